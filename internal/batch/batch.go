@@ -1,0 +1,150 @@
+// Package batch holds rows in memory the way Parquet does: one Column for each
+// scalar leaf of the schema, with repetition and definition levels for nesting
+// and nulls.
+//
+// Values have their Parquet representation, so reading and writing them is a
+// copy: numbers are little-endian, integers narrower than 32 bits take four
+// bytes, and decimals above 18 digits take 16 big-endian bytes. A bool takes a
+// byte. Nothing here is safe for concurrent change.
+package batch
+
+import (
+	"slices"
+	"strings"
+
+	"lakefs-mount/schema"
+)
+
+// Leaf is a scalar field, with the levels that the path to it gives it.
+type Leaf struct {
+	Field  schema.Field
+	Path   []string // field names, from the column down
+	Column int      // position of the top-level column
+	MaxDef uint8
+	MaxRep uint8
+}
+
+// Name returns the dotted path, for messages.
+func (l *Leaf) Name() string { return strings.Join(l.Path, ".") }
+
+// NewColumn returns an empty column for the leaf's values.
+func (l *Leaf) NewColumn() Column {
+	return Column{MaxDef: l.MaxDef, Repeated: l.MaxRep > 0, Width: Width(&l.Field.Type)}
+}
+
+// Width returns the bytes in one value of a scalar type, or 0 if that varies.
+func Width(t *schema.Type) int {
+	switch t.Kind {
+	case schema.Bool:
+		return 1
+	case schema.Float16:
+		return 2
+	case schema.Int64, schema.Uint64, schema.Float64, schema.Timestamp, schema.Duration:
+		return 8
+	case schema.UUID:
+		return 16
+	case schema.String, schema.Binary:
+		return t.Length
+	case schema.Time:
+		if t.Unit != schema.Milli {
+			return 8
+		}
+	case schema.Decimal:
+		if t.Precision > 18 {
+			return 16
+		}
+		if t.Precision > 9 {
+			return 8
+		}
+	}
+	return 4
+}
+
+// Node is a field at any depth, with its place among the leaves.
+type Node struct {
+	Field      schema.Field
+	Children   []Node
+	First, End int   // the leaves under this field are [First, End)
+	Def        uint8 // the definition level at which the field is not null
+	Rep        uint8 // the repetition level that continues the innermost list or map, this field included
+}
+
+// Null returns the definition level that marks a nullable field as null.
+func (n *Node) Null() uint8 { return n.Def - 1 }
+
+// Layout is a schema with its leaves worked out.
+type Layout struct {
+	Schema  schema.Schema
+	Columns []Node
+	Leaves  []Leaf
+}
+
+// NewLayout lays out a schema that has passed Validate.
+func NewLayout(s schema.Schema) *Layout {
+	l := &Layout{Schema: s}
+	for i, f := range s.Fields {
+		l.Columns = append(l.Columns, l.place(f, Leaf{Column: i}))
+	}
+	return l
+}
+
+func (l *Layout) place(f schema.Field, at Leaf) Node {
+	at.Field, at.Path = f, append(slices.Clip(at.Path), f.Name)
+	if !f.Required {
+		at.MaxDef++
+	}
+	node := Node{Field: f, First: len(l.Leaves), Def: at.MaxDef}
+	if f.Type.Kind == schema.List || f.Type.Kind == schema.Map {
+		at.MaxDef++
+		at.MaxRep++
+	}
+	node.Rep = at.MaxRep
+	if !f.Type.Kind.IsNested() {
+		l.Leaves = append(l.Leaves, at)
+	}
+	for _, child := range f.Type.Fields {
+		node.Children = append(node.Children, l.place(child, at))
+	}
+	node.End = len(l.Leaves)
+	return node
+}
+
+// NewBatch returns a batch with no rows.
+func (l *Layout) NewBatch() *Batch {
+	b := &Batch{Columns: make([]Column, len(l.Leaves))}
+	for i := range l.Leaves {
+		b.Columns[i] = l.Leaves[i].NewColumn()
+	}
+	return b
+}
+
+// Batch is a run of whole rows.
+type Batch struct {
+	Rows    int
+	Columns []Column
+}
+
+// Bytes returns the memory that a copy of the batch would take.
+func (b *Batch) Bytes() int {
+	total := 0
+	for i := range b.Columns {
+		total += b.Columns[i].Bytes()
+	}
+	return total
+}
+
+// Append copies the rows of src to the end of b.
+func (b *Batch) Append(src *Batch) {
+	for i := range b.Columns {
+		b.Columns[i].Append(&src.Columns[i])
+	}
+	b.Rows += src.Rows
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	for i := range b.Columns {
+		b.Columns[i].Reset()
+	}
+	b.Rows = 0
+}

@@ -1,0 +1,170 @@
+package batch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+// Span locates a value of varying size in Column.Data.
+type Span struct{ Start, End uint32 }
+
+const spanBytes = 8
+
+// Column is a run of entries of one leaf. An entry whose definition level is
+// MaxDef has a value; any other is a null or an empty list on the path to the
+// leaf. An entry whose repetition level is 0 starts a row.
+//
+// Spans may overlap and leave gaps, so a decoded page or dictionary is used
+// where it lies.
+type Column struct {
+	MaxDef   uint8
+	Repeated bool
+	Width    int // bytes in each value; 0 if Spans locates them
+
+	Def   []uint8
+	Rep   []uint8 // empty unless Repeated
+	Data  []byte
+	Spans []Span
+}
+
+// Values returns the number of entries that have a value.
+func (c *Column) Values() int {
+	if c.Width == 0 {
+		return len(c.Spans)
+	}
+	return len(c.Data) / c.Width
+}
+
+// Value returns the i-th value. Nulls are not counted.
+func (c *Column) Value(i int) []byte {
+	if c.Width == 0 {
+		return c.Data[c.Spans[i].Start:c.Spans[i].End]
+	}
+	return c.Data[i*c.Width : (i+1)*c.Width]
+}
+
+// Rows returns the number of rows that start in the column.
+func (c *Column) Rows() int { return c.RowOfEntry(len(c.Def)-1) + 1 }
+
+// RowOfEntry returns the row that an entry belongs to.
+func (c *Column) RowOfEntry(entry int) int {
+	if !c.Repeated {
+		return entry
+	}
+	return Count(c.Rep[:entry+1], 0) - 1
+}
+
+// RowOfValue returns the row that the i-th value belongs to.
+func (c *Column) RowOfValue(i int) int {
+	return c.RowOfEntry(nthLevel(c.Def, c.MaxDef, i))
+}
+
+// Bytes returns the memory that a copy of the column would take.
+func (c *Column) Bytes() int {
+	total := len(c.Def) + len(c.Rep)
+	if c.Width > 0 {
+		return total + len(c.Data)
+	}
+	for _, s := range c.Spans {
+		total += int(s.End-s.Start) + spanBytes
+	}
+	return total
+}
+
+// Reset empties the column and keeps its memory.
+func (c *Column) Reset() {
+	c.Def, c.Rep, c.Data, c.Spans = c.Def[:0], c.Rep[:0], c.Data[:0], c.Spans[:0]
+}
+
+// AppendEntry adds the levels of an entry. One at MaxDef also needs AppendValue.
+func (c *Column) AppendEntry(rep, def uint8) {
+	c.Def = append(c.Def, def)
+	if c.Repeated {
+		c.Rep = append(c.Rep, rep)
+	}
+}
+
+// AppendValue adds a value without its levels.
+func (c *Column) AppendValue(value []byte) {
+	start := len(c.Data)
+	c.Data = append(c.Data, value...)
+	if c.Width == 0 {
+		c.Spans = append(c.Spans, Span{uint32(start), uint32(len(c.Data))})
+	}
+}
+
+// Append copies the entries of src to the end of c.
+func (c *Column) Append(src *Column) {
+	c.Def = append(c.Def, src.Def...)
+	c.Rep = append(c.Rep, src.Rep...)
+	if c.Width > 0 {
+		c.Data = append(c.Data, src.Data...)
+		return
+	}
+	for _, s := range src.Spans {
+		c.AppendValue(src.Data[s.Start:s.End])
+	}
+}
+
+// Cut splits the column after the given number of rows. Both parts share its
+// memory and are for reading only.
+func (c *Column) Cut(rows int) (head, tail Column) {
+	entries := min(rows, len(c.Def))
+	head, tail = *c, *c
+	if c.Repeated {
+		entries = nthLevel(c.Rep, 0, rows)
+		head.Rep, tail.Rep = c.Rep[:entries], c.Rep[entries:]
+	}
+	head.Def, tail.Def = c.Def[:entries], c.Def[entries:]
+	values := Count(head.Def, c.MaxDef)
+	if c.Width == 0 {
+		head.Spans, tail.Spans = c.Spans[:values], c.Spans[values:]
+	} else {
+		head.Data, tail.Data = c.Data[:values*c.Width], c.Data[values*c.Width:]
+	}
+	return head, tail
+}
+
+// Count returns how many of the levels equal level.
+func Count(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{level}) }
+
+// nthLevel returns where level occurs for the (n+1)-th time, or len(levels).
+func nthLevel(levels []uint8, level uint8, n int) int {
+	for i, l := range levels {
+		if l == level {
+			if n == 0 {
+				return i
+			}
+			n--
+		}
+	}
+	return len(levels)
+}
+
+// Resize returns a slice of n elements with arbitrary contents, reusing s if it can.
+func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// Int returns a signed value of four or eight bytes.
+func Int(value []byte) int64 {
+	if len(value) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32(value)))
+	}
+	return int64(binary.LittleEndian.Uint64(value))
+}
+
+// Uint returns an unsigned value of four or eight bytes.
+func Uint(value []byte) uint64 {
+	if len(value) == 4 {
+		return uint64(binary.LittleEndian.Uint32(value))
+	}
+	return binary.LittleEndian.Uint64(value)
+}
+
+// AppendInt appends n in four or eight bytes.
+func AppendInt(dst []byte, n int64, width int) []byte {
+	if width == 4 {
+		return binary.LittleEndian.AppendUint32(dst, uint32(n))
+	}
+	return binary.LittleEndian.AppendUint64(dst, uint64(n))
+}

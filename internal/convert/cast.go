@@ -1,0 +1,112 @@
+package convert
+
+import (
+	"math"
+	"unicode/utf8"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/schema"
+)
+
+// cast appends one value in another type. Its error is a reason for scalar.Misfit.
+type cast func(dst, value []byte) ([]byte, error)
+
+func isNumber(k schema.Kind) bool { return k.IsInteger() || k.IsFloat() || k == schema.Decimal }
+func isBytes(k schema.Kind) bool  { return k == schema.String || k == schema.Binary }
+
+// isWallClock reports whether t is a date, or a timestamp that has no zone.
+func isWallClock(t *schema.Type) bool {
+	return t.Kind == schema.Date || t.Kind == schema.Timestamp && t.Zone == ""
+}
+
+// sameValues reports whether two scalar types store the same values in the same bytes.
+func sameValues(a, b *schema.Type) bool {
+	return a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale &&
+		a.Length == b.Length && a.Unit == b.Unit && (a.Zone == "") == (b.Zone == "")
+}
+
+// castFor returns the cast between two scalar types, which is nil if none is needed.
+// Text and numbers are taken for a mistake in each other's columns, unless the type was declared.
+func castFor(from, to *schema.Type, declared bool) (c cast, possible bool) {
+	switch {
+	case sameValues(from, to):
+		return nil, true
+	case from.Kind.IsInteger() && to.Kind.IsInteger():
+		return betweenIntegers(from.Kind, to.Kind), true
+	case from.Kind.IsFloat() && to.Kind.IsInteger():
+		return floatToInteger(to.Kind), true
+	case from.Kind.IsFloat() && to.Kind.IsFloat():
+		return betweenFloats(batch.Width(to)), true
+	case from.Kind == to.Kind && from.Unit != 0 && (from.Zone == "") == (to.Zone == ""):
+		return betweenUnits(from.Unit, to), true
+	case isBytes(from.Kind) && isBytes(to.Kind):
+		return betweenBytes(to), true
+	case from.Kind == schema.Binary && from.Length == 16 && to.Kind == schema.UUID:
+		return nil, true
+	case isNumber(from.Kind) && isNumber(to.Kind),
+		isWallClock(from) && isWallClock(to),
+		from.Kind == schema.String && !isNumber(to.Kind) && to.Kind != schema.Bool,
+		declared && (from.Kind == schema.String || to.Kind == schema.String):
+		return throughText(from, to), true
+	}
+	return nil, false
+}
+
+func throughText(from, to *schema.Type) cast {
+	return func(dst, value []byte) ([]byte, error) {
+		var text [64]byte
+		return scalar.Parse(dst, to, scalar.Format(text[:0], from, value))
+	}
+}
+
+func betweenIntegers(from, to schema.Kind) cast {
+	_, signed := from.IntegerBits()
+	return func(dst, value []byte) ([]byte, error) {
+		if n := batch.Int(value); signed && n < 0 {
+			return scalar.AppendInteger(dst, to, true, -uint64(n))
+		}
+		return scalar.AppendInteger(dst, to, false, batch.Uint(value))
+	}
+}
+
+func floatToInteger(to schema.Kind) cast {
+	return func(dst, value []byte) ([]byte, error) {
+		f := scalar.Float(value)
+		if math.IsNaN(f) || math.Abs(f) >= 1<<64 {
+			return dst, scalar.ErrRange
+		}
+		if f != math.Trunc(f) {
+			return dst, scalar.ErrDigits
+		}
+		return scalar.AppendInteger(dst, to, f < 0, uint64(math.Abs(f)))
+	}
+}
+
+func betweenFloats(width int) cast {
+	return func(dst, value []byte) ([]byte, error) {
+		f := scalar.Float(value)
+		dst = scalar.AppendFloat(dst, f, width)
+		if !math.IsNaN(f) && scalar.Float(dst[len(dst)-width:]) != f {
+			return dst, scalar.ErrDigits
+		}
+		return dst, nil
+	}
+}
+
+func betweenUnits(from schema.Unit, to *schema.Type) cast {
+	width := batch.Width(to)
+	return func(dst, value []byte) ([]byte, error) {
+		ticks, err := scalar.Rescale(batch.Int(value), from, to.Unit)
+		return batch.AppendInt(dst, ticks, width), err
+	}
+}
+
+func betweenBytes(to *schema.Type) cast {
+	return func(dst, value []byte) ([]byte, error) {
+		if to.Kind == schema.String && !utf8.Valid(value) {
+			return dst, scalar.ErrUTF8
+		}
+		return append(dst, value...), scalar.CheckLength(to, value)
+	}
+}

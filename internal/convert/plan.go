@@ -1,0 +1,170 @@
+// Package convert fits typed input columns to a table's schema.
+//
+// Columns match by name in any letter case. Whatever can be told from the two
+// schemas is refused when the plan is made; the rest is checked value by value.
+// A value is converted only when nothing is lost.
+package convert
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/schema"
+)
+
+// Options adjusts a plan. Columns are positions in the table's schema.
+type Options struct {
+	// Defaults holds the value of columns that the input may lack.
+	Defaults map[int][]byte
+	// Declared marks columns whose type the user asked for, which may then go to and from text.
+	Declared map[int]bool
+	// Ignored names input columns to leave out.
+	Ignored []string
+}
+
+// Plan has one rule for each leaf of the table.
+type Plan []Rule
+
+// NewPlan works out how to turn rows of the input into rows of the table.
+// Its error is a *schema.MismatchError.
+func NewPlan(input, table *batch.Layout, options Options) (Plan, error) {
+	p := planner{input: input, table: table, options: options, plan: make(Plan, len(table.Leaves))}
+	columns := slices.DeleteFunc(slices.Clone(input.Columns), func(n batch.Node) bool {
+		return slices.Contains(options.Ignored, n.Field.Name)
+	})
+	if err := p.members(columns, table.Columns, route{anchor: -1}); err != nil {
+		return nil, &schema.MismatchError{Reason: err.Error(), Table: table.Schema, Input: input.Schema}
+	}
+	return p.plan, nil
+}
+
+// UnknownColumn is the reason to refuse an input column that the table lacks.
+func UnknownColumn(name string) error {
+	return fmt.Errorf("the table has no column %q; remove or rename it in the input, or create a new table that has it", name)
+}
+
+// MissingColumn is the reason to refuse an input that lacks a required column.
+func MissingColumn(name string) error {
+	return fmt.Errorf("column %q is \"not null\" but the input lacks it; add it to the input", name)
+}
+
+type planner struct {
+	input, table *batch.Layout
+	options      Options
+	plan         Plan
+}
+
+// route is the way from the top of both schemas down to a pair of fields.
+type route struct {
+	path   []string
+	levels []level // for each input definition level that ends above the fields
+	def    uint8   // the table's definition level so far
+	rep    uint8
+	anchor int // an input leaf that knows the shape down to here; -1 at the top
+}
+
+// level says what an input definition level becomes.
+type level struct {
+	def      uint8
+	violates string // the "not null" field that this level would make null
+}
+
+func (r route) name(last string) string {
+	return strings.Join(append(slices.Clip(r.path), last), ".")
+}
+
+func (r route) with(l level) route {
+	r.levels = append(slices.Clip(r.levels), l)
+	return r
+}
+
+// members matches the fields of two structs, or the columns of both schemas.
+func (p *planner) members(from, to []batch.Node, at route) error {
+	known := schema.Schema{Fields: make([]schema.Field, len(to))}
+	for i := range to {
+		known.Fields[i] = to[i].Field
+	}
+	sources := make([]*batch.Node, len(to))
+	for i := range from {
+		name, match := from[i].Field.Name, i
+		if i >= len(to) || to[i].Field.Name != name {
+			match = known.Find(name)
+		}
+		if match < 0 {
+			return UnknownColumn(at.name(name))
+		}
+		sources[match] = &from[i]
+	}
+	for i := range to {
+		value, hasDefault := p.options.Defaults[i]
+		switch {
+		case sources[i] != nil:
+			if err := p.field(sources[i], &to[i], at); err != nil {
+				return err
+			}
+		case hasDefault && at.anchor < 0:
+			p.plan[to[i].First] = Rule{Source: -1, target: &p.table.Leaves[to[i].First], constant: value, hasConstant: true}
+		case to[i].Field.Required:
+			return MissingColumn(at.name(to[i].Field.Name))
+		default:
+			p.nulls(&to[i], at.with(level{def: at.def}))
+		}
+	}
+	return nil
+}
+
+// nulls makes every leaf under a field null, in the shape of the anchor.
+func (p *planner) nulls(to *batch.Node, at route) {
+	for i := to.First; i < to.End; i++ {
+		p.plan[i] = Rule{Source: at.anchor, target: &p.table.Leaves[i], levels: at.levels, shapeOnly: true, maxRep: at.rep}
+	}
+}
+
+func (p *planner) field(from, to *batch.Node, at route) error {
+	name, fromKind := at.name(to.Field.Name), from.Field.Type.Kind
+	null := level{def: at.def}
+	if to.Field.Required {
+		null.violates = name
+	}
+	at.anchor = from.First
+	if fromKind == schema.Null {
+		p.nulls(to, at.with(null))
+		return nil
+	}
+	if !from.Field.Required {
+		at = at.with(null)
+	}
+	at.path, at.def, at.rep = append(slices.Clip(at.path), to.Field.Name), to.Def, to.Rep
+
+	switch {
+	case fromKind != to.Field.Type.Kind && (fromKind.IsNested() || to.Field.Type.Kind.IsNested()):
+		return wrongType(name, from, to)
+	case fromKind == schema.Struct:
+		return p.members(from.Children, to.Children, at)
+	case fromKind.IsNested():
+		at = at.with(level{def: at.def}) // an empty list or map
+		at.def++
+		for i := range to.Children {
+			if err := p.field(&from.Children[i], &to.Children[i], at); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	source, target := &p.input.Leaves[from.First], &p.table.Leaves[to.First]
+	cast, possible := castFor(&source.Field.Type, &target.Field.Type, p.options.Declared[target.Column])
+	if !possible {
+		return wrongType(name, from, to)
+	}
+	p.plan[to.First] = Rule{
+		Source: from.First, target: target, levels: at.with(level{def: at.def}).levels,
+		from: &source.Field.Type, cast: cast,
+	}
+	return nil
+}
+
+func wrongType(name string, from, to *batch.Node) error {
+	return fmt.Errorf("column %q is %s in the input but %s in the table; convert it in the input", name, from.Field.Type, to.Field.Type)
+}

@@ -1,0 +1,233 @@
+package scalar
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"math/bits"
+	"time"
+
+	"lakefs-mount/schema"
+)
+
+// SecondsPerDay is the length of a date.
+const SecondsPerDay = 86400
+
+var (
+	errNotDate      = errors.New("it is not a date like 2026-03-01")
+	errNotTime      = errors.New("it is not a time like 12:30:00")
+	errNotTimestamp = errors.New("it is not a timestamp like 2026-03-01T12:30:00")
+	errNotDuration  = errors.New("it is not a duration like 90s or 1500ms")
+	errNoZone       = errors.New("it has no zone, so its instant is unknown (add Z or an offset)")
+	errHasZone      = errors.New("its zone would be lost")
+)
+
+// Rescale converts ticks from one unit to another, if nothing is lost.
+func Rescale(ticks int64, from, to schema.Unit) (int64, error) {
+	if from > to {
+		if divisor := int64(from / to); ticks%divisor == 0 {
+			return ticks / divisor, nil
+		}
+		return 0, ErrDigits
+	}
+	factor := int64(to / from)
+	if ticks > math.MaxInt64/factor || ticks < math.MinInt64/factor {
+		return 0, ErrRange
+	}
+	return ticks * factor, nil
+}
+
+// Ticks counts an instant or duration in a unit, if nothing is lost. nanos is in [0, 1e9).
+func Ticks(seconds, nanos int64, unit schema.Unit) (int64, error) {
+	fraction, err := Rescale(nanos, schema.Nano, unit)
+	if err != nil {
+		return 0, err
+	}
+	if seconds < 0 && fraction > 0 { // keeps the product in range at the lowest instant
+		seconds, fraction = seconds+1, fraction-int64(unit)
+	}
+	whole, err := Rescale(seconds, schema.Second, unit)
+	if sum := whole + fraction; err == nil && (sum < whole) == (fraction < 0) {
+		return sum, nil
+	}
+	return 0, ErrRange
+}
+
+func formatClock(dst []byte, t *schema.Type, ticks int64) []byte {
+	if t.Kind == schema.Date {
+		return time.Unix(ticks*SecondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+	}
+	unit := int64(t.Unit)
+	instant := time.Unix(ticks/unit, ticks%unit*(1e9/unit)).UTC()
+	switch {
+	case t.Kind == schema.Time && ticks == SecondsPerDay*unit:
+		return append(dst, "24:00:00"...)
+	case t.Kind == schema.Time:
+		return instant.AppendFormat(dst, "15:04:05.999999999")
+	case t.Zone != "":
+		return instant.AppendFormat(dst, time.RFC3339Nano)
+	}
+	return instant.AppendFormat(dst, "2006-01-02T15:04:05.999999999")
+}
+
+func parseClock(t *schema.Type, text []byte) (int64, error) {
+	switch t.Kind {
+	case schema.Duration:
+		return parseDuration(t.Unit, text)
+	case schema.Time:
+		s := clockScanner{rest: text}
+		seconds, nanos := s.timeOfDay()
+		if !s.done() {
+			return 0, errNotTime
+		}
+		return Ticks(seconds, nanos, t.Unit)
+	}
+	m, ok := parseMoment(text)
+	switch {
+	case !ok && t.Kind == schema.Date:
+		return 0, errNotDate
+	case !ok:
+		return 0, errNotTimestamp
+	case m.zoned && t.Zone == "":
+		return 0, errHasZone
+	case !m.zoned && t.Zone != "":
+		return 0, errNoZone
+	case t.Kind == schema.Timestamp:
+		return Ticks(m.seconds, m.nanos, t.Unit)
+	case m.nanos != 0 || m.seconds%SecondsPerDay != 0:
+		return 0, ErrDigits
+	}
+	days := m.seconds / SecondsPerDay
+	if days != int64(int32(days)) {
+		return 0, ErrRange
+	}
+	return days, nil
+}
+
+var durationUnits = []schema.Unit{schema.Nano, schema.Micro, schema.Milli, schema.Second}
+
+func parseDuration(unit schema.Unit, text []byte) (int64, error) {
+	for _, written := range durationUnits {
+		count, found := bytes.CutSuffix(text, []byte(written.String()))
+		if !found {
+			continue
+		}
+		scale := int(math.Round(math.Log10(float64(unit) / float64(written))))
+		negative, magnitude, err := parseScaled(count, scale, 19)
+		if errors.Is(err, errNotNumber) {
+			break
+		}
+		if negative {
+			magnitude = -magnitude
+		}
+		if err == nil && magnitude != 0 && negative != (bits.LeadingZeros64(magnitude) == 0) {
+			err = ErrRange
+		}
+		return int64(magnitude), err
+	}
+	return 0, errNotDuration
+}
+
+// ParseInstant reads an ISO 8601 date or timestamp. No zone means UTC.
+func ParseInstant(text string) (time.Time, bool) {
+	m, ok := parseMoment([]byte(text))
+	return time.Unix(m.seconds, m.nanos).UTC(), ok
+}
+
+// moment is an ISO 8601 date or timestamp taken apart.
+type moment struct {
+	seconds, nanos int64
+	hasTime, zoned bool
+}
+
+func parseMoment(text []byte) (m moment, ok bool) {
+	s := clockScanner{rest: text}
+	m.seconds = s.date()
+	if m.hasTime = s.take('T') || s.take(' '); m.hasTime {
+		var seconds int64
+		seconds, m.nanos = s.timeOfDay()
+		m.zoned = len(s.rest) > 0
+		m.seconds += seconds - s.offset()
+	}
+	return m, s.done()
+}
+
+// clockScanner reads the parts of a timestamp; the first fault sticks.
+type clockScanner struct {
+	rest   []byte
+	failed bool
+}
+
+func (s *clockScanner) done() bool { return !s.failed && len(s.rest) == 0 }
+
+func (s *clockScanner) take(c byte) bool {
+	found := len(s.rest) > 0 && s.rest[0] == c
+	if found {
+		s.rest = s.rest[1:]
+	}
+	return found
+}
+
+func (s *clockScanner) require(ok bool) { s.failed = s.failed || !ok }
+
+func (s *clockScanner) number(minDigits, maxDigits int, limit int64) (n int64) {
+	i := 0
+	for ; i < maxDigits && i < len(s.rest) && isDigit(s.rest[i]); i++ {
+		n = n*10 + int64(s.rest[i]-'0')
+	}
+	s.rest = s.rest[i:]
+	s.require(i >= minDigits && n <= limit)
+	return n
+}
+
+func (s *clockScanner) date() (seconds int64) {
+	sign := int64(1)
+	if s.take('-') {
+		sign = -1
+	}
+	year := sign * s.number(4, 9, math.MaxInt32)
+	s.require(s.take('-'))
+	month := s.number(2, 2, 12)
+	s.require(s.take('-'))
+	day := s.number(2, 2, 31)
+	if s.failed {
+		return 0
+	}
+	midnight := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
+	s.require(month > 0 && int64(midnight.Day()) == day)
+	return midnight.Unix()
+}
+
+func (s *clockScanner) timeOfDay() (seconds, nanos int64) {
+	seconds = 3600 * s.number(2, 2, 24)
+	s.require(s.take(':'))
+	seconds += 60 * s.number(2, 2, 59)
+	if s.take(':') {
+		seconds += s.number(2, 2, 59)
+		if s.take('.') {
+			before := len(s.rest)
+			nanos = s.number(1, 9, math.MaxInt32)
+			for range 9 - (before - len(s.rest)) {
+				nanos *= 10
+			}
+		}
+	}
+	s.require(seconds < SecondsPerDay || seconds == SecondsPerDay && nanos == 0)
+	return seconds, nanos
+}
+
+func (s *clockScanner) offset() (seconds int64) {
+	if len(s.rest) == 0 || s.take('Z') {
+		return 0
+	}
+	negative := s.take('-')
+	s.require(negative || s.take('+'))
+	seconds = 3600 * s.number(2, 2, 23)
+	if s.take(':') || len(s.rest) > 0 {
+		seconds += 60 * s.number(2, 2, 59)
+	}
+	if negative {
+		return -seconds
+	}
+	return seconds
+}

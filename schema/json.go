@@ -1,0 +1,64 @@
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+type fieldJSON struct {
+	ID       int32       `json:"id"`
+	Name     string      `json:"name"`
+	Type     string      `json:"type"`
+	Nullable bool        `json:"nullable"`
+	Masked   bool        `json:"masked,omitempty"`
+	Fields   []fieldJSON `json:"fields,omitempty"`
+}
+
+// MarshalJSON writes an array with the id, name, type and nullability of each
+// column. Nested types also list their members, which carry ids of their own.
+func (s Schema) MarshalJSON() ([]byte, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(toJSON(s.Fields))
+	return []byte(text.String()), err
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (s *Schema) UnmarshalJSON(data []byte) error {
+	var fields []fieldJSON
+	err := json.Unmarshal(data, &fields)
+	if err == nil {
+		s.Fields, err = fromJSON(fields)
+	}
+	return err
+}
+
+func toJSON(fields []Field) []fieldJSON {
+	out := make([]fieldJSON, len(fields))
+	for i, f := range fields {
+		out[i] = fieldJSON{f.ID, f.Name, f.Type.String(), !f.Required, f.Masked, toJSON(f.Type.Fields)}
+	}
+	return out
+}
+
+func fromJSON(fields []fieldJSON) ([]Field, error) {
+	out := make([]Field, len(fields))
+	for i, f := range fields {
+		var t Type
+		var err error
+		if kind, _, _ := strings.Cut(f.Type, "<"); Kind(kind).IsNested() {
+			t.Kind = Kind(kind)
+			t.Fields, err = fromJSON(f.Fields)
+		} else {
+			// A stored zone stays valid on a machine whose zone database lacks it.
+			t, err = (&parser{rest: f.Type, anyZone: true}).fieldType(0)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", f.Name, err)
+		}
+		out[i] = Field{ID: f.ID, Name: f.Name, Type: t, Required: !f.Nullable, Masked: f.Masked}
+	}
+	return out, nil
+}
