@@ -1,0 +1,115 @@
+package pagecodec
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"lakefs-mount/internal/batch"
+)
+
+// DeltaIntegers decodes DELTA_BINARY_PACKED values.
+func DeltaIntegers(out *batch.Column, src []byte, n int) error {
+	if out.Width != 4 && out.Width != 8 {
+		return errMalformed
+	}
+	out.Data = out.Data[:0]
+	_, err := deltas(src, n, func(value int64) { out.Data = batch.AppendInt(out.Data, value, out.Width) })
+	return err
+}
+
+// DeltaLengths decodes DELTA_LENGTH_BYTE_ARRAY values. The result shares memory with src.
+func DeltaLengths(out *batch.Column, src []byte, n int) error {
+	if out.Width != 0 {
+		return errMalformed
+	}
+	var end uint64
+	out.Spans = out.Spans[:0]
+	data, err := deltas(src, n, func(length int64) {
+		start := end
+		end += uint64(uint32(length))
+		out.Spans = append(out.Spans, batch.Span{Start: uint32(start), End: uint32(end)})
+	})
+	if err == nil && end > uint64(len(data)) {
+		return errShort
+	}
+	out.Data = data
+	return err
+}
+
+// DeltaStrings decodes DELTA_BYTE_ARRAY values, which share prefixes, into at most maxBytes.
+func DeltaStrings(out *batch.Column, src []byte, n, maxBytes int) error {
+	var prefixes []uint32
+	src, err := deltas(src, n, func(length int64) { prefixes = append(prefixes, uint32(length)) })
+	if err != nil {
+		return err
+	}
+	var suffixes batch.Column
+	if err := DeltaLengths(&suffixes, src, n); err != nil {
+		return err
+	}
+	out.Data, out.Spans = out.Data[:0], out.Spans[:0]
+	var value []byte
+	for i, prefix := range prefixes {
+		if int(prefix) > len(value) {
+			return errMalformed
+		}
+		value = append(value[:prefix], suffixes.Value(i)...)
+		if out.Width > 0 && len(value) != out.Width {
+			return errMalformed
+		}
+		if len(out.Data)+len(value) > maxBytes {
+			return errors.New("a page expands past the size limit")
+		}
+		out.AppendValue(value)
+	}
+	return nil
+}
+
+// deltas yields the n integers at the start of src, and returns the bytes after them.
+func deltas(src []byte, n int, yield func(int64)) ([]byte, error) {
+	r := varints{rest: src}
+	blockSize, miniBlocks, total, value := r.unsigned(), r.unsigned(), r.unsigned(), r.signed()
+	if r.failed || total != uint64(n) || miniBlocks == 0 || blockSize > 1<<24 || blockSize < miniBlocks || blockSize/miniBlocks%8 != 0 {
+		return nil, errMalformed
+	}
+	if n > 0 {
+		yield(value)
+	}
+	perMiniBlock := int(blockSize / miniBlocks)
+	for left := n - 1; left > 0; {
+		least := r.signed()
+		if r.failed || uint64(len(r.rest)) < miniBlocks {
+			return nil, errShort
+		}
+		widths := r.rest[:miniBlocks]
+		r.rest = r.rest[miniBlocks:]
+		for ; len(widths) > 0 && left > 0; widths = widths[1:] {
+			width, count := int(widths[0]), min(perMiniBlock, left)
+			if width > 64 || count*width > 8*len(r.rest) {
+				return nil, errShort
+			}
+			for i := range count {
+				value += least + int64(bitsAt(r.rest, i*width, width))
+				yield(value)
+			}
+			r.rest, left = r.rest[min(perMiniBlock*width/8, len(r.rest)):], left-count
+		}
+	}
+	return r.rest, nil
+}
+
+type varints struct {
+	rest   []byte
+	failed bool
+}
+
+func (r *varints) unsigned() uint64 {
+	value, size := binary.Uvarint(r.rest)
+	r.rest, r.failed = r.rest[max(size, 0):], r.failed || size <= 0
+	return value
+}
+
+func (r *varints) signed() int64 {
+	zigzag := r.unsigned()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
+}

@@ -1,0 +1,71 @@
+// Package pagecodec decodes the value encodings of Parquet pages.
+//
+// Every decoder is told how many values to produce and takes memory only for
+// those, whatever the bytes claim. Bytes that do not hold them are an error,
+// never a panic. Decoders fill the Data and Spans of a column whose Width is set.
+package pagecodec
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"lakefs-mount/internal/batch"
+)
+
+var (
+	errShort     = errors.New("a page holds fewer values than it declares")
+	errMalformed = errors.New("a page's values are malformed")
+)
+
+// Plain decodes PLAIN values other than bools. The result shares memory with src.
+func Plain(out *batch.Column, src []byte, n int) error {
+	if out.Width > 0 {
+		if len(src)/out.Width < n {
+			return errShort
+		}
+		out.Data = src[:n*out.Width]
+		return nil
+	}
+	if len(src)/4 < n {
+		return errShort
+	}
+	spans, at := batch.Resize(out.Spans, n), 0
+	for i := range spans {
+		if len(src)-at < 4 {
+			return errShort
+		}
+		start := at + 4
+		if at = start + int(binary.LittleEndian.Uint32(src[at:])); at > len(src) {
+			return errShort
+		}
+		spans[i] = batch.Span{Start: uint32(start), End: uint32(at)}
+	}
+	out.Data, out.Spans = src, spans
+	return nil
+}
+
+// Bools decodes PLAIN bools into a byte each.
+func Bools(dst, src []byte, n int) ([]byte, error) {
+	if len(src)*8 < n {
+		return dst, errShort
+	}
+	dst = batch.Resize(dst, n)
+	for i := range dst {
+		dst[i] = src[i/8] >> (i % 8) & 1
+	}
+	return dst, nil
+}
+
+// ByteStreamSplit decodes BYTE_STREAM_SPLIT values.
+func ByteStreamSplit(out *batch.Column, src []byte, n int) error {
+	if out.Width == 0 || len(src) != n*out.Width {
+		return errMalformed
+	}
+	out.Data = batch.Resize(out.Data, len(src))
+	for stream := range out.Width {
+		for i, b := range src[stream*n : (stream+1)*n] {
+			out.Data[i*out.Width+stream] = b
+		}
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package parquetio
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/zeebo/xxh3"
+)
+
+// Chunk is an encoded column of one row group, ready for a Writer.
+type Chunk struct {
+	data []byte
+	meta format.ColumnMetaData // offsets count from the start of data
+}
+
+// newChunk describes pages whose first dictionaryBytes are a dictionary.
+func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, stats *statistics) *Chunk {
+	meta.TotalCompressedSize, meta.DataPageOffset = int64(len(data)), dictionaryBytes
+	meta.NumValues, meta.Statistics = stats.entries, stats.footer()
+	meta.KeyValueMetadata = []format.KeyValue{checksumEntry(xxh3.Hash(data))}
+	if !slices.Contains(meta.Encoding, format.RLE) {
+		meta.Encoding = append(meta.Encoding, format.RLE) // of the levels
+	}
+	return &Chunk{data: data, meta: meta}
+}
+
+// Adoptable reports whether the footer shows a leaf to be stored as Encode might
+// have stored it: in the same physical type, and in a form that all readers know.
+func (g *Group) Adoptable(leaf int) bool {
+	m := g.file.chunk(g.index, leaf)
+	// Older writers list BIT_PACKED for levels that a column does not have.
+	uncommon := func(e format.Encoding) bool { return !isCommonEncoding(e) && e != format.BitPacked }
+	return g.file.physical[leaf].normalize == nil && !slices.ContainsFunc(m.Encoding, uncommon) &&
+		(m.Codec == format.Snappy || m.Codec == format.Zstd)
+}
+
+// Adopt validates every page of a leaf in a loaded group, and returns its bytes
+// as they are, with fresh statistics. It returns nil if the chunk is valid so
+// far, but has to be encoded again.
+func (g *Group) Adopt(leaf int) (*Chunk, error) {
+	if !g.Adoptable(leaf) {
+		return nil, nil
+	}
+	r := g.newPageReader(leaf)
+	stats := newStatistics(&g.file.layout.Leaves[leaf].Field.Type)
+	var used []bool // by dictionary index
+	for {
+		err := r.next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil || r.foreign {
+			return nil, err
+		}
+		stats.add(&r.decoder.page)
+		if r.decoder.indexed {
+			if used == nil {
+				used = make([]bool, r.decoder.dictionary.Values())
+			}
+			for _, index := range r.decoder.indexes {
+				used[index] = true
+			}
+		}
+	}
+	if r.left() > 0 {
+		return nil, nil
+	}
+	for index, isUsed := range used {
+		if isUsed {
+			stats.addValue(r.decoder.dictionary.Value(index))
+		}
+	}
+	meta := format.ColumnMetaData{
+		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, TotalUncompressedSize: r.uncompressedBytes,
+	}
+	return newChunk(g.loaded[leaf], r.dictionaryBytes, meta, stats), nil
+}
+
+// HasNulls reports whether any entry of the chunk lacks a value.
+func (c *Chunk) HasNulls() bool { return c.meta.Statistics.NullCount > 0 }

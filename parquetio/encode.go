@@ -1,0 +1,159 @@
+package parquetio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/bits"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"lakefs-mount/internal/batch"
+)
+
+const (
+	pageRows  = 32 << 10
+	pageBytes = 1 << 20
+)
+
+// encoder holds the working memory of Encode.
+type encoder struct {
+	dictionary                   dictionary
+	out, page, compressed, coded []byte
+	uncompressedBytes            int64
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
+// Encode writes a column of whole rows as snappy-compressed version 1 pages,
+// with a dictionary where that pays.
+func Encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	chunk, err := e.encode(leaf, c)
+	if err != nil {
+		return nil, fmt.Errorf("column %q: %w", leaf.Name(), err)
+	}
+	return chunk, nil
+}
+
+func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
+	e.out, e.uncompressedBytes = e.out[:0], 0
+	meta := format.ColumnMetaData{Type: physicalKind(&leaf.Field.Type), Codec: format.Snappy, Encoding: []format.Encoding{format.Plain}}
+	stats := newStatistics(&leaf.Field.Type)
+	stats.addLevels(c)
+
+	var indexes []int32
+	if meta.Type != format.Boolean && e.dictionary.build(c) {
+		indexes, meta.Encoding = e.dictionary.indexes, append(meta.Encoding, format.RLEDictionary)
+		stats.addValues(&e.dictionary.values)
+		if err := e.writeDictionary(meta.Type); err != nil {
+			return nil, err
+		}
+	} else {
+		stats.addValues(c)
+	}
+	dictionaryBytes := int64(len(e.out))
+
+	for rest, rows := *c, pageRows; len(rest.Def) > 0; {
+		page, tail := rest.Cut(rows)
+		size := page.Bytes()
+		if size > 2*pageBytes && rows > 1 {
+			rows = max(1, page.Rows()*pageBytes/size)
+			continue
+		}
+		if err := e.writeData(leaf, meta.Type, &page, indexes); err != nil {
+			return nil, err
+		}
+		if rest = tail; indexes != nil {
+			indexes = indexes[page.Values():]
+		}
+		if size < pageBytes/2 {
+			rows = min(2*rows, pageRows)
+		}
+	}
+	meta.TotalUncompressedSize = e.uncompressedBytes
+	return newChunk(bytes.Clone(e.out), dictionaryBytes, meta, stats), nil
+}
+
+func (e *encoder) writeDictionary(kind format.Type) error {
+	values := &e.dictionary.values
+	e.page = appendPlain(e.page[:0], kind, values)
+	return e.writePage(format.PageHeader{
+		Type:                 format.DictionaryPage,
+		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(values.Values()), Encoding: format.Plain}),
+	})
+}
+
+// writeData writes the page's values as the first of indexes, unless that is nil.
+func (e *encoder) writeData(leaf *batch.Leaf, kind format.Type, page *batch.Column, indexes []int32) (err error) {
+	e.page = e.page[:0]
+	if err := errors.Join(e.appendLevels(page.Rep, leaf.MaxRep), e.appendLevels(page.Def, leaf.MaxDef)); err != nil {
+		return err
+	}
+	header := format.DataPageHeader{
+		NumValues: int32(len(page.Def)), Encoding: format.Plain,
+		DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		Statistics: format.Statistics{NullCount: int64(len(page.Def) - page.Values())},
+	}
+	if indexes == nil {
+		e.page = appendPlain(e.page, kind, page)
+	} else {
+		runs := rle.Encoding{BitWidth: bits.Len(uint(e.dictionary.values.Values()-1) | 1)}
+		if e.coded, err = runs.EncodeInt32(e.coded, indexes[:page.Values()]); err != nil {
+			return err
+		}
+		header.Encoding = format.RLEDictionary
+		e.page = append(append(e.page, byte(runs.BitWidth)), e.coded...)
+	}
+	return e.writePage(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
+}
+
+func (e *encoder) appendLevels(levels []uint8, limit uint8) (err error) {
+	if limit == 0 {
+		return nil
+	}
+	runs := rle.Encoding{BitWidth: bits.Len8(limit)}
+	e.coded, err = runs.EncodeLevels(e.coded, levels)
+	e.page = append(binary.LittleEndian.AppendUint32(e.page, uint32(len(e.coded))), e.coded...)
+	return err
+}
+
+func appendPlain(dst []byte, kind format.Type, c *batch.Column) []byte {
+	switch kind {
+	case format.Boolean:
+		for i, value := range c.Data {
+			if i%8 == 0 {
+				dst = append(dst, 0)
+			}
+			dst[len(dst)-1] |= value << (i % 8)
+		}
+	case format.ByteArray:
+		for _, s := range c.Spans {
+			dst = append(binary.LittleEndian.AppendUint32(dst, s.End-s.Start), c.Data[s.Start:s.End]...)
+		}
+	default:
+		dst = append(dst, c.Data...)
+	}
+	return dst
+}
+
+// writePage compresses e.page and appends it to the chunk.
+func (e *encoder) writePage(header format.PageHeader) error {
+	if len(e.page) > maxPageBytes*5/6 { // room for data that snappy makes longer
+		return fmt.Errorf("one row takes %d bytes, which is more than a page can hold; split it", len(e.page))
+	}
+	e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], e.page)
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.compressed))
+	header.CRC = int32(crc32.ChecksumIEEE(e.compressed))
+	encoded, err := encodeThrift(&header)
+	e.out = append(append(e.out, encoded...), e.compressed...)
+	e.uncompressedBytes += int64(len(encoded) + len(e.page))
+	return err
+}

@@ -1,0 +1,201 @@
+// Package parquetio holds the mechanics of Parquet files: it validates, scans,
+// adopts, encodes and splices them, a page or column chunk at a time. It knows
+// nothing of tables. To work with tables, use package versions.
+//
+// No input is trusted: every size is bounded before memory is taken for it, and
+// damage is an error that wraps ErrInvalid. Statistics are always computed from
+// the values. Every chunk that a Writer stores has a checksum in the footer, so
+// the footer's checksum covers the whole file.
+//
+// A File may be read from several goroutines; other types are for one at a time.
+package parquetio
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/arrowmeta"
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/schema"
+)
+
+const (
+	magic          = "PAR1"
+	encryptedMagic = "PARE"
+	trailerBytes   = 8 // the footer's length, and the magic
+
+	maxFooterBytes = 64 << 20
+	maxPageBytes   = 256 << 20
+	maxPageValues  = 16 << 20
+)
+
+// ErrInvalid marks a file that is truncated, corrupt or not Parquet.
+var ErrInvalid = errors.New("not a valid Parquet file")
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+}
+
+// File is a Parquet file whose footer has been read and checked.
+type File struct {
+	reader       io.ReaderAt
+	footer       format.FileMetaData
+	footerStart  int64
+	stored       bool // written by a Writer, so its chunks must match their checksums
+	layout       *batch.Layout
+	physical     []physical // by leaf
+	unnamedIndex []string
+}
+
+// Open reads the footer of any Parquet file.
+func Open(r io.ReaderAt, size int64) (*File, error) {
+	f := &File{reader: r}
+	footer, err := f.readFooter(size)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.parseFooter(footer)
+}
+
+// OpenStored reads the footer of a file for which Writer.Close returned the
+// given checksum. Whatever is then read from the file is verified.
+func OpenStored(r io.ReaderAt, size int64, checksum uint64) (*File, error) {
+	f := &File{reader: r, stored: true}
+	footer, err := f.readFooter(size)
+	if err != nil {
+		return nil, err
+	}
+	if xxh3.Hash(footer) != checksum {
+		return nil, invalid("its footer does not match its checksum")
+	}
+	return f, f.parseFooter(footer)
+}
+
+func (f *File) readAt(buffer []byte, offset int64) error {
+	n, err := f.reader.ReadAt(buffer, offset)
+	switch {
+	case n == len(buffer):
+		return nil
+	case errors.Is(err, io.EOF):
+		return invalid("it became shorter while it was read")
+	}
+	return err
+}
+
+func (f *File) readFooter(size int64) ([]byte, error) {
+	var head [len(magic)]byte
+	var trailer [trailerBytes]byte
+	if size < int64(len(head)+len(trailer)) {
+		return nil, invalid("it has only %d bytes", size)
+	}
+	if err := errors.Join(f.readAt(head[:], 0), f.readAt(trailer[:], size-trailerBytes)); err != nil {
+		return nil, err
+	}
+	length := int64(binary.LittleEndian.Uint32(trailer[:]))
+	f.footerStart = size - trailerBytes - length
+	switch {
+	case string(head[:]) == encryptedMagic:
+		return nil, errEncrypted
+	case string(head[:]) != magic:
+		return nil, invalid("it does not start with %s", magic)
+	case string(trailer[4:]) != magic:
+		return nil, invalid("it has no footer, so it is truncated or still being written")
+	case f.footerStart < int64(len(magic)):
+		return nil, invalid("its footer is said to be longer than the file")
+	case length > maxFooterBytes:
+		return nil, fmt.Errorf("its footer has %d bytes and the limit is %d; write it with larger row groups", length, maxFooterBytes)
+	}
+	footer := make([]byte, length)
+	return footer, f.readAt(footer, f.footerStart)
+}
+
+var errEncrypted = errors.New("it is encrypted; write it again without encryption")
+
+func (f *File) parseFooter(footer []byte) error {
+	if _, err := decodeThrift(footer, &f.footer); err != nil {
+		return invalid("its footer is corrupt: %w", err)
+	}
+	if f.footer.EncryptionAlgorithm.Value != nil {
+		return errEncrypted
+	}
+	s, physicals, err := readSchema(f.footer.Schema)
+	if err != nil {
+		return err
+	}
+	for _, entry := range f.footer.KeyValueMetadata {
+		switch entry.Key {
+		case arrowmeta.PandasKey:
+			f.unnamedIndex = arrowmeta.ApplyPandas(s.Fields, entry.Value)
+		case arrowmeta.ArrowKey:
+			if err := arrowmeta.ApplyArrow(s.Fields, entry.Value); err != nil {
+				return invalid("%w", err)
+			}
+		}
+	}
+	f.layout, f.physical = batch.NewLayout(s), physicals
+	if err := f.checkGroups(); err != nil {
+		return err
+	}
+	f.maskIntegersWithNulls()
+	return f.chooseInt96Units()
+}
+
+func (f *File) checkGroups() error {
+	var rows int64
+	for g := range f.footer.RowGroups {
+		group := &f.footer.RowGroups[g]
+		if rows += group.NumRows; group.NumRows < 0 || rows < 0 || len(group.Columns) != len(f.physical) {
+			return invalid("row group %d does not match the schema", g)
+		}
+		for leaf := range group.Columns {
+			if group.Columns[leaf].FilePath != "" {
+				return errors.New("it only describes other files; load those")
+			}
+			m := f.chunk(g, leaf)
+			start, size := chunkStart(m), m.TotalCompressedSize
+			inFile := start >= int64(len(magic)) && size >= 0 && size <= f.footerStart-start
+			if group.NumRows > 0 && (!inFile || m.Type != f.physical[leaf].kind || m.NumValues < group.NumRows) {
+				return invalid("its footer misdescribes column %q in row group %d", f.layout.Leaves[leaf].Name(), g)
+			}
+		}
+	}
+	// Some writers leave the total at zero.
+	if f.footer.NumRows != 0 && f.footer.NumRows != rows {
+		return invalid("its footer counts %d rows, but its row groups hold %d", f.footer.NumRows, rows)
+	}
+	return nil
+}
+
+func (f *File) maskIntegersWithNulls() {
+	for i, column := range f.layout.Columns {
+		field := &f.layout.Schema.Fields[i]
+		for g := 0; g < f.Groups() && field.Type.Kind.IsInteger(); g++ {
+			field.Masked = field.Masked || f.chunk(g, column.First).Statistics.NullCount > 0
+		}
+	}
+}
+
+func (f *File) chunk(group, leaf int) *format.ColumnMetaData {
+	return &f.footer.RowGroups[group].Columns[leaf].MetaData
+}
+
+func chunkStart(m *format.ColumnMetaData) int64 {
+	if m.DictionaryPageOffset > 0 && m.DictionaryPageOffset < m.DataPageOffset {
+		return m.DictionaryPageOffset
+	}
+	return m.DataPageOffset
+}
+
+// Schema returns the file's columns. Their field ids are 0.
+func (f *File) Schema() schema.Schema { return f.layout.Schema }
+
+// UnnamedIndex returns the columns that only hold a pandas index with no name.
+func (f *File) UnnamedIndex() []string { return f.unnamedIndex }
+
+// Groups returns the number of row groups.
+func (f *File) Groups() int { return len(f.footer.RowGroups) }

@@ -1,0 +1,126 @@
+package parquetio
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/batch"
+)
+
+// Group reads one row group of a file.
+type Group struct {
+	file   *File
+	index  int
+	shapes []shape
+	loaded [][]byte // by leaf, after Load
+}
+
+// Group returns a reader of the i-th row group.
+func (f *File) Group(i int) *Group {
+	return &Group{file: f, index: i, shapes: newShapes(f.layout)}
+}
+
+// Rows returns the number of rows in the group.
+func (g *Group) Rows() int64 { return g.file.footer.RowGroups[g.index].NumRows }
+
+// Size returns the bytes that the group takes in the file, and an estimate of its size when decoded.
+func (g *Group) Size() (stored, decoded int64) {
+	const ceiling = 1 << 40 // keeps the sums of a corrupt footer in range
+	for leaf := range g.shapes {
+		m := g.file.chunk(g.index, leaf)
+		perValue := int64(max(8, g.file.physical[leaf].width))
+		stored += m.TotalCompressedSize
+		decoded += max(min(m.TotalUncompressedSize, ceiling), min(m.NumValues, ceiling/perValue)*perValue)
+	}
+	return stored, decoded
+}
+
+// Load reads the group into memory, after which it no longer uses the file's reader.
+func (g *Group) Load() error {
+	loaded := make([][]byte, len(g.shapes))
+	for leaf := 0; leaf < len(loaded) && g.Rows() > 0; leaf++ {
+		m := g.file.chunk(g.index, leaf)
+		loaded[leaf] = make([]byte, m.TotalCompressedSize)
+		if err := g.file.readAt(loaded[leaf], chunkStart(m)); err != nil {
+			return err
+		}
+		if err := g.matchChecksum(leaf, xxh3.Hash(loaded[leaf])); err != nil {
+			return err
+		}
+	}
+	g.loaded = loaded
+	return nil
+}
+
+func (g *Group) columnError(leaf int, err error) error {
+	return fmt.Errorf("column %q, row group %d: %w", g.file.layout.Leaves[leaf].Name(), g.index, err)
+}
+
+func (g *Group) matchChecksum(leaf int, actual uint64) error {
+	entries := g.file.chunk(g.index, leaf).KeyValueMetadata
+	if g.file.stored && !slices.Contains(entries, checksumEntry(actual)) {
+		return g.columnError(leaf, invalid("it does not match its checksum"))
+	}
+	return nil
+}
+
+func checksumEntry(checksum uint64) format.KeyValue {
+	return format.KeyValue{Key: "xxh3", Value: fmt.Sprintf("%016x", checksum)}
+}
+
+// verify checks a chunk of a stored file against its checksum.
+func (g *Group) verify(leaf int) error {
+	if !g.file.stored || g.loaded != nil {
+		return nil
+	}
+	m, hash := g.file.chunk(g.index, leaf), xxh3.New()
+	if _, err := io.Copy(hash, io.NewSectionReader(g.file.reader, chunkStart(m), m.TotalCompressedSize)); err != nil {
+		return err
+	}
+	return g.matchChecksum(leaf, hash.Sum64())
+}
+
+// Verify checks every chunk of a file from OpenStored against its checksum.
+func (f *File) Verify() error {
+	for i := range f.Groups() {
+		g := f.Group(i)
+		for leaf := range g.shapes {
+			if err := g.verify(leaf); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Pages calls visit with each page of one leaf, which is valid during the call.
+// In a repeated leaf, a row may continue from one page into the next.
+func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
+	if err := g.verify(leaf); err != nil {
+		return err
+	}
+	for r := g.newPageReader(leaf); ; {
+		page, err := r.nextColumn()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(page)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *pageReader) nextColumn() (*batch.Column, error) {
+	if err := r.next(); err != nil {
+		return nil, err
+	}
+	return r.decoder.column()
+}

@@ -1,0 +1,157 @@
+package parquetio
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/schema"
+)
+
+var errDecimalRange = invalid("a decimal has more digits than its type allows")
+
+// resizeDecimal moves an unscaled value, stored as big-endian bytes or as an integer, to the given width.
+func resizeDecimal(fromBytes bool, width int) func(dst, value []byte) ([]byte, error) {
+	return func(dst, value []byte) ([]byte, error) {
+		var integer [8]byte
+		if !fromBytes {
+			value = binary.BigEndian.AppendUint64(integer[:0], uint64(batch.Int(value)))
+		}
+		var sign byte
+		if len(value) > 0 && value[0] >= 0x80 {
+			sign = 0xff
+		}
+		for ; len(value) > width; value = value[1:] {
+			if value[0] != sign || value[1]&0x80 != sign&0x80 {
+				return dst, errDecimalRange
+			}
+		}
+		start := len(dst)
+		for range width - len(value) {
+			dst = append(dst, sign)
+		}
+		dst = append(dst, value...)
+		if width <= 8 {
+			slices.Reverse(dst[start:])
+		}
+		return dst, nil
+	}
+}
+
+func intervalToMillis(dst, value []byte) ([]byte, error) {
+	months, days, millis := batch.Int(value[:4]), batch.Int(value[4:8]), batch.Int(value[8:])
+	if months != 0 {
+		return dst, errors.New("an interval counts months, which have no fixed duration; write it in days")
+	}
+	return batch.AppendInt(dst, days*scalar.SecondsPerDay*1000+millis, 8), nil
+}
+
+var errInt96Range = errors.New("its INT96 timestamps need both nanoseconds and years outside 1678 to 2261; write them as microseconds")
+
+const julianEpochDay = 2440588
+
+func int96To(unit schema.Unit) func(dst, value []byte) ([]byte, error) {
+	return func(dst, value []byte) ([]byte, error) {
+		nanos, day := batch.Int(value[:8]), batch.Int(value[8:])
+		seconds := (day-julianEpochDay)*scalar.SecondsPerDay + nanos/1e9
+		if nanos %= 1e9; nanos < 0 {
+			seconds, nanos = seconds-1, nanos+1e9
+		}
+		ticks, err := scalar.Ticks(seconds, nanos, unit)
+		if err != nil && unit == schema.Micro && day < 0 {
+			// Spark counts microseconds from Julian day 0 in an int64, which wraps
+			// for the last 6,700 years of its range. Subtracting wraps it back.
+			ticks, err = scalar.Ticks(seconds+julianEpochDay*scalar.SecondsPerDay, nanos, unit)
+			ticks -= julianEpochDay * scalar.SecondsPerDay * 1e6
+		}
+		if err != nil {
+			return dst, errInt96Range
+		}
+		return batch.AppendInt(dst, ticks, 8), nil
+	}
+}
+
+// chooseInt96Units gives microseconds to each INT96 column that leaves the range
+// of nanoseconds, as the sentinels 0001-01-01 and 9999-12-31 do.
+func (f *File) chooseInt96Units() error {
+	for leaf, p := range f.physical {
+		if p.kind != format.Int96 || f.layout.Leaves[leaf].Field.Type.Kind == schema.Null {
+			continue
+		}
+		var err error
+		for g := 0; g < f.Groups() && err == nil; g++ {
+			err = f.Group(g).Pages(leaf, func(*batch.Column) error { return nil })
+		}
+		if errors.Is(err, errInt96Range) {
+			f.physical[leaf].normalize = int96To(schema.Micro)
+			fieldAt(f.layout.Schema.Fields, f.layout.Leaves[leaf].Path).Type.Unit = schema.Micro
+			f.layout = batch.NewLayout(f.layout.Schema)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func fieldAt(fields []schema.Field, path []string) *schema.Field {
+	field := &fields[schema.Schema{Fields: fields}.Find(path[0])]
+	if len(path) == 1 {
+		return field
+	}
+	return fieldAt(field.Type.Fields, path[1:])
+}
+
+// checkValues refuses values that their physical type can hold but their own type cannot.
+func checkValues(t *schema.Type, values *batch.Column) error {
+	isValid := validator(t, values.Width)
+	for i := 0; isValid != nil && i < values.Values(); i++ {
+		if value := values.Value(i); !isValid(value) {
+			if t.Kind == schema.String {
+				return fmt.Errorf("the string %.80q is not UTF-8, which readers refuse; correct it, or write the column as binary", value)
+			}
+			return invalid("the value %s is outside the range of %s", rawNumber(t, value), t)
+		}
+	}
+	return nil
+}
+
+func rawNumber(t *schema.Type, value []byte) []byte {
+	if t.Kind != schema.Decimal {
+		t = &schema.Type{Kind: schema.Int64}
+	}
+	return scalar.Format(nil, t, value)
+}
+
+// validator returns nil if every value of the given width is valid.
+func validator(t *schema.Type, width int) func(value []byte) bool {
+	between := func(low, high int64) func([]byte) bool {
+		return func(value []byte) bool { n := batch.Int(value); return n >= low && n <= high }
+	}
+	switch bits, signed := t.Kind.IntegerBits(); {
+	case t.Kind == schema.String:
+		return utf8.Valid
+	case bits > 0 && bits < 32 && signed:
+		return between(-1<<(bits-1), 1<<(bits-1)-1)
+	case bits > 0 && bits < 32:
+		return between(0, 1<<bits-1)
+	case t.Kind == schema.Time:
+		return between(0, scalar.SecondsPerDay*int64(t.Unit))
+	case t.Kind == schema.Decimal && width <= 8:
+		limit := int64(math.Pow10(t.Precision)) - 1
+		return between(-limit, limit)
+	case t.Kind == schema.Decimal:
+		nines := fmt.Appendf(nil, "%se-%d", strings.Repeat("9", t.Precision), t.Scale)
+		high, _ := scalar.Parse(nil, t, nines)
+		low, _ := scalar.Parse(nil, t, append([]byte{'-'}, nines...))
+		return func(value []byte) bool { return compareSigned(low, value) <= 0 && compareSigned(value, high) <= 0 }
+	}
+	return nil
+}

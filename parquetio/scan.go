@@ -1,0 +1,119 @@
+package parquetio
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"lakefs-mount/internal/batch"
+)
+
+const (
+	scanRows  = 8192
+	scanBytes = 8 << 20
+)
+
+// Scan calls visit with the group's rows in order, in batches that are valid
+// during the call. It holds one page of each column, however large the group.
+func (g *Group) Scan(visit func(*batch.Batch) error) error {
+	cursors := make([]rowCursor, len(g.shapes))
+	for leaf := range cursors {
+		if err := g.verify(leaf); err != nil {
+			return err
+		}
+		cursors[leaf] = rowCursor{pages: g.newPageReader(leaf), open: g.file.layout.Leaves[leaf].NewColumn()}
+	}
+	out := batch.Batch{Columns: make([]batch.Column, len(cursors))}
+	tails := make([]batch.Column, len(cursors))
+	for {
+		out.Rows = scanRows
+		for i := range cursors {
+			if err := cursors[i].refill(); err != nil {
+				return err
+			}
+			out.Rows = min(out.Rows, cursors[i].rows)
+		}
+		if out.Rows == 0 {
+			return nil
+		}
+		// A small dictionary page can stand for gigabytes of strings.
+		for ; ; out.Rows = (out.Rows + 3) / 4 {
+			for i := range cursors {
+				out.Columns[i], tails[i] = cursors[i].ready.Cut(out.Rows)
+			}
+			if out.Rows == 1 || out.Bytes() <= scanBytes {
+				break
+			}
+		}
+		for i := range cursors {
+			cursors[i].ready, cursors[i].rows = tails[i], cursors[i].rows-out.Rows
+		}
+		if err := visit(&out); err != nil {
+			return err
+		}
+	}
+}
+
+// rowCursor turns the pages of a leaf into runs of whole rows.
+type rowCursor struct {
+	pages *pageReader
+	ready batch.Column
+	rows  int // in ready
+
+	// The last row of a repeated leaf's page is open until the next page shows whether it goes on.
+	unjoined batch.Column // the rest of the current page
+	open     batch.Column
+	closed   bool // open holds a whole row that was handed out
+	ended    bool
+}
+
+// refill leaves rows at zero only at the end of the chunk.
+func (c *rowCursor) refill() error {
+	for c.rows == 0 && !c.ended {
+		if c.closed {
+			c.open.Reset()
+			c.closed = false
+		}
+		if len(c.unjoined.Def) > 0 {
+			if err := c.takeRows(); err != nil {
+				return err
+			}
+			continue
+		}
+		page, err := c.pages.nextColumn()
+		switch {
+		case errors.Is(err, io.EOF):
+			c.ended, c.ready, c.rows = true, c.open, c.open.Rows()
+		case err != nil:
+			return err
+		case page.Repeated:
+			c.unjoined = *page
+		default:
+			c.ready, c.rows = *page, page.Rows()
+		}
+	}
+	return nil
+}
+
+// takeRows hands out the open row if unjoined ends it, or else the whole rows of unjoined.
+func (c *rowCursor) takeRows() error {
+	var part batch.Column
+	switch whole := c.unjoined.Rows() - 1; {
+	case len(c.open.Def) > 0:
+		part, c.unjoined = c.unjoined.Cut(0)
+	case whole > 0:
+		c.ready, c.unjoined = c.unjoined.Cut(whole)
+		c.rows = whole
+		return nil
+	default:
+		part, c.unjoined = c.unjoined, batch.Column{}
+	}
+	if len(c.open.Def)+len(c.open.Data)+part.Bytes() > maxPageBytes {
+		return c.pages.group.columnError(c.pages.leaf, errors.New("one row is larger than the limit of 256 MiB; split it"))
+	}
+	c.open.Append(&part)
+	if bytes.HasPrefix(c.unjoined.Rep, []byte{0}) {
+		c.ready, c.rows, c.closed = c.open, 1, true
+	}
+	return nil
+}
