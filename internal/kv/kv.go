@@ -1,0 +1,31 @@
+// Package kv is the seam between the table metadata and the database that holds
+// it: an ordered map of bytes with serializable transactions.
+package kv
+
+import (
+	"context"
+	"errors"
+)
+
+// ErrInDoubt marks an Update that failed while it was being made durable, so that it may have taken effect.
+var ErrInDoubt = errors.New("the metadata could not be saved")
+
+// Store runs transactions, from any number of goroutines and processes.
+type Store interface {
+	// View calls fn with the state after every Update that has returned.
+	View(ctx context.Context, fn func(Tx) error) error
+	// Update applies all of fn's writes durably, or none if fn fails.
+	Update(ctx context.Context, fn func(Tx) error) error
+}
+
+// Tx is one transaction. The bytes that it hands out are valid until its next
+// write or its end; those handed to it must stay unchanged until its end.
+type Tx interface {
+	// Get returns nil for a missing key.
+	Get(key []byte) ([]byte, error)
+	// Scan visits the keys in [from, to) in order. visit must not write.
+	Scan(from, to []byte, visit func(key, value []byte) error) error
+	// Put stores a value that is not empty.
+	Put(key, value []byte) error
+	Delete(key []byte) error
+}

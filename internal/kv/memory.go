@@ -1,0 +1,76 @@
+package kv
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// Memory is a Store that lasts as long as its process. Its zero value is empty.
+type Memory struct {
+	mutex sync.RWMutex
+	state map[string][]byte
+}
+
+// View implements Store.
+func (m *Memory) View(_ context.Context, fn func(Tx) error) error {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return fn(memoryTx{state: m.state})
+}
+
+// Update implements Store.
+func (m *Memory) Update(_ context.Context, fn func(Tx) error) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	tx := memoryTx{state: map[string][]byte{}, writable: true}
+	maps.Copy(tx.state, m.state)
+	if err := fn(tx); err != nil {
+		return err
+	}
+	m.state = tx.state
+	return nil
+}
+
+type memoryTx struct {
+	state    map[string][]byte
+	writable bool
+}
+
+var errReadOnly = errors.New("the transaction is read-only")
+
+func (t memoryTx) Get(key []byte) ([]byte, error) { return t.state[string(key)], nil }
+
+func (t memoryTx) Scan(from, to []byte, visit func(key, value []byte) error) error {
+	var keys []string
+	for key := range t.state {
+		if key >= string(from) && key < string(to) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	for _, key := range keys {
+		if err := visit([]byte(key), t.state[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t memoryTx) Put(key, value []byte) error {
+	if !t.writable {
+		return errReadOnly
+	}
+	t.state[string(key)] = slices.Clone(value)
+	return nil
+}
+
+func (t memoryTx) Delete(key []byte) error {
+	if !t.writable {
+		return errReadOnly
+	}
+	delete(t.state, string(key))
+	return nil
+}

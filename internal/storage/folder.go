@@ -1,0 +1,75 @@
+package storage
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// SyncFolder makes the entries of a local folder durable.
+func SyncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// InFolder calls create, making dir if that is what it lacks. Another process may
+// remove an empty folder at any moment, so it tries more than once.
+func InFolder(dir string, create func() (*os.File, error)) (*os.File, error) {
+	const attempts = 10
+	file, err := create()
+	for i := 0; i < attempts && errors.Is(err, fs.ErrNotExist); i++ {
+		if err = os.MkdirAll(dir, 0o777); err == nil {
+			file, err = create()
+		}
+	}
+	return file, err
+}
+
+// Scratch returns a new file in dir that has no name, so that not even a crash leaves it behind.
+func Scratch(dir string) (*os.File, error) {
+	file, err := InFolder(dir, func() (*os.File, error) { return os.CreateTemp(dir, "scratch-") })
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// WriteFile puts a whole, durable file at a local path, or leaves the path as it was.
+func WriteFile(path string, fill func(io.Writer) error) error {
+	temporary := HiddenName(filepath.Dir(path))
+	err := CreateFile(temporary, fill)
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+		return err
+	}
+	return SyncFolder(filepath.Dir(path))
+}
+
+// CreateFile writes a new local file and makes its contents durable.
+func CreateFile(path string, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	w := &localWriter{file: file}
+	if err := fill(w); err != nil {
+		w.Abort()
+		return err
+	}
+	return w.Commit()
+}
+
+// HiddenName returns an unused path in dir for something that is not finished.
+func HiddenName(dir string) string { return filepath.Join(dir, ".partial-"+rand.Text()) }

@@ -1,0 +1,67 @@
+// Package storage is the seam between the engine and wherever data files live.
+//
+// Objects are written once and never change. An object survives a crash once its
+// Writer has committed and its folder has been synced; until a version names it,
+// nobody reads it. All methods of a Store may be called concurrently.
+package storage
+
+import (
+	"context"
+	"io"
+	"os"
+)
+
+// Store holds objects under names of the form "folder/name".
+type Store interface {
+	// Create starts an object that must not exist yet.
+	Create(ctx context.Context, name string) (Writer, error)
+	// Sync makes the names of a folder's committed objects durable.
+	Sync(ctx context.Context, folder string) error
+	// Open returns an error that wraps fs.ErrNotExist for a missing object.
+	Open(ctx context.Context, name string) (Object, error)
+	// List returns the names of a folder's objects, sorted.
+	List(ctx context.Context, folder string) ([]string, error)
+	// Delete succeeds for a missing object too.
+	Delete(ctx context.Context, name string) error
+}
+
+// Writer fills one object. It ends with Commit or Abort.
+type Writer interface {
+	io.Writer
+	// Commit makes the contents durable. After an error, the object is to be deleted.
+	Commit() error
+	// Abort releases the writer. The object is to be deleted.
+	Abort()
+}
+
+// Object is an open object.
+type Object interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+	// Local returns the file that holds the object, or nil if it is not on this machine.
+	Local() *os.File
+}
+
+// Discard is a store that keeps nothing, for rehearsing a write.
+type Discard struct{}
+
+type discardWriter struct{ io.Writer }
+
+func (discardWriter) Commit() error { return nil }
+func (discardWriter) Abort()        {}
+
+// Create implements Store.
+func (Discard) Create(context.Context, string) (Writer, error) { return discardWriter{io.Discard}, nil }
+
+// Sync implements Store.
+func (Discard) Sync(context.Context, string) error { return nil }
+
+// Open implements Store.
+func (Discard) Open(context.Context, string) (Object, error) { return nil, os.ErrNotExist }
+
+// List implements Store.
+func (Discard) List(context.Context, string) ([]string, error) { return nil, nil }
+
+// Delete implements Store.
+func (Discard) Delete(context.Context, string) error { return nil }

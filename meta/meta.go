@@ -1,0 +1,126 @@
+// Package meta records the tables of a lake: their commits, definitions and the
+// files of every version. It applies no rules; those are in package versions,
+// which is the one to use.
+//
+// One Update is one atomic, durable step, serializable with those of all other
+// processes. A commit costs what it changes, and reading a version costs what it
+// holds, however long the history. Every value has a checksum, and whatever a Tx
+// returns is a copy that outlives it. docs/format.md specifies the keys.
+package meta
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+
+	"lakefs-mount/internal/kv"
+)
+
+var errDamaged = errors.New("the lake's metadata is damaged (restore it from a copy)")
+
+// DB is the metadata of one lake. It holds nothing open between transactions.
+type DB struct{ store kv.Store }
+
+// New returns the metadata kept in a key-value store.
+func New(store kv.Store) *DB { return &DB{store} }
+
+// Open returns the metadata kept in a local folder.
+func Open(dir string) (*DB, error) { return New(newBoltStore(dir)), refuseNetworkDisk(dir) }
+
+// Create makes empty metadata in a local folder, unless it already has some.
+func Create(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	if err := refuseNetworkDisk(dir); err != nil {
+		return err
+	}
+	return newBoltStore(dir).create()
+}
+
+// View calls fn with the present state. Writers wait meanwhile, so fn must be brief.
+func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
+	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
+}
+
+// Update makes all of fn's changes, or none if it fails. fn must be brief.
+func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
+	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
+}
+
+// Tx is a transaction, valid until the function that received it returns.
+type Tx struct{ kv kv.Tx }
+
+// key is a letter for the kind of entry, then parts that sort as their values do.
+type key []byte
+
+func tableKey(kind byte, id string) key { return append(key{kind}, id...) }
+
+func (k key) with(numbers ...int64) key {
+	k = k[:len(k):len(k)]
+	for _, n := range numbers {
+		k = binary.BigEndian.AppendUint64(k, uint64(n))
+	}
+	return k
+}
+
+func (k key) withText(text string) key { return append(k[:len(k):len(k)], text...) }
+
+// The checksum covers the key, so a value cannot pass for another's.
+func checksum(k key, body []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(k), crc32.IEEETable, body)
+}
+
+func (tx *Tx) put(k key, value any) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return tx.kv.Put(k, binary.BigEndian.AppendUint32(body, checksum(k, body)))
+}
+
+func decode[T any](k key, stored []byte) (value T, err error) {
+	end := len(stored) - crc32.Size
+	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(k, stored[:end]) {
+		return value, fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
+	}
+	if err := json.Unmarshal(stored[:end], &value); err != nil {
+		return value, fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
+	}
+	return value, nil
+}
+
+func find[T any](tx *Tx, k key) (value T, found bool, err error) {
+	stored, err := tx.kv.Get(k)
+	if err != nil || stored == nil {
+		return value, false, err
+	}
+	value, err = decode[T](k, stored)
+	return value, err == nil, err
+}
+
+// get reads an entry that another entry says is there.
+func get[T any](tx *Tx, k key) (T, error) {
+	value, found, err := find[T](tx, k)
+	if err == nil && !found {
+		err = fmt.Errorf("%w: entry %.60q is missing", errDamaged, k)
+	}
+	return value, err
+}
+
+// collect appends the values in [from, to) whose keys pass keep, which may be nil.
+func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T, error) {
+	err := tx.kv.Scan(from, to, func(k, stored []byte) error {
+		if keep != nil && !keep(k) {
+			return nil
+		}
+		value, err := decode[T](k, stored)
+		values = append(values, value)
+		return err
+	})
+	return values, err
+}

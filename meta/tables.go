@@ -1,0 +1,100 @@
+package meta
+
+import (
+	"strings"
+
+	"lakefs-mount/schema"
+)
+
+// The first byte of each kind of key.
+const (
+	kindTable      = 't' // name
+	kindCommit     = 'c' // table id, version
+	kindDefinition = 's' // table id, version
+	kindReceipt    = 'x' // table id, transaction id
+	kindLive       = 'l' // table id, from, seq
+	kindRetired    = 'r' // table id, fork, from, seq, to
+	kindFile       = 'f' // table id, seq, from
+)
+
+// Table is the entry that a table's name leads to.
+type Table struct {
+	ID      string `json:"id"` // 32 hex digits; all other entries go by it
+	Name    string `json:"name"`
+	Created int64  `json:"created"`  // the time of version 0
+	Head    int64  `json:"head"`     // the newest version
+	LastSeq int64  `json:"last_seq"` // of the newest file
+}
+
+// Definition is the shape of a table, from one version until the next definition.
+type Definition struct {
+	Version     int64         `json:"version"`
+	Time        int64         `json:"time"`
+	Schema      schema.Schema `json:"schema"`
+	LastFieldID int32         `json:"last_field_id"`
+	PartitionBy []int32       `json:"partition_by,omitempty"` // field ids
+}
+
+// Commit is what made one version. Times are in microseconds since 1970.
+type Commit struct {
+	ID         string   `json:"id"` // random, so a writer in doubt can recognize its own
+	Version    int64    `json:"version"`
+	Time       int64    `json:"time"`
+	Operation  string   `json:"operation"`
+	Inserted   int64    `json:"inserted,omitempty"`
+	Updated    int64    `json:"updated,omitempty"`
+	Deleted    int64    `json:"deleted,omitempty"`
+	Rows       int64    `json:"rows"`
+	Definition int64    `json:"definition"` // the version of the definition in force
+	Message    string   `json:"message,omitempty"`
+	User       string   `json:"user,omitempty"`
+	TxnID      string   `json:"txn_id,omitempty"`
+	Sources    []string `json:"sources,omitempty"`
+	// Unchanged is set only in the receipt of a write that made no version.
+	Unchanged bool `json:"unchanged,omitempty"`
+}
+
+func nameKey(name string) key { return tableKey(kindTable, strings.ToLower(strings.ToUpper(name))) }
+
+// Table finds a table by its name in any letter case.
+func (tx *Tx) Table(name string) (t Table, found bool, err error) {
+	return find[Table](tx, nameKey(name))
+}
+
+// Tables returns all tables, ordered by name.
+func (tx *Tx) Tables() ([]Table, error) {
+	return collect[Table](tx, nil, key{kindTable}, key{kindTable + 1}, nil)
+}
+
+// PutTable stores a table's entry.
+func (tx *Tx) PutTable(t Table) error { return tx.put(nameKey(t.Name), t) }
+
+// Commit returns the commit of a version that exists.
+func (tx *Tx) Commit(table string, version int64) (Commit, error) {
+	return get[Commit](tx, tableKey(kindCommit, table).with(version))
+}
+
+// PutCommit stores a commit.
+func (tx *Tx) PutCommit(table string, c Commit) error {
+	return tx.put(tableKey(kindCommit, table).with(c.Version), c)
+}
+
+// Definition returns the definition that a commit names.
+func (tx *Tx) Definition(table string, version int64) (Definition, error) {
+	return get[Definition](tx, tableKey(kindDefinition, table).with(version))
+}
+
+// PutDefinition stores a definition.
+func (tx *Tx) PutDefinition(table string, d Definition) error {
+	return tx.put(tableKey(kindDefinition, table).with(d.Version), d)
+}
+
+// Receipt finds the result of the write that had a transaction id.
+func (tx *Tx) Receipt(table, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, tableKey(kindReceipt, table).withText(txnID))
+}
+
+// PutReceipt stores a write's result under its transaction id, apart from the history.
+func (tx *Tx) PutReceipt(table string, c Commit) error {
+	return tx.put(tableKey(kindReceipt, table).withText(c.TxnID), c)
+}
