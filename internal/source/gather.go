@@ -1,0 +1,179 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/textio"
+)
+
+const formatParquet = "parquet"
+
+// formats maps the values of --format, and file extensions, to formats.
+var formats = map[string]string{
+	"parquet": formatParquet, "parq": formatParquet, "pq": formatParquet,
+	"csv": string(textio.CSV), "tsv": string(textio.TSV),
+	"jsonl": string(textio.JSONLines), "ndjson": string(textio.JSONLines), "json": string(textio.JSONLines),
+}
+
+// Formats lists the names of the formats, for messages and completion.
+var Formats = []string{formatParquet, string(textio.CSV), string(textio.TSV), string(textio.JSONLines)}
+
+// CheckFormat refuses a name that is neither empty nor a format.
+func CheckFormat(name string) error {
+	if name != "" && formats[strings.ToLower(name)] == "" {
+		return fmt.Errorf("unknown format %q; use one of %s", name, strings.Join(Formats, ", "))
+	}
+	return nil
+}
+
+// Gather finds the files behind the inputs. Streams are copied to the scratch
+// folder, since Parquet is read from its end and text is read twice.
+func Gather(ctx context.Context, specs []Spec, options Options) (*Set, error) {
+	s := &Set{options: options, noticed: map[string]bool{}}
+	for _, spec := range specs {
+		if err := s.add(ctx, spec); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Set) add(ctx context.Context, spec Spec) error {
+	if err := CheckFormat(spec.Format); err != nil {
+		return err
+	}
+	if spec.Reader != nil {
+		return s.addStream(ctx, spec)
+	}
+	info, err := os.Stat(spec.Path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s: there is no such file or folder", spec.Path)
+	case err != nil:
+		return err
+	case info.IsDir():
+		before := len(s.files)
+		if err = s.addFolder(ctx, spec, nil, 0); err == nil && len(s.files) == before {
+			err = fmt.Errorf("%s: the folder holds no data files (names that start with . or _ are passed over)", spec.Path)
+		}
+		return err
+	case info.Mode().IsRegular():
+		return s.addFile(ctx, &file{name: spec.Path, size: info.Size()}, spec.Format)
+	}
+	pipe, err := os.Open(spec.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pipe.Close() }()
+	spec.Reader = pipe
+	return s.addStream(ctx, spec)
+}
+
+func (s *Set) addStream(ctx context.Context, spec Spec) error {
+	spool, err := storage.Scratch(s.options.ScratchDir)
+	if err != nil {
+		return err
+	}
+	f, copied := &file{name: spec.Path, spool: spool}, make(chan error, 1)
+	go func() { // a read from a terminal or a pipe cannot be interrupted
+		var err error
+		f.size, err = io.Copy(spool, spec.Reader)
+		copied <- err
+	}()
+	select {
+	case err = <-copied:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return errors.Join(f.blame(err), spool.Close())
+	}
+	return s.addFile(ctx, f, spec.Format)
+}
+
+func (s *Set) addFile(ctx context.Context, f *file, format string) error {
+	s.files, s.total = append(s.files, f), s.total+f.size
+	if format == "" {
+		format = strings.TrimPrefix(filepath.Ext(f.name), ".")
+	}
+	if f.format = formats[strings.ToLower(format)]; f.format != "" {
+		return nil
+	}
+	f.format = formatParquet
+	return f.with(ctx, func(r *io.SectionReader) error {
+		if start, err := io.ReadAll(io.LimitReader(r, 4)); err != nil || string(start) == "PAR1" {
+			return err
+		}
+		return fmt.Errorf("its format cannot be told from its name; if it is uncompressed and one of %s, say which with --format", strings.Join(Formats, ", "))
+	})
+}
+
+// tableMarkers are in folders where other programs keep replaced and deleted rows beside the current ones.
+var tableMarkers = map[string]string{"_delta_log": "Delta Lake table", ".hoodie": "Hudi table", "lake.json": "lake"}
+
+func (s *Set) addFolder(ctx context.Context, spec Spec, folders []folderValue, depth int) error {
+	const maxDepth = 32
+	if depth > maxDepth {
+		return fmt.Errorf("%s: folders are nested more than %d deep; is there a loop of links?", spec.Path, maxDepth)
+	}
+	entries, err := os.ReadDir(spec.Path)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if kind := tableMarkers[entry.Name()]; kind != "" {
+			return fmt.Errorf("%s: this is a %s, whose files also hold replaced and deleted rows; export its current rows and load those", spec.Path, kind)
+		}
+	}
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(spec.Path, entry.Name())
+		if name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=") {
+			continue
+		}
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+		case info.IsDir():
+			err = s.addFolder(ctx, Spec{Path: path, Format: spec.Format}, withFolder(folders, name), depth+1)
+		case info.Mode().IsRegular():
+			err = s.addFile(ctx, &file{name: path, size: info.Size(), folders: folders}, spec.Format)
+		default:
+			err = fmt.Errorf("%s: it is neither a file nor a folder; move it away", path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// withFolder adds the value in a folder's name, which is escaped as Hive, Spark and pyarrow do it.
+func withFolder(folders []folderValue, name string) []folderValue {
+	column, text, isValue := strings.Cut(name, "=")
+	if !isValue {
+		return folders
+	}
+	value := folderValue{column: unescape(column)}
+	if text != "__HIVE_DEFAULT_PARTITION__" {
+		value.text = new(unescape(text))
+	}
+	return append(slices.Clip(folders), value)
+}
+
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text // a bare %, as in a folder named by hand
+}

@@ -1,0 +1,104 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/textio"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// Infer returns a schema that holds every input. Declared columns keep their
+// types, and if they are all the columns, their order too.
+func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
+	found, err := s.fields(ctx, declared)
+	if err != nil {
+		return schema.Schema{}, err
+	}
+	result := schema.Schema{Fields: settle(found)}
+	for _, f := range declared.Fields {
+		i := result.Find(f.Name)
+		if i < 0 {
+			if len(found) > 0 {
+				s.notice("column %q is declared but is not in the input", f.Name)
+			}
+			result.Fields = append(result.Fields, f)
+			continue
+		}
+		was := result.Fields[i]
+		f.Masked = f.Masked || was.Masked && was.Type.Kind == f.Type.Kind
+		result.Fields[i] = f
+	}
+	if len(result.Fields) == len(declared.Fields) {
+		slices.SortFunc(result.Fields, func(a, b schema.Field) int { return declared.Find(a.Name) - declared.Find(b.Name) })
+	}
+	if len(result.Fields) == 0 {
+		return result, errors.New("a table needs columns; give a file that has some, or --schema")
+	}
+	return result, result.Validate()
+}
+
+// fields returns the columns of the Parquet files, then of the text files, then of the folders.
+func (s *Set) fields(ctx context.Context, declared schema.Schema) (fields []schema.Field, err error) {
+	for _, f := range s.files {
+		if f.format != formatParquet {
+			s.total += f.size
+		}
+	}
+	merge := func(more []schema.Field) {
+		if len(fields) == 0 {
+			fields = more
+		} else if len(more) > 0 {
+			fields = convert.Unify(fields, more)
+		}
+	}
+	text, folders := textio.Inference{Declared: declared}, textio.Inference{}
+	for _, f := range s.files {
+		for _, folder := range f.folders {
+			folders.AddValue(folder.column, folder.text)
+		}
+		err := f.with(ctx, func(r *io.SectionReader) error {
+			if f.format != formatParquet {
+				return text.Add(counted{r, s}, textio.Format(f.format), math.MaxInt64)
+			}
+			parquet, err := parquetio.Open(r, r.Size())
+			if err == nil {
+				isIndex := func(f schema.Field) bool {
+					return slices.Contains(parquet.UnnamedIndex(), f.Name) && declared.Find(f.Name) < 0
+				}
+				merge(slices.DeleteFunc(slices.Clone(parquet.Schema().Fields), isIndex))
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	merge(text.Fields())
+	for _, f := range folders.Fields() {
+		if (schema.Schema{Fields: fields}).Find(f.Name) < 0 {
+			fields = append(fields, schema.Field{Name: f.Name, Type: f.Type})
+		}
+	}
+	return fields, nil
+}
+
+// settle returns fields that a table can have: one that held only nulls becomes a string, and a map's key is required.
+func settle(fields []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		t := &fields[i].Type
+		switch t.Fields = settle(t.Fields); t.Kind {
+		case schema.Null:
+			t.Kind = schema.String
+		case schema.Map:
+			t.Fields[0].Required = true
+		}
+	}
+	return fields
+}

@@ -1,0 +1,189 @@
+// Package source reads the inputs of a write: files, folders and streams, in any
+// format. It finds their schema and feeds their rows, fitted to a table, to a Sink.
+//
+// Rows keep the order of the inputs, and a folder's files go in name order. An
+// error names the input that caused it. No data file is passed over in silence.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/parquetio"
+)
+
+// Spec is an input as the user gave it.
+type Spec struct {
+	Path   string    // with a Reader, only its name
+	Reader io.Reader // nil to read Path
+	Format string    // empty to tell from the file
+}
+
+// Sink takes the rows of a table.
+type Sink interface {
+	// Add copies in a batch.
+	Add(*batch.Batch) error
+	// AddGroup takes a row group of one partition, which encode produces later, on any goroutine.
+	AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error
+}
+
+// Target is the table that rows are fitted to.
+type Target struct {
+	Layout      *batch.Layout
+	PartitionBy []int        // leaves
+	Declared    map[int]bool // columns whose types the user has just given
+}
+
+// Options holds what a Set needs from its caller.
+type Options struct {
+	ScratchDir string
+	Progress   func(done, total int64) // in bytes; may be nil
+	Notice     func(string)            // may be nil
+}
+
+// Set is the files behind a list of inputs. It is for one goroutine.
+type Set struct {
+	options     Options
+	files       []*file
+	done, total int64
+	noticed     map[string]bool
+}
+
+type file struct {
+	name    string
+	spool   *os.File // holds a stream; nil if name is a path
+	size    int64
+	format  string
+	folders []folderValue
+}
+
+// folderValue is a col=value folder above a file.
+type folderValue struct {
+	column string
+	text   *string
+}
+
+// Close frees the copies of streams.
+func (s *Set) Close() {
+	for _, f := range s.files {
+		if f.spool != nil {
+			_ = f.spool.Close() // it has no name, and is not needed again
+		}
+	}
+}
+
+func (s *Set) advance(bytes int64) {
+	if s.done += bytes; s.options.Progress != nil {
+		s.options.Progress(min(s.done, s.total), s.total)
+	}
+}
+
+func (s *Set) notice(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); s.options.Notice != nil && !s.noticed[text] {
+		s.noticed[text] = true
+		s.options.Notice(text)
+	}
+}
+
+// sinkError marks a failure that the input being read did not cause.
+type sinkError struct{ error }
+
+func fromSink(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sinkError{err}
+}
+
+// blame puts the file's name on its own errors.
+func (f *file) blame(err error) error {
+	if fault, isSinks := errors.AsType[sinkError](err); isSinks {
+		return fault.error
+	}
+	if errors.Is(err, parquetio.ErrInvalid) {
+		return fmt.Errorf("%s: %w; get or write the file again", f.name, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
+}
+
+// with calls use with the file's bytes.
+func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) error {
+	opened := f.spool
+	if opened == nil {
+		var err error
+		if opened, err = os.Open(f.name); err != nil {
+			return err
+		}
+		defer func() { _ = opened.Close() }()
+	}
+	info, err := opened.Stat()
+	if err != nil {
+		return err
+	}
+	return f.blame(use(io.NewSectionReader(interruptible{ctx, opened}, 0, info.Size())))
+}
+
+type interruptible struct {
+	ctx  context.Context
+	file *os.File
+}
+
+func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.file.ReadAt(buffer, offset)
+}
+
+// Feed sends all rows to the sink.
+func (s *Set) Feed(ctx context.Context, target Target, sink Sink) error {
+	for _, f := range s.files {
+		err := f.with(ctx, func(r *io.SectionReader) error {
+			defaults, err := f.defaults(target.Layout)
+			switch {
+			case err != nil:
+				return err
+			case f.format == formatParquet:
+				return s.feedParquet(f, r, target, defaults, sink)
+			}
+			return s.feedText(f, r, target, defaults, sink)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// defaults returns the values that the file's folders give, by column.
+func (f *file) defaults(table *batch.Layout) (map[int][]byte, error) {
+	values := map[int][]byte{}
+	for _, folder := range f.folders {
+		column := table.Schema.Find(folder.column)
+		if column < 0 {
+			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), table.Schema)
+		}
+		if folder.text == nil {
+			continue
+		}
+		t, text := &table.Schema.Fields[column].Type, []byte(*folder.text)
+		value, err := []byte{}, errors.New("a folder's name holds only one value")
+		if !t.Kind.IsNested() {
+			value, err = scalar.Parse(value, t, text)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its folder, column %q: %w", folder.column, scalar.Misfit(text, t, err))
+		}
+		values[column] = value
+	}
+	return values, nil
+}

@@ -1,0 +1,140 @@
+package stage
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// fileSet is the files of one write. Only noteNulls may be called beside its other methods.
+type fileSet struct {
+	ctx     context.Context
+	options Options
+	files   []*file
+	syncs   errgroup.Group
+	// buffer turns the small chunks of one row group into few writes.
+	buffer *bufio.Writer
+
+	mutex       sync.Mutex
+	schema      schema.Schema
+	fingerprint uint64 // of schema; 0 until it is needed
+}
+
+type file struct {
+	view.File
+	object  storage.Writer // nil once the file has ended
+	parquet *parquetio.Writer
+}
+
+func newFileSet(ctx context.Context, options Options) *fileSet {
+	const parallelSyncs = 16
+	s := &fileSet{ctx: ctx, options: options, buffer: bufio.NewWriterSize(nil, 64<<10)}
+	s.schema.Fields = slices.Clone(options.Table.Schema.Fields)
+	s.syncs.SetLimit(parallelSyncs)
+	return s
+}
+
+// noteNulls masks the integer columns that have nulls, so that pandas does not read them as floats.
+func (s *fileSet) noteNulls(hasNulls func(leaf int) bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for i := range s.schema.Fields {
+		if f := &s.schema.Fields[i]; !f.Masked && f.Type.Kind.IsInteger() && hasNulls(s.options.Table.Columns[i].First) {
+			f.Masked, s.fingerprint = true, 0
+		}
+	}
+}
+
+func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error {
+	s.noteNulls(func(leaf int) bool { return chunks[leaf].HasNulls() })
+	if f := p.file; f != nil && (f.parquet.Size() >= s.options.Sizes.FileBytes || !f.parquet.Accepts(chunks)) {
+		if err := s.end(p); err != nil {
+			return err
+		}
+	}
+	if p.file == nil {
+		if err := s.start(p); err != nil {
+			return err
+		}
+	}
+	p.file.Rows += rows
+	s.buffer.Reset(p.file.object)
+	if err := p.file.parquet.WriteGroup(rows, chunks); err != nil {
+		return err
+	}
+	return s.buffer.Flush()
+}
+
+func (s *fileSet) start(p *partition) (err error) {
+	f := &file{parquet: parquetio.NewWriter(s.buffer)}
+	f.Object, f.Partition = path.Join(s.options.Folder, strings.ToLower(rand.Text())+".parquet"), p.values
+	s.files = append(s.files, f) // first, so that whatever a failed Create leaves is deleted
+	if f.object, err = s.options.Store.Create(s.ctx, f.Object); err == nil {
+		p.file = f
+	}
+	return err
+}
+
+func (s *fileSet) end(p *partition) error {
+	f := p.file
+	if f == nil {
+		return nil
+	}
+	if err := s.writeFooter(f); err != nil {
+		return err
+	}
+	s.syncs.Go(f.object.Commit)
+	p.file, f.object, f.parquet = nil, nil, nil
+	return nil
+}
+
+func (s *fileSet) writeFooter(f *file) (err error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.fingerprint == 0 {
+		if s.fingerprint, err = parquetio.Fingerprint(s.schema); err != nil {
+			return err
+		}
+	}
+	s.buffer.Reset(f.object)
+	if f.Checksum, err = f.parquet.Close(s.schema); err != nil {
+		return err
+	}
+	f.Fingerprint, f.Size = s.fingerprint, f.parquet.Size()
+	return s.buffer.Flush()
+}
+
+func (s *fileSet) finish() ([]view.File, schema.Schema, error) {
+	err := s.syncs.Wait()
+	if err == nil && len(s.files) > 0 {
+		err = s.options.Store.Sync(s.ctx, s.options.Folder)
+	}
+	files := make([]view.File, len(s.files))
+	for i, f := range s.files {
+		files[i] = f.File
+	}
+	return files, s.schema, err
+}
+
+// discard does its best: a file that stays behind is named by no version, and only takes space.
+func (s *fileSet) discard() {
+	_ = s.syncs.Wait()
+	for _, f := range s.files {
+		if f.object != nil {
+			f.object.Abort()
+		}
+		_ = s.options.Store.Delete(context.WithoutCancel(s.ctx), f.Object)
+	}
+	s.files = nil
+}

@@ -1,0 +1,248 @@
+// Package stage turns the rows of one write into durable data files, which no
+// version names yet.
+//
+// Each file holds one partition, and a partition's rows keep their order. Memory
+// is bounded whatever the input: row groups are encoded on all cores under a byte
+// budget, and rows that wait for their partition's next group spill to disk.
+package stage
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// MaxPartitions is the most partitions that one write may touch.
+const MaxPartitions = 100_000
+
+// Sizes are the thresholds of a Writer.
+type Sizes struct {
+	GroupRows    int   // a row group ends at this many rows,
+	GroupBytes   int   // or this many bytes in memory
+	FileBytes    int64 // a file ends with the row group that reaches this size
+	WaitingBytes int   // rows waiting in all partitions, beyond which they spill
+}
+
+// DefaultSizes keep a write within a few hundred megabytes.
+var DefaultSizes = Sizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 128 << 20, WaitingBytes: 48 << 20}
+
+// Options says what a Writer writes, and where.
+type Options struct {
+	Store       storage.Store
+	Folder      string
+	ScratchDir  string
+	Table       *batch.Layout
+	PartitionBy []int // leaves, each a top-level scalar
+	Sizes       Sizes
+}
+
+// Writer stages one write. It is for one goroutine, and ends with Finish or Discard.
+type Writer struct {
+	options  Options
+	pipeline *pipeline
+	files    *fileSet
+
+	partitions []*partition
+	byKey      map[string]*partition
+	waiting    int
+	spill      *os.File
+	spillSize  int64
+
+	picker  batch.Picker
+	key     []byte
+	touched []*partition
+}
+
+// partition holds the rows that wait for its next row group: those spilled, then those in memory.
+type partition struct {
+	values []*string
+	file   *file // belongs to the pipeline
+
+	spilled     []extent
+	buffer      *batch.Batch
+	rows, bytes int     // spilled and buffered
+	held        int     // memory of the buffer
+	picked      []int32 // rows of the batch being added
+}
+
+// NewWriter starts a write.
+func NewWriter(ctx context.Context, options Options) *Writer {
+	files := newFileSet(ctx, options)
+	return &Writer{options: options, files: files, pipeline: startPipeline(ctx, files), byKey: map[string]*partition{}}
+}
+
+// partitionOf finds a partition, given the value of each partition column.
+func (w *Writer) partitionOf(valueOf func(i int) (value []byte, notNull bool)) (*partition, error) {
+	w.key = w.key[:0]
+	for i := range w.options.PartitionBy {
+		if value, notNull := valueOf(i); notNull {
+			w.key = append(binary.AppendUvarint(w.key, uint64(len(value))+1), value...)
+		} else {
+			w.key = append(w.key, 0)
+		}
+	}
+	if p := w.byKey[string(w.key)]; p != nil {
+		return p, nil
+	}
+	const maxKeyBytes = 1024
+	if len(w.key) > maxKeyBytes {
+		return nil, fmt.Errorf("a row's partition values take %d bytes and the limit is %d; partition by a shorter column", len(w.key), maxKeyBytes)
+	}
+	if len(w.partitions) == MaxPartitions {
+		return nil, fmt.Errorf("the input has more than %d partitions, which is the limit for one write; partition by a coarser column, or write it in parts", MaxPartitions)
+	}
+	p := new(partition)
+	for i, leaf := range w.options.PartitionBy {
+		var text *string
+		if value, notNull := valueOf(i); notNull {
+			text = new(string(scalar.Format(nil, &w.options.Table.Leaves[leaf].Field.Type, value)))
+		}
+		p.values = append(p.values, text)
+	}
+	w.byKey[string(w.key)], w.partitions = p, append(w.partitions, p)
+	return p, nil
+}
+
+// Add copies in a batch of the table's rows.
+func (w *Writer) Add(b *batch.Batch) error {
+	w.files.noteNulls(func(leaf int) bool { return b.Columns[leaf].Values() < b.Rows })
+	if err := w.distribute(b); err != nil {
+		return err
+	}
+	for _, p := range w.touched {
+		if p.rows >= w.options.Sizes.GroupRows || p.bytes >= w.options.Sizes.GroupBytes {
+			if err := w.flush(p); err != nil {
+				return err
+			}
+		}
+	}
+	if w.waiting > w.options.Sizes.WaitingBytes {
+		return w.spillAll()
+	}
+	return nil
+}
+
+// distribute appends each row to its partition's buffer, and lists those partitions in w.touched.
+func (w *Writer) distribute(b *batch.Batch) error {
+	w.touched = w.touched[:0]
+	if len(w.options.PartitionBy) == 0 {
+		p, err := w.partitionOf(nil)
+		if err == nil {
+			w.touched = append(w.touched, p)
+			w.bufferOf(p).Append(b)
+			w.account(p, b.Rows, b.Bytes())
+		}
+		return err
+	}
+	w.picker.Index(b)
+	for row := range b.Rows {
+		p, err := w.partitionOf(func(i int) ([]byte, bool) { return w.picker.Scalar(w.options.PartitionBy[i], row) })
+		if err != nil {
+			return err
+		}
+		if len(p.picked) == 0 {
+			w.touched = append(w.touched, p)
+		}
+		p.picked = append(p.picked, int32(row))
+	}
+	for _, p := range w.touched {
+		w.account(p, len(p.picked), w.picker.Pick(w.bufferOf(p), p.picked))
+		p.picked = nil
+	}
+	return nil
+}
+
+func (w *Writer) bufferOf(p *partition) *batch.Batch {
+	const emptyColumnBytes = 160
+	if p.buffer == nil {
+		p.buffer = w.options.Table.NewBatch()
+		p.held = emptyColumnBytes * len(p.buffer.Columns)
+		w.waiting += p.held
+	}
+	return p.buffer
+}
+
+func (w *Writer) account(p *partition, rows, bytes int) {
+	p.rows, p.bytes, p.held, w.waiting = p.rows+rows, p.bytes+bytes, p.held+bytes, w.waiting+bytes
+}
+
+func (w *Writer) releaseBuffer(p *partition) {
+	w.waiting -= p.held
+	p.buffer, p.held = nil, 0
+}
+
+// flush encodes a partition's waiting rows as a row group.
+func (w *Writer) flush(p *partition) error {
+	if p.rows == 0 {
+		return nil
+	}
+	rows, err := w.gather(p)
+	if err != nil {
+		return err
+	}
+	weight := int64(2 * p.bytes)
+	w.releaseBuffer(p)
+	p.spilled, p.rows, p.bytes = nil, 0, 0
+	return w.pipeline.submit(p, int64(rows.Rows), weight, func() (chunks []*parquetio.Chunk, err error) {
+		chunks = make([]*parquetio.Chunk, len(rows.Columns))
+		for i := 0; i < len(chunks) && err == nil; i++ {
+			chunks[i], err = parquetio.Encode(&w.options.Table.Leaves[i], &rows.Columns[i])
+		}
+		return chunks, err
+	})
+}
+
+// AddGroup adds a whole row group of one partition, whose values are nil for
+// null. encode runs later, on another goroutine, and may use weight bytes.
+func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+	p, err := w.partitionOf(func(i int) ([]byte, bool) { return values[i], values[i] != nil })
+	if err == nil {
+		err = w.flush(p)
+	}
+	if err != nil {
+		return err
+	}
+	return w.pipeline.submit(p, rows, weight, encode)
+}
+
+// Finish returns the files, durable and in order, without a Seq or Time. It also
+// returns the schema, in which integer columns that received a null are masked.
+func (w *Writer) Finish() ([]view.File, schema.Schema, error) {
+	var err error
+	for i := 0; i < len(w.partitions) && err == nil; i++ {
+		if err = w.flush(w.partitions[i]); err == nil {
+			err = w.pipeline.endFile(w.partitions[i])
+		}
+	}
+	if err := w.stop(err); err != nil {
+		return nil, schema.Schema{}, err
+	}
+	return w.files.finish()
+}
+
+// Discard deletes whatever was written, also after Finish. Given the error that
+// ended the write, it returns the one that came first in the input.
+func (w *Writer) Discard(cause error) error {
+	cause = w.stop(cause)
+	w.files.discard()
+	return cause
+}
+
+func (w *Writer) stop(cause error) error {
+	if w.spill != nil {
+		_ = w.spill.Close() // it has no name, and is not needed again
+		w.spill = nil
+	}
+	if err := w.pipeline.drain(); err != nil {
+		return err
+	}
+	return cause
+}

@@ -1,0 +1,113 @@
+package textio
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// jsonScanner reads the tokens of one JSON value. The first fault sticks: after
+// it, peek returns 0 and more returns false, so loops end and callers check once.
+type jsonScanner struct {
+	decoder  *jsontext.Decoder
+	source   bytes.Buffer
+	unquoted []byte
+	err      error
+}
+
+func (s *jsonScanner) reset(text []byte) {
+	s.source, s.err = *bytes.NewBuffer(text), nil
+	if s.decoder == nil {
+		s.decoder = new(jsontext.Decoder)
+	}
+	s.decoder.Reset(&s.source)
+}
+
+func (s *jsonScanner) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+func (s *jsonScanner) check(err error) {
+	if err != nil {
+		s.fail(fmt.Errorf("%w: %s", errNotJSON, strings.TrimPrefix(err.Error(), "jsontext: ")))
+	}
+}
+
+var errNotJSON = errors.New("it is not valid JSON")
+
+// peek returns the first byte of the next token, or '0' for a number.
+func (s *jsonScanner) peek() jsontext.Kind {
+	if s.err != nil {
+		return 0
+	}
+	kind := s.decoder.PeekKind()
+	if kind == 0 {
+		s.skipToken() // reports why
+	}
+	return kind
+}
+
+func (s *jsonScanner) skipToken() {
+	_, err := s.decoder.ReadToken()
+	s.check(err)
+}
+
+// more reports whether the open array or object goes on, and closes it if not.
+func (s *jsonScanner) more() bool {
+	kind := s.peek()
+	if kind == ']' || kind == '}' {
+		s.skipToken()
+		return false
+	}
+	return kind != 0
+}
+
+// text returns the next value, valid until the following call: a string's contents, or else its JSON.
+func (s *jsonScanner) text() []byte {
+	value, err := s.decoder.ReadValue()
+	if s.check(err); err != nil || value[0] != '"' {
+		return value
+	}
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value[1 : len(value)-1]
+	}
+	s.unquoted, err = jsontext.AppendUnquote(s.unquoted[:0], value)
+	s.check(err)
+	return s.unquoted
+}
+
+// finish returns the fault of the value that was read, including any text after it.
+func (s *jsonScanner) finish() error {
+	if s.err == nil && len(bytes.TrimSpace(s.decoder.UnreadBuffer()))+s.source.Len() > 0 {
+		s.fail(fmt.Errorf("%w: text follows the end of the value", errNotJSON))
+	}
+	return s.err
+}
+
+// eachObject calls read with the scanner at the object on each line, until read returns false.
+func (s *jsonScanner) eachObject(lines *lineReader, read func(size int) (more bool, err error)) error {
+	for more := true; more; {
+		line, err := lines.next()
+		if err != nil {
+			return ignoreEOF(err)
+		}
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		if line[0] != '{' {
+			return fmt.Errorf("line %d starts with %.20q; JSON Lines has one whole object on each line", lines.number, line)
+		}
+		s.reset(line)
+		if more, err = read(len(line)); errors.Is(err, errNotJSON) {
+			return fmt.Errorf("line %d: %w; JSON Lines has one whole object on each line", lines.number, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,222 @@
+package versions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// state is what a write finds in the metadata.
+type state struct {
+	entry      meta.Table // of a table yet to be created: its Head is -1
+	head       meta.Commit
+	definition meta.Definition
+	receipt    *meta.Commit // set if the write has been done before
+}
+
+// inspect reads the table's state, and fails if the write's conditions do not hold.
+func (w *write) inspect(tx *meta.Tx) (s state, err error) {
+	name, exists := w.table.name, true
+	if w.operation == operationCreate {
+		s.entry, exists, err = tx.Table(name)
+	} else {
+		s.entry, err = w.table.entry(tx)
+	}
+	if err != nil {
+		return s, err
+	}
+	if !exists {
+		if w.options.IfVersion != nil {
+			return s, errorOf(ErrNotNewest, "%s does not exist, so v%d is not its newest version; leave out --if-version", name, *w.options.IfVersion)
+		}
+		return state{entry: meta.Table{ID: w.table.id, Name: name, Head: -1}}, nil
+	}
+	if w.options.TxnID != "" && s.entry.Name == name {
+		if receipt, done, err := tx.Receipt(s.entry.ID, w.options.TxnID); done || err != nil {
+			return state{receipt: &receipt}, err
+		}
+	}
+	if w.operation == operationCreate {
+		return s, errorOf(ErrExists, "the table %q already exists; use append or overwrite, or choose another name", s.entry.Name)
+	}
+	if want := w.options.IfVersion; want != nil && *want != s.entry.Head {
+		return s, errorOf(ErrNotNewest, "the newest version of %s is v%d, not v%d; read it again, then retry", name, s.entry.Head, *want)
+	}
+	s.head, s.definition, err = newest(tx, s.entry)
+	return s, err
+}
+
+// change is everything that one commit records.
+type change struct {
+	entry      meta.Table
+	commit     meta.Commit
+	definition *meta.Definition // nil if it stays
+	added      []meta.Record
+	retired    []meta.Record
+	repeated   bool
+}
+
+// commit records the staged files. The transaction is the commit.
+func (w *write) commit(ctx context.Context) (Result, error) {
+	record := meta.Commit{
+		ID: randomID(), Operation: w.operation, Message: w.options.Message, TxnID: w.options.TxnID, User: w.options.User,
+	}
+	if record.User == "" {
+		record.User = processUser()
+	}
+	for _, input := range w.inputs {
+		record.Sources = append(record.Sources, input.Path)
+	}
+	transact := w.table.lake.update
+	if w.options.DryRun {
+		transact = w.table.lake.view
+	}
+	var c change
+	err := transact(ctx, func(tx *meta.Tx) (err error) {
+		if c, err = w.plan(tx, record); err != nil || c.repeated || w.options.DryRun {
+			return err
+		}
+		return c.apply(tx)
+	})
+	if errors.Is(err, kv.ErrInDoubt) {
+		err = w.resolveDoubt(context.WithoutCancel(ctx), c.commit, err)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return w.result(c.commit, c.repeated), nil
+}
+
+var processUser = sync.OnceValue(func() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return strconv.Itoa(os.Getuid())
+})
+
+// plan works out the change against the present state, which may be newer than the one the files were staged in.
+func (w *write) plan(tx *meta.Tx, record meta.Commit) (change, error) {
+	s, err := w.inspect(tx)
+	if err != nil {
+		return change{}, err
+	}
+	if s.receipt != nil {
+		return change{commit: *s.receipt, repeated: true}, nil
+	}
+	c := change{entry: s.entry, commit: record}
+	if c.retired, err = w.replaced(tx, s.entry); err != nil {
+		return c, err
+	}
+	if len(w.files) == 0 && len(c.retired) == 0 && w.operation != operationCreate {
+		c.commit.Version, c.commit.Time, c.commit.Rows, c.commit.Unchanged = s.head.Version, s.head.Time, s.head.Rows, true
+		return c, nil
+	}
+
+	c.entry.Head++
+	// Each version gets an instant of its own, even if the clock is set back.
+	c.commit.Version, c.commit.Time = c.entry.Head, max(time.Now().UnixMicro(), s.head.Time+1)
+	c.entry.Created = cmp.Or(c.entry.Created, c.commit.Time)
+	for _, f := range w.files {
+		c.entry.LastSeq++
+		f.Seq, f.Time = c.entry.LastSeq, c.commit.Time
+		c.added = append(c.added, meta.Record{File: f, From: c.commit.Version})
+		c.commit.Inserted += f.Rows
+	}
+	for _, r := range c.retired {
+		c.commit.Deleted += r.File.Rows
+	}
+	c.commit.Rows = s.head.Rows + c.commit.Inserted - c.commit.Deleted
+
+	definition, redefined := w.definition, true
+	if w.operation != operationCreate {
+		definition = s.definition
+		definition.Schema, redefined, err = withMasks(s.definition.Schema, w.definition.Schema)
+	}
+	if redefined {
+		definition.Version, definition.Time = c.commit.Version, c.commit.Time
+		c.definition = &definition
+	}
+	c.commit.Definition = definition.Version
+	return c, err
+}
+
+// replaced returns the live records that the write ends.
+func (w *write) replaced(tx *meta.Tx, entry meta.Table) ([]meta.Record, error) {
+	if w.operation != operationOverwrite {
+		return nil, nil
+	}
+	live, err := tx.Records(entry, entry.Head)
+	if !w.onlyPartitions {
+		return live, err
+	}
+	written := map[string]bool{}
+	for _, f := range w.files {
+		written[partitionKey(f)] = true
+	}
+	return slices.DeleteFunc(live, func(r meta.Record) bool { return !written[partitionKey(r.File)] }), err
+}
+
+func partitionKey(f view.File) string {
+	var key []byte
+	for _, value := range f.Partition {
+		if value == nil {
+			key = append(key, '-')
+		} else {
+			key = fmt.Appendf(key, "%d:%s", len(*value), *value)
+		}
+	}
+	return string(key)
+}
+
+func (c *change) apply(tx *meta.Tx) error {
+	id := c.entry.ID
+	if c.commit.TxnID != "" {
+		if err := tx.PutReceipt(id, c.commit); err != nil {
+			return err
+		}
+	}
+	if c.commit.Unchanged {
+		return nil
+	}
+	if c.definition != nil {
+		if err := tx.PutDefinition(id, *c.definition); err != nil {
+			return err
+		}
+	}
+	for _, r := range c.retired {
+		if err := tx.Retire(id, r, c.commit.Version); err != nil {
+			return err
+		}
+	}
+	for _, r := range c.added {
+		if err := tx.PutRecord(id, r); err != nil {
+			return err
+		}
+	}
+	return errors.Join(tx.PutCommit(id, c.commit), tx.PutTable(c.entry))
+}
+
+// resolveDoubt looks for a commit that failed while it was being saved. If it is
+// absent, the write simply failed. If it shows, a crash might still undo it.
+func (w *write) resolveDoubt(ctx context.Context, attempted meta.Commit, cause error) error {
+	var stored meta.Commit
+	err := w.table.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+		stored, err = commitNumbered(tx, entry, attempted.Version)
+		return err
+	})
+	if errors.Is(err, ErrNotFound) || err == nil && stored.ID != attempted.ID {
+		return cause
+	}
+	return errorOf(ErrOutcomeUnknown, "%v; v%d of %s may or may not last, so check the disk and the history before you retry", cause, attempted.Version, w.table.name)
+}

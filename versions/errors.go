@@ -1,0 +1,35 @@
+package versions
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors to test for with errors.Is. An input whose columns do not fit gives a *schema.MismatchError.
+var (
+	// ErrNotFound means that there is no such lake, table, version or path.
+	ErrNotFound = errors.New("not found")
+	// ErrExists means that a table's name, or an export's destination, is taken.
+	ErrExists = errors.New("already exists")
+	// ErrNotRows means that a path is not a row folder or a file in one.
+	ErrNotRows = errors.New("not rows")
+	// ErrNotNewest means that WriteOptions.IfVersion did not hold.
+	ErrNotNewest = errors.New("not the newest version")
+	// ErrOutcomeUnknown means that a write may or may not have committed.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// kindError is a message for the user that also answers to one of the errors above.
+type kindError struct {
+	kind    error
+	message string
+}
+
+func (e *kindError) Error() string { return e.message }
+func (e *kindError) Unwrap() error { return e.kind }
+
+func errorOf(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+func notFound(format string, args ...any) error { return errorOf(ErrNotFound, format, args...) }

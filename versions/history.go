@@ -1,0 +1,119 @@
+package versions
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"iter"
+	"math"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/meta"
+)
+
+// Commit is the record of what made a version. Its JSON is commits/N.json.
+type Commit struct {
+	Version   int64     `json:"version"`
+	Time      Timestamp `json:"time"` // later than that of the version before
+	Operation string    `json:"operation"`
+	Inserted  int64     `json:"inserted"`
+	Updated   int64     `json:"updated"`
+	Deleted   int64     `json:"deleted"`
+	Rows      int64     `json:"rows"` // in the whole table
+	Message   string    `json:"message,omitempty"`
+	User      string    `json:"user,omitempty"`
+	TxnID     string    `json:"txn_id,omitempty"`
+	Sources   []string  `json:"sources,omitempty"`
+}
+
+// Timestamp is an instant whose text always has six decimals and is in UTC, so that it sorts as time does.
+type Timestamp struct{ time.Time }
+
+func (t Timestamp) String() string { return t.UTC().Format("2006-01-02T15:04:05.000000Z") }
+
+// MarshalJSON implements json.Marshaler.
+func (t Timestamp) MarshalJSON() ([]byte, error) { return json.Marshal(t.String()) }
+
+func commitOf(c meta.Commit) Commit {
+	return Commit{
+		Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
+		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows,
+		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources,
+	}
+}
+
+// History yields the table's commits, newest first. It ends after an error.
+func (t *Table) History(ctx context.Context) iter.Seq2[Commit, error] {
+	const pageSize = 128 // keeps writers' waits short
+	return func(yield func(Commit, error) bool) {
+		for next := int64(math.MaxInt64); next >= 0; {
+			var page []Commit
+			err := t.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
+				for next = min(next, entry.Head); next >= 0 && len(page) < pageSize; next-- {
+					c, err := tx.Commit(t.id, next)
+					if err != nil {
+						return err
+					}
+					page = append(page, commitOf(c))
+				}
+				return nil
+			})
+			if err != nil {
+				yield(Commit{}, err)
+				return
+			}
+			for _, c := range page {
+				if !yield(c, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// parseNumber reads a version's number in its one spelling, so that each version has one name.
+func parseNumber(text string) (int64, bool) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil && n >= 0 && strconv.FormatInt(n, 10) == text
+}
+
+// findVersion returns the commit of "latest", "3", "v3", or the newest at a time.
+func findVersion(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, error) {
+	if version == latestFolder {
+		return tx.Commit(entry.ID, entry.Head)
+	}
+	if n, isNumber := parseNumber(strings.TrimPrefix(version, "v")); isNumber {
+		return commitNumbered(tx, entry, n)
+	}
+	if at, isTime := scalar.ParseInstant(version); isTime {
+		return commitAt(tx, entry, at)
+	}
+	return meta.Commit{}, notFound("%q is not a version; give latest, a number like 3 or v3, or a time like 2026-03-01T12:00:00Z", version)
+}
+
+func commitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, error) {
+	if version > entry.Head {
+		return meta.Commit{}, notFound("%s has no version %d; its newest is v%d", entry.Name, version, entry.Head)
+	}
+	return tx.Commit(entry.ID, version)
+}
+
+func commitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) {
+	var failure error
+	later := sort.Search(int(entry.Head)+1, func(version int) bool {
+		c, err := tx.Commit(entry.ID, int64(version))
+		failure = cmp.Or(failure, err)
+		return instant(c.Time).After(at)
+	})
+	if failure == nil && later == 0 {
+		failure = notFound("%s has no version at %s; it was created at %s", entry.Name, at.Format(time.RFC3339Nano), Timestamp{instant(entry.Created)})
+	}
+	if failure != nil {
+		return meta.Commit{}, failure
+	}
+	return tx.Commit(entry.ID, int64(later-1))
+}

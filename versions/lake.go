@@ -1,0 +1,188 @@
+// Package versions is the Go API of lakefs-mount: lakes of versioned tables.
+//
+// Every write is one atomic commit, durable when it returns, and serializable
+// with those of all other goroutines and processes. A write that fails changes
+// nothing, unless its error is ErrOutcomeUnknown. A version's rows never change,
+// and a read sees every commit that returned before it began.
+//
+// All types are safe for concurrent use and hold nothing open, so there is nothing to close.
+package versions
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
+)
+
+// formatVersion is the newest stored format that this release reads, and the one that it writes.
+const formatVersion = 1
+
+const (
+	settingsName = "lake.json"
+	metaFolder   = "_meta"
+	dataFolder   = "_data"
+	scratchName  = "_tmp"
+)
+
+// settings is the content of lake.json, whose presence makes a folder a lake.
+type settings struct {
+	Format int    `json:"format"`
+	Meta   string `json:"meta"`
+	Data   string `json:"data"`
+}
+
+var localSettings = settings{Format: formatVersion, Meta: metaFolder, Data: dataFolder}
+
+// Lake is a set of tables in one folder.
+type Lake struct {
+	dir    string
+	store  storage.Store
+	sizes  stage.Sizes
+	shapes shapeCache
+
+	mutex sync.Mutex
+	db    *meta.DB // nil until the folder is known to be a lake
+}
+
+// Open opens the lake in dir. If there is none, the error wraps ErrNotFound.
+func Open(dir string) (*Lake, error) {
+	l, err := OpenOrNew(dir)
+	if err == nil && l.db == nil {
+		return nil, notFound("%s is not a lake; make one with: lakefs-mount create %s", dir, filepath.Join(dir, "TABLE FILE"))
+	}
+	return l, err
+}
+
+// OpenOrNew opens the lake in dir. If there is none, it returns an empty one,
+// which appears on disk with the first table that is created in it.
+func OpenOrNew(dir string) (*Lake, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lake{dir: dir, store: storage.Local(filepath.Join(dir, dataFolder)), sizes: stage.DefaultSizes}
+	if _, err := l.metadata(); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// IsLake reports whether dir is the folder of a lake.
+func IsLake(dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, settingsName))
+	return err == nil && info.Mode().IsRegular()
+}
+
+// Dir returns the absolute path of the lake's folder.
+func (l *Lake) Dir() string { return l.dir }
+
+// metadata returns nil if the lake is not on disk yet.
+func (l *Lake) metadata() (*meta.DB, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.db != nil {
+		return l.db, nil
+	}
+	path := filepath.Join(l.dir, settingsName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if errors.Is(err, syscall.ENOTDIR) {
+		return nil, fmt.Errorf("%s is not a folder, so it cannot be a lake", l.dir)
+	} else if err != nil {
+		return nil, err
+	}
+	var stored settings
+	err = json.Unmarshal(text, &stored)
+	if stored.Format > formatVersion {
+		return nil, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", l.dir, stored.Format, formatVersion)
+	}
+	if err != nil || stored != localSettings {
+		return nil, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)
+	}
+	db, err := meta.Open(filepath.Join(l.dir, metaFolder))
+	if err == nil {
+		l.db = db
+	}
+	return l.db, err
+}
+
+// view calls fn with the present state.
+func (l *Lake) view(ctx context.Context, fn func(*meta.Tx) error) error {
+	db, err := l.metadata()
+	if err != nil {
+		return err
+	}
+	if db == nil {
+		db = meta.New(new(kv.Memory))
+	}
+	return db.View(ctx, fn)
+}
+
+// update runs a transaction, first putting the lake on disk if need be.
+func (l *Lake) update(ctx context.Context, fn func(*meta.Tx) error) error {
+	db, err := l.metadata()
+	if err == nil && db == nil {
+		if err = l.establish(); err == nil {
+			db, err = l.metadata()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return db.Update(ctx, fn)
+}
+
+// establish makes the folder a lake. lake.json comes last, and any number of processes may race.
+func (l *Lake) establish() error {
+	if err := meta.Create(filepath.Join(l.dir, metaFolder)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Join(l.dir, dataFolder), 0o777); err != nil {
+		return err
+	}
+	// The lake's folder and those above it may be new. One that we may not read is not.
+	for dir := l.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if err := storage.SyncFolder(dir); err != nil && dir == l.dir {
+			return err
+		}
+	}
+	text, err := json.MarshalIndent(localSettings, "", "  ")
+	if err != nil {
+		return err
+	}
+	return storage.WriteFile(filepath.Join(l.dir, settingsName), func(w io.Writer) error {
+		_, err := w.Write(append(text, '\n'))
+		return err
+	})
+}
+
+// tidyUnborn returns a function that removes the empty folders which a failed first create leaves.
+func (l *Lake) tidyUnborn() (tidy func()) {
+	folders := []string{filepath.Join(l.dir, dataFolder), filepath.Join(l.dir, scratchName)}
+	for dir := l.dir; !exists(dir); dir = filepath.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	return func() {
+		for i := 0; i < len(folders) && !exists(filepath.Join(l.dir, metaFolder)); i++ {
+			_ = syscall.Rmdir(folders[i]) // fails if another writer is using it
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

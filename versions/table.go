@@ -1,0 +1,140 @@
+package versions
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// Table is one table of a lake. It follows the table's commits.
+type Table struct {
+	lake     *Lake
+	name, id string
+}
+
+// Info describes the newest version of a table. Its JSON is table.json.
+type Info struct {
+	ID          string            `json:"id"`
+	Name        string            `json:"name"`
+	Version     int64             `json:"version"`
+	Rows        int64             `json:"rows"`
+	Created     Timestamp         `json:"created"`
+	Updated     Timestamp         `json:"updated"`
+	Schema      schema.Schema     `json:"schema"`
+	Key         []string          `json:"key"`
+	PartitionBy []string          `json:"partition_by"`
+	Options     map[string]string `json:"options"`
+}
+
+// checkName refuses a name that would not work as a folder in every reader's path or glob.
+func checkName(name string) error {
+	const maxBytes, reserved = 128, `/\*?[]{}=`
+	var fault string
+	switch {
+	case name == "" || len(name) > maxBytes:
+		fault = fmt.Sprintf("it must have 1 to %d bytes", maxBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+		fault = "it must be printable text"
+	case strings.ContainsAny(name, reserved):
+		fault = "readers give a meaning to each of " + reserved
+	case name[0] == '.' || name[0] == '-' || name != strings.TrimSpace(name):
+		fault = "it must not start with a dot or a dash, nor start or end with a space"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%.140q cannot be a table's name: %s; choose another", name, fault)
+}
+
+// findTable returns the entry of the table with exactly this name.
+func (l *Lake) findTable(tx *meta.Tx, name string) (meta.Table, error) {
+	entry, found, err := tx.Table(name)
+	switch {
+	case err != nil:
+	case !found:
+		err = notFound("there is no table %q in %s; list the tables with: lakefs-mount tables %[2]s", name, l.dir)
+	case entry.Name != name:
+		err = notFound("there is no table %q in %s; did you mean %q?", name, l.dir, entry.Name)
+	}
+	return entry, err
+}
+
+// Table opens a table. If there is none, the error wraps ErrNotFound.
+func (l *Lake) Table(ctx context.Context, name string) (t *Table, err error) {
+	err = l.view(ctx, func(tx *meta.Tx) error {
+		entry, err := l.findTable(tx, name)
+		if err == nil {
+			t = l.tableOf(entry)
+		}
+		return err
+	})
+	return t, err
+}
+
+func (l *Lake) tableOf(entry meta.Table) *Table {
+	return &Table{lake: l, name: entry.Name, id: entry.ID}
+}
+
+// Tables describes every table, ordered by name.
+func (l *Lake) Tables(ctx context.Context) (infos []Info, err error) {
+	err = l.view(ctx, func(tx *meta.Tx) error {
+		entries, err := tx.Tables()
+		infos = make([]Info, len(entries))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			infos[i], err = describe(tx, entries[i])
+		}
+		return err
+	})
+	return infos, err
+}
+
+// entry returns the table's present entry, unless its name now belongs to another table.
+func (t *Table) entry(tx *meta.Tx) (meta.Table, error) {
+	entry, err := t.lake.findTable(tx, t.name)
+	if err == nil && entry.ID != t.id {
+		err = notFound("the table %q has been replaced by another of the same name; try again", t.name)
+	}
+	return entry, err
+}
+
+func (t *Table) view(ctx context.Context, fn func(*meta.Tx, meta.Table) error) error {
+	return t.lake.view(ctx, func(tx *meta.Tx) error {
+		entry, err := t.entry(tx)
+		if err != nil {
+			return err
+		}
+		return fn(tx, entry)
+	})
+}
+
+// Info describes the table as it is now.
+func (t *Table) Info(ctx context.Context) (info Info, err error) {
+	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+		info, err = describe(tx, entry)
+		return err
+	})
+	return info, err
+}
+
+func describe(tx *meta.Tx, entry meta.Table) (Info, error) {
+	head, definition, err := newest(tx, entry)
+	return Info{
+		ID: entry.ID, Name: entry.Name, Version: head.Version, Rows: head.Rows,
+		Created: Timestamp{instant(entry.Created)}, Updated: Timestamp{instant(head.Time)},
+		Schema: definition.Schema, Key: []string{}, PartitionBy: partitionNames(definition), Options: map[string]string{},
+	}, err
+}
+
+func newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.Definition, err error) {
+	if head, err = tx.Commit(entry.ID, entry.Head); err == nil {
+		definition, err = tx.Definition(entry.ID, head.Definition)
+	}
+	return head, definition, err
+}
+
+func instant(micros int64) time.Time { return time.UnixMicro(micros).UTC() }

@@ -1,0 +1,175 @@
+package versions
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// The names in a table's folder, beside those of its versions.
+const (
+	latestFolder  = "latest"
+	atFolder      = "at"
+	commitsFolder = "commits"
+	versionFile   = "version"
+	tableFile     = "table.json"
+
+	listedVersions = 1000
+)
+
+// node is a file or folder of the tree that the mount, export and show share.
+type node struct {
+	modTime time.Time
+	content view.Content                           // of a file
+	list    func(context.Context) ([]child, error) // of a folder
+	rows    func(context.Context) (*Rows, error)   // of a row folder, and of each file in it
+}
+
+// child is an entry of a folder.
+type child struct {
+	name    string
+	isDir   bool
+	content view.Content // set where the listing has it at hand
+}
+
+func folder(modTime time.Time, list func() []child) *node {
+	return &node{modTime: modTime, list: func(context.Context) ([]child, error) { return list(), nil }}
+}
+
+// resolve finds the node at a valid path such as "people/v3", or "." for the root.
+func (l *Lake) resolve(ctx context.Context, name string) (n *node, err error) {
+	if name == "." {
+		return l.root(), nil
+	}
+	parts := strings.Split(name, "/")
+	err = l.view(ctx, func(tx *meta.Tx) error {
+		entry, err := l.findTable(tx, parts[0])
+		if err != nil {
+			return err
+		}
+		n, err = tableTree{l.tableOf(entry), tx, entry}.resolve(parts[1:])
+		if n == nil && err == nil {
+			err = notFound("%s has no %q; its paths are latest, v0 to v%d, at/TIME, commits/N.json, version and table.json",
+				entry.Name, path.Join(parts[1:]...), entry.Head)
+		}
+		return err
+	})
+	return n, err
+}
+
+func (l *Lake) root() *node {
+	n := &node{list: func(ctx context.Context) (children []child, err error) {
+		err = l.view(ctx, func(tx *meta.Tx) error {
+			tables, err := tx.Tables()
+			for _, t := range tables {
+				children = append(children, child{name: t.Name, isDir: true})
+			}
+			return err
+		})
+		return children, err
+	}}
+	if info, err := os.Stat(filepath.Join(l.dir, settingsName)); err == nil {
+		n.modTime = info.ModTime()
+	}
+	return n
+}
+
+// tableTree resolves paths in one table during one transaction. Its methods return no node for a name that means nothing.
+type tableTree struct {
+	table *Table
+	tx    *meta.Tx
+	entry meta.Table
+}
+
+func (t tableTree) resolve(parts []string) (*node, error) {
+	if len(parts) > 0 {
+		first, rest := parts[0], parts[1:]
+		_, isNumber := parseNumber(strings.TrimPrefix(first, "v"))
+		switch {
+		case first == latestFolder:
+			return t.rowFolder(first, moving, rest)
+		case first != "" && first[0] == 'v' && isNumber:
+			return t.rowFolder(first, fixed, rest)
+		case first == atFolder && len(rest) > 0:
+			if _, isTime := scalar.ParseInstant(rest[0]); !isTime {
+				return nil, notFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", rest[0])
+			}
+			return t.rowFolder(rest[0], moving, rest[1:])
+		case first == commitsFolder && len(rest) == 1:
+			return t.commitFile(rest[0])
+		}
+	}
+	head, err := t.tx.Commit(t.entry.ID, t.entry.Head)
+	if err != nil {
+		return nil, err
+	}
+	switch updated := instant(head.Time); path.Join(parts...) {
+	case "":
+		return folder(updated, t.listTable), nil
+	case atFolder:
+		return folder(updated, func() []child { return nil }), nil
+	case commitsFolder:
+		return folder(updated, t.listCommits), nil
+	case versionFile:
+		return t.document(versionFile, updated, t.entry.Head)
+	case tableFile:
+		info, err := describe(t.tx, t.entry)
+		if err != nil {
+			return nil, err
+		}
+		return t.document(tableFile, updated, info)
+	}
+	return nil, nil
+}
+
+func (t tableTree) listTable() []child {
+	children := []child{
+		{name: atFolder, isDir: true}, {name: commitsFolder, isDir: true}, {name: latestFolder, isDir: true},
+		{name: tableFile}, {name: versionFile},
+	}
+	for version := max(0, t.entry.Head-listedVersions+1); version <= t.entry.Head; version++ {
+		children = append(children, child{name: fmt.Sprintf("v%d", version), isDir: true})
+	}
+	return children
+}
+
+func (t tableTree) listCommits() []child {
+	children := make([]child, t.entry.Head+1)
+	for version := range children {
+		children[version].name = fmt.Sprintf("%d.json", version)
+	}
+	return children
+}
+
+func (t tableTree) commitFile(name string) (*node, error) {
+	number, isJSON := strings.CutSuffix(name, ".json")
+	version, isNumber := parseNumber(number)
+	if !isJSON || !isNumber {
+		return nil, nil
+	}
+	c, err := commitNumbered(t.tx, t.entry, version)
+	if err != nil {
+		return nil, err
+	}
+	return t.document(path.Join(commitsFolder, name), instant(c.Time), commitOf(c))
+}
+
+// document returns a file that holds a value as JSON and a newline.
+func (t tableTree) document(name string, modTime time.Time, value any) (*node, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(value)
+	return &node{modTime: modTime, content: view.Document{Path: path.Join(t.entry.ID, name), Text: text.Bytes(), Time: modTime}}, err
+}
