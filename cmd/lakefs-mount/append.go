@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+func appendCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "append LAKE/TABLE FILE...",
+		Short: "Add the files' rows as one new version",
+		Example: `  lakefs-mount append lake/rides monday.parquet tuesday.csv -m 'two days'
+  produce | lakefs-mount append lake/rides - --format jsonl --txn-id batch-17`,
+		Args: cobra.MinimumNArgs(2),
+	}
+	flags := addWriteFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.write(cmd, args, func(inputs []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
+			table, name, err := openTable(cmd.Context(), args[0])
+			if err != nil {
+				return "", versions.Result{}, err
+			}
+			result, err := table.Append(cmd.Context(), inputs, options)
+			return name, result, err
+		})
+	}
+	return cmd
+}

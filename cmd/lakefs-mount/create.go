@@ -1,0 +1,73 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+func createCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create LAKE/TABLE [FILE...]",
+		Short: "Make a table, with the files' rows as version 0",
+		Long: `Make a table, with the files' rows as version 0. The lake is made on first use.
+
+FILE is Parquet, CSV, TSV or JSON Lines, a folder of such files (col=value
+subfolders become columns), or - with --format.`,
+		Example: `  lakefs-mount create lake/rides rides.parquet --partition-by dt
+  lakefs-mount create lake/people --schema 'id int64 not null, name string'`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	flags := addWriteFlags(cmd)
+	declared := cmd.Flags().String("schema", "", "declare some or all `columns`, as in 'id int64 not null, tags list<string>'")
+	partitionBy := cmd.Flags().StringSlice("partition-by", nil, "keep each value of these `columns` in files of its own")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		options := versions.CreateOptions{PartitionBy: *partitionBy}
+		if cmd.Flags().Changed("schema") {
+			if options.Schema, err = schema.Parse(*declared); err != nil {
+				return usageError{err}
+			}
+		} else if len(args) == 1 {
+			return usagef("a table needs columns; give a FILE or --schema")
+		}
+		return flags.write(cmd, args, func(inputs []versions.Input, common versions.WriteOptions) (string, versions.Result, error) {
+			lake, name, err := openForCreate(args[0])
+			if err != nil {
+				return "", versions.Result{}, err
+			}
+			options.WriteOptions = common
+			result, err := lake.Create(cmd.Context(), name, inputs, options)
+			return name, result, err
+		})
+	}
+	return cmd
+}
+
+// openForCreate splits LAKE/TABLE, where neither need exist. The name stays as typed, for the lake to judge.
+func openForCreate(arg string) (*versions.Lake, string, error) {
+	dir, name := filepath.Split(arg)
+	lakeDir, rest, inLake := locate(dir + ".")
+	switch {
+	case inLake && rest == ".":
+	case inLake && isMissingUnder(lakeDir, rest):
+		name = rest + "/" + name
+	case dir == "" || versions.IsLake(arg):
+		return nil, "", usagef("%s does not name both a lake and a table; write it as %s", arg, filepath.Join(arg, "TABLE"))
+	default:
+		lakeDir = dir
+	}
+	lake, err := versions.OpenOrNew(lakeDir)
+	return lake, name, err
+}
+
+// isMissingUnder tells a table's name with a slash from a new lake in a real subfolder of an old one.
+func isMissingUnder(lakeDir, rest string) bool {
+	first, _, _ := strings.Cut(rest, "/")
+	_, err := os.Stat(filepath.Join(lakeDir, first))
+	return err != nil || strings.HasPrefix(first, "_")
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func historyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "history LAKE/TABLE", Short: "List a table's commits, newest first", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
+	}
+	limit := cmd.Flags().Uint("limit", 0, "list at most `N` commits; 0 lists all")
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		table, _, err := openTable(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		list := newListing(*asJSON, "VERSION", "TIME", "OPERATION", "INSERTED", "UPDATED", "DELETED", "ROWS", "USER", "MESSAGE")
+		for c, err := range table.History(cmd.Context()) {
+			if err == nil {
+				err = list.add(c, fmt.Sprint("v", c.Version), c.Time.String(), c.Operation,
+					fmt.Sprint(c.Inserted), fmt.Sprint(c.Updated), fmt.Sprint(c.Deleted), fmt.Sprint(c.Rows), c.User, c.Message)
+			}
+			if err != nil {
+				return err
+			}
+			if uint(list.count) == *limit {
+				break
+			}
+		}
+		return list.end()
+	}
+	return cmd
+}

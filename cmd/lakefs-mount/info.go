@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+// tableInfo adds what takes a look at every file's record.
+type tableInfo struct {
+	versions.Info
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+func infoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "info LAKE/TABLE", Short: "Describe a table and its columns", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		table, _, err := openTable(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		var info tableInfo
+		if info.Info, err = table.Info(cmd.Context()); err != nil {
+			return err
+		}
+		snapshot, err := table.Snapshot(cmd.Context(), fmt.Sprint(info.Version))
+		if err != nil {
+			return err
+		}
+		if info.Files, info.Bytes = snapshot.Stored(); *asJSON {
+			return printJSON(info)
+		}
+		return info.print()
+	}
+	return cmd
+}
+
+func (info tableInfo) print() error {
+	list := newListing(false)
+	list.row("table", info.Name)
+	list.row("id", info.ID)
+	list.row("version", fmt.Sprint("v", info.Version))
+	list.row("rows", fmt.Sprint(info.Rows))
+	list.row("files", fmt.Sprintf("%d (%d bytes)", info.Files, info.Bytes))
+	list.row("created", info.Created.String())
+	list.row("updated", info.Updated.String())
+	if len(info.PartitionBy) > 0 {
+		list.row("partitioned by", strings.Join(info.PartitionBy, ", "))
+	}
+	label := "columns"
+	for _, f := range info.Schema.Fields {
+		list.row(label, f.String())
+		label = ""
+	}
+	return list.end()
+}

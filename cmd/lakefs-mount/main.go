@@ -1,0 +1,99 @@
+// Command lakefs-mount keeps versioned tables in a lake and mounts them as folders of Parquet files.
+//
+// This package holds flags, output and exit codes, with one file for each command. The rules are in package versions.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	_ "time/tzdata" // --schema checks zone names, also where the machine has no list of them
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+// release is replaced by the linker in packaged builds.
+var release = "0.1.0"
+
+const (
+	exitFailed         = 1
+	exitUsage          = 2
+	exitNotNewest      = 3
+	exitOutcomeUnknown = 4
+)
+
+func main() {
+	// A write holds far less than this; the limit keeps garbage from doubling it.
+	const softMemoryLimit = 352 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // the first signal cleans up, and a second one kills
+	os.Exit(run(ctx))
+}
+
+// usageError is a command line that cannot mean anything.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func run(ctx context.Context) int {
+	root := &cobra.Command{
+		Use:   "lakefs-mount",
+		Short: "Versioned tables, mounted as folders that any Parquet reader can read",
+		Example: `  lakefs-mount create lake/people people.csv --partition-by dt
+  lakefs-mount append lake/people more.parquet
+  lakefs-mount mount lake mnt --daemon
+  duckdb -c "FROM 'mnt/people/v0/*.parquet'"`,
+		Version: release, SilenceErrors: true, SilenceUsage: true,
+	}
+	started := false // until then, any error is cobra's verdict on the command line
+	for _, command := range []*cobra.Command{
+		createCommand(), appendCommand(), overwriteCommand(),
+		tablesCommand(), infoCommand(), historyCommand(), showCommand(), exportCommand(),
+		mountCommand(), unmountCommand(),
+	} {
+		action := command.RunE
+		command.RunE = func(cmd *cobra.Command, args []string) error {
+			started = true
+			return action(cmd, args)
+		}
+		root.AddCommand(command)
+	}
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !started {
+		err = usageError{err}
+	}
+	code := exitCode(err)
+	switch {
+	case code == exitUsage:
+		err = fmt.Errorf("%w\nUsage: %s\nSee '%s --help'", err, command.UseLine(), command.CommandPath())
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted; nothing was changed")
+	}
+	warn("%v", err)
+	return code
+}
+
+func exitCode(err error) int {
+	switch {
+	case errors.As(err, new(usageError)):
+		return exitUsage
+	case errors.Is(err, versions.ErrNotNewest):
+		return exitNotNewest
+	case errors.Is(err, versions.ErrOutcomeUnknown):
+		return exitOutcomeUnknown
+	}
+	return exitFailed
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/fusefs"
+)
+
+func mountCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "mount LAKE MOUNTPOINT",
+		Short: "Show every version of every table as a folder of Parquet files",
+		Long: `Show every version of every table as a folder of Parquet files:
+
+  TABLE/latest/   TABLE/v0/   TABLE/at/2026-03-01T12:00:00Z/
+  TABLE/commits/0.json   TABLE/version   TABLE/table.json
+
+It runs until it is unmounted, or gets SIGINT or SIGTERM.`,
+		Example: "  lakefs-mount mount lake mnt --daemon",
+		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
+	}
+	var options fusefs.Options
+	daemon := cmd.Flags().Bool("daemon", false, "run in the background, and return once the mount answers")
+	logPath := cmd.Flags().String("log", "", "append the reasons for I/O errors to `FILE`, not to standard error")
+	cmd.Flags().BoolVar(&options.AllowOther, "allow-other", false, "let other users read the mount")
+	cmd.Flags().BoolVar(&options.NoPassthrough, "no-passthrough", false, "serve all reads from this process, even where the kernel could")
+	cmd.Flags().Bool("read-only", true, "refuse all writes, as every mount does")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *daemon && !isDaemon() {
+			return startDaemon()
+		}
+		return serve(cmd.Context(), args[0], args[1], *logPath, options)
+	}
+	return cmd
+}
+
+func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fusefs.Options) error {
+	lake, err := openLake(lakeDir)
+	if err != nil {
+		return err
+	}
+	if _, err := lake.Tables(ctx); err != nil { // better now than as EIO later
+		return err
+	}
+	var logFile *os.File
+	if logPath == "" && isDaemon() {
+		logPath = os.DevNull
+	}
+	if logPath != "" {
+		if logFile, err = os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
+			return err
+		}
+	}
+	server, err := fusefs.Mount(lake, mountPoint, options)
+	if err != nil {
+		return err
+	}
+	if err := settle(logFile); err != nil {
+		return errors.Join(err, server.Detach())
+	}
+
+	unmounted := make(chan struct{})
+	go func() {
+		server.Wait()
+		close(unmounted)
+	}()
+	select {
+	case <-unmounted:
+		return nil
+	case <-ctx.Done():
+		return server.Detach()
+	}
+}

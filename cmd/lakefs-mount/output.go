@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+)
+
+// inert escapes the characters that a terminal would act on, other than those in keep.
+// Inside a JSON string, the result means the same as the original.
+func inert(text, keep string) string {
+	var out strings.Builder
+	for _, r := range text {
+		switch {
+		case !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r), strings.ContainsRune(keep, r):
+			out.WriteRune(r)
+		case r == '\n':
+			out.WriteString(`\n`)
+		case r == '\t':
+			out.WriteString(`\t`)
+		default:
+			fmt.Fprintf(&out, `\u%04x`, r)
+		}
+	}
+	return out.String()
+}
+
+const warningPrefix = "lakefs-mount: "
+
+// warn tells the user something that is not the command's result.
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, warningPrefix+inert(fmt.Sprintf(format, args...), "\n"))
+}
+
+func encodeJSON(value any) (string, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return inert(strings.TrimSuffix(text.String(), "\n"), ""), err
+}
+
+func printJSON(value any) error {
+	text, err := encodeJSON(value)
+	if err == nil {
+		_, err = fmt.Println(text)
+	}
+	return err
+}
+
+// listing prints a list of any length: as aligned columns, or as a JSON array with one element on each line.
+type listing struct {
+	asJSON bool
+	out    *bufio.Writer
+	table  *tabwriter.Writer
+	count  int
+}
+
+func newListing(asJSON bool, header ...string) *listing {
+	l := &listing{asJSON: asJSON, out: bufio.NewWriter(os.Stdout)}
+	l.table = tabwriter.NewWriter(l.out, 0, 0, 2, ' ', 0)
+	if !asJSON && header != nil {
+		l.row(header...)
+	}
+	return l
+}
+
+// Write errors stick in l.out, and end reports them.
+func (l *listing) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = inert(cell, "")
+	}
+	_, _ = fmt.Fprintln(l.table, strings.Join(cells, "\t"))
+}
+
+// add prints an element, which has the given cells as a row.
+func (l *listing) add(element any, cells ...string) error {
+	const alignedRows = 1000
+	if l.count++; !l.asJSON {
+		if l.row(cells...); l.count%alignedRows == 0 {
+			return l.table.Flush()
+		}
+		return nil
+	}
+	text, err := encodeJSON(element)
+	if err != nil {
+		return err
+	}
+	before := ",\n"
+	if l.count == 1 {
+		before = "[\n"
+	}
+	_, err = l.out.WriteString(before + text)
+	return err
+}
+
+func (l *listing) end() error {
+	switch {
+	case !l.asJSON:
+		_ = l.table.Flush()
+	case l.count == 0:
+		_, _ = l.out.WriteString("[]\n")
+	default:
+		_, _ = l.out.WriteString("\n]\n")
+	}
+	return l.out.Flush()
+}
+
+// progress shows a bar on a terminal, once the work has proved to be long.
+type progress struct {
+	label   string
+	started time.Time
+	bar     *progressbar.ProgressBar
+}
+
+func newProgress(label string) *progress { return &progress{label: label, started: time.Now()} }
+
+func (p *progress) update(done, total int64) {
+	const patience = 500 * time.Millisecond
+	if p.bar == nil {
+		if time.Since(p.started) < patience || !term.IsTerminal(int(os.Stderr.Fd())) {
+			return
+		}
+		p.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(inert(p.label, "")),
+			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetPredictTime(false))
+	}
+	_ = p.bar.Set64(done)
+}
+
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+		p.bar = nil
+	}
+}

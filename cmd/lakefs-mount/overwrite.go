@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+func overwriteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "overwrite LAKE/TABLE FILE...",
+		Short:   "Replace all rows, or some partitions, as one new version",
+		Example: "  lakefs-mount overwrite lake/rides monday.parquet --partitions",
+		Args:    cobra.MinimumNArgs(2),
+	}
+	flags := addWriteFlags(cmd)
+	var options versions.OverwriteOptions
+	cmd.Flags().BoolVar(&options.Partitions, "partitions", false, "replace only the partitions that the input has rows for")
+	cmd.Flags().BoolVar(&options.AllowEmpty, "allow-empty", false, "accept an input with no rows")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.write(cmd, args, func(inputs []versions.Input, common versions.WriteOptions) (string, versions.Result, error) {
+			table, name, err := openTable(cmd.Context(), args[0])
+			if err != nil {
+				return "", versions.Result{}, err
+			}
+			options.WriteOptions = common
+			result, err := table.Overwrite(cmd.Context(), inputs, options)
+			return name, result, err
+		})
+	}
+	return cmd
+}

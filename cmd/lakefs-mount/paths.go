@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/fusefs"
+	"lakefs-mount/versions"
+)
+
+// locate splits LAKE/REST or MOUNTPOINT/REST. For a lake or a mount point itself, rest is ".".
+func locate(arg string) (lakeDir, rest string, found bool) {
+	if lakeDir, rest, found = fusefs.Locate(arg); found {
+		return lakeDir, rest, true
+	}
+	path, err := filepath.Abs(arg)
+	for dir := path; err == nil; dir = filepath.Dir(dir) {
+		if versions.IsLake(dir) {
+			rest, err = filepath.Rel(dir, path)
+			return dir, rest, err == nil
+		}
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return "", "", false
+}
+
+// openLake opens LAKE, or the lake that is mounted at MOUNTPOINT.
+func openLake(arg string) (*versions.Lake, error) {
+	lakeDir, rest, found := locate(arg)
+	switch {
+	case !found:
+		lakeDir = arg
+	case rest != ".":
+		return nil, fmt.Errorf("%s is not a lake, but a path in the lake %s; give the lake alone", arg, lakeDir)
+	}
+	return versions.Open(lakeDir)
+}
+
+// openPath opens the lake of LAKE/TABLE/PATH, and returns TABLE/PATH.
+func openPath(arg string) (*versions.Lake, string, error) {
+	lakeDir, rest, found := locate(arg)
+	switch {
+	case !found:
+		return nil, "", fmt.Errorf("%s is not in a lake or a mount; a table is LAKE/TABLE, and \"lakefs-mount create\" makes one", arg)
+	case rest == ".":
+		return nil, "", usagef("%s is a lake, not a table; add a table's name, as in %s", arg, filepath.Join(arg, "TABLE"))
+	}
+	lake, err := versions.Open(lakeDir)
+	return lake, rest, err
+}
+
+func openTable(ctx context.Context, arg string) (*versions.Table, string, error) {
+	lake, name, err := openPath(arg)
+	if err != nil {
+		return nil, "", err
+	}
+	if table, path, isPath := strings.Cut(name, "/"); isPath {
+		return nil, "", usagef("this command takes a table, not a path in it; leave out %q after %q", "/"+path, table)
+	}
+	table, err := lake.Table(ctx, name)
+	return table, name, err
+}
+
+// completeTables completes a first argument with folders, and in a lake with its tables and their paths.
+func completeTables(withPaths bool, then cobra.ShellCompDirective) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, then
+		}
+		parent, prefix := filepath.Split(typed)
+		lakeDir, rest, inLake := locate(parent + ".")
+		if !inLake {
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		}
+		lake, err := versions.Open(lakeDir)
+		if err != nil || rest != "." && !withPaths {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		entries, _ := fs.ReadDir(lake.FS(cmd.Context()), rest) // nothing to offer is answer enough
+		var names []cobra.Completion
+		for _, entry := range entries {
+			if strings.HasPrefix(entry.Name(), prefix) {
+				names = append(names, parent+entry.Name())
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func completeFolders(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+func showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show LAKE/TABLE[/PATH]",
+		Short: "Print the rows of a version, or any other path of the mount",
+		Example: `  lakefs-mount show lake/people
+  lakefs-mount show lake/people/v3 --limit 100
+  lakefs-mount show lake/people/commits/3.json`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveNoFileComp),
+	}
+	limit := cmd.Flags().Uint("limit", 20, "print at most `N` rows; 0 prints all")
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		lake, path, err := openPath(args[0])
+		if err != nil {
+			return err
+		}
+		rows, err := lake.Rows(cmd.Context(), path)
+		if errors.Is(err, versions.ErrNotRows) {
+			return showPath(lake.FS(cmd.Context()), path, *asJSON)
+		} else if err != nil {
+			return err
+		}
+		shown, err := showRows(cmd.Context(), rows, *limit, *asJSON)
+		if err == nil && int64(shown) < rows.Count() && !cmd.Flags().Changed("limit") {
+			warn("these are %d of %d rows; --limit 0 shows all", shown, rows.Count())
+		}
+		return err
+	}
+	return cmd
+}
+
+func showRows(ctx context.Context, rows *versions.Rows, limit uint, asJSON bool) (shown int, err error) {
+	var header []string
+	for _, f := range rows.Schema().Fields {
+		header = append(header, f.Name)
+	}
+	list := newListing(asJSON, header...)
+	for row, err := range rows.JSON(ctx) {
+		var cells []string
+		if err == nil && !asJSON {
+			cells, err = cellsOf(row)
+		}
+		if err == nil {
+			err = list.add(row, cells...)
+		}
+		if err != nil {
+			return 0, err
+		}
+		if uint(list.count) == limit {
+			break
+		}
+	}
+	return list.count, list.end()
+}
+
+// cellsOf returns the values of a JSON object: strings bare, and nested values as JSON.
+func cellsOf(row []byte) (cells []string, err error) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(row), jsontext.AllowDuplicateNames(true))
+	for _, err = decoder.ReadToken(); err == nil && decoder.PeekKind() != '}'; {
+		var value jsontext.Value
+		if err = decoder.SkipValue(); err == nil {
+			value, err = decoder.ReadValue()
+		}
+		switch value.Kind() {
+		case 'n':
+			value = []byte("NULL")
+		case '"':
+			value, err = jsontext.AppendUnquote(nil, value)
+		}
+		cells = append(cells, string(value))
+	}
+	return cells, err
+}
+
+// showPath prints a file that holds no rows, or the names in a folder.
+func showPath(tree fs.FS, path string, asJSON bool) error {
+	info, err := fs.Stat(tree, path)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		text, err := fs.ReadFile(tree, path)
+		if err == nil {
+			_, err = fmt.Print(inert(string(text), "\n"))
+		}
+		return err
+	}
+	entries, err := fs.ReadDir(tree, path)
+	list := newListing(asJSON)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = list.add(entries[i].Name(), entries[i].Name())
+	}
+	if err != nil {
+		return err
+	}
+	return list.end()
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func tablesCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "tables LAKE", Short: "List a lake's tables", Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders}
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		lake, err := openLake(args[0])
+		if err != nil {
+			return err
+		}
+		tables, err := lake.Tables(cmd.Context())
+		if err != nil {
+			return err
+		}
+		list := newListing(*asJSON, "TABLE", "VERSION", "ROWS", "UPDATED", "PARTITIONED BY")
+		for _, t := range tables {
+			err := list.add(t, t.Name, fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows), t.Updated.String(), strings.Join(t.PartitionBy, ", "))
+			if err != nil {
+				return err
+			}
+		}
+		return list.end()
+	}
+	return cmd
+}

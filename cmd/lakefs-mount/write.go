@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/internal/source"
+	"lakefs-mount/versions"
+)
+
+// writeFlags are the flags that every write takes.
+type writeFlags struct {
+	options   versions.WriteOptions
+	ifVersion string
+	format    string
+	asJSON    bool
+}
+
+func addWriteFlags(cmd *cobra.Command) *writeFlags {
+	w, flags := new(writeFlags), cmd.Flags()
+	flags.StringVarP(&w.options.Message, "message", "m", "", "record a `message` with the commit")
+	flags.StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
+	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a repeat with the same `ID` change nothing and report the first result")
+	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check all input and report the result, but change nothing")
+	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(source.Formats, ", "))
+	flags.BoolVar(&w.asJSON, "json", false, "print the commit record as JSON")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(source.Formats, cobra.ShellCompDirectiveNoFileComp))
+	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
+	return w
+}
+
+func (w *writeFlags) inputs(cmd *cobra.Command, files []string) ([]versions.Input, error) {
+	if cmd.Flags().Changed("if-version") {
+		n, err := strconv.ParseUint(strings.TrimPrefix(w.ifVersion, "v"), 10, 63)
+		if err != nil {
+			return nil, usagef("--if-version takes a version's number, not %q", w.ifVersion)
+		}
+		w.options.IfVersion = new(int64(n))
+	}
+	if cmd.Flags().Changed("txn-id") && w.options.TxnID == "" {
+		return nil, usagef("--txn-id is empty, so it would not keep a repeat from committing; give an id")
+	}
+	if err := source.CheckFormat(w.format); err != nil {
+		return nil, usageError{err}
+	}
+	inputs, readsStdin := make([]versions.Input, len(files)), false
+	for i, file := range files {
+		inputs[i] = versions.Input{Path: file, Format: w.format}
+		switch {
+		case file != "-":
+		case w.format == "":
+			return nil, usagef("standard input needs --format")
+		case readsStdin:
+			return nil, usagef("standard input can be read only once")
+		default:
+			inputs[i].Reader, readsStdin = os.Stdin, true
+		}
+	}
+	return inputs, nil
+}
+
+// write runs a write and prints its result. do returns the table's name too.
+func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions.Input, versions.WriteOptions) (string, versions.Result, error)) error {
+	inputs, err := w.inputs(cmd, args[1:])
+	if err != nil {
+		return err
+	}
+	bar := newProgress(cmd.Name() + " " + args[0])
+	w.options.Progress = bar.update
+	w.options.Notice = func(text string) {
+		bar.clear()
+		warn("%s", text)
+	}
+	table, result, err := do(inputs, w.options)
+	if bar.clear(); err != nil {
+		return err
+	}
+	// The write is done, so a failure to say so must not look like a write that failed.
+	signal.Ignore(syscall.SIGPIPE)
+	if err := w.report(table, result); err != nil {
+		warn("the write succeeded as v%d, but its result could not be printed: %v", result.Version, err)
+	}
+	return nil
+}
+
+func (w *writeFlags) report(table string, result versions.Result) error {
+	if result.Repeated {
+		warn("transaction %q was done before, so nothing was changed", result.TxnID)
+	} else if result.Unchanged {
+		warn("no row was touched, so there is no new version")
+	}
+	if w.asJSON {
+		return printJSON(result)
+	}
+	line := fmt.Sprintf("%s v%d: %d inserted, %d updated, %d deleted", table, result.Version, result.Inserted, result.Updated, result.Deleted)
+	if result.DryRun {
+		line += " (dry run)"
+	}
+	_, err := fmt.Println(line)
+	return err
+}

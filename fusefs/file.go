@@ -1,0 +1,77 @@
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"syscall"
+	"time"
+
+	gofuse "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"lakefs-mount/internal/view"
+)
+
+const fileAttrTimeout = time.Hour
+
+// file is one content. When the file at a path changes, the path leads to another of these.
+type file struct {
+	node
+	content view.Content
+	attr    fuse.Attr
+}
+
+var (
+	_ gofuse.NodeGetattrer       = (*file)(nil)
+	_ gofuse.NodeOpener          = (*file)(nil)
+	_ gofuse.FileReader          = (*handle)(nil)
+	_ gofuse.FileReleaser        = (*handle)(nil)
+	_ gofuse.FileFsyncer         = (*handle)(nil)
+	_ gofuse.FilePassthroughFder = (*handle)(nil)
+)
+
+func (f *file) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	out.Attr = f.attr
+	out.SetTimeout(fileAttrTimeout)
+	return 0
+}
+
+// Open need not refuse writing: the kernel does, since the mount is read-only.
+func (f *file) Open(ctx context.Context, _ uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+	reader, err := f.content.Open(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil, 0, f.mount.errno(err)
+	}
+	return &handle{f.mount, reader}, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
+}
+
+type handle struct {
+	mount  *filesystem
+	reader *view.Reader
+}
+
+// PassthroughFd lets the kernel read a whole stored file itself. If the kernel declines, Read serves it.
+func (h *handle) PassthroughFd() (fd int, ok bool) {
+	local, n := h.reader.Local()
+	if local == nil || n != h.reader.Size() || h.mount.options.NoPassthrough {
+		return 0, false
+	}
+	return int(local.Fd()), true
+}
+
+func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	size := min(int64(len(buffer)), h.reader.Size()-offset)
+	if local, n := h.reader.Local(); local != nil && size > 0 && offset+size <= n {
+		return fuse.ReadResultFd(local.Fd(), offset, int(size)), 0
+	}
+	n, err := h.reader.ReadAt(buffer, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, h.mount.errno(err)
+	}
+	return fuse.ReadResultData(buffer[:n]), 0
+}
+
+func (h *handle) Fsync(context.Context, uint32) syscall.Errno { return 0 }
+
+func (h *handle) Release(context.Context) syscall.Errno { return h.mount.errno(h.reader.Close()) }

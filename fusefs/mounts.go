@@ -1,0 +1,98 @@
+package fusefs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+// subtype marks our mounts in the mount table, whose source is then the lake's folder.
+const subtype = "lakefs-mount"
+
+// realPath makes a path absolute and follows its links, even where it ends in a dead mount or in nothing.
+func realPath(path string) string {
+	path, _ = filepath.Abs(path) // fails only without a working directory, and then so does its use
+	for range 40 {
+		if real, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+			return real
+		}
+		parent := realPath(filepath.Dir(path))
+		target, err := os.Readlink(path)
+		if err != nil {
+			return filepath.Join(parent, filepath.Base(path))
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = filepath.Join(parent, target)
+		}
+	}
+	return path
+}
+
+// Locate tells whether a path lies in the mount of a lake, live or dead. If so, it
+// returns the lake's folder and the path in the mount, which is "." for its root.
+func Locate(path string) (lakeDir, inMount string, ok bool) {
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse." + subtype)) // with no table, there are none
+	if len(mounts) == 0 {
+		return "", "", false
+	}
+	path = realPath(path)
+	for _, m := range slices.Backward(mounts) {
+		if rest, inside := strings.CutPrefix(path+"/", m.Mountpoint+"/"); inside {
+			return m.Source, filepath.Join(".", m.Root, rest), true
+		}
+	}
+	return "", "", false
+}
+
+func mountedAt(point string) (lakeDir string, ok bool) {
+	mounts, _ := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return m.Mountpoint != point, false })
+	if len(mounts) == 0 {
+		return "", false
+	}
+	top := mounts[len(mounts)-1]
+	return top.Source, top.FSType == "fuse."+subtype
+}
+
+// UnmountOptions are the options of Unmount.
+type UnmountOptions struct {
+	// Lazy removes a mount that is in use. It then serves its open files until they are closed.
+	Lazy bool
+}
+
+// Unmount removes the mount of a lake, live or dead. It refuses any other kind of mount.
+func Unmount(mountPoint string, options UnmountOptions) error {
+	point := realPath(mountPoint)
+	if _, isOurs := mountedAt(point); !isOurs {
+		return fmt.Errorf("no lake is mounted at %s; list the mounts with: findmnt -t fuse.%s", mountPoint, subtype)
+	}
+	if err := detach(point, options.Lazy); err != nil {
+		return fmt.Errorf("cannot unmount %s: %w; if it is in use, close its files and leave its folders, or add --lazy", mountPoint, err)
+	}
+	return nil
+}
+
+func detach(point string, lazy bool) error {
+	flags, args := unix.UMOUNT_NOFOLLOW, "-u"
+	if lazy {
+		flags, args = flags|unix.MNT_DETACH, "-uz"
+	}
+	if err := unix.Unmount(point, flags); !errors.Is(err, unix.EPERM) {
+		return err
+	}
+	helper, err := fusermount()
+	if err != nil {
+		return err
+	}
+	if output, err := exec.Command(helper, args, point).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s (%w)", bytes.TrimSpace(output), err)
+	}
+	return nil
+}
