@@ -43,13 +43,13 @@ func invalid(format string, args ...any) error {
 
 // File is a Parquet file whose footer has been read and checked.
 type File struct {
-	reader       io.ReaderAt
-	footer       format.FileMetaData
-	footerStart  int64
-	stored       bool // written by a Writer, so its chunks must match their checksums
-	layout       *batch.Layout
-	physical     []physical // by leaf
-	unnamedIndex []string
+	reader      io.ReaderAt
+	footer      format.FileMetaData
+	footerStart int64
+	stored      bool // written by a Writer, so its chunks must match their checksums
+	layout      *batch.Layout
+	physical    []physical // by leaf
+	index       arrowmeta.Index
 }
 
 // Open reads the footer of any Parquet file.
@@ -127,48 +127,49 @@ func (f *File) parseFooter(footer []byte) error {
 	if err != nil {
 		return err
 	}
+	f.layout, f.physical = batch.NewLayout(s), physicals
+	rows, err := f.checkGroups()
+	if err != nil {
+		return err
+	}
 	for _, entry := range f.footer.KeyValueMetadata {
 		switch entry.Key {
 		case arrowmeta.PandasKey:
-			f.unnamedIndex = arrowmeta.ApplyPandas(s.Fields, entry.Value)
+			f.index = arrowmeta.ApplyPandas(s.Fields, rows, entry.Value)
 		case arrowmeta.ArrowKey:
 			if err := arrowmeta.ApplyArrow(s.Fields, entry.Value); err != nil {
 				return invalid("%w", err)
 			}
 		}
 	}
-	f.layout, f.physical = batch.NewLayout(s), physicals
-	if err := f.checkGroups(); err != nil {
-		return err
-	}
+	f.layout = batch.NewLayout(s)
 	f.maskIntegersWithNulls()
 	return f.chooseInt96Units()
 }
 
-func (f *File) checkGroups() error {
-	var rows int64
+func (f *File) checkGroups() (rows int64, err error) {
 	for g := range f.footer.RowGroups {
 		group := &f.footer.RowGroups[g]
 		if rows += group.NumRows; group.NumRows < 0 || rows < 0 || len(group.Columns) != len(f.physical) {
-			return invalid("row group %d does not match the schema", g)
+			return 0, invalid("row group %d does not match the schema", g)
 		}
 		for leaf := range group.Columns {
 			if group.Columns[leaf].FilePath != "" {
-				return errors.New("it only describes other files; load those")
+				return 0, errors.New("it only describes other files; load those")
 			}
 			m := f.chunk(g, leaf)
 			start, size := chunkStart(m), m.TotalCompressedSize
 			inFile := start >= int64(len(magic)) && size >= 0 && size <= f.footerStart-start
 			if group.NumRows > 0 && (!inFile || m.Type != f.physical[leaf].kind || m.NumValues < group.NumRows) {
-				return invalid("its footer misdescribes column %q in row group %d", f.layout.Leaves[leaf].Name(), g)
+				return 0, invalid("its footer misdescribes column %q in row group %d", f.layout.Leaves[leaf].Name(), g)
 			}
 		}
 	}
 	// Some writers leave the total at zero.
 	if f.footer.NumRows != 0 && f.footer.NumRows != rows {
-		return invalid("its footer counts %d rows, but its row groups hold %d", f.footer.NumRows, rows)
+		return 0, invalid("its footer counts %d rows, but its row groups hold %d", f.footer.NumRows, rows)
 	}
-	return nil
+	return rows, nil
 }
 
 func (f *File) maskIntegersWithNulls() {
@@ -194,8 +195,8 @@ func chunkStart(m *format.ColumnMetaData) int64 {
 // Schema returns the file's columns. Their field ids are 0.
 func (f *File) Schema() schema.Schema { return f.layout.Schema }
 
-// UnnamedIndex returns the columns that only hold a pandas index with no name.
-func (f *File) UnnamedIndex() []string { return f.unnamedIndex }
+// PandasIndex describes the index of the frame that the file was written from.
+func (f *File) PandasIndex() arrowmeta.Index { return f.index }
 
 // Groups returns the number of row groups.
 func (f *File) Groups() int { return len(f.footer.RowGroups) }

@@ -8,7 +8,6 @@ package arrowmeta
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"lakefs-mount/schema"
@@ -27,9 +26,9 @@ var maskedDtypes = map[schema.Kind]string{
 }
 
 type pandasEntry struct {
-	IndexColumns  []any          `json:"index_columns"`
-	ColumnIndexes []any          `json:"column_indexes"`
-	Columns       []pandasColumn `json:"columns"`
+	IndexColumns  []json.RawMessage `json:"index_columns"`
+	ColumnIndexes []any             `json:"column_indexes"`
+	Columns       []pandasColumn    `json:"columns"`
 }
 
 type pandasColumn struct {
@@ -42,7 +41,7 @@ type pandasColumn struct {
 
 // Pandas returns the "pandas" entry, or "" if no column needs one.
 func Pandas(s schema.Schema) string {
-	entry := pandasEntry{IndexColumns: []any{}, ColumnIndexes: []any{}}
+	entry := pandasEntry{IndexColumns: []json.RawMessage{}, ColumnIndexes: []any{}}
 	for _, f := range s.Fields {
 		if dtype := maskedDtypes[f.Type.Kind]; f.Masked && dtype != "" {
 			entry.Columns = append(entry.Columns, pandasColumn{
@@ -57,12 +56,26 @@ func Pandas(s schema.Schema) string {
 	return string(text)
 }
 
+// Index is what a file says about the index of the pandas frame that it came from.
+type Index struct {
+	// Unnamed lists the columns that only hold an index with no name.
+	Unnamed []string
+	// Range is set for a named index of evenly spaced integers, which is in no column.
+	Range *RangeIndex
+}
+
+// RangeIndex holds Start in the first row, and Step more in each later one.
+type RangeIndex struct {
+	Name              string
+	Start, Stop, Step int64
+}
+
 // ApplyPandas marks the columns that the entry gives a nullable dtype, and
-// returns those that only hold an unnamed index. An unreadable entry says nothing.
-func ApplyPandas(fields []schema.Field, text string) (unnamedIndex []string) {
+// returns the index. An entry that is unreadable, or is about other rows, says nothing.
+func ApplyPandas(fields []schema.Field, rows int64, text string) (index Index) {
 	var entry pandasEntry
 	if json.Unmarshal([]byte(text), &entry) != nil {
-		return nil
+		return index
 	}
 	dtypes := make(map[string]string, len(entry.Columns))
 	for _, c := range entry.Columns {
@@ -71,10 +84,26 @@ func ApplyPandas(fields []schema.Field, text string) (unnamedIndex []string) {
 	for i := range fields {
 		f := &fields[i]
 		f.Masked = dtypes[f.Name] != "" && dtypes[f.Name] == maskedDtypes[f.Type.Kind]
-		isIndex := func(column any) bool { name, _ := column.(string); return name == f.Name }
-		if strings.HasPrefix(f.Name, "__index_level_") && slices.ContainsFunc(entry.IndexColumns, isIndex) {
-			unnamedIndex = append(unnamedIndex, f.Name)
+	}
+	for _, description := range entry.IndexColumns {
+		var column string
+		var r RangeIndex
+		if json.Unmarshal(description, &column) == nil && strings.HasPrefix(column, "__index_level_") {
+			index.Unnamed = append(index.Unnamed, column)
+		} else if json.Unmarshal(description, &r) == nil && r.Name != "" && r.length() == rows &&
+			(schema.Schema{Fields: fields}).Find(r.Name) < 0 {
+			index.Range = &r
 		}
 	}
-	return unnamedIndex
+	return index
+}
+
+func (r RangeIndex) length() int64 {
+	switch {
+	case r.Step > 0:
+		return max(0, (r.Stop-r.Start+r.Step-1)/r.Step)
+	case r.Step < 0:
+		return max(0, (r.Stop-r.Start+r.Step+1)/r.Step)
+	}
+	return -1
 }

@@ -69,9 +69,9 @@ func (s *Set) fields(ctx context.Context, declared schema.Schema) (fields []sche
 			parquet, err := parquetio.Open(r, r.Size())
 			if err == nil {
 				isIndex := func(f schema.Field) bool {
-					return slices.Contains(parquet.UnnamedIndex(), f.Name) && declared.Find(f.Name) < 0
+					return slices.Contains(parquet.PandasIndex().Unnamed, f.Name) && declared.Find(f.Name) < 0
 				}
-				merge(slices.DeleteFunc(slices.Clone(parquet.Schema().Fields), isIndex))
+				merge(slices.DeleteFunc(inputSchema(parquet).Fields, isIndex))
 			}
 			return err
 		})

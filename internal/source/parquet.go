@@ -6,9 +6,11 @@ import (
 	"io"
 	"slices"
 
+	"lakefs-mount/internal/arrowmeta"
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
 )
 
 // A row group within these bounds is stored as one, so that its chunks can be
@@ -25,13 +27,13 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 		return err
 	}
 	options := convert.Options{Defaults: defaults, Declared: target.Declared}
-	for _, name := range parquet.UnnamedIndex() {
+	for _, name := range parquet.PandasIndex().Unnamed {
 		if target.Layout.Schema.Find(name) < 0 {
 			options.Ignored = append(options.Ignored, name)
 			s.notice("left out %q, a pandas index with no name; to keep it, name the index before writing the file", name)
 		}
 	}
-	next := rowGroup{input: batch.NewLayout(parquet.Schema()), target: target}
+	next := rowGroup{input: batch.NewLayout(inputSchema(parquet)), index: parquet.PandasIndex().Range, target: target}
 	if next.plan, err = convert.NewPlan(next.input, target.Layout, options); err != nil {
 		return err
 	}
@@ -48,13 +50,34 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 	return nil
 }
 
+// inputSchema returns a copy of the file's columns, and last, a named index that pandas stored only as a range.
+func inputSchema(parquet *parquetio.File) schema.Schema {
+	fields := slices.Clone(parquet.Schema().Fields)
+	if index := parquet.PandasIndex().Range; index != nil {
+		fields = append(fields, schema.Field{Name: index.Name, Type: schema.Type{Kind: schema.Int64}})
+	}
+	return schema.Schema{Fields: fields}
+}
+
 // rowGroup is a row group of an input on its way into a table.
 type rowGroup struct {
 	*parquetio.Group
 	input      *batch.Layout
+	index      *arrowmeta.RangeIndex // makes the last leaf of input, if set
 	target     Target
 	plan       convert.Plan
 	rowsBefore int64
+}
+
+func (g *rowGroup) isIndex(leaf int) bool { return g.index != nil && leaf == len(g.input.Leaves)-1 }
+
+func (g *rowGroup) indexColumn(rowsBefore int64, rows int) batch.Column {
+	c := g.input.Leaves[len(g.input.Leaves)-1].NewColumn()
+	for row := range int64(rows) {
+		c.AppendEntry(0, c.MaxDef)
+		c.Data = batch.AppendInt(c.Data, g.index.Start+(rowsBefore+row)*g.index.Step, c.Width)
+	}
+	return c
 }
 
 func (g *rowGroup) feed(f *file, sink Sink) error {
@@ -82,6 +105,9 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 func (g *rowGroup) stream(sink Sink) error {
 	rowsBefore := g.rowsBefore
 	return g.Scan(func(in *batch.Batch) error {
+		if g.index != nil {
+			in = &batch.Batch{Rows: in.Rows, Columns: append(slices.Clip(in.Columns), g.indexColumn(rowsBefore, in.Rows))}
+		}
 		out, err := g.plan.Apply(in, rowsBefore)
 		if err != nil {
 			return err
@@ -115,8 +141,11 @@ func (g *rowGroup) pages(leaf int, visit func(*batch.Column) error) error {
 		rowsBefore += int64(rows)
 		return visit(&out)
 	}
-	if rule.Source < 0 {
-		return apply(nil, int(g.Rows()))
+	switch rows := int(g.Rows()); {
+	case rule.Source < 0:
+		return apply(nil, rows)
+	case g.isIndex(rule.Source):
+		return apply(new(g.indexColumn(rowsBefore, rows)), rows)
 	}
 	return g.Pages(rule.Source, func(in *batch.Column) error { return apply(in, in.Rows()) })
 }
@@ -159,7 +188,7 @@ func (g *rowGroup) chunks() (chunks []*parquetio.Chunk, err error) {
 }
 
 func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
-	if rule := &g.plan[leaf]; rule.Verbatim() {
+	if rule := &g.plan[leaf]; rule.Verbatim() && !g.isIndex(rule.Source) {
 		if adopted, err := g.Adopt(rule.Source); adopted != nil || err != nil {
 			return adopted, err
 		}

@@ -1,0 +1,31 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Lake
+
+
+@pytest.fixture
+def work():
+    # Not tmp_path: other users must be able to reach it.
+    path = Path(tempfile.mkdtemp(prefix="lakefs-mount-test-")).resolve()
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def lake(work):
+    lake = Lake(work)
+    yield lake
+    lake.close()
+
+
+@pytest.fixture
+def root():
+    if os.geteuid() != 0:
+        if os.environ.get("CI"):
+            pytest.fail("CI must run this test as root")
+        pytest.skip("needs root")

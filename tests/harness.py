@@ -1,0 +1,141 @@
+"""Runs the built binary, and real mounts of it, for the tests."""
+
+import json
+import os
+import pickle
+import subprocess
+import time
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
+
+REPO = Path(__file__).resolve().parent.parent
+BINARY = REPO / "bin" / "lakefs-mount"
+RACE_BINARY = REPO / "bin" / "lakefs-mount-race"
+os.environ["GORACE"] = "halt_on_error=1 atexit_sleep_ms=0"
+
+
+def run(*args, status=0, binary=RACE_BINARY, **options):
+    done = subprocess.run([binary, *map(str, args)], capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+
+
+def is_mounted(point):
+    return any(line.split()[4] == str(point) for line in open("/proc/self/mountinfo"))
+
+
+class Mount:
+    """A mount in its own process, which must end cleanly and leak no descriptor."""
+
+    def __init__(self, lake, point, *flags):
+        self.point = point
+        self.log = point.with_suffix(".log")
+        with open(self.log, "w") as log:
+            self.process = subprocess.Popen([RACE_BINARY, "mount", lake, point, *flags], stderr=log)
+        wait_until(lambda: is_mounted(point) or self.process.poll() is not None, "it is mounted")
+        assert self.process.poll() is None, self.log.read_text()
+        os.listdir(point)
+
+    def __truediv__(self, path):
+        return self.point / path
+
+    def open_data_files(self):
+        links = []
+        for fd in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            try:
+                links.append(os.readlink(fd))
+            except FileNotFoundError:
+                continue
+        return [link for link in links if link.endswith((".parquet", ".db", ".lock"))]
+
+    def close(self):
+        try:
+            if self.process.poll() is None:
+                wait_until(lambda: not self.open_data_files(), "the mount has closed its files")
+                run("unmount", self.point)
+                assert self.process.wait(60) == 0, self.log.read_text()
+        finally:
+            self.process.kill()
+            if is_mounted(self.point):
+                run("unmount", "--lazy", self.point)
+        assert "DATA RACE" not in self.log.read_text()
+
+
+class Lake:
+    def __init__(self, work):
+        self.work = work
+        self.dir = work / "lake"
+        self.mounts = []
+        self.inputs = 0
+
+    def __truediv__(self, path):
+        return self.dir / path
+
+    def file(self, table, **options):
+        """Writes a pyarrow table as a Parquet input."""
+        self.inputs += 1
+        path = self.work / f"input{self.inputs}.parquet"
+        pq.write_table(table, path, **options)
+        return path
+
+    def mount(self, *flags):
+        self.mounts.append(Mount(self.dir, self.work / f"mnt{len(self.mounts)}", *flags))
+        return self.mounts[-1]
+
+    def history(self, table):
+        return json.loads(run("history", self / table, "--json").stdout)
+
+    def contents(self):
+        """Returns the bytes of every file, to show that nothing changed."""
+        return {path: path.read_bytes() for path in self.dir.rglob("*") if path.is_file()}
+
+    def close(self):
+        for mount in self.mounts:
+            mount.close()
+
+
+def glob(path):
+    return f"{path}/*.parquet" if Path(path).is_dir() else str(path)
+
+
+def query(sql):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        return db.sql(sql).to_arrow_table()
+
+
+def assert_reads_like(folder, file, order=None):
+    """Each reader, with no options, sees the same rows and types in the folder as in the file."""
+    ours, theirs = pq.read_table(folder), pq.read_table(file)
+    if order:
+        ours, theirs = ours.sort_by(order), theirs.sort_by(order)
+    assert ours.schema == theirs.schema
+    assert ours.equals(theirs)
+
+    ours, theirs = pd.read_parquet(folder), pd.read_parquet(file)
+    if order:
+        ours, theirs = (df.sort_values(order, ignore_index=True) for df in (ours, theirs))
+    assert ours.dtypes.equals(theirs.dtypes)
+    for name in ours.columns[ours.dtypes.eq(object)]:  # pandas cannot compare nested arrays
+        for frame in (ours, theirs):
+            frame[name] = frame[name].map(pickle.dumps)
+    pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+    by = f"ORDER BY {order}" if order else ""
+    assert query(f"FROM '{glob(folder)}' {by}").equals(query(f"FROM '{glob(file)}' {by}"))
+
+    ours, theirs = pl.read_parquet(folder), pl.read_parquet(file)
+    if order:
+        ours, theirs = ours.sort(order), theirs.sort(order)
+    assert ours.schema == theirs.schema
+    assert ours.equals(theirs)

@@ -1,0 +1,262 @@
+"""pandas, DuckDB, polars and pyarrow read from the mount what went in."""
+
+import json
+import random
+import shutil
+
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+from harness import assert_reads_like, glob, query, run
+from samples import every_type, people
+
+
+@pytest.mark.parametrize("partitioning", [[], ["--partition-by", "dt"]])
+def test_every_version(lake, partitioning):
+    run("create", lake / "t", lake.file(people([])), *partitioning)
+    mount = lake.mount()
+    run("append", lake / "t", lake.file(people(range(10))))
+    run("append", lake / "t", lake.file(people(range(10, 40_000))), lake.file(people([40_000])))
+    run("overwrite", lake / "t", lake.file(people(range(5, 8))))
+    run("overwrite", lake / "t", lake.file(people([])), "--allow-empty")
+    for version, ids in enumerate([[], range(10), range(40_001), range(5, 8), []]):
+        expected = lake.file(people(ids))
+        assert_reads_like(mount / f"t/v{version}", expected, "id")
+        shutil.copytree(mount / f"t/v{version}", lake.work / f"copy{version}")
+        assert_reads_like(lake.work / f"copy{version}", expected, "id")
+    assert_reads_like(mount / "t/latest", lake.file(people([])))
+
+
+def test_overwriting_partitions_leaves_the_others(lake):
+    run("create", lake / "t", lake.file(people(range(9))), "--partition-by", "dt")
+    run("overwrite", lake / "t", lake.file(people([20, 21], "20260301")), "--partitions")
+    expected = pa.concat_tables([people([1, 2, 4, 5, 7, 8]), people([20, 21], "20260301")])
+    mount = lake.mount()
+    assert_reads_like(mount / "t/latest", lake.file(expected), "id")
+    selected = query(f"SELECT id FROM '{mount.point}/t/latest/*.dt=20260301.*.parquet'")
+    assert selected["id"].to_pylist() == [20, 21]
+
+
+@pytest.mark.parametrize(
+    ("copies", "options"),
+    [
+        (1, {}),
+        (5000, {}),  # large enough to be adopted
+        (5000, {"compression": "zstd", "data_page_version": "2.0", "data_page_size": 500}),
+        (5000, {"compression": "brotli", "use_dictionary": False, "store_decimal_as_integer": True}),
+        (50, {"compression": "none", "row_group_size": 7}),
+    ],
+)
+def test_every_type(lake, copies, options):
+    file = lake.file(pa.concat_tables([every_type()] * copies).combine_chunks(), **options)
+    run("create", lake / "t", file)
+    assert_reads_like(lake.mount() / "t/v0", file)
+
+
+def test_every_type_through_json_and_a_declared_schema(lake):
+    file = lake.file(every_type())
+    run("create", lake / "t", file)
+    columns = json.loads(run("info", lake / "t", "--json").stdout)["schema"]
+    declared = ", ".join(f'"{column["name"]}" {column["type"]}' for column in columns)
+    lines = run("show", lake / "t", "--json").stdout.splitlines()[1:-1]
+    rows = "\n".join(line.removesuffix(",") for line in lines)
+    run("create", lake / "copy", "-", "--format", "jsonl", "--schema", declared, input=rows)
+    assert_reads_like(lake.mount() / "copy/latest", file)
+
+
+def test_types_nested_to_the_limit(lake):
+    value, kind = "deep", pa.string()
+    for _ in range(32):
+        value, kind = [value], pa.list_(kind)
+    file = lake.file(pa.table({"x": pa.array([value, None], kind), "d": pa.array([1, 2], pa.duration("ms"))}))
+    run("create", lake / "t", file)
+    folder = lake.mount() / "t/latest"
+    assert pq.read_table(folder)["x"].to_pylist() == [value, None]
+    assert pl.read_parquet(folder)["x"].to_list() == [value, None]
+    deeper = lake.file(pa.table({"x": pa.array([[value]], pa.list_(kind))}))
+    assert "nested more than 32 deep" in run("create", lake / "u", deeper, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "encodings",
+    [
+        {"n": "DELTA_BINARY_PACKED", "s": "DELTA_BYTE_ARRAY", "f": "BYTE_STREAM_SPLIT"},
+        {"n": "BYTE_STREAM_SPLIT", "s": "DELTA_LENGTH_BYTE_ARRAY", "f": "PLAIN"},
+    ],
+)
+def test_rare_encodings(lake, encodings):
+    rng = random.Random(1)
+    numbers = [rng.getrandbits(rng.randrange(1, 65)) - 2**63 for _ in range(30_000)]
+    table = pa.table({"n": numbers, "s": [f"{n:x}" for n in sorted(numbers)], "f": list(map(float, numbers))})
+    run("create", lake / "t", lake.file(table, use_dictionary=False, column_encoding=encodings))
+    assert_reads_like(lake.mount() / "t/v0", lake.file(table))
+
+
+def test_files_from_duckdb_and_polars(lake):
+    sql = """SELECT range AS id, range::VARCHAR AS s, [range, NULL] AS l, {'a': range / 2} AS st,
+        (range / 7)::DECIMAL(20, 3) AS d, uuid() AS u, to_timestamp(range) AS tz FROM range(50000)"""
+    from_duckdb, from_polars = lake.work / "duckdb.parquet", lake.work / "polars.parquet"
+    duckdb.sql(f"COPY ({sql}) TO '{from_duckdb}'")
+    frame = pl.read_parquet(from_duckdb).with_columns(took=pl.duration(milliseconds="id"))
+    frame.write_parquet(from_polars)
+    run("create", lake / "duckdb", from_duckdb)
+    run("create", lake / "polars", from_polars)
+    mount = lake.mount()
+    assert_reads_like(mount / "duckdb/v0", from_duckdb)
+    assert pl.read_parquet(mount / "polars/v0").equals(frame)
+    assert pl.read_parquet(mount / "polars/v0").schema == frame.schema
+
+
+def test_pandas_dtypes(lake):
+    frame = pd.DataFrame(
+        {
+            "plain": [1, 2],
+            "masked": pd.array([2**60 + 1, 3], dtype="Int64"),
+            "flag": pd.array([True, None], dtype="boolean"),
+            "zoned": pd.to_datetime(["2026-03-01", "2026-08-01"]).tz_localize("America/New_York"),
+            "text": ["a", None],
+        }
+    )
+    frame.assign(kind=pd.Categorical(["x", "y"]), nothing=None).set_axis([7, 3]).to_parquet(
+        lake.work / "a.pq"
+    )
+    assert "pandas index with no name" in run("create", lake / "a", lake.work / "a.pq").stderr
+    read = pd.read_parquet(lake.mount() / "a/v0")
+    assert list(read.pop("kind")) == ["x", "y"]
+    assert read.pop("nothing").isna().all()
+    pd.testing.assert_frame_equal(read, frame)
+
+
+@pytest.mark.parametrize("index", [[5, 1, 9], range(10, 0, -3), range(7, 100_000, 2)])
+def test_a_named_index_is_a_column(lake, index):
+    """pandas keeps a range only in the footer's metadata."""
+    frame = pd.DataFrame({"v": 1.5}, index=pd.Index(index, name="id"))
+    frame.to_parquet(lake.work / "in.parquet", row_group_size=20_000)
+    run("create", lake / "t", lake.work / "in.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(lake.mount() / "t/v0"), frame.reset_index()[["v", "id"]])
+
+
+def test_the_first_null_does_not_turn_integers_into_floats(lake):
+    big = 2**60 + 1
+    run("create", lake / "t", lake.file(pa.table({"n": [big]})))
+    mount = lake.mount()
+    (listed,) = (mount / "t/latest").iterdir()
+    before = listed.read_bytes()
+    run("append", lake / "t", lake.file(pa.table({"n": [None, big]})))
+
+    assert pd.read_parquet(mount / "t/v0")["n"].dtype == "int64"
+    expected = pd.Series([big, None, big], dtype="Int64", name="n")
+    pd.testing.assert_series_equal(pd.read_parquet(mount / "t/v1")["n"], expected)
+    first, second = (pq.read_schema(file) for file in sorted((mount / "t/v1").iterdir()))
+    assert first.equals(second, check_metadata=True)
+    assert listed.read_bytes() == before
+    assert pl.read_parquet(mount / "t/v1")["n"].to_list() == [big, None, big]
+    assert query(f"FROM '{glob(mount / 't/v1')}'")["n"].to_pylist() == [big, None, big]
+
+
+@pytest.mark.parametrize("copies", [1, 6000])
+def test_statistics_never_hide_a_row(lake, copies):
+    prefix = "é" * 100
+    table = pa.table(
+        {
+            "f": [1.0, float("nan"), 100.0],
+            "z": [0.0, 0.0, 0.0],
+            "s": [prefix + "a", prefix + "b", "\U0010ffff" * 50],
+            "t": ["", prefix + "b", prefix + "c"],
+            "u": pa.array([1, 2**63 + 1, 5], pa.uint64()),
+            "d": pa.array([-5, 2, None], pa.decimal128(30, 2)),
+        }
+    )
+    table = pa.concat_tables([table] * copies)
+    plain = lake.file(table, write_statistics=False)
+    run("create", lake / "t", lake.file(table))
+    folder = lake.mount() / "t/latest"
+    for where in [
+        "f > 50",
+        "f < 50",
+        "z <= 0",
+        f"s = '{prefix}b'",
+        f"t = '{prefix}c'",
+        "t = ''",
+        "u > 6",
+        "d < 0",
+        "d IS NULL",
+    ]:
+        count = f"SELECT count(*) AS n FROM {{}} WHERE {where}"
+        expected = query(count.format(f"'{plain}'"))
+        assert expected["n"][0].as_py() > 0
+        assert query(count.format(f"'{glob(folder)}'")) == expected, where
+        assert (
+            pl.scan_parquet(folder)
+            .sql(count.format("self"))
+            .collect()
+            .equals(pl.scan_parquet(plain).sql(count.format("self")).collect())
+        ), where
+    extremes = "SELECT min(s), max(s), min(t), max(t), max(u), min(d) FROM '{}'"
+    assert query(extremes.format(glob(folder))) == query(extremes.format(plain))
+
+
+def test_awkward_partition_values(lake):
+    values = [
+        "a/b",
+        "a b",
+        "50%",
+        "%41",
+        "..",
+        "*",
+        "é",
+        "x" * 300,
+        "x" * 299 + "y",
+        "",
+        None,
+        "NULL",
+        "007",
+        "7",
+        "a=b",
+    ]
+    values.append("__HIVE_DEFAULT_PARTITION__")
+    file = lake.file(pa.table({"id": range(len(values)), "p": values}))
+    run("create", lake / "t", file, "--partition-by", "p")
+    folder = lake.mount() / "t/latest"
+    assert_reads_like(folder, file, "id")
+    assert len({name.name.split(".")[1] for name in folder.iterdir()}) == len(values)
+
+
+@pytest.mark.parametrize("rows", [6, 60_000])
+def test_folders_become_columns(lake, rows):
+    table = pa.table({"id": range(rows), "code": ["007", "a/b c", None] * (rows // 3), "year": [2026] * rows})
+    ds.write_dataset(
+        table, lake.work / "in", format="parquet", partitioning=["code", "year"], partitioning_flavor="hive"
+    )
+    (lake.work / "in/_SUCCESS").touch()
+    (lake.work / "in/.part.crc").write_text("x")
+    run("create", lake / "t", lake.work / "in", "--partition-by", "code")
+    assert_reads_like(lake.mount() / "t/v0", lake.file(table), "id")
+
+
+def test_nested_fields_match_by_name(lake):
+    declared = "id int64 not null, items list<struct<a int64, b string, c list<int64>>>"
+    run("create", lake / "t", "--schema", declared)
+    narrow = pa.list_(pa.struct([("C", pa.list_(pa.int8())), ("a", pa.float32())]))
+    items = [[{"C": [1, 2], "a": 2.0}, None, {"C": []}], [], None] * 6000
+    ids = pa.array(range(len(items)), pa.uint16())
+    run("append", lake / "t", lake.file(pa.table({"items": pa.array(items, narrow), "ID": ids})))
+    read = pq.read_table(lake.mount() / "t/latest")
+    first = [{"a": 2, "b": None, "c": [1, 2]}, None, {"a": None, "b": None, "c": []}]
+    assert read["items"].to_pylist() == [first, [], None] * 6000
+    assert read["id"].to_pylist() == ids.to_pylist()
+
+
+def test_export_needs_no_mount(lake):
+    run("create", lake / "t", lake.file(people(range(30))), "--partition-by", "dt")
+    run("append", lake / "t", lake.file(people([30])))
+    run("export", lake / "t/v0", lake.work / "folder")
+    run("export", lake / "t", lake.work / "one.parquet")
+    assert_reads_like(lake.work / "folder", lake.file(people(range(30))), "id")
+    assert_reads_like(lake.work / "one.parquet", lake.file(people(range(31))), "id")
+    served = {file.name: file.read_bytes() for file in (lake.mount() / "t/v0").iterdir()}
+    assert {file.name: file.read_bytes() for file in (lake.work / "folder").iterdir()} == served
