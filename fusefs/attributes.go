@@ -5,10 +5,14 @@ import (
 	"errors"
 	"io/fs"
 	"syscall"
+	"time"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
+
+// cacheTime is how long the kernel may keep what cannot become wrong.
+const cacheTime = time.Hour
 
 // errno is the one place where errors become numbers. The reader gets no more, so the reason goes to the log.
 func (m *filesystem) errno(err error) syscall.Errno {

@@ -5,15 +5,12 @@ import (
 	"errors"
 	"io"
 	"syscall"
-	"time"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"lakefs-mount/internal/view"
 )
-
-const fileAttrTimeout = time.Hour
 
 // file is one content. When the file at a path changes, the path leads to another of these.
 type file struct {
@@ -33,7 +30,7 @@ var (
 
 func (f *file) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	out.Attr = f.attr
-	out.SetTimeout(fileAttrTimeout)
+	out.SetTimeout(cacheTime)
 	return 0
 }
 

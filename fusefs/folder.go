@@ -13,7 +13,8 @@ import (
 	"lakefs-mount/internal/view"
 )
 
-// folder is a path in the tree. It keeps no state, so it is never stale.
+// folder is a path in the tree. It keeps no state and every use of it resolves the
+// path again, so the kernel may remember it even after the folder has gone.
 type folder struct {
 	node
 	path string
@@ -39,11 +40,12 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	f.mount.fill(&out.Attr, info)
 	content, isFile := info.Sys().(view.Content)
 	if !isFile {
+		out.SetEntryTimeout(cacheTime)
 		identity := gofuse.StableAttr{Mode: fuse.S_IFDIR, Ino: inodeNumber(xxh3.HashString(childPath))}
 		return f.NewInode(ctx, &folder{node: node{mount: f.mount}, path: childPath}, identity), 0
 	}
 	// Every version that has this content shares the inode, and so its cached pages.
-	out.SetAttrTimeout(fileAttrTimeout)
+	out.SetAttrTimeout(cacheTime)
 	identity := gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(content.ID())}
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: content, attr: out.Attr}, identity), 0
 }
@@ -57,7 +59,8 @@ func (f *folder) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.AttrO
 }
 
 func (f *folder) OpendirHandle(context.Context, uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
-	return &listing{folder: f}, 0, 0
+	_, err := fs.Stat(f.mount.tree, f.path)
+	return &listing{folder: f}, 0, f.mount.errno(err)
 }
 
 // listing is an open folder. It takes one version at its first read, and another only when rewound.

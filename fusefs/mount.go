@@ -3,7 +3,7 @@
 //
 // An inode stands for one content that never changes, so the kernel may cache
 // its attributes and pages, and it stays in one I/O mode. The kernel never
-// caches a folder entry or a missing name, so a commit shows in the next lookup.
+// caches a listing, a file's name or a missing name, so a commit shows at once.
 package fusefs
 
 import (

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 
+	"github.com/zeebo/xxh3"
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
@@ -17,6 +18,8 @@ import (
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
 )
+
+const pageBytes = 4096
 
 var bucketName = []byte("lake")
 
@@ -61,7 +64,7 @@ func (s *boltStore) create() error {
 	if err := os.RemoveAll(temporary); err != nil {
 		return err
 	}
-	db, err := bbolt.Open(temporary, 0o666, nil)
+	db, err := bbolt.Open(temporary, 0o666, &bbolt.Options{PageSize: pageBytes})
 	if err != nil {
 		return err
 	}
@@ -76,6 +79,17 @@ func (s *boltStore) create() error {
 		return err
 	}
 	return storage.SyncFolder(filepath.Dir(s.path))
+}
+
+// Revision digests the first two pages, one of which every commit rewrites. It takes no lock.
+func (s *boltStore) Revision(context.Context) (uint64, error) {
+	fd, err := unix.Open(s.path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, &fs.PathError{Op: "open", Path: s.path, Err: err}
+	}
+	var pages [2 * pageBytes]byte
+	_, err = unix.Pread(fd, pages[:], 0)
+	return xxh3.Hash(pages[:]), errors.Join(err, unix.Close(fd))
 }
 
 func (s *boltStore) View(ctx context.Context, fn func(kv.Tx) error) error {

@@ -52,6 +52,9 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
 }
 
+// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
+func (db *DB) Revision(ctx context.Context) (uint64, error) { return db.store.Revision(ctx) }
+
 // Tx is a transaction, valid until the function that received it returns.
 type Tx struct{ kv kv.Tx }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
@@ -82,36 +81,18 @@ func withMasks(current, staged schema.Schema) (merged schema.Schema, changed boo
 	return merged, changed, nil
 }
 
-// shapeCache saves parsing a schema for every lookup. Definitions never change, so it is never stale.
-type shapeCache struct {
-	mutex  sync.Mutex
-	shapes map[shapeKey]*view.Shape
-}
-
 type shapeKey struct {
 	table      string
 	definition int64
 }
 
+// shape returns how a definition shows files. Definitions never change, so one epoch serves for ever.
 func (l *Lake) shape(tx *meta.Tx, table string, definition int64) (*view.Shape, error) {
-	const capacity = 256
-	cache, key := &l.shapes, shapeKey{table, definition}
-	cache.mutex.Lock()
-	defer cache.mutex.Unlock()
-	if shape := cache.shapes[key]; shape != nil {
-		return shape, nil
-	}
-	d, err := tx.Definition(table, definition)
-	if err != nil {
-		return nil, err
-	}
-	shape, err := view.NewShape(l.store, table, d.Schema, partitionNames(d), instant(d.Time))
-	if err != nil {
-		return nil, err
-	}
-	if cache.shapes == nil || len(cache.shapes) == capacity {
-		cache.shapes = map[shapeKey]*view.Shape{}
-	}
-	cache.shapes[key] = shape
-	return shape, nil
+	return l.shapes.get(0, shapeKey{table, definition}, func() (*view.Shape, error) {
+		d, err := tx.Definition(table, definition)
+		if err != nil {
+			return nil, err
+		}
+		return view.NewShape(l.store, table, d.Schema, partitionNames(d), instant(d.Time))
+	})
 }

@@ -23,6 +23,7 @@ import (
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
 
@@ -50,7 +51,8 @@ type Lake struct {
 	dir    string
 	store  storage.Store
 	sizes  stage.Sizes
-	shapes shapeCache
+	shapes memo[shapeKey, *view.Shape]
+	nodes  memo[string, *node] // by path, at one revision of the metadata
 
 	mutex sync.Mutex
 	db    *meta.DB // nil until the folder is known to be a lake
@@ -119,14 +121,20 @@ func (l *Lake) metadata() (*meta.DB, error) {
 	return l.db, err
 }
 
+// readable returns the metadata, which is empty if the lake is not on disk yet.
+func (l *Lake) readable() (*meta.DB, error) {
+	db, err := l.metadata()
+	if err == nil && db == nil {
+		db = meta.New(new(kv.Memory))
+	}
+	return db, err
+}
+
 // view calls fn with the present state.
 func (l *Lake) view(ctx context.Context, fn func(*meta.Tx) error) error {
-	db, err := l.metadata()
+	db, err := l.readable()
 	if err != nil {
 		return err
-	}
-	if db == nil {
-		db = meta.New(new(kv.Memory))
 	}
 	return db.View(ctx, fn)
 }

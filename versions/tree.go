@@ -27,7 +27,7 @@ const (
 	listedVersions = 1000
 )
 
-// node is a file or folder of the tree that the mount, export and show share.
+// node is a file or folder of the tree that the mount, export and show share. It never changes.
 type node struct {
 	modTime time.Time
 	content view.Content                           // of a file
@@ -47,23 +47,37 @@ func folder(modTime time.Time, list func() []child) *node {
 }
 
 // resolve finds the node at a valid path such as "people/v3", or "." for the root.
-func (l *Lake) resolve(ctx context.Context, name string) (n *node, err error) {
+func (l *Lake) resolve(ctx context.Context, name string) (*node, error) {
 	if name == "." {
 		return l.root(), nil
 	}
-	parts := strings.Split(name, "/")
-	err = l.view(ctx, func(tx *meta.Tx) error {
-		entry, err := l.findTable(tx, parts[0])
-		if err != nil {
+	db, err := l.readable()
+	if err != nil {
+		return nil, err
+	}
+	revision, err := db.Revision(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return l.nodes.get(revision, name, func() (n *node, err error) {
+		err = db.View(ctx, func(tx *meta.Tx) (err error) {
+			n, err = l.walk(tx, strings.Split(name, "/"))
 			return err
-		}
-		n, err = tableTree{l.tableOf(entry), tx, entry}.resolve(parts[1:])
-		if n == nil && err == nil {
-			err = notFound("%s has no %q; its paths are latest, v0 to v%d, at/TIME, commits/N.json, version and table.json",
-				entry.Name, path.Join(parts[1:]...), entry.Head)
-		}
-		return err
+		})
+		return n, err
 	})
+}
+
+func (l *Lake) walk(tx *meta.Tx, parts []string) (*node, error) {
+	entry, err := l.findTable(tx, parts[0])
+	if err != nil {
+		return nil, err
+	}
+	n, err := tableTree{l.tableOf(entry), tx, entry}.resolve(parts[1:])
+	if n == nil && err == nil {
+		err = notFound("%s has no %q; its paths are latest, v0 to v%d, at/TIME, commits/N.json, version and table.json",
+			entry.Name, path.Join(parts[1:]...), entry.Head)
+	}
 	return n, err
 }
 

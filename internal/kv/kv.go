@@ -16,6 +16,8 @@ type Store interface {
 	View(ctx context.Context, fn func(Tx) error) error
 	// Update applies all of fn's writes durably, or none if fn fails.
 	Update(ctx context.Context, fn func(Tx) error) error
+	// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
+	Revision(ctx context.Context) (uint64, error)
 }
 
 // Tx is one transaction. The bytes that it hands out are valid until its next

@@ -6,13 +6,18 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Memory is a Store that lasts as long as its process. Its zero value is empty.
 type Memory struct {
-	mutex sync.RWMutex
-	state map[string][]byte
+	mutex   sync.RWMutex
+	state   map[string][]byte
+	updates atomic.Uint64
 }
+
+// Revision implements Store.
+func (m *Memory) Revision(context.Context) (uint64, error) { return m.updates.Load(), nil }
 
 // View implements Store.
 func (m *Memory) View(_ context.Context, fn func(Tx) error) error {
@@ -31,6 +36,7 @@ func (m *Memory) Update(_ context.Context, fn func(Tx) error) error {
 		return err
 	}
 	m.state = tx.state
+	m.updates.Add(1)
 	return nil
 }
 
