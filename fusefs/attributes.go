@@ -21,6 +21,8 @@ func (m *filesystem) errno(err error) syscall.Errno {
 		return 0
 	case errors.Is(err, fs.ErrNotExist):
 		return syscall.ENOENT
+	case errors.Is(err, context.Canceled):
+		return syscall.EINTR
 	}
 	m.options.Log.Printf("%q", err.Error())
 	return syscall.EIO
@@ -47,7 +49,7 @@ var _ gofuse.NodeStatfser = (*node)(nil)
 // Statfs reports the disk that holds the lake.
 func (n *node) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno {
 	var stat syscall.Statfs_t
-	err := syscall.Statfs(n.mount.lakeDir, &stat)
+	err := syscall.Statfs(n.mount.lake.Dir(), &stat)
 	out.FromStatfsT(&stat)
 	return n.mount.errno(err)
 }

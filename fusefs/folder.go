@@ -33,7 +33,7 @@ func inodeNumber(hash uint64) uint64 { return hash>>1 | 2 }
 
 func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	childPath := path.Join(f.path, name)
-	info, err := fs.Stat(f.mount.tree, childPath)
+	info, err := fs.Stat(f.mount.tree(ctx), childPath)
 	if err != nil {
 		return nil, f.mount.errno(err)
 	}
@@ -50,16 +50,16 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: content, attr: out.Attr}, identity), 0
 }
 
-func (f *folder) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
-	info, err := fs.Stat(f.mount.tree, f.path)
+func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	info, err := fs.Stat(f.mount.tree(ctx), f.path)
 	if err == nil {
 		f.mount.fill(&out.Attr, info)
 	}
 	return f.mount.errno(err)
 }
 
-func (f *folder) OpendirHandle(context.Context, uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
-	_, err := fs.Stat(f.mount.tree, f.path)
+func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+	_, err := fs.Stat(f.mount.tree(ctx), f.path)
 	return &listing{folder: f}, 0, f.mount.errno(err)
 }
 
@@ -70,9 +70,9 @@ type listing struct {
 	next    uint64
 }
 
-func (l *listing) Readdirent(context.Context) (*fuse.DirEntry, syscall.Errno) {
+func (l *listing) Readdirent(ctx context.Context) (*fuse.DirEntry, syscall.Errno) {
 	if l.entries == nil {
-		children, err := fs.ReadDir(l.folder.mount.tree, l.folder.path)
+		children, err := fs.ReadDir(l.folder.mount.tree(ctx), l.folder.path)
 		if err != nil {
 			return nil, l.folder.mount.errno(err)
 		}

@@ -20,8 +20,10 @@ import (
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/filelock"
 	"lakefs-mount/versions"
 )
 
@@ -39,14 +41,19 @@ type Options struct {
 type Server struct {
 	fuse  *fuse.Server
 	point string
+	entry *mountinfo.Info // in the mount table
 }
 
 // filesystem is what all the nodes of a mount share.
 type filesystem struct {
-	tree    fs.FS
-	lakeDir string
+	lake    *versions.Lake
 	owner   fuse.Owner
 	options Options
+}
+
+// tree returns the lake's folders for one request.
+func (m *filesystem) tree(ctx context.Context) fs.FS {
+	return m.lake.FS(filelock.WithNotice(ctx, func(text string) { m.options.Log.Printf("%q", text) }))
 }
 
 // Mount serves a lake at a mount point, which it makes if need be and which must
@@ -63,7 +70,7 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 		options.Log = log.Default()
 	}
 	mount := &filesystem{
-		tree: lake.FS(context.Background()), lakeDir: lake.Dir(), options: options,
+		lake: lake, options: options,
 		owner: fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
 	}
 	server, err := gofuse.Mount(point, &folder{node: node{mount: mount}, path: "."}, &gofuse.Options{
@@ -80,7 +87,7 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 	if err != nil {
 		return nil, explainFailure(point, options, err)
 	}
-	return &Server{server, point}, nil
+	return &Server{server, point, lakeMountAt(point)}, nil
 }
 
 // maxReadBytes leaves room for a reply's header in the largest pipe that a user may splice through.
@@ -101,9 +108,9 @@ func preparePoint(mountPoint, lakeDir string) (string, error) {
 	if strings.HasPrefix(point+"/", realPath(lakeDir)+"/") {
 		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
 	}
-	if lake, isOurs := mountedAt(point); isOurs {
+	if existing := lakeMountAt(point); existing != nil {
 		if !errors.Is(unix.Statfs(point, new(unix.Statfs_t)), syscall.ENOTCONN) {
-			return "", fmt.Errorf("the lake %s is already mounted at %s; choose another mount point, or run: lakefs-mount unmount %[2]s", lake, mountPoint)
+			return "", fmt.Errorf("the lake %s is already mounted at %s; choose another mount point, or run: lakefs-mount unmount %[2]s", existing.Source, mountPoint)
 		}
 		if err := detach(point, true); err != nil {
 			return "", fmt.Errorf("cannot clear the dead mount at %s: %w", mountPoint, err)
@@ -127,4 +134,10 @@ func preparePoint(mountPoint, lakeDir string) (string, error) {
 func (s *Server) Wait() { s.fuse.Wait() }
 
 // Detach removes the mount at once. Programs that have files open keep them until this process ends.
-func (s *Server) Detach() error { return detach(s.point, true) }
+func (s *Server) Detach() error {
+	// After a lazy unmount, something else may have been mounted there.
+	if now := lakeMountAt(s.point); now == nil || s.entry == nil || now.Minor != s.entry.Minor {
+		return nil
+	}
+	return detach(s.point, true)
+}

@@ -21,8 +21,8 @@ const subtype = "lakefs-mount"
 func realPath(path string) string {
 	path, _ = filepath.Abs(path) // fails only without a working directory, and then so does its use
 	for range 40 {
-		if real, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-			return real
+		if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+			return resolved
 		}
 		parent := realPath(filepath.Dir(path))
 		target, err := os.Readlink(path)
@@ -52,13 +52,13 @@ func Locate(path string) (lakeDir, inMount string, ok bool) {
 	return "", "", false
 }
 
-func mountedAt(point string) (lakeDir string, ok bool) {
+// lakeMountAt returns the topmost mount at a real path, or nil unless that is a lake's.
+func lakeMountAt(point string) *mountinfo.Info {
 	mounts, _ := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return m.Mountpoint != point, false })
-	if len(mounts) == 0 {
-		return "", false
+	if len(mounts) == 0 || mounts[len(mounts)-1].FSType != "fuse."+subtype {
+		return nil
 	}
-	top := mounts[len(mounts)-1]
-	return top.Source, top.FSType == "fuse."+subtype
+	return mounts[len(mounts)-1]
 }
 
 // UnmountOptions are the options of Unmount.
@@ -70,7 +70,7 @@ type UnmountOptions struct {
 // Unmount removes the mount of a lake, live or dead. It refuses any other kind of mount.
 func Unmount(mountPoint string, options UnmountOptions) error {
 	point := realPath(mountPoint)
-	if _, isOurs := mountedAt(point); !isOurs {
+	if lakeMountAt(point) == nil {
 		return fmt.Errorf("no lake is mounted at %s; list the mounts with: findmnt -t fuse.%s", mountPoint, subtype)
 	}
 	if err := detach(point, options.Lazy); err != nil {

@@ -3,12 +3,15 @@ package meta
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 	"go.etcd.io/bbolt"
@@ -41,7 +44,7 @@ func newBoltStore(dir string) *boltStore {
 func refuseNetworkDisk(dir string) error {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {
-		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
+		return fmt.Errorf("cannot reach the lake's metadata, %s: %w; if it is lost, restore it from a copy", dir, err)
 	}
 	switch uint32(stat.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC:
@@ -51,8 +54,8 @@ func refuseNetworkDisk(dir string) error {
 }
 
 // create makes an empty database unless there is one. A crash leaves none, or a whole one.
-func (s *boltStore) create() error {
-	release, err := s.lock.Acquire(true)
+func (s *boltStore) create(ctx context.Context) error {
+	release, err := s.lock.Acquire(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -81,15 +84,42 @@ func (s *boltStore) create() error {
 	return storage.SyncFolder(filepath.Dir(s.path))
 }
 
-// Revision digests the first two pages, one of which every commit rewrites. It takes no lock.
-func (s *boltStore) Revision(context.Context) (uint64, error) {
+// readRoots reads bbolt's two meta pages. Every commit ends by rewriting the older one.
+func (s *boltStore) readRoots(pages *[2 * pageBytes]byte) error {
 	fd, err := unix.Open(s.path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, &fs.PathError{Op: "open", Path: s.path, Err: err}
+	if err == nil {
+		_, err = unix.Pread(fd, pages[:], 0)
+		_ = unix.Close(fd)
 	}
+	if err != nil {
+		return fmt.Errorf("cannot read the lake's metadata, %s: %w", s.path, err)
+	}
+	return nil
+}
+
+// checkRoots refuses what bbolt would accept in silence: it takes a missing or empty
+// file for a new database, and passes over a bad meta page, and so over the last commit.
+// A crash cannot tear that page, whose contents lie within one sector.
+func (s *boltStore) checkRoots() error {
+	const start, end = 16, 72 // of the fields that the checksum after them covers
 	var pages [2 * pageBytes]byte
-	_, err = unix.Pread(fd, pages[:], 0)
-	return xxh3.Hash(pages[:]), errors.Join(err, unix.Close(fd))
+	if err := s.readRoots(&pages); err != nil {
+		return err
+	}
+	for page := range slices.Chunk(pages[:], pageBytes) {
+		hash := fnv.New64a()
+		if _, _ = hash.Write(page[start:end]); hash.Sum64() != binary.NativeEndian.Uint64(page[end:]) {
+			return fmt.Errorf("%w: the start of %s does not match its checksum", errDamaged, s.path)
+		}
+	}
+	return nil
+}
+
+// Revision takes no lock.
+func (s *boltStore) Revision(context.Context) (uint64, error) {
+	var pages [2 * pageBytes]byte
+	err := s.readRoots(&pages)
+	return xxh3.Hash(pages[:]), err
 }
 
 func (s *boltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
@@ -101,12 +131,15 @@ func (s *boltStore) Update(ctx context.Context, fn func(kv.Tx) error) error {
 }
 
 func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) error) (err error) {
-	release, err := s.lock.Acquire(writable)
+	release, err := s.lock.Acquire(ctx, writable)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if err := ctx.Err(); err != nil {
+	if err := ctx.Err(); err != nil && writable {
+		return err
+	}
+	if err := s.checkRoots(); err != nil {
 		return err
 	}
 
@@ -118,13 +151,13 @@ func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 			// If bbolt.Open panicked, nothing else frees its lock.
 			_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
 			_ = file.Close()
-			err = fmt.Errorf("%w: %s: %v", errDamaged, s.path, cause)
+			err = fmt.Errorf("%w, or this is a bug: %s: %v", errDamaged, s.path, cause)
 		}
 	}()
 	db, err := bbolt.Open(s.path, 0, &bbolt.Options{
 		ReadOnly: !writable, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			file, err = openExisting(name, flag, mode)
+			file, err = os.OpenFile(name, flag, mode)
 			return file, err
 		},
 	})
@@ -133,14 +166,6 @@ func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 	}
 	defer func() { _ = db.Close() }() // a commit has synced by now
 	return runBolt(db, writable, fn)
-}
-
-// openExisting keeps bbolt from putting an empty database in the place of a lost one.
-func openExisting(name string, flag int, mode os.FileMode) (*os.File, error) {
-	if info, err := os.Stat(name); err == nil && info.Size() == 0 {
-		return nil, fmt.Errorf("%w: it is empty", errDamaged)
-	}
-	return os.OpenFile(name, flag&^os.O_CREATE, mode)
 }
 
 func runBolt(db *bbolt.DB, writable bool, fn func(kv.Tx) error) error {

@@ -32,14 +32,14 @@ func New(store kv.Store) *DB { return &DB{store} }
 func Open(dir string) (*DB, error) { return New(newBoltStore(dir)), refuseNetworkDisk(dir) }
 
 // Create makes empty metadata in a local folder, unless it already has some.
-func Create(dir string) error {
+func Create(ctx context.Context, dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	if err := refuseNetworkDisk(dir); err != nil {
 		return err
 	}
-	return newBoltStore(dir).create()
+	return newBoltStore(dir).create(ctx)
 }
 
 // View calls fn with the present state. Writers wait meanwhile, so fn must be brief.

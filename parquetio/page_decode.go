@@ -40,7 +40,7 @@ func (d *pageDecoder) decompress(codec format.CompressionCodec, body []byte, siz
 
 func (d *pageDecoder) readDictionary(header *format.PageHeader, body []byte) error {
 	h, present := header.DictionaryPageHeader.Get()
-	if !present || h.NumValues < 0 || h.NumValues > maxPageValues || h.Encoding != format.Plain && h.Encoding != format.PlainDictionary {
+	if !present || h.NumValues < 0 || h.NumValues > maxPageValues || h.Encoding != format.Plain && h.Encoding != plainDictionary {
 		return invalid("a dictionary's header is corrupt")
 	}
 	own := new(pageDecoder) // the dictionary keeps this one's memory
@@ -143,7 +143,7 @@ func corrupt(err error) error {
 
 func (d *pageDecoder) readValues(encoding format.Encoding, src []byte, n int) (err error) {
 	d.page.Data, d.page.Spans = nil, nil
-	d.indexed = n > 0 && (encoding == format.PlainDictionary || encoding == format.RLEDictionary)
+	d.indexed = n > 0 && (encoding == plainDictionary || encoding == format.RLEDictionary)
 	if n == 0 {
 		return nil
 	}

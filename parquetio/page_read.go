@@ -175,6 +175,8 @@ func (r *pageReader) note(encoding format.Encoding) {
 	}
 }
 
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // deprecated, but most files still use it
+
 func isCommonEncoding(e format.Encoding) bool {
-	return e == format.Plain || e == format.PlainDictionary || e == format.RLEDictionary || e == format.RLE
+	return e == format.Plain || e == plainDictionary || e == format.RLEDictionary || e == format.RLE
 }

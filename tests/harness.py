@@ -69,7 +69,7 @@ class Mount:
             self.process.kill()
             if is_mounted(self.point):
                 run("unmount", "--lazy", self.point)
-        assert "DATA RACE" not in self.log.read_text()
+        assert "DATA RACE" not in self.log.read_text(), self.log.read_text()
 
 
 class Lake:

@@ -1,6 +1,7 @@
 """The rules of the mount, as the kernel shows them to programs."""
 
 import errno
+import fcntl
 import json
 import mmap
 import os
@@ -13,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import is_mounted, run, wait_until
+from harness import RACE_BINARY, is_mounted, run, wait_until
 from samples import people
 
 
@@ -232,13 +233,50 @@ def test_a_damaged_lake_is_an_io_error_not_a_missing_file(lake, mount):
     assert "meta.db" in mount.log.read_text()
 
 
-@pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_unmounts_even_when_busy(mount, signum):
     busy = os.open(mount / "t", os.O_RDONLY)
     mount.process.send_signal(signum)
     assert mount.process.wait(60) == 0
     assert not is_mounted(mount.point)
     os.close(busy)
+
+
+def test_a_signal_leaves_a_later_mount_alone(lake, mount):
+    busy = os.open(mount / "t", os.O_RDONLY)
+    run("unmount", "--lazy", mount.point)
+    run("mount", lake.dir, mount.point, "--daemon")
+    mount.process.terminate()
+    assert mount.process.wait(60) == 0
+    assert ids(mount / "t/v0") == [0]
+    os.close(busy)
+
+
+def test_a_daemon_keeps_none_of_its_callers_files(lake, mount):
+    run("unmount", mount.point)
+    mount.process.wait(60)
+    reading, writing = os.pipe2(os.O_NONBLOCK)
+    run("mount", lake.dir, mount.point, "--daemon", pass_fds=[writing])
+    os.close(writing)
+    assert os.read(reading, 1) == b""
+    os.close(reading)
+
+
+def test_waiting_for_a_stuck_process_names_it_and_can_be_interrupted(lake, mount):
+    holder = f"waiting for process {os.getpid()} "
+    with open(lake / "_meta/meta.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        reader = subprocess.Popen(["cat", mount / "t/version"])
+        wait_until(lambda: holder in mount.log.read_text(), "the mount says whom it waits for")
+        reader.terminate()
+        assert reader.wait(60) == -signal.SIGTERM
+
+        command = [RACE_BINARY, "append", lake / "t", lake.file(people([3]))]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as writer:
+            assert holder in writer.stderr.readline()
+            writer.terminate()
+            assert writer.wait(60) == 1
+    assert (mount / "t/version").read_text() == "1\n"
 
 
 def test_a_daemon_replaces_a_dead_mount(lake, mount):

@@ -146,7 +146,7 @@ def test_the_first_null_does_not_turn_integers_into_floats(lake):
     mount = lake.mount()
     (listed,) = (mount / "t/latest").iterdir()
     before = listed.read_bytes()
-    run("append", lake / "t", lake.file(pa.table({"n": [None, big]})))
+    assert "first null" in run("append", lake / "t", lake.file(pa.table({"n": [None, big]}))).stderr
 
     assert pd.read_parquet(mount / "t/v0")["n"].dtype == "int64"
     expected = pd.Series([big, None, big], dtype="Int64", name="n")

@@ -101,6 +101,16 @@ def test_a_missing_part_says_what_to_do(lake, shell, remove, advice):
     assert "lakefs-mount export" in done.stderr
 
 
+def test_a_write_by_root_does_not_shut_the_owner_out(lake, shell):
+    done = shell("""
+        as_user ./lakefs-mount create lake/t --schema 'id int'
+        echo '{"id": 1}' | ./lakefs-mount append lake/t - --format jsonl
+        echo '{"id": 2}' | as_user ./lakefs-mount append lake/t - --format jsonl
+    """)
+    assert done.returncode == 0, done.stderr
+    assert lake.history("t")[0]["rows"] == 2
+
+
 def test_a_full_disk_changes_nothing(lake, shell):
     small, large = lake.file(people([1])), lake.file(people(range(400_000)))
     done = shell(f"""

@@ -95,6 +95,10 @@ func (w *write) commit(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if c.definition != nil && c.commit.Rows > c.commit.Inserted {
+		w.options.notice("an integer column has its first null, so from v%d on pandas is told to use a nullable dtype; "+
+			"for that, the older files get a new footer and name", c.commit.Version)
+	}
 	return w.result(c.commit, c.repeated), nil
 }
 

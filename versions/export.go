@@ -27,7 +27,7 @@ type ExportOptions struct {
 //
 // A folder becomes the folder dest, which must be absent or empty; but rows go
 // into one file if dest ends in ".parquet". A file becomes dest, or goes into it
-// if that is a folder. Nothing is overwritten, and a failure leaves nothing behind.
+// if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
 func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOptions) error {
 	n, err := l.resolveOrLatest(ctx, from)
 	if err != nil {
@@ -116,8 +116,10 @@ func exportFolder(dest string, fill func(dir string) error) error {
 	switch {
 	case isNew:
 		parent = filepath.Dir(dest)
-	case errors.Is(err, syscall.ENOTDIR) || len(entries) > 0:
+	case errors.Is(err, syscall.ENOTDIR):
 		return taken(dest)
+	case len(entries) > 0:
+		return errorOf(ErrExists, "%s holds %q, and export overwrites nothing; empty it, or choose another name", dest, entries[0].Name())
 	case err != nil:
 		return err
 	}
@@ -131,12 +133,12 @@ func exportFolder(dest string, fill func(dir string) error) error {
 	}
 	if isNew {
 		if err = storage.SyncFolder(hidden); err == nil {
-			err = os.Rename(hidden, dest)
+			err = storage.RenameNew(hidden, dest)
 		}
 	} else { // it may be a mount point, or someone's working directory
 		entries, err = os.ReadDir(hidden)
 		for i := 0; i < len(entries) && err == nil; i++ {
-			err = os.Rename(filepath.Join(hidden, entries[i].Name()), filepath.Join(dest, entries[i].Name()))
+			err = storage.RenameNew(filepath.Join(hidden, entries[i].Name()), filepath.Join(dest, entries[i].Name()))
 		}
 	}
 	if err != nil {

@@ -5,7 +5,7 @@
 // nothing, unless its error is ErrOutcomeUnknown. A version's rows never change,
 // and a read sees every commit that returned before it began.
 //
-// All types are safe for concurrent use and hold nothing open, so there is nothing to close.
+// All types are safe for concurrent use.
 package versions
 
 import (
@@ -17,6 +17,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -62,7 +64,7 @@ type Lake struct {
 func Open(dir string) (*Lake, error) {
 	l, err := OpenOrNew(dir)
 	if err == nil && l.db == nil {
-		return nil, notFound("%s is not a lake; make one with: lakefs-mount create %s", dir, filepath.Join(dir, "TABLE FILE"))
+		return nil, notFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s", dir, settingsName, filepath.Join(dir, "TABLE FILE"))
 	}
 	return l, err
 }
@@ -99,11 +101,12 @@ func (l *Lake) metadata() (*meta.DB, error) {
 	}
 	path := filepath.Join(l.dir, settingsName)
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	} else if errors.Is(err, syscall.ENOTDIR) {
+	case errors.Is(err, syscall.ENOTDIR):
 		return nil, fmt.Errorf("%s is not a folder, so it cannot be a lake", l.dir)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	var stored settings
@@ -143,7 +146,7 @@ func (l *Lake) view(ctx context.Context, fn func(*meta.Tx) error) error {
 func (l *Lake) update(ctx context.Context, fn func(*meta.Tx) error) error {
 	db, err := l.metadata()
 	if err == nil && db == nil {
-		if err = l.establish(); err == nil {
+		if err = l.establish(ctx); err == nil {
 			db, err = l.metadata()
 		}
 	}
@@ -154,8 +157,8 @@ func (l *Lake) update(ctx context.Context, fn func(*meta.Tx) error) error {
 }
 
 // establish makes the folder a lake. lake.json comes last, and any number of processes may race.
-func (l *Lake) establish() error {
-	if err := meta.Create(filepath.Join(l.dir, metaFolder)); err != nil {
+func (l *Lake) establish(ctx context.Context) error {
+	if err := meta.Create(ctx, filepath.Join(l.dir, metaFolder)); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Join(l.dir, dataFolder), 0o777); err != nil {
@@ -171,10 +174,14 @@ func (l *Lake) establish() error {
 	if err != nil {
 		return err
 	}
-	return storage.WriteFile(filepath.Join(l.dir, settingsName), func(w io.Writer) error {
+	err = storage.WriteFile(filepath.Join(l.dir, settingsName), func(w io.Writer) error {
 		_, err := w.Write(append(text, '\n'))
 		return err
 	})
+	if errors.Is(err, fs.ErrExist) {
+		return storage.SyncFolder(l.dir) // its writer may not have got that far
+	}
+	return err
 }
 
 // tidyUnborn returns a function that removes the empty folders which a failed first create leaves.
@@ -193,4 +200,9 @@ func (l *Lake) tidyUnborn() (tidy func()) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func hasOtherFiles(dir string) bool {
+	entries, _ := os.ReadDir(dir) // it need not exist
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.ContainsAny(e.Name()[:1], "._") })
 }

@@ -25,7 +25,7 @@ type Rows struct {
 
 // Snapshot is one version of a table.
 type Snapshot struct {
-	*Rows
+	Rows   *Rows
 	Commit Commit
 }
 

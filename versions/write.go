@@ -40,7 +40,13 @@ type WriteOptions struct {
 	DryRun bool
 
 	Progress func(done, total int64) // in bytes of input
-	Notice   func(text string)       // told of anything that is left out
+	Notice   func(text string)       // told of anything that the caller may not expect
+}
+
+func (o *WriteOptions) notice(format string, args ...any) {
+	if o.Notice != nil {
+		o.Notice(fmt.Sprintf(format, args...))
+	}
 }
 
 // CreateOptions are the options of Lake.Create.
@@ -82,6 +88,9 @@ func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options 
 		return Result{}, err
 	}
 	defer l.tidyUnborn()()
+	if !IsLake(l.dir) && hasOtherFiles(l.dir) {
+		options.notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.dir, settingsName, metaFolder, dataFolder)
+	}
 	w := write{
 		table: &Table{lake: l, name: name, id: randomID()}, operation: operationCreate, inputs: inputs,
 		options: options.WriteOptions, declared: options.Schema, partitionBy: options.PartitionBy,

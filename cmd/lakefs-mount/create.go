@@ -1,7 +1,7 @@
 package main
 
 import (
-	"os"
+	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -27,7 +27,13 @@ subfolders become columns), or - with --format.`,
 	declared := cmd.Flags().String("schema", "", "declare some or all `columns`, as in 'id int64 not null, tags list<string>'")
 	partitionBy := cmd.Flags().StringSlice("partition-by", nil, "keep each value of these `columns` in files of its own")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		options := versions.CreateOptions{PartitionBy: *partitionBy}
+		var options versions.CreateOptions
+		for _, column := range *partitionBy {
+			options.PartitionBy = append(options.PartitionBy, strings.TrimSpace(column))
+		}
+		if cmd.Flags().Changed("partition-by") && options.PartitionBy == nil {
+			return usagef("--partition-by is empty; name a column, or leave it out")
+		}
 		if cmd.Flags().Changed("schema") {
 			if options.Schema, err = schema.Parse(*declared); err != nil {
 				return usageError{err}
@@ -51,11 +57,16 @@ subfolders become columns), or - with --format.`,
 // openForCreate splits LAKE/TABLE, where neither need exist. The name stays as typed, for the lake to judge.
 func openForCreate(arg string) (*versions.Lake, string, error) {
 	dir, name := filepath.Split(arg)
+	if trimmed := strings.TrimRight(dir, "/"); name == "" && versions.IsLake(filepath.Dir(trimmed)) {
+		dir, name = filepath.Split(trimmed)
+	}
 	lakeDir, rest, inLake := locate(dir + ".")
 	switch {
-	case inLake && rest == ".":
-	case inLake && isMissingUnder(lakeDir, rest):
-		name = rest + "/" + name
+	case strings.Contains(arg, "://"):
+		return nil, "", usagef("%s is a URL, but a lake is a local folder", arg)
+	case inLake && rest != ".":
+		return nil, "", fmt.Errorf("%q cannot be a table's name in the lake %s: it has a slash, and lakes do not nest; choose another", rest+"/"+name, lakeDir)
+	case inLake:
 	case dir == "" || versions.IsLake(arg):
 		return nil, "", usagef("%s does not name both a lake and a table; write it as %s", arg, filepath.Join(arg, "TABLE"))
 	default:
@@ -63,11 +74,4 @@ func openForCreate(arg string) (*versions.Lake, string, error) {
 	}
 	lake, err := versions.OpenOrNew(lakeDir)
 	return lake, name, err
-}
-
-// isMissingUnder tells a table's name with a slash from a new lake in a real subfolder of an old one.
-func isMissingUnder(lakeDir, rest string) bool {
-	first, _, _ := strings.Cut(rest, "/")
-	_, err := os.Stat(filepath.Join(lakeDir, first))
-	return err != nil || strings.HasPrefix(first, "_")
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -27,6 +28,8 @@ func startDaemon() error {
 	if err != nil {
 		return err
 	}
+	// Otherwise the daemon would hold on to our caller's locks and pipes. Kernels before 5.11 refuse.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	daemon := exec.Command(self, os.Args[1:]...)
 	daemon.Env = append(os.Environ(), daemonVariable+"=1")
 	daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -41,11 +44,11 @@ func startDaemon() error {
 	if err == nil {
 		return nil
 	}
-	err = daemon.Wait()
+	_ = daemon.Wait() // its state is reported below
 	if said = strings.TrimSpace(strings.ReplaceAll(said, warningPrefix, "")); said != "" {
 		return errors.New(said)
 	}
-	return fmt.Errorf("the mount ended before it answered (%v); run it without --daemon to see why", err)
+	return fmt.Errorf("the mount ended before it answered (%s); run it without --daemon to see why", daemon.ProcessState)
 }
 
 // settle moves standard error to the log, if there is one. A daemon also lets go of its parent and its working directory.

@@ -1,7 +1,13 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -24,6 +30,9 @@ Nothing is overwritten.`,
 	}
 	format := cmd.Flags().String("format", "parquet", "write rows as `FORMAT`: parquet")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if extension := strings.ToLower(filepath.Ext(args[1])); slices.Contains([]string{".csv", ".tsv", ".jsonl"}, extension) {
+			*format = extension[1:]
+		}
 		if *format != "parquet" {
 			return usagef("export writes only parquet, not %q; for JSON, use: lakefs-mount show %s --json --limit 0", *format, args[0])
 		}
@@ -35,15 +44,26 @@ Nothing is overwritten.`,
 			return err
 		}
 		if args[1] == "-" {
-			rows, err := lake.Rows(cmd.Context(), path)
-			if err != nil {
-				return err
-			}
-			return rows.WriteParquet(cmd.Context(), os.Stdout)
+			return exportToStdout(cmd.Context(), lake, path)
 		}
 		bar := newProgress("export " + args[0])
 		defer bar.clear()
 		return lake.Export(cmd.Context(), path, args[1], versions.ExportOptions{Progress: bar.update})
 	}
 	return cmd
+}
+
+func exportToStdout(ctx context.Context, lake *versions.Lake, path string) error {
+	rows, err := lake.Rows(ctx, path)
+	if err == nil {
+		return rows.WriteParquet(ctx, os.Stdout)
+	}
+	if !errors.Is(err, versions.ErrNotRows) {
+		return err
+	}
+	text, err := fs.ReadFile(lake.FS(ctx), path)
+	if err == nil {
+		_, err = os.Stdout.Write(text)
+	}
+	return err
 }

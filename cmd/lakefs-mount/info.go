@@ -35,7 +35,7 @@ func infoCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if info.Files, info.Bytes = snapshot.Stored(); *asJSON {
+		if info.Files, info.Bytes = snapshot.Rows.Stored(); *asJSON {
 			return printJSON(info)
 		}
 		return info.print()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/filelock"
 	"lakefs-mount/versions"
 )
 
@@ -34,9 +35,13 @@ func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	context.AfterFunc(ctx, stop) // the first signal cleans up, and a second one kills
-	os.Exit(run(ctx))
+	os.Exit(run(filelock.WithNotice(ctx, func(text string) { warn("%s", text) })))
 }
 
 // usageError is a command line that cannot mean anything.
@@ -66,6 +71,11 @@ func run(ctx context.Context) int {
 			return action(cmd, args)
 		}
 		root.AddCommand(command)
+	}
+
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil { // left alone, it takes any word for a plea for help
+		completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh or fish") }
 	}
 
 	command, err := root.ExecuteContextC(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -19,13 +20,13 @@ func mountCommand() *cobra.Command {
   TABLE/latest/   TABLE/v0/   TABLE/at/2026-03-01T12:00:00Z/
   TABLE/commits/0.json   TABLE/version   TABLE/table.json
 
-It runs until it is unmounted, or gets SIGINT or SIGTERM.`,
+It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 		Example: "  lakefs-mount mount lake mnt --daemon",
 		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
 	}
 	var options fusefs.Options
 	daemon := cmd.Flags().Bool("daemon", false, "run in the background, and return once the mount answers")
-	logPath := cmd.Flags().String("log", "", "append the reasons for I/O errors to `FILE`, not to standard error")
+	logPath := cmd.Flags().String("log", "", "append the reasons for I/O errors to `FILE`, not to standard error (for a daemon, LAKE/mount.log)")
 	cmd.Flags().BoolVar(&options.AllowOther, "allow-other", false, "let other users read the mount")
 	cmd.Flags().BoolVar(&options.NoPassthrough, "no-passthrough", false, "serve all reads from this process, even where the kernel could")
 	cmd.Flags().Bool("read-only", true, "refuse all writes, as every mount does")
@@ -46,14 +47,9 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fus
 	if _, err := lake.Tables(ctx); err != nil { // better now than as EIO later
 		return err
 	}
-	var logFile *os.File
-	if logPath == "" && isDaemon() {
-		logPath = os.DevNull
-	}
-	if logPath != "" {
-		if logFile, err = os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
-			return err
-		}
+	logFile, err := openLog(logPath, lake.Dir())
+	if err != nil {
+		return err
 	}
 	server, err := fusefs.Mount(lake, mountPoint, options)
 	if err != nil {
@@ -74,4 +70,21 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fus
 	case <-ctx.Done():
 		return server.Detach()
 	}
+}
+
+// openLog returns nil for standard error, which a daemon does not have.
+func openLog(path, lakeDir string) (*os.File, error) {
+	open := func(path string) (*os.File, error) {
+		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	}
+	switch {
+	case path != "":
+		return open(path)
+	case !isDaemon():
+		return nil, nil
+	}
+	if file, err := open(filepath.Join(lakeDir, "mount.log")); err == nil {
+		return file, nil
+	}
+	return open(os.DevNull) // the lake is not ours to write to
 }

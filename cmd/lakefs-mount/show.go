@@ -31,7 +31,10 @@ func showCommand() *cobra.Command {
 		}
 		rows, err := lake.Rows(cmd.Context(), path)
 		if errors.Is(err, versions.ErrNotRows) {
-			return showPath(lake.FS(cmd.Context()), path, *asJSON)
+			if !cmd.Flags().Changed("limit") {
+				*limit = 0
+			}
+			return showPath(lake.FS(cmd.Context()), path, *limit, *asJSON)
 		} else if err != nil {
 			return err
 		}
@@ -88,7 +91,7 @@ func cellsOf(row []byte) (cells []string, err error) {
 }
 
 // showPath prints a file that holds no rows, or the names in a folder.
-func showPath(tree fs.FS, path string, asJSON bool) error {
+func showPath(tree fs.FS, path string, limit uint, asJSON bool) error {
 	info, err := fs.Stat(tree, path)
 	if err != nil {
 		return err
@@ -101,6 +104,9 @@ func showPath(tree fs.FS, path string, asJSON bool) error {
 		return err
 	}
 	entries, err := fs.ReadDir(tree, path)
+	if limit > 0 && limit < uint(len(entries)) {
+		entries = entries[:limit]
+	}
 	list := newListing(asJSON)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		err = list.add(entries[i].Name(), entries[i].Name())

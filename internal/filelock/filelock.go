@@ -3,11 +3,16 @@
 package filelock
 
 import (
+	"context"
 	"errors"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// patience is far longer than any holder that is running keeps the lock.
+const patience = time.Second
 
 // Lock names two files, which are made on first use and must never be replaced.
 type Lock struct {
@@ -16,20 +21,21 @@ type Lock struct {
 	Room string
 }
 
-// Acquire waits for the lock, alone or among other readers, and returns the function that frees it.
-func (l Lock) Acquire(alone bool) (release func(), err error) {
-	leaveGate, err := flock(l.Gate, unix.LOCK_EX)
+// Acquire waits for the lock, alone or among other readers, and returns the function
+// that frees it. Only a long wait heeds ctx, so a stray signal cannot fail a short one.
+func (l Lock) Acquire(ctx context.Context, alone bool) (release func(), err error) {
+	leaveGate, err := l.flock(ctx, l.Gate, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}
 	defer leaveGate()
 	if alone {
-		return flock(l.Room, unix.LOCK_EX)
+		return l.flock(ctx, l.Room, unix.LOCK_EX)
 	}
-	return flock(l.Room, unix.LOCK_SH)
+	return l.flock(ctx, l.Room, unix.LOCK_SH)
 }
 
-func flock(path string, how int) (release func(), err error) {
+func (l Lock) flock(ctx context.Context, path string, how int) (func(), error) {
 	// Opening for reading is enough, so someone who may not write can still read.
 	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
 	if errors.Is(err, unix.ENOENT) {
@@ -38,15 +44,41 @@ func flock(path string, how int) (release func(), err error) {
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	release = func() {
+	release := func() {
 		_ = unix.Flock(fd, unix.LOCK_UN) // a child that is being started shares fd until its exec
 		_ = unix.Close(fd)
 	}
-	if _, err := retry(func() (int, error) { return 0, unix.Flock(fd, how) }); err != nil {
-		release()
-		return nil, &os.PathError{Op: "lock", Path: path, Err: err}
+	if unix.Flock(fd, how|unix.LOCK_NB) == nil {
+		return release, nil
 	}
-	return release, nil
+
+	// flock cannot be interrupted, so a wait that is given up goes on, and frees what it gets.
+	locked, givenUp := make(chan error), make(chan struct{})
+	go func() {
+		_, err := retry(func() (int, error) { return 0, unix.Flock(fd, how) })
+		select {
+		case locked <- err:
+		case <-givenUp:
+			release()
+		}
+	}()
+	var cancelled <-chan struct{}
+	for long := time.After(patience); ; {
+		select {
+		case err := <-locked:
+			if err == nil {
+				return release, nil
+			}
+			release()
+			return nil, &os.PathError{Op: "lock", Path: path, Err: err}
+		case <-long:
+			cancelled = ctx.Done()
+			l.reportWait(ctx)
+		case <-cancelled:
+			close(givenUp)
+			return nil, ctx.Err()
+		}
+	}
 }
 
 func retry(call func() (int, error)) (int, error) {

@@ -204,7 +204,7 @@ func (s *clockScanner) timeOfDay() (seconds, nanos int64) {
 	seconds += 60 * s.number(2, 2, 59)
 	if s.take(':') {
 		seconds += s.number(2, 2, 59)
-		if s.take('.') {
+		if s.take('.') || s.take(',') {
 			before := len(s.rest)
 			nanos = s.number(1, 9, math.MaxInt32)
 			for range 9 - (before - len(s.rest)) {

@@ -71,12 +71,6 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 	case info.Mode().IsRegular():
 		return s.addFile(ctx, &file{name: spec.Path, size: info.Size()}, spec.Format)
 	}
-	pipe, err := os.Open(spec.Path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = pipe.Close() }()
-	spec.Reader = pipe
 	return s.addStream(ctx, spec)
 }
 
@@ -86,9 +80,9 @@ func (s *Set) addStream(ctx context.Context, spec Spec) error {
 		return err
 	}
 	f, copied := &file{name: spec.Path, spool: spool}, make(chan error, 1)
-	go func() { // a read from a terminal or a pipe cannot be interrupted
+	go func() { // opening or reading a pipe cannot be interrupted
 		var err error
-		f.size, err = io.Copy(spool, spec.Reader)
+		f.size, err = copyStream(spool, spec)
 		copied <- err
 	}()
 	select {
@@ -100,6 +94,18 @@ func (s *Set) addStream(ctx context.Context, spec Spec) error {
 		return errors.Join(f.blame(err), spool.Close())
 	}
 	return s.addFile(ctx, f, spec.Format)
+}
+
+func copyStream(to io.Writer, spec Spec) (int64, error) {
+	if spec.Reader != nil {
+		return io.Copy(to, spec.Reader)
+	}
+	pipe, err := os.Open(spec.Path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = pipe.Close() }()
+	return io.Copy(to, pipe)
 }
 
 func (s *Set) addFile(ctx context.Context, f *file, format string) error {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
@@ -106,11 +107,12 @@ func (f *file) blame(err error) error {
 	if fault, isSinks := errors.AsType[sinkError](err); isSinks {
 		return fault.error
 	}
+	name := strings.ReplaceAll(f.name, "\n", `\n`) // it must not pass for a line of the message
 	if errors.Is(err, parquetio.ErrInvalid) {
-		return fmt.Errorf("%s: %w; get or write the file again", f.name, err)
+		return fmt.Errorf("%s: %w; get or write the file again", name, err)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }

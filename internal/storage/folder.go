@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 )
 
 // SyncFolder makes the entries of a local folder durable.
@@ -25,10 +27,19 @@ func InFolder(dir string, create func() (*os.File, error)) (*os.File, error) {
 	file, err := create()
 	for i := 0; i < attempts && errors.Is(err, fs.ErrNotExist); i++ {
 		if err = os.MkdirAll(dir, 0o777); err == nil {
+			inheritOwner(dir)
 			file, err = create()
 		}
 	}
 	return file, err
+}
+
+// inheritOwner keeps a folder that root makes in someone's lake from shutting them out. For anyone else it fails.
+func inheritOwner(dir string) {
+	var parent unix.Stat_t
+	if unix.Stat(filepath.Dir(dir), &parent) == nil {
+		_ = unix.Lchown(dir, int(parent.Uid), int(parent.Gid))
+	}
 }
 
 // Scratch returns a new file in dir that has no name, so that not even a crash leaves it behind.
@@ -43,18 +54,33 @@ func Scratch(dir string) (*os.File, error) {
 	return file, nil
 }
 
-// WriteFile puts a whole, durable file at a local path, or leaves the path as it was.
+// WriteFile puts a whole, durable file at a local path that is free, or leaves the path as it was.
 func WriteFile(path string, fill func(io.Writer) error) error {
 	temporary := HiddenName(filepath.Dir(path))
 	err := CreateFile(temporary, fill)
 	if err == nil {
-		err = os.Rename(temporary, path)
+		err = RenameNew(temporary, path)
 	}
 	if err != nil {
 		_ = os.Remove(temporary)
 		return err
 	}
 	return SyncFolder(filepath.Dir(path))
+}
+
+// RenameNew is os.Rename, except that it fails with fs.ErrExist instead of replacing anything.
+func RenameNew(from, to string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.EINVAL) { // the filesystem lacks the flag
+		if _, err = os.Lstat(to); err != nil {
+			return os.Rename(from, to)
+		}
+		err = fs.ErrExist
+	}
+	if err != nil {
+		return &fs.PathError{Op: "create", Path: to, Err: err}
+	}
+	return nil
 }
 
 // CreateFile writes a new local file and makes its contents durable.

@@ -97,7 +97,7 @@ func (r *csvReader) next() error {
 }
 
 func (r *csvReader) bare(line []byte) (rest []byte, more bool, err error) {
-	value := line
+	var value []byte
 	if end := bytes.IndexByte(line, r.separator); end >= 0 {
 		value, rest, more = line[:end], line[end+1:], true
 	} else {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"lakefs-mount/internal/storage"
@@ -15,6 +16,7 @@ import (
 type Part struct {
 	shape *Shape
 	file  File
+	size  atomic.Int64 // once it has been opened
 }
 
 // ModTime returns when the part's rows joined the table.
@@ -32,10 +34,14 @@ func (p *Part) Size(ctx context.Context) (int64, error) {
 	if p.isStoredFile() {
 		return p.file.Size, nil
 	}
+	if size := p.size.Load(); size > 0 {
+		return size, nil
+	}
 	r, err := p.Open(ctx)
 	if err != nil {
 		return 0, err
 	}
+	p.size.Store(r.Size())
 	return r.Size(), r.Close()
 }
 

@@ -1,0 +1,21 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam, usetesting]
+  settings:
+    depguard:
+      rules:
+        fuse:
+          files: ["!**/fusefs/*.go"]
+          deny: [{ pkg: github.com/hanwen/go-fuse, desc: only fusefs speaks FUSE }]
+        bbolt:
+          files: ["!**/meta/*.go"]
+          deny: [{ pkg: go.etcd.io/bbolt, desc: only meta knows the database }]
+        parquet:
+          files: ["!**/parquetio/*.go"]
+          deny: [{ pkg: github.com/parquet-go/parquet-go, desc: only parquetio knows the format }]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

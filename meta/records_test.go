@@ -1,0 +1,95 @@
+package meta
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/view"
+)
+
+// countingTx counts the entries that scans touch.
+type countingTx struct {
+	kv.Tx
+	touched int
+}
+
+func (c *countingTx) Scan(from, to []byte, visit func(key, value []byte) error) error {
+	return c.Tx.Scan(from, to, func(key, value []byte) error {
+		c.touched++
+		return visit(key, value)
+	})
+}
+
+func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
+	const versions, mostLive = 600, 8
+	rng := rand.New(rand.NewPCG(1, 3))
+	table := Table{ID: "id", Head: versions - 1}
+	dir := t.TempDir()
+	check(t, Create(t.Context(), dir))
+	check(t, newBoltStore(dir).Update(t.Context(), func(raw kv.Tx) error {
+		counter := &countingTx{Tx: raw}
+		tx := &Tx{counter}
+		var live []Record
+		var model [][]int64
+		for version := range int64(versions) {
+			live = slices.DeleteFunc(live, func(r Record) bool {
+				ends := rng.Int64N(2+r.File.Seq%5*r.File.Seq%5*20) == 0
+				if ends {
+					check(t, tx.Retire(table.ID, r, version))
+				}
+				return ends
+			})
+			for len(live) < mostLive && rng.IntN(4) > 0 {
+				table.LastSeq++
+				live = append(live, Record{File: view.File{Seq: table.LastSeq}, From: version})
+				check(t, tx.PutRecord(table.ID, live[len(live)-1]))
+			}
+			model = append(model, seqs(live))
+		}
+
+		for version, want := range model {
+			counter.touched = 0
+			records, err := tx.Records(table, int64(version))
+			check(t, err)
+			if !slices.Equal(seqs(records), want) {
+				t.Fatalf("v%d has the files %v; want %v", version, seqs(records), want)
+			}
+			if counter.touched > 6*mostLive {
+				t.Errorf("v%d takes %d entries to find %d", version, counter.touched, len(want))
+			}
+			for _, r := range records {
+				if found, err := tx.RecordsOfFile(table.ID, r.File.Seq); err != nil || len(found) != 1 || found[0].To != r.To {
+					t.Fatalf("file %d has the records %+v, %v; want %+v", r.File.Seq, found, err, r)
+				}
+			}
+		}
+		return nil
+	}))
+}
+
+func seqs(records []Record) (numbers []int64) {
+	for _, r := range records {
+		numbers = append(numbers, r.File.Seq)
+	}
+	return numbers
+}
+
+func TestAChangedValueIsFound(t *testing.T) {
+	check(t, New(new(kv.Memory)).Update(t.Context(), func(tx *Tx) error {
+		check(t, tx.PutTable(Table{Name: "t", Head: 3}))
+		stored, err := tx.kv.Get(nameKey("t"))
+		check(t, err)
+		check(t, tx.kv.Put(nameKey("u"), stored))
+		stored[slices.Index(stored, '3')] = '4'
+		check(t, tx.kv.Put(nameKey("t"), stored))
+		for _, name := range []string{"t", "u"} {
+			if entry, _, err := tx.Table(name); !errors.Is(err, errDamaged) {
+				t.Errorf("%s reads as %+v, %v", name, entry, err)
+			}
+		}
+		return nil
+	}))
+}

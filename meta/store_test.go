@@ -1,0 +1,129 @@
+package meta
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+
+	"lakefs-mount/internal/kv"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eachStore runs a test that every kv.Store must pass.
+func eachStore(t *testing.T, test func(*testing.T, kv.Store)) {
+	t.Run("memory", func(t *testing.T) { test(t, new(kv.Memory)) })
+	t.Run("bbolt", func(t *testing.T) {
+		dir := t.TempDir()
+		check(t, Create(t.Context(), dir))
+		test(t, newBoltStore(dir))
+	})
+}
+
+func scan(t *testing.T, store kv.Store, from, to string) (entries []string) {
+	t.Helper()
+	check(t, store.View(t.Context(), func(tx kv.Tx) error {
+		return tx.Scan([]byte(from), []byte(to), func(key, value []byte) error {
+			entries = append(entries, string(key)+"="+string(value))
+			return nil
+		})
+	}))
+	return entries
+}
+
+func put(tx kv.Tx, key, value string) error { return tx.Put([]byte(key), []byte(value)) }
+
+func TestStoreScansInOrder(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		check(t, store.Update(t.Context(), func(tx kv.Tx) error {
+			return errors.Join(put(tx, "d", "4"), put(tx, "b\xff", "3"), put(tx, "b", "1"), put(tx, "a", "0"),
+				put(tx, "b", "2"), put(tx, "c", "gone"), tx.Delete([]byte("c")), tx.Delete([]byte("never there")))
+		}))
+		if got, want := scan(t, store, "b", "d"), []string{"b=2", "b\xff=3"}; !slices.Equal(got, want) {
+			t.Errorf("got %q; want %q", got, want)
+		}
+	})
+}
+
+func TestStoreIsAllOrNothing(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		failure := errors.New("changed my mind")
+		err := store.Update(t.Context(), func(tx kv.Tx) error { return errors.Join(put(tx, "a", "1"), failure) })
+		if !errors.Is(err, failure) {
+			t.Errorf("Update gives %v", err)
+		}
+		if store.View(t.Context(), func(tx kv.Tx) error { return put(tx, "b", "1") }) == nil {
+			t.Error("a View could write")
+		}
+		if got := scan(t, store, "", "z"); got != nil {
+			t.Errorf("the store holds %q", got)
+		}
+	})
+}
+
+func TestStoreSerializesUpdates(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		increment := func(tx kv.Tx) error {
+			value, err := tx.Get([]byte("n"))
+			n, _ := strconv.Atoi(string(value))
+			return errors.Join(err, put(tx, "n", strconv.Itoa(n+1)))
+		}
+		var writers sync.WaitGroup
+		for range 8 {
+			writers.Go(func() {
+				for range 20 {
+					before, beforeErr := store.Revision(t.Context())
+					updateErr := store.Update(t.Context(), increment)
+					after, afterErr := store.Revision(t.Context())
+					if err := errors.Join(beforeErr, updateErr, afterErr); err != nil || before == after {
+						t.Errorf("the revision went from %d to %d, %v", before, after, err)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		if got := scan(t, store, "", "z"); !slices.Equal(got, []string{"n=160"}) {
+			t.Errorf("the store holds %q", got)
+		}
+	})
+}
+
+func TestADamagedFileIsAnErrorAndHoldsNoLock(t *testing.T) {
+	dir := t.TempDir()
+	check(t, Create(t.Context(), dir))
+	store, path := newBoltStore(dir), filepath.Join(dir, "meta.db")
+	write := func(tx kv.Tx) error { return put(tx, "a", "1") }
+	check(t, store.Update(t.Context(), write))
+	whole, err := os.ReadFile(path)
+	check(t, err)
+
+	flipped := func(at int) []byte { return slices.Concat(whole[:at], []byte{whole[at] ^ 1}, whole[at+1:]) }
+	for name, damaged := range map[string][]byte{
+		"flipped in one root":       flipped(36),
+		"flipped in the other root": flipped(pageBytes + 36),
+		"empty":                     {},
+		"truncated":                 whole[:2*pageBytes],
+		"zeroed":                    append(whole[:2*pageBytes:2*pageBytes], make([]byte, len(whole)-2*pageBytes)...),
+	} {
+		check(t, os.WriteFile(path, damaged, 0o666))
+		if store.View(t.Context(), func(kv.Tx) error { return nil }) == nil || store.Update(t.Context(), write) == nil {
+			t.Errorf("a file that is %s is accepted", name)
+		}
+	}
+	check(t, os.WriteFile(path, whole, 0o666))
+	check(t, store.Update(t.Context(), write))
+
+	check(t, os.Remove(path))
+	if err := store.Update(t.Context(), write); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("a missing file gives %v", err)
+	}
+}

@@ -1,0 +1,97 @@
+package versions_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"strings"
+
+	"lakefs-mount/versions"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
+	}
+}
+
+func csv(text string) []versions.Input {
+	return []versions.Input{{Path: "people.csv", Reader: strings.NewReader(text)}}
+}
+
+// people returns a new lake with a table of one row, and a function that removes it.
+func people(ctx context.Context) (*versions.Lake, *versions.Table, func()) {
+	dir, err := os.MkdirTemp("", "lake")
+	check(err)
+	lake, err := versions.OpenOrNew(dir)
+	check(err)
+	_, err = lake.Create(ctx, "people", csv("id,name\n1,Ada\n"), versions.CreateOptions{})
+	check(err)
+	table, err := lake.Table(ctx, "people")
+	check(err)
+	return lake, table, func() { check(os.RemoveAll(dir)) }
+}
+
+func Example() {
+	ctx := context.Background()
+	_, table, remove := people(ctx)
+	defer remove()
+
+	result, err := table.Append(ctx, csv("id,name\n2,Grace\n"), versions.WriteOptions{Message: "one more"})
+	check(err)
+	fmt.Println("version", result.Version, "has", result.Rows, "rows")
+
+	first, err := table.Snapshot(ctx, "v0")
+	check(err)
+	fmt.Println(first.Rows.Schema())
+	for row, err := range first.Rows.JSON(ctx) {
+		check(err)
+		fmt.Println(string(row))
+	}
+	// Output:
+	// version 1 has 2 rows
+	// id int64, name string
+	// {"id":1,"name":"Ada"}
+}
+
+// A transaction id makes a retry safe, and IfVersion guards against other writers.
+func ExampleWriteOptions() {
+	ctx := context.Background()
+	_, table, remove := people(ctx)
+	defer remove()
+
+	for range 2 {
+		result, err := table.Append(ctx, csv("id\n2\n"), versions.WriteOptions{TxnID: "batch-17"})
+		check(err)
+		fmt.Println(result.Version, result.Repeated)
+	}
+	_, err := table.Append(ctx, csv("id\n3\n"), versions.WriteOptions{IfVersion: new(int64(0))})
+	fmt.Println(errors.Is(err, versions.ErrNotNewest))
+	// Output:
+	// 1 false
+	// 1 true
+	// true
+}
+
+// The folders of the mount are there without FUSE too.
+func ExampleLake_FS() {
+	ctx := context.Background()
+	lake, _, remove := people(ctx)
+	defer remove()
+
+	entries, err := fs.ReadDir(lake.FS(ctx), "people")
+	check(err)
+	for _, entry := range entries {
+		fmt.Println(entry.Name())
+	}
+	// Output:
+	// at
+	// commits
+	// latest
+	// table.json
+	// v0
+	// version
+}

@@ -1,0 +1,125 @@
+package versions
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// Every release must read this lake as the one that wrote it did. Never make it again.
+func TestFormat1StillOpens(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/format1")); err != nil {
+		t.Fatal(err)
+	}
+	lake := must(Open(dir))
+	ann := `{"id":1,"dt":"a/b","tags":["x"],"at":"2026-03-01T11:00:00Z"}`
+	bob := `{"id":2,"dt":null,"tags":[],"at":null}`
+	cyd := `{"id":null,"dt":"c","tags":null,"at":null}`
+	dee := `{"id":4,"dt":"a/b","tags":null,"at":null}`
+	for version, want := range [][]string{{ann, bob}, {ann, bob, cyd}, {bob, cyd, dee}} {
+		if got := readRows(t, lake, fmt.Sprint("people/v", version)); !slices.Equal(got, want) {
+			t.Errorf("v%d has %s", version, got)
+		}
+	}
+	if err := lake.Export(t.Context(), "people", filepath.Join(t.TempDir(), "out"), ExportOptions{}); err != nil {
+		t.Error(err)
+	}
+	table := must(lake.Table(t.Context(), "people"))
+	if result := must(table.Append(t.Context(), jsonInputs(cyd), WriteOptions{TxnID: "second"})); !result.Repeated || result.Version != 1 {
+		t.Errorf("a repeated transaction gives %+v", result)
+	}
+	if result := must(table.Append(t.Context(), jsonInputs(cyd), WriteOptions{})); result.Version != 3 || result.Rows != 4 {
+		t.Errorf("a new commit gives %+v", result)
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 2, "meta": {}}`), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileWithABitmapIsNeverServedWhole(t *testing.T) {
+	lake := newLake(t)
+	table := newTable(t, lake, "id int")
+	must(table.Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}))
+	err := lake.update(t.Context(), func(tx *meta.Tx) error {
+		record := must(tx.RecordsOfFile(table.id, 1))[0]
+		record.File.Bitmap = &view.Blob{Object: "deleted"}
+		return tx.PutRecord(table.id, record)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := lake.Export(t.Context(), "t", filepath.Join(t.TempDir(), "out"), ExportOptions{}); err == nil || !strings.Contains(err.Error(), "deleted rows") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestExportFindsDamageAndLeavesNothing(t *testing.T) {
+	lake, out := newLake(t), t.TempDir()
+	must(newTable(t, lake, "id int").Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}))
+	stored := must(filepath.Glob(filepath.Join(lake.dir, dataFolder, "*", "*")))[0]
+	data := must(os.ReadFile(stored))
+	data[30] ^= 1
+	if err := os.WriteFile(stored, data, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for _, dest := range []string{"folder", "file.parquet", "."} {
+		if err := lake.Export(t.Context(), "t", filepath.Join(out, dest), ExportOptions{}); err == nil || !strings.Contains(err.Error(), "checksum") {
+			t.Errorf("exporting to %s gives %v", dest, err)
+		}
+	}
+	if left := must(os.ReadDir(out)); len(left) > 0 {
+		t.Errorf("export left %v", left)
+	}
+}
+
+func TestOnlyTheNewestVersionsAreListedButAllOpen(t *testing.T) {
+	lake := newLake(t)
+	lake.db = meta.New(new(kv.Memory))
+	table := newTable(t, lake, "id int")
+	err := lake.update(t.Context(), func(tx *meta.Tx) (err error) {
+		entry := must(table.entry(tx))
+		for commit := must(tx.Commit(table.id, 0)); entry.Head < listedVersions+1; entry.Head++ {
+			commit.Version++
+			err = errors.Join(err, tx.PutCommit(table.id, commit))
+		}
+		return errors.Join(err, tx.PutTable(entry))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	tree := lake.FS(t.Context())
+	listed := must(fs.Glob(tree, "t/v[0-9]*"))
+	if len(listed) != 1000 || slices.Contains(listed, "t/v1") || !slices.Contains(listed, "t/v1001") {
+		t.Errorf("%d versions are listed", len(listed))
+	}
+	if files := must(fs.ReadDir(tree, "t/v1")); len(files) != 1 {
+		t.Errorf("an unlisted version holds %v", files)
+	}
+	next := int64(1001)
+	for commit, err := range table.History(t.Context()) {
+		if err != nil || commit.Version != next {
+			t.Fatalf("history gives v%d, %v; want v%d", commit.Version, err, next)
+		}
+		next--
+	}
+	if next != -1 {
+		t.Errorf("history ends before v%d", next)
+	}
+}
