@@ -54,22 +54,20 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 		if err != nil || r.foreign {
 			return nil, err
 		}
-		stats.add(&r.decoder.page)
-		if r.decoder.indexed {
-			if used == nil {
-				used = make([]bool, r.decoder.dictionary.Values())
-			}
-			for _, index := range r.decoder.indexes {
-				used[index] = true
-			}
+		stats.add(&r.decoder.slice)
+		if used == nil {
+			used = make([]bool, r.decoder.values.dictionary.Values())
+		}
+		for _, index := range r.decoder.values.indexes {
+			used[index] = true
 		}
 	}
-	if r.left() > 0 {
+	if r.left() > 0 || r.foreign {
 		return nil, nil
 	}
 	for index, isUsed := range used {
 		if isUsed {
-			stats.addValue(r.decoder.dictionary.Value(index))
+			stats.addValue(r.decoder.values.dictionary.Value(index))
 		}
 	}
 	meta := format.ColumnMetaData{

@@ -61,21 +61,12 @@ func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
 	}
 	dictionaryBytes := int64(len(e.out))
 
-	for rest, rows := *c, pageRows; len(rest.Def) > 0; {
-		page, tail := rest.Cut(rows)
-		size := page.Bytes()
-		if size > 2*pageBytes && rows > 1 {
-			rows = max(1, page.Rows()*pageBytes/size)
-			continue
-		}
-		if err := e.writeData(leaf, meta.Type, &page, indexes); err != nil {
+	for page := range c.Pieces(pageRows, pageBytes) {
+		if err := e.writeData(leaf, meta.Type, page, indexes); err != nil {
 			return nil, err
 		}
-		if rest = tail; indexes != nil {
+		if indexes != nil {
 			indexes = indexes[page.Values():]
-		}
-		if size < pageBytes/2 {
-			rows = min(2*rows, pageRows)
 		}
 	}
 	meta.TotalUncompressedSize = e.uncompressedBytes

@@ -31,7 +31,6 @@ const (
 
 	maxFooterBytes = 64 << 20
 	maxPageBytes   = 256 << 20
-	maxPageValues  = 16 << 20
 )
 
 // ErrInvalid marks a file that is truncated, corrupt or not Parquet.
@@ -49,7 +48,7 @@ type File struct {
 	stored      bool // written by a Writer, so its chunks must match their checksums
 	layout      *batch.Layout
 	physical    []physical // by leaf
-	index       arrowmeta.Index
+	hints       arrowmeta.Hints
 }
 
 // Open reads the footer of any Parquet file.
@@ -135,9 +134,9 @@ func (f *File) parseFooter(footer []byte) error {
 	for _, entry := range f.footer.KeyValueMetadata {
 		switch entry.Key {
 		case arrowmeta.PandasKey:
-			f.index = arrowmeta.ApplyPandas(s.Fields, rows, entry.Value)
+			f.hints.ApplyPandas(s.Fields, rows, entry.Value)
 		case arrowmeta.ArrowKey:
-			if err := arrowmeta.ApplyArrow(s.Fields, entry.Value); err != nil {
+			if err := f.hints.ApplyArrow(s.Fields, entry.Value); err != nil {
 				return invalid("%w", err)
 			}
 		}
@@ -195,8 +194,8 @@ func chunkStart(m *format.ColumnMetaData) int64 {
 // Schema returns the file's columns. Their field ids are 0.
 func (f *File) Schema() schema.Schema { return f.layout.Schema }
 
-// PandasIndex describes the index of the frame that the file was written from.
-func (f *File) PandasIndex() arrowmeta.Index { return f.index }
+// Hints returns what the file's writer said about its columns beyond their types.
+func (f *File) Hints() arrowmeta.Hints { return f.hints }
 
 // Groups returns the number of row groups.
 func (f *File) Groups() int { return len(f.footer.RowGroups) }

@@ -28,16 +28,12 @@ func (f *File) Group(i int) *Group {
 // Rows returns the number of rows in the group.
 func (g *Group) Rows() int64 { return g.file.footer.RowGroups[g.index].NumRows }
 
-// Size returns the bytes that the group takes in the file, and an estimate of its size when decoded.
-func (g *Group) Size() (stored, decoded int64) {
-	const ceiling = 1 << 40 // keeps the sums of a corrupt footer in range
-	for leaf := range g.shapes {
-		m := g.file.chunk(g.index, leaf)
-		perValue := int64(max(8, g.file.physical[leaf].width))
-		stored += m.TotalCompressedSize
-		decoded += max(min(m.TotalUncompressedSize, ceiling), min(m.NumValues, ceiling/perValue)*perValue)
-	}
-	return stored, decoded
+// Size returns the bytes that a leaf takes in the file, and an estimate of its size when decoded.
+func (g *Group) Size(leaf int) (stored, decoded int64) {
+	const ceiling = 1 << 40 // keeps the sums over a corrupt footer in range
+	m := g.file.chunk(g.index, leaf)
+	perValue := int64(max(8, g.file.physical[leaf].width))
+	return m.TotalCompressedSize, max(min(m.TotalUncompressedSize, ceiling), min(m.NumValues, ceiling/perValue)*perValue)
 }
 
 // Load reads the group into memory, after which it no longer uses the file's reader.
@@ -98,8 +94,8 @@ func (f *File) Verify() error {
 	return nil
 }
 
-// Pages calls visit with each page of one leaf, which is valid during the call.
-// In a repeated leaf, a row may continue from one page into the next.
+// Pages calls visit with the entries of one leaf, in slices that are valid during
+// the call. In a repeated leaf, a row may continue from one slice into the next.
 func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
 	if err := g.verify(leaf); err != nil {
 		return err
@@ -116,11 +112,4 @@ func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
 			return err
 		}
 	}
-}
-
-func (r *pageReader) nextColumn() (*batch.Column, error) {
-	if err := r.next(); err != nil {
-		return nil, err
-	}
-	return r.decoder.column()
 }

@@ -117,7 +117,7 @@ func checkValues(t *schema.Type, values *batch.Column) error {
 			if t.Kind == schema.String {
 				return fmt.Errorf("the string %.80q is not UTF-8, which readers refuse; correct it, or write the column as binary", value)
 			}
-			return invalid("the value %s is outside the range of %s", rawNumber(t, value), t)
+			return fmt.Errorf("the stored number %s is outside the range of %s; correct the value", rawNumber(t, value), t)
 		}
 	}
 	return nil
@@ -143,7 +143,7 @@ func validator(t *schema.Type, width int) func(value []byte) bool {
 	case bits > 0 && bits < 32:
 		return between(0, 1<<bits-1)
 	case t.Kind == schema.Time:
-		return between(0, scalar.SecondsPerDay*int64(t.Unit))
+		return between(0, scalar.SecondsPerDay*int64(t.Unit)-1)
 	case t.Kind == schema.Decimal && width <= 8:
 		limit := int64(math.Pow10(t.Precision)) - 1
 		return between(-limit, limit)

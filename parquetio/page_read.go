@@ -22,8 +22,11 @@ type pageReader struct {
 	unread, end  int64  // the part of the file that follows the window
 	windowMemory []byte
 
-	decoder       pageDecoder
-	entries, rows int64
+	decoder *pageDecoder
+	// What is left of the counts in a version 2 page's header, which some readers believe instead of its levels.
+	countsClaimed       bool
+	nullsLeft, rowsLeft int
+	entries, rows       int64
 	// foreign is set by a page that not every reader handles, which rules out adopting the chunk.
 	foreign bool
 
@@ -34,7 +37,7 @@ type pageReader struct {
 
 func (g *Group) newPageReader(leaf int) *pageReader {
 	r := &pageReader{group: g, leaf: leaf, meta: g.file.chunk(g.index, leaf)}
-	r.decoder.init(&g.file.layout.Leaves[leaf], g.file.physical[leaf], r.meta.Codec)
+	r.decoder = newPageDecoder(&g.file.layout.Leaves[leaf], g.file.physical[leaf], r.meta.Codec)
 	r.unread = chunkStart(r.meta)
 	r.end = r.unread + r.meta.TotalCompressedSize
 	if g.loaded != nil {
@@ -45,6 +48,8 @@ func (g *Group) newPageReader(leaf int) *pageReader {
 }
 
 func (r *pageReader) left() int64 { return int64(len(r.window)) + r.end - r.unread }
+
+func (r *pageReader) memory() int { return cap(r.windowMemory) + r.decoder.memory() }
 
 // fill extends the window to n bytes, or to the end of the chunk.
 func (r *pageReader) fill(n int) error {
@@ -62,7 +67,7 @@ func (r *pageReader) fill(n int) error {
 	return r.group.file.readAt(r.window[have:], start)
 }
 
-// next decodes the next data page into r.decoder, and returns io.EOF after the last.
+// next decodes the next slice of a page into r.decoder, and returns io.EOF after the last.
 func (r *pageReader) next() error {
 	err := r.advance()
 	if err == nil || errors.Is(err, io.EOF) {
@@ -72,7 +77,7 @@ func (r *pageReader) next() error {
 }
 
 func (r *pageReader) advance() error {
-	for r.group.Rows() > 0 && r.entries < r.meta.NumValues {
+	for r.decoder.left == 0 && r.group.Rows() > 0 && r.entries < r.meta.NumValues {
 		var header format.PageHeader
 		body, err := r.readPage(&header)
 		if err != nil {
@@ -89,12 +94,17 @@ func (r *pageReader) advance() error {
 				return err
 			}
 		case format.DataPage, format.DataPageV2:
-			return r.readData(&header, body)
+			if err := r.startData(&header, body); err != nil {
+				return err
+			}
 		case format.IndexPage:
 			r.foreign = true
 		default:
 			return invalid("a page has an unknown type")
 		}
+	}
+	if r.decoder.left > 0 {
+		return r.readSlice()
 	}
 	if r.rows != r.group.Rows() {
 		return invalid("it has %d rows where the footer says %d", r.rows, r.group.Rows())
@@ -106,7 +116,7 @@ func (r *pageReader) advance() error {
 }
 
 func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error) {
-	const maxHeaderBytes = 16 << 20
+	const maxHeaderBytes, keptWindowBytes = 16 << 20, 4 << 20
 	var length int
 	for want := 256; ; want *= 16 {
 		if err := r.fill(want); err != nil {
@@ -131,6 +141,9 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 		return nil, err
 	}
 	body, r.window = r.window[length:length+size], r.window[length+size:]
+	if cap(r.windowMemory) > keptWindowBytes {
+		r.window, r.windowMemory = slices.Clone(r.window), nil
+	}
 	if header.CRC != 0 && uint32(header.CRC) != crc32.ChecksumIEEE(body) {
 		return nil, invalid("a page does not match its checksum")
 	}
@@ -138,34 +151,52 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 	return body, nil
 }
 
-func (r *pageReader) readData(header *format.PageHeader, body []byte) error {
+func (r *pageReader) startData(header *format.PageHeader, body []byte) error {
 	v1, v2 := &header.DataPageHeader.V, &header.DataPageHeaderV2.V
-	entries, encoding, read := int(v1.NumValues), v1.Encoding, r.decoder.readV1
+	entries, encoding, start := v1.NumValues, v1.Encoding, r.decoder.startV1
 	present := header.DataPageHeader.Valid
-	if header.Type == format.DataPageV2 {
-		entries, encoding, read = int(v2.NumValues), v2.Encoding, r.decoder.readV2
-		present = header.DataPageHeaderV2.Valid
+	if r.countsClaimed = header.Type == format.DataPageV2; r.countsClaimed {
+		entries, encoding, start = v2.NumValues, v2.Encoding, r.decoder.startV2
+		present, r.nullsLeft, r.rowsLeft = header.DataPageHeaderV2.Valid, int(v2.NumNulls), int(v2.NumRows)
 	}
 	if !present || entries < 0 || int64(entries) > r.meta.NumValues-r.entries {
 		return invalid("a page has more values than its column")
 	}
-	if entries > maxPageValues {
-		return fmt.Errorf("a page has %d values and the limit is %d; write the file with smaller pages", entries, maxPageValues)
-	}
-	if err := read(header, body); err != nil {
-		return err
-	}
-	page := &r.decoder.page
-	if err := r.group.shapes[r.leaf].add(page); err != nil {
-		return err
-	}
-	r.note(encoding)
-	r.foreign = r.foreign || r.decoder.unusual || entries == 0
 	r.entries += int64(entries)
-	if r.rows += int64(page.Rows()); r.rows > r.group.Rows() {
+	r.note(encoding)
+	err := start(header, body)
+	// Some readers fail on a version 2 page with no values.
+	r.foreign = r.foreign || entries == 0 || r.countsClaimed && v2.NumNulls == entries || r.decoder.rep.Legacy || r.decoder.def.Legacy
+	return err
+}
+
+func (r *pageReader) readSlice() error {
+	if err := r.decoder.nextSlice(); err != nil {
+		return err
+	}
+	slice := &r.decoder.slice
+	if err := r.group.shapes[r.leaf].add(slice); err != nil {
+		return err
+	}
+	rows := slice.Rows()
+	if r.countsClaimed {
+		r.rowsLeft -= rows
+		r.nullsLeft -= len(slice.Def) - batch.Count(slice.Def, slice.MaxDef)
+		r.foreign = r.foreign || r.decoder.left == 0 && (r.rowsLeft != 0 || r.nullsLeft != 0)
+	}
+	if r.rows += int64(rows); r.rows > r.group.Rows() {
 		return invalid("it has more rows than the footer's %d", r.group.Rows())
 	}
 	return nil
+}
+
+// nextColumn is next, with the values that are in the dictionary looked up.
+func (r *pageReader) nextColumn() (*batch.Column, error) {
+	if err := r.next(); err != nil {
+		return nil, err
+	}
+	r.decoder.values.lookUp(&r.decoder.slice)
+	return &r.decoder.slice, nil
 }
 
 func (r *pageReader) note(encoding format.Encoding) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -90,7 +91,7 @@ func scanAsJSON(data []byte) (string, error) {
 	for i := 0; err == nil && i < f.Groups(); i++ {
 		// Only whole groups are known to be consistent, so format them afterwards.
 		all := f.layout.NewBatch()
-		if err = f.Group(i).Scan(func(b *batch.Batch) error { all.Append(b); return nil }); err == nil {
+		if err = f.Group(i).Scan(os.TempDir(), func(b *batch.Batch) error { all.Append(b); return nil }); err == nil {
 			rows := textio.NewJSONRows(f.layout, all)
 			for range all.Rows {
 				out = append(rows.Next(out), '\n')
@@ -135,6 +136,18 @@ func TestReadingAnotherWriter(t *testing.T) {
 	for i, data := range foreignFiles(t, rows) {
 		if got, err := scanAsJSON(data); err != nil || got != want {
 			t.Errorf("file %d reads differently: %v", i, err)
+		}
+	}
+}
+
+func TestAScanOverItsBudgetGivesTheSameRows(t *testing.T) {
+	defer func(usual int) { scanBudgetBytes = usual }(scanBudgetBytes)
+	rows, want := sampleRows(500)
+	for _, scanBudgetBytes = range []int{10, 2000, 20_000} {
+		for i, data := range foreignFiles(t, rows) {
+			if got, err := scanAsJSON(data); err != nil || got != want {
+				t.Errorf("with a budget of %d, file %d reads differently: %v", scanBudgetBytes, i, err)
+			}
 		}
 	}
 }

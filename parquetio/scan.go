@@ -3,9 +3,11 @@ package parquetio
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/spill"
 )
 
 const (
@@ -14,14 +16,20 @@ const (
 )
 
 // Scan calls visit with the group's rows in order, in batches that are valid
-// during the call. It holds one page of each column, however large the group.
-func (g *Group) Scan(visit func(*batch.Batch) error) error {
+// during the call. Its memory is bounded however large the group: it holds a page
+// of each column, and if those are too many or too large, uses a file in scratchDir.
+func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 	cursors := make([]rowCursor, len(g.shapes))
+	budget := &scanBudget{share: scanBudgetBytes / len(cursors), spill: spill.File{Dir: scratchDir}}
+	defer budget.spill.Close()
 	for leaf := range cursors {
 		if err := g.verify(leaf); err != nil {
 			return err
 		}
-		cursors[leaf] = rowCursor{pages: g.newPageReader(leaf), open: g.file.layout.Leaves[leaf].NewColumn()}
+		cursors[leaf] = rowCursor{
+			leaf: &g.file.layout.Leaves[leaf], open: g.file.layout.Leaves[leaf].NewColumn(),
+			pages: budgetedPages{budget: budget, reader: g.newPageReader(leaf)},
+		}
 	}
 	out := batch.Batch{Columns: make([]batch.Column, len(cursors))}
 	tails := make([]batch.Column, len(cursors))
@@ -56,7 +64,8 @@ func (g *Group) Scan(visit func(*batch.Batch) error) error {
 
 // rowCursor turns the pages of a leaf into runs of whole rows.
 type rowCursor struct {
-	pages *pageReader
+	leaf  *batch.Leaf
+	pages budgetedPages
 	ready batch.Column
 	rows  int // in ready
 
@@ -80,7 +89,7 @@ func (c *rowCursor) refill() error {
 			}
 			continue
 		}
-		page, err := c.pages.nextColumn()
+		page, err := c.pages.next()
 		switch {
 		case errors.Is(err, io.EOF):
 			c.ended, c.ready, c.rows = true, c.open, c.open.Rows()
@@ -109,7 +118,7 @@ func (c *rowCursor) takeRows() error {
 		part, c.unjoined = c.unjoined, batch.Column{}
 	}
 	if len(c.open.Def)+len(c.open.Data)+part.Bytes() > maxPageBytes {
-		return c.pages.group.columnError(c.pages.leaf, errors.New("one row is larger than the limit of 256 MiB; split it"))
+		return fmt.Errorf("one row of column %q is larger than the limit of %d bytes; split it", c.leaf.Name(), maxPageBytes)
 	}
 	c.open.Append(&part)
 	if bytes.HasPrefix(c.unjoined.Rep, []byte{0}) {

@@ -45,6 +45,7 @@ func TestParseNamesTheFault(t *testing.T) {
 		"a decimal(39,0)":                  "1 to 38 digits",
 		"a timestamp(s)":                   "ms, us or ns",
 		"a timestamp(us, Mars/Olympus)":    "unknown time zone",
+		"a timestamp(us, +05:30)":          "whole hours",
 		"a int(3)":                         "does not take (3)",
 		"a list<int":                       `expected ">"`,
 		"a map<int>":                       "a key type and a value type",

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 var spellings = func() map[string]Type {
@@ -105,7 +106,7 @@ func (p *parser) setClock(t *Type, args []string) error {
 	if len(args) == 2 && t.Kind == Timestamp {
 		t.Zone = strings.Trim(strings.TrimPrefix(args[1], "tz="), `'"`)
 		if !p.anyZone && !isZone(t.Zone) {
-			return fmt.Errorf("unknown time zone %q; use UTC, a name like Europe/Berlin or an offset like +01:00", t.Zone)
+			return fmt.Errorf("unknown time zone %q; use UTC, a name like Europe/Berlin or whole hours like +01:00", t.Zone)
 		}
 	} else if len(args) > 1 {
 		return fmt.Errorf("%s does not take (%s)", t.Kind, strings.Join(args, ", "))
@@ -118,10 +119,12 @@ func (p *parser) setClock(t *Type, args []string) error {
 	return nil
 }
 
+// isZone accepts what all readers do. polars fails on an offset with minutes, and
+// the lower-case files among the zones are not zones.
 func isZone(zone string) bool {
 	if _, err := time.Parse("-07:00", zone); err == nil {
-		return true
+		return strings.HasSuffix(zone, ":00")
 	}
 	_, err := time.LoadLocation(zone)
-	return err == nil && zone != "" && zone != "Local"
+	return err == nil && zone != "" && zone != "Local" && unicode.IsUpper(rune(zone[0]))
 }

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 from harness import BINARY, run
@@ -19,7 +20,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 
 def assert_loads(lake, file, rows, *flags):
     command = [sys.executable, "-c", MEASURE, BINARY, "create", lake / "t", file, *flags]
-    assert int(subprocess.check_output(command)) < 512e6
+    peak = int(subprocess.check_output(command))
+    print(f"peak memory: {peak / 1e6:.0f} MB")
+    assert peak < 512e6
     assert json.loads(run("info", lake / "t", "--json").stdout)["rows"] == rows
 
 
@@ -34,3 +37,25 @@ def test_one_huge_row_group(lake, flags):
 def test_a_dictionary_that_expands(lake):
     text = pa.DictionaryArray.from_arrays(pa.array([0, 1] * 10_000, pa.int32()), ["a" * 50_000, "b" * 50_000])
     assert_loads(lake, lake.file(pa.table({"text": text}), compression="gzip"), 20_000)
+
+
+def test_many_columns_with_large_pages(lake):
+    numbers = np.random.default_rng(1).random(130_000)
+    assert_loads(lake, lake.file(pa.table({f"c{i}": numbers for i in range(250)})), len(numbers))
+
+
+def test_huge_pages(lake):
+    """DuckDB puts up to 100 MB in one page."""
+    rows, file = 100_000, lake.work / "pages.parquet"
+    texts = ", ".join(f"repeat(md5((range + {i})::VARCHAR), 30) AS t{i}" for i in range(5))
+    vector = "list_transform(range(200), i -> (i + range % 7)::FLOAT) AS vector"
+    duckdb.sql(f"COPY (SELECT {texts}, {vector} FROM range({rows})) TO '{file}'")
+    assert_loads(lake, file, rows)
+
+
+def test_lists_that_compress_well(lake):
+    values = np.random.default_rng(1).integers(0, 2, 25_000_000).astype(float)
+    table = pa.table({"v": pa.FixedSizeListArray.from_arrays(values, 1000)})
+    assert_loads(
+        lake, lake.file(pa.concat_tables([table] * 3), compression="lz4", row_group_size=25_000), 75_000
+    )

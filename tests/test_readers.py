@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from decimal import Decimal
 
 import duckdb
 import pandas as pd
@@ -249,6 +250,30 @@ def test_nested_fields_match_by_name(lake):
     first = [{"a": 2, "b": None, "c": [1, 2]}, None, {"a": None, "b": None, "c": []}]
     assert read["items"].to_pylist() == [first, [], None] * 6000
     assert read["id"].to_pylist() == ids.to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "both"),
+    [
+        (pa.array([1], pa.int8()), pa.array([200], pa.uint8()), pa.int64()),
+        (pa.array([1], pa.uint8()), pa.array([-200], pa.int16()), pa.int16()),
+        (pa.array([-1]), pa.array([2**63], pa.uint64()), pa.decimal128(20, 0)),
+        (pa.array([100_000]), pa.array([Decimal("1.5")]), pa.decimal128(21, 1)),
+        (pa.array([1.25]), pa.array([Decimal("1.5")]), pa.float64()),
+        (pa.array([1], pa.date32()), pa.array([1], pa.timestamp("ms")), pa.timestamp("ms")),
+        (pa.array([None]), pa.array([[1]]), pa.list_(pa.int64())),
+    ],
+)
+def test_a_new_table_holds_the_types_of_all_its_files(lake, a, b, both):
+    for name, columns in {"ab": [a, b], "ba": [b, a]}.items():
+        run("create", lake / name, *(lake.file(pa.table({"v": column})) for column in columns))
+        read = pq.read_table(lake.mount() / name / "v0")["v"]
+        assert read.equals(pa.chunked_array(column.cast(both) for column in columns))
+
+
+def test_a_type_of_the_writers_own_gets_a_notice(lake):
+    pd.DataFrame({"p": pd.period_range("2026-01", periods=2, freq="M")}).to_parquet(lake.work / "in.pq")
+    assert '"p" has the type pandas.period' in run("create", lake / "t", lake.work / "in.pq").stderr
 
 
 def test_export_needs_no_mount(lake):

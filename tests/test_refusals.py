@@ -1,6 +1,7 @@
 """Bad Parquet input is refused by name, and nothing changes."""
 
 import datetime as dt
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -35,6 +36,9 @@ def test_an_extra_column_shows_both_schemas(lake):
         ("int32", 1, 3_000_000_000, pa.int64(), '"3000000000" does not fit int32'),
         ("uint8", 1, -1, pa.int8(), '"-1" does not fit uint8'),
         ("float64", 1, 2**53 + 1, pa.int64(), '"9007199254740993" does not fit float64'),
+        ("float32", 1, 123456790, pa.int64(), '"123456790" does not fit float32'),
+        ("float32", Decimal("0.1"), Decimal(123456790), pa.decimal128(12, 2), '"123456790.00" does not fit'),
+        ("int64", 2.0**62, float("nan"), pa.float64(), '"NaN" does not fit int64'),
         ("float32", 0.5, 0.1, pa.float64(), '"0.1" does not fit float32'),
         ("timestamp(us)", 1000, 1001, pa.timestamp("ns"), '"1970-01-01T00:00:00.000001001"'),
         ("date", dt.datetime(2026, 3, 1), dt.datetime(2026, 3, 1, 1), pa.timestamp("us"), "T01:00:00"),

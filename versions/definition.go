@@ -14,6 +14,11 @@ import (
 func define(s schema.Schema, partitionBy []string) (meta.Definition, error) {
 	var d meta.Definition
 	d.Schema.Fields = numbered(s.Fields, &d.LastFieldID)
+	for _, f := range s.Fields {
+		if slices.Contains([]string{"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"}, f.Name) {
+			return d, fmt.Errorf("pandas cannot read a folder that has a column named %q; rename it", f.Name)
+		}
+	}
 	if len(partitionBy) > view.MaxPartitionColumns {
 		return d, fmt.Errorf("a table can be partitioned by at most %d columns", view.MaxPartitionColumns)
 	}

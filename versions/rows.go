@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/textio"
@@ -114,7 +115,7 @@ func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 		}
 		err := r.eachFile(ctx, func(f *parquetio.File) (err error) {
 			for i := 0; i < f.Groups() && err == nil; i++ {
-				err = f.Group(i).Scan(visit)
+				err = f.Group(i).Scan(os.TempDir(), visit)
 			}
 			return err
 		})

@@ -56,13 +56,18 @@ func Pandas(s schema.Schema) string {
 	return string(text)
 }
 
-// Index is what a file says about the index of the pandas frame that it came from.
-type Index struct {
-	// Unnamed lists the columns that only hold an index with no name.
-	Unnamed []string
-	// Range is set for a named index of evenly spaced integers, which is in no column.
-	Range *RangeIndex
+// Hints is what the entries say that a schema does not.
+type Hints struct {
+	// UnnamedIndex lists the columns that only hold a pandas index with no name.
+	UnnamedIndex []string
+	// RangeIndex is set for a named index of evenly spaced integers, which is in no column.
+	RangeIndex *RangeIndex
+	// Extensions lists the fields that have a type of their writer's own on top of the stored one.
+	Extensions []Extension
 }
+
+// Extension names a field, and its type, such as pandas.period.
+type Extension struct{ Field, Type string }
 
 // RangeIndex holds Start in the first row, and Step more in each later one.
 type RangeIndex struct {
@@ -71,11 +76,11 @@ type RangeIndex struct {
 }
 
 // ApplyPandas marks the columns that the entry gives a nullable dtype, and
-// returns the index. An entry that is unreadable, or is about other rows, says nothing.
-func ApplyPandas(fields []schema.Field, rows int64, text string) (index Index) {
+// notes the index. An entry that is unreadable, or is about other rows, says nothing.
+func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
 	var entry pandasEntry
 	if json.Unmarshal([]byte(text), &entry) != nil {
-		return index
+		return
 	}
 	dtypes := make(map[string]string, len(entry.Columns))
 	for _, c := range entry.Columns {
@@ -89,13 +94,12 @@ func ApplyPandas(fields []schema.Field, rows int64, text string) (index Index) {
 		var column string
 		var r RangeIndex
 		if json.Unmarshal(description, &column) == nil && strings.HasPrefix(column, "__index_level_") {
-			index.Unnamed = append(index.Unnamed, column)
+			h.UnnamedIndex = append(h.UnnamedIndex, column)
 		} else if json.Unmarshal(description, &r) == nil && r.Name != "" && r.length() == rows &&
 			(schema.Schema{Fields: fields}).Find(r.Name) < 0 {
-			index.Range = &r
+			h.RangeIndex = &r
 		}
 	}
-	return index
 }
 
 func (r RangeIndex) length() int64 {

@@ -18,6 +18,7 @@ const (
 
 	fieldName, fieldNullable, fieldTypeTag, fieldType, fieldChildren, fieldMetadata = 0, 1, 2, 3, 5, 6
 
+	extensionKey = "ARROW:extension:name"
 	metadataV5   = 4
 	headerSchema = 1
 	continuation = 0xffffffff
@@ -33,7 +34,7 @@ var timeUnits = []schema.Unit{schema.Second, schema.Milli, schema.Micro, schema.
 var errDamaged = errors.New("its " + ArrowKey + " entry cannot be read")
 
 // ApplyArrow gives fields the zones and durations that an "ARROW:schema" entry records.
-func ApplyArrow(fields []schema.Field, text string) (err error) {
+func (h *Hints) ApplyArrow(fields []schema.Field, text string) (err error) {
 	defer func() {
 		if recover() != nil { // flatbuffers reports a bad offset by panicking
 			err = errDamaged
@@ -48,34 +49,42 @@ func ApplyArrow(fields []schema.Field, text string) (err error) {
 	}
 	data = data[4:]
 	message := table{flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}}
-	applyFields(fields, message.child(messageHeader), schemaFields, true)
+	h.applyFields(fields, message.child(messageHeader), schemaFields, true)
 	return nil
 }
 
 // applyFields follows the Parquet schema, so a damaged entry cannot make it loop.
-func applyFields(fields []schema.Field, parent *table, slot int, named bool) {
+func (h *Hints) applyFields(fields []schema.Field, parent *table, slot int, named bool) {
 	if parent.length(slot) != len(fields) {
 		return
 	}
 	for i := range fields {
 		if field := parent.element(slot, i); !named || field.text(fieldName) == fields[i].Name {
-			applyType(&fields[i].Type, field)
+			h.applyType(&fields[i], field)
 		}
 	}
 }
 
-func applyType(t *schema.Type, field *table) {
+func (h *Hints) applyType(f *schema.Field, field *table) {
+	for i := range field.length(fieldMetadata) {
+		if entry := field.element(fieldMetadata, i); entry.text(0) == extensionKey && !strings.HasPrefix(entry.text(1), "arrow.") {
+			h.Extensions = append(h.Extensions, Extension{f.Name, entry.text(1)})
+		}
+	}
+	t := &f.Type
 	switch tag := field.GetByteSlot(offsetOf(fieldTypeTag), 0); {
 	case tag == tagDuration && t.Kind == schema.Int64:
 		*t = schema.Type{Kind: schema.Duration, Unit: timeUnits[field.child(fieldType).GetInt16Slot(offsetOf(0), 1)]}
+	case tag == tagInt && t.Kind == schema.Binary:
+		h.Extensions = append(h.Extensions, Extension{f.Name, "int128"})
 	case tag == tagTimestamp && t.Zone != "":
 		if zone := field.child(fieldType).text(1); isZoneName(zone) {
 			t.Zone = zone
 		}
 	case tag == tagMap && t.Kind == schema.Map:
-		applyFields(t.Fields, field.element(fieldChildren, 0), fieldChildren, false)
+		h.applyFields(t.Fields, field.element(fieldChildren, 0), fieldChildren, false)
 	case t.Kind.IsNested():
-		applyFields(t.Fields, field, fieldChildren, t.Kind == schema.Struct)
+		h.applyFields(t.Fields, field, fieldChildren, t.Kind == schema.Struct)
 	}
 }
 

@@ -81,7 +81,7 @@ func (b builder) field(f schema.Field) offset {
 	}
 	var metadata offset
 	if f.Type.Kind == schema.UUID {
-		metadata = b.metadata("ARROW:extension:name", "arrow.uuid")
+		metadata = b.metadata(extensionKey, "arrow.uuid")
 	}
 	name, children := b.CreateString(f.Name), b.fields(members)
 	tag, details := b.fieldType(&f.Type)

@@ -3,6 +3,7 @@ package batch
 import (
 	"bytes"
 	"encoding/binary"
+	"iter"
 	"slices"
 )
 
@@ -124,6 +125,26 @@ func (c *Column) Cut(rows int) (head, tail Column) {
 		head.Data, tail.Data = c.Data[:values*c.Width], c.Data[values*c.Width:]
 	}
 	return head, tail
+}
+
+// Pieces yields the column in order, in parts of at most maxRows rows and, unless one row is larger, maxBytes.
+func (c *Column) Pieces(maxRows, maxBytes int) iter.Seq[*Column] {
+	return func(yield func(*Column) bool) {
+		for rest, rows := *c, maxRows; len(rest.Def) > 0; {
+			piece, tail := rest.Cut(rows)
+			size := piece.Bytes()
+			if size > maxBytes && rows > 1 {
+				rows = max(1, piece.Rows()*maxBytes/size*3/4)
+				continue
+			}
+			if rest = tail; !yield(&piece) {
+				return
+			}
+			if size < maxBytes/2 {
+				rows = min(2*rows, maxRows)
+			}
+		}
+	}
 }
 
 // Count returns how many of the levels equal level.

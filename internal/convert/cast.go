@@ -1,7 +1,9 @@
 package convert
 
 import (
+	"bytes"
 	"math"
+	"strconv"
 	"unicode/utf8"
 
 	"lakefs-mount/internal/batch"
@@ -34,8 +36,6 @@ func castFor(from, to *schema.Type, declared bool) (c cast, possible bool) {
 		return nil, true
 	case from.Kind.IsInteger() && to.Kind.IsInteger():
 		return betweenIntegers(from.Kind, to.Kind), true
-	case from.Kind.IsFloat() && to.Kind.IsInteger():
-		return floatToInteger(to.Kind), true
 	case from.Kind.IsFloat() && to.Kind.IsFloat():
 		return betweenFloats(batch.Width(to)), true
 	case from.Kind == to.Kind && from.Unit != 0 && (from.Zone == "") == (to.Zone == ""):
@@ -44,8 +44,9 @@ func castFor(from, to *schema.Type, declared bool) (c cast, possible bool) {
 		return betweenBytes(to), true
 	case from.Kind == schema.Binary && from.Length == 16 && to.Kind == schema.UUID:
 		return nil, true
-	case isNumber(from.Kind) && isNumber(to.Kind),
-		isWallClock(from) && isWallClock(to),
+	case isNumber(from.Kind) && isNumber(to.Kind):
+		return betweenNumbers(from, to), true
+	case isWallClock(from) && isWallClock(to),
 		from.Kind == schema.String && !isNumber(to.Kind) && to.Kind != schema.Bool,
 		declared && (from.Kind == schema.String || to.Kind == schema.String):
 		return throughText(from, to), true
@@ -60,6 +61,22 @@ func throughText(from, to *schema.Type) cast {
 	}
 }
 
+// betweenNumbers spells a whole number as an integer, every digit of which must then be kept.
+func betweenNumbers(from, to *schema.Type) cast {
+	return func(dst, value []byte) ([]byte, error) {
+		var buffer [64]byte
+		text := scalar.Format(buffer[:0], from, value)
+		if from.Kind.IsFloat() {
+			if f := scalar.Float(value); f == math.Trunc(f) {
+				text = strconv.AppendFloat(buffer[:0], f, 'f', 0, 64)
+			}
+		} else if from.Scale > 0 {
+			text = bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte("."))
+		}
+		return scalar.Parse(dst, to, text)
+	}
+}
+
 func betweenIntegers(from, to schema.Kind) cast {
 	_, signed := from.IntegerBits()
 	return func(dst, value []byte) ([]byte, error) {
@@ -67,19 +84,6 @@ func betweenIntegers(from, to schema.Kind) cast {
 			return scalar.AppendInteger(dst, to, true, -uint64(n))
 		}
 		return scalar.AppendInteger(dst, to, false, batch.Uint(value))
-	}
-}
-
-func floatToInteger(to schema.Kind) cast {
-	return func(dst, value []byte) ([]byte, error) {
-		f := scalar.Float(value)
-		if math.IsNaN(f) || math.Abs(f) >= 1<<64 {
-			return dst, scalar.ErrRange
-		}
-		if f != math.Trunc(f) {
-			return dst, scalar.ErrDigits
-		}
-		return scalar.AppendInteger(dst, to, f < 0, uint64(math.Abs(f)))
 	}
 }
 

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"math"
 	"slices"
 
 	"lakefs-mount/schema"
@@ -36,28 +37,43 @@ func absentFromSome(f schema.Field) schema.Field {
 }
 
 func wider(a, b schema.Type) schema.Type {
-	aBits, aSigned := a.Kind.IntegerBits()
-	bBits, bSigned := b.Kind.IntegerBits()
 	switch {
-	case a.Kind == schema.Null:
+	case a.Kind == schema.Null, a.Kind == schema.Date && b.Kind == schema.Timestamp:
 		return b
-	case aBits > 0 && bBits > 0 && aSigned != bSigned:
-		return schema.Type{Kind: schema.Int64}
-	case aBits > 0 && (bBits > aBits || b.Kind == schema.Decimal):
-		return b
-	case a.Kind != b.Kind && (a.Kind.IsFloat() || aBits > 0) && (b.Kind.IsFloat() || bBits > 0) && aBits*bBits == 0:
-		return schema.Type{Kind: schema.Float64}
+	case isNumber(a.Kind) && isNumber(b.Kind):
+		return widerNumber(a, b)
 	case a.Kind != b.Kind:
 	case a.Kind.IsNested():
 		a.Fields = Unify(a.Fields, b.Fields)
-	case a.Kind == schema.Decimal:
-		whole := max(a.Precision-a.Scale, b.Precision-b.Scale)
-		a.Scale = max(a.Scale, b.Scale)
-		a.Precision = min(whole+a.Scale, schema.MaxPrecision)
 	case a.Length != b.Length:
 		a.Length = 0
 	default:
 		a.Unit = max(a.Unit, b.Unit)
 	}
 	return a
+}
+
+func widerNumber(a, b schema.Type) schema.Type {
+	aBits, aSigned := a.Kind.IntegerBits()
+	bBits, bSigned := b.Kind.IntegerBits()
+	switch isIntegers := aBits > 0 && bBits > 0; {
+	case a.Kind == b.Kind && a.Kind != schema.Decimal, isIntegers && aBits > bBits && (aSigned || !bSigned):
+		return a
+	case isIntegers && bBits > aBits && (bSigned || !aSigned):
+		return b
+	case isIntegers && a.Kind != schema.Uint64 && b.Kind != schema.Uint64:
+		return schema.Type{Kind: schema.Int64}
+	case a.Kind.IsFloat() || b.Kind.IsFloat():
+		return schema.Type{Kind: schema.Float64}
+	}
+	scale := max(a.Scale, b.Scale)
+	return schema.Type{Kind: schema.Decimal, Scale: scale, Precision: min(max(wholeDigits(a), wholeDigits(b))+scale, schema.MaxPrecision)}
+}
+
+// wholeDigits returns the most digits before the point in an integer or decimal.
+func wholeDigits(t schema.Type) int {
+	if bits, _ := t.Kind.IntegerBits(); bits > 0 {
+		return int(math.Ceil(float64(bits) * math.Log10(2)))
+	}
+	return t.Precision - t.Scale
 }

@@ -7,24 +7,24 @@ import (
 	"lakefs-mount/internal/batch"
 )
 
-// DeltaIntegers decodes DELTA_BINARY_PACKED values.
-func DeltaIntegers(out *batch.Column, src []byte, n int) error {
+// DeltaIntegers decodes a page of DELTA_BINARY_PACKED values.
+func DeltaIntegers(out *batch.Column, src []byte, most int) error {
 	if out.Width != 4 && out.Width != 8 {
 		return errMalformed
 	}
 	out.Data = out.Data[:0]
-	_, err := deltas(src, n, func(value int64) { out.Data = batch.AppendInt(out.Data, value, out.Width) })
+	_, err := deltas(src, most, func(value int64) { out.Data = batch.AppendInt(out.Data, value, out.Width) })
 	return err
 }
 
-// DeltaLengths decodes DELTA_LENGTH_BYTE_ARRAY values. The result shares memory with src.
-func DeltaLengths(out *batch.Column, src []byte, n int) error {
+// DeltaLengths decodes a page of DELTA_LENGTH_BYTE_ARRAY values. The result shares memory with src.
+func DeltaLengths(out *batch.Column, src []byte, most int) error {
 	if out.Width != 0 {
 		return errMalformed
 	}
 	var end uint64
 	out.Spans = out.Spans[:0]
-	data, err := deltas(src, n, func(length int64) {
+	data, err := deltas(src, most, func(length int64) {
 		start := end
 		end += uint64(uint32(length))
 		out.Spans = append(out.Spans, batch.Span{Start: uint32(start), End: uint32(end)})
@@ -36,16 +36,19 @@ func DeltaLengths(out *batch.Column, src []byte, n int) error {
 	return err
 }
 
-// DeltaStrings decodes DELTA_BYTE_ARRAY values, which share prefixes, into at most maxBytes.
-func DeltaStrings(out *batch.Column, src []byte, n, maxBytes int) error {
+// DeltaStrings decodes a page of DELTA_BYTE_ARRAY values, which share prefixes, into at most maxBytes.
+func DeltaStrings(out *batch.Column, src []byte, most, maxBytes int) error {
 	var prefixes []uint32
-	src, err := deltas(src, n, func(length int64) { prefixes = append(prefixes, uint32(length)) })
+	src, err := deltas(src, most, func(length int64) { prefixes = append(prefixes, uint32(length)) })
 	if err != nil {
 		return err
 	}
 	var suffixes batch.Column
-	if err := DeltaLengths(&suffixes, src, n); err != nil {
+	if err := DeltaLengths(&suffixes, src, most); err != nil {
 		return err
+	}
+	if suffixes.Values() != len(prefixes) {
+		return errMalformed
 	}
 	out.Data, out.Spans = out.Data[:0], out.Spans[:0]
 	var value []byte
@@ -65,18 +68,18 @@ func DeltaStrings(out *batch.Column, src []byte, n, maxBytes int) error {
 	return nil
 }
 
-// deltas yields the n integers at the start of src, and returns the bytes after them.
-func deltas(src []byte, n int, yield func(int64)) ([]byte, error) {
+// deltas yields the integers at the start of src, and returns the bytes after them.
+func deltas(src []byte, most int, yield func(int64)) ([]byte, error) {
 	r := varints{rest: src}
 	blockSize, miniBlocks, total, value := r.unsigned(), r.unsigned(), r.unsigned(), r.signed()
-	if r.failed || total != uint64(n) || miniBlocks == 0 || blockSize > 1<<24 || blockSize < miniBlocks || blockSize/miniBlocks%8 != 0 {
+	if r.failed || total > uint64(most) || miniBlocks == 0 || blockSize > 1<<24 || blockSize < miniBlocks || blockSize/miniBlocks%8 != 0 {
 		return nil, errMalformed
 	}
-	if n > 0 {
+	if total > 0 {
 		yield(value)
 	}
 	perMiniBlock := int(blockSize / miniBlocks)
-	for left := n - 1; left > 0; {
+	for left := int(total) - 1; left > 0; {
 		least := r.signed()
 		if r.failed || uint64(len(r.rest)) < miniBlocks {
 			return nil, errShort

@@ -1,7 +1,7 @@
 // Package pagecodec decodes the value encodings of Parquet pages.
 //
-// Every decoder is told how many values to produce and takes memory only for
-// those, whatever the bytes claim. Bytes that do not hold them are an error,
+// Every decoder is told how many values to produce, or at most, and takes memory
+// only for those, whatever the bytes claim. Bytes that do not hold them are an error,
 // never a panic. Decoders fill the Data and Spans of a column whose Width is set.
 package pagecodec
 
@@ -17,51 +17,53 @@ var (
 	errMalformed = errors.New("a page's values are malformed")
 )
 
-// Plain decodes PLAIN values other than bools. The result shares memory with src.
-func Plain(out *batch.Column, src []byte, n int) error {
+// Plain decodes n PLAIN values other than bools, and returns the bytes after them. The result shares memory with src.
+func Plain(out *batch.Column, src []byte, n int) (rest []byte, err error) {
 	if out.Width > 0 {
 		if len(src)/out.Width < n {
-			return errShort
+			return nil, errShort
 		}
 		out.Data = src[:n*out.Width]
-		return nil
+		return src[n*out.Width:], nil
 	}
 	if len(src)/4 < n {
-		return errShort
+		return nil, errShort
 	}
 	spans, at := batch.Resize(out.Spans, n), 0
 	for i := range spans {
 		if len(src)-at < 4 {
-			return errShort
+			return nil, errShort
 		}
 		start := at + 4
 		if at = start + int(binary.LittleEndian.Uint32(src[at:])); at > len(src) {
-			return errShort
+			return nil, errShort
 		}
 		spans[i] = batch.Span{Start: uint32(start), End: uint32(at)}
 	}
 	out.Data, out.Spans = src, spans
-	return nil
+	return src[at:], nil
 }
 
-// Bools decodes PLAIN bools into a byte each.
-func Bools(dst, src []byte, n int) ([]byte, error) {
-	if len(src)*8 < n {
+// Bools decodes n PLAIN bools, after those skipped, into a byte each.
+func Bools(dst, src []byte, skipped, n int) ([]byte, error) {
+	if len(src)*8 < skipped+n {
 		return dst, errShort
 	}
 	dst = batch.Resize(dst, n)
 	for i := range dst {
-		dst[i] = src[i/8] >> (i % 8) & 1
+		bit := skipped + i
+		dst[i] = src[bit/8] >> (bit % 8) & 1
 	}
 	return dst, nil
 }
 
-// ByteStreamSplit decodes BYTE_STREAM_SPLIT values.
-func ByteStreamSplit(out *batch.Column, src []byte, n int) error {
-	if out.Width == 0 || len(src) != n*out.Width {
+// ByteStreamSplit decodes a page of BYTE_STREAM_SPLIT values.
+func ByteStreamSplit(out *batch.Column, src []byte, most int) error {
+	if out.Width == 0 || len(src)%out.Width != 0 || len(src)/out.Width > most {
 		return errMalformed
 	}
-	out.Data = batch.Resize(out.Data, len(src))
+	n := len(src) / out.Width
+	out.Data = make([]byte, len(src))
 	for stream := range out.Width {
 		for i, b := range src[stream*n : (stream+1)*n] {
 			out.Data[i*out.Width+stream] = b

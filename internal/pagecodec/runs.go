@@ -6,40 +6,63 @@ import (
 	"lakefs-mount/internal/batch"
 )
 
-// Runs decodes n values of the RLE and bit-packing hybrid, which holds levels,
-// dictionary indexes and some bools. A value above limit is an error.
-func Runs[T uint8 | uint32](dst []T, src []byte, n, width int, limit T) ([]T, error) {
-	if width > 32 {
-		return dst, errMalformed
+// Runs is a position in the RLE and bit-packing hybrid, which holds levels, dictionary indexes and some bools.
+type Runs struct {
+	src   []byte // what follows the current run
+	width int
+
+	left     int // values of the current run
+	isPacked bool
+	packed   []byte
+	bit      int // in packed
+	repeated uint64
+}
+
+// NewRuns starts at the first of the values, each of which has width bits.
+func NewRuns(src []byte, width int) Runs { return Runs{src: src, width: width} }
+
+func (r *Runs) startRun() error {
+	header, size := binary.Uvarint(r.src)
+	if size <= 0 || header > 1<<40 || r.width > 32 {
+		return errShort
 	}
+	r.src, r.left, r.isPacked, r.bit = r.src[size:], int(header>>1), header&1 == 1, 0
+	if r.isPacked {
+		size = min(r.left*r.width, len(r.src)) // the last run may lack its padding
+		r.packed, r.left = r.src[:size], 8*r.left
+	} else {
+		if size = (r.width + 7) / 8; size > len(r.src) {
+			return errShort
+		}
+		r.repeated = bitsAt(r.src, 0, 8*size)
+	}
+	r.src = r.src[size:]
+	return nil
+}
+
+// NextRuns decodes the next n values. One above limit is an error.
+func NextRuns[T uint8 | uint32](r *Runs, dst []T, n int, limit T) ([]T, error) {
 	dst = batch.Resize(dst, n)
 	for rest := dst; len(rest) > 0; {
-		header, size := binary.Uvarint(src)
-		if size <= 0 || header > 1<<40 {
-			return dst, errShort
+		if r.left == 0 {
+			if err := r.startRun(); err != nil {
+				return dst, err
+			}
 		}
-		src = src[size:]
-		count, isPacked := int(header>>1), header&1 == 1
-		size = (width + 7) / 8
-		if isPacked {
-			size, count = count*width, count*8
-		}
-		run := rest[:min(count, len(rest))]
-
-		var greatest uint64
-		switch {
-		case isPacked && len(run)*width <= 8*len(src): // the last run may lack its padding
-			greatest = unpack(run, src, width)
-		case !isPacked && size <= len(src):
-			greatest = bitsAt(src, 0, 8*size)
+		run, greatest := rest[:min(r.left, len(rest))], r.repeated
+		switch end := r.bit + len(run)*r.width; {
+		case !r.isPacked:
 			fill(run, T(greatest))
-		default:
+		case end > 8*len(r.packed):
 			return dst, errShort
+		default:
+			greatest = unpack(run, r.packed, r.bit, r.width)
+			r.bit = end
 		}
 		if greatest > uint64(limit) {
 			return dst, errMalformed
 		}
-		src, rest = src[min(size, len(src)):], rest[len(run):]
+		r.left, rest = r.left-len(run), rest[len(run):]
 	}
 	return dst, nil
 }
@@ -54,11 +77,11 @@ func fill[T any](run []T, value T) {
 }
 
 // unpack reads values of up to 32 bits, and returns the greatest.
-func unpack[T uint8 | uint32](run []T, src []byte, width int) (greatest uint64) {
+func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int) (greatest uint64) {
 	mask := uint64(1)<<width - 1
 	for i := range run {
 		var value uint64
-		if bit := uint(i * width); bit/8+8 <= uint(len(src)) {
+		if bit := uint(firstBit + i*width); bit/8+8 <= uint(len(src)) {
 			value = binary.LittleEndian.Uint64(src[bit/8:]) >> (bit % 8) & mask
 		} else {
 			value = bitsAt(src, int(bit), width)
@@ -74,24 +97,4 @@ func bitsAt(src []byte, bit, width int) uint64 {
 	copy(window[:], src[bit/8:])
 	value := binary.LittleEndian.Uint64(window[:])>>(bit%8) | uint64(window[8])<<(64-bit%8)
 	return value & (uint64(1)<<width - 1)
-}
-
-// LegacyLevels decodes n levels of the deprecated BIT_PACKED encoding, which has
-// the most significant bit first, and returns the bytes that follow them.
-func LegacyLevels(dst, src []byte, n, width int, limit uint8) (levels, rest []byte, err error) {
-	size := (n*width + 7) / 8
-	if size > len(src) {
-		return dst, nil, errShort
-	}
-	dst = batch.Resize(dst, n)
-	for i := range dst {
-		dst[i] = 0
-		for bit := i * width; bit < (i+1)*width; bit++ {
-			dst[i] = dst[i]<<1 | src[bit/8]>>(7-bit%8)&1
-		}
-		if dst[i] > limit {
-			return dst, nil, errMalformed
-		}
-	}
-	return dst, src[size:], nil
 }

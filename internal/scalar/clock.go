@@ -60,8 +60,6 @@ func formatClock(dst []byte, t *schema.Type, ticks int64) []byte {
 	unit := int64(t.Unit)
 	instant := time.Unix(ticks/unit, ticks%unit*(1e9/unit)).UTC()
 	switch {
-	case t.Kind == schema.Time && ticks == SecondsPerDay*unit:
-		return append(dst, "24:00:00"...)
 	case t.Kind == schema.Time:
 		return instant.AppendFormat(dst, "15:04:05.999999999")
 	case t.Zone != "":
@@ -199,7 +197,7 @@ func (s *clockScanner) date() (seconds int64) {
 }
 
 func (s *clockScanner) timeOfDay() (seconds, nanos int64) {
-	seconds = 3600 * s.number(2, 2, 24)
+	seconds = 3600 * s.number(2, 2, 23)
 	s.require(s.take(':'))
 	seconds += 60 * s.number(2, 2, 59)
 	if s.take(':') {
@@ -212,7 +210,6 @@ func (s *clockScanner) timeOfDay() (seconds, nanos int64) {
 			}
 		}
 	}
-	s.require(seconds < SecondsPerDay || seconds == SecondsPerDay && nanos == 0)
 	return seconds, nanos
 }
 

@@ -69,7 +69,12 @@ func toHalf(f float64) uint16 {
 
 func formatFloat(dst, value []byte) []byte {
 	f, style := Float(value), byte('f')
-	if magnitude := math.Abs(f); magnitude != 0 && (magnitude < 1e-6 || magnitude >= 1e21) {
+	// From here on, the shortest digits and then zeros would spell another integer.
+	inexact := float64(1 << 53)
+	if len(value) < 8 {
+		inexact = 1 << 24
+	}
+	if magnitude := math.Abs(f); magnitude != 0 && (magnitude < 1e-6 || magnitude >= inexact) {
 		style = 'e'
 	}
 	return strconv.AppendFloat(dst, f, style, -1, max(32, 8*len(value)))
@@ -100,17 +105,22 @@ func parseFloat(dst []byte, width int, text []byte) ([]byte, error) {
 
 // alwaysFitsFloat64 reports whether n has so few digits that no float64 check is needed.
 func (n number) alwaysFitsFloat64() bool {
-	return len(n.digits) <= 15 && n.exponent > -290 && n.exponent < 290
+	return len(n.digits) <= 15 && (!n.integer || n.wholeDigits() <= 15) && n.exponent > -290 && n.exponent < 290
 }
 
 // survivesAs reports whether printing the float gives back every digit of n.
 // So 0.1 and 0.10000000000000001 survive as a float64, and 2^53+1 does not.
+// In an integer, the trailing zeros are digits too.
 func (n number) survivesAs(value []byte) bool {
 	if len(n.digits) == 0 || len(value) == 8 && n.alwaysFitsFloat64() {
 		return true
 	}
 	var text, buffer [40]byte
-	for _, precision := range [...]int{-1, len(n.digits) - 1} {
+	precisions := []int{-1, len(n.digits) - 1}
+	if n.integer {
+		precisions = []int{n.wholeDigits()}
+	}
+	for _, precision := range precisions {
 		printed, ok := splitNumber(buffer[:], strconv.AppendFloat(text[:0], Float(value), 'e', precision, max(32, 8*len(value))))
 		if ok && printed.exponent == n.exponent && bytes.Equal(printed.digits, n.digits) {
 			return true

@@ -64,12 +64,12 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 		return err
 	case info.IsDir():
 		before := len(s.files)
-		if err = s.addFolder(ctx, spec, nil, 0); err == nil && len(s.files) == before {
+		if err = s.addFolder(ctx, spec, foldersAbove(spec.Path), 0); err == nil && len(s.files) == before {
 			err = fmt.Errorf("%s: the folder holds no data files (names that start with . or _ are passed over)", spec.Path)
 		}
 		return err
 	case info.Mode().IsRegular():
-		return s.addFile(ctx, &file{name: spec.Path, size: info.Size()}, spec.Format)
+		return s.addFile(ctx, &file{name: spec.Path, size: info.Size(), folders: foldersAbove(filepath.Dir(spec.Path))}, spec.Format)
 	}
 	return s.addStream(ctx, spec)
 }
@@ -175,6 +175,17 @@ func withFolder(folders []folderValue, name string) []folderValue {
 		value.text = new(unescape(text))
 	}
 	return append(slices.Clip(folders), value)
+}
+
+// foldersAbove returns the values in a path as typed, so that dt=5/a.parquet does not load with a null dt.
+func foldersAbove(dir string) (folders []folderValue) {
+	for name := range strings.SplitSeq(filepath.Clean(dir), "/") {
+		folders = withFolder(folders, name)
+	}
+	for i := range folders {
+		folders[i].above = true
+	}
+	return folders
 }
 
 func unescape(text string) string {

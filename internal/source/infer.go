@@ -21,6 +21,11 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 		return schema.Schema{}, err
 	}
 	result := schema.Schema{Fields: settle(found)}
+	for _, f := range found {
+		if f.Type.Kind == schema.Null && declared.Find(f.Name) < 0 {
+			s.notice("column %q has no values to tell its type from, so it is a string; --schema can give another", f.Name)
+		}
+	}
 	for _, f := range declared.Fields {
 		i := result.Find(f.Name)
 		if i < 0 {
@@ -60,7 +65,9 @@ func (s *Set) fields(ctx context.Context, declared schema.Schema) (fields []sche
 	text, folders := textio.Inference{Declared: declared}, textio.Inference{}
 	for _, f := range s.files {
 		for _, folder := range f.folders {
-			folders.AddValue(folder.column, folder.text)
+			if !folder.above {
+				folders.AddValue(folder.column, folder.text)
+			}
 		}
 		err := f.with(ctx, func(r *io.SectionReader) error {
 			if f.format != formatParquet {
@@ -69,7 +76,7 @@ func (s *Set) fields(ctx context.Context, declared schema.Schema) (fields []sche
 			parquet, err := parquetio.Open(r, r.Size())
 			if err == nil {
 				isIndex := func(f schema.Field) bool {
-					return slices.Contains(parquet.PandasIndex().Unnamed, f.Name) && declared.Find(f.Name) < 0
+					return slices.Contains(parquet.Hints().UnnamedIndex, f.Name) && declared.Find(f.Name) < 0
 				}
 				merge(slices.DeleteFunc(inputSchema(parquet).Fields, isIndex))
 			}

@@ -18,7 +18,8 @@ import (
 const (
 	minWholeRows, minWholeBytes = 16 << 10, 1 << 20
 	maxWholeRows, maxWholeBytes = 2 << 20, 72 << 20
-	maxWholeDecodedBytes        = 256 << 20
+	maxAdoptedChunkBytes        = 128 << 20 // decoded
+	maxEncodedBytes             = 40 << 20  // decoded, of all the chunks that are not adopted
 )
 
 func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
@@ -27,13 +28,16 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 		return err
 	}
 	options := convert.Options{Defaults: defaults, Declared: target.Declared}
-	for _, name := range parquet.PandasIndex().Unnamed {
+	for _, name := range parquet.Hints().UnnamedIndex {
 		if target.Layout.Schema.Find(name) < 0 {
 			options.Ignored = append(options.Ignored, name)
 			s.notice("left out %q, a pandas index with no name; to keep it, name the index before writing the file", name)
 		}
 	}
-	next := rowGroup{input: batch.NewLayout(inputSchema(parquet)), index: parquet.PandasIndex().Range, target: target}
+	for _, e := range parquet.Hints().Extensions {
+		s.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
+	}
+	next := rowGroup{input: batch.NewLayout(inputSchema(parquet)), index: parquet.Hints().RangeIndex, target: target, scratchDir: s.options.ScratchDir}
 	if next.plan, err = convert.NewPlan(next.input, target.Layout, options); err != nil {
 		return err
 	}
@@ -43,8 +47,7 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 		if err := g.feed(f, sink); err != nil {
 			return err
 		}
-		stored, _ := g.Size()
-		s.advance(stored)
+		s.advance(g.storedBytes())
 		next.rowsBefore += g.Rows()
 	}
 	return nil
@@ -53,7 +56,7 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 // inputSchema returns a copy of the file's columns, and last, a named index that pandas stored only as a range.
 func inputSchema(parquet *parquetio.File) schema.Schema {
 	fields := slices.Clone(parquet.Schema().Fields)
-	if index := parquet.PandasIndex().Range; index != nil {
+	if index := parquet.Hints().RangeIndex; index != nil {
 		fields = append(fields, schema.Field{Name: index.Name, Type: schema.Type{Kind: schema.Int64}})
 	}
 	return schema.Schema{Fields: fields}
@@ -67,6 +70,7 @@ type rowGroup struct {
 	target     Target
 	plan       convert.Plan
 	rowsBefore int64
+	scratchDir string
 }
 
 func (g *rowGroup) isIndex(leaf int) bool { return g.index != nil && leaf == len(g.input.Leaves)-1 }
@@ -81,7 +85,8 @@ func (g *rowGroup) indexColumn(rowsBefore int64, rows int) batch.Column {
 }
 
 func (g *rowGroup) feed(f *file, sink Sink) error {
-	if !g.canStayWhole() {
+	weight, fits := g.wholeWeight()
+	if !fits {
 		return g.stream(sink)
 	}
 	partition, err := g.partition()
@@ -94,9 +99,7 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 	if err != nil {
 		return err
 	}
-	const workingBytesPerRow = 16
-	stored, _ := g.Size()
-	return fromSink(sink.AddGroup(partition, g.Rows(), stored+workingBytesPerRow*g.Rows(), func() ([]*parquetio.Chunk, error) {
+	return fromSink(sink.AddGroup(partition, g.Rows(), weight, func() ([]*parquetio.Chunk, error) {
 		chunks, err := g.chunks()
 		return chunks, f.blame(err)
 	}))
@@ -104,7 +107,7 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 
 func (g *rowGroup) stream(sink Sink) error {
 	rowsBefore := g.rowsBefore
-	return g.Scan(func(in *batch.Batch) error {
+	return g.Scan(g.scratchDir, func(in *batch.Batch) error {
 		if g.index != nil {
 			in = &batch.Batch{Rows: in.Rows, Columns: append(slices.Clip(in.Columns), g.indexColumn(rowsBefore, in.Rows))}
 		}
@@ -117,17 +120,40 @@ func (g *rowGroup) stream(sink Sink) error {
 	})
 }
 
-func (g *rowGroup) canStayWhole() bool {
-	stored, decoded := g.Size()
-	if rows := g.Rows(); rows == 0 || rows < minWholeRows && stored < minWholeBytes ||
-		rows > maxWholeRows || stored > maxWholeBytes || decoded > maxWholeDecodedBytes {
-		return false
+func (g *rowGroup) storedBytes() (total int64) {
+	for leaf := range g.input.Leaves {
+		if !g.isIndex(leaf) {
+			stored, _ := g.Size(leaf)
+			total += stored
+		}
 	}
-	// The footer does not tell how large strings are once they leave their dictionary.
-	return !slices.ContainsFunc(g.plan, func(rule convert.Rule) bool {
-		return rule.Source >= 0 && batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0 &&
-			(!rule.Verbatim() || !g.Adoptable(rule.Source))
-	})
+	return total
+}
+
+// wholeWeight returns the memory that keeping the group whole takes, and whether to do so.
+func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
+	const madeBytesPerRow = 16
+	rows, stored := g.Rows(), g.storedBytes()
+	if rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows || stored > maxWholeBytes {
+		return 0, false
+	}
+	var encoded, largest int64
+	for _, rule := range g.plan {
+		if rule.Source < 0 || g.isIndex(rule.Source) {
+			encoded += madeBytesPerRow * rows
+			continue
+		}
+		switch _, decoded := g.Size(rule.Source); {
+		case rule.Verbatim() && g.Adoptable(rule.Source):
+			largest = max(largest, decoded)
+		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
+			return 0, false // the footer does not tell how large strings are outside their dictionary
+		default:
+			encoded += decoded
+		}
+	}
+	// An adopted chunk may be one page. Encoding takes the column, its growth and the result.
+	return stored + largest + 3*encoded, largest <= maxAdoptedChunkBytes && encoded <= maxEncodedBytes
 }
 
 // pages calls visit with the group's rows for one leaf of the table, a page at a time.
@@ -196,8 +222,8 @@ func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
 	target := &g.target.Layout.Leaves[leaf]
 	column := target.NewColumn()
 	err := g.pages(leaf, func(page *batch.Column) error {
-		if len(column.Data)+page.Bytes() > 2*maxWholeDecodedBytes {
-			return errors.New("a row group expands to more than 512 MiB in one column; write the file with smaller row groups")
+		if len(column.Data)+page.Bytes() > 2*maxAdoptedChunkBytes {
+			return errors.New("a row group expands to more than 256 MiB in one column; write the file with smaller row groups")
 		}
 		column.Append(page)
 		return nil

@@ -68,6 +68,8 @@ type file struct {
 type folderValue struct {
 	column string
 	text   *string
+	// above marks a folder in the path that the user gave, which adds no column and need not be one.
+	above bool
 }
 
 // Close frees the copies of streams.
@@ -150,7 +152,7 @@ func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
 func (s *Set) Feed(ctx context.Context, target Target, sink Sink) error {
 	for _, f := range s.files {
 		err := f.with(ctx, func(r *io.SectionReader) error {
-			defaults, err := f.defaults(target.Layout)
+			defaults, err := s.defaults(f, target.Layout)
 			switch {
 			case err != nil:
 				return err
@@ -167,10 +169,14 @@ func (s *Set) Feed(ctx context.Context, target Target, sink Sink) error {
 }
 
 // defaults returns the values that the file's folders give, by column.
-func (f *file) defaults(table *batch.Layout) (map[int][]byte, error) {
+func (s *Set) defaults(f *file, table *batch.Layout) (map[int][]byte, error) {
 	values := map[int][]byte{}
 	for _, folder := range f.folders {
 		column := table.Schema.Find(folder.column)
+		if column < 0 && folder.above {
+			s.notice("the folder of %q in the path is not a column; to make it one, create the table from the folder above it", folder.column)
+			continue
+		}
 		if column < 0 {
 			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), table.Schema)
 		}

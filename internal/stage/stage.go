@@ -10,10 +10,10 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"os"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spill"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/parquetio"
@@ -53,8 +53,7 @@ type Writer struct {
 	partitions []*partition
 	byKey      map[string]*partition
 	waiting    int
-	spill      *os.File
-	spillSize  int64
+	spill      spill.File
 
 	picker  batch.Picker
 	key     []byte
@@ -66,7 +65,7 @@ type partition struct {
 	values []*string
 	file   *file // belongs to the pipeline
 
-	spilled     []extent
+	spilled     []spill.Extent
 	buffer      *batch.Batch
 	rows, bytes int     // spilled and buffered
 	held        int     // memory of the buffer
@@ -76,7 +75,10 @@ type partition struct {
 // NewWriter starts a write.
 func NewWriter(ctx context.Context, options Options) *Writer {
 	files := newFileSet(ctx, options)
-	return &Writer{options: options, files: files, pipeline: startPipeline(ctx, files), byKey: map[string]*partition{}}
+	return &Writer{
+		options: options, files: files, pipeline: startPipeline(ctx, files),
+		byKey: map[string]*partition{}, spill: spill.File{Dir: options.ScratchDir},
+	}
 }
 
 // partitionOf finds a partition, given the value of each partition column.
@@ -160,25 +162,6 @@ func (w *Writer) distribute(b *batch.Batch) error {
 	return nil
 }
 
-func (w *Writer) bufferOf(p *partition) *batch.Batch {
-	const emptyColumnBytes = 160
-	if p.buffer == nil {
-		p.buffer = w.options.Table.NewBatch()
-		p.held = emptyColumnBytes * len(p.buffer.Columns)
-		w.waiting += p.held
-	}
-	return p.buffer
-}
-
-func (w *Writer) account(p *partition, rows, bytes int) {
-	p.rows, p.bytes, p.held, w.waiting = p.rows+rows, p.bytes+bytes, p.held+bytes, w.waiting+bytes
-}
-
-func (w *Writer) releaseBuffer(p *partition) {
-	w.waiting -= p.held
-	p.buffer, p.held = nil, 0
-}
-
 // flush encodes a partition's waiting rows as a row group.
 func (w *Writer) flush(p *partition) error {
 	if p.rows == 0 {
@@ -237,10 +220,7 @@ func (w *Writer) Discard(cause error) error {
 }
 
 func (w *Writer) stop(cause error) error {
-	if w.spill != nil {
-		_ = w.spill.Close() // it has no name, and is not needed again
-		w.spill = nil
-	}
+	w.spill.Close()
 	if err := w.pipeline.drain(); err != nil {
 		return err
 	}

@@ -1,0 +1,73 @@
+package parquetio
+
+import (
+	"errors"
+	"io"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/spill"
+)
+
+// scanBudgetBytes is the memory for the pages that a scan holds. Tests lower it.
+var scanBudgetBytes = 40 << 20
+
+// scanBudget is shared by the columns of one scan.
+type scanBudget struct {
+	held, share int
+	spill       spill.File
+}
+
+// budgetedPages reads a leaf. If its pages take more than their share of a budget
+// that is used up, it decodes them all to disk at once, and hands out small pieces.
+type budgetedPages struct {
+	budget *scanBudget
+	reader *pageReader // nil once spilled
+	held   int
+
+	extents []spill.Extent
+	piece   []batch.Column // of one column
+	memory  []byte
+}
+
+func (p *budgetedPages) next() (*batch.Column, error) {
+	if p.reader != nil {
+		slice, err := p.reader.nextColumn()
+		p.hold(p.reader.memory())
+		if err != nil || p.budget.held <= scanBudgetBytes || p.held <= p.budget.share {
+			return slice, err
+		}
+		if err := p.spillFrom(slice); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.extents) == 0 {
+		return nil, io.EOF
+	}
+	extent := p.extents[0]
+	p.extents = p.extents[1:]
+	return &p.piece[0], p.budget.spill.Get(extent, &p.memory, p.piece)
+}
+
+func (p *budgetedPages) hold(bytes int) {
+	p.budget.held += bytes - p.held
+	p.held = bytes
+}
+
+func (p *budgetedPages) spillFrom(slice *batch.Column) (err error) {
+	const maxPieceBytes = 256 << 10
+	for ; err == nil; slice, err = p.reader.nextColumn() {
+		for piece := range slice.Pieces(sliceEntries, min(p.budget.share, maxPieceBytes)) {
+			extent, err := p.budget.spill.Put(*piece)
+			if err != nil {
+				return err
+			}
+			p.extents = append(p.extents, extent)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	p.reader, p.piece = nil, []batch.Column{p.reader.decoder.leaf.NewColumn()}
+	p.hold(0)
+	return nil
+}

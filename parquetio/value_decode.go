@@ -1,0 +1,177 @@
+package parquetio
+
+import (
+	"fmt"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/pagecodec"
+)
+
+// maxWholeValues bounds a dictionary, and a page in an encoding that is decoded all at once.
+const maxWholeValues = 16 << 20
+
+// valueDecoder hands out the values of a page, a slice at a time.
+type valueDecoder struct {
+	leaf       *batch.Leaf
+	physical   physical
+	dictionary batch.Column
+
+	encoding format.Encoding
+	src      []byte
+	done     int            // values of the page that have been handed out
+	runs     pagecodec.Runs // of indexes or bools
+	whole    batch.Column   // all the page's values, in their physical type
+
+	indexes    []uint32 // of the slice, if its values are in the dictionary
+	raw        []byte
+	spans      []batch.Span
+	normalized []byte
+}
+
+func newValueDecoder(leaf *batch.Leaf, p physical) valueDecoder {
+	return valueDecoder{leaf: leaf, physical: p, dictionary: leaf.NewColumn()}
+}
+
+func (d *valueDecoder) memory() int {
+	spans := cap(d.dictionary.Spans) + cap(d.whole.Spans) + cap(d.spans)
+	return 8*spans + 4*cap(d.indexes) + cap(d.dictionary.Data) + cap(d.whole.Data) + cap(d.raw) + cap(d.normalized)
+}
+
+func tooManyValues(n int) error {
+	return fmt.Errorf("a page has %d values and the limit for its encoding is %d; write the file with smaller pages", n, maxWholeValues)
+}
+
+func (d *valueDecoder) readDictionary(plain []byte, n int) error {
+	if n > maxWholeValues {
+		return tooManyValues(n)
+	}
+	own := newValueDecoder(d.leaf, d.physical) // the dictionary keeps this one's memory
+	own.start(format.Plain, plain)
+	return own.next(&d.dictionary, n, 0)
+}
+
+func (d *valueDecoder) start(encoding format.Encoding, src []byte) {
+	d.encoding, d.src, d.done = encoding, src, 0
+}
+
+// next puts n values in out, or their indexes in d.indexes. At most later more will follow.
+func (d *valueDecoder) next(out *batch.Column, n, later int) error {
+	out.Data, out.Spans, d.indexes = nil, nil, d.indexes[:0]
+	if n == 0 {
+		return nil
+	}
+	defer func() { d.done += n }()
+	if d.encoding == plainDictionary || d.encoding == format.RLEDictionary {
+		return d.nextIndexes(n)
+	}
+	values, err := d.nextPhysical(n, later)
+	if err != nil {
+		return err
+	}
+	out.Data, out.Spans = values.Data, values.Spans
+	if d.physical.normalize != nil {
+		d.normalized = d.normalized[:0]
+		for i := range n {
+			if d.normalized, err = d.physical.normalize(d.normalized, values.Value(i)); err != nil {
+				return err
+			}
+		}
+		out.Data, out.Spans = d.normalized, nil
+	}
+	return checkValues(&d.leaf.Field.Type, out)
+}
+
+func (d *valueDecoder) nextIndexes(n int) (err error) {
+	if d.dictionary.Values() == 0 || len(d.src) == 0 {
+		return invalid("a page refers to a dictionary that is missing")
+	}
+	if d.done == 0 {
+		d.runs = pagecodec.NewRuns(d.src[1:], int(d.src[0]))
+	}
+	d.indexes, err = pagecodec.NextRuns(&d.runs, d.indexes, n, uint32(d.dictionary.Values()-1))
+	return corrupt(err)
+}
+
+func (d *valueDecoder) nextPhysical(n, later int) (values batch.Column, err error) {
+	values = batch.Column{Width: d.physical.width, Spans: d.spans[:0]}
+	switch isBool := d.physical.kind == format.Boolean; {
+	case isBool && d.encoding == format.Plain:
+		d.raw, err = pagecodec.Bools(d.raw, d.src, d.done, n)
+		values.Data = d.raw
+	case isBool && d.encoding == format.RLE:
+		if d.done == 0 {
+			if d.src, _, err = cutSized(d.src); err != nil {
+				return values, err
+			}
+			d.runs = pagecodec.NewRuns(d.src, 1)
+		}
+		d.raw, err = pagecodec.NextRuns(&d.runs, d.raw, n, 1)
+		values.Data = d.raw
+	case d.encoding == format.Plain:
+		d.src, err = pagecodec.Plain(&values, d.src, n)
+		d.spans = values.Spans
+	default:
+		return d.nextOfWhole(n, later)
+	}
+	return values, corrupt(err)
+}
+
+var wholePageDecoders = map[format.Encoding]func(out *batch.Column, src []byte, most int) error{
+	format.DeltaBinaryPacked:    pagecodec.DeltaIntegers,
+	format.DeltaLengthByteArray: pagecodec.DeltaLengths,
+	format.ByteStreamSplit:      pagecodec.ByteStreamSplit,
+	format.DeltaByteArray: func(out *batch.Column, src []byte, most int) error {
+		return pagecodec.DeltaStrings(out, src, most, maxPageBytes)
+	},
+}
+
+func (d *valueDecoder) nextOfWhole(n, later int) (batch.Column, error) {
+	if d.done == 0 {
+		decode := wholePageDecoders[d.encoding]
+		if decode == nil || d.physical.kind == format.Boolean {
+			return d.whole, fmt.Errorf("encoding %d is not supported for %s values; write the file with the default encodings", d.encoding, d.physical.kind)
+		}
+		if n+later > maxWholeValues && d.encoding != format.ByteStreamSplit { // which does not expand
+			return d.whole, tooManyValues(n + later)
+		}
+		d.whole = batch.Column{Width: d.physical.width}
+		if err := decode(&d.whole, d.src, n+later); err != nil {
+			return d.whole, corrupt(err)
+		}
+	}
+	values, end := d.whole, d.done+n
+	switch {
+	case end > values.Values() || end+later < values.Values():
+		return values, invalid("a page's values do not match its levels")
+	case values.Width == 0:
+		values.Spans = values.Spans[d.done:end]
+	default:
+		values.Data = values.Data[d.done*values.Width : end*values.Width]
+	}
+	return values, nil
+}
+
+// lookUp gives out the values that next left as indexes.
+func (d *valueDecoder) lookUp(out *batch.Column) {
+	switch width := out.Width; {
+	case len(d.indexes) == 0:
+	case width == 0:
+		d.spans = batch.Resize(d.spans, len(d.indexes))
+		for i, index := range d.indexes {
+			d.spans[i] = d.dictionary.Spans[index]
+		}
+		out.Data, out.Spans = d.dictionary.Data, d.spans
+	default:
+		d.raw = batch.Resize(d.raw, width*len(d.indexes))
+		for i, index := range d.indexes {
+			if from := d.dictionary.Data[int(index)*width:]; width == 8 {
+				*(*[8]byte)(d.raw[i*8:]) = [8]byte(from)
+			} else {
+				copy(d.raw[i*width:], from[:width])
+			}
+		}
+		out.Data = d.raw
+	}
+}
