@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"path"
@@ -23,8 +22,7 @@ type fileSet struct {
 	options Options
 	files   []*file
 	syncs   errgroup.Group
-	// buffer turns the small chunks of one row group into few writes.
-	buffer *bufio.Writer
+	blocks  blockWriter
 
 	mutex       sync.Mutex
 	schema      schema.Schema
@@ -39,7 +37,7 @@ type file struct {
 
 func newFileSet(ctx context.Context, options Options) *fileSet {
 	const parallelSyncs = 16
-	s := &fileSet{ctx: ctx, options: options, buffer: bufio.NewWriterSize(nil, 64<<10)}
+	s := &fileSet{ctx: ctx, options: options}
 	s.schema.Fields = slices.Clone(options.Table.Schema.Fields)
 	s.syncs.SetLimit(parallelSyncs)
 	return s
@@ -69,15 +67,14 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 		}
 	}
 	p.file.Rows += rows
-	s.buffer.Reset(p.file.object)
-	if err := p.file.parquet.WriteGroup(rows, chunks); err != nil {
+	if err := s.blocks.moveTo(p.file.object, p.file.parquet.Size()); err != nil {
 		return err
 	}
-	return s.buffer.Flush()
+	return p.file.parquet.WriteGroup(rows, chunks)
 }
 
 func (s *fileSet) start(p *partition) (err error) {
-	f := &file{parquet: parquetio.NewWriter(s.buffer)}
+	f := &file{parquet: parquetio.NewWriter(&s.blocks)}
 	f.Object, f.Partition = path.Join(s.options.Folder, strings.ToLower(rand.Text())+".parquet"), p.values
 	s.files = append(s.files, f) // first, so that whatever a failed Create leaves is deleted
 	if f.object, err = s.options.Store.Create(s.ctx, f.Object); err == nil {
@@ -107,12 +104,14 @@ func (s *fileSet) writeFooter(f *file) (err error) {
 			return err
 		}
 	}
-	s.buffer.Reset(f.object)
+	if err := s.blocks.moveTo(f.object, f.parquet.Size()); err != nil {
+		return err
+	}
 	if f.Checksum, err = f.parquet.Close(s.schema); err != nil {
 		return err
 	}
 	f.Fingerprint, f.Size = s.fingerprint, f.parquet.Size()
-	return s.buffer.Flush()
+	return s.blocks.flush()
 }
 
 func (s *fileSet) finish() ([]view.File, schema.Schema, error) {

@@ -32,7 +32,7 @@ type Sizes struct {
 }
 
 // DefaultSizes keep a write within a few hundred megabytes.
-var DefaultSizes = Sizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 128 << 20, WaitingBytes: 48 << 20}
+var DefaultSizes = Sizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 512 << 20, WaitingBytes: 48 << 20}
 
 // Options says what a Writer writes, and where.
 type Options struct {
