@@ -2,7 +2,6 @@ package parquetio
 
 import (
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -48,7 +47,7 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	var used []bool // by dictionary index
 	for {
 		err := r.next()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, errChunkEnd) {
 			break
 		}
 		if err != nil || r.foreign {

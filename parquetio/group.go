@@ -102,7 +102,7 @@ func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
 	}
 	for r := g.newPageReader(leaf); ; {
 		page, err := r.nextColumn()
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, errChunkEnd) {
 			return nil
 		}
 		if err == nil {

@@ -12,6 +12,10 @@ import (
 	"lakefs-mount/internal/batch"
 )
 
+// errChunkEnd follows the last entry of a chunk that has all its rows. It is not
+// io.EOF, which a decoder also gives for bytes that end too soon.
+var errChunkEnd = errors.New("end of the column chunk")
+
 // pageReader walks the pages of one column chunk.
 type pageReader struct {
 	group *Group
@@ -67,10 +71,10 @@ func (r *pageReader) fill(n int) error {
 	return r.group.file.readAt(r.window[have:], start)
 }
 
-// next decodes the next slice of a page into r.decoder, and returns io.EOF after the last.
+// next decodes the next slice of a page into r.decoder, and returns errChunkEnd after the last.
 func (r *pageReader) next() error {
 	err := r.advance()
-	if err == nil || errors.Is(err, io.EOF) {
+	if err == nil || errors.Is(err, errChunkEnd) {
 		return err
 	}
 	return r.group.columnError(r.leaf, err)
@@ -112,7 +116,7 @@ func (r *pageReader) advance() error {
 	if err := r.group.finishShape(r.leaf); err != nil {
 		return err
 	}
-	return io.EOF
+	return errChunkEnd
 }
 
 func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error) {
@@ -128,7 +132,7 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 		}
 	}
 	if err != nil {
-		return nil, invalid("a page header is corrupt: %s", err.Error()) // not wrapped: it may be io.EOF
+		return nil, invalid("a page header is corrupt: %w", err)
 	}
 	size, plainSize := int(header.CompressedPageSize), int(header.UncompressedPageSize)
 	if size < 0 || plainSize < 0 || int64(length+size) > r.left() {

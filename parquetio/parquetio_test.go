@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -258,6 +259,26 @@ func TestFieldsThatDisagreeAreRefused(t *testing.T) {
 	data, _ := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
 	if _, err := scanAsJSON(data); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "disagree") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnEmptyStreamIsNotTheEndOfAColumn(t *testing.T) {
+	layout, rows := parseRows(t, "n int", `{"n":1}`)
+	var emptyGzip bytes.Buffer
+	if err := gzip.NewWriter(&emptyGzip).Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, body := range [][]byte{nil, emptyGzip.Bytes()} {
+		chunk := encodeAll(layout, rows)[0]
+		var header format.PageHeader
+		must(decodeThrift(chunk.data, &header))
+		header.CompressedPageSize, header.CRC = int32(len(body)), 0
+		chunk.data = append(must(encodeThrift(&header)), body...)
+		chunk.meta.Codec, chunk.meta.TotalCompressedSize = format.Gzip, int64(len(chunk.data))
+		data, _ := writeFile(t, layout.Schema, rows.Rows, []*Chunk{chunk})
+		if got, err := scanAsJSON(data); !errors.Is(err, ErrInvalid) {
+			t.Errorf("a page of %d bytes reads as %q, %v", len(body), got, err)
+		}
 	}
 }
 

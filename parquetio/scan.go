@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/spill"
@@ -91,7 +90,7 @@ func (c *rowCursor) refill() error {
 		}
 		page, err := c.pages.next()
 		switch {
-		case errors.Is(err, io.EOF):
+		case errors.Is(err, errChunkEnd):
 			c.ended, c.ready, c.rows = true, c.open, c.open.Rows()
 		case err != nil:
 			return err

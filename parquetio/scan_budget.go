@@ -2,7 +2,6 @@ package parquetio
 
 import (
 	"errors"
-	"io"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/spill"
@@ -41,7 +40,7 @@ func (p *budgetedPages) next() (*batch.Column, error) {
 		}
 	}
 	if len(p.extents) == 0 {
-		return nil, io.EOF
+		return nil, errChunkEnd
 	}
 	extent := p.extents[0]
 	p.extents = p.extents[1:]
@@ -64,7 +63,7 @@ func (p *budgetedPages) spillFrom(slice *batch.Column) (err error) {
 			p.extents = append(p.extents, extent)
 		}
 	}
-	if !errors.Is(err, io.EOF) {
+	if !errors.Is(err, errChunkEnd) {
 		return err
 	}
 	p.reader, p.piece = nil, []batch.Column{p.reader.decoder.leaf.NewColumn()}

@@ -59,7 +59,7 @@ func (f *File) Get(e Extent, buffer *[]byte, columns []batch.Column) error {
 	}
 	*buffer = batch.Resize(*buffer, int(e.size))
 	if _, err := f.file.ReadAt(*buffer, e.offset); err != nil {
-		return fmt.Errorf("reading rows back from a temporary file: %s", err.Error()) // not wrapped: it may be io.EOF
+		return fmt.Errorf("reading rows back from a temporary file: %w", err)
 	}
 	rest := *buffer
 	for i := range columns {
