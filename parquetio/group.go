@@ -45,6 +45,9 @@ func (g *Group) Load() error {
 		if err := g.file.readAt(loaded[leaf], chunkStart(m)); err != nil {
 			return err
 		}
+		if !g.file.stored {
+			continue
+		}
 		if err := g.matchChecksum(leaf, xxh3.Hash(loaded[leaf])); err != nil {
 			return err
 		}
@@ -59,7 +62,7 @@ func (g *Group) columnError(leaf int, err error) error {
 
 func (g *Group) matchChecksum(leaf int, actual uint64) error {
 	entries := g.file.chunk(g.index, leaf).KeyValueMetadata
-	if g.file.stored && !slices.Contains(entries, checksumEntry(actual)) {
+	if !slices.Contains(entries, checksumEntry(actual)) {
 		return g.columnError(leaf, invalid("it does not match its checksum"))
 	}
 	return nil
