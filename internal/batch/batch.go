@@ -122,6 +122,9 @@ func (l *Layout) NewBatch() *Batch {
 type Batch struct {
 	Rows    int
 	Columns []Column
+	// Absent lists, by top-level column, the rows that are null only because
+	// their input lacks the column. Only the readers of inputs set it.
+	Absent [][]int32
 }
 
 // Bytes returns the memory that a copy of the batch would take.
@@ -145,6 +148,9 @@ func (b *Batch) Append(src *Batch) {
 func (b *Batch) Reset() {
 	for i := range b.Columns {
 		b.Columns[i].Reset()
+	}
+	for i := range b.Absent {
+		b.Absent[i] = b.Absent[i][:0]
 	}
 	b.Rows = 0
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Span locates a value of varying size in Column.Data.
+// Span is a range: of the bytes of a value in Column.Data, or of rows.
 type Span struct{ Start, End uint32 }
 
 const spanBytes = 8
@@ -108,13 +108,20 @@ func (c *Column) Append(src *Column) {
 	}
 }
 
+// EndOfRows returns the entry that follows the next rows to start at or after the given entry.
+func (c *Column) EndOfRows(entry, rows int) int {
+	if c.Repeated {
+		return entry + nthLevel(c.Rep[entry:], 0, rows)
+	}
+	return min(entry+rows, len(c.Def))
+}
+
 // Cut splits the column after the given number of rows. Both parts share its
 // memory and are for reading only.
 func (c *Column) Cut(rows int) (head, tail Column) {
-	entries := min(rows, len(c.Def))
+	entries := c.EndOfRows(0, rows)
 	head, tail = *c, *c
 	if c.Repeated {
-		entries = nthLevel(c.Rep, 0, rows)
 		head.Rep, tail.Rep = c.Rep[:entries], c.Rep[entries:]
 	}
 	head.Def, tail.Def = c.Def[:entries], c.Def[entries:]

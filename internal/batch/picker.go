@@ -35,6 +35,11 @@ func (p *Picker) Scalar(column, row int) (value []byte, ok bool) {
 	return p.source.Columns[column].Value(int(from.value)), true
 }
 
+// IsNull reports whether a row is null in a top-level column that may be.
+func (p *Picker) IsNull(n *Node, row int) bool {
+	return p.source.Columns[n.First].Def[p.starts[n.First][row].entry] == 0
+}
+
 // Pick appends the given rows to dst, and returns the bytes that this adds.
 func (p *Picker) Pick(dst *Batch, rows []int32) (added int) {
 	for i := range dst.Columns {

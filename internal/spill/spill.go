@@ -77,41 +77,30 @@ func (f *File) Close() {
 }
 
 func pack(dst []byte, c *batch.Column) []byte {
-	sized := func(part []byte) { dst = append(binary.AppendUvarint(dst, uint64(len(part))), part...) }
-	sized(c.Def)
-	sized(c.Rep)
+	dst = batch.AppendSized(batch.AppendSized(dst, c.Def), c.Rep)
 	if c.Width > 0 {
-		sized(c.Data)
-		return dst
+		return batch.AppendSized(dst, c.Data)
 	}
 	dst = binary.AppendUvarint(dst, uint64(len(c.Spans)))
 	for i := range c.Spans {
-		sized(c.Value(i))
+		dst = batch.AppendSized(dst, c.Value(i))
 	}
 	return dst
 }
 
 func unpack(c *batch.Column, src []byte) (rest []byte) {
-	at := 0
-	number := func() int {
-		n, size := binary.Uvarint(src[at:])
-		at += size
-		return int(n)
+	c.Def, rest = batch.CutSized(src)
+	if c.Rep, rest = batch.CutSized(rest); c.Width > 0 {
+		c.Data, rest = batch.CutSized(rest)
+		return rest
 	}
-	sized := func() []byte {
-		size := number()
-		at += size
-		return src[at-size : at]
-	}
-	c.Def, c.Rep = sized(), sized()
-	if c.Width > 0 {
-		c.Data = sized()
-		return src[at:]
-	}
-	c.Data, c.Spans = src, batch.Resize(c.Spans, number())
+	values, rest := batch.CutNumber(rest)
+	c.Data, c.Spans = src, batch.Resize(c.Spans, int(values))
 	for i := range c.Spans {
-		size := len(sized())
-		c.Spans[i] = batch.Span{Start: uint32(at - size), End: uint32(at)}
+		var value []byte
+		value, rest = batch.CutSized(rest)
+		end := len(src) - len(rest)
+		c.Spans[i] = batch.Span{Start: uint32(end - len(value)), End: uint32(end)}
 	}
-	return src[at:]
+	return rest
 }

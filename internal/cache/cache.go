@@ -1,0 +1,100 @@
+// Package cache keeps files that can be made again, in a folder of bounded size.
+//
+// An entry appears whole or not at all, but is not synced, so its user checks it.
+// An open entry stays readable after it is evicted. The folder may be shared
+// between processes, may hold other files, and may be deleted at any time.
+package cache
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"lakefs-mount/internal/storage"
+)
+
+// Key names an entry.
+type Key [16]byte
+
+const entrySuffix, partialSuffix = ".merged", ".merging"
+
+// Cache may be used from several goroutines.
+type Cache struct {
+	dir   func() (string, error)
+	limit int64
+
+	mutex sync.Mutex
+	busy  map[Key]chan struct{} // closed when the key is free again
+	room  int64                 // what may be added before the folder is measured again
+}
+
+// New returns a cache of at most limit bytes. It calls dir once, when it first needs its folder.
+func New(dir func() (string, error), limit int64) *Cache {
+	return &Cache{dir: sync.OnceValues(dir), limit: limit, busy: map[Key]chan struct{}{}}
+}
+
+// Limit returns the most bytes that the cache keeps.
+func (c *Cache) Limit() int64 { return c.limit }
+
+// Open returns an entry that has passed check. If there is none, fill makes it, while other callers wait.
+func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
+	dir, err := c.dir()
+	if err != nil {
+		return nil, err
+	}
+	defer c.claim(key)()
+	path := filepath.Join(dir, fmt.Sprintf("%x%s", key, entrySuffix))
+	if file, err := os.Open(path); err == nil {
+		if check(file) == nil {
+			_ = os.Chtimes(path, time.Time{}, time.Now()) // the oldest go first
+			return file, nil
+		}
+		_ = file.Close()
+	}
+
+	partial := filepath.Join(dir, rand.Text()+partialSuffix)
+	file, err := storage.InFolder(dir, func() (*os.File, error) { return os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to the cache: %w", err)
+	}
+	defer func() { _ = os.Remove(partial) }()
+	buffered := bufio.NewWriterSize(file, 64<<10)
+	if err = fill(buffered); err == nil {
+		err = buffered.Flush()
+	}
+	if err == nil {
+		err = check(file)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	c.admit(dir, file, path)
+	return file, nil
+}
+
+func (c *Cache) claim(key Key) (release func()) {
+	for {
+		c.mutex.Lock()
+		other, isBusy := c.busy[key]
+		if !isBusy {
+			break
+		}
+		c.mutex.Unlock()
+		<-other
+	}
+	defer c.mutex.Unlock()
+	done := make(chan struct{})
+	c.busy[key] = done
+	return func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		delete(c.busy, key)
+		close(done)
+	}
+}
