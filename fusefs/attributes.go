@@ -24,7 +24,9 @@ func (m *filesystem) errno(err error) syscall.Errno {
 	case errors.Is(err, context.Canceled):
 		return syscall.EINTR
 	}
-	m.options.Log.Printf("%q", err.Error())
+	if m.options.Log.Printf("%q", err.Error()); errors.Is(err, syscall.ENOSPC) {
+		return syscall.ENOSPC
+	}
 	return syscall.EIO
 }
 

@@ -50,8 +50,8 @@ type handle struct {
 
 // PassthroughFd lets the kernel read a whole stored file itself. If the kernel declines, Read serves it.
 func (h *handle) PassthroughFd() (fd int, ok bool) {
-	local, n := h.reader.Local()
-	if local == nil || n != h.reader.Size() || h.mount.options.NoPassthrough {
+	local := h.reader.Whole()
+	if local == nil || h.mount.options.NoPassthrough {
 		return 0, false
 	}
 	return int(local.Fd()), true
@@ -59,8 +59,8 @@ func (h *handle) PassthroughFd() (fd int, ok bool) {
 
 func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
 	size := min(int64(len(buffer)), h.reader.Size()-offset)
-	if local, n := h.reader.Local(); local != nil && size > 0 && offset+size <= n {
-		return fuse.ReadResultFd(local.Fd(), offset, int(size)), 0
+	if local, at := h.reader.Local(offset, size); local != nil {
+		return fuse.ReadResultFd(local.Fd(), at, int(size)), 0
 	}
 	n, err := h.reader.ReadAt(buffer, offset)
 	if err != nil && !errors.Is(err, io.EOF) {

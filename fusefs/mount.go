@@ -33,6 +33,9 @@ type Options struct {
 	AllowOther bool
 	// NoPassthrough sends every read through this process, as happens anyway without root.
 	NoPassthrough bool
+	// CacheDir and CacheSize, if either is set, are given to the lake's SetCache.
+	CacheDir  string
+	CacheSize int64
 	// Log receives the reason behind each I/O error. If nil, the standard logger does.
 	Log *log.Logger
 }
@@ -62,6 +65,14 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 	if err := checkDevice(); err != nil {
 		return nil, err
 	}
+	if options.CacheDir != "" && isWithin(options.CacheDir, mountPoint) {
+		return nil, fmt.Errorf("the cache %s is inside the mount point; choose a folder outside it", options.CacheDir)
+	}
+	if options.CacheDir != "" || options.CacheSize != 0 {
+		if err := lake.SetCache(options.CacheDir, options.CacheSize); err != nil {
+			return nil, err
+		}
+	}
 	point, err := preparePoint(mountPoint, lake.Dir())
 	if err != nil {
 		return nil, err
@@ -87,6 +98,12 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 	if err != nil {
 		return nil, explainFailure(point, options, err)
 	}
+	ctx, unmounted := context.WithCancel(context.Background())
+	go lake.MergeAhead(ctx, func(err error) { options.Log.Printf("%q", "merging ahead: "+err.Error()) })
+	go func() {
+		server.Wait()
+		unmounted()
+	}()
 	return &Server{server, point, lakeMountAt(point)}, nil
 }
 
@@ -102,10 +119,12 @@ func stackDepth(lakeDir string) int {
 	return 1
 }
 
+func isWithin(path, dir string) bool { return strings.HasPrefix(realPath(path)+"/", realPath(dir)+"/") }
+
 // preparePoint returns the real path of an empty folder to mount on.
 func preparePoint(mountPoint, lakeDir string) (string, error) {
 	point := realPath(mountPoint)
-	if strings.HasPrefix(point+"/", realPath(lakeDir)+"/") {
+	if isWithin(point, lakeDir) {
 		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
 	}
 	if existing := lakeMountAt(point); existing != nil {

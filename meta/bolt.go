@@ -122,6 +122,11 @@ func (s *boltStore) Revision(context.Context) (uint64, error) {
 	return xxh3.Hash(pages[:]), err
 }
 
+func (s *boltStore) Turn(ctx context.Context, name string) (end func(), err error) {
+	path := filepath.Join(filepath.Dir(s.path), name)
+	return filelock.Lock{Gate: path + ".gate", Room: path + ".turn"}.Acquire(ctx, true)
+}
+
 func (s *boltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
 	return s.transact(ctx, false, fn)
 }

@@ -1,6 +1,6 @@
-// Package meta records the tables of a lake: their commits, definitions and the
-// files of every version. It applies no rules; those are in package versions,
-// which is the one to use.
+// Package meta records the tables of a lake: their commits and definitions, and
+// the files, changes and index of every version. It applies no rules;
+// those are in package versions, which is the one to use.
 //
 // One Update is one atomic, durable step, serializable with those of all other
 // processes. A commit costs what it changes, and reading a version costs what it
@@ -54,6 +54,11 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 
 // Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
 func (db *DB) Revision(ctx context.Context) (uint64, error) { return db.store.Revision(ctx) }
+
+// Turn waits until nobody else has the turn of the table with this id. Readers never wait for it.
+func (db *DB) Turn(ctx context.Context, table string) (end func(), err error) {
+	return db.store.Turn(ctx, table)
+}
 
 // Tx is a transaction, valid until the function that received it returns.
 type Tx struct{ kv kv.Tx }

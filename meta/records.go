@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -15,6 +16,13 @@ type Record struct {
 	File view.File `json:"file"`
 	From int64     `json:"from"`
 	To   int64     `json:"to,omitempty"` // 0 while it is part of the newest version
+}
+
+// fillIn supplies what the earliest lakes leave out.
+func (r *Record) fillIn() {
+	if r.File.Revised == 0 {
+		r.File.Written = r.From
+	}
 }
 
 // fork returns the version in [from, to) with the most trailing zero bits.
@@ -57,6 +65,11 @@ type span struct {
 
 // PutRecord stores a new record.
 func (tx *Tx) PutRecord(table string, r Record) error {
+	if r.File.Revised != 0 && r.To == 0 {
+		if err := tx.put(tableKey(kindNewest, table).with(r.File.Seq), r.From); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		tx.put(r.key(table), r),
 		tx.put(tableKey(kindFile, table).with(r.File.Seq, r.From), span{r.From, r.To}),
@@ -84,17 +97,38 @@ func (tx *Tx) Records(t Table, version int64) ([]Record, error) {
 			}
 		}
 	}
+	for i := range records {
+		records[i].fillIn()
+	}
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.File.Seq, b.File.Seq) })
 	return records, err
 }
 
-// RecordsOfFile returns every record of one file, oldest first.
-func (tx *Tx) RecordsOfFile(table string, seq int64) ([]Record, error) {
-	files := tableKey(kindFile, table)
-	spans, err := collect[span](tx, nil, files.with(seq), files.with(seq+1), nil)
-	records := make([]Record, len(spans))
-	for i := 0; i < len(spans) && err == nil; i++ {
-		records[i], err = get[Record](tx, Record{view.File{Seq: seq}, spans[i].From, spans[i].To}.key(table))
+// RecordSince returns a file's oldest record that starts at or after a version.
+func (tx *Tx) RecordSince(table string, seq, version int64) (r Record, found bool, err error) {
+	var first span
+	files, stop := tableKey(kindFile, table), errors.New("stop")
+	err = tx.kv.Scan(files.with(seq, version), files.with(seq+1), func(k, stored []byte) (err error) {
+		first, err = decode[span](k, stored)
+		return cmp.Or(err, stop)
+	})
+	if !errors.Is(err, stop) {
+		return r, false, err
 	}
-	return records, err
+	r, err = get[Record](tx, Record{view.File{Seq: seq}, first.From, first.To}.key(table))
+	r.fillIn()
+	return r, err == nil, err
+}
+
+// NewestRecord returns the last record of a file that has one.
+func (tx *Tx) NewestRecord(table string, seq int64) (Record, error) {
+	from, _, err := find[int64](tx, tableKey(kindNewest, table).with(seq))
+	if err != nil {
+		return Record{}, err
+	}
+	r, found, err := tx.RecordSince(table, seq, from)
+	if err == nil && !found {
+		err = fmt.Errorf("%w: file %d has no record", errDamaged, seq)
+	}
+	return r, err
 }

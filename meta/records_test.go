@@ -61,8 +61,8 @@ func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
 				t.Errorf("v%d takes %d entries to find %d", version, counter.touched, len(want))
 			}
 			for _, r := range records {
-				if found, err := tx.RecordsOfFile(table.ID, r.File.Seq); err != nil || len(found) != 1 || found[0].To != r.To {
-					t.Fatalf("file %d has the records %+v, %v; want %+v", r.File.Seq, found, err, r)
+				if found, err := tx.NewestRecord(table.ID, r.File.Seq); err != nil || found.To != r.To {
+					t.Fatalf("file %d has the record %+v, %v; want %+v", r.File.Seq, found, err, r)
 				}
 			}
 		}

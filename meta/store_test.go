@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"lakefs-mount/internal/kv"
@@ -126,4 +127,30 @@ func TestADamagedFileIsAnErrorAndHoldsNoLock(t *testing.T) {
 	if err := store.Update(t.Context(), write); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a missing file gives %v", err)
 	}
+}
+
+func TestStoreTurnsExcludeOnlyEachOther(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		endOther, err := store.Turn(t.Context(), "other")
+		check(t, err)
+		defer endOther()
+		var holders atomic.Int32
+		var writers sync.WaitGroup
+		for range 8 {
+			writers.Go(func() {
+				end, err := store.Turn(t.Context(), "t")
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				defer end()
+				defer holders.Add(-1)
+				holders.Add(1)
+				if err := store.Update(t.Context(), func(tx kv.Tx) error { return put(tx, "a", "1") }); err != nil || holders.Load() != 1 {
+					t.Errorf("%d have the turn: %v", holders.Load(), err)
+				}
+			})
+		}
+		writers.Wait()
+	})
 }

@@ -15,6 +15,9 @@ const (
 	kindLive       = 'l' // table id, from, seq
 	kindRetired    = 'r' // table id, fork, from, seq, to
 	kindFile       = 'f' // table id, seq, from
+	kindNewest     = 'n' // table id, seq
+	kindChange     = 'd' // table id, version, number
+	kindRun        = 'i' // table id, number
 )
 
 // Table is the entry that a table's name leads to.
@@ -24,15 +27,19 @@ type Table struct {
 	Created int64  `json:"created"`  // the time of version 0
 	Head    int64  `json:"head"`     // the newest version
 	LastSeq int64  `json:"last_seq"` // of the newest file
+	LastRun int64  `json:"last_run,omitempty"`
 }
 
 // Definition is the shape of a table, from one version until the next definition.
 type Definition struct {
-	Version     int64         `json:"version"`
-	Time        int64         `json:"time"`
-	Schema      schema.Schema `json:"schema"`
-	LastFieldID int32         `json:"last_field_id"`
-	PartitionBy []int32       `json:"partition_by,omitempty"` // field ids
+	Version     int64             `json:"version"`
+	Time        int64             `json:"time"`
+	Schema      schema.Schema     `json:"schema"`
+	LastFieldID int32             `json:"last_field_id"`
+	PartitionBy []int32           `json:"partition_by,omitempty"` // field ids, as in the next two
+	Key         []int32           `json:"key,omitempty"`
+	Precombine  []int32           `json:"precombine,omitempty"`
+	Options     map[string]string `json:"options,omitempty"`
 }
 
 // Commit is what made one version. Times are in microseconds since 1970.
@@ -44,8 +51,10 @@ type Commit struct {
 	Inserted   int64    `json:"inserted,omitempty"`
 	Updated    int64    `json:"updated,omitempty"`
 	Deleted    int64    `json:"deleted,omitempty"`
+	Stale      int64    `json:"stale,omitempty"`
 	Rows       int64    `json:"rows"`
-	Definition int64    `json:"definition"` // the version of the definition in force
+	TopRun     int64    `json:"top_run,omitempty"` // the number of the newest run of the record index
+	Definition int64    `json:"definition"`        // the version of the definition in force
 	Message    string   `json:"message,omitempty"`
 	User       string   `json:"user,omitempty"`
 	TxnID      string   `json:"txn_id,omitempty"`

@@ -9,7 +9,6 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -24,6 +23,7 @@ const (
 
 // encoder holds the working memory of Encode.
 type encoder struct {
+	codec                        format.CompressionCodec
 	dictionary                   dictionary
 	out, page, compressed, coded []byte
 	uncompressedBytes            int64
@@ -43,17 +43,50 @@ func Encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
 	return chunk, nil
 }
 
+// EncodeBatch encodes every leaf of a batch.
+func EncodeBatch(layout *batch.Layout, b *batch.Batch) (chunks []*Chunk, err error) {
+	chunks = make([]*Chunk, len(b.Columns))
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		chunks[i], err = Encode(&layout.Leaves[i], &b.Columns[i])
+	}
+	return chunks, err
+}
+
+// Constant encodes a top-level "not null" column that has one value in every row.
+func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	meta, stats, values := e.start(leaf, format.Snappy), newStatistics(&leaf.Field.Type), leaf.NewColumn()
+	values.AppendValue(value)
+	stats.addValue(value)
+	if err := e.writeDictionary(meta.Type, &values); err != nil {
+		return nil, err
+	}
+	dictionaryBytes := int64(len(e.out))
+	const bitWidth, index = 1, 0
+	e.page = append(binary.AppendUvarint(append(e.page[:0], bitWidth), uint64(rows)<<1), index) // a single run
+	err := e.writeDataPage(format.RLEDictionary, int(rows), 0)
+	stats.entries, meta.Encoding, meta.TotalUncompressedSize = rows, append(meta.Encoding, format.RLEDictionary), e.uncompressedBytes
+	return newChunk(bytes.Clone(e.out), dictionaryBytes, meta, stats), err
+}
+
+func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.ColumnMetaData {
+	e.codec, e.out, e.uncompressedBytes = codec, e.out[:0], 0
+	return format.ColumnMetaData{Type: physicalKind(&leaf.Field.Type), Codec: codec, Encoding: []format.Encoding{format.Plain}}
+}
+
 func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
-	e.out, e.uncompressedBytes = e.out[:0], 0
-	meta := format.ColumnMetaData{Type: physicalKind(&leaf.Field.Type), Codec: format.Snappy, Encoding: []format.Encoding{format.Plain}}
+	meta := e.start(leaf, format.Snappy)
 	stats := newStatistics(&leaf.Field.Type)
 	stats.addLevels(c)
 
 	var indexes []int32
+	var distinct int
 	if meta.Type != format.Boolean && e.dictionary.build(c) {
-		indexes, meta.Encoding = e.dictionary.indexes, append(meta.Encoding, format.RLEDictionary)
+		indexes, distinct = e.dictionary.indexes, e.dictionary.values.Values()
+		meta.Encoding = append(meta.Encoding, format.RLEDictionary)
 		stats.addValues(&e.dictionary.values)
-		if err := e.writeDictionary(meta.Type); err != nil {
+		if err := e.writeDictionary(meta.Type, &e.dictionary.values); err != nil {
 			return nil, err
 		}
 	} else {
@@ -62,7 +95,7 @@ func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
 	dictionaryBytes := int64(len(e.out))
 
 	for page := range c.Pieces(pageRows, pageBytes) {
-		if err := e.writeData(leaf, meta.Type, page, indexes); err != nil {
+		if err := e.writeData(leaf, meta.Type, page, indexes, distinct); err != nil {
 			return nil, err
 		}
 		if indexes != nil {
@@ -73,8 +106,7 @@ func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
 	return newChunk(bytes.Clone(e.out), dictionaryBytes, meta, stats), nil
 }
 
-func (e *encoder) writeDictionary(kind format.Type) error {
-	values := &e.dictionary.values
+func (e *encoder) writeDictionary(kind format.Type, values *batch.Column) error {
 	e.page = appendPlain(e.page[:0], kind, values)
 	return e.writePage(format.PageHeader{
 		Type:                 format.DictionaryPage,
@@ -82,28 +114,30 @@ func (e *encoder) writeDictionary(kind format.Type) error {
 	})
 }
 
-// writeData writes the page's values as the first of indexes, unless that is nil.
-func (e *encoder) writeData(leaf *batch.Leaf, kind format.Type, page *batch.Column, indexes []int32) (err error) {
+// writeData writes the page's values, or if distinct is not 0, as many of the indexes into a dictionary of at most that size.
+func (e *encoder) writeData(leaf *batch.Leaf, kind format.Type, page *batch.Column, indexes []int32, distinct int) (err error) {
 	e.page = e.page[:0]
 	if err := errors.Join(e.appendLevels(page.Rep, leaf.MaxRep), e.appendLevels(page.Def, leaf.MaxDef)); err != nil {
 		return err
 	}
-	header := format.DataPageHeader{
-		NumValues: int32(len(page.Def)), Encoding: format.Plain,
-		DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		Statistics: format.Statistics{NullCount: int64(len(page.Def) - page.Values())},
-	}
-	if indexes == nil {
+	values := batch.Count(page.Def, page.MaxDef)
+	if distinct == 0 {
 		e.page = appendPlain(e.page, kind, page)
-	} else {
-		runs := rle.Encoding{BitWidth: bits.Len(uint(e.dictionary.values.Values()-1) | 1)}
-		if e.coded, err = runs.EncodeInt32(e.coded, indexes[:page.Values()]); err != nil {
-			return err
-		}
-		header.Encoding = format.RLEDictionary
-		e.page = append(append(e.page, byte(runs.BitWidth)), e.coded...)
+		return e.writeDataPage(format.Plain, len(page.Def), len(page.Def)-values)
 	}
-	return e.writePage(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
+	runs := rle.Encoding{BitWidth: bits.Len(uint(distinct-1) | 1)}
+	if e.coded, err = runs.EncodeInt32(e.coded, indexes[:values]); err != nil {
+		return err
+	}
+	e.page = append(append(e.page, byte(runs.BitWidth)), e.coded...)
+	return e.writeDataPage(format.RLEDictionary, len(page.Def), len(page.Def)-values)
+}
+
+func (e *encoder) writeDataPage(encoding format.Encoding, entries, nulls int) error {
+	return e.writePage(format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
+		NumValues: int32(entries), Encoding: encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+		Statistics: format.Statistics{NullCount: int64(nulls)},
+	})})
 }
 
 func (e *encoder) appendLevels(levels []uint8, limit uint8) (err error) {
@@ -140,7 +174,10 @@ func (e *encoder) writePage(header format.PageHeader) error {
 	if len(e.page) > maxPageBytes*5/6 { // room for data that snappy makes longer
 		return fmt.Errorf("one row takes %d bytes, which is more than a page can hold; split it", len(e.page))
 	}
-	e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], e.page)
+	var err error
+	if e.compressed, err = compress(e.codec, e.compressed, e.page); err != nil {
+		return err
+	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.compressed))
 	header.CRC = int32(crc32.ChecksumIEEE(e.compressed))
 	encoded, err := encodeThrift(&header)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
@@ -38,6 +39,9 @@ func (g *Group) Size(leaf int) (stored, decoded int64) {
 
 // Load reads the group into memory, after which it no longer uses the file's reader.
 func (g *Group) Load() error {
+	if g.loaded != nil {
+		return nil
+	}
 	loaded := make([][]byte, len(g.shapes))
 	for leaf := 0; leaf < len(loaded) && g.Rows() > 0; leaf++ {
 		m := g.file.chunk(g.index, leaf)
@@ -77,12 +81,22 @@ func (g *Group) verify(leaf int) error {
 	if !g.file.stored || g.loaded != nil {
 		return nil
 	}
-	m, hash := g.file.chunk(g.index, leaf), xxh3.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(g.file.reader, chunkStart(m), m.TotalCompressedSize)); err != nil {
+	v := verifiers.Get().(*verifier)
+	defer verifiers.Put(v)
+	v.hash.Reset()
+	m := g.file.chunk(g.index, leaf)
+	if _, err := io.CopyBuffer(&v.hash, io.NewSectionReader(g.file.reader, chunkStart(m), m.TotalCompressedSize), v.buffer[:]); err != nil {
 		return err
 	}
-	return g.matchChecksum(leaf, hash.Sum64())
+	return g.matchChecksum(leaf, v.hash.Sum64())
 }
+
+type verifier struct {
+	hash   xxh3.Hasher
+	buffer [128 << 10]byte
+}
+
+var verifiers = sync.Pool{New: func() any { return new(verifier) }}
 
 // Verify checks every chunk of a file from OpenStored against its checksum.
 func (f *File) Verify() error {

@@ -102,13 +102,18 @@ func scanAsJSON(data []byte) (string, error) {
 	return string(out), err
 }
 
+func checkWithParquetGo(t *testing.T, data []byte, want []row) {
+	t.Helper()
+	if got, err := parquet.Read[row](bytes.NewReader(data), int64(len(data))); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("parquet-go reads %d rows that differ, %v", len(got), err)
+	}
+}
+
 func TestAnotherReaderAgreesWithOurs(t *testing.T) {
 	want, text := sampleRows(2*pageRows + 5)
 	layout, rows := parseRows(t, rowColumns, text)
 	data, _ := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
-	if got, err := parquet.Read[row](bytes.NewReader(data), int64(len(data))); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("parquet-go reads %d rows that differ, %v", len(got), err)
-	}
+	checkWithParquetGo(t, data, want)
 	if got, err := scanAsJSON(data); err != nil || got != text {
 		t.Errorf("the rows read back differently: %v", err)
 	}
@@ -232,13 +237,13 @@ func TestARowMayCrossPages(t *testing.T) {
 	const text = `{"l":[1,2,3,4,5]}` + "\n" + `{"l":[]}` + "\n" + `{"l":[6]}` + "\n" + `{"l":[7,8,9]}` + "\n"
 	layout, rows := parseRows(t, "l list<int32 not null> not null", text)
 	for entriesPerPage := 1; entriesPerPage <= 10; entriesPerPage++ {
-		var e encoder
+		e := encoder{codec: format.Snappy}
 		for rest := rows.Columns[0]; len(rest.Def) > 0; {
 			page, n := rest, min(entriesPerPage, len(rest.Def))
 			size := 4 * batch.Count(rest.Def[:n], rest.MaxDef)
 			page.Def, page.Rep, page.Data = rest.Def[:n], rest.Rep[:n], rest.Data[:size]
 			rest.Def, rest.Rep, rest.Data = rest.Def[n:], rest.Rep[n:], rest.Data[size:]
-			if err := e.writeData(&layout.Leaves[0], format.Int32, &page, nil); err != nil {
+			if err := e.writeData(&layout.Leaves[0], format.Int32, &page, nil, 0); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -247,6 +252,9 @@ func TestARowMayCrossPages(t *testing.T) {
 		data, _ := writeFile(t, layout.Schema, rows.Rows, []*Chunk{chunk})
 		if got, err := scanAsJSON(data); err != nil || got != text {
 			t.Errorf("with %d entries in a page: %s, %v", entriesPerPage, got, err)
+		}
+		for mask := 1; mask < 1<<rows.Rows; mask++ {
+			checkSelect(t, must(GroupOf(layout, int64(rows.Rows), []*Chunk{chunk})), text, func(row int) bool { return mask>>row&1 == 1 })
 		}
 	}
 }

@@ -4,47 +4,68 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"lakefs-mount/internal/batch"
-	"lakefs-mount/schema"
 )
 
-// Splice shows a stored file under schema s without touching its pages: the
-// result is the file's first keep bytes, followed by tail.
-func (f *File) Splice(s schema.Schema) (keep int64, tail []byte, err error) {
-	if err := f.checkSameLeaves(s); err != nil {
-		return 0, nil, err
-	}
-	tail, err = encodeTail(s, f.footer.RowGroups)
-	return f.footerStart, tail, err
-}
-
-// checkSameLeaves refuses a schema under which the file's pages would mean something else.
-func (f *File) checkSameLeaves(s schema.Schema) error {
+// CheckLeaves refuses a layout under which the file's pages would mean something else.
+func (f *File) CheckLeaves(layout *batch.Layout) error {
 	same := func(a, b batch.Leaf) bool {
 		return a.MaxDef == b.MaxDef && a.MaxRep == b.MaxRep && a.Field.Type.String() == b.Field.Type.String()
 	}
-	if !slices.EqualFunc(f.layout.Leaves, batch.NewLayout(s).Leaves, same) {
-		return fmt.Errorf("a file with the columns (%s) cannot be shown as (%s)", f.Schema(), s)
+	if !slices.EqualFunc(f.layout.Leaves, layout.Leaves, same) {
+		return fmt.Errorf("a file with the columns (%s) cannot be shown as (%s)", f.Schema(), layout.Schema)
 	}
 	return nil
 }
 
-// Copy writes the row groups of a stored file, verified but not decoded.
-func (w *Writer) Copy(f *File) error {
-	for i := range f.Groups() {
-		g := f.Group(i)
-		if err := g.Load(); err != nil {
-			return err
-		}
-		chunks := make([]*Chunk, len(g.loaded))
-		for leaf, data := range g.loaded {
-			m := *f.chunk(i, leaf)
-			m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-chunkStart(&m), 0
-			chunks[leaf] = &Chunk{data: data, meta: m}
-		}
-		if err := w.WriteGroup(g.Rows(), chunks); err != nil {
-			return err
-		}
+// detachedMeta describes a leaf's chunk with offsets that count from its own start.
+func (g *Group) detachedMeta(leaf int) format.ColumnMetaData {
+	m := *g.file.chunk(g.index, leaf)
+	m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-chunkStart(&m), 0
+	return m
+}
+
+// Chunks returns a row group of a stored file, verified but not decoded.
+func (g *Group) Chunks() ([]*Chunk, error) {
+	if err := g.Load(); err != nil {
+		return nil, err
+	}
+	chunks := make([]*Chunk, len(g.loaded))
+	for leaf, data := range g.loaded {
+		chunks[leaf] = &Chunk{data: data, meta: g.detachedMeta(leaf)}
+	}
+	return chunks, nil
+}
+
+// Link is WriteGroup for a row group of a stored file, without reading it. In
+// place of writing each chunk, it tells link where in that file the bytes lie.
+func (w *Writer) Link(g *Group, link func(offset, size int64)) error {
+	if err := w.WriteGroup(g.Rows(), nil); err != nil {
+		return err
+	}
+	if err := w.write(nil); err != nil { // the magic goes first
+		return err
+	}
+	for leaf := range g.shapes {
+		m := g.detachedMeta(leaf)
+		link(chunkStart(g.file.chunk(g.index, leaf)), m.TotalCompressedSize)
+		w.size += m.TotalCompressedSize
+		w.record(m)
 	}
 	return nil
+}
+
+// GroupOf reads chunks that are not in a file yet.
+func GroupOf(layout *batch.Layout, rows int64, chunks []*Chunk) (*Group, error) {
+	elements, _ := writeSchema(layout.Schema)
+	_, physicals, err := readSchema(elements)
+	f := &File{layout: layout, physical: physicals}
+	g, group := f.Group(0), format.RowGroup{NumRows: rows}
+	for _, c := range chunks {
+		group.Columns, g.loaded = append(group.Columns, format.ColumnChunk{MetaData: c.meta}), append(g.loaded, c.data)
+	}
+	f.footer.RowGroups = []format.RowGroup{group}
+	return g, err
 }

@@ -56,6 +56,10 @@ func (d *valueDecoder) start(encoding format.Encoding, src []byte) {
 	d.encoding, d.src, d.done = encoding, src, 0
 }
 
+func (d *valueDecoder) usesDictionary() bool {
+	return d.encoding == plainDictionary || d.encoding == format.RLEDictionary
+}
+
 // next puts n values in out, or their indexes in d.indexes. At most later more will follow.
 func (d *valueDecoder) next(out *batch.Column, n, later int) error {
 	out.Data, out.Spans, d.indexes = nil, nil, d.indexes[:0]
@@ -63,7 +67,7 @@ func (d *valueDecoder) next(out *batch.Column, n, later int) error {
 		return nil
 	}
 	defer func() { d.done += n }()
-	if d.encoding == plainDictionary || d.encoding == format.RLEDictionary {
+	if d.usesDictionary() {
 		return d.nextIndexes(n)
 	}
 	values, err := d.nextPhysical(n, later)

@@ -59,25 +59,33 @@ func (w *Writer) write(data []byte) error {
 
 // WriteGroup writes a row group, given a chunk for each leaf.
 func (w *Writer) WriteGroup(rows int64, chunks []*Chunk) error {
-	group := format.RowGroup{
+	w.groups = append(w.groups, format.RowGroup{
 		NumRows: rows, FileOffset: max(w.size, int64(len(magic))), Ordinal: int16(min(len(w.groups), math.MaxInt16)),
-		Columns: make([]format.ColumnChunk, len(chunks)),
-	}
-	for i, c := range chunks {
+	})
+	return w.Extend(chunks)
+}
+
+// Extend writes the chunks of further leaves of the last row group.
+func (w *Writer) Extend(chunks []*Chunk) error {
+	for _, c := range chunks {
 		if err := w.write(c.data); err != nil {
 			return err
 		}
-		m, start := c.meta, w.size-int64(len(c.data))
-		if m.DataPageOffset > 0 {
-			m.DictionaryPageOffset = start
-		}
-		m.DataPageOffset += start
-		group.Columns[i].MetaData = m
-		group.TotalByteSize += m.TotalUncompressedSize
-		group.TotalCompressedSize += m.TotalCompressedSize
+		w.record(c.meta)
 	}
-	w.groups = append(w.groups, group)
 	return nil
+}
+
+// record notes a chunk that ends the file so far.
+func (w *Writer) record(m format.ColumnMetaData) {
+	group, start := &w.groups[len(w.groups)-1], w.size-m.TotalCompressedSize
+	if m.DataPageOffset > 0 {
+		m.DictionaryPageOffset = start
+	}
+	m.DataPageOffset += start
+	group.Columns = append(group.Columns, format.ColumnChunk{MetaData: m})
+	group.TotalByteSize += m.TotalUncompressedSize
+	group.TotalCompressedSize += m.TotalCompressedSize
 }
 
 // Close writes the footer and returns its checksum, which OpenStored needs.

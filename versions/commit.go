@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/user"
 	"slices"
@@ -13,8 +12,9 @@ import (
 	"time"
 
 	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/revise"
 	"lakefs-mount/meta"
+	"lakefs-mount/schema"
 )
 
 // state is what a write finds in the metadata.
@@ -57,18 +57,51 @@ func (w *write) inspect(tx *meta.Tx) (s state, err error) {
 	return s, err
 }
 
+// effect is what a write does to one state of the table.
+type effect struct {
+	revise.Result
+	touches                           bool // whether that is anything
+	inserted, updated, deleted, stale int64
+	lastSeq                           int64
+	runs                              []meta.StackedRun // the whole index, newest first
+}
+
+func effectOf(r *revise.Revision) (e effect) {
+	e.inserted, e.updated, e.deleted = r.Counts()
+	e.touches, e.lastSeq = e.inserted+e.updated+e.deleted > 0, r.LastSeq
+	return e
+}
+
+// startRevision begins the version after a state, and clears the files that an overwrite replaces.
+func (w *write) startRevision(tx *meta.Tx, s state) (*revise.Revision, error) {
+	revision := &revise.Revision{Version: s.entry.Head + 1, LastSeq: s.entry.LastSeq, Draft: w.draft}
+	if w.operation != operationOverwrite {
+		return revision, nil
+	}
+	written := map[string]bool{}
+	for _, f := range w.files {
+		written[f.PartitionKey()] = true
+	}
+	live, err := tx.Records(s.entry, s.entry.Head)
+	for _, r := range live {
+		if !w.overwrite.Partitions || written[r.File.PartitionKey()] {
+			revision.Clear(r)
+		}
+	}
+	return revision, err
+}
+
 // change is everything that one commit records.
 type change struct {
+	effect
 	entry      meta.Table
 	commit     meta.Commit
 	definition *meta.Definition // nil if it stays
-	added      []meta.Record
-	retired    []meta.Record
 	repeated   bool
 }
 
-// commit records the staged files. The transaction is the commit.
-func (w *write) commit(ctx context.Context) (Result, error) {
+// commit records the effect that the write has on the state which it finds. The transaction is the commit.
+func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effect, error)) (Result, error) {
 	record := meta.Commit{
 		ID: randomID(), Operation: w.operation, Message: w.options.Message, TxnID: w.options.TxnID, User: w.options.User,
 	}
@@ -84,7 +117,7 @@ func (w *write) commit(ctx context.Context) (Result, error) {
 	}
 	var c change
 	err := transact(ctx, func(tx *meta.Tx) (err error) {
-		if c, err = w.plan(tx, record); err != nil || c.repeated || w.options.DryRun {
+		if c, err = w.plan(tx, record, effectOn); err != nil || c.repeated || w.options.DryRun {
 			return err
 		}
 		return c.apply(tx)
@@ -95,7 +128,7 @@ func (w *write) commit(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if c.definition != nil && c.commit.Rows > c.commit.Inserted {
+	if c.definition != nil && c.commit.Rows > c.commit.Inserted+c.commit.Updated {
 		w.options.notice("an integer column has its first null, so from v%d on pandas is told to use a nullable dtype; "+
 			"for that, the older files get a new footer and name", c.commit.Version)
 	}
@@ -110,7 +143,7 @@ var processUser = sync.OnceValue(func() string {
 })
 
 // plan works out the change against the present state, which may be newer than the one the files were staged in.
-func (w *write) plan(tx *meta.Tx, record meta.Commit) (change, error) {
+func (w *write) plan(tx *meta.Tx, record meta.Commit, effectOn func(*meta.Tx, state) (effect, error)) (change, error) {
 	s, err := w.inspect(tx)
 	if err != nil {
 		return change{}, err
@@ -119,34 +152,25 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit) (change, error) {
 		return change{commit: *s.receipt, repeated: true}, nil
 	}
 	c := change{entry: s.entry, commit: record}
-	if c.retired, err = w.replaced(tx, s.entry); err != nil {
+	if c.effect, err = effectOn(tx, s); err != nil {
 		return c, err
 	}
-	if len(w.files) == 0 && len(c.retired) == 0 && w.operation != operationCreate {
+	if c.commit.Stale = c.stale; !c.touches && w.operation != operationCreate {
 		c.commit.Version, c.commit.Time, c.commit.Rows, c.commit.Unchanged = s.head.Version, s.head.Time, s.head.Rows, true
 		return c, nil
 	}
 
-	c.entry.Head++
+	c.entry.Head, c.entry.LastSeq = c.entry.Head+1, c.lastSeq
 	// Each version gets an instant of its own, even if the clock is set back.
 	c.commit.Version, c.commit.Time = c.entry.Head, max(time.Now().UnixMicro(), s.head.Time+1)
 	c.entry.Created = cmp.Or(c.entry.Created, c.commit.Time)
-	for _, f := range w.files {
-		c.entry.LastSeq++
-		f.Seq, f.Time = c.entry.LastSeq, c.commit.Time
-		c.added = append(c.added, meta.Record{File: f, From: c.commit.Version})
-		c.commit.Inserted += f.Rows
+	c.commit.Inserted, c.commit.Updated, c.commit.Deleted = c.inserted, c.updated, c.deleted
+	c.commit.Rows = s.head.Rows + c.inserted - c.deleted
+	if c.SetTime(c.commit.Time); len(c.runs) > 0 {
+		c.commit.TopRun = c.runs[0].Number
 	}
-	for _, r := range c.retired {
-		c.commit.Deleted += r.File.Rows
-	}
-	c.commit.Rows = s.head.Rows + c.commit.Inserted - c.commit.Deleted
 
-	definition, redefined := w.definition, true
-	if w.operation != operationCreate {
-		definition = s.definition
-		definition.Schema, redefined, err = withMasks(s.definition.Schema, w.definition.Schema)
-	}
+	definition, redefined, err := w.nextDefinition(s, w.definition.Schema)
 	if redefined {
 		definition.Version, definition.Time = c.commit.Version, c.commit.Time
 		c.definition = &definition
@@ -155,32 +179,16 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit) (change, error) {
 	return c, err
 }
 
-// replaced returns the live records that the write ends.
-func (w *write) replaced(tx *meta.Tx, entry meta.Table) ([]meta.Record, error) {
-	if w.operation != operationOverwrite {
-		return nil, nil
+// nextDefinition returns the definition that a commit on some state leaves, given the schema of its files.
+func (w *write) nextDefinition(s state, staged schema.Schema) (d meta.Definition, isNew bool, err error) {
+	if w.operation == operationCreate {
+		d = w.definition
+		d.Schema = staged
+		return d, true, nil
 	}
-	live, err := tx.Records(entry, entry.Head)
-	if !w.onlyPartitions {
-		return live, err
-	}
-	written := map[string]bool{}
-	for _, f := range w.files {
-		written[partitionKey(f)] = true
-	}
-	return slices.DeleteFunc(live, func(r meta.Record) bool { return !written[partitionKey(r.File)] }), err
-}
-
-func partitionKey(f view.File) string {
-	var key []byte
-	for _, value := range f.Partition {
-		if value == nil {
-			key = append(key, '-')
-		} else {
-			key = fmt.Appendf(key, "%d:%s", len(*value), *value)
-		}
-	}
-	return string(key)
+	d = s.definition
+	d.Schema, isNew, err = withMasks(d.Schema, staged)
+	return d, isNew, err
 }
 
 func (c *change) apply(tx *meta.Tx) error {
@@ -198,17 +206,25 @@ func (c *change) apply(tx *meta.Tx) error {
 			return err
 		}
 	}
-	for _, r := range c.retired {
+	for _, r := range c.Ended {
 		if err := tx.Retire(id, r, c.commit.Version); err != nil {
 			return err
 		}
 	}
-	for _, r := range c.added {
-		if err := tx.PutRecord(id, r); err != nil {
+	for _, f := range c.Added {
+		if err := tx.PutRecord(id, meta.Record{File: f, From: c.commit.Version}); err != nil {
 			return err
 		}
 	}
-	return errors.Join(tx.PutCommit(id, c.commit), tx.PutTable(c.entry))
+	for _, run := range slices.Backward(c.runs) {
+		if run.Number > c.entry.LastRun {
+			if err := tx.PutRun(id, run); err != nil {
+				return err
+			}
+			c.entry.LastRun = run.Number
+		}
+	}
+	return errors.Join(tx.PutChanges(id, c.commit.Version, c.Changes), tx.PutCommit(id, c.commit), tx.PutTable(c.entry))
 }
 
 // resolveDoubt looks for a commit that failed while it was being saved. If it is

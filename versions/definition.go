@@ -1,7 +1,9 @@
 package versions
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -10,33 +12,65 @@ import (
 	"lakefs-mount/schema"
 )
 
+// mergeOption is the name of a table's Merge among its options.
+const mergeOption = "merge"
+
+func (o *CreateOptions) check() error {
+	switch {
+	case o.Merge != "" && o.Merge != MergeOnRead && o.Merge != MergeOnWrite:
+		return fmt.Errorf("%q is not a way to merge; use %s or %s", o.Merge, MergeOnRead, MergeOnWrite)
+	case len(o.Precombine) > 0 && len(o.Key) == 0:
+		return errors.New("--precombine decides between rows that have one key; give --key too")
+	case len(o.PartitionBy) > view.MaxPartitionColumns:
+		return fmt.Errorf("a table can be partitioned by at most %d columns", view.MaxPartitionColumns)
+	}
+	return nil
+}
+
 // define makes the first definition of a table.
-func define(s schema.Schema, partitionBy []string) (meta.Definition, error) {
-	var d meta.Definition
+func define(s schema.Schema, options CreateOptions) (d meta.Definition, err error) {
 	d.Schema.Fields = numbered(s.Fields, &d.LastFieldID)
 	for _, f := range s.Fields {
 		if slices.Contains([]string{"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"}, f.Name) {
 			return d, fmt.Errorf("pandas cannot read a folder that has a column named %q; rename it", f.Name)
 		}
+		if (schema.Schema{Fields: view.ChangeStamps.Fields()}).Find(f.Name) >= 0 {
+			return d, fmt.Errorf("a table cannot have a column %q, since changes/ adds one; rename it, "+
+				"or to copy a table, create the copy from a version and then upsert the changes", f.Name)
+		}
 	}
-	if len(partitionBy) > view.MaxPartitionColumns {
-		return d, fmt.Errorf("a table can be partitioned by at most %d columns", view.MaxPartitionColumns)
+	if options.Merge != "" {
+		d.Options = map[string]string{mergeOption: string(options.Merge)}
 	}
-	for _, name := range partitionBy {
+	if d.PartitionBy, err = scalarColumns(d.Schema, options.PartitionBy, "partition by", false); err != nil {
+		return d, err
+	}
+	if d.Key, err = scalarColumns(d.Schema, options.Key, "make a key of", false); err != nil {
+		return d, err
+	}
+	d.Precombine, err = scalarColumns(d.Schema, options.Precombine, "precombine by", true)
+	return d, err
+}
+
+// scalarColumns returns the ids of columns that are named for some use.
+func scalarColumns(s schema.Schema, names []string, use string, takesFloats bool) (ids []int32, err error) {
+	for _, name := range names {
 		i := s.Find(name)
 		if i < 0 {
-			return d, fmt.Errorf("cannot partition by %q: there is no such column among %s", name, s)
+			return nil, fmt.Errorf("cannot %s %q: there is no such column among %s", use, name, s)
 		}
-		f := d.Schema.Fields[i]
-		if f.Type.Kind.IsNested() || f.Type.Kind.IsFloat() {
-			return d, fmt.Errorf("cannot partition by %q, which is %s; choose a column that is neither nested nor floating-point", name, f.Type)
+		switch f := s.Fields[i]; {
+		case f.Type.Kind.IsNested():
+			return nil, fmt.Errorf("cannot %s %q, which is %s; choose a column that is not nested", use, name, f.Type)
+		case f.Type.Kind.IsFloat() && !takesFloats:
+			return nil, fmt.Errorf("cannot %s %q, which is %s, as floating-point numbers are not exact; "+
+				"choose another column, or give it another type with --schema", use, name, f.Type)
+		case slices.Contains(ids, f.ID):
+			return nil, fmt.Errorf("cannot %s %q twice", use, name)
 		}
-		if slices.Contains(d.PartitionBy, f.ID) {
-			return d, fmt.Errorf("cannot partition by %q twice", name)
-		}
-		d.PartitionBy = append(d.PartitionBy, f.ID)
+		ids = append(ids, s.Fields[i].ID)
 	}
-	return d, nil
+	return ids, nil
 }
 
 // numbered returns a copy of fields with new ids, depth first.
@@ -50,21 +84,28 @@ func numbered(fields []schema.Field, last *int32) []schema.Field {
 	return fields
 }
 
-// partitionColumns returns the positions of the partition columns.
-func partitionColumns(d meta.Definition) []int {
-	columns := make([]int, len(d.PartitionBy))
-	for i, id := range d.PartitionBy {
+// columnsOf returns the positions of the columns that have some ids.
+func columnsOf(d meta.Definition, ids []int32) []int {
+	columns := make([]int, len(ids))
+	for i, id := range ids {
 		columns[i] = slices.IndexFunc(d.Schema.Fields, func(f schema.Field) bool { return f.ID == id })
 	}
 	return columns
 }
 
-func partitionNames(d meta.Definition) []string {
+func namesOf(d meta.Definition, ids []int32) []string {
 	names := []string{}
-	for _, column := range partitionColumns(d) {
+	for _, column := range columnsOf(d, ids) {
 		names = append(names, d.Schema.Fields[column].Name)
 	}
 	return names
+}
+
+// optionsOf returns all the options of a table, with their defaults.
+func optionsOf(d meta.Definition) map[string]string {
+	options := map[string]string{mergeOption: string(MergeOnRead)}
+	maps.Copy(options, d.Options)
+	return options
 }
 
 // withMasks returns the current schema plus the masks of the one that files were
@@ -89,15 +130,18 @@ func withMasks(current, staged schema.Schema) (merged schema.Schema, changed boo
 type shapeKey struct {
 	table      string
 	definition int64
+	stamps     view.Stamps
 }
 
 // shape returns how a definition shows files. Definitions never change, so one epoch serves for ever.
-func (l *Lake) shape(tx *meta.Tx, table string, definition int64) (*view.Shape, error) {
-	return l.shapes.get(0, shapeKey{table, definition}, func() (*view.Shape, error) {
+func (l *Lake) shape(tx *meta.Tx, table string, definition int64, stamps view.Stamps) (*view.Shape, error) {
+	return l.shapes.Get(0, shapeKey{table, definition, stamps}, func() (*view.Shape, error) {
 		d, err := tx.Definition(table, definition)
 		if err != nil {
 			return nil, err
 		}
-		return view.NewShape(l.store, table, d.Schema, partitionNames(d), instant(d.Time))
+		return view.NewShape(view.Table{
+			ID: table, Schema: d.Schema, PartitionBy: namesOf(d, d.PartitionBy), Time: instant(d.Time), Store: l.store, Cache: &l.cache,
+		}, stamps)
 	})
 }

@@ -28,7 +28,7 @@ func people(ctx context.Context) (*versions.Lake, *versions.Table, func()) {
 	check(err)
 	lake, err := versions.OpenOrNew(dir)
 	check(err)
-	_, err = lake.Create(ctx, "people", csv("id,name\n1,Ada\n"), versions.CreateOptions{})
+	_, err = lake.Create(ctx, "people", csv("id,name\n1,Ada\n"), versions.CreateOptions{Key: []string{"id"}})
 	check(err)
 	table, err := lake.Table(ctx, "people")
 	check(err)
@@ -55,6 +55,25 @@ func Example() {
 	// version 1 has 2 rows
 	// id int64, name string
 	// {"id":1,"name":"Ada"}
+}
+
+func ExampleTable_Upsert() {
+	ctx := context.Background()
+	lake, table, remove := people(ctx)
+	defer remove()
+
+	_, err := table.Upsert(ctx, csv("id,name\n1,Ada King\n"), versions.UpsertOptions{})
+	check(err)
+	changes, err := lake.Rows(ctx, "people/changes/0..")
+	check(err)
+	for row, err := range changes.JSON(ctx) {
+		check(err)
+		before, _, _ := strings.Cut(string(row), `,"_commit_timestamp"`)
+		fmt.Println(before)
+	}
+	// Output:
+	// {"id":1,"name":"Ada","_change_type":"update_preimage","_commit_version":1
+	// {"id":1,"name":"Ada King","_change_type":"update_postimage","_commit_version":1
 }
 
 // A transaction id makes a retry safe, and IfVersion guards against other writers.
@@ -89,7 +108,9 @@ func ExampleLake_FS() {
 	}
 	// Output:
 	// at
+	// changes
 	// commits
+	// incremental
 	// latest
 	// table.json
 	// v0

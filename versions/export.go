@@ -13,7 +13,6 @@ import (
 	"syscall"
 
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
 )
 
 // ExportOptions are the options of Lake.Export.
@@ -40,7 +39,7 @@ func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOpti
 		if isFolder {
 			dest = filepath.Join(dest, path.Base(from))
 		}
-		return exportFile(dest, func(w io.Writer) error { return copyContent(ctx, w, n.content) })
+		return exportFile(dest, func(w io.Writer) error { return n.content.Copy(ctx, w) })
 	case n.rows != nil && !isFolder && strings.EqualFold(filepath.Ext(dest), ".parquet"):
 		rows, err := n.rows(ctx)
 		if err != nil {
@@ -66,6 +65,12 @@ func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOpti
 }
 
 func (l *Lake) exportChild(ctx context.Context, folder string, c child, dir string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.isDir {
+		return errorOf(ErrNotRows, "%s holds folders; export one of them, such as %s", folder, path.Join(folder, c.name))
+	}
 	if c.content == nil {
 		n, err := l.resolve(ctx, path.Join(folder, c.name))
 		if err != nil {
@@ -74,25 +79,10 @@ func (l *Lake) exportChild(ctx context.Context, folder string, c child, dir stri
 		c.content = n.content
 	}
 	dest := filepath.Join(dir, c.name)
-	if err := storage.CreateFile(dest, func(w io.Writer) error { return copyContent(ctx, w, c.content) }); err != nil {
+	if err := storage.CreateFile(dest, func(w io.Writer) error { return c.content.Copy(ctx, w) }); err != nil {
 		return err
 	}
 	return os.Chtimes(dest, c.content.ModTime(), c.content.ModTime())
-}
-
-func copyContent(ctx context.Context, w io.Writer, content view.Content) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := content.Verify(ctx); err != nil {
-		return err
-	}
-	r, err := content.Open(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = io.CopyBuffer(w, io.NewSectionReader(r, 0, r.Size()), make([]byte, min(r.Size(), 1<<20)+1))
-	return errors.Join(err, r.Close())
 }
 
 func taken(dest string) error {

@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -13,6 +17,7 @@ import (
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
+	"lakefs-mount/schema"
 )
 
 // faultyStore fails one step, and knows which objects would survive a crash.
@@ -82,11 +87,13 @@ func (m *faultyMeta) Update(ctx context.Context, fn func(kv.Tx) error) error {
 	return m.update(proceed)
 }
 
-func newFaultyTable(t *testing.T) (*Table, *faultyStore, *faultyMeta) {
+func newFaultyTable(t *testing.T, options CreateOptions) (*Table, *faultyStore, *faultyMeta) {
 	lake, db := newLake(t), new(faultyMeta)
 	store := &faultyStore{Store: lake.store, committed: map[string]bool{}, durable: map[string]bool{}}
 	lake.store, lake.db, lake.sizes = store, meta.New(db), tinySizes
-	table := newTable(t, lake, "id int, p int", "p")
+	options.Schema, options.PartitionBy = must(schema.Parse("id int, p int")), []string{"p"}
+	must(lake.Create(t.Context(), "t", nil, options))
+	table := must(lake.Table(t.Context(), "t"))
 	must(table.Append(t.Context(), jsonInputs(oldRow), WriteOptions{}))
 	return table, store, db
 }
@@ -100,10 +107,33 @@ func newRows() (rows []string) {
 	return rows
 }
 
-func TestAFailureAtAnyStepChangesNothing(t *testing.T) {
-	table, store, db := newFaultyTable(t)
+func TestAFailureAtAnyStepOfAnOverwrite(t *testing.T) {
+	table, store, db := newFaultyTable(t, CreateOptions{})
+	failEachStep(t, table, store, db, newRows(), func() (Result, error) {
+		return table.Overwrite(t.Context(), jsonInputs(newRows()...), OverwriteOptions{})
+	})
+}
+
+// The upsert has rows that repeat, move, are the same and are partial, and its commit merges the index.
+func TestAFailureAtAnyStepOfAnUpsert(t *testing.T) {
+	for _, merge := range []Merge{MergeOnRead, MergeOnWrite} {
+		table, store, db := newFaultyTable(t, CreateOptions{Key: []string{"id"}, Merge: merge})
+		must(table.Append(t.Context(), jsonInputs(`{"id":0,"p":0}`, `{"id":1,"p":0}`), WriteOptions{}))
+		must(table.Append(t.Context(), jsonInputs(`{"id":3,"p":0}`), WriteOptions{}))
+		rows := slices.Concat([]string{`{"id":2,"p":1}`}, newRows(), []string{`{"id":9}`})
+		failEachStep(t, table, store, db, append(newRows(), oldRow), func() (Result, error) {
+			return table.Upsert(t.Context(), jsonInputs(rows...), UpsertOptions{})
+		})
+		if result := must(table.Upsert(t.Context(), jsonInputs(rows...), UpsertOptions{})); !result.Unchanged {
+			t.Errorf("the same upsert again gives %+v", result)
+		}
+	}
+}
+
+// failEachStep expects a write to change nothing until it succeeds, and then to give some rows.
+func failEachStep(t *testing.T, table *Table, store *faultyStore, db *faultyMeta, want []string, write func() (Result, error)) {
 	objects := func() []string { return must(store.List(t.Context(), table.id)) }
-	before := objects()
+	before, old := objects(), readRows(t, table.lake, "t")
 	db.update = func(proceed func() error) error {
 		for _, name := range objects() {
 			if !store.durable[name] {
@@ -117,24 +147,25 @@ func TestAFailureAtAnyStepChangesNothing(t *testing.T) {
 	}
 	for store.failAt = 1; ; store.failAt++ {
 		store.steps = 0
-		_, err := table.Overwrite(t.Context(), jsonInputs(newRows()...), OverwriteOptions{})
+		_, err := write()
 		if store.steps < store.failAt && err == nil {
 			break
 		}
 		if !errors.Is(err, syscall.ENOSPC) {
 			t.Fatalf("a failure at step %d gives %v", store.failAt, err)
 		}
-		if rows := readRows(t, table.lake, "t"); !slices.Equal(rows, []string{oldRow}) || !slices.Equal(objects(), before) {
+		if rows := readRows(t, table.lake, "t"); !slices.Equal(rows, old) || !slices.Equal(objects(), before) {
 			t.Fatalf("a failure at step %d leaves the rows %s in %q", store.failAt, rows, objects())
 		}
 	}
-	if rows := sorted(readRows(t, table.lake, "t")); !slices.Equal(rows, newRows()) || store.failAt < 10 {
+	if rows := sorted(readRows(t, table.lake, "t")); !slices.Equal(rows, sorted(want)) || store.failAt < 10 {
 		t.Errorf("after %d steps, the table holds %s", store.failAt, rows)
 	}
+	store.failAt, db.update = 0, nil
 }
 
 func TestACommitInDoubt(t *testing.T) {
-	table, store, db := newFaultyTable(t)
+	table, store, db := newFaultyTable(t, CreateOptions{})
 	options := WriteOptions{TxnID: "once"}
 
 	db.update = func(func() error) error { return kv.ErrInDoubt }
@@ -158,7 +189,7 @@ func TestACommitInDoubt(t *testing.T) {
 }
 
 func TestACommitDuringStaging(t *testing.T) {
-	table, _, db := newFaultyTable(t)
+	table, _, db := newFaultyTable(t, CreateOptions{})
 	interfere := func(row string) {
 		db.update = func(proceed func() error) error {
 			db.update = nil
@@ -177,5 +208,30 @@ func TestACommitDuringStaging(t *testing.T) {
 	fields := must(table.Info(t.Context())).Schema.Fields
 	if result.Version != 4 || result.Deleted != 3 || !fields[0].Masked || !fields[1].Masked {
 		t.Errorf("an overwrite that was overtaken gives %+v and %+v", result, fields)
+	}
+}
+
+func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
+	for _, extension := range []string{".parquet", ".bitmaps", ".index"} {
+		lake := newLake(t)
+		must(lake.Create(t.Context(), "t", jsonInputs(newRows()...), CreateOptions{Key: []string{"id"}, Merge: MergeOnWrite}))
+		table := must(lake.Table(t.Context(), "t"))
+		must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":0}`), DeleteOptions{}))
+		for _, name := range must(filepath.Glob(filepath.Join(lake.dir, dataFolder, "*", "*"+extension))) {
+			data := must(os.ReadFile(name))
+			for i := 10; i < min(len(data), 60); i++ {
+				data[i] ^= 1
+			}
+			if err := os.WriteFile(name, data, 0o666); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if _, err := table.Upsert(t.Context(), jsonInputs(`{"id":1,"p":7}`), UpsertOptions{}); err == nil || !strings.Contains(err.Error(), "checksum") {
+			t.Errorf("with damaged %s, an upsert gives %v", extension, err)
+		}
+		name := must(fs.Glob(lake.FS(t.Context()), "t/changes/1/*"))[0]
+		if _, err := fs.ReadFile(lake.FS(t.Context()), name); extension != ".index" && (err == nil || !strings.Contains(err.Error(), "checksum")) {
+			t.Errorf("with damaged %s, reading changes gives %v", extension, err)
+		}
 	}
 }

@@ -15,7 +15,8 @@ import (
 )
 
 // FS returns the folders that a mount of the lake shows, read-only and always
-// current. Its files are also an io.ReaderAt and an io.Seeker.
+// current. Its files are also an io.ReaderAt and an io.Seeker. Those that need
+// merging use the lake's cache: see SetCache.
 func (l *Lake) FS(ctx context.Context) fs.FS { return lakeFS{ctx, l} }
 
 type lakeFS struct {
@@ -45,6 +46,7 @@ func (f lakeFS) lookup(op, name string) (*node, *fileInfo, error) {
 	}
 	info := &fileInfo{name: path.Base(name), node: n}
 	if n.content != nil {
+		f.lake.readers.note(name)
 		if info.size, err = n.content.Size(f.ctx); err != nil {
 			return nil, nil, pathError(op, name, err)
 		}

@@ -1,12 +1,20 @@
 package versions
 
 import (
+	"bytes"
+	"io/fs"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -19,6 +27,8 @@ func must[T any](value T, err error) T {
 
 // tinySizes make a few rows take several groups and files, and spill.
 var tinySizes = stage.Sizes{GroupRows: 3, GroupBytes: 1 << 20, FileBytes: 300, WaitingBytes: 2000}
+
+var tinySortSizes = extsort.Sizes{RunBytes: 256, HeldBytes: 300, FanIn: 3}
 
 func newLake(t *testing.T) *Lake {
 	return must(OpenOrNew(filepath.Join(t.TempDir(), "lake")))
@@ -49,3 +59,57 @@ func readRows(t *testing.T, lake *Lake, path string) (lines []string) {
 }
 
 func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
+
+// readFolder decodes the bytes that a mount would serve. It expects export to give the same bytes, and show the same rows.
+func readFolder(t *testing.T, lake *Lake, folder string) (lines []string) {
+	t.Helper()
+	tree := lake.FS(t.Context())
+	for _, entry := range must(fs.ReadDir(tree, folder)) {
+		name := path.Join(folder, entry.Name())
+		served, info := must(fs.ReadFile(tree, name)), must(entry.Info())
+		var exported bytes.Buffer
+		if err := info.Sys().(view.Content).Copy(t.Context(), &exported); err != nil || !bytes.Equal(served, exported.Bytes()) || info.Size() != int64(len(served)) {
+			t.Fatalf("%s has size %d, serves %d bytes, and exports %d that differ: %v", name, info.Size(), len(served), exported.Len(), err)
+		}
+		file := must(parquetio.Open(bytes.NewReader(served), info.Size()))
+		for i := range file.Groups() {
+			err := file.Group(i).Scan("", func(b *batch.Batch) error {
+				rows := textio.NewJSONRows(batch.NewLayout(file.Schema()), b)
+				for range b.Rows {
+					lines = append(lines, string(rows.Next(nil)))
+				}
+				return nil
+			})
+			if err != nil {
+				t.Fatalf("%s: %v", name, err)
+			}
+		}
+	}
+	if shown := readRows(t, lake, folder); !slices.Equal(lines, shown) {
+		t.Fatalf("the files of %s hold\n%s\nbut its rows are\n%s", folder, lines, shown)
+	}
+	return lines
+}
+
+// listings are the files that some folders have listed, with their contents then.
+type listings map[string][]byte
+
+func (l listings) add(t *testing.T, lake *Lake, folders ...string) {
+	for _, folder := range folders {
+		for _, name := range must(fs.Glob(lake.FS(t.Context()), folder+"/*")) {
+			if l[name] == nil {
+				l[name] = must(fs.ReadFile(lake.FS(t.Context()), name))
+			}
+		}
+	}
+}
+
+// check uses a lake that has not seen the names.
+func (l listings) check(t *testing.T, lake *Lake) {
+	tree := must(Open(lake.dir)).FS(t.Context())
+	for name, want := range l {
+		if got, err := fs.ReadFile(tree, name); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s no longer has its content: %v", name, err)
+		}
+	}
+}

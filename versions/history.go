@@ -23,7 +23,8 @@ type Commit struct {
 	Inserted  int64     `json:"inserted"`
 	Updated   int64     `json:"updated"`
 	Deleted   int64     `json:"deleted"`
-	Rows      int64     `json:"rows"` // in the whole table
+	Stale     int64     `json:"stale,omitempty"` // rows of the input that lost to newer ones
+	Rows      int64     `json:"rows"`            // in the whole table
 	Message   string    `json:"message,omitempty"`
 	User      string    `json:"user,omitempty"`
 	TxnID     string    `json:"txn_id,omitempty"`
@@ -41,7 +42,7 @@ func (t Timestamp) MarshalJSON() ([]byte, error) { return json.Marshal(t.String(
 func commitOf(c meta.Commit) Commit {
 	return Commit{
 		Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
-		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows,
+		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
 		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources,
 	}
 }
@@ -79,6 +80,12 @@ func (t *Table) History(ctx context.Context) iter.Seq2[Commit, error] {
 func parseNumber(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	return n, err == nil && n >= 0 && strconv.FormatInt(n, 10) == text
+}
+
+// isNumbered reports whether a version is given as "3" or "v3", and so always means the same.
+func isNumbered(version string) bool {
+	_, isNumber := parseNumber(strings.TrimPrefix(version, "v"))
+	return isNumber
 }
 
 // findVersion returns the commit of "latest", "3", "v3", or the newest at a time.

@@ -22,7 +22,9 @@ import (
 	"sync"
 	"syscall"
 
+	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/memo"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
@@ -37,6 +39,7 @@ const (
 	metaFolder   = "_meta"
 	dataFolder   = "_data"
 	scratchName  = "_tmp"
+	cacheName    = "_cache"
 )
 
 // settings is the content of lake.json, whose presence makes a folder a lake.
@@ -50,11 +53,16 @@ var localSettings = settings{Format: formatVersion, Meta: metaFolder, Data: data
 
 // Lake is a set of tables in one folder.
 type Lake struct {
-	dir    string
-	store  storage.Store
-	sizes  stage.Sizes
-	shapes memo[shapeKey, *view.Shape]
-	nodes  memo[string, *node] // by path, at one revision of the metadata
+	dir       string
+	store     storage.Store
+	sizes     stage.Sizes
+	sortSizes extsort.Sizes
+
+	cache   view.Cache
+	readers readers
+	shapes  memo.Memo[shapeKey, *view.Shape]
+	blocks  memo.Memo[blockKey, blockParts]
+	nodes   memo.Memo[string, *node] // by path, at one revision of the metadata
 
 	mutex sync.Mutex
 	db    *meta.DB // nil until the folder is known to be a lake
@@ -76,11 +84,11 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{dir: dir, store: storage.Local(filepath.Join(dir, dataFolder)), sizes: stage.DefaultSizes}
+	l := &Lake{dir: dir, store: storage.Local(filepath.Join(dir, dataFolder)), sizes: stage.DefaultSizes, sortSizes: extsort.DefaultSizes}
 	if _, err := l.metadata(); err != nil {
 		return nil, err
 	}
-	return l, nil
+	return l, l.SetCache("", 0)
 }
 
 // IsLake reports whether dir is the folder of a lake.

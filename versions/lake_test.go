@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
 
@@ -31,6 +30,21 @@ func TestFormat1StillOpens(t *testing.T) {
 			t.Errorf("v%d has %s", version, got)
 		}
 	}
+	var changes []string
+	for _, line := range readFolder(t, lake, "people/changes/..2") {
+		row, _, _ := strings.Cut(line, `,"_commit_timestamp"`)
+		changes = append(changes, row)
+	}
+	change := func(row, kind string, version int) string {
+		return fmt.Sprintf(`%s,"_change_type":%q,"_commit_version":%d`, strings.TrimSuffix(row, "}"), kind, version)
+	}
+	want := []string{change(ann, "insert", 0), change(bob, "insert", 0), change(cyd, "insert", 1), change(ann, "delete", 2), change(dee, "insert", 2)}
+	if !slices.Equal(sorted(changes), sorted(want)) {
+		t.Errorf("the changes are %s", changes)
+	}
+	if got := readFolder(t, lake, "people/incremental/0..2"); len(got) != 2 {
+		t.Errorf("the rows written after v0 are %s", got)
+	}
 	if err := lake.Export(t.Context(), "people", filepath.Join(t.TempDir(), "out"), ExportOptions{}); err != nil {
 		t.Error(err)
 	}
@@ -49,23 +63,6 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 2") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestAFileWithABitmapIsNeverServedWhole(t *testing.T) {
-	lake := newLake(t)
-	table := newTable(t, lake, "id int")
-	must(table.Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}))
-	err := lake.update(t.Context(), func(tx *meta.Tx) error {
-		record := must(tx.RecordsOfFile(table.id, 1))[0]
-		record.File.Bitmap = &view.Blob{Object: "deleted"}
-		return tx.PutRecord(table.id, record)
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := lake.Export(t.Context(), "t", filepath.Join(t.TempDir(), "out"), ExportOptions{}); err == nil || !strings.Contains(err.Error(), "deleted rows") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -38,7 +38,7 @@ func TestRandomWritesAgainstAModel(t *testing.T) {
 				lake.sizes = tinySizes
 			}
 			table := newTable(t, lake, "p string, q bool, id int64, n int64, l list<string>", "p", "q")
-			model, listed, nextID := [][]modelRow{nil}, map[string][]byte{}, 0
+			model, listed, nextID := [][]modelRow{nil}, listings{}, 0
 			for range 25 {
 				old, rows := model[len(model)-1], randomRows(rng, &nextID)
 				var result Result
@@ -62,16 +62,10 @@ func TestRandomWritesAgainstAModel(t *testing.T) {
 				if !slices.Equal(got, want) || result.Unchanged != (len(rows) == 0 && len(kept) == len(old)) {
 					t.Fatalf("the result is %+v; want version, inserted, deleted and rows %v", result, want)
 				}
-				for _, name := range must(fs.Glob(lake.FS(t.Context()), "t/latest/*")) {
-					listed[name] = must(fs.ReadFile(lake.FS(t.Context()), name))
-				}
+				listed.add(t, lake, "t/latest")
 			}
 			checkVersions(t, lake, model)
-			for name, want := range listed {
-				if got, err := fs.ReadFile(lake.FS(t.Context()), name); err != nil || !slices.Equal(got, want) {
-					t.Errorf("%s no longer has its content: %v", name, err)
-				}
-			}
+			listed.check(t, lake)
 		})
 	}
 }
@@ -89,6 +83,9 @@ func checkVersions(t *testing.T, lake *Lake, model [][]modelRow) {
 		for _, entry := range must(fs.ReadDir(lake.FS(t.Context()), folder)) {
 			fileByFile = append(fileByFile, readRows(t, lake, path.Join(folder, entry.Name()))...)
 		}
+		if changes := readFolder(t, lake, fmt.Sprint("t/changes/", commit.Version)); int64(len(changes)) != commit.Inserted+commit.Deleted {
+			t.Fatalf("%+v has the changes %s", commit, changes)
+		}
 		for _, got := range [][]modelRow{fileByFile, readRows(t, lake, "t/at/"+commit.Time.String())} {
 			if slices.SortStableFunc(got, byPartition); !slices.Equal(got, want) {
 				t.Fatalf("v%d has\n%s\nwant\n%s", commit.Version, got, want)
@@ -102,7 +99,7 @@ func TestFSBehavesAsAFilesystem(t *testing.T) {
 	table := newTable(t, lake, "id int, p string", "p")
 	must(table.Append(t.Context(), jsonInputs(`{"id":1,"p":"a"}`, `{"id":2}`), WriteOptions{}))
 	must(table.Append(t.Context(), jsonInputs(`{"p":"a"}`), WriteOptions{}))
-	if err := fstest.TestFS(lake.FS(t.Context()), "t/version", "t/table.json", "t/commits/2.json", "t/v0", "t/latest"); err != nil {
+	if err := fstest.TestFS(lake.FS(t.Context()), "t/version", "t/table.json", "t/commits/2.json", "t/v0", "t/latest", "t/changes/2"); err != nil {
 		t.Error(err)
 	}
 }

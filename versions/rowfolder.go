@@ -3,38 +3,49 @@ package versions
 import (
 	"context"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
 
-// reach says which files open in a row folder.
-type reach bool
+// rowFolder is a folder of rows: of a version, or with stamps, of the commits after one version up to another.
+type rowFolder struct {
+	stamps view.Stamps
+	after  int64 // -1 from the start
+	upTo   meta.Commit
 
-const (
-	// fixed folders always show one version, and hold only its files.
-	fixed reach = false
-	// moving folders follow commits. Whatever they once listed still opens, so a
-	// reader that lists and then opens gets one whole version.
-	moving reach = true
-)
+	// moves is set for a folder that follows commits. Whatever it once listed still
+	// opens, so a reader that lists and then opens gets one whole version.
+	moves bool
+	// floor is the least that after has ever been.
+	floor int64
+}
 
-// rowFolder returns the folder of a version, or the file in it that rest names.
-func (t tableTree) rowFolder(version string, reach reach, rest []string) (*node, error) {
+// versionFolder returns the folder of a version, or the file in it that rest names.
+func (t tableTree) versionFolder(version string, rest []string) (*node, error) {
 	c, err := findVersion(t.tx, t.entry, version)
-	switch {
-	case err != nil || len(rest) > 1:
+	if err != nil {
 		return nil, err
+	}
+	return t.rowNode(rowFolder{after: -1, floor: -1, upTo: c, moves: !isNumbered(version)}, rest)
+}
+
+func (t tableTree) rowNode(f rowFolder, rest []string) (*node, error) {
+	switch {
+	case len(rest) > 1:
+		return nil, nil
 	case len(rest) == 1:
-		return t.rowFile(c, reach, rest[0])
+		return t.rowFile(f, rest[0])
 	}
 	table := t.table
-	n := &node{modTime: instant(c.Time)}
+	n := &node{modTime: instant(f.upTo.Time)}
 	n.rows = func(ctx context.Context) (rows *Rows, err error) {
+		if f.stamps == view.ChangeStamps {
+			return table.changes(ctx, f)
+		}
 		err = table.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
-			rows, err = table.lake.rowsOf(tx, entry, c)
+			rows, err = table.lake.rowsOf(tx, entry, f)
 			return err
 		})
 		return rows, err
@@ -44,7 +55,7 @@ func (t tableTree) rowFolder(version string, reach reach, rest []string) (*node,
 		if err != nil {
 			return nil, err
 		}
-		for _, part := range rows.shape.Parts(rows.files) {
+		for _, part := range rows.parts {
 			children = append(children, child{name: part.Name(), content: part})
 		}
 		return children, nil
@@ -52,50 +63,50 @@ func (t tableTree) rowFolder(version string, reach reach, rest []string) (*node,
 	return n, nil
 }
 
-// rowFile finds a file by its name alone, without loading the version.
-func (t tableTree) rowFile(c meta.Commit, reach reach, name string) (n *node, err error) {
-	seq, isPart := view.SeqOf(name)
-	if !isPart {
+// rowFile finds a file by its name alone, without loading the folder.
+func (t tableTree) rowFile(f rowFolder, name string) (*node, error) {
+	if block, number, isChange := view.BlockOf(name); isChange {
+		return t.changeFile(f, block, number, name)
+	}
+	seq, revised, isPart := view.FileOf(name)
+	switch {
+	case !isPart || seq > 0 && f.stamps == view.ChangeStamps:
 		return nil, nil
+	case seq == 0 && (f.moves || f.stamps != view.NoStamps || f.upTo.Rows == 0):
+		return t.matchName(f, 0, f.upTo.Version, name, func(shape *view.Shape) (*view.Part, error) { return shape.Empty(), nil })
 	}
-	var records []meta.Record
-	if seq > 0 {
-		if records, err = t.tx.RecordsOfFile(t.entry.ID, seq); err != nil {
-			return nil, err
-		}
-	} else if reach == moving || c.Rows == 0 {
-		records = []meta.Record{{}} // the file of no rows, which any definition has
+	r, found, err := t.tx.RecordSince(t.entry.ID, seq, revised)
+	if !found || r.File.Written <= f.floor {
+		return nil, err
 	}
-	for _, r := range slices.Backward(records) {
-		oldest, newest := r.From, c.Version
-		if r.To != 0 {
-			newest = min(newest, r.To-1)
-		}
-		if reach == fixed {
-			oldest = max(oldest, c.Version)
-		}
-		if n, err = t.matchName(r.File, oldest, newest, name); n != nil || err != nil {
-			break
-		}
+	newest := f.upTo.Version
+	if r.To != 0 {
+		newest = min(newest, r.To-1)
 	}
-	return n, err
+	return t.matchName(f, r.From, newest, name, func(shape *view.Shape) (*view.Part, error) { return shape.Part(r.File), nil })
 }
 
-// matchName tries a file under each definition that was in force from version newest back to oldest.
-func (t tableTree) matchName(f view.File, oldest, newest int64, name string) (*node, error) {
+// matchName tries a part under each definition with which the folder may have shown it, from version
+// newest back to oldest. partIn returns nil if there is no such part.
+func (t tableTree) matchName(f rowFolder, oldest, newest int64, name string, partIn func(*view.Shape) (*view.Part, error)) (*node, error) {
+	if !f.moves {
+		oldest = max(oldest, f.upTo.Version)
+	}
 	for version := newest; version >= oldest; {
 		c, err := t.tx.Commit(t.entry.ID, version)
 		if err != nil {
 			return nil, err
 		}
-		rows := new(Rows)
-		if rows.shape, err = t.table.lake.shape(t.tx, t.entry.ID, c.Definition); err != nil {
+		shape, err := t.table.lake.shape(t.tx, t.entry.ID, c.Definition, f.stamps)
+		if err != nil {
 			return nil, err
 		}
-		if f.Seq > 0 {
-			rows.files = []view.File{f}
+		part, err := partIn(shape)
+		if part == nil {
+			return nil, err
 		}
-		if part := rows.shape.Parts(rows.files)[0]; part.Name() == name {
+		if part.Name() == name {
+			rows := rowsIn(shape, []*view.Part{part})
 			return &node{modTime: part.ModTime(), content: part, rows: func(context.Context) (*Rows, error) { return rows, nil }}, nil
 		}
 		version = c.Definition - 1

@@ -1,27 +1,31 @@
 package versions
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"os"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/textio"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
-	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
 // Rows is a fixed set of rows: what a row folder, or one file in it, holds.
 type Rows struct {
 	shape *view.Shape
-	files []view.File
+	parts []*view.Part
+}
+
+func rowsIn(shape *view.Shape, parts []*view.Part) *Rows {
+	if len(parts) == 0 {
+		parts = []*view.Part{shape.Empty()}
+	}
+	return &Rows{shape, parts}
 }
 
 // Snapshot is one version of a table.
@@ -38,7 +42,7 @@ func (t *Table) Snapshot(ctx context.Context, version string) (s *Snapshot, err 
 		if err != nil {
 			return err
 		}
-		rows, err := t.lake.rowsOf(tx, entry, c)
+		rows, err := t.lake.rowsOf(tx, entry, rowFolder{after: -1, upTo: c})
 		if err == nil {
 			s = &Snapshot{Rows: rows, Commit: commitOf(c)}
 		}
@@ -47,25 +51,29 @@ func (t *Table) Snapshot(ctx context.Context, version string) (s *Snapshot, err 
 	return s, err
 }
 
-func (l *Lake) rowsOf(tx *meta.Tx, entry meta.Table, c meta.Commit) (*Rows, error) {
-	shape, err := l.shape(tx, entry.ID, c.Definition)
+// rowsOf returns the rows of a folder's last version that were written in its range.
+func (l *Lake) rowsOf(tx *meta.Tx, entry meta.Table, f rowFolder) (*Rows, error) {
+	shape, err := l.shape(tx, entry.ID, f.upTo.Definition, f.stamps)
 	if err != nil {
 		return nil, err
 	}
-	records, err := tx.Records(entry, c.Version)
+	records, err := tx.Records(entry, f.upTo.Version)
 	if err != nil {
 		return nil, err
 	}
-	rows := &Rows{shape: shape, files: make([]view.File, len(records))}
-	for i, r := range records {
-		rows.files[i] = r.File
+	var parts []*view.Part
+	var count int64
+	for _, r := range records {
+		if count += r.File.Rows; r.File.Written > f.after {
+			parts = append(parts, shape.Part(r.File))
+		}
 	}
 	// A lost entry has no checksum to fail, so the commit's own count stands guard.
-	if rows.Count() != c.Rows {
+	if count != f.upTo.Rows {
 		return nil, fmt.Errorf("the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
-			c.Version, entry.Name, c.Rows, rows.Count())
+			f.upTo.Version, entry.Name, f.upTo.Rows, count)
 	}
-	return rows, nil
+	return rowsIn(shape, parts), nil
 }
 
 // Schema returns the columns of the rows. The caller must not change it.
@@ -73,30 +81,25 @@ func (r *Rows) Schema() schema.Schema { return r.shape.Layout.Schema }
 
 // Count returns the number of rows.
 func (r *Rows) Count() (rows int64) {
-	for _, f := range r.files {
-		rows += f.Rows
+	for _, part := range r.parts {
+		for _, selection := range part.Selections() {
+			rows += selection.Rows
+		}
 	}
 	return rows
 }
 
-// Stored returns how many stored files hold the rows, and their size.
+// Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
 func (r *Rows) Stored() (files int, bytes int64) {
-	for _, f := range r.files {
-		bytes += f.Size
-	}
-	return len(r.files), bytes
-}
-
-func (r *Rows) eachFile(ctx context.Context, use func(*parquetio.File) error) error {
-	for _, part := range r.shape.Parts(r.files) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := part.WithRows(ctx, use); err != nil {
-			return err
+	seen := map[string]bool{}
+	for _, part := range r.parts {
+		for _, selection := range part.Selections() {
+			if f := selection.File; !seen[f.Object] {
+				seen[f.Object], bytes = true, bytes+f.Size
+			}
 		}
 	}
-	return nil
+	return len(seen), bytes
 }
 
 // JSON yields each row as a JSON object, with numbers exact and times in ISO
@@ -113,12 +116,10 @@ func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 			}
 			return ctx.Err()
 		}
-		err := r.eachFile(ctx, func(f *parquetio.File) (err error) {
-			for i := 0; i < f.Groups() && err == nil; i++ {
-				err = f.Group(i).Scan(os.TempDir(), visit)
-			}
-			return err
-		})
+		var err error
+		for i := 0; i < len(r.parts) && err == nil; i++ {
+			err = r.parts[i].Scan(ctx, visit)
+		}
 		if err != nil && !errors.Is(err, stopped) {
 			yield(nil, err)
 		}
@@ -127,13 +128,6 @@ func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.
 func (r *Rows) WriteParquet(ctx context.Context, w io.Writer) error {
-	buffered := bufio.NewWriterSize(w, 64<<10)
-	file := parquetio.NewWriter(buffered)
-	if err := r.eachFile(ctx, file.Copy); err != nil {
-		return err
-	}
-	if _, err := file.Close(r.Schema()); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	_, err := r.shape.Write(ctx, w, r.parts...)
+	return err
 }

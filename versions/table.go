@@ -28,6 +28,7 @@ type Info struct {
 	Updated     Timestamp         `json:"updated"`
 	Schema      schema.Schema     `json:"schema"`
 	Key         []string          `json:"key"`
+	Precombine  []string          `json:"precombine"`
 	PartitionBy []string          `json:"partition_by"`
 	Options     map[string]string `json:"options"`
 }
@@ -126,7 +127,8 @@ func describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 	return Info{
 		ID: entry.ID, Name: entry.Name, Version: head.Version, Rows: head.Rows,
 		Created: Timestamp{instant(entry.Created)}, Updated: Timestamp{instant(head.Time)},
-		Schema: definition.Schema, Key: []string{}, PartitionBy: partitionNames(definition), Options: map[string]string{},
+		Schema: definition.Schema, Key: namesOf(definition, definition.Key), Precombine: namesOf(definition, definition.Precombine),
+		PartitionBy: namesOf(definition, definition.PartitionBy), Options: optionsOf(definition),
 	}, err
 }
 

@@ -18,11 +18,13 @@ import (
 
 // The names in a table's folder, beside those of its versions.
 const (
-	latestFolder  = "latest"
-	atFolder      = "at"
-	commitsFolder = "commits"
-	versionFile   = "version"
-	tableFile     = "table.json"
+	latestFolder      = "latest"
+	atFolder          = "at"
+	commitsFolder     = "commits"
+	changesFolder     = "changes"
+	incrementalFolder = "incremental"
+	versionFile       = "version"
+	tableFile         = "table.json"
 
 	listedVersions = 1000
 )
@@ -59,7 +61,7 @@ func (l *Lake) resolve(ctx context.Context, name string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.nodes.get(revision, name, func() (n *node, err error) {
+	return l.nodes.Get(revision, name, func() (n *node, err error) {
 		err = db.View(ctx, func(tx *meta.Tx) (err error) {
 			n, err = l.walk(tx, strings.Split(name, "/"))
 			return err
@@ -75,7 +77,8 @@ func (l *Lake) walk(tx *meta.Tx, parts []string) (*node, error) {
 	}
 	n, err := tableTree{l.tableOf(entry), tx, entry}.resolve(parts[1:])
 	if n == nil && err == nil {
-		err = notFound("%s has no %q; its paths are latest, v0 to v%d, at/TIME, commits/N.json, version and table.json",
+		err = notFound("%s has no %q; its paths are latest, v0 to v%d, at/TIME, "+
+			"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json",
 			entry.Name, path.Join(parts[1:]...), entry.Head)
 	}
 	return n, err
@@ -108,17 +111,18 @@ type tableTree struct {
 func (t tableTree) resolve(parts []string) (*node, error) {
 	if len(parts) > 0 {
 		first, rest := parts[0], parts[1:]
-		_, isNumber := parseNumber(strings.TrimPrefix(first, "v"))
 		switch {
-		case first == latestFolder:
-			return t.rowFolder(first, moving, rest)
-		case first != "" && first[0] == 'v' && isNumber:
-			return t.rowFolder(first, fixed, rest)
+		case first == latestFolder || isNumbered(first) && first[0] == 'v':
+			return t.versionFolder(first, rest)
+		case first == changesFolder && len(rest) > 0:
+			return t.rangeFolder(view.ChangeStamps, rest[0], rest[1:])
+		case first == incrementalFolder && len(rest) > 0:
+			return t.rangeFolder(view.CommitStamps, rest[0], rest[1:])
 		case first == atFolder && len(rest) > 0:
 			if _, isTime := scalar.ParseInstant(rest[0]); !isTime {
 				return nil, notFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", rest[0])
 			}
-			return t.rowFolder(rest[0], moving, rest[1:])
+			return t.versionFolder(rest[0], rest[1:])
 		case first == commitsFolder && len(rest) == 1:
 			return t.commitFile(rest[0])
 		}
@@ -130,7 +134,9 @@ func (t tableTree) resolve(parts []string) (*node, error) {
 	switch updated := instant(head.Time); path.Join(parts...) {
 	case "":
 		return folder(updated, t.listTable), nil
-	case atFolder:
+	case changesFolder:
+		return folder(updated, func() []child { return t.listVersions(nil, "%d") }), nil
+	case atFolder, incrementalFolder:
 		return folder(updated, func() []child { return nil }), nil
 	case commitsFolder:
 		return folder(updated, t.listCommits), nil
@@ -147,12 +153,17 @@ func (t tableTree) resolve(parts []string) (*node, error) {
 }
 
 func (t tableTree) listTable() []child {
-	children := []child{
-		{name: atFolder, isDir: true}, {name: commitsFolder, isDir: true}, {name: latestFolder, isDir: true},
-		{name: tableFile}, {name: versionFile},
+	children := []child{{name: tableFile}, {name: versionFile}}
+	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, latestFolder} {
+		children = append(children, child{name: name, isDir: true})
 	}
+	return t.listVersions(children, "v%d")
+}
+
+// listVersions adds a folder for each of the newest versions.
+func (t tableTree) listVersions(children []child, format string) []child {
 	for version := max(0, t.entry.Head-listedVersions+1); version <= t.entry.Head; version++ {
-		children = append(children, child{name: fmt.Sprintf("v%d", version), isDir: true})
+		children = append(children, child{name: fmt.Sprintf(format, version), isDir: true})
 	}
 	return children
 }

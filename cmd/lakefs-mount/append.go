@@ -16,13 +16,8 @@ func appendCommand() *cobra.Command {
 	}
 	flags := addWriteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.write(cmd, args, func(inputs []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
-			table, name, err := openTable(cmd.Context(), args[0])
-			if err != nil {
-				return "", versions.Result{}, err
-			}
-			result, err := table.Append(cmd.Context(), inputs, options)
-			return name, result, err
+		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
+			return table.Append(cmd.Context(), inputs, options)
 		})
 	}
 	return cmd

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,19 +21,30 @@ func createCommand() *cobra.Command {
 FILE is Parquet, CSV, TSV or JSON Lines, a folder of such files (col=value
 subfolders become columns), or - with --format.`,
 		Example: `  lakefs-mount create lake/rides rides.parquet --partition-by dt
+  lakefs-mount create lake/users users.jsonl --key id --precombine ts
   lakefs-mount create lake/people --schema 'id int64 not null, name string'`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	flags := addWriteFlags(cmd)
 	declared := cmd.Flags().String("schema", "", "declare some or all `columns`, as in 'id int64 not null, tags list<string>'")
-	partitionBy := cmd.Flags().StringSlice("partition-by", nil, "keep each value of these `columns` in files of its own")
+	var options versions.CreateOptions
+	cmd.Flags().StringSliceVar(&options.Key, "key", nil, "tell rows apart by these `columns`, for upsert and delete")
+	cmd.Flags().StringSliceVar(&options.Precombine, "precombine", nil, "among rows with one key, let the greatest value of these `columns` win")
+	cmd.Flags().StringSliceVar(&options.PartitionBy, "partition-by", nil, "keep each value of these `columns` in files of its own")
+	merges := []string{string(versions.MergeOnRead), string(versions.MergeOnWrite)}
+	merge := cmd.Flags().String("merge", merges[0], "`when` files lose their replaced and deleted rows: "+strings.Join(merges, " or "))
+	_ = cmd.RegisterFlagCompletionFunc("merge", cobra.FixedCompletions(merges, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		var options versions.CreateOptions
-		for _, column := range *partitionBy {
-			options.PartitionBy = append(options.PartitionBy, strings.TrimSpace(column))
+		for flag, columns := range map[string][]string{"key": options.Key, "precombine": options.Precombine, "partition-by": options.PartitionBy} {
+			if cmd.Flags().Changed(flag) && len(columns) == 0 {
+				return usagef("--%s is empty; name a column, or leave it out", flag)
+			}
+			for i := range columns {
+				columns[i] = strings.TrimSpace(columns[i])
+			}
 		}
-		if cmd.Flags().Changed("partition-by") && options.PartitionBy == nil {
-			return usagef("--partition-by is empty; name a column, or leave it out")
+		if options.Merge = versions.Merge(*merge); !slices.Contains(merges, *merge) {
+			return usagef("--merge takes %s, not %q", strings.Join(merges, " or "), *merge)
 		}
 		if cmd.Flags().Changed("schema") {
 			if options.Schema, err = schema.Parse(*declared); err != nil {

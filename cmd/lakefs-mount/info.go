@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,8 +54,16 @@ func (info tableInfo) print() error {
 	list.row("files", fmt.Sprintf("%d (%d bytes)", info.Files, info.Bytes))
 	list.row("created", info.Created.String())
 	list.row("updated", info.Updated.String())
-	if len(info.PartitionBy) > 0 {
-		list.row("partitioned by", strings.Join(info.PartitionBy, ", "))
+	columns := func(label string, names []string) {
+		if len(names) > 0 {
+			list.row(label, strings.Join(names, ", "))
+		}
+	}
+	columns("key", info.Key)
+	columns("precombine", info.Precombine)
+	columns("partitioned by", info.PartitionBy)
+	for _, option := range slices.Sorted(maps.Keys(info.Options)) {
+		list.row(option, info.Options[option])
 	}
 	label := "columns"
 	for _, f := range info.Schema.Fields {

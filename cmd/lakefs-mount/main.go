@@ -53,15 +53,15 @@ func run(ctx context.Context) int {
 	root := &cobra.Command{
 		Use:   "lakefs-mount",
 		Short: "Versioned tables, mounted as folders that any Parquet reader can read",
-		Example: `  lakefs-mount create lake/people people.csv --partition-by dt
-  lakefs-mount append lake/people more.parquet
+		Example: `  lakefs-mount create lake/people people.csv --key id --partition-by dt
+  lakefs-mount upsert lake/people fixes.parquet
   lakefs-mount mount lake mnt --daemon
   duckdb -c "FROM 'mnt/people/v0/*.parquet'"`,
 		Version: release, SilenceErrors: true, SilenceUsage: true,
 	}
 	started := false // until then, any error is cobra's verdict on the command line
 	for _, command := range []*cobra.Command{
-		createCommand(), appendCommand(), overwriteCommand(),
+		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), deleteCommand(),
 		tablesCommand(), infoCommand(), historyCommand(), showCommand(), exportCommand(),
 		mountCommand(), unmountCommand(),
 	} {

@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
+	"lakefs-mount/versions"
 )
 
 func mountCommand() *cobra.Command {
@@ -18,6 +21,7 @@ func mountCommand() *cobra.Command {
 		Long: `Show every version of every table as a folder of Parquet files:
 
   TABLE/latest/   TABLE/v0/   TABLE/at/2026-03-01T12:00:00Z/
+  TABLE/changes/3/   TABLE/changes/3..7/   TABLE/incremental/3../
   TABLE/commits/0.json   TABLE/version   TABLE/table.json
 
 It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
@@ -30,7 +34,14 @@ It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 	cmd.Flags().BoolVar(&options.AllowOther, "allow-other", false, "let other users read the mount")
 	cmd.Flags().BoolVar(&options.NoPassthrough, "no-passthrough", false, "serve all reads from this process, even where the kernel could")
 	cmd.Flags().Bool("read-only", true, "refuse all writes, as every mount does")
+	cmd.Flags().StringVar(&options.CacheDir, "cache-dir", "", "keep merged rows in `FOLDER`, not in LAKE/_cache")
+	cacheSize := cmd.Flags().String("cache-size", humanize.IBytes(versions.DefaultCacheSize), "keep at most this `SIZE` of merged rows, as in 500MB or 2GiB")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		size, err := humanize.ParseBytes(*cacheSize)
+		if err != nil || size > math.MaxInt64 {
+			return usagef("--cache-size takes a size like 500MB or 2GiB, not %q", *cacheSize)
+		}
+		options.CacheSize = max(int64(size), 1) // for the library, 0 means the default
 		if *daemon && !isDaemon() {
 			return startDaemon()
 		}

@@ -18,14 +18,9 @@ func overwriteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Partitions, "partitions", false, "replace only the partitions that the input has rows for")
 	cmd.Flags().BoolVar(&options.AllowEmpty, "allow-empty", false, "accept an input with no rows")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.write(cmd, args, func(inputs []versions.Input, common versions.WriteOptions) (string, versions.Result, error) {
-			table, name, err := openTable(cmd.Context(), args[0])
-			if err != nil {
-				return "", versions.Result{}, err
-			}
+		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {
 			options.WriteOptions = common
-			result, err := table.Overwrite(cmd.Context(), inputs, options)
-			return name, result, err
+			return table.Overwrite(cmd.Context(), inputs, options)
 		})
 	}
 	return cmd

@@ -19,6 +19,7 @@ func showCommand() *cobra.Command {
 		Short: "Print the rows of a version, or any other path of the mount",
 		Example: `  lakefs-mount show lake/people
   lakefs-mount show lake/people/v3 --limit 100
+  lakefs-mount show lake/people/changes/3..7
   lakefs-mount show lake/people/commits/3.json`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveNoFileComp),
 	}

@@ -89,6 +89,18 @@ func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions
 	return nil
 }
 
+// writeTable is write for a table that exists.
+func (w *writeFlags) writeTable(cmd *cobra.Command, args []string, do func(*versions.Table, []versions.Input, versions.WriteOptions) (versions.Result, error)) error {
+	return w.write(cmd, args, func(inputs []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
+		table, name, err := openTable(cmd.Context(), args[0])
+		if err != nil {
+			return "", versions.Result{}, err
+		}
+		result, err := do(table, inputs, options)
+		return name, result, err
+	})
+}
+
 func (w *writeFlags) report(table string, result versions.Result) error {
 	if result.Repeated {
 		warn("transaction %q was done before, so nothing was changed", result.TxnID)
@@ -99,6 +111,9 @@ func (w *writeFlags) report(table string, result versions.Result) error {
 		return printJSON(result)
 	}
 	line := fmt.Sprintf("%s v%d: %d inserted, %d updated, %d deleted", table, result.Version, result.Inserted, result.Updated, result.Deleted)
+	if result.Stale > 0 {
+		line += fmt.Sprintf(", %d stale", result.Stale)
+	}
 	if result.DryRun {
 		line += " (dry run)"
 	}

@@ -16,7 +16,7 @@ import (
 
 // Options adjusts a plan. Columns are positions in the table's schema.
 type Options struct {
-	// Defaults holds the value of columns that the input may lack.
+	// Defaults holds the value of columns that the input may lack, or nil for null.
 	Defaults map[int][]byte
 	// Declared marks columns whose type the user asked for, which may then go to and from text.
 	Declared map[int]bool
@@ -98,13 +98,12 @@ func (p *planner) members(from, to []batch.Node, at route) error {
 		sources[match] = &from[i]
 	}
 	for i := range to {
-		value, hasDefault := p.options.Defaults[i]
-		switch {
+		switch value := p.options.Defaults[i]; {
 		case sources[i] != nil:
 			if err := p.field(sources[i], &to[i], at); err != nil {
 				return err
 			}
-		case hasDefault && at.anchor < 0:
+		case value != nil && at.anchor < 0:
 			p.plan[to[i].First] = Rule{Source: -1, target: &p.table.Leaves[to[i].First], constant: value, hasConstant: true}
 		case to[i].Field.Required:
 			return MissingColumn(at.name(to[i].Field.Name))

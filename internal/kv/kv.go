@@ -18,6 +18,9 @@ type Store interface {
 	Update(ctx context.Context, fn func(Tx) error) error
 	// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
 	Revision(ctx context.Context) (uint64, error)
+	// Turn waits until nobody else has the turn of this name, which must suit a file. It
+	// does not hold up transactions, and it ends with end or with its holder's process.
+	Turn(ctx context.Context, name string) (end func(), err error)
 }
 
 // Tx is one transaction. The bytes that it hands out are valid until its next

@@ -11,6 +11,8 @@ import (
 
 // Memory is a Store that lasts as long as its process. Its zero value is empty.
 type Memory struct {
+	turns sync.Map // of channels that hold one
+
 	mutex   sync.RWMutex
 	state   map[string][]byte
 	updates atomic.Uint64
@@ -79,4 +81,15 @@ func (t memoryTx) Delete(key []byte) error {
 	}
 	delete(t.state, string(key))
 	return nil
+}
+
+// Turn implements Store.
+func (m *Memory) Turn(ctx context.Context, name string) (end func(), err error) {
+	stored, _ := m.turns.LoadOrStore(name, make(chan struct{}, 1))
+	select {
+	case stored.(chan struct{}) <- struct{}{}:
+		return func() { <-stored.(chan struct{}) }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

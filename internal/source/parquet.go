@@ -38,7 +38,7 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 		s.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
 	}
 	next := rowGroup{input: batch.NewLayout(inputSchema(parquet)), index: parquet.Hints().RangeIndex, target: target, scratchDir: s.options.ScratchDir}
-	if next.plan, err = convert.NewPlan(next.input, target.Layout, options); err != nil {
+	if err := next.makePlans(options); err != nil {
 		return err
 	}
 	for i := range parquet.Groups() {
@@ -68,9 +68,31 @@ type rowGroup struct {
 	input      *batch.Layout
 	index      *arrowmeta.RangeIndex // makes the last leaf of input, if set
 	target     Target
-	plan       convert.Plan
+	plan       convert.Plan // for a group that stays whole; nil if none may
+	batchPlan  convert.Plan
+	absent     []bool // by column of a batch
 	rowsBefore int64
 	scratchDir string
+}
+
+func (g *rowGroup) makePlans(options convert.Options) (err error) {
+	batches, stored := g.target.batchLayout(), len(g.target.Layout.Columns)
+	if g.batchPlan, err = convert.NewPlan(g.input, batches, options); err != nil {
+		return err
+	}
+	isComplete := true
+	for i, column := range batches.Columns {
+		_, hasDefault := options.Defaults[i]
+		g.absent = append(g.absent, g.batchPlan[column.First].Source < 0 && !hasDefault)
+		isComplete = isComplete && g.absent[i] == (i >= stored)
+	}
+	switch {
+	case g.target.Loose == nil:
+		g.plan = g.batchPlan
+	case isComplete && !g.target.OnlyBatches:
+		g.plan, err = convert.NewPlan(g.input, g.target.Layout, options)
+	}
+	return err
 }
 
 func (g *rowGroup) isIndex(leaf int) bool { return g.index != nil && leaf == len(g.input.Leaves)-1 }
@@ -106,16 +128,25 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 }
 
 func (g *rowGroup) stream(sink Sink) error {
-	rowsBefore := g.rowsBefore
+	var everyRow []int32
+	rowsBefore, absent := g.rowsBefore, make([][]int32, len(g.absent))
 	return g.Scan(g.scratchDir, func(in *batch.Batch) error {
 		if g.index != nil {
 			in = &batch.Batch{Rows: in.Rows, Columns: append(slices.Clip(in.Columns), g.indexColumn(rowsBefore, in.Rows))}
 		}
-		out, err := g.plan.Apply(in, rowsBefore)
+		out, err := g.batchPlan.Apply(in, rowsBefore)
 		if err != nil {
 			return err
 		}
-		rowsBefore += int64(in.Rows)
+		for len(everyRow) < in.Rows {
+			everyRow = append(everyRow, int32(len(everyRow)))
+		}
+		for i := range absent {
+			if g.absent[i] {
+				absent[i] = everyRow[:in.Rows]
+			}
+		}
+		out.Absent, rowsBefore = absent, rowsBefore+int64(in.Rows)
 		return fromSink(sink.Add(out))
 	})
 }
@@ -134,7 +165,7 @@ func (g *rowGroup) storedBytes() (total int64) {
 func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 	const madeBytesPerRow = 16
 	rows, stored := g.Rows(), g.storedBytes()
-	if rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows || stored > maxWholeBytes {
+	if g.plan == nil || rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows || stored > maxWholeBytes {
 		return 0, false
 	}
 	var encoded, largest int64

@@ -6,17 +6,20 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
 )
 
 // Spec is an input as the user gave it.
@@ -39,7 +42,14 @@ type Target struct {
 	Layout      *batch.Layout
 	PartitionBy []int        // leaves
 	Declared    map[int]bool // columns whose types the user has just given
+	// Loose, if set, is the layout of batches: the table's columns, none "not null", then
+	// others. Only a file with all the table's columns and no other is fed as row groups.
+	Loose *batch.Layout
+	// OnlyBatches rules out row groups altogether.
+	OnlyBatches bool
 }
+
+func (t *Target) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
 
 // Options holds what a Set needs from its caller.
 type Options struct {
@@ -53,6 +63,7 @@ type Set struct {
 	options     Options
 	files       []*file
 	done, total int64
+	starts      []int64 // by file that has been fed, how many rows came before it
 	noticed     map[string]bool
 }
 
@@ -149,23 +160,54 @@ func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 // Feed sends all rows to the sink.
-func (s *Set) Feed(ctx context.Context, target Target, sink Sink) error {
+func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
+	sink := &countingSink{Sink: to}
 	for _, f := range s.files {
+		s.starts = append(s.starts, sink.rows)
 		err := f.with(ctx, func(r *io.SectionReader) error {
 			defaults, err := s.defaults(f, target.Layout)
 			switch {
 			case err != nil:
-				return err
 			case f.format == formatParquet:
-				return s.feedParquet(f, r, target, defaults, sink)
+				err = s.feedParquet(f, r, target, defaults, sink)
+			default:
+				err = s.feedText(f, r, target, defaults, sink)
 			}
-			return s.feedText(f, r, target, defaults, sink)
+			if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
+				mismatch.Table = target.Layout.Schema // and not the loose one
+			}
+			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+type countingSink struct {
+	Sink
+	rows int64
+}
+
+func (c *countingSink) Add(b *batch.Batch) error {
+	c.rows += int64(b.Rows)
+	return c.Sink.Add(b)
+}
+
+func (c *countingSink) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+	c.rows += rows
+	return c.Sink.AddGroup(partition, rows, weight, encode)
+}
+
+// Blame names the file and row of a fault, given the number of rows that were fed before it. column may be empty.
+func (s *Set) Blame(rowsBefore int64, column string, err error) error {
+	next, _ := slices.BinarySearch(s.starts, rowsBefore+1)
+	row := rowsBefore - s.starts[next-1] + 1
+	if column == "" {
+		return s.files[next-1].blame(fmt.Errorf("row %d: %w", row, err))
+	}
+	return s.files[next-1].blame(&convert.RowError{Row: row, Column: column, Err: err})
 }
 
 // defaults returns the values that the file's folders give, by column.
@@ -180,7 +222,7 @@ func (s *Set) defaults(f *file, table *batch.Layout) (map[int][]byte, error) {
 		if column < 0 {
 			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), table.Schema)
 		}
-		if folder.text == nil {
+		if values[column] = nil; folder.text == nil {
 			continue
 		}
 		t, text := &table.Schema.Fields[column].Type, []byte(*folder.text)

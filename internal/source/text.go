@@ -22,7 +22,7 @@ func (c counted) Read(buffer []byte) (int, error) {
 }
 
 func (s *Set) feedText(f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
-	err := textio.Read(counted{r, s}, textio.Format(f.format), target.Layout, defaults, func(b *batch.Batch) error {
+	err := textio.Read(counted{r, s}, textio.Format(f.format), target.batchLayout(), defaults, func(b *batch.Batch) error {
 		return fromSink(sink.Add(b))
 	})
 	misfit, isMisfit := errors.AsType[*textio.ColumnsError](err)

@@ -2,13 +2,8 @@ package stage
 
 import (
 	"context"
-	"crypto/rand"
-	"path"
 	"slices"
-	"strings"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
@@ -21,7 +16,6 @@ type fileSet struct {
 	ctx     context.Context
 	options Options
 	files   []*file
-	syncs   errgroup.Group
 	blocks  blockWriter
 
 	mutex       sync.Mutex
@@ -31,15 +25,13 @@ type fileSet struct {
 
 type file struct {
 	view.File
-	object  storage.Writer // nil once the file has ended
+	object  storage.Writer
 	parquet *parquetio.Writer
 }
 
 func newFileSet(ctx context.Context, options Options) *fileSet {
-	const parallelSyncs = 16
 	s := &fileSet{ctx: ctx, options: options}
 	s.schema.Fields = slices.Clone(options.Table.Schema.Fields)
-	s.syncs.SetLimit(parallelSyncs)
 	return s
 }
 
@@ -66,7 +58,7 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 			return err
 		}
 	}
-	p.file.Rows += rows
+	p.file.Rows, p.written = p.file.Rows+rows, p.written+rows
 	if err := s.blocks.moveTo(p.file.object, p.file.parquet.Size()); err != nil {
 		return err
 	}
@@ -75,10 +67,9 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 
 func (s *fileSet) start(p *partition) (err error) {
 	f := &file{parquet: parquetio.NewWriter(&s.blocks)}
-	f.Object, f.Partition = path.Join(s.options.Folder, strings.ToLower(rand.Text())+".parquet"), p.values
-	s.files = append(s.files, f) // first, so that whatever a failed Create leaves is deleted
-	if f.object, err = s.options.Store.Create(s.ctx, f.Object); err == nil {
-		p.file = f
+	if f.Object, f.object, err = s.options.Draft.New(s.ctx, "parquet"); err == nil {
+		p.file, p.starts = f, append(p.starts, fileStart{len(s.files), p.written})
+		f.Partition, s.files = p.values, append(s.files, f)
 	}
 	return err
 }
@@ -91,9 +82,8 @@ func (s *fileSet) end(p *partition) error {
 	if err := s.writeFooter(f); err != nil {
 		return err
 	}
-	s.syncs.Go(f.object.Commit)
-	p.file, f.object, f.parquet = nil, nil, nil
-	return nil
+	p.file, f.parquet = nil, nil
+	return f.object.Commit()
 }
 
 func (s *fileSet) writeFooter(f *file) (err error) {
@@ -114,26 +104,10 @@ func (s *fileSet) writeFooter(f *file) (err error) {
 	return s.blocks.flush()
 }
 
-func (s *fileSet) finish() ([]view.File, schema.Schema, error) {
-	err := s.syncs.Wait()
-	if err == nil && len(s.files) > 0 {
-		err = s.options.Store.Sync(s.ctx, s.options.Folder)
-	}
+func (s *fileSet) finish() ([]view.File, schema.Schema) {
 	files := make([]view.File, len(s.files))
 	for i, f := range s.files {
 		files[i] = f.File
 	}
-	return files, s.schema, err
-}
-
-// discard does its best: a file that stays behind is named by no version, and only takes space.
-func (s *fileSet) discard() {
-	_ = s.syncs.Wait()
-	for _, f := range s.files {
-		if f.object != nil {
-			f.object.Abort()
-		}
-		_ = s.options.Store.Delete(context.WithoutCancel(s.ctx), f.Object)
-	}
-	s.files = nil
+	return files, s.schema
 }

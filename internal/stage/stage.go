@@ -1,5 +1,5 @@
-// Package stage turns the rows of one write into durable data files, which no
-// version names yet.
+// Package stage turns the rows of one write into data files, which no version
+// names yet.
 //
 // Each file holds one partition, and a partition's rows keep their order. Memory
 // is bounded whatever the input: row groups are encoded on all cores under a byte
@@ -36,15 +36,14 @@ var DefaultSizes = Sizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 
 
 // Options says what a Writer writes, and where.
 type Options struct {
-	Store       storage.Store
-	Folder      string
+	Draft       *storage.Draft
 	ScratchDir  string
 	Table       *batch.Layout
 	PartitionBy []int // leaves, each a top-level scalar
 	Sizes       Sizes
 }
 
-// Writer stages one write. It is for one goroutine, and ends with Finish or Discard.
+// Writer stages one write. It is for one goroutine, and ends with Finish or Abandon.
 type Writer struct {
 	options  Options
 	pipeline *pipeline
@@ -58,12 +57,19 @@ type Writer struct {
 	picker  batch.Picker
 	key     []byte
 	touched []*partition
+	places  []Place
 }
 
 // partition holds the rows that wait for its next row group: those spilled, then those in memory.
 type partition struct {
+	number int
 	values []*string
-	file   *file // belongs to the pipeline
+	added  int64 // rows, so far
+
+	// These belong to the pipeline.
+	file    *file
+	starts  []fileStart
+	written int64
 
 	spilled     []spill.Extent
 	buffer      *batch.Batch
@@ -101,7 +107,7 @@ func (w *Writer) partitionOf(valueOf func(i int) (value []byte, notNull bool)) (
 	if len(w.partitions) == MaxPartitions {
 		return nil, fmt.Errorf("the input has more than %d partitions, which is the limit for one write; partition by a coarser column, or write it in parts", MaxPartitions)
 	}
-	p := new(partition)
+	p := &partition{number: len(w.partitions)}
 	for i, leaf := range w.options.PartitionBy {
 		var text *string
 		if value, notNull := valueOf(i); notNull {
@@ -111,6 +117,10 @@ func (w *Writer) partitionOf(valueOf func(i int) (value []byte, notNull bool)) (
 	}
 	w.byKey[string(w.key)], w.partitions = p, append(w.partitions, p)
 	return p, nil
+}
+
+func (w *Writer) partitionWith(values [][]byte) (*partition, error) {
+	return w.partitionOf(func(i int) ([]byte, bool) { return values[i], values[i] != nil })
 }
 
 // Add copies in a batch of the table's rows.
@@ -134,12 +144,15 @@ func (w *Writer) Add(b *batch.Batch) error {
 
 // distribute appends each row to its partition's buffer, and lists those partitions in w.touched.
 func (w *Writer) distribute(b *batch.Batch) error {
-	w.touched = w.touched[:0]
+	w.touched, w.places = w.touched[:0], w.places[:0]
 	if len(w.options.PartitionBy) == 0 {
 		p, err := w.partitionOf(nil)
 		if err == nil {
 			w.touched = append(w.touched, p)
 			w.bufferOf(p).Append(b)
+			for range b.Rows {
+				w.places = append(w.places, p.place(1))
+			}
 			w.account(p, b.Rows, b.Bytes())
 		}
 		return err
@@ -153,7 +166,7 @@ func (w *Writer) distribute(b *batch.Batch) error {
 		if len(p.picked) == 0 {
 			w.touched = append(w.touched, p)
 		}
-		p.picked = append(p.picked, int32(row))
+		p.picked, w.places = append(p.picked, int32(row)), append(w.places, p.place(1))
 	}
 	for _, p := range w.touched {
 		w.account(p, len(p.picked), w.picker.Pick(w.bufferOf(p), p.picked))
@@ -174,29 +187,26 @@ func (w *Writer) flush(p *partition) error {
 	weight := int64(2 * p.bytes)
 	w.releaseBuffer(p)
 	p.spilled, p.rows, p.bytes = nil, 0, 0
-	return w.pipeline.submit(p, int64(rows.Rows), weight, func() (chunks []*parquetio.Chunk, err error) {
-		chunks = make([]*parquetio.Chunk, len(rows.Columns))
-		for i := 0; i < len(chunks) && err == nil; i++ {
-			chunks[i], err = parquetio.Encode(&w.options.Table.Leaves[i], &rows.Columns[i])
-		}
-		return chunks, err
+	return w.pipeline.submit(p, int64(rows.Rows), weight, func() ([]*parquetio.Chunk, error) {
+		return parquetio.EncodeBatch(w.options.Table, rows)
 	})
 }
 
 // AddGroup adds a whole row group of one partition, whose values are nil for
 // null. encode runs later, on another goroutine, and may use weight bytes.
 func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
-	p, err := w.partitionOf(func(i int) ([]byte, bool) { return values[i], values[i] != nil })
+	p, err := w.partitionWith(values)
 	if err == nil {
 		err = w.flush(p)
 	}
 	if err != nil {
 		return err
 	}
+	p.place(rows)
 	return w.pipeline.submit(p, rows, weight, encode)
 }
 
-// Finish returns the files, durable and in order, without a Seq or Time. It also
+// Finish returns the files, in order, without a Seq or Time. It also
 // returns the schema, in which integer columns that received a null are masked.
 func (w *Writer) Finish() ([]view.File, schema.Schema, error) {
 	var err error
@@ -205,21 +215,15 @@ func (w *Writer) Finish() ([]view.File, schema.Schema, error) {
 			err = w.pipeline.endFile(w.partitions[i])
 		}
 	}
-	if err := w.stop(err); err != nil {
+	if err := w.Abandon(err); err != nil {
 		return nil, schema.Schema{}, err
 	}
-	return w.files.finish()
+	files, s := w.files.finish()
+	return files, s, nil
 }
 
-// Discard deletes whatever was written, also after Finish. Given the error that
-// ended the write, it returns the one that came first in the input.
-func (w *Writer) Discard(cause error) error {
-	cause = w.stop(cause)
-	w.files.discard()
-	return cause
-}
-
-func (w *Writer) stop(cause error) error {
+// Abandon stops all work. Given the error that ended the write, it returns the one that came first in the input.
+func (w *Writer) Abandon(cause error) error {
 	w.spill.Close()
 	if err := w.pipeline.drain(); err != nil {
 		return err

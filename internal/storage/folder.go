@@ -26,20 +26,31 @@ func InFolder(dir string, create func() (*os.File, error)) (*os.File, error) {
 	const attempts = 10
 	file, err := create()
 	for i := 0; i < attempts && errors.Is(err, fs.ErrNotExist); i++ {
-		if err = os.MkdirAll(dir, 0o777); err == nil {
-			inheritOwner(dir)
+		if err = makeFolder(dir); err == nil {
 			file, err = create()
 		}
 	}
 	return file, err
 }
 
-// inheritOwner keeps a folder that root makes in someone's lake from shutting them out. For anyone else it fails.
-func inheritOwner(dir string) {
+func makeFolder(dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	// This keeps a folder that root makes in someone's lake from shutting them out. For anyone else it fails.
 	var parent unix.Stat_t
 	if unix.Stat(filepath.Dir(dir), &parent) == nil {
 		_ = unix.Lchown(dir, int(parent.Uid), int(parent.Gid))
 	}
+	return nil
+}
+
+// MakeWritableFolder makes a local folder if there is none, and fails if files cannot be made in it.
+func MakeWritableFolder(dir string) error {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return makeFolder(dir)
+	}
+	return unix.Access(dir, unix.W_OK|unix.X_OK)
 }
 
 // Scratch returns a new file in dir that has no name, so that not even a crash leaves it behind.

@@ -7,6 +7,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 )
@@ -43,7 +44,22 @@ type Object interface {
 	Local() *os.File
 }
 
-// Discard is a store that keeps nothing, for rehearsing a write.
+// Rehearsal is a store for a dry run. It reads the objects of Real too, but writes only to its own Store.
+type Rehearsal struct {
+	Store
+	Real Store
+}
+
+// Open implements Store.
+func (r Rehearsal) Open(ctx context.Context, name string) (Object, error) {
+	object, err := r.Store.Open(ctx, name)
+	if errors.Is(err, os.ErrNotExist) {
+		return r.Real.Open(ctx, name)
+	}
+	return object, err
+}
+
+// Discard is a store that keeps nothing, for a dry run that reads nothing back.
 type Discard struct{}
 
 type discardWriter struct{ io.Writer }

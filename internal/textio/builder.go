@@ -65,9 +65,11 @@ func (b *rowBuilder) null(n *batch.Node, rep uint8) error {
 // absent fills in a column that the row lacks.
 func (b *rowBuilder) absent(column int) error {
 	n := &b.table.Columns[column]
-	if value, found := b.defaults[column]; found {
+	if value, found := b.defaults[column]; value != nil {
 		b.add(n, 0, value)
 		return nil
+	} else if !found {
+		b.out.Absent[column] = append(b.out.Absent[column], int32(b.out.Rows))
 	}
 	return b.null(n, 0)
 }

@@ -44,9 +44,10 @@ func (e *ColumnsError) Error() string {
 }
 
 // Read calls emit with the rows of r as rows of the table, in batches that are
-// valid during the call. defaults holds, by position, the values of columns that r may lack.
+// valid during the call. defaults holds, by position, the values of columns that r may lack, or nil for null.
 func Read(r io.Reader, format Format, table *batch.Layout, defaults map[int][]byte, emit func(*batch.Batch) error) error {
 	rows := &rowBuilder{table: table, defaults: defaults, out: table.NewBatch(), emit: emit, row: 1}
+	rows.out.Absent = make([][]int32, len(table.Columns))
 	var err error
 	if format == JSONLines {
 		err = readJSONLines(newLineReader(r), rows)

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -8,10 +9,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/parquetio"
 )
 
 const (
 	namePrefix = "part-"
+	nameSuffix = ".parquet"
+	hashDigits = 16
 	nullLabel  = "__HIVE_DEFAULT_PARTITION__"
 	// labelBytes is what partition labels may take of a name's 255 bytes, with room for a copier's suffix.
 	labelBytes = 192
@@ -21,33 +26,66 @@ const (
 	spliceRevision = 1
 )
 
-// Name returns part-<seq>.<column>=<value>.<hash>.parquet, with a label for each partition column.
+// Name returns part-<number>.<column>=<value>.<hash>.parquet, with a label for each partition column.
+// The name leads back to the part's description: see FileOf and BlockOf.
 func (p *Part) Name() string {
-	name := fmt.Appendf(nil, "%s%010d", namePrefix, p.file.Seq)
-	for i, value := range p.file.Partition {
-		name = append(append(name, '.'), label(p.shape.PartitionBy[i], value, labelBytes/len(p.file.Partition)-1)...)
+	name := []byte(namePrefix + p.number)
+	if len(p.rows) > 0 {
+		values := p.rows[0].File.Partition
+		for i, value := range values {
+			name = append(append(name, '.'), label(p.shape.table.PartitionBy[i], value, labelBytes/len(values)-1)...)
+		}
 	}
-	return string(fmt.Appendf(name, ".%016x.parquet", p.ID()))
+	if name = fmt.Appendf(name, ".%0*x", hashDigits, p.ID()); p.revised > 0 {
+		name = strconv.AppendInt(name, p.revised, 16)
+	}
+	return string(name) + nameSuffix
 }
 
 // ID digests everything that decides the part's bytes.
-func (p *Part) ID() uint64 {
-	identity := fmt.Appendf(nil, "%s %d %s %x", p.shape.Table, p.file.Time, p.file.Object, p.shape.fingerprint)
-	if p.file.Bitmap != nil {
-		identity = fmt.Append(identity, " ", p.file.Bitmap.Object)
+func (p *Part) ID() uint64 { return xxh3.Hash(p.identity()) }
+
+func (p *Part) identity() []byte {
+	var first File
+	if len(p.rows) > 0 {
+		first = p.rows[0].File
 	}
-	if !p.isStoredFile() {
+	identity := fmt.Appendf(nil, "%s %d %s %x", p.shape.table.ID, p.ModTime().UnixMicro(), first.Object, p.shape.fingerprint)
+	if p.storedFile() == nil {
 		identity = fmt.Append(identity, " ", spliceRevision)
 	}
-	return xxh3.Hash(identity)
+	if !p.isEncoded() {
+		return identity
+	}
+	identity = fmt.Appendf(identity, " %x", parquetio.EncoderFingerprint())
+	for i := range p.rows {
+		rows := &p.rows[i]
+		identity = fmt.Appendf(identity, " %s %s %d %d", rows.File.Object, rows.Change, rows.Version, rows.Time)
+		if bitmap := cmp.Or(rows.Only, rows.File.Bitmap); bitmap != nil {
+			identity = fmt.Appendf(identity, " %t %s %d", rows.Only != nil, bitmap.Object, bitmap.Offset)
+		}
+	}
+	return identity
 }
 
-// SeqOf returns the Seq of the file that a part's name refers to.
-func SeqOf(name string) (seq int64, ok bool) {
-	rest, hasPrefix := strings.CutPrefix(name, namePrefix)
-	digits, _, _ := strings.Cut(rest, ".")
-	n, err := strconv.ParseUint(digits, 10, 62)
-	return int64(n), hasPrefix && err == nil
+// FileOf returns the Seq and Revised of the file that the name of a Shape.Part refers to. The empty part has Seq 0.
+func FileOf(name string) (seq, revised int64, ok bool) {
+	if _, err := fmt.Sscanf(name, namePrefix+"%d.", &seq); err != nil || seq < 0 {
+		return 0, 0, false
+	}
+	name = strings.TrimSuffix(name, nameSuffix)
+	if hash := name[strings.LastIndexByte(name, '.')+1:]; len(hash) > hashDigits {
+		n, err := strconv.ParseUint(hash[hashDigits:], 16, 62)
+		return seq, int64(n), err == nil
+	}
+	return seq, 0, true
+}
+
+// BlockOf returns the block that a name from Shape.ChangeParts refers to, and which of its parts.
+func BlockOf(name string) (b Block, part int, ok bool) {
+	_, err := fmt.Sscanf(name, namePrefix+"%d-%d-%d.", &b.First, &b.Commits, &part)
+	inRange := err == nil && part >= 0 && b.First >= 0 && b.First < 1<<62 && b.Commits > 0 && b.Commits <= maxBlockCommits
+	return b, part, inRange && Blocks(b.First, b.Last())[0] == b
 }
 
 // label returns column=value in at most limit bytes. Different values get different labels.

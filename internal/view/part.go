@@ -1,111 +1,171 @@
 package view
 
 import (
-	"bytes"
+	"bufio"
 	"context"
-	"errors"
-	"fmt"
+	"io"
 	"sync/atomic"
 	"time"
 
-	"lakefs-mount/internal/storage"
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/batch"
 	"lakefs-mount/parquetio"
 )
 
 // Part is one Parquet file of a row folder. It may be used from several goroutines.
+//
+// With one selection it follows that file's row groups. With several, it is a
+// pack: their rows are gathered and encoded anew.
 type Part struct {
-	shape *Shape
-	file  File
-	size  atomic.Int64 // once it has been opened
+	shape   *Shape
+	number  string // starts its name
+	revised int64  // ends its name
+	rows    []Selection
+	size    atomic.Int64 // once it is known
 }
 
-// ModTime returns when the part's rows joined the table.
-func (p *Part) ModTime() time.Time { return time.UnixMicro(p.file.Time) }
-
-func (p *Part) isEmpty() bool { return p.file.Seq == 0 }
-
-// isStoredFile reports whether the part is the stored file, byte for byte.
-func (p *Part) isStoredFile() bool {
-	return !p.isEmpty() && p.file.Bitmap == nil && p.file.Fingerprint == p.shape.fingerprint
-}
-
-// Size returns the part's length, which takes I/O unless it is the stored file.
-func (p *Part) Size(ctx context.Context) (int64, error) {
-	if p.isStoredFile() {
-		return p.file.Size, nil
+// ModTime returns when the part's newest rows were committed.
+func (p *Part) ModTime() time.Time {
+	if len(p.rows) == 0 {
+		return p.shape.table.Time
 	}
+	return time.UnixMicro(p.rows[len(p.rows)-1].Time)
+}
+
+// Selections returns the part's rows. The caller must not change them.
+func (p *Part) Selections() []Selection { return p.rows }
+
+func (p *Part) isPack() bool { return len(p.rows) > 1 }
+
+// isEncoded reports whether some of the part's pages are not stored ones.
+func (p *Part) isEncoded() bool {
+	return len(p.rows) > 0 && (p.shape.stamps != NoStamps || p.rows[0].File.Bitmap != nil)
+}
+
+// storedFile returns the file that the part is, byte for byte, or nil.
+func (p *Part) storedFile() *File {
+	if len(p.rows) == 1 && !p.isEncoded() && p.rows[0].File.Fingerprint == p.shape.fingerprint {
+		return &p.rows[0].File
+	}
+	return nil
+}
+
+// Size returns the part's length. Unless the part is a stored file, that takes merging it.
+func (p *Part) Size(ctx context.Context) (int64, error) {
 	if size := p.size.Load(); size > 0 {
 		return size, nil
 	}
-	r, err := p.Open(ctx)
+	l, err := p.layout(ctx)
 	if err != nil {
 		return 0, err
 	}
-	p.size.Store(r.Size())
-	return r.Size(), r.Close()
+	p.size.Store(l.size)
+	return l.size, nil
 }
 
-// Open returns the part's bytes.
-func (p *Part) Open(ctx context.Context) (*Reader, error) {
-	if p.isEmpty() {
-		var file bytes.Buffer
-		_, err := parquetio.NewWriter(&file).Close(p.shape.Layout.Schema)
-		return &Reader{tail: file.Bytes()}, err
+// withRows opens the file of a part that has one selection, and gives the indexes of its rows.
+func (p *Part) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) error) error {
+	return p.shape.withSource(ctx, &p.rows[0].File, func(src *source) error {
+		indexes, err := src.selected(ctx, &p.rows[0])
+		if err != nil {
+			return err
+		}
+		return use(src, indexes)
+	})
+}
+
+// Copy implements Content.
+func (p *Part) Copy(ctx context.Context, w io.Writer) error {
+	f := p.storedFile()
+	if f == nil {
+		_, err := p.shape.Write(ctx, w, p)
+		return err
 	}
-	object, err := p.openObject(ctx)
+	if err := p.shape.withSource(ctx, f, (*source).Verify); err != nil {
+		return err
+	}
+	r, err := p.Open(ctx)
 	if err != nil {
-		return nil, p.fault(err)
+		return err
 	}
-	r := &Reader{object: object, stored: p.file.Size}
-	if p.isStoredFile() {
-		return r, nil
-	}
-	file, err := parquetio.OpenStored(object, p.file.Size, p.file.Checksum)
-	if err == nil {
-		r.stored, r.tail, err = file.Splice(p.shape.Layout.Schema)
-	}
-	if err != nil {
-		return nil, errors.Join(p.fault(err), r.Close())
-	}
-	return r, nil
-}
-
-func (p *Part) openObject(ctx context.Context) (storage.Object, error) {
-	if p.file.Bitmap != nil {
-		return nil, errors.New("it has deleted rows, which this release cannot leave out; upgrade lakefs-mount")
-	}
-	object, err := p.shape.store.Open(ctx, p.file.Object)
-	if err == nil && object.Size() != p.file.Size {
-		err = errors.Join(fmt.Errorf("it has %d bytes instead of %d", object.Size(), p.file.Size), object.Close())
-	}
-	return object, err
-}
-
-// fault does not wrap err: a stored file that is missing is damage, not a name that does not exist.
-func (p *Part) fault(err error) error {
-	return fmt.Errorf("the lake's file %s cannot be read: %s", p.file.Object, err.Error())
-}
-
-// WithRows calls use with the part's pages, which are verified as they are read.
-// It does nothing for the empty part.
-func (p *Part) WithRows(ctx context.Context, use func(*parquetio.File) error) error {
-	if p.isEmpty() {
-		return nil
-	}
-	object, err := p.openObject(ctx)
-	if err != nil {
-		return p.fault(err)
-	}
-	defer func() { _ = object.Close() }()
-	file, err := parquetio.OpenStored(object, p.file.Size, p.file.Checksum)
-	if err == nil {
-		err = use(file)
-	}
-	if errors.Is(err, parquetio.ErrInvalid) {
-		return p.fault(err)
-	}
+	defer func() { _ = r.Close() }()
+	_, err = io.CopyBuffer(w, io.NewSectionReader(r, 0, r.Size()), make([]byte, min(r.Size(), 1<<20)))
 	return err
 }
 
-// Verify checks all the stored bytes behind the part against their checksums.
-func (p *Part) Verify(ctx context.Context) error { return p.WithRows(ctx, (*parquetio.File).Verify) }
+// Write writes some parts as one Parquet file, without the cache. It returns that file's size and checksum.
+func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) (Blob, error) {
+	return s.writeFile(w, func(file *parquetio.Writer) (err error) {
+		for i := 0; i < len(parts) && err == nil; i++ {
+			err = parts[i].writeGroups(ctx, file)
+		}
+		return err
+	})
+}
+
+// WriteWithout is Write for a stored file, less the rows at some positions in place of those in its bitmap.
+func (s *Shape) WriteWithout(ctx context.Context, w io.Writer, f File, positions *roaring.Bitmap) (Blob, error) {
+	return s.writeFile(w, func(file *parquetio.Writer) error {
+		return s.withSource(ctx, &f, func(src *source) error { return s.Part(f).writeShares(ctx, file, src, src.without(positions)) })
+	})
+}
+
+func (s *Shape) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written Blob, err error) {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	file := parquetio.NewWriter(buffered)
+	if err = writeGroups(file); err == nil {
+		written.Checksum, err = file.Close(s.Layout.Schema)
+	}
+	if written.Size = file.Size(); err == nil {
+		err = buffered.Flush()
+	}
+	return written, err
+}
+
+func (p *Part) writeGroups(ctx context.Context, file *parquetio.Writer) error {
+	switch {
+	case len(p.rows) == 0:
+		return nil
+	case p.isPack():
+		return p.scanPack(ctx, packGroupRows, func(b *batch.Batch) error {
+			chunks, err := parquetio.EncodeBatch(p.shape.Layout, b)
+			if err != nil {
+				return err
+			}
+			return file.WriteGroup(int64(b.Rows), chunks)
+		})
+	}
+	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.writeShares(ctx, file, src, indexes) })
+}
+
+func (p *Part) writeShares(ctx context.Context, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
+	for kept := range src.shares(indexes) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		chunks, err := kept.chunks()
+		if err == nil {
+			err = file.WriteGroup(kept.rows, chunks)
+		}
+		if err == nil {
+			err = p.writeStamps(file, kept.rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeStamps adds the stamps' columns to the last row group.
+func (p *Part) writeStamps(file *parquetio.Writer, rows int64) (err error) {
+	leaves := p.shape.Layout.Leaves[len(p.shape.stored.Leaves):]
+	chunks := make([]*parquetio.Chunk, len(leaves))
+	for i, value := range p.shape.stamps.values(&p.rows[0]) {
+		if chunks[i], err = parquetio.Constant(&leaves[i], value, rows); err != nil {
+			return err
+		}
+	}
+	return file.Extend(chunks)
+}

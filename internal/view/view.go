@@ -1,12 +1,16 @@
-// Package view turns the description of a snapshot into the files that readers
-// see. The mount, export and show all read through it.
+// Package view turns the description of a snapshot, or of some changes, into the
+// files that readers see. The mount, export and show all read through it.
 //
-// A part is a stored file as one schema shows it. Its name and mtime depend only
-// on its content, and naming it does no I/O. All parts of a snapshot have one
-// identical schema, and there is always at least one.
+// A part is a plain Parquet file of selected rows of stored files. Its name and
+// mtime depend only on its content, and naming it does no I/O. All parts of a
+// folder have one identical schema, and there is always at least one. Whatever
+// is decoded or encoded again has been verified first.
 package view
 
 import (
+	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"lakefs-mount/internal/batch"
@@ -15,50 +19,128 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Blob is an immutable stored object.
-type Blob struct {
-	Object   string `json:"object"`
-	Size     int64  `json:"size"`
-	Checksum uint64 `json:"checksum,string"` // of a Parquet file: that of its footer
-}
-
 // File is a stored Parquet file, with the rows that no longer count.
+//
+// A row's position is its number in the file as that was first written. It stays
+// the same when the file is written again without some rows.
 type File struct {
 	Blob
-	Seq         int64     `json:"seq"`  // orders the files of a table, from 1
-	Time        int64     `json:"time"` // when it joined the table, in microseconds
-	Rows        int64     `json:"rows"`
+	Seq         int64     `json:"seq"`                 // orders the files of a table, from 1
+	Written     int64     `json:"written,omitempty"`   // the version that added it
+	Time        int64     `json:"time"`                // of that version, in microseconds
+	Revised     int64     `json:"revised,omitempty"`   // the last version, after that one, to remove rows
+	Rows        int64     `json:"rows"`                // that count
 	Fingerprint uint64    `json:"fingerprint,string"`  // of the schema in its footer
 	Partition   []*string `json:"partition,omitempty"` // the text of each partition value, or nil for null
-	Bitmap      *Blob     `json:"bitmap,omitempty"`    // the positions of its deleted rows
+	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows that the object still holds
+	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions that it does not hold
 }
 
-// Shape is what the versions of a table have in common while their definition lasts.
-type Shape struct {
-	Table       string // the table's id
-	Layout      *batch.Layout
+// PartitionKey is equal for the files of one partition.
+func (f *File) PartitionKey() string {
+	var key []byte
+	for _, value := range f.Partition {
+		if value == nil {
+			key = append(key, '-')
+		} else {
+			key = fmt.Appendf(key, "%d:%s", len(*value), *value)
+		}
+	}
+	return string(key)
+}
+
+// Selection is some rows of a file, with what a commit did to them.
+type Selection struct {
+	File    File    `json:"file"`
+	Only    *Bitmap `json:"only,omitempty"` // the positions of the rows; nil for all that count
+	Rows    int64   `json:"rows"`
+	Change  string  `json:"change"`
+	Version int64   `json:"version"`
+	Time    int64   `json:"time"`
+}
+
+// The values of a Selection's Change.
+const (
+	Insert    = "insert"
+	Preimage  = "update_preimage"
+	Postimage = "update_postimage"
+	Delete    = "delete"
+)
+
+// Whole selects all the rows of a file that count.
+func Whole(f File, change string) Selection {
+	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}
+}
+
+// The names of the columns that tell which commit a row comes from.
+const (
+	ChangeColumn  = "_change_type"
+	VersionColumn = "_commit_version"
+	TimeColumn    = "_commit_timestamp"
+)
+
+// Stamps is how many of those columns a folder adds to the table's, counting from the last.
+type Stamps int
+
+// The stamps of a version's folder, of incremental/ and of changes/.
+const (
+	NoStamps     Stamps = 0
+	CommitStamps Stamps = 2
+	ChangeStamps Stamps = 3
+)
+
+// Fields returns the added columns. Their ids are ones that no table reaches.
+func (s Stamps) Fields() []schema.Field {
+	return []schema.Field{
+		{ID: math.MaxInt32 - 2, Name: ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true},
+		{ID: math.MaxInt32 - 1, Name: VersionColumn, Type: schema.Type{Kind: schema.Int64}, Required: true},
+		{ID: math.MaxInt32, Name: TimeColumn, Type: schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}, Required: true},
+	}[ChangeStamps-s:]
+}
+
+func (s Stamps) values(of *Selection) [][]byte {
+	return [][]byte{[]byte(of.Change), batch.AppendInt(nil, of.Version, 8), batch.AppendInt(nil, of.Time, 8)}[ChangeStamps-s:]
+}
+
+// Table is what the versions of a table have in common while their definition lasts.
+type Table struct {
+	ID          string
+	Schema      schema.Schema
 	PartitionBy []string
 	Time        time.Time // when the definition was made
+	Store       storage.Store
+	Cache       *Cache // needed only for a part's Size and Open
+}
 
-	store       storage.Store
+// Shape is how the folders of one kind show a table's files.
+type Shape struct {
+	Layout *batch.Layout // with the stamps
+
+	table       Table
+	stored      *batch.Layout // without them
+	stamps      Stamps
 	fingerprint uint64
 }
 
-// NewShape prepares to show the files in a store under a schema.
-func NewShape(store storage.Store, table string, s schema.Schema, partitionBy []string, since time.Time) (*Shape, error) {
-	fingerprint, err := parquetio.Fingerprint(s)
-	return &Shape{table, batch.NewLayout(s), partitionBy, since, store, fingerprint}, err
+// NewShape prepares to show a table's files.
+func NewShape(t Table, stamps Stamps) (*Shape, error) {
+	for _, f := range stamps.Fields() {
+		if t.Schema.Find(f.Name) >= 0 {
+			return nil, fmt.Errorf("the table has a column %q of its own, so its changes cannot be shown; copy it into one that names it otherwise", f.Name)
+		}
+	}
+	shown := schema.Schema{Fields: slices.Concat(t.Schema.Fields, stamps.Fields())}
+	fingerprint, err := parquetio.Fingerprint(shown)
+	return &Shape{batch.NewLayout(shown), t, batch.NewLayout(t.Schema), stamps, fingerprint}, err
 }
 
-// Parts returns the folder of a snapshot that has the given files. With none,
-// it holds one part of no rows, whose Seq is 0.
-func (s *Shape) Parts(files []File) []*Part {
-	if len(files) == 0 {
-		files = []File{{Time: s.Time.UnixMicro()}}
-	}
-	parts := make([]*Part, len(files))
-	for i, f := range files {
-		parts[i] = &Part{shape: s, file: f}
-	}
-	return parts
+// Fingerprint is the File.Fingerprint of a part that is written out.
+func (s *Shape) Fingerprint() uint64 { return s.fingerprint }
+
+// Part shows the rows of a file that count.
+func (s *Shape) Part(f File) *Part {
+	return &Part{shape: s, number: fmt.Sprintf("%010d", f.Seq), revised: f.Revised, rows: []Selection{Whole(f, "")}}
 }
+
+// Empty returns the part with no rows, which stands in a folder that has no other.
+func (s *Shape) Empty() *Part { return &Part{shape: s, number: fmt.Sprintf("%010d", 0)} }

@@ -1,0 +1,185 @@
+package keyed
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/revise"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/schema"
+)
+
+// Table is the newest version of a table, which nobody else may change meanwhile.
+type Table struct {
+	Shape    *view.Shape
+	Runs     []keyindex.Run // newest first
+	Revision *revise.Revision
+}
+
+// Outcome is what a write does, beside what it has noted in the Revision.
+type Outcome struct {
+	Runs   []keyindex.Run // to go on top of the table's
+	Stale  int64          // rows that lost to newer ones
+	Schema schema.Schema  // with the masks of all new files
+}
+
+// Apply decides what each row of a finished input does to the table.
+func (in *Intake) Apply(ctx context.Context, t Table) (Outcome, error) {
+	open := newOpenRows(&in.options)
+	defer open.close()
+	outcome, err := in.resolve(ctx, t, open)
+	if in.events.Close(); err != nil || open.count == 0 {
+		return outcome, err
+	}
+
+	// Once complete and known to differ, the open rows are a write of their own.
+	options := in.options
+	options.Mode, options.OpColumn, options.Stage.Table = Replace, "", batch.NewLayout(in.schema)
+	rest, err := NewIntake(ctx, options)
+	if err != nil {
+		return outcome, err
+	}
+	defer rest.Close()
+	if err := open.settle(ctx, t, rest); err != nil {
+		return outcome, rest.Abandon(err)
+	}
+	if _, _, err := rest.Finish(); err != nil {
+		return outcome, err
+	}
+	more, err := rest.resolve(ctx, t, nil)
+	return Outcome{slices.Concat(more.Runs, outcome.Runs), outcome.Stale, more.Schema}, err
+}
+
+// resolver joins the sorted events with the index.
+type resolver struct {
+	*Intake
+	Table
+	ctx     context.Context
+	added   []*revise.NewFile
+	index   *keyindex.Index
+	entries *keyindex.Writer
+	open    *openRows // nil if every row is known to differ from the stored one
+
+	// These describe the key at hand.
+	key    []byte
+	entry  keyindex.Entry
+	marked bool
+	holder *revise.StoredFile // nil if no row has the key
+	fold   fold
+}
+
+func (in *Intake) resolve(ctx context.Context, t Table, open *openRows) (outcome Outcome, err error) {
+	draft := in.options.Stage.Draft
+	r := resolver{Intake: in, Table: t, ctx: ctx, added: t.Revision.Add(in.files), entries: keyindex.NewWriter(ctx, draft), open: open}
+	r.fold.cells = make([][]byte, len(in.schema.Fields))
+	if r.index, err = keyindex.Open(ctx, draft, t.Runs); err != nil {
+		return outcome, err
+	}
+	defer func() { _ = r.index.Close() }()
+	if err = in.events.Each(r.take); err == nil {
+		err = r.conclude()
+	}
+	if err == nil {
+		outcome.Runs, err = r.entries.Finish()
+	}
+	outcome.Stale, outcome.Schema = r.fold.stale, in.schema
+	return outcome, err
+}
+
+func (r *resolver) take(ranked, record []byte) error {
+	key := withoutRank(ranked)
+	repeats := bytes.Equal(key, r.key)
+	if !repeats {
+		if err := r.conclude(); err != nil {
+			return err
+		}
+		if err := r.start(key); err != nil {
+			return err
+		}
+	}
+	var e event
+	var row stagedAt
+	if e.parse(record); e.action == put {
+		file, position := r.staged.Locate(e.place)
+		row = stagedAt{r.added[file], position}
+	}
+	if r.options.Mode == Append && r.fold.base != noRow {
+		return r.refuse(e.ordinal, row, repeats)
+	}
+	r.fold.apply(&e, row)
+	if e.ordinal%1024 == 0 {
+		return r.ctx.Err()
+	}
+	return nil
+}
+
+func (r *resolver) start(key []byte) (err error) {
+	var found bool
+	r.key, r.holder = append(r.key[:0], key...), nil
+	if r.entry, found, err = r.index.Find(key); found && !r.entry.IsMarker() {
+		r.holder, err = r.Revision.Holder(r.ctx, r.entry.Seq, r.entry.Row)
+	}
+	defers := r.options.Mode >= Upsert
+	switch r.marked = found && r.entry.IsMarker(); {
+	case r.holder != nil:
+		r.fold.reset(storedRow, r.entry.Order, defers)
+	case r.marked:
+		r.fold.reset(noRow, r.entry.Order, defers)
+	default:
+		r.fold.reset(noRow, nil, false)
+	}
+	return err
+}
+
+// conclude acts on the last state of the key at hand.
+func (r *resolver) conclude() error {
+	f := &r.fold
+	switch {
+	case r.key == nil || f.base == storedRow && !f.patched:
+		return nil
+	case f.base == noRow:
+		if r.holder != nil {
+			r.holder.Deleted.Add(r.entry.Row)
+		}
+		if !f.isRanked() || r.marked && bytes.Equal(f.order, r.entry.Order) {
+			return nil
+		}
+		return r.entries.Add(r.key, keyindex.Entry{Version: r.Revision.Version, Order: f.order})
+	case f.patched || r.open != nil && r.holder != nil && f.digest == r.entry.Digest && bytes.Equal(f.order, r.entry.Order):
+		return r.open.add(f, r.holder, r.entry.Row)
+	case r.holder != nil:
+		r.holder.Replaced.Add(r.entry.Row)
+		f.staged.file.Updates.Add(f.staged.position)
+	}
+	return r.entries.Add(r.key, keyindex.Entry{Seq: f.staged.file.Seq, Row: f.staged.position, Digest: f.digest, Order: f.order})
+}
+
+// refuse reads back a row whose key an append may not add, to name that key.
+func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
+	fetched, table := r.options.newSorter(), r.options.Stage.Table
+	defer fetched.Close()
+	err := r.Shape.Fetch(r.ctx, row.file.File, []uint32{row.position}, func(dst []byte, _ int) []byte { return dst }, fetched)
+	if err != nil {
+		return err
+	}
+	return fetched.Each(func(_, cells []byte) error {
+		b := table.NewBatch()
+		b.AddRow(cells, table.Columns)
+		var values []string
+		for _, column := range r.options.Key {
+			n := &table.Columns[column]
+			values = append(values, fmt.Sprintf("%s=%.80q", n.Field.Name, scalar.Format(nil, &n.Field.Type, b.Columns[n.First].Value(0))))
+		}
+		where := "the table"
+		if repeats {
+			where = "an earlier row of the input"
+		}
+		return &RowError{Ordinal: ordinal, Err: fmt.Errorf("%s already has the key %s; to update rows, use upsert", where, strings.Join(values, ", "))}
+	})
+}

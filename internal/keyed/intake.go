@@ -1,0 +1,147 @@
+package keyed
+
+import (
+	"context"
+	"fmt"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// Intake is the source.Sink of a write to a keyed table. It is for one goroutine, and ends with Close.
+type Intake struct {
+	options Options
+	loose   *batch.Layout // nil if all rows are complete
+	blanks  [][]byte
+	staged  *stage.Writer
+	events  *extsort.Sorter
+
+	extractor *extractor
+	complete  *batch.Batch
+	rows      int64
+	sawOp     bool
+
+	files  []view.File
+	schema schema.Schema
+}
+
+// NewIntake starts a write.
+func NewIntake(ctx context.Context, options Options) (_ *Intake, err error) {
+	in := &Intake{options: options, events: options.newSorter(), complete: options.Stage.Table.NewBatch()}
+	batches := options.Stage.Table
+	if options.Mode >= Upsert {
+		if in.loose, err = options.looseLayout(); err != nil {
+			return nil, err
+		}
+		batches = in.loose
+	}
+	if options.Mode == SoftDelete {
+		if in.blanks, err = options.blankCells(); err != nil {
+			return nil, err
+		}
+	}
+	in.extractor, in.staged = in.newExtractor(batches), stage.NewWriter(ctx, options.Stage)
+	return in, nil
+}
+
+// Adjust tells a source what the intake takes.
+func (in *Intake) Adjust(target *source.Target) {
+	if target.Loose = in.loose; in.loose != nil {
+		target.OnlyBatches = in.options.Mode != Upsert
+		target.Declared[len(target.Layout.Columns)+timeColumn] = true
+	}
+}
+
+// Add implements source.Sink.
+func (in *Intake) Add(b *batch.Batch) error {
+	x := in.extractor
+	if err := x.classify(b, in.rows); err != nil {
+		return err
+	}
+	in.rows += int64(b.Rows)
+	if in.options.OpColumn != "" {
+		in.sawOp = in.sawOp || len(b.Absent[len(in.options.Stage.Table.Columns)+opColumn]) < b.Rows
+	}
+	if len(x.puts) > 0 {
+		if err := in.staged.Add(in.completeRows(b)); err != nil {
+			return err
+		}
+	}
+	return x.emit(b, func(put int) stage.Place { return in.staged.Places()[put] })
+}
+
+// completeRows returns the rows to stage, in the table's layout.
+func (in *Intake) completeRows(b *batch.Batch) *batch.Batch {
+	if in.loose == nil {
+		return b
+	}
+	table := in.options.Stage.Table
+	in.complete.Reset()
+	in.extractor.picker.Pick(in.complete, in.extractor.puts)
+	for leaf := range table.Leaves {
+		if table.Schema.Fields[table.Leaves[leaf].Column].Required {
+			for i := range in.complete.Columns[leaf].Def {
+				in.complete.Columns[leaf].Def[i]--
+			}
+		}
+	}
+	return in.complete
+}
+
+// AddGroup implements source.Sink. The group's events come from its encoded chunks, on the goroutine that made them.
+func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+	next, err := in.staged.NextPlace(partition)
+	if err != nil {
+		return err
+	}
+	ordinal, table := in.rows, in.options.Stage.Table
+	in.rows += rows
+	return in.staged.AddGroup(partition, rows, weight+2*int64(in.options.Sort.RunBytes), func() ([]*parquetio.Chunk, error) {
+		chunks, err := encode()
+		if err != nil {
+			return nil, err
+		}
+		group, err := parquetio.GroupOf(table, rows, chunks)
+		if err != nil {
+			return nil, err
+		}
+		x := in.newExtractor(table)
+		err = group.Scan(in.options.Stage.ScratchDir, func(b *batch.Batch) error {
+			err := x.classify(b, ordinal)
+			if err == nil {
+				err = x.emit(b, func(put int) stage.Place { return stage.Place{Partition: next.Partition, Row: next.Row + int64(put)} })
+			}
+			ordinal, next.Row = ordinal+int64(b.Rows), next.Row+int64(b.Rows)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return chunks, x.finish()
+	})
+}
+
+// Finish ends the input. It returns what stage.Writer.Finish does; Apply decides which of those rows count.
+func (in *Intake) Finish() (_ []view.File, _ schema.Schema, err error) {
+	if in.files, in.schema, err = in.staged.Finish(); err == nil {
+		err = in.extractor.finish()
+	}
+	if err == nil && in.options.OpColumn != "" && in.rows > 0 && !in.sawOp {
+		err = fmt.Errorf("the input has no column %q; correct --op-column, or leave it out", in.options.OpColumn)
+	}
+	return in.files, in.schema, err
+}
+
+// Abandon is stage.Writer.Abandon.
+func (in *Intake) Abandon(cause error) error { return in.staged.Abandon(cause) }
+
+// Close frees what the intake holds, and stops its work if it is unfinished.
+func (in *Intake) Close() {
+	_ = in.Abandon(nil) // whoever needs the error has had it
+	in.events.Close()
+}

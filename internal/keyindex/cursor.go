@@ -1,0 +1,95 @@
+package keyindex
+
+import (
+	"context"
+	"errors"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/storage"
+)
+
+// cursor moves forward through one run, and holds a block of each level.
+type cursor struct {
+	run    Run
+	object storage.Object
+	levels []level // from the root down
+	loaded int     // levels that hold the blocks on the way to the position
+
+	key, value []byte // of the entry that next gave; key is nil after the last
+}
+
+type level struct {
+	block
+	at     int
+	memory []byte
+}
+
+func openCursor(ctx context.Context, store storage.Store, run Run) (*cursor, error) {
+	object, err := run.Open(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	c := &cursor{run: run, object: object, levels: make([]level, run.Height)}
+	if err := c.load(link{run.Size - run.RootBytes, run.RootBytes, run.Checksum}); err != nil {
+		return nil, errors.Join(err, object.Close())
+	}
+	return c, nil
+}
+
+// load reads a block into the next level.
+func (c *cursor) load(to link) error {
+	l := &c.levels[c.loaded]
+	l.memory = batch.Resize(l.memory, int(to.size))
+	if n, err := c.object.ReadAt(l.memory, to.offset); n < len(l.memory) {
+		return c.run.Fault(err)
+	}
+	if xxh3.Hash(l.memory) != to.checksum {
+		return c.run.Fault(errors.New("a block of the index does not match its checksum"))
+	}
+	l.block, l.at = parseBlock(l.memory), 0
+	c.loaded++
+	return nil
+}
+
+// find returns nil if the run lacks the key.
+func (c *cursor) find(key []byte) (value []byte, err error) {
+	for c.loaded > 0 && err == nil {
+		l, isEqual := &c.levels[c.loaded-1], false
+		if l.at, isEqual = l.seek(key, l.at); l.at == l.pairs {
+			c.loaded--
+			continue
+		}
+		switch _, value = l.pair(l.at); {
+		case c.loaded < len(c.levels):
+			err = c.load(parseLink(value))
+		case isEqual:
+			return value, nil
+		default:
+			return nil, nil
+		}
+	}
+	return nil, err
+}
+
+// next moves to the following entry. A cursor serves either next or find.
+func (c *cursor) next() error {
+	for c.loaded > 0 {
+		l := &c.levels[c.loaded-1]
+		if l.at == l.pairs {
+			c.loaded--
+			continue
+		}
+		suffix, value := l.pair(l.at)
+		if l.at++; c.loaded == len(c.levels) {
+			c.key, c.value = append(append(c.key[:0], l.prefix...), suffix...), value
+			return nil
+		}
+		if err := c.load(parseLink(value)); err != nil {
+			return err
+		}
+	}
+	c.key = nil
+	return nil
+}

@@ -1,0 +1,109 @@
+package keyindex
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakefs-mount/internal/storage"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func writeRun(t *testing.T, draft *storage.Draft, entries map[string]Entry) []Run {
+	w := NewWriter(t.Context(), draft)
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if err := w.Add([]byte(key), entries[key]); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return must(w.Finish())
+}
+
+// keyOf makes some keys as long as they may be, so that trees grow tall.
+func keyOf(n int) string {
+	if n%50 == 0 {
+		return fmt.Sprintf("%d%0*d", n, MaxBytes-10, 0)
+	}
+	return fmt.Sprint(n)
+}
+
+func TestRunsAgainstAMap(t *testing.T) {
+	const keys = 3000
+	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewDraft(storage.Local(t.TempDir()), "t")
+	defer draft.Discard(t.Context())
+	isLive := func(e Entry) (bool, error) { return e.Row%4 > 0, t.Context().Err() }
+	counts := func(e Entry, found bool) bool { return found && (e.IsMarker() || must(isLive(e))) }
+	var runs []Run
+	var all []string
+	for n := range keys {
+		all = append(all, keyOf(n))
+	}
+	slices.Sort(all)
+
+	model, tallest := map[string]Entry{}, 0
+	for seq := range int64(120) {
+		entries := map[string]Entry{}
+		for range 1 + rng.IntN(10)*rng.IntN(1+rng.IntN(10)/9*300) {
+			e := Entry{Seq: seq + 1, Row: rng.Uint32(), Digest: rng.Uint32(), Order: []byte(keyOf(rng.IntN(keys)))}
+			if rng.IntN(4) == 0 {
+				e = Entry{Version: seq, Order: e.Order}
+			}
+			entries[keyOf(rng.IntN(keys))] = e
+		}
+		maps.Copy(model, entries)
+		if runs = must(Tidy(t.Context(), draft, append(writeRun(t, draft, entries), runs...), isLive)); len(runs) > 12 {
+			t.Fatalf("%d writes leave %d runs", seq, len(runs))
+		}
+		index, skipped := must(Open(t.Context(), draft, runs)), rng.IntN(40)
+		for _, key := range all {
+			if rng.IntN(1+skipped) > 0 {
+				continue
+			}
+			got, found, err := index.Find([]byte(key))
+			want, exists := model[key]
+			if err != nil || counts(got, found) != counts(want, exists) || found && !reflect.DeepEqual(got, want) {
+				t.Fatalf("after write %d, %.20q leads to file %d, %t, %v; want %d, %t", seq, key, got.Seq, found, err, want.Seq, exists)
+			}
+		}
+		if tallest = max(tallest, runs[0].Height); index.Close() != nil {
+			t.Fatal("cannot close")
+		}
+	}
+	if tallest < 3 {
+		t.Errorf("the tallest tree has only %d levels", tallest)
+	}
+}
+
+func TestDamageAnywhereIsFound(t *testing.T) {
+	dir := t.TempDir()
+	draft, entries := storage.NewDraft(storage.Local(dir), "t"), map[string]Entry{}
+	for n := range 1000 {
+		entries[fmt.Sprint(n)] = Entry{Seq: 1, Row: uint32(n)}
+	}
+	runs := writeRun(t, draft, entries)
+	path := filepath.Join(dir, runs[0].Object)
+	good := must(os.ReadFile(path))
+	for at := len(good) - 1; at >= 0; at -= 37 {
+		bad := slices.Clone(good)
+		bad[at] ^= 4
+		if err := os.WriteFile(path, bad, 0o666); err != nil {
+			t.Fatal(err)
+		}
+		_, err := Tidy(t.Context(), draft, slices.Repeat(runs, 4), func(Entry) (bool, error) { return false, nil })
+		if err == nil || !strings.Contains(err.Error(), "checksum") {
+			t.Fatalf("a flipped bit at %d gives %v", at, err)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package revise
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// Result is what a commit records about files.
+type Result struct {
+	Ended   []meta.Record
+	Added   []view.File      // new files, and what is left of those that ended
+	Changes []view.Selection // first the rows that left, then those that came
+}
+
+// SetTime gives the commit's time to the changes, and to the files that have none yet.
+func (r *Result) SetTime(micros int64) {
+	for i := range r.Added {
+		r.Added[i].Time = cmp.Or(r.Added[i].Time, micros)
+	}
+	for i := range r.Changes {
+		r.Changes[i].Time, r.Changes[i].File.Time = micros, cmp.Or(r.Changes[i].File.Time, micros)
+	}
+}
+
+// Objects returns the names of the objects that the result needs.
+func (r *Result) Objects() map[string]bool {
+	names := map[string]bool{}
+	note := func(bitmaps ...*view.Bitmap) {
+		for _, b := range bitmaps {
+			if b != nil {
+				names[b.Object] = true
+			}
+		}
+	}
+	for _, f := range r.Added {
+		names[f.Object] = true
+		note(f.Bitmap, f.Dropped)
+	}
+	for _, change := range r.Changes {
+		note(change.Only)
+	}
+	return names
+}
+
+type writer struct {
+	*Revision
+	Result
+	ctx     context.Context
+	shape   *view.Shape
+	bitmaps view.BitmapWriter
+}
+
+// Write writes the bitmaps. It writes a file again, under shape, if it is new and
+// has unused rows, or with onWrite, if it has lost rows.
+func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Result, error) {
+	w := writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.BitmapWriter{Draft: r.Draft}}
+	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
+		if f := r.stored[seq]; f != nil {
+			if err := w.storedFile(f, onWrite); err != nil {
+				return Result{}, err
+			}
+		}
+	}
+	for _, f := range r.added {
+		if err := w.newFile(f); err != nil {
+			return Result{}, err
+		}
+	}
+	return w.Result, w.bitmaps.Close()
+}
+
+func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
+	deleted, replaced := f.deletedRows(), count(&f.Replaced)
+	if deleted+replaced == 0 {
+		return nil
+	}
+	if f.cleared && deleted > 0 && deleted < f.File.Rows {
+		if err := w.loadGone(w.ctx, f); err != nil {
+			return err
+		}
+		f.Deleted = *roaring.Flip(roaring.FastOr(f.gone, &f.kept, &f.Replaced), 0, uint64(f.File.Rows+count(f.gone)))
+	}
+	w.Ended = append(w.Ended, f.Record)
+	if err := w.change(f.File, view.Delete, deleted, &f.Deleted); err != nil {
+		return err
+	}
+	if err := w.change(f.File, view.Preimage, replaced, &f.Replaced); err != nil || deleted+replaced == f.File.Rows {
+		return err
+	}
+
+	rest := f.File
+	rest.Rows, rest.Revised = rest.Rows-deleted-replaced, w.Version
+	dead, err := rest.Bitmap.Read(w.ctx, w.Draft)
+	if err != nil {
+		return err
+	}
+	if dead = roaring.FastOr(dead, &f.Deleted, &f.Replaced); onWrite {
+		err = w.rewrite(&rest, dead, roaring.Or(dead, f.gone))
+	} else {
+		rest.Bitmap, err = w.bitmaps.Write(w.ctx, dead)
+	}
+	w.Added = append(w.Added, rest)
+	return err
+}
+
+func (w *writer) newFile(f *NewFile) error {
+	kept, updates := f.File, count(&f.Updates)
+	if kept.Rows -= count(&f.Unused); kept.Rows == 0 {
+		return nil
+	}
+	inserts := roaring.Flip(roaring.Or(&f.Unused, &f.Updates), 0, uint64(f.Rows))
+	if kept.Rows < f.Rows {
+		if err := w.rewrite(&kept, &f.Unused, &f.Unused); err != nil {
+			return err
+		}
+	}
+	w.Added = append(w.Added, kept)
+	if err := w.change(kept, view.Postimage, updates, &f.Updates); err != nil {
+		return err
+	}
+	return w.change(kept, view.Insert, kept.Rows-updates, inserts)
+}
+
+// change records what happened to some rows of a file. If they are all its rows, it does not look at positions.
+func (w *writer) change(f view.File, change string, rows int64, positions *roaring.Bitmap) (err error) {
+	if rows == 0 {
+		return nil
+	}
+	selection := view.Selection{File: f, Rows: rows, Change: change, Version: w.Version}
+	if rows < f.Rows {
+		selection.Only, err = w.bitmaps.Write(w.ctx, positions)
+	}
+	w.Changes = append(w.Changes, selection)
+	return err
+}
+
+// rewrite gives a file an object without the dead rows, after which it lacks all the dropped ones.
+func (w *writer) rewrite(f *view.File, dead, dropped *roaring.Bitmap) error {
+	name, object, err := w.Draft.New(w.ctx, "parquet")
+	if err != nil {
+		return err
+	}
+	if f.Blob, err = w.shape.WriteWithout(w.ctx, object, *f, dead); err != nil {
+		return err
+	}
+	f.Object, f.Fingerprint, f.Bitmap = name, w.shape.Fingerprint(), nil
+	if f.Dropped, err = w.bitmaps.Write(w.ctx, dropped); err != nil {
+		return err
+	}
+	return object.Commit()
+}

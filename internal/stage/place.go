@@ -1,0 +1,40 @@
+package stage
+
+import "sort"
+
+// Place is where a row has gone, before it is known which file that is.
+type Place struct {
+	Partition int
+	Row       int64 // among those of the partition
+}
+
+// fileStart says with which of a partition's rows a file starts.
+type fileStart struct {
+	file int
+	row  int64
+}
+
+// place returns the place of the first of some new rows.
+func (p *partition) place(rows int64) Place {
+	p.added += rows
+	return Place{p.number, p.added - rows}
+}
+
+// Places returns the place of each row of the last Add. It is valid until the next.
+func (w *Writer) Places() []Place { return w.places }
+
+// NextPlace returns the place that the first row of AddGroup would get.
+func (w *Writer) NextPlace(values [][]byte) (Place, error) {
+	p, err := w.partitionWith(values)
+	if err != nil {
+		return Place{}, err
+	}
+	return p.place(0), nil
+}
+
+// Locate returns which of the files from Finish holds a row, and its position there.
+func (w *Writer) Locate(place Place) (file int, row uint32) {
+	starts := w.partitions[place.Partition].starts
+	start := starts[sort.Search(len(starts), func(i int) bool { return starts[i].row > place.Row })-1]
+	return start.file, uint32(place.Row - start.row)
+}

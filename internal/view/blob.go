@@ -1,0 +1,111 @@
+package view
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/storage"
+)
+
+// Blob is an immutable stored object.
+type Blob struct {
+	Object   string `json:"object"`
+	Size     int64  `json:"size"`
+	Checksum uint64 `json:"checksum,string"` // of a Parquet file: that of its footer
+}
+
+// Open opens the object, if it has its size.
+func (b *Blob) Open(ctx context.Context, store storage.Store) (storage.Object, error) {
+	object, err := store.Open(ctx, b.Object)
+	if err == nil && object.Size() != b.Size {
+		err = errors.Join(fmt.Errorf("it has %d bytes instead of %d", object.Size(), b.Size), object.Close())
+	}
+	if err != nil {
+		return nil, b.Fault(err)
+	}
+	return object, nil
+}
+
+// Fault does not wrap err: a stored file that is missing is damage, not a name that does not exist.
+func (b *Blob) Fault(err error) error {
+	return fmt.Errorf("the lake's file %s cannot be read: %s", b.Object, err.Error())
+}
+
+// Bitmap is a stored set of row positions: the Size bytes of its object from Offset on.
+type Bitmap struct {
+	Blob
+	Offset int64 `json:"offset,omitempty"`
+}
+
+// Read returns the positions, of which a nil bitmap has none.
+func (b *Bitmap) Read(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
+	positions := roaring.New()
+	if b == nil {
+		return positions, nil
+	}
+	object, err := store.Open(ctx, b.Object)
+	if err != nil {
+		return nil, b.Fault(err)
+	}
+	defer func() { _ = object.Close() }()
+	data := make([]byte, b.Size)
+	switch n, readErr := object.ReadAt(data, b.Offset); {
+	case n < len(data):
+		err = readErr
+	case xxh3.Hash(data) != b.Checksum:
+		err = errors.New("a bitmap does not match its checksum")
+	default:
+		err = positions.UnmarshalBinary(data)
+	}
+	if err != nil {
+		return nil, b.Fault(err)
+	}
+	return positions, nil
+}
+
+// BitmapWriter puts all the bitmaps of a write in one object.
+type BitmapWriter struct {
+	Draft *storage.Draft
+
+	next   Bitmap
+	object storage.Writer
+	out    *bufio.Writer
+}
+
+// Write stores some positions, and returns nil for none.
+func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (_ *Bitmap, err error) {
+	if positions.IsEmpty() {
+		return nil, nil
+	}
+	if w.object == nil {
+		if w.next.Object, w.object, err = w.Draft.New(ctx, "bitmaps"); err != nil {
+			return nil, err
+		}
+		w.out = bufio.NewWriterSize(w.object, 64<<10)
+	}
+	positions.RunOptimize()
+	data, err := positions.ToBytes()
+	if err == nil {
+		_, err = w.out.Write(data)
+	}
+	written := w.next
+	written.Size, written.Checksum = int64(len(data)), xxh3.Hash(data)
+	w.next.Offset += written.Size
+	return &written, err
+}
+
+// Close ends the object, if there is one.
+func (w *BitmapWriter) Close() error {
+	if w.object == nil {
+		return nil
+	}
+	if err := w.out.Flush(); err != nil {
+		return err
+	}
+	return w.object.Commit()
+}

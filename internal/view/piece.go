@@ -1,0 +1,137 @@
+package view
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/cache"
+	"lakefs-mount/internal/memo"
+	"lakefs-mount/parquetio"
+)
+
+// Cache holds what has been merged, for all the tables of a lake.
+type Cache struct {
+	// Files holds the pieces. It must be set, and may be replaced at any time.
+	Files   atomic.Pointer[cache.Cache]
+	layouts memo.Memo[uint64, *layout] // by Part.ID
+}
+
+// A piece is an entry of the cache: a Parquet file of one merged row group or of a
+// pack, and then its footer's checksum. Made again, it has the same bytes.
+type piece struct {
+	pieceName
+	*parquetio.File
+}
+
+type pieceName struct {
+	key      cache.Key
+	group    int // of the stored file
+	checksum uint64
+}
+
+const checksumBytes = 8
+
+func readPiece(file *os.File, name pieceName) (*piece, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var checksum [checksumBytes]byte
+	size := info.Size() - checksumBytes
+	if _, err := file.ReadAt(checksum[:], size); err != nil {
+		return nil, err
+	}
+	name.checksum = binary.LittleEndian.Uint64(checksum[:])
+	parquet, err := parquetio.OpenStored(file, size, name.checksum)
+	return &piece{name, parquet}, err
+}
+
+// filler writes a piece's Parquet file, and returns its checksum.
+type filler func(io.Writer) (checksum uint64, err error)
+
+func (fill filler) writePiece(w io.Writer) error {
+	checksum, err := fill(w)
+	if err != nil {
+		return err
+	}
+	return binary.Write(w, binary.LittleEndian, checksum)
+}
+
+// describe returns a piece's footer, making the piece if need be.
+func (c *Cache) describe(name pieceName, fill filler) (described *piece, err error) {
+	file, err := c.Files.Load().Open(name.key, func(file *os.File) (err error) {
+		described, err = readPiece(file, name)
+		return err
+	}, fill.writePiece)
+	if err != nil {
+		return nil, err
+	}
+	return described, file.Close()
+}
+
+// openPiece returns the very bytes that a layout was made with, making them again if they are gone or damaged.
+func (p *Part) openPiece(ctx context.Context, name pieceName) (*os.File, error) {
+	fill := p.fillPack(ctx)
+	if !p.isPack() {
+		fill = func(w io.Writer) (checksum uint64, err error) {
+			err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) (err error) {
+				checksum, err = p.fillShare(ctx, src, indexes, name.group)(w)
+				return err
+			})
+			return checksum, err
+		}
+	}
+	return p.shape.table.Cache.Files.Load().Open(name.key, func(file *os.File) error {
+		found, err := readPiece(file, name)
+		if err != nil {
+			return err
+		}
+		if found.checksum != name.checksum {
+			return errors.New("rows that were merged again came out as other bytes; mount the lake again")
+		}
+		return found.Verify()
+	}, fill.writePiece)
+}
+
+// shareKey leaves out the bitmap's identity, so that a row group which a commit spares is not merged again.
+func shareKey(src *source, kept *share) cache.Key {
+	identity := fmt.Appendf(nil, "%s %x %d %x ", src.blob.Object, src.blob.Checksum, kept.number, parquetio.EncoderFingerprint())
+	for _, span := range kept.spans() {
+		identity = binary.AppendUvarint(binary.AppendUvarint(identity, uint64(span.Start)), uint64(span.End))
+	}
+	return xxh3.Hash128(identity).Bytes()
+}
+
+func (p *Part) packKey() cache.Key { return xxh3.Hash128(p.identity()).Bytes() }
+
+func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitmap, group int) filler {
+	return func(w io.Writer) (uint64, error) {
+		kept, file := src.share(indexes, group), parquetio.NewWriter(w)
+		err := p.shape.withinBudget(ctx, kept.Group, func() error {
+			chunks, err := kept.chunks()
+			if err != nil {
+				return err
+			}
+			return file.WriteGroup(kept.rows, chunks)
+		})
+		if err != nil {
+			return 0, err
+		}
+		return file.Close(src.Schema())
+	}
+}
+
+func (p *Part) fillPack(ctx context.Context) filler {
+	return func(w io.Writer) (uint64, error) {
+		written, err := p.shape.Write(ctx, w, p)
+		return written.Checksum, err
+	}
+}

@@ -1,0 +1,131 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"sort"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/parquetio"
+)
+
+// Scan calls visit with the part's rows in order, in batches that are valid during the call.
+func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
+	const batchRows = 8192
+	switch {
+	case len(p.rows) == 0:
+		return nil
+	case p.isPack():
+		return p.scanPack(ctx, batchRows, visit)
+	}
+	out, stamps := p.shape.Layout.NewBatch(), p.shape.stamps.values(&p.rows[0])
+	stored := batch.Batch{Columns: out.Columns[:len(p.shape.stored.Leaves)]}
+	var picker batch.Picker
+	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
+		wanted := indexes.Iterator()
+		for kept := range src.shares(indexes) {
+			var rows []int32
+			start := kept.start
+			err := kept.Scan(os.TempDir(), func(b *batch.Batch) error {
+				for rows = rows[:0]; wanted.HasNext() && wanted.PeekNext()-start < uint32(b.Rows); {
+					rows = append(rows, int32(wanted.Next()-start))
+				}
+				if start += uint32(b.Rows); len(rows) == 0 {
+					return ctx.Err()
+				}
+				out.Reset()
+				picker.Index(b)
+				picker.Pick(&stored, rows)
+				out.Rows = len(rows)
+				addStamps(out, stamps, len(rows))
+				return visit(out)
+			})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// addStamps fills in the last columns of some rows.
+func addStamps(b *batch.Batch, values [][]byte, rows int) {
+	for i, value := range values {
+		column := &b.Columns[len(b.Columns)-len(values)+i]
+		for range rows {
+			column.AppendEntry(0, 0)
+			column.AppendValue(value)
+		}
+	}
+}
+
+// Fetch adds the cells of the rows at some ascending positions of a file to a sorter, and
+// changes positions. keyOf appends the key of the i-th, and is called from several goroutines.
+func (s *Shape) Fetch(ctx context.Context, f File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *extsort.Sorter) error {
+	return s.withSource(ctx, &f, func(src *source) error {
+		src.toIndexes(positions)
+		return s.fetch(ctx, src, positions, keyOf, into)
+	})
+}
+
+// fetch takes indexes, which may repeat.
+func (s *Shape) fetch(ctx context.Context, src *source, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *extsort.Sorter) error {
+	if indexes[len(indexes)-1] >= src.starts[src.Groups()] {
+		return src.blob.Fault(errors.New("it lacks a row that the index leads to"))
+	}
+	fetching, ctx := errgroup.WithContext(ctx)
+	fetching.SetLimit(runtime.GOMAXPROCS(0))
+	for group, first := 0, 0; first < len(indexes); group++ {
+		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= src.starts[group+1] })
+		f := fetcher{indexes: indexes[:end], next: first, start: src.starts[group], keyOf: keyOf, into: into}
+		if first < end {
+			g := src.Group(group)
+			fetching.Go(func() error { return s.withinBudget(ctx, g, func() error { return f.fetch(g, s.stored) }) })
+		}
+		first = end
+	}
+	return fetching.Wait()
+}
+
+// fetcher takes rows from one row group.
+type fetcher struct {
+	indexes []uint32
+	next    int    // in indexes
+	start   uint32 // the index of the next batch
+	keyOf   func(dst []byte, i int) []byte
+	into    *extsort.Sorter
+}
+
+func (f *fetcher) fetch(g *parquetio.Group, layout *batch.Layout) error {
+	done := errors.New("done")
+	var picker batch.Picker
+	var records extsort.Buffer
+	var key, row []byte
+	err := g.Scan(f.into.Dir, func(b *batch.Batch) error {
+		first := f.start
+		if f.start += uint32(b.Rows); f.indexes[f.next] >= f.start {
+			return nil
+		}
+		for picker.Index(b); f.next < len(f.indexes) && f.indexes[f.next] < f.start; f.next++ {
+			key, row = f.keyOf(key[:0], f.next), picker.AppendRow(row[:0], layout.Columns, int(f.indexes[f.next]-first))
+			records.Add(key, row)
+		}
+		switch {
+		case f.next == len(f.indexes):
+			return done
+		case f.into.Fills(&records):
+			return f.into.Take(&records)
+		}
+		return nil
+	})
+	if errors.Is(err, done) {
+		return f.into.Take(&records)
+	}
+	return err
+}

@@ -1,0 +1,74 @@
+package meta
+
+import (
+	"fmt"
+
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/view"
+)
+
+// PutChanges stores what a commit did to rows.
+func (tx *Tx) PutChanges(table string, version int64, changes []view.Selection) (err error) {
+	for i := 0; i < len(changes) && err == nil; i++ {
+		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), changes[i])
+	}
+	return err
+}
+
+// Changes returns what a commit did to rows, in the order in which they were stored.
+func (tx *Tx) Changes(t Table, c Commit) ([]view.Selection, error) {
+	all := tableKey(kindChange, t.ID)
+	changes, err := collect[view.Selection](tx, nil, all.with(c.Version), all.with(c.Version+1), nil)
+	want := c.Inserted + 2*c.Updated + c.Deleted
+	if err == nil && len(changes) == 0 && want > 0 {
+		changes, err = tx.changesOfWholeFiles(t, c)
+	}
+	// A lost entry has no checksum to fail, so the commit's own counts stand guard.
+	for _, change := range changes {
+		want -= change.Rows
+	}
+	if err == nil && want != 0 {
+		err = fmt.Errorf("%w: the changes of v%d of %s do not add up", errDamaged, c.Version, t.Name)
+	}
+	return changes, err
+}
+
+// changesOfWholeFiles serves a commit that lists no changes, as those of the earliest lakes do.
+func (tx *Tx) changesOfWholeFiles(t Table, c Commit) (changes []view.Selection, err error) {
+	for version := max(c.Version-1, 0); version <= c.Version && err == nil; version++ {
+		var records []Record
+		records, err = tx.Records(t, version)
+		for _, r := range records {
+			change := view.Whole(r.File, view.Insert)
+			if r.To == c.Version && r.To > 0 {
+				change.Change, change.Version, change.Time = view.Delete, c.Version, c.Time
+			}
+			if change.Version == c.Version {
+				changes = append(changes, change)
+			}
+		}
+	}
+	return changes, err
+}
+
+// StackedRun is a run of a record index. The runs of a version are a list that shares its tail with older versions.
+type StackedRun struct {
+	keyindex.Run
+	Number int64 `json:"number"`          // from 1
+	Below  int64 `json:"below,omitempty"` // the number of the next older run
+}
+
+// PutRun stores a run.
+func (tx *Tx) PutRun(table string, r StackedRun) error {
+	return tx.put(tableKey(kindRun, table).with(r.Number), r)
+}
+
+// Runs returns the record index of a commit, newest run first.
+func (tx *Tx) Runs(table string, c Commit) (runs []StackedRun, err error) {
+	for number := c.TopRun; number != 0 && err == nil; {
+		var r StackedRun
+		r, err = get[StackedRun](tx, tableKey(kindRun, table).with(number))
+		runs, number = append(runs, r), r.Below
+	}
+	return runs, err
+}

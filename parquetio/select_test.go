@@ -1,0 +1,89 @@
+package parquetio
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
+
+	"lakefs-mount/internal/batch"
+)
+
+// checkSelect expects the kept rows, with the statistics that encoding only those rows gives. It returns their file.
+func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) bool) []byte {
+	t.Helper()
+	var keep []batch.Span
+	var want strings.Builder
+	for row, line := range slices.Collect(strings.Lines(jsonLines)) {
+		if !keeps(row) {
+			continue
+		}
+		if want.WriteString(line); len(keep) > 0 && keep[len(keep)-1].End == uint32(row) {
+			keep[len(keep)-1].End++
+		} else {
+			keep = append(keep, batch.Span{Start: uint32(row), End: uint32(row) + 1})
+		}
+	}
+	layout, rows := parseRows(t, g.file.Schema().String(), want.String())
+	chunks := must(g.Select(keep))
+	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
+	if got, err := scanAsJSON(data); err != nil || got != want.String() {
+		t.Fatalf("selecting %v gives %.200s, %v", keep, got, err)
+	}
+	for i, fresh := range encodeAll(layout, rows) {
+		got, want := chunks[i].meta.Statistics, fresh.meta.Statistics
+		if got.NullCount != want.NullCount || !bytes.Equal(got.MinValue, want.MinValue) || !bytes.Equal(got.MaxValue, want.MaxValue) {
+			t.Errorf("%s has the statistics %+v; want %+v", layout.Leaves[i].Name(), got, want)
+		}
+	}
+	return data
+}
+
+func TestSelectingRows(t *testing.T) {
+	all, text := sampleRows(2*pageRows + 5)
+	layout, rows := parseRows(t, rowColumns, text)
+	groups := []*Group{must(GroupOf(layout, int64(rows.Rows), encodeAll(layout, rows)))}
+	var out bytes.Buffer
+	err := parquet.Write(&out, all, parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(2),
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.RLEDictionary), parquet.DictionaryMaxBytes(100<<10))
+	if err != nil {
+		t.Fatal(err)
+	}
+	foreign := must(Open(bytes.NewReader(out.Bytes()), int64(out.Len())))
+	if tags := foreign.chunk(0, 2); !slices.Contains(tags.Encoding, format.Plain) || !slices.Contains(tags.Encoding, format.RLEDictionary) {
+		t.Fatalf("the sample has no dictionary that falls back: %v", tags.Encoding)
+	}
+
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, g := range append(groups, foreign.Group(0)) {
+		for _, keeps := range []func(int) bool{
+			func(int) bool { return rng.IntN(100) > 0 },
+			func(int) bool { return rng.IntN(1000) == 0 },
+			func(row int) bool { return row%300 == 0 }, // only nulls and empty lists
+			func(row int) bool { return row == len(all)-1 },
+		} {
+			var want []row
+			data := checkSelect(t, g, text, func(i int) (kept bool) {
+				if kept = keeps(i); kept {
+					want = append(want, all[i])
+				}
+				return kept
+			})
+			checkWithParquetGo(t, data, want)
+		}
+	}
+}
+
+func TestSelectingLeavesNoTraceInADictionary(t *testing.T) {
+	text := `{"v":"secret"}` + "\n" + strings.Repeat(`{"v":"kept"}`+"\n", 9)
+	layout, rows := parseRows(t, "v string", text)
+	chunks := encodeAll(layout, rows)
+	data := checkSelect(t, must(GroupOf(layout, 10, chunks)), text, func(row int) bool { return row > 0 })
+	if chunks[0].meta.DataPageOffset == 0 || !bytes.Contains(chunks[0].data, []byte("secret")) || bytes.Contains(data, []byte("secret")) {
+		t.Errorf("the dictionary %q became %q", chunks[0].data, data)
+	}
+}

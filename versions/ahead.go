@@ -1,0 +1,84 @@
+package versions
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// readers remembers when each table's latest/ was last read.
+type readers struct {
+	mutex sync.Mutex
+	last  map[string]time.Time
+}
+
+// note takes the path of a file.
+func (r *readers) note(path string) {
+	table, rest, _ := strings.Cut(path, "/")
+	if !strings.HasPrefix(rest, latestFolder+"/") {
+		return
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.last == nil {
+		r.last = map[string]time.Time{}
+	}
+	r.last[table] = time.Now()
+}
+
+func (r *readers) recent() (tables []string) {
+	const memory = 10 * time.Minute
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	maps.DeleteFunc(r.last, func(_ string, read time.Time) bool { return time.Since(read) > memory })
+	return slices.Collect(maps.Keys(r.last))
+}
+
+// MergeAhead runs until ctx ends. For each table whose latest/ has been read through FS in
+// the last ten minutes, it merges every new version into the cache before it is asked for.
+// It works at most half of the time. It tells failed of errors, which a reader would meet too.
+func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
+	const pause = 100 * time.Millisecond
+	merged := map[string]time.Time{} // by table, the time of the commit
+	for worked := time.Duration(0); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(pause, worked)):
+		}
+		start := time.Now()
+		for _, table := range l.readers.recent() {
+			n, err := l.resolveOrLatest(ctx, table)
+			if err == nil && !n.modTime.Equal(merged[table]) {
+				merged[table] = n.modTime
+				if err = l.merge(ctx, n); err != nil && !errors.Is(err, ErrNotFound) && ctx.Err() == nil {
+					failed(err)
+				}
+			}
+		}
+		worked = time.Since(start)
+	}
+}
+
+// merge stops at half the cache, beyond which it might evict what is being read.
+func (l *Lake) merge(ctx context.Context, folder *node) error {
+	rows, err := folder.rows(ctx)
+	if err != nil {
+		return err
+	}
+	room := l.cache.Files.Load().Limit() / 2
+	for _, part := range rows.parts {
+		if selections := part.Selections(); len(selections) == 0 || selections[0].File.Bitmap == nil {
+			continue
+		}
+		cached, err := part.Merge(ctx)
+		if room -= cached; room < 0 || err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package versions
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/schema"
+)
+
+// Input is a source of rows: a file, a folder of files, or a stream.
+type Input struct {
+	// Path is a file, or a folder whose col=value subfolders become columns.
+	// With a Reader it is only a name, for messages and the commit record.
+	Path   string
+	Reader io.Reader
+	// Format is "parquet", "csv", "tsv" or "jsonl". If empty, the name or the first bytes tell.
+	Format string
+}
+
+// WriteOptions are what every write takes. The zero value is a plain write.
+type WriteOptions struct {
+	Message string
+	User    string // if empty, the user of this process
+	// IfVersion makes the write fail with ErrNotNewest unless that version is the newest.
+	IfVersion *int64
+	// TxnID makes a repeat of the write change nothing and return the first result.
+	TxnID string
+	// DryRun reads and checks all input and returns the result, but changes nothing.
+	DryRun bool
+
+	Progress func(done, total int64) // in bytes of input
+	Notice   func(text string)       // told of anything that the caller may not expect
+}
+
+func (o *WriteOptions) notice(format string, args ...any) {
+	if o.Notice != nil {
+		o.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+// CreateOptions are the options of Lake.Create.
+type CreateOptions struct {
+	WriteOptions
+	// Schema declares some or all columns. The input gives the rest.
+	Schema      schema.Schema
+	PartitionBy []string
+	// Key names the columns that tell rows apart. Rows of the input with one key are merged as in an upsert.
+	Key []string
+	// Precombine names the columns whose greatest value wins among rows with one key.
+	Precombine []string
+	Merge      Merge // if empty, MergeOnRead
+}
+
+// Merge is when a table's files lose their replaced and deleted rows. Readers see no difference.
+type Merge string
+
+const (
+	// MergeOnRead only marks the rows, and leaves them out when a file is read.
+	MergeOnRead Merge = "on-read"
+	// MergeOnWrite writes each file that has lost rows again, in the same commit.
+	MergeOnWrite Merge = "on-write"
+)
+
+// UpsertOptions are the options of Table.Upsert.
+type UpsertOptions struct {
+	WriteOptions
+	// OpColumn names a column of the input that is not stored. Rows in which it is "D" or "delete" are deletes.
+	OpColumn string
+}
+
+// DeleteOptions are the options of Table.DeleteKeys.
+type DeleteOptions struct {
+	WriteOptions
+	// Soft keeps each row's key, precombine and partition columns, and sets the rest to null.
+	Soft bool
+}
+
+// OverwriteOptions are the options of Table.Overwrite.
+type OverwriteOptions struct {
+	WriteOptions
+	// Partitions replaces only the partitions that the input has rows for.
+	Partitions bool
+	// AllowEmpty accepts an input with no rows, which is otherwise taken for a mistake.
+	AllowEmpty bool
+}
+
+// Result is the outcome of a write.
+type Result struct {
+	Commit
+	// Unchanged means that no row was touched, so Version is the one that was newest already.
+	Unchanged bool `json:"unchanged,omitempty"`
+	DryRun    bool `json:"dry_run,omitempty"`
+	// Repeated means that this is the result of an earlier write with the same TxnID.
+	Repeated bool `json:"-"`
+}
+
+const (
+	operationCreate    = "create"
+	operationAppend    = "append"
+	operationOverwrite = "overwrite"
+	operationUpsert    = "upsert"
+	operationDelete    = "delete"
+)
+
+// Create makes version 0 of a new table, with the rows of the inputs, if any.
+func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options CreateOptions) (Result, error) {
+	if err := checkName(name); err != nil {
+		return Result{}, err
+	}
+	if err := options.check(); err != nil {
+		return Result{}, err
+	}
+	defer l.tidyUnborn()()
+	if !IsLake(l.dir) && hasOtherFiles(l.dir) {
+		options.notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.dir, settingsName, metaFolder, dataFolder)
+	}
+	w := write{
+		table: &Table{lake: l, name: name, id: randomID()}, operation: operationCreate, inputs: inputs,
+		mode: keyed.Replace, options: options.WriteOptions, create: options,
+	}
+	return w.run(ctx)
+}
+
+// Append adds the rows of the inputs as one commit. If the table has a key, each must be new.
+func (t *Table) Append(ctx context.Context, inputs []Input, options WriteOptions) (Result, error) {
+	w := write{table: t, operation: operationAppend, mode: keyed.Append, inputs: inputs, options: options}
+	return w.run(ctx)
+}
+
+// Overwrite replaces the table's rows, or some partitions, with those of the inputs as one commit.
+// If the table has a key, only the rows that differ count as changes.
+func (t *Table) Overwrite(ctx context.Context, inputs []Input, options OverwriteOptions) (Result, error) {
+	w := write{table: t, operation: operationOverwrite, mode: keyed.Replace, inputs: inputs, options: options.WriteOptions, overwrite: options}
+	return w.run(ctx)
+}
+
+// Upsert inserts or updates the rows of the inputs by key, as one commit. For each key
+// the greatest precombine value wins, and on a tie the later row. A column that a row
+// lacks keeps its stored value. Rows from changes/ are applied in the order of their commits.
+func (t *Table) Upsert(ctx context.Context, inputs []Input, options UpsertOptions) (Result, error) {
+	w := write{table: t, operation: operationUpsert, mode: keyed.Upsert, inputs: inputs, options: options.WriteOptions, opColumn: options.OpColumn}
+	return w.run(ctx)
+}
+
+// DeleteKeys deletes the rows that have the keys in the inputs, as one commit. A delete carries the precombine
+// values in its input, or else those of the row. It loses to a newer row, and holds against older ones that come later.
+func (t *Table) DeleteKeys(ctx context.Context, inputs []Input, options DeleteOptions) (Result, error) {
+	w := write{table: t, operation: operationDelete, mode: keyed.Delete, inputs: inputs, options: options.WriteOptions}
+	if options.Soft {
+		w.mode = keyed.SoftDelete
+	}
+	return w.run(ctx)
+}
