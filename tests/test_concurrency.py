@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
+import pytest
 from harness import BINARY, RACE_BINARY, glob, query, run, wait_until
 from samples import people
 
@@ -137,3 +139,65 @@ def test_an_interrupted_writer_cleans_up(lake):
         assert writer.wait(60) == 1
         assert b"interrupted" in writer.stderr.read()
     assert lake.contents() == before
+
+
+@pytest.mark.parametrize("merge", ["on-read", "on-write"])
+def test_upserts_of_the_same_keys_beside_readers(lake, merge):
+    writers, rounds, keys = 6, 8, 20
+    run("create", lake / "t", "--schema", "id int64, by int64", "--key", "id", "--merge", merge)
+    t, finished = lake.mount() / "t", threading.Event()
+
+    def write(writer):
+        written = {}
+        for n in range(writer * rounds, (writer + 1) * rounds):
+            ids = random.Random(n).sample(range(keys), 5) + [keys + n % rounds]  # all add this key at once
+            text = "id,by\n" + "".join(f"{i},{n}\n" for i in ids)
+            done = run("upsert", lake / "t", "-", "--format", "csv", "--json", input=text)
+            written[json.loads(done.stdout)["version"]] = dict.fromkeys(ids, n)
+        return written
+
+    def read(folder):
+        return sorted(pl.read_parquet(folder).rows())
+
+    def keep_reading():
+        return list(iter(lambda: None if finished.is_set() else read(t / "latest"), None))
+
+    with ThreadPoolExecutor(writers + 1) as pool:
+        reader = pool.submit(keep_reading)
+        try:
+            by_version = {v: rows for done in pool.map(write, range(writers)) for v, rows in done.items()}
+        finally:
+            finished.set()
+
+    model, versions = {}, [[]]
+    for version in range(1, writers * rounds + 1):
+        model |= by_version[version]
+        versions.append(sorted(model.items()))
+        assert read(t / f"v{version}") == versions[-1]
+    assert len({versions.index(rows) for rows in reader.result()}) > 2
+
+
+def test_one_of_several_upserts_with_one_transaction_id_commits(lake):
+    run("create", lake / "t", lake.file(people([1])), "--key", "id")
+    results = race(6, "upsert", lake / "t", lake.file(people([1, 2], "new")), "--txn-id", "once")
+    assert results == [(b"t v1: 1 inserted, 1 updated, 0 deleted\n", 0)] * 6
+    assert len(lake.history("t")) == 2
+    assert len(list(lake.dir.rglob("*.parquet"))) == 2
+
+
+def test_a_writer_waits_for_the_turn_of_a_live_process_only(lake):
+    run("create", lake / "t", lake.file(people([1])), "--key", "id")
+    run("upsert", lake / "t", lake.file(people([2])))
+    (turn,) = lake.dir.rglob("*.turn")
+    hold = f"import fcntl; f = open('{turn}'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        holder.stdout.readline()
+        command = [RACE_BINARY, "upsert", lake / "t", lake.file(people([3]))]
+        writer = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        assert f"waiting for process {holder.pid} " in writer.stderr.readline()
+        assert READERS[0](lake.mount() / "t/latest") == [1, 2]
+        holder.kill()
+    assert writer.wait(60) == 0
+    assert lake.history("t")[0]["rows"] == 3

@@ -1,4 +1,4 @@
-"""Loading stays under 512 MB, on inputs that take well over that when decoded."""
+"""Writing stays under 512 MB, on inputs that take well over that when decoded."""
 
 import json
 import subprocess
@@ -18,11 +18,14 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
 """
 
 
-def assert_loads(lake, file, rows, *flags):
-    command = [sys.executable, "-c", MEASURE, BINARY, "create", lake / "t", file, *flags]
-    peak = int(subprocess.check_output(command))
-    print(f"peak memory: {peak / 1e6:.0f} MB")
+def run_in_little_memory(*args):
+    peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, BINARY, *args]))
+    print(f"peak memory of {args[0]}: {peak / 1e6:.0f} MB")
     assert peak < 512e6
+
+
+def assert_loads(lake, file, rows, *flags):
+    run_in_little_memory("create", lake / "t", file, *flags)
     assert json.loads(run("info", lake / "t", "--json").stdout)["rows"] == rows
 
 
@@ -51,6 +54,28 @@ def test_huge_pages(lake):
     vector = "list_transform(range(200), i -> (i + range % 7)::FLOAT) AS vector"
     duckdb.sql(f"COPY (SELECT {texts}, {vector} FROM range({rows})) TO '{file}'")
     assert_loads(lake, file, rows)
+
+
+def test_upserts_larger_than_memory(lake):
+    """The keys alone take over 512 MB. Half the rows stay the same, so the stored ones are read too."""
+    rows = 1_200_000
+
+    def file(columns):
+        path = lake.work / "rows.parquet"
+        duckdb.sql(
+            f"COPY (SELECT repeat(md5(range::VARCHAR), 14) AS id, {columns} FROM range({rows})) TO '{path}'"
+        )
+        return path
+
+    assert_loads(lake, file("0 AS n, 'kept' AS v"), rows, "--key", "id")
+    run_in_little_memory("upsert", lake / "t", file("(range % 2)::INT AS n, 'kept' AS v"))
+    run_in_little_memory("upsert", lake / "t", file("(range % 4)::INT AS n"))
+    run_in_little_memory("export", lake / "t", lake.work / "out.parquet")
+    assert [commit["updated"] for commit in lake.history("t")] == [rows // 2, rows // 2, 0]
+    counts = duckdb.sql(
+        f"SELECT n, v, count(DISTINCT hash(id)), count(*) FROM '{lake.work}/out.parquet' GROUP BY ALL"
+    )
+    assert sorted(counts.fetchall()) == [(n, "kept", rows // 4, rows // 4) for n in range(4)]
 
 
 def test_lists_that_compress_well(lake):

@@ -31,11 +31,17 @@ def mount(lake):
 
 def test_layout_and_documents(lake, mount):
     assert os.listdir(mount.point) == ["t"]
-    assert sorted(os.listdir(mount / "t")) == ["at", "commits", "latest", "table.json", "v0", "v1", "version"]
+    names = ["at", "changes", "commits", "incremental", "latest", "table.json", "v0", "v1", "version"]
+    assert sorted(os.listdir(mount / "t")) == names
     assert os.listdir(mount / "t/at") == []
     assert (mount / "t/version").read_text() == "1\n"
     table = json.loads((mount / "t/table.json").read_text())
-    assert (table["rows"], table["key"], table["options"], len(table["id"])) == (3, [], {}, 32)
+    assert (table["rows"], table["key"], table["options"], len(table["id"])) == (
+        3,
+        [],
+        {"merge": "on-read"},
+        32,
+    )
     assert table["schema"][0] == {"id": 1, "name": "id", "type": "int64", "nullable": True}
     commits = [json.loads(file.read_text()) for file in sorted((mount / "t/commits").iterdir())]
     assert commits == lake.history("t")[::-1]

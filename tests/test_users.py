@@ -111,6 +111,33 @@ def test_a_write_by_root_does_not_shut_the_owner_out(lake, shell):
     assert lake.history("t")[0]["rows"] == 2
 
 
+def test_a_reader_who_may_not_write_has_a_cache_of_their_own(lake, shell):
+    run("create", lake / "t", lake.file(people([1, 2])), "--key", "id")
+    run("delete", lake / "t", "--keys", lake.file(people([1])))
+    done = shell("""
+        XDG_CACHE_HOME=$PWD/home as_user ./lakefs-mount mount lake mnt --daemon
+        as_user cp -r mnt/t/latest copy
+    """)
+    assert done.returncode == 0, done.stderr
+    assert_reads_like(lake.work / "copy", lake.file(people([2])))
+    assert len(list(lake.work.glob("home/*/*.merged"))) == 1
+
+
+def test_a_full_cache_disk_fails_the_read(lake, shell):
+    run("create", lake / "t", lake.file(people(range(100_000))), "--key", "id")
+    run("delete", lake / "t", "--keys", lake.file(people([1])))
+    done = shell("""
+        mkdir cache; mount -t tmpfs -o size=64k none cache
+        ./lakefs-mount mount lake mnt --daemon --cache-dir cache
+        cat mnt/t/latest/* || true
+        mount -o remount,size=64m cache
+        cp -r mnt/t/latest copy
+    """)
+    assert "No space left on device" in done.stderr
+    assert done.returncode == 0, done.stderr
+    assert_reads_like(lake.work / "copy", lake.file(people([0, *range(2, 100_000)])))
+
+
 def test_a_full_disk_changes_nothing(lake, shell):
     small, large = lake.file(people([1])), lake.file(people(range(400_000)))
     done = shell(f"""
