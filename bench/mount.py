@@ -14,22 +14,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
 import pandas as pd
-
-BINARY = Path(__file__).resolve().parent.parent / "bin" / "lakefs-mount"
-
-# A child starts with its parent's peak memory, so a small parent starts the binary.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
-"""
+from measure import Cost, measure, mounted, read_with_duckdb
 
 
 def files_of(path: Path) -> list[Path]:
@@ -38,12 +27,6 @@ def files_of(path: Path) -> list[Path]:
 
 def read_with_cat(path: Path) -> object:
     return subprocess.run(["cat", *files_of(path)], stdout=subprocess.DEVNULL, check=True).returncode
-
-
-def read_with_duckdb(path: Path) -> object:
-    pattern = str(path / "*.parquet" if path.is_dir() else path)
-    with duckdb.connect() as db:
-        return db.execute("SELECT sum(hash(COLUMNS(*))) FROM read_parquet(?)", [pattern]).fetchall()
 
 
 def read_with_pandas(path: Path) -> object:
@@ -57,24 +40,12 @@ READERS: dict[str, Callable[[Path], object]] = {
 }
 
 
-@contextmanager
-def mounted(lake: Path, point: Path, *flags: str) -> Iterator[Path]:
-    subprocess.run([BINARY, "mount", lake, point, "--daemon", *flags], check=True)
-    try:
-        yield point / "t" / "latest"
-    finally:
-        subprocess.run([BINARY, "unmount", "--lazy", point], check=True)
-
-
 def time_loads(lake: Path, file: Path, runs: int) -> None:
-    seconds, peaks = [], []
+    costs = []
     for _ in range(runs):
         shutil.rmtree(lake, ignore_errors=True)
-        command: list[str | Path] = [sys.executable, "-c", MEASURE, BINARY, "create", lake / "t", file]
-        took, peak = map(float, subprocess.check_output(command).split())
-        seconds.append(took)
-        peaks.append(peak)
-    print(f"load: {statistics.median(seconds):.2f} s, peak memory {max(peaks) / 1e6:.0f} MB\n")
+        costs.append(measure("create", lake / "t", file))
+    print(f"load: {Cost.of_runs(costs)}\n")
 
 
 def time_reads(name: str, paths: list[Path], runs: int) -> None:
