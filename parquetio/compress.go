@@ -28,6 +28,15 @@ func compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
 	return encoder.EncodeAll(src, dst[:0]), nil
 }
 
+// snappyLiteral returns a snappy block that holds src as it is, and reuses the memory of dst.
+func snappyLiteral(dst, src []byte) []byte {
+	const lengthInFourBytes = 63 << 2
+	if dst = binary.AppendUvarint(dst[:0], uint64(len(src))); len(src) == 0 {
+		return dst
+	}
+	return append(binary.LittleEndian.AppendUint32(append(dst, lengthInFourBytes), uint32(len(src)-1)), src...)
+}
+
 // encoderRevision must change whenever this package comes to encode the same values in other bytes.
 const encoderRevision = 1
 

@@ -24,6 +24,7 @@ const (
 // encoder holds the working memory of Encode.
 type encoder struct {
 	codec                        format.CompressionCodec
+	verbatim                     bool // snappy would save too little to be worth its time
 	dictionary                   dictionary
 	out, page, compressed, coded []byte
 	uncompressedBytes            int64
@@ -71,7 +72,7 @@ func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
 }
 
 func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.ColumnMetaData {
-	e.codec, e.out, e.uncompressedBytes = codec, e.out[:0], 0
+	e.codec, e.verbatim, e.out, e.uncompressedBytes = codec, false, e.out[:0], 0
 	return format.ColumnMetaData{Type: physicalKind(&leaf.Field.Type), Codec: codec, Encoding: []format.Encoding{format.Plain}}
 }
 
@@ -175,7 +176,9 @@ func (e *encoder) writePage(header format.PageHeader) error {
 		return fmt.Errorf("one row takes %d bytes, which is more than a page can hold; split it", len(e.page))
 	}
 	var err error
-	if e.compressed, err = compress(e.codec, e.compressed, e.page); err != nil {
+	if e.verbatim {
+		e.compressed = snappyLiteral(e.compressed, e.page)
+	} else if e.compressed, err = compress(e.codec, e.compressed, e.page); err != nil {
 		return err
 	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(e.compressed))

@@ -42,7 +42,7 @@ type pageReader struct {
 func (g *Group) newPageReader(leaf int) *pageReader {
 	r := &pageReader{group: g, leaf: leaf, meta: g.file.chunk(g.index, leaf)}
 	r.decoder = newPageDecoder(&g.file.layout.Leaves[leaf], g.file.physical[leaf], r.meta.Codec)
-	r.unread = chunkStart(r.meta)
+	r.decoder.values.checked, r.unread = g.file.stored, chunkStart(r.meta)
 	r.end = r.unread + r.meta.TotalCompressedSize
 	if g.loaded != nil {
 		r.window, r.unread = g.loaded[leaf], r.end

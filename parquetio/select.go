@@ -71,6 +71,7 @@ func selectRows(r *pageReader, keep []batch.Span) (*Chunk, error) {
 	}
 	defer encoders.Put(s.encoder)
 	s.meta = s.start(leaf, r.meta.Codec)
+	s.verbatim = r.meta.Codec == format.Snappy && r.meta.TotalCompressedSize > r.meta.TotalUncompressedSize/10*9
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {

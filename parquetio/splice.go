@@ -61,7 +61,7 @@ func (w *Writer) Link(g *Group, link func(offset, size int64)) error {
 func GroupOf(layout *batch.Layout, rows int64, chunks []*Chunk) (*Group, error) {
 	elements, _ := writeSchema(layout.Schema)
 	_, physicals, err := readSchema(elements)
-	f := &File{layout: layout, physical: physicals}
+	f := &File{layout: layout, physical: physicals, stored: true}
 	g, group := f.Group(0), format.RowGroup{NumRows: rows}
 	for _, c := range chunks {
 		group.Columns, g.loaded = append(group.Columns, format.ColumnChunk{MetaData: c.meta}), append(g.loaded, c.data)

@@ -17,6 +17,7 @@ type valueDecoder struct {
 	leaf       *batch.Leaf
 	physical   physical
 	dictionary batch.Column
+	checked    bool // the values were checked before they were stored
 
 	encoding format.Encoding
 	src      []byte
@@ -48,6 +49,7 @@ func (d *valueDecoder) readDictionary(plain []byte, n int) error {
 		return tooManyValues(n)
 	}
 	own := newValueDecoder(d.leaf, d.physical) // the dictionary keeps this one's memory
+	own.checked = d.checked
 	own.start(format.Plain, plain)
 	return own.next(&d.dictionary, n, 0)
 }
@@ -83,6 +85,9 @@ func (d *valueDecoder) next(out *batch.Column, n, later int) error {
 			}
 		}
 		out.Data, out.Spans = d.normalized, nil
+	}
+	if d.checked {
+		return nil
 	}
 	return checkValues(&d.leaf.Field.Type, out)
 }

@@ -113,3 +113,12 @@ func Cut(fields []byte) (first, rest []byte) {
 	}
 	return fields[:size], fields[size:]
 }
+
+// CutCount splits off the first field, which must be an integer from 0 up, and returns its value.
+func CutCount(fields []byte) (n int64, rest []byte) {
+	first, rest := Cut(fields)
+	for _, b := range first[1:] {
+		n = n<<8 | int64(b)
+	}
+	return n, rest
+}
