@@ -111,6 +111,14 @@ class Bench:
         results[label] = str(self.write("upsert", large, f"{self.rows} inserted, {self.rows} updated", 1))
         dump = write_rides(self.work / "large.parquet", f"FROM range({self.rows})", "id % 100 = 0")
         results["overwrite in which 1% differ"] = str(self.write("overwrite", dump, f" {share} updated", 1))
+
+        gone = write_rides(
+            self.work / "large.parquet", f"FROM range({self.rows}) WHERE hash(range, 8) % 10 = 0"
+        )
+        measure("delete", self.loaded / "t", "--keys", gone)
+        aged = self.write("upsert", ten, " updated", 3 * self.runs).seconds
+        added = bytes_in(self.copy / "_data") - bytes_in(self.loaded / "_data")
+        results["10-row upsert after deleting 10%"] = f"{aged * 1000:.1f} ms, {added:,} bytes"
         return results
 
 

@@ -33,7 +33,7 @@ func (tx *Tx) Changes(t Table, c Commit) ([]view.Selection, error) {
 	return changes, err
 }
 
-// changesOfWholeFiles serves a commit that lists no changes, as those of the earliest lakes do.
+// changesOfWholeFiles serves a commit that lists no changes, as none does in format 1.
 func (tx *Tx) changesOfWholeFiles(t Table, c Commit) (changes []view.Selection, err error) {
 	for version := max(c.Version-1, 0); version <= c.Version && err == nil; version++ {
 		var records []Record
@@ -63,8 +63,11 @@ func (tx *Tx) PutRun(table string, r StackedRun) error {
 	return tx.put(tableKey(kindRun, table).with(r.Number), r)
 }
 
-// Runs returns the record index of a commit, newest run first.
+// Runs returns the record index of a commit to a table with a key, newest run first.
 func (tx *Tx) Runs(table string, c Commit) (runs []StackedRun, err error) {
+	if c.TopRun == 0 && c.Rows > 0 {
+		return nil, fmt.Errorf("%w: v%d has rows but no index", errDamaged, c.Version)
+	}
 	for number := c.TopRun; number != 0 && err == nil; {
 		var r StackedRun
 		r, err = get[StackedRun](tx, tableKey(kindRun, table).with(number))

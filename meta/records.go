@@ -18,7 +18,7 @@ type Record struct {
 	To   int64     `json:"to,omitempty"` // 0 while it is part of the newest version
 }
 
-// fillIn supplies what the earliest lakes leave out.
+// fillIn supplies what format 1 leaves out.
 func (r *Record) fillIn() {
 	if r.File.Revised == 0 {
 		r.File.Written = r.From
@@ -120,15 +120,20 @@ func (tx *Tx) RecordSince(table string, seq, version int64) (r Record, found boo
 	return r, err == nil, err
 }
 
-// NewestRecord returns the last record of a file that has one.
-func (tx *Tx) NewestRecord(table string, seq int64) (Record, error) {
+// RecordIn returns the record of a file in a version. It is fastest for the newest version.
+func (tx *Tx) RecordIn(table string, seq, version int64) (r Record, found bool, err error) {
 	from, _, err := find[int64](tx, tableKey(kindNewest, table).with(seq))
-	if err != nil {
-		return Record{}, err
+	if files := tableKey(kindFile, table); err == nil && from > version {
+		from = 0
+		err = tx.kv.Scan(files.with(seq), files.with(seq, version+1), func(k, _ []byte) error {
+			from = int64(binary.BigEndian.Uint64(k[len(k)-8:]))
+			return nil
+		})
 	}
-	r, found, err := tx.RecordSince(table, seq, from)
-	if err == nil && !found {
-		err = fmt.Errorf("%w: file %d has no record", errDamaged, seq)
+	if err == nil {
+		if r, found, err = tx.RecordSince(table, seq, from); err == nil && !found {
+			err = fmt.Errorf("%w: file %d has no record", errDamaged, seq)
+		}
 	}
-	return r, err
+	return r, found && r.From <= version && (r.To == 0 || r.To > version), err
 }

@@ -197,5 +197,8 @@ func (f *File) Schema() schema.Schema { return f.layout.Schema }
 // Hints returns what the file's writer said about its columns beyond their types.
 func (f *File) Hints() arrowmeta.Hints { return f.hints }
 
+// Leaves returns the number of scalar columns, counting those inside nested ones.
+func (f *File) Leaves() int { return len(f.physical) }
+
 // Groups returns the number of row groups.
 func (f *File) Groups() int { return len(f.footer.RowGroups) }

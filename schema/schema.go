@@ -118,8 +118,10 @@ func quoteName(name string) string {
 // MismatchError says that an input's columns do not fit a table.
 type MismatchError struct {
 	Reason string // what does not fit, and the way out
-	Table  Schema
-	Input  Schema
+	// Unknown is the input's column that the table lacks, if that is the reason.
+	Unknown string
+	Table   Schema
+	Input   Schema
 }
 
 func (e *MismatchError) Error() string {

@@ -6,6 +6,7 @@ import re
 import subprocess
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -133,6 +134,14 @@ def test_faults_in_a_large_parquet_input_name_their_row(lake):
         assert f"{file.name}: row 40001, " in error
         assert reason in error
     assert lake.contents() == before
+
+
+@pytest.mark.parametrize("bits", [16, 32, 64])
+def test_every_nan_is_the_same_value(lake, bits):
+    values = np.array([np.nan, -np.nan, np.inf, -np.inf], f"float{bits}")
+    run("create", lake / "t", lake.file(pa.table({"id": range(4), "v": values})), "--key", "id")
+    done = write_json("overwrite", lake / "t", [{"id": i, "v": "NaN"} for i in range(4)])
+    assert done.stdout == "t v1: 0 inserted, 2 updated, 0 deleted\n"
 
 
 def test_a_folder_of_partitions_moves_rows(lake):

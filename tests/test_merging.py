@@ -105,6 +105,21 @@ def test_a_table_larger_than_the_cache(lake, base, size):
     assert size / 3 <= sum(path.stat().st_size for path in (lake / "_cache").iterdir()) <= size
 
 
+def test_merging_ahead_leaves_a_small_cache_alone(lake, base):
+    delete(lake, base, "id % 97 = 0")
+    run("create", lake / "small", base, "--key", "id", binary=BINARY)
+    mount = lake.mount("--cache-size", "2500000")
+    for table in ("t", "small"):
+        pq.read_table(mount / table / "latest")
+    before = cached(lake / "_cache").keys()
+
+    delete(lake, base, "id = 1")
+    run("delete", lake / "small", "--keys", lake.file(pa.table({"id": [1]})))
+    wait_until(lambda: cached(lake / "_cache").keys() - before, "the table that fits is merged")
+    pq.read_table(mount / "small/latest")
+    assert len(cached(lake / "_cache").keys() - before) == 1
+
+
 def test_a_cache_that_is_damaged_or_deleted_changes_no_byte(lake, base):
     delete(lake, base, "id % 97 = 0")
     (path,) = (lake.mount() / "t/v1").iterdir()

@@ -138,6 +138,20 @@ def test_a_full_cache_disk_fails_the_read(lake, shell):
     assert_reads_like(lake.work / "copy", lake.file(people([0, *range(2, 100_000)])))
 
 
+def test_the_cache_leaves_half_its_disk_free(lake, shell):
+    run("create", lake / "t", lake.file(people(range(400_000)), row_group_size=20_000), "--key", "id")
+    run("delete", lake / "t", "--keys", lake.file(people(range(0, 400_000, 10_000))))
+    done = shell("""
+        mkdir cache; mount -t tmpfs -o size=1m none cache
+        ./lakefs-mount mount lake mnt --daemon --cache-dir cache
+        stat -c %s mnt/t/latest/*
+        du -s -B1 cache
+    """)
+    assert done.returncode == 0, done.stderr
+    size, used, _ = done.stdout.split()
+    assert 0 < int(used) <= 2**19 < 2**20 < int(size)
+
+
 def test_a_full_disk_changes_nothing(lake, shell):
     small, large = lake.file(people([1])), lake.file(people(range(400_000)))
     done = shell(f"""

@@ -64,21 +64,19 @@ func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
 	}
 }
 
-// merge stops at half the cache, beyond which it might evict what is being read.
+// merge passes over files that would take it past half the cache, where it might evict what is being read.
 func (l *Lake) merge(ctx context.Context, folder *node) error {
 	rows, err := folder.rows(ctx)
 	if err != nil {
 		return err
 	}
 	room := l.cache.Files.Load().Limit() / 2
-	for _, part := range rows.parts {
-		if selections := part.Selections(); len(selections) == 0 || selections[0].File.Bitmap == nil {
-			continue
-		}
-		cached, err := part.Merge(ctx)
-		if room -= cached; room < 0 || err != nil || ctx.Err() != nil {
-			return err
+	for i := 0; i < len(rows.parts) && err == nil && ctx.Err() == nil; i++ {
+		var needed int64
+		if needed, err = rows.parts[i].MergedBytes(ctx); err == nil && needed > 0 && needed <= room {
+			room -= needed
+			_, err = rows.parts[i].Size(ctx)
 		}
 	}
-	return nil
+	return err
 }

@@ -34,7 +34,7 @@ func define(s schema.Schema, options CreateOptions) (d meta.Definition, err erro
 		if slices.Contains([]string{"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"}, f.Name) {
 			return d, fmt.Errorf("pandas cannot read a folder that has a column named %q; rename it", f.Name)
 		}
-		if (schema.Schema{Fields: view.ChangeStamps.Fields()}).Find(f.Name) >= 0 {
+		if isStamp(f.Name) {
 			return d, fmt.Errorf("a table cannot have a column %q, since changes/ adds one; rename it, "+
 				"or to copy a table, create the copy from a version and then upsert the changes", f.Name)
 		}
@@ -50,6 +50,11 @@ func define(s schema.Schema, options CreateOptions) (d meta.Definition, err erro
 	}
 	d.Precombine, err = scalarColumns(d.Schema, options.Precombine, "precombine by", true)
 	return d, err
+}
+
+// isStamp reports whether changes/ adds a column of this name.
+func isStamp(name string) bool {
+	return schema.Schema{Fields: view.ChangeStamps.Fields()}.Find(name) >= 0
 }
 
 // scalarColumns returns the ids of columns that are named for some use.

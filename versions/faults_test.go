@@ -90,7 +90,7 @@ func (m *faultyMeta) Update(ctx context.Context, fn func(kv.Tx) error) error {
 func newFaultyTable(t *testing.T, options CreateOptions) (*Table, *faultyStore, *faultyMeta) {
 	lake, db := newLake(t), new(faultyMeta)
 	store := &faultyStore{Store: lake.store, committed: map[string]bool{}, durable: map[string]bool{}}
-	lake.store, lake.db, lake.sizes = store, meta.New(db), tinySizes
+	lake.store, lake.db, lake.format, lake.sizes = store, meta.New(db), formatVersion, tinySizes
 	options.Schema, options.PartitionBy = must(schema.Parse("id int, p int")), []string{"p"}
 	must(lake.Create(t.Context(), "t", nil, options))
 	table := must(lake.Table(t.Context(), "t"))

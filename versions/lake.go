@@ -32,7 +32,7 @@ import (
 )
 
 // formatVersion is the newest stored format that this release reads, and the one that it writes.
-const formatVersion = 1
+const formatVersion = 2
 
 const (
 	settingsName = "lake.json"
@@ -64,8 +64,9 @@ type Lake struct {
 	blocks  memo.Memo[blockKey, blockParts]
 	nodes   memo.Memo[string, *node] // by path, at one revision of the metadata
 
-	mutex sync.Mutex
-	db    *meta.DB // nil until the folder is known to be a lake
+	mutex  sync.Mutex
+	db     *meta.DB // nil until the folder is known to be a lake
+	format int
 }
 
 // Open opens the lake in dir. If there is none, the error wraps ErrNotFound.
@@ -122,12 +123,12 @@ func (l *Lake) metadata() (*meta.DB, error) {
 	if stored.Format > formatVersion {
 		return nil, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", l.dir, stored.Format, formatVersion)
 	}
-	if err != nil || stored != localSettings {
+	if err != nil || stored.Format < 1 || stored != (settings{stored.Format, metaFolder, dataFolder}) {
 		return nil, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)
 	}
 	db, err := meta.Open(filepath.Join(l.dir, metaFolder))
 	if err == nil {
-		l.db = db
+		l.db, l.format = db, stored.Format
 	}
 	return l.db, err
 }
@@ -178,16 +179,33 @@ func (l *Lake) establish(ctx context.Context) error {
 			return err
 		}
 	}
-	text, err := json.MarshalIndent(localSettings, "", "  ")
-	if err != nil {
-		return err
-	}
-	err = storage.WriteFile(filepath.Join(l.dir, settingsName), func(w io.Writer) error {
-		_, err := w.Write(append(text, '\n'))
-		return err
-	})
+	err := storage.WriteFile(filepath.Join(l.dir, settingsName), writeSettings)
 	if errors.Is(err, fs.ErrExist) {
 		return storage.SyncFolder(l.dir) // its writer may not have got that far
+	}
+	return err
+}
+
+func writeSettings(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(localSettings)
+}
+
+// upgrade raises an older lake to the newest format, before it gets something that an
+// older release would mishandle. Format 2 only adds to format 1, so nothing else changes.
+func (l *Lake) upgrade() error {
+	if db, err := l.metadata(); db == nil {
+		return err
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.format == formatVersion {
+		return nil
+	}
+	err := storage.ReplaceFile(filepath.Join(l.dir, settingsName), writeSettings)
+	if err == nil {
+		l.format = formatVersion
 	}
 	return err
 }

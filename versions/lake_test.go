@@ -14,13 +14,17 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Every release must read this lake as the one that wrote it did. Never make it again.
-func TestFormat1StillOpens(t *testing.T) {
+// openFixture opens a copy of a lake that every release must read as the one that wrote it did. Never make one again.
+func openFixture(t *testing.T, name string) *Lake {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/format1")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))); err != nil {
 		t.Fatal(err)
 	}
-	lake := must(Open(dir))
+	return must(Open(dir))
+}
+
+func TestFormat1StillOpens(t *testing.T) {
+	lake := openFixture(t, "format1")
 	ann := `{"id":1,"dt":"a/b","tags":["x"],"at":"2026-03-01T11:00:00Z"}`
 	bob := `{"id":2,"dt":null,"tags":[],"at":null}`
 	cyd := `{"id":null,"dt":"c","tags":null,"at":null}`
@@ -57,12 +61,57 @@ func TestFormat1StillOpens(t *testing.T) {
 	}
 }
 
+// Each table has the keys ("k", 0) to ("k", 1499) with ts 5, less the odd ones and then 0. Key 2 has been updated.
+func TestFormat2StillOpens(t *testing.T) {
+	lake := openFixture(t, "format2")
+	row := func(id, ts int) string {
+		return fmt.Sprintf(`{"name":"k","id":%d,"ts":%d,"tags":["x",null],"score":"NaN"}`, id, ts)
+	}
+	want := []string{row(2, 6)}
+	for id := 4; id < 1500; id += 2 {
+		want = append(want, row(id, 5))
+	}
+	for _, name := range []string{"read", "write"} {
+		if got := readFolder(t, lake, name+"/v3"); !slices.Equal(sorted(got), sorted(want)) {
+			t.Errorf("%s has %d rows that differ", name, len(got))
+		}
+		if got := readFolder(t, lake, name+"/changes/0..3"); len(got) != 750+1+2 {
+			t.Errorf("%s has %d changes", name, len(got))
+		}
+		// That nothing happens takes the stored keys, markers and digests to mean what they did.
+		table := must(lake.Table(t.Context(), name))
+		rows := strings.Join(append(want, row(0, 4), row(1499, 4)), "\n")
+		if result := must(table.Upsert(t.Context(), jsonInputs(rows), UpsertOptions{})); !result.Unchanged || result.Stale != 2 {
+			t.Errorf("upserting the rows of %s gives %+v", name, result)
+		}
+		if result := must(table.Upsert(t.Context(), jsonInputs(row(1, 5), row(1498, 7)), UpsertOptions{})); result.Inserted != 1 || result.Updated != 1 {
+			t.Errorf("upserting newer rows into %s gives %+v", name, result)
+		}
+	}
+}
+
+// An older release would commit to a keyed table without its index, so it must refuse the lake from then on.
+func TestTheFirstKeyUpgradesALake(t *testing.T) {
+	lake := openFixture(t, "format1")
+	format := func() string { return string(must(os.ReadFile(filepath.Join(lake.dir, settingsName)))) }
+	before, rows := format(), readRows(t, lake, "people")
+	must(lake.Create(t.Context(), "plain", jsonInputs(`{"id":1}`), CreateOptions{}))
+	must(lake.Create(t.Context(), "dry", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}, WriteOptions: WriteOptions{DryRun: true}}))
+	if format() != before {
+		t.Errorf("without a key, the settings became %s", format())
+	}
+	must(lake.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
+	if format() != strings.Replace(before, "1", "2", 1) || !slices.Equal(readRows(t, must(Open(lake.dir)), "people"), rows) {
+		t.Errorf("with a key, the settings became %s", format())
+	}
+}
+
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 2, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 3, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 2") {
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 3") {
 		t.Errorf("got %v", err)
 	}
 }

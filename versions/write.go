@@ -191,8 +191,14 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 		if err != nil {
 			return source.Target{}, err
 		}
+		for _, name := range w.create.Precombine {
+			if inferred.Fields[inferred.Find(name)].Type.Kind == schema.String && w.create.Schema.Find(name) < 0 {
+				w.options.notice("the precombine column %q is a string, so it compares as text, in which 9 follows 10; "+
+					"if it holds times or numbers, give its type with --schema", name)
+			}
+		}
 	}
-	target := source.Target{Layout: batch.NewLayout(w.definition.Schema), Declared: map[int]bool{}}
+	target := source.Target{Layout: batch.NewLayout(w.definition.Schema), Declared: map[int]bool{}, Advise: w.advise}
 	for _, f := range w.create.Schema.Fields {
 		target.Declared[w.definition.Schema.Find(f.Name)] = true
 	}
@@ -200,6 +206,21 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 		target.PartitionBy = append(target.PartitionBy, target.Layout.Columns[column].First)
 	}
 	return target, nil
+}
+
+// advise knows the usual reasons for an input to have a column that the table lacks.
+func (w *write) advise(unknown string) string {
+	switch {
+	case isStamp(unknown):
+		return "to apply a table's changes, upsert them into a table with a key"
+	case w.operation == operationDelete:
+		return "leave it out of the file of keys"
+	case w.opColumn != "":
+		return fmt.Sprintf("remove or rename it in the input, or if it tells which rows are deletes, give it to --op-column in place of %q", w.opColumn)
+	case w.operation == operationUpsert:
+		return "remove or rename it in the input, or if it tells which rows are deletes, name it with --op-column"
+	}
+	return ""
 }
 
 func (w *write) result(c meta.Commit, repeated bool) Result {

@@ -25,7 +25,7 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 	}()
 	intake, err := keyed.NewIntake(ctx, keyed.Options{
 		Mode: w.mode, Key: columnsOf(w.definition, w.definition.Key), Precombine: columnsOf(w.definition, w.definition.Precombine),
-		OpColumn: w.opColumn, Stage: options, Sort: w.table.lake.sortSizes,
+		OpColumn: w.opColumn, Stage: options, Sort: w.table.lake.sortSizes, Notice: w.options.notice,
 	})
 	if err != nil {
 		return Result{}, err
@@ -48,13 +48,16 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 	if found.receipt != nil {
 		return w.result(*found.receipt, true), nil
 	}
-	e, err := w.applyKeyed(ctx, intake, found)
+	e, err := w.applyKeyed(ctx, intake, found, target.Layout.Schema)
+	if err == nil && w.operation == operationCreate && !w.options.DryRun {
+		err = w.table.lake.upgrade()
+	}
 	if err != nil {
 		return Result{}, err
 	}
 	return w.commit(ctx, func(_ *meta.Tx, s state) (effect, error) {
 		if s.entry.Head != found.entry.Head && !w.options.DryRun {
-			return e, fmt.Errorf("%s got a commit out of turn, so nothing was written; if another release writes to it, upgrade that one", w.table.name)
+			return e, fmt.Errorf("%s got a commit out of turn, so nothing was written; try again, and leave the lock files in %s alone", w.table.name, metaFolder)
 		}
 		return e, nil
 	})
@@ -92,17 +95,17 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 	if s.revision != nil {
 		s.revision.Find = func(seq int64) (r meta.Record, found bool, err error) {
 			err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
-				r, err = tx.NewestRecord(s.entry.ID, seq)
+				r, found, err = tx.RecordIn(s.entry.ID, seq, s.entry.Head) // a dry run may be overtaken
 				return err
 			})
-			return r, r.To == 0, err
+			return r, found, err
 		}
 	}
 	return s, err
 }
 
 // applyKeyed writes all that the commit needs, and makes it durable.
-func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnState) (e effect, err error) {
+func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnState, unstaged schema.Schema) (e effect, err error) {
 	table := keyed.Table{Revision: s.revision}
 	for _, run := range s.runs {
 		table.Runs = append(table.Runs, run.Run)
@@ -113,6 +116,14 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 	outcome, err := intake.Apply(ctx, table)
 	if err != nil {
 		return e, err
+	}
+	// Staging masks an integer column for any null, but one in a row that lost is not in the table.
+	for i := range outcome.Schema.Fields {
+		if f := &outcome.Schema.Fields[i]; f.Masked && !unstaged.Fields[i].Masked {
+			if f.Masked, err = s.revision.AddsNull(ctx, table.Shape, i); err != nil {
+				return e, err
+			}
+		}
 	}
 	e, w.definition.Schema = effectOf(s.revision), outcome.Schema
 	e.stale, e.touches = outcome.Stale, e.touches || len(outcome.Runs) > 0 // a delete marker is a row too

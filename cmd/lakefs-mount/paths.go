@@ -49,6 +49,8 @@ func openPath(arg string) (*versions.Lake, string, error) {
 	switch {
 	case !found:
 		return nil, "", fmt.Errorf("%s is not in a lake or a mount; a table is LAKE/TABLE, and \"lakefs-mount create\" makes one", arg)
+	case strings.HasSuffix(strings.TrimRight(arg, "/"), "changes/.."), strings.HasSuffix(strings.TrimRight(arg, "/"), "incremental/.."):
+		return nil, "", usagef("%s has a range with no ends; give at least one, as in 3.. or ..7", arg)
 	case rest == ".":
 		return nil, "", usagef("%s is a lake, not a table; add a table's name, as in %s", arg, filepath.Join(arg, "TABLE"))
 	}

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"strconv"
@@ -53,6 +56,8 @@ func (w *writeFlags) inputs(cmd *cobra.Command, files []string) ([]versions.Inpu
 	for i, file := range files {
 		inputs[i] = versions.Input{Path: file, Format: w.format}
 		switch {
+		case file != "-" && isOnlyInALake(file):
+			return nil, fmt.Errorf("%s is a path in a lake, not a file; give that path in a mount, or pipe it from: lakefs-mount export %[1]s -", file)
 		case file != "-":
 		case w.format == "":
 			return nil, usagef("standard input needs --format")
@@ -63,6 +68,17 @@ func (w *writeFlags) inputs(cmd *cobra.Command, files []string) ([]versions.Inpu
 		}
 	}
 	return inputs, nil
+}
+
+func isOnlyInALake(path string) bool {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	lake, inLake, err := openPath(path)
+	if err == nil {
+		_, err = lake.Rows(context.Background(), inLake)
+	}
+	return err == nil
 }
 
 // write runs a write and prints its result. do returns the table's name too.
@@ -102,10 +118,13 @@ func (w *writeFlags) writeTable(cmd *cobra.Command, args []string, do func(*vers
 }
 
 func (w *writeFlags) report(table string, result versions.Result) error {
-	if result.Repeated {
+	switch {
+	case result.Repeated:
 		warn("transaction %q was done before, so nothing was changed", result.TxnID)
-	} else if result.Unchanged {
+	case result.Unchanged:
 		warn("no row was touched, so there is no new version")
+	case result.Version > 0 && result.Inserted+result.Updated+result.Deleted == 0:
+		warn("the table has no rows with the deleted keys, but older ones that arrive later will be stale")
 	}
 	if w.asJSON {
 		return printJSON(result)

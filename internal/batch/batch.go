@@ -29,7 +29,7 @@ func (l *Leaf) Name() string { return strings.Join(l.Path, ".") }
 
 // NewColumn returns an empty column for the leaf's values.
 func (l *Leaf) NewColumn() Column {
-	return Column{MaxDef: l.MaxDef, Repeated: l.MaxRep > 0, Width: Width(&l.Field.Type)}
+	return Column{MaxDef: l.MaxDef, Repeated: l.MaxRep > 0, Width: Width(&l.Field.Type), IsFloat: l.Field.Type.Kind.IsFloat()}
 }
 
 // Width returns the bytes in one value of a scalar type, or 0 if that varies.

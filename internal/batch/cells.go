@@ -2,8 +2,8 @@ package batch
 
 import "encoding/binary"
 
-// A cell is one row's value of a top-level column, as bytes that are equal only
-// if the values are. It counts definition levels down from MaxDef, so a value has
+// A cell is one row's value of a top-level column, as bytes that are equal just
+// when the values are. It counts definition levels down from MaxDef, so a value has
 // the same cell whether or not its column is "not null". Cells are never stored.
 
 // AppendCell appends the cell of a row in the column n.
@@ -20,7 +20,7 @@ func (p *Picker) AppendCell(dst []byte, n *Node, row int) []byte {
 			if c.Width == 0 {
 				dst = AppendSized(dst, c.Value(int(v)))
 			} else {
-				dst = append(dst, c.Value(int(v))...)
+				dst = append(dst, c.Comparable(int(v))...)
 			}
 		}
 	}

@@ -22,6 +22,7 @@ type Column struct {
 	MaxDef   uint8
 	Repeated bool
 	Width    int // bytes in each value; 0 if Spans locates them
+	IsFloat  bool
 
 	Def   []uint8
 	Rep   []uint8 // empty unless Repeated
@@ -43,6 +44,27 @@ func (c *Column) Value(i int) []byte {
 		return c.Data[c.Spans[i].Start:c.Spans[i].End]
 	}
 	return c.Data[i*c.Width : (i+1)*c.Width]
+}
+
+// usualNaN is the usual one of the many NaNs, by width.
+var usualNaN = [...][]byte{2: {0, 0x7e}, 4: {0, 0, 0xc0, 0x7f}, 8: {0, 0, 0, 0, 0, 0, 0xf8, 0x7f}}
+
+// Comparable is Value, but gives the same bytes for every NaN, since programs and processors differ in the one they make.
+func (c *Column) Comparable(i int) []byte {
+	value, isNaN := c.Value(i), false
+	switch {
+	case !c.IsFloat:
+	case c.Width == 8:
+		isNaN = binary.LittleEndian.Uint64(value)<<1 > 0x7ff<<53
+	case c.Width == 4:
+		isNaN = binary.LittleEndian.Uint32(value)<<1 > 0xff<<24
+	default:
+		isNaN = binary.LittleEndian.Uint16(value)<<1 > 0x1f<<11
+	}
+	if isNaN {
+		return usualNaN[c.Width]
+	}
+	return value
 }
 
 // Rows returns the number of rows that start in the column.

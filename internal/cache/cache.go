@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"lakefs-mount/internal/storage"
@@ -39,6 +40,9 @@ func New(dir func() (string, error), limit int64) *Cache {
 	return &Cache{dir: sync.OnceValues(dir), limit: limit, busy: map[Key]chan struct{}{}}
 }
 
+// Dir returns the cache's folder.
+func (c *Cache) Dir() (string, error) { return c.dir() }
+
 // Limit returns the most bytes that the cache keeps.
 func (c *Cache) Limit() int64 { return c.limit }
 
@@ -58,6 +62,14 @@ func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) e
 		_ = file.Close()
 	}
 
+	file, err := c.make(dir, path, check, fill)
+	if errors.Is(err, syscall.ENOSPC) && evict(dir, list(dir), 0) {
+		file, err = c.make(dir, path, check, fill)
+	}
+	return file, err
+}
+
+func (c *Cache) make(dir, path string, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
 	partial := filepath.Join(dir, rand.Text()+partialSuffix)
 	file, err := storage.InFolder(dir, func() (*os.File, error) { return os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600) })
 	if err != nil {

@@ -2,10 +2,13 @@ package cache
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func diskBytes(info fs.FileInfo) int64 {
@@ -16,26 +19,44 @@ func diskBytes(info fs.FileInfo) int64 {
 // admit gives a new entry its name, if it can be made to fit. If not, it lasts while it is open.
 func (c *Cache) admit(dir string, file *os.File, path string) {
 	info, err := file.Stat()
-	if err != nil || diskBytes(info) > c.limit {
+	if err != nil {
 		return
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.room < diskBytes(info) {
+	size := diskBytes(info)
+	if c.room < size {
+		entries := list(dir)
+		limit := min(c.limit, (available(dir, entries)+size)/2) // the disk may be the lake's, and commits need it too
+		if size > limit {
+			return
+		}
 		// Measuring again after each sixteenth bounds what other processes can add unseen.
-		c.room = max(diskBytes(info), c.limit/16)
-		evict(dir, c.limit-c.room)
+		c.room = max(size, limit/16)
+		evict(dir, entries, limit-c.room)
 	}
-	c.room -= diskBytes(info)
+	c.room -= size
 	_ = os.Rename(file.Name(), path)
 }
 
-// evict removes the entries that were used longest ago until at most keep bytes are left.
-// It does its best, since other processes remove files too.
-func evict(dir string, keep int64) {
+// available returns the bytes that the disk would have free without some entries.
+func available(dir string, entries []fs.FileInfo) int64 {
+	var stat unix.Statfs_t
+	if unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
+		return math.MaxInt64 / 2
+	}
+	total := int64(stat.Bavail) * int64(stat.Bsize) //nolint:unconvert // its type depends on the processor
+	for _, info := range entries {
+		total += diskBytes(info)
+	}
+	return total
+}
+
+// list returns the entries, most recently used first, and removes what dead processes
+// left half-made. It does its best, since other processes remove files too.
+func list(dir string) (entries []fs.FileInfo) {
 	const abandonedAfter = time.Hour
 	names, _ := os.ReadDir(dir)
-	var entries []fs.FileInfo
 	for _, name := range names {
 		switch info, err := name.Info(); {
 		case err != nil:
@@ -46,9 +67,15 @@ func evict(dir string, keep int64) {
 		}
 	}
 	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	return entries
+}
+
+// evict removes the entries beyond the first keep bytes, and reports whether there were any.
+func evict(dir string, entries []fs.FileInfo, keep int64) bool {
 	for _, info := range entries {
 		if keep -= diskBytes(info); keep < 0 {
 			_ = os.Remove(filepath.Join(dir, info.Name()))
 		}
 	}
+	return keep < 0
 }

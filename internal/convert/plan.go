@@ -6,6 +6,7 @@
 package convert
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,14 +36,25 @@ func NewPlan(input, table *batch.Layout, options Options) (Plan, error) {
 		return slices.Contains(options.Ignored, n.Field.Name)
 	})
 	if err := p.members(columns, table.Columns, route{anchor: -1}); err != nil {
-		return nil, &schema.MismatchError{Reason: err.Error(), Table: table.Schema, Input: input.Schema}
+		return nil, Mismatch(err, table.Schema, input.Schema)
 	}
 	return p.plan, nil
 }
 
 // UnknownColumn is the reason to refuse an input column that the table lacks.
-func UnknownColumn(name string) error {
-	return fmt.Errorf("the table has no column %q; remove or rename it in the input, or create a new table that has it", name)
+type UnknownColumn string
+
+// UnknownColumnAdvice ends the text of an UnknownColumn.
+const UnknownColumnAdvice = "remove or rename it in the input, or create a new table that has it"
+
+func (name UnknownColumn) Error() string {
+	return fmt.Sprintf("the table has no column %q; %s", string(name), UnknownColumnAdvice)
+}
+
+// Mismatch returns the error for an input whose columns do not fit, for some reason.
+func Mismatch(reason error, table, input schema.Schema) error {
+	unknown, _ := errors.AsType[UnknownColumn](reason)
+	return &schema.MismatchError{Reason: reason.Error(), Unknown: string(unknown), Table: table, Input: input}
 }
 
 // MissingColumn is the reason to refuse an input that lacks a required column.

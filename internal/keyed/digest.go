@@ -31,7 +31,7 @@ func addLeaf(digests []uint32, c *batch.Column, id int32, required bool) {
 		}
 		var value []byte
 		if def == c.MaxDef {
-			value, values = c.Value(values), values+1
+			value, values = c.Comparable(values), values+1
 		} else if def == 0 && !required {
 			continue // so that a column which is added changes no digest
 		}

@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -122,8 +121,10 @@ func (x *extractor) actionOf(row int) (action, error) {
 		return 0, x.fault(row, &x.steering[changeColumn], fmt.Errorf("the value %.80q is not %s, %s, %s or %s; correct it",
 			change, view.Insert, view.Preimage, view.Postimage, view.Delete))
 	}
-	switch op := bytes.TrimSpace(x.steer(opColumn, row)); {
-	case bytes.EqualFold(op, []byte("D")) || bytes.EqualFold(op, []byte("delete")):
+	switch isDelete, err := x.readOp(x.steer(opColumn, row)); {
+	case err != nil:
+		return 0, x.fault(row, &x.steering[opColumn], err)
+	case isDelete:
 		return remove, nil
 	case x.partial[row]:
 		return patch, nil

@@ -86,7 +86,9 @@ func (f *fold) apply(e *event, row stagedAt) {
 	case e.action == put:
 		f.replace(stagedRow)
 		f.staged, f.digest = row, e.digest
-	case e.action == remove || e.action == blank && f.base == noRow:
+	case e.action != patch && f.base == noRow:
+		f.standing = 0 // an earlier delete has not lost to this one
+	case e.action == remove:
 		f.replace(noRow)
 	case f.base == noRow:
 		f.replace(nullRow)

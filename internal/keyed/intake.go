@@ -25,6 +25,7 @@ type Intake struct {
 	complete  *batch.Batch
 	rows      int64
 	sawOp     bool
+	oddOps    []string // that the user has been told of
 
 	files  []view.File
 	schema schema.Schema
@@ -53,7 +54,9 @@ func NewIntake(ctx context.Context, options Options) (_ *Intake, err error) {
 func (in *Intake) Adjust(target *source.Target) {
 	if target.Loose = in.loose; in.loose != nil {
 		target.OnlyBatches = in.options.Mode != Upsert
-		target.Declared[len(target.Layout.Columns)+timeColumn] = true
+		for _, column := range []int{timeColumn, opColumn} { // any type will do, as text
+			target.Declared[len(target.Layout.Columns)+column] = true
+		}
 	}
 }
 

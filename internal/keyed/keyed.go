@@ -41,6 +41,7 @@ type Options struct {
 	OpColumn        string // of an Upsert; may be empty
 	Stage           stage.Options
 	Sort            extsort.Sizes
+	Notice          func(format string, args ...any)
 }
 
 func (o *Options) newSorter() *extsort.Sorter {
@@ -68,7 +69,7 @@ const (
 func (o *Options) looseLayout() (*batch.Layout, error) {
 	table := o.Stage.Table.Schema
 	fields := slices.Concat(table.Fields, view.ChangeStamps.Fields())
-	fields[len(table.Fields)+timeColumn].Type = schema.Type{Kind: schema.String} // any type will do, as it is not used
+	fields[len(table.Fields)+timeColumn].Type = schema.Type{Kind: schema.String} // it is not used
 	if o.OpColumn != "" {
 		if (schema.Schema{Fields: fields}).Find(o.OpColumn) >= 0 {
 			return nil, fmt.Errorf("--op-column names %q, which is a column of the table or of its changes; name one that only the input has", o.OpColumn)

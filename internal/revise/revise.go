@@ -118,6 +118,14 @@ func (r *Revision) loadGone(ctx context.Context, f *StoredFile) error {
 	return err
 }
 
+// AddsNull reports whether a row that the write adds has a null in a scalar column.
+func (r *Revision) AddsNull(ctx context.Context, shape *view.Shape, column int) (found bool, err error) {
+	for i := 0; i < len(r.added) && !found && err == nil; i++ {
+		found, err = shape.HasNull(ctx, r.added[i].File, column, &r.added[i].Unused)
+	}
+	return found, err
+}
+
 func count(positions *roaring.Bitmap) int64 { return int64(positions.GetCardinality()) }
 
 func (f *StoredFile) deletedRows() int64 {

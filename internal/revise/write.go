@@ -29,7 +29,7 @@ func (r *Result) SetTime(micros int64) {
 	}
 }
 
-// Objects returns the names of the objects that the result needs.
+// Objects returns the names of the objects that the result needs. Those of earlier commits may be left out.
 func (r *Result) Objects() map[string]bool {
 	names := map[string]bool{}
 	note := func(bitmaps ...*view.Bitmap) {
@@ -97,14 +97,12 @@ func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
 
 	rest := f.File
 	rest.Rows, rest.Revised = rest.Rows-deleted-replaced, w.Version
-	dead, err := rest.Bitmap.Read(w.ctx, w.Draft)
-	if err != nil {
-		return err
-	}
-	if dead = roaring.FastOr(dead, &f.Deleted, &f.Replaced); onWrite {
-		err = w.rewrite(&rest, dead, roaring.Or(dead, f.gone))
-	} else {
-		rest.Bitmap, err = w.bitmaps.Write(w.ctx, dead)
+	var dead *roaring.Bitmap
+	var err error
+	if removed := roaring.Or(&f.Deleted, &f.Replaced); !onWrite {
+		rest.Bitmap, err = w.bitmaps.Extend(w.ctx, rest.Bitmap, removed)
+	} else if dead, err = rest.Bitmap.Read(w.ctx, w.Draft); err == nil {
+		err = w.rewrite(&rest, roaring.Or(dead, removed), roaring.Or(f.gone, removed))
 	}
 	w.Added = append(w.Added, rest)
 	return err

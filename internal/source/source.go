@@ -47,9 +47,21 @@ type Target struct {
 	Loose *batch.Layout
 	// OnlyBatches rules out row groups altogether.
 	OnlyBatches bool
+	// Advise returns a better way out for a column that the table lacks, or "".
+	Advise func(unknown string) string
 }
 
 func (t *Target) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
+
+// explain makes a mismatch speak of the table, and not of the loose layout.
+func (t *Target) explain(m *schema.MismatchError) {
+	if m.Table = t.Layout.Schema; m.Unknown == "" {
+		return
+	}
+	if advice := t.Advise(m.Unknown); advice != "" {
+		m.Reason = strings.TrimSuffix(m.Reason, convert.UnknownColumnAdvice) + advice
+	}
+}
 
 // Options holds what a Set needs from its caller.
 type Options struct {
@@ -165,7 +177,7 @@ func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 	for _, f := range s.files {
 		s.starts = append(s.starts, sink.rows)
 		err := f.with(ctx, func(r *io.SectionReader) error {
-			defaults, err := s.defaults(f, target.Layout)
+			defaults, err := s.defaults(f, &target)
 			switch {
 			case err != nil:
 			case f.format == formatParquet:
@@ -174,7 +186,7 @@ func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 				err = s.feedText(f, r, target, defaults, sink)
 			}
 			if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
-				mismatch.Table = target.Layout.Schema // and not the loose one
+				target.explain(mismatch)
 			}
 			return err
 		})
@@ -211,8 +223,8 @@ func (s *Set) Blame(rowsBefore int64, column string, err error) error {
 }
 
 // defaults returns the values that the file's folders give, by column.
-func (s *Set) defaults(f *file, table *batch.Layout) (map[int][]byte, error) {
-	values := map[int][]byte{}
+func (s *Set) defaults(f *file, target *Target) (map[int][]byte, error) {
+	values, table := map[int][]byte{}, target.batchLayout()
 	for _, folder := range f.folders {
 		column := table.Schema.Find(folder.column)
 		if column < 0 && folder.above {
@@ -220,7 +232,7 @@ func (s *Set) defaults(f *file, table *batch.Layout) (map[int][]byte, error) {
 			continue
 		}
 		if column < 0 {
-			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), table.Schema)
+			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), target.Layout.Schema)
 		}
 		if values[column] = nil; folder.text == nil {
 			continue

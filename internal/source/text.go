@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/textio"
 	"lakefs-mount/schema"
 )
@@ -33,5 +34,5 @@ func (s *Set) feedText(f *file, r *io.SectionReader, target Target, defaults map
 	const sampleRows = 1000
 	var found textio.Inference
 	_ = found.Add(io.NewSectionReader(r, 0, r.Size()), textio.Format(f.format), misfit.Row+sampleRows) // what it has seen will do
-	return &schema.MismatchError{Reason: misfit.Error(), Table: target.Layout.Schema, Input: schema.Schema{Fields: settle(found.Fields())}}
+	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: settle(found.Fields())})
 }

@@ -67,10 +67,19 @@ func Scratch(dir string) (*os.File, error) {
 
 // WriteFile puts a whole, durable file at a local path that is free, or leaves the path as it was.
 func WriteFile(path string, fill func(io.Writer) error) error {
+	return writeFile(path, fill, RenameNew)
+}
+
+// ReplaceFile is WriteFile for a path that may be taken.
+func ReplaceFile(path string, fill func(io.Writer) error) error {
+	return writeFile(path, fill, os.Rename)
+}
+
+func writeFile(path string, fill func(io.Writer) error, rename func(from, to string) error) error {
 	temporary := HiddenName(filepath.Dir(path))
 	err := CreateFile(temporary, fill)
 	if err == nil {
-		err = RenameNew(temporary, path)
+		err = rename(temporary, path)
 	}
 	if err != nil {
 		_ = os.Remove(temporary)

@@ -43,6 +43,8 @@ func (e *ColumnsError) Error() string {
 	return fmt.Sprintf("row %d: %v", e.Row, e.Err)
 }
 
+func (e *ColumnsError) Unwrap() error { return e.Err }
+
 // Read calls emit with the rows of r as rows of the table, in batches that are
 // valid during the call. defaults holds, by position, the values of columns that r may lack, or nil for null.
 func Read(r io.Reader, format Format, table *batch.Layout, defaults map[int][]byte, emit func(*batch.Batch) error) error {

@@ -36,24 +36,33 @@ func (b *Blob) Fault(err error) error {
 	return fmt.Errorf("the lake's file %s cannot be read: %s", b.Object, err.Error())
 }
 
-// Bitmap is a stored set of row positions: the Size bytes of its object from Offset on.
+// Bitmap is a stored set of row positions: those in the Size bytes of its object from Offset on, and those under it.
 type Bitmap struct {
 	Blob
-	Offset int64 `json:"offset,omitempty"`
+	Offset int64   `json:"offset,omitempty"`
+	Under  *Bitmap `json:"under,omitempty"`
 }
 
 // Read returns the positions, of which a nil bitmap has none.
 func (b *Bitmap) Read(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
-	positions := roaring.New()
 	if b == nil {
-		return positions, nil
+		return roaring.New(), nil
 	}
+	positions, err := b.Under.Read(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	return b.addLayer(ctx, store, positions)
+}
+
+// addLayer returns a new set: some positions, and the bitmap's own without those under it.
+func (b *Bitmap) addLayer(ctx context.Context, store storage.Store, to *roaring.Bitmap) (*roaring.Bitmap, error) {
 	object, err := store.Open(ctx, b.Object)
 	if err != nil {
 		return nil, b.Fault(err)
 	}
 	defer func() { _ = object.Close() }()
-	data := make([]byte, b.Size)
+	positions, data := roaring.New(), make([]byte, b.Size)
 	switch n, readErr := object.ReadAt(data, b.Offset); {
 	case n < len(data):
 		err = readErr
@@ -65,6 +74,7 @@ func (b *Bitmap) Read(ctx context.Context, store storage.Store) (*roaring.Bitmap
 	if err != nil {
 		return nil, b.Fault(err)
 	}
+	positions.Or(to)
 	return positions, nil
 }
 
@@ -97,6 +107,23 @@ func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (_ 
 	written.Size, written.Checksum = int64(len(data)), xxh3.Hash(data)
 	w.next.Offset += written.Size
 	return &written, err
+}
+
+// Extend stores the union of a bitmap, which may be nil, and more positions. It shares
+// the bitmap's large layers, so that what it writes follows the new positions.
+func (w *BitmapWriter) Extend(ctx context.Context, b *Bitmap, more *roaring.Bitmap) (_ *Bitmap, err error) {
+	const leastLayerBytes, layerRatio = 1 << 10, 4
+	for ; b != nil && b.Size <= max(leastLayerBytes, layerRatio*int64(more.GetSerializedSizeInBytes())); b = b.Under {
+		if more, err = b.addLayer(ctx, w.Draft, more); err != nil {
+			return nil, err
+		}
+	}
+	top, err := w.Write(ctx, more)
+	if top == nil {
+		return b, err
+	}
+	top.Under = b
+	return top, err
 }
 
 // Close ends the object, if there is one.

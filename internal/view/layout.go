@@ -128,16 +128,19 @@ func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer
 	return err
 }
 
-// Merge does the work that Size would, and returns the bytes that the part needs in the cache.
-func (p *Part) Merge(ctx context.Context) (cached int64, err error) {
-	l, err := p.layout(ctx)
-	if err != nil {
-		return 0, err
+// MergedBytes estimates, without merging, what a version's part takes in the cache.
+func (p *Part) MergedBytes(ctx context.Context) (total int64, err error) {
+	if !p.isEncoded() {
+		return 0, nil
 	}
-	for _, e := range l.extents {
-		if e.from >= 0 {
-			cached += e.size
+	err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
+		for kept := range src.shares(indexes) {
+			for leaf := 0; leaf < src.Leaves() && kept.keep != nil; leaf++ {
+				stored, _ := kept.Size(leaf)
+				total += stored
+			}
 		}
-	}
-	return cached, nil
+		return nil
+	})
+	return total, err
 }

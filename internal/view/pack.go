@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"os"
 	"slices"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/extsort"
+	"lakefs-mount/parquetio"
 )
 
 // Block is a run of commits whose changes are shown together. Its length is a power
@@ -62,9 +62,19 @@ func (s *Shape) ChangeParts(b Block, changes []Selection) (parts []*Part) {
 	return parts
 }
 
+func (p *Part) writePack(ctx context.Context, scratchDir string, file *parquetio.Writer) error {
+	return p.scanPack(ctx, scratchDir, packGroupRows, func(b *batch.Batch) error {
+		chunks, err := parquetio.EncodeBatch(p.shape.Layout, b)
+		if err != nil {
+			return err
+		}
+		return file.WriteGroup(int64(b.Rows), chunks)
+	})
+}
+
 // scanPack gives the rows in the order of the selections, in batches of at most maxRows.
-func (p *Part) scanPack(ctx context.Context, maxRows int, visit func(*batch.Batch) error) error {
-	rows := &extsort.Sorter{Dir: os.TempDir(), Sizes: extsort.DefaultSizes}
+func (p *Part) scanPack(ctx context.Context, scratchDir string, maxRows int, visit func(*batch.Batch) error) error {
+	rows := &extsort.Sorter{Dir: scratchDir, Sizes: extsort.DefaultSizes}
 	defer rows.Close()
 	byObject := map[string][]int{}
 	for i := range p.rows {

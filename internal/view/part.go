@@ -4,12 +4,12 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/batch"
 	"lakefs-mount/parquetio"
 )
 
@@ -128,13 +128,7 @@ func (p *Part) writeGroups(ctx context.Context, file *parquetio.Writer) error {
 	case len(p.rows) == 0:
 		return nil
 	case p.isPack():
-		return p.scanPack(ctx, packGroupRows, func(b *batch.Batch) error {
-			chunks, err := parquetio.EncodeBatch(p.shape.Layout, b)
-			if err != nil {
-				return err
-			}
-			return file.WriteGroup(int64(b.Rows), chunks)
-		})
+		return p.writePack(ctx, os.TempDir(), file)
 	}
 	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.writeShares(ctx, file, src, indexes) })
 }

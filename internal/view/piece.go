@@ -22,6 +22,7 @@ type Cache struct {
 	// Files holds the pieces. It must be set, and may be replaced at any time.
 	Files   atomic.Pointer[cache.Cache]
 	layouts memo.Memo[uint64, *layout] // by Part.ID
+	footers memo.Memo[cache.Key, *piece]
 }
 
 // A piece is an entry of the cache: a Parquet file of one merged row group or of a
@@ -29,6 +30,12 @@ type Cache struct {
 type piece struct {
 	pieceName
 	*parquetio.File
+}
+
+// Bytes implements memo.Heavy.
+func (p *piece) Bytes() int {
+	const leafBytes = 800 // in the schema, and again in each row group
+	return leafBytes * p.Leaves() * (1 + p.Groups())
 }
 
 type pieceName struct {
@@ -65,16 +72,18 @@ func (fill filler) writePiece(w io.Writer) error {
 	return binary.Write(w, binary.LittleEndian, checksum)
 }
 
-// describe returns a piece's footer, making the piece if need be.
-func (c *Cache) describe(name pieceName, fill filler) (described *piece, err error) {
-	file, err := c.Files.Load().Open(name.key, func(file *os.File) (err error) {
-		described, err = readPiece(file, name)
-		return err
-	}, fill.writePiece)
-	if err != nil {
-		return nil, err
-	}
-	return described, file.Close()
+// describe returns a piece's footer, making the piece unless that is remembered or cached.
+func (c *Cache) describe(name pieceName, fill filler) (*piece, error) {
+	return c.footers.Get(0, name.key, func() (described *piece, err error) {
+		file, err := c.Files.Load().Open(name.key, func(file *os.File) (err error) {
+			described, err = readPiece(file, name)
+			return err
+		}, fill.writePiece)
+		if err != nil {
+			return nil, err
+		}
+		return described, file.Close()
+	})
 }
 
 // openPiece returns the very bytes that a layout was made with, making them again if they are gone or damaged.
@@ -129,9 +138,18 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 	}
 }
 
+// packing bounds the memory of the packs that are being made. It is apart from budget, which their fetching takes.
+var packing = make(chan struct{}, 2)
+
 func (p *Part) fillPack(ctx context.Context) filler {
 	return func(w io.Writer) (uint64, error) {
-		written, err := p.shape.Write(ctx, w, p)
+		scratchDir, err := p.shape.table.Cache.Files.Load().Dir()
+		if err != nil {
+			return 0, err
+		}
+		packing <- struct{}{}
+		defer func() { <-packing }()
+		written, err := p.shape.writeFile(w, func(file *parquetio.Writer) error { return p.writePack(ctx, scratchDir, file) })
 		return written.Checksum, err
 	}
 }

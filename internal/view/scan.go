@@ -22,7 +22,7 @@ func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 	case len(p.rows) == 0:
 		return nil
 	case p.isPack():
-		return p.scanPack(ctx, batchRows, visit)
+		return p.scanPack(ctx, os.TempDir(), batchRows, visit)
 	}
 	out, stamps := p.shape.Layout.NewBatch(), p.shape.stamps.values(&p.rows[0])
 	stored := batch.Batch{Columns: out.Columns[:len(p.shape.stored.Leaves)]}
@@ -63,6 +63,23 @@ func addStamps(b *batch.Batch, values [][]byte, rows int) {
 			column.AppendValue(value)
 		}
 	}
+}
+
+// HasNull reports whether a scalar column of a file has a null, other than at some positions.
+func (s *Shape) HasNull(ctx context.Context, f File, column int, except *roaring.Bitmap) (found bool, err error) {
+	err = s.withSource(ctx, &f, func(src *source) (err error) {
+		index, skipped := uint32(0), src.indexesOf(except)
+		for group := 0; group < src.Groups() && !found && err == nil; group++ {
+			err = src.Group(group).Pages(s.stored.Columns[column].First, func(page *batch.Column) error {
+				for _, def := range page.Def {
+					found, index = found || def < page.MaxDef && !skipped.Contains(index), index+1
+				}
+				return nil
+			})
+		}
+		return err
+	})
+	return found, err
 }
 
 // Fetch adds the cells of the rows at some ascending positions of a file to a sorter, and
