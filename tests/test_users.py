@@ -143,7 +143,7 @@ def test_the_cache_leaves_half_its_disk_free(lake, shell):
     run("delete", lake / "t", "--keys", lake.file(people(range(0, 400_000, 10_000))))
     done = shell("""
         mkdir cache; mount -t tmpfs -o size=1m none cache
-        ./lakefs-mount mount lake mnt --daemon --cache-dir cache
+        GOMAXPROCS=2 ./lakefs-mount mount lake mnt --daemon --cache-dir cache
         stat -c %s mnt/t/latest/*
         du -s -B1 cache
     """)
