@@ -76,6 +76,8 @@ func (k key) with(numbers ...int64) key {
 	return k
 }
 
+func (k key) lastNumber() int64 { return int64(binary.BigEndian.Uint64(k[len(k)-8:])) }
+
 func (k key) withText(text string) key { return append(k[:len(k):len(k)], text...) }
 
 // The checksum covers the key, so a value cannot pass for another's.

@@ -2,7 +2,6 @@ package meta
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -90,7 +89,7 @@ func (tx *Tx) Records(t Table, version int64) ([]Record, error) {
 	live := tableKey(kindLive, t.ID)
 	records, err := collect[Record](tx, nil, live, live.with(version+1), nil)
 	if version < t.Head {
-		endsLater := func(k key) bool { return int64(binary.BigEndian.Uint64(k[len(k)-8:])) > version }
+		endsLater := func(k key) bool { return k.lastNumber() > version }
 		for _, node := range ancestors(version, t.Head) {
 			if retired := tableKey(kindRetired, t.ID).with(node); err == nil {
 				records, err = collect(tx, records, retired, retired.with(version+1), endsLater)
@@ -126,7 +125,7 @@ func (tx *Tx) RecordIn(table string, seq, version int64) (r Record, found bool, 
 	if files := tableKey(kindFile, table); err == nil && from > version {
 		from = 0
 		err = tx.kv.Scan(files.with(seq), files.with(seq, version+1), func(k, _ []byte) error {
-			from = int64(binary.BigEndian.Uint64(k[len(k)-8:]))
+			from = key(k).lastNumber()
 			return nil
 		})
 	}

@@ -128,6 +128,5 @@ func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.
 func (r *Rows) WriteParquet(ctx context.Context, w io.Writer) error {
-	_, err := r.shape.Write(ctx, w, r.parts...)
-	return err
+	return r.shape.Write(ctx, w, r.parts...)
 }

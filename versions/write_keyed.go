@@ -41,7 +41,7 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 		return Result{}, err
 	}
 	defer endTurn()
-	found, err := w.startTurn(ctx)
+	found, err := w.readTurnState(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -82,7 +82,7 @@ type turnState struct {
 	revision *revise.Revision
 }
 
-func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
+func (w *write) readTurnState(ctx context.Context) (s turnState, err error) {
 	err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
 		if s.state, err = w.inspect(tx); err != nil || s.receipt != nil {
 			return err

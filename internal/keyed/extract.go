@@ -22,6 +22,7 @@ type extractor struct {
 	steering []batch.Node  // the others
 	keys     []field
 	orders   []field
+	required []int // columns that are "not null" in the table, but not in the batches
 
 	// These describe the batch at hand.
 	picker  batch.Picker
@@ -53,6 +54,11 @@ func (in *Intake) newExtractor(layout *batch.Layout) *extractor {
 		return fields
 	}
 	x.keys, x.orders = fieldsOf(in.options.Key), fieldsOf(in.options.Precombine)
+	for i, stored := range in.options.Stage.Table.Schema.Fields {
+		if stored.Required && !x.columns[i].Field.Required {
+			x.required = append(x.required, i)
+		}
+	}
 	return x
 }
 
@@ -147,11 +153,11 @@ func (x *extractor) checkNulls(row int) error {
 		}
 		return x.fault(row, &x.columns[key.column], errNullKey)
 	}
-	if len(x.steering) == 0 || x.actions[row] > patch {
+	if x.actions[row] > patch {
 		return nil
 	}
-	for i, stored := range x.options.Stage.Table.Schema.Fields {
-		if stored.Required && x.picker.IsNull(&x.columns[i], row) && !x.isAbsent(i, row) {
+	for _, i := range x.required {
+		if x.picker.IsNull(&x.columns[i], row) && !x.isAbsent(i, row) {
 			return x.fault(row, &x.columns[i], convert.ErrNull)
 		}
 	}

@@ -83,11 +83,11 @@ func (in *Intake) completeRows(b *batch.Batch) *batch.Batch {
 	if in.loose == nil {
 		return b
 	}
-	table := in.options.Stage.Table
+	x := in.extractor
 	in.complete.Reset()
-	in.extractor.picker.Pick(in.complete, in.extractor.puts)
-	for leaf := range table.Leaves {
-		if table.Schema.Fields[table.Leaves[leaf].Column].Required {
+	x.picker.Pick(in.complete, x.puts)
+	for _, column := range x.required {
+		for leaf := x.columns[column].First; leaf < x.columns[column].End; leaf++ {
 			for i := range in.complete.Columns[leaf].Def {
 				in.complete.Columns[leaf].Def[i]--
 			}

@@ -1,7 +1,6 @@
 package keyindex
 
 import (
-	"bufio"
 	"context"
 
 	"github.com/zeebo/xxh3"
@@ -11,19 +10,17 @@ import (
 
 // Writer writes one run, and holds only a block of each level.
 type Writer struct {
-	ctx   context.Context
-	draft *storage.Draft
+	ctx    context.Context
+	object storage.Appender
 
 	run            Run
-	out            *bufio.Writer
-	object         storage.Writer
 	levels         []*blockBuilder // from the leaves up
 	value, encoded []byte
 }
 
 // NewWriter starts a run, whose object is made with its first block.
 func NewWriter(ctx context.Context, draft *storage.Draft) *Writer {
-	return &Writer{ctx: ctx, draft: draft}
+	return &Writer{ctx: ctx, object: storage.Appender{Draft: draft, Extension: "index"}}
 }
 
 // Add adds an entry. Its key must be greater than the last.
@@ -58,16 +55,9 @@ func (w *Writer) flush(level int) error {
 }
 
 func (w *Writer) write(b *blockBuilder) (written link, err error) {
-	if w.object == nil {
-		if w.run.Object, w.object, err = w.draft.New(w.ctx, "index"); err != nil {
-			return written, err
-		}
-		w.out = bufio.NewWriterSize(w.object, 256<<10)
-	}
 	w.encoded = b.encode(w.encoded)
-	written = link{w.run.Size, int64(len(w.encoded)), xxh3.Hash(w.encoded)}
-	w.run.Size += written.size
-	if _, err = w.out.Write(w.encoded); err == nil {
+	written = link{size: int64(len(w.encoded)), checksum: xxh3.Hash(w.encoded)}
+	if w.run.Object, written.offset, err = w.object.Append(w.ctx, w.encoded); err == nil {
 		err = w.ctx.Err()
 	}
 	return written, err
@@ -84,12 +74,9 @@ func (w *Writer) Finish() ([]Run, error) {
 		}
 	}
 	root, err := w.write(w.levels[len(w.levels)-1])
-	if err == nil {
-		err = w.out.Flush()
-	}
 	if err != nil {
 		return nil, err
 	}
-	w.run.RootBytes, w.run.Checksum, w.run.Height = root.size, root.checksum, len(w.levels)
-	return []Run{w.run}, w.object.Commit()
+	w.run.Size, w.run.RootBytes, w.run.Checksum, w.run.Height = root.offset+root.size, root.size, root.checksum, len(w.levels)
+	return []Run{w.run}, w.object.Close()
 }

@@ -54,13 +54,13 @@ type writer struct {
 	Result
 	ctx     context.Context
 	shape   *view.Shape
-	bitmaps view.BitmapWriter
+	bitmaps *view.BitmapWriter
 }
 
 // Write writes the bitmaps. It writes a file again, under shape, if it is new and
 // has unused rows, or with onWrite, if it has lost rows.
 func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Result, error) {
-	w := writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.BitmapWriter{Draft: r.Draft}}
+	w := writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
 	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
 		if f := r.stored[seq]; f != nil {
 			if err := w.storedFile(f, onWrite); err != nil {
@@ -81,10 +81,7 @@ func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
 	if deleted+replaced == 0 {
 		return nil
 	}
-	if f.cleared && deleted > 0 && deleted < f.File.Rows {
-		if err := w.loadGone(w.ctx, f); err != nil {
-			return err
-		}
+	if f.cleared && deleted > 0 && deleted < f.File.Rows { // Holder found the other rows, so gone is loaded
 		f.Deleted = *roaring.Flip(roaring.FastOr(f.gone, &f.kept, &f.Replaced), 0, uint64(f.File.Rows+count(f.gone)))
 	}
 	w.Ended = append(w.Ended, f.Record)
@@ -97,12 +94,11 @@ func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
 
 	rest := f.File
 	rest.Rows, rest.Revised = rest.Rows-deleted-replaced, w.Version
-	var dead *roaring.Bitmap
 	var err error
-	if removed := roaring.Or(&f.Deleted, &f.Replaced); !onWrite {
+	if removed := roaring.Or(&f.Deleted, &f.Replaced); onWrite {
+		err = w.rewrite(&rest, roaring.Or(f.gone, removed))
+	} else {
 		rest.Bitmap, err = w.bitmaps.Extend(w.ctx, rest.Bitmap, removed)
-	} else if dead, err = rest.Bitmap.Read(w.ctx, w.Draft); err == nil {
-		err = w.rewrite(&rest, roaring.Or(dead, removed), roaring.Or(f.gone, removed))
 	}
 	w.Added = append(w.Added, rest)
 	return err
@@ -115,7 +111,7 @@ func (w *writer) newFile(f *NewFile) error {
 	}
 	inserts := roaring.Flip(roaring.Or(&f.Unused, &f.Updates), 0, uint64(f.Rows))
 	if kept.Rows < f.Rows {
-		if err := w.rewrite(&kept, &f.Unused, &f.Unused); err != nil {
+		if err := w.rewrite(&kept, &f.Unused); err != nil {
 			return err
 		}
 	}
@@ -139,13 +135,13 @@ func (w *writer) change(f view.File, change string, rows int64, positions *roari
 	return err
 }
 
-// rewrite gives a file an object without the dead rows, after which it lacks all the dropped ones.
-func (w *writer) rewrite(f *view.File, dead, dropped *roaring.Bitmap) error {
+// rewrite gives a file an object that lacks the rows at some positions, among which are all that no longer count.
+func (w *writer) rewrite(f *view.File, dropped *roaring.Bitmap) error {
 	name, object, err := w.Draft.New(w.ctx, "parquet")
 	if err != nil {
 		return err
 	}
-	if f.Blob, err = w.shape.WriteWithout(w.ctx, object, *f, dead); err != nil {
+	if f.Blob, err = w.shape.WriteWithout(w.ctx, object, *f, dropped); err != nil {
 		return err
 	}
 	f.Object, f.Fingerprint, f.Bitmap = name, w.shape.Fingerprint(), nil

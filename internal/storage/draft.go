@@ -75,12 +75,9 @@ func (d *Draft) Open(ctx context.Context, name string) (Object, error) {
 	return d.Store.Open(ctx, name)
 }
 
-// Wait returns when the contents of the objects that have been committed are durable.
-func (d *Draft) Wait() error { return d.commits.Wait() }
-
 // Keep deletes the objects that are not named, and makes the others durable.
 func (d *Draft) Keep(ctx context.Context, names map[string]bool) error {
-	if err := d.Wait(); err != nil {
+	if err := d.commits.Wait(); err != nil {
 		return err
 	}
 	if d.deleteAllBut(ctx, names); len(d.objects) == 0 {
@@ -91,7 +88,7 @@ func (d *Draft) Keep(ctx context.Context, names map[string]bool) error {
 
 // Discard deletes all the objects, also after Keep.
 func (d *Draft) Discard(ctx context.Context) {
-	_ = d.Wait()
+	_ = d.commits.Wait()
 	d.deleteAllBut(ctx, nil)
 }
 

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -79,34 +78,25 @@ func (b *Bitmap) addLayer(ctx context.Context, store storage.Store, to *roaring.
 }
 
 // BitmapWriter puts all the bitmaps of a write in one object.
-type BitmapWriter struct {
-	Draft *storage.Draft
+type BitmapWriter struct{ object storage.Appender }
 
-	next   Bitmap
-	object storage.Writer
-	out    *bufio.Writer
+// NewBitmapWriter starts on a draft, to which it adds an object only if it is given positions.
+func NewBitmapWriter(draft *storage.Draft) *BitmapWriter {
+	return &BitmapWriter{storage.Appender{Draft: draft, Extension: "bitmaps"}}
 }
 
 // Write stores some positions, and returns nil for none.
-func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (_ *Bitmap, err error) {
+func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*Bitmap, error) {
 	if positions.IsEmpty() {
 		return nil, nil
 	}
-	if w.object == nil {
-		if w.next.Object, w.object, err = w.Draft.New(ctx, "bitmaps"); err != nil {
-			return nil, err
-		}
-		w.out = bufio.NewWriterSize(w.object, 64<<10)
-	}
 	positions.RunOptimize()
 	data, err := positions.ToBytes()
-	if err == nil {
-		_, err = w.out.Write(data)
+	if err != nil {
+		return nil, err
 	}
-	written := w.next
-	written.Size, written.Checksum = int64(len(data)), xxh3.Hash(data)
-	w.next.Offset += written.Size
-	return &written, err
+	name, offset, err := w.object.Append(ctx, data)
+	return &Bitmap{Blob: Blob{name, int64(len(data)), xxh3.Hash(data)}, Offset: offset}, err
 }
 
 // Extend stores the union of a bitmap, which may be nil, and more positions. It shares
@@ -114,7 +104,7 @@ func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (_ 
 func (w *BitmapWriter) Extend(ctx context.Context, b *Bitmap, more *roaring.Bitmap) (_ *Bitmap, err error) {
 	const leastLayerBytes, layerRatio = 1 << 10, 4
 	for ; b != nil && b.Size <= max(leastLayerBytes, layerRatio*int64(more.GetSerializedSizeInBytes())); b = b.Under {
-		if more, err = b.addLayer(ctx, w.Draft, more); err != nil {
+		if more, err = b.addLayer(ctx, w.object.Draft, more); err != nil {
 			return nil, err
 		}
 	}
@@ -127,12 +117,4 @@ func (w *BitmapWriter) Extend(ctx context.Context, b *Bitmap, more *roaring.Bitm
 }
 
 // Close ends the object, if there is one.
-func (w *BitmapWriter) Close() error {
-	if w.object == nil {
-		return nil
-	}
-	if err := w.out.Flush(); err != nil {
-		return err
-	}
-	return w.object.Commit()
-}
+func (w *BitmapWriter) Close() error { return w.object.Close() }

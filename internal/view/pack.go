@@ -86,10 +86,14 @@ func (p *Part) scanPack(ctx context.Context, scratchDir string, maxRows int, vis
 		}
 	}
 
+	stamps := make([][][]byte, len(p.rows))
+	for i := range stamps {
+		stamps[i] = p.shape.stamps.values(&p.rows[i])
+	}
 	out, bytes := p.shape.Layout.NewBatch(), 0
 	err := rows.Each(func(key, row []byte) error {
 		out.AddRow(row, p.shape.stored.Columns)
-		addStamps(out, p.shape.stamps.values(&p.rows[binary.BigEndian.Uint32(key)]), 1)
+		addStamps(out, stamps[binary.BigEndian.Uint32(key)], 1)
 		if bytes += len(row); out.Rows < maxRows && bytes < packGroupBytes {
 			return nil
 		}

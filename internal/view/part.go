@@ -79,8 +79,7 @@ func (p *Part) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) 
 func (p *Part) Copy(ctx context.Context, w io.Writer) error {
 	f := p.storedFile()
 	if f == nil {
-		_, err := p.shape.Write(ctx, w, p)
-		return err
+		return p.shape.Write(ctx, w, p)
 	}
 	if err := p.shape.withSource(ctx, f, (*source).Verify); err != nil {
 		return err
@@ -94,20 +93,24 @@ func (p *Part) Copy(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-// Write writes some parts as one Parquet file, without the cache. It returns that file's size and checksum.
-func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) (Blob, error) {
-	return s.writeFile(w, func(file *parquetio.Writer) (err error) {
+// Write writes some parts as one Parquet file, without the cache.
+func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) error {
+	_, err := s.writeFile(w, func(file *parquetio.Writer) (err error) {
 		for i := 0; i < len(parts) && err == nil; i++ {
 			err = parts[i].writeGroups(ctx, file)
 		}
 		return err
 	})
+	return err
 }
 
-// WriteWithout is Write for a stored file, less the rows at some positions in place of those in its bitmap.
+// WriteWithout writes a stored file less the rows at some positions, which take the place
+// of its bitmap and may include those that it has dropped. It returns the size and checksum.
 func (s *Shape) WriteWithout(ctx context.Context, w io.Writer, f File, positions *roaring.Bitmap) (Blob, error) {
 	return s.writeFile(w, func(file *parquetio.Writer) error {
-		return s.withSource(ctx, &f, func(src *source) error { return s.Part(f).writeShares(ctx, file, src, src.without(positions)) })
+		return s.withSource(ctx, &f, func(src *source) error {
+			return s.Part(f).writeShares(ctx, file, src, src.without(roaring.AndNot(positions, src.dropped)))
+		})
 	})
 }
 

@@ -121,6 +121,7 @@ func shareKey(src *source, kept *share) cache.Key {
 
 func (p *Part) packKey() cache.Key { return xxh3.Hash128(p.identity()).Bytes() }
 
+// fillShare takes a share of its own, so that the loaded row group does not outlive the call.
 func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitmap, group int) filler {
 	return func(w io.Writer) (uint64, error) {
 		kept, file := src.share(indexes, group), parquetio.NewWriter(w)
