@@ -3,21 +3,10 @@ package versions
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/schema"
 )
-
-// Input is a source of rows: a file, a folder of files, or a stream.
-type Input struct {
-	// Path is a file, or a folder whose col=value subfolders become columns.
-	// With a Reader it is only a name, for messages and the commit record.
-	Path   string
-	Reader io.Reader
-	// Format is "parquet", "csv", "tsv" or "jsonl". If empty, the name or the first bytes tell.
-	Format string
-}
 
 // WriteOptions are what every write takes. The zero value is a plain write.
 type WriteOptions struct {
@@ -29,6 +18,9 @@ type WriteOptions struct {
 	TxnID string
 	// DryRun reads and checks all input and returns the result, but changes nothing.
 	DryRun bool
+	// MergeSchema adds the input's new columns to the table, and widens types that are too narrow for it.
+	MergeSchema bool
+	Text        TextOptions
 
 	Progress func(done, total int64) // in bytes of input
 	Notice   func(text string)       // told of anything that the caller may not expect

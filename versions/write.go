@@ -122,11 +122,7 @@ func (w *write) startDraft() (tidy func(), err error) {
 }
 
 func (w *write) stageAndCommit(ctx context.Context) (Result, error) {
-	specs := make([]source.Spec, len(w.inputs))
-	for i, input := range w.inputs {
-		specs[i] = source.Spec(input)
-	}
-	inputs, err := source.Gather(ctx, specs, source.Options{ScratchDir: w.scratchDir, Progress: w.options.Progress, Notice: w.options.Notice})
+	inputs, err := w.gather(ctx)
 	if err != nil {
 		return Result{}, err
 	}

@@ -14,7 +14,7 @@ func appendCommand() *cobra.Command {
   produce | lakefs-mount append lake/rides - --format jsonl --txn-id batch-17`,
 		Args: cobra.MinimumNArgs(2),
 	}
-	flags := addWriteFlags(cmd)
+	flags := addInputFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
 			return table.Append(cmd.Context(), inputs, options)

@@ -25,7 +25,7 @@ subfolders become columns), or - with --format.`,
   lakefs-mount create lake/people --schema 'id int64 not null, name string'`,
 		Args: cobra.MinimumNArgs(1),
 	}
-	flags := addWriteFlags(cmd)
+	flags := addInputFlags(cmd)
 	declared := cmd.Flags().String("schema", "", "declare some or all `columns`, as in 'id int64 not null, tags list<string>'")
 	var options versions.CreateOptions
 	cmd.Flags().StringSliceVar(&options.Key, "key", nil, "tell rows apart by these `columns`, for upsert and delete")

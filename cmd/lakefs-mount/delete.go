@@ -19,7 +19,7 @@ one stays. An older row that arrives later does not bring a deleted key back.`,
 		Example: "  lakefs-mount delete lake/people --keys gone.csv",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	flags := addWriteFlags(cmd)
+	flags := addInputFlags(cmd)
 	var options versions.DeleteOptions
 	keys := cmd.Flags().StringArray("keys", nil, "delete the keys in `FILE`, and in any files that follow it")
 	cmd.Flags().BoolVar(&options.Soft, "soft", false, "keep each row's key, precombine and partition columns, and set the rest to null")

@@ -13,7 +13,7 @@ func overwriteCommand() *cobra.Command {
 		Example: "  lakefs-mount overwrite lake/rides monday.parquet --partitions",
 		Args:    cobra.MinimumNArgs(2),
 	}
-	flags := addWriteFlags(cmd)
+	flags := addInputFlags(cmd)
 	var options versions.OverwriteOptions
 	cmd.Flags().BoolVar(&options.Partitions, "partitions", false, "replace only the partitions that the input has rows for")
 	cmd.Flags().BoolVar(&options.AllowEmpty, "allow-empty", false, "accept an input with no rows")

@@ -20,7 +20,7 @@ table's changes/ is applied commit by commit, which replicates that table.`,
   lakefs-mount upsert lake/copy mnt/people/changes/3..7`,
 		Args: cobra.MinimumNArgs(2),
 	}
-	flags := addWriteFlags(cmd)
+	flags := addInputFlags(cmd)
 	var options versions.UpsertOptions
 	cmd.Flags().StringVar(&options.OpColumn, "op-column", "", "delete the keys of rows whose `COLUMN` is D or delete; the column is not stored")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

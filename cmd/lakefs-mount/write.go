@@ -1,11 +1,7 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -13,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/source"
 	"lakefs-mount/versions"
 )
 
@@ -31,59 +26,31 @@ func addWriteFlags(cmd *cobra.Command) *writeFlags {
 	flags.StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
 	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a repeat with the same `ID` change nothing and report the first result")
 	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check all input and report the result, but change nothing")
-	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(source.Formats, ", "))
 	flags.BoolVar(&w.asJSON, "json", false, "print the commit record as JSON")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(source.Formats, cobra.ShellCompDirectiveNoFileComp))
 	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
 	return w
 }
 
-func (w *writeFlags) inputs(cmd *cobra.Command, files []string) ([]versions.Input, error) {
+func (w *writeFlags) parse(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("if-version") {
 		n, err := strconv.ParseUint(strings.TrimPrefix(w.ifVersion, "v"), 10, 63)
 		if err != nil {
-			return nil, usagef("--if-version takes a version's number, not %q", w.ifVersion)
+			return usagef("--if-version takes a version's number, not %q", w.ifVersion)
 		}
 		w.options.IfVersion = new(int64(n))
 	}
 	if cmd.Flags().Changed("txn-id") && w.options.TxnID == "" {
-		return nil, usagef("--txn-id is empty, so it would not keep a repeat from committing; give an id")
+		return usagef("--txn-id is empty, so it would not keep a repeat from committing; give an id")
 	}
-	if err := source.CheckFormat(w.format); err != nil {
-		return nil, usageError{err}
-	}
-	inputs, readsStdin := make([]versions.Input, len(files)), false
-	for i, file := range files {
-		inputs[i] = versions.Input{Path: file, Format: w.format}
-		switch {
-		case file != "-" && isOnlyInALake(file):
-			return nil, fmt.Errorf("%s is a path in a lake, not a file; give that path in a mount, or pipe it from: lakefs-mount export %[1]s -", file)
-		case file != "-":
-		case w.format == "":
-			return nil, usagef("standard input needs --format")
-		case readsStdin:
-			return nil, usagef("standard input can be read only once")
-		default:
-			inputs[i].Reader, readsStdin = os.Stdin, true
-		}
-	}
-	return inputs, nil
-}
-
-func isOnlyInALake(path string) bool {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	lake, inLake, err := openPath(path)
-	if err == nil {
-		_, err = lake.Rows(context.Background(), inLake)
-	}
-	return err == nil
+	return nil
 }
 
 // write runs a write and prints its result. do returns the table's name too.
 func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions.Input, versions.WriteOptions) (string, versions.Result, error)) error {
-	inputs, err := w.inputs(cmd, args[1:])
+	if err := w.parse(cmd); err != nil {
+		return err
+	}
+	inputs, err := w.inputs(args[1:])
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 // Infer returns a schema that holds every input. Declared columns keep their
 // types, and if they are all the columns, their order too.
 func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
-	found, err := s.fields(ctx, declared)
+	found, err := s.Columns(ctx, declared)
 	if err != nil {
 		return schema.Schema{}, err
 	}
@@ -48,8 +48,9 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 	return result, result.Validate()
 }
 
-// fields returns the columns of the Parquet files, then of the text files, then of the folders.
-func (s *Set) fields(ctx context.Context, declared schema.Schema) (fields []schema.Field, err error) {
+// Columns returns the columns of the Parquet files, then of the text files, then of the folders.
+// Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null.
+func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []schema.Field, err error) {
 	for _, f := range s.files {
 		if f.format != formatParquet {
 			s.total += f.size
