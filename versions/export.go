@@ -17,7 +17,11 @@ import (
 
 // ExportOptions are the options of Lake.Export.
 type ExportOptions struct {
-	// Progress is told how many files of a folder have been copied.
+	// Format is "parquet", or one of TextFormats. If empty, the extension of the destination tells.
+	Format string
+	// EscapeFormulas is as in TextExportOptions.
+	EscapeFormulas bool
+	// Progress is told how many files of a folder have been copied, or how many rows have been written as text.
 	Progress func(done, total int64)
 }
 
@@ -25,7 +29,8 @@ type ExportOptions struct {
 // and with every checksum verified. A table's name alone means its newest version.
 //
 // A folder becomes the folder dest, which must be absent or empty; but rows go
-// into one file if dest ends in ".parquet". A file becomes dest, or goes into it
+// into one file if dest ends in ".parquet", or if they are written as text, which
+// a further ".gz" or ".zst" compresses. A file becomes dest, or goes into it
 // if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
 func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOptions) error {
 	n, err := l.resolveOrLatest(ctx, from)
@@ -34,7 +39,16 @@ func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOpti
 	}
 	info, err := os.Stat(dest)
 	isFolder := err == nil && info.IsDir() || strings.HasSuffix(dest, "/")
+	format, err := options.FormatFor(dest)
 	switch {
+	case err != nil:
+		return err
+	case format != FormatParquet && (n.rows != nil || options.Format != ""):
+		if isFolder {
+			table, _, _ := strings.Cut(from, "/")
+			dest = filepath.Join(dest, table+"."+format)
+		}
+		return l.exportText(ctx, from, dest, TextExportOptions{format, options.EscapeFormulas, options.Progress})
 	case n.content != nil:
 		if isFolder {
 			dest = filepath.Join(dest, path.Base(from))

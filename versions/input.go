@@ -2,9 +2,12 @@ package versions
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 
 	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/textio"
+	"lakefs-mount/schema"
 )
 
 // Input is a source of rows: a file, a folder of files, or a stream.
@@ -13,15 +16,41 @@ type Input struct {
 	// With a Reader it is only a name, for messages and the commit record.
 	Path   string
 	Reader io.Reader
-	// Format is "parquet", "csv", "tsv" or "jsonl". If empty, the name or the first bytes tell.
+	// Format is "parquet", "csv", "tsv", "jsonl", "json" or "xlsx". If empty, the name or
+	// the first bytes tell. Text may be compressed with gzip or zstd.
 	Format string
 }
 
 // gather finds the files behind the write's inputs.
 func (w *write) gather(ctx context.Context) (*source.Set, error) {
+	text, err := textio.NewOptions(w.options.Text.byName(), w.definition.Options)
+	if err != nil {
+		return nil, err
+	}
 	specs := make([]source.Spec, len(w.inputs))
 	for i, input := range w.inputs {
 		specs[i] = source.Spec(input)
 	}
-	return source.Gather(ctx, specs, source.Options{ScratchDir: w.scratchDir, Progress: w.options.Progress, Notice: w.options.Notice})
+	return source.Gather(ctx, specs, source.Options{Text: text, ScratchDir: w.scratchDir, Progress: w.options.Progress, Notice: w.options.Notice})
+}
+
+// Preview is how a dry run read its input.
+type Preview struct {
+	// Schema is the table's, as the write would leave it.
+	Schema schema.Schema `json:"schema"`
+	// Rows are the first of the input, as Rows.JSON gives them. Columns that an upsert or a delete lacks are left out.
+	Rows []json.RawMessage `json:"rows"`
+}
+
+func previewOf(ctx context.Context, inputs *source.Set, target source.Target) (*Preview, error) {
+	const shownRows = 10
+	layout, first, err := inputs.Preview(ctx, target, shownRows)
+	if err != nil {
+		return nil, err
+	}
+	p, rows := &Preview{Schema: target.Layout.Schema, Rows: []json.RawMessage{}}, textio.NewJSONRows(layout, first)
+	for range first.Rows {
+		p.Rows = append(p.Rows, rows.Next(nil))
+	}
+	return p, nil
 }

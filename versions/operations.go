@@ -84,6 +84,8 @@ type Result struct {
 	// Unchanged means that no row was touched, so Version is the one that was newest already.
 	Unchanged bool `json:"unchanged,omitempty"`
 	DryRun    bool `json:"dry_run,omitempty"`
+	// Preview is set by a dry run that has input.
+	Preview *Preview `json:"preview,omitempty"`
 	// Repeated means that this is the result of an earlier write with the same TxnID.
 	Repeated bool `json:"-"`
 }

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -107,23 +108,26 @@ func (r *Rows) Stored() (files int, bytes int64) {
 func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
 		stopped := errors.New("stopped")
-		visit := func(b *batch.Batch) error {
+		err := r.scan(ctx, func(b *batch.Batch) error {
 			rows := textio.NewJSONRows(r.shape.Layout, b)
 			for range b.Rows {
 				if !yield(rows.Next(nil), nil) {
 					return stopped
 				}
 			}
-			return ctx.Err()
-		}
-		var err error
-		for i := 0; i < len(r.parts) && err == nil; i++ {
-			err = r.parts[i].Scan(ctx, visit)
-		}
+			return nil
+		})
 		if err != nil && !errors.Is(err, stopped) {
 			yield(nil, err)
 		}
 	}
+}
+
+func (r *Rows) scan(ctx context.Context, visit func(*batch.Batch) error) (err error) {
+	for i := 0; i < len(r.parts) && err == nil; i++ {
+		err = r.parts[i].Scan(ctx, func(b *batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) })
+	}
+	return err
 }
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.

@@ -1,11 +1,48 @@
 package versions
 
-// TextOptions settle what cannot be told from a text file. Whatever is empty
-// comes from the table's option of the same name, or else from the file.
-type TextOptions struct{}
+import (
+	"strings"
+
+	"lakefs-mount/internal/textio"
+)
+
+// TextOptions settle what cannot be told from a text file or a workbook. Whatever
+// is empty comes from the table's option of the same name, or else from the file.
+type TextOptions struct {
+	Delimiter  string // a character, or "tab"
+	Quote      string // "double", "single", "backslash" or "none"
+	Header     string // the number of its line, or "none"
+	Sheet      string
+	Encoding   string // such as "windows-1250"
+	Decimal    string // "." or ","
+	DateFormat string // "dmy", "mdy", "ymd", or a pattern like "%d/%m/%Y"
+	Timezone   string // of timestamps that have none
+	// Null lists the texts that mean null, in place of the usual ones. None can hold a comma.
+	Null []string
+}
+
+func (o *TextOptions) byName() map[string]string {
+	named := map[string]string{
+		"delimiter": o.Delimiter, "quote": o.Quote, "header": o.Header, "sheet": o.Sheet, "encoding": o.Encoding,
+		"decimal": o.Decimal, "date-format": o.DateFormat, "timezone": o.Timezone, "null": strings.Join(o.Null, ","),
+	}
+	if len(o.Null) > 0 && named["null"] == "" { // the empty text alone
+		named["null"] = ","
+	}
+	return named
+}
+
+// Check refuses a value that an option cannot have. Every write does so too.
+func (o *TextOptions) Check() error {
+	_, err := textio.NewOptions(o.byName(), nil)
+	return err
+}
 
 // textOptionNames are the table options that hold TextOptions.
-var textOptionNames = []string{"delimiter", "decimal", "date-format", "timezone", "encoding", "null"}
+var textOptionNames = textio.OptionNames()
 
 // checkTextOption refuses a value that the table option of this name cannot have.
-func checkTextOption(_, _ string) error { return nil }
+func checkTextOption(name, value string) error {
+	_, err := textio.NewOptions(nil, map[string]string{name: value})
+	return err
+}

@@ -40,6 +40,7 @@ type write struct {
 	scratchDir string
 	definition meta.Definition // under which the files are staged
 	files      []view.File
+	preview    *Preview
 }
 
 func (w *write) run(ctx context.Context) (Result, error) {
@@ -174,6 +175,9 @@ func (w *write) stage(ctx context.Context, inputs *source.Set, target source.Tar
 	if err == nil && len(w.files) == 0 && w.operation == operationOverwrite && !w.overwrite.AllowEmpty {
 		err = errors.New("the input has no rows; if that is meant, say so with --allow-empty")
 	}
+	if err == nil && w.options.DryRun {
+		w.preview, err = previewOf(ctx, inputs, target)
+	}
 	return err
 }
 
@@ -220,5 +224,5 @@ func (w *write) advise(unknown string) string {
 }
 
 func (w *write) result(c meta.Commit, repeated bool) Result {
-	return Result{Commit: commitOf(c), Unchanged: c.Unchanged, DryRun: w.options.DryRun, Repeated: repeated}
+	return Result{Commit: commitOf(c), Unchanged: c.Unchanged, DryRun: w.options.DryRun, Preview: w.preview, Repeated: repeated}
 }

@@ -18,8 +18,8 @@ func createCommand() *cobra.Command {
 		Short: "Make a table, with the files' rows as version 0",
 		Long: `Make a table, with the files' rows as version 0. The lake is made on first use.
 
-FILE is Parquet, CSV, TSV or JSON Lines, a folder of such files (col=value
-subfolders become columns), or - with --format.`,
+FILE is Parquet, CSV, TSV, JSON Lines, a JSON array or xlsx (text may be gzip or
+zstd), a folder of such files (col=value subfolders become columns), or - with --format.`,
 		Example: `  lakefs-mount create lake/rides rides.parquet --partition-by dt
   lakefs-mount create lake/users users.jsonl --key id --precombine ts
   lakefs-mount create lake/people --schema 'id int64 not null, name string'`,

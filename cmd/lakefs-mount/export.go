@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"lakefs-mount/versions"
 )
@@ -22,43 +20,51 @@ func exportCommand() *cobra.Command {
 		Long: `Copy out any path of the mount, without a mount. A table alone means its newest version.
 
 DEST becomes a folder with the same files as the mount shows. If it ends in
-.parquet, or is - for standard output, all rows go into one Parquet file.
-Nothing is overwritten.`,
+.parquet, .csv, .tsv, .jsonl or .json, or is - for standard output, all rows go
+into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten.`,
 		Example: `  lakefs-mount export lake/people/v3 people-v3
-  lakefs-mount export lake/people/at/2026-03-01 people.parquet`,
+  lakefs-mount export lake/people/at/2026-03-01 people.parquet
+  lakefs-mount export lake/people people.csv --escape-formulas`,
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveDefault),
 	}
-	format := cmd.Flags().String("format", "parquet", "write rows as `FORMAT`: parquet")
+	var options versions.ExportOptions
+	formats := append([]string{versions.FormatParquet}, versions.TextFormats()...)
+	cmd.Flags().StringVar(&options.Format, "format", "", "write rows as `FORMAT`: "+strings.Join(formats, ", "))
+	cmd.Flags().BoolVar(&options.EscapeFormulas, "escape-formulas", false, "in CSV and TSV, put ' before text that a spreadsheet would run as a formula")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if extension := strings.ToLower(filepath.Ext(args[1])); slices.Contains([]string{".csv", ".tsv", ".jsonl"}, extension) {
-			*format = extension[1:]
+		format, err := options.FormatFor(args[1])
+		if err != nil {
+			return usageError{err}
 		}
-		if *format != "parquet" {
-			return usagef("export writes only parquet, not %q; for JSON, use: lakefs-mount show %s --json --limit 0", *format, args[0])
-		}
-		if args[1] == "-" && term.IsTerminal(int(os.Stdout.Fd())) {
-			return usagef("Parquet is not for a terminal; redirect the output, or give a DEST")
+		if args[1] == "-" && format == versions.FormatParquet && isTerminal(os.Stdout) {
+			return usagef("Parquet is not for a terminal; redirect the output, or give a DEST or another --format")
 		}
 		lake, path, err := openPath(args[0])
 		if err != nil {
 			return err
 		}
 		if args[1] == "-" {
-			return exportToStdout(cmd.Context(), lake, path)
+			return exportToStdout(cmd.Context(), lake, path, versions.TextExportOptions{Format: format, EscapeFormulas: options.EscapeFormulas})
 		}
 		bar := newProgress("export " + args[0])
 		defer bar.clear()
-		return lake.Export(cmd.Context(), path, args[1], versions.ExportOptions{Progress: bar.update})
+		options.Progress = bar.update
+		return lake.Export(cmd.Context(), path, args[1], options)
 	}
 	return cmd
 }
 
-func exportToStdout(ctx context.Context, lake *versions.Lake, path string) error {
+func exportToStdout(ctx context.Context, lake *versions.Lake, path string, options versions.TextExportOptions) error {
 	rows, err := lake.Rows(ctx, path)
-	if err == nil {
+	switch {
+	case options.Format != versions.FormatParquet && err == nil && isTerminal(os.Stdout):
+		return rows.WriteText(ctx, inertWriter{os.Stdout}, options)
+	case options.Format != versions.FormatParquet && err == nil:
+		return rows.WriteText(ctx, os.Stdout, options)
+	case err == nil:
 		return rows.WriteParquet(ctx, os.Stdout)
-	}
-	if !errors.Is(err, versions.ErrNotRows) {
+	case options.Format != versions.FormatParquet || !errors.Is(err, versions.ErrNotRows):
 		return err
 	}
 	text, err := fs.ReadFile(lake.FS(ctx), path)
@@ -66,4 +72,12 @@ func exportToStdout(ctx context.Context, lake *versions.Lake, path string) error
 		_, err = os.Stdout.Write(text)
 	}
 	return err
+}
+
+// inertWriter escapes control characters. It is given whole rows, so none is cut in two.
+type inertWriter struct{ io.Writer }
+
+func (w inertWriter) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, inert(string(text), "\n\t"))
+	return len(text), err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,11 +21,21 @@ func addInputFlags(cmd *cobra.Command) *writeFlags {
 	flags.BoolVar(&w.options.MergeSchema, "merge-schema", false, "add the input's new columns to the table, and widen types that are too narrow")
 	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(source.Formats, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(source.Formats, cobra.ShellCompDirectiveNoFileComp))
+	text := &w.options.Text
+	flags.StringVar(&text.Delimiter, "delimiter", "", "the `character` between values, or the word tab")
+	flags.StringVar(&text.Quote, "quote", "", "`how` values are quoted: double, single, backslash or none")
+	flags.StringVar(&text.Header, "header", "", "the `line` of the header, or none")
+	flags.StringVar(&text.Sheet, "sheet", "", "the `name` of the sheet to read from a workbook")
+	flags.StringVar(&text.Encoding, "encoding", "", "the `name` of the text's encoding, such as windows-1250")
+	flags.StringVar(&text.Decimal, "decimal", "", "the decimal `mark`: . or ,")
+	flags.StringVar(&text.DateFormat, "date-format", "", "the `format` of dates: dmy, mdy, ymd, or a pattern like %d/%m/%Y")
+	flags.StringVar(&text.Timezone, "timezone", "", "the `zone` of timestamps that have none, such as Europe/Berlin")
+	flags.StringArrayVar(&text.Null, "null", nil, "the `texts` that mean null, in place of the usual ones, as in NA,-")
 	return w
 }
 
 func (w *writeFlags) inputs(files []string) ([]versions.Input, error) {
-	if err := source.CheckFormat(w.format); err != nil {
+	if err := cmp.Or(source.CheckFormat(w.format), w.options.Text.Check()); err != nil {
 		return nil, usageError{err}
 	}
 	inputs, readsStdin := make([]versions.Input, len(files)), false

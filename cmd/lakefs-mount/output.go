@@ -34,6 +34,8 @@ func inert(text, keep string) string {
 	return out.String()
 }
 
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
 const warningPrefix = "lakefs-mount: "
 
 // warn tells the user something that is not the command's result.
@@ -127,7 +129,7 @@ func newProgress(label string) *progress { return &progress{label: label, starte
 func (p *progress) update(done, total int64) {
 	const patience = 500 * time.Millisecond
 	if p.bar == nil {
-		if time.Since(p.started) < patience || !term.IsTerminal(int(os.Stderr.Fd())) {
+		if time.Since(p.started) < patience || !isTerminal(os.Stderr) {
 			return
 		}
 		p.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(inert(p.label, "")),

@@ -57,7 +57,7 @@ func showRows(ctx context.Context, rows *versions.Rows, limit uint, asJSON bool)
 	for row, err := range rows.JSON(ctx) {
 		var cells []string
 		if err == nil && !asJSON {
-			cells, err = cellsOf(row)
+			_, cells, err = cellsOf(row)
 		}
 		if err == nil {
 			err = list.add(row, cells...)
@@ -72,12 +72,14 @@ func showRows(ctx context.Context, rows *versions.Rows, limit uint, asJSON bool)
 	return list.count, list.end()
 }
 
-// cellsOf returns the values of a JSON object: strings bare, and nested values as JSON.
-func cellsOf(row []byte) (cells []string, err error) {
+// cellsOf returns the keys and values of a JSON object: strings bare, and nested values as JSON.
+func cellsOf(row []byte) (keys, cells []string, err error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(row), jsontext.AllowDuplicateNames(true))
 	for _, err = decoder.ReadToken(); err == nil && decoder.PeekKind() != '}'; {
+		var key jsontext.Token
 		var value jsontext.Value
-		if err = decoder.SkipValue(); err == nil {
+		if key, err = decoder.ReadToken(); err == nil {
+			keys = append(keys, key.String())
 			value, err = decoder.ReadValue()
 		}
 		switch value.Kind() {
@@ -88,7 +90,7 @@ func cellsOf(row []byte) (cells []string, err error) {
 		}
 		cells = append(cells, string(value))
 	}
-	return cells, err
+	return keys, cells, err
 }
 
 // showPath prints a file that holds no rows, or the names in a folder.

@@ -25,7 +25,7 @@ func addWriteFlags(cmd *cobra.Command) *writeFlags {
 	flags.StringVarP(&w.options.Message, "message", "m", "", "record a `message` with the commit")
 	flags.StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
 	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a repeat with the same `ID` change nothing and report the first result")
-	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check all input and report the result, but change nothing")
+	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check all input, show the result and how the first rows are read, but change nothing")
 	flags.BoolVar(&w.asJSON, "json", false, "print the commit record as JSON")
 	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
 	return w
@@ -103,6 +103,8 @@ func (w *writeFlags) report(table string, result versions.Result) error {
 	if result.DryRun {
 		line += " (dry run)"
 	}
-	_, err := fmt.Println(line)
-	return err
+	if _, err := fmt.Println(line); err != nil || result.Preview == nil {
+		return err
+	}
+	return printPreview(result.Preview)
 }

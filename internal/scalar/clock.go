@@ -18,7 +18,7 @@ var (
 	errNotTime      = errors.New("it is not a time like 12:30:00")
 	errNotTimestamp = errors.New("it is not a timestamp like 2026-03-01T12:30:00")
 	errNotDuration  = errors.New("it is not a duration like 90s or 1500ms")
-	errNoZone       = errors.New("it has no zone, so its instant is unknown (add Z or an offset)")
+	errNoZone       = errors.New("it has no zone, so its instant is unknown (add Z or an offset, or give --timezone)")
 	errHasZone      = errors.New("its zone would be lost")
 )
 
@@ -73,9 +73,8 @@ func parseClock(t *schema.Type, text []byte) (int64, error) {
 	case schema.Duration:
 		return parseDuration(t.Unit, text)
 	case schema.Time:
-		s := clockScanner{rest: text}
-		seconds, nanos := s.timeOfDay()
-		if !s.done() {
+		seconds, nanos, ok := parseTimeOfDay(text)
+		if !ok {
 			return 0, errNotTime
 		}
 		return Ticks(seconds, nanos, t.Unit)
@@ -138,7 +137,17 @@ type moment struct {
 	hasTime, zoned bool
 }
 
+func parseTimeOfDay(text []byte) (seconds, nanos int64, ok bool) {
+	s := clockScanner{rest: text}
+	seconds, nanos = s.timeOfDay()
+	return seconds, nanos, s.done()
+}
+
 func parseMoment(text []byte) (m moment, ok bool) {
+	if m.seconds, ok = scanUsualMoment(text); ok {
+		m.hasTime = len(text) > dateLength
+		return m, true
+	}
 	s := clockScanner{rest: text}
 	m.seconds = s.date()
 	if m.hasTime = s.take('T') || s.take(' '); m.hasTime {
@@ -188,12 +197,9 @@ func (s *clockScanner) date() (seconds int64) {
 	month := s.number(2, 2, 12)
 	s.require(s.take('-'))
 	day := s.number(2, 2, 31)
-	if s.failed {
-		return 0
-	}
-	midnight := time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC)
-	s.require(month > 0 && int64(midnight.Day()) == day)
-	return midnight.Unix()
+	days, exists := civilDays(year, month, day)
+	s.require(exists)
+	return days * SecondsPerDay
 }
 
 func (s *clockScanner) timeOfDay() (seconds, nanos int64) {

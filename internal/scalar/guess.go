@@ -6,6 +6,17 @@ import (
 	"lakefs-mount/schema"
 )
 
+// Family is the sort of thing that a text spells.
+type Family uint8
+
+// The families.
+const (
+	Words Family = iota // nothing but a string holds it
+	Truth
+	Number
+	Clock
+)
+
 // Guess finds the narrowest type that holds every text it is shown, with no loss.
 type Guess struct {
 	seen, ruledOut     candidates
@@ -26,8 +37,11 @@ const (
 	asNanos
 	asZonedMicros
 	asZonedNanos
+	asTimeMicros
+	asTimeNanos
+	asDuration
 	asString
-	onlyNaN // nan and inf are words, unless a real number stands beside them
+	doubtful // such values are words, unless a sure one stands beside them
 )
 
 var guessOrder = []struct {
@@ -45,17 +59,47 @@ var guessOrder = []struct {
 	{asNanos, schema.Type{Kind: schema.Timestamp, Unit: schema.Nano}},
 	{asZonedMicros, schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}},
 	{asZonedNanos, schema.Type{Kind: schema.Timestamp, Unit: schema.Nano, Zone: "UTC"}},
+	{asTimeMicros, schema.Type{Kind: schema.Time, Unit: schema.Micro}},
+	{asTimeNanos, schema.Type{Kind: schema.Time, Unit: schema.Nano}},
+	{asDuration, schema.Type{Kind: schema.Duration, Unit: schema.Milli}},
 }
 
-// Add takes in the text of one value.
-func (g *Guess) Add(text []byte) {
-	if g.ruledOut != ^asString {
-		g.allow(g.classify(text))
+// Add takes in the text of one value, unless that is Words.
+func (g *Guess) Add(text []byte) Family { return g.add(text, 0) }
+
+// AddOrString takes in the text of one value, whatever it is.
+func (g *Guess) AddOrString(text []byte) {
+	if g.Add(text) == Words {
+		g.AddString()
 	}
 }
 
+// AddDoubtful is Add for a value that counts only beside one that is not doubtful.
+func (g *Guess) AddDoubtful(text []byte) Family { return g.add(text, doubtful) }
+
+// Trust ends the doubt about the values so far.
+func (g *Guess) Trust() { g.ruledOut |= doubtful }
+
 // AddString takes in a value that is known to be a string, whatever it looks like.
 func (g *Guess) AddString() { g.allow(0) }
+
+// AddDuration takes in a duration of whole milliseconds. No text is taken for one, as 90s may be a decade.
+func (g *Guess) AddDuration() { g.allow(asDuration) }
+
+// Merge takes in all that another guess has.
+func (g *Guess) Merge(other *Guess) {
+	g.seen, g.ruledOut = g.seen|other.seen, g.ruledOut|other.ruledOut
+	g.wholeDigits, g.scale = max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
+}
+
+func (g *Guess) add(text []byte, extra candidates) Family {
+	fits, family := g.classify(text)
+	if fits == 0 {
+		return Words
+	}
+	g.allow(fits | extra)
+	return family
+}
 
 func (g *Guess) allow(fits candidates) {
 	g.seen |= fits | asString
@@ -68,7 +112,7 @@ func (g *Guess) Type() schema.Type {
 		return schema.Type{Kind: schema.Null}
 	}
 	for _, option := range guessOrder {
-		if g.ruledOut&option.candidate != 0 || g.ruledOut&onlyNaN == 0 {
+		if g.ruledOut&option.candidate != 0 || g.ruledOut&doubtful == 0 {
 			continue
 		}
 		t := option.result
@@ -83,27 +127,67 @@ func (g *Guess) Type() schema.Type {
 	return schema.Type{Kind: schema.String}
 }
 
-func (g *Guess) classify(text []byte) candidates {
+// Decimal returns the narrowest decimal that holds the values, if there is one.
+func (g *Guess) Decimal() (schema.Type, bool) {
+	t := schema.Type{Kind: schema.Decimal, Precision: max(1, g.wholeDigits+g.scale), Scale: g.scale}
+	return t, g.ruledOut&asDecimal == 0 && t.Precision <= schema.MaxPrecision
+}
+
+func (g *Guess) classify(text []byte) (candidates, Family) {
+	if len(text) >= dateLength && text[4] == '-' {
+		if m, ok := parseMoment(text); ok {
+			return classifyMoment(m), Clock
+		}
+	}
+	if n, ok := scanShort(text); ok {
+		return g.classifyShort(n, text), Number
+	}
 	var buffer [24]byte
 	if n, ok := splitNumber(buffer[:], text); ok {
-		return g.classifyNumber(n, text)
+		return g.classifyNumber(n, text), Number
 	}
-	if m, ok := parseMoment(text); ok {
-		return classifyMoment(m)
+	if _, nanos, ok := parseTimeOfDay(text); ok {
+		return classifyTime(nanos, text), Clock
 	}
 	if _, err := parseBool(buffer[:0], text); err == nil {
-		return asBool
+		return asBool, Truth
 	}
-	if _, err := parseFloat(buffer[:0], 8, text); err == nil {
-		return asFloat | onlyNaN
+	if len(text) <= len("-infinity") {
+		if _, err := parseFloat(buffer[:0], 8, text); err == nil {
+			return asFloat | doubtful, Number
+		}
 	}
-	return 0
+	return 0, Words
+}
+
+// isCode reports a leading zero or plus, which marks a code or a phone number that a number would change.
+func isCode(number []byte) bool {
+	unsigned := bytes.TrimPrefix(number, []byte("-"))
+	return unsigned[0] == '+' || len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1])
+}
+
+func (g *Guess) classifyShort(n shortNumber, text []byte) candidates {
+	if isCode(text) {
+		return 0
+	}
+	fits := asDecimal | asFloat
+	if n.scale == 0 {
+		if fits |= asBigInteger | asInt64; n.sign > 0 {
+			fits |= asUint64
+		}
+	}
+	if n.digits >= int64(powersOfTen[n.scale]) {
+		g.wholeDigits = max(g.wholeDigits, n.whole)
+	}
+	for ; n.scale > g.scale && n.digits%10 == 0; n.scale-- {
+		n.digits /= 10
+	}
+	g.scale = max(g.scale, n.scale)
+	return fits
 }
 
 func (g *Guess) classifyNumber(n number, text []byte) candidates {
-	// A leading zero or plus marks a code or a phone number, which a number would change.
-	unsigned := bytes.TrimPrefix(text, []byte("-"))
-	if unsigned[0] == '+' || len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1]) {
+	if isCode(text) {
 		return 0
 	}
 	g.wholeDigits, g.scale = max(g.wholeDigits, n.wholeDigits()), max(g.scale, -n.exponent)
@@ -116,6 +200,10 @@ func (g *Guess) classifyNumber(n number, text []byte) candidates {
 		fits |= asFloat
 	}
 	if !n.integer {
+		// 12e45 is more likely a code than a number that someone wrote with no point and no sign.
+		if !bytes.ContainsAny(text, ".+-") {
+			fits |= doubtful
+		}
 		return fits
 	}
 	fits |= asBigInteger
@@ -134,13 +222,22 @@ func isInteger(kind schema.Kind, text []byte) bool {
 	return err == nil
 }
 
+func classifyTime(nanos int64, text []byte) candidates {
+	switch {
+	case len(text) == len("12:30"): // or minutes and seconds, or a score
+		return asTimeMicros | asTimeNanos | doubtful
+	case nanos%1000 == 0:
+		return asTimeMicros | asTimeNanos
+	}
+	return asTimeNanos
+}
+
 func classifyMoment(m moment) (fits candidates) {
 	micros, nanos := asMicros, asNanos
 	if m.zoned {
 		micros, nanos = asZonedMicros, asZonedNanos
 	}
-	// Longer years parse, but text like 123456-01-02 is more likely a code.
-	const firstSecond, lastSecond = -62135596800, 253402300799
+	const firstSecond, lastSecond = -62135596800, 253402300799 // of the years 1 to 9999
 	if m.seconds < firstSecond || m.seconds > lastSecond {
 		return 0
 	}
@@ -149,6 +246,10 @@ func classifyMoment(m moment) (fits candidates) {
 	}
 	if m.nanos%1000 == 0 {
 		fits |= micros
+	}
+	const surelyInNanos = 9e9 // seconds
+	if max(m.seconds, -m.seconds) < surelyInNanos {
+		return fits | nanos
 	}
 	if _, err := Ticks(m.seconds, m.nanos, schema.Nano); err == nil {
 		fits |= nanos

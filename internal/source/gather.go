@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,28 +14,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/textio"
 )
-
-const formatParquet = "parquet"
-
-// formats maps the values of --format, and file extensions, to formats.
-var formats = map[string]string{
-	"parquet": formatParquet, "parq": formatParquet, "pq": formatParquet,
-	"csv": string(textio.CSV), "tsv": string(textio.TSV),
-	"jsonl": string(textio.JSONLines), "ndjson": string(textio.JSONLines), "json": string(textio.JSONLines),
-}
-
-// Formats lists the names of the formats, for messages and completion.
-var Formats = []string{formatParquet, string(textio.CSV), string(textio.TSV), string(textio.JSONLines)}
-
-// CheckFormat refuses a name that is neither empty nor a format.
-func CheckFormat(name string) error {
-	if name != "" && formats[strings.ToLower(name)] == "" {
-		return fmt.Errorf("unknown format %q; use one of %s", name, strings.Join(Formats, ", "))
-	}
-	return nil
-}
 
 // Gather finds the files behind the inputs. Streams are copied to the scratch
 // folder, since Parquet is read from its end and text is read twice.
@@ -69,7 +49,7 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 		}
 		return err
 	case info.Mode().IsRegular():
-		return s.addFile(ctx, &file{name: spec.Path, size: info.Size(), folders: foldersAbove(filepath.Dir(spec.Path))}, spec.Format)
+		return s.addFile(ctx, &file{name: spec.Path, size: info.Size(), folders: foldersAbove(filepath.Dir(spec.Path))}, spec.Format, false)
 	}
 	return s.addStream(ctx, spec)
 }
@@ -93,7 +73,7 @@ func (s *Set) addStream(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return errors.Join(f.blame(err), spool.Close())
 	}
-	return s.addFile(ctx, f, spec.Format)
+	return s.addFile(ctx, f, spec.Format, false)
 }
 
 func copyStream(to io.Writer, spec Spec) (int64, error) {
@@ -108,20 +88,14 @@ func copyStream(to io.Writer, spec Spec) (int64, error) {
 	return io.Copy(to, pipe)
 }
 
-func (s *Set) addFile(ctx context.Context, f *file, format string) error {
+func (s *Set) addFile(ctx context.Context, f *file, format string, isInFolder bool) error {
 	s.files, s.total = append(s.files, f), s.total+f.size
-	if format == "" {
-		format = strings.TrimPrefix(filepath.Ext(f.name), ".")
-	}
-	if f.format = formats[strings.ToLower(format)]; f.format != "" {
+	if f.format = cmp.Or(FormatOf("."+format), FormatOf(f.name)); f.format != "" {
 		return nil
 	}
-	f.format = formatParquet
-	return f.with(ctx, func(r *io.SectionReader) error {
-		if start, err := io.ReadAll(io.LimitReader(r, 4)); err != nil || string(start) == "PAR1" {
-			return err
-		}
-		return fmt.Errorf("its format cannot be told from its name; if it is uncompressed and one of %s, say which with --format", strings.Join(Formats, ", "))
+	return f.with(ctx, func(r *io.SectionReader) (err error) {
+		f.format, err = detectFormat(f.name, isInFolder, r)
+		return err
 	})
 }
 
@@ -153,7 +127,7 @@ func (s *Set) addFolder(ctx context.Context, spec Spec, folders []folderValue, d
 		case info.IsDir():
 			err = s.addFolder(ctx, Spec{Path: path, Format: spec.Format}, withFolder(folders, name), depth+1)
 		case info.Mode().IsRegular():
-			err = s.addFile(ctx, &file{name: path, size: info.Size(), folders: folders}, spec.Format)
+			err = s.addFile(ctx, &file{name: path, size: info.Size(), folders: folders}, spec.Format, true)
 		default:
 			err = fmt.Errorf("%s: it is neither a file nor a folder; move it away", path)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"slices"
 
 	"lakefs-mount/internal/convert"
@@ -63,7 +62,8 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 			fields = convert.Unify(fields, more)
 		}
 	}
-	text, folders := textio.Inference{Declared: declared}, textio.Inference{}
+	text, folders := textio.NewInference(declared, s.options.Text), textio.NewInference(schema.Schema{}, s.options.Text)
+	s.likely, s.hasColumns = declared, true
 	for _, f := range s.files {
 		for _, folder := range f.folders {
 			if !folder.above {
@@ -72,7 +72,7 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 		}
 		err := f.with(ctx, func(r *io.SectionReader) error {
 			if f.format != formatParquet {
-				return text.Add(counted{r, s}, textio.Format(f.format), math.MaxInt64)
+				return s.surveyText(f, r, text)
 			}
 			parquet, err := parquetio.Open(r, r.Size())
 			if err == nil {
@@ -88,6 +88,9 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 		}
 	}
 	merge(text.Fields())
+	for _, notice := range text.Notices() {
+		s.notice("%s", notice)
+	}
 	for _, f := range folders.Fields() {
 		if (schema.Schema{Fields: fields}).Find(f.Name) < 0 {
 			fields = append(fields, schema.Field{Name: f.Name, Type: f.Type})

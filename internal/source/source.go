@@ -14,10 +14,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/textio"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -65,6 +67,7 @@ func (t *Target) explain(m *schema.MismatchError) {
 
 // Options holds what a Set needs from its caller.
 type Options struct {
+	Text       *textio.Options
 	ScratchDir string
 	Progress   func(done, total int64) // in bytes; may be nil
 	Notice     func(string)            // may be nil
@@ -72,10 +75,15 @@ type Options struct {
 
 // Set is the files behind a list of inputs. It is for one goroutine.
 type Set struct {
-	options     Options
-	files       []*file
+	options Options
+	files   []*file
+	starts  []int64 // by file that has been fed, how many rows came before it
+	// likely holds the columns by which a header is found. They stay the same from Columns to Feed, so that it does too.
+	likely     schema.Schema
+	hasColumns bool
+
+	telling     sync.Mutex // text is read on many goroutines
 	done, total int64
-	starts      []int64 // by file that has been fed, how many rows came before it
 	noticed     map[string]bool
 }
 
@@ -85,6 +93,7 @@ type file struct {
 	size    int64
 	format  string
 	folders []folderValue
+	survey  *textio.Survey // may be nil
 }
 
 // folderValue is a col=value folder above a file.
@@ -105,14 +114,24 @@ func (s *Set) Close() {
 }
 
 func (s *Set) advance(bytes int64) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
 	if s.done += bytes; s.options.Progress != nil {
 		s.options.Progress(min(s.done, s.total), s.total)
 	}
 }
 
 func (s *Set) notice(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); s.options.Notice != nil && !s.noticed[text] {
-		s.noticed[text] = true
+	text := fmt.Sprintf(format, args...)
+	s.noticeOnce(text, text)
+}
+
+// noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.
+func (s *Set) noticeOnce(topic, text string) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	if s.options.Notice != nil && !s.noticed[topic] {
+		s.noticed[topic] = true
 		s.options.Notice(text)
 	}
 }
@@ -127,12 +146,15 @@ func fromSink(err error) error {
 	return sinkError{err}
 }
 
+// printedName cannot pass for several lines of a message.
+func (f *file) printedName() string { return strings.ReplaceAll(f.name, "\n", `\n`) }
+
 // blame puts the file's name on its own errors.
 func (f *file) blame(err error) error {
 	if fault, isSinks := errors.AsType[sinkError](err); isSinks {
 		return fault.error
 	}
-	name := strings.ReplaceAll(f.name, "\n", `\n`) // it must not pass for a line of the message
+	name := f.printedName()
 	if errors.Is(err, parquetio.ErrInvalid) {
 		return fmt.Errorf("%s: %w; get or write the file again", name, err)
 	}
@@ -174,27 +196,33 @@ func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
 // Feed sends all rows to the sink.
 func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 	sink := &countingSink{Sink: to}
+	if !s.hasColumns {
+		s.likely = target.Layout.Schema
+	}
 	for _, f := range s.files {
 		s.starts = append(s.starts, sink.rows)
-		err := f.with(ctx, func(r *io.SectionReader) error {
-			defaults, err := s.defaults(f, &target)
-			switch {
-			case err != nil:
-			case f.format == formatParquet:
-				err = s.feedParquet(f, r, target, defaults, sink)
-			default:
-				err = s.feedText(f, r, target, defaults, sink)
-			}
-			if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
-				target.explain(mismatch)
-			}
-			return err
-		})
-		if err != nil {
+		if err := s.feed(ctx, f, target, sink); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Set) feed(ctx context.Context, f *file, target Target, sink Sink) error {
+	return f.with(ctx, func(r *io.SectionReader) error {
+		defaults, err := s.defaults(f, &target)
+		switch {
+		case err != nil:
+		case f.format == formatParquet:
+			err = s.feedParquet(f, r, target, defaults, sink)
+		default:
+			err = s.feedText(f, r, target, defaults, sink)
+		}
+		if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
+			target.explain(mismatch)
+		}
+		return err
+	})
 }
 
 type countingSink struct {

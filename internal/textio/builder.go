@@ -4,37 +4,86 @@ import (
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spelling"
+	"lakefs-mount/schema"
 )
 
-// rowBuilder adds values to a batch, field by field.
-type rowBuilder struct {
-	table    *batch.Layout
-	defaults map[int][]byte
-	out      *batch.Batch
-	emit     func(*batch.Batch) error
+const (
+	batchRows  = 8192
+	batchBytes = 2 << 20
+)
 
-	row       int64 // the one being built, from 1
-	textBytes int   // of the rows in out
+func newLeaf(t *schema.Type) leaf {
+	l := leaf{isText: spelling.IsText(t.Kind), isUTF8: t.Kind == schema.String}
+	if !l.isText {
+		l.parse = scalar.NewParser(t)
+	}
+	return l
+}
+
+// rowBuilder adds the values of one block to batches, field by field.
+type rowBuilder struct {
+	*reading
+	out   *batch.Batch
+	yield func(piece) error
+
+	textBytes int // of the rows in out
+	parser    spelling.Parser
 	value     []byte
+}
+
+func (r *reading) newRowBuilder(yield func(piece) error) *rowBuilder {
+	return &rowBuilder{reading: r, yield: yield}
 }
 
 // name returns a field's dotted path.
 func (b *rowBuilder) name(n *batch.Node) string {
-	leaf := b.table.Leaves[n.First]
+	leaf := b.Layout.Leaves[n.First]
 	for ; len(n.Children) > 0; n = &n.Children[0] {
 		leaf.Path = leaf.Path[:len(leaf.Path)-1]
 	}
 	return leaf.Name()
 }
 
+// row returns the number of the row being built, from 1 in each batch.
+func (b *rowBuilder) row() int64 { return int64(b.out.Rows) + 1 }
+
 func (b *rowBuilder) fault(n *batch.Node, err error) error {
-	return &convert.RowError{Row: b.row, Column: b.name(n), Err: err}
+	return &convert.RowError{Row: b.row(), Column: b.name(n), Err: err}
 }
 
-// scalar adds the value that text spells.
-func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte) (err error) {
-	if b.value, err = scalar.Parse(b.value[:0], &n.Field.Type, text); err != nil {
-		return b.fault(n, scalar.Misfit(text, &n.Field.Type, err))
+// scalar adds the value that a text spells, which may be null.
+func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
+	column, l := &b.out.Columns[n.First], &b.leaves[n.First]
+	switch {
+	case len(text) == 0 && (origin == spelling.Bare || !l.isText):
+		return b.null(n, rep)
+	case !b.allowsPlain:
+	case l.isUTF8 && (spelling.IsPlainText(text) || origin != spelling.Bare && len(text) > 0):
+		column.AppendEntry(rep, column.MaxDef)
+		column.AppendValue(text)
+		return nil
+	case l.parse != nil && (spelling.IsPlainNumber(text) || origin == spelling.Exact):
+		var ok bool
+		if column.Data, ok = l.parse(column.Data, text); ok {
+			column.AppendEntry(rep, column.MaxDef)
+			return nil
+		}
+	}
+	return b.spelled(n, rep, text, origin)
+}
+
+// spelled is scalar for a text whose meaning may depend on the rest of the file.
+func (b *rowBuilder) spelled(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
+	styles, err := b.styles()
+	if err != nil {
+		return err
+	}
+	if styles[n.First].IsNull(n.Field.Type.Kind, text, origin) {
+		return b.null(n, rep)
+	}
+	if b.value, err = b.parser.Parse(b.value[:0], &styles[n.First], &n.Field.Type, text, origin); err != nil {
+		return b.fault(n, err)
 	}
 	b.add(n, rep, b.value)
 	return nil
@@ -64,8 +113,8 @@ func (b *rowBuilder) null(n *batch.Node, rep uint8) error {
 
 // absent fills in a column that the row lacks.
 func (b *rowBuilder) absent(column int) error {
-	n := &b.table.Columns[column]
-	if value, found := b.defaults[column]; value != nil {
+	n := &b.Layout.Columns[column]
+	if value, found := b.Defaults[column]; value != nil {
 		b.add(n, 0, value)
 		return nil
 	} else if !found {
@@ -74,8 +123,19 @@ func (b *rowBuilder) absent(column int) error {
 	return b.null(n, 0)
 }
 
+func (b *rowBuilder) startRow() {
+	if b.out != nil {
+		return
+	}
+	if b.out, _ = b.batches.Get().(*batch.Batch); b.out != nil {
+		b.out.Reset()
+		return
+	}
+	b.out = b.Layout.NewBatch()
+	b.out.Absent = make([][]int32, len(b.Layout.Columns))
+}
+
 func (b *rowBuilder) endRow(textBytes int) error {
-	b.row++
 	b.out.Rows++
 	if b.textBytes += textBytes; b.out.Rows < batchRows && b.textBytes < batchBytes {
 		return nil
@@ -84,11 +144,9 @@ func (b *rowBuilder) endRow(textBytes int) error {
 }
 
 func (b *rowBuilder) flush() error {
-	if b.out.Rows == 0 {
+	rows := b.out
+	if b.out, b.textBytes = nil, 0; rows == nil {
 		return nil
 	}
-	err := b.emit(b.out)
-	b.out.Reset()
-	b.textBytes = 0
-	return err
+	return b.yield(piece{rows: rows})
 }

@@ -2,156 +2,132 @@ package textio
 
 import (
 	"fmt"
-	"io"
-	"strings"
 
-	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spelling"
 	"lakefs-mount/schema"
 )
 
 // Inference finds one schema for all the text that it is shown.
 type Inference struct {
-	// Declared columns keep their place, but their values are not looked at.
-	Declared schema.Schema
-
-	root    guess
-	guesses int
-	scanner jsonScanner
+	root   *field
+	fields int
+	rules  *spelling.Rules
 }
 
-// guess is what is known of a field so far.
-type guess struct {
-	name    string
-	skipped bool
-	values  int64 // that are not null
-
-	scalar  scalar.Guess
-	element *guess // if it has been an array
-	objects int64
-	fields  []*guess
-	byName  map[string]*guess
+// NewInference starts with the columns whose types are known.
+func NewInference(known schema.Schema, options *Options) *Inference {
+	return &Inference{root: newRoot(known), rules: &options.rules}
 }
 
-var errTooManyFields = fmt.Errorf("there are more than %d different keys, which is the limit; "+
-	"declare an object with arbitrary keys as a map, as in --schema 'tags map<string, string>'", schema.MaxColumns)
-
-func (in *Inference) field(parent *guess, name []byte) *guess {
-	if g := parent.byName[string(name)]; g != nil {
-		return g
-	}
-	folded := strings.ToLower(strings.ToUpper(string(name)))
-	if g := parent.byName[folded]; g != nil {
-		return g
-	}
-	if parent.byName == nil {
-		parent.byName = map[string]*guess{}
-	}
-	g := &guess{name: string(name), skipped: parent == &in.root && in.Declared.Find(string(name)) >= 0}
-	parent.fields, parent.byName[g.name], parent.byName[folded] = append(parent.fields, g), g, g
-	if in.guesses++; in.guesses > 2*schema.MaxColumns { // structs count here, but not toward the limit
-		in.scanner.fail(errTooManyFields)
-	}
-	return g
-}
-
-// Add takes in up to maxRows rows of a file.
-func (in *Inference) Add(r io.Reader, format Format, maxRows int64) error {
-	if format != JSONLines {
-		return in.addCSV(newCSVReader(r, format), maxRows)
-	}
-	return in.scanner.eachObject(newLineReader(r), func(int) (bool, error) {
-		in.addJSON(&in.root, 0)
-		maxRows--
-		return maxRows > 0, in.scanner.finish()
+// Add takes in a file, which was surveyed with the same known columns.
+func (in *Inference) Add(s *Survey) error {
+	byItself := spelling.Habits{Rules: s.rules, Delimiter: s.delimiter}
+	habits := byItself
+	s.root.walk(func(f *field) {
+		guess := byItself.Guess(&f.clues)
+		if f.known != nil {
+			habits.Add(&f.clues, f.known.Kind)
+		} else {
+			habits.Add(&f.clues, guess.Type().Kind)
+		}
 	})
+	in.fields += in.root.merge(s.root, func(into, from *field) {
+		guess := habits.Guess(&from.clues)
+		into.guess.Merge(&guess)
+	})
+	if in.fields > maxFields {
+		return errTooManyFields
+	}
+	return nil
 }
 
-// AddValue takes in the text of a single value of a column; nil is a null.
+func (f *field) walk(visit func(*field)) {
+	if visit(f); f.element != nil {
+		f.element.walk(visit)
+	}
+	for _, member := range f.members {
+		member.walk(visit)
+	}
+}
+
+// AddValue takes in a single value of a column, spelled as package scalar does; nil is a null.
 func (in *Inference) AddValue(column string, text *string) {
-	g := in.field(&in.root, []byte(column))
-	if text != nil {
-		g.scalar.Add([]byte(*text))
+	if f, _ := in.root.member([]byte(column)); text != nil {
+		f.guess.AddOrString([]byte(*text))
 	}
 }
 
-func (in *Inference) addCSV(r *csvReader, maxRows int64) error {
-	header, err := r.header()
-	columns := make([]*guess, len(header))
-	for i, f := range header {
-		columns[i] = in.field(&in.root, []byte(f.Name))
-	}
-	for ; err == nil && maxRows > 0; maxRows-- {
-		if err = r.next(); err != nil {
-			break
-		}
-		in.root.objects++
-		for i, g := range columns {
-			if text := r.cell(i); len(text) > 0 {
-				if g.values++; !g.skipped {
-					g.scalar.Add(text)
-				}
-			}
-		}
-	}
-	return ignoreEOF(err)
-}
-
-func (in *Inference) addJSON(g *guess, depth int) {
-	s := &in.scanner
-	token := s.peek()
-	if token != 'n' {
-		g.values++
-	}
-	switch {
-	case token == 0:
-	case token == 'n' || g.skipped:
-		s.text()
-	case token == '"' || depth > schema.MaxDepth && (token == '[' || token == '{'):
-		s.text()
-		g.scalar.AddString()
-	case token == '[':
-		if g.element == nil {
-			g.element = new(guess)
-		}
-		for s.skipToken(); s.more(); {
-			in.addJSON(g.element, depth+1)
-		}
-	case token == '{':
-		g.objects++
-		for s.skipToken(); s.more(); {
-			in.addJSON(in.field(g, s.text()), depth+1)
-		}
-	default:
-		g.scalar.Add(s.text())
-	}
-}
-
-// Fields returns the columns found. Those with no values, and declared ones, are of kind Null.
+// Fields returns the columns found. A field with no values is of kind Null, and so is a known one unless it needs a wider type.
 func (in *Inference) Fields() []schema.Field {
-	fields := in.root.members()
-	for i, g := range in.root.fields {
-		fields[i].Masked = fields[i].Type.Kind.IsInteger() && g.values < in.root.objects
+	fields := in.membersOf(in.root)
+	for i, f := range in.root.members {
+		fields[i].Masked = fields[i].Type.Kind.IsInteger() && f.clues.Values() < in.root.objects
 	}
 	return fields
 }
 
-func (g *guess) members() []schema.Field {
-	fields := make([]schema.Field, len(g.fields))
-	for i, member := range g.fields {
-		fields[i] = schema.Field{Name: member.name, Type: member.result()}
+// Notices explains the columns that are strings although most of their values look like something else.
+func (in *Inference) Notices() (notices []string) {
+	for _, f := range in.root.members {
+		if f.known != nil || in.typeOf(f).Kind != schema.String || !f.clues.LooksTyped() {
+			continue
+		}
+		reason := "its values are quoted as text, or no one type holds them all"
+		if odd := f.clues.Odd(); odd != "" {
+			reason = fmt.Sprintf("it holds %q", odd)
+		}
+		notices = append(notices, fmt.Sprintf("column %q is a string, since %s; --schema can give another type", f.name, reason))
+	}
+	return notices
+}
+
+func (in *Inference) membersOf(f *field) []schema.Field {
+	fields := make([]schema.Field, len(f.members))
+	for i, member := range f.members {
+		fields[i] = schema.Field{Name: member.name, Type: in.typeOf(member)}
 	}
 	return fields
 }
 
-func (g *guess) result() schema.Type {
-	t := g.scalar.Type()
+var noType = schema.Type{Kind: schema.Null}
+
+func (in *Inference) typeOf(f *field) schema.Type {
+	if f.known != nil {
+		return in.changeTo(f)
+	}
+	t := in.rules.Type(&f.guess)
 	switch isScalar := t.Kind != schema.Null; {
-	case g.element == nil && g.objects == 0:
+	case f.element == nil && f.objects == 0:
 		return t
-	case !isScalar && g.objects == 0:
-		return schema.ListOf(schema.Field{Type: g.element.result()})
-	case !isScalar && g.element == nil && len(g.fields) > 0:
-		return schema.Type{Kind: schema.Struct, Fields: g.members()}
+	case !isScalar && f.objects == 0:
+		return schema.ListOf(schema.Field{Type: in.typeOf(f.element)})
+	case !isScalar && f.element == nil && len(f.members) > 0:
+		return schema.Type{Kind: schema.Struct, Fields: in.membersOf(f)}
 	}
 	return schema.Type{Kind: schema.String} // values of mixed shapes stay JSON text
+}
+
+// changeTo returns what the values ask of a known field's type.
+func (in *Inference) changeTo(f *field) schema.Type {
+	switch kind := f.known.Kind; {
+	case kind == schema.Struct && len(f.members) > 0:
+		return schema.Type{Kind: schema.Struct, Fields: in.membersOf(f)}
+	case kind == schema.List && f.element != nil:
+		return schema.ListOf(schema.Field{Type: in.typeOf(f.element)})
+	case kind == schema.Map && f.element != nil:
+		return schema.MapOf(schema.Field{Type: noType}, schema.Field{Type: in.typeOf(f.element)})
+	case !f.clues.Outgrows():
+	case kind.IsFloat():
+		return schema.Type{Kind: schema.Float64}
+	case kind == schema.Decimal:
+		if t, exists := f.guess.Decimal(); exists {
+			return t
+		}
+	default:
+		if t := f.guess.Type(); t.Kind != schema.String {
+			t.Zone = f.known.Zone
+			return t
+		}
+	}
+	return noType
 }

@@ -3,8 +3,6 @@ package textio
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
@@ -17,24 +15,24 @@ type jsonShredder struct {
 	jsonScanner
 	rows *rowBuilder
 	seen []bool // a stack, with a flag for each field of each open object
+
+	places map[*batch.Node]*places // by the first field of a struct
 }
 
-func newJSONShredder(rows *rowBuilder) *jsonShredder { return &jsonShredder{rows: rows} }
-
-func readJSONLines(lines *lineReader, rows *rowBuilder) error {
-	s := newJSONShredder(rows)
-	return s.eachObject(lines, func(size int) (bool, error) {
-		s.object(nil, rows.table.Columns, 0)
-		if err := s.finish(); err != nil {
-			return false, err
+func parseJSON(b *block, rows *rowBuilder) error {
+	s := jsonShredder{rows: rows}
+	return s.eachObject(b, func() error {
+		rows.startRow()
+		if s.object(nil, rows.Layout.Columns, 0); s.err != nil {
+			return s.err
 		}
-		return true, rows.endRow(size)
+		return rows.endRow(int(s.decoder.InputOffset()))
 	})
 }
 
 // cell adds a nested value that a CSV cell holds as JSON.
 func (s *jsonShredder) cell(n *batch.Node, text []byte) error {
-	s.reset(text)
+	s.reset(quoteNonFinite(text))
 	s.value(n, 0)
 	err := s.finish()
 	if errors.Is(err, errNotJSON) {
@@ -68,8 +66,8 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 }
 
 func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
-	if text := s.text(); s.err == nil {
-		s.fail(s.rows.scalar(n, rep, text))
+	if origin, text := originOf(s.peek()), s.text(); s.err == nil {
+		s.fail(s.rows.scalar(n, rep, text, origin))
 	}
 }
 
@@ -108,7 +106,7 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 	for i := 0; s.more(); i++ {
 		name := s.text()
 		if i >= len(fields) || fields[i].Field.Name != string(name) {
-			i = slices.IndexFunc(fields, func(n batch.Node) bool { return strings.EqualFold(n.Field.Name, string(name)) })
+			i = s.find(fields, name)
 		}
 		if i < 0 {
 			s.unknown(parent, string(name))
@@ -131,9 +129,36 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 	}
 }
 
+// places finds the fields of a struct, at once for a key that has been seen before.
+type places struct {
+	index schema.Index
+	byKey map[string]int
+}
+
+func (s *jsonShredder) find(fields []batch.Node, key []byte) int {
+	p := s.places[&fields[0]]
+	if p == nil {
+		var members schema.Schema
+		for i := range fields {
+			members.Fields = append(members.Fields, fields[i].Field)
+		}
+		if s.places == nil {
+			s.places = map[*batch.Node]*places{}
+		}
+		p = &places{members.Index(), map[string]int{}}
+		s.places[&fields[0]] = p
+	}
+	i, seen := p.byKey[string(key)]
+	if !seen {
+		i = p.index.Find(string(key))
+		p.byKey[string(key)] = i
+	}
+	return i
+}
+
 func (s *jsonShredder) unknown(parent *batch.Node, name string) {
 	if parent != nil {
 		name = fmt.Sprintf("%s.%s", s.rows.name(parent), name)
 	}
-	s.fail(&ColumnsError{Row: s.rows.row, Err: convert.UnknownColumn(name)})
+	s.fail(&ColumnsError{Row: s.rows.row(), Err: convert.UnknownColumn(name)})
 }

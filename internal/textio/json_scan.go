@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"lakefs-mount/internal/spelling"
 )
 
 // jsonScanner reads the tokens of one JSON value. The first fault sticks: after
@@ -89,25 +91,27 @@ func (s *jsonScanner) finish() error {
 	return s.err
 }
 
-// eachObject calls read with the scanner at the object on each line, until read returns false.
-func (s *jsonScanner) eachObject(lines *lineReader, read func(size int) (more bool, err error)) error {
-	for more := true; more; {
-		line, err := lines.next()
-		if err != nil {
-			return ignoreEOF(err)
+// eachObject calls read with the scanner at each object of a block.
+func (s *jsonScanner) eachObject(b *block, read func() error) error {
+	b.text = quoteNonFinite(b.text)
+	for at := 0; ; at += int(s.decoder.InputOffset()) {
+		between := bytes.IndexByte(b.text[at:], '{') // the cutter has checked it
+		if between < 0 {
+			return nil
 		}
-		if line = bytes.TrimSpace(line); len(line) == 0 {
-			continue
-		}
-		if line[0] != '{' {
-			return fmt.Errorf("line %d starts with %.20q; JSON Lines has one whole object on each line", lines.number, line)
-		}
-		s.reset(line)
-		if more, err = read(len(line)); errors.Is(err, errNotJSON) {
-			return fmt.Errorf("line %d: %w; JSON Lines has one whole object on each line", lines.number, err)
+		at += between
+		s.reset(b.text[at:])
+		if err := read(); errors.Is(err, errNotJSON) {
+			return fmt.Errorf("line %d: %w; correct it", b.lineAt(at), err)
 		} else if err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+func originOf(token jsontext.Kind) spelling.Origin {
+	if token == '"' {
+		return spelling.String
+	}
+	return spelling.Exact
 }

@@ -1,6 +1,7 @@
 package textio
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,6 +18,8 @@ type JSONRows struct {
 	rows    *batch.Batch
 	cursors []struct{ entry, value int }
 	text    []byte
+
+	marksFloats bool // write 2.0 for 2, so that whoever reads it infers a float
 }
 
 // NewJSONRows starts at the first row of a batch.
@@ -84,6 +87,9 @@ func (w *JSONRows) scalar(n *batch.Node) (text []byte, isLiteral bool) {
 	cursor.value++
 	w.text = scalar.Format(w.text[:0], t, value)
 	isFinite := t.Kind.IsFloat() && math.Abs(scalar.Float(value)) <= math.MaxFloat64
+	if isFinite && w.marksFloats && !bytes.ContainsAny(w.text, ".e") {
+		w.text = append(w.text, ".0"...)
+	}
 	return w.text, isFinite || t.Kind.IsInteger() || t.Kind == schema.Decimal || t.Kind == schema.Bool
 }
 

@@ -1,33 +1,32 @@
-// Package textio reads CSV and JSON Lines into typed batches, and writes rows as JSON.
+// Package textio reads CSV, JSON and xlsx into typed batches, and writes rows as CSV and JSON.
 //
-// Reading streams: memory follows the longest record. Inference looks at every
-// value, so a type it chooses loses nothing, wherever the odd value stands.
+// Reading streams: the text is cut into blocks of whole records, which are parsed on all cores and
+// delivered in order. A survey looks at every value, so a type or style that it chooses loses nothing,
+// wherever the odd value stands. A file is surveyed only if its schema is wanted, or a value needs it.
 package textio
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/delimited"
+	"lakefs-mount/internal/unpack"
+	"lakefs-mount/internal/xlsx"
+	"lakefs-mount/schema"
 )
 
 // Format is a kind of text file.
 type Format string
 
-// The formats.
+// The formats. CSV and TSV differ only in the delimiter that is tried first, and the two kinds of JSON only in how they are written.
 const (
 	CSV       Format = "csv"
 	TSV       Format = "tsv"
 	JSONLines Format = "jsonl"
-)
-
-const (
-	maxRecordBytes = 64 << 20
-	batchRows      = 8192
-	batchBytes     = 2 << 20
+	JSON      Format = "json"
+	XLSX      Format = "xlsx"
 )
 
 // ColumnsError says that the input's columns do not fit the table's.
@@ -45,51 +44,105 @@ func (e *ColumnsError) Error() string {
 
 func (e *ColumnsError) Unwrap() error { return e.Err }
 
-// Read calls emit with the rows of r as rows of the table, in batches that are
-// valid during the call. defaults holds, by position, the values of columns that r may lack, or nil for null.
-func Read(r io.Reader, format Format, table *batch.Layout, defaults map[int][]byte, emit func(*batch.Batch) error) error {
-	rows := &rowBuilder{table: table, defaults: defaults, out: table.NewBatch(), emit: emit, row: 1}
-	rows.out.Absent = make([][]int32, len(table.Columns))
-	var err error
-	if format == JSONLines {
-		err = readJSONLines(newLineReader(r), rows)
-	} else {
-		err = readCSV(newCSVReader(r, format), rows)
+// Source is a file to read.
+type Source struct {
+	Bytes   *io.SectionReader
+	Format  Format
+	Options *Options
+	// Known holds columns that the file is likely to have. They help to find its header.
+	Known      schema.Schema
+	ScratchDir string
+
+	// These may be nil, and are called on any goroutine. A notice reads on from the file's name.
+	Notice   func(text string)
+	Progress func(bytes int64)
+}
+
+// File is a Source whose form has been found. It ends with Close.
+type File struct {
+	Source
+	header *delimited.Header // nil for JSON
+	book   *xlsx.Workbook
+	sheet  xlsx.Sheet
+}
+
+// Open finds how a file is written.
+func Open(source Source) (_ *File, err error) {
+	f := &File{Source: source}
+	switch source.Format {
+	case JSON, JSONLines:
+		return f, nil
+	case XLSX:
+		err = f.openWorkbook()
+	default:
+		f.header, err = f.sniff()
 	}
 	if err != nil {
-		return err
+		f.Close()
+		return nil, err
 	}
-	return rows.flush()
+	if f.header.TitleLines > 0 {
+		f.notice("has its header in line %d, so %.40q and whatever else stands above that is passed over; --header can name another line",
+			f.header.NextLine-1, f.header.Title)
+	}
+	return f, nil
 }
 
-// lineReader returns lines with their ends, less a leading byte order mark.
-type lineReader struct {
-	reader *bufio.Reader
-	long   []byte
-	number int64
+// Close frees what the file holds.
+func (f *File) Close() {
+	if f.book != nil {
+		f.book.Close()
+	}
 }
 
-func newLineReader(r io.Reader) *lineReader {
-	return &lineReader{reader: bufio.NewReaderSize(r, 256<<10)}
+func (f *File) notice(format string, args ...any) {
+	if f.Notice != nil {
+		f.Notice(fmt.Sprintf(format, args...))
+	}
 }
 
-func (l *lineReader) next() ([]byte, error) {
-	line, err := l.reader.ReadSlice('\n')
-	if l.number++; errors.Is(err, bufio.ErrBufferFull) {
-		l.long = append(l.long[:0], line...)
-		for errors.Is(err, bufio.ErrBufferFull) {
-			line, err = l.reader.ReadSlice('\n')
-			if l.long = append(l.long, line...); len(l.long) > maxRecordBytes {
-				return nil, fmt.Errorf("line %d is longer than the limit of %d bytes; split it, or load it as Parquet", l.number, maxRecordBytes)
-			}
-		}
-		line = l.long
+// text returns the file as UTF-8, from its start. progress may be nil.
+func (f *File) text(progress func(int64)) (text io.Reader, done func(), err error) {
+	if progress == nil {
+		progress = func(int64) {}
 	}
-	if l.number == 1 {
-		line = bytes.TrimPrefix(line, []byte("\xef\xbb\xbf"))
+	if f.book != nil {
+		text, err = f.book.Text(f.sheet)
+		return text, func() { progress(f.Bytes.Size()) }, err
 	}
-	if errors.Is(err, io.EOF) && len(line) > 0 {
-		err = nil
+	return unpack.Open(counted{io.NewSectionReader(f.Bytes, 0, f.Bytes.Size()), progress}, f.Options.charset, func(text string) { f.notice("%s", text) })
+}
+
+type counted struct {
+	io.Reader
+	progress func(int64)
+}
+
+func (c counted) Read(buffer []byte) (int, error) {
+	n, err := c.Reader.Read(buffer)
+	c.progress(int64(n))
+	return n, err
+}
+
+// sniff reads enough lines to find the header.
+func (f *File) sniff() (*delimited.Header, error) {
+	const leastBytes, mostBytes, leastLines = 128 << 10, 4 << 20, 20
+	hints := f.Options.hints
+	hints.IsSheet, hints.Usual, hints.Known, hints.Rules = f.book != nil, ',', f.Known, &f.Options.rules
+	if f.Format == TSV {
+		hints.Usual = '\t'
 	}
-	return line, err
+	text, done, err := f.text(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	var start bytes.Buffer
+	for err == nil && start.Len() < mostBytes && delimited.CountLines(start.Bytes()) < int64(hints.HeaderLine+leastLines) {
+		_, err = io.CopyN(&start, text, int64(max(leastBytes, start.Len())))
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return delimited.Sniff(start.Bytes(), err != nil, hints)
 }

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+
+	"lakefs-mount/versions"
+)
+
+// printPreview shows how a dry run read its input.
+func printPreview(p *versions.Preview) error {
+	fmt.Printf("\nschema: %s\n\n", inert(p.Schema.String(), ""))
+	var list *listing
+	for _, row := range p.Rows {
+		names, cells, err := cellsOf(row)
+		if list == nil {
+			list = newListing(false, names...)
+		}
+		if err == nil {
+			err = list.add(row, cells...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if list == nil {
+		return nil
+	}
+	return list.end()
+}

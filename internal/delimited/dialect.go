@@ -1,0 +1,151 @@
+// Package delimited splits CSV and its relatives into cells, and finds how a file is written and where its header is.
+//
+// Package encoding/csv would lose data: it cannot tell "" from an absent value, and it rewrites line ends inside
+// quotes. Here a record ends at LF, CR LF or CR. One that does not fit the header is an error, never padded or cut.
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+)
+
+// Quoting is how a value is wrapped so that it can hold a delimiter.
+type Quoting struct {
+	mark      byte // 0 if values are never quoted
+	backslash bool // a mark inside a value follows a backslash, and is not doubled
+}
+
+// The ways to quote.
+var (
+	standard    = Quoting{mark: '"'}
+	backslashed = Quoting{mark: '"', backslash: true}
+	single      = Quoting{mark: '\''}
+	unquoted    = Quoting{}
+)
+
+// ParseQuoting reads the name of a way to quote.
+func ParseQuoting(name string) (*Quoting, error) {
+	q, known := map[string]Quoting{
+		"double": standard, `"`: standard, "single": single, `'`: single, "backslash": backslashed, `\"`: backslashed, "none": unquoted,
+	}[strings.ToLower(name)]
+	if !known {
+		return nil, fmt.Errorf("%q is not a way to quote; use double, single, backslash or none", name)
+	}
+	return &q, nil
+}
+
+// ParseDelimiter reads a delimiter or its name.
+func ParseDelimiter(name string) (byte, error) {
+	if d := map[string]byte{`\t`: '\t', "tab": '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' '}[strings.ToLower(name)]; d != 0 {
+		return d, nil
+	}
+	if len(name) != 1 || name[0] >= 0x80 || strings.ContainsAny(name, "\x00\r\n\"'\\") {
+		return 0, fmt.Errorf("%q cannot be a delimiter; use one ASCII character that is no quote or line end, or the word tab", name)
+	}
+	return name[0], nil
+}
+
+// Dialect is how a file is written.
+type Dialect struct {
+	Delimiter byte
+	Quoting
+	padded    bool // spaces follow each delimiter, and are no part of a value
+	quotesAll bool // so quotes say nothing about a value
+	isSheet   bool // the text is from package xlsx
+}
+
+// Cut returns where the last whole record of a text ends, or 0. The text starts with a record.
+func (d *Dialect) Cut(text []byte) (end int) {
+	for at := 0; ; {
+		opening := d.nextOpening(text, at)
+		end = max(end, endOfLastLine(text, at, opening))
+		if opening == len(text) {
+			return end
+		}
+		closing, _ := d.closing(text, opening+1)
+		if closing < 0 {
+			return end
+		}
+		at = closing + 1
+	}
+}
+
+// endOfLastLine looks in text[from:to]. A CR that ends the text may yet be followed by its LF.
+func endOfLastLine(text []byte, from, to int) int {
+	for i := to - 1; i >= from; i-- {
+		if text[i] == '\n' || text[i] == '\r' && i < len(text)-1 {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// nextOpening returns the next quote that starts a cell, or the text's length.
+func (d *Dialect) nextOpening(text []byte, at int) int {
+	for ; d.mark != 0; at++ {
+		found := bytes.IndexByte(text[at:], d.mark)
+		if found < 0 {
+			break
+		}
+		at += found
+		before := at - 1
+		for d.padded && before >= 0 && text[before] == ' ' {
+			before--
+		}
+		if before < 0 || d.endsCell(text[before]) {
+			return at
+		}
+	}
+	return len(text)
+}
+
+func (d *Dialect) endsCell(c byte) bool { return c == d.Delimiter || c == '\n' || c == '\r' }
+
+// closing returns the quote that ends a value which starts at some place, or -1.
+func (d *Dialect) closing(text []byte, at int) (_ int, hasEscapes bool) {
+	for ; at < len(text); at, hasEscapes = at+2, true {
+		var found int
+		if d.backslash {
+			found = bytes.IndexAny(text[at:], `"\`)
+		} else {
+			found = bytes.IndexByte(text[at:], d.mark)
+		}
+		if found < 0 {
+			break
+		}
+		if at += found; text[at] == d.mark && (d.backslash || at+1 == len(text) || text[at+1] != d.mark) {
+			return at, hasEscapes
+		}
+	}
+	return -1, false
+}
+
+// unescape appends a quoted value.
+func (d *Dialect) unescape(dst, value []byte) []byte {
+	for i := 0; i < len(value); i++ {
+		c := value[i]
+		switch {
+		case c == d.mark:
+			i++
+		case c != '\\' || !d.backslash:
+		case value[i+1] == d.mark || value[i+1] == '\\':
+			c, i = value[i+1], i+1
+		case d.isSheet && value[i+1] == 'n':
+			c, i = '\n', i+1
+		case d.isSheet:
+			c, i = '\r', i+1
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}
+
+// CountLines returns how many lines end in a text.
+func CountLines(text []byte) int64 {
+	lines := bytes.Count(text, []byte("\n"))
+	if returns := bytes.Count(text, []byte("\r")); returns > 0 {
+		lines += returns - bytes.Count(text, []byte("\r\n"))
+	}
+	return int64(lines)
+}

@@ -1,0 +1,105 @@
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+)
+
+// reading is the start of a file, taken to be in some dialect.
+type reading struct {
+	Dialect
+	records []*record // the first that are not blank
+	fault   error     // that stopped the splitting
+
+	header  int // among the records
+	width   int
+	matches int   // known names in the header
+	misfits int   // records that do not fit the header, and the fault
+	doubt   error // why the header may be another record
+}
+
+type record struct {
+	cells               []Cell
+	start, end          int
+	filled, extent      int // how many cells have values, and where the last of those ends
+	followsGap          bool
+	hasSpaced, hasTight bool
+}
+
+func (r *record) first() Cell { return r.cells[max(0, slices.IndexFunc(r.cells, hasValue))] }
+
+func (s *sniffer) read(d Dialect) *reading {
+	const maxRecords, maxKeptCells, minRecords = 200, 200_000, 3
+	r, text := &reading{Dialect: d}, s.text
+	if !s.isWhole {
+		text = text[:s.from+d.Cut(text[s.from:])]
+	}
+	split, kept, followsGap := splitter{Dialect: d, text: text, at: s.from}, 0, false
+	for split.more() && r.fault == nil {
+		switch err := split.next(); {
+		case err != nil:
+			r.fault = fmt.Errorf("line %d: %w", 1+CountLines(text[:split.start]), err)
+		case len(r.records) == maxRecords || kept > maxKeptCells && len(r.records) >= minRecords:
+		case !slices.ContainsFunc(split.cells, hasValue):
+			followsGap = true
+		default:
+			r.records, kept, followsGap = append(r.records, split.record(followsGap)), kept+len(split.cells), false
+		}
+	}
+	if len(r.records) > 0 {
+		s.findHeader(r)
+		r.width, r.matches, r.misfits = r.records[r.header].extent, s.matches(r.records[r.header]), r.misfitsBelow(r.header)
+	}
+	if r.fault != nil {
+		r.misfits++
+	}
+	return r
+}
+
+func (s *splitter) record(followsGap bool) *record {
+	r := &record{cells: slices.Clone(s.cells), start: s.start, end: s.at, followsGap: followsGap, hasSpaced: s.hasSpaced, hasTight: s.hasTight}
+	s.unescaped = nil // the cells keep it
+	for i, c := range r.cells {
+		if hasValue(c) {
+			r.filled, r.extent = r.filled+1, i+1
+		}
+	}
+	return r
+}
+
+func (r *reading) headerStart() int {
+	if len(r.records) == 0 {
+		return 0
+	}
+	return r.records[r.header].start
+}
+
+// misfitsBelow counts the later records that would be refused under a header.
+func (r *reading) misfitsBelow(header int) (misfits int) {
+	top := r.records[header]
+	for _, rec := range r.records[header+1:] {
+		fits := rec.extent <= top.extent && (r.isSheet || len(rec.cells) >= top.extent)
+		for i := 0; fits && top.filled < top.extent && i < rec.extent; i++ {
+			fits = hasValue(top.cells[i]) || rec.cells[i].isEmpty() || i == 0 && isWholeNumber(rec.cells[i])
+		}
+		misfits += rank(!fits)
+	}
+	return misfits
+}
+
+// isPadded reports that spaces follow every delimiter, from the header on.
+func (r *reading) isPadded() bool {
+	if len(r.records) == 0 {
+		return false
+	}
+	rows := r.records[r.header:]
+	return slices.ContainsFunc(rows, func(rec *record) bool { return rec.hasSpaced }) &&
+		!slices.ContainsFunc(rows, func(rec *record) bool { return rec.hasTight })
+}
+
+func (r *reading) hasSingleQuotedHeader() bool {
+	return len(r.records) > 0 && !slices.ContainsFunc(r.records[r.header].cells, func(c Cell) bool {
+		return hasValue(c) && (!bytes.HasPrefix(c.Text, []byte("'")) || !bytes.HasSuffix(c.Text, []byte("'")))
+	})
+}

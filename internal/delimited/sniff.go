@@ -1,0 +1,264 @@
+package delimited
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/spelling"
+	"lakefs-mount/schema"
+)
+
+// NoHeader is the Hints.HeaderLine of a file that starts with its rows.
+const NoHeader = -1
+
+// Hints are what is known of a file before it is read. Whatever is zero is found from the text.
+type Hints struct {
+	Delimiter  byte
+	Quoting    *Quoting
+	HeaderLine int // from 1
+
+	IsSheet bool
+	// Usual is the delimiter that the file's name suggests.
+	Usual byte
+	// Known holds columns that the header is likely to name.
+	Known schema.Schema
+	Rules *spelling.Rules
+}
+
+// Header is how a file is written, and what its columns are.
+type Header struct {
+	Dialect
+	// Names has "" for a column with no name, which gives no values. It is empty if the file is.
+	Names []string
+	// End is the offset of the rows, and NextLine their first line.
+	End      int
+	NextLine int64
+	// Title is the first of the records above the header, if there are any, and TitleLines is their number.
+	Title      string
+	TitleLines int
+	// Matches counts the names that are known.
+	Matches int
+	HasRows bool
+
+	unnamed []int
+}
+
+// Sniff finds the header in the start of a text, which may end anywhere unless it is whole.
+func Sniff(start []byte, isWhole bool, hints Hints) (*Header, error) {
+	s := &sniffer{Hints: hints, text: start, isWhole: isWhole, known: hints.Known.Index(), observer: spelling.Observer{Rules: hints.Rules}}
+	if err := s.skipLines(); err != nil {
+		return nil, err
+	}
+	chosen, err := s.choose()
+	if err != nil {
+		return nil, err
+	}
+	return s.header(chosen)
+}
+
+type sniffer struct {
+	Hints
+	text     []byte
+	isWhole  bool
+	from     int // where the records start
+	known    schema.Index
+	observer spelling.Observer
+}
+
+// skipLines passes the lines above a header whose line is given, or Excel's line that names the delimiter.
+func (s *sniffer) skipLines() error {
+	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text}
+	skip := func() {
+		lines.at = min(endOfBare(s.text, lines.at, '\n')+1, len(s.text))
+		if bytes.HasPrefix(s.text[max(0, lines.at-1):], []byte("\r\n")) {
+			lines.at++
+		}
+	}
+	first := bytes.Trim(s.text[:endOfBare(s.text, 0, '\n')], `"`)
+	if named, found := bytes.CutPrefix(first, []byte("sep=")); found && s.HeaderLine <= 0 && !s.IsSheet {
+		if delimiter, err := ParseDelimiter(string(named)); err == nil {
+			s.Delimiter = cmp.Or(s.Delimiter, delimiter)
+			skip()
+		}
+	}
+	for range s.HeaderLine - 1 {
+		if skip(); !lines.more() {
+			return fmt.Errorf("there is no line %d near its start; correct --header", s.HeaderLine)
+		}
+	}
+	s.from = lines.at
+	return nil
+}
+
+// choose returns the reading with the right delimiter.
+func (s *sniffer) choose() (*reading, error) {
+	if s.IsSheet {
+		r := s.read(Dialect{Delimiter: ',', Quoting: backslashed, isSheet: true})
+		return r, r.doubt
+	}
+	if s.Delimiter != 0 {
+		r := s.readWith(s.Delimiter)
+		return r, r.doubt
+	}
+	usual := s.readWith(s.Usual)
+	readings := []*reading{usual}
+	for _, delimiter := range []byte{'\t', ',', ';', '|'} {
+		if delimiter != s.Usual && bytes.IndexByte(s.text, delimiter) >= 0 {
+			readings = append(readings, s.readWith(delimiter))
+		}
+	}
+	slices.SortStableFunc(readings, compareReadings)
+	best := readings[0]
+	switch {
+	case best.width < 2:
+		return s.oneColumn(usual)
+	case best.doubt != nil || len(readings) == 1:
+	case compareReadings(best, readings[1]) == 0 && best.misfits == 0 && best.Delimiter != '\t' && readings[1].Delimiter != '\t':
+		return nil, fmt.Errorf("its delimiter is ambiguous, as both %q and %q fit every line; settle it with --delimiter", best.Delimiter, readings[1].Delimiter)
+	case compareReadings(best, readings[1]) == 0 && readings[1].Delimiter == '\t':
+		best = readings[1] // a tab is never there by chance
+	}
+	return best, best.doubt
+}
+
+func rank(isWorse bool) int {
+	if isWorse {
+		return 1
+	}
+	return 0
+}
+
+// compareReadings puts the likelier first.
+func compareReadings(a, b *reading) int {
+	return cmp.Or(
+		b.matches-a.matches, rank(a.width < 2)-rank(b.width < 2), rank(a.misfits > 0)-rank(b.misfits > 0),
+		rank(a.doubt != nil)-rank(b.doubt != nil), a.misfits-b.misfits, a.headerStart()-b.headerStart(),
+	)
+}
+
+// oneColumn reads a file whose header has no delimiter. Its commas may be decimal ones.
+func (s *sniffer) oneColumn(usual *reading) (*reading, error) {
+	if usual.misfits > 0 && usual.Delimiter == ',' {
+		if other := s.readWith(';'); other.width == 1 && other.misfits == 0 && s.familyBelow(other, other.header, 0) == number {
+			return other, other.doubt
+		}
+	}
+	return usual, usual.doubt
+}
+
+// readWith returns the reading with the right quoting for a delimiter.
+func (s *sniffer) readWith(delimiter byte) *reading {
+	if s.Quoting != nil {
+		return s.readPadded(delimiter, *s.Quoting)
+	}
+	usual := s.readPadded(delimiter, standard)
+	isBroken := usual.fault != nil
+	for _, other := range []struct {
+		Quoting
+		mayBe bool
+	}{
+		{backslashed, (isBroken || usual.misfits > 0) && bytes.Contains(s.text, []byte(`\"`))},
+		{single, (usual.misfits > 0 || usual.hasSingleQuotedHeader()) && bytes.IndexByte(s.text, '\'') >= 0},
+		{unquoted, isBroken && delimiter == '\t'},
+	} {
+		if !other.mayBe {
+			continue
+		}
+		if r := s.readPadded(delimiter, other.Quoting); r.misfits == 0 && r.doubt == nil {
+			return r
+		}
+	}
+	return usual
+}
+
+func (s *sniffer) readPadded(delimiter byte, quoting Quoting) *reading {
+	d := Dialect{Delimiter: delimiter, Quoting: quoting}
+	if delimiter != ' ' && bytes.Contains(s.text, []byte{delimiter, ' '}) {
+		padded := d
+		padded.padded = true
+		if r := s.read(padded); r.isPadded() {
+			return r
+		}
+	}
+	return s.read(d)
+}
+
+// header describes the chosen reading.
+func (s *sniffer) header(r *reading) (*Header, error) {
+	h := &Header{Dialect: r.Dialect, Matches: r.matches, End: len(s.text)}
+	if len(r.records) == 0 {
+		if r.fault == nil && !s.isWhole {
+			return nil, fmt.Errorf("no header ends in its first %d MiB, which is the limit; close the quote, or shorten the line", len(s.text)>>20)
+		}
+		return h, r.fault
+	}
+	top := r.records[r.header]
+	h.quotesAll, h.HasRows, h.End = s.quotesAll(r), r.header+1 < len(r.records), top.end
+	if h.TitleLines = r.header; r.header > 0 {
+		h.Title = string(r.records[0].first().Text)
+	}
+	if s.HeaderLine == NoHeader {
+		h.Names, h.End, h.HasRows = s.namesFor(r), s.from, true
+	} else {
+		h.Names = s.namesIn(top)
+	}
+	h.NextLine = 1 + CountLines(s.text[:h.End])
+
+	var named schema.Schema
+	for i, name := range h.Names {
+		if name == "" {
+			h.unnamed = append(h.unnamed, i)
+		} else {
+			named.Fields = append(named.Fields, schema.Field{Name: name})
+		}
+	}
+	if err := named.Validate(); err != nil {
+		return nil, fmt.Errorf("header: %w", err)
+	}
+	if s.HeaderLine == 0 && r.matches == 0 && s.isData(r) {
+		return nil, errors.New("its first line looks like a row and not like a header; settle it with --header none, or with --header and the header's line")
+	}
+	return h, nil
+}
+
+// namesIn drops the spaces around the names in a record, unless a known column has them.
+func (s *sniffer) namesIn(top *record) []string {
+	names := make([]string, top.extent)
+	for i := range names {
+		if names[i] = string(top.cells[i].Text); s.known.Find(names[i]) < 0 {
+			names[i] = string(spelling.Trim(top.cells[i].Text))
+		}
+	}
+	return names
+}
+
+// namesFor names the columns of a file with no header: the known ones in order, then by number.
+func (s *sniffer) namesFor(r *reading) []string {
+	width := 0
+	for _, rec := range r.records {
+		width = max(width, rec.extent)
+	}
+	if !s.IsSheet {
+		width = len(r.records[0].cells)
+	}
+	names := make([]string, width)
+	for i := range names {
+		if names[i] = fmt.Sprintf("column%d", i+1); i < len(s.Known.Fields) {
+			names[i] = s.Known.Fields[i].Name
+		}
+	}
+	return names
+}
+
+// quotesAll reports a file that quotes even its header and its numbers.
+func (s *sniffer) quotesAll(r *reading) bool {
+	for _, rec := range r.records[r.header:] {
+		if slices.ContainsFunc(rec.cells[:min(r.width, len(rec.cells))], func(c Cell) bool { return c.Origin != spelling.Quoted }) {
+			return false
+		}
+	}
+	return s.hasTypedColumn(r, r.header)
+}

@@ -1,0 +1,156 @@
+package delimited
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+
+	"lakefs-mount/internal/spelling"
+	"lakefs-mount/schema"
+)
+
+// Cell is one value of a record.
+type Cell struct {
+	Text   []byte
+	Origin spelling.Origin
+}
+
+// maxCells leaves room for the unnamed columns at the right of a spreadsheet.
+const maxCells = 1 << 14
+
+// splitter reads the records of a text that holds only whole ones.
+type splitter struct {
+	Dialect
+	text      []byte
+	start, at int // of the record, and after it
+	cells     []Cell
+	unescaped []byte
+
+	// Whether a value after the record's first has spaces before it, or is bare and has none.
+	hasSpaced, hasTight bool
+}
+
+// ErrUnclosed is the fault of a quote that runs to the end of the file.
+var ErrUnclosed = errors.New("a quote is never closed; close it, double it if it is part of the value, or give --quote")
+
+func (s *splitter) more() bool { return s.at < len(s.text) }
+
+// next reads a record, which is valid until the following call.
+func (s *splitter) next() error {
+	text, at := s.text, s.at
+	s.start, s.cells, s.unescaped, s.hasSpaced, s.hasTight = at, s.cells[:0], s.unescaped[:0], false, false
+	bare := spelling.Bare
+	if s.isSheet {
+		bare = spelling.Exact
+	}
+	for ; ; at++ {
+		if s.padded {
+			at = s.skipPadding(at)
+		}
+		if at < len(text) && text[at] == s.mark && s.mark != 0 {
+			var err error
+			if at, err = s.addQuoted(at + 1); err != nil {
+				return err
+			}
+		} else {
+			end := endOfBare(text, at, s.Delimiter)
+			cell := Cell{text[at:end], bare}
+			if at = end; s.padded {
+				cell.Text = bytes.TrimRight(cell.Text, " ")
+			}
+			if len(cell.Text) == 0 {
+				cell.Origin = spelling.Bare
+			}
+			s.cells = append(s.cells, cell)
+		}
+		if at == len(text) || text[at] != s.Delimiter {
+			break
+		}
+		if len(s.cells) == maxCells {
+			return fmt.Errorf("it has more than %d values, and the limit is %d columns; split the file", maxCells, schema.MaxColumns)
+		}
+	}
+	if at+1 < len(text) && text[at] == '\r' && text[at+1] == '\n' {
+		at++
+	}
+	s.at = min(at+1, len(text))
+	return nil
+}
+
+func (s *splitter) skipSpaces(at int) int {
+	for at < len(s.text) && s.text[at] == ' ' && s.Delimiter != ' ' {
+		at++
+	}
+	return at
+}
+
+func (s *splitter) skipPadding(at int) int {
+	end := s.skipSpaces(at)
+	if len(s.cells) > 0 && end < len(s.text) && !s.endsCell(s.text[end]) {
+		s.hasSpaced, s.hasTight = s.hasSpaced || end > at, s.hasTight || end == at && s.text[end] != s.mark
+	}
+	return end
+}
+
+// endOfBare finds the next delimiter or line end, eight bytes at a time.
+func endOfBare(text []byte, at int, delimiter byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for delimiters := ones * uint64(delimiter); at+8 <= len(text); {
+		word := binary.LittleEndian.Uint64(text[at:])
+		same := word ^ delimiters
+		// The lowest mark is at the first byte that is the delimiter or no greater than CR.
+		marks := ((same-ones)&^same | (word-ones*('\r'+1))&^word) & highs
+		if marks == 0 {
+			at += 8
+			continue
+		}
+		at += bits.TrailingZeros64(marks) / 8
+		if c := text[at]; c == delimiter || c == '\n' || c == '\r' {
+			return at
+		}
+		at++
+	}
+	for at < len(text) && text[at] != delimiter && text[at] != '\n' && text[at] != '\r' {
+		at++
+	}
+	return at
+}
+
+func (s *splitter) addQuoted(start int) (end int, err error) {
+	closing, hasEscapes := s.closing(s.text, start)
+	if closing < 0 {
+		return 0, ErrUnclosed
+	}
+	if end = s.skipSpaces(closing + 1); end < len(s.text) && !s.endsCell(s.text[end]) {
+		return 0, fmt.Errorf("%.20q follows a closing quote; double a quote that is part of a value, or give --quote or --delimiter",
+			s.text[end:endOfBare(s.text, end, s.Delimiter)])
+	}
+	cell := Cell{s.text[start:closing], spelling.Quoted}
+	if hasEscapes {
+		before := len(s.unescaped)
+		s.unescaped = s.unescape(s.unescaped, cell.Text)
+		cell.Text = s.unescaped[before:]
+	}
+	if s.isSheet {
+		cell.Origin = spelling.Cell
+	} else if s.quotesAll {
+		cell.Origin = spelling.Bare
+	}
+	s.cells = append(s.cells, cell)
+	return end, nil
+}
+
+// isEmpty reports a cell with nothing in it but perhaps spaces.
+func (c Cell) isEmpty() bool { return len(spelling.Trim(c.Text)) == 0 }
+
+// isBlank reports a record that holds nothing, not even "".
+func isBlank(cells []Cell) bool {
+	for _, c := range cells {
+		if c.Origin == spelling.Quoted || !c.isEmpty() {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,247 @@
+package spelling
+
+import (
+	"bytes"
+	"cmp"
+
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/schema"
+)
+
+// signs are what values show of the way that their file is written.
+type signs uint32
+
+const (
+	decimalPoint signs = 1 << iota
+	decimalComma
+	pointGroups // points set off thousands
+	sawDayFirst
+	sawMonthFirst
+	sawY
+	sawN
+	sawT
+	sawF
+	bareEmpty
+	quotedEmpty
+	bareValue
+	notJustQuoted // a value other than a plain number or bool in quotes
+	notCode       // a value other than two capital letters
+	declaredText  // a JSON string
+	tooNarrow     // a value that the known type cannot hold
+)
+
+// Clues gathers what the values of one column of one file show.
+type Clues struct {
+	// Known is the column's type, if it has one already.
+	Known *schema.Type
+
+	guess          scalar.Guess
+	byMark         [2]scalar.Guess // the values that read differently with a decimal point and a decimal comma
+	signs          signs
+	nulls          nullSet // the usual ones that it holds with no quotes
+	values         int64   // that are not null
+	typed, untyped int64   // among those looked at
+	odd            string  // the first untyped value
+}
+
+// Observer adds values to Clues. It is for one goroutine.
+type Observer struct {
+	Rules *Rules
+
+	numbers     readings
+	text, value []byte
+}
+
+// Add takes in one value.
+func (o *Observer) Add(c *Clues, text []byte, origin Origin) {
+	const patience = 16
+	isText := c.untyped > c.typed+patience
+	if isText && len(text) > longestNull && o.Rules.nulls == nil { // most values of most files end here
+		c.values++
+		c.signs |= notCode
+		return
+	}
+	if text = Trim(text); o.isNull(c, text, origin) {
+		return
+	}
+	if c.values++; len(text) != 2 || text[0]-'A' >= 26 || text[1]-'A' >= 26 {
+		c.signs |= notCode
+	}
+	if origin == Bare || origin == Exact {
+		c.signs |= bareValue | notJustQuoted
+	}
+	switch {
+	case isText:
+	case o.addTyped(c, text, origin):
+		c.typed++
+	default:
+		if c.guess.AddString(); c.untyped == 0 {
+			c.odd = string(text[:min(len(text), 40)])
+		}
+		c.untyped++
+	}
+}
+
+func (o *Observer) isNull(c *Clues, text []byte, origin Origin) bool {
+	if len(text) > 0 && o.Rules.nulls != nil {
+		return o.Rules.IsNull(text)
+	}
+	null := usualNull(text)
+	switch {
+	case null == emptyText && origin == Quoted:
+		c.signs |= quotedEmpty
+	case null == emptyText && origin == Bare:
+		c.signs |= bareEmpty
+	case origin == Bare:
+		c.nulls |= null
+	}
+	return null != 0
+}
+
+// addTyped adds a value that is not just words.
+func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) bool {
+	if origin == Exact {
+		if bytes.HasSuffix(text, []byte("ms")) {
+			c.guess.AddDuration()
+			return true
+		}
+		return o.Rules.zone != nil && o.addStamp(c, text) || o.addCanonical(c, &c.guess, text, false) != scalar.Words
+	}
+	// JSON has no other way to write NaN and the infinities.
+	if origin == String && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
+		c.signs |= declaredText
+	}
+	if (o.Rules.pattern != nil || o.Rules.zone != nil) && o.addStamp(c, text) {
+		return true
+	}
+	if IsPlainNumber(text) {
+		switch o.addCanonical(c, &c.guess, text, false) {
+		case scalar.Number:
+			if c.signs&decimalPoint == 0 && bytes.IndexByte(text, '.') >= 0 {
+				c.signs |= decimalPoint
+			}
+			return true
+		case scalar.Truth:
+			return true
+		case scalar.Clock:
+			c.signs |= notJustQuoted
+			return true
+		}
+	}
+	if o.addNumber(c, text) {
+		if !bytes.Equal(text, o.numbers.point.canonical) {
+			c.signs |= notJustQuoted
+		}
+		return true
+	}
+	if canonical, sign := respellTruth(text); canonical != nil {
+		c.signs |= sign | notJustQuoted
+		return o.addCanonical(c, &c.guess, canonical, sign != 0) != scalar.Words
+	}
+	return o.addStamp(c, text)
+}
+
+func (o *Observer) addCanonical(c *Clues, to *scalar.Guess, text []byte, isDoubtful bool) (family scalar.Family) {
+	if isDoubtful {
+		family = to.AddDoubtful(text)
+	} else {
+		family = to.Add(text)
+	}
+	if c.Known != nil && family != scalar.Words && to == &c.guess {
+		o.checkFit(c, text)
+	}
+	return family
+}
+
+func (o *Observer) checkFit(c *Clues, canonical []byte) {
+	var err error
+	if o.value, err = scalar.Parse(o.value[:0], c.Known, canonical); err == scalar.ErrRange || err == scalar.ErrDigits { //nolint:errorlint // never wrapped
+		c.signs |= tooNarrow
+	}
+}
+
+func (o *Observer) addNumber(c *Clues, text []byte) bool {
+	o.numbers.read(text)
+	if o.numbers.differ() {
+		if c.Known != nil {
+			o.checkFit(c, o.numbers.with(o.Rules.mark).canonical)
+		}
+		o.addCanonical(c, &c.byMark[0], o.numbers.point.canonical, false)
+		return o.addCanonical(c, &c.byMark[1], o.numbers.comma.canonical, false) != scalar.Words
+	}
+	n, sign := o.numbers.only()
+	if n.canonical == nil || o.addCanonical(c, &c.guess, n.canonical, n.isDoubtful()) != scalar.Number {
+		return false
+	}
+	c.signs |= sign
+	return true
+}
+
+func (o *Observer) addStamp(c *Clues, text []byte) bool {
+	t, ok := o.Rules.scanStamp(text)
+	// 1.2.26 is more likely a version, and 12-11-10 a code.
+	if !ok || t.swappable && t.shortYear && t.separator != "/" && o.Rules.order == unknownOrder {
+		return false
+	}
+	sign, zone, arrangement := t.sign(), o.Rules.zone, o.Rules.order
+	if arrangement == unknownOrder && t.month > 12 {
+		arrangement = monthFirst
+	}
+	if t.arrange(arrangement); zone != nil && t.hasDate && t.hasTime {
+		t.zoned = true // which instant it is makes no difference to the type
+	}
+	var err error
+	if o.text, err = t.appendTo(o.text[:0], nil); err != nil {
+		return false
+	}
+	c.signs |= sign | notJustQuoted
+	return o.addCanonical(c, &c.guess, o.text, !t.hasDate && !t.hasSeconds) != scalar.Words
+}
+
+func (r *Rules) scanStamp(text []byte) (stamp, bool) {
+	if t, ok := r.pattern.scan(text); ok {
+		return t, true
+	}
+	return scanStamp(text)
+}
+
+// Family returns the sort of thing that a text spells by itself.
+func (o *Observer) Family(text []byte, origin Origin) scalar.Family {
+	var c Clues
+	o.Add(&c, text, origin)
+	c.guess.Merge(&c.byMark[0])
+	switch kind := c.guess.Type().Kind; {
+	case kind == schema.Bool:
+		return scalar.Truth
+	case isNumeric(kind):
+		return scalar.Number
+	case kind == schema.String || kind == schema.Null:
+		return scalar.Words
+	}
+	return scalar.Clock
+}
+
+func isNumeric(kind schema.Kind) bool {
+	return kind.IsInteger() || kind.IsFloat() || kind == schema.Decimal
+}
+
+// Merge takes in the clues from later rows of the column.
+func (c *Clues) Merge(later *Clues) {
+	c.guess.Merge(&later.guess)
+	c.byMark[0].Merge(&later.byMark[0])
+	c.byMark[1].Merge(&later.byMark[1])
+	c.signs, c.nulls, c.odd = c.signs|later.signs, c.nulls|later.nulls, cmp.Or(c.odd, later.odd)
+	c.values, c.typed, c.untyped = c.values+later.values, c.typed+later.typed, c.untyped+later.untyped
+}
+
+// Values returns how many values are not null.
+func (c *Clues) Values() int64 { return c.values }
+
+// LooksTyped reports that most values are more than words, and the format does not say that they are strings.
+func (c *Clues) LooksTyped() bool { return 2*c.typed > c.values && c.signs&declaredText == 0 }
+
+// Odd returns the first value that is only words, or "".
+func (c *Clues) Odd() string { return c.odd }
+
+// Outgrows reports whether a value is too great or too fine for the known type.
+func (c *Clues) Outgrows() bool { return c.signs&tooNarrow != 0 }

@@ -1,0 +1,99 @@
+package spelling
+
+import (
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/schema"
+)
+
+// Habits are how one file writes its values, as its typed columns show.
+type Habits struct {
+	Rules *Rules
+	// Delimiter is 0 if the file has none. Semicolons hint at a decimal comma, and commas against it.
+	Delimiter byte
+
+	signs signs
+	nulls nullSet
+}
+
+// IsText reports whether any text is a value of the kind, so that none need mean null.
+func IsText(kind schema.Kind) bool { return kind == schema.String || kind == schema.Binary }
+
+// Add takes in a column that is read as some kind.
+func (h *Habits) Add(c *Clues, kind schema.Kind) {
+	h.signs |= c.signs & (bareEmpty | bareValue)
+	if !IsText(kind) && kind != schema.Null {
+		h.signs, h.nulls = h.signs|c.signs, h.nulls|c.nulls
+	}
+}
+
+// either returns the pair of signs as the column shows them, or if it shows neither, as the file does.
+func (h *Habits) either(c *Clues, pair signs) signs {
+	if c.signs&pair != 0 {
+		return c.signs & pair
+	}
+	return h.signs & pair
+}
+
+// Style returns how to read a column.
+func (h *Habits) Style(c *Clues) Style {
+	s := Style{rules: h.Rules, mark: h.Rules.mark, order: h.Rules.order, textNulls: backslashN | h.nulls}
+	switch marks := h.either(c, decimalPoint|decimalComma); {
+	case s.mark != 0:
+		s.trustsPoint = true
+	case marks == decimalPoint:
+		s.mark, s.trustsPoint = '.', true
+	case marks == decimalComma:
+		s.mark, s.trustsPoint = ',', (h.signs|c.signs)&pointGroups != 0
+	case marks == 0:
+		s.trustsPoint = h.Delimiter != ';'
+	}
+	if s.order == unknownOrder {
+		s.order = map[signs]order{sawDayFirst: dayFirst, sawMonthFirst: monthFirst, sawDayFirst | sawMonthFirst: mixedOrder}[h.either(c, sawDayFirst|sawMonthFirst)]
+	}
+	if h.signs&(quotedEmpty|bareEmpty) == quotedEmpty {
+		s.textNulls |= emptyText
+	}
+	if c.values > 0 && c.signs&notCode == 0 {
+		s.textNulls &^= namibia
+	}
+	if h.Rules.nulls != nil {
+		s.textNulls = 0
+	}
+	s.heldNulls = c.nulls
+	return s
+}
+
+// Guess returns the types that hold a column.
+func (h *Habits) Guess(c *Clues) scalar.Guess {
+	g, style := c.guess, h.Style(c)
+	if style.mark == ',' {
+		g.Merge(&c.byMark[1])
+	} else {
+		g.Merge(&c.byMark[0])
+	}
+	has := func(all signs) bool { return c.signs&all == all }
+	if has(sawY|sawN) || has(sawT|sawF) || has(pointGroups) && (h.Rules.mark == ',' || h.signs&decimalComma != 0) {
+		g.Trust()
+	}
+	marks := c.signs & (decimalPoint | decimalComma)
+	switch {
+	case c.Known != nil:
+	case has(declaredText), marks == decimalPoint|decimalComma,
+		marks == decimalPoint && h.Rules.mark == ',', marks == decimalComma && h.Rules.mark == '.',
+		marks == decimalComma && h.Rules.mark == 0 && h.Delimiter == ',' && h.signs&decimalPoint != 0, // a list, like "3,14"
+		c.values > 0 && !has(notJustQuoted) && h.signs&bareValue != 0:                                 // the file quotes only its text
+		g.AddString()
+	}
+	return g
+}
+
+// Type returns the type of a guess, in the user's zone if there is one that a table can have.
+func (r *Rules) Type(g *scalar.Guess) schema.Type {
+	t := g.Type()
+	if t.Zone != "" && r.zone != nil {
+		if _, err := schema.Parse("t timestamp(us, " + r.zone.String() + ")"); err == nil {
+			t.Zone = r.zone.String()
+		}
+	}
+	return t
+}

@@ -1,0 +1,110 @@
+package spelling
+
+import "bytes"
+
+// number is a text read with one decimal mark.
+type number struct {
+	canonical   []byte // nil if it is no number with that mark
+	grouping    string // what sets off its thousands
+	hasFraction bool
+	oddMinus    bool // brackets, or a minus behind it
+}
+
+// isDoubtful reports a spelling that phone numbers, addresses and footnotes have too.
+func (n number) isDoubtful() bool {
+	return n.oddMinus || !n.hasFraction && (n.grouping == " " || n.grouping == ".")
+}
+
+func otherMark(mark byte) string {
+	if mark == '.' {
+		return ","
+	}
+	return "."
+}
+
+// respellNumber reads a text with a decimal mark, using the memory of buffer.
+func respellNumber(buffer, text []byte, mark byte) (n number) {
+	out := buffer[:0]
+	if last := len(text) - 1; last > 1 && text[0] == '(' && text[last] == ')' {
+		out, text, n.oddMinus = append(out, '-'), text[1:last], true
+	} else if last > 0 && text[last] == '-' {
+		out, text, n.oddMinus = append(out, '-'), text[:last], true
+	}
+	s := scanner{text}
+	switch sign := s.take("-", "\u2212", "+"); {
+	case sign == "":
+	case n.oddMinus:
+		return number{}
+	case sign == "+":
+		out = append(out, '+')
+	default:
+		out = append(out, '-')
+	}
+
+	whole := s.digits()
+	out = append(out, whole...)
+	for len(whole) > 0 && len(whole) <= 3 && whole[0] != '0' {
+		grouping := s.take(otherMark(mark), " ", "\u00a0", "\u202f", "\u2009", "'", "\u2019")
+		if grouping == "" {
+			break
+		}
+		group := s.digits()
+		if len(group) != 3 || n.grouping != "" && n.grouping != grouping {
+			return number{}
+		}
+		out, n.grouping = append(out, group...), grouping
+	}
+	if n.hasFraction = s.peek() == mark; n.hasFraction {
+		s.rest = s.rest[1:]
+		fraction := s.digits()
+		if out = append(append(out, '.'), fraction...); len(fraction) == 0 {
+			return number{}
+		}
+	} else if len(whole) == 0 {
+		return number{}
+	}
+	if len(s.rest) > 0 && (s.rest[0]|0x20 != 'e' || n.grouping != "") {
+		return number{}
+	}
+	n.canonical = append(out, s.rest...) // scalar judges an exponent
+	return n
+}
+
+// readings are a text's numbers with either mark.
+type readings struct {
+	point, comma number
+	buffers      [2][]byte
+}
+
+func (r *readings) read(text []byte) {
+	for i, mark := range []byte{'.', ','} {
+		if cap(r.buffers[i]) <= len(text) {
+			r.buffers[i] = make([]byte, 2*len(text)+1)
+		}
+		*r.with(mark) = respellNumber(r.buffers[i], text, mark)
+	}
+}
+
+func (r *readings) with(mark byte) *number {
+	if mark == ',' {
+		return &r.comma
+	}
+	return &r.point
+}
+
+func (r *readings) differ() bool {
+	return r.point.canonical != nil && r.comma.canonical != nil && !bytes.Equal(r.point.canonical, r.comma.canonical)
+}
+
+// only returns the one number that the text can be, and what it shows of the file's mark.
+func (r *readings) only() (number, signs) {
+	switch {
+	case r.comma.canonical == nil:
+		return r.point, decimalPoint
+	case r.point.canonical != nil:
+		return r.point, 0
+	case r.comma.grouping == ".":
+		return r.comma, decimalComma | pointGroups
+	}
+	return r.comma, decimalComma
+}

@@ -1,0 +1,149 @@
+// Package spelling reads values as people and spreadsheets write them: 1.234,5, 3 Apr 2026, yes, N/A.
+//
+// It rewrites each as package scalar spells it, so nothing is rounded. Where a text can mean
+// two things, the other values of its column settle it, or else those of its file. If they do not,
+// it is refused with the option that would: nothing is guessed, and the machine's locale plays no part.
+package spelling
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Origin is how a file holds a value, which limits what it can mean.
+type Origin uint8
+
+// The origins.
+const (
+	Bare   Origin = iota // in CSV, with no quotes that mean anything
+	Quoted               // in CSV
+	Cell                 // a spreadsheet's text
+	String               // of JSON
+	Exact                // typed by its format, and already as scalar spells it
+)
+
+// Rules are what the user has settled. The zero value settles nothing.
+type Rules struct {
+	mark    byte // the decimal mark
+	order   order
+	pattern pattern
+	zone    *time.Location
+	nulls   []string // if not nil, they replace the usual ones
+}
+
+// SetDecimal names the decimal mark.
+func (r *Rules) SetDecimal(mark string) error {
+	switch strings.ToLower(mark) {
+	case ".", "point", "dot":
+		r.mark = '.'
+	case ",", "comma":
+		r.mark = ','
+	default:
+		return fmt.Errorf("%q is not a decimal mark; use . or ,", mark)
+	}
+	return nil
+}
+
+// SetTimezone names the zone of timestamps that have none.
+func (r *Rules) SetTimezone(name string) (err error) {
+	if at, err := time.Parse("-07:00", name); err == nil {
+		_, offset := at.Zone()
+		r.zone = time.FixedZone(name, offset)
+		return nil
+	}
+	if r.zone, err = time.LoadLocation(name); err != nil || name == "Local" {
+		return fmt.Errorf("%q is not a time zone; use a name like Europe/Berlin or UTC, or an offset like +05:30", name)
+	}
+	return nil
+}
+
+// SetNulls names the texts that mean null.
+func (r *Rules) SetNulls(texts []string) { r.nulls = texts }
+
+// IsNull reports whether a text means null where it cannot be text.
+func (r *Rules) IsNull(text []byte) bool {
+	if r.nulls == nil || len(text) == 0 {
+		return usualNull(text) != 0
+	}
+	return slices.Contains(r.nulls, string(text))
+}
+
+// KeepsEmptyRows reports whether the user has named the empty text as a null, so that a row of them is a row.
+func (r *Rules) KeepsEmptyRows() bool { return slices.Contains(r.nulls, "") }
+
+// AllowPlain reports whether a text that is plain, and that scalar can parse, means just that.
+func (r *Rules) AllowPlain() bool { return r.mark != ',' && r.pattern == nil && r.nulls == nil }
+
+// IsPlainNumber is false for a text that may be like 1.234, whose point may set off thousands.
+func IsPlainNumber(text []byte) bool {
+	return len(text) < len("1.234") || len(text) > len("-123.456") || text[len(text)-4] != '.'
+}
+
+// IsPlainText is false for a text that may mean null.
+func IsPlainText(text []byte) bool { return len(text) > longestNull || usualNull(text) == 0 }
+
+// Trim drops the spaces around a text, no-break ones too.
+func Trim(text []byte) []byte {
+	if n := len(text); n > 0 && text[0]-'!' <= '~'-'!' && text[n-1]-'!' <= '~'-'!' {
+		return text
+	}
+	return bytes.TrimFunc(text, unicode.IsSpace)
+}
+
+// scanner reads a text from the left.
+type scanner struct{ rest []byte }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func (s *scanner) peek() byte {
+	if len(s.rest) == 0 {
+		return 0
+	}
+	return s.rest[0]
+}
+
+// take passes the first of some texts that comes next, and returns it.
+func (s *scanner) take(texts ...string) string {
+	for _, text := range texts {
+		if len(s.rest) >= len(text) && string(s.rest[:len(text)]) == text {
+			s.rest = s.rest[len(text):]
+			return text
+		}
+	}
+	return ""
+}
+
+func (s *scanner) span(limit int, belongs func(byte) bool) (taken []byte) {
+	n := 0
+	for n < min(limit, len(s.rest)) && belongs(s.rest[n]) {
+		n++
+	}
+	taken, s.rest = s.rest[:n], s.rest[n:]
+	return taken
+}
+
+func (s *scanner) digits() []byte { return s.span(len(s.rest), isDigit) }
+
+func (s *scanner) letters() []byte {
+	return s.span(len(s.rest), func(c byte) bool { return (c|0x20)-'a' < 26 })
+}
+
+// number reads up to limit digits, and returns how many there were.
+func (s *scanner) number(limit int) (n, length int) {
+	digits := s.span(limit, isDigit)
+	for _, c := range digits {
+		n = n*10 + int(c-'0')
+	}
+	return n, len(digits)
+}
+
+func (s *scanner) spaces() (found bool) {
+	for s.take(" ", "\u00a0", "\u202f") != "" {
+		found = true
+	}
+	return found
+}

@@ -1,0 +1,96 @@
+package textio
+
+import (
+	"bytes"
+	"fmt"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/delimited"
+	"lakefs-mount/internal/spelling"
+)
+
+type csvCutter struct{ *delimited.Dialect }
+
+func (c csvCutter) cut(text []byte, isLast bool) (int, error) {
+	if isLast {
+		return len(text), nil
+	}
+	return c.Cut(text), nil
+}
+
+func (c csvCutter) diagnose(text []byte) error {
+	if !bytes.ContainsAny(text[:len(text)-1], "\r\n") {
+		return nil
+	}
+	return fmt.Errorf("within the limit of %d MiB for a record, %w", maxRecordBytes>>20, delimited.ErrUnclosed)
+}
+
+// matchHeader returns, for each column of the table, its cell or -1.
+func matchHeader(names []string, target Target) ([]int, error) {
+	table := target.Layout.Schema
+	cells, index := make([]int, len(table.Fields)), table.Index()
+	for column := range cells {
+		cells[column] = -1
+	}
+	for i, name := range names {
+		if column := index.Find(name); column >= 0 {
+			cells[column] = i
+		} else if name != "" {
+			return nil, convert.UnknownColumn(name)
+		}
+	}
+	for column, f := range table.Fields {
+		if _, hasDefault := target.Defaults[column]; cells[column] < 0 && f.Required && !hasDefault && len(names) > 0 {
+			return nil, convert.MissingColumn(f.Name)
+		}
+	}
+	return cells, nil
+}
+
+// eachRecord calls visit with the cells of each row in a block.
+func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int) error) (*delimited.Rows, error) {
+	records := f.header.Rows(b.text, b.firstLine)
+	records.KeepsEmpty = f.Options.rules.KeepsEmptyRows()
+	for {
+		cells, err := records.Next()
+		if cells == nil {
+			return records, err
+		}
+		if err := visit(cells, records.Size()); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (f *File) parseCSV(b *block, cellOf []int, rows *rowBuilder) error {
+	nested := jsonShredder{rows: rows}
+	records, err := f.eachRecord(b, func(cells []delimited.Cell, size int) (err error) {
+		rows.startRow()
+		for column, i := range cellOf {
+			switch n := &rows.Layout.Columns[column]; {
+			case i < 0:
+				err = rows.absent(column)
+			case n.Children == nil:
+				err = rows.scalar(n, 0, cells[i].Text, cells[i].Origin)
+			default:
+				err = f.nestedCell(&nested, n, cells[i])
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return rows.endRow(size)
+	})
+	if err != nil || records.Dropped == 0 && !records.SawIndex {
+		return err
+	}
+	return rows.yield(piece{dropped: records.Dropped, sawIndex: records.SawIndex})
+}
+
+func (f *File) nestedCell(nested *jsonShredder, n *batch.Node, c delimited.Cell) error {
+	if f.Options.rules.IsNull(spelling.Trim(c.Text)) {
+		return nested.rows.null(n, 0)
+	}
+	return nested.cell(n, c.Text)
+}

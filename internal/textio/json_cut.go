@@ -1,0 +1,104 @@
+package textio
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// jsonCutter finds the objects of a JSON text: those of an array, or one after another as in JSON Lines.
+// It checks what stands between them, and leaves the rest to the parser.
+type jsonCutter struct{ inArray bool }
+
+func (c *jsonCutter) cut(text []byte, isLast bool) (end int, err error) {
+	for end < len(text) {
+		switch b := text[end]; {
+		case b == '{':
+			length := objectLength(text[end:])
+			if length == 0 && isLast {
+				return len(text), nil // the parser says what is wrong with it
+			} else if length == 0 {
+				return end, nil
+			}
+			end += length
+			continue
+		case b == '\r' && end == len(text)-1 && !isLast: // a line's end stays in one block
+			return end, nil
+		case b == ' ', b == '\t', b == '\r', b == '\n', b == ',':
+		case b == '[' && !c.inArray, b == ']' && c.inArray:
+			c.inArray = !c.inArray
+		default:
+			return end, fmt.Errorf("%.20q is not an object; the file must hold objects, on lines of their own or in one array", text[end:])
+		}
+		end++
+	}
+	if isLast && c.inArray {
+		err = errors.New("the array is never closed, so the file is cut short; get it again")
+	}
+	return end, err
+}
+
+// objectLength returns the length of the object that starts a text, or 0 if that does not end.
+func objectLength(text []byte) int {
+	depth := 0
+	for at := 0; at < len(text); at++ {
+		switch text[at] {
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth == 0 {
+				return at + 1
+			}
+		case '"':
+			at = endOfString(text, at)
+		}
+	}
+	return 0
+}
+
+// endOfString returns the quote that closes the one at some place, or a place past the text.
+func endOfString(text []byte, at int) int {
+	for at++; at < len(text) && text[at] != '"'; at++ {
+		if text[at] == '\\' {
+			at++
+		}
+	}
+	return at
+}
+
+func (c *jsonCutter) diagnose(text []byte) error {
+	var s jsonScanner
+	s.reset(quoteNonFinite(text))
+	if err := s.decoder.SkipValue(); !errors.Is(err, io.ErrUnexpectedEOF) {
+		s.check(err)
+	}
+	return s.err
+}
+
+// quoteNonFinite makes strings of the NaN and Infinity that Python writes, although JSON has no such words.
+func quoteNonFinite(text []byte) []byte {
+	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+		return text
+	}
+	var out []byte
+	copied := 0
+	for at := 0; at < len(text); at++ {
+		if text[at] == '"' {
+			at = endOfString(text, at)
+			continue
+		}
+		for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
+			if text[at] == word[0] && bytes.HasPrefix(text[at:], []byte(word)) {
+				out = append(append(out, text[copied:at]...), `"`+word+`"`...)
+				at += len(word) - 1
+				copied = at + 1
+				break
+			}
+		}
+	}
+	if out == nil {
+		return text
+	}
+	return append(out, text[copied:]...)
+}

@@ -1,0 +1,76 @@
+package textio
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakefs-mount/internal/delimited"
+	"lakefs-mount/internal/spelling"
+	"lakefs-mount/internal/unpack"
+)
+
+// Options settle what cannot be told from a file. The zero value settles nothing.
+type Options struct {
+	hints   delimited.Hints
+	rules   spelling.Rules
+	charset unpack.Charset
+	sheet   string
+}
+
+// setters are by the name of a flag, which is also that of a table option.
+var setters = map[string]func(o *Options, value string) error{
+	"delimiter": func(o *Options, value string) (err error) {
+		o.hints.Delimiter, err = delimited.ParseDelimiter(value)
+		return err
+	},
+	"quote": func(o *Options, value string) (err error) {
+		o.hints.Quoting, err = delimited.ParseQuoting(value)
+		return err
+	},
+	"header": (*Options).setHeader,
+	"sheet": func(o *Options, value string) error {
+		o.sheet = value
+		return nil
+	},
+	"encoding":    func(o *Options, value string) error { return o.charset.Set(value) },
+	"decimal":     func(o *Options, value string) error { return o.rules.SetDecimal(value) },
+	"date-format": func(o *Options, value string) error { return o.rules.SetDateFormat(value) },
+	"timezone":    func(o *Options, value string) error { return o.rules.SetTimezone(value) },
+	"null": func(o *Options, value string) error {
+		o.rules.SetNulls(strings.Split(value, ","))
+		return nil
+	},
+}
+
+// OptionNames returns the names that NewOptions takes.
+func OptionNames() []string { return slices.Sorted(maps.Keys(setters)) }
+
+func (o *Options) setHeader(value string) error {
+	if strings.EqualFold(value, "none") {
+		o.hints.HeaderLine = delimited.NoHeader
+		return nil
+	}
+	line, err := strconv.ParseUint(value, 10, 16)
+	if o.hints.HeaderLine = int(line); err != nil || line == 0 {
+		return fmt.Errorf("%q is not a line's number; count from 1, or use none", value)
+	}
+	return nil
+}
+
+// NewOptions takes each option from those given by name, or else from those that a table stores.
+func NewOptions(given, stored map[string]string) (*Options, error) {
+	o := new(Options)
+	o.charset.YieldsToUTF8 = given["encoding"] == ""
+	for _, name := range OptionNames() {
+		if value := cmp.Or(given[name], stored[name]); value != "" {
+			if err := setters[name](o, value); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return o, nil
+}

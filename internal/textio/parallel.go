@@ -1,0 +1,87 @@
+package textio
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// errStopped ends the work on a block whose results are no longer wanted.
+var errStopped = errors.New("stopped")
+
+type job[Result any] struct {
+	results chan Result
+	weight  int64
+	err     error // set before results is closed
+}
+
+// eachBlock runs parse on several blocks at once. It passes whatever that yields
+// to use, in the order of the text, and stops at the first error in that order.
+func eachBlock[Result any](f *File, progress func(int64), parse func(b *block, yield func(Result) error) error, use func(Result) error) error {
+	const maxCores, budgetBytes, resultsAhead = 8, 16 << 20, 2
+	blocks, done, err := f.blocks(progress)
+	if err != nil {
+		return err
+	}
+	defer done()
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(context.Background()) // the caller's context stops the reads
+	defer stop()
+	budget, queue := semaphore.NewWeighted(budgetBytes), make(chan *job[Result], 2*min(runtime.GOMAXPROCS(0), maxCores))
+
+	running.Go(func() {
+		defer close(queue)
+		for {
+			b, err := blocks.next()
+			if b == nil && err == nil {
+				return
+			}
+			j := &job[Result]{results: make(chan Result, resultsAhead), err: err}
+			if err != nil {
+				close(j.results)
+				_ = send(ctx, queue, j) // if it is not wanted, an earlier error is
+				return
+			}
+			if j.weight = int64(min(len(b.text), budgetBytes)); budget.Acquire(ctx, j.weight) != nil || send(ctx, queue, j) != nil {
+				return
+			}
+			running.Go(func() {
+				defer close(j.results)
+				defer b.release()
+				if j.err = b.checkEncoding(); j.err == nil {
+					j.err = parse(b, func(result Result) error { return send(ctx, j.results, result) })
+				}
+			})
+			// With the budget spent, as a very long record does, not even the next block is read.
+			if budget.Acquire(ctx, 1) != nil {
+				return
+			}
+			budget.Release(1)
+		}
+	})
+
+	for j := range queue {
+		for result := range j.results {
+			if err := use(result); err != nil {
+				return err
+			}
+		}
+		if budget.Release(j.weight); j.err != nil {
+			return j.err
+		}
+	}
+	return nil
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) error {
+	select {
+	case to <- value:
+		return nil
+	case <-ctx.Done():
+		return errStopped
+	}
+}

@@ -1,0 +1,95 @@
+package textio
+
+import (
+	"errors"
+	"sync"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spelling"
+)
+
+// Target is the table that a file's rows are read as.
+type Target struct {
+	Layout *batch.Layout
+	// Defaults holds, by position, the values of columns that the file may lack, or nil for null.
+	Defaults map[int][]byte
+	// Survey is that of the file, if there is one already.
+	Survey *Survey
+}
+
+// reading is what the parsers of one file's blocks share.
+type reading struct {
+	Target
+	allowsPlain bool
+	leaves      []leaf
+	styles      func() ([]spelling.Style, error) // by leaf
+	batches     sync.Pool
+}
+
+type leaf struct {
+	parse  scalar.Parser // nil unless values have one width
+	isText bool
+	isUTF8 bool
+}
+
+// piece is some rows of a block, or else the number of empty rows that the block had.
+type piece struct {
+	rows     *batch.Batch
+	dropped  int64
+	sawIndex bool
+}
+
+// Read calls emit with the file's rows, in batches that are valid during the call.
+func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
+	r := &reading{Target: target, allowsPlain: f.Options.rules.AllowPlain()}
+	for i := range target.Layout.Leaves {
+		r.leaves = append(r.leaves, newLeaf(&target.Layout.Leaves[i].Field.Type))
+	}
+	r.styles = sync.OnceValues(func() ([]spelling.Style, error) { return f.styles(target) })
+	parse := parseJSON
+	if f.header != nil {
+		cells, err := matchHeader(f.header.Names, target)
+		if err != nil {
+			return &ColumnsError{Err: err}
+		}
+		parse = func(b *block, rows *rowBuilder) error { return f.parseCSV(b, cells, rows) }
+	}
+
+	var rowsBefore, dropped int64
+	var emitErr error
+	err := eachBlock(f, f.Progress, func(b *block, yield func(piece) error) error {
+		rows := r.newRowBuilder(yield)
+		if err := parse(b, rows); err != nil {
+			return err
+		}
+		return rows.flush()
+	}, func(p piece) error {
+		if dropped += p.dropped; p.sawIndex {
+			f.notice("has numbers with no name in its first column, like the index that pandas writes, and they are left out; to keep them, name the column")
+		}
+		if p.rows != nil {
+			rowsBefore += int64(p.rows.Rows)
+			emitErr = emit(p.rows)
+			r.batches.Put(p.rows)
+		}
+		return emitErr
+	})
+	if err == nil && dropped > 0 {
+		f.notice("has %d empty rows, which are passed over; with --null '' they are rows of nulls", dropped)
+	}
+	if emitErr == nil {
+		placeFault(err, rowsBefore)
+	}
+	return err
+}
+
+// placeFault makes a row's number count from the file's start, and not from that of its batch.
+func placeFault(err error, rowsBefore int64) {
+	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
+		fault.Row += rowsBefore
+	} else if fault, isOfKey := errors.AsType[*ColumnsError](err); isOfKey {
+		fault.Row += rowsBefore
+	}
+}

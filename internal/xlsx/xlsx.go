@@ -1,0 +1,134 @@
+// Package xlsx reads the cells of an Excel workbook, a row at a time.
+//
+// A cell gives its stored value, not what its format shows, except that a number with a date's
+// format is a date. A damaged or unfinished sheet is an error and never a shorter one, which is why
+// this is not excelize: its streaming reader drops XML errors, and does not tell a cell's type.
+package xlsx
+
+import (
+	"archive/zip"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+)
+
+// Workbook is an open file. It ends with Close. Its sheets may be read at once.
+type Workbook struct {
+	Sheets []Sheet
+
+	parts   map[string]*zip.File
+	is1904  bool
+	formats []format // by style
+	strings sharedStrings
+}
+
+// Sheet is a worksheet.
+type Sheet struct {
+	Name   string
+	Hidden bool
+	part   string
+}
+
+// Open reads all that the sheets of a workbook share. Text that does not fit in memory goes into scratchDir.
+func Open(file io.ReaderAt, size int64, scratchDir string) (*Workbook, error) {
+	archive, err := zip.NewReader(file, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no path is used as one
+		if isCompoundFile(file) {
+			return nil, errors.New("it is an old (xls) or encrypted Excel file; save it as xlsx with no password")
+		}
+		return nil, damaged(err)
+	}
+	w := &Workbook{parts: map[string]*zip.File{}, strings: sharedStrings{dir: scratchDir}}
+	for _, part := range archive.File {
+		w.parts[partName(part.Name)] = part
+	}
+	if err := w.readShared(); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+// Close frees the scratch space.
+func (w *Workbook) Close() { w.strings.close() }
+
+func isCompoundFile(file io.ReaderAt) bool {
+	var magic [4]byte
+	_, _ = file.ReadAt(magic[:], 0) // a short file is not one
+	return string(magic[:]) == "\xd0\xcf\x11\xe0"
+}
+
+func damaged(err error) error {
+	return errors.New("it is not a whole xlsx workbook (" + err.Error() + "); get or save it again")
+}
+
+func partName(name string) string {
+	return strings.ToLower(path.Clean("/" + strings.ReplaceAll(name, `\`, "/")))
+}
+
+type link struct{ kind, part string }
+
+// links returns the relationships of a part, by id.
+func (w *Workbook) links(part string) (map[string]link, error) {
+	links, dir := map[string]link{}, path.Dir(part)
+	err := w.eachElement(path.Join(dir, "_rels", strings.TrimPrefix(path.Base(part), "/")+".rels"), func(_ *document, e xml.StartElement) error {
+		target := attribute(e, "Target")
+		if !strings.HasPrefix(target, "/") {
+			target = path.Join(dir, target)
+		}
+		links[attribute(e, "Id")] = link{path.Base(attribute(e, "Type")), partName(target)}
+		return checkCount(len(links))
+	})
+	return links, err
+}
+
+func checkCount(entries int) error {
+	const limit = 1 << 17
+	if entries > limit {
+		return fmt.Errorf("it lists more than %d sheets or styles, which is the limit; save the sheet as CSV", limit)
+	}
+	return nil
+}
+
+func partOfKind(links map[string]link, kind string) (part string) {
+	for _, l := range links {
+		if l.kind == kind {
+			part = max(part, l.part)
+		}
+	}
+	return part
+}
+
+func (w *Workbook) readShared() error {
+	top, err := w.links("/")
+	if err != nil {
+		return err
+	}
+	book := partOfKind(top, "officeDocument")
+	links, err := w.links(book)
+	if err != nil {
+		return err
+	}
+	err = w.eachElement(book, func(_ *document, e xml.StartElement) error {
+		if system := attribute(e, "date1904"); e.Name.Local == "workbookPr" && (system == "1" || system == "true") {
+			w.is1904 = true
+		}
+		if l := links[attribute(e, "id")]; e.Name.Local == "sheet" && l.kind == "worksheet" {
+			w.Sheets = append(w.Sheets, Sheet{attribute(e, "name"), strings.HasSuffix(attribute(e, "state"), "idden"), l.part})
+		}
+		return checkCount(len(w.Sheets))
+	})
+	if part := partOfKind(links, "styles"); err == nil && part != "" {
+		err = w.readFormats(part)
+	}
+	if part := partOfKind(links, "sharedStrings"); err == nil && part != "" {
+		err = w.readStrings(part)
+	}
+	if err == nil && len(w.Sheets) == 0 {
+		err = damaged(errors.New("it has no sheets"))
+	}
+	return err
+}

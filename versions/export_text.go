@@ -1,0 +1,96 @@
+package versions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/textio"
+)
+
+// FormatParquet is the format of an export that is not text.
+const FormatParquet = "parquet"
+
+// TextFormats returns the formats in which rows can be written as text. "json" is one array.
+func TextFormats() []string {
+	return []string{string(textio.CSV), string(textio.TSV), string(textio.JSONLines), string(textio.JSON)}
+}
+
+// TextExportOptions are the options of Rows.WriteText.
+type TextExportOptions struct {
+	Format string // one of TextFormats
+	// EscapeFormulas puts an apostrophe before any text in CSV or TSV that a spreadsheet
+	// would run as a formula. Loading the file does not remove it.
+	EscapeFormulas bool
+	Progress       func(done, total int64) // in rows
+}
+
+func checkExport(format string, escapesFormulas bool) error {
+	if format != FormatParquet && !slices.Contains(TextFormats(), format) {
+		return fmt.Errorf("rows cannot be exported as %q; use %s or one of %s", format, FormatParquet, strings.Join(TextFormats(), ", "))
+	}
+	if escapesFormulas && format != string(textio.CSV) && format != string(textio.TSV) {
+		return fmt.Errorf("--escape-formulas is for csv and tsv, not %s; give one of those as --format, or leave it out", format)
+	}
+	return nil
+}
+
+// FormatFor returns the format in which Export writes rows to dest, or why the options cannot hold.
+func (o *ExportOptions) FormatFor(dest string) (string, error) {
+	format := cmp.Or(source.FormatOf("."+o.Format), o.Format, source.FormatOf(dest), FormatParquet)
+	return format, checkExport(format, o.EscapeFormulas)
+}
+
+// WriteText writes all the rows as text, verifying what it reads. Loading that into a table with the same schema gives the same rows.
+func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOptions) error {
+	if err := checkExport(options.Format, options.EscapeFormulas); err != nil {
+		return err
+	}
+	if options.Format == FormatParquet {
+		return errors.New("parquet is not text; use WriteParquet")
+	}
+	text := textio.NewWriter(w, r.shape.Layout, textio.Format(options.Format))
+	text.EscapesFormulas = options.EscapeFormulas
+	done, total := int64(0), r.Count()
+	err := r.scan(ctx, func(b *batch.Batch) error {
+		if done += int64(b.Rows); options.Progress != nil {
+			options.Progress(done, total)
+		}
+		return text.Write(b)
+	})
+	if err != nil {
+		return err
+	}
+	return text.Close()
+}
+
+func (l *Lake) exportText(ctx context.Context, from, dest string, options TextExportOptions) error {
+	rows, err := l.Rows(ctx, from)
+	if err != nil {
+		return err
+	}
+	return exportFile(dest, func(w io.Writer) (err error) {
+		var compressed io.WriteCloser
+		switch strings.ToLower(filepath.Ext(dest)) {
+		case ".gz", ".gzip":
+			compressed = gzip.NewWriter(w)
+		case ".zst", ".zstd":
+			if compressed, err = zstd.NewWriter(w); err != nil {
+				return err
+			}
+		default:
+			return rows.WriteText(ctx, w, options)
+		}
+		return cmp.Or(rows.WriteText(ctx, compressed, options), compressed.Close())
+	})
+}
