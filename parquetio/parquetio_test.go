@@ -62,7 +62,9 @@ func parseRows(t *testing.T, columns, jsonLines string) (*batch.Layout, *batch.B
 	t.Helper()
 	layout := batch.NewLayout(must(schema.Parse(columns)))
 	rows := layout.NewBatch()
-	if err := textio.Read(strings.NewReader(jsonLines), textio.JSONLines, layout, nil, func(b *batch.Batch) error { rows.Append(b); return nil }); err != nil {
+	text := io.NewSectionReader(strings.NewReader(jsonLines), 0, int64(len(jsonLines)))
+	file := must(textio.Open(textio.Source{Bytes: text, Format: textio.JSONLines, Options: new(textio.Options)}))
+	if err := file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }); err != nil {
 		t.Fatal(err)
 	}
 	return layout, rows

@@ -38,7 +38,7 @@ func (s *sniffer) findHeader(r *reading) {
 	}
 	fitting := func(fits func(int) bool) int {
 		for i, rec := range candidates {
-			if i > 0 && s.startsLikeData(rec) && !s.isNote(r, i) {
+			if i > 0 && s.startsLikeData(rec) {
 				break
 			}
 			if fits(i) && (!s.isNote(r, i) || !s.hasHeaderBelow(r, i)) {
@@ -137,16 +137,16 @@ func (s *sniffer) mayFollowTitles(r *reading, header int) bool {
 			return false
 		}
 	}
-	isLastOfMany := header == len(r.records)-1 && r.records[0].filled > 1
-	return header == 0 || !isLastOfMany && (s.hasOnlyNames(top) || top.followsGap && s.hasTypedColumn(r, header))
+	hasRowsOrTitle := header < len(r.records)-1 || top.followsGap && r.records[0].filled == 1
+	return header == 0 || hasRowsOrTitle && (s.hasOnlyNames(top) || top.followsGap && s.hasTypedColumn(r, header))
 }
 
 // doubtAbout returns why the first record may be the header after all.
 func (s *sniffer) doubtAbout(r *reading, header int) error {
 	first, top := r.records[0], r.records[header]
-	isSetApart := top.followsGap && header < len(r.records)-1 || s.isNote(r, 0) || s.hasTypedColumn(r, header) && 2*first.filled <= top.filled
+	isSetApart := top.followsGap || s.isNote(r, 0) || s.hasTypedColumn(r, header) && 2*first.filled <= top.filled
 	isPhrase := first.filled == 1 && bytes.IndexByte(spelling.Trim(first.first().Text), ' ') >= 0
-	if isSetApart || isPhrase && !r.padded && (top.followsGap || header < len(r.records)-1) {
+	if isSetApart || isPhrase && !r.padded {
 		return nil
 	}
 	line := func(rec *record) int64 { return 1 + CountLines(s.text[:rec.start]) }

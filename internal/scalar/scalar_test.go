@@ -138,7 +138,7 @@ func TestGuessLosesNothing(t *testing.T) {
 	} {
 		var g Guess
 		for text := range strings.SplitSeq(texts, "|") {
-			g.Add([]byte(text))
+			g.AddOrString([]byte(text))
 		}
 		if got := g.Type().String(); got != want {
 			t.Errorf("%s is guessed as %s; want %s", texts, got, want)

@@ -3,6 +3,7 @@ package spelling
 import (
 	"bytes"
 	"cmp"
+	"errors"
 
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/schema"
@@ -26,7 +27,7 @@ const (
 	bareValue
 	notJustQuoted // a value other than a plain number or bool in quotes
 	notCode       // a value other than two capital letters
-	declaredText  // a JSON string
+	declaredText  // a JSON string that could have been written as something else
 	tooNarrow     // a value that the known type cannot hold
 )
 
@@ -70,15 +71,19 @@ func (o *Observer) Add(c *Clues, text []byte, origin Origin) {
 	if origin == Bare || origin == Exact {
 		c.signs |= bareValue | notJustQuoted
 	}
-	switch {
-	case isText:
-	case o.addTyped(c, text, origin):
+	if isText {
+		return
+	}
+	family := o.addTyped(c, text, origin)
+	if family != scalar.Words {
 		c.typed++
-	default:
-		if c.guess.AddString(); c.untyped == 0 {
-			c.odd = string(text[:min(len(text), 40)])
-		}
-		c.untyped++
+	} else if c.untyped++; c.untyped == 1 {
+		c.guess.AddString()
+		c.odd = string(text[:min(len(text), 40)])
+	}
+	// JSON has no other way to write a date, NaN or an infinity.
+	if origin == String && family != scalar.Clock && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
+		c.signs |= declaredText
 	}
 }
 
@@ -98,47 +103,44 @@ func (o *Observer) isNull(c *Clues, text []byte, origin Origin) bool {
 	return null != 0
 }
 
-// addTyped adds a value that is not just words.
-func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) bool {
+// addTyped adds a value, unless it is just words.
+func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) scalar.Family {
+	if origin == Exact && bytes.HasSuffix(text, []byte("ms")) {
+		c.guess.AddDuration()
+		return scalar.Clock
+	}
+	if (o.Rules.pattern != nil && origin != Exact || o.Rules.zone != nil) && o.addStamp(c, text) {
+		return scalar.Clock
+	}
 	if origin == Exact {
-		if bytes.HasSuffix(text, []byte("ms")) {
-			c.guess.AddDuration()
-			return true
-		}
-		return o.Rules.zone != nil && o.addStamp(c, text) || o.addCanonical(c, &c.guess, text, false) != scalar.Words
-	}
-	// JSON has no other way to write NaN and the infinities.
-	if origin == String && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
-		c.signs |= declaredText
-	}
-	if (o.Rules.pattern != nil || o.Rules.zone != nil) && o.addStamp(c, text) {
-		return true
+		return o.addCanonical(c, &c.guess, text, false)
 	}
 	if IsPlainNumber(text) {
-		switch o.addCanonical(c, &c.guess, text, false) {
-		case scalar.Number:
-			if c.signs&decimalPoint == 0 && bytes.IndexByte(text, '.') >= 0 {
-				c.signs |= decimalPoint
-			}
-			return true
-		case scalar.Truth:
-			return true
-		case scalar.Clock:
+		family := o.addCanonical(c, &c.guess, text, false)
+		switch {
+		case family == scalar.Clock:
 			c.signs |= notJustQuoted
-			return true
+		case family == scalar.Number && c.signs&decimalPoint == 0 && bytes.IndexByte(text, '.') >= 0:
+			c.signs |= decimalPoint
+		}
+		if family != scalar.Words {
+			return family
 		}
 	}
 	if o.addNumber(c, text) {
 		if !bytes.Equal(text, o.numbers.point.canonical) {
 			c.signs |= notJustQuoted
 		}
-		return true
+		return scalar.Number
 	}
 	if canonical, sign := respellTruth(text); canonical != nil {
 		c.signs |= sign | notJustQuoted
-		return o.addCanonical(c, &c.guess, canonical, sign != 0) != scalar.Words
+		return o.addCanonical(c, &c.guess, canonical, sign != 0)
 	}
-	return o.addStamp(c, text)
+	if o.addStamp(c, text) {
+		return scalar.Clock
+	}
+	return scalar.Words
 }
 
 func (o *Observer) addCanonical(c *Clues, to *scalar.Guess, text []byte, isDoubtful bool) (family scalar.Family) {
@@ -155,7 +157,7 @@ func (o *Observer) addCanonical(c *Clues, to *scalar.Guess, text []byte, isDoubt
 
 func (o *Observer) checkFit(c *Clues, canonical []byte) {
 	var err error
-	if o.value, err = scalar.Parse(o.value[:0], c.Known, canonical); err == scalar.ErrRange || err == scalar.ErrDigits { //nolint:errorlint // never wrapped
+	if o.value, err = scalar.Parse(o.value[:0], c.Known, canonical); errors.Is(err, scalar.ErrRange) || errors.Is(err, scalar.ErrDigits) {
 		c.signs |= tooNarrow
 	}
 }

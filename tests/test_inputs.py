@@ -1,0 +1,88 @@
+"""Files as people save them give the same table as their clean twins."""
+
+import datetime as dt
+import os
+import shutil
+
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+from harness import BINARY, assert_refused, query, run
+from spreadsheets import SCHEMA, TABLE, Form, forms, save
+
+MIXTURES = int(os.environ.get("MIXTURES", "30"))
+
+
+def exported(table):
+    out = table.parent.parent / "out.parquet"
+    run("export", table, out, binary=BINARY)
+    rows = pq.read_table(out).sort_by(pq.read_schema(out).names[0])
+    out.unlink()
+    return rows.rename_columns([name.lower() for name in rows.column_names])
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx"])
+def test_create_and_upsert_read_every_form_as_its_clean_twin(lake, kind):
+    stale = TABLE.slice(0, 1).set_column(1, "name", [["stale"]])
+    run("create", lake / "upserted", lake.file(stale), "--key", "id")
+    faults = []
+    for form in forms(kind, MIXTURES):
+        copy, file = shutil.copytree(lake.dir, lake.work / "copy"), save(lake.work, kind, form)
+        for command, table in (("create", copy / "created"), ("upsert", copy / "upserted")):
+            try:
+                run(command, table, file, binary=BINARY)
+                rows = exported(table)
+                assert rows.schema.equals(SCHEMA), rows.schema
+                assert rows.equals(TABLE), rows.to_pylist()
+            except AssertionError as fault:
+                faults.append(f"{command} {form}: {fault}")
+        shutil.rmtree(copy)
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_inference_loses_nothing_however_late_the_odd_value_is(lake, kind):
+    sql = """SELECT CASE WHEN range = 900000 THEN 'late' ELSE range::TEXT END AS text,
+        ['007', '012'][1 + range % 2] AS code,
+        CASE WHEN range = 950000 THEN 12345678901234567890123 ELSE range END AS id,
+        CASE WHEN range = 999999 THEN '13/04/2026' ELSE '03/04/2026' END AS day
+        FROM range(1000000)"""
+    file, out = lake.work / f"late.{kind}", lake.work / "out.parquet"
+    query(f"COPY ({sql}) TO '{file}' (FORMAT {kind.removesuffix('l')}); SELECT 1")
+    run("create", lake / "t", file, binary=BINARY)
+    run("export", lake / "t", out, binary=BINARY)
+    want = f"SELECT text, code, id::DECIMAL(38) AS id, strptime(day, '%d/%m/%Y')::DATE AS day FROM ({sql})"
+    assert query(f"FROM '{out}'").equals(query(want))
+
+
+def test_a_late_fault_names_its_row_and_commits_nothing(lake):
+    run("create", lake / "t", "--schema", "id int32, note string")
+    file = lake.work / "late.csv"
+    rows = [f'{i},"two\nlines"' for i in range(200_000)]
+    rows[150_000], rows[190_000] = "2.75,x", "x,x"
+    file.write_text("\n".join(["id,note", *rows]))
+    assert_refused(lake, [file], 'row 150001, column "id": the value "2.75"')
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"), [("csv", Form(compression="gz")), ("jsonl", Form(compression="zst")), ("xlsx", Form())]
+)
+def test_a_file_that_is_cut_short_is_refused(lake, kind, form):
+    run("create", lake / "t", lake.file(TABLE))
+    file = save(lake.work, kind, form)
+    file.write_bytes(file.read_bytes()[:-5])
+    assert_refused(lake, [file], "again")
+
+
+def test_the_sheet_is_chosen_by_the_table_or_by_name(lake):
+    book, file = openpyxl.Workbook(), lake.work / "book.xlsx"
+    for name, rows in {"Orders": [["order", "at"], [1, dt.time(9, 30)]], "Trips": [["trip", "took"], [2, dt.timedelta(hours=26)]]}.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    assert '--sheet one of "Sheet", "Orders", "Trips"' in run("create", lake / "t", file, status=1).stderr
+    for name, row in {"orders": {"order": 1, "at": dt.time(9, 30)}, "trips": {"trip": 2, "took": dt.timedelta(hours=26)}}.items():
+        run("create", lake / name, file, "--sheet", name)
+        assert "is read; --sheet" in run("append", lake / name, file).stderr
+        assert exported(lake / name).to_pylist() == [row, row]
