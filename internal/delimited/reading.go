@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+
+	"lakefs-mount/internal/spelling"
 )
 
 // reading is the start of a file, taken to be in some dialect.
@@ -100,6 +102,6 @@ func (r *reading) isPadded() bool {
 
 func (r *reading) hasSingleQuotedHeader() bool {
 	return len(r.records) > 0 && !slices.ContainsFunc(r.records[r.header].cells, func(c Cell) bool {
-		return hasValue(c) && (!bytes.HasPrefix(c.Text, []byte("'")) || !bytes.HasSuffix(c.Text, []byte("'")))
+		return hasValue(c) && (c.Origin != spelling.Bare || !bytes.HasPrefix(c.Text, []byte("'")) || !bytes.HasSuffix(c.Text, []byte("'")))
 	})
 }

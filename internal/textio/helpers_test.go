@@ -53,7 +53,7 @@ func (in input) open(t testing.TB, known schema.Schema, notice func(string)) (*F
 	}
 	return Open(Source{
 		Bytes: io.NewSectionReader(strings.NewReader(in.text), 0, int64(len(in.text))), Format: in.format,
-		Options: options, Known: known, ScratchDir: t.TempDir(), Notice: notice,
+		Options: options, Known: known, Notice: notice,
 	})
 }
 
