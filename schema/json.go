@@ -46,19 +46,28 @@ func toJSON(fields []Field) []fieldJSON {
 func fromJSON(fields []fieldJSON) ([]Field, error) {
 	out := make([]Field, len(fields))
 	for i, f := range fields {
-		var t Type
-		var err error
-		if kind, _, _ := strings.Cut(f.Type, "<"); Kind(kind).IsNested() {
-			t.Kind = Kind(kind)
-			t.Fields, err = fromJSON(f.Fields)
-		} else {
-			// A stored zone stays valid on a machine whose zone database lacks it.
-			t, err = (&parser{rest: f.Type, anyZone: true}).fieldType(0)
-		}
+		t, err := f.readType()
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
 		out[i] = Field{ID: f.ID, Name: f.Name, Type: t, Required: !f.Nullable, Masked: f.Masked}
 	}
 	return out, nil
+}
+
+func (f fieldJSON) readType() (t Type, err error) {
+	name, _, _ := strings.Cut(f.Type, "<")
+	switch t.Kind = Kind(name); {
+	case t.Kind == List && len(f.Fields) != 1, t.Kind == Map && len(f.Fields) != 2:
+		return t, fmt.Errorf("a %s cannot have %d members", t.Kind, len(f.Fields))
+	case t.Kind.IsNested():
+		t.Fields, err = fromJSON(f.Fields)
+		return t, err
+	}
+	// A stored zone stays valid on a machine whose zone database lacks it.
+	p := parser{rest: f.Type, anyZone: true}
+	if t, err = p.scalar(strings.ToLower(p.word())); err == nil && p.rest != "" {
+		err = p.expected("the end of the type")
+	}
+	return t, err
 }

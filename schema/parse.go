@@ -72,18 +72,18 @@ func (p *parser) name() (string, error) {
 		if !p.take(quote) {
 			continue
 		}
-		var name string
+		var name strings.Builder
 		for {
 			part, rest, closed := strings.Cut(p.rest, quote)
 			if !closed {
 				return "", p.expected("a closing " + quote)
 			}
-			name += part
+			name.WriteString(part)
 			var doubled bool
 			if p.rest, doubled = strings.CutPrefix(rest, quote); !doubled {
-				return name, nil
+				return name.String(), nil
 			}
-			name += quote
+			name.WriteString(quote)
 		}
 	}
 	if name := p.word(); name != "" {

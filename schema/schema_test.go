@@ -46,6 +46,8 @@ func TestParseNamesTheFault(t *testing.T) {
 		"a timestamp(s)":                   "ms, us or ns",
 		"a timestamp(us, Mars/Olympus)":    "unknown time zone",
 		"a timestamp(us, +05:30)":          "whole hours",
+		"a timestamp(us, +24:00)":          "whole hours",
+		"a timestamp(us, Asia//Tokyo)":     "unknown time zone",
 		"a int(3)":                         "does not take (3)",
 		"a list<int":                       `expected ">"`,
 		"a map<int>":                       "a key type and a value type",

@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -119,12 +120,13 @@ func (p *parser) setClock(t *Type, args []string) error {
 	return nil
 }
 
-// isZone accepts what all readers do. polars fails on an offset with minutes, and
-// the lower-case files among the zones are not zones.
+// isZone accepts what all readers do. polars fails on an offset with minutes or one
+// that no place has, and the lower-case files among the zones are not zones.
 func isZone(zone string) bool {
-	if _, err := time.Parse("-07:00", zone); err == nil {
-		return strings.HasSuffix(zone, ":00")
+	if at, err := time.Parse("-07:00", zone); err == nil {
+		_, seconds := at.Zone()
+		return seconds%3600 == 0 && seconds >= -12*3600 && seconds <= 14*3600
 	}
 	_, err := time.LoadLocation(zone)
-	return err == nil && zone != "" && zone != "Local" && unicode.IsUpper(rune(zone[0]))
+	return err == nil && zone != "" && zone != "Local" && path.Clean(zone) == zone && unicode.IsUpper(rune(zone[0]))
 }
