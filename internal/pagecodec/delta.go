@@ -3,16 +3,20 @@ package pagecodec
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"lakefs-mount/internal/batch"
 )
+
+// ErrExpands is the fault of a page whose values take more bytes than they may.
+var ErrExpands = errors.New("a page expands past the size limit")
 
 // DeltaIntegers decodes a page of DELTA_BINARY_PACKED values.
 func DeltaIntegers(out *batch.Column, src []byte, most int) error {
 	if out.Width != 4 && out.Width != 8 {
 		return errMalformed
 	}
-	out.Data = out.Data[:0]
+	out.Data = slices.Grow(out.Data[:0], deltaCount(src, most)*out.Width)
 	_, err := deltas(src, most, func(value int64) { out.Data = batch.AppendInt(out.Data, value, out.Width) })
 	return err
 }
@@ -23,7 +27,7 @@ func DeltaLengths(out *batch.Column, src []byte, most int) error {
 		return errMalformed
 	}
 	var end uint64
-	out.Spans = out.Spans[:0]
+	out.Spans = slices.Grow(out.Spans[:0], deltaCount(src, most))
 	data, err := deltas(src, most, func(length int64) {
 		start := end
 		end += uint64(uint32(length))
@@ -38,34 +42,45 @@ func DeltaLengths(out *batch.Column, src []byte, most int) error {
 
 // DeltaStrings decodes a page of DELTA_BYTE_ARRAY values, which share prefixes, into at most maxBytes.
 func DeltaStrings(out *batch.Column, src []byte, most, maxBytes int) error {
-	var prefixes []uint32
+	prefixes := make([]uint32, 0, deltaCount(src, most))
 	src, err := deltas(src, most, func(length int64) { prefixes = append(prefixes, uint32(length)) })
 	if err != nil {
 		return err
 	}
-	var suffixes batch.Column
+	suffixes := batch.Column{Spans: out.Spans}
 	if err := DeltaLengths(&suffixes, src, most); err != nil {
 		return err
 	}
 	if suffixes.Values() != len(prefixes) {
 		return errMalformed
 	}
-	out.Data, out.Spans = out.Data[:0], out.Spans[:0]
+	total, length := 0, 0
+	for i, prefix := range prefixes {
+		if int(prefix) > length {
+			return errMalformed
+		}
+		if length = int(prefix) + len(suffixes.Value(i)); out.Width > 0 && length != out.Width {
+			return errMalformed
+		}
+		if total += length; total > maxBytes {
+			return ErrExpands
+		}
+	}
+	// Each value's span takes the place of its suffix's.
+	out.Data, out.Spans = slices.Grow(out.Data[:0], total), suffixes.Spans[:0]
 	var value []byte
 	for i, prefix := range prefixes {
-		if int(prefix) > len(value) {
-			return errMalformed
-		}
 		value = append(value[:prefix], suffixes.Value(i)...)
-		if out.Width > 0 && len(value) != out.Width {
-			return errMalformed
-		}
-		if len(out.Data)+len(value) > maxBytes {
-			return errors.New("a page expands past the size limit")
-		}
 		out.AppendValue(value)
 	}
 	return nil
+}
+
+// deltaCount returns how many integers deltas will yield if it succeeds.
+func deltaCount(src []byte, most int) int {
+	r := varints{rest: src}
+	_, _, total := r.unsigned(), r.unsigned(), r.unsigned()
+	return int(min(total, uint64(most)))
 }
 
 // deltas yields the integers at the start of src, and returns the bytes after them.

@@ -44,7 +44,7 @@ func (r *Runs) startRun() error {
 func NextRuns[T uint8 | uint32](r *Runs, dst []T, n int, limit T) ([]T, error) {
 	dst = batch.Resize(dst, n)
 	for rest := dst; len(rest) > 0; {
-		if r.left == 0 {
+		for r.left == 0 {
 			if err := r.startRun(); err != nil {
 				return dst, err
 			}
@@ -68,9 +68,7 @@ func NextRuns[T uint8 | uint32](r *Runs, dst []T, n int, limit T) ([]T, error) {
 }
 
 func fill[T any](run []T, value T) {
-	if len(run) > 0 {
-		run[0] = value
-	}
+	run[0] = value
 	for done := 1; done < len(run); done *= 2 {
 		copy(run[done:], run[:done])
 	}
