@@ -1,0 +1,62 @@
+package view
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"lakefs-mount/schema"
+)
+
+// FuzzLabel gives the labels of two values as much room as any number of partition columns leaves.
+func FuzzLabel(f *testing.F) {
+	f.Add("dt", "a/b", "a%2Fb", uint8(0))
+	f.Add("a=b.c", nullLabel, "%5F"+nullLabel[1:], uint8(0))
+	f.Add("é", strings.Repeat("é", 200), strings.Repeat("é", 201), uint8(7))
+	f.Fuzz(func(t *testing.T, column, a, b string, others uint8) {
+		if !utf8.ValidString(column) || !utf8.ValidString(a) || !utf8.ValidString(b) {
+			return // names and partition values are text
+		}
+		limit := labelBytes/(int(others)%MaxPartitionColumns+1) - 1
+		got := label(column, &a, limit)
+		if len(got) > limit || !utf8.ValidString(got) || strings.ContainsAny(got, "\x00\n ./\\*?[]{}'\"$") {
+			t.Fatalf("%q is not safe in %d bytes of a name", got, limit)
+		}
+		if a != b && got == label(column, &b, limit) || got == label(column, nil, limit) {
+			t.Fatalf("%q stands for two values", got)
+		}
+		if plain, err := url.PathUnescape(got); !strings.Contains(got, "~") && plain != column+"="+a {
+			t.Fatalf("%q reads back as %q, %v", got, plain, err)
+		}
+	})
+}
+
+// FuzzNames reads any text as a name, and the name of any file back to its numbers.
+func FuzzNames(f *testing.F) {
+	shape, err := NewShape(Table{Schema: schema.Schema{Fields: ChangeStamps.Fields()}, PartitionBy: []string{"p"}}, NoStamps)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add("part-0000000012.p=a.0123456789abcdef1f.parquet", uint64(12), uint64(0), uint8(0))
+	f.Add("part-0000002048-1024-00003.0123456789abcdef.parquet", uint64(1<<40), uint64(31), uint8(10))
+	f.Fuzz(func(t *testing.T, text string, number, revision uint64, doublings uint8) {
+		seq, revised, isFile := FileOf(text)
+		block, part, isBlock := BlockOf(text)
+		if isFile && (isBlock || seq < 0 || revised < 0) || isBlock && (part < 0 || block.First%block.Commits != 0 || block.Last() < 0) {
+			t.Fatalf("%q is file %d.%d (%t), and part %d of %v (%t)", text, seq, revised, isFile, part, block, isBlock)
+		}
+
+		file := File{Seq: int64(number % (1 << 50)), Revised: int64(revision % (1 << 50)), Partition: []*string{&text}, Rows: 1}
+		name := shape.Part(file).Name()
+		if seq, revised, ok := FileOf(name); !ok || seq != file.Seq || revised != file.Revised || len(name) > 255 {
+			t.Fatalf("%q reads back as %d.%d, %t", name, seq, revised, ok)
+		}
+		want := Block{Commits: min(int64(1)<<(doublings%16), maxBlockCommits)}
+		want.First = file.Seq * want.Commits
+		name = shape.ChangeParts(want, []Selection{Whole(file, Insert)})[0].Name()
+		if block, part, ok := BlockOf(name); !ok || block != want || part != 0 || len(name) > 255 {
+			t.Fatalf("%q reads back as part %d of %v, %t", name, part, block, ok)
+		}
+	})
+}
