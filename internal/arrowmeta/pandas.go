@@ -7,7 +7,9 @@
 package arrowmeta
 
 import (
+	"bytes"
 	"encoding/json"
+	"iter"
 	"strings"
 
 	"lakefs-mount/schema"
@@ -56,7 +58,7 @@ func Pandas(s schema.Schema) string {
 	return string(text)
 }
 
-// Hints is what the entries say that a schema does not.
+// Hints is what a file says that a schema does not.
 type Hints struct {
 	// UnnamedIndex lists the columns that only hold a pandas index with no name.
 	UnnamedIndex []string
@@ -64,6 +66,8 @@ type Hints struct {
 	RangeIndex *RangeIndex
 	// Extensions lists the fields that have a type of their writer's own on top of the stored one.
 	Extensions []Extension
+	// FarYears holds the path of each INT96 field that has years which nanoseconds cannot count.
+	FarYears [][]string
 }
 
 // Extension names a field, and its type, such as pandas.period.
@@ -78,36 +82,66 @@ type RangeIndex struct {
 // ApplyPandas marks the columns that the entry gives a nullable dtype, and
 // notes the index. An entry that is unreadable, or is about other rows, says nothing.
 func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
-	var entry pandasEntry
+	var entry struct {
+		IndexColumns json.RawMessage `json:"index_columns"`
+		Columns      json.RawMessage `json:"columns"`
+	}
 	if json.Unmarshal([]byte(text), &entry) != nil {
 		return
 	}
-	dtypes := make(map[string]string, len(entry.Columns))
-	for _, c := range entry.Columns {
-		dtypes[c.FieldName] = c.NumpyType
-	}
+	byName := make(map[string]*schema.Field, len(fields))
 	for i := range fields {
-		f := &fields[i]
-		f.Masked = dtypes[f.Name] != "" && dtypes[f.Name] == maskedDtypes[f.Type.Kind]
+		byName[fields[i].Name] = &fields[i]
 	}
-	for _, description := range entry.IndexColumns {
+	for description := range elements(entry.Columns) {
+		var c struct {
+			FieldName string `json:"field_name"`
+			NumpyType string `json:"numpy_type"`
+		}
+		if json.Unmarshal(description, &c) == nil && byName[c.FieldName] != nil {
+			f := byName[c.FieldName]
+			masked := maskedDtypes[f.Type.Kind]
+			f.Masked = masked != "" && (c.NumpyType == masked || strings.HasSuffix(c.NumpyType, "[pyarrow]"))
+		}
+	}
+	var named *RangeIndex
+	for description := range elements(entry.IndexColumns) {
 		var column string
 		var r RangeIndex
-		if json.Unmarshal(description, &column) == nil && strings.HasPrefix(column, "__index_level_") {
+		if json.Unmarshal(description, &column) == nil && strings.HasPrefix(column, "__index_level_") && byName[column] != nil {
 			h.UnnamedIndex = append(h.UnnamedIndex, column)
-		} else if json.Unmarshal(description, &r) == nil && r.Name != "" && r.length() == rows &&
-			(schema.Schema{Fields: fields}).Find(r.Name) < 0 {
-			h.RangeIndex = &r
+		} else if json.Unmarshal(description, &r) == nil && r.Name != "" && r.hasLength(rows) {
+			named = &r
+		}
+	}
+	if named != nil && (schema.Schema{Fields: fields}).Find(named.Name) < 0 {
+		h.RangeIndex = named
+	}
+}
+
+// elements yields those of a JSON array, but no more than a frame can need: a decoded one takes many times its text.
+func elements(array []byte) iter.Seq[json.RawMessage] {
+	return func(yield func(json.RawMessage) bool) {
+		decoder := json.NewDecoder(bytes.NewReader(array))
+		if open, _ := decoder.Token(); open != json.Delim('[') {
+			return
+		}
+		for i := 0; i < 2*schema.MaxColumns && decoder.More(); i++ {
+			var element json.RawMessage
+			if decoder.Decode(&element) != nil || !yield(element) {
+				return
+			}
 		}
 	}
 }
 
-func (r RangeIndex) length() int64 {
-	switch {
-	case r.Step > 0:
-		return max(0, (r.Stop-r.Start+r.Step-1)/r.Step)
-	case r.Step < 0:
-		return max(0, (r.Stop-r.Start+r.Step+1)/r.Step)
+func (r RangeIndex) hasLength(rows int64) bool {
+	distance, step := uint64(r.Stop-r.Start), uint64(r.Step)
+	if r.Step < 0 {
+		distance, step = -distance, -step
 	}
-	return -1
+	if step == 0 || r.Stop == r.Start || (r.Stop < r.Start) != (r.Step < 0) {
+		return step != 0 && rows == 0
+	}
+	return (distance-1)/step+1 == uint64(rows)
 }

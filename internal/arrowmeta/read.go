@@ -18,10 +18,11 @@ const (
 
 	fieldName, fieldNullable, fieldTypeTag, fieldType, fieldChildren, fieldMetadata = 0, 1, 2, 3, 5, 6
 
-	extensionKey = "ARROW:extension:name"
-	metadataV5   = 4
-	headerSchema = 1
-	continuation = 0xffffffff
+	extensionKey  = "ARROW:extension:name"
+	uuidExtension = "arrow.uuid"
+	metadataV5    = 4
+	headerSchema  = 1
+	continuation  = 0xffffffff
 
 	tagInt, tagFloat, tagBinary, tagUTF8, tagBool, tagDecimal = 2, 3, 4, 5, 6, 7
 	tagDate, tagTime, tagTimestamp, tagList, tagStruct        = 8, 9, 10, 12, 13
@@ -59,17 +60,16 @@ func (h *Hints) applyFields(fields []schema.Field, parent *table, slot int, name
 		return
 	}
 	for i := range fields {
-		if field := parent.element(slot, i); !named || field.text(fieldName) == fields[i].Name {
+		if field := parent.element(slot, i); !named || string(field.bytes(fieldName)) == fields[i].Name {
 			h.applyType(&fields[i], field)
 		}
 	}
 }
 
 func (h *Hints) applyType(f *schema.Field, field *table) {
-	for i := range field.length(fieldMetadata) {
-		if entry := field.element(fieldMetadata, i); entry.text(0) == extensionKey && !strings.HasPrefix(entry.text(1), "arrow.") {
-			h.Extensions = append(h.Extensions, Extension{f.Name, entry.text(1)})
-		}
+	// Tables have a type for all the values of these two.
+	if name := field.extension(); name != "" && name != uuidExtension && name != "arrow.json" {
+		h.Extensions = append(h.Extensions, Extension{f.Name, name})
 	}
 	t := &f.Type
 	switch tag := field.GetByteSlot(offsetOf(fieldTypeTag), 0); {
@@ -77,8 +77,8 @@ func (h *Hints) applyType(f *schema.Field, field *table) {
 		*t = schema.Type{Kind: schema.Duration, Unit: timeUnits[field.child(fieldType).GetInt16Slot(offsetOf(0), 1)]}
 	case tag == tagInt && t.Kind == schema.Binary:
 		h.Extensions = append(h.Extensions, Extension{f.Name, "int128"})
-	case tag == tagTimestamp && t.Zone != "":
-		if zone := field.child(fieldType).text(1); isZoneName(zone) {
+	case tag == tagTimestamp && t.Kind == schema.Timestamp:
+		if zone := field.child(fieldType).label(1); isZoneName(zone) {
 			t.Zone = zone
 		}
 	case tag == tagMap && t.Kind == schema.Map:
@@ -118,9 +118,28 @@ func (t *table) length(slot int) int {
 	return t.VectorLen(t.at(slot))
 }
 
-func (t *table) text(slot int) string {
+func (t *table) bytes(slot int) []byte {
 	if t.at(slot) == 0 {
-		return ""
+		return nil
 	}
-	return string(t.ByteVector(t.Pos + t.at(slot)))
+	return t.ByteVector(t.Pos + t.at(slot))
+}
+
+// Fields can share their parts, so a small entry could otherwise make each of thousands cost much.
+const maxLabelBytes, maxFieldMetadata = 100, 100
+
+// label returns the start of a text that should be short.
+func (t *table) label(slot int) string {
+	text := t.bytes(slot)
+	return string(text[:min(len(text), maxLabelBytes)])
+}
+
+// extension returns the name of a field's extension type, or "".
+func (t *table) extension() string {
+	for i := range min(t.length(fieldMetadata), maxFieldMetadata) {
+		if entry := t.element(fieldMetadata, i); string(entry.bytes(0)) == extensionKey {
+			return entry.label(1)
+		}
+	}
+	return ""
 }

@@ -42,7 +42,8 @@ func Arrow(s schema.Schema) string {
 
 func needsArrow(f schema.Field) bool {
 	t := f.Type
-	return t.Kind == schema.Duration || t.Zone != "" && t.Zone != "UTC" || slices.ContainsFunc(t.Fields, needsArrow)
+	// Without the entry, polars reads a float16 as two bytes.
+	return t.Kind == schema.Duration || t.Kind == schema.Float16 || t.Zone != "" && t.Zone != "UTC" || slices.ContainsFunc(t.Fields, needsArrow)
 }
 
 type builder struct{ *flatbuffers.Builder }
@@ -81,7 +82,7 @@ func (b builder) field(f schema.Field) offset {
 	}
 	var metadata offset
 	if f.Type.Kind == schema.UUID {
-		metadata = b.metadata(extensionKey, "arrow.uuid")
+		metadata = b.metadata(extensionKey, uuidExtension)
 	}
 	name, children := b.CreateString(f.Name), b.fields(members)
 	tag, details := b.fieldType(&f.Type)
