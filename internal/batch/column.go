@@ -95,6 +95,14 @@ func (c *Column) Bytes() int {
 	return total
 }
 
+// ValueBytes returns the i-th value's part of Bytes.
+func (c *Column) ValueBytes(i int) int {
+	if c.Width > 0 {
+		return c.Width
+	}
+	return int(c.Spans[i].End-c.Spans[i].Start) + spanBytes
+}
+
 // Reset empties the column and keeps its memory.
 func (c *Column) Reset() {
 	c.Def, c.Rep, c.Data, c.Spans = c.Def[:0], c.Rep[:0], c.Data[:0], c.Spans[:0]
