@@ -6,6 +6,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/batch"
 )
 
 // Chunk is an encoded column of one row group, ready for a Writer.
@@ -30,14 +32,14 @@ func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, st
 func (g *Group) Adoptable(leaf int) bool {
 	m := g.file.chunk(g.index, leaf)
 	// Older writers list BIT_PACKED for levels that a column does not have.
-	uncommon := func(e format.Encoding) bool { return !isCommonEncoding(e) && e != format.BitPacked }
+	uncommon := func(e format.Encoding) bool { return isUncommonEncoding(e) && e != format.BitPacked }
 	return g.file.physical[leaf].normalize == nil && !slices.ContainsFunc(m.Encoding, uncommon) &&
 		(m.Codec == format.Snappy || m.Codec == format.Zstd)
 }
 
 // Adopt validates every page of a leaf in a loaded group, and returns its bytes
-// as they are, with fresh statistics. It returns nil if the chunk is valid so
-// far, but has to be encoded again.
+// as they are, with fresh statistics; or if some reader would fail on those pages,
+// new ones. It returns nil if the values have to be encoded again.
 func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	if !g.Adoptable(leaf) {
 		return nil, nil
@@ -50,7 +52,7 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 		if errors.Is(err, errChunkEnd) {
 			break
 		}
-		if err != nil || r.foreign {
+		if err != nil || slices.ContainsFunc(r.encodings, isUncommonEncoding) {
 			return nil, err
 		}
 		stats.add(&r.decoder.slice)
@@ -62,7 +64,8 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 		}
 	}
 	if r.left() > 0 || r.foreign {
-		return nil, nil
+		// Not through Encode, for which a small dictionary could become gigabytes.
+		return selectRows(g.newPageReader(leaf), []batch.Span{{End: uint32(g.Rows())}})
 	}
 	for index, isUsed := range used {
 		if isUsed {

@@ -107,7 +107,7 @@ func (f *File) readFooter(size int64) ([]byte, error) {
 	case f.footerStart < int64(len(magic)):
 		return nil, invalid("its footer is said to be longer than the file")
 	case length > maxFooterBytes:
-		return nil, fmt.Errorf("its footer has %d bytes and the limit is %d; write it with larger row groups", length, maxFooterBytes)
+		return nil, fmt.Errorf("its footer has %d bytes and the limit is %d; write it with larger row groups or less metadata", length, maxFooterBytes)
 	}
 	footer := make([]byte, length)
 	return footer, f.readAt(footer, f.footerStart)
@@ -116,7 +116,9 @@ func (f *File) readFooter(size int64) ([]byte, error) {
 var errEncrypted = errors.New("it is encrypted; write it again without encryption")
 
 func (f *File) parseFooter(footer []byte) error {
-	if _, err := decodeThrift(footer, &f.footer); err != nil {
+	if _, err := decodeThrift(footer, &f.footer); errors.As(err, new(footerLimitError)) {
+		return err
+	} else if err != nil {
 		return invalid("its footer is corrupt: %w", err)
 	}
 	if f.footer.EncryptionAlgorithm.Value != nil {
@@ -131,19 +133,45 @@ func (f *File) parseFooter(footer []byte) error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range f.footer.KeyValueMetadata {
-		switch entry.Key {
-		case arrowmeta.PandasKey:
-			f.hints.ApplyPandas(s.Fields, rows, entry.Value)
-		case arrowmeta.ArrowKey:
-			if err := f.hints.ApplyArrow(s.Fields, entry.Value); err != nil {
-				return invalid("%w", err)
+	f.noteAnnotations()
+	if text, found := f.entry(arrowmeta.PandasKey); found {
+		f.hints.ApplyPandas(s.Fields, rows, text)
+	}
+	if text, found := f.entry(arrowmeta.ArrowKey); found {
+		if err := f.hints.ApplyArrow(s.Fields, text); err != nil {
+			return invalid("%w", err)
+		}
+		// Only INT96 cannot say for itself that it holds wall-clock times.
+		for leaf, field := range leafFields(nil, s.Fields) {
+			if f.layout.Leaves[leaf].Field.Type.Zone == "" && f.physical[leaf].kind != format.Int96 {
+				field.Type.Zone = ""
 			}
 		}
 	}
 	f.layout = batch.NewLayout(s)
 	f.maskIntegersWithNulls()
 	return f.chooseInt96Units()
+}
+
+func (f *File) entry(key string) (value string, found bool) {
+	for _, entry := range f.footer.KeyValueMetadata {
+		if entry.Key == key {
+			return entry.Value, true
+		}
+	}
+	return "", false
+}
+
+// noteAnnotations lists the fields whose annotation gives them a meaning that no type of ours has.
+func (f *File) noteAnnotations() {
+	for i := range f.footer.Schema {
+		switch e := &f.footer.Schema[i]; e.LogicalType.Value.(type) {
+		case *format.VariantType:
+			f.hints.Extensions = append(f.hints.Extensions, arrowmeta.Extension{Field: e.Name, Type: "variant"})
+		case *format.GeometryType, *format.GeographyType:
+			f.hints.Extensions = append(f.hints.Extensions, arrowmeta.Extension{Field: e.Name, Type: "geometry"})
+		}
+	}
 }
 
 func (f *File) checkGroups() (rows int64, err error) {

@@ -19,11 +19,13 @@ type Group struct {
 	index  int
 	shapes []shape
 	loaded [][]byte // by leaf, after Load
+	// largestShare is, by leaf, the most bytes that it has given to one row.
+	largestShare []int
 }
 
 // Group returns a reader of the i-th row group.
 func (f *File) Group(i int) *Group {
-	return &Group{file: f, index: i, shapes: newShapes(f.layout)}
+	return &Group{file: f, index: i, shapes: newShapes(f.layout), largestShare: make([]int, len(f.layout.Leaves))}
 }
 
 // Rows returns the number of rows in the group.

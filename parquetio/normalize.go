@@ -47,11 +47,11 @@ func resizeDecimal(fromBytes bool, width int) func(dst, value []byte) ([]byte, e
 }
 
 func intervalToMillis(dst, value []byte) ([]byte, error) {
-	months, days, millis := batch.Int(value[:4]), batch.Int(value[4:8]), batch.Int(value[8:])
+	months, days, millis := batch.Uint(value[:4]), batch.Uint(value[4:8]), batch.Uint(value[8:])
 	if months != 0 {
 		return dst, errors.New("an interval counts months, which have no fixed duration; write it in days")
 	}
-	return batch.AppendInt(dst, days*scalar.SecondsPerDay*1000+millis, 8), nil
+	return batch.AppendInt(dst, int64(days*scalar.SecondsPerDay*1000+millis), 8), nil
 }
 
 var errInt96Range = errors.New("its INT96 timestamps need both nanoseconds and years outside 1678 to 2261; write them as microseconds")
@@ -82,31 +82,39 @@ func int96To(unit schema.Unit) func(dst, value []byte) ([]byte, error) {
 // chooseInt96Units gives microseconds to each INT96 column that leaves the range
 // of nanoseconds, as the sentinels 0001-01-01 and 9999-12-31 do.
 func (f *File) chooseInt96Units() error {
-	for leaf, p := range f.physical {
-		if p.kind != format.Int96 || f.layout.Leaves[leaf].Field.Type.Kind == schema.Null {
-			continue
-		}
-		var err error
-		for g := 0; g < f.Groups() && err == nil; g++ {
-			err = f.Group(g).Pages(leaf, func(*batch.Column) error { return nil })
-		}
-		if errors.Is(err, errInt96Range) {
-			f.physical[leaf].normalize = int96To(schema.Micro)
-			fieldAt(f.layout.Schema.Fields, f.layout.Leaves[leaf].Path).Type.Unit = schema.Micro
-			f.layout = batch.NewLayout(f.layout.Schema)
-		} else if err != nil {
-			return err
+	isInt96 := func(p physical) bool { return p.kind == format.Int96 }
+	if !slices.ContainsFunc(f.physical, isInt96) {
+		return nil
+	}
+	fields := leafFields(nil, f.layout.Schema.Fields)
+	for i := range f.Groups() {
+		g := f.Group(i)
+		for leaf, field := range fields {
+			if !isInt96(f.physical[leaf]) || field.Type.Unit != schema.Nano {
+				continue
+			}
+			err := g.Pages(leaf, func(*batch.Column) error { return nil })
+			if errors.Is(err, errInt96Range) {
+				f.physical[leaf].normalize, field.Type.Unit = int96To(schema.Micro), schema.Micro
+				f.hints.FarYears = append(f.hints.FarYears, f.layout.Leaves[leaf].Path)
+			} else if err != nil {
+				return err
+			}
 		}
 	}
+	f.layout = batch.NewLayout(f.layout.Schema)
 	return nil
 }
 
-func fieldAt(fields []schema.Field, path []string) *schema.Field {
-	field := &fields[schema.Schema{Fields: fields}.Find(path[0])]
-	if len(path) == 1 {
-		return field
+func leafFields(leaves []*schema.Field, fields []schema.Field) []*schema.Field {
+	for i := range fields {
+		if t := &fields[i].Type; t.Kind.IsNested() {
+			leaves = leafFields(leaves, t.Fields)
+		} else {
+			leaves = append(leaves, &fields[i])
+		}
 	}
-	return fieldAt(field.Type.Fields, path[1:])
+	return leaves
 }
 
 // checkValues refuses values that their physical type can hold but their own type cannot.

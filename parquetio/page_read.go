@@ -31,7 +31,8 @@ type pageReader struct {
 	countsClaimed       bool
 	nullsLeft, rowsLeft int
 	entries, rows       int64
-	// foreign is set by a page that not every reader handles, which rules out adopting the chunk.
+	rowBytes            int // of the last row, so far
+	// foreign is set by a page that not every reader handles, so the chunk cannot be stored as it is.
 	foreign bool
 
 	// What the pages add up to, for the footer of an adopted chunk.
@@ -120,7 +121,7 @@ func (r *pageReader) advance() error {
 }
 
 func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error) {
-	const maxHeaderBytes, keptWindowBytes = 16 << 20, 4 << 20
+	const maxHeaderBytes, keptWindowBytes, unannouncedBytes = 16 << 20, 4 << 20, 8 << 20
 	var length int
 	for want := 256; ; want *= 16 {
 		if err := r.fill(want); err != nil {
@@ -140,6 +141,10 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 	}
 	if max(size, plainSize) > maxPageBytes {
 		return nil, fmt.Errorf("a page has %d bytes and the limit is %d; write the file with smaller pages", max(size, plainSize), maxPageBytes)
+	}
+	// Memory is set aside by what the footer says, though a few writers say a little too little.
+	if plainSize > unannouncedBytes && int64(plainSize) > r.meta.TotalUncompressedSize {
+		return nil, invalid("a page is larger than its whole column is said to be")
 	}
 	if err := r.fill(length + size); err != nil {
 		return nil, err
@@ -179,9 +184,14 @@ func (r *pageReader) readSlice() error {
 		return err
 	}
 	slice := &r.decoder.slice
-	if err := r.group.shapes[r.leaf].add(slice); err != nil {
+	padded, err := r.group.shapes[r.leaf].add(slice)
+	if err != nil {
 		return err
 	}
+	if err := r.measureRows(); err != nil {
+		return err
+	}
+	r.foreign = r.foreign || padded
 	rows := slice.Rows()
 	if r.countsClaimed {
 		r.rowsLeft -= rows
@@ -204,7 +214,7 @@ func (r *pageReader) nextColumn() (*batch.Column, error) {
 }
 
 func (r *pageReader) note(encoding format.Encoding) {
-	r.foreign = r.foreign || !isCommonEncoding(encoding)
+	r.foreign = r.foreign || isUncommonEncoding(encoding)
 	if !slices.Contains(r.encodings, encoding) {
 		r.encodings = append(r.encodings, encoding)
 	}
@@ -212,6 +222,6 @@ func (r *pageReader) note(encoding format.Encoding) {
 
 const plainDictionary = format.PlainDictionary //nolint:staticcheck // deprecated, but most files still use it
 
-func isCommonEncoding(e format.Encoding) bool {
-	return e == format.Plain || e == plainDictionary || e == format.RLEDictionary || e == format.RLE
+func isUncommonEncoding(e format.Encoding) bool {
+	return e != format.Plain && e != plainDictionary && e != format.RLEDictionary && e != format.RLE
 }

@@ -3,7 +3,6 @@ package parquetio
 import (
 	"bytes"
 	"errors"
-	"fmt"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/spill"
@@ -12,6 +11,8 @@ import (
 const (
 	scanRows  = 8192
 	scanBytes = 8 << 20
+	// keptRowBytes keeps each column from holding on to the memory of its largest row.
+	keptRowBytes = 1 << 20
 )
 
 // Scan calls visit with the group's rows in order, in batches that are valid
@@ -32,11 +33,17 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 	}
 	out := batch.Batch{Columns: make([]batch.Column, len(cursors))}
 	tails := make([]batch.Column, len(cursors))
-	for {
+	for done := int64(0); ; done += int64(out.Rows) {
+		// A row that is too large cannot share a batch, so it comes first in one.
+		firstRowBytes := 0
 		out.Rows = scanRows
 		for i := range cursors {
 			if err := cursors[i].refill(); err != nil {
 				return err
+			}
+			first, _ := cursors[i].ready.Cut(1)
+			if firstRowBytes += first.Bytes(); firstRowBytes > maxRowBytes && !g.file.stored {
+				return g.rowTooLarge(done)
 			}
 			out.Rows = min(out.Rows, cursors[i].rows)
 		}
@@ -79,13 +86,13 @@ type rowCursor struct {
 func (c *rowCursor) refill() error {
 	for c.rows == 0 && !c.ended {
 		if c.closed {
-			c.open.Reset()
+			if c.open.Reset(); cap(c.open.Def)+cap(c.open.Data) > keptRowBytes {
+				c.open = c.leaf.NewColumn()
+			}
 			c.closed = false
 		}
 		if len(c.unjoined.Def) > 0 {
-			if err := c.takeRows(); err != nil {
-				return err
-			}
+			c.takeRows()
 			continue
 		}
 		page, err := c.pages.next()
@@ -104,7 +111,7 @@ func (c *rowCursor) refill() error {
 }
 
 // takeRows hands out the open row if unjoined ends it, or else the whole rows of unjoined.
-func (c *rowCursor) takeRows() error {
+func (c *rowCursor) takeRows() {
 	var part batch.Column
 	switch whole := c.unjoined.Rows() - 1; {
 	case len(c.open.Def) > 0:
@@ -112,16 +119,12 @@ func (c *rowCursor) takeRows() error {
 	case whole > 0:
 		c.ready, c.unjoined = c.unjoined.Cut(whole)
 		c.rows = whole
-		return nil
+		return
 	default:
 		part, c.unjoined = c.unjoined, batch.Column{}
-	}
-	if len(c.open.Def)+len(c.open.Data)+part.Bytes() > maxPageBytes {
-		return fmt.Errorf("one row of column %q is larger than the limit of %d bytes; split it", c.leaf.Name(), maxPageBytes)
 	}
 	c.open.Append(&part)
 	if bytes.HasPrefix(c.unjoined.Rep, []byte{0}) {
 		c.ready, c.rows, c.closed = c.open, 1, true
 	}
-	return nil
 }

@@ -42,6 +42,9 @@ func (p *budgetedPages) next() (*batch.Column, error) {
 	if len(p.extents) == 0 {
 		return nil, errChunkEnd
 	}
+	if cap(p.memory) > keptRowBytes {
+		p.memory = nil
+	}
 	extent := p.extents[0]
 	p.extents = p.extents[1:]
 	return &p.piece[0], p.budget.spill.Get(extent, &p.memory, p.piece)

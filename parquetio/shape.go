@@ -51,18 +51,28 @@ func (s *shape) reset() {
 	s.sides[before].digest, s.sides[after].digest, s.lastDef, s.done = 0, 0, -1, false
 }
 
-func (s *shape) add(page *batch.Column) error {
+// add takes the next entries. It removes from them the padding with which DuckDB
+// brings a null array to its fixed size, and reports whether there was any.
+func (s *shape) add(page *batch.Column) (padded bool, err error) {
+	kept := 0
 	for i, rep := range page.Rep {
 		def := int(page.Def[i])
 		if rep > 0 && min(def, s.lastDef) < int(s.listDef[rep]) {
-			return invalid("its levels continue a list that is not there")
+			if def != s.lastDef || def == int(s.listDef[rep])-1 { // an empty list is not null
+				return false, invalid("its levels continue a list that is not there")
+			}
+			continue
 		}
-		s.lastDef = def
+		page.Rep[kept], page.Def[kept] = rep, uint8(def)
+		s.lastDef, kept = def, kept+1
+	}
+	if padded = kept < len(page.Rep); padded {
+		page.Rep, page.Def = page.Rep[:kept], page.Def[:kept]
 	}
 	for side := range s.sides {
 		s.sides[side].add(page)
 	}
-	return nil
+	return padded, nil
 }
 
 func (a *ancestors) add(page *batch.Column) {

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -32,19 +33,29 @@ const (
 	thriftDouble, thriftBinary, thriftList, thriftSet, thriftStruct      = 7, 8, 9, 10, 12
 
 	maxThriftDepth = 16
-	// A decoded struct takes hundreds of bytes, however short it was in the file.
-	maxListedStructs = 1 << 19
+	// A decoded element of a list takes many bytes, however short it was in the file: hundreds
+	// for a column chunk, a row group or a schema element, and at most 32 for any other.
+	maxChunks       = 1 << 19
+	maxOtherStructs = 1 << 17
+	maxSmallItems   = 16 * maxChunks
 )
 
-var (
-	errThriftShape = errors.New("malformed metadata")
-	errThriftSize  = errors.New("it lists more column chunks than the limit of 524,288")
-)
+var errThriftShape = errors.New("malformed metadata")
+
+// footerLimitError names what a footer has too many of.
+type footerLimitError struct {
+	what  string
+	limit uint64
+}
+
+func (e footerLimitError) Error() string {
+	return fmt.Sprintf("its footer lists more than %d %s, which is the limit; write it with larger row groups, or as several files", e.limit, e.what)
+}
 
 type thriftWalker struct {
-	rest    []byte
-	structs uint64
-	err     error
+	rest                   []byte
+	chunks, structs, items uint64
+	err                    error
 }
 
 func (w *thriftWalker) fail(err error) {
@@ -111,13 +122,21 @@ func (w *thriftWalker) list(depth int) {
 	if size > uint64(len(w.rest)) {
 		w.fail(io.ErrUnexpectedEOF)
 	}
-	// Schema elements, row groups and column chunks lie at these depths; deeper structs are small.
-	if kind == thriftStruct && depth <= 3 {
-		if w.structs += size; w.structs > maxListedStructs {
-			w.fail(errThriftSize)
-		}
+	switch {
+	case kind == thriftStruct && depth == 1:
+		w.count(&w.structs, size, footerLimitError{"row groups, fields and metadata entries", maxOtherStructs})
+	case kind == thriftStruct && depth == 3:
+		w.count(&w.chunks, size, footerLimitError{"column chunks", maxChunks})
+	default:
+		w.count(&w.items, size, footerLimitError{"details of column chunks", maxSmallItems})
 	}
 	for ; size > 0 && w.err == nil; size-- {
 		w.value(kind, depth+1)
+	}
+}
+
+func (w *thriftWalker) count(total *uint64, more uint64, beyond footerLimitError) {
+	if *total += more; *total > beyond.limit {
+		w.fail(beyond)
 	}
 }

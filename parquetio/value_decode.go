@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -146,7 +147,9 @@ func (d *valueDecoder) nextOfWhole(n, later int) (batch.Column, error) {
 			return d.whole, tooManyValues(n + later)
 		}
 		d.whole = batch.Column{Width: d.physical.width}
-		if err := decode(&d.whole, d.src, n+later); err != nil {
+		if err := decode(&d.whole, d.src, n+later); errors.Is(err, pagecodec.ErrExpands) {
+			return d.whole, fmt.Errorf("a page expands to more than the limit of %d bytes; write the file with smaller pages", maxPageBytes)
+		} else if err != nil {
 			return d.whole, corrupt(err)
 		}
 	}

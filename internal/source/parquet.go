@@ -241,6 +241,9 @@ func (g *rowGroup) chunks() (chunks []*parquetio.Chunk, err error) {
 	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
 		chunks[leaf], err = g.chunk(leaf)
 	}
+	if err == nil {
+		err = g.CheckRowSizes(g.scratchDir)
+	}
 	return chunks, err
 }
 

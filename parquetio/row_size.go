@@ -1,0 +1,65 @@
+package parquetio
+
+import (
+	"fmt"
+
+	"lakefs-mount/internal/batch"
+)
+
+// maxRowBytes bounds a decoded row of an input, which a write holds several copies of.
+// A few bytes of a file can stand for any size. Stored rows have passed their own checks.
+const maxRowBytes = 64 << 20
+
+func (g *Group) rowTooLarge(row int64) error {
+	for i := range g.index {
+		row += g.file.footer.RowGroups[i].NumRows
+	}
+	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", row+1, maxRowBytes)
+}
+
+// measureRows refuses the current slice if this leaf alone makes a row too large, and notes its largest share of one.
+func (r *pageReader) measureRows() error {
+	if r.group.file.stored {
+		return nil
+	}
+	slice, values, largest := &r.decoder.slice, &r.decoder.values, &r.group.largestShare[r.leaf]
+	levelBytes := 1
+	if slice.Repeated {
+		levelBytes++
+	} else if slice.Width > 0 {
+		*largest = levelBytes + slice.Width
+		return nil
+	}
+	value, row := 0, r.rows-1
+	for entry, def := range slice.Def {
+		if !slice.Repeated || slice.Rep[entry] == 0 {
+			r.rowBytes, row = 0, row+1
+		}
+		if r.rowBytes += levelBytes; def == slice.MaxDef {
+			if values.usesDictionary() {
+				r.rowBytes += values.dictionary.ValueBytes(int(values.indexes[value]))
+			} else {
+				r.rowBytes += slice.ValueBytes(value)
+			}
+			value++
+		}
+		if r.rowBytes > *largest {
+			if *largest = r.rowBytes; r.rowBytes > maxRowBytes {
+				return r.group.rowTooLarge(row)
+			}
+		}
+	}
+	return nil
+}
+
+// CheckRowSizes refuses a row that is too large, in a group whose leaves have been read one by one, and not by Scan.
+func (g *Group) CheckRowSizes(scratchDir string) error {
+	most := 0
+	for _, share := range g.largestShare {
+		most += share
+	}
+	if most <= maxRowBytes {
+		return nil
+	}
+	return g.Scan(scratchDir, func(*batch.Batch) error { return nil })
+}
