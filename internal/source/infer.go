@@ -64,6 +64,7 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 	}
 	text, folders := textio.NewInference(declared, s.options.Text), textio.NewInference(schema.Schema{}, s.options.Text)
 	s.likely, s.hasColumns = declared, true
+	var farYears [][]string
 	for _, f := range s.files {
 		for _, folder := range f.folders {
 			if !folder.above {
@@ -76,10 +77,8 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 			}
 			parquet, err := parquetio.Open(r, r.Size())
 			if err == nil {
-				isIndex := func(f schema.Field) bool {
-					return slices.Contains(parquet.Hints().UnnamedIndex, f.Name) && declared.Find(f.Name) < 0
-				}
-				merge(slices.DeleteFunc(inputSchema(parquet).Fields, isIndex))
+				merge(s.parquetColumns(parquet, declared))
+				farYears = append(farYears, parquet.Hints().FarYears...)
 			}
 			return err
 		})
@@ -90,6 +89,9 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 	merge(text.Fields())
 	for _, notice := range text.Notices() {
 		s.notice("%s", notice)
+	}
+	for _, path := range farYears {
+		countMicroseconds(fields, path)
 	}
 	for _, f := range folders.Fields() {
 		if (schema.Schema{Fields: fields}).Find(f.Name) < 0 {

@@ -1,0 +1,52 @@
+package source
+
+import (
+	"slices"
+
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// parquetColumns returns the columns that a file asks of a table.
+func (s *Set) parquetColumns(parquet *parquetio.File, declared schema.Schema) []schema.Field {
+	fields := slices.DeleteFunc(inputSchema(parquet).Fields, func(f schema.Field) bool {
+		return slices.Contains(parquet.Hints().UnnamedIndex, f.Name) && declared.Find(f.Name) < 0
+	})
+	for i := range fields {
+		column := &fields[i]
+		replaceOddZones(&column.Type, func(zone string) {
+			if declared.Find(column.Name) < 0 {
+				s.notice("%q has the time zone %s, which some readers fail on, so it keeps its instants in UTC; "+
+					"--schema can give it a zone like Asia/Kolkata", column.Name, zone)
+			}
+		})
+	}
+	return fields
+}
+
+// replaceOddZones puts UTC for each zone that could not be declared. One such column would keep a reader from the whole table.
+func replaceOddZones(t *schema.Type, report func(zone string)) {
+	for i := range t.Fields {
+		replaceOddZones(&t.Fields[i].Type, report)
+	}
+	if t.Zone == "" {
+		return
+	}
+	if _, err := schema.Parse("column " + t.String()); err != nil {
+		report(t.Zone)
+		t.Zone = "UTC"
+	}
+}
+
+// countMicroseconds gives that unit to the timestamp at a path. Between files, nanoseconds
+// count as wider, but they cannot hold the years of every INT96 file.
+func countMicroseconds(fields []schema.Field, path []string) {
+	i := schema.Schema{Fields: fields}.Find(path[0])
+	switch {
+	case i < 0:
+	case len(path) > 1:
+		countMicroseconds(fields[i].Type.Fields, path[1:])
+	case fields[i].Type.Kind == schema.Timestamp:
+		fields[i].Type.Unit = schema.Micro
+	}
+}
