@@ -49,7 +49,7 @@ var pageSamples = sync.OnceValue(func() (samples []pageSample) {
 		{parquet.String(), "prefix é", "prefix", texts},
 		{parquet.Decimal(2, 20, parquet.ByteArrayType), "\x80", "\x00\xff\x01", texts},
 		{parquet.Decimal(2, 9, parquet.FixedLenByteArrayType(5)), "\xff\xff\xff\xff\x01", "\x00\x00\x00\x01\x00", texts[:2]},
-		{parquet.Decimal(2, 4, parquet.Int64Type), "\x0f\x27\x00\x00\x00\x00\x00\x00", "\xff\xff\xff\xff\xff\xff\xff\xff", nil},
+		{parquet.Decimal(2, 12, parquet.Int64Type), "\x0f\x27\x00\x00\x00\x00\x00\x00", "\xff\xff\xff\xff\xff\xff\xff\xff", nil},
 		{parquet.UUID(), "0123456789abcdef", "0123456789ABCDEF", floats},
 	} {
 		kind := c.node.Type().Kind()

@@ -24,12 +24,13 @@ type pageDecoder struct {
 	plain    []byte // the decompressed page
 	rep, def pagecodec.Levels
 	values   valueDecoder
+	most     int // entries in a slice
 	left     int // entries of the page that follow the slice
 	slice    batch.Column
 }
 
 func newPageDecoder(leaf *batch.Leaf, p physical, codec format.CompressionCodec) *pageDecoder {
-	return &pageDecoder{leaf: leaf, codec: codec, slice: leaf.NewColumn(), values: newValueDecoder(leaf, p)}
+	return &pageDecoder{leaf: leaf, codec: codec, most: sliceEntries, slice: leaf.NewColumn(), values: newValueDecoder(leaf, p)}
 }
 
 // memory returns the bytes that the decoder holds.
@@ -100,7 +101,7 @@ func (d *pageDecoder) startV2(header *format.PageHeader, body []byte) error {
 
 // nextSlice decodes more of the page. Values that are in the dictionary are left as indexes.
 func (d *pageDecoder) nextSlice() (err error) {
-	n := min(d.left, sliceEntries, 1+sliceBytes/max(d.slice.Width, 1))
+	n := min(d.left, d.most, 1+sliceBytes/max(d.slice.Width, 1))
 	d.left -= n
 	if d.slice.Repeated {
 		if d.slice.Rep, err = d.rep.Next(d.slice.Rep, n); err != nil {

@@ -28,7 +28,7 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 		}
 		cursors[leaf] = rowCursor{
 			leaf: &g.file.layout.Leaves[leaf], open: g.file.layout.Leaves[leaf].NewColumn(),
-			pages: budgetedPages{budget: budget, reader: g.newPageReader(leaf)},
+			pages: budget.pages(g.newPageReader(leaf)),
 		}
 	}
 	out := batch.Batch{Columns: make([]batch.Column, len(cursors))}

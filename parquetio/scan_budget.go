@@ -28,6 +28,13 @@ type budgetedPages struct {
 	memory  []byte
 }
 
+// pages makes the reader's slices small enough that they alone cause no spilling, however many columns there are.
+func (b *scanBudget) pages(r *pageReader) budgetedPages {
+	const entryBytes, fewestEntries = 32, 64
+	r.decoder.most = min(max(b.share/entryBytes, fewestEntries), sliceEntries)
+	return budgetedPages{budget: b, reader: r}
+}
+
 func (p *budgetedPages) next() (*batch.Column, error) {
 	if p.reader != nil {
 		slice, err := p.reader.nextColumn()
