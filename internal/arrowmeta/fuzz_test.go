@@ -77,6 +77,7 @@ func FuzzPandas(f *testing.F) {
 	const index = `{"index_columns":["__index_level_0__",{"name":"id","start":%d,"stop":%d,"step":%d}],"columns":[%s]}`
 	f.Add(seedSchemas[0], fmt.Sprintf(index, 0, 3, 1, `{"field_name":"n","numpy_type":"Int64"}`), int64(0), int64(10), int64(3))
 	f.Add(seedSchemas[2], fmt.Sprintf(index, 5, -1, -2, `{"field_name":"f","numpy_type":"float[pyarrow]"}`), int64(1<<63-1), int64(-1<<63), int64(-1<<63))
+	f.Add("ID int", fmt.Sprintf(index, 0, 3, 1, `{}],"attributes":[NaN`), int64(0), int64(0), int64(0))
 	f.Fuzz(func(t *testing.T, columns, entry string, start, stop, step int64) {
 		s, err := schema.Parse(columns)
 		if err != nil {

@@ -9,6 +9,7 @@ package arrowmeta
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"strings"
 
@@ -64,6 +65,8 @@ type Hints struct {
 	UnnamedIndex []string
 	// RangeIndex is set for a named index of evenly spaced integers, which is in no column.
 	RangeIndex *RangeIndex
+	// ShadowedIndex names such an index instead, if a column has its name.
+	ShadowedIndex string
 	// Extensions lists the fields that have a type of their writer's own on top of the stored one.
 	Extensions []Extension
 	// FarYears holds the path of each INT96 field that has years which nanoseconds cannot count.
@@ -82,18 +85,12 @@ type RangeIndex struct {
 // ApplyPandas marks the columns that the entry gives a nullable dtype, and
 // notes the index. An entry that is unreadable, or is about other rows, says nothing.
 func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
-	var entry struct {
-		IndexColumns json.RawMessage `json:"index_columns"`
-		Columns      json.RawMessage `json:"columns"`
-	}
-	if json.Unmarshal([]byte(text), &entry) != nil {
-		return
-	}
+	columns, index := readPandas(text)
 	byName := make(map[string]*schema.Field, len(fields))
 	for i := range fields {
 		byName[fields[i].Name] = &fields[i]
 	}
-	for description := range elements(entry.Columns) {
+	for description := range elements(columns) {
 		var c struct {
 			FieldName string `json:"field_name"`
 			NumpyType string `json:"numpy_type"`
@@ -105,18 +102,45 @@ func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
 		}
 	}
 	var named *RangeIndex
-	for description := range elements(entry.IndexColumns) {
+	for description := range elements(index) {
 		var column string
-		var r RangeIndex
+		var r struct {
+			RangeIndex
+			Name any // a number, if the index was a column of a frame with no header
+		}
 		if json.Unmarshal(description, &column) == nil && strings.HasPrefix(column, "__index_level_") && byName[column] != nil {
 			h.UnnamedIndex = append(h.UnnamedIndex, column)
-		} else if json.Unmarshal(description, &r) == nil && r.Name != "" && r.hasLength(rows) {
-			named = &r
+		} else if json.Unmarshal(description, &r) == nil && r.Name != nil && r.Name != "" && r.hasLength(rows) {
+			named = &RangeIndex{fmt.Sprint(r.Name), r.Start, r.Stop, r.Step}
 		}
 	}
-	if named != nil && (schema.Schema{Fields: fields}).Find(named.Name) < 0 {
+	if named != nil && (schema.Schema{Fields: fields}).Find(named.Name) >= 0 {
+		h.ShadowedIndex = named.Name
+	} else {
 		h.RangeIndex = named
 	}
+}
+
+// readPandas stops at the first fault. A frame's attributes, which come later, may hold Python's NaN.
+func readPandas(text string) (columns, index json.RawMessage) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	if open, _ := decoder.Token(); open != json.Delim('{') {
+		return nil, nil
+	}
+	for decoder.More() {
+		var value json.RawMessage
+		key, err := decoder.Token()
+		if err != nil || decoder.Decode(&value) != nil {
+			break
+		}
+		switch key {
+		case "columns":
+			columns = value
+		case "index_columns":
+			index = value
+		}
+	}
+	return columns, index
 }
 
 // elements yields those of a JSON array, but no more than a frame can need: a decoded one takes many times its text.

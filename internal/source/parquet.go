@@ -34,6 +34,9 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 			s.notice("left out %q, a pandas index with no name; to keep it, name the index before writing the file", name)
 		}
 	}
+	if name := parquet.Hints().ShadowedIndex; name != "" {
+		s.notice("left out the pandas index %q, as a column has its name; to keep it, rename the index before writing the file", name)
+	}
 	for _, e := range parquet.Hints().Extensions {
 		s.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
 	}
