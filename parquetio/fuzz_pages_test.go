@@ -209,6 +209,8 @@ func FuzzChunk(f *testing.F) {
 		chunk, rows := form.chunk(&s.layout.Leaves[0], s.parts)
 		f.Add(uint8(i), uint8(form), uint16(form.pages()*s.parts.entries), uint16(rows), chunk)
 	}
+	boast := format.PageHeader{UncompressedPageSize: maxPageBytes, DataPageHeader: thrift.New(format.DataPageHeader{NumValues: 1})}
+	f.Add(uint8(0), uint8(0), uint16(1), uint16(1), must(encodeThrift(&boast)))
 	f.Fuzz(func(t *testing.T, which, form uint8, entries, rows uint16, chunk []byte) {
 		_ = samples[int(which)%len(samples)].check(t, pageForm(form).codec(), chunk, int(entries), int(rows), which)
 	})

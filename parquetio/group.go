@@ -19,7 +19,7 @@ type Group struct {
 	index  int
 	shapes []shape
 	loaded [][]byte // by leaf, after Load
-	// largestShare is, by leaf, the most bytes that it has given to one row.
+	// largestShare is, by leaf, at least the most bytes that it has given to one row.
 	largestShare []int
 }
 

@@ -17,7 +17,7 @@ func (g *Group) rowTooLarge(row int64) error {
 	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", row+1, maxRowBytes)
 }
 
-// measureRows refuses the current slice if this leaf alone makes a row too large, and notes its largest share of one.
+// measureRows refuses the current slice if this leaf alone makes a row too large, and notes a bound on its share of one.
 func (r *pageReader) measureRows() error {
 	if r.group.file.stored {
 		return nil
@@ -26,8 +26,8 @@ func (r *pageReader) measureRows() error {
 	levelBytes := 1
 	if slice.Repeated {
 		levelBytes++
-	} else if slice.Width > 0 {
-		*largest = levelBytes + slice.Width
+	} else if most := levelBytes + max(slice.LargestValueBytes(), values.largestInDictionary); most <= maxRowBytes {
+		*largest = max(*largest, most) // a row is one entry, so none need be looked at
 		return nil
 	}
 	value, row := 0, r.rows-1

@@ -15,10 +15,11 @@ const maxWholeValues = 16 << 20
 
 // valueDecoder hands out the values of a page, a slice at a time.
 type valueDecoder struct {
-	leaf       *batch.Leaf
-	physical   physical
-	dictionary batch.Column
-	checked    bool // the values were checked before they were stored
+	leaf                *batch.Leaf
+	physical            physical
+	dictionary          batch.Column
+	largestInDictionary int
+	checked             bool // the values were checked before they were stored
 
 	encoding format.Encoding
 	src      []byte
@@ -52,7 +53,9 @@ func (d *valueDecoder) readDictionary(plain []byte, n int) error {
 	own := newValueDecoder(d.leaf, d.physical) // the dictionary keeps this one's memory
 	own.checked = d.checked
 	own.start(format.Plain, plain)
-	return own.next(&d.dictionary, n, 0)
+	err := own.next(&d.dictionary, n, 0)
+	d.largestInDictionary = d.dictionary.LargestValueBytes()
+	return err
 }
 
 func (d *valueDecoder) start(encoding format.Encoding, src []byte) {

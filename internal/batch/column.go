@@ -103,6 +103,18 @@ func (c *Column) ValueBytes(i int) int {
 	return int(c.Spans[i].End-c.Spans[i].Start) + spanBytes
 }
 
+// LargestValueBytes returns a bound on ValueBytes.
+func (c *Column) LargestValueBytes() int {
+	if c.Width > 0 {
+		return c.Width
+	}
+	var longest uint32
+	for _, s := range c.Spans {
+		longest = max(longest, s.End-s.Start)
+	}
+	return int(longest) + spanBytes
+}
+
 // Reset empties the column and keeps its memory.
 func (c *Column) Reset() {
 	c.Def, c.Rep, c.Data, c.Spans = c.Def[:0], c.Rep[:0], c.Data[:0], c.Spans[:0]
