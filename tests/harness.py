@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -21,6 +22,23 @@ os.environ["GORACE"] = "halt_on_error=1 atexit_sleep_ms=0"
 def run(*args, status=0, binary=RACE_BINARY, **options):
     done = subprocess.run([binary, *map(str, args)], capture_output=True, text=True, **options)
     assert done.returncode == status, done.stderr
+    return done
+
+
+# A child starts with its parent's peak, so a small parent starts the binary.
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+sys.exit(status)
+"""
+
+
+def run_in_little_memory(*args, status=0):
+    done = run("-c", MEASURE, BINARY, *args, status=status, binary=sys.executable)
+    peak = int(done.stdout)
+    print(f"peak memory of {args[0]}: {peak / 1e6:.0f} MB")
+    assert peak < 512e6
     return done
 
 
@@ -139,3 +157,21 @@ def assert_reads_like(folder, file, order=None):
         ours, theirs = ours.sort(order), theirs.sort(order)
     assert ours.schema == theirs.schema
     assert ours.equals(theirs)
+
+
+def assert_refused(lake, files, *phrases):
+    before = lake.contents()
+    error = run("append", lake / "t", *files, status=1).stderr
+    for phrase in (files[-1].name, *phrases):
+        assert phrase in error
+    assert lake.contents() == before
+
+
+def rows_of(folder, columns, where="true"):
+    """Returns sorted tuples, on which pandas, polars and DuckDB must agree."""
+    found = query(f"SELECT {', '.join(columns)} FROM '{glob(folder)}' WHERE {where}")
+    rows = sorted(tuple(row.values()) for row in found.to_pylist())
+    if where == "true":
+        assert rows == sorted(pd.read_parquet(folder)[columns].itertuples(index=False, name=None))
+        assert rows == sorted(pl.read_parquet(folder)[columns].rows())
+    return rows

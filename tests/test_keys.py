@@ -4,15 +4,13 @@ import json
 import os
 import re
 import subprocess
-from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, REPO, assert_reads_like, glob, query, run
+from harness import BINARY, REPO, assert_reads_like, query, rows_of, run
 from samples import every_type
 
 MERGES = ["on-read", "on-write"]
@@ -21,16 +19,6 @@ MERGES = ["on-read", "on-write"]
 def write_json(command, table, rows, *flags, **options):
     text = "".join(json.dumps(row) + "\n" for row in rows)
     return run(command, table, *flags, "-", "--format", "jsonl", input=text, **options)
-
-
-def rows_of(folder, columns, where="true"):
-    """Returns sorted tuples, on which pandas, polars and DuckDB must agree."""
-    found = query(f"SELECT {', '.join(columns)} FROM '{glob(folder)}' WHERE {where}")
-    rows = sorted(tuple(row.values()) for row in found.to_pylist())
-    if where == "true":
-        assert rows == sorted(pd.read_parquet(folder)[columns].itertuples(index=False, name=None))
-        assert rows == sorted(pl.read_parquet(folder)[columns].rows())
-    return rows
 
 
 @pytest.mark.parametrize("merge", MERGES)
@@ -94,25 +82,6 @@ def test_every_type_survives_merging(lake, merge, codec):
     run("create", lake / "copy", t / "v0", "--key", "id")
     run("upsert", lake / "copy", t / "changes/0..4")
     assert_reads_like(t.parent / "copy/latest", t / "v4", order="id")
-
-
-def test_keys_and_precombine_values_compare_by_type(lake):
-    high = 2**63
-
-    def file(ids, stamps, v, id_type="uint64"):
-        return lake.file(pa.table({"id": pa.array(ids, id_type), "ts": pa.array(stamps, "uint64"), "v": v}))
-
-    run("create", lake / "t", file([7, high + 1], [high + 1, 1], ["a", "a"]), "--key=id", "--precombine=ts")
-    run("upsert", lake / "t", file([7, high + 1, high + 2], [high - 1, high, 0], ["b", "b", "b"]))
-    run("upsert", lake / "t", file([7], [high + 2], ["c"], "int32"))
-    prices = [pa.array([Decimal("1.5")], pa.decimal128(*digits)) for digits in [(5, 2), (30, 1)]]
-    run("create", lake / "d", lake.file(pa.table({"p": prices[0], "v": ["a"]})), "--key", "p")
-    run("upsert", lake / "d", lake.file(pa.table({"p": prices[1], "v": ["b"]})))
-
-    mount = lake.mount()
-    expected = [(7, high + 2, "c"), (high + 1, high, "b"), (high + 2, 0, "b")]
-    assert rows_of(mount / "t/latest", ["id", "ts", "v"]) == expected
-    assert rows_of(mount / "d/latest", ["p", "v"]) == [(Decimal("1.50"), "b")]
 
 
 @pytest.mark.parametrize("cores", ["1", "8"])

@@ -1,27 +1,12 @@
 """Writing stays under 512 MB, on inputs that take well over that when decoded."""
 
 import json
-import subprocess
-import sys
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
-from harness import BINARY, run
-
-# A child starts with its parent's peak, so a small parent starts the binary.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
-"""
-
-
-def run_in_little_memory(*args):
-    peak = int(subprocess.check_output([sys.executable, "-c", MEASURE, BINARY, *args]))
-    print(f"peak memory of {args[0]}: {peak / 1e6:.0f} MB")
-    assert peak < 512e6
+from harness import run, run_in_little_memory
 
 
 def assert_loads(lake, file, rows, *flags):

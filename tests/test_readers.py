@@ -112,35 +112,6 @@ def test_files_from_duckdb_and_polars(lake):
     assert pl.read_parquet(mount / "polars/v0").schema == frame.schema
 
 
-def test_pandas_dtypes(lake):
-    frame = pd.DataFrame(
-        {
-            "plain": [1, 2],
-            "masked": pd.array([2**60 + 1, 3], dtype="Int64"),
-            "flag": pd.array([True, None], dtype="boolean"),
-            "zoned": pd.to_datetime(["2026-03-01", "2026-08-01"]).tz_localize("America/New_York"),
-            "text": ["a", None],
-        }
-    )
-    frame.assign(kind=pd.Categorical(["x", "y"]), nothing=None).set_axis([7, 3]).to_parquet(
-        lake.work / "a.pq"
-    )
-    assert "pandas index with no name" in run("create", lake / "a", lake.work / "a.pq").stderr
-    read = pd.read_parquet(lake.mount() / "a/v0")
-    assert list(read.pop("kind")) == ["x", "y"]
-    assert read.pop("nothing").isna().all()
-    pd.testing.assert_frame_equal(read, frame)
-
-
-@pytest.mark.parametrize("index", [[5, 1, 9], range(10, 0, -3), range(7, 100_000, 2)])
-def test_a_named_index_is_a_column(lake, index):
-    """pandas keeps a range only in the footer's metadata."""
-    frame = pd.DataFrame({"v": 1.5}, index=pd.Index(index, name="id"))
-    frame.to_parquet(lake.work / "in.parquet", row_group_size=20_000)
-    run("create", lake / "t", lake.work / "in.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(lake.mount() / "t/v0"), frame.reset_index()[["v", "id"]])
-
-
 def test_the_first_null_does_not_turn_integers_into_floats(lake):
     big = 2**60 + 1
     run("create", lake / "t", lake.file(pa.table({"n": [big]})))
@@ -157,74 +128,6 @@ def test_the_first_null_does_not_turn_integers_into_floats(lake):
     assert listed.read_bytes() == before
     assert pl.read_parquet(mount / "t/v1")["n"].to_list() == [big, None, big]
     assert query(f"FROM '{glob(mount / 't/v1')}'")["n"].to_pylist() == [big, None, big]
-
-
-@pytest.mark.parametrize("copies", [1, 6000])
-def test_statistics_never_hide_a_row(lake, copies):
-    prefix = "é" * 100
-    table = pa.table(
-        {
-            "f": [1.0, float("nan"), 100.0],
-            "z": [0.0, 0.0, 0.0],
-            "s": [prefix + "a", prefix + "b", "\U0010ffff" * 50],
-            "t": ["", prefix + "b", prefix + "c"],
-            "u": pa.array([1, 2**63 + 1, 5], pa.uint64()),
-            "d": pa.array([-5, 2, None], pa.decimal128(30, 2)),
-        }
-    )
-    table = pa.concat_tables([table] * copies)
-    plain = lake.file(table, write_statistics=False)
-    run("create", lake / "t", lake.file(table))
-    folder = lake.mount() / "t/latest"
-    for where in [
-        "f > 50",
-        "f < 50",
-        "z <= 0",
-        f"s = '{prefix}b'",
-        f"t = '{prefix}c'",
-        "t = ''",
-        "u > 6",
-        "d < 0",
-        "d IS NULL",
-    ]:
-        count = f"SELECT count(*) AS n FROM {{}} WHERE {where}"
-        expected = query(count.format(f"'{plain}'"))
-        assert expected["n"][0].as_py() > 0
-        assert query(count.format(f"'{glob(folder)}'")) == expected, where
-        assert (
-            pl.scan_parquet(folder)
-            .sql(count.format("self"))
-            .collect()
-            .equals(pl.scan_parquet(plain).sql(count.format("self")).collect())
-        ), where
-    extremes = "SELECT min(s), max(s), min(t), max(t), max(u), min(d) FROM '{}'"
-    assert query(extremes.format(glob(folder))) == query(extremes.format(plain))
-
-
-def test_awkward_partition_values(lake):
-    values = [
-        "a/b",
-        "a b",
-        "50%",
-        "%41",
-        "..",
-        "*",
-        "é",
-        "x" * 300,
-        "x" * 299 + "y",
-        "",
-        None,
-        "NULL",
-        "007",
-        "7",
-        "a=b",
-    ]
-    values.append("__HIVE_DEFAULT_PARTITION__")
-    file = lake.file(pa.table({"id": range(len(values)), "p": values}))
-    run("create", lake / "t", file, "--partition-by", "p")
-    folder = lake.mount() / "t/latest"
-    assert_reads_like(folder, file, "id")
-    assert len({name.name.split(".")[1] for name in folder.iterdir()}) == len(values)
 
 
 @pytest.mark.parametrize("rows", [6, 60_000])

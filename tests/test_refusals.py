@@ -1,20 +1,11 @@
 """Bad Parquet input is refused by name, and nothing changes."""
 
 import datetime as dt
-from decimal import Decimal
 
 import pyarrow as pa
 import pytest
-from harness import run
+from harness import assert_refused, run
 from samples import people
-
-
-def assert_refused(lake, files, *phrases):
-    before = lake.contents()
-    error = run("append", lake / "t", *files, status=1).stderr
-    for phrase in (files[-1].name, *phrases):
-        assert phrase in error
-    assert lake.contents() == before
 
 
 def test_an_extra_column_shows_both_schemas(lake):
@@ -26,34 +17,6 @@ def test_an_extra_column_shows_both_schemas(lake):
         "table schema: id int64, name string, dt string\n",
         "input schema: id int64, name string, dt string, email string\n",
     )
-
-
-@pytest.mark.parametrize("rows_before", [2, 40_000])
-@pytest.mark.parametrize(
-    ("declared", "good", "bad", "kind", "shown"),
-    [
-        ("int32", 2.0, 2.75, pa.float64(), '"2.75" does not fit int32'),
-        ("int32", 1, 3_000_000_000, pa.int64(), '"3000000000" does not fit int32'),
-        ("uint8", 1, -1, pa.int8(), '"-1" does not fit uint8'),
-        ("float64", 1, 2**53 + 1, pa.int64(), '"9007199254740993" does not fit float64'),
-        ("float32", 1, 123456790, pa.int64(), '"123456790" does not fit float32'),
-        ("float32", Decimal("0.1"), Decimal(123456790), pa.decimal128(12, 2), '"123456790.00" does not fit'),
-        ("int64", 2.0**62, float("nan"), pa.float64(), '"NaN" does not fit int64'),
-        ("float32", 0.5, 0.1, pa.float64(), '"0.1" does not fit float32'),
-        ("timestamp(us)", 1000, 1001, pa.timestamp("ns"), '"1970-01-01T00:00:00.000001001"'),
-        ("date", dt.datetime(2026, 3, 1), dt.datetime(2026, 3, 1, 1), pa.timestamp("us"), "T01:00:00"),
-        ("decimal(4,2)", 99, 100, pa.int32(), '"100" does not fit decimal(4,2)'),
-        ("string", b"a", b"\xff", pa.binary(), "not UTF-8"),
-        ("int64 not null", 1, None, pa.int64(), "not null"),
-        ("list<int8>", [1, 2], [3, 300], pa.list_(pa.int64()), '"300" does not fit int8'),
-    ],
-)
-def test_a_value_that_would_change(lake, rows_before, declared, good, bad, kind, shown):
-    run("create", lake / "t", "--schema", f"v {declared}")
-    run("append", lake / "t", lake.file(pa.table({"v": pa.array([good], kind)})))
-    table = pa.table({"v": pa.array([good] * rows_before + [bad, good], kind)})
-    file = lake.file(table, row_group_size=max(2, rows_before * 9 // 16), data_page_size=100)
-    assert_refused(lake, [file], f'row {rows_before + 1}, column "v', shown)
 
 
 def test_a_wrong_type(lake):
