@@ -100,6 +100,17 @@ def test_types_last_through_every_kind_of_write(lake, write):
     assert_same_in_every_reader(t / "incremental/2..3", file(range(4), changed=range(4)))
 
 
+def test_version_2_pages_of_only_nulls(lake):
+    """Some readers fail on them, so the chunks get new pages."""
+    table = sample().take([2] * 17_000 + [0, 1, 3])
+    table = table.append_column("nothing", pa.nulls(len(table), pa.string()))
+    run("create", lake / "t", lake.file(table, data_page_version="2.0", max_rows_per_page=5000))
+    folder, plain = lake.mount() / "t/v0", lake.file(table)
+    assert pq.read_table(folder).equals(pq.read_table(plain))
+    assert pl.read_parquet(folder).equals(pl.read_parquet(plain))
+    assert query(f"FROM '{glob(folder)}'").equals(query(f"FROM '{plain}'"))
+
+
 def from_duckdb(lake, sql):
     duckdb.sql(f"COPY ({sql}) TO '{lake.work}/duckdb.parquet' (GEOPARQUET_VERSION 'V2')")
     return lake.work / "duckdb.parquet"
