@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import assert_reads_like, assert_refused, glob, query, run
+from harness import BINARY, assert_reads_like, assert_refused, glob, query, run
 from samples import every_type
 
 MASKED = {
@@ -85,8 +85,8 @@ def test_types_last_through_every_kind_of_write(lake, write):
         return path
 
     adopted = 17_000  # enough for the writer's own pages to be stored
-    run("create", lake / "t", file(range(adopted)), "--key", "id")
-    run("delete", lake / "t", "--keys", lake.file(pa.table({"id": range(12, adopted)})))
+    run("create", lake / "t", file(range(adopted)), "--key", "id", binary=BINARY)
+    run("delete", lake / "t", "--keys", lake.file(pa.table({"id": range(12, adopted)})), binary=BINARY)
     run("append", lake / "t", file(range(12, 16)))
     run("upsert", lake / "t", file(range(4), changed=range(4)))
     run("delete", lake / "t", "--keys", lake.file(pa.table({"id": range(4, 8)})))
