@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
@@ -19,7 +20,10 @@ const (
 type dictionary struct {
 	values  batch.Column
 	indexes []int32 // one for each value of the column
-	slots   []int32 // open addressing; an index plus one, or zero
+
+	hashes []uint64 // by index; for values of four or eight bytes, equal ones mean equal values
+	slots  []int32  // open addressing; an index plus one, or zero
+	shift  int      // leaves the bits of a hash that choose its slot
 }
 
 // build reports whether the column repeats itself enough for a dictionary to pay.
@@ -30,28 +34,61 @@ func (d *dictionary) build(c *batch.Column) bool {
 		return false
 	}
 	d.values.Reset()
-	d.values.Width = c.Width
-	d.indexes = batch.Resize(d.indexes, n)
-	d.slots = batch.Resize(d.slots, 2<<bits.Len(uint(limit)))
-	clear(d.slots)
+	d.values.Width, d.hashes, d.indexes = c.Width, d.hashes[:0], batch.Resize(d.indexes, n)
+	d.resize(min(limit, dictionarySample))
 
-	mask, distinct := uint64(len(d.slots)-1), 0
-	for i := range n {
+	isWord := c.Width == 4 || c.Width == 8
+	for i := range d.indexes {
 		value := c.Value(i)
-		slot := xxh3.Hash(value) & mask
-		for d.slots[slot] != 0 && !bytes.Equal(d.values.Value(int(d.slots[slot]-1)), value) {
-			slot = (slot + 1) & mask
+		var hash uint64
+		switch {
+		case !isWord:
+			hash = xxh3.Hash(value)
+		case c.Width == 8:
+			hash = scramble(binary.LittleEndian.Uint64(value))
+		default:
+			hash = scramble(uint64(binary.LittleEndian.Uint32(value)))
 		}
-		if d.slots[slot] == 0 {
+		slot := int(hash >> d.shift)
+		index := d.slots[slot] - 1
+		for index >= 0 && (d.hashes[index] != hash || !isWord && !bytes.Equal(d.values.Value(int(index)), value)) {
+			slot = (slot + 1) & (len(d.slots) - 1)
+			index = d.slots[slot] - 1
+		}
+		if index < 0 {
 			d.values.AppendValue(value)
-			distinct++
-			d.slots[slot] = int32(distinct)
+			d.hashes = append(d.hashes, hash)
+			distinct := len(d.hashes)
 			hardlyRepeats := distinct == dictionarySample && i < dictionarySample+dictionarySample/50
 			if distinct > limit || hardlyRepeats || len(d.values.Data) > maxDictionaryBytes {
 				return false
 			}
+			if index, d.slots[slot] = int32(distinct-1), int32(distinct); 4*distinct > len(d.slots) {
+				d.resize(2 * distinct)
+			}
 		}
-		d.indexes[i] = d.slots[slot] - 1
+		d.indexes[i] = index
 	}
 	return true
+}
+
+// scramble is one to one.
+func scramble(word uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	word *= odd
+	return (word ^ word>>32) * odd
+}
+
+// resize makes room for some values. The table starts small, so that it stays in the processor's cache.
+func (d *dictionary) resize(values int) {
+	size := bits.Len(uint(4*values - 1))
+	d.slots, d.shift = batch.Resize(d.slots, 1<<size), 64-size
+	clear(d.slots)
+	for index, hash := range d.hashes {
+		slot := int(hash >> d.shift)
+		for d.slots[slot] != 0 {
+			slot = (slot + 1) & (len(d.slots) - 1)
+		}
+		d.slots[slot] = int32(index + 1)
+	}
 }

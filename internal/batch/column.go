@@ -145,8 +145,15 @@ func (c *Column) Append(src *Column) {
 		c.Data = append(c.Data, src.Data...)
 		return
 	}
-	for _, s := range src.Spans {
-		c.AppendValue(src.Data[s.Start:s.End])
+	// Values that lie end to end are copied together.
+	first := len(c.Spans)
+	c.Spans = append(c.Spans, src.Spans...)
+	for spans := c.Spans[first:]; len(spans) > 0; {
+		run, shift := Span{spans[0].Start, spans[0].Start}, uint32(len(c.Data))-spans[0].Start
+		for ; len(spans) > 0 && spans[0].Start == run.End; spans = spans[1:] {
+			run.End, spans[0] = spans[0].End, Span{spans[0].Start + shift, spans[0].End + shift}
+		}
+		c.Data = append(c.Data, src.Data[run.Start:run.End]...)
 	}
 }
 

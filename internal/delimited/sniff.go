@@ -70,14 +70,9 @@ type sniffer struct {
 
 // skipLines passes the lines above a header whose line is given, or Excel's line that names the delimiter.
 func (s *sniffer) skipLines() error {
-	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text}
-	skip := func() {
-		lines.at = min(endOfBare(s.text, lines.at, '\n')+1, len(s.text))
-		if bytes.HasPrefix(s.text[max(0, lines.at-1):], []byte("\r\n")) {
-			lines.at++
-		}
-	}
-	first := bytes.Trim(s.text[:endOfBare(s.text, 0, '\n')], `"`)
+	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text} // each is one cell
+	first := bytes.Trim(s.text[:lines.endOfBare(0)], `"`)
+	skip := func() { lines.passLineEnd(lines.endOfBare(lines.at)) }
 	if named, found := bytes.CutPrefix(first, []byte("sep=")); found && s.HeaderLine <= 0 && !s.IsSheet {
 		if delimiter, err := ParseDelimiter(string(named)); err == nil {
 			s.Delimiter = cmp.Or(s.Delimiter, delimiter)

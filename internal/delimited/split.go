@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"strings"
 
 	"lakefs-mount/internal/spelling"
 	"lakefs-mount/schema"
@@ -27,6 +28,10 @@ type splitter struct {
 	start, at int // of the record, and after it
 	cells     []Cell
 	unescaped []byte
+
+	marks      uint64 // a bit for each delimiter and line end in the window
+	windowEnd  int
+	lastWindow [2 * windowBytes]byte
 
 	// Whether a value after the record's first has spaces before it, or is bare and has none.
 	hasSpaced, hasTight bool
@@ -55,7 +60,7 @@ func (s *splitter) next() error {
 				return err
 			}
 		} else {
-			end := endOfBare(text, at, s.Delimiter)
+			end := s.endOfBare(at)
 			cell := Cell{text[at:end], bare}
 			if at = end; s.padded {
 				cell.Text = bytes.TrimRight(cell.Text, " ")
@@ -72,11 +77,15 @@ func (s *splitter) next() error {
 			return fmt.Errorf("it has more than %d values, and the limit is %d columns; split the file", maxCells, schema.MaxColumns)
 		}
 	}
-	if at+1 < len(text) && text[at] == '\r' && text[at+1] == '\n' {
+	s.passLineEnd(at)
+	return nil
+}
+
+func (s *splitter) passLineEnd(at int) {
+	if at+1 < len(s.text) && s.text[at] == '\r' && s.text[at+1] == '\n' {
 		at++
 	}
-	s.at = min(at+1, len(text))
-	return nil
+	s.at = min(at+1, len(s.text))
 }
 
 func (s *splitter) skipSpaces(at int) int {
@@ -94,29 +103,40 @@ func (s *splitter) skipPadding(at int) int {
 	return end
 }
 
-// endOfBare finds the next delimiter or line end, eight bytes at a time.
-func endOfBare(text []byte, at int, delimiter byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for delimiters := ones * uint64(delimiter); at+8 <= len(text); {
-		word := binary.LittleEndian.Uint64(text[at:])
-		same := word ^ delimiters
-		// The lowest mark is at the first byte that is the delimiter or no greater than CR.
-		marks := ((same-ones)&^same | (word-ones*('\r'+1))&^word) & highs
-		if marks == 0 {
-			at += 8
-			continue
+// endOfBare finds the next delimiter or line end, or else the end of the text.
+func (s *splitter) endOfBare(at int) int {
+	for ; ; at = s.windowEnd {
+		if at >= s.windowEnd {
+			s.markWindow(at)
 		}
-		at += bits.TrailingZeros64(marks) / 8
-		if c := text[at]; c == delimiter || c == '\n' || c == '\r' {
-			return at
+		if ahead := s.marks >> (uint(at-s.windowEnd) % windowBytes); ahead != 0 {
+			return at + bits.TrailingZeros64(ahead)
 		}
-		at++
 	}
-	for at < len(text) && text[at] != delimiter && text[at] != '\n' && text[at] != '\r' {
-		at++
-	}
-	return at
 }
+
+const windowBytes = 64
+
+// markWindow looks at eight bytes at a time, with no branch that depends on where the cells end.
+func (s *splitter) markWindow(start int) {
+	const ones, lows, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	window := s.text[start:]
+	if len(window) < windowBytes {
+		window = append(append(s.lastWindow[:0], window...), lineEnds...)
+	}
+	var marks uint64
+	delimiters, words := ones*uint64(s.Delimiter), (*[windowBytes]byte)(window)
+	for i := 0; i < windowBytes; i += 8 {
+		word := binary.LittleEndian.Uint64(words[i : i+8])
+		low := word & lows
+		// A byte's high bit ends up clear only if it is one of the three.
+		differs := ((low^delimiters)+lows)&((low^(ones*'\n'))+lows)&((low^(ones*'\r'))+lows) | word
+		marks = marks>>8 | (^(differs|lows)*gather)&(0xff<<56)
+	}
+	s.marks, s.windowEnd = marks, start+windowBytes
+}
+
+var lineEnds = strings.Repeat("\n", windowBytes)
 
 func (s *splitter) addQuoted(start int) (end int, err error) {
 	closing, hasEscapes := s.closing(s.text, start)
@@ -125,7 +145,7 @@ func (s *splitter) addQuoted(start int) (end int, err error) {
 	}
 	if end = s.skipSpaces(closing + 1); end < len(s.text) && !s.endsCell(s.text[end]) {
 		return 0, fmt.Errorf("%.20q follows a closing quote; double a quote that is part of a value, or give --quote or --delimiter",
-			s.text[end:endOfBare(s.text, end, s.Delimiter)])
+			s.text[end:s.endOfBare(end)])
 	}
 	cell := Cell{s.text[start:closing], spelling.Quoted}
 	if hasEscapes {

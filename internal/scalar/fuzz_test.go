@@ -34,7 +34,10 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("as %s, %q prints as %q, which is %x, %v; want %x", field.Type, text, printed, again, err, value)
 			}
 		}
-		var g Guess
+		var g, quick Guess
+		if family, _ := quick.AddUsual(text); family != Words && (g.Add(text) != family || g != quick) {
+			t.Fatalf("%q is quickly guessed as %+v, and else as %+v", text, quick, g)
+		}
 		if g.Add(text) != Words {
 			g.Trust()
 			guessed := g.Type()

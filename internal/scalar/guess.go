@@ -67,6 +67,20 @@ var guessOrder = []struct {
 // Add takes in the text of one value, unless that is Words.
 func (g *Guess) Add(text []byte) Family { return g.add(text, 0) }
 
+// AddUsual is a quicker Add for short numbers and for dates and timestamps in whole seconds. It returns Words for all else.
+func (g *Guess) AddUsual(text []byte) (_ Family, hasPoint bool) {
+	if len(text) >= dateLength && text[4] == '-' {
+		if seconds, ok := scanUsualMoment(text); ok {
+			g.allow(classifyMoment(moment{seconds: seconds, hasTime: len(text) > dateLength}))
+			return Clock, false
+		}
+	} else if n, ok := scanShort(text); ok && !isCode(text) {
+		g.allow(g.classifyShort(n))
+		return Number, n.scale > 0
+	}
+	return Words, false
+}
+
 // AddOrString takes in the text of one value, whatever it is.
 func (g *Guess) AddOrString(text []byte) {
 	if g.Add(text) == Words {
@@ -139,9 +153,6 @@ func (g *Guess) classify(text []byte) (candidates, Family) {
 			return classifyMoment(m), Clock
 		}
 	}
-	if n, ok := scanShort(text); ok {
-		return g.classifyShort(n, text), Number
-	}
 	var buffer [24]byte
 	if n, ok := splitNumber(buffer[:], text); ok {
 		return g.classifyNumber(n, text), Number
@@ -162,14 +173,13 @@ func (g *Guess) classify(text []byte) (candidates, Family) {
 
 // isCode reports a leading zero or plus, which marks a code or a phone number that a number would change.
 func isCode(number []byte) bool {
-	unsigned := bytes.TrimPrefix(number, []byte("-"))
-	return unsigned[0] == '+' || len(unsigned) > 1 && unsigned[0] == '0' && isDigit(unsigned[1])
+	if number[0] == '-' {
+		number = number[1:]
+	}
+	return number[0] == '+' || len(number) > 1 && number[0] == '0' && isDigit(number[1])
 }
 
-func (g *Guess) classifyShort(n shortNumber, text []byte) candidates {
-	if isCode(text) {
-		return 0
-	}
+func (g *Guess) classifyShort(n shortNumber) candidates {
 	fits := asDecimal | asFloat
 	if n.scale == 0 {
 		if fits |= asBigInteger | asInt64; n.sign > 0 {

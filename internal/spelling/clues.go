@@ -57,9 +57,16 @@ type Observer struct {
 func (o *Observer) Add(c *Clues, text []byte, origin Origin) {
 	const patience = 16
 	isText := c.untyped > c.typed+patience
-	if isText && len(text) > longestNull && o.Rules.nulls == nil { // most values of most files end here
+	switch { // most values of most files end here
+	case o.Rules.nulls != nil || o.Rules.pattern != nil || o.Rules.zone != nil:
+	case isText && len(text) > longestNull:
 		c.values++
 		c.signs |= notCode
+		return
+	case !isText && (origin == Bare || origin == Exact) && c.addUsual(text, origin):
+		if c.Known != nil {
+			o.checkFit(c, text)
+		}
 		return
 	}
 	if text = Trim(text); o.isNull(c, text, origin) {
@@ -85,6 +92,21 @@ func (o *Observer) Add(c *Clues, text []byte, origin Origin) {
 	if origin == String && family != scalar.Clock && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
 		c.signs |= declaredText
 	}
+}
+
+func (c *Clues) addUsual(text []byte, origin Origin) bool {
+	if !IsPlainNumber(text) {
+		return false
+	}
+	family, hasPoint := c.guess.AddUsual(text)
+	if family == scalar.Words {
+		return false
+	}
+	c.values, c.typed, c.signs = c.values+1, c.typed+1, c.signs|notCode|bareValue|notJustQuoted
+	if hasPoint && origin == Bare {
+		c.signs |= decimalPoint
+	}
+	return true
 }
 
 func (o *Observer) isNull(c *Clues, text []byte, origin Origin) bool {

@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"sync"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/scalar"
@@ -53,6 +54,7 @@ type Writer struct {
 	byKey      map[string]*partition
 	waiting    int
 	spill      spill.File
+	spare      sync.Pool // of empty batches
 
 	picker  batch.Picker
 	key     []byte
@@ -188,6 +190,7 @@ func (w *Writer) flush(p *partition) error {
 	w.releaseBuffer(p)
 	p.spilled, p.rows, p.bytes = nil, 0, 0
 	return w.pipeline.submit(p, int64(rows.Rows), weight, func() ([]*parquetio.Chunk, error) {
+		defer w.recycle(rows)
 		return parquetio.EncodeBatch(w.options.Table, rows)
 	})
 }

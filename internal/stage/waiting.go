@@ -5,7 +5,9 @@ import "lakefs-mount/internal/batch"
 func (w *Writer) bufferOf(p *partition) *batch.Batch {
 	const emptyColumnBytes = 160
 	if p.buffer == nil {
-		p.buffer = w.options.Table.NewBatch()
+		if p.buffer, _ = w.spare.Get().(*batch.Batch); p.buffer == nil {
+			p.buffer = w.options.Table.NewBatch()
+		}
 		p.held = emptyColumnBytes * len(p.buffer.Columns)
 		w.waiting += p.held
 	}
@@ -19,6 +21,14 @@ func (w *Writer) account(p *partition, rows, bytes int) {
 func (w *Writer) releaseBuffer(p *partition) {
 	w.waiting -= p.held
 	p.buffer, p.held = nil, 0
+}
+
+// recycle keeps an encoded row group's memory for the next. Among many partitions, that might go to one with few rows.
+func (w *Writer) recycle(rows *batch.Batch) {
+	if len(w.options.PartitionBy) == 0 {
+		rows.Reset()
+		w.spare.Put(rows)
+	}
 }
 
 // spillAll moves the rows in every partition's buffer to disk.
