@@ -84,7 +84,7 @@ func validate(fields []Field, depth int, columns *int) error {
 		if !utf8.ValidString(f.Name) || strings.ContainsRune(f.Name, 0) {
 			return fmt.Errorf("the column name %q is not UTF-8 text; rename it", f.Name)
 		}
-		folded := strings.ToLower(strings.ToUpper(f.Name))
+		folded := Fold(f.Name)
 		if other, repeated := seen[folded]; repeated {
 			return fmt.Errorf("columns %q and %q have the same name, as letter case does not count; rename one", other, f.Name)
 		}

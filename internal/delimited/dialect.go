@@ -56,10 +56,19 @@ type Dialect struct {
 }
 
 // Cut returns where the last whole record of a text ends, or 0. The text starts with a record.
-func (d *Dialect) Cut(text []byte) (end int) {
+func (d *Dialect) Cut(text []byte) int {
+	const likelyBytes = 8 << 10
+	if end := d.cutAfter(text, len(text)-likelyBytes); end > 0 {
+		return end
+	}
+	return d.cutAfter(text, 0)
+}
+
+// cutAfter follows all the quotes, but looks for line ends only from some place on.
+func (d *Dialect) cutAfter(text []byte, from int) (end int) {
 	for at := 0; ; {
 		opening := d.nextOpening(text, at)
-		end = max(end, endOfLastLine(text, at, opening))
+		end = max(end, endOfLastLine(text, max(at, from), opening))
 		if opening == len(text) {
 			return end
 		}

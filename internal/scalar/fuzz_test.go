@@ -23,7 +23,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for _, field := range types.Fields {
 			value, err := Parse(nil, &field.Type, text)
-			if quick, ok := NewParser(&field.Type)(nil, text); ok != (err == nil) || ok && !bytes.Equal(quick, value) {
+			if quick, ok := NewParser(&field.Type, false)(nil, text); ok != (err == nil) || ok && !bytes.Equal(quick, value) {
 				t.Fatalf("as %s, %q is quickly %x, %v, and else %x, %v", field.Type, text, quick, ok, value, err)
 			}
 			if err != nil {
@@ -41,8 +41,8 @@ func FuzzParse(f *testing.F) {
 		if g.Add(text) != Words {
 			g.Trust()
 			guessed := g.Type()
-			if _, err := Parse(nil, &guessed, text); err != nil {
-				t.Fatalf("%q is guessed to be %s: %v", text, guessed, err)
+			if _, ok := NewParser(&guessed, true)(nil, text); !ok && guessed.Kind != schema.String {
+				t.Fatalf("%q is guessed to be %s, which does not hold it", text, guessed)
 			}
 		}
 	})

@@ -64,6 +64,17 @@ var guessOrder = []struct {
 	{asDuration, schema.Type{Kind: schema.Duration, Unit: schema.Milli}},
 }
 
+func candidateFor(t *schema.Type) (candidate candidates) {
+	for _, option := range guessOrder {
+		if r := option.result; r.Kind == t.Kind && r.Unit == t.Unit && (r.Zone == "") == (t.Zone == "") {
+			if candidate = option.candidate; t.Scale == 0 {
+				break
+			}
+		}
+	}
+	return candidate
+}
+
 // Add takes in the text of one value, unless that is Words.
 func (g *Guess) Add(text []byte) Family { return g.add(text, 0) }
 

@@ -3,7 +3,6 @@ package scalar
 import (
 	"encoding/binary"
 	"math"
-	"unicode/utf8"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/schema"
@@ -13,31 +12,31 @@ import (
 type Parser func(dst, text []byte) ([]byte, bool)
 
 // NewParser returns a Parser that is quick for the commonest spellings of the commonest types.
-func NewParser(t *schema.Type) Parser {
+// If the type is that of a Guess, the parser can also refuse any text that would change the guess, such as 007.
+func NewParser(t *schema.Type, keepsGuess bool) Parser {
+	guessed := candidateFor(t)
 	general := func(dst, text []byte) ([]byte, bool) {
+		if keepsGuess {
+			if fits, _ := new(Guess).classify(text); fits&guessed == 0 {
+				return dst, false
+			}
+		}
 		if longer, err := Parse(dst, t, text); err == nil {
 			return longer, true
 		}
 		return dst, false
 	}
 	switch width := batch.Width(t); {
-	case t.Kind == schema.String:
-		return func(dst, text []byte) ([]byte, bool) {
-			if !utf8.Valid(text) {
-				return dst, false
-			}
-			return append(dst, text...), true
-		}
 	case t.Kind == schema.Int64 || t.Kind == schema.Int32:
 		return func(dst, text []byte) ([]byte, bool) {
-			if n, ok := scanShort(text); ok && n.scale == 0 && (width == 8 || n.digits <= math.MaxInt32) {
+			if n, ok := scanShort(text); ok && !isCode(text) && n.scale == 0 && (width == 8 || n.digits <= math.MaxInt32) {
 				return batch.AppendInt(dst, n.sign*n.digits, width), true
 			}
 			return general(dst, text)
 		}
 	case t.Kind == schema.Float64:
 		return func(dst, text []byte) ([]byte, bool) {
-			if n, ok := scanShort(text); ok { // both operands are exact, so the quotient is rounded once
+			if n, ok := scanShort(text); ok && !isCode(text) { // both operands are exact, so the quotient is rounded once
 				return binary.LittleEndian.AppendUint64(dst, math.Float64bits(float64(n.digits)/powersOfTen[n.scale]*float64(n.sign))), true
 			}
 			return general(dst, text)

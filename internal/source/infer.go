@@ -13,20 +13,22 @@ import (
 )
 
 // Infer returns a schema that holds every input. Declared columns keep their
-// types, and if they are all the columns, their order too.
+// types, and if they are all the columns, their order too. The types of a large
+// file may come from its start alone: Feed then fails if they do not hold, and InferredTooSoon says so.
 func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
-	found, err := s.Columns(ctx, declared)
+	found, err := s.columns(ctx, declared, len(s.files) == 1)
 	if err != nil {
 		return schema.Schema{}, err
 	}
 	result := schema.Schema{Fields: settle(found)}
+	inDeclared, inFound := declared.Index(), result.Index()
 	for _, f := range found {
-		if f.Type.Kind == schema.Null && declared.Find(f.Name) < 0 {
+		if f.Type.Kind == schema.Null && inDeclared.Find(f.Name) < 0 {
 			s.notice("column %q has no values to tell its type from, so it is a string; --schema can give another", f.Name)
 		}
 	}
 	for _, f := range declared.Fields {
-		i := result.Find(f.Name)
+		i := inFound.Find(f.Name)
 		if i < 0 {
 			if len(found) > 0 {
 				s.notice("column %q is declared but is not in the input", f.Name)
@@ -39,7 +41,7 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 		result.Fields[i] = f
 	}
 	if len(result.Fields) == len(declared.Fields) {
-		slices.SortFunc(result.Fields, func(a, b schema.Field) int { return declared.Find(a.Name) - declared.Find(b.Name) })
+		slices.SortFunc(result.Fields, func(a, b schema.Field) int { return inDeclared.Find(a.Name) - inDeclared.Find(b.Name) })
 	}
 	if len(result.Fields) == 0 {
 		return result, errors.New("a table needs columns; give a file that has some, or --schema")
@@ -49,12 +51,14 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 
 // Columns returns the columns of the Parquet files, then of the text files, then of the folders.
 // Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null.
-func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []schema.Field, err error) {
+func (s *Set) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
 	for _, f := range s.files {
-		if f.format != formatParquet {
-			s.total += f.size
-		}
+		f.survey = nil // it was checked against other types
 	}
+	return s.columns(ctx, declared, false)
+}
+
+func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance bool) (fields []schema.Field, err error) {
 	merge := func(more []schema.Field) {
 		if len(fields) == 0 {
 			fields = more
@@ -73,7 +77,7 @@ func (s *Set) Columns(ctx context.Context, declared schema.Schema) (fields []sch
 		}
 		err := f.with(ctx, func(r *io.SectionReader) error {
 			if f.format != formatParquet {
-				return s.surveyText(f, r, text)
+				return s.surveyText(f, r, text, mayGlance)
 			}
 			parquet, err := parquetio.Open(r, r.Size())
 			if err == nil {

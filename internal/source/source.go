@@ -93,7 +93,9 @@ type file struct {
 	size    int64
 	format  string
 	folders []folderValue
-	survey  *textio.Survey // may be nil
+
+	survey *textio.Survey // may be nil
+	glance *textio.Survey // set if the schema came from the file's start alone
 }
 
 // folderValue is a col=value folder above a file.
@@ -111,6 +113,13 @@ func (s *Set) Close() {
 			_ = f.spool.Close() // it has no name, and is not needed again
 		}
 	}
+}
+
+// expect adds to the bytes that progress is measured against.
+func (s *Set) expect(bytes int64) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	s.total += bytes
 }
 
 func (s *Set) advance(bytes int64) {
@@ -164,8 +173,12 @@ func (f *file) blame(err error) error {
 	return nil
 }
 
-// with calls use with the file's bytes.
+// with calls use with the file's bytes, and blames the file for its error.
 func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) error {
+	return f.blame(f.read(ctx, use))
+}
+
+func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) error {
 	opened := f.spool
 	if opened == nil {
 		var err error
@@ -178,7 +191,7 @@ func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) erro
 	if err != nil {
 		return err
 	}
-	return f.blame(use(io.NewSectionReader(interruptible{ctx, opened}, 0, info.Size())))
+	return use(io.NewSectionReader(interruptible{ctx, opened}, 0, info.Size()))
 }
 
 type interruptible struct {
@@ -216,7 +229,7 @@ func (s *Set) feed(ctx context.Context, f *file, target Target, sink Sink) error
 		case f.format == formatParquet:
 			err = s.feedParquet(f, r, target, defaults, sink)
 		default:
-			err = s.feedText(f, r, target, defaults, sink)
+			err = s.feedText(ctx, f, r, target, defaults, sink)
 		}
 		if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
 			target.explain(mismatch)

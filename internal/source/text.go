@@ -1,8 +1,11 @@
 package source
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
@@ -18,14 +21,23 @@ func (s *Set) openText(f *file, r *io.SectionReader) (*textio.File, error) {
 }
 
 // surveyText adds a file's columns to an inference.
-func (s *Set) surveyText(f *file, r *io.SectionReader, to *textio.Inference) error {
+func (s *Set) surveyText(f *file, r *io.SectionReader, to *textio.Inference, mayGlance bool) error {
 	// A small file costs less to survey again than many of them cost to remember.
 	const keptFromBytes = 256 << 10
+	if f.survey != nil {
+		return to.Add(f.survey)
+	}
 	text, err := s.openText(f, r)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
+	if mayGlance {
+		if f.glance = text.Glance(s.likely); f.glance != nil {
+			return to.Add(f.glance)
+		}
+	}
+	s.expect(f.size)
 	survey, err := text.Survey(s.likely)
 	if err != nil {
 		return err
@@ -36,15 +48,40 @@ func (s *Set) surveyText(f *file, r *io.SectionReader, to *textio.Inference) err
 	return to.Add(survey)
 }
 
-func (s *Set) feedText(f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
+var errInferredTooSoon = errors.New("its later rows need other types than its first")
+
+// confirm surveys all of a file whose types came from a glance.
+func (s *Set) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
+	glanced, whole := textio.NewInference(s.likely, s.options.Text), textio.NewInference(s.likely, s.options.Text)
+	err := cmp.Or(glanced.Add(f.glance), f.read(ctx, func(r *io.SectionReader) error { return s.surveyText(f, r, whole, false) }))
+	isSame := func(a, b schema.Field) bool { return a.String() == b.String() }
+	if err == nil && !slices.EqualFunc(glanced.Fields(), whole.Fields(), isSame) {
+		err = errInferredTooSoon
+	}
+	return f.survey, err
+}
+
+// InferredTooSoon reports, after any failure, whether Infer would now give another schema, with which the write may succeed.
+func (s *Set) InferredTooSoon(ctx context.Context) bool {
+	if len(s.files) != 1 || s.files[0].glance == nil {
+		return false
+	}
+	_, err := s.confirm(ctx, s.files[0])
+	s.files[0].glance = nil
+	return errors.Is(err, errInferredTooSoon)
+}
+
+func (s *Set) feedText(ctx context.Context, f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
 	text, err := s.openText(f, r)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
-	err = text.Read(textio.Target{Layout: target.batchLayout(), Defaults: defaults, Survey: f.survey}, func(b *batch.Batch) error {
-		return fromSink(sink.Add(b))
-	})
+	table := textio.Target{Layout: target.batchLayout(), Defaults: defaults, Survey: f.survey}
+	if f.glance != nil && f.survey == nil {
+		table.Confirm = func() (*textio.Survey, error) { return s.confirm(ctx, f) }
+	}
+	err = text.Read(table, func(b *batch.Batch) error { return fromSink(sink.Add(b)) })
 	misfit, isMisfit := errors.AsType[*textio.ColumnsError](err)
 	if !isMisfit {
 		return err

@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"sync"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/scalar"
@@ -54,7 +53,7 @@ type Writer struct {
 	byKey      map[string]*partition
 	waiting    int
 	spill      spill.File
-	spare      sync.Pool // of empty batches
+	spare      chan *batch.Batch // empty
 
 	picker  batch.Picker
 	key     []byte
@@ -85,7 +84,7 @@ func NewWriter(ctx context.Context, options Options) *Writer {
 	files := newFileSet(ctx, options)
 	return &Writer{
 		options: options, files: files, pipeline: startPipeline(ctx, files),
-		byKey: map[string]*partition{}, spill: spill.File{Dir: options.ScratchDir},
+		byKey: map[string]*partition{}, spill: spill.File{Dir: options.ScratchDir}, spare: make(chan *batch.Batch, 2),
 	}
 }
 

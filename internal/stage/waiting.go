@@ -5,7 +5,9 @@ import "lakefs-mount/internal/batch"
 func (w *Writer) bufferOf(p *partition) *batch.Batch {
 	const emptyColumnBytes = 160
 	if p.buffer == nil {
-		if p.buffer, _ = w.spare.Get().(*batch.Batch); p.buffer == nil {
+		select {
+		case p.buffer = <-w.spare:
+		default:
 			p.buffer = w.options.Table.NewBatch()
 		}
 		p.held = emptyColumnBytes * len(p.buffer.Columns)
@@ -25,9 +27,13 @@ func (w *Writer) releaseBuffer(p *partition) {
 
 // recycle keeps an encoded row group's memory for the next. Among many partitions, that might go to one with few rows.
 func (w *Writer) recycle(rows *batch.Batch) {
-	if len(w.options.PartitionBy) == 0 {
-		rows.Reset()
-		w.spare.Put(rows)
+	if len(w.options.PartitionBy) > 0 {
+		return
+	}
+	rows.Reset()
+	select {
+	case w.spare <- rows:
+	default:
 	}
 }
 

@@ -13,10 +13,10 @@ const (
 	batchBytes = 2 << 20
 )
 
-func newLeaf(t *schema.Type) leaf {
+func newLeaf(t *schema.Type, keepsGuess bool) leaf {
 	l := leaf{isText: spelling.IsText(t.Kind), isUTF8: t.Kind == schema.String}
 	if !l.isText {
-		l.parse = scalar.NewParser(t)
+		l.parse = scalar.NewParser(t, keepsGuess)
 	}
 	return l
 }

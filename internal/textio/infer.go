@@ -21,16 +21,7 @@ func NewInference(known schema.Schema, options *Options) *Inference {
 
 // Add takes in a file, which was surveyed with the same known columns.
 func (in *Inference) Add(s *Survey) error {
-	byItself := spelling.Habits{Rules: s.rules, Delimiter: s.delimiter}
-	habits := byItself
-	s.root.walk(func(f *field) {
-		guess := byItself.Guess(&f.clues)
-		if f.known != nil {
-			habits.Add(&f.clues, f.known.Kind)
-		} else {
-			habits.Add(&f.clues, guess.Type().Kind)
-		}
-	})
+	habits := s.habits()
 	in.fields += in.root.merge(s.root, func(into, from *field) {
 		guess := habits.Guess(&from.clues)
 		into.guess.Merge(&guess)
@@ -39,15 +30,6 @@ func (in *Inference) Add(s *Survey) error {
 		return errTooManyFields
 	}
 	return nil
-}
-
-func (f *field) walk(visit func(*field)) {
-	if visit(f); f.element != nil {
-		f.element.walk(visit)
-	}
-	for _, member := range f.members {
-		member.walk(visit)
-	}
 }
 
 // AddValue takes in a single value of a column, spelled as package scalar does; nil is a null.

@@ -17,6 +17,9 @@ type Target struct {
 	Defaults map[int][]byte
 	// Survey is that of the file, if there is one already.
 	Survey *Survey
+	// Confirm is set if the types were inferred from a Glance. At the first value that is not plainly
+	// of its type, it must return the survey of the whole file, or fail if that gives other types.
+	Confirm func() (*Survey, error)
 }
 
 // reading is what the parsers of one file's blocks share.
@@ -44,8 +47,9 @@ type piece struct {
 // Read calls emit with the file's rows, in batches that are valid during the call.
 func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
 	r := &reading{Target: target, allowsPlain: f.Options.rules.AllowPlain()}
-	for i := range target.Layout.Leaves {
-		r.leaves = append(r.leaves, newLeaf(&target.Layout.Leaves[i].Field.Type))
+	known := f.Known.Index()
+	for _, l := range target.Layout.Leaves {
+		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, target.Confirm != nil && known.Find(l.Path[0]) < 0))
 	}
 	r.styles = sync.OnceValues(func() ([]spelling.Style, error) { return f.styles(target) })
 	parse := parseJSON
