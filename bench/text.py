@@ -18,7 +18,9 @@ def convert_with_duckdb(source: Path, out: Path) -> float:
     with duckdb.connect(config={"preserve_insertion_order": False}) as db:
         db.execute("SET enable_progress_bar = false")
         start = time.perf_counter()
-        db.execute("COPY (FROM read_csv($1)) TO $2 (FORMAT parquet, COMPRESSION snappy)", [str(source), str(out)])
+        db.execute(
+            "COPY (FROM read_csv($1)) TO $2 (FORMAT parquet, COMPRESSION snappy)", [str(source), str(out)]
+        )
         return time.perf_counter() - start
 
 

@@ -14,7 +14,24 @@ from harness import BINARY, query, run
 from samples import every_type
 from spreadsheets import TABLE
 
-AWKWARD = [None, "", " ", "NULL", "NA", "\\N", "007", "1.10", "1,5", "true", "03/04/2026", "'x'", '"', '\\"', "a;b", "\r"]
+AWKWARD = [
+    None,
+    "",
+    " ",
+    "NULL",
+    "NA",
+    "\\N",
+    "007",
+    "1.10",
+    "1,5",
+    "true",
+    "03/04/2026",
+    "'x'",
+    '"',
+    '\\"',
+    "a;b",
+    "\r",
+]
 
 
 def exported(lake, table):
@@ -45,7 +62,9 @@ def test_an_export_loads_back_to_the_same_rows(lake, table, name):
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])
 def test_a_new_table_infers_the_usual_types_from_an_export(lake, kind):
-    table = TABLE.append_column("code", [["1.10", "2", "3", "4"]]).append_column("whole", [[1.0, 2.0, 3.0, 4.0]])
+    table = TABLE.append_column("code", [["1.10", "2", "3", "4"]]).append_column(
+        "whole", [[1.0, 2.0, 3.0, 4.0]]
+    )
     run("create", lake / "t", lake.file(table))
     text = run("export", lake / "t", "-", "--format", kind).stdout
     run("create", lake / "copy", "-", "--format", kind, input=text)
@@ -63,7 +82,9 @@ def test_other_programs_read_an_export_and_we_read_theirs(lake):
     frame = table.to_pandas(types_mapper=pd.ArrowDtype)
     writers = {
         "pandas.csv": frame.to_csv,
-        "german.csv": lambda path: table.to_pandas().to_csv(path, sep=";", decimal=",", encoding="cp1252", index=False),
+        "german.csv": lambda path: table.to_pandas().to_csv(
+            path, sep=";", decimal=",", encoding="cp1252", index=False
+        ),
         "pandas.xlsx": frame.to_excel,
         "polars.csv": pl.from_arrow(table).write_csv,
         "polars.jsonl": pl.from_arrow(table).write_ndjson,

@@ -76,13 +76,19 @@ def test_a_file_that_is_cut_short_is_refused(lake, kind, form):
 
 def test_the_sheet_is_chosen_by_the_table_or_by_name(lake):
     book, file = openpyxl.Workbook(), lake.work / "book.xlsx"
-    for name, rows in {"Orders": [["order", "at"], [1, dt.time(9, 30)]], "Trips": [["trip", "took"], [2, dt.timedelta(hours=26)]]}.items():
+    for name, rows in {
+        "Orders": [["order", "at"], [1, dt.time(9, 30)]],
+        "Trips": [["trip", "took"], [2, dt.timedelta(hours=26)]],
+    }.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
     book.save(file)
     assert '--sheet one of "Sheet", "Orders", "Trips"' in run("create", lake / "t", file, status=1).stderr
-    for name, row in {"orders": {"order": 1, "at": dt.time(9, 30)}, "trips": {"trip": 2, "took": dt.timedelta(hours=26)}}.items():
+    for name, row in {
+        "orders": {"order": 1, "at": dt.time(9, 30)},
+        "trips": {"trip": 2, "took": dt.timedelta(hours=26)},
+    }.items():
         run("create", lake / name, file, "--sheet", name)
         assert "is read; --sheet" in run("append", lake / name, file).stderr
         assert exported(lake / name).to_pylist() == [row, row]

@@ -9,6 +9,7 @@ import pytest
 from harness import BINARY, run, run_in_little_memory
 
 MIB = 1 << 20
+LINKS = "xl/_rels/workbook.xml.rels"
 
 
 def write(path, *parts):
@@ -38,7 +39,11 @@ def keys(start, stop):
         ("wide.csv", [(columns(10_001), 1)], "more than 10000 columns"),
         ("value.json.gz", [(b'[{"a":"', 1), (b"x" * MIB, 65)], "longer than the limit of 64 MiB"),
         ("deep.jsonl", [(b'{"a":', 1), (b"[" * MIB, 1), (b"]" * MIB, 1), (b"}", 1)], "exceeded max depth"),
-        ("keys.jsonl", [(keys(i, i + 100), 1) for i in range(0, 50_000, 100)], "more than 10000 different keys"),
+        (
+            "keys.jsonl",
+            [(keys(i, i + 100), 1) for i in range(0, 50_000, 100)],
+            "more than 10000 different keys",
+        ),
         ("bomb.csv.gz", [(b"a\n", 1), (b"x" * MIB + b"\n", 300)], "250 times its size"),
         ("bomb.jsonl.zst", [(b" " * MIB, 4096)], "250 times its size"),
     ],
@@ -53,11 +58,15 @@ def test_text_past_a_limit_is_refused(lake, name, parts, limit):
 @pytest.mark.parametrize(
     ("name", "parts", "rows"),
     [
-        ("lines.csv", [(b"a\n", 1), *[(b"x" * MIB, 60), (b"\n", 1)] * 4], 4),
-        ("values.jsonl", [(b'{"a":"', 1), (b"x" * MIB, 60), (b'"}\n', 1)] * 4, 4),
+        ("lines.csv", [(b"a\n", 1), (b"x" * MIB, 63), *[(b"\n", 1), (b"x" * MIB, 16)] * 8], 9),
+        ("values.jsonl", [(b'{"a":"', 1), (b"x" * MIB, 63), (b'"}\n', 1)], 1),
         ("wide.csv", [(columns(10_000), 1), (b"1," * 9_999 + b"1\n", 1000)], 1000),
         ("sparse.jsonl", [(keys(0, 10_000), 1), (b"{}", 10_000)], 10_001),
-        ("array.json", [(b"[", 1), ((b'{"a":1,"b":"%s"},' % (b"x" * 2000)) * 1000, 300), (b'{"a":1}]', 1)], 300_001),
+        (
+            "array.json",
+            [(b"[", 1), ((b'{"a":1,"b":"%s"},' % (b"x" * 2000)) * 1000, 300), (b'{"a":1}]', 1)],
+            300_001,
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -76,7 +85,9 @@ def workbook(lake, texts, rows):
         "xl/worksheets/sheet1.xml": [b"<worksheet><sheetData>", *cells, b"</sheetData></worksheet>"],
     }
     with zipfile.ZipFile(plain) as old, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as new:
-        for name in old.namelist():
+        link = b'<Relationship Id="s" Type="/sharedStrings" Target="sharedStrings.xml"/></'
+        parts[LINKS] = [link.join(old.read(LINKS).rsplit(b"</", 1))]
+        for name in {*old.namelist(), *parts}:
             with new.open(name, "w") as out:
                 out.writelines(parts.get(name) or [old.read(name)])
     return file
