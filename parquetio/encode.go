@@ -71,6 +71,23 @@ func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
 	return newChunk(bytes.Clone(e.out), dictionaryBytes, meta, stats), err
 }
 
+// Nulls encodes a leaf of a top-level column that is null in every row.
+func Nulls(leaf *batch.Leaf, rows int64) (*Chunk, error) {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	meta, stats := e.start(leaf, format.Snappy), newStatistics(&leaf.Field.Type)
+	zeros := append(binary.AppendUvarint(nil, uint64(rows)<<1), 0) // a single run
+	e.page = e.page[:0]
+	for _, limit := range []uint8{leaf.MaxRep, leaf.MaxDef} {
+		if limit > 0 {
+			e.page = append(binary.LittleEndian.AppendUint32(e.page, uint32(len(zeros))), zeros...)
+		}
+	}
+	err := e.writeDataPage(format.Plain, int(rows), int(rows))
+	stats.entries, stats.nulls, meta.TotalUncompressedSize = rows, rows, e.uncompressedBytes
+	return newChunk(bytes.Clone(e.out), 0, meta, stats), err
+}
+
 func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.ColumnMetaData {
 	e.codec, e.verbatim, e.out, e.uncompressedBytes = codec, false, e.out[:0], 0
 	return format.ColumnMetaData{Type: physicalKind(&leaf.Field.Type), Codec: codec, Encoding: []format.Encoding{format.Plain}}

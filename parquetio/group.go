@@ -40,26 +40,28 @@ func (g *Group) Size(leaf int) (stored, decoded int64) {
 }
 
 // Load reads the group into memory, after which it no longer uses the file's reader.
-func (g *Group) Load() error {
-	if g.loaded != nil {
-		return nil
-	}
+func (g *Group) Load() (err error) {
 	loaded := make([][]byte, len(g.shapes))
 	for leaf := 0; leaf < len(loaded) && g.Rows() > 0; leaf++ {
-		m := g.file.chunk(g.index, leaf)
-		loaded[leaf] = make([]byte, m.TotalCompressedSize)
-		if err := g.file.readAt(loaded[leaf], chunkStart(m)); err != nil {
-			return err
-		}
-		if !g.file.stored {
-			continue
-		}
-		if err := g.matchChecksum(leaf, xxh3.Hash(loaded[leaf])); err != nil {
+		if loaded[leaf], err = g.read(leaf); err != nil {
 			return err
 		}
 	}
 	g.loaded = loaded
 	return nil
+}
+
+// read returns the bytes of a leaf, verified if the file is a stored one.
+func (g *Group) read(leaf int) ([]byte, error) {
+	if g.loaded != nil {
+		return g.loaded[leaf], nil
+	}
+	m := g.file.chunk(g.index, leaf)
+	data := make([]byte, m.TotalCompressedSize)
+	if err := g.file.readAt(data, chunkStart(m)); err != nil || !g.file.stored {
+		return data, err
+	}
+	return data, g.matchChecksum(leaf, xxh3.Hash(data))
 }
 
 func (g *Group) columnError(leaf int, err error) error {

@@ -2,52 +2,17 @@ package parquetio
 
 import (
 	"errors"
-	"runtime"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
-	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/batch"
 )
 
-// Select returns a row group of a stored file with only the rows in keep, which
-// are ascending ranges. It works a page at a time, on a column for each core, and
-// does not look values up in dictionaries. Nothing of the other rows is left, in
-// a dictionary or in the statistics.
-func (g *Group) Select(keep []batch.Span) ([]*Chunk, error) {
-	if err := g.Load(); err != nil {
-		return nil, err
-	}
-	chunks := make([]*Chunk, len(g.loaded))
-	var columns errgroup.Group
-	columns.SetLimit(g.parallelColumns())
-	for _, column := range g.file.layout.Columns {
-		columns.Go(func() (err error) {
-			for leaf := column.First; leaf < column.End && err == nil; leaf++ {
-				chunks[leaf], err = selectRows(g.newPageReader(leaf), keep)
-			}
-			return err
-		})
-	}
-	return chunks, columns.Wait()
-}
-
-// parallelColumns allows for a chunk that is all one page.
-func (g *Group) parallelColumns() int {
-	const pagesBytes = 96 << 20
-	largest := int64(1)
-	for leaf := range g.shapes {
-		_, decoded := g.Size(leaf)
-		largest = max(largest, decoded)
-	}
-	return int(max(1, min(pagesBytes/largest, int64(runtime.GOMAXPROCS(0)))))
-}
-
-// selector copies the kept rows of a chunk into new pages.
+// selector copies the kept rows of a chunk into new pages, as a recipe says.
 type selector struct {
 	*encoder
-	leaf   *batch.Leaf
+	*Recipe
 	source *valueDecoder
 	meta   format.ColumnMetaData
 	stats  *statistics
@@ -63,15 +28,14 @@ type selector struct {
 	renumbered   []int32      // by old index: the new one plus one, or zero
 }
 
-func selectRows(r *pageReader, keep []batch.Span) (*Chunk, error) {
-	leaf := r.decoder.leaf
+func selectRows(r *pageReader, recipe *Recipe, keep []batch.Span) (*Chunk, error) {
 	s := &selector{
-		encoder: encoders.Get().(*encoder), leaf: leaf, source: &r.decoder.values, stats: newStatistics(&leaf.Field.Type),
-		keep: keep, pending: leaf.NewColumn(), used: leaf.NewColumn(),
+		encoder: encoders.Get().(*encoder), Recipe: recipe, source: &r.decoder.values, stats: newStatistics(&recipe.Leaf.Field.Type),
+		keep: keep, pending: r.decoder.leaf.NewColumn(), used: r.decoder.leaf.NewColumn(),
 	}
 	defer encoders.Put(s.encoder)
-	s.meta = s.start(leaf, r.meta.Codec)
-	s.verbatim = r.meta.Codec == format.Snappy && r.meta.TotalCompressedSize > r.meta.TotalUncompressedSize/10*9
+	s.meta = s.start(s.Leaf, r.meta.Codec)
+	s.verbatim = s.Convert == nil && r.meta.Codec == format.Snappy && r.meta.TotalCompressedSize > r.meta.TotalUncompressedSize/10*9
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {
@@ -87,7 +51,12 @@ func selectRows(r *pageReader, keep []batch.Span) (*Chunk, error) {
 }
 
 func (s *selector) take(slice *batch.Column) error {
-	if s.inDictionary != s.source.usesDictionary() {
+	usesDictionary := s.source.usesDictionary() && !s.LevelsOnly
+	if usesDictionary && s.meta.Type == format.Boolean { // readers know no dictionary of those
+		s.source.lookUp(slice)
+		usesDictionary = false
+	}
+	if s.inDictionary != usesDictionary {
 		if err := s.flush(); err != nil {
 			return err
 		}
@@ -137,6 +106,7 @@ func (s *selector) copy(slice *batch.Column, entry, entryEnd, value, valueEnd in
 		kept.Rep = slice.Rep[entry:entryEnd]
 	}
 	switch {
+	case s.LevelsOnly:
 	case s.inDictionary:
 		s.renumber(s.source.indexes[value:valueEnd])
 	case slice.Width == 0:
@@ -168,11 +138,35 @@ func (s *selector) flush() error {
 	if s.inDictionary {
 		distinct = max(s.used.Values(), 1)
 	}
-	s.stats.add(&s.pending)
-	err := s.writeData(s.leaf, s.meta.Type, &s.pending, s.indexes, distinct)
+	page, err := s.converted(&s.pending)
+	if err != nil {
+		return err
+	}
+	s.stats.add(&page)
+	err = s.writeData(s.Leaf, s.meta.Type, &page, s.indexes, distinct)
 	s.pending.Reset()
 	s.indexes = s.indexes[:0]
 	return err
+}
+
+func (s *selector) converted(c *batch.Column) (batch.Column, error) {
+	if s.Convert == nil {
+		return *c, nil
+	}
+	return s.Convert(c)
+}
+
+func (s *selector) writeUsed() error {
+	for range s.used.Values() {
+		s.used.AppendEntry(0, s.used.MaxDef)
+	}
+	values, err := s.converted(&s.used)
+	if err != nil {
+		return err
+	}
+	s.stats.addValues(&values)
+	s.meta.Encoding = append(s.meta.Encoding, format.RLEDictionary)
+	return s.writeDictionary(s.meta.Type, &values)
 }
 
 // finish writes the dictionary last, when it is known, and moves it to the front.
@@ -180,9 +174,7 @@ func (s *selector) finish() (*Chunk, error) {
 	err := s.flush()
 	pagesEnd := len(s.out)
 	if err == nil && s.renumbered != nil {
-		s.stats.addValues(&s.used)
-		s.meta.Encoding = append(s.meta.Encoding, format.RLEDictionary)
-		err = s.writeDictionary(s.meta.Type, &s.used)
+		err = s.writeUsed()
 	}
 	s.meta.TotalUncompressedSize = s.uncompressedBytes
 	return newChunk(slices.Concat(s.out[pagesEnd:], s.out[:pagesEnd]), int64(len(s.out)-pagesEnd), s.meta, s.stats), err

@@ -42,18 +42,22 @@ func (g *Group) Chunks() ([]*Chunk, error) {
 // Link is WriteGroup for a row group of a stored file, without reading it. In
 // place of writing each chunk, it tells link where in that file the bytes lie.
 func (w *Writer) Link(g *Group, link func(offset, size int64)) error {
-	if err := w.WriteGroup(g.Rows(), nil); err != nil {
-		return err
+	err := w.WriteGroup(g.Rows(), nil)
+	for leaf := 0; leaf < len(g.shapes) && err == nil; leaf++ {
+		err = w.LinkLeaf(g, leaf, link)
 	}
+	return err
+}
+
+// LinkLeaf is Extend for one chunk of a stored file, in the manner of Link.
+func (w *Writer) LinkLeaf(g *Group, leaf int, link func(offset, size int64)) error {
 	if err := w.write(nil); err != nil { // the magic goes first
 		return err
 	}
-	for leaf := range g.shapes {
-		m := g.detachedMeta(leaf)
-		link(chunkStart(g.file.chunk(g.index, leaf)), m.TotalCompressedSize)
-		w.size += m.TotalCompressedSize
-		w.record(m)
-	}
+	m := g.detachedMeta(leaf)
+	link(chunkStart(g.file.chunk(g.index, leaf)), m.TotalCompressedSize)
+	w.size += m.TotalCompressedSize
+	w.record(m)
 	return nil
 }
 

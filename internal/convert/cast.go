@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// cast appends one value in another type. Its error is a reason for scalar.Misfit.
-type cast func(dst, value []byte) ([]byte, error)
+// Cast appends one value in another type. Its error is a reason for scalar.Misfit.
+type Cast func(dst, value []byte) ([]byte, error)
 
 func isNumber(k schema.Kind) bool { return k.IsInteger() || k.IsFloat() || k == schema.Decimal }
 func isBytes(k schema.Kind) bool  { return k == schema.String || k == schema.Binary }
@@ -30,10 +30,13 @@ func sameValues(a, b *schema.Type) bool {
 
 // castFor returns the cast between two scalar types, which is nil if none is needed.
 // Text and numbers are taken for a mistake in each other's columns, unless the type was declared.
-func castFor(from, to *schema.Type, declared bool) (c cast, possible bool) {
-	switch {
-	case sameValues(from, to):
+func castFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
+	if sameValues(from, to) {
 		return nil, true
+	}
+	switch widen := widenNumber(from, to); {
+	case widen != nil:
+		return widen, true
 	case from.Kind.IsInteger() && to.Kind.IsInteger():
 		return betweenIntegers(from.Kind, to.Kind), true
 	case from.Kind.IsFloat() && to.Kind.IsFloat():
@@ -54,7 +57,7 @@ func castFor(from, to *schema.Type, declared bool) (c cast, possible bool) {
 	return nil, false
 }
 
-func throughText(from, to *schema.Type) cast {
+func throughText(from, to *schema.Type) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		var text [64]byte
 		return scalar.Parse(dst, to, scalar.Format(text[:0], from, value))
@@ -62,7 +65,7 @@ func throughText(from, to *schema.Type) cast {
 }
 
 // betweenNumbers spells a whole number as an integer, every digit of which must then be kept.
-func betweenNumbers(from, to *schema.Type) cast {
+func betweenNumbers(from, to *schema.Type) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		var buffer [64]byte
 		text := scalar.Format(buffer[:0], from, value)
@@ -77,7 +80,7 @@ func betweenNumbers(from, to *schema.Type) cast {
 	}
 }
 
-func betweenIntegers(from, to schema.Kind) cast {
+func betweenIntegers(from, to schema.Kind) Cast {
 	_, signed := from.IntegerBits()
 	return func(dst, value []byte) ([]byte, error) {
 		if n := batch.Int(value); signed && n < 0 {
@@ -87,7 +90,7 @@ func betweenIntegers(from, to schema.Kind) cast {
 	}
 }
 
-func betweenFloats(width int) cast {
+func betweenFloats(width int) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		f := scalar.Float(value)
 		dst = scalar.AppendFloat(dst, f, width)
@@ -98,7 +101,7 @@ func betweenFloats(width int) cast {
 	}
 }
 
-func betweenUnits(from schema.Unit, to *schema.Type) cast {
+func betweenUnits(from schema.Unit, to *schema.Type) Cast {
 	width := batch.Width(to)
 	return func(dst, value []byte) ([]byte, error) {
 		ticks, err := scalar.Rescale(batch.Int(value), from, to.Unit)
@@ -106,7 +109,7 @@ func betweenUnits(from schema.Unit, to *schema.Type) cast {
 	}
 }
 
-func betweenBytes(to *schema.Type) cast {
+func betweenBytes(to *schema.Type) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		if to.Kind == schema.String && !utf8.Valid(value) {
 			return dst, scalar.ErrUTF8

@@ -3,6 +3,9 @@
 // Columns match by name in any letter case. Whatever can be told from the two
 // schemas is refused when the plan is made; the rest is checked value by value.
 // A value is converted only when nothing is lost.
+//
+// The same rules show a stored file in a later schema of its table. There, fields
+// match by id, and values go through the table's History.
 package convert
 
 import (
@@ -45,7 +48,7 @@ func NewPlan(input, table *batch.Layout, options Options) (Plan, error) {
 type UnknownColumn string
 
 // UnknownColumnAdvice ends the text of an UnknownColumn.
-const UnknownColumnAdvice = "remove or rename it in the input, or create a new table that has it"
+const UnknownColumnAdvice = "add it with --merge-schema, or remove or rename it in the input"
 
 func (name UnknownColumn) Error() string {
 	return fmt.Sprintf("the table has no column %q; %s", string(name), UnknownColumnAdvice)
@@ -66,6 +69,9 @@ type planner struct {
 	input, table *batch.Layout
 	options      Options
 	plan         Plan
+
+	stored  bool // the input is a file of the table
+	history History
 }
 
 // route is the way from the top of both schemas down to a pair of fields.
@@ -74,7 +80,8 @@ type route struct {
 	levels []level // for each input definition level that ends above the fields
 	def    uint8   // the table's definition level so far
 	rep    uint8
-	anchor int // an input leaf that knows the shape down to here; -1 at the top
+	anchor int  // an input leaf that knows the shape down to here; -1 at the top
+	inKey  bool // of a map
 }
 
 // level says what an input definition level becomes.
@@ -92,8 +99,11 @@ func (r route) with(l level) route {
 	return r
 }
 
-// members matches the fields of two structs, or the columns of both schemas.
-func (p *planner) members(from, to []batch.Node, at route) error {
+// match returns, for each field of the table, that of the input, or nil.
+func (p *planner) match(from, to []batch.Node, at route) ([]*batch.Node, error) {
+	if p.stored {
+		return matchIDs(from, to), nil
+	}
 	known := schema.Schema{Fields: make([]schema.Field, len(to))}
 	for i := range to {
 		known.Fields[i] = to[i].Field
@@ -105,9 +115,18 @@ func (p *planner) members(from, to []batch.Node, at route) error {
 			match = known.Find(name)
 		}
 		if match < 0 {
-			return UnknownColumn(at.name(name))
+			return nil, UnknownColumn(at.name(name))
 		}
 		sources[match] = &from[i]
+	}
+	return sources, nil
+}
+
+// members plans the fields of two structs, or the columns of both schemas.
+func (p *planner) members(from, to []batch.Node, at route) error {
+	sources, err := p.match(from, to, at)
+	if err != nil {
+		return err
 	}
 	for i := range to {
 		switch value := p.options.Defaults[i]; {
@@ -117,6 +136,8 @@ func (p *planner) members(from, to []batch.Node, at route) error {
 			}
 		case value != nil && at.anchor < 0:
 			p.plan[to[i].First] = Rule{Source: -1, target: &p.table.Leaves[to[i].First], constant: value, hasConstant: true}
+		case to[i].Field.Required && p.stored:
+			return &RowError{1, at.name(to[i].Field.Name), ErrNull}
 		case to[i].Field.Required:
 			return MissingColumn(at.name(to[i].Field.Name))
 		default:
@@ -158,21 +179,27 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 		at = at.with(level{def: at.def}) // an empty list or map
 		at.def++
 		for i := range to.Children {
-			if err := p.field(&from.Children[i], &to.Children[i], at); err != nil {
+			member := at
+			member.inKey = at.inKey || fromKind == schema.Map && i == 0
+			if err := p.field(&from.Children[i], &to.Children[i], member); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	source, target := &p.input.Leaves[from.First], &p.table.Leaves[to.First]
-	cast, possible := castFor(&source.Field.Type, &target.Field.Type, p.options.Declared[target.Column])
+	rule := Rule{Source: from.First, target: target, levels: at.with(level{def: at.def}).levels, from: &source.Field.Type}
+	var possible bool
+	if p.stored {
+		rule.via = p.history.route(rule.from, &target.Field)
+		rule.cast, possible = castThrough(rule.via, at.inKey)
+	} else {
+		rule.cast, possible = castFor(rule.from, &target.Field.Type, p.options.Declared[target.Column])
+	}
 	if !possible {
 		return wrongType(name, from, to)
 	}
-	p.plan[to.First] = Rule{
-		Source: from.First, target: target, levels: at.with(level{def: at.def}).levels,
-		from: &source.Field.Type, cast: cast,
-	}
+	p.plan[to.First] = rule
 	return nil
 }
 

@@ -18,7 +18,8 @@ type Rule struct {
 	levels []level // by input definition level; deeper ones share the last
 
 	from *schema.Type
-	cast cast // nil if values stay as they are
+	cast Cast           // nil if values stay as they are
+	via  []*schema.Type // all that a stored value goes through
 
 	shapeOnly bool // Source gives only the shape of the rows, down to maxRep
 	maxRep    uint8
@@ -45,6 +46,18 @@ func (e *RowError) Unwrap() error { return e.Err }
 // Verbatim reports whether Apply returns its input unchanged.
 func (r *Rule) Verbatim() bool {
 	return r.Source >= 0 && !r.shapeOnly && r.cast == nil && r.keepsLevels()
+}
+
+// ShapeOnly reports whether Apply needs only the levels of its input.
+func (r *Rule) ShapeOnly() bool { return r.shapeOnly }
+
+// AppendIdentity appends all that decides what a rule from History.NewPlan makes of a file. Names do not.
+func (r *Rule) AppendIdentity(dst []byte) []byte {
+	dst = fmt.Appendf(dst, "%d %s %d %d %t %d %s", r.Source, r.target.Field.Type, r.target.MaxDef, r.target.MaxRep, r.shapeOnly, r.maxRep, r.via)
+	for _, l := range r.levels {
+		dst = fmt.Append(dst, " ", l.def, l.violates != "")
+	}
+	return append(dst, ';')
 }
 
 func (r *Rule) keepsLevels() bool {

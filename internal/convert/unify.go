@@ -77,3 +77,18 @@ func wholeDigits(t schema.Type) int {
 	}
 	return t.Precision - t.Scale
 }
+
+// Settle returns fields that a table can have: one that held only nulls becomes a string, and a map's key is required.
+func Settle(fields []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		t := &fields[i].Type
+		switch t.Fields = Settle(t.Fields); t.Kind {
+		case schema.Null:
+			t.Kind = schema.String
+		case schema.Map:
+			t.Fields[0].Required = true
+		}
+	}
+	return fields
+}
