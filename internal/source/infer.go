@@ -20,7 +20,7 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 	if err != nil {
 		return schema.Schema{}, err
 	}
-	result := schema.Schema{Fields: settle(found)}
+	result := schema.Schema{Fields: convert.Settle(found)}
 	inDeclared, inFound := declared.Index(), result.Index()
 	for _, f := range found {
 		if f.Type.Kind == schema.Null && inDeclared.Find(f.Name) < 0 {
@@ -103,19 +103,4 @@ func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance boo
 		}
 	}
 	return fields, nil
-}
-
-// settle returns fields that a table can have: one that held only nulls becomes a string, and a map's key is required.
-func settle(fields []schema.Field) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		t := &fields[i].Type
-		switch t.Fields = settle(t.Fields); t.Kind {
-		case schema.Null:
-			t.Kind = schema.String
-		case schema.Map:
-			t.Fields[0].Required = true
-		}
-	}
-	return fields
 }

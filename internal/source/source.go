@@ -212,6 +212,9 @@ func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 	if !s.hasColumns {
 		s.likely = target.Layout.Schema
 	}
+	if len(s.starts) > 0 { // they have been fed before
+		s.starts, s.total = nil, s.total+s.done
+	}
 	for _, f := range s.files {
 		s.starts = append(s.starts, sink.rows)
 		if err := s.feed(ctx, f, target, sink); err != nil {

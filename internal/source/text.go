@@ -89,5 +89,5 @@ func (s *Set) feedText(ctx context.Context, f *file, r *io.SectionReader, target
 	// Text has no schema of its own to show, so infer one from the rows up to a little past the fault.
 	found := textio.NewInference(schema.Schema{}, s.options.Text)
 	_ = found.Add(text.Sample(misfit.Row)) // what it has seen will do
-	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: settle(found.Fields())})
+	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: convert.Settle(found.Fields())})
 }
