@@ -3,6 +3,7 @@ package meta
 import (
 	"strings"
 
+	"lakefs-mount/internal/convert"
 	"lakefs-mount/schema"
 )
 
@@ -11,6 +12,7 @@ const (
 	kindTable      = 't' // name
 	kindCommit     = 'c' // table id, version
 	kindDefinition = 's' // table id, version
+	kindEvolved    = 'e' // table id, version
 	kindReceipt    = 'x' // table id, transaction id
 	kindLive       = 'l' // table id, from, seq
 	kindRetired    = 'r' // table id, fork, from, seq, to
@@ -40,6 +42,12 @@ type Definition struct {
 	Key         []int32           `json:"key,omitempty"`
 	Precombine  []int32           `json:"precombine,omitempty"`
 	Options     map[string]string `json:"options,omitempty"`
+
+	// Evolved means that the table has had another schema, so its files must be read by field id.
+	Evolved     bool            `json:"evolved,omitempty"`
+	Conversions convert.History `json:"conversions,omitempty"`
+	// DigestsFrom is the first version whose rows have digests in the index that hold under this schema.
+	DigestsFrom int64 `json:"digests_from,omitempty"`
 }
 
 // Commit is what made one version. Times are in microseconds since 1970.
@@ -59,6 +67,7 @@ type Commit struct {
 	User       string   `json:"user,omitempty"`
 	TxnID      string   `json:"txn_id,omitempty"`
 	Sources    []string `json:"sources,omitempty"`
+	Altered    []string `json:"altered,omitempty"`
 	// Unchanged is set only in the receipt of a write that made no version.
 	Unchanged bool `json:"unchanged,omitempty"`
 }
@@ -90,12 +99,20 @@ func (tx *Tx) PutCommit(table string, c Commit) error {
 
 // Definition returns the definition that a commit names.
 func (tx *Tx) Definition(table string, version int64) (Definition, error) {
+	if d, found, err := find[Definition](tx, tableKey(kindEvolved, table).with(version)); found || err != nil {
+		return d, err
+	}
 	return get[Definition](tx, tableKey(kindDefinition, table).with(version))
 }
 
-// PutDefinition stores a definition.
+// PutDefinition stores a definition. An evolved one goes where a process of
+// an older release, which opened the lake before it was upgraded, cannot find it.
 func (tx *Tx) PutDefinition(table string, d Definition) error {
-	return tx.put(tableKey(kindDefinition, table).with(d.Version), d)
+	kind := byte(kindDefinition)
+	if d.Evolved {
+		kind = kindEvolved
+	}
+	return tx.put(tableKey(kind, table).with(d.Version), d)
 }
 
 // Receipt finds the result of the write that had a transaction id.

@@ -6,15 +6,17 @@ import (
 	"errors"
 	"os"
 	"os/user"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/revise"
+	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
-	"lakefs-mount/schema"
 )
 
 // state is what a write finds in the metadata.
@@ -78,17 +80,30 @@ func (w *write) startRevision(tx *meta.Tx, s state) (*revise.Revision, error) {
 	if w.operation != operationOverwrite {
 		return revision, nil
 	}
-	written := map[string]bool{}
-	for _, f := range w.files {
-		written[f.PartitionKey()] = true
+	replaces, err := w.replacedFiles(s)
+	if err != nil {
+		return nil, err
 	}
 	live, err := tx.Records(s.entry, s.entry.Head)
 	for _, r := range live {
-		if !w.overwrite.Partitions || written[r.File.PartitionKey()] {
+		if replaces(&r.File) {
 			revision.Clear(r)
 		}
 	}
 	return revision, err
+}
+
+// replacedFiles returns what tells whether an overwrite replaces a stored file.
+func (w *write) replacedFiles(s state) (func(*view.File) bool, error) {
+	if !w.overwrite.Partitions {
+		return func(*view.File) bool { return true }, nil
+	}
+	written := map[string]bool{}
+	for _, f := range w.files {
+		written[f.Partition.Key()] = true
+	}
+	shape, err := w.nextShape(s)
+	return func(f *view.File) bool { return written[shape.Partition(f).Key()] }, err
 }
 
 // change is everything that one commit records.
@@ -97,6 +112,7 @@ type change struct {
 	entry      meta.Table
 	commit     meta.Commit
 	definition *meta.Definition // nil if it stays
+	firstNull  bool             // a column that older files have is now masked
 	repeated   bool
 }
 
@@ -120,6 +136,11 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 		if c, err = w.plan(tx, record, effectOn); err != nil || c.repeated || w.options.DryRun {
 			return err
 		}
+		if c.definition != nil {
+			if err := w.table.lake.upgrade(formatOf(*c.definition)); err != nil {
+				return err
+			}
+		}
 		return c.apply(tx)
 	})
 	if errors.Is(err, kv.ErrInDoubt) {
@@ -128,7 +149,10 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 	if err != nil {
 		return Result{}, err
 	}
-	if c.definition != nil && c.commit.Rows > c.commit.Inserted+c.commit.Updated {
+	if len(c.commit.Altered) > 0 && w.operation != operationAlter && !c.repeated {
+		w.options.notice("--merge-schema %s", strings.Join(c.commit.Altered, "; "))
+	}
+	if c.firstNull && c.commit.Rows > c.commit.Inserted+c.commit.Updated {
 		w.options.notice("an integer column has its first null, so from v%d on pandas is told to use a nullable dtype; "+
 			"for that, the older files get a new footer and name", c.commit.Version)
 	}
@@ -152,6 +176,10 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit, effectOn func(*meta.Tx, st
 		return change{commit: *s.receipt, repeated: true}, nil
 	}
 	c := change{entry: s.entry, commit: record}
+	definition, altered, err := w.nextDefinition(s)
+	if err != nil {
+		return c, err
+	}
 	if c.effect, err = effectOn(tx, s); err != nil {
 		return c, err
 	}
@@ -170,25 +198,13 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit, effectOn func(*meta.Tx, st
 		c.commit.TopRun = c.runs[0].Number
 	}
 
-	definition, redefined, err := w.nextDefinition(s, w.definition.Schema)
-	if redefined {
+	c.commit.Altered, c.commit.Definition = altered, s.definition.Version
+	c.firstNull = gainsMask(s.definition.Schema, definition.Schema)
+	if !reflect.DeepEqual(definition, s.definition) {
 		definition.Version, definition.Time = c.commit.Version, c.commit.Time
-		c.definition = &definition
+		c.definition, c.commit.Definition = &definition, definition.Version
 	}
-	c.commit.Definition = definition.Version
-	return c, err
-}
-
-// nextDefinition returns the definition that a commit on some state leaves, given the schema of its files.
-func (w *write) nextDefinition(s state, staged schema.Schema) (d meta.Definition, isNew bool, err error) {
-	if w.operation == operationCreate {
-		d = w.definition
-		d.Schema = staged
-		return d, true, nil
-	}
-	d = s.definition
-	d.Schema, isNew, err = withMasks(d.Schema, staged)
-	return d, isNew, err
+	return c, nil
 }
 
 func (c *change) apply(tx *meta.Tx) error {

@@ -1,46 +1,39 @@
 package versions
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 
+	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
-// mergeOption is the name of a table's Merge among its options.
-const mergeOption = "merge"
-
 func (o *CreateOptions) check() error {
 	switch {
-	case o.Merge != "" && o.Merge != MergeOnRead && o.Merge != MergeOnWrite:
-		return fmt.Errorf("%q is not a way to merge; use %s or %s", o.Merge, MergeOnRead, MergeOnWrite)
 	case len(o.Precombine) > 0 && len(o.Key) == 0:
 		return errors.New("--precombine decides between rows that have one key; give --key too")
 	case len(o.PartitionBy) > view.MaxPartitionColumns:
 		return fmt.Errorf("a table can be partitioned by at most %d columns", view.MaxPartitionColumns)
 	}
-	return nil
+	_, err := o.tableOptions()
+	return err
 }
 
 // define makes the first definition of a table.
 func define(s schema.Schema, options CreateOptions) (d meta.Definition, err error) {
-	d.Schema.Fields = numbered(s.Fields, &d.LastFieldID)
+	d.Schema.Fields = evolve.Numbered(s.Fields, &d.LastFieldID)
 	for _, f := range s.Fields {
-		if slices.Contains([]string{"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"}, f.Name) {
-			return d, fmt.Errorf("pandas cannot read a folder that has a column named %q; rename it", f.Name)
-		}
-		if isStamp(f.Name) {
-			return d, fmt.Errorf("a table cannot have a column %q, since changes/ adds one; rename it, "+
-				"or to copy a table, create the copy from a version and then upsert the changes", f.Name)
+		if err := checkColumnName(f.Name); err != nil {
+			return d, err
 		}
 	}
-	if options.Merge != "" {
-		d.Options = map[string]string{mergeOption: string(options.Merge)}
+	if d.Options, err = options.tableOptions(); err != nil {
+		return d, err
 	}
 	if d.PartitionBy, err = scalarColumns(d.Schema, options.PartitionBy, "partition by", false); err != nil {
 		return d, err
@@ -50,6 +43,17 @@ func define(s schema.Schema, options CreateOptions) (d meta.Definition, err erro
 	}
 	d.Precombine, err = scalarColumns(d.Schema, options.Precombine, "precombine by", true)
 	return d, err
+}
+
+func checkColumnName(name string) error {
+	if slices.Contains([]string{"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"}, name) {
+		return fmt.Errorf("pandas cannot read a folder that has a column named %q; rename it", name)
+	}
+	if isStamp(name) {
+		return fmt.Errorf("a table cannot have a column %q, since changes/ adds one; rename it, "+
+			"or to copy a table, create the copy from a version and then upsert the changes", name)
+	}
+	return nil
 }
 
 // isStamp reports whether changes/ adds a column of this name.
@@ -78,15 +82,13 @@ func scalarColumns(s schema.Schema, names []string, use string, takesFloats bool
 	return ids, nil
 }
 
-// numbered returns a copy of fields with new ids, depth first.
-func numbered(fields []schema.Field, last *int32) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		*last++
-		fields[i].ID = *last
-		fields[i].Type.Fields = numbered(fields[i].Type.Fields, last)
+// fieldWithID returns a column, or nil.
+func fieldWithID(s schema.Schema, id int32) *schema.Field {
+	// Ids ascend, as a new column goes last.
+	if i, found := slices.BinarySearchFunc(s.Fields, id, func(f schema.Field, id int32) int { return cmp.Compare(f.ID, id) }); found {
+		return &s.Fields[i]
 	}
-	return fields
+	return nil
 }
 
 // columnsOf returns the positions of the columns that have some ids.
@@ -106,30 +108,21 @@ func namesOf(d meta.Definition, ids []int32) []string {
 	return names
 }
 
-// optionsOf returns all the options of a table, with their defaults.
-func optionsOf(d meta.Definition) map[string]string {
-	options := map[string]string{mergeOption: string(MergeOnRead)}
-	maps.Copy(options, d.Options)
-	return options
+// formatOf returns the oldest format of a lake whose releases all do right by a definition.
+func formatOf(d meta.Definition) int {
+	switch {
+	case d.Evolved || len(optionsOf(d)) > 1:
+		return formatEvolved
+	case len(d.Key) > 0:
+		return formatKeyed
+	}
+	return 0
 }
 
-// withMasks returns the current schema plus the masks of the one that files were
-// staged under. It fails if the two differ in anything else.
-func withMasks(current, staged schema.Schema) (merged schema.Schema, changed bool, err error) {
-	merged.Fields = slices.Clone(current.Fields)
-	sameColumns := slices.EqualFunc(current.Fields, staged.Fields, func(a, b schema.Field) bool {
-		a.Masked = b.Masked
-		return reflect.DeepEqual(a, b)
-	})
-	if !sameColumns {
-		return merged, false, fmt.Errorf("the table's schema changed to (%s) during the write; try again", current)
+func viewOf(table string, d meta.Definition, store storage.Store) view.Table {
+	return view.Table{
+		ID: table, Schema: d.Schema, PartitionBy: namesOf(d, d.PartitionBy), History: d.Conversions, Time: instant(d.Time), Store: store,
 	}
-	for i, f := range staged.Fields {
-		if f.Masked && !merged.Fields[i].Masked {
-			merged.Fields[i].Masked, changed = true, true
-		}
-	}
-	return merged, changed, nil
 }
 
 type shapeKey struct {
@@ -145,8 +138,8 @@ func (l *Lake) shape(tx *meta.Tx, table string, definition int64, stamps view.St
 		if err != nil {
 			return nil, err
 		}
-		return view.NewShape(view.Table{
-			ID: table, Schema: d.Schema, PartitionBy: namesOf(d, d.PartitionBy), Time: instant(d.Time), Store: l.store, Cache: &l.cache,
-		}, stamps)
+		t := viewOf(table, d, l.store)
+		t.Cache = &l.cache
+		return view.NewShape(t, stamps)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -188,14 +189,33 @@ func TestACommitInDoubt(t *testing.T) {
 	}
 }
 
-func TestACommitDuringStaging(t *testing.T) {
-	table, _, db := newFaultyTable(t, CreateOptions{})
-	interfere := func(row string) {
-		db.update = func(proceed func() error) error {
-			db.update = nil
-			must(table.Append(t.Context(), jsonInputs(row), WriteOptions{}))
-			return proceed()
+// overtakingStore runs the next of some actions whenever an object is made, unless by one of them.
+type overtakingStore struct {
+	storage.Store
+	actions []func()
+	acting  atomic.Bool
+}
+
+func (s *overtakingStore) Create(ctx context.Context, name string) (storage.Writer, error) {
+	if s.acting.CompareAndSwap(false, true) {
+		if len(s.actions) > 0 {
+			s.actions[0]()
+			s.actions = s.actions[1:]
 		}
+		s.acting.Store(false)
+	}
+	return s.Store.Create(ctx, name)
+}
+
+// overtake makes each action happen while a write is being staged, as it starts a file.
+func overtake(lake *Lake, actions ...func()) {
+	lake.store = &overtakingStore{Store: lake.store, actions: actions}
+}
+
+func TestACommitDuringStaging(t *testing.T) {
+	table, _, _ := newFaultyTable(t, CreateOptions{})
+	interfere := func(row string) {
+		overtake(table.lake, func() { must(table.Append(t.Context(), jsonInputs(row), WriteOptions{})) })
 	}
 
 	interfere(`{"p":1}`)

@@ -29,6 +29,7 @@ type Commit struct {
 	User      string    `json:"user,omitempty"`
 	TxnID     string    `json:"txn_id,omitempty"`
 	Sources   []string  `json:"sources,omitempty"`
+	Altered   []string  `json:"altered,omitempty"` // each change to the schema or the options, in words
 }
 
 // Timestamp is an instant whose text always has six decimals and is in UTC, so that it sorts as time does.
@@ -43,7 +44,7 @@ func commitOf(c meta.Commit) Commit {
 	return Commit{
 		Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
-		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources,
+		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Altered: c.Altered,
 	}
 }
 

@@ -31,8 +31,13 @@ import (
 	"lakefs-mount/meta"
 )
 
-// formatVersion is the newest stored format that this release reads, and the one that it writes.
-const formatVersion = 2
+// The stored formats after the first. Each only adds to the one before.
+const (
+	formatKeyed   = 2
+	formatEvolved = 3
+	// formatVersion is the newest that this release reads, and that of a new lake.
+	formatVersion = formatEvolved
+)
 
 const (
 	settingsName = "lake.json"
@@ -48,8 +53,6 @@ type settings struct {
 	Meta   string `json:"meta"`
 	Data   string `json:"data"`
 }
-
-var localSettings = settings{Format: formatVersion, Meta: metaFolder, Data: dataFolder}
 
 // Lake is a set of tables in one folder.
 type Lake struct {
@@ -108,29 +111,38 @@ func (l *Lake) metadata() (*meta.DB, error) {
 	if l.db != nil {
 		return l.db, nil
 	}
+	format, err := l.readFormat()
+	if format == 0 {
+		return nil, err
+	}
+	db, err := meta.Open(filepath.Join(l.dir, metaFolder))
+	if err == nil {
+		l.db, l.format = db, format
+	}
+	return l.db, err
+}
+
+// readFormat returns 0 with an error, or if the lake is not on disk yet.
+func (l *Lake) readFormat() (int, error) {
 	path := filepath.Join(l.dir, settingsName)
 	text, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
+		return 0, nil
 	case errors.Is(err, syscall.ENOTDIR):
-		return nil, fmt.Errorf("%s is not a folder, so it cannot be a lake", l.dir)
+		return 0, fmt.Errorf("%s is not a folder, so it cannot be a lake", l.dir)
 	case err != nil:
-		return nil, err
+		return 0, err
 	}
 	var stored settings
 	err = json.Unmarshal(text, &stored)
 	if stored.Format > formatVersion {
-		return nil, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", l.dir, stored.Format, formatVersion)
+		return 0, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", l.dir, stored.Format, formatVersion)
 	}
 	if err != nil || stored.Format < 1 || stored != (settings{stored.Format, metaFolder, dataFolder}) {
-		return nil, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)
+		return 0, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)
 	}
-	db, err := meta.Open(filepath.Join(l.dir, metaFolder))
-	if err == nil {
-		l.db, l.format = db, stored.Format
-	}
-	return l.db, err
+	return stored.Format, nil
 }
 
 // readable returns the metadata, which is empty if the lake is not on disk yet.
@@ -179,33 +191,35 @@ func (l *Lake) establish(ctx context.Context) error {
 			return err
 		}
 	}
-	err := storage.WriteFile(filepath.Join(l.dir, settingsName), writeSettings)
+	err := storage.WriteFile(filepath.Join(l.dir, settingsName), writeSettings(formatVersion))
 	if errors.Is(err, fs.ErrExist) {
 		return storage.SyncFolder(l.dir) // its writer may not have got that far
 	}
 	return err
 }
 
-func writeSettings(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(localSettings)
+func writeSettings(format int) func(io.Writer) error {
+	return func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(settings{format, metaFolder, dataFolder})
+	}
 }
 
-// upgrade raises an older lake to the newest format, before it gets something that an
-// older release would mishandle. Format 2 only adds to format 1, so nothing else changes.
-func (l *Lake) upgrade() error {
-	if db, err := l.metadata(); db == nil {
-		return err
-	}
+// upgrade raises the lake to a format, before it gets something that an older release would mishandle.
+// It is called within update, whose lock keeps one process from undoing the greater upgrade of another.
+func (l *Lake) upgrade(format int) error {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.format == formatVersion {
+	if l.format >= format {
 		return nil
 	}
-	err := storage.ReplaceFile(filepath.Join(l.dir, settingsName), writeSettings)
+	stored, err := l.readFormat()
+	if err == nil && stored < format {
+		err = storage.ReplaceFile(filepath.Join(l.dir, settingsName), writeSettings(format))
+	}
 	if err == nil {
-		l.format = formatVersion
+		l.format = max(stored, format)
 	}
 	return err
 }

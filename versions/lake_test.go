@@ -108,10 +108,10 @@ func TestTheFirstKeyUpgradesALake(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 3, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 4, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 3") {
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 4") {
 		t.Errorf("got %v", err)
 	}
 }

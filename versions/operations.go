@@ -43,6 +43,8 @@ type CreateOptions struct {
 	// Precombine names the columns whose greatest value wins among rows with one key.
 	Precombine []string
 	Merge      Merge // if empty, MergeOnRead
+	// Options has the values of some of OptionNames.
+	Options map[string]string
 }
 
 // Merge is when a table's files lose their replaced and deleted rows. Readers see no difference.
@@ -81,7 +83,7 @@ type OverwriteOptions struct {
 // Result is the outcome of a write.
 type Result struct {
 	Commit
-	// Unchanged means that no row was touched, so Version is the one that was newest already.
+	// Unchanged means that no row was touched, or nothing altered, so Version is the one that was newest already.
 	Unchanged bool `json:"unchanged,omitempty"`
 	DryRun    bool `json:"dry_run,omitempty"`
 	// Preview is set by a dry run that has input.
@@ -96,6 +98,7 @@ const (
 	operationOverwrite = "overwrite"
 	operationUpsert    = "upsert"
 	operationDelete    = "delete"
+	operationAlter     = "alter"
 )
 
 // Create makes version 0 of a new table, with the rows of the inputs, if any.

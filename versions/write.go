@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/evolve"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/stage"
@@ -24,7 +26,7 @@ func randomID() string {
 	return fmt.Sprintf("%x", id)
 }
 
-// write is one write on its way. It stages its files with no lock, then commits them in one short transaction.
+// write is one write on its way. It stages its files with no lock, then takes the table's turn and commits them in one short transaction.
 type write struct {
 	table     *Table
 	operation string
@@ -32,13 +34,18 @@ type write struct {
 	inputs    []Input
 	options   WriteOptions
 
-	create    CreateOptions
-	overwrite OverwriteOptions
-	opColumn  string
+	create      CreateOptions
+	overwrite   OverwriteOptions
+	opColumn    string
+	alterations []Alteration
 
 	draft      *storage.Draft
 	scratchDir string
+	endTurn    func()          // set while the write has the table's turn
+	start      state           // in which staging began
 	definition meta.Definition // under which the files are staged
+	merged     *evolve.Edit    // how MergeSchema got there from start, if they differ
+	altered    []string        // what an alter did to get there
 	files      []view.File
 	preview    *Preview
 }
@@ -59,7 +66,7 @@ func (w *write) run(ctx context.Context) (Result, error) {
 	if found.receipt != nil {
 		return w.result(*found.receipt, true), nil
 	}
-	w.definition = found.definition
+	w.start, w.definition = found, found.definition
 	if err := w.checkDefinition(); err != nil {
 		return Result{}, err
 	}
@@ -69,7 +76,12 @@ func (w *write) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer tidy()
-	result, err := w.stageAndCommit(ctx)
+	defer w.leaveTurn()
+	perform := w.load
+	if w.operation == operationAlter {
+		perform = w.alter
+	}
+	result, err := perform(ctx)
 	if isNamed := err == nil && !result.Repeated && !result.Unchanged && !result.DryRun; !isNamed && !errors.Is(err, ErrOutcomeUnknown) {
 		w.draft.Discard(ctx)
 	}
@@ -110,8 +122,8 @@ func (w *write) startDraft() (tidy func(), err error) {
 	store, tidy := lake.store, func() {}
 	switch w.scratchDir = filepath.Join(lake.dir, scratchName); {
 	case !w.options.DryRun:
-	case !w.isKeyed():
-		store, w.scratchDir = storage.Discard{}, os.TempDir()
+	case !w.isKeyed() || w.operation == operationAlter: // they read nothing back
+		store, w.scratchDir = storage.Rehearsal{Store: storage.Discard{}, Real: lake.store}, os.TempDir()
 	default:
 		if w.scratchDir, err = os.MkdirTemp("", "lakefs-mount-"); err != nil {
 			return nil, err
@@ -122,22 +134,38 @@ func (w *write) startDraft() (tidy func(), err error) {
 	return tidy, nil
 }
 
-func (w *write) stageAndCommit(ctx context.Context) (Result, error) {
+// load commits the rows of the inputs. If the table's schema changes meanwhile, it stages them
+// again, and so has the outcome of a write that began after that change.
+func (w *write) load(ctx context.Context) (Result, error) {
 	inputs, err := w.gather(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer inputs.Close()
+	for attempt := 0; ; attempt++ {
+		result, err := w.stageAndCommit(ctx, inputs)
+		redefined, isRedefined := errors.AsType[*redefinedError](err)
+		if !isRedefined {
+			return result, err
+		}
+		if attempt == 0 { // a write that is overtaken twice keeps the turn, so that it cannot starve
+			w.leaveTurn()
+		}
+		w.draft.Discard(ctx)
+		w.start, w.definition, w.merged = redefined.now, redefined.now.definition, nil
+	}
+}
+
+func (w *write) stageAndCommit(ctx context.Context, inputs *source.Set) (Result, error) {
 	target, err := w.target(ctx, inputs)
 	if err != nil {
 		return Result{}, err
 	}
-	options := stage.Options{Draft: w.draft, ScratchDir: w.scratchDir, Table: target.Layout, PartitionBy: target.PartitionBy, Sizes: w.table.lake.sizes}
+	options := stage.Options{Draft: w.draft, ScratchDir: w.scratchDir, Table: target.Layout, PartitionBy: target.PartitionBy, Sizes: w.table.lake.sizesFor(w.definition)}
 	if w.isKeyed() {
 		return w.runKeyed(ctx, inputs, target, options)
 	}
 
-	// With no key to look up, the write needs no turn: the transaction can tell what it replaces.
 	if err := w.stage(ctx, inputs, target, stage.NewWriter(ctx, options)); err != nil {
 		return Result{}, err
 	}
@@ -146,6 +174,10 @@ func (w *write) stageAndCommit(ctx context.Context) (Result, error) {
 		names[f.Object] = true
 	}
 	if err := w.draft.Keep(ctx, names); err != nil {
+		return Result{}, err
+	}
+	// With no key to look up, the transaction can tell what the write replaces. The turn only keeps it out of an alter's way.
+	if err := w.takeTurn(ctx); err != nil {
 		return Result{}, err
 	}
 	return w.commit(ctx, func(tx *meta.Tx, s state) (effect, error) {
@@ -158,6 +190,20 @@ func (w *write) stageAndCommit(ctx context.Context) (Result, error) {
 		e.Result, err = revision.Write(ctx, nil, false)
 		return e, err
 	})
+}
+
+// draftShape shows the write's own files too.
+func (w *write) draftShape(d meta.Definition) (*view.Shape, error) {
+	return view.NewShape(viewOf(w.table.id, d, w.draft), view.NoStamps)
+}
+
+// nextShape is the draftShape of the definition that the write leaves if it commits on some state.
+func (w *write) nextShape(s state) (*view.Shape, error) {
+	next, _, err := w.nextDefinition(s)
+	if err != nil {
+		return nil, err
+	}
+	return w.draftShape(next)
 }
 
 // stager takes a write's rows and makes files of them.
@@ -181,7 +227,7 @@ func (w *write) stage(ctx context.Context, inputs *source.Set, target source.Tar
 	return err
 }
 
-// target returns what the input is fitted to, which for a new table the input decides.
+// target returns what the input is fitted to, which for a new table or with MergeSchema the input decides.
 func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, error) {
 	if w.operation == operationCreate {
 		inferred, err := inputs.Infer(ctx, w.create.Schema)
@@ -196,6 +242,10 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 				w.options.notice("the precombine column %q is a string, so it compares as text, in which 9 follows 10; "+
 					"if it holds times or numbers, give its type with --schema", name)
 			}
+		}
+	} else if w.options.MergeSchema && w.operation != operationDelete {
+		if err := w.mergeSchema(ctx, inputs); err != nil {
+			return source.Target{}, err
 		}
 	}
 	target := source.Target{Layout: batch.NewLayout(w.definition.Schema), Declared: map[int]bool{}, Advise: w.advise}
@@ -216,9 +266,9 @@ func (w *write) advise(unknown string) string {
 	case w.operation == operationDelete:
 		return "leave it out of the file of keys"
 	case w.opColumn != "":
-		return fmt.Sprintf("remove or rename it in the input, or if it tells which rows are deletes, give it to --op-column in place of %q", w.opColumn)
+		return fmt.Sprintf("%s; if it tells which rows are deletes, give it to --op-column in place of %q", convert.UnknownColumnAdvice, w.opColumn)
 	case w.operation == operationUpsert:
-		return "remove or rename it in the input, or if it tells which rows are deletes, name it with --op-column"
+		return convert.UnknownColumnAdvice + "; if it tells which rows are deletes, name it with --op-column"
 	}
 	return ""
 }

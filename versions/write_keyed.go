@@ -3,15 +3,13 @@ package versions
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/keyindex"
-	"lakefs-mount/internal/revise"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/stage"
-	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -36,12 +34,7 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 		return Result{}, err
 	}
 
-	endTurn, err := w.takeTurn(ctx)
-	if err != nil {
-		return Result{}, err
-	}
-	defer endTurn()
-	found, err := w.readTurnState(ctx)
+	found, err := w.startTurn(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -49,68 +42,23 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 		return w.result(*found.receipt, true), nil
 	}
 	e, err := w.applyKeyed(ctx, intake, found, target.Layout.Schema)
-	if err == nil && w.operation == operationCreate && !w.options.DryRun {
-		err = w.table.lake.upgrade()
-	}
 	if err != nil {
 		return Result{}, err
 	}
-	return w.commit(ctx, func(_ *meta.Tx, s state) (effect, error) {
-		if s.entry.Head != found.entry.Head && !w.options.DryRun {
-			return e, fmt.Errorf("%s got a commit out of turn, so nothing was written; try again, and leave the lock files in %s alone", w.table.name, metaFolder)
-		}
-		return e, nil
-	})
-}
-
-// takeTurn keeps other writers of a keyed table out. Nobody else knows a new table, and a dry run commits nothing.
-func (w *write) takeTurn(ctx context.Context) (end func(), err error) {
-	if w.operation == operationCreate || w.options.DryRun {
-		return func() {}, nil
-	}
-	db, err := w.table.lake.readable()
-	if err != nil {
-		return nil, err
-	}
-	return db.Turn(ctx, w.table.id)
-}
-
-// turnState is the table as a write finds it at the start of its turn.
-type turnState struct {
-	state
-	runs     []meta.StackedRun
-	revision *revise.Revision
-}
-
-func (w *write) readTurnState(ctx context.Context) (s turnState, err error) {
-	err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
-		if s.state, err = w.inspect(tx); err != nil || s.receipt != nil {
-			return err
-		}
-		if s.runs, err = tx.Runs(s.entry.ID, s.head); err == nil {
-			s.revision, err = w.startRevision(tx, s.state)
-		}
-		return err
-	})
-	if s.revision != nil {
-		s.revision.Find = func(seq int64) (r meta.Record, found bool, err error) {
-			err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
-				r, found, err = tx.RecordIn(s.entry.ID, seq, s.entry.Head) // a dry run may be overtaken
-				return err
-			})
-			return r, found, err
-		}
-	}
-	return s, err
+	return w.commitInTurn(ctx, found, e)
 }
 
 // applyKeyed writes all that the commit needs, and makes it durable.
 func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnState, unstaged schema.Schema) (e effect, err error) {
-	table := keyed.Table{Revision: s.revision}
-	for _, run := range s.runs {
-		table.Runs = append(table.Runs, run.Run)
+	next, _, err := w.nextDefinition(s.state)
+	if err != nil {
+		return e, err
 	}
-	if table.Shape, err = w.draftShape(s.state, w.definition.Schema); err != nil {
+	table := keyed.Table{Revision: s.revision, DigestsFrom: next.DigestsFrom}
+	if table.Shape, err = w.draftShape(next); err == nil {
+		table.Runs, err = w.indexFor(ctx, s, next)
+	}
+	if err != nil {
 		return e, err
 	}
 	outcome, err := intake.Apply(ctx, table)
@@ -131,9 +79,9 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 		return e, nil
 	}
 
-	shape, err := w.draftShape(s.state, outcome.Schema)
+	shape, err := w.nextShape(s.state)
 	if err == nil {
-		e.Result, err = s.revision.Write(ctx, shape, w.definition.Options[mergeOption] == string(MergeOnWrite))
+		e.Result, err = s.revision.Write(ctx, shape, next.Options[mergeOption] == string(MergeOnWrite))
 	}
 	if err != nil {
 		return e, err
@@ -144,21 +92,37 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 	if err != nil {
 		return e, err
 	}
+	err = w.keep(ctx, s, &e, runs)
+	return e, err
+}
+
+// indexFor returns the index of a state, in the types of the next version's definition.
+func (w *write) indexFor(ctx context.Context, s turnState, next meta.Definition) ([]keyindex.Run, error) {
+	if len(s.runs) == 0 {
+		return nil, nil
+	}
+	table := keyed.Table{Revision: s.revision}
+	for _, run := range s.runs {
+		table.Runs = append(table.Runs, run.Run)
+	}
+	retyped := func(ids []int32) (columns []keyed.Retyped) {
+		for _, id := range ids {
+			columns = append(columns, keyed.Retyped{Field: *fieldWithID(next.Schema, id), Was: fieldWithID(s.definition.Schema, id).Type})
+		}
+		return columns
+	}
+	retyping := keyed.Retyping{Key: retyped(next.Key), Precombine: retyped(next.Precombine), History: next.Conversions.After(s.entry.Head)}
+	return retyping.Reindex(ctx, table, &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes})
+}
+
+// keep gives an effect its index, and makes all that it needs durable.
+func (w *write) keep(ctx context.Context, s turnState, e *effect, runs []keyindex.Run) error {
 	e.runs = stack(runs, s.runs, s.entry.LastRun)
 	names := e.Objects()
 	for _, run := range runs {
 		names[run.Object] = true
 	}
-	return e, w.draft.Keep(ctx, names)
-}
-
-// draftShape shows the write's own files too, with the masks of the table and of a staged schema.
-func (w *write) draftShape(s state, staged schema.Schema) (*view.Shape, error) {
-	merged, _, err := w.nextDefinition(s, staged)
-	if err != nil {
-		return nil, err
-	}
-	return view.NewShape(view.Table{ID: w.table.id, Schema: merged.Schema, Store: w.draft}, view.NoStamps)
+	return w.draft.Keep(ctx, names)
 }
 
 // stack numbers the runs that are new, which lie on top of those that are left of the old.

@@ -34,6 +34,7 @@ zstd), a folder of such files (col=value subfolders become columns), or - with -
 	merges := []string{string(versions.MergeOnRead), string(versions.MergeOnWrite)}
 	merge := cmd.Flags().String("merge", merges[0], "`when` files lose their replaced and deleted rows: "+strings.Join(merges, " or "))
 	_ = cmd.RegisterFlagCompletionFunc("merge", cobra.FixedCompletions(merges, cobra.ShellCompDirectiveNoFileComp))
+	settings := cmd.Flags().StringArray("set", nil, setUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		for flag, columns := range map[string][]string{"key": options.Key, "precombine": options.Precombine, "partition-by": options.PartitionBy} {
 			if cmd.Flags().Changed(flag) && len(columns) == 0 {
@@ -43,8 +44,14 @@ zstd), a folder of such files (col=value subfolders become columns), or - with -
 				columns[i] = strings.TrimSpace(columns[i])
 			}
 		}
-		if options.Merge = versions.Merge(*merge); !slices.Contains(merges, *merge) {
+		if !slices.Contains(merges, *merge) {
 			return usagef("--merge takes %s, not %q", strings.Join(merges, " or "), *merge)
+		}
+		if cmd.Flags().Changed("merge") {
+			options.Merge = versions.Merge(*merge)
+		}
+		if options.Options, err = parseSettings(*settings); err != nil {
+			return err
 		}
 		if cmd.Flags().Changed("schema") {
 			if options.Schema, err = schema.Parse(*declared); err != nil {
@@ -64,6 +71,19 @@ zstd), a folder of such files (col=value subfolders become columns), or - with -
 		})
 	}
 	return cmd
+}
+
+// parseSettings reads the values of --set as alter does.
+func parseSettings(texts []string) (map[string]string, error) {
+	options := map[string]string{}
+	for _, text := range texts {
+		if _, err := versions.ParseAlteration(versions.AlterSet, text); err != nil {
+			return nil, usageError{err}
+		}
+		name, value, _ := strings.Cut(text, "=")
+		options[name] = value
+	}
+	return options, nil
 }
 
 // openForCreate splits LAKE/TABLE, where neither need exist. The name stays as typed, for the lake to judge.

@@ -61,7 +61,7 @@ func run(ctx context.Context) int {
 	}
 	started := false // until then, any error is cobra's verdict on the command line
 	for _, command := range []*cobra.Command{
-		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), deleteCommand(),
+		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), deleteCommand(), alterCommand(),
 		tablesCommand(), infoCommand(), historyCommand(), showCommand(), exportCommand(),
 		mountCommand(), unmountCommand(),
 	} {

@@ -88,6 +88,10 @@ func (w *writeFlags) report(table string, result versions.Result) error {
 	switch {
 	case result.Repeated:
 		warn("transaction %q was done before, so nothing was changed", result.TxnID)
+	case result.Operation == "alter":
+		if result.Unchanged {
+			warn("the table is like that already, so there is no new version")
+		}
 	case result.Unchanged:
 		warn("no row was touched, so there is no new version")
 	case result.Version > 0 && result.Inserted+result.Updated+result.Deleted == 0:

@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/revise"
-	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/schema"
 )
@@ -20,6 +19,8 @@ type Table struct {
 	Shape    *view.Shape
 	Runs     []keyindex.Run // newest first
 	Revision *revise.Revision
+	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
+	DigestsFrom int64
 }
 
 // Outcome is what a write does, beside what it has noted in the Revision.
@@ -151,13 +152,19 @@ func (r *resolver) conclude() error {
 			return nil
 		}
 		return r.entries.Add(r.key, keyindex.Entry{Version: r.Revision.Version, Order: f.order})
-	case f.patched || r.open != nil && r.holder != nil && f.digest == r.entry.Digest && bytes.Equal(f.order, r.entry.Order):
+	case f.patched || r.open != nil && r.holder != nil && r.mayBeSame():
 		return r.open.add(f, r.holder, r.entry.Row)
 	case r.holder != nil:
 		r.holder.Replaced.Add(r.entry.Row)
 		f.staged.file.Updates.Add(f.staged.position)
 	}
 	return r.entries.Add(r.key, keyindex.Entry{Seq: f.staged.file.Seq, Row: f.staged.position, Digest: f.digest, Order: f.order})
+}
+
+// mayBeSame reports whether the index fails to prove that the staged row differs from the stored one.
+func (r *resolver) mayBeSame() bool {
+	isComparable := r.holder.File.Written >= r.DigestsFrom
+	return (r.fold.digest == r.entry.Digest || !isComparable) && bytes.Equal(r.fold.order, r.entry.Order)
 }
 
 // refuse reads back a row whose key an append may not add, to name that key.
@@ -174,7 +181,7 @@ func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
 		var values []string
 		for _, column := range r.options.Key {
 			n := &table.Columns[column]
-			values = append(values, fmt.Sprintf("%s=%.80q", n.Field.Name, scalar.Format(nil, &n.Field.Type, b.Columns[n.First].Value(0))))
+			values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
 		}
 		where := "the table"
 		if repeats {

@@ -1,9 +1,13 @@
 package keyed
 
 import (
+	"slices"
+
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/schema"
 )
 
 // digestRows returns a digest of each row's values in some columns. Rows whose digests
@@ -37,4 +41,20 @@ func addLeaf(digests []uint32, c *batch.Column, id int32, required bool) {
 		}
 		digests[row] += uint32(xxh3.HashSeed(value, uint64(id)<<40^place<<8^uint64(c.MaxDef-def)))
 	}
+}
+
+// KeepsDigests reports whether every row has the same digest under a later schema, to which no column was converted.
+func KeepsDigests(before, after schema.Schema) bool {
+	// New columns come last, and add nothing while they are null.
+	kept := after.Fields[:min(len(before.Fields), len(after.Fields))]
+	return slices.EqualFunc(before.Fields, kept, sameEntries)
+}
+
+func sameEntries(a, b schema.Field) bool {
+	if !a.Type.Kind.IsNested() {
+		return a.ID == b.ID && convert.KeepsBytes(&a.Type, &b.Type)
+	}
+	return a.ID == b.ID && slices.EqualFunc(a.Type.Fields, b.Type.Fields, func(a, b schema.Field) bool {
+		return a.Required == b.Required && sameEntries(a, b)
+	})
 }

@@ -57,10 +57,14 @@ type writer struct {
 	bitmaps *view.BitmapWriter
 }
 
+func (r *Revision) newWriter(ctx context.Context, shape *view.Shape) *writer {
+	return &writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
+}
+
 // Write writes the bitmaps. It writes a file again, under shape, if it is new and
 // has unused rows, or with onWrite, if it has lost rows.
 func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Result, error) {
-	w := writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
+	w := r.newWriter(ctx, shape)
 	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
 		if f := r.stored[seq]; f != nil {
 			if err := w.storedFile(f, onWrite); err != nil {
@@ -135,7 +139,7 @@ func (w *writer) change(f view.File, change string, rows int64, positions *roari
 	return err
 }
 
-// rewrite gives a file an object that lacks the rows at some positions, among which are all that no longer count.
+// rewrite gives a file an object of the writer's shape that lacks the rows at some positions, among which are all that no longer count.
 func (w *writer) rewrite(f *view.File, dropped *roaring.Bitmap) error {
 	name, object, err := w.Draft.New(w.ctx, "parquet")
 	if err != nil {
@@ -144,7 +148,7 @@ func (w *writer) rewrite(f *view.File, dropped *roaring.Bitmap) error {
 	if f.Blob, err = w.shape.WriteWithout(w.ctx, object, *f, dropped); err != nil {
 		return err
 	}
-	f.Object, f.Fingerprint, f.Bitmap = name, w.shape.Fingerprint(), nil
+	f.Object, f.Fingerprint, f.Partition, f.Bitmap = name, w.shape.Fingerprint(), w.shape.Partition(f), nil
 	if f.Dropped, err = w.bitmaps.Write(w.ctx, dropped); err != nil {
 		return err
 	}

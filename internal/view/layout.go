@@ -60,9 +60,9 @@ func (l *layout) add(from int, offset, size int64) *extent {
 	return last
 }
 
-// link adds a row group of the stored object or of a piece.
-func (l *layout) link(file *parquetio.Writer, from int, g *parquetio.Group) error {
-	return file.Link(g, func(offset, size int64) { l.add(from, offset, size) })
+// linker returns what adds ranges of the stored object or of a piece.
+func (l *layout) linker(from int) func(offset, size int64) {
+	return func(offset, size int64) { l.add(from, offset, size) }
 }
 
 // layout merges whatever the part needs, unless it is remembered. It outlasts the pieces' eviction.
@@ -96,7 +96,7 @@ func (p *Part) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) 
 	}
 	l.pieces = append(l.pieces, pack.pieceName)
 	for i := 0; i < pack.Groups() && err == nil; i++ {
-		err = l.link(file, 0, pack.Group(i))
+		err = file.Link(pack.Group(i), l.linker(0))
 	}
 	return err
 }
@@ -107,7 +107,7 @@ func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer
 	merging, failed := errgroup.WithContext(ctx)
 	merging.SetLimit(runtime.GOMAXPROCS(0))
 	for i, kept := range shares {
-		if kept.keep != nil && failed.Err() == nil {
+		if len(kept.recipes(kept.isRemade)) > 0 && failed.Err() == nil {
 			merging.Go(func() (err error) {
 				name := pieceName{key: shareKey(src, kept), group: kept.number}
 				pieces[i], err = p.shape.table.Cache.describe(name, p.fillShare(ctx, src, indexes, kept.number))
@@ -117,12 +117,31 @@ func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer
 	}
 	err := merging.Wait()
 	for i := 0; i < len(shares) && err == nil; i++ {
-		from, group := fromObject, shares[i].Group
-		if merged := pieces[i]; merged != nil {
-			from, group, l.pieces = len(l.pieces), merged.Group(0), append(l.pieces, merged.pieceName)
-		}
-		if err = l.link(file, from, group); err == nil {
+		if err = l.linkShare(file, shares[i], pieces[i]); err == nil {
 			err = p.writeStamps(file, shares[i].rows)
+		}
+	}
+	return err
+}
+
+// linkShare adds a row group. Its piece is nil if no leaf is remade.
+func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) error {
+	var remade *parquetio.Group
+	if made != nil {
+		remade, l.pieces = made.Group(0), append(l.pieces, made.pieceName)
+	}
+	err := file.WriteGroup(kept.rows, nil)
+	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
+		switch {
+		case kept.isAdded(leaf):
+			var nulls *parquetio.Chunk
+			if nulls, err = parquetio.Nulls(&kept.shown.Leaves[leaf], kept.rows); err == nil {
+				err = file.Extend([]*parquetio.Chunk{nulls})
+			}
+		case kept.isRemade(leaf):
+			err, next = file.LinkLeaf(remade, next, l.linker(len(l.pieces)-1)), next+1
+		default:
+			err = file.LinkLeaf(kept.Group, kept.plan[leaf].Source, l.linker(fromObject))
 		}
 	}
 	return err
@@ -135,8 +154,8 @@ func (p *Part) MergedBytes(ctx context.Context) (total int64, err error) {
 	}
 	err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
 		for kept := range src.shares(indexes) {
-			for leaf := 0; leaf < src.Leaves() && kept.keep != nil; leaf++ {
-				stored, _ := kept.Size(leaf)
+			for _, recipe := range kept.recipes(kept.isRemade) {
+				stored, _ := kept.Size(recipe.Source)
 				total += stored
 			}
 		}

@@ -31,7 +31,7 @@ const (
 func (p *Part) Name() string {
 	name := []byte(namePrefix + p.number)
 	if len(p.rows) > 0 {
-		values := p.rows[0].File.Partition
+		values := p.shape.Partition(&p.rows[0].File)
 		for i, value := range values {
 			name = append(append(name, '.'), label(p.shape.table.PartitionBy[i], value, labelBytes/len(values)-1)...)
 		}
@@ -63,6 +63,9 @@ func (p *Part) identity() []byte {
 		identity = fmt.Appendf(identity, " %s %s %d %d", rows.File.Object, rows.Change, rows.Version, rows.Time)
 		if bitmap := cmp.Or(rows.Only, rows.File.Bitmap); bitmap != nil {
 			identity = fmt.Appendf(identity, " %t %s %d", rows.Only != nil, bitmap.Object, bitmap.Offset)
+		}
+		for _, conversion := range p.shape.history(&rows.File) {
+			identity = fmt.Appendf(identity, " c%d", conversion.Version)
 		}
 	}
 	return identity

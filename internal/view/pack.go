@@ -46,7 +46,7 @@ func (s *Shape) ChangeParts(b Block, changes []Selection) (parts []*Part) {
 	}
 	open := map[string]*pack{}
 	for _, change := range changes {
-		partition := change.File.PartitionKey()
+		partition := s.Partition(&change.File).Key()
 		bytes := int64(float64(change.File.Size) * float64(change.Rows) / float64(change.File.Rows))
 		isSmall := change.Rows < packedRows && bytes < packedBytes
 		p := open[partition]
@@ -126,6 +126,6 @@ func (p *Part) fetchSelections(ctx context.Context, selections []int, into *exts
 			indexes[i] = uint32(w >> 32)
 		}
 		keyOf := func(dst []byte, i int) []byte { return binary.BigEndian.AppendUint64(dst, wanted[i]<<32|wanted[i]>>32) }
-		return p.shape.fetch(ctx, src, indexes, keyOf, into)
+		return src.fetch(ctx, indexes, keyOf, into)
 	})
 }

@@ -38,15 +38,16 @@ func (p *Part) Selections() []Selection { return p.rows }
 
 func (p *Part) isPack() bool { return len(p.rows) > 1 }
 
-// isEncoded reports whether some of the part's pages are not stored ones.
-func (p *Part) isEncoded() bool {
-	return len(p.rows) > 0 && (p.shape.stamps != NoStamps || p.rows[0].File.Bitmap != nil)
-}
+// isEncoded reports whether some of the part's pages may not be stored ones.
+func (p *Part) isEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
 
 // storedFile returns the file that the part is, byte for byte, or nil.
 func (p *Part) storedFile() *File {
-	if len(p.rows) == 1 && !p.isEncoded() && p.rows[0].File.Fingerprint == p.shape.fingerprint {
-		return &p.rows[0].File
+	if len(p.rows) != 1 || p.shape.stamps != NoStamps {
+		return nil
+	}
+	if f := &p.rows[0].File; f.Bitmap == nil && f.Fingerprint == p.shape.fingerprint {
+		return f
 	}
 	return nil
 }

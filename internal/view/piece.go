@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -15,6 +16,7 @@ import (
 	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/memo"
 	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
 )
 
 // Cache holds what has been merged, for all the tables of a lake.
@@ -25,7 +27,7 @@ type Cache struct {
 	footers memo.Memo[cache.Key, *piece]
 }
 
-// A piece is an entry of the cache: a Parquet file of one merged row group or of a
+// A piece is an entry of the cache: a Parquet file of the remade chunks of one row group or of a
 // pack, and then its footer's checksum. Made again, it has the same bytes.
 type piece struct {
 	pieceName
@@ -110,9 +112,15 @@ func (p *Part) openPiece(ctx context.Context, name pieceName) (*os.File, error) 
 	}, fill.writePiece)
 }
 
-// shareKey leaves out the bitmap's identity, so that a row group which a commit spares is not merged again.
+// shareKey leaves out the bitmap's identity and the leaves that are not remade, so that
+// a row group is not merged again for a commit that spares it, or adds or renames a column.
 func shareKey(src *source, kept *share) cache.Key {
 	identity := fmt.Appendf(nil, "%s %x %d %x ", src.blob.Object, src.blob.Checksum, kept.number, parquetio.EncoderFingerprint())
+	for leaf := range kept.plan {
+		if kept.isRemade(leaf) {
+			identity = kept.plan[leaf].AppendIdentity(identity)
+		}
+	}
 	for _, span := range kept.spans() {
 		identity = binary.AppendUvarint(binary.AppendUvarint(identity, uint64(span.Start)), uint64(span.End))
 	}
@@ -125,8 +133,9 @@ func (p *Part) packKey() cache.Key { return xxh3.Hash128(p.identity()).Bytes() }
 func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitmap, group int) filler {
 	return func(w io.Writer) (uint64, error) {
 		kept, file := src.share(indexes, group), parquetio.NewWriter(w)
-		err := p.shape.withinBudget(ctx, kept.Group, func() error {
-			chunks, err := kept.chunks()
+		recipes := kept.recipes(kept.isRemade)
+		err := src.withinBudget(ctx, kept.Group, func() error {
+			chunks, err := kept.Make(recipes, kept.spans())
 			if err != nil {
 				return err
 			}
@@ -135,7 +144,12 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 		if err != nil {
 			return 0, err
 		}
-		return file.Close(src.Schema())
+		// The chunks are only ever linked, so their footer need not say how they nest.
+		var flat schema.Schema
+		for i, recipe := range recipes {
+			flat.Fields = append(flat.Fields, schema.Field{Name: strconv.Itoa(i), Type: recipe.Leaf.Field.Type})
+		}
+		return file.Close(flat)
 	}
 }
 

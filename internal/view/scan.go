@@ -24,11 +24,10 @@ func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 	case p.isPack():
 		return p.scanPack(ctx, os.TempDir(), batchRows, visit)
 	}
-	out, stamps := p.shape.Layout.NewBatch(), p.shape.stamps.values(&p.rows[0])
-	stored := batch.Batch{Columns: out.Columns[:len(p.shape.stored.Leaves)]}
-	var picker batch.Picker
+	added, stamps := p.shape.Layout.NewBatch(), p.shape.stamps.values(&p.rows[0])
+	added.Columns = added.Columns[len(p.shape.stored.Leaves):]
 	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
-		wanted := indexes.Iterator()
+		wanted, picker := indexes.Iterator(), src.newRowPicker()
 		for kept := range src.shares(indexes) {
 			var rows []int32
 			start := kept.start
@@ -39,11 +38,13 @@ func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 				if start += uint32(b.Rows); len(rows) == 0 {
 					return ctx.Err()
 				}
-				out.Reset()
-				picker.Index(b)
-				picker.Pick(&stored, rows)
-				out.Rows = len(rows)
-				addStamps(out, stamps, len(rows))
+				out, err := picker.pick(b, rows)
+				if err != nil {
+					return err
+				}
+				added.Reset()
+				addStamps(added, stamps, len(rows))
+				out.Columns = append(out.Columns, added.Columns...)
 				return visit(out)
 			})
 			if err != nil {
@@ -68,9 +69,13 @@ func addStamps(b *batch.Batch, values [][]byte, rows int) {
 // HasNull reports whether a scalar column of a file has a null, other than at some positions.
 func (s *Shape) HasNull(ctx context.Context, f File, column int, except *roaring.Bitmap) (found bool, err error) {
 	err = s.withSource(ctx, &f, func(src *source) (err error) {
-		index, skipped := uint32(0), src.indexesOf(except)
+		leaf, index, skipped := s.stored.Columns[column].First, uint32(0), src.indexesOf(except)
+		if src.isAdded(leaf) {
+			found = !src.without(except).IsEmpty()
+			return nil
+		}
 		for group := 0; group < src.Groups() && !found && err == nil; group++ {
-			err = src.Group(group).Pages(s.stored.Columns[column].First, func(page *batch.Column) error {
+			err = src.Group(group).Pages(src.plan[leaf].Source, func(page *batch.Column) error {
 				for _, def := range page.Def {
 					found, index = found || def < page.MaxDef && !skipped.Contains(index), index+1
 				}
@@ -87,23 +92,23 @@ func (s *Shape) HasNull(ctx context.Context, f File, column int, except *roaring
 func (s *Shape) Fetch(ctx context.Context, f File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *extsort.Sorter) error {
 	return s.withSource(ctx, &f, func(src *source) error {
 		src.toIndexes(positions)
-		return s.fetch(ctx, src, positions, keyOf, into)
+		return src.fetch(ctx, positions, keyOf, into)
 	})
 }
 
 // fetch takes indexes, which may repeat.
-func (s *Shape) fetch(ctx context.Context, src *source, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *extsort.Sorter) error {
-	if indexes[len(indexes)-1] >= src.starts[src.Groups()] {
-		return src.blob.Fault(errors.New("it lacks a row that the index leads to"))
+func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *extsort.Sorter) error {
+	if indexes[len(indexes)-1] >= s.starts[s.Groups()] {
+		return s.blob.Fault(errors.New("it lacks a row that the index leads to"))
 	}
 	fetching, ctx := errgroup.WithContext(ctx)
 	fetching.SetLimit(runtime.GOMAXPROCS(0))
 	for group, first := 0, 0; first < len(indexes); group++ {
-		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= src.starts[group+1] })
-		f := fetcher{indexes: indexes[:end], next: first, start: src.starts[group], keyOf: keyOf, into: into}
+		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
+		f := fetcher{indexes: indexes[:end], next: first, start: s.starts[group], keyOf: keyOf, into: into}
 		if first < end {
-			g := src.Group(group)
-			fetching.Go(func() error { return s.withinBudget(ctx, g, func() error { return f.fetch(g, s.stored) }) })
+			g := s.Group(group)
+			fetching.Go(func() error { return s.withinBudget(ctx, g, func() error { return f.fetch(g, &s.mapping) }) })
 		}
 		first = end
 	}
@@ -119,19 +124,34 @@ type fetcher struct {
 	into    *extsort.Sorter
 }
 
-func (f *fetcher) fetch(g *parquetio.Group, layout *batch.Layout) error {
-	done := errors.New("done")
+func (f *fetcher) fetch(g *parquetio.Group, m *mapping) error {
+	done, mapper, asStored := errors.New("done"), m.newRowPicker(), m.isIdentity()
 	var picker batch.Picker
 	var records extsort.Buffer
-	var key, row []byte
-	err := g.Scan(f.into.Dir, func(b *batch.Batch) error {
+	var key, cells []byte
+	var rows []int32
+	err := g.Scan(f.into.Dir, func(b *batch.Batch) (err error) {
 		first := f.start
-		if f.start += uint32(b.Rows); f.indexes[f.next] >= f.start {
+		f.start, rows = f.start+uint32(b.Rows), rows[:0]
+		for i := f.next; i < len(f.indexes) && f.indexes[i] < f.start; i++ {
+			rows = append(rows, int32(f.indexes[i]-first))
+		}
+		if len(rows) == 0 {
 			return nil
 		}
-		for picker.Index(b); f.next < len(f.indexes) && f.indexes[f.next] < f.start; f.next++ {
-			key, row = f.keyOf(key[:0], f.next), picker.AppendRow(row[:0], layout.Columns, int(f.indexes[f.next]-first))
-			records.Add(key, row)
+		if !asStored {
+			if b, err = mapper.pick(b, rows); err != nil {
+				return err
+			}
+			for i := range rows {
+				rows[i] = int32(i)
+			}
+		}
+		picker.Index(b)
+		for _, row := range rows {
+			key, cells = f.keyOf(key[:0], f.next), picker.AppendRow(cells[:0], m.shown.Columns, int(row))
+			records.Add(key, cells)
+			f.next++
 		}
 		switch {
 		case f.next == len(f.indexes):

@@ -5,6 +5,9 @@
 // mtime depend only on its content, and naming it does no I/O. All parts of a
 // folder have one identical schema, and there is always at least one. Whatever
 // is decoded or encoded again has been verified first.
+//
+// A stored file keeps the schema that it was written with. It is shown in another
+// by field id, and only a leaf whose values or levels differ there is encoded again.
 package view
 
 import (
@@ -14,6 +17,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -28,18 +32,21 @@ type File struct {
 	Seq         int64     `json:"seq"`                 // orders the files of a table, from 1
 	Written     int64     `json:"written,omitempty"`   // the version that added it
 	Time        int64     `json:"time"`                // of that version, in microseconds
-	Revised     int64     `json:"revised,omitempty"`   // the last version, after that one, to remove rows
+	Revised     int64     `json:"revised,omitempty"`   // the last version, after that one, to remove or convert rows
 	Rows        int64     `json:"rows"`                // that count
 	Fingerprint uint64    `json:"fingerprint,string"`  // of the schema in its footer
-	Partition   []*string `json:"partition,omitempty"` // the text of each partition value, or nil for null
+	Partition   Partition `json:"partition,omitempty"` // as the file's own types spell it
 	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows that the object still holds
 	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions that it does not hold
 }
 
-// PartitionKey is equal for the files of one partition.
-func (f *File) PartitionKey() string {
+// Partition is the text of each partition value, or nil for null.
+type Partition []*string
+
+// Key is equal for equal partitions.
+func (p Partition) Key() string {
 	var key []byte
-	for _, value := range f.Partition {
+	for _, value := range p {
 		if value == nil {
 			key = append(key, '-')
 		} else {
@@ -107,6 +114,7 @@ type Table struct {
 	ID          string
 	Schema      schema.Schema
 	PartitionBy []string
+	History     convert.History
 	Time        time.Time // when the definition was made
 	Store       storage.Store
 	Cache       *Cache // needed only for a part's Size and Open
@@ -118,6 +126,7 @@ type Shape struct {
 
 	table       Table
 	stored      *batch.Layout // without them
+	partitionBy []schema.Field
 	stamps      Stamps
 	fingerprint uint64
 }
@@ -130,8 +139,19 @@ func NewShape(t Table, stamps Stamps) (*Shape, error) {
 		}
 	}
 	shown := schema.Schema{Fields: slices.Concat(t.Schema.Fields, stamps.Fields())}
-	fingerprint, err := parquetio.Fingerprint(shown)
-	return &Shape{batch.NewLayout(shown), t, batch.NewLayout(t.Schema), stamps, fingerprint}, err
+	for i := 0; i < len(t.Schema.Fields) && stamps == ChangeStamps; i++ {
+		// A conversion masks a column for the nulls of its own version, but an older row may have one.
+		f := &shown.Fields[i]
+		f.Masked = f.Masked || f.Type.Kind.IsInteger() && !f.Required &&
+			slices.ContainsFunc(t.History.Types(f.ID), func(was *schema.Type) bool { return !was.Kind.IsInteger() })
+	}
+	s := &Shape{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), stamps: stamps}
+	for _, name := range t.PartitionBy {
+		s.partitionBy = append(s.partitionBy, t.Schema.Fields[t.Schema.Find(name)])
+	}
+	var err error
+	s.fingerprint, err = parquetio.Fingerprint(shown)
+	return s, err
 }
 
 // Fingerprint is the File.Fingerprint of a part that is written out.

@@ -1,0 +1,117 @@
+package keyed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/sortkey"
+	"lakefs-mount/schema"
+)
+
+// Retyping is what one version does to the types of the key and precombine columns.
+type Retyping struct {
+	Key, Precombine []Retyped
+	History         convert.History // of that version alone
+}
+
+// Retyped is a column, with the type that it had in the version before.
+type Retyped struct {
+	schema.Field
+	Was schema.Type
+}
+
+// Reindex returns the table's index for the new types. That is the one it has, unless they encode a value in another way.
+func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) ([]keyindex.Run, error) {
+	defer sorter.Close()
+	differs := func(c Retyped) bool { return len(r.History.Types(c.ID)) > 0 || !convert.KeepsNumbers(&c.Was, &c.Type) }
+	if !slices.ContainsFunc(r.Key, differs) && !slices.ContainsFunc(r.Precombine, differs) {
+		return t.Runs, nil
+	}
+	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
+	runs, err := keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
+		if !e.IsMarker() {
+			if holder, err := t.Revision.Holder(ctx, e.Seq, e.Row); holder == nil {
+				return nil, err
+			}
+		}
+		key, err := keys.recode(old)
+		if err != nil && e.IsMarker() {
+			return nil, nil //nolint:nilerr // no row can have that key again
+		}
+		if err == nil {
+			e.Order, err = orders.recode(e.Order)
+		}
+		if err != nil && e.IsMarker() {
+			err = fmt.Errorf("the delete marker of the key %s does not fit; append a row with that key, "+
+				"and delete it with a value that does (%w)", keys.describe(old), err)
+		}
+		return key, err
+	})
+	if clash, is := errors.AsType[*keyindex.Clash](err); is {
+		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(clash.A), keys.describe(clash.B))
+	}
+	return runs, err
+}
+
+// recoder turns the sortable fields of some columns into those of their new types.
+type recoder struct {
+	columns  []Retyped
+	casts    []convert.Cast
+	encoders []sortkey.Appender
+
+	fields, old, value []byte
+}
+
+func (r Retyping) newRecoder(columns []Retyped) *recoder {
+	c := &recoder{columns: columns}
+	for i := range columns {
+		cast, _ := r.History.Cast(&columns[i].Was, &columns[i].Field) // an alter takes only possible ones
+		c.casts, c.encoders = append(c.casts, cast), append(c.encoders, sortkey.For(&columns[i].Type))
+	}
+	return c
+}
+
+// recode returns bytes that are valid until its next call.
+func (c *recoder) recode(fields []byte) (_ []byte, err error) {
+	c.fields = c.fields[:0]
+	for i := range c.columns {
+		var field []byte
+		if field, fields = sortkey.Cut(fields); field[0] == sortkey.Null {
+			c.fields = append(c.fields, sortkey.Null)
+			continue
+		}
+		column := &c.columns[i]
+		c.old = sortkey.Decode(c.old[:0], &column.Was, field)
+		if c.casts[i] == nil {
+			c.value = append(c.value[:0], c.old...)
+		} else if c.value, err = c.casts[i](c.value[:0], c.old); err != nil {
+			return nil, fmt.Errorf("column %q: %w", column.Name, scalar.Misfit(scalar.Format(nil, &column.Was, c.old), &column.Type, err))
+		}
+		if c.fields = c.encoders[i](c.fields, c.value); len(c.fields) > keyindex.MaxBytes {
+			return nil, fmt.Errorf("column %q: a key or precombine value would take more than the limit of %d bytes; keep its type", column.Name, keyindex.MaxBytes)
+		}
+	}
+	return c.fields, nil
+}
+
+// describe spells out a key in the old types.
+func (c *recoder) describe(key []byte) string {
+	values := make([]string, len(c.columns))
+	for i, column := range c.columns {
+		var field []byte
+		field, key = sortkey.Cut(key)
+		values[i] = describeValue(column.Name, &column.Was, sortkey.Decode(nil, &column.Was, field))
+	}
+	return strings.Join(values, ", ")
+}
+
+func describeValue(column string, t *schema.Type, value []byte) string {
+	return fmt.Sprintf("%s=%.80q", column, scalar.Format(nil, t, value))
+}

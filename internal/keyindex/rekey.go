@@ -1,0 +1,82 @@
+package keyindex
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/storage"
+)
+
+// Clash is two rows whose keys would become equal. It has the keys as they were.
+type Clash struct{ A, B []byte }
+
+func (*Clash) Error() string { return "two keys would become equal" }
+
+// Rekey returns an index of the newest entry of each key, under the key that change returns, or left
+// out if that is nil. change may replace the entry's Order. Where keys become equal, a row
+// wins over markers, and among those the greatest Order. Two rows are a *Clash.
+func Rekey(ctx context.Context, draft *storage.Draft, runs []Run, sorter *extsort.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]Run, error) {
+	x, err := Open(ctx, draft, runs)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = x.Close() }()
+	var record []byte
+	err = x.each(func(old []byte, e Entry) error {
+		key, err := change(old, &e)
+		if key == nil || err != nil {
+			return err
+		}
+		record = e.appendTo(batch.AppendSized(record[:0], old))
+		return cmp.Or(sorter.Add(key, record), ctx.Err())
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := rekeyer{Writer: NewWriter(ctx, draft)}
+	if err = sorter.Each(r.take); err == nil {
+		err = r.conclude()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.Finish()
+}
+
+// rekeyer writes the best of the records of each key. A record is the old key, sized, and then the entry.
+type rekeyer struct {
+	*Writer
+	key, best []byte
+}
+
+func parseRecord(record []byte) (old []byte, e Entry) {
+	old, value := batch.CutSized(record)
+	return old, parseEntry(value)
+}
+
+func (r *rekeyer) take(key, record []byte) error {
+	if !bytes.Equal(key, r.key) {
+		err := r.conclude()
+		r.key, r.best = append(r.key[:0], key...), append(r.best[:0], record...)
+		return err
+	}
+	old, e := parseRecord(record)
+	switch bestOld, best := parseRecord(r.best); {
+	case !e.IsMarker() && !best.IsMarker():
+		return &Clash{bytes.Clone(bestOld), bytes.Clone(old)}
+	case !e.IsMarker() || best.IsMarker() && bytes.Compare(e.Order, best.Order) > 0:
+		r.best = append(r.best[:0], record...)
+	}
+	return nil
+}
+
+func (r *rekeyer) conclude() error {
+	if r.key == nil {
+		return nil
+	}
+	_, best := parseRecord(r.best)
+	return r.Add(r.key, best)
+}

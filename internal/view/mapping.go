@@ -1,0 +1,114 @@
+package view
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// mapping shows the columns of one stored file as those of a shape, by field id.
+type mapping struct {
+	file, shown *batch.Layout
+	plan        convert.Plan
+}
+
+// history returns the conversions that a file has yet to go through. A
+// conversion revises every file of its version, so only changes/ meets any.
+func (s *Shape) history(f *File) convert.History {
+	return s.table.History.After(max(f.Written, f.Revised))
+}
+
+func (s *Shape) mappingOf(f *File, stored schema.Schema) (m mapping, err error) {
+	m.file, m.shown = batch.NewLayout(stored), s.stored
+	m.plan, err = s.history(f).NewPlan(m.file, m.shown)
+	return m, err
+}
+
+// isIdentity reports whether the file's leaves are the ones to show, in their order.
+func (m *mapping) isIdentity() bool {
+	for leaf := range m.plan {
+		if m.plan[leaf].Source != leaf || !m.plan[leaf].Verbatim() {
+			return false
+		}
+	}
+	return len(m.plan) == len(m.file.Leaves)
+}
+
+// isAdded reports whether the file lacks the whole column of a leaf.
+func (m *mapping) isAdded(leaf int) bool { return m.plan[leaf].Source < 0 }
+
+// recipes returns how to make the leaves that pass a test, in their order. None of them is added.
+func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.Recipe) {
+	for leaf := range m.plan {
+		if m.isAdded(leaf) || !wanted(leaf) {
+			continue
+		}
+		rule := &m.plan[leaf]
+		recipe := parquetio.Recipe{Source: rule.Source, Leaf: &m.shown.Leaves[leaf], LevelsOnly: rule.ShapeOnly()}
+		if !rule.Verbatim() {
+			recipe.Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
+		}
+		recipes = append(recipes, recipe)
+	}
+	return recipes
+}
+
+// rowPicker takes chosen rows from a file's batches, and gives them the columns of the shape.
+type rowPicker struct {
+	plan   convert.Plan
+	picker batch.Picker
+	picked *batch.Batch
+}
+
+func (m *mapping) newRowPicker() *rowPicker {
+	return &rowPicker{plan: m.plan, picked: m.file.NewBatch()}
+}
+
+// pick converts only the chosen rows, as one that was deleted need not fit. The result is valid until the next call.
+func (p *rowPicker) pick(b *batch.Batch, rows []int32) (*batch.Batch, error) {
+	p.picked.Reset()
+	p.picker.Index(b)
+	p.picker.Pick(p.picked, rows)
+	return p.plan.Apply(p.picked, 0)
+}
+
+// explain rewords the fault of a stored value that the shape's schema cannot hold. Its row means nothing to a user.
+func (s *Shape) explain(err error) error {
+	fault, isMisfit := errors.AsType[*convert.RowError](err)
+	if !isMisfit {
+		return err
+	}
+	if err = fmt.Errorf("column %q: %w", fault.Column, fault.Err); s.stamps != ChangeStamps {
+		return err
+	}
+	return fmt.Errorf("a row that has since been replaced or deleted does not fit the columns of the range's last version; "+
+		"read the range in two parts, of which the first ends before the column was altered (%w)", err)
+}
+
+// Partition returns a file's partition values as the shape's types spell them: 7 becomes 7.00 when its column is widened so.
+func (s *Shape) Partition(f *File) Partition {
+	values := slices.Clone(f.Partition)
+	for i, text := range values {
+		if text == nil {
+			continue
+		}
+		// The text reads the same in any type that its own widens to.
+		column, history := &s.partitionBy[i], s.history(f)
+		from := append(history.Types(column.ID), &column.Type)[0]
+		cast, possible := history.Cast(from, column)
+		value, err := scalar.Parse(nil, from, []byte(*text))
+		if cast != nil && err == nil {
+			value, err = cast(nil, value)
+		}
+		if err == nil && possible { // otherwise, reading the rows reports it
+			values[i] = new(string(scalar.Format(nil, &column.Type, value)))
+		}
+	}
+	return values
+}

@@ -1,0 +1,111 @@
+package versions
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/source"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// successor returns the definition that an edit of its schema gives the version after a state.
+func successor(s state, edit *evolve.Edit) (meta.Definition, error) {
+	old, d, version := s.definition.Schema, s.definition, s.entry.Head+1
+	converts := len(edit.Conversion.From.Fields) > 0
+	if sameColumns(old, edit.Schema()) && !converts {
+		return d, nil
+	}
+	d.Schema.Fields, d.LastFieldID, d.Evolved = slices.Clone(edit.Schema().Fields), edit.LastID, true
+	for i := range d.Schema.Fields {
+		f := &d.Schema.Fields[i]
+		was := fieldWithID(old, f.ID)
+		if was == nil || was.Name != f.Name {
+			if err := checkColumnName(f.Name); err != nil {
+				return d, err
+			}
+		}
+		// Without a look at the files, any of them may have a null in a column that is new as an integer.
+		if f.Type.Kind.IsInteger() && !f.Required && s.entry.LastSeq > 0 {
+			f.Masked = f.Masked || was == nil || was.Masked || !was.Type.Kind.IsInteger()
+		}
+	}
+	if converts {
+		conversion := edit.Conversion
+		conversion.Version = version
+		d.Conversions = append(slices.Clip(d.Conversions), conversion)
+	}
+	if len(d.Key) > 0 && (converts || !keyed.KeepsDigests(old, d.Schema)) {
+		d.DigestsFrom = version
+	}
+	return d, d.Schema.Validate()
+}
+
+// mergeSchema gives the write a definition that holds its input's columns, as far as adding and widening can.
+func (w *write) mergeSchema(ctx context.Context, inputs *source.Set) error {
+	d := w.start.definition
+	columns, err := inputs.Columns(ctx, d.Schema)
+	if err != nil {
+		return err
+	}
+	columns = slices.DeleteFunc(columns, func(f schema.Field) bool { return isStamp(f.Name) || strings.EqualFold(f.Name, w.opColumn) })
+	edit := evolve.Start(d.Schema, d.LastFieldID)
+	if edit.Merge(columns, slices.Concat(d.Key, d.PartitionBy)); len(edit.Steps) > 0 {
+		w.merged = edit
+		w.definition, err = successor(w.start, edit)
+	}
+	return err
+}
+
+// redefinedError means that the table's schema has changed since a write was staged. It never reaches a caller.
+type redefinedError struct{ now state }
+
+func (*redefinedError) Error() string { return "the table's schema changed during the write" }
+
+// nextDefinition returns the definition that the write leaves if it commits on some state. It also
+// returns what the write has added or widened, which is nothing if another has done the same first.
+func (w *write) nextDefinition(s state) (d meta.Definition, altered []string, err error) {
+	switch d = s.definition; {
+	case w.operation == operationCreate || w.operation == operationAlter:
+		return w.definition, w.altered, nil
+	case sameColumns(d.Schema, w.definition.Schema):
+	case w.merged != nil && sameColumns(d.Schema, w.start.definition.Schema) && d.LastFieldID == w.start.definition.LastFieldID:
+		if d, err = successor(s, w.merged); err != nil {
+			return d, nil, err
+		}
+		altered = w.merged.Steps
+	default:
+		return d, nil, &redefinedError{s}
+	}
+	d.Schema.Fields = slices.Clone(d.Schema.Fields)
+	for i, staged := range w.definition.Schema.Fields {
+		d.Schema.Fields[i].Masked = d.Schema.Fields[i].Masked || staged.Masked
+	}
+	return d, altered, nil
+}
+
+// sameColumns reports whether two schemas differ at most in their masks.
+func sameColumns(a, b schema.Schema) bool { return sameFields(a.Fields, b.Fields) }
+
+func sameFields(a, b []schema.Field) bool {
+	return slices.EqualFunc(a, b, func(a, b schema.Field) bool {
+		sameMembers := sameFields(a.Type.Fields, b.Type.Fields)
+		a.Masked, a.Type.Fields = b.Masked, b.Type.Fields
+		return sameMembers && reflect.DeepEqual(a, b)
+	})
+}
+
+// gainsMask reports whether an integer column of one schema is masked only in a later one.
+func gainsMask(before, after schema.Schema) bool {
+	return slices.ContainsFunc(after.Fields, func(f schema.Field) bool {
+		if !f.Masked {
+			return false
+		}
+		was := fieldWithID(before, f.ID)
+		return was != nil && was.Type.Kind.IsInteger() && !was.Masked
+	})
+}

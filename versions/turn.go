@@ -1,0 +1,74 @@
+package versions
+
+import (
+	"context"
+	"fmt"
+
+	"lakefs-mount/internal/revise"
+	"lakefs-mount/meta"
+)
+
+// takeTurn keeps the table's other writers from committing, until leaveTurn. The write
+// may have the turn already. Nobody else knows a new table, and a dry run commits nothing.
+func (w *write) takeTurn(ctx context.Context) error {
+	if w.endTurn != nil || w.operation == operationCreate || w.options.DryRun {
+		return nil
+	}
+	db, err := w.table.lake.readable()
+	if err == nil {
+		w.endTurn, err = db.Turn(ctx, w.table.id)
+	}
+	return err
+}
+
+func (w *write) leaveTurn() {
+	if w.endTurn != nil {
+		w.endTurn()
+		w.endTurn = nil
+	}
+}
+
+// turnState is the table as a write finds it at the start of its turn.
+type turnState struct {
+	state
+	runs     []meta.StackedRun
+	revision *revise.Revision
+}
+
+func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
+	if err := w.takeTurn(ctx); err != nil {
+		return s, err
+	}
+	err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
+		if s.state, err = w.inspect(tx); err != nil || s.receipt != nil {
+			return err
+		}
+		if w.isKeyed() {
+			s.runs, err = tx.Runs(s.entry.ID, s.head)
+		}
+		if err == nil {
+			s.revision, err = w.startRevision(tx, s.state)
+		}
+		return err
+	})
+	if s.revision != nil {
+		s.revision.Find = func(seq int64) (r meta.Record, found bool, err error) {
+			err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
+				r, found, err = tx.RecordIn(s.entry.ID, seq, s.entry.Head) // a dry run may be overtaken
+				return err
+			})
+			return r, found, err
+		}
+	}
+	return s, err
+}
+
+// commitInTurn commits an effect that was worked out for the state at the start of the turn.
+func (w *write) commitInTurn(ctx context.Context, found turnState, e effect) (Result, error) {
+	return w.commit(ctx, func(_ *meta.Tx, s state) (effect, error) {
+		if s.entry.Head != found.entry.Head && !w.options.DryRun {
+			return e, fmt.Errorf("%s got a commit out of turn, so nothing was written; try again, and leave the lock files in %s alone", w.table.name, metaFolder)
+		}
+		return e, nil
+	})
+}
