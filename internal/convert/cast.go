@@ -57,6 +57,34 @@ func castFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	return nil, false
 }
 
+// alteringCast is castFor for a column whose type the user changes, which may also take
+// what would be a mistake in an input: a bool as 0 or 1, and a UUID as its bytes.
+func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
+	number, uuidBytes := &schema.Type{Kind: schema.Uint8}, &schema.Type{Kind: schema.Binary, Length: 16}
+	switch {
+	case from.Kind == schema.Bool && isNumber(to.Kind):
+		c, _ = castFor(number, to, true)
+		return Cast(boolToNumber).then(c), true
+	case isNumber(from.Kind) && to.Kind == schema.Bool:
+		c, _ = castFor(from, number, true)
+		return c.then(numberToBool), true
+	case from.Kind == schema.UUID && to.Kind == schema.Binary:
+		from = uuidBytes
+	case from.Kind == schema.Binary && to.Kind == schema.UUID:
+		to = uuidBytes
+	}
+	return castFor(from, to, true)
+}
+
+func boolToNumber(dst, value []byte) ([]byte, error) { return append(dst, value[0], 0, 0, 0), nil }
+
+func numberToBool(dst, value []byte) ([]byte, error) {
+	if batch.Uint(value) > 1 {
+		return dst, scalar.ErrRange
+	}
+	return append(dst, value[0]), nil
+}
+
 func throughText(from, to *schema.Type) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		var text [64]byte

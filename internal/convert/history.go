@@ -52,7 +52,7 @@ func (h History) route(from *schema.Type, to *schema.Field) []*schema.Type {
 
 // Converts reports whether values of one scalar type can become values of another, if they fit.
 func Converts(from, to *schema.Type) bool {
-	_, possible := castFor(from, to, true)
+	_, possible := alteringCast(from, to)
 	return possible
 }
 
@@ -63,11 +63,11 @@ func castThrough(types []*schema.Type, distinct bool) (all Cast, possible bool) 
 		if KeepsBytes(from, to) {
 			continue
 		}
-		step, possible := castFor(from, to, true)
+		step, possible := alteringCast(from, to)
 		if !possible {
 			return nil, false
 		}
-		if back, _ := castFor(to, from, true); distinct && step != nil && back != nil && !Widens(from, to) {
+		if back, _ := alteringCast(to, from); distinct && step != nil && back != nil && !Widens(from, to) {
 			step = step.reversibleBy(back)
 		}
 		all = all.then(step)
