@@ -87,7 +87,7 @@ func (t tableTree) rowFile(f rowFolder, name string) (*node, error) {
 }
 
 // matchName tries a part under each definition with which the folder may have shown it, from version
-// newest back to oldest. partIn returns nil if there is no such part.
+// newest back to oldest. partIn returns nil if a definition has no such part.
 func (t tableTree) matchName(f rowFolder, oldest, newest int64, name string, partIn func(*view.Shape) (*view.Part, error)) (*node, error) {
 	if !f.moves {
 		oldest = max(oldest, f.upTo.Version)
@@ -102,10 +102,10 @@ func (t tableTree) matchName(f rowFolder, oldest, newest int64, name string, par
 			return nil, err
 		}
 		part, err := partIn(shape)
-		if part == nil {
+		if err != nil {
 			return nil, err
 		}
-		if part.Name() == name {
+		if part != nil && part.Name() == name {
 			rows := rowsIn(shape, []*view.Part{part})
 			return &node{modTime: part.ModTime(), content: part, rows: func(context.Context) (*Rows, error) { return rows, nil }}, nil
 		}
