@@ -48,6 +48,14 @@ type Definition struct {
 	Conversions convert.History `json:"conversions,omitempty"`
 	// DigestsFrom is the first version whose rows have digests in the index that hold under this schema.
 	DigestsFrom int64 `json:"digests_from,omitempty"`
+	// OlderRuns has an entry, oldest first, for each version that changed how the index encodes a value.
+	OlderRuns []OlderRuns `json:"older_runs,omitempty"`
+}
+
+// OlderRuns gives the key and precombine columns as they are in the runs up to a number, other than those of an earlier entry.
+type OlderRuns struct {
+	LastRun int64         `json:"last_run"`
+	Columns schema.Schema `json:"columns"`
 }
 
 // Commit is what made one version. Times are in microseconds since 1970.

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -92,7 +94,12 @@ func checkRoles(d meta.Definition, s schema.Schema) error {
 
 // adaptStored writes the index and the files that the new definition needs, if any, and makes them durable.
 func (w *write) adaptStored(ctx context.Context, s turnState, narrows bool, e *effect) error {
-	runs, err := w.indexFor(ctx, s, w.definition)
+	var err error
+	runs, keys := runsIn(s.definition, s.runs), retyping(s.definition.Schema, w.definition)
+	if keys.History = w.definition.Conversions.After(s.entry.Head); keys.Converts() {
+		sorter := &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes}
+		runs, err = keys.Reindex(ctx, keyed.Table{Runs: runs, Revision: s.revision}, sorter)
+	}
 	if err == nil && narrows {
 		err = w.convertFiles(ctx, s, e)
 	}

@@ -43,7 +43,7 @@ func TestAddDropRenameAndWidenTouchNoObject(t *testing.T) {
 	store := table.lake.store
 	before := must(store.List(t.Context(), table.id))
 	table.lake.store = watchedStore{store, func(name string) { t.Errorf("the alter reads %s", name) }}
-	alter(t, table, "add s struct<a int>", "drop gone", "rename id=key", "type key=decimal(30,0)", "type v=decimal(30,2)", "set merge=on-write")
+	alter(t, table, "add s struct<a int>", "drop gone", "rename id=key", "type key=decimal(30,1)", "type v=decimal(30,2)", "set merge=on-write")
 	if after := must(store.List(t.Context(), table.id)); !slices.Equal(before, after) {
 		t.Errorf("the objects %q became %q", before, after)
 	}
@@ -204,6 +204,70 @@ func TestConcurrentAltersAndWrites(t *testing.T) {
 			if !slices.ContainsFunc(rows, isRight) || len(rows) != writers*writes {
 				t.Fatalf("row %d is not among %s", id, rows)
 			}
+		}
+	}
+}
+
+func TestTheTargetFileSizeHoldsForLaterWrites(t *testing.T) {
+	lake := newLake(t)
+	table := newTable(t, lake, "id int64, v int64")
+	files := func() int {
+		must(table.Overwrite(t.Context(), csvOf(0, 50_000, 1, 0), OverwriteOptions{}))
+		n, _ := must(lake.Rows(t.Context(), "t")).Stored()
+		return n
+	}
+	before := files()
+	if alter(t, table, "set target-file-size=50KB"); before != 1 || files() < 3 {
+		t.Errorf("the rows take %d files, and then %d", before, files())
+	}
+}
+
+// The changes of two partitions share a file once those are one.
+func TestNamesOfChangesOutlastAConversionThatJoinsPartitions(t *testing.T) {
+	lake, listed := newLake(t), listings{}
+	table := newTable(t, lake, "p string", "p")
+	must(table.Append(t.Context(), jsonInputs(`{"p":"007"}`, `{"p":"7"}`), WriteOptions{}))
+	for _, flag := range []string{"type p=int8", "type p=string"} {
+		listed.add(t, lake, "t/latest", "t/changes/0..")
+		alter(t, table, flag)
+	}
+	listed.check(t, lake)
+	if changes := strings.Join(readFolder(t, lake, "t/changes/0.."), ""); strings.Count(changes, `"p":"7"`) != 2 {
+		t.Errorf("the changes are %s", changes)
+	}
+	must(table.Overwrite(t.Context(), jsonInputs(`{"p":"7"}`), OverwriteOptions{Partitions: true}))
+	expectRows(t, lake, "t/latest", `{"p":"7"}`)
+}
+
+// Enough writes follow each widening for runs of several types to be merged.
+func TestTheIndexServesThroughWidenings(t *testing.T) {
+	lake := newLake(t)
+	must(lake.Create(t.Context(), "t", nil, CreateOptions{
+		Schema: must(schema.Parse("at time(ms), id int8, ts int16")), Key: []string{"at", "id"}, Precombine: []string{"ts"},
+	}))
+	table, keys := must(lake.Table(t.Context(), "t")), []string{}
+	for _, step := range []struct {
+		flags  []string
+		at, id string
+	}{
+		{nil, "00:00:01", "-1"}, {[]string{"type id=decimal(4,1)"}, "00:00:01", "-0.1"},
+		{[]string{"type at=time(ns)", "type ts=float32"}, "00:00:00.000001", "-1"}, {[]string{"type id=decimal(25,3)"}, "00:00:01", "-0.001"},
+		{[]string{"type ts=float64"}, "00:00:01", "1000"}, {nil, "00:00:01", "-10"},
+	} {
+		alter(t, table, step.flags...)
+		keys = append(keys, fmt.Sprintf(`{"at":%q,"id":%s,`, step.at, step.id))
+		var late []string
+		for _, key := range keys {
+			late = append(late, key+`"ts":-4}`)
+		}
+		inserted := must(table.Upsert(t.Context(), jsonInputs(keys[len(keys)-1]+`"ts":-3}`), UpsertOptions{}))
+		if lost := must(table.Upsert(t.Context(), jsonInputs(late...), UpsertOptions{})); inserted.Inserted != 1 || lost.Stale != int64(len(keys)) {
+			t.Fatalf("after %s, a new key gives %+v, and late rows %+v", step.flags, inserted, lost)
+		}
+	}
+	for _, key := range keys {
+		if result := must(table.Upsert(t.Context(), jsonInputs(key+`"ts":-2.5}`), UpsertOptions{})); result.Updated != 1 {
+			t.Errorf("a newer row for %s gives %+v", key, result)
 		}
 	}
 }

@@ -42,6 +42,9 @@ func successor(s state, edit *evolve.Edit) (meta.Definition, error) {
 	if len(d.Key) > 0 && (converts || !keyed.KeepsDigests(old, d.Schema)) {
 		d.DigestsFrom = version
 	}
+	if !retyping(old, d).KeepsEncoding() {
+		d.OlderRuns = append(slices.Clip(d.OlderRuns), olderRuns(s))
+	}
 	return d, d.Schema.Validate()
 }
 

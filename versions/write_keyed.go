@@ -5,12 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/stage"
-	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -54,11 +52,8 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 	if err != nil {
 		return e, err
 	}
-	table := keyed.Table{Revision: s.revision, DigestsFrom: next.DigestsFrom}
-	if table.Shape, err = w.draftShape(next); err == nil {
-		table.Runs, err = w.indexFor(ctx, s, next)
-	}
-	if err != nil {
+	table := keyed.Table{Revision: s.revision, Runs: runsIn(next, s.runs), DigestsFrom: next.DigestsFrom}
+	if table.Shape, err = w.draftShape(next); err != nil {
 		return e, err
 	}
 	outcome, err := intake.Apply(ctx, table)
@@ -96,25 +91,6 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 	return e, err
 }
 
-// indexFor returns the index of a state, in the types of the next version's definition.
-func (w *write) indexFor(ctx context.Context, s turnState, next meta.Definition) ([]keyindex.Run, error) {
-	if len(s.runs) == 0 {
-		return nil, nil
-	}
-	table := keyed.Table{Revision: s.revision}
-	for _, run := range s.runs {
-		table.Runs = append(table.Runs, run.Run)
-	}
-	retyped := func(ids []int32) (columns []keyed.Retyped) {
-		for _, id := range ids {
-			columns = append(columns, keyed.Retyped{Field: *fieldWithID(next.Schema, id), Was: fieldWithID(s.definition.Schema, id).Type})
-		}
-		return columns
-	}
-	retyping := keyed.Retyping{Key: retyped(next.Key), Precombine: retyped(next.Precombine), History: next.Conversions.After(s.entry.Head)}
-	return retyping.Reindex(ctx, table, &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes})
-}
-
 // keep gives an effect its index, and makes all that it needs durable.
 func (w *write) keep(ctx context.Context, s turnState, e *effect, runs []keyindex.Run) error {
 	e.runs = stack(runs, s.runs, s.entry.LastRun)
@@ -123,20 +99,4 @@ func (w *write) keep(ctx context.Context, s turnState, e *effect, runs []keyinde
 		names[run.Object] = true
 	}
 	return w.draft.Keep(ctx, names)
-}
-
-// stack numbers the runs that are new, which lie on top of those that are left of the old.
-func stack(runs []keyindex.Run, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
-	stacked := make([]meta.StackedRun, len(runs))
-	var below int64
-	for i, run := range slices.Backward(runs) {
-		if same := slices.IndexFunc(old, func(r meta.StackedRun) bool { return r.Run == run }); same >= 0 {
-			stacked[i] = old[same]
-		} else {
-			lastNumber++
-			stacked[i] = meta.StackedRun{Run: run, Number: lastNumber, Below: below}
-		}
-		below = stacked[i].Number
-	}
-	return stacked
 }

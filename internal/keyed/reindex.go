@@ -15,25 +15,54 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Retyping is what one version does to the types of the key and precombine columns.
+// Retyping is how the key and precombine columns differ from some earlier time.
 type Retyping struct {
 	Key, Precombine []Retyped
-	History         convert.History // of that version alone
+	History         convert.History // since then
 }
 
-// Retyped is a column, with the type that it had in the version before.
+// Retyped is a column, with the type that it had.
 type Retyped struct {
 	schema.Field
 	Was schema.Type
 }
 
-// Reindex returns the table's index for the new types. That is the one it has, unless they encode a value in another way.
+func (r Retyping) has(test func(Retyped) bool) bool {
+	return slices.ContainsFunc(r.Key, test) || slices.ContainsFunc(r.Precombine, test)
+}
+
+// Converts reports whether a column has been converted, so that the index needs Reindex.
+func (r Retyping) Converts() bool {
+	return r.has(func(c Retyped) bool { return len(r.History.Types(c.ID)) > 0 })
+}
+
+// KeepsEncoding reports whether each value of the old types has the same bytes in the index under the new ones.
+func (r Retyping) KeepsEncoding() bool {
+	return !r.has(func(c Retyped) bool { return !convert.KeepsNumbers(&c.Was, &c.Type) })
+}
+
+// Translator returns what lets one run of the old types serve, if the columns have only been widened.
+func (r Retyping) Translator() keyindex.Translator {
+	back := slices.Clone(r.Key)
+	for i := range back {
+		back[i].Type, back[i].Was = back[i].Was, back[i].Type
+	}
+	return &translator{r.newRecoder(back), r.newRecoder(r.Key), r.newRecoder(r.Precombine)}
+}
+
+type translator struct{ narrowing, keys, orders *recoder }
+
+func (t *translator) NarrowKey(key []byte) []byte {
+	narrow, _ := t.narrowing.recode(key) // nil if it does not fit
+	return narrow
+}
+
+func (t *translator) WidenKey(key []byte) ([]byte, error)     { return t.keys.recode(key) }
+func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.recode(order) }
+
+// Reindex writes the table's index again in the new types, or fails if its rows' keys do not fit those or stay apart.
 func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) ([]keyindex.Run, error) {
 	defer sorter.Close()
-	differs := func(c Retyped) bool { return len(r.History.Types(c.ID)) > 0 || !convert.KeepsNumbers(&c.Was, &c.Type) }
-	if !slices.ContainsFunc(r.Key, differs) && !slices.ContainsFunc(r.Precombine, differs) {
-		return t.Runs, nil
-	}
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
 	runs, err := keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
 		if !e.IsMarker() {

@@ -55,6 +55,11 @@ func (c *cursor) load(to link) error {
 
 // find returns nil if the run lacks the key.
 func (c *cursor) find(key []byte) (value []byte, err error) {
+	if c.run.Older != nil {
+		if key = c.run.Older.NarrowKey(key); key == nil {
+			return nil, nil
+		}
+	}
 	for c.loaded > 0 && err == nil {
 		l, isEqual := &c.levels[c.loaded-1], false
 		if l.at, isEqual = l.seek(key, l.at); l.at == l.pairs {
@@ -84,7 +89,12 @@ func (c *cursor) next() error {
 		suffix, value := l.pair(l.at)
 		if l.at++; c.loaded == len(c.levels) {
 			c.key, c.value = append(append(c.key[:0], l.prefix...), suffix...), value
-			return nil
+			if c.run.Older == nil {
+				return nil
+			}
+			wide, err := c.run.Older.WidenKey(c.key)
+			c.key = append(c.key[:0], wide...)
+			return err
 		}
 		if err := c.load(parseLink(value)); err != nil {
 			return err

@@ -58,6 +58,24 @@ type Run struct {
 	RootBytes int64 `json:"root_bytes"`
 	Height    int   `json:"height"`
 	Entries   int64 `json:"entries"`
+	// Older is set by whoever opens a run that was written before its columns were widened.
+	Older Translator `json:"-"`
+}
+
+// Translator stands between the present types and those of an older run. Widening keeps the order
+// of keys, so the run serves as it is. What a method returns is valid until its next call.
+type Translator interface {
+	// NarrowKey returns nil if the older types cannot hold the key.
+	NarrowKey(key []byte) []byte
+	WidenKey(key []byte) ([]byte, error)
+	WidenOrder(order []byte) ([]byte, error)
+}
+
+func (r *Run) parseEntry(value []byte) (e Entry, err error) {
+	if e = parseEntry(value); r.Older != nil {
+		e.Order, err = r.Older.WidenOrder(e.Order)
+	}
+	return e, err
 }
 
 // Index is some open runs. It is for one goroutine.
@@ -83,7 +101,8 @@ func (x *Index) Find(key []byte) (e Entry, found bool, err error) {
 		if value, err := c.find(key); err != nil {
 			return e, false, err
 		} else if value != nil {
-			return parseEntry(value), true, nil
+			e, err = c.run.parseEntry(value)
+			return e, err == nil, err
 		}
 	}
 	return e, false, nil

@@ -66,7 +66,11 @@ func (x *Index) each(visit func(key []byte, e Entry) error) error {
 		if len(due) == 0 {
 			return nil
 		}
-		if err := visit(due[0].key, parseEntry(due[0].value)); err != nil {
+		e, err := due[0].run.parseEntry(due[0].value)
+		if err == nil {
+			err = visit(due[0].key, e)
+		}
+		if err != nil {
 			return err
 		}
 	}
