@@ -5,6 +5,7 @@ import json
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import run, run_in_little_memory
 
@@ -69,3 +70,21 @@ def test_lists_that_compress_well(lake):
     assert_loads(
         lake, lake.file(pa.concat_tables([table] * 3), compression="lz4", row_group_size=25_000), 75_000
     )
+
+
+def test_widening_and_converting(lake):
+    """The text is one row group, whose dictionary stands for 1 GB."""
+    rows, out = 200_000, lake.work / "out.parquet"
+    numbers = np.arange(rows, dtype=np.int32)
+    text = pa.DictionaryArray.from_arrays(numbers % 2, ["a" * 5000, "b" * 5000])
+    columns = pa.schema([("id", pa.int32()), ("n", pa.int32()), pa.field("text", text.type, nullable=False)])
+    file = lake.file(pa.table([numbers, numbers, text], schema=columns))
+    assert_loads(lake, file, rows, "--key", "id", "--schema", "text string not null")
+    run_in_little_memory("alter", lake / "t", "--type", "text=string", "--type", "n=decimal(30,2)")
+    run_in_little_memory("export", lake / "t", out)
+    run_in_little_memory("alter", lake / "t", "--type", "text=binary", "--type", "id=string")
+    run_in_little_memory("export", lake / "t", lake.work / "last.parquet")
+    for path in (out, lake.work / "last.parquet"):
+        assert pq.ParquetFile(path).num_row_groups == 1
+        right = duckdb.sql(f"SELECT count(text) FROM '{path}' WHERE id::INT = n")
+        assert right.fetchone() == (rows,)

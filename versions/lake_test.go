@@ -90,6 +90,46 @@ func TestFormat2StillOpens(t *testing.T) {
 	}
 }
 
+// The table had "id string, ts int32, p int32, gone string, s struct<a int8>". v1 deleted the key "03" at ts 9 and updated "01".
+// v2 converted id to int64, and dropped gone and s.a for new fields. v3 widened ts and p to decimals, and v4 appended a row.
+func TestFormat3StillOpens(t *testing.T) {
+	lake := openFixture(t, "format3")
+	rows := []string{
+		`{"key":1,"ts":6.0,"p":7.0,"s":{"b":null},"gone":null}`, `{"key":2,"ts":5.0,"p":7.0,"s":null,"gone":null}`,
+		`{"key":4,"ts":5.5,"p":7.0,"s":{"b":true},"gone":"new"}`,
+	}
+	expectRows(t, lake, "t/v4", rows...)
+	expectRows(t, lake, "t/v1", `{"id":"01","ts":6,"p":7,"gone":"x","s":{"a":1}}`, `{"id":"2","ts":5,"p":7,"gone":"y","s":null}`)
+	changes := sorted(readFolder(t, lake, "t/changes/0..4"))
+	for i, start := range []string{`{"key":1,"ts":5.0,`, `{"key":1,"ts":6.0,`, `{"key":3,"ts":5.0,"p":7.0,"s":null,"gone":null,"_change_type":"delete"`, `{"key":4,`} {
+		if len(changes) != 4 || !strings.HasPrefix(changes[i], start) {
+			t.Fatalf("the changes are %s", changes)
+		}
+	}
+	table := must(lake.Table(t.Context(), "t"))
+	if result := must(table.Upsert(t.Context(), jsonInputs(append(rows, `{"key":3,"ts":8.9}`)...), UpsertOptions{})); !result.Unchanged || result.Stale != 1 {
+		t.Errorf("upserting its rows gives %+v", result)
+	}
+}
+
+// An older release would show an evolved table's files by position, and pass over options.
+func TestTheFirstAlterUpgradesALake(t *testing.T) {
+	for _, flag := range []string{"rename tags=labels", "set delimiter=;"} {
+		lake := openFixture(t, "format1")
+		behind, table := must(Open(lake.dir)), must(lake.Table(t.Context(), "people"))
+		must(table.Alter(t.Context(), alterations(flag), WriteOptions{DryRun: true}))
+		alter(t, table, "rename id=id", "set merge=on-write")
+		if format := must(lake.readFormat()); format != 1 {
+			t.Errorf("with no need, the format became %d", format)
+		}
+		alter(t, table, flag)
+		must(behind.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
+		if format := must(lake.readFormat()); format != 3 || len(readFolder(t, lake, "people/latest")) != 3 {
+			t.Errorf("after --%s and a key, the format is %d", flag, format)
+		}
+	}
+}
+
 // An older release would commit to a keyed table without its index, so it must refuse the lake from then on.
 func TestTheFirstKeyUpgradesALake(t *testing.T) {
 	lake := openFixture(t, "format1")

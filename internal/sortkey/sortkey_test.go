@@ -18,7 +18,12 @@ func encode(t *testing.T, typeName, text string) []byte {
 	if err != nil {
 		t.Fatalf("%s %q: %v", typeName, text, err)
 	}
-	return For(&s.Fields[0].Type)(nil, value)
+	field := For(&s.Fields[0].Type)(nil, value)
+	spell := func(value []byte) string { return string(scalar.Format(nil, &s.Fields[0].Type, value)) }
+	if back := spell(Decode(nil, &s.Fields[0].Type, field)); back != spell(value) && text != "-0.0" {
+		t.Errorf("%s %q is decoded as %q", typeName, text, back)
+	}
+	return field
 }
 
 func TestFieldsSortAsValuesAndCanBeCut(t *testing.T) {
