@@ -26,8 +26,8 @@ func alterations(flags ...string) (all []Alteration) {
 	return all
 }
 
-func alter(t *testing.T, table *Table, flags ...string) Result {
-	return must(table.Alter(t.Context(), alterations(flags...), WriteOptions{}))
+func alter(t *testing.T, table *Table, flags ...string) {
+	must(table.Alter(t.Context(), alterations(flags...), WriteOptions{}))
 }
 
 func expectRows(t *testing.T, lake *Lake, folder string, want ...string) {

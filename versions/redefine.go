@@ -1,14 +1,11 @@
 package versions
 
 import (
-	"context"
 	"reflect"
 	"slices"
-	"strings"
 
 	"lakefs-mount/internal/evolve"
 	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/source"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -46,22 +43,6 @@ func successor(s state, edit *evolve.Edit) (meta.Definition, error) {
 		d.OlderRuns = append(slices.Clip(d.OlderRuns), olderRuns(s))
 	}
 	return d, d.Schema.Validate()
-}
-
-// mergeSchema gives the write a definition that holds its input's columns, as far as adding and widening can.
-func (w *write) mergeSchema(ctx context.Context, inputs *source.Set) error {
-	d := w.start.definition
-	columns, err := inputs.Columns(ctx, d.Schema)
-	if err != nil {
-		return err
-	}
-	columns = slices.DeleteFunc(columns, func(f schema.Field) bool { return isStamp(f.Name) || strings.EqualFold(f.Name, w.opColumn) })
-	edit := evolve.Start(d.Schema, d.LastFieldID)
-	if edit.Merge(columns, slices.Concat(d.Key, d.PartitionBy)); len(edit.Steps) > 0 {
-		w.merged = edit
-		w.definition, err = successor(w.start, edit)
-	}
-	return err
 }
 
 // redefinedError means that the table's schema has changed since a write was staged. It never reaches a caller.

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/evolve"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/source"
@@ -225,52 +223,6 @@ func (w *write) stage(ctx context.Context, inputs *source.Set, target source.Tar
 		w.preview, err = previewOf(ctx, inputs, target)
 	}
 	return err
-}
-
-// target returns what the input is fitted to, which for a new table or with MergeSchema the input decides.
-func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, error) {
-	if w.operation == operationCreate {
-		inferred, err := inputs.Infer(ctx, w.create.Schema)
-		if err == nil {
-			w.definition, err = define(inferred, w.create)
-		}
-		if err != nil {
-			return source.Target{}, err
-		}
-		for _, name := range w.create.Precombine {
-			if inferred.Fields[inferred.Find(name)].Type.Kind == schema.String && w.create.Schema.Find(name) < 0 {
-				w.options.notice("the precombine column %q is a string, so it compares as text, in which 9 follows 10; "+
-					"if it holds times or numbers, give its type with --schema", name)
-			}
-		}
-	} else if w.options.MergeSchema && w.operation != operationDelete {
-		if err := w.mergeSchema(ctx, inputs); err != nil {
-			return source.Target{}, err
-		}
-	}
-	target := source.Target{Layout: batch.NewLayout(w.definition.Schema), Declared: map[int]bool{}, Advise: w.advise}
-	for _, f := range w.create.Schema.Fields {
-		target.Declared[w.definition.Schema.Find(f.Name)] = true
-	}
-	for _, column := range columnsOf(w.definition, w.definition.PartitionBy) {
-		target.PartitionBy = append(target.PartitionBy, target.Layout.Columns[column].First)
-	}
-	return target, nil
-}
-
-// advise knows the usual reasons for an input to have a column that the table lacks.
-func (w *write) advise(unknown string) string {
-	switch {
-	case isStamp(unknown):
-		return "to apply a table's changes, upsert them into a table with a key"
-	case w.operation == operationDelete:
-		return "leave it out of the file of keys"
-	case w.opColumn != "":
-		return fmt.Sprintf("%s; if it tells which rows are deletes, give it to --op-column in place of %q", convert.UnknownColumnAdvice, w.opColumn)
-	case w.operation == operationUpsert:
-		return convert.UnknownColumnAdvice + "; if it tells which rows are deletes, name it with --op-column"
-	}
-	return ""
 }
 
 func (w *write) result(c meta.Commit, repeated bool) Result {
