@@ -65,7 +65,7 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	}
 	if r.left() > 0 || r.foreign {
 		// Not through Encode, for which a small dictionary could become gigabytes.
-		return selectRows(g.newPageReader(leaf), []batch.Span{{End: uint32(g.Rows())}})
+		return selectRows(g.newPageReader(leaf), &Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}, []batch.Span{{End: uint32(g.Rows())}})
 	}
 	for index, isUsed := range used {
 		if isUsed {

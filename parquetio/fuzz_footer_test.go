@@ -5,19 +5,13 @@ import (
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
-
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/textio"
-	"lakefs-mount/schema"
 )
 
 func ownSample(columns, jsonLines string) []byte {
-	layout := batch.NewLayout(must(schema.Parse(columns)))
+	layout, rows := parseRows(columns, jsonLines)
 	var out bytes.Buffer
 	w := NewWriter(&out)
-	err := textio.Read(bytes.NewReader([]byte(jsonLines)), textio.JSONLines, layout, nil, func(b *batch.Batch) error {
-		return w.WriteGroup(int64(b.Rows), encodeAll(layout, b))
-	})
+	err := w.WriteGroup(int64(rows.Rows), encodeAll(layout, rows))
 	layout.Schema.Fields[0].Masked = true
 	must(w.Close(must(layout.Schema, err)))
 	return out.Bytes()

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"reflect"
@@ -58,16 +59,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func parseRows(t *testing.T, columns, jsonLines string) (*batch.Layout, *batch.Batch) {
-	t.Helper()
+func parseRows(columns, jsonLines string) (*batch.Layout, *batch.Batch) {
 	layout := batch.NewLayout(must(schema.Parse(columns)))
-	rows := layout.NewBatch()
-	text := io.NewSectionReader(strings.NewReader(jsonLines), 0, int64(len(jsonLines)))
+	rows, text := layout.NewBatch(), io.NewSectionReader(strings.NewReader(jsonLines), 0, int64(len(jsonLines)))
 	file := must(textio.Open(textio.Source{Bytes: text, Format: textio.JSONLines, Options: new(textio.Options)}))
-	if err := file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }); err != nil {
-		t.Fatal(err)
-	}
-	return layout, rows
+	return layout, must(rows, file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
 }
 
 func encodeAll(layout *batch.Layout, rows *batch.Batch) (chunks []*Chunk) {
@@ -113,7 +109,7 @@ func checkWithParquetGo(t *testing.T, data []byte, want []row) {
 
 func TestAnotherReaderAgreesWithOurs(t *testing.T) {
 	want, text := sampleRows(2*pageRows + 5)
-	layout, rows := parseRows(t, rowColumns, text)
+	layout, rows := parseRows(rowColumns, text)
 	data, _ := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
 	checkWithParquetGo(t, data, want)
 	if got, err := scanAsJSON(data); err != nil || got != text {
@@ -214,7 +210,7 @@ func TestDamageIsAnErrorOrStillConsistent(t *testing.T) {
 
 func TestEveryFlipInAStoredFileIsFound(t *testing.T) {
 	_, text := sampleRows(12)
-	layout, rows := parseRows(t, rowColumns, text)
+	layout, rows := parseRows(rowColumns, text)
 	data, checksum := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
 	verify := func() error {
 		f, err := OpenStored(bytes.NewReader(data), int64(len(data)), checksum)
@@ -237,7 +233,7 @@ func TestEveryFlipInAStoredFileIsFound(t *testing.T) {
 
 func TestARowMayCrossPages(t *testing.T) {
 	const text = `{"l":[1,2,3,4,5]}` + "\n" + `{"l":[]}` + "\n" + `{"l":[6]}` + "\n" + `{"l":[7,8,9]}` + "\n"
-	layout, rows := parseRows(t, "l list<int32 not null> not null", text)
+	layout, rows := parseRows("l list<int32 not null> not null", text)
 	for entriesPerPage := 1; entriesPerPage <= 10; entriesPerPage++ {
 		e := encoder{codec: format.Snappy}
 		for rest := rows.Columns[0]; len(rest.Def) > 0; {
@@ -263,8 +259,8 @@ func TestARowMayCrossPages(t *testing.T) {
 
 func TestFieldsThatDisagreeAreRefused(t *testing.T) {
 	const columns = "l list<struct<a int, b int>>"
-	layout, rows := parseRows(t, columns, `{"l":[{},{}]}`+"\n"+`{"l":[{}]}`)
-	_, other := parseRows(t, columns, `{"l":[{}]}`+"\n"+`{"l":[{},{}]}`)
+	layout, rows := parseRows(columns, `{"l":[{},{}]}`+"\n"+`{"l":[{}]}`)
+	_, other := parseRows(columns, `{"l":[{}]}`+"\n"+`{"l":[{},{}]}`)
 	rows.Columns[1] = other.Columns[1]
 	data, _ := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
 	if _, err := scanAsJSON(data); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "disagree") {
@@ -273,7 +269,7 @@ func TestFieldsThatDisagreeAreRefused(t *testing.T) {
 }
 
 func TestAnEmptyStreamIsNotTheEndOfAColumn(t *testing.T) {
-	layout, rows := parseRows(t, "n int", `{"n":1}`)
+	layout, rows := parseRows("n int", `{"n":1}`)
 	var emptyGzip bytes.Buffer
 	if err := gzip.NewWriter(&emptyGzip).Close(); err != nil {
 		t.Fatal(err)
@@ -293,7 +289,7 @@ func TestAnEmptyStreamIsNotTheEndOfAColumn(t *testing.T) {
 }
 
 func TestAdoptKeepsTheBytesButNotTheStatistics(t *testing.T) {
-	layout, rows := parseRows(t, "s string", strings.Repeat(`{"s":"m"}`+"\n"+`{"s":"c"}`+"\n{}\n", 10))
+	layout, rows := parseRows("s string", strings.Repeat(`{"s":"m"}`+"\n"+`{"s":"c"}`+"\n{}\n", 10))
 	chunks := encodeAll(layout, rows)
 	chunks[0].meta.Statistics = format.Statistics{MinValue: []byte("x"), MaxValue: []byte("z")}
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)

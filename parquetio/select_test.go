@@ -28,7 +28,7 @@ func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) b
 			keep = append(keep, batch.Span{Start: uint32(row), End: uint32(row) + 1})
 		}
 	}
-	layout, rows := parseRows(t, g.file.Schema().String(), want.String())
+	layout, rows := parseRows(g.file.Schema().String(), want.String())
 	chunks := must(g.Select(keep))
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
 	if got, err := scanAsJSON(data); err != nil || got != want.String() {
@@ -45,7 +45,7 @@ func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) b
 
 func TestSelectingRows(t *testing.T) {
 	all, text := sampleRows(2*pageRows + 5)
-	layout, rows := parseRows(t, rowColumns, text)
+	layout, rows := parseRows(rowColumns, text)
 	groups := []*Group{must(GroupOf(layout, int64(rows.Rows), encodeAll(layout, rows)))}
 	var out bytes.Buffer
 	err := parquet.Write(&out, all, parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(2),
@@ -80,7 +80,7 @@ func TestSelectingRows(t *testing.T) {
 
 func TestSelectingLeavesNoTraceInADictionary(t *testing.T) {
 	text := `{"v":"secret"}` + "\n" + strings.Repeat(`{"v":"kept"}`+"\n", 9)
-	layout, rows := parseRows(t, "v string", text)
+	layout, rows := parseRows("v string", text)
 	chunks := encodeAll(layout, rows)
 	data := checkSelect(t, must(GroupOf(layout, 10, chunks)), text, func(row int) bool { return row > 0 })
 	if chunks[0].meta.DataPageOffset == 0 || !bytes.Contains(chunks[0].data, []byte("secret")) || bytes.Contains(data, []byte("secret")) {

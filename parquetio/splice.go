@@ -1,24 +1,10 @@
 package parquetio
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/batch"
 )
-
-// CheckLeaves refuses a layout under which the file's pages would mean something else.
-func (f *File) CheckLeaves(layout *batch.Layout) error {
-	same := func(a, b batch.Leaf) bool {
-		return a.MaxDef == b.MaxDef && a.MaxRep == b.MaxRep && a.Field.Type.String() == b.Field.Type.String()
-	}
-	if !slices.EqualFunc(f.layout.Leaves, layout.Leaves, same) {
-		return fmt.Errorf("a file with the columns (%s) cannot be shown as (%s)", f.Schema(), layout.Schema)
-	}
-	return nil
-}
 
 // detachedMeta describes a leaf's chunk with offsets that count from its own start.
 func (g *Group) detachedMeta(leaf int) format.ColumnMetaData {

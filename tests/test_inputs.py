@@ -1,6 +1,7 @@
 """Files as people save them give the same table as their clean twins."""
 
 import datetime as dt
+import json
 import os
 import shutil
 
@@ -92,3 +93,25 @@ def test_the_sheet_is_chosen_by_the_table_or_by_name(lake):
         run("create", lake / name, file, "--sheet", name)
         assert "is read; --sheet" in run("append", lake / name, file).stderr
         assert exported(lake / name).to_pylist() == [row, row]
+
+
+@pytest.mark.parametrize(
+    ("first", "late", "kind"),
+    [
+        ("7", "7", "int64"),
+        ("7", "NA", "int64"),
+        ("7", "007", "string"),
+        ("7", "7.0", "float64"),
+        ("7", "7,5", "float64"),
+        ("0.5", "+0.5", "string"),
+        ("2026-03-01", "2026-03-01 00:00:00", "timestamp(us)"),
+        ("", "7", "int64"),
+    ],
+)
+def test_a_large_file_gets_the_types_of_all_its_rows(lake, first, late, kind):
+    file = lake.work / "large.csv"
+    rows = [f"{i};{first if i < 50_000 else late};{'x' * 90}" for i in range(50_001)]
+    file.write_text("\n".join(["id;v;padding", *rows]))
+    assert "50001 inserted" in run("create", lake / "t", file, "--key", "id").stdout
+    assert json.loads(run("info", lake / "t", "--json").stdout)["schema"][1]["type"] == kind
+    assert len(list(lake.dir.glob("_data/*/*.parquet"))) == 1

@@ -162,13 +162,7 @@ func (w *write) maskConverted(ctx context.Context, s turnState, records []meta.R
 func (w *write) noticeSideEffects(before meta.Definition) {
 	for _, f := range w.definition.Schema.Fields {
 		old := fieldWithID(before.Schema, f.ID)
-		if old == nil {
-			continue
-		}
-		if old.Required && !f.Required && old.Type.String() != f.Type.String() {
-			w.options.notice(`%q may now be null, as its new type does not say "not null"`, f.Name)
-		}
-		if slices.Contains(before.Precombine, f.ID) && f.Type.Kind == schema.String && old.Type.Kind != schema.String {
+		if old != nil && slices.Contains(before.Precombine, f.ID) && f.Type.Kind == schema.String && old.Type.Kind != schema.String {
 			w.options.notice("the precombine column %q is now a string, so it compares as text, in which 9 follows 10", f.Name)
 		}
 	}

@@ -226,7 +226,7 @@ func TestTheTargetFileSizeHoldsForLaterWrites(t *testing.T) {
 func TestNamesOfChangesOutlastAConversionThatJoinsPartitions(t *testing.T) {
 	lake, listed := newLake(t), listings{}
 	table := newTable(t, lake, "p string", "p")
-	must(table.Append(t.Context(), jsonInputs(`{"p":"007"}`, `{"p":"7"}`), WriteOptions{}))
+	must(table.Append(t.Context(), jsonInputs(`{"p":"7.0"}`, `{"p":"7"}`), WriteOptions{}))
 	for _, flag := range []string{"type p=int8", "type p=string"} {
 		listed.add(t, lake, "t/latest", "t/changes/0..")
 		alter(t, table, flag)

@@ -3,6 +3,7 @@ package versions
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ const (
 	AlterAdd    AlterKind = "add"    // address.zip string
 	AlterRename AlterKind = "rename" // address.zip=postcode
 	AlterDrop   AlterKind = "drop"   // address.zip
-	AlterType   AlterKind = "type"   // id=int64 not null
+	AlterType   AlterKind = "type"   // id=int64, or with "not null" or "null" to change that too
 	AlterSet    AlterKind = "set"    // merge=on-write, or merge= for the default
 )
 
@@ -89,6 +90,8 @@ func (a *Alteration) parse() (err error) {
 	return err
 }
 
+var saysNullability = regexp.MustCompile(`(?i)\bnull\s*$`)
+
 // edit makes an alteration of the schema.
 func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
 	switch a.kind {
@@ -99,7 +102,7 @@ func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
 	case AlterDrop:
 		return e.Drop(a.path)
 	case AlterType:
-		return e.Retype(a.path, a.field)
+		return e.Retype(a.path, a.field, !saysNullability.MatchString(a.text))
 	}
 	return errors.New("it does not come from ParseAlteration")
 }

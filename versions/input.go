@@ -23,7 +23,11 @@ type Input struct {
 
 // gather finds the files behind the write's inputs.
 func (w *write) gather(ctx context.Context) (*source.Set, error) {
-	text, err := textio.NewOptions(w.options.Text.byName(), w.definition.Options)
+	stored := w.definition.Options
+	if w.operation == operationCreate {
+		stored = w.create.Options
+	}
+	text, err := textio.NewOptions(w.options.Text.byName(), stored)
 	if err != nil {
 		return nil, err
 	}

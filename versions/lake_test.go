@@ -90,7 +90,7 @@ func TestFormat2StillOpens(t *testing.T) {
 	}
 }
 
-// The table had "id string, ts int32, p int32, gone string, s struct<a int8>". v1 deleted the key "03" at ts 9 and updated "01".
+// The table had "id string, ts int32, p int32, gone string, s struct<a int8>". v1 deleted the key "3.0" at ts 9 and updated "1.0".
 // v2 converted id to int64, and dropped gone and s.a for new fields. v3 widened ts and p to decimals, and v4 appended a row.
 func TestFormat3StillOpens(t *testing.T) {
 	lake := openFixture(t, "format3")
@@ -99,7 +99,7 @@ func TestFormat3StillOpens(t *testing.T) {
 		`{"key":4,"ts":5.5,"p":7.0,"s":{"b":true},"gone":"new"}`,
 	}
 	expectRows(t, lake, "t/v4", rows...)
-	expectRows(t, lake, "t/v1", `{"id":"01","ts":6,"p":7,"gone":"x","s":{"a":1}}`, `{"id":"2","ts":5,"p":7,"gone":"y","s":null}`)
+	expectRows(t, lake, "t/v1", `{"id":"1.0","ts":6,"p":7,"gone":"x","s":{"a":1}}`, `{"id":"2","ts":5,"p":7,"gone":"y","s":null}`)
 	changes := sorted(readFolder(t, lake, "t/changes/0..4"))
 	for i, start := range []string{`{"key":1,"ts":5.0,`, `{"key":1,"ts":6.0,`, `{"key":3,"ts":5.0,"p":7.0,"s":null,"gone":null,"_change_type":"delete"`, `{"key":4,`} {
 		if len(changes) != 4 || !strings.HasPrefix(changes[i], start) {

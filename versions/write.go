@@ -142,6 +142,10 @@ func (w *write) load(ctx context.Context) (Result, error) {
 	defer inputs.Close()
 	for attempt := 0; ; attempt++ {
 		result, err := w.stageAndCommit(ctx, inputs)
+		if err != nil && inputs.InferredTooSoon(ctx) {
+			w.draft.Discard(ctx)
+			continue
+		}
 		redefined, isRedefined := errors.AsType[*redefinedError](err)
 		if !isRedefined {
 			return result, err

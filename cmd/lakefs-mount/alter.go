@@ -21,7 +21,7 @@ every value without loss, or changes nothing.
 A dotted path leads into structs, lists and maps. A name with a dot, a space or
 "=" goes in double quotes.`,
 		Example: `  lakefs-mount alter lake/people --add 'email string' --rename name=full_name
-  lakefs-mount alter lake/people --type 'id=int64 not null' --drop address.zip
+  lakefs-mount alter lake/people --type id=int64 --drop address.zip
   lakefs-mount alter lake/people --set merge=on-write`,
 		Args: cobra.ExactArgs(1),
 	}
@@ -35,7 +35,7 @@ A dotted path leads into structs, lists and maps. A name with a dot, a space or
 		versions.AlterAdd:    "add a `COLUMN`, as in 'email string'; stored rows are null in it",
 		versions.AlterRename: "rename a column, given as `OLD=NEW`",
 		versions.AlterDrop:   "drop a `COLUMN`",
-		versions.AlterType:   "change a type, given as `COLUMN=TYPE`; unless that says \"not null\", the column may be null",
+		versions.AlterType:   "change a type, given as `COLUMN=TYPE`; add \"not null\" or \"null\" to change that too",
 		versions.AlterSet:    setUsage + "; no value means the default",
 	} {
 		cmd.Flags().Func(string(kind), usage, func(text string) error {

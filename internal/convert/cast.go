@@ -2,6 +2,7 @@ package convert
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"strconv"
 	"unicode/utf8"
@@ -68,12 +69,21 @@ func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
 	case isNumber(from.Kind) && to.Kind == schema.Bool:
 		c, _ = castFor(from, number, true)
 		return c.then(numberToBool), true
+	case from.Kind == schema.String && isNumber(to.Kind):
+		return Cast(refuseCode).then(throughText(from, to)), true
 	case from.Kind == schema.UUID && to.Kind == schema.Binary:
 		from = uuidBytes
 	case from.Kind == schema.Binary && to.Kind == schema.UUID:
 		to = uuidBytes
 	}
 	return castFor(from, to, true)
+}
+
+func refuseCode(dst, text []byte) ([]byte, error) {
+	if scalar.IsCode(text) {
+		return dst, errors.New("its leading zero or plus would be lost")
+	}
+	return append(dst, text...), nil
 }
 
 func boolToNumber(dst, value []byte) ([]byte, error) { return append(dst, value[0], 0, 0, 0), nil }

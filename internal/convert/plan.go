@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/schema"
@@ -108,11 +109,11 @@ func (p *planner) match(from, to []batch.Node, at route) ([]*batch.Node, error) 
 	for i := range to {
 		known.Fields[i] = to[i].Field
 	}
-	sources := make([]*batch.Node, len(to))
+	sources, index := make([]*batch.Node, len(to)), sync.OnceValue(known.Index)
 	for i := range from {
 		name, match := from[i].Field.Name, i
 		if i >= len(to) || to[i].Field.Name != name {
-			match = known.Find(name)
+			match = index().Find(name)
 		}
 		if match < 0 {
 			return nil, UnknownColumn(at.name(name))

@@ -12,9 +12,9 @@ import (
 // b reports what does not fit.
 func Unify(a, b []schema.Field) []schema.Field {
 	fields := slices.Clone(a)
-	inBoth := make([]bool, len(a))
+	inBoth, inA := make([]bool, len(a)), schema.Schema{Fields: a}.Index()
 	for _, f := range b {
-		if i := (schema.Schema{Fields: a}).Find(f.Name); i >= 0 {
+		if i := inA.Find(f.Name); i >= 0 {
 			inBoth[i] = true
 			fields[i].Type = wider(a[i].Type, f.Type)
 			fields[i].Required = a[i].Required && f.Required

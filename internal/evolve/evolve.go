@@ -134,11 +134,14 @@ func (e *Edit) Drop(path Path) error {
 	return nil
 }
 
-// Retype gives a field the type and nullability of another. A struct must keep its fields' names.
-func (e *Edit) Retype(path Path, to schema.Field) error {
+// Retype gives a field the type of another, and its nullability unless that is to stay. A struct must keep its fields' names.
+func (e *Edit) Retype(path Path, to schema.Field, keepsNullability bool) error {
 	at, err := e.existing(path)
 	if err != nil {
 		return err
+	}
+	if keepsNullability {
+		to.Required = at.field().Required
 	}
 	return e.retype(at, to)
 }

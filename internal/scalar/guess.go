@@ -85,7 +85,7 @@ func (g *Guess) AddUsual(text []byte) (_ Family, hasPoint bool) {
 			g.allow(classifyMoment(moment{seconds: seconds, hasTime: len(text) > dateLength}))
 			return Clock, false
 		}
-	} else if n, ok := scanShort(text); ok && !isCode(text) {
+	} else if n, ok := scanShort(text); ok && !IsCode(text) {
 		g.allow(g.classifyShort(n))
 		return Number, n.scale > 0
 	}
@@ -182,12 +182,12 @@ func (g *Guess) classify(text []byte) (candidates, Family) {
 	return 0, Words
 }
 
-// isCode reports a leading zero or plus, which marks a code or a phone number that a number would change.
-func isCode(number []byte) bool {
-	if number[0] == '-' {
+// IsCode reports a leading zero or plus, which marks a code or a phone number that a number would change.
+func IsCode(number []byte) bool {
+	if len(number) > 0 && number[0] == '-' {
 		number = number[1:]
 	}
-	return number[0] == '+' || len(number) > 1 && number[0] == '0' && isDigit(number[1])
+	return len(number) > 1 && (number[0] == '+' || number[0] == '0' && isDigit(number[1]))
 }
 
 func (g *Guess) classifyShort(n shortNumber) candidates {
@@ -208,7 +208,7 @@ func (g *Guess) classifyShort(n shortNumber) candidates {
 }
 
 func (g *Guess) classifyNumber(n number, text []byte) candidates {
-	if isCode(text) {
+	if IsCode(text) {
 		return 0
 	}
 	g.wholeDigits, g.scale = max(g.wholeDigits, n.wholeDigits()), max(g.scale, -n.exponent)

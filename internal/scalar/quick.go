@@ -29,14 +29,14 @@ func NewParser(t *schema.Type, keepsGuess bool) Parser {
 	switch width := batch.Width(t); {
 	case t.Kind == schema.Int64 || t.Kind == schema.Int32:
 		return func(dst, text []byte) ([]byte, bool) {
-			if n, ok := scanShort(text); ok && !isCode(text) && n.scale == 0 && (width == 8 || n.digits <= math.MaxInt32) {
+			if n, ok := scanShort(text); ok && !IsCode(text) && n.scale == 0 && (width == 8 || n.digits <= math.MaxInt32) {
 				return batch.AppendInt(dst, n.sign*n.digits, width), true
 			}
 			return general(dst, text)
 		}
 	case t.Kind == schema.Float64:
 		return func(dst, text []byte) ([]byte, bool) {
-			if n, ok := scanShort(text); ok && !isCode(text) { // both operands are exact, so the quotient is rounded once
+			if n, ok := scanShort(text); ok && !IsCode(text) { // both operands are exact, so the quotient is rounded once
 				return binary.LittleEndian.AppendUint64(dst, math.Float64bits(float64(n.digits)/powersOfTen[n.scale]*float64(n.sign))), true
 			}
 			return general(dst, text)

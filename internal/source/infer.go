@@ -66,7 +66,7 @@ func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance boo
 			fields = convert.Unify(fields, more)
 		}
 	}
-	text, folders := textio.NewInference(declared, s.options.Text), textio.NewInference(schema.Schema{}, s.options.Text)
+	text, folders := textio.NewInference(declared, s.options.Text), textio.NewInference(declared, s.options.Text)
 	s.likely, s.hasColumns = declared, true
 	var farYears [][]string
 	for _, f := range s.files {

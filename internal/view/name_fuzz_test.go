@@ -34,7 +34,7 @@ func FuzzLabel(f *testing.F) {
 
 // FuzzNames reads any text as a name, and the name of any file back to its numbers.
 func FuzzNames(f *testing.F) {
-	shape, err := NewShape(Table{Schema: schema.Schema{Fields: ChangeStamps.Fields()}, PartitionBy: []string{"p"}}, NoStamps)
+	shape, err := NewShape(Table{Schema: schema.Schema{Fields: []schema.Field{{Name: "p", Type: schema.Type{Kind: schema.String}}}}, PartitionBy: []string{"p"}}, NoStamps)
 	if err != nil {
 		f.Fatal(err)
 	}
