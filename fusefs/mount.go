@@ -104,7 +104,17 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 		server.Wait()
 		unmounted()
 	}()
-	return &Server{server, point, lakeMountAt(point)}, nil
+	entry := lakeMountAt(point)
+	if entry != nil {
+		widenReadAhead(entry)
+	}
+	return &Server{server, point, entry}, nil
+}
+
+// widenReadAhead lets the kernel ask for whole requests, and not 128 KiB at a time. Only root may; others read a little more slowly.
+func widenReadAhead(mount *mountinfo.Info) {
+	setting := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", mount.Major, mount.Minor)
+	_ = os.WriteFile(setting, fmt.Append(nil, maxReadBytes>>10), 0)
 }
 
 // maxReadBytes leaves room for a reply's header in the largest pipe that a user may splice through.
