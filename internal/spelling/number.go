@@ -66,7 +66,8 @@ func respellNumber(buffer, text []byte, mark byte) (n number) {
 	if len(s.rest) > 0 && (s.rest[0]|0x20 != 'e' || n.grouping != "") {
 		return number{}
 	}
-	n.canonical = append(out, s.rest...) // scalar judges an exponent
+	out = append(out, s.rest...) // scalar judges an exponent
+	n.canonical = out
 	return n
 }
 

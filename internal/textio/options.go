@@ -31,23 +31,27 @@ var setters = map[string]func(o *Options, value string) error{
 		o.hints.Quoting, err = delimited.ParseQuoting(value)
 		return err
 	},
-	"header": (*Options).setHeader,
-	"sheet": func(o *Options, value string) error {
-		o.sheet = value
-		return nil
-	},
+	"header":      (*Options).setHeader,
+	"sheet":       (*Options).setSheet,
 	"encoding":    func(o *Options, value string) error { return o.charset.Set(value) },
 	"decimal":     func(o *Options, value string) error { return o.rules.SetDecimal(value) },
 	"date-format": func(o *Options, value string) error { return o.rules.SetDateFormat(value) },
 	"timezone":    func(o *Options, value string) error { return o.rules.SetTimezone(value) },
-	"null": func(o *Options, value string) error {
-		o.rules.SetNulls(strings.Split(value, ","))
-		return nil
-	},
+	"null":        (*Options).setNulls,
 }
 
 // OptionNames returns the names that NewOptions takes.
 func OptionNames() []string { return slices.Sorted(maps.Keys(setters)) }
+
+func (o *Options) setSheet(name string) error {
+	o.sheet = name
+	return nil
+}
+
+func (o *Options) setNulls(texts string) error {
+	o.rules.SetNulls(strings.Split(texts, ","))
+	return nil
+}
 
 func (o *Options) setHeader(value string) error {
 	if strings.EqualFold(value, "none") {
