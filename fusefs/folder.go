@@ -34,8 +34,11 @@ func inodeNumber(hash uint64) uint64 { return hash>>1 | 2 }
 func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	childPath := path.Join(f.path, name)
 	info, err := fs.Stat(f.mount.tree(ctx), childPath)
-	if err != nil {
-		return nil, f.mount.errno(err)
+	if errno := f.mount.errno(err); errno == syscall.ENOENT || errno != 0 && path.Ext(name) != ".parquet" {
+		return nil, errno
+	} else if errno != 0 {
+		out.Attr = fuse.Attr{Mode: 0o644, Owner: f.mount.owner, Nlink: 1}
+		return f.NewInode(ctx, &unreadable{node{mount: f.mount}, out.Attr, errno}, gofuse.StableAttr{Mode: fuse.S_IFREG}), 0
 	}
 	f.mount.fill(&out.Attr, info)
 	content, isFile := info.Sys().(view.Content)

@@ -46,6 +46,8 @@ type Definition struct {
 	// Evolved means that the table has had another schema, so its files must be read by field id.
 	Evolved     bool            `json:"evolved,omitempty"`
 	Conversions convert.History `json:"conversions,omitempty"`
+	// OnceNull lists the fields, at any depth, that became "not null" when the table already had files.
+	OnceNull []int32 `json:"once_null,omitempty"`
 	// DigestsFrom is the first version whose rows have digests in the index that hold under this schema.
 	DigestsFrom int64 `json:"digests_from,omitempty"`
 	// OlderRuns has an entry, oldest first, for each version that changed how the index encodes a value.

@@ -26,12 +26,17 @@ type selector struct {
 	indexes      []int32
 	used         batch.Column // the new dictionary
 	renumbered   []int32      // by old index: the new one plus one, or zero
+
+	fresh        batch.Column // values of the old dictionary that wait to be converted
+	freshIndexes []uint32
+	byValue      map[string]int32 // as in renumbered
 }
 
 func selectRows(r *pageReader, recipe *Recipe, keep []batch.Span) (*Chunk, error) {
 	s := &selector{
 		encoder: encoders.Get().(*encoder), Recipe: recipe, source: &r.decoder.values, stats: newStatistics(&recipe.Leaf.Field.Type),
-		keep: keep, pending: r.decoder.leaf.NewColumn(), used: r.decoder.leaf.NewColumn(),
+		keep: keep, pending: r.decoder.leaf.NewColumn(), used: recipe.Leaf.NewColumn(),
+		fresh: r.decoder.leaf.NewColumn(), byValue: map[string]int32{},
 	}
 	defer encoders.Put(s.encoder)
 	s.meta = s.start(s.Leaf, r.meta.Codec)
@@ -78,7 +83,9 @@ func (s *selector) take(slice *batch.Column) error {
 		}
 		values := batch.Count(slice.Def[entry:end], slice.MaxDef)
 		if s.keeping {
-			s.copy(slice, entry, end, value, value+values)
+			if err := s.copy(slice, entry, end, value, value+values); err != nil {
+				return err
+			}
 		}
 		entry, value = end, value+values
 	}
@@ -100,7 +107,7 @@ func (s *selector) step() int {
 	return sliceEntries
 }
 
-func (s *selector) copy(slice *batch.Column, entry, entryEnd, value, valueEnd int) {
+func (s *selector) copy(slice *batch.Column, entry, entryEnd, value, valueEnd int) (err error) {
 	kept := batch.Column{Width: slice.Width, Def: slice.Def[entry:entryEnd]}
 	if slice.Repeated {
 		kept.Rep = slice.Rep[entry:entryEnd]
@@ -108,18 +115,24 @@ func (s *selector) copy(slice *batch.Column, entry, entryEnd, value, valueEnd in
 	switch {
 	case s.LevelsOnly:
 	case s.inDictionary:
-		s.renumber(s.source.indexes[value:valueEnd])
+		err = s.renumber(s.source.indexes[value:valueEnd])
 	case slice.Width == 0:
 		kept.Data, kept.Spans = slice.Data, slice.Spans[value:valueEnd]
 	default:
 		kept.Data = slice.Data[value*slice.Width : valueEnd*slice.Width]
 	}
 	s.pending.Append(&kept)
+	return err
 }
 
-func (s *selector) renumber(indexes []uint32) {
+func (s *selector) renumber(indexes []uint32) error {
 	if s.renumbered == nil {
 		s.renumbered = make([]int32, s.source.dictionary.Values())
+	}
+	if s.Convert != nil {
+		if err := s.convertFresh(indexes); err != nil {
+			return err
+		}
 	}
 	for _, old := range indexes {
 		if s.renumbered[old] == 0 {
@@ -128,6 +141,35 @@ func (s *selector) renumber(indexes []uint32) {
 		}
 		s.indexes = append(s.indexes, s.renumbered[old]-1)
 	}
+	return nil
+}
+
+// convertFresh converts the values that are used for the first time. Those that become equal share an index, as readers expect.
+func (s *selector) convertFresh(indexes []uint32) error {
+	s.fresh.Reset()
+	s.freshIndexes = s.freshIndexes[:0]
+	for _, old := range indexes {
+		if s.renumbered[old] == 0 {
+			s.renumbered[old], s.freshIndexes = -1, append(s.freshIndexes, old)
+			s.fresh.AppendEntry(0, s.fresh.MaxDef)
+			s.fresh.AppendValue(s.source.dictionary.Value(int(old)))
+		}
+	}
+	if len(s.freshIndexes) == 0 {
+		return nil
+	}
+	values, err := s.Convert(&s.fresh)
+	if err != nil {
+		return err
+	}
+	for i, old := range s.freshIndexes {
+		value := values.Value(i)
+		if s.renumbered[old] = s.byValue[string(value)]; s.renumbered[old] == 0 {
+			s.used.AppendValue(value)
+			s.renumbered[old], s.byValue[string(value)] = int32(s.used.Values()), int32(s.used.Values())
+		}
+	}
+	return nil
 }
 
 func (s *selector) flush() error {
@@ -157,16 +199,9 @@ func (s *selector) converted(c *batch.Column) (batch.Column, error) {
 }
 
 func (s *selector) writeUsed() error {
-	for range s.used.Values() {
-		s.used.AppendEntry(0, s.used.MaxDef)
-	}
-	values, err := s.converted(&s.used)
-	if err != nil {
-		return err
-	}
-	s.stats.addValues(&values)
+	s.stats.addValues(&s.used)
 	s.meta.Encoding = append(s.meta.Encoding, format.RLEDictionary)
-	return s.writeDictionary(s.meta.Type, &values)
+	return s.writeDictionary(s.meta.Type, &s.used)
 }
 
 // finish writes the dictionary last, when it is known, and moves it to the front.

@@ -3,7 +3,9 @@
 import datetime as dt
 import json
 import os
+import re
 import shutil
+import zipfile
 
 import openpyxl
 import pyarrow.parquet as pq
@@ -115,3 +117,17 @@ def test_a_large_file_gets_the_types_of_all_its_rows(lake, first, late, kind):
     assert "50001 inserted" in run("create", lake / "t", file, "--key", "id").stdout
     assert json.loads(run("info", lake / "t", "--json").stdout)["schema"][1]["type"] == kind
     assert len(list(lake.dir.glob("_data/*/*.parquet"))) == 1
+
+
+def test_a_formula_that_was_never_calculated_is_refused(lake):
+    book, file = openpyxl.Workbook(), lake.work / "book.xlsx"
+    for row in (["qty", "total"], [5, "=A2*2"]):
+        book.active.append(row)
+    book.save(file)
+    with zipfile.ZipFile(file) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for result in (b"<v />", b"<v>0</v>"):  # as openpyxl and XlsxWriter leave it
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, text in parts.items():
+                archive.writestr(name, re.sub(rb"</f><v ?(/>|></v>)", b"</f>" + result, text))
+        assert "cell B2: its formula has no stored result" in run("create", lake / "t", file, status=1).stderr

@@ -238,3 +238,38 @@ def test_processes_alter_and_write_at_once(lake, key):
     assert [process.wait() for process in processes] == [0] * len(commands)
     found = pq.read_table(lake.mount() / "t/latest").sort_by("id").to_pylist()
     assert found == [dict.fromkeys(["c0", "c1", "c2", "note"]) | row for row in rows]
+
+
+def upsert_text(lake, text):
+    run("upsert", lake / "t", "-", "--format", "csv", input=text)
+
+
+def test_changes_hold_the_old_nulls_of_a_column_that_is_now_not_null(lake):
+    run("create", lake / "t", lake.file(pa.table({"id": [1]})), "--key", "id")
+    run("alter", lake / "t", "--add", "n int64")
+    upsert_text(lake, f"id,n\n1,{2**53 + 1}\n")
+    run("alter", lake / "t", "--type", "n=int64 not null")
+    mount = lake.mount()
+    assert not pq.read_table(mount / "t/latest").schema.field("n").nullable
+    assert query(f"SELECT count(*) AS n FROM '{mount / 't/changes/..3'}/*.parquet'")["n"].to_pylist() == [3]
+    assert pd.read_parquet(mount / "t/changes/..3")["n"].dropna().tolist() == [2**53 + 1]
+
+
+def test_a_file_that_cannot_be_made_fails_duckdb_instead_of_vanishing(lake):
+    run("create", lake / "t", lake.file(pa.table({"id": [1], "v": ["abc"]})), "--key", "id")
+    upsert_text(lake, "id,v\n1,5\n")
+    run("alter", lake / "t", "--type", "v=int64")
+    for key in (2, 3):
+        upsert_text(lake, f"id,v\n{key},5\n")
+    mount = lake.mount()
+    with pytest.raises(duckdb.IOException, match="Input/output error"):
+        query(f"FROM '{mount / 't/changes/..4'}/*.parquet'")
+    assert "abc" in mount.log.read_text()
+
+
+def test_values_that_become_equal_share_a_dictionary_entry(lake):
+    run("create", lake / "t", lake.file(pa.table({"v": ["7", "7.0", "8", "9"] + ["7"] * 200})))
+    for kind in ("int64", "string"):
+        run("alter", lake / "t", "--type", f"v={kind}")
+    rows = pq.read_table(lake.mount() / "t/latest", read_dictionary=["v"])
+    assert rows["v"].to_pylist() == ["7", "7", "8", "9"] + ["7"] * 200

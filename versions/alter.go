@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"lakefs-mount/internal/evolve"
 	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/keyed"
@@ -98,7 +100,12 @@ func (w *write) adaptStored(ctx context.Context, s turnState, narrows bool, e *e
 	runs, keys := runsIn(s.definition, s.runs), retyping(s.definition.Schema, w.definition)
 	if keys.History = w.definition.Conversions.After(s.entry.Head); keys.Converts() {
 		sorter := &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes}
-		runs, err = keys.Reindex(ctx, keyed.Table{Runs: runs, Revision: s.revision}, sorter)
+		var dropped int64
+		runs, dropped, err = keys.Reindex(ctx, keyed.Table{Runs: runs, Revision: s.revision}, sorter)
+		if err == nil && dropped > 0 {
+			w.options.notice("the new type cannot hold %s, so if it is widened again, late rows with them will not be stale",
+				english.Plural(int(dropped), "deleted key", ""))
+		}
 	}
 	if err == nil && narrows {
 		err = w.convertFiles(ctx, s, e)
@@ -162,7 +169,11 @@ func (w *write) maskConverted(ctx context.Context, s turnState, records []meta.R
 func (w *write) noticeSideEffects(before meta.Definition) {
 	for _, f := range w.definition.Schema.Fields {
 		old := fieldWithID(before.Schema, f.ID)
-		if old != nil && slices.Contains(before.Precombine, f.ID) && f.Type.Kind == schema.String && old.Type.Kind != schema.String {
+		switch {
+		case old == nil || old.Type.Kind == f.Type.Kind || !slices.Contains(before.Precombine, f.ID):
+		case old.Type.Kind.IsFloat() && f.Type.Kind.IsFloat():
+			w.options.notice("the precombine column %q keeps its stored values exactly, so a stored 0.1 no longer ties with a new 0.1", f.Name)
+		case f.Type.Kind == schema.String:
 			w.options.notice("the precombine column %q is now a string, so it compares as text, in which 9 follows 10", f.Name)
 		}
 	}

@@ -271,3 +271,11 @@ func TestTheIndexServesThroughWidenings(t *testing.T) {
 		}
 	}
 }
+
+func TestAWriteThatANewTextOptionOvertakes(t *testing.T) {
+	lake := newLake(t)
+	table := newTable(t, lake, "v string")
+	overtake(lake, func() { alter(t, table, "set null=missing") })
+	must(table.Append(t.Context(), []Input{{Reader: strings.NewReader("v\nmissing\n"), Format: "csv"}}, WriteOptions{}))
+	expectRows(t, lake, "t/latest", `{"v":null}`)
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/user"
 	"reflect"
@@ -150,7 +151,12 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 		return Result{}, err
 	}
 	if len(c.commit.Altered) > 0 && w.operation != operationAlter && !c.repeated {
-		w.options.notice("--merge-schema %s", strings.Join(c.commit.Altered, "; "))
+		const most = 20
+		steps := c.commit.Altered
+		if len(steps) > most {
+			steps = append(steps[:most:most], fmt.Sprintf("and %d more, which history --json lists", len(steps)-most))
+		}
+		w.options.notice("--merge-schema %s", strings.Join(steps, "; "))
 	}
 	if c.firstNull && c.commit.Rows > c.commit.Inserted+c.commit.Updated {
 		w.options.notice("an integer column has its first null, so from v%d on pandas is told to use a nullable dtype; "+

@@ -138,6 +138,9 @@ func (l *Lake) shape(tx *meta.Tx, table string, definition int64, stamps view.St
 		if err != nil {
 			return nil, err
 		}
+		if stamps == view.ChangeStamps {
+			d.Schema.Fields = withOldNulls(d.Schema.Fields, d.OnceNull, true)
+		}
 		t := viewOf(table, d, l.store)
 		t.Cache = &l.cache
 		return view.NewShape(t, stamps)

@@ -23,19 +23,24 @@ type Input struct {
 
 // gather finds the files behind the write's inputs.
 func (w *write) gather(ctx context.Context) (*source.Set, error) {
-	stored := w.definition.Options
-	if w.operation == operationCreate {
-		stored = w.create.Options
-	}
-	text, err := textio.NewOptions(w.options.Text.byName(), stored)
-	if err != nil {
-		return nil, err
-	}
 	specs := make([]source.Spec, len(w.inputs))
 	for i, input := range w.inputs {
 		specs[i] = source.Spec(input)
 	}
-	return source.Gather(ctx, specs, source.Options{Text: text, ScratchDir: w.scratchDir, Progress: w.options.Progress, Notice: w.options.Notice})
+	return source.Gather(ctx, specs, source.Options{ScratchDir: w.scratchDir, Progress: w.options.Progress, Notice: w.options.Notice})
+}
+
+// settleText tells the inputs how to read text under the definition in which staging begins.
+func (w *write) settleText(inputs *source.Set) error {
+	stored := w.start.definition.Options
+	if w.operation == operationCreate {
+		stored = w.create.Options
+	}
+	text, err := textio.NewOptions(w.options.Text.byName(), stored)
+	if err == nil {
+		inputs.ReadTextWith(text)
+	}
+	return err
 }
 
 // Preview is how a dry run read its input.

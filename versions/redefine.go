@@ -31,6 +31,9 @@ func successor(s state, edit *evolve.Edit) (meta.Definition, error) {
 			f.Masked = f.Masked || was == nil || was.Masked || !was.Type.Kind.IsInteger()
 		}
 	}
+	if s.entry.LastSeq > 0 {
+		d.OnceNull = append(slices.Clip(d.OnceNull), newlyRequired(old.Fields, d.Schema.Fields)...)
+	}
 	if converts {
 		conversion := edit.Conversion
 		conversion.Version = version
@@ -45,7 +48,37 @@ func successor(s state, edit *evolve.Edit) (meta.Definition, error) {
 	return d, d.Schema.Validate()
 }
 
-// redefinedError means that the table's schema has changed since a write was staged. It never reaches a caller.
+// newlyRequired returns the ids of the fields that are "not null" now, and were nullable or absent in a field that was there.
+func newlyRequired(before, after []schema.Field) (ids []int32) {
+	byID := make(map[int32]*schema.Field, len(before))
+	for i := range before {
+		byID[before[i].ID] = &before[i]
+	}
+	for _, f := range after {
+		was := byID[f.ID]
+		if f.Required && (was == nil || !was.Required) {
+			ids = append(ids, f.ID)
+		}
+		if was != nil {
+			ids = append(ids, newlyRequired(was.Type.Fields, f.Type.Fields)...)
+		}
+	}
+	return ids
+}
+
+// withOldNulls returns fields that also hold the rows which a table has lost, and which changes/ still shows.
+func withOldNulls(fields []schema.Field, onceNull []int32, areColumns bool) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		f := &fields[i]
+		if f.Type.Fields = withOldNulls(f.Type.Fields, onceNull, false); slices.Contains(onceNull, f.ID) {
+			f.Required, f.Masked = false, f.Masked || areColumns && f.Type.Kind.IsInteger()
+		}
+	}
+	return fields
+}
+
+// redefinedError means that the table's schema, or how it reads text, has changed since a write was staged. It never reaches a caller.
 type redefinedError struct{ now state }
 
 func (*redefinedError) Error() string { return "the table's schema changed during the write" }
@@ -56,6 +89,8 @@ func (w *write) nextDefinition(s state) (d meta.Definition, altered []string, er
 	switch d = s.definition; {
 	case w.operation == operationCreate || w.operation == operationAlter:
 		return w.definition, w.altered, nil
+	case slices.ContainsFunc(textOptionNames, func(name string) bool { return d.Options[name] != w.start.definition.Options[name] }):
+		return d, nil, &redefinedError{s}
 	case sameColumns(d.Schema, w.definition.Schema):
 	case w.merged != nil && sameColumns(d.Schema, w.start.definition.Schema) && d.LastFieldID == w.start.definition.LastFieldID:
 		if d, err = successor(s, w.merged); err != nil {

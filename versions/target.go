@@ -35,8 +35,12 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 		}
 	}
 	target := source.Target{Layout: batch.NewLayout(w.definition.Schema), Declared: map[int]bool{}, Advise: w.advise}
+	index := w.definition.Schema.Index()
 	for _, f := range w.create.Schema.Fields {
-		target.Declared[w.definition.Schema.Find(f.Name)] = true
+		target.Declared[index.Find(f.Name)] = true
+	}
+	if w.operation == operationDelete {
+		target.Leading = columnsOf(w.definition, slices.Concat(w.definition.Key, w.definition.Precombine))
 	}
 	for _, column := range columnsOf(w.definition, w.definition.PartitionBy) {
 		target.PartitionBy = append(target.PartitionBy, target.Layout.Columns[column].First)
@@ -68,7 +72,7 @@ func (w *write) mergeSchema(ctx context.Context, inputs *source.Set) error {
 	}
 	columns = slices.DeleteFunc(columns, func(f schema.Field) bool { return isStamp(f.Name) || strings.EqualFold(f.Name, w.opColumn) })
 	edit := evolve.Start(d.Schema, d.LastFieldID)
-	if edit.Merge(columns, slices.Concat(d.Key, d.PartitionBy)); len(edit.Steps) > 0 {
+	if edit.Merge(columns, slices.Concat(d.Key, d.PartitionBy, d.Precombine)); len(edit.Steps) > 0 {
 		w.merged = edit
 		w.definition, err = successor(w.start, edit)
 	}

@@ -10,7 +10,7 @@ import (
 // is empty comes from the table's option of the same name, or else from the file.
 type TextOptions struct {
 	Delimiter  string // a character, or "tab"
-	Quote      string // "double", "single", "backslash" or "none"
+	Quote      string // "double", "single", "backslash", "escaped" or "none"
 	Header     string // the number of its line, or "none"
 	Sheet      string
 	Encoding   string // such as "windows-1250"

@@ -141,10 +141,13 @@ func (w *write) load(ctx context.Context) (Result, error) {
 	}
 	defer inputs.Close()
 	for attempt := 0; ; attempt++ {
+		if err := w.settleText(inputs); err != nil {
+			return Result{}, err
+		}
 		result, err := w.stageAndCommit(ctx, inputs)
 		if err != nil && inputs.InferredTooSoon(ctx) {
 			w.draft.Discard(ctx)
-			continue
+			result, err = w.stageAndCommit(ctx, inputs)
 		}
 		redefined, isRedefined := errors.AsType[*redefinedError](err)
 		if !isRedefined {

@@ -44,6 +44,9 @@ into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten
 		if err != nil {
 			return err
 		}
+		if format == "csv" || format == "tsv" {
+			warnOfTextOptions(cmd.Context(), lake, path)
+		}
 		if args[1] == "-" {
 			return exportToStdout(cmd.Context(), lake, path, versions.TextExportOptions{Format: format, EscapeFormulas: options.EscapeFormulas})
 		}
@@ -53,6 +56,21 @@ into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten
 		return lake.Export(cmd.Context(), path, args[1], options)
 	}
 	return cmd
+}
+
+// warnOfTextOptions tells that a table would misread its own export, which is always in the standard form.
+func warnOfTextOptions(ctx context.Context, lake *versions.Lake, path string) {
+	name, _, _ := strings.Cut(path, "/")
+	table, err := lake.Table(ctx, name)
+	if err != nil {
+		return // the export says why
+	}
+	info, _ := table.Info(ctx)
+	for _, option := range []string{"delimiter", "quote", "header", "encoding", "decimal", "date-format", "null"} {
+		if value := info.Options[option]; value != "" {
+			warn("the export is standard CSV, but %s reads text with %s=%s; to load it back there, override that with --%[2]s", name, option, value)
+		}
+	}
 }
 
 func exportToStdout(ctx context.Context, lake *versions.Lake, path string, options versions.TextExportOptions) error {

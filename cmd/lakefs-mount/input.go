@@ -23,7 +23,7 @@ func addInputFlags(cmd *cobra.Command) *writeFlags {
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(source.Formats, cobra.ShellCompDirectiveNoFileComp))
 	text := &w.options.Text
 	flags.StringVar(&text.Delimiter, "delimiter", "", "the `character` between values, or the word tab")
-	flags.StringVar(&text.Quote, "quote", "", "`how` values are quoted: double, single, backslash or none")
+	flags.StringVar(&text.Quote, "quote", "", "`how` values are quoted: double, single, backslash, escaped or none")
 	flags.StringVar(&text.Header, "header", "", "the `line` of the header, or none")
 	flags.StringVar(&text.Sheet, "sheet", "", "the `name` of the sheet to read from a workbook")
 	flags.StringVar(&text.Encoding, "encoding", "", "the `name` of the text's encoding, such as windows-1250")

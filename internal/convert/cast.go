@@ -69,8 +69,6 @@ func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
 	case isNumber(from.Kind) && to.Kind == schema.Bool:
 		c, _ = castFor(from, number, true)
 		return c.then(numberToBool), true
-	case from.Kind == schema.String && isNumber(to.Kind):
-		return Cast(refuseCode).then(throughText(from, to)), true
 	case from.Kind == schema.UUID && to.Kind == schema.Binary:
 		from = uuidBytes
 	case from.Kind == schema.Binary && to.Kind == schema.UUID:

@@ -42,12 +42,18 @@ func (h History) Types(id int32) (types []*schema.Type) {
 }
 
 // Cast returns the cast of a field's values, from a type that it had before the history. It is nil if their bytes stay.
+// Unlike a Plan, it takes "007" for 7 as an input does, so that a delete marker holds against the same key.
 func (h History) Cast(from *schema.Type, to *schema.Field) (c Cast, possible bool) {
-	return castThrough(h.route(from, to), false)
+	return castThrough(h.route(from, to), asInInput)
 }
 
 func (h History) route(from *schema.Type, to *schema.Field) []*schema.Type {
-	return slices.Concat([]*schema.Type{from}, h.Types(to.ID), []*schema.Type{&to.Type})
+	between := h.Types(to.ID)
+	isExact := func(t *schema.Type) bool { return t.Kind.IsInteger() || t.Kind == schema.Decimal }
+	if isExact(from) && !slices.ContainsFunc(between, func(t *schema.Type) bool { return !isExact(t) }) && isExact(&to.Type) {
+		between = nil // they change no value, and an old one need not fit them
+	}
+	return slices.Concat([]*schema.Type{from}, between, []*schema.Type{&to.Type})
 }
 
 // Converts reports whether values of one scalar type can become values of another, if they fit.
@@ -56,8 +62,17 @@ func Converts(from, to *schema.Type) bool {
 	return possible
 }
 
-// castThrough joins the casts from each type to the next. With distinct, no two values give the same result.
-func castThrough(types []*schema.Type, distinct bool) (all Cast, possible bool) {
+// care is how much of a value's spelling a cast must keep.
+type care int
+
+const (
+	asInInput     care = iota
+	keepsCodes         // a leading zero or plus
+	keepsDistinct      // no two values give the same result
+)
+
+// castThrough joins the casts from each type to the next.
+func castThrough(types []*schema.Type, keeps care) (all Cast, possible bool) {
 	for i, to := range types[1:] {
 		from := types[i]
 		if KeepsBytes(from, to) {
@@ -67,7 +82,10 @@ func castThrough(types []*schema.Type, distinct bool) (all Cast, possible bool) 
 		if !possible {
 			return nil, false
 		}
-		if back, _ := alteringCast(to, from); distinct && step != nil && back != nil && !Widens(from, to) {
+		if keeps >= keepsCodes && from.Kind == schema.String && isNumber(to.Kind) {
+			step = Cast(refuseCode).then(step)
+		}
+		if back, _ := alteringCast(to, from); keeps == keepsDistinct && step != nil && back != nil && !Widens(from, to) {
 			step = step.reversibleBy(back)
 		}
 		all = all.then(step)

@@ -193,7 +193,11 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 	var possible bool
 	if p.stored {
 		rule.via = p.history.route(rule.from, &target.Field)
-		rule.cast, possible = castThrough(rule.via, at.inKey)
+		keeps := keepsCodes
+		if at.inKey {
+			keeps = keepsDistinct
+		}
+		rule.cast, possible = castThrough(rule.via, keeps)
 	} else {
 		rule.cast, possible = castFor(rule.from, &target.Field.Type, p.options.Declared[target.Column])
 	}

@@ -13,7 +13,7 @@ import (
 // Quoting is how a value is wrapped so that it can hold a delimiter.
 type Quoting struct {
 	mark      byte // 0 if values are never quoted
-	backslash bool // a mark inside a value follows a backslash, and is not doubled
+	backslash bool // a backslash escapes the mark, which is not doubled
 }
 
 // The ways to quote.
@@ -22,15 +22,17 @@ var (
 	backslashed = Quoting{mark: '"', backslash: true}
 	single      = Quoting{mark: '\''}
 	unquoted    = Quoting{}
+	escaped     = Quoting{backslash: true} // as PostgreSQL and MySQL write tab-separated text
 )
 
 // ParseQuoting reads the name of a way to quote.
 func ParseQuoting(name string) (*Quoting, error) {
 	q, known := map[string]Quoting{
 		"double": standard, `"`: standard, "single": single, `'`: single, "backslash": backslashed, `\"`: backslashed, "none": unquoted,
+		"escaped": escaped,
 	}[strings.ToLower(name)]
 	if !known {
-		return nil, fmt.Errorf("%q is not a way to quote; use double, single, backslash or none", name)
+		return nil, fmt.Errorf("%q is not a way to quote; use double, single, backslash, escaped or none", name)
 	}
 	return &q, nil
 }
@@ -50,8 +52,9 @@ func ParseDelimiter(name string) (byte, error) {
 type Dialect struct {
 	Delimiter byte
 	Quoting
-	padded    bool // spaces follow each delimiter, and are no part of a value
-	quotesAll bool // so quotes say nothing about a value
+	padded bool // spaces follow each delimiter, and are no part of a value
+	// QuotesAll means that even values which need no quotes have them, as far as the start of the file shows.
+	QuotesAll bool
 	isSheet   bool // the text is from package xlsx
 }
 
@@ -130,20 +133,22 @@ func (d *Dialect) closing(text []byte, at int) (_ int, hasEscapes bool) {
 	return -1, false
 }
 
-// unescape appends a quoted value.
+const escapeLetters = "btnvfr0"
+
+// unescape appends a value without its escapes.
 func (d *Dialect) unescape(dst, value []byte) []byte {
 	for i := 0; i < len(value); i++ {
 		c := value[i]
 		switch {
-		case c == d.mark:
+		case c == d.mark && d.mark != 0:
 			i++
-		case c != '\\' || !d.backslash:
+		case c != '\\' || !d.backslash || i+1 == len(value):
 		case value[i+1] == d.mark || value[i+1] == '\\':
 			c, i = value[i+1], i+1
-		case d.isSheet && value[i+1] == 'n':
-			c, i = '\n', i+1
-		case d.isSheet:
-			c, i = '\r', i+1
+		case d.isSheet || d.mark == 0:
+			if letter := strings.IndexByte(escapeLetters, value[i+1]); letter >= 0 {
+				c, i = "\b\t\n\v\f\r\x00"[letter], i+1
+			}
 		}
 		dst = append(dst, c)
 	}

@@ -3,6 +3,7 @@ package delimited
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"lakefs-mount/internal/spelling"
@@ -104,4 +105,19 @@ func (r *reading) hasSingleQuotedHeader() bool {
 	return len(r.records) > 0 && !slices.ContainsFunc(r.records[r.header].cells, func(c Cell) bool {
 		return hasValue(c) && (c.Origin != spelling.Bare || !bytes.HasPrefix(c.Text, []byte("'")) || !bytes.HasSuffix(c.Text, []byte("'")))
 	})
+}
+
+var escape = regexp.MustCompile(`\\[\\` + escapeLetters + `]`)
+
+// mayHaveEscapes reports text as a database dumps it.
+func (r *reading) mayHaveEscapes() bool {
+	var hasNull, hasEscape bool
+	for _, rec := range r.records {
+		for _, c := range rec.cells {
+			if c.Origin == spelling.Bare && bytes.IndexByte(c.Text, '\\') >= 0 {
+				hasNull, hasEscape = hasNull || string(c.Text) == `\N`, hasEscape || escape.Match(c.Text)
+			}
+		}
+	}
+	return hasNull && hasEscape
 }

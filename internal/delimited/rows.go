@@ -1,8 +1,12 @@
 package delimited
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Rows reads the records below a header.
@@ -28,7 +32,7 @@ func (h *Header) Rows(text []byte, firstLine int64) *Rows {
 func (r *Rows) Next() ([]Cell, error) {
 	for width := len(r.header.Names); r.more(); {
 		err := r.next()
-		if err == nil && isBlank(r.cells) {
+		if err == nil && r.isBlank() {
 			if isRow := len(r.cells) >= width && !r.isSheet; !isRow {
 				continue
 			} else if !r.KeepsEmpty {
@@ -39,12 +43,21 @@ func (r *Rows) Next() ([]Cell, error) {
 		if err == nil && (len(r.cells) != width || len(r.header.unnamed) > 0) {
 			err = r.fit(width)
 		}
+		if err == nil && r.repeatsHeader() {
+			err = errors.New("it repeats the header, as when files are joined; remove it, or load the files themselves")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", r.firstLine+CountLines(r.text[:r.start]), err)
 		}
 		return r.cells, nil
 	}
 	return nil, nil
+}
+
+func (r *Rows) repeatsHeader() bool {
+	top := r.header.cells
+	return len(top) > 1 && bytes.Equal(r.cells[0].Text, top[0].Text) &&
+		slices.EqualFunc(r.cells, top, func(a, b Cell) bool { return a.Origin == b.Origin && bytes.Equal(a.Text, b.Text) })
 }
 
 // Size returns the bytes of the last record.
@@ -55,9 +68,13 @@ func (r *Rows) fit(width int) error {
 	for r.isSheet && len(r.cells) < width {
 		r.cells = append(r.cells, Cell{})
 	}
-	if len(r.cells) < width || !r.isSheet && slices.ContainsFunc(r.cells[width:], hasValue) {
-		return fmt.Errorf("it has %d values but the header has %d; put double quotes around a value that holds %q, "+
-			"or give --delimiter, or --header with the header's line", len(r.cells), width, r.Delimiter)
+	if extra := r.cells[min(width, len(r.cells)):]; len(r.cells) < width || !r.isSheet && slices.ContainsFunc(extra, hasValue) {
+		advice := fmt.Sprintf("put double quotes around a value that holds %q, name every column", r.Delimiter)
+		if len(r.cells) < width {
+			advice = fmt.Sprintf("complete it, or remove it if %.20q is no row", r.cells[0].Text)
+		}
+		return fmt.Errorf("it has %s but the header has %d; %s, or give --delimiter, or --header with the header's line",
+			english.Plural(len(r.cells), "value", ""), width, advice)
 	}
 	if beyond := slices.IndexFunc(r.cells[width:], hasValue); beyond >= 0 {
 		return unnamedValue(width+beyond, r.cells)

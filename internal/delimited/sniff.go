@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
+	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/spelling"
 	"lakefs-mount/schema"
 )
@@ -41,8 +43,10 @@ type Header struct {
 	TitleLines int
 	// Matches counts the names that are known.
 	Matches int
-	HasRows bool
+	// FirstRows counts the rows near the start.
+	FirstRows int
 
+	cells   []Cell // nil if the file has no header
 	unnamed []int
 }
 
@@ -71,7 +75,7 @@ type sniffer struct {
 // skipLines passes the lines above a header whose line is given, or Excel's line that names the delimiter.
 func (s *sniffer) skipLines() error {
 	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text} // each is one cell
-	first := bytes.Trim(s.text[:lines.endOfBare(0)], `"`)
+	first := s.text[:lines.endOfBare(0)]
 	skip := func() { lines.passLineEnd(lines.endOfBare(lines.at)) }
 	if named, found := bytes.CutPrefix(first, []byte("sep=")); found && s.HeaderLine <= 0 && !s.IsSheet {
 		if delimiter, err := ParseDelimiter(string(named)); err == nil {
@@ -163,8 +167,12 @@ func (s *sniffer) readWith(delimiter byte) *reading {
 			continue
 		}
 		if r := s.readPadded(delimiter, other.Quoting); r.misfits == 0 && r.doubt == nil {
-			return r
+			usual = r
+			break
 		}
+	}
+	if delimiter == '\t' && usual.doubt == nil && usual.mayHaveEscapes() {
+		usual.doubt = errors.New(`its backslashes are ambiguous: it has \N for null, so \t or \\ may be escapes too; settle it with --quote escaped or --quote double`)
 	}
 	return usual
 }
@@ -191,14 +199,14 @@ func (s *sniffer) header(r *reading) (*Header, error) {
 		return h, r.fault
 	}
 	top := r.records[r.header]
-	h.quotesAll, h.HasRows, h.End = s.quotesAll(r), r.header+1 < len(r.records), top.end
+	h.QuotesAll, h.FirstRows, h.End = s.quotesAll(r), len(r.records)-r.header-1, top.end
 	if h.TitleLines = r.header; r.header > 0 {
 		h.Title = string(r.records[0].first().Text)
 	}
 	if s.HeaderLine == NoHeader {
-		h.Names, h.End, h.HasRows = s.namesFor(r), s.from, true
+		h.Names, h.End, h.FirstRows = s.namesFor(r), s.from, len(r.records)
 	} else {
-		h.Names = s.namesIn(top)
+		h.Names, h.cells = s.namesIn(top), top.cells[:top.extent]
 	}
 	h.NextLine = 1 + CountLines(s.text[:h.End])
 
@@ -248,12 +256,16 @@ func (s *sniffer) namesFor(r *reading) []string {
 	return names
 }
 
-// quotesAll reports a file that quotes even its header and its numbers.
+var plainName = regexp.MustCompile(`^\w+$`)
+
+// quotesAll reports a file that quotes even a plain name in its header, and every value.
 func (s *sniffer) quotesAll(r *reading) bool {
 	for _, rec := range r.records[r.header:] {
 		if slices.ContainsFunc(rec.cells[:min(r.width, len(rec.cells))], func(c Cell) bool { return c.Origin != spelling.Quoted }) {
 			return false
 		}
 	}
-	return s.hasTypedColumn(r, r.header)
+	return slices.ContainsFunc(r.records[r.header].cells, func(c Cell) bool {
+		return plainName.Match(c.Text) && spelling.IsPlainText(c.Text) && new(scalar.Guess).Add(c.Text) == words
+	})
 }

@@ -67,6 +67,8 @@ func (s *splitter) next() error {
 			}
 			if len(cell.Text) == 0 {
 				cell.Origin = spelling.Bare
+			} else if s.Quoting == escaped && string(cell.Text) != `\N` && bytes.IndexByte(cell.Text, '\\') >= 0 {
+				cell = Cell{s.withoutEscapes(cell.Text), spelling.Quoted}
 			}
 			s.cells = append(s.cells, cell)
 		}
@@ -149,26 +151,28 @@ func (s *splitter) addQuoted(start int) (end int, err error) {
 	}
 	cell := Cell{s.text[start:closing], spelling.Quoted}
 	if hasEscapes {
-		before := len(s.unescaped)
-		s.unescaped = s.unescape(s.unescaped, cell.Text)
-		cell.Text = s.unescaped[before:]
+		cell.Text = s.withoutEscapes(cell.Text)
 	}
 	if s.isSheet {
 		cell.Origin = spelling.Cell
-	} else if s.quotesAll {
-		cell.Origin = spelling.Bare
 	}
 	s.cells = append(s.cells, cell)
 	return end, nil
 }
 
+func (s *splitter) withoutEscapes(text []byte) []byte {
+	before := len(s.unescaped)
+	s.unescaped = s.unescape(s.unescaped, text)
+	return s.unescaped[before:]
+}
+
 // isEmpty reports a cell with nothing in it but perhaps spaces.
 func (c Cell) isEmpty() bool { return len(spelling.Trim(c.Text)) == 0 }
 
-// isBlank reports a record that holds nothing, not even "".
-func isBlank(cells []Cell) bool {
-	for _, c := range cells {
-		if c.Origin == spelling.Quoted || !c.isEmpty() {
+// isBlank reports a record that holds nothing, not even "" where that says something.
+func (s *splitter) isBlank() bool {
+	for _, c := range s.cells {
+		if c.Origin == spelling.Quoted && (!s.QuotesAll || len(c.Text) > 0) || !c.isEmpty() {
 			return false
 		}
 	}

@@ -24,36 +24,50 @@ func (s *sniffer) findHeader(r *reading) {
 		return
 	}
 	candidates := r.records[:min(len(r.records), maxTitleRecords)]
+	if end := slices.IndexFunc(candidates[1:], s.startsLikeData); end >= 0 {
+		candidates = candidates[:end+2]
+	}
 	best := 0
 	for i, rec := range candidates {
 		if matches := s.matches(rec); matches > best && (i == 0 || 2*matches > rec.filled && r.mostlyFitsBelow(i)) {
 			r.header, best = i, matches
 		}
-		if i > 0 && s.startsLikeData(rec) {
-			break
-		}
 	}
 	if best > 0 {
+		if s.mayHideRows(r) {
+			r.doubt = s.doubtAbout(r)
+		}
 		return
 	}
 	fitting := func(fits func(int) bool) int {
 		for i, rec := range candidates {
-			if i > 0 && s.startsLikeData(rec) {
-				break
-			}
-			if fits(i) && (!s.isNote(r, i) || !s.hasHeaderBelow(r, i)) {
+			if (i == 0 || !s.startsLikeData(rec)) && fits(i) && (!s.isNote(r, i) || !s.hasHeaderBelow(r, i)) {
 				return i
 			}
 		}
 		return -1
 	}
 	header := fitting(func(i int) bool { return r.misfitsBelow(i) == 0 })
-	if header < 0 || !s.mayFollowTitles(r, header) { // a faulty row must not hide the header
+	if header < 0 || !s.mayFollowTitles(r, header) || !s.isSetApart(r, header) { // a faulty row must not hide the header
 		header = fitting(r.mostlyFitsBelow)
 	}
 	if header > 0 && s.mayFollowTitles(r, header) {
-		r.header, r.doubt = header, s.doubtAbout(r, header)
+		if r.header = header; !s.isSetApart(r, header) {
+			r.doubt = s.doubtAbout(r)
+		}
 	}
+}
+
+// mayHideRows reports that a record above a header with known names might be a row, as after sorting the lines.
+func (s *sniffer) mayHideRows(r *reading) bool {
+	top := r.records[r.header]
+	for i, rec := range r.records[:r.header] {
+		isTitle := rec.filled == 1 && (top.filled > 1 || r.header == 1 && top.followsGap)
+		if !isTitle && !s.isNote(r, i) && (rec.extent == top.extent || s.startsLikeData(rec)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *reading) mostlyFitsBelow(header int) bool {
@@ -112,13 +126,22 @@ func isYear(c Cell) bool {
 	return err == nil && year >= 1900 && year < 2100
 }
 
+func isLabel(c Cell) bool { return bytes.HasSuffix(spelling.Trim(c.Text), []byte(":")) }
+
+func (r *record) isComment() bool {
+	return bytes.HasPrefix(spelling.Trim(r.first().Text), []byte("# "))
+}
+
+func (r *record) isPhrase() bool {
+	return r.filled == 1 && bytes.IndexByte(spelling.Trim(r.first().Text), ' ') >= 0
+}
+
 // isNote reports a record that is no header although the rows may fit it: a comment, a label with its value, or a title.
 func (s *sniffer) isNote(r *reading, i int) bool {
 	rec := r.records[i]
-	first := spelling.Trim(rec.first().Text)
 	precedesGap := i+1 < len(r.records) && r.records[i+1].followsGap
-	return bytes.HasPrefix(first, []byte("# ")) || bytes.HasSuffix(first, []byte(":")) ||
-		precedesGap && (!s.hasOnlyNames(rec) || rec.filled == 1 && bytes.IndexByte(first, ' ') >= 0)
+	return rec.isComment() || isLabel(rec.first()) && (rec.filled == 1 || !isLabel(rec.cells[rec.extent-1])) ||
+		precedesGap && (rec.isPhrase() || !s.hasOnlyNames(rec) && !s.startsLikeData(rec) && i == 0)
 }
 
 func (s *sniffer) hasHeaderBelow(r *reading, note int) bool {
@@ -126,7 +149,7 @@ func (s *sniffer) hasHeaderBelow(r *reading, note int) bool {
 	for i < len(r.records) && s.isNote(r, i) {
 		i++
 	}
-	return i < len(r.records) && s.hasOnlyNames(r.records[i]) && s.hasTypedColumn(r, i)
+	return i < len(r.records)-1 && s.hasOnlyNames(r.records[i]) && (r.records[i].filled > 1 || s.hasTypedColumn(r, i))
 }
 
 // mayFollowTitles reports whether a record can be the header, and all those above it no rows.
@@ -141,35 +164,58 @@ func (s *sniffer) mayFollowTitles(r *reading, header int) bool {
 	return header == 0 || hasRowsOrTitle && (s.hasOnlyNames(top) || top.followsGap && s.hasTypedColumn(r, header))
 }
 
-// doubtAbout returns why the first record may be the header after all.
-func (s *sniffer) doubtAbout(r *reading, header int) error {
-	first, top := r.records[0], r.records[header]
-	isSetApart := top.followsGap || s.isNote(r, 0) || s.hasTypedColumn(r, header) && 2*first.filled <= top.filled
-	isPhrase := first.filled == 1 && bytes.IndexByte(spelling.Trim(first.first().Text), ' ') >= 0
-	if isSetApart || isPhrase && !r.padded {
-		return nil
+// isSetApart reports that there is little doubt about the records above a header.
+func (s *sniffer) isSetApart(r *reading, header int) bool {
+	const mostTitles = 5
+	top, isTyped := r.records[header], s.hasTypedColumn(r, header)
+	var titles, tableLike int
+	for i, rec := range r.records[:header] {
+		isNote, isNarrow := s.isNote(r, i), rec.filled == 1 || 2*rec.filled <= top.filled
+		if titles += rank(!isNote); !isNote && !isNarrow {
+			tableLike++
+		}
+		// A phrase may also name one column whose values hold the delimiter, unless they would have been quoted.
+		isTitle := rec.isPhrase() && rec.extent == 1 && r.Delimiter == s.Usual && !r.padded
+		switch {
+		case top.followsGap, isTitle, isNarrow && (isNote || isTyped), isNote && isTyped && !rec.isComment():
+		default:
+			return false
+		}
 	}
+	return titles <= mostTitles && tableLike <= 1
+}
+
+func (s *sniffer) doubtAbout(r *reading) error {
 	line := func(rec *record) int64 { return 1 + CountLines(s.text[:rec.start]) }
-	return fmt.Errorf("its header is ambiguous: it may be line %d, or that may be a title above line %d, which has more values; settle it with --header %[1]d or --header %d",
-		line(first), line(top), line(top))
+	return fmt.Errorf("its header is ambiguous: it may be line %d, or line %d with titles above it; settle it with --header %[1]d or --header %[2]d",
+		line(r.records[0]), line(r.records[r.header]))
 }
 
 // isData reports a header that has the same sorts of values as the rows below it.
 func (s *sniffer) isData(r *reading) bool {
-	top := r.records[r.header]
-	if s.hasTypedColumn(r, r.header) {
-		return false
-	}
-	var typed []Cell
-	for column, c := range top.cells {
-		if family := s.family(c); family != words {
-			if below := s.familyBelow(r, r.header, column); below != family && r.header+1 < len(r.records) {
-				return false
-			}
-			typed = append(typed, c)
+	var alike []Cell
+	for column, c := range r.records[r.header].cells {
+		family, below := s.family(c), s.familyBelow(r, r.header, column)
+		switch isLast := r.header+1 == len(r.records); {
+		case family == words && (below == words || spelling.IsPlainText(c.Text) || c.isEmpty()):
+		case family != words && family != below && !isLast, isYear(c) && !isLast && !isYear(r.firstBelow(column)):
+			return false
+		default:
+			alike = append(alike, c)
 		}
 	}
-	return len(typed) > 0 && !isSequence(typed)
+	top := r.records[r.header]
+	return len(alike) > 0 && !isSequence(alike) && (s.startsLikeData(top) || !s.hasTypedColumn(r, r.header))
+}
+
+// firstBelow returns the first value of a column below the header.
+func (r *reading) firstBelow(column int) Cell {
+	for _, rec := range r.records[r.header+1:] {
+		if column < rec.extent && hasValue(rec.cells[column]) {
+			return rec.cells[column]
+		}
+	}
+	return Cell{}
 }
 
 // isSequence reports columns that are named by years, or numbered from 0 as pandas does.

@@ -61,10 +61,11 @@ func (t *translator) WidenKey(key []byte) ([]byte, error)     { return t.keys.re
 func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.recode(order) }
 
 // Reindex writes the table's index again in the new types, or fails if its rows' keys do not fit those or stay apart.
-func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) ([]keyindex.Run, error) {
+// It drops the delete markers whose keys do not fit, and counts them.
+func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) (runs []keyindex.Run, dropped int64, err error) {
 	defer sorter.Close()
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
-	runs, err := keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
+	runs, err = keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
 		if !e.IsMarker() {
 			if holder, err := t.Revision.Holder(ctx, e.Seq, e.Row); holder == nil {
 				return nil, err
@@ -72,7 +73,8 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) 
 		}
 		key, err := keys.recode(old)
 		if err != nil && e.IsMarker() {
-			return nil, nil //nolint:nilerr // no row can have that key again
+			dropped++
+			return nil, nil //nolint:nilerr // no row of the new type can have that key
 		}
 		if err == nil {
 			e.Order, err = orders.recode(e.Order)
@@ -86,7 +88,7 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) 
 	if clash, is := errors.AsType[*keyindex.Clash](err); is {
 		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(clash.A), keys.describe(clash.B))
 	}
-	return runs, err
+	return runs, dropped, err
 }
 
 // recoder turns the sortable fields of some columns into those of their new types.

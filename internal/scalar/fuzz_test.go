@@ -41,8 +41,8 @@ func FuzzParse(f *testing.F) {
 		if g.Add(text) != Words {
 			g.Trust()
 			guessed := g.Type()
-			if _, ok := NewParser(&guessed, true)(nil, text); !ok && guessed.Kind != schema.String {
-				t.Fatalf("%q is guessed to be %s, which does not hold it", text, guessed)
+			if _, err := Parse(nil, &guessed, text); err != nil {
+				t.Fatalf("%q is guessed to be %s: %v", text, guessed, err)
 			}
 		}
 	})

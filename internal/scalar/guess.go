@@ -23,7 +23,7 @@ type Guess struct {
 	wholeDigits, scale int
 }
 
-type candidates uint16
+type candidates uint32
 
 const (
 	asBool candidates = 1 << iota
@@ -42,6 +42,8 @@ const (
 	asDuration
 	asString
 	doubtful // such values are words, unless a sure one stands beside them
+	whole    // written with no point and no sign in an exponent
+	codeLike // whole, but with an exponent, as 12E45 is
 )
 
 var guessOrder = []struct {
@@ -136,6 +138,9 @@ func (g *Guess) Type() schema.Type {
 	if g.seen == 0 {
 		return schema.Type{Kind: schema.Null}
 	}
+	if g.seen&codeLike != 0 && g.ruledOut&whole == 0 {
+		return schema.Type{Kind: schema.String}
+	}
 	for _, option := range guessOrder {
 		if g.ruledOut&option.candidate != 0 || g.ruledOut&doubtful == 0 {
 			continue
@@ -187,13 +192,13 @@ func IsCode(number []byte) bool {
 	if len(number) > 0 && number[0] == '-' {
 		number = number[1:]
 	}
-	return len(number) > 1 && (number[0] == '+' || number[0] == '0' && isDigit(number[1]))
+	return len(number) > 1 && (number[0] == '+' && (isDigit(number[1]) || number[1] == '.') || number[0] == '0' && isDigit(number[1]))
 }
 
 func (g *Guess) classifyShort(n shortNumber) candidates {
 	fits := asDecimal | asFloat
 	if n.scale == 0 {
-		if fits |= asBigInteger | asInt64; n.sign > 0 {
+		if fits |= asBigInteger | asInt64 | whole; n.sign > 0 {
 			fits |= asUint64
 		}
 	}
@@ -221,13 +226,12 @@ func (g *Guess) classifyNumber(n number, text []byte) candidates {
 		fits |= asFloat
 	}
 	if !n.integer {
-		// 12e45 is more likely a code than a number that someone wrote with no point and no sign.
 		if !bytes.ContainsAny(text, ".+-") {
-			fits |= doubtful
+			fits |= whole | codeLike
 		}
 		return fits
 	}
-	fits |= asBigInteger
+	fits |= asBigInteger | whole
 	short := n.wholeDigits() <= 18
 	if short || isInteger(schema.Int64, text) {
 		fits |= asInt64

@@ -16,7 +16,7 @@ const formatParquet = "parquet"
 // formats maps the values of --format, and file extensions, to formats.
 var formats = map[string]string{
 	"parquet": formatParquet, "parq": formatParquet, "pq": formatParquet,
-	"csv": string(textio.CSV), "psv": string(textio.CSV), "tsv": string(textio.TSV), "tab": string(textio.TSV),
+	"csv": string(textio.CSV), "tsv": string(textio.TSV), "tab": string(textio.TSV),
 	"jsonl": string(textio.JSONLines), "ndjson": string(textio.JSONLines), "json": string(textio.JSON),
 	"xlsx": string(textio.XLSX), "xlsm": string(textio.XLSX), "xls": string(textio.XLSX),
 }
@@ -52,7 +52,7 @@ func detectFormat(name string, isInFolder bool, r io.Reader) (string, error) {
 		return formatParquet, err
 	case bytes.Equal(start, []byte("PK\x03\x04")) && extension(name) == "":
 		return string(textio.XLSX), nil
-	case extension(name) == "txt" && !isInFolder:
+	case extension(name) == "psv", extension(name) == "txt" && !isInFolder:
 		return string(textio.CSV), nil
 	}
 	return "", fmt.Errorf("its format cannot be told from its name; if it is one of %s, say which with --format", strings.Join(Formats, ", "))

@@ -14,12 +14,13 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/textio"
 )
 
 // Gather finds the files behind the inputs. Streams are copied to the scratch
 // folder, since Parquet is read from its end and text is read twice.
 func Gather(ctx context.Context, specs []Spec, options Options) (*Set, error) {
-	s := &Set{options: options, noticed: map[string]bool{}}
+	s := &Set{options: options, text: new(textio.Options), noticed: map[string]bool{}}
 	for _, spec := range specs {
 		if err := s.add(ctx, spec); err != nil {
 			s.Close()

@@ -24,7 +24,7 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 	inDeclared, inFound := declared.Index(), result.Index()
 	for _, f := range found {
 		if f.Type.Kind == schema.Null && inDeclared.Find(f.Name) < 0 {
-			s.notice("column %q has no values to tell its type from, so it is a string; --schema can give another", f.Name)
+			s.notice("column %q has nothing to tell its type from, so it is a string; --schema can give another", f.Name)
 		}
 	}
 	for _, f := range declared.Fields {
@@ -52,9 +52,6 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 // Columns returns the columns of the Parquet files, then of the text files, then of the folders.
 // Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null.
 func (s *Set) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
-	for _, f := range s.files {
-		f.survey = nil // it was checked against other types
-	}
 	return s.columns(ctx, declared, false)
 }
 
@@ -66,7 +63,7 @@ func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance boo
 			fields = convert.Unify(fields, more)
 		}
 	}
-	text, folders := textio.NewInference(declared, s.options.Text), textio.NewInference(declared, s.options.Text)
+	text, folders := textio.NewInference(declared, s.text), textio.NewInference(declared, new(textio.Options))
 	s.likely, s.hasColumns = declared, true
 	var farYears [][]string
 	for _, f := range s.files {

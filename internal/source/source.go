@@ -47,6 +47,8 @@ type Target struct {
 	// Loose, if set, is the layout of batches: the table's columns, none "not null", then
 	// others. Only a file with all the table's columns and no other is fed as row groups.
 	Loose *batch.Layout
+	// Leading lists the columns that come first in a file with no header.
+	Leading []int
 	// OnlyBatches rules out row groups altogether.
 	OnlyBatches bool
 	// Advise returns a better way out for a column that the table lacks, or "".
@@ -54,6 +56,19 @@ type Target struct {
 }
 
 func (t *Target) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
+
+// likely returns the columns in the order that a file is likely to have them.
+func (t *Target) likely() (s schema.Schema) {
+	for _, column := range t.Leading {
+		s.Fields = append(s.Fields, t.Layout.Schema.Fields[column])
+	}
+	for column, f := range t.Layout.Schema.Fields {
+		if !slices.Contains(t.Leading, column) {
+			s.Fields = append(s.Fields, f)
+		}
+	}
+	return s
+}
 
 // explain makes a mismatch speak of the table, and not of the loose layout.
 func (t *Target) explain(m *schema.MismatchError) {
@@ -67,7 +82,6 @@ func (t *Target) explain(m *schema.MismatchError) {
 
 // Options holds what a Set needs from its caller.
 type Options struct {
-	Text       *textio.Options
 	ScratchDir string
 	Progress   func(done, total int64) // in bytes; may be nil
 	Notice     func(string)            // may be nil
@@ -76,6 +90,7 @@ type Options struct {
 // Set is the files behind a list of inputs. It is for one goroutine.
 type Set struct {
 	options Options
+	text    *textio.Options
 	files   []*file
 	starts  []int64 // by file that has been fed, how many rows came before it
 	// likely holds the columns by which a header is found. They stay the same from Columns to Feed, so that it does too.
@@ -210,7 +225,7 @@ func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
 func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 	sink := &countingSink{Sink: to}
 	if !s.hasColumns {
-		s.likely = target.Layout.Schema
+		s.likely = target.likely()
 	}
 	if len(s.starts) > 0 { // they have been fed before
 		s.starts, s.total = nil, s.total+s.done

@@ -13,9 +13,17 @@ import (
 	"lakefs-mount/schema"
 )
 
+// ReadTextWith gives the options, and forgets what was found under others.
+func (s *Set) ReadTextWith(options *textio.Options) {
+	s.text = options
+	for _, f := range s.files {
+		f.survey, f.glance = nil, nil
+	}
+}
+
 func (s *Set) openText(f *file, r *io.SectionReader) (*textio.File, error) {
 	return textio.Open(textio.Source{
-		Bytes: r, Format: textio.Format(f.format), Options: s.options.Text, Known: s.likely, ScratchDir: s.options.ScratchDir,
+		Bytes: r, Format: textio.Format(f.format), Options: s.text, Known: s.likely, ScratchDir: s.options.ScratchDir,
 		Progress: s.advance, Notice: func(text string) { s.noticeOnce(text, f.printedName()+" "+text) },
 	})
 }
@@ -52,7 +60,7 @@ var errInferredTooSoon = errors.New("its later rows need other types than its fi
 
 // confirm surveys all of a file whose types came from a glance.
 func (s *Set) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
-	glanced, whole := textio.NewInference(s.likely, s.options.Text), textio.NewInference(s.likely, s.options.Text)
+	glanced, whole := textio.NewInference(s.likely, s.text), textio.NewInference(s.likely, s.text)
 	err := cmp.Or(glanced.Add(f.glance), f.read(ctx, func(r *io.SectionReader) error { return s.surveyText(f, r, whole, false) }))
 	isSame := func(a, b schema.Field) bool { return a.String() == b.String() }
 	if err == nil && !slices.EqualFunc(glanced.Fields(), whole.Fields(), isSame) {
@@ -87,7 +95,7 @@ func (s *Set) feedText(ctx context.Context, f *file, r *io.SectionReader, target
 		return err
 	}
 	// Text has no schema of its own to show, so infer one from the rows up to a little past the fault.
-	found := textio.NewInference(schema.Schema{}, s.options.Text)
+	found := textio.NewInference(schema.Schema{}, s.text)
 	_ = found.Add(text.Sample(misfit.Row)) // what it has seen will do
 	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: convert.Settle(found.Fields())})
 }

@@ -18,12 +18,11 @@ const (
 	pointGroups // points set off thousands
 	sawDayFirst
 	sawMonthFirst
-	sawY
-	sawN
-	sawT
-	sawF
+	dottedDate
+	wholeNumber
+	sawTrue
+	sawFalse
 	bareEmpty
-	quotedEmpty
 	bareValue
 	notJustQuoted // a value other than a plain number or bool in quotes
 	notCode       // a value other than two capital letters
@@ -40,9 +39,11 @@ type Clues struct {
 	byMark         [2]scalar.Guess // the values that read differently with a decimal point and a decimal comma
 	signs          signs
 	nulls          nullSet // the usual ones that it holds with no quotes
-	values         int64   // that are not null
-	typed, untyped int64   // among those looked at
-	odd            string  // the first untyped value
+	quotedNulls    nullSet
+	notPairs       truthSet
+	values         int64  // that are not null
+	typed, untyped int64  // among those looked at
+	odd            string // the first untyped value
 }
 
 // Observer adds values to Clues. It is for one goroutine.
@@ -105,6 +106,8 @@ func (c *Clues) addUsual(text []byte, origin Origin) bool {
 	c.values, c.typed, c.signs = c.values+1, c.typed+1, c.signs|notCode|bareValue|notJustQuoted
 	if hasPoint && origin == Bare {
 		c.signs |= decimalPoint
+	} else if !hasPoint {
+		c.signs |= wholeNumber
 	}
 	return true
 }
@@ -115,8 +118,8 @@ func (o *Observer) isNull(c *Clues, text []byte, origin Origin) bool {
 	}
 	null := usualNull(text)
 	switch {
-	case null == emptyText && origin == Quoted:
-		c.signs |= quotedEmpty
+	case origin == Quoted:
+		c.quotedNulls |= null
 	case null == emptyText && origin == Bare:
 		c.signs |= bareEmpty
 	case origin == Bare:
@@ -142,8 +145,12 @@ func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) scalar.Family 
 		switch {
 		case family == scalar.Clock:
 			c.signs |= notJustQuoted
-		case family == scalar.Number && c.signs&decimalPoint == 0 && bytes.IndexByte(text, '.') >= 0:
+		case family == scalar.Number && bytes.IndexByte(text, '.') >= 0:
 			c.signs |= decimalPoint
+		case family == scalar.Number && isDigit(text[len(text)-1]) && !bytes.ContainsAny(text, "eE"):
+			c.signs |= wholeNumber
+		case family == scalar.Truth:
+			c.notPairs |= respellTruth(text).foreignTo
 		}
 		if family != scalar.Words {
 			return family
@@ -155,9 +162,13 @@ func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) scalar.Family 
 		}
 		return scalar.Number
 	}
-	if canonical, sign := respellTruth(text); canonical != nil {
-		c.signs |= sign | notJustQuoted
-		return o.addCanonical(c, &c.guess, canonical, sign != 0)
+	if t := respellTruth(text); t.canonical != nil {
+		sign := sawFalse
+		if t.canonical[0] == 't' {
+			sign = sawTrue
+		}
+		c.signs, c.notPairs = c.signs|sign|notJustQuoted, c.notPairs|t.foreignTo
+		return o.addCanonical(c, &c.guess, t.canonical, t.isDoubtful)
 	}
 	if o.addStamp(c, text) {
 		return scalar.Clock
@@ -207,19 +218,29 @@ func (o *Observer) addStamp(c *Clues, text []byte) bool {
 	if !ok || t.swappable && t.shortYear && t.separator != "/" && o.Rules.order == unknownOrder {
 		return false
 	}
-	sign, zone, arrangement := t.sign(), o.Rules.zone, o.Rules.order
+	sign, arrangement := t.sign(), o.Rules.orderFor(&t)
 	if arrangement == unknownOrder && t.month > 12 {
 		arrangement = monthFirst
 	}
-	if t.arrange(arrangement); zone != nil && t.hasDate && t.hasTime {
-		t.zoned = true // which instant it is makes no difference to the type
+	if t.swappable && t.separator[0] == '.' {
+		sign |= dottedDate
 	}
+	t.arrange(arrangement)
+	t.zoned = t.zoned && o.Rules.zone == nil // Rules.Type gives them all that zone
 	var err error
 	if o.text, err = t.appendTo(o.text[:0], nil); err != nil {
 		return false
 	}
 	c.signs |= sign | notJustQuoted
 	return o.addCanonical(c, &c.guess, o.text, !t.hasDate && !t.hasSeconds) != scalar.Words
+}
+
+// orderFor returns the order that the user has given, if a date can have it.
+func (r *Rules) orderFor(t *stamp) order {
+	if r.order == yearFirst && !t.shortYear {
+		return unknownOrder
+	}
+	return r.order
 }
 
 func (r *Rules) scanStamp(text []byte) (stamp, bool) {
@@ -255,6 +276,7 @@ func (c *Clues) Merge(later *Clues) {
 	c.byMark[0].Merge(&later.byMark[0])
 	c.byMark[1].Merge(&later.byMark[1])
 	c.signs, c.nulls, c.odd = c.signs|later.signs, c.nulls|later.nulls, cmp.Or(c.odd, later.odd)
+	c.quotedNulls, c.notPairs = c.quotedNulls|later.quotedNulls, c.notPairs|later.notPairs
 	c.values, c.typed, c.untyped = c.values+later.values, c.typed+later.typed, c.untyped+later.untyped
 }
 

@@ -29,9 +29,10 @@ type stamp struct {
 	hasSeconds, zoned    bool
 
 	// A date of numbers with its year last is held as if its day were first.
-	swappable bool
-	shortYear bool
-	separator string
+	swappable       bool
+	shortYear       bool
+	leadsWithNumber bool
+	separator       string
 }
 
 var (
@@ -105,7 +106,7 @@ func (s *scanner) date(t *stamp) bool {
 		t.day, _ = s.number(2)
 		return true
 	}
-	t.day = first
+	t.day, t.leadsWithNumber = first, true
 	return s.year(t)
 }
 
@@ -188,10 +189,9 @@ func (t *stamp) sign() signs {
 // arrange puts the numbers of a date in their places. A year of two digits is in 1969 to 2068.
 func (t *stamp) arrange(o order) {
 	switch {
-	case !t.swappable:
-	case o == monthFirst:
+	case o == monthFirst && t.swappable:
 		t.day, t.month = t.month, t.day
-	case o == yearFirst && t.shortYear:
+	case o == yearFirst && t.shortYear && t.leadsWithNumber:
 		t.day, t.year = t.year, t.day
 	}
 	if t.shortYear {

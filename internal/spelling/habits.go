@@ -10,9 +10,11 @@ type Habits struct {
 	Rules *Rules
 	// Delimiter is 0 if the file has none. Semicolons hint at a decimal comma, and commas against it.
 	Delimiter byte
+	// QuotesAll means that the file starts as if it quoted every value.
+	QuotesAll bool
 
-	signs signs
-	nulls nullSet
+	signs              signs
+	nulls, quotedNulls nullSet
 }
 
 // IsText reports whether any text is a value of the kind, so that none need mean null.
@@ -21,8 +23,9 @@ func IsText(kind schema.Kind) bool { return kind == schema.String || kind == sch
 // Add takes in a column that is read as some kind.
 func (h *Habits) Add(c *Clues, kind schema.Kind) {
 	h.signs |= c.signs & (bareEmpty | bareValue)
+	h.QuotesAll = h.QuotesAll && c.signs&(bareEmpty|bareValue) == 0 && c.nulls == 0
 	if !IsText(kind) && kind != schema.Null {
-		h.signs, h.nulls = h.signs|c.signs, h.nulls|c.nulls
+		h.signs, h.nulls, h.quotedNulls = h.signs|c.signs, h.nulls|c.nulls, h.quotedNulls|c.quotedNulls
 	}
 }
 
@@ -36,7 +39,7 @@ func (h *Habits) either(c *Clues, pair signs) signs {
 
 // Style returns how to read a column.
 func (h *Habits) Style(c *Clues) Style {
-	s := Style{rules: h.Rules, mark: h.Rules.mark, order: h.Rules.order, textNulls: backslashN | h.nulls}
+	s := Style{rules: h.Rules, mark: h.Rules.mark, textNulls: backslashN | h.nulls, heldNulls: c.nulls, quotesAll: h.QuotesAll}
 	switch marks := h.either(c, decimalPoint|decimalComma); {
 	case s.mark != 0:
 		s.trustsPoint = true
@@ -45,21 +48,22 @@ func (h *Habits) Style(c *Clues) Style {
 	case marks == decimalComma:
 		s.mark, s.trustsPoint = ',', (h.signs|c.signs)&pointGroups != 0
 	case marks == 0:
-		s.trustsPoint = h.Delimiter != ';'
+		// Elsewhere, 1.200 beside 15, or beside 24.12.2026, is likelier to be from a country that has a decimal comma.
+		isPlainFile := h.Delimiter == ',' || h.Delimiter != ';' && c.signs&wholeNumber == 0 && h.signs&dottedDate == 0
+		s.trustsPoint, s.isPointAssumed = isPlainFile, true
 	}
-	if s.order == unknownOrder {
-		s.order = map[signs]order{sawDayFirst: dayFirst, sawMonthFirst: monthFirst, sawDayFirst | sawMonthFirst: mixedOrder}[h.either(c, sawDayFirst|sawMonthFirst)]
-	}
-	if h.signs&(quotedEmpty|bareEmpty) == quotedEmpty {
-		s.textNulls |= emptyText
+	s.order = map[signs]order{sawDayFirst: dayFirst, sawMonthFirst: monthFirst, sawDayFirst | sawMonthFirst: mixedOrder}[h.either(c, sawDayFirst|sawMonthFirst)]
+	if h.QuotesAll {
+		s.textNulls, s.heldNulls = s.textNulls|h.quotedNulls|emptyText, c.quotedNulls&^emptyText
+	} else if h.signs&bareEmpty == 0 {
+		s.textNulls |= h.quotedNulls & emptyText
 	}
 	if c.values > 0 && c.signs&notCode == 0 {
 		s.textNulls &^= namibia
 	}
 	if h.Rules.nulls != nil {
-		s.textNulls = 0
+		s.textNulls &= emptyText
 	}
-	s.heldNulls = c.nulls
 	return s
 }
 
@@ -72,27 +76,28 @@ func (h *Habits) Guess(c *Clues) scalar.Guess {
 		g.Merge(&c.byMark[0])
 	}
 	has := func(all signs) bool { return c.signs&all == all }
-	if has(sawY|sawN) || has(sawT|sawF) || has(pointGroups) && (h.Rules.mark == ',' || h.signs&decimalComma != 0) {
+	if has(sawTrue|sawFalse) || has(pointGroups) && (h.Rules.mark == ',' || h.signs&decimalComma != 0) {
 		g.Trust()
 	}
 	marks := c.signs & (decimalPoint | decimalComma)
 	switch {
 	case c.Known != nil:
-	case has(declaredText), marks == decimalPoint|decimalComma,
+	case has(declaredText), c.notPairs == allPairs, marks == decimalPoint|decimalComma,
 		marks == decimalPoint && h.Rules.mark == ',', marks == decimalComma && h.Rules.mark == '.',
 		marks == decimalComma && h.Rules.mark == 0 && h.Delimiter == ',' && h.signs&decimalPoint != 0, // a list, like "3,14"
-		c.values > 0 && !has(notJustQuoted) && h.signs&bareValue != 0:                                 // the file quotes only its text
+		c.values > 0 && !has(notJustQuoted) && (h.signs&bareValue != 0 || h.Delimiter == 0):           // the file quotes only its text
 		g.AddString()
 	}
 	return g
 }
 
-// Type returns the type of a guess, in the user's zone if there is one that a table can have.
+// Type returns the type of a guess. With the user's zone, a timestamp has that, or UTC if a table cannot.
 func (r *Rules) Type(g *scalar.Guess) schema.Type {
 	t := g.Type()
-	if t.Zone != "" && r.zone != nil {
-		if _, err := schema.Parse("t timestamp(us, " + r.zone.String() + ")"); err == nil {
-			t.Zone = r.zone.String()
+	if t.Kind == schema.Timestamp && r.zone != nil {
+		t.Zone = r.zone.String()
+		if _, err := schema.Parse("t " + t.String()); err != nil {
+			t.Zone = "UTC"
 		}
 	}
 	return t

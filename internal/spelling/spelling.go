@@ -66,7 +66,7 @@ func (r *Rules) SetNulls(texts []string) { r.nulls = texts }
 
 // IsNull reports whether a text means null where it cannot be text.
 func (r *Rules) IsNull(text []byte) bool {
-	if r.nulls == nil || len(text) == 0 {
+	if r.nulls == nil || len(text) == 0 || string(text) == `\N` {
 		return usualNull(text) != 0
 	}
 	return slices.Contains(r.nulls, string(text))

@@ -11,12 +11,14 @@ import (
 
 // Style is how to read one column of one file.
 type Style struct {
-	rules       *Rules
-	mark        byte // 0 if nothing settles it
-	trustsPoint bool // 1.234 is not in doubt
-	order       order
-	textNulls   nullSet // those that are null in text too
-	heldNulls   nullSet
+	rules          *Rules
+	mark           byte  // 0 if nothing settles it
+	trustsPoint    bool  // 1.234 is not in doubt
+	isPointAssumed bool  // and not shown by the file
+	order          order // as the file shows it
+	quotesAll      bool
+	textNulls      nullSet // those that are null in text too
+	heldNulls      nullSet
 }
 
 // NullsInText returns the usual spellings of null that a text column holds: those that are read as null, and those that stay text.
@@ -35,6 +37,9 @@ func (s *Style) NullsInText() (null, text []string) {
 
 // IsNull reports whether a text means null in a column of some kind.
 func (s *Style) IsNull(kind schema.Kind, text []byte, origin Origin) bool {
+	if origin == Quoted && s.quotesAll {
+		origin = Bare
+	}
 	switch {
 	case origin == Exact:
 		return s.rules.nulls != nil && s.rules.IsNull(text)
@@ -43,6 +48,8 @@ func (s *Style) IsNull(kind schema.Kind, text []byte, origin Origin) bool {
 		return s.rules.IsNull(text) || s.rules.nulls == nil && !kind.IsFloat() && bytes.EqualFold(text, []byte("NaN"))
 	case len(text) == 0:
 		return origin == Bare || origin == Quoted && s.textNulls&emptyText != 0
+	case string(text) == `\N`:
+		return origin == Bare
 	case s.rules.nulls != nil:
 		return origin != Quoted && s.rules.IsNull(text)
 	}
@@ -84,7 +91,7 @@ func (p *Parser) respell(s *Style, t *schema.Type, text []byte, origin Origin) (
 	case t.Kind == schema.Bool:
 		canonical = respellSwitch(text)
 	case isNumeric(t.Kind) && origin != Exact:
-		canonical, err = p.number(s, text)
+		canonical, err = p.number(s, t, text)
 	case t.Kind == schema.Duration:
 		canonical = respellDuration(p.text[:0], text)
 	case t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.Time:
@@ -96,10 +103,11 @@ func (p *Parser) respell(s *Style, t *schema.Type, text []byte, origin Origin) (
 	return canonical, err
 }
 
-func (p *Parser) number(s *Style, text []byte) ([]byte, error) {
+func (p *Parser) number(s *Style, t *schema.Type, text []byte) ([]byte, error) {
 	r := &p.numbers
 	if r.read(text); r.differ() {
-		if hasPoint := r.point.hasFraction; hasPoint && !s.trustsPoint || !hasPoint && s.mark == 0 {
+		trustsPoint := s.trustsPoint && (!s.isPointAssumed || !t.Kind.IsInteger())
+		if hasPoint := r.point.hasFraction; hasPoint && !trustsPoint || !hasPoint && s.mark == 0 {
 			return nil, ambiguity(fmt.Sprintf("it is %s with a decimal point and %s with a decimal comma, and the file may use either; "+
 				"settle it with --decimal . or --decimal ,", r.point.canonical, r.comma.canonical))
 		}
@@ -124,7 +132,7 @@ func (p *Parser) stamp(s *Style, t *schema.Type, text []byte, origin Origin) (_ 
 			return nil, nil
 		}
 	}
-	arrangement := s.rules.order
+	arrangement := s.rules.orderFor(&found)
 	if arrangement == unknownOrder {
 		if arrangement, err = s.orderOf(&found); err != nil {
 			return nil, err

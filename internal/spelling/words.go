@@ -35,32 +35,42 @@ var startsNull = func() (starts [256]bool) {
 	return starts
 }()
 
-// truths are the words for true and false. A word with a sign says so only beside a sure one, or
-// beside its opposite: alone, F may be a sex and NO a country.
+// truths are the words for true and false, in pairs. The doubtful ones say so only beside their opposite:
+// alone, F may be a sex and NO a country. The last are as spreadsheets save them in other languages.
 var truths = []struct {
-	word  string
-	value bool
-	sign  signs
+	words    [2]string
+	doubtful [2]bool
 }{
-	{"true", true, 0}, {"false", false, 0}, {"yes", true, 0}, {"no", false, sawN},
-	{"y", true, sawY}, {"n", false, sawN}, {"t", true, sawT}, {"f", false, sawF},
-	// As spreadsheets save them in German, French, Spanish, Portuguese, Italian and Dutch.
-	{"wahr", true, 0}, {"falsch", false, 0}, {"vrai", true, 0}, {"faux", false, sawF}, {"verdadero", true, 0},
-	{"verdadeiro", true, 0}, {"vero", true, sawT}, {"falso", false, 0}, {"waar", true, sawT}, {"onwaar", false, 0},
+	{words: [2]string{"true", "false"}},
+	{[2]string{"yes", "no"}, [2]bool{false, true}}, {[2]string{"y", "n"}, [2]bool{true, true}}, {[2]string{"t", "f"}, [2]bool{true, true}},
+	{words: [2]string{"wahr", "falsch"}}, {[2]string{"vrai", "faux"}, [2]bool{false, true}}, {[2]string{"waar", "onwaar"}, [2]bool{true, false}},
+	{words: [2]string{"verdadero", "falso"}}, {words: [2]string{"verdadeiro", "falso"}}, {[2]string{"vero", "falso"}, [2]bool{true, false}},
 }
+
+// truthSet has a bit for each pair of truths.
+type truthSet uint16
+
+var allPairs = truthSet(1<<len(truths) - 1)
 
 var trueText, falseText = []byte("true"), []byte("false")
 
-func respellTruth(text []byte) (canonical []byte, sign signs) {
-	for _, truth := range truths {
-		if len(text) == len(truth.word) && bytes.EqualFold(text, []byte(truth.word)) {
-			if truth.value {
-				return trueText, truth.sign
+// truth is a word for true or false.
+type truth struct {
+	canonical  []byte // nil for any other text
+	isDoubtful bool
+	foreignTo  truthSet // the pairs that do not have it
+}
+
+func respellTruth(text []byte) truth {
+	found := truth{foreignTo: allPairs}
+	for pair := range truths {
+		for i, word := range truths[pair].words {
+			if len(text) == len(word) && bytes.EqualFold(text, []byte(word)) {
+				found = truth{[][]byte{trueText, falseText}[i], truths[pair].doubtful[i], found.foreignTo &^ (1 << pair)}
 			}
-			return falseText, truth.sign
 		}
 	}
-	return nil, 0
+	return found
 }
 
 // respellSwitch reads what is true or false only in a column that is known to be bool.
@@ -71,6 +81,5 @@ func respellSwitch(text []byte) []byte {
 	case "0", "0.0", "off":
 		return falseText
 	}
-	canonical, _ := respellTruth(text)
-	return canonical
+	return respellTruth(text).canonical
 }

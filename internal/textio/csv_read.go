@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 
-	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/delimited"
 	"lakefs-mount/internal/spelling"
@@ -73,8 +72,10 @@ func (f *File) parseCSV(b *block, cellOf []int, rows *rowBuilder) error {
 				err = rows.absent(column)
 			case n.Children == nil:
 				err = rows.scalar(n, 0, cells[i].Text, cells[i].Origin)
+			case rows.rules.IsNull(spelling.Trim(cells[i].Text)):
+				err = rows.null(n, 0)
 			default:
-				err = f.nestedCell(&nested, n, cells[i])
+				err = nested.cell(n, cells[i].Text)
 			}
 			if err != nil {
 				return err
@@ -86,11 +87,4 @@ func (f *File) parseCSV(b *block, cellOf []int, rows *rowBuilder) error {
 		return err
 	}
 	return rows.yield(piece{dropped: records.Dropped, sawIndex: records.SawIndex})
-}
-
-func (f *File) nestedCell(nested *jsonShredder, n *batch.Node, c delimited.Cell) error {
-	if f.Options.rules.IsNull(spelling.Trim(c.Text)) {
-		return nested.rows.null(n, 0)
-	}
-	return nested.cell(n, c.Text)
 }

@@ -38,7 +38,7 @@ func checkInput(t *testing.T, in input) {
 var (
 	fuzzedFlags = []string{
 		"", "decimal=,", "decimal=.", "date-format=dmy", "date-format=ymd", "date-format=%d%m%y", "timezone=Europe/Berlin",
-		"null=-,", "header=none", "header=2", "quote=backslash", "quote=single", "delimiter=space", "encoding=shift_jis",
+		"null=-,", "header=none", "header=2", "quote=backslash", "quote=single", "quote=escaped", "delimiter=space", "encoding=shift_jis",
 	}
 	fuzzedColumns = []string{
 		"", ab, strict, "a bool, b decimal(6,2), c timestamp(ms, UTC), d duration, e time, f binary, g uuid",
@@ -106,6 +106,7 @@ func workbook(cells, texts, numberFormat string) string {
 func TestWorkbookCells(t *testing.T) {
 	for numberFormat, want := range map[string]string{
 		"[$-409]d mmm yyyy h:mm": `"2026-04-03T12:00:00"`, "[h]:mm": `"3984379200000ms"`, "0.0 &quot;days&quot;;[Red]0.0E+0": "46115.5",
+		"#,##0.00 USD": "46115.5", "d/m/yy h:mm:ss.000": `"2026-04-03T12:00:00"`,
 	} {
 		out, err := input{format: XLSX, text: workbook(sampleCells, sampleStrings, numberFormat)}.load(t)
 		if err != nil {

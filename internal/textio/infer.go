@@ -54,7 +54,7 @@ func (in *Inference) Notices() (notices []string) {
 		if f.known != nil || in.typeOf(f).Kind != schema.String || !f.clues.LooksTyped() {
 			continue
 		}
-		reason := "its values are quoted as text, or no one type holds them all"
+		reason := "the file holds its values as text, or they may be codes, or no one type holds them all"
 		if odd := f.clues.Odd(); odd != "" {
 			reason = fmt.Sprintf("it holds %q", odd)
 		}

@@ -7,6 +7,7 @@ import (
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spelling"
 	"lakefs-mount/schema"
 )
 
@@ -60,8 +61,14 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 		})
 	case kind == schema.Map && token == '[':
 		s.entries(n, rep, func(rep uint8) { s.pair(n, rep) })
+	case token == '"':
+		if text := s.text(); s.rows.rules.IsNull(spelling.Trim(text)) {
+			s.fail(s.rows.null(n, rep))
+		} else {
+			s.misfit(n, text)
+		}
 	default:
-		s.misfit(n)
+		s.misfit(n, s.text())
 	}
 }
 
@@ -71,8 +78,7 @@ func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
 	}
 }
 
-func (s *jsonShredder) misfit(n *batch.Node) {
-	text := s.text()
+func (s *jsonShredder) misfit(n *batch.Node, text []byte) {
 	s.fail(s.rows.fault(n, scalar.Misfit(text, &n.Field.Type, errors.New("it has another shape"))))
 }
 
@@ -81,7 +87,7 @@ func (s *jsonShredder) pair(n *batch.Node, rep uint8) {
 	if s.peek() == '{' {
 		s.object(n, n.Children, rep)
 	} else {
-		s.misfit(n)
+		s.misfit(n, s.text())
 	}
 }
 

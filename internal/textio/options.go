@@ -19,6 +19,8 @@ type Options struct {
 	rules   spelling.Rules
 	charset unpack.Charset
 	sheet   string
+
+	isNullStored bool
 }
 
 // setters are by the name of a flag, which is also that of a table option.
@@ -65,10 +67,19 @@ func (o *Options) setHeader(value string) error {
 	return nil
 }
 
+// forJSON leaves out a table's own spellings of null, which are meant for formats that have no other.
+func (o Options) forJSON() *Options {
+	if o.isNullStored {
+		o.rules.SetNulls(nil)
+	}
+	return &o
+}
+
 // NewOptions takes each option from those given by name, or else from those that a table stores.
 func NewOptions(given, stored map[string]string) (*Options, error) {
 	o := new(Options)
 	o.charset.YieldsToUTF8 = given["encoding"] == ""
+	o.isNullStored = given["null"] == ""
 	for _, name := range OptionNames() {
 		if value := cmp.Or(given[name], stored[name]); value != "" {
 			if err := setters[name](o, value); err != nil {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/dustin/go-humanize/english"
+
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/scalar"
@@ -25,6 +27,7 @@ type Target struct {
 // reading is what the parsers of one file's blocks share.
 type reading struct {
 	Target
+	rules       *spelling.Rules
 	allowsPlain bool
 	leaves      []leaf
 	styles      func() ([]spelling.Style, error) // by leaf
@@ -46,7 +49,7 @@ type piece struct {
 
 // Read calls emit with the file's rows, in batches that are valid during the call.
 func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
-	r := &reading{Target: target, allowsPlain: f.Options.rules.AllowPlain()}
+	r := &reading{Target: target, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
 	known := f.Known.Index()
 	for _, l := range target.Layout.Leaves {
 		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, target.Confirm != nil && known.Find(l.Path[0]) < 0))
@@ -81,7 +84,7 @@ func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
 		return emitErr
 	})
 	if err == nil && dropped > 0 {
-		f.notice("has %d empty rows, which are passed over; with --null '' they are rows of nulls", dropped)
+		f.notice("has %s, passed over; with --null '' such a row is one of nulls", english.Plural(int(dropped), "empty row", ""))
 	}
 	if emitErr == nil {
 		placeFault(err, rowsBefore)

@@ -30,6 +30,11 @@ var readable = []struct {
 	{input{text: "b\n" + strings.Repeat("x", 300_000), columns: ab}, `[null,"` + strings.Repeat("x", 300_000) + `"]`},
 	{input{text: "", columns: ab}, ""},
 
+	{input{text: "\"a\",\"b\"\n" + strings.Repeat("\"1\",\"x\"\n", 201) + "\"2\",\"\"\n\"3\",\n", columns: ab},
+		strings.Repeat(`[1,"x"] `, 201) + `[2,""] [3,null]`},
+	{input{text: "\"a, b\"\n\"1\"\n\"\"\n", columns: `"a, b" string`}, `["1"] [""]`},
+	{input{text: "a\tb\n1\tx\\ty\\\\N\n2\t\\N\n", flags: "quote=escaped"}, `a int64, b string: [1,"x\ty\\N"] [2,null]`},
+
 	// Delimiters.
 	{input{text: "a;b\n1,5;x,y\n2,5;z,w\n"}, `a float64, b string: [1.5,"x,y"] [2.5,"z,w"]`},
 	{input{text: "a|b\n1|x\n"}, `a int64, b string: [1,"x"]`},
@@ -39,6 +44,7 @@ var readable = []struct {
 	{input{text: "a;b,c\n1;x,y\n", columns: `a int, "b,c" string`}, `[1,"x,y"]`},
 	{input{text: "a b\n1 x\n", flags: "delimiter=space"}, `a int64, b string: [1,"x"]`},
 	{input{text: "a\nx;y\nz\nu;v;w\n"}, `a string: ["x;y"] ["z"] ["u;v;w"]`},
+	{input{text: "Sent to\na\nb\nc;d\ne;f\n"}, `"Sent to" string: ["a"] ["b"] ["c;d"] ["e;f"]`},
 	{input{text: "price\n1,5\n2,25\n"}, `price float64: [1.5] [2.25]`},
 
 	// Titles, headers and empty rows.
@@ -61,7 +67,12 @@ var readable = []struct {
 	{input{text: "\"Q1\" x,y\r\n\r\na,b\r\n1,x\r\n", flags: "header=3"}, `a int64, b string: [1,"x"]`},
 	{input{text: "a,b\n,\n\n1,x\n", flags: "null=,"}, `a int64, b string: [null,null] [1,"x"]`},
 
+	{input{text: "Exported by:,Ann\n\nname,city\nAda,Rome\nBob,Oslo\n"}, `name string, city string: ["Ada","Rome"] ["Bob","Oslo"]`},
+	{input{text: "name,2020,2025\nAda,36,4\n"}, `name string, 2020 int64, 2025 int64: ["Ada",36,4]`},
+	{input{text: "# a,b\n1,2\n"}, `"# a" int64, b int64: [1,2]`},
+
 	// Numbers.
+	{input{text: "a,b\n1E5,1e5\n12345,0.5\n"}, `a string, b float64: ["1E5",100000] ["12345",0.5]`},
 	{input{text: "a;b\n1.234,5;1.200\n-0,5;45\n"}, `a float64, b int64: [1234.5,1200] [-0.5,45]`},
 	{input{text: "a;b\n1,5;1,234\n"}, `a float64, b float64: [1.5,1.234]`},
 	{input{text: "a;b\n1.5;1.234\n"}, `a float64, b float64: [1.5,1.234]`},
@@ -88,7 +99,11 @@ var readable = []struct {
 	{input{text: "a,b,c,d\n1.2.26,2:1,12:30,9:05:00\n"}, `a string, b string, c string, d time(us): ["1.2.26","2:1","12:30","09:05:00"]`},
 	{input{text: "a,b\n20260403,-1 days +23:59:59.5\n,26:00:00\n", columns: "a date, b duration(ms)"}, `["2026-04-03","-500ms"] [null,"93600000ms"]`},
 
+	{input{text: "a\n26-Apr-03\n12/25/2026\n03/04/2026\n", flags: "date-format=ymd"}, `a date: ["2026-04-03"] ["2026-12-25"] ["2026-03-04"]`},
+	{input{text: "a\n2026-01-01 06:00\n2026-01-01\n", flags: "timezone=+05:30"}, `a timestamp(us, UTC): ["2026-01-01T00:30:00Z"] ["2025-12-31T18:30:00Z"]`},
+
 	// Truths and nulls.
+	{input{text: "a,b\nN,true\nY,yes\nT,no\n"}, `a string, b string: ["N","true"] ["Y","yes"] ["T","no"]`},
 	{input{text: "a,b,c,d,e\nYes,t,WAHR,F,NO\nno,f,FALSCH,F,NO\n"}, `a bool, b bool, c bool, d string, e string: [true,true,true,"F","NO"] [false,false,false,"F","NO"]`},
 	{input{text: "a\n1\noff\nN\n", columns: "a bool"}, `[true] [false] [false]`},
 	{input{text: "a,b\n1,NULL\n2,\\N\n"}, `a int64, b string: [1,"NULL"] [2,null]`},
@@ -105,6 +120,7 @@ var readable = []struct {
 	{input{text: "a\n\xcc\xe8\xf0\xe0\n", flags: "encoding=cp1251"}, `a string: ["Мира"]`},
 
 	// JSON.
+	{input{format: JSON, text: `{"a":{"b":1}} {"a":""} {"a":"N/A"}`}, `a struct<b int64>: [{"b":1}] [null] [null]`},
 	{input{format: JSONLines, text: `{"B":"\u00e9\n","a":2.0}` + "\n\n" + `{"b":{"k":[1]}}`, columns: ab}, `[2,"é\n"] [null,"{\"k\":[1]}"]`},
 	{input{format: JSON, text: "[\n {\"a\": 1,\n  \"b\": \"}\\\"\"},\r\n {\"a\": 2},\n]\n"}, `a int64, b string: [1,"}\""] [2,null]`},
 	{input{format: JSON, text: "[]", columns: ab}, ""},
@@ -147,7 +163,7 @@ var refused = []struct {
 }{
 	{input{text: "a\n1\n2.5\n", columns: strict}, `row 2, column "a": the value "2.5" does not fit int32`},
 	{input{text: "a,s\n,{}\n", columns: strict}, `row 1, column "a": the value is null`},
-	{input{text: "a,s\n1,\n\n1\n", columns: strict}, "line 4: it has 1 values but the header has 2"},
+	{input{text: "a,s\n1,\n\n1\n", columns: strict}, "line 4: it has 1 value but the header has 2"},
 	{input{text: "a,s\n1,\"{\n2,\n", columns: strict}, "line 2: a quote is never closed"},
 	{input{text: "a,s\n\"1\"2,\n", columns: strict}, "follows a closing quote"},
 	{input{text: "a,s\n1,{x\n", columns: strict}, `row 1, column "s": the value "{x" does not fit`},
@@ -156,11 +172,26 @@ var refused = []struct {
 	{input{text: "a,A\n"}, "have the same name"},
 	{input{text: "a,,c\n1,x,y\n2,z,w\n"}, `line 2: column 2 has no name, but holds "x"`},
 	{input{text: "a,b\n1,2,3\n4,5,6\n"}, "line 2: it has 3 values"},
-	{input{text: "a,b\nx,y\nz\np,q\nr,s\n"}, "line 3: it has 1 values"},
+	{input{text: "a,b\nx,y\nz\np,q\nr,s\n"}, "line 3: it has 1 value"},
 	{input{text: "a,b\nx,y\n\np,q,r\n"}, "line 4: it has 3 values"},
 	{input{text: "id,name\n1,x\n\nc,d,e\n1,2,3\n4,5,6\n"}, "line 4: it has 3 values"},
 	{input{text: "Report\n\na,b\n1,x\n2,y\n3,z,w\n"}, "line 6: it has 3 values"},
 
+	{input{text: "Staff list,,\nname,city,\nAda,Rome,\nBob,Oslo,\nCy,Rio,moved\nDi,Bern,\n"}, "line 5: it has 3 values"},
+	{input{text: "name,age\nAda,30\nBob,40\n\nteam,size,floor\nred,2,1\nblue,3,2\n"}, "--header"},
+	{input{text: ",Full name\nada,Ada Lovelace\nbob,Bob Moog\n"}, "--header"},
+	{input{text: "Movie genres\nAction|Comedy\nDrama|Crime\n"}, "--header"},
+	{input{text: "# of units,name\nunknown,Ada\n5,Bob\n6,Cy\n"}, "--header"},
+	{input{text: "x,y\na,b\nz,w\n", columns: "a string, b string"}, "--header 1 or --header 2"},
+	{input{text: "a,b\nx,y\na,b\nz,w\n"}, "line 3: it repeats the header"},
+	{input{text: "1,Ada,unknown\n2,Bob,36\n"}, "--header none"},
+	{input{text: "Ada,NULL\nBob,36\n"}, "--header none"},
+	{input{text: "Ada,1990\nBob,1985\n"}, "--header none"},
+	{input{text: "a\tb\nx\\ty\t\\N\n"}, "--quote escaped"},
+	{input{text: "a,b\n2.000,x\n", columns: ab}, "--decimal"},
+	{input{text: "a\tb\n2.000\tx\n15\ty\n"}, "--decimal"},
+	{input{text: "a\tb\n1.000\t25.12.2026\n"}, "--decimal"},
+	{input{text: "a\n03/04/2026\n", flags: "date-format=ymd"}, "ambiguous"},
 	{input{text: "a;b,c\n1;x,y\n"}, "--delimiter"},
 	{input{text: "name\nSmith, John\nDoe, Jane\n"}, "--header 1 or --header 2"},
 	{input{text: "1,x\n2,y\n"}, "--header none"},

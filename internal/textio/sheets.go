@@ -19,6 +19,7 @@ type candidate struct {
 
 // likelihood is greater for a sheet that has the known columns, and then for one that looks like a table and not like notes.
 func (c candidate) likelihood() int {
+	const mostLinesOfNotes = 10
 	switch h := c.header; {
 	case c.err != nil:
 		return 2 // it cannot be ruled out
@@ -26,7 +27,7 @@ func (c candidate) likelihood() int {
 		return 0
 	case h.Matches > 0:
 		return 2 + h.Matches
-	case len(h.Names) > 1 && h.HasRows:
+	case len(h.Names) > 1 && h.FirstRows > 0, h.FirstRows > mostLinesOfNotes:
 		return 2
 	}
 	return 1

@@ -19,7 +19,7 @@ func (f *File) styles(target Target) (_ []spelling.Style, err error) {
 	if err != nil {
 		return nil, err
 	}
-	leaves, habits := target.Layout.Leaves, spelling.Habits{Rules: s.rules, Delimiter: s.delimiter}
+	leaves, habits := target.Layout.Leaves, s.start
 	clues := make([]spelling.Clues, len(leaves))
 	s.root.placeClues(clues, target.Layout.Columns)
 	for i := range leaves {

@@ -11,9 +11,8 @@ import (
 
 // Survey is what all the values of a file show. Once it is made, it does not change.
 type Survey struct {
-	root      *field
-	delimiter byte
-	rules     *spelling.Rules
+	root  *field
+	start spelling.Habits // before any column is added
 }
 
 // maxFields is above the limit on columns, since structs count here too.
@@ -48,10 +47,9 @@ func (f *File) Glance(known schema.Schema) *Survey {
 
 // habits returns those of the file if its columns have the types that they suggest.
 func (s *Survey) habits() *spelling.Habits {
-	byItself := spelling.Habits{Rules: s.rules, Delimiter: s.delimiter}
-	habits := byItself
+	habits := s.start
 	s.root.walk(func(f *field) {
-		if guess := byItself.Guess(&f.clues); f.known == nil {
+		if guess := s.start.Guess(&f.clues); f.known == nil {
 			habits.Add(&f.clues, guess.Type().Kind)
 		} else {
 			habits.Add(&f.clues, f.known.Kind)
@@ -67,16 +65,16 @@ func (f *File) Sample(rows int64) *Survey {
 }
 
 func (f *File) survey(known schema.Schema, progress func(int64), enoughRows int64) (*Survey, error) {
-	s := &Survey{root: newRoot(known), rules: &f.Options.rules}
+	s := &Survey{root: newRoot(known), start: spelling.Habits{Rules: &f.Options.rules}}
 	if f.header != nil {
 		f.columnsIn(s.root)
 	}
 	if f.header != nil && f.book == nil {
-		s.delimiter = f.header.Delimiter
+		s.start.Delimiter, s.start.QuotesAll = f.header.Delimiter, f.header.QuotesAll
 	}
 	fields := 0
 	err := eachBlock(f, progress, func(b *block, yield func(*field) error) (err error) {
-		v := surveyor{root: newRoot(known), observer: spelling.Observer{Rules: s.rules}}
+		v := surveyor{root: newRoot(known), observer: spelling.Observer{Rules: s.start.Rules}}
 		if f.header != nil {
 			err = v.addCSV(f, b)
 		} else {

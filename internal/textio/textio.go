@@ -71,6 +71,7 @@ func Open(source Source) (_ *File, err error) {
 	f := &File{Source: source}
 	switch source.Format {
 	case JSON, JSONLines:
+		f.Options = f.Options.forJSON()
 		return f, nil
 	case XLSX:
 		err = f.openWorkbook()

@@ -79,7 +79,7 @@ func (w *Writer) start() {
 	default:
 		for i, f := range w.layout.Schema.Fields {
 			w.separate(i)
-			w.addText([]byte(f.Name))
+			w.addText([]byte(f.Name), false)
 		}
 		w.text = append(w.text, '\n')
 	}
@@ -108,7 +108,7 @@ func (w *Writer) addRecord(rows *JSONRows) {
 			w.addQuoted(w.cell)
 		case n.Field.Type.Kind == schema.String:
 			text, _ := rows.scalar(n)
-			w.addText(text)
+			w.addText(text, i == 0 && string(text) == n.Field.Name) // or else the row might pass for the header
 		default:
 			text, _ := rows.scalar(n)
 			w.text = append(w.text, text...)
@@ -137,15 +137,15 @@ func (w *Writer) addNullRecord() {
 	}
 }
 
-var isSpecial = [256]bool{',': true, ';': true, '|': true, '\t': true, '"': true, '\r': true, '\n': true}
+var isSpecial = [256]bool{',': true, ';': true, '|': true, '\t': true, '"': true, '\r': true, '\n': true, '\\': true}
 
 // addText quotes whatever could be taken for something else.
-func (w *Writer) addText(text []byte) {
+func (w *Writer) addText(text []byte, mustQuote bool) {
 	if w.EscapesFormulas && isFormula(text) {
 		text = append([]byte{'\''}, text...)
 	}
 	var guess scalar.Guess
-	isPlain := spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' && !bytes.HasPrefix(text, []byte("\ufeff"))
+	isPlain := !mustQuote && spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' && !bytes.HasPrefix(text, []byte("\ufeff"))
 	for i := 0; isPlain && i < len(text); i++ {
 		isPlain = !isSpecial[text[i]]
 	}

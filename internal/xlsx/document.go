@@ -98,6 +98,11 @@ func attribute(e xml.StartElement, name string) string {
 	return ""
 }
 
+func isSet(e xml.StartElement, name string) bool {
+	value := attribute(e, name)
+	return value == "1" || value == "true"
+}
+
 // content is what a cell or a shared string holds.
 type content struct {
 	text                 []byte

@@ -36,9 +36,10 @@ func builtInFormat(id int) format {
 }
 
 var (
-	literals     = regexp.MustCompile(`"[^"]*"|[\\_*].|general|e[+-]`)
-	elapsedUnit  = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	instructions = regexp.MustCompile(`\[[^\]]*\]`) // colours, conditions and locales
+	literals         = regexp.MustCompile(`"[^"]*"|[\\_*].|general|e[+-]`)
+	elapsedUnit      = regexp.MustCompile(`\[(h+|m+|s+)\]`)
+	fractionOfSecond = regexp.MustCompile(`s[.,]0+`)
+	instructions     = regexp.MustCompile(`\[[^\]]*\]`) // colours, conditions and locales
 )
 
 func customFormat(code string) format {
@@ -46,6 +47,9 @@ func customFormat(code string) format {
 		return elapsed
 	}
 	code = instructions.ReplaceAllString(code, "")
+	if strings.ContainsAny(fractionOfSecond.ReplaceAllString(code, "s"), "0#?") { // any letters are a unit
+		return plainNumber
+	}
 	switch hasDate, hasTime := strings.ContainsAny(code, "yd"), strings.ContainsAny(code, "hs"); {
 	case hasDate && hasTime:
 		return dateAndTime

@@ -124,7 +124,8 @@ func (s *sheetText) evaluate(kind, style string) (isText bool, err error) {
 		stored = bytes.TrimSpace(stored)
 	}
 	switch s.value = s.value[:0]; {
-	case s.cell.hasFormula && len(stored) == 0 && (!isText || !s.cell.hasValue):
+	case s.cell.hasFormula && len(stored) == 0 && (!isText || !s.cell.hasValue),
+		s.cell.hasFormula && s.book.isUncalculated && string(stored) == "0":
 		return false, errors.New("its formula has no stored result; open the workbook in a spreadsheet program and save it")
 	case len(stored) == 0, kind == "e" && string(stored) == "#N/A":
 	case isText, kind == "d": // ISO 8601, which text can be too

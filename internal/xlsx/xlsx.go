@@ -19,10 +19,11 @@ import (
 type Workbook struct {
 	Sheets []Sheet
 
-	parts   map[string]*zip.File
-	is1904  bool
-	formats []format // by style
-	strings sharedStrings
+	parts          map[string]*zip.File
+	is1904         bool
+	isUncalculated bool     // its writer left the formulas to whoever opens it
+	formats        []format // by style
+	strings        sharedStrings
 }
 
 // Sheet is a worksheet.
@@ -113,9 +114,7 @@ func (w *Workbook) readShared() error {
 		return err
 	}
 	err = w.eachElement(book, func(_ *document, e xml.StartElement) error {
-		if system := attribute(e, "date1904"); e.Name.Local == "workbookPr" && (system == "1" || system == "true") {
-			w.is1904 = true
-		}
+		w.is1904, w.isUncalculated = w.is1904 || isSet(e, "date1904"), w.isUncalculated || isSet(e, "fullCalcOnLoad")
 		if l := links[attribute(e, "id")]; e.Name.Local == "sheet" && l.kind == "worksheet" {
 			w.Sheets = append(w.Sheets, Sheet{attribute(e, "name"), strings.HasSuffix(attribute(e, "state"), "idden"), l.part})
 		}
