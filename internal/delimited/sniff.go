@@ -256,7 +256,7 @@ func (s *sniffer) namesFor(r *reading) []string {
 	return names
 }
 
-var plainName = regexp.MustCompile(`^\w+$`)
+var plainName = regexp.MustCompile(`^[\pL\pN_]+( [\pL\pN_]+)*$`)
 
 // quotesAll reports a file that quotes even a plain name in its header, and every value.
 func (s *sniffer) quotesAll(r *reading) bool {
@@ -265,7 +265,7 @@ func (s *sniffer) quotesAll(r *reading) bool {
 			return false
 		}
 	}
-	return slices.ContainsFunc(r.records[r.header].cells, func(c Cell) bool {
-		return plainName.Match(c.Text) && spelling.IsPlainText(c.Text) && new(scalar.Guess).Add(c.Text) == words
+	return slices.ContainsFunc(s.namesIn(r.records[r.header]), func(name string) bool {
+		return plainName.MatchString(name) && spelling.IsPlainText([]byte(name)) && new(scalar.Guess).Add([]byte(name)) == words
 	})
 }

@@ -34,6 +34,7 @@ var readable = []struct {
 		strings.Repeat(`[1,"x"] `, 201) + `[2,""] [3,null]`},
 	{input{text: "\"a, b\"\n\"1\"\n\"\"\n", columns: `"a, b" string`}, `["1"] [""]`},
 	{input{text: "a\tb\n1\tx\\ty\\\\N\n2\t\\N\n", flags: "quote=escaped"}, `a int64, b string: [1,"x\ty\\N"] [2,null]`},
+	{input{text: "\" first name\",\"\"\n\"\",\"\"\n\"x\",\"\"\n"}, `"first name" string: ["x"]`},
 
 	// Delimiters.
 	{input{text: "a;b\n1,5;x,y\n2,5;z,w\n"}, `a float64, b string: [1.5,"x,y"] [2.5,"z,w"]`},
