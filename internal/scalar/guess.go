@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"bytes"
+	"strings"
 
 	"lakefs-mount/schema"
 )
@@ -179,12 +180,17 @@ func (g *Guess) classify(text []byte) (candidates, Family) {
 	if _, err := parseBool(buffer[:0], text); err == nil {
 		return asBool, Truth
 	}
-	if len(text) <= len("-infinity") {
+	if mayBeNonFinite(text) {
 		if _, err := parseFloat(buffer[:0], 8, text); err == nil {
 			return asFloat | doubtful, Number
 		}
 	}
 	return 0, Words
+}
+
+// mayBeNonFinite spares most words the cost of a failed parse.
+func mayBeNonFinite(text []byte) bool {
+	return len(text) > 0 && len(text) <= len("-infinity") && strings.IndexByte("nNiI+-", text[0]) >= 0
 }
 
 // IsCode reports a leading zero or plus, which marks a code or a phone number that a number would change.
