@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -102,25 +101,6 @@ type Set struct {
 	noticed     map[string]bool
 }
 
-type file struct {
-	name    string
-	spool   *os.File // holds a stream; nil if name is a path
-	size    int64
-	format  string
-	folders []folderValue
-
-	survey *textio.Survey // may be nil
-	glance *textio.Survey // set if the schema came from the file's start alone
-}
-
-// folderValue is a col=value folder above a file.
-type folderValue struct {
-	column string
-	text   *string
-	// above marks a folder in the path that the user gave, which adds no column and need not be one.
-	above bool
-}
-
 // Close frees the copies of streams.
 func (s *Set) Close() {
 	for _, f := range s.files {
@@ -128,97 +108,6 @@ func (s *Set) Close() {
 			_ = f.spool.Close() // it has no name, and is not needed again
 		}
 	}
-}
-
-// expect adds to the bytes that progress is measured against.
-func (s *Set) expect(bytes int64) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	s.total += bytes
-}
-
-func (s *Set) advance(bytes int64) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	if s.done += bytes; s.options.Progress != nil {
-		s.options.Progress(min(s.done, s.total), s.total)
-	}
-}
-
-func (s *Set) notice(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	s.noticeOnce(text, text)
-}
-
-// noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.
-func (s *Set) noticeOnce(topic, text string) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	if s.options.Notice != nil && !s.noticed[topic] {
-		s.noticed[topic] = true
-		s.options.Notice(text)
-	}
-}
-
-// sinkError marks a failure that the input being read did not cause.
-type sinkError struct{ error }
-
-func fromSink(err error) error {
-	if err == nil {
-		return nil
-	}
-	return sinkError{err}
-}
-
-// printedName cannot pass for several lines of a message.
-func (f *file) printedName() string { return strings.ReplaceAll(f.name, "\n", `\n`) }
-
-// blame puts the file's name on its own errors.
-func (f *file) blame(err error) error {
-	if fault, isSinks := errors.AsType[sinkError](err); isSinks {
-		return fault.error
-	}
-	name := f.printedName()
-	if errors.Is(err, parquetio.ErrInvalid) {
-		return fmt.Errorf("%s: %w; get or write the file again", name, err)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
-// with calls use with the file's bytes, and blames the file for its error.
-func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) error {
-	return f.blame(f.read(ctx, use))
-}
-
-func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) error {
-	opened := f.spool
-	if opened == nil {
-		var err error
-		if opened, err = os.Open(f.name); err != nil {
-			return err
-		}
-		defer func() { _ = opened.Close() }()
-	}
-	info, err := opened.Stat()
-	if err != nil {
-		return err
-	}
-	return use(io.NewSectionReader(interruptible{ctx, opened}, 0, info.Size()))
-}
-
-type interruptible struct {
-	ctx  context.Context
-	file *os.File
-}
-
-func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.file.ReadAt(buffer, offset)
 }
 
 // Feed sends all rows to the sink.
