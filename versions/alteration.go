@@ -3,11 +3,11 @@ package versions
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/lazy"
 	"lakefs-mount/schema"
 )
 
@@ -90,7 +90,7 @@ func (a *Alteration) parse() (err error) {
 	return err
 }
 
-var saysNullability = regexp.MustCompile(`(?i)\bnull\s*$`)
+var saysNullability = lazy.Regexp(`(?i)\bnull\s*$`)
 
 // edit makes an alteration of the schema.
 func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
@@ -102,7 +102,7 @@ func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
 	case AlterDrop:
 		return e.Drop(a.path)
 	case AlterType:
-		return e.Retype(a.path, a.field, !saysNullability.MatchString(a.text))
+		return e.Retype(a.path, a.field, !saysNullability().MatchString(a.text))
 	}
 	return errors.New("it does not come from ParseAlteration")
 }

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"lakefs-mount/internal/lazy"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/meta"
 )
@@ -30,7 +30,7 @@ func OptionNames() []string {
 	return append([]string{mergeOption, fileSizeOption, autoCompactOption, retainOption}, textOptionNames...)
 }
 
-var retention = regexp.MustCompile(`^(0|(\d{1,6}[smhdw]){1,5})$`)
+var retention = lazy.Regexp(`^(0|(\d{1,6}[smhdw]){1,5})$`)
 
 // checkOption takes an empty value for the default.
 func checkOption(name, value string) (err error) {
@@ -49,7 +49,7 @@ func checkOption(name, value string) (err error) {
 			err = fmt.Errorf("%s takes true or false, not %q", name, value)
 		}
 	case name == retainOption:
-		if !retention.MatchString(value) {
+		if !retention().MatchString(value) {
 			err = fmt.Errorf("%s takes a length of time like 7d, 36h or 0, in s, m, h, d or w, not %q", name, value)
 		}
 	default:

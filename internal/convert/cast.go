@@ -15,9 +15,6 @@ import (
 // Cast appends one value in another type. Its error is a reason for scalar.Misfit.
 type Cast func(dst, value []byte) ([]byte, error)
 
-func isNumber(k schema.Kind) bool { return k.IsInteger() || k.IsFloat() || k == schema.Decimal }
-func isBytes(k schema.Kind) bool  { return k == schema.String || k == schema.Binary }
-
 // isWallClock reports whether t is a date, or a timestamp that has no zone.
 func isWallClock(t *schema.Type) bool {
 	return t.Kind == schema.Date || t.Kind == schema.Timestamp && t.Zone == ""
@@ -44,14 +41,14 @@ func castFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 		return betweenFloats(batch.Width(to)), true
 	case from.Kind == to.Kind && from.Unit != 0 && (from.Zone == "") == (to.Zone == ""):
 		return betweenUnits(from.Unit, to), true
-	case isBytes(from.Kind) && isBytes(to.Kind):
+	case scalar.IsBytes(from.Kind) && scalar.IsBytes(to.Kind):
 		return betweenBytes(to), true
 	case from.Kind == schema.Binary && from.Length == 16 && to.Kind == schema.UUID:
 		return nil, true
-	case isNumber(from.Kind) && isNumber(to.Kind):
+	case scalar.IsNumber(from.Kind) && scalar.IsNumber(to.Kind):
 		return betweenNumbers(from, to), true
 	case isWallClock(from) && isWallClock(to),
-		from.Kind == schema.String && !isNumber(to.Kind) && to.Kind != schema.Bool,
+		from.Kind == schema.String && !scalar.IsNumber(to.Kind) && to.Kind != schema.Bool,
 		declared && (from.Kind == schema.String || to.Kind == schema.String):
 		return throughText(from, to), true
 	}
@@ -63,10 +60,10 @@ func castFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
 	number, uuidBytes := &schema.Type{Kind: schema.Uint8}, &schema.Type{Kind: schema.Binary, Length: 16}
 	switch {
-	case from.Kind == schema.Bool && isNumber(to.Kind):
+	case from.Kind == schema.Bool && scalar.IsNumber(to.Kind):
 		c, _ = castFor(number, to, true)
 		return Cast(boolToNumber).then(c), true
-	case isNumber(from.Kind) && to.Kind == schema.Bool:
+	case scalar.IsNumber(from.Kind) && to.Kind == schema.Bool:
 		c, _ = castFor(from, number, true)
 		return c.then(numberToBool), true
 	case from.Kind == schema.UUID && to.Kind == schema.Binary:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/scalar"
 	"lakefs-mount/schema"
 )
 
@@ -49,8 +50,7 @@ func (h History) Cast(from *schema.Type, to *schema.Field) (c Cast, possible boo
 
 func (h History) route(from *schema.Type, to *schema.Field) []*schema.Type {
 	between := h.Types(to.ID)
-	isExact := func(t *schema.Type) bool { return t.Kind.IsInteger() || t.Kind == schema.Decimal }
-	if isExact(from) && !slices.ContainsFunc(between, func(t *schema.Type) bool { return !isExact(t) }) && isExact(&to.Type) {
+	if isExact(from.Kind) && !slices.ContainsFunc(between, func(t *schema.Type) bool { return !isExact(t.Kind) }) && isExact(to.Type.Kind) {
 		between = nil // they change no value, and an old one need not fit them
 	}
 	return slices.Concat([]*schema.Type{from}, between, []*schema.Type{&to.Type})
@@ -82,7 +82,7 @@ func castThrough(types []*schema.Type, keeps care) (all Cast, possible bool) {
 		if !possible {
 			return nil, false
 		}
-		if keeps >= keepsCodes && from.Kind == schema.String && isNumber(to.Kind) {
+		if keeps >= keepsCodes && from.Kind == schema.String && scalar.IsNumber(to.Kind) {
 			step = Cast(refuseCode).then(step)
 		}
 		if back, _ := alteringCast(to, from); keeps == keepsDistinct && step != nil && back != nil && !Widens(from, to) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"lakefs-mount/internal/scalar"
 	"lakefs-mount/schema"
 )
 
@@ -40,7 +41,7 @@ func wider(a, b schema.Type) schema.Type {
 	switch {
 	case a.Kind == schema.Null, a.Kind == schema.Date && b.Kind == schema.Timestamp:
 		return b
-	case isNumber(a.Kind) && isNumber(b.Kind):
+	case scalar.IsNumber(a.Kind) && scalar.IsNumber(b.Kind):
 		return widerNumber(a, b)
 	case a.Kind != b.Kind:
 	case a.Kind.IsNested():

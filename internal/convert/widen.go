@@ -24,7 +24,7 @@ func Widens(from, to *schema.Type) bool {
 		return to.Length == 0
 	case from.Kind == schema.Time && to.Kind == schema.Time: // a timestamp or duration could overflow
 		return to.Unit > from.Unit
-	case !isExact(from.Kind) || !isNumber(to.Kind) || to.Scale < from.Scale:
+	case !isExact(from.Kind) || !scalar.IsNumber(to.Kind) || to.Scale < from.Scale:
 		return false
 	}
 	least, most := wholeRange(from)

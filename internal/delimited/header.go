@@ -3,9 +3,9 @@ package delimited
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
+	"lakefs-mount/internal/lazy"
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/spelling"
 	"lakefs-mount/schema"
@@ -98,7 +98,7 @@ func (s *sniffer) namesFor(r *reading) []string {
 	return names
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN_]+( [\pL\pN_]+)*$`)
+var plainName = lazy.Regexp(`^[\pL\pN_]+( [\pL\pN_]+)*$`)
 
 // quotesAll reports a file that quotes even a plain name in its header, and every value.
 func (s *sniffer) quotesAll(r *reading) bool {
@@ -108,6 +108,6 @@ func (s *sniffer) quotesAll(r *reading) bool {
 		}
 	}
 	return slices.ContainsFunc(s.namesIn(r.records[r.header]), func(name string) bool {
-		return plainName.MatchString(name) && spelling.IsPlainText([]byte(name)) && new(scalar.Guess).Add([]byte(name)) == words
+		return plainName().MatchString(name) && spelling.IsPlainText([]byte(name)) && new(scalar.Guess).Add([]byte(name)) == words
 	})
 }

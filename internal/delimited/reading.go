@@ -3,9 +3,9 @@ package delimited
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 
+	"lakefs-mount/internal/lazy"
 	"lakefs-mount/internal/spelling"
 )
 
@@ -107,7 +107,7 @@ func (r *reading) hasSingleQuotedHeader() bool {
 	})
 }
 
-var escape = regexp.MustCompile(`\\[\\` + escapeLetters + `]`)
+var escape = lazy.Regexp(`\\[\\` + escapeLetters + `]`)
 
 // mayHaveEscapes reports text as a database dumps it.
 func (r *reading) mayHaveEscapes() bool {
@@ -115,7 +115,7 @@ func (r *reading) mayHaveEscapes() bool {
 	for _, rec := range r.records {
 		for _, c := range rec.cells {
 			if c.Origin == spelling.Bare && bytes.IndexByte(c.Text, '\\') >= 0 {
-				hasNull, hasEscape = hasNull || string(c.Text) == `\N`, hasEscape || escape.Match(c.Text)
+				hasNull, hasEscape = hasNull || string(c.Text) == `\N`, hasEscape || escape().Match(c.Text)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package source
 import (
 	"slices"
 
+	"lakefs-mount/internal/scalar"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -24,17 +25,14 @@ func (s *Set) parquetColumns(parquet *parquetio.File, declared schema.Schema) []
 	return fields
 }
 
-// replaceOddZones puts UTC for each zone that could not be declared. One such column would keep a reader from the whole table.
+// replaceOddZones puts UTC for each zone that could not be declared.
 func replaceOddZones(t *schema.Type, report func(zone string)) {
 	for i := range t.Fields {
 		replaceOddZones(&t.Fields[i].Type, report)
 	}
-	if t.Zone == "" {
-		return
-	}
-	if _, err := schema.Parse("column " + t.String()); err != nil {
+	if t.Zone != "" && scalar.PortableZone(t.Zone) != t.Zone {
 		report(t.Zone)
-		t.Zone = "UTC"
+		t.Zone = scalar.PortableZone(t.Zone)
 	}
 }
 

@@ -2,15 +2,16 @@ package spelling
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
+
+	"lakefs-mount/internal/lazy"
 )
 
-var durationForm = regexp.MustCompile(`^(?:(-?\d{1,9}) days?(?:$|,? ))?(?:([+-]?)(\d{1,9}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?)?$`)
+var durationForm = lazy.Regexp(`^(?:(-?\d{1,9}) days?(?:$|,? ))?(?:([+-]?)(\d{1,9}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?)?$`)
 
 // respellDuration reads 26:30:00, or as pandas, Python and PostgreSQL write it, 1 days 02:30:00. It returns nil for anything else.
 func respellDuration(dst, text []byte) []byte {
-	parts := durationForm.FindStringSubmatch(string(text))
+	parts := durationForm().FindStringSubmatch(string(text))
 	if parts == nil {
 		return nil
 	}

@@ -17,14 +17,11 @@ type Habits struct {
 	nulls, quotedNulls nullSet
 }
 
-// IsText reports whether any text is a value of the kind, so that none need mean null.
-func IsText(kind schema.Kind) bool { return kind == schema.String || kind == schema.Binary }
-
 // Add takes in a column that is read as some kind.
 func (h *Habits) Add(c *Clues, kind schema.Kind) {
 	h.signs |= c.signs & (bareEmpty | bareValue)
 	h.QuotesAll = h.QuotesAll && c.signs&(bareEmpty|bareValue) == 0 && c.nulls == 0
-	if !IsText(kind) && kind != schema.Null {
+	if !scalar.IsBytes(kind) && kind != schema.Null {
 		h.signs, h.nulls, h.quotedNulls = h.signs|c.signs, h.nulls|c.nulls, h.quotedNulls|c.quotedNulls
 	}
 }
@@ -95,10 +92,7 @@ func (h *Habits) Guess(c *Clues) scalar.Guess {
 func (r *Rules) Type(g *scalar.Guess) schema.Type {
 	t := g.Type()
 	if t.Kind == schema.Timestamp && r.zone != nil {
-		t.Zone = r.zone.String()
-		if _, err := schema.Parse("t " + t.String()); err != nil {
-			t.Zone = "UTC"
-		}
+		t.Zone = scalar.PortableZone(r.zone.String())
 	}
 	return t
 }

@@ -220,14 +220,10 @@ func (o *Observer) Family(text []byte, origin Origin) scalar.Family {
 	switch kind := c.guess.Type().Kind; {
 	case kind == schema.Bool:
 		return scalar.Truth
-	case isNumeric(kind):
+	case scalar.IsNumber(kind):
 		return scalar.Number
 	case kind == schema.String || kind == schema.Null:
 		return scalar.Words
 	}
 	return scalar.Clock
-}
-
-func isNumeric(kind schema.Kind) bool {
-	return kind.IsInteger() || kind.IsFloat() || kind == schema.Decimal
 }

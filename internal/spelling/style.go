@@ -43,7 +43,7 @@ func (s *Style) IsNull(kind schema.Kind, text []byte, origin Origin) bool {
 	switch {
 	case origin == Exact:
 		return s.rules.nulls != nil && s.rules.IsNull(text)
-	case !IsText(kind):
+	case !scalar.IsBytes(kind):
 		text = Trim(text)
 		return s.rules.IsNull(text) || s.rules.nulls == nil && !kind.IsFloat() && bytes.EqualFold(text, []byte("NaN"))
 	case len(text) == 0:
@@ -84,13 +84,13 @@ func (a ambiguity) Error() string { return string(a) }
 
 // respell returns the text as scalar spells it, or else as it is, for scalar to refuse.
 func (p *Parser) respell(s *Style, t *schema.Type, text []byte, origin Origin) (canonical []byte, err error) {
-	if IsText(t.Kind) {
+	if scalar.IsBytes(t.Kind) {
 		return text, nil
 	}
 	switch text = Trim(text); {
 	case t.Kind == schema.Bool:
 		canonical = respellSwitch(text)
-	case isNumeric(t.Kind) && origin != Exact:
+	case scalar.IsNumber(t.Kind) && origin != Exact:
 		canonical, err = p.number(s, t, text)
 	case t.Kind == schema.Duration:
 		canonical = respellDuration(p.text[:0], text)

@@ -14,8 +14,8 @@ const (
 )
 
 func newLeaf(t *schema.Type, keepsGuess bool) leaf {
-	l := leaf{isText: spelling.IsText(t.Kind), isUTF8: t.Kind == schema.String}
-	if !l.isText {
+	l := leaf{isUTF8: t.Kind == schema.String}
+	if !scalar.IsBytes(t.Kind) {
 		l.parse = scalar.NewParser(t, keepsGuess)
 	}
 	return l
@@ -30,10 +30,6 @@ type rowBuilder struct {
 	textBytes int // of the rows in out
 	parser    spelling.Parser
 	value     []byte
-}
-
-func (r *reading) newRowBuilder(yield func(piece) error) *rowBuilder {
-	return &rowBuilder{reading: r, yield: yield}
 }
 
 // name returns a field's dotted path.
@@ -56,7 +52,7 @@ func (b *rowBuilder) fault(n *batch.Node, err error) error {
 func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
 	column, l := &b.out.Columns[n.First], &b.leaves[n.First]
 	switch {
-	case len(text) == 0 && (origin == spelling.Bare || !l.isText):
+	case len(text) == 0 && (origin == spelling.Bare || l.parse != nil):
 		return b.null(n, rep)
 	case !b.allowsPlain:
 	case l.isUTF8 && (spelling.IsPlainText(text) || origin != spelling.Bare && origin != spelling.Quoted):

@@ -35,8 +35,7 @@ type reading struct {
 }
 
 type leaf struct {
-	parse  scalar.Parser // nil unless values have one width
-	isText bool
+	parse  scalar.Parser // nil for a string or binary
 	isUTF8 bool
 }
 
@@ -67,7 +66,7 @@ func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
 	var rowsBefore, dropped int64
 	var emitErr error
 	err := eachBlock(f, f.Progress, func(b *block, yield func(piece) error) error {
-		rows := r.newRowBuilder(yield)
+		rows := &rowBuilder{reading: r, yield: yield}
 		if err := parse(b, rows); err != nil {
 			return err
 		}

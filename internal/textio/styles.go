@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/spelling"
 	"lakefs-mount/schema"
 )
@@ -27,7 +28,7 @@ func (f *File) styles(target Target) (_ []spelling.Style, err error) {
 	}
 	styles := make([]spelling.Style, len(leaves))
 	for i := range leaves {
-		if styles[i] = habits.Style(&clues[i]); !spelling.IsText(leaves[i].Field.Type.Kind) {
+		if styles[i] = habits.Style(&clues[i]); !scalar.IsBytes(leaves[i].Field.Type.Kind) {
 			continue
 		}
 		null, text := styles[i].NullsInText()

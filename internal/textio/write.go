@@ -125,7 +125,7 @@ func (w *Writer) addRecord(rows *JSONRows) {
 func (w *Writer) addNullRecord() {
 	marked, mark := 0, `\N`
 	for i, f := range w.layout.Schema.Fields {
-		if !spelling.IsText(f.Type.Kind) {
+		if !scalar.IsBytes(f.Type.Kind) {
 			marked, mark = i, `""`
 			break
 		}

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"unicode/utf16"
 
+	"lakefs-mount/internal/lazy"
 	"lakefs-mount/internal/unpack"
 )
 
@@ -137,13 +137,13 @@ func (d *document) readContent(c *content) error {
 		}
 	}
 	if bytes.Contains(c.text, []byte("_x")) {
-		c.text = escapes.ReplaceAllFunc(c.text, unescape)
+		c.text = escapes().ReplaceAllFunc(c.text, unescape)
 	}
 	return nil
 }
 
 // escapes are how a workbook holds the characters that XML cannot.
-var escapes = regexp.MustCompile(`(?:_x[[:xdigit:]]{4}_)+`)
+var escapes = lazy.Regexp(`(?:_x[[:xdigit:]]{4}_)+`)
 
 func unescape(escaped []byte) []byte {
 	var units []uint16

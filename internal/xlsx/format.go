@@ -4,10 +4,11 @@ import (
 	"encoding/xml"
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"lakefs-mount/internal/lazy"
 )
 
 // format is what a cell's number stands for.
@@ -36,18 +37,18 @@ func builtInFormat(id int) format {
 }
 
 var (
-	literals         = regexp.MustCompile(`"[^"]*"|[\\_*].|general|e[+-]`)
-	elapsedUnit      = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	fractionOfSecond = regexp.MustCompile(`s[.,]0+`)
-	instructions     = regexp.MustCompile(`\[[^\]]*\]`) // colours, conditions and locales
+	literals         = lazy.Regexp(`"[^"]*"|[\\_*].|general|e[+-]`)
+	elapsedUnit      = lazy.Regexp(`\[(h+|m+|s+)\]`)
+	fractionOfSecond = lazy.Regexp(`s[.,]0+`)
+	instructions     = lazy.Regexp(`\[[^\]]*\]`) // colours, conditions and locales
 )
 
 func customFormat(code string) format {
-	if code = literals.ReplaceAllString(strings.ToLower(code), ""); elapsedUnit.MatchString(code) {
+	if code = literals().ReplaceAllString(strings.ToLower(code), ""); elapsedUnit().MatchString(code) {
 		return elapsed
 	}
-	code = instructions.ReplaceAllString(code, "")
-	if strings.ContainsAny(fractionOfSecond.ReplaceAllString(code, "s"), "0#?") { // any letters are a unit
+	code = instructions().ReplaceAllString(code, "")
+	if strings.ContainsAny(fractionOfSecond().ReplaceAllString(code, "s"), "0#?") { // any letters are a unit
 		return plainNumber
 	}
 	switch hasDate, hasTime := strings.ContainsAny(code, "yd"), strings.ContainsAny(code, "hs"); {
