@@ -2,7 +2,6 @@ package fusefs
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"syscall"
 	"time"
@@ -14,30 +13,29 @@ import (
 // cacheTime is how long the kernel may keep what cannot become wrong.
 const cacheTime = time.Hour
 
-// errno is the one place where errors become numbers. The reader gets no more, so the reason goes to the log.
-func (m *filesystem) errno(err error) syscall.Errno {
-	switch {
-	case err == nil:
-		return 0
-	case errors.Is(err, fs.ErrNotExist):
-		return syscall.ENOENT
-	case errors.Is(err, context.Canceled):
-		return syscall.EINTR
-	}
-	if m.options.Log.Printf("%q", err.Error()); errors.Is(err, syscall.ENOSPC) {
-		return syscall.ENOSPC
-	}
-	return syscall.EIO
+func (m *filesystem) fill(out *fuse.Attr, info fs.FileInfo) {
+	const preferredReadBytes = 128 << 10
+	m.describe(out, info.IsDir(), info.Size(), info.ModTime())
+	out.Blksize = preferredReadBytes
 }
 
-func (m *filesystem) fill(out *fuse.Attr, info fs.FileInfo) {
-	const blockBytes, preferredReadBytes = 512, 128 << 10
-	modified := info.ModTime()
+// describe gives modes that allow writing, so that copies are writable.
+func (m *filesystem) describe(out *fuse.Attr, isDir bool, size int64, modified time.Time) {
+	const blockBytes = 512
 	out.SetTimes(&modified, &modified, &modified)
-	out.Mode, out.Owner = uint32(info.Mode().Perm()), m.owner
+	if out.Mode, out.Owner = 0o644, m.owner; isDir {
+		out.Mode = 0o755
+	}
 	out.Nlink = 1 // for a folder, this tells find not to count on it
-	out.Size, out.Blksize = uint64(info.Size()), preferredReadBytes
+	out.Size = uint64(size)
 	out.Blocks = (out.Size + blockBytes - 1) / blockBytes
+}
+
+func fileType(isDir bool) uint32 {
+	if isDir {
+		return fuse.S_IFDIR
+	}
+	return fuse.S_IFREG
 }
 
 // node is what folders and files have in common.

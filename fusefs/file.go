@@ -34,8 +34,10 @@ func (f *file) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.AttrOut
 	return 0
 }
 
-// Open need not refuse writing: the kernel does, since the mount is read-only.
-func (f *file) Open(ctx context.Context, _ uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+	if isForWriting(flags) {
+		return nil, 0, syscall.EROFS
+	}
 	reader, err := f.content.Open(context.WithoutCancel(ctx))
 	if err != nil {
 		return nil, 0, f.mount.errno(err)
@@ -62,9 +64,13 @@ func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.Read
 	if local, at := h.reader.Local(offset, size); local != nil {
 		return fuse.ReadResultFd(local.Fd(), at, int(size)), 0
 	}
-	n, err := h.reader.ReadAt(buffer, offset)
+	return h.mount.readAt(h.reader, buffer, offset)
+}
+
+func (m *filesystem) readAt(r io.ReaderAt, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
+	n, err := r.ReadAt(buffer, offset)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, h.mount.errno(err)
+		return nil, m.errno(err)
 	}
 	return fuse.ReadResultData(buffer[:n]), 0
 }

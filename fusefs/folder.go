@@ -10,6 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/zeebo/xxh3"
 
+	"lakefs-mount/internal/inbox"
 	"lakefs-mount/internal/view"
 )
 
@@ -24,15 +25,20 @@ var (
 	_ gofuse.NodeLookuper       = (*folder)(nil)
 	_ gofuse.NodeGetattrer      = (*folder)(nil)
 	_ gofuse.NodeOpendirHandler = (*folder)(nil)
-	_ gofuse.FileReaddirenter   = (*listing)(nil)
-	_ gofuse.FileSeekdirer      = (*listing)(nil)
 )
 
 // inodeNumber keeps a hash positive, and clear of the root's number.
 func inodeNumber(hash uint64) uint64 { return hash>>1 | 2 }
 
+func folderIdentity(path string) gofuse.StableAttr {
+	return gofuse.StableAttr{Mode: fuse.S_IFDIR, Ino: inodeNumber(xxh3.HashString(path))}
+}
+
 func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	childPath := path.Join(f.path, name)
+	if f.isTable() && name == inbox.Name {
+		return f.lookUpInbox(ctx, childPath, out)
+	}
 	info, err := fs.Stat(f.mount.tree(ctx), childPath)
 	if errno := f.mount.errno(err); errno == syscall.ENOENT || errno != 0 && path.Ext(name) != ".parquet" {
 		return nil, errno
@@ -44,8 +50,7 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	content, isFile := info.Sys().(view.Content)
 	if !isFile {
 		out.SetEntryTimeout(cacheTime)
-		identity := gofuse.StableAttr{Mode: fuse.S_IFDIR, Ino: inodeNumber(xxh3.HashString(childPath))}
-		return f.NewInode(ctx, &folder{node: node{mount: f.mount}, path: childPath}, identity), 0
+		return f.NewInode(ctx, &folder{node: node{mount: f.mount}, path: childPath}, folderIdentity(childPath)), 0
 	}
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
@@ -63,43 +68,29 @@ func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.Att
 
 func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
 	_, err := fs.Stat(f.mount.tree(ctx), f.path)
-	return &listing{folder: f}, 0, f.mount.errno(err)
+	return &listing{read: f.list}, 0, f.mount.errno(err)
 }
 
-// listing is an open folder. It takes one version at its first read, and another only when rewound.
-type listing struct {
-	folder  *folder
-	entries []fuse.DirEntry
-	next    uint64
+func (f *folder) list(ctx context.Context) (entries []fuse.DirEntry, _ syscall.Errno) {
+	children, err := fs.ReadDir(f.mount.tree(ctx), f.path)
+	for _, child := range children {
+		entries = append(entries, fuse.DirEntry{Name: child.Name(), Mode: fileType(child.IsDir())})
+	}
+	if f.isTable() {
+		entries = append(entries, fuse.DirEntry{Name: inbox.Name, Mode: fuse.S_IFDIR})
+	}
+	return entries, f.mount.errno(err)
 }
 
-func (l *listing) Readdirent(ctx context.Context) (*fuse.DirEntry, syscall.Errno) {
-	if l.entries == nil {
-		children, err := fs.ReadDir(l.folder.mount.tree(ctx), l.folder.path)
-		if err != nil {
-			return nil, l.folder.mount.errno(err)
-		}
-		l.entries = []fuse.DirEntry{{Name: ".", Mode: fuse.S_IFDIR}, {Name: "..", Mode: fuse.S_IFDIR}}
-		for _, child := range children {
-			entry := fuse.DirEntry{Name: child.Name(), Mode: fuse.S_IFREG}
-			if child.IsDir() {
-				entry.Mode = fuse.S_IFDIR
-			}
-			l.entries = append(l.entries, entry)
-		}
-	}
-	if l.next >= uint64(len(l.entries)) {
-		return nil, 0
-	}
-	entry := l.entries[l.next]
-	l.next++
-	entry.Off = l.next
-	return &entry, 0
-}
+func (f *folder) isTable() bool { return f.path != "." && path.Dir(f.path) == "." }
 
-func (l *listing) Seekdir(_ context.Context, offset uint64) syscall.Errno {
-	if l.next = offset; offset == 0 {
-		l.entries = nil
+func (f *folder) lookUpInbox(ctx context.Context, inboxPath string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	child := &inboxFolder{inboxNode{node: node{mount: f.mount}, table: f.path, path: "."}}
+	var attr fuse.AttrOut
+	if errno := child.Getattr(ctx, nil, &attr); errno != 0 {
+		return nil, errno
 	}
-	return 0
+	out.Attr = attr.Attr
+	out.SetEntryTimeout(cacheTime)
+	return f.NewInode(ctx, child, folderIdentity(inboxPath)), 0
 }

@@ -1,9 +1,10 @@
 // Package fusefs serves a lake's folders through FUSE. It knows the kernel's
-// protocol and nothing about tables: the tree is the one that versions.Lake.FS gives.
+// protocol and nothing about tables: the tree is the one that versions.Lake.FS gives,
+// and package inbox has the rules of each table's write/ folder.
 //
-// An inode stands for one content that never changes, so the kernel may cache
-// its attributes and pages, and it stays in one I/O mode. The kernel never
-// caches a listing, a file's name or a missing name, so a commit shows at once.
+// Outside write/, an inode stands for one content that never changes, so the kernel may cache
+// its attributes and pages, and it stays in one I/O mode. The kernel never caches a listing, a
+// file's name, a missing name or anything in write/, so a commit shows at once.
 package fusefs
 
 import (
@@ -14,9 +15,12 @@ import (
 	"io"
 	"io/fs"
 	"log"
+	"math/rand/v2"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -24,6 +28,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/filelock"
+	"lakefs-mount/internal/inbox"
 	"lakefs-mount/versions"
 )
 
@@ -31,38 +36,53 @@ import (
 type Options struct {
 	// AllowOther lets other users read the mount.
 	AllowOther bool
+	// WriteGroup, a name or a number, lets the members of that group write too. It needs AllowOther.
+	WriteGroup string
+	// ReadOnly refuses all writes.
+	ReadOnly bool
 	// NoPassthrough sends every read through this process, as happens anyway without root.
 	NoPassthrough bool
 	// CacheDir and CacheSize, if either is set, are given to the lake's SetCache.
 	CacheDir  string
 	CacheSize int64
-	// Log receives the reason behind each I/O error. If nil, the standard logger does.
+	// Log receives each commit, and the reason behind each error. If nil, the standard logger does.
 	Log *log.Logger
 }
 
 // Server is a running mount.
 type Server struct {
-	fuse  *fuse.Server
-	point string
-	entry *mountinfo.Info // in the mount table
+	point      string
+	entry      *mountinfo.Info // in the mount table
+	ended      chan struct{}
+	closeInbox func()
 }
 
 // filesystem is what all the nodes of a mount share.
 type filesystem struct {
-	lake    *versions.Lake
-	owner   fuse.Owner
-	options Options
+	lake       *versions.Lake
+	inbox      *inbox.Inbox
+	owner      fuse.Owner
+	writeGroup *uint32
+	options    Options
 }
+
+// log keeps a line with users' text in it from passing for another, or reaching the terminal raw.
+func (m *filesystem) log(text string) { m.options.Log.Printf("%q", text) }
 
 // tree returns the lake's folders for one request.
 func (m *filesystem) tree(ctx context.Context) fs.FS {
-	return m.lake.FS(filelock.WithNotice(ctx, func(text string) { m.options.Log.Printf("%q", text) }))
+	return m.lake.FS(filelock.WithNotice(ctx, m.log))
 }
 
 // Mount serves a lake at a mount point, which it makes if need be and which must
-// be empty. It clears a dead mount that is there, and returns once the new one answers.
+// be empty. It clears a dead mount that is there, settles the writes that any dead mount
+// of the lake has left, and returns once the new one answers.
 func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, error) {
 	if err := checkDevice(); err != nil {
+		return nil, err
+	}
+	writeGroup, err := findWriteGroup(options)
+	if err != nil {
 		return nil, err
 	}
 	if options.CacheDir != "" && isWithin(options.CacheDir, mountPoint) {
@@ -81,44 +101,71 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 		options.Log = log.Default()
 	}
 	mount := &filesystem{
-		lake: lake, options: options,
+		lake: lake, options: options, writeGroup: writeGroup,
 		owner: fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
 	}
-	server, err := gofuse.Mount(point, &folder{node: node{mount: mount}, path: "."}, &gofuse.Options{
-		Logger:         options.Log,
+	if mount.inbox, err = inbox.Open(lake, mount.log); err != nil {
+		return nil, err
+	}
+	if !options.ReadOnly {
+		if err := mount.inbox.Recover(context.Background()); err != nil {
+			mount.log("recovering writes: " + err.Error())
+		}
+	}
+	return mount.serve(point)
+}
+
+func (m *filesystem) serve(point string) (*Server, error) {
+	s := &Server{point: point, ended: make(chan struct{}), closeInbox: sync.OnceFunc(func() { _ = m.inbox.Close() })}
+	server, err := gofuse.Mount(point, &folder{node: node{mount: m}, path: "."}, &gofuse.Options{
+		Logger:         m.options.Log,
 		RootStableAttr: &gofuse.StableAttr{Ino: 1},
-		MountOptions: fuse.MountOptions{
-			Name: subtype, FsName: lake.Dir(), Logger: options.Log, AllowOther: options.AllowOther,
-			Options: []string{"ro"}, DirectMount: true, DirectMountFlags: unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV,
-			MaxWrite: maxReadBytes, MaxBackground: 64, MaxStackDepth: stackDepth(lake.Dir()),
-			DisableReadDirPlus: true, // a listing must not pay for the sizes of its files
-			DisableXAttrs:      true,
-		},
+		// Files in write/ are found among a process's descriptors by this number alone.
+		FirstAutomaticIno: 1<<63 | rand.Uint64()>>2,
+		MountOptions:      m.kernelOptions(),
 	})
 	if err != nil {
-		return nil, explainFailure(point, options, err)
+		s.closeInbox()
+		return nil, explainFailure(point, m.options, err)
 	}
 	ctx, unmounted := context.WithCancel(context.Background())
-	go lake.MergeAhead(ctx, func(err error) { options.Log.Printf("%q", "merging ahead: "+err.Error()) })
+	go m.lake.MergeAhead(ctx, func(err error) { m.log("merging ahead: " + err.Error()) })
 	go func() {
 		server.Wait()
 		unmounted()
+		s.closeInbox()
+		close(s.ended)
 	}()
-	entry := lakeMountAt(point)
-	if entry != nil {
-		widenReadAhead(entry)
+	if s.entry = lakeMountAt(point); s.entry != nil {
+		widenReadAhead(s.entry)
 	}
-	return &Server{server, point, entry}, nil
+	return s, nil
+}
+
+func (m *filesystem) kernelOptions() fuse.MountOptions {
+	options := fuse.MountOptions{
+		Name: subtype, FsName: m.lake.Dir(), Logger: m.options.Log, AllowOther: m.options.AllowOther,
+		DirectMount: true, DirectMountFlags: unix.MS_NOSUID | unix.MS_NODEV,
+		MaxWrite: maxRequestBytes, MaxBackground: 64, MaxStackDepth: stackDepth(m.lake.Dir()),
+		DisableReadDirPlus: true, // a listing must not pay for the sizes of its files
+		DisableXAttrs:      true,
+		ExtraCapabilities:  fuse.CAP_ATOMIC_O_TRUNC, // so that a truncation belongs to its opening
+	}
+	if m.options.ReadOnly {
+		options.Options = []string{"ro"}
+		options.DirectMountFlags |= unix.MS_RDONLY
+	}
+	return options
 }
 
 // widenReadAhead lets the kernel ask for whole requests, and not 128 KiB at a time. Only root may; others read a little more slowly.
 func widenReadAhead(mount *mountinfo.Info) {
 	setting := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", mount.Major, mount.Minor)
-	_ = os.WriteFile(setting, fmt.Append(nil, maxReadBytes>>10), 0)
+	_ = os.WriteFile(setting, fmt.Append(nil, maxRequestBytes>>10), 0)
 }
 
-// maxReadBytes leaves room for a reply's header in the largest pipe that a user may splice through.
-const maxReadBytes = 512 << 10
+// maxRequestBytes leaves room for a reply's header in the largest pipe that a user may splice through.
+const maxRequestBytes = 512 << 10
 
 // stackDepth lets passthrough reach a lake on overlayfs, as in a container.
 func stackDepth(lakeDir string) int {
@@ -159,8 +206,20 @@ func preparePoint(mountPoint, lakeDir string) (string, error) {
 	return point, nil
 }
 
-// Wait returns when the lake has been unmounted, by any process.
-func (s *Server) Wait() { s.fuse.Wait() }
+// Wait returns when the lake has been unmounted, by any process, and its last commit has ended.
+func (s *Server) Wait() { <-s.ended }
+
+// Shutdown detaches the mount, and lets the commits that have begun finish. Files that are still being written are not committed.
+func (s *Server) Shutdown() error {
+	const grace = time.Second // for their writers to get the answer, and close
+	err := s.Detach()
+	s.closeInbox()
+	select {
+	case <-s.ended:
+	case <-time.After(grace):
+	}
+	return err
+}
 
 // Detach removes the mount at once. Programs that have files open keep them until this process ends.
 func (s *Server) Detach() error {

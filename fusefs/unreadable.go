@@ -27,6 +27,9 @@ func (u *unreadable) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.A
 	return 0
 }
 
-func (u *unreadable) Open(context.Context, uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+func (u *unreadable) Open(_ context.Context, flags uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+	if isForWriting(flags) {
+		return nil, 0, syscall.EROFS
+	}
 	return nil, 0, u.errno
 }

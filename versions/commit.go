@@ -120,7 +120,7 @@ type change struct {
 // commit records the effect that the write has on the state which it finds. The transaction is the commit.
 func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effect, error)) (Result, error) {
 	record := meta.Commit{
-		ID: randomID(), Operation: w.operation, Message: w.options.Message, TxnID: w.options.TxnID, User: w.options.User,
+		ID: cmp.Or(w.options.CommitID, randomID()), Operation: w.operation, Message: w.options.Message, TxnID: w.options.TxnID, User: w.options.User,
 	}
 	if record.User == "" {
 		record.User = processUser()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"math"
 	"sort"
@@ -17,6 +18,7 @@ import (
 
 // Commit is the record of what made a version. Its JSON is commits/N.json.
 type Commit struct {
+	ID        string    `json:"-"` // WriteOptions.CommitID, or else random
 	Version   int64     `json:"version"`
 	Time      Timestamp `json:"time"` // later than that of the version before
 	Operation string    `json:"operation"`
@@ -32,6 +34,15 @@ type Commit struct {
 	Altered   []string  `json:"altered,omitempty"` // each change to the schema or the options, in words
 }
 
+// Summary gives the version and the counts in a line, as "v1: 2 inserted, 3 updated, 0 deleted".
+func (c Commit) Summary() string {
+	line := fmt.Sprintf("v%d: %d inserted, %d updated, %d deleted", c.Version, c.Inserted, c.Updated, c.Deleted)
+	if c.Stale > 0 {
+		line += fmt.Sprintf(", %d stale", c.Stale)
+	}
+	return line
+}
+
 // Timestamp is an instant whose text always has six decimals and is in UTC, so that it sorts as time does.
 type Timestamp struct{ time.Time }
 
@@ -42,7 +53,7 @@ func (t Timestamp) MarshalJSON() ([]byte, error) { return json.Marshal(t.String(
 
 func commitOf(c meta.Commit) Commit {
 	return Commit{
-		Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
+		ID: c.ID, Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
 		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Altered: c.Altered,
 	}

@@ -19,6 +19,8 @@ type Input struct {
 	// Format is "parquet", "csv", "tsv", "jsonl", "json" or "xlsx". If empty, the name or
 	// the first bytes tell. Text may be compressed with gzip or zstd.
 	Format string
+	// Dir, if set, is the folder that Path is relative to. It stays out of messages and the commit record, and gives no columns.
+	Dir string
 }
 
 // gather finds the files behind the write's inputs.

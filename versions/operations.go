@@ -16,6 +16,8 @@ type WriteOptions struct {
 	IfVersion *int64
 	// TxnID makes a repeat of the write change nothing and return the first result.
 	TxnID string
+	// CommitID becomes Commit.ID. With it, a caller that crashed can tell from the history whether it committed.
+	CommitID string
 	// DryRun reads and checks all input and returns the result, but changes nothing.
 	DryRun bool
 	// MergeSchema adds the input's new columns to the table, and widens types that are too narrow for it.

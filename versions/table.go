@@ -18,6 +18,12 @@ type Table struct {
 	name, id string
 }
 
+// ID tells the table from any other that has had its name.
+func (t *Table) ID() string { return t.id }
+
+// Name returns the table's name.
+func (t *Table) Name() string { return t.name }
+
 // Info describes the newest version of a table. Its JSON is table.json.
 type Info struct {
 	ID          string            `json:"id"`

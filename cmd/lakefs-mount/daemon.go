@@ -64,5 +64,5 @@ func settle(logFile *os.File) error {
 	if logFile == nil {
 		return nil
 	}
-	return errors.Join(unix.Dup2(int(logFile.Fd()), unix.Stderr), logFile.Close())
+	return unix.Dup2(int(logFile.Fd()), unix.Stderr)
 }

@@ -3,10 +3,15 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log"
 	"math"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
@@ -24,16 +29,24 @@ func mountCommand() *cobra.Command {
   TABLE/changes/3/   TABLE/changes/3..7/   TABLE/incremental/3../
   TABLE/commits/0.json   TABLE/version   TABLE/table.json
 
+A file that is copied or moved into one of these becomes a commit:
+
+  TABLE/write/append/   TABLE/write/upsert/   TABLE/write/delete/   TABLE/write/overwrite/
+
+For one commit of many files, fill a folder in TABLE/write/staging/, and move that.
+What is refused is kept in TABLE/write/rejected/, beside the reason.
+
 It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
-		Example: "  lakefs-mount mount lake mnt --daemon",
+		Example: "  lakefs-mount mount lake mnt --daemon\n  cp fixes.csv mnt/people/write/upsert/",
 		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
 	}
 	var options fusefs.Options
 	daemon := cmd.Flags().Bool("daemon", false, "run in the background, and return once the mount answers")
-	logPath := cmd.Flags().String("log", "", "append the reasons for I/O errors to `FILE`, not to standard error (for a daemon, LAKE/mount.log)")
+	logPath := cmd.Flags().String("log", "", "append commits and the reasons for errors to `FILE`, not to standard error (for a daemon, LAKE/mount.log)")
 	cmd.Flags().BoolVar(&options.AllowOther, "allow-other", false, "let other users read the mount")
 	cmd.Flags().BoolVar(&options.NoPassthrough, "no-passthrough", false, "serve all reads from this process, even where the kernel could")
-	cmd.Flags().Bool("read-only", true, "refuse all writes, as every mount does")
+	cmd.Flags().StringVar(&options.WriteGroup, "write-group", "", "with --allow-other, let the members of `GROUP` write")
+	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "refuse all writes")
 	cmd.Flags().StringVar(&options.CacheDir, "cache-dir", "", "keep merged rows in `FOLDER`, not in LAKE/_cache")
 	cacheSize := cmd.Flags().String("cache-size", humanize.IBytes(versions.DefaultCacheSize), "keep at most this `SIZE` of merged rows, as in 500MB or 2GiB")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -42,6 +55,9 @@ It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 			return usagef("--cache-size takes a size like 500MB or 2GiB, not %q", *cacheSize)
 		}
 		options.CacheSize = max(int64(size), 1) // for the library, 0 means the default
+		if options.WriteGroup != "" && (!options.AllowOther || options.ReadOnly) {
+			return usagef("--write-group needs --allow-other, and cannot go with --read-only")
+		}
 		if *daemon && !isDaemon() {
 			return startDaemon()
 		}
@@ -62,13 +78,18 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fus
 	if err != nil {
 		return err
 	}
+	signal.Ignore(syscall.SIGPIPE) // a mount outlives the reader of its log
+	if logFile != nil {
+		options.Log = log.New(logFile, "", log.LstdFlags)
+	}
 	server, err := fusefs.Mount(lake, mountPoint, options)
 	if err != nil {
 		return err
 	}
 	if err := settle(logFile); err != nil {
-		return errors.Join(err, server.Detach())
+		return errors.Join(err, server.Shutdown())
 	}
+	tellService(fmt.Sprintf("%s\nMAINPID=%d", systemd.SdNotifyReady, os.Getpid()))
 
 	unmounted := make(chan struct{})
 	go func() {
@@ -79,7 +100,15 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fus
 	case <-unmounted:
 		return nil
 	case <-ctx.Done():
-		return server.Detach()
+		tellService(systemd.SdNotifyStopping)
+		return server.Shutdown()
+	}
+}
+
+// tellService does nothing unless a service manager has asked to be told.
+func tellService(state string) {
+	if _, err := systemd.SdNotify(false, state); err != nil {
+		warn("the service manager cannot be reached at NOTIFY_SOCKET: %v", err)
 	}
 }
 

@@ -100,10 +100,7 @@ func (w *writeFlags) report(table string, result versions.Result) error {
 	if w.asJSON {
 		return printJSON(result)
 	}
-	line := fmt.Sprintf("%s v%d: %d inserted, %d updated, %d deleted", table, result.Version, result.Inserted, result.Updated, result.Deleted)
-	if result.Stale > 0 {
-		line += fmt.Sprintf(", %d stale", result.Stale)
-	}
+	line := table + " " + result.Summary()
 	if result.DryRun {
 		line += " (dry run)"
 	}

@@ -13,11 +13,12 @@ import (
 )
 
 type file struct {
-	name    string
-	spool   *os.File // holds a stream; nil if name is a path
-	size    int64
-	format  string
-	folders []folderValue
+	name     string
+	location string   // on disk
+	spool    *os.File // holds a stream, which has no location
+	size     int64
+	format   string
+	folders  []folderValue
 
 	survey *textio.Survey // may be nil
 	glance *textio.Survey // set if the schema came from the file's start alone
@@ -68,7 +69,7 @@ func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) erro
 	opened := f.spool
 	if opened == nil {
 		var err error
-		if opened, err = os.Open(f.name); err != nil {
+		if opened, err = os.Open(f.location); err != nil {
 			return err
 		}
 		defer func() { _ = opened.Close() }()

@@ -11,18 +11,19 @@ import (
 	"lakefs-mount/internal/textio"
 )
 
-const formatParquet = "parquet"
+// Parquet is the one format that is not text or a workbook.
+const Parquet = "parquet"
 
 // formats maps the values of --format, and file extensions, to formats.
 var formats = map[string]string{
-	"parquet": formatParquet, "parq": formatParquet, "pq": formatParquet,
+	"parquet": Parquet, "parq": Parquet, "pq": Parquet,
 	"csv": string(textio.CSV), "tsv": string(textio.TSV), "tab": string(textio.TSV),
 	"jsonl": string(textio.JSONLines), "ndjson": string(textio.JSONLines), "json": string(textio.JSON),
 	"xlsx": string(textio.XLSX), "xlsm": string(textio.XLSX), "xls": string(textio.XLSX),
 }
 
 // Formats lists the names of the formats, for messages and completion.
-var Formats = []string{formatParquet, string(textio.CSV), string(textio.TSV), string(textio.JSONLines), string(textio.JSON), string(textio.XLSX)}
+var Formats = []string{Parquet, string(textio.CSV), string(textio.TSV), string(textio.JSONLines), string(textio.JSON), string(textio.XLSX)}
 
 // CheckFormat refuses a name that is neither empty nor a format.
 func CheckFormat(name string) error {
@@ -49,7 +50,7 @@ func detectFormat(name string, isInFolder bool, r io.Reader) (string, error) {
 	start, err := io.ReadAll(io.LimitReader(r, 4))
 	switch {
 	case err != nil || string(start) == "PAR1":
-		return formatParquet, err
+		return Parquet, err
 	case bytes.Equal(start, []byte("PK\x03\x04")) && extension(name) == "":
 		return string(textio.XLSX), nil
 	case extension(name) == "psv", extension(name) == "txt" && !isInFolder:

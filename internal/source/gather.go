@@ -37,7 +37,7 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 	if spec.Reader != nil {
 		return s.addStream(ctx, spec)
 	}
-	info, err := os.Stat(spec.Path)
+	info, err := os.Stat(spec.location())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s: there is no such file or folder", spec.Path)
@@ -50,7 +50,7 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 		}
 		return err
 	case info.Mode().IsRegular():
-		return s.addFile(ctx, &file{name: spec.Path, size: info.Size(), folders: foldersAbove(filepath.Dir(spec.Path))}, spec.Format, false)
+		return s.addFile(ctx, &file{name: spec.Path, location: spec.location(), size: info.Size(), folders: foldersAbove(filepath.Dir(spec.Path))}, spec.Format, false)
 	}
 	return s.addStream(ctx, spec)
 }
@@ -81,7 +81,7 @@ func copyStream(to io.Writer, spec Spec) (int64, error) {
 	if spec.Reader != nil {
 		return io.Copy(to, spec.Reader)
 	}
-	pipe, err := os.Open(spec.Path)
+	pipe, err := os.Open(spec.location())
 	if err != nil {
 		return 0, err
 	}
@@ -108,7 +108,7 @@ func (s *Set) addFolder(ctx context.Context, spec Spec, folders []folderValue, d
 	if depth > maxDepth {
 		return fmt.Errorf("%s: folders are nested more than %d deep; is there a loop of links?", spec.Path, maxDepth)
 	}
-	entries, err := os.ReadDir(spec.Path)
+	entries, err := os.ReadDir(spec.location())
 	if err != nil {
 		return err
 	}
@@ -118,19 +118,20 @@ func (s *Set) addFolder(ctx context.Context, spec Spec, folders []folderValue, d
 		}
 	}
 	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(spec.Path, entry.Name())
+		name, child := entry.Name(), spec
 		if name[0] == '.' || name[0] == '_' && !strings.Contains(name, "=") {
 			continue
 		}
-		info, err := os.Stat(path)
+		child.Path = filepath.Join(spec.Path, name)
+		info, err := os.Stat(child.location())
 		switch {
 		case err != nil:
 		case info.IsDir():
-			err = s.addFolder(ctx, Spec{Path: path, Format: spec.Format}, withFolder(folders, name), depth+1)
+			err = s.addFolder(ctx, child, withFolder(folders, name), depth+1)
 		case info.Mode().IsRegular():
-			err = s.addFile(ctx, &file{name: path, size: info.Size(), folders: folders}, spec.Format, true)
+			err = s.addFile(ctx, &file{name: child.Path, location: child.location(), size: info.Size(), folders: folders}, spec.Format, true)
 		default:
-			err = fmt.Errorf("%s: it is neither a file nor a folder; move it away", path)
+			err = fmt.Errorf("%s: it is neither a file nor a folder; move it away", child.Path)
 		}
 		if err != nil {
 			return err

@@ -73,7 +73,7 @@ func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance boo
 			}
 		}
 		err := f.with(ctx, func(r *io.SectionReader) error {
-			if f.format != formatParquet {
+			if f.format != Parquet {
 				return s.surveyText(f, r, text, mayGlance)
 			}
 			parquet, err := parquetio.Open(r, r.Size())

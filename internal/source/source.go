@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +29,15 @@ type Spec struct {
 	Path   string    // with a Reader, only its name
 	Reader io.Reader // nil to read Path
 	Format string    // empty to tell from the file
+	Dir    string    // if set, the folder that Path is relative to
+}
+
+// location is where the path is on disk.
+func (s Spec) location() string {
+	if s.Dir == "" {
+		return s.Path
+	}
+	return filepath.Join(s.Dir, s.Path)
 }
 
 // Sink takes the rows of a table.
@@ -133,7 +143,7 @@ func (s *Set) feed(ctx context.Context, f *file, target Target, sink Sink) error
 		defaults, err := s.defaults(f, &target)
 		switch {
 		case err != nil:
-		case f.format == formatParquet:
+		case f.format == Parquet:
 			err = s.feedParquet(f, r, target, defaults, sink)
 		default:
 			err = s.feedText(ctx, f, r, target, defaults, sink)

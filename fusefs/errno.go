@@ -1,0 +1,62 @@
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"lakefs-mount/internal/inbox"
+	"lakefs-mount/versions"
+)
+
+// errno turns the error of a read into a number. The reader gets no more, so the reason goes to the log.
+func (m *filesystem) errno(err error) syscall.Errno {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, fs.ErrNotExist):
+		return syscall.ENOENT
+	case errors.Is(err, context.Canceled):
+		return syscall.EINTR
+	}
+	if m.log(err.Error()); errors.Is(err, syscall.ENOSPC) {
+		return syscall.ENOSPC
+	}
+	return syscall.EIO
+}
+
+// Causes that tell the writer what to do, when the lake could not take an input.
+var lakeErrnos = []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EACCES, syscall.EROFS}
+
+// inboxErrno is errno for write/.
+func (m *filesystem) inboxErrno(err error) syscall.Errno {
+	var cause syscall.Errno
+	errors.As(err, &cause)
+	switch {
+	case errors.Is(err, versions.ErrNotNewest):
+		return syscall.ECANCELED // the kernel would repeat the call after ESTALE
+	case errors.Is(err, inbox.ErrRefused):
+		return syscall.EINVAL
+	case errors.Is(err, inbox.ErrForbidden):
+		return syscall.EPERM
+	case errors.Is(err, inbox.ErrBusy):
+		return syscall.EBUSY
+	case errors.Is(err, inbox.ErrFailed) && !slices.Contains(lakeErrnos, cause):
+		return syscall.EIO
+	case cause != 0:
+		return cause
+	case errors.Is(err, versions.ErrNotFound):
+		return syscall.ENOENT
+	}
+	return m.errno(err)
+}
+
+// renameErrno avoids EINVAL, which mv reports as a move of a folder into itself, and after which it may try again.
+func (m *filesystem) renameErrno(err error) syscall.Errno {
+	if errno := m.inboxErrno(err); errno != syscall.EINVAL {
+		return errno
+	}
+	return syscall.EBADMSG
+}

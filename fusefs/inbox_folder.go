@@ -1,0 +1,146 @@
+package fusefs
+
+import (
+	"context"
+	"syscall"
+
+	gofuse "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/inbox"
+)
+
+// inboxFolder is write/, or a folder in it.
+type inboxFolder struct{ inboxNode }
+
+var (
+	_ gofuse.NodeLookuper       = (*inboxFolder)(nil)
+	_ gofuse.NodeOpendirHandler = (*inboxFolder)(nil)
+	_ gofuse.NodeCreater        = (*inboxFolder)(nil)
+	_ gofuse.NodeMkdirer        = (*inboxFolder)(nil)
+	_ gofuse.NodeUnlinker       = (*inboxFolder)(nil)
+	_ gofuse.NodeRmdirer        = (*inboxFolder)(nil)
+	_ gofuse.NodeRenamer        = (*inboxFolder)(nil)
+	_ gofuse.NodeMknoder        = (*inboxFolder)(nil)
+	_ gofuse.NodeLinker         = (*inboxFolder)(nil)
+	_ gofuse.NodeSymlinker      = (*inboxFolder)(nil)
+)
+
+func (f *inboxFolder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	place, errno := f.place(ctx, name)
+	if errno != 0 {
+		return nil, errno
+	}
+	entry, err := f.mount.inbox.Stat(place)
+	if err != nil {
+		f.RmChild(name)
+		return nil, f.mount.inboxErrno(err)
+	}
+	f.fill(&out.Attr, entry)
+	// A name that commits gets a new inode every time, so that its writers share nothing.
+	if known := f.GetChild(name); known != nil && known.IsDir() == entry.IsDir && !place.Commits() {
+		return known, 0
+	}
+	return f.newChild(ctx, place, entry.IsDir), 0
+}
+
+func (f *inboxFolder) newChild(ctx context.Context, place inbox.Place, isDir bool) *gofuse.Inode {
+	var child interface {
+		gofuse.InodeEmbedder
+		inboxEntry
+	} = new(inboxFile)
+	if isDir {
+		child = new(inboxFolder)
+	}
+	if child.base().mount = f.mount; place.Commits() {
+		child.base().table, child.base().path = place.Table.Name(), place.Path
+	}
+	return f.NewInode(ctx, child, gofuse.StableAttr{Mode: fileType(isDir)})
+}
+
+func (f *inboxFolder) OpendirHandle(context.Context, uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
+	return &listing{read: f.list}, 0, 0
+}
+
+func (f *inboxFolder) list(ctx context.Context) (entries []fuse.DirEntry, _ syscall.Errno) {
+	place, errno := f.place(ctx, "")
+	if errno != 0 {
+		return nil, errno
+	}
+	children, err := f.mount.inbox.List(place)
+	for _, child := range children {
+		entries = append(entries, fuse.DirEntry{Name: child.Name, Mode: fileType(child.IsDir)})
+	}
+	return entries, f.mount.inboxErrno(err)
+}
+
+func (f *inboxFolder) Create(ctx context.Context, name string, flags, _ uint32, out *fuse.EntryOut) (*gofuse.Inode, gofuse.FileHandle, uint32, syscall.Errno) {
+	place, errno := f.placeToChange(ctx, name)
+	if errno != 0 {
+		return nil, nil, 0, errno
+	}
+	child := f.newChild(ctx, place, false)
+	handle, errno := child.Operations().(*inboxFile).openForWriting(ctx, place, flags|unix.O_CREAT)
+	if errno != 0 {
+		return nil, nil, 0, errno
+	}
+	f.fill(&out.Attr, handle.stat())
+	return child, handle, uploadFlags, 0
+}
+
+func (f *inboxFolder) Mkdir(ctx context.Context, name string, _ uint32, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	if errno := f.change(ctx, name, f.mount.inbox.MakeFolder); errno != 0 {
+		return nil, errno
+	}
+	f.RmChild(name)
+	return f.Lookup(ctx, name, out)
+}
+
+func (f *inboxFolder) change(ctx context.Context, name string, apply func(inbox.Place) error) syscall.Errno {
+	place, errno := f.placeToChange(ctx, name)
+	if errno != 0 {
+		return errno
+	}
+	return f.mount.inboxErrno(apply(place))
+}
+
+func (f *inboxFolder) Unlink(ctx context.Context, name string) syscall.Errno {
+	return f.change(ctx, name, f.mount.inbox.Remove)
+}
+
+func (f *inboxFolder) Rmdir(ctx context.Context, name string) syscall.Errno {
+	return f.change(ctx, name, f.mount.inbox.Remove)
+}
+
+// Rename leaves RENAME_NOREPLACE to the kernel, which has just looked.
+func (f *inboxFolder) Rename(ctx context.Context, name string, newParent gofuse.InodeEmbedder, newName string, flags uint32) syscall.Errno {
+	target, isInInbox := newParent.(*inboxFolder)
+	switch {
+	case !isInInbox:
+		return syscall.EROFS
+	case flags&^unix.RENAME_NOREPLACE != 0:
+		return syscall.EINVAL
+	}
+	from, errno := f.placeToChange(ctx, name)
+	if errno != 0 {
+		return errno
+	}
+	to, errno := target.place(ctx, newName)
+	if errno != 0 {
+		return errno
+	}
+	return f.mount.renameErrno(f.mount.inbox.Rename(ctx, callerOf(ctx), from, to))
+}
+
+func (f *inboxFolder) Mknod(ctx context.Context, name string, _, _ uint32, _ *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	return nil, f.change(ctx, name, f.mount.inbox.RefuseSpecial)
+}
+
+func (f *inboxFolder) Link(ctx context.Context, _ gofuse.InodeEmbedder, name string, _ *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	return nil, f.change(ctx, name, f.mount.inbox.RefuseSpecial)
+}
+
+func (f *inboxFolder) Symlink(ctx context.Context, _, name string, _ *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	return nil, f.change(ctx, name, f.mount.inbox.RefuseSpecial)
+}

@@ -1,0 +1,107 @@
+package fusefs
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"syscall"
+
+	gofuse "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/inbox"
+)
+
+// inboxNode is a file or a folder in write/, or write/ itself.
+type inboxNode struct {
+	node
+	// These are set on a node that cannot move. Any other is where go-fuse's tree has it.
+	table, path string
+}
+
+type inboxEntry interface{ base() *inboxNode }
+
+var (
+	_ gofuse.NodeGetattrer = (*inboxNode)(nil)
+	_ gofuse.NodeSetattrer = (*inboxNode)(nil)
+	_ gofuse.NodeAccesser  = (*inboxNode)(nil)
+)
+
+func (n *inboxNode) base() *inboxNode { return n }
+
+// place finds the node, or with a name, its entry.
+func (n *inboxNode) place(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
+	for n.table == "" {
+		own, parent := n.Parent()
+		if parent == nil {
+			return inbox.Place{}, syscall.ENOENT
+		}
+		n, name = parent.Operations().(inboxEntry).base(), path.Join(own, name)
+	}
+	table, err := n.mount.lake.Table(ctx, n.table)
+	return inbox.Place{Table: table, Path: path.Join(n.path, name)}, n.mount.inboxErrno(err)
+}
+
+// placeToChange is place for a caller who must be allowed to write.
+func (n *inboxNode) placeToChange(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
+	place, errno := n.place(ctx, name)
+	if who := callerOf(ctx); errno == 0 && !n.mount.mayWrite(who) {
+		n.mount.log(fmt.Sprintf("%s: %s may only read; mount with --write-group, and a group of theirs", place, who.Name()))
+		errno = syscall.EACCES
+	}
+	return place, errno
+}
+
+func (n *inboxNode) fill(out *fuse.Attr, entry inbox.Entry) {
+	n.mount.describe(out, entry.IsDir, entry.Size, entry.Modified)
+	out.Blksize = maxRequestBytes // each write is a request, and programs size their buffers by this
+}
+
+func (n *inboxNode) Getattr(ctx context.Context, handle gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
+	if open, isOpen := handle.(interface{ stat() inbox.Entry }); isOpen {
+		n.fill(&out.Attr, open.stat())
+		return 0
+	}
+	place, errno := n.place(ctx, "")
+	if errno != 0 {
+		return errno
+	}
+	entry, err := n.mount.inbox.Stat(place)
+	n.fill(&out.Attr, entry)
+	return n.mount.inboxErrno(err)
+}
+
+// Setattr accepts modes and owners and ignores them, so that cp -a and rsync -a succeed.
+func (n *inboxNode) Setattr(ctx context.Context, handle gofuse.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
+	size, isResized := in.GetSize()
+	if open, isUpload := handle.(*uploadHandle); isUpload && isResized {
+		n.fill(&out.Attr, inbox.Entry{Size: int64(size), Modified: open.stat().Modified})
+		return n.mount.inboxErrno(open.upload.Truncate(int64(size)))
+	}
+	place, errno := n.placeToChange(ctx, "")
+	if errno != 0 {
+		return errno
+	}
+	var err error
+	if modified, isTimed := in.GetMTime(); isResized {
+		err = n.mount.inbox.Truncate(place, int64(size))
+	} else if isTimed {
+		err = n.mount.inbox.SetTime(place, modified)
+	}
+	if err != nil {
+		return n.mount.inboxErrno(err)
+	}
+	if errno := n.Getattr(ctx, handle, out); errno != syscall.ENOENT || !place.Commits() {
+		return errno
+	}
+	n.fill(&out.Attr, inbox.Entry{}) // its writer may keep it open for longer than its name lasts
+	return 0
+}
+
+func (n *inboxNode) Access(ctx context.Context, mask uint32) syscall.Errno {
+	if mask&unix.W_OK != 0 && !n.mount.mayWrite(callerOf(ctx)) {
+		return syscall.EACCES
+	}
+	return n.node.Access(ctx, mask&^unix.W_OK)
+}

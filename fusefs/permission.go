@@ -1,0 +1,42 @@
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/user"
+	"strconv"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"lakefs-mount/internal/caller"
+)
+
+// findWriteGroup returns nil if there is none.
+func findWriteGroup(options Options) (*uint32, error) {
+	number := options.WriteGroup
+	switch {
+	case number == "":
+		return nil, nil
+	case !options.AllowOther:
+		return nil, errors.New("a write group is of no use unless other users may enter; set AllowOther too")
+	}
+	if group, err := user.LookupGroup(number); err == nil {
+		number = group.Gid
+	}
+	id, err := strconv.ParseUint(number, 10, 32)
+	if err != nil {
+		return nil, fmt.Errorf("there is no group %q; give --write-group a name that getent group lists, or a number", options.WriteGroup)
+	}
+	return new(uint32(id)), nil
+}
+
+func callerOf(ctx context.Context) caller.Caller {
+	c, _ := fuse.FromContext(ctx) // every request has one
+	return caller.Caller{Thread: c.Pid, User: c.Uid, Group: c.Gid}
+}
+
+// mayWrite is the one check. The kernel makes none, as modes here say nothing of who may write.
+func (m *filesystem) mayWrite(who caller.Caller) bool {
+	return who.User == m.owner.Uid || who.User == 0 || m.writeGroup != nil && who.InGroup(*m.writeGroup)
+}

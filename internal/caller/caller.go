@@ -1,0 +1,55 @@
+// Package caller tells from /proc what FUSE does not: who is behind a request, whether
+// a close was the last one of its file, and whether the file's writer failed.
+//
+// A process in exec closes files while it holds a lock that most of its /proc entries need.
+// So this package reads only "status" of a process that may be waiting for the answer,
+// and must be called without any lock that the answer to a close needs.
+package caller
+
+import (
+	"os/user"
+	"slices"
+	"strconv"
+)
+
+// Caller is the sender of a request.
+type Caller struct {
+	Thread      uint32 // 0 if it is outside this process's pid namespace
+	User, Group uint32
+}
+
+// Name returns the user's name, or number if there is no name.
+func (c Caller) Name() string {
+	if account, err := user.LookupId(decimal(c.User)); err == nil {
+		return account.Username
+	}
+	return decimal(c.User)
+}
+
+// InGroup reports whether the caller's process has a group. If the process is hidden, its user's groups count.
+func (c Caller) InGroup(group uint32) bool {
+	if c.Group == group {
+		return true
+	}
+	var groups []string
+	if process, isSeen := statusOf(c.Thread); isSeen {
+		groups = process.groups
+	} else if account, err := user.LookupId(decimal(c.User)); err == nil {
+		groups, _ = account.GroupIds() // none, then
+	}
+	return slices.Contains(groups, decimal(group))
+}
+
+// IsKilled reports whether the caller will die as soon as its request is answered.
+func (c Caller) IsKilled() bool {
+	process, _ := statusOf(c.Thread)
+	return process.isKilled
+}
+
+// IsSeen reports whether the caller's process shows in /proc.
+func (c Caller) IsSeen() bool {
+	_, isSeen := statusOf(c.Thread)
+	return isSeen
+}
+
+func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }

@@ -1,0 +1,116 @@
+package caller
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func procPath(id uint32, entry string) string { return "/proc/" + decimal(id) + "/" + entry }
+
+// number returns 0 for a text that is none.
+func number(text string, base int) uint64 {
+	n, _ := strconv.ParseUint(text, base, 64)
+	return n
+}
+
+// readLabelled reads a file of lines like "Label:  value".
+func readLabelled(path string) (map[string]string, error) {
+	text, err := os.ReadFile(path)
+	values := map[string]string{}
+	for line := range strings.Lines(string(text)) {
+		label, value, _ := strings.Cut(line, ":")
+		values[label] = strings.TrimSpace(value)
+	}
+	return values, err
+}
+
+// status is what can be read of a thread without waiting for it.
+type status struct {
+	name        string
+	pid, parent uint32
+	groups      []string
+	isKilled    bool
+	isExiting   bool // it has given up its descriptors
+	isInExec    bool // its new program is not mapped yet
+}
+
+func statusOf(thread uint32) (s status, isSeen bool) {
+	values, err := readLabelled(procPath(thread, "status"))
+	if err != nil {
+		return s, false
+	}
+	s = status{
+		name: values["Name"], pid: uint32(number(values["Tgid"], 10)), parent: uint32(number(values["PPid"], 10)),
+		groups:    strings.Fields(values["Groups"]),
+		isKilled:  number(values["SigPnd"], 16)&(1<<(unix.SIGKILL-1)) != 0, // as every fatal signal shows
+		isExiting: values["FDSize"] == "0",
+	}
+	s.isInExec = !s.isExiting && values["VmExe"] == "0 kB"
+	return s, true
+}
+
+// Fields of /proc/PID/stat, as proc_pid_stat(5) numbers them.
+const (
+	fieldParent   = 4
+	fieldFlags    = 9
+	fieldStarted  = 22
+	fieldExitCode = 52
+)
+
+// statOf returns a function that gives the fields. They are 0 if the process is gone.
+func statOf(id uint32) (field func(int) uint64) {
+	const firstAfterName = 3
+	text, _ := os.ReadFile(procPath(id, "stat"))
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
+	return func(n int) uint64 {
+		if n-firstAfterName >= len(fields) {
+			return 0
+		}
+		return number(fields[n-firstAfterName], 10)
+	}
+}
+
+// failureOf says how an exiting thread's process failed, or returns nil.
+func failureOf(thread uint32, process status) error {
+	const flagSignaled = 0x400 // on the main thread, it shows even where the exit code is kept from us
+	var how string
+	switch exit := syscall.WaitStatus(statOf(thread)(fieldExitCode)); {
+	case exit.Signaled():
+		how = "was ended by " + unix.SignalName(exit.Signal())
+	case exit.ExitStatus() > 0:
+		how = fmt.Sprint("failed with status ", exit.ExitStatus())
+	case !isOurs(thread) && statOf(process.pid)(fieldFlags)&flagSignaled != 0:
+		how = "was ended by a signal"
+	default:
+		return nil
+	}
+	return fmt.Errorf("its writer, %s (process %d), %s before it closed the file", process.name, process.pid, how)
+}
+
+// isOurs reports whether we may look into a process, and so see its exit code.
+func isOurs(id uint32) bool {
+	_, err := os.Readlink(procPath(id, "ns/pid"))
+	return !os.IsPermission(err)
+}
+
+func isShell(pid uint32) bool {
+	arguments, _ := os.ReadFile(procPath(pid, "cmdline")) // its name would be that of a script
+	program, _, _ := strings.Cut(string(arguments), "\x00")
+	shells := []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "csh", "tcsh", "fish", "busybox"}
+	return slices.Contains(shells, strings.TrimPrefix(path.Base(program), "-"))
+}
+
+// now is the time as a process's start is given, in hundredths of a second since boot.
+func now() uint64 {
+	var clock unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &clock) // at 0, every process counts as young
+	return uint64(clock.Nano() / 1e7)
+}

@@ -1,0 +1,105 @@
+package caller
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// search looks for a process that can still write to a file. Only one that has
+// handled the file, or has started since it was opened, can have a descriptor.
+type search struct {
+	inode, since uint64
+	handlers     []uint32
+	closer       status
+	isFirstClose bool
+}
+
+func (s search) run() Verdict {
+	const patience = 2 * time.Second // another process's files may be on a server that hangs
+	found := make(chan Verdict, 1)
+	go func() { found <- s.look() }()
+	select {
+	case verdict := <-found:
+		return verdict
+	case <-time.After(patience):
+		return Unsure
+	}
+}
+
+func (s search) look() Verdict {
+	verdict := Last
+	for _, pid := range s.handlers {
+		switch holds, isHidden := s.holds(pid, true); {
+		case holds:
+			return StillOpen
+		// Programs close once. A shell copies and closes a descriptor for each command.
+		case isHidden && (pid != s.closer.pid || !s.isFirstClose || isShell(pid)):
+			verdict = Unsure
+		}
+	}
+	looked := map[uint32]bool{}
+	for range 2 { // a process can start a child and close its own copy during one round
+		pids, err := numberedEntries("/proc")
+		if err != nil {
+			return Unsure
+		}
+		for _, pid := range pids {
+			if looked[pid] || slices.Contains(s.handlers, pid) {
+				continue
+			}
+			looked[pid] = true
+			field := statOf(pid)
+			if field(fieldStarted) < s.since {
+				continue
+			}
+			switch holds, isHidden := s.holds(pid, false); {
+			case holds:
+				return StillOpen
+			case isHidden && slices.Contains(s.handlers, uint32(field(fieldParent))):
+				verdict = Unsure
+			}
+		}
+	}
+	return verdict
+}
+
+// holds reports whether a process has the file open for writing. In a process that has not
+// handled the file, a descriptor that closes on exec is only a by-product of fork.
+func (s search) holds(pid uint32, isHandler bool) (holds, isHidden bool) {
+	descriptors, err := numberedEntries(procPath(pid, "fd"))
+	if os.IsPermission(err) || !isOurs(pid) {
+		process, isSeen := statusOf(pid)
+		return false, isSeen && !process.isExiting
+	}
+	for _, fd := range descriptors {
+		var stat unix.Statx_t
+		// Without DONT_SYNC, the kernel would ask the filesystem.
+		err := unix.Statx(unix.AT_FDCWD, procPath(pid, "fd/"+decimal(fd)), unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &stat)
+		if err != nil || stat.Ino != s.inode {
+			continue
+		}
+		info, _ := readLabelled(procPath(pid, "fdinfo/"+decimal(fd))) // if it was closed meanwhile, it has no flags
+		if flags := number(info["flags"], 8); flags&unix.O_ACCMODE != unix.O_RDONLY && (isHandler || flags&unix.O_CLOEXEC == 0) {
+			return true, false
+		}
+	}
+	return false, false
+}
+
+func numberedEntries(dir string) (numbers []uint32, err error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = folder.Close() }()
+	names, err := folder.Readdirnames(-1)
+	for _, name := range names {
+		if '0' <= name[0] && name[0] <= '9' {
+			numbers = append(numbers, uint32(number(name, 10)))
+		}
+	}
+	return numbers, err
+}

@@ -1,0 +1,116 @@
+package caller
+
+import (
+	"maps"
+	"sync"
+)
+
+// Verdict is what a close meant for its file.
+type Verdict int
+
+const (
+	// StillOpen means that more may be written, or that a failure may yet be reported.
+	StillOpen Verdict = iota
+	// Last means that nobody can write any more.
+	Last
+	// Unsure means that some process which could have the file open does not show its descriptors.
+	Unsure
+	// Unseen means that the closer is not in /proc, so not even its death would show.
+	Unseen
+)
+
+// role is a process's part in writing a file.
+type role int
+
+const (
+	ancestor role = iota + 1 // of a writer
+	handler                  // it opened the file, or wrote to it
+)
+
+// Watch follows the processes that write one file.
+type Watch struct {
+	inode uint64
+	since uint64
+
+	mutex    sync.Mutex
+	roles    map[uint32]role   // by pid
+	unclosed map[uint32]uint32 // the pid of each thread that has written since its process last closed
+	closes   int
+	failure  error
+}
+
+// NewWatch starts to watch the file with an inode number, which no file of any other filesystem should have.
+func NewWatch(inode uint64) *Watch {
+	return &Watch{inode: inode, since: now(), roles: map[uint32]role{}, unclosed: map[uint32]uint32{}}
+}
+
+// Opened notes that a caller has opened the file for writing.
+func (w *Watch) Opened(c Caller) {
+	if process, isSeen := statusOf(c.Thread); isSeen {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		w.roles[process.pid] = handler
+	}
+}
+
+// Wrote notes that a caller has written to the file.
+func (w *Watch) Wrote(c Caller) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.unclosed[c.Thread] != 0 {
+		return
+	}
+	process, isSeen := statusOf(c.Thread)
+	if !isSeen {
+		return
+	}
+	isNew := w.roles[process.pid] == 0
+	w.unclosed[c.Thread], w.roles[process.pid] = process.pid, handler
+	// A script that dies between two of its commands has failed as a writer, though it wrote nothing itself.
+	for isNew && isSeen && process.parent > 1 && w.roles[process.parent] == 0 {
+		w.roles[process.parent] = ancestor
+		process, isSeen = statusOf(process.parent)
+	}
+}
+
+// Closed judges a close, whose caller is waiting. The error says that a process with a
+// part in the file died of a signal, or exited with a failure, while it had the file open.
+func (w *Watch) Closed(c Caller) (Verdict, error) {
+	closer, isSeen := statusOf(c.Thread)
+	if !isSeen {
+		return Unseen, nil
+	}
+	var failure error
+	if closer.isExiting {
+		failure = failureOf(c.Thread, closer)
+	}
+	search, isBusy := w.noteClose(closer, failure)
+	verdict := StillOpen
+	// Others may be dying with a closer that failed, and their closes are still to come.
+	if !isBusy && !closer.isInExec && failure == nil {
+		verdict = search.run()
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return verdict, w.failure
+}
+
+// noteClose returns how to look for other descriptors, unless a writer is known to have one.
+func (w *Watch) noteClose(closer status, failure error) (s search, isBusy bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.failure == nil && w.roles[closer.pid] != 0 {
+		w.failure = failure
+	}
+	maps.DeleteFunc(w.unclosed, func(_, pid uint32) bool { return pid == closer.pid })
+	if w.closes++; closer.isExiting {
+		delete(w.roles, closer.pid)
+	}
+	s = search{inode: w.inode, since: w.since, closer: closer, isFirstClose: w.closes == 1}
+	for pid, role := range w.roles {
+		if role == handler {
+			s.handlers = append(s.handlers, pid)
+		}
+	}
+	return s, len(w.unclosed) > 0
+}

@@ -1,0 +1,156 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"lakefs-mount/internal/caller"
+	"lakefs-mount/internal/filelock"
+	"lakefs-mount/versions"
+)
+
+// commit makes the input a commit, or gives it back or rejects it. Either way the claim ends.
+func (c *claim) commit(request context.Context, who caller.Caller) error {
+	ctx, cancel := untilKilled(request, who)
+	defer cancel()
+	result, err := c.write(ctx, who)
+	switch {
+	case err == nil:
+	case errors.Is(err, versions.ErrOutcomeUnknown): // if it were back in its place, a script would repeat it
+		return c.reject(ErrFailed, err)
+	case errors.Is(err, context.Canceled):
+		return c.giveBack(errors.New("its writer was killed before the commit"))
+	case errors.As(err, new(syscall.Errno)):
+		return c.giveBack(err)
+	default:
+		return c.reject(ErrRefused, err)
+	}
+	c.discard()
+	switch line := fmt.Sprintf("%s: %s", c.target, result.Summary()); {
+	case result.Repeated:
+		c.inbox.log(fmt.Sprintf("%s, by an earlier write of transaction %s; nothing was changed", line, result.TxnID))
+	case result.Unchanged:
+		c.inbox.log(line + "; no row was touched, so there is no new version")
+	default:
+		c.inbox.log(line + ", by " + result.User)
+	}
+	return nil
+}
+
+// untilKilled ends only if the request ends because its caller is dying. Any signal interrupts a request.
+func untilKilled(request context.Context, who caller.Caller) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	interrupted := request.Done()
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-interrupted:
+		}
+		for ctx.Err() == nil && !who.IsKilled() {
+			time.Sleep(20 * time.Millisecond)
+		}
+		cancel()
+	}()
+	return ctx, cancel
+}
+
+func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
+	size, err := c.inspect()
+	if err != nil {
+		return versions.Result{}, err
+	}
+	o, err := c.readOptions()
+	if err != nil {
+		return versions.Result{}, err
+	}
+	leave, err := c.inbox.slots.enter(ctx, size)
+	if err != nil {
+		return versions.Result{}, err
+	}
+	defer leave()
+	common := o.common()
+	common.User, common.CommitID = who.Name(), c.id
+	common.Notice = func(text string) { c.inbox.log(fmt.Sprintf("%s: %s", c.target, text)) }
+	ctx = filelock.WithNotice(ctx, common.Notice)
+	inputs := []versions.Input{{Dir: filepath.Join(c.inbox.lake.Dir(), c.location(inputFolder)), Path: c.target.name(), Format: o.Format}}
+	switch table := c.target.Table; c.target.folder() {
+	case upsertFolder:
+		return table.Upsert(ctx, inputs, versions.UpsertOptions{WriteOptions: common, OpColumn: o.OpColumn})
+	case deleteFolder:
+		return table.DeleteKeys(ctx, inputs, versions.DeleteOptions{WriteOptions: common, Soft: o.Soft})
+	case overwriteFolder:
+		return table.Overwrite(ctx, inputs, versions.OverwriteOptions{WriteOptions: common, Partitions: o.Partitions, AllowEmpty: o.AllowEmpty})
+	default:
+		return table.Append(ctx, inputs, common)
+	}
+}
+
+// inspect refuses an input that shows signs of not being whole, and returns its size.
+func (c *claim) inspect() (size int64, err error) {
+	var walk func(name string, info fs.FileInfo) error
+	walk = func(name string, info fs.FileInfo) error {
+		if fault := faultOf(name, info); fault != "" {
+			return fmt.Errorf("%s: %s", name, fault)
+		}
+		if !info.IsDir() {
+			size += info.Size()
+			return nil
+		}
+		entries, err := c.inbox.disk.list(c.location(inputFolder, name))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			if info, err = entries[i].Info(); err == nil {
+				err = walk(path.Join(name, info.Name()), info)
+			}
+		}
+		return err
+	}
+	info, err := c.inbox.disk.Lstat(c.input())
+	if err == nil {
+		err = walk(c.target.name(), info)
+	}
+	return size, err
+}
+
+func faultOf(name string, info fs.FileInfo) string {
+	switch base := path.Base(name); {
+	case info.IsDir():
+		return ""
+	case !info.Mode().IsRegular():
+		return "links, pipes and device files are refused; put the file itself there"
+	case info.Mode()&unfinished != 0:
+		return "it was not written to its end, as its writer or the mount failed, or is still at work; write it again"
+	case strings.Contains(name, "/_temporary/"):
+		return "the job that writes this folder has not finished; wait for its _SUCCESS, or run it again"
+	case isPartial(base) && base[0] != '.':
+		return "its name says that it is not whole; rename or remove it"
+	case base == optionsName && strings.Count(name, "/") != 1:
+		return "it counts only at the top of a folder in staging/; put it there, beside the data, and move the folder"
+	}
+	return ""
+}
+
+// slots keeps the mount's memory from growing with the number of writers. Small commits do not wait for large ones.
+type slots struct{ small, large chan struct{} }
+
+func newSlots() slots { return slots{make(chan struct{}, 8), make(chan struct{}, 2)} }
+
+func (s slots) enter(ctx context.Context, inputBytes int64) (leave func(), err error) {
+	const largeBytes = 4 << 20
+	taken := s.small
+	if inputBytes > largeBytes {
+		taken = s.large
+	}
+	select {
+	case taken <- struct{}{}:
+		return func() { <-taken }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

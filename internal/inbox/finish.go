@@ -1,0 +1,160 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"lakefs-mount/internal/caller"
+	"lakefs-mount/internal/source"
+	"lakefs-mount/parquetio"
+)
+
+// Flush is called for each close of a descriptor. After the last, the result is that of the whole file.
+func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
+	if stage, outcome := u.state(); stage == ended {
+		return outcome
+	}
+	verdict, failure := u.watch.Closed(who)
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	switch stage, outcome := u.state(); {
+	case stage != writing:
+		return outcome
+	case failure != nil:
+		return u.fail(fmt.Errorf("%w; write it again", failure))
+	case verdict == caller.Last, verdict != caller.StillOpen && u.claim == nil: // one that waits can take more afterwards
+		return u.finish(ctx, who)
+	case verdict == caller.Unseen && u.Stat().Size > 0:
+		return u.fail(errUnseen)
+	}
+	return nil
+}
+
+// Release ends one opening, once all its descriptors are gone. Nobody waits for that, so a failure is only logged.
+func (u *Upload) Release(ctx context.Context) {
+	b := u.inbox
+	b.mutex.Lock()
+	u.handles--
+	isLast := u.handles == 0
+	b.mutex.Unlock()
+	if !isLast {
+		return
+	}
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, _ := u.state(); stage == writing {
+		_ = u.finish(ctx, u.opener)
+	}
+	b.mutex.Lock()
+	delete(b.uploads, u)
+	b.mutex.Unlock()
+	_ = u.file.Close() // whatever counts has been synced
+}
+
+// commitIfWhole commits a Parquet file that has just got its footer, since some programs ignore an error from close.
+func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, outcome := u.state(); stage != writing || u.claim == nil {
+		return outcome
+	}
+	if format := source.FormatOf(u.claim.target.name()); format != "" && format != source.Parquet {
+		return nil
+	}
+	if size := u.Stat().Size; size != u.gapless || !parquetio.IsWhole(u.file, size) {
+		return nil
+	}
+	return u.finish(ctx, who)
+}
+
+// finish commits the file, or if it waits, makes it durable and clears its mark. It needs the turn.
+func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
+	b := u.inbox
+	if b.begin() != nil {
+		return u.fail(errStopping)
+	}
+	defer b.running.Done()
+	if u.claim == nil {
+		return u.seal()
+	}
+	if err := setMark(u.file, u.isCut); err != nil {
+		return u.fail(err)
+	}
+	left := &trace{size: u.Stat().Size}
+	if left.size == 0 {
+		left.empty = u.claim
+		if _, isSet := b.setTrace(u.claim.target, left, u); !isSet { // it was opened again, to be written there
+			u.claim.discard()
+		}
+		return u.end(nil)
+	}
+	who.User = u.opener.User
+	err := u.claim.commit(ctx, who)
+	if err != nil {
+		left = nil
+	}
+	b.setTrace(u.claim.target, left, u)
+	return u.end(err)
+}
+
+func (u *Upload) seal() error {
+	err := u.file.Sync()
+	if err == nil {
+		err = setMark(u.file, u.isCut)
+	}
+	if err != nil {
+		return u.fail(err)
+	}
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	u.stage = idle
+	return nil
+}
+
+// fail ends the upload, whose file stays marked. It needs the turn.
+func (u *Upload) fail(reason error) error {
+	reason = withoutPath(reason)
+	if u.claim == nil {
+		return u.end(u.inbox.explain(ErrFailed, u.where(), reason))
+	}
+	if errors.Is(reason, syscall.ENOSPC) || errors.Is(reason, syscall.EDQUOT) {
+		_ = u.file.Truncate(0) // a part of a file must not keep the disk full
+		reason = fmt.Errorf("%w; free some space in the lake, and write it again", reason)
+	}
+	u.inbox.setTrace(u.claim.target, nil, u)
+	return u.end(u.claim.reject(ErrFailed, reason))
+}
+
+// abort fails the upload, if it is in progress.
+func (u *Upload) abort(reason error) {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, _ := u.state(); stage == writing {
+		_ = u.fail(reason) // the writer gets it with the next call
+	}
+}
+
+func (u *Upload) end(outcome error) error {
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	u.stage, u.outcome = ended, outcome
+	return outcome
+}
+
+// retarget gives a file that waits and is being written to a claim. If it does not take the claim, it leaves it as it is.
+func (u *Upload) retarget(ctx context.Context, who caller.Caller, c *claim) (isTaken bool, err error) {
+	u.turn.Lock()
+	if stage, _ := u.state(); stage == writing {
+		if isTaken, err = true, c.take(u.where(), u); err == nil {
+			u.claim, u.opener = c, who
+			u.inbox.setTrace(c.target, &trace{upload: u}, nil)
+		}
+	}
+	u.turn.Unlock()
+	if !isTaken || err != nil {
+		return isTaken, err
+	}
+	return true, u.commitIfWhole(ctx, who)
+}

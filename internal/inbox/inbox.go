@@ -1,0 +1,100 @@
+// Package inbox holds the rules of each table's write/ folder, in which a file
+// that is written or moved becomes a commit. It knows nothing of FUSE.
+//
+// An input is at all times in exactly one of four places on disk: where it waits, in a
+// claim, in its table, or in rejected/. It moves by rename, so that holds after any crash
+// too. A file on disk is marked as unfinished from its first change until its last
+// close, and a marked file is never committed.
+//
+// All methods may be called concurrently, and several processes may serve one lake.
+package inbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"lakefs-mount/versions"
+)
+
+// Errors to test for with errors.Is. Their reasons have been logged. All others are those of a plain filesystem.
+var (
+	// ErrRefused means that the input is at fault.
+	ErrRefused = errors.New("refused")
+	// ErrFailed means that the machine or the writer is at fault. The cause is wrapped too.
+	ErrFailed = errors.New("failed")
+	// ErrForbidden means that write/ has no such operation in that place.
+	ErrForbidden = errors.New("forbidden")
+	// ErrBusy means that a file is still being written.
+	ErrBusy = errors.New("busy")
+)
+
+var errStopping = errors.New("the mount was stopped before the file was closed; write it again")
+
+// Inbox is the write/ folders of all tables of a lake.
+type Inbox struct {
+	lake   *versions.Lake
+	disk   *disk
+	log    func(text string)
+	opened time.Time
+	slots  slots
+
+	mutex    sync.Mutex // never held during a commit
+	uploads  map[*Upload]bool
+	traces   map[string]*trace // by location
+	isClosed bool
+	running  sync.WaitGroup // what Close waits for
+}
+
+// Open changes nothing on disk. log gets a line for each commit and each refusal.
+func Open(lake *versions.Lake, log func(text string)) (*Inbox, error) {
+	root, err := os.OpenRoot(lake.Dir())
+	if err != nil {
+		return nil, err
+	}
+	return &Inbox{
+		lake: lake, disk: &disk{root}, log: log, opened: time.Now(), slots: newSlots(),
+		uploads: map[*Upload]bool{}, traces: map[string]*trace{},
+	}, nil
+}
+
+// Close lets the running commits finish, and gives up the files that are still being written.
+func (b *Inbox) Close() error {
+	b.mutex.Lock()
+	b.isClosed = true
+	b.mutex.Unlock()
+	b.running.Wait()
+	for _, u := range b.uploadsAt(func(Place) bool { return true }) {
+		u.abort(errStopping)
+	}
+	b.expireAll()
+	return b.disk.Close()
+}
+
+// begin admits work that Close must wait for. The caller ends it with b.running.Done.
+func (b *Inbox) begin() error {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.isClosed {
+		return fmt.Errorf("%w: %w", ErrFailed, errStopping)
+	}
+	b.running.Add(1)
+	return nil
+}
+
+// explain logs why something cannot be done at a place, and returns that as an error of a kind.
+func (b *Inbox) explain(kind error, place Place, reason error) error {
+	b.log(fmt.Sprintf("%s: %v", place, reason))
+	return fmt.Errorf("%w: %w", kind, reason)
+}
+
+func (b *Inbox) forbid(place Place, reason string) error {
+	return b.explain(ErrForbidden, place, errors.New(reason))
+}
+
+// RefuseSpecial returns the error for making anything but a file or a folder.
+func (b *Inbox) RefuseSpecial(place Place) error {
+	return b.forbid(place, "links, pipes and device files are refused; copy the file itself, as with cp -L")
+}

@@ -1,0 +1,82 @@
+package inbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"golang.org/x/sys/unix"
+)
+
+// Recover settles the claims of mounts that have died. An input whose commit is in the
+// history is removed. Any other goes back to where it waited, or else to rejected/.
+func (b *Inbox) Recover(ctx context.Context) error {
+	orphans, err := b.orphans()
+	for _, c := range orphans {
+		if failure := c.recover(ctx); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s stays as it is: %w", c.location(), failure), c.lock.Close())
+		}
+	}
+	return err
+}
+
+// orphans takes over the claims that nobody holds.
+func (b *Inbox) orphans() (claims []*claim, err error) {
+	all, err := b.disk.lock(claimsFolder, unix.LOCK_EX)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = all.Close() }()
+	entries, err := all.ReadDir(-1)
+	for _, entry := range entries {
+		c := &claim{inbox: b, id: entry.Name()}
+		if c.lock, _ = b.disk.lock(c.location(), unix.LOCK_EX|unix.LOCK_NB); c.lock != nil {
+			claims = append(claims, c)
+		}
+	}
+	return claims, err
+}
+
+func (c *claim) recover(ctx context.Context) error {
+	b := c.inbox
+	text, err := b.disk.ReadFile(c.location(noteName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	inputs, err := b.disk.list(c.location(inputFolder))
+	if err != nil {
+		return err
+	}
+	if len(text) == 0 || len(inputs) == 0 { // it had not begun, or had ended
+		c.discard()
+		return nil
+	}
+	var n note
+	if err := json.Unmarshal(text, &n); err != nil {
+		return err
+	}
+	table, err := b.lake.Table(ctx, n.Table)
+	if err != nil {
+		return err
+	}
+	c.target, c.origin = Place{table, string(n.Target)}, string(n.Origin)
+	for commit, err := range table.History(ctx) {
+		switch {
+		case err != nil:
+			return err
+		case commit.ID == c.id:
+			b.log(fmt.Sprintf("%s: the last mount died after it had committed this as %s", c.target, commit.Summary()))
+			c.discard()
+			return nil
+		}
+		if commit.Version <= n.After {
+			break
+		}
+	}
+	_ = c.giveBack(errors.New("the mount died before it had committed this; write or move it again")) // logged
+	return nil
+}

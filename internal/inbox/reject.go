@@ -1,0 +1,92 @@
+package inbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	reasonSuffix = ".error"
+	maxNameBytes = 255
+)
+
+var namesFlag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s--[a-z]`) })
+
+const flagAdvice = `
+A copy takes no flags. Put the input in a folder in staging/, beside a ` + optionsName + ` that has them with _ for -,
+as in {"merge_schema": true}, and move that folder. For text options there is also: lakefs-mount alter TABLE --set NAME=VALUE
+`
+
+// reject ends the claim by moving its input to rejected/, and returns the reason as an error of a kind.
+func (c *claim) reject(kind, reason error) error {
+	text := reason.Error() + "\n"
+	if namesFlag().MatchString(text) {
+		text += flagAdvice
+	}
+	kept, err := c.keep([]byte(text))
+	if err != nil {
+		_ = c.lock.Close()
+		return c.inbox.explain(kind, c.target, fmt.Errorf("%w; it cannot be put in rejected/ (%s), which the next mount will try again", reason, err.Error()))
+	}
+	c.discard()
+	return c.inbox.explain(kind, c.target, fmt.Errorf("%w; kept as %s", reason, kept))
+}
+
+// keep moves the input to a free name in rejected/, beside its reason.
+func (c *claim) keep(reason []byte) (Place, error) {
+	disk, folder, name := c.inbox.disk, Place{c.target.Table, rejectedFolder}, c.target.name()
+	if err := disk.ensureFolder(folder.location()); err != nil {
+		return folder, err
+	}
+	kept, source := folder.Child(name), c.input()
+	for err := c.reserve(kept, reason); err != nil; err = c.reserve(kept, reason) {
+		if !errors.Is(err, fs.ErrExist) {
+			return kept, err
+		}
+		stamp := time.Now().UTC().Format("20060102T150405,000000Z")
+		stamp = strings.Replace(stamp, ",", "-", 1)
+		if other := withStamp(name, stamp); other != "" {
+			kept = folder.Child(other)
+		} else {
+			kept, source = folder.Child(stamp), c.location(inputFolder)
+		}
+	}
+	if err := disk.Rename(source, kept.location()); err != nil {
+		return kept, errors.Join(err, disk.Remove(kept.location()+reasonSuffix))
+	}
+	_ = disk.sync(kept.location(), kept.location()+reasonSuffix, folder.location()) // the mount's crash does not undo it either way
+	return kept, nil
+}
+
+// reserve takes a name by writing its reason. It fails with fs.ErrExist if the name cannot be had.
+func (c *claim) reserve(kept Place, reason []byte) error {
+	disk := c.inbox.disk
+	if len(kept.name()+reasonSuffix) > maxNameBytes || disk.has(kept.location()) {
+		return fs.ErrExist
+	}
+	return disk.writeNew(kept.location()+reasonSuffix, reason)
+}
+
+// withStamp puts a stamp before a name's extensions, which tell its format. It returns "" if
+// the name would be too long, or might be a column's value. That goes in a folder of its own.
+func withStamp(name, stamp string) string {
+	stem, _, _ := strings.Cut(name, ".")
+	stamped := stem + "." + stamp + name[len(stem):]
+	if strings.Contains(name, "=") || len(stamped+reasonSuffix) > maxNameBytes {
+		return ""
+	}
+	return stamped
+}
+
+// dropReason removes the reason of an input that has left rejected/.
+func (b *Inbox) dropReason(from Place) {
+	if path.Dir(from.Path) == rejectedFolder {
+		_ = b.disk.Remove(from.location() + reasonSuffix) // the user may have done so
+	}
+}

@@ -1,0 +1,274 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"lakefs-mount/internal/caller"
+	"lakefs-mount/internal/source"
+)
+
+// stage is how far an upload has come.
+type stage int
+
+const (
+	idle    stage = iota // the file has no change that is not on disk and closed
+	writing              // it is marked as unfinished
+	ended                // it takes no more changes
+)
+
+// removed is the path of an upload whose file has no name in write/ any more.
+const removed = "_removed"
+
+// Upload is a file that is open for writing, however many times. It is on disk from the start.
+type Upload struct {
+	inbox *Inbox
+	file  *os.File
+	watch *caller.Watch
+
+	turn    sync.Mutex // orders changes, and is held during the commit
+	claim   *claim     // nil if the file waits
+	opener  caller.Caller
+	gapless int64 // how much has been written from the start without a gap
+	isCut   bool  // it goes on from what a failed writer left, so it stays marked
+
+	// These belong to the inbox's mutex.
+	place   Place
+	stage   stage
+	outcome error // once it has ended; nil for a commit
+	handles int
+}
+
+// Opening is a request to open a file for writing.
+type Opening struct {
+	Caller caller.Caller
+	Inode  uint64 // as the caller sees it
+	Flags  int    // of these, O_CREAT, O_EXCL and O_TRUNC count
+}
+
+var errUnseen = errors.New("the mount cannot see the writer's process, and so cannot tell a finished file from a cut one; " +
+	"give the mount the host's processes (as with --pid=host), or write NAME.tmp and rename it")
+
+// OpenFile starts an upload, or joins the one of a file that waits. It must end with Release.
+func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, error) {
+	if err := b.begin(); err != nil {
+		return nil, err
+	}
+	defer b.running.Done()
+	if err := b.prepare(place); err != nil {
+		return nil, err
+	}
+	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), opener: o.Caller, place: place, handles: 1}
+	if place.Commits() {
+		return u, u.openInClaim(ctx)
+	}
+	for _, other := range b.uploadsAt(func(p Place) bool { return o.Flags&os.O_CREATE == 0 && p.isWithin(place) }) {
+		if isJoined, err := other.Join(o); isJoined {
+			return other, err
+		}
+	}
+	var err error
+	if u.file, err = b.disk.openFile(place.location(), os.O_RDWR|o.Flags&(os.O_CREATE|os.O_EXCL)); err != nil {
+		return nil, err
+	}
+	u.register()
+	if o.Flags&(os.O_CREATE|os.O_TRUNC) != 0 {
+		err = u.change(func() error { return u.truncateFor(o) })
+	}
+	if err != nil {
+		u.Release(ctx)
+	}
+	return u, err
+}
+
+func (u *Upload) openInClaim(ctx context.Context) (err error) {
+	b, place := u.inbox, u.place
+	if format := source.FormatOf(place.name()); format != "" && format != source.Parquet && !u.opener.IsSeen() {
+		return b.explain(ErrForbidden, place, errUnseen)
+	}
+	if u.claim, err = b.newClaim(ctx, place, ""); err != nil {
+		return b.explain(ErrFailed, place, err)
+	}
+	if u.file, err = b.disk.openFile(u.claim.input(), os.O_RDWR|os.O_CREATE|os.O_EXCL); err == nil {
+		err = setMark(u.file, true)
+	}
+	if err != nil {
+		_ = u.file.Close()
+		u.claim.discard()
+		return b.explain(ErrFailed, place, err)
+	}
+	u.stage = writing
+	u.register()
+	b.setTrace(place, &trace{upload: u}, nil)
+	return nil
+}
+
+func (u *Upload) register() {
+	u.watch.Opened(u.opener)
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	u.inbox.uploads[u] = true
+}
+
+// Join opens the file once more, as through /dev/stdout, unless the upload has ended. It too must end with Release.
+func (u *Upload) Join(o Opening) (isJoined bool, err error) {
+	b := u.inbox
+	b.mutex.Lock()
+	if isJoined = u.stage != ended && u.handles > 0; isJoined {
+		u.handles++
+	}
+	b.mutex.Unlock()
+	if !isJoined {
+		return false, nil
+	}
+	if u.watch.Opened(o.Caller); o.Flags&os.O_TRUNC != 0 {
+		err = u.change(func() error { return u.truncateFor(o) })
+	}
+	if err != nil {
+		u.Release(context.Background())
+	}
+	return true, err
+}
+
+// truncateFor spares an empty file, whose truncation makes ext4 write it out at its close.
+func (u *Upload) truncateFor(o Opening) error {
+	if o.Flags&os.O_TRUNC == 0 || u.Stat().Size == 0 {
+		return nil
+	}
+	return u.resize(0)
+}
+
+func (u *Upload) resize(size int64) error {
+	u.gapless, u.isCut = min(u.gapless, size), u.isCut && size > 0
+	return u.file.Truncate(size)
+}
+
+// Stat never waits for a commit.
+func (u *Upload) Stat() Entry { return Describe(u.file) }
+
+// ReadAt reads back what has been written.
+func (u *Upload) ReadAt(buffer []byte, offset int64) (int, error) {
+	return u.file.ReadAt(buffer, offset)
+}
+
+// AtEnd is the offset for appending.
+const AtEnd = -1
+
+// Write stores data. If that completes a Parquet file under a name that commits, the result is the commit's.
+func (u *Upload) Write(ctx context.Context, who caller.Caller, data []byte, offset int64) error {
+	u.watch.Wrote(who)
+	err := u.change(func() error {
+		if offset == AtEnd {
+			offset = u.Stat().Size
+		}
+		if offset <= u.gapless {
+			u.gapless = max(u.gapless, offset+int64(len(data)))
+		}
+		_, err := u.file.WriteAt(data, offset)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return u.commitIfWhole(ctx, who)
+}
+
+// Truncate sets the size.
+func (u *Upload) Truncate(size int64) error {
+	if size == u.Stat().Size { // as rsync does after the last write
+		return u.failure()
+	}
+	return u.change(func() error { return u.resize(size) })
+}
+
+// Sync makes a file that waits durable. Any other is not kept, but committed.
+func (u *Upload) Sync() error {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, outcome := u.state(); stage == ended || u.claim != nil {
+		return outcome
+	}
+	if err := u.file.Sync(); err != nil {
+		return u.fail(err)
+	}
+	return nil
+}
+
+// change marks the file, and changes it. After any failure, the upload has ended.
+func (u *Upload) change(apply func() error) error {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	b := u.inbox
+	b.mutex.Lock()
+	before, outcome := u.stage, u.outcome
+	u.stage = max(u.stage, writing)
+	b.mutex.Unlock()
+	var err error
+	switch {
+	case before == ended && outcome == nil:
+		return u.end(b.explain(ErrRefused, u.claim.target, errors.New("more was written after the file had been committed, and that is not in the table; write it as a new file")))
+	case before == ended:
+		return outcome
+	case before == idle:
+		info, statErr := u.file.Stat()
+		u.isCut = statErr != nil || info.Mode()&unfinished != 0 && info.Size() > 0
+		err = setMark(u.file, true)
+	}
+	if err == nil {
+		err = apply()
+	}
+	if err != nil {
+		return u.fail(err)
+	}
+	return nil
+}
+
+func (u *Upload) state() (stage, error) {
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	return u.stage, u.outcome
+}
+
+func (u *Upload) failure() error {
+	_, outcome := u.state()
+	return outcome
+}
+
+// uploadsAt returns the uploads whose places match.
+func (b *Inbox) uploadsAt(matches func(Place) bool) (found []*Upload) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for u := range b.uploads {
+		if matches(u.place) {
+			found = append(found, u)
+		}
+	}
+	return found
+}
+
+// moveUploads follows a rename. It needs the mutex.
+func (b *Inbox) moveUploads(from, to Place) {
+	for u := range b.uploads {
+		if u.place.isWithin(from) {
+			u.place = to.Child(strings.TrimPrefix(u.place.Path, from.Path))
+		}
+	}
+}
+
+func (u *Upload) where() Place {
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	return u.place
+}
+
+// withoutPath leaves out of an error where on disk the upload is.
+func withoutPath(err error) error {
+	if pathError := (*os.PathError)(nil); errors.As(err, &pathError) {
+		return fmt.Errorf("it could not be stored: %w", pathError.Err)
+	}
+	return err
+}
