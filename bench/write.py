@@ -3,8 +3,8 @@
     .tools/python/bin/python bench/write.py FOLDER [--rows N] [--runs N]
 
 It needs bin/lakefs-mount, which scripts/test builds, and about 2 GB in FOLDER for the
-default 5 million rows. The two ways take turns, on a new table each time, with a warm
-page cache, and the median counts. Every result is checked.
+default 5 million rows. The two ways take turns at going first, on a new table each time,
+with a warm page cache, and the median counts. Every result is checked.
 """
 
 import argparse
@@ -30,25 +30,28 @@ def seconds_of(*command: str | Path) -> float:
     return time.perf_counter() - start
 
 
-def time_both(work: Path, empty: Path, file: Path, rows: int) -> tuple[float, float]:
+def time_both(work: Path, empty: Path, file: Path, rows: int, order: int) -> list[float]:
     lake = work / "lake"
     subprocess.run([BINARY, "create", lake / "t", empty], check=True, stdout=subprocess.DEVNULL)
     with mounted(lake, work / "mnt") as latest:
         table = latest.parent
-        by_command = seconds_of(BINARY, "append", lake / "t", file)
-        by_copy = seconds_of("cp", file, table / "write" / "append")
+        ways: list[list[str | Path]] = [
+            [BINARY, "append", lake / "t", file],
+            ["cp", file, table / "write/append"],
+        ]
+        times = [seconds_of(*way) for way in ways[::order]][::order]
         found = json.loads((table / "table.json").read_text())
     if (found["version"], found["rows"]) != (2, 2 * rows):
         sys.exit(f"two appends of {file} left {found['rows']} rows in v{found['version']}")
     shutil.rmtree(lake)
-    return by_command, by_copy
+    return times
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--runs", type=int, default=10)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
         work = Path(folder)
@@ -59,7 +62,7 @@ def main() -> None:
             duckdb.read_parquet(str(file)).write_csv(str(file.with_suffix(".csv")))
         for suffix in (".parquet", ".csv"):
             for file, rows in ((large.with_suffix(suffix), args.rows), (small.with_suffix(suffix), 10)):
-                runs = [time_both(work, empty, file, rows) for _ in range(args.runs)]
+                runs = [time_both(work, empty, file, rows, (-1) ** run) for run in range(args.runs)]
                 by_command, by_copy = (statistics.median(times) for times in zip(*runs, strict=True))
                 print(
                     f"{rows} rows of {suffix[1:]}, {file.stat().st_size / 1e6:.0f} MB: "

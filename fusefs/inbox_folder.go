@@ -32,17 +32,26 @@ func (f *inboxFolder) Lookup(ctx context.Context, name string, out *fuse.EntryOu
 	if errno != 0 {
 		return nil, errno
 	}
-	entry, err := f.mount.inbox.Stat(place)
+	known := f.child(name)
+	entry, err := f.mount.statInbox(ctx, place, known)
 	if err != nil {
 		f.RmChild(name)
 		return nil, f.mount.inboxErrno(err)
 	}
 	f.fill(&out.Attr, entry)
 	// A name that commits gets a new inode every time, so that its writers share nothing.
-	if known := f.GetChild(name); known != nil && known.IsDir() == entry.IsDir && !place.Commits() {
-		return known, 0
+	if known != nil && known.IsDir() == entry.IsDir && !place.Commits() {
+		return &known.Inode, 0
 	}
 	return f.newChild(ctx, place, entry.IsDir), 0
+}
+
+// child returns the node that a name had when it was last looked up, or nil.
+func (f *inboxFolder) child(name string) *inboxNode {
+	if known := f.GetChild(name); known != nil {
+		return known.Operations().(inboxEntry).base()
+	}
+	return nil
 }
 
 func (f *inboxFolder) newChild(ctx context.Context, place inbox.Place, isDir bool) *gofuse.Inode {
@@ -130,7 +139,12 @@ func (f *inboxFolder) Rename(ctx context.Context, name string, newParent gofuse.
 	if errno != 0 {
 		return errno
 	}
-	return f.mount.renameErrno(f.mount.inbox.Rename(ctx, callerOf(ctx), from, to))
+	who, moved := callerOf(ctx), f.child(name)
+	err := f.mount.inbox.Rename(ctx, who, from, to)
+	if err != nil && moved != nil && who.Program() == "mv" {
+		moved.mover.Store(who.Thread)
+	}
+	return f.mount.renameErrno(err)
 }
 
 func (f *inboxFolder) Mknod(ctx context.Context, name string, _, _ uint32, _ *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {

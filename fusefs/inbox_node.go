@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"sync/atomic"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -18,6 +19,9 @@ type inboxNode struct {
 	node
 	// These are set on a node that cannot move. Any other is where go-fuse's tree has it.
 	table, path string
+	// mover is the thread of an mv that has failed to commit the node. It looks at its source again before
+	// it reports, and would say "No such file or directory" of one that has gone to rejected/.
+	mover atomic.Uint32
 }
 
 type inboxEntry interface{ base() *inboxNode }
@@ -29,6 +33,14 @@ var (
 )
 
 func (n *inboxNode) base() *inboxNode { return n }
+
+// statInbox describes a place, whose node need not be known.
+func (m *filesystem) statInbox(ctx context.Context, place inbox.Place, known *inboxNode) (inbox.Entry, error) {
+	if thread := callerOf(ctx).Thread; known != nil && thread != 0 && known.mover.Load() == thread {
+		return inbox.Entry{IsDir: known.IsDir()}, nil
+	}
+	return m.inbox.Stat(place)
+}
 
 // place finds the node, or with a name, its entry.
 func (n *inboxNode) place(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
@@ -67,7 +79,7 @@ func (n *inboxNode) Getattr(ctx context.Context, handle gofuse.FileHandle, out *
 	if errno != 0 {
 		return errno
 	}
-	entry, err := n.mount.inbox.Stat(place)
+	entry, err := n.mount.statInbox(ctx, place, n)
 	n.fill(&out.Attr, entry)
 	return n.mount.inboxErrno(err)
 }

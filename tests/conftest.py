@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Lake
+from harness import Lake, Table, run
+from samples import people
 
 
 @pytest.fixture
@@ -21,6 +22,13 @@ def lake(work):
     lake = Lake(work)
     yield lake
     lake.close()
+
+
+@pytest.fixture
+def table(lake):
+    """A mounted table of people, with no key and the one id 0."""
+    run("create", lake / "t", lake.file(people([0])))
+    return Table(lake.mount())
 
 
 @pytest.fixture

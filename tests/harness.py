@@ -49,6 +49,14 @@ def wait_until(condition, what):
         time.sleep(0.01)
 
 
+def errno_of(action, *args):
+    try:
+        action(*args)
+    except OSError as error:
+        return error.errno
+    return 0
+
+
 def is_mounted(point):
     return any(line.split()[4] == str(point) for line in open("/proc/self/mountinfo"))
 
@@ -56,11 +64,11 @@ def is_mounted(point):
 class Mount:
     """A mount in its own process, which must end cleanly and leak no descriptor."""
 
-    def __init__(self, lake, point, *flags):
+    def __init__(self, lake, point, *flags, binary=RACE_BINARY, env=None):
         self.point = point
         self.log = point.with_suffix(".log")
         with open(self.log, "w") as log:
-            self.process = subprocess.Popen([RACE_BINARY, "mount", lake, point, *flags], stderr=log)
+            self.process = subprocess.Popen([binary, "mount", lake, point, *flags], stderr=log, env=env)
         wait_until(lambda: is_mounted(point) or self.process.poll() is not None, "it is mounted")
         assert self.process.poll() is None, self.log.read_text()
         os.listdir(point)
@@ -75,7 +83,7 @@ class Mount:
                 links.append(os.readlink(fd))
             except FileNotFoundError:
                 continue
-        return [link for link in links if link.endswith((".parquet", ".db", ".lock"))]
+        return [link for link in links if link.endswith((".parquet", ".db", ".lock")) or "/_write/" in link]
 
     def close(self):
         try:
@@ -88,6 +96,32 @@ class Mount:
             if is_mounted(self.point):
                 run("unmount", "--lazy", self.point)
         assert "DATA RACE" not in self.log.read_text(), self.log.read_text()
+
+
+class Table:
+    """The table t in a mount, as its writers see it."""
+
+    def __init__(self, mount):
+        self.mount = mount
+        self.write = mount / "t/write"
+
+    def __truediv__(self, path):
+        return self.write / path
+
+    def version(self):
+        return int((self.mount / "t/version").read_text())
+
+    def commit(self):
+        return json.loads((self.mount / f"t/commits/{self.version()}.json").read_text())
+
+    def ids(self):
+        return sorted(pq.read_table(self.mount / "t/latest")["id"].to_pylist())
+
+    def list(self, folder):
+        return sorted(os.listdir(self / folder))
+
+    def reason(self, name):
+        return (self / f"rejected/{name}.error").read_text()
 
 
 class Lake:
@@ -107,8 +141,8 @@ class Lake:
         pq.write_table(table, path, **options)
         return path
 
-    def mount(self, *flags):
-        self.mounts.append(Mount(self.dir, self.work / f"mnt{len(self.mounts)}", *flags))
+    def mount(self, *flags, **options):
+        self.mounts.append(Mount(self.dir, self.work / f"mnt{len(self.mounts)}", *flags, **options))
         return self.mounts[-1]
 
     def history(self, table):

@@ -58,3 +58,7 @@ def every_type():
         "timed": pa.array([[{"at": 1, "took": 2}], [None], None, [{}]], pa.list_(timed)),
     }
     return pa.table(columns)
+
+
+def people_csv(ids, header="id,name,dt\n"):
+    return header + "".join(f"{i},person {i},20260301\n" for i in ids)

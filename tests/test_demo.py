@@ -17,5 +17,6 @@ def test_the_demo_runs_and_cleans_up(lake, own_file):
     )
     assert done.returncode == 0, done.stderr
     assert f"v1: {7 if own_file else 2} inserted" in done.stdout
+    assert '"version": 3' in done.stdout
     assert "part-0000000001." in done.stdout
     assert list(scratch.iterdir()) == []

@@ -32,7 +32,7 @@ def mount(lake):
 def test_layout_and_documents(lake, mount):
     assert os.listdir(mount.point) == ["t"]
     names = ["at", "changes", "commits", "incremental", "latest", "table.json", "v0", "v1", "version"]
-    assert sorted(os.listdir(mount / "t")) == names
+    assert sorted(os.listdir(mount / "t")) == [*names, "write"]
     assert os.listdir(mount / "t/at") == []
     assert (mount / "t/version").read_text() == "1\n"
     table = json.loads((mount / "t/table.json").read_text())
@@ -154,10 +154,17 @@ def test_copies_are_writable_but_the_mount_is_not(lake, mount):
         lambda: os.mkdir(mount / "u"),
         lambda: os.rmdir(mount / "t/v0"),
         lambda: os.symlink("t", mount / "u"),
+        lambda: os.link(file, mount / "t/u"),
+        lambda: os.mkfifo(mount / "t/u"),
+        lambda: os.open(file, os.O_RDONLY | os.O_TRUNC),
+        lambda: os.open(mount / "t", os.O_WRONLY | os.O_TMPFILE),
+        lambda: os.rmdir(mount / "t/write"),
+        lambda: os.rename(file, mount / "t/write/append/moved.parquet"),
     ]:
         with pytest.raises(OSError) as raised:
             attempt()
         assert raised.value.errno == errno.EROFS
+    assert os.access(file, os.R_OK) and not os.access(file, os.W_OK) and not os.access(file, os.X_OK)
 
 
 def random_table(lake):

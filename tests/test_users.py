@@ -19,6 +19,8 @@ mknod -m 666 dev/fuse c 10 229
 mknod -m 666 dev/null c 1 3
 mount --bind dev/fuse /dev/fuse
 as_user() {{ setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "$@"; }}
+as_other() {{ setpriv --reuid 60001 --regid 60001 --clear-groups "$@"; }}
+as_member() {{ setpriv --reuid 60002 --regid 60002 --groups 60010 "$@"; }}
 trap 'umount -l mnt 2>&- || true' EXIT
 """
 
@@ -162,3 +164,91 @@ def test_a_full_disk_changes_nothing(lake, shell):
     """)
     assert "no space left on device" in done.stderr
     assert done.stdout.splitlines()[1:] == ["status 1", "t v1: 1 inserted, 0 updated, 0 deleted"]
+
+
+def test_a_full_disk_fails_the_writer_and_commits_nothing(lake, shell):
+    small, medium, large = (lake.file(people(range(n)), compression="none") for n in (1, 20_000, 400_000))
+    done = shell(f"""
+        mkdir lake; mount -t tmpfs -o size=1m none lake
+        ./lakefs-mount create lake/t {small}
+        ./lakefs-mount mount lake mnt --daemon --log log
+        cd mnt/t/write
+        cp {large} append/large.parquet || cat rejected/large.parquet.error
+        cp {large} staging/large.parquet || rm staging/large.parquet
+        cp {medium} staging/fits.parquet
+        cat /dev/zero >../../../lake/filler 2>&- || truncate -s -16K ../../../lake/filler
+        mv staging/fits.parquet append || ls staging
+        cat ../version
+        rm ../../../lake/filler
+        mv staging/fits.parquet append
+        cat ../version; cd ../../..
+    """)
+    assert done.returncode == 0, done.stderr
+    assert [line.split(":")[0] for line in done.stderr.splitlines()] == ["cp", "cp", "cp", "cp", "mv"]
+    assert done.stderr.count("No space left on device") == 5
+    _, reason, *rest = done.stdout.splitlines()
+    assert "no space left on device" in reason
+    assert rest == ["fits.parquet", "0", "1"]
+
+
+@pytest.mark.parametrize("owner", ["", "as_user"])
+def test_only_the_write_group_may_write(lake, shell, owner):
+    file = lake.file(people([1]))
+    done = shell(f"""
+        echo user_allow_other >fuse.conf; mount --bind fuse.conf /etc/fuse.conf
+        printf 'id\\n2\\n' >a.csv; w=mnt/t/write; staged=$w/staging/a.csv
+        as_user ./lakefs-mount create lake/t {file} >dev/null
+        {owner} ./lakefs-mount mount lake mnt --daemon --allow-other
+        {owner} cp a.csv $w/staging/
+        as_member cp a.csv $w/append/ || echo refused
+        ./lakefs-mount unmount mnt
+
+        {owner} ./lakefs-mount mount lake mnt --daemon --allow-other --write-group 60010 --log log
+        for attempt in "cp a.csv $w/append/" "cp a.csv $w/staging/" "mkdir $w/staging/x" \\
+            "rm -f $staged" "mv $staged $w/append/" "touch -c $staged" "truncate -s 0 $staged"; do
+            as_other $attempt || echo refused
+        done
+        as_other cmp a.csv $staged
+        as_other test ! -w $w/append; as_member test -w $w/append
+        as_member cp {file} $w/append/; as_member cp a.csv $w/append/; as_member mv $staged $w/append/
+        cat mnt/t/version
+        as_member bash -c "{{ echo id; echo 7; kill -9 \\$\\$; }} >$w/append/killed.csv" &
+        wait $! 2>&- || true
+        as_member bash -c "exec 3>$w/append/b.csv; echo id >&3; echo 3 >&3; echo 4 >&3; exec 3>&-"
+        timeout 60 bash -c 'until test -d mnt/t/v4; do sleep 0.01; done'
+        as_member rm $w/rejected/killed.csv
+    """)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == "refused\n" * 8 + "3\n"
+    assert done.stderr.count("Permission denied") == 8
+    assert "60001 may only read" in (lake.work / "log").read_text()
+    commits = [(commit["user"], commit["inserted"]) for commit in lake.history("t")]
+    assert commits == [("60002", 2), ("60002", 1), ("60002", 1), ("60002", 1), ("nobody", 1)]
+    assert {path.stat().st_uid for path in (lake / "_write").rglob("*")} == {NOBODY}
+
+
+def test_a_write_group_must_exist_and_be_let_in(lake):
+    run("create", lake / "t", "--schema", "id int")
+    mount = ["mount", lake.dir, lake.work / "mnt", "--write-group", "no such group"]
+    assert "needs --allow-other" in run(*mount, status=2).stderr
+    assert "--read-only" in run(*mount, "--allow-other", "--read-only", status=2).stderr
+    assert 'there is no group "no such group"' in run(*mount, "--allow-other", status=1).stderr
+
+
+def test_a_mount_that_cannot_see_its_writers_takes_only_what_shows_its_end(lake, shell):
+    file = lake.file(people([1]))
+    run("create", lake / "t", file)
+    done = shell(f"""
+        mkdir mnt; mount --bind mnt mnt; mount --make-shared mnt; printf 'id\\n2\\n' >a.csv; w=mnt/in/t/write
+        unshare --pid --kill-child --mount-proc --propagation unchanged \\
+            ./lakefs-mount mount lake mnt/in 2>log &
+        trap "kill -9 $!; umount -l mnt" EXIT
+        until test -d $w; do kill -0 $!; sleep 0.02; done
+        cp a.csv $w/append/ || echo refused
+        head -c 50 {file} >$w/append/cut.parquet || echo refused
+        cp {file} $w/append/
+        cp a.csv $w/append/a.tmp; mv $w/append/a.tmp $w/append/a.csv
+    """)
+    assert (done.returncode, done.stdout) == (0, "refused\n" * 2), done.stderr
+    assert "--pid=host" in (lake.work / "log").read_text()
+    assert lake.history("t")[0]["rows"] == 3

@@ -46,6 +46,12 @@ func (c Caller) IsKilled() bool {
 	return process.isKilled
 }
 
+// Program returns the name of the caller's process, or "" if it is hidden.
+func (c Caller) Program() string {
+	process, _ := statusOf(c.Thread)
+	return process.name
+}
+
 // IsSeen reports whether the caller's process shows in /proc.
 func (c Caller) IsSeen() bool {
 	_, isSeen := statusOf(c.Thread)

@@ -35,6 +35,9 @@ func Describe(file *os.File) Entry {
 
 // Stat describes what is at a place.
 func (b *Inbox) Stat(place Place) (Entry, error) {
+	if len(place.name()) > maxNameBytes {
+		return Entry{}, syscall.ENAMETOOLONG
+	}
 	switch place.zone() {
 	case nowhere:
 		return Entry{}, syscall.ENOENT

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -171,7 +172,7 @@ func (u *Upload) Write(ctx context.Context, who caller.Caller, data []byte, offs
 		_, err := u.file.WriteAt(data, offset)
 		return err
 	})
-	if err != nil {
+	if err != nil || !bytes.HasSuffix(data, []byte("1")) { // as PAR1 does
 		return err
 	}
 	return u.commitIfWhole(ctx, who)

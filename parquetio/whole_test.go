@@ -1,0 +1,20 @@
+package parquetio
+
+import (
+	"bytes"
+	"testing"
+)
+
+func TestOnlyTheLastByteMakesAFileWhole(t *testing.T) {
+	for _, n := range []int{0, 40} {
+		rows, _ := sampleRows(n)
+		for i, data := range foreignFiles(t, rows) {
+			twice := bytes.Repeat(data, 2)
+			for size := range len(data) + 10 {
+				if IsWhole(bytes.NewReader(twice), int64(size)) != (size == len(data)) {
+					t.Fatalf("file %d of %d rows and %d bytes is misjudged at %d", i, n, len(data), size)
+				}
+			}
+		}
+	}
+}
