@@ -275,7 +275,8 @@ def test_awkward_names_stay_names(table):
             assert [path.read_text() for path in (table / "rejected").rglob(name)] == ["colour\nred\n"]
     assert errno_of((table / "append" / ("x" * 256)).write_text, "id\n1\n") == errno.ENAMETOOLONG
     log = table.mount.log.read_text()
-    assert "\x1b" not in log and len(log.splitlines()) == 7
+    assert "\x1b" not in log and len(log.splitlines()) == 6
+    assert "\x1b" not in table.reason("new\nline\x1b[2J.csv")
 
 
 def test_only_files_and_folders_are_taken(lake, table):

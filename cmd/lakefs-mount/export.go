@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/inert"
 	"lakefs-mount/versions"
 )
 
@@ -96,6 +97,6 @@ func exportToStdout(ctx context.Context, lake *versions.Lake, path string, optio
 type inertWriter struct{ io.Writer }
 
 func (w inertWriter) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, inert(string(text), "\n\t"))
+	_, err := io.WriteString(w.Writer, inert.Text(string(text), "\n\t"))
 	return len(text), err
 }

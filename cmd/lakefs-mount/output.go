@@ -9,30 +9,12 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
-)
 
-// inert escapes the characters that a terminal would act on, other than those in keep.
-// Inside a JSON string, the result means the same as the original.
-func inert(text, keep string) string {
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r), strings.ContainsRune(keep, r):
-			out.WriteRune(r)
-		case r == '\n':
-			out.WriteString(`\n`)
-		case r == '\t':
-			out.WriteString(`\t`)
-		default:
-			fmt.Fprintf(&out, `\u%04x`, r)
-		}
-	}
-	return out.String()
-}
+	"lakefs-mount/internal/inert"
+)
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
@@ -40,7 +22,7 @@ const warningPrefix = "lakefs-mount: "
 
 // warn tells the user something that is not the command's result.
 func warn(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, warningPrefix+inert(fmt.Sprintf(format, args...), "\n"))
+	fmt.Fprintln(os.Stderr, warningPrefix+inert.Text(fmt.Sprintf(format, args...), "\n"))
 }
 
 func encodeJSON(value any) (string, error) {
@@ -48,7 +30,7 @@ func encodeJSON(value any) (string, error) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return inert(strings.TrimSuffix(text.String(), "\n"), ""), err
+	return inert.Text(strings.TrimSuffix(text.String(), "\n"), ""), err
 }
 
 func printJSON(value any) error {
@@ -79,7 +61,7 @@ func newListing(asJSON bool, header ...string) *listing {
 // Write errors stick in l.out, and end reports them.
 func (l *listing) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = inert(cell, "")
+		cells[i] = inert.Text(cell, "")
 	}
 	_, _ = fmt.Fprintln(l.table, strings.Join(cells, "\t"))
 }
@@ -132,7 +114,7 @@ func (p *progress) update(done, total int64) {
 		if time.Since(p.started) < patience || !isTerminal(os.Stderr) {
 			return
 		}
-		p.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(inert(p.label, "")),
+		p.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(inert.Text(p.label, "")),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetPredictTime(false))
 	}
 	_ = p.bar.Set64(done)

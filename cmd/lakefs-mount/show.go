@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/inert"
 	"lakefs-mount/versions"
 )
 
@@ -102,7 +103,7 @@ func showPath(tree fs.FS, path string, limit uint, asJSON bool) error {
 	if !info.IsDir() {
 		text, err := fs.ReadFile(tree, path)
 		if err == nil {
-			_, err = fmt.Print(inert(string(text), "\n"))
+			_, err = fmt.Print(inert.Text(string(text), "\n"))
 		}
 		return err
 	}

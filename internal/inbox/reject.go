@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
-	"sync"
 	"time"
+
+	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/lazy"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	maxNameBytes = 255
 )
 
-var namesFlag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s--[a-z]`) })
+var namesFlag = lazy.Regexp(`\s--[a-z]`)
 
 const flagAdvice = `
 A copy takes no flags. Put the input in a folder in staging/, beside a ` + optionsName + ` that has them with _ for -,
@@ -25,7 +26,7 @@ as in {"merge_schema": true}, and move that folder. For text options there is al
 
 // reject ends the claim by moving its input to rejected/, and returns the reason as an error of a kind.
 func (c *claim) reject(kind, reason error) error {
-	text := reason.Error() + "\n"
+	text := inert.Text(reason.Error(), "\n") + "\n"
 	if namesFlag().MatchString(text) {
 		text += flagAdvice
 	}
