@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"syscall"
 
 	"lakefs-mount/internal/caller"
@@ -125,6 +126,14 @@ func (u *Upload) fail(reason error) error {
 	}
 	u.inbox.setTrace(u.claim.target, nil, u)
 	return u.end(u.claim.reject(ErrFailed, reason))
+}
+
+// withoutPath leaves out of an error where on disk the upload is.
+func withoutPath(err error) error {
+	if pathError := (*os.PathError)(nil); errors.As(err, &pathError) {
+		return fmt.Errorf("it could not be stored: %w", pathError.Err)
+	}
+	return err
 }
 
 // abort fails the upload, if it is in progress.

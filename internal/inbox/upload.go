@@ -4,13 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"sync"
 
 	"lakefs-mount/internal/caller"
-	"lakefs-mount/internal/source"
 )
 
 // stage is how far an upload has come.
@@ -42,110 +40,6 @@ type Upload struct {
 	stage   stage
 	outcome error // once it has ended; nil for a commit
 	handles int
-}
-
-// Opening is a request to open a file for writing.
-type Opening struct {
-	Caller caller.Caller
-	Inode  uint64 // as the caller sees it
-	Flags  int    // of these, O_CREAT, O_EXCL and O_TRUNC count
-}
-
-var errUnseen = errors.New("the mount cannot see the writer's process, and so cannot tell a finished file from a cut one; " +
-	"give the mount the host's processes (as with --pid=host), or write NAME.tmp and rename it")
-
-// OpenFile starts an upload, or joins the one of a file that waits. It must end with Release.
-func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, error) {
-	if err := b.begin(); err != nil {
-		return nil, err
-	}
-	defer b.running.Done()
-	if err := b.prepare(place); err != nil {
-		return nil, err
-	}
-	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), opener: o.Caller, place: place, handles: 1}
-	if place.Commits() {
-		return u, u.openInClaim(ctx)
-	}
-	for _, other := range b.uploadsAt(func(p Place) bool { return o.Flags&os.O_CREATE == 0 && p.isWithin(place) }) {
-		if isJoined, err := other.Join(o); isJoined {
-			return other, err
-		}
-	}
-	var err error
-	if u.file, err = b.disk.openFile(place.location(), os.O_RDWR|o.Flags&(os.O_CREATE|os.O_EXCL)); err != nil {
-		return nil, err
-	}
-	u.register()
-	if o.Flags&(os.O_CREATE|os.O_TRUNC) != 0 {
-		err = u.change(func() error { return u.truncateFor(o) })
-	}
-	if err != nil {
-		u.Release(ctx)
-	}
-	return u, err
-}
-
-func (u *Upload) openInClaim(ctx context.Context) (err error) {
-	b, place := u.inbox, u.place
-	if format := source.FormatOf(place.name()); format != "" && format != source.Parquet && !u.opener.IsSeen() {
-		return b.explain(ErrForbidden, place, errUnseen)
-	}
-	if u.claim, err = b.newClaim(ctx, place, ""); err != nil {
-		return b.explain(ErrFailed, place, err)
-	}
-	if u.file, err = b.disk.openFile(u.claim.input(), os.O_RDWR|os.O_CREATE|os.O_EXCL); err == nil {
-		err = setMark(u.file, true)
-	}
-	if err != nil {
-		_ = u.file.Close()
-		u.claim.discard()
-		return b.explain(ErrFailed, place, err)
-	}
-	u.stage = writing
-	u.register()
-	b.setTrace(place, &trace{upload: u}, nil)
-	return nil
-}
-
-func (u *Upload) register() {
-	u.watch.Opened(u.opener)
-	u.inbox.mutex.Lock()
-	defer u.inbox.mutex.Unlock()
-	u.inbox.uploads[u] = true
-}
-
-// Join opens the file once more, as through /dev/stdout, unless the upload has ended. It too must end with Release.
-func (u *Upload) Join(o Opening) (isJoined bool, err error) {
-	b := u.inbox
-	b.mutex.Lock()
-	if isJoined = u.stage != ended && u.handles > 0; isJoined {
-		u.handles++
-	}
-	b.mutex.Unlock()
-	if !isJoined {
-		return false, nil
-	}
-	if u.watch.Opened(o.Caller); o.Flags&os.O_TRUNC != 0 {
-		err = u.change(func() error { return u.truncateFor(o) })
-	}
-	if err != nil {
-		u.Release(context.Background())
-	}
-	return true, err
-}
-
-// truncateFor spares an empty file, whose truncation makes ext4 write it out at its close.
-func (u *Upload) truncateFor(o Opening) error {
-	if o.Flags&os.O_TRUNC == 0 || u.Stat().Size == 0 {
-		return nil
-	}
-	return u.resize(0)
-}
-
-func (u *Upload) resize(size int64) error {
-	u.gapless, u.isCut = min(u.gapless, size), u.isCut && size > 0
-	return u.file.Truncate(size)
 }
 
 // Stat never waits for a commit.
@@ -184,6 +78,11 @@ func (u *Upload) Truncate(size int64) error {
 		return u.failure()
 	}
 	return u.change(func() error { return u.resize(size) })
+}
+
+func (u *Upload) resize(size int64) error {
+	u.gapless, u.isCut = min(u.gapless, size), u.isCut && size > 0
+	return u.file.Truncate(size)
 }
 
 // Sync makes a file that waits durable. Any other is not kept, but committed.
@@ -264,12 +163,4 @@ func (u *Upload) where() Place {
 	u.inbox.mutex.Lock()
 	defer u.inbox.mutex.Unlock()
 	return u.place
-}
-
-// withoutPath leaves out of an error where on disk the upload is.
-func withoutPath(err error) error {
-	if pathError := (*os.PathError)(nil); errors.As(err, &pathError) {
-		return fmt.Errorf("it could not be stored: %w", pathError.Err)
-	}
-	return err
 }
