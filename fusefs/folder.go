@@ -24,6 +24,7 @@ type folder struct {
 var (
 	_ gofuse.NodeLookuper       = (*folder)(nil)
 	_ gofuse.NodeGetattrer      = (*folder)(nil)
+	_ gofuse.NodeFsyncer        = (*folder)(nil)
 	_ gofuse.NodeOpendirHandler = (*folder)(nil)
 )
 
@@ -81,6 +82,8 @@ func (f *folder) list(ctx context.Context) (entries []fuse.DirEntry, _ syscall.E
 	}
 	return entries, f.mount.errno(err)
 }
+
+func (*folder) Fsync(context.Context, gofuse.FileHandle, uint32) syscall.Errno { return 0 }
 
 func (f *folder) isTable() bool { return f.path != "." && path.Dir(f.path) == "." }
 

@@ -17,6 +17,7 @@ type inboxFolder struct{ inboxNode }
 var (
 	_ gofuse.NodeLookuper       = (*inboxFolder)(nil)
 	_ gofuse.NodeOpendirHandler = (*inboxFolder)(nil)
+	_ gofuse.NodeFsyncer        = (*inboxFolder)(nil)
 	_ gofuse.NodeCreater        = (*inboxFolder)(nil)
 	_ gofuse.NodeMkdirer        = (*inboxFolder)(nil)
 	_ gofuse.NodeUnlinker       = (*inboxFolder)(nil)
@@ -72,6 +73,14 @@ func (f *inboxFolder) OpendirHandle(context.Context, uint32) (gofuse.FileHandle,
 	return &listing{read: f.list}, 0, 0
 }
 
+func (f *inboxFolder) Fsync(ctx context.Context, _ gofuse.FileHandle, _ uint32) syscall.Errno {
+	place, errno := f.place(ctx, "")
+	if errno != 0 {
+		return errno
+	}
+	return f.mount.inboxErrno(f.mount.inbox.SyncFolder(place))
+}
+
 func (f *inboxFolder) list(ctx context.Context) (entries []fuse.DirEntry, _ syscall.Errno) {
 	place, errno := f.place(ctx, "")
 	if errno != 0 {
@@ -115,11 +124,11 @@ func (f *inboxFolder) change(ctx context.Context, name string, apply func(inbox.
 }
 
 func (f *inboxFolder) Unlink(ctx context.Context, name string) syscall.Errno {
-	return f.change(ctx, name, f.mount.inbox.Remove)
+	return f.change(ctx, name, func(place inbox.Place) error { return f.mount.inbox.Remove(callerOf(ctx), place) })
 }
 
 func (f *inboxFolder) Rmdir(ctx context.Context, name string) syscall.Errno {
-	return f.change(ctx, name, f.mount.inbox.Remove)
+	return f.Unlink(ctx, name)
 }
 
 // Rename leaves RENAME_NOREPLACE to the kernel, which has just looked.

@@ -36,10 +36,12 @@ func (n *inboxNode) base() *inboxNode { return n }
 
 // statInbox describes a place, whose node need not be known.
 func (m *filesystem) statInbox(ctx context.Context, place inbox.Place, known *inboxNode) (inbox.Entry, error) {
-	if thread := callerOf(ctx).Thread; known != nil && thread != 0 && known.mover.Load() == thread {
+	who := callerOf(ctx)
+	entry, err := m.inbox.Stat(who, place)
+	if err != nil && known != nil && who.Thread != 0 && known.mover.Load() == who.Thread {
 		return inbox.Entry{IsDir: known.IsDir()}, nil
 	}
-	return m.inbox.Stat(place)
+	return entry, err
 }
 
 // place finds the node, or with a name, its entry.
@@ -97,7 +99,7 @@ func (n *inboxNode) Setattr(ctx context.Context, handle gofuse.FileHandle, in *f
 	}
 	var err error
 	if modified, isTimed := in.GetMTime(); isResized {
-		err = n.mount.inbox.Truncate(place, int64(size))
+		err = n.mount.inbox.Truncate(callerOf(ctx), place, int64(size))
 	} else if isTimed {
 		err = n.mount.inbox.SetTime(place, modified)
 	}

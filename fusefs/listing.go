@@ -18,7 +18,6 @@ type listing struct {
 var (
 	_ gofuse.FileReaddirenter = (*listing)(nil)
 	_ gofuse.FileSeekdirer    = (*listing)(nil)
-	_ gofuse.FileFsyncdirer   = (*listing)(nil)
 )
 
 func (l *listing) Readdirent(ctx context.Context) (*fuse.DirEntry, syscall.Errno) {
@@ -44,6 +43,3 @@ func (l *listing) Seekdir(_ context.Context, offset uint64) syscall.Errno {
 	}
 	return 0
 }
-
-// Fsyncdir has nothing to do: a commit is durable when it returns.
-func (l *listing) Fsyncdir(context.Context, uint32) syscall.Errno { return 0 }

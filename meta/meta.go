@@ -12,15 +12,15 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
 
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/storage"
 )
 
-var errDamaged = errors.New("the lake's metadata is damaged (restore it from a copy)")
+const errDamaged = storage.Damage("the lake's metadata is damaged (restore it from a copy)")
 
 // DB is the metadata of one lake. It holds nothing open between transactions.
 type DB struct{ store kv.Store }

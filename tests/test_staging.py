@@ -44,7 +44,7 @@ def test_a_folder_as_spark_writes_it(table):
         (attempt / ".part-00000-c000.snappy.parquet.crc").write_bytes(b"crc\0\0\0\2\0")
         return attempt
 
-    run_task(table / "staging/early")
+    run_task(table / "staging/early").rename(table / "staging/early/dt=20260309")
     assert move(table / "staging/early", table) == errno.EBADMSG
     assert "has not finished" in table.reason("early")
 
@@ -133,6 +133,9 @@ def test_a_wrong_commit_json_commits_nothing(table):
     ):
         assert move(stage(table, str(number), options, a="id\n1\n"), table) == errno.EBADMSG
         assert reason in table.reason(str(number))
+    job = stage(table, "upper", a="id\n1\n")
+    (job / "_COMMIT.json").write_text("{}")
+    assert move(job, table) == errno.EBADMSG
     assert move(stage(table, "empty", {}), table) == errno.EBADMSG
     assert "no data files" in table.reason("empty")
     assert table.version() == 0
@@ -145,6 +148,7 @@ def test_a_folder_that_is_not_whole_is_not_committed(table):
         assert move(job, table) == errno.EBUSY
         job = job.rename(table / "staging/renamed")
         assert move(job, table) == errno.EBUSY
+        assert b"busy" in subprocess.run(["mv", job / "b.csv", table / "append"], capture_output=True).stderr
         file.write("3\n")
     late = os.open(job / "b.csv", os.O_WRONLY | os.O_APPEND)
     assert move(job, table) == 0

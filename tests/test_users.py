@@ -178,6 +178,9 @@ def test_a_full_disk_fails_the_writer_and_commits_nothing(lake, shell):
         cp {medium} staging/fits.parquet
         cat /dev/zero >../../../lake/filler 2>&- || truncate -s -16K ../../../lake/filler
         mv staging/fits.parquet append || ls staging
+        truncate -s -4K ../../../lake/filler; printf 'id\\nten\\n' >staging/bad.csv
+        cat /dev/zero >>../../../lake/filler 2>&- || truncate -s -4K ../../../lake/filler
+        mv staging/bad.csv append 2>&- || cat rejected/bad.csv
         cat ../version
         rm ../../../lake/filler
         mv staging/fits.parquet append
@@ -188,7 +191,7 @@ def test_a_full_disk_fails_the_writer_and_commits_nothing(lake, shell):
     assert done.stderr.count("No space left on device") == 5
     _, reason, *rest = done.stdout.splitlines()
     assert "no space left on device" in reason
-    assert rest == ["fits.parquet", "0", "1"]
+    assert rest == ["fits.parquet", "id", "ten", "0", "1"]
 
 
 @pytest.mark.parametrize("owner", ["", "as_user"])
@@ -210,10 +213,14 @@ def test_only_the_write_group_may_write(lake, shell, owner):
         done
         as_other cmp a.csv $staged
         as_other test ! -w $w/append; as_member test -w $w/append
-        as_member cp {file} $w/append/; as_member cp a.csv $w/append/; as_member mv $staged $w/append/
+        as_member cp {file} $w/append/; as_member dd if=a.csv of=$w/append/a.csv status=none
+        as_member mv $staged $w/append/
         cat mnt/t/version
-        as_member bash -c "{{ echo id; echo 7; kill -9 \\$\\$; }} >$w/append/killed.csv" &
-        wait $! 2>&- || true
+        for folder in append staging; do
+            as_member bash -c "{{ /bin/echo id; /bin/echo 7; kill -9 \\$\\$; }} >$w/$folder/killed.csv" &
+            wait $! 2>&- || true
+        done
+        as_member mv $w/staging/killed.csv $w/append/ 2>&- || true
         as_member bash -c "exec 3>$w/append/b.csv; echo id >&3; echo 3 >&3; echo 4 >&3; exec 3>&-"
         timeout 60 bash -c 'until test -d mnt/t/v4; do sleep 0.01; done'
         as_member rm $w/rejected/killed.csv

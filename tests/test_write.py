@@ -38,7 +38,9 @@ def duckdb_copy(source, target):
 COPIERS = {
     "cp": shell('cp "$1" "$2"'),
     "cp -a": shell('cp -a "$1" "$2"'),
-    "cp -u": shell('cp -u "$1" "$2"'),
+    "cp -n": shell('cp -n "$1" "$2"'),
+    "cp, then chmod": shell('cp "$1" "$2"; chmod 600 "$2"'),
+    "rsync --size-only": shell('rsync --size-only --delay-updates "$1" "$2"'),
     "mv": move_from_another_filesystem,
     "rsync": shell('rsync -a "$1" "$2"'),
     "rsync --inplace": shell('rsync -a --inplace "$1" "$2"'),
@@ -182,14 +184,14 @@ def test_a_refusal_is_einval_and_keeps_the_input(lake, table):
         ("text.parquet", b"id\n1\n", "not a valid Parquet"),
         ("value.csv", b"id\n1\nten\n", '"ten"'),
         ("cut.csv.gz", gzip.compress(people_csv(range(1000)).encode())[:-20], "cut.csv.gz"),
-        ("notes", b"id\n1\n", "its format cannot be told"),
+        ("notes", b"id\n1\n", "end that in .tmp"),
         ("_commit.json", b'{"id": 1}', "top of a folder"),
     ]:
         assert errno_of((table / "append" / name).write_bytes, data) == errno.EINVAL
         assert (table / "rejected" / name).read_bytes() == data
         assert reason in table.reason(name)
     assert errno_of((table / "upsert/keyless.csv").write_text, "id\n1\n") == errno.EINVAL
-    assert "has no key" in table.reason("keyless.csv")
+    assert "has no key" in table.reason("keyless.csv") and "_commit" not in table.reason("keyless.csv")
     assert table.version() == 0
 
 
@@ -251,6 +253,7 @@ def test_a_committed_name_answers_for_a_while_and_an_empty_file_is_rejected(tabl
     (table / "overwrite/empty.csv").touch()
     name.chmod(0o600)
     assert name.stat().st_size == 5
+    assert subprocess.run(["ls", name], capture_output=True).returncode != 0
     assert errno_of(name.read_text) == errno.ENOENT
     assert errno_of(name.rename, table / "upsert/a.csv") == errno.EPERM
     wait_until(lambda: "empty.csv" in table.list("rejected"), "the empty file is rejected")

@@ -84,6 +84,8 @@ def test_a_script_that_fails_commits_nothing(lake, table):
             '{ echo id; sh -c "echo 1; kill -9 \\$\\$"; echo 2; } > "$1"',
             '{ echo id; sh -c "/bin/echo 1; kill -9 \\$\\$"; } > "$1"',
             '{ echo id; echo 1; sh -c "kill -9 0"; } > "$1"',
+            'exec 3> "$1"; echo id >&3; echo 1 >&3; sleep 600 & exec 3>&-; kill -9 $!',
+            'set -e; { echo id; echo 1; sh -c "kill \\$\\$"; } > "$1"',
             '"$2" -c "print(\'id\\n1\'); 1 / 0" > "$1"',
         ]
     ):
@@ -94,6 +96,28 @@ def test_a_script_that_fails_commits_nothing(lake, table):
             wait_until(lambda name=name: name in table.list("rejected") or table.version(), "it has ended")
             assert table.version() == 0, script
             assert "before it closed the file" in table.reason(name)
+
+
+def test_a_child_that_ends_badly_in_the_usual_way_spoils_nothing(table):
+    script = "echo id; seq 3 | while read i; do [ $i -lt 3 ] && echo $i; done; yes | head -n 0; echo 3"
+    with open(table / "append/a.csv", "w") as file:
+        subprocess.run(["bash", "-c", script], stdout=file, check=True)
+    script = """
+import multiprocessing, sys
+with open(sys.argv[1], "w") as file, multiprocessing.get_context("fork").Pool(2) as pool:
+    print("id", *pool.map(abs, [4, 5]), sep="\\n", file=file)
+"""
+    subprocess.run([sys.executable, "-c", script, table / "append/a.csv"], check=True)
+    assert table.ids() == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_file_that_another_mount_has_committed_takes_no_more(lake, table):
+    other = Table(lake.mount())
+    (table / "staging/a.csv").write_text("id\n1\n")
+    late = os.open(table / "staging/a.csv", os.O_WRONLY | os.O_APPEND)
+    os.rename(other / "staging/a.csv", other / "append/a.csv")
+    assert errno_of(os.write, late, b"2\n") == errno_of(os.close, late) == errno.EIO
+    assert table.ids() == [0, 1]
 
 
 def test_what_a_killed_writer_left_in_staging_is_refused_until_it_is_written_again(table, sources):
@@ -115,9 +139,54 @@ def test_removing_a_file_before_its_close_commits_nothing(table):
     file = os.open(table / "append/a.csv", os.O_WRONLY | os.O_CREAT)
     os.write(file, b"id\n1\n")
     assert errno_of(os.rename, table / "append/a.csv", table / "append/b.csv") == errno.EBUSY
+    assert errno_of(os.truncate, table / "append/a.csv", 3) == errno.EBUSY
     os.unlink(table / "append/a.csv")
     assert errno_of(os.close, file) == errno.EIO
+
+    file = os.open(table / "append/a.csv", os.O_WRONLY | os.O_CREAT)
+    os.write(file, b"id\n1\n")
+    subprocess.run(["rm", table / "append/a.csv"], check=True)
+    assert errno_of(os.close, file) == errno.EIO
     assert table.version() == 0
+
+
+def test_writers_of_one_name_do_not_disturb_each_other(lake, table, sources):
+    name = table / "append/a.csv"
+    with open(name, "w", buffering=1) as file:
+        file.write("id\n7\n")
+        subprocess.run(["install", sources[0], name], check=True)
+        assert subprocess.run(["bash", "-c", 'printf "id\\nten\\n" | cat > "$0"', name]).returncode == 1
+    name.chmod(0o600)
+    assert table.ids() == [0, 1, 2, 3, 7]
+
+    script = (
+        "import duckdb, sys\nfor _ in range(8): duckdb.read_parquet(sys.argv[1]).write_parquet(sys.argv[2])"
+    )
+    command = [sys.executable, "-c", script, sources[1], table / "append/a.parquet"]
+    writers = [subprocess.Popen(command) for _ in range(3)]
+    assert [writer.wait(60) for writer in writers] == [0, 0, 0]
+    assert table.version() == 2 + 3 * 8
+
+
+def test_a_table_that_is_stuck_stops_no_other(lake, table, sources):
+    run("create", lake / "u", sources[1])
+    with commits_held(lake, table) as wait_for_commit:
+        stuck = [subprocess.Popen(["cp", sources[1], table / "append"]) for _ in range(10)]
+        wait_for_commit()
+        subprocess.run(["cp", sources[1], table.mount / "u/write/append"], check=True, timeout=60)
+    assert [writer.wait(60) for writer in stuck] == [0] * 10
+    assert table.version() == 10
+
+
+def test_a_damaged_lake_is_not_blamed_on_the_input(lake):
+    run("create", lake / "t", lake.file(people([0])), "--key", "id")
+    (index,) = (lake / "_data").rglob("*.index")
+    index.write_bytes(b"")
+    table = Table(lake.mount())
+    (table / "staging/a.csv").write_text(people_csv([0]))
+    assert errno_of(os.rename, table / "staging/a.csv", table / "upsert/a.csv") == errno.EIO
+    assert (table.list("staging"), table.list("rejected")) == (["a.csv"], [])
+    assert index.name in table.mount.log.read_text()
 
 
 def test_a_killed_mount_commits_nothing_and_loses_nothing(lake, table, sources):
@@ -187,7 +256,7 @@ def test_sixteen_writers_beside_readers(lake, table):
     scripts = [
         'cp "$1" "$2/append/same.${1##*.}"',
         'cat "$1" > "$2/append/same.${1##*.}"',
-        'rsync "$1" "$2/append/"',
+        'rsync "$1" "$2/append/same.${1##*.}"',
         'job=$(mktemp -d -p "$2/staging") && cp "$1" "$job" && mv "$job" "$2/append/"',
     ]
 

@@ -3,6 +3,8 @@ package versions
 import (
 	"errors"
 	"fmt"
+
+	"lakefs-mount/internal/storage"
 )
 
 // Errors to test for with errors.Is. An input whose columns do not fit gives a *schema.MismatchError.
@@ -15,6 +17,8 @@ var (
 	ErrNotRows = errors.New("not rows")
 	// ErrNotNewest means that WriteOptions.IfVersion did not hold.
 	ErrNotNewest = errors.New("not the newest version")
+	// ErrDamaged means that a file or the metadata of the lake cannot be read.
+	ErrDamaged = storage.ErrDamaged
 	// ErrOutcomeUnknown means that a write may or may not have committed.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )

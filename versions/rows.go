@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 
@@ -71,7 +70,7 @@ func (l *Lake) rowsOf(tx *meta.Tx, entry meta.Table, f rowFolder) (*Rows, error)
 	}
 	// A lost entry has no checksum to fail, so the commit's own count stands guard.
 	if count != f.upTo.Rows {
-		return nil, fmt.Errorf("the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
+		return nil, errorOf(ErrDamaged, "the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
 			f.upTo.Version, entry.Name, f.upTo.Rows, count)
 	}
 	return rowsIn(shape, parts), nil

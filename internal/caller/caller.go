@@ -46,16 +46,16 @@ func (c Caller) IsKilled() bool {
 	return process.isKilled
 }
 
+// Process returns the caller's pid, or 0 if it is hidden.
+func (c Caller) Process() uint32 {
+	process, _ := statusOf(c.Thread)
+	return process.pid
+}
+
 // Program returns the name of the caller's process, or "" if it is hidden.
 func (c Caller) Program() string {
 	process, _ := statusOf(c.Thread)
 	return process.name
-}
-
-// IsSeen reports whether the caller's process shows in /proc.
-func (c Caller) IsSeen() bool {
-	_, isSeen := statusOf(c.Thread)
-	return isSeen
 }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }

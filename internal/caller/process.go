@@ -2,13 +2,11 @@ package caller
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -76,23 +74,6 @@ func statOf(id uint32) (field func(int) uint64) {
 		}
 		return number(fields[n-firstAfterName], 10)
 	}
-}
-
-// failureOf says how an exiting thread's process failed, or returns nil.
-func failureOf(thread uint32, process status) error {
-	const flagSignaled = 0x400 // on the main thread, it shows even where the exit code is kept from us
-	var how string
-	switch exit := syscall.WaitStatus(statOf(thread)(fieldExitCode)); {
-	case exit.Signaled():
-		how = "was ended by " + unix.SignalName(exit.Signal())
-	case exit.ExitStatus() > 0:
-		how = fmt.Sprint("failed with status ", exit.ExitStatus())
-	case !isOurs(thread) && statOf(process.pid)(fieldFlags)&flagSignaled != 0:
-		how = "was ended by a signal"
-	default:
-		return nil
-	}
-	return fmt.Errorf("its writer, %s (process %d), %s before it closed the file", process.name, process.pid, how)
 }
 
 // isOurs reports whether we may look into a process, and so see its exit code.

@@ -14,7 +14,7 @@ type search struct {
 	inode, since uint64
 	handlers     []uint32
 	closer       status
-	isFirstClose bool
+	isFirstClose bool // since the first write
 }
 
 func (s search) run() Verdict {

@@ -23,8 +23,10 @@ const (
 type role int
 
 const (
-	ancestor role = iota + 1 // of a writer
-	handler                  // it opened the file, or wrote to it
+	bystander role = iota // it has only inherited the file
+	ancestor              // of a writer
+	writer
+	opener
 )
 
 // Watch follows the processes that write one file.
@@ -32,11 +34,13 @@ type Watch struct {
 	inode uint64
 	since uint64
 
-	mutex    sync.Mutex
-	roles    map[uint32]role   // by pid
-	unclosed map[uint32]uint32 // the pid of each thread that has written since its process last closed
-	closes   int
-	failure  error
+	mutex       sync.Mutex
+	roles       map[uint32]role   // by pid
+	unclosed    map[uint32]uint32 // the pid of each thread that has written since its process last closed
+	isWritten   bool
+	closes      int   // since the first write
+	failure     error // the first that spoils the file
+	lastFailure error // of the last closer, whatever its role
 }
 
 // NewWatch starts to watch the file with an inode number, which no file of any other filesystem should have.
@@ -49,7 +53,7 @@ func (w *Watch) Opened(c Caller) {
 	if process, isSeen := statusOf(c.Thread); isSeen {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
-		w.roles[process.pid] = handler
+		w.roles[process.pid] = opener
 	}
 }
 
@@ -64,30 +68,30 @@ func (w *Watch) Wrote(c Caller) {
 	if !isSeen {
 		return
 	}
-	isNew := w.roles[process.pid] == 0
-	w.unclosed[c.Thread], w.roles[process.pid] = process.pid, handler
+	w.isWritten = true
+	isNew := w.roles[process.pid] == bystander
+	w.unclosed[c.Thread], w.roles[process.pid] = process.pid, max(writer, w.roles[process.pid])
 	// A script that dies between two of its commands has failed as a writer, though it wrote nothing itself.
-	for isNew && isSeen && process.parent > 1 && w.roles[process.parent] == 0 {
+	for isNew && isSeen && process.parent > 1 && w.roles[process.parent] == bystander {
 		w.roles[process.parent] = ancestor
 		process, isSeen = statusOf(process.parent)
 	}
 }
 
-// Closed judges a close, whose caller is waiting. The error says that a process with a
-// part in the file died of a signal, or exited with a failure, while it had the file open.
+// Closed judges a close, whose caller is waiting. The error says that the file is spoilt, by a process that ended badly.
 func (w *Watch) Closed(c Caller) (Verdict, error) {
 	closer, isSeen := statusOf(c.Thread)
 	if !isSeen {
 		return Unseen, nil
 	}
-	var failure error
+	var failed *failure
 	if closer.isExiting {
-		failure = failureOf(c.Thread, closer)
+		failed = failureOf(c.Thread, closer)
 	}
-	search, isBusy := w.noteClose(closer, failure)
+	search, isBusy := w.noteClose(closer, failed)
 	verdict := StillOpen
 	// Others may be dying with a closer that failed, and their closes are still to come.
-	if !isBusy && !closer.isInExec && failure == nil {
+	if !isBusy && !closer.isInExec && failed == nil {
 		verdict = search.run()
 	}
 	w.mutex.Lock()
@@ -95,20 +99,33 @@ func (w *Watch) Closed(c Caller) (Verdict, error) {
 	return verdict, w.failure
 }
 
-// noteClose returns how to look for other descriptors, unless a writer is known to have one.
-func (w *Watch) noteClose(closer status, failure error) (s search, isBusy bool) {
+// LastFailure is for when all descriptors are gone. It says how the process that
+// had the last one failed, which may have had more to write, or returns nil.
+func (w *Watch) LastFailure() error {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if w.failure == nil && w.roles[closer.pid] != 0 {
-		w.failure = failure
+	return w.lastFailure
+}
+
+// noteClose returns how to look for other descriptors, unless a writer is known to have one.
+func (w *Watch) noteClose(closer status, failed *failure) (s search, isBusy bool) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.lastFailure = nil; failed != nil {
+		if w.lastFailure = failed; w.failure == nil && failed.spoils(w.roles[closer.pid]) {
+			w.failure = failed
+		}
 	}
 	maps.DeleteFunc(w.unclosed, func(_, pid uint32) bool { return pid == closer.pid })
-	if w.closes++; closer.isExiting {
+	if w.isWritten {
+		w.closes++
+	}
+	if closer.isExiting {
 		delete(w.roles, closer.pid)
 	}
 	s = search{inode: w.inode, since: w.since, closer: closer, isFirstClose: w.closes == 1}
 	for pid, role := range w.roles {
-		if role == handler {
+		if role >= writer {
 			s.handlers = append(s.handlers, pid)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"path"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/caller"
 )
 
 // A claim is a folder in claimsFolder with a note and, in its inputFolder, the input.
@@ -45,7 +47,9 @@ func (c *claim) location(parts ...string) string {
 func (c *claim) input() string { return c.location(inputFolder, c.target.name()) }
 
 // newClaim returns a claim that has no input yet.
-func (b *Inbox) newClaim(ctx context.Context, target Place, origin string) (*claim, error) {
+func (b *Inbox) newClaim(request context.Context, who caller.Caller, target Place, origin string) (*claim, error) {
+	ctx, cancel := untilKilled(request, who)
+	defer cancel()
 	info, err := target.Table.Info(ctx)
 	if err != nil {
 		return nil, err
@@ -69,7 +73,8 @@ func (b *Inbox) newClaim(ctx context.Context, target Place, origin string) (*cla
 
 func (c *claim) makeFolder() error {
 	disk := c.inbox.disk
-	if err := disk.ensureFolder(claimsFolder); err != nil {
+	// Once the disk is full, it would be too late to make rejected/.
+	if err := errors.Join(disk.ensureFolder(claimsFolder), disk.ensureFolder(Place{c.target.Table, rejectedFolder}.location())); err != nil {
 		return err
 	}
 	all, err := disk.lock(claimsFolder, unix.LOCK_SH) // recovery must not find it before it is locked
@@ -95,11 +100,19 @@ func (c *claim) discard() {
 
 // giveBack returns the input to where it waited, since it is not at fault, or else rejects it.
 func (c *claim) giveBack(reason error) error {
+	if !c.moveBack() {
+		return c.reject(ErrFailed, reason)
+	}
+	return c.inbox.explain(ErrFailed, c.target, fmt.Errorf("%w; nothing was committed, and it is back where it was", reason))
+}
+
+// moveBack ends the claim, if the input can go back to its origin.
+func (c *claim) moveBack() bool {
 	disk := c.inbox.disk
 	if c.origin == "" || disk.has(c.origin) || disk.Rename(c.input(), c.origin) != nil {
-		return c.reject(ErrFailed, reason)
+		return false
 	}
 	_ = disk.sync(path.Dir(c.origin)) // the mount's crash does not undo it either way
 	c.discard()
-	return c.inbox.explain(ErrFailed, c.target, fmt.Errorf("%w; nothing was committed, and it is back where it was", reason))
+	return true
 }

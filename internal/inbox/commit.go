@@ -27,7 +27,7 @@ func (c *claim) commit(request context.Context, who caller.Caller) error {
 		return c.reject(ErrFailed, err)
 	case errors.Is(err, context.Canceled):
 		return c.giveBack(errors.New("its writer was killed before the commit"))
-	case errors.As(err, new(syscall.Errno)):
+	case errors.As(err, new(syscall.Errno)), errors.Is(err, versions.ErrDamaged):
 		return c.giveBack(err)
 	default:
 		return c.reject(ErrRefused, err)
@@ -70,7 +70,7 @@ func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, 
 	if err != nil {
 		return versions.Result{}, err
 	}
-	leave, err := c.inbox.slots.enter(ctx, size)
+	leave, err := c.inbox.slots.enter(ctx, c.target.Table.ID(), size)
 	if err != nil {
 		return versions.Result{}, err
 	}
@@ -120,37 +120,18 @@ func (c *claim) inspect() (size int64, err error) {
 
 func faultOf(name string, info fs.FileInfo) string {
 	switch base := path.Base(name); {
+	case base == "_temporary":
+		return "the job that writes this folder has not finished; wait for its _SUCCESS, or run it again"
 	case info.IsDir():
 		return ""
 	case !info.Mode().IsRegular():
 		return "links, pipes and device files are refused; put the file itself there"
 	case info.Mode()&unfinished != 0:
 		return "it was not written to its end, as its writer or the mount failed, or is still at work; write it again"
-	case strings.Contains(name, "/_temporary/"):
-		return "the job that writes this folder has not finished; wait for its _SUCCESS, or run it again"
 	case isPartial(base) && base[0] != '.':
 		return "its name says that it is not whole; rename or remove it"
-	case base == optionsName && strings.Count(name, "/") != 1:
-		return "it counts only at the top of a folder in staging/; put it there, beside the data, and move the folder"
+	case strings.EqualFold(base, optionsName) && (base != optionsName || strings.Count(name, "/") != 1):
+		return "it counts only as " + optionsName + " at the top of a folder in staging/; put it there, beside the data, and move the folder"
 	}
 	return ""
-}
-
-// slots keeps the mount's memory from growing with the number of writers. Small commits do not wait for large ones.
-type slots struct{ small, large chan struct{} }
-
-func newSlots() slots { return slots{make(chan struct{}, 8), make(chan struct{}, 2)} }
-
-func (s slots) enter(ctx context.Context, inputBytes int64) (leave func(), err error) {
-	const largeBytes = 4 << 20
-	taken := s.small
-	if inputBytes > largeBytes {
-		taken = s.large
-	}
-	select {
-	case taken <- struct{}{}:
-		return func() { <-taken }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }

@@ -138,3 +138,5 @@ func setMark(file *os.File, isUnfinished bool) error {
 	}
 	return file.Chmod(mode)
 }
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }

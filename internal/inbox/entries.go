@@ -34,7 +34,7 @@ func Describe(file *os.File) Entry {
 }
 
 // Stat describes what is at a place.
-func (b *Inbox) Stat(place Place) (Entry, error) {
+func (b *Inbox) Stat(who caller.Caller, place Place) (Entry, error) {
 	if len(place.name()) > maxNameBytes {
 		return Entry{}, syscall.ENAMETOOLONG
 	}
@@ -42,7 +42,8 @@ func (b *Inbox) Stat(place Place) (Entry, error) {
 	case nowhere:
 		return Entry{}, syscall.ENOENT
 	case commits:
-		return b.statTrace(place)
+		entry, _, err := b.traces.stat(place, who)
+		return entry, err
 	}
 	info, err := b.disk.Lstat(place.location())
 	switch {
@@ -93,7 +94,9 @@ func (b *Inbox) prepare(place Place) error {
 
 // MakeFolder makes a folder in staging/.
 func (b *Inbox) MakeFolder(place Place) error {
-	if parent := path.Dir(place.Path); parent == place.folder() && parent != stagingFolder && parent != rejectedFolder {
+	const rsyncFolder = ".~tmp~" // without it, rsync --delay-updates drops its files and reports success
+	parent := path.Dir(place.Path)
+	if parent == place.folder() && parent != stagingFolder && parent != rejectedFolder && place.name() != rsyncFolder {
 		return b.forbid(place, "each file here is a commit of its own; fill the folder in staging/, then move it here")
 	}
 	if err := b.prepare(place); err != nil {
@@ -103,12 +106,12 @@ func (b *Inbox) MakeFolder(place Place) error {
 }
 
 // Remove removes a file or an empty folder. A file that was to become a commit at its close will not.
-func (b *Inbox) Remove(place Place) error {
+func (b *Inbox) Remove(who caller.Caller, place Place) error {
 	switch place.zone() {
 	case nowhere, frame:
 		return b.forbid(place, "the folders of write/ cannot be removed")
 	case commits:
-		if u := b.forget(place); u != nil {
+		for _, u := range b.traces.unlink(place, who) {
 			u.abort(errors.New("it was removed before it was closed"))
 		}
 		return nil
@@ -131,8 +134,15 @@ func (b *Inbox) SetTime(place Place, modified time.Time) error {
 }
 
 // Truncate sets the size of a file that the caller need not have open.
-func (b *Inbox) Truncate(place Place, size int64) error {
-	if err := b.prepare(place); err != nil || place.Commits() {
+func (b *Inbox) Truncate(who caller.Caller, place Place, size int64) error {
+	if place.Commits() {
+		_, isOpen, err := b.traces.stat(place, who)
+		if isOpen {
+			err = b.explain(ErrBusy, place, errors.New("it is being written, and only its writer's descriptor can change its size"))
+		}
+		return err
+	}
+	if err := b.prepare(place); err != nil {
 		return err
 	}
 	file, err := b.disk.openFile(place.location(), os.O_WRONLY)
@@ -142,13 +152,21 @@ func (b *Inbox) Truncate(place Place, size int64) error {
 	return errors.Join(file.Truncate(size), file.Close())
 }
 
+// SyncFolder makes the names in a folder durable.
+func (b *Inbox) SyncFolder(place Place) error {
+	if !b.disk.has(place.location()) {
+		return nil
+	}
+	return b.disk.sync(place.location())
+}
+
 // Rename moves a file or a folder. If it gets a name that commits, the result is the commit's.
 func (b *Inbox) Rename(ctx context.Context, who caller.Caller, from, to Place) error {
 	switch source := from.zone(); {
 	case source == nowhere || source == frame:
 		return b.forbid(from, "the folders of write/ cannot be moved")
 	case source == commits:
-		return b.renameTrace(from, to)
+		return b.renameTrace(who, from, to)
 	case to.Commits():
 		return b.submit(ctx, who, from, to)
 	}

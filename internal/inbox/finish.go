@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"lakefs-mount/internal/caller"
 	"lakefs-mount/internal/source"
@@ -21,10 +20,12 @@ func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
 	u.turn.Lock()
 	defer u.turn.Unlock()
 	switch stage, outcome := u.state(); {
+	case stage == idle && u.isSealed && failure != nil:
+		return u.fail(errors.Join(failure, setMark(u.file, true)))
 	case stage != writing:
 		return outcome
 	case failure != nil:
-		return u.fail(fmt.Errorf("%w; write it again", failure))
+		return u.fail(failure)
 	case verdict == caller.Last, verdict != caller.StillOpen && u.claim == nil: // one that waits can take more afterwards
 		return u.finish(ctx, who)
 	case verdict == caller.Unseen && u.Stat().Size > 0:
@@ -35,23 +36,23 @@ func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
 
 // Release ends one opening, once all its descriptors are gone. Nobody waits for that, so a failure is only logged.
 func (u *Upload) Release(ctx context.Context) {
-	b := u.inbox
-	b.mutex.Lock()
-	u.handles--
-	isLast := u.handles == 0
-	b.mutex.Unlock()
-	if !isLast {
-		return
-	}
 	u.turn.Lock()
 	defer u.turn.Unlock()
-	if stage, _ := u.state(); stage == writing {
+	b := u.inbox
+	b.mutex.Lock()
+	isOpenEnded := u.handles == 1 && u.stage == writing
+	b.mutex.Unlock()
+	if failure := u.watch.LastFailure(); isOpenEnded && failure != nil {
+		_ = u.fail(failure)
+	} else if isOpenEnded {
 		_ = u.finish(ctx, u.opener)
 	}
 	b.mutex.Lock()
-	delete(b.uploads, u)
-	b.mutex.Unlock()
-	_ = u.file.Close() // whatever counts has been synced
+	defer b.mutex.Unlock()
+	if u.handles--; u.handles == 0 {
+		delete(b.uploads, u)
+		_ = u.file.Close() // whatever counts has been synced
+	}
 }
 
 // commitIfWhole commits a Parquet file that has just got its footer, since some programs ignore an error from close.
@@ -83,20 +84,18 @@ func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
 	if err := setMark(u.file, u.isCut); err != nil {
 		return u.fail(err)
 	}
-	left := &trace{size: u.Stat().Size}
-	if left.size == 0 {
-		left.empty = u.claim
-		if _, isSet := b.setTrace(u.claim.target, left, u); !isSet { // it was opened again, to be written there
-			u.claim.discard()
-		}
+	size := u.Stat().Size
+	if size == 0 {
+		b.settle(u.trace, 0, u.claim)
 		return u.end(nil)
 	}
 	who.User = u.opener.User
 	err := u.claim.commit(ctx, who)
-	if err != nil {
-		left = nil
+	if err == nil {
+		b.settle(u.trace, size, nil)
+	} else {
+		b.traces.remove(u.trace)
 	}
-	b.setTrace(u.claim.target, left, u)
 	return u.end(err)
 }
 
@@ -110,7 +109,7 @@ func (u *Upload) seal() error {
 	}
 	u.inbox.mutex.Lock()
 	defer u.inbox.mutex.Unlock()
-	u.stage = idle
+	u.stage, u.isSealed = idle, true
 	return nil
 }
 
@@ -120,11 +119,11 @@ func (u *Upload) fail(reason error) error {
 	if u.claim == nil {
 		return u.end(u.inbox.explain(ErrFailed, u.where(), reason))
 	}
-	if errors.Is(reason, syscall.ENOSPC) || errors.Is(reason, syscall.EDQUOT) {
+	if isFull(reason) {
 		_ = u.file.Truncate(0) // a part of a file must not keep the disk full
 		reason = fmt.Errorf("%w; free some space in the lake, and write it again", reason)
 	}
-	u.inbox.setTrace(u.claim.target, nil, u)
+	u.inbox.traces.remove(u.trace)
 	return u.end(u.claim.reject(ErrFailed, reason))
 }
 
@@ -152,13 +151,13 @@ func (u *Upload) end(outcome error) error {
 	return outcome
 }
 
-// retarget gives a file that waits and is being written to a claim. If it does not take the claim, it leaves it as it is.
+// retarget lets a file that its own writer renames go on as if it had been opened under the new name.
+// If it does not take the claim, it leaves it as it is.
 func (u *Upload) retarget(ctx context.Context, who caller.Caller, c *claim) (isTaken bool, err error) {
 	u.turn.Lock()
-	if stage, _ := u.state(); stage == writing {
+	if stage, _ := u.state(); stage == writing && who.Process() == u.owner {
 		if isTaken, err = true, c.take(u.where(), u); err == nil {
-			u.claim, u.opener = c, who
-			u.inbox.setTrace(c.target, &trace{upload: u}, nil)
+			u.claim, u.opener, u.trace = c, who, u.inbox.traces.add(c.target, who, u)
 		}
 	}
 	u.turn.Unlock()

@@ -2,8 +2,8 @@
 // that is written or moved becomes a commit. It knows nothing of FUSE.
 //
 // An input is at all times in exactly one of four places on disk: where it waits, in a
-// claim, in its table, or in rejected/. It moves by rename, so that holds after any crash
-// too. A file on disk is marked as unfinished from its first change until its last
+// claim, in its table, or in rejected/. It moves by rename, so that holds after a crash of the
+// mount too. A file on disk is marked as unfinished from its first change until its last
 // close, and a marked file is never committed.
 //
 // All methods may be called concurrently, and several processes may serve one lake.
@@ -15,6 +15,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"lakefs-mount/versions"
 )
@@ -40,10 +42,10 @@ type Inbox struct {
 	log    func(text string)
 	opened time.Time
 	slots  slots
+	traces traces
 
 	mutex    sync.Mutex // never held during a commit
 	uploads  map[*Upload]bool
-	traces   map[string]*trace // by location
 	isClosed bool
 	running  sync.WaitGroup // what Close waits for
 }
@@ -55,8 +57,8 @@ func Open(lake *versions.Lake, log func(text string)) (*Inbox, error) {
 		return nil, err
 	}
 	return &Inbox{
-		lake: lake, disk: &disk{root}, log: log, opened: time.Now(), slots: newSlots(),
-		uploads: map[*Upload]bool{}, traces: map[string]*trace{},
+		lake: lake, disk: &disk{root}, log: log, opened: time.Now(), uploads: map[*Upload]bool{},
+		slots: slots{pools: map[pool]*semaphore.Weighted{}}, traces: traces{byLocation: map[string][]*trace{}},
 	}, nil
 }
 
@@ -69,7 +71,7 @@ func (b *Inbox) Close() error {
 	for _, u := range b.uploadsAt(func(Place) bool { return true }) {
 		u.abort(errStopping)
 	}
-	b.expireAll()
+	b.traces.expireAll()
 	return b.disk.Close()
 }
 

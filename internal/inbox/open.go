@@ -28,11 +28,11 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, 
 	if err := b.prepare(place); err != nil {
 		return nil, err
 	}
-	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), opener: o.Caller, place: place, handles: 1}
+	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), owner: o.Caller.Process(), opener: o.Caller, place: place, handles: 1}
 	if place.Commits() {
 		return u, u.openInClaim(ctx)
 	}
-	for _, other := range b.uploadsAt(func(p Place) bool { return o.Flags&os.O_CREATE == 0 && p.isWithin(place) }) {
+	for _, other := range b.uploadsAt(func(p Place) bool { return o.Flags&os.O_CREATE == 0 && p.is(place) }) {
 		if isJoined, err := other.Join(o); isJoined {
 			return other, err
 		}
@@ -53,10 +53,10 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, 
 
 func (u *Upload) openInClaim(ctx context.Context) (err error) {
 	b, place := u.inbox, u.place
-	if format := source.FormatOf(place.name()); format != "" && format != source.Parquet && !u.opener.IsSeen() {
+	if format := source.FormatOf(place.name()); format != "" && format != source.Parquet && u.owner == 0 {
 		return b.explain(ErrForbidden, place, errUnseen)
 	}
-	if u.claim, err = b.newClaim(ctx, place, ""); err != nil {
+	if u.claim, err = b.newClaim(ctx, u.opener, place, ""); err != nil {
 		return b.explain(ErrFailed, place, err)
 	}
 	if u.file, err = b.disk.openFile(u.claim.input(), os.O_RDWR|os.O_CREATE|os.O_EXCL); err == nil {
@@ -67,9 +67,11 @@ func (u *Upload) openInClaim(ctx context.Context) (err error) {
 		u.claim.discard()
 		return b.explain(ErrFailed, place, err)
 	}
+	u.turn.Lock()
+	defer u.turn.Unlock()
 	u.stage = writing
 	u.register()
-	b.setTrace(place, &trace{upload: u}, nil)
+	u.trace = b.traces.add(place, u.opener, u)
 	return nil
 }
 

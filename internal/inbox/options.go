@@ -99,7 +99,7 @@ func parseOptions(text []byte, operation string) (o options, err error) {
 	case errors.As(err, &wrongType) && wrongType.Field != "":
 		return o, fmt.Errorf("%s takes %s, not this %s; %s", wrongType.Field, kindNames[wrongType.Type.Kind()], wrongType.Value, example)
 	case err != nil && strings.Contains(err.Error(), "unknown field"):
-		return o, fmt.Errorf("it has the %s; the fields are %s", strings.TrimPrefix(err.Error(), "json: "), fieldNames())
+		return o, fmt.Errorf("it has the %s; the fields are %s", strings.TrimPrefix(err.Error(), "json: "), strings.Join(fieldNames(), ", "))
 	case err != nil:
 		return o, fmt.Errorf("it is not a JSON object (%s); %s", strings.TrimPrefix(err.Error(), "json: "), example)
 	}
@@ -113,12 +113,11 @@ var kindNames = map[reflect.Kind]string{
 	reflect.String: "a string", reflect.Int64: "a whole number", reflect.Bool: "true or false", reflect.Slice: "a list of strings",
 }
 
-func fieldNames() string {
-	var names []string
+func fieldNames() (names []string) {
 	for field := range reflect.TypeFor[options]().Fields() {
 		names = append(names, field.Tag.Get("json"))
 	}
-	return strings.Join(names, ", ")
+	return names
 }
 
 func (o *options) check(operation string) error {

@@ -45,6 +45,8 @@ func (p Place) folder() string {
 // location is the place's path on disk, in the lake's folder.
 func (p Place) location() string { return path.Join(diskFolder, p.Table.ID(), p.Path) }
 
+func (p Place) is(other Place) bool { return p.location() == other.location() }
+
 func (p Place) isWithin(other Place) bool {
 	return strings.HasPrefix(p.location()+"/", other.location()+"/")
 }

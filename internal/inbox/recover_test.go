@@ -78,7 +78,10 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 			}
 			var c *claim
 			for _, step := range []func() error{
-				func() (err error) { c, err = b.newClaim(ctx, Place{table, "append/job"}, from.location()); return err },
+				func() (err error) {
+					c, err = b.newClaim(ctx, caller.Caller{}, Place{table, "append/job"}, from.location())
+					return err
+				},
 				func() error { return c.take(from, nil) },
 				func() error { _, err := c.write(ctx, caller.Caller{}); return err },
 				func() error {
@@ -109,7 +112,7 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 func TestAClaimThatCannotBeReadIsKept(t *testing.T) {
 	lake, table := newTable(t)
 	b := openInbox(t, lake)
-	c, err := b.newClaim(t.Context(), Place{table, "append/a.csv"}, "")
+	c, err := b.newClaim(t.Context(), caller.Caller{}, Place{table, "append/a.csv"}, "")
 	check(t, err)
 	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), b.disk.WriteFile(c.location(noteName), []byte("{"), 0o666), c.lock.Close()))
 	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), c.id) || !b.disk.has(c.input()) {

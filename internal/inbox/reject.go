@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,26 +18,45 @@ const (
 	maxNameBytes = 255
 )
 
-var namesFlag = lazy.Regexp(`\s--[a-z]`)
+var flagPattern = lazy.Regexp(`\s--([a-z-]+)`)
 
-const flagAdvice = `
+const (
+	flagAdvice = `
 A copy takes no flags. Put the input in a folder in staging/, beside a ` + optionsName + ` that has them with _ for -,
 as in {"merge_schema": true}, and move that folder. For text options there is also: lakefs-mount alter TABLE --set NAME=VALUE
 `
+	nameAdvice = `
+Or give it the extension of its format. If it was to be renamed afterwards, start its first name with a dot, or end that in .tmp.
+`
+)
+
+// advice says how to do through the mount what a reason says to do with a flag.
+func advice(reason string) (text string) {
+	for _, flag := range flagPattern().FindAllStringSubmatch(reason, -1) {
+		if flag[1] == "format" {
+			return flagAdvice + nameAdvice
+		} else if slices.Contains(fieldNames(), strings.ReplaceAll(flag[1], "-", "_")) {
+			text = flagAdvice
+		}
+	}
+	return text
+}
 
 // reject ends the claim by moving its input to rejected/, and returns the reason as an error of a kind.
 func (c *claim) reject(kind, reason error) error {
 	text := inert.Text(reason.Error(), "\n") + "\n"
-	if namesFlag().MatchString(text) {
-		text += flagAdvice
-	}
-	kept, err := c.keep([]byte(text))
-	if err != nil {
+	kept, err := c.keep([]byte(text + advice(text)))
+	outcome := "kept as " + kept.String()
+	switch {
+	case err == nil:
+		c.discard()
+	case c.moveBack():
+		outcome = fmt.Sprintf("it cannot be put in rejected/ (%v), and is back where it was", err)
+	default:
 		_ = c.lock.Close()
-		return c.inbox.explain(kind, c.target, fmt.Errorf("%w; it cannot be put in rejected/ (%s), which the next mount will try again", reason, err.Error()))
+		outcome = fmt.Sprintf("it cannot be put in rejected/ (%v), so it stays in the lake's %s until the next mount", err, c.location())
 	}
-	c.discard()
-	return c.inbox.explain(kind, c.target, fmt.Errorf("%w; kept as %s", reason, kept))
+	return c.inbox.explain(kind, c.target, fmt.Errorf("%w; %s", reason, outcome))
 }
 
 // keep moves the input to a free name in rejected/, beside its reason.
@@ -71,7 +91,11 @@ func (c *claim) reserve(kept Place, reason []byte) error {
 	if len(kept.name()+reasonSuffix) > maxNameBytes || disk.has(kept.location()) {
 		return fs.ErrExist
 	}
-	return disk.writeNew(kept.location()+reasonSuffix, reason)
+	err := disk.writeNew(kept.location()+reasonSuffix, reason)
+	if isFull(err) { // the log has the reason too
+		err = disk.writeNew(kept.location()+reasonSuffix, nil)
+	}
+	return err
 }
 
 // withStamp puts a stamp before a name's extensions, which tell its format. It returns "" if

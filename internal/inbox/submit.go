@@ -15,20 +15,19 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 		return err
 	}
 	defer b.running.Done()
-	entry, err := b.Stat(from)
+	entry, err := b.Stat(who, from)
 	if err != nil {
 		return err
 	}
 	origin := from.location()
-	if from.zone() == rejected && path.Dir(from.Path) == rejectedFolder {
+	if path.Dir(from.Path) == rejectedFolder {
 		origin = "" // it will need a new reason
 	}
-	c, err := b.newClaim(ctx, to, origin)
+	c, err := b.newClaim(ctx, who, to, origin)
 	if err != nil {
 		return b.explain(ErrFailed, to, err)
 	}
-	// A file that is renamed while it is open goes on as if it had been opened under the new name.
-	for _, u := range b.uploadsAt(func(p Place) bool { return !entry.IsDir && p.isWithin(from) }) {
+	for _, u := range b.uploadsAt(from.is) {
 		if isTaken, err := u.retarget(ctx, who, c); isTaken {
 			return err
 		}
@@ -36,16 +35,11 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 	if err := c.take(from, nil); err != nil {
 		return err
 	}
-	if err := c.commit(ctx, who); err != nil {
-		b.forget(to)
-		return err
+	err = c.commit(ctx, who)
+	if err == nil && !entry.IsDir { // the next mv would aim inside a folder that lingered
+		b.settle(b.traces.add(to, who, nil), entry.Size, nil)
 	}
-	if entry.IsDir {
-		b.forget(to) // or the next mv would aim inside it
-	} else {
-		b.setTrace(to, &trace{size: entry.Size}, nil)
-	}
-	return nil
+	return err
 }
 
 // take moves the input into the claim for good, or ends the claim. Of its uploads, only the heir may be in progress.

@@ -28,12 +28,15 @@ type Upload struct {
 	inbox *Inbox
 	file  *os.File
 	watch *caller.Watch
+	owner uint32 // the pid of its first opener
 
-	turn    sync.Mutex // orders changes, and is held during the commit
-	claim   *claim     // nil if the file waits
-	opener  caller.Caller
-	gapless int64 // how much has been written from the start without a gap
-	isCut   bool  // it goes on from what a failed writer left, so it stays marked
+	turn     sync.Mutex // orders changes, and is held during the commit
+	claim    *claim     // nil if the file waits
+	trace    *trace     // with a claim
+	opener   caller.Caller
+	gapless  int64 // how much has been written from the start without a gap
+	isSealed bool  // it has been changed, and then taken for closed
+	isCut    bool  // it goes on from what a failed writer left, so it stays marked
 
 	// These belong to the inbox's mutex.
 	place   Place
@@ -114,15 +117,33 @@ func (u *Upload) change(apply func() error) error {
 	case before == ended:
 		return outcome
 	case before == idle:
-		info, statErr := u.file.Stat()
-		u.isCut = statErr != nil || info.Mode()&unfinished != 0 && info.Size() > 0
-		err = setMark(u.file, true)
+		err = u.resume()
 	}
 	if err == nil {
 		err = apply()
 	}
 	if err != nil {
 		return u.fail(err)
+	}
+	return nil
+}
+
+// resume marks a file that waits. Another mount that takes it either finds the mark, or is found out here.
+func (u *Upload) resume() error {
+	before, err := u.file.Stat()
+	if err != nil {
+		return err
+	}
+	wasMarked := before.Mode()&unfinished != 0
+	u.isCut = wasMarked && before.Size() > 0
+	if err := setMark(u.file, true); err != nil {
+		return err
+	}
+	b := u.inbox
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if now, err := b.disk.Lstat(u.place.location()); u.place.Path != removed && (err != nil || !os.SameFile(before, now)) {
+		return errors.Join(errors.New("it has been moved through another mount; write it as a new file"), setMark(u.file, wasMarked))
 	}
 	return nil
 }

@@ -12,6 +12,15 @@ import (
 	"os"
 )
 
+// ErrDamaged means that something which the lake has stored cannot be read.
+var ErrDamaged = errors.New("the lake is damaged")
+
+// Damage is an error that says what is damaged, and answers to ErrDamaged.
+type Damage string
+
+func (d Damage) Error() string { return string(d) }
+func (Damage) Unwrap() error   { return ErrDamaged }
+
 // Store holds objects under names of the form "folder/name".
 type Store interface {
 	// Create starts an object that must not exist yet.

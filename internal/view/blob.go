@@ -32,7 +32,7 @@ func (b *Blob) Open(ctx context.Context, store storage.Store) (storage.Object, e
 
 // Fault does not wrap err: a stored file that is missing is damage, not a name that does not exist.
 func (b *Blob) Fault(err error) error {
-	return fmt.Errorf("the lake's file %s cannot be read: %s", b.Object, err.Error())
+	return storage.Damage(fmt.Sprintf("the lake's file %s cannot be read: %v", b.Object, err))
 }
 
 // Bitmap is a stored set of row positions: those in the Size bytes of its object from Offset on, and those under it.
