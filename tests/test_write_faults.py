@@ -98,6 +98,33 @@ def test_a_script_that_fails_commits_nothing(lake, table):
             assert "before it closed the file" in table.reason(name)
 
 
+def test_a_writer_that_is_still_dying_keeps_the_file_from_committing(lake, table):
+    # Its exit closes a file in a second mount first, and waits there, with no descriptor left to show.
+    slow = Table(lake.mount())
+    script = """
+import os, sys, time
+first, file, last = (os.open(path, os.O_WRONLY | os.O_CREAT) for path in sys.argv[1:])
+os.write(file, b"id\\n1\\n"), os.close(os.dup(file))
+if os.fork() == 0:
+    os.close(first), os.close(last), print(flush=True), sys.stdin.readline()
+    os.close(file), print(flush=True), os._exit(0)
+time.sleep(600)
+"""
+    command = [sys.executable, "-c", script, slow / "staging/a", table / "append/a.csv", slow / "staging/b"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as writer:
+        writer.stdout.readline()
+        slow.mount.process.send_signal(signal.SIGSTOP)
+        try:
+            writer.kill()
+            wait_until(lambda: not os.listdir(f"/proc/{writer.pid}/fd"), "it is exiting")
+            writer.stdin.write(b"\n")
+            assert writer.stdout.readline() == b"\n"
+        finally:
+            slow.mount.process.send_signal(signal.SIGCONT)
+    assert table.version() == 0
+    assert "SIGKILL" in table.reason("a.csv")
+
+
 def test_a_child_that_ends_badly_in_the_usual_way_spoils_nothing(table):
     script = "echo id; seq 3 | while read i; do [ $i -lt 3 ] && echo $i; done; yes | head -n 0; echo 3"
     with open(table / "append/a.csv", "w") as file:

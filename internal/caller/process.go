@@ -37,6 +37,7 @@ type status struct {
 	groups      []string
 	isKilled    bool
 	isExiting   bool // it has given up its descriptors
+	isDead      bool // and all their closes have been answered
 	isInExec    bool // its new program is not mapped yet
 }
 
@@ -50,6 +51,7 @@ func statusOf(thread uint32) (s status, isSeen bool) {
 		groups:    strings.Fields(values["Groups"]),
 		isKilled:  number(values["SigPnd"], 16)&(1<<(unix.SIGKILL-1)) != 0, // as every fatal signal shows
 		isExiting: values["FDSize"] == "0",
+		isDead:    strings.HasPrefix(values["State"], "Z") && values["Threads"] == "1",
 	}
 	s.isInExec = !s.isExiting && values["VmExe"] == "0 kB"
 	return s, true

@@ -12,7 +12,8 @@ import (
 // handled the file, or has started since it was opened, can have a descriptor.
 type search struct {
 	inode, since uint64
-	handlers     []uint32
+	handlers     []uint32 // its openers and writers
+	ancestors    []uint32 // of the writers
 	closer       status
 	isFirstClose bool // since the first write
 }
@@ -61,6 +62,12 @@ func (s search) look() Verdict {
 			case isHidden && slices.Contains(s.handlers, uint32(field(fieldParent))):
 				verdict = Unsure
 			}
+		}
+	}
+	// A process gives up its descriptors before it closes them, and its close may yet report a failure.
+	for _, pid := range slices.Concat(s.handlers, s.ancestors) {
+		if process, _ := statusOf(pid); process.isExiting && !process.isDead {
+			return StillOpen
 		}
 	}
 	return verdict

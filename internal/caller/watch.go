@@ -127,6 +127,8 @@ func (w *Watch) noteClose(closer status, failed *failure) (s search, isBusy bool
 	for pid, role := range w.roles {
 		if role >= writer {
 			s.handlers = append(s.handlers, pid)
+		} else {
+			s.ancestors = append(s.ancestors, pid)
 		}
 	}
 	return s, len(w.unclosed) > 0
