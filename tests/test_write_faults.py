@@ -116,7 +116,8 @@ time.sleep(600)
         slow.mount.process.send_signal(signal.SIGSTOP)
         try:
             writer.kill()
-            wait_until(lambda: not os.listdir(f"/proc/{writer.pid}/fd"), "it is exiting")
+            status = Path(f"/proc/{writer.pid}/status")
+            wait_until(lambda: "FDSize:\t0\n" in status.read_text(), "it is exiting")
             writer.stdin.write(b"\n")
             assert writer.stdout.readline() == b"\n"
         finally:
