@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"syscall"
+	"time"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -44,7 +45,7 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	if errno := f.mount.errno(err); errno == syscall.ENOENT || errno != 0 && path.Ext(name) != ".parquet" {
 		return nil, errno
 	} else if errno != 0 {
-		out.Attr = fuse.Attr{Mode: 0o644, Owner: f.mount.owner, Nlink: 1}
+		f.mount.describe(&out.Attr, false, 0, time.Unix(0, 0))
 		return f.NewInode(ctx, &unreadable{node{mount: f.mount}, out.Attr, errno}, gofuse.StableAttr{Mode: fuse.S_IFREG}), 0
 	}
 	f.mount.fill(&out.Attr, info)

@@ -46,16 +46,16 @@ func (c Caller) IsKilled() bool {
 	return process.isKilled
 }
 
-// Process returns the caller's pid, or 0 if it is hidden.
-func (c Caller) Process() uint32 {
-	process, _ := statusOf(c.Thread)
-	return process.pid
+// Process is what a caller belongs to. One that is hidden is the zero value.
+type Process struct {
+	ID      uint32
+	Program string
 }
 
-// Program returns the name of the caller's process, or "" if it is hidden.
-func (c Caller) Program() string {
+// Process reads the caller's process from /proc.
+func (c Caller) Process() Process {
 	process, _ := statusOf(c.Thread)
-	return process.name
+	return Process{process.pid, process.name}
 }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }

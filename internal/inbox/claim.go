@@ -58,9 +58,7 @@ func (b *Inbox) newClaim(request context.Context, who caller.Caller, target Plac
 	if err != nil {
 		return nil, err
 	}
-	var id [16]byte
-	_, _ = rand.Read(id[:]) // it never fails
-	c := &claim{inbox: b, id: fmt.Sprintf("%x", id), target: target, origin: origin}
+	c := &claim{inbox: b, id: rand.Text(), target: target, origin: origin}
 	if err := c.makeFolder(); err != nil {
 		return nil, err
 	}

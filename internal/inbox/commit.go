@@ -93,6 +93,7 @@ func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, 
 }
 
 // inspect refuses an input that shows signs of not being whole, and returns its size.
+// fs.WalkDir would refuse a name that is not UTF-8.
 func (c *claim) inspect() (size int64, err error) {
 	var walk func(name string, info fs.FileInfo) error
 	walk = func(name string, info fs.FileInfo) error {

@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"lakefs-mount/internal/caller"
-	"lakefs-mount/internal/source"
 	"lakefs-mount/parquetio"
 )
 
@@ -59,11 +58,8 @@ func (u *Upload) Release(ctx context.Context) {
 func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
 	u.turn.Lock()
 	defer u.turn.Unlock()
-	if stage, outcome := u.state(); stage != writing || u.claim == nil {
+	if stage, outcome := u.state(); stage != writing || u.claim == nil || u.claim.target.namesText() {
 		return outcome
-	}
-	if format := source.FormatOf(u.claim.target.name()); format != "" && format != source.Parquet {
-		return nil
 	}
 	if size := u.Stat().Size; size != u.gapless || !parquetio.IsWhole(u.file, size) {
 		return nil
@@ -155,9 +151,9 @@ func (u *Upload) end(outcome error) error {
 // If it does not take the claim, it leaves it as it is.
 func (u *Upload) retarget(ctx context.Context, who caller.Caller, c *claim) (isTaken bool, err error) {
 	u.turn.Lock()
-	if stage, _ := u.state(); stage == writing && who.Process() == u.owner {
+	if stage, _ := u.state(); stage == writing && who.Process().ID == u.owner {
 		if isTaken, err = true, c.take(u.where(), u); err == nil {
-			u.claim, u.opener, u.trace = c, who, u.inbox.traces.add(c.target, who, u)
+			u.claim, u.opener, u.trace = c, who, u.inbox.traces.add(c.target, u.owner, u)
 		}
 	}
 	u.turn.Unlock()

@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"lakefs-mount/internal/caller"
-	"lakefs-mount/internal/source"
 )
 
 // Opening is a request to open a file for writing.
@@ -28,7 +27,7 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, 
 	if err := b.prepare(place); err != nil {
 		return nil, err
 	}
-	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), owner: o.Caller.Process(), opener: o.Caller, place: place, handles: 1}
+	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), owner: o.Caller.Process().ID, opener: o.Caller, place: place, handles: 1}
 	if place.Commits() {
 		return u, u.openInClaim(ctx)
 	}
@@ -42,18 +41,12 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, 
 		return nil, err
 	}
 	u.register()
-	if o.Flags&(os.O_CREATE|os.O_TRUNC) != 0 {
-		err = u.change(func() error { return u.truncateFor(o) })
-	}
-	if err != nil {
-		u.Release(ctx)
-	}
-	return u, err
+	return u, u.obeyFlags(o)
 }
 
 func (u *Upload) openInClaim(ctx context.Context) (err error) {
 	b, place := u.inbox, u.place
-	if format := source.FormatOf(place.name()); format != "" && format != source.Parquet && u.owner == 0 {
+	if place.namesText() && u.owner == 0 {
 		return b.explain(ErrForbidden, place, errUnseen)
 	}
 	if u.claim, err = b.newClaim(ctx, u.opener, place, ""); err != nil {
@@ -71,7 +64,7 @@ func (u *Upload) openInClaim(ctx context.Context) (err error) {
 	defer u.turn.Unlock()
 	u.stage = writing
 	u.register()
-	u.trace = b.traces.add(place, u.opener, u)
+	u.trace = b.traces.add(place, u.owner, u)
 	return nil
 }
 
@@ -93,19 +86,23 @@ func (u *Upload) Join(o Opening) (isJoined bool, err error) {
 	if !isJoined {
 		return false, nil
 	}
-	if u.watch.Opened(o.Caller); o.Flags&os.O_TRUNC != 0 {
-		err = u.change(func() error { return u.truncateFor(o) })
+	u.watch.Opened(o.Caller)
+	return true, u.obeyFlags(o)
+}
+
+// obeyFlags counts creating and truncating as changes. After an error, the opening has been released.
+func (u *Upload) obeyFlags(o Opening) error {
+	if o.Flags&(os.O_CREATE|os.O_TRUNC) == 0 {
+		return nil
 	}
+	err := u.change(func() error {
+		if o.Flags&os.O_TRUNC == 0 || u.Stat().Size == 0 { // a truncation makes ext4 write the file out at its close
+			return nil
+		}
+		return u.resize(0)
+	})
 	if err != nil {
 		u.Release(context.Background())
 	}
-	return true, err
-}
-
-// truncateFor spares an empty file, whose truncation makes ext4 write it out at its close.
-func (u *Upload) truncateFor(o Opening) error {
-	if o.Flags&os.O_TRUNC == 0 || u.Stat().Size == 0 {
-		return nil
-	}
-	return u.resize(0)
+	return err
 }

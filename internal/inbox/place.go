@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakefs-mount/internal/source"
 	"lakefs-mount/versions"
 )
 
@@ -83,6 +84,12 @@ func (p Place) zone() zone {
 
 // Commits reports whether a file that is written at the place becomes a commit. Each opening is then a new file.
 func (p Place) Commits() bool { return p.zone() == commits }
+
+// namesText reports whether the extension is that of a format which, unlike Parquet, does not show where it ends.
+func (p Place) namesText() bool {
+	format := source.FormatOf(p.name())
+	return format != "" && format != source.Parquet
+}
 
 // isPartial reports whether a name is one that programs use until a file is whole.
 func isPartial(name string) bool {

@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 
@@ -37,7 +36,7 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 	}
 	err = c.commit(ctx, who)
 	if err == nil && !entry.IsDir { // the next mv would aim inside a folder that lingered
-		b.settle(b.traces.add(to, who, nil), entry.Size, nil)
+		b.linger(to, who, entry.Size)
 	}
 	return err
 }
@@ -77,7 +76,7 @@ func (c *claim) move(from Place, heir *Upload) error {
 	}
 	for u := range b.uploads {
 		if u != heir && u.place.isWithin(from) {
-			u.stage, u.outcome = ended, fmt.Errorf("%w: %w", ErrRefused, errors.New("it has been moved to "+c.target.String()))
+			u.stage, u.outcome = ended, fmt.Errorf("%w: it has been moved to %s", ErrRefused, c.target)
 		}
 	}
 	b.moveUploads(from, Place{from.Table, removed})

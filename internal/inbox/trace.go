@@ -56,8 +56,9 @@ func (ts *traces) drop(t *trace) (empty *claim) {
 
 // showsTo returns which traces a caller sees. Some programs see all, since they write nothing, and a script or Hadoop runs them after a write.
 func showsTo(who caller.Caller) func(*trace) bool {
-	pid, seesAll := who.Process(), slices.Contains([]string{"chmod", "chown", "chgrp", "stat", "rm"}, who.Program())
-	return func(t *trace) bool { return seesAll || t.owner == pid }
+	process := who.Process()
+	seesAll := slices.Contains([]string{"chmod", "chown", "chgrp", "stat", "rm"}, process.Program)
+	return func(t *trace) bool { return seesAll || t.owner == process.ID }
 }
 
 // newest returns nil if no trace at the place matches. It needs the mutex.
@@ -71,8 +72,8 @@ func (ts *traces) newest(place Place, matches func(*trace) bool) *trace {
 }
 
 // add starts a trace. It ends with settle or remove.
-func (ts *traces) add(place Place, who caller.Caller, upload *Upload) *trace {
-	t := &trace{location: place.location(), owner: who.Process(), upload: upload}
+func (ts *traces) add(place Place, owner uint32, upload *Upload) *trace {
+	t := &trace{location: place.location(), owner: owner, upload: upload}
 	ts.locked(func() (needless []*claim) {
 		for _, earlier := range slices.Clone(ts.byLocation[t.location]) {
 			if earlier.isFollowed = true; earlier.empty != nil {
@@ -101,6 +102,11 @@ func (b *Inbox) settle(t *trace, size int64, empty *claim) {
 			b.traces.expire(t)
 		}
 	})
+}
+
+// linger is for a file that has got its name by a rename.
+func (b *Inbox) linger(place Place, who caller.Caller, size int64) {
+	b.settle(b.traces.add(place, who.Process().ID, nil), size, nil)
 }
 
 func (ts *traces) expire(t *trace) {
@@ -171,6 +177,6 @@ func (b *Inbox) renameTrace(who caller.Caller, from, to Place) error {
 	if moved == nil {
 		return b.explain(ErrBusy, from, errors.New("it is still open; close it first, or write it under a name that ends in .tmp"))
 	}
-	b.settle(b.traces.add(to, who, nil), moved.size, nil)
+	b.linger(to, who, moved.size)
 	return nil
 }
