@@ -10,6 +10,7 @@ import (
 // The first byte of each kind of key.
 const (
 	kindTable      = 't' // name
+	kindDropped    = 'g' // table id
 	kindCommit     = 'c' // table id, version
 	kindDefinition = 's' // table id, version
 	kindEvolved    = 'e' // table id, version
@@ -77,6 +78,7 @@ type Commit struct {
 	User       string   `json:"user,omitempty"`
 	TxnID      string   `json:"txn_id,omitempty"`
 	Sources    []string `json:"sources,omitempty"`
+	Predicate  string   `json:"predicate,omitempty"`
 	Altered    []string `json:"altered,omitempty"`
 	// Unchanged is set only in the receipt of a write that made no version.
 	Unchanged bool `json:"unchanged,omitempty"`
@@ -96,6 +98,18 @@ func (tx *Tx) Tables() ([]Table, error) {
 
 // PutTable stores a table's entry.
 func (tx *Tx) PutTable(t Table) error { return tx.put(nameKey(t.Name), t) }
+
+// DropTable frees a table's name. Its entry is kept apart, with the time, so that all it has stored can still be found.
+func (tx *Tx) DropTable(t Table, micros int64) error {
+	dropped := struct {
+		Table
+		Dropped int64 `json:"dropped"`
+	}{t, micros}
+	if err := tx.put(tableKey(kindDropped, t.ID), dropped); err != nil {
+		return err
+	}
+	return tx.kv.Delete(nameKey(t.Name))
+}
 
 // Commit returns the commit of a version that exists.
 func (tx *Tx) Commit(table string, version int64) (Commit, error) {

@@ -39,6 +39,23 @@ func (g *Group) Size(leaf int) (stored, decoded int64) {
 	return m.TotalCompressedSize, max(min(m.TotalUncompressedSize, ceiling), min(m.NumValues, ceiling/perValue)*perValue)
 }
 
+// Bounds says what a scalar column holds in a row group.
+type Bounds struct {
+	// No value is outside these. They are nil if that is not known.
+	Least, Most         []byte
+	HasNulls, HasValues bool
+}
+
+// Bounds returns those of a leaf that is a whole column, in a file from OpenStored.
+func (g *Group) Bounds(leaf int) Bounds {
+	m := g.file.chunk(g.index, leaf)
+	b := Bounds{HasNulls: m.Statistics.NullCount > 0, HasValues: m.Statistics.NullCount < m.NumValues}
+	if m.Statistics.MinValue != nil && m.Statistics.MaxValue != nil {
+		b.Least, b.Most = m.Statistics.MinValue, m.Statistics.MaxValue
+	}
+	return b
+}
+
 // Load reads the group into memory, after which it no longer uses the file's reader.
 func (g *Group) Load() (err error) {
 	loaded := make([][]byte, len(g.shapes))

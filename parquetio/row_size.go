@@ -6,15 +6,15 @@ import (
 	"lakefs-mount/internal/batch"
 )
 
-// maxRowBytes bounds a decoded row of an input, which a write holds several copies of.
+// MaxRowBytes bounds a decoded row of an input, which a write holds several copies of.
 // A few bytes of a file can stand for any size. Stored rows have passed their own checks.
-const maxRowBytes = 64 << 20
+const MaxRowBytes = 64 << 20
 
 func (g *Group) rowTooLarge(row int64) error {
 	for i := range g.index {
 		row += g.file.footer.RowGroups[i].NumRows
 	}
-	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", row+1, maxRowBytes)
+	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", row+1, MaxRowBytes)
 }
 
 // measureRows refuses the current slice if this leaf alone makes a row too large, and notes a bound on its share of one.
@@ -26,7 +26,7 @@ func (r *pageReader) measureRows() error {
 	levelBytes := 1
 	if slice.Repeated {
 		levelBytes++
-	} else if most := levelBytes + max(slice.LargestValueBytes(), values.largestInDictionary); most <= maxRowBytes {
+	} else if most := levelBytes + max(slice.LargestValueBytes(), values.largestInDictionary); most <= MaxRowBytes {
 		*largest = max(*largest, most) // a row is one entry, so none need be looked at
 		return nil
 	}
@@ -44,7 +44,7 @@ func (r *pageReader) measureRows() error {
 			value++
 		}
 		if r.rowBytes > *largest {
-			if *largest = r.rowBytes; r.rowBytes > maxRowBytes {
+			if *largest = r.rowBytes; r.rowBytes > MaxRowBytes {
 				return r.group.rowTooLarge(row)
 			}
 		}
@@ -58,7 +58,7 @@ func (g *Group) CheckRowSizes(scratchDir string) error {
 	for _, share := range g.largestShare {
 		most += share
 	}
-	if most <= maxRowBytes {
+	if most <= MaxRowBytes {
 		return nil
 	}
 	return g.Scan(scratchDir, func(*batch.Batch) error { return nil })

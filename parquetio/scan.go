@@ -15,57 +15,95 @@ const (
 	keptRowBytes = 1 << 20
 )
 
-// Scan calls visit with the group's rows in order, in batches that are valid
-// during the call. Its memory is bounded however large the group: it holds a page
-// of each column, and if those are too many or too large, uses a file in scratchDir.
+// Scan calls visit with the group's rows in order, in batches that are valid during the call.
 func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
-	cursors := make([]rowCursor, len(g.shapes))
-	budget := &scanBudget{share: scanBudgetBytes / len(cursors), spill: spill.File{Dir: scratchDir}}
-	defer budget.spill.Close()
-	for leaf := range cursors {
+	leaves := make([]int, len(g.shapes))
+	for leaf := range leaves {
+		leaves[leaf] = leaf
+	}
+	s, err := g.NewScanner(scratchDir, leaves)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	for {
+		b, err := s.Next()
+		if b == nil {
+			return err
+		}
+		if err := visit(b); err != nil {
+			return err
+		}
+	}
+}
+
+// Scanner reads some leaves of a row group. Its memory is bounded however large the group: it
+// holds a page of each leaf, and if those are too many or too large, uses a scratch file.
+type Scanner struct {
+	group   *Group
+	leaves  []int
+	cursors []rowCursor // in the order of leaves, as is tails
+	tails   []batch.Column
+	budget  scanBudget
+	out     batch.Batch
+	done    int64
+}
+
+// NewScanner verifies the leaves and starts to read them. The scanner ends with Close.
+func (g *Group) NewScanner(scratchDir string, leaves []int) (*Scanner, error) {
+	s := &Scanner{
+		group: g, leaves: leaves, tails: make([]batch.Column, len(leaves)), out: batch.Batch{Columns: make([]batch.Column, len(g.shapes))},
+		budget: scanBudget{share: scanBudgetBytes / max(len(leaves), 1), spill: spill.File{Dir: scratchDir}},
+	}
+	for _, leaf := range leaves {
 		if err := g.verify(leaf); err != nil {
-			return err
+			return nil, err
 		}
-		cursors[leaf] = rowCursor{
-			leaf: &g.file.layout.Leaves[leaf], open: g.file.layout.Leaves[leaf].NewColumn(),
-			pages: budget.pages(g.newPageReader(leaf)),
+		of := &g.file.layout.Leaves[leaf]
+		s.cursors = append(s.cursors, rowCursor{leaf: of, open: of.NewColumn(), pages: s.budget.pages(g.newPageReader(leaf))})
+	}
+	return s, nil
+}
+
+// Close frees the scratch file.
+func (s *Scanner) Close() { s.budget.spill.Close() }
+
+// Next returns more rows, which are valid until the next call, or nil. The columns of the other leaves are empty.
+func (s *Scanner) Next() (*batch.Batch, error) {
+	// A row that is too large cannot share a batch, so it comes first in one.
+	out, firstRowBytes := &s.out, 0
+	out.Rows = int(min(scanRows, s.group.Rows()-s.done))
+	for i := range s.cursors {
+		c := &s.cursors[i]
+		if err := c.refill(); err != nil {
+			return nil, err
+		}
+		first, _ := c.ready.Cut(1)
+		if firstRowBytes += first.Bytes(); firstRowBytes > MaxRowBytes && !s.group.file.stored {
+			return nil, s.group.rowTooLarge(s.done)
+		}
+		if i == 0 { // reading on to the end of the chunks finds any surplus
+			out.Rows = scanRows
+		}
+		out.Rows = min(out.Rows, c.rows)
+	}
+	if out.Rows == 0 {
+		return nil, nil
+	}
+	// A small dictionary page can stand for gigabytes of strings.
+	for ; ; out.Rows = (out.Rows + 3) / 4 {
+		for i, leaf := range s.leaves {
+			out.Columns[leaf], s.tails[i] = s.cursors[i].ready.Cut(out.Rows)
+		}
+		if out.Rows == 1 || out.Bytes() <= scanBytes {
+			break
 		}
 	}
-	out := batch.Batch{Columns: make([]batch.Column, len(cursors))}
-	tails := make([]batch.Column, len(cursors))
-	for done := int64(0); ; done += int64(out.Rows) {
-		// A row that is too large cannot share a batch, so it comes first in one.
-		firstRowBytes := 0
-		out.Rows = scanRows
-		for i := range cursors {
-			if err := cursors[i].refill(); err != nil {
-				return err
-			}
-			first, _ := cursors[i].ready.Cut(1)
-			if firstRowBytes += first.Bytes(); firstRowBytes > maxRowBytes && !g.file.stored {
-				return g.rowTooLarge(done)
-			}
-			out.Rows = min(out.Rows, cursors[i].rows)
-		}
-		if out.Rows == 0 {
-			return nil
-		}
-		// A small dictionary page can stand for gigabytes of strings.
-		for ; ; out.Rows = (out.Rows + 3) / 4 {
-			for i := range cursors {
-				out.Columns[i], tails[i] = cursors[i].ready.Cut(out.Rows)
-			}
-			if out.Rows == 1 || out.Bytes() <= scanBytes {
-				break
-			}
-		}
-		for i := range cursors {
-			cursors[i].ready, cursors[i].rows = tails[i], cursors[i].rows-out.Rows
-		}
-		if err := visit(&out); err != nil {
-			return err
-		}
+	for i := range s.cursors {
+		s.cursors[i].ready, s.cursors[i].rows = s.tails[i], s.cursors[i].rows-out.Rows
 	}
+	s.done += int64(out.Rows)
+	return out, nil
 }
 
 // rowCursor turns the pages of a leaf into runs of whole rows.

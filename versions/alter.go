@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
@@ -99,9 +98,8 @@ func (w *write) adaptStored(ctx context.Context, s turnState, narrows bool, e *e
 	var err error
 	runs, keys := runsIn(s.definition, s.runs), retyping(s.definition.Schema, w.definition)
 	if keys.History = w.definition.Conversions.After(s.entry.Head); keys.Converts() {
-		sorter := &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes}
 		var dropped int64
-		runs, dropped, err = keys.Reindex(ctx, keyed.Table{Runs: runs, Revision: s.revision}, sorter)
+		runs, dropped, err = keys.Reindex(ctx, keyed.Table{Runs: runs, Revision: s.revision}, w.newSorter())
 		if err == nil && dropped > 0 {
 			w.options.notice("the new type cannot hold %s, so if it is widened again, late rows with them will not be stale",
 				english.Plural(int(dropped), "deleted key", ""))

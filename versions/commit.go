@@ -78,7 +78,7 @@ func effectOf(r *revise.Revision) (e effect) {
 // startRevision begins the version after a state, and clears the files that an overwrite replaces.
 func (w *write) startRevision(tx *meta.Tx, s state) (*revise.Revision, error) {
 	revision := &revise.Revision{Version: s.entry.Head + 1, LastSeq: s.entry.LastSeq, Draft: w.draft}
-	if w.operation != operationOverwrite {
+	if w.operation != operationOverwrite || w.where != nil {
 		return revision, nil
 	}
 	replaces, err := w.replacedFiles(s)
@@ -126,21 +126,20 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 		record.User = processUser()
 	}
 	for _, input := range w.inputs {
-		record.Sources = append(record.Sources, input.Path)
+		if input.Query == nil {
+			record.Sources = append(record.Sources, input.Path)
+		}
 	}
-	transact := w.table.lake.update
-	if w.options.DryRun {
-		transact = w.table.lake.view
+	if record.Predicate = w.predicate; len(w.predicate) > maxMessageBytes {
+		record.Predicate = strings.ToValidUTF8(w.predicate[:maxMessageBytes], "") + "..."
 	}
 	var c change
-	err := transact(ctx, func(tx *meta.Tx) (err error) {
+	err := w.transact(ctx, func(tx *meta.Tx) (err error) {
 		if c, err = w.plan(tx, record, effectOn); err != nil || c.repeated || w.options.DryRun {
 			return err
 		}
-		if c.definition != nil {
-			if err := w.table.lake.upgrade(formatOf(*c.definition)); err != nil {
-				return err
-			}
+		if err := w.table.lake.upgrade(c.format()); err != nil {
+			return err
 		}
 		return c.apply(tx)
 	})
@@ -163,6 +162,25 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 			"for that, the older files get a new footer and name", c.commit.Version)
 	}
 	return w.result(c.commit, c.repeated), nil
+}
+
+// transact runs a transaction, which in a dry run only reads.
+func (w *write) transact(ctx context.Context, fn func(*meta.Tx) error) error {
+	if w.options.DryRun {
+		return w.table.lake.view(ctx, fn)
+	}
+	return w.table.lake.update(ctx, fn)
+}
+
+// format returns the oldest format of a lake whose releases all do right by the change.
+func (c *change) format() (format int) {
+	if slices.ContainsFunc(c.Changes, func(s view.Selection) bool { return s.Only != nil || s.Change == view.Postimage }) {
+		format = formatKeyed
+	}
+	if c.definition != nil {
+		format = max(format, formatOf(*c.definition))
+	}
+	return format
 }
 
 var processUser = sync.OnceValue(func() string {

@@ -31,7 +31,8 @@ type Commit struct {
 	User      string    `json:"user,omitempty"`
 	TxnID     string    `json:"txn_id,omitempty"`
 	Sources   []string  `json:"sources,omitempty"`
-	Altered   []string  `json:"altered,omitempty"` // each change to the schema or the options, in words
+	Predicate string    `json:"predicate,omitempty"` // that chose the rows, in SQL
+	Altered   []string  `json:"altered,omitempty"`   // each change to the schema or the options, in words
 }
 
 // Summary gives the version and the counts in a line, as "v1: 2 inserted, 3 updated, 0 deleted".
@@ -55,7 +56,7 @@ func commitOf(c meta.Commit) Commit {
 	return Commit{
 		ID: c.ID, Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
-		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Altered: c.Altered,
+		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Predicate: c.Predicate, Altered: c.Altered,
 	}
 }
 

@@ -21,6 +21,8 @@ type Input struct {
 	Format string
 	// Dir, if set, is the folder that Path is relative to. It stays out of messages and the commit record, and gives no columns.
 	Dir string
+	// Query makes the rows, and Path is then only a name. It is for package sqlrun.
+	Query *source.Query
 }
 
 // gather finds the files behind the write's inputs.

@@ -57,37 +57,69 @@ func (l *Lake) rowsOf(tx *meta.Tx, entry meta.Table, f rowFolder) (*Rows, error)
 	if err != nil {
 		return nil, err
 	}
-	records, err := tx.Records(entry, f.upTo.Version)
+	records, err := countedRecords(tx, entry, f.upTo)
 	if err != nil {
 		return nil, err
 	}
 	var parts []*view.Part
-	var count int64
 	for _, r := range records {
-		if count += r.File.Rows; r.File.Written > f.after {
+		if r.File.Written > f.after {
 			parts = append(parts, shape.Part(r.File))
 		}
 	}
-	// A lost entry has no checksum to fail, so the commit's own count stands guard.
-	if count != f.upTo.Rows {
-		return nil, errorOf(ErrDamaged, "the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
-			f.upTo.Version, entry.Name, f.upTo.Rows, count)
-	}
 	return rowsIn(shape, parts), nil
 }
+
+// countedRecords returns those of a version. A lost entry has no checksum to fail, so the commit's own count stands guard.
+func countedRecords(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]meta.Record, error) {
+	records, err := tx.Records(entry, c.Version)
+	var count int64
+	for _, r := range records {
+		count += r.File.Rows
+	}
+	if err == nil && count != c.Rows {
+		err = errorOf(ErrDamaged, "the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
+			c.Version, entry.Name, c.Rows, count)
+	}
+	return records, err
+}
+
+// Relations returns the newest rows of the tables that have some names in any letter case, all as of one
+// moment. A name that no table has is left out. It is for package sqlrun.
+func (l *Lake) Relations(ctx context.Context, names []string) (found map[string]view.Relation, err error) {
+	found = map[string]view.Relation{}
+	err = l.view(ctx, func(tx *meta.Tx) error {
+		for _, name := range names {
+			entry, exists, err := tx.Table(name)
+			if !exists {
+				if err != nil {
+					return err
+				}
+				continue
+			}
+			head, err := tx.Commit(entry.ID, entry.Head)
+			if err != nil {
+				return err
+			}
+			rows, err := l.rowsOf(tx, entry, rowFolder{after: -1, upTo: head})
+			if err != nil {
+				return err
+			}
+			found[name] = rows.Relation()
+		}
+		return nil
+	})
+	return found, err
+}
+
+// Relation is for package sqlrun.
+func (r *Rows) Relation() view.Relation { return view.Relation{Shape: r.shape, Parts: r.parts} }
 
 // Schema returns the columns of the rows. The caller must not change it.
 func (r *Rows) Schema() schema.Schema { return r.shape.Layout.Schema }
 
 // Count returns the number of rows.
-func (r *Rows) Count() (rows int64) {
-	for _, part := range r.parts {
-		for _, selection := range part.Selections() {
-			rows += selection.Rows
-		}
-	}
-	return rows
-}
+func (r *Rows) Count() int64 { return r.Relation().Count() }
 
 // Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
 func (r *Rows) Stored() (files int, bytes int64) {

@@ -83,6 +83,21 @@ func (l *Lake) Table(ctx context.Context, name string) (t *Table, err error) {
 	return t, err
 }
 
+// Find is Table for a name in any letter case.
+func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
+	err = l.view(ctx, func(tx *meta.Tx) error {
+		entry, found, err := tx.Table(name)
+		if err == nil && !found {
+			entry, err = l.findTable(tx, name)
+		}
+		if err == nil {
+			t = l.tableOf(entry)
+		}
+		return err
+	})
+	return t, err
+}
+
 func (l *Lake) tableOf(entry meta.Table) *Table {
 	return &Table{lake: l, name: entry.Name, id: entry.ID}
 }

@@ -10,6 +10,7 @@ import (
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/evolve"
 	"lakefs-mount/internal/source"
+	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -42,10 +43,15 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 	if w.operation == operationDelete {
 		target.Leading = columnsOf(w.definition, slices.Concat(w.definition.Key, w.definition.Precombine))
 	}
-	for _, column := range columnsOf(w.definition, w.definition.PartitionBy) {
-		target.PartitionBy = append(target.PartitionBy, target.Layout.Columns[column].First)
-	}
+	target.PartitionBy = partitionLeaves(w.definition, target.Layout)
 	return target, nil
+}
+
+func partitionLeaves(d meta.Definition, table *batch.Layout) (leaves []int) {
+	for _, column := range columnsOf(d, d.PartitionBy) {
+		leaves = append(leaves, table.Columns[column].First)
+	}
+	return leaves
 }
 
 // advise knows the usual reasons for an input to have a column that the table lacks.

@@ -33,6 +33,7 @@ type turnState struct {
 	state
 	runs     []meta.StackedRun
 	revision *revise.Revision
+	records  []meta.Record // only for a write that evaluates them
 }
 
 func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
@@ -45,6 +46,9 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 		}
 		if w.isKeyed() {
 			s.runs, err = tx.Runs(s.entry.ID, s.head)
+		}
+		if err == nil && (w.evaluate != nil || w.where != nil) {
+			s.records, err = countedRecords(tx, s.entry, s.head)
 		}
 		if err == nil {
 			s.revision, err = w.startRevision(tx, s.state)
@@ -61,6 +65,26 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 		}
 	}
 	return s, err
+}
+
+// commitStaged takes the turn, and commits the effect that the staged rows have there.
+func (w *write) commitStaged(ctx context.Context, effectOn func(turnState) (effect, error)) (Result, error) {
+	s, err := w.startTurn(ctx)
+	switch {
+	case err != nil:
+	case s.receipt != nil:
+		return w.result(*s.receipt, true), nil
+	case w.where != nil:
+		err = w.deleteSelected(ctx, s)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	e, err := effectOn(s)
+	if err != nil {
+		return Result{}, err
+	}
+	return w.commitInTurn(ctx, s, e)
 }
 
 // commitInTurn commits an effect that was worked out for the state at the start of the turn.

@@ -7,8 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/edit"
 	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/stage"
@@ -36,6 +40,9 @@ type write struct {
 	overwrite   OverwriteOptions
 	opColumn    string
 	alterations []Alteration
+	predicate   string
+	where       *edit.Predicate                          // of an overwrite
+	evaluate    func(context.Context, *edit.Edits) error // of an edit
 
 	draft      *storage.Draft
 	scratchDir string
@@ -78,6 +85,8 @@ func (w *write) run(ctx context.Context) (Result, error) {
 	perform := w.load
 	if w.operation == operationAlter {
 		perform = w.alter
+	} else if w.evaluate != nil {
+		perform = w.edit
 	}
 	result, err := perform(ctx)
 	if isNamed := err == nil && !result.Repeated && !result.Unchanged && !result.DryRun; !isNamed && !errors.Is(err, ErrOutcomeUnknown) {
@@ -86,13 +95,15 @@ func (w *write) run(ctx context.Context) (Result, error) {
 	return result, err
 }
 
+const maxMessageBytes = 64 << 10
+
 func (w *write) checkOptions() error {
-	const maxTxnID, maxMessage = 1024, 64 << 10
+	const maxTxnID = 1024
 	if len(w.options.TxnID) > maxTxnID {
 		return fmt.Errorf("the transaction id has %d bytes and the limit is %d; shorten it", len(w.options.TxnID), maxTxnID)
 	}
-	if len(w.options.Message) > maxMessage {
-		return fmt.Errorf("the message has %d bytes and the limit is %d; shorten it", len(w.options.Message), maxMessage)
+	if len(w.options.Message) > maxMessageBytes {
+		return fmt.Errorf("the message has %d bytes and the limit is %d; shorten it", len(w.options.Message), maxMessageBytes)
 	}
 	if len(w.create.Schema.Fields) == 0 {
 		return nil
@@ -105,6 +116,9 @@ func (w *write) checkOptions() error {
 func (w *write) isKeyed() bool { return len(w.definition.Key)+len(w.create.Key) > 0 }
 
 func (w *write) checkDefinition() error {
+	if w.overwrite.Partitions && w.where != nil {
+		return errors.New("an overwrite replaces partitions or the rows of a predicate; give only one")
+	}
 	if w.overwrite.Partitions && len(w.definition.PartitionBy) == 0 {
 		return fmt.Errorf("%s has no partitions; leave out --partitions to replace all its rows", w.table.name)
 	}
@@ -120,7 +134,7 @@ func (w *write) startDraft() (tidy func(), err error) {
 	store, tidy := lake.store, func() {}
 	switch w.scratchDir = filepath.Join(lake.dir, scratchName); {
 	case !w.options.DryRun:
-	case !w.isKeyed() || w.operation == operationAlter: // they read nothing back
+	case !w.isKeyed() && w.where == nil || w.operation == operationAlter: // they read nothing back
 		store, w.scratchDir = storage.Rehearsal{Store: storage.Discard{}, Real: lake.store}, os.TempDir()
 	default:
 		if w.scratchDir, err = os.MkdirTemp("", "lakefs-mount-"); err != nil {
@@ -162,17 +176,25 @@ func (w *write) load(ctx context.Context) (Result, error) {
 }
 
 func (w *write) stageAndCommit(ctx context.Context, inputs *source.Set) (Result, error) {
+	if slices.ContainsFunc(w.inputs, func(input Input) bool { return input.Query != nil && input.Query.ReadsTable }) {
+		if err := w.takeTurn(ctx); err != nil {
+			return Result{}, err
+		}
+	}
 	target, err := w.target(ctx, inputs)
 	if err != nil {
 		return Result{}, err
 	}
-	options := stage.Options{Draft: w.draft, ScratchDir: w.scratchDir, Table: target.Layout, PartitionBy: target.PartitionBy, Sizes: w.table.lake.sizesFor(w.definition)}
+	options := w.stageOptions(target.Layout)
 	if w.isKeyed() {
 		return w.runKeyed(ctx, inputs, target, options)
 	}
 
 	if err := w.stage(ctx, inputs, target, stage.NewWriter(ctx, options)); err != nil {
 		return Result{}, err
+	}
+	if w.where != nil {
+		return w.replacePlain(ctx)
 	}
 	names := map[string]bool{}
 	for _, f := range w.files {
@@ -195,6 +217,16 @@ func (w *write) stageAndCommit(ctx context.Context, inputs *source.Set) (Result,
 		e.Result, err = revision.Write(ctx, nil, false)
 		return e, err
 	})
+}
+
+func (w *write) stageOptions(table *batch.Layout) stage.Options {
+	return stage.Options{
+		Draft: w.draft, ScratchDir: w.scratchDir, Table: table, PartitionBy: partitionLeaves(w.definition, table), Sizes: w.table.lake.sizesFor(w.definition),
+	}
+}
+
+func (w *write) newSorter() *extsort.Sorter {
+	return &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes}
 }
 
 // draftShape shows the write's own files too.
@@ -225,6 +257,9 @@ func (w *write) stage(ctx context.Context, inputs *source.Set, target source.Tar
 	w.files, w.definition.Schema, err = to.Finish()
 	if err == nil && len(w.files) == 0 && w.operation == operationOverwrite && !w.overwrite.AllowEmpty {
 		err = errors.New("the input has no rows; if that is meant, say so with --allow-empty")
+	}
+	if err == nil && w.where != nil {
+		err = w.refuseOutsiders(ctx)
 	}
 	if err == nil && w.options.DryRun {
 		w.preview, err = previewOf(ctx, inputs, target)

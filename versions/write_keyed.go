@@ -3,10 +3,8 @@ package versions
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/schema"
@@ -19,10 +17,7 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 			err = inputs.Blame(fault.Ordinal, fault.Column, fault.Err)
 		}
 	}()
-	intake, err := keyed.NewIntake(ctx, keyed.Options{
-		Mode: w.mode, Key: columnsOf(w.definition, w.definition.Key), Precombine: columnsOf(w.definition, w.definition.Precombine),
-		OpColumn: w.opColumn, Stage: options, Sort: w.table.lake.sortSizes, Notice: w.options.notice,
-	})
+	intake, err := keyed.NewIntake(ctx, w.keyedOptions(options))
 	if err != nil {
 		return Result{}, err
 	}
@@ -31,19 +26,14 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 	if err := w.stage(ctx, inputs, target, intake); err != nil {
 		return Result{}, err
 	}
+	return w.commitStaged(ctx, func(s turnState) (effect, error) { return w.applyKeyed(ctx, intake, s, target.Layout.Schema) })
+}
 
-	found, err := w.startTurn(ctx)
-	if err != nil {
-		return Result{}, err
+func (w *write) keyedOptions(staging stage.Options) keyed.Options {
+	return keyed.Options{
+		Mode: w.mode, Key: columnsOf(w.definition, w.definition.Key), Precombine: columnsOf(w.definition, w.definition.Precombine),
+		OpColumn: w.opColumn, Stage: staging, Sort: w.table.lake.sortSizes, Notice: w.options.notice,
 	}
-	if found.receipt != nil {
-		return w.result(*found.receipt, true), nil
-	}
-	e, err := w.applyKeyed(ctx, intake, found, target.Layout.Schema)
-	if err != nil {
-		return Result{}, err
-	}
-	return w.commitInTurn(ctx, found, e)
 }
 
 // applyKeyed writes all that the commit needs, and makes it durable.
@@ -70,33 +60,5 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 	}
 	e, w.definition.Schema = effectOf(s.revision), outcome.Schema
 	e.stale, e.touches = outcome.Stale, e.touches || len(outcome.Runs) > 0 // a delete marker is a row too
-	if !e.touches || w.options.DryRun {
-		return e, nil
-	}
-
-	shape, err := w.nextShape(s.state)
-	if err == nil {
-		e.Result, err = s.revision.Write(ctx, shape, next.Options[mergeOption] == string(MergeOnWrite))
-	}
-	if err != nil {
-		return e, err
-	}
-	runs, err := keyindex.Tidy(ctx, w.draft, slices.Concat(outcome.Runs, table.Runs), func(entry keyindex.Entry) (bool, error) {
-		return s.revision.MayHold(ctx, entry.Seq, entry.Row)
-	})
-	if err != nil {
-		return e, err
-	}
-	err = w.keep(ctx, s, &e, runs)
-	return e, err
-}
-
-// keep gives an effect its index, and makes all that it needs durable.
-func (w *write) keep(ctx context.Context, s turnState, e *effect, runs []keyindex.Run) error {
-	e.runs = stack(runs, s.runs, s.entry.LastRun)
-	names := e.Objects()
-	for _, run := range runs {
-		names[run.Object] = true
-	}
-	return w.draft.Keep(ctx, names)
+	return w.revise(ctx, s, e, outcome.Runs)
 }

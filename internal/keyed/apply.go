@@ -3,7 +3,6 @@ package keyed
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -30,7 +29,8 @@ type Outcome struct {
 	Schema schema.Schema  // with the masks of all new files
 }
 
-// Apply decides what each row of a finished input does to the table.
+// Apply decides what each row of a finished input does to the table. A stored row
+// that the revision has Deleted already leaves its key free for one of them.
 func (in *Intake) Apply(ctx context.Context, t Table) (Outcome, error) {
 	open := newOpenRows(&in.options)
 	defer open.close()
@@ -128,6 +128,8 @@ func (r *resolver) start(key []byte) (err error) {
 	}
 	defers := r.options.Mode >= Upsert
 	switch r.marked = found && r.entry.IsMarker(); {
+	case r.holder != nil && r.holder.Deleted.Contains(r.entry.Row): // the write has freed the key
+		r.fold.reset(noRow, nil, false)
 	case r.holder != nil:
 		r.fold.reset(storedRow, r.entry.Order, defers)
 	case r.marked:
@@ -148,14 +150,14 @@ func (r *resolver) conclude() error {
 		if r.holder != nil {
 			r.holder.Deleted.Add(r.entry.Row)
 		}
-		if !f.isRanked() || r.marked && bytes.Equal(f.order, r.entry.Order) {
+		if !isRanked(f.order) || r.marked && bytes.Equal(f.order, r.entry.Order) {
 			return nil
 		}
 		return r.entries.Add(r.key, keyindex.Entry{Version: r.Revision.Version, Order: f.order})
 	case f.patched || r.open != nil && r.holder != nil && r.mayBeSame():
 		return r.open.add(f, r.holder, r.entry.Row)
 	case r.holder != nil:
-		r.holder.Replaced.Add(r.entry.Row)
+		r.holder.Replace(r.entry.Row)
 		f.staged.file.Updates.Add(f.staged.position)
 	}
 	return r.entries.Add(r.key, keyindex.Entry{Seq: f.staged.file.Seq, Row: f.staged.position, Digest: f.digest, Order: f.order})
@@ -183,10 +185,6 @@ func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
 			n := &table.Columns[column]
 			values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
 		}
-		where := "the table"
-		if repeats {
-			where = "an earlier row of the input"
-		}
-		return &RowError{Ordinal: ordinal, Err: fmt.Errorf("%s already has the key %s; to update rows, use upsert", where, strings.Join(values, ", "))}
+		return &RowError{Ordinal: ordinal, Err: &TakenKeyError{strings.Join(values, ", "), repeats}}
 	})
 }

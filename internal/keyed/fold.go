@@ -118,5 +118,5 @@ func (f *fold) patch(cells []byte) {
 	f.patched = true
 }
 
-// isRanked reports whether the order holds a value, and so could beat a row that comes late.
-func (f *fold) isRanked() bool { return bytes.Count(f.order, []byte{sortkey.Null}) < len(f.order) }
+// isRanked reports whether an order holds a value, and so could beat a row that comes late.
+func isRanked(order []byte) bool { return bytes.Count(order, []byte{sortkey.Null}) < len(order) }

@@ -57,6 +57,20 @@ type RowError struct {
 
 func (e *RowError) Error() string { return e.Err.Error() }
 
+// TakenKeyError is the fault of a row that is appended with the key of another.
+type TakenKeyError struct {
+	Key     string
+	Repeats bool // the other row is of the same write
+}
+
+func (e *TakenKeyError) Error() string {
+	where := "the table"
+	if e.Repeats {
+		where = "an earlier row of the input"
+	}
+	return fmt.Sprintf("%s already has the key %s; to update rows, use upsert", where, e.Key)
+}
+
 // The columns that an upsert's input may have after the table's, in this order.
 const (
 	changeColumn = iota

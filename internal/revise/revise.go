@@ -70,8 +70,24 @@ func (r *Revision) Clear(record meta.Record) {
 	r.remember(record.File.Seq, &StoredFile{Record: record, cleared: true})
 }
 
-// Keep spares a row, which Holder has found, if its file is cleared.
-func (r *Revision) Keep(seq int64, position uint32) { r.stored[seq].kept.Add(position) }
+// Keep spares a row that Holder has found, although it is Deleted or its file is cleared.
+func (r *Revision) Keep(seq int64, position uint32) {
+	r.stored[seq].kept.Add(position)
+	r.stored[seq].Deleted.Remove(position)
+}
+
+// Replace notes that a row of a new file takes the place of a stored one, which may have been Deleted.
+func (f *StoredFile) Replace(position uint32) {
+	f.Replaced.Add(position)
+	f.Deleted.Remove(position)
+}
+
+// Stored returns a file of the version before, for a write that knows the positions of its rows.
+func (r *Revision) Stored(ctx context.Context, record meta.Record) (*StoredFile, error) {
+	f := &StoredFile{Record: record}
+	r.remember(record.File.Seq, f)
+	return f, r.loadGone(ctx, f)
+}
 
 // Holder returns the file of a row, or nil if the version before lacks that row.
 func (r *Revision) Holder(ctx context.Context, seq int64, position uint32) (*StoredFile, error) {

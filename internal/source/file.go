@@ -16,6 +16,7 @@ type file struct {
 	name     string
 	location string   // on disk
 	spool    *os.File // holds a stream, which has no location
+	query    *Query   // makes the rows of an input that has no bytes
 	size     int64
 	format   string
 	folders  []folderValue

@@ -34,6 +34,10 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 	if err := CheckFormat(spec.Format); err != nil {
 		return err
 	}
+	if spec.Query != nil {
+		s.files = append(s.files, &file{name: spec.Path, query: spec.Query})
+		return nil
+	}
 	if spec.Reader != nil {
 		return s.addStream(ctx, spec)
 	}

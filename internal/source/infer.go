@@ -67,6 +67,9 @@ func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance boo
 	s.likely, s.hasColumns = declared, true
 	var farYears [][]string
 	for _, f := range s.files {
+		if f.query != nil {
+			continue
+		}
 		for _, folder := range f.folders {
 			if !folder.above {
 				folders.AddValue(folder.column, folder.text)

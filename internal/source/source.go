@@ -30,6 +30,14 @@ type Spec struct {
 	Reader io.Reader // nil to read Path
 	Format string    // empty to tell from the file
 	Dir    string    // if set, the folder that Path is relative to
+	Query  *Query    // if set, Path is only its name
+}
+
+// Query is rows that are computed, in the table's own columns. It may be run more than once.
+type Query struct {
+	Run func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error
+	// ReadsTable means that the rows depend on those of the table, so that no other write may come between.
+	ReadsTable bool
 }
 
 // location is where the path is on disk.
@@ -139,6 +147,9 @@ func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 }
 
 func (s *Set) feed(ctx context.Context, f *file, target Target, sink Sink) error {
+	if f.query != nil {
+		return f.query.Run(ctx, target.batchLayout(), sink.Add)
+	}
 	return f.with(ctx, func(r *io.SectionReader) error {
 		defaults, err := s.defaults(f, &target)
 		switch {

@@ -30,16 +30,6 @@ func (s *Shape) mappingOf(f *File, stored schema.Schema) (m mapping, err error) 
 	return m, err
 }
 
-// isIdentity reports whether the file's leaves are the ones to show, in their order.
-func (m *mapping) isIdentity() bool {
-	for leaf := range m.plan {
-		if m.plan[leaf].Source != leaf || !m.plan[leaf].Verbatim() {
-			return false
-		}
-	}
-	return len(m.plan) == len(m.file.Leaves)
-}
-
 // isAdded reports whether the file lacks the whole column of a leaf.
 func (m *mapping) isAdded(leaf int) bool { return m.plan[leaf].Source < 0 }
 
@@ -59,23 +49,15 @@ func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.Recip
 	return recipes
 }
 
-// rowPicker takes chosen rows from a file's batches, and gives them the columns of the shape.
-type rowPicker struct {
-	plan   convert.Plan
-	picker batch.Picker
-	picked *batch.Batch
-}
-
-func (m *mapping) newRowPicker() *rowPicker {
-	return &rowPicker{plan: m.plan, picked: m.file.NewBatch()}
-}
-
-// pick converts only the chosen rows, as one that was deleted need not fit. The result is valid until the next call.
-func (p *rowPicker) pick(b *batch.Batch, rows []int32) (*batch.Batch, error) {
-	p.picked.Reset()
-	p.picker.Index(b)
-	p.picker.Pick(p.picked, rows)
-	return p.plan.Apply(p.picked, 0)
+// sources returns the file's leaves that the shape needs, in their order.
+func (m *mapping) sources() (leaves []int) {
+	for _, rule := range m.plan {
+		if rule.Source >= 0 {
+			leaves = append(leaves, rule.Source)
+		}
+	}
+	slices.Sort(leaves)
+	return slices.Compact(leaves)
 }
 
 // explain rewords the fault of a stored value that the shape's schema cannot hold. Its row means nothing to a user.

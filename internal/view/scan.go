@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -12,47 +13,17 @@ import (
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/extsort"
-	"lakefs-mount/parquetio"
 )
+
+const batchRows = 8192
 
 // Scan calls visit with the part's rows in order, in batches that are valid during the call.
 func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
-	const batchRows = 8192
-	switch {
-	case len(p.rows) == 0:
-		return nil
-	case p.isPack():
+	if p.isPack() {
 		return p.scanPack(ctx, os.TempDir(), batchRows, visit)
 	}
-	added, stamps := p.shape.Layout.NewBatch(), p.shape.stamps.values(&p.rows[0])
-	added.Columns = added.Columns[len(p.shape.stored.Leaves):]
-	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
-		wanted, picker := indexes.Iterator(), src.newRowPicker()
-		for kept := range src.shares(indexes) {
-			var rows []int32
-			start := kept.start
-			err := kept.Scan(os.TempDir(), func(b *batch.Batch) error {
-				for rows = rows[:0]; wanted.HasNext() && wanted.PeekNext()-start < uint32(b.Rows); {
-					rows = append(rows, int32(wanted.Next()-start))
-				}
-				if start += uint32(b.Rows); len(rows) == 0 {
-					return ctx.Err()
-				}
-				out, err := picker.pick(b, rows)
-				if err != nil {
-					return err
-				}
-				added.Reset()
-				addStamps(added, stamps, len(rows))
-				out.Columns = append(out.Columns, added.Columns...)
-				return visit(out)
-			})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	scan := &Scan{Layout: p.shape.Layout, ctx: ctx, shape: p.shape, parts: []*Part{p}}
+	return scan.Each(visit)
 }
 
 // addStamps fills in the last columns of some rows.
@@ -105,10 +76,9 @@ func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []b
 	fetching.SetLimit(runtime.GOMAXPROCS(0))
 	for group, first := 0, 0; first < len(indexes); group++ {
 		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
-		f := fetcher{indexes: indexes[:end], next: first, start: s.starts[group], keyOf: keyOf, into: into}
 		if first < end {
-			g := s.Group(group)
-			fetching.Go(func() error { return s.withinBudget(ctx, g, func() error { return f.fetch(g, &s.mapping) }) })
+			kept, f := s.share(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
+			fetching.Go(func() error { return s.withinBudget(ctx, kept.Group, func() error { return f.fetch(kept) }) })
 		}
 		first = end
 	}
@@ -118,51 +88,37 @@ func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []b
 // fetcher takes rows from one row group.
 type fetcher struct {
 	indexes []uint32
-	next    int    // in indexes
-	start   uint32 // the index of the next batch
+	next    int // in indexes
 	keyOf   func(dst []byte, i int) []byte
 	into    *extsort.Sorter
 }
 
-func (f *fetcher) fetch(g *parquetio.Group, m *mapping) error {
-	done, mapper, asStored := errors.New("done"), m.newRowPicker(), m.isIdentity()
+func (f *fetcher) fetch(kept *share) error {
+	rows, err := kept.newReader(f.into.Dir)
+	if err != nil {
+		return err
+	}
+	defer rows.close()
 	var picker batch.Picker
 	var records extsort.Buffer
 	var key, cells []byte
-	var rows []int32
-	err := g.Scan(f.into.Dir, func(b *batch.Batch) (err error) {
-		first := f.start
-		f.start, rows = f.start+uint32(b.Rows), rows[:0]
-		for i := f.next; i < len(f.indexes) && f.indexes[i] < f.start; i++ {
-			rows = append(rows, int32(f.indexes[i]-first))
-		}
-		if len(rows) == 0 {
-			return nil
-		}
-		if !asStored {
-			if b, err = mapper.pick(b, rows); err != nil {
-				return err
-			}
-			for i := range rows {
-				rows[i] = int32(i)
-			}
+	for {
+		b, err := rows.next()
+		if b == nil {
+			return cmp.Or(err, f.into.Take(&records))
 		}
 		picker.Index(b)
-		for _, row := range rows {
-			key, cells = f.keyOf(key[:0], f.next), picker.AppendRow(cells[:0], m.shown.Columns, int(row))
-			records.Add(key, cells)
-			f.next++
+		for row := range b.Rows {
+			cells = picker.AppendRow(cells[:0], kept.shown.Columns, row)
+			for index := f.indexes[f.next]; f.next < len(f.indexes) && f.indexes[f.next] == index; f.next++ {
+				key = f.keyOf(key[:0], f.next)
+				records.Add(key, cells)
+			}
 		}
-		switch {
-		case f.next == len(f.indexes):
-			return done
-		case f.into.Fills(&records):
-			return f.into.Take(&records)
+		if f.into.Fills(&records) {
+			if err := f.into.Take(&records); err != nil {
+				return err
+			}
 		}
-		return nil
-	})
-	if errors.Is(err, done) {
-		return f.into.Take(&records)
 	}
-	return err
 }

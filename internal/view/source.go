@@ -15,36 +15,54 @@ import (
 type source struct {
 	*parquetio.File
 	mapping
+	shape   *Shape
 	blob    Blob
-	store   storage.Store
+	object  storage.Object
 	dropped *roaring.Bitmap
 	starts  []uint32 // the index at which each row group starts, and the last one ends
 }
 
 // withSource opens a stored file for the length of a call.
 func (s *Shape) withSource(ctx context.Context, f *File, use func(*source) error) error {
-	object, err := f.Open(ctx, s.table.Store)
+	src, err := s.openSource(ctx, f)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = object.Close() }()
-	src := &source{blob: f.Blob, store: s.table.Store, starts: []uint32{0}}
-	if src.File, err = parquetio.OpenStored(object, f.Size, f.Checksum); err != nil {
-		return f.Fault(err)
+	defer src.close()
+	return src.explain(use(src))
+}
+
+func (s *Shape) openSource(ctx context.Context, f *File) (_ *source, err error) {
+	src := &source{shape: s, blob: f.Blob, starts: []uint32{0}}
+	if src.object, err = f.Open(ctx, s.table.Store); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			src.close()
+		}
+	}()
+	if src.File, err = parquetio.OpenStored(src.object, f.Size, f.Checksum); err != nil {
+		return nil, f.Fault(err)
 	}
 	if src.mapping, err = s.mappingOf(f, src.StoredSchema()); err != nil {
-		return s.explain(err)
+		return nil, s.explain(err)
 	}
 	for group := range src.Groups() {
 		src.starts = append(src.starts, src.starts[group]+uint32(src.Group(group).Rows()))
 	}
-	if src.dropped, err = f.Dropped.Read(ctx, src.store); err == nil {
-		err = use(src)
-	}
+	src.dropped, err = f.Dropped.Read(ctx, s.table.Store)
+	return src, err
+}
+
+func (s *source) close() { _ = s.object.Close() }
+
+// explain rewords a failure to read the file's rows.
+func (s *source) explain(err error) error {
 	if errors.Is(err, parquetio.ErrInvalid) {
-		return f.Fault(err)
+		return s.blob.Fault(err)
 	}
-	return s.explain(err)
+	return s.shape.explain(err)
 }
 
 // toIndexes turns ascending positions, none of them dropped, into indexes.
@@ -78,7 +96,7 @@ func (s *source) selected(ctx context.Context, rows *Selection) (indexes *roarin
 	if stored == nil {
 		stored, toIndexes = rows.File.Bitmap, s.without
 	}
-	positions, err := stored.Read(ctx, s.store)
+	positions, err := stored.Read(ctx, s.shape.table.Store)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,121 @@
+package view
+
+import (
+	"os"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/batch"
+)
+
+// Cursor reads its share of a scan. It is for one goroutine at a time, and ends with Close.
+type Cursor struct {
+	scan *Scan
+	task
+	reader *shareReader
+	packed []*batch.Batch // what is left of a pack
+	stamps *batch.Batch
+
+	// These turn the indexes of a file that has dropped rows into positions.
+	dropped roaring.IntPeekable
+	shift   uint32
+}
+
+// NewCursor adds a reader to the scan.
+func (s *Scan) NewCursor() *Cursor {
+	c := &Cursor{scan: s, stamps: s.Layout.NewBatch()}
+	c.stamps.Columns = c.stamps.Columns[len(s.shape.stored.Leaves):]
+	return c
+}
+
+// Close leaves the row group at hand.
+func (c *Cursor) Close() {
+	c.closeReader()
+	c.scan.mutex.Lock()
+	defer c.scan.mutex.Unlock()
+	c.scan.leave(c.file)
+	c.task = task{}
+}
+
+func (c *Cursor) closeReader() {
+	if c.reader != nil {
+		c.reader.close()
+		c.reader = nil
+	}
+}
+
+// Next returns more rows, which are valid until the next call, or nil.
+func (c *Cursor) Next() (b *batch.Batch, err error) {
+	for {
+		if len(c.packed) > 0 {
+			b, c.packed = c.packed[0], c.packed[1:]
+			return b, nil
+		}
+		if c.reader != nil {
+			if b, err = c.reader.next(); err != nil {
+				return nil, c.file.explain(err)
+			} else if b != nil {
+				return c.stamped(b), nil
+			}
+			c.closeReader()
+		}
+		switch c.task, err = c.scan.exchange(c.task); {
+		case c.pack != nil:
+			err = c.readPack()
+		case c.kept != nil:
+			err = c.file.explain(c.startShare())
+		case err == nil:
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Cursor) stamped(b *batch.Batch) *batch.Batch {
+	c.stamps.Reset()
+	addStamps(c.stamps, c.scan.shape.stamps.values(c.file.selection), b.Rows)
+	b.Columns = append(b.Columns, c.stamps.Columns...)
+	return b
+}
+
+// readPack holds all its rows, which are at most a row group's worth.
+func (c *Cursor) readPack() error {
+	return c.pack.scanPack(c.scan.ctx, os.TempDir(), batchRows, func(b *batch.Batch) error {
+		c.packed = append(c.packed, c.scan.Layout.NewBatch())
+		c.packed[len(c.packed)-1].Append(b)
+		return nil
+	})
+}
+
+func (c *Cursor) startShare() error {
+	reader, err := c.kept.newReader(os.TempDir())
+	if err != nil {
+		return err
+	}
+	c.reader, c.dropped, c.shift = reader, c.file.dropped.Iterator(), 0
+	if !c.dropped.HasNext() {
+		return nil
+	}
+	held := roaring.Flip(c.file.dropped, 0, uint64(c.file.starts[c.file.Groups()])+c.file.dropped.GetCardinality())
+	first, err := held.Select(c.kept.start)
+	c.dropped.AdvanceIfNeeded(first)
+	c.shift = first - c.kept.start
+	return err
+}
+
+// AppendPlaces appends those of the last rows from Next. It may be called once for them, and not for changes.
+func (c *Cursor) AppendPlaces(places []Place) []Place {
+	first, hasDropped := c.kept.start+c.reader.first, c.dropped.HasNext()
+	for _, span := range c.reader.taken {
+		for index := first + span.Start; index < first+span.End; index++ {
+			for ; hasDropped && c.dropped.PeekNext() <= index+c.shift; hasDropped = c.dropped.HasNext() {
+				c.dropped.Next()
+				c.shift++
+			}
+			places = append(places, PlaceOf(c.file.part, index+c.shift))
+		}
+	}
+	return places
+}

@@ -1,0 +1,74 @@
+package versions
+
+import (
+	"context"
+	"fmt"
+
+	"lakefs-mount/internal/edit"
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/view"
+)
+
+// OverwriteWhere is Overwrite for just the rows that a predicate selects, as it must all the new ones. It is for package sqlrun.
+func (t *Table) OverwriteWhere(ctx context.Context, inputs []Input, where edit.Predicate, options OverwriteOptions) (Result, error) {
+	w := write{
+		table: t, operation: operationOverwrite, mode: keyed.Replace, inputs: inputs, options: options.WriteOptions, overwrite: options,
+		predicate: where.Text, where: &where,
+	}
+	return w.run(ctx)
+}
+
+// refuseOutsiders finds a staged row that fails the predicate. A repeat of the write would not replace it, but add it again.
+func (w *write) refuseOutsiders(ctx context.Context) error {
+	shape, err := w.draftShape(w.definition)
+	if err != nil {
+		return err
+	}
+	staged := view.Relation{Shape: shape}
+	for _, f := range w.files {
+		f.Written = w.start.entry.Head + 1
+		staged.Parts = append(staged.Parts, shape.Part(f))
+	}
+	return w.where.Select(ctx, staged, true, func(places []view.Place) error {
+		row, err := edit.Describe(ctx, staged, places[0], w.scratchDir)
+		if err != nil {
+			return err
+		}
+		return fmt.Errorf("the new row %s does not meet the predicate; leave it out of the input, or widen the predicate", row)
+	})
+}
+
+// deleteSelected notes in the revision the stored rows that the overwrite replaces.
+func (w *write) deleteSelected(ctx context.Context, s turnState) error {
+	next, _, err := w.nextDefinition(s.state) // the predicate may name a column that the input adds
+	if err != nil {
+		return err
+	}
+	s.definition = next
+	rows, err := w.newestRows(s)
+	if err != nil {
+		return err
+	}
+	edits := edit.New(rows, nil, nil, w.newSorter())
+	defer edits.Close()
+	err = w.where.Select(ctx, rows, false, func(places []view.Place) error {
+		edits.Delete(places)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	outcome, err := edits.Settle(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return s.remove(ctx, outcome, nil)
+}
+
+// replacePlain commits the staged rows of a table with no key in place of those that the predicate selects.
+func (w *write) replacePlain(ctx context.Context) (Result, error) {
+	return w.commitStaged(ctx, func(s turnState) (effect, error) {
+		s.revision.Add(w.files)
+		return w.revise(ctx, s, effectOf(s.revision), nil)
+	})
+}
