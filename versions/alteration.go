@@ -19,7 +19,7 @@ const (
 	AlterAdd    AlterKind = "add"    // address.zip string
 	AlterRename AlterKind = "rename" // address.zip=postcode
 	AlterDrop   AlterKind = "drop"   // address.zip
-	AlterType   AlterKind = "type"   // id=int64, or with "not null" or "null" to change that too
+	AlterType   AlterKind = "type"   // id=int64, with "not null" or "null" to change that too, or with only those
 	AlterSet    AlterKind = "set"    // merge=on-write, or merge= for the default
 )
 
@@ -43,7 +43,17 @@ func ParseAlteration(kind AlterKind, text string) (Alteration, error) {
 	return a, nil
 }
 
-func (a *Alteration) fault(err error) error { return fmt.Errorf("--%s %q: %w", a.kind, a.text, err) }
+// AlterationError says why an alteration cannot be made.
+type AlterationError struct {
+	Kind AlterKind
+	Text string
+	Err  error
+}
+
+func (e *AlterationError) Error() string { return fmt.Sprintf("--%s %q: %v", e.Kind, e.Text, e.Err) }
+func (e *AlterationError) Unwrap() error { return e.Err }
+
+func (a *Alteration) fault(err error) error { return &AlterationError{a.kind, a.text, err} }
 
 func malformed(example string) error {
 	return fmt.Errorf(`write it like %s; a name with a dot, a space or "=" goes in double quotes`, example)
@@ -72,7 +82,11 @@ func (a *Alteration) parse() (err error) {
 		if !assigns {
 			return malformed("id=int64")
 		}
-		a.field, err = a.path.ParseField(value)
+		if only := onlyNullability().FindStringSubmatch(value); only != nil {
+			a.field.Required = only[1] != ""
+		} else {
+			a.field, err = a.path.ParseField(value)
+		}
 	case AlterRename:
 		to, after, err := evolve.CutPath(value)
 		staysPut := len(to) == 1 || len(to) > 1 && slices.EqualFunc(to[:len(to)-1], a.path[:len(a.path)-1], strings.EqualFold)
@@ -90,7 +104,10 @@ func (a *Alteration) parse() (err error) {
 	return err
 }
 
-var saysNullability = lazy.Regexp(`(?i)\bnull\s*$`)
+var (
+	saysNullability = lazy.Regexp(`(?i)\bnull\s*$`)
+	onlyNullability = lazy.Regexp(`(?i)^\s*(not\s+)?null\s*$`)
+)
 
 // edit makes an alteration of the schema.
 func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
@@ -102,6 +119,9 @@ func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
 	case AlterDrop:
 		return e.Drop(a.path)
 	case AlterType:
+		if a.field.Type.Kind == "" {
+			return e.Require(a.path, a.field.Required)
+		}
 		return e.Retype(a.path, a.field, !saysNullability().MatchString(a.text))
 	}
 	return errors.New("it does not come from ParseAlteration")

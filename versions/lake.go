@@ -104,6 +104,9 @@ func IsLake(dir string) bool {
 // Dir returns the absolute path of the lake's folder.
 func (l *Lake) Dir() string { return l.dir }
 
+// ScratchDir returns the folder for temporary files, which need not exist yet.
+func (l *Lake) ScratchDir() string { return filepath.Join(l.dir, scratchName) }
+
 // metadata returns nil if the lake is not on disk yet.
 func (l *Lake) metadata() (*meta.DB, error) {
 	l.mutex.Lock()

@@ -24,6 +24,9 @@ func (t *Table) ID() string { return t.id }
 // Name returns the table's name.
 func (t *Table) Name() string { return t.name }
 
+// Lake returns the lake that holds the table.
+func (t *Table) Lake() *Lake { return t.lake }
+
 // Info describes the newest version of a table. Its JSON is table.json.
 type Info struct {
 	ID          string            `json:"id"`

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"lakefs-mount/internal/batch"
@@ -132,7 +131,7 @@ func (w *write) checkDefinition() error {
 func (w *write) startDraft() (tidy func(), err error) {
 	lake := w.table.lake
 	store, tidy := lake.store, func() {}
-	switch w.scratchDir = filepath.Join(lake.dir, scratchName); {
+	switch w.scratchDir = lake.ScratchDir(); {
 	case !w.options.DryRun:
 	case !w.isKeyed() && w.where == nil || w.operation == operationAlter: // they read nothing back
 		store, w.scratchDir = storage.Rehearsal{Store: storage.Discard{}, Real: lake.store}, os.TempDir()

@@ -10,22 +10,34 @@ import (
 
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "delete LAKE/TABLE --keys FILE",
-		Short: "Delete rows by key, as one new version",
-		Long: `Delete rows by key, as one new version.
+		Use:   "delete LAKE/TABLE (--keys FILE | --where P)",
+		Short: "Delete rows by key or by predicate, as one new version",
+		Long: `Delete rows by key or by predicate, as one new version.
 
 FILE has the key columns. If it has precombine values too, a row with a greater
-one stays. An older row that arrives later does not bring a deleted key back.`,
-		Example: "  lakefs-mount delete lake/people --keys gone.csv",
-		Args:    cobra.MinimumNArgs(1),
+one stays. An older row that arrives later does not bring a deleted key back.
+
+P is an SQL condition. The rows go where it is true, and stay where it is false or null.`,
+		Example: `  lakefs-mount delete lake/people --keys gone.csv
+  lakefs-mount delete lake/people --where "seen < '2020-01-01'"`,
+		Args: cobra.MinimumNArgs(1),
 	}
 	flags := addInputFlags(cmd)
 	var options versions.DeleteOptions
 	keys := cmd.Flags().StringArray("keys", nil, "delete the keys in `FILE`, and in any files that follow it")
 	cmd.Flags().BoolVar(&options.Soft, "soft", false, "keep each row's key, precombine and partition columns, and set the rest to null")
+	where := addWhereFlag(cmd, "delete")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(*keys) == 0 {
-			return usagef("say which rows to delete with --keys FILE")
+		switch {
+		case where.isGiven() && len(*keys)+len(args) > 1:
+			return usagef("--where takes no file; give either it or --keys, and quote a condition that has spaces")
+		case where.isGiven():
+			return flags.writeBy(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
+				options.WriteOptions = w.options
+				return w.session.Delete(cmd.Context(), w.table, w.change, options)
+			})
+		case len(*keys) == 0:
+			return usagef("say which rows to delete with --keys FILE or --where P")
 		}
 		args = slices.Concat(args[:1], *keys, args[1:]) // a shell expands --keys *.csv so
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {

@@ -61,7 +61,7 @@ func run(ctx context.Context) int {
 	}
 	started := false // until then, any error is cobra's verdict on the command line
 	for _, command := range []*cobra.Command{
-		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), deleteCommand(), alterCommand(),
+		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), updateCommand(), deleteCommand(), alterCommand(), sqlCommand(),
 		tablesCommand(), infoCommand(), historyCommand(), showCommand(), exportCommand(),
 		mountCommand(), unmountCommand(),
 	} {
@@ -89,11 +89,32 @@ func run(ctx context.Context) int {
 	switch {
 	case code == exitUsage:
 		err = fmt.Errorf("%w\nUsage: %s\nSee '%s --help'", err, command.UseLine(), command.CommandPath())
-	case errors.Is(err, context.Canceled):
-		err = errors.New("interrupted; nothing was changed")
 	}
-	warn("%v", err)
+	warnOf(err)
 	return code
+}
+
+// partlyDone is the failure of a statement that follows some which have committed.
+type partlyDone struct {
+	error
+	commits int
+}
+
+func (e partlyDone) Unwrap() error { return e.error }
+
+func warnOf(err error) {
+	partly, isPartlyDone := errors.AsType[partlyDone](err)
+	switch {
+	case !errors.Is(err, context.Canceled):
+		warn("%v", err)
+	case isPartlyDone:
+		warn("interrupted")
+	default:
+		warn("interrupted; nothing was changed")
+	}
+	if isPartlyDone {
+		warn("the script stopped there; the writes before it stay (%d)", partly.commits)
+	}
 }
 
 func exitCode(err error) int {

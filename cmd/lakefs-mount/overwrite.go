@@ -8,16 +8,25 @@ import (
 
 func overwriteCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "overwrite LAKE/TABLE FILE...",
-		Short:   "Replace all rows, or some partitions, as one new version",
-		Example: "  lakefs-mount overwrite lake/rides monday.parquet --partitions",
-		Args:    cobra.MinimumNArgs(2),
+		Use:   "overwrite LAKE/TABLE FILE... [--partitions | --where P]",
+		Short: "Replace all rows, some partitions, or the rows of a predicate, as one new version",
+		Example: `  lakefs-mount overwrite lake/rides monday.parquet --partitions
+  lakefs-mount overwrite lake/rides march.parquet --where "month(dt) = 3"`,
+		Args: cobra.MinimumNArgs(2),
 	}
 	flags := addInputFlags(cmd)
 	var options versions.OverwriteOptions
 	cmd.Flags().BoolVar(&options.Partitions, "partitions", false, "replace only the partitions that the input has rows for")
 	cmd.Flags().BoolVar(&options.AllowEmpty, "allow-empty", false, "accept an input with no rows")
+	where := addWhereFlag(cmd, "replace only")
+	cmd.MarkFlagsMutuallyExclusive("partitions", "where")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if where.isGiven() {
+			return flags.writeBy(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
+				options.WriteOptions = w.options
+				return w.session.Overwrite(cmd.Context(), w.table, w.inputs, w.change, options)
+			})
+		}
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {
 			options.WriteOptions = common
 			return table.Overwrite(cmd.Context(), inputs, options)

@@ -31,14 +31,24 @@ func locate(arg string) (lakeDir, rest string, found bool) {
 	return "", "", false
 }
 
-// openLake opens LAKE, or the lake that is mounted at MOUNTPOINT.
-func openLake(arg string) (*versions.Lake, error) {
+// lakeFolder returns LAKE, or the lake that is mounted at MOUNTPOINT.
+func lakeFolder(arg string) (string, error) {
 	lakeDir, rest, found := locate(arg)
 	switch {
+	case strings.Contains(arg, "://"):
+		return "", usagef("%s is a URL, but a lake is a local folder", arg)
 	case !found:
-		lakeDir = arg
+		return arg, nil
 	case rest != ".":
-		return nil, fmt.Errorf("%s is not a lake, but a path in the lake %s; give the lake alone", arg, lakeDir)
+		return "", fmt.Errorf("%s is not a lake, but a path in the lake %s; give the lake alone", arg, lakeDir)
+	}
+	return lakeDir, nil
+}
+
+func openLake(arg string) (*versions.Lake, error) {
+	lakeDir, err := lakeFolder(arg)
+	if err != nil {
+		return nil, err
 	}
 	return versions.Open(lakeDir)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/inert"
+	"lakefs-mount/schema"
 	"lakefs-mount/versions"
 )
 
@@ -50,11 +51,7 @@ func showCommand() *cobra.Command {
 }
 
 func showRows(ctx context.Context, rows *versions.Rows, limit uint, asJSON bool) (shown int, err error) {
-	var header []string
-	for _, f := range rows.Schema().Fields {
-		header = append(header, f.Name)
-	}
-	list := newListing(asJSON, header...)
+	list := newListing(asJSON, columnNames(rows.Schema())...)
 	for row, err := range rows.JSON(ctx) {
 		var cells []string
 		if err == nil && !asJSON {
@@ -71,6 +68,13 @@ func showRows(ctx context.Context, rows *versions.Rows, limit uint, asJSON bool)
 		}
 	}
 	return list.count, list.end()
+}
+
+func columnNames(s schema.Schema) (names []string) {
+	for _, f := range s.Fields {
+		names = append(names, f.Name)
+	}
+	return names
 }
 
 // cellsOf returns the keys and values of a JSON object: strings bare, and nested values as JSON.

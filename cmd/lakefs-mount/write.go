@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"os"
 	"os/signal"
 	"strconv"
 	"strings"
@@ -54,22 +56,28 @@ func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions
 	if err != nil {
 		return err
 	}
-	bar := newProgress(cmd.Name() + " " + args[0])
-	w.options.Progress = bar.update
-	w.options.Notice = func(text string) {
-		bar.clear()
-		warn("%s", text)
-	}
+	bar := w.watch(cmd.Name() + " " + args[0])
 	table, result, err := do(inputs, w.options)
 	if bar.clear(); err != nil {
 		return err
 	}
 	// The write is done, so a failure to say so must not look like a write that failed.
 	signal.Ignore(syscall.SIGPIPE)
-	if err := w.report(table, result); err != nil {
+	if err := w.report(os.Stdout, table, result); err != nil {
 		warn("the write succeeded as v%d, but its result could not be printed: %v", result.Version, err)
 	}
 	return nil
+}
+
+// watch makes the next write show its progress and its notices.
+func (w *writeFlags) watch(label string) *progress {
+	bar := newProgress(label)
+	w.options.Progress = bar.update
+	w.options.Notice = func(text string) {
+		bar.clear()
+		warn("%s", text)
+	}
+	return bar
 }
 
 // writeTable is write for a table that exists.
@@ -84,7 +92,7 @@ func (w *writeFlags) writeTable(cmd *cobra.Command, args []string, do func(*vers
 	})
 }
 
-func (w *writeFlags) report(table string, result versions.Result) error {
+func (w *writeFlags) report(out io.Writer, table string, result versions.Result) error {
 	switch {
 	case result.Repeated:
 		warn("transaction %q was done before, so nothing was changed", result.TxnID)
@@ -92,6 +100,8 @@ func (w *writeFlags) report(table string, result versions.Result) error {
 		if result.Unchanged {
 			warn("the table is like that already, so there is no new version")
 		}
+	case result.Unchanged && result.Operation == "create":
+		warn("the table exists already, so nothing was changed")
 	case result.Unchanged:
 		warn("no row was touched, so there is no new version")
 	case result.Version > 0 && result.Inserted+result.Updated+result.Deleted == 0:
@@ -104,7 +114,7 @@ func (w *writeFlags) report(table string, result versions.Result) error {
 	if result.DryRun {
 		line += " (dry run)"
 	}
-	if _, err := fmt.Println(line); err != nil || result.Preview == nil {
+	if _, err := fmt.Fprintln(out, line); err != nil || result.Preview == nil || out != os.Stdout {
 		return err
 	}
 	return printPreview(result.Preview)

@@ -25,6 +25,8 @@ type Options struct {
 	Defaults map[int][]byte
 	// Declared marks columns whose type the user asked for, which may then go to and from text.
 	Declared map[int]bool
+	// Assigned means that a statement gave each value its column, so that any conversion without loss is meant.
+	Assigned bool
 	// Ignored names input columns to leave out.
 	Ignored []string
 }
@@ -198,6 +200,8 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 			keeps = keepsDistinct
 		}
 		rule.cast, possible = castThrough(rule.via, keeps)
+	} else if p.options.Assigned {
+		rule.cast, possible = alteringCast(rule.from, &target.Field.Type)
 	} else {
 		rule.cast, possible = castFor(rule.from, &target.Field.Type, p.options.Declared[target.Column])
 	}

@@ -146,6 +146,15 @@ func (e *Edit) Retype(path Path, to schema.Field, keepsNullability bool) error {
 	return e.retype(at, to)
 }
 
+// Require makes a field "not null", or nullable.
+func (e *Edit) Require(path Path, required bool) error {
+	at, err := e.existing(path)
+	if err != nil {
+		return err
+	}
+	return e.retype(at, schema.Field{Type: at.field().Type, Required: required})
+}
+
 func (e *Edit) retype(at place, to schema.Field) error {
 	f := at.field()
 	if f.Type.Kind != to.Type.Kind && (f.Type.Kind.IsNested() || to.Type.Kind.IsNested()) {

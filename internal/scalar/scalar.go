@@ -33,8 +33,11 @@ func Misfit(text []byte, t *schema.Type, reason error) error {
 	if len(text) > shown {
 		text = append(text[:shown:shown], "..."...)
 	}
-	return fmt.Errorf("the value %q does not fit %s: %w; correct the value, or load it into a column of another type", text, t, reason)
+	return fmt.Errorf("the value %q does not fit %s: %w; %s", text, t, reason, MisfitAdvice)
 }
+
+// MisfitAdvice ends the text of a Misfit.
+const MisfitAdvice = "correct the value, or load it into a column of another type"
 
 const hexPrefix = `\x`
 

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/internal/sqlrun"
+	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/versions"
+)
+
+func sqlCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sql LAKE [STATEMENT]",
+		Short: "Query and change tables with SQL",
+		Long: `Query and change tables with SQL: from the argument, from standard input, or at a prompt.
+
+Queries and expressions are DuckDB's, with t VERSION AS OF 3, t TIMESTAMP AS OF '...'
+and table_changes('t', 3, 7). The other statements are INSERT, UPDATE, DELETE, MERGE,
+TRUNCATE, CREATE TABLE, ALTER TABLE, DROP TABLE, SHOW TABLES, DESCRIBE [HISTORY] and SET.
+
+Each write is one commit. A script stops at its first error. --if-version is for its
+first write, and its later ones get the transaction ids ID/2, ID/3 and so on.`,
+		Example: `  lakefs-mount sql lake 'SELECT city, count(*) FROM people VERSION AS OF 3 GROUP BY city'
+  lakefs-mount sql lake "INSERT INTO people BY NAME FROM 'new.csv'"
+  lakefs-mount sql lake --format csv < report.sql > report.csv`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	r, formats := &sqlRunner{flags: addWriteFlags(cmd)}, append([]string{tableFormat}, versions.TextFormats()...)
+	cmd.ValidArgsFunction = completeFolders
+	cmd.Flags().Lookup("json").Usage = "the same as --format json"
+	cmd.Flags().StringVar(&r.format, "format", tableFormat, "print results as `FORMAT`: "+strings.Join(formats, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case !slices.Contains(formats, r.format):
+			return usagef("--format takes %s, not %q", strings.Join(formats, ", "), r.format)
+		case !r.flags.asJSON:
+			r.flags.asJSON = strings.HasPrefix(r.format, "json")
+		case cmd.Flags().Changed("format") && r.format != "json":
+			return usagef("--json and --format disagree; give only one")
+		default:
+			r.format = "json"
+		}
+		if err := r.flags.parse(cmd); err != nil {
+			return err
+		}
+		lakeDir, err := lakeFolder(args[0])
+		if err != nil {
+			return err
+		}
+		lake, err := versions.OpenOrNew(lakeDir)
+		if err != nil {
+			return err
+		}
+		if r.session, err = sqlrun.Open(lake); err != nil {
+			return err
+		}
+		defer r.session.Close()
+		return r.runAll(cmd.Context(), args[1:])
+	}
+	return cmd
+}
+
+// sqlRunner runs statements and prints their results.
+type sqlRunner struct {
+	session *sqlrun.Session
+	flags   *writeFlags
+	format  string
+
+	statements, writes, commits int
+}
+
+func (r *sqlRunner) runAll(ctx context.Context, given []string) (err error) {
+	// Dying of a closed pipe would leave a script half done, in silence.
+	signal.Ignore(syscall.SIGPIPE)
+	switch {
+	case len(given) > 0 && given[0] != "-":
+		if err = r.runScript(ctx, strings.NewReader(given[0])); err == nil && r.statements == 0 {
+			return usagef("the statement is empty; give one, or leave it out for a prompt")
+		}
+	case isTerminal(os.Stdin):
+		return r.prompt(ctx)
+	default:
+		err = r.runScript(ctx, os.Stdin)
+	}
+	if err != nil && r.commits > 0 {
+		return partlyDone{err, r.commits}
+	}
+	return err
+}
+
+// runScript runs each statement as soon as it has arrived.
+func (r *sqlRunner) runScript(ctx context.Context, in io.Reader) error {
+	var script sqltext.Script
+	for buffer, ended := make([]byte, 64<<10), false; !ended; {
+		text, err := await(ctx, func() (string, error) {
+			n, err := in.Read(buffer)
+			return string(buffer[:n]), err
+		})
+		if script.Add(text); errors.Is(err, io.EOF) {
+			script.End()
+			ended = true
+		} else if err != nil {
+			return err
+		}
+		if err := r.runWhole(ctx, &script); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// await is for a read that does not heed a context.
+func await(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// runWhole runs the statements that a script has in full.
+func (r *sqlRunner) runWhole(ctx context.Context, script *sqltext.Script) error {
+	for {
+		statement, err := script.Next()
+		if statement == nil {
+			return err
+		}
+		if err := r.run(ctx, statement); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Source) error {
+	bar, options := r.flags.watch("sql"), r.flags.options
+	if r.statements++; r.writes > 0 {
+		if options.IfVersion = nil; options.TxnID != "" {
+			options.TxnID += fmt.Sprint("/", r.writes+1)
+		}
+	}
+	outcome, err := r.session.Run(ctx, statement, options, printerFor(r.format))
+	if bar.clear(); err != nil || outcome.Table == "" {
+		return err
+	}
+	if r.writes++; !outcome.Unchanged && !outcome.Repeated && !outcome.DryRun {
+		r.commits++
+	}
+	if err := r.report(outcome); err != nil {
+		warn("the write to %s succeeded, but its result could not be printed: %v", outcome.Table, err)
+	}
+	return nil
+}
+
+// report keeps its line out of CSV.
+func (r *sqlRunner) report(outcome sqlrun.Outcome) error {
+	out := os.Stdout
+	if r.format != tableFormat {
+		out = os.Stderr
+	}
+	if !outcome.IsDrop {
+		return r.flags.report(out, outcome.Table, outcome.Result)
+	}
+	line := outcome.Table + " dropped"
+	switch {
+	case r.flags.asJSON:
+		return printJSON(struct {
+			Operation string `json:"operation"`
+			Unchanged bool   `json:"unchanged,omitempty"`
+			DryRun    bool   `json:"dry_run,omitempty"`
+		}{"drop", outcome.Unchanged, outcome.DryRun})
+	case outcome.Unchanged:
+		warn("there is no table %q, so nothing was changed", outcome.Table)
+		return nil
+	case outcome.DryRun:
+		line += " (dry run)"
+	}
+	_, err := fmt.Fprintln(out, line)
+	return err
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/sqlrun"
+	"lakefs-mount/internal/textio"
+)
+
+const tableFormat = "table"
+
+func printerFor(format string) func(*batch.Layout) sqlrun.Printer {
+	return func(layout *batch.Layout) sqlrun.Printer {
+		var out io.Writer = os.Stdout
+		if format == tableFormat {
+			return &tablePrinter{layout: layout, list: newListing(false, columnNames(layout.Schema)...)}
+		} else if isTerminal(os.Stdout) {
+			out = inertWriter{out}
+		}
+		return textio.NewWriter(out, layout, textio.Format(format))
+	}
+}
+
+// tablePrinter prints rows as show does.
+type tablePrinter struct {
+	layout *batch.Layout
+	list   *listing
+	row    []byte
+}
+
+func (p *tablePrinter) Write(b *batch.Batch) error {
+	rows := textio.NewJSONRows(p.layout, b)
+	for range b.Rows {
+		p.row = rows.Next(p.row[:0])
+		_, cells, err := cellsOf(p.row)
+		if err == nil {
+			err = p.list.add(nil, cells...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *tablePrinter) Close() error { return p.list.end() }

@@ -1,0 +1,152 @@
+//go:build cgo
+
+package duck
+
+import (
+	"fmt"
+	"unsafe"
+
+	db "github.com/duckdb/duckdb-go-bindings"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/scalar"
+)
+
+// filler writes batches into vectors.
+type filler struct {
+	source  *Source
+	layout  *batch.Layout
+	columns []batch.Column // of the rows at hand, by leaf
+
+	long      []byte // the strings that do not fit in their slots
+	longSlots []int
+}
+
+// level tells the entries that have a slot in a vector: those of the rows, or of the elements of a list.
+type level struct{ rep, def uint8 }
+
+// slots calls visit for each, with its entry.
+func (l level) slots(c *batch.Column, visit func(slot, entry int)) {
+	slot := 0
+	for entry, def := range c.Def {
+		if def >= l.def && (!c.Repeated || c.Rep[entry] <= l.rep) {
+			visit(slot, entry)
+			slot++
+		}
+	}
+}
+
+func (f *filler) fill(vector db.Vector, n *batch.Node, at level, count int) error {
+	c := &f.columns[n.First]
+	if n.Children != nil || c.Values() < count {
+		markNulls(vector, c, n, at, count)
+	}
+	switch {
+	case count == 0:
+		return nil
+	case n.Children == nil && scalar.IsBytes(n.Field.Type.Kind):
+		f.fillStrings(vector, c, at, count)
+		return nil
+	case n.Children == nil:
+		return f.fillValues(vector, n, at, count)
+	case n.Rep > at.rep:
+		elements, err := fillLists(vector, c, n, at, count)
+		if err != nil {
+			return err
+		}
+		if vector, at, count = db.ListVectorGetChild(vector), (level{n.Rep, n.Def + 1}), elements; len(n.Children) == 1 {
+			return f.fill(vector, &n.Children[0], at, count)
+		}
+	}
+	for i := range n.Children { // of a struct, or of a map's entries
+		if err := f.fill(db.StructVectorGetChild(vector, db.IdxT(i)), &n.Children[i], at, count); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func markNulls(vector db.Vector, c *batch.Column, n *batch.Node, at level, count int) {
+	var validity []uint64
+	at.slots(c, func(slot, entry int) {
+		if c.Def[entry] >= n.Def {
+			return
+		}
+		if validity == nil {
+			db.VectorEnsureValidityWritable(vector)
+			validity = unsafe.Slice((*uint64)(db.VectorGetValidity(vector)), (count+63)/64)
+		}
+		validity[slot/64] &^= 1 << (slot % 64)
+	})
+}
+
+func fillLists(vector db.Vector, c *batch.Column, n *batch.Node, at level, count int) (elements int, err error) {
+	lists, slot := unsafe.Slice((*listEntry)(db.VectorGetData(vector)), count), -1
+	for entry, def := range c.Def {
+		if def >= at.def && c.Rep[entry] <= at.rep {
+			slot++
+			lists[slot] = listEntry{offset: uint64(elements)}
+		}
+		if def > n.Def && c.Rep[entry] <= n.Rep {
+			lists[slot].length++
+			elements++
+		}
+	}
+	if db.ListVectorReserve(vector, db.IdxT(elements)) != db.StateSuccess || db.ListVectorSetSize(vector, db.IdxT(elements)) != db.StateSuccess {
+		return 0, fmt.Errorf("column %q: there is no memory for %d elements", n.Field.Name, elements)
+	}
+	return elements, nil
+}
+
+func (f *filler) fillValues(vector db.Vector, n *batch.Node, at level, count int) (err error) {
+	c, width := &f.columns[n.First], widthOf(&n.Field.Type)
+	column := &f.layout.Schema.Fields[f.layout.Leaves[n.First].Column].Name
+	data, put := bytesAt(db.VectorGetData(vector), count*width), putterFor(&n.Field.Type, func() { f.source.LostDigits.Store(column) })
+	if put == nil && width == c.Width && c.Values() == count {
+		copy(data, c.Data)
+		return nil
+	}
+	next := 0
+	at.slots(c, func(slot, entry int) {
+		to := data[slot*width:][:width]
+		if c.Def[entry] < c.MaxDef {
+			clear(to)
+			return
+		}
+		if next++; put == nil {
+			copy(to, c.Value(next-1))
+		} else if fault := put(to, c.Value(next-1)); fault != nil {
+			err = fmt.Errorf("column %q holds %s, which is out of range for SQL; leave the column out of the query", *column, scalar.Format(nil, &n.Field.Type, c.Value(next-1)))
+		}
+	})
+	return err
+}
+
+// fillStrings hands over the long ones as a single string, which saves a call into DuckDB for each, and points their slots into its copy.
+func (f *filler) fillStrings(vector db.Vector, c *batch.Column, at level, count int) {
+	data, next := unsafe.Slice((*[stringBytes]byte)(db.VectorGetData(vector)), count), 0
+	f.long, f.longSlots = f.long[:0], f.longSlots[:0]
+	at.slots(c, func(slot, entry int) {
+		if data[slot] = [stringBytes]byte{}; c.Def[entry] < c.MaxDef {
+			return
+		}
+		value := c.Value(next)
+		next++
+		le.PutUint32(data[slot][:], uint32(len(value)))
+		if copy(data[slot][inlineOffset:], value); len(value) > inlineBytes {
+			f.long, f.longSlots = append(f.long, value...), append(f.longSlots, slot)
+		}
+	})
+	if len(f.longSlots) == 0 {
+		return
+	}
+	borrowed := &data[f.longSlots[0]]
+	own := *borrowed
+	db.UnsafeVectorAssignStringElementLen(vector, db.IdxT(f.longSlots[0]), f.long)
+	address := le.Uint64(borrowed[addressAt:])
+	*borrowed = own
+	for _, slot := range f.longSlots {
+		le.PutUint64(data[slot][addressAt:], address)
+		address += uint64(le.Uint32(data[slot][:]))
+	}
+}

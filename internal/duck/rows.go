@@ -1,0 +1,199 @@
+//go:build cgo
+
+package duck
+
+/*
+#include <stdint.h>
+#include <stdlib.h>
+
+void duckBind(void *info);
+void duckStartScan(void *info);
+void duckStartReader(void *info);
+void duckRead(void *info, void *chunk);
+void duckRelease(void *box);
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/cgo"
+	"unsafe"
+
+	db "github.com/duckdb/duckdb-go-bindings"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/schema"
+)
+
+// rowsFunction is the table function that reads a source, given its number.
+const rowsFunction = "lakefs_rows"
+
+// offer is a source, with what the query at hand wants of it.
+type offer struct {
+	*Source
+	filter view.Filter
+}
+
+func (e *engine) Offer(s *Source) string {
+	e.sources = append(e.sources, &offer{Source: s})
+	return fmt.Sprintf("%s(%d)", rowsFunction, len(e.sources)-1)
+}
+
+func (e *engine) Forget() { e.sources = nil }
+
+// box lets DuckDB hold a Go value, until it calls duckRelease.
+func box(value any) (address, release unsafe.Pointer) {
+	address = C.malloc(C.sizeof_uintptr_t)
+	*(*cgo.Handle)(address) = cgo.NewHandle(value)
+	return address, C.duckRelease
+}
+
+func unbox[T any](address unsafe.Pointer) T { return (*cgo.Handle)(address).Value().(T) }
+
+//export duckRelease
+func duckRelease(address unsafe.Pointer) {
+	switch value := unbox[any](address).(type) {
+	case *scan:
+		value.Close()
+	case *reader:
+		value.Close()
+	}
+	(*cgo.Handle)(address).Delete()
+	C.free(address)
+}
+
+func (e *engine) registerRows() error {
+	f, number := db.CreateTableFunction(), db.CreateLogicalType(db.TypeBigInt)
+	defer db.DestroyTableFunction(&f)
+	defer db.DestroyLogicalType(&number)
+	address, release := box(e)
+	db.TableFunctionSetExtraInfo(f, address, release)
+	db.TableFunctionSetName(f, rowsFunction)
+	db.TableFunctionAddParameter(f, number)
+	db.TableFunctionSupportsProjectionPushdown(f, true)
+	db.TableFunctionSetBind(f, C.duckBind)
+	db.TableFunctionSetInit(f, C.duckStartScan)
+	db.TableFunctionSetLocalInit(f, C.duckStartReader)
+	db.TableFunctionSetFunction(f, C.duckRead)
+	if db.RegisterTableFunction(e.connection, f) != db.StateSuccess {
+		return errors.New("DuckDB does not take the function " + rowsFunction)
+	}
+	return nil
+}
+
+//export duckBind
+func duckBind(address unsafe.Pointer) {
+	info := db.BindInfo{Ptr: address}
+	e, argument := unbox[*engine](db.BindGetExtraInfo(info)), db.BindGetParameter(info, 0)
+	defer db.DestroyValue(&argument)
+	if db.IsNullValue(argument) || uint64(db.GetInt64(argument)) >= uint64(len(e.sources)) {
+		db.BindSetError(info, rowsFunction+" is internal; name a table")
+		return
+	}
+	source := e.sources[db.GetInt64(argument)]
+	place := schema.Field{Name: source.PlaceColumn, Type: schema.Type{Kind: schema.Int64}}
+	for _, f := range append([]schema.Field{place}, source.Rows.Shape.Layout.Schema.Fields...) {
+		t := logicalType(&f.Type)
+		db.BindAddResultColumn(info, f.Name, t)
+		db.DestroyLogicalType(&t)
+	}
+	db.BindSetCardinality(info, db.IdxT(source.Rows.Count()), false)
+	boxed, release := box(source)
+	db.BindSetBindData(info, boxed, release)
+}
+
+// scan is one pass over a source, on any number of threads.
+type scan struct {
+	*view.Scan
+	source *Source
+	nodes  []*batch.Node // for each vector; nil for the places
+}
+
+//export duckStartScan
+func duckStartScan(address unsafe.Pointer) {
+	info := db.InitInfo{Ptr: address}
+	e, source := unbox[*engine](db.InitGetExtraInfo(info)), unbox[*offer](db.InitGetBindData(info))
+	columns := make([]int, db.InitGetColumnCount(info))
+	for i := range columns {
+		columns[i] = int(db.InitGetColumnIndex(info, db.IdxT(i))) - 1
+	}
+	s := &scan{source.Rows.NewScan(e.ctx, columns), source.Source, make([]*batch.Node, len(columns))}
+	s.Filter, s.Progress = source.filter, source.Progress
+	for i, column := range columns {
+		if column >= 0 {
+			s.nodes[i] = s.Node(column)
+		}
+	}
+	db.InitSetMaxThreads(info, db.IdxT(runtime.GOMAXPROCS(0)))
+	boxed, release := box(s)
+	db.InitSetInitData(info, boxed, release)
+}
+
+// reader is one thread's share of a scan.
+type reader struct {
+	filler
+	cursor *view.Cursor
+	// What is left of the last batch.
+	rows   int
+	rest   []batch.Column
+	places []view.Place
+
+	placeBuffer []view.Place
+}
+
+func (r *reader) Close() {
+	if r.cursor != nil {
+		r.cursor.Close()
+	}
+}
+
+//export duckStartReader
+func duckStartReader(address unsafe.Pointer) {
+	boxed, release := box(new(reader))
+	db.InitSetInitData(db.InitInfo{Ptr: address}, boxed, release)
+}
+
+//export duckRead
+func duckRead(address, chunk unsafe.Pointer) {
+	info := db.FunctionInfo{Ptr: address}
+	if err := unbox[*reader](db.FunctionGetLocalInitData(info)).read(unbox[*scan](db.FunctionGetInitData(info)), db.DataChunk{Ptr: chunk}); err != nil {
+		unbox[*engine](db.FunctionGetExtraInfo(info)).fault.CompareAndSwap(nil, &err)
+		db.FunctionSetError(info, "the rows cannot be read")
+	}
+}
+
+// read leaves the chunk empty at the end.
+func (r *reader) read(s *scan, chunk db.DataChunk) error {
+	if r.cursor == nil {
+		r.cursor, r.filler = s.NewCursor(), filler{source: s.source, layout: s.Layout, columns: make([]batch.Column, len(s.Layout.Leaves))}
+	}
+	for r.rows == 0 {
+		b, err := r.cursor.Next()
+		if b == nil {
+			return err
+		}
+		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.source.HasPlaces {
+			r.placeBuffer = r.cursor.AppendPlaces(r.placeBuffer[:0])
+			r.places = r.placeBuffer
+		}
+	}
+	count := min(r.rows, vectorRows)
+	for i := range r.rest {
+		r.columns[i], r.rest[i] = r.rest[i].Cut(count)
+	}
+	for i, node := range s.nodes {
+		vector := db.DataChunkGetVector(chunk, db.IdxT(i))
+		if node == nil {
+			places := unsafe.Slice((*view.Place)(db.VectorGetData(vector)), count)
+			clear(places[copy(places, r.places):])
+		} else if err := r.fill(vector, node, level{}, count); err != nil {
+			return err
+		}
+	}
+	r.rows, r.places = r.rows-count, r.places[min(count, len(r.places)):]
+	db.DataChunkSetSize(chunk, db.IdxT(count))
+	return nil
+}

@@ -1,0 +1,104 @@
+package sqlrun
+
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/edit"
+	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+func (r *run) edit(ctx context.Context, s *sqltext.Edit) (Outcome, error) {
+	return r.write(ctx, s.Table, func(table *versions.Table) (versions.Result, error) { return r.editTable(ctx, table, s) })
+}
+
+func (r *run) editTable(ctx context.Context, table *versions.Table, s *sqltext.Edit) (versions.Result, error) {
+	evaluate := func(ctx context.Context, edits *edit.Edits) error {
+		return r.within(ctx, inAnyOrder, func(sc *scope) error {
+			e := &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Shape.Layout.Schema}
+			return e.evaluate()
+		})
+	}
+	predicate := s.Predicate.String()
+	if s.IsUsing {
+		predicate = "USING " + predicate
+	}
+	return table.Edit(ctx, edit.Statement{Operation: s.Operation, Predicate: predicate, Evaluate: evaluate}, r.options)
+}
+
+// editor evaluates an UPDATE, a DELETE or a MERGE.
+type editor struct {
+	*scope
+	*sqltext.Edit
+	edits *edit.Edits
+	table schema.Schema
+
+	rows, place   string // SQL for the table, and for the place of its row
+	source        any    // SQL for that of a MERGE
+	sourceColumns schema.Schema
+}
+
+func (e *editor) evaluate() error {
+	call, place := e.offer(e.edits.Rows, true)
+	alias := sqltext.Quote(e.Alias.Text)
+	e.rows, e.place = call+" AS "+alias, alias+"."+place
+	if e.Operation == sqltext.OperationMerge {
+		return e.merge()
+	}
+	p := pass{from: []any{e.rows}, where: e.Predicate, clauses: e.Clauses, place: e.place, claims: e.Operation == sqltext.OperationUpdate}
+	if !e.Source.IsEmpty() {
+		p.from = append(p.from, ", ", e.Source)
+	}
+	return e.runPass(p)
+}
+
+// merge makes a pass for each kind of row that has a clause. In each, only the columns of the sides that the row has are in scope.
+func (e *editor) merge() error {
+	byMatch := map[sqltext.Match][]sqltext.Clause{}
+	for _, c := range e.Clauses {
+		byMatch[c.Match] = append(byMatch[c.Match], c)
+	}
+	if err := e.openSource(len(byMatch) > 1); err != nil {
+		return err
+	}
+	on := []any{" ON (", e.Predicate, ")"}
+	if e.IsUsing {
+		on = []any{" USING ", e.Predicate}
+	}
+	for match, p := range []pass{
+		sqltext.Matched:      {from: []any{e.rows, " JOIN ", e.source, on}, place: e.place, claims: true, claimsAll: true},
+		sqltext.OnlyInSource: {from: []any{e.source, " ANTI JOIN ", e.rows, on}, place: "0::BIGINT"},
+		sqltext.OnlyInTarget: {from: []any{e.rows, " ANTI JOIN ", e.source, on}, place: e.place, claims: true},
+	} {
+		if p.clauses = byMatch[sqltext.Match(match)]; p.clauses != nil {
+			if err := e.runPass(p); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// openSource copies one that is read again, which must then give the same rows.
+func (e *editor) openSource(isReadAgain bool) error {
+	const copyName = `"#source"`
+	all, alias := []any{"SELECT * FROM ", e.Source}, " AS "+sqltext.Quote(e.SourceAlias)
+	if e.source = []any{"(", all, ")", alias}; isReadAgain {
+		if err := e.execute("CREATE TEMP TABLE "+copyName+" AS ", e.With, " ", all); err != nil {
+			return err
+		}
+		e.source = copyName + alias
+	}
+	if !slices.ContainsFunc(e.Clauses, func(c sqltext.Clause) bool { return c.TakesAll }) {
+		return nil
+	}
+	p, err := e.prepare(e.With, " SELECT * FROM ", e.source)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	e.sourceColumns.Fields = p.Columns()
+	return nil
+}

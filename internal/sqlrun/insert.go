@@ -1,0 +1,187 @@
+package sqlrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+func (r *run) insert(ctx context.Context, s *sqltext.Insert) (Outcome, error) {
+	return r.write(ctx, s.Table, func(table *versions.Table) (result versions.Result, err error) {
+		defer func() { err = explainInsert(err) }()
+		inputs, options := r.inputOf(s), versions.OverwriteOptions{WriteOptions: r.options, Partitions: s.Partitions != nil, AllowEmpty: true}
+		switch {
+		case !s.Overwrites:
+			return table.Append(ctx, inputs, r.options)
+		case !s.Where.IsEmpty():
+			return table.OverwriteWhere(ctx, inputs, r.predicate(s.With, s.Where), options)
+		case options.Partitions:
+			if err := checkPartitions(ctx, table, s.Partitions); err != nil {
+				return result, err
+			}
+		}
+		return table.Overwrite(ctx, inputs, options)
+	})
+}
+
+func checkPartitions(ctx context.Context, table *versions.Table, named []sqltext.Name) error {
+	info, err := table.Info(ctx)
+	if err != nil {
+		return err
+	}
+	isNamed := func(column string) bool {
+		return slices.ContainsFunc(named, func(name sqltext.Name) bool { return strings.EqualFold(name.Text, column) })
+	}
+	switch {
+	case len(info.PartitionBy) == 0:
+		return named[0].At.Errorf("%s has no partitions; leave out PARTITION to replace all its rows", info.Name)
+	case len(named) != len(info.PartitionBy) || len(slices.DeleteFunc(slices.Clone(info.PartitionBy), isNamed)) > 0:
+		return named[0].At.Errorf("%s is partitioned by (%s); name just those columns", info.Name, strings.Join(info.PartitionBy, ", "))
+	}
+	return nil
+}
+
+// queryName stands for the statement among a commit's sources.
+const queryName = "sql"
+
+// explainInsert speaks of a statement where the error speaks of an input.
+func explainInsert(err error) error {
+	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](err); isTaken {
+		return fmt.Errorf("two rows would have the key %s; to update rows, use MERGE", taken.Key)
+	}
+	if placed, isPlaced := errors.AsType[*sqltext.Error](err); isPlaced {
+		return placed
+	}
+	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
+		return fault
+	}
+	return err
+}
+
+func (r *run) inputOf(s *sqltext.Insert) []versions.Input {
+	query := &source.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
+		return schema.Fold(name) == schema.Fold(s.Table.Text) || strings.EqualFold(name, sqltext.ChangesFunction)
+	})}
+	query.Run = func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+		return r.within(ctx, inOrder, func(sc *scope) error {
+			ins := inserter{scope: sc, Insert: s, table: table, visit: visit}
+			return ins.insertAll()
+		})
+	}
+	return []versions.Input{{Path: queryName, Query: query}}
+}
+
+// inserter computes the rows of an INSERT.
+type inserter struct {
+	*scope
+	*sqltext.Insert
+	table   *batch.Layout
+	targets []target
+	visit   func(*batch.Batch) error
+}
+
+func (in *inserter) insertAll() error {
+	const cellsAtOnce = 10_000 // DuckDB takes kilobytes for each
+	if err := in.aimAt(in.Columns); err != nil {
+		return err
+	}
+	if in.Values == nil {
+		return in.insertFrom(in.Query, "SELECT * FROM (", in.Query, ")")
+	}
+	for rows := range slices.Chunk(in.Values, 1+cellsAtOnce/len(in.targets)) {
+		var parts []any
+		for _, row := range rows {
+			if len(row.Cells) != len(in.targets) {
+				return wrongCount(row.At, len(row.Cells), len(in.targets))
+			}
+			parts = append(parts, []any{"(", in.cells(row), ")"})
+		}
+		if err := in.insertFrom(rows[0].At, "SELECT * FROM (VALUES ", sqltext.Join(parts), ")"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// aimAt sets the targets to some columns, or with none to all.
+func (in *inserter) aimAt(columns []sqltext.Name) error {
+	in.targets = nil
+	isAimedAt := make([]bool, len(in.table.Columns))
+	for _, name := range columns {
+		column, err := findColumn(in.table.Schema.Fields, name)
+		if err != nil {
+			return err
+		} else if isAimedAt[column] {
+			return givenTwice(name)
+		}
+		isAimedAt[column], in.targets = true, append(in.targets, target{column, name.At})
+	}
+	for column := 0; columns == nil && column < len(in.table.Columns); column++ {
+		in.targets = append(in.targets, target{column: column})
+	}
+	return nil
+}
+
+// cells makes text of what goes into a number or a string. Otherwise DuckDB would find one type for a column of VALUES, and round to it.
+func (in *inserter) cells(row sqltext.Row) []any {
+	parts := make([]any, len(row.Cells))
+	for i, cell := range row.Cells {
+		if kind := in.table.Schema.Fields[in.targets[i].column].Type.Kind; len(in.Values) > 1 && (scalar.IsNumber(kind) || kind == schema.String) {
+			parts[i] = []any{"CAST(", valueOf(cell), " AS VARCHAR)"}
+		} else {
+			parts[i] = valueOf(cell)
+		}
+	}
+	return sqltext.Join(parts)
+}
+
+// valueOf returns the SQL for an expression, which is null if it is empty.
+func valueOf(value sqltext.Span) any {
+	if value.IsEmpty() {
+		return "NULL"
+	}
+	return []any{"(", value, ")"}
+}
+
+func (in *inserter) insertFrom(at sqltext.Span, parts ...any) error {
+	p, err := in.prepare(in.With, " ", parts)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	values := p.Columns()
+	if in.ByName {
+		names := make([]sqltext.Name, len(values))
+		for i, f := range named(values) {
+			names[i] = sqltext.Name{Text: f.Name, At: at}
+		}
+		if err := in.aimAt(names); err != nil {
+			return err
+		}
+	}
+	if len(values) != len(in.targets) {
+		return wrongCount(at, len(values), len(in.targets))
+	}
+	a, err := in.assign(values, in.targets, in.table.Schema, in.table)
+	if err != nil {
+		return at.Blame(err)
+	}
+	return p.each(a.given, func(given *batch.Batch) error {
+		rows, err := a.apply(given)
+		if err != nil {
+			return at.Blame(err)
+		}
+		return in.visit(rows)
+	})
+}

@@ -1,0 +1,80 @@
+package sqlrun
+
+import (
+	"context"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/edit"
+	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+// Change is a write by predicate that is given in pieces, as a command's flags are. Each piece stays within itself.
+type Change struct {
+	where sqltext.Span
+	sets  []sqltext.Set
+	text  []sqltext.Span
+}
+
+// Where sets the condition. Without one, a change applies to all rows.
+func (c *Change) Where(source *sqltext.Source) (err error) {
+	c.where, err = sqltext.ParseExpression(source)
+	c.text = append(c.text, c.where)
+	return err
+}
+
+// Set adds assignments, as in "a = 1, b = a + 1".
+func (c *Change) Set(source *sqltext.Source) error {
+	sets, all, err := sqltext.ParseSets(source)
+	c.sets, c.text = append(c.sets, sets...), append(c.text, all)
+	return err
+}
+
+func (s *Session) start(table *versions.Table, c *Change, options versions.WriteOptions) *run {
+	return &run{Session: s, options: options, target: sqltext.Name{Text: table.Name()}, text: c.text}
+}
+
+// Update makes the assignments in the rows that meet the condition.
+func (s *Session) Update(ctx context.Context, table *versions.Table, c *Change, options versions.WriteOptions) (versions.Result, error) {
+	r := s.start(table, c, options)
+	return r.editTable(ctx, table, sqltext.Update(r.target, c.sets, c.where))
+}
+
+// Delete removes the rows that meet the condition.
+func (s *Session) Delete(ctx context.Context, table *versions.Table, c *Change, options versions.DeleteOptions) (versions.Result, error) {
+	r := s.start(table, c, options.WriteOptions)
+	statement := sqltext.Delete(r.target, c.where)
+	if options.Soft {
+		statement.Clauses[0].Action = sqltext.Blanks
+	}
+	return r.editTable(ctx, table, statement)
+}
+
+// Overwrite replaces the rows that meet the condition with those of the inputs.
+func (s *Session) Overwrite(ctx context.Context, table *versions.Table, inputs []versions.Input, c *Change, options versions.OverwriteOptions) (versions.Result, error) {
+	r := s.start(table, c, options.WriteOptions)
+	r.options.Progress = nil // it follows the inputs
+	return table.OverwriteWhere(ctx, inputs, r.predicate(sqltext.Span{}, c.where), options)
+}
+
+func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
+	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
+	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
+		return r.within(ctx, inAnyOrder, func(sc *scope) error {
+			call, place := sc.offer(rows, true)
+			alias, condition := sqltext.Quote(r.target.Text), []any{"(", where, ")"}
+			if others {
+				condition = append(condition, " IS NOT TRUE")
+			}
+			p, err := sc.prepare(with, " SELECT ", alias, ".", place, " FROM ", call, " AS ", alias, " WHERE ", condition)
+			if err != nil {
+				return err
+			}
+			defer p.Close()
+			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(placesIn(nil, &b.Columns[0])) }))
+		})
+	}
+	return edit.Predicate{Text: where.String(), Select: choose}
+}

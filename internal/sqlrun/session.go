@@ -1,0 +1,142 @@
+// Package sqlrun runs SQL on a lake. DuckDB evaluates, and package versions commits.
+//
+// A statement is at most one commit, and one that fails changes nothing. If it reads the table
+// that it writes, it does so in that table's turn, so no other write comes between. It sees the
+// newest versions of all tables as of one moment. A value is stored only if nothing is lost.
+package sqlrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/duck"
+	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/versions"
+)
+
+// Session runs statements one at a time, and keeps their settings. It ends with Close.
+type Session struct {
+	lake     *versions.Lake
+	engine   duck.Engine
+	spillDir string
+}
+
+// Open starts a session. In a build without cgo it fails, saying so.
+func Open(lake *versions.Lake) (*Session, error) {
+	s := &Session{lake: lake}
+	var err error
+	if versions.IsLake(lake.Dir()) && os.MkdirAll(lake.ScratchDir(), 0o777) == nil {
+		s.spillDir, _ = os.MkdirTemp(lake.ScratchDir(), "sql-")
+	}
+	if s.spillDir == "" { // the lake is not on disk yet, or is not ours to write
+		if s.spillDir, err = os.MkdirTemp("", "lakefs-mount-sql-"); err != nil {
+			return nil, err
+		}
+	}
+	if s.engine, err = duck.Open(s.spillDir); err != nil {
+		_ = os.Remove(s.spillDir)
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close frees the engine and its files.
+func (s *Session) Close() {
+	s.engine.Close()
+	_ = os.RemoveAll(s.spillDir) // nothing in it is needed again
+}
+
+// Printer takes the rows of a result. Close is called only if they are complete.
+type Printer interface {
+	Write(*batch.Batch) error
+	Close() error
+}
+
+// Outcome is what a statement did to a table. For one that only reads, Table is empty.
+type Outcome struct {
+	Table string
+	versions.Result
+	// IsDrop marks that of a DROP TABLE, which has no Commit.
+	IsDrop bool
+}
+
+// run is one statement on its way.
+type run struct {
+	*Session
+	options versions.WriteOptions
+	print   func(*batch.Layout) Printer
+	// target is the table that is written, and text all that the user gave.
+	target sqltext.Name
+	text   []sqltext.Span
+}
+
+// Run runs one statement. Rows go to a printer, and an error points into the statement.
+func (s *Session) Run(ctx context.Context, source *sqltext.Source, options versions.WriteOptions, print func(*batch.Layout) Printer) (Outcome, error) {
+	statement, all, err := sqltext.Parse(source)
+	if err != nil {
+		return Outcome{}, err
+	}
+	r := &run{Session: s, options: options, print: print, text: []sqltext.Span{all}}
+	outcome, err := r.dispatch(ctx, statement)
+	return outcome, all.Blame(err)
+}
+
+func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcome, error) {
+	switch s := statement.(type) {
+	case *sqltext.Insert:
+		return r.insert(ctx, s)
+	case *sqltext.Edit:
+		return r.edit(ctx, s)
+	case *sqltext.Create:
+		return r.create(ctx, s)
+	case *sqltext.Alter:
+		return r.alter(ctx, s)
+	case *sqltext.Drop:
+		return r.drop(ctx, s)
+	case *sqltext.Query:
+		return Outcome{}, r.query(ctx, s)
+	case *sqltext.Setting:
+		return Outcome{}, r.within(ctx, inOrder, func(sc *scope) error { return sc.execute(s.Text) })
+	case *sqltext.ShowTables:
+		return Outcome{}, r.showTables(ctx)
+	case *sqltext.Describe:
+		return Outcome{}, r.describe(ctx, s)
+	case *sqltext.History:
+		return Outcome{}, r.history(ctx, s)
+	}
+	return Outcome{}, fmt.Errorf("a %T cannot be run", statement)
+}
+
+func (r *run) notice(format string, args ...any) {
+	if r.options.Notice != nil {
+		r.options.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *run) table(ctx context.Context, name sqltext.Name) (*versions.Table, error) {
+	table, err := r.lake.Find(ctx, name.Text)
+	if errors.Is(err, versions.ErrNotFound) {
+		err = r.noTable(name.Text)
+	}
+	return table, name.At.Blame(err)
+}
+
+func (r *run) noTable(name string) error {
+	if _, err := versions.Open(r.lake.Dir()); err != nil {
+		return err
+	}
+	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, versions.ErrNotFound, r.lake.Dir())
+}
+
+// write opens the statement's table for do.
+func (r *run) write(ctx context.Context, name sqltext.Name, do func(*versions.Table) (versions.Result, error)) (Outcome, error) {
+	table, err := r.table(ctx, name)
+	if r.target = name; err != nil {
+		return Outcome{}, err
+	}
+	result, err := do(table)
+	return Outcome{Table: table.Name(), Result: result}, err
+}

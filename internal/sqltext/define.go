@@ -1,0 +1,214 @@
+package sqltext
+
+import "strings"
+
+// Create is CREATE TABLE. It has Columns, a Query or both.
+type Create struct {
+	Table                        Name
+	IfNotExists                  bool
+	Columns                      []Column
+	Key, Precombine, PartitionBy []Name
+	Properties                   []Property
+	Query                        Span
+}
+
+// Column is a column or a field with its type, which may end in "not null".
+type Column struct {
+	Path []Name
+	Type string
+	At   Span // of the type
+}
+
+// Property is a table's option. An empty Value is the default.
+type Property struct {
+	Name  Name
+	Value string
+}
+
+// Alter is ALTER TABLE.
+type Alter struct {
+	Table   Name
+	Changes []Change
+}
+
+// Change is a step of an Alter. Its Kind says which of the other members apply.
+type Change struct {
+	Kind ChangeKind
+	Column
+	NewName  Name
+	Property Property
+}
+
+// ChangeKind is a kind of Change.
+type ChangeKind int
+
+// The kinds of change.
+const (
+	AddColumn ChangeKind = iota
+	DropColumn
+	RenameColumn
+	SetType
+	SetNotNull
+	DropNotNull
+	SetProperty
+)
+
+// Drop is DROP TABLE.
+type Drop struct {
+	IfExists bool
+	Table    Name
+}
+
+const noConstraints = "defaults, comments and constraints other than NOT NULL and a new table's PRIMARY KEY are not supported; leave this out"
+
+func (p *parser) create() *Create {
+	p.refuse("a table cannot be replaced in one step; use INSERT OVERWRITE, which keeps its history, or DROP TABLE first", "OR REPLACE")
+	p.refuse("there are no views or temporary tables; name a query with WITH, or create a table", "VIEW", "TEMP", "TEMPORARY")
+	p.expect("TABLE")
+	s := &Create{IfNotExists: p.take("IF NOT EXISTS"), Table: p.table()}
+	if p.sees("(") {
+		p.bracketed(func() { p.tableElement(s) })
+	}
+	for !p.atEnd() {
+		switch {
+		case p.take("PRIMARY KEY", "KEY"):
+			p.setOnce(&s.Key, p.columnNames())
+		case p.take("PRECOMBINE BY", "PRECOMBINE"):
+			p.setOnce(&s.Precombine, p.columnNames())
+		case p.take("PARTITIONED BY", "PARTITION BY"):
+			p.setOnce(&s.PartitionBy, p.columnNames())
+		case p.take("TBLPROPERTIES", "WITH"):
+			p.bracketed(func() { s.Properties = append(s.Properties, p.property(true)) })
+		case p.take("AS"):
+			if !p.sees(queryStarts...) {
+				p.fail("expected a query")
+			}
+			s.Query = p.until("a query")
+		default:
+			p.fail("expected PRIMARY KEY, PRECOMBINE, PARTITIONED BY, TBLPROPERTIES or AS")
+		}
+	}
+	if s.Columns == nil && s.Query.IsEmpty() {
+		p.fail("a table needs columns; list them in parentheses, or add AS and a query")
+	}
+	return s
+}
+
+func (p *parser) setOnce(to *[]Name, names []Name) {
+	if *to != nil && len(names) > 0 {
+		p.failAt(names[0].At, "this is given twice; list all its columns in one place, as in PRIMARY KEY (a, b)")
+	}
+	*to = names
+}
+
+func (p *parser) tableElement(s *Create) {
+	if p.sees("CONSTRAINT") && p.is(p.next+2, "PRIMARY KEY") {
+		p.next += 2
+	}
+	if p.take("PRIMARY KEY") {
+		p.setOnce(&s.Key, p.columnNames())
+		return
+	}
+	p.refuse(noConstraints, "UNIQUE (", "CHECK (", "FOREIGN KEY", "CONSTRAINT")
+	column := p.typed([]Name{p.takeName("a column")})
+	if p.take("PRIMARY KEY") {
+		if p.setOnce(&s.Key, column.Path); p.take("NOT NULL") {
+			column.Type += " not null"
+		}
+	}
+	s.Columns = append(s.Columns, column)
+}
+
+// typed reads a type, in which angle brackets enclose commas too.
+func (p *parser) typed(path []Name) Column {
+	var text strings.Builder
+	start := p.next
+	for depth := 0; !p.atEnd() && (depth > 0 || !p.sees(",", ")", "PRIMARY KEY")); p.next++ {
+		switch {
+		case p.sees("(", "[", "<"):
+			depth++
+		case p.sees(")", "]", ">"):
+			depth--
+		case depth == 0 && p.sees("DEFAULT", "CHECK", "UNIQUE", "REFERENCES", "COMMENT", "GENERATED", "COLLATE"):
+			p.fail(noConstraints)
+			return Column{}
+		}
+		if p.next > start && p.tokens[p.next-1].end < p.tokens[p.next].start {
+			text.WriteByte(' ')
+		}
+		text.WriteString(p.text(p.next))
+	}
+	if p.next == start {
+		p.fail("expected a type")
+		return Column{}
+	}
+	return Column{path, text.String(), p.slice(start, p.next)}
+}
+
+func (p *parser) property(hasValue bool) (property Property) {
+	simple := func(what string) Name {
+		if kind := p.kind(p.next); kind == blank || kind == symbol || kind == literal && p.text(p.next)[0] != '\'' {
+			p.fail("expected %s, as in 'merge' = 'on-write'", what)
+			return Name{}
+		}
+		p.next++
+		return p.name(p.next - 1)
+	}
+	if property.Name = simple("an option's name"); hasValue {
+		p.expect("=")
+		property.Value = simple("a value").Text
+	}
+	return property
+}
+
+func (p *parser) alter() *Alter {
+	s := &Alter{Table: p.table()}
+	add := func(c Change) { s.Changes = append(s.Changes, c) }
+	oneOrMany := func(item func()) {
+		if p.sees("(") {
+			p.bracketed(item)
+		} else {
+			item()
+		}
+	}
+	p.list(func() {
+		p.refuse("a table cannot be renamed; copy it with CREATE TABLE ... AS, and drop the old one", "RENAME TO")
+		p.refuse(noConstraints, "ADD CONSTRAINT", "ADD PRIMARY KEY", "DROP CONSTRAINT")
+		switch {
+		case p.take("ADD COLUMNS", "ADD COLUMN", "ADD"):
+			p.refuse("IF NOT EXISTS is not supported for a column; leave it out", "IF NOT EXISTS")
+			oneOrMany(func() { add(Change{Kind: AddColumn, Column: p.typed(p.path())}) })
+			p.refuse(noConstraints, "PRIMARY KEY")
+		case p.take("DROP COLUMNS", "DROP COLUMN", "DROP"):
+			p.refuse("IF EXISTS is not supported for a column; leave it out", "IF EXISTS")
+			oneOrMany(func() { add(Change{Kind: DropColumn, Column: Column{Path: p.path()}}) })
+		case p.take("RENAME COLUMN", "RENAME"):
+			c := Change{Kind: RenameColumn, Column: Column{Path: p.path()}}
+			p.expect("TO")
+			c.NewName = p.takeName("a column")
+			add(c)
+		case p.take("ALTER COLUMN", "ALTER"):
+			add(p.alterColumn())
+		case p.take("SET TBLPROPERTIES", "SET"):
+			p.bracketed(func() { add(Change{Kind: SetProperty, Property: p.property(true)}) })
+		case p.take("UNSET TBLPROPERTIES", "RESET"):
+			p.bracketed(func() { add(Change{Kind: SetProperty, Property: p.property(false)}) })
+		default:
+			p.fail("expected ADD COLUMN, DROP COLUMN, RENAME COLUMN, ALTER COLUMN, SET TBLPROPERTIES or UNSET TBLPROPERTIES")
+		}
+	})
+	return s
+}
+
+func (p *parser) alterColumn() Change {
+	column := Column{Path: p.path()}
+	switch {
+	case p.take("SET NOT NULL"):
+		return Change{Kind: SetNotNull, Column: column}
+	case p.take("DROP NOT NULL"):
+		return Change{Kind: DropNotNull, Column: column}
+	case !p.take("SET DATA TYPE", "SET TYPE", "TYPE"):
+		p.fail("expected TYPE, SET NOT NULL or DROP NOT NULL")
+	}
+	return Change{Kind: SetType, Column: p.typed(column.Path)}
+}

@@ -1,0 +1,84 @@
+package sqltext
+
+// Insert is INSERT INTO or INSERT OVERWRITE. Its rows are those of Values, or else of Query.
+type Insert struct {
+	With    Span
+	Table   Name
+	Columns []Name
+	ByName  bool
+
+	Overwrites bool
+	Partitions []Name // set if only those of the new rows are overwritten
+	Where      Span   // set if only these rows are
+
+	Values []Row
+	Query  Span
+}
+
+// Row is one of VALUES. An empty cell is DEFAULT.
+type Row struct {
+	At    Span
+	Cells []Span
+}
+
+const useMerge = "to update the rows whose keys exist, use MERGE"
+
+func (p *parser) insert(with Span) *Insert {
+	p.refuse(useMerge, "OR")
+	s := &Insert{With: with, Overwrites: p.take("OVERWRITE")}
+	if !p.take("INTO") && !s.Overwrites {
+		p.fail("expected INTO or OVERWRITE")
+	}
+	p.take("TABLE")
+	s.Table = p.table()
+	if s.Overwrites && p.take("PARTITION") {
+		p.bracketed(func() {
+			s.Partitions = append(s.Partitions, p.takeName("a column"))
+			p.refuse("name the columns alone, or use INSERT INTO t REPLACE WHERE for a fixed value", "=")
+		})
+	}
+	p.insertedColumns(s)
+	if !s.Overwrites && p.take("REPLACE WHERE") {
+		s.Overwrites, s.Where = true, p.until("a condition", "SELECT", "FROM", "VALUES", "WITH")
+	}
+	if start := p.next; !s.ByName && p.take("VALUES") && p.sees("(") {
+		p.list(func() { s.Values = append(s.Values, p.row()) })
+		if !p.atEnd() { // they are only the start of a query
+			s.Values, p.next = nil, start
+		}
+	} else {
+		p.next = start
+	}
+	if s.Values == nil {
+		if !p.sees(queryStarts...) {
+			p.fail("expected VALUES or a query")
+		}
+		s.Query = p.until("a query", "ON CONFLICT", "RETURNING")
+	}
+	p.refuse(useMerge, "ON CONFLICT")
+	return s
+}
+
+func (p *parser) insertedColumns(s *Insert) {
+	if p.sees("(") && (!p.is(p.next+1, queryStarts...) || p.is(p.next+2, ",", ")")) {
+		s.Columns = p.columnNames()
+	} else if !p.take("BY POSITION") {
+		s.ByName = p.take("BY NAME")
+	}
+}
+
+func (p *parser) row() Row {
+	start := p.next
+	cells := p.expressions()
+	for i := range cells {
+		cells[i] = unlessDefault(cells[i])
+	}
+	return Row{p.slice(start, p.next), cells}
+}
+
+func unlessDefault(value Span) Span {
+	if len(value.tokens) == 1 && value.is(0, "DEFAULT") {
+		return Span{}
+	}
+	return value
+}

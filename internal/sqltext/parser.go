@@ -1,0 +1,146 @@
+package sqltext
+
+import (
+	"errors"
+	"fmt"
+)
+
+// parser reads a span from left to right. After its first error, it is at the end.
+type parser struct {
+	Span
+	next int
+	err  error
+}
+
+func (p *parser) atEnd() bool { return p.next >= len(p.tokens) }
+
+func (p *parser) failWith(err error) {
+	if p.next = len(p.tokens); p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *parser) failAt(at Span, message string) { p.failWith(at.Blame(errors.New(message))) }
+
+// fail points at the next token.
+func (p *parser) fail(format string, args ...any) {
+	offset := 0
+	if !p.atEnd() {
+		offset = int(p.tokens[p.next].start)
+	} else if !p.IsEmpty() {
+		offset = int(p.tokens[len(p.tokens)-1].end)
+	}
+	p.failWith(p.source.errorAt(offset, fmt.Errorf(format, args...)))
+}
+
+func (p *parser) sees(phrases ...string) bool { return p.is(p.next, phrases...) }
+
+// take passes the first of some phrases that comes next.
+func (p *parser) take(phrases ...string) bool {
+	for _, phrase := range phrases {
+		if count := p.match(p.next, phrase); count > 0 {
+			p.next += count
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) expect(phrase string) {
+	if !p.take(phrase) {
+		p.fail("expected %s", phrase)
+	}
+}
+
+// refuse fails if one of some phrases comes next.
+func (p *parser) refuse(message string, phrases ...string) {
+	if p.sees(phrases...) {
+		p.fail("%s", message)
+	}
+}
+
+func (p *parser) end() error {
+	p.refuse("RETURNING is not supported; select from table_changes afterwards", "RETURNING")
+	if !p.atEnd() {
+		p.fail("expected the end here; statements are separated by semicolons")
+	}
+	return p.err
+}
+
+func (p *parser) takeName(what string) Name {
+	if !p.isName(p.next) {
+		p.fail("expected the name of %s; one that is not a plain word goes in double quotes", what)
+		return Name{}
+	}
+	p.next++
+	return p.name(p.next - 1)
+}
+
+func (p *parser) table() Name {
+	name := p.takeName("a table")
+	p.refuse("a table has a single name; one that is not a plain word goes in double quotes", ".", "-", "/")
+	p.refuse("only the newest version can be changed; leave this out", "VERSION AS OF", "TIMESTAMP AS OF")
+	return name
+}
+
+// alias returns the next name, unless it is one of the keywords that may follow.
+func (p *parser) alias(fallback Name, followers ...string) Name {
+	if p.take("AS") || p.isName(p.next) && !p.sees(followers...) {
+		return p.takeName("an alias")
+	}
+	return fallback
+}
+
+// path reads a column, and any fields in it.
+func (p *parser) path() []Name {
+	path := []Name{p.takeName("a column")}
+	for p.take(".") {
+		path = append(path, p.takeName("a field"))
+	}
+	return path
+}
+
+// list reads items with commas between them.
+func (p *parser) list(item func()) {
+	for item(); p.take(","); {
+		item()
+	}
+}
+
+// bracketed reads a list in parentheses.
+func (p *parser) bracketed(item func()) {
+	p.expect("(")
+	if p.list(item); !p.take(")") {
+		p.fail("expected a comma or )")
+	}
+}
+
+func (p *parser) columnNames() (names []Name) {
+	p.bracketed(func() { names = append(names, p.takeName("a column")) })
+	return names
+}
+
+func (p *parser) expressions() (spans []Span) {
+	p.bracketed(func() { spans = append(spans, p.until("a value", ",")) })
+	return spans
+}
+
+// until returns the tokens before one of some phrases or a closing bracket, passing over what brackets and CASE enclose.
+func (p *parser) until(what string, stops ...string) Span {
+	start := p.next
+	for cases := 0; !p.atEnd() && !p.sees(")"); p.next = p.skip(p.next) {
+		if cases == 0 && p.sees(stops...) && !p.is(p.next-1, "DISTINCT FROM") {
+			break
+		}
+		if p.sees("CASE") && !p.is(p.next-1, "AS") {
+			cases++
+		} else if cases > 0 && p.sees("END") {
+			cases--
+		}
+	}
+	if p.next == start {
+		p.fail("expected %s", what)
+		return Span{}
+	}
+	return p.slice(start, p.next)
+}

@@ -1,0 +1,145 @@
+package sqltext
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Span is a run of the user's tokens. The zero value has none.
+type Span struct {
+	source *Source
+	tokens []token
+}
+
+// Name is that of a table or a column, without its quotes.
+type Name struct {
+	Text string
+	At   Span
+}
+
+// IsEmpty reports whether there are no tokens.
+func (s Span) IsEmpty() bool { return len(s.tokens) == 0 }
+
+// String returns the text as it was typed.
+func (s Span) String() string {
+	if s.IsEmpty() {
+		return ""
+	}
+	return s.source.Text[s.tokens[0].start:s.tokens[len(s.tokens)-1].end]
+}
+
+// Blame makes an error point at the span, unless it points somewhere already.
+func (s Span) Blame(err error) error {
+	if s.IsEmpty() {
+		return err
+	}
+	return s.source.errorAt(int(s.tokens[0].start), err)
+}
+
+// Errorf returns an error that points at the span.
+func (s Span) Errorf(format string, args ...any) error { return s.Blame(fmt.Errorf(format, args...)) }
+
+func (s Span) slice(from, to int) Span { return Span{s.source, s.tokens[from:to]} }
+
+// kind and text take a position past either end for a blank.
+func (s Span) kind(i int) tokenKind {
+	if i < 0 || i >= len(s.tokens) {
+		return blank
+	}
+	return s.tokens[i].kind
+}
+
+func (s Span) text(i int) string {
+	if s.kind(i) == blank {
+		return ""
+	}
+	return s.source.Text[s.tokens[i].start:s.tokens[i].end]
+}
+
+// is reports whether the tokens from a position are those of one of some phrases, in any letter case.
+func (s Span) is(i int, phrases ...string) bool {
+	for _, phrase := range phrases {
+		if s.match(i, phrase) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// match returns how many tokens spell a phrase, or 0. After a dot, a keyword is a name.
+func (s Span) match(i int, phrase string) (count int) {
+	if s.kind(i) == word && s.text(i-1) == "." {
+		return 0
+	}
+	for part := range strings.SplitSeq(phrase, " ") {
+		if text := s.text(i + count); len(text) != len(part) || !strings.EqualFold(text, part) {
+			return 0
+		}
+		count++
+	}
+	return count
+}
+
+func (s Span) isName(i int) bool { return s.kind(i) == word || s.kind(i) == quotedName }
+
+// unquoted returns what a token stands for. It leaves a string with escapes or dollars as it is.
+func (s Span) unquoted(i int) string {
+	text := s.text(i)
+	if quote := text[:1]; s.kind(i) == quotedName || quote == "'" {
+		return strings.ReplaceAll(text[1:len(text)-1], quote+quote, quote)
+	}
+	return text
+}
+
+func (s Span) name(i int) Name { return Name{s.unquoted(i), s.slice(i, i+1)} }
+
+// skip returns the position after a token, or after the brackets that it opens.
+func (s Span) skip(i int) int {
+	for depth := 0; ; {
+		switch s.text(i) {
+		case "(", "[", "{":
+			depth++
+		case ")", "]", "}":
+			depth--
+		}
+		if i++; depth <= 0 || i >= len(s.tokens) {
+			return i
+		}
+	}
+}
+
+// Names returns each word and quoted name once, passing over one token. Among them are all the tables that the span reads.
+func (s Span) Names(except Name) (names []string) {
+	seen := map[string]bool{}
+	for i := range s.tokens {
+		if !s.isName(i) || !except.At.IsEmpty() && &s.tokens[i] == &except.At.tokens[0] {
+			continue
+		}
+		if name := s.unquoted(i); !seen[name] {
+			seen[name], names = true, append(names, name)
+		}
+	}
+	return names
+}
+
+// Files returns the strings that stand where a file does.
+func (s Span) Files() (files []Name) {
+	for i := range s.tokens {
+		if s.kind(i) != literal {
+			continue
+		}
+		call := i - 2
+		if s.is(i-1, "[") {
+			call--
+		}
+		reader := strings.ToLower(s.text(call))
+		if s.startsTable(i) || s.is(call+1, "(") && (strings.HasPrefix(reader, "read_") || reader == "parquet_scan") {
+			files = append(files, s.name(i))
+		}
+	}
+	return files
+}
+
+func (s Span) startsTable(i int) bool {
+	return s.is(i-1, "FROM", "JOIN", "USING") && !s.is(i-2, "DISTINCT")
+}

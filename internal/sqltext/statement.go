@@ -1,0 +1,138 @@
+package sqltext
+
+// Statement is a pointer to one of Query, Setting, Insert, Edit, Create, Alter, Drop, ShowTables, Describe and History.
+type Statement any
+
+// Query is a statement that DuckDB answers whole.
+type Query struct{ Text Span }
+
+// Setting is a SET, which holds for the statements that follow.
+type Setting struct{ Text Span }
+
+// ShowTables is SHOW TABLES.
+type ShowTables struct{}
+
+// Describe is DESCRIBE of a table. If Travel is set, it is of an older version.
+type Describe struct {
+	Table  Name
+	Travel *Travel
+}
+
+// History is DESCRIBE HISTORY.
+type History struct {
+	Table Name
+	Limit Span
+}
+
+var queryStarts = []string{"SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "SUMMARIZE", "("}
+
+// Parse reads the outline of one statement, and returns all its tokens too.
+func Parse(source *Source) (Statement, Span, error) {
+	all, err := source.tokens()
+	if err != nil {
+		return nil, all, err
+	}
+	p := &parser{Span: all}
+	statement := p.statement()
+	return statement, all, p.end()
+}
+
+// ParseExpression reads a source that holds just one.
+func ParseExpression(source *Source) (Span, error) {
+	all, err := source.tokens()
+	if err != nil {
+		return all, err
+	}
+	p := &parser{Span: all}
+	p.refuse("give the condition alone, without WHERE", "WHERE")
+	return p.until("an expression"), p.end()
+}
+
+func (p *parser) statement() Statement {
+	with := p.with()
+	switch {
+	case p.take("INSERT"):
+		return p.insert(with)
+	case p.take("UPDATE"):
+		return p.update(with)
+	case p.take("DELETE"):
+		return p.delete(with)
+	case p.take("MERGE"):
+		return p.merge(with)
+	case p.take("TRUNCATE TABLE", "TRUNCATE"):
+		return Delete(p.table(), Span{})
+	case p.take("CREATE"):
+		return p.create()
+	case p.take("ALTER TABLE"):
+		return p.alter()
+	case p.take("DROP TABLE"):
+		return &Drop{IfExists: p.take("IF EXISTS"), Table: p.table()}
+	case p.take("SHOW TABLES", "SHOW ALL TABLES"):
+		return &ShowTables{}
+	case p.take("DESCRIBE", "DESC"):
+		return p.describe()
+	case p.sees("RESET VARIABLE"):
+		return &Setting{p.whole()}
+	case p.take("SET"):
+		return p.setting()
+	case p.take("EXPLAIN ANALYZE", "EXPLAIN"):
+		if p.with(); !p.sees(queryStarts...) {
+			p.fail("only a query can be explained; to try a write, use --dry-run")
+		}
+		return &Query{p.whole()}
+	case p.sees(queryStarts...):
+		return &Query{p.whole()}
+	}
+	p.refuse("each statement is a commit of its own, so there are no transactions; for several changes in one commit, use MERGE",
+		"BEGIN", "START", "COMMIT", "ROLLBACK", "ABORT")
+	p.refuse("COPY is not supported; load with INSERT INTO t FROM 'file', and save a result with --format csv", "COPY")
+	p.refuse("extensions are not supported; local Parquet, CSV and JSON files need none", "INSTALL", "LOAD")
+	p.fail("expected SELECT, INSERT, UPDATE, DELETE, MERGE, TRUNCATE, CREATE TABLE, ALTER TABLE, DROP TABLE, SHOW TABLES, DESCRIBE or SET")
+	return nil
+}
+
+func (p *parser) whole() Span {
+	p.next = len(p.tokens)
+	return p.Span
+}
+
+// with reads the named queries before a write. Those before a query are part of it.
+func (p *parser) with() Span {
+	for start, i := p.next, p.next; p.sees("WITH") && i < len(p.tokens); i = p.skip(i) {
+		if p.is(i-1, ")") && p.is(i, "INSERT", "UPDATE", "DELETE", "MERGE") {
+			p.next = i
+			return p.slice(start, i)
+		}
+	}
+	return Span{}
+}
+
+func (p *parser) describe() Statement {
+	isLastWord := p.next+1 >= len(p.tokens)
+	travel, end, err := p.travel(p.next)
+	switch {
+	case err != nil:
+		p.failWith(err)
+	case end > 0 && travel.Changes == nil:
+		p.next = end
+		return &Describe{travel.Table, &travel}
+	case !isLastWord && p.take("HISTORY"):
+		h := &History{Table: p.table()}
+		if p.take("LIMIT") {
+			h.Limit = p.until("a number")
+		}
+		return h
+	case !isLastWord && p.take("TABLE"):
+		return p.describe()
+	case end > 0, p.kind(p.next) == literal, !isLastWord && p.sees(queryStarts...):
+		return &Query{p.whole()}
+	}
+	return &Describe{Table: p.table()}
+}
+
+func (p *parser) setting() Statement {
+	if !p.sees("VARIABLE", "TimeZone", "TIME ZONE", "memory_limit", "threads") {
+		p.fail("expected TimeZone, memory_limit, threads or VARIABLE; a table's options are set with ALTER TABLE")
+	}
+	return &Setting{p.whole()}
+}

@@ -1,0 +1,50 @@
+package sqltext
+
+// Travel is a table's rows other than its newest. Just one of Version, Time and Changes is set.
+type Travel struct {
+	At      Span
+	Table   Name // unless they are Changes
+	Version Span
+	Time    Span
+	Changes []Span // the arguments of table_changes
+}
+
+// ChangesFunction is the name by which a query reads a range of changes.
+const ChangesFunction = "table_changes"
+
+// travel returns the one that starts at a token, and its end. If none does, end is 0.
+func (s Span) travel(i int) (t Travel, end int, err error) {
+	switch {
+	case !s.isName(i):
+		return t, 0, nil
+	case s.is(i, "AT ( VERSION = >", "AT ( TIMESTAMP = >"):
+		return t, 0, s.slice(i, i+1).Errorf("write t VERSION AS OF 3, or t TIMESTAMP AS OF '2026-03-01 12:00:00'")
+	case s.is(i, ChangesFunction+" ("):
+		p := parser{Span: s, next: i + 1}
+		if t.Changes = p.expressions(); len(t.Changes) < 2 || len(t.Changes) > 3 {
+			p.failAt(s.slice(i, i+1), "write it like table_changes('t', 3, 7), or table_changes('t', 3) up to the newest version")
+		}
+		t.At = s.slice(i, p.next)
+		return t, p.next, p.err
+	}
+	keyword := i + 1 + s.match(i+1, "FOR")
+	if !s.is(keyword, "VERSION AS OF", "TIMESTAMP AS OF") {
+		return t, 0, nil
+	}
+	switch value := keyword + 3; {
+	case s.kind(value) == number, s.kind(value) == literal, s.is(value, "("):
+		end = s.skip(value)
+	case s.is(value, "TIMESTAMP", "TIMESTAMPTZ", "DATE") && s.kind(value+1) == literal:
+		end = value + 2
+	case s.startsTable(i):
+		return t, 0, s.slice(keyword, value).Errorf("AS OF takes a number or a string; put any other expression in parentheses")
+	default: // a column with the alias "of"
+		return t, 0, nil
+	}
+	if t.At, t.Table = s.slice(i, end), s.name(i); s.is(keyword, "VERSION") {
+		t.Version = s.slice(keyword+3, end)
+	} else {
+		t.Time = s.slice(keyword+3, end)
+	}
+	return t, end, nil
+}
