@@ -90,10 +90,11 @@ func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
 	list, err := r.newListing("column_name string, column_type string, nullable bool, key bool, precombine bool, partition bool")
 	for i := 0; i < len(columns.Fields) && err == nil; i++ {
 		f := &columns.Fields[i]
-		isAmong := func(names []string) string { // by id, as it may have been renamed since
-			return strconv.FormatBool(slices.ContainsFunc(names, func(name string) bool { return info.Schema.Fields[info.Schema.Find(name)].ID == f.ID }))
+		isAmong := func(names []string) bool { // by id, as it may have been renamed since
+			return slices.ContainsFunc(names, func(name string) bool { return info.Schema.Fields[info.Schema.Find(name)].ID == f.ID })
 		}
-		err = list.add(f.Name, f.Type.String(), strconv.FormatBool(!f.Required), isAmong(info.Key), isAmong(info.Precombine), isAmong(info.PartitionBy))
+		isKey, truth := isAmong(info.Key), strconv.FormatBool
+		err = list.add(f.Name, f.Type.String(), truth(!f.Required && !isKey), truth(isKey), truth(isAmong(info.Precombine)), truth(isAmong(info.PartitionBy)))
 	}
 	if err != nil {
 		return err

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
+	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/sqltext"
 	"lakefs-mount/schema"
 )
@@ -27,6 +29,36 @@ func (r *run) query(ctx context.Context, s *sqltext.Query) error {
 			return err
 		}
 		return printer.Close()
+	})
+}
+
+// explain gives each line of DuckDB's drawing a row.
+func (r *run) explain(ctx context.Context, s *sqltext.Explain) error {
+	return r.within(ctx, inOrder, func(sc *scope) error {
+		p, err := sc.prepare(s.Text)
+		if err != nil {
+			return err
+		}
+		defer p.Close()
+		list, err := r.newListing("plan string")
+		if err != nil {
+			return err
+		}
+		err = p.each(layoutOf(p.Columns()), func(b *batch.Batch) error {
+			drawings := &b.Columns[len(b.Columns)-1]
+			for i := range drawings.Values() {
+				for line := range strings.FieldsFuncSeq(string(drawings.Value(i)), func(r rune) bool { return r == '\n' }) {
+					if err := list.add(line); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return list.Close()
 	})
 }
 

@@ -82,7 +82,7 @@ func (sc *scope) openTables() error {
 	tables, err := sc.lake.Relations(sc.ctx, sc.names())
 	for name, rows := range tables {
 		if err == nil {
-			err = sc.createView("temp."+sqltext.Quote(name), rows)
+			err = sc.createView(sqltext.Quote(name), rows)
 		}
 	}
 	return err

@@ -98,6 +98,8 @@ func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcom
 		return r.drop(ctx, s)
 	case *sqltext.Query:
 		return Outcome{}, r.query(ctx, s)
+	case *sqltext.Explain:
+		return Outcome{}, r.explain(ctx, s)
 	case *sqltext.Setting:
 		return Outcome{}, r.within(ctx, inOrder, func(sc *scope) error { return sc.execute(s.Text) })
 	case *sqltext.ShowTables:

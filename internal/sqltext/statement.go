@@ -1,10 +1,13 @@
 package sqltext
 
-// Statement is a pointer to one of Query, Setting, Insert, Edit, Create, Alter, Drop, ShowTables, Describe and History.
+// Statement is a pointer to one of Query, Explain, Setting, Insert, Edit, Create, Alter, Drop, ShowTables, Describe and History.
 type Statement any
 
 // Query is a statement that DuckDB answers whole.
 type Query struct{ Text Span }
+
+// Explain is EXPLAIN of a query, keyword included.
+type Explain struct{ Text Span }
 
 // Setting is a SET, which holds for the statements that follow.
 type Setting struct{ Text Span }
@@ -79,7 +82,7 @@ func (p *parser) statement() Statement {
 		if p.with(); !p.sees(queryStarts...) {
 			p.fail("only a query can be explained; to try a write, use --dry-run")
 		}
-		return &Query{p.whole()}
+		return &Explain{p.whole()}
 	case p.sees(queryStarts...):
 		return &Query{p.whole()}
 	}
