@@ -11,6 +11,9 @@ linters:
         bbolt:
           files: ["!**/meta/*.go"]
           deny: [{ pkg: go.etcd.io/bbolt, desc: only meta knows the database }]
+        duckdb:
+          files: ["!**/internal/duck/*.go"]
+          deny: [{ pkg: github.com/duckdb, desc: "only duck knows DuckDB, and builds without it" }]
         parquet:
           files: ["!**/parquetio/*.go"]
           deny: [{ pkg: github.com/parquet-go/parquet-go, desc: only parquetio knows the format }]

@@ -1,5 +1,7 @@
 """What the benchmarks share: running the binary, mounting, and reading."""
 
+import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -38,6 +40,13 @@ def measure(*args: str | Path) -> Cost:
     printed = subprocess.check_output([sys.executable, "-c", MEASURE, BINARY, *args], text=True)
     seconds, peak, output = printed.split(" ", 2)
     return Cost(float(seconds), int(peak), output)
+
+
+def copy_lake(lake: Path, copy: Path) -> None:
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(lake, copy, ignore=shutil.ignore_patterns("_data"))
+    shutil.copytree(lake / "_data", copy / "_data", copy_function=os.link)
+    os.sync()
 
 
 @contextmanager

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 import duckdb
-from measure import Cost, measure, mounted, read_with_duckdb
+from measure import Cost, copy_lake, measure, mounted, read_with_duckdb
 
 KEYS = {"ordered integer key": "id", "random string key": "token"}
 
@@ -61,10 +61,7 @@ class Bench:
     def write(self, command: str, file: Path, expected: str, runs: int) -> Cost:
         costs = []
         for _ in range(runs):
-            shutil.rmtree(self.copy, ignore_errors=True)
-            shutil.copytree(self.loaded, self.copy, ignore=shutil.ignore_patterns("_data"))
-            shutil.copytree(self.loaded / "_data", self.copy / "_data", copy_function=os.link)
-            os.sync()
+            copy_lake(self.loaded, self.copy)
             costs.append(measure(command, self.copy / "t", file))
             if expected not in costs[-1].output:
                 sys.exit(f"{command} of {file} printed {costs[-1].output!r}, not {expected!r}")

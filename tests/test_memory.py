@@ -88,3 +88,15 @@ def test_widening_and_converting(lake):
         assert pq.ParquetFile(path).num_row_groups == 1
         right = duckdb.sql(f"SELECT count(text) FROM '{path}' WHERE id::INT = n")
         assert right.fetchone() == (rows,)
+
+
+@pytest.mark.parametrize("key", ["", "KEY (id)"])
+def test_statements_larger_than_memory(lake, key):
+    rows = 1_000_000
+    query = f"SELECT range AS id, repeat(md5(range::VARCHAR), 20) AS text FROM range({rows})"
+    run_in_little_memory("sql", lake.dir, f"CREATE TABLE t {key} AS {query}")
+    run_in_little_memory("update", lake / "t", "--set", "text = text || '!'")
+    run_in_little_memory("delete", lake / "t", "--where", "text LIKE '%!' AND id % 2 = 0")
+    run_in_little_memory("sql", lake.dir, "FROM t", "--format", "csv")
+    commits = lake.history("t")
+    assert (commits[1]["updated"], commits[0]["deleted"]) == (rows, rows // 2)

@@ -18,11 +18,11 @@ func historyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		list := newListing(*asJSON, "VERSION", "TIME", "OPERATION", "INSERTED", "UPDATED", "DELETED", "ROWS", "USER", "MESSAGE", "PREDICATE")
+		list := newListing(*asJSON, "VERSION", "TIME", "OPERATION", "INSERTED", "UPDATED", "DELETED", "ROWS", "USER", "PREDICATE", "MESSAGE")
 		for c, err := range table.History(cmd.Context()) {
 			if err == nil {
 				err = list.add(c, fmt.Sprint("v", c.Version), c.Time.String(), c.Operation,
-					fmt.Sprint(c.Inserted), fmt.Sprint(c.Updated), fmt.Sprint(c.Deleted), fmt.Sprint(c.Rows), c.User, c.Message, c.Predicate)
+					fmt.Sprint(c.Inserted), fmt.Sprint(c.Updated), fmt.Sprint(c.Deleted), fmt.Sprint(c.Rows), c.User, c.Predicate, c.Message)
 			}
 			if err != nil {
 				return err

@@ -86,8 +86,7 @@ func run(ctx context.Context) int {
 		err = usageError{err}
 	}
 	code := exitCode(err)
-	switch {
-	case code == exitUsage:
+	if code == exitUsage {
 		err = fmt.Errorf("%w\nUsage: %s\nSee '%s --help'", err, command.UseLine(), command.CommandPath())
 	}
 	warnOf(err)

@@ -118,19 +118,18 @@ func getterFor(t *schema.Type) getter {
 			if high := int64(le.Uint64(slot[8:])); t.Kind == schema.Decimal && high>>62 != high>>63 && signed(&number, slot).CmpAbs(decimalLimit) >= 0 {
 				return nil, errTooLarge // it is a HUGEINT
 			}
-			value := append(scratch, slot...)
+			value := scratch[:copy(scratch[:width], slot)]
 			slices.Reverse(value)
 			flipSign(t, value)
 			return value, nil
 		}
 	case width < batch.Width(t):
 		return func(scratch, slot []byte) ([]byte, error) {
-			value := append(scratch, slot...)
 			var extension byte
 			if (isSigned || t.Kind == schema.Decimal) && slot[width-1] >= 0x80 {
 				extension = 0xff
 			}
-			return append(value, extension, extension, extension)[:4], nil
+			return append(append(scratch, slot...), extension, extension, extension)[:4], nil
 		}
 	case t.Kind == schema.Date:
 		return getBelow(math.MaxInt32)

@@ -52,7 +52,7 @@ func checkPartitions(ctx context.Context, table *versions.Table, named []sqltext
 	return nil
 }
 
-// queryName stands for the statement among a commit's sources.
+// queryName stands for the statement among a write's inputs.
 const queryName = "sql"
 
 // explainInsert speaks of a statement where the error speaks of an input.

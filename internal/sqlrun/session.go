@@ -74,12 +74,12 @@ type run struct {
 }
 
 // Run runs one statement. Rows go to a printer, and an error points into the statement.
-func (s *Session) Run(ctx context.Context, source *sqltext.Source, options versions.WriteOptions, print func(*batch.Layout) Printer) (Outcome, error) {
+func (s *Session) Run(ctx context.Context, source *sqltext.Source, options versions.WriteOptions, printer func(*batch.Layout) Printer) (Outcome, error) {
 	statement, all, err := sqltext.Parse(source)
 	if err != nil {
 		return Outcome{}, err
 	}
-	r := &run{Session: s, options: options, print: print, text: []sqltext.Span{all}}
+	r := &run{Session: s, options: options, print: printer, text: []sqltext.Span{all}}
 	outcome, err := r.dispatch(ctx, statement)
 	return outcome, all.Blame(err)
 }

@@ -1,0 +1,84 @@
+"""The prompt, on a real terminal."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import subprocess
+import termios
+
+import pytest
+from harness import RACE_BINARY, wait_until
+from sql import rows
+
+UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
+
+
+class Terminal:
+    def __init__(self, lake):
+        self.keyboard, self.line = pty.openpty()
+        fcntl.ioctl(self.line, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 120, 0, 0))
+        self.modes, self.screen = termios.tcgetattr(self.line), ""
+        self.process = subprocess.Popen(
+            ["setsid", "--ctty", RACE_BINARY, "sql", lake.dir],
+            stdin=self.line,
+            stdout=self.line,
+            stderr=self.line,
+            env=os.environ | {"TERM": "xterm"},
+        )
+        self.expect("sql> ")
+
+    def expect(self, text):
+        while text not in self.screen:
+            assert select.select([self.keyboard], [], [], 60)[0], self.screen
+            self.screen += os.read(self.keyboard, 4096).decode()
+        self.screen = self.screen.split(text, 1)[1]
+
+    def type(self, keys, *answers):
+        os.write(self.keyboard, keys.encode())
+        for answer in answers:
+            self.expect(answer)
+
+    def assert_ends(self, status):
+        assert self.process.wait(60) == status
+        assert termios.tcgetattr(self.keyboard) == self.modes
+
+
+@pytest.fixture
+def terminal(lake):
+    terminal = Terminal(lake)
+    yield terminal
+    terminal.process.kill()
+    terminal.process.wait()
+    os.close(terminal.keyboard)
+    os.close(terminal.line)
+
+
+def test_editing_history_and_errors(lake, terminal):
+    terminal.type("CREATE TABLE t\r", "...> ")
+    terminal.type("(n INT);\r", "t v0: ", "sql> ")
+    terminal.type("INSERT INTO t VALUES (1);\r", "t v1: ", "sql> ")
+    terminal.type(f"{UP}{LEFT}{LEFT}7\r", "t v2: ", "sql> ")
+    terminal.type("SELECT nope FROM t;\r", "line 1, column 8", "sql> ")
+    terminal.type("DELETE FROM t\r", "...> ")
+    terminal.type(CTRL_C, "^C", "sql> ")
+    terminal.type("SELECT sum(n) * 100 FROM t;\r", "1800", "sql> ")
+    terminal.type(CTRL_D)
+    terminal.assert_ends(0)
+    assert rows(lake, "FROM t ORDER BY n") == [(1,), (17,)]
+
+
+def test_ctrl_c_ends_only_the_statement(lake, terminal):
+    endless = "INSERT INTO t SELECT count(*) FROM range(1_000_000_000_000_000) WHERE hash(range) = 0;"
+    terminal.type(f"CREATE TABLE t (n INT); {endless}\r", "t v0: ")
+    terminal.type(CTRL_C, "interrupted", "sql> ")
+    terminal.type("SELECT count(*) + 4000 + 321 FROM t;\r", "4321", "sql> ")
+    terminal.type("exit\r")
+    terminal.assert_ends(0)
+
+
+def test_sigterm_restores_the_terminal(terminal):
+    wait_until(lambda: termios.tcgetattr(terminal.keyboard) != terminal.modes, "the prompt reads keys")
+    terminal.process.terminate()
+    terminal.assert_ends(1)
