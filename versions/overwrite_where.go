@@ -30,7 +30,7 @@ func (w *write) refuseOutsiders(ctx context.Context) error {
 		staged.Parts = append(staged.Parts, shape.Part(f))
 	}
 	return w.where.Select(ctx, staged, true, func(places []view.Place) error {
-		row, err := edit.Describe(ctx, staged, places[0], w.scratchDir)
+		row, err := edit.Describe(ctx, staged, places[0])
 		if err != nil {
 			return err
 		}

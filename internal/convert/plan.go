@@ -193,16 +193,17 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 	source, target := &p.input.Leaves[from.First], &p.table.Leaves[to.First]
 	rule := Rule{Source: from.First, target: target, levels: at.with(level{def: at.def}).levels, from: &source.Field.Type}
 	var possible bool
-	if p.stored {
+	switch {
+	case p.stored:
 		rule.via = p.history.route(rule.from, &target.Field)
 		keeps := keepsCodes
 		if at.inKey {
 			keeps = keepsDistinct
 		}
 		rule.cast, possible = castThrough(rule.via, keeps)
-	} else if p.options.Assigned {
+	case p.options.Assigned:
 		rule.cast, possible = alteringCast(rule.from, &target.Field.Type)
-	} else {
+	default:
 		rule.cast, possible = castFor(rule.from, &target.Field.Type, p.options.Declared[target.Column])
 	}
 	if !possible {

@@ -7,8 +7,10 @@
 package edit
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -45,18 +47,18 @@ type Edits struct {
 	added                     Sink
 	claimed, deleted, updated places
 	assignments               []*Assignment
-	parts                     *extsort.Sorter // an updated row's place, then which part of it → that part
+	values                    *extsort.Sorter // an updated row's place → the number of its assignment, and the cells
 	picker                    batch.Picker
 	key, record               []byte
 }
 
 // New starts on the newest rows of a table. Inserted rows go to added at once.
 func New(rows view.Relation, anchors []int, added Sink, sorter *extsort.Sorter) *Edits {
-	return &Edits{Rows: rows, Anchors: anchors, added: added, parts: sorter, claimed: places{}, deleted: places{}, updated: places{}}
+	return &Edits{Rows: rows, Anchors: anchors, added: added, values: sorter, claimed: places{}, deleted: places{}, updated: places{}}
 }
 
 // Close frees the updates.
-func (e *Edits) Close() { e.parts.Close() }
+func (e *Edits) Close() { e.values.Close() }
 
 // places holds positions by part.
 type places map[int]*roaring.Bitmap
@@ -84,7 +86,7 @@ func (e *Edits) Claim(ctx context.Context, place view.Place) error {
 	if e.claimed.add(place) {
 		return nil
 	}
-	row, err := Describe(ctx, e.Rows, place, e.parts.Dir)
+	row, err := Describe(ctx, e.Rows, place)
 	if err != nil {
 		return err
 	}
@@ -92,26 +94,23 @@ func (e *Edits) Claim(ctx context.Context, place view.Place) error {
 }
 
 // Describe returns the start of a row, for a message.
-func Describe(ctx context.Context, rows view.Relation, place view.Place, scratchDir string) (text string, err error) {
+func Describe(ctx context.Context, rows view.Relation, place view.Place) (string, error) {
 	const shownRunes = 200
-	fetched, layout := &extsort.Sorter{Dir: scratchDir, Sizes: extsort.DefaultSizes}, rows.Shape.Layout
-	defer fetched.Close()
-	if err := rows.Shape.Fetch(ctx, fileOf(rows, place.Part()), []uint32{place.Position()}, func(dst []byte, _ int) []byte { return dst }, fetched); err != nil {
-		return "", err
+	picked := rows.Pick(ctx, places{place.Part(): roaring.BitmapOf(place.Position())})
+	defer picked.Close()
+	b, err := picked.Next()
+	if b == nil {
+		return "", cmp.Or(err, errNotStored)
 	}
-	err = fetched.Each(func(_, cells []byte) error {
-		b := layout.NewBatch()
-		b.AddRow(cells, layout.Columns)
-		whole := textio.NewJSONRows(layout, b).Next(nil)
-		if text = fmt.Sprintf("%.*s", shownRunes, whole); len(text) < len(whole) {
-			text += "..."
-		}
-		return nil
-	})
-	return text, err
+	whole := textio.NewJSONRows(rows.Shape.Layout, b).Next(nil)
+	text := fmt.Sprintf("%.*s", shownRunes, whole)
+	if len(text) < len(whole) {
+		text += "..."
+	}
+	return text, nil
 }
 
-func fileOf(rows view.Relation, part int) view.File { return rows.Parts[part].Selections()[0].File }
+var errNotStored = errors.New("a row that the statement has matched is not among the stored ones")
 
 // Insert adds rows that have the table's columns.
 func (e *Edits) Insert(rows *batch.Batch) error { return e.added.Add(rows) }
@@ -127,16 +126,16 @@ func (e *Edits) Delete(rows []view.Place) {
 type Assignment struct {
 	Layout *batch.Layout // of just those
 
-	number int
-	isSet  []bool // by column of the table
+	number  int
+	columns []batch.Node // in the table's layout
 }
 
 // Assign prepares to set some columns, which are given in ascending order.
 func (e *Edits) Assign(columns []int) *Assignment {
-	table := e.Rows.Shape.Layout.Schema
-	a, set := &Assignment{number: len(e.assignments), isSet: make([]bool, len(table.Fields))}, schema.Schema{}
+	table := e.Rows.Shape.Layout
+	a, set := &Assignment{number: len(e.assignments)}, schema.Schema{}
 	for _, column := range columns {
-		a.isSet[column], set.Fields = true, append(set.Fields, table.Fields[column])
+		a.columns, set.Fields = append(a.columns, table.Columns[column]), append(set.Fields, table.Schema.Fields[column])
 	}
 	a.Layout, e.assignments = batch.NewLayout(set), append(e.assignments, a)
 	return a
@@ -147,9 +146,9 @@ func (e *Edits) Update(rows []view.Place, a *Assignment, values *batch.Batch) er
 	e.picker.Index(values)
 	for i, place := range rows {
 		e.updated.add(place)
-		e.key = appendKey(e.key[:0], place, assignedPart)
+		e.key = binary.BigEndian.AppendUint64(e.key[:0], uint64(place))
 		e.record = e.picker.AppendRow(binary.AppendUvarint(e.record[:0], uint64(a.number)), a.Layout.Columns, i)
-		if err := e.parts.Add(e.key, e.record); err != nil {
+		if err := e.values.Add(e.key, e.record); err != nil {
 			return err
 		}
 	}

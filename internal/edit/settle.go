@@ -2,9 +2,9 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
-	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -13,104 +13,105 @@ import (
 	"lakefs-mount/internal/view"
 )
 
-// The parts of an updated row, in the order in which they come.
-const (
-	storedPart = iota
-	assignedPart
-)
-
-func appendKey(dst []byte, place view.Place, part byte) []byte {
-	return append(binary.BigEndian.AppendUint64(dst, uint64(place)), part)
-}
-
 // Outcome is the positions of the rows that have left, by their part of the relation.
 type Outcome struct{ Deleted, Changed map[int]*roaring.Bitmap }
 
 // Settle completes the updated rows, and gives those that differ from the stored ones to changed.
 func (e *Edits) Settle(ctx context.Context, changed Sink) (Outcome, error) {
-	if err := e.fetchUpdated(ctx); err != nil {
-		return Outcome{}, err
-	}
+	defer e.Close()
 	table := e.Rows.Shape.Layout
-	c := composer{Edits: e, ctx: ctx, table: table, to: changed, out: table.NewBatch(), changed: places{}}
+	c := composer{to: changed, changed: places{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
+	defer c.reader.Close()
 	for _, a := range e.assignments {
-		c.assigned = append(c.assigned, a.Layout.NewBatch())
+		c.pending = append(c.pending, pending{Assignment: a, values: a.Layout.NewBatch()})
 	}
-	err := e.parts.Each(c.take)
-	if e.Close(); err == nil {
+	err := e.values.Each(c.take)
+	if err == nil {
 		err = c.flush()
 	}
 	return Outcome{e.deleted, c.changed}, err
 }
 
-func (e *Edits) fetchUpdated(ctx context.Context) error {
-	const mostAtOnce = 1 << 20
-	for _, part := range slices.Sorted(maps.Keys(e.updated)) {
-		positions := make([]uint32, min(mostAtOnce, e.updated[part].GetCardinality()))
-		for rest := e.updated[part].ManyIterator(); ; {
-			some := positions[:rest.NextMany(positions)]
-			if len(some) == 0 {
-				break
-			}
-			keyOf := func(dst []byte, i int) []byte { return appendKey(dst, view.PlaceOf(part, some[i]), storedPart) }
-			if err := e.Rows.Shape.Fetch(ctx, fileOf(e.Rows, part), slices.Clone(some), keyOf, e.parts); err != nil {
-				return err
-			}
+// composer lays assigned values over stored rows. Both come in the order of their places.
+type composer struct {
+	to      Sink
+	changed places
+
+	reader *view.Picked
+	stored *batch.Batch
+	picker batch.Picker // of stored
+	next   int          // in stored
+
+	pending      []pending // by assignment
+	pendingBytes int
+	cells        []byte
+	out          *batch.Batch
+}
+
+// pending is the rows of the stored batch that an assignment changes, and their new values.
+type pending struct {
+	*Assignment
+	rows   []int32
+	values *batch.Batch
+}
+
+func (c *composer) take(key, record []byte) error {
+	const mostBytes = 2 << 20
+	if c.next == c.stored.Rows {
+		if err := c.advance(); err != nil {
+			return err
 		}
 	}
-	return nil
-}
-
-// composer lays assigned cells over stored rows.
-type composer struct {
-	*Edits
-	ctx      context.Context
-	table    *batch.Layout
-	assigned []*batch.Batch // an empty one for each assignment, which knows the sizes of its cells
-	changed  places
-
-	stored, row []byte
-	to          Sink
-	out         *batch.Batch
-	outBytes    int
-}
-
-func (c *composer) take(key, part []byte) error {
-	const batchRows, batchBytes = 8192, 2 << 20
-	if key[len(key)-1] == storedPart {
-		c.stored = append(c.stored[:0], part...)
-		return nil
-	}
-	if c.compose(part); bytes.Equal(c.row, c.stored) {
+	number, assigned := batch.CutNumber(record)
+	p, row := &c.pending[number], c.next
+	c.next++
+	if c.cells = c.picker.AppendRow(c.cells[:0], p.columns, row); bytes.Equal(c.cells, assigned) {
 		return nil
 	}
 	c.changed.add(view.Place(binary.BigEndian.Uint64(key)))
-	c.out.AddRow(c.row, c.table.Columns)
-	if c.outBytes += len(c.row); c.out.Rows < batchRows && c.outBytes < batchBytes {
+	p.rows = append(p.rows, int32(row))
+	p.values.AddRow(assigned, p.Layout.Columns)
+	if c.pendingBytes += len(assigned); c.pendingBytes < mostBytes {
 		return nil
 	}
 	return c.flush()
 }
 
-func (c *composer) compose(assigned []byte) {
-	number, assigned := batch.CutNumber(assigned)
-	a, stored, next := c.assignments[number], c.stored, 0
-	c.row = c.row[:0]
-	for i := range c.table.Columns {
-		var cell []byte
-		if cell, stored = c.out.CutCell(stored, &c.table.Columns[i]); a.isSet[i] {
-			cell, assigned = c.assigned[number].CutCell(assigned, &a.Layout.Columns[next])
-			next++
-		}
-		c.row = append(c.row, cell...)
+func (c *composer) advance() error {
+	if err := c.flush(); err != nil {
+		return err
 	}
+	stored, err := c.reader.Next()
+	if stored == nil {
+		return cmp.Or(err, errNotStored)
+	}
+	c.stored, c.next = stored, 0
+	c.picker.Index(stored)
+	return nil
 }
 
 func (c *composer) flush() error {
-	if err := c.ctx.Err(); err != nil || c.out.Rows == 0 {
-		return err
+	c.pendingBytes = 0
+	for i := range c.pending {
+		p := &c.pending[i]
+		if len(p.rows) == 0 {
+			continue
+		}
+		kept := c.stored
+		if len(p.rows) < kept.Rows {
+			c.out.Reset()
+			c.picker.Pick(c.out, p.rows)
+			kept = c.out
+		}
+		rows := batch.Batch{Rows: kept.Rows, Columns: slices.Clone(kept.Columns)}
+		for j, column := range p.columns {
+			copy(rows.Columns[column.First:column.End], p.values.Columns[p.Layout.Columns[j].First:])
+		}
+		if err := c.to.Add(&rows); err != nil {
+			return err
+		}
+		p.rows = p.rows[:0]
+		p.values.Reset()
 	}
-	defer c.out.Reset()
-	c.outBytes = 0
-	return c.to.Add(c.out)
+	return nil
 }

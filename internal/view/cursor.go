@@ -45,32 +45,45 @@ func (c *Cursor) closeReader() {
 }
 
 // Next returns more rows, which are valid until the next call, or nil.
-func (c *Cursor) Next() (b *batch.Batch, err error) {
+func (c *Cursor) Next() (*batch.Batch, error) {
 	for {
-		if len(c.packed) > 0 {
-			b, c.packed = c.packed[0], c.packed[1:]
-			return b, nil
+		if b, err := c.nextOfTask(); b != nil || err != nil {
+			return b, err
 		}
-		if c.reader != nil {
-			if b, err = c.reader.next(); err != nil {
-				return nil, c.file.explain(err)
-			} else if b != nil {
-				return c.stamped(b), nil
-			}
-			c.closeReader()
+		if hasTask, err := c.takeTask(); !hasTask {
+			return nil, err
 		}
-		switch c.task, err = c.scan.exchange(c.task); {
-		case c.pack != nil:
-			err = c.readPack()
-		case c.kept != nil:
-			err = c.file.explain(c.startShare())
-		case err == nil:
-			return nil, nil
-		}
-		if err != nil {
+		if err := c.startTask(); err != nil {
 			return nil, err
 		}
 	}
+}
+
+func (c *Cursor) takeTask() (hasTask bool, err error) {
+	c.task, err = c.scan.exchange(c.task)
+	return c.task != task{}, err
+}
+
+func (c *Cursor) startTask() error {
+	if c.pack != nil {
+		return c.readPack()
+	}
+	return c.file.explain(c.startShare())
+}
+
+func (c *Cursor) nextOfTask() (b *batch.Batch, err error) {
+	if len(c.packed) > 0 {
+		b, c.packed = c.packed[0], c.packed[1:]
+		return b, nil
+	}
+	if c.reader == nil {
+		return nil, nil
+	}
+	if b, err = c.reader.next(); b != nil {
+		return c.stamped(b), nil
+	}
+	c.closeReader()
+	return nil, c.file.explain(err)
 }
 
 func (c *Cursor) stamped(b *batch.Batch) *batch.Batch {

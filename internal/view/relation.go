@@ -66,6 +66,7 @@ type Scan struct {
 	shape *Shape // with only the columns of Layout
 	whole *Shape // to which the filter refers
 	parts []*Part
+	only  map[int]*roaring.Bitmap // if set, the positions to read, by part
 
 	mutex    sync.Mutex
 	nextPart int
@@ -163,7 +164,8 @@ func (s *Scan) exchange(done task) (task, error) {
 		}
 		part := s.parts[s.nextPart]
 		switch s.nextPart++; {
-		case len(part.rows) == 0 || s.Filter != nil && !s.Filter(s.whole.partitionBounds(&part.rows[0].File)):
+		case len(part.rows) == 0 || s.only != nil && s.only[s.nextPart-1] == nil,
+			s.Filter != nil && !s.Filter(s.whole.partitionBounds(&part.rows[0].File)):
 			s.advance(part.count())
 		case part.isPack():
 			s.advance(part.count())
@@ -182,7 +184,9 @@ func (s *Scan) open(part int) (err error) {
 	if f.source, err = s.shape.openSource(s.ctx, &f.selection.File); err != nil {
 		return err
 	}
-	if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
+	if s.only != nil {
+		f.indexes = f.indexesOf(s.only[part])
+	} else if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
 		f.whole, err = s.whole.mappingOf(&f.selection.File, f.StoredSchema())
 	}
 	if err != nil {
