@@ -9,18 +9,19 @@ import (
 
 // The first byte of each kind of key.
 const (
-	kindTable      = 't' // name
-	kindDropped    = 'g' // table id
-	kindCommit     = 'c' // table id, version
-	kindDefinition = 's' // table id, version
-	kindEvolved    = 'e' // table id, version
-	kindReceipt    = 'x' // table id, transaction id
-	kindLive       = 'l' // table id, from, seq
-	kindRetired    = 'r' // table id, fork, from, seq, to
-	kindFile       = 'f' // table id, seq, from
-	kindNewest     = 'n' // table id, seq
-	kindChange     = 'd' // table id, version, number
-	kindRun        = 'i' // table id, number
+	kindTable       = 't' // name
+	kindDropped     = 'g' // table id
+	kindCommit      = 'c' // table id, version
+	kindDefinition  = 's' // table id, version
+	kindEvolved     = 'e' // table id, version
+	kindReceipt     = 'x' // table id, transaction id
+	kindDropReceipt = 'y' // name, a slash, transaction id
+	kindLive        = 'l' // table id, from, seq
+	kindRetired     = 'r' // table id, fork, from, seq, to
+	kindFile        = 'f' // table id, seq, from
+	kindNewest      = 'n' // table id, seq
+	kindChange      = 'd' // table id, version, number
+	kindRun         = 'i' // table id, number
 )
 
 // Table is the entry that a table's name leads to.
@@ -84,7 +85,9 @@ type Commit struct {
 	Unchanged bool `json:"unchanged,omitempty"`
 }
 
-func nameKey(name string) key { return tableKey(kindTable, strings.ToLower(strings.ToUpper(name))) }
+func nameKey(name string) key { return tableKey(kindTable, foldName(name)) }
+
+func foldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
 // Table finds a table by its name in any letter case.
 func (tx *Tx) Table(name string) (t Table, found bool, err error) {
@@ -99,16 +102,34 @@ func (tx *Tx) Tables() ([]Table, error) {
 // PutTable stores a table's entry.
 func (tx *Tx) PutTable(t Table) error { return tx.put(nameKey(t.Name), t) }
 
-// DropTable frees a table's name. Its entry is kept apart, with the time, so that all it has stored can still be found.
-func (tx *Tx) DropTable(t Table, micros int64) error {
+// DropTable frees a name. The table's entry is kept apart, with the time, so that all it has
+// stored can still be found. If the record is Unchanged, there is no table, and only a receipt is kept.
+func (tx *Tx) DropTable(name string, t Table, record Commit) error {
+	if record.TxnID != "" {
+		if err := tx.put(dropReceiptKey(name, record.TxnID), record); err != nil {
+			return err
+		}
+	}
+	if record.Unchanged {
+		return nil
+	}
 	dropped := struct {
 		Table
 		Dropped int64 `json:"dropped"`
-	}{t, micros}
+	}{t, record.Time}
 	if err := tx.put(tableKey(kindDropped, t.ID), dropped); err != nil {
 		return err
 	}
-	return tx.kv.Delete(nameKey(t.Name))
+	return tx.kv.Delete(nameKey(name))
+}
+
+// DropReceipt returns the result of the drop of a name that had a transaction id.
+func (tx *Tx) DropReceipt(name, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, dropReceiptKey(name, txnID))
+}
+
+func dropReceiptKey(name, txnID string) key {
+	return tableKey(kindDropReceipt, foldName(name)+"/").withText(txnID)
 }
 
 // Commit returns the commit of a version that exists.

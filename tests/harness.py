@@ -34,11 +34,11 @@ sys.exit(status)
 """
 
 
-def run_in_little_memory(*args, status=0):
+def run_in_little_memory(*args, status=0, limit=512e6):
     done = run("-c", MEASURE, BINARY, *args, status=status, binary=sys.executable)
     peak = int(done.stdout)
     print(f"peak memory of {args[0]}: {peak / 1e6:.0f} MB")
-    assert peak < 512e6
+    assert peak < limit
     return done
 
 

@@ -90,6 +90,14 @@ def test_widening_and_converting(lake):
         assert right.fetchone() == (rows,)
 
 
+def test_an_update_of_long_values(lake):
+    """DuckDB holds thousands of them at a time, beside the memory of the write."""
+    text = pa.DictionaryArray.from_arrays(pa.array([0, 1] * 15_000, pa.int32()), ["a" * 30_000, "b" * 30_000])
+    assert_loads(lake, lake.file(pa.table({"text": text})), 30_000)
+    run_in_little_memory("update", lake / "t", "--set", "text = text || '!'", limit=1e9)
+    assert lake.history("t")[0]["updated"] == 30_000
+
+
 @pytest.mark.parametrize("key", ["", "KEY (id)"])
 def test_statements_larger_than_memory(lake, key):
     rows = 1_000_000

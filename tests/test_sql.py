@@ -113,6 +113,12 @@ def test_keywords_in_strings_and_comments_stay_text(t):
         ("CREATE TABLE u AS SELECT |CAST(s AS INT) FROM t", "Could not convert"),
         ("ALTER TABLE t ADD x INT, DROP |id", "key"),
         ("DROP TABLE |nope", "not found"),
+        ("|CREATE TABLE u KEY (n) AS FROM t", 'two of the new rows have the key n="0"'),
+        ("|INSERT OVERWRITE t SELECT 1, n, s FROM t", 'key id="1"'),
+        ("DELETE FROM t WHERE |COLUMNS(*) IS NULL", "name each one"),
+        ("DELETE FROM t WHERE |#1 = 0", "name each one"),
+        ("DELETE FROM t USING range(2) OFFSET 1|", "syntax error"),
+        ("FROM t |old VERSION AS OF 1", "alias goes last"),
         ("|BEGIN", "no transactions"),
         ("|INSTALL httpfs", "extensions"),
         ("SET |autoinstall_known_extensions = true", "expected TimeZone"),
@@ -146,6 +152,50 @@ def test_a_script_stops_at_an_error_and_can_be_run_again(t):
     before = t.contents()
     assert sql(t, f"{script}; DROP TABLE t", "--dry-run").stdout.count("(dry run)") == 4
     assert t.contents() == before
+
+
+def test_a_repeat_drops_no_newer_table(t):
+    script = """DROP TABLE IF EXISTS old; CREATE TABLE old AS FROM t; DROP TABLE t; CREATE TABLE t (id INT);
+        DROP TABLE IF EXISTS later"""
+    sql(t, script, "--txn-id", "job")
+    sql(t, "INSERT INTO t VALUES (7); CREATE TABLE later AS FROM t")
+    assert sql(t, script, "--txn-id", "job").stderr.count("was done before") == 5
+    assert results(t, "FROM t; FROM later; SELECT count(*) FROM old") == [[(7,)], [(7,)], [(2,)]]
+
+
+def test_a_table_as_a_value_is_just_its_columns(t):
+    sql(t, "CREATE TABLE u AS FROM t WHERE id = 1")
+    kept, merged, _, found = results(
+        t,
+        """DELETE FROM t WHERE t NOT IN (SELECT u FROM u);
+        MERGE INTO t AS x USING u USING (id) WHEN MATCHED AND x IS DISTINCT FROM u THEN DELETE;
+        UPDATE t SET s = to_json(t); SELECT s FROM t""",
+    )
+    assert (kept["rows"], merged["rows"], found) == (1, 1, [('{"id":1,"n":0,"s":"a"}',)])
+
+
+def test_an_argument_may_start_with_a_comment(t):
+    run("sql", t.dir, "-m", "-- why\n", "-- a=b\nDELETE FROM t")
+    assert [t.history("t")[0][name] for name in ("message", "rows")] == ["-- why\n", 0]
+
+
+def test_the_spill_of_a_killed_process_is_freed(t):
+    def start():
+        process = subprocess.Popen([BINARY, "sql", t.dir], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process.stdin.write(b"FROM t;")
+        process.stdin.flush()
+        process.stdout.readline()
+        return process
+
+    with start() as killed, start():
+        killed.kill()
+        killed.wait()
+        for folder in (t / "_tmp").iterdir():
+            os.utime(folder, (0, 0))
+        assert len(os.listdir(t / "_tmp")) == 2
+        sql(t, "FROM t")
+        assert len(os.listdir(t / "_tmp")) == 1
+    assert os.listdir(t / "_tmp") == []
 
 
 def test_a_statement_runs_as_soon_as_it_arrives(t):

@@ -16,7 +16,7 @@ UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
 
 
 class Terminal:
-    def __init__(self, lake):
+    def __init__(self, lake, kind):
         self.keyboard, self.line = pty.openpty()
         fcntl.ioctl(self.line, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 120, 0, 0))
         self.modes, self.screen = termios.tcgetattr(self.line), ""
@@ -25,7 +25,7 @@ class Terminal:
             stdin=self.line,
             stdout=self.line,
             stderr=self.line,
-            env=os.environ | {"TERM": "xterm"},
+            env=os.environ | {"TERM": kind},
         )
         self.expect("sql> ")
 
@@ -46,8 +46,8 @@ class Terminal:
 
 
 @pytest.fixture
-def terminal(lake):
-    terminal = Terminal(lake)
+def terminal(lake, request):
+    terminal = Terminal(lake, getattr(request, "param", "xterm"))
     yield terminal
     terminal.process.kill()
     terminal.process.wait()
@@ -61,12 +61,22 @@ def test_editing_history_and_errors(lake, terminal):
     terminal.type("INSERT INTO t VALUES (1);\r", "t v1: ", "sql> ")
     terminal.type(f"{UP}{LEFT}{LEFT}7\r", "t v2: ", "sql> ")
     terminal.type("SELECT nope FROM t;\r", "line 1, column 8", "sql> ")
-    terminal.type("DELETE FROM t\r", "...> ")
-    terminal.type(CTRL_C, "^C", "sql> ")
-    terminal.type("SELECT sum(n) * 100 FROM t;\r", "1800", "sql> ")
+    terminal.type("SELECT sum(n) * 100\rFROM t;\r", "1800", "sql> ")
+    terminal.type(f"{UP}\r", "1800", "sql> ")
     terminal.type(CTRL_D)
     terminal.assert_ends(0)
     assert rows(lake, "FROM t ORDER BY n") == [(1,), (17,)]
+
+
+@pytest.mark.parametrize("terminal", ["xterm", "dumb"], indirect=True)
+def test_no_more_is_deleted_than_was_meant(lake, terminal):
+    terminal.type("CREATE TABLE t AS SELECT range = 0 AS done FROM range(3);\r", "t v0: ", "sql> ")
+    terminal.type("DELETE FROM t\r", "...> ")
+    terminal.type(CTRL_C, "^C", "sql> ")
+    terminal.type(";SELECT 4000 + 321;\r", "4321", "sql> ")
+    terminal.type("BEGIN;\rDELETE FROM t;\rROLLBACK;\r", "no transactions", "sql> ")
+    terminal.type("DELETE FROM t WHERE\tdone;\r", "t v1: ", "sql> ")
+    assert rows(lake, "FROM t") == [(False,), (False,)]
 
 
 def test_ctrl_c_ends_only_the_statement(lake, terminal):

@@ -69,6 +69,20 @@ def test_a_table_that_is_read_twice_gives_each_scan_its_rows(lake):
     assert rows(lake, "WITH w AS MATERIALIZED (FROM t) SELECT count(*) FROM w a, w b WHERE a.p = 0") == [(3,)]
 
 
+@pytest.mark.parametrize(
+    ("condition", "deleted"),
+    [
+        ("p = 0 AND p IN (FROM 'ids.csv') OR p = 2", 1),
+        ("p NOT BETWEEN 0 AND 1 AND p NOT IN (FROM 'ids.csv')", 1),
+        ("CASE WHEN p = 0 AND true THEN false ELSE true END AND p >= (FROM 'ids.csv')", 2),
+    ],
+)
+def test_a_part_of_a_condition_skips_only_if_it_must_hold(lake, condition, deleted):
+    (lake.work / "ids.csv").write_text("i\n1\n")
+    sql(lake, "CREATE TABLE t PARTITIONED BY (p) AS SELECT range AS p FROM range(3)")
+    assert results(lake, f"DELETE FROM t WHERE {condition}")[0]["deleted"] == deleted
+
+
 def ruin(file, group, column):
     chunk = pq.read_metadata(file).row_group(group).column(column)
     with open(file, "r+b") as data:
@@ -94,16 +108,25 @@ def test_what_is_not_needed_is_not_read(lake, key):
     for condition in ("id = 1", "id IN (2, -1, -2, -3, -4, -5, -6)", "name = 'n000003' OR id < 0"):
         done = run("update", lake / "t", "--set", "other = 0", "--where", f"p = 'here' AND ({condition})")
         assert " 1 updated" in done.stdout
-    merge = "MERGE INTO t USING (SELECT 4 AS i) ON id = i AND p = 'here' AND id < 9 WHEN MATCHED THEN DELETE"
-    assert results(lake, merge)[0]["deleted"] == 1
+    (lake.work / "ids.csv").write_text("i\n4\n5\n6\n")
+    near = "p = 'here' AND id BETWEEN 0 AND 9"
+    for statement in (
+        f"MERGE INTO t USING (VALUES (4), (-1)) v(i) ON id = i AND {near} WHEN MATCHED THEN DELETE",
+        f"MERGE INTO t USING 'ids.csv' ON id = i AND {near} AND i = 5 WHEN MATCHED THEN DELETE",
+        f"DELETE FROM t WHERE {near} AND id IN (FROM 'ids.csv')",
+    ):
+        assert results(lake, statement)[0]["deleted"] == 1
+    assert rows(lake, f"SELECT count(*) FROM t JOIN (VALUES (6), (7)) v(id) USING (id) WHERE {near}") == [
+        (1,)
+    ]
 
     ruin(here, 0, names.index("other"))
     assert "10 deleted" in run("delete", lake / "t", "--where", "p > 'h' AND name LIKE 'n00001%'").stdout
     new = lake.file(pa.table([[20], ["x"], ["here"], [0]], names))
     assert (
-        " v7: " in run("overwrite", lake / "t", new, "--where", "p = 'here' AND id BETWEEN 20 AND 29").stdout
+        " v9: " in run("overwrite", lake / "t", new, "--where", "p = 'here' AND id BETWEEN 20 AND 29").stdout
     )
-    assert rows(lake, "SELECT count(*) FROM t WHERE p <> 'gone' AND id < 100") == [(80,)]
+    assert rows(lake, "SELECT count(*) FROM t WHERE p <> 'gone' AND id < 100") == [(78,)]
     assert here.name in refusal(lake, "UPDATE t SET name = 'x' WHERE p = 'here' AND id = 50")
     assert gone.name in refusal(lake, "DELETE FROM t WHERE id = 50")
 

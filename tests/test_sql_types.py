@@ -103,6 +103,9 @@ def test_nanoseconds_are_never_cut_in_silence(lake):
         ("timestamp(ms)", "TIMESTAMP '2026-03-01 00:00:00.000001'", None),
         ("timestamp(us)", "DATE '2026-03-01'", "2026-03-01T00:00:00"),
         ("timestamp(us, UTC)", "'2026-03-01 12:00:00+02'", "2026-03-01T10:00:00Z"),
+        ("timestamp(us, UTC)", "'2026-03-01 12:00:00.0000001+02'", None),
+        ("duration(us)", "'0.0000019 seconds'", None),
+        ("map<int32, int32>", "MAP {'1': 1, '01': 2}", None),
         ("duration(us)", "INTERVAL 1 MONTH", None),
         ("list<int32>", "[1, 2.0]", [1, 2]),
         ("list<int32>", "[1, 2.5]", None),
@@ -118,6 +121,20 @@ def test_a_value_is_stored_whole_or_refused(lake, kind, value, stored):
             assert '"v' in refusal(lake, statement)
         else:
             assert {repr(row) for row in rows(lake, f"{statement}; FROM t")} == {repr((stored,))}
+
+
+def test_a_row_of_values_does_not_change_the_next(lake):
+    found = rows(
+        lake,
+        """CREATE TABLE t (n INT, f DOUBLE, l BIGINT[], d DATE);
+        INSERT INTO t VALUES (true, 9007199254740992, [9007199254740993], '2026-03-01'),
+            (2.0, 0.5::FLOAT, [1e0], DATE '2026-03-02'), (NULL, -0.1, [], NULL); FROM t ORDER BY n""",
+    )
+    assert found == [
+        (1, 2.0**53, [2**53 + 1], "2026-03-01"),
+        (2, 0.5, [1], "2026-03-02"),
+        (None, -0.1, [], None),
+    ]
 
 
 def test_a_query_follows_changes_of_schema(lake):

@@ -117,8 +117,8 @@ type change struct {
 	repeated   bool
 }
 
-// commit records the effect that the write has on the state which it finds. The transaction is the commit.
-func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effect, error)) (Result, error) {
+// newRecord has what a commit says of its write.
+func (w *write) newRecord() meta.Commit {
 	record := meta.Commit{
 		ID: cmp.Or(w.options.CommitID, randomID()), Operation: w.operation, Message: w.options.Message, TxnID: w.options.TxnID, User: w.options.User,
 	}
@@ -133,8 +133,18 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 	if record.Predicate = w.predicate; len(w.predicate) > maxMessageBytes {
 		record.Predicate = strings.ToValidUTF8(w.predicate[:maxMessageBytes], "") + "..."
 	}
+	return record
+}
+
+// commit records the effect that the write has on the state which it finds. The transaction is the commit.
+func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effect, error)) (Result, error) {
+	record := w.newRecord()
+	transact := w.table.lake.update
+	if w.options.DryRun {
+		transact = w.table.lake.view
+	}
 	var c change
-	err := w.transact(ctx, func(tx *meta.Tx) (err error) {
+	err := transact(ctx, func(tx *meta.Tx) (err error) {
 		if c, err = w.plan(tx, record, effectOn); err != nil || c.repeated || w.options.DryRun {
 			return err
 		}
@@ -162,14 +172,6 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 			"for that, the older files get a new footer and name", c.commit.Version)
 	}
 	return w.result(c.commit, c.repeated), nil
-}
-
-// transact runs a transaction, which in a dry run only reads.
-func (w *write) transact(ctx context.Context, fn func(*meta.Tx) error) error {
-	if w.options.DryRun {
-		return w.table.lake.view(ctx, fn)
-	}
-	return w.table.lake.update(ctx, fn)
 }
 
 // format returns the oldest format of a lake whose releases all do right by the change.

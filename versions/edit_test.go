@@ -9,6 +9,8 @@ import (
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/edit"
+	"lakefs-mount/internal/filelock"
+	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/view"
 )
 
@@ -89,18 +91,32 @@ func TestAWriteDoesNotOutliveItsTable(t *testing.T) {
 	lake := newLake(t)
 	old := newTable(t, lake, "id int, p int")
 	overtake(lake, func() {
-		if err := old.Drop(t.Context(), WriteOptions{}); err != nil {
-			t.Error(err)
-		}
+		must(lake.Drop(t.Context(), "t", DropOptions{}))
 		newTable(t, lake, "id int, p int")
 	})
 	if _, err := old.Append(t.Context(), jsonInputs(oldRow), WriteOptions{}); !errors.Is(err, ErrNotFound) {
 		t.Errorf("a write to a table that is dropped meanwhile gives %v", err)
 	}
-	if err := old.Drop(t.Context(), WriteOptions{}); !errors.Is(err, ErrNotFound) {
-		t.Errorf("dropping it again gives %v", err)
-	}
 	if rows := readRows(t, lake, "t"); len(rows) > 0 {
 		t.Errorf("the new table of its name holds %s", rows)
+	}
+}
+
+func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
+	table := newTable(t, newLake(t), "id int, p int")
+	var columns int
+	query := &source.Query{ReadsTable: true, Run: func(_ context.Context, layout *batch.Layout, _ func(*batch.Batch) error) error {
+		if columns == 0 {
+			columns = len(layout.Columns)
+		}
+		return nil
+	}}
+	alter := write{table: table, operation: operationAlter, alterations: []Alteration{must(ParseAlteration(AlterAdd, "c int"))}}
+	if err := alter.takeTurn(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	waiting := filelock.WithNotice(t.Context(), func(string) { must(alter.run(t.Context())) })
+	if must(table.Append(waiting, []Input{{Query: query}}, WriteOptions{})); columns != 3 {
+		t.Errorf("it is run for %d columns", columns)
 	}
 }

@@ -101,6 +101,7 @@ const (
 	operationUpsert    = "upsert"
 	operationDelete    = "delete"
 	operationAlter     = "alter"
+	operationDrop      = "drop"
 )
 
 // Create makes version 0 of a new table, with the rows of the inputs, if any.

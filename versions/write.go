@@ -58,6 +58,12 @@ func (w *write) run(ctx context.Context) (Result, error) {
 	if err := w.checkOptions(); err != nil {
 		return Result{}, err
 	}
+	defer w.leaveTurn()
+	if slices.ContainsFunc(w.inputs, func(input Input) bool { return input.Query != nil && input.Query.ReadsTable }) {
+		if err := w.takeTurn(ctx); err != nil {
+			return Result{}, err
+		}
+	}
 	// The commit checks again; this saves staging for a write that cannot succeed.
 	var found state
 	err := w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
@@ -80,7 +86,6 @@ func (w *write) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer tidy()
-	defer w.leaveTurn()
 	perform := w.load
 	if w.operation == operationAlter {
 		perform = w.alter
@@ -175,11 +180,6 @@ func (w *write) load(ctx context.Context) (Result, error) {
 }
 
 func (w *write) stageAndCommit(ctx context.Context, inputs *source.Set) (Result, error) {
-	if slices.ContainsFunc(w.inputs, func(input Input) bool { return input.Query != nil && input.Query.ReadsTable }) {
-		if err := w.takeTurn(ctx); err != nil {
-			return Result{}, err
-		}
-	}
 	target, err := w.target(ctx, inputs)
 	if err != nil {
 		return Result{}, err

@@ -3,6 +3,7 @@ package versions
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/source"
@@ -33,6 +34,7 @@ func (w *write) keyedOptions(staging stage.Options) keyed.Options {
 	return keyed.Options{
 		Mode: w.mode, Key: columnsOf(w.definition, w.definition.Key), Precombine: columnsOf(w.definition, w.definition.Precombine),
 		OpColumn: w.opColumn, Stage: staging, Sort: w.table.lake.sortSizes, Notice: w.options.notice,
+		Unordered: slices.ContainsFunc(w.inputs, func(input Input) bool { return input.Query != nil }),
 	}
 }
 

@@ -78,6 +78,7 @@ func run(ctx context.Context) int {
 		completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh or fish") }
 	}
 
+	root.SetArgs(withCommentsAsText(os.Args[1:]))
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -71,6 +71,18 @@ first write, and its later ones get the transaction ids ID/2, ID/3 and so on.`,
 	return cmd
 }
 
+// withCommentsAsText keeps a statement that starts with a comment from being taken for a flag.
+func withCommentsAsText(args []string) []string {
+	for i := 1; i < len(args) && args[0] == "sql"; i++ {
+		name, _, _ := strings.Cut(args[i], "=")
+		isValue := slices.Contains([]string{"-m", "--message", "--txn-id"}, args[i-1])
+		if !isValue && strings.HasPrefix(name, "--") && strings.Contains(args[i], "\n") && name != "--message" {
+			args[i] = " " + args[i]
+		}
+	}
+	return args
+}
+
 // sqlRunner runs statements and prints their results.
 type sqlRunner struct {
 	session *sqlrun.Session
@@ -176,23 +188,5 @@ func (r *sqlRunner) report(outcome sqlrun.Outcome) error {
 	if r.format != tableFormat {
 		out = os.Stderr
 	}
-	if !outcome.IsDrop {
-		return r.flags.report(out, outcome.Table, outcome.Result)
-	}
-	line := outcome.Table + " dropped"
-	switch {
-	case r.flags.asJSON:
-		return printJSON(struct {
-			Operation string `json:"operation"`
-			Unchanged bool   `json:"unchanged,omitempty"`
-			DryRun    bool   `json:"dry_run,omitempty"`
-		}{"drop", outcome.Unchanged, outcome.DryRun})
-	case outcome.Unchanged:
-		warn("there is no table %q, so nothing was changed", outcome.Table)
-		return nil
-	case outcome.DryRun:
-		line += " (dry run)"
-	}
-	_, err := fmt.Fprintln(out, line)
-	return err
+	return r.flags.report(out, outcome.Table, outcome.Result)
 }

@@ -100,6 +100,10 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 		if result.Unchanged {
 			warn("the table is like that already, so there is no new version")
 		}
+	case result.Operation == "drop":
+		if result.Unchanged {
+			warn("there is no table %q, so nothing was changed", table)
+		}
 	case result.Unchanged && result.Operation == "create":
 		warn("the table exists already, so nothing was changed")
 	case result.Unchanged:
@@ -111,6 +115,11 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 		return printJSON(result)
 	}
 	line := table + " " + result.Summary()
+	if result.Operation == "drop" {
+		if line = table + " dropped"; result.Unchanged {
+			return nil
+		}
+	}
 	if result.DryRun {
 		line += " (dry run)"
 	}

@@ -201,6 +201,8 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 			keeps = keepsDistinct
 		}
 		rule.cast, possible = castThrough(rule.via, keeps)
+	case p.options.Assigned && at.inKey:
+		rule.cast, possible = castThrough([]*schema.Type{rule.from, &target.Field.Type}, keepsDistinct)
 	case p.options.Assigned:
 		rule.cast, possible = alteringCast(rule.from, &target.Field.Type)
 	default:

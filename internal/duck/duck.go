@@ -36,6 +36,9 @@ type Engine interface {
 type Query interface {
 	// Columns returns those of the result in the nearest types that a table has. Names may repeat, and a struct's fields may have none.
 	Columns() []schema.Field
+	// Narrow says that all the rows which the query needs of some source are among those that a simple query reads.
+	// That lets it skip rows even where DuckDB cannot describe its plan, as with a CSV file. A query that is not valid says nothing.
+	Narrow(sql string)
 	// Run calls visit with batches, which are valid during the call. Where the types of as are not those of Columns, DuckDB casts.
 	Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error
 	Close()

@@ -28,6 +28,9 @@ type engine struct {
 	fault atomic.Pointer[error] // the first of a source, which DuckDB knows only as text
 }
 
+// fewWaitingRows bounds the result that waits to be fetched. DuckDB does not count the bytes of its long strings.
+const fewWaitingRows = "SET streaming_buffer_size = '128KB'"
+
 // Open starts an engine, which puts what does not fit in memory into the folder spillDir.
 func Open(spillDir string) (Engine, error) {
 	const leastMiB, coreMiB = 512, 128
@@ -51,7 +54,7 @@ func Open(spillDir string) (Engine, error) {
 		e.Close()
 		return nil, fmt.Errorf("DuckDB does not start: %s", message)
 	}
-	if err := errors.Join(e.registerRows(), e.Exec(context.Background(), "SET errors_as_json = true; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")); err != nil {
+	if err := errors.Join(e.registerRows(), e.Exec(context.Background(), "SET errors_as_json = true; SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; "+fewWaitingRows)); err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -147,5 +150,5 @@ func reword(kind, message string) string {
 	case strings.Contains(message, "\nINSTALL "):
 		return strings.TrimSuffix(firstLine, ".") + "; extensions are not supported, so use local Parquet, CSV or JSON files and the built-in functions"
 	}
-	return message
+	return strings.ReplaceAll(message, "\t", "  ")
 }

@@ -15,9 +15,9 @@ import (
 
 // operator is a step of an optimized plan, as json_serialize_plan gives it.
 type operator struct {
-	Type        string       `json:"type"`
-	Children    []operator   `json:"children"`
-	Expressions []expression `json:"expressions"`
+	Type        string          `json:"type"`
+	Children    []operator      `json:"children"`
+	Expressions json.RawMessage `json:"expressions"` // their form differs between types
 
 	// These are of a scan.
 	Name       string     `json:"name"`
@@ -29,48 +29,58 @@ type operator struct {
 
 func (e *engine) clearFilters() {
 	for _, source := range e.sources {
-		source.filter = nil
+		source.filters = nil
 	}
 }
 
 // setFilters tells each source what a query wants of it. DuckDB does not give a table function its
 // filters, so they are read from the plan. It still applies them, and whatever is not understood passes all rows.
-func (e *engine) setFilters(ctx context.Context, sql string) error {
-	if len(e.sources) == 0 {
+func (q *query) setFilters(ctx context.Context) (err error) {
+	if len(q.sources) == 0 {
 		return nil
 	}
 	// That optimizer would turn a list into a join.
-	if err := e.Exec(ctx, "SET disabled_optimizers = 'in_clause'"); err != nil {
+	if err := q.Exec(ctx, "SET disabled_optimizers = 'in_clause'"); err != nil {
 		return err
 	}
-	plans, err := e.plansOf(ctx, sql)
-	if err != nil {
-		return err
-	}
-	uses := map[*offer][]view.Filter{}
-	for i := range plans {
-		e.collect(&plans[i], nil, uses)
-	}
-	for source, filters := range uses {
-		source.filter = anyOf(filters)
-	}
-	return nil
-}
-
-// plansOf returns none for a query that DuckDB cannot describe.
-func (e *engine) plansOf(ctx context.Context, sql string) (plans []operator, err error) {
 	defer func() {
-		if resetErr := e.Exec(context.WithoutCancel(ctx), "RESET disabled_optimizers"); err == nil {
+		if resetErr := q.Exec(context.WithoutCancel(ctx), "RESET disabled_optimizers"); err == nil {
 			err = resetErr
 		}
 	}()
+	isDescribed, err := q.addFilters(ctx, q.sql)
+	for i := 0; !isDescribed && i < len(q.narrowings) && err == nil; i++ {
+		_, err = q.addFilters(ctx, q.narrowings[i])
+	}
+	return err
+}
+
+func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, err error) {
+	plan, err := e.planOf(ctx, sql)
+	if plan == nil {
+		return false, err
+	}
+	uses := map[*offer][]view.Filter{}
+	e.collect(plan, nil, uses)
+	for source, filters := range uses {
+		source.filters = append(source.filters, anyOf(filters))
+	}
+	return true, nil
+}
+
+// planOf returns nil for a query that DuckDB cannot describe, or only at great cost.
+func (e *engine) planOf(ctx context.Context, sql string) (plan *operator, err error) {
+	const mostBytes = 128 << 10 // a description takes some hundred times the memory of its query
+	if len(sql) > mostBytes {
+		return nil, nil
+	}
 	q := &query{engine: e, sql: "SELECT json_serialize_plan(" + sqltext.Literal(sql) + ", optimize := true)"}
 	defer q.Close()
 	text := batch.NewLayout(schema.Schema{Fields: []schema.Field{{Name: "plan", Type: schema.Type{Kind: schema.String}}}})
 	shredder := newShredder(text, func(b *batch.Batch) error {
 		var described struct{ Plans []operator }
 		if json.Unmarshal(b.Columns[0].Value(0), &described) == nil && len(described.Plans) == 1 {
-			plans = described.Plans
+			plan = &described.Plans[0]
 		}
 		return nil
 	})
@@ -80,7 +90,7 @@ func (e *engine) plansOf(ctx context.Context, sql string) (plans []operator, err
 		}
 		return q.execute(shredder.add)
 	})
-	return plans, err
+	return plan, err
 }
 
 // collect finds a filter for each scan of a source, given the conditions that apply to an operator's rows.
@@ -95,7 +105,9 @@ func (e *engine) collect(o *operator, conditions []expression, uses map[*offer][
 		uses[source] = append(uses[source], allOf(t.filters(conditions)))
 	}
 	if conditions = nil; o.Type == "LOGICAL_FILTER" {
-		conditions = o.Expressions
+		if json.Unmarshal(o.Expressions, &conditions) != nil {
+			conditions = nil
+		}
 	}
 	for i := range o.Children {
 		e.collect(&o.Children[i], conditions, uses)

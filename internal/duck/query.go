@@ -11,15 +11,17 @@ import (
 	db "github.com/duckdb/duckdb-go-bindings"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/sqltext"
 	"lakefs-mount/schema"
 )
 
 type query struct {
 	*engine
-	sql       string
-	statement db.PreparedStatement
-	columns   []schema.Field
-	needsCast []bool // by column
+	sql        string
+	statement  db.PreparedStatement
+	columns    []schema.Field
+	needsCast  []bool // by column
+	narrowings []string
 }
 
 func (e *engine) Prepare(ctx context.Context, sql string) (Query, error) {
@@ -34,6 +36,8 @@ func (e *engine) Prepare(ctx context.Context, sql string) (Query, error) {
 func (q *query) Close() { db.DestroyPrepare(&q.statement) }
 
 func (q *query) Columns() []schema.Field { return q.columns }
+
+func (q *query) Narrow(sql string) { q.narrowings = append(q.narrowings, sql) }
 
 // prepare runs all steps but the last. A PIVOT has several: the first ones find its columns.
 func (q *query) prepare() error {
@@ -107,7 +111,7 @@ func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Bat
 		defer run.Close()
 	}
 	defer q.clearFilters()
-	err := q.setFilters(ctx, q.sql)
+	err := q.setFilters(ctx)
 	if err == nil && run != q {
 		if err = q.watched(ctx, run.prepare); err == nil {
 			run.columns = as.Schema.Fields
@@ -127,11 +131,20 @@ func (q *query) casts(to []schema.Field) string {
 	columns, needsAny := make([]string, len(to)), false
 	for i := range to {
 		if columns[i] = fmt.Sprint("#", i+1); q.needsCast[i] || !sameLayout(&q.columns[i].Type, &to[i].Type) {
-			columns[i], needsAny = fmt.Sprintf("CAST(%s AS %s)", columns[i], typeText(&to[i].Type)), true
+			columns[i], needsAny = cast(columns[i], &q.columns[i].Type, &to[i]), true
 		}
 	}
 	if !needsAny {
 		return ""
 	}
 	return "SELECT " + strings.Join(columns, ", ") + " FROM ("
+}
+
+// cast refuses text with digits beyond the microsecond, which DuckDB would cut off.
+func cast(value string, from *schema.Type, to *schema.Field) string {
+	if from.Kind == schema.String && (to.Type.Kind == schema.Timestamp || to.Type.Kind == schema.Duration) {
+		fault := sqltext.Literal(fmt.Sprintf("column %q: SQL has no digits beyond the microsecond in this type; leave them out of ", to.Name))
+		value = fmt.Sprintf(`CASE WHEN regexp_matches(%[1]s, '\.\d{6}0*[1-9]') THEN error(%s || %[1]s) ELSE %[1]s END`, value, fault)
+	}
+	return fmt.Sprintf("CAST(%s AS %s)", value, typeText(&to.Type))
 }

@@ -34,7 +34,7 @@ const rowsFunction = "lakefs_rows"
 // offer is a source, with what the query at hand wants of it.
 type offer struct {
 	*Source
-	filter view.Filter
+	filters []view.Filter
 }
 
 func (e *engine) Offer(s *Source) string {
@@ -121,7 +121,9 @@ func duckStartScan(address unsafe.Pointer) {
 		columns[i] = int(db.InitGetColumnIndex(info, db.IdxT(i))) - 1
 	}
 	s := &scan{source.Rows.NewScan(e.ctx, columns), source.Source, make([]*batch.Node, len(columns))}
-	s.Filter, s.Progress = source.filter, source.Progress
+	if s.Progress = source.Progress; source.filters != nil {
+		s.Filter = allOf(source.filters)
+	}
 	for i, column := range columns {
 		if column >= 0 {
 			s.nodes[i] = s.Node(column)

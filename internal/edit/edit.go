@@ -78,7 +78,7 @@ type AmbiguousError struct{ Row string }
 
 func (e *AmbiguousError) Error() string {
 	return fmt.Sprintf("more than one source row matches the row %s; keep one for each, "+
-		"as with QUALIFY row_number() OVER (PARTITION BY id ORDER BY ts DESC) = 1, or match on more columns", e.Row)
+		"as with QUALIFY or DISTINCT ON, or match on more columns", e.Row)
 }
 
 // Claim notes that a source row matches a row, and fails if another has.

@@ -110,7 +110,7 @@ func (r *resolver) take(ranked, record []byte) error {
 		file, position := r.staged.Locate(e.place)
 		row = stagedAt{r.added[file], position}
 	}
-	if r.options.Mode == Append && r.fold.base != noRow {
+	if r.options.Mode == Append && r.fold.base != noRow || r.options.Unordered && len(r.options.Precombine) == 0 && r.fold.base == stagedRow {
 		return r.refuse(e.ordinal, row, repeats)
 	}
 	r.fold.apply(&e, row)

@@ -39,9 +39,11 @@ type Options struct {
 	// Key and Precombine are positions of top-level scalar columns.
 	Key, Precombine []int
 	OpColumn        string // of an Upsert; may be empty
-	Stage           stage.Options
-	Sort            extsort.Sizes
-	Notice          func(format string, args ...any)
+	// Unordered means that no row comes later than another, so only precombine values can settle a key that repeats.
+	Unordered bool
+	Stage     stage.Options
+	Sort      extsort.Sizes
+	Notice    func(format string, args ...any)
 }
 
 func (o *Options) newSorter() *extsort.Sorter {

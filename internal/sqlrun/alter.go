@@ -65,12 +65,9 @@ func explainAlteration(err error, changes ...sqltext.Change) error {
 }
 
 func (r *run) drop(ctx context.Context, s *sqltext.Drop) (Outcome, error) {
-	outcome, err := r.write(ctx, s.Table, func(table *versions.Table) (versions.Result, error) {
-		return versions.Result{}, table.Drop(ctx, r.options)
-	})
-	if s.IfExists && errors.Is(err, versions.ErrNotFound) {
-		outcome.Table, outcome.Unchanged, err = s.Table.Text, true, nil
+	result, err := r.lake.Drop(ctx, s.Table.Text, versions.DropOptions{WriteOptions: r.options, IfExists: s.IfExists})
+	if errors.Is(err, versions.ErrNotFound) {
+		err = s.Table.At.Blame(r.noTable(s.Table.Text))
 	}
-	outcome.IsDrop, outcome.DryRun = true, r.options.DryRun
-	return outcome, err
+	return Outcome{s.Table.Text, result}, err
 }

@@ -13,16 +13,16 @@ import (
 
 func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, err error) {
 	r.target, outcome.Table = s.Table, s.Table.Text
-	if _, err := r.lake.Find(ctx, s.Table.Text); err == nil && s.IfNotExists {
-		return r.keepExisting(ctx, s.Table)
-	}
-	options, err := r.createOptions(ctx, s)
-	if err != nil {
-		return outcome, err
-	}
 	var inputs []versions.Input
-	if !s.Query.IsEmpty() {
-		inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
+	options := versions.CreateOptions{WriteOptions: r.options}
+	// If the table is there, this is a repeat or an error, and what the query reads may be gone.
+	if _, err := r.lake.Find(ctx, s.Table.Text); err != nil {
+		if options, err = r.createOptions(ctx, s); err != nil {
+			return outcome, err
+		}
+		if !s.Query.IsEmpty() {
+			inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
+		}
 	}
 	outcome.Result, err = r.lake.Create(ctx, s.Table.Text, inputs, options)
 	switch {

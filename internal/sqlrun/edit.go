@@ -35,19 +35,19 @@ type editor struct {
 	edits *edit.Edits
 	table schema.Schema
 
-	rows, place   string // SQL for the table, and for the place of its row
-	source        any    // SQL for that of a MERGE
+	rows          placedRows
+	source        any // SQL for that of a MERGE
 	sourceColumns schema.Schema
 }
 
-func (e *editor) evaluate() error {
-	call, place := e.offer(e.edits.Rows, true)
-	alias := sqltext.Quote(e.Alias.Text)
-	e.rows, e.place = call+" AS "+alias, alias+"."+place
+func (e *editor) evaluate() (err error) {
+	if e.rows, err = e.placeRows(e.edits.Rows, e.Alias.Text, e.Expressions()...); err != nil {
+		return err
+	}
 	if e.Operation == sqltext.OperationMerge {
 		return e.merge()
 	}
-	p := pass{from: []any{e.rows}, where: e.Predicate, clauses: e.Clauses, place: e.place, claims: e.Operation == sqltext.OperationUpdate}
+	p := pass{from: []any{e.rows.from}, where: e.Predicate, needs: e.Predicate, clauses: e.Clauses, place: e.rows.place, claims: e.Operation == sqltext.OperationUpdate}
 	if !e.Source.IsEmpty() {
 		p.from = append(p.from, ", ", e.Source)
 	}
@@ -63,14 +63,14 @@ func (e *editor) merge() error {
 	if err := e.openSource(len(byMatch) > 1); err != nil {
 		return err
 	}
-	on := []any{" ON (", e.Predicate, ")"}
+	on, needs := []any{" ON (", e.Predicate, ")"}, e.Predicate
 	if e.IsUsing {
-		on = []any{" USING ", e.Predicate}
+		on, needs = []any{" USING ", e.Predicate}, sqltext.Span{}
 	}
 	for match, p := range []pass{
-		sqltext.Matched:      {from: []any{e.rows, " JOIN ", e.source, on}, place: e.place, claims: true, claimsAll: true},
-		sqltext.OnlyInSource: {from: []any{e.source, " ANTI JOIN ", e.rows, on}, place: "0::BIGINT"},
-		sqltext.OnlyInTarget: {from: []any{e.rows, " ANTI JOIN ", e.source, on}, place: e.place, claims: true},
+		sqltext.Matched:      {from: []any{e.rows.from, " JOIN ", e.source, on}, needs: needs, place: e.rows.place, claims: true, claimsAll: true},
+		sqltext.OnlyInSource: {from: []any{e.source, " ANTI JOIN ", e.rows.from, on}, needs: needs, place: "0::BIGINT"},
+		sqltext.OnlyInTarget: {from: []any{e.rows.from, " ANTI JOIN ", e.source, on}, place: e.rows.place, claims: true},
 	} {
 		if p.clauses = byMatch[sqltext.Match(match)]; p.clauses != nil {
 			if err := e.runPass(p); err != nil {

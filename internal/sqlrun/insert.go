@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/sqltext"
 	"lakefs-mount/schema"
@@ -58,7 +57,10 @@ const queryName = "sql"
 // explainInsert speaks of a statement where the error speaks of an input.
 func explainInsert(err error) error {
 	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](err); isTaken {
-		return fmt.Errorf("two rows would have the key %s; to update rows, use MERGE", taken.Key)
+		if taken.Repeats {
+			return fmt.Errorf("two of the new rows have the key %s; keep one for each, as with QUALIFY or DISTINCT ON", taken.Key)
+		}
+		return fmt.Errorf("the table has the key %s already; to update rows, use MERGE", taken.Key)
 	}
 	if placed, isPlaced := errors.AsType[*sqltext.Error](err); isPlaced {
 		return placed
@@ -92,26 +94,13 @@ type inserter struct {
 }
 
 func (in *inserter) insertAll() error {
-	const cellsAtOnce = 10_000 // DuckDB takes kilobytes for each
 	if err := in.aimAt(in.Columns); err != nil {
 		return err
 	}
 	if in.Values == nil {
 		return in.insertFrom(in.Query, "SELECT * FROM (", in.Query, ")")
 	}
-	for rows := range slices.Chunk(in.Values, 1+cellsAtOnce/len(in.targets)) {
-		var parts []any
-		for _, row := range rows {
-			if len(row.Cells) != len(in.targets) {
-				return wrongCount(row.At, len(row.Cells), len(in.targets))
-			}
-			parts = append(parts, []any{"(", in.cells(row), ")"})
-		}
-		if err := in.insertFrom(rows[0].At, "SELECT * FROM (VALUES ", sqltext.Join(parts), ")"); err != nil {
-			return err
-		}
-	}
-	return nil
+	return in.insertValues()
 }
 
 // aimAt sets the targets to some columns, or with none to all.
@@ -131,27 +120,6 @@ func (in *inserter) aimAt(columns []sqltext.Name) error {
 		in.targets = append(in.targets, target{column: column})
 	}
 	return nil
-}
-
-// cells makes text of what goes into a number or a string. Otherwise DuckDB would find one type for a column of VALUES, and round to it.
-func (in *inserter) cells(row sqltext.Row) []any {
-	parts := make([]any, len(row.Cells))
-	for i, cell := range row.Cells {
-		if kind := in.table.Schema.Fields[in.targets[i].column].Type.Kind; len(in.Values) > 1 && (scalar.IsNumber(kind) || kind == schema.String) {
-			parts[i] = []any{"CAST(", valueOf(cell), " AS VARCHAR)"}
-		} else {
-			parts[i] = valueOf(cell)
-		}
-	}
-	return sqltext.Join(parts)
-}
-
-// valueOf returns the SQL for an expression, which is null if it is empty.
-func valueOf(value sqltext.Span) any {
-	if value.IsEmpty() {
-		return "NULL"
-	}
-	return []any{"(", value, ")"}
 }
 
 func (in *inserter) insertFrom(at sqltext.Span, parts ...any) error {

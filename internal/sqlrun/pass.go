@@ -15,6 +15,7 @@ import (
 type pass struct {
 	from    []any
 	where   sqltext.Span
+	needs   sqltext.Span // a condition without which a row of the table is of no account
 	clauses []sqltext.Clause
 	place   string
 	// claims refuses a row that comes twice, and claimsAll does so even if no clause applies to it.
@@ -52,6 +53,9 @@ func (e *editor) runPass(p pass) (err error) {
 		return err
 	}
 	defer query.Close()
+	if err := query.narrow(e.rows.narrowings(p.needs)); err != nil {
+		return err
+	}
 	layout, err := e.assignAll(steps, query.Columns())
 	if err != nil {
 		return err
@@ -93,22 +97,23 @@ func (p *pass) sql(steps []*step) []any {
 		if where.IsEmpty() {
 			where = only.Condition
 		}
-		sql := []any{"SELECT ", sqltext.Join(append([]any{p.place, "0"}, only.values...)), " FROM ", p.from}
-		if !where.IsEmpty() {
-			sql = append(sql, " WHERE (", where, ")")
-		}
-		return sql
+		// With a WHERE after it, the FROM cannot end in a clause that takes only some rows.
+		return []any{"SELECT ", sqltext.Join(append([]any{p.place, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
 	}
 	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for a row that is not its own.
 	var choice []any
 	for i, s := range steps {
-		condition := any("true")
-		if !s.Condition.IsEmpty() {
-			condition = s.Condition
-		}
-		choice = append(choice, " WHEN (", condition, ") THEN ", packed(steps, i))
+		choice = append(choice, " WHEN ", conditionOf(s.Condition), " THEN ", packed(steps, i))
 	}
 	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.place, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
+}
+
+// conditionOf returns the SQL for one, which is true if it is empty.
+func conditionOf(condition sqltext.Span) any {
+	if condition.IsEmpty() {
+		return "true"
+	}
+	return valueOf(condition)
 }
 
 // packed returns a struct with the number of a step and its values, and nulls for those of the others.

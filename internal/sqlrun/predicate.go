@@ -63,16 +63,22 @@ func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
 	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
 	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
-			call, place := sc.offer(rows, true)
-			alias, condition := sqltext.Quote(r.target.Text), []any{"(", where, ")"}
-			if others {
-				condition = append(condition, " IS NOT TRUE")
+			table, err := sc.placeRows(rows, r.target.Text, where)
+			if err != nil {
+				return err
 			}
-			p, err := sc.prepare(with, " SELECT ", alias, ".", place, " FROM ", call, " AS ", alias, " WHERE ", condition)
+			condition, narrowings := []any{"(", where, ")"}, table.narrowings(where)
+			if others {
+				condition, narrowings = append(condition, " IS NOT TRUE"), nil
+			}
+			p, err := sc.prepare(with, " SELECT ", table.place, " FROM ", table.from, " WHERE ", condition)
 			if err != nil {
 				return err
 			}
 			defer p.Close()
+			if err := p.narrow(narrowings); err != nil {
+				return err
+			}
 			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(placesIn(nil, &b.Columns[0])) }))
 		})
 	}

@@ -31,6 +31,18 @@ func (sc *scope) prepare(parts ...any) (*prepared, error) {
 	return p, nil
 }
 
+// narrow is Narrow for queries in parts.
+func (p *prepared) narrow(queries [][]any) error {
+	for _, parts := range queries {
+		text, err := sqltext.Build(p.scope.travel, parts...)
+		if err != nil {
+			return err
+		}
+		p.Narrow(text.String())
+	}
+	return nil
+}
+
 // each runs the query, with columns of some types.
 func (p *prepared) each(as *batch.Layout, visit func(*batch.Batch) error) error {
 	return p.explain(p.Run(p.scope.ctx, as, visit))

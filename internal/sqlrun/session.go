@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/duck"
@@ -19,34 +18,29 @@ import (
 
 // Session runs statements one at a time, and keeps their settings. It ends with Close.
 type Session struct {
-	lake     *versions.Lake
-	engine   duck.Engine
-	spillDir string
+	lake   *versions.Lake
+	engine duck.Engine
+	spill  spillFolder
 }
 
 // Open starts a session. In a build without cgo it fails, saying so.
 func Open(lake *versions.Lake) (*Session, error) {
-	s := &Session{lake: lake}
-	var err error
-	if versions.IsLake(lake.Dir()) && os.MkdirAll(lake.ScratchDir(), 0o777) == nil {
-		s.spillDir, _ = os.MkdirTemp(lake.ScratchDir(), "sql-")
-	}
-	if s.spillDir == "" { // the lake is not on disk yet, or is not ours to write
-		if s.spillDir, err = os.MkdirTemp("", "lakefs-mount-sql-"); err != nil {
-			return nil, err
-		}
-	}
-	if s.engine, err = duck.Open(s.spillDir); err != nil {
-		_ = os.Remove(s.spillDir)
+	spill, err := newSpillFolder(lake)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	engine, err := duck.Open(spill.Name())
+	if err != nil {
+		spill.remove()
+		return nil, err
+	}
+	return &Session{lake, engine, spill}, nil
 }
 
 // Close frees the engine and its files.
 func (s *Session) Close() {
 	s.engine.Close()
-	_ = os.RemoveAll(s.spillDir) // nothing in it is needed again
+	s.spill.remove()
 }
 
 // Printer takes the rows of a result. Close is called only if they are complete.
@@ -59,8 +53,6 @@ type Printer interface {
 type Outcome struct {
 	Table string
 	versions.Result
-	// IsDrop marks that of a DROP TABLE, which has no Commit.
-	IsDrop bool
 }
 
 // run is one statement on its way.

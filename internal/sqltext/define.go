@@ -76,7 +76,12 @@ func (p *parser) create() *Create {
 		case p.take("PRECOMBINE BY", "PRECOMBINE"):
 			p.setOnce(&s.Precombine, p.columnNames())
 		case p.take("PARTITIONED BY", "PARTITION BY"):
+			if p.isName(p.next+1) && p.isName(p.next+2) {
+				p.failAt(p.slice(p.next+2, p.next+3), "name the column alone here, and give its type among the table's columns")
+			}
 			p.setOnce(&s.PartitionBy, p.columnNames())
+		case p.sees("USING", "LOCATION", "STORED AS"):
+			p.fail("a table has the lake's own format and place; leave this out")
 		case p.take("TBLPROPERTIES", "WITH"):
 			p.bracketed(func() { s.Properties = append(s.Properties, p.property(true)) })
 		case p.take("AS"):
@@ -131,6 +136,9 @@ func (p *parser) typed(path []Name) Column {
 			depth--
 		case depth == 0 && p.sees("DEFAULT", "CHECK", "UNIQUE", "REFERENCES", "COMMENT", "GENERATED", "COLLATE"):
 			p.fail(noConstraints)
+			return Column{}
+		case depth == 0 && p.sees("USING"):
+			p.fail("USING is not supported; UPDATE the column first, so that each value converts")
 			return Column{}
 		}
 		if p.next > start && p.tokens[p.next-1].end < p.tokens[p.next].start {

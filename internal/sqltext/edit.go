@@ -20,6 +20,21 @@ type Edit struct {
 	Clauses   []Clause
 }
 
+// Expressions returns all that can see a row of the table.
+func (e *Edit) Expressions() []Span {
+	spans := []Span{e.Predicate}
+	if e.Operation != OperationMerge {
+		spans = append(spans, e.Source) // it may be lateral
+	}
+	for _, c := range e.Clauses {
+		spans = append(spans, c.Condition)
+		for _, set := range c.Sets {
+			spans = append(spans, set.Value)
+		}
+	}
+	return spans
+}
+
 // The values of Edit.Operation.
 const (
 	OperationUpdate = "update"
@@ -127,7 +142,9 @@ func (p *parser) sets(stops ...string) (sets []Set) {
 			return
 		}
 		columns := p.columnNames()
-		p.expect("=")
+		if p.expect("="); p.isSubquery(p.next) {
+			p.fail("a subquery can give only one column its value; set each apart, or use UPDATE ... FROM")
+		}
 		sets = append(sets, p.pair(columns, p.row())...)
 	})
 	return sets

@@ -1,5 +1,10 @@
 package sqltext
 
+import (
+	"slices"
+	"strings"
+)
+
 // Insert is INSERT INTO or INSERT OVERWRITE. Its rows are those of Values, or else of Query.
 type Insert struct {
 	With    Span
@@ -37,6 +42,7 @@ func (p *parser) insert(with Span) *Insert {
 			p.refuse("name the columns alone, or use INSERT INTO t REPLACE WHERE for a fixed value", "=")
 		})
 	}
+	p.refuse("rows find their own partitions; leave this out, and give its values as columns", "PARTITION (")
 	p.insertedColumns(s)
 	if !s.Overwrites && p.take("REPLACE WHERE") {
 		s.Overwrites, s.Where = true, p.until("a condition", "SELECT", "FROM", "VALUES", "WITH")
@@ -81,4 +87,32 @@ func unlessDefault(value Span) Span {
 		return Span{}
 	}
 	return value
+}
+
+// IsLiteral reports whether a cell is just a string, or a number with any sign.
+func (s Span) IsLiteral() bool {
+	first := s.match(0, "-") + s.match(0, "+")
+	return len(s.tokens) == first+1 && (s.kind(first) == number || first == 0 && s.kind(first) == literal)
+}
+
+// Look is the same for two cells only if they are made of the same words and kinds of constant. It is empty if they fit any type.
+func (s Span) Look() string {
+	const exactDigits = 18
+	var parts []string
+	for i := range s.tokens {
+		part := strings.ToUpper(s.text(i))
+		switch kind := s.kind(i); {
+		case part == "NULL", kind == symbol && strings.Contains("()[]{},:-", part):
+			continue
+		case part == "FALSE":
+			part = "TRUE"
+		case kind == literal:
+			part = "''"
+		case kind == number && len(part) <= exactDigits && !s.is(i-1, "(") && !s.is(i+1, ")"): // not a precision or a scale
+			part = "0"
+		}
+		parts = append(parts, part)
+	}
+	slices.Sort(parts)
+	return strings.Join(slices.Compact(parts), " ")
 }

@@ -72,7 +72,7 @@ func (p *parser) statement() Statement {
 		return &Drop{IfExists: p.take("IF EXISTS"), Table: p.table()}
 	case p.take("SHOW TABLES", "SHOW ALL TABLES"):
 		return &ShowTables{}
-	case p.take("DESCRIBE", "DESC"):
+	case p.take("DESCRIBE", "DESC", "SHOW COLUMNS FROM", "SHOW COLUMNS IN"):
 		return p.describe()
 	case p.sees("RESET VARIABLE"):
 		return &Setting{p.whole()}
@@ -125,6 +125,8 @@ func (p *parser) describe() Statement {
 			h.Limit = p.until("a number")
 		}
 		return h
+	case !isLastWord && p.sees("DETAIL", "EXTENDED"):
+		p.fail("this is not supported; the command info tells a table's files, size and options")
 	case !isLastWord && p.take("TABLE"):
 		return p.describe()
 	case end > 0, p.kind(p.next) == literal, !isLastWord && p.sees(queryStarts...):

@@ -32,6 +32,8 @@ func (s Span) travel(i int) (t Travel, end int, err error) {
 		return t, 0, nil
 	}
 	switch value := keyword + 3; {
+	case s.isName(i-1) && s.startsTable(i-1), s.is(i-1, "AS") && s.startsTable(i-2):
+		return t, 0, s.slice(i, i+1).Errorf("the alias goes last, as in t VERSION AS OF 3 AS old")
 	case s.kind(value) == number, s.kind(value) == literal, s.is(value, "("):
 		end = s.skip(value)
 	case s.is(value, "TIMESTAMP", "TIMESTAMPTZ", "DATE") && s.kind(value+1) == literal:

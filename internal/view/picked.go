@@ -16,7 +16,7 @@ type Picked struct {
 	stop    context.CancelFunc
 	readers sync.WaitGroup
 
-	order   sync.Mutex      // makes taking a row group and queueing it one step
+	order   sync.Mutex       // makes taking a row group and queueing it one step
 	groups  chan chan parcel // in the order of their rows
 	current chan parcel
 }

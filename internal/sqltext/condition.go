@@ -1,0 +1,57 @@
+package sqltext
+
+import "strings"
+
+// isSubquery reports whether a token opens one.
+func (s Span) isSubquery(i int) bool {
+	return s.is(i, "(") && !s.is(i+1, "(") && s.is(i+1, queryStarts...)
+}
+
+// Conjuncts returns the parts of a condition that must each be true, but for those with a subquery.
+func (s Span) Conjuncts() (parts []Span) {
+	stops := []string{"AND", "BETWEEN", "OR", "- >"} // the last two bind less tightly than AND
+	for p := (parser{Span: s}); !p.atEnd(); p.take("AND") {
+		start := p.next
+		for p.until("a condition", stops...); p.take("BETWEEN"); p.until("a value", stops...) {
+			p.until("a value", "AND")
+			p.expect("AND")
+		}
+		if p.err != nil || !p.atEnd() && !p.sees("AND") {
+			return withoutSubqueries(s)
+		}
+		parts = append(parts, withoutSubqueries(s.slice(start, p.next))...)
+	}
+	return parts
+}
+
+func withoutSubqueries(s Span) []Span {
+	for i := range s.tokens {
+		if s.isSubquery(i) {
+			return nil
+		}
+	}
+	return []Span{s}
+}
+
+// NamesRow reports whether a table's name stands alone, where it may mean a whole row.
+func (s Span) NamesRow(table string) bool {
+	for i := range s.tokens {
+		if s.isName(i) && !s.is(i+1, ".") && !s.is(i-1, ".") && !s.startsTable(i) && strings.EqualFold(s.unquoted(i), table) {
+			return true
+		}
+	}
+	return false
+}
+
+// RefuseUnnamedColumns fails if an expression takes columns by pattern or position, other than in a subquery.
+func (s Span) RefuseUnnamedColumns() error {
+	for i := 0; i < len(s.tokens); i++ {
+		switch {
+		case s.isSubquery(i):
+			i = s.skip(i) - 1
+		case s.is(i, "COLUMNS (", "#", ". *"):
+			return s.slice(i, i+1).Errorf("a write cannot take columns by pattern or position; name each one, or do this in a subquery")
+		}
+	}
+	return nil
+}
