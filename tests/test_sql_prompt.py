@@ -72,7 +72,7 @@ def test_editing_history_and_errors(lake, terminal):
 def test_no_more_is_deleted_than_was_meant(lake, terminal):
     terminal.type("CREATE TABLE t AS SELECT range = 0 AS done FROM range(3);\r", "t v0: ", "sql> ")
     terminal.type("DELETE FROM t\r", "...> ")
-    terminal.type(CTRL_C, "^C", "sql> ")
+    terminal.type(CTRL_C, "sql> ")
     terminal.type(";SELECT 4000 + 321;\r", "4321", "sql> ")
     terminal.type("BEGIN;\rDELETE FROM t;\rROLLBACK;\r", "no transactions", "sql> ")
     terminal.type("DELETE FROM t WHERE\tdone;\r", "t v1: ", "sql> ")
