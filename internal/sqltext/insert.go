@@ -102,7 +102,7 @@ func (s Span) Look() string {
 	for i := range s.tokens {
 		part := strings.ToUpper(s.text(i))
 		switch kind := s.kind(i); {
-		case part == "NULL", kind == symbol && strings.Contains("()[]{},:-", part):
+		case part == "NULL", kind == symbol && strings.ContainsAny(part, "()[]{},:-"):
 			continue
 		case part == "FALSE":
 			part = "TRUE"
