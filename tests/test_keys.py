@@ -4,13 +4,14 @@ import json
 import os
 import re
 import subprocess
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, REPO, assert_reads_like, query, rows_of, run
+from harness import BINARY, RACE_BINARY, REPO, assert_reads_like, query, rows_of, run
 from samples import every_type
 
 MERGES = ["on-read", "on-write"]
@@ -55,32 +56,34 @@ def test_walk_through(lake, merge):
 @pytest.mark.parametrize("codec", ["snappy", "zstd"])
 def test_every_type_survives_merging(lake, merge, codec):
     """The table is large enough for its chunks to be stored as pyarrow wrote them."""
+    binary = RACE_BINARY if (merge, codec) == ("on-read", "snappy") else BINARY  # the race detector is slow
+    write = partial(run, binary=binary)
     sample, copies = every_type(), 5000
     table = pa.concat_tables([sample] * copies).combine_chunks()
     table = table.set_column(0, "id", pa.array(range(len(table)), pa.int32()))
-    run("create", lake / "t", lake.file(table, compression=codec), "--key", "id", "--merge", merge)
-    t = lake.mount() / "t"
+    write("create", lake / "t", lake.file(table, compression=codec), "--key", "id", "--merge", merge)
+    t = lake.mount(binary=binary) / "t"
 
     # Rows 0 to 3 trade their values, first as whole rows and then column by column.
     traded = table.take([1, 2, 3, 0]).set_column(0, "id", table["id"][:4])
-    run("upsert", t, lake.file(traded.slice(0, 2)))
+    write("upsert", t, lake.file(traded.slice(0, 2)))
     for columns in (table.column_names[1::2], table.column_names[2::2]):
-        run("upsert", t, lake.file(traded.slice(2).select(["id", *columns])))
+        write("upsert", t, lake.file(traded.slice(2).select(["id", *columns])))
     expected = pa.concat_tables([traded, table.slice(4)])
-    assert "no new version" in run("overwrite", t, lake.file(expected)).stderr
+    assert "no new version" in write("overwrite", t, lake.file(expected)).stderr
 
-    run("delete", t, "--keys", lake.file(table.slice(4, 9).select(["id"])))
+    write("delete", t, "--keys", lake.file(table.slice(4, 9).select(["id"])))
     assert_reads_like(t / "latest", lake.file(pa.concat_tables([traded, table.slice(13)])), order="id")
     deleted = pq.read_table(t / "changes/4").select(table.column_names)
     assert deleted.equals(pq.read_table(lake.file(table.slice(4, 9))))
 
     # What is left of the first file is null in most columns.
     nulls = table.slice(13).filter(table.slice(13)["string"].is_null())
-    run("overwrite", t, lake.file(nulls))
+    write("overwrite", t, lake.file(nulls))
     assert_reads_like(t / "latest", lake.file(nulls), order="id")
 
-    run("create", lake / "copy", t / "v0", "--key", "id")
-    run("upsert", lake / "copy", t / "changes/0..4")
+    write("create", lake / "copy", t / "v0", "--key", "id")
+    write("upsert", lake / "copy", t / "changes/0..4")
     assert_reads_like(t.parent / "copy/latest", t / "v4", order="id")
 
 

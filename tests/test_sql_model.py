@@ -6,7 +6,7 @@ from collections import Counter
 
 import duckdb
 import pytest
-from harness import BINARY, query
+from harness import BINARY
 from sql import results
 
 SEEDS = range(int(os.environ.get("SQL_SEEDS", 2)))
@@ -107,7 +107,7 @@ def test_random_statements(lake, layout, seed):
     make, everything = Statements(f"{layout} {seed}"), "FROM t ORDER BY id"
     statements = [f"INSERT INTO t {make.values(0, 40)}", *filter(None, (make.next() for _ in range(50)))]
     script = "".join(f"{statement}; {everything};" for statement in statements)
-    options = {"binary": BINARY} if seed else {}
+    options = {} if layout == "precombined" else {"binary": BINARY}  # the race detector is slow
     _, *ours = results(lake, f"CREATE TABLE t ({COLUMNS}) {LAYOUTS[layout]}; {script}", **options)
 
     native, mount, before = duckdb.connect(), lake.mount(binary=BINARY), {}
@@ -132,6 +132,6 @@ def test_random_statements(lake, layout, seed):
                 f"FROM '{mount.point}/t/v{commit['version']}/*.parquet' ORDER BY id"
             ).fetchall()
             assert served == expected, statement
-            feed = query(f"FROM '{mount.point}/t/changes/{commit['version']}/*.parquet'").to_pylist()
-            found = [(row["_change_type"], tuple(row.values())[:5]) for row in feed]
+            feed = f"'{mount.point}/t/changes/{commit['version']}/*.parquet'"
+            found = native.execute(f"SELECT _change_type, (id, p, n, s, l) FROM {feed}").fetchall()
             assert sorted(map(repr, found)) == sorted(map(repr, changes)), statement

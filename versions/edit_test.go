@@ -68,6 +68,7 @@ func TestAFailureAtAnyStepOfAnEdit(t *testing.T) {
 }
 
 func TestAFailureAtAnyStepOfAnOverwriteByPredicate(t *testing.T) {
+	t.Parallel()
 	where := edit.Predicate{Select: func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
 		return eachID(ctx, rows, func(id int64, place []view.Place) error {
 			if id >= 0 == others {
@@ -103,6 +104,7 @@ func TestAWriteDoesNotOutliveItsTable(t *testing.T) {
 }
 
 func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
+	t.Parallel()
 	table := newTable(t, newLake(t), "id int, p int")
 	var columns int
 	query := &source.Query{ReadsTable: true, Run: func(_ context.Context, layout *batch.Layout, _ func(*batch.Batch) error) error {

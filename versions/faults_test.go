@@ -117,6 +117,7 @@ func TestAFailureAtAnyStepOfAnOverwrite(t *testing.T) {
 
 // The upsert has rows that repeat, move, are the same and are partial, and its commit merges the index.
 func TestAFailureAtAnyStepOfAnUpsert(t *testing.T) {
+	t.Parallel()
 	for _, merge := range []Merge{MergeOnRead, MergeOnWrite} {
 		table, store, db := newFaultyTable(t, CreateOptions{Key: []string{"id"}, Merge: merge})
 		must(table.Append(t.Context(), jsonInputs(`{"id":0,"p":0}`, `{"id":1,"p":0}`), WriteOptions{}))

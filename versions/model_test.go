@@ -31,6 +31,7 @@ func randomRows(rng *rand.Rand, nextID *int) (rows []modelRow) {
 }
 
 func TestRandomWritesAgainstAModel(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng, lake := rand.New(rand.NewPCG(seed, 0)), newLake(t)
