@@ -113,6 +113,16 @@ def test_a_write_by_root_does_not_shut_the_owner_out(lake, shell):
     assert lake.history("t")[0]["rows"] == 2
 
 
+def test_a_query_by_root_leaves_the_scratch_folder_to_the_owner(lake, shell):
+    done = shell("""
+        as_user ./lakefs-mount create lake/t --schema 'id int'
+        rm -rf lake/_tmp
+        ./lakefs-mount sql lake 'FROM t'
+        as_user touch lake/_tmp/file
+    """)
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_reader_who_may_not_write_has_a_cache_of_their_own(lake, shell):
     run("create", lake / "t", lake.file(people([1, 2])), "--key", "id")
     run("delete", lake / "t", "--keys", lake.file(people([1])))

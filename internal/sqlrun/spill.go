@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/versions"
 )
 
@@ -16,7 +17,7 @@ const spillPrefix = "lakefs-mount-sql-"
 type spillFolder struct{ *os.File }
 
 func newSpillFolder(lake *versions.Lake) (spillFolder, error) {
-	if versions.IsLake(lake.Dir()) && os.MkdirAll(lake.ScratchDir(), 0o777) == nil {
+	if versions.IsLake(lake.Dir()) && storage.MakeWritableFolder(lake.ScratchDir()) == nil {
 		if folder, err := spillFolderIn(lake.ScratchDir()); err == nil {
 			return folder, nil
 		}
