@@ -72,7 +72,10 @@ func (s *Scanner) Close() { s.budget.spill.Close() }
 func (s *Scanner) Next() (*batch.Batch, error) {
 	// A row that is too large cannot share a batch, so it comes first in one.
 	out, firstRowBytes := &s.out, 0
-	out.Rows = int(min(scanRows, s.group.Rows()-s.done))
+	out.Rows = scanRows // reading on to the end of the chunks finds any surplus
+	if len(s.cursors) == 0 {
+		out.Rows = int(min(scanRows, s.group.Rows()-s.done))
+	}
 	for i := range s.cursors {
 		c := &s.cursors[i]
 		if err := c.refill(); err != nil {
@@ -81,9 +84,6 @@ func (s *Scanner) Next() (*batch.Batch, error) {
 		first, _ := c.ready.Cut(1)
 		if firstRowBytes += first.Bytes(); firstRowBytes > MaxRowBytes && !s.group.file.stored {
 			return nil, s.group.rowTooLarge(s.done)
-		}
-		if i == 0 { // reading on to the end of the chunks finds any surplus
-			out.Rows = scanRows
 		}
 		out.Rows = min(out.Rows, c.rows)
 	}

@@ -25,34 +25,33 @@ func (t *Table) Alter(ctx context.Context, alterations []Alteration, options Wri
 
 // alter does all its work in the table's turn.
 func (w *write) alter(ctx context.Context) (Result, error) {
-	s, err := w.startTurn(ctx)
-	if err != nil {
-		return Result{}, err
+	var before meta.Definition
+	result, err := w.commitInTurn(ctx, func(s turnState) (effect, error) {
+		before = s.definition
+		return w.alterIn(ctx, s)
+	})
+	if err == nil && !result.Repeated {
+		w.noticeSideEffects(before)
 	}
-	if s.receipt != nil {
-		return w.result(*s.receipt, true), nil
-	}
+	return result, err
+}
+
+func (w *write) alterIn(ctx context.Context, s turnState) (effect, error) {
 	edit, options, err := w.applyAlterations(s.state)
 	if err == nil {
 		w.definition, err = successor(s.state, edit)
 	}
 	if err != nil {
-		return Result{}, err
+		return effect{}, err
 	}
 	w.definition.Options, w.altered = options, edit.Steps
 
 	e := effect{lastSeq: s.entry.LastSeq, runs: s.runs}
 	reshapes := !sameColumns(s.definition.Schema, w.definition.Schema) || len(edit.Conversion.From.Fields) > 0
 	if e.touches = reshapes || !maps.Equal(optionsOf(s.definition), optionsOf(w.definition)); reshapes {
-		if err := w.adaptStored(ctx, s, edit.Narrows, &e); err != nil {
-			return Result{}, err
-		}
+		err = w.adaptStored(ctx, s, edit.Narrows, &e)
 	}
-	result, err := w.commitInTurn(ctx, s, e)
-	if err == nil && !result.Repeated {
-		w.noticeSideEffects(s.definition)
-	}
-	return result, err
+	return e, err
 }
 
 func (w *write) applyAlterations(s state) (edit *evolve.Edit, options map[string]string, err error) {

@@ -23,7 +23,7 @@ func (t *Table) Edit(ctx context.Context, statement edit.Statement, options Writ
 }
 
 func (w *write) edit(ctx context.Context) (Result, error) {
-	return w.commitStaged(ctx, func(s turnState) (effect, error) {
+	return w.commitInTurn(ctx, func(s turnState) (effect, error) {
 		w.start, w.definition = s.state, s.definition
 		options := w.stageOptions(batch.NewLayout(s.definition.Schema))
 		if w.isKeyed() {

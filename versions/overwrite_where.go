@@ -67,7 +67,7 @@ func (w *write) deleteSelected(ctx context.Context, s turnState) error {
 
 // replacePlain commits the staged rows of a table with no key in place of those that the predicate selects.
 func (w *write) replacePlain(ctx context.Context) (Result, error) {
-	return w.commitStaged(ctx, func(s turnState) (effect, error) {
+	return w.commitInTurn(ctx, func(s turnState) (effect, error) {
 		s.revision.Add(w.files)
 		return w.revise(ctx, s, effectOf(s.revision), nil)
 	})

@@ -67,11 +67,15 @@ func (l *Lake) findTable(tx *meta.Tx, name string) (meta.Table, error) {
 	switch {
 	case err != nil:
 	case !found:
-		err = notFound("there is no table %q in %s; list the tables with: lakefs-mount tables %[2]s", name, l.dir)
+		err = l.noTable(name)
 	case entry.Name != name:
 		err = notFound("there is no table %q in %s; did you mean %q?", name, l.dir, entry.Name)
 	}
 	return entry, err
+}
+
+func (l *Lake) noTable(name string) error {
+	return notFound("there is no table %q in %s; list the tables with: lakefs-mount tables %[2]s", name, l.dir)
 }
 
 // Table opens a table. If there is none, the error wraps ErrNotFound.
@@ -91,7 +95,7 @@ func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
 	err = l.view(ctx, func(tx *meta.Tx) error {
 		entry, found, err := tx.Table(name)
 		if err == nil && !found {
-			entry, err = l.findTable(tx, name)
+			err = l.noTable(name)
 		}
 		if err == nil {
 			t = l.tableOf(entry)

@@ -67,8 +67,8 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 	return s, err
 }
 
-// commitStaged takes the turn, and commits the effect that the staged rows have there.
-func (w *write) commitStaged(ctx context.Context, effectOn func(turnState) (effect, error)) (Result, error) {
+// commitInTurn takes the turn, and commits the effect that the write has on the state there.
+func (w *write) commitInTurn(ctx context.Context, effectOn func(turnState) (effect, error)) (Result, error) {
 	s, err := w.startTurn(ctx)
 	switch {
 	case err != nil:
@@ -84,13 +84,8 @@ func (w *write) commitStaged(ctx context.Context, effectOn func(turnState) (effe
 	if err != nil {
 		return Result{}, err
 	}
-	return w.commitInTurn(ctx, s, e)
-}
-
-// commitInTurn commits an effect that was worked out for the state at the start of the turn.
-func (w *write) commitInTurn(ctx context.Context, found turnState, e effect) (Result, error) {
-	return w.commit(ctx, func(_ *meta.Tx, s state) (effect, error) {
-		if s.entry.Head != found.entry.Head && !w.options.DryRun {
+	return w.commit(ctx, func(_ *meta.Tx, now state) (effect, error) {
+		if now.entry.Head != s.entry.Head && !w.options.DryRun {
 			return e, fmt.Errorf("%s got a commit out of turn, so nothing was written; try again, and leave the lock files in %s alone", w.table.name, metaFolder)
 		}
 		return e, nil

@@ -27,7 +27,7 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 	if err := w.stage(ctx, inputs, target, intake); err != nil {
 		return Result{}, err
 	}
-	return w.commitStaged(ctx, func(s turnState) (effect, error) { return w.applyKeyed(ctx, intake, s, target.Layout.Schema) })
+	return w.commitInTurn(ctx, func(s turnState) (effect, error) { return w.applyKeyed(ctx, intake, s, target.Layout.Schema) })
 }
 
 func (w *write) keyedOptions(staging stage.Options) keyed.Options {

@@ -7,10 +7,8 @@
 package edit
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -73,14 +71,6 @@ func (p places) add(place view.Place) bool {
 	return positions.CheckedAdd(place.Position())
 }
 
-// AmbiguousError means that a statement has matched one row twice.
-type AmbiguousError struct{ Row string }
-
-func (e *AmbiguousError) Error() string {
-	return fmt.Sprintf("more than one source row matches the row %s; keep one for each, "+
-		"as with QUALIFY or DISTINCT ON, or match on more columns", e.Row)
-}
-
 // Claim notes that a source row matches a row, and fails if another has.
 func (e *Edits) Claim(ctx context.Context, place view.Place) error {
 	if e.claimed.add(place) {
@@ -90,17 +80,15 @@ func (e *Edits) Claim(ctx context.Context, place view.Place) error {
 	if err != nil {
 		return err
 	}
-	return &AmbiguousError{row}
+	return fmt.Errorf("more than one source row matches the row %s; keep one for each, as with QUALIFY or DISTINCT ON, or match on more columns", row)
 }
 
 // Describe returns the start of a row, for a message.
 func Describe(ctx context.Context, rows view.Relation, place view.Place) (string, error) {
 	const shownRunes = 200
-	picked := rows.Pick(ctx, places{place.Part(): roaring.BitmapOf(place.Position())})
-	defer picked.Close()
-	b, err := picked.Next()
-	if b == nil {
-		return "", cmp.Or(err, errNotStored)
+	b, err := rows.Row(ctx, place)
+	if err != nil {
+		return "", err
 	}
 	whole := textio.NewJSONRows(rows.Shape.Layout, b).Next(nil)
 	text := fmt.Sprintf("%.*s", shownRunes, whole)
@@ -109,8 +97,6 @@ func Describe(ctx context.Context, rows view.Relation, place view.Place) (string
 	}
 	return text, nil
 }
-
-var errNotStored = errors.New("a row that the statement has matched is not among the stored ones")
 
 // Insert adds rows that have the table's columns.
 func (e *Edits) Insert(rows *batch.Batch) error { return e.added.Add(rows) }

@@ -2,7 +2,6 @@ package edit
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -82,8 +81,8 @@ func (c *composer) advance() error {
 		return err
 	}
 	stored, err := c.reader.Next()
-	if stored == nil {
-		return cmp.Or(err, errNotStored)
+	if err != nil {
+		return err
 	}
 	c.stored, c.next = stored, 0
 	c.picker.Index(stored)

@@ -171,20 +171,15 @@ func (r *resolver) mayBeSame() bool {
 
 // refuse reads back a row whose key an append may not add, to name that key.
 func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
-	fetched, table := r.options.newSorter(), r.options.Stage.Table
-	defer fetched.Close()
-	err := r.Shape.Fetch(r.ctx, row.file.File, []uint32{row.position}, func(dst []byte, _ int) []byte { return dst }, fetched)
+	staged := view.Relation{Shape: r.Shape, Parts: []*view.Part{r.Shape.Part(row.file.File)}}
+	b, err := staged.Row(r.ctx, view.PlaceOf(0, row.position))
 	if err != nil {
 		return err
 	}
-	return fetched.Each(func(_, cells []byte) error {
-		b := table.NewBatch()
-		b.AddRow(cells, table.Columns)
-		var values []string
-		for _, column := range r.options.Key {
-			n := &table.Columns[column]
-			values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
-		}
-		return &RowError{Ordinal: ordinal, Err: &TakenKeyError{strings.Join(values, ", "), repeats}}
-	})
+	var values []string
+	for _, column := range r.options.Key {
+		n := &r.Shape.Layout.Columns[column]
+		values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
+	}
+	return &RowError{Ordinal: ordinal, Err: &TakenKeyError{strings.Join(values, ", "), repeats}}
 }

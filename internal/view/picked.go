@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"runtime"
 	"sync"
 
@@ -21,7 +23,9 @@ type Picked struct {
 	current chan parcel
 }
 
-// parcel has neither rows nor an error at the end of the scan.
+var errNotStored = errors.New("a row that is asked for by its position is not among the stored ones")
+
+// parcel has rows or an error.
 type parcel struct {
 	rows *batch.Batch
 	err  error
@@ -39,6 +43,13 @@ func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *
 	return p
 }
 
+// Row reads the one at a place.
+func (r Relation) Row(ctx context.Context, place Place) (*batch.Batch, error) {
+	picked := r.Pick(ctx, map[int]*roaring.Bitmap{place.Part(): roaring.BitmapOf(place.Position())})
+	defer picked.Close()
+	return picked.Next()
+}
+
 // Close stops the reading.
 func (p *Picked) Close() {
 	p.stop()
@@ -46,7 +57,7 @@ func (p *Picked) Close() {
 	p.scan.Close()
 }
 
-// Next returns more rows in the order of their places. After nil, it must not be called again.
+// Next returns more rows in the order of their places. The caller knows how many there are, so their end is an error.
 func (p *Picked) Next() (*batch.Batch, error) {
 	for {
 		groups := p.groups
@@ -79,7 +90,7 @@ func (p *Picked) read() {
 			err = p.readTask(cursor, parcels)
 		}
 		if !hasTask || err != nil {
-			send(p.scan.ctx, parcels, parcel{err: err})
+			send(p.scan.ctx, parcels, parcel{err: cmp.Or(err, errNotStored)})
 			return
 		}
 		close(parcels)
