@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Memory is a Store that lasts as long as its process. Its zero value is empty.
 type Memory struct {
-	turns sync.Map // of channels that hold one
+	turns sync.Map // of semaphores: a turn takes all of one, and a shared turn 1
 
 	mutex   sync.RWMutex
 	state   map[string][]byte
@@ -54,7 +57,7 @@ func (t memoryTx) Get(key []byte) ([]byte, error) { return t.state[string(key)],
 func (t memoryTx) Scan(from, to []byte, visit func(key, value []byte) error) error {
 	var keys []string
 	for key := range t.state {
-		if key >= string(from) && key < string(to) {
+		if key >= string(from) && (to == nil || key < string(to)) {
 			keys = append(keys, key)
 		}
 	}
@@ -85,11 +88,33 @@ func (t memoryTx) Delete(key []byte) error {
 
 // Turn implements Store.
 func (m *Memory) Turn(ctx context.Context, name string) (end func(), err error) {
-	stored, _ := m.turns.LoadOrStore(name, make(chan struct{}, 1))
-	select {
-	case stored.(chan struct{}) <- struct{}{}:
-		return func() { <-stored.(chan struct{}) }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return m.take(ctx, name, math.MaxInt64)
 }
+
+// SharedTurn implements Store.
+func (m *Memory) SharedTurn(ctx context.Context, name string) (end func(), err error) {
+	return m.take(ctx, name, 1)
+}
+
+func (m *Memory) take(ctx context.Context, name string, weight int64) (end func(), err error) {
+	stored, _ := m.turns.LoadOrStore(name, semaphore.NewWeighted(math.MaxInt64))
+	turn := stored.(*semaphore.Weighted)
+	if !turn.TryAcquire(weight) { // only a wait heeds ctx, as with a file's lock
+		if err := turn.Acquire(ctx, weight); err != nil {
+			return nil, err
+		}
+	}
+	return func() { turn.Release(weight) }, nil
+}
+
+// ForgetTurn implements Store.
+func (m *Memory) ForgetTurn(name string) { m.turns.Delete(name) }
+
+// Scrub implements Store.
+func (m *Memory) Scrub(context.Context) error {
+	m.updates.Add(1)
+	return nil
+}
+
+// Verify implements Store.
+func (m *Memory) Verify(context.Context) error { return nil }
