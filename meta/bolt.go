@@ -3,15 +3,13 @@ package meta
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 	"go.etcd.io/bbolt"
@@ -19,10 +17,7 @@ import (
 
 	"lakefs-mount/internal/filelock"
 	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/storage"
 )
-
-const pageBytes = 4096
 
 var bucketName = []byte("lake")
 
@@ -30,7 +25,7 @@ var bucketName = []byte("lake")
 // other processes need their turn. bbolt polls for its own lock, so a blocking one comes first.
 type boltStore struct {
 	path string
-	lock filelock.Lock
+	lock filelock.Lock // zero for a draft, which no other process uses
 }
 
 func newBoltStore(dir string) *boltStore {
@@ -53,35 +48,32 @@ func refuseNetworkDisk(dir string) error {
 	return nil
 }
 
+func (s *boltStore) beside(name string) string { return filepath.Join(filepath.Dir(s.path), name) }
+
+// locked calls fn under the metadata's lock.
+func (s *boltStore) locked(ctx context.Context, alone bool, fn func() error) error {
+	if s.lock != (filelock.Lock{}) {
+		release, err := s.lock.Acquire(ctx, alone)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	return fn()
+}
+
 // create makes an empty database unless there is one. A crash leaves none, or a whole one.
 func (s *boltStore) create(ctx context.Context) error {
-	release, err := s.lock.Acquire(ctx, true)
-	if err != nil {
-		return err
-	}
-	defer release()
-	if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	temporary := s.path + ".new"
-	if err := os.RemoveAll(temporary); err != nil {
-		return err
-	}
-	db, err := bbolt.Open(temporary, 0o666, &bbolt.Options{PageSize: pageBytes})
-	if err != nil {
-		return err
-	}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		_, err := tx.CreateBucket(bucketName)
-		return err
+	return s.locked(ctx, true, func() error {
+		if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err := s.rewrite(func(*draft) error { return nil }); err != nil {
+			return err
+		}
+		s.keepReserve()
+		return nil
 	})
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(temporary, s.path); err != nil {
-		return err
-	}
-	return storage.SyncFolder(filepath.Dir(s.path))
 }
 
 // readRoots reads bbolt's two meta pages. Every commit ends by rewriting the older one.
@@ -97,34 +89,11 @@ func (s *boltStore) readRoots(pages *[2 * pageBytes]byte) error {
 	return nil
 }
 
-// checkRoots refuses what bbolt would accept in silence: it takes a missing or empty
-// file for a new database, and passes over a bad meta page, and so over the last commit.
-// A crash cannot tear that page, whose contents lie within one sector.
-func (s *boltStore) checkRoots() error {
-	const start, end = 16, 72 // of the fields that the checksum after them covers
-	var pages [2 * pageBytes]byte
-	if err := s.readRoots(&pages); err != nil {
-		return err
-	}
-	for page := range slices.Chunk(pages[:], pageBytes) {
-		hash := fnv.New64a()
-		if _, _ = hash.Write(page[start:end]); hash.Sum64() != binary.NativeEndian.Uint64(page[end:]) {
-			return fmt.Errorf("%w: the start of %s does not match its checksum", errDamaged, s.path)
-		}
-	}
-	return nil
-}
-
 // Revision takes no lock.
 func (s *boltStore) Revision(context.Context) (uint64, error) {
 	var pages [2 * pageBytes]byte
 	err := s.readRoots(&pages)
 	return xxh3.Hash(pages[:]), err
-}
-
-func (s *boltStore) Turn(ctx context.Context, name string) (end func(), err error) {
-	path := filepath.Join(filepath.Dir(s.path), name)
-	return filelock.Lock{Gate: path + ".gate", Room: path + ".turn"}.Acquire(ctx, true)
 }
 
 func (s *boltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
@@ -135,20 +104,27 @@ func (s *boltStore) Update(ctx context.Context, fn func(kv.Tx) error) error {
 	return s.transact(ctx, true, fn)
 }
 
-func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) error) (err error) {
-	release, err := s.lock.Acquire(ctx, writable)
+func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) error) error {
+	return s.locked(ctx, writable, func() error {
+		if err := ctx.Err(); err != nil && writable {
+			return err
+		}
+		return s.run(writable, func(tx *boltTx) error { return fn(tx) })
+	})
+}
+
+// run is a transaction for a caller that has the lock.
+func (s *boltStore) run(writable bool, fn func(*boltTx) error) (err error) {
+	var pages [2 * pageBytes]byte
+	if err := s.readRoots(&pages); err != nil {
+		return err
+	}
+	root, err := newestRoot(&pages)
 	if err != nil {
 		return err
 	}
-	defer release()
-	if err := ctx.Err(); err != nil && writable {
-		return err
-	}
-	if err := s.checkRoots(); err != nil {
-		return err
-	}
 
-	// bbolt meets a damaged page with a panic, or with a fault in its mapping.
+	// bbolt meets damage that the guard does not see with a panic, and a bad sector with a fault in its mapping.
 	var file *os.File
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -162,60 +138,102 @@ func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 	db, err := bbolt.Open(s.path, 0, &bbolt.Options{
 		ReadOnly: !writable, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			file, err = os.OpenFile(name, flag, mode)
-			return file, err
+			if file, err = os.OpenFile(name, flag, mode); err != nil {
+				return nil, err
+			}
+			return file, root.checkFile(file, writable) // bbolt closes it after an error
 		},
 	})
 	if err != nil {
 		return fmt.Errorf("cannot open the lake's metadata, %s: %w", s.path, err)
 	}
 	defer func() { _ = db.Close() }() // a commit has synced by now
-	return runBolt(db, writable, fn)
+	return runBolt(db, root, writable, fn)
 }
 
-func runBolt(db *bbolt.DB, writable bool, fn func(kv.Tx) error) error {
+func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) error {
 	tx, err := db.Begin(writable)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	bucket := tx.Bucket(bucketName)
-	if bucket == nil {
-		return fmt.Errorf("%w: its bucket is missing", errDamaged)
+	tree, err := openTree(db, root)
+	if err != nil {
+		return err
 	}
-	wrapped := &boltTx{bucket: bucket}
+	wrapped := &boltTx{bucket: tx.Bucket(bucketName), guard: guard{tree: tree}}
 	if err := fn(wrapped); err != nil || !wrapped.changed {
 		return err
 	}
+	if err := wrapped.guard.beforeCommit(); err != nil {
+		return err
+	}
 	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("%w: %w", kv.ErrInDoubt, err)
+		return fmt.Errorf("%w: %w", kv.ErrInDoubt, withErrno(err))
 	}
 	return nil
 }
 
+// withErrno restores the cause of a failure to grow the file, of which bbolt keeps only the text.
+func withErrno(err error) error {
+	for _, errno := range []unix.Errno{unix.ENOSPC, unix.EDQUOT, unix.EFBIG} {
+		if text, found := strings.CutSuffix(err.Error(), errno.Error()); found && !errors.Is(err, errno) {
+			return fmt.Errorf("%s%w", text, errno)
+		}
+	}
+	return err
+}
+
 type boltTx struct {
 	bucket  *bbolt.Bucket
+	guard   guard
 	changed bool
 }
 
-func (t *boltTx) Get(key []byte) ([]byte, error) { return t.bucket.Get(key), nil }
+func (t *boltTx) Get(key []byte) ([]byte, error) {
+	if _, err := t.guard.beforeSeek(key); err != nil {
+		return nil, err
+	}
+	return t.bucket.Get(key), nil
+}
 
 func (t *boltTx) Scan(from, to []byte, visit func(key, value []byte) error) error {
+	if !below(from, to) {
+		return nil
+	}
+	ahead, err := t.guard.beforeSeek(from)
+	if err == nil {
+		ahead, err = t.guard.beforeLeaving(ahead, to)
+	}
+	if err != nil {
+		return err
+	}
 	cursor := t.bucket.Cursor()
-	for key, value := cursor.Seek(from); key != nil && bytes.Compare(key, to) < 0; key, value = cursor.Next() {
+	for key, value := cursor.Seek(from); key != nil && below(key, to); key, value = cursor.Next() {
 		if err := visit(key, value); err != nil {
 			return err
+		}
+		if ahead.page != nil && bytes.Compare(key, ahead.key(0)) >= 0 {
+			if ahead, err = t.guard.beforeLeaving(ahead, to); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
 func (t *boltTx) Put(key, value []byte) error {
+	if err := t.guard.beforePut(key, value); err != nil {
+		return err
+	}
 	t.changed = true
 	return t.bucket.Put(key, value)
 }
 
 func (t *boltTx) Delete(key []byte) error {
+	if err := t.guard.beforeDelete(key); err != nil {
+		return err
+	}
 	t.changed = true
 	return t.bucket.Delete(key)
 }

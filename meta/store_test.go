@@ -1,7 +1,9 @@
 package meta
 
 import (
+	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"lakefs-mount/internal/kv"
 )
@@ -153,4 +156,94 @@ func TestStoreTurnsExcludeOnlyEachOther(t *testing.T) {
 		}
 		writers.Wait()
 	})
+}
+
+func TestStoreScansToTheEnd(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		want := map[string]string{"\x00": "1", "\xff\xff": "2"}
+		putAll(t, store, want)
+		wantEntries(t, store, want)
+	})
+}
+
+func TestStoreSharedTurnsExcludeOnlyTurns(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		type take func(context.Context, string) (func(), error)
+		// after checks that a turn is given only once all the holders have ended theirs.
+		after := func(take take, holders ...func()) func() {
+			given := make(chan func(), 1)
+			go func() {
+				end, err := take(t.Context(), "t")
+				if err != nil {
+					t.Error(err)
+				}
+				given <- end
+			}()
+			for _, end := range holders {
+				select {
+				case <-given:
+					t.Fatal("a turn is given while it is held")
+				case <-time.After(20 * time.Millisecond):
+					end()
+				}
+			}
+			return <-given
+		}
+		first, second := after(store.SharedTurn), after(store.SharedTurn)
+		after(store.SharedTurn, after(store.Turn, first, second))()
+		store.ForgetTurn("t")
+		store.ForgetTurn("never used")
+	})
+}
+
+func TestStoreScrubKeepsEntriesAndChangesTheRevision(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		seen, want := map[uint64]bool{}, map[string]string{"a": "1"}
+		note := func() {
+			revision, err := store.Revision(t.Context())
+			if err != nil || seen[revision] {
+				t.Fatalf("revision %d comes again, %v", revision, err)
+			}
+			seen[revision] = true
+		}
+		for range 3 {
+			for range 2 { // these rewrite both meta pages
+				putAll(t, store, want)
+				note()
+			}
+			for range 2 {
+				check(t, store.Scrub(t.Context()))
+				note()
+			}
+			check(t, store.Verify(t.Context()))
+			wantEntries(t, store, want)
+		}
+	})
+}
+
+func putAll(t *testing.T, store kv.Store, entries map[string]string) {
+	t.Helper()
+	check(t, store.Update(t.Context(), func(tx kv.Tx) (err error) {
+		for key, value := range entries {
+			err = errors.Join(err, put(tx, key, value))
+		}
+		return err
+	}))
+}
+
+func entriesOf(ctx context.Context, store kv.Store) (map[string]string, error) {
+	entries := map[string]string{}
+	return entries, store.View(ctx, func(tx kv.Tx) error {
+		return tx.Scan(nil, nil, func(key, value []byte) error {
+			entries[string(key)] = string(value)
+			return nil
+		})
+	})
+}
+
+func wantEntries(t *testing.T, store kv.Store, want map[string]string) {
+	t.Helper()
+	if got, err := entriesOf(t.Context(), store); err != nil || !maps.Equal(got, want) {
+		t.Fatalf("the store holds %d entries, which are not the %d expected; %v", len(got), len(want), err)
+	}
 }

@@ -21,6 +21,15 @@ type Store interface {
 	// Turn waits until nobody else has the turn of this name, which must suit a file. It
 	// does not hold up transactions, and it ends with end or with its holder's process.
 	Turn(ctx context.Context, name string) (end func(), err error)
+	// SharedTurn is like Turn, but its holders exclude only those of Turn, which goes
+	// first if it waits. Where the user may only read, it may exclude nobody.
+	SharedTurn(ctx context.Context, name string) (end func(), err error)
+	// ForgetTurn frees what is kept for a name that will never be used again.
+	ForgetTurn(name string)
+	// Scrub leaves no trace of deleted or replaced entries, and changes the revision.
+	Scrub(ctx context.Context) error
+	// Verify looks for damage in what holds the entries, though not in their bytes.
+	Verify(ctx context.Context) error
 }
 
 // Tx is one transaction. The bytes that it hands out are valid until its next
@@ -28,7 +37,7 @@ type Store interface {
 type Tx interface {
 	// Get returns nil for a missing key.
 	Get(key []byte) ([]byte, error)
-	// Scan visits the keys in [from, to) in order. visit must not write.
+	// Scan visits the keys in [from, to) in order. A nil to is past all keys. visit must not write.
 	Scan(from, to []byte, visit func(key, value []byte) error) error
 	// Put stores a value that is not empty.
 	Put(key, value []byte) error

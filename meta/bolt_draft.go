@@ -1,0 +1,187 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/storage"
+)
+
+// The names of drafts end thus. A copy has its own, since it is written without the lock of its folder.
+const (
+	rewriteSuffix = ".new"
+	copySuffix    = ".copy"
+)
+
+// batchBytes bounds what a draft keeps in memory.
+const batchBytes = 2 << 20
+
+// draft is a new file that is to take the place of a store's.
+type draft struct {
+	path, target string
+	db           *bbolt.DB // nil once it is finished
+	gone         bool
+}
+
+// newDraft replaces what a crash has left under the same name.
+func (s *boltStore) newDraft(suffix string) (*draft, error) {
+	d := &draft{path: s.path + suffix, target: s.path}
+	err := os.RemoveAll(d.path)
+	if err != nil {
+		return nil, err
+	}
+	d.db, err = bbolt.Open(d.path, 0o666, &bbolt.Options{
+		PageSize: pageBytes, NoSync: true, NoGrowSync: true, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (*os.File, error) {
+			file, err := os.OpenFile(name, flag|os.O_EXCL, mode)
+			if err != nil {
+				return nil, err
+			}
+			return file, inheritAccess(file, s.path) // bbolt closes it after an error
+		},
+	})
+	if err == nil {
+		err = d.write(nil)
+	}
+	if err != nil {
+		d.discard()
+		return nil, err
+	}
+	return d, nil
+}
+
+// inheritAccess gives a file the owner and mode of the one at path, if there is one.
+func inheritAccess(file *os.File, path string) error {
+	var old unix.Stat_t
+	if err := unix.Stat(path, &old); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return &fs.PathError{Op: "stat", Path: path, Err: err}
+	}
+	if err := file.Chown(int(old.Uid), int(old.Gid)); err != nil {
+		// Only root can give a file away. The owner loses nothing if the group, or everyone, may write it.
+		inGroup := file.Chown(-1, int(old.Gid)) == nil
+		if shared := inGroup && old.Mode&0o060 == 0o060 || old.Mode&0o006 == 0o006; !shared {
+			return fmt.Errorf("cannot keep the owner of %s: %w; run this as that user, or as root", path, err)
+		}
+	}
+	return file.Chmod(fs.FileMode(old.Mode).Perm())
+}
+
+type entry struct{ key, value []byte }
+
+// fill copies all the entries that a transaction sees.
+func (d *draft) fill(ctx context.Context, from kv.Tx) error {
+	const overhead = 200 // of an entry, here and in bbolt
+	var batch []entry
+	size := 0
+	err := from.Scan(nil, nil, func(key, value []byte) error {
+		batch = append(batch, entry{slices.Clone(key), slices.Clone(value)})
+		if size += overhead + len(key) + len(value); size < batchBytes {
+			return nil
+		}
+		full := batch
+		batch, size = batch[:0], 0
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return d.write(full)
+	})
+	if err != nil {
+		return err
+	}
+	return d.write(batch)
+}
+
+func (d *draft) write(entries []entry) error {
+	return d.db.Update(func(tx *bbolt.Tx) error {
+		bucket, err := tx.CreateBucketIfNotExists(bucketName)
+		if err != nil {
+			return err
+		}
+		bucket.FillPercent = 0.9 // the keys come in order, so the usual half would stay empty
+		for _, e := range entries {
+			if err := bucket.Put(e.key, e.value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// finish makes the contents durable.
+func (d *draft) finish() error {
+	err := d.db.Close()
+	if d.db = nil; err != nil {
+		return err
+	}
+	file, err := os.OpenFile(d.path, os.O_RDWR|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(stampRoots(file), file.Sync(), file.Close())
+}
+
+// install needs the target's lock.
+func (d *draft) install() error {
+	if err := os.Rename(d.path, d.target); err != nil {
+		return err
+	}
+	d.gone = true
+	if err := storage.SyncFolder(filepath.Dir(d.target)); err != nil {
+		return fmt.Errorf("%w: %w", kv.ErrInDoubt, err)
+	}
+	return nil
+}
+
+// discard removes the draft once at most, since its name may be another's by then.
+func (d *draft) discard() {
+	if d.db != nil {
+		_ = d.db.Close()
+	}
+	if !d.gone {
+		_ = os.Remove(d.path)
+	}
+	d.db, d.gone = nil, true
+}
+
+// rewrite replaces the store's file for a caller that has the lock. A crash leaves the old or the new.
+func (s *boltStore) rewrite(fill func(*draft) error) error {
+	d, err := s.newDraft(rewriteSuffix)
+	if err != nil {
+		return err
+	}
+	defer d.discard()
+	if err := fill(d); err != nil {
+		return err
+	}
+	if err := d.finish(); err != nil {
+		return err
+	}
+	return d.install()
+}
+
+// Scrub writes a new file, since bbolt leaves old entries in the pages that it frees.
+func (s *boltStore) Scrub(ctx context.Context) error {
+	return s.locked(ctx, true, func() error {
+		return s.run(false, func(tx *boltTx) error {
+			// A sound copy of a damaged tree would hide what it has lost.
+			if err := tx.guard.tree.verify(ctx); err != nil {
+				return err
+			}
+			if err := os.RemoveAll(s.path + copySuffix); err != nil {
+				return err
+			}
+			return s.rewrite(func(d *draft) error { return d.fill(ctx, tx) })
+		})
+	})
+}

@@ -1,0 +1,37 @@
+package meta
+
+import (
+	"crypto/rand"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	reserveName  = "reserve"
+	reserveBytes = 256 << 10
+)
+
+func (s *boltStore) spendReserve() { _ = os.Remove(s.beside(reserveName)) }
+
+func (s *boltStore) keepReserve() {
+	const blockBytes = 512
+	path := s.beside(reserveName)
+	var stat unix.Stat_t
+	if unix.Lstat(path, &stat) == nil && min(stat.Size, stat.Blocks*blockBytes) >= reserveBytes {
+		return
+	}
+	s.spendReserve() // a short one may be another user's
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return
+	}
+	defer func() { _ = file.Close() }()
+	if unix.Stat(s.path, &stat) == nil {
+		_ = file.Chown(int(stat.Uid), int(stat.Gid)) // so that it counts against the same quota
+	}
+	if unix.Fallocate(int(file.Fd()), 0, 0, reserveBytes) != nil {
+		_, _ = io.CopyN(file, rand.Reader, reserveBytes) // zeros might be compressed away
+	}
+}

@@ -1,0 +1,38 @@
+package meta
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/filelock"
+)
+
+func (s *boltStore) turnLock(name string) filelock.Lock {
+	return filelock.Lock{Gate: s.beside(name + ".gate"), Room: s.beside(name + ".turn")}
+}
+
+func (s *boltStore) Turn(ctx context.Context, name string) (end func(), err error) {
+	return s.turnLock(name).Acquire(ctx, true)
+}
+
+func (s *boltStore) SharedTurn(ctx context.Context, name string) (end func(), err error) {
+	end, err = s.turnLock(name).Acquire(ctx, false)
+	var failed *fs.PathError
+	if errors.As(err, &failed) && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
+		// A file that is there but cannot be opened may be locked.
+		if _, err := os.Lstat(failed.Path); errors.Is(err, fs.ErrNotExist) {
+			return func() {}, nil
+		}
+	}
+	return end, err
+}
+
+func (s *boltStore) ForgetTurn(name string) {
+	lock := s.turnLock(name)
+	_ = os.Remove(lock.Room)
+	_ = os.Remove(lock.Gate)
+}

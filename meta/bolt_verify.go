@@ -1,0 +1,72 @@
+package meta
+
+import (
+	"context"
+	"slices"
+)
+
+// Verify does not use bbolt's Tx.Check, which follows bad links in a goroutine where nothing recovers from a fault.
+func (s *boltStore) Verify(ctx context.Context) error {
+	return s.locked(ctx, false, func() error {
+		return s.run(false, func(tx *boltTx) error { return tx.guard.tree.verify(ctx) })
+	})
+}
+
+// verify checks every page, and that each is in use once or else free.
+func (t *tree) verify(ctx context.Context) error {
+	if err := t.checkFreelist(); err != nil {
+		return err
+	}
+	claimed := make(claims, t.root.pages)
+	for i := range t.free.count() {
+		claimed[t.free.id(i)] = true
+	}
+	for id := range uint64(2) {
+		if p := t.at(id); p.id() != id || p.kind() != metaPage || p.count() != 0 || p.span() != 1 {
+			return badPage(id, "is malformed")
+		}
+	}
+	for _, id := range []uint64{0, 1, t.root.freelist, t.root.buckets} {
+		if err := claimed.add(t.at(id)); err != nil {
+			return err
+		}
+	}
+	if !t.inline {
+		if err := t.claimAll(ctx, node{page: t.top, depth: 1}, claimed); err != nil {
+			return err
+		}
+	}
+	if id := slices.Index(claimed, false); id >= 0 {
+		return badPage(uint64(id), "is neither free nor in use")
+	}
+	return nil
+}
+
+func (t *tree) claimAll(ctx context.Context, n node, claimed claims) error {
+	if err := claimed.add(n.page); err != nil || n.kind() == leafPage {
+		return err
+	}
+	for i := range n.count() {
+		child, err := t.child(n, i)
+		if err == nil {
+			err = t.claimAll(ctx, child, claimed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// claims says which pages are accounted for.
+type claims []bool
+
+func (c claims) add(p page) error {
+	for id := p.id(); id < p.id()+p.span(); id++ {
+		if c[id] {
+			return badPage(id, "is used twice")
+		}
+		c[id] = true
+	}
+	return nil
+}
