@@ -38,8 +38,8 @@ func (g *Group) Adoptable(leaf int) bool {
 }
 
 // Adopt validates every page of a leaf in a loaded group, and returns its bytes
-// as they are, with fresh statistics; or if some reader would fail on those pages,
-// new ones. It returns nil if the values have to be encoded again.
+// as they are, with fresh statistics; or if some reader would fail on those pages, or
+// they hold a value that no row has and no purge could find, new ones. It returns nil if the values have to be encoded again.
 func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	if !g.Adoptable(leaf) {
 		return nil, nil
@@ -63,14 +63,12 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 			used[index] = true
 		}
 	}
-	if r.left() > 0 || r.foreign {
+	if r.left() > 0 || r.foreign || slices.Contains(used, false) {
 		// Not through Encode, for which a small dictionary could become gigabytes.
 		return selectRows(g.newPageReader(leaf), &Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}, []batch.Span{{End: uint32(g.Rows())}})
 	}
-	for index, isUsed := range used {
-		if isUsed {
-			stats.addValue(r.decoder.values.dictionary.Value(index))
-		}
+	for index := range used {
+		stats.addValue(r.decoder.values.dictionary.Value(index))
 	}
 	meta := format.ColumnMetaData{
 		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, TotalUncompressedSize: r.uncompressedBytes,
