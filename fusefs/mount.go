@@ -29,6 +29,7 @@ import (
 
 	"lakefs-mount/internal/filelock"
 	"lakefs-mount/internal/inbox"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/versions"
 )
 
@@ -176,11 +177,13 @@ func stackDepth(lakeDir string) int {
 	return 1
 }
 
-func isWithin(path, dir string) bool { return strings.HasPrefix(realPath(path)+"/", realPath(dir)+"/") }
+func isWithin(path, dir string) bool {
+	return strings.HasPrefix(storage.RealPath(path)+"/", storage.RealPath(dir)+"/")
+}
 
 // preparePoint returns the real path of an empty folder to mount on.
 func preparePoint(mountPoint, lakeDir string) (string, error) {
-	point := realPath(mountPoint)
+	point := storage.RealPath(mountPoint)
 	if isWithin(point, lakeDir) {
 		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -12,29 +11,12 @@ import (
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage"
 )
 
 // subtype marks our mounts in the mount table, whose source is then the lake's folder.
 const subtype = "lakefs-mount"
-
-// realPath makes a path absolute and follows its links, even where it ends in a dead mount or in nothing.
-func realPath(path string) string {
-	path, _ = filepath.Abs(path) // fails only without a working directory, and then so does its use
-	for range 40 {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-			return resolved
-		}
-		parent := realPath(filepath.Dir(path))
-		target, err := os.Readlink(path)
-		if err != nil {
-			return filepath.Join(parent, filepath.Base(path))
-		}
-		if path = target; !filepath.IsAbs(target) {
-			path = filepath.Join(parent, target)
-		}
-	}
-	return path
-}
 
 // Locate tells whether a path lies in the mount of a lake, live or dead. If so, it
 // returns the lake's folder and the path in the mount, which is "." for its root.
@@ -43,7 +25,7 @@ func Locate(path string) (lakeDir, inMount string, ok bool) {
 	if len(mounts) == 0 {
 		return "", "", false
 	}
-	path = realPath(path)
+	path = storage.RealPath(path)
 	for _, m := range slices.Backward(mounts) {
 		if rest, inside := strings.CutPrefix(path+"/", m.Mountpoint+"/"); inside {
 			return m.Source, filepath.Join(".", m.Root, rest), true
@@ -69,7 +51,7 @@ type UnmountOptions struct {
 
 // Unmount removes the mount of a lake, live or dead. It refuses any other kind of mount.
 func Unmount(mountPoint string, options UnmountOptions) error {
-	point := realPath(mountPoint)
+	point := storage.RealPath(mountPoint)
 	if lakeMountAt(point) == nil {
 		return fmt.Errorf("no lake is mounted at %s; list the mounts with: findmnt -t fuse.%s", mountPoint, subtype)
 	}

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"fmt"
+	"math"
 
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/view"
@@ -12,6 +13,13 @@ func (tx *Tx) PutChanges(table string, version int64, changes []view.Selection) 
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), changes[i])
 	}
+	return err
+}
+
+// DeleteChanges removes what a commit did to rows.
+func (tx *Tx) DeleteChanges(table string, version int64) error {
+	all := tableKey(kindChange, table)
+	_, err := tx.deleteFirst(all.with(version), all.with(version+1), math.MaxInt)
 	return err
 }
 
@@ -56,6 +64,16 @@ type StackedRun struct {
 	keyindex.Run
 	Number int64 `json:"number"`          // from 1
 	Below  int64 `json:"below,omitempty"` // the number of the next older run
+	// Salvaged means that the run has lost entries to damage, so an index that has it must be made again from the rows.
+	Salvaged bool `json:"salvaged,omitempty"`
+}
+
+// Holding returns the same entry for another run, or for none.
+func (r StackedRun) Holding(runs []keyindex.Run) StackedRun {
+	if r.Run = (keyindex.Run{}); len(runs) > 0 {
+		r.Run = runs[0]
+	}
+	return r
 }
 
 // PutRun stores a run.
@@ -63,7 +81,13 @@ func (tx *Tx) PutRun(table string, r StackedRun) error {
 	return tx.put(tableKey(kindRun, table).with(r.Number), r)
 }
 
+// DeleteRun removes a run that no version needs.
+func (tx *Tx) DeleteRun(table string, number int64) error {
+	return tx.kv.Delete(tableKey(kindRun, table).with(number))
+}
+
 // Runs returns the record index of a commit to a table with a key, newest run first.
+// A run that a purge or a repair has left with no entries has no object.
 func (tx *Tx) Runs(table string, c Commit) (runs []StackedRun, err error) {
 	if c.TopRun == 0 && c.Rows > 0 {
 		return nil, fmt.Errorf("%w: v%d has rows but no index", errDamaged, c.Version)

@@ -9,12 +9,16 @@
 package meta
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"os"
+	"slices"
 
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
@@ -78,6 +82,9 @@ func (k key) with(numbers ...int64) key {
 
 func (k key) lastNumber() int64 { return int64(binary.BigEndian.Uint64(k[len(k)-8:])) }
 
+// end is the first key that does not start with k, whose last byte is text.
+func (k key) end() key { return append(k[:len(k)-1:len(k)-1], k[len(k)-1]+1) }
+
 func (k key) withText(text string) key { return append(k[:len(k):len(k)], text...) }
 
 // The checksum covers the key, so a value cannot pass for another's.
@@ -133,4 +140,48 @@ func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T,
 		return err
 	})
 	return values, err
+}
+
+var errEnough = errors.New("the scan has gone far enough")
+
+// scanFirst visits at most some number of the entries in [from, to).
+func (tx *Tx) scanFirst(from, to key, most int, visit func(k key, stored []byte) error) error {
+	err := tx.kv.Scan(from, to, func(k, stored []byte) error {
+		if most--; most == 0 {
+			return cmp.Or(visit(k, stored), errEnough)
+		}
+		return visit(k, stored)
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+func collectFirst[T any](tx *Tx, from, to key, most int) (values []T, err error) {
+	err = tx.scanFirst(from, to, most, func(k key, stored []byte) error {
+		value, err := decode[T](k, stored)
+		values = append(values, value)
+		return err
+	})
+	return values, err
+}
+
+// deleteFirst removes at most some number of the entries in [from, to), and counts them.
+func (tx *Tx) deleteFirst(from, to key, most int) (int, error) {
+	var keys []key
+	err := tx.scanFirst(from, to, most, func(k key, _ []byte) error {
+		keys = append(keys, slices.Clone(k))
+		return nil
+	})
+	for i := 0; i < len(keys) && err == nil; i++ {
+		err = tx.kv.Delete(keys[i])
+	}
+	return len(keys), err
+}
+
+// deleteAll removes the entries whose keys start with a prefix.
+func (tx *Tx) deleteAll(prefix key) error {
+	_, err := tx.deleteFirst(prefix, prefix.end(), math.MaxInt)
+	return err
 }

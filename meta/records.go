@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/view"
 )
 
@@ -62,22 +63,56 @@ type span struct {
 	To   int64 `json:"to,omitempty"`
 }
 
-// PutRecord stores a new record.
-func (tx *Tx) PutRecord(table string, r Record) error {
-	if r.File.Revised != 0 && r.To == 0 {
-		if err := tx.put(tableKey(kindNewest, table).with(r.File.Seq), r.From); err != nil {
-			return err
-		}
+// Versions returns those that the record is part of. A live one is taken to last for ever.
+func (r Record) Versions() spans.Span {
+	return spans.Span{First: r.From, Last: cmp.Or(r.To, Forever) - 1}
+}
+
+// Forever is beyond every version.
+const Forever = 1 << 62
+
+type lead struct {
+	key   key
+	value any
+}
+
+// leads returns the entries by which a record is found. They hold nothing that it does not.
+func (r Record) leads(table string) []lead {
+	leads := []lead{{tableKey(kindFile, table).with(r.File.Seq, r.From), span{r.From, r.To}}}
+	if r.To == 0 && r.File.Revised != 0 {
+		leads = append(leads, lead{tableKey(kindNewest, table).with(r.File.Seq), r.From})
 	}
-	return errors.Join(
-		tx.put(r.key(table), r),
-		tx.put(tableKey(kindFile, table).with(r.File.Seq, r.From), span{r.From, r.To}),
-	)
+	if r.To == 0 && r.File.Size < SmallBytes {
+		leads = append(leads, lead{smallKey(table, &r.File), SmallOf(&r.File)})
+	}
+	return leads
+}
+
+// PutRecord stores a record.
+func (tx *Tx) PutRecord(table string, r Record) error {
+	err := tx.put(r.key(table), r)
+	for _, lead := range r.leads(table) {
+		err = errors.Join(err, tx.put(lead.key, lead.value))
+	}
+	return err
+}
+
+// DeleteRecord removes a record from history.
+func (tx *Tx) DeleteRecord(table string, r Record) error {
+	newest := tableKey(kindNewest, table).with(r.File.Seq)
+	from, found, err := find[int64](tx, newest)
+	if found && from == r.From {
+		err = tx.kv.Delete(newest)
+	}
+	for _, lead := range r.leads(table) {
+		err = errors.Join(err, tx.kv.Delete(lead.key))
+	}
+	return errors.Join(err, tx.kv.Delete(r.key(table)))
 }
 
 // Retire ends a live record, so that it is not part of version to or later ones.
 func (tx *Tx) Retire(table string, r Record, to int64) error {
-	if err := tx.kv.Delete(r.key(table)); err != nil {
+	if err := errors.Join(tx.kv.Delete(r.key(table)), tx.kv.Delete(smallKey(table, &r.File))); err != nil {
 		return err
 	}
 	r.To = to
@@ -105,24 +140,21 @@ func (tx *Tx) Records(t Table, version int64) ([]Record, error) {
 
 // RecordSince returns a file's oldest record that starts at or after a version.
 func (tx *Tx) RecordSince(table string, seq, version int64) (r Record, found bool, err error) {
-	var first span
-	files, stop := tableKey(kindFile, table), errors.New("stop")
-	err = tx.kv.Scan(files.with(seq, version), files.with(seq+1), func(k, stored []byte) (err error) {
-		first, err = decode[span](k, stored)
-		return cmp.Or(err, stop)
-	})
-	if !errors.Is(err, stop) {
+	files := tableKey(kindFile, table)
+	first, err := collectFirst[span](tx, files.with(seq, version), files.with(seq+1), 1)
+	if len(first) == 0 || err != nil {
 		return r, false, err
 	}
-	r, err = get[Record](tx, Record{view.File{Seq: seq}, first.From, first.To}.key(table))
+	r, err = get[Record](tx, Record{view.File{Seq: seq}, first[0].From, first[0].To}.key(table))
 	r.fillIn()
 	return r, err == nil, err
 }
 
 // RecordIn returns the record of a file in a version. It is fastest for the newest version.
-func (tx *Tx) RecordIn(table string, seq, version int64) (r Record, found bool, err error) {
-	from, _, err := find[int64](tx, tableKey(kindNewest, table).with(seq))
-	if files := tableKey(kindFile, table); err == nil && from > version {
+func (tx *Tx) RecordIn(t Table, seq, version int64) (r Record, found bool, err error) {
+	table := t.ID
+	from, isKnown, err := find[int64](tx, tableKey(kindNewest, table).with(seq))
+	if files := tableKey(kindFile, table); err == nil && (!isKnown || from > version) {
 		from = 0
 		err = tx.kv.Scan(files.with(seq), files.with(seq, version+1), func(k, _ []byte) error {
 			from = key(k).lastNumber()
@@ -130,7 +162,7 @@ func (tx *Tx) RecordIn(table string, seq, version int64) (r Record, found bool, 
 		})
 	}
 	if err == nil {
-		if r, found, err = tx.RecordSince(table, seq, from); err == nil && !found {
+		if r, found, err = tx.RecordSince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 {
 			err = fmt.Errorf("%w: file %d has no record", errDamaged, seq)
 		}
 	}

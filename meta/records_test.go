@@ -61,7 +61,7 @@ func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
 				t.Errorf("v%d takes %d entries to find %d", version, counter.touched, len(want))
 			}
 			for _, r := range records {
-				if found, isIn, err := tx.RecordIn(table.ID, r.File.Seq, int64(version)); err != nil || !isIn || found.To != r.To {
+				if found, isIn, err := tx.RecordIn(table, r.File.Seq, int64(version)); err != nil || !isIn || found.To != r.To {
 					t.Fatalf("file %d has the record %+v, %v; want %+v", r.File.Seq, found, err, r)
 				}
 			}

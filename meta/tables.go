@@ -22,6 +22,10 @@ const (
 	kindNewest      = 'n' // table id, seq
 	kindChange      = 'd' // table id, version, number
 	kindRun         = 'i' // table id, number
+	kindSmall       = 'p' // table id, partition, seq from the greatest down
+	kindTag         = 'a' // table id, name
+	kindGap         = 'v' // table id, last version
+	kindPurges      = 'z'
 )
 
 // Table is the entry that a table's name leads to.
@@ -32,6 +36,10 @@ type Table struct {
 	Head    int64  `json:"head"`     // the newest version
 	LastSeq int64  `json:"last_seq"` // of the newest file
 	LastRun int64  `json:"last_run,omitempty"`
+	// Horizon is how far vacuum has passed. Earlier versions may be gone, and their delete markers no longer count.
+	Horizon int64 `json:"horizon,omitempty"`
+	// Purges counts them. While it stays the same, so does all that a version holds.
+	Purges int64 `json:"purges,omitempty"`
 }
 
 // Definition is the shape of a table, from one version until the next definition.
@@ -81,6 +89,10 @@ type Commit struct {
 	Sources    []string `json:"sources,omitempty"`
 	Predicate  string   `json:"predicate,omitempty"`
 	Altered    []string `json:"altered,omitempty"`
+	Restored   *int64   `json:"restored,omitempty"`
+	Purged     int64    `json:"purged,omitempty"`
+	FilesIn    int      `json:"files_in,omitempty"`
+	FilesOut   int      `json:"files_out,omitempty"`
 	// Unchanged is set only in the receipt of a write that made no version.
 	Unchanged bool `json:"unchanged,omitempty"`
 }
@@ -101,36 +113,6 @@ func (tx *Tx) Tables() ([]Table, error) {
 
 // PutTable stores a table's entry.
 func (tx *Tx) PutTable(t Table) error { return tx.put(nameKey(t.Name), t) }
-
-// DropTable frees a name. The table's entry is kept apart, with the time, so that all it has
-// stored can still be found. If the record is Unchanged, there is no table, and only a receipt is kept.
-func (tx *Tx) DropTable(name string, t Table, record Commit) error {
-	if record.TxnID != "" {
-		if err := tx.put(dropReceiptKey(name, record.TxnID), record); err != nil {
-			return err
-		}
-	}
-	if record.Unchanged {
-		return nil
-	}
-	dropped := struct {
-		Table
-		Dropped int64 `json:"dropped"`
-	}{t, record.Time}
-	if err := tx.put(tableKey(kindDropped, t.ID), dropped); err != nil {
-		return err
-	}
-	return tx.kv.Delete(nameKey(name))
-}
-
-// DropReceipt returns the result of the drop of a name that had a transaction id.
-func (tx *Tx) DropReceipt(name, txnID string) (c Commit, found bool, err error) {
-	return find[Commit](tx, dropReceiptKey(name, txnID))
-}
-
-func dropReceiptKey(name, txnID string) key {
-	return tableKey(kindDropReceipt, foldName(name)+"/").withText(txnID)
-}
 
 // Commit returns the commit of a version that exists.
 func (tx *Tx) Commit(table string, version int64) (Commit, error) {

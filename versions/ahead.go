@@ -40,10 +40,11 @@ func (r *readers) recent() (tables []string) {
 
 // MergeAhead runs until ctx ends. For each table whose latest/ has been read through FS in
 // the last ten minutes, it merges every new version into the cache before it is asked for.
-// It works at most half of the time. It tells failed of errors, which a reader would meet too.
+// It works at most half of the time. It also empties the cache after a purge. It tells failed of errors, which a reader would meet too.
 func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
 	const pause = 100 * time.Millisecond
 	merged := map[string]time.Time{} // by table, the time of the commit
+	var purges purgeWatch
 	for worked := time.Duration(0); ; {
 		select {
 		case <-ctx.Done():
@@ -51,6 +52,9 @@ func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
 		case <-time.After(max(pause, worked)):
 		}
 		start := time.Now()
+		if err := purges.look(ctx, l); err != nil && ctx.Err() == nil {
+			failed(err)
+		}
 		for _, table := range l.readers.recent() {
 			n, err := l.resolveOrLatest(ctx, table)
 			if err == nil && !n.modTime.Equal(merged[table]) {
@@ -66,6 +70,8 @@ func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
 
 // merge passes over files that would take it past half the cache, where it might evict what is being read.
 func (l *Lake) merge(ctx context.Context, folder *node) error {
+	ctx, done := Reading(ctx)
+	defer done()
 	rows, err := folder.rows(ctx)
 	if err != nil {
 		return err

@@ -9,7 +9,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -20,7 +19,7 @@ import (
 // fails; the table's other writers wait meanwhile. If nothing would differ, there is no new version.
 func (t *Table) Alter(ctx context.Context, alterations []Alteration, options WriteOptions) (Result, error) {
 	w := write{table: t, operation: operationAlter, alterations: alterations, options: options}
-	return w.run(ctx)
+	return w.run(ctx, w.alter)
 }
 
 // alter does all its work in the table's turn.
@@ -46,7 +45,7 @@ func (w *write) alterIn(ctx context.Context, s turnState) (effect, error) {
 	}
 	w.definition.Options, w.altered = options, edit.Steps
 
-	e := effect{lastSeq: s.entry.LastSeq, runs: s.runs}
+	e := s.noEffect()
 	reshapes := !sameColumns(s.definition.Schema, w.definition.Schema) || len(edit.Conversion.From.Fields) > 0
 	if e.touches = reshapes || !maps.Equal(optionsOf(s.definition), optionsOf(w.definition)); reshapes {
 		err = w.adaptStored(ctx, s, edit.Narrows, &e)
@@ -98,7 +97,7 @@ func (w *write) adaptStored(ctx context.Context, s turnState, narrows bool, e *e
 	runs, keys := runsIn(s.definition, s.runs), retyping(s.definition.Schema, w.definition)
 	if keys.History = w.definition.Conversions.After(s.entry.Head); keys.Converts() {
 		var dropped int64
-		runs, dropped, err = keys.Reindex(ctx, keyed.Table{Runs: runs, Revision: s.revision}, w.newSorter())
+		runs, dropped, err = keys.Reindex(ctx, s.keyedTable(s.definition), w.newSorter())
 		if err == nil && dropped > 0 {
 			w.options.notice("the new type cannot hold %s, so if it is widened again, late rows with them will not be stale",
 				english.Plural(int(dropped), "deleted key", ""))

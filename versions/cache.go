@@ -2,14 +2,19 @@ package versions
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
 )
 
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
@@ -32,8 +37,76 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 		}
 		find = func() (string, error) { return dir, nil }
 	}
-	l.cache.Files.Store(cache.New(find, cmp.Or(size, DefaultCacheSize)))
+	findAndNote := func() (string, error) {
+		dir, err := find()
+		if err == nil && dir != filepath.Join(l.dir, cacheName) {
+			l.noteCache(dir)
+		}
+		return dir, err
+	}
+	l.cache.Files.Store(cache.New(findAndNote, cmp.Or(size, DefaultCacheSize)))
 	return nil
+}
+
+// cacheNotes is a folder with a file for each cache outside the lake, which holds its path.
+func (l *Lake) cacheNotes() string { return filepath.Join(l.dir, metaFolder, "caches") }
+
+// noteCache tells later purges of a cache. The mount of someone who may not do so empties its own.
+func (l *Lake) noteCache(dir string) {
+	note := filepath.Join(l.cacheNotes(), fmt.Sprintf("%016x", xxh3.HashString(dir)))
+	if !exists(note) && IsLake(l.dir) && storage.MakeWritableFolder(l.cacheNotes()) == nil {
+		_ = storage.WriteFile(note, func(w io.Writer) error {
+			_, err := io.WriteString(w, dir)
+			return err
+		})
+	}
+}
+
+// clearCaches empties all that are known, and tells of each one that it cannot.
+func (l *Lake) clearCaches(failed func(error)) {
+	dirs := []string{filepath.Join(l.dir, cacheName)}
+	notes, _ := os.ReadDir(l.cacheNotes()) // there need be none
+	for _, note := range notes {
+		if dir, err := os.ReadFile(filepath.Join(l.cacheNotes(), note.Name())); err == nil && filepath.IsAbs(string(dir)) {
+			dirs = append(dirs, string(dir))
+		}
+	}
+	for _, dir := range dirs {
+		if err := cache.Clear(dir, time.Now().AddDate(1, 0, 0)); err != nil {
+			failed(err)
+		}
+	}
+}
+
+// purgeWatch keeps a process's own cache free of purged rows.
+type purgeWatch struct {
+	revision uint64
+	last     int64 // the time of the last purge that it has seen
+}
+
+func (w *purgeWatch) look(ctx context.Context, l *Lake) error {
+	db, err := l.readable()
+	if err != nil {
+		return err
+	}
+	revision, _ := db.Revision(ctx) // every reader reports that
+	if revision == w.revision {
+		return nil
+	}
+	var purges meta.Purges
+	w.revision = revision
+	if err := db.View(ctx, func(tx *meta.Tx) (err error) {
+		purges, err = tx.Purges()
+		return err
+	}); err != nil || purges.Time == w.last {
+		return err
+	}
+	w.last = purges.Time
+	dir, err := l.cache.Files.Load().Dir()
+	if err != nil {
+		return err
+	}
+	return cache.Clear(dir, instant(purges.Time))
 }
 
 func (l *Lake) defaultCacheDir() (string, error) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/purge"
 	"lakefs-mount/internal/revise"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
@@ -53,11 +54,17 @@ func (w *write) inspect(tx *meta.Tx) (s state, err error) {
 	if w.operation == operationCreate {
 		return s, errorOf(ErrExists, "the table %q already exists; use append or overwrite, or choose another name", s.entry.Name)
 	}
-	if want := w.options.IfVersion; want != nil && *want != s.entry.Head {
-		return s, errorOf(ErrNotNewest, "the newest version of %s is v%d, not v%d; read it again, then retry", name, s.entry.Head, *want)
+	if err = w.checkNewest(s.entry); err == nil {
+		s.head, s.definition, err = newest(tx, s.entry)
 	}
-	s.head, s.definition, err = newest(tx, s.entry)
 	return s, err
+}
+
+func (w *write) checkNewest(entry meta.Table) error {
+	if want := w.options.IfVersion; want != nil && *want != entry.Head {
+		return errorOf(ErrNotNewest, "the newest version of %s is v%d, not v%d; read it again, then retry", entry.Name, entry.Head, *want)
+	}
+	return nil
 }
 
 // effect is what a write does to one state of the table.
@@ -67,6 +74,11 @@ type effect struct {
 	inserted, updated, deleted, stale int64
 	lastSeq                           int64
 	runs                              []meta.StackedRun // the whole index, newest first
+	filesIn, filesOut                 int               // that are compacted
+	restored                          *int64
+	// purge is what becomes of history, and purged how many rows that erases.
+	purge  *purge.Amendment
+	purged int64
 }
 
 func effectOf(r *revise.Revision) (e effect) {
@@ -136,16 +148,12 @@ func (w *write) newRecord() meta.Commit {
 	return record
 }
 
-// commit records the effect that the write has on the state which it finds. The transaction is the commit.
-func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effect, error)) (Result, error) {
+// commit records the effect that the write has on a version, which is still the newest. The transaction is the commit.
+func (w *write) commit(ctx context.Context, e effect, on int64) (Result, error) {
 	record := w.newRecord()
-	transact := w.table.lake.update
-	if w.options.DryRun {
-		transact = w.table.lake.view
-	}
 	var c change
-	err := transact(ctx, func(tx *meta.Tx) (err error) {
-		if c, err = w.plan(tx, record, effectOn); err != nil || c.repeated || w.options.DryRun {
+	err := w.table.lake.transact(ctx, w.options.DryRun, func(tx *meta.Tx) (err error) {
+		if c, err = w.plan(tx, record, e, on); err != nil || c.repeated || w.options.DryRun {
 			return err
 		}
 		if err := w.table.lake.upgrade(c.format()); err != nil {
@@ -167,7 +175,7 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 		}
 		w.options.notice("--merge-schema %s", strings.Join(steps, "; "))
 	}
-	if c.firstNull && c.commit.Rows > c.commit.Inserted+c.commit.Updated {
+	if c.firstNull && c.restored == nil && c.commit.Rows > c.commit.Inserted+c.commit.Updated {
 		w.options.notice("an integer column has its first null, so from v%d on pandas is told to use a nullable dtype; "+
 			"for that, the older files get a new footer and name", c.commit.Version)
 	}
@@ -176,6 +184,9 @@ func (w *write) commit(ctx context.Context, effectOn func(*meta.Tx, state) (effe
 
 // format returns the oldest format of a lake whose releases all do right by the change.
 func (c *change) format() (format int) {
+	if c.filesIn > 0 || c.restored != nil || c.purge != nil {
+		return formatTended
+	}
 	if slices.ContainsFunc(c.Changes, func(s view.Selection) bool { return s.Only != nil || s.Change == view.Postimage }) {
 		format = formatKeyed
 	}
@@ -193,7 +204,7 @@ var processUser = sync.OnceValue(func() string {
 })
 
 // plan works out the change against the present state, which may be newer than the one the files were staged in.
-func (w *write) plan(tx *meta.Tx, record meta.Commit, effectOn func(*meta.Tx, state) (effect, error)) (change, error) {
+func (w *write) plan(tx *meta.Tx, record meta.Commit, e effect, on int64) (change, error) {
 	s, err := w.inspect(tx)
 	if err != nil {
 		return change{}, err
@@ -201,12 +212,12 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit, effectOn func(*meta.Tx, st
 	if s.receipt != nil {
 		return change{commit: *s.receipt, repeated: true}, nil
 	}
-	c := change{entry: s.entry, commit: record}
+	c := change{effect: e, entry: s.entry, commit: record}
+	if s.entry.Head != on && !w.options.DryRun {
+		return c, fmt.Errorf("%s got a commit out of turn, so nothing was written; try again, and leave the lock files in %s alone", w.table.name, metaFolder)
+	}
 	definition, altered, err := w.nextDefinition(s)
 	if err != nil {
-		return c, err
-	}
-	if c.effect, err = effectOn(tx, s); err != nil {
 		return c, err
 	}
 	if c.commit.Stale = c.stale; !c.touches && w.operation != operationCreate {
@@ -219,7 +230,10 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit, effectOn func(*meta.Tx, st
 	c.commit.Version, c.commit.Time = c.entry.Head, max(time.Now().UnixMicro(), s.head.Time+1)
 	c.entry.Created = cmp.Or(c.entry.Created, c.commit.Time)
 	c.commit.Inserted, c.commit.Updated, c.commit.Deleted = c.inserted, c.updated, c.deleted
-	c.commit.Rows = s.head.Rows + c.inserted - c.deleted
+	c.commit.Restored, c.commit.Purged, c.commit.FilesIn, c.commit.FilesOut = c.restored, c.purged, c.filesIn, c.filesOut
+	if c.commit.Rows = s.head.Rows + c.inserted - c.deleted; c.purge != nil {
+		c.commit.Rows, c.entry.Purges = c.commit.Rows-c.purge.Newest, c.entry.Purges+1
+	}
 	if c.SetTime(c.commit.Time); len(c.runs) > 0 {
 		c.commit.TopRun = c.runs[0].Number
 	}
@@ -242,6 +256,11 @@ func (c *change) apply(tx *meta.Tx) error {
 	}
 	if c.commit.Unchanged {
 		return nil
+	}
+	if c.purge != nil {
+		if err := errors.Join(c.purge.Apply(tx), notePurge(tx, id, false)); err != nil {
+			return err
+		}
 	}
 	if c.definition != nil {
 		if err := tx.PutDefinition(id, *c.definition); err != nil {

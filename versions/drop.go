@@ -1,11 +1,12 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/meta"
 )
 
@@ -16,53 +17,121 @@ type DropOptions struct {
 	IfExists bool
 }
 
-// Drop removes a table from the lake, and frees its name. Its files and history stay on disk, and the
+// Drop removes a table from the lake, and frees its name. Undrop can bring it back until Vacuum has freed it, and the
 // result has its last version. The transaction id goes with the name, so a repeat spares a newer table of that name.
 func (l *Lake) Drop(ctx context.Context, name string, options DropOptions) (Result, error) {
 	table, absence := l.Find(ctx, name)
 	if absence != nil && !errors.Is(absence, ErrNotFound) {
 		return Result{}, absence
 	}
-	w := write{table: table, options: options.WriteOptions}
-	if err := w.checkOptions(); err != nil {
-		return Result{}, err
-	}
+	w := write{table: table, operation: operationDrop, options: options.WriteOptions}
 	if absence == nil {
 		if err := w.takeTurn(ctx); err != nil {
 			return Result{}, err
 		}
 		defer w.leaveTurn()
 	}
-	transact := l.update
-	if options.DryRun || absence != nil && (!options.IfExists || options.TxnID == "") {
-		transact = l.view
-	}
-	var record meta.Commit
-	var isRepeat bool
-	w.options.TxnID = "" // the table's own ids are another matter
-	err := transact(ctx, func(tx *meta.Tx) (err error) {
-		if record, isRepeat, err = tx.DropReceipt(name, options.TxnID); isRepeat || err != nil {
-			return err
-		}
+	onlyReads := absence != nil && (!options.IfExists || options.TxnID == "")
+	return l.rename(ctx, &w, name, onlyReads, func(tx *meta.Tx, record *meta.Commit) (_ func() error, err error) {
 		var s state
 		if err = absence; err == nil {
 			s, err = w.inspect(tx)
 		}
-		if err != nil && (!options.IfExists || !errors.Is(err, ErrNotFound)) {
-			return err
+		if record.Version, record.Unchanged = s.entry.Head, err != nil; options.IfExists && errors.Is(err, ErrNotFound) {
+			err = nil
 		}
-		record = w.newRecord()
-		record.Operation, record.TxnID, record.Version, record.Time, record.Unchanged = operationDrop, options.TxnID, s.entry.Head, time.Now().UnixMicro(), err != nil
-		if options.DryRun {
-			return nil
-		}
-		return tx.DropTable(name, s.entry, record)
+		return func() error { return tx.DropTable(s.entry, record.Time) }, err
 	})
-	switch {
-	case errors.Is(err, kv.ErrInDoubt):
-		return Result{}, errorOf(ErrOutcomeUnknown, "%v; %s may or may not stay dropped, so check the disk and the list of tables", err, name)
-	case err != nil:
+}
+
+// UndropOptions are the options of Undrop.
+type UndropOptions struct {
+	WriteOptions
+	// As gives the table another name.
+	As string
+}
+
+// Undrop brings back the table of a name that was dropped last, with all its history. The result has its newest version.
+func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (Result, error) {
+	if options.As != "" {
+		if err := checkName(options.As, "table"); err != nil {
+			return Result{}, err
+		}
+	}
+	w := write{operation: operationUndrop, options: options.WriteOptions}
+	return l.rename(ctx, &w, name, !IsLake(l.dir), func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+		dropped, err := droppedTables(tx)
+		if err != nil {
+			return nil, err
+		}
+		last := slices.IndexFunc(dropped, func(d meta.Dropped) bool { return d.HasName(name) })
+		if last < 0 {
+			return nil, notFound("%s has no dropped table %q, or vacuum has freed it; list the others with: lakefs-mount tables --dropped %[1]s", l.dir, name)
+		}
+		entry := dropped[last].Table
+		entry.Name = cmp.Or(options.As, entry.Name)
+		if other, isTaken, err := tx.Table(entry.Name); isTaken || err != nil {
+			return nil, cmp.Or(err, errorOf(ErrExists, "there is a table %q; bring the dropped one back under another name with --as", other.Name))
+		}
+		head, err := tx.Commit(entry.ID, entry.Head)
+		record.Version, record.Rows = entry.Head, head.Rows
+		return func() error { return tx.UndropTable(entry) }, cmp.Or(err, w.checkNewest(entry))
+	})
+}
+
+// rename runs a write that frees or takes a name. plan fills in its record, and returns what applies it.
+func (l *Lake) rename(ctx context.Context, w *write, name string, onlyReads bool, plan func(*meta.Tx, *meta.Commit) (func() error, error)) (Result, error) {
+	if err := w.checkOptions(); err != nil {
 		return Result{}, err
 	}
+	record, isRepeat := w.newRecord(), false
+	w.options.TxnID = "" // the table's own ids are another matter
+	err := l.transact(ctx, w.options.DryRun || onlyReads, func(tx *meta.Tx) error {
+		receipt, found, err := tx.DropReceipt(name, record.TxnID)
+		if isRepeat = found; found || err != nil {
+			record = receipt
+			return err
+		}
+		record.Time = time.Now().UnixMicro()
+		apply, err := plan(tx, &record)
+		if err == nil && !w.options.DryRun && !record.Unchanged {
+			err = apply()
+		}
+		if err == nil && !w.options.DryRun && record.TxnID != "" {
+			err = tx.PutDropReceipt(name, record)
+		}
+		return err
+	})
+	if err != nil {
+		return Result{}, unknownIfInDoubt(err, "list the tables")
+	}
 	return w.result(record, isRepeat), nil
+}
+
+// droppedTables returns those that can come back, the last to be dropped first.
+func droppedTables(tx *meta.Tx) ([]meta.Dropped, error) {
+	dropped, err := tx.DroppedTables()
+	dropped = slices.DeleteFunc(dropped, func(d meta.Dropped) bool { return d.Freed })
+	slices.SortFunc(dropped, func(a, b meta.Dropped) int { return cmp.Compare(b.Dropped, a.Dropped) })
+	return dropped, err
+}
+
+// DroppedInfo describes a table as it was when it was dropped.
+type DroppedInfo struct {
+	Info
+	Dropped Timestamp `json:"dropped"`
+}
+
+// DroppedTables describes those that Undrop can bring back, the last to be dropped first.
+func (l *Lake) DroppedTables(ctx context.Context) (infos []DroppedInfo, err error) {
+	err = l.view(ctx, func(tx *meta.Tx) error {
+		dropped, err := droppedTables(tx)
+		infos = make([]DroppedInfo, len(dropped))
+		for i := 0; i < len(dropped) && err == nil; i++ {
+			infos[i].Dropped = Timestamp{instant(dropped[i].Dropped)}
+			infos[i].Info, err = describe(tx, dropped[i].Table)
+		}
+		return err
+	})
+	return infos, err
 }

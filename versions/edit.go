@@ -19,7 +19,8 @@ import (
 // Edit evaluates a statement in the table's turn, and commits what it does. It is for package sqlrun.
 func (t *Table) Edit(ctx context.Context, statement edit.Statement, options WriteOptions) (Result, error) {
 	w := write{table: t, operation: statement.Operation, predicate: statement.Predicate, evaluate: statement.Evaluate, mode: keyed.Append, options: options}
-	return w.run(ctx)
+	w.needsRecords = true
+	return w.run(ctx, w.edit)
 }
 
 func (w *write) edit(ctx context.Context) (Result, error) {
@@ -125,11 +126,10 @@ func (w *write) stageEdits(ctx context.Context, s turnState, staged stager, upda
 // newestRows returns the rows at the start of the turn, with a part for each record.
 func (w *write) newestRows(s turnState) (view.Relation, error) {
 	shape, err := w.draftShape(s.definition)
-	rows := view.Relation{Shape: shape}
-	for i := 0; i < len(s.records) && err == nil; i++ {
-		rows.Parts = append(rows.Parts, shape.Part(s.records[i].File))
+	if err != nil {
+		return view.Relation{}, err
 	}
-	return rows, err
+	return shape.Whole(filesOf(s.records)), nil
 }
 
 // remove notes in the revision the rows that have left. Those that were changed go where changedIn says.

@@ -117,7 +117,7 @@ func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
 	if err := alter.takeTurn(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	waiting := filelock.WithNotice(t.Context(), func(string) { must(alter.run(t.Context())) })
+	waiting := filelock.WithNotice(t.Context(), func(string) { must(alter.run(t.Context(), alter.alter)) })
 	if must(table.Append(waiting, []Input{{Query: query}}, WriteOptions{})); columns != 3 {
 		t.Errorf("it is run for %d columns", columns)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
 )
 
@@ -34,6 +35,14 @@ func (e *kindError) Unwrap() error { return e.kind }
 
 func errorOf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+// unknownIfInDoubt is for a transaction that leaves no commit to look for.
+func unknownIfInDoubt(err error, wayOut string) error {
+	if errors.Is(err, kv.ErrInDoubt) {
+		return errorOf(ErrOutcomeUnknown, "%v; the change may or may not last, so check the disk and %s", err, wayOut)
+	}
+	return err
 }
 
 func notFound(format string, args ...any) error { return errorOf(ErrNotFound, format, args...) }

@@ -113,6 +113,7 @@ func ExampleLake_FS() {
 	// incremental
 	// latest
 	// table.json
+	// tags
 	// v0
 	// version
 }

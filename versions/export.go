@@ -33,6 +33,8 @@ type ExportOptions struct {
 // a further ".gz" or ".zst" compresses. A file becomes dest, or goes into it
 // if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
 func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOptions) error {
+	ctx, done := Reading(ctx)
+	defer done()
 	n, err := l.resolveOrLatest(ctx, from)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spans"
 	"lakefs-mount/meta"
 )
 
@@ -33,6 +34,12 @@ type Commit struct {
 	Sources   []string  `json:"sources,omitempty"`
 	Predicate string    `json:"predicate,omitempty"` // that chose the rows, in SQL
 	Altered   []string  `json:"altered,omitempty"`   // each change to the schema or the options, in words
+	Restored  *int64    `json:"restored,omitempty"`  // the version that a restore brought back
+	Purged    int64     `json:"purged,omitempty"`    // the rows that a purge erased, counting each stored copy
+	FilesIn   int       `json:"files_in,omitempty"`  // the files that were compacted,
+	FilesOut  int       `json:"files_out,omitempty"` // and those that took their place
+	// Vacuumed is set by History if the version's rows are no longer kept.
+	Vacuumed bool `json:"vacuumed,omitempty"`
 }
 
 // Summary gives the version and the counts in a line, as "v1: 2 inserted, 3 updated, 0 deleted".
@@ -57,6 +64,7 @@ func commitOf(c meta.Commit) Commit {
 		ID: c.ID, Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
 		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Predicate: c.Predicate, Altered: c.Altered,
+		Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut,
 	}
 }
 
@@ -72,7 +80,11 @@ func (t *Table) History(ctx context.Context) iter.Seq2[Commit, error] {
 					if err != nil {
 						return err
 					}
-					page = append(page, commitOf(c))
+					commit := commitOf(c)
+					if _, commit.Vacuumed, err = tx.GapIn(entry, spans.Of(next)); err != nil {
+						return err
+					}
+					page = append(page, commit)
 				}
 				return nil
 			})
@@ -101,8 +113,24 @@ func isNumbered(version string) bool {
 	return isNumber
 }
 
-// findVersion returns the commit of "latest", "3", "v3", or the newest at a time.
-func findVersion(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, error) {
+// isTag reports whether a version can only be given by a tag.
+func isTag(version string) bool {
+	if version == latestFolder || isNumbered(version) {
+		return false
+	}
+	_, isTime := scalar.ParseInstant(version)
+	return !isTime
+}
+
+// findVersion returns the commit of "latest", "3", "v3", a tag or the newest at a time, if that version is kept.
+func findVersion(tx *meta.Tx, entry meta.Table, version string) (c meta.Commit, err error) {
+	if c, err = findCommit(tx, entry, version); err == nil {
+		err = checkKept(tx, entry, spans.Of(c.Version))
+	}
+	return c, err
+}
+
+func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, error) {
 	if version == latestFolder {
 		return tx.Commit(entry.ID, entry.Head)
 	}
@@ -112,7 +140,14 @@ func findVersion(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, er
 	if at, isTime := scalar.ParseInstant(version); isTime {
 		return commitAt(tx, entry, at)
 	}
-	return meta.Commit{}, notFound("%q is not a version; give latest, a number like 3 or v3, or a time like 2026-03-01T12:00:00Z", version)
+	tag, found, err := tx.Tag(entry.ID, version)
+	if err == nil && !found {
+		err = notFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like 2026-03-01T12:00:00Z", version, entry.Name)
+	}
+	if err != nil {
+		return meta.Commit{}, err
+	}
+	return tx.Commit(entry.ID, tag.Version)
 }
 
 func commitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, error) {

@@ -33,14 +33,29 @@ func olderRuns(s state) meta.OlderRuns {
 
 // runsIn returns an index that answers in the types of a definition.
 func runsIn(d meta.Definition, stacked []meta.StackedRun) []keyindex.Run {
-	runs := make([]keyindex.Run, len(stacked))
-	for i, run := range stacked {
-		runs[i] = run.Run
-		if at := slices.IndexFunc(d.OlderRuns, func(o meta.OlderRuns) bool { return run.Number <= o.LastRun }); at >= 0 {
-			runs[i].Older = retyping(d.OlderRuns[at].Columns, d).Translator()
+	var runs []keyindex.Run
+	for _, run := range stacked {
+		if columns, isOlder := columnsOfRun(d, run); isOlder {
+			run.Older = retyping(columns, d).Translator()
+		}
+		if run.Entries > 0 {
+			runs = append(runs, run.Run)
 		}
 	}
 	return runs
+}
+
+// columnsOfRun returns columns among which are the key and precombine ones as a run of a definition's index has them.
+func columnsOfRun(d meta.Definition, run meta.StackedRun) (_ schema.Schema, isOlder bool) {
+	if at := slices.IndexFunc(d.OlderRuns, func(o meta.OlderRuns) bool { return run.Number <= o.LastRun }); at >= 0 {
+		return d.OlderRuns[at].Columns, true
+	}
+	return d.Schema, false
+}
+
+// keyedTable returns the table at the start of a turn, with an index that answers in the types of a definition.
+func (s *turnState) keyedTable(d meta.Definition) keyed.Table {
+	return keyed.Table{Revision: s.revision, Runs: runsIn(d, s.runs), DigestsFrom: d.DigestsFrom, MarkersFrom: s.entry.Horizon}
 }
 
 // stack numbers the runs that are new, which lie on top of those that are left of the old.

@@ -39,6 +39,7 @@ func newKeyedTable(t *testing.T, rows int) *Table {
 func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 	const rows, upserts = 100_000, 40
 	table := newKeyedTable(t, rows)
+	alter(t, table, "set auto-compact=false")
 	must(table.DeleteKeys(t.Context(), csvOf(1, rows, 2, 0), DeleteOptions{})) // its bitmap takes 16 KiB
 	store := table.lake.store
 	storedBytes := func() (total int64) {

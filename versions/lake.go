@@ -2,8 +2,8 @@
 //
 // Every write is one atomic commit, durable when it returns, and serializable
 // with those of all other goroutines and processes. A write that fails changes
-// nothing, unless its error is ErrOutcomeUnknown. A version's rows never change,
-// and a read sees every commit that returned before it began.
+// nothing, unless its error is ErrOutcomeUnknown. A version's rows never change
+// except by a purge, and a read sees every commit that returned before it began.
 //
 // All types are safe for concurrent use.
 package versions
@@ -22,8 +22,10 @@ import (
 	"sync"
 	"syscall"
 
+	"lakefs-mount/internal/compact"
 	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/lease"
 	"lakefs-mount/internal/memo"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/storage"
@@ -35,8 +37,9 @@ import (
 const (
 	formatKeyed   = 2
 	formatEvolved = 3
+	formatTended  = 4
 	// formatVersion is the newest that this release reads, and that of a new lake.
-	formatVersion = formatEvolved
+	formatVersion = formatTended
 )
 
 const (
@@ -60,6 +63,8 @@ type Lake struct {
 	store     storage.Store
 	sizes     stage.Sizes
 	sortSizes extsort.Sizes
+	folding   compact.Folding
+	timed     lease.Timed
 
 	cache   view.Cache
 	readers readers
@@ -89,6 +94,7 @@ func OpenOrNew(dir string) (*Lake, error) {
 		return nil, err
 	}
 	l := &Lake{dir: dir, store: storage.Local(filepath.Join(dir, dataFolder)), sizes: stage.DefaultSizes, sortSizes: extsort.DefaultSizes}
+	l.folding, l.timed.Term = compact.DefaultFolding, leaseTerm
 	if _, err := l.metadata(); err != nil {
 		return nil, err
 	}
@@ -178,6 +184,14 @@ func (l *Lake) update(ctx context.Context, fn func(*meta.Tx) error) error {
 		return err
 	}
 	return db.Update(ctx, fn)
+}
+
+// transact is view if it only reads, and otherwise update.
+func (l *Lake) transact(ctx context.Context, onlyReads bool, fn func(*meta.Tx) error) error {
+	if onlyReads {
+		return l.view(ctx, fn)
+	}
+	return l.update(ctx, fn)
 }
 
 // establish makes the folder a lake. lake.json comes last, and any number of processes may race.

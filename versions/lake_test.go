@@ -148,10 +148,10 @@ func TestTheFirstKeyUpgradesALake(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 4, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 5, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 4") {
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 5") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -176,7 +176,7 @@ func TestExportFindsDamageAndLeavesNothing(t *testing.T) {
 }
 
 func TestOnlyTheNewestVersionsAreListedButAllOpen(t *testing.T) {
-	lake := newLake(t)
+	lake := must(OpenOrNew(t.TempDir()))
 	lake.db = meta.New(new(kv.Memory))
 	table := newTable(t, lake, "id int")
 	err := lake.update(t.Context(), func(tx *meta.Tx) (err error) {

@@ -102,11 +102,16 @@ const (
 	operationDelete    = "delete"
 	operationAlter     = "alter"
 	operationDrop      = "drop"
+	operationUndrop    = "undrop"
+	operationTag       = "tag"
+	operationCompact   = "compact"
+	operationRestore   = "restore"
+	operationPurge     = "purge"
 )
 
 // Create makes version 0 of a new table, with the rows of the inputs, if any.
 func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options CreateOptions) (Result, error) {
-	if err := checkName(name); err != nil {
+	if err := checkName(name, "table"); err != nil {
 		return Result{}, err
 	}
 	if err := options.check(); err != nil {
@@ -120,20 +125,20 @@ func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options 
 		table: &Table{lake: l, name: name, id: randomID()}, operation: operationCreate, inputs: inputs,
 		mode: keyed.Replace, options: options.WriteOptions, create: options,
 	}
-	return w.run(ctx)
+	return w.run(ctx, w.load)
 }
 
 // Append adds the rows of the inputs as one commit. If the table has a key, each must be new.
 func (t *Table) Append(ctx context.Context, inputs []Input, options WriteOptions) (Result, error) {
 	w := write{table: t, operation: operationAppend, mode: keyed.Append, inputs: inputs, options: options}
-	return w.run(ctx)
+	return w.run(ctx, w.load)
 }
 
 // Overwrite replaces the table's rows, or some partitions, with those of the inputs as one commit.
 // If the table has a key, only the rows that differ count as changes.
 func (t *Table) Overwrite(ctx context.Context, inputs []Input, options OverwriteOptions) (Result, error) {
 	w := write{table: t, operation: operationOverwrite, mode: keyed.Replace, inputs: inputs, options: options.WriteOptions, overwrite: options}
-	return w.run(ctx)
+	return w.run(ctx, w.load)
 }
 
 // Upsert inserts or updates the rows of the inputs by key, as one commit. For each key
@@ -141,7 +146,7 @@ func (t *Table) Overwrite(ctx context.Context, inputs []Input, options Overwrite
 // lacks keeps its stored value. Rows from changes/ are applied in the order of their commits.
 func (t *Table) Upsert(ctx context.Context, inputs []Input, options UpsertOptions) (Result, error) {
 	w := write{table: t, operation: operationUpsert, mode: keyed.Upsert, inputs: inputs, options: options.WriteOptions, opColumn: options.OpColumn}
-	return w.run(ctx)
+	return w.run(ctx, w.load)
 }
 
 // DeleteKeys deletes the rows that have the keys in the inputs, as one commit. A delete carries the precombine
@@ -151,5 +156,5 @@ func (t *Table) DeleteKeys(ctx context.Context, inputs []Input, options DeleteOp
 	if options.Soft {
 		w.mode = keyed.SoftDelete
 	}
-	return w.run(ctx)
+	return w.run(ctx, w.load)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -30,7 +31,23 @@ func OptionNames() []string {
 	return append([]string{mergeOption, fileSizeOption, autoCompactOption, retainOption}, textOptionNames...)
 }
 
-var retention = lazy.Regexp(`^(0|(\d{1,6}[smhdw]){1,5})$`)
+// DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain".
+const DefaultRetention = 7 * 24 * time.Hour
+
+var retention, retentionPart = lazy.Regexp(`^(0|(\d{1,6}[smhdw]){1,5})$`), lazy.Regexp(`(\d+)(\D)`)
+
+// ParseRetention reads a length of time like "7d", "1h30m" or "0". One of more than about 290 years counts as that.
+func ParseRetention(text string) (time.Duration, error) {
+	if !retention().MatchString(text) {
+		return 0, fmt.Errorf("%s takes a length of time like 7d, 36h or 0, in s, m, h, d or w, not %q", retainOption, text)
+	}
+	var seconds int64
+	for _, part := range retentionPart().FindAllStringSubmatch(text, -1) {
+		count, _ := strconv.ParseInt(part[1], 10, 64)
+		seconds += count * map[string]int64{"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}[part[2]]
+	}
+	return time.Duration(min(seconds, math.MaxInt64/int64(time.Second))) * time.Second, nil
+}
 
 // checkOption takes an empty value for the default.
 func checkOption(name, value string) (err error) {
@@ -49,9 +66,7 @@ func checkOption(name, value string) (err error) {
 			err = fmt.Errorf("%s takes true or false, not %q", name, value)
 		}
 	case name == retainOption:
-		if !retention().MatchString(value) {
-			err = fmt.Errorf("%s takes a length of time like 7d, 36h or 0, in s, m, h, d or w, not %q", name, value)
-		}
+		_, err = ParseRetention(value)
 	default:
 		err = checkTextOption(name, value)
 	}

@@ -13,9 +13,9 @@ import (
 func (t *Table) OverwriteWhere(ctx context.Context, inputs []Input, where edit.Predicate, options OverwriteOptions) (Result, error) {
 	w := write{
 		table: t, operation: operationOverwrite, mode: keyed.Replace, inputs: inputs, options: options.WriteOptions, overwrite: options,
-		predicate: where.Text, where: &where,
+		predicate: where.Text, where: &where, needsRecords: true,
 	}
-	return w.run(ctx)
+	return w.run(ctx, w.load)
 }
 
 // refuseOutsiders finds a staged row that fails the predicate. A repeat of the write would not replace it, but add it again.
@@ -63,12 +63,4 @@ func (w *write) deleteSelected(ctx context.Context, s turnState) error {
 		return err
 	}
 	return s.remove(ctx, outcome, nil)
-}
-
-// replacePlain commits the staged rows of a table with no key in place of those that the predicate selects.
-func (w *write) replacePlain(ctx context.Context) (Result, error) {
-	return w.commitInTurn(ctx, func(s turnState) (effect, error) {
-		s.revision.Add(w.files)
-		return w.revise(ctx, s, effectOf(s.revision), nil)
-	})
 }

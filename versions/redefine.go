@@ -87,8 +87,10 @@ func (*redefinedError) Error() string { return "the table's schema changed durin
 // returns what the write has added or widened, which is nothing if another has done the same first.
 func (w *write) nextDefinition(s state) (d meta.Definition, altered []string, err error) {
 	switch d = s.definition; {
-	case w.operation == operationCreate || w.operation == operationAlter:
+	case w.operation == operationCreate || w.operation == operationAlter || w.operation == operationRestore:
 		return w.definition, w.altered, nil
+	case w.operation == operationCompact || w.operation == operationPurge:
+		return d, nil, nil
 	case slices.ContainsFunc(textOptionNames, func(name string) bool { return d.Options[name] != w.start.definition.Options[name] }):
 		return d, nil, &redefinedError{s}
 	case sameColumns(d.Schema, w.definition.Schema):

@@ -8,15 +8,13 @@ import (
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
 )
 
 // revise writes the bitmaps, files and index that the turn's revision needs, and makes them durable.
 func (w *write) revise(ctx context.Context, s turnState, e effect, newRuns []keyindex.Run) (effect, error) {
-	if !e.touches || w.options.DryRun {
-		return e, nil
-	}
 	next, _, err := w.nextDefinition(s.state)
-	if err != nil {
+	if err != nil || !e.touches || w.options.DryRun {
 		return e, err
 	}
 	shape, err := w.draftShape(next)
@@ -33,13 +31,33 @@ func (w *write) revise(ctx context.Context, s turnState, e effect, newRuns []key
 			return e, err
 		}
 	}
-	runs, err := keyindex.Tidy(ctx, w.draft, slices.Concat(markers, newRuns, runsIn(next, s.runs)), func(entry keyindex.Entry) (bool, error) {
-		return s.revision.MayHold(ctx, entry.Seq, entry.Row)
-	})
+	folded, err := w.fold(ctx, s, next, shape, &e)
 	if err == nil {
-		err = w.keep(ctx, s, &e, runs)
+		err = w.tidyAndKeep(ctx, s, next, &e, slices.Concat(folded, markers, newRuns))
 	}
 	return e, err
+}
+
+// tidyAndKeep is keep for some runs on top of the table's, which it merges as far as that is due.
+func (w *write) tidyAndKeep(ctx context.Context, s turnState, d meta.Definition, e *effect, newRuns []keyindex.Run) error {
+	table, merge := s.keyedTable(d), keyindex.Tidy
+	runs := slices.Concat(newRuns, table.Runs)
+	if w.operation == operationCompact && isMostlyDead(runs, s.head.Rows) {
+		merge = keyindex.Flatten
+	}
+	runs, err := merge(ctx, w.draft, runs, func(entry keyindex.Entry) (bool, error) { return table.Counts(ctx, entry) })
+	if err != nil {
+		return err
+	}
+	return w.keep(ctx, s, e, runs)
+}
+
+func isMostlyDead(runs []keyindex.Run, rows int64) bool {
+	var entries int64
+	for _, run := range runs {
+		entries += run.Entries
+	}
+	return entries >= 2*rows
 }
 
 // keep gives an effect its index, and makes all that it needs durable.
@@ -48,6 +66,9 @@ func (w *write) keep(ctx context.Context, s turnState, e *effect, runs []keyinde
 	names := e.Objects()
 	for _, run := range runs {
 		names[run.Object] = true
+	}
+	if e.purge != nil {
+		e.purge.Objects(func(name string) { names[name] = true })
 	}
 	return w.draft.Keep(ctx, names)
 }

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"strings"
 
+	"lakefs-mount/internal/lease"
+	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
@@ -15,39 +17,58 @@ type rowFolder struct {
 	after  int64 // -1 from the start
 	upTo   meta.Commit
 
-	// moves is set for a folder that follows commits. Whatever it once listed still
+	// moves is set for a folder that follows commits or a tag. Whatever it once listed still
 	// opens, so a reader that lists and then opens gets one whole version.
 	moves bool
-	// floor is the least that after has ever been.
-	floor int64
+	// follows is set if it always ends at the newest version.
+	follows bool
+	// floor is the least that after has ever been, and ceiling the most that upTo has.
+	floor, ceiling int64
 }
 
-// versionFolder returns the folder of a version, or the file in it that rest names.
-func (t tableTree) versionFolder(version string, rest []string) (*node, error) {
-	c, err := findVersion(t.tx, t.entry, version)
-	if err != nil {
-		return nil, err
+// folderUpTo returns one that starts before v0.
+func folderUpTo(tx *meta.Tx, entry meta.Table, version string) (f rowFolder, err error) {
+	f = rowFolder{after: -1, floor: -1, moves: !isNumbered(version), follows: version == latestFolder}
+	f.upTo, err = findVersion(tx, entry, version)
+	if f.ceiling = f.upTo.Version; isTag(version) {
+		f.ceiling = entry.Head
 	}
-	return t.rowNode(rowFolder{after: -1, floor: -1, upTo: c, moves: !isNumbered(version)}, rest)
+	return f, err
 }
 
-func (t tableTree) rowNode(f rowFolder, rest []string) (*node, error) {
+// needs returns the versions without which the folder is gone.
+func (f rowFolder) needs() []spans.Span {
 	switch {
-	case len(rest) > 1:
-		return nil, nil
+	case f.stamps == view.ChangeStamps && f.follows:
+		return []spans.Span{{First: max(f.after, 0), Last: lease.Most}}
+	case f.stamps == view.ChangeStamps:
+		return []spans.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
+	case f.after >= 0:
+		return []spans.Span{spans.Of(f.after), spans.Of(f.upTo.Version)}
+	}
+	return []spans.Span{spans.Of(f.upTo.Version)}
+}
+
+// folderFinder gives the folder that a name means in some transaction.
+type folderFinder func(*meta.Tx, meta.Table) (rowFolder, error)
+
+func versionFolder(version string) folderFinder {
+	return func(tx *meta.Tx, entry meta.Table) (rowFolder, error) { return folderUpTo(tx, entry, version) }
+}
+
+// rowNode returns a row folder, or the file in it that rest names.
+func (t tableTree) rowNode(find folderFinder, rest []string) (*node, error) {
+	f, err := find(t.tx, t.entry)
+	switch {
+	case err != nil || len(rest) > 1:
+		return nil, err
 	case len(rest) == 1:
 		return t.rowFile(f, rest[0])
 	}
 	table := t.table
 	n := &node{modTime: instant(f.upTo.Time)}
-	n.rows = func(ctx context.Context) (rows *Rows, err error) {
-		if f.stamps == view.ChangeStamps {
-			return table.changes(ctx, f)
-		}
-		err = table.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
-			rows, err = table.lake.rowsOf(tx, entry, f)
-			return err
-		})
+	n.rows = func(ctx context.Context) (*Rows, error) {
+		rows, _, err := table.rowsOf(ctx, find)
 		return rows, err
 	}
 	n.list = func(ctx context.Context) (children []child, err error) {
@@ -63,60 +84,53 @@ func (t tableTree) rowNode(f rowFolder, rest []string) (*node, error) {
 	return n, nil
 }
 
-// rowFile finds a file by its name alone, without loading the folder.
-func (t tableTree) rowFile(f rowFolder, name string) (*node, error) {
-	if block, number, isChange := view.BlockOf(name); isChange {
-		return t.changeFile(f, block, number, name)
+// rowsOf leases a folder's versions, and returns its rows.
+func (t *Table) rowsOf(ctx context.Context, find folderFinder) (_ *Rows, f rowFolder, err error) {
+	var shape *view.Shape
+	var records []meta.Record
+	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+		if f, err = find(tx, entry); err == nil {
+			shape, records, err = t.lake.openFolder(ctx, tx, entry, f)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, f, err
 	}
-	seq, revised, isPart := view.FileOf(name)
-	switch {
-	case !isPart || seq > 0 && f.stamps == view.ChangeStamps:
-		return nil, nil
-	case seq == 0 && (f.moves || f.stamps != view.NoStamps || f.upTo.Rows == 0):
-		return t.matchName(f, 0, f.upTo.Version, name, func(shape *view.Shape) (*view.Part, error) { return shape.Empty(), nil })
+	var parts []*view.Part
+	if f.stamps == view.ChangeStamps {
+		parts, err = t.changes(ctx, shape, f)
+	} else {
+		parts, err = partsAfter(ctx, shape, records, f.after)
 	}
-	r, found, err := t.tx.RecordSince(t.entry.ID, seq, revised)
-	if !found || r.File.Written <= f.floor {
-		return nil, err
-	}
-	newest := f.upTo.Version
-	if r.To != 0 {
-		newest = min(newest, r.To-1)
-	}
-	return t.matchName(f, r.From, newest, name, func(shape *view.Shape) (*view.Part, error) { return shape.Part(r.File), nil })
+	return rowsIn(shape, parts), f, err
 }
 
-// matchName tries a part under each definition with which the folder may have shown it, from version
-// newest back to oldest. partIn returns nil if a definition has no such part.
-func (t tableTree) matchName(f rowFolder, oldest, newest int64, name string, partIn func(*view.Shape) (*view.Part, error)) (*node, error) {
-	if !f.moves {
-		oldest = max(oldest, f.upTo.Version)
+// openFolder returns no records for one of changes/.
+func (l *Lake) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f rowFolder) (shape *view.Shape, records []meta.Record, err error) {
+	if err := l.lease(ctx, tx, entry, f.needs()...); err != nil {
+		return nil, nil, err
 	}
-	for version := newest; version >= oldest; {
-		c, err := t.tx.Commit(t.entry.ID, version)
-		if err != nil {
-			return nil, err
-		}
-		shape, err := t.table.lake.shape(t.tx, t.entry.ID, c.Definition, f.stamps)
-		if err != nil {
-			return nil, err
-		}
-		part, err := partIn(shape)
-		if err != nil {
-			return nil, err
-		}
-		if part != nil && part.Name() == name {
-			rows := rowsIn(shape, []*view.Part{part})
-			return &node{modTime: part.ModTime(), content: part, rows: func(context.Context) (*Rows, error) { return rows, nil }}, nil
-		}
-		version = c.Definition - 1
+	if shape, err = l.shape(tx, entry.ID, f.upTo.Definition, f.stamps); err == nil && f.stamps != view.ChangeStamps {
+		records, err = countedRecords(tx, entry, f.upTo)
 	}
-	return nil, nil
+	return shape, records, err
+}
+
+func partsAfter(ctx context.Context, shape *view.Shape, records []meta.Record, version int64) (parts []*view.Part, err error) {
+	for _, r := range records {
+		if part, err := shape.PartAfter(ctx, r.File, version); err != nil {
+			return nil, err
+		} else if part != nil {
+			parts = append(parts, part)
+		}
+	}
+	return parts, nil
 }
 
 // Rows returns the rows at a path of the mount, such as "people/v3", or a
 // table's newest for its name alone. If the path exists but holds no rows, as
-// "people/commits" does, the error is ErrNotRows.
+// "people/commits" does, the error is ErrNotRows. See Reading for how long they last.
 func (l *Lake) Rows(ctx context.Context, path string) (*Rows, error) {
 	n, err := l.resolveOrLatest(ctx, path)
 	if err != nil {

@@ -34,40 +34,22 @@ type Snapshot struct {
 	Commit Commit
 }
 
-// Snapshot returns a version of the table: "latest", a number like "3" or "v3",
-// or the newest at an ISO 8601 time, which is in UTC unless it has a zone.
-func (t *Table) Snapshot(ctx context.Context, version string) (s *Snapshot, err error) {
-	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
-		c, err := findVersion(tx, entry, version)
-		if err != nil {
-			return err
-		}
-		rows, err := t.lake.rowsOf(tx, entry, rowFolder{after: -1, upTo: c})
-		if err == nil {
-			s = &Snapshot{Rows: rows, Commit: commitOf(c)}
-		}
-		return err
-	})
-	return s, err
+// Snapshot returns a version of the table: "latest", a number like "3" or "v3", a tag, or the newest
+// at an ISO 8601 time, which is in UTC unless it has a zone. See Reading for how long its rows last.
+func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error) {
+	rows, f, err := t.rowsOf(ctx, versionFolder(version))
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{Rows: rows, Commit: commitOf(f.upTo)}, nil
 }
 
-// rowsOf returns the rows of a folder's last version that were written in its range.
-func (l *Lake) rowsOf(tx *meta.Tx, entry meta.Table, f rowFolder) (*Rows, error) {
-	shape, err := l.shape(tx, entry.ID, f.upTo.Definition, f.stamps)
-	if err != nil {
-		return nil, err
+func filesOf(records []meta.Record) []view.File {
+	files := make([]view.File, len(records))
+	for i, r := range records {
+		files[i] = r.File
 	}
-	records, err := countedRecords(tx, entry, f.upTo)
-	if err != nil {
-		return nil, err
-	}
-	var parts []*view.Part
-	for _, r := range records {
-		if r.File.Written > f.after {
-			parts = append(parts, shape.Part(r.File))
-		}
-	}
-	return rowsIn(shape, parts), nil
+	return files
 }
 
 // countedRecords returns those of a version. A lost entry has no checksum to fail, so the commit's own count stands guard.
@@ -97,15 +79,15 @@ func (l *Lake) Relations(ctx context.Context, names []string) (found map[string]
 				}
 				continue
 			}
-			head, err := tx.Commit(entry.ID, entry.Head)
+			f, err := folderUpTo(tx, entry, latestFolder)
 			if err != nil {
 				return err
 			}
-			rows, err := l.rowsOf(tx, entry, rowFolder{after: -1, upTo: head})
+			shape, records, err := l.openFolder(ctx, tx, entry, f)
 			if err != nil {
 				return err
 			}
-			found[name] = rows.Relation()
+			found[name] = rowsIn(shape, shape.Whole(filesOf(records)).Parts).Relation()
 		}
 		return nil
 	})

@@ -43,7 +43,7 @@ type Info struct {
 }
 
 // checkName refuses a name that would not work as a folder in every reader's path or glob.
-func checkName(name string) error {
+func checkName(name, of string) error {
 	const maxBytes, reserved = 128, `/\*?[]{}=`
 	var fault string
 	switch {
@@ -58,7 +58,7 @@ func checkName(name string) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%.140q cannot be a table's name: %s; choose another", name, fault)
+	return fmt.Errorf("%.140q cannot be a %s's name: %s; choose another", name, of, fault)
 }
 
 // findTable returns the entry of the table with exactly this name.

@@ -30,7 +30,7 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 					"if it holds times or numbers, give its type with --schema", name)
 			}
 		}
-	} else if w.options.MergeSchema && w.operation != operationDelete {
+	} else if w.options.MergeSchema && !w.readsKeys() {
 		if err := w.mergeSchema(ctx, inputs); err != nil {
 			return source.Target{}, err
 		}
@@ -40,11 +40,16 @@ func (w *write) target(ctx context.Context, inputs *source.Set) (source.Target, 
 	for _, f := range w.create.Schema.Fields {
 		target.Declared[index.Find(f.Name)] = true
 	}
-	if w.operation == operationDelete {
+	if w.readsKeys() {
 		target.Leading = columnsOf(w.definition, slices.Concat(w.definition.Key, w.definition.Precombine))
 	}
 	target.PartitionBy = partitionLeaves(w.definition, target.Layout)
 	return target, nil
+}
+
+// readsKeys reports whether the input only tells which rows are meant.
+func (w *write) readsKeys() bool {
+	return w.operation == operationDelete || w.operation == operationPurge
 }
 
 func partitionLeaves(d meta.Definition, table *batch.Layout) (leaves []int) {
@@ -59,7 +64,7 @@ func (w *write) advise(unknown string) string {
 	switch {
 	case isStamp(unknown):
 		return "to apply a table's changes, upsert them into a table with a key"
-	case w.operation == operationDelete:
+	case w.readsKeys():
 		return "leave it out of the file of keys"
 	case w.opColumn != "":
 		return fmt.Sprintf("%s; if it tells which rows are deletes, give it to --op-column in place of %q", convert.UnknownColumnAdvice, w.opColumn)

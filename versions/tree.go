@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"os"
 	"path"
 	"path/filepath"
@@ -20,13 +20,12 @@ import (
 const (
 	latestFolder      = "latest"
 	atFolder          = "at"
+	tagsFolder        = "tags"
 	commitsFolder     = "commits"
 	changesFolder     = "changes"
 	incrementalFolder = "incremental"
 	versionFile       = "version"
 	tableFile         = "table.json"
-
-	listedVersions = 1000
 )
 
 // node is a file or folder of the tree that the mount, export and show share. It never changes.
@@ -35,6 +34,7 @@ type node struct {
 	content view.Content                           // of a file
 	list    func(context.Context) ([]child, error) // of a folder
 	rows    func(context.Context) (*Rows, error)   // of a row folder, and of each file in it
+	renew   func(context.Context) error            // of such a file: leases what it needs
 }
 
 // child is an entry of a folder.
@@ -42,10 +42,6 @@ type child struct {
 	name    string
 	isDir   bool
 	content view.Content // set where the listing has it at hand
-}
-
-func folder(modTime time.Time, list func() []child) *node {
-	return &node{modTime: modTime, list: func(context.Context) ([]child, error) { return list(), nil }}
 }
 
 // resolve finds the node at a valid path such as "people/v3", or "." for the root.
@@ -61,23 +57,31 @@ func (l *Lake) resolve(ctx context.Context, name string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.nodes.Get(revision, name, func() (n *node, err error) {
+	walk := func() (n *node, err error) {
 		err = db.View(ctx, func(tx *meta.Tx) (err error) {
-			n, err = l.walk(tx, strings.Split(name, "/"))
+			n, err = l.walk(ctx, tx, strings.Split(name, "/"))
 			return err
 		})
 		return n, err
-	})
+	}
+	// If vacuum takes the version in which a file was found before that is leased, a later one may have the file too.
+	n, err := l.nodes.Get(revision, name, walk)
+	for ; err == nil && n.renew != nil; n, err = walk() {
+		if err := n.renew(ctx); !errors.Is(err, ErrNotFound) {
+			return n, err
+		}
+	}
+	return n, err
 }
 
-func (l *Lake) walk(tx *meta.Tx, parts []string) (*node, error) {
+func (l *Lake) walk(ctx context.Context, tx *meta.Tx, parts []string) (*node, error) {
 	entry, err := l.findTable(tx, parts[0])
 	if err != nil {
 		return nil, err
 	}
-	n, err := tableTree{l.tableOf(entry), tx, entry}.resolve(parts[1:])
+	n, err := tableTree{ctx, l.tableOf(entry), tx, entry}.resolve(parts[1:])
 	if n == nil && err == nil {
-		err = notFound("%s has no %q; its paths are latest, v0 to v%d, at/TIME, "+
+		err = notFound("%s has no %q; its paths are latest, v0 to v%d, tags/NAME, at/TIME, "+
 			"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json",
 			entry.Name, path.Join(parts[1:]...), entry.Head)
 	}
@@ -103,6 +107,7 @@ func (l *Lake) root() *node {
 
 // tableTree resolves paths in one table during one transaction. Its methods return no node for a name that means nothing.
 type tableTree struct {
+	ctx   context.Context
 	table *Table
 	tx    *meta.Tx
 	entry meta.Table
@@ -113,16 +118,18 @@ func (t tableTree) resolve(parts []string) (*node, error) {
 		first, rest := parts[0], parts[1:]
 		switch {
 		case first == latestFolder || isNumbered(first) && first[0] == 'v':
-			return t.versionFolder(first, rest)
+			return t.rowNode(versionFolder(first), rest)
 		case first == changesFolder && len(rest) > 0:
-			return t.rangeFolder(view.ChangeStamps, rest[0], rest[1:])
+			return t.rowNode(rangeFolder(view.ChangeStamps, rest[0]), rest[1:])
 		case first == incrementalFolder && len(rest) > 0:
-			return t.rangeFolder(view.CommitStamps, rest[0], rest[1:])
+			return t.rowNode(rangeFolder(view.CommitStamps, rest[0]), rest[1:])
 		case first == atFolder && len(rest) > 0:
 			if _, isTime := scalar.ParseInstant(rest[0]); !isTime {
 				return nil, notFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", rest[0])
 			}
-			return t.versionFolder(rest[0], rest[1:])
+			return t.rowNode(versionFolder(rest[0]), rest[1:])
+		case first == tagsFolder && len(rest) > 0 && isTag(rest[0]):
+			return t.rowNode(versionFolder(rest[0]), rest[1:])
 		case first == commitsFolder && len(rest) == 1:
 			return t.commitFile(rest[0])
 		}
@@ -133,13 +140,15 @@ func (t tableTree) resolve(parts []string) (*node, error) {
 	}
 	switch updated := instant(head.Time); path.Join(parts...) {
 	case "":
-		return folder(updated, t.listTable), nil
+		return t.table.folder(updated, listTable), nil
 	case changesFolder:
-		return folder(updated, func() []child { return t.listVersions(nil, "%d") }), nil
+		return t.table.folder(updated, listChanges), nil
+	case tagsFolder:
+		return t.table.folder(updated, listTags), nil
 	case atFolder, incrementalFolder:
-		return folder(updated, func() []child { return nil }), nil
+		return t.table.folder(updated, func(*meta.Tx, meta.Table) ([]child, error) { return nil, nil }), nil
 	case commitsFolder:
-		return folder(updated, t.listCommits), nil
+		return t.table.folder(updated, listCommits), nil
 	case versionFile:
 		return t.document(versionFile, updated, t.entry.Head)
 	case tableFile:
@@ -150,30 +159,6 @@ func (t tableTree) resolve(parts []string) (*node, error) {
 		return t.document(tableFile, updated, info)
 	}
 	return nil, nil
-}
-
-func (t tableTree) listTable() []child {
-	children := []child{{name: tableFile}, {name: versionFile}}
-	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, latestFolder} {
-		children = append(children, child{name: name, isDir: true})
-	}
-	return t.listVersions(children, "v%d")
-}
-
-// listVersions adds a folder for each of the newest versions.
-func (t tableTree) listVersions(children []child, format string) []child {
-	for version := max(0, t.entry.Head-listedVersions+1); version <= t.entry.Head; version++ {
-		children = append(children, child{name: fmt.Sprintf(format, version), isDir: true})
-	}
-	return children
-}
-
-func (t tableTree) listCommits() []child {
-	children := make([]child, t.entry.Head+1)
-	for version := range children {
-		children[version].name = fmt.Sprintf("%d.json", version)
-	}
-	return children
 }
 
 func (t tableTree) commitFile(name string) (*node, error) {

@@ -2,22 +2,19 @@ package versions
 
 import (
 	"context"
-	"fmt"
 
 	"lakefs-mount/internal/revise"
+	"lakefs-mount/internal/spans"
 	"lakefs-mount/meta"
 )
 
 // takeTurn keeps the table's other writers from committing, until leaveTurn. The write
 // may have the turn already. Nobody else knows a new table, and a dry run commits nothing.
-func (w *write) takeTurn(ctx context.Context) error {
+func (w *write) takeTurn(ctx context.Context) (err error) {
 	if w.endTurn != nil || w.operation == operationCreate || w.options.DryRun {
 		return nil
 	}
-	db, err := w.table.lake.readable()
-	if err == nil {
-		w.endTurn, err = db.Turn(ctx, w.table.id)
-	}
+	w.endTurn, err = w.table.lake.turn(ctx, w.table.id)
 	return err
 }
 
@@ -33,8 +30,11 @@ type turnState struct {
 	state
 	runs     []meta.StackedRun
 	revision *revise.Revision
-	records  []meta.Record // only for a write that evaluates them
+	records  []meta.Record // only for a write that needs them all
 }
+
+// noEffect leaves the table as it is.
+func (s *turnState) noEffect() effect { return effect{lastSeq: s.entry.LastSeq, runs: s.runs} }
 
 func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 	if err := w.takeTurn(ctx); err != nil {
@@ -44,10 +44,13 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 		if s.state, err = w.inspect(tx); err != nil || s.receipt != nil {
 			return err
 		}
-		if w.isKeyed() {
+		if w.options.DryRun && s.entry.Head >= 0 { // it has no turn, so the version may not stay the newest
+			err = w.table.lake.lease(ctx, tx, s.entry, spans.Of(s.entry.Head))
+		}
+		if err == nil && w.isKeyed() {
 			s.runs, err = tx.Runs(s.entry.ID, s.head)
 		}
-		if err == nil && (w.evaluate != nil || w.where != nil) {
+		if err == nil && w.needsRecords {
 			s.records, err = countedRecords(tx, s.entry, s.head)
 		}
 		if err == nil {
@@ -58,7 +61,7 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 	if s.revision != nil {
 		s.revision.Find = func(seq int64) (r meta.Record, found bool, err error) {
 			err = w.table.lake.view(ctx, func(tx *meta.Tx) (err error) {
-				r, found, err = tx.RecordIn(s.entry.ID, seq, s.entry.Head) // a dry run may be overtaken
+				r, found, err = tx.RecordIn(s.entry, seq, s.entry.Head)
 				return err
 			})
 			return r, found, err
@@ -84,10 +87,5 @@ func (w *write) commitInTurn(ctx context.Context, effectOn func(turnState) (effe
 	if err != nil {
 		return Result{}, err
 	}
-	return w.commit(ctx, func(_ *meta.Tx, now state) (effect, error) {
-		if now.entry.Head != s.entry.Head && !w.options.DryRun {
-			return e, fmt.Errorf("%s got a commit out of turn, so nothing was written; try again, and leave the lock files in %s alone", w.table.name, metaFolder)
-		}
-		return e, nil
-	})
+	return w.commit(ctx, e, s.entry.Head)
 }

@@ -35,13 +35,14 @@ type write struct {
 	inputs    []Input
 	options   WriteOptions
 
-	create      CreateOptions
-	overwrite   OverwriteOptions
-	opColumn    string
-	alterations []Alteration
-	predicate   string
-	where       *edit.Predicate                          // of an overwrite
-	evaluate    func(context.Context, *edit.Edits) error // of an edit
+	create       CreateOptions
+	overwrite    OverwriteOptions
+	opColumn     string
+	alterations  []Alteration
+	predicate    string
+	where        *edit.Predicate                          // of an overwrite
+	evaluate     func(context.Context, *edit.Edits) error // of an edit
+	needsRecords bool                                     // all those of the newest version
 
 	draft      *storage.Draft
 	scratchDir string
@@ -54,11 +55,14 @@ type write struct {
 	preview    *Preview
 }
 
-func (w *write) run(ctx context.Context) (Result, error) {
+// run calls perform with a draft, unless the write has been done before or cannot succeed.
+func (w *write) run(ctx context.Context, perform func(context.Context) (Result, error)) (Result, error) {
 	if err := w.checkOptions(); err != nil {
 		return Result{}, err
 	}
 	defer w.leaveTurn()
+	ctx, done := Reading(ctx)
+	defer done()
 	if slices.ContainsFunc(w.inputs, func(input Input) bool { return input.Query != nil && input.Query.ReadsTable }) {
 		if err := w.takeTurn(ctx); err != nil {
 			return Result{}, err
@@ -81,17 +85,11 @@ func (w *write) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 
-	tidy, err := w.startDraft()
+	tidy, err := w.startDraft(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	defer tidy()
-	perform := w.load
-	if w.operation == operationAlter {
-		perform = w.alter
-	} else if w.evaluate != nil {
-		perform = w.edit
-	}
 	result, err := perform(ctx)
 	if isNamed := err == nil && !result.Repeated && !result.Unchanged && !result.DryRun; !isNamed && !errors.Is(err, ErrOutcomeUnknown) {
 		w.draft.Discard(ctx)
@@ -126,19 +124,22 @@ func (w *write) checkDefinition() error {
 	if w.overwrite.Partitions && len(w.definition.PartitionBy) == 0 {
 		return fmt.Errorf("%s has no partitions; leave out --partitions to replace all its rows", w.table.name)
 	}
+	if w.mode >= keyed.Upsert && !w.isKeyed() && w.operation == operationPurge {
+		return fmt.Errorf("%s has no key; say which rows to purge with --where", w.table.name)
+	}
 	if w.mode >= keyed.Upsert && !w.isKeyed() {
 		return fmt.Errorf("%s has no key, so there is no way to tell which rows to %s; use append or overwrite, or create a table with --key", w.table.name, w.operation)
 	}
 	return nil
 }
 
-// startDraft chooses where the write's files go. A dry run leaves the lake alone.
-func (w *write) startDraft() (tidy func(), err error) {
+// startDraft chooses where the write's files go, and keeps them from vacuum. A dry run leaves the lake alone.
+func (w *write) startDraft(ctx context.Context) (tidy func(), err error) {
 	lake := w.table.lake
 	store, tidy := lake.store, func() {}
 	switch w.scratchDir = lake.ScratchDir(); {
 	case !w.options.DryRun:
-	case !w.isKeyed() && w.where == nil || w.operation == operationAlter: // they read nothing back
+	case !w.isKeyed() && w.where == nil && w.operation != operationPurge || w.operation == operationAlter: // they read nothing back
 		store, w.scratchDir = storage.Rehearsal{Store: storage.Discard{}, Real: lake.store}, os.TempDir()
 	default:
 		if w.scratchDir, err = os.MkdirTemp("", "lakefs-mount-"); err != nil {
@@ -146,8 +147,10 @@ func (w *write) startDraft() (tidy func(), err error) {
 		}
 		store, tidy = storage.Rehearsal{Store: storage.Local(w.scratchDir), Real: lake.store}, func() { _ = os.RemoveAll(w.scratchDir) }
 	}
-	w.draft = storage.NewDraft(store, w.table.id)
-	return tidy, nil
+	if w.draft = storage.NewDraft(store, w.table.id); w.options.DryRun {
+		return tidy, nil
+	}
+	return tidy, lake.leaseDraft(ctx, w.draft)
 }
 
 // load commits the rows of the inputs. If the table's schema changes meanwhile, it stages them
@@ -192,29 +195,16 @@ func (w *write) stageAndCommit(ctx context.Context, inputs *source.Set) (Result,
 	if err := w.stage(ctx, inputs, target, stage.NewWriter(ctx, options)); err != nil {
 		return Result{}, err
 	}
-	if w.where != nil {
-		return w.replacePlain(ctx)
-	}
 	names := map[string]bool{}
 	for _, f := range w.files {
 		names[f.Object] = true
 	}
-	if err := w.draft.Keep(ctx, names); err != nil {
+	if err := w.draft.Keep(ctx, names); err != nil { // before the turn, so that nobody waits for that
 		return Result{}, err
 	}
-	// With no key to look up, the transaction can tell what the write replaces. The turn only keeps it out of an alter's way.
-	if err := w.takeTurn(ctx); err != nil {
-		return Result{}, err
-	}
-	return w.commit(ctx, func(tx *meta.Tx, s state) (effect, error) {
-		revision, err := w.startRevision(tx, s)
-		if err != nil {
-			return effect{}, err
-		}
-		revision.Add(w.files)
-		e := effectOf(revision)
-		e.Result, err = revision.Write(ctx, nil, false)
-		return e, err
+	return w.commitInTurn(ctx, func(s turnState) (effect, error) {
+		s.revision.Add(w.files)
+		return w.revise(ctx, s, effectOf(s.revision), nil)
 	})
 }
 

@@ -27,7 +27,12 @@ func (w *write) runKeyed(ctx context.Context, inputs *source.Set, target source.
 	if err := w.stage(ctx, inputs, target, intake); err != nil {
 		return Result{}, err
 	}
-	return w.commitInTurn(ctx, func(s turnState) (effect, error) { return w.applyKeyed(ctx, intake, s, target.Layout.Schema) })
+	return w.commitInTurn(ctx, func(s turnState) (effect, error) {
+		if w.operation == operationPurge {
+			return w.purgeIn(ctx, s, intake, nil)
+		}
+		return w.applyKeyed(ctx, intake, s, target.Layout.Schema)
+	})
 }
 
 func (w *write) keyedOptions(staging stage.Options) keyed.Options {
@@ -44,7 +49,7 @@ func (w *write) applyKeyed(ctx context.Context, intake *keyed.Intake, s turnStat
 	if err != nil {
 		return e, err
 	}
-	table := keyed.Table{Revision: s.revision, Runs: runsIn(next, s.runs), DigestsFrom: next.DigestsFrom}
+	table := s.keyedTable(next)
 	if table.Shape, err = w.draftShape(next); err != nil {
 		return e, err
 	}

@@ -21,7 +21,11 @@ func historyCommand() *cobra.Command {
 		list := newListing(*asJSON, "VERSION", "TIME", "OPERATION", "INSERTED", "UPDATED", "DELETED", "ROWS", "USER", "PREDICATE", "MESSAGE")
 		for c, err := range table.History(cmd.Context()) {
 			if err == nil {
-				err = list.add(c, fmt.Sprint("v", c.Version), c.Time.String(), c.Operation,
+				version := fmt.Sprint("v", c.Version)
+				if c.Vacuumed {
+					version += " (vacuumed)"
+				}
+				err = list.add(c, version, c.Time.String(), c.Operation,
 					fmt.Sprint(c.Inserted), fmt.Sprint(c.Updated), fmt.Sprint(c.Deleted), fmt.Sprint(c.Rows), c.User, c.Predicate, c.Message)
 			}
 			if err != nil {

@@ -40,7 +40,8 @@ func main() {
 		endings = append(endings, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), endings...)
-	context.AfterFunc(ctx, stop) // the first signal cleans up, and a second one kills
+	context.AfterFunc(ctx, stop)   // the first signal cleans up, and a second one kills
+	ctx, _ = versions.Reading(ctx) // until the process ends
 	os.Exit(run(filelock.WithNotice(ctx, func(text string) { warn("%s", text) })))
 }
 
@@ -63,6 +64,7 @@ func run(ctx context.Context) int {
 	for _, command := range []*cobra.Command{
 		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), updateCommand(), deleteCommand(), alterCommand(), sqlCommand(),
 		tablesCommand(), infoCommand(), historyCommand(), showCommand(), exportCommand(),
+		tagCommand(), restoreCommand(), dropCommand(), undropCommand(), compactCommand(), vacuumCommand(), purgeCommand(), checkCommand(), backupCommand(),
 		mountCommand(), unmountCommand(),
 	} {
 		action := command.RunE
@@ -101,6 +103,14 @@ type partlyDone struct {
 }
 
 func (e partlyDone) Unwrap() error { return e.error }
+
+// partlyTended rewords the interruption of work that is done in many steps.
+func partlyTended(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errors.New("interrupted; no harm is done, and running it again finishes it")
+	}
+	return err
+}
 
 func warnOf(err error) {
 	partly, isPartlyDone := errors.AsType[partlyDone](err)

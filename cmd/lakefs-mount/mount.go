@@ -123,7 +123,7 @@ func openLog(path, lakeDir string) (*os.File, error) {
 	case !isDaemon():
 		return nil, nil
 	}
-	if file, err := open(filepath.Join(lakeDir, "mount.log")); err == nil {
+	if file, err := open(filepath.Join(lakeDir, versions.LogFile)); err == nil {
 		return file, nil
 	}
 	return open(os.DevNull) // the lake is not ours to write to

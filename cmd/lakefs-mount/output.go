@@ -25,6 +25,14 @@ func warn(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, warningPrefix+inert.Text(fmt.Sprintf(format, args...), "\n"))
 }
 
+// count gives a number with its noun, as in "1 file" and "2 files".
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 func encodeJSON(value any) (string, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -118,6 +126,11 @@ func (p *progress) update(done, total int64) {
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetPredictTime(false))
 	}
 	_ = p.bar.Set64(done)
+}
+
+func (p *progress) warn(text string) {
+	p.clear()
+	warn("%s", text)
 }
 
 func (p *progress) clear() {

@@ -68,13 +68,28 @@ func openPath(arg string) (*versions.Lake, string, error) {
 	return lake, rest, err
 }
 
-func openTable(ctx context.Context, arg string) (*versions.Table, string, error) {
+// openName opens the lake of LAKE/TABLE, and returns TABLE.
+func openName(arg string) (*versions.Lake, string, error) {
 	lake, name, err := openPath(arg)
+	if table, path, isPath := strings.Cut(name, "/"); isPath && err == nil {
+		return nil, "", usagef("this command takes a table, not a path in it; leave out %q after %q", "/"+path, table)
+	}
+	return lake, name, err
+}
+
+// openLakeOrTable is openName, but takes LAKE alone too, for which the name is empty.
+func openLakeOrTable(arg string) (*versions.Lake, string, error) {
+	if _, rest, found := locate(arg); found && rest != "." {
+		return openName(arg)
+	}
+	lake, err := openLake(arg)
+	return lake, "", err
+}
+
+func openTable(ctx context.Context, arg string) (*versions.Table, string, error) {
+	lake, name, err := openName(arg)
 	if err != nil {
 		return nil, "", err
-	}
-	if table, path, isPath := strings.Cut(name, "/"); isPath {
-		return nil, "", usagef("this command takes a table, not a path in it; leave out %q after %q", "/"+path, table)
 	}
 	table, err := lake.Table(ctx, name)
 	return table, name, err

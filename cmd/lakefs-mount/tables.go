@@ -1,19 +1,26 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
 )
 
 func tablesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "tables LAKE", Short: "List a lake's tables", Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
+	dropped := cmd.Flags().Bool("dropped", false, "list the dropped tables that undrop can bring back")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		lake, err := openLake(args[0])
 		if err != nil {
 			return err
+		}
+		if *dropped {
+			return listDropped(cmd.Context(), lake, *asJSON)
 		}
 		tables, err := lake.Tables(cmd.Context())
 		if err != nil {
@@ -29,4 +36,18 @@ func tablesCommand() *cobra.Command {
 		return list.end()
 	}
 	return cmd
+}
+
+func listDropped(ctx context.Context, lake *versions.Lake, asJSON bool) error {
+	tables, err := lake.DroppedTables(ctx)
+	if err != nil {
+		return err
+	}
+	list := newListing(asJSON, "TABLE", "VERSION", "ROWS", "DROPPED")
+	for _, t := range tables {
+		if err := list.add(t, t.Name, fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows), t.Dropped.String()); err != nil {
+			return err
+		}
+	}
+	return list.end()
 }

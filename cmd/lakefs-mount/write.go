@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strconv"
@@ -20,6 +18,7 @@ type writeFlags struct {
 	ifVersion string
 	format    string
 	asJSON    bool
+	subject   string // what a write that makes no version adds to its line
 }
 
 func addWriteFlags(cmd *cobra.Command) *writeFlags {
@@ -72,11 +71,7 @@ func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions
 // watch makes the next write show its progress and its notices.
 func (w *writeFlags) watch(label string) *progress {
 	bar := newProgress(label)
-	w.options.Progress = bar.update
-	w.options.Notice = func(text string) {
-		bar.clear()
-		warn("%s", text)
-	}
+	w.options.Progress, w.options.Notice = bar.update, bar.warn
 	return bar
 }
 
@@ -92,39 +87,14 @@ func (w *writeFlags) writeTable(cmd *cobra.Command, args []string, do func(*vers
 	})
 }
 
-func (w *writeFlags) report(out io.Writer, table string, result versions.Result) error {
-	switch {
-	case result.Repeated:
-		warn("transaction %q was done before, so nothing was changed", result.TxnID)
-	case result.Operation == "alter":
-		if result.Unchanged {
-			warn("the table is like that already, so there is no new version")
+// writeName is write for a table that need not exist.
+func (w *writeFlags) writeName(cmd *cobra.Command, args []string, do func(*versions.Lake, string, versions.WriteOptions) (versions.Result, error)) error {
+	return w.write(cmd, args, func(_ []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
+		lake, name, err := openName(args[0])
+		if err != nil {
+			return "", versions.Result{}, err
 		}
-	case result.Operation == "drop":
-		if result.Unchanged {
-			warn("there is no table %q, so nothing was changed", table)
-		}
-	case result.Unchanged && result.Operation == "create":
-		warn("the table exists already, so nothing was changed")
-	case result.Unchanged:
-		warn("no row was touched, so there is no new version")
-	case result.Version > 0 && result.Inserted+result.Updated+result.Deleted == 0:
-		warn("the table has no rows with the deleted keys, but older ones that arrive later will be stale")
-	}
-	if w.asJSON {
-		return printJSON(result)
-	}
-	line := table + " " + result.Summary()
-	if result.Operation == "drop" {
-		if line = table + " dropped"; result.Unchanged {
-			return nil
-		}
-	}
-	if result.DryRun {
-		line += " (dry run)"
-	}
-	if _, err := fmt.Fprintln(out, line); err != nil || result.Preview == nil || out != os.Stdout {
-		return err
-	}
-	return printPreview(result.Preview)
+		result, err := do(lake, name, options)
+		return name, result, err
+	})
 }

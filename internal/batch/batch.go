@@ -109,6 +109,9 @@ func (l *Layout) place(f schema.Field, at Leaf) Node {
 	return node
 }
 
+// Node returns a top-level column.
+func (l *Layout) Node(column int) *Node { return &l.Columns[column] }
+
 // NewBatch returns a batch with no rows.
 func (l *Layout) NewBatch() *Batch {
 	b := &Batch{Columns: make([]Column, len(l.Leaves))}

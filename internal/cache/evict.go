@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"cmp"
+	"errors"
 	"io/fs"
 	"math"
 	"os"
@@ -60,7 +62,7 @@ func list(dir string) (entries []fs.FileInfo) {
 	for _, name := range names {
 		switch info, err := name.Info(); {
 		case err != nil:
-		case filepath.Ext(name.Name()) == entrySuffix && len(name.Name()) == 2*len(Key{})+len(entrySuffix):
+		case isEntry(name.Name()):
 			entries = append(entries, info)
 		case filepath.Ext(name.Name()) == partialSuffix && time.Since(info.ModTime()) > abandonedAfter:
 			_ = os.Remove(filepath.Join(dir, name.Name()))
@@ -68,6 +70,34 @@ func list(dir string) (entries []fs.FileInfo) {
 	}
 	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	return entries
+}
+
+func isEntry(name string) bool {
+	return filepath.Ext(name) == entrySuffix && len(name) == 2*len(Key{})+len(entrySuffix)
+}
+
+// Clear removes the entries of a cache's folder, also those that are being made, unless they have been used since some time.
+func Clear(dir string, before time.Time) (err error) {
+	for range 2 { // one that was being made may have got its name meanwhile
+		names, failure := os.ReadDir(dir)
+		for _, name := range names {
+			if info, err := name.Info(); err != nil || info.ModTime().After(before) {
+				continue
+			}
+			if isEntry(name.Name()) || filepath.Ext(name.Name()) == partialSuffix {
+				failure = cmp.Or(failure, ignoreAbsence(os.Remove(filepath.Join(dir, name.Name()))))
+			}
+		}
+		err = ignoreAbsence(failure)
+	}
+	return err
+}
+
+func ignoreAbsence(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // evict removes the entries beyond the first keep bytes, and reports whether there were any.

@@ -8,10 +8,12 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/versions"
 )
 
 // diskFolder holds a folder for each table's id, and the claims.
-const diskFolder = "_write"
+const diskFolder = versions.InboxFolder
 
 // unfinished is the mark of a file that has changed since it was last closed in good order.
 const unfinished = fs.ModeSticky

@@ -20,6 +20,16 @@ type Table struct {
 	Revision *revise.Revision
 	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
 	DigestsFrom int64
+	// MarkersFrom is the first version whose delete markers still count.
+	MarkersFrom int64
+}
+
+// Counts reports whether an entry of the index still means something.
+func (t Table) Counts(ctx context.Context, e keyindex.Entry) (bool, error) {
+	if e.IsMarker() {
+		return e.Version >= t.MarkersFrom, nil
+	}
+	return t.Revision.MayHold(ctx, e.Seq, e.Row)
 }
 
 // Outcome is what a write does, beside what it has noted in the Revision.
@@ -127,7 +137,7 @@ func (r *resolver) start(key []byte) (err error) {
 		r.holder, err = r.Revision.Holder(r.ctx, r.entry.Seq, r.entry.Row)
 	}
 	defers := r.options.Mode >= Upsert
-	switch r.marked = found && r.entry.IsMarker(); {
+	switch r.marked = found && r.entry.IsMarker() && r.entry.Version >= r.MarkersFrom; {
 	case r.holder != nil && r.holder.Deleted.Contains(r.entry.Row): // the write has freed the key
 		r.fold.reset(noRow, nil, false)
 	case r.holder != nil:

@@ -38,22 +38,10 @@ type extractor struct {
 	key, record, cell []byte
 }
 
-// field is a key or precombine column.
-type field struct {
-	column, leaf int
-	encode       sortkey.Appender
-}
-
 func (in *Intake) newExtractor(layout *batch.Layout) *extractor {
 	stored := len(in.options.Stage.Table.Columns)
 	x := &extractor{Intake: in, layout: layout, columns: layout.Columns[:stored], steering: layout.Columns[stored:]}
-	fieldsOf := func(columns []int) (fields []field) {
-		for _, column := range columns {
-			fields = append(fields, field{column, x.columns[column].First, sortkey.For(&x.columns[column].Field.Type)})
-		}
-		return fields
-	}
-	x.keys, x.orders = fieldsOf(in.options.Key), fieldsOf(in.options.Precombine)
+	x.keys, x.orders = fieldsOf(layout.Node, in.options.Key), fieldsOf(layout.Node, in.options.Precombine)
 	for i, stored := range in.options.Stage.Table.Schema.Fields {
 		if stored.Required && !x.columns[i].Field.Required {
 			x.required = append(x.required, i)

@@ -140,6 +140,14 @@ func (in *Intake) Finish() (_ []view.File, _ schema.Schema, err error) {
 	return in.files, in.schema, err
 }
 
+// EachKey visits the key of every row of a finished input, in order. The bytes are valid during the call.
+func (in *Intake) EachKey(visit func(key []byte)) error {
+	return in.events.Each(func(ranked, _ []byte) error {
+		visit(withoutRank(ranked))
+		return nil
+	})
+}
+
 // Abandon is stage.Writer.Abandon.
 func (in *Intake) Abandon(cause error) error { return in.staged.Abandon(cause) }
 

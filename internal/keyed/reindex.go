@@ -66,10 +66,8 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) 
 	defer sorter.Close()
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
 	runs, err = keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
-		if !e.IsMarker() {
-			if holder, err := t.Revision.Holder(ctx, e.Seq, e.Row); holder == nil {
-				return nil, err
-			}
+		if counts, err := t.Counts(ctx, *e); !counts {
+			return nil, err
 		}
 		key, err := keys.recode(old)
 		if err != nil && e.IsMarker() {
@@ -91,6 +89,11 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *extsort.Sorter) 
 	return runs, dropped, err
 }
 
+// Recoders return what gives a key, and precombine values, in the new types. Their results are valid until their next call.
+func (r Retyping) Recoders() (key, order func(old []byte) ([]byte, error)) {
+	return r.newRecoder(r.Key).recode, r.newRecoder(r.Precombine).recode
+}
+
 // recoder turns the sortable fields of some columns into those of their new types.
 type recoder struct {
 	columns  []Retyped
@@ -103,7 +106,10 @@ type recoder struct {
 func (r Retyping) newRecoder(columns []Retyped) *recoder {
 	c := &recoder{columns: columns}
 	for i := range columns {
-		cast, _ := r.History.Cast(&columns[i].Was, &columns[i].Field) // an alter takes only possible ones
+		cast, possible := r.History.Cast(&columns[i].Was, &columns[i].Field)
+		if !possible { // an alter takes only possible ones, but a restore need not
+			cast = func(dst, _ []byte) ([]byte, error) { return dst, errors.ErrUnsupported }
+		}
 		c.casts, c.encoders = append(c.casts, cast), append(c.encoders, sortkey.For(&columns[i].Type))
 	}
 	return c

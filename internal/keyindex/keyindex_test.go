@@ -43,8 +43,8 @@ func TestRunsAgainstAMap(t *testing.T) {
 	const keys = 3000
 	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewDraft(storage.Local(t.TempDir()), "t")
 	defer draft.Discard(t.Context())
-	isLive := func(e Entry) (bool, error) { return e.Row%4 > 0, t.Context().Err() }
-	counts := func(e Entry, found bool) bool { return found && (e.IsMarker() || must(isLive(e))) }
+	isLive := func(e Entry) (bool, error) { return e.IsMarker() || e.Row%4 > 0, t.Context().Err() }
+	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
 	var runs []Run
 	var all []string
 	for n := range keys {

@@ -10,7 +10,7 @@ import (
 // Tidy returns an index with the same meaning as runs, which are given newest first, but
 // with the newest merged into one if enough of them are alike in size. That keeps both
 // the number of runs and the times that an entry is copied logarithmic.
-func Tidy(ctx context.Context, draft *storage.Draft, runs []Run, isLive func(Entry) (bool, error)) ([]Run, error) {
+func Tidy(ctx context.Context, draft *storage.Draft, runs []Run, counts func(Entry) (bool, error)) ([]Run, error) {
 	const leastMerged = 4
 	n, entries := 0, int64(0)
 	for ; n < len(runs) && (n == 0 || runs[n].Entries <= 2*entries); n++ {
@@ -19,29 +19,65 @@ func Tidy(ctx context.Context, draft *storage.Draft, runs []Run, isLive func(Ent
 	if n < leastMerged {
 		return runs, nil
 	}
-	x, err := Open(ctx, draft, runs[:n])
-	if err != nil {
-		return nil, err
+	if n == len(runs) {
+		return Flatten(ctx, draft, runs, counts)
 	}
-	defer func() { _ = x.Close() }()
+	// Above other runs, an entry that no longer counts may still hide an older marker.
+	merged, err := Merge(ctx, draft, runs[:n], func([]byte, Entry) (bool, error) { return true, nil })
+	return append(merged, runs[n:]...), err
+}
+
+// Flatten merges all the runs of an index, and leaves out the entries that no longer count.
+func Flatten(ctx context.Context, draft *storage.Draft, runs []Run, counts func(Entry) (bool, error)) ([]Run, error) {
+	return Merge(ctx, draft, runs, func(_ []byte, e Entry) (bool, error) { return counts(e) })
+}
+
+// Merge returns a run of the newest entry of each key, or none. It leaves out those that keeps refuses.
+func Merge(ctx context.Context, draft *storage.Draft, runs []Run, keeps func(key []byte, e Entry) (bool, error)) ([]Run, error) {
 	w := NewWriter(ctx, draft)
-	err = x.each(func(key []byte, e Entry) error {
-		// Above other runs, the entry of a dead row may still hide an older marker.
-		if n == len(runs) && !e.IsMarker() {
-			if live, err := isLive(e); !live || err != nil {
-				return err
-			}
+	err := Each(ctx, draft, runs, func(key []byte, e Entry) error {
+		if kept, err := keeps(key, e); !kept || err != nil {
+			return err
 		}
 		return w.Add(key, e)
 	})
 	if err != nil {
 		return nil, err
 	}
-	merged, err := w.Finish()
-	return append(merged, runs[n:]...), err
+	return w.Finish()
 }
 
-// each visits the newest entry of every key, in order.
+// Each visits the newest entry of every key, in order. The bytes are valid during the call.
+func Each(ctx context.Context, store storage.Store, runs []Run, visit func(key []byte, e Entry) error) error {
+	x, err := Open(ctx, store, runs)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = x.Close() }()
+	return x.each(visit)
+}
+
+// Salvage returns a run of the entries that can still be read of a damaged one, or none.
+func Salvage(ctx context.Context, draft *storage.Draft, damaged Run) ([]Run, error) {
+	w := NewWriter(ctx, draft)
+	c, err := openCursor(ctx, draft, damaged)
+	if err != nil {
+		return w.Finish()
+	}
+	defer func() { _ = c.object.Close() }()
+	for {
+		switch err := c.next(); {
+		case err != nil: // the next call goes on after that block
+		case c.key == nil:
+			return w.Finish()
+		default:
+			if err := w.Add(c.key, parseEntry(c.value)); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
 func (x *Index) each(visit func(key []byte, e Entry) error) error {
 	for due := append([]*cursor{}, x.cursors...); ; {
 		for _, c := range due {

@@ -19,13 +19,8 @@ func (*Clash) Error() string { return "two keys would become equal" }
 // out if that is nil. change may replace the entry's Order. Where keys become equal, a row
 // wins over markers, and among those the greatest Order. Two rows are a *Clash.
 func Rekey(ctx context.Context, draft *storage.Draft, runs []Run, sorter *extsort.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]Run, error) {
-	x, err := Open(ctx, draft, runs)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = x.Close() }()
 	var record []byte
-	err = x.each(func(old []byte, e Entry) error {
+	err := Each(ctx, draft, runs, func(old []byte, e Entry) error {
 		key, err := change(old, &e)
 		if key == nil || err != nil {
 			return err

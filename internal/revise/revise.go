@@ -27,6 +27,7 @@ type Revision struct {
 
 	stored map[int64]*StoredFile // nil for a file that is gone
 	added  []*NewFile
+	taken  int64 // how far LastSeq has been raised
 }
 
 // StoredFile is a file of the version before, with the positions of the rows that the write acts on.
@@ -51,7 +52,7 @@ type NewFile struct {
 func (r *Revision) Add(files []view.File) []*NewFile {
 	first := len(r.added)
 	for _, f := range files {
-		r.LastSeq++
+		r.LastSeq, r.taken = r.LastSeq+1, r.taken+1
 		f.Seq, f.Written = r.LastSeq, r.Version
 		r.added = append(r.added, &NewFile{File: f})
 	}
@@ -113,23 +114,16 @@ func (r *Revision) Holder(ctx context.Context, seq int64, position uint32) (*Sto
 
 // MayHold reports whether a row is in the version before, or in a new file.
 func (r *Revision) MayHold(ctx context.Context, seq int64, position uint32) (bool, error) {
-	if len(r.added) > 0 && seq >= r.added[0].Seq {
+	if seq > r.LastSeq-r.taken {
 		return true, nil
 	}
 	f, err := r.Holder(ctx, seq, position)
 	return f != nil, err
 }
 
-func (r *Revision) loadGone(ctx context.Context, f *StoredFile) error {
-	if f.gone != nil {
-		return nil
-	}
-	deleted, err := f.File.Bitmap.Read(ctx, r.Draft)
-	if err != nil {
-		return err
-	}
-	if f.gone, err = f.File.Dropped.Read(ctx, r.Draft); err == nil {
-		f.gone.Or(deleted)
+func (r *Revision) loadGone(ctx context.Context, f *StoredFile) (err error) {
+	if f.gone == nil {
+		f.gone, err = f.File.Gone(ctx, r.Draft)
 	}
 	return err
 }

@@ -29,22 +29,15 @@ func (r *Result) SetTime(micros int64) {
 	}
 }
 
-// Objects returns the names of the objects that the result needs. Those of earlier commits may be left out.
+// Objects returns the names of the objects that the result needs.
 func (r *Result) Objects() map[string]bool {
 	names := map[string]bool{}
-	note := func(bitmaps ...*view.Bitmap) {
-		for _, b := range bitmaps {
-			if b != nil {
-				names[b.Object] = true
-			}
-		}
-	}
+	note := func(name string) { names[name] = true }
 	for _, f := range r.Added {
-		names[f.Object] = true
-		note(f.Bitmap, f.Dropped)
+		view.Whole(f, "").Objects(note)
 	}
 	for _, change := range r.Changes {
-		note(change.Only)
+		change.Objects(note)
 	}
 	return names
 }
@@ -126,31 +119,16 @@ func (w *writer) newFile(f *NewFile) error {
 	return w.change(kept, view.Insert, kept.Rows-updates, inserts)
 }
 
-// change records what happened to some rows of a file. If they are all its rows, it does not look at positions.
-func (w *writer) change(f view.File, change string, rows int64, positions *roaring.Bitmap) (err error) {
+func (w *writer) change(f view.File, change string, rows int64, positions *roaring.Bitmap) error {
 	if rows == 0 {
 		return nil
 	}
-	selection := view.Selection{File: f, Rows: rows, Change: change, Version: w.Version}
-	if rows < f.Rows {
-		selection.Only, err = w.bitmaps.Write(w.ctx, positions)
-	}
+	selection, err := w.bitmaps.Select(w.ctx, f, rows, positions)
+	selection.Change, selection.Version = change, w.Version
 	w.Changes = append(w.Changes, selection)
 	return err
 }
 
-// rewrite gives a file an object of the writer's shape that lacks the rows at some positions, among which are all that no longer count.
 func (w *writer) rewrite(f *view.File, dropped *roaring.Bitmap) error {
-	name, object, err := w.Draft.New(w.ctx, "parquet")
-	if err != nil {
-		return err
-	}
-	if f.Blob, err = w.shape.WriteWithout(w.ctx, object, *f, dropped); err != nil {
-		return err
-	}
-	f.Object, f.Fingerprint, f.Partition, f.Bitmap = name, w.shape.Fingerprint(), w.shape.Partition(f), nil
-	if f.Dropped, err = w.bitmaps.Write(w.ctx, dropped); err != nil {
-		return err
-	}
-	return object.Commit()
+	return w.bitmaps.Rewrite(w.ctx, w.shape, f, dropped)
 }

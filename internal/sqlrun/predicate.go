@@ -59,6 +59,13 @@ func (s *Session) Overwrite(ctx context.Context, table *versions.Table, inputs [
 	return table.OverwriteWhere(ctx, inputs, r.predicate(sqltext.Span{}, c.where), options)
 }
 
+// Purge erases the rows of all history that meet the condition.
+func (s *Session) Purge(ctx context.Context, table *versions.Table, c *Change, options versions.WriteOptions) (versions.Result, error) {
+	r := s.start(table, c, options)
+	r.options.Progress = nil // it follows the files that are written again
+	return table.PurgeWhere(ctx, r.predicate(sqltext.Span{}, c.where), options)
+}
+
 func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
 	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
 	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {

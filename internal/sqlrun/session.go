@@ -9,10 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/duck"
 	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/versions"
 )
 
@@ -20,7 +22,7 @@ import (
 type Session struct {
 	lake   *versions.Lake
 	engine duck.Engine
-	spill  spillFolder
+	spill  storage.SpillFolder
 }
 
 // Open starts a session. In a build without cgo it fails, saying so.
@@ -31,16 +33,26 @@ func Open(lake *versions.Lake) (*Session, error) {
 	}
 	engine, err := duck.Open(spill.Name())
 	if err != nil {
-		spill.remove()
+		spill.Remove()
 		return nil, err
 	}
 	return &Session{lake, engine, spill}, nil
 }
 
+// newSpillFolder makes the one where DuckDB puts what does not fit in memory.
+func newSpillFolder(lake *versions.Lake) (storage.SpillFolder, error) {
+	if versions.IsLake(lake.Dir()) && storage.MakeWritableFolder(lake.ScratchDir()) == nil {
+		if folder, err := storage.NewSpillFolder(lake.ScratchDir()); err == nil {
+			return folder, nil
+		}
+	}
+	return storage.NewSpillFolder(os.TempDir()) // the lake is not on disk yet, or is not ours to write
+}
+
 // Close frees the engine and its files.
 func (s *Session) Close() {
 	s.engine.Close()
-	s.spill.remove()
+	s.spill.Remove()
 }
 
 // Printer takes the rows of a result. Close is called only if they are complete.
@@ -71,6 +83,8 @@ func (s *Session) Run(ctx context.Context, source *sqltext.Source, options versi
 	if err != nil {
 		return Outcome{}, err
 	}
+	ctx, done := versions.Reading(ctx)
+	defer done()
 	r := &run{Session: s, options: options, print: printer, text: []sqltext.Span{all}}
 	outcome, err := r.dispatch(ctx, statement)
 	return outcome, all.Blame(err)
@@ -88,6 +102,14 @@ func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcom
 		return r.alter(ctx, s)
 	case *sqltext.Drop:
 		return r.drop(ctx, s)
+	case *sqltext.Undrop:
+		return r.undrop(ctx, s)
+	case *sqltext.Optimize:
+		return r.optimize(ctx, s)
+	case *sqltext.Restore:
+		return r.restore(ctx, s)
+	case *sqltext.Vacuum:
+		return Outcome{}, r.vacuum(ctx, s)
 	case *sqltext.Query:
 		return Outcome{}, r.query(ctx, s)
 	case *sqltext.Explain:

@@ -35,21 +35,27 @@ func (sc *scope) version(t sqltext.Travel) (*versions.Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	at, parts := t.Version, []any{t.Version}
-	if at.IsEmpty() {
-		at, parts = t.Time, []any{"CAST(", t.Time, " AS TIMESTAMPTZ)"}
-	}
-	version, err := sc.value(at, parts)
+	version, at, err := sc.versionOf(t)
 	if err != nil {
 		return nil, err
-	} else if version == "" {
-		return nil, at.Errorf("this is null; give a version or a time")
 	}
 	snapshot, err := table.Snapshot(sc.ctx, version)
 	if err != nil {
 		return nil, at.Blame(err)
 	}
 	return snapshot.Rows, nil
+}
+
+// versionOf returns the version as package versions takes it, and where it is in the statement.
+func (sc *scope) versionOf(t sqltext.Travel) (version string, at sqltext.Span, err error) {
+	at, parts := t.Version, []any{t.Version}
+	if at.IsEmpty() {
+		at, parts = t.Time, []any{"CAST(", t.Time, " AS TIMESTAMPTZ)"}
+	}
+	if version, err = sc.value(at, parts); err == nil && version == "" {
+		err = at.Errorf("this is null; give a version or a time")
+	}
+	return version, at, err
 }
 
 func (sc *scope) changes(t sqltext.Travel) (*versions.Rows, error) {
@@ -60,7 +66,7 @@ func (sc *scope) changes(t sqltext.Travel) (*versions.Rows, error) {
 			return nil, err
 		}
 		if i > 0 && (strings.Contains(texts[i], "/") || strings.Contains(texts[i], "..")) {
-			return nil, argument.Errorf("%q is not a version; give a number or a time", texts[i])
+			return nil, argument.Errorf("%q is not a version; give a number, a tag or a time", texts[i])
 		}
 	}
 	table, err := sc.table(sc.ctx, sqltext.Name{Text: texts[0], At: t.Changes[0]})

@@ -1,6 +1,7 @@
 package sqltext
 
-// Statement is a pointer to one of Query, Explain, Setting, Insert, Edit, Create, Alter, Drop, ShowTables, Describe and History.
+// Statement is a pointer to one of Query, Explain, Setting, Insert, Edit, Create, Alter, Drop, Undrop,
+// Optimize, Vacuum, Restore, ShowTables, Describe and History.
 type Statement any
 
 // Query is a statement that DuckDB answers whole.
@@ -70,6 +71,14 @@ func (p *parser) statement() Statement {
 		return p.alter()
 	case p.take("DROP TABLE"):
 		return &Drop{IfExists: p.take("IF EXISTS"), Table: p.table()}
+	case p.take("UNDROP TABLE"):
+		return &Undrop{p.table()}
+	case p.take("OPTIMIZE"):
+		return p.optimize()
+	case p.take("VACUUM"):
+		return p.vacuum()
+	case p.take("RESTORE"):
+		return p.restore()
 	case p.take("SHOW TABLES", "SHOW ALL TABLES"):
 		return &ShowTables{}
 	case p.take("DESCRIBE", "DESC", "SHOW COLUMNS FROM", "SHOW COLUMNS IN"):
@@ -90,7 +99,8 @@ func (p *parser) statement() Statement {
 		"BEGIN", "START", "COMMIT", "ROLLBACK", "ABORT")
 	p.refuse("COPY is not supported; load with INSERT INTO t FROM 'file', and save a result with --format csv", "COPY")
 	p.refuse("extensions are not supported; local Parquet, CSV and JSON files need none", "INSTALL", "LOAD")
-	p.fail("expected SELECT, INSERT, UPDATE, DELETE, MERGE, TRUNCATE, CREATE TABLE, ALTER TABLE, DROP TABLE, SHOW TABLES, DESCRIBE or SET")
+	p.fail("expected SELECT, INSERT, UPDATE, DELETE, MERGE, TRUNCATE, CREATE TABLE, ALTER TABLE, DROP TABLE, " +
+		"UNDROP TABLE, OPTIMIZE, VACUUM, RESTORE, SHOW TABLES, DESCRIBE or SET")
 	return nil
 }
 

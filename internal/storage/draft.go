@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"crypto/rand"
+	"hash/crc32"
 	"path"
 	"strings"
 	"sync"
@@ -16,16 +17,31 @@ import (
 type Draft struct {
 	Store
 	folder  string
+	prefix  string // of the names of its objects
 	commits errgroup.Group
 
 	mutex   sync.Mutex
 	objects map[string]*draftWriter
+	isKept  bool // no object has been started since Keep
 }
+
+const prefixLength = 8
+
+// Number returns what NumberOf does for each of the draft's objects. Another draft is unlikely to have it.
+func (d *Draft) Number() int64 { return NumberOf(d.prefix) }
+
+// NumberOf returns the number of the draft that made an object.
+func NumberOf(name string) int64 {
+	name = path.Base(name)
+	return int64(crc32.ChecksumIEEE([]byte(name[:min(len(name), prefixLength)])))
+}
+
+func randomName() string { return strings.ToLower(rand.Text()) }
 
 // NewDraft starts a draft with no objects.
 func NewDraft(store Store, folder string) *Draft {
 	const parallelCommits = 16
-	d := &Draft{Store: store, folder: folder, objects: map[string]*draftWriter{}}
+	d := &Draft{Store: store, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*draftWriter{}}
 	d.commits.SetLimit(parallelCommits)
 	return d
 }
@@ -52,7 +68,7 @@ func (w *draftWriter) Abort() { w.end.Do(w.Writer.Abort) }
 
 // New starts an object under a random name. The draft aborts it if nobody else ends it.
 func (d *Draft) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
-	name = path.Join(d.folder, strings.ToLower(rand.Text())+"."+extension)
+	name = path.Join(d.folder, d.prefix+randomName()[prefixLength:]+"."+extension)
 	w := &draftWriter{draft: d}
 	if w.Writer, err = d.Create(ctx, name); err != nil {
 		_ = d.Delete(context.WithoutCancel(ctx), name) // it may exist all the same
@@ -60,7 +76,7 @@ func (d *Draft) New(ctx context.Context, extension string) (name string, _ Write
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	d.objects[name] = w
+	d.objects[name], d.isKept = w, false
 	return name, w, nil
 }
 
@@ -75,15 +91,20 @@ func (d *Draft) Open(ctx context.Context, name string) (Object, error) {
 	return d.Store.Open(ctx, name)
 }
 
+// Wait returns once the objects that have been committed so far are durable, but for their names.
+func (d *Draft) Wait() error { return d.commits.Wait() }
+
 // Keep deletes the objects that are not named, and makes the others durable.
 func (d *Draft) Keep(ctx context.Context, names map[string]bool) error {
 	if err := d.commits.Wait(); err != nil {
 		return err
 	}
-	if d.deleteAllBut(ctx, names); len(d.objects) == 0 {
+	if d.deleteAllBut(ctx, names); len(d.objects) == 0 || d.isKept {
 		return nil
 	}
-	return d.Sync(ctx, d.folder)
+	err := d.Sync(ctx, d.folder)
+	d.isKept = err == nil
+	return err
 }
 
 // Discard deletes all the objects, also after Keep.

@@ -119,3 +119,22 @@ func CreateFile(path string, fill func(io.Writer) error) error {
 
 // HiddenName returns an unused path in dir for something that is not finished.
 func HiddenName(dir string) string { return filepath.Join(dir, ".partial-"+rand.Text()) }
+
+// RealPath makes a path absolute and follows its links, even where it ends in a dead mount or in nothing.
+func RealPath(path string) string {
+	path, _ = filepath.Abs(path) // fails only without a working directory, and then so does its use
+	for range 40 {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+			return resolved
+		}
+		parent := RealPath(filepath.Dir(path))
+		target, err := os.Readlink(path)
+		if err != nil {
+			return filepath.Join(parent, filepath.Base(path))
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = filepath.Join(parent, target)
+		}
+	}
+	return path
+}

@@ -29,7 +29,7 @@ type Store interface {
 	Sync(ctx context.Context, folder string) error
 	// Open returns an error that wraps fs.ErrNotExist for a missing object.
 	Open(ctx context.Context, name string) (Object, error)
-	// List returns the names of a folder's objects, sorted.
+	// List returns the names of a folder's objects, or for "", of the folders, sorted.
 	List(ctx context.Context, folder string) ([]string, error)
 	// Delete succeeds for a missing object too.
 	Delete(ctx context.Context, name string) error

@@ -30,16 +30,49 @@ func (b *Blob) Open(ctx context.Context, store storage.Store) (storage.Object, e
 	return object, nil
 }
 
-// Fault does not wrap err: a stored file that is missing is damage, not a name that does not exist.
-func (b *Blob) Fault(err error) error {
-	return storage.Damage(fmt.Sprintf("the lake's file %s cannot be read: %v", b.Object, err))
+// UnreadableError is the fault of an object. It does not wrap its cause:
+// a stored file that is missing is damage, not a name that does not exist.
+type UnreadableError struct {
+	Object string
+	Cause  error
 }
 
-// Bitmap is a stored set of row positions: those in the Size bytes of its object from Offset on, and those under it.
-type Bitmap struct {
+func (e *UnreadableError) Error() string {
+	return fmt.Sprintf("the lake's file %s cannot be read: %v", e.Object, e.Cause)
+}
+
+func (*UnreadableError) Unwrap() error { return storage.ErrDamaged }
+
+// Fault blames the object for an error.
+func (b *Blob) Fault(err error) error { return &UnreadableError{b.Object, err} }
+
+// Slice is the Size bytes of an object from Offset on, with their Checksum.
+type Slice struct {
 	Blob
-	Offset int64   `json:"offset,omitempty"`
-	Under  *Bitmap `json:"under,omitempty"`
+	Offset int64 `json:"offset,omitempty"`
+}
+
+// Bytes returns them, verified.
+func (s *Slice) Bytes(ctx context.Context, store storage.Store) ([]byte, error) {
+	object, err := store.Open(ctx, s.Object)
+	if err != nil {
+		return nil, s.Fault(err)
+	}
+	defer func() { _ = object.Close() }()
+	data := make([]byte, s.Size)
+	if n, err := object.ReadAt(data, s.Offset); n < len(data) {
+		return nil, s.Fault(err)
+	}
+	if xxh3.Hash(data) != s.Checksum {
+		return nil, s.Fault(errors.New("a bitmap does not match its checksum"))
+	}
+	return data, nil
+}
+
+// Bitmap is a stored set of row positions: those in its slice, and those under it.
+type Bitmap struct {
+	Slice
+	Under *Bitmap `json:"under,omitempty"`
 }
 
 // Read returns the positions, of which a nil bitmap has none.
@@ -56,21 +89,12 @@ func (b *Bitmap) Read(ctx context.Context, store storage.Store) (*roaring.Bitmap
 
 // addLayer returns a new set: some positions, and the bitmap's own without those under it.
 func (b *Bitmap) addLayer(ctx context.Context, store storage.Store, to *roaring.Bitmap) (*roaring.Bitmap, error) {
-	object, err := store.Open(ctx, b.Object)
+	data, err := b.Bytes(ctx, store)
 	if err != nil {
-		return nil, b.Fault(err)
+		return nil, err
 	}
-	defer func() { _ = object.Close() }()
-	positions, data := roaring.New(), make([]byte, b.Size)
-	switch n, readErr := object.ReadAt(data, b.Offset); {
-	case n < len(data):
-		err = readErr
-	case xxh3.Hash(data) != b.Checksum:
-		err = errors.New("a bitmap does not match its checksum")
-	default:
-		err = positions.UnmarshalBinary(data)
-	}
-	if err != nil {
+	positions := roaring.New()
+	if err := positions.UnmarshalBinary(data); err != nil {
 		return nil, b.Fault(err)
 	}
 	positions.Or(to)
@@ -95,8 +119,13 @@ func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*B
 	if err != nil {
 		return nil, err
 	}
+	slice, err := w.append(ctx, data)
+	return &Bitmap{Slice: slice}, err
+}
+
+func (w *BitmapWriter) append(ctx context.Context, data []byte) (Slice, error) {
 	name, offset, err := w.object.Append(ctx, data)
-	return &Bitmap{Blob: Blob{name, int64(len(data)), xxh3.Hash(data)}, Offset: offset}, err
+	return Slice{Blob{name, int64(len(data)), xxh3.Hash(data)}, offset}, err
 }
 
 // Extend stores the union of a bitmap, which may be nil, and more positions. It shares
@@ -114,6 +143,31 @@ func (w *BitmapWriter) Extend(ctx context.Context, b *Bitmap, more *roaring.Bitm
 	}
 	top.Under = b
 	return top, err
+}
+
+// Select returns a selection of some rows of a file. If they are all its rows, it does not look at positions.
+func (w *BitmapWriter) Select(ctx context.Context, f File, rows int64, positions *roaring.Bitmap) (s Selection, err error) {
+	if s = (Selection{File: f, Rows: rows}); rows < f.Rows {
+		s.Only, err = w.Write(ctx, positions)
+	}
+	return s, err
+}
+
+// Rewrite gives a file an object of a shape that lacks the rows at some positions, among
+// which are all that it has dropped before. It takes away the file's Bitmap.
+func (w *BitmapWriter) Rewrite(ctx context.Context, shape *Shape, f *File, dropped *roaring.Bitmap) error {
+	name, object, err := w.object.Draft.New(ctx, "parquet")
+	if err != nil {
+		return err
+	}
+	if f.Blob, err = shape.writeWithout(ctx, object, *f, dropped); err != nil {
+		return err
+	}
+	f.Object, f.Fingerprint, f.Partition, f.Bitmap = name, shape.fingerprint, shape.Partition(f), nil
+	if f.Dropped, err = w.Write(ctx, dropped); err != nil {
+		return err
+	}
+	return object.Commit()
 }
 
 // Close ends the object, if there is one.

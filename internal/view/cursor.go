@@ -88,7 +88,14 @@ func (c *Cursor) nextOfTask() (b *batch.Batch, err error) {
 
 func (c *Cursor) stamped(b *batch.Batch) *batch.Batch {
 	c.stamps.Reset()
-	addStamps(c.stamps, c.scan.shape.stamps.values(c.file.selection), b.Rows)
+	if origins := c.file.stamps.origins; origins == nil {
+		addStamps(c.stamps, c.file.stamps.values, b.Rows)
+	} else {
+		reader := origins.Reader()
+		for _, place := range c.AppendPlaces(nil) {
+			addOrigin(c.stamps, reader.At(place.Position()))
+		}
+	}
 	b.Columns = append(b.Columns, c.stamps.Columns...)
 	return b
 }
@@ -111,14 +118,13 @@ func (c *Cursor) startShare() error {
 	if !c.dropped.HasNext() {
 		return nil
 	}
-	held := roaring.Flip(c.file.dropped, 0, uint64(c.file.starts[c.file.Groups()])+c.file.dropped.GetCardinality())
-	first, err := held.Select(c.kept.start)
+	first, err := c.file.held().Select(c.kept.start)
 	c.dropped.AdvanceIfNeeded(first)
 	c.shift = first - c.kept.start
 	return err
 }
 
-// AppendPlaces appends those of the last rows from Next. It may be called once for them, and not for changes.
+// AppendPlaces appends those of the last rows from Next. It may be called once for them, and not if they have stamps.
 func (c *Cursor) AppendPlaces(places []Place) []Place {
 	first, hasDropped := c.kept.start+c.reader.first, c.dropped.HasNext()
 	for _, span := range c.reader.taken {

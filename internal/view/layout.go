@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -115,10 +116,11 @@ func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer
 			})
 		}
 	}
-	err := merging.Wait()
+	stamps, err := p.newStamper(ctx, src)
+	err = cmp.Or(merging.Wait(), err)
 	for i := 0; i < len(shares) && err == nil; i++ {
 		if err = l.linkShare(file, shares[i], pieces[i]); err == nil {
-			err = p.writeStamps(file, shares[i].rows)
+			err = stamps.write(file, shares[i])
 		}
 	}
 	return err
@@ -149,7 +151,7 @@ func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) err
 
 // MergedBytes estimates, without merging, what a version's part takes in the cache.
 func (p *Part) MergedBytes(ctx context.Context) (total int64, err error) {
-	if !p.isEncoded() {
+	if !p.IsEncoded() {
 		return 0, nil
 	}
 	err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {

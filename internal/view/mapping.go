@@ -24,6 +24,9 @@ func (s *Shape) history(f *File) convert.History {
 	return s.table.History.After(max(f.Written, f.Revised))
 }
 
+// Conversions counts those that the shape puts a file's values through.
+func (s *Shape) Conversions(f *File) int { return len(s.history(f)) }
+
 func (s *Shape) mappingOf(f *File, stored schema.Schema) (m mapping, err error) {
 	m.file, m.shown = batch.NewLayout(stored), s.stored
 	m.plan, err = s.history(f).NewPlan(m.file, m.shown)
@@ -60,13 +63,22 @@ func (m *mapping) sources() (leaves []int) {
 	return slices.Compact(leaves)
 }
 
+// MisfitError is a stored value that a shape's schema cannot hold.
+type MisfitError struct {
+	Column string
+	Err    error
+}
+
+func (e *MisfitError) Error() string { return fmt.Sprintf("column %q: %v", e.Column, e.Err) }
+func (e *MisfitError) Unwrap() error { return e.Err }
+
 // explain rewords the fault of a stored value that the shape's schema cannot hold. Its row means nothing to a user.
 func (s *Shape) explain(err error) error {
 	fault, isMisfit := errors.AsType[*convert.RowError](err)
 	if !isMisfit {
 		return err
 	}
-	if err = fmt.Errorf("column %q: %w", fault.Column, fault.Err); s.stamps != ChangeStamps {
+	if err = (&MisfitError{fault.Column, fault.Err}); s.stamps != ChangeStamps {
 		return err
 	}
 	return fmt.Errorf("a row that has since been replaced or deleted does not fit the columns of the range's last version; "+

@@ -17,6 +17,7 @@ const (
 	namePrefix = "part-"
 	nameSuffix = ".parquet"
 	hashDigits = 16
+	sinceMark  = "_"
 	nullLabel  = "__HIVE_DEFAULT_PARTITION__"
 	// labelBytes is what partition labels may take of a name's 255 bytes, with room for a copier's suffix.
 	labelBytes = 192
@@ -54,7 +55,7 @@ func (p *Part) identity() []byte {
 	if p.storedFile() == nil {
 		identity = fmt.Append(identity, " ", spliceRevision)
 	}
-	if !p.isEncoded() {
+	if !p.IsEncoded() {
 		return identity
 	}
 	identity = fmt.Appendf(identity, " %x", parquetio.EncoderFingerprint())
@@ -64,6 +65,9 @@ func (p *Part) identity() []byte {
 		if bitmap := cmp.Or(rows.Only, rows.File.Bitmap); bitmap != nil {
 			identity = fmt.Appendf(identity, " %t %s %d", rows.Only != nil, bitmap.Object, bitmap.Offset)
 		}
+		if p.stampsVary() {
+			identity = fmt.Appendf(identity, " o%s %d %d", rows.File.Origins.Object, rows.File.Origins.Offset, rows.since)
+		}
 		for _, conversion := range p.shape.history(&rows.File) {
 			identity = fmt.Appendf(identity, " c%d", conversion.Version)
 		}
@@ -71,17 +75,26 @@ func (p *Part) identity() []byte {
 	return identity
 }
 
-// FileOf returns the Seq and Revised of the file that the name of a Shape.Part refers to. The empty part has Seq 0.
-func FileOf(name string) (seq, revised int64, ok bool) {
-	if _, err := fmt.Sscanf(name, namePrefix+"%d.", &seq); err != nil || seq < 0 {
-		return 0, 0, false
-	}
+// Reference is what the name of a part of one file says of it.
+type Reference struct {
+	Seq, Revised int64 // the empty part has Seq 0
+	After        int64 // what was given to PartAfter, or -1 if that left no rows out
+}
+
+// FileOf reads the name of a Shape.Part or PartAfter.
+func FileOf(name string) (r Reference, ok bool) {
+	number, _, _ := strings.Cut(strings.TrimPrefix(name, namePrefix), ".")
+	seq, since, _ := strings.Cut(number, sinceMark)
 	name = strings.TrimSuffix(name, nameSuffix)
-	if hash := name[strings.LastIndexByte(name, '.')+1:]; len(hash) > hashDigits {
-		n, err := strconv.ParseUint(hash[hashDigits:], 16, 62)
-		return seq, int64(n), err == nil
+	hash := name[strings.LastIndexByte(name, '.')+1:]
+	ok = true
+	parse := func(text string, base int) int64 {
+		n, err := strconv.ParseUint(text, base, 62)
+		ok = ok && err == nil
+		return int64(n)
 	}
-	return seq, 0, true
+	r = Reference{parse(seq, 10), parse("0"+hash[min(len(hash), hashDigits):], 16), parse("0"+since, 10) - 1}
+	return r, ok
 }
 
 // BlockOf returns the block that a name from Shape.ChangeParts refers to, and which of its parts.

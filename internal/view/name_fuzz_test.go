@@ -41,16 +41,16 @@ func FuzzNames(f *testing.F) {
 	f.Add("part-0000000012.p=a.0123456789abcdef1f.parquet", uint64(12), uint64(0), uint8(0))
 	f.Add("part-0000002048-1024-00003.0123456789abcdef.parquet", uint64(1<<40), uint64(31), uint8(10))
 	f.Fuzz(func(t *testing.T, text string, number, revision uint64, doublings uint8) {
-		seq, revised, isFile := FileOf(text)
+		named, isFile := FileOf(text)
 		block, part, isBlock := BlockOf(text)
-		if isFile && (isBlock || seq < 0 || revised < 0) || isBlock && (part < 0 || block.First%block.Commits != 0 || block.Last() < 0) {
-			t.Fatalf("%q is file %d.%d (%t), and part %d of %v (%t)", text, seq, revised, isFile, part, block, isBlock)
+		if isFile && (isBlock || named.Seq < 0 || named.Revised < 0 || named.After < -1) || isBlock && (part < 0 || block.First%block.Commits != 0 || block.Last() < 0) {
+			t.Fatalf("%q is file %v (%t), and part %d of %v (%t)", text, named, isFile, part, block, isBlock)
 		}
 
 		file := File{Seq: int64(number % (1 << 50)), Revised: int64(revision % (1 << 50)), Partition: []*string{&text}, Rows: 1}
 		name := shape.Part(file).Name()
-		if seq, revised, ok := FileOf(name); !ok || seq != file.Seq || revised != file.Revised || len(name) > 255 {
-			t.Fatalf("%q reads back as %d.%d, %t", name, seq, revised, ok)
+		if named, ok := FileOf(name); !ok || named != (Reference{file.Seq, file.Revised, -1}) || len(name) > 255 {
+			t.Fatalf("%q reads back as %v, %t", name, named, ok)
 		}
 		want := Block{Commits: min(int64(1)<<(doublings%16), maxBlockCommits)}
 		want.First = file.Seq * want.Commits

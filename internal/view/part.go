@@ -38,16 +38,13 @@ func (p *Part) Selections() []Selection { return p.rows }
 
 func (p *Part) isPack() bool { return len(p.rows) > 1 }
 
-// isEncoded reports whether some of the part's pages may not be stored ones.
-func (p *Part) isEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
+// IsEncoded reports whether some of the part's pages may not be stored ones.
+func (p *Part) IsEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
 
 // storedFile returns the file that the part is, byte for byte, or nil.
 func (p *Part) storedFile() *File {
-	if len(p.rows) != 1 || p.shape.stamps != NoStamps {
-		return nil
-	}
-	if f := &p.rows[0].File; f.Bitmap == nil && f.Fingerprint == p.shape.fingerprint {
-		return f
+	if len(p.rows) == 1 && p.shape.IsAsStored(&p.rows[0].File) {
+		return &p.rows[0].File
 	}
 	return nil
 }
@@ -105,12 +102,12 @@ func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) error {
 	return err
 }
 
-// WriteWithout writes a stored file less the rows at some positions, which take the place
+// writeWithout writes a stored file less the rows at some positions, which take the place
 // of its bitmap and may include those that it has dropped. It returns the size and checksum.
-func (s *Shape) WriteWithout(ctx context.Context, w io.Writer, f File, positions *roaring.Bitmap) (Blob, error) {
+func (s *Shape) writeWithout(ctx context.Context, w io.Writer, f File, positions *roaring.Bitmap) (Blob, error) {
 	return s.writeFile(w, func(file *parquetio.Writer) error {
 		return s.withSource(ctx, &f, func(src *source) error {
-			return s.Part(f).writeShares(ctx, file, src, src.without(roaring.AndNot(positions, src.dropped)))
+			return s.Part(f).writeShares(ctx, file, src, src.without(positions))
 		})
 	})
 }
@@ -138,6 +135,10 @@ func (p *Part) writeGroups(ctx context.Context, file *parquetio.Writer) error {
 }
 
 func (p *Part) writeShares(ctx context.Context, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
+	stamps, err := p.newStamper(ctx, src)
+	if err != nil {
+		return err
+	}
 	for kept := range src.shares(indexes) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -147,23 +148,11 @@ func (p *Part) writeShares(ctx context.Context, file *parquetio.Writer, src *sou
 			err = file.WriteGroup(kept.rows, chunks)
 		}
 		if err == nil {
-			err = p.writeStamps(file, kept.rows)
+			err = stamps.write(file, kept)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// writeStamps adds the stamps' columns to the last row group.
-func (p *Part) writeStamps(file *parquetio.Writer, rows int64) (err error) {
-	leaves := p.shape.Layout.Leaves[len(p.shape.stored.Leaves):]
-	chunks := make([]*parquetio.Chunk, len(leaves))
-	for i, value := range p.shape.stamps.values(&p.rows[0]) {
-		if chunks[i], err = parquetio.Constant(&leaves[i], value, rows); err != nil {
-			return err
-		}
-	}
-	return file.Extend(chunks)
 }

@@ -36,7 +36,7 @@ func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *
 	const mostReaders = 4 // each may hold a row group's pages
 	readers := min(runtime.GOMAXPROCS(0), mostReaders)
 	ctx, stop := context.WithCancel(ctx)
-	p := &Picked{scan: &Scan{Layout: r.Shape.Layout, ctx: ctx, shape: r.Shape, parts: r.Parts, only: positions}, stop: stop, groups: make(chan chan parcel, readers)}
+	p := &Picked{scan: r.ScanAll(ctx).Only(positions), stop: stop, groups: make(chan chan parcel, readers)}
 	for range readers {
 		p.readers.Go(p.read)
 	}

@@ -141,6 +141,9 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 			}
 			return file.WriteGroup(kept.rows, chunks)
 		})
+		if err == nil {
+			err = src.checkStillStored(ctx)
+		}
 		if err != nil {
 			return 0, err
 		}
@@ -151,6 +154,15 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 		}
 		return file.Close(flat)
 	}
+}
+
+// checkStillStored keeps a merge that began before a purge from putting its rows back in the cache.
+func (s *source) checkStillStored(ctx context.Context) error {
+	object, err := s.blob.Open(ctx, s.shape.table.Store)
+	if err != nil {
+		return err
+	}
+	return object.Close()
 }
 
 // packing bounds the memory of the packs that are being made. It is apart from budget, which their fetching takes.

@@ -15,6 +15,9 @@ import (
 // Reader is an open content. It keeps each piece that it has read open, so that
 // eviction does not disturb it. It may be read from several goroutines.
 type Reader struct {
+	// OnClose, if set, is called last.
+	OnClose func()
+
 	layout    *layout
 	object    storage.Object
 	pieces    []openPiece
@@ -123,6 +126,9 @@ func (r *Reader) read(e *extent, buffer []byte, offset int64) (err error) {
 
 // Close releases the stored object and the pieces.
 func (r *Reader) Close() (err error) {
+	if r.OnClose != nil {
+		defer r.OnClose()
+	}
 	if r.object != nil {
 		err = r.object.Close()
 	}

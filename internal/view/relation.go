@@ -17,6 +17,15 @@ type Relation struct {
 	Parts []*Part
 }
 
+// Whole returns a relation with a part for each file.
+func (s *Shape) Whole(files []File) Relation {
+	r := Relation{Shape: s}
+	for _, f := range files {
+		r.Parts = append(r.Parts, s.Part(f))
+	}
+	return r
+}
+
 // Selected returns a relation with a part for each selection.
 func (s *Shape) Selected(selections []Selection) Relation {
 	r := Relation{Shape: s}
@@ -79,9 +88,15 @@ type scannedFile struct {
 	part      int
 	selection *Selection
 	indexes   *roaring.Bitmap
+	stamps    *stamper
 	whole     mapping // made only for a filter
 	nextGroup int
 	users     int
+}
+
+// ScanAll prepares to read all columns.
+func (r Relation) ScanAll(ctx context.Context) *Scan {
+	return &Scan{Layout: r.Shape.Layout, ctx: ctx, shape: r.Shape, whole: r.Shape, parts: r.Parts}
 }
 
 // NewScan prepares to read some columns, which are positions in the shape's layout.
@@ -98,6 +113,12 @@ func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
 	return &Scan{Layout: narrow.Layout, ctx: ctx, shape: &narrow, whole: r.Shape, parts: r.Parts}
 }
 
+// Only makes the scan read just the rows at some positions, by part.
+func (s *Scan) Only(positions map[int]*roaring.Bitmap) *Scan {
+	s.only = positions
+	return s
+}
+
 // Node returns where the scan's batches have one of the columns that were asked for.
 func (s *Scan) Node(column int) *batch.Node {
 	id := s.whole.Layout.Columns[column].Field.ID
@@ -106,6 +127,19 @@ func (s *Scan) Node(column int) *batch.Node {
 
 // Each calls visit with all the rows in order, in batches that are valid during the call, and closes the scan.
 func (s *Scan) Each(visit func(*batch.Batch) error) error {
+	return s.each(func(b *batch.Batch, _ *Cursor) error { return visit(b) })
+}
+
+// EachPlaced is Each with the place of every row. It is not for a shape with stamps.
+func (s *Scan) EachPlaced(visit func(*batch.Batch, []Place) error) error {
+	var places []Place
+	return s.each(func(b *batch.Batch, c *Cursor) error {
+		places = c.AppendPlaces(places[:0])
+		return visit(b, places)
+	})
+}
+
+func (s *Scan) each(visit func(*batch.Batch, *Cursor) error) error {
 	defer s.Close()
 	cursor := s.NewCursor()
 	defer cursor.Close()
@@ -114,7 +148,7 @@ func (s *Scan) Each(visit func(*batch.Batch) error) error {
 		if b == nil {
 			return err
 		}
-		if err := visit(b); err != nil {
+		if err := visit(b, cursor); err != nil {
 			return err
 		}
 	}
@@ -188,6 +222,9 @@ func (s *Scan) open(part int) (err error) {
 		f.indexes = f.indexesOf(s.only[part])
 	} else if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
 		f.whole, err = s.whole.mappingOf(&f.selection.File, f.StoredSchema())
+	}
+	if err == nil {
+		f.stamps, err = s.parts[part].newStamper(s.ctx, f.source)
 	}
 	if err != nil {
 		f.close()

@@ -22,19 +22,7 @@ func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 	if p.isPack() {
 		return p.scanPack(ctx, os.TempDir(), batchRows, visit)
 	}
-	scan := &Scan{Layout: p.shape.Layout, ctx: ctx, shape: p.shape, parts: []*Part{p}}
-	return scan.Each(visit)
-}
-
-// addStamps fills in the last columns of some rows.
-func addStamps(b *batch.Batch, values [][]byte, rows int) {
-	for i, value := range values {
-		column := &b.Columns[len(b.Columns)-len(values)+i]
-		for range rows {
-			column.AppendEntry(0, 0)
-			column.AppendValue(value)
-		}
-	}
+	return Relation{p.shape, []*Part{p}}.ScanAll(ctx).Each(visit)
 }
 
 // HasNull reports whether a scalar column of a file has a null, other than at some positions.

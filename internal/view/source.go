@@ -80,9 +80,14 @@ func (s *source) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
 	if s.dropped.IsEmpty() {
 		return positions
 	}
-	list := positions.ToArray()
+	list := roaring.AndNot(positions, s.dropped).ToArray()
 	s.toIndexes(list)
 	return roaring.BitmapOf(list...)
+}
+
+// held returns the position of each index.
+func (s *source) held() *roaring.Bitmap {
+	return roaring.Flip(s.dropped, 0, uint64(s.starts[s.Groups()])+s.dropped.GetCardinality())
 }
 
 // without returns the indexes of all rows but those at some positions.
@@ -91,16 +96,17 @@ func (s *source) without(positions *roaring.Bitmap) *roaring.Bitmap {
 }
 
 // selected returns the indexes of a selection's rows.
-func (s *source) selected(ctx context.Context, rows *Selection) (indexes *roaring.Bitmap, err error) {
-	stored, toIndexes := rows.Only, s.indexesOf
-	if stored == nil {
-		stored, toIndexes = rows.File.Bitmap, s.without
+func (s *source) selected(ctx context.Context, rows *Selection) (*roaring.Bitmap, error) {
+	read, toIndexes := rows.Positions, s.indexesOf
+	if rows.Only == nil && rows.since == 0 {
+		read, toIndexes = rows.File.Bitmap.Read, s.without
 	}
-	positions, err := stored.Read(ctx, s.shape.table.Store)
+	positions, err := read(ctx, s.shape.table.Store)
 	if err != nil {
 		return nil, err
 	}
-	if indexes = toIndexes(positions); int64(indexes.GetCardinality()) != rows.Rows {
+	indexes := toIndexes(positions)
+	if int64(indexes.GetCardinality()) != rows.Rows {
 		return nil, s.blob.Fault(fmt.Errorf("its bitmaps give %d rows instead of %d", indexes.GetCardinality(), rows.Rows))
 	}
 	return indexes, nil

@@ -2,7 +2,7 @@
 // files that readers see. The mount, export and show all read through it.
 //
 // A part is a plain Parquet file of selected rows of stored files. Its name and
-// mtime depend only on its content, and naming it does no I/O. All parts of a
+// mtime depend only on its content, and naming it reads no data file. All parts of a
 // folder have one identical schema, and there is always at least one. Whatever
 // is decoded or encoded again has been verified first.
 //
@@ -11,6 +11,7 @@
 package view
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -30,14 +31,15 @@ import (
 type File struct {
 	Blob
 	Seq         int64     `json:"seq"`                 // orders the files of a table, from 1
-	Written     int64     `json:"written,omitempty"`   // the version that added it
+	Written     int64     `json:"written,omitempty"`   // the version that wrote its newest rows
 	Time        int64     `json:"time"`                // of that version, in microseconds
-	Revised     int64     `json:"revised,omitempty"`   // the last version, after that one, to remove or convert rows
+	Revised     int64     `json:"revised,omitempty"`   // the last version to change how it is stored, unless that was by writing all its rows
 	Rows        int64     `json:"rows"`                // that count
 	Fingerprint uint64    `json:"fingerprint,string"`  // of the schema in its footer
 	Partition   Partition `json:"partition,omitempty"` // as the file's own types spell it
-	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows that the object still holds
+	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows, which the object holds unless they are dropped too
 	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions that it does not hold
+	Origins     *Origins  `json:"origins,omitempty"`   // set if more than one version wrote its rows
 }
 
 // Partition is the text of each partition value, or nil for null.
@@ -64,6 +66,8 @@ type Selection struct {
 	Change  string  `json:"change"`
 	Version int64   `json:"version"`
 	Time    int64   `json:"time"`
+
+	since int64 // if set, the rows that earlier versions wrote are left out
 }
 
 // The values of a Selection's Change.
@@ -154,12 +158,33 @@ func NewShape(t Table, stamps Stamps) (*Shape, error) {
 	return s, err
 }
 
-// Fingerprint is the File.Fingerprint of a part that is written out.
-func (s *Shape) Fingerprint() uint64 { return s.fingerprint }
+// IsAsStored reports whether the shape shows a file byte for byte.
+func (s *Shape) IsAsStored(f *File) bool {
+	return s.stamps == NoStamps && f.Bitmap == nil && f.Fingerprint == s.fingerprint
+}
 
 // Part shows the rows of a file that count.
 func (s *Shape) Part(f File) *Part {
 	return &Part{shape: s, number: fmt.Sprintf("%010d", f.Seq), revised: f.Revised, rows: []Selection{Whole(f, "")}}
+}
+
+// PartAfter is Part for just the rows that were written after a version. It is nil if there are none.
+// It reads the file's bitmaps if it has rows on both sides.
+func (s *Shape) PartAfter(ctx context.Context, f File, version int64) (*Part, error) {
+	p := s.Part(f)
+	if f.Written <= version {
+		return nil, nil
+	} else if f.Origins == nil || f.Origins.Oldest > version {
+		return p, nil
+	}
+	rows := &p.rows[0]
+	rows.since, p.number = version+1, fmt.Sprint(p.number, sinceMark, version+1)
+	positions, err := rows.Positions(ctx, s.table.Store)
+	if err != nil || positions.IsEmpty() {
+		return nil, err
+	}
+	rows.Rows = int64(positions.GetCardinality())
+	return p, nil
 }
 
 // Empty returns the part with no rows, which stands in a folder that has no other.

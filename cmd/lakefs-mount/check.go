@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/internal/inert"
+	"lakefs-mount/versions"
+)
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check LAKE[/TABLE]",
+		Short: "Verify the metadata and every stored file",
+		Long: `Verify the metadata, every file that a kept version needs, and each table's index
+against its rows. It lists every fault with the versions that it touches, and
+exits with status 1 if any is left. Writers go on meanwhile.`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
+	}
+	var options versions.CheckOptions
+	cmd.Flags().BoolVar(&options.Repair, "repair", false, "make again what can be derived, such as an index")
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		lake, name, err := openLakeOrTable(args[0])
+		if err != nil {
+			return err
+		}
+		bar := newProgress("check " + args[0])
+		options.Table, options.Progress, options.Notice = name, bar.update, bar.warn
+		result, err := lake.Check(cmd.Context(), options)
+		if bar.clear(); err != nil {
+			return err
+		}
+		if *asJSON {
+			err = printJSON(result)
+		} else {
+			err = printCheck(result)
+		}
+		if err != nil {
+			return err
+		}
+		return verdict(result.Faults, options.Repair)
+	}
+	return cmd
+}
+
+func printCheck(result versions.CheckResult) error {
+	for _, fault := range result.Faults {
+		line := inert.Text(fault.String(), "")
+		if fault.Repaired {
+			line += " (repaired)"
+		}
+		if _, err := fmt.Println(line); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Printf("%s, %s and %s checked: %s\n",
+		count(result.Tables, "table"), count(result.Versions, "version"), count(result.Files, "file"), count(len(result.Faults), "fault"))
+	return err
+}
+
+func verdict(faults []versions.Fault, hasRepaired bool) error {
+	var left, repairable int
+	for _, fault := range faults {
+		if !fault.Repaired {
+			left++
+		}
+		if fault.Repairable && !hasRepaired {
+			repairable++
+		}
+	}
+	const fromBackup = "copy the files of the same names from a backup, or for the metadata, use the backup in the lake's place"
+	switch {
+	case left == 0:
+		return nil
+	case repairable == left:
+		return fmt.Errorf("the lake is damaged; %s, or run check again with --repair", fromBackup)
+	case repairable > 0:
+		return fmt.Errorf("the lake is damaged; %s; --repair can mend %s", fromBackup, count(repairable, "fault"))
+	}
+	return fmt.Errorf("the lake is damaged; %s", fromBackup)
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+func purgeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "purge LAKE/TABLE (--keys FILE | --where P) --yes",
+		Short: "Erase rows from all of history, for good",
+		Long: `Erase rows from every version, tagged or not, and from the changes, the index, the
+caches and the metadata. It cannot be undone. The table's writers wait meanwhile.
+
+--keys erases every row that has ever had one of the keys in FILE. --where erases
+each row, of any version, for which P is true. --dry-run counts them.
+
+All the table's recorded predicates are erased too, and so is LAKE/mount.log.`,
+		Example: `  lakefs-mount purge lake/people --keys forget.csv --yes
+  lakefs-mount purge lake/people --where "email = 'ann@example.org'" --dry-run`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	flags := addInputFlags(cmd)
+	keys := cmd.Flags().StringArray("keys", nil, "erase the keys in `FILE`, and in any files that follow it")
+	where := addWhereFlag(cmd, "erase")
+	yes := cmd.Flags().Bool("yes", false, "confirm that this cannot be undone")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case where.isGiven() && len(*keys)+len(args) > 1:
+			return usagef("--where takes no file; give either it or --keys, and quote a condition that has spaces")
+		case !where.isGiven() && len(*keys) == 0:
+			return usagef("say which rows to purge with --keys FILE or --where P")
+		case !*yes && !flags.options.DryRun:
+			return usagef("a purge cannot be undone; add --yes, or count the rows first with --dry-run")
+		case where.isGiven():
+			return flags.writeBy(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
+				return w.session.Purge(cmd.Context(), w.table, w.change, w.options)
+			})
+		}
+		args = slices.Concat(args[:1], *keys, args[1:]) // a shell expands --keys *.csv so
+		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
+			return table.PurgeKeys(cmd.Context(), inputs, options)
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"lakefs-mount/internal/inert"
+	"lakefs-mount/versions"
+)
+
+// report prints the result of a write, and warns if it did less than the user may think.
+func (w *writeFlags) report(out io.Writer, table string, result versions.Result) error {
+	if warning := warningFor(table, result); warning != "" {
+		warn("%s", warning)
+	}
+	if w.asJSON {
+		return printJSON(result)
+	}
+	line := table + " " + result.Summary()
+	switch result.Operation {
+	case "drop":
+		if line = table + " dropped"; result.Unchanged {
+			return nil
+		}
+	case "undrop":
+		line = fmt.Sprintf("%s is back%s, at v%d", table, w.subject, result.Version)
+	case "tag":
+		line = fmt.Sprintf("%s v%d %s", table, result.Version, w.subject)
+	case "compact":
+		line += fmt.Sprintf("; %s compacted into %d", count(result.FilesIn, "file"), result.FilesOut)
+	case "purge":
+		line += fmt.Sprintf("; %s purged from history", count(result.Purged, "stored row"))
+	}
+	if result.DryRun {
+		line += " (dry run)"
+	}
+	if _, err := fmt.Fprintln(out, inert.Text(line, "")); err != nil || result.Preview == nil || out != os.Stdout {
+		return err
+	}
+	return printPreview(result.Preview)
+}
+
+func warningFor(table string, result versions.Result) string {
+	if result.Repeated {
+		return fmt.Sprintf("transaction %q was done before, so nothing was changed", result.TxnID)
+	}
+	unchanged, isSpecial := map[string]string{
+		"alter":   "the table is like that already, so there is no new version",
+		"restore": "the table is like that already, so there is no new version",
+		"compact": "no file needs compacting, so there is no new version",
+		"purge":   "no row was found in any version, so there is no new version",
+		"drop":    fmt.Sprintf("there is no table %q, so nothing was changed", table),
+		"create":  "the table exists already, so nothing was changed",
+		"tag":     "",
+		"undrop":  "",
+	}[result.Operation]
+	switch {
+	case result.Unchanged && isSpecial:
+		return unchanged
+	case result.Unchanged:
+		return "no row was touched, so there is no new version"
+	case !isSpecial && result.Inserted+result.Updated+result.Deleted == 0:
+		return "the table has no rows with the deleted keys, but older ones that arrive later will be stale"
+	}
+	return ""
+}

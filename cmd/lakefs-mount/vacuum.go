@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+func vacuumCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "vacuum LAKE[/TABLE]",
+		Short: "Remove old versions, and free the files that no other needs",
+		Long: `Remove old versions, and free the files that no other needs, also those of crashed writers.
+
+It keeps every version that has been the newest within the time to retain, and
+always the newest, tagged ones and those that are being read. A folder that has been
+listed counts as being read for an hour, or until its mount ends.
+
+For a whole lake, it also frees the tables that were dropped before that time.`,
+		Example:           "  lakefs-mount vacuum lake\n  lakefs-mount vacuum lake/people --retain 36h --dry-run",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
+	}
+	options := versions.VacuumOptions{Notice: func(text string) { warn("%s", text) }}
+	cmd.Flags().Func("retain", "keep this `TIME` of history, like 7d, 36h or 0, in place of each table's option retain (default 7d)", func(text string) error {
+		retain, err := versions.ParseRetention(text)
+		options.Retain = &retain
+		return err
+	})
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the result, but change nothing")
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		results, err := vacuum(cmd.Context(), args[0], options)
+		if err != nil && len(results) == 0 {
+			return partlyTended(err)
+		}
+		list := newListing(*asJSON)
+		for _, result := range results {
+			err = cmp.Or(err, list.add(result, describeVacuum(result)))
+		}
+		return partlyTended(cmp.Or(list.end(), err))
+	}
+	return cmd
+}
+
+func vacuum(ctx context.Context, arg string, options versions.VacuumOptions) ([]versions.VacuumResult, error) {
+	lake, name, err := openLakeOrTable(arg)
+	if err != nil {
+		return nil, err
+	} else if name == "" {
+		return lake.Vacuum(ctx, options)
+	}
+	table, err := lake.Table(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	result, err := table.Vacuum(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return []versions.VacuumResult{result}, nil
+}
+
+func describeVacuum(r versions.VacuumResult) string {
+	line := r.Table
+	if r.Dropped {
+		line += " (dropped)"
+	}
+	if line += fmt.Sprintf(": %s removed, %d kept", count(r.Removed, "version"), r.Kept); r.InUse > 0 {
+		line += fmt.Sprintf(" (%d being read)", r.InUse)
+	}
+	if line += ", "; r.Table == "" {
+		line = "creates that never committed: "
+	}
+	if line += fmt.Sprintf("%s deleted (%s)", count(r.Files, "file"), humanize.IBytes(uint64(r.Bytes))); r.DryRun {
+		line += " (dry run)"
+	}
+	return line
+}

@@ -1,0 +1,270 @@
+package purge
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// Erased takes the place of every recorded predicate, since any may spell out a purged value.
+const Erased = "(purged)"
+
+// Amendment is the entries of the metadata that a purge replaces.
+type Amendment struct {
+	// Newest is how many rows the newest version loses.
+	Newest int64
+
+	table    string
+	records  []meta.Record // one with no rows goes
+	changes  map[int64][]view.Selection
+	commits  []meta.Commit
+	receipts []meta.Commit
+	runs     []meta.StackedRun
+}
+
+// IsEmpty reports whether there is nothing to replace.
+func (a *Amendment) IsEmpty() bool {
+	return len(a.records)+len(a.changes)+len(a.commits)+len(a.receipts)+len(a.runs) == 0
+}
+
+// Objects calls visit with those that the new entries name.
+func (a *Amendment) Objects(visit func(name string)) {
+	for _, r := range a.records {
+		view.Whole(r.File, "").Objects(visit)
+	}
+	for _, changes := range a.changes {
+		for _, change := range changes {
+			change.Objects(visit)
+		}
+	}
+	for _, run := range a.runs {
+		visit(run.Object)
+	}
+}
+
+// Apply stores the entries.
+func (a *Amendment) Apply(tx *meta.Tx) (err error) {
+	for _, r := range a.records {
+		store := tx.PutRecord
+		if r.File.Rows == 0 {
+			store = tx.DeleteRecord
+		}
+		err = errors.Join(err, store(a.table, r))
+	}
+	for _, version := range slices.Sorted(maps.Keys(a.changes)) {
+		err = errors.Join(err, tx.DeleteChanges(a.table, version), tx.PutChanges(a.table, version, a.changes[version]))
+	}
+	for _, c := range a.commits {
+		err = errors.Join(err, tx.PutCommit(a.table, c))
+	}
+	for _, c := range a.receipts {
+		err = errors.Join(err, tx.PutReceipt(a.table, c))
+	}
+	for _, run := range a.runs {
+		err = errors.Join(err, tx.PutRun(a.table, run))
+	}
+	return err
+}
+
+// amender works an amendment out.
+type amender struct {
+	*Job
+	Amendment
+	lost    map[int64]int64 // by version, how many more rows it loses than the one before
+	touched map[int64]bool  // the commits whose changes may name a rewritten object
+}
+
+// Write writes the objects that take the place of those with purged rows. It follows Find.
+func (j *Job) Write(ctx context.Context) (*Amendment, error) {
+	j.bitmaps = view.NewBitmapWriter(j.Stage.Draft)
+	if err := j.rewriteFiles(ctx); err != nil {
+		return nil, err
+	}
+	a := amender{Job: j, lost: map[int64]int64{}, touched: map[int64]bool{}}
+	a.table, a.changes = j.Table.Entry.ID, map[int64][]view.Selection{}
+	for _, run := range j.runs {
+		rest, err := j.rewriteRun(ctx, run)
+		if err != nil {
+			return nil, err
+		} else if rest != nil {
+			a.Amendment.runs = append(a.Amendment.runs, *rest)
+		}
+	}
+	err := j.Table.Records(ctx, func(r meta.Record) error { return a.amendRecord(ctx, r) })
+	if err == nil {
+		err = j.Table.Changes(ctx, func(change view.Selection) error {
+			a.touched[change.Version] = a.touched[change.Version] || j.objects[change.File.Object] != nil
+			return nil
+		})
+	}
+	if err == nil {
+		err = j.Table.Commits(ctx, spans.Span{Last: j.Table.Entry.Head}, func(c meta.Commit) error { return a.amendCommit(ctx, c) })
+	}
+	if err == nil {
+		err = j.Table.Receipts(ctx, func(c meta.Commit) error {
+			if erasePredicate(&c) {
+				a.receipts = append(a.receipts, c)
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &a.Amendment, j.bitmaps.Close()
+}
+
+func erasePredicate(c *meta.Commit) (had bool) {
+	if had = c.Predicate != "" && c.Predicate != Erased; had {
+		c.Predicate = Erased
+	}
+	return had
+}
+
+// without returns a file as it is without the purged rows.
+func (j *Job) without(ctx context.Context, f view.File) (view.File, error) {
+	r := j.objects[f.Object]
+	if r == nil {
+		return f, nil
+	}
+	gone, err := f.Gone(ctx, j.Stage.Draft)
+	if err != nil {
+		return f, err
+	}
+	f.Rows -= int64(r.erased.GetCardinality() - r.erased.AndCardinality(gone))
+	f.Blob, f.Fingerprint, f.Dropped = r.Blob, r.Fingerprint, r.Dropped
+	return f, nil
+}
+
+func (a *amender) amendRecord(ctx context.Context, r meta.Record) (err error) {
+	if a.objects[r.File.Object] == nil || !a.Table.KeepsRecord(r) {
+		return nil
+	}
+	had := r.File.Rows
+	if r.File, err = a.without(ctx, r.File); err != nil {
+		return err
+	}
+	a.records, a.lost[r.From], a.touched[r.From] = append(a.records, r), a.lost[r.From]+had-r.File.Rows, true
+	if r.To != 0 {
+		a.lost[r.To], a.touched[r.To] = a.lost[r.To]-(had-r.File.Rows), true
+	}
+	return nil
+}
+
+// amendCommit takes the commits in order.
+func (a *amender) amendCommit(ctx context.Context, c meta.Commit) error {
+	a.Newest += a.lost[c.Version]
+	hasChanges := a.touched[c.Version] && a.Table.KeepsChanges(c.Version)
+	if hasChanges {
+		if err := a.amendChanges(ctx, &c); err != nil {
+			return err
+		}
+	}
+	if c.Rows -= a.Newest; erasePredicate(&c) || hasChanges || a.Newest > 0 {
+		a.commits = append(a.commits, c)
+	}
+	return nil
+}
+
+// image is a change of a commit, with the positions of its rows that stay and that go.
+type image struct {
+	view.Selection
+	kept, erased *roaring.Bitmap
+	orphans      roaring.Bitmap // of those that stay, the ones whose other half of an update goes
+}
+
+func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
+	var listed []view.Selection
+	err := a.Table.DB.View(ctx, func(tx *meta.Tx) (err error) {
+		listed, err = tx.Changes(a.Table.Entry, *c)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	images := make([]*image, len(listed))
+	for i, change := range listed {
+		positions, err := change.Positions(ctx, a.Stage.Draft)
+		if err != nil {
+			return err
+		}
+		images[i] = &image{Selection: change, kept: positions, erased: roaring.New()}
+		if erased := a.erased[change.File.Seq]; erased != nil {
+			images[i].kept, images[i].erased = roaring.AndNot(positions, erased), roaring.And(positions, erased)
+		}
+	}
+	if err := a.findOrphans(ctx, images); err != nil {
+		return err
+	}
+	counts, changes := map[string]int64{}, []view.Selection{}
+	for _, image := range images {
+		rest, err := a.amendImage(ctx, image)
+		if err != nil {
+			return err
+		}
+		for _, change := range rest {
+			counts[change.Change], changes = counts[change.Change]+change.Rows, append(changes, change)
+		}
+	}
+	a.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[view.Insert], counts[view.Postimage], counts[view.Delete]
+	return nil
+}
+
+// alone is what half of an update becomes without the other.
+var alone = map[string]string{view.Preimage: view.Delete, view.Postimage: view.Insert}
+
+func (a *amender) amendImage(ctx context.Context, image *image) (rest []view.Selection, err error) {
+	s := image.Selection
+	if s.File, err = a.without(ctx, s.File); err != nil {
+		return nil, err
+	}
+	add := func(change string, positions *roaring.Bitmap, isAsBefore bool) {
+		if s.Change, s.Rows = change, int64(positions.GetCardinality()); s.Rows == 0 || err != nil {
+			return
+		}
+		if !isAsBefore { // or else its bitmap serves, as dropped rows do not count
+			s.Only, err = a.bitmaps.Write(ctx, positions)
+		}
+		rest = append(rest, s)
+	}
+	add(image.Change, roaring.AndNot(image.kept, &image.orphans), image.orphans.IsEmpty())
+	add(alone[image.Change], &image.orphans, false)
+	return rest, err
+}
+
+// findOrphans looks for updates of which just one half goes. Without a key, it takes all of a commit's for such if it has any.
+func (a *amender) findOrphans(ctx context.Context, images []*image) error {
+	halves := slices.DeleteFunc(slices.Clone(images), func(i *image) bool { return alone[i.Change] == "" })
+	var files []view.File
+	erased, kept, counts := map[int]*roaring.Bitmap{}, map[int]*roaring.Bitmap{}, map[string]uint64{}
+	for part, half := range halves {
+		files, erased[part], kept[part] = append(files, half.File), half.erased, half.kept
+		counts[half.Change] += half.erased.GetCardinality()
+	}
+	switch {
+	case a.Select == nil || counts[view.Preimage]+counts[view.Postimage] == 0:
+		return nil
+	case len(a.Key) == 0:
+		for i := 0; i < len(halves) && counts[view.Preimage] != counts[view.Postimage]; i++ {
+			halves[i].orphans.Or(halves[i].kept)
+		}
+		return nil
+	}
+	var keys KeySet
+	rows := a.Shape.Whole(files)
+	if err := a.eachKey(ctx, rows, erased, func(key []byte, _ view.Place) { keys.Add(key) }); err != nil {
+		return err
+	}
+	return a.eachKey(ctx, rows, kept, func(key []byte, place view.Place) {
+		if keys.Has(key) {
+			halves[place.Part()].orphans.Add(place.Position())
+		}
+	})
+}

@@ -1,0 +1,213 @@
+// Package purge erases rows from all that a table has stored.
+//
+// It finds them among all the rows of all the objects that are kept, deleted ones too, and
+// writes each such object again in its own schema. The other rows keep their positions, so
+// bitmaps and the index stay true. Nothing changes until an Amendment is applied, and then
+// no entry names an object that holds a purged row. Nobody else may change the table meanwhile.
+//
+// Memory follows the number of files in history, and 16 bytes for each key that is purged.
+package purge
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/inventory"
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// Job is one purge.
+type Job struct {
+	Table inventory.Table
+	// Shape shows any file of history in the newest columns, and reads from the draft of Stage.
+	Shape           *view.Shape
+	Stage           stage.Options
+	Key, Precombine []int
+	// Recoders returns what gives the keys and the precombine values of a run in the newest types.
+	Recoders func(inventory.Run) (key, order Recoder, err error)
+	// Select gives the places of the rows to purge. If it is nil, those are the ones that have Keys.
+	Select   func(rows view.Relation, visit func([]view.Place) error) error
+	Keys     KeySet
+	Progress func(done, total int64) // in bytes that are written again; may be nil
+
+	files   []view.File // each object, with all the rows that it holds
+	runs    []inventory.Run
+	held    map[int64]*roaring.Bitmap // by Seq, the positions that some object holds
+	erased  map[int64]*roaring.Bitmap // by Seq
+	bitmaps *view.BitmapWriter
+	objects map[string]*rewritten // by the old name
+}
+
+// Recoder returns bytes that are valid until its next call, or fails if the newest types cannot hold them.
+type Recoder func(old []byte) ([]byte, error)
+
+// rewritten is an object without the purged rows. It has no name if that leaves none.
+type rewritten struct {
+	view.File
+	erased *roaring.Bitmap
+}
+
+// Find chooses the rows, and returns how many it has found in all files.
+func (j *Job) Find(ctx context.Context) (rows int64, err error) {
+	j.held, j.erased = map[int64]*roaring.Bitmap{}, map[int64]*roaring.Bitmap{}
+	if err := j.survey(ctx); err != nil {
+		return 0, err
+	}
+	all := j.Shape.Whole(j.files)
+	erase := func(places []view.Place) error {
+		for _, place := range places {
+			positionsOf(j.erased, j.files[place.Part()].Seq).Add(place.Position())
+		}
+		return nil
+	}
+	if j.Select == nil {
+		err = j.eachKey(ctx, all, nil, func(key []byte, place view.Place) {
+			if j.Keys.Has(key) {
+				_ = erase([]view.Place{place})
+			}
+		})
+	} else if err = j.Select(all, erase); err == nil && len(j.Key) > 0 {
+		err = j.findKeys(ctx, all)
+	}
+	for _, positions := range j.erased {
+		rows += int64(positions.GetCardinality())
+	}
+	return rows, err
+}
+
+func positionsOf(bySeq map[int64]*roaring.Bitmap, seq int64) *roaring.Bitmap {
+	if bySeq[seq] == nil {
+		bySeq[seq] = roaring.New()
+	}
+	return bySeq[seq]
+}
+
+func (j *Job) survey(ctx context.Context) error {
+	type showing struct {
+		object      string
+		conversions int // after a restore, one object has two meanings
+	}
+	seen := map[showing]bool{}
+	note := func(f view.File) error {
+		as := showing{f.Object, j.Shape.Conversions(&f)}
+		if seen[as] {
+			return nil
+		}
+		seen[as] = true
+		deleted, err := f.Bitmap.Read(ctx, j.Stage.Draft)
+		if err != nil {
+			return err
+		}
+		dropped, err := f.Dropped.Read(ctx, j.Stage.Draft)
+		if err != nil {
+			return err
+		}
+		f.Rows, f.Bitmap = f.Rows+int64(roaring.AndNot(deleted, dropped).GetCardinality()), nil
+		positionsOf(j.held, f.Seq).Or(roaring.Flip(dropped, 0, uint64(f.Rows)+dropped.GetCardinality()))
+		j.files = append(j.files, f)
+		return nil
+	}
+	return j.Table.Survey(ctx, inventory.Visitor{
+		Record: func(r meta.Record) error { return note(r.File) },
+		Change: func(change view.Selection) error { return note(change.File) },
+		Run: func(run inventory.Run) error {
+			if run.Entries > 0 {
+				j.runs = append(j.runs, run)
+			}
+			return nil
+		},
+	})
+}
+
+// eachKey visits the rows at some positions, by part, or all of them for nil.
+func (j *Job) eachKey(ctx context.Context, rows view.Relation, only map[int]*roaring.Bitmap, visit func(key []byte, place view.Place)) error {
+	scan := rows.NewScan(ctx, j.Key).Only(only)
+	keys := keyed.NewKeys(scan.Node, j.Key, nil)
+	return scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		keys.Index(b)
+		for row, place := range places {
+			visit(keys.Key(row), place)
+		}
+		return nil
+	})
+}
+
+// findKeys adds those of the purged rows, and of the entries of the index that the predicate selects.
+func (j *Job) findKeys(ctx context.Context, all view.Relation) error {
+	only := map[int]*roaring.Bitmap{}
+	for part, f := range j.files {
+		if j.erased[f.Seq] != nil {
+			only[part] = j.erased[f.Seq]
+		}
+	}
+	if err := j.eachKey(ctx, all, only, func(key []byte, _ view.Place) { j.Keys.Add(key) }); err != nil {
+		return err
+	}
+	return j.findRowless(ctx)
+}
+
+// Survivors counts the rows that have the key of a purged one, but were not chosen.
+func (j *Job) Survivors(ctx context.Context) (rows int64, err error) {
+	if j.Select == nil || len(j.Key) == 0 || len(j.erased) == 0 {
+		return 0, nil
+	}
+	err = j.eachKey(ctx, j.Shape.Whole(j.files), nil, func(key []byte, place view.Place) {
+		if j.Keys.Has(key) && !j.isErased(j.files[place.Part()].Seq, place.Position()) {
+			rows++
+		}
+	})
+	return rows, err
+}
+
+func (j *Job) isErased(seq int64, position uint32) bool {
+	return j.erased[seq] != nil && j.erased[seq].Contains(position)
+}
+
+// rewriteFiles writes each object that holds a purged row again.
+func (j *Job) rewriteFiles(ctx context.Context) error {
+	j.objects = map[string]*rewritten{}
+	var done, total int64
+	for _, f := range j.files {
+		if j.erased[f.Seq] != nil {
+			total += f.Size
+		}
+	}
+	for _, f := range j.files {
+		if j.erased[f.Seq] == nil {
+			continue
+		}
+		if err := j.rewriteFile(ctx, f); err != nil {
+			return fmt.Errorf("nothing was purged: %w", err)
+		}
+		if done += f.Size; j.Progress != nil {
+			j.Progress(done, total)
+		}
+	}
+	return nil
+}
+
+func (j *Job) rewriteFile(ctx context.Context, f view.File) error {
+	dropped, err := f.Dropped.Read(ctx, j.Stage.Draft)
+	if err != nil {
+		return err
+	}
+	r := &rewritten{erased: roaring.AndNot(j.erased[f.Seq], dropped)}
+	if r.erased.IsEmpty() || j.objects[f.Object] != nil {
+		return nil
+	}
+	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows {
+		return nil
+	}
+	shape, err := view.ShapeAsStored(ctx, j.Stage.Draft, f.Blob)
+	if err != nil {
+		return err
+	}
+	r.File, r.Partition = f, nil
+	return j.bitmaps.Rewrite(ctx, shape, &r.File, roaring.Or(dropped, r.erased))
+}

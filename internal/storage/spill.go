@@ -1,0 +1,58 @@
+package storage
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const spillPrefix = "lakefs-mount-sql-"
+
+// SpillFolder is a local folder for temporary files that need names. It is locked while it is in use.
+type SpillFolder struct{ *os.File }
+
+// NewSpillFolder makes one in parent, where it first frees those of processes that were killed.
+func NewSpillFolder(parent string) (SpillFolder, error) {
+	RemoveAbandoned(parent)
+	dir, err := os.MkdirTemp(parent, spillPrefix)
+	if err != nil {
+		return SpillFolder{}, err
+	}
+	return lockFolder(dir)
+}
+
+func lockFolder(dir string) (SpillFolder, error) {
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return SpillFolder{}, err
+	}
+	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = folder.Close()
+	}
+	return SpillFolder{folder}, err
+}
+
+// RemoveAbandoned frees the spill folders that nobody has locked. One that is empty may be about to be, so it must be a minute old.
+func RemoveAbandoned(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), spillPrefix) {
+			continue
+		}
+		dir := filepath.Join(parent, entry.Name())
+		files, _ := os.ReadDir(dir)
+		if info, err := entry.Info(); err == nil && (len(files) > 0 || time.Since(info.ModTime()) > time.Minute) {
+			if folder, err := lockFolder(dir); err == nil {
+				folder.Remove()
+			}
+		}
+	}
+}
+
+// Remove ends the folder.
+func (f SpillFolder) Remove() {
+	_ = os.RemoveAll(f.Name()) // nothing in it is needed again
+	_ = f.Close()
+}

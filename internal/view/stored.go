@@ -1,0 +1,48 @@
+package view
+
+import (
+	"context"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
+)
+
+func (b *Blob) withParquet(ctx context.Context, store storage.Store, use func(*parquetio.File) error) error {
+	object, err := b.Open(ctx, store)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = object.Close() }()
+	file, err := parquetio.OpenStored(object, b.Size, b.Checksum)
+	if err == nil {
+		err = use(file)
+	}
+	if err != nil {
+		return b.Fault(err)
+	}
+	return nil
+}
+
+// VerifyParquet checks every byte of a data file, and returns how many rows it holds.
+func (b *Blob) VerifyParquet(ctx context.Context, store storage.Store) (rows int64, err error) {
+	err = b.withParquet(ctx, store, func(file *parquetio.File) error {
+		for group := range file.Groups() {
+			rows += file.Group(group).Rows()
+		}
+		return file.Verify()
+	})
+	return rows, err
+}
+
+// ShapeAsStored shows a data file in the schema that it was written with.
+func ShapeAsStored(ctx context.Context, store storage.Store, file Blob) (*Shape, error) {
+	t := Table{Store: store}
+	err := file.withParquet(ctx, store, func(file *parquetio.File) error {
+		t.Schema = file.StoredSchema()
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return NewShape(t, NoStamps)
+}

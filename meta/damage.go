@@ -1,0 +1,85 @@
+package meta
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/spans"
+)
+
+// BadEntry is one that fails its checksum. The rest is what its key says, which may be the damaged part.
+type BadEntry struct {
+	Err      error
+	Table    string    // its id, or "" if the entry is not of one table
+	Versions spans.Set // empty if it is not about some of them
+	// IsLead means that RebuildLeads makes it again.
+	IsLead bool
+}
+
+// Problem returns what an error says of the metadata's damage, without the way out.
+func Problem(err error) string { return strings.TrimPrefix(err.Error(), string(errDamaged)+": ") }
+
+var leadKinds = []byte{kindFile, kindNewest, kindSmall}
+
+// BadEntries checks every entry of the lake.
+func (db *DB) BadEntries(ctx context.Context, visit func(BadEntry)) error {
+	return db.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error {
+		if _, err := decode[json.RawMessage](k, stored); err != nil {
+			visit(describeBad(k, err))
+		}
+		return nil
+	})
+}
+
+func describeBad(k key, err error) BadEntry {
+	const idEnd = 1 + 32
+	bad := BadEntry{Err: err}
+	if len(k) < idEnd || !slices.Contains(tableKinds, k[0]) {
+		return bad
+	}
+	bad.Table, bad.IsLead = string(k[1:idEnd]), slices.Contains(leadKinds, k[0])
+	var numbers []int64
+	for rest := k[idEnd:]; len(rest) >= 8; rest = rest[8:] {
+		numbers = append(numbers, int64(binary.BigEndian.Uint64(rest)%Forever))
+	}
+	switch kind := k[0]; {
+	case len(numbers) == 0:
+	case kind == kindCommit || kind == kindChange:
+		bad.Versions.Add(spans.Of(numbers[0]))
+	case kind == kindLive || kind == kindDefinition || kind == kindEvolved:
+		bad.Versions.Add(spans.Span{First: numbers[0], Last: Forever})
+	case kind == kindRetired && len(numbers) == 4:
+		bad.Versions.Add(spans.Span{First: numbers[1], Last: numbers[3] - 1})
+	}
+	return bad
+}
+
+// LeadsTo reports whether a record that is stored can be found by its file.
+func (tx *Tx) LeadsTo(t Table, r Record) bool {
+	found, _, err := tx.RecordSince(t.ID, r.File.Seq, r.File.Revised)
+	if err == nil && found.From == r.From && r.To == 0 {
+		found, _, err = tx.RecordIn(t, r.File.Seq, t.Head)
+	}
+	return err == nil && found.From == r.From && found.File.Seq == r.File.Seq
+}
+
+// RebuildLeads makes all the entries that lead to a table's records again.
+func (tx *Tx) RebuildLeads(table string) (err error) {
+	var records []Record
+	for _, kind := range []byte{kindLive, kindRetired} {
+		if all := tableKey(kind, table); err == nil {
+			records, err = collect(tx, records, all, all.end(), nil)
+		}
+	}
+	for _, kind := range leadKinds {
+		err = errors.Join(err, tx.deleteAll(tableKey(kind, table)))
+	}
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = tx.PutRecord(table, records[i])
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package meta
+
+import (
+	"context"
+	"errors"
+)
+
+// Dropped is a table that has lost its name. All that it has stored stays until it is Freed.
+type Dropped struct {
+	Table
+	Dropped int64 `json:"dropped"`
+	// Freed means that it can no longer come back. The entry stays, so that a backup knows the table for one of this lake.
+	Freed bool `json:"freed,omitempty"`
+}
+
+// HasName reports whether the table had a name, in any letter case.
+func (d Dropped) HasName(name string) bool { return foldName(d.Name) == foldName(name) }
+
+// DroppedTables returns all of them, also those that are freed.
+func (tx *Tx) DroppedTables() ([]Dropped, error) {
+	return collect[Dropped](tx, nil, key{kindDropped}, key{kindDropped + 1}, nil)
+}
+
+// DroppedTable finds one by its id.
+func (tx *Tx) DroppedTable(id string) (d Dropped, found bool, err error) {
+	return find[Dropped](tx, tableKey(kindDropped, id))
+}
+
+// PutDropped stores the entry of a dropped table.
+func (tx *Tx) PutDropped(d Dropped) error { return tx.put(tableKey(kindDropped, d.ID), d) }
+
+// DropTable frees a table's name.
+func (tx *Tx) DropTable(t Table, micros int64) error {
+	return errors.Join(tx.PutDropped(Dropped{Table: t, Dropped: micros}), tx.kv.Delete(nameKey(t.Name)))
+}
+
+// UndropTable gives a dropped table a name that is free.
+func (tx *Tx) UndropTable(t Table) error {
+	return errors.Join(tx.PutTable(t), tx.kv.Delete(tableKey(kindDropped, t.ID)))
+}
+
+// DropReceipt returns the result of the drop or undrop of a name that had a transaction id.
+func (tx *Tx) DropReceipt(name, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, dropReceiptKey(name, txnID))
+}
+
+// PutDropReceipt stores such a result.
+func (tx *Tx) PutDropReceipt(name string, c Commit) error {
+	return tx.put(dropReceiptKey(name, c.TxnID), c)
+}
+
+func dropReceiptKey(name, txnID string) key {
+	return tableKey(kindDropReceipt, foldName(name)+"/").withText(txnID)
+}
+
+// tableKinds are the kinds of entry that go by a table's id, other than kindDropped.
+var tableKinds = []byte{
+	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindReceipt, kindDefinition, kindEvolved, kindCommit,
+}
+
+// Knows reports whether there is any entry of a table, other than that of its name or its drop.
+func (tx *Tx) Knows(table string) (known bool, err error) {
+	for i := 0; i < len(tableKinds) && !known && err == nil; i++ {
+		all := tableKey(tableKinds[i], table)
+		err = tx.scanFirst(all, all.end(), 1, func(key, []byte) error {
+			known = true
+			return nil
+		})
+	}
+	return known, err
+}
+
+// Forget removes those entries of a table that is freed, in short transactions.
+func (db *DB) Forget(ctx context.Context, table string) (err error) {
+	for room := 0; room == 0 && err == nil; {
+		err = db.Update(ctx, func(tx *Tx) error {
+			room = pageEntries
+			for i := 0; i < len(tableKinds) && room > 0; i++ {
+				all := tableKey(tableKinds[i], table)
+				deleted, err := tx.deleteFirst(all, all.end(), room)
+				if room -= deleted; err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package meta
+
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/view"
+)
+
+// pageEntries is how many entries one step of a long job takes. It keeps others' waits short.
+const pageEntries = 1024
+
+// Walk reads all of a table's entries of some kind, in short transactions and outside them, while commits go on.
+type Walk struct {
+	DB    *DB
+	Table string
+	// SkipsDamage passes over entries that fail their checksums.
+	SkipsDamage bool
+}
+
+func (db *DB) eachEntry(ctx context.Context, from, to key, visit func(k key, stored []byte) error) error {
+	type pair struct{ key, stored []byte }
+	for {
+		var page []pair
+		err := db.View(ctx, func(tx *Tx) error {
+			return tx.scanFirst(from, to, pageEntries, func(k key, stored []byte) error {
+				page = append(page, pair{slices.Clone(k), slices.Clone(stored)})
+				return ctx.Err()
+			})
+		})
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = visit(page[i].key, page[i].stored)
+		}
+		if err != nil || len(page) < pageEntries {
+			return err
+		}
+		next := append(page[len(page)-1].key, 0)
+		if slices.Compare(next, from) <= 0 {
+			return errOutOfOrder
+		}
+		from = next
+	}
+}
+
+const errOutOfOrder = errDamaged + ": its entries are out of order"
+
+func walk[T any](ctx context.Context, w Walk, from, to key, visit func(T) error) error {
+	return w.DB.eachEntry(ctx, from, to, func(k key, stored []byte) error {
+		switch value, err := decode[T](k, stored); {
+		case err == nil:
+			return visit(value)
+		case w.SkipsDamage:
+			return nil
+		default:
+			return err
+		}
+	})
+}
+
+func walkAll[T any](ctx context.Context, w Walk, kind byte, visit func(T) error) error {
+	all := tableKey(kind, w.Table)
+	return walk(ctx, w, all, all.end(), visit)
+}
+
+// Records visits each record once. One that is retired meanwhile may show as live, but cannot be missed.
+func (w Walk) Records(ctx context.Context, visit func(Record) error) error {
+	live := map[[2]int64]bool{}
+	once := func(r Record) error {
+		if id := [2]int64{r.From, r.File.Seq}; r.To == 0 {
+			live[id] = true
+		} else if live[id] {
+			return nil
+		}
+		r.fillIn()
+		return visit(r)
+	}
+	if err := walkAll(ctx, w, kindLive, once); err != nil {
+		return err
+	}
+	return walkAll(ctx, w, kindRetired, once)
+}
+
+// Changes visits those that commits list, oldest first.
+func (w Walk) Changes(ctx context.Context, visit func(view.Selection) error) error {
+	return walkAll(ctx, w, kindChange, visit)
+}
+
+// Runs visits the runs, oldest first.
+func (w Walk) Runs(ctx context.Context, visit func(StackedRun) error) error {
+	return walkAll(ctx, w, kindRun, visit)
+}
+
+// Commits visits those of some versions, oldest first.
+func (w Walk) Commits(ctx context.Context, versions spans.Span, visit func(Commit) error) error {
+	all := tableKey(kindCommit, w.Table)
+	return walk(ctx, w, all.with(versions.First), all.with(versions.Last+1), visit)
+}
+
+// Receipts visits the results that are kept under transaction ids.
+func (w Walk) Receipts(ctx context.Context, visit func(Commit) error) error {
+	return walkAll(ctx, w, kindReceipt, visit)
+}
+
+// Tags visits the tags.
+func (w Walk) Tags(ctx context.Context, visit func(Tag) error) error {
+	return walkAll(ctx, w, kindTag, visit)
+}
+
+// Tables visits every table that has a name, and then the dropped ones that are not freed, each once. It needs no Table.
+func (w Walk) Tables(ctx context.Context, visit func(Table) error) error {
+	seen := map[string]bool{}
+	once := func(d Dropped) error {
+		if d.Freed || seen[d.ID] {
+			return nil
+		}
+		seen[d.ID] = true
+		return visit(d.Table)
+	}
+	if err := walk(ctx, w, key{kindTable}, key{kindTable + 1}, once); err != nil {
+		return err
+	}
+	return walk(ctx, w, key{kindDropped}, key{kindDropped + 1}, once)
+}

@@ -1,0 +1,340 @@
+package versions
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"lakefs-mount/internal/audit"
+	"lakefs-mount/internal/inventory"
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// CheckOptions are the options of Lake.Check.
+type CheckOptions struct {
+	// Table, if set, names the only table whose files are read.
+	Table string
+	// Repair makes again what can be derived: an index, the entries that lead to records, and lake.json.
+	Repair   bool
+	Progress func(done, total int64) // in files; may be nil
+	Notice   func(text string)       // may be nil
+}
+
+// CheckResult is what a check has found.
+type CheckResult struct {
+	Tables   int     `json:"tables"`
+	Versions int64   `json:"versions"`
+	Files    int     `json:"files"`
+	Faults   []Fault `json:"faults"`
+}
+
+// Fault is a damaged file of a lake, or damaged entries in its metadata.
+type Fault struct {
+	Table   string `json:"table,omitempty"`
+	File    string `json:"file"` // in the lake's folder
+	Problem string `json:"problem"`
+	// Versions are those whose rows or index it touches, and Changes the commits whose changes it does.
+	Versions []VersionRange `json:"versions"`
+	Changes  []VersionRange `json:"changes,omitempty"`
+	// Repairable means that Repair can mend it, and Repaired that it has.
+	Repairable bool `json:"repairable,omitempty"`
+	Repaired   bool `json:"repaired,omitempty"`
+
+	mends mending
+	run   *meta.StackedRun
+}
+
+// VersionRange is the versions from First to Last.
+type VersionRange struct {
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+}
+
+func rangesOf(set spans.Set) []VersionRange {
+	ranges := []VersionRange{}
+	for _, span := range set {
+		ranges = append(ranges, VersionRange(span))
+	}
+	return ranges
+}
+
+// String tells the fault in a line.
+func (f Fault) String() string {
+	var touched []string
+	for label, ranges := range [][]VersionRange{f.Versions, f.Changes} {
+		var set spans.Set
+		for _, r := range ranges {
+			set.Add(spans.Span(r))
+		}
+		if len(set) > 0 {
+			touched = append(touched, []string{"", "the changes of "}[label]+set.String())
+		}
+	}
+	line := f.File + ": " + f.Problem
+	if f.Table != "" {
+		line = f.Table + ": " + line
+	}
+	if len(touched) > 0 {
+		line += "; it touches " + strings.Join(touched, " and ")
+	}
+	return line
+}
+
+var metaFile = path.Join(metaFolder, "meta.db")
+
+// Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
+// Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
+func (l *Lake) Check(ctx context.Context, options CheckOptions) (result CheckResult, err error) {
+	err = l.withJanitor(ctx, !options.Repair, options.Notice, func(j *janitor) error {
+		c := checker{janitor: j, options: options, CheckResult: CheckResult{Faults: []Fault{}}}
+		err := c.run(ctx)
+		result = c.CheckResult
+		return cmp.Or(ctx.Err(), err)
+	})
+	return result, err
+}
+
+type checker struct {
+	*janitor
+	CheckResult
+	options     CheckOptions
+	bad         []meta.BadEntry // that no table has taken for its own yet
+	isSound     bool            // the metadata's file, whatever its entries
+	done, total int64
+}
+
+func (c *checker) run(ctx context.Context) error {
+	c.checkSettings()
+	structure := c.db.Verify(ctx)
+	if structure == nil {
+		structure = c.db.BadEntries(ctx, func(bad meta.BadEntry) { c.bad = append(c.bad, bad) })
+	}
+	tables, err := c.tables(ctx)
+	if err = cmp.Or(structure, err); err != nil && !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	if c.isSound = structure == nil; err != nil {
+		c.Faults = append(c.Faults, metaFault(err, nil))
+	}
+	for _, entry := range tables {
+		names, _ := c.store.List(ctx, entry.ID) // only for the progress
+		c.total += int64(len(names))
+	}
+	for _, entry := range tables {
+		if err := c.checkAndRepair(ctx, entry); err != nil {
+			return err
+		}
+	}
+	for _, bad := range c.bad {
+		c.Faults = append(c.Faults, metaFault(bad.Err, nil))
+	}
+	if purges, _ := c.purges(ctx); len(purges.Unfinished) > 0 { // its damage has been reported
+		c.notice("a purge was interrupted, so the disk may still hold its rows; finish it with: lakefs-mount vacuum %s", c.dir)
+	}
+	return nil
+}
+
+func metaFault(err error, versions spans.Set) Fault {
+	return Fault{File: metaFile, Problem: meta.Problem(err), Versions: rangesOf(versions)}
+}
+
+// checkSettings finds what reading the file forgives.
+func (c *checker) checkSettings() {
+	var want bytes.Buffer
+	path := filepath.Join(c.dir, settingsName)
+	stored, err := os.ReadFile(path)
+	format, _ := c.readFormat()
+	if err != nil || writeSettings(format)(&want) != nil || bytes.Equal(stored, want.Bytes()) {
+		return
+	}
+	fault := Fault{File: settingsName, Problem: "it is not as it was written", Versions: rangesOf(nil), Repairable: true}
+	fault.Repaired = c.options.Repair && c.repairSettings() == nil
+	c.Faults = append(c.Faults, fault)
+}
+
+// tables returns those to check, whose entries can be read.
+func (c *checker) tables(ctx context.Context) (tables []meta.Table, err error) {
+	if c.options.Table != "" {
+		err = c.db.View(ctx, func(tx *meta.Tx) error {
+			entry, err := c.findTable(tx, c.options.Table)
+			if err == nil {
+				tables = append(tables, entry)
+			}
+			return err
+		})
+		return tables, err
+	}
+	err = meta.Walk{DB: c.db, SkipsDamage: true}.Tables(ctx, func(entry meta.Table) error {
+		tables = append(tables, entry)
+		return nil
+	})
+	return tables, err
+}
+
+// tableCheck is one pass over a table.
+type tableCheck struct {
+	*checker
+	audit.Audit
+	faults []Fault
+	live   []view.File // the newest version's
+	leads  []meta.Record
+	last   meta.Commit
+}
+
+func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fault, files int, err error) {
+	t := tableCheck{checker: c}
+	if t.Audit.Table, err = inventoryOf(ctx, c.db, entry); err == nil {
+		files, err = t.run(ctx)
+	}
+	if errors.Is(err, ErrDamaged) {
+		t.faults, err = append(t.faults, metaFault(err, t.Audit.Table.All())), nil
+	}
+	for i := range t.faults {
+		t.faults[i].Table = entry.Name
+	}
+	return t.faults, files, err
+}
+
+func (t *tableCheck) run(ctx context.Context) (files int, err error) {
+	table := &t.Audit.Table
+	table.SkipsDamage, t.Store = true, t.store
+	for _, bad := range t.bad {
+		if bad.Table != table.Entry.ID {
+			continue
+		}
+		var versions spans.Set
+		for _, span := range bad.Versions {
+			versions.Add(table.Kept(span)...)
+		}
+		fault := metaFault(bad.Err, versions)
+		if bad.IsLead {
+			fault.mends = mendLeads
+		}
+		t.faults = append(t.faults, fault)
+	}
+	t.Visitor = inventory.Visitor{
+		Record: func(r meta.Record) error { return t.checkRecord(ctx, r) },
+		Commit: func(c meta.Commit) error { return t.checkCommit(ctx, c) },
+	}
+	t.Progress = func() {
+		if t.done++; t.options.Progress != nil {
+			t.options.Progress(min(t.done, t.total), t.total)
+		}
+	}
+	faults, files, err := t.Run(ctx)
+	if err == nil {
+		err = t.checkTags(ctx)
+	}
+	isReadable := true
+	for _, f := range faults {
+		fault := Fault{File: metaFile, Problem: f.Problem, Versions: rangesOf(f.Versions), run: f.Run}
+		if len(f.Changes) > 0 {
+			fault.Changes = rangesOf(f.Changes)
+		}
+		if f.Object != "" {
+			fault.File = path.Join(dataFolder, f.Object)
+		}
+		if f.Run != nil {
+			fault.mends = mendIndex
+		} else if f.Problem == lostLead {
+			fault.mends = mendLeads
+		}
+		isReadable = isReadable && (!f.Versions.Overlaps(spans.Of(table.Entry.Head)) || f.Problem == lostLead)
+		t.faults = append(t.faults, fault)
+	}
+	if err == nil && isReadable {
+		err = t.checkIndex(ctx)
+	}
+	return files, err
+}
+
+const lostLead = "an entry that leads from a file's name to its record is missing or wrong"
+
+func (t *tableCheck) checkRecord(ctx context.Context, r meta.Record) error {
+	const mostAtOnce = 512
+	if (spans.Set{r.Versions()}).Overlaps(spans.Of(t.Audit.Table.Entry.Head)) {
+		t.live = append(t.live, r.File)
+	}
+	if t.leads = append(t.leads, r); len(t.leads) < mostAtOnce {
+		return nil
+	}
+	return t.checkLeads(ctx)
+}
+
+func (t *tableCheck) checkLeads(ctx context.Context) error {
+	defer func() { t.leads = t.leads[:0] }()
+	return t.db.View(ctx, func(tx *meta.Tx) error {
+		for _, r := range t.leads {
+			if entry := t.Audit.Table.Entry; r.From <= entry.Head && !tx.LeadsTo(entry, r) {
+				t.Report(r.Versions(), lostLead)
+			}
+		}
+		return nil
+	})
+}
+
+func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
+	if len(t.leads) > 0 { // the records have all come
+		if err := t.checkLeads(ctx); err != nil {
+			return err
+		}
+	}
+	before := t.last
+	if t.last = c; before.ID != "" && before.Time >= c.Time {
+		t.Report(spans.Of(c.Version), "the commit is not later than the one before")
+	}
+	if before.ID != "" && before.Definition == c.Definition {
+		return nil
+	}
+	return t.db.View(ctx, func(tx *meta.Tx) error {
+		if _, err := tx.Definition(t.Audit.Table.Entry.ID, c.Definition); err != nil {
+			t.Report(spans.Of(c.Version), "the definition cannot be read, nor can the versions that go on with it")
+		}
+		return nil
+	})
+}
+
+func (t *tableCheck) checkTags(ctx context.Context) error {
+	table := t.Audit.Table
+	return table.Tags(ctx, func(tag meta.Tag) error {
+		if table.Gaps.Overlaps(spans.Of(tag.Version)) {
+			t.faults = append(t.faults, metaFault(fmt.Errorf("the tag %q names v%d, which is not kept", tag.Name, tag.Version), nil))
+		}
+		return nil
+	})
+}
+
+func (t *tableCheck) checkIndex(ctx context.Context) error {
+	var d meta.Definition
+	var runs []meta.StackedRun
+	entry := t.Audit.Table.Entry
+	err := t.db.View(ctx, func(tx *meta.Tx) (err error) {
+		if d, err = tx.Definition(entry.ID, t.last.Definition); err == nil && len(d.Key) > 0 {
+			runs, err = tx.Runs(entry.ID, t.last)
+		}
+		return err
+	})
+	if err != nil || len(d.Key) == 0 {
+		return err
+	}
+	table := keyed.Table{Runs: runsIn(d, runs), DigestsFrom: d.DigestsFrom}
+	if table.Shape, err = view.NewShape(viewOf(entry.ID, d, t.store), view.NoStamps); err != nil {
+		return err
+	}
+	options := keyed.Options{Key: columnsOf(d, d.Key), Precombine: columnsOf(d, d.Precombine)}
+	options.Stage.Table = table.Shape.Layout
+	if err = keyed.Verify(ctx, options, table, t.store, t.live); errors.As(err, new(*keyed.MismatchError)) {
+		fault := Fault{File: path.Join(dataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(spans.Set{spans.Of(entry.Head)}), mends: mendIndex}
+		t.faults, err = append(t.faults, fault), nil
+	}
+	return err
+}

@@ -1,0 +1,223 @@
+package versions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"lakefs-mount/internal/inventory"
+	"lakefs-mount/internal/lazy"
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
+)
+
+// The names of turns, beside that of each table's writers, which is its id. Whoever takes several takes them in this order, and that one last.
+const (
+	// upkeepTurn is for those who delete objects or rewrite history, and is shared by those who read all of it.
+	upkeepTurn     = "upkeep"
+	compactionTurn = ".compaction" // after a table's id
+)
+
+// InboxFolder and LogFile are the names of what a mount keeps in a lake's folder.
+const (
+	InboxFolder = "_write"
+	LogFile     = "mount.log"
+)
+
+func (l *Lake) turn(ctx context.Context, name string) (end func(), err error) {
+	db, err := l.readable()
+	if err != nil {
+		return nil, err
+	}
+	return db.Turn(ctx, name)
+}
+
+// janitor has the lake's turn for upkeep. In a dry run it shares that, and changes nothing.
+type janitor struct {
+	*Lake
+	db     *meta.DB
+	dryRun bool
+	notice func(format string, args ...any)
+}
+
+func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string), work func(*janitor) error) error {
+	db, err := l.readable()
+	if err != nil {
+		return err
+	}
+	take := db.Turn
+	if dryRun {
+		take = db.SharedTurn
+	}
+	end, err := take(ctx, upkeepTurn)
+	if err != nil {
+		return err
+	}
+	defer end()
+	return work(&janitor{l, db, dryRun, (&WriteOptions{Notice: notice}).notice})
+}
+
+// tend is withJanitor for work that frees space. It also finishes any purge that was interrupted.
+func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work func(*janitor) error) error {
+	return l.withJanitor(ctx, dryRun, notice, func(j *janitor) error {
+		err := work(j)
+		if dryRun || ctx.Err() != nil {
+			return err
+		}
+		defer j.db.KeepReserve()
+		storage.RemoveAbandoned(l.ScratchDir())
+		return errors.Join(err, j.finishPurges(ctx))
+	})
+}
+
+func (j *janitor) settled(ctx context.Context, table string) ([]string, error) {
+	return inventory.Settled(ctx, j.store, table, func() (spans.Set, error) { return j.board().Taken(draftsLease) })
+}
+
+// findByID finds a table that has a name, or is dropped. That takes a look at them all.
+func findByID(tx *meta.Tx, id string) (meta.Table, error) {
+	if d, found, err := tx.DroppedTable(id); found && !d.Freed || err != nil {
+		return d.Table, err
+	}
+	tables, err := tx.Tables()
+	if i := slices.IndexFunc(tables, func(t meta.Table) bool { return t.ID == id }); i >= 0 {
+		return tables[i], nil
+	}
+	return meta.Table{}, cmp.Or(err, ErrNotFound)
+}
+
+// sweep frees all that the kept versions of a table do not need. A dry run takes some more of them to be gone.
+func (j *janitor) sweep(ctx context.Context, entry meta.Table, gone spans.Set) (freed inventory.Freed, err error) {
+	settled, err := j.settled(ctx, entry.ID)
+	if err != nil {
+		return freed, err
+	}
+	table, err := inventoryOf(ctx, j.db, entry)
+	if err != nil {
+		return freed, err
+	}
+	table.Gaps.Add(gone...)
+	needs, err := table.Needs(ctx)
+	if err == nil {
+		freed, err = needs.Free(ctx, j.store, settled, j.dryRun)
+	}
+	if err != nil || j.dryRun {
+		return freed, err
+	}
+	return freed, table.Prune(ctx, needs)
+}
+
+// inventoryOf takes a table as it is now, also if it has been dropped or renamed.
+func inventoryOf(ctx context.Context, db *meta.DB, entry meta.Table) (table inventory.Table, err error) {
+	err = db.View(ctx, func(tx *meta.Tx) error {
+		now, _, err := tx.Table(entry.Name)
+		if err == nil && now.ID != entry.ID {
+			now, err = findByID(tx, entry.ID)
+		}
+		if err == nil {
+			table, err = inventory.Read(db, tx, now)
+		}
+		return err
+	})
+	return table, err
+}
+
+// freeDropped deletes what is left of a table that is Freed.
+func (j *janitor) freeDropped(ctx context.Context, result VacuumResult, id string) (VacuumResult, error) {
+	settled, err := j.settled(ctx, id)
+	if err != nil {
+		return result, err
+	}
+	freed, err := inventory.Needs{}.Free(ctx, j.store, settled, j.dryRun)
+	if result.Files, result.Bytes = freed.Files, freed.Bytes; err != nil || j.dryRun {
+		return result, err
+	}
+	j.db.ForgetTurn(id)
+	j.db.ForgetTurn(id + compactionTurn)
+	return result, errors.Join(os.RemoveAll(filepath.Join(j.dir, InboxFolder, id)), j.db.Forget(ctx, id))
+}
+
+var tableID = lazy.Regexp(`^[0-9a-f]{32}$`)
+
+// freeUnborn deletes the files of the tables whose create crashed.
+func (j *janitor) freeUnborn(ctx context.Context) (result VacuumResult, err error) {
+	folders, err := j.store.List(ctx, "")
+	result.DryRun = j.dryRun
+	for i := 0; i < len(folders) && err == nil; i++ {
+		var settled []string
+		var freed inventory.Freed
+		if tableID().MatchString(folders[i]) && !j.knows(ctx, folders[i]) {
+			settled, err = j.settled(ctx, folders[i])
+		}
+		if len(settled) > 0 && err == nil && !j.knows(ctx, folders[i]) { // its create may have committed meanwhile
+			freed, err = inventory.Needs{}.Free(ctx, j.store, settled, j.dryRun)
+		}
+		result.Files, result.Bytes = result.Files+freed.Files, result.Bytes+freed.Bytes
+	}
+	return result, err
+}
+
+// knows reports whether the metadata has anything of a table, or cannot be read.
+func (j *janitor) knows(ctx context.Context, id string) (known bool) {
+	err := j.db.View(ctx, func(tx *meta.Tx) (err error) {
+		known, err = tx.Knows(id)
+		return err
+	})
+	return known || err != nil
+}
+
+// notePurge tells mounts to empty their caches, and later janitors whether a table's purged rows may still be on the disk.
+func notePurge(tx *meta.Tx, table string, isFinished bool) error {
+	purges, err := tx.Purges()
+	purges.Time, purges.Unfinished = time.Now().UnixMicro(), slices.DeleteFunc(purges.Unfinished, func(id string) bool { return id == table })
+	if !isFinished {
+		purges.Unfinished = append(purges.Unfinished, table)
+	}
+	return errors.Join(err, tx.PutPurges(purges))
+}
+
+func (j *janitor) purges(ctx context.Context) (purges meta.Purges, err error) {
+	err = j.db.View(ctx, func(tx *meta.Tx) (err error) {
+		purges, err = tx.Purges()
+		return err
+	})
+	return purges, err
+}
+
+// finishPurges erases what no entry names any more: old objects, caches, the log and the metadata's free pages.
+func (j *janitor) finishPurges(ctx context.Context) error {
+	purges, err := j.purges(ctx)
+	if err != nil || len(purges.Unfinished) == 0 {
+		return err
+	}
+	for _, id := range purges.Unfinished {
+		// In case the purge's commit was visible but not durable.
+		if err := j.db.Update(ctx, func(tx *meta.Tx) error { return notePurge(tx, id, false) }); err != nil {
+			return err
+		}
+		if _, err := j.sweep(ctx, meta.Table{ID: id}, nil); err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+	}
+	j.clearCaches(func(err error) { j.notice("a cache may still hold purged rows (%v); delete that folder", err) })
+	storage.RemoveAbandoned(j.ScratchDir())
+	if err := os.Truncate(filepath.Join(j.dir, LogFile), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		j.notice("the mount's log may quote purged values (%v); delete it", err)
+	}
+	if err := j.db.Scrub(ctx); err != nil {
+		return fmt.Errorf("the metadata could not be written again: %w", err)
+	}
+	return j.db.Update(ctx, func(tx *meta.Tx) (err error) {
+		for _, id := range purges.Unfinished {
+			err = errors.Join(err, notePurge(tx, id, true))
+		}
+		return err
+	})
+}

@@ -1,0 +1,109 @@
+package versions
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"lakefs-mount/internal/lease"
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// leaseTerm is how long what has been listed stays: cp -r holds nothing open between one file and the next.
+const leaseTerm = time.Hour
+
+// The names of leases. That of a table's versions is its id.
+const (
+	draftsLease     = "drafts"      // by their numbers
+	compactingLease = "/compacting" // after a table's id; by Seq
+)
+
+type holderKey struct{}
+
+// Reading returns a context in which all that is listed, opened or returned as Rows is spared by vacuum
+// until done is called. Outside one, it is spared for an hour, or until the process ends.
+func Reading(ctx context.Context) (_ context.Context, done func()) {
+	holder := new(lease.Holder)
+	return context.WithValue(ctx, holderKey{}, holder), holder.Release
+}
+
+func (l *Lake) board() lease.Board { return lease.Board(l.dir) }
+
+func (l *Lake) holder(ctx context.Context) *lease.Holder {
+	if holder, isSet := ctx.Value(holderKey{}).(*lease.Holder); isSet {
+		return holder
+	}
+	return l.timed.Holder()
+}
+
+// leaseDraft makes the lake's folder if need be. A create that has failed may remove it again at any moment.
+func (l *Lake) leaseDraft(ctx context.Context, draft *storage.Draft) error {
+	_, err := storage.InFolder(l.dir, func() (*os.File, error) {
+		return nil, l.holder(ctx).Take(l.board(), draftsLease, spans.Of(draft.Number()))
+	})
+	return err
+}
+
+// checkKept fails if vacuum has removed some versions.
+func checkKept(tx *meta.Tx, entry meta.Table, versions spans.Span) error {
+	gap, found, err := tx.GapIn(entry, versions)
+	if found {
+		return notFound("v%d of %s has been vacuumed; the next version that is kept is v%d", max(gap.First, versions.First), entry.Name, gap.Last+1)
+	}
+	return err
+}
+
+// lease keeps some versions from vacuum, or fails if it is too late. Vacuum looks at the leases in a transaction too, so it cannot miss one.
+func (l *Lake) lease(ctx context.Context, tx *meta.Tx, entry meta.Table, versions ...spans.Span) (err error) {
+	for i := 0; i < len(versions) && err == nil; i++ {
+		if err = checkKept(tx, entry, versions[i]); err == nil {
+			err = l.holder(ctx).Take(l.board(), entry.ID, versions[i])
+		}
+	}
+	return err
+}
+
+// renew is lease outside a transaction. It needs none if the versions have been leased lately.
+func (t *Table) renew(ctx context.Context, versions []spans.Span) error {
+	for _, span := range versions {
+		if !t.lake.holder(ctx).Has(t.lake.board(), t.id, span) {
+			return t.view(ctx, func(tx *meta.Tx, entry meta.Table) error { return t.lake.lease(ctx, tx, entry, versions...) })
+		}
+	}
+	return nil
+}
+
+// leasedPart is a file of a row folder. While it is open, it may need its objects again.
+type leasedPart struct {
+	*view.Part
+	table *Table
+	// needs returns versions that have those objects. Which ones changes, as a mount keeps a content for as long as any folder has it.
+	needs func(*meta.Tx, meta.Table) ([]spans.Span, error)
+}
+
+// Open implements view.Content.
+func (p leasedPart) Open(ctx context.Context) (r *view.Reader, err error) {
+	ctx, done := Reading(ctx)
+	if p.IsEncoded() { // otherwise, its one object is open from the start
+		err = p.table.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
+			versions, err := p.needs(tx, entry)
+			if err != nil {
+				return err
+			}
+			return p.table.lake.lease(ctx, tx, entry, versions...)
+		})
+	}
+	if err == nil || errors.Is(err, ErrNotFound) { // a restore may have given the same objects to other versions
+		r, err = p.Part.Open(ctx)
+	}
+	if err != nil {
+		done()
+		return nil, err
+	}
+	r.OnClose = done
+	return r, nil
+}
