@@ -31,8 +31,8 @@ def mount(lake):
 
 def test_layout_and_documents(lake, mount):
     assert os.listdir(mount.point) == ["t"]
-    names = ["at", "changes", "commits", "incremental", "latest", "table.json", "v0", "v1", "version"]
-    assert sorted(os.listdir(mount / "t")) == [*names, "write"]
+    names = ["at", "changes", "commits", "incremental", "latest", "table.json", "tags", "v0", "v1"]
+    assert sorted(os.listdir(mount / "t")) == [*names, "version", "write"]
     assert os.listdir(mount / "t/at") == []
     assert (mount / "t/version").read_text() == "1\n"
     table = json.loads((mount / "t/table.json").read_text())
@@ -103,7 +103,7 @@ def test_a_commit_shows_at_once(lake, mount):
         assert (mount / "t/version").read_text() == f"{version}\n"
         assert json.loads((mount / "t/table.json").read_text())["rows"] == version + 2
         assert ids(mount / f"t/v{version}") == ids(mount / "t/latest") == list(range(version + 2))
-        assert len(os.listdir(listing)) == version + 1
+        assert os.listdir(listing) == os.listdir(mount / f"t/v{version}")
         assert (mount / f"new{version}").is_dir()
     os.close(listing)
 
