@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -23,6 +24,17 @@ def run(*args, status=0, binary=RACE_BINARY, **options):
     done = subprocess.run([binary, *map(str, args)], capture_output=True, text=True, **options)
     assert done.returncode == status, done.stderr
     return done
+
+
+def run_plain(*args, **options):
+    """Runs the binary without the race detector, which starts several times as fast."""
+    return run(*args, binary=BINARY, **options)
+
+
+def write_csv(command, table, text, *flags, **options):
+    """Runs a write whose input has a line for each word of the text."""
+    lines = "".join(f"{line}\n" for line in text.split())
+    return run_plain(command, table, *flags, "-", "--format", "csv", input=lines, **options)
 
 
 # A child starts with its parent's peak, so a small parent starts the binary.
@@ -209,3 +221,29 @@ def rows_of(folder, columns, where="true"):
         assert rows == sorted(pd.read_parquet(folder)[columns].itertuples(index=False, name=None))
         assert rows == sorted(pl.read_parquet(folder)[columns].rows())
     return rows
+
+
+def flip_byte(path, offset):
+    """Damages a file in place, as a disk would."""
+    with open(path, "r+b") as file:
+        file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
+        (byte,) = file.read(1)
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 1]))
+
+
+def stored(lake, suffix=""):
+    """Returns the files of all tables in a lake or in a backup."""
+    return set((lake / "_data").glob(f"*/*{suffix}"))
+
+
+def while_running(writers, action):
+    """Repeats an action until all the writers have returned, and returns its results."""
+    with ThreadPoolExecutor(len(writers)) as pool:
+        running = [pool.submit(writer) for writer in writers]
+        results = [action()]
+        while not all(writer.done() for writer in running):
+            results.append(action())
+    for writer in running:
+        writer.result()
+    return results
