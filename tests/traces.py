@@ -1,0 +1,34 @@
+"""Finds a value in files, also where it is compressed, or is in no row."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+# No other value in the tests starts like it, so an index block cannot keep a part of it as a shared prefix.
+SECRET = "zq7-forget-me-forget-me-forget-me"
+
+
+def decoded(data):
+    """Yields the rows, dictionaries and statistics of a Parquet file."""
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    leaves = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=leaves)
+    yield metadata.to_dict()
+    for group in range(file.num_row_groups):
+        for column in file.read_row_group(group).columns:
+            for chunk in column.chunks:
+                yield (chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk).to_pylist()
+
+
+def holds_secret(path):
+    data = path.read_bytes()
+    if SECRET in path.name or SECRET.encode() in data:
+        return True
+    if path.suffix == ".merged":
+        data = data[:-8]  # its checksum
+    return data.startswith(b"PAR1") and any(SECRET in repr(part) for part in decoded(data))
+
+
+def holders(*folders):
+    return sorted(
+        path for folder in folders for path in folder.rglob("*") if path.is_file() and holds_secret(path)
+    )
