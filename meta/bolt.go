@@ -162,8 +162,10 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 		return err
 	}
 	wrapped := &boltTx{bucket: tx.Bucket(bucketName), guard: guard{tree: tree}}
-	if err := fn(wrapped); err != nil || !wrapped.changed {
+	if err := fn(wrapped); err != nil || !writable {
 		return err
+	} else if !wrapped.changed {
+		return db.Sync() // the last writer may have been killed before it did
 	}
 	if err := wrapped.guard.beforeCommit(); err != nil {
 		return err

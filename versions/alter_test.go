@@ -78,30 +78,6 @@ func TestOnlyAWidenedColumnIsEncodedAgain(t *testing.T) {
 }
 
 // The table has a deleted row and a marker, and the alter converts its key and its partitions.
-func TestAFailureAtAnyStepOfAConversion(t *testing.T) {
-	table, store, db := newFaultyTable(t, CreateOptions{Key: []string{"id"}, Precombine: []string{"p"}})
-	must(table.Append(t.Context(), jsonInputs(newRows()...), WriteOptions{}))
-	must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":-1}`, `{"id":0}`), DeleteOptions{}))
-	var want []string
-	for id := 1; id < 10; id++ {
-		want = append(want, fmt.Sprintf(`{"id":"%d","p":"%d"}`, id, id%2))
-	}
-	failEachStep(t, table, store, db, want, func() (Result, error) {
-		return table.Alter(t.Context(), alterations("type id=string", "type p=string"), WriteOptions{})
-	})
-	if result := must(table.Upsert(t.Context(), jsonInputs(append(want, `{"id":"0","p":null}`)...), UpsertOptions{})); !result.Unchanged || result.Stale != 1 {
-		t.Errorf("upserting its rows gives %+v", result)
-	}
-}
-
-func TestAFailureAtAnyStepOfAMergingWrite(t *testing.T) {
-	table, store, db := newFaultyTable(t, CreateOptions{Key: []string{"id"}})
-	want := []string{`{"id":-1,"p":0,"more":null}`, `{"id":1,"p":1,"more":true}`, `{"id":2,"p":2,"more":false}`}
-	failEachStep(t, table, store, db, want, func() (Result, error) {
-		return table.Upsert(t.Context(), jsonInputs(want[1:]...), UpsertOptions{WriteOptions: WriteOptions{MergeSchema: true}})
-	})
-}
-
 func TestAWriteThatANewSchemaOvertakes(t *testing.T) {
 	const stored = `{"id":1,"v":"old"}`
 	for name, c := range map[string]struct {

@@ -42,7 +42,7 @@ func (w *write) compact(ctx context.Context, sortBy []string, letsOthersWrite bo
 	if err != nil {
 		return Result{}, err
 	} else if start.receipt != nil {
-		return w.result(*start.receipt, true), nil
+		return w.repeat(ctx, *start.receipt)
 	}
 	lake, d := w.table.lake, start.definition
 	err = errors.Join(

@@ -31,7 +31,8 @@ func (l *Lake) Drop(ctx context.Context, name string, options DropOptions) (Resu
 		}
 		defer w.leaveTurn()
 	}
-	onlyReads := absence != nil && (!options.IfExists || options.TxnID == "")
+	db, _ := l.metadata() // Find has reported an error
+	onlyReads := absence != nil && (options.TxnID == "" || db == nil && !options.IfExists)
 	return l.rename(ctx, &w, name, onlyReads, func(tx *meta.Tx, record *meta.Commit) (_ func() error, err error) {
 		var s state
 		if err = absence; err == nil {
@@ -59,7 +60,8 @@ func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (
 		}
 	}
 	w := write{operation: operationUndrop, options: options.WriteOptions}
-	return l.rename(ctx, &w, name, !IsLake(l.dir), func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+	db, _ := l.metadata() // the transaction reports an error
+	return l.rename(ctx, &w, name, db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		dropped, err := droppedTables(tx)
 		if err != nil {
 			return nil, err

@@ -5,254 +5,290 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"testing"
+	"time"
 
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/edit"
+	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
-// faultyStore fails one step, and knows which objects would survive a crash.
-type faultyStore struct {
-	storage.Store
-	mutex              sync.Mutex
-	steps, failAt      int
-	committed, durable map[string]bool
-}
-
-func (s *faultyStore) step(succeed func()) error {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.steps++; s.steps == s.failAt {
-		return syscall.ENOSPC
-	}
-	succeed()
-	return nil
-}
-
-func (s *faultyStore) Create(ctx context.Context, name string) (storage.Writer, error) {
-	if err := s.step(func() {}); err != nil {
-		return nil, err
-	}
-	w, err := s.Store.Create(ctx, name)
-	return &faultyWriter{w, s, name}, err
-}
-
-func (s *faultyStore) Sync(_ context.Context, folder string) error {
-	return s.step(func() {
-		for name := range s.committed {
-			s.durable[name] = s.durable[name] || path.Dir(name) == folder
-		}
-	})
-}
-
-type faultyWriter struct {
-	storage.Writer
-	store *faultyStore
+// operation is one kind of write to the lake of faultsBase.
+type operation struct {
 	name  string
+	keyed bool // it needs a key
+	do    func(context.Context, *Lake, *Table, WriteOptions) (Result, error)
+	ids   string // of the newest rows afterwards
 }
 
-func (w *faultyWriter) Write(data []byte) (int, error) {
-	if err := w.store.step(func() {}); err != nil {
-		n, _ := w.Writer.Write(data[:len(data)/2])
-		return n, err
+func rowsOfIDs(ts int, ids ...int) []Input {
+	var lines []string
+	for _, id := range ids {
+		lines = append(lines, fmt.Sprintf(`{"id":%d,"p":%d,"ts":%d}`, id, id%2, ts))
 	}
-	return w.Writer.Write(data)
+	return jsonInputs(strings.Join(lines, "\n"))
 }
 
-func (w *faultyWriter) Commit() error {
-	w.Abort()
-	return w.store.step(func() { w.store.committed[w.name] = true })
-}
-
-// faultyMeta lets a test act in the place of an Update.
-type faultyMeta struct {
-	kv.Memory
-	update func(proceed func() error) error
-}
-
-func (m *faultyMeta) Update(ctx context.Context, fn func(kv.Tx) error) error {
-	proceed := func() error { return m.Memory.Update(ctx, fn) }
-	if m.update == nil {
-		return proceed()
+func hasID(ids ...int) func(row string) bool {
+	return func(row string) bool {
+		return slices.ContainsFunc(ids, func(id int) bool { return strings.HasPrefix(row, fmt.Sprintf(`{"id":%d,`, id)) })
 	}
-	return m.update(proceed)
 }
 
-func newFaultyTable(t *testing.T, options CreateOptions) (*Table, *faultyStore, *faultyMeta) {
-	lake, db := newLake(t), new(faultyMeta)
-	store := &faultyStore{Store: lake.store, committed: map[string]bool{}, durable: map[string]bool{}}
-	lake.store, lake.db, lake.format, lake.sizes = store, meta.New(db), formatVersion, tinySizes
-	options.Schema, options.PartitionBy = must(schema.Parse("id int, p int")), []string{"p"}
-	must(lake.Create(t.Context(), "t", nil, options))
-	table := must(lake.Table(t.Context(), "t"))
-	must(table.Append(t.Context(), jsonInputs(oldRow), WriteOptions{}))
-	return table, store, db
+func forever() VacuumOptions { return VacuumOptions{Retain: new(time.Hour)} }
+func atOnce() VacuumOptions  { return VacuumOptions{Retain: new(time.Duration(0))} }
+
+// faultsBase has a table "t" with the ids 1 to 6 after a delete, and a tag. The next file in a partition makes it fold. "gone" has been dropped.
+func faultsBase(t *testing.T, options CreateOptions) *disk {
+	d, ctx := newDisk(map[string]*simulatedObject{}, nil), t.Context()
+	lake := lakeOn(t, t.TempDir(), d)
+	options.Schema, options.PartitionBy = must(schema.Parse("id int, p int, ts int")), []string{"p"}
+	must(lake.Create(ctx, "gone", rowsOfIDs(1, 9), options))
+	must(lake.Drop(ctx, "gone", DropOptions{}))
+	must(lake.Create(ctx, "t", rowsOfIDs(1, 0, 1, 2, 3), options))
+	table := must(lake.Table(ctx, "t"))
+	must(table.Tag(ctx, "first", "0", TagOptions{}))
+	must(table.Append(ctx, rowsOfIDs(1, 4, 5, 6), WriteOptions{}))
+	must(deleteWhere(ctx, table, hasID(0)))
+	return d
 }
 
-const oldRow = `{"id":-1,"p":0}`
-
-func newRows() (rows []string) {
-	for id := range 10 {
-		rows = append(rows, fmt.Sprintf(`{"id":%d,"p":%d}`, id, id%2))
-	}
-	return rows
+func lakeOn(t *testing.T, dir string, d *disk) *Lake {
+	lake := must(OpenOrNew(dir))
+	lake.store, lake.db, lake.format = d, meta.New(&d.meta), formatVersion
+	lake.sizes.GroupRows, lake.folding.Files = 3, 3
+	t.Cleanup(func() { endListings(lake) })
+	return lake
 }
 
-func TestAFailureAtAnyStepOfAnOverwrite(t *testing.T) {
-	table, store, db := newFaultyTable(t, CreateOptions{})
-	failEachStep(t, table, store, db, newRows(), func() (Result, error) {
-		return table.Overwrite(t.Context(), jsonInputs(newRows()...), OverwriteOptions{})
-	})
-}
-
-// The upsert has rows that repeat, move, are the same and are partial, and its commit merges the index.
-func TestAFailureAtAnyStepOfAnUpsert(t *testing.T) {
-	t.Parallel()
-	for _, merge := range []Merge{MergeOnRead, MergeOnWrite} {
-		table, store, db := newFaultyTable(t, CreateOptions{Key: []string{"id"}, Merge: merge})
-		must(table.Append(t.Context(), jsonInputs(`{"id":0,"p":0}`, `{"id":1,"p":0}`), WriteOptions{}))
-		must(table.Append(t.Context(), jsonInputs(`{"id":3,"p":0}`), WriteOptions{}))
-		rows := slices.Concat([]string{`{"id":2,"p":1}`}, newRows(), []string{`{"id":9}`})
-		failEachStep(t, table, store, db, append(newRows(), oldRow), func() (Result, error) {
-			return table.Upsert(t.Context(), jsonInputs(rows...), UpsertOptions{})
+func updateWhere(test func(string) bool) edit.Statement {
+	return edit.Statement{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
+		ts := e.Assign([]int{2})
+		return where(test).Select(ctx, e.Rows, false, func(places []view.Place) error {
+			values := ts.Layout.NewBatch()
+			for range places {
+				values.Rows++
+				values.Columns[0].AppendEntry(0, 1)
+				values.Columns[0].AppendValue([]byte{7, 0, 0, 0})
+			}
+			return e.Update(places, ts, values)
 		})
-		if result := must(table.Upsert(t.Context(), jsonInputs(rows...), UpsertOptions{})); !result.Unchanged {
-			t.Errorf("the same upsert again gives %+v", result)
-		}
-	}
+	}}
 }
 
-// failEachStep expects a write to change nothing until it succeeds, and then to give some rows.
-func failEachStep(t *testing.T, table *Table, store *faultyStore, db *faultyMeta, want []string, write func() (Result, error)) {
-	objects := func() []string { return must(store.List(t.Context(), table.id)) }
-	before, old := objects(), readRows(t, table.lake, "t")
-	db.update = func(proceed func() error) error {
-		for _, name := range objects() {
-			if !store.durable[name] {
-				t.Errorf("%s would not survive a crash after the commit", name)
+var operations = []operation{
+	{"create", false, func(ctx context.Context, l *Lake, _ *Table, o WriteOptions) (Result, error) {
+		return l.Create(ctx, "new", rowsOfIDs(1, 7, 8), CreateOptions{WriteOptions: o, Key: []string{"id"}})
+	}, "123456"},
+	{"append that folds", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Append(ctx, rowsOfIDs(1, 7, 9), o)
+	}, "12345679"},
+	{"append with a new column", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		o.MergeSchema = true
+		return t.Append(ctx, jsonInputs(`{"id":8,"p":2,"more":true}`), o)
+	}, "1234568"},
+	{"upsert", true, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		// Rows that repeat, move, are the same, are stale and are partial.
+		return t.Upsert(ctx, append(rowsOfIDs(1, 8, 8, 2), jsonInputs(`{"id":1,"p":0,"ts":2}`, `{"id":0,"ts":0}`, `{"id":3,"ts":5}`)...), UpsertOptions{WriteOptions: o})
+	}, "1234568"},
+	{"delete by key", true, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.DeleteKeys(ctx, rowsOfIDs(2, 1, 9), DeleteOptions{WriteOptions: o})
+	}, "23456"},
+	{"overwrite", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Overwrite(ctx, rowsOfIDs(1, 1, 7), OverwriteOptions{WriteOptions: o, Partitions: true})
+	}, "12467"},
+	{"overwrite by predicate", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.OverwriteWhere(ctx, rowsOfIDs(2, 4, 8), where(hasID(1, 4, 8)), OverwriteOptions{WriteOptions: o})
+	}, "234568"},
+	{"update", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Edit(ctx, updateWhere(hasID(1, 4)), o)
+	}, "123456"},
+	{"delete by predicate", false, func(ctx context.Context, _ *Lake, t *Table, _ WriteOptions) (Result, error) {
+		return deleteWhere(ctx, t, hasID(1, 2))
+	}, "3456"},
+	{"conversion", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Alter(ctx, alterations("type id=int8", "type ts=string"), o)
+	}, "123456"},
+	{"compact", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Compact(ctx, CompactOptions{WriteOptions: o, SortBy: []string{"ts"}})
+	}, "123456"},
+	{"restore", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Restore(ctx, "first", o)
+	}, "0123"},
+	{"tag", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Tag(ctx, "first", "1", TagOptions{WriteOptions: o, Force: true})
+	}, "123456"},
+	{"untag", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.Untag(ctx, "first", o)
+	}, "123456"},
+	{"drop", false, func(ctx context.Context, l *Lake, _ *Table, o WriteOptions) (Result, error) {
+		return l.Drop(ctx, "t", DropOptions{WriteOptions: o})
+	}, ""},
+	{"undrop", false, func(ctx context.Context, l *Lake, _ *Table, o WriteOptions) (Result, error) {
+		return l.Undrop(ctx, "gone", UndropOptions{WriteOptions: o})
+	}, "123456"},
+	{"vacuum", false, func(ctx context.Context, _ *Lake, t *Table, _ WriteOptions) (Result, error) {
+		_, err := t.Vacuum(ctx, atOnce())
+		return Result{}, err
+	}, "123456"},
+	{"vacuum of a dropped table", false, func(ctx context.Context, l *Lake, t *Table, _ WriteOptions) (Result, error) {
+		ctx, done := Reading(ctx)
+		defer done()
+		_, err := l.Rows(ctx, t.name+"/changes/..2") // so that only one table changes
+		if err == nil {
+			_, err = l.Vacuum(ctx, atOnce())
+		}
+		return Result{}, err
+	}, "123456"},
+	{"purge by key", true, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.PurgeKeys(ctx, rowsOfIDs(1, 0, 5), o)
+	}, "12346"},
+	{"purge by predicate", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+		return t.PurgeWhere(ctx, where(hasID(0, 3)), o)
+	}, "12456"},
+}
+
+// describeLake spells out all that a user can see of a lake, other than times.
+func describeLake(t *testing.T, lake *Lake) (lines []string) {
+	ctx, done := Reading(t.Context())
+	defer done()
+	for _, dropped := range must(lake.DroppedTables(ctx)) {
+		lines = append(lines, "dropped "+dropped.Name)
+	}
+	for _, pattern := range []string{"*/v[0-9]*", "*/tags/*", "*/changes/*"} {
+		for _, folder := range must(fs.Glob(lake.FS(ctx), pattern)) {
+			lines = append(lines, folder)
+			for row, err := range must(lake.Rows(ctx, folder)).JSON(ctx) {
+				text, _, _ := strings.Cut(string(must(row, err)), `,"_commit_timestamp"`)
+				lines = append(lines, folder+" "+text)
 			}
 		}
-		if err := store.step(func() {}); err != nil {
-			return err
+	}
+	return sorted(lines)
+}
+
+// trial is one operation on copies of one lake.
+type trial struct {
+	*testing.T
+	operation
+	dir           string
+	base          *disk
+	before, after []string
+}
+
+func (r *trial) run(lake *Lake, d *disk, f fault, failAt int) error {
+	table, _ := lake.Table(r.Context(), "t") // once it is dropped, it is not needed
+	d.fault, d.steps, d.failAt = f, 0, failAt
+	defer func() { d.fault = "" }()
+	_, err := r.do(r.Context(), lake, table, WriteOptions{TxnID: "once"})
+	return err
+}
+
+// expect checks that a lake is sound, and as it may be before or after the operation.
+func (r *trial) expect(lake *Lake, when string, mayBeOld, mayBeNew bool) {
+	r.Helper()
+	if got := describeLake(r.T, lake); !(mayBeOld && slices.Equal(got, r.before) || mayBeNew && slices.Equal(got, r.after)) { //nolint:staticcheck // it reads best so
+		r.Fatalf("after %s, the lake may be the old one (%t) or the new (%t), but has\n%s", when, mayBeOld, mayBeNew, strings.Join(got, "\n"))
+	}
+	expectSound(r.T, lake)
+}
+
+// recover repeats the operation, and frees what the failure has left.
+func (r *trial) recover(lake *Lake, d *disk, when string) {
+	r.Helper()
+	if err := r.run(lake, d, "", 0); err != nil {
+		r.Fatalf("after %s, a repeat gives %v", when, err)
+	}
+	d = d.crash(false)
+	lake = lakeOn(r.T, r.dir, d)
+	must(lake.Vacuum(r.Context(), forever()))
+	if got, needed := describeLake(r.T, lake), expectSound(r.T, lake).Files; !slices.Equal(got, r.after) || needed != d.count() {
+		r.Fatalf("after %s and a repeat, the lake needs %d of %d files, and has\n%s", when, needed, d.count(), strings.Join(got, "\n"))
+	}
+}
+
+// crashAtEachStep also finds what the operation leaves.
+func (r *trial) crashAtEachStep() {
+	var crashed []*disk
+	d := r.base.crash(false)
+	lake := lakeOn(r.T, r.dir, d)
+	r.before = describeLake(r.T, lake)
+	d.afterChange = func() { crashed = append(crashed, d.crash(false), d.crash(true)) }
+	must(0, r.run(lake, d, "", 0))
+	r.after = describeLake(r.T, lake)
+	var ids []string
+	if table, err := lake.Table(r.Context(), "t"); err == nil {
+		for _, row := range readRows(r.T, table.lake, "t") {
+			ids = append(ids, row[len(`{"id":`):][:1])
 		}
-		return proceed()
+		endListings(lake)
 	}
-	for store.failAt = 1; ; store.failAt++ {
-		store.steps = 0
-		_, err := write()
-		if store.steps < store.failAt && err == nil {
-			break
+	if strings.Join(sorted(ids), "") != r.ids || slices.Equal(r.before, r.after) {
+		r.Fatalf("the operation leaves\n%s", strings.Join(r.after, "\n"))
+	}
+	r.expect(lakeOn(r.T, r.dir, d.crash(false)), "success and a crash", false, true)
+	seen := map[uint64]bool{}
+	for i, d := range crashed {
+		if seen[d.state()] {
+			continue
 		}
-		if !errors.Is(err, syscall.ENOSPC) {
-			t.Fatalf("a failure at step %d gives %v", store.failAt, err)
-		}
-		if rows := readRows(t, table.lake, "t"); !slices.Equal(rows, old) || !slices.Equal(objects(), before) {
-			t.Fatalf("a failure at step %d leaves the rows %s in %q", store.failAt, rows, objects())
-		}
-	}
-	if rows := sorted(readRows(t, table.lake, "t")); !slices.Equal(rows, sorted(want)) || store.failAt < 10 {
-		t.Errorf("after %d steps, the table holds %s", store.failAt, rows)
-	}
-	store.failAt, db.update = 0, nil
-}
-
-func TestACommitInDoubt(t *testing.T) {
-	table, store, db := newFaultyTable(t, CreateOptions{})
-	options := WriteOptions{TxnID: "once"}
-
-	db.update = func(func() error) error { return kv.ErrInDoubt }
-	if _, err := table.Append(t.Context(), jsonInputs(newRows()...), options); err == nil || errors.Is(err, ErrOutcomeUnknown) {
-		t.Errorf("a commit that did not land gives %v", err)
-	}
-	if objects := must(store.List(t.Context(), table.id)); len(objects) != 1 {
-		t.Errorf("it leaves %q", objects)
-	}
-
-	db.update = func(proceed func() error) error { return errors.Join(proceed(), kv.ErrInDoubt) }
-	if _, err := table.Append(t.Context(), jsonInputs(newRows()...), options); !errors.Is(err, ErrOutcomeUnknown) {
-		t.Errorf("a commit that shows but may not be durable gives %v", err)
-	}
-	if result := must(table.Append(t.Context(), jsonInputs(newRows()...), options)); !result.Repeated {
-		t.Errorf("its retry gives %+v", result)
-	}
-	if rows := sorted(readRows(t, table.lake, "t")); !slices.Equal(rows, append([]string{oldRow}, newRows()...)) {
-		t.Errorf("the table holds %s", rows)
+		seen[d.state()] = true
+		lake, when := lakeOn(r.T, r.dir, d), fmt.Sprint("crash ", i)
+		r.expect(lake, when, true, true)
+		r.recover(lake, d, when)
 	}
 }
 
-// overtakingStore runs the next of some actions whenever an object is made, unless by one of them.
-type overtakingStore struct {
-	storage.Store
-	actions []func()
-	acting  atomic.Bool
-}
-
-func (s *overtakingStore) Create(ctx context.Context, name string) (storage.Writer, error) {
-	if s.acting.CompareAndSwap(false, true) {
-		if len(s.actions) > 0 {
-			s.actions[0]()
-			s.actions = s.actions[1:]
-		}
-		s.acting.Store(false)
-	}
-	return s.Store.Create(ctx, name)
-}
-
-// overtake makes each action happen while a write is being staged, as it starts a file.
-func overtake(lake *Lake, actions ...func()) {
-	lake.store = &overtakingStore{Store: lake.store, actions: actions}
-}
-
-func TestACommitDuringStaging(t *testing.T) {
-	table, _, _ := newFaultyTable(t, CreateOptions{})
-	interfere := func(row string) {
-		overtake(table.lake, func() { must(table.Append(t.Context(), jsonInputs(row), WriteOptions{})) })
-	}
-
-	interfere(`{"p":1}`)
-	if _, err := table.Append(t.Context(), jsonInputs(oldRow), WriteOptions{IfVersion: new(int64(1))}); !errors.Is(err, ErrNotNewest) {
-		t.Errorf("a write that was overtaken gives %v", err)
-	}
-
-	interfere(`{"id":5}`)
-	result := must(table.Overwrite(t.Context(), jsonInputs(oldRow), OverwriteOptions{}))
-	fields := must(table.Info(t.Context())).Schema.Fields
-	if result.Version != 4 || result.Deleted != 3 || !fields[0].Masked || !fields[1].Masked {
-		t.Errorf("an overwrite that was overtaken gives %+v and %+v", result, fields)
-	}
-}
-
-func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
-	for _, extension := range []string{".parquet", ".bitmaps", ".index"} {
-		lake := newLake(t)
-		must(lake.Create(t.Context(), "t", jsonInputs(newRows()...), CreateOptions{Key: []string{"id"}, Merge: MergeOnWrite}))
-		table := must(lake.Table(t.Context(), "t"))
-		must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":0}`), DeleteOptions{}))
-		for _, name := range must(filepath.Glob(filepath.Join(lake.dir, dataFolder, "*", "*"+extension))) {
-			data := must(os.ReadFile(name))
-			for i := 10; i < min(len(data), 60); i++ {
-				data[i] ^= 1
+func (r *trial) failEachStep(f fault) {
+	for failAt := 1; ; failAt++ {
+		d := r.base.crash(false)
+		lake, when := lakeOn(r.T, r.dir, d), fmt.Sprint(f, " at step ", failAt)
+		err := r.run(lake, d, f, failAt)
+		if d.steps < failAt {
+			if err != nil || failAt == 1 {
+				r.Fatalf("with no failure in %d steps, the operation gives %v", d.steps, err)
 			}
-			if err := os.WriteFile(name, data, 0o666); err != nil {
-				t.Fatal(err)
+			return
+		}
+		if err != nil && d.state() == r.base.state() {
+			continue
+		}
+		isUnknown := errors.Is(err, ErrOutcomeUnknown)
+		when += fmt.Sprintf(" (%v)", err)
+		r.expect(lake, when, err != nil, err == nil || isUnknown)
+		if f == doubt || err == nil {
+			r.expect(lakeOn(r.T, r.dir, d.crash(true)), when+" and a crash", err != nil, true)
+		}
+		if err != nil && !isUnknown && f != oneError && d.count() != r.base.count() {
+			r.Fatalf("after %s, there are %d files, not %d", when, d.count(), r.base.count())
+		}
+		r.recover(lake, d, when)
+	}
+}
+
+func TestEveryStepOfEveryOperationFails(t *testing.T) {
+	key := []string{"id"}
+	for kind, options := range map[string]CreateOptions{
+		"no key": {}, "on read": {Key: key, Precombine: []string{"ts"}}, "on write": {Key: key, Precombine: []string{"ts"}, Merge: MergeOnWrite},
+	} {
+		base := faultsBase(t, options)
+		for _, op := range operations {
+			if op.keyed && options.Key == nil || testing.Short() && kind != "on read" {
+				continue
 			}
-		}
-		if _, err := table.Upsert(t.Context(), jsonInputs(`{"id":1,"p":7}`), UpsertOptions{}); err == nil || !strings.Contains(err.Error(), "checksum") {
-			t.Errorf("with damaged %s, an upsert gives %v", extension, err)
-		}
-		name := must(fs.Glob(lake.FS(t.Context()), "t/changes/1/*"))[0]
-		if _, err := fs.ReadFile(lake.FS(t.Context()), name); extension != ".index" && (err == nil || !strings.Contains(err.Error(), "checksum")) {
-			t.Errorf("with damaged %s, reading changes gives %v", extension, err)
+			t.Run(kind+"/"+op.name, func(t *testing.T) {
+				t.Parallel()
+				r := trial{T: t, operation: op, dir: t.TempDir(), base: base}
+				r.crashAtEachStep()
+				for _, f := range []fault{oneError, fullDisk, doubt} {
+					if !testing.Short() || f == doubt {
+						r.failEachStep(f)
+					}
+				}
+			})
 		}
 	}
 }

@@ -2,6 +2,8 @@ package versions
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/edit"
 	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/textio"
@@ -106,10 +109,62 @@ func (l listings) add(t *testing.T, lake *Lake, folders ...string) {
 
 // check uses a lake that has not seen the names.
 func (l listings) check(t *testing.T, lake *Lake) {
-	tree := must(Open(lake.dir)).FS(t.Context())
+	ctx, done := Reading(t.Context())
+	defer done()
+	tree := must(Open(lake.dir)).FS(ctx)
 	for name, want := range l {
 		if got, err := fs.ReadFile(tree, name); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s no longer has its content: %v", name, err)
 		}
 	}
+}
+
+// endListings is as if an hour had passed.
+func endListings(lake *Lake) { lake.timed.Holder().Release() }
+
+func expectSound(t *testing.T, lake *Lake) CheckResult {
+	t.Helper()
+	result := must(lake.Check(t.Context(), CheckOptions{}))
+	if len(result.Faults) > 0 {
+		t.Fatalf("check finds %v", result.Faults)
+	}
+	return result
+}
+
+// where stands in for SQL. It gives test each row as JSON.
+func where(test func(row string) bool) edit.Predicate {
+	return edit.Predicate{Text: "a test", Select: func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
+		return rows.ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+			texts := textio.NewJSONRows(rows.Shape.Layout, b)
+			var chosen []view.Place
+			for _, place := range places {
+				if test(string(texts.Next(nil))) != others {
+					chosen = append(chosen, place)
+				}
+			}
+			if chosen == nil {
+				return nil
+			}
+			return visit(chosen)
+		})
+	}}
+}
+
+func deleteWhere(ctx context.Context, table *Table, test func(row string) bool) (Result, error) {
+	evaluate := func(ctx context.Context, e *edit.Edits) error {
+		return where(test).Select(ctx, e.Rows, false, func(places []view.Place) error {
+			e.Delete(places)
+			return nil
+		})
+	}
+	return table.Edit(ctx, edit.Statement{Operation: "delete", Predicate: "a test", Evaluate: evaluate}, WriteOptions{})
+}
+
+const oldRow = `{"id":-1,"p":0}`
+
+func newRows() (rows []string) {
+	for id := range 10 {
+		rows = append(rows, fmt.Sprintf(`{"id":%d,"p":%d}`, id, id%2))
+	}
+	return rows
 }

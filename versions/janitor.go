@@ -42,9 +42,10 @@ func (l *Lake) turn(ctx context.Context, name string) (end func(), err error) {
 // janitor has the lake's turn for upkeep. In a dry run it shares that, and changes nothing.
 type janitor struct {
 	*Lake
-	db     *meta.DB
-	dryRun bool
-	notice func(format string, args ...any)
+	db         *meta.DB
+	dryRun     bool
+	notice     func(format string, args ...any)
+	hasRemoved bool // versions
 }
 
 func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string), work func(*janitor) error) error {
@@ -61,7 +62,7 @@ func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string)
 		return err
 	}
 	defer end()
-	return work(&janitor{l, db, dryRun, (&WriteOptions{Notice: notice}).notice})
+	return work(&janitor{Lake: l, db: db, dryRun: dryRun, notice: (&WriteOptions{Notice: notice}).notice})
 }
 
 // tend is withJanitor for work that frees space. It also finishes any purge that was interrupted.
@@ -73,7 +74,10 @@ func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work 
 		}
 		defer j.db.KeepReserve()
 		storage.RemoveAbandoned(l.ScratchDir())
-		return errors.Join(err, j.finishPurges(ctx))
+		if err = errors.Join(err, j.finishPurges(ctx)); err != nil && j.hasRemoved {
+			return errorOf(ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
+		}
+		return err
 	})
 }
 

@@ -95,12 +95,7 @@ func (w *write) repairIndex(ctx context.Context, faults []Fault) error {
 		}
 	}
 	if rebuilds {
-		w.definition = s.definition
-		shape, err := w.draftShape(s.definition)
-		if err != nil {
-			return err
-		}
-		runs, err := keyed.Rebuild(ctx, w.keyedOptions(w.stageOptions(shape.Layout)), shape, filesOf(s.records), runsIn(s.definition, s.runs))
+		runs, err := w.rebuildIndex(ctx, s.definition, s.records, runsIn(s.definition, s.runs))
 		if err != nil {
 			return err
 		}
@@ -110,6 +105,17 @@ func (w *write) repairIndex(ctx context.Context, faults []Fault) error {
 		}
 	}
 	return w.storeRuns(ctx, s.head, stored)
+}
+
+// rebuildIndex returns an index of a version's rows, with the delete markers of some runs.
+func (w *write) rebuildIndex(ctx context.Context, d meta.Definition, records []meta.Record, old []keyindex.Run) ([]keyindex.Run, error) {
+	shape, err := w.draftShape(d)
+	if err != nil {
+		return nil, err
+	}
+	options := w.keyedOptions(w.stageOptions(shape.Layout))
+	options.Key, options.Precombine = columnsOf(d, d.Key), columnsOf(d, d.Precombine)
+	return keyed.Rebuild(ctx, options, shape, filesOf(records), old)
 }
 
 func (w *write) storeRuns(ctx context.Context, head meta.Commit, runs []meta.StackedRun) error {

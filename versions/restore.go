@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
-	"lakefs-mount/schema"
 )
 
 // Restore makes a new version with the rows, the schema and the delete markers of an older one, which is given as
@@ -55,15 +54,10 @@ func (w *write) restoreIn(ctx context.Context, s turnState, version string) (e e
 		return e, err
 	}
 	job := restore.Job{
-		Old: restore.Version{Records: old.records}, Newest: restore.Version{Records: s.records}, Key: s.definition.Key,
-		KeepsValues: len(old.definition.Conversions) == len(s.definition.Conversions) && hasAllFields(s.definition.Schema.Fields, old.definition.Schema.Fields),
-		Version:     s.revision.Version, Draft: w.draft, NewSorter: w.newSorter, Progress: w.options.Progress,
-	}
-	if job.Old.Shape, err = w.draftShape(old.definition); err == nil {
-		job.Newest.Shape, err = w.draftShape(s.definition)
-	}
-	if err != nil {
-		return e, err
+		Old:    restore.Version{Table: viewOf(w.table.id, old.definition, w.draft), Records: old.records},
+		Newest: restore.Version{Table: viewOf(w.table.id, s.definition, w.draft), Records: s.records},
+		Key:    columnsOf(old.definition, old.definition.Key), Version: s.revision.Version,
+		Draft: w.draft, NewSorter: w.newSorter, Progress: w.options.Progress,
 	}
 	outcome, err := job.Run(ctx)
 	if err != nil {
@@ -80,7 +74,7 @@ func (w *write) restoreIn(ctx context.Context, s turnState, version string) (e e
 		return e, ctx.Err()
 	}
 	if slices.ContainsFunc(old.runs, func(r meta.StackedRun) bool { return r.Salvaged }) {
-		if runs, err = keyed.Rebuild(ctx, w.keyedOptions(w.stageOptions(job.Old.Shape.Layout)), job.Old.Shape, filesOf(old.records), runs); err != nil {
+		if runs, err = w.rebuildIndex(ctx, old.definition, old.records, runs); err != nil {
 			return e, err
 		}
 	}
@@ -89,23 +83,16 @@ func (w *write) restoreIn(ctx context.Context, s turnState, version string) (e e
 	return e, err
 }
 
-// hasAllFields reports whether some fields have, at any depth, the ids of others.
-func hasAllFields(fields, others []schema.Field) bool {
-	byID := make(map[int32]*schema.Field, len(fields))
-	for i := range fields {
-		byID[fields[i].ID] = &fields[i]
-	}
-	return !slices.ContainsFunc(others, func(f schema.Field) bool {
-		return byID[f.ID] == nil || !hasAllFields(byID[f.ID].Type.Fields, f.Type.Fields)
-	})
-}
-
 // restoredDefinition has the old columns and what describes the old index. All that has happened since stays known, for changes/.
 func (v *oldVersion) restoredDefinition(s state) meta.Definition {
 	d, newest := s.definition, s.definition.Schema
 	d.Schema, d.OlderRuns, d.DigestsFrom = v.definition.Schema, v.definition.OlderRuns, v.definition.DigestsFrom
 	if slices.ContainsFunc(filesOf(v.records), func(f view.File) bool { return f.Written < d.DigestsFrom }) {
 		d.DigestsFrom = s.entry.Head + 2 // those files may now be stamped with the restore's own version
+	}
+	if reversal := restore.Reversal(newest.Fields, d.Schema.Fields); len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.definition.Conversions) {
+		reversal.Version = s.entry.Head + 1
+		d.Conversions = append(slices.Clip(d.Conversions), reversal)
 	}
 	nulls := newlyRequired(newest.Fields, d.Schema.Fields)
 	for _, f := range d.Schema.Fields {

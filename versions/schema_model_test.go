@@ -2,6 +2,7 @@ package versions
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -23,7 +24,8 @@ type modelField struct {
 // record has a value by field id: nil, the text of a scalar, a record or a []any.
 type record map[int]any
 
-const keyField, orderField, partitionField = 1, 2, 3
+// A delete marker has the version that made it, an int, as its markedField.
+const markedField, keyField, orderField, partitionField = 0, 1, 2, 3
 
 var scalarKinds = []string{"int16", "int32", "int64", "decimal(22,2)", "decimal(30,4)", "decimal(9,1)", "string", "float64"}
 
@@ -93,9 +95,10 @@ type modelVersion struct {
 	retypes       []modelField
 	changes       map[string][]record
 	time          string
+	isVacuumed    bool
 }
 
-// evolvingRun is random alters and writes to a table and to its model.
+// evolvingRun is random operations on a table and to its model.
 type evolvingRun struct {
 	*testing.T
 	rng      *rand.Rand
@@ -103,6 +106,8 @@ type evolvingRun struct {
 	keyed    bool
 	lastID   int // of fields, and of the rows of a table with no key
 	versions []*modelVersion
+	tags     map[string]int
+	listed   listings
 }
 
 func (r *evolvingRun) next() *modelVersion {
@@ -142,7 +147,8 @@ func (v *modelVersion) retype(to modelField) bool {
 	}
 	for _, marker := range v.markers {
 		marker = retyped(marker, to).(record)
-		if key := marker[keyField].(string); rows[key] == nil && !v.loses(marker, markers[key]) {
+		key := marker[keyField].(string)
+		if other := markers[key]; rows[key] == nil && (v.loses(other, marker) || !v.loses(marker, other) && marker[markedField].(int) > other[markedField].(int)) {
 			markers[key] = marker
 		}
 	}
@@ -275,7 +281,9 @@ func (r *evolvingRun) write() {
 			v.rows[key] = row
 			delete(v.markers, key)
 		case row[orderField] != nil:
-			v.markers[key], touches = row, touches || v.loses(v.markers[key], row)
+			if v.loses(v.markers[key], row) {
+				v.markers[key], row[markedField], touches = row, len(r.versions), true
+			}
 			fallthrough
 		default:
 			delete(v.rows, key)
@@ -335,19 +343,32 @@ func (r *evolvingRun) check(a, b int) {
 		}
 	}
 	for kind, end := range map[string]string{"v": fmt.Sprint(b), "changes": fmt.Sprint("/", a, "..", b), "incremental": fmt.Sprint("/", a, "..", b)} {
-		if got := sorted(readFolder(r.T, r.table.lake, "t/"+kind+end)); !slices.Equal(got, sorted(want[kind])) {
+		if r.isGone(kind, a, b) {
+			if _, err := r.table.lake.Rows(r.Context(), "t/"+kind+end); !errors.Is(err, ErrNotFound) {
+				r.Fatalf("%s has been vacuumed, but gives %v", kind+end, err)
+			}
+			continue
+		}
+		got := sorted(readFolder(r.T, r.table.lake, "t/"+kind+end))
+		if kind == "changes" && r.revives(a, b) && len(got) == len(want[kind]) {
+			continue
+		}
+		if !slices.Equal(got, sorted(want[kind])) {
 			r.Fatalf("%s has\n%s\nwant\n%s", kind+end, strings.Join(got, "\n"), strings.Join(sorted(want[kind]), "\n"))
 		}
 	}
 }
 
-func TestRandomAltersAgainstAModel(t *testing.T) {
+func TestAllOperationsAgainstAModel(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			lake := newLake(t)
 			lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
-			r := evolvingRun{T: t, rng: rand.New(rand.NewPCG(seed, 2)), keyed: seed%3 > 0, lastID: 8}
+			if lake.folding.Files = 3; seed%4 > 0 {
+				lake.sizes.FileBytes = 16 << 10
+			}
+			r := evolvingRun{T: t, rng: rand.New(rand.NewPCG(seed, 2)), keyed: seed%3 > 0, lastID: 8, tags: map[string]int{}, listed: listings{}}
 			options := CreateOptions{
 				Schema:      must(schema.Parse("k int16, o int16, p int16, s struct<a int16, l list<struct<a int16>>>, a int16")),
 				PartitionBy: []string{"p"}, Merge: []Merge{MergeOnRead, MergeOnWrite}[seed%2],
@@ -364,20 +385,21 @@ func TestRandomAltersAgainstAModel(t *testing.T) {
 			must(lake.Create(t.Context(), "t", nil, options))
 			r.table = must(lake.Table(t.Context(), "t"))
 
-			listed := listings{}
 			for step := range *modelSteps {
 				if step > 0 && r.rng.IntN(2) == 0 {
 					r.alter()
 				}
 				if r.write(); step%4 == 0 {
-					listed.add(t, lake, "t/latest", "t/changes/0..", "t/incremental/0..")
+					since := r.oldestUnbroken()
+					r.listed.add(t, lake, "t/latest", fmt.Sprint("t/changes/", since, ".."), fmt.Sprint("t/incremental/", since, ".."))
+				}
+				if step > 1 && r.rng.IntN(3) > 0 {
+					r.tend()
 				}
 			}
-			listed.check(t, lake)
-			for b := range r.versions {
-				r.check(r.rng.IntN(b+1), b)
-			}
-			r.check(0, len(r.versions)-1)
+			r.listed.check(t, lake)
+			r.checkAll()
+			r.checkBackup()
 		})
 	}
 }

@@ -76,7 +76,7 @@ func (w *write) commitInTurn(ctx context.Context, effectOn func(turnState) (effe
 	switch {
 	case err != nil:
 	case s.receipt != nil:
-		return w.result(*s.receipt, true), nil
+		return w.repeat(ctx, *s.receipt)
 	case w.where != nil:
 		err = w.deleteSelected(ctx, s)
 	}

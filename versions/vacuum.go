@@ -118,6 +118,7 @@ func (j *janitor) vacuum(ctx context.Context, retain *time.Duration, find func(*
 	if err != nil {
 		return result, err
 	}
+	j.hasRemoved = j.hasRemoved || result.Removed > 0
 	freed, err := j.sweep(ctx, table.Entry, table.Gaps)
 	result.Files, result.Bytes = freed.Files, freed.Bytes
 	return result, err
@@ -193,7 +194,7 @@ func (j *janitor) vacuumDropped(ctx context.Context, retain *time.Duration, d me
 		return result, err
 	}
 	if d.Freed {
-		result.Removed = table.All().Count()
+		result.Removed, j.hasRemoved = table.All().Count(), true
 		return j.freeDropped(ctx, result, d.ID)
 	}
 	freed, err := j.sweep(ctx, d.Table, nil)
@@ -209,5 +210,5 @@ func (j *janitor) transact(ctx context.Context, fn func(*meta.Tx) error) error {
 		j.clearCaches(func(error) {})
 		err = j.Lake.transact(ctx, j.dryRun, fn)
 	}
-	return err
+	return unknownIfInDoubt(err, "vacuum again")
 }

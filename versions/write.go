@@ -78,7 +78,7 @@ func (w *write) run(ctx context.Context, perform func(context.Context) (Result, 
 		return Result{}, err
 	}
 	if found.receipt != nil {
-		return w.result(*found.receipt, true), nil
+		return w.repeat(ctx, *found.receipt)
 	}
 	w.start, w.definition = found, found.definition
 	if err := w.checkDefinition(); err != nil {
@@ -254,6 +254,14 @@ func (w *write) stage(ctx context.Context, inputs *source.Set, target source.Tar
 		w.preview, err = previewOf(ctx, inputs, target)
 	}
 	return err
+}
+
+// repeat gives the result of an earlier write, which may have been killed before its commit was durable.
+func (w *write) repeat(ctx context.Context, receipt meta.Commit) (Result, error) {
+	if err := w.table.lake.transact(ctx, w.options.DryRun, func(*meta.Tx) error { return nil }); err != nil {
+		return Result{}, err
+	}
+	return w.result(receipt, true), nil
 }
 
 func (w *write) result(c meta.Commit, repeated bool) Result {

@@ -17,7 +17,7 @@ func (*Clash) Error() string { return "two keys would become equal" }
 
 // Rekey returns an index of the newest entry of each key, under the key that change returns, or left
 // out if that is nil. change may replace the entry's Order. Where keys become equal, a row
-// wins over markers, and among those the greatest Order. Two rows are a *Clash.
+// wins over markers, and among those the greatest Order, and then the newest. Two rows are a *Clash.
 func Rekey(ctx context.Context, draft *storage.Draft, runs []Run, sorter *extsort.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]Run, error) {
 	var record []byte
 	err := Each(ctx, draft, runs, func(old []byte, e Entry) error {
@@ -62,7 +62,7 @@ func (r *rekeyer) take(key, record []byte) error {
 	switch bestOld, best := parseRecord(r.best); {
 	case !e.IsMarker() && !best.IsMarker():
 		return &Clash{bytes.Clone(bestOld), bytes.Clone(old)}
-	case !e.IsMarker() || best.IsMarker() && bytes.Compare(e.Order, best.Order) > 0:
+	case !e.IsMarker() || best.IsMarker() && cmp.Or(bytes.Compare(e.Order, best.Order), cmp.Compare(e.Version, best.Version)) > 0:
 		r.best = append(r.best[:0], record...)
 	}
 	return nil

@@ -14,7 +14,7 @@ var ErrInDoubt = errors.New("the metadata could not be saved")
 type Store interface {
 	// View calls fn with the state after every Update that has returned.
 	View(ctx context.Context, fn func(Tx) error) error
-	// Update applies all of fn's writes durably, or none if fn fails.
+	// Update applies all of fn's writes durably, or none if fn fails. What fn saw is then durable too.
 	Update(ctx context.Context, fn func(Tx) error) error
 	// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
 	Revision(ctx context.Context) (uint64, error)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/batch"
@@ -17,7 +18,7 @@ import (
 	"lakefs-mount/internal/view"
 )
 
-const placeBytes = 8
+const placeBytes, digestBytes = 8, 16
 
 // match pairs the two sides' own rows: by key, or without one, by their values. For each
 // pair that is equal, inherited gets the old row's place and the newest row's origin.
@@ -35,8 +36,8 @@ func (j *Job) match(ctx context.Context, old, newest side, inherited *extsort.So
 		}
 	}
 	both, reading := errgroup.WithContext(ctx)
-	both.Go(func() error { return j.describe(reading, old, j.newDescriber(old.shape), oldRows, advance) })
-	both.Go(func() error { return j.describe(reading, newest, j.newDescriber(newest.shape), newestRows, advance) })
+	both.Go(func() error { return j.describe(reading, old, oldRows, advance) })
+	both.Go(func() error { return j.describe(reading, newest, newestRows, advance) })
 	if err := both.Wait(); err != nil {
 		return err
 	}
@@ -73,8 +74,9 @@ func pair(old, newest side, a, b *records, inherited *extsort.Sorter) error {
 }
 
 // describe adds a record for each of a side's own rows: from its identity and place to its digest and origin.
-func (j *Job) describe(ctx context.Context, s side, d *describer, into *extsort.Sorter, advance func(rows int)) error {
-	var key, value []byte
+func (j *Job) describe(ctx context.Context, s side, into *extsort.Sorter, advance func(rows int)) error {
+	var picker batch.Picker
+	var cells, key, value []byte
 	for number, f := range s.files {
 		if f.own.IsEmpty() {
 			continue
@@ -86,12 +88,14 @@ func (j *Job) describe(ctx context.Context, s side, d *describer, into *extsort.
 		origins := table.Reader()
 		scan := s.shape.Whole([]view.File{f.File}).ScanAll(ctx).Only(map[int]*roaring.Bitmap{0: f.own})
 		err = scan.EachPlaced(func(b *batch.Batch, places []view.Place) (err error) {
-			d.picker.Index(b)
+			picker.Index(b)
 			for row := 0; row < b.Rows && err == nil; row++ {
 				position := places[row].Position()
-				key, value = d.appendRow(key[:0], value[:0], row)
+				cells = picker.AppendRow(cells[:0], s.shape.Layout.Columns, row)
+				digest := xxh3.Hash128(cells).Bytes()
+				key = j.appendIdentity(key[:0], &picker, s.shape.Layout, row, digest[:])
 				key = binary.BigEndian.AppendUint64(key, uint64(view.PlaceOf(number, position)))
-				value = appendOrigin(value, origins.At(position))
+				value = appendOrigin(append(value[:0], digest[:]...), origins.At(position))
 				err = into.Add(key, value)
 			}
 			advance(b.Rows)
@@ -102,6 +106,17 @@ func (j *Job) describe(ctx context.Context, s side, d *describer, into *extsort.
 		}
 	}
 	return nil
+}
+
+// appendIdentity appends what a row is paired by.
+func (j *Job) appendIdentity(dst []byte, picker *batch.Picker, layout *batch.Layout, row int, digest []byte) []byte {
+	if len(j.Key) == 0 {
+		return append(dst, digest...)
+	}
+	for _, column := range j.Key {
+		dst = picker.AppendCell(dst, layout.Node(column), row)
+	}
+	return dst
 }
 
 func appendOrigin(dst []byte, o view.Origin) []byte {

@@ -20,20 +20,21 @@ import (
 
 // Version is the rows of one.
 type Version struct {
-	Shape   *view.Shape
+	Table   view.Table
 	Records []meta.Record
 }
 
 // Job is one restore.
 type Job struct {
 	Old, Newest Version
-	Key         []int32 // field ids
-	// KeepsValues means that a row has no value in Old that it lacks or has had converted in Newest.
-	KeepsValues bool
+	Key         []int // columns of Old
 	Version     int64 // that is being made
 	Draft       *storage.Draft
 	NewSorter   func() *extsort.Sorter
 	Progress    func(done, total int64) // in rows; may be nil
+
+	// keepsValues means that a row which both versions have in one place is the same in both.
+	keepsValues bool
 }
 
 // Outcome is what the new version records.
@@ -57,14 +58,17 @@ type file struct {
 	updated roaring.Bitmap  // those whose key it has with other values
 }
 
-func (j *Job) sideOf(ctx context.Context, v, other Version) (s side, err error) {
+func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other Version) (s side, err error) {
 	others := make(map[int64]*view.File, len(other.Records))
 	for i := range other.Records {
 		others[other.Records[i].File.Seq] = &other.Records[i].File
 	}
-	s = side{shape: v.Shape, bySeq: map[int64]*file{}}
+	s.bySeq = map[int64]*file{}
+	if s.shape, err = view.NewShape(compared, view.NoStamps); err != nil {
+		return s, err
+	}
 	for _, r := range v.Records {
-		if j.KeepsValues && reflect.DeepEqual(&r.File, others[r.File.Seq]) {
+		if j.keepsValues && reflect.DeepEqual(&r.File, others[r.File.Seq]) {
 			continue
 		}
 		f := &file{Record: r}
@@ -85,16 +89,18 @@ func (s side) ownRows() (rows int64) {
 
 // Run writes the bitmaps that the new version needs.
 func (j *Job) Run(ctx context.Context) (o Outcome, err error) {
-	old, err := j.sideOf(ctx, j.Old, j.Newest)
+	c := compare(j.Old.Table, j.Newest.Table)
+	j.keepsValues = !c.revives && len(j.Old.Table.History) == len(j.Newest.Table.History)
+	old, err := j.sideOf(ctx, c.old, j.Old, j.Newest)
 	if err != nil {
 		return o, err
 	}
-	newest, err := j.sideOf(ctx, j.Newest, j.Old)
+	newest, err := j.sideOf(ctx, c.newest, j.Newest, j.Old)
 	if err != nil {
 		return o, err
 	}
 	for _, f := range old.files {
-		if same := newest.bySeq[f.File.Seq]; same != nil && j.KeepsValues {
+		if same := newest.bySeq[f.File.Seq]; same != nil && j.keepsValues {
 			f.own, same.own = roaring.AndNot(f.live, same.live), roaring.AndNot(same.live, f.live)
 		}
 	}
