@@ -2,10 +2,16 @@ package versions
 
 import (
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"lakefs-mount/internal/kv"
+	"lakefs-mount/meta"
 )
 
 func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
@@ -31,4 +37,102 @@ func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
 			t.Errorf("with damaged %s, reading changes gives %v", extension, err)
 		}
 	}
+}
+
+// tendedTable has every kind of object and of entry: v2 has deleted the key 0 at ts 1, and v3 has been sorted.
+func tendedTable(t *testing.T) (*Table, *disk) {
+	d := faultsBase(t, CreateOptions{Key: []string{"id"}, Precombine: []string{"ts"}})
+	table := must(lakeOn(t, t.TempDir(), d).Table(t.Context(), "t"))
+	must(table.Compact(t.Context(), CompactOptions{SortBy: []string{"ts"}}))
+	must(table.Upsert(t.Context(), rowsOfIDs(2, 2), UpsertOptions{}))
+	return table, d
+}
+
+func TestCheckFindsEveryFlippedByte(t *testing.T) {
+	t.Parallel()
+	table, d := tendedTable(t)
+	stride := 13
+	if testing.Short() {
+		stride = 211
+	}
+	for name, object := range d.objects {
+		for at := 0; at < len(object.data) && !object.isDeleted; at += min(stride, 1+len(object.data)/8) {
+			object.data[at] ^= 1 << (at % 8)
+			faults := must(table.lake.Check(t.Context(), CheckOptions{})).Faults
+			if len(faults) != 1 || faults[0].File != path.Join(dataFolder, name) || len(faults[0].Versions)+len(faults[0].Changes) == 0 {
+				t.Fatalf("with byte %d of %s flipped, check finds %v", at, name, faults)
+			}
+			object.data[at] ^= 1 << (at % 8)
+		}
+	}
+	for key, value := range d.saved {
+		damaged := newDisk(d.objects, maps.Clone(d.saved))
+		must(0, damaged.meta.Update(t.Context(), func(tx kv.Tx) error { return tx.Put([]byte(key), append([]byte{value[0] ^ 2}, value[1:]...)) }))
+		if result := must(lakeOn(t, table.lake.dir, damaged).Check(t.Context(), CheckOptions{})); len(result.Faults) == 0 {
+			t.Errorf("with the entry %q damaged, check finds nothing", key)
+		}
+	}
+}
+
+func TestCheckFindsEveryLostEntryThatAVersionNeeds(t *testing.T) {
+	t.Parallel()
+	table, d := tendedTable(t)
+	for key := range d.saved {
+		if !strings.ContainsAny(key[:1], "cslrfdi") {
+			continue
+		}
+		entries := maps.Clone(d.saved)
+		delete(entries, key)
+		lake := lakeOn(t, table.lake.dir, newDisk(d.objects, entries))
+		faults := must(lake.Check(t.Context(), CheckOptions{Repair: key[0] == 'f'})).Faults
+		// Without its list, a commit that only added whole files still has its changes.
+		if len(faults) == 0 && (key[0] != 'd' || !slices.Equal(describeLake(t, lake), describeLake(t, table.lake))) {
+			t.Errorf("without the entry %q, check finds nothing", key)
+		}
+		if key[0] == 'f' && (!faults[0].Repaired || !slices.Equal(describeLake(t, lake), describeLake(t, table.lake))) {
+			t.Errorf("without the entry %q, a repair gives %v", key, faults)
+		}
+	}
+}
+
+func TestRepairIndexesTheRowsAgain(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(*Table, *disk, meta.Commit, []meta.StackedRun) error{
+		"an old index": func(table *Table, _ *disk, head meta.Commit, runs []meta.StackedRun) error {
+			head.TopRun = runs[0].Below
+			return table.lake.update(t.Context(), func(tx *meta.Tx) error { return tx.PutCommit(table.id, head) })
+		},
+		"a missing run of v0": func(table *Table, d *disk, _ meta.Commit, _ []meta.StackedRun) error {
+			return d.Delete(t.Context(), must(table.leaseVersion(t.Context(), "0")).runs[0].Object)
+		},
+		"a damaged run": func(_ *Table, d *disk, _ meta.Commit, runs []meta.StackedRun) error {
+			d.objects[runs[0].Object].data[1]++
+			return nil
+		},
+	} {
+		table, d := tendedTable(t)
+		newest, want := must(table.leaseVersion(t.Context(), "latest")), describeLake(t, table.lake)
+		must(0, damage(table, d, newest.commit, newest.runs))
+		for _, repairs := range []bool{false, true} {
+			faults := must(table.lake.Check(t.Context(), CheckOptions{Repair: repairs})).Faults
+			if len(faults) != 1 || !faults[0].Repairable || faults[0].Repaired != repairs {
+				t.Fatalf("with %s, check gives %+v", name, faults)
+			}
+		}
+		expectSound(t, table.lake)
+		if result := must(table.Upsert(t.Context(), rowsOfIDs(0, 0, 1, 2, 6), UpsertOptions{})); result.Stale != 4 || !slices.Equal(describeLake(t, table.lake), want) {
+			t.Errorf("after the repair of %s, late rows give %+v", name, result)
+		}
+		must(table.Restore(t.Context(), "first", WriteOptions{}))
+		expectSound(t, table.lake)
+	}
+}
+
+func TestARestoreGetsPastADamagedFile(t *testing.T) {
+	table, d := tendedTable(t)
+	must(0, d.Delete(t.Context(), must(table.leaseVersion(t.Context(), "latest")).records[0].File.Object))
+	must(table.Restore(t.Context(), "first", WriteOptions{}))
+	must(table.Vacuum(t.Context(), atOnce()))
+	expectRows(t, table.lake, "t/latest", readRows(t, table.lake, "t/v0")...)
+	expectSound(t, table.lake)
 }

@@ -57,7 +57,7 @@ func (w *write) restoreIn(ctx context.Context, s turnState, version string) (e e
 		Old:    restore.Version{Table: viewOf(w.table.id, old.definition, w.draft), Records: old.records},
 		Newest: restore.Version{Table: viewOf(w.table.id, s.definition, w.draft), Records: s.records},
 		Key:    columnsOf(old.definition, old.definition.Key), Version: s.revision.Version,
-		Draft: w.draft, NewSorter: w.newSorter, Progress: w.options.Progress,
+		Draft: w.draft, NewSorter: w.newSorter, Progress: w.options.Progress, Notice: w.options.notice,
 	}
 	outcome, err := job.Run(ctx)
 	if err != nil {

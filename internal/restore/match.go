@@ -15,6 +15,7 @@ import (
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
 )
 
@@ -37,7 +38,14 @@ func (j *Job) match(ctx context.Context, old, newest side, inherited *extsort.So
 	}
 	both, reading := errgroup.WithContext(ctx)
 	both.Go(func() error { return j.describe(reading, old, oldRows, advance) })
-	both.Go(func() error { return j.describe(reading, newest, newestRows, advance) })
+	both.Go(func() error {
+		err := j.describe(reading, newest, newestRows, advance)
+		if errors.Is(err, storage.ErrDamaged) { // which may be the reason for the restore
+			j.Notice("not all of the newest rows could be compared, so some that stay the same count as deleted and inserted: %v", err)
+			return nil
+		}
+		return err
+	})
 	if err := both.Wait(); err != nil {
 		return err
 	}

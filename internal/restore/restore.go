@@ -32,6 +32,7 @@ type Job struct {
 	Draft       *storage.Draft
 	NewSorter   func() *extsort.Sorter
 	Progress    func(done, total int64) // in rows; may be nil
+	Notice      func(format string, args ...any)
 
 	// keepsValues means that a row which both versions have in one place is the same in both.
 	keepsValues bool
