@@ -35,7 +35,7 @@ func (db *DB) eachEntry(ctx context.Context, from, to key, visit func(k key, sto
 		if err != nil || len(page) < pageEntries {
 			return err
 		}
-		next := append(page[len(page)-1].key, 0)
+		next := slices.Concat(page[len(page)-1].key, []byte{0})
 		if slices.Compare(next, from) <= 0 {
 			return errOutOfOrder
 		}

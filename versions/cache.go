@@ -27,7 +27,6 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 	if size < 0 {
 		return fmt.Errorf("a cache cannot have %d bytes", size)
 	}
-	find := l.defaultCacheDir
 	if dir != "" {
 		if dir, err = filepath.Abs(dir); err == nil {
 			err = storage.MakeWritableFolder(dir)
@@ -35,16 +34,17 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 		if err != nil {
 			return fmt.Errorf("cannot keep the cache in %s: %w; choose another folder", dir, err)
 		}
-		find = func() (string, error) { return dir, nil }
 	}
-	findAndNote := func() (string, error) {
-		dir, err := find()
+	find := func() (_ string, err error) {
+		if dir == "" {
+			dir, err = l.defaultCacheDir()
+		}
 		if err == nil && dir != filepath.Join(l.dir, cacheName) {
 			l.noteCache(dir)
 		}
 		return dir, err
 	}
-	l.cache.Files.Store(cache.New(findAndNote, cmp.Or(size, DefaultCacheSize)))
+	l.cache.Files.Store(cache.New(find, cmp.Or(size, DefaultCacheSize)))
 	return nil
 }
 

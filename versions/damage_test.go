@@ -106,8 +106,7 @@ func TestRepairIndexesTheRowsAgain(t *testing.T) {
 			return d.Delete(t.Context(), must(table.leaseVersion(t.Context(), "0")).runs[0].Object)
 		},
 		"a damaged run": func(_ *Table, d *disk, _ meta.Commit, runs []meta.StackedRun) error {
-			d.objects[runs[0].Object].data[1]++
-			return nil
+			return d.change(false, func() { d.objects[runs[0].Object].data[1]++ })
 		},
 	} {
 		table, d := tendedTable(t)

@@ -337,12 +337,19 @@ func (r *keyedRun) checkReplica(options CreateOptions) {
 }
 
 var (
-	modelSeeds = flag.Uint64("model.seeds", 6, "how many seeds the keyed model test tries")
-	modelSteps = flag.Int("model.steps", 14, "how many writes it makes with each")
+	modelSeeds = flag.Uint64("model.seeds", 9, "how many seeds each model test tries")
+	modelSteps = flag.Int("model.steps", 14, "how many writes each makes with each")
 )
 
+func seeds() uint64 {
+	if testing.Short() {
+		return 2
+	}
+	return *modelSeeds
+}
+
 func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
-	for seed := range *modelSeeds {
+	for seed := range seeds() {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			lake := newLake(t)

@@ -112,6 +112,41 @@ func TestFormat3StillOpens(t *testing.T) {
 	}
 }
 
+// v1 to v8 each appended the row of that id, and v8 folded them and was tagged. v9 moved 2 and added 9, and a vacuum followed.
+// v10 deleted 3, v11 sorted by v, v12 updated 4, v13 restored v11, and v14 purged 9. One table is dropped, and another freed.
+func TestFormat4StillOpens(t *testing.T) {
+	lake := openFixture(t, "format4")
+	if result := expectSound(t, lake); result.Tables != 2 || result.Versions != 8 {
+		t.Errorf("check gives %+v", result)
+	}
+	row := func(id int) string { return fmt.Sprintf(`{"id":%d,"ts":1,"p":"a","v":"v%d"}`, id, 9-id) }
+	rows := []string{row(8), row(7), row(6), row(5), row(4), row(1), `{"id":2,"ts":2,"p":"b","v":"moved"}`}
+	if got := readFolder(t, lake, "t/latest"); !slices.Equal(got, rows) {
+		t.Errorf("the table has %s", got)
+	}
+	expectRows(t, lake, "t/tags/folded", row(1), row(2), row(3), row(4), row(5), row(6), row(7), row(8))
+	var written []string
+	for _, line := range readFolder(t, lake, "t/incremental/..14") {
+		_, stamps, _ := strings.Cut(line, `"_commit_version":`)
+		written = append(written, strings.Split(stamps, ",")[0])
+	}
+	if !slices.Equal(written, []string{"8", "7", "6", "5", "13", "1", "9"}) || len(readFolder(t, lake, "t/changes/8..14")) != 7 {
+		t.Errorf("the rows were written by %s", written)
+	}
+	if _, err := lake.Rows(t.Context(), "t/v7"); !errors.Is(err, ErrNotFound) {
+		t.Errorf("a version that was vacuumed gives %v", err)
+	}
+	late := slices.Concat(rows, []string{`{"id":3,"ts":0}`})
+	if result := must(must(lake.Table(t.Context(), "t")).Upsert(t.Context(), jsonInputs(late...), UpsertOptions{})); !result.Unchanged || result.Stale != 1 {
+		t.Errorf("upserting its rows gives %+v", result)
+	}
+	must(lake.Undrop(t.Context(), "dropped", UndropOptions{}))
+	expectRows(t, lake, "dropped/latest", `{"id":7}`)
+	if _, err := lake.Undrop(t.Context(), "gone", UndropOptions{}); !errors.Is(err, ErrNotFound) {
+		t.Errorf("a table that was freed gives %v", err)
+	}
+}
+
 // An older release would show an evolved table's files by position, and pass over options.
 func TestTheFirstAlterUpgradesALake(t *testing.T) {
 	for _, flag := range []string{"rename tags=labels", "set delimiter=;"} {

@@ -81,8 +81,13 @@ func (w *write) purgeIn(ctx context.Context, s turnState, keys *keyed.Intake, wh
 	if err == nil && keys != nil {
 		err = keys.EachKey(job.Keys.Add)
 	} else if err == nil {
-		job.Select = func(rows view.Relation, visit func([]view.Place) error) error {
-			return where.Select(ctx, rows, false, visit)
+		job.Select = func(rows view.Relation, visit func(view.Place)) error {
+			return where.Select(ctx, rows, false, func(places []view.Place) error {
+				for _, place := range places {
+					visit(place)
+				}
+				return nil
+			})
 		}
 	}
 	if e = s.noEffect(); err == nil {

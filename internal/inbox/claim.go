@@ -23,9 +23,10 @@ const (
 
 // note is what recovery needs to know of a claim. Paths are bytes, since they need not be UTF-8.
 type note struct {
-	Table  string `json:"table"`
-	Target []byte `json:"target"`
-	After  int64  `json:"after"` // the commit, if any, is later than this version
+	Table   string `json:"table"`
+	TableID string `json:"table_id,omitempty"`
+	Target  []byte `json:"target"`
+	After   int64  `json:"after"` // the commit, if any, is later than this version
 	// Origin is where in the lake's folder the input waited. It has none if it was written in place, or rejected before.
 	Origin []byte `json:"origin,omitempty"`
 }
@@ -54,7 +55,7 @@ func (b *Inbox) newClaim(request context.Context, who caller.Caller, target Plac
 	if err != nil {
 		return nil, err
 	}
-	text, err := json.Marshal(note{Table: info.Name, Target: []byte(target.Path), After: info.Version, Origin: []byte(origin)})
+	text, err := json.Marshal(note{Table: info.Name, TableID: info.ID, Target: []byte(target.Path), After: info.Version, Origin: []byte(origin)})
 	if err != nil {
 		return nil, err
 	}

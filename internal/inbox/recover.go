@@ -1,13 +1,17 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/versions"
 )
 
 // Recover settles the claims of mounts that have died. An input whose commit is in the
@@ -41,6 +45,19 @@ func (b *Inbox) orphans() (claims []*claim, err error) {
 	return claims, err
 }
 
+// tableOf finds the table of a note, which may have been dropped and brought back under another name.
+func (b *Inbox) tableOf(ctx context.Context, n note) (*versions.Table, error) {
+	table, err := b.lake.Table(ctx, n.Table)
+	if n.TableID == "" || err == nil && table.ID() == n.TableID {
+		return table, err
+	}
+	tables, err := b.lake.Tables(ctx)
+	if i := slices.IndexFunc(tables, func(t versions.Info) bool { return t.ID == n.TableID }); i >= 0 {
+		return b.lake.Table(ctx, tables[i].Name)
+	}
+	return nil, cmp.Or(err, fmt.Errorf("its table %q has been dropped; undrop that, or delete this folder", n.Table))
+}
+
 func (c *claim) recover(ctx context.Context) error {
 	b := c.inbox
 	text, err := b.disk.ReadFile(c.location(noteName))
@@ -59,7 +76,7 @@ func (c *claim) recover(ctx context.Context) error {
 	if err := json.Unmarshal(text, &n); err != nil {
 		return err
 	}
-	table, err := b.lake.Table(ctx, n.Table)
+	table, err := b.tableOf(ctx, n)
 	if err != nil {
 		return err
 	}

@@ -119,3 +119,22 @@ func TestAClaimThatCannotBeReadIsKept(t *testing.T) {
 		t.Errorf("recovery gives %v, and leaves %q", err, filesOnDisk(t, lake, table))
 	}
 }
+
+func TestAClaimFollowsItsTableAndNotItsName(t *testing.T) {
+	lake, table := newTable(t)
+	b := openInbox(t, lake)
+	c, err := b.newClaim(t.Context(), caller.Caller{}, Place{table, "append/a.csv"}, "")
+	check(t, err)
+	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), c.lock.Close()))
+	_, dropErr := lake.Drop(t.Context(), "t", versions.DropOptions{})
+	_, err = lake.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
+	check(t, errors.Join(dropErr, err))
+	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), "undrop") || !b.disk.has(c.input()) {
+		t.Errorf("with another table of its name, recovery gives %v", err)
+	}
+	_, err = lake.Undrop(t.Context(), "t", versions.UndropOptions{As: "old"})
+	check(t, errors.Join(err, b.Recover(t.Context())))
+	if files := filesOnDisk(t, lake, table); !slices.Equal(files, []string{"rejected/a.csv", "rejected/a.csv.error"}) {
+		t.Errorf("the inbox has %q", files)
+	}
+}

@@ -24,7 +24,7 @@ func (t Table) Needs(ctx context.Context) (Needs, error) {
 	n := Needs{map[string]bool{}, map[int64]bool{}}
 	note := func(s view.Selection) error {
 		s.Objects(func(name string) { n.Objects[name] = true })
-		return nil
+		return ctx.Err()
 	}
 	return n, t.Survey(ctx, Visitor{
 		Record: func(r meta.Record) error { return note(view.Whole(r.File, "")) },

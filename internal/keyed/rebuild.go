@@ -61,24 +61,28 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 		}
 		bySeq[files[i].Seq] = f
 	}
-	note := func(in *tally, key []byte, e keyindex.Entry) error {
+	note := func(in *tally, key []byte, e keyindex.Entry) {
 		if f := bySeq[e.Seq]; f.positions != nil && f.positions.Contains(e.Row) {
 			if !f.hasDigests {
 				e.Digest = 0
 			}
 			in.add(key, e)
 		}
-		return nil
 	}
 	var indexed, stored tally
-	if err := keyindex.Each(ctx, store, t.Runs, func(key []byte, e keyindex.Entry) error { return note(&indexed, key, e) }); err != nil {
+	err = keyindex.Each(ctx, store, t.Runs, func(key []byte, e keyindex.Entry) error {
+		note(&indexed, key, e)
+		return nil
+	})
+	if err != nil {
 		return err
 	}
 	describer := options.newDescriber()
 	err = t.Shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
 		return describer.each(b, func(row int, key []byte, e keyindex.Entry) error {
 			e.Seq, e.Row = files[places[row].Part()].Seq, places[row].Position()
-			return note(&stored, key, e)
+			note(&stored, key, e)
+			return nil
 		})
 	})
 	if err == nil && indexed != stored {

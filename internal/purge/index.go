@@ -31,14 +31,11 @@ func (j *Job) findRowless(ctx context.Context) error {
 	}
 	var nullsDo bool
 	rows, chosen := j.Shape.Whole(files), map[int]*roaring.Bitmap{}
-	err = j.Select(rows, func(places []view.Place) error {
-		for _, place := range places {
-			if nullsDo = nullsDo || place == view.PlaceOf(0, 0); chosen[place.Part()] == nil {
-				chosen[place.Part()] = roaring.New()
-			}
-			chosen[place.Part()].Add(place.Position())
+	err = j.Select(rows, func(place view.Place) {
+		if nullsDo = nullsDo || place == view.PlaceOf(0, 0); chosen[place.Part()] == nil {
+			chosen[place.Part()] = roaring.New()
 		}
-		return nil
+		chosen[place.Part()].Add(place.Position())
 	})
 	if err != nil || nullsDo {
 		return err
@@ -119,16 +116,16 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 	if err != nil {
 		return nil, err
 	}
-	keeps := func(old []byte, e keyindex.Entry) (bool, error) {
+	keeps := func(old []byte, e keyindex.Entry) bool {
 		if !j.isRowless(e) {
-			return !j.isErased(e.Seq, e.Row), nil
+			return !j.isErased(e.Seq, e.Row)
 		}
-		key, misfit := keys(old)
-		return misfit != nil || !j.Keys.Has(key), nil
+		key, _ := keys(old) // nil if the newest types cannot hold it
+		return key == nil || !j.Keys.Has(key)
 	}
 	runs, found := []keyindex.Run{run.Run}, errors.New("found")
 	err = keyindex.Each(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) error {
-		if kept, _ := keeps(key, e); !kept {
+		if !keeps(key, e) {
 			return found
 		}
 		return nil
@@ -136,6 +133,6 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 	if !errors.Is(err, found) {
 		return nil, err
 	}
-	rest, err := keyindex.Merge(ctx, j.Stage.Draft, runs, keeps)
+	rest, err := keyindex.Merge(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
 	return new(run.Holding(rest)), err
 }

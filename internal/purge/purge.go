@@ -32,7 +32,7 @@ type Job struct {
 	// Recoders returns what gives the keys and the precombine values of a run in the newest types.
 	Recoders func(inventory.Run) (key, order Recoder, err error)
 	// Select gives the places of the rows to purge. If it is nil, those are the ones that have Keys.
-	Select   func(rows view.Relation, visit func([]view.Place) error) error
+	Select   func(rows view.Relation, visit func(view.Place)) error
 	Keys     KeySet
 	Progress func(done, total int64) // in bytes that are written again; may be nil
 
@@ -60,16 +60,11 @@ func (j *Job) Find(ctx context.Context) (rows int64, err error) {
 		return 0, err
 	}
 	all := j.Shape.Whole(j.files)
-	erase := func(places []view.Place) error {
-		for _, place := range places {
-			positionsOf(j.erased, j.files[place.Part()].Seq).Add(place.Position())
-		}
-		return nil
-	}
+	erase := func(place view.Place) { positionsOf(j.erased, j.files[place.Part()].Seq).Add(place.Position()) }
 	if j.Select == nil {
 		err = j.eachKey(ctx, all, nil, func(key []byte, place view.Place) {
 			if j.Keys.Has(key) {
-				_ = erase([]view.Place{place})
+				erase(place)
 			}
 		})
 	} else if err = j.Select(all, erase); err == nil && len(j.Key) > 0 {
