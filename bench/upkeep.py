@@ -58,7 +58,7 @@ def seconds_of(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def open_version(folder: Path) -> None:
+def open_oldest_file(folder: Path) -> None:
     os.close(os.open(folder / min(os.listdir(folder)), os.O_RDONLY))
 
 
@@ -80,7 +80,8 @@ def compare_histories(work: Path, commits: int, keyed: bool) -> dict[str, str]:
                     "a commit, as a command": history.commit,
                     "a commit through the mount": partial(history.copy_in, latest),
                     "listing `latest/` after it": partial(os.listdir, latest),
-                    "listing an old version and opening a file": partial(open_version, old),
+                    "opening an old version, and listing it": partial(os.listdir, old),
+                    "then opening its oldest file": partial(open_oldest_file, old),
                 }
                 for label, step in steps.items():
                     times.setdefault(label, [[], []])[i].append(seconds_of(step))

@@ -72,7 +72,7 @@ func (l *Lake) backUpTo(ctx context.Context, to *Lake, options BackupOptions) (r
 // prepareBackup gives dest metadata, which is empty if it had none.
 func (l *Lake) prepareBackup(ctx context.Context, to *Lake) error {
 	if !IsLake(l.dir) {
-		return notFound("%s is not a lake yet, so there is nothing to back up", l.dir)
+		return noLake(l.dir)
 	}
 	if from, dest := storage.RealPath(l.dir)+"/", storage.RealPath(to.dir)+"/"; strings.HasPrefix(dest, from) {
 		return fmt.Errorf("%s is in the lake itself; choose a folder outside it", to.dir)

@@ -72,8 +72,9 @@ func (w *write) compact(ctx context.Context, sortBy []string, letsOthersWrite bo
 		if e.touches = len(outcome.Replaced) > 0; err != nil || !e.touches {
 			return e, err
 		}
-		e.compact(s.records, outcome)
-		err = w.tidyAndKeep(ctx, s, s.definition, &e, outcome.Runs)
+		if e.compact(s.records, outcome); !w.options.DryRun {
+			err = w.tidyAndKeep(ctx, s, s.definition, &e, outcome.Runs)
+		}
 		return e, err
 	})
 }

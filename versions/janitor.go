@@ -49,9 +49,11 @@ type janitor struct {
 }
 
 func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string), work func(*janitor) error) error {
-	db, err := l.readable()
+	db, err := l.metadata()
 	if err != nil {
 		return err
+	} else if db == nil { // any files in its folder would pass for orphans
+		return noLake(l.dir)
 	}
 	take := db.Turn
 	if dryRun {

@@ -81,9 +81,13 @@ type Lake struct {
 func Open(dir string) (*Lake, error) {
 	l, err := OpenOrNew(dir)
 	if err == nil && l.db == nil {
-		return nil, notFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s", dir, settingsName, filepath.Join(dir, "TABLE FILE"))
+		return nil, noLake(dir)
 	}
 	return l, err
+}
+
+func noLake(dir string) error {
+	return notFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s", dir, settingsName, filepath.Join(dir, "TABLE FILE"))
 }
 
 // OpenOrNew opens the lake in dir. If there is none, it returns an empty one,

@@ -125,7 +125,7 @@ func (w *write) startPurge(ctx context.Context, s state) (job *purge.Job, err er
 	for i := range d.Schema.Fields {
 		d.Schema.Fields[i].Required = false
 	}
-	job = &purge.Job{Key: columnsOf(d, d.Key), Precombine: columnsOf(d, d.Precombine), Progress: w.options.Progress}
+	job = &purge.Job{Key: columnsOf(d, d.Key), Precombine: columnsOf(d, d.Precombine), Progress: w.options.Progress, OnlyCounts: w.options.DryRun}
 	if job.Shape, err = w.draftShape(d); err != nil {
 		return nil, err
 	}

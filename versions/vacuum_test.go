@@ -57,3 +57,11 @@ func TestVacuumDeletesNothingIfARecordIsLost(t *testing.T) {
 		t.Errorf("vacuum gives %v", err)
 	}
 }
+
+func TestVacuumDeletesNothingIfTheLakeHasLostItsSettings(t *testing.T) {
+	table := newKeyedTable(t, 10)
+	must(0, os.Remove(filepath.Join(table.lake.dir, settingsName)))
+	if _, err := must(OpenOrNew(table.lake.dir)).Vacuum(t.Context(), atOnce()); !errors.Is(err, ErrNotFound) || len(readRows(t, table.lake, "t")) != 10 {
+		t.Errorf("vacuum gives %v", err)
+	}
+}

@@ -139,7 +139,7 @@ func (w *write) startDraft(ctx context.Context) (tidy func(), err error) {
 	store, tidy := lake.store, func() {}
 	switch w.scratchDir = lake.ScratchDir(); {
 	case !w.options.DryRun:
-	case !w.isKeyed() && w.where == nil && w.operation != operationPurge || w.operation == operationAlter: // they read nothing back
+	case !w.readsItsDraft():
 		store, w.scratchDir = storage.Rehearsal{Store: storage.Discard{}, Real: lake.store}, os.TempDir()
 	default:
 		if w.scratchDir, err = os.MkdirTemp("", "lakefs-mount-"); err != nil {
@@ -151,6 +151,15 @@ func (w *write) startDraft(ctx context.Context) (tidy func(), err error) {
 		return tidy, nil
 	}
 	return tidy, lake.leaseDraft(ctx, w.draft)
+}
+
+// readsItsDraft reports whether a dry run reads back what it has written.
+func (w *write) readsItsDraft() bool {
+	switch w.operation {
+	case operationAlter, operationCompact, operationRestore:
+		return false
+	}
+	return w.isKeyed() || w.where != nil
 }
 
 // load commits the rows of the inputs. If the table's schema changes meanwhile, it stages them

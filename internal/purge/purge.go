@@ -32,9 +32,11 @@ type Job struct {
 	// Recoders returns what gives the keys and the precombine values of a run in the newest types.
 	Recoders func(inventory.Run) (key, order Recoder, err error)
 	// Select gives the places of the rows to purge. If it is nil, those are the ones that have Keys.
-	Select   func(rows view.Relation, visit func(view.Place)) error
-	Keys     KeySet
-	Progress func(done, total int64) // in bytes that are written again; may be nil
+	Select func(rows view.Relation, visit func(view.Place)) error
+	Keys   KeySet
+	// OnlyCounts writes no data file, so that the amendment is good for nothing else.
+	OnlyCounts bool
+	Progress   func(done, total int64) // in bytes that are written again; may be nil
 
 	files   []view.File // each object, with all the rows that it holds
 	runs    []inventory.Run
@@ -196,7 +198,7 @@ func (j *Job) rewriteFile(ctx context.Context, f view.File) error {
 	if r.erased.IsEmpty() || j.objects[f.Object] != nil {
 		return nil
 	}
-	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows {
+	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows || j.OnlyCounts {
 		return nil
 	}
 	shape, err := view.ShapeAsStored(ctx, j.Stage.Draft, f.Blob)

@@ -64,9 +64,6 @@ func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 }
 
 func (r *run) vacuumResults(ctx context.Context, name *sqltext.Name, options versions.VacuumOptions) ([]versions.VacuumResult, error) {
-	if _, err := versions.Open(r.lake.Dir()); err != nil {
-		return nil, err
-	}
 	if name == nil {
 		return r.lake.Vacuum(ctx, options)
 	}
