@@ -104,11 +104,11 @@ type checker struct {
 	options     CheckOptions
 	bad         []meta.BadEntry // that no table has taken for its own yet
 	isSound     bool            // the metadata's file, whatever its entries
+	format      int             // the oldest that can have all that has been seen
 	done, total int64
 }
 
 func (c *checker) run(ctx context.Context) error {
-	c.checkSettings()
 	structure := c.db.Verify(ctx)
 	if structure == nil {
 		structure = c.db.BadEntries(ctx, func(bad meta.BadEntry) { c.bad = append(c.bad, bad) })
@@ -129,6 +129,7 @@ func (c *checker) run(ctx context.Context) error {
 			return err
 		}
 	}
+	c.checkSettings()
 	for _, bad := range c.bad {
 		c.Faults = append(c.Faults, metaFault(bad.Err, nil))
 	}
@@ -148,7 +149,7 @@ func (c *checker) checkSettings() {
 	path := filepath.Join(c.dir, settingsName)
 	stored, err := os.ReadFile(path)
 	format, _ := c.readFormat()
-	if err != nil || writeSettings(format)(&want) != nil || bytes.Equal(stored, want.Bytes()) {
+	if err != nil || writeSettings(max(format, c.format))(&want) != nil || bytes.Equal(stored, want.Bytes()) {
 		return
 	}
 	fault := Fault{File: settingsName, Problem: "it is not as it was written", Versions: rangesOf(nil), Repairable: true}

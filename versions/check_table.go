@@ -40,7 +40,9 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 
 func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	table := &t.Table
-	table.SkipsDamage, t.Store = true, t.store
+	if table.SkipsDamage, t.Store = true, t.store; table.Entry.Horizon > 0 || table.Entry.Purges > 0 {
+		t.format = formatTended
+	}
 	for _, bad := range t.bad {
 		if bad.Table != table.Entry.ID {
 			continue
@@ -122,6 +124,9 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 			return err
 		}
 	}
+	if c.FilesIn > 0 || c.Restored != nil {
+		t.format = formatTended
+	}
 	before := t.last
 	if t.last = c; before.ID != "" && before.Time >= c.Time {
 		t.Report(spans.Of(c.Version), "the commit is not later than the one before")
@@ -130,7 +135,8 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 		return nil
 	}
 	return t.db.View(ctx, func(tx *meta.Tx) error {
-		if _, err := tx.Definition(t.Table.Entry.ID, c.Definition); err != nil {
+		d, err := tx.Definition(t.Table.Entry.ID, c.Definition)
+		if t.format = max(t.format, formatOf(d)); err != nil {
 			t.Report(spans.Of(c.Version), "the definition cannot be read, nor can the versions that go on with it")
 		}
 		return nil

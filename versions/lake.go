@@ -150,7 +150,8 @@ func (l *Lake) readFormat() (int, error) {
 	var stored settings
 	err = json.Unmarshal(text, &stored)
 	if stored.Format > formatVersion {
-		return 0, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", l.dir, stored.Format, formatVersion)
+		return 0, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount, or if no newer release has used the lake, correct %s",
+			l.dir, stored.Format, formatVersion, settingsName)
 	}
 	if err != nil || stored.Format < 1 || stored != (settings{stored.Format, metaFolder, dataFolder}) {
 		return 0, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)

@@ -42,10 +42,15 @@ func (l *Lake) holder(ctx context.Context) *lease.Holder {
 
 // leaseDraft makes the lake's folder if need be. A create that has failed may remove it again at any moment.
 func (l *Lake) leaseDraft(ctx context.Context, draft *storage.Draft) error {
-	_, err := storage.InFolder(l.dir, func() (*os.File, error) {
-		return nil, l.holder(ctx).Take(l.board(), draftsLease, spans.Of(draft.Number()))
-	})
-	return err
+	for attempts := 10; ; attempts-- {
+		err := l.holder(ctx).Take(l.board(), draftsLease, spans.Of(draft.Number()))
+		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {
+			return err
+		}
+		if err := os.MkdirAll(l.dir, 0o777); err != nil {
+			return err
+		}
+	}
 }
 
 // checkKept fails if vacuum has removed some versions.

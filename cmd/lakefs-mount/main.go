@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // --schema checks zone names, also where the machine has no list of them
 
@@ -115,6 +116,8 @@ func partlyTended(err error) error {
 func warnOf(err error) {
 	partly, isPartlyDone := errors.AsType[partlyDone](err)
 	switch {
+	case errors.Is(err, versions.ErrDamaged) && !strings.Contains(err.Error(), "lakefs-mount check"):
+		warn("%v\nto see what is damaged and how to mend it, run: lakefs-mount check LAKE", err)
 	case !errors.Is(err, context.Canceled):
 		warn("%v", err)
 	case isPartlyDone:

@@ -168,7 +168,12 @@ func duckRead(address, chunk unsafe.Pointer) {
 }
 
 // read leaves the chunk empty at the end.
-func (r *reader) read(s *scan, chunk db.DataChunk) error {
+func (r *reader) read(s *scan, chunk db.DataChunk) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // it would leave DuckDB's locks held, and the command hanging
+			err = fmt.Errorf("this is a bug: %v", cause)
+		}
+	}()
 	if r.cursor == nil {
 		r.cursor, r.filler = s.NewCursor(), filler{source: s.source, layout: s.Layout, columns: make([]batch.Column, len(s.Layout.Leaves))}
 	}

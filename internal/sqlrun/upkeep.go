@@ -52,6 +52,9 @@ func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	if err != nil {
 		return err
 	}
+	if options.DryRun {
+		r.notice("this is a dry run, so nothing was changed")
+	}
 	list, err := r.newListing("name string, removed int64, kept int64, in_use int64, files int64, bytes int64")
 	for i := 0; i < len(results) && err == nil; i++ {
 		t := results[i]

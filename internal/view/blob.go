@@ -59,6 +59,9 @@ func (s *Slice) Bytes(ctx context.Context, store storage.Store) ([]byte, error) 
 		return nil, s.Fault(err)
 	}
 	defer func() { _ = object.Close() }()
+	if end := s.Offset + s.Size; object.Size() < end {
+		return nil, s.Fault(fmt.Errorf("it has %d bytes instead of at least %d", object.Size(), end))
+	}
 	data := make([]byte, s.Size)
 	if n, err := object.ReadAt(data, s.Offset); n < len(data) {
 		return nil, s.Fault(err)

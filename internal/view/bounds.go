@@ -16,14 +16,14 @@ type Filter func(boundsOf func(column int) Bounds) bool
 
 var unbounded = Bounds{HasNulls: true, HasValues: true}
 
-// partitionBounds knows what the metadata does, without opening the file.
+// partitionBounds knows what the metadata does, without opening the file. A scratch file has no partition.
 func (s *Shape) partitionBounds(f *File) func(column int) Bounds {
 	values := s.Partition(f)
 	return func(column int) Bounds {
 		field := &s.Layout.Columns[column].Field
 		i := slices.IndexFunc(s.partitionBy, func(by schema.Field) bool { return by.ID == field.ID })
 		switch {
-		case i < 0:
+		case i < 0 || i >= len(values):
 			return unbounded
 		case values[i] == nil:
 			return Bounds{HasNulls: true}
