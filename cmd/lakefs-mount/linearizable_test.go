@@ -23,8 +23,8 @@ import (
 )
 
 var (
-	historySeed  = flag.Uint64("linearizable.seed", 1, "the seed of the clients' choices")
-	historySteps = flag.Int("linearizable.steps", 12, "how many commands each client runs")
+	historySeed   = flag.Uint64("linearizable.seed", 1, "the seed of the clients' choices")
+	historyRounds = flag.Int("linearizable.rounds", 1, "how many times each client runs its commands")
 )
 
 // cells are a table's values by key. 0 stands for no row.
@@ -215,24 +215,25 @@ func (c *client) do(ctx context.Context, in request) error {
 	return err
 }
 
-func (c *client) work(ctx context.Context, rng *rand.Rand) (err error) {
-	verbs := []string{"upsert", "upsert", "upsert", "increment", "increment", "increment", "delete", "restore", "show", "show", "show", "version"}
-	for step := 0; step < *historySteps && err == nil; step++ {
-		if step%len(verbs) == 0 {
-			rng.Shuffle(len(verbs), func(i, j int) { verbs[i], verbs[j] = verbs[j], verbs[i] })
+// work runs rounds of the same requests in random orders, so that even a short history has every kind, and repeats each transaction.
+func (c *client) work(ctx context.Context, rng *rand.Rand) error {
+	for round := range *historyRounds {
+		requests := []request{
+			{verb: "upsert"}, {verb: "upsert", conditional: true}, {verb: "upsert", txn: 2*round + 1},
+			{verb: "increment"}, {verb: "increment", conditional: true}, {verb: "increment", txn: 2*round + 2},
+			{verb: "delete", conditional: c.id == 0}, {verb: "restore", conditional: c.id == 1},
+			{verb: "show"}, {verb: "show"}, {verb: "show"}, {verb: "version"},
 		}
-		// No other write gives this value, even with increments.
-		in := request{verb: verbs[step%len(verbs)], key: rng.IntN(len(cells{})), value: int64(step+1)*1e6 + int64(c.id)*1e4}
-		if in.verb != "show" && in.verb != "version" {
-			// A guess of the next version holds about as often as one of the last.
-			in.conditional, in.ifVersion = rng.IntN(4) == 0, c.seen+rng.Int64N(2)
-			if rng.IntN(4) == 0 {
-				in.txn = 1 + step/4 // which the other clients use at about the same time
+		for _, i := range rng.Perm(len(requests)) {
+			in := requests[i]
+			in.key, in.value = rng.IntN(len(cells{})), int64(len(c.history)+1)*1e6+int64(c.id)*1e4 // no other write gives this value
+			in.ifVersion = c.seen + rng.Int64N(3)                                                  // others have usually committed since
+			if err := c.do(ctx, in); err != nil {
+				return err
 			}
 		}
-		err = c.do(ctx, in)
 	}
-	return err
+	return nil
 }
 
 // recordHistory ends with a read, a write of a new value, a refused write and a read, with nothing beside them.
