@@ -80,7 +80,7 @@ def load(w: Writes) -> tuple[str, Path, Write]:
 
 
 def kill_under_writer(mount: Mount, killer: Killer, command: Command, after: State) -> Outcome:
-    ending = killer.strike(command, mount.process)
+    ending = killer.strike(command, mount.table.lake, mount.process)
     if committed := mount.table.has_advanced(ending):
         mount.table.add(after)
     if ending.killed:
@@ -136,7 +136,7 @@ def read(w: Writes, killer: Killer) -> Outcome:
             dest.mkdir()
             return ["cp", "-r", mount.folder / "latest", mount.folder / changes, dest]
 
-        ending = killer.strike(reader(first), mount.process)
+        ending = killer.strike(reader(first), server=mount.process)
         if ending.acknowledged:
             expect_folder(first / "latest", table.state)
         mount.revive()

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 BINARY = Path(__file__).resolve().parents[2] / "bin" / "lakefs-mount"
 PATIENCE = 60  # seconds, after which a process is taken to hang
 FIRST_GUESS = 0.02  # seconds that a command is thought to take, until it has been timed
+# Chance seldom hits a commit, so this share of kills follows the first write to the metadata.
+AIMED_SHARE = 1 / 3
 
 Command = Sequence[str | Path]
 
@@ -58,16 +60,27 @@ class Killer:
         self.rng = rng
         self.durations: deque[float] = deque(maxlen=5)
 
-    def delay(self) -> float:
-        # Late moments weigh more, as a process first starts up and reads, and only then writes.
-        return self.rng.choice(self.durations or [FIRST_GUESS]) * self.rng.triangular(0, 1, 1)
+    def await_moment(self, has_ended: threading.Event, lake: Path | None) -> None:
+        duration = self.rng.choice(self.durations or [FIRST_GUESS])
+        if lake and self.rng.random() < AIMED_SHARE:
+            metadata, deadline = lake / "_meta/meta.db", time.monotonic() + PATIENCE
+            before = metadata.stat().st_mtime_ns
+            while metadata.stat().st_mtime_ns == before and time.monotonic() < deadline:
+                if has_ended.wait(0.0001):
+                    return
+            has_ended.wait(duration * self.rng.uniform(0, 0.12))
+        else:  # late moments weigh more, as a process first starts up and reads, and only then writes
+            has_ended.wait(duration * self.rng.triangular(0, 1, 1))
 
-    def strike(self, command: Command, server: subprocess.Popen[bytes] | None = None) -> Ending:
-        """Runs a command and kills it, or else its server. A run that ends too soon is timed."""
+    def strike(
+        self, command: Command, lake: Path | None = None, server: subprocess.Popen[bytes] | None = None
+    ) -> Ending:
+        """Runs a command and kills it, or else its server. lake is where it will commit."""
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-            start, delay = time.perf_counter(), self.delay()
+            start, has_ended = time.perf_counter(), watch(process)
             try:
-                if in_time := ends_within(process, delay):
+                self.await_moment(has_ended, lake)
+                if in_time := has_ended.is_set():
                     self.durations.append(time.perf_counter() - start)
                 else:
                     (server or process).kill()
@@ -87,12 +100,16 @@ class Killer:
         return output
 
 
-def ends_within(process: subprocess.Popen[str], seconds: float) -> bool:
+def watch(process: subprocess.Popen[str]) -> threading.Event:
     # Popen.wait with a timeout polls, at intervals longer than most steps of a commit.
-    waiter = threading.Thread(target=process.wait, daemon=True)
-    waiter.start()
-    waiter.join(seconds)
-    return not waiter.is_alive()
+    has_ended = threading.Event()
+
+    def wait() -> None:
+        process.wait()
+        has_ended.set()
+
+    threading.Thread(target=wait, daemon=True).start()
+    return has_ended
 
 
 class Outcome(NamedTuple):

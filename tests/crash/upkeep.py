@@ -33,7 +33,7 @@ def vacuum(w: Writes, killer: Killer) -> Outcome:
     age(w)
     table = w.table
     command: Command = [BINARY, "vacuum", w.rng.choice([table.lake, table.path]), "--retain", "0"]
-    ending = killer.strike(command)
+    ending = killer.strike(command, table.lake)
     committed = has_expired(table, ending.acknowledged)
     table.verify()
     killer.repeat(command, committed)
@@ -49,7 +49,7 @@ def vacuum_dropped(w: Writes, killer: Killer) -> Outcome:
     run("drop", other.table.path)
 
     command: Command = [BINARY, "vacuum", table.lake, "--retain", "0"]
-    ending = killer.strike(command)
+    ending = killer.strike(command, table.lake)
     has_expired(table, ending.acknowledged)
     table.verify()
     if not (committed := ask("tables", table.lake, "--dropped") == []):

@@ -23,7 +23,7 @@ def kill_write(
             redo(table)
 
     command: Command = [BINARY, *write.args, "--txn-id", w.name("txn"), "--json"]
-    ending = killer.strike(command)
+    ending = killer.strike(command, table.lake)
     if committed := table.has_advanced(ending):
         advance()
     if ending.killed:
@@ -95,7 +95,7 @@ def compact_beside_writer(w: Writes, killer: Killer) -> Outcome:
     ]
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(lambda: {ask(*write.args)["version"]: write.after for write in writes})
-        ending = killer.strike(command)
+        ending = killer.strike(command, table.lake)
     written = writer.result()
 
     def compactions() -> list[int]:
