@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"lakefs-mount/meta"
 )
@@ -33,7 +32,7 @@ func (l *Lake) Drop(ctx context.Context, name string, options DropOptions) (Resu
 	}
 	db, _ := l.metadata() // Find has reported an error
 	onlyReads := absence != nil && (options.TxnID == "" || db == nil && !options.IfExists)
-	return l.rename(ctx, &w, name, onlyReads, func(tx *meta.Tx, record *meta.Commit) (_ func() error, err error) {
+	return l.rename(ctx, &w, nameReceipts(name), onlyReads, func(tx *meta.Tx, record *meta.Commit) (_ func() error, err error) {
 		var s state
 		if err = absence; err == nil {
 			s, err = w.inspect(tx)
@@ -61,7 +60,7 @@ func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (
 	}
 	w := write{operation: operationUndrop, options: options.WriteOptions}
 	db, _ := l.metadata() // the transaction reports an error
-	return l.rename(ctx, &w, name, db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+	return l.rename(ctx, &w, nameReceipts(name), db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		dropped, err := droppedTables(tx)
 		if err != nil {
 			return nil, err
@@ -81,33 +80,12 @@ func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (
 	})
 }
 
-// rename runs a write that frees or takes a name. plan fills in its record, and returns what applies it.
-func (l *Lake) rename(ctx context.Context, w *write, name string, onlyReads bool, plan func(*meta.Tx, *meta.Commit) (func() error, error)) (Result, error) {
-	if err := w.checkOptions(); err != nil {
-		return Result{}, err
+// nameReceipts are kept under a table's name, and so outlast the table.
+func nameReceipts(name string) receipts {
+	return receipts{
+		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) { return tx.DropReceipt(name, txnID) },
+		put:  func(tx *meta.Tx, c meta.Commit) error { return tx.PutDropReceipt(name, c) },
 	}
-	record, isRepeat := w.newRecord(), false
-	w.options.TxnID = "" // the table's own ids are another matter
-	err := l.transact(ctx, w.options.DryRun || onlyReads, func(tx *meta.Tx) error {
-		receipt, found, err := tx.DropReceipt(name, record.TxnID)
-		if isRepeat = found; found || err != nil {
-			record = receipt
-			return err
-		}
-		record.Time = time.Now().UnixMicro()
-		apply, err := plan(tx, &record)
-		if err == nil && !w.options.DryRun && !record.Unchanged {
-			err = apply()
-		}
-		if err == nil && !w.options.DryRun && record.TxnID != "" {
-			err = tx.PutDropReceipt(name, record)
-		}
-		return err
-	})
-	if err != nil {
-		return Result{}, unknownIfInDoubt(err, "list the tables")
-	}
-	return w.result(record, isRepeat), nil
 }
 
 // droppedTables returns those that can come back, the last to be dropped first.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"lakefs-mount/meta"
 )
@@ -74,33 +73,18 @@ func (t *Table) Untag(ctx context.Context, name string, options WriteOptions) (R
 	})
 }
 
-// retag runs a write that makes no version. plan fills in its record, and returns what applies it.
+// retag gives plan the table's entry, once the write's conditions hold.
 func (t *Table) retag(ctx context.Context, options WriteOptions, plan func(*meta.Tx, meta.Table, *meta.Commit) (func() error, error)) (Result, error) {
 	w := write{table: t, operation: operationTag, options: options}
-	if err := w.checkOptions(); err != nil {
-		return Result{}, err
+	own := receipts{
+		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) { return tx.Receipt(t.id, txnID) },
+		put:  func(tx *meta.Tx, c meta.Commit) error { return tx.PutReceipt(t.id, c) },
 	}
-	record, isRepeat := w.newRecord(), false
-	err := t.lake.transact(ctx, options.DryRun, func(tx *meta.Tx) error {
+	return t.lake.rename(ctx, &w, own, false, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		s, err := w.inspect(tx)
-		if isRepeat = s.receipt != nil; isRepeat {
-			record = *s.receipt
+		if err != nil {
+			return nil, err
 		}
-		if err != nil || isRepeat {
-			return err
-		}
-		record.Time = time.Now().UnixMicro()
-		apply, err := plan(tx, s.entry, &record)
-		if err == nil && !options.DryRun && !record.Unchanged {
-			err = apply()
-		}
-		if err == nil && !options.DryRun && record.TxnID != "" {
-			err = tx.PutReceipt(s.entry.ID, record)
-		}
-		return err
+		return plan(tx, s.entry, record)
 	})
-	if err != nil {
-		return Result{}, unknownIfInDoubt(err, "list the tags")
-	}
-	return w.result(record, isRepeat), nil
 }

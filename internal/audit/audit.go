@@ -56,7 +56,7 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 			for _, fault := range a.selection(ctx, view.Whole(r.File, ""), r.To == 0) {
 				fault.Versions.Add(a.Table.Kept(r.Versions())...)
 			}
-			return errors.Join(ctx.Err(), tell(a.Visitor.Record, r))
+			return errors.Join(ctx.Err(), inventory.Tell(a.Visitor.Record, r))
 		},
 		Change: func(change view.Selection) error {
 			for _, fault := range a.selection(ctx, change, change.Only != nil) {
@@ -78,7 +78,7 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 					fault.Versions.Add(spans.Of(c.Version))
 				}
 			}
-			return tell(a.Visitor.Commit, c)
+			return inventory.Tell(a.Visitor.Commit, c)
 		},
 		Fault: a.Report,
 	})
@@ -86,13 +86,6 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 		faults = append(faults, a.faults[name])
 	}
 	return faults, len(a.seen), err
-}
-
-func tell[T any](visit func(T) error, value T) error {
-	if visit == nil {
-		return nil
-	}
-	return visit(value)
 }
 
 // Report notes a fault of the metadata. It is for the Visitor.

@@ -61,7 +61,8 @@ type Visitor struct {
 	Fault func(versions spans.Span, problem string)
 }
 
-func call[T any](visit func(T) error, value T) error {
+// Tell calls one of the functions of a Visitor, unless it is nil.
+func Tell[T any](visit func(T) error, value T) error {
 	if visit == nil {
 		return nil
 	}
@@ -87,7 +88,7 @@ func (t Table) Survey(ctx context.Context, v Visitor) error {
 		if s.added[r.From] += r.File.Rows; r.To != 0 {
 			s.ended[r.To] += r.File.Rows
 		}
-		return call(v.Record, r)
+		return Tell(v.Record, r)
 	})
 	if err == nil {
 		err = t.Changes(ctx, func(change view.Selection) error {
@@ -95,7 +96,7 @@ func (t Table) Survey(ctx context.Context, v Visitor) error {
 				return nil
 			}
 			s.changed[change.Version] += change.Rows
-			return call(v.Change, change)
+			return Tell(v.Change, change)
 		})
 	}
 	if err == nil {
@@ -109,7 +110,7 @@ func (t Table) Survey(ctx context.Context, v Visitor) error {
 	}
 	for number, run := range s.runs {
 		if number > t.Entry.LastRun && err == nil {
-			err = call(v.Run, *run)
+			err = Tell(v.Run, *run)
 		}
 	}
 	return err
@@ -170,10 +171,10 @@ func (s *survey) commit(c meta.Commit, rows int64) (err error) {
 			return s.fault(version, "the entry of a run of the index is missing")
 		}
 		s.visited[number], run.Definition = true, c.Definition
-		err, number = call(s.Run, *run), run.Below
+		err, number = Tell(s.Run, *run), run.Below
 	}
 	if err != nil {
 		return err
 	}
-	return call(s.Commit, c)
+	return Tell(s.Commit, c)
 }
