@@ -83,7 +83,9 @@ func (s *boltStore) readRoots(pages *[2 * pageBytes]byte) error {
 		_, err = unix.Pread(fd, pages[:], 0)
 		_ = unix.Close(fd)
 	}
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s: %w", errDamaged, s.path, err)
+	} else if err != nil {
 		return fmt.Errorf("cannot read the lake's metadata, %s: %w", s.path, err)
 	}
 	return nil

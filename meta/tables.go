@@ -26,6 +26,7 @@ const (
 	kindTag         = 'a' // table id, name
 	kindGap         = 'v' // table id, last version
 	kindPurges      = 'z'
+	kindBackup      = 'b'
 )
 
 // Table is the entry that a table's name leads to.

@@ -42,7 +42,7 @@ func (db *DB) KeepReserve() {
 
 // Copy is metadata that waits in the folder of another lake.
 type Copy struct {
-	// DB reads the copy until it is installed or discarded. It takes no lock, so Install's accept may use it.
+	// DB is the copy, until it is installed or discarded. It takes no lock, so Install's accept may use it.
 	DB *DB
 
 	target *boltStore

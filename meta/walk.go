@@ -97,6 +97,14 @@ func (w Walk) Commits(ctx context.Context, versions spans.Span, visit func(Commi
 	return walk(ctx, w, all.with(versions.First), all.with(versions.Last+1), visit)
 }
 
+// Definitions visits all that the table has had.
+func (w Walk) Definitions(ctx context.Context, visit func(Definition) error) error {
+	if err := walkAll(ctx, w, kindDefinition, visit); err != nil {
+		return err
+	}
+	return walkAll(ctx, w, kindEvolved, visit)
+}
+
 // Receipts visits the results that are kept under transaction ids.
 func (w Walk) Receipts(ctx context.Context, visit func(Commit) error) error {
 	return walkAll(ctx, w, kindReceipt, visit)

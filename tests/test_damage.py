@@ -162,19 +162,18 @@ def test_check_finds_a_format_too_low_for_the_lake(lake, files):
     assert [fault["file"] for fault in faults(lake)] == ["lake.json"]
 
 
-def test_an_append_commits_although_it_cannot_fold(lake):
+def test_an_append_folds_all_but_a_damaged_file(lake):
     run_plain("create", lake / "t", lake.file(people([0])))
     (damaged,) = stored(lake)
     whole = damaged.read_bytes()
     flip_a_value(damaged)
     notices = [run_plain("append", lake / "t", lake.file(people([i]))).stderr for i in range(1, 8)]
-    assert "small files were not folded" in notices[-1] and damaged.name in notices[-1]
+    assert "a small file was not folded" in notices[-1] and damaged.name in notices[-1]
     assert [fault["versions"] for fault in faults(lake)] == [[{"first": 0, "last": 7}]]
 
     damaged.write_bytes(whole)
-    run_plain("append", lake / "t", lake.file(people([8])))
-    (folded,) = (lake.mount(binary=BINARY) / "t/latest").iterdir()
-    assert pq.read_table(folded).equals(people(range(9)))
+    kept, folded = sorted((lake.mount(binary=BINARY) / "t/latest").iterdir())
+    assert pq.read_table(kept).equals(people([0])) and pq.read_table(folded).equals(people(range(1, 8)))
 
 
 @pytest.mark.parametrize("name", ["index", "missing index"])

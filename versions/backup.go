@@ -34,7 +34,7 @@ type BackupResult struct {
 }
 
 // Backup makes the folder dest a lake that is this one as of one moment, while writers go on. It verifies all that it copies.
-// dest must be absent, empty, or an earlier backup with no commits of its own; then only the difference is copied, and after any failure it is still the earlier one.
+// dest must be absent, empty, or an earlier backup that nobody has changed; then only the difference is copied, and after any failure it is still the earlier one.
 func (l *Lake) Backup(ctx context.Context, dest string, options BackupOptions) (BackupResult, error) {
 	to, err := OpenOrNew(dest)
 	if err != nil {
@@ -101,13 +101,18 @@ func (b *backup) run(ctx context.Context) error {
 	}
 	defer copied.Discard()
 	b.copied = copied.DB
-	accept := func(old *meta.Tx) error { return b.checkDescends(ctx, old) }
+	accept := func(old *meta.Tx) error { return cmp.Or(b.checkDescends(ctx, old), b.checkUntouched(old)) }
 	var bad error
 	err = b.copied.BadEntries(ctx, func(entry meta.BadEntry) { bad = entry.Err })
-	if err = cmp.Or(err, bad); err == nil {
-		err = b.to.db.View(ctx, accept)
+	if err = cmp.Or(err, bad); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := b.to.db.View(ctx, accept); errors.Is(err, ErrDamaged) {
+		return fmt.Errorf("%s cannot be backed up to (%s); move it aside, or choose another folder", b.to.dir, meta.Problem(err))
+	} else if err != nil {
+		return err
+	}
+	if err := b.copied.Update(ctx, (*meta.Tx).MarkAsBackup); err != nil {
 		return err
 	}
 	var tables []meta.Table
@@ -142,25 +147,34 @@ func (b *backup) raiseFormat(ctx context.Context) error {
 	return b.to.db.Update(ctx, func(*meta.Tx) error { return b.to.upgrade(formatVersion) })
 }
 
-// checkDescends fails unless the copy has every commit of the metadata that it is to replace, or has freed its table.
+func (b *backup) checkUntouched(old *meta.Tx) error {
+	isUntouched, err := old.IsUntouchedBackup()
+	if err == nil && !isUntouched {
+		return errorOf(ErrExists, "%s is not a backup, or has been changed since, and a backup overwrites no tag or drop; move it aside, or choose another folder", b.to.dir)
+	}
+	return err
+}
+
+// checkDescends fails unless the copy has every commit of the metadata that it is to replace, or has freed it with its table.
 func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
 	tables, err := old.Tables()
 	dropped, droppedErr := droppedTables(old)
 	if err = cmp.Or(err, droppedErr); err != nil {
-		return fmt.Errorf("the backup in %s cannot be read, so choose another folder: %w", b.to.dir, err)
+		return err
 	}
 	for _, d := range dropped {
 		tables = append(tables, d.Table)
 	}
 	return b.copied.View(ctx, func(tx *meta.Tx) error {
 		for _, entry := range tables {
-			if d, _, err := tx.DroppedTable(entry.ID); err != nil {
+			d, _, err := tx.DroppedTable(entry.ID)
+			if err != nil {
 				return err
-			} else if d.Freed {
-				continue
 			}
 			theirs, err := old.Commit(entry.ID, entry.Head)
-			if ours, missing := tx.Commit(entry.ID, entry.Head); err != nil || missing != nil || ours.ID != theirs.ID {
+			ours, _ := tx.Commit(entry.ID, entry.Head) // it need not have one
+			wasFreed := d.Freed && entry.Head <= d.Head && theirs.Time <= d.Dropped
+			if err != nil || ours.ID != theirs.ID && !wasFreed {
 				return errorOf(ErrExists, "%s has v%d of a table %q, which the lake %s does not, and a backup overwrites no commit; choose another folder",
 					b.to.dir, entry.Head, entry.Name, b.from.dir)
 			}

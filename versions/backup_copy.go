@@ -33,6 +33,11 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 	}
 	verification := audit.Audit{Table: table, Store: b.to.store, Skips: func(name string) bool { return has[name] }}
 	faults, _, err := verification.Run(ctx)
+	for _, fault := range faults {
+		if fault.Object != "" {
+			_ = b.to.store.Delete(ctx, fault.Object) // the last backup may name it, and the next would take it for sound
+		}
+	}
 	if err == nil && len(faults) > 0 {
 		err = errorOf(ErrDamaged, "the lake's file %s is damaged (%s), so the backup stays as it was; run: lakefs-mount check %s",
 			faults[0].Object, faults[0].Problem, b.from.dir)
@@ -43,7 +48,7 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 	return b.to.store.Sync(ctx, entry.ID)
 }
 
-// alreadyHas returns the objects of the last backup that are still there. Any other may be one whose copying was cut short.
+// alreadyHas returns the objects of the last backup that are still there, at their size. Any other may be one whose copying was cut short.
 func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]bool, error) {
 	table, err := inventoryOf(ctx, b.to.db, entry)
 	if errors.Is(err, ErrNotFound) {
@@ -58,7 +63,15 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 	names, err := b.to.store.List(ctx, entry.ID)
 	has := map[string]bool{}
 	for _, name := range names {
-		has[name] = needs.Objects[name]
+		if !needs.Objects[name] {
+			continue
+		}
+		size, err := storage.SizeOf(ctx, b.to.store, name)
+		if err != nil {
+			return nil, err
+		}
+		whole, _ := storage.SizeOf(ctx, b.from.store, name) // the lake need not have it any more
+		has[name] = size >= whole
 	}
 	return has, err
 }

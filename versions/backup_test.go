@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,5 +36,47 @@ func TestEveryStepOfARepeatedBackupFails(t *testing.T) {
 		if result := must(lake.backUpTo(t.Context(), dest, BackupOptions{})); !slices.Equal(describeLake(t, dest), after) || result.Files != d.count() {
 			t.Fatalf("after a failure at step %d, a repeat gives %+v and leaves %d files", failAt, result, d.count())
 		}
+	}
+}
+
+func TestABackupKeepsItsOwnCommitsToATableThatTheLakeHasFreed(t *testing.T) {
+	lake, dest := newKeyedTable(t, 2).lake, t.TempDir()
+	must(lake.Backup(t.Context(), dest, BackupOptions{}))
+	must(lake.Drop(t.Context(), "t", DropOptions{}))
+	must(lake.Vacuum(t.Context(), atOnce()))
+	must(must(must(Open(dest)).Table(t.Context(), "t")).Append(t.Context(), csvOf(2, 3, 1, 0), WriteOptions{}))
+	if _, err := lake.Backup(t.Context(), dest, BackupOptions{}); !errors.Is(err, ErrExists) {
+		t.Errorf("another backup gives %v", err)
+	}
+}
+
+func TestABackupReplacesAFileOnlyWithASoundOne(t *testing.T) {
+	lake, dest := newKeyedTable(t, 2).lake, t.TempDir()
+	must(lake.Backup(t.Context(), dest, BackupOptions{}))
+	find := func(dir string) string {
+		return must(filepath.Glob(filepath.Join(dir, dataFolder, "*", "*.parquet")))[0]
+	}
+	sound := must(os.ReadFile(find(dest)))
+	must(0, errors.Join(os.Truncate(find(dest), 10), os.WriteFile(find(lake.dir), make([]byte, len(sound)), 0o666)))
+	for range 2 {
+		if _, err := lake.Backup(t.Context(), dest, BackupOptions{}); !errors.Is(err, ErrDamaged) {
+			t.Fatalf("a backup of damage gives %v", err)
+		}
+	}
+	must(0, os.WriteFile(find(lake.dir), sound, 0o666))
+	must(lake.Backup(t.Context(), dest, BackupOptions{}))
+	expectSound(t, must(Open(dest)))
+}
+
+func TestABackupUndoesNoTag(t *testing.T) {
+	table, dest := newKeyedTable(t, 2), t.TempDir()
+	must(table.lake.Backup(t.Context(), dest, BackupOptions{}))
+	backup := must(Open(dest))
+	if _, err := backup.Backup(t.Context(), table.lake.dir, BackupOptions{}); !errors.Is(err, ErrExists) {
+		t.Errorf("a backup the wrong way round gives %v", err)
+	}
+	must(must(backup.Table(t.Context(), "t")).Tag(t.Context(), "own", "0", TagOptions{}))
+	if _, err := table.lake.Backup(t.Context(), dest, BackupOptions{}); !errors.Is(err, ErrExists) {
+		t.Errorf("a backup onto a new tag gives %v", err)
 	}
 }

@@ -35,7 +35,8 @@ type CheckResult struct {
 // Fault is a damaged file of a lake, or damaged entries in its metadata.
 type Fault struct {
 	Table   string `json:"table,omitempty"`
-	File    string `json:"file"` // in the lake's folder
+	Dropped bool   `json:"dropped,omitempty"` // the table
+	File    string `json:"file"`              // in the lake's folder
 	Problem string `json:"problem"`
 	// Versions are those whose rows or index it touches, and Changes the commits whose changes it does.
 	Versions []VersionRange `json:"versions"`
@@ -75,7 +76,9 @@ func (f Fault) String() string {
 		}
 	}
 	line := f.File + ": " + f.Problem
-	if f.Table != "" {
+	if f.Dropped {
+		line = f.Table + " (dropped): " + line
+	} else if f.Table != "" {
 		line = f.Table + ": " + line
 	}
 	if len(touched) > 0 {

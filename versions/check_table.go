@@ -32,8 +32,9 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 	if errors.Is(err, ErrDamaged) {
 		t.faults, err = append(t.faults, metaFault(err, t.Table.All())), nil
 	}
+	_, absence := c.tableOf(entry).Info(ctx)
 	for i := range t.faults {
-		t.faults[i].Table = entry.Name
+		t.faults[i].Table, t.faults[i].Dropped = entry.Name, errors.Is(absence, ErrNotFound)
 	}
 	return t.faults, files, err
 }

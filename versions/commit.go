@@ -38,7 +38,7 @@ func (w *write) newRecord() meta.Commit {
 		record.User = processUser()
 	}
 	for _, input := range w.inputs {
-		if input.Query == nil {
+		if input.Query == nil && w.operation != operationPurge {
 			record.Sources = append(record.Sources, input.Path)
 		}
 	}

@@ -126,13 +126,3 @@ func TestRepairIndexesTheRowsAgain(t *testing.T) {
 		expectSound(t, table.lake)
 	}
 }
-
-func TestARestoreGetsPastADamagedFile(t *testing.T) {
-	table, d := tendedTable(t)
-	must(0, d.Delete(t.Context(), must(table.leaseVersion(t.Context(), "latest")).records[0].File.Object))
-	must(table.Restore(t.Context(), "first", WriteOptions{}))
-	endListings(table.lake)
-	must(table.Vacuum(t.Context(), atOnce()))
-	expectRows(t, table.lake, "t/latest", readRows(t, table.lake, "t/v0")...)
-	expectSound(t, table.lake)
-}

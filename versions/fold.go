@@ -24,18 +24,20 @@ func (w *write) fold(ctx context.Context, s turnState, d meta.Definition, shape 
 	if err := f.choose(ctx, w.table, e); err != nil || len(f.merges) == 0 {
 		return nil, err
 	}
-	job := compact.New(shape, w.keyedOptions(w.stageOptions(shape.Layout)))
-	defer job.Close()
-	outcome, err := f.merge(ctx, job, e.lastSeq)
-	if errors.Is(err, ErrDamaged) { // that must not keep the table from taking new rows
-		w.options.notice("small files were not folded, as %v; run: lakefs-mount check %s", err, w.table.lake.dir)
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	for {
+		outcome, err := f.merge(ctx, compact.New(shape, w.keyedOptions(w.stageOptions(shape.Layout))), e.lastSeq)
+		if err == nil {
+			e.Added = slices.DeleteFunc(e.Added, func(f view.File) bool { return outcome.Replaced[f.Seq] })
+			e.compact(f.stored, outcome)
+			return outcome.Runs, nil
+		}
+		// Damage must not keep the table from taking new rows, nor its other files from being folded.
+		damage, isDamage := errors.AsType[*view.UnreadableError](err)
+		if !isDamage || !f.leaveOut(damage.Object) {
+			return nil, err
+		}
+		w.options.notice("a small file was not folded, as %v; run: lakefs-mount check %s", err, w.table.lake.dir)
 	}
-	e.Added = slices.DeleteFunc(e.Added, func(f view.File) bool { return outcome.Replaced[f.Seq] })
-	e.compact(f.stored, outcome)
-	return outcome.Runs, nil
 }
 
 // compact adds what a compaction does to some records that the effect has not ended.
@@ -124,7 +126,21 @@ func (f *folder) chooseIn(tx *meta.Tx, partition view.Partition, files []meta.Sm
 	return cost, err
 }
 
+// leaveOut reports whether any chosen file needs an object.
+func (f *folder) leaveOut(object string) (found bool) {
+	for i := range f.merges {
+		f.merges[i] = slices.DeleteFunc(f.merges[i], func(file view.File) (needs bool) {
+			view.Whole(file, "").Objects(func(name string) { needs = needs || name == object })
+			found = found || needs
+			return needs
+		})
+	}
+	f.merges = slices.DeleteFunc(f.merges, func(files []view.File) bool { return len(files) < 2 })
+	return found
+}
+
 func (f *folder) merge(ctx context.Context, job *compact.Job, lastSeq int64) (compact.Outcome, error) {
+	defer job.Close()
 	for _, files := range f.merges {
 		if err := job.Merge(ctx, files); err != nil {
 			return compact.Outcome{}, err

@@ -3,7 +3,6 @@ package versions
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,10 +21,11 @@ const (
 	compactionTurn = ".compaction" // after a table's id
 )
 
-// InboxFolder and LogFile are the names of what a mount keeps in a lake's folder.
+// The names of what a mount keeps in a lake's folder.
 const (
-	InboxFolder = "_write"
-	LogFile     = "mount.log"
+	InboxFolder  = "_write"
+	ClaimsFolder = InboxFolder + "/_claims"
+	LogFile      = "mount.log"
 )
 
 func (l *Lake) turn(ctx context.Context, name string) (end func(), err error) {
@@ -73,7 +73,7 @@ func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work 
 		}
 		defer j.db.KeepReserve()
 		storage.RemoveAbandoned(l.ScratchDir())
-		if err = errors.Join(err, j.finishPurges(ctx)); err != nil && j.hasRemoved {
+		if err = cmp.Or(err, j.finishPurges(ctx)); err != nil && j.hasRemoved {
 			return errorOf(ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
 		}
 		return err
@@ -144,7 +144,10 @@ func (j *janitor) freeDropped(ctx context.Context, result VacuumResult, id strin
 	}
 	j.db.ForgetTurn(id)
 	j.db.ForgetTurn(id + compactionTurn)
-	return result, errors.Join(os.RemoveAll(filepath.Join(j.dir, InboxFolder, id)), j.db.Forget(ctx, id))
+	if err = os.RemoveAll(filepath.Join(j.dir, InboxFolder, id)); err == nil && j.knows(ctx, id) {
+		err = j.db.Forget(ctx, id)
+	}
+	return result, err
 }
 
 var tableID = lazy.Regexp(`^[0-9a-f]{32}$`)

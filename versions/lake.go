@@ -87,6 +87,9 @@ func Open(dir string) (*Lake, error) {
 }
 
 func noLake(dir string) error {
+	if exists(filepath.Join(dir, metaFile)) {
+		return notFound("%s has a lake's metadata, but no %s; copy that from a backup or from any other lake", dir, settingsName)
+	}
 	return notFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s", dir, settingsName, filepath.Join(dir, "TABLE FILE"))
 }
 

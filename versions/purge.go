@@ -11,9 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/inventory"
 	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/purge"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
@@ -94,8 +92,8 @@ func (w *write) purgeIn(ctx context.Context, s turnState, keys *keyed.Intake, wh
 		e.purged, err = job.Find(ctx)
 	}
 	if misfit, is := errors.AsType[*view.MisfitError](err); is {
-		err = fmt.Errorf("nothing was purged, since an old row does not fit the newest columns (%w); vacuum the versions from before "+
-			"that column was altered, or choose the rows by another column", misfit)
+		err = fmt.Errorf("nothing was purged, since a row of an older version does not fit the newest columns (%w); "+
+			"vacuum the versions in which that column has another type, and purge again", misfit)
 	}
 	if err != nil {
 		return e, err
@@ -110,65 +108,25 @@ func (w *write) purgeIn(ctx context.Context, s turnState, keys *keyed.Intake, wh
 	if e.purge, err = job.Write(ctx); err != nil {
 		return e, err
 	}
-	if e.touches = !e.purge.IsEmpty(); e.touches {
+	if e.touches = !e.purge.IsEmpty(); e.touches && e.purged == 0 {
+		w.options.notice("no row was found, but there are delete markers, entries of the index or recorded predicates to erase")
+	}
+	if e.touches {
 		err = w.keep(ctx, s, &e, nil)
 		e.runs = s.runs // they keep their numbers
 	}
 	return e, err
 }
 
-func (w *write) startPurge(ctx context.Context, s state) (job *purge.Job, err error) {
-	lake, d := w.table.lake, s.definition
-	w.definition = d
-	// Rows of any age must fit.
-	d.Schema.Fields = withOldNulls(d.Schema.Fields, d.OnceNull, true)
-	for i := range d.Schema.Fields {
-		d.Schema.Fields[i].Required = false
-	}
-	job = &purge.Job{Key: columnsOf(d, d.Key), Precombine: columnsOf(d, d.Precombine), Progress: w.options.Progress, OnlyCounts: w.options.DryRun}
-	if job.Shape, err = w.draftShape(d); err != nil {
-		return nil, err
-	}
-	job.Stage = w.stageOptions(job.Shape.Layout)
-	db, err := lake.readable()
-	if err != nil {
-		return nil, err
-	}
-	definitions := map[int64]meta.Definition{}
-	job.Recoders = func(run inventory.Run) (key, order purge.Recoder, err error) {
-		if _, isKnown := definitions[run.Definition]; !isKnown {
-			err = db.View(ctx, func(tx *meta.Tx) (err error) {
-				definitions[run.Definition], err = tx.Definition(s.entry.ID, run.Definition)
-				return err
-			})
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		columns, _ := columnsOfRun(definitions[run.Definition], run.StackedRun)
-		r := retyping(columns, d)
-		r.History = d.Conversions.After(run.Definition)
-		key, order = r.Recoders()
-		return key, order, nil
-	}
-	return job, db.View(ctx, func(tx *meta.Tx) (err error) {
-		job.Table, err = inventory.Read(db, tx, s.entry)
-		return err
-	})
-}
-
 func (w *write) noticeUnreached(ctx context.Context) {
 	lake := w.table.lake
-	w.options.notice("a purge cannot reach backups, exports, other tables, files that are still open, commit messages, or inputs in write/staging/ and write/rejected/")
-	inputs := 0
-	_ = filepath.WalkDir(filepath.Join(lake.dir, InboxFolder, w.table.id), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			inputs++
-		}
-		return nil
-	})
-	if inputs > 0 {
+	w.options.notice("a purge cannot reach backups, exports, other tables, files that are still open, " +
+		"commit messages, the names of input files, or inputs in write/staging/ and write/rejected/")
+	if inputs := countFiles(filepath.Join(lake.dir, InboxFolder, w.table.id)); inputs > 0 {
 		w.options.notice("%s/write/ has %s; look at those in a mount, and remove them", w.table.name, english.Plural(inputs, "file", ""))
+	}
+	if claims := filepath.Join(lake.dir, ClaimsFolder); countFiles(claims) > 0 {
+		w.options.notice("%s has inputs that a mount is committing, or had in hand when it died; the next mount moves those to write/, so look there afterwards", claims)
 	}
 	_ = lake.view(ctx, func(tx *meta.Tx) error { // it is only a hint
 		dropped, err := droppedTables(tx)
@@ -177,4 +135,14 @@ func (w *write) noticeUnreached(ctx context.Context) {
 		}
 		return err
 	})
+}
+
+func countFiles(dir string) (files int) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // it need not exist
+		if err == nil && !entry.IsDir() {
+			files++
+		}
+		return nil
+	})
+	return files
 }

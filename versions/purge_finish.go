@@ -47,6 +47,9 @@ func (j *janitor) finishPurges(ctx context.Context) error {
 			return err
 		}
 	}
+	if _, err := j.freeUnborn(ctx); err != nil { // an earlier attempt to create the table may have crashed
+		return err
+	}
 	j.clearCaches(func(err error) { j.notice("a cache may still hold purged rows (%v); delete that folder", err) })
 	storage.RemoveAbandoned(j.ScratchDir())
 	if err := os.Truncate(filepath.Join(j.dir, LogFile), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {

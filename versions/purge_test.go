@@ -1,9 +1,13 @@
 package versions
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"lakefs-mount/schema"
 )
 
 func changeTypes(t *testing.T, lake *Lake, folder string) (changes []string) {
@@ -35,13 +39,60 @@ func TestPurgingHalfOfAnUpdateLeavesTheOtherAlone(t *testing.T) {
 	expectSound(t, table.lake)
 }
 
-func TestAPredicateSelectsAMarkerOnlyByWhatItHolds(t *testing.T) {
+func TestAPredicateSelectsMarkersThatHaveNoRow(t *testing.T) {
 	table, _ := tendedTable(t)
 	must(table.DeleteKeys(t.Context(), rowsOfIDs(5, 8, 9), DeleteOptions{}))
-	must(table.PurgeWhere(t.Context(), where(func(row string) bool { return strings.Contains(row, `"p":null`) }), WriteOptions{}))
-	must(table.PurgeWhere(t.Context(), where(hasID(8)), WriteOptions{}))
+	must(table.PurgeWhere(t.Context(), where(func(row string) bool { return row == `{"id":8,"p":null,"ts":5}` }), WriteOptions{}))
 	if result := must(table.Upsert(t.Context(), rowsOfIDs(1, 8, 9), UpsertOptions{})); result.Inserted != 1 || result.Stale != 1 {
 		t.Errorf("late rows give %+v", result)
+	}
+}
+
+// textKeys has the rows "1" and "row", and the marker "mark". v2 has deleted the second row, and v3 has made the key a number.
+func textKeys(t *testing.T) *Table {
+	lake := newLake(t)
+	options := CreateOptions{Schema: must(schema.Parse("id string, ts int")), Key: []string{"id"}, Precombine: []string{"ts"}}
+	must(lake.Create(t.Context(), "t", jsonInputs(`{"id":"1","ts":1}`, `{"id":"row","ts":1}`), options))
+	table := must(lake.Table(t.Context(), "t"))
+	must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":"mark","ts":5}`), DeleteOptions{}))
+	must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":"row"}`), DeleteOptions{}))
+	alter(t, table, "type id=int64")
+	return table
+}
+
+func TestAPurgeReachesWhatARestoreHasUnconverted(t *testing.T) {
+	table := textKeys(t)
+	keys := func() []Input { return jsonInputs(`{"id":"mark"}`, `{"id":"row"}`) }
+	if _, err := table.PurgeKeys(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}); err == nil || !strings.Contains(err.Error(), "vacuum the versions") {
+		t.Errorf("with an old key that is no number, a purge gives %v", err)
+	}
+	must(table.Restore(t.Context(), "1", WriteOptions{}))
+	must(table.PurgeKeys(t.Context(), keys(), WriteOptions{}))
+	expectRows(t, table.lake, "t/v0", `{"id":"1","ts":1}`)
+	if result := must(table.Upsert(t.Context(), keys(), UpsertOptions{})); result.Inserted != 2 {
+		t.Errorf("late rows give %+v", result)
+	}
+}
+
+func TestADryRunOfAPurgeThatIsOvertaken(t *testing.T) {
+	lake := newLake(t)
+	must(lake.Create(t.Context(), "t", rowsOfIDs(1, 1, 2), CreateOptions{Key: []string{"id"}, Precombine: []string{"ts"}}))
+	table, other := must(lake.Table(t.Context(), "t")), must(must(Open(lake.dir)).Table(t.Context(), "t"))
+	must(table.DeleteKeys(t.Context(), rowsOfIDs(2, 2), DeleteOptions{}))
+	alter(t, table, "type id=string")
+	lake.store = watchedStore{lake.store, func(string) { must(other.DeleteKeys(t.Context(), jsonInputs(`{"id":"a","ts":1}`), DeleteOptions{})) }}
+	isFirst := func(row string) bool { return strings.HasPrefix(row, `{"id":"1"`) }
+	if result := must(table.PurgeWhere(t.Context(), where(isFirst), WriteOptions{DryRun: true})); result.Purged != 1 {
+		t.Errorf("it gives %+v", result)
+	}
+}
+
+func TestAPurgeErasesPathsThatHoldValues(t *testing.T) {
+	table := newKeyedTable(t, 2)
+	must(table.Upsert(t.Context(), []Input{{Path: "in/v=7/rows.csv", Reader: strings.NewReader("id\n5\n")}}, UpsertOptions{WriteOptions: WriteOptions{TxnID: "a"}}))
+	must(table.PurgeKeys(t.Context(), csvOf(5, 6, 1, 0), WriteOptions{}))
+	if stored := string(must(os.ReadFile(filepath.Join(table.lake.dir, metaFile)))); strings.Contains(stored, "v=7") || !strings.Contains(stored, "rows.csv") {
+		t.Error("the metadata has the path with a value, or lacks the other")
 	}
 }
 
@@ -62,5 +113,32 @@ func TestOlderFormatsCanBeTended(t *testing.T) {
 		must(lake.Vacuum(t.Context(), atOnce()))
 		expectRows(t, lake, name+"/latest", slices.DeleteFunc(first, func(row string) bool { return isChosen(row) || strings.Contains(row, `"id":"2"`) })...)
 		expectSound(t, lake)
+	}
+}
+
+func TestAPurgeFindsRowsByColumnsAndTypesThatAreGone(t *testing.T) {
+	table := newKeyedTable(t, 1)
+	lake := table.lake
+	alter(t, table, "type id=int8", "add email string", "add phone string")
+	alter(t, table, "type id=int64")
+	must(table.Append(t.Context(), jsonInputs(`{"id":1,"email":"a"}`+"\n"+`{"id":2,"phone":"b"}`+"\n"+`{"id":5000000000}`+"\n"+`{"id":3}`), WriteOptions{}))
+	must(table.Restore(t.Context(), "1", WriteOptions{}))
+	alter(t, table, "drop email", "drop phone", "add email string")
+	for _, text := range []string{`"email":"a"`, `"phone":"b"`, `"id":5000000000`} {
+		if result := must(table.PurgeWhere(t.Context(), where(func(row string) bool { return strings.Contains(row, text) }), WriteOptions{})); result.Purged != 1 {
+			t.Errorf("purging %s gives %+v", text, result)
+		}
+	}
+	must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{}))
+	expectRows(t, lake, "t/v3", `{"id":3,"v":null,"email":null,"phone":null}`)
+	expectSound(t, lake)
+}
+
+func TestAPurgeFreesTheFilesOfACreateThatCrashed(t *testing.T) {
+	table := newKeyedTable(t, 2)
+	orphans := filepath.Join(table.lake.dir, dataFolder, randomID())
+	must(0, os.CopyFS(orphans, os.DirFS(filepath.Join(table.lake.dir, dataFolder, table.id))))
+	if must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{})); exists(orphans) {
+		t.Error("they are still there")
 	}
 }

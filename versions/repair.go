@@ -30,7 +30,7 @@ func (c *checker) checkAndRepair(ctx context.Context, entry meta.Table) error {
 	}
 	c.bad = slices.DeleteFunc(c.bad, func(bad meta.BadEntry) bool { return bad.Table == entry.ID })
 	for i := range faults {
-		faults[i].Repairable = faults[i].mends != mendNothing && c.isSound
+		faults[i].Repairable = c.isSound && (faults[i].mends == mendLeads || faults[i].mends == mendIndex && !faults[i].Dropped)
 	}
 	if c.options.Repair && slices.ContainsFunc(faults, func(f Fault) bool { return f.Repairable }) {
 		if err := c.repair(ctx, entry, faults); err != nil {
@@ -91,7 +91,8 @@ func (w *write) repairIndex(ctx context.Context, faults []Fault) error {
 			s.runs[i], rebuilds = run, true
 		}
 		if stored = append(stored, run); len(s.definition.Precombine) > 0 {
-			w.options.notice("%d entries of %s could not be read; if any was a delete marker, a late row can bring its key back", fault.run.Entries-run.Entries, fault.File)
+			w.options.notice("%s has lost %d of its %d entries; where one was a delete marker, a late row can bring its key back",
+				fault.File, fault.run.Entries-run.Entries, fault.run.Entries)
 		}
 	}
 	if rebuilds {

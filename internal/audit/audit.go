@@ -27,7 +27,7 @@ type Fault struct {
 	Problem string
 	// Versions have rows or an index that it touches, and Changes are the commits whose changes it does.
 	Versions, Changes spans.Set
-	Run               *meta.StackedRun // set if the object is one
+	Run               *meta.StackedRun // set if the object is one, and is beyond saving
 }
 
 // Audit is the verification of one table.
@@ -66,8 +66,11 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 		},
 		Run: func(run inventory.Run) error {
 			if below[run.Number] = run.Below; run.Entries > 0 && a.isNew(run.Object) {
-				if fault := a.note(run.Object, a.verifyRun(ctx, run.Run)); fault != nil {
-					fault.Run, damagedRuns[run.Number] = &run.StackedRun, fault
+				err := a.verifyRun(ctx, run.Run)
+				if fault := a.note(run.Object, err); fault != nil {
+					if damagedRuns[run.Number] = fault; view.IsCertain(err) {
+						fault.Run = &run.StackedRun
+					}
 				}
 			}
 			return ctx.Err()

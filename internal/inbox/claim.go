@@ -12,11 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/caller"
+	"lakefs-mount/versions"
 )
 
 // A claim is a folder in claimsFolder with a note and, in its inputFolder, the input.
 const (
-	claimsFolder = diskFolder + "/_claims"
+	claimsFolder = versions.ClaimsFolder
 	noteName     = "note"
 	inputFolder  = "input"
 )

@@ -64,10 +64,8 @@ func (n Needs) Free(ctx context.Context, store storage.Store, settled []string, 
 		if n.Objects[name] {
 			continue
 		}
-		if object, err := store.Open(ctx, name); err == nil {
-			freed.Files, freed.Bytes = freed.Files+1, freed.Bytes+object.Size()
-			_ = object.Close()
-		}
+		size, _ := storage.SizeOf(ctx, store, name) // it is only for the report
+		freed.Files, freed.Bytes = freed.Files+1, freed.Bytes+size
 		if err = ctx.Err(); err == nil && !dryRun {
 			err = store.Delete(ctx, name)
 		}

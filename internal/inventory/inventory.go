@@ -48,7 +48,7 @@ func (t Table) KeepsChanges(version int64) bool {
 // Run is a run of the index that some kept version has.
 type Run struct {
 	meta.StackedRun
-	Definition int64 // of one of those versions
+	Definition int64 // of the oldest of those versions; not set for a run that is newer than the Entry
 }
 
 // Visitor is told of what is kept. Any of its functions may be nil.

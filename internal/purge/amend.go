@@ -5,14 +5,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
 
-// Erased takes the place of every recorded predicate, since any may spell out a purged value.
-const Erased = "(purged)"
+const blank = "(purged)"
 
 // Amendment is the entries of the metadata that a purge replaces.
 type Amendment struct {
@@ -107,7 +107,7 @@ func (j *Job) Write(ctx context.Context) (*Amendment, error) {
 	}
 	if err == nil {
 		err = j.Table.Receipts(ctx, func(c meta.Commit) error {
-			if erasePredicate(&c) {
+			if eraseValues(&c) {
 				a.receipts = append(a.receipts, c)
 			}
 			return nil
@@ -119,9 +119,15 @@ func (j *Job) Write(ctx context.Context) (*Amendment, error) {
 	return &a.Amendment, j.bitmaps.Close()
 }
 
-func erasePredicate(c *meta.Commit) (had bool) {
-	if had = c.Predicate != "" && c.Predicate != Erased; had {
-		c.Predicate = Erased
+// eraseValues erases all that may spell out a row's values: a predicate, and a path with a folder like col=value.
+func eraseValues(c *meta.Commit) (had bool) {
+	if had = c.Predicate != "" && c.Predicate != blank; had {
+		c.Predicate = blank
+	}
+	for i, source := range c.Sources {
+		if strings.Contains(source, "=") {
+			c.Sources[i], had = blank, true
+		}
 	}
 	return had
 }
@@ -142,7 +148,7 @@ func (j *Job) without(ctx context.Context, f view.File) (view.File, error) {
 }
 
 func (a *amender) amendRecord(ctx context.Context, r meta.Record) (err error) {
-	if a.objects[r.File.Object] == nil || !a.Table.KeepsRecord(r) {
+	if a.objects[r.File.Object] == nil || !a.Table.KeepsRecord(r) || r.From > a.Table.Entry.Head {
 		return nil
 	}
 	had := r.File.Rows
@@ -165,7 +171,11 @@ func (a *amender) amendCommit(ctx context.Context, c meta.Commit) error {
 			return err
 		}
 	}
-	if c.Rows -= a.Newest; erasePredicate(&c) || hasChanges || a.Newest > 0 {
+	hasRows := a.Newest > 0 && !a.Table.Gaps.Overlaps(spans.Of(c.Version))
+	if hasRows {
+		c.Rows -= a.Newest
+	}
+	if eraseValues(&c) || hasChanges || hasRows {
 		a.commits = append(a.commits, c)
 	}
 	return nil

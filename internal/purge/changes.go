@@ -95,11 +95,10 @@ func (a *amender) findOrphans(ctx context.Context, images []*image) error {
 		return nil
 	}
 	var keys KeySet
-	rows := a.Shape.Whole(files)
-	if err := a.eachKey(ctx, rows, erased, func(key []byte, _ view.Place) { keys.Add(key) }); err != nil {
+	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.Place) { keys.Add(key) }); err != nil {
 		return err
 	}
-	return a.eachKey(ctx, rows, kept, func(key []byte, place view.Place) {
+	return a.eachKey(ctx, files, kept, func(key []byte, place view.Place) {
 		if keys.Has(key) {
 			halves[place.Part()].orphans.Add(place.Position())
 		}

@@ -22,28 +22,26 @@ func (j *Job) isRowless(e keyindex.Entry) bool {
 	return j.held[e.Seq] == nil || !j.held[e.Seq].Contains(e.Row)
 }
 
-// findRowless adds the keys of the rowless entries that the predicate selects, each taken for a row
-// that is null in all other columns. If nulls alone would do, the predicate says nothing about them.
+// findRowless adds the keys of the rowless entries that the predicate selects, each taken for a row that is null in all other columns.
 func (j *Job) findRowless(ctx context.Context) error {
 	files, err := j.stageRowless(ctx)
-	if err != nil {
+	if err != nil || len(files) == 0 {
 		return err
 	}
-	var nullsDo bool
-	rows, chosen := j.Shape.Whole(files), map[int]*roaring.Bitmap{}
-	err = j.Select(rows, func(place view.Place) {
-		if nullsDo = nullsDo || place == view.PlaceOf(0, 0); chosen[place.Part()] == nil {
+	chosen := map[int]*roaring.Bitmap{}
+	err = j.selectIn(j.Shape, files, func(place view.Place) {
+		if chosen[place.Part()] == nil {
 			chosen[place.Part()] = roaring.New()
 		}
 		chosen[place.Part()].Add(place.Position())
 	})
-	if err != nil || nullsDo {
+	if err != nil {
 		return err
 	}
-	return j.eachKey(ctx, rows, chosen, func(key []byte, _ view.Place) { j.Keys.Add(key) })
+	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.Place) { j.Keys.Add(key) })
 }
 
-// stageRowless writes a row of nulls, and then the key and precombine columns of those entries.
+// stageRowless writes the key and precombine columns of those entries.
 func (j *Job) stageRowless(ctx context.Context) ([]view.File, error) {
 	const batchRows = 4096
 	given := slices.Concat(j.Key, j.Precombine)
@@ -53,7 +51,7 @@ func (j *Job) stageRowless(ctx context.Context) ([]view.File, error) {
 		known.Fields = append(known.Fields, j.Shape.Layout.Schema.Fields[column])
 	}
 	options := j.Stage
-	options.Table, options.PartitionBy = batch.NewLayout(known), nil
+	options.Table = batch.NewLayout(known)
 	staged, b := stage.NewWriter(ctx, options), options.Table.NewBatch()
 	fields := make([][]byte, len(given))
 	add := func() error {
@@ -71,7 +69,7 @@ func (j *Job) stageRowless(ctx context.Context) ([]view.File, error) {
 		defer b.Reset()
 		return staged.Add(b)
 	}
-	err := add()
+	var err error
 	for i := 0; i < len(j.runs) && err == nil; i++ {
 		err = j.eachEntry(ctx, j.runs[i], func(key, order []byte, e keyindex.Entry) error {
 			if key == nil || !j.isRowless(e) {
@@ -92,39 +90,40 @@ func (j *Job) stageRowless(ctx context.Context) ([]view.File, error) {
 	}
 	files, _, err := staged.Finish()
 	for i := range files {
-		files[i].Written = j.Table.Entry.Head + 1 // so that they go through no conversion
+		files[i] = j.unconverted(files[i])
 	}
 	return files, err
 }
 
-// eachEntry gives each key and its precombine values in the newest types, or nil where those cannot hold them.
+// eachEntry gives each key and its precombine values in each of their meanings.
 func (j *Job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, order []byte, e keyindex.Entry) error) error {
-	keys, orders, err := j.Recoders(run)
-	if err != nil {
-		return err
-	}
+	meanings := j.Meanings(run)
 	return keyindex.Each(ctx, j.Stage.Draft, []keyindex.Run{run.Run}, func(old []byte, e keyindex.Entry) error {
-		key, _ := keys(old)
-		order, _ := orders(e.Order)
-		return visit(key, order, e)
+		for _, meaning := range meanings {
+			key, _ := meaning.Key(old)
+			order, _ := meaning.Order(e.Order)
+			if err := visit(key, order, e); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 // rewriteRun returns the run without the entries of purged rows and keys, or nil if it has none of those.
 func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedRun, error) {
-	keys, _, err := j.Recoders(run)
-	if err != nil {
-		return nil, err
-	}
+	meanings := j.Meanings(run)
 	keeps := func(old []byte, e keyindex.Entry) bool {
 		if !j.isRowless(e) {
 			return !j.isErased(e.Seq, e.Row)
 		}
-		key, _ := keys(old) // nil if the newest types cannot hold it
-		return key == nil || !j.Keys.Has(key)
+		return !slices.ContainsFunc(meanings, func(meaning Meaning) bool {
+			key, _ := meaning.Key(old)
+			return key != nil && j.Keys.Has(key)
+		})
 	}
 	runs, found := []keyindex.Run{run.Run}, errors.New("found")
-	err = keyindex.Each(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) error {
+	err := keyindex.Each(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) error {
 		if !keeps(key, e) {
 			return found
 		}

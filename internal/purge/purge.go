@@ -5,35 +5,41 @@
 // bitmaps and the index stay true. Nothing changes until an Amendment is applied, and then
 // no entry names an object that holds a purged row. Nobody else may change the table meanwhile.
 //
-// Memory follows the number of files in history, and 16 bytes for each key that is purged.
+// Memory follows the number of files and commits in history, and 16 bytes for each key that is purged.
 package purge
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/inventory"
-	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
+	"lakefs-mount/schema"
 )
 
 // Job is one purge.
 type Job struct {
 	Table inventory.Table
-	// Shape shows any file of history in the newest columns, and reads from the draft of Stage.
+	// Shape shows any file of history in one set of columns, and reads from the draft of Stage.
 	Shape           *view.Shape
 	Stage           stage.Options
 	Key, Precombine []int
-	// Recoders returns what gives the keys and the precombine values of a run in the newest types.
-	Recoders func(inventory.Run) (key, order Recoder, err error)
+	// Meanings returns each way in which the entries of a run may be read in the newest types. After a restore, it may be with or without a conversion.
+	Meanings func(inventory.Run) []Meaning
 	// Select gives the places of the rows to purge. If it is nil, those are the ones that have Keys.
 	Select func(rows view.Relation, visit func(view.Place)) error
 	Keys   KeySet
+	// Namesakes are the columns that Shape lacks, since others have their names now.
+	Namesakes []Namesake
+	Notice    func(format string, args ...any)
 	// OnlyCounts writes no data file, so that the amendment is good for nothing else.
 	OnlyCounts bool
 	Progress   func(done, total int64) // in bytes that are written again; may be nil
@@ -46,8 +52,10 @@ type Job struct {
 	objects map[string]*rewritten // by the old name
 }
 
-// Recoder returns bytes that are valid until its next call, or fails if the newest types cannot hold them.
-type Recoder func(old []byte) ([]byte, error)
+// Meaning gives an entry's key and precombine values. The bytes are valid until the next call, and nil if the newest types cannot hold them.
+type Meaning struct {
+	Key, Order func(old []byte) ([]byte, error)
+}
 
 // rewritten is an object without the purged rows. It has no name if that leaves none.
 type rewritten struct {
@@ -61,21 +69,57 @@ func (j *Job) Find(ctx context.Context) (rows int64, err error) {
 	if err := j.survey(ctx); err != nil {
 		return 0, err
 	}
-	all := j.Shape.Whole(j.files)
 	erase := func(place view.Place) { positionsOf(j.erased, j.files[place.Part()].Seq).Add(place.Position()) }
 	if j.Select == nil {
-		err = j.eachKey(ctx, all, nil, func(key []byte, place view.Place) {
+		err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.Place) {
 			if j.Keys.Has(key) {
 				erase(place)
 			}
 		})
-	} else if err = j.Select(all, erase); err == nil && len(j.Key) > 0 {
-		err = j.findKeys(ctx, all)
+	} else if err = j.selectIn(j.Shape, j.files, erase); err == nil {
+		err = j.selectByNamesakes(ctx)
+	}
+	if err == nil && j.Select != nil && len(j.Key) > 0 {
+		err = j.findKeys(ctx)
 	}
 	for _, positions := range j.erased {
 		rows += int64(positions.GetCardinality())
 	}
 	return rows, err
+}
+
+// Namesake is a column that is gone, and a shape that has it in place of the one that has taken its name.
+type Namesake struct {
+	schema.Field
+	Shape *view.Shape
+}
+
+// selectByNamesakes also erases the rows that the predicate selects if a name means an earlier column, in the files that have that.
+func (j *Job) selectByNamesakes(ctx context.Context) error {
+	having := make([][]view.File, len(j.Namesakes))
+	for i := 0; i < len(j.files) && len(j.Namesakes) > 0; i++ {
+		stored, err := view.ShapeAsStored(ctx, j.Stage.Draft, j.files[i].Blob)
+		if err != nil {
+			return err
+		}
+		for n, namesake := range j.Namesakes {
+			if slices.ContainsFunc(stored.Layout.Schema.Fields, func(f schema.Field) bool { return f.ID == namesake.ID }) {
+				having[n] = append(having[n], j.files[i])
+			}
+		}
+	}
+	for n, files := range having {
+		if len(files) == 0 {
+			continue
+		}
+		err := j.selectIn(j.Namesakes[n].Shape, files, func(place view.Place) { positionsOf(j.erased, files[place.Part()].Seq).Add(place.Position()) })
+		if errors.Is(err, storage.ErrDamaged) || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		} else if err != nil { // the predicate need not suit its type
+			j.Notice("older files have another column %s, which could not be searched: %v", j.Namesakes[n].Field, err)
+		}
+	}
+	return nil
 }
 
 func positionsOf(bySeq map[int64]*roaring.Bitmap, seq int64) *roaring.Bitmap {
@@ -91,9 +135,9 @@ func (j *Job) survey(ctx context.Context) error {
 		conversions int // after a restore, one object has two meanings
 	}
 	seen := map[showing]bool{}
-	note := func(f view.File) error {
+	note := func(f view.File, version int64) error {
 		as := showing{f.Object, j.Shape.Conversions(&f)}
-		if seen[as] {
+		if seen[as] || version > j.Table.Entry.Head { // a dry run lets others commit
 			return nil
 		}
 		seen[as] = true
@@ -111,10 +155,10 @@ func (j *Job) survey(ctx context.Context) error {
 		return nil
 	}
 	return j.Table.Survey(ctx, inventory.Visitor{
-		Record: func(r meta.Record) error { return note(r.File) },
-		Change: func(change view.Selection) error { return note(change.File) },
+		Record: func(r meta.Record) error { return note(r.File, r.From) },
+		Change: func(change view.Selection) error { return note(change.File, change.Version) },
 		Run: func(run inventory.Run) error {
-			if run.Entries > 0 {
+			if run.Entries > 0 && run.Number <= j.Table.Entry.LastRun {
 				j.runs = append(j.runs, run)
 			}
 			return nil
@@ -122,43 +166,34 @@ func (j *Job) survey(ctx context.Context) error {
 	})
 }
 
-// eachKey visits the rows at some positions, by part, or all of them for nil.
-func (j *Job) eachKey(ctx context.Context, rows view.Relation, only map[int]*roaring.Bitmap, visit func(key []byte, place view.Place)) error {
-	scan := rows.NewScan(ctx, j.Key).Only(only)
-	keys := keyed.NewKeys(scan.Node, j.Key, nil)
-	return scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
-		keys.Index(b)
-		for row, place := range places {
-			visit(keys.Key(row), place)
-		}
-		return nil
-	})
-}
-
 // findKeys adds those of the purged rows, and of the entries of the index that the predicate selects.
-func (j *Job) findKeys(ctx context.Context, all view.Relation) error {
+func (j *Job) findKeys(ctx context.Context) error {
 	only := map[int]*roaring.Bitmap{}
 	for part, f := range j.files {
 		if j.erased[f.Seq] != nil {
 			only[part] = j.erased[f.Seq]
 		}
 	}
-	if err := j.eachKey(ctx, all, only, func(key []byte, _ view.Place) { j.Keys.Add(key) }); err != nil {
+	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.Place) { j.Keys.Add(key) }); err != nil {
 		return err
 	}
 	return j.findRowless(ctx)
 }
 
-// Survivors counts the rows that have the key of a purged one, but were not chosen.
+// Survivors counts the rows that have the key of a purged one, but were not chosen, as far as their keys fit the newest types.
 func (j *Job) Survivors(ctx context.Context) (rows int64, err error) {
 	if j.Select == nil || len(j.Key) == 0 || len(j.erased) == 0 {
 		return 0, nil
 	}
-	err = j.eachKey(ctx, j.Shape.Whole(j.files), nil, func(key []byte, place view.Place) {
-		if j.Keys.Has(key) && !j.isErased(j.files[place.Part()].Seq, place.Position()) {
+	found := map[int64]*roaring.Bitmap{}
+	err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.Place) {
+		if seq := j.files[place.Part()].Seq; j.Keys.Has(key) && !j.isErased(seq, place.Position()) && positionsOf(found, seq).CheckedAdd(place.Position()) {
 			rows++
 		}
 	})
+	if isMisfit(err) {
+		return rows, nil
+	}
 	return rows, err
 }
 

@@ -15,7 +15,6 @@ import (
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/extsort"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
 )
 
@@ -40,8 +39,8 @@ func (j *Job) match(ctx context.Context, old, newest side, inherited *extsort.So
 	both.Go(func() error { return j.describe(reading, old, oldRows, advance) })
 	both.Go(func() error {
 		err := j.describe(reading, newest, newestRows, advance)
-		if errors.Is(err, storage.ErrDamaged) { // which may be the reason for the restore
-			j.Notice("not all of the newest rows could be compared, so some that stay the same count as deleted and inserted: %v", err)
+		if view.IsCertain(err) {
+			j.noticeDamage(err)
 			return nil
 		}
 		return err

@@ -34,8 +34,7 @@ type Job struct {
 	Progress    func(done, total int64) // in rows; may be nil
 	Notice      func(format string, args ...any)
 
-	// keepsValues means that a row which both versions have in one place is the same in both.
-	keepsValues bool
+	revives bool // a field that the newest version lacks
 }
 
 // Outcome is what the new version records.
@@ -46,9 +45,10 @@ type Outcome struct {
 
 // side is the files of one version that the other does not have as they are.
 type side struct {
-	shape *view.Shape
-	files []*file
-	bySeq map[int64]*file
+	shape   *view.Shape
+	files   []*file
+	bySeq   map[int64]*file
+	damaged []meta.Record // whose rows cannot even be told
 }
 
 type file struct {
@@ -59,7 +59,7 @@ type file struct {
 	updated roaring.Bitmap  // those whose key it has with other values
 }
 
-func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other Version) (s side, err error) {
+func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version) (s side, err error) {
 	others := make(map[int64]*view.File, len(other.Records))
 	for i := range other.Records {
 		others[other.Records[i].File.Seq] = &other.Records[i].File
@@ -69,16 +69,33 @@ func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other Version)
 		return s, err
 	}
 	for _, r := range v.Records {
-		if j.keepsValues && reflect.DeepEqual(&r.File, others[r.File.Seq]) {
+		if !j.revives && reflect.DeepEqual(&r.File, others[r.File.Seq]) {
 			continue
 		}
 		f := &file{Record: r}
-		if f.live, err = r.File.Positions(ctx, j.Draft); err != nil {
+		if f.live, err = r.File.Positions(ctx, j.Draft); err == nil {
+			_, err = r.File.ReadOrigins(ctx, j.Draft)
+		}
+		if view.IsCertain(err) && v == &j.Newest {
+			j.noticeDamage(err)
+			s.damaged = append(s.damaged, r)
+			continue
+		} else if err != nil {
 			return s, err
 		}
 		f.own, s.files, s.bySeq[r.File.Seq] = f.live, append(s.files, f), f
 	}
 	return s, nil
+}
+
+// noticeDamage is for that of the newest version, which may be the reason for the restore.
+func (j *Job) noticeDamage(err error) {
+	j.Notice("not all of the newest rows can be compared, so some that stay the same count as deleted and inserted: %v", err)
+}
+
+// keepsValues reports whether a row that both versions have in one place of a file is sure to be the same in both.
+func (j *Job) keepsValues(old, newest *view.File) bool {
+	return !j.revives && (len(j.Newest.Table.History) == 0 || old.Object == newest.Object)
 }
 
 func (s side) ownRows() (rows int64) {
@@ -91,17 +108,17 @@ func (s side) ownRows() (rows int64) {
 // Run writes the bitmaps that the new version needs.
 func (j *Job) Run(ctx context.Context) (o Outcome, err error) {
 	c := compare(j.Old.Table, j.Newest.Table)
-	j.keepsValues = !c.revives && len(j.Old.Table.History) == len(j.Newest.Table.History)
-	old, err := j.sideOf(ctx, c.old, j.Old, j.Newest)
+	j.revives = c.revives
+	old, err := j.sideOf(ctx, c.old, &j.Old, &j.Newest)
 	if err != nil {
 		return o, err
 	}
-	newest, err := j.sideOf(ctx, c.newest, j.Newest, j.Old)
+	newest, err := j.sideOf(ctx, c.newest, &j.Newest, &j.Old)
 	if err != nil {
 		return o, err
 	}
 	for _, f := range old.files {
-		if same := newest.bySeq[f.File.Seq]; same != nil && j.keepsValues {
+		if same := newest.bySeq[f.File.Seq]; same != nil && j.keepsValues(&f.File, &same.File) {
 			f.own, same.own = roaring.AndNot(f.live, same.live), roaring.AndNot(same.live, f.live)
 		}
 	}
@@ -115,6 +132,10 @@ func (j *Job) Run(ctx context.Context) (o Outcome, err error) {
 
 	w := writer{Job: j, ctx: ctx, bitmaps: view.NewBitmapWriter(j.Draft), inherited: pull(inherited)}
 	defer w.inherited.stop()
+	for _, r := range newest.damaged {
+		change := view.Selection{File: r.File, Rows: r.File.Rows, Change: view.Delete, Version: j.Version}
+		w.Ended, w.Changes, w.Deleted = append(w.Ended, r), append(w.Changes, change), w.Deleted+change.Rows
+	}
 	for _, f := range newest.files {
 		w.Ended = append(w.Ended, f.Record)
 		if err := w.changes(f.File, f, view.Delete, view.Preimage, &w.Deleted, new(int64)); err != nil {

@@ -35,6 +35,15 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 }
 
+// SizeOf returns that of an object.
+func SizeOf(ctx context.Context, store Store, name string) (int64, error) {
+	object, err := store.Open(ctx, name)
+	if err != nil {
+		return 0, err
+	}
+	return object.Size(), object.Close()
+}
+
 // Writer fills one object. It ends with Commit or Abort.
 type Writer interface {
 	io.Writer

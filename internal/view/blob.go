@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"syscall"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
@@ -42,6 +44,12 @@ func (e *UnreadableError) Error() string {
 }
 
 func (*UnreadableError) Unwrap() error { return storage.ErrDamaged }
+
+// IsCertain reports whether an error is of an object that is missing or has other bytes, and not one that the next attempt might not meet.
+func IsCertain(err error) bool {
+	fault, is := errors.AsType[*UnreadableError](err)
+	return is && (errors.Is(fault.Cause, fs.ErrNotExist) || !errors.As(fault.Cause, new(syscall.Errno)))
+}
 
 // Fault blames the object for an error.
 func (b *Blob) Fault(err error) error { return &UnreadableError{b.Object, err} }

@@ -1,0 +1,43 @@
+package meta
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+)
+
+// outline digests all that a user's writes change: the tables, their names and newest versions, and their tags.
+func (tx *Tx) outline() (string, error) {
+	hash := xxh3.New()
+	tables, err := tx.Tables()
+	for _, t := range tables {
+		_, _ = fmt.Fprintln(hash, t.ID, t.Name, t.Head)
+	}
+	err = errors.Join(err, tx.kv.Scan(key{kindTag}, key{kindTag + 1}, func(_, stored []byte) error {
+		_, err := hash.Write(stored)
+		return err
+	}))
+	return fmt.Sprintf("%016x", hash.Sum64()), err
+}
+
+// MarkAsBackup makes IsUntouchedBackup true, until a table or a tag changes.
+func (tx *Tx) MarkAsBackup() error {
+	outline, err := tx.outline()
+	return errors.Join(err, tx.put(key{kindBackup}, outline))
+}
+
+// IsUntouchedBackup also holds for metadata that has no entries.
+func (tx *Tx) IsUntouchedBackup() (bool, error) {
+	marked, found, err := find[string](tx, key{kindBackup})
+	if err == nil && !found {
+		isEmpty := true
+		err = tx.scanFirst(nil, nil, 1, func(key, []byte) error {
+			isEmpty = false
+			return nil
+		})
+		return isEmpty, err
+	}
+	outline, outlineErr := tx.outline()
+	return outline == marked, errors.Join(err, outlineErr)
+}

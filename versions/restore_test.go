@@ -1,0 +1,38 @@
+package versions
+
+import (
+	"slices"
+	"testing"
+
+	"lakefs-mount/internal/view"
+	"lakefs-mount/schema"
+)
+
+func TestARestoreFindsWhatConversionsThereAndBackHaveChanged(t *testing.T) {
+	lake := newLake(t)
+	must(lake.Create(t.Context(), "t", jsonInputs(`{"id":1,"s":"1.50"}`), CreateOptions{Key: []string{"id"}, Schema: must(schema.Parse("id int, s string"))}))
+	table := must(lake.Table(t.Context(), "t"))
+	alter(t, table, "type s=float64")
+	alter(t, table, "type s=string")
+	for _, version := range []string{"0", "2"} {
+		if result := must(table.Restore(t.Context(), version, WriteOptions{})); result.Updated != 1 {
+			t.Errorf("restoring v%s gives %+v", version, result)
+		}
+		expectRows(t, lake, "t/latest", readRows(t, lake, "t/v"+version)...)
+	}
+}
+
+func TestARestoreGetsPastDamageToTheNewestVersion(t *testing.T) {
+	for _, object := range []func(view.File) string{
+		func(f view.File) string { return f.Object }, func(f view.File) string { return f.Bitmap.Object }, func(f view.File) string { return f.Origins.Object },
+	} {
+		table, d := tendedTable(t)
+		files := filesOf(must(table.leaseVersion(t.Context(), "latest")).records)
+		must(0, d.Delete(t.Context(), object(files[slices.IndexFunc(files, func(f view.File) bool { return f.Bitmap != nil })])))
+		must(table.Restore(t.Context(), "first", WriteOptions{}))
+		endListings(table.lake)
+		must(table.Vacuum(t.Context(), atOnce()))
+		expectRows(t, table.lake, "t/latest", readRows(t, table.lake, "t/v0")...)
+		expectSound(t, table.lake)
+	}
+}
