@@ -115,6 +115,11 @@ time.sleep(600)
         writer.stdout.readline()
         slow.mount.process.send_signal(signal.SIGSTOP)
         try:
+            threads = Path(f"/proc/{slow.mount.process.pid}/task")
+            wait_until(
+                lambda: all("State:\tT" in path.read_text() for path in threads.glob("*/status")),
+                "the second mount has stopped",
+            )
             writer.kill()
             status = Path(f"/proc/{writer.pid}/status")
             wait_until(lambda: "FDSize:\t0\n" in status.read_text(), "it is exiting")

@@ -51,10 +51,7 @@ func tendedTable(t *testing.T) (*Table, *disk) {
 func TestCheckFindsEveryFlippedByte(t *testing.T) {
 	t.Parallel()
 	table, d := tendedTable(t)
-	stride := 13
-	if testing.Short() {
-		stride = 211
-	}
+	stride := inFullOrShort(13, 211)
 	for name, object := range d.objects {
 		for at := 0; at < len(object.data) && !object.isDeleted; at += min(stride, 1+len(object.data)/8) {
 			object.data[at] ^= 1 << (at % 8)

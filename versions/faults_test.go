@@ -283,10 +283,8 @@ func TestEveryStepOfEveryOperationFails(t *testing.T) {
 				t.Parallel()
 				r := trial{T: t, operation: op, dir: t.TempDir(), base: base}
 				r.crashAtEachStep()
-				for _, f := range []fault{oneError, fullDisk, doubt} {
-					if !testing.Short() || f == doubt {
-						r.failEachStep(f)
-					}
+				for _, f := range inFullOrShort([]fault{oneError, fullDisk, doubt}, nil) {
+					r.failEachStep(f)
 				}
 			})
 		}

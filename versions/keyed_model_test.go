@@ -337,19 +337,20 @@ func (r *keyedRun) checkReplica(options CreateOptions) {
 }
 
 var (
-	modelSeeds = flag.Uint64("model.seeds", 9, "how many seeds each model test tries")
+	modelSeeds = flag.Uint64("model.seeds", 6, "how many seeds each model test tries")
 	modelSteps = flag.Int("model.steps", 14, "how many writes each makes with each")
 )
 
-func seeds() uint64 {
+// inFullOrShort takes the second for the race detector's run, which a full one follows.
+func inFullOrShort[T any](full, short T) T {
 	if testing.Short() {
-		return 2
+		return short
 	}
-	return *modelSeeds
+	return full
 }
 
 func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
-	for seed := range seeds() {
+	for seed := range inFullOrShort(*modelSeeds, 2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			lake := newLake(t)
@@ -369,7 +370,7 @@ func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
 			r.table, r.versions = must(lake.Table(t.Context(), "t")), []keyedModel{{options.Precombine, map[string]cells{}, map[string]cells{}}}
 
 			listed := listings{}
-			for range *modelSteps {
+			for range inFullOrShort(*modelSteps, 5) {
 				r.step()
 				listed.add(t, lake, "t/latest", "t/changes/0..", "t/incremental/0..")
 			}

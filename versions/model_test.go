@@ -32,7 +32,7 @@ func randomRows(rng *rand.Rand, nextID *int) (rows []modelRow) {
 
 func TestRandomWritesAgainstAModel(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(4) {
+	for seed := range inFullOrShort[uint64](4, 1) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng, lake := rand.New(rand.NewPCG(seed, 0)), newLake(t)
 			if seed%2 == 0 {

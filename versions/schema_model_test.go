@@ -360,7 +360,7 @@ func (r *evolvingRun) check(a, b int) {
 }
 
 func TestAllOperationsAgainstAModel(t *testing.T) {
-	for seed := range seeds() {
+	for seed := range inFullOrShort(*modelSeeds, 2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			lake := newLake(t)
