@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -45,6 +46,9 @@ func eachBlock[Result any](f *File, progress func(int64), parse func(b *block, y
 				close(j.results)
 				_ = send(ctx, queue, j) // if it is not wanted, an earlier error is
 				return
+			}
+			if len(b.text) > budgetBytes { // its copies come faster than the collector frees those of the last such record
+				debug.FreeOSMemory()
 			}
 			if j.weight = int64(min(len(b.text), budgetBytes)); budget.Acquire(ctx, j.weight) != nil || send(ctx, queue, j) != nil {
 				return
