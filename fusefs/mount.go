@@ -17,7 +17,6 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -86,7 +85,7 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 	if err != nil {
 		return nil, err
 	}
-	if options.CacheDir != "" && isWithin(options.CacheDir, mountPoint) {
+	if options.CacheDir != "" && storage.IsWithin(options.CacheDir, mountPoint) {
 		return nil, fmt.Errorf("the cache %s is inside the mount point; choose a folder outside it", options.CacheDir)
 	}
 	if options.CacheDir != "" || options.CacheSize != 0 {
@@ -177,14 +176,10 @@ func stackDepth(lakeDir string) int {
 	return 1
 }
 
-func isWithin(path, dir string) bool {
-	return strings.HasPrefix(storage.RealPath(path)+"/", storage.RealPath(dir)+"/")
-}
-
 // preparePoint returns the real path of an empty folder to mount on.
 func preparePoint(mountPoint, lakeDir string) (string, error) {
 	point := storage.RealPath(mountPoint)
-	if isWithin(point, lakeDir) {
+	if storage.IsWithin(point, lakeDir) {
 		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
 	}
 	if existing := lakeMountAt(point); existing != nil {

@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"context"
 	"errors"
 
 	"lakefs-mount/internal/spans"
@@ -46,6 +47,15 @@ type Purges struct {
 // Purges returns the zero value if there has been none.
 func (tx *Tx) Purges() (Purges, error) {
 	p, _, err := find[Purges](tx, key{kindPurges})
+	return p, err
+}
+
+// Purges is Tx.Purges in a transaction of its own.
+func (db *DB) Purges(ctx context.Context) (p Purges, err error) {
+	err = db.View(ctx, func(tx *Tx) (err error) {
+		p, err = tx.Purges()
+		return err
+	})
 	return p, err
 }
 

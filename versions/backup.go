@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"lakefs-mount/internal/inventory"
@@ -34,7 +33,7 @@ type BackupResult struct {
 }
 
 // Backup makes the folder dest a lake that is this one as of one moment, while writers go on. It verifies all that it copies.
-// dest must be absent, empty, or an earlier backup that nobody has changed; then only the difference is copied, and after any failure it is still the earlier one.
+// dest must be absent, empty, or an earlier backup that nobody has changed; then only the difference is copied, and after any failure it is the earlier one or the new.
 func (l *Lake) Backup(ctx context.Context, dest string, options BackupOptions) (BackupResult, error) {
 	to, err := OpenOrNew(dest)
 	if err != nil {
@@ -70,7 +69,7 @@ func (l *Lake) prepareBackup(ctx context.Context, to *Lake) error {
 	if !IsLake(l.dir) {
 		return noLake(l.dir)
 	}
-	if from, dest := storage.RealPath(l.dir)+"/", storage.RealPath(to.dir)+"/"; strings.HasPrefix(dest, from) {
+	if storage.IsWithin(to.dir, l.dir) {
 		return fmt.Errorf("%s is in the lake itself; choose a folder outside it", to.dir)
 	}
 	entries, err := os.ReadDir(to.dir)
@@ -123,7 +122,7 @@ func (b *backup) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, _ := b.to.purges(ctx) // at worst, a cache is emptied
+	before, _ := b.to.db.Purges(ctx) // at worst, a cache is emptied
 	if err := b.raiseFormat(ctx); err != nil {
 		return err
 	}
@@ -134,7 +133,7 @@ func (b *backup) run(ctx context.Context) error {
 		return err
 	}
 	b.to.db.KeepReserve()
-	if after, _ := b.to.purges(ctx); after.Time != before.Time {
+	if after, _ := b.to.db.Purges(ctx); after.Time != before.Time {
 		b.to.clearCaches(func(error) {})
 	}
 	return b.removeUnneeded(ctx, tables)

@@ -14,7 +14,6 @@ import (
 
 	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/meta"
 )
 
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
@@ -93,12 +92,9 @@ func (w *purgeWatch) look(ctx context.Context, l *Lake) error {
 	if revision == w.revision {
 		return nil
 	}
-	var purges meta.Purges
 	w.revision = revision
-	if err := db.View(ctx, func(tx *meta.Tx) (err error) {
-		purges, err = tx.Purges()
-		return err
-	}); err != nil || purges.Time == w.last {
+	purges, err := db.Purges(ctx)
+	if err != nil || purges.Time == w.last {
 		return err
 	}
 	w.last = purges.Time

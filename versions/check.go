@@ -136,7 +136,7 @@ func (c *checker) run(ctx context.Context) error {
 	for _, bad := range c.bad {
 		c.Faults = append(c.Faults, metaFault(bad.Err, nil))
 	}
-	if purges, _ := c.purges(ctx); len(purges.Unfinished) > 0 { // its damage has been reported
+	if purges, _ := c.db.Purges(ctx); len(purges.Unfinished) > 0 { // its damage has been reported
 		c.notice("a purge was interrupted, so the disk may still hold its rows; finish it with: lakefs-mount vacuum %s", c.dir)
 	}
 	return nil

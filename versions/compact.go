@@ -21,13 +21,11 @@ type CompactOptions struct {
 func (t *Table) Compact(ctx context.Context, options CompactOptions) (Result, error) {
 	w := write{table: t, operation: operationCompact, options: options.WriteOptions, needsRecords: true}
 	return w.run(ctx, func(ctx context.Context) (Result, error) {
-		if !options.DryRun {
-			end, err := t.lake.turn(ctx, t.id+compactionTurn)
-			if err != nil {
-				return Result{}, err
-			}
-			defer end()
+		end, err := w.takeCompactionTurn(ctx)
+		if err != nil {
+			return Result{}, err
 		}
+		defer end()
 		result, err := w.compact(ctx, options.SortBy, true)
 		if errors.Is(err, compact.ErrOvertaken) { // it keeps the turn, so that it cannot starve
 			w.draft.Discard(ctx)
@@ -35,6 +33,14 @@ func (t *Table) Compact(ctx context.Context, options CompactOptions) (Result, er
 		}
 		return result, err
 	})
+}
+
+// takeCompactionTurn keeps the table's other compactions and purges waiting. A dry run needs none.
+func (w *write) takeCompactionTurn(ctx context.Context) (end func(), err error) {
+	if w.options.DryRun {
+		return func() {}, nil
+	}
+	return w.table.lake.turn(ctx, w.table.id+compactionTurn)
 }
 
 func (w *write) compact(ctx context.Context, sortBy []string, letsOthersWrite bool) (Result, error) {

@@ -27,7 +27,7 @@ func (t *Table) PurgeKeys(ctx context.Context, inputs []Input, options WriteOpti
 	return w.purge(ctx, w.load)
 }
 
-// PurgeWhere is PurgeKeys for each row of history that a predicate selects, in the newest columns. It is for package sqlrun.
+// PurgeWhere is PurgeKeys for each row of history that a predicate selects, by the last name of any column. It is for package sqlrun.
 func (t *Table) PurgeWhere(ctx context.Context, where edit.Predicate, options WriteOptions) (Result, error) {
 	w := write{table: t, operation: operationPurge, options: options}
 	return w.purge(ctx, func(ctx context.Context) (Result, error) {
@@ -59,13 +59,11 @@ func (w *write) purge(ctx context.Context, perform func(context.Context) (Result
 
 // runAlone keeps writers and compactions away from the start, so that no copy of a row is on its way into the table.
 func (w *write) runAlone(ctx context.Context, perform func(context.Context) (Result, error)) (Result, error) {
-	if !w.options.DryRun {
-		end, err := w.table.lake.turn(ctx, w.table.id+compactionTurn)
-		if err != nil {
-			return Result{}, err
-		}
-		defer end()
+	end, err := w.takeCompactionTurn(ctx)
+	if err != nil {
+		return Result{}, err
 	}
+	defer end()
 	if err := w.takeTurn(ctx); err != nil {
 		return Result{}, err
 	}

@@ -24,17 +24,9 @@ func notePurge(tx *meta.Tx, table string, isFinished bool) error {
 	return errors.Join(err, tx.PutPurges(purges))
 }
 
-func (j *janitor) purges(ctx context.Context) (purges meta.Purges, err error) {
-	err = j.db.View(ctx, func(tx *meta.Tx) (err error) {
-		purges, err = tx.Purges()
-		return err
-	})
-	return purges, err
-}
-
 // finishPurges erases what no entry names any more: old objects, caches, the log and the metadata's free pages.
 func (j *janitor) finishPurges(ctx context.Context) error {
-	purges, err := j.purges(ctx)
+	purges, err := j.db.Purges(ctx)
 	if err != nil || len(purges.Unfinished) == 0 {
 		return err
 	}

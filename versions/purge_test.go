@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -140,5 +141,20 @@ func TestAPurgeFreesTheFilesOfACreateThatCrashed(t *testing.T) {
 	must(0, os.CopyFS(orphans, os.DirFS(filepath.Join(table.lake.dir, dataFolder, table.id))))
 	if must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{})); exists(orphans) {
 		t.Error("they are still there")
+	}
+}
+
+func TestAPurgeTellsOfInputsThatAMountHadInHand(t *testing.T) {
+	table := newKeyedTable(t, 2)
+	input := filepath.Join(table.lake.dir, ClaimsFolder, "claim", "input", "rows.csv")
+	for _, isThere := range []bool{false, true} {
+		if isThere {
+			must(0, errors.Join(os.MkdirAll(filepath.Dir(input), 0o777), os.WriteFile(input, []byte("id\n0\n"), 0o666)))
+		}
+		var notices string
+		must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{Notice: func(text string) { notices += text }}))
+		if strings.Contains(notices, ClaimsFolder) != isThere {
+			t.Errorf("with such an input (%t), the notices are %q", isThere, notices)
+		}
 	}
 }

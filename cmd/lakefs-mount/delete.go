@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
@@ -28,18 +26,16 @@ P is an SQL condition. The rows go where it is true, and stay where it is false 
 	cmd.Flags().BoolVar(&options.Soft, "soft", false, "keep each row's key, precombine and partition columns, and set the rest to null")
 	where := addWhereFlag(cmd, "delete")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args, err := where.orKeys(args, *keys, "delete")
 		switch {
-		case where.isGiven() && len(*keys)+len(args) > 1:
-			return usagef("--where takes no file; give either it or --keys, and quote a condition that has spaces")
+		case err != nil:
+			return err
 		case where.isGiven():
 			return flags.writeBy(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
 				options.WriteOptions = w.options
 				return w.session.Delete(cmd.Context(), w.table, w.change, options)
 			})
-		case len(*keys) == 0:
-			return usagef("say which rows to delete with --keys FILE or --where P")
 		}
-		args = slices.Concat(args[:1], *keys, args[1:]) // a shell expands --keys *.csv so
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {
 			options.WriteOptions = common
 			return table.DeleteKeys(cmd.Context(), inputs, options)

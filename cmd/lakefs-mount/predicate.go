@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/sqlrun"
@@ -21,6 +23,17 @@ func addWhereFlag(cmd *cobra.Command, verb string) *changeFlags {
 }
 
 func (c *changeFlags) isGiven() bool { return len(c.wheres) > 0 }
+
+// orKeys is for a command that takes either the condition or files of keys. It returns the table, and then those files.
+func (c *changeFlags) orKeys(args, keys []string, verb string) ([]string, error) {
+	switch {
+	case c.isGiven() && len(keys)+len(args) > 1:
+		return nil, usagef("--where takes no file; give either it or --keys, and quote a condition that has spaces")
+	case !c.isGiven() && len(keys) == 0:
+		return nil, usagef("say which rows to %s with --keys FILE or --where P", verb)
+	}
+	return slices.Concat(args[:1], keys, args[1:]), nil // a shell expands --keys *.csv so
+}
 
 func (c *changeFlags) parse() (*sqlrun.Change, error) {
 	if len(c.wheres) > 1 {

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
@@ -28,11 +26,10 @@ All the table's recorded predicates are erased too, and so is LAKE/mount.log.`,
 	where := addWhereFlag(cmd, "erase")
 	yes := cmd.Flags().Bool("yes", false, "confirm that this cannot be undone")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		args, err := where.orKeys(args, *keys, "purge")
 		switch {
-		case where.isGiven() && len(*keys)+len(args) > 1:
-			return usagef("--where takes no file; give either it or --keys, and quote a condition that has spaces")
-		case !where.isGiven() && len(*keys) == 0:
-			return usagef("say which rows to purge with --keys FILE or --where P")
+		case err != nil:
+			return err
 		case !*yes && !flags.options.DryRun:
 			return usagef("a purge cannot be undone; add --yes, or count the rows first with --dry-run")
 		case where.isGiven():
@@ -40,7 +37,6 @@ All the table's recorded predicates are erased too, and so is LAKE/mount.log.`,
 				return w.session.Purge(cmd.Context(), w.table, w.change, w.options)
 			})
 		}
-		args = slices.Concat(args[:1], *keys, args[1:]) // a shell expands --keys *.csv so
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
 			return table.PurgeKeys(cmd.Context(), inputs, options)
 		})

@@ -29,12 +29,7 @@ func (j *Job) findRowless(ctx context.Context) error {
 		return err
 	}
 	chosen := map[int]*roaring.Bitmap{}
-	err = j.selectIn(j.Shape, files, func(place view.Place) {
-		if chosen[place.Part()] == nil {
-			chosen[place.Part()] = roaring.New()
-		}
-		chosen[place.Part()].Add(place.Position())
-	})
+	err = j.selectIn(j.Shape, files, func(place view.Place) { positionsOf(chosen, place.Part()).Add(place.Position()) })
 	if err != nil {
 		return err
 	}

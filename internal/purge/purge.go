@@ -122,11 +122,11 @@ func (j *Job) selectByNamesakes(ctx context.Context) error {
 	return nil
 }
 
-func positionsOf(bySeq map[int64]*roaring.Bitmap, seq int64) *roaring.Bitmap {
-	if bySeq[seq] == nil {
-		bySeq[seq] = roaring.New()
+func positionsOf[File comparable](byFile map[File]*roaring.Bitmap, file File) *roaring.Bitmap {
+	if byFile[file] == nil {
+		byFile[file] = roaring.New()
 	}
-	return bySeq[seq]
+	return byFile[file]
 }
 
 func (j *Job) survey(ctx context.Context) error {

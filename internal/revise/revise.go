@@ -27,7 +27,6 @@ type Revision struct {
 
 	stored map[int64]*StoredFile // nil for a file that is gone
 	added  []*NewFile
-	taken  int64 // how far LastSeq has been raised
 }
 
 // StoredFile is a file of the version before, with the positions of the rows that the write acts on.
@@ -52,7 +51,7 @@ type NewFile struct {
 func (r *Revision) Add(files []view.File) []*NewFile {
 	first := len(r.added)
 	for _, f := range files {
-		r.LastSeq, r.taken = r.LastSeq+1, r.taken+1
+		r.LastSeq++
 		f.Seq, f.Written = r.LastSeq, r.Version
 		r.added = append(r.added, &NewFile{File: f})
 	}
@@ -114,7 +113,7 @@ func (r *Revision) Holder(ctx context.Context, seq int64, position uint32) (*Sto
 
 // MayHold reports whether a row is in the version before, or in a new file.
 func (r *Revision) MayHold(ctx context.Context, seq int64, position uint32) (bool, error) {
-	if seq > r.LastSeq-r.taken {
+	if seq > r.LastSeq-int64(len(r.added)) {
 		return true, nil
 	}
 	f, err := r.Holder(ctx, seq, position)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -138,3 +139,6 @@ func RealPath(path string) string {
 	}
 	return path
 }
+
+// IsWithin reports whether a local path is a folder or lies in it, whatever links lead there.
+func IsWithin(path, dir string) bool { return strings.HasPrefix(RealPath(path)+"/", RealPath(dir)+"/") }
