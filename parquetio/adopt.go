@@ -6,8 +6,6 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
-
-	"lakefs-mount/internal/batch"
 )
 
 // Chunk is an encoded column of one row group, ready for a Writer.
@@ -37,6 +35,13 @@ func (g *Group) Adoptable(leaf int) bool {
 		(m.Codec == format.Snappy || m.Codec == format.Zstd)
 }
 
+// Expands reports whether Adopt undoes a compression that saves little and takes most of a reader's time.
+func (g *Group) Expands(leaf int) bool {
+	const mostBytes = 40 << 20
+	m := g.file.chunk(g.index, leaf)
+	return isBarelyCompressed(m) && m.TotalCompressedSize < m.TotalUncompressedSize && m.TotalUncompressedSize <= mostBytes && chunkStart(m) == m.DataPageOffset
+}
+
 // Adopt validates every page of a leaf in a loaded group, and returns its bytes
 // as they are, with fresh statistics; or if some reader would fail on those pages, or
 // they hold a value that no row has and no purge could find, new ones. It returns nil if the values have to be encoded again.
@@ -44,7 +49,12 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	if !g.Adoptable(leaf) {
 		return nil, nil
 	}
+	asItIs := &Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
 	r := g.newPageReader(leaf)
+	if g.Expands(leaf) {
+		return selectRows(r, asItIs)
+	}
+	defer r.close()
 	stats := newStatistics(&g.file.layout.Leaves[leaf].Field.Type)
 	var used []bool // by dictionary index
 	for {
@@ -65,14 +75,13 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	}
 	if r.left() > 0 || r.foreign || slices.Contains(used, false) {
 		// Not through Encode, for which a small dictionary could become gigabytes.
-		return selectRows(g.newPageReader(leaf), &Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}, []batch.Span{{End: uint32(g.Rows())}})
+		return selectRows(g.newPageReader(leaf), asItIs)
 	}
-	for index := range used {
-		stats.addValue(r.decoder.values.dictionary.Value(index))
-	}
+	stats.addValues(&r.decoder.values.dictionary)
 	meta := format.ColumnMetaData{
 		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, TotalUncompressedSize: r.uncompressedBytes,
 	}
+	g.adopted[leaf] = true
 	return newChunk(g.loaded[leaf], r.dictionaryBytes, meta, stats), nil
 }
 

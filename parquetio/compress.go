@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"bytes"
 	"encoding/binary"
 	"runtime"
 	"sync"
@@ -28,17 +29,46 @@ func compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
 	return encoder.EncodeAll(src, dst[:0]), nil
 }
 
-// snappyLiteral returns a snappy block that holds src as it is, and reuses the memory of dst.
-func snappyLiteral(dst, src []byte) []byte {
+// paysOff reports whether snappy saves enough to be worth the time of every reader.
+func paysOff(compressed, plain int64) bool { return compressed <= plain-plain/8 }
+
+func isBarelyCompressed(m *format.ColumnMetaData) bool {
+	return m.Codec == format.Snappy && !paysOff(m.TotalCompressedSize, m.TotalUncompressedSize)
+}
+
+// resistsSnappy tries a few parts of a large page.
+func (e *encoder) resistsSnappy(values []byte) bool {
+	const samples, sampleBytes = 3, 16 << 10
+	if len(values) < 4*samples*sampleBytes {
+		return false
+	}
+	for i := range samples {
+		e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], values[i*(len(values)-sampleBytes)/(samples-1):][:sampleBytes])
+		if paysOff(int64(len(e.compressed)), sampleBytes) {
+			return false
+		}
+	}
+	return true
+}
+
+// startLiteral starts a snappy block that holds size bytes as they are.
+func startLiteral(dst []byte, size int) []byte {
 	const lengthInFourBytes = 63 << 2
-	if dst = binary.AppendUvarint(dst[:0], uint64(len(src))); len(src) == 0 {
+	if dst = binary.AppendUvarint(dst, uint64(size)); size == 0 {
 		return dst
 	}
-	return append(binary.LittleEndian.AppendUint32(append(dst, lengthInFourBytes), uint32(len(src)-1)), src...)
+	return binary.LittleEndian.AppendUint32(append(dst, lengthInFourBytes), uint32(size-1))
+}
+
+// cutLiteral returns the bytes of a block from startLiteral, where they lie.
+func cutLiteral(block []byte, size int) (plain []byte, isLiteral bool) {
+	var start [binary.MaxVarintLen64 + 5]byte
+	plain, isLiteral = bytes.CutPrefix(block, startLiteral(start[:0], size))
+	return plain, isLiteral && len(plain) == size
 }
 
 // encoderRevision must change whenever this package comes to encode the same values in other bytes.
-const encoderRevision = 1
+const encoderRevision = 2
 
 // EncoderFingerprint differs between programs that may encode the same values in
 // other bytes, as the compressors do from one processor or release to another.

@@ -11,14 +11,16 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/recycle"
 )
 
 // Group reads one row group of a file.
 type Group struct {
-	file   *File
-	index  int
-	shapes []shape
-	loaded [][]byte // by leaf, after Load
+	file    *File
+	index   int
+	shapes  []shape
+	loaded  [][]byte // by leaf, after Load
+	adopted []bool   // whether a Chunk has those bytes
 	// largestShare is, by leaf, at least the most bytes that it has given to one row.
 	largestShare []int
 }
@@ -58,23 +60,36 @@ func (g *Group) Bounds(leaf int) Bounds {
 
 // Load reads the group into memory, after which it no longer uses the file's reader.
 func (g *Group) Load() (err error) {
+	if g.loaded != nil {
+		return nil
+	}
 	loaded := make([][]byte, len(g.shapes))
 	for leaf := 0; leaf < len(loaded) && g.Rows() > 0; leaf++ {
 		if loaded[leaf], err = g.read(leaf); err != nil {
 			return err
 		}
 	}
-	g.loaded = loaded
+	g.loaded, g.adopted = loaded, make([]bool, len(loaded))
 	return nil
 }
 
-// read returns the bytes of a leaf, verified if the file is a stored one.
+// Unload frees what Load has read, unless it has been adopted.
+func (g *Group) Unload() {
+	for leaf, data := range g.loaded {
+		if !g.adopted[leaf] {
+			recycle.Put(data)
+		}
+	}
+	g.loaded = nil
+}
+
+// read returns the caller's own copy of a leaf, verified if the file is a stored one.
 func (g *Group) read(leaf int) ([]byte, error) {
 	if g.loaded != nil {
-		return g.loaded[leaf], nil
+		return slices.Clone(g.loaded[leaf]), nil
 	}
 	m := g.file.chunk(g.index, leaf)
-	data := make([]byte, m.TotalCompressedSize)
+	data := recycle.Get(int(m.TotalCompressedSize))
 	if err := g.file.readAt(data, chunkStart(m)); err != nil || !g.file.stored {
 		return data, err
 	}
@@ -138,7 +153,9 @@ func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
 	if err := g.verify(leaf); err != nil {
 		return err
 	}
-	for r := g.newPageReader(leaf); ; {
+	r := g.newPageReader(leaf)
+	defer r.close()
+	for {
 		page, err := r.nextColumn()
 		if errors.Is(err, errChunkEnd) {
 			return nil

@@ -119,6 +119,9 @@ func leafFields(leaves []*schema.Field, fields []schema.Field) []*schema.Field {
 
 // checkValues refuses values that their physical type can hold but their own type cannot.
 func checkValues(t *schema.Type, values *batch.Column) error {
+	if spans := values.Spans; t.Kind == schema.String && len(spans) > 0 && isASCII(values.Data[spans[0].Start:spans[len(spans)-1].End]) {
+		return nil // a page's strings lie in order, and the lengths between them are mostly ASCII too
+	}
 	isValid := validator(t, values.Width)
 	for i := 0; isValid != nil && i < values.Values(); i++ {
 		if value := values.Value(i); !isValid(value) {
@@ -129,6 +132,17 @@ func checkValues(t *schema.Type, values *batch.Column) error {
 		}
 	}
 	return nil
+}
+
+func isASCII(text []byte) bool {
+	var all uint64
+	for le := binary.LittleEndian; len(text) >= 32; text = text[32:] {
+		all |= le.Uint64(text) | le.Uint64(text[8:]) | le.Uint64(text[16:]) | le.Uint64(text[24:])
+	}
+	for _, b := range text {
+		all |= uint64(b)
+	}
+	return all&0x8080808080808080 == 0
 }
 
 func rawNumber(t *schema.Type, value []byte) []byte {

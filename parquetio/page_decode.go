@@ -8,6 +8,7 @@ import (
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/pagecodec"
+	"lakefs-mount/internal/recycle"
 )
 
 // A page is decoded in slices, since a small one can stand for millions of entries.
@@ -16,17 +17,20 @@ const (
 	sliceBytes   = 1 << 20
 )
 
+// maxBorrowedBytes bounds a page that is decoded where it was read. The reader lets go of a larger window.
+const maxBorrowedBytes = 3 << 20
+
 // pageDecoder turns the pages of one column chunk into checked entries. Each slice reuses the memory of the last.
 type pageDecoder struct {
 	leaf  *batch.Leaf
 	codec format.CompressionCodec
 
-	plain    []byte // the decompressed page
-	rep, def pagecodec.Levels
-	values   valueDecoder
-	most     int // entries in a slice
-	left     int // entries of the page that follow the slice
-	slice    batch.Column
+	plain, plainDictionary []byte // decompressed
+	rep, def               pagecodec.Levels
+	values                 valueDecoder
+	most                   int // entries in a slice
+	left                   int // entries of the page that follow the slice
+	slice                  batch.Column
 }
 
 func newPageDecoder(leaf *batch.Leaf, p physical, codec format.CompressionCodec) *pageDecoder {
@@ -38,25 +42,35 @@ func (d *pageDecoder) memory() int {
 	return cap(d.plain) + cap(d.slice.Def) + cap(d.slice.Rep) + d.values.memory()
 }
 
+func (d *pageDecoder) close() {
+	recycle.Put(d.plain)
+	recycle.Put(d.plainDictionary)
+	d.plain, d.plainDictionary = nil, nil
+}
+
 func (d *pageDecoder) readDictionary(header *format.PageHeader, body []byte) error {
 	h, present := header.DictionaryPageHeader.Get()
 	if !present || h.NumValues < 0 || h.Encoding != format.Plain && h.Encoding != plainDictionary {
 		return invalid("a dictionary's header is corrupt")
 	}
-	plain := make([]byte, header.UncompressedPageSize)
-	if err := decompress(d.codec, plain, body); err != nil {
+	d.plainDictionary = recycle.Get(int(header.UncompressedPageSize))
+	if err := decompress(d.codec, d.plainDictionary, body); err != nil {
 		return err
 	}
-	return d.values.readDictionary(plain, int(h.NumValues))
+	return d.values.readDictionary(d.plainDictionary, int(h.NumValues))
 }
 
 func (d *pageDecoder) startV1(header *format.PageHeader, body []byte) error {
 	h := &header.DataPageHeader.V
-	d.plain, d.left = batch.Resize(d.plain, int(header.UncompressedPageSize)), int(h.NumValues)
-	if err := decompress(d.codec, d.plain, body); err != nil {
-		return err
+	page, isLiteral := cutLiteral(body, int(header.UncompressedPageSize))
+	if d.left = int(h.NumValues); !isLiteral || d.codec != format.Snappy || len(page) > maxBorrowedBytes {
+		d.plain = recycle.Resize(d.plain, int(header.UncompressedPageSize))
+		if err := decompress(d.codec, d.plain, body); err != nil {
+			return err
+		}
+		page = d.plain
 	}
-	rest, err := d.startLevelsV1(&d.rep, d.plain, h.RepetitionLevelEncoding, d.leaf.MaxRep)
+	rest, err := d.startLevelsV1(&d.rep, page, h.RepetitionLevelEncoding, d.leaf.MaxRep)
 	if err == nil {
 		rest, err = d.startLevelsV1(&d.def, rest, h.DefinitionLevelEncoding, d.leaf.MaxDef)
 	}
@@ -91,7 +105,7 @@ func (d *pageDecoder) startV2(header *format.PageHeader, body []byte) error {
 	if compressed, said := h.IsCompressed.Get(); said && !compressed {
 		codec = format.Uncompressed
 	}
-	d.plain, d.left = batch.Resize(d.plain, size), int(h.NumValues)
+	d.plain, d.left = recycle.Resize(d.plain, size), int(h.NumValues)
 	copy(d.plain, body[:defEnd])
 	d.rep.Start(d.plain[:repEnd], d.leaf.MaxRep, false)
 	d.def.Start(d.plain[repEnd:defEnd], d.leaf.MaxDef, false)

@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/recycle"
 )
 
 // errChunkEnd follows the last entry of a chunk that has all its rows. It is not
@@ -25,8 +26,11 @@ type pageReader struct {
 	window       []byte // bytes of the chunk that are read but not yet used
 	unread, end  int64  // the part of the file that follows the window
 	windowMemory []byte
+	whole        []byte // the chunk, if the reader has read it all at once
+	isVerified bool // the very bytes of the window have matched the checksum of the chunk
 
 	decoder *pageDecoder
+	sieve   *sieve // nil for all rows
 	// What is left of the counts in a version 2 page's header, which some readers believe instead of its levels.
 	countsClaimed       bool
 	nullsLeft, rowsLeft int
@@ -46,10 +50,34 @@ func (g *Group) newPageReader(leaf int) *pageReader {
 	r.decoder.values.checked, r.unread = g.file.stored, chunkStart(r.meta)
 	r.end = r.unread + r.meta.TotalCompressedSize
 	if g.loaded != nil {
-		r.window, r.unread = g.loaded[leaf], r.end
+		r.window, r.unread, r.isVerified = g.loaded[leaf], r.end, g.file.stored
 	}
 	g.shapes[leaf].reset()
 	return r
+}
+
+// only makes the reader give just some ascending ranges of rows, unless they are nil.
+func (r *pageReader) only(rows []batch.Span) *pageReader {
+	if rows != nil {
+		r.sieve = &sieve{wanted: rows}
+	}
+	return r
+}
+
+// readWhole reads the chunk in one go, and verifies it if the file is a stored one.
+func (r *pageReader) readWhole() (err error) {
+	if r.unread < r.end {
+		r.whole, err = r.group.read(r.leaf)
+		r.window, r.unread, r.isVerified = r.whole, r.end, r.group.file.stored
+	}
+	return err
+}
+
+// close ends the life of the last slice.
+func (r *pageReader) close() {
+	r.decoder.close()
+	recycle.Put(r.whole)
+	r.whole, r.window = nil, nil
 }
 
 func (r *pageReader) left() int64 { return int64(len(r.window)) + r.end - r.unread }
@@ -74,11 +102,20 @@ func (r *pageReader) fill(n int) error {
 
 // next decodes the next slice of a page into r.decoder, and returns errChunkEnd after the last.
 func (r *pageReader) next() error {
-	err := r.advance()
-	if err == nil || errors.Is(err, errChunkEnd) {
-		return err
+	for d := r.decoder; r.sieve == nil || !r.sieve.isDone(); {
+		switch err := r.advance(); {
+		case errors.Is(err, errChunkEnd):
+			return err
+		case err != nil:
+			return r.group.columnError(r.leaf, err)
+		case r.sieve == nil:
+			return nil
+		}
+		if d.values.indexes = r.sieve.sift(&d.slice, d.values.indexes); len(d.slice.Def) > 0 {
+			return nil
+		}
 	}
-	return r.group.columnError(r.leaf, err)
+	return errChunkEnd
 }
 
 func (r *pageReader) advance() error {
@@ -153,7 +190,7 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 	if cap(r.windowMemory) > keptWindowBytes {
 		r.window, r.windowMemory = slices.Clone(r.window), nil
 	}
-	if header.CRC != 0 && uint32(header.CRC) != crc32.ChecksumIEEE(body) {
+	if header.CRC != 0 && !r.isVerified && uint32(header.CRC) != crc32.ChecksumIEEE(body) {
 		return nil, invalid("a page does not match its checksum")
 	}
 	r.uncompressedBytes += int64(length + plainSize)
@@ -172,6 +209,11 @@ func (r *pageReader) startData(header *format.PageHeader, body []byte) error {
 		return invalid("a page has more values than its column")
 	}
 	r.entries += int64(entries)
+	// The levels of a nested leaf are checked against those of its neighbours, so all are needed.
+	if r.sieve != nil && len(r.decoder.leaf.Path) == 1 && r.sieve.skip(int(entries)) {
+		r.rows += int64(entries)
+		return nil
+	}
 	r.note(encoding)
 	err := start(header, body)
 	// Some readers fail on a version 2 page with no values.

@@ -235,13 +235,13 @@ func TestARowMayCrossPages(t *testing.T) {
 	const text = `{"l":[1,2,3,4,5]}` + "\n" + `{"l":[]}` + "\n" + `{"l":[6]}` + "\n" + `{"l":[7,8,9]}` + "\n"
 	layout, rows := parseRows("l list<int32 not null> not null", text)
 	for entriesPerPage := 1; entriesPerPage <= 10; entriesPerPage++ {
-		e := encoder{codec: format.Snappy}
+		e := encoder{kind: format.Int32, codec: format.Snappy}
 		for rest := rows.Columns[0]; len(rest.Def) > 0; {
 			page, n := rest, min(entriesPerPage, len(rest.Def))
 			size := 4 * batch.Count(rest.Def[:n], rest.MaxDef)
 			page.Def, page.Rep, page.Data = rest.Def[:n], rest.Rep[:n], rest.Data[:size]
 			rest.Def, rest.Rep, rest.Data = rest.Def[n:], rest.Rep[n:], rest.Data[size:]
-			if err := e.writeData(&layout.Leaves[0], format.Int32, &page, nil, 0); err != nil {
+			if err := e.writePlain(&layout.Leaves[0], &page, page.Data); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -56,19 +56,15 @@ func (g *Group) Select(keep []batch.Span) ([]*Chunk, error) {
 }
 
 func (g *Group) make(recipe *Recipe, keep []batch.Span) (*Chunk, error) {
-	data, err := g.read(recipe.Source)
-	switch {
-	case err != nil:
-		return nil, err
-	case keep != nil:
-	case recipe.Convert == nil:
-		return &Chunk{data: data, meta: g.detachedMeta(recipe.Source)}, nil
-	default:
-		keep = []batch.Span{{End: uint32(g.Rows())}}
+	if keep == nil && recipe.Convert == nil {
+		data, err := g.read(recipe.Source)
+		return &Chunk{data: data, meta: g.detachedMeta(recipe.Source)}, err
 	}
-	r := g.newPageReader(recipe.Source)
-	r.window, r.unread = data, r.end
-	return selectRows(r, recipe, keep)
+	r := g.newPageReader(recipe.Source).only(keep)
+	if err := r.readWhole(); err != nil {
+		return nil, err
+	}
+	return selectRows(r, recipe)
 }
 
 // parallelColumns allows for a chunk that is all one page.

@@ -21,7 +21,7 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 	for leaf := range leaves {
 		leaves[leaf] = leaf
 	}
-	s, err := g.NewScanner(scratchDir, leaves)
+	s, err := g.NewScanner(scratchDir, leaves, nil)
 	if err != nil {
 		return err
 	}
@@ -40,33 +40,49 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 // Scanner reads some leaves of a row group. Its memory is bounded however large the group: it
 // holds a page of each leaf, and if those are too many or too large, uses a scratch file.
 type Scanner struct {
-	group   *Group
-	leaves  []int
-	cursors []rowCursor // in the order of leaves, as is tails
-	tails   []batch.Column
-	budget  scanBudget
-	out     batch.Batch
-	done    int64
+	group      *Group
+	leaves     []int
+	cursors    []rowCursor // in the order of leaves, as is tails
+	tails      []batch.Column
+	budget     scanBudget
+	out        batch.Batch
+	done, rows int64
 }
 
-// NewScanner verifies the leaves and starts to read them. The scanner ends with Close.
-func (g *Group) NewScanner(scratchDir string, leaves []int) (*Scanner, error) {
+// NewScanner verifies the leaves and starts to read the rows in keep, which are ascending ranges, or nil for all. The scanner ends with Close.
+func (g *Group) NewScanner(scratchDir string, leaves []int, keep []batch.Span) (*Scanner, error) {
 	s := &Scanner{
 		group: g, leaves: leaves, tails: make([]batch.Column, len(leaves)), out: batch.Batch{Columns: make([]batch.Column, len(g.shapes))},
 		budget: scanBudget{share: scanBudgetBytes / max(len(leaves), 1), spill: spill.File{Dir: scratchDir}},
 	}
+	if keep == nil {
+		s.rows = g.Rows()
+	}
+	for _, span := range keep {
+		s.rows += int64(span.End - span.Start)
+	}
+	room := int64(scanBudgetBytes / 4) // for chunks that are read once, and not again after they are verified
 	for _, leaf := range leaves {
-		if err := g.verify(leaf); err != nil {
+		of, r := &g.file.layout.Leaves[leaf], g.newPageReader(leaf).only(keep)
+		start := func() error { return g.verify(leaf) }
+		if g.Rows() > 0 && r.left() <= room {
+			start, room = r.readWhole, room-r.left()
+		}
+		if err := start(); err != nil {
 			return nil, err
 		}
-		of := &g.file.layout.Leaves[leaf]
-		s.cursors = append(s.cursors, rowCursor{leaf: of, open: of.NewColumn(), pages: s.budget.pages(g.newPageReader(leaf))})
+		s.cursors = append(s.cursors, rowCursor{leaf: of, open: of.NewColumn(), pages: s.budget.pages(r)})
 	}
 	return s, nil
 }
 
-// Close frees the scratch file.
-func (s *Scanner) Close() { s.budget.spill.Close() }
+// Close frees the last rows and the scratch file.
+func (s *Scanner) Close() {
+	for i := range s.cursors {
+		s.cursors[i].pages.close()
+	}
+	s.budget.spill.Close()
+}
 
 // Next returns more rows, which are valid until the next call, or nil. The columns of the other leaves are empty.
 func (s *Scanner) Next() (*batch.Batch, error) {
@@ -74,7 +90,7 @@ func (s *Scanner) Next() (*batch.Batch, error) {
 	out, firstRowBytes := &s.out, 0
 	out.Rows = scanRows // reading on to the end of the chunks finds any surplus
 	if len(s.cursors) == 0 {
-		out.Rows = int(min(scanRows, s.group.Rows()-s.done))
+		out.Rows = int(min(scanRows, s.rows-s.done))
 	}
 	for i := range s.cursors {
 		c := &s.cursors[i]

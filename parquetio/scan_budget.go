@@ -57,6 +57,13 @@ func (p *budgetedPages) next() (*batch.Column, error) {
 	return &p.piece[0], p.budget.spill.Get(extent, &p.memory, p.piece)
 }
 
+func (p *budgetedPages) close() {
+	if p.reader != nil {
+		p.reader.close()
+		p.reader = nil
+	}
+}
+
 func (p *budgetedPages) hold(bytes int) {
 	p.budget.held += bytes - p.held
 	p.held = bytes
@@ -76,7 +83,8 @@ func (p *budgetedPages) spillFrom(slice *batch.Column) (err error) {
 	if !errors.Is(err, errChunkEnd) {
 		return err
 	}
-	p.reader, p.piece = nil, []batch.Column{p.reader.decoder.leaf.NewColumn()}
+	p.piece = []batch.Column{p.reader.decoder.leaf.NewColumn()}
+	p.close()
 	p.hold(0)
 	return nil
 }

@@ -2,14 +2,13 @@ package parquetio
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/batch"
 )
 
-// selector copies the kept rows of a chunk into new pages, as a recipe says.
+// selector copies the rows that a reader gives into new pages, as a recipe says.
 type selector struct {
 	*encoder
 	*Recipe
@@ -17,13 +16,8 @@ type selector struct {
 	meta   format.ColumnMetaData
 	stats  *statistics
 
-	keep    []batch.Span
-	row     int  // the next to start
-	keeping bool // the row before it
-
-	pending      batch.Column // the next page, whose values are in indexes if inDictionary
+	pending      batch.Column // the levels of the next page, whose values are in the encoder's plain or indexes
 	inDictionary bool
-	indexes      []int32
 	used         batch.Column // the new dictionary
 	renumbered   []int32      // by old index: the new one plus one, or zero
 
@@ -32,15 +26,16 @@ type selector struct {
 	byValue      map[string]int32 // as in renumbered
 }
 
-func selectRows(r *pageReader, recipe *Recipe, keep []batch.Span) (*Chunk, error) {
+// selectRows closes the reader.
+func selectRows(r *pageReader, recipe *Recipe) (*Chunk, error) {
 	s := &selector{
 		encoder: encoders.Get().(*encoder), Recipe: recipe, source: &r.decoder.values, stats: newStatistics(&recipe.Leaf.Field.Type),
-		keep: keep, pending: r.decoder.leaf.NewColumn(), used: recipe.Leaf.NewColumn(),
-		fresh: r.decoder.leaf.NewColumn(), byValue: map[string]int32{},
+		pending: recipe.Leaf.NewColumn(), used: recipe.Leaf.NewColumn(), fresh: r.decoder.leaf.NewColumn(), byValue: map[string]int32{},
 	}
+	defer r.close()
 	defer encoders.Put(s.encoder)
 	s.meta = s.start(s.Leaf, r.meta.Codec)
-	s.verbatim = s.Convert == nil && r.meta.Codec == format.Snappy && r.meta.TotalCompressedSize > r.meta.TotalUncompressedSize/10*9
+	s.verbatim = s.Convert == nil && isBarelyCompressed(r.meta)
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {
@@ -55,74 +50,85 @@ func selectRows(r *pageReader, recipe *Recipe, keep []batch.Span) (*Chunk, error
 	}
 }
 
-func (s *selector) take(slice *batch.Column) error {
+func (s *selector) take(slice *batch.Column) (err error) {
 	usesDictionary := s.source.usesDictionary() && !s.LevelsOnly
 	if usesDictionary && s.meta.Type == format.Boolean { // readers know no dictionary of those
 		s.source.lookUp(slice)
 		usesDictionary = false
 	}
-	if s.inDictionary != usesDictionary {
-		if err := s.flush(); err != nil {
-			return err
-		}
-		s.inDictionary = !s.inDictionary
+	isBare := usesDictionary || s.LevelsOnly
+	if isBare {
+		slice.Data, slice.Spans = nil, nil
 	}
-	for entry, value := 0, 0; entry < len(slice.Def); {
-		end := slice.EndOfRows(entry, 0) // beyond entry if a row goes on from the last slice
-		if end == entry {
-			if len(s.pending.Def) >= pageRows || len(s.pending.Data) >= pageBytes {
-				if err := s.flush(); err != nil {
-					return err
-				}
-			}
-			if end = slice.EndOfRows(entry, s.step()); slice.Repeated {
-				s.row += batch.Count(slice.Rep[entry:end], 0)
-			} else {
-				s.row += end - entry
-			}
-		}
-		values := batch.Count(slice.Def[entry:end], slice.MaxDef)
-		if s.keeping {
-			if err := s.copy(slice, entry, end, value, value+values); err != nil {
+	// A row that goes on from the last slice stays in its page, unless the encoding changes.
+	rest := *slice
+	for indexes := s.source.indexes; len(rest.Def) > 0 && err == nil; {
+		goesOn := rest.EndOfRows(0, 0) > 0
+		if s.inDictionary != usesDictionary || !goesOn && (len(s.pending.Def) >= pageRows || len(s.plain) >= pageBytes) {
+			if err := s.flush(); err != nil {
 				return err
 			}
 		}
-		entry, value = end, value+values
+		s.inDictionary = usesDictionary
+		piece := cutPiece(&rest, goesOn, isBare)
+		if err = s.add(&piece); err == nil && usesDictionary {
+			values := batch.Count(piece.Def, piece.MaxDef)
+			err, indexes = s.renumber(indexes[:values]), indexes[values:]
+		}
+	}
+	return err
+}
+
+// cutPiece takes from a slice the end of a row that goes on, or else rows for a fraction of a page. A bare slice has only levels.
+func cutPiece(rest *batch.Column, goesOn, isBare bool) (piece batch.Column) {
+	rows := len(rest.Def)
+	switch {
+	case goesOn:
+		rows = 0
+	case len(rest.Spans) > 0:
+		rows = max(1, rest.Rows()*(pageBytes/2)/rest.Bytes())
+	}
+	if !isBare {
+		piece, *rest = rest.Cut(rows)
+		return piece
+	}
+	end := rest.EndOfRows(0, rows)
+	piece, rest.Def = *rest, rest.Def[end:]
+	if piece.Def = piece.Def[:end]; rest.Repeated {
+		piece.Rep, rest.Rep = rest.Rep[:end], rest.Rep[end:]
+	}
+	return piece
+}
+
+func (s *selector) add(piece *batch.Column) error {
+	if s.Convert != nil {
+		converted, err := s.Convert(piece)
+		if err != nil {
+			return err
+		}
+		piece = &converted
+	}
+	s.stats.add(piece)
+	s.pending.Def, s.pending.Rep = append(s.pending.Def, piece.Def...), append(s.pending.Rep, piece.Rep...)
+	if piece.Width == 0 && s.Convert == nil && s.source.encoding == format.Plain {
+		s.plain = appendPrefixed(s.plain, piece)
+	} else {
+		s.plain = appendPlain(s.plain, piece)
 	}
 	return nil
 }
 
-// step decides whether to keep the next row, and returns a number of rows that go the same way.
-func (s *selector) step() int {
-	const most = 256 // between looks at the size of the page
-	for len(s.keep) > 0 && int(s.keep[0].End) <= s.row {
-		s.keep = s.keep[1:]
+// appendPrefixed is appendPlain for strings that lie in a plain page, each after its length. It copies neighbours together.
+func appendPrefixed(dst []byte, c *batch.Column) []byte {
+	const lengthBytes = 4
+	var run batch.Span
+	for _, s := range c.Spans {
+		if s.Start-lengthBytes != run.End {
+			dst, run.Start = append(dst, c.Data[run.Start:run.End]...), s.Start-lengthBytes
+		}
+		run.End = s.End
 	}
-	switch s.keeping = len(s.keep) > 0 && int(s.keep[0].Start) <= s.row; {
-	case s.keeping:
-		return min(int(s.keep[0].End)-s.row, most)
-	case len(s.keep) > 0:
-		return int(s.keep[0].Start) - s.row
-	}
-	return sliceEntries
-}
-
-func (s *selector) copy(slice *batch.Column, entry, entryEnd, value, valueEnd int) (err error) {
-	kept := batch.Column{Width: slice.Width, Def: slice.Def[entry:entryEnd]}
-	if slice.Repeated {
-		kept.Rep = slice.Rep[entry:entryEnd]
-	}
-	switch {
-	case s.LevelsOnly:
-	case s.inDictionary:
-		err = s.renumber(s.source.indexes[value:valueEnd])
-	case slice.Width == 0:
-		kept.Data, kept.Spans = slice.Data, slice.Spans[value:valueEnd]
-	default:
-		kept.Data = slice.Data[value*slice.Width : valueEnd*slice.Width]
-	}
-	s.pending.Append(&kept)
-	return err
+	return append(dst, c.Data[run.Start:run.End]...)
 }
 
 func (s *selector) renumber(indexes []uint32) error {
@@ -134,12 +140,15 @@ func (s *selector) renumber(indexes []uint32) error {
 			return err
 		}
 	}
-	for _, old := range indexes {
-		if s.renumbered[old] == 0 {
+	first, renumbered := len(s.indexes), s.renumbered
+	s.indexes = batch.Extend(s.indexes, len(indexes))
+	out := s.indexes[first:][:len(indexes)]
+	for i, old := range indexes {
+		if renumbered[old] == 0 {
 			s.used.AppendValue(s.source.dictionary.Value(int(old)))
-			s.renumbered[old] = int32(s.used.Values())
+			renumbered[old] = int32(s.used.Values())
 		}
-		s.indexes = append(s.indexes, s.renumbered[old]-1)
+		out[i] = renumbered[old] - 1
 	}
 	return nil
 }
@@ -172,36 +181,17 @@ func (s *selector) convertFresh(indexes []uint32) error {
 	return nil
 }
 
-func (s *selector) flush() error {
-	if len(s.pending.Def) == 0 {
-		return nil
+func (s *selector) flush() (err error) {
+	switch {
+	case len(s.pending.Def) == 0:
+	case s.inDictionary:
+		err = s.writeIndexes(s.Leaf, &s.pending, s.indexes, max(s.used.Values(), 1))
+	default:
+		err = s.writePlain(s.Leaf, &s.pending, s.plain)
 	}
-	var distinct int
-	if s.inDictionary {
-		distinct = max(s.used.Values(), 1)
-	}
-	page, err := s.converted(&s.pending)
-	if err != nil {
-		return err
-	}
-	s.stats.add(&page)
-	err = s.writeData(s.Leaf, s.meta.Type, &page, s.indexes, distinct)
 	s.pending.Reset()
-	s.indexes = s.indexes[:0]
+	s.plain, s.indexes = s.plain[:0], s.indexes[:0]
 	return err
-}
-
-func (s *selector) converted(c *batch.Column) (batch.Column, error) {
-	if s.Convert == nil {
-		return *c, nil
-	}
-	return s.Convert(c)
-}
-
-func (s *selector) writeUsed() error {
-	s.stats.addValues(&s.used)
-	s.meta.Encoding = append(s.meta.Encoding, format.RLEDictionary)
-	return s.writeDictionary(s.meta.Type, &s.used)
 }
 
 // finish writes the dictionary last, when it is known, and moves it to the front.
@@ -209,8 +199,9 @@ func (s *selector) finish() (*Chunk, error) {
 	err := s.flush()
 	pagesEnd := len(s.out)
 	if err == nil && s.renumbered != nil {
-		err = s.writeUsed()
+		s.stats.addValues(&s.used)
+		s.meta.Encoding = append(s.meta.Encoding, format.RLEDictionary)
+		err = s.writeDictionary(&s.used)
 	}
-	s.meta.TotalUncompressedSize = s.uncompressedBytes
-	return newChunk(slices.Concat(s.out[pagesEnd:], s.out[:pagesEnd]), int64(len(s.out)-pagesEnd), s.meta, s.stats), err
+	return s.chunk(s.out[pagesEnd:], s.out[:pagesEnd], s.meta, s.stats), err
 }

@@ -1,6 +1,8 @@
 package parquetio
 
 import (
+	"slices"
+
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/batch"
@@ -11,18 +13,6 @@ func (g *Group) detachedMeta(leaf int) format.ColumnMetaData {
 	m := *g.file.chunk(g.index, leaf)
 	m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-chunkStart(&m), 0
 	return m
-}
-
-// Chunks returns a row group of a stored file, verified but not decoded.
-func (g *Group) Chunks() ([]*Chunk, error) {
-	if err := g.Load(); err != nil {
-		return nil, err
-	}
-	chunks := make([]*Chunk, len(g.loaded))
-	for leaf, data := range g.loaded {
-		chunks[leaf] = &Chunk{data: data, meta: g.detachedMeta(leaf)}
-	}
-	return chunks, nil
 }
 
 // Link is WriteGroup for a row group of a stored file, without reading it. In
@@ -56,6 +46,7 @@ func GroupOf(layout *batch.Layout, rows int64, chunks []*Chunk) (*Group, error) 
 	for _, c := range chunks {
 		group.Columns, g.loaded = append(group.Columns, format.ColumnChunk{MetaData: c.meta}), append(g.loaded, c.data)
 	}
+	g.adopted = slices.Repeat([]bool{true}, len(chunks))
 	f.footer.RowGroups = []format.RowGroup{group}
 	return g, err
 }

@@ -59,7 +59,11 @@ func (s *statistics) addLevels(c *batch.Column) {
 }
 
 func (s *statistics) addValues(c *batch.Column) {
-	if s.isSigned64 && len(c.Data) > 0 {
+	switch {
+	case c.Values() == 0:
+	case c.Width == 0:
+		s.addStrings(c)
+	case s.isSigned64:
 		least, most := int64(math.MaxInt64), int64(math.MinInt64)
 		for data := c.Data; len(data) >= 8; data = data[8:] {
 			n := int64(binary.LittleEndian.Uint64(data))
@@ -67,10 +71,35 @@ func (s *statistics) addValues(c *batch.Column) {
 		}
 		s.addValue(batch.AppendInt(nil, least, 8))
 		s.addValue(batch.AppendInt(nil, most, 8))
-		return
+	case s.kind == schema.Float64:
+		s.addFloats(c.Data)
+	default:
+		for i := range c.Values() {
+			s.addValue(c.Value(i))
+		}
 	}
-	for i := range c.Values() {
-		s.addValue(c.Value(i))
+}
+
+// addStrings compares only those whose first bytes do not show them to be within the bounds.
+func (s *statistics) addStrings(c *batch.Column) {
+	least, most := batch.Prefix(s.least), batch.Prefix(s.most)
+	for _, span := range c.Spans {
+		value := c.Data[span.Start:span.End]
+		if prefix := batch.Prefix(value); prefix <= least || prefix >= most {
+			s.addValue(value)
+			least, most = batch.Prefix(s.least), batch.Prefix(s.most)
+		}
+	}
+}
+
+func (s *statistics) addFloats(data []byte) {
+	least, most := math.Inf(1), math.Inf(-1)
+	for ; len(data) >= 8; data = data[8:] {
+		if f := math.Float64frombits(binary.LittleEndian.Uint64(data)); !(f >= least && f <= most) {
+			if s.addValue(data[:8]); !math.IsNaN(f) {
+				least, most = min(least, f), max(most, f)
+			}
+		}
 	}
 }
 

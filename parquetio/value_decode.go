@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/batch"
@@ -170,23 +171,30 @@ func (d *valueDecoder) nextOfWhole(n, later int) (batch.Column, error) {
 
 // lookUp gives out the values that next left as indexes.
 func (d *valueDecoder) lookUp(out *batch.Column) {
-	switch width := out.Width; {
-	case len(d.indexes) == 0:
+	switch width, indexes := out.Width, d.indexes; {
+	case len(indexes) == 0:
 	case width == 0:
-		d.spans = batch.Resize(d.spans, len(d.indexes))
-		for i, index := range d.indexes {
-			d.spans[i] = d.dictionary.Spans[index]
-		}
+		d.spans = batch.Resize(d.spans, len(indexes))
+		gather(d.spans, d.dictionary.Spans, indexes)
 		out.Data, out.Spans = d.dictionary.Data, d.spans
 	default:
-		d.raw = batch.Resize(d.raw, width*len(d.indexes))
-		for i, index := range d.indexes {
-			if from := d.dictionary.Data[int(index)*width:]; width == 8 {
-				*(*[8]byte)(d.raw[i*8:]) = [8]byte(from)
-			} else {
-				copy(d.raw[i*width:], from[:width])
+		d.raw = batch.Resize(d.raw, width*len(indexes))
+		switch out.Data = d.raw; width {
+		case 4:
+			gather(unsafecast.Slice[[4]byte](d.raw), unsafecast.Slice[[4]byte](d.dictionary.Data), indexes)
+		case 8:
+			gather(unsafecast.Slice[[8]byte](d.raw), unsafecast.Slice[[8]byte](d.dictionary.Data), indexes)
+		default:
+			for i, index := range indexes {
+				copy(d.raw[i*width:], d.dictionary.Value(int(index)))
 			}
 		}
-		out.Data = d.raw
+	}
+}
+
+func gather[T any](dst, dictionary []T, indexes []uint32) {
+	dst = dst[:len(indexes)]
+	for i, index := range indexes {
+		dst[i] = dictionary[index]
 	}
 }

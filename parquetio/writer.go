@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/arrowmeta"
+	"lakefs-mount/internal/recycle"
 	"lakefs-mount/schema"
 )
 
@@ -74,6 +75,14 @@ func (w *Writer) Extend(chunks []*Chunk) error {
 		w.record(c.meta)
 	}
 	return nil
+}
+
+// Recycle ends the life of some chunks, and of the loaded group that they were adopted from.
+func Recycle(chunks []*Chunk) {
+	for _, c := range chunks {
+		recycle.Put(c.data)
+		c.data = nil
+	}
 }
 
 // record notes a chunk that ends the file so far.

@@ -26,3 +26,13 @@ func SharedPrefix(a, b []byte) (n int) {
 	}
 	return n
 }
+
+// Prefix returns the first eight bytes as a number, with zeros for those that are lacking. Where two prefixes differ, they order their values.
+func Prefix(value []byte) uint64 {
+	if cap(value) < 8 {
+		var padded [8]byte
+		copy(padded[:], value)
+		return binary.BigEndian.Uint64(padded[:])
+	}
+	return binary.BigEndian.Uint64(value[:8]) &^ (^uint64(0) >> (8 * uint(len(value))))
+}

@@ -183,31 +183,6 @@ func (c *Column) Cut(rows int) (head, tail Column) {
 	return head, tail
 }
 
-// Keep makes c some ascending ranges of the rows of src. It shares the bytes of src's strings, so it is for reading only.
-func (c *Column) Keep(src *Column, rows []Span) {
-	if c.Reset(); c.Width == 0 {
-		c.Data = src.Data
-	}
-	row, entry, value := uint32(0), 0, 0
-	advance := func(to uint32) {
-		end := src.EndOfRows(entry, int(to-row))
-		row, entry, value = to, end, value+Count(src.Def[entry:end], src.MaxDef)
-	}
-	for _, kept := range rows {
-		advance(kept.Start)
-		firstEntry, firstValue := entry, value
-		advance(kept.End)
-		if c.Def = append(c.Def, src.Def[firstEntry:entry]...); c.Repeated {
-			c.Rep = append(c.Rep, src.Rep[firstEntry:entry]...)
-		}
-		if c.Width == 0 {
-			c.Spans = append(c.Spans, src.Spans[firstValue:value]...)
-		} else {
-			c.Data = append(c.Data, src.Data[firstValue*c.Width:value*c.Width]...)
-		}
-	}
-}
-
 // Pieces yields the column in order, in parts of at most maxRows rows and, unless one row is larger, maxBytes.
 func (c *Column) Pieces(maxRows, maxBytes int) iter.Seq[*Column] {
 	return func(yield func(*Column) bool) {
@@ -246,6 +221,9 @@ func nthLevel(levels []uint8, level uint8, n int) int {
 
 // Resize returns a slice of n elements with arbitrary contents, reusing s if it can.
 func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// Extend returns s with n more elements, whose contents are arbitrary.
+func Extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
 
 // Int returns a signed value of four or eight bytes.
 func Int(value []byte) int64 {

@@ -126,17 +126,18 @@ func (f *filler) fillValues(vector db.Vector, n *batch.Node, at level, count int
 func (f *filler) fillStrings(vector db.Vector, c *batch.Column, at level, count int) {
 	data, next := unsafe.Slice((*[stringBytes]byte)(db.VectorGetData(vector)), count), 0
 	f.long, f.longSlots = f.long[:0], f.longSlots[:0]
-	at.slots(c, func(slot, entry int) {
-		if data[slot] = [stringBytes]byte{}; c.Def[entry] < c.MaxDef {
-			return
+	if len(c.Spans) == count {
+		for slot, span := range c.Spans {
+			f.putString(data, slot, c.Data[span.Start:span.End])
 		}
-		value := c.Value(next)
-		next++
-		le.PutUint32(data[slot][:], uint32(len(value)))
-		if copy(data[slot][inlineOffset:], value); len(value) > inlineBytes {
-			f.long, f.longSlots = append(f.long, value...), append(f.longSlots, slot)
-		}
-	})
+	} else {
+		at.slots(c, func(slot, entry int) {
+			if data[slot] = [stringBytes]byte{}; c.Def[entry] == c.MaxDef {
+				f.putString(data, slot, c.Value(next))
+				next++
+			}
+		})
+	}
 	if len(f.longSlots) == 0 {
 		return
 	}
@@ -148,5 +149,20 @@ func (f *filler) fillStrings(vector db.Vector, c *batch.Column, at level, count 
 	for _, slot := range f.longSlots {
 		le.PutUint64(data[slot][addressAt:], address)
 		address += uint64(le.Uint32(data[slot][:]))
+	}
+}
+
+func (f *filler) putString(data [][stringBytes]byte, slot int, value []byte) {
+	to := &data[slot]
+	if cap(value) >= inlineBytes { // two words are faster than a copy of any length
+		n := 8 * uint(len(value))
+		le.PutUint64(to[:], uint64(len(value))|uint64(le.Uint32(value[:4])&^(^uint32(0)<<n))<<32)
+		le.PutUint64(to[8:], le.Uint64(value[4:inlineBytes])&^(^uint64(0)<<(max(n, 32)-32)))
+	} else {
+		*to = [stringBytes]byte{byte(len(value))}
+		copy(to[inlineOffset:], value)
+	}
+	if len(value) > inlineBytes {
+		f.long, f.longSlots = append(f.long, value...), append(f.longSlots, slot)
 	}
 }

@@ -49,15 +49,6 @@ func split(record []byte) (key, value []byte) {
 	return record[keyStart:keyEnd], record[keyEnd:]
 }
 
-func rankOf(key []byte) uint64 {
-	if len(key) >= 8 {
-		return binary.BigEndian.Uint64(key)
-	}
-	var padded [8]byte
-	copy(padded[:], key)
-	return binary.BigEndian.Uint64(padded[:])
-}
-
 func (b *Buffer) sort() {
 	byKey := func(x, y item) int { return bytes.Compare(b.key(x), b.key(y)) }
 	if slices.IsSortedFunc(b.items, byKey) {
@@ -68,7 +59,7 @@ func (b *Buffer) sort() {
 		shared = shared[:batch.SharedPrefix(shared, b.key(it))]
 	}
 	for i, it := range b.items {
-		b.items[i].rank = rankOf(b.key(it)[len(shared):])
+		b.items[i].rank = batch.Prefix(b.key(it)[len(shared):])
 	}
 	b.sortByRank()
 	for rest := b.items; len(rest) > 0; {

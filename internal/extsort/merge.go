@@ -52,7 +52,7 @@ func (r *reader) advance() (bool, error) {
 		return false, err
 	}
 	r.key, r.size = r.data[keyStart:keyEnd], end
-	r.rank = rankOf(r.key)
+	r.rank = batch.Prefix(r.key)
 	return true, nil
 }
 

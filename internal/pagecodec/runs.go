@@ -3,6 +3,8 @@ package pagecodec
 import (
 	"encoding/binary"
 
+	"github.com/parquet-go/bitpack"
+
 	"lakefs-mount/internal/batch"
 )
 
@@ -13,8 +15,8 @@ type Runs struct {
 
 	left     int // values of the current run
 	isPacked bool
-	packed   []byte
-	bit      int // in packed
+	packed   []byte // from the start of the run to the end of the page
+	bit      int    // in packed
 	repeated uint64
 }
 
@@ -29,7 +31,7 @@ func (r *Runs) startRun() error {
 	r.src, r.left, r.isPacked, r.bit = r.src[size:], int(header>>1), header&1 == 1, 0
 	if r.isPacked {
 		size = min(r.left*r.width, len(r.src)) // the last run may lack its padding
-		r.packed, r.left = r.src[:size], 8*r.left
+		r.packed, r.left = r.src, 8*r.left
 	} else {
 		if size = (r.width + 7) / 8; size > len(r.src) {
 			return errShort
@@ -76,6 +78,10 @@ func fill[T any](run []T, value T) {
 
 // unpack reads values of up to 32 bits, and returns the greatest.
 func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int) (greatest uint64) {
+	if wide, isWide := any(run).([]uint32); isWide && firstBit%8 == 0 && width > 0 && firstBit/8+(len(run)*width+7)/8+bitpack.PaddingInt32 <= len(src) {
+		bitpack.Unpack(wide, src[firstBit/8:], uint(width))
+		return uint64(greatestOf(wide))
+	}
 	mask := uint64(1)<<width - 1
 	for i := range run {
 		var value uint64
@@ -87,6 +93,17 @@ func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int) (greates
 		run[i], greatest = T(value), max(greatest, value)
 	}
 	return greatest
+}
+
+func greatestOf(values []uint32) uint32 {
+	var a, b, c, d uint32 // apart, so that the processor works on all at once
+	for ; len(values) >= 4; values = values[4:] {
+		a, b, c, d = max(a, values[0]), max(b, values[1]), max(c, values[2]), max(d, values[3])
+	}
+	for _, value := range values {
+		a = max(a, value)
+	}
+	return max(a, b, c, d)
 }
 
 // bitsAt reads up to 64 bits, least significant first. Bits past the end are zero.

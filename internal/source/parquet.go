@@ -125,6 +125,7 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 		return err
 	}
 	return fromSink(sink.AddGroup(partition, g.Rows(), weight, func() ([]*parquetio.Chunk, error) {
+		defer g.Unload()
 		chunks, err := g.chunks()
 		return chunks, f.blame(err)
 	}))
@@ -171,7 +172,7 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 	if g.plan == nil || rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows || stored > maxWholeBytes {
 		return 0, false
 	}
-	var encoded, largest int64
+	var encoded, expanded, largest int64
 	for _, rule := range g.plan {
 		if rule.Source < 0 || g.isIndex(rule.Source) {
 			encoded += madeBytesPerRow * rows
@@ -179,7 +180,9 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 		}
 		switch _, decoded := g.Size(rule.Source); {
 		case rule.Verbatim() && g.Adoptable(rule.Source):
-			largest = max(largest, decoded)
+			if largest = max(largest, decoded); g.Expands(rule.Source) {
+				expanded += decoded
+			}
 		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
 			return 0, false // the footer does not tell how large strings are outside their dictionary
 		default:
@@ -187,7 +190,7 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 		}
 	}
 	// An adopted chunk may be one page. Encoding takes the column, its growth and the result.
-	return stored + largest + 3*encoded, largest <= maxAdoptedChunkBytes && encoded <= maxEncodedBytes
+	return stored + largest + 2*expanded + 3*encoded, largest <= maxAdoptedChunkBytes && encoded <= maxEncodedBytes
 }
 
 // pages calls visit with the group's rows for one leaf of the table, a page at a time.

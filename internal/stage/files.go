@@ -62,6 +62,7 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 	if err := s.blocks.moveTo(p.file.object, p.file.parquet.Size()); err != nil {
 		return err
 	}
+	defer parquetio.Recycle(chunks)
 	return p.file.parquet.WriteGroup(rows, chunks)
 }
 

@@ -126,15 +126,22 @@ func (c *Cursor) startShare() error {
 
 // AppendPlaces appends those of the last rows from Next. It may be called once for them, and not if they have stamps.
 func (c *Cursor) AppendPlaces(places []Place) []Place {
-	first, hasDropped := c.kept.start+c.reader.first, c.dropped.HasNext()
+	first := len(places)
 	for _, span := range c.reader.taken {
-		for index := first + span.Start; index < first+span.End; index++ {
-			for ; hasDropped && c.dropped.PeekNext() <= index+c.shift; hasDropped = c.dropped.HasNext() {
-				c.dropped.Next()
-				c.shift++
-			}
-			places = append(places, PlaceOf(c.file.part, index+c.shift))
+		start := PlaceOf(c.file.part, c.kept.start+span.Start+c.shift)
+		places = batch.Extend(places, int(span.End-span.Start))
+		for i, added := 0, places[len(places)-int(span.End-span.Start):]; i < len(added); i++ {
+			added[i] = start + Place(i)
 		}
+	}
+	if !c.dropped.HasNext() {
+		return places
+	}
+	for i, shift := first, c.shift; i < len(places); i++ {
+		for ; c.dropped.HasNext() && c.dropped.PeekNext() <= places[i].Position()+c.shift-shift; c.shift++ {
+			c.dropped.Next()
+		}
+		places[i] += Place(c.shift - shift)
 	}
 	return places
 }

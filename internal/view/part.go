@@ -146,6 +146,7 @@ func (p *Part) writeShares(ctx context.Context, file *parquetio.Writer, src *sou
 		chunks, err := kept.chunks()
 		if err == nil {
 			err = file.WriteGroup(kept.rows, chunks)
+			parquetio.Recycle(chunks)
 		}
 		if err == nil {
 			err = stamps.write(file, kept)

@@ -139,6 +139,7 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 			if err != nil {
 				return err
 			}
+			defer parquetio.Recycle(chunks)
 			return file.WriteGroup(kept.rows, chunks)
 		})
 		if err == nil {
