@@ -1,85 +1,69 @@
-"""Time loading a Parquet file, and reading it through the mount against reading it natively.
+"""Mounts a lake for as long as a measurement takes."""
 
-    .tools/python/bin/python bench/mount.py FILE [--runs N]
-
-It needs bin/lakefs-mount, which scripts/test builds, and root for passthrough. Reads
-take turns between the native file and the mounts, with a warm page cache, and the
-median counts. Every result is checked against the native one.
-"""
-
-import argparse
-import shutil
-import statistics
+import os
+import re
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-import pandas as pd
-from measure import Cost, measure, mounted, read_with_duckdb
-
-
-def files_of(path: Path) -> list[Path]:
-    return sorted(path.iterdir()) if path.is_dir() else [path]
+from . import Failure
+from .lake import BINARY, Lake
+from .timing import Word
 
 
-def read_with_cat(path: Path) -> object:
-    return subprocess.run(["cat", *files_of(path)], stdout=subprocess.DEVNULL, check=True).returncode
+class Mount(NamedTuple):
+    table: Path
+    pid: int
+
+    @property
+    def latest(self) -> Path:
+        return self.table / "latest"
+
+    def counter(self, file: str, name: str) -> int:
+        return int(re.findall(rf"{name}:\s*(\d+)", Path(f"/proc/{self.pid}/{file}").read_text())[0])
+
+    def peak_bytes(self) -> int:
+        return self.counter("status", "VmHWM") * 1024
+
+    def has_passthrough(self) -> bool:
+        """Tells by whether uncached reads reach the mount's process, as root and a version are no proof."""
+        reads = 32
+        with min(self.latest.iterdir()).open("rb") as file:
+            before = self.counter("io", "syscr")
+            for _ in range(reads):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                os.pread(file.fileno(), 1, 0)
+            return self.counter("io", "syscr") - before < reads // 2
 
 
-def read_with_pandas(path: Path) -> object:
-    return pd.read_parquet(path).shape
-
-
-READERS: dict[str, Callable[[Path], object]] = {
-    "cat": read_with_cat,
-    "DuckDB": read_with_duckdb,
-    "pandas": read_with_pandas,
-}
-
-
-def time_loads(lake: Path, file: Path, runs: int) -> None:
-    costs = []
-    for _ in range(runs):
-        shutil.rmtree(lake, ignore_errors=True)
-        costs.append(measure("create", lake / "t", file))
-    print(f"load: {Cost.of_runs(costs)}\n")
-
-
-def time_reads(name: str, paths: list[Path], runs: int) -> None:
-    read = READERS[name]
-    expected = read(paths[0])
-    seconds: dict[Path, list[float]] = {path: [] for path in paths}
-    for run in range(runs + 1):
-        turn = run % len(paths)
-        for path in paths[turn:] + paths[:turn]:
-            start = time.perf_counter()
-            result = read(path)
-            seconds[path].append(time.perf_counter() - start)
-            if result != expected:
-                sys.exit(f"{name} read {result} from {path}, but {expected} from {paths[0]}")
-    native, *others = (statistics.median(seconds[path][1:]) for path in paths)
-    print(f"| {name} | {native:.3f} s |", *(f"{other / native:.2f}x |" for other in others))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("file", type=Path)
-    parser.add_argument("--runs", type=int, default=15)
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=args.file.parent) as scratch:
-        work = Path(scratch)
-        lake = work / "lake"
-        time_loads(lake, args.file, min(args.runs, 5))
-        with mounted(lake, work / "a") as direct, mounted(lake, work / "b", "--no-passthrough") as served:
-            print("| reader | native | passthrough | no passthrough |\n|---|---|---|---|")
-            for name in READERS:
-                time_reads(name, [args.file, direct, served], args.runs)
-
-
-if __name__ == "__main__":
-    main()
+@contextmanager
+def mounted(lake: Lake, *flags: Word) -> Iterator[Mount]:
+    point = Path(tempfile.mkdtemp(prefix="mount-", dir=lake.folder.parent))
+    log = point.with_suffix(".log")
+    command = [BINARY, "mount", lake.folder, point, "--log", log, *flags]
+    # In its own process group, Ctrl-C does not reach it before its readers have let go.
+    process = subprocess.Popen(command, process_group=0)
+    try:
+        while not point.is_mount():
+            if process.poll() is not None:
+                raise Failure(f"{lake.folder} could not be mounted")
+            time.sleep(0.005)
+        os.statvfs(point)  # returns once the mount answers
+        yield Mount(point / lake.name, process.pid)
+    except Exception as error:
+        if log.exists() and (lines := log.read_text().splitlines()):
+            error.add_note("\n".join(["The mount's log ends:", *lines[-5:]]))
+        raise
+    finally:
+        subprocess.run([BINARY, "unmount", "--lazy", point], capture_output=True)
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+        point.rmdir()

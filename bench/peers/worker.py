@@ -1,0 +1,48 @@
+"""Times one action of a peer. Standard input has the request and standard output the answer, as JSON."""
+
+import importlib
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas  # noqa: F401 (pyarrow would import it on the clock)
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def peak_bytes() -> int:
+    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(fields["VmHWM"].split()[0]) * 1024
+
+
+def arguments(request: dict[str, Any]) -> list[Any]:
+    files = request["files"]
+    if request["action"] == "load":
+        return [*files, pq.read_schema(request["like"])]
+    if request["action"] == "append":
+        return [[pq.read_table(file) for file in files]]
+    return [*files, *request["words"]]
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    module = importlib.import_module(f"{__package__}.{request['module']}")
+    store = module.Store(request["table"], request["config"])
+    action, args = getattr(store, request["action"]), arguments(request)
+
+    start = time.perf_counter()
+    result = action(*args)
+    answer = {"seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
+
+    if request.get("dump"):
+        table = store.read() if result is None else result
+        with pa.ipc.new_stream(request["dump"], table.schema) as dump:
+            dump.write_table(table)
+        result = table.num_rows
+    print(json.dumps({**answer, "rows": store.count() if result is None else result}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Has the peers do the jobs, each run in a new process on a fresh copy of the table."""
+
+import json
+import os
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from .checks import checksum_of_arrow, expected, require
+from .jobs import Job
+from .lake import remove
+from .peers import Peer
+from .timing import Cost, Trial, output_of, take_turns
+from .workload import Rides
+
+
+def call_worker(peer: Peer, **request: object) -> dict[str, float]:
+    text = json.dumps({"module": peer.module, **request}, default=str)
+    output = output_of(peer.python, "-m", "bench.peers.worker", stdin=text)
+    return dict(json.loads(output.splitlines()[-1]))
+
+
+def run_worker(
+    peer: Peer, config: str, job: Job, table: Path, work: Path, like: Path | None = None, full: bool = True
+) -> Cost:
+    """Times a job and checks its result: every row if `full`, and otherwise their number."""
+    dump = work / "result.arrow" if full and job.action != "count" else None
+    answer = call_worker(
+        peer,
+        config=config,
+        table=table,
+        action=job.action,
+        files=job.files(),
+        words=job.words,
+        like=like,
+        dump=dump,
+    )
+    what, wanted = f"{job.name} by {peer.name} {config}".strip(), expected(job.leaves())
+    require(f"the row count of {what}", answer["rows"], wanted.rows)
+    if dump:
+        with pa.memory_map(str(dump)) as file:
+            require(f"the table of {what}", checksum_of_arrow(pa.ipc.open_stream(file).read_all()), wanted)
+        dump.unlink()
+    return Cost(answer["seconds"], int(answer["peak_bytes"]))
+
+
+def copy_table(table: Path | None, copy: Path) -> None:
+    remove(copy)
+    if table:
+        shutil.copytree(table, copy, copy_function=os.link)
+    else:
+        copy.mkdir()
+
+
+class Rival:
+    """A peer, with the tables that its jobs have left."""
+
+    def __init__(self, peer: Peer, rides: Rides, work: Path) -> None:
+        self.peer, self.rides, self.work = peer, rides, work
+        self.fastest: dict[str, str] = {}  # the configuration, for each job that has been done
+        self.verified: set[Path] = set()
+
+    def trials(self, job: Job) -> dict[str, Trial]:
+        """Returns a trial for each configuration."""
+        configs = self.peer.configs.get(job.action, ("",))
+        return {config: partial(self.run, job, config, self.start(job, config)) for config in configs}
+
+    def choose(self, job: Job, costs: dict[str, Cost]) -> str:
+        self.fastest[job.name] = min(costs, key=lambda config: costs[config].seconds)
+        return self.fastest[job.name]
+
+    def folder(self, name: str, config: str) -> Path:
+        return self.work / f"{self.peer.name}-{name}-{config}".replace(" ", "_")
+
+    def start(self, job: Job, config: str) -> Path | None:
+        if not (before := job.after):
+            return None
+        if before.name not in self.fastest:
+            self.choose(before, take_turns(self.trials(before), rounds=1))
+        table = self.folder(before.name, self.fastest[before.name])
+        if config != "index":
+            return table
+        (key,) = job.words
+        indexed = self.folder("indexed", key)
+        if not indexed.exists():
+            copy_table(table, indexed)
+            call_worker(self.peer, config=config, table=indexed, action="index", files=[], words=[key])
+        return indexed
+
+    def run(self, job: Job, config: str, start: Path | None) -> Cost:
+        table = self.folder(job.name, config)
+        copy_table(start, table)
+        full = not (job.short and table in self.verified)
+        self.verified.add(table)
+        os.sync()
+        return run_worker(self.peer, config, job, table, self.work, self.rides.empty, full)
