@@ -3,13 +3,13 @@
 import argparse
 import signal
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from . import Failure, options
+from .cleanup import scratch_in
 from .lake import BINARY
 from .report import Report, machine
 from .sections import compare
@@ -41,8 +41,8 @@ def run(args: argparse.Namespace) -> None:
     if args.cases:
         sections.insert(0, partial(compare.run, names=args.cases))
     for section in sections:
-        with tempfile.TemporaryDirectory(prefix="work-", dir=folder) as work:
-            section(Setting(rides, args.runs, args.shrink, args.peers, report, Path(work)))
+        with scratch_in(folder) as work:
+            section(Setting(rides, args.runs, args.shrink, args.peers, report, work))
 
 
 def main(words: list[str]) -> int:

@@ -12,15 +12,11 @@ from typing import Any
 
 from . import REPO, Failure
 from .checks import checksum, expected, require, scan
+from .cleanup import remove
 from .timing import Cost, Trial, Word, output_of, time_command
 
 BINARY = REPO / "bin" / "lakefs-mount"
 API = REPO / "bin" / "bench" / "api"
-
-
-def remove(folder: Path) -> None:
-    if folder.exists():
-        shutil.rmtree(folder)
 
 
 def bytes_in(folder: Path) -> int:
@@ -64,8 +60,8 @@ class Lake:
         require(f"the count of {source}", answer, [{"n": wanted}])
         return cost
 
-    def info(self) -> Any:
-        return self.ask("info")[1]
+    def info(self) -> dict[str, Any]:
+        return dict(self.ask("info")[1])
 
     def export(self, folder: Path) -> Path:
         remove(folder)

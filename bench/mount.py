@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import Failure
+from .cleanup import afterwards
 from .lake import BINARY, Lake
 from .timing import Word
 
@@ -45,25 +46,27 @@ def mounted(lake: Lake, *flags: Word) -> Iterator[Mount]:
     point = Path(tempfile.mkdtemp(prefix="mount-", dir=lake.folder.parent))
     log = point.with_suffix(".log")
     command = [BINARY, "mount", lake.folder, point, "--log", log, *flags]
-    # In its own process group, Ctrl-C does not reach it before its readers have let go.
+    # A process group of its own keeps Ctrl-C from ending the mount under its readers.
     process = subprocess.Popen(command, process_group=0)
-    try:
+    with afterwards(lambda: unmount(point, process)):
         while not point.is_mount():
             if process.poll() is not None:
                 raise Failure(f"{lake.folder} could not be mounted")
             time.sleep(0.005)
         os.statvfs(point)  # returns once the mount answers
-        yield Mount(point / lake.name, process.pid)
-    except Exception as error:
-        if log.exists() and (lines := log.read_text().splitlines()):
-            error.add_note("\n".join(["The mount's log ends:", *lines[-5:]]))
-        raise
-    finally:
-        subprocess.run([BINARY, "unmount", "--lazy", point], capture_output=True)
-        process.terminate()
         try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
-        point.rmdir()
+            yield Mount(point / lake.name, process.pid)
+        except Exception as error:
+            if lines := log.read_text().splitlines():
+                error.add_note("\n".join(["The mount's log ends:", *lines[-5:]]))
+            raise
+
+
+def unmount(point: Path, process: subprocess.Popen[bytes]) -> None:
+    subprocess.run([BINARY, "unmount", "--lazy", point], capture_output=True)
+    process.terminate()
+    try:
+        process.wait(30)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

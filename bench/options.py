@@ -1,16 +1,18 @@
 """The command line of scripts/bench."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 
 from . import REPO
+from .growth import cache, columns, commits, partitions, tables, writers
 from .peers import PEERS, Peer
-from .sections import compare, reads
+from .sections import alter, compare, copies, formats, reads, scale, sql, upkeep, upserts
 
-SECTIONS = [compare, reads]
-GROWTH: list[ModuleType] = []
+# Each is named for its module, and --help shows its docstring.
+SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, upkeep]
+GROWTH = [commits, partitions, columns, tables, writers, cache]
 DEFAULT = ["compare", "reads"]
 
 METHOD = """\
@@ -32,7 +34,7 @@ GROUPS = {"growth": [name_of(section) for section in GROWTH], "all": list(MODULE
 
 
 def listing() -> str:
-    groups = {
+    groups: dict[str, Mapping[str, str | None]] = {
         "sections (`all` runs these and growth)": {name_of(section): section.__doc__ for section in SECTIONS},
         "cases of compare": {name: case.summary for name, case in compare.CASES.items()},
         "cases of `growth`": {name_of(section): section.__doc__ for section in GROWTH},

@@ -9,7 +9,8 @@ import polars as pl
 import pyarrow as pa
 
 from .checks import Checksum, checksum, checksum_of_arrow, checksum_on, connect, expected, require, scan
-from .lake import Lake, remove
+from .cleanup import remove
+from .lake import Lake
 from .mount import mounted
 from .timing import Cost, time_call, time_command
 
@@ -57,8 +58,7 @@ def read_part(query: str, rows: str) -> Cost:
 
 def first_read(reader: str, lake: Lake, rows: str) -> Cost:
     """Reads from a new mount with an empty cache. The peak memory is the mount's."""
+    remove(lake.folder / "_cache")
     os.sync()
     with mounted(lake) as mount:
-        cost = Cost(read(reader, mount.latest, rows).seconds, mount.peak_bytes())
-    remove(lake.folder / "_cache")
-    return cost
+        return Cost(read(reader, mount.latest, rows).seconds, mount.peak_bytes())

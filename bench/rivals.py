@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from .checks import checksum_of_arrow, expected, require
+from .cleanup import remove
 from .jobs import Job
-from .lake import remove
 from .peers import Peer
 from .timing import Cost, Trial, output_of, take_turns
 from .workload import Rides

@@ -4,7 +4,6 @@ A row follows from its id and its revision alone, so SQL can say what any series
 """
 
 import hashlib
-import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from .checks import connect, literal, scan
+from .cleanup import scratch_in
 from .report import progress
 
 BATCH = 10  # rows in a small commit
@@ -88,8 +88,8 @@ class Rides:
         path = self.place(name, query)
         if not path.exists():
             progress(f"generating {name}")
-            with tempfile.TemporaryDirectory(dir=self.folder) as unfinished:
-                write(query, Path(unfinished) / name).rename(path)
+            with scratch_in(self.folder) as unfinished:
+                write(query, unfinished / name).rename(path)
         with path.open("rb") as file:  # warms the page cache
             while file.read(1 << 20):
                 pass
@@ -117,8 +117,8 @@ class Rides:
         names = [f"{commit:06}.parquet" for commit in range(commits)]
         if not folder.exists():
             rows = pq.read_table(self.file("new.parquet", query))
-            with tempfile.TemporaryDirectory(dir=self.folder) as unfinished:
-                (staged := Path(unfinished) / "batches").mkdir()
+            with scratch_in(self.folder) as unfinished:
+                (staged := unfinished / "batches").mkdir()
                 for commit, name in enumerate(names):
                     pq.write_table(rows.slice(commit * BATCH, BATCH), staged / name)
                 staged.rename(folder)
