@@ -150,18 +150,30 @@ func (f *File) Verify() error {
 // Pages calls visit with the entries of one leaf, in slices that are valid during
 // the call. In a repeated leaf, a row may continue from one slice into the next.
 func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
+	return g.eachSlice(leaf, func(d *pageDecoder) error {
+		d.values.lookUp(&d.slice)
+		return visit(&d.slice)
+	})
+}
+
+// CodedPages is Pages, but for a slice whose values are in the leaf's dictionary, it gives their indexes instead.
+func (g *Group) CodedPages(leaf int, visit func(slice, dictionary *batch.Column, indexes []uint32) error) error {
+	return g.eachSlice(leaf, func(d *pageDecoder) error { return visit(&d.slice, &d.values.dictionary, d.values.indexes) })
+}
+
+func (g *Group) eachSlice(leaf int, visit func(*pageDecoder) error) error {
 	if err := g.verify(leaf); err != nil {
 		return err
 	}
 	r := g.newPageReader(leaf)
 	defer r.close()
 	for {
-		page, err := r.nextColumn()
+		err := r.next()
 		if errors.Is(err, errChunkEnd) {
 			return nil
 		}
 		if err == nil {
-			err = visit(page)
+			err = visit(r.decoder)
 		}
 		if err != nil {
 			return err

@@ -12,6 +12,9 @@ import (
 type Buffer struct {
 	data         []byte // of each record: the key's length, the value's length, the key, the value
 	items, spare []item
+	lastKey      []byte // in data
+	isUnordered  bool
+	largest      int // record
 }
 
 type item struct {
@@ -25,11 +28,25 @@ const itemBytes = 2 * 16
 func (b *Buffer) Add(key, value []byte) {
 	start := len(b.data)
 	b.data = binary.AppendUvarint(binary.AppendUvarint(b.data, uint64(len(key))), uint64(len(value)))
+	b.isUnordered = b.isUnordered || bytes.Compare(key, b.lastKey) < 0
 	b.data = append(append(b.data, key...), value...)
+	b.lastKey, b.largest = b.data[len(b.data)-len(value)-len(key):][:len(key)], max(b.largest, len(b.data)-start)
 	b.items = append(b.items, item{start: uint32(start), end: uint32(len(b.data))})
 }
 
-func (b *Buffer) reset()                { b.data, b.items = b.data[:0], b.items[:0] }
+func (b *Buffer) reset() { *b = Buffer{data: b.data[:0], items: b.items[:0], spare: b.spare} }
+
+// writeSorted follows sort.
+func (b *Buffer) writeSorted(write func(records []byte)) {
+	if !b.isUnordered {
+		write(b.data)
+		return
+	}
+	for _, it := range b.items {
+		write(b.record(it))
+	}
+}
+
 func (b *Buffer) record(it item) []byte { return b.data[it.start:it.end] }
 
 func (b *Buffer) key(it item) []byte {
@@ -39,6 +56,9 @@ func (b *Buffer) key(it item) []byte {
 
 // measure returns where a record's key starts and ends, and where its value ends.
 func measure(record []byte) (keyStart, keyEnd, end int) {
+	if keySize, valueSize := int(record[0]), int(record[1]); keySize|valueSize < 0x80 {
+		return 2, 2 + keySize, 2 + keySize + valueSize
+	}
 	keySize, a := binary.Uvarint(record)
 	valueSize, b := binary.Uvarint(record[a:])
 	return a + b, a + b + int(keySize), a + b + int(keySize+valueSize)
@@ -51,7 +71,7 @@ func split(record []byte) (key, value []byte) {
 
 func (b *Buffer) sort() {
 	byKey := func(x, y item) int { return bytes.Compare(b.key(x), b.key(y)) }
-	if slices.IsSortedFunc(b.items, byKey) {
+	if !b.isUnordered {
 		return
 	}
 	shared := b.key(b.items[0])

@@ -32,6 +32,7 @@ type Sorter struct {
 	own     Buffer
 	runs    []run
 	held    int
+	largest int // record
 	file    *os.File
 	writer  *bufio.Writer
 	written int64
@@ -77,18 +78,14 @@ func (s *Sorter) Take(b *Buffer) error {
 // keep moves a sorted buffer into a new run.
 func (s *Sorter) keep(b *Buffer) error {
 	defer b.reset()
-	if s.held+len(b.data) <= s.HeldBytes {
+	if s.largest = max(s.largest, b.largest); s.held+len(b.data) <= s.HeldBytes {
 		data := make([]byte, 0, len(b.data))
-		for _, it := range b.items {
-			data = append(data, b.record(it)...)
-		}
+		b.writeSorted(func(records []byte) { data = append(data, records...) })
 		s.runs, s.held = append(s.runs, run{data: data}), s.held+len(data)
 		return nil
 	}
 	return s.spill(func(write func(record []byte)) error {
-		for _, it := range b.items {
-			write(b.record(it))
-		}
+		b.writeSorted(write)
 		return nil
 	})
 }
@@ -122,7 +119,7 @@ func (s *Sorter) Each(visit func(key, value []byte) error) error {
 		first := s.runs[:s.FanIn]
 		s.runs = s.runs[s.FanIn:]
 		err := s.spill(func(write func([]byte)) error {
-			return s.merge(first, func(record []byte) error {
+			return s.merge(first, func(record []byte, _, _ int) error {
 				write(record)
 				return nil
 			})
@@ -131,8 +128,18 @@ func (s *Sorter) Each(visit func(key, value []byte) error) error {
 			return err
 		}
 	}
-	return s.merge(s.runs, func(record []byte) error { return visit(split(record)) })
+	each := func(visit visitor) error {
+		return s.merge(s.runs, func(record []byte, keyStart, keyEnd int) error {
+			return visit(record[keyStart:keyEnd], record[keyEnd:])
+		})
+	}
+	if s.file == nil || s.largest > readBytes { // too few to be worth a goroutine, or too large to be copied
+		return each(visit)
+	}
+	return readAhead(each, visit)
 }
+
+type visitor = func(key, value []byte) error
 
 // Close frees the memory and the file.
 func (s *Sorter) Close() {

@@ -17,17 +17,21 @@ type reader struct {
 	file   *os.File
 	memory []byte
 
-	key  []byte
-	rank uint64
-	size int // of the record
+	key          []byte
+	rank         uint64
+	keyEnd, size int // of the record
 }
 
 // fill extends data to n bytes, or to the end of the run.
 func (r *reader) fill(n int) error {
-	have := len(r.data)
-	if have >= n || r.start == r.end {
+	if len(r.data) >= n || r.start == r.end {
 		return nil
 	}
+	return r.refill(n)
+}
+
+func (r *reader) refill(n int) error {
+	have := len(r.data)
 	r.memory = batch.Resize(r.memory, int(min(int64(max(n, readBytes)), int64(have)+r.end-r.start)))
 	copy(r.memory, r.data)
 	r.data = r.memory
@@ -51,7 +55,7 @@ func (r *reader) advance() (bool, error) {
 	if err := r.fill(max(keyEnd, min(end, readBytes))); err != nil {
 		return false, err
 	}
-	r.key, r.size = r.data[keyStart:keyEnd], end
+	r.key, r.keyEnd, r.size = r.data[keyStart:keyEnd], keyEnd, end
 	r.rank = batch.Prefix(r.key)
 	return true, nil
 }
@@ -73,7 +77,7 @@ func (r *reader) precedes(other *reader) bool {
 }
 
 // merge keeps the runs in a heap of its own, since container/heap would call through an interface for each comparison.
-func (s *Sorter) merge(runs []run, visit func(record []byte) error) error {
+func (s *Sorter) merge(runs []run, visit func(record []byte, keyStart, keyEnd int) error) error {
 	heap := make([]*reader, 0, len(runs))
 	for _, run := range runs {
 		r := &reader{run: run, file: s.file}
@@ -90,7 +94,7 @@ func (s *Sorter) merge(runs []run, visit func(record []byte) error) error {
 	for len(heap) > 0 {
 		record, err := heap[0].take(&large)
 		if err == nil {
-			err = visit(record)
+			err = visit(record, heap[0].keyEnd-len(heap[0].key), heap[0].keyEnd)
 		}
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"lakefs-mount/internal/sortkey"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/view"
+	"lakefs-mount/parquetio"
 )
 
 // extractor turns batches into events. Each goroutine has its own.
@@ -152,11 +154,8 @@ func (x *extractor) checkNulls(row int) error {
 	return nil
 }
 
-// emit records the events of the batch that was classified, given the place of each put.
-func (x *extractor) emit(b *batch.Batch, placeOf func(put int) stage.Place) error {
-	if len(x.puts) > 0 {
-		x.digests = digestRows(x.digests, x.layout, x.columns, b)
-	}
+// emit records the events of the batch that was classified, given the digest of each row and the place of each put.
+func (x *extractor) emit(digests []uint32, placeOf func(put int) stage.Place) error {
 	e, puts := &x.event, 0
 	for row, action := range x.actions {
 		e.action, e.ordinal, e.cells = action, x.first+int64(row), e.cells[:0]
@@ -165,7 +164,7 @@ func (x *extractor) emit(b *batch.Batch, placeOf func(put int) stage.Place) erro
 		case ignore:
 			continue
 		case put:
-			e.place, e.digest, puts = placeOf(puts), x.digests[row], puts+1
+			e.place, e.digest, puts = placeOf(puts), digests[row], puts+1
 		case patch, blank:
 			for column := range x.columns {
 				e.cells = batch.AppendSized(e.cells, x.cellOf(column, row))
@@ -232,7 +231,32 @@ func (x *extractor) add(row int) (err error) {
 	return nil
 }
 
-func (x *extractor) finish() error {
-	defer func() { x.records = extsort.Buffer{} }()
-	return x.events.Take(&x.records)
+// addGroup records the events of a row group of complete rows, given the ordinal and place of the first.
+func (x *extractor) addGroup(g *parquetio.Group, ordinal int64, next stage.Place) (err error) {
+	if x.digests, err = digestGroup(x.digests, x.layout, g); err != nil {
+		return err
+	}
+	var leaves []int
+	for _, f := range slices.Concat(x.keys, x.orders) {
+		leaves = append(leaves, f.leaf)
+	}
+	slices.Sort(leaves)
+	rows, err := g.NewScanner(x.options.Stage.ScratchDir, slices.Compact(leaves), nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for digests := x.digests; ; {
+		b, err := rows.Next()
+		if b == nil {
+			return cmp.Or(err, x.events.Take(&x.records))
+		}
+		if err = x.classify(b, ordinal); err == nil {
+			err = x.emit(digests, func(put int) stage.Place { return stage.Place{Partition: next.Partition, Row: next.Row + int64(put)} })
+		}
+		if err != nil {
+			return err
+		}
+		ordinal, next.Row, digests = ordinal+int64(b.Rows), next.Row+int64(b.Rows), digests[b.Rows:]
+	}
 }

@@ -3,6 +3,7 @@ package keyed
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/extsort"
@@ -22,6 +23,7 @@ type Intake struct {
 	events  *extsort.Sorter
 
 	extractor *extractor
+	spares    sync.Pool // of extractors for row groups
 	complete  *batch.Batch
 	rows      int64
 	sawOp     bool
@@ -74,8 +76,9 @@ func (in *Intake) Add(b *batch.Batch) error {
 		if err := in.staged.Add(in.completeRows(b)); err != nil {
 			return err
 		}
+		x.digests = digestRows(x.digests, x.layout, x.columns, b)
 	}
-	return x.emit(b, func(put int) stage.Place { return in.staged.Places()[put] })
+	return x.emit(x.digests, func(put int) stage.Place { return in.staged.Places()[put] })
 }
 
 // completeRows returns the rows to stage, in the table's layout.
@@ -113,27 +116,24 @@ func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func()
 		if err != nil {
 			return nil, err
 		}
-		x := in.newExtractor(table)
-		err = group.Scan(in.options.Stage.ScratchDir, func(b *batch.Batch) error {
-			err := x.classify(b, ordinal)
-			if err == nil {
-				err = x.emit(b, func(put int) stage.Place { return stage.Place{Partition: next.Partition, Row: next.Row + int64(put)} })
-			}
-			ordinal, next.Row = ordinal+int64(b.Rows), next.Row+int64(b.Rows)
-			return err
-		})
-		if err != nil {
+		x, isSpare := in.spares.Get().(*extractor)
+		if !isSpare {
+			x = in.newExtractor(table)
+		}
+		if err := x.addGroup(group, ordinal, next); err != nil {
 			return nil, err
 		}
-		return chunks, x.finish()
+		in.spares.Put(x)
+		return chunks, nil
 	})
 }
 
 // Finish ends the input. It returns what stage.Writer.Finish does; Apply decides which of those rows count.
 func (in *Intake) Finish() (_ []view.File, _ schema.Schema, err error) {
 	if in.files, in.schema, err = in.staged.Finish(); err == nil {
-		err = in.extractor.finish()
+		err = in.events.Take(&in.extractor.records)
 	}
+	in.extractor = nil
 	if err == nil && in.options.OpColumn != "" && in.rows > 0 && !in.sawOp {
 		err = fmt.Errorf("the input has no column %q; correct --op-column, or leave it out", in.options.OpColumn)
 	}

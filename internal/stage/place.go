@@ -35,6 +35,9 @@ func (w *Writer) NextPlace(values [][]byte) (Place, error) {
 // Locate returns which of the files from Finish holds a row, and its position there.
 func (w *Writer) Locate(place Place) (file int, row uint32) {
 	starts := w.partitions[place.Partition].starts
-	start := starts[sort.Search(len(starts), func(i int) bool { return starts[i].row > place.Row })-1]
+	start := starts[0]
+	if len(starts) > 1 {
+		start = starts[sort.Search(len(starts), func(i int) bool { return starts[i].row > place.Row })-1]
+	}
 	return start.file, uint32(place.Row - start.row)
 }
