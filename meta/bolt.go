@@ -11,7 +11,6 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/zeebo/xxh3"
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
@@ -21,11 +20,12 @@ import (
 
 var bucketName = []byte("lake")
 
-// boltStore opens its file for each transaction, because bbolt locks it and
-// other processes need their turn. bbolt polls for its own lock, so a blocking one comes first.
+// boltStore locks its file for each transaction, so that other processes get their turn. bbolt's own
+// lock would not do: it is polled, and lasts while the file is open.
 type boltStore struct {
-	path string
-	lock filelock.Lock // zero for a draft, which no other process uses
+	path  string
+	lock  filelock.Lock // zero for a draft, which no other process uses
+	spare spare
 }
 
 func newBoltStore(dir string) *boltStore {
@@ -76,26 +76,10 @@ func (s *boltStore) create(ctx context.Context) error {
 	})
 }
 
-// readRoots reads bbolt's two meta pages. Every commit ends by rewriting the older one.
-func (s *boltStore) readRoots(pages *[2 * pageBytes]byte) error {
-	fd, err := unix.Open(s.path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		_, err = unix.Pread(fd, pages[:], 0)
-		_ = unix.Close(fd)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w: %s: %w", errDamaged, s.path, err)
-	} else if err != nil {
-		return fmt.Errorf("cannot read the lake's metadata, %s: %w", s.path, err)
-	}
-	return nil
-}
-
 // Revision takes no lock.
 func (s *boltStore) Revision(context.Context) (uint64, error) {
-	var pages [2 * pageBytes]byte
-	err := s.readRoots(&pages)
-	return xxh3.Hash(pages[:]), err
+	state, err := s.readState(new([2 * pageBytes]byte))
+	return state.revision, err
 }
 
 func (s *boltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
@@ -118,7 +102,8 @@ func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 // run is a transaction for a caller that has the lock.
 func (s *boltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 	var pages [2 * pageBytes]byte
-	if err := s.readRoots(&pages); err != nil {
+	state, err := s.readState(&pages)
+	if err != nil {
 		return err
 	}
 	root, err := newestRoot(&pages)
@@ -127,30 +112,31 @@ func (s *boltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 	}
 
 	// bbolt meets damage that the guard does not see with a panic, and a bad sector with a fault in its mapping.
-	var file *os.File
+	h, isSound := s.spare.take(state, writable), false
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			// If bbolt.Open panicked, nothing else frees its lock.
-			_ = unix.Flock(int(file.Fd()), unix.LOCK_UN)
-			_ = file.Close()
 			err = fmt.Errorf("%w, or this is a bug: %s: %v", errDamaged, s.path, cause)
 		}
+		if isSound {
+			h = s.spare.swap(h)
+		}
+		h.close()
 	}()
-	db, err := bbolt.Open(s.path, 0, &bbolt.Options{
-		ReadOnly: !writable, NoStatistics: true,
-		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			if file, err = os.OpenFile(name, flag, mode); err != nil {
-				return nil, err
-			}
-			return file, root.checkFile(file, writable) // bbolt closes it after an error
-		},
-	})
-	if err != nil {
-		return fmt.Errorf("cannot open the lake's metadata, %s: %w", s.path, err)
+	if h.db == nil {
+		if err := h.open(s.path, root, writable); err != nil {
+			return err
+		}
 	}
-	defer func() { _ = db.Close() }() // a commit has synced by now
-	return runBolt(db, root, writable, fn)
+	if err := runBolt(h.db, root, writable, fn); err != nil {
+		return err
+	}
+	var unread error
+	if writable {
+		h.state, unread = readState(int(h.file.Fd()), &pages)
+	}
+	isSound = unread == nil
+	return nil
 }
 
 func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) error {

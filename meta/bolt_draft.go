@@ -172,6 +172,7 @@ func (s *boltStore) rewrite(fill func(*draft) error) error {
 
 // Scrub writes a new file, since bbolt leaves old entries in the pages that it frees.
 func (s *boltStore) Scrub(ctx context.Context) error {
+	defer s.spare.close()
 	return s.locked(ctx, true, func() error {
 		return s.run(false, func(tx *boltTx) error {
 			// A sound copy of a damaged tree would hide what it has lost.

@@ -26,7 +26,7 @@ import (
 
 const errDamaged = storage.Damage("the lake's metadata is damaged (restore it from a copy)")
 
-// DB is the metadata of one lake. It holds nothing open between transactions.
+// DB is the metadata of one lake. It holds no lock between transactions, and needs no closing.
 type DB struct{ store kv.Store }
 
 // New returns the metadata kept in a key-value store.

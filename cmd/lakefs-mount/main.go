@@ -7,9 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // --schema checks zone names, also where the machine has no list of them
@@ -31,11 +32,7 @@ const (
 )
 
 func main() {
-	// A write holds far less than this; the limit keeps garbage from doubling it.
-	const softMemoryLimit = 352 << 20
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimit)
-	}
+	tuneCollector()
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)
@@ -51,6 +48,22 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// commandsFor returns only the one that is named, if any is, as building them all takes a twentieth of a small write.
+func commandsFor(args []string) []func() *cobra.Command {
+	all := map[string]func() *cobra.Command{
+		"create": createCommand, "append": appendCommand, "upsert": upsertCommand, "overwrite": overwriteCommand,
+		"update": updateCommand, "delete": deleteCommand, "alter": alterCommand, "sql": sqlCommand,
+		"tables": tablesCommand, "info": infoCommand, "history": historyCommand, "show": showCommand, "export": exportCommand,
+		"tag": tagCommand, "restore": restoreCommand, "drop": dropCommand, "undrop": undropCommand, "compact": compactCommand,
+		"vacuum": vacuumCommand, "purge": purgeCommand, "check": checkCommand, "backup": backupCommand,
+		"mount": mountCommand, "unmount": unmountCommand,
+	}
+	if len(args) > 0 && all[args[0]] != nil {
+		return []func() *cobra.Command{all[args[0]]}
+	}
+	return slices.Collect(maps.Values(all))
+}
+
 func run(ctx context.Context) int {
 	root := &cobra.Command{
 		Use:   "lakefs-mount",
@@ -62,12 +75,8 @@ func run(ctx context.Context) int {
 		Version: release, SilenceErrors: true, SilenceUsage: true,
 	}
 	started := false // until then, any error is cobra's verdict on the command line
-	for _, command := range []*cobra.Command{
-		createCommand(), appendCommand(), upsertCommand(), overwriteCommand(), updateCommand(), deleteCommand(), alterCommand(), sqlCommand(),
-		tablesCommand(), infoCommand(), historyCommand(), showCommand(), exportCommand(),
-		tagCommand(), restoreCommand(), dropCommand(), undropCommand(), compactCommand(), vacuumCommand(), purgeCommand(), checkCommand(), backupCommand(),
-		mountCommand(), unmountCommand(),
-	} {
+	for _, newCommand := range commandsFor(os.Args[1:]) {
+		command := newCommand()
 		action := command.RunE
 		command.RunE = func(cmd *cobra.Command, args []string) error {
 			started = true

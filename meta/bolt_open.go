@@ -1,0 +1,119 @@
+package meta
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+)
+
+// fileState tells one file from another, and one commit from the next.
+type fileState struct {
+	device, inode uint64
+	size          int64
+	revision      uint64
+}
+
+// readState reads bbolt's two meta pages. Every commit ends by rewriting the older one.
+func readState(fd int, pages *[2 * pageBytes]byte) (fileState, error) {
+	var stat unix.Stat_t
+	_, err := unix.Pread(fd, pages[:], 0)
+	if err == nil {
+		err = unix.Fstat(fd, &stat)
+	}
+	return fileState{stat.Dev, stat.Ino, stat.Size, xxh3.Hash(pages[:])}, err
+}
+
+func (s *boltStore) readState(pages *[2 * pageBytes]byte) (state fileState, err error) {
+	fd, err := unix.Open(s.path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err == nil {
+		state, err = readState(fd, pages)
+		_ = unix.Close(fd)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return state, fmt.Errorf("%w: %s: %w", errDamaged, s.path, err)
+	} else if err != nil {
+		return state, fmt.Errorf("cannot read the lake's metadata, %s: %w", s.path, err)
+	}
+	return state, nil
+}
+
+// handle is the open file. What bbolt remembers of it holds only while the file is in that state.
+type handle struct {
+	db    *bbolt.DB
+	file  *os.File
+	state fileState
+}
+
+func (h *handle) open(path string, root root, writable bool) (err error) {
+	h.db, err = bbolt.Open(path, 0, &bbolt.Options{
+		ReadOnly: !writable, NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			if h.file, err = os.OpenFile(name, flag, mode); err != nil {
+				return nil, err
+			}
+			return h.file, root.checkFile(h.file, writable) // bbolt closes it after an error
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("cannot open the lake's metadata, %s: %w", path, err)
+	}
+	h.unlock()
+	return nil
+}
+
+// unlock gives up bbolt's own lock, which the store's makes needless.
+func (h *handle) unlock() { _ = unix.Flock(int(h.file.Fd()), unix.LOCK_UN) }
+
+func (h *handle) close() {
+	switch {
+	case h == nil:
+	case h.db != nil:
+		_ = h.db.Close() // a commit has synced by now
+	case h.file != nil: // bbolt.Open may have panicked
+		h.unlock()
+		_ = h.file.Close()
+	}
+}
+
+// spare keeps the last handle for a moment, since opening and mapping the file takes longer than most transactions.
+type spare struct {
+	mutex  sync.Mutex
+	handle *handle
+	timer  *time.Timer
+}
+
+const spareTime = 50 * time.Millisecond
+
+// swap returns the handle that it had, or nil.
+func (s *spare) swap(h *handle) *handle {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	switch {
+	case h == nil:
+	case s.timer == nil:
+		s.timer = time.AfterFunc(spareTime, s.close)
+	default:
+		s.timer.Reset(spareTime)
+	}
+	h, s.handle = s.handle, h
+	return h
+}
+
+func (s *spare) close() { s.swap(nil).close() }
+
+// take returns a handle for a file in some state. It may have yet to be opened.
+func (s *spare) take(state fileState, writable bool) *handle {
+	h := s.swap(nil)
+	if h != nil && h.state == state && (!writable || !h.db.IsReadOnly()) {
+		return h
+	}
+	h.close()
+	return &handle{state: state}
+}
