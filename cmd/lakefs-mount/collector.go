@@ -2,18 +2,24 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 )
 
-// ballast counts as live, so a small command ends before its first collection. It is never touched, and takes no memory.
+// ballast counts as live, which spaces out the collections of a small heap. It is never touched, and takes no memory.
 var ballast []byte
 
-// tuneCollector keeps garbage from doubling what a command holds. That is mostly buffers, which take no time to scan.
+// tuneCollector lets a small command end before its first collection. After that, it keeps garbage
+// from doubling what a command holds, which is mostly buffers and takes no time to scan.
 func tuneCollector() {
-	const ballastBytes, garbagePercent, softLimit = 32 << 20, 40, 352 << 20
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, ballastBytes)
-		debug.SetGCPercent(garbagePercent)
-		debug.SetMemoryLimit(softLimit + int64(len(ballast)))
+	const firstPercent, laterPercent, ballastBytes, softLimit = 400, 40, 32 << 20, 352 << 20
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
 	}
+	debug.SetGCPercent(firstPercent)
+	runtime.AddCleanup(new(*int), func(struct{}) {
+		debug.SetGCPercent(laterPercent)
+		ballast = make([]byte, ballastBytes)
+		debug.SetMemoryLimit(softLimit + int64(len(ballast)))
+	}, struct{}{})
 }

@@ -18,8 +18,8 @@ type filler struct {
 	layout  *batch.Layout
 	columns []batch.Column // of the rows at hand, by leaf
 
-	long      []byte // the strings that do not fit in their slots
-	longSlots []int
+	long  []byte
+	spans []batch.Span
 }
 
 // level tells the entries that have a slot in a vector: those of the rows, or of the elements of a list.
@@ -124,45 +124,59 @@ func (f *filler) fillValues(vector db.Vector, n *batch.Node, at level, count int
 
 // fillStrings hands over the long ones as a single string, which saves a call into DuckDB for each, and points their slots into its copy.
 func (f *filler) fillStrings(vector db.Vector, c *batch.Column, at level, count int) {
-	data, next := unsafe.Slice((*[stringBytes]byte)(db.VectorGetData(vector)), count), 0
-	f.long, f.longSlots = f.long[:0], f.longSlots[:0]
-	if len(c.Spans) == count {
-		for slot, span := range c.Spans {
-			f.putString(data, slot, c.Data[span.Start:span.End])
-		}
-	} else {
+	slots, spans := unsafe.Slice((*[stringBytes]byte)(db.VectorGetData(vector)), count), c.Spans
+	if len(spans) < count { // a null gets an empty string
+		f.spans = batch.Resize(f.spans, count)
 		at.slots(c, func(slot, entry int) {
-			if data[slot] = [stringBytes]byte{}; c.Def[entry] == c.MaxDef {
-				f.putString(data, slot, c.Value(next))
-				next++
+			if f.spans[slot] = (batch.Span{}); c.Def[entry] == c.MaxDef {
+				f.spans[slot], spans = spans[0], spans[1:]
 			}
 		})
+		spans = f.spans
 	}
-	if len(f.longSlots) == 0 {
-		return
+	var address uint64
+	if long := f.gatherLong(c.Data, spans); len(long) > 0 {
+		db.UnsafeVectorAssignStringElementLen(vector, 0, long)
+		address = le.Uint64(slots[0][addressAt:])
 	}
-	borrowed := &data[f.longSlots[0]]
-	own := *borrowed
-	db.UnsafeVectorAssignStringElementLen(vector, db.IdxT(f.longSlots[0]), f.long)
-	address := le.Uint64(borrowed[addressAt:])
-	*borrowed = own
-	for _, slot := range f.longSlots {
-		le.PutUint64(data[slot][addressAt:], address)
-		address += uint64(le.Uint32(data[slot][:]))
+	for i, span := range spans {
+		start := c.Data[span.Start:]
+		if len(start) < inlineBytes {
+			var padded [inlineBytes]byte
+			start = padded[:]
+			copy(padded[:], c.Data[span.Start:])
+		}
+		// Two masked words are faster than a copy of any length.
+		size := uint64(span.End - span.Start)
+		first, second := uint64(le.Uint32(start)&^(^uint32(0)<<(8*size))), le.Uint64(start[4:])&^(^uint64(0)<<(8*(max(size, 4)-4)))
+		if size > inlineBytes {
+			second, address = address, address+size
+		}
+		le.PutUint64(slots[i][:], size|first<<32)
+		le.PutUint64(slots[i][addressAt:], second)
 	}
 }
 
-func (f *filler) putString(data [][stringBytes]byte, slot int, value []byte) {
-	to := &data[slot]
-	if cap(value) >= inlineBytes { // two words are faster than a copy of any length
-		n := 8 * uint(len(value))
-		le.PutUint64(to[:], uint64(len(value))|uint64(le.Uint32(value[:4])&^(^uint32(0)<<n))<<32)
-		le.PutUint64(to[8:], le.Uint64(value[4:inlineBytes])&^(^uint64(0)<<(max(n, 32)-32)))
-	} else {
-		*to = [stringBytes]byte{byte(len(value))}
-		copy(to[inlineOffset:], value)
+// gatherLong returns the strings that do not fit in their slots, end to end.
+func (f *filler) gatherLong(data []byte, spans []batch.Span) []byte {
+	const step = 32 // a copy of a fixed size needs no call
+	total := 0
+	for _, span := range spans {
+		if size := int(span.End - span.Start); size > inlineBytes {
+			total += size
+		}
 	}
-	if len(value) > inlineBytes {
-		f.long, f.longSlots = append(f.long, value...), append(f.longSlots, slot)
+	f.long = batch.Resize(f.long, total+step)
+	for i, rest := 0, f.long; len(rest) > step; i++ {
+		from, size := data[spans[i].Start:], spans[i].End-spans[i].Start
+		if size <= step && len(from) >= step {
+			*(*[step]byte)(rest) = [step]byte(from)
+		} else {
+			copy(rest, from[:size])
+		}
+		if size > inlineBytes {
+			rest = rest[size:]
+		}
 	}
+	return f.long[:total]
 }
