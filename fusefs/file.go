@@ -50,10 +50,13 @@ type handle struct {
 	reader *view.Reader
 }
 
+// minPassthroughBytes is where passthrough begins to pay. With it, each fstat after a read becomes a request.
+const minPassthroughBytes = maxRequestBytes
+
 // PassthroughFd lets the kernel read a whole stored file itself. If the kernel declines, Read serves it.
 func (h *handle) PassthroughFd() (fd int, ok bool) {
 	local := h.reader.Whole()
-	if local == nil || h.mount.options.NoPassthrough {
+	if local == nil || h.mount.options.NoPassthrough || h.reader.Size() < minPassthroughBytes {
 		return 0, false
 	}
 	return int(local.Fd()), true

@@ -1,7 +1,6 @@
 package meta
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -155,6 +154,9 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 	} else if !wrapped.changed {
 		return db.Sync() // the last writer may have been killed before it did
 	}
+	if err := wrapped.flush(); err != nil {
+		return err
+	}
 	if err := wrapped.guard.beforeCommit(); err != nil {
 		return err
 	}
@@ -172,58 +174,4 @@ func withErrno(err error) error {
 		}
 	}
 	return err
-}
-
-type boltTx struct {
-	bucket  *bbolt.Bucket
-	guard   guard
-	changed bool
-}
-
-func (t *boltTx) Get(key []byte) ([]byte, error) {
-	if _, err := t.guard.beforeSeek(key); err != nil {
-		return nil, err
-	}
-	return t.bucket.Get(key), nil
-}
-
-func (t *boltTx) Scan(from, to []byte, visit func(key, value []byte) error) error {
-	if !below(from, to) {
-		return nil
-	}
-	ahead, err := t.guard.beforeSeek(from)
-	if err == nil {
-		ahead, err = t.guard.beforeLeaving(ahead, to)
-	}
-	if err != nil {
-		return err
-	}
-	cursor := t.bucket.Cursor()
-	for key, value := cursor.Seek(from); key != nil && below(key, to); key, value = cursor.Next() {
-		if err := visit(key, value); err != nil {
-			return err
-		}
-		if ahead.page != nil && bytes.Compare(key, ahead.key(0)) >= 0 {
-			if ahead, err = t.guard.beforeLeaving(ahead, to); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (t *boltTx) Put(key, value []byte) error {
-	if err := t.guard.beforePut(key, value); err != nil {
-		return err
-	}
-	t.changed = true
-	return t.bucket.Put(key, value)
-}
-
-func (t *boltTx) Delete(key []byte) error {
-	if err := t.guard.beforeDelete(key); err != nil {
-		return err
-	}
-	t.changed = true
-	return t.bucket.Delete(key)
 }

@@ -20,6 +20,8 @@ import (
 	"os"
 	"slices"
 
+	fastjson "github.com/go-json-experiment/json"
+
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
 )
@@ -105,7 +107,7 @@ func decode[T any](k key, stored []byte) (value T, err error) {
 	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(k, stored[:end]) {
 		return value, fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
 	}
-	if err := json.Unmarshal(stored[:end], &value); err != nil {
+	if err := fastjson.Unmarshal(stored[:end], &value); err != nil {
 		return value, fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
 	}
 	return value, nil

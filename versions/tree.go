@@ -37,6 +37,18 @@ type node struct {
 	renew   func(context.Context) error            // of such a file: leases what it needs
 }
 
+// Bytes implements memo.Heavy. Ten thousand files must fit, as DuckDB looks up every name of a folder twice for each query.
+func (n *node) Bytes() int {
+	const nodeBytes, selectionBytes = 1 << 10, 512
+	switch content := n.content.(type) {
+	case leasedPart:
+		return nodeBytes + selectionBytes*len(content.Selections())
+	case view.Document:
+		return nodeBytes + len(content.Text)
+	}
+	return nodeBytes
+}
+
 // child is an entry of a folder.
 type child struct {
 	name    string

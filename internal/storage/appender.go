@@ -1,19 +1,16 @@
 package storage
 
-import (
-	"bufio"
-	"context"
-)
+import "context"
 
 // Appender fills one object of a draft with small pieces. The object exists only once it has one.
 type Appender struct {
 	Draft     *Draft
 	Extension string
 
-	name   string
-	size   int64
-	object Writer
-	out    *bufio.Writer
+	name    string
+	size    int64
+	object  Writer
+	pending []byte // grows with the object, as most are tiny
 }
 
 // Append adds a piece, and returns the object's name and where in it the piece starts.
@@ -22,11 +19,22 @@ func (a *Appender) Append(ctx context.Context, piece []byte) (name string, offse
 		if a.name, a.object, err = a.Draft.New(ctx, a.Extension); err != nil {
 			return "", 0, err
 		}
-		a.out = bufio.NewWriterSize(a.object, 256<<10)
 	}
 	offset, a.size = a.size, a.size+int64(len(piece))
-	_, err = a.out.Write(piece)
+	if a.pending = append(a.pending, piece...); len(a.pending) >= flushBytes {
+		err = a.flush()
+	}
 	return a.name, offset, err
+}
+
+const flushBytes = 256 << 10
+
+func (a *Appender) flush() (err error) {
+	if len(a.pending) > 0 {
+		_, err = a.object.Write(a.pending)
+	}
+	a.pending = a.pending[:0]
+	return err
 }
 
 // Close commits the object, if there is one.
@@ -34,7 +42,7 @@ func (a *Appender) Close() error {
 	if a.object == nil {
 		return nil
 	}
-	if err := a.out.Flush(); err != nil {
+	if err := a.flush(); err != nil {
 		return err
 	}
 	return a.object.Commit()

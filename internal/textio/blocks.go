@@ -83,6 +83,7 @@ func (r *blockReader) next() (*block, error) {
 				err = fmt.Errorf("its record is longer than the limit of %d MiB; split it, or load it as Parquet", maxRecordBytes>>20)
 			}
 		case err == nil && r.ended:
+			b.release()
 			return nil, nil
 		}
 		if err != nil {
