@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/internal/batch"
 )
 
-// checkSelect expects the kept rows, with the statistics that encoding only those rows gives. It returns their file.
+// checkSelect expects the kept rows, from a scan too, with the statistics that encoding only those rows gives. It returns their file.
 func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) bool) []byte {
 	t.Helper()
 	var keep []batch.Span
@@ -33,6 +33,19 @@ func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) b
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
 	if got, err := scanAsJSON(data); err != nil || got != want.String() {
 		t.Fatalf("selecting %v gives %.200s, %v", keep, got, err)
+	}
+	leaves := make([]int, len(layout.Leaves))
+	for leaf := range leaves {
+		leaves[leaf] = leaf
+	}
+	scanner, scanned := must(g.NewScanner(t.TempDir(), leaves, keep)), layout.NewBatch()
+	defer scanner.Close()
+	for b := must(scanner.Next()); b != nil; b = must(scanner.Next()) {
+		scanned.Append(b)
+	}
+	again, _ := writeFile(t, layout.Schema, scanned.Rows, encodeAll(layout, scanned))
+	if got, err := scanAsJSON(again); err != nil || got != want.String() {
+		t.Fatalf("scanning %v gives %.200s, %v", keep, got, err)
 	}
 	for i, fresh := range encodeAll(layout, rows) {
 		got, want := chunks[i].meta.Statistics, fresh.meta.Statistics

@@ -1,6 +1,7 @@
 package extsort
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -41,6 +42,34 @@ func TestSortingFromSeveralGoroutines(t *testing.T) {
 		slices.Sort(records)
 		if want := slices.Sorted(slices.Values(slices.Concat(added...))); err != nil || !slices.IsSorted(keys) || !slices.Equal(records, want) {
 			t.Errorf("with %+v, %d records come back as %d, sorted: %t, %v", sizes, len(want), len(records), slices.IsSorted(keys), err)
+		}
+	}
+}
+
+func TestReadingAheadKeepsTheOrderAndStopsAtAnError(t *testing.T) {
+	const records = 30_000 // several blocks
+	failure := errors.New("enough")
+	for _, failAt := range []int{0, records / 2, records - 1, records} {
+		s := &Sorter{Dir: t.TempDir(), Sizes: Sizes{RunBytes: 100 << 10, FanIn: 100}}
+		defer s.Close()
+		for i := range records {
+			key := fmt.Appendf(nil, "%08d", i*7919%records)
+			if err := s.Add(key, slices.Concat(key, key)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		seen := 0
+		err := s.Each(func(key, value []byte) error {
+			if want := fmt.Sprintf("%08d", seen); string(key) != want || string(value) != want+want {
+				t.Fatalf("record %d is %s=%s", seen, key, value)
+			}
+			if seen++; seen > failAt {
+				return failure
+			}
+			return nil
+		})
+		if seen != min(failAt+1, records) || errors.Is(err, failure) != (failAt < records) {
+			t.Errorf("a visit that fails at %d sees %d records, and gives %v", failAt, seen, err)
 		}
 	}
 }
