@@ -46,6 +46,14 @@ func (c *Column) Value(i int) []byte {
 	return c.Data[i*c.Width : (i+1)*c.Width]
 }
 
+// Span returns where Data has the i-th value.
+func (c *Column) Span(i int) Span {
+	if c.Width == 0 {
+		return c.Spans[i]
+	}
+	return Span{uint32(i * c.Width), uint32((i + 1) * c.Width)}
+}
+
 // usualNaN is the usual one of the many NaNs, by width.
 var usualNaN = [...][]byte{2: {0, 0x7e}, 4: {0, 0, 0xc0, 0x7f}, 8: {0, 0, 0, 0, 0, 0, 0xf8, 0x7f}}
 

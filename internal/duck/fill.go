@@ -125,11 +125,12 @@ func (f *filler) fillValues(vector db.Vector, n *batch.Node, at level, count int
 // fillStrings hands over the long ones as a single string, which saves a call into DuckDB for each, and points their slots into its copy.
 func (f *filler) fillStrings(vector db.Vector, c *batch.Column, at level, count int) {
 	slots, spans := unsafe.Slice((*[stringBytes]byte)(db.VectorGetData(vector)), count), c.Spans
-	if len(spans) < count { // a null gets an empty string
+	if len(spans) < count { // some are null, and get an empty string, or all have one width
 		f.spans = batch.Resize(f.spans, count)
+		next := 0
 		at.slots(c, func(slot, entry int) {
 			if f.spans[slot] = (batch.Span{}); c.Def[entry] == c.MaxDef {
-				f.spans[slot], spans = spans[0], spans[1:]
+				f.spans[slot], next = c.Span(next), next+1
 			}
 		})
 		spans = f.spans
