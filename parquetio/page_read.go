@@ -27,7 +27,7 @@ type pageReader struct {
 	unread, end  int64  // the part of the file that follows the window
 	windowMemory []byte
 	whole        []byte // the chunk, if the reader has read it all at once
-	isVerified bool // the very bytes of the window have matched the checksum of the chunk
+	isVerified   bool   // the very bytes of the window have matched the checksum of the chunk
 
 	decoder *pageDecoder
 	sieve   *sieve // nil for all rows
