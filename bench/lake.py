@@ -44,7 +44,7 @@ class Lake:
 
     def ask(self, command: str, *args: Word) -> tuple[Cost, Any]:
         """Also returns what the command prints as JSON."""
-        target = self.folder if command in ("sql", "tables", "backup") else self.table
+        target = self.folder if command in ("sql", "tables", "backup", "check", "vacuum") else self.table
         cost, output = time_command(BINARY, command, target, *args, "--json")
         return cost, json.loads(output)
 
@@ -58,6 +58,21 @@ class Lake:
         """Times an SQL query that counts rows."""
         cost, answer = self.ask("sql", f"SELECT count(*) AS n FROM {source}")
         require(f"the count of {source}", answer, [{"n": wanted}])
+        return cost
+
+    def compact(self) -> Cost:
+        cost = self.run("compact")
+        require("what is left to compact", self.ask("compact", "--dry-run")[1].get("files_in", 0), 0)
+        return cost
+
+    def check(self, tables: int = 1) -> Cost:
+        cost, answer = self.ask("check")
+        require("what check has seen", (answer["tables"], answer["faults"]), (tables, []))
+        return cost
+
+    def vacuum(self, tables: int = 1) -> Cost:
+        cost, answer = self.ask("vacuum", "--retain", "0")
+        require("the versions that vacuum keeps", [table["kept"] for table in answer], [1] * tables)
         return cost
 
     def info(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The command line of scripts/bench."""
 
 import argparse
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -108,4 +109,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     args.sections = [module for name, module in MODULES.items() if name in names and module is not compare]
     if not args.cases:
         args.peers = []
+    # deltalake takes a path for a URL, and the readers take one for a pattern or a partition.
+    if odd := re.search(r"[^A-Za-z0-9/._-]", str(args.dir.resolve())):
+        parser.error(f"the peers misread a path with {odd[0]!r}; give a --dir with a plainer one")
     return args

@@ -50,6 +50,8 @@ class Ours:
                 return lake.run("update", "--set", f"note = {note}", "--where", where)
             case "delete", (where,):
                 return lake.run("delete", "--where", where)
+            case "compact", _:
+                return lake.compact()
             case "append", _:
                 return append_each(job.files(), way, lake)
         return lake.run(job.action, *job.files())
@@ -57,7 +59,8 @@ class Ours:
     def look(self, job: Job, way: Way, lake: Lake) -> Cost:
         if way == "mount":
             with mounted(lake) as mount:
-                return run_worker(FOLDER_READER, "", job, mount.table, self.work)
+                cost = run_worker(FOLDER_READER, "", job, mount.table, self.work)
+                return Cost(cost.seconds, cost.peak_bytes + mount.peak_bytes())
         (version,), wanted = job.words, expected(job.leaves()).rows
         if way == "command":
             return lake.count(f"t VERSION AS OF {version}", wanted)

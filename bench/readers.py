@@ -1,4 +1,8 @@
-"""Reads every column of a folder as users do, and checks the rows once the clock has stopped."""
+"""Reads every column of a folder as users do, and checks the rows.
+
+DuckDB's query is the checksum itself, which keeps it from skipping a column.
+The others are checked off the clock.
+"""
 
 import os
 from collections.abc import Callable
@@ -56,9 +60,9 @@ def read_part(query: str, rows: str) -> Cost:
     return cost
 
 
-def first_read(reader: str, lake: Lake, rows: str) -> Cost:
+def first_read(reader: str, lake: Lake, rows: str, *flags: str) -> Cost:
     """Reads from a new mount with an empty cache. The peak memory is the mount's."""
     remove(lake.folder / "_cache")
     os.sync()
-    with mounted(lake) as mount:
+    with mounted(lake, *flags) as mount:
         return Cost(read(reader, mount.latest, rows).seconds, mount.peak_bytes())

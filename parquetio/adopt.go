@@ -43,17 +43,19 @@ func (g *Group) Expands(leaf int) bool {
 }
 
 // Adopt validates every page of a leaf in a loaded group, and returns its bytes
-// as they are, with fresh statistics; or if some reader would fail on those pages, or
-// they hold a value that no row has and no purge could find, new ones. It returns nil if the values have to be encoded again.
+// as they are, with fresh statistics. It writes new pages if the leaf Expands, if some reader would fail on the old, or
+// if they hold a value that no row has and no purge could find. It returns nil if the values have to be encoded again.
 func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	if !g.Adoptable(leaf) {
 		return nil, nil
 	}
 	asItIs := &Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
-	r := g.newPageReader(leaf)
 	if g.Expands(leaf) {
-		return selectRows(r, asItIs)
+		if chunk, err := selectRows(g.newPageReader(leaf), asItIs, true); !errors.Is(err, errUnannounced) {
+			return chunk, err
+		}
 	}
+	r := g.newPageReader(leaf)
 	defer r.close()
 	stats := newStatistics(&g.file.layout.Leaves[leaf].Field.Type)
 	var used []bool // by dictionary index
@@ -75,7 +77,7 @@ func (g *Group) Adopt(leaf int) (*Chunk, error) {
 	}
 	if r.left() > 0 || r.foreign || slices.Contains(used, false) {
 		// Not through Encode, for which a small dictionary could become gigabytes.
-		return selectRows(g.newPageReader(leaf), asItIs)
+		return selectRows(g.newPageReader(leaf), asItIs, false)
 	}
 	stats.addValues(&r.decoder.values.dictionary)
 	meta := format.ColumnMetaData{

@@ -82,6 +82,11 @@ func (r *pageReader) close() {
 
 func (r *pageReader) left() int64 { return int64(len(r.window)) + r.end - r.unread }
 
+// isAsAnnounced reports whether the pages so far are no larger than the footer says, and in common forms.
+func (r *pageReader) isAsAnnounced() bool {
+	return !r.foreign && r.uncompressedBytes <= r.meta.TotalUncompressedSize+r.meta.TotalUncompressedSize/8
+}
+
 func (r *pageReader) memory() int { return cap(r.windowMemory) + r.decoder.memory() }
 
 // fill extends the window to n bytes, or to the end of the chunk.
@@ -209,7 +214,7 @@ func (r *pageReader) startData(header *format.PageHeader, body []byte) error {
 		return invalid("a page has more values than its column")
 	}
 	r.entries += int64(entries)
-	// The levels of a nested leaf are checked against those of its neighbours, so all are needed.
+	// Only in a flat column is an entry a row, and checked against no other leaf.
 	if r.sieve != nil && len(r.decoder.leaf.Path) == 1 && r.sieve.skip(int(entries)) {
 		r.rows += int64(entries)
 		return nil

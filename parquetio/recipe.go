@@ -64,7 +64,7 @@ func (g *Group) make(recipe *Recipe, keep []batch.Span) (*Chunk, error) {
 	if err := r.readWhole(); err != nil {
 		return nil, err
 	}
-	return selectRows(r, recipe)
+	return selectRows(r, recipe, false)
 }
 
 // parallelColumns allows for a chunk that is all one page.

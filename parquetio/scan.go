@@ -38,7 +38,7 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 }
 
 // Scanner reads some leaves of a row group. Its memory is bounded however large the group: it
-// holds a page of each leaf, and if those are too many or too large, uses a scratch file.
+// holds up to 10 MiB of whole chunks and a page of each leaf, and if those pages are too many or too large, uses a scratch file.
 type Scanner struct {
 	group      *Group
 	leaves     []int

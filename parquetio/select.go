@@ -26,8 +26,10 @@ type selector struct {
 	byValue      map[string]int32 // as in renumbered
 }
 
-// selectRows closes the reader.
-func selectRows(r *pageReader, recipe *Recipe) (*Chunk, error) {
+var errUnannounced = errors.New("the pages are not as the footer says")
+
+// selectRows closes the reader. If it is strict, it stops with errUnannounced before a chunk outgrows the memory that was set aside for it.
+func selectRows(r *pageReader, recipe *Recipe, isStrict bool) (*Chunk, error) {
 	s := &selector{
 		encoder: encoders.Get().(*encoder), Recipe: recipe, source: &r.decoder.values, stats: newStatistics(&recipe.Leaf.Field.Type),
 		pending: recipe.Leaf.NewColumn(), used: recipe.Leaf.NewColumn(), fresh: r.decoder.leaf.NewColumn(), byValue: map[string]int32{},
@@ -35,13 +37,15 @@ func selectRows(r *pageReader, recipe *Recipe) (*Chunk, error) {
 	defer r.close()
 	defer encoders.Put(s.encoder)
 	s.meta = s.start(s.Leaf, r.meta.Codec)
-	s.verbatim = s.Convert == nil && isBarelyCompressed(r.meta)
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {
 			return s.finish()
 		}
-		if err == nil {
+		if err == nil && isStrict && !r.isAsAnnounced() {
+			err = errUnannounced
+		}
+		if s.verbatim = s.Convert == nil && isBarelyCompressed(r.meta) && r.isAsAnnounced(); err == nil {
 			err = s.take(&r.decoder.slice)
 		}
 		if err != nil {

@@ -26,7 +26,9 @@ READERS = [
 
 def test_writers_beside_readers(lake):
     writers, appends, rows = 8, 50, 3
-    run("create", lake / "t", "--schema", "id int64, dt string", "--partition-by", "dt")
+    large = f"id,dt,pad\n-1,large,{random.Random(0).randbytes(1 << 19).hex()}\n"  # enough for passthrough
+    flags = ["--format", "csv", "--schema", "id int64, dt string, pad string", "--partition-by", "dt"]
+    run("create", lake / "t", "-", *flags, input=large)
     folders = [lake.mount() / "t/latest", lake.mount("--no-passthrough") / "t/latest"]
     finished = threading.Event()
 
@@ -42,7 +44,9 @@ def test_writers_beside_readers(lake):
     def read(number):
         reads = []
         while not finished.is_set():
-            reads.append(sorted(READERS[number](folders[number % 2])))
+            first, *ids = sorted(READERS[number](folders[number % 2]))
+            assert first == -1
+            reads.append(ids)
         return reads
 
     with ThreadPoolExecutor(writers + len(READERS)) as pool:
@@ -62,7 +66,7 @@ def test_writers_beside_readers(lake):
             assert len(ids) % rows == 0
             assert ids == sorted(in_order[: len(ids)])
     for reader in READERS:
-        assert sorted(reader(folders[0])) == list(range(writers * appends * rows))
+        assert sorted(reader(folders[0])) == list(range(-1, writers * appends * rows))
     times = [commit["time"] for commit in lake.history("t")]
     assert times == sorted(set(times), reverse=True)
 

@@ -64,6 +64,6 @@ def run(setting: Setting) -> None:
     pair.time("second read", lambda c: c.read(2, empty=True), setting.runs)
     # The kernel keeps what a mount has served, which would hide the cache.
     pair.time("read from a new mount, with the cache kept", lambda c: c.read(1, empty=False), setting.runs)
-    pair.note("the cache folder's peak size", lambda c: size(max(c.sizes)))
+    pair.note("the cache folder's largest size, sampled", lambda c: size(max(c.sizes)))
     title = f"A table of {size(merged)} after a 1% upsert, and a smaller cache"
     pair.print(title, (f"cache of {size(c.limit)}" for c in pair.subjects))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from ..checks import require, scan
+from ..checks import checksum, require, scan
 from ..lake import Lake, bytes_in
 from ..mount import mounted
 from ..readers import query_with_duckdb
@@ -50,6 +50,7 @@ class History:
     def list_latest(self) -> Cost:
         self.commit()
         cost, _ = time_call(lambda: os.listdir(self.mount.latest))
+        self.require_rows(self.mount.latest, self.commits)
         return cost
 
     def old_version(self) -> int:
@@ -66,8 +67,11 @@ class History:
         return cost
 
     def open_oldest_file(self) -> Cost:
-        file = min((self.mount.table / f"v{self.old_version()}").iterdir())
-        return time_call(lambda: os.close(os.open(file, os.O_RDONLY)))[0]
+        version = self.old_version()
+        file = min((self.mount.table / f"v{version}").iterdir())
+        cost, _ = time_call(lambda: os.close(os.open(file, os.O_RDONLY)))
+        self.require_rows(file.parent, version)
+        return cost
 
     def list_table(self) -> Cost:
         cost, names = time_call(lambda: os.listdir(self.mount.table))
@@ -81,9 +85,13 @@ class History:
         return cost
 
     def read_changes(self, first: int, last: int) -> Cost:
-        cost, found = query_with_duckdb(scan(self.mount.table / "changes" / f"{first}..{last}"))
+        changes = scan(self.mount.table / "changes" / f"{first}..{last}")
+        cost, found = query_with_duckdb(changes)
         each = BATCH + 2 if self.keyed else BATCH  # an update has two images
         require(f"the number of changes in {first}..{last}", found.rows, (last - first) * each)
+        written = f"SELECT COLUMNS('^[^_]') {changes} WHERE _change_type != 'update_preimage'"
+        given = self.rides.query(commit_ids(first, last, self.keyed))
+        require(f"what {first}..{last} wrote", checksum(written), checksum(given))
         return cost
 
     def read_few_changes(self) -> Cost:
@@ -122,9 +130,9 @@ def compare_histories(setting: Setting, keyed: bool) -> None:
         for history in histories:
             history.require_rows(history.mount.latest, history.commits)
     # Unmounted, as vacuum spares what a mount has listed.
-    pair.time("`check`", lambda h: h.lake.run("check"), 1, grows)
-    pair.time("`compact`", lambda h: h.lake.run("compact"), 1, grows)
-    pair.time("`vacuum --retain 0`", lambda h: h.lake.run("vacuum", "--retain", "0"), 1, grows)
+    pair.time("`check`", lambda h: h.lake.check(), 1, grows)
+    pair.time("`compact`", lambda h: h.lake.compact(), 1, grows)
+    pair.time("`vacuum --retain 0`", lambda h: h.lake.vacuum(), 1, grows)
     for history in histories:
         history.verify()
     pair.print(f"A long history of {long.verb}s", (f"{commits:,} commits" for commits in sizes))

@@ -46,7 +46,7 @@ class Partitioned:
 
     def compact(self) -> Trial:
         upsert = self.jobs["upsert_id"]
-        return self.ours.lake_after(upsert, "id").trial(self.copy, command("compact"), upsert.leaves())
+        return self.ours.lake_after(upsert, "id").trial(self.copy, Lake.compact, upsert.leaves())
 
     def list_latest(self, mount: Mount) -> Cost:
         cost, names = time_call(lambda: os.listdir(mount.latest))

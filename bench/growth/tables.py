@@ -1,14 +1,15 @@
 """1,000 tables"""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from ..checks import require, scan
-from ..lake import BINARY, Lake, command
+from ..lake import Lake, command
 from ..mount import Mount, mounted
 from ..report import progress
 from ..setting import Setting
-from ..timing import Cost, Trial, time_call, time_command
+from ..timing import Cost, Trial, time_call
 from ..workload import BATCH, ids
 from .pair import Pair
 
@@ -36,10 +37,8 @@ class Crowd:
         rows = f"{scan(self.file)} UNION ALL {scan(self.rides.ten_new)}"
         return self.lake.trial(self.copy, command("append", self.rides.ten_new), rows, short=True)
 
-    def on_all(self, verb: str, *flags: str) -> Trial:
-        return self.lake.trial(
-            self.copy, lambda copy: time_command(BINARY, verb, copy.folder, *flags)[0], scan(self.file)
-        )
+    def on_all(self, tend: Callable[[Lake, int], Cost]) -> Trial:
+        return self.lake.trial(self.copy, lambda copy: tend(copy, self.tables), scan(self.file))
 
     def list_tables(self) -> Cost:
         cost, tables = self.lake.ask("tables")
@@ -64,8 +63,6 @@ def run(setting: Setting) -> None:
     with ExitStack() as stack:
         mounts = {crowd: stack.enter_context(mounted(crowd.lake)) for crowd in pair.subjects}
         pair.time("listing the mount's root", lambda crowd: crowd.list_root(mounts[crowd]), rounds, grows)
-    pair.time_trials("`check`", lambda crowd: crowd.on_all("check"), setting.runs, grows)
-    pair.time_trials(
-        "`vacuum --retain 0`", lambda c: c.on_all("vacuum", "--retain", "0"), setting.runs, grows
-    )
+    pair.time_trials("`check`", lambda crowd: crowd.on_all(Lake.check), setting.runs, grows)
+    pair.time_trials("`vacuum --retain 0`", lambda crowd: crowd.on_all(Lake.vacuum), setting.runs, grows)
     pair.print("Many tables", (f"{tables:,} in the lake" for tables in sizes))

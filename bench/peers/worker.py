@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -41,7 +42,8 @@ def main() -> None:
         with pa.ipc.new_stream(request["dump"], table.schema) as dump:
             dump.write_table(table)
         result = table.num_rows
-    print(json.dumps({**answer, "rows": store.count() if result is None else result}))
+    print(json.dumps({**answer, "rows": store.count() if result is None else result}), flush=True)
+    os._exit(0)  # deltalake's threads sometimes abort an orderly exit
 
 
 if __name__ == "__main__":

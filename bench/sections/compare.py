@@ -33,14 +33,16 @@ CASES = {
     "update_keyed": Case("update", "the same in a table with a key", key="id"),
     "delete": Case("delete", "delete 1% by predicate", 1),
     "delete_keyed": Case("delete", "the same in a table with a key", key="id"),
-    "read": Case("read", "read all into Arrow after upsert_id, from a new mount", key="id"),
+    "read": Case(
+        "read", "read all into Arrow after upsert_id, from a new mount, whose memory counts", key="id"
+    ),
     "append_1000": Case("append_1000", "1,000 commits of 10 rows, through the Go API", 5),
     "append_1000_command": Case("append_1000", "the same with a command for each", way="command"),
     "append_1000_mount": Case("append_1000", "the same with cp into the mount", way="mount"),
     "open_old": Case("open_old", "open version 500 of those and count its rows, through the Go API", 1),
     "open_old_command": Case("open_old", "the same with the sql command", way="command"),
     "open_old_mount": Case("open_old", "the same with pyarrow, from a new mount", way="mount"),
-    "compact": Case("compact", "compact after those commits", 3),
+    "compact": Case("compact", "compact after those commits, whose files lakefs-mount has mostly folded", 3),
 }
 
 
@@ -50,7 +52,7 @@ class Outcome(NamedTuple):
     configs: dict[str, str]  # the fastest of each peer
 
 
-def run(setting: Setting, names: Iterable[str] = CASES) -> None:
+def run(setting: Setting, names: Iterable[str]) -> None:
     jobs = jobs_on(setting.rides, setting.shrunk(COMMITS))
     ours = Ours(setting.work)
     rivals = [Rival(peer, setting.rides, setting.work) for peer in setting.peers]
@@ -62,7 +64,7 @@ def run(setting: Setting, names: Iterable[str] = CASES) -> None:
         outcomes |= contest(jobs[job], trials, able, setting.rounds(jobs[job].short))
 
     peers = [peer.name for peer in setting.peers]
-    rows = [time_row(name, outcome, peers, CASES[name].target) for name, outcome in outcomes.items()]
+    rows = [time_row(name, outcome, peers, target_of(name, setting)) for name, outcome in outcomes.items()]
     if "upsert_id" in outcomes and "read" in outcomes:
         both = in_sequence(outcomes["upsert_id"], outcomes["read"])
         rows.insert(list(outcomes).index("read") + 1, time_row("upsert_id + read", both, peers, None))
@@ -73,6 +75,11 @@ def run(setting: Setting, names: Iterable[str] = CASES) -> None:
         ["case", "lakefs-mount", *peers, "target", ""],
         (memory_row(name, outcome, peers, jobs[CASES[name].job]) for name, outcome in outcomes.items()),
     )
+
+
+def target_of(name: str, setting: Setting) -> float | None:
+    is_shrunk = setting.shrink > 1 and CASES[name].job in ("append_1000", "open_old", "compact")
+    return None if is_shrunk else CASES[name].target
 
 
 def contest(job: Job, ours: dict[str, Trial], rivals: list[Rival], rounds: int) -> dict[str, Outcome]:

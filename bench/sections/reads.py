@@ -40,13 +40,19 @@ def read_stored(setting: Setting, lake: Lake, rows: str) -> None:
             take_turns(trials, rounds=1)  # fills the page cache
             costs = take_turns(trials, setting.rounds(short=True))  # as a twentieth must show
             native = costs["native"]
-            passed: list[Cell] = ["not available: it needs root and Linux 6.9", ""]
+            passed: list[Cell] = ["not available: it needs root, Linux 6.9 and 512 KiB", ""]
             if "direct" in costs:
                 passed = judged(costs["direct"], native, WITH_PASSTHROUGH)
-            table.append([reader, native, *passed, *judged(costs["served"], native, WITHOUT_PASSTHROUGH)])
+            warm = judged(costs["served"], native, WITHOUT_PASSTHROUGH)
+            trials = {
+                "native": trials["native"],
+                "first": partial(first_read, reader, lake, rows, "--no-passthrough"),
+            }
+            again, first = take_turns(trials, setting.runs).values()
+            table.append([reader, native, *passed, *warm, times(first.seconds / again.seconds)])
     header = ["reader", "native files", "passthrough", f"at most {WITH_PASSTHROUGH}x"]
-    header += ["no passthrough", f"at most {WITHOUT_PASSTHROUGH}x"]
-    setting.report.table("Reading through the mount", header, table)
+    header += ["no passthrough", f"at most {WITHOUT_PASSTHROUGH}x", "the same on a new mount"]
+    setting.report.table("Reading through the mount, once the kernel has cached the files", header, table)
 
 
 def read_merged(setting: Setting, lake: Lake, rows: str) -> None:

@@ -12,7 +12,7 @@ from ..timing import Cost, take_turns
 from .compare import CASES
 
 FACTOR = 10
-PER_ROW_LIMIT, SMALL_UPSERT_LIMIT = 1.3, 2
+PER_ROW_LIMIT, SMALL_UPSERT_LIMIT, FLAT_MEMORY = 1.3, 2, 1.5
 NAMES = ["load", "load_keyed", "load_csv", "upsert_id", "upsert_token", "upsert_10", "update", "delete"]
 
 
@@ -38,12 +38,14 @@ def run(setting: Setting) -> None:
     }
     small, large = take_turns(trials, setting.runs).values()
     table.append(row("first DuckDB read after upsert_id, and the mount's memory", small, large, per_row=True))
-    header = ["case", *(f"{rows:,} rows" for rows in sizes), "memory", "time", "target", ""]
+    header = ["case", *(f"{rows:,} rows" for rows in sizes), "time", "target", ""]
+    header += ["memory", f"at most {FLAT_MEMORY}x"]
     setting.report.table("Ten times the rows", header, table)
 
 
 def row(name: str, small: Cost, large: Cost, per_row: bool) -> list[Cell]:
     ratio = large.seconds / small.seconds / (FACTOR if per_row else 1)
     limit, unit = (PER_ROW_LIMIT, " a row") if per_row else (SMALL_UPSERT_LIMIT, "")
-    memory = times(large.peak_bytes / small.peak_bytes)
-    return [name, small, large, memory, times(ratio) + unit, f"at most {limit}x", verdict(ratio <= limit)]
+    time = [times(ratio) + unit, f"at most {limit}x", verdict(ratio <= limit)]
+    memory = large.peak_bytes / small.peak_bytes
+    return [name, small, large, *time, times(memory), verdict(memory <= FLAT_MEMORY)]

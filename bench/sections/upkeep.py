@@ -30,16 +30,19 @@ def run(setting: Setting) -> None:
         ("`restore` of v0 after that, which compares all rows", "restore", ["0"], purged_v0),
         ("`vacuum --retain 0`", "vacuum", ["--retain", "0"], purged_v0),
     ]
+    checked = {"`check`": lake.check, "`compact`": lake.compact, "`vacuum --retain 0`": lake.vacuum}
     changes = expected(f"{scan(rides.one_percent)} WHERE NOT {PURGED}").rows
     table: list[list[Cell]] = []
     for label, command, args, rows in steps:
         progress(label)
-        cost, answer = lake.ask(command, *args)
+        cost, answer = (checked[label](), {}) if label in checked else lake.ask(command, *args)
         (backup if command == "backup" else lake).verify(rows)
         if rows == purged_v0 and command == "restore":
             require(
                 "the number of rows that the restore changed", answer["updated"] + answer["deleted"], changes
             )
+        if "--sort-by" in args:
+            lake.count("(SELECT rider, lag(rider) OVER () AS before FROM t) WHERE before > rider", 0)
         table.append([label, cost])
     setting.report.table(
         "Upkeep of a table with a key after a 1% upsert, in single runs", ["command", "cost"], table

@@ -13,13 +13,19 @@ var ballast []byte
 // from doubling what a command holds, which is mostly buffers and takes no time to scan.
 func tuneCollector() {
 	const firstPercent, laterPercent, ballastBytes, softLimit = 400, 40, 32 << 20, 352 << 20
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+	limit := func() {
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(softLimit + int64(len(ballast)))
+		}
+	}
+	if os.Getenv("GOGC") != "" {
+		limit()
 		return
 	}
 	debug.SetGCPercent(firstPercent)
 	runtime.AddCleanup(new(*int), func(struct{}) {
 		debug.SetGCPercent(laterPercent)
 		ballast = make([]byte, ballastBytes)
-		debug.SetMemoryLimit(softLimit + int64(len(ballast)))
+		limit()
 	}, struct{}{})
 }

@@ -49,7 +49,7 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // commandsFor returns only the one that is named, if any is, as building them all takes a twentieth of a small write.
-func commandsFor(args []string) []func() *cobra.Command {
+func commandsFor(args []string) (commands []func() *cobra.Command) {
 	all := map[string]func() *cobra.Command{
 		"create": createCommand, "append": appendCommand, "upsert": upsertCommand, "overwrite": overwriteCommand,
 		"update": updateCommand, "delete": deleteCommand, "alter": alterCommand, "sql": sqlCommand,
@@ -61,7 +61,10 @@ func commandsFor(args []string) []func() *cobra.Command {
 	if len(args) > 0 && all[args[0]] != nil {
 		return []func() *cobra.Command{all[args[0]]}
 	}
-	return slices.Collect(maps.Values(all))
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		commands = append(commands, all[name])
+	}
+	return commands
 }
 
 func run(ctx context.Context) int {

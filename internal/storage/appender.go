@@ -11,6 +11,7 @@ type Appender struct {
 	size    int64
 	object  Writer
 	pending []byte // grows with the object, as most are tiny
+	err     error  // of a write, after which the object has a hole
 }
 
 // Append adds a piece, and returns the object's name and where in it the piece starts.
@@ -29,12 +30,12 @@ func (a *Appender) Append(ctx context.Context, piece []byte) (name string, offse
 
 const flushBytes = 256 << 10
 
-func (a *Appender) flush() (err error) {
-	if len(a.pending) > 0 {
-		_, err = a.object.Write(a.pending)
+func (a *Appender) flush() error {
+	if len(a.pending) > 0 && a.err == nil {
+		_, a.err = a.object.Write(a.pending)
 	}
 	a.pending = a.pending[:0]
-	return err
+	return a.err
 }
 
 // Close commits the object, if there is one.

@@ -43,3 +43,21 @@ func TestPagesThatBarelyShrinkAreStoredAsTheyAre(t *testing.T) {
 		}
 	}
 }
+
+func TestAFooterThatUnderstatesAChunkDoesNotMakeItExpand(t *testing.T) {
+	var text strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&text, `{"v":"%s%d"}`+"\n", strings.Repeat("word ", 100), i)
+	}
+	layout, rows := parseRows("v string", text.String())
+	chunks := encodeAll(layout, rows)
+	chunks[0].meta.TotalUncompressedSize = chunks[0].meta.TotalCompressedSize + 1
+	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
+	g := must(Open(bytes.NewReader(data), int64(len(data)))).Group(0)
+	if must(0, g.Load()); !g.Expands(0) {
+		t.Fatal("the footer does not mislead")
+	}
+	if adopted := must(g.Adopt(0)); !bytes.Equal(adopted.data, chunks[0].data) {
+		t.Errorf("a chunk of %d bytes became one of %d", len(chunks[0].data), len(adopted.data))
+	}
+}
