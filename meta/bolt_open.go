@@ -49,6 +49,7 @@ type handle struct {
 	db    *bbolt.DB
 	file  *os.File
 	state fileState
+	since time.Time
 }
 
 func (h *handle) open(path string, root root, writable bool) (err error) {
@@ -89,6 +90,7 @@ type spare struct {
 	timer  *time.Timer
 }
 
+// spareTime also bounds how long a handle is used, as the pages that it has mapped count as the memory of the process.
 const spareTime = 50 * time.Millisecond
 
 // swap returns the handle that it had, or nil.
@@ -111,9 +113,9 @@ func (s *spare) close() { s.swap(nil).close() }
 // take returns a handle for a file in some state. It may have yet to be opened.
 func (s *spare) take(state fileState, writable bool) *handle {
 	h := s.swap(nil)
-	if h != nil && h.state == state && (!writable || !h.db.IsReadOnly()) {
+	if h != nil && h.state == state && time.Since(h.since) < spareTime && (!writable || !h.db.IsReadOnly()) {
 		return h
 	}
 	h.close()
-	return &handle{state: state}
+	return &handle{state: state, since: time.Now()}
 }
