@@ -3,6 +3,8 @@ package meta
 import (
 	"context"
 	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
 // Verify does not use bbolt's Tx.Check, which follows bad links in a goroutine where nothing recovers from a fault.
@@ -45,6 +47,9 @@ func (t *tree) verify(ctx context.Context) error {
 func (t *tree) claimAll(ctx context.Context, n node, claimed claims) error {
 	if err := claimed.add(n.page); err != nil || n.kind() == leafPage {
 		return err
+	}
+	if n.depth == t.height-1 { // or else the whole file would come to count as the memory of the process
+		_ = unix.Madvise(t.file, unix.MADV_DONTNEED)
 	}
 	for i := range n.count() {
 		child, err := t.child(n, i)

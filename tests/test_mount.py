@@ -215,22 +215,31 @@ def kernel_has_passthrough():
     return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9)
 
 
+def requests_to(mount):
+    with open(f"/proc/{mount.process.pid}/io") as counters:
+        return int(dict(line.split(": ") for line in counters)["syscr"])
+
+
 @pytest.mark.parametrize("passthrough", [True, False])
 def test_passthrough_keeps_reads_out_of_the_mount_process(root, lake, passthrough):
     if not kernel_has_passthrough() and not os.environ.get("CI"):
         pytest.skip("passthrough needs Linux 6.9")
     expected = random_table(lake)
     mount = lake.mount(*([] if passthrough else ["--no-passthrough"]))
-
-    def requests():
-        with open(f"/proc/{mount.process.pid}/io") as counters:
-            return int(dict(line.split(": ") for line in counters)["syscr"])
-
     with open(next((mount / "t/latest").iterdir()), "rb", buffering=0) as file:
-        before = requests()
+        before = requests_to(mount)
         assert os.pread(file.fileno(), len(expected), 0) == expected
-        served = requests() - before
+        served = requests_to(mount) - before
     assert served < 8 if passthrough else served >= 30
+
+
+def test_a_small_file_costs_no_request_for_each_fstat(mount):
+    (path,) = (mount / "t/v0").iterdir()
+    with open(path, "rb", buffering=0) as file:
+        before = requests_to(mount)
+        for _ in range(200):  # as DuckDB reads
+            assert os.pread(file.fileno(), 4, os.fstat(file.fileno()).st_size - 4) == b"PAR1"
+        assert requests_to(mount) - before < 50
 
 
 def test_a_damaged_lake_is_an_io_error_not_a_missing_file(lake, mount):
