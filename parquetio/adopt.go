@@ -28,11 +28,15 @@ func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, st
 // Adoptable reports whether the footer shows a leaf to be stored as Encode might
 // have stored it: in the same physical type, and in a form that all readers know.
 func (g *Group) Adoptable(leaf int) bool {
-	m := g.file.chunk(g.index, leaf)
+	codec := g.file.chunk(g.index, leaf).Codec
+	return g.file.hasCommonForm(g.index, leaf) && (codec == format.Snappy || codec == format.Zstd)
+}
+
+func (f *File) hasCommonForm(group, leaf int) bool {
+	m := f.chunk(group, leaf)
 	// Older writers list BIT_PACKED for levels that a column does not have.
 	uncommon := func(e format.Encoding) bool { return isUncommonEncoding(e) && e != format.BitPacked }
-	return g.file.physical[leaf].normalize == nil && !slices.ContainsFunc(m.Encoding, uncommon) &&
-		(m.Codec == format.Snappy || m.Codec == format.Zstd)
+	return f.physical[leaf].normalize == nil && !slices.ContainsFunc(m.Encoding, uncommon) && writtenCodec(m.Codec) == m.Codec
 }
 
 // Expands reports whether Adopt undoes a compression that saves little and takes most of a reader's time.

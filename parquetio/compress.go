@@ -1,10 +1,13 @@
 package parquetio
 
 import (
+	"bytes"
 	"encoding/binary"
+	"errors"
 	"runtime"
 	"sync"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -16,10 +19,33 @@ var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pageBytes), zstd.WithZeroFrames(true))
 })
 
-// compress takes the two codecs that stored files have, and reuses the memory of dst.
+var gzipWriters = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return w
+}}
+
+// writtenCodec returns the codec for the rows that are taken from a chunk. Some readers need a column to keep its own.
+func writtenCodec(of format.CompressionCodec) format.CompressionCodec {
+	if of == format.Zstd || of == format.Gzip || of == format.Uncompressed {
+		return of
+	}
+	return format.Snappy
+}
+
+// compress takes a writtenCodec, and reuses the memory of dst.
 func compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
-	if codec == format.Snappy {
+	switch codec {
+	case format.Snappy:
 		return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+	case format.Uncompressed:
+		return append(dst[:0], src...), nil
+	case format.Gzip:
+		out, w := bytes.NewBuffer(dst[:0]), gzipWriters.Get().(*gzip.Writer)
+		defer gzipWriters.Put(w)
+		w.Reset(out)
+		_, err := w.Write(src)
+		err = errors.Join(err, w.Close())
+		return out.Bytes(), err
 	}
 	encoder, err := zstdEncoder()
 	if err != nil {

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 
@@ -30,8 +31,13 @@ func EncodeBatch(layout *batch.Layout, b *batch.Batch) (chunks []*Chunk, err err
 	return chunks, err
 }
 
-// Constant encodes a top-level "not null" column that has one value in every row.
+// Constant encodes a top-level scalar column that has one value in every row.
 func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
+	if physicalKind(&leaf.Field.Type) == format.Boolean { // readers know no dictionary of those
+		column := leaf.NewColumn()
+		column.Def, column.Data = bytes.Repeat([]byte{leaf.MaxDef}, int(rows)), bytes.Repeat(value, int(rows))
+		return Encode(leaf, &column)
+	}
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	meta, stats, values := e.start(leaf, format.Snappy), newStatistics(&leaf.Field.Type), leaf.NewColumn()
@@ -42,7 +48,7 @@ func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
 	}
 	dictionaryBytes := len(e.out)
 	const bitWidth, index = 1, 0
-	e.page = append(binary.AppendUvarint(append(e.page[:0], bitWidth), uint64(rows)<<1), index) // a single run
+	e.page = appendRun(append(appendSameLevels(e.page[:0], leaf.MaxDef, leaf.MaxDef, rows), bitWidth), index, rows)
 	err := e.writePage(nil, dataHeader(format.RLEDictionary, int(rows), 0))
 	stats.entries, meta.Encoding = rows, append(meta.Encoding, format.RLEDictionary)
 	return e.chunk(e.out[:dictionaryBytes], e.out[dictionaryBytes:], meta, stats), err
@@ -53,16 +59,23 @@ func Nulls(leaf *batch.Leaf, rows int64) (*Chunk, error) {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	meta, stats := e.start(leaf, format.Snappy), newStatistics(&leaf.Field.Type)
-	zeros := append(binary.AppendUvarint(nil, uint64(rows)<<1), 0) // a single run
-	e.page = e.page[:0]
-	for _, limit := range []uint8{leaf.MaxRep, leaf.MaxDef} {
-		if limit > 0 {
-			e.page = append(binary.LittleEndian.AppendUint32(e.page, uint32(len(zeros))), zeros...)
-		}
-	}
+	e.page = appendSameLevels(appendSameLevels(e.page[:0], 0, leaf.MaxRep, rows), 0, leaf.MaxDef, rows)
 	err := e.writePage(nil, dataHeader(format.Plain, int(rows), int(rows)))
 	stats.entries, stats.nulls = rows, rows
 	return e.chunk(nil, e.out, meta, stats), err
+}
+
+func appendRun(dst []byte, value byte, length int64) []byte {
+	return append(binary.AppendUvarint(dst, uint64(length)<<1), value)
+}
+
+// appendSameLevels appends nothing for a leaf whose greatest level is 0.
+func appendSameLevels(dst []byte, level, limit uint8, rows int64) []byte {
+	if limit == 0 {
+		return dst
+	}
+	run := appendRun(nil, level, rows)
+	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(run))), run...)
 }
 
 func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (_ *Chunk, err error) {

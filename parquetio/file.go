@@ -46,6 +46,7 @@ type File struct {
 	footer      format.FileMetaData
 	footerStart int64
 	stored      bool // written by a Writer, so its chunks must match their checksums
+	foreign     bool // from OpenForeign
 	layout      *batch.Layout
 	physical    []physical // by leaf
 	hints       arrowmeta.Hints
@@ -115,24 +116,30 @@ func (f *File) readFooter(size int64) ([]byte, error) {
 
 var errEncrypted = errors.New("it is encrypted; write it again without encryption")
 
-func (f *File) parseFooter(footer []byte) error {
+// parseStructure reads what Parquet itself says.
+func (f *File) parseStructure(footer []byte) (rows int64, err error) {
 	if _, err := decodeThrift(footer, &f.footer); errors.As(err, new(footerLimitError)) {
-		return err
+		return 0, err
 	} else if err != nil {
-		return invalid("its footer is corrupt: %w", err)
+		return 0, invalid("its footer is corrupt: %w", err)
 	}
 	if f.footer.EncryptionAlgorithm.Value != nil {
-		return errEncrypted
+		return 0, errEncrypted
 	}
-	s, physicals, err := readSchema(f.footer.Schema)
+	s, physicals, err := schemaReader{keepsIDs: f.foreign}.read(f.footer.Schema)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	f.layout, f.physical = batch.NewLayout(s), physicals
-	rows, err := f.checkGroups()
+	return f.checkGroups()
+}
+
+func (f *File) parseFooter(footer []byte) error {
+	rows, err := f.parseStructure(footer)
 	if err != nil {
 		return err
 	}
+	s := f.layout.Schema
 	f.noteAnnotations()
 	if text, found := f.entry(arrowmeta.PandasKey); found {
 		f.hints.ApplyPandas(s.Fields, rows, text)
@@ -219,7 +226,7 @@ func chunkStart(m *format.ColumnMetaData) int64 {
 	return m.DataPageOffset
 }
 
-// Schema returns the file's columns. Their field ids are 0.
+// Schema returns the file's columns. Their field ids are 0, unless it is from OpenForeign.
 func (f *File) Schema() schema.Schema { return f.layout.Schema }
 
 // Hints returns what the file's writer said about its columns beyond their types.

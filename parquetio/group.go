@@ -48,10 +48,10 @@ type Bounds struct {
 	HasNulls, HasValues bool
 }
 
-// Bounds returns those of a leaf that is a whole column, in a file from OpenStored.
+// Bounds returns those of a leaf that is a whole column, in a file from OpenStored or OpenForeign.
 func (g *Group) Bounds(leaf int) Bounds {
 	m := g.file.chunk(g.index, leaf)
-	b := Bounds{HasNulls: m.Statistics.NullCount > 0, HasValues: m.Statistics.NullCount < m.NumValues}
+	b := Bounds{HasNulls: m.Statistics.NullCount != 0, HasValues: m.Statistics.NullCount < m.NumValues}
 	if m.Statistics.MinValue != nil && m.Statistics.MaxValue != nil {
 		b.Least, b.Most = m.Statistics.MinValue, m.Statistics.MaxValue
 	}
@@ -134,12 +134,16 @@ type verifier struct {
 
 var verifiers = sync.Pool{New: func() any { return new(verifier) }}
 
-// Verify checks every chunk of a file from OpenStored against its checksum.
+// Verify checks every chunk of a file from OpenStored against its checksum. One from OpenForeign has none, and is decoded.
 func (f *File) Verify() error {
 	for i := range f.Groups() {
 		g := f.Group(i)
+		check := g.verify
+		if f.foreign {
+			check = func(leaf int) error { return g.eachSlice(leaf, func(*pageDecoder) error { return nil }) }
+		}
 		for leaf := range g.shapes {
-			if err := g.verify(leaf); err != nil {
+			if err := check(leaf); err != nil {
 				return err
 			}
 		}

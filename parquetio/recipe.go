@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/internal/batch"
 )
 
-// Recipe says how to make a chunk from one leaf of a stored file.
+// Recipe says how to make a chunk from one leaf of a stored or foreign file.
 type Recipe struct {
 	Source int
 	Leaf   *batch.Leaf // of the result
@@ -56,7 +56,7 @@ func (g *Group) Select(keep []batch.Span) ([]*Chunk, error) {
 }
 
 func (g *Group) make(recipe *Recipe, keep []batch.Span) (*Chunk, error) {
-	if keep == nil && recipe.Convert == nil {
+	if keep == nil && recipe.Convert == nil && g.Linkable(recipe.Source) {
 		data, err := g.read(recipe.Source)
 		return &Chunk{data: data, meta: g.detachedMeta(recipe.Source)}, err
 	}

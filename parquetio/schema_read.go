@@ -43,9 +43,9 @@ func readTree(list []format.SchemaElement, depth int) (e element, rest []format.
 	return e, rest, nil
 }
 
-// readSchema returns a schema that gives every leaf the levels it has in the
+// read returns a schema that gives every leaf the levels it has in the
 // file, whichever of the legacy forms of lists and maps the file uses.
-func readSchema(list []format.SchemaElement) (s schema.Schema, physicals []physical, err error) {
+func (r schemaReader) read(list []format.SchemaElement) (s schema.Schema, physicals []physical, err error) {
 	root, rest, err := readTree(list, 0)
 	if err != nil {
 		return s, nil, err
@@ -53,7 +53,6 @@ func readSchema(list []format.SchemaElement) (s schema.Schema, physicals []physi
 	if len(rest) > 0 {
 		return s, nil, invalid("its schema has elements outside the root")
 	}
-	var r schemaReader
 	s.Fields = r.fields(root.children)
 	if r.err == nil {
 		r.err = s.Validate()
@@ -62,6 +61,7 @@ func readSchema(list []format.SchemaElement) (s schema.Schema, physicals []physi
 }
 
 type schemaReader struct {
+	keepsIDs  bool
 	physicals []physical
 	err       error
 }
@@ -79,6 +79,9 @@ func (r *schemaReader) field(e element) schema.Field {
 		r.err = invalid("column %q is neither required, optional nor repeated", e.Name)
 	}
 	f := schema.Field{Name: e.Name, Type: r.typeOf(e), Required: !e.is(format.Optional)}
+	if r.keepsIDs {
+		f.ID = e.FieldID
+	}
 	if e.is(format.Repeated) {
 		f.Type = listOfRequired(f.Type)
 	}

@@ -36,7 +36,7 @@ func selectRows(r *pageReader, recipe *Recipe, isStrict bool) (*Chunk, error) {
 	}
 	defer r.close()
 	defer encoders.Put(s.encoder)
-	s.meta = s.start(s.Leaf, r.meta.Codec)
+	s.meta = s.start(s.Leaf, writtenCodec(r.meta.Codec))
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {

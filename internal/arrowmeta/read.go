@@ -16,7 +16,7 @@ const (
 	messageVersion, messageHeaderType, messageHeader = 0, 1, 2
 	schemaFields, schemaMetadata                     = 1, 2
 
-	fieldName, fieldNullable, fieldTypeTag, fieldType, fieldChildren, fieldMetadata = 0, 1, 2, 3, 5, 6
+	fieldName, fieldNullable, fieldTypeTag, fieldType, fieldDictionary, fieldChildren, fieldMetadata = 0, 1, 2, 3, 4, 5, 6
 
 	extensionKey  = "ARROW:extension:name"
 	uuidExtension = "arrow.uuid"
@@ -35,7 +35,11 @@ var timeUnits = []schema.Unit{schema.Second, schema.Milli, schema.Micro, schema.
 var errDamaged = errors.New("its " + ArrowKey + " entry cannot be read")
 
 // ApplyArrow gives fields the zones and durations that an "ARROW:schema" entry records.
-func (h *Hints) ApplyArrow(fields []schema.Field, text string) (err error) {
+func (h *Hints) ApplyArrow(fields []schema.Field, text string) error {
+	return withSchema(text, func(s *table) { h.applyFields(fields, s, schemaFields, true) })
+}
+
+func withSchema(text string, use func(*table)) (err error) {
 	defer func() {
 		if recover() != nil { // flatbuffers reports a bad offset by panicking
 			err = errDamaged
@@ -50,7 +54,7 @@ func (h *Hints) ApplyArrow(fields []schema.Field, text string) (err error) {
 	}
 	data = data[4:]
 	message := table{flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}}
-	h.applyFields(fields, message.child(messageHeader), schemaFields, true)
+	use(message.child(messageHeader))
 	return nil
 }
 
@@ -135,9 +139,12 @@ func (t *table) label(slot int) string {
 }
 
 // extension returns the name of a field's extension type, or "".
-func (t *table) extension() string {
-	for i := range min(t.length(fieldMetadata), maxFieldMetadata) {
-		if entry := t.element(fieldMetadata, i); string(entry.bytes(0)) == extensionKey {
+func (t *table) extension() string { return t.entry(fieldMetadata, extensionKey) }
+
+// entry returns the start of a value in some metadata, or "".
+func (t *table) entry(slot int, key string) string {
+	for i := range min(t.length(slot), maxFieldMetadata) {
+		if entry := t.element(slot, i); string(entry.bytes(0)) == key {
 			return entry.label(1)
 		}
 	}

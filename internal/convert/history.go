@@ -128,8 +128,9 @@ func (c Cast) reversibleBy(back Cast) Cast {
 // NewPlan works out how to show the rows of a file that was stored before the history, in a later
 // schema of its table. Fields match by id: one that the file lacks is null, and one that the
 // table lacks is left out. If the file lacks a "not null" column, the error is a *RowError.
-func (h History) NewPlan(file, table *batch.Layout) (Plan, error) {
-	p := planner{input: file, table: table, plan: make(Plan, len(table.Leaves)), stored: true, history: h}
+// defaults is as in Options.
+func (h History) NewPlan(file, table *batch.Layout, defaults map[int][]byte) (Plan, error) {
+	p := planner{input: file, table: table, options: Options{Defaults: defaults}, plan: make(Plan, len(table.Leaves)), stored: true, history: h}
 	return p.plan, p.members(file.Columns, table.Columns, route{anchor: -1})
 }
 

@@ -138,7 +138,7 @@ func (p *planner) members(from, to []batch.Node, at route) error {
 				return err
 			}
 		case value != nil && at.anchor < 0:
-			p.plan[to[i].First] = Rule{Source: -1, target: &p.table.Leaves[to[i].First], constant: value, hasConstant: true}
+			p.plan[to[i].First] = Rule{Source: -1, target: &p.table.Leaves[to[i].First], constant: value}
 		case to[i].Field.Required && p.stored:
 			return &RowError{1, at.name(to[i].Field.Name), ErrNull}
 		case to[i].Field.Required:

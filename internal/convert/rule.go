@@ -24,8 +24,7 @@ type Rule struct {
 	shapeOnly bool // Source gives only the shape of the rows, down to maxRep
 	maxRep    uint8
 
-	constant    []byte
-	hasConstant bool
+	constant []byte
 }
 
 // ErrNull is the fault of a null where the table allows none.
@@ -47,6 +46,9 @@ func (e *RowError) Unwrap() error { return e.Err }
 func (r *Rule) Verbatim() bool {
 	return r.Source >= 0 && !r.shapeOnly && r.cast == nil && r.keepsLevels()
 }
+
+// Constant returns the value of every row if Source is -1, or nil for null.
+func (r *Rule) Constant() []byte { return r.constant }
 
 // ShapeOnly reports whether Apply needs only the levels of its input.
 func (r *Rule) ShapeOnly() bool { return r.shapeOnly }
@@ -95,7 +97,7 @@ func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column
 func (r *Rule) uniform(rows int) batch.Column {
 	out := r.target.NewColumn()
 	for range rows {
-		if r.hasConstant {
+		if r.constant != nil {
 			out.AppendEntry(0, out.MaxDef)
 			out.AppendValue(r.constant)
 		} else {

@@ -18,10 +18,15 @@ type Blob struct {
 	Object   string `json:"object"`
 	Size     int64  `json:"size"`
 	Checksum uint64 `json:"checksum,string"` // of a Parquet file: that of its footer
+	// Foreign is set for a file of another format's table. Object is then its whole path, and Checksum is not known.
+	Foreign Foreign `json:"-"`
 }
 
 // Open opens the object, if it has its size.
 func (b *Blob) Open(ctx context.Context, store storage.Store) (storage.Object, error) {
+	if b.Foreign != nil {
+		return b.openForeign(ctx)
+	}
 	object, err := store.Open(ctx, b.Object)
 	if err == nil && object.Size() != b.Size {
 		err = errors.Join(fmt.Errorf("it has %d bytes instead of %d", object.Size(), b.Size), object.Close())
@@ -52,7 +57,12 @@ func IsCertain(err error) bool {
 }
 
 // Fault blames the object for an error.
-func (b *Blob) Fault(err error) error { return &UnreadableError{b.Object, err} }
+func (b *Blob) Fault(err error) error {
+	if b.Foreign != nil {
+		return &SourceError{b.Object, err}
+	}
+	return &UnreadableError{b.Object, err}
+}
 
 // Slice is the Size bytes of an object from Offset on, with their Checksum.
 type Slice struct {
@@ -84,12 +94,16 @@ func (s *Slice) Bytes(ctx context.Context, store storage.Store) ([]byte, error) 
 type Bitmap struct {
 	Slice
 	Under *Bitmap `json:"under,omitempty"`
+
+	given func(context.Context) (*roaring.Bitmap, error) // if set, nothing is stored
 }
 
 // Read returns the positions, of which a nil bitmap has none.
 func (b *Bitmap) Read(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
 	if b == nil {
 		return roaring.New(), nil
+	} else if b.given != nil {
+		return b.given(ctx)
 	}
 	positions, err := b.Under.Read(ctx, store)
 	if err != nil {
@@ -136,7 +150,7 @@ func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*B
 
 func (w *BitmapWriter) append(ctx context.Context, data []byte) (Slice, error) {
 	name, offset, err := w.object.Append(ctx, data)
-	return Slice{Blob{name, int64(len(data)), xxh3.Hash(data)}, offset}, err
+	return Slice{Blob{Object: name, Size: int64(len(data)), Checksum: xxh3.Hash(data)}, offset}, err
 }
 
 // Extend stores the union of a bitmap, which may be nil, and more positions. It shares

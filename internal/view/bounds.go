@@ -3,6 +3,7 @@ package view
 import (
 	"slices"
 
+	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -23,7 +24,7 @@ func (s *Shape) partitionBounds(f *File) func(column int) Bounds {
 		field := &s.Layout.Columns[column].Field
 		i := slices.IndexFunc(s.partitionBy, func(by schema.Field) bool { return by.ID == field.ID })
 		switch {
-		case i < 0 || i >= len(values):
+		case i < 0 || i >= len(values) || f.Foreign != nil && s.table.Naming.PartitionsInFiles:
 			return unbounded
 		case values[i] == nil:
 			return Bounds{HasNulls: true}
@@ -32,8 +33,15 @@ func (s *Shape) partitionBounds(f *File) func(column int) Bounds {
 		if err != nil {
 			return unbounded
 		}
-		return Bounds{Least: value, Most: value, HasValues: true}
+		return constantBounds(&field.Type, value)
 	}
+}
+
+func constantBounds(t *schema.Type, value []byte) Bounds {
+	if t.Kind.IsFloat() { // it may be NaN
+		return Bounds{HasValues: true}
+	}
+	return Bounds{Least: value, Most: value, HasValues: true}
 }
 
 // groupBounds knows a row group's statistics. A widening keeps the order of values, but a conversion need not.
@@ -43,13 +51,17 @@ func (s *Shape) groupBounds(f *File, m *mapping, g *parquetio.Group) func(column
 		switch {
 		case column >= len(s.stored.Columns) || n.Field.Type.Kind.IsNested() || len(s.history(f).Types(n.Field.ID)) > 0:
 			return unbounded
-		case m.isAdded(n.First):
+		case m.isAdded(n.First) && m.plan[n.First].Constant() == nil:
 			return Bounds{HasNulls: true}
+		case m.isAdded(n.First):
+			return constantBounds(&n.Field.Type, m.plan[n.First].Constant())
 		}
 		rule := &m.plan[n.First]
 		bounds, stored := g.Bounds(rule.Source), m.file.Leaves[rule.Source].NewColumn()
 		if bounds.Least == nil || rule.Verbatim() {
 			return bounds
+		} else if f.Foreign != nil && !convert.Widens(&m.file.Leaves[rule.Source].Field.Type, &n.Field.Type) {
+			return unbounded
 		}
 		for _, value := range [][]byte{bounds.Least, bounds.Most} {
 			stored.AppendEntry(0, stored.MaxDef)

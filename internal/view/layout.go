@@ -75,19 +75,33 @@ func (p *Part) layout(ctx context.Context) (*layout, error) {
 	}
 	// Others may be waiting for the same pieces, and a reader's stray signal must not fail its stat.
 	ctx = context.WithoutCancel(ctx)
-	return p.shape.table.Cache.layouts.Get(0, p.ID(), func() (_ *layout, err error) {
+	return p.shape.table.Cache.layouts.Get(0, p.ID(), func() (*layout, error) {
 		file := parquetio.NewWriter(l)
+		isWhole, err := p.isWhole(ctx)
 		switch {
+		case err != nil:
+		case isWhole:
+			return l, p.linkWhole(ctx, l)
 		case p.isPack():
 			err = p.linkPack(ctx, l, file)
 		case len(p.rows) > 0:
 			err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.linkShares(ctx, l, file, src, indexes) })
 		}
 		if err == nil {
-			_, err = file.Close(p.shape.Layout.Schema)
+			_, err = file.Close(p.shape.footer)
 		}
 		return l, err
 	})
+}
+
+// linkWhole asks the object, as the Size of a foreign file that is made when needed is only an estimate.
+func (p *Part) linkWhole(ctx context.Context, l *layout) error {
+	object, err := p.rows[0].File.Open(ctx, p.shape.table.Store)
+	if err != nil {
+		return err
+	}
+	l.add(fromObject, 0, object.Size())
+	return object.Close()
 }
 
 func (p *Part) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) error {
@@ -136,9 +150,9 @@ func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) err
 	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
 		switch {
 		case kept.isAdded(leaf):
-			var nulls *parquetio.Chunk
-			if nulls, err = parquetio.Nulls(&kept.shown.Leaves[leaf], kept.rows); err == nil {
-				err = file.Extend([]*parquetio.Chunk{nulls})
+			var added *parquetio.Chunk
+			if added, err = kept.added(leaf); err == nil {
+				err = file.Extend([]*parquetio.Chunk{added})
 			}
 		case kept.isRemade(leaf):
 			err, next = file.LinkLeaf(remade, next, l.linker(len(l.pieces)-1)), next+1

@@ -27,10 +27,29 @@ func (s *Shape) history(f *File) convert.History {
 // Conversions counts those that the shape puts a file's values through.
 func (s *Shape) Conversions(f *File) int { return len(s.history(f)) }
 
-func (s *Shape) mappingOf(f *File, stored schema.Schema) (m mapping, err error) {
+func (s *Shape) mappingOf(f *File, opened *parquetio.File) (m mapping, err error) {
+	var stored schema.Schema
+	var constants map[int][]byte
+	if f.Foreign == nil {
+		stored = opened.StoredSchema()
+	} else if stored, constants, err = s.identify(f, opened.Schema()); err != nil {
+		return m, f.Fault(err)
+	}
 	m.file, m.shown = batch.NewLayout(stored), s.stored
-	m.plan, err = s.history(f).NewPlan(m.file, m.shown)
+	if m.plan, err = s.history(f).NewPlan(m.file, m.shown, constants); err != nil && f.Foreign != nil && s.stamps == NoStamps {
+		err = f.Fault(err)
+	}
 	return m, err
+}
+
+// isIdentity reports whether each leaf of the shape is the one that the file has in the same place.
+func (m *mapping) isIdentity() bool {
+	for leaf := range m.plan {
+		if m.plan[leaf].Source != leaf || !m.plan[leaf].Verbatim() {
+			return false
+		}
+	}
+	return true
 }
 
 // isAdded reports whether the file lacks the whole column of a leaf.
@@ -87,6 +106,9 @@ func (s *Shape) explain(err error) error {
 
 // Partition returns a file's partition values as the shape's types spell them: 7 becomes 7.00 when its column is widened so.
 func (s *Shape) Partition(f *File) Partition {
+	if f.Foreign != nil {
+		return s.foreignPartition(f)
+	}
 	values := slices.Clone(f.Partition)
 	for i, text := range values {
 		if text == nil {

@@ -33,6 +33,7 @@ func (p *Part) Name() string {
 	name := []byte(namePrefix + p.number)
 	if len(p.rows) > 0 {
 		values := p.shape.Partition(&p.rows[0].File)
+		values = values[:min(len(values), MaxPartitionColumns)]
 		for i, value := range values {
 			name = append(append(name, '.'), label(p.shape.table.PartitionBy[i], value, labelBytes/len(values)-1)...)
 		}
@@ -64,6 +65,9 @@ func (p *Part) identity() []byte {
 		identity = fmt.Appendf(identity, " %s %s %d %d", rows.File.Object, rows.Change, rows.Version, rows.Time)
 		if bitmap := cmp.Or(rows.Only, rows.File.Bitmap); bitmap != nil {
 			identity = fmt.Appendf(identity, " %t %s %d", rows.Only != nil, bitmap.Object, bitmap.Offset)
+		}
+		if rows.File.Foreign != nil {
+			identity = fmt.Appendf(identity, " f%d %s", rows.File.Size, p.shape.Partition(&rows.File).Key())
 		}
 		if p.stampsVary() {
 			identity = fmt.Appendf(identity, " o%s %d %d", rows.File.Origins.Object, rows.File.Origins.Offset, rows.since)

@@ -49,6 +49,20 @@ func (p *Part) storedFile() *File {
 	return nil
 }
 
+// isWhole reports whether the part is its one file, byte for byte. For a foreign one, that takes its footer.
+func (p *Part) isWhole(ctx context.Context) (isWhole bool, err error) {
+	if len(p.rows) != 1 || p.rows[0].File.Foreign == nil || p.rows[0].File.Bitmap != nil || p.shape.stamps != NoStamps {
+		return p.storedFile() != nil, nil
+	}
+	err = p.shape.withSource(ctx, &p.rows[0].File, func(src *source) error {
+		if isWhole = src.isIdentity() && src.ReadsAs(p.shape.footer); isWhole {
+			_, err = src.selected(ctx, &p.rows[0])
+		}
+		return err
+	})
+	return isWhole, err
+}
+
 // Size returns the part's length. Unless the part is a stored file, that takes merging it.
 func (p *Part) Size(ctx context.Context) (int64, error) {
 	if size := p.size.Load(); size > 0 {
@@ -75,11 +89,12 @@ func (p *Part) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) 
 
 // Copy implements Content.
 func (p *Part) Copy(ctx context.Context, w io.Writer) error {
-	f := p.storedFile()
-	if f == nil {
+	if isWhole, err := p.isWhole(ctx); err != nil {
+		return err
+	} else if !isWhole {
 		return p.shape.Write(ctx, w, p)
 	}
-	if err := p.shape.withSource(ctx, f, (*source).Verify); err != nil {
+	if err := p.shape.withSource(ctx, &p.rows[0].File, (*source).Verify); err != nil {
 		return err
 	}
 	r, err := p.Open(ctx)
@@ -116,7 +131,7 @@ func (s *Shape) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	file := parquetio.NewWriter(buffered)
 	if err = writeGroups(file); err == nil {
-		written.Checksum, err = file.Close(s.Layout.Schema)
+		written.Checksum, err = file.Close(s.footer)
 	}
 	if written.Size = file.Size(); err == nil {
 		err = buffered.Flush()

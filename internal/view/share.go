@@ -56,7 +56,15 @@ func (s *share) spans() (spans []batch.Span) {
 
 // isRemade reports whether a leaf of the shape has to be encoded again from a stored one.
 func (s *share) isRemade(leaf int) bool {
-	return !s.isAdded(leaf) && (s.keep != nil || !s.plan[leaf].Verbatim())
+	return !s.isAdded(leaf) && (s.keep != nil || !s.plan[leaf].Verbatim() || !s.Linkable(s.plan[leaf].Source))
+}
+
+// added encodes a leaf that the file lacks.
+func (s *share) added(leaf int) (*parquetio.Chunk, error) {
+	if value := s.plan[leaf].Constant(); value != nil {
+		return parquetio.Constant(&s.shown.Leaves[leaf], value, s.rows)
+	}
+	return parquetio.Nulls(&s.shown.Leaves[leaf], s.rows)
 }
 
 // chunks returns the kept rows, encoded, with a chunk for each leaf of the shape.
@@ -65,7 +73,7 @@ func (s *share) chunks() ([]*parquetio.Chunk, error) {
 	chunks := make([]*parquetio.Chunk, len(s.plan))
 	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
 		if s.isAdded(leaf) {
-			chunks[leaf], err = parquetio.Nulls(&s.shown.Leaves[leaf], s.rows)
+			chunks[leaf], err = s.added(leaf)
 		} else {
 			chunks[leaf], made = made[0], made[1:]
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 )
@@ -42,10 +43,15 @@ func (s *Shape) openSource(ctx context.Context, f *File) (_ *source, err error) 
 			src.close()
 		}
 	}()
-	if src.File, err = parquetio.OpenStored(src.object, f.Size, f.Checksum); err != nil {
+	if f.Foreign == nil {
+		src.File, err = parquetio.OpenStored(src.object, f.Size, f.Checksum)
+	} else {
+		src.File, src.blob.Checksum, err = openForeign(src.object)
+	}
+	if err != nil {
 		return nil, f.Fault(err)
 	}
-	if src.mapping, err = s.mappingOf(f, src.StoredSchema()); err != nil {
+	if src.mapping, err = s.mappingOf(f, src.File); err != nil {
 		return nil, s.explain(err)
 	}
 	for group := range src.Groups() {
@@ -59,7 +65,8 @@ func (s *source) close() { _ = s.object.Close() }
 
 // explain rewords a failure to read the file's rows.
 func (s *source) explain(err error) error {
-	if errors.Is(err, parquetio.ErrInvalid) {
+	isOfData := s.blob.Foreign != nil && s.shape.stamps == NoStamps && errors.As(err, new(*convert.RowError)) && !errors.As(err, new(*SourceError))
+	if isOfData || errors.Is(err, parquetio.ErrInvalid) {
 		return s.blob.Fault(err)
 	}
 	return s.shape.explain(err)
@@ -106,8 +113,11 @@ func (s *source) selected(ctx context.Context, rows *Selection) (*roaring.Bitmap
 		return nil, err
 	}
 	indexes := toIndexes(positions)
-	if int64(indexes.GetCardinality()) != rows.Rows {
-		return nil, s.blob.Fault(fmt.Errorf("its bitmaps give %d rows instead of %d", indexes.GetCardinality(), rows.Rows))
+	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.Groups()] {
+		return nil, s.blob.Fault(errors.New("a bitmap has rows beyond its end"))
+	}
+	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != Uncounted {
+		return nil, s.blob.Fault(fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
 	}
 	return indexes, nil
 }

@@ -26,9 +26,7 @@ func (b *Blob) withParquet(ctx context.Context, store storage.Store, use func(*p
 // VerifyParquet checks every byte of a data file, and returns how many rows it holds.
 func (b *Blob) VerifyParquet(ctx context.Context, store storage.Store) (rows int64, err error) {
 	err = b.withParquet(ctx, store, func(file *parquetio.File) error {
-		for group := range file.Groups() {
-			rows += file.Group(group).Rows()
-		}
+		rows = rowsIn(file)
 		return file.Verify()
 	})
 	return rows, err

@@ -8,6 +8,7 @@
 //
 // A stored file keeps the schema that it was written with. It is shown in another
 // by field id, and only a leaf whose values or levels differ there is encoded again.
+// A file of a Delta or Hudi table is shown in the same way, but has no checksums.
 package view
 
 import (
@@ -34,7 +35,7 @@ type File struct {
 	Written     int64     `json:"written,omitempty"`   // the version that wrote its newest rows
 	Time        int64     `json:"time"`                // of that version, in microseconds
 	Revised     int64     `json:"revised,omitempty"`   // the last version to change how it is stored, unless that was by writing all its rows
-	Rows        int64     `json:"rows"`                // that count
+	Rows        int64     `json:"rows"`                // that count; for a foreign file, perhaps Uncounted
 	Fingerprint uint64    `json:"fingerprint,string"`  // of the schema in its footer
 	Partition   Partition `json:"partition,omitempty"` // as the file's own types spell it
 	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows, which the object holds unless they are dropped too
@@ -121,7 +122,8 @@ type Table struct {
 	History     convert.History
 	Time        time.Time // when the definition was made
 	Store       storage.Store
-	Cache       *Cache // needed only for a part's Size and Open
+	Cache       *Cache  // needed only for a part's Size and Open
+	Naming      *Naming // set if its files are foreign
 }
 
 // Shape is how the folders of one kind show a table's files.
@@ -132,6 +134,7 @@ type Shape struct {
 	stored      *batch.Layout // without them
 	partitionBy []schema.Field
 	stamps      Stamps
+	footer      schema.Schema // as in a part's footer
 	fingerprint uint64
 }
 
@@ -154,7 +157,12 @@ func NewShape(t Table, stamps Stamps) (*Shape, error) {
 		s.partitionBy = append(s.partitionBy, t.Schema.Fields[t.Schema.Find(name)])
 	}
 	var err error
-	s.fingerprint, err = parquetio.Fingerprint(shown)
+	if s.footer = shown; t.Naming != nil {
+		s.footer.Fields = withoutIDs(shown.Fields)
+	}
+	if s.fingerprint, err = parquetio.Fingerprint(s.footer); t.Naming != nil {
+		s.fingerprint = t.Naming.digest(s.fingerprint)
+	}
 	return s, err
 }
 
