@@ -21,6 +21,11 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 	for leaf := range leaves {
 		leaves[leaf] = leaf
 	}
+	return g.ScanLeaves(scratchDir, leaves, visit)
+}
+
+// ScanLeaves is Scan for just some leaves. The columns of the others are empty.
+func (g *Group) ScanLeaves(scratchDir string, leaves []int, visit func(*batch.Batch) error) error {
 	s, err := g.NewScanner(scratchDir, leaves, nil)
 	if err != nil {
 		return err

@@ -78,6 +78,12 @@ type Step struct {
 	Recorded []view.File
 }
 
+// Checker is a view.Foreign that a log names whether or not it still exists.
+type Checker interface {
+	// Check fails if a file that it needs is missing. It reads none.
+	Check(ctx context.Context) error
+}
+
 // GoneError is a version that has lost files of its log or of its data.
 type GoneError struct {
 	Version int64

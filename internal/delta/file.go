@@ -1,0 +1,145 @@
+package delta
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"unique"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/schema"
+)
+
+// file is an Add that has been checked. It never changes.
+type file struct {
+	*Add
+	name string
+
+	reading sync.Once // of the statistics, which only some callers need
+	rows    int64
+	filled  unique.Handle[string] // the columns that have no null, each between two NULs
+}
+
+func newFile(add *Add) (*file, error) {
+	name, err := nameOf(add.Path)
+	if err == nil {
+		err = add.DeletionVector.check()
+	}
+	return &file{Add: add, name: name}, err
+}
+
+// readStats forgives any fault, as statistics are optional.
+func (f *file) readStats() {
+	f.reading.Do(func() {
+		var stats struct {
+			NumRecords *int64                    `json:"numRecords"`
+			NullCount  map[string]jsontext.Value `json:"nullCount"`
+		}
+		var filled []string
+		if f.rows = view.Uncounted; json.Unmarshal([]byte(f.Stats), &stats, lenient) == nil {
+			if stats.NumRecords != nil && *stats.NumRecords >= f.DeletionVector.rows() {
+				f.rows = *stats.NumRecords - f.DeletionVector.rows()
+			}
+			for column, count := range stats.NullCount {
+				if string(count) == "0" {
+					filled = append(filled, column)
+				}
+			}
+		}
+		slices.Sort(filled)
+		f.filled = unique.Make("\x00" + strings.Join(filled, "\x00") + "\x00")
+	})
+}
+
+// tableFile is a file as one version's table has it.
+type tableFile struct {
+	*file
+	table *table
+}
+
+// Open implements view.Foreign.
+func (f *tableFile) Open(ctx context.Context) (storage.Object, error) {
+	return f.table.folder.Open(ctx, f.name)
+}
+
+// Check implements foreign.Checker.
+func (f *tableFile) Check(ctx context.Context) error {
+	_, err := f.table.folder.Stat(ctx, f.name)
+	if vector := f.DeletionVector; err == nil && vector != nil && vector.StorageType != inlineStorage {
+		name, _ := vector.name() // newFile has checked it
+		_, err = f.table.folder.Stat(ctx, name)
+	}
+	return err
+}
+
+// Partition implements view.Foreign.
+func (f *tableFile) Partition(column string, t *schema.Type) (value []byte, isGiven bool, err error) {
+	if !slices.ContainsFunc(f.table.partitions, func(name string) bool { return strings.EqualFold(name, column) }) {
+		return nil, false, nil
+	}
+	value, err = parsePartition(t, f.partitionText(column))
+	return value, true, err
+}
+
+// partitionText is empty for null.
+func (f *file) partitionText(column string) string {
+	text, found := f.PartitionValues[column]
+	if !found {
+		for name, other := range f.PartitionValues {
+			if strings.EqualFold(name, column) {
+				text = other
+			}
+		}
+	}
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+func (t *table) describe(files []*file) []view.File {
+	const mostMillis = 1 << 47 // keeps a false time in range
+	described := make([]view.File, len(files))
+	for i, f := range files {
+		f.readStats()
+		millis := min(max(f.ModificationTime, 1), mostMillis)
+		described[i] = view.File{
+			Blob: view.Blob{Object: t.folder.Path(f.name), Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
+		}
+		if vector := f.DeletionVector; vector != nil {
+			described[i].Bitmap = view.GivenBitmap(vector.id(), func(ctx context.Context) (*roaring.Bitmap, error) {
+				return vector.read(ctx, t.folder, f.name)
+			})
+		}
+	}
+	return described
+}
+
+// masked returns the table's fields, with a mask on each integer column that may have a null in some files.
+func (t *table) masked(files []*file) []schema.Field {
+	lists := map[unique.Handle[string]]bool{}
+	for _, f := range files {
+		f.readStats()
+		lists[f.filled] = true
+	}
+	fields := slices.Clone(t.Schema.Fields)
+	for i := range fields {
+		f := &fields[i]
+		switch name := t.Naming.Of(f).Name; {
+		case !f.Type.Kind.IsInteger() || f.Required:
+		case slices.Contains(t.partitions, name):
+			f.Masked = slices.ContainsFunc(files, func(f *file) bool { return f.partitionText(name) == "" })
+		default:
+			for list := range lists {
+				f.Masked = f.Masked || !strings.Contains(list.Value(), "\x00"+name+"\x00")
+			}
+		}
+	}
+	return fields
+}

@@ -1,0 +1,137 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/spans"
+)
+
+const (
+	// Marker is the folder that makes a folder a Delta table.
+	Marker         = "_delta_log"
+	lastCheckpoint = Marker + "/_last_checkpoint"
+	versionDigits  = 20
+)
+
+// CommitName returns the name of a commit's file in the table's folder.
+func CommitName(version int64) string {
+	return fmt.Sprintf("%s/%0*d.json", Marker, versionDigits, version)
+}
+
+// checkpoint is the files that together hold a version.
+type checkpoint struct {
+	version int64
+	files   []string
+}
+
+// listing is what the log's folder holds.
+type listing struct {
+	commits     spans.Set
+	checkpoints []checkpoint // that have all their parts, newest first
+	versions    spans.Set    // that can be replayed
+	head        int64
+}
+
+func listingOf(names []string) listing {
+	type series struct{ version, parts int64 }
+	l, parts := listing{head: -1}, map[series][]string{}
+	var commits []int64
+	for _, name := range names {
+		digits, rest, _ := strings.Cut(name, ".")
+		version, isNumber := parseNumber(digits, versionDigits)
+		switch words := strings.SplitN(rest, ".", 4); {
+		case !isNumber:
+		case rest == "json":
+			commits, l.head = append(commits, version), max(l.head, version)
+		case words[0] != "checkpoint":
+		case len(words) == 2 && words[1] == "parquet", len(words) == 3 && (words[2] == "parquet" || words[2] == "json"):
+			l.checkpoints, l.head = append(l.checkpoints, checkpoint{version, []string{path.Join(Marker, name)}}), max(l.head, version)
+		case len(words) == 4 && words[3] == "parquet":
+			const partDigits = 10
+			part, _ := parseNumber(words[1], partDigits)
+			if of, _ := parseNumber(words[2], partDigits); part >= 1 && part <= of {
+				parts[series{version, of}], l.head = append(parts[series{version, of}], path.Join(Marker, name)), max(l.head, version)
+			}
+		}
+	}
+	for s := range parts {
+		if int64(len(parts[s])) == s.parts {
+			l.checkpoints = append(l.checkpoints, checkpoint{s.version, slices.Sorted(slices.Values(parts[s]))})
+		}
+	}
+	slices.SortFunc(l.checkpoints, func(a, b checkpoint) int {
+		return cmp.Or(cmp.Compare(b.version, a.version), slices.Compare(a.files, b.files))
+	})
+	slices.Sort(commits)
+	for _, version := range commits {
+		l.commits.Add(spans.Of(version))
+	}
+	if last := l.reach(-1); last >= 0 {
+		l.versions.Add(spans.Span{Last: last})
+	}
+	for _, c := range l.checkpoints {
+		l.versions.Add(spans.Span{First: c.version, Last: l.reach(c.version)})
+	}
+	return l
+}
+
+func parseNumber(text string, digits int) (int64, bool) {
+	if len(text) != digits {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(text, 10, 62)
+	return int64(n), err == nil
+}
+
+// reach returns the last version to which the commits after one lead without a gap.
+func (l *listing) reach(from int64) int64 {
+	if from >= l.head {
+		return from
+	}
+	if missing := l.commits.Missing(spans.Span{First: from + 1, Last: l.head}); len(missing) > 0 {
+		return missing[0].First - 1
+	}
+	return l.head
+}
+
+// lacks returns the newest commit that is missing on the way to a version which cannot be replayed.
+func (l *listing) lacks(version int64) string {
+	missing := l.commits.Missing(spans.Span{Last: version})
+	return CommitName(missing[len(missing)-1].Last)
+}
+
+// list fails unless the newest version can be replayed.
+func list(ctx context.Context, folder foreign.Folder) (l listing, err error) {
+	// The hint is only a guard against a log that has lost its end. A writer replaces it after its commit, so it is read first.
+	var hint struct {
+		Version int64 `json:"version"`
+	}
+	if text, err := folder.Read(ctx, lastCheckpoint, 64<<20); err != nil || json.Unmarshal(text, &hint, lenient) != nil {
+		hint.Version = 0
+	}
+	for range 3 { // a listing beside a writer may miss a commit and see the next
+		entries, err := folder.List(ctx, Marker)
+		if err != nil {
+			return l, err
+		}
+		names := make([]string, len(entries))
+		for i, entry := range entries {
+			names[i] = entry.Name()
+		}
+		if l = listingOf(names); l.head >= max(hint.Version, 0) && l.versions.Covers(spans.Of(l.head)) {
+			return l, nil
+		}
+	}
+	name := l.lacks(max(l.head, hint.Version, 0))
+	return l, folder.Fault(name, fmt.Errorf("%v, and the newest version needs it; restore it from a copy", fs.ErrNotExist))
+}

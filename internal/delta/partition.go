@@ -1,0 +1,47 @@
+package delta
+
+import (
+	"encoding/hex"
+	"errors"
+	"strconv"
+	"strings"
+
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/lazy"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/schema"
+)
+
+// escapedBytes is how delta-rs spells a binary value. Spark gives the bytes themselves.
+var escapedBytes = lazy.Regexp(`^(\\u00[0-9a-fA-F]{2})+$`)
+
+// parsePartition returns nil for null, which empty text is in every type.
+func parsePartition(t *schema.Type, text string) (value []byte, err error) {
+	switch {
+	case text == "":
+		return nil, nil
+	case t.Kind.IsNested():
+		err = errors.New("a partition holds only one value")
+	case t.Kind == schema.Binary && escapedBytes().MatchString(text):
+		return hex.DecodeString(strings.ReplaceAll(text, `\u00`, ""))
+	case t.Kind == schema.Binary:
+		return []byte(text), nil
+	case t.Kind.IsFloat():
+		var f float64
+		f, err = strconv.ParseFloat(text, 8*batch.Width(t))
+		value = scalar.AppendFloat(nil, f, batch.Width(t))
+	default:
+		if value, err = scalar.Parse(nil, t, []byte(text)); err != nil && t.Kind == schema.Timestamp {
+			// The log does not say in which zone its writer was, so UTC is taken.
+			other := schema.Type{Kind: t.Kind, Unit: t.Unit}
+			if t.Zone == "" {
+				other.Zone = "UTC"
+			}
+			value, err = scalar.Parse(nil, &other, []byte(text))
+		}
+	}
+	if err != nil {
+		return nil, corrupt("the log gives it the value %.80q, which is not %s", text, t)
+	}
+	return value, nil
+}

@@ -1,0 +1,72 @@
+package delta
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/foreign"
+)
+
+// readerFeatures are those that are supported. The last four matter only to a column of variants, which is refused for its type.
+var readerFeatures = []string{
+	"columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview", "v2Checkpoint", "vacuumProtocolCheck",
+	"variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
+}
+
+// table is what a protocol and metadata mean to a reader. It never changes.
+type table struct {
+	foreign.Columns
+	folder     foreign.Folder
+	partitions []string // as files call them
+	hasFeed    bool
+}
+
+// tableOf refuses a state that needs what is not supported.
+func (s *state) tableOf(folder foreign.Folder) (*table, error) {
+	if s.table != nil {
+		return s.table, nil
+	}
+	t, err := newTable(s.protocol, s.metadata)
+	if feature, isUnsupported := errors.AsType[unsupportedError](err); isUnsupported {
+		return nil, foreign.Unsupported(folder, fmt.Sprintf("%s at v%d", feature, s.version))
+	} else if err != nil {
+		return nil, folder.Fault(Marker, corrupt("the schema of v%d: %w", s.version, err))
+	}
+	t.folder, s.table = folder, t
+	return t, nil
+}
+
+func newTable(p *Protocol, m *Metadata) (t *table, err error) {
+	const newestReader = 3
+	if p.MinReaderVersion < 1 || p.MinReaderVersion > newestReader {
+		return nil, unsupportedError(fmt.Sprintf("Delta's reader version %d", p.MinReaderVersion))
+	}
+	if unknown := slices.DeleteFunc(slices.Clone(p.ReaderFeatures), func(f string) bool { return slices.Contains(readerFeatures, f) }); len(unknown) > 0 {
+		return nil, unsupportedError(fmt.Sprintf("the Delta feature %.200q", strings.Join(unknown, ", ")))
+	}
+	if provider := m.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
+		return nil, unsupportedError(fmt.Sprintf("data files in the format %.80q", provider))
+	}
+	mapping := strings.ToLower(m.Configuration["delta.columnMapping.mode"])
+	switch {
+	case mapping == "" || mapping == "none" || p.MinReaderVersion != 2 && !slices.Contains(p.ReaderFeatures, "columnMapping"):
+		mapping = ""
+	case mapping != mappingByName && mapping != mappingByID:
+		return nil, unsupportedError(fmt.Sprintf("the columnMapping mode %.80q", mapping))
+	}
+	t = &table{hasFeed: strings.EqualFold(m.Configuration["delta.enableChangeDataFeed"], "true")}
+	if t.Schema, t.Naming, err = parseSchema(m.SchemaString, mapping); err != nil {
+		return nil, err
+	}
+	for _, name := range m.PartitionColumns {
+		column := t.Schema.Find(name)
+		if column < 0 {
+			return nil, fmt.Errorf("it lacks the partition column %.80q", name)
+		}
+		f := &t.Schema.Fields[column]
+		t.PartitionBy, t.partitions = append(t.PartitionBy, f.Name), append(t.partitions, t.Naming.Of(f).Name)
+	}
+	return t, nil
+}
