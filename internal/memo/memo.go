@@ -17,13 +17,17 @@ type Heavy interface{ Bytes() int }
 
 const capacityBytes, usualBytes = 32 << 20, 32 << 10
 
+// Find returns the value of a key in this epoch, if it is remembered.
+func (m *Memo[K, V]) Find(epoch uint64, key K) (value V, found bool) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	value, found = m.values[key]
+	return value, found && m.epoch == epoch
+}
+
 // Get returns the value that compute gave for a key in this epoch, calling it if there is none.
 func (m *Memo[K, V]) Get(epoch uint64, key K, compute func() (V, error)) (V, error) {
-	m.mutex.Lock()
-	value, found := m.values[key]
-	found = found && m.epoch == epoch
-	m.mutex.Unlock()
-	if found {
+	if value, found := m.Find(epoch, key); found {
 		return value, nil
 	}
 	value, err := compute()

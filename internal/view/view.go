@@ -79,6 +79,9 @@ const (
 	Delete    = "delete"
 )
 
+// Leaves reports whether the rows are ones that the commit took away.
+func (s *Selection) Leaves() bool { return s.Change == Delete || s.Change == Preimage }
+
 // Whole selects all the rows of a file that count.
 func Whole(f File, change string) Selection {
 	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}

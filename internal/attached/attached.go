@@ -1,0 +1,133 @@
+// Package attached shows a table of another format as a lake shows its own: versions, their times and counts, and ranges of changes.
+//
+// Nothing is copied or recorded. Every answer comes from the source as it is at that moment, and what has been
+// worked out is remembered only while the source agrees. A version that the source has lost is a *foreign.GoneError.
+// All may be used from several goroutines.
+package attached
+
+import (
+	"context"
+	"fmt"
+	"sort"
+	"sync"
+	"time"
+
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/memo"
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/view"
+)
+
+// Table follows one source. Its fields must be set.
+type Table struct {
+	ID        string
+	Reader    foreign.Reader
+	Cache     *view.Cache
+	NewSorter func() *extsort.Sorter
+
+	mutex    sync.Mutex
+	last     *History
+	building sync.Mutex // a folder, which many readers ask for at once
+	folders  memo.Memo[folderKey, *Folder]
+	steps    memo.Memo[int64, *Changes]
+	counts   memo.Memo[int64, rowCount]
+	listed   listed
+}
+
+// History is a table at one moment.
+type History struct {
+	*Table
+	log    foreign.Log
+	serial uint64 // differs from that of every other
+	clock  *clock
+}
+
+// Now returns the history with every commit that has returned.
+func (t *Table) Now(ctx context.Context) (*History, error) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	log, err := t.Reader.Log(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if t.last != nil && t.last.log == log {
+		return t.last, nil
+	}
+	next := &History{Table: t, log: log, clock: &clock{times: map[int64]int64{}, last: -1}}
+	if t.last != nil {
+		if next.serial = t.last.serial + 1; t.last.log.Epoch() == log.Epoch() {
+			next.clock = t.last.clock
+		}
+	}
+	t.last = next
+	return next, nil
+}
+
+// Versions returns those that the source's log still has. Their data may be gone.
+func (h *History) Versions() spans.Set { return h.log.Versions() }
+
+// Head returns the newest version.
+func (h *History) Head() int64 { return h.Versions()[len(h.Versions())-1].Last }
+
+// Check fails if the log lacks some of the versions, none of which is after the newest.
+func (h *History) Check(versions spans.Span) error {
+	missing := h.Versions().Missing(versions)
+	if len(missing) == 0 {
+		return nil
+	}
+	return &foreign.GoneError{Version: missing[0].First, Reason: fmt.Sprintf("its log has only %s", h.Versions())}
+}
+
+// Stamp returns the time that the log gives a version. Unlike Time, it reads just one commit.
+func (h *History) Stamp(ctx context.Context, version int64) (time.Time, error) {
+	c, err := h.log.Commit(ctx, version)
+	return time.UnixMicro(c.Time).UTC(), err
+}
+
+// clock has the times of the versions up to last.
+type clock struct {
+	mutex sync.Mutex
+	times map[int64]int64
+	last  int64
+}
+
+// Time returns that of a version in microseconds. It is later than that of the version before, even if the writers' clocks disagree.
+func (h *History) Time(ctx context.Context, version int64) (int64, error) {
+	c := h.clock
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if _, isKnown := c.times[version]; !isKnown && version < c.last { // the source has got an old commit back
+		c.times, c.last = map[int64]int64{}, -1
+	}
+	for _, kept := range h.Versions() {
+		for next := max(kept.First, c.last+1); next <= min(kept.Last, version); next++ {
+			commit, err := h.log.Commit(ctx, next)
+			if err != nil {
+				return 0, err
+			}
+			c.times[next], c.last = max(commit.Time, c.times[c.last]+1), next
+		}
+	}
+	return c.times[version], nil
+}
+
+// At returns the newest version at a time, or -1 if that is before v0.
+func (h *History) At(ctx context.Context, at time.Time) (version int64, err error) {
+	for _, kept := range h.Versions() {
+		earlier := int64(sort.Search(int(kept.Last-kept.First)+1, func(i int) bool {
+			micros, failure := h.Time(ctx, kept.First+int64(i))
+			if failure != nil {
+				err = failure
+			}
+			return time.UnixMicro(micros).After(at)
+		}))
+		switch version = kept.First + earlier - 1; {
+		case err != nil || version < 0:
+			return version, err
+		case version < kept.Last:
+			return version, h.Check(spans.Of(version))
+		}
+	}
+	return version, nil
+}
