@@ -1,0 +1,31 @@
+"""Runs the code in docs/recipes.md."""
+
+import re
+import subprocess
+
+from harness import BINARY, REPO, is_mounted, rows_of, run_plain
+
+
+def recipes():
+    """Returns the code under each heading."""
+    page = (REPO / "docs/recipes.md").read_text()
+    found = re.findall(r"^##? (\w+)\n(?:[^#`].*\n|\n)*```\w+\n((?s:.*?))^```\n", page, re.M)
+    assert 2 * len(found) == page.count("```")
+    return dict(found)
+
+
+def bash(code):
+    subprocess.run(["bash", "-ec", f'PATH="{BINARY.parent}:$PATH"\n{code}'], check=True)
+
+
+def check_recipe(name, execute, work, monkeypatch):
+    monkeypatch.chdir(work)
+    try:
+        bash(recipes()["Recipes"])
+        execute(recipes()[name])
+        assert (work / "mnt/people/version").read_text() == "1\n"
+        rows = rows_of(work / "mnt/people/latest", ["id", "name", "dt"])
+        assert [(id, name, dt.day) for id, name, dt in rows] == [(1, "ADA", 1), (2, "BEN", 2)]
+    finally:
+        if is_mounted(work / "mnt"):
+            run_plain("unmount", "--lazy", work / "mnt")
