@@ -17,12 +17,14 @@ import (
 
 // ExportOptions are the options of Lake.Export.
 type ExportOptions struct {
-	// Format is "parquet", or one of TextFormats. If empty, the extension of the destination tells.
+	// Format is "parquet", "delta" as in ExportDelta, or one of TextFormats. If empty, the extension of the destination tells.
 	Format string
 	// EscapeFormulas is as in TextExportOptions.
 	EscapeFormulas bool
 	// Progress is told how many files of a folder have been copied, or how many rows have been written as text.
 	Progress func(done, total int64)
+	// Notice is told what a Delta table holds differently. It may be nil.
+	Notice func(string)
 }
 
 // Export copies a path of the mount, such as "people/v3", to dest, with no mount
@@ -44,6 +46,9 @@ func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOpti
 	format, err := options.FormatFor(dest)
 	switch {
 	case err != nil:
+		return err
+	case format == FormatDelta:
+		_, err := l.ExportDelta(ctx, from, dest, options)
 		return err
 	case format != FormatParquet && (n.rows != nil || options.Format != ""):
 		if isFolder {

@@ -36,8 +36,8 @@ type TextExportOptions struct {
 }
 
 func checkExport(format string, escapesFormulas bool) error {
-	if format != FormatParquet && !slices.Contains(TextFormats(), format) {
-		return fmt.Errorf("rows cannot be exported as %q; use %s or one of %s", format, FormatParquet, strings.Join(TextFormats(), ", "))
+	if format != FormatParquet && format != FormatDelta && !slices.Contains(TextFormats(), format) {
+		return fmt.Errorf("rows cannot be exported as %q; use %s, %s or one of %s", format, FormatParquet, FormatDelta, strings.Join(TextFormats(), ", "))
 	}
 	if escapesFormulas && format != string(textio.CSV) && format != string(textio.TSV) {
 		return fmt.Errorf("--escape-formulas is for csv and tsv, not %s; give one of those as --format, or leave it out", format)
@@ -56,8 +56,11 @@ func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOpt
 	if err := checkExport(options.Format, options.EscapeFormulas); err != nil {
 		return err
 	}
-	if options.Format == FormatParquet {
+	switch options.Format {
+	case FormatParquet:
 		return errors.New("parquet is not text; use WriteParquet")
+	case FormatDelta:
+		return errors.New("delta is not text; use ExportDelta")
 	}
 	text := textio.NewWriter(w, r.shape.Layout, textio.Format(options.Format))
 	text.EscapesFormulas = options.EscapeFormulas

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/fusefs"
 	"lakefs-mount/internal/inert"
 	"lakefs-mount/versions"
 )
@@ -22,14 +24,18 @@ func exportCommand() *cobra.Command {
 
 DEST becomes a folder with the same files as the mount shows. If it ends in
 .parquet, .csv, .tsv, .jsonl or .json, or is - for standard output, all rows go
-into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten.`,
+into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten.
+
+With --format delta, DEST becomes a Delta Lake table. Repeating the export adds
+one commit to it, with only the files that differ.`,
 		Example: `  lakefs-mount export lake/people/v3 people-v3
   lakefs-mount export lake/people/at/2026-03-01 people.parquet
-  lakefs-mount export lake/people people.csv --escape-formulas`,
+  lakefs-mount export lake/people people.csv --escape-formulas
+  lakefs-mount export lake/people warehouse/people --format delta`,
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveDefault),
 	}
 	var options versions.ExportOptions
-	formats := append([]string{versions.FormatParquet}, versions.TextFormats()...)
+	formats := append([]string{versions.FormatParquet, versions.FormatDelta}, versions.TextFormats()...)
 	cmd.Flags().StringVar(&options.Format, "format", "", "write rows as `FORMAT`: "+strings.Join(formats, ", "))
 	cmd.Flags().BoolVar(&options.EscapeFormulas, "escape-formulas", false, "in CSV and TSV, put ' before text that a spreadsheet would run as a formula")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
@@ -40,6 +46,9 @@ into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten
 		}
 		if args[1] == "-" && format == versions.FormatParquet && isTerminal(os.Stdout) {
 			return usagef("Parquet is not for a terminal; redirect the output, or give a DEST or another --format")
+		}
+		if format == versions.FormatDelta {
+			return exportDelta(cmd.Context(), args[0], args[1])
 		}
 		lake, path, err := openPath(args[0])
 		if err != nil {
@@ -57,6 +66,30 @@ into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten
 		return lake.Export(cmd.Context(), path, args[1], options)
 	}
 	return cmd
+}
+
+func exportDelta(ctx context.Context, from, dest string) error {
+	if dest == "-" || dest == "" || strings.Contains(dest, "://") {
+		return usagef("a Delta table is exported to a local folder; give one as DEST")
+	}
+	if _, _, isInMount := fusefs.Locate(dest); isInMount {
+		return fmt.Errorf("%s is in the mount of a lake; export to a folder outside it", dest)
+	}
+	lake, path, err := openPath(from)
+	if err != nil {
+		return err
+	}
+	bar := newProgress("export " + from)
+	done, err := lake.ExportDelta(ctx, path, dest, versions.ExportOptions{Progress: bar.update, Notice: bar.warn})
+	if bar.clear(); err != nil {
+		return err
+	}
+	what := "nothing has changed"
+	if done.Committed {
+		what = fmt.Sprintf("%s added, %d removed, %d kept", count(done.Added, "file"), done.Removed, done.Kept)
+	}
+	_, err = fmt.Printf("%s: Delta version %d has %s; %s\n", inert.Text(dest, ""), done.Version, count(done.Rows, "row"), what)
+	return err
 }
 
 // warnOfTextOptions tells that a table would misread its own export, which is always in the standard form.

@@ -46,6 +46,8 @@ type Remove struct {
 // Metadata replaces the table's schema and properties.
 type Metadata struct {
 	ID               string            `json:"id"`
+	Name             string            `json:"name,omitzero"`
+	Description      string            `json:"description,omitzero"`
 	Format           Format            `json:"format"`
 	SchemaString     string            `json:"schemaString"`
 	PartitionColumns []string          `json:"partitionColumns"`

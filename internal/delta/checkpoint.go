@@ -39,7 +39,7 @@ func readLogFile(ctx context.Context, folder foreign.Folder, name string, visit 
 // checkpointFields lists what a reader needs of each action. Tombstones are only for vacuum.
 var checkpointFields = map[string][]string{
 	"add":      {"path", "partitionValues", "size", "modificationTime", "stats", "deletionVector"},
-	"metaData": {"id", "format", "schemaString", "partitionColumns", "configuration", "createdTime"},
+	"metaData": {"id", "name", "description", "format", "schemaString", "partitionColumns", "configuration", "createdTime"},
 	"protocol": {"minReaderVersion", "minWriterVersion", "readerFeatures", "writerFeatures"},
 	"sidecar":  {"path"},
 }

@@ -1,0 +1,134 @@
+package publish
+
+import (
+	"net/url"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
+
+	"lakefs-mount/internal/delta"
+)
+
+// change is the next commit.
+type change struct {
+	before               *delta.State
+	kept, added, removed []*delta.Add
+	protocol             delta.Protocol
+	metadata             delta.Metadata
+
+	upgrades, redefines bool // whether those two are new
+	rearranges          bool // the rows stay the same
+}
+
+type commitInfo struct {
+	Timestamp           int64             `json:"timestamp"`
+	Operation           string            `json:"operation"`
+	OperationParameters map[string]string `json:"operationParameters"`
+	EngineInfo          string            `json:"engineInfo"`
+	Origin              *Origin           `json:"lakefsMount"`
+}
+
+// compare keeps each file that holds a part and is still whole, and returns the parts that have none.
+func (d *destination) compare(before *delta.State, t *table) (c *change, missing []*part) {
+	c = &change{before: before}
+	unmatched := map[string]int{}
+	for _, p := range t.parts {
+		unmatched[p.id]++
+	}
+	for _, add := range before.Files {
+		if id := partIn(path.Base(add.Path)); unmatched[id] > 0 && d.holds(add) {
+			unmatched[id]--
+			c.kept = append(c.kept, add)
+		} else {
+			c.removed = append(c.removed, add)
+		}
+	}
+	for _, p := range t.parts {
+		if unmatched[p.id] > 0 {
+			unmatched[p.id]--
+			missing = append(missing, p)
+		}
+	}
+	return c, missing
+}
+
+func (d *destination) holds(add *delta.Add) bool {
+	name, err := url.PathUnescape(add.Path)
+	if err != nil {
+		return false
+	}
+	info, err := os.Stat(d.folder.Path(name))
+	return err == nil && info.Size() == add.Size
+}
+
+// define keeps the properties that others have set, and their comments for as long as the columns stay.
+func (c *change) define(t *table, tableID string) error {
+	columns, err := delta.SchemaString(t.schema)
+	c.protocol, c.upgrades = protocolFor(c.before.Protocol, t.hasWallClock)
+	m := c.before.Metadata
+	if c.before.Version < 0 {
+		m = delta.Metadata{
+			ID: uuid.NewString(), Format: delta.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli(),
+			Configuration: map[string]string{tableProperty: tableID},
+		}
+	}
+	if !m.HasColumns(columns) {
+		m.SchemaString, c.redefines = columns, true
+	}
+	if names := t.partitionNames(); !slices.Equal(m.PartitionColumns, names) {
+		m.PartitionColumns, c.redefines = names, true
+	}
+	c.metadata = m
+	return err
+}
+
+func (c *change) isEmpty() bool {
+	return len(c.added)+len(c.removed) == 0 && !c.redefines && !c.upgrades
+}
+
+func (c *change) breaksAppendOnly() bool {
+	return len(c.removed) > 0 && !c.rearranges && strings.EqualFold(c.metadata.Configuration["delta.appendOnly"], "true")
+}
+
+func (c *change) actions(origin Origin, now time.Time) ([]delta.Action, error) {
+	info := commitInfo{now.UnixMilli(), "WRITE", map[string]string{"mode": "Append"}, "lakefs-mount", &origin}
+	if c.rearranges {
+		info.Operation, info.OperationParameters = "OPTIMIZE", nil
+	} else if len(c.removed) > 0 {
+		info.OperationParameters["mode"] = "Overwrite"
+	}
+	text, err := json.Marshal(info)
+	actions := []delta.Action{{CommitInfo: text}}
+	if c.upgrades {
+		actions = append(actions, delta.Action{Protocol: &c.protocol})
+	}
+	if c.redefines {
+		actions = append(actions, delta.Action{Metadata: &c.metadata})
+	}
+	for _, add := range c.removed {
+		actions = append(actions, delta.Action{Remove: &delta.Remove{Path: add.Path, DeletionTimestamp: now.UnixMilli(), DataChange: !c.rearranges}})
+	}
+	for _, add := range c.added {
+		add.DataChange = !c.rearranges
+		actions = append(actions, delta.Action{Add: add})
+	}
+	return actions, err
+}
+
+func (c *change) after() *delta.State {
+	s := &delta.State{Version: c.before.Version, Protocol: c.protocol, Metadata: c.metadata, Files: slices.Concat(c.kept, c.added)}
+	if !c.isEmpty() {
+		s.Version++
+	}
+	return s
+}
+
+func (c *change) result() Result {
+	after := c.after()
+	return Result{after.Version, !c.isEmpty(), countRows(after.Files), len(c.added), len(c.removed), len(c.kept)}
+}

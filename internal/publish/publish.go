@@ -1,0 +1,132 @@
+// Package publish makes a folder a Delta Lake table that holds some rows, in one commit with only the difference.
+//
+// A data file is durable before the commit that names it, and a commit never replaces another. No file
+// is ever overwritten, none that a commit has named is removed, and one that no commit names is never used.
+// Each file holds one part, has the table's whole schema, and says in its name which part that is.
+//
+// It writes only to a table that it made, from the same table, and whose rows nobody else has changed.
+// A value that Delta cannot hold exactly is refused, and statistics that a reader could misread are left out.
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"lakefs-mount/internal/delta"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
+)
+
+const commitsPerCheckpoint = 10
+
+// ErrInDoubt means that the commit shows, but may not last.
+var ErrInDoubt = errors.New("the commit may or may not last")
+
+// Source is the rows to publish.
+type Source struct {
+	view.Relation
+	Origin Origin
+	// HasRowsOf reports whether the rows are certainly those of an earlier export. It may be nil.
+	HasRowsOf func(Origin) bool
+}
+
+// Origin is what a commit records of where its rows are from.
+type Origin struct {
+	Path string `json:"path"`
+	// These tell the table's commit, if Time is set.
+	Version int64 `json:"version,omitzero"`
+	Time    int64 `json:"time,omitzero"`
+}
+
+// Options has functions that may be nil.
+type Options struct {
+	Progress func(done, total int64) // in files
+	Notice   func(string)
+}
+
+func (o *Options) notice(format string, args ...any) {
+	if o.Notice != nil {
+		o.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+// Result describes the Delta table afterwards.
+type Result struct {
+	Version              int64
+	Committed            bool
+	Rows                 int64
+	Added, Removed, Kept int
+}
+
+// Delta publishes to the folder dir. It calls find once earlier exports there have ended, so that none puts older rows over newer.
+func Delta(ctx context.Context, dir string, find func() (Source, error), options Options) (_ Result, err error) {
+	d, err := openDestination(ctx, dir, &options)
+	if err != nil {
+		return Result{}, err
+	}
+	defer d.close()
+	source, err := find()
+	if err != nil {
+		return Result{}, err
+	}
+	before, origin, err := d.read(ctx, source.Shape.TableID())
+	if err != nil {
+		return Result{}, err
+	}
+	t, err := newTable(source.Relation)
+	if err != nil {
+		return Result{}, err
+	}
+	c, missing := d.compare(before, t)
+	if err := c.define(t, source.Shape.TableID()); err != nil {
+		return Result{}, err
+	}
+	if c.added, err = d.copyAll(ctx, t, missing); err != nil {
+		return Result{}, err
+	}
+	if c.isEmpty() {
+		return c.result(), nil
+	}
+	c.rearranges = !c.redefines && countRows(c.added) == countRows(c.removed) && source.HasRowsOf != nil && source.HasRowsOf(origin)
+	if err := d.commit(ctx, c, source.Origin); err != nil {
+		return Result{}, err
+	}
+	for i := 0; c.redefines && i < len(t.notices); i++ {
+		options.notice("%s", t.notices[i])
+	}
+	if after := c.after(); after.Version > 0 && after.Version%commitsPerCheckpoint == 0 {
+		if err := delta.WriteCheckpoint(ctx, d.folder, after); err != nil {
+			options.notice("the commit is done, but its checkpoint, which only saves readers time, is not: %v", err)
+		}
+	}
+	return c.result(), nil
+}
+
+func (d *destination) commit(ctx context.Context, c *change, origin Origin) error {
+	if c.breaksAppendOnly() {
+		return d.refuse("has delta.appendOnly set, and this export would remove files; unset that")
+	}
+	actions, err := c.actions(origin, time.Now())
+	if err == nil {
+		err = d.syncFolders()
+	}
+	if err == nil {
+		err = ctx.Err()
+	}
+	if err == nil {
+		err = delta.WriteCommit(d.folder, c.before.Version+1, actions)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("another writer committed version %d of %s meanwhile, so nothing was published; run this again", c.before.Version+1, d.name)
+	} else if err != nil {
+		return err
+	}
+	d.made = nil
+	if err := storage.SyncFolder(d.folder.Path(delta.Marker)); err != nil {
+		return fmt.Errorf("%w: %w; check the disk, and run this again", ErrInDoubt, err)
+	}
+	return nil
+}

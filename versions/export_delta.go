@@ -1,0 +1,95 @@
+package versions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"lakefs-mount/internal/publish"
+	"lakefs-mount/internal/storage"
+)
+
+// FormatDelta is the format of an export that is a Delta Lake table.
+const FormatDelta = "delta"
+
+// DeltaExport describes a Delta table after Lake.ExportDelta.
+type DeltaExport struct {
+	Version              int64 // Delta's
+	Committed            bool  // false if there was no difference
+	Rows                 int64
+	Added, Removed, Kept int // files
+}
+
+// ExportDelta makes the folder dest a Delta Lake table with the rows at a path of the mount. dest must be absent, empty, or an earlier
+// such export of the same table whose rows nobody has changed; then one commit adds the difference. Any other is ErrExists.
+func (l *Lake) ExportDelta(ctx context.Context, from, dest string, options ExportOptions) (DeltaExport, error) {
+	ctx, done := Reading(ctx)
+	defer done()
+	if err := l.checkOutside(ctx, dest); err != nil {
+		return DeltaExport{}, err
+	}
+	find := func() (publish.Source, error) { return l.publishable(ctx, from) }
+	result, err := publish.Delta(ctx, dest, find, publish.Options{Progress: options.Progress, Notice: options.Notice})
+	switch {
+	case errors.As(err, new(publish.RefusedError)):
+		err = errorOf(ErrExists, "%v", err)
+	case errors.Is(err, publish.ErrInDoubt):
+		err = errorOf(ErrOutcomeUnknown, "%v", err)
+	}
+	return DeltaExport(result), err
+}
+
+// checkOutside refuses a destination in any lake, or in the source of one of this lake's tables.
+func (l *Lake) checkOutside(ctx context.Context, dest string) error {
+	for dir := storage.RealPath(dest); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if IsLake(dir) {
+			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *Lake) publishable(ctx context.Context, from string) (publish.Source, error) {
+	source := publish.Source{Origin: publish.Origin{Path: from}}
+	name, folder, hasFolder := strings.Cut(from, "/")
+	if hasFolder && folder != latestFolder && (!isNumbered(folder) || folder[0] != 'v') {
+		rows, err := l.Rows(ctx, from)
+		if err == nil {
+			source.Relation = rows.Relation()
+		}
+		return source, err
+	} else if !hasFolder {
+		folder = latestFolder
+	}
+	table, err := l.Table(ctx, name)
+	if err != nil {
+		return source, err
+	}
+	snapshot, err := table.Snapshot(ctx, folder)
+	if err != nil {
+		return source, err
+	}
+	source.Relation = snapshot.Rows.Relation()
+	source.Origin.Version, source.Origin.Time = snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
+	source.HasRowsOf = func(earlier publish.Origin) bool { return table.onlyCompacted(ctx, earlier, snapshot.Commit.Version) }
+	return source, nil
+}
+
+// onlyCompacted reports whether nothing else has happened from one commit to another. It
+// looks at later ones too, since a purge changes the rows of the versions before it.
+func (t *Table) onlyCompacted(ctx context.Context, since publish.Origin, upTo int64) bool {
+	for c, err := range t.History(ctx) {
+		switch {
+		case err != nil || since.Time == 0 || since.Version > upTo:
+			return false
+		case c.Version <= since.Version:
+			// A lake that was put back from a backup gives the same number to another commit.
+			return c.Version == since.Version && c.Time.UnixMicro() == since.Time
+		case c.Operation != operationCompact:
+			return false
+		}
+	}
+	return false
+}
