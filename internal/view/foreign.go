@@ -164,6 +164,11 @@ func (s *Shape) identify(f *File, stored schema.Schema) (_ schema.Schema, consta
 	return schema.Schema{Fields: fields}, constants, nil
 }
 
+// Identify gives the fields of some stored rows the ids of those that show them, and the others 0.
+func (n *Naming) Identify(stored, shown schema.Schema) schema.Schema {
+	return schema.Schema{Fields: n.identified(stored.Fields, shown.Fields)}
+}
+
 // identified returns the members of a file's struct, of which those that are not shown have the id 0.
 func (n *Naming) identified(stored, shown []schema.Field) []schema.Field {
 	fields, byName := withoutIDs(stored), schema.Schema{Fields: stored}.Index()
