@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"path"
 	"syscall"
@@ -69,7 +70,13 @@ func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.Att
 }
 
 func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
-	_, err := fs.Stat(f.mount.tree(ctx), f.path)
+	info, err := fs.Stat(f.mount.tree(ctx), f.path)
+	if err == nil {
+		// This cannot wait for the listing, where the C library takes ENOENT for the end of an empty folder.
+		if check, has := info.Sys().(func(context.Context) error); has {
+			err = check(context.WithoutCancel(ctx))
+		}
+	}
 	return &listing{read: f.list}, 0, f.mount.errno(err)
 }
 
@@ -80,6 +87,9 @@ func (f *folder) list(ctx context.Context) (entries []fuse.DirEntry, _ syscall.E
 	}
 	if f.isTable() {
 		entries = append(entries, fuse.DirEntry{Name: inbox.Name, Mode: fuse.S_IFDIR})
+	}
+	if errors.Is(err, fs.ErrNotExist) { // it has gone since it was opened, and must not pass for empty
+		return nil, syscall.ESTALE
 	}
 	return entries, f.mount.errno(err)
 }

@@ -60,6 +60,10 @@ func (n *inboxNode) place(ctx context.Context, name string) (inbox.Place, syscal
 // placeToChange is place for a caller who must be allowed to write.
 func (n *inboxNode) placeToChange(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
 	place, errno := n.place(ctx, name)
+	if errno == 0 && place.Table.Source() != nil {
+		n.mount.log(fmt.Sprintf("%s: the table is attached, and so read-only; make a writable copy with import", place))
+		return place, syscall.EROFS
+	}
 	if who := callerOf(ctx); errno == 0 && !n.mount.mayWrite(who) {
 		n.mount.log(fmt.Sprintf("%s: %s may only read; mount with --write-group, and a group of theirs", place, who.Name()))
 		errno = syscall.EACCES

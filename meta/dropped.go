@@ -55,7 +55,8 @@ func dropReceiptKey(name, txnID string) key {
 
 // tableKinds are the kinds of entry that go by a table's id, other than kindDropped.
 var tableKinds = []byte{
-	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindReceipt, kindDefinition, kindEvolved, kindCommit,
+	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindReceipt, kindInstant,
+	kindDefinition, kindEvolved, kindCommit,
 }
 
 // Knows reports whether there is any entry of a table, other than that of its name or its drop.

@@ -25,6 +25,7 @@ const (
 	kindSmall       = 'p' // table id, partition, seq from the greatest down
 	kindTag         = 'a' // table id, name
 	kindGap         = 'v' // table id, last version
+	kindInstant     = 'h' // table id, version
 	kindPurges      = 'z'
 	kindBackup      = 'b'
 )
@@ -41,6 +42,10 @@ type Table struct {
 	Horizon int64 `json:"horizon,omitempty"`
 	// Purges counts them. While it stays the same, so does all that a version holds.
 	Purges int64 `json:"purges,omitempty"`
+	// First is the oldest version that has a commit. Only an import starts above 0, after a gap.
+	First int64 `json:"first,omitempty"`
+	// Source is set if the table is attached. Its own entries are then those of an empty v0.
+	Source *Source `json:"source,omitempty"`
 }
 
 // Definition is the shape of a table, from one version until the next definition.
@@ -90,6 +95,7 @@ type Commit struct {
 	Sources    []string `json:"sources,omitempty"`
 	Predicate  string   `json:"predicate,omitempty"`
 	Altered    []string `json:"altered,omitempty"`
+	Instant    string   `json:"instant,omitempty"`
 	Restored   *int64   `json:"restored,omitempty"`
 	Purged     int64    `json:"purged,omitempty"`
 	FilesIn    int      `json:"files_in,omitempty"`

@@ -36,7 +36,7 @@ type CheckResult struct {
 type Fault struct {
 	Table   string `json:"table,omitempty"`
 	Dropped bool   `json:"dropped,omitempty"` // the table
-	File    string `json:"file"`              // in the lake's folder
+	File    string `json:"file"`              // in the lake's folder, or an attached table's source
 	Problem string `json:"problem"`
 	// Versions are those whose rows or index it touches, and Changes the commits whose changes it does.
 	Versions []VersionRange `json:"versions"`

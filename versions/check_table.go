@@ -7,6 +7,7 @@ import (
 	"path"
 
 	"lakefs-mount/internal/audit"
+	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/inventory"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/spans"
@@ -32,7 +33,10 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 	if errors.Is(err, ErrDamaged) {
 		t.faults, err = append(t.faults, metaFault(err, t.Table.All())), nil
 	}
-	_, absence := c.tableOf(entry).Info(ctx)
+	absence := c.tableOf(entry).view(ctx, func(*meta.Tx, meta.Table) error { return nil })
+	if entry.Source != nil && absence == nil && err == nil {
+		t.checkSource(ctx)
+	}
 	for i := range t.faults {
 		t.faults[i].Table, t.faults[i].Dropped = entry.Name, errors.Is(absence, ErrNotFound)
 	}
@@ -41,9 +45,7 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 
 func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	table := &t.Table
-	if table.SkipsDamage, t.Store = true, t.store; table.Entry.Horizon > 0 || table.Entry.Purges > 0 {
-		t.format = formatTended
-	}
+	table.SkipsDamage, t.Store, t.format = true, t.store, max(t.format, formatOfTable(table.Entry))
 	for _, bad := range t.bad {
 		if bad.Table != table.Entry.ID {
 			continue
@@ -94,6 +96,18 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	return files, err
 }
 
+// checkSource reads all of an attached table's newest version, whose files have no checksums of ours.
+func (t *tableCheck) checkSource(ctx context.Context) {
+	entry := t.Table.Entry
+	newest, err := t.tableOf(entry).Snapshot(ctx, latestFolder)
+	if err == nil {
+		err = newest.Rows.scan(ctx, func(*batch.Batch) error { return nil })
+	}
+	if err != nil {
+		t.faults = append(t.faults, Fault{File: entry.Source.Path, Problem: err.Error(), Versions: rangesOf(nil)})
+	}
+}
+
 const lostLead = "an entry that leads from a file's name to its record is missing or wrong"
 
 func (t *tableCheck) checkRecord(ctx context.Context, r meta.Record) error {
@@ -126,7 +140,7 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 		}
 	}
 	if c.FilesIn > 0 || c.Restored != nil {
-		t.format = formatTended
+		t.format = max(t.format, formatTended)
 	}
 	before := t.last
 	if t.last = c; before.ID != "" && before.Time >= c.Time {

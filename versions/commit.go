@@ -31,10 +31,10 @@ type change struct {
 
 // newRecord has what a commit says of its write.
 func (w *write) newRecord() meta.Commit {
-	record := meta.Commit{
-		ID: cmp.Or(w.options.CommitID, randomID()), Operation: w.operation, Message: w.options.Message, TxnID: w.options.TxnID, User: w.options.User,
-	}
-	if record.User == "" {
+	record := w.recorded
+	record.ID, record.TxnID, record.Operation = cmp.Or(w.options.CommitID, randomID()), w.options.TxnID, cmp.Or(record.Operation, w.operation)
+	record.Message, record.User = cmp.Or(record.Message, w.options.Message), cmp.Or(record.User, w.options.User)
+	if record.User == "" && record.Time == 0 { // a commit of another time was somebody else's
 		record.User = processUser()
 	}
 	for _, input := range w.inputs {
@@ -42,8 +42,8 @@ func (w *write) newRecord() meta.Commit {
 			record.Sources = append(record.Sources, input.Path)
 		}
 	}
-	if record.Predicate = w.predicate; len(w.predicate) > maxMessageBytes {
-		record.Predicate = strings.ToValidUTF8(w.predicate[:maxMessageBytes], "") + "..."
+	if record.Predicate = cmp.Or(record.Predicate, w.predicate); len(record.Predicate) > maxMessageBytes {
+		record.Predicate = strings.ToValidUTF8(record.Predicate[:maxMessageBytes], "") + "..."
 	}
 	return record
 }
@@ -84,6 +84,9 @@ func (w *write) commit(ctx context.Context, e effect, on int64) (Result, error) 
 
 // format returns the oldest format of a lake whose releases all do right by the change.
 func (c *change) format() (format int) {
+	if c.entry.Source != nil {
+		return formatForeign
+	}
 	if c.filesIn > 0 || c.restored != nil || c.purge != nil {
 		return formatTended
 	}
@@ -127,7 +130,7 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit, e effect, on int64) (chang
 
 	c.entry.Head, c.entry.LastSeq = c.entry.Head+1, c.lastSeq
 	// Each version gets an instant of its own, even if the clock is set back.
-	c.commit.Version, c.commit.Time = c.entry.Head, max(time.Now().UnixMicro(), s.head.Time+1)
+	c.commit.Version, c.commit.Time = c.entry.Head, max(cmp.Or(record.Time, time.Now().UnixMicro()), s.head.Time+1)
 	c.entry.Created = cmp.Or(c.entry.Created, c.commit.Time)
 	c.commit.Inserted, c.commit.Updated, c.commit.Deleted = c.inserted, c.updated, c.deleted
 	c.commit.Restored, c.commit.Purged, c.commit.FilesIn, c.commit.FilesOut = c.restored, c.purged, c.filesIn, c.filesOut

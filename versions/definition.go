@@ -84,8 +84,11 @@ func scalarColumns(s schema.Schema, names []string, use string, takesFloats bool
 
 // fieldWithID returns a column, or nil.
 func fieldWithID(s schema.Schema, id int32) *schema.Field {
-	// Ids ascend, as a new column goes last.
+	// Ids ascend, as a new column goes last, unless an import has followed its source.
 	if i, found := slices.BinarySearchFunc(s.Fields, id, func(f schema.Field, id int32) int { return cmp.Compare(f.ID, id) }); found {
+		return &s.Fields[i]
+	}
+	if i := slices.IndexFunc(s.Fields, func(f schema.Field) bool { return f.ID == id }); i >= 0 {
 		return &s.Fields[i]
 	}
 	return nil
@@ -115,6 +118,17 @@ func formatOf(d meta.Definition) int {
 		return formatEvolved
 	case len(d.Key) > 0:
 		return formatKeyed
+	}
+	return 0
+}
+
+// formatOfTable is formatOf for a table's entry.
+func formatOfTable(entry meta.Table) int {
+	switch {
+	case entry.Source != nil || entry.First > 0:
+		return formatForeign
+	case entry.Horizon > 0 || entry.Purges > 0:
+		return formatTended
 	}
 	return 0
 }

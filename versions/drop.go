@@ -60,7 +60,7 @@ func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (
 	}
 	w := write{operation: operationUndrop, options: options.WriteOptions}
 	db, _ := l.metadata() // the transaction reports an error
-	return l.rename(ctx, &w, nameReceipts(name), db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+	result, err := l.rename(ctx, &w, nameReceipts(name), db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		dropped, err := droppedTables(tx)
 		if err != nil {
 			return nil, err
@@ -78,6 +78,11 @@ func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (
 		record.Version, record.Rows = entry.Head, head.Rows
 		return func() error { return tx.UndropTable(entry) }, cmp.Or(err, w.checkNewest(entry))
 	})
+	if table, _ := l.Find(ctx, cmp.Or(options.As, name)); err == nil && table != nil && table.source != nil {
+		info, _ := table.Info(ctx) // the table is back, even if its source is not
+		result.Version, result.Rows = info.Version, info.Rows
+	}
+	return result, err
 }
 
 // nameReceipts are kept under a table's name, and so outlast the table.

@@ -26,12 +26,16 @@ func (t *Table) Edit(ctx context.Context, statement edit.Statement, options Writ
 func (w *write) edit(ctx context.Context) (Result, error) {
 	return w.commitInTurn(ctx, func(s turnState) (effect, error) {
 		w.start, w.definition = s.state, s.definition
-		options := w.stageOptions(batch.NewLayout(s.definition.Schema))
-		if w.isKeyed() {
-			return w.editKeyed(ctx, s, options)
-		}
-		return w.editPlain(ctx, s, options)
+		return w.editIn(ctx, s)
 	})
+}
+
+func (w *write) editIn(ctx context.Context, s turnState) (effect, error) {
+	options := w.stageOptions(batch.NewLayout(s.definition.Schema))
+	if w.isKeyed() {
+		return w.editKeyed(ctx, s, options)
+	}
+	return w.editPlain(ctx, s, options)
 }
 
 // editKeyed deletes the rows that change, and appends what they become. The keys tell which of those are updates.
@@ -59,7 +63,7 @@ func explainKeyFault(err error) error {
 		return err
 	}
 	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](fault.Err); isTaken {
-		return fmt.Errorf("two rows would have the key %s; give each a key of its own, or delete one first", taken.Key)
+		return errorOf(taken, "two rows would have the key %s; give each a key of its own, or delete one first", taken.Key)
 	}
 	return fmt.Errorf("column %q: %w", fault.Column, fault.Err)
 }

@@ -9,7 +9,7 @@ import (
 
 // state is what a write finds in the metadata.
 type state struct {
-	entry      meta.Table // of a table yet to be created: its Head is -1
+	entry      meta.Table // of a table yet to be created: its Head is one less than its first version
 	head       meta.Commit
 	definition meta.Definition
 	receipt    *meta.Commit // set if the write has been done before
@@ -30,7 +30,7 @@ func (w *write) inspect(tx *meta.Tx) (s state, err error) {
 		if w.options.IfVersion != nil {
 			return s, errorOf(ErrNotNewest, "%s does not exist, so v%d is not its newest version; leave out --if-version", name, *w.options.IfVersion)
 		}
-		return state{entry: meta.Table{ID: w.table.id, Name: name, Head: -1}}, nil
+		return state{entry: meta.Table{ID: w.table.id, Name: name, Head: w.first - 1, First: w.first, Horizon: w.first, Source: w.source}}, nil
 	}
 	if w.options.TxnID != "" && s.entry.Name == name {
 		if receipt, done, err := tx.Receipt(s.entry.ID, w.options.TxnID); done || err != nil {
@@ -39,6 +39,9 @@ func (w *write) inspect(tx *meta.Tx) (s state, err error) {
 	}
 	if w.operation == operationCreate {
 		return s, errorOf(ErrExists, "the table %q already exists; use append or overwrite, or choose another name", s.entry.Name)
+	}
+	if source := s.entry.Source; source != nil && (w.operation != operationDrop || w.options.IfVersion != nil) {
+		return s, errorOf(ErrAttached, "%s is attached to %s, and so is read-only; write to that with its own engine, or make a writable copy with: lakefs-mount import", name, source.Path)
 	}
 	if err = w.checkNewest(s.entry); err == nil {
 		s.head, s.definition, err = newest(tx, s.entry)

@@ -18,6 +18,8 @@ var (
 	ErrNotRows = errors.New("not rows")
 	// ErrNotNewest means that WriteOptions.IfVersion did not hold.
 	ErrNotNewest = errors.New("not the newest version")
+	// ErrAttached means that a table cannot be written to, as it shows one of another format.
+	ErrAttached = errors.New("attached")
 	// ErrDamaged means that a file or the metadata of the lake cannot be read.
 	ErrDamaged = storage.ErrDamaged
 	// ErrOutcomeUnknown means that a write may or may not have committed.

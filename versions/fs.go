@@ -97,8 +97,18 @@ func (i *fileInfo) Size() int64        { return i.size }
 func (i *fileInfo) ModTime() time.Time { return i.node.modTime }
 func (i *fileInfo) IsDir() bool        { return i.node.content == nil }
 
-// Sys gives package fusefs the view.Content of a file.
-func (i *fileInfo) Sys() any { return i.node.content }
+// Sys gives package fusefs the view.Content of a file. For a folder that may be gone although it has a name, it gives what finds that out.
+func (i *fileInfo) Sys() any {
+	if i.node.check == nil {
+		return i.node.content
+	}
+	return func(ctx context.Context) error {
+		if err := i.node.check(ctx); err != nil {
+			return pathError("open", i.name, err)
+		}
+		return nil
+	}
+}
 
 // Mode allows writing so that copies are writable.
 func (i *fileInfo) Mode() fs.FileMode {

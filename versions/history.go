@@ -38,6 +38,9 @@ type Commit struct {
 	Purged    int64     `json:"purged,omitempty"`    // the rows that a purge erased, counting each stored copy
 	FilesIn   int       `json:"files_in,omitempty"`  // the files that were compacted,
 	FilesOut  int       `json:"files_out,omitempty"` // and those that took their place
+	Instant   string    `json:"instant,omitempty"`   // Hudi's name for the commit
+	// Uncounted means that Inserted, Updated and Deleted are not known, since an attached table's source has lost rows that they concern.
+	Uncounted bool `json:"uncounted,omitempty"`
 	// Vacuumed is set by History if the version's rows are no longer kept.
 	Vacuumed bool `json:"vacuumed,omitempty"`
 }
@@ -64,7 +67,7 @@ func commitOf(c meta.Commit) Commit {
 		ID: c.ID, Version: c.Version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
 		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Predicate: c.Predicate, Altered: c.Altered,
-		Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut,
+		Instant: c.Instant, Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut,
 	}
 }
 
@@ -72,10 +75,18 @@ func commitOf(c meta.Commit) Commit {
 func (t *Table) History(ctx context.Context) iter.Seq2[Commit, error] {
 	const pageSize = 128 // keeps writers' waits short
 	return func(yield func(Commit, error) bool) {
-		for next := int64(math.MaxInt64); next >= 0; {
+		if t.source != nil {
+			if a, err := t.attachedNow(ctx); err != nil {
+				yield(Commit{}, err)
+			} else {
+				a.history(yield)
+			}
+			return
+		}
+		for next, first := int64(math.MaxInt64), int64(0); next >= first; {
 			var page []Commit
 			err := t.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
-				for next = min(next, entry.Head); next >= 0 && len(page) < pageSize; next-- {
+				for next, first = min(next, entry.Head), entry.First; next >= first && len(page) < pageSize; next-- {
 					c, err := tx.Commit(t.id, next)
 					if err != nil {
 						return err
@@ -142,7 +153,7 @@ func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, err
 	}
 	tag, found, err := tx.Tag(entry.ID, version)
 	if err == nil && !found {
-		err = notFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like 2026-03-01T12:00:00Z", version, entry.Name)
+		err = notAVersion(entry.Name, version)
 	}
 	if err != nil {
 		return meta.Commit{}, err
@@ -150,17 +161,27 @@ func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, err
 	return tx.Commit(entry.ID, tag.Version)
 }
 
+func notAVersion(table, text string) error {
+	return notFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like 2026-03-01T12:00:00Z", text, table)
+}
+
+func noVersion(table string, version, head int64) error {
+	return notFound("%s has no version %d; its newest is v%d", table, version, head)
+}
+
 func commitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, error) {
 	if version > entry.Head {
-		return meta.Commit{}, notFound("%s has no version %d; its newest is v%d", entry.Name, version, entry.Head)
+		return meta.Commit{}, noVersion(entry.Name, version, entry.Head)
+	} else if version < entry.First {
+		return meta.Commit{}, notFound("%s has no version %d; it was imported from v%d on", entry.Name, version, entry.First)
 	}
 	return tx.Commit(entry.ID, version)
 }
 
 func commitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) {
 	var failure error
-	later := sort.Search(int(entry.Head)+1, func(version int) bool {
-		c, err := tx.Commit(entry.ID, int64(version))
+	later := sort.Search(int(entry.Head-entry.First)+1, func(i int) bool {
+		c, err := tx.Commit(entry.ID, entry.First+int64(i))
 		failure = cmp.Or(failure, err)
 		return instant(c.Time).After(at)
 	})
@@ -170,5 +191,5 @@ func commitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) 
 	if failure != nil {
 		return meta.Commit{}, failure
 	}
-	return tx.Commit(entry.ID, int64(later-1))
+	return tx.Commit(entry.ID, entry.First+int64(later-1))
 }

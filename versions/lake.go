@@ -38,8 +38,9 @@ const (
 	formatKeyed   = 2
 	formatEvolved = 3
 	formatTended  = 4
+	formatForeign = 5
 	// formatVersion is the newest that this release reads, and that of a new lake.
-	formatVersion = formatTended
+	formatVersion = formatForeign
 )
 
 const (
@@ -65,12 +66,15 @@ type Lake struct {
 	sortSizes extsort.Sizes
 	folding   compact.Folding
 	timed     lease.Timed
+	drafts    *lease.Holder // if set, it holds the leases of all drafts, beyond the end of their writes
 
 	cache   view.Cache
 	readers readers
 	shapes  memo.Memo[shapeKey, *view.Shape]
 	blocks  memo.Memo[blockKey, blockParts]
 	nodes   memo.Memo[string, *node] // by path, at one revision of the metadata
+	// followers has an *attached.Table for the id of each one that has been read.
+	followers sync.Map
 
 	mutex  sync.Mutex
 	db     *meta.DB // nil until the folder is known to be a lake

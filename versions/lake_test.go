@@ -183,7 +183,7 @@ func TestTheFirstKeyUpgradesALake(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 5, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 6, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 5") {

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -43,7 +44,7 @@ func (l *Lake) holder(ctx context.Context) *lease.Holder {
 // leaseDraft makes the lake's folder if need be. A create that has failed may remove it again at any moment.
 func (l *Lake) leaseDraft(ctx context.Context, draft *storage.Draft) error {
 	for attempts := 10; ; attempts-- {
-		err := l.holder(ctx).Take(l.board(), draftsLease, spans.Of(draft.Number()))
+		err := cmp.Or(l.drafts, l.holder(ctx)).Take(l.board(), draftsLease, spans.Of(draft.Number()))
 		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {
 			return err
 		}

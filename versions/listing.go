@@ -12,56 +12,94 @@ import (
 
 const listedVersions = 1000
 
-// folder returns one of the table's folders that holds no rows.
-func (t *Table) folder(modTime time.Time, list func(*meta.Tx, meta.Table) ([]child, error)) *node {
-	return &node{modTime: modTime, list: func(ctx context.Context) (children []child, err error) {
-		err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
-			children, err = list(tx, entry)
-			return err
-		})
-		return children, err
+// extent is what a table's folders list.
+type extent struct {
+	kept, commits spans.Set
+	tags          []meta.Tag
+}
+
+func (t *Table) extent(ctx context.Context) (e extent, err error) {
+	if t.source != nil {
+		a, err := t.attachedNow(ctx)
+		if err == nil {
+			e.kept, e.commits = a.Versions(), a.Versions()
+		}
+		return e, err
+	}
+	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
+		gaps, err := tx.Gaps(entry)
+		if err == nil {
+			e.kept, e.commits = gaps.Missing(spans.Span{Last: entry.Head}), spans.Set{{First: entry.First, Last: entry.Head}}
+			e.tags, err = tx.Tags(entry.ID)
+		}
+		return err
+	})
+	return e, err
+}
+
+// folder returns one of the table's folders that holds no rows, or nil.
+func (t *Table) folder(name string, modTime time.Time) *node {
+	var list func(extent) []child
+	switch name {
+	case "":
+		list = extent.listTable
+	case changesFolder:
+		list = extent.listChanges
+	case tagsFolder:
+		list = extent.listTags
+	case commitsFolder:
+		list = extent.listCommits
+	case atFolder, incrementalFolder:
+		list = func(extent) []child { return nil }
+	default:
+		return nil
+	}
+	return &node{modTime: modTime, list: func(ctx context.Context) ([]child, error) {
+		e, err := t.extent(ctx)
+		return list(e), err
 	}}
 }
 
-func listTable(tx *meta.Tx, entry meta.Table) ([]child, error) {
+func (e extent) listTable() []child {
 	children := []child{{name: tableFile}, {name: versionFile}}
 	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, latestFolder, tagsFolder} {
 		children = append(children, child{name: name, isDir: true})
 	}
-	gaps, err := tx.Gaps(entry)
-	return append(children, listNewest(gaps, entry.Head, "v%d")...), err
+	return append(children, listNewest(e.kept, "v%d")...)
 }
 
-// listChanges leaves out the commit after each gap too, since its changes need the version before it.
-func listChanges(tx *meta.Tx, entry meta.Table) ([]child, error) {
-	gaps, err := tx.Gaps(entry)
-	for _, gap := range slices.Clone(gaps) {
-		gaps.Add(spans.Of(gap.Last + 1))
+// listChanges leaves out the commit after each gap, since its changes need the version before it.
+func (e extent) listChanges() []child {
+	commits := slices.Clone(e.kept)
+	for i := range commits {
+		if commits[i].First > 0 {
+			commits[i].First++
+		}
 	}
-	return listNewest(gaps, entry.Head, "%d"), err
+	return listNewest(commits, "%d")
 }
 
-func listNewest(gaps spans.Set, head int64, format string) (children []child) {
-	for _, kept := range slices.Backward(gaps.Missing(spans.Span{Last: head})) {
-		for version := kept.Last; version >= kept.First && len(children) < listedVersions; version-- {
+func listNewest(versions []spans.Span, format string) (children []child) {
+	for _, span := range slices.Backward(versions) {
+		for version := span.Last; version >= span.First && len(children) < listedVersions; version-- {
 			children = append(children, child{name: fmt.Sprintf(format, version), isDir: true})
 		}
 	}
 	return children
 }
 
-func listTags(tx *meta.Tx, entry meta.Table) (children []child, err error) {
-	tags, err := tx.Tags(entry.ID)
-	for _, tag := range tags {
+func (e extent) listTags() (children []child) {
+	for _, tag := range e.tags {
 		children = append(children, child{name: tag.Name, isDir: true})
 	}
-	return children, err
+	return children
 }
 
-func listCommits(_ *meta.Tx, entry meta.Table) ([]child, error) {
-	children := make([]child, entry.Head+1)
-	for version := range children {
-		children[version].name = fmt.Sprintf("%d.json", version)
+func (e extent) listCommits() (children []child) {
+	for _, span := range e.commits {
+		for version := span.First; version <= span.Last; version++ {
+			children = append(children, child{name: fmt.Sprintf("%d.json", version)})
+		}
 	}
-	return children, nil
+	return children
 }

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -107,25 +108,31 @@ const (
 	operationCompact   = "compact"
 	operationRestore   = "restore"
 	operationPurge     = "purge"
+	operationAttach    = "attach"
+	operationImport    = "import"
 )
 
 // Create makes version 0 of a new table, with the rows of the inputs, if any.
 func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options CreateOptions) (Result, error) {
-	if err := checkName(name, "table"); err != nil {
-		return Result{}, err
-	}
-	if err := options.check(); err != nil {
-		return Result{}, err
-	}
 	defer l.tidyUnborn()()
+	w, err := l.newCreate(name, inputs, options)
+	if err != nil {
+		return Result{}, err
+	}
+	return w.run(ctx, w.load)
+}
+
+func (l *Lake) newCreate(name string, inputs []Input, options CreateOptions) (*write, error) {
+	if err := cmp.Or(checkName(name, "table"), options.check()); err != nil {
+		return nil, err
+	}
 	if !IsLake(l.dir) && hasOtherFiles(l.dir) {
 		options.notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.dir, settingsName, metaFolder, dataFolder)
 	}
-	w := write{
+	return &write{
 		table: &Table{lake: l, name: name, id: randomID()}, operation: operationCreate, inputs: inputs,
 		mode: keyed.Replace, options: options.WriteOptions, create: options,
-	}
-	return w.run(ctx, w.load)
+	}, nil
 }
 
 // Append adds the rows of the inputs as one commit. If the table has a key, each must be new.

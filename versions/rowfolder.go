@@ -49,26 +49,37 @@ func (f rowFolder) needs() []spans.Span {
 	return []spans.Span{spans.Of(f.upTo.Version)}
 }
 
-// folderFinder gives the folder that a name means in some transaction.
-type folderFinder func(*meta.Tx, meta.Table) (rowFolder, error)
-
-func versionFolder(version string) folderFinder {
-	return func(tx *meta.Tx, entry meta.Table) (rowFolder, error) { return folderUpTo(tx, entry, version) }
+// find returns the folder that the path means in a transaction.
+func (p rowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
+	if f, err = folderUpTo(tx, entry, p.end); err != nil || p.stamps == view.NoStamps {
+		return f, err
+	}
+	f.stamps = p.stamps
+	f.after, err = p.after(f.upTo.Version, func(version string) (int64, error) {
+		c, err := findVersion(tx, entry, version)
+		return c.Version, err
+	})
+	if err != nil {
+		return f, err
+	}
+	if p.isSingle || isNumbered(p.start) {
+		f.floor = f.after
+	}
+	return f, checkKept(tx, entry, f.needs()[0])
 }
 
-// rowNode returns a row folder, or the file in it that rest names.
-func (t tableTree) rowNode(find folderFinder, rest []string) (*node, error) {
-	f, err := find(t.tx, t.entry)
-	switch {
-	case err != nil || len(rest) > 1:
+// rowNode implements branch.
+func (t tableTree) rowNode(folder rowPath, name string) (*node, error) {
+	f, err := folder.find(t.tx, t.entry)
+	if err != nil {
 		return nil, err
-	case len(rest) == 1:
-		return t.rowFile(f, rest[0])
+	} else if name != "" {
+		return t.rowFile(f, name)
 	}
 	table := t.table
 	n := &node{modTime: instant(f.upTo.Time)}
 	n.rows = func(ctx context.Context) (*Rows, error) {
-		rows, _, err := table.rowsOf(ctx, find)
+		rows, _, err := table.rowsOf(ctx, folder)
 		return rows, err
 	}
 	n.list = func(ctx context.Context) (children []child, err error) {
@@ -85,11 +96,11 @@ func (t tableTree) rowNode(find folderFinder, rest []string) (*node, error) {
 }
 
 // rowsOf leases a folder's versions, and returns its rows.
-func (t *Table) rowsOf(ctx context.Context, find folderFinder) (_ *Rows, f rowFolder, err error) {
+func (t *Table) rowsOf(ctx context.Context, folder rowPath) (_ *Rows, f rowFolder, err error) {
 	var shape *view.Shape
 	var records []meta.Record
 	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
-		if f, err = find(tx, entry); err == nil {
+		if f, err = folder.find(tx, entry); err == nil {
 			shape, records, err = t.lake.openFolder(ctx, tx, entry, f)
 		}
 		return err

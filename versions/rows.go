@@ -31,13 +31,20 @@ func rowsIn(shape *view.Shape, parts []*view.Part) *Rows {
 // Snapshot is one version of a table.
 type Snapshot struct {
 	Rows   *Rows
-	Commit Commit
+	Commit Commit // of an attached table, only the Version, Time and Rows
 }
 
 // Snapshot returns a version of the table: "latest", a number like "3" or "v3", a tag, or the newest
 // at an ISO 8601 time, which is in UTC unless it has a zone. See Reading for how long its rows last.
 func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error) {
-	rows, f, err := t.rowsOf(ctx, versionFolder(version))
+	if t.source != nil {
+		a, err := t.attachedNow(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return a.snapshot(ctx, version)
+	}
+	rows, f, err := t.rowsOf(ctx, rowPath{end: version})
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +76,7 @@ func countedRecords(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]meta.Record
 // Relations returns the newest rows of the tables that have some names in any letter case, all as of one
 // moment. A name that no table has is left out. It is for package sqlrun.
 func (l *Lake) Relations(ctx context.Context, names []string) (found map[string]view.Relation, err error) {
-	found = map[string]view.Relation{}
+	found, attached := map[string]view.Relation{}, map[string]*Table{}
 	err = l.view(ctx, func(tx *meta.Tx) error {
 		for _, name := range names {
 			entry, exists, err := tx.Table(name)
@@ -77,6 +84,10 @@ func (l *Lake) Relations(ctx context.Context, names []string) (found map[string]
 				if err != nil {
 					return err
 				}
+				continue
+			}
+			if entry.Source != nil {
+				attached[name] = l.tableOf(entry)
 				continue
 			}
 			f, err := folderUpTo(tx, entry, latestFolder)
@@ -91,7 +102,17 @@ func (l *Lake) Relations(ctx context.Context, names []string) (found map[string]
 		}
 		return nil
 	})
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	for name, table := range attached {
+		newest, err := table.Snapshot(ctx, latestFolder)
+		if err != nil {
+			return nil, err
+		}
+		found[name] = newest.Rows.Relation()
+	}
+	return found, nil
 }
 
 // Relation is for package sqlrun.

@@ -16,6 +16,7 @@ import (
 type Table struct {
 	lake     *Lake
 	name, id string
+	source   *meta.Source // set if it is attached
 }
 
 // ID tells the table from any other that has had its name.
@@ -40,6 +41,7 @@ type Info struct {
 	Precombine  []string          `json:"precombine"`
 	PartitionBy []string          `json:"partition_by"`
 	Options     map[string]string `json:"options"`
+	Source      *Source           `json:"source,omitempty"` // of an attached table
 }
 
 // checkName refuses a name that would not work as a folder in every reader's path or glob.
@@ -106,19 +108,30 @@ func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
 }
 
 func (l *Lake) tableOf(entry meta.Table) *Table {
-	return &Table{lake: l, name: entry.Name, id: entry.ID}
+	return &Table{lake: l, name: entry.Name, id: entry.ID, source: entry.Source}
 }
 
 // Tables describes every table, ordered by name.
 func (l *Lake) Tables(ctx context.Context) (infos []Info, err error) {
-	err = l.view(ctx, func(tx *meta.Tx) error {
-		entries, err := tx.Tables()
+	var entries []meta.Table
+	err = l.view(ctx, func(tx *meta.Tx) (err error) {
+		entries, err = tx.Tables()
 		infos = make([]Info, len(entries))
 		for i := 0; i < len(entries) && err == nil; i++ {
 			infos[i], err = describe(tx, entries[i])
 		}
 		return err
 	})
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if entries[i].Source == nil {
+			continue
+		}
+		if info, problem := l.tableOf(entries[i]).Info(ctx); problem == nil {
+			infos[i] = info
+		} else {
+			infos[i].Source.Problem, err = problem.Error(), ctx.Err()
+		}
+	}
 	return infos, err
 }
 
@@ -143,6 +156,13 @@ func (t *Table) view(ctx context.Context, fn func(*meta.Tx, meta.Table) error) e
 
 // Info describes the table as it is now.
 func (t *Table) Info(ctx context.Context) (info Info, err error) {
+	if t.source != nil {
+		a, err := t.attachedNow(ctx)
+		if err != nil {
+			return info, err
+		}
+		return a.describe()
+	}
 	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
 		info, err = describe(tx, entry)
 		return err
@@ -156,7 +176,7 @@ func describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 		ID: entry.ID, Name: entry.Name, Version: head.Version, Rows: head.Rows,
 		Created: Timestamp{instant(entry.Created)}, Updated: Timestamp{instant(head.Time)},
 		Schema: definition.Schema, Key: namesOf(definition, definition.Key), Precombine: namesOf(definition, definition.Precombine),
-		PartitionBy: namesOf(definition, definition.PartitionBy), Options: optionsOf(definition),
+		PartitionBy: namesOf(definition, definition.PartitionBy), Options: optionsOf(definition), Source: sourceOf(entry.Source),
 	}, err
 }
 

@@ -1,31 +1,15 @@
 package versions
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
-)
-
-// The names in a table's folder, beside those of its versions.
-const (
-	latestFolder      = "latest"
-	atFolder          = "at"
-	tagsFolder        = "tags"
-	commitsFolder     = "commits"
-	changesFolder     = "changes"
-	incrementalFolder = "incremental"
-	versionFile       = "version"
-	tableFile         = "table.json"
 )
 
 // node is a file or folder of the tree that the mount, export and show share. It never changes.
@@ -35,6 +19,9 @@ type node struct {
 	list    func(context.Context) ([]child, error) // of a folder
 	rows    func(context.Context) (*Rows, error)   // of a row folder, and of each file in it
 	renew   func(context.Context) error            // of such a file: leases what it needs
+	check   func(context.Context) error            // of a folder that may turn out to be gone when it is opened
+	// attached is set alone. The metadata says no more of a path in that table, and its source must be asked each time.
+	attached *Table
 }
 
 // Bytes implements memo.Heavy. Ten thousand files must fit, as DuckDB looks up every name of a folder twice for each query.
@@ -83,7 +70,14 @@ func (l *Lake) resolve(ctx context.Context, name string) (*node, error) {
 			return n, err
 		}
 	}
-	return n, err
+	if err != nil || n.attached == nil {
+		return n, err
+	}
+	a, err := n.attached.attachedNow(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return n.attached.resolve(a, strings.Split(name, "/")[1:])
 }
 
 func (l *Lake) walk(ctx context.Context, tx *meta.Tx, parts []string) (*node, error) {
@@ -91,13 +85,11 @@ func (l *Lake) walk(ctx context.Context, tx *meta.Tx, parts []string) (*node, er
 	if err != nil {
 		return nil, err
 	}
-	n, err := tableTree{ctx, l.tableOf(entry), tx, entry}.resolve(parts[1:])
-	if n == nil && err == nil {
-		err = notFound("%s has no %q; its paths are latest, v0 to v%d, tags/NAME, at/TIME, "+
-			"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json",
-			entry.Name, path.Join(parts[1:]...), entry.Head)
+	table := l.tableOf(entry)
+	if entry.Source != nil {
+		return &node{attached: table}, nil
 	}
-	return n, err
+	return table.resolve(tableTree{ctx, table, tx, entry}, parts[1:])
 }
 
 func (l *Lake) root() *node {
@@ -117,7 +109,7 @@ func (l *Lake) root() *node {
 	return n
 }
 
-// tableTree resolves paths in one table during one transaction. Its methods return no node for a name that means nothing.
+// tableTree is a native table during one transaction.
 type tableTree struct {
 	ctx   context.Context
 	table *Table
@@ -125,73 +117,17 @@ type tableTree struct {
 	entry meta.Table
 }
 
-func (t tableTree) resolve(parts []string) (*node, error) {
-	if len(parts) > 0 {
-		first, rest := parts[0], parts[1:]
-		switch {
-		case first == latestFolder || isNumbered(first) && first[0] == 'v':
-			return t.rowNode(versionFolder(first), rest)
-		case first == changesFolder && len(rest) > 0:
-			return t.rowNode(rangeFolder(view.ChangeStamps, rest[0]), rest[1:])
-		case first == incrementalFolder && len(rest) > 0:
-			return t.rowNode(rangeFolder(view.CommitStamps, rest[0]), rest[1:])
-		case first == atFolder && len(rest) > 0:
-			if _, isTime := scalar.ParseInstant(rest[0]); !isTime {
-				return nil, notFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", rest[0])
-			}
-			return t.rowNode(versionFolder(rest[0]), rest[1:])
-		case first == tagsFolder && len(rest) > 0 && isTag(rest[0]):
-			return t.rowNode(versionFolder(rest[0]), rest[1:])
-		case first == commitsFolder && len(rest) == 1:
-			return t.commitFile(rest[0])
-		}
-	}
-	head, err := t.tx.Commit(t.entry.ID, t.entry.Head)
-	if err != nil {
-		return nil, err
-	}
-	switch updated := instant(head.Time); path.Join(parts...) {
-	case "":
-		return t.table.folder(updated, listTable), nil
-	case changesFolder:
-		return t.table.folder(updated, listChanges), nil
-	case tagsFolder:
-		return t.table.folder(updated, listTags), nil
-	case atFolder, incrementalFolder:
-		return t.table.folder(updated, func(*meta.Tx, meta.Table) ([]child, error) { return nil, nil }), nil
-	case commitsFolder:
-		return t.table.folder(updated, listCommits), nil
-	case versionFile:
-		return t.document(versionFile, updated, t.entry.Head)
-	case tableFile:
-		info, err := describe(t.tx, t.entry)
-		if err != nil {
-			return nil, err
-		}
-		return t.document(tableFile, updated, info)
-	}
-	return nil, nil
-}
-
-func (t tableTree) commitFile(name string) (*node, error) {
-	number, isJSON := strings.CutSuffix(name, ".json")
-	version, isNumber := parseNumber(number)
-	if !isJSON || !isNumber {
-		return nil, nil
-	}
+// commit implements branch.
+func (t tableTree) commit(version int64) (Commit, error) {
 	c, err := commitNumbered(t.tx, t.entry, version)
-	if err != nil {
-		return nil, err
-	}
-	return t.document(path.Join(commitsFolder, name), instant(c.Time), commitOf(c))
+	return commitOf(c), err
 }
 
-// document returns a file that holds a value as JSON and a newline.
-func (t tableTree) document(name string, modTime time.Time, value any) (*node, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(value)
-	return &node{modTime: modTime, content: view.Document{Path: path.Join(t.entry.ID, name), Text: text.Bytes(), Time: modTime}}, err
+// newest implements branch.
+func (t tableTree) newest() (version int64, updated time.Time, err error) {
+	head, err := t.tx.Commit(t.entry.ID, t.entry.Head)
+	return t.entry.Head, instant(head.Time), err
 }
+
+// describe implements branch.
+func (t tableTree) describe() (Info, error) { return describe(t.tx, t.entry) }

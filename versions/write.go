@@ -35,7 +35,12 @@ type write struct {
 	inputs    []Input
 	options   WriteOptions
 
+	// recorded has what its commit is to say of itself, if that is not what the write is.
+	recorded meta.Commit
+
 	create       CreateOptions
+	source       *meta.Source // of a table that is being attached
+	first        int64        // the version that a create makes
 	overwrite    OverwriteOptions
 	opColumn     string
 	alterations  []Alteration

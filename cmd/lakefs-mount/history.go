@@ -25,8 +25,14 @@ func historyCommand() *cobra.Command {
 				if c.Vacuumed {
 					version += " (vacuumed)"
 				}
-				err = list.add(c, version, c.Time.String(), c.Operation,
-					fmt.Sprint(c.Inserted), fmt.Sprint(c.Updated), fmt.Sprint(c.Deleted), fmt.Sprint(c.Rows), c.User, c.Predicate, c.Message)
+				inserted, updated, deleted, rows := fmt.Sprint(c.Inserted), fmt.Sprint(c.Updated), fmt.Sprint(c.Deleted), fmt.Sprint(c.Rows)
+				if c.Uncounted {
+					inserted, updated, deleted = unknown, unknown, unknown
+				}
+				if c.Vacuumed && table.Source() != nil {
+					rows = unknown
+				}
+				err = list.add(c, version, c.Time.String(), c.Operation, inserted, updated, deleted, rows, c.User, c.Predicate, c.Message)
 			}
 			if err != nil {
 				return err

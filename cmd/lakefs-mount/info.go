@@ -49,6 +49,9 @@ func (info tableInfo) print() error {
 	list := newListing(false)
 	list.row("table", info.Name)
 	list.row("id", info.ID)
+	if source := info.Source; source != nil {
+		list.row("attached to", fmt.Sprintf("%s (%s)", source.Path, source.Format))
+	}
 	list.row("version", fmt.Sprint("v", info.Version))
 	list.row("rows", fmt.Sprint(info.Rows))
 	list.row("files", fmt.Sprintf("%d (%d bytes)", info.Files, info.Bytes))

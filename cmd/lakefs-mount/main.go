@@ -56,7 +56,7 @@ func commandsFor(args []string) (commands []func() *cobra.Command) {
 		"tables": tablesCommand, "info": infoCommand, "history": historyCommand, "show": showCommand, "export": exportCommand,
 		"tag": tagCommand, "restore": restoreCommand, "drop": dropCommand, "undrop": undropCommand, "compact": compactCommand,
 		"vacuum": vacuumCommand, "purge": purgeCommand, "check": checkCommand, "backup": backupCommand,
-		"mount": mountCommand, "unmount": unmountCommand,
+		"attach": attachCommand, "import": importCommand, "mount": mountCommand, "unmount": unmountCommand,
 	}
 	if len(args) > 0 && all[args[0]] != nil {
 		return []func() *cobra.Command{all[args[0]]}

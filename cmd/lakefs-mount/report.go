@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -11,14 +12,15 @@ import (
 
 // report prints the result of a write, and warns if it did less than the user may think.
 func (w *writeFlags) report(out io.Writer, table string, result versions.Result) error {
-	if warning := warningFor(table, result); warning != "" {
+	operation := cmp.Or(w.operation, result.Operation)
+	if warning := warningFor(table, operation, result); warning != "" {
 		warn("%s", warning)
 	}
 	if w.asJSON {
 		return printJSON(result)
 	}
 	line := table + " " + result.Summary()
-	switch result.Operation {
+	switch operation {
 	case "drop":
 		if line = table + " dropped"; result.Unchanged {
 			return nil
@@ -27,6 +29,10 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 		line = fmt.Sprintf("%s is back%s, at v%d", table, w.subject, result.Version)
 	case "tag":
 		line = fmt.Sprintf("%s v%d %s", table, result.Version, w.subject)
+	case "attach":
+		line = fmt.Sprintf("%s is attached to %s, at v%d with %s", table, w.subject, result.Version, count(result.Rows, "row"))
+	case "import":
+		line = fmt.Sprintf("%s is imported from %s, at v%d with %s", table, w.subject, result.Version, count(result.Rows, "row"))
 	case "compact":
 		line += fmt.Sprintf("; %s compacted into %d", count(result.FilesIn, "file"), result.FilesOut)
 	case "purge":
@@ -41,7 +47,7 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 	return printPreview(result.Preview)
 }
 
-func warningFor(table string, result versions.Result) string {
+func warningFor(table, operation string, result versions.Result) string {
 	if result.Repeated {
 		return fmt.Sprintf("transaction %q was done before, so nothing was changed", result.TxnID)
 	}
@@ -52,9 +58,11 @@ func warningFor(table string, result versions.Result) string {
 		"purge":   "no row was found in any version, so there is no new version",
 		"drop":    fmt.Sprintf("there is no table %q, so nothing was changed", table),
 		"create":  "the table exists already, so nothing was changed",
+		"attach":  "",
+		"import":  "",
 		"tag":     "",
 		"undrop":  "",
-	}[result.Operation]
+	}[operation]
 	switch {
 	case result.Unchanged && isSpecial:
 		return unchanged

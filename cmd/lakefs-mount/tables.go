@@ -10,6 +10,9 @@ import (
 	"lakefs-mount/versions"
 )
 
+// unknown stands for a number that an attached table's source cannot give.
+const unknown = "?"
+
 func tablesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "tables LAKE", Short: "List a lake's tables", Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
@@ -28,8 +31,12 @@ func tablesCommand() *cobra.Command {
 		}
 		list := newListing(*asJSON, "TABLE", "VERSION", "ROWS", "UPDATED", "PARTITIONED BY")
 		for _, t := range tables {
-			err := list.add(t, t.Name, fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows), t.Updated.String(), strings.Join(t.PartitionBy, ", "))
-			if err != nil {
+			version, rows := fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows)
+			if t.Source != nil && t.Source.Problem != "" {
+				warn("%s: %s", t.Name, t.Source.Problem)
+				version, rows = unknown, unknown
+			}
+			if err := list.add(t, t.Name, version, rows, t.Updated.String(), strings.Join(t.PartitionBy, ", ")); err != nil {
 				return err
 			}
 		}

@@ -19,6 +19,7 @@ type writeFlags struct {
 	format    string
 	asJSON    bool
 	subject   string // what a write that makes no version adds to its line
+	operation string // set if the result may have another
 }
 
 func addWriteFlags(cmd *cobra.Command) *writeFlags {

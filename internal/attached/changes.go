@@ -99,7 +99,7 @@ func selectionOf(f view.File, change string, positions *roaring.Bitmap) view.Sel
 func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.Selection, err error) {
 	kinds := []string{view.Delete, view.Preimage, view.Postimage, view.Insert}
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
-	shape, err := h.shapeOf(columns, view.NoStamps)
+	shape, err := h.ShapeOf(columns, view.NoStamps)
 	if err == nil {
 		files, err = counted(ctx, files)
 	}
@@ -128,8 +128,8 @@ func (h *History) difference(ctx context.Context, step *foreign.Step, removed, a
 		return whole(added, view.Insert), nil
 	}
 	compared := step.After
-	compared.Schema.Fields = relaxed(compared.Schema.Fields, false)
-	shape, err := h.shapeOf(compared, view.NoStamps)
+	compared.Schema.Fields = Relaxed(compared.Schema.Fields)
+	shape, err := h.ShapeOf(compared, view.NoStamps)
 	if err != nil {
 		return nil, err
 	}

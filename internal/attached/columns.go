@@ -11,13 +11,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-func (t *Table) shapeOf(c foreign.Columns, stamps view.Stamps) (*view.Shape, error) {
+// ShapeOf shows the table's files in some columns.
+func (t *Table) ShapeOf(c foreign.Columns, stamps view.Stamps) (*view.Shape, error) {
 	return view.NewShape(view.Table{
 		ID: t.ID, Schema: c.Schema, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
 	}, stamps)
 }
 
-// relaxed returns fields that also hold the rows of an earlier schema.
+// Relaxed returns fields that also hold the rows of an earlier schema, as only the keys of maps are "not null".
+func Relaxed(fields []schema.Field) []schema.Field { return relaxed(fields, false) }
+
 func relaxed(fields []schema.Field, areOfMap bool) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {

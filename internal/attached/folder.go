@@ -85,7 +85,7 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 	f := &Folder{Columns: v.Columns}
 	if key.stamps != view.NoStamps {
 		err = h.fillRange(ctx, f, key)
-	} else if f.Shape, err = h.shapeOf(f.Columns, view.NoStamps); err == nil {
+	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
 		f.isVersion, f.Parts = true, f.Shape.Whole(v.Files).Parts
 		for i := 0; i < len(v.Files) && key.upTo < h.Head() && err == nil; i++ {
 			err = h.checkPresent(ctx, &v.Files[i], key.upTo)
@@ -114,13 +114,13 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		return err
 	}
 	if f.Columns.Schema.Fields = slices.Clone(f.Columns.Schema.Fields); !hasOneSchema {
-		f.Columns.Schema.Fields = relaxed(f.Columns.Schema.Fields, false)
+		f.Columns.Schema.Fields = Relaxed(f.Columns.Schema.Fields)
 	}
 	for i := range f.Columns.Schema.Fields {
 		field := &f.Columns.Schema.Fields[i]
 		field.Masked = field.Type.Kind.IsInteger() && !field.Required // a row that has left may have a null
 	}
-	if f.Shape, err = h.shapeOf(f.Columns, key.stamps); err != nil {
+	if f.Shape, err = h.ShapeOf(f.Columns, key.stamps); err != nil {
 		return err
 	}
 	if key.stamps == view.CommitStamps {
@@ -184,9 +184,26 @@ func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows [
 	if !slices.ContainsFunc(rows, leaves) {
 		return rows, nil
 	}
-	shape, err := h.shapeOf(columns, view.NoStamps)
+	shape, err := h.ShapeOf(columns, view.NoStamps)
 	if err == nil {
 		rows, err = h.settle(ctx, shape, rows, nil)
 	}
 	return slices.DeleteFunc(rows, leaves), err
+}
+
+// Oldest returns the first version from which the source has all versions and changes, up to the newest.
+func (h *History) Oldest(ctx context.Context) (first int64, err error) {
+	first = h.Versions()[len(h.Versions())-1].First
+	for version := first + 1; version <= h.Head(); version++ {
+		if _, _, err := h.changesIn(ctx, folderKey{view.ChangeStamps, version - 1, version}); isGone(err) {
+			first = version
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	for ; ; first++ {
+		if _, err := h.Folder(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
+			return first, err
+		}
+	}
 }

@@ -154,14 +154,17 @@ func decodeZ85(text string) (data []byte) {
 		return nil
 	}
 	for ; text != ""; text = text[5:] {
-		var word uint64
-		for _, c := range []byte(text[:5]) {
+		word, group := uint64(0), text[:5]
+		if len(text) == 5 { // Rust's encoder starts the last group with a # for each byte that it lacks
+			group = strings.TrimLeft(group, "#")
+		}
+		for _, c := range []byte(group) {
 			digit := strings.IndexByte(digits, c)
 			if word = word*85 + uint64(digit); digit < 0 || word > math.MaxUint32 {
 				return nil
 			}
 		}
-		data = binary.BigEndian.AppendUint32(data, uint32(word))
+		data = append(data, binary.BigEndian.AppendUint32(nil, uint32(word))[min(5-len(group), 4):]...)
 	}
 	return data
 }

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/versions"
+)
+
+func importCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import LAKE/TABLE SOURCE",
+		Short: "Copy a Delta Lake or Hudi table into a writable one",
+		Long: `Copy a Delta Lake or Hudi table into a writable one. The lake is made on first use.
+
+SOURCE is the folder that holds _delta_log or .hoodie. The table keeps its partition
+columns, and a Hudi table its key and precombine columns too, unless you give others.`,
+		Example: `  lakefs-mount import lake/orders /data/warehouse/orders --history
+  lakefs-mount import lake/orders /data/warehouse/orders --key id`,
+	}
+	var options versions.ImportOptions
+	flags := cmd.Flags()
+	flags.BoolVar(&options.History, "history", false, "copy the old versions too, with their numbers and times")
+	flags.StringSliceVar(&options.Key, "key", nil, "tell rows apart by these `columns`; '' for none")
+	flags.StringSliceVar(&options.Precombine, "precombine", nil, "among rows with one key, let the greatest value of these `columns` win; '' for none")
+	flags.StringSliceVar(&options.PartitionBy, "partition-by", nil, "keep each value of these `columns` in files of its own; '' for none")
+	addSourceFlags(cmd, &options.AttachOptions, func(lake *versions.Lake, name, source string) (versions.Result, error) {
+		for _, columns := range [][]string{options.Key, options.Precombine, options.PartitionBy} {
+			for i := range columns {
+				columns[i] = strings.TrimSpace(columns[i])
+			}
+		}
+		return lake.Import(cmd.Context(), name, source, options)
+	})
+	return cmd
+}

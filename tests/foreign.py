@@ -1,0 +1,56 @@
+"""Helpers for the tests of Delta and Hudi tables."""
+
+import json
+import os
+from collections import Counter
+
+import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
+from harness import glob, query
+
+STAMPS = ["_change_type", "_commit_version", "_commit_timestamp"]
+
+
+def bag(table, columns=None):
+    """Returns a pyarrow table's rows as a multiset."""
+    columns = columns or [name for name in table.column_names if name not in STAMPS]
+    return Counter(repr(tuple(row.values())) for row in table.select(columns).to_pylist())
+
+
+def read(folder):
+    """Returns a folder's rows, once its files have shown one schema."""
+    table = pq.read_table(folder)
+    for name in os.listdir(folder):
+        assert pq.read_schema(folder / name) == table.schema
+    return table
+
+
+def assert_all_readers_count(folder, rows):
+    assert len(pd.read_parquet(folder)) == len(pl.read_parquet(folder)) == rows
+    assert query(f"FROM '{glob(folder)}'").num_rows == rows
+
+
+def assert_changes_lead(table, version, before, after):
+    """The changes of a commit turn one multiset of rows into another, and its record counts them."""
+    changes = read(table / f"changes/{version}")
+    found = Counter(changes["_change_type"].to_pylist())
+    left, came = Counter(), Counter()
+    for kind, row in zip(changes["_change_type"].to_pylist(), changes.drop(STAMPS).to_pylist(), strict=True):
+        (left if kind in ("delete", "update_preimage") else came)[repr(tuple(row.values()))] += 1
+    assert left <= before
+    assert before - left + came == after
+    assert set(changes["_commit_version"].to_pylist()) <= {version}
+    commit = json.loads((table / f"commits/{version}.json").read_text())
+    assert [commit[count] for count in ("inserted", "updated", "deleted", "rows")] == [
+        found["insert"],
+        found["update_postimage"],
+        found["delete"],
+        after.total(),
+    ]
+    return left, came
+
+
+def snapshot_of(folder):
+    """Returns all that a write to a folder would change."""
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in [folder, *folder.rglob("*")]}

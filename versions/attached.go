@@ -1,0 +1,218 @@
+package versions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"lakefs-mount/internal/attached"
+	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// attachedBranch is an attached table at one moment.
+type attachedBranch struct {
+	*attached.History
+	ctx    context.Context
+	table  *Table
+	source *meta.Source
+}
+
+// explain takes a version that the source has lost for one that has been vacuumed.
+func (a attachedBranch) explain(err error) error {
+	if gone, isGone := errors.AsType[*foreign.GoneError](err); isGone {
+		return notFound("v%d of %s is gone from its source: %s; read a later version", gone.Version, a.table.name, gone.Reason)
+	}
+	return err
+}
+
+// find returns the number of "latest", "3", "v3" or the newest version at a time, if the source's log has it.
+func (a attachedBranch) find(version string) (n int64, err error) {
+	n, isNumber := parseNumber(strings.TrimPrefix(version, "v"))
+	at, isTime := scalar.ParseInstant(version)
+	switch name := a.table.name; {
+	case version == latestFolder:
+		return a.Head(), nil
+	case isNumber && n > a.Head():
+		return 0, noVersion(name, n, a.Head())
+	case isNumber:
+		return n, a.explain(a.Check(spans.Of(n)))
+	case !isTime:
+		return 0, notAVersion(name, version)
+	}
+	if n, err = a.At(a.ctx, at); err == nil && n < 0 {
+		err = notFound("%s has no version at %s; the oldest that its source has is later", a.table.name, at.Format(time.RFC3339Nano))
+	}
+	return n, a.explain(err)
+}
+
+// bounds returns the versions that a row folder lies between.
+func (a attachedBranch) bounds(p rowPath) (after, upTo int64, err error) {
+	if upTo, err = a.find(p.end); err == nil {
+		after, err = p.after(upTo, a.find)
+	}
+	if err == nil && p.stamps != view.NoStamps {
+		err = a.explain(a.Check(spans.Span{First: max(after, 0), Last: upTo}))
+	}
+	return after, upTo, err
+}
+
+func (a attachedBranch) folder(p rowPath) (*attached.Folder, error) {
+	after, upTo, err := a.bounds(p)
+	if err != nil {
+		return nil, err
+	}
+	f, err := a.Folder(a.ctx, p.stamps, after, upTo)
+	return f, a.explain(err)
+}
+
+func rowsOfFolder(ctx context.Context, f *attached.Folder, parts []*view.Part) (*Rows, error) {
+	parts, err := f.Counted(ctx, parts)
+	return &Rows{f.Shape, parts}, err
+}
+
+// rowNode implements branch. It leaves the source's data alone until a folder is opened, as a table's folder may list a thousand.
+func (a attachedBranch) rowNode(p rowPath, name string) (*node, error) {
+	if name != "" {
+		return a.rowFile(p, name)
+	}
+	_, upTo, err := a.bounds(p)
+	if err != nil {
+		return nil, err
+	}
+	now := func(ctx context.Context) (*attached.Folder, error) {
+		a, err := a.table.attachedNow(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return a.folder(p)
+	}
+	n := new(node)
+	n.check = func(ctx context.Context) error {
+		_, err := now(ctx)
+		return err
+	}
+	n.rows = func(ctx context.Context) (*Rows, error) {
+		f, err := now(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return rowsOfFolder(ctx, f, f.Parts)
+	}
+	n.list = func(ctx context.Context) (children []child, err error) {
+		f, err := now(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if !isNumbered(p.end) {
+			a.Remember(fmt.Sprint(p), f, leaseTerm)
+		}
+		for name, part := range f.Named() {
+			children = append(children, child{name: name, content: part})
+		}
+		slices.SortFunc(children, func(a, b child) int { return strings.Compare(a.name, b.name) })
+		return children, nil
+	}
+	n.modTime, err = a.Stamp(a.ctx, upTo)
+	return n, err
+}
+
+func (a attachedBranch) rowFile(p rowPath, name string) (*node, error) {
+	f, part := a.Recall(fmt.Sprint(p), name)
+	if part == nil {
+		var err error
+		if f, err = a.folder(p); err != nil {
+			return nil, err
+		}
+		if part = f.Named()[name]; part == nil {
+			return nil, nil
+		}
+	}
+	rows := func(ctx context.Context) (*Rows, error) { return rowsOfFolder(ctx, f, []*view.Part{part}) }
+	return &node{modTime: part.ModTime(), content: part, rows: rows}, nil
+}
+
+// commit implements branch.
+func (a attachedBranch) commit(version int64) (Commit, error) {
+	if version > a.Head() {
+		return Commit{}, noVersion(a.table.name, version, a.Head())
+	}
+	c, err := a.Commit(a.ctx, version)
+	return Commit{
+		Version: version, Time: Timestamp{instant(c.Time)}, Operation: c.Operation, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate,
+		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows, Uncounted: c.Uncounted, Vacuumed: c.Gone,
+	}, a.explain(err)
+}
+
+// newest implements branch.
+func (a attachedBranch) newest() (version int64, updated time.Time, err error) {
+	updated, err = a.Stamp(a.ctx, a.Head())
+	return a.Head(), updated, err
+}
+
+// describe implements branch.
+func (a attachedBranch) describe() (Info, error) {
+	f, err := a.folder(rowPath{end: latestFolder})
+	if err != nil {
+		return Info{}, err
+	}
+	c := f.Columns
+	info := Info{
+		ID: a.table.id, Name: a.table.name, Schema: c.Schema, Options: map[string]string{}, Source: sourceOf(a.source),
+		Key: append([]string{}, c.Key...), Precombine: append([]string{}, c.Precombine...), PartitionBy: append([]string{}, c.PartitionBy...),
+	}
+	var failures [3]error
+	info.Rows, failures[0] = a.Count(a.ctx, a.Head())
+	info.Version, info.Updated.Time, failures[1] = a.newest()
+	info.Created.Time, failures[2] = a.Stamp(a.ctx, a.Versions()[0].First)
+	return info, cmp.Or(failures[:]...)
+}
+
+// snapshot leaves the changes uncounted, since counting them may take reading the table.
+func (a attachedBranch) snapshot(ctx context.Context, version string) (*Snapshot, error) {
+	number, err := a.find(version)
+	if err != nil {
+		return nil, err
+	}
+	f, err := a.Folder(ctx, view.NoStamps, -1, number)
+	if err != nil {
+		return nil, a.explain(err)
+	}
+	s := &Snapshot{Commit: Commit{Version: number, Uncounted: true}}
+	if s.Rows, err = rowsOfFolder(ctx, f, f.Parts); err == nil {
+		s.Commit.Rows = s.Rows.Count()
+		s.Commit.Time.Time, err = a.Stamp(ctx, number)
+	}
+	return s, err
+}
+
+// history goes back in pages that grow, since a source is read fastest forwards, and a caller may want just a few.
+func (a attachedBranch) history(yield func(Commit, error) bool) {
+	const mostPerPage = 512
+	size := int64(1)
+	for _, kept := range slices.Backward(a.Versions()) {
+		for last := kept.Last; last >= kept.First; last, size = last-size, min(2*size, mostPerPage) {
+			var page []Commit
+			for version := max(last-size+1, kept.First); version <= last; version++ {
+				c, err := a.commit(version)
+				if err != nil {
+					yield(Commit{}, err)
+					return
+				}
+				page = append(page, c)
+			}
+			for _, c := range slices.Backward(page) {
+				if !yield(c, nil) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package versions
+
+import (
+	"context"
+	"fmt"
+
+	"lakefs-mount/internal/attached"
+	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/edit"
+	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/migrate"
+	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/meta"
+)
+
+// replay makes the versions of an import, in a lake that nobody else writes to.
+type replay struct {
+	from    attachedBranch
+	to      *Table
+	options ImportOptions
+	sources []Input
+}
+
+func (r *replay) run(ctx context.Context) (err error) {
+	first, head := r.from.Head(), r.from.Head()
+	if r.options.History {
+		if first, err = r.from.Oldest(ctx); err != nil {
+			return err
+		} else if first > 0 {
+			r.options.notice("the source has lost some of what came before v%d, so the history starts there", first)
+		}
+	}
+	for version := first; version <= head; version++ {
+		var result Result
+		if version == first {
+			result, err = r.create(ctx, version)
+		} else {
+			result, err = r.follow(ctx, version)
+		}
+		if err == nil {
+			err = r.checkCount(ctx, version, result.Rows)
+		}
+		if err != nil {
+			return fmt.Errorf("v%d of the source cannot be imported: %w", version, err)
+		}
+		if r.options.History && r.options.Progress != nil {
+			r.options.Progress(version-first+1, head-first+1)
+		}
+	}
+	return nil
+}
+
+func (r *replay) checkCount(ctx context.Context, version, rows int64) error {
+	want, err := r.from.Count(ctx, version)
+	if err == nil && rows != want {
+		err = fmt.Errorf("it has %d rows, but its changes lead to %d; leave out --history", want, rows)
+	}
+	return err
+}
+
+// newWrite returns one whose commit tells of a version of the source.
+func (r *replay) newWrite(ctx context.Context, operation string, version int64) (*write, error) {
+	w := &write{table: r.to, operation: operation, mode: keyed.Append}
+	w.recorded = meta.Commit{Operation: operationImport, User: r.options.User, Sources: []string{r.sources[0].Path}}
+	if !r.options.History {
+		return w, nil
+	}
+	c, err := r.from.Commit(ctx, version)
+	w.recorded = meta.Commit{
+		Operation: c.Operation, Time: c.Time, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate, Sources: w.recorded.Sources,
+	}
+	return w, err
+}
+
+func (r *replay) create(ctx context.Context, version int64) (Result, error) {
+	newest, err := r.from.Folder(ctx, view.NoStamps, -1, r.from.Head())
+	if err != nil {
+		return Result{}, err
+	}
+	first, err := r.from.Folder(ctx, view.NoStamps, -1, version)
+	if err != nil {
+		return Result{}, err
+	}
+	rows, err := rowsOfFolder(ctx, first, first.Parts)
+	if err != nil {
+		return Result{}, err
+	}
+	w, err := r.newWrite(ctx, operationCreate, version)
+	if err == nil {
+		w.create, err = r.options.roles(first.Columns, newest.Columns)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	progress := r.options.Progress
+	if r.options.History {
+		w.first, progress = version, nil
+	}
+	w.create.Schema = migrate.Declared(first.Columns.Schema)
+	w.inputs = []Input{{Path: r.from.source.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+		return migrate.Copy(ctx, rows.Relation(), table, progress, visit)
+	}}}}
+	return w.run(ctx, w.load)
+}
+
+// follow makes a version even if the source's commit has changed nothing, so that the numbers agree.
+func (r *replay) follow(ctx context.Context, version int64) (Result, error) {
+	changes, err := r.from.Changes(ctx, version)
+	if err != nil {
+		return Result{}, err
+	}
+	w, err := r.newWrite(ctx, operationAlter, version)
+	if err != nil {
+		return Result{}, err
+	}
+	return w.run(ctx, func(ctx context.Context) (Result, error) {
+		step := migrate.NewStep(w.start.definition.Schema, w.start.definition.LastFieldID, changes)
+		if w.definition, err = successor(w.start, step.Edit); err == nil {
+			err = checkRoles(w.definition, w.definition.Schema)
+		}
+		if err != nil {
+			return Result{}, fmt.Errorf("a column has been dropped or retyped: %w, or leave out --history", err)
+		}
+		w.altered, w.needsRecords = step.Edit.Steps, step.Deletes()
+		return w.commitInTurn(ctx, func(s turnState) (e effect, err error) {
+			if step.TouchesRows() {
+				e, err = w.replayRows(ctx, s, r.from.History, step, version)
+			}
+			if !e.touches && err == nil {
+				e = s.noEffect()
+				e.touches = true
+				err = w.adaptStored(ctx, s, step.Edit.Narrows, &e)
+			}
+			return e, err
+		})
+	})
+}
+
+func (w *write) replayRows(ctx context.Context, s turnState, from *attached.History, step *migrate.Step, version int64) (effect, error) {
+	w.evaluate = func(ctx context.Context, edits *edit.Edits) error {
+		return step.Apply(ctx, from, version, edits, w.newSorter())
+	}
+	s.definition = w.definition
+	return w.editIn(ctx, s)
+}
