@@ -1,10 +1,26 @@
-// Package hudi reads Apache Hudi tables.
+// Package hudi reads Apache Hudi tables of versions 6, 8 and 9, as Hudi's own snapshot reader does.
+//
+// A version is a set of writes, which the ledger fixes when it first sees them, so its number never comes to mean
+// other rows. Its files are those that the active timeline names, whether or not they still exist, and those of
+// archived writes that are found in the table's folders. An older version is described only if the timeline shows that
+// none of the latter can have been cleaned.
+//
+// A file slice with log blocks is its base file less some positions, and a Parquet file of the rows that win over
+// those. Describing it reads only the headers of the blocks. It is merged when first read, into the cache, in bounded
+// memory, and always to the same bytes.
 package hudi
 
 import (
 	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
 
+	"lakefs-mount/internal/avroio"
 	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/memo"
 	"lakefs-mount/internal/view"
 )
 
@@ -13,24 +29,103 @@ const Marker = ".hoodie"
 
 // Options says how a table is read.
 type Options struct {
-	// ShowsMetaColumns keeps the columns that Hudi adds, whose names begin with _hoodie_.
+	// ShowsMetaColumns keeps the columns whose names begin with _hoodie_.
 	ShowsMetaColumns bool
 	// Ledger numbers the instants.
 	Ledger foreign.Ledger
-	// Cache holds the merged rows of log files.
+	// Cache holds the merged rows of log files. Its Files are needed only once rows are read.
 	Cache *view.Cache
 }
 
 type reader struct {
-	folder  foreign.Folder
-	options Options
+	folder foreign.Folder
+	Options
+	logFiles    memo.Memo[fileState, *logFile]
+	definitions memo.Memo[string, *definition] // by schema, for an epoch
+	schemas     memo.Memo[string, *avroio.Schema]
+
+	mutex  sync.Mutex
+	last   *history
+	stamps [2]foreign.Stamp // of the properties and the timeline, from before last was found true
 }
 
 // NewReader follows the table in a folder.
 func NewReader(folder foreign.Folder, options Options) foreign.Reader {
-	return &reader{folder: folder, options: options}
+	return &reader{folder: folder, Options: options}
 }
 
-func (r *reader) Log(context.Context) (foreign.Log, error) {
-	return nil, foreign.Unsupported(r.folder, "Hudi")
+var errOvertaken = errors.New("it kept changing while the table's files were listed; try again")
+
+func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	// A stamp that cannot be taken holds nothing, and reading reports why.
+	var stamps [2]foreign.Stamp
+	if stamps[0], _ = r.folder.Stamp(ctx, propertiesFile); r.last != nil {
+		stamps[1], _ = r.folder.Stamp(ctx, r.last.timelineDir)
+	}
+	if r.stamps[0].Holds(stamps[0]) && r.stamps[1].Holds(stamps[1]) {
+		return r.last, nil
+	}
+	c, err := readConfig(ctx, r.folder)
+	if err != nil {
+		return nil, err
+	}
+	stamps[1], _ = r.folder.Stamp(ctx, c.timelineDir)
+	const attempts = 5
+	for range attempts {
+		if h, err := r.follow(ctx, c); err == nil {
+			r.last, r.stamps = h, stamps
+			return h, nil
+		} else if !errors.Is(err, errOvertaken) {
+			return nil, err
+		}
+	}
+	return nil, r.folder.Fault(c.timelineDir, errOvertaken)
+}
+
+func (r *reader) follow(ctx context.Context, c *config) (*history, error) {
+	h := &history{reader: r, config: c}
+	if last := r.last; last != nil {
+		if h.epoch = last.epoch; !reflect.DeepEqual(c, last.config) {
+			h.epoch++
+		} else if t, err := readTimeline(ctx, r.folder, c.timelineDir); err == nil && slices.Equal(t.names, last.timeline.names) {
+			return last, nil
+		}
+	}
+	if err := h.number(ctx); err != nil {
+		return nil, err
+	}
+	err := h.load(ctx, r.last)
+	// Files that were deleted or archived meanwhile may be missing from what was read.
+	if now, errNow := readTimeline(ctx, r.folder, c.timelineDir); errNow == nil {
+		if !slices.Equal(now.removals, h.timeline.removals) || err != nil && !slices.Equal(now.names, h.timeline.names) {
+			return nil, errOvertaken
+		}
+	}
+	return h, err
+}
+
+// number reads the timeline, and brings the ledger up to it. It reads after the ledger
+// has been, or else a write that another process has just numbered would seem to be undone.
+func (h *history) number(ctx context.Context) error {
+	var fault error
+	lines, err := h.Ledger.Extend(ctx, func(known []string) (more []string) {
+		var added []entry
+		if h.timeline, fault = readTimeline(ctx, h.folder, h.timelineDir); fault == nil {
+			h.entries, fault = parseEntries(known)
+		}
+		if fault == nil {
+			added, fault = newEntries(h.folder, h.timelineDir, h.entries, h.timeline, time.Now())
+		}
+		h.entries = append(h.entries, added...)
+		for i := range added {
+			more = append(more, added[i].String())
+		}
+		return more
+	})
+	if err = errors.Join(err, fault); err == nil && len(lines) != len(h.entries) {
+		return errOvertaken
+	}
+	return err
 }

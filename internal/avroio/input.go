@@ -1,0 +1,111 @@
+package avroio
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+// ErrCorrupt is the fault of bytes that do not fit their schema.
+var ErrCorrupt = errors.New("an Avro record is cut short or corrupt")
+
+// Input takes values off the front of some bytes. After a fault, it gives zeros.
+type Input struct {
+	Rest []byte
+	Err  error // the first fault
+}
+
+// Fail notes a fault.
+func (in *Input) Fail(err error) {
+	if in.Rest = nil; in.Err == nil {
+		in.Err = err
+	}
+}
+
+// End returns the first fault. Bytes that are left over are one.
+func (in *Input) End() error {
+	if len(in.Rest) > 0 {
+		in.Fail(ErrCorrupt)
+	}
+	return in.Err
+}
+
+// Long reads a long, or the branch of a union.
+func (in *Input) Long() int64 {
+	n, size := binary.Varint(in.Rest)
+	if size <= 0 {
+		in.Fail(ErrCorrupt)
+		return 0
+	}
+	in.Rest = in.Rest[size:]
+	return n
+}
+
+// Within reads a long that must be in a range, and else gives its start.
+func (in *Input) Within(least, most int64) int64 {
+	n := in.Long()
+	if n < least || n > most {
+		in.Fail(ErrCorrupt)
+		return least
+	}
+	return n
+}
+
+// Int reads an int.
+func (in *Input) Int() int64 { return in.Within(math.MinInt32, math.MaxInt32) }
+
+// Fixed reads a number of bytes, and gives nil after a fault.
+func (in *Input) Fixed(size int64) []byte {
+	if size < 0 || size > int64(len(in.Rest)) {
+		in.Fail(ErrCorrupt)
+		return nil
+	}
+	value := in.Rest[:size:size]
+	in.Rest = in.Rest[size:]
+	return value
+}
+
+// Bytes reads bytes or a string.
+func (in *Input) Bytes() []byte { return in.Fixed(in.Long()) }
+
+// Items calls read for each item of an array or a map, which must take a byte or more.
+func (in *Input) Items(read func()) {
+	for count := in.Long(); count != 0; count = in.Long() {
+		if count < 0 {
+			count = -count
+			in.Long() // the size of these items
+		}
+		if count < 0 || count > int64(len(in.Rest)) {
+			in.Fail(ErrCorrupt)
+		}
+		for ; count > 0 && in.Err == nil; count-- {
+			read()
+		}
+	}
+}
+
+// AppendDecimal appends a big-endian number in two's complement as a decimal of package batch, if it fits the width.
+func AppendDecimal(dst, number []byte, width int) (_ []byte, fits bool) {
+	if len(number) == 0 {
+		return dst, false
+	}
+	sign := byte(int8(number[0]) >> 7)
+	for len(number) > width && number[0] == sign && byte(int8(number[1])>>7) == sign {
+		number = number[1:]
+	}
+	if len(number) > width {
+		return dst, false
+	}
+	for i := range width {
+		fromEnd := i
+		if width > 8 {
+			fromEnd = width - 1 - i
+		}
+		if fromEnd < len(number) {
+			dst = append(dst, number[len(number)-1-fromEnd])
+		} else {
+			dst = append(dst, sign)
+		}
+	}
+	return dst, true
+}

@@ -1,0 +1,104 @@
+package hudi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
+	"lakefs-mount/parquetio"
+)
+
+// mergeRevision must change whenever the same slice may be merged to other bytes.
+const mergeRevision = 1
+
+// files describes the rows of a group. It fails if a file that they need is missing.
+func (s *snapshot) files(ctx context.Context, g *group) ([]view.File, error) {
+	files, err := s.describe(ctx, g)
+	if foreign.IsMissing(err) && s.state.number < len(s.entries)-1 {
+		return nil, &foreign.GoneError{Version: int64(s.state.number), Reason: err.Error()}
+	}
+	return files, err
+}
+
+func (s *snapshot) describe(ctx context.Context, g *group) (files []view.File, _ error) {
+	found, err := s.slice(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	in := partition{&s.partitioning, g.dir}
+	m := &mergedSlice{reader: s.reader, config: s.config, definition: s.definition, partition: in, slice: found}
+	if found.base.path != "" {
+		state, err := s.stateOf(ctx, found.base.path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, s.file(found.base.path, state.size, found.base.begun, baseFile{in, s.folder, found.base.path}))
+	}
+	if len(found.blocks) == 0 {
+		return files, nil
+	}
+	identity := fmt.Appendf(nil, "%d %x %v %t %q %s %s %t %s", mergeRevision, parquetio.EncoderFingerprint(),
+		s.merging, s.hasMetaFields, s.key, s.keyGenerator, s.stored, s.ShowsMetaColumns, found.base.path)
+	var size int64
+	var newest string
+	for _, b := range found.blocks {
+		identity = fmt.Appendf(identity, "\x00%s %s %d", b.file, b.begun, b.extent)
+		size, newest = size+b.end-b.start, max(newest, b.begun)
+	}
+	m.name = fmt.Sprintf("%s#%x", found.blocks[len(found.blocks)-1].file, xxh3.Hash128(identity).Bytes())
+	if len(files) > 0 {
+		files[0].Bitmap = view.GivenBitmap(m.name, m.superseded)
+	}
+	if slices.ContainsFunc(found.blocks, func(b block) bool { return b.kind != deleteBlock }) {
+		files = append(files, s.file(m.name, size, newest, m))
+	}
+	return files, nil
+}
+
+// file takes its Seq from its name, since nothing else about it outlasts archiving.
+func (s *snapshot) file(name string, size int64, begun string, content view.Foreign) view.File {
+	return view.File{
+		Blob: view.Blob{Object: s.folder.Path(name), Size: size, Foreign: content},
+		Seq:  int64(xxh3.HashString(name)>>5) + 1, Time: microsOf(begun), Rows: view.Uncounted,
+	}
+}
+
+// baseFile implements view.Foreign.
+type baseFile struct {
+	partition
+	folder foreign.Folder
+	name   string
+}
+
+func (f baseFile) Open(ctx context.Context) (storage.Object, error) {
+	return f.folder.Open(ctx, f.name)
+}
+
+// section is a Parquet file inside another file. It implements storage.Object.
+type section struct {
+	*io.SectionReader
+	io.Closer
+}
+
+func (section) Local() *os.File { return nil }
+
+// embeddedFile is the content of a Parquet block. It implements view.Foreign.
+type embeddedFile struct {
+	baseFile
+	content extent
+}
+
+func (f embeddedFile) Open(ctx context.Context) (storage.Object, error) {
+	object, err := f.baseFile.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return section{f.content.in(object), object}, nil
+}

@@ -1,0 +1,92 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/lazy"
+)
+
+// groupID names a file group: the files that hold the successive states of some keys.
+type groupID struct{ dir, id string }
+
+func (g groupID) compare(other groupID) int {
+	return cmp.Or(cmp.Compare(g.dir, other.dir), cmp.Compare(g.id, other.id))
+}
+
+// dataFile is what the name of a base file or a log file says.
+type dataFile struct {
+	path  string // in the table
+	group groupID
+	// begun is that of its writer. But before table version 8, a log file has that of its slice, and blocks of any writers.
+	begun   string
+	isLog   bool
+	version int // of a log file
+}
+
+var (
+	baseName = lazy.Regexp(`^([^._][^_]*)_[^_]+_(\d+)\.(?:parquet|orc|hfile|lance)$`)
+	logName  = lazy.Regexp(`^\.([^._][^_]*)_(\d+)\.log\.(\d{1,9})(?:_\d+-\d+-\d+)?$`)
+)
+
+func parseDataFile(name string) (_ dataFile, isData bool) {
+	if parts := baseName().FindStringSubmatch(path.Base(name)); parts != nil {
+		return dataFile{path: name, group: groupID{path.Dir(name), parts[1]}, begun: parts[2]}, true
+	} else if parts := logName().FindStringSubmatch(path.Base(name)); parts != nil {
+		version, _ := strconv.Atoi(parts[3])
+		return dataFile{name, groupID{path.Dir(name), parts[1]}, parts[2], true, version}, true
+	}
+	return dataFile{}, false
+}
+
+// compare orders the files of a group as Hudi applies them. Paths break a tie by their write tokens.
+func (f dataFile) compare(other dataFile) int {
+	return cmp.Or(cmp.Compare(f.begun, other.begun), cmp.Compare(f.version, other.version), cmp.Compare(f.path, other.path))
+}
+
+const (
+	partitionMarker   = ".hoodie_partition_metadata"
+	maxPartitionDepth = 16
+)
+
+// listFiles calls found with the data files in and under a folder, and tells it whether Hudi takes their folder for a partition.
+func listFiles(ctx context.Context, folder foreign.Folder, dir string, found func(f dataFile, isInPartition bool)) error {
+	entries, err := folder.List(ctx, dir)
+	switch {
+	case foreign.IsMissing(err): // a clean has just removed it
+		return nil
+	case err != nil || ctx.Err() != nil:
+		return cmp.Or(err, ctx.Err())
+	case strings.Count(dir, "/") >= maxPartitionDepth:
+		return folder.Fault(dir, errors.New("folders are nested too deeply to be partitions"))
+	case dir != "." && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == Marker }): // another table
+		return nil
+	}
+	isPartition := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), partitionMarker) })
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name())
+		if file, isData := parseDataFile(name); isData {
+			found(file, isPartition)
+		} else if name != Marker && name != "lost+found" && isFolder(ctx, folder, name, entry) {
+			if err := listFiles(ctx, folder, name, found); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func isFolder(ctx context.Context, folder foreign.Folder, name string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry.IsDir()
+	}
+	info, err := folder.Stat(ctx, name)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,175 @@
+package hudi
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+
+	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/memo"
+	"lakefs-mount/internal/spans"
+)
+
+// history implements foreign.Log.
+type history struct {
+	*reader
+	*config
+	epoch    uint64
+	timeline *timeline
+	entries  []entry
+	numbered map[string]int
+	versions spans.Set
+	commits  map[string]*commit // of the timeline's writes
+	groups   map[groupID]*group
+
+	archiveFiles memo.Memo[int, []string]
+	archive      memo.Memo[string, completions] // by file
+}
+
+// group is all that is known of a file group.
+type group struct {
+	groupID
+	found      []dataFile // in its folder, sorted
+	writes     []*write   // of the timeline's commits
+	replacedBy []string
+}
+
+func (h *history) group(id groupID) *group {
+	if h.groups[id] == nil {
+		h.groups[id] = &group{groupID: id}
+	}
+	return h.groups[id]
+}
+
+// load reads the commits that an earlier history lacks, and lists the table's files.
+func (h *history) load(ctx context.Context, earlier *history) (err error) {
+	h.numbered, h.commits, h.groups = standing(h.entries), map[string]*commit{}, map[groupID]*group{}
+	h.versions = h.describable()
+	for _, at := range h.timeline.byCompletion() {
+		var c *commit
+		if earlier != nil {
+			c = earlier.commits[at.begun]
+		}
+		if c == nil || c.instant != at {
+			if c, err = readCommit(ctx, h.folder, at); err != nil {
+				return err
+			}
+		}
+		h.commits[at.begun] = c
+		for i := range c.writes {
+			g := h.group(c.writes[i].group)
+			g.writes = append(g.writes, &c.writes[i])
+		}
+		h.noteReplaced(at.begun, c.replaced)
+	}
+	if err := h.loadArchivedReplacements(ctx); err != nil {
+		return err
+	}
+	return h.loadFiles(ctx)
+}
+
+func (h *history) noteReplaced(by string, groups []groupID) {
+	for _, id := range groups {
+		h.group(id).replacedBy = append(h.group(id).replacedBy, by)
+	}
+}
+
+func (h *history) loadFiles(ctx context.Context) error {
+	var doubt error
+	newest := h.state(int64(len(h.entries) - 1))
+	err := listFiles(ctx, h.folder, ".", func(f dataFile, isInPartition bool) {
+		if isInPartition || h.groups[f.group] != nil {
+			h.group(f.group).found = append(h.group(f.group).found, f)
+		} else if newest.holds(f.begun) && !h.timeline.has(f.begun) {
+			doubt = h.folder.Fault(path.Join(f.group.dir, partitionMarker),
+				errors.New("it is missing, so the files beside it may or may not belong to the table; restore it, or move them away"))
+		}
+	})
+	for _, g := range h.groups {
+		slices.SortFunc(g.found, dataFile.compare)
+	}
+	return errors.Join(err, doubt)
+}
+
+// describable leaves out the versions that have lost a write, and those that archiving has reached.
+// For these, the timeline no longer shows which of their files later writes have let go.
+func (h *history) describable() (versions spans.Set) {
+	newest := len(h.entries) - 1
+	lost, numbers := make([]int, len(h.entries)), map[string]int{} // lost[n] is the entry that undoes the write of n
+	for i := range h.entries {
+		for _, begun := range h.entries[i].undone {
+			lost[numbers[begun]] = i
+		}
+		if h.entries[i].isWrite() {
+			numbers[h.entries[i].begun] = i
+		}
+	}
+	lastArchived := -1
+	for begun, number := range h.numbered {
+		if !h.timeline.has(begun) {
+			lastArchived = max(lastArchived, number)
+		}
+	}
+	var spoiltUntil int
+	var lastWrite string
+	for i := range h.entries {
+		e := &h.entries[i]
+		if spoiltUntil = max(spoiltUntil, lost[i]); e.isWrite() && lost[i] == 0 {
+			lastWrite = e.begun
+		}
+		isActive := h.timeline.has(lastWrite) && (i > lastArchived || h.timeline.savepoints[lastWrite])
+		if i == newest || i >= spoiltUntil && (isActive || e.action == "create") {
+			versions.Add(spans.Of(int64(i)))
+		}
+	}
+	return versions
+}
+
+func (h *history) state(version int64) state {
+	return state{int(version), &h.entries[version], h.numbered}
+}
+
+func (h *history) Epoch() uint64       { return h.epoch }
+func (h *history) Versions() spans.Set { return h.versions }
+
+func (h *history) check(version int64) error {
+	if !h.versions.Covers(spans.Of(version)) {
+		return &foreign.GoneError{Version: version, Reason: "its instant has been archived, or one that it holds has been rolled back"}
+	}
+	return nil
+}
+
+func (h *history) Commit(_ context.Context, version int64) (foreign.Commit, error) {
+	if err := h.check(version); err != nil {
+		return foreign.Commit{}, err
+	}
+	e := &h.entries[version]
+	made := foreign.Commit{Time: microsOf(e.completed), Operation: e.action, Instant: e.begun}
+	if c := h.commits[e.begun]; c != nil {
+		made.Operation = c.operation
+	}
+	return made, nil
+}
+
+func (h *history) Version(ctx context.Context, version int64) (*foreign.Version, error) {
+	s, err := h.snapshot(version)
+	if err != nil {
+		return nil, err
+	}
+	v := &foreign.Version{Columns: s.Columns}
+	for _, id := range h.allGroups() {
+		files, err := s.files(ctx, h.groups[id])
+		if err != nil {
+			return nil, err
+		}
+		v.Files = append(v.Files, files...)
+	}
+	sortFiles(v.Files)
+	return v, nil
+}
+
+func (h *history) allGroups() []groupID {
+	return slices.SortedFunc(maps.Keys(h.groups), groupID.compare)
+}
