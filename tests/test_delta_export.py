@@ -92,8 +92,7 @@ def test_random_writes_read_the_same_at_every_version(lake, out, seed):
                 "restore": ["restore", rng.randrange(2)],
             }[step]
             run_plain(command, t, *arguments)
-        export(t, out)
-        version, now = DeltaTable(out).version(), own_rows(lake, "t")
+        version, now = int(export(t, out).stdout.split("Delta version ")[1].split()[0]), own_rows(lake, "t")
         assert rows(expected.setdefault(version, now)) == rows(now)
     assert list(expected) == list(range(len(expected))) and len(expected) > 10
     for version, table in expected.items():
@@ -148,6 +147,21 @@ def test_each_kind_of_folder(lake, out):
         found = DeltaTable(out).to_pyarrow_table()
         assert rows(found) == rows(own_rows(lake, f"t/{path}").cast(found.schema)), path
     assert_refused(t / "commits", lake.work / "new/folder", "does not hold a table's rows")
+
+
+def test_an_attached_table_is_exported_but_never_into(lake, out):
+    source = lake.work / "source"
+    write_deltalake(source, people(range(6)), partition_by="dt")
+    run_plain("attach", lake / "t", source)
+    export(lake / "t", out)
+    write_deltalake(source, people([6]), mode="append")
+    assert "1 file added, 0 removed, 3 kept" in export(lake / "t", out).stdout
+    assert_holds(out, people(range(7)))
+    assert DeltaTable(out).metadata().partition_columns == ["dt"]
+    run_plain("attach", lake / "again", out)
+    assert rows(own_rows(lake, "again")) == rows(people(range(7)))
+    assert_refused(lake / "t", source / "inside", "source of the attached table t")
+    assert_refused(lake / "t", out, "source of the attached table again")
 
 
 def test_every_type_keeps_its_values(lake, out):

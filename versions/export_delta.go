@@ -9,6 +9,7 @@ import (
 
 	"lakefs-mount/internal/publish"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
 )
 
 // FormatDelta is the format of an export that is a Delta Lake table.
@@ -48,7 +49,15 @@ func (l *Lake) checkOutside(ctx context.Context, dest string) error {
 			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
 		}
 	}
-	return ctx.Err()
+	return l.view(ctx, func(tx *meta.Tx) error {
+		tables, err := tx.Tables()
+		for _, t := range tables {
+			if t.Source != nil && storage.IsWithin(dest, t.Source.Path) {
+				return fmt.Errorf("%s is in the source of the attached table %s, which is never written to; export to another folder", dest, t.Name)
+			}
+		}
+		return err
+	})
 }
 
 func (l *Lake) publishable(ctx context.Context, from string) (publish.Source, error) {
@@ -73,7 +82,9 @@ func (l *Lake) publishable(ctx context.Context, from string) (publish.Source, er
 	}
 	source.Relation = snapshot.Rows.Relation()
 	source.Origin.Version, source.Origin.Time = snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
-	source.HasRowsOf = func(earlier publish.Origin) bool { return table.onlyCompacted(ctx, earlier, snapshot.Commit.Version) }
+	if table.Source() == nil { // another format's name for an operation proves nothing
+		source.HasRowsOf = func(earlier publish.Origin) bool { return table.onlyCompacted(ctx, earlier, snapshot.Commit.Version) }
+	}
 	return source, nil
 }
 
