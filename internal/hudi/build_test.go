@@ -45,7 +45,7 @@ func recordSchema(fields string) string {
 // table writes one as Hudi would. Its instants go by the second at which they begin.
 type table struct {
 	testing.TB
-	reader foreign.Reader
+	reader    foreign.Reader
 	options   Options
 	dir       string
 	version   int
@@ -289,8 +289,8 @@ func (tb *table) wantVersions(want string) {
 	}
 }
 
-func inEachLayout(t *testing.T, test func(*table), properties ...string) {
+func inEachLayout(t *testing.T, test func(*table)) {
 	for _, version := range []int{6, 9} {
-		t.Run(fmt.Sprint("v", version), func(t *testing.T) { test(newTable(t, version, properties...)) })
+		t.Run(fmt.Sprint("v", version), func(t *testing.T) { test(newTable(t, version)) })
 	}
 }

@@ -36,13 +36,14 @@ func (h *history) snapshot(version int64) (_ *snapshot, err error) {
 	}
 	s := &snapshot{history: h, state: h.state(version)}
 	text, file := h.createSchema, propertiesFile
-	if c := s.schemaCommit(); c != nil && c.hasInternalSchema {
+	switch c := s.schemaCommit(); {
+	case c != nil && c.hasInternalSchema:
 		return nil, foreign.Unsupported(h.folder, "schema-on-read (hoodie.schema.on.read.enable)")
-	} else if c != nil {
+	case c != nil:
 		text, file = c.schema.Value(), c.file
-	} else if text == "" && s.entry.action == "create" && version+1 < int64(len(h.entries)) {
-		return nil, &foreign.GoneError{Version: version, Reason: "the table had no schema yet"}
-	} else if text == "" {
+	case text == "" && version+1 < int64(len(h.entries)):
+		return nil, &foreign.GoneError{Version: version, Reason: "neither " + file + " nor a commit has its schema"}
+	case text == "":
 		return nil, h.folder.Fault(file, errors.New("neither it nor a commit has the table's schema; write some rows first"))
 	}
 	s.definition, err = h.definitions.Get(h.epoch, text, func() (*definition, error) { return h.define(text) })

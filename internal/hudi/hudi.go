@@ -116,7 +116,7 @@ func (h *history) number(ctx context.Context) error {
 			h.entries, fault = parseEntries(known)
 		}
 		if fault == nil {
-			added, fault = newEntries(h.folder, h.timelineDir, h.entries, h.timeline, time.Now())
+			added, fault = h.newEntries(h.folder, h.entries, h.timeline, time.Now())
 		}
 		h.entries = append(h.entries, added...)
 		for i := range added {

@@ -58,7 +58,7 @@ func standing(entries []entry) map[string]int {
 }
 
 // newEntries returns those that bring a ledger up to a timeline, which must have been read after it.
-func newEntries(folder foreign.Folder, dir string, known []entry, t *timeline, now time.Time) ([]entry, error) {
+func (c *config) newEntries(folder foreign.Folder, known []entry, t *timeline, now time.Time) ([]entry, error) {
 	var added []entry
 	var floor string
 	if len(known) > 0 {
@@ -70,10 +70,11 @@ func newEntries(folder foreign.Folder, dir string, known []entry, t *timeline, n
 		added = append(added, e)
 	}
 	start, numbers := max(floor, t.start()), standing(known)
-	undone, err := undoneWrites(folder, dir, known, numbers, t, start)
+	undone, err := c.undoneWrites(folder, known, numbers, t, start)
 	if err != nil {
 		return nil, err
-	} else if len(undone) > 0 && t.lastUndo.begun > undone[0] {
+	}
+	if len(undone) > 0 && t.lastUndo.begun > undone[0] {
 		add(entry{action: t.lastUndo.action, begun: t.lastUndo.begun, completed: t.lastUndo.completed, undone: undone})
 	} else if len(undone) > 0 {
 		add(entry{action: "rollback", completed: timeText(now), undone: undone})
@@ -91,7 +92,7 @@ func newEntries(folder foreign.Folder, dir string, known []entry, t *timeline, n
 }
 
 // undoneWrites returns the numbered writes that have left the timeline other than by being archived, sorted.
-func undoneWrites(folder foreign.Folder, dir string, known []entry, numbers map[string]int, t *timeline, start string) (undone []string, _ error) {
+func (c *config) undoneWrites(folder foreign.Folder, known []entry, numbers map[string]int, t *timeline, start string) (undone []string, _ error) {
 	lastKept := -1
 	for begun := range t.writes {
 		if number, is := numbers[begun]; is {
@@ -104,10 +105,10 @@ func undoneWrites(folder foreign.Folder, dir string, known []entry, numbers map[
 		} else if !isPending && number < lastKept && t.lastUndo.begun < begun {
 			// An entry lasts, so a hole that nothing explains must not make one.
 			name := begun + "." + known[number].action
-			if known[number].completed != begun {
+			if c.slicesByCompletion {
 				name = begun + "_" + known[number].completed + "." + known[number].action
 			}
-			return nil, folder.Fault(path.Join(dir, name), errors.New("it is missing, though it was neither archived nor rolled back; restore it"))
+			return nil, folder.Fault(path.Join(c.timelineDir, name), errors.New("it is missing, though it was neither archived nor rolled back; restore it"))
 		}
 		undone = append(undone, begun)
 	}

@@ -73,7 +73,7 @@ func (w *wrapped) appendAs(dst []byte, field *schema.Type) ([]byte, error) {
 		w.Kind.IsFloat() && field.Kind.IsFloat(),
 		w.Kind == field.Kind && w.Unit == field.Unit && w.Scale == field.Scale:
 		return sortkey.For(&w.Type)(dst, w.value), nil
-	case w.Kind == field.Kind && w.Kind == schema.Decimal:
+	case w.Kind == schema.Decimal && field.Kind == schema.Decimal:
 		if value, err := scalar.Parse(nil, field, scalar.Format(nil, &w.Type, w.value)); err == nil {
 			return sortkey.For(field)(dst, value), nil
 		}

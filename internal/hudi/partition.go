@@ -80,7 +80,7 @@ func (p partition) value(level int, t *schema.Type) (_ []byte, err error) {
 	case text == nullPartition:
 		return nil, nil
 	case t.Kind == schema.Timestamp || t.Kind == schema.Time || t.Kind == schema.Binary || t.Kind.IsNested():
-		return nil, fmt.Errorf("Hudi's writers differ in how they spell a %s in a folder's name", t.Kind) //nolint:staticcheck // a proper name
+		return nil, fmt.Errorf("a %s that is only in a folder's name is not supported, as writers spell it differently", t.Kind)
 	}
 	value, err := scalar.Parse([]byte{}, t, []byte(text))
 	if err != nil {

@@ -1,0 +1,159 @@
+package hudi
+
+import (
+	"encoding/json"
+	"path"
+	"testing"
+	"time"
+
+	"github.com/twmb/avro"
+
+	"lakefs-mount/internal/foreign"
+)
+
+var overwrite = change{action: "replacecommit", operation: "INSERT_OVERWRITE", replaces: []string{"g"}}
+
+func TestNumbersKeepTheirMeaning(t *testing.T) {
+	inEachLayout(t, func(tb *table) {
+		tb.wantRows(0)
+		tb.mark(1, "deltacommit.inflight")
+		late := tb.base("late", 1, 0, item("z", 1, "late"))
+		tb.commit(upsert, 2, tb.base("g", 2, 0, item("a", 1, "x")))
+		tb.wantRows(1, "a 1 x")
+		tb.commit(change{action: "deltacommit", completed: 3}, 1, late)
+		tb.commit(upsert, 4, tb.log("g", 2, 4, tb.avro(4, item("a", 2, "undone"))))
+		tb.wantRows(3, "a 2 undone", "z 1 late")
+		checkSteps(tb, tb.reader)
+
+		tb.drop(4)
+		tb.mark(5, "rollback.inflight")
+		tb.wantVersions("v0-v2, v4")
+		tb.wantError(3, "v3 is gone")
+		tb.commit(upsert, 6, tb.log("g", 2, 6, tb.avro(6, item("b", 1, "y"))))
+		tb.reader = NewReader(foreign.Folder(tb.dir), tb.options)
+		tb.wantRows(0)
+		tb.wantRows(1, "a 1 x")
+		tb.wantRows(4, "a 1 x", "z 1 late")
+		tb.wantRows(5, "a 1 x", "b 1 y", "z 1 late")
+		log := must(tb.reader.Log(tb.Context()))
+		want := foreign.Commit{Time: time.Date(2025, 1, 1, 0, 0, 6, 0, time.UTC).UnixMicro(), Operation: "upsert", Instant: at(6)}
+		if got := must(log.Commit(tb.Context(), 5)); got != want || must(log.Commit(tb.Context(), 4)).Operation != "rollback" {
+			tb.Errorf("v5 is %+v, and v4 %+v", got, must(log.Commit(tb.Context(), 4)))
+		}
+		if must(tb.reader.Log(tb.Context())) != log {
+			tb.Error("the log is another, though nothing has changed")
+		}
+	})
+}
+
+func TestArchivedWritesStillCount(t *testing.T) {
+	inEachLayout(t, func(tb *table) {
+		tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "x")), tb.base("h", 1, 0, item("b", 1, "y")))
+		tb.wantVersions("v0")
+		tb.commit(upsert, 2, tb.log("g", 1, 2, tb.avro(2, item("a", 2, "unseen"))))
+		if tb.version == 6 { // later versions delete the files of a write that failed
+			tb.log("g", 1, 3, tb.avro(3, item("a", 3, "failed")), rollback(4, 3))
+		}
+		tb.commit(upsert, 5, tb.base("i", 5, 0, item("c", 1, "z")))
+		tb.commit(compaction, 6, tb.base("g", 6, 1, item("a", 2, "unseen")))
+		tb.base("h", 7, 1, item("b", 1, "never committed"))
+		tb.drop(1, 2)
+		tb.wantVersions("v1-v2")
+		tb.wantRows(1, "a 2 unseen", "b 1 y", "c 1 z")
+		if step := must(must(tb.reader.Log(tb.Context())).Step(tb.Context(), 2)); len(step.Added)+len(step.Removed) > 0 {
+			tb.Errorf("a compaction is the step %+v", step)
+		}
+
+		tb.mark(8, "clean.inflight")
+		tb.wantError(1, "v1 is gone", "being cleaned")
+		tb.remove("g_*" + at(1) + "*")
+		tb.remove(".g_*")
+		tb.mark(8, "clean")
+		tb.wantError(1, "v1 is gone", tb.dir+"/g")
+		tb.commit(change{action: "replacecommit", replaces: []string{"h"}}, 9)
+		tb.wantRows(2, "a 2 unseen", "b 1 y", "c 1 z")
+		tb.remove("h_*")
+		tb.mark(10, "clean")
+		tb.wantError(2, "v2 is gone", tb.dir+"/h")
+		tb.wantRows(3, "a 2 unseen", "c 1 z")
+	})
+}
+
+const (
+	historySchema    = "instantTime:string completionTime:string action:string metadata:bytes"
+	oldArchiveSchema = "commitTime:string actionType:string version:int actionState:string hoodieReplaceCommitMetadata:" +
+		`{"type":"record","name":"m","fields":[{"name":"partitionToReplaceFileIds","type":["null",{"type":"map","values":{"type":"array","items":"string"}}]}]}`
+)
+
+// archive moves a write out of the timeline, to where the table's version keeps it.
+func (tb *table) archive(c change, second int) {
+	tb.drop(second)
+	if tb.version == 6 {
+		written := avro.MustParse(recordSchema(oldArchiveSchema))
+		e := row{"commitTime": at(second), "actionType": c.action, "actionState": "COMPLETED",
+			"hoodieReplaceCommitMetadata": row{"partitionToReplaceFileIds": row{"": c.replaces}}}
+		content := avroContent([][]byte{must(written.Encode(row{"actionType": "clean", "version": 1})), must(written.Encode(e))})
+		tb.write(Marker+"/archived/.commits_.archive.1_1-0-1", blockOf(avroBlock, 0, content, header{schemaKey: written.String()}))
+		return
+	}
+	name, dir := at(second)+"_"+at(second)+"_0.parquet", tb.timelineDir()+"/history"
+	record := row{"instantTime": at(second), "completionTime": at(max(second, c.completed)), "action": c.action, "metadata": tb.metadata(c)}
+	tb.write(path.Join(dir, name), parquetOf(recordSchema(historySchema), [][]byte{must(avro.MustParse(recordSchema(historySchema)).Encode(record))}))
+	tb.write(path.Join(dir, "manifest_1"), must(json.Marshal(row{"files": []row{{"fileName": name}}})))
+	tb.write(path.Join(dir, "_version_"), []byte("1"))
+}
+
+func TestSavepointKeepsReplacedFilesButNotTheirRows(t *testing.T) {
+	inEachLayout(t, func(tb *table) {
+		tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "saved")))
+		tb.mark(1, "savepoint")
+		tb.commit(overwrite, 2, tb.base("h", 2, 0, item("b", 1, "y")))
+		tb.commit(upsert, 3, tb.base("i", 3, 0, item("c", 1, "z")))
+		tb.archive(overwrite, 2)
+		tb.wantRows(0, "a 1 saved")
+		tb.wantRows(1, "b 1 y", "c 1 z")
+		checkSteps(tb, tb.reader)
+	})
+}
+
+func TestLogsGoToTheSliceInWhichTheyComplete(t *testing.T) {
+	tb, slow := newTable(t, 8), change{action: "deltacommit", completed: 4}
+	tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "x")))
+	tb.commit(slow, 2, tb.log("g", 1, 2, tb.avro(2, item("b", 1, "slow"))))
+	tb.commit(compaction, 3, tb.base("g", 3, 1, item("a", 1, "x")))
+	tb.wantRows(1, "a 1 x")
+	tb.wantRows(2, "a 1 x", "b 1 slow")
+	tb.drop(1)
+	tb.archive(slow, 2)
+	tb.reader = NewReader(foreign.Folder(tb.dir), newOptions(t))
+	tb.wantRows(newest, "a 1 x", "b 1 slow")
+}
+
+func TestWritesDuringACompactionCount(t *testing.T) {
+	inEachLayout(t, func(tb *table) {
+		tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "x"), item("b", 1, "y")))
+		tb.commit(upsert, 2, tb.log("g", 1, 2, deletion(2, "a", orderedAt(9))))
+		tb.mark(3, "compaction.inflight")
+		compacted := tb.base("g", 3, 1, item("b", 1, "y"))
+		tb.commit(upsert, 4, tb.log("g", 3, 4, tb.avro(4, item("a", 2, "back"), item("c", 1, "z"))))
+		tb.wantRows(2, "b 1 y", "c 1 z")
+		tb.commit(change{action: "commit", operation: "COMPACT", completed: 5}, 3, compacted)
+		tb.wantRows(2, "b 1 y", "c 1 z")
+		tb.wantRows(3, "a 2 back", "b 1 y", "c 1 z")
+		checkSteps(tb, tb.reader)
+	})
+}
+
+func TestDroppedPartitionColumnsComeFromFolders(t *testing.T) {
+	tb := newTable(t, 9, "table.partition.fields=day,city", "datasource.write.drop.partition.columns=true",
+		"datasource.write.hive_style_partitioning=true", "datasource.write.partitionpath.urlencode=true",
+		"table.create.schema="+recordSchema(usualFields+` day:{"type":"int","logicalType":"date"}`))
+	tb.partition = "day=2025-03-01/city=a%2Fb"
+	tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "x")))
+	tb.partition = "day=" + nullPartition + "/city=c"
+	tb.commit(upsert, 2, tb.log("h", 2, 2, tb.avro(2, item("b", 1, "y"))))
+	tb.wantRows(1, "a 1 x 2025-03-01 a/b", "b 1 y - c")
+	tb.partition = "day=soon/city=c"
+	tb.commit(upsert, 3, tb.base("i", 3, 0, item("c", 1, "z")))
+	tb.wantError(2, "day=soon", "is no date")
+}
