@@ -67,9 +67,11 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int
 	if err != nil {
 		return nil, err
 	}
-	if c.growth = rowsIn(added) - rowsIn(removed); len(step.Recorded) > 0 {
-		c.Rows, err = h.recorded(ctx, step.Recorded)
-	} else {
+	c.growth = rowsIn(added) - rowsIn(removed)
+	c.Rows, err = h.recorded(ctx, step.Recorded)
+	// Writers have been seen to record changes that they did not make. The files are what a version holds.
+	isSound := c.Count(view.Insert)+c.Count(view.Postimage)-c.Count(view.Delete)-c.Count(view.Preimage) == c.growth
+	if err == nil && (len(step.Recorded) == 0 || !isSound) {
 		c.Rows, err = h.difference(ctx, step, removed, added)
 	}
 	var leaving, coming []view.Selection
@@ -97,6 +99,9 @@ func selectionOf(f view.File, change string, positions *roaring.Bitmap) view.Sel
 
 // recorded sorts the rows of change data by their kind.
 func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.Selection, err error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
 	kinds := []string{view.Delete, view.Preimage, view.Postimage, view.Insert}
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
 	shape, err := h.ShapeOf(columns, view.NoStamps)
@@ -140,7 +145,7 @@ func (h *History) difference(ctx context.Context, step *foreign.Step, removed, a
 	isEmpty := func(s view.Selection) bool { return s.Rows == 0 }
 	coming, leaving = slices.DeleteFunc(coming, isEmpty), slices.DeleteFunc(leaving, isEmpty)
 	rows := slices.Concat(coming, leaving)
-	if len(coming) == 0 || len(leaving) == 0 || step.IsExact || LineageOf(step.Before, step.After).Loses {
+	if len(coming) == 0 || len(leaving) == 0 || step.IsExact && len(step.Recorded) == 0 || LineageOf(step.Before, step.After).Loses {
 		return rows, nil
 	}
 	var key []int

@@ -115,7 +115,7 @@ func readParquetActions(ctx context.Context, r *io.SectionReader, visit func(*Ac
 
 // load returns the state that a checkpoint holds.
 func (c *checkpoint) load(ctx context.Context, folder foreign.Folder) (*state, error) {
-	s, files := newState(c.version), slices.Clone(c.files)
+	s, files := newState(folder, c.version), slices.Clone(c.files)
 	for i := 0; i < len(files); i++ {
 		err := readLogFile(ctx, folder, files[i], func(a *Action) error {
 			if a.Sidecar == nil {

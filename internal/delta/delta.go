@@ -123,9 +123,12 @@ func (h *history) keep(s *state) {
 // Version implements foreign.Log.
 func (l *log) Version(ctx context.Context, version int64) (v *foreign.Version, err error) {
 	err = l.at(ctx, version, func(s *state) error {
-		t, err := s.tableOf(l.folder)
+		t, err := s.tableOf()
 		if err != nil {
 			return err
+		}
+		if len(t.Schema.Fields) == 0 {
+			return &foreign.GoneError{Version: version, Reason: "it had no columns yet"}
 		}
 		files := s.sortedFiles()
 		v = &foreign.Version{Columns: t.Columns, Files: t.describe(files)}
@@ -140,7 +143,7 @@ func (s *state) sortedFiles() []*file {
 		if a.ModificationTime != b.ModificationTime {
 			return cmp.Compare(a.ModificationTime, b.ModificationTime)
 		}
-		return strings.Compare(a.name, b.name)
+		return strings.Compare(a.path, b.path)
 	})
 }
 
@@ -150,15 +153,15 @@ func (l *log) Step(ctx context.Context, version int64) (*foreign.Step, error) {
 	return step, l.at(ctx, version-1, func(s *state) (err error) {
 		before := new(table)
 		if version > 0 {
-			if before, err = s.tableOf(l.folder); err != nil {
+			if before, err = s.tableOf(); err != nil {
 				return err
 			}
 		}
-		o, err := s.advance(ctx, l.folder)
+		o, err := s.advance(ctx)
 		if err != nil {
 			return err
 		}
-		after, err := s.tableOf(l.folder)
+		after, err := s.tableOf()
 		if err != nil {
 			return err
 		}
@@ -187,7 +190,7 @@ func ReadState(ctx context.Context, folder foreign.Folder) (*State, error) {
 	}
 	s, err := l.replay(ctx, folder, nil, l.head)
 	if err == nil {
-		_, err = s.tableOf(folder)
+		_, err = s.tableOf()
 	}
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/schema"
@@ -19,19 +20,19 @@ import (
 // file is an Add that has been checked. It never changes.
 type file struct {
 	*Add
-	name string
+	path string // whole, as one file may be named in several ways
 
 	reading sync.Once // of the statistics, which only some callers need
 	rows    int64
 	filled  unique.Handle[string] // the columns that have no null, each between two NULs
 }
 
-func newFile(add *Add) (*file, error) {
+func newFile(folder foreign.Folder, add *Add) (*file, error) {
 	name, err := nameOf(add.Path)
 	if err == nil {
 		err = add.DeletionVector.check()
 	}
-	return &file{Add: add, name: name}, err
+	return &file{Add: add, path: folder.Path(name)}, err
 }
 
 // readStats forgives any fault, as statistics are optional.
@@ -65,12 +66,12 @@ type tableFile struct {
 
 // Open implements view.Foreign.
 func (f *tableFile) Open(ctx context.Context) (storage.Object, error) {
-	return f.table.folder.Open(ctx, f.name)
+	return f.table.folder.Open(ctx, f.path)
 }
 
 // Check implements foreign.Checker.
 func (f *tableFile) Check(ctx context.Context) error {
-	_, err := f.table.folder.Stat(ctx, f.name)
+	_, err := f.table.folder.Stat(ctx, f.path)
 	if vector := f.DeletionVector; err == nil && vector != nil && vector.StorageType != inlineStorage {
 		name, _ := vector.name() // newFile has checked it
 		_, err = f.table.folder.Stat(ctx, name)
@@ -110,11 +111,11 @@ func (t *table) describe(files []*file) []view.File {
 		f.readStats()
 		millis := min(max(f.ModificationTime, 1), mostMillis)
 		described[i] = view.File{
-			Blob: view.Blob{Object: t.folder.Path(f.name), Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
+			Blob: view.Blob{Object: f.path, Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
 		}
 		if vector := f.DeletionVector; vector != nil {
 			described[i].Bitmap = view.GivenBitmap(vector.id(), func(ctx context.Context) (*roaring.Bitmap, error) {
-				return vector.read(ctx, t.folder, f.name)
+				return vector.read(ctx, t.folder, f.path)
 			})
 		}
 	}

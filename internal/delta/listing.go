@@ -3,8 +3,8 @@ package delta
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -133,5 +133,5 @@ func list(ctx context.Context, folder foreign.Folder) (l listing, err error) {
 		}
 	}
 	name := l.lacks(max(l.head, hint.Version, 0))
-	return l, folder.Fault(name, fmt.Errorf("%v, and the newest version needs it; restore it from a copy", fs.ErrNotExist))
+	return l, folder.Fault(name, errors.New("it is missing, and the newest version needs it; restore it from a copy"))
 }

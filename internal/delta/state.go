@@ -11,14 +11,17 @@ import (
 
 // state is the table at one version. It moves on in place, so that a commit costs what it changes.
 type state struct {
+	folder   foreign.Folder
 	version  int64
 	protocol *Protocol
 	metadata *Metadata
 	table    *table           // made from those two when it is needed
-	files    map[string]*file // by name
+	files    map[string]*file // by path
 }
 
-func newState(version int64) *state { return &state{version: version, files: map[string]*file{}} }
+func newState(folder foreign.Folder, version int64) *state {
+	return &state{folder: folder, version: version, files: map[string]*file{}}
+}
 
 // take applies an action other than a Remove.
 func (s *state) take(a *Action) error {
@@ -31,9 +34,9 @@ func (s *state) take(a *Action) error {
 	if a.Add == nil {
 		return nil
 	}
-	f, err := newFile(a.Add)
+	f, err := newFile(s.folder, a.Add)
 	if err == nil {
-		s.files[f.name] = f
+		s.files[f.path] = f
 	}
 	return err
 }
@@ -56,9 +59,9 @@ func (o *outcome) note(dataChange bool) {
 }
 
 // advance applies the next commit. After an error, the state is of no use.
-func (s *state) advance(ctx context.Context, folder foreign.Folder) (o outcome, err error) {
+func (s *state) advance(ctx context.Context) (o outcome, err error) {
 	s.version++
-	err = readLogFile(ctx, folder, CommitName(s.version), func(a *Action) error {
+	err = readLogFile(ctx, s.folder, CommitName(s.version), func(a *Action) error {
 		if a.Remove != nil {
 			return s.remove(a.Remove, &o)
 		}
@@ -69,7 +72,7 @@ func (s *state) advance(ctx context.Context, folder foreign.Folder) (o outcome, 
 		if add == nil {
 			list, add = &o.recorded, a.Change
 		}
-		f, err := newFile(add)
+		f, err := newFile(s.folder, add)
 		*list = append(*list, f)
 		return err
 	})
@@ -78,28 +81,28 @@ func (s *state) advance(ctx context.Context, folder foreign.Folder) (o outcome, 
 	}
 	// Adds come last, as the order of a commit's lines means nothing.
 	for _, f := range o.added {
-		if replaced := s.files[f.name]; replaced != nil {
+		if replaced := s.files[f.path]; replaced != nil {
 			o.removed = append(o.removed, replaced)
 		}
-		s.files[f.name] = f
+		s.files[f.path] = f
 		o.note(f.DataChange)
 	}
 	// A file that the commit adds twice is in the table once.
 	isSuperseded := map[*file]bool{}
 	o.added = slices.DeleteFunc(o.added, func(f *file) bool {
-		if s.files[f.name] != f {
+		if s.files[f.path] != f {
 			isSuperseded[f] = true
 		}
 		return isSuperseded[f]
 	})
 	o.removed = slices.DeleteFunc(o.removed, func(f *file) bool { return isSuperseded[f] })
-	return o, folder.Fault(CommitName(s.version), s.checkWhole())
+	return o, s.folder.Fault(CommitName(s.version), s.checkWhole())
 }
 
 func (s *state) remove(r *Remove, o *outcome) error {
 	name, err := nameOf(r.Path)
-	if f := s.files[name]; f != nil && f.DeletionVector.id() == r.DeletionVector.id() {
-		delete(s.files, name)
+	if f := s.files[s.folder.Path(name)]; err == nil && f != nil && f.DeletionVector.id() == r.DeletionVector.id() {
+		delete(s.files, f.path)
 		o.removed = append(o.removed, f)
 		o.note(r.DataChange)
 	}
@@ -116,7 +119,7 @@ func (l *listing) leadsTo(from, to int64) bool {
 func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state, version int64) (s *state, err error) {
 	const commitsPerCheckpoint = 50 // about as much work
 	if near == nil && l.leadsTo(-1, version) {
-		near = newState(-1)
+		near = newState(folder, -1)
 	}
 	var failure error
 	for _, c := range l.checkpoints {
@@ -137,7 +140,7 @@ func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state
 		return nil, failure
 	}
 	for s.version < version {
-		if _, err = s.advance(ctx, folder); err != nil || ctx.Err() != nil {
+		if _, err = s.advance(ctx); err != nil || ctx.Err() != nil {
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 	}

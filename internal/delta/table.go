@@ -24,17 +24,20 @@ type table struct {
 }
 
 // tableOf refuses a state that needs what is not supported.
-func (s *state) tableOf(folder foreign.Folder) (*table, error) {
-	if s.table != nil {
+func (s *state) tableOf() (*table, error) {
+	if s.table != nil && len(s.table.Schema.Fields) > 0 {
 		return s.table, nil
 	}
 	t, err := newTable(s.protocol, s.metadata)
-	if feature, isUnsupported := errors.AsType[unsupportedError](err); isUnsupported {
-		return nil, foreign.Unsupported(folder, fmt.Sprintf("%s at v%d", feature, s.version))
-	} else if err != nil {
-		return nil, folder.Fault(Marker, corrupt("the schema of v%d: %w", s.version, err))
+	if err == nil && len(t.Schema.Fields) == 0 && len(s.files) > 0 {
+		err = errors.New("it is empty")
 	}
-	t.folder, s.table = folder, t
+	if feature, isUnsupported := errors.AsType[unsupportedError](err); isUnsupported {
+		return nil, foreign.Unsupported(s.folder, fmt.Sprintf("%s at v%d", feature, s.version))
+	} else if err != nil {
+		return nil, s.folder.Fault(Marker, corrupt("the schema of v%d: %w", s.version, err))
+	}
+	t.folder, s.table = s.folder, t
 	return t, nil
 }
 
@@ -57,6 +60,9 @@ func newTable(p *Protocol, m *Metadata) (t *table, err error) {
 		return nil, unsupportedError(fmt.Sprintf("the columnMapping mode %.80q", mapping))
 	}
 	t = &table{hasFeed: strings.EqualFold(m.Configuration["delta.enableChangeDataFeed"], "true")}
+	if m.SchemaString == "" { // a pipeline may make its table before it knows the columns
+		return t, nil
+	}
 	if t.Schema, t.Naming, err = parseSchema(m.SchemaString, mapping); err != nil {
 		return nil, err
 	}

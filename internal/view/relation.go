@@ -221,7 +221,7 @@ func (s *Scan) open(part int) (err error) {
 	if s.only != nil {
 		f.indexes = f.indexesOf(s.only[part])
 	} else if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
-		f.whole, err = s.whole.mappingOf(&f.selection.File, f.source.File)
+		f.whole, err = s.whole.mappingOf(&f.selection.File, f.File)
 	}
 	if err == nil {
 		f.stamps, err = s.parts[part].newStamper(s.ctx, f.source)
