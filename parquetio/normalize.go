@@ -11,6 +11,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"lakefs-mount/internal/arrowmeta"
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/schema"
@@ -87,6 +88,7 @@ func (f *File) chooseInt96Units() error {
 		return nil
 	}
 	fields := leafFields(nil, f.layout.Schema.Fields)
+	f.noteSparkInstants()
 	for i := range f.Groups() {
 		g := f.Group(i)
 		for leaf, field := range fields {
@@ -104,6 +106,17 @@ func (f *File) chooseInt96Units() error {
 	}
 	f.layout = batch.NewLayout(f.layout.Schema)
 	return nil
+}
+
+// noteSparkInstants lists the INT96 columns that Spark wrote, which it uses only for instants. pyarrow copies Spark's entry, but adds its own.
+func (f *File) noteSparkInstants() {
+	_, bySpark := f.entry("org.apache.spark.version")
+	_, byArrow := f.entry(arrowmeta.ArrowKey)
+	for leaf, p := range f.physical {
+		if bySpark && !byArrow && p.kind == format.Int96 {
+			f.hints.Instants = append(f.hints.Instants, f.layout.Leaves[leaf].Path)
+		}
+	}
 }
 
 func leafFields(leaves []*schema.Field, fields []schema.Field) []*schema.Field {

@@ -225,3 +225,13 @@ def test_a_folder_in_which_some_int96_files_have_far_years(lake):
     finer = int96(lake, pa.table({"at": pa.array([1], pa.timestamp("ns"))}))
     error = run("create", lake / "u", lake.work / "in", finer, status=1).stderr
     assert '"1970-01-01T00:00:00.000000001" does not fit timestamp(us)' in error
+
+
+def test_a_column_with_a_zone_takes_the_int96_of_spark(lake):
+    instants = pa.array([-1, None, 1_700_000_000_000_001], pa.timestamp("us", "UTC"))
+    table, file = pa.table({"at": instants}), lake.work / "spark.parquet"
+    with pq.ParquetWriter(file, table.schema, use_deprecated_int96_timestamps=True, store_schema=False) as w:
+        w.write_table(table)
+        w.add_key_value_metadata({"org.apache.spark.version": "4.1.2"})
+    run("create", lake / "t", file, "--schema", "at timestamp(us, UTC)")
+    assert_reads_like(lake.mount() / "t/v0", lake.file(table))

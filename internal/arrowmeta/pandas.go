@@ -71,6 +71,8 @@ type Hints struct {
 	Extensions []Extension
 	// FarYears holds the path of each INT96 field that has years which nanoseconds cannot count.
 	FarYears [][]string
+	// Instants has the paths of INT96 columns that are known to hold those, although they have no zone.
+	Instants [][]string
 }
 
 // Extension names a field, and its type, such as pandas.period.

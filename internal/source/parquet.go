@@ -40,7 +40,11 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 	for _, e := range parquet.Hints().Extensions {
 		s.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
 	}
-	next := rowGroup{input: batch.NewLayout(inputSchema(parquet)), index: parquet.Hints().RangeIndex, target: target, scratchDir: s.options.ScratchDir}
+	input := inputSchema(parquet)
+	for _, path := range parquet.Hints().Instants {
+		input.Fields = withZoneOf(target.Layout.Schema.Fields, input.Fields, path)
+	}
+	next := rowGroup{input: batch.NewLayout(input), index: parquet.Hints().RangeIndex, target: target, scratchDir: s.options.ScratchDir}
 	if err := next.makePlans(options); err != nil {
 		return err
 	}

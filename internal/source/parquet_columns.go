@@ -48,3 +48,18 @@ func countMicroseconds(fields []schema.Field, path []string) {
 		fields[i].Type.Unit = schema.Micro
 	}
 }
+
+// withZoneOf returns an input's fields, in which the timestamp at a path has a zone if the table's has one.
+func withZoneOf(table, input []schema.Field, path []string) []schema.Field {
+	ours, theirs := schema.Schema{Fields: table}.Find(path[0]), schema.Schema{Fields: input}.Find(path[0])
+	if ours < 0 || theirs < 0 {
+		return input
+	}
+	input = slices.Clone(input)
+	if t := &input[theirs].Type; len(path) > 1 {
+		t.Fields = withZoneOf(table[ours].Type.Fields, t.Fields, path[1:])
+	} else {
+		t.Zone = table[ours].Type.Zone
+	}
+	return input
+}

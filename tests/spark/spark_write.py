@@ -18,6 +18,7 @@ TYPES = """
         array(timestamp'1969-12-31 23:59:59.999999', NULL) AS times, map('k', named_struct('x', id)) AS deep
     FROM range(3)
 """
+INSTANTS = "at timestamp(us, UTC), times list<timestamp(us, UTC)>"
 
 
 def mounted(lake, schema, *flags):
@@ -78,13 +79,13 @@ def test_each_operation_is_one_commit(lake):
     assert (table.version(), table.list("staging"), table.list("rejected")) == (4, [], [])
 
 
-@pytest.mark.parametrize("timestamps", ["TIMESTAMP_MICROS"])
+@pytest.mark.parametrize("timestamps", ["INT96", "TIMESTAMP_MICROS"])
 @pytest.mark.parametrize("legacy", [False, True])
 def test_types_come_back_as_spark_wrote_them(lake, legacy, timestamps):
     frame, sample = spark().sql(TYPES), lake.work / "sample"
     with settings(writeLegacyFormat=legacy, outputTimestampType=timestamps):
         frame.write.parquet(str(sample))
-        run_plain("create", lake / "t", sample)
+        run_plain("create", lake / "t", sample, "--schema", INSTANTS)
         table = Table(lake.mount(binary=BINARY))
         stage(table, frame)
     assert move(table, "append") == 0
@@ -92,13 +93,6 @@ def test_types_come_back_as_spark_wrote_them(lake, legacy, timestamps):
     assert back.dtypes == frame.dtypes
     assert sorted(back.toJSON().collect()) == sorted(2 * frame.toJSON().collect())
     assert back.where("at = timestamp'9999-12-31 23:59:59.999999'").count() == 2
-
-
-def test_a_column_with_a_zone_refuses_int96(lake):
-    table = mounted(lake, "at timestamp(us, UTC)")
-    stage(table, values("(timestamp'2026-03-01 12:30:00.5')", "at"))
-    assert move(table, "append") == errno.EBADMSG
-    assert "timestamp(ns)" in table.reason("job")
 
 
 def test_a_timestamp_in_a_folder_name_is_not_guessed(lake):
