@@ -9,10 +9,10 @@ from types import ModuleType
 from . import REPO
 from .growth import cache, columns, commits, partitions, tables, writers
 from .peers import PEERS, Peer
-from .sections import alter, compare, copies, formats, reads, scale, sql, upkeep, upserts
+from .sections import alter, attached, compare, copies, formats, reads, scale, sql, upkeep, upserts
 
 # Each is named for its module, and --help shows its docstring.
-SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, upkeep]
+SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, upkeep, attached]
 GROWTH = [commits, partitions, columns, tables, writers, cache]
 DEFAULT = ["compare", "reads"]
 
@@ -108,7 +108,7 @@ def parse(words: list[str]) -> argparse.Namespace:
     args.cases = [name for name in compare.CASES if name in names or "compare" in names]
     args.sections = [module for name, module in MODULES.items() if name in names and module is not compare]
     if not args.cases:
-        args.peers = []
+        args.peers = [peer for peer in args.peers if attached in args.sections and peer.name == attached.PEER]
     # deltalake takes a path for a URL, and the readers take one for a pattern or a partition.
     if odd := re.search(r"[^A-Za-z0-9/._-]", str(args.dir.resolve())):
         parser.error(f"the peers misread a path with {odd[0]!r}; give a --dir with a plainer one")

@@ -1,11 +1,17 @@
 """The actions in Delta Lake, whose writer has two engines."""
 
+import json
+import shutil
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 
 from .streams import batches_of
+
+CHECKPOINT_INTERVAL = 100
 
 
 class Store:
@@ -38,6 +44,25 @@ class Store:
 
     def read(self) -> pa.Table:
         return DeltaTable(self.folder).to_pyarrow_table()
+
+    def grow(self, commits: str) -> None:
+        """Repeats the first commit, with a file of its own each time. Real appends would take an hour."""
+        folder, last = Path(self.folder), int(commits) - 1
+        actions = [
+            json.loads(line) for line in (folder / f"_delta_log/{0:020}.json").read_text().splitlines()
+        ]
+        (add,), (info,) = ([action for action in actions if kind in action] for kind in ("add", "commitInfo"))
+        first, table = folder / add["add"]["path"], DeltaTable(self.folder)
+        for version in range(1, last + 1):
+            add["add"]["path"] = f"{version}-{first.name}"
+            shutil.copyfile(first, folder / add["add"]["path"])
+            (folder / f"_delta_log/{version:020}.json").write_text(f"{json.dumps(add)}\n{json.dumps(info)}")
+            if version % CHECKPOINT_INTERVAL == 0:
+                table.update_incremental()
+                table.create_checkpoint()
+
+    def open(self) -> None:
+        DeltaTable(self.folder)
 
     def count(self, version: str | None = None) -> int:
         table = DeltaTable(self.folder, version=int(version) if version else None)
