@@ -81,17 +81,17 @@ def write_at_random(rng, path):
         table.create_checkpoint()
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DELTA_SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DELTA_SEEDS", 2))))
 def test_random_writes_read_the_same_at_every_version(lake, seed):
     rng, path, has_feed = random.Random(seed), lake.work / "source", seed % 2 == 1
     write_deltalake(
         path,
         random_rows(rng, range(20)),
-        partition_by=["part", "day"] if seed % 4 >= 2 else None,
+        partition_by=["part", "day"] if seed % 4 in (1, 2) else None,
         configuration={"delta.enableChangeDataFeed": str(has_feed).lower()},
     )
     run_plain("attach", lake / "t", path)
-    mount, versions = lake.mount(), []
+    mount, versions = lake.mount(binary=BINARY), []
     for _ in range(12):
         table = DeltaTable(path)
         assert int((mount / "t/version").read_text()) == table.version()

@@ -1,25 +1,25 @@
 """Public Delta and Hudi tables, attached and imported."""
 
+import errno
 import json
 import os
+import shutil
 
 import pyarrow.parquet as pq
 import pytest
 from foreign import assert_all_readers_count, assert_changes_lead, bag, read, snapshot_of
-from harness import BINARY, REPO, run_plain
+from harness import BINARY, REPO, errno_of, run_plain
 
 CORPUS = REPO.parent / "shared" / "corpus"
 
 
-@pytest.fixture(params=["delta", "hudi"])
-def cases(request):
-    if not (CORPUS / request.param).is_dir():
+@pytest.fixture
+def corpus():
+    if not CORPUS.is_dir():
         if os.environ.get("CI") and CORPUS.parents[0].is_dir():
             pytest.fail(f"{CORPUS} is missing")
         pytest.skip(f"the corpus is not at {CORPUS}")
-    found = sorted((CORPUS / request.param).iterdir())
-    assert found
-    return found
+    return CORPUS
 
 
 def assert_expected(case, table):
@@ -41,7 +41,9 @@ def assert_history(table):
             assert_changes_lead(table, version, bag(before), bag(after))
 
 
-def test_every_version_has_its_rows(lake, cases):
+@pytest.mark.parametrize("format", ["delta", "hudi"])
+def test_every_version_has_its_rows(lake, corpus, format):
+    cases = sorted((corpus / format).iterdir())
     untouched = snapshot_of(cases[0].parent)
     for case in cases:
         run_plain("attach", lake / case.name, case / "table")
@@ -58,3 +60,25 @@ def test_every_version_has_its_rows(lake, cases):
         assert_all_readers_count(attached / "latest", theirs["rows"])
     run_plain("check", lake.dir)
     assert snapshot_of(cases[0].parent) == untouched
+
+
+def test_hudi_keeps_its_numbers_and_gives_its_instants_and_meta_columns(lake, corpus):
+    source = shutil.copytree(corpus / "hudi/mor-v8-avro-logs/table", lake.work / "source")
+    timeline = source / ".hoodie/timeline"
+    *_, last = sorted(timeline.glob("*_*.deltacommit"))
+    last.rename(lake.work / last.name)  # so it is still unfinished
+    run_plain("attach", lake / "t", source, "--meta-columns")
+    table = lake.mount() / "t"
+    before, rows = lake.history("t"), bag(read(table / "latest"))
+    assert read(table / "latest").column_names[0] == "_hoodie_commit_time"
+
+    (lake.work / last.name).rename(last)
+    newest, *older = lake.history("t")
+    assert (newest["instant"], newest["updated"], older) == (last.name.split("_")[0], 1, before)
+    assert bag(read(table / f"v{newest['version'] - 1}")) == rows != bag(read(table / "latest"))
+
+    for file in timeline.glob(f"{newest['instant']}*"):  # as a rollback does
+        file.unlink()
+    assert int((table / "version").read_text()) == newest["version"] + 1
+    assert errno_of(os.listdir, table / f"v{newest['version']}") == errno.ENOENT
+    assert bag(read(table / "latest")) == rows

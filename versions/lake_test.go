@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/meta"
@@ -147,6 +148,33 @@ func TestFormat4StillOpens(t *testing.T) {
 	}
 }
 
+// A Delta table had the ids 1 and 2 at v1, its oldest version, and v2 deleted 1. It was attached, and imported with its history. The source is gone.
+func TestFormat5StillOpens(t *testing.T) {
+	lake := openFixture(t, "format5")
+	expectRows(t, lake, "imported/v1", `{"id":1}`, `{"id":2}`)
+	if _, err := lake.Rows(t.Context(), "imported/v0"); !errors.Is(err, ErrNotFound) || len(readFolder(t, lake, "imported/changes/2")) != 1 {
+		t.Errorf("a version before the first gives %v", err)
+	}
+	table := must(lake.Table(t.Context(), "imported"))
+	must(table.Restore(t.Context(), "v1", WriteOptions{}))
+	must(table.Vacuum(t.Context(), VacuumOptions{Retain: new(time.Duration(0))}))
+	var operations []string
+	for c, err := range table.History(t.Context()) {
+		operations = append(operations, fmt.Sprint(must(c, err).Version, c.Operation))
+	}
+	if !slices.Equal(operations, []string{"3restore", "2delete", "1append"}) {
+		t.Errorf("the history is %s", operations)
+	}
+	if source := must(lake.Tables(t.Context()))[0].Source; source == nil || source.Format != "delta" || !strings.Contains(source.Problem, "is missing") {
+		t.Errorf("the source is %+v", source)
+	}
+	if _, err := must(lake.Table(t.Context(), "attached")).Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}); !errors.Is(err, ErrAttached) {
+		t.Errorf("a write gives %v", err)
+	}
+	must(lake.Drop(t.Context(), "attached", DropOptions{}))
+	expectSound(t, lake)
+}
+
 // An older release would show an evolved table's files by position, and pass over options.
 func TestTheFirstAlterUpgradesALake(t *testing.T) {
 	for _, flag := range []string{"rename tags=labels", "set delimiter=;"} {
@@ -186,7 +214,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 6, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 5") {
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 6") {
 		t.Errorf("got %v", err)
 	}
 }
