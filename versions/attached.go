@@ -168,10 +168,14 @@ func (a attachedBranch) describe() (Info, error) {
 		ID: a.table.id, Name: a.table.name, Schema: c.Schema, Options: map[string]string{}, Source: sourceOf(a.source),
 		Key: append([]string{}, c.Key...), Precombine: append([]string{}, c.Precombine...), PartitionBy: append([]string{}, c.PartitionBy...),
 	}
-	var failures [3]error
-	info.Rows, failures[0] = a.Count(a.ctx, a.Head())
-	info.Version, info.Updated.Time, failures[1] = a.newest()
-	info.Created.Time, failures[2] = a.Stamp(a.ctx, a.Versions()[0].First)
+	rows, err := rowsOfFolder(a.ctx, f, f.Parts)
+	if err != nil {
+		return Info{}, err
+	}
+	var failures [2]error
+	info.Rows = rows.Count()
+	info.Version, info.Updated.Time, failures[0] = a.newest()
+	info.Created.Time, failures[1] = a.Stamp(a.ctx, a.Versions()[0].First)
 	return info, cmp.Or(failures[:]...)
 }
 

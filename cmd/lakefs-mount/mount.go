@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"math"
 	"os"
@@ -71,7 +72,7 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fus
 	if err != nil {
 		return err
 	}
-	if _, err := lake.Tables(ctx); err != nil { // better now than as EIO later
+	if _, err := fs.ReadDir(lake.FS(ctx), "."); err != nil { // better now than as EIO later
 		return err
 	}
 	logFile, err := openLog(logPath, lake.Dir())

@@ -19,9 +19,8 @@ type Folder struct {
 	// Parts are never none. Those of a version may be uncounted, so that listing them reads no data file.
 	Parts []*view.Part
 
-	isVersion bool
-	naming    sync.Once
-	byName    map[string]*view.Part
+	naming sync.Once
+	byName map[string]*view.Part
 }
 
 // Bytes implements memo.Heavy.
@@ -45,7 +44,10 @@ func (f *Folder) Named() map[string]*view.Part {
 
 // Counted returns some of the folder's parts as a query needs them.
 func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part, error) {
-	if !f.isVersion || len(parts[0].Selections()) == 0 {
+	isUncounted := func(part *view.Part) bool {
+		return len(part.Selections()) == 1 && part.Selections()[0].Rows == view.Uncounted
+	}
+	if !slices.ContainsFunc(parts, isUncounted) {
 		return parts, nil
 	}
 	files := make([]view.File, len(parts))
@@ -86,7 +88,7 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 	if key.stamps != view.NoStamps {
 		err = h.fillRange(ctx, f, key)
 	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
-		f.isVersion, f.Parts = true, f.Shape.Whole(v.Files).Parts
+		f.Parts = f.Shape.Whole(v.Files).Parts
 		for i := 0; i < len(v.Files) && key.upTo < h.Head() && err == nil; i++ {
 			err = h.checkPresent(ctx, &v.Files[i], key.upTo)
 		}

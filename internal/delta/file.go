@@ -3,13 +3,10 @@ package delta
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
-	"unique"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/storage"
@@ -20,11 +17,9 @@ import (
 // file is an Add that has been checked. It never changes.
 type file struct {
 	*Add
-	path string // whole, as one file may be named in several ways
-
-	reading sync.Once // of the statistics, which only some callers need
-	rows    int64
-	filled  unique.Handle[string] // the columns that have no null, each between two NULs
+	path       string // whole, as one file may be named in several ways
+	rows       int64  // that count, or view.Uncounted
+	nullCounts string // a JSON object, or empty
 }
 
 func newFile(folder foreign.Folder, add *Add) (*file, error) {
@@ -32,30 +27,18 @@ func newFile(folder foreign.Folder, add *Add) (*file, error) {
 	if err == nil {
 		err = add.DeletionVector.check()
 	}
-	return &file{Add: add, path: folder.Path(name)}, err
-}
-
-// readStats forgives any fault, as statistics are optional.
-func (f *file) readStats() {
-	f.reading.Do(func() {
-		var stats struct {
-			NumRecords *int64                    `json:"numRecords"`
-			NullCount  map[string]jsontext.Value `json:"nullCount"`
-		}
-		var filled []string
-		if f.rows = view.Uncounted; json.Unmarshal([]byte(f.Stats), &stats, lenient) == nil {
-			if stats.NumRecords != nil && *stats.NumRecords >= f.DeletionVector.rows() {
-				f.rows = *stats.NumRecords - f.DeletionVector.rows()
+	f := &file{Add: add, path: folder.Path(name), rows: view.Uncounted}
+	for key, value := range members(add.Stats) {
+		switch key {
+		case "numRecords":
+			if rows, err := strconv.ParseInt(value, 10, 64); err == nil && rows >= add.DeletionVector.rows() {
+				f.rows = rows - add.DeletionVector.rows()
 			}
-			for column, count := range stats.NullCount {
-				if string(count) == "0" {
-					filled = append(filled, column)
-				}
-			}
+		case "nullCount":
+			f.nullCounts = value
 		}
-		slices.Sort(filled)
-		f.filled = unique.Make("\x00" + strings.Join(filled, "\x00") + "\x00")
-	})
+	}
+	return f, err
 }
 
 // tableFile is a file as one version's table has it.
@@ -108,7 +91,6 @@ func (t *table) describe(files []*file) []view.File {
 	const mostMillis = 1 << 47 // keeps a false time in range
 	described := make([]view.File, len(files))
 	for i, f := range files {
-		f.readStats()
 		millis := min(max(f.ModificationTime, 1), mostMillis)
 		described[i] = view.File{
 			Blob: view.Blob{Object: f.path, Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
@@ -124,12 +106,7 @@ func (t *table) describe(files []*file) []view.File {
 
 // masked returns the table's fields, with a mask on each integer column that may have a null in some files.
 func (t *table) masked(files []*file) []schema.Field {
-	lists := map[unique.Handle[string]]bool{}
-	for _, f := range files {
-		f.readStats()
-		lists[f.filled] = true
-	}
-	fields := slices.Clone(t.Schema.Fields)
+	fields, counted := slices.Clone(t.Schema.Fields), map[string]*schema.Field{}
 	for i := range fields {
 		f := &fields[i]
 		switch name := t.Naming.Of(f).Name; {
@@ -137,10 +114,19 @@ func (t *table) masked(files []*file) []schema.Field {
 		case slices.Contains(t.partitions, name):
 			f.Masked = slices.ContainsFunc(files, func(f *file) bool { return f.partitionText(name) == "" })
 		default:
-			for list := range lists {
-				f.Masked = f.Masked || !strings.Contains(list.Value(), "\x00"+name+"\x00")
+			counted[name] = f
+		}
+	}
+	filled := map[*schema.Field]int{} // in how many files it has no null
+	for i := 0; i < len(files) && len(counted) > 0; i++ {
+		for name, nulls := range members(files[i].nullCounts) {
+			if f := counted[name]; f != nil && nulls == "0" && filled[f] == i {
+				filled[f]++
 			}
 		}
+	}
+	for _, f := range counted {
+		f.Masked = filled[f] < len(files)
 	}
 	return fields
 }

@@ -3,9 +3,13 @@ package delta
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/testutil"
@@ -98,5 +102,21 @@ func FuzzVector(f *testing.F) {
 				}
 			}
 		})
+	})
+}
+
+// FuzzStats holds the quick reading of statistics against a JSON parser.
+func FuzzStats(f *testing.F) {
+	f.Add(`{"minValues":{"numRecords":1,"s":"}\"\\"}, "numRecords" : 7,"nullCount":{"a":0,"b":[1,{}]}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		got, want := maps.Collect(members(text)), map[string]jsontext.Value{}
+		if json.Unmarshal([]byte(text), &want) != nil {
+			return
+		}
+		for key, value := range want {
+			if strings.Contains(text, `"`+key+`"`) && !strings.Contains(text, `\u`) && !strings.ContainsAny(key, `\"/`) && got[key] != string(value) {
+				t.Fatalf("%q is %q; want %q", key, got[key], value)
+			}
+		}
 	})
 }
