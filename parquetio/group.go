@@ -97,6 +97,9 @@ func (g *Group) read(leaf int) ([]byte, error) {
 }
 
 func (g *Group) columnError(leaf int, err error) error {
+	if g.file.foreign && !errors.Is(err, ErrInvalid) { // nobody here can write it again, so a limit is as bad as damage
+		err = invalid("%w", err)
+	}
 	return fmt.Errorf("column %q, row group %d: %w", g.file.layout.Leaves[leaf].Name(), g.index, err)
 }
 
@@ -110,6 +113,11 @@ func (g *Group) matchChecksum(leaf int, actual uint64) error {
 
 func checksumEntry(checksum uint64) format.KeyValue {
 	return format.KeyValue{Key: "xxh3", Value: fmt.Sprintf("%016x", checksum)}
+}
+
+// decodeAll is all the checking that a foreign file allows.
+func (g *Group) decodeAll(leaf int) error {
+	return g.eachSlice(leaf, func(*pageDecoder) error { return nil })
 }
 
 // verify checks a chunk of a stored file against its checksum.
@@ -140,7 +148,7 @@ func (f *File) Verify() error {
 		g := f.Group(i)
 		check := g.verify
 		if f.foreign {
-			check = func(leaf int) error { return g.eachSlice(leaf, func(*pageDecoder) error { return nil }) }
+			check = g.decodeAll
 		}
 		for leaf := range g.shapes {
 			if err := check(leaf); err != nil {

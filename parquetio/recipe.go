@@ -58,6 +58,9 @@ func (g *Group) Select(keep []batch.Span) ([]*Chunk, error) {
 func (g *Group) make(recipe *Recipe, keep []batch.Span) (*Chunk, error) {
 	if keep == nil && recipe.Convert == nil && g.Linkable(recipe.Source) {
 		data, err := g.read(recipe.Source)
+		if err == nil && g.file.foreign {
+			err = g.decodeAll(recipe.Source)
+		}
 		return &Chunk{data: data, meta: g.detachedMeta(recipe.Source)}, err
 	}
 	r := g.newPageReader(recipe.Source).only(keep)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, Field, QueryBuilder, WriterProperties, write_deltalake
 from foreign import assert_all_readers_count, assert_changes_lead, bag, read, snapshot_of
-from harness import BINARY, errno_of, query, run, run_plain, write_csv
+from harness import BINARY, errno_of, query, rows_of, run, run_plain, write_csv
 
 SCHEMA = pa.schema(
     [
@@ -202,6 +202,8 @@ def test_writes_are_refused_and_drop_spares_the_source(lake, source):
     ]:
         assert "is read-only" in run_plain(command, lake / "t", *args, status=1).stderr
     assert errno_of(shutil.copy, rows, lake.mount(binary=BINARY) / "t/write/append") == errno.EROFS
+    for command in ("backup", lake.dir, source / "copy"), ("export", lake / "t", source / "copy.csv"):
+        assert "never written to" in run_plain(*command, status=1).stderr
     run_plain("backup", lake.dir, lake.work / "backup")
     assert "v4" in run_plain("show", lake.work / "backup/t").stdout
     run_plain("drop", lake / "t")
@@ -311,3 +313,65 @@ def test_partitions_of_every_type_and_filters_on_them(lake):
     for where in "flag", "ratio > 0", "n > 5", "blob IS NOT NULL AND wall IS NOT NULL":
         assert sql(lake, f"SELECT id FROM t WHERE {where}") == ["1"]
         assert query(f"SELECT id FROM '{latest}/*.parquet' WHERE {where}")["id"].to_pylist() == [1]
+
+
+class Log:
+    """Writes by hand what deltalake cannot. Columns map a name to the one in files, or to None."""
+
+    def __init__(self, path):
+        self.path, self.version = path, 0
+        (path / "_delta_log").mkdir(parents=True)
+
+    def commit(self, columns=None, rows=None, removes=(), changes=True):
+        actions = [{"remove": {"path": f"{version}.parquet", "dataChange": changes}} for version in removes]
+        if columns:
+            mode = "name" if any(columns.values()) else "none"
+            fields = [
+                {"name": name, "type": "string", "metadata": {"delta.columnMapping.physicalName": alias}}
+                for name, alias in columns.items()
+            ]
+            text = json.dumps({"type": "struct", "fields": fields})
+            actions += [
+                {"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}},
+                {"metaData": {"schemaString": text, "configuration": {"delta.columnMapping.mode": mode}}},
+            ]
+        if rows:
+            pq.write_table(pa.table(rows), self.path / f"{self.version}.parquet")
+            actions.append({"add": {"path": f"{self.version}.parquet", "dataChange": changes}})
+        commit_file(self.path, self.version).write_text("\n".join(map(json.dumps, actions)))
+        self.version += 1
+
+
+def test_values_follow_their_columns_through_new_names_in_files_and_an_undone_drop(lake):
+    log, mapped = Log(lake.work / "source"), {"a": "b", "b": "x"}
+    log.commit(mapped, {"b": ["a1", "a2"], "x": ["b1", "b2"]})
+    log.commit({"a": "b"})
+    log.commit(mapped)
+    log.commit({"a": None, "b": None}, {"a": ["a1", "a2"], "b": ["b1", "b2"]}, removes=[0], changes=False)
+    log.commit({"a": "p", "b": "q"}, {"p": ["a1", "a3"], "q": ["b1", "b3"]}, removes=[3])
+    run_plain("attach", lake / "t", log.path)
+    run_plain("import", lake / "copy", log.path, "--history")
+    mount = lake.mount(binary=BINARY)
+    for table in mount / "t", mount / "copy":
+        for version in 0, 2, 3:
+            assert rows_of(table / f"v{version}", ["a", "b"]) == [("a1", "b1"), ("a2", "b2")]
+        assert rows_of(table / "incremental/..4", ["a", "b"]) == [("a1", "b1"), ("a3", "b3")]
+        changes = rows_of(table / "changes/2..4", ["a", "b", "_change_type"])
+        assert changes == [("a2", "b2", "delete"), ("a3", "b3", "insert")]
+    error = run_plain("import", lake / "keyed", log.path, "--history", "--key", "b", status=1).stderr
+    assert "v1 of the source cannot be imported: it drops a key" in error
+
+
+def test_change_data_that_the_files_do_not_bear_out(lake):
+    path = lake.work / "source"
+    write_deltalake(path, numbers(1, 2), configuration={"delta.enableChangeDataFeed": "true"})
+    DeltaTable(path).update({"v": "'new'"}, predicate="id = 1")
+    (recorded,) = (path / "_change_data").iterdir()
+    claims = pa.table(
+        {"id": [1, 1], "v": ["v1", "false"], "_change_type": ["update_preimage", "update_postimage"]}
+    )
+    pq.write_table(claims, recorded)
+    assert "do not lead to the rows" in run_plain("import", lake / "t", path, "--history", status=1).stderr
+    pq.write_table(claims.slice(0, 1), recorded)
+    run_plain("attach", lake / "t", path)
+    assert sql(lake, "SELECT v FROM table_changes('t', 0, 1) ORDER BY v") == ["new", "v1"]

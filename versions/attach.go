@@ -2,12 +2,9 @@ package versions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 
 	"lakefs-mount/internal/attached"
 	"lakefs-mount/internal/delta"
@@ -56,14 +53,12 @@ func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOp
 		return Result{}, err
 	}
 	w.recorded.Operation, w.source = operationAttach, history.source
-	newest, err := history.snapshot(ctx, latestFolder)
+	newest, err := history.snapshot(latestFolder)
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := w.run(ctx, func(ctx context.Context) (_ Result, err error) {
-		if w.definition, err = define(newest.Rows.Schema(), CreateOptions{}); err != nil {
-			return Result{}, err
-		}
+	result, err := w.run(ctx, func(ctx context.Context) (Result, error) {
+		w.definition.Schema = newest.Rows.Schema() // for when the source cannot be read
 		return w.commitInTurn(ctx, func(s turnState) (effect, error) { return s.noEffect(), nil })
 	})
 	if err != nil {
@@ -96,6 +91,19 @@ func (l *Lake) startOn(ctx context.Context, name, path string, options AttachOpt
 	return w, a, err
 }
 
+// spareSources refuses a destination in the source of an attached table.
+func (l *Lake) spareSources(ctx context.Context, dest string) error {
+	return l.view(ctx, func(tx *meta.Tx) error {
+		tables, err := tx.Tables()
+		for _, t := range tables {
+			if t.Source != nil && storage.IsWithin(dest, t.Source.Path) {
+				return fmt.Errorf("%s is in the source of the attached table %s, which is never written to; choose another place", dest, t.Name)
+			}
+		}
+		return err
+	})
+}
+
 // findSource tells the format of a folder.
 func findSource(ctx context.Context, path string) (*meta.Source, error) {
 	if strings.Contains(path, "://") {
@@ -106,11 +114,11 @@ func findSource(ctx context.Context, path string) (*meta.Source, error) {
 		return nil, err
 	}
 	// A table that has been converted keeps its old metadata, and one that is synced to Delta is read through that.
-	for _, known := range [][2]string{{delta.Marker, "delta"}, {hudi.Marker, formatHudi}} {
+	for _, known := range [][2]string{{delta.Marker, FormatDelta}, {hudi.Marker, formatHudi}} {
 		switch _, err := foreign.Folder(absolute).Stat(ctx, known[0]); {
 		case err == nil:
 			return &meta.Source{Format: known[1], Path: absolute}, nil
-		case !foreign.IsMissing(err) && !strings.Contains(err.Error(), syscall.ENOTDIR.Error()):
+		case !foreign.IsMissing(err):
 			return nil, err
 		}
 	}
@@ -149,40 +157,4 @@ func (t *Table) branchOf(ctx context.Context, follower *attached.Table) (attache
 		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.name, t.source.Path)
 	}
 	return attachedBranch{history, ctx, t, t.source}, err
-}
-
-// storedLedger keeps the numbers of commits in the lake. A process that may not write to that keeps them in memory.
-type storedLedger struct {
-	table   *Table
-	unsaved foreign.MemoryLedger
-}
-
-// Extend implements foreign.Ledger.
-func (s *storedLedger) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
-	t, stored := s.table, 0
-	extend := func(tx *meta.Tx) (err error) {
-		names, err = tx.Instants(t.id)
-		stored, names = len(names), append(names, more(slices.Clip(names))...)
-		return err
-	}
-	if err := t.lake.view(ctx, extend); err != nil || len(names) == stored {
-		return names, err
-	}
-	known := names[:stored]
-	err = t.lake.update(ctx, func(tx *meta.Tx) error {
-		if isKept, err := tx.Knows(t.id); !isKept || err != nil {
-			return errors.Join(err, t.lake.noTable(t.name))
-		}
-		if err := extend(tx); err != nil {
-			return err
-		}
-		return tx.PutInstants(t.id, int64(stored), names[stored:])
-	})
-	if !errors.Is(err, syscall.EACCES) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.ENOSPC) {
-		return names, err
-	}
-	return s.unsaved.Extend(ctx, func(own []string) []string {
-		all := slices.Concat(own, known[min(len(own), len(known)):])
-		return append(all, more(slices.Clip(all))...)[len(own):]
-	})
 }

@@ -64,12 +64,13 @@ func (a attachedBranch) bounds(p rowPath) (after, upTo int64, err error) {
 	return after, upTo, err
 }
 
-func (a attachedBranch) folder(p rowPath) (*attached.Folder, error) {
+// folder takes Open, or Folder where one file's own absence will tell.
+func (a attachedBranch) folder(p rowPath, get func(context.Context, view.Stamps, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
 	after, upTo, err := a.bounds(p)
 	if err != nil {
 		return nil, err
 	}
-	f, err := a.Folder(a.ctx, p.stamps, after, upTo)
+	f, err := get(a.ctx, p.stamps, after, upTo)
 	return f, a.explain(err)
 }
 
@@ -92,7 +93,7 @@ func (a attachedBranch) rowNode(p rowPath, name string) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		return a.folder(p)
+		return a.folder(p, a.Open)
 	}
 	n := new(node)
 	n.check = func(ctx context.Context) error {
@@ -128,7 +129,7 @@ func (a attachedBranch) rowFile(p rowPath, name string) (*node, error) {
 	f, part := a.Recall(fmt.Sprint(p), name)
 	if part == nil {
 		var err error
-		if f, err = a.folder(p); err != nil {
+		if f, err = a.folder(p, a.Folder); err != nil {
 			return nil, err
 		}
 		if part = f.Named()[name]; part == nil {
@@ -159,7 +160,7 @@ func (a attachedBranch) newest() (version int64, updated time.Time, err error) {
 
 // describe implements branch.
 func (a attachedBranch) describe() (Info, error) {
-	f, err := a.folder(rowPath{end: latestFolder})
+	f, err := a.folder(rowPath{end: latestFolder}, a.Open)
 	if err != nil {
 		return Info{}, err
 	}
@@ -180,19 +181,19 @@ func (a attachedBranch) describe() (Info, error) {
 }
 
 // snapshot leaves the changes uncounted, since counting them may take reading the table.
-func (a attachedBranch) snapshot(ctx context.Context, version string) (*Snapshot, error) {
+func (a attachedBranch) snapshot(version string) (*Snapshot, error) {
 	number, err := a.find(version)
 	if err != nil {
 		return nil, err
 	}
-	f, err := a.Folder(ctx, view.NoStamps, -1, number)
+	f, err := a.Open(a.ctx, view.NoStamps, -1, number)
 	if err != nil {
 		return nil, a.explain(err)
 	}
 	s := &Snapshot{Commit: Commit{Version: number, Uncounted: true}}
-	if s.Rows, err = rowsOfFolder(ctx, f, f.Parts); err == nil {
+	if s.Rows, err = rowsOfFolder(a.ctx, f, f.Parts); err == nil {
 		s.Commit.Rows = s.Rows.Count()
-		s.Commit.Time.Time, err = a.Stamp(ctx, number)
+		s.Commit.Time.Time, err = a.Stamp(a.ctx, number)
 	}
 	return s, err
 }

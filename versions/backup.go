@@ -72,6 +72,9 @@ func (l *Lake) prepareBackup(ctx context.Context, to *Lake) error {
 	if storage.IsWithin(to.dir, l.dir) {
 		return fmt.Errorf("%s is in the lake itself; choose a folder outside it", to.dir)
 	}
+	if err := l.spareSources(ctx, to.dir); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(to.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,7 @@ func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOpti
 	ctx, done := Reading(ctx)
 	defer done()
 	n, err := l.resolveOrLatest(ctx, from)
-	if err != nil {
+	if err = cmp.Or(err, l.spareSources(ctx, dest)); err != nil {
 		return err
 	}
 	info, err := os.Stat(dest)

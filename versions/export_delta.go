@@ -9,7 +9,6 @@ import (
 
 	"lakefs-mount/internal/publish"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/meta"
 )
 
 // FormatDelta is the format of an export that is a Delta Lake table.
@@ -49,15 +48,7 @@ func (l *Lake) checkOutside(ctx context.Context, dest string) error {
 			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
 		}
 	}
-	return l.view(ctx, func(tx *meta.Tx) error {
-		tables, err := tx.Tables()
-		for _, t := range tables {
-			if t.Source != nil && storage.IsWithin(dest, t.Source.Path) {
-				return fmt.Errorf("%s is in the source of the attached table %s, which is never written to; export to another folder", dest, t.Name)
-			}
-		}
-		return err
-	})
+	return l.spareSources(ctx, dest)
 }
 
 func (l *Lake) publishable(ctx context.Context, from string) (publish.Source, error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/attached"
+	"lakefs-mount/internal/convert"
 	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/lease"
@@ -148,7 +149,7 @@ func (o *ImportOptions) roles(first, newest foreign.Columns) (create CreateOptio
 		if isOld && !f.Type.Kind.IsFloat() && len(partitionBy) < view.MaxPartitionColumns {
 			partitionBy = append(partitionBy, name)
 		} else {
-			o.notice("%q is kept as a column, but not as a partition: a table has at most %d, none a float, and has them from its first version",
+			o.notice("%q is kept as a column, but not as a partition: a table has at most %d, none a float, and each in one type from its first version on",
 				name, view.MaxPartitionColumns)
 		}
 	}
@@ -158,7 +159,7 @@ func (o *ImportOptions) roles(first, newest foreign.Columns) (create CreateOptio
 			if f, isOld := earlierColumn(first, newest, name); isOld {
 				names[i] = f.Name
 			} else if newest.Schema.Find(name) >= 0 {
-				return create, fmt.Errorf("the source's oldest version lacks %q, so it cannot be a key, precombine or partition column; "+
+				return create, fmt.Errorf("the source's oldest version lacks %q or has it in another type, so it cannot be a key, precombine or partition column; "+
 					"choose another, or leave out --history", name)
 			}
 		}
@@ -171,6 +172,6 @@ func earlierColumn(earlier, later foreign.Columns, name string) (*schema.Field, 
 	if column < 0 {
 		return nil, false
 	}
-	f, isOld := attached.LineageOf(earlier, later).Was[later.Schema.Fields[column].ID]
-	return f, isOld
+	f, isOld := attached.LineageOf(earlier, later, true).Was[later.Schema.Fields[column].ID]
+	return f, isOld && (f.Type.Kind.IsNested() || convert.Widens(&f.Type, &later.Schema.Fields[column].Type))
 }

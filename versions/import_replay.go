@@ -2,9 +2,9 @@ package versions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
-	"lakefs-mount/internal/attached"
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/edit"
 	"lakefs-mount/internal/keyed"
@@ -48,7 +48,14 @@ func (r *replay) run(ctx context.Context) (err error) {
 			r.options.Progress(version-first+1, head-first+1)
 		}
 	}
-	return nil
+	if first == head {
+		return nil
+	}
+	newest, err := r.to.Snapshot(ctx, latestFolder)
+	if err != nil {
+		return err
+	}
+	return migrate.Verify(ctx, r.from.History, newest.Rows.Relation(), r.from.NewSorter())
 }
 
 func (r *replay) checkCount(ctx context.Context, version, rows int64) error {
@@ -106,26 +113,30 @@ func (r *replay) create(ctx context.Context, version int64) (Result, error) {
 
 // follow makes a version even if the source's commit has changed nothing, so that the numbers agree.
 func (r *replay) follow(ctx context.Context, version int64) (Result, error) {
-	changes, err := r.from.Changes(ctx, version)
-	if err != nil {
-		return Result{}, err
-	}
 	w, err := r.newWrite(ctx, operationAlter, version)
 	if err != nil {
 		return Result{}, err
 	}
 	return w.run(ctx, func(ctx context.Context) (Result, error) {
-		step := migrate.NewStep(w.start.definition.Schema, w.start.definition.LastFieldID, changes)
-		if w.definition, err = successor(w.start, step.Edit); err == nil {
-			err = checkRoles(w.definition, w.definition.Schema)
-		}
+		d := w.start.definition
+		step, err := migrate.NewStep(ctx, r.from.History, version, d.Schema, d.LastFieldID)
 		if err != nil {
-			return Result{}, fmt.Errorf("a column has been dropped or retyped: %w, or leave out --history", err)
+			return Result{}, err
+		}
+		if checkRoles(d, step.Edit.Schema()) != nil {
+			return Result{}, errors.New("it drops a key, precombine or partition column, or replaces its type, and a table keeps those; " +
+				"choose others with --key, --precombine or --partition-by, or leave out --history")
+		}
+		if w.definition, err = successor(w.start, step.Edit); err != nil {
+			return Result{}, err
 		}
 		w.altered, w.needsRecords = step.Edit.Steps, step.Deletes()
 		return w.commitInTurn(ctx, func(s turnState) (e effect, err error) {
 			if step.TouchesRows() {
-				e, err = w.replayRows(ctx, s, r.from.History, step, version)
+				edited := s
+				edited.definition = w.definition
+				w.evaluate = func(ctx context.Context, edits *edit.Edits) error { return step.Apply(ctx, edits, w.newSorter()) }
+				e, err = w.editIn(ctx, edited)
 			}
 			if !e.touches && err == nil {
 				e = s.noEffect()
@@ -135,12 +146,4 @@ func (r *replay) follow(ctx context.Context, version int64) (Result, error) {
 			return e, err
 		})
 	})
-}
-
-func (w *write) replayRows(ctx context.Context, s turnState, from *attached.History, step *migrate.Step, version int64) (effect, error) {
-	w.evaluate = func(ctx context.Context, edits *edit.Edits) error {
-		return step.Apply(ctx, from, version, edits, w.newSorter())
-	}
-	s.definition = w.definition
-	return w.editIn(ctx, s)
 }

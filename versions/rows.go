@@ -42,7 +42,7 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 		if err != nil {
 			return nil, err
 		}
-		return a.snapshot(ctx, version)
+		return a.snapshot(version)
 	}
 	rows, f, err := t.rowsOf(ctx, rowPath{end: version})
 	if err != nil {

@@ -14,7 +14,7 @@ from ..readers import READERS, read
 from ..report import Cell, progress, times, verdict
 from ..rivals import call_worker
 from ..setting import Setting
-from ..timing import Cost, take_turns, time_call
+from ..timing import Cost, Trial, take_turns, time_call
 from ..workload import BATCH
 from .reads import judged
 
@@ -96,7 +96,7 @@ def open_log(setting: Setting, peer: Peer) -> None:
         require("the files that are listed", len(names), commits)
         return cost
 
-    trials = {
+    trials: dict[str, Trial] = {
         "deltalake": theirs,
         "attach": attach,
         "info": partial(ask, lake, "info"),

@@ -16,9 +16,8 @@ import (
 
 // Changes is what one commit did to rows. It never changes.
 type Changes struct {
-	// Before is the zero value for v0.
-	Before, After foreign.Columns
-	// Rows has first those that left, and then those that came. They have no Time.
+	*Lineage
+	// Rows has first those that left, and then those that came. They are ready to be shown in the columns After, and have no Time.
 	Rows []view.Selection
 	// growth is by how many rows the files have grown.
 	growth int64
@@ -26,7 +25,7 @@ type Changes struct {
 
 // Bytes implements memo.Heavy.
 func (c *Changes) Bytes() int {
-	total := selectionBytes
+	total := selectionBytes * (1 + len(c.Was)/10)
 	for i := range c.Rows {
 		if total += selectionBytes; c.Rows[i].Only != nil {
 			total += int(c.Rows[i].Only.Size)
@@ -58,10 +57,16 @@ func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) 
 }
 
 func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int64) (c *Changes, err error) {
-	c = &Changes{Before: step.Before, After: step.After}
+	c = &Changes{Lineage: LineageOf(step.Before, step.After, step.Rewrites)}
 	removed, err := counted(ctx, step.Removed)
 	if err != nil {
 		return nil, err
+	}
+	if c.isRenamed {
+		naming := c.earlier(c.After.Schema.Fields, c.After.Naming)
+		for i := range removed {
+			removed[i].Naming = naming
+		}
 	}
 	added, err := counted(ctx, step.Added)
 	if err != nil {
@@ -72,7 +77,7 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int
 	// Writers have been seen to record changes that they did not make. The files are what a version holds.
 	isSound := c.Count(view.Insert)+c.Count(view.Postimage)-c.Count(view.Delete)-c.Count(view.Preimage) == c.growth
 	if err == nil && (len(step.Recorded) == 0 || !isSound) {
-		c.Rows, err = h.difference(ctx, step, removed, added)
+		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.Loses && (!step.IsExact || len(step.Recorded) > 0))
 	}
 	var leaving, coming []view.Selection
 	for _, rows := range c.Rows {
@@ -84,7 +89,7 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int
 			coming = append(coming, rows)
 		}
 	}
-	c.Rows = append(leaving, coming...)
+	c.Rows = slices.Concat(leaving, coming)
 	return c, err
 }
 
@@ -127,12 +132,11 @@ func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.
 	return rows, err
 }
 
-// difference finds the rows that differ between some removed and added files.
-func (h *History) difference(ctx context.Context, step *foreign.Step, removed, added []view.File) ([]view.Selection, error) {
+// difference finds the rows that differ between some removed and added files: by their places, and if it compares, by their values.
+func (h *History) difference(ctx context.Context, compared foreign.Columns, removed, added []view.File, compares bool) ([]view.Selection, error) {
 	if len(removed) == 0 {
 		return whole(added, view.Insert), nil
 	}
-	compared := step.After
 	compared.Schema.Fields = Relaxed(compared.Schema.Fields)
 	shape, err := h.ShapeOf(compared, view.NoStamps)
 	if err != nil {
@@ -145,7 +149,7 @@ func (h *History) difference(ctx context.Context, step *foreign.Step, removed, a
 	isEmpty := func(s view.Selection) bool { return s.Rows == 0 }
 	coming, leaving = slices.DeleteFunc(coming, isEmpty), slices.DeleteFunc(leaving, isEmpty)
 	rows := slices.Concat(coming, leaving)
-	if len(coming) == 0 || len(leaving) == 0 || step.IsExact && len(step.Recorded) == 0 || LineageOf(step.Before, step.After).Loses {
+	if len(coming) == 0 || len(leaving) == 0 || !compares {
 		return rows, nil
 	}
 	var key []int

@@ -89,9 +89,6 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 		err = h.fillRange(ctx, f, key)
 	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
 		f.Parts = f.Shape.Whole(v.Files).Parts
-		for i := 0; i < len(v.Files) && key.upTo < h.Head() && err == nil; i++ {
-			err = h.checkPresent(ctx, &v.Files[i], key.upTo)
-		}
 	}
 	if err != nil {
 		return nil, err
@@ -102,109 +99,49 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 	return f, nil
 }
 
-func (h *History) checkPresent(ctx context.Context, f *view.File, version int64) error {
-	if checker, is := f.Foreign.(foreign.Checker); is {
-		return h.goneIfMissing(version, checker.Check(ctx))
+// Open is Folder, but also fails if the source has lost one of the files, and that is not of the newest version.
+func (h *History) Open(ctx context.Context, stamps view.Stamps, after, upTo int64) (f *Folder, err error) {
+	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.NoStamps && upTo == h.Head() {
+		return f, err
 	}
-	return nil
+	for i := 0; i < len(f.Parts) && err == nil; i++ {
+		err = h.checkPresent(ctx, f.Parts[i].Selections(), upTo)
+	}
+	return f, err
 }
 
-// fillRange adds the parts of a folder that has the columns of its last version.
-func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err error) {
-	rows, hasOneSchema, err := h.changesIn(ctx, key)
-	if err != nil {
-		return err
-	}
-	if f.Columns.Schema.Fields = slices.Clone(f.Columns.Schema.Fields); !hasOneSchema {
-		f.Columns.Schema.Fields = Relaxed(f.Columns.Schema.Fields)
-	}
-	for i := range f.Columns.Schema.Fields {
-		field := &f.Columns.Schema.Fields[i]
-		field.Masked = field.Type.Kind.IsInteger() && !field.Required // a row that has left may have a null
-	}
-	if f.Shape, err = h.ShapeOf(f.Columns, key.stamps); err != nil {
-		return err
-	}
-	if key.stamps == view.CommitStamps {
-		if rows, err = h.surviving(ctx, f.Columns, rows); err != nil {
-			return err
+// checkPresent takes the version that has rows which are no change.
+func (h *History) checkPresent(ctx context.Context, rows []view.Selection, version int64) (err error) {
+	for i := 0; i < len(rows) && err == nil; i++ {
+		holder := version
+		if rows[i].Leaves() {
+			holder = rows[i].Version - 1
+		} else if rows[i].Change != "" {
+			holder = rows[i].Version
+		}
+		if checker, is := rows[i].File.Foreign.(foreign.Checker); is {
+			err = h.goneIfMissing(holder, checker.Check(ctx))
 		}
 	}
-	for _, block := range view.Blocks(key.after+1, key.upTo) {
-		end := 0
-		for end < len(rows) && rows[end].Version <= block.Last() {
-			end++
-		}
-		f.Parts, rows = append(f.Parts, f.Shape.ChangeParts(block, rows[:end])...), rows[end:]
-	}
-	return nil
-}
-
-func (h *History) changesIn(ctx context.Context, key folderKey) (rows []view.Selection, hasOneSchema bool, err error) {
-	if err := h.Check(spans.Span{First: max(key.after, 0), Last: key.upTo}); err != nil {
-		return nil, false, err
-	}
-	hasOneSchema = true
-	for version := key.after + 1; version <= key.upTo; version++ {
-		c, err := h.Changes(ctx, version)
-		if err != nil {
-			return nil, false, err
-		}
-		micros, err := h.Time(ctx, version)
-		if err != nil {
-			return nil, false, err
-		}
-		changes := c.Rows
-		if version > 0 && c.Before.Naming != c.After.Naming && !isSame(c.Before, c.After) {
-			hasOneSchema = false
-			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
-			if total, err := h.Count(ctx, version); key.stamps == view.CommitStamps && err == nil && total == c.Count(view.Insert) {
-				rows, changes = nil, slices.DeleteFunc(slices.Clone(changes), func(s view.Selection) bool { return s.Leaves() })
-			}
-		}
-		for _, change := range changes {
-			holder := version
-			if change.Leaves() {
-				holder--
-			}
-			if err := h.checkPresent(ctx, &change.File, holder); err != nil {
-				return nil, false, err
-			}
-			change.Time = micros
-			rows = append(rows, change)
-		}
-	}
-	return rows, hasOneSchema, nil
-}
-
-// surviving returns the rows that came in some changes, and did not leave again.
-func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows []view.Selection) ([]view.Selection, error) {
-	leaves := func(s view.Selection) bool { return s.Leaves() }
-	for len(rows) > 0 && leaves(rows[0]) { // nothing has come yet
-		rows = rows[1:]
-	}
-	if !slices.ContainsFunc(rows, leaves) {
-		return rows, nil
-	}
-	shape, err := h.ShapeOf(columns, view.NoStamps)
-	if err == nil {
-		rows, err = h.settle(ctx, shape, rows, nil)
-	}
-	return slices.DeleteFunc(rows, leaves), err
+	return err
 }
 
 // Oldest returns the first version from which the source has all versions and changes, up to the newest.
 func (h *History) Oldest(ctx context.Context) (first int64, err error) {
 	first = h.Versions()[len(h.Versions())-1].First
 	for version := first + 1; version <= h.Head(); version++ {
-		if _, _, err := h.changesIn(ctx, folderKey{view.ChangeStamps, version - 1, version}); isGone(err) {
+		c, err := h.Changes(ctx, version)
+		if err == nil {
+			err = h.checkPresent(ctx, c.Rows, version)
+		}
+		if isGone(err) {
 			first = version
 		} else if err != nil {
 			return 0, err
 		}
 	}
 	for ; ; first++ {
-		if _, err := h.Folder(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
+		if _, err := h.Open(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
 			return first, err
 		}
 	}

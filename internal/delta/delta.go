@@ -165,6 +165,7 @@ func (l *log) Step(ctx context.Context, version int64) (*foreign.Step, error) {
 		if err != nil {
 			return err
 		}
+		step.Rewrites = len(o.removed) > 0
 		// A first commit has nothing to rearrange, whatever it says.
 		if step.Before, step.After = before.Columns, after.Columns; o.changes || version == 0 {
 			step.Removed, step.Added, step.Recorded = before.describe(o.removed), after.describe(o.added), after.describe(o.recorded)

@@ -42,7 +42,8 @@ func checkCommit(t *testing.T, folder foreign.Folder) {
 	v, err := l.Version(t.Context(), 1)
 	if errors.As(err, new(*foreign.GoneError)) {
 		return
-	} else if (err == nil) != (stepErr == nil) || err == nil && commitErr != nil {
+	}
+	if (err == nil) != (stepErr == nil) || err == nil && commitErr != nil {
 		t.Fatalf("the version gives %v, its step %v and its commit %v", err, stepErr, commitErr)
 	} else if err != nil {
 		return

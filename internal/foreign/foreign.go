@@ -72,6 +72,8 @@ type Step struct {
 	Before, After Columns
 	// A file that has another Bitmap is in both. The same row may be in a removed file and in an added one.
 	Removed, Added []view.File
+	// Rewrites means that it has removed files, even if it only rearranged their rows. It matters only where fields have aliases.
+	Rewrites bool
 	// IsExact means that the format takes each such row for a change all the same.
 	IsExact bool
 	// Recorded, if set, has the changed rows themselves, with a column view.ChangeColumn.

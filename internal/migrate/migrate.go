@@ -6,10 +6,14 @@ package migrate
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"lakefs-mount/internal/attached"
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/extsort"
+	"lakefs-mount/internal/match"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/schema"
 )
@@ -41,4 +45,36 @@ func Copy(ctx context.Context, rows view.Relation, table *batch.Layout, progress
 		}
 		return visit(out)
 	})
+}
+
+func rowsAt(ctx context.Context, from *attached.History, version int64) (view.Relation, error) {
+	f, err := from.Folder(ctx, view.NoStamps, -1, version)
+	if err != nil {
+		return view.Relation{}, err
+	}
+	parts, err := f.Counted(ctx, f.Parts)
+	return view.Relation{Shape: f.Shape, Parts: parts}, err
+}
+
+// Verify fails unless some native rows are those of the source's newest version. A log may claim changes that its files do not bear out.
+func Verify(ctx context.Context, from *attached.History, native view.Relation, sorter *extsort.Sorter) error {
+	f, err := from.Folder(ctx, view.NoStamps, -1, from.Head())
+	if err != nil || native.Count() == 0 {
+		return err
+	}
+	columns, equal := f.Columns, int64(0)
+	columns.Schema.Fields = withNullability(columns.Schema.Fields, native.Shape.Layout.Schema.Fields)
+	shape, err := from.ShapeOf(columns, view.NoStamps)
+	if err != nil {
+		return err
+	}
+	var source []view.Selection
+	for _, part := range f.Parts {
+		source = append(source, view.Whole(part.Selections()[0].File, view.Delete))
+	}
+	job := match.Job{Rows: []view.Relation{native, shape.Selected(source)}, Cancel: func(_, _ view.Place) { equal++ }}
+	if err = job.Run(ctx, sorter); err == nil && equal != native.Count() {
+		err = errors.New("the source's commits do not lead to the rows of its newest version; leave out --history")
+	}
+	return err
 }

@@ -12,11 +12,12 @@ import (
 
 // follower makes the native schema that stands for the source's next one.
 type follower struct {
-	attached.Lineage
+	*attached.Lineage
 	native   map[int32]*schema.Field // by the id that the source's earlier schema gives it
 	converts bool                    // may do so, as no row changes beside it
 	lastID   int32
 
+	replaces   bool // a field, although the source keeps its values
 	conversion convert.Conversion
 	steps      []string
 }
@@ -59,7 +60,7 @@ func (f *follower) kept(source *schema.Field) *schema.Field {
 		return nil
 	}
 	if !was.Type.Kind.IsNested() && !convert.Widens(&was.Type, &source.Type) && !f.converts {
-		f.Replaces = true
+		f.replaces = true
 		return nil
 	}
 	native := f.native[was.ID]
@@ -77,7 +78,8 @@ func (f *follower) retype(was, next *schema.Field) {
 }
 
 // edit returns the whole change.
-func (f *follower) edit(before, after, native schema.Schema) *evolve.Edit {
+func (f *follower) edit(native schema.Schema) *evolve.Edit {
+	before, after := f.Before.Schema, f.After.Schema
 	f.index(before.Fields, native.Fields)
 	fields := f.fields(after.Fields, false)
 	for _, old := range before.Fields {

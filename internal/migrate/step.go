@@ -20,17 +20,73 @@ type Step struct {
 	// Edit Narrows only if the step touches no rows.
 	Edit *evolve.Edit
 
+	from     *attached.History
+	version  int64
 	changes  *attached.Changes
 	replaces bool // all rows, since the old ones cannot be compared with the new
 }
 
 // NewStep takes the native schema, and the greatest field id that it has ever had.
-func NewStep(native schema.Schema, lastID int32, changes *attached.Changes) *Step {
-	f := follower{Lineage: attached.LineageOf(changes.Before, changes.After), native: map[int32]*schema.Field{}, lastID: lastID}
-	f.converts = len(changes.Rows) == 0 && !f.Replaces
-	s := &Step{Edit: f.edit(changes.Before.Schema, changes.After.Schema, native), changes: changes}
-	s.replaces = f.Replaces
-	return s
+func NewStep(ctx context.Context, from *attached.History, version int64, native schema.Schema, lastID int32) (*Step, error) {
+	changes, err := from.Changes(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	s := &Step{from: from, version: version, changes: changes, replaces: changes.Replaces}
+	if !s.replaces {
+		s.replaces, err = s.revives(ctx)
+	}
+	f := follower{Lineage: changes.Lineage, native: map[int32]*schema.Field{}, lastID: lastID, converts: !s.TouchesRows()}
+	s.Edit = f.edit(native)
+	s.replaces = s.replaces || f.replaces
+	return s, err
+}
+
+// revives reports whether a new field has values in rows that the step leaves alone, as it does when a restore undoes a drop.
+func (s *Step) revives(ctx context.Context) (bool, error) {
+	var columns []int
+	for column, f := range s.changes.After.Schema.Fields {
+		if s.hasNew(&f) {
+			columns = append(columns, column)
+		}
+	}
+	if len(columns) == 0 {
+		return false, nil
+	}
+	all, err := rowsAt(ctx, s.from, s.version)
+	if err != nil {
+		return false, err
+	}
+	var counts [2]int
+	for i, rows := range []view.Relation{all, all.Shape.Selected(s.having(view.Insert, view.Postimage))} {
+		scan := rows.NewScan(ctx, columns)
+		err = errors.Join(err, scan.Each(func(b *batch.Batch) error {
+			counts[i] += s.countNew(b, scan.Layout.Columns)
+			return nil
+		}))
+	}
+	return counts[0] != counts[1], err
+}
+
+func (s *Step) hasNew(f *schema.Field) bool {
+	return s.changes.Was[f.ID] == nil || slices.ContainsFunc(f.Type.Fields, func(member schema.Field) bool { return s.hasNew(&member) })
+}
+
+// countNew counts the entries at which a new field is not null.
+func (s *Step) countNew(b *batch.Batch, nodes []batch.Node) (count int) {
+	for i := range nodes {
+		n := &nodes[i]
+		if s.changes.Was[n.Field.ID] != nil {
+			count += s.countNew(b, n.Children)
+			continue
+		}
+		for _, def := range b.Columns[n.First].Def {
+			if def >= n.Def {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // TouchesRows reports whether there is anything to Apply.
@@ -44,13 +100,13 @@ func (s *Step) having(changes ...string) []view.Selection {
 }
 
 // Apply makes the edits, whose rows are in the schema of the step's Edit.
-func (s *Step) Apply(ctx context.Context, from *attached.History, version int64, edits *edit.Edits, sorter *extsort.Sorter) error {
+func (s *Step) Apply(ctx context.Context, edits *edit.Edits, sorter *extsort.Sorter) error {
 	table, columns := edits.Rows.Shape.Layout, s.changes.After
 	if s.replaces {
-		return replaceAll(ctx, from, version, edits)
+		return s.replaceAll(ctx, edits)
 	}
 	columns.Schema.Fields = withNullability(columns.Schema.Fields, table.Schema.Fields)
-	shape, err := from.ShapeOf(columns, view.NoStamps)
+	shape, err := s.from.ShapeOf(columns, view.NoStamps)
 	if err != nil {
 		return err
 	}
@@ -66,12 +122,8 @@ func (s *Step) Apply(ctx context.Context, from *attached.History, version int64,
 	return update(ctx, shape.Selected(s.having(view.Postimage)), replaced, edits)
 }
 
-func replaceAll(ctx context.Context, from *attached.History, version int64, edits *edit.Edits) error {
-	f, err := from.Folder(ctx, view.NoStamps, -1, version)
-	if err != nil {
-		return err
-	}
-	parts, err := f.Counted(ctx, f.Parts)
+func (s *Step) replaceAll(ctx context.Context, edits *edit.Edits) error {
+	rows, err := rowsAt(ctx, s.from, s.version)
 	if err != nil {
 		return err
 	}
@@ -82,7 +134,7 @@ func replaceAll(ctx context.Context, from *attached.History, version int64, edit
 	if err != nil {
 		return err
 	}
-	return Copy(ctx, view.Relation{Shape: f.Shape, Parts: parts}, edits.Rows.Shape.Layout, nil, edits.Insert)
+	return Copy(ctx, rows, edits.Rows.Shape.Layout, nil, edits.Insert)
 }
 
 var errNotInTable = errors.New("its change data has rows that the version before does not; leave out --history")

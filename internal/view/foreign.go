@@ -1,12 +1,14 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"slices"
+	"syscall"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
@@ -28,16 +30,18 @@ type Foreign interface {
 // Uncounted is the Rows of a foreign file until Count has set them. Such a file can be served, but not yet queried.
 const Uncounted = -1
 
-// SourceError is the fault of a file in a table of another format.
+// SourceError is the fault of a file in a table of another format. It does
+// not wrap its cause: a file that is missing is a fault, not a name that does not exist.
 type SourceError struct {
 	Path  string
 	Cause error
 }
 
 // IsMissing reports whether the file does not exist.
-func (e *SourceError) IsMissing() bool { return errors.Is(e.Cause, fs.ErrNotExist) }
+func (e *SourceError) IsMissing() bool {
+	return errors.Is(e.Cause, fs.ErrNotExist) || errors.Is(e.Cause, syscall.ENOTDIR)
+}
 
-// Error does not wrap its cause: a file that is missing is a fault, not a name that does not exist.
 func (e *SourceError) Error() string {
 	if e.IsMissing() {
 		return fmt.Sprintf("the source's file %s is missing; if it has been vacuumed or cleaned, read a later version, or else restore it", e.Path)
@@ -130,6 +134,8 @@ func (n *Naming) Of(f *schema.Field) Alias {
 
 func (n *Naming) digest(seed uint64) uint64 { return xxh3.HashSeed(fmt.Append(nil, *n), seed) }
 
+func (s *Shape) namingOf(f *File) *Naming { return cmp.Or(f.Naming, s.table.Naming) }
+
 func withoutIDs(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
@@ -140,7 +146,7 @@ func withoutIDs(fields []schema.Field) []schema.Field {
 
 // identify gives the fields of a foreign file the ids of the shape, and returns the values of the columns that its partition gives.
 func (s *Shape) identify(f *File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
-	naming, shown := s.table.Naming, s.stored.Schema.Fields
+	naming, shown := s.namingOf(f), s.stored.Schema.Fields
 	wantsIDs := slices.ContainsFunc(shown, func(f schema.Field) bool { return naming.Of(&f).ID != 0 })
 	if wantsIDs && !slices.ContainsFunc(stored.Fields, func(f schema.Field) bool { return f.ID != 0 }) {
 		return stored, nil, errors.New("it has no field ids, but the table maps its columns by id")
@@ -207,7 +213,7 @@ func (s *Shape) foreignPartition(f *File) Partition {
 	values := make(Partition, len(s.partitionBy))
 	for i := range values {
 		column := &s.partitionBy[i]
-		value, isGiven, err := f.Foreign.Partition(s.table.Naming.Of(column).Name, &column.Type)
+		value, isGiven, err := f.Foreign.Partition(s.namingOf(f).Of(column).Name, &column.Type)
 		if !isGiven || err != nil { // reading the rows reports it
 			return nil
 		}

@@ -99,6 +99,8 @@ func (s *Shape) explain(err error) error {
 	}
 	if err = (&MisfitError{fault.Column, fault.Err}); s.stamps != ChangeStamps {
 		return err
+	} else if s.table.Naming != nil {
+		return fmt.Errorf("a row that has left does not fit the columns of the range's last version; read the versions on both sides of the change of type (%w)", err)
 	}
 	return fmt.Errorf("a row that has since been replaced or deleted does not fit the columns of the range's last version; "+
 		"read the range in two parts, of which the first ends before the column was altered (%w)", err)

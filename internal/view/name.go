@@ -67,7 +67,7 @@ func (p *Part) identity() []byte {
 			identity = fmt.Appendf(identity, " %t %s %d", rows.Only != nil, bitmap.Object, bitmap.Offset)
 		}
 		if rows.File.Foreign != nil {
-			identity = fmt.Appendf(identity, " f%d %s", rows.File.Size, p.shape.Partition(&rows.File).Key())
+			identity = fmt.Appendf(identity, " f%d %s %v", rows.File.Size, p.shape.Partition(&rows.File).Key(), rows.File.Naming)
 		}
 		if p.stampsVary() {
 			identity = fmt.Appendf(identity, " o%s %d %d", rows.File.Origins.Object, rows.File.Origins.Offset, rows.since)

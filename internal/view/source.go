@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -65,8 +66,10 @@ func (s *source) close() { _ = s.object.Close() }
 
 // explain rewords a failure to read the file's rows.
 func (s *source) explain(err error) error {
-	isOfData := s.blob.Foreign != nil && s.shape.stamps == NoStamps && errors.As(err, new(*convert.RowError)) && !errors.As(err, new(*SourceError))
-	if isOfData || errors.Is(err, parquetio.ErrInvalid) {
+	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.stamps == NoStamps {
+		return s.blob.Fault(fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
+	}
+	if errors.Is(err, parquetio.ErrInvalid) {
 		return s.blob.Fault(err)
 	}
 	return s.shape.explain(err)

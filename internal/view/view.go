@@ -41,6 +41,7 @@ type File struct {
 	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows, which the object holds unless they are dropped too
 	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions that it does not hold
 	Origins     *Origins  `json:"origins,omitempty"`   // set if more than one version wrote its rows
+	Naming      *Naming   `json:"-"`                   // set for a foreign file that has another than its table
 }
 
 // Partition is the text of each partition value, or nil for null.
