@@ -72,13 +72,17 @@ func TestSelectingRows(t *testing.T) {
 	}
 
 	rng := rand.New(rand.NewPCG(1, 2))
+	choices := []func(int) bool{
+		func(int) bool { return rng.IntN(1000) == 0 },
+		func(int) bool { return rng.IntN(100) > 0 },
+		func(row int) bool { return row%300 == 0 }, // only nulls and empty lists
+		func(row int) bool { return row == len(all)-1 },
+	}
+	if testing.Short() { // the rest run without the race detector
+		choices = choices[:1]
+	}
 	for _, g := range append(groups, foreign.Group(0)) {
-		for _, keeps := range []func(int) bool{
-			func(int) bool { return rng.IntN(100) > 0 },
-			func(int) bool { return rng.IntN(1000) == 0 },
-			func(row int) bool { return row%300 == 0 }, // only nulls and empty lists
-			func(row int) bool { return row == len(all)-1 },
-		} {
+		for _, keeps := range choices {
 			var want []row
 			data := checkSelect(t, g, text, func(i int) (kept bool) {
 				if kept = keeps(i); kept {

@@ -14,7 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, RACE_BINARY, glob, query, run, wait_until
+from harness import BINARY, RACE_BINARY, glob, query, run, run_plain, wait_until
 from samples import people
 
 READERS = [
@@ -33,11 +33,14 @@ def test_writers_beside_readers(lake):
     finished = threading.Event()
 
     def write(writer):
-        written = {}
+        written, append = (
+            {},
+            run_plain if writer else run,
+        )  # one is enough for the race detector, which is slow
         for n in range(writer * appends, (writer + 1) * appends):
             ids = range(n * rows, (n + 1) * rows)
             text = "id,dt\n" + "".join(f"{i},{i % 2}\n" for i in ids)  # two files in each commit
-            done = run("append", lake / "t", "-", "--format", "csv", "--json", input=text)
+            done = append("append", lake / "t", "-", "--format", "csv", "--json", input=text)
             written[json.loads(done.stdout)["version"]] = ids
         return written
 

@@ -268,7 +268,7 @@ def test_a_query_makes_no_lake(lake):
 def test_a_build_without_cgo_has_all_but_sql(lake):
     plain = lake.work / "plain"
     build = ["go", "build", "-o", plain, "./cmd/lakefs-mount"]
-    subprocess.run(build, cwd=REPO, env=os.environ | {"CGO_ENABLED": "0"}, check=True)
+    subprocess.run(build, cwd=REPO, env=os.environ | {"CGO_ENABLED": "0", "GOGC": "400"}, check=True)
     file = lake.file(people(range(3)))
     run("create", lake / "t", file, "--key", "id", binary=plain)
     run("delete", lake / "t", "--keys", lake.file(people([0])), binary=plain)

@@ -118,7 +118,6 @@ func (a attachedBranch) rowNode(p rowPath, name string) (*node, error) {
 		for name, part := range f.Named() {
 			children = append(children, child{name: name, content: part})
 		}
-		slices.SortFunc(children, func(a, b child) int { return strings.Compare(a.name, b.name) })
 		return children, nil
 	}
 	n.modTime, err = a.Stamp(a.ctx, upTo)

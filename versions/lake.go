@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
@@ -56,6 +57,16 @@ type settings struct {
 	Format int    `json:"format"`
 	Meta   string `json:"meta"`
 	Data   string `json:"data"`
+	// Check is set from formatForeign on, so that a damaged number does not pass for another format's.
+	Check string `json:"check,omitempty"`
+}
+
+func settingsOf(format int) settings {
+	s := settings{Format: format, Meta: metaFolder, Data: dataFolder}
+	if format >= formatForeign {
+		s.Check = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, format)))
+	}
+	return s
 }
 
 // Lake is a set of tables in one folder.
@@ -160,7 +171,7 @@ func (l *Lake) readFormat() (int, error) {
 		return 0, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount, or if no newer release has used the lake, correct %s",
 			l.dir, stored.Format, formatVersion, settingsName)
 	}
-	if err != nil || stored.Format < 1 || stored != (settings{stored.Format, metaFolder, dataFolder}) {
+	if err != nil || stored.Format < 1 || stored.Meta != metaFolder || stored.Data != dataFolder {
 		return 0, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)
 	}
 	return stored.Format, nil
@@ -231,7 +242,7 @@ func writeSettings(format int) func(io.Writer) error {
 	return func(w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(settings{format, metaFolder, dataFolder})
+		return encoder.Encode(settingsOf(format))
 	}
 }
 
