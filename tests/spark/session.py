@@ -33,6 +33,8 @@ def spark():
 def stop(session, scratch):
     session.stop()
     java = SparkContext._gateway.proc
+    SparkContext._gateway.close()
+    SparkContext._gateway._gateway_client.is_connected = False  # or finalizers would call it afterwards
     java.stdin.close()  # which ends it
     java.wait(60)
     shutil.rmtree(scratch)
