@@ -13,6 +13,7 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
+import pytest
 
 REPO = Path(__file__).resolve().parent.parent
 BINARY = REPO / "bin" / "lakefs-mount"
@@ -52,6 +53,16 @@ def run_in_little_memory(*args, status=0, limit=512e6):
     print(f"peak memory of {args[0]}: {peak / 1e6:.0f} MB")
     assert peak < limit
     return done
+
+
+def corpus_of(name):
+    """Returns a folder of public test data, or skips the test for someone who has none."""
+    folder = REPO.parent / "shared" / "corpus" / name
+    if not folder.is_dir():
+        if os.environ.get("CI") and folder.parents[1].is_dir():
+            pytest.fail(f"{folder} is missing")
+        pytest.skip(f"the corpus is not at {folder}")
+    return folder
 
 
 def wait_until(condition, what):

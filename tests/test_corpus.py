@@ -1,24 +1,17 @@
 """Files from apache/parquet-testing, read in place where they are available."""
 
-import os
-
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import REPO, glob, query, run
+from harness import corpus_of, glob, query, run
 
-CORPUS = REPO.parent / "shared" / "corpus" / "parquet"
 SPARK_INT96 = "int96_from_spark.parquet"
 
 
 @pytest.fixture
 def corpus():
-    if not CORPUS.is_dir():
-        if os.environ.get("CI") and CORPUS.parents[1].is_dir():
-            pytest.fail(f"{CORPUS} is missing")
-        pytest.skip(f"the Parquet corpus is not at {CORPUS}")
-    return CORPUS
+    return corpus_of("parquet")
 
 
 def test_every_file_reads_the_same_from_the_mount(corpus, lake, subtests):

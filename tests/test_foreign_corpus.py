@@ -8,18 +8,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 from foreign import assert_all_readers_count, assert_changes_lead, bag, read, snapshot_of
-from harness import BINARY, REPO, errno_of, run_plain
-
-CORPUS = REPO.parent / "shared" / "corpus"
-
-
-@pytest.fixture
-def corpus():
-    if not CORPUS.is_dir():
-        if os.environ.get("CI") and CORPUS.parents[0].is_dir():
-            pytest.fail(f"{CORPUS} is missing")
-        pytest.skip(f"the corpus is not at {CORPUS}")
-    return CORPUS
+from harness import BINARY, corpus_of, errno_of, run_plain
 
 
 def assert_expected(case, table):
@@ -42,8 +31,8 @@ def assert_history(table):
 
 
 @pytest.mark.parametrize("format", ["delta", "hudi"])
-def test_every_version_has_its_rows(lake, corpus, format):
-    cases = sorted((corpus / format).iterdir())
+def test_every_version_has_its_rows(lake, format):
+    cases = sorted(corpus_of(format).iterdir())
     untouched = snapshot_of(cases[0].parent)
     for case in cases:
         run_plain("attach", lake / case.name, case / "table")
@@ -62,8 +51,8 @@ def test_every_version_has_its_rows(lake, corpus, format):
     assert snapshot_of(cases[0].parent) == untouched
 
 
-def test_hudi_keeps_its_numbers_and_gives_its_instants_and_meta_columns(lake, corpus):
-    source = shutil.copytree(corpus / "hudi/mor-v8-avro-logs/table", lake.work / "source")
+def test_hudi_keeps_its_numbers_and_gives_its_instants_and_meta_columns(lake):
+    source = shutil.copytree(corpus_of("hudi") / "mor-v8-avro-logs/table", lake.work / "source")
     timeline = source / ".hoodie/timeline"
     *_, last = sorted(timeline.glob("*_*.deltacommit"))
     last.rename(lake.work / last.name)  # so it is still unfinished

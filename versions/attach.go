@@ -52,7 +52,7 @@ func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOp
 	if err != nil {
 		return Result{}, err
 	}
-	w.recorded.Operation, w.source = operationAttach, history.source
+	w.recorded.Operation, w.source = operationAttach, history.table.source
 	newest, err := history.snapshot(latestFolder)
 	if err != nil {
 		return Result{}, err
@@ -64,8 +64,8 @@ func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOp
 	if err != nil {
 		return result, err
 	}
-	if w.table.source = w.source; !result.DryRun && !result.Repeated {
-		_, _ = w.table.attachedNow(ctx) // numbers a Hudi table's commits, as any later reader would
+	if w.source.Format == formatHudi && !result.DryRun && !result.Repeated {
+		_, _ = history.table.attachedNow(ctx) // stores the numbers of its commits, as any later reader would
 	}
 	result.Version, result.Rows = newest.Commit.Version, newest.Commit.Rows
 	return result, nil
@@ -156,5 +156,5 @@ func (t *Table) branchOf(ctx context.Context, follower *attached.Table) (attache
 	if foreign.IsMissing(err) && !exists(t.source.Path) {
 		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.name, t.source.Path)
 	}
-	return attachedBranch{history, ctx, t, t.source}, err
+	return attachedBranch{history, ctx, t}, err
 }

@@ -1,7 +1,6 @@
 package versions
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,15 +13,13 @@ import (
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/view"
-	"lakefs-mount/meta"
 )
 
 // attachedBranch is an attached table at one moment.
 type attachedBranch struct {
 	*attached.History
-	ctx    context.Context
-	table  *Table
-	source *meta.Source
+	ctx   context.Context
+	table *Table
 }
 
 // explain takes a version that the source has lost for one that has been vacuumed.
@@ -165,18 +162,18 @@ func (a attachedBranch) describe() (Info, error) {
 	}
 	c := f.Columns
 	info := Info{
-		ID: a.table.id, Name: a.table.name, Schema: c.Schema, Options: map[string]string{}, Source: sourceOf(a.source),
+		ID: a.table.id, Name: a.table.name, Schema: c.Schema, Options: map[string]string{}, Source: a.table.Source(),
 		Key: append([]string{}, c.Key...), Precombine: append([]string{}, c.Precombine...), PartitionBy: append([]string{}, c.PartitionBy...),
 	}
 	rows, err := rowsOfFolder(a.ctx, f, f.Parts)
 	if err != nil {
 		return Info{}, err
 	}
-	var failures [2]error
 	info.Rows = rows.Count()
-	info.Version, info.Updated.Time, failures[0] = a.newest()
-	info.Created.Time, failures[1] = a.Stamp(a.ctx, a.Versions()[0].First)
-	return info, cmp.Or(failures[:]...)
+	if info.Version, info.Updated.Time, err = a.newest(); err == nil {
+		info.Created.Time, err = a.Stamp(a.ctx, a.Versions()[0].First)
+	}
+	return info, err
 }
 
 // snapshot leaves the changes uncounted, since counting them may take reading the table.

@@ -44,7 +44,7 @@ func (l *Lake) Import(ctx context.Context, name, source string, options ImportOp
 			return Result{}, err
 		}
 		defer end()
-		r := replay{from: from, to: &Table{lake: staging, name: name, id: w.table.id}, options: options, sources: w.inputs}
+		r := replay{from: from, to: &Table{lake: staging, name: name, id: w.table.id}, options: options, path: source}
 		var result Result
 		if err = r.run(ctx); err == nil {
 			result, err = w.adopt(ctx, staging)

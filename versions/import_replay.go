@@ -19,7 +19,7 @@ type replay struct {
 	from    attachedBranch
 	to      *Table
 	options ImportOptions
-	sources []Input
+	path    string // of the source, as the user gave it
 }
 
 func (r *replay) run(ctx context.Context) (err error) {
@@ -69,7 +69,7 @@ func (r *replay) checkCount(ctx context.Context, version, rows int64) error {
 // newWrite returns one whose commit tells of a version of the source.
 func (r *replay) newWrite(ctx context.Context, operation string, version int64) (*write, error) {
 	w := &write{table: r.to, operation: operation, mode: keyed.Append}
-	w.recorded = meta.Commit{Operation: operationImport, User: r.options.User, Sources: []string{r.sources[0].Path}}
+	w.recorded = meta.Commit{Operation: operationImport, User: r.options.User, Sources: []string{r.path}}
 	if !r.options.History {
 		return w, nil
 	}
@@ -105,7 +105,7 @@ func (r *replay) create(ctx context.Context, version int64) (Result, error) {
 		w.first, progress = version, nil
 	}
 	w.create.Schema = migrate.Declared(first.Columns.Schema)
-	w.inputs = []Input{{Path: r.from.source.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+	w.inputs = []Input{{Path: r.from.table.source.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
 		return migrate.Copy(ctx, rows.Relation(), table, progress, visit)
 	}}}}
 	return w.run(ctx, w.load)

@@ -20,6 +20,7 @@ import (
 	"lakefs-mount/internal/lazy"
 	"lakefs-mount/internal/scalar"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
 	"lakefs-mount/parquetio"
 )
 
@@ -136,11 +137,7 @@ func (t *table) convert(ctx context.Context, w io.Writer, p *part, scratchDir st
 func (t *table) recipes() []parquetio.Recipe {
 	recipes := make([]parquetio.Recipe, len(t.plan))
 	for leaf := range t.plan {
-		rule := &t.plan[leaf]
-		recipes[leaf] = parquetio.Recipe{Source: rule.Source, Leaf: &t.layout.Leaves[leaf]}
-		if !rule.Verbatim() {
-			recipes[leaf].Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
-		}
+		recipes[leaf] = view.RecipeOf(&t.plan[leaf], &t.layout.Leaves[leaf])
 	}
 	return recipes
 }

@@ -58,17 +58,20 @@ func (m *mapping) isAdded(leaf int) bool { return m.plan[leaf].Source < 0 }
 // recipes returns how to make the leaves that pass a test, in their order. None of them is added.
 func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.Recipe) {
 	for leaf := range m.plan {
-		if m.isAdded(leaf) || !wanted(leaf) {
-			continue
+		if !m.isAdded(leaf) && wanted(leaf) {
+			recipes = append(recipes, RecipeOf(&m.plan[leaf], &m.shown.Leaves[leaf]))
 		}
-		rule := &m.plan[leaf]
-		recipe := parquetio.Recipe{Source: rule.Source, Leaf: &m.shown.Leaves[leaf], LevelsOnly: rule.ShapeOnly()}
-		if !rule.Verbatim() {
-			recipe.Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
-		}
-		recipes = append(recipes, recipe)
 	}
 	return recipes
+}
+
+// RecipeOf returns how to make a leaf by a rule that has a Source.
+func RecipeOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.Recipe {
+	recipe := parquetio.Recipe{Source: rule.Source, Leaf: leaf, LevelsOnly: rule.ShapeOnly()}
+	if !rule.Verbatim() {
+		recipe.Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
+	}
+	return recipe
 }
 
 // sources returns the file's leaves that the shape needs, in their order.
