@@ -152,7 +152,7 @@ func (w *write) startDraft(ctx context.Context) (tidy func(), err error) {
 		}
 		store, tidy = storage.Rehearsal{Store: storage.Local(w.scratchDir), Real: lake.store}, func() { _ = os.RemoveAll(w.scratchDir) }
 	}
-	if w.draft = storage.NewDraft(store, w.table.id); w.options.DryRun {
+	if w.draft = storage.NewDraft(ctx, store, w.table.id); w.options.DryRun {
 		return tidy, nil
 	}
 	return tidy, lake.leaseDraft(ctx, w.draft)

@@ -1,6 +1,7 @@
-// Package cache keeps files that can be made again, in a folder of bounded size.
+// Package cache keeps files that can be made or fetched again, in a folder of bounded size.
 //
-// An entry appears whole or not at all, but is not synced, so its user checks it.
+// Nothing is synced. So an entry that is made appears whole or not at all, and its user checks
+// it, and one that is fetched, which grows block by block, is good only until the machine restarts.
 // An open entry stays readable after it is evicted. The folder may be shared
 // between processes, may hold other files, and may be deleted at any time.
 package cache
@@ -23,21 +24,25 @@ import (
 // Key names an entry.
 type Key [16]byte
 
-const entrySuffix, partialSuffix = ".merged", ".merging"
+func (k Key) path(dir, suffix string) string { return filepath.Join(dir, fmt.Sprintf("%x%s", k, suffix)) }
+
+const entrySuffix, mirrorSuffix, partialSuffix = ".merged", ".fetched", ".merging"
 
 // Cache may be used from several goroutines.
 type Cache struct {
 	dir   func() (string, error)
 	limit int64
 
-	mutex sync.Mutex
-	busy  map[Key]chan struct{} // closed when the key is free again
-	room  int64                 // what may be added before the folder is measured again
+	mutex   sync.Mutex
+	busy    map[Key]chan struct{} // closed when the key is free again
+	mirrors map[Key]*mirror       // that are open
+	room    int64                 // what may be added before the folder is measured again
+	hasRoom bool                  // whether room has ever been set
 }
 
 // New returns a cache of at most limit bytes. It calls dir once, when it first needs its folder.
 func New(dir func() (string, error), limit int64) *Cache {
-	return &Cache{dir: sync.OnceValues(dir), limit: limit, busy: map[Key]chan struct{}{}}
+	return &Cache{dir: sync.OnceValues(dir), limit: limit, busy: map[Key]chan struct{}{}, mirrors: map[Key]*mirror{}}
 }
 
 // Dir returns the cache's folder.
@@ -53,10 +58,10 @@ func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) e
 		return nil, err
 	}
 	defer c.claim(key)()
-	path := filepath.Join(dir, fmt.Sprintf("%x%s", key, entrySuffix))
+	path := key.path(dir, entrySuffix)
 	if file, err := os.Open(path); err == nil {
 		if check(file) == nil {
-			_ = os.Chtimes(path, time.Time{}, time.Now()) // the oldest go first
+			markUsed(path)
 			return file, nil
 		}
 		_ = file.Close()
@@ -70,12 +75,11 @@ func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) e
 }
 
 func (c *Cache) make(dir, path string, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
-	partial := filepath.Join(dir, rand.Text()+partialSuffix)
-	file, err := storage.InFolder(dir, func() (*os.File, error) { return os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600) })
+	file, err := newPartial(dir)
 	if err != nil {
-		return nil, fmt.Errorf("cannot write to the cache: %w", err)
+		return nil, err
 	}
-	defer func() { _ = os.Remove(partial) }()
+	defer func() { _ = os.Remove(file.Name()) }()
 	buffered := bufio.NewWriterSize(file, 64<<10)
 	if err = fill(buffered); err == nil {
 		err = buffered.Flush()
@@ -89,6 +93,18 @@ func (c *Cache) make(dir, path string, check func(*os.File) error, fill func(io.
 	c.admit(dir, file, path)
 	return file, nil
 }
+
+func newPartial(dir string) (*os.File, error) {
+	partial := filepath.Join(dir, rand.Text()+partialSuffix)
+	file, err := storage.InFolder(dir, func() (*os.File, error) { return os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot write to the cache: %w", err)
+	}
+	return file, nil
+}
+
+// markUsed puts off an entry's eviction, as the oldest go first.
+func markUsed(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
 func (c *Cache) claim(key Key) (release func()) {
 	for {

@@ -5,17 +5,23 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 func diskBytes(info fs.FileInfo) int64 {
-	const blockBytes = 4096
-	return (info.Size() + blockBytes - 1) / blockBytes * blockBytes
+	const pageBytes, sectorBytes = 4096, 512
+	size := info.Size()
+	if filepath.Ext(info.Name()) == mirrorSuffix { // it has holes
+		size = min(size, info.Sys().(*syscall.Stat_t).Blocks*sectorBytes)
+	}
+	return (size + pageBytes - 1) / pageBytes * pageBytes
 }
 
 // admit gives a new entry its name, if it can be made to fit. If not, it lasts while it is open.
@@ -26,19 +32,33 @@ func (c *Cache) admit(dir string, file *os.File, path string) {
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	size := diskBytes(info)
+	if c.makeRoom(dir, diskBytes(info)) {
+		_ = os.Rename(file.Name(), path)
+	}
+}
+
+// makeRoom takes the size of something that has just been written, and reports whether it fits. It needs the mutex.
+func (c *Cache) makeRoom(dir string, size int64) bool {
 	if c.room < size {
 		entries := list(dir)
 		limit := min(c.limit, (available(dir, entries)+size)/2) // the disk may be the lake's, and commits need it too
 		if size > limit {
-			return
+			return false
 		}
 		// Measuring again after each sixteenth bounds what other processes can add unseen.
-		c.room = max(size, limit/16)
+		c.room, c.hasRoom = max(size, limit/16), true
 		evict(dir, entries, limit-c.room)
 	}
 	c.room -= size
-	_ = os.Rename(file.Name(), path)
+	return true
+}
+
+// guessRoom spares most commands, which add little, the measuring of a large folder. Together they
+// still measure it about as often as one process would. It needs the mutex.
+func (c *Cache) guessRoom() {
+	if !c.hasRoom {
+		c.room, c.hasRoom = rand.Int64N(min(c.limit, 1<<30)/16+1), true
+	}
 }
 
 // available returns the bytes that the disk would have free without some entries.
@@ -73,7 +93,8 @@ func list(dir string) (entries []fs.FileInfo) {
 }
 
 func isEntry(name string) bool {
-	return filepath.Ext(name) == entrySuffix && len(name) == 2*len(Key{})+len(entrySuffix)
+	suffix := filepath.Ext(name)
+	return (suffix == entrySuffix || suffix == mirrorSuffix) && len(name) == 2*len(Key{})+len(suffix)
 }
 
 // Clear removes the entries of a cache's folder, also those that are being made, unless they have been used since some time.

@@ -87,7 +87,7 @@ type section struct {
 	io.Closer
 }
 
-func (section) Local() *os.File { return nil }
+func (section) Local(int64, int64) *os.File { return nil }
 
 // embeddedFile is the content of a Parquet block. It implements view.Foreign.
 type embeddedFile struct {

@@ -41,7 +41,7 @@ func keyOf(n int) string {
 
 func TestRunsAgainstAMap(t *testing.T) {
 	const keys = 3000
-	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewDraft(storage.Local(t.TempDir()), "t")
+	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewDraft(t.Context(), storage.Local(t.TempDir()), "t")
 	defer draft.Discard(t.Context())
 	isLive := func(e Entry) (bool, error) { return e.IsMarker() || e.Row%4 > 0, t.Context().Err() }
 	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
@@ -88,7 +88,7 @@ func TestRunsAgainstAMap(t *testing.T) {
 
 func TestDamageAnywhereIsFound(t *testing.T) {
 	dir := t.TempDir()
-	draft, entries := storage.NewDraft(storage.Local(dir), "t"), map[string]Entry{}
+	draft, entries := storage.NewDraft(t.Context(), storage.Local(dir), "t"), map[string]Entry{}
 	for n := range 1000 {
 		entries[fmt.Sprint(n)] = Entry{Seq: 1, Row: uint32(n)}
 	}

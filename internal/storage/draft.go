@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/remote"
 )
 
 // Draft is the new objects of one write, in one folder of a store. Their writers
@@ -16,6 +18,7 @@ import (
 // like the store, may be used from several goroutines, and ends with Keep or Discard.
 type Draft struct {
 	Store
+	ctx     context.Context // of the writers, which outlast the step that has started them
 	folder  string
 	prefix  string // of the names of its objects
 	commits errgroup.Group
@@ -39,9 +42,9 @@ func NumberOf(name string) int64 {
 func randomName() string { return strings.ToLower(rand.Text()) }
 
 // NewDraft starts a draft with no objects.
-func NewDraft(store Store, folder string) *Draft {
+func NewDraft(ctx context.Context, store Store, folder string) *Draft {
 	const parallelCommits = 16
-	d := &Draft{Store: store, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*draftWriter{}}
+	d := &Draft{Store: store, ctx: ctx, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*draftWriter{}}
 	d.commits.SetLimit(parallelCommits)
 	return d
 }
@@ -51,6 +54,7 @@ type draftWriter struct {
 	draft      *Draft
 	end        sync.Once
 	committing sync.WaitGroup
+	err        error // of the commit
 }
 
 func (w *draftWriter) Commit() error {
@@ -58,7 +62,8 @@ func (w *draftWriter) Commit() error {
 		w.committing.Add(1)
 		w.draft.commits.Go(func() error {
 			defer w.committing.Done()
-			return w.Writer.Commit()
+			w.err = w.Writer.Commit()
+			return w.err
 		})
 	})
 	return nil
@@ -70,8 +75,8 @@ func (w *draftWriter) Abort() { w.end.Do(w.Writer.Abort) }
 func (d *Draft) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
 	name = path.Join(d.folder, d.prefix+randomName()[prefixLength:]+"."+extension)
 	w := &draftWriter{draft: d}
-	if w.Writer, err = d.Create(ctx, name); err != nil {
-		_ = d.Delete(context.WithoutCancel(ctx), name) // it may exist all the same
+	if w.Writer, err = d.Create(d.ctx, name); err != nil {
+		_ = d.Delete(remote.Briefly(ctx), name) // it may exist all the same
 		return "", nil, err
 	}
 	d.mutex.Lock()
@@ -86,7 +91,9 @@ func (d *Draft) Open(ctx context.Context, name string) (Object, error) {
 	w := d.objects[name]
 	d.mutex.Unlock()
 	if w != nil {
-		w.committing.Wait()
+		if w.committing.Wait(); w.err != nil {
+			return nil, w.err
+		}
 	}
 	return d.Store.Open(ctx, name)
 }
@@ -115,10 +122,12 @@ func (d *Draft) Discard(ctx context.Context) {
 
 // deleteAllBut does its best: an object that stays behind is named by no version, and only takes space.
 func (d *Draft) deleteAllBut(ctx context.Context, names map[string]bool) {
+	var err error
 	for name, w := range d.objects {
 		if !names[name] {
-			w.Abort()
-			_ = d.Delete(context.WithoutCancel(ctx), name)
+			if w.Abort(); !remote.IsOfTheWay(err) {
+				err = d.Delete(remote.Briefly(ctx), name)
+			}
 			delete(d.objects, name)
 		}
 	}

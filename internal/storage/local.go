@@ -73,7 +73,7 @@ type localObject struct {
 }
 
 func (o localObject) Size() int64     { return o.size }
-func (o localObject) Local() *os.File { return o.File }
+func (o localObject) Local(int64, int64) *os.File { return o.File }
 
 type localWriter struct {
 	file             *os.File

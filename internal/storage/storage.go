@@ -58,8 +58,9 @@ type Object interface {
 	io.ReaderAt
 	io.Closer
 	Size() int64
-	// Local returns the file that holds the object, or nil if it is not on this machine.
-	Local() *os.File
+	// Local returns a file of this machine that has some of the object's bytes at the same
+	// offset, or nil. One that has them all holds nothing else.
+	Local(offset, size int64) *os.File
 }
 
 // Rehearsal is a store for a dry run. It reads the objects of Real too, but writes only to its own Store.

@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
 
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/storage"
 )
 
@@ -56,9 +57,11 @@ func IsCertain(err error) bool {
 	return is && (errors.Is(fault.Cause, fs.ErrNotExist) || !errors.As(fault.Cause, new(syscall.Errno)))
 }
 
-// Fault blames the object for an error.
+// Fault blames the object for an error, unless that is of the way to it.
 func (b *Blob) Fault(err error) error {
-	if b.Foreign != nil {
+	if remote.IsOfTheWay(err) {
+		return err
+	} else if b.Foreign != nil {
 		return &SourceError{b.Object, err}
 	}
 	return &UnreadableError{b.Object, err}

@@ -50,7 +50,7 @@ func (r *Reader) Whole() *os.File {
 	if len(r.layout.extents) != 1 || r.object == nil {
 		return nil
 	}
-	return r.object.Local()
+	return r.object.Local(0, r.Size())
 }
 
 // Local returns a file of this machine that holds a range of the content, and where. If it returns nil, use ReadAt.
@@ -62,7 +62,8 @@ func (r *Reader) Local(offset, size int64) (file *os.File, at int64) {
 	case e.from == fromMemory || offset+size > e.start+e.size:
 		return nil, 0
 	case e.from == fromObject:
-		return r.object.Local(), e.offset + offset - e.start
+		at = e.offset + offset - e.start
+		return r.object.Local(at, size), at
 	default:
 		file, _ = r.piece(e.from) // ReadAt reports
 		return file, e.offset + offset - e.start

@@ -1,0 +1,218 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"lakefs-mount/internal/remote"
+)
+
+// client is the way to one server.
+type client struct {
+	*sdk.Client
+	server      string // for messages
+	timeout     time.Duration
+	regions     sync.Map // of the buckets that are not in the configured one
+	hasAnswered atomic.Bool
+}
+
+var fromEnvironment = sync.OnceValues(func() (*client, error) {
+	timeout, err := remote.Timeout()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(timeout)
+})
+
+func newClient(timeout time.Duration, more ...func(*config.LoadOptions) error) (*client, error) {
+	settings, err := config.LoadDefaultConfig(context.Background(), append(more,
+		config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}), config.WithHTTPClient(newHTTPClient(timeout)))...)
+	if err != nil {
+		return nil, remote.Unavailable("the settings for S3 cannot be read: %v; check the AWS_ variables and ~/.aws", err)
+	}
+	c := &client{server: "Amazon S3", timeout: timeout}
+	c.Client = sdk.NewFromConfig(settings, func(o *sdk.Options) {
+		o.Retryer = aws.NopRetryer{} // its own would not resume a body, and counts attempts, not time
+		// Not every server knows the newer checksums. Uploads have an MD5, and the lake's files have their own.
+		o.RequestChecksumCalculation, o.ResponseChecksumValidation = aws.RequestChecksumCalculationWhenRequired, aws.ResponseChecksumValidationWhenRequired
+		if o.UsePathStyle = o.BaseEndpoint != nil; !o.UsePathStyle {
+			return
+		}
+		endpoint, _ := url.Parse(*o.BaseEndpoint)
+		if endpoint == nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+			err = remote.Unavailable("AWS_ENDPOINT_URL must be like https://host:port, with no user or password in it")
+		} else {
+			c.server = "the S3 server at " + endpoint.Host
+		}
+	})
+	return c, err
+}
+
+func newHTTPClient(timeout time.Duration) *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		dialer := net.Dialer{Timeout: timeout}
+		t.MaxIdleConnsPerHost, t.IdleConnTimeout, t.DisableCompression = 64, timeout/2, true
+		t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return watchedConn{conn, timeout}, nil
+		}
+	})
+}
+
+// watchedConn fails once no byte has moved either way for some time, so that a slow transfer goes on and a stalled one does not.
+type watchedConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c watchedConn) Read(buffer []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout)) // if it is closed, the read says so
+	return c.Conn.Read(buffer)
+}
+
+func (c watchedConn) Write(data []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
+	return c.Conn.Write(data)
+}
+
+// call is one attempt at a request.
+type call struct {
+	*client
+	ctx     context.Context
+	bucket  *string
+	key     *string
+	options func(*sdk.Options)
+}
+
+// final is the error of an attempt that is not the server's, and ends the request as it is.
+type final struct{ error }
+
+// errCutShort is that of an attempt which got somewhere, so that the next has its full time.
+var errCutShort = errors.New("the reply was cut short")
+
+// do makes a request, and again while it fails in a way that may pass.
+func (p Path) do(ctx context.Context, action string, attempt func(call) error) error {
+	c, err := p.connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := remote.Patient(ctx)
+	defer cancel()
+	options := func(o *sdk.Options) {
+		if region, isOther := c.regions.Load(p.Bucket); isOther {
+			o.Region = region.(string)
+		}
+	}
+	// A server that has never answered is more likely a wrong address than a passing fault.
+	backoff, unheard := remote.NewBackoff(c.timeout), remote.NewBackoff(time.Second)
+	for {
+		err := attempt(call{c, ctx, &p.Bucket, &p.Key, options})
+		if err == nil || statusOf(err) != 0 || errors.Is(err, errCutShort) {
+			c.hasAnswered.Store(true)
+		}
+		own, isFinal := errors.AsType[final](err)
+		switch {
+		case err == nil || isFinal:
+			return own.error
+		case errors.Is(err, errCutShort):
+			backoff = remote.NewBackoff(c.timeout)
+		case c.learnRegion(p.Bucket, err):
+		case !mayPass(err):
+			return cmp.Or(ctx.Err(), c.explain(action, p, err))
+		}
+		pacing := &backoff
+		if !c.hasAnswered.Load() {
+			pacing = &unheard
+		}
+		if !pacing.Wait(ctx) {
+			return cmp.Or(ctx.Err(), c.explain(action, p, err))
+		}
+	}
+}
+
+func statusOf(err error) int {
+	if reply, is := errors.AsType[*smithyhttp.ResponseError](err); is && reply.Response != nil && reply.Response.Response != nil {
+		return reply.HTTPStatusCode()
+	}
+	return 0
+}
+
+func codeOf(err error) string {
+	if refusal, is := errors.AsType[smithy.APIError](err); is {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+func mayPass(err error) bool {
+	switch status := statusOf(err); {
+	case status == http.StatusTooManyRequests, codeOf(err) == "ConditionalRequestConflict", errors.Is(err, errBrokenBody):
+		return true
+	case status/100 == 2: // the rest of the reply was lost, or held an error
+		return true
+	}
+	return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+}
+
+// learnRegion reports whether a refusal has told where a bucket is, which was not known.
+func (c *client) learnRegion(bucket string, err error) bool {
+	reply, _ := errors.AsType[*smithyhttp.ResponseError](err)
+	if status := statusOf(err); status != http.StatusMovedPermanently && status != http.StatusBadRequest {
+		return false
+	}
+	region := reply.Response.Header.Get("X-Amz-Bucket-Region")
+	if region == "" || region == c.Options().Region {
+		return false
+	}
+	was, _ := c.regions.Swap(bucket, region)
+	return was != region || statusOf(err) == http.StatusMovedPermanently
+}
+
+func (c *client) explain(action string, p Path, err error) error {
+	status, code, cause := statusOf(err), codeOf(err), err
+	if operation, is := errors.AsType[*smithy.OperationError](err); is {
+		cause = operation.Err
+	}
+	if sending, is := errors.AsType[*url.Error](err); is {
+		cause = sending.Err
+	} else if refusal, is := errors.AsType[smithy.APIError](err); is {
+		cause = refusal
+	}
+	wayOut := "check the server, the network and AWS_ENDPOINT_URL, and try again"
+	switch {
+	case code == "NoSuchBucket":
+		return remote.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, p.Bucket)
+	case status == http.StatusNotFound && code != "NoSuchUpload":
+		return &fs.PathError{Op: action, Path: p.String(), Err: fs.ErrNotExist}
+	case status == http.StatusForbidden || status == http.StatusUnauthorized || isOfCredentials(err):
+		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow"
+	}
+	if status != 0 {
+		return remote.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, p, c.server, status, cause.Error(), wayOut)
+	}
+	return remote.Unavailable("cannot %s %s at %s: %v; %s", action, p, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
+}
+
+// isOfCredentials goes by the text, as the SDK has no type for it.
+func isOfCredentials(err error) bool { return strings.Contains(err.Error(), "get identity:") }
