@@ -26,9 +26,9 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/filelock"
 	"lakefs-mount/internal/inbox"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/waiting"
 	"lakefs-mount/versions"
 )
 
@@ -71,7 +71,7 @@ func (m *filesystem) log(text string) { m.options.Log.Printf("%q", text) }
 
 // tree returns the lake's folders for one request.
 func (m *filesystem) tree(ctx context.Context) fs.FS {
-	return m.lake.FS(filelock.WithNotice(ctx, m.log))
+	return m.lake.FS(waiting.WithNotice(ctx, m.log))
 }
 
 // Mount serves a lake at a mount point, which it makes if need be and which must

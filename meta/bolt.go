@@ -42,7 +42,7 @@ func refuseNetworkDisk(dir string) error {
 	}
 	switch uint32(stat.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC:
-		return fmt.Errorf("%s is on a network filesystem, where the metadata could be corrupted; keep the lake on a local disk", dir)
+		return fmt.Errorf("%s is on a network filesystem, where the metadata could be corrupted; keep the lake on a local disk, or its metadata in PostgreSQL with: lakefs-mount init --meta", dir)
 	}
 	return nil
 }

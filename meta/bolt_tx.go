@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"time"
 
 	"go.etcd.io/bbolt"
 	berrors "go.etcd.io/bbolt/errors"
@@ -17,6 +18,8 @@ type boltTx struct {
 	// the commit, so writes that are out of order would each move all the earlier ones.
 	pending map[string][]byte
 }
+
+func (*boltTx) Now() time.Time { return time.Now() }
 
 func (t *boltTx) Get(key []byte) ([]byte, error) {
 	if value, isPending := t.pending[string(key)]; isPending {

@@ -19,6 +19,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"time"
 
 	fastjson "github.com/go-json-experiment/json"
 
@@ -48,7 +49,7 @@ func Create(ctx context.Context, dir string) error {
 	return newBoltStore(dir).create(ctx)
 }
 
-// View calls fn with the present state. Writers wait meanwhile, so fn must be brief.
+// View calls fn with the present state. Writers may wait meanwhile, so fn must be brief.
 func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
 	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
 }
@@ -68,6 +69,12 @@ func (db *DB) Turn(ctx context.Context, table string) (end func(), err error) {
 
 // Tx is a transaction, valid until the function that received it returns.
 type Tx struct{ kv kv.Tx }
+
+// Now returns the time by the clock that all the lake's users share.
+func (tx *Tx) Now() time.Time { return tx.kv.Now() }
+
+// Entries returns the transaction as a board of leases takes it.
+func (tx *Tx) Entries() kv.Tx { return tx.kv }
 
 // key is a letter for the kind of entry, then parts that sort as their values do.
 type key []byte

@@ -96,5 +96,19 @@ func (c *Copy) Install(ctx context.Context, accept func(old *Tx) error) error {
 	})
 }
 
+// Load is Install for other metadata than the folder's, in one transaction.
+func (c *Copy) Load(ctx context.Context, into *DB, accept func(old *Tx) error) error {
+	return into.Update(ctx, func(tx *Tx) error {
+		err := accept(tx)
+		for deleted := pageEntries; deleted == pageEntries && err == nil; {
+			deleted, err = tx.deleteFirst(nil, nil, pageEntries)
+		}
+		if err != nil {
+			return err
+		}
+		return c.DB.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error { return tx.kv.Put(k, stored) })
+	})
+}
+
 // Discard removes the copy, unless it is installed.
 func (c *Copy) Discard() { c.draft.discard() }

@@ -33,7 +33,8 @@ type BackupResult struct {
 }
 
 // Backup makes the folder dest a lake that is this one as of one moment, while writers go on. It verifies all that it copies.
-// dest must be absent, empty, or an earlier backup that nobody has changed; then only the difference is copied, and after any failure it is the earlier one or the new.
+// dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed; then
+// only the difference is copied, and after any failure it is the earlier one or the new.
 func (l *Lake) Backup(ctx context.Context, dest string, options BackupOptions) (BackupResult, error) {
 	to, err := OpenOrNew(dest)
 	if err != nil {
@@ -46,11 +47,14 @@ func (l *Lake) backUpTo(ctx context.Context, to *Lake, options BackupOptions) (r
 	if err := l.prepareBackup(ctx, to); err != nil {
 		return result, err
 	}
-	db, err := meta.Open(filepath.Join(to.dir, metaFolder))
+	db, err := to.metadata()
+	if db == nil && err == nil {
+		db, err = meta.Open(filepath.Join(to.dir, metaFolder))
+	}
 	if err != nil {
 		return result, err
 	}
-	err = l.withJanitor(ctx, true, nil, func(from *janitor) error {
+	err = l.withJanitor(ctx, true, nil, func(ctx context.Context, from *janitor) error {
 		end, err := db.Turn(ctx, upkeepTurn)
 		if err != nil {
 			return err
@@ -72,8 +76,14 @@ func (l *Lake) prepareBackup(ctx context.Context, to *Lake) error {
 	if storage.IsWithin(to.dir, l.dir) {
 		return fmt.Errorf("%s is in the lake itself; choose a folder outside it", to.dir)
 	}
+	if to.settings.hasServers() && to.settings.ID == l.settings.ID {
+		return fmt.Errorf("%s is the same lake as %s; choose another folder", to.dir, l.dir)
+	}
 	if err := l.spareSources(ctx, to.dir); err != nil {
 		return err
+	}
+	if to.settings.hasServers() {
+		return to.CheckServers(ctx)
 	}
 	entries, err := os.ReadDir(to.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -97,12 +107,12 @@ type backup struct {
 }
 
 func (b *backup) run(ctx context.Context) error {
-	copied, err := b.from.db.CopyTo(ctx, filepath.Join(b.to.dir, metaFolder))
+	copied, install, discard, err := b.copyMetadata(ctx)
 	if err != nil {
 		return err
 	}
-	defer copied.Discard()
-	b.copied = copied.DB
+	defer discard()
+	b.copied = copied
 	accept := func(old *meta.Tx) error { return cmp.Or(b.checkDescends(ctx, old), b.checkUntouched(old)) }
 	var bad error
 	err = b.copied.BadEntries(ctx, func(entry meta.BadEntry) { bad = entry.Err })
@@ -129,24 +139,50 @@ func (b *backup) run(ctx context.Context) error {
 	if err := b.raiseFormat(ctx); err != nil {
 		return err
 	}
-	if err := copied.Install(ctx, accept); err != nil {
-		return err
+	if err := install(accept); err != nil {
+		return unknownIfInDoubt(err, "back up again")
 	}
-	if err := b.to.establish(ctx); err != nil {
-		return err
+	if !b.to.settings.hasServers() {
+		if err := b.to.establish(ctx, localSettings(formatLocal)); err != nil {
+			return err
+		}
 	}
 	b.to.db.KeepReserve()
 	if after, _ := b.to.db.Purges(ctx); after.Time != before.Time {
 		b.to.clearCaches(func(error) {})
+		if b.to.settings.isShared() { // a new file has no trace of the old entries, but a database does
+			err = b.to.db.Scrub(ctx)
+		}
 	}
-	return b.removeUnneeded(ctx, tables)
+	return cmp.Or(b.removeUnneeded(ctx, tables), err)
+}
+
+// copyMetadata returns a copy on this machine, and what puts it in the place of the destination's.
+func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(accept func(*meta.Tx) error) error, discard func(), err error) {
+	if !b.to.settings.isShared() {
+		c, err := b.from.db.CopyTo(ctx, filepath.Join(b.to.dir, metaFolder))
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		return c.DB, func(accept func(*meta.Tx) error) error { return c.Install(ctx, accept) }, c.Discard, nil
+	}
+	folder, err := storage.NewSpillFolder(os.TempDir())
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	c, err := b.from.db.CopyTo(ctx, folder.Name())
+	if err != nil {
+		folder.Remove()
+		return nil, nil, nil, err
+	}
+	return c.DB, func(accept func(*meta.Tx) error) error { return c.Load(ctx, b.to.db, accept) }, folder.Remove, nil
 }
 
 func (b *backup) raiseFormat(ctx context.Context) error {
 	if !IsLake(b.to.dir) {
 		return nil
 	}
-	return b.to.db.Update(ctx, func(*meta.Tx) error { return b.to.upgrade(formatVersion) })
+	return b.to.db.Update(ctx, func(*meta.Tx) error { return b.to.upgrade(formatLocal) })
 }
 
 func (b *backup) checkUntouched(old *meta.Tx) error {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/audit"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
@@ -70,7 +71,10 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 		if err != nil {
 			return nil, err
 		}
-		whole, _ := storage.SizeOf(ctx, b.from.store, name) // the lake need not have it any more
+		whole, err := storage.SizeOf(ctx, b.from.store, name) // the lake need not have it any more
+		if errors.Is(err, ErrUnavailable) {
+			return nil, err
+		}
 		has[name] = size >= whole
 	}
 	return has, err
@@ -118,13 +122,13 @@ func copyObject(ctx context.Context, from, to storage.Store, name string) (size 
 	if err != nil {
 		return 0, err
 	}
-	if size, err = io.CopyBuffer(w, io.NewSectionReader(object, 0, object.Size()), make([]byte, min(object.Size()+1, 2<<20))); err != nil {
+	if size, err = io.CopyBuffer(w, io.NewSectionReader(object, 0, object.Size()), make([]byte, min(object.Size()+1, 4<<20))); err != nil {
 		w.Abort()
 	} else {
 		err = w.Commit()
 	}
 	if err != nil {
-		_ = to.Delete(context.WithoutCancel(ctx), name) // the last backup may name it, and would take it for whole
+		_ = to.Delete(remote.Briefly(ctx), name) // the last backup may name it, and would take it for whole
 	}
 	return size, err
 }

@@ -3,6 +3,7 @@ package versions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,14 +15,15 @@ import (
 
 	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
 )
 
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
 const DefaultCacheSize = 8 << 30
 
-// SetCache says where the files of FS keep the rows that they have merged, and how many bytes
-// of them. An empty dir means _cache in the lake, or if that cannot be written, a
-// folder of the user's own. A size of 0 means DefaultCacheSize.
+// SetCache says where the files of FS keep the rows that they have merged and what they have fetched
+// from S3, and how many bytes of those. An empty dir means _cache in the lake, or if that cannot be written, a
+// folder of the user's own. A size of 0 means the one that Init was given, or else DefaultCacheSize.
 func (l *Lake) SetCache(dir string, size int64) (err error) {
 	if size < 0 {
 		return fmt.Errorf("a cache cannot have %d bytes", size)
@@ -43,7 +45,7 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 		}
 		return dir, err
 	}
-	l.cache.Files.Store(cache.New(find, cmp.Or(size, DefaultCacheSize)))
+	l.cache.Files.Store(cache.New(find, cmp.Or(size, l.settings.CacheSize, DefaultCacheSize)))
 	return nil
 }
 
@@ -62,7 +64,10 @@ func (l *Lake) noteCache(dir string) {
 }
 
 // clearCaches empties all that are known, and tells of each one that it cannot.
-func (l *Lake) clearCaches(failed func(error)) {
+func (l *Lake) clearCaches(failed func(error)) { l.clearCachesOf(time.Now().AddDate(1, 0, 0), failed) }
+
+// clearCachesOf spares what has been used since some time.
+func (l *Lake) clearCachesOf(before time.Time, failed func(error)) {
 	dirs := []string{filepath.Join(l.dir, cacheName)}
 	notes, _ := os.ReadDir(l.cacheNotes()) // there need be none
 	for _, note := range notes {
@@ -71,10 +76,39 @@ func (l *Lake) clearCaches(failed func(error)) {
 		}
 	}
 	for _, dir := range dirs {
-		if err := cache.Clear(dir, time.Now().AddDate(1, 0, 0)); err != nil {
+		if err := cache.Clear(dir, before); err != nil {
 			failed(err)
 		}
 	}
+}
+
+// lastPurge returns its time as it is stored, and as this machine's clock had it, or a little later.
+func lastPurge(ctx context.Context, db *meta.DB) (stored int64, local time.Time, err error) {
+	err = db.View(ctx, func(tx *meta.Tx) error {
+		purges, err := tx.Purges()
+		stored, local = purges.Time, instant(purges.Time).Add(time.Since(tx.Now()))
+		return err
+	})
+	return stored, local, err
+}
+
+// catchUpOnPurges empties this machine's caches of what another's purges have erased since the last time.
+func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
+	stored, local, err := lastPurge(ctx, db)
+	note, text := filepath.Join(l.dir, metaFolder, "purged"), fmt.Sprint(stored)
+	if errors.Is(err, ErrDamaged) || stored == 0 && err == nil {
+		return nil // check reports that
+	} else if seen, _ := os.ReadFile(note); err != nil || string(seen) == text {
+		return err
+	}
+	isClear := true
+	if l.clearCachesOf(local, func(error) { isClear = false }); isClear && storage.MakeWritableFolder(filepath.Dir(note)) == nil {
+		isClear = os.WriteFile(note, []byte(text), 0o666) == nil
+	}
+	if dir, err := l.cache.Files.Load().Dir(); err == nil && !isClear { // this user may have one that nobody knows of
+		_ = cache.Clear(dir, local)
+	}
+	return nil
 }
 
 // purgeWatch keeps a process's own cache free of purged rows.
@@ -84,8 +118,8 @@ type purgeWatch struct {
 }
 
 func (w *purgeWatch) look(ctx context.Context, l *Lake) error {
-	db, err := l.readable()
-	if err != nil {
+	db, err := l.metadata()
+	if db == nil {
 		return err
 	}
 	revision, _ := db.Revision(ctx) // every reader reports that
@@ -93,16 +127,19 @@ func (w *purgeWatch) look(ctx context.Context, l *Lake) error {
 		return nil
 	}
 	w.revision = revision
-	purges, err := db.Purges(ctx)
-	if err != nil || purges.Time == w.last {
+	stored, local, err := lastPurge(ctx, db)
+	if errors.Is(err, ErrUnavailable) {
+		w.revision = 0
+	}
+	if err != nil || stored == w.last {
 		return err
 	}
-	w.last = purges.Time
+	w.last = stored
 	dir, err := l.cache.Files.Load().Dir()
 	if err != nil {
 		return err
 	}
-	return cache.Clear(dir, instant(purges.Time))
+	return cache.Clear(dir, local)
 }
 
 func (l *Lake) defaultCacheDir() (string, error) {

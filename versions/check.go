@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"lakefs-mount/internal/spans"
@@ -36,7 +35,7 @@ type CheckResult struct {
 type Fault struct {
 	Table   string `json:"table,omitempty"`
 	Dropped bool   `json:"dropped,omitempty"` // the table
-	File    string `json:"file"`              // in the lake's folder, or an attached table's source
+	File    string `json:"file"`              // in the lake's folder, or a URL, or an attached table's source
 	Problem string `json:"problem"`
 	// Versions are those whose rows or index it touches, and Changes the commits whose changes it does.
 	Versions []VersionRange `json:"versions"`
@@ -92,10 +91,13 @@ var metaFile = path.Join(metaFolder, "meta.db")
 // Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
 // Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
 func (l *Lake) Check(ctx context.Context, options CheckOptions) (result CheckResult, err error) {
-	err = l.withJanitor(ctx, !options.Repair, options.Notice, func(j *janitor) error {
+	err = l.withJanitor(ctx, !options.Repair, options.Notice, func(ctx context.Context, j *janitor) error {
 		c := checker{janitor: j, options: options, CheckResult: CheckResult{Faults: []Fault{}}}
 		err := c.run(ctx)
 		result = c.CheckResult
+		for i := range result.Faults {
+			result.Faults[i].File = l.locate(result.Faults[i].File)
+		}
 		return cmp.Or(ctx.Err(), err)
 	})
 	return result, err
@@ -146,13 +148,12 @@ func metaFault(err error, versions spans.Set) Fault {
 	return Fault{File: metaFile, Problem: meta.Problem(err), Versions: rangesOf(versions)}
 }
 
-// checkSettings finds what reading the file forgives.
+// checkSettings finds what reading the file forgives. Servers have been asked whether they are the right ones.
 func (c *checker) checkSettings() {
 	var want bytes.Buffer
-	path := filepath.Join(c.dir, settingsName)
-	stored, err := os.ReadFile(path)
-	format, _ := c.readFormat()
-	if err != nil || writeSettings(max(format, c.format))(&want) != nil || bytes.Equal(stored, want.Bytes()) {
+	stored, err := os.ReadFile(c.settingsPath())
+	read, _ := c.readSettings()
+	if err != nil || read.hasServers() || localSettings(max(read.Format, c.format)).write(&want) != nil || bytes.Equal(stored, want.Bytes()) {
 		return
 	}
 	fault := Fault{File: settingsName, Problem: "it is not as it was written", Versions: rangesOf(nil), Repairable: true}

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
@@ -130,7 +130,7 @@ func (w *write) plan(tx *meta.Tx, record meta.Commit, e effect, on int64) (chang
 
 	c.entry.Head, c.entry.LastSeq = c.entry.Head+1, c.lastSeq
 	// Each version gets an instant of its own, even if the clock is set back.
-	c.commit.Version, c.commit.Time = c.entry.Head, max(cmp.Or(record.Time, time.Now().UnixMicro()), s.head.Time+1)
+	c.commit.Version, c.commit.Time = c.entry.Head, max(cmp.Or(record.Time, tx.Now().UnixMicro()), s.head.Time+1)
 	c.entry.Created = cmp.Or(c.entry.Created, c.commit.Time)
 	c.commit.Inserted, c.commit.Updated, c.commit.Deleted = c.inserted, c.updated, c.deleted
 	c.commit.Restored, c.commit.Purged, c.commit.FilesIn, c.commit.FilesOut = c.restored, c.purged, c.filesIn, c.filesOut
@@ -194,6 +194,10 @@ func (c *change) apply(tx *meta.Tx) error {
 // resolveDoubt looks for a commit that failed while it was being saved. If it is
 // absent, the write simply failed. If it shows, a crash might still undo it.
 func (w *write) resolveDoubt(ctx context.Context, attempted meta.Commit, cause error) error {
+	if errors.Is(cause, remote.ErrUnavailable) { // the store has looked, and the commit may still be on its way
+		return errorOf(ErrOutcomeUnknown, "%v\nv%d of %s may or may not be this write; look at the history before you retry, or use --txn-id, which makes a retry safe",
+			cause, attempted.Version, w.table.name)
+	}
 	var stored meta.Commit
 	err := w.table.view(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
 		stored, err = commitNumbered(tx, entry, attempted.Version)

@@ -53,7 +53,7 @@ func (w *write) compact(ctx context.Context, sortBy []string, letsOthersWrite bo
 	lake, d := w.table.lake, start.definition
 	err = errors.Join(
 		w.table.renew(ctx, []spans.Span{spans.Of(start.entry.Head)}),
-		lake.holder(ctx).Take(lake.board(), w.table.id+compactingLease, spans.Span{Last: start.entry.LastSeq}),
+		lake.holder(ctx).Take(ctx, lake.board, nil, w.table.id+compactingLease, spans.Span{Last: start.entry.LastSeq}),
 	)
 	if err != nil {
 		return Result{}, err

@@ -172,7 +172,7 @@ func (d *disk) count() (objects int) {
 
 type simulatedReader struct{ *bytes.Reader }
 
-func (simulatedReader) Close() error    { return nil }
+func (simulatedReader) Close() error                { return nil }
 func (simulatedReader) Local(int64, int64) *os.File { return nil }
 
 type simulatedWriter struct {

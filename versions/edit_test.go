@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/filelock"
 	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/waiting"
 )
 
 func TestAWriteDoesNotOutliveItsTable(t *testing.T) {
@@ -39,8 +39,8 @@ func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
 	if err := alter.takeTurn(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	waiting := filelock.WithNotice(t.Context(), func(string) { must(alter.run(t.Context(), alter.alter)) })
-	if must(table.Append(waiting, []Input{{Query: query}}, WriteOptions{})); columns != 3 {
+	held := waiting.WithNotice(t.Context(), func(string) { must(alter.run(t.Context(), alter.alter)) })
+	if must(table.Append(held, []Input{{Query: query}}, WriteOptions{})); columns != 3 {
 		t.Errorf("it is run for %d columns", columns)
 	}
 }

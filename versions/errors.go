@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/storage"
 )
 
@@ -22,6 +23,8 @@ var (
 	ErrAttached = errors.New("attached")
 	// ErrDamaged means that a file or the metadata of the lake cannot be read.
 	ErrDamaged = storage.ErrDamaged
+	// ErrUnavailable means that a server could not be reached, or has refused. Trying again later may succeed.
+	ErrUnavailable = remote.ErrUnavailable
 	// ErrOutcomeUnknown means that a write may or may not have committed.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
@@ -41,10 +44,13 @@ func errorOf(kind error, format string, args ...any) error {
 
 // unknownIfInDoubt is for a transaction that leaves no commit to look for.
 func unknownIfInDoubt(err error, wayOut string) error {
-	if errors.Is(err, kv.ErrInDoubt) {
-		return errorOf(ErrOutcomeUnknown, "%v; the change may or may not last, so check the disk and %s", err, wayOut)
+	switch {
+	case !errors.Is(err, kv.ErrInDoubt):
+		return err
+	case errors.Is(err, ErrUnavailable):
+		return errorOf(ErrOutcomeUnknown, "%v\nthe change may or may not have been made, so %s", err, wayOut)
 	}
-	return err
+	return errorOf(ErrOutcomeUnknown, "%v; the change may or may not last, so check the disk and %s", err, wayOut)
 }
 
 func notFound(format string, args ...any) error { return errorOf(ErrNotFound, format, args...) }

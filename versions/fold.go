@@ -85,7 +85,7 @@ func (f *folder) choose(ctx context.Context, table *Table, e *effect) error {
 		return nil
 	}
 	return table.view(ctx, func(tx *meta.Tx, _ meta.Table) error {
-		busy, err := table.lake.board().Taken(table.id + compactingLease)
+		busy, err := table.lake.board.Taken(ctx, tx.Entries(), table.id+compactingLease)
 		for i := 0; i < len(order) && budget > 0 && err == nil; i++ {
 			var cost int64
 			cost, err = f.chooseIn(tx, order[i], fresh[order[i].Key()], busy)

@@ -71,9 +71,9 @@ func (w *write) stagingLake(ctx context.Context) (staging *Lake, end func(), err
 		return nil, nil, err
 	}
 	l := w.table.lake
-	staging = &Lake{dir: l.dir, store: l.store, sizes: l.sizes, sortSizes: l.sortSizes, folding: l.folding, format: formatVersion, drafts: new(lease.Holder)}
+	staging = &Lake{dir: l.dir, store: l.store, board: l.board, sizes: l.sizes, sortSizes: l.sortSizes, folding: l.folding, format: formatVersion, drafts: new(lease.Holder)}
 	if w.options.DryRun {
-		staging.dir, staging.store = dir, storage.Local(dir)
+		staging.dir, staging.store, staging.board = dir, storage.Local(dir), lease.Folder(dir)
 	}
 	end = func() {
 		staging.drafts.Release()

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/inventory"
+	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/lazy"
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/storage"
@@ -29,14 +31,14 @@ const (
 )
 
 func (l *Lake) turn(ctx context.Context, name string) (end func(), err error) {
-	db, err := l.readable()
+	db, err := l.readable(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return db.Turn(ctx, name)
 }
 
-// janitor has the lake's turn for upkeep. In a dry run it shares that, and changes nothing.
+// janitor has the lake's turn for upkeep. In a dry run it shares that, and changes nothing. It goes by the objects themselves, not their copies in the cache.
 type janitor struct {
 	*Lake
 	db         *meta.DB
@@ -45,12 +47,16 @@ type janitor struct {
 	hasRemoved bool // versions
 }
 
-func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string), work func(*janitor) error) error {
+func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string), work func(context.Context, *janitor) error) error {
 	db, err := l.metadata()
 	if err != nil {
 		return err
 	} else if db == nil { // any files in its folder would pass for orphans
 		return noLake(l.dir)
+	}
+	ctx = kv.Fenced(cache.Bypass(ctx))
+	if err := l.CheckServers(ctx); err != nil {
+		return err
 	}
 	take := db.Turn
 	if dryRun {
@@ -61,13 +67,13 @@ func (l *Lake) withJanitor(ctx context.Context, dryRun bool, notice func(string)
 		return err
 	}
 	defer end()
-	return work(&janitor{Lake: l, db: db, dryRun: dryRun, notice: (&WriteOptions{Notice: notice}).notice})
+	return work(ctx, &janitor{Lake: l, db: db, dryRun: dryRun, notice: (&WriteOptions{Notice: notice}).notice})
 }
 
 // tend is withJanitor for work that frees space. It also finishes any purge that was interrupted.
-func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work func(*janitor) error) error {
-	return l.withJanitor(ctx, dryRun, notice, func(j *janitor) error {
-		err := work(j)
+func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work func(context.Context, *janitor) error) error {
+	return l.withJanitor(ctx, dryRun, notice, func(ctx context.Context, j *janitor) error {
+		err := work(ctx, j)
 		if dryRun || ctx.Err() != nil {
 			return err
 		}
@@ -81,7 +87,7 @@ func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work 
 }
 
 func (j *janitor) settled(ctx context.Context, table string) ([]string, error) {
-	return inventory.Settled(ctx, j.store, table, func() (spans.Set, error) { return j.board().Taken(draftsLease) })
+	return inventory.Settled(ctx, j.store, table, func() (spans.Set, error) { return j.board.Taken(ctx, nil, draftsLease) })
 }
 
 // findByID finds a table that has a name, or is dropped. That takes a look at them all.

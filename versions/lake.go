@@ -10,17 +10,15 @@ package versions
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"lakefs-mount/internal/compact"
@@ -34,16 +32,6 @@ import (
 	"lakefs-mount/meta"
 )
 
-// The stored formats after the first. Each only adds to the one before.
-const (
-	formatKeyed   = 2
-	formatEvolved = 3
-	formatTended  = 4
-	formatForeign = 5
-	// formatVersion is the newest that this release reads, and that of a new lake.
-	formatVersion = formatForeign
-)
-
 const (
 	settingsName = "lake.json"
 	metaFolder   = "_meta"
@@ -52,27 +40,12 @@ const (
 	cacheName    = "_cache"
 )
 
-// settings is the content of lake.json, whose presence makes a folder a lake.
-type settings struct {
-	Format int    `json:"format"`
-	Meta   string `json:"meta"`
-	Data   string `json:"data"`
-	// Check is set from formatForeign on, so that a damaged number does not pass for another format's.
-	Check string `json:"check,omitempty"`
-}
-
-func settingsOf(format int) settings {
-	s := settings{Format: format, Meta: metaFolder, Data: dataFolder}
-	if format >= formatForeign {
-		s.Check = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, format)))
-	}
-	return s
-}
-
-// Lake is a set of tables in one folder.
+// Lake is a set of tables in one folder, or on the servers that the folder names: see Init.
 type Lake struct {
 	dir       string
+	settings  settings // as they were when it was opened
 	store     storage.Store
+	board     lease.Board
 	sizes     stage.Sizes
 	sortSizes extsort.Sizes
 	folding   compact.Folding
@@ -86,6 +59,8 @@ type Lake struct {
 	nodes   memo.Memo[string, *node] // by path, at one revision of the metadata
 	// followers has an *attached.Table for the id of each one that has been read.
 	followers sync.Map
+
+	isMarked, hasSeenPurges atomic.Bool // see CheckServers and catchUpOnPurges
 
 	mutex  sync.Mutex
 	db     *meta.DB // nil until the folder is known to be a lake
@@ -115,8 +90,17 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{dir: dir, store: storage.Local(filepath.Join(dir, dataFolder)), sizes: stage.DefaultSizes, sortSizes: extsort.DefaultSizes}
-	l.folding, l.timed.Term = compact.DefaultFolding, leaseTerm
+	l := &Lake{dir: dir, board: lease.Folder(dir), sizes: stage.DefaultSizes, sortSizes: extsort.DefaultSizes, folding: compact.DefaultFolding}
+	l.timed.Term = leaseTerm
+	stored, err := l.readSettings()
+	if err != nil {
+		return nil, err
+	} else if !stored.hasServers() {
+		stored = localSettings(stored.Format)
+	}
+	if err := l.useSettings(stored); err != nil {
+		return nil, err
+	}
 	if _, err := l.metadata(); err != nil {
 		return nil, err
 	}
@@ -142,53 +126,35 @@ func (l *Lake) metadata() (*meta.DB, error) {
 	if l.db != nil {
 		return l.db, nil
 	}
-	format, err := l.readFormat()
-	if format == 0 {
+	stored, err := l.readSettings()
+	if stored.Format == 0 {
 		return nil, err
+	} else if stored.ID != l.settings.ID {
+		return nil, fmt.Errorf("init has given %s servers meanwhile; try again", l.dir)
 	}
 	db, err := meta.Open(filepath.Join(l.dir, metaFolder))
 	if err == nil {
-		l.db, l.format = db, format
+		l.db, l.format = db, stored.Format
 	}
 	return l.db, err
 }
 
-// readFormat returns 0 with an error, or if the lake is not on disk yet.
-func (l *Lake) readFormat() (int, error) {
-	path := filepath.Join(l.dir, settingsName)
-	text, err := os.ReadFile(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return 0, nil
-	case errors.Is(err, syscall.ENOTDIR):
-		return 0, fmt.Errorf("%s is not a folder, so it cannot be a lake", l.dir)
-	case err != nil:
-		return 0, err
-	}
-	var stored settings
-	err = json.Unmarshal(text, &stored)
-	if stored.Format > formatVersion {
-		return 0, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount, or if no newer release has used the lake, correct %s",
-			l.dir, stored.Format, formatVersion, settingsName)
-	}
-	if err != nil || stored.Format < 1 || stored.Meta != metaFolder || stored.Data != dataFolder {
-		return 0, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", path)
-	}
-	return stored.Format, nil
-}
-
 // readable returns the metadata, which is empty if the lake is not on disk yet.
-func (l *Lake) readable() (*meta.DB, error) {
+func (l *Lake) readable(ctx context.Context) (*meta.DB, error) {
 	db, err := l.metadata()
 	if err == nil && db == nil {
 		db = meta.New(new(kv.Memory))
+	}
+	if l.settings.isShared() && l.hasSeenPurges.CompareAndSwap(false, true) {
+		err = l.catchUpOnPurges(ctx, db)
+		l.hasSeenPurges.Store(err == nil)
 	}
 	return db, err
 }
 
 // view calls fn with the present state.
 func (l *Lake) view(ctx context.Context, fn func(*meta.Tx) error) error {
-	db, err := l.readable()
+	db, err := l.readable(ctx)
 	if err != nil {
 		return err
 	}
@@ -199,7 +165,7 @@ func (l *Lake) view(ctx context.Context, fn func(*meta.Tx) error) error {
 func (l *Lake) update(ctx context.Context, fn func(*meta.Tx) error) error {
 	db, err := l.metadata()
 	if err == nil && db == nil {
-		if err = l.establish(ctx); err == nil {
+		if err = l.establish(ctx, localSettings(formatLocal)); err == nil {
 			db, err = l.metadata()
 		}
 	}
@@ -218,11 +184,15 @@ func (l *Lake) transact(ctx context.Context, onlyReads bool, fn func(*meta.Tx) e
 }
 
 // establish makes the folder a lake. lake.json comes last, and any number of processes may race.
-func (l *Lake) establish(ctx context.Context) error {
-	if err := meta.Create(ctx, filepath.Join(l.dir, metaFolder)); err != nil {
-		return err
+func (l *Lake) establish(ctx context.Context, s settings) error {
+	err := os.MkdirAll(l.dir, 0o777)
+	if err == nil && !s.isShared() {
+		err = meta.Create(ctx, filepath.Join(l.dir, metaFolder))
 	}
-	if err := os.MkdirAll(filepath.Join(l.dir, dataFolder), 0o777); err != nil {
+	if err == nil && !s.isOnS3() {
+		err = os.MkdirAll(filepath.Join(l.dir, dataFolder), 0o777)
+	}
+	if err != nil {
 		return err
 	}
 	// The lake's folder and those above it may be new. One that we may not read is not.
@@ -231,35 +201,9 @@ func (l *Lake) establish(ctx context.Context) error {
 			return err
 		}
 	}
-	err := storage.WriteFile(filepath.Join(l.dir, settingsName), writeSettings(formatVersion))
+	err = storage.WriteFile(l.settingsPath(), s.write)
 	if errors.Is(err, fs.ErrExist) {
 		return storage.SyncFolder(l.dir) // its writer may not have got that far
-	}
-	return err
-}
-
-func writeSettings(format int) func(io.Writer) error {
-	return func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(settingsOf(format))
-	}
-}
-
-// upgrade raises the lake to a format, before it gets something that an older release would mishandle.
-// It is called within update, whose lock keeps one process from undoing the greater upgrade of another.
-func (l *Lake) upgrade(format int) error {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.format >= format {
-		return nil
-	}
-	stored, err := l.readFormat()
-	if err == nil && stored < format {
-		err = storage.ReplaceFile(filepath.Join(l.dir, settingsName), writeSettings(format))
-	}
-	if err == nil {
-		l.format = max(stored, format)
 	}
 	return err
 }
@@ -271,7 +215,7 @@ func (l *Lake) tidyUnborn() (tidy func()) {
 		folders = append(folders, dir)
 	}
 	return func() {
-		for i := 0; i < len(folders) && !exists(filepath.Join(l.dir, metaFolder)); i++ {
+		for i := 0; i < len(folders) && !exists(filepath.Join(l.dir, metaFolder)) && !IsLake(l.dir); i++ {
 			_ = syscall.Rmdir(folders[i]) // fails if another writer is using it
 		}
 	}
@@ -282,7 +226,13 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func hasOtherFiles(dir string) bool {
-	entries, _ := os.ReadDir(dir) // it need not exist
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.ContainsAny(e.Name()[:1], "._") })
+// noticeOtherFiles is for a folder that may be about to become a lake.
+func (l *Lake) noticeOtherFiles(notice func(format string, args ...any)) {
+	if IsLake(l.dir) {
+		return
+	}
+	entries, _ := os.ReadDir(l.dir) // it need not exist
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.ContainsAny(e.Name()[:1], "._") }) {
+		notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.dir, settingsName, metaFolder, dataFolder)
+	}
 }

@@ -182,12 +182,12 @@ func TestTheFirstAlterUpgradesALake(t *testing.T) {
 		behind, table := must(Open(lake.dir)), must(lake.Table(t.Context(), "people"))
 		must(table.Alter(t.Context(), alterations(flag), WriteOptions{DryRun: true}))
 		alter(t, table, "rename id=id", "set merge=on-write")
-		if format := must(lake.readFormat()); format != 1 {
+		if format := must(lake.readSettings()).Format; format != 1 {
 			t.Errorf("with no need, the format became %d", format)
 		}
 		alter(t, table, flag)
 		must(behind.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
-		if format := must(lake.readFormat()); format != 3 || len(readFolder(t, lake, "people/latest")) != 3 {
+		if format := must(lake.readSettings()).Format; format != 3 || len(readFolder(t, lake, "people/latest")) != 3 {
 			t.Errorf("after --%s and a key, the format is %d", flag, format)
 		}
 	}
@@ -211,10 +211,10 @@ func TestTheFirstKeyUpgradesALake(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 6, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 7, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 6") {
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 7") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -32,8 +32,6 @@ func Reading(ctx context.Context) (_ context.Context, done func()) {
 	return context.WithValue(ctx, holderKey{}, holder), holder.Release
 }
 
-func (l *Lake) board() lease.Board { return lease.Board(l.dir) }
-
 func (l *Lake) holder(ctx context.Context) *lease.Holder {
 	if holder, isSet := ctx.Value(holderKey{}).(*lease.Holder); isSet {
 		return holder
@@ -44,7 +42,7 @@ func (l *Lake) holder(ctx context.Context) *lease.Holder {
 // leaseDraft makes the lake's folder if need be. A create that has failed may remove it again at any moment.
 func (l *Lake) leaseDraft(ctx context.Context, draft *storage.Draft) error {
 	for attempts := 10; ; attempts-- {
-		err := cmp.Or(l.drafts, l.holder(ctx)).Take(l.board(), draftsLease, spans.Of(draft.Number()))
+		err := cmp.Or(l.drafts, l.holder(ctx)).Take(ctx, l.board, nil, draftsLease, spans.Of(draft.Number()))
 		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {
 			return err
 		}
@@ -67,7 +65,7 @@ func checkKept(tx *meta.Tx, entry meta.Table, versions spans.Span) error {
 func (l *Lake) lease(ctx context.Context, tx *meta.Tx, entry meta.Table, versions ...spans.Span) (err error) {
 	for i := 0; i < len(versions) && err == nil; i++ {
 		if err = checkKept(tx, entry, versions[i]); err == nil {
-			err = l.holder(ctx).Take(l.board(), entry.ID, versions[i])
+			err = l.holder(ctx).Take(ctx, l.board, tx.Entries(), entry.ID, versions[i])
 		}
 	}
 	return err
@@ -76,7 +74,7 @@ func (l *Lake) lease(ctx context.Context, tx *meta.Tx, entry meta.Table, version
 // renew is lease outside a transaction. It needs none if the versions have been leased lately.
 func (t *Table) renew(ctx context.Context, versions []spans.Span) error {
 	for _, span := range versions {
-		if !t.lake.holder(ctx).Has(t.lake.board(), t.id, span) {
+		if !t.lake.holder(ctx).Has(t.lake.board, t.id, span) {
 			return t.view(ctx, func(tx *meta.Tx, entry meta.Table) error { return t.lake.lease(ctx, tx, entry, versions...) })
 		}
 	}
@@ -92,24 +90,21 @@ type leasedPart struct {
 }
 
 // Open implements view.Content.
-func (p leasedPart) Open(ctx context.Context) (r *view.Reader, err error) {
-	ctx, done := Reading(ctx)
-	if p.IsEncoded() { // otherwise, its one object is open from the start
-		err = p.table.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
-			versions, err := p.needs(tx, entry)
-			if err != nil {
-				return err
-			}
-			return p.table.lake.lease(ctx, tx, entry, versions...)
-		})
+func (p leasedPart) Open(ctx context.Context) (*view.Reader, error) {
+	r, err := p.Part.Open(ctx)
+	if err != nil || len(p.Selections()) == 0 || r.Whole() != nil { // its one object is open on this machine
+		return r, err
 	}
-	if err == nil || errors.Is(err, ErrNotFound) { // a restore may have given the same objects to other versions
-		r, err = p.Part.Open(ctx)
+	ctx, r.OnClose = Reading(ctx)
+	err = p.table.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
+		versions, err := p.needs(tx, entry)
+		if err != nil {
+			return err
+		}
+		return p.table.lake.lease(ctx, tx, entry, versions...)
+	})
+	if err != nil && !errors.Is(err, ErrNotFound) { // a restore may have given the same objects to other versions
+		return nil, errors.Join(err, r.Close())
 	}
-	if err != nil {
-		done()
-		return nil, err
-	}
-	r.OnClose = done
 	return r, nil
 }

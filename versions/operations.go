@@ -126,9 +126,7 @@ func (l *Lake) newCreate(name string, inputs []Input, options CreateOptions) (*w
 	if err := cmp.Or(checkName(name, "table"), options.check()); err != nil {
 		return nil, err
 	}
-	if !IsLake(l.dir) && hasOtherFiles(l.dir) {
-		options.notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.dir, settingsName, metaFolder, dataFolder)
-	}
+	l.noticeOtherFiles(options.notice)
 	return &write{
 		table: &Table{lake: l, name: name, id: randomID()}, operation: operationCreate, inputs: inputs,
 		mode: keyed.Replace, options: options.WriteOptions, create: options,

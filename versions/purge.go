@@ -36,7 +36,7 @@ func (t *Table) PurgeWhere(ctx context.Context, where edit.Predicate, options Wr
 }
 
 func (w *write) purge(ctx context.Context, perform func(context.Context) (Result, error)) (result Result, err error) {
-	err = w.table.lake.withJanitor(ctx, w.options.DryRun, w.options.Notice, func(j *janitor) (err error) {
+	err = w.table.lake.withJanitor(ctx, w.options.DryRun, w.options.Notice, func(ctx context.Context, j *janitor) (err error) {
 		if result, err = w.runAlone(ctx, perform); err != nil || j.dryRun {
 			return err
 		}
@@ -120,6 +120,12 @@ func (w *write) noticeUnreached(ctx context.Context) {
 	lake := w.table.lake
 	w.options.notice("a purge cannot reach backups, exports, other tables, files that are still open, " +
 		"commit messages, the names of input files, or inputs in write/staging/ and write/rejected/")
+	if lake.settings.isShared() {
+		w.options.notice("nor can it reach the database's log, replicas and backups, or write/ and the mount's log on other machines; their caches are emptied when they next use the lake")
+	}
+	if lake.settings.isOnS3() {
+		w.options.notice("if the bucket keeps old versions of objects, or is replicated, those copies still hold the rows")
+	}
 	if inputs := countFiles(filepath.Join(lake.dir, InboxFolder, w.table.id)); inputs > 0 {
 		w.options.notice("%s/write/ has %s; look at those in a mount, and remove them", w.table.name, english.Plural(inputs, "file", ""))
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
@@ -17,7 +16,7 @@ import (
 // notePurge tells mounts to empty their caches, and later janitors whether a table's purged rows may still be on the disk.
 func notePurge(tx *meta.Tx, table string, isFinished bool) error {
 	purges, err := tx.Purges()
-	purges.Time, purges.Unfinished = time.Now().UnixMicro(), slices.DeleteFunc(purges.Unfinished, func(id string) bool { return id == table })
+	purges.Time, purges.Unfinished = tx.Now().UnixMicro(), slices.DeleteFunc(purges.Unfinished, func(id string) bool { return id == table })
 	if !isFinished {
 		purges.Unfinished = append(purges.Unfinished, table)
 	}

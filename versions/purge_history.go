@@ -16,7 +16,7 @@ import (
 // startPurge prepares to show all of a table's history in one set of columns.
 func (w *write) startPurge(ctx context.Context, s state) (*purge.Job, error) {
 	w.definition = s.definition
-	db, err := w.table.lake.readable()
+	db, err := w.table.lake.readable(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package versions
 
 import (
 	"context"
-	"time"
 
 	"lakefs-mount/meta"
 )
@@ -26,7 +25,7 @@ func (l *Lake) rename(ctx context.Context, w *write, kept receipts, onlyReads bo
 			record = receipt
 			return err
 		}
-		record.Time = time.Now().UnixMicro()
+		record.Time = tx.Now().UnixMicro()
 		apply, err := plan(tx, &record)
 		if err == nil && !w.options.DryRun && !record.Unchanged {
 			err = apply()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 
 	"lakefs-mount/internal/keyed"
@@ -141,5 +140,5 @@ func (w *write) storeRuns(ctx context.Context, head meta.Commit, runs []meta.Sta
 }
 
 func (c *checker) repairSettings() error {
-	return storage.ReplaceFile(filepath.Join(c.dir, settingsName), writeSettings(formatVersion))
+	return storage.ReplaceFile(c.settingsPath(), localSettings(formatLocal).write)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -48,7 +47,7 @@ func (l *Lake) resolve(ctx context.Context, name string) (*node, error) {
 	if name == "." {
 		return l.root(), nil
 	}
-	db, err := l.readable()
+	db, err := l.readable(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +102,7 @@ func (l *Lake) root() *node {
 		})
 		return children, err
 	}}
-	if info, err := os.Stat(filepath.Join(l.dir, settingsName)); err == nil {
+	if info, err := os.Stat(l.settingsPath()); err == nil {
 		n.modTime = info.ModTime()
 	}
 	return n

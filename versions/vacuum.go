@@ -39,7 +39,7 @@ type VacuumResult struct {
 // Vacuum removes the versions that are no longer retained, and deletes the files that no other version needs, among them
 // those of writers that crashed. It spares the newest version, tagged ones and those that are being read. Writers go on meanwhile.
 func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (result VacuumResult, err error) {
-	err = t.lake.tend(ctx, options.DryRun, options.Notice, func(j *janitor) (err error) {
+	err = t.lake.tend(ctx, options.DryRun, options.Notice, func(ctx context.Context, j *janitor) (err error) {
 		result, err = j.vacuum(ctx, options.Retain, t.entry)
 		return err
 	})
@@ -48,7 +48,7 @@ func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (result Vacuu
 
 // Vacuum vacuums every table, and frees the dropped ones that are no longer retained. After an error in one, it goes on with the others.
 func (l *Lake) Vacuum(ctx context.Context, options VacuumOptions) (results []VacuumResult, err error) {
-	err = l.tend(ctx, options.DryRun, options.Notice, func(j *janitor) error {
+	err = l.tend(ctx, options.DryRun, options.Notice, func(ctx context.Context, j *janitor) error {
 		var tables []meta.Table
 		var dropped []meta.Dropped
 		failures := j.db.View(ctx, func(tx *meta.Tx) (err error) {
@@ -92,7 +92,7 @@ func cutoff(tx *meta.Tx, entry meta.Table, retain *time.Duration) (time.Time, er
 	} else if *retain == 0 {
 		return instant(meta.Forever), err // a commit's time may be ahead of the clock
 	}
-	return time.Now().Add(-*retain), err
+	return tx.Now().Add(-*retain), err
 }
 
 // vacuum takes what finds a table that has a name.
@@ -104,7 +104,7 @@ func (j *janitor) vacuum(ctx context.Context, retain *time.Duration, find func(*
 			table, err = inventory.Read(j.db, tx, entry)
 		}
 		if err == nil {
-			result, err = j.expire(tx, &table, retain)
+			result, err = j.expire(ctx, tx, &table, retain)
 		}
 		if err != nil || j.dryRun {
 			return err
@@ -125,7 +125,7 @@ func (j *janitor) vacuum(ctx context.Context, retain *time.Duration, find func(*
 }
 
 // expire adds the versions that are no longer retained to a table's gaps.
-func (j *janitor) expire(tx *meta.Tx, table *inventory.Table, retain *time.Duration) (VacuumResult, error) {
+func (j *janitor) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table, retain *time.Duration) (VacuumResult, error) {
 	result := VacuumResult{Table: table.Entry.Name, DryRun: j.dryRun}
 	since, err := cutoff(tx, table.Entry, retain)
 	if err != nil {
@@ -139,7 +139,7 @@ func (j *janitor) expire(tx *meta.Tx, table *inventory.Table, retain *time.Durat
 	if err != nil {
 		return result, err
 	}
-	leased, err := j.board().Taken(table.Entry.ID)
+	leased, err := j.board.Taken(ctx, tx.Entries(), table.Entry.ID)
 	if err != nil {
 		return result, err
 	}
@@ -180,7 +180,7 @@ func (j *janitor) vacuumDropped(ctx context.Context, retain *time.Duration, d me
 		if err != nil || instant(d.Dropped).After(since) {
 			return err
 		}
-		leased, err := j.board().Taken(d.ID)
+		leased, err := j.board.Taken(ctx, tx.Entries(), d.ID)
 		if len(leased) > 0 || err != nil {
 			result.InUse = table.All().Count()
 			return err

@@ -13,6 +13,7 @@ import (
 	"lakefs-mount/internal/evolve"
 	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/source"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/storage"
@@ -66,7 +67,7 @@ func (w *write) run(ctx context.Context, perform func(context.Context) (Result, 
 		return Result{}, err
 	}
 	defer w.leaveTurn()
-	ctx, done := Reading(ctx)
+	ctx, done := Reading(kv.Fenced(ctx))
 	defer done()
 	if slices.ContainsFunc(w.inputs, func(input Input) bool { return input.Query != nil && input.Query.ReadsTable }) {
 		if err := w.takeTurn(ctx); err != nil {
@@ -154,6 +155,9 @@ func (w *write) startDraft(ctx context.Context) (tidy func(), err error) {
 	}
 	if w.draft = storage.NewDraft(ctx, store, w.table.id); w.options.DryRun {
 		return tidy, nil
+	}
+	if err := lake.CheckServers(ctx); err != nil {
+		return nil, err
 	}
 	return tidy, lake.leaseDraft(ctx, w.draft)
 }

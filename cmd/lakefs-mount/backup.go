@@ -18,13 +18,16 @@ func backupCommand() *cobra.Command {
 		Long: `Make DEST a lake that is this one as of one moment, while writers go on.
 
 Repeating it copies only what is new, and removes what the lake has vacuumed or purged.
-DEST must be absent, empty, or an earlier backup that nobody has changed.`,
+DEST must be absent, empty, or an earlier backup that nobody has changed.
+
+Either lake may be on servers. So a new folder as DEST makes a shared lake local,
+and a folder that init has just made moves a local lake to its servers.`,
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if strings.Contains(args[1], "://") {
-			return usagef("%s is a URL, but a backup is a local folder", args[1])
+			return errLakeIsURL
 		}
 		if _, _, isMounted := fusefs.Locate(args[1]); isMounted {
 			return usagef("%s is in the mount of a lake, but a backup is a folder of its own", args[1])

@@ -95,7 +95,7 @@ func openForCreate(arg string) (*versions.Lake, string, error) {
 	lakeDir, rest, inLake := locate(dir + ".")
 	switch {
 	case strings.Contains(arg, "://"):
-		return nil, "", usagef("%s is a URL, but a lake is a local folder", arg)
+		return nil, "", errLakeIsURL
 	case inLake && rest != ".":
 		return nil, "", fmt.Errorf("%q cannot be a table's name in the lake %s: it has a slash, and lakes do not nest; choose another", rest+"/"+name, lakeDir)
 	case inLake:

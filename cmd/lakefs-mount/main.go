@@ -17,7 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/filelock"
+	"lakefs-mount/internal/waiting"
 	"lakefs-mount/versions"
 )
 
@@ -40,7 +40,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	context.AfterFunc(ctx, stop)   // the first signal cleans up, and a second one kills
 	ctx, _ = versions.Reading(ctx) // until the process ends
-	os.Exit(run(filelock.WithNotice(ctx, func(text string) { warn("%s", text) })))
+	os.Exit(run(waiting.WithNotice(ctx, func(text string) { warn("%s", text) })))
 }
 
 // usageError is a command line that cannot mean anything.
@@ -56,7 +56,7 @@ func commandsFor(args []string) (commands []func() *cobra.Command) {
 		"tables": tablesCommand, "info": infoCommand, "history": historyCommand, "show": showCommand, "export": exportCommand,
 		"tag": tagCommand, "restore": restoreCommand, "drop": dropCommand, "undrop": undropCommand, "compact": compactCommand,
 		"vacuum": vacuumCommand, "purge": purgeCommand, "check": checkCommand, "backup": backupCommand,
-		"attach": attachCommand, "import": importCommand, "mount": mountCommand, "unmount": unmountCommand,
+		"init": initCommand, "attach": attachCommand, "import": importCommand, "mount": mountCommand, "unmount": unmountCommand,
 	}
 	if len(args) > 0 && all[args[0]] != nil {
 		return []func() *cobra.Command{all[args[0]]}

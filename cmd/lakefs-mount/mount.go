@@ -48,14 +48,12 @@ It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 	cmd.Flags().BoolVar(&options.NoPassthrough, "no-passthrough", false, "serve all reads from this process, even where the kernel could")
 	cmd.Flags().StringVar(&options.WriteGroup, "write-group", "", "with --allow-other, let the members of `GROUP` write")
 	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "refuse all writes")
-	cmd.Flags().StringVar(&options.CacheDir, "cache-dir", "", "keep merged rows in `FOLDER`, not in LAKE/_cache")
-	cacheSize := cmd.Flags().String("cache-size", humanize.IBytes(versions.DefaultCacheSize), "keep at most this `SIZE` of merged rows, as in 500MB or 2GiB")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		size, err := humanize.ParseBytes(*cacheSize)
-		if err != nil || size > math.MaxInt64 {
-			return usagef("--cache-size takes a size like 500MB or 2GiB, not %q", *cacheSize)
+	cmd.Flags().StringVar(&options.CacheDir, "cache-dir", "", "keep merged rows and fetched files in `FOLDER`, not in LAKE/_cache")
+	cacheSize := addCacheSize(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if options.CacheSize, err = cacheSize(); err != nil {
+			return err
 		}
-		options.CacheSize = max(int64(size), 1) // for the library, 0 means the default
 		if options.WriteGroup != "" && (!options.AllowOther || options.ReadOnly) {
 			return usagef("--write-group needs --allow-other, and cannot go with --read-only")
 		}
@@ -67,12 +65,30 @@ It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 	return cmd
 }
 
+// addCacheSize adds the flag, and returns what reads it. That gives 0 if it is left out.
+func addCacheSize(cmd *cobra.Command) func() (int64, error) {
+	text := cmd.Flags().String("cache-size", "", "keep at most this `SIZE` of merged rows and fetched files, as in 500MB or 2GiB (default: as init was told, or "+humanize.IBytes(versions.DefaultCacheSize)+")")
+	return func() (int64, error) {
+		if !cmd.Flags().Changed("cache-size") {
+			return 0, nil
+		}
+		size, err := humanize.ParseBytes(*text)
+		if err != nil || size > math.MaxInt64 {
+			return 0, usagef("--cache-size takes a size like 500MB or 2GiB, not %q", *text)
+		}
+		return max(int64(size), 1), nil
+	}
+}
+
 func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fusefs.Options) error {
 	lake, err := openLake(lakeDir)
 	if err != nil {
 		return err
 	}
 	if _, err := fs.ReadDir(lake.FS(ctx), "."); err != nil { // better now than as EIO later
+		return err
+	}
+	if err := lake.CheckServers(ctx); err != nil {
 		return err
 	}
 	logFile, err := openLog(logPath, lake.Dir())

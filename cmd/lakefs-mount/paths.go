@@ -31,12 +31,15 @@ func locate(arg string) (lakeDir, rest string, found bool) {
 	return "", "", false
 }
 
+// errLakeIsURL does not quote it, as it may have a password.
+var errLakeIsURL = usagef("a lake goes by a local folder, not a URL; give a folder to its servers with: lakefs-mount init LAKE --meta URL --data URL")
+
 // lakeFolder returns LAKE, or the lake that is mounted at MOUNTPOINT.
 func lakeFolder(arg string) (string, error) {
 	lakeDir, rest, found := locate(arg)
 	switch {
 	case strings.Contains(arg, "://"):
-		return "", usagef("%s is a URL, but a lake is a local folder", arg)
+		return "", errLakeIsURL
 	case !found:
 		return arg, nil
 	case rest != ".":

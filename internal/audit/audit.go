@@ -15,6 +15,7 @@ import (
 
 	"lakefs-mount/internal/inventory"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
@@ -45,11 +46,14 @@ type Audit struct {
 	files  map[string]int64  // how many rows each good one holds
 	slices map[view.Slice]bool
 	seen   map[string]bool
+	stop   context.CancelCauseFunc
 }
 
 // Run returns the faults, and how many objects the table needs.
 func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err error) {
 	a.faults, a.files, a.slices, a.seen = map[string]*Fault{}, map[string]int64{}, map[view.Slice]bool{}, map[string]bool{}
+	ctx, a.stop = context.WithCancelCause(ctx)
+	defer a.stop(nil)
 	below, damagedRuns := map[int64]int64{}, map[int64]*Fault{}
 	err = a.Table.Survey(ctx, inventory.Visitor{
 		Record: func(r meta.Record) error {
@@ -88,6 +92,9 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 	for _, name := range slices.Sorted(maps.Keys(a.faults)) {
 		faults = append(faults, a.faults[name])
 	}
+	if cause := context.Cause(ctx); cause != nil { // a server's failure is no fault of an object
+		return nil, 0, cause
+	}
 	return faults, len(a.seen), err
 }
 
@@ -114,7 +121,10 @@ func (a *Audit) skips(object string) bool { return a.Skips != nil && a.Skips(obj
 
 // note returns nil if there is no error.
 func (a *Audit) note(object string, err error) *Fault {
-	if err == nil {
+	if remote.IsOfTheWay(err) {
+		a.stop(err)
+	}
+	if err == nil || remote.IsOfTheWay(err) {
 		return nil
 	}
 	if a.faults[object] == nil {

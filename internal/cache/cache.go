@@ -24,7 +24,9 @@ import (
 // Key names an entry.
 type Key [16]byte
 
-func (k Key) path(dir, suffix string) string { return filepath.Join(dir, fmt.Sprintf("%x%s", k, suffix)) }
+func (k Key) path(dir, suffix string) string {
+	return filepath.Join(dir, fmt.Sprintf("%x%s", k, suffix))
+}
 
 const entrySuffix, mirrorSuffix, partialSuffix = ".merged", ".fetched", ".merging"
 

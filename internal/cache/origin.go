@@ -38,7 +38,9 @@ type bypassKey struct{}
 // Bypass returns a context for work that must see what servers hold, or that is not worth keeping.
 func Bypass(ctx context.Context) context.Context { return context.WithValue(ctx, bypassKey{}, true) }
 
-func (c *Cache) isBypassed(ctx context.Context) bool { return c == nil || ctx.Value(bypassKey{}) != nil }
+func (c *Cache) isBypassed(ctx context.Context) bool {
+	return c == nil || ctx.Value(bypassKey{}) != nil
+}
 
 // Mirror opens an origin through the cache, or if that is nil, bypassed or cannot be written to, directly.
 func (c *Cache) Mirror(ctx context.Context, origin Origin) (storage.Object, error) {

@@ -9,10 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// patience is far longer than any holder that is running keeps the lock.
-const patience = time.Second
+	"lakefs-mount/internal/waiting"
+)
 
 // Lock names two files, which are made on first use and must never be replaced.
 type Lock struct {
@@ -63,7 +62,7 @@ func (l Lock) flock(ctx context.Context, path string, how int) (func(), error) {
 		}
 	}()
 	var cancelled <-chan struct{}
-	for long := time.After(patience); ; {
+	for long := time.After(waiting.Patience); ; {
 		select {
 		case err := <-locked:
 			if err == nil {

@@ -8,20 +8,13 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/waiting"
 )
 
-type noticeKey struct{}
-
-// WithNotice returns a context in which a long wait for a lock tells notice whom it waits for.
-func WithNotice(ctx context.Context, notice func(text string)) context.Context {
-	return context.WithValue(ctx, noticeKey{}, notice)
-}
-
 func (l Lock) reportWait(ctx context.Context) {
-	if notice, wanted := ctx.Value(noticeKey{}).(func(string)); wanted {
-		who := cmp.Or(holder(l.Room), holder(l.Gate), "another process")
-		notice(fmt.Sprintf("waiting for %s, which holds %s; if it is suspended, resume or end it", who, l.Room))
-	}
+	who := cmp.Or(holder(l.Room), holder(l.Gate), "another process")
+	waiting.Tell(ctx, fmt.Sprintf("waiting for %s, which holds %s; if it is suspended, resume or end it", who, l.Room))
 }
 
 // holder describes a process that has a file locked, or returns "" if none shows.

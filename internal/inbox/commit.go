@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/caller"
-	"lakefs-mount/internal/filelock"
+	"lakefs-mount/internal/waiting"
 	"lakefs-mount/versions"
 )
 
@@ -27,7 +27,7 @@ func (c *claim) commit(request context.Context, who caller.Caller) error {
 		return c.reject(ErrFailed, err)
 	case errors.Is(err, context.Canceled):
 		return c.giveBack(errors.New("its writer was killed before the commit"))
-	case errors.As(err, new(syscall.Errno)), errors.Is(err, versions.ErrDamaged):
+	case errors.As(err, new(syscall.Errno)), errors.Is(err, versions.ErrDamaged), errors.Is(err, versions.ErrUnavailable):
 		return c.giveBack(err)
 	default:
 		return c.reject(ErrRefused, err)
@@ -78,7 +78,7 @@ func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, 
 	common := o.common()
 	common.User, common.CommitID = who.Name(), c.id
 	common.Notice = func(text string) { c.inbox.log(fmt.Sprintf("%s: %s", c.target, text)) }
-	ctx = filelock.WithNotice(ctx, common.Notice)
+	ctx = waiting.WithNotice(ctx, common.Notice)
 	inputs := []versions.Input{{Dir: filepath.Join(c.inbox.lake.Dir(), c.location(inputFolder)), Path: c.target.name(), Format: o.Format}}
 	switch table := c.target.Table; c.target.folder() {
 	case upsertFolder:

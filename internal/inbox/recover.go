@@ -76,6 +76,9 @@ func (c *claim) recover(ctx context.Context) error {
 	if err := json.Unmarshal(text, &n); err != nil {
 		return err
 	}
+	if err := b.lake.Settle(ctx); err != nil { // a server may still be at work on the commit
+		return err
+	}
 	table, err := b.tableOf(ctx, n)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ package kv
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // ErrInDoubt marks an Update that failed while it was being made durable, so that it may have taken effect.
@@ -12,14 +13,14 @@ var ErrInDoubt = errors.New("the metadata could not be saved")
 
 // Store runs transactions, from any number of goroutines and processes.
 type Store interface {
-	// View calls fn with the state after every Update that has returned.
+	// View calls fn with the state after every Update that has returned. If fn takes a lease, it may be called again.
 	View(ctx context.Context, fn func(Tx) error) error
 	// Update applies all of fn's writes durably, or none if fn fails. What fn saw is then durable too.
 	Update(ctx context.Context, fn func(Tx) error) error
 	// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
 	Revision(ctx context.Context) (uint64, error)
 	// Turn waits until nobody else has the turn of this name, which must suit a file. It
-	// does not hold up transactions, and it ends with end or with its holder's process.
+	// does not hold up transactions, and it ends with end or with its holder's process. See also Fenced.
 	Turn(ctx context.Context, name string) (end func(), err error)
 	// SharedTurn is like Turn, but its holders exclude only those of Turn, which goes
 	// first if it waits. Where the user may only read, it may exclude nobody.
@@ -42,4 +43,6 @@ type Tx interface {
 	// Put stores a value that is not empty.
 	Put(key, value []byte) error
 	Delete(key []byte) error
+	// Now reads the store's clock, which all its users share.
+	Now() time.Time
 }

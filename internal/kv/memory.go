@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -51,6 +52,8 @@ type memoryTx struct {
 }
 
 var errReadOnly = errors.New("the transaction is read-only")
+
+func (memoryTx) Now() time.Time { return time.Now() }
 
 func (t memoryTx) Get(key []byte) ([]byte, error) { return t.state[string(key)], nil }
 

@@ -11,19 +11,19 @@ import (
 
 func expectTaken(t *testing.T, b Board, name string, want ...spans.Span) {
 	t.Helper()
-	if got, err := b.Taken(name); err != nil || !slices.Equal(got, want) {
+	if got, err := b.Taken(t.Context(), nil, name); err != nil || !slices.Equal(got, want) {
 		t.Errorf("%s has the leases %v, %v; want %v", name, got, err, want)
 	}
 }
 
 func take(t *testing.T, h *Holder, b Board, name string, first, last int64) {
-	if err := h.Take(b, name, spans.Span{First: first, Last: last}); err != nil {
+	if err := h.Take(t.Context(), b, nil, name, spans.Span{First: first, Last: last}); err != nil {
 		t.Fatal(err)
 	}
 }
 
 func TestLeasesOverlapAndEndWithTheirHolder(t *testing.T) {
-	b := Board(t.TempDir())
+	b := Folder(t.TempDir())
 	var one, other Holder
 	take(t, &one, b, "t", 5, 9)
 	take(t, &one, b, "t", Most, Most)
@@ -42,7 +42,7 @@ func TestLeasesOverlapAndEndWithTheirHolder(t *testing.T) {
 
 func TestATimedLeaseLastsItsTerm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, timed := Board(t.TempDir()), Timed{Term: time.Hour}
+		b, timed := Folder(t.TempDir()), Timed{Term: time.Hour}
 		take(t, timed.Holder(), b, "t", 1, 1)
 		time.Sleep(9 * time.Minute)
 		take(t, timed.Holder(), b, "t", 3, 3)

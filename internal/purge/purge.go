@@ -18,6 +18,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/inventory"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
@@ -113,7 +114,7 @@ func (j *Job) selectByNamesakes(ctx context.Context) error {
 			continue
 		}
 		err := j.selectIn(j.Namesakes[n].Shape, files, func(place view.Place) { positionsOf(j.erased, files[place.Part()].Seq).Add(place.Position()) })
-		if errors.Is(err, storage.ErrDamaged) || ctx.Err() != nil {
+		if errors.Is(err, storage.ErrDamaged) || remote.IsOfTheWay(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		} else if err != nil { // the predicate need not suit its type
 			j.Notice("older files have another column %s, which could not be searched: %v", j.Namesakes[n].Field, err)

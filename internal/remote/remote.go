@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"time"
+
+	"lakefs-mount/internal/waiting"
 )
 
 // ErrUnavailable means that a server did not do what it was asked, for a reason that is not in the data.
@@ -24,7 +26,9 @@ func (unavailable) Unwrap() error   { return ErrUnavailable }
 func Unavailable(format string, args ...any) error { return unavailable(fmt.Sprintf(format, args...)) }
 
 // IsOfTheWay reports whether a read has failed or been given up before it got to the data.
-func IsOfTheWay(err error) bool { return errors.Is(err, ErrUnavailable) || errors.Is(err, context.Canceled) }
+func IsOfTheWay(err error) bool {
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, context.Canceled)
+}
 
 // TimeoutVariable is the environment variable that sets Timeout.
 const TimeoutVariable = "LAKEFS_MOUNT_TIMEOUT"
@@ -46,7 +50,7 @@ func Timeout() (time.Duration, error) {
 // to a reader of the mount cancels its request, and must not fail one that is quick.
 func Patient(ctx context.Context) (context.Context, context.CancelFunc) {
 	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	timer := time.AfterFunc(time.Second, func() {
+	timer := time.AfterFunc(waiting.Patience, func() {
 		select {
 		case <-ctx.Done():
 			cancel()

@@ -72,7 +72,7 @@ type localObject struct {
 	size int64
 }
 
-func (o localObject) Size() int64     { return o.size }
+func (o localObject) Size() int64                 { return o.size }
 func (o localObject) Local(int64, int64) *os.File { return o.File }
 
 type localWriter struct {

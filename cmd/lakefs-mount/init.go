@@ -1,0 +1,60 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"lakefs-mount/internal/inert"
+	"lakefs-mount/versions"
+)
+
+func initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init LAKE",
+		Short: "Make or join a lake that has its metadata in PostgreSQL and its files on S3",
+		Long: `Make a lake that has its metadata in PostgreSQL and its files on S3, or just one of those.
+LAKE then holds only settings and a cache. The same command on another machine joins the lake.
+
+Credentials come from the usual places, such as PGPASSWORD, ~/.pgpass, AWS_ACCESS_KEY_ID and
+~/.aws, and are never stored. AWS_ENDPOINT_URL selects another server than Amazon's.
+
+To move the tables of another lake in, follow it with: lakefs-mount backup OTHER LAKE`,
+		Example: "  lakefs-mount init lake --meta postgres://lake@db/lakes --data s3://warehouse/lake",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeFolders,
+	}
+	options := versions.InitOptions{Notice: func(text string) { warn("%s", text) }}
+	cmd.Flags().StringVar(&options.Meta, "meta", "", "keep the metadata at `URL`, like postgres://user@host/database; ?schema=NAME tells the lakes of one database apart")
+	cmd.Flags().StringVar(&options.Data, "data", "", "keep the files at `URL`, like s3://bucket/prefix")
+	cacheSize := addCacheSize(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		for _, flag := range []string{"meta", "data"} {
+			if value, _ := cmd.Flags().GetString(flag); value == "" && cmd.Flags().Changed(flag) { // as from a variable that is not set
+				return usagef("--%s is empty; give a URL, or leave it out", flag)
+			}
+		}
+		if options.CacheSize, err = cacheSize(); err != nil {
+			return err
+		}
+		dir, err := lakeFolder(args[0])
+		if err != nil {
+			return err
+		}
+		result, err := versions.Init(cmd.Context(), dir, options)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(result)
+		}
+		what := "has joined the lake"
+		if result.Created {
+			what = "is a new lake"
+		} else if options.Meta == "" {
+			what = "is already a lake"
+		}
+		_, err = fmt.Println(inert.Text(fmt.Sprintf("%s %s, with its metadata in %s and its files in %s", args[0], what, result.Meta, result.Data), ""))
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,82 @@
+package versions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"lakefs-mount/internal/cache"
+	"lakefs-mount/internal/postgres"
+	"lakefs-mount/internal/remote"
+	"lakefs-mount/internal/s3"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
+)
+
+// markFolder has one object, whose name is the lake's id, among the objects of a lake that has servers.
+const markFolder = "_lake"
+
+// useSettings points a lake that nobody uses yet to its objects, and to metadata that is shared. It does not connect.
+func (l *Lake) useSettings(s settings) (err error) {
+	l.settings = s
+	if l.store, err = l.storeAt(s.Data); err != nil || !s.isShared() {
+		return err
+	}
+	address, err := postgres.Parse(s.Meta)
+	if err != nil {
+		return err
+	}
+	store, err := postgres.Open(address, postgres.Lake{ID: s.ID, Format: formatVersion})
+	if err == nil {
+		l.settings.Meta, l.db, l.format, l.board = address.URL, meta.New(store), s.Format, store
+	}
+	return err
+}
+
+func (l *Lake) storeAt(data string) (storage.Store, error) {
+	if data == dataFolder {
+		return storage.Local(filepath.Join(l.dir, dataFolder)), nil
+	}
+	root, err := s3.Parse(data)
+	return &s3.Store{Root: root, Cache: l.cache.Files.Load}, err
+}
+
+// locate returns where a file that goes by its path in a local lake is in this one.
+func (l *Lake) locate(file string) string {
+	if rest, isData := strings.CutPrefix(file, dataFolder+"/"); isData && l.settings.isOnS3() {
+		return l.settings.Data + "/" + rest
+	} else if file == metaFile && l.settings.isShared() {
+		return l.settings.Meta
+	}
+	return file
+}
+
+// CheckServers fails unless this process finds the lake's objects where its settings and its environment say. Every
+// write does so too, as one that put its objects elsewhere would commit rows that nobody else can read.
+func (l *Lake) CheckServers(ctx context.Context) error {
+	if !l.settings.hasServers() || l.isMarked.Load() {
+		return nil
+	}
+	_, err := storage.SizeOf(cache.Bypass(ctx), l.store, path.Join(markFolder, l.settings.ID))
+	switch {
+	case err == nil:
+		l.isMarked.Store(true)
+	case !errors.Is(err, fs.ErrNotExist):
+	case l.settings.isOnS3():
+		err = remote.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that AWS_ENDPOINT_URL is as on the machine that made the lake",
+			l.settings.Data, markFolder, l.settings.ID)
+	default:
+		err = fmt.Errorf("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
+			l.settings.Meta, l.dir)
+	}
+	return err
+}
+
+// Settle returns once each commit that any process had begun to save has failed or is durable.
+func (l *Lake) Settle(ctx context.Context) error {
+	return l.update(ctx, func(*meta.Tx) error { return nil })
+}
