@@ -1,0 +1,99 @@
+package metrics
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// alone gives a test a registry of its own.
+func alone(t *testing.T, on bool) {
+	before := declared.families
+	declared.families = nil
+	enabled.Store(on)
+	t.Cleanup(func() {
+		declared.families = before
+		enabled.Store(false)
+	})
+}
+
+func expect(t *testing.T, lines ...string) {
+	t.Helper()
+	text := "\n" + string(render())
+	for _, line := range lines {
+		if !strings.Contains(text, "\n"+line+"\n") {
+			t.Errorf("no line %s in:%s", line, text)
+		}
+	}
+}
+
+func TestLabelsAndHelpAreEscaped(t *testing.T) {
+	alone(t, true)
+	NewCounter("a_total", "a\\b\n\"c\"", "x", "y").Add(3, "a\\b\n\"c\"\té", "\xff")
+	expect(t, `# HELP lakefs_mount_a_total a\\b\n"c"`, "# TYPE lakefs_mount_a_total counter",
+		`lakefs_mount_a_total{x="a\\b\n\"c\"`+"\té\",y=\"\uFFFD\"} 3")
+}
+
+func TestBucketsAddUpAndIncludeTheirBounds(t *testing.T) {
+	alone(t, true)
+	h := NewHistogram("a_seconds", "", "x")
+	synctest.Test(t, func(*testing.T) { // where the clock stands still
+		for _, took := range []time.Duration{time.Millisecond, 2 * time.Millisecond, time.Hour} {
+			h.Since(time.Now().Add(-took), "y")
+		}
+	})
+	expect(t, "# TYPE lakefs_mount_a_seconds histogram",
+		`lakefs_mount_a_seconds_bucket{x="y",le="0.0005"} 0`, `lakefs_mount_a_seconds_bucket{x="y",le="0.001"} 1`,
+		`lakefs_mount_a_seconds_bucket{x="y",le="300"} 2`, `lakefs_mount_a_seconds_bucket{x="y",le="+Inf"} 3`,
+		`lakefs_mount_a_seconds_sum{x="y"} 3600.003`, `lakefs_mount_a_seconds_count{x="y"} 3`)
+}
+
+func TestSeriesAreBoundedAndNoCountIsLost(t *testing.T) {
+	alone(t, true)
+	c := NewCounter("a_total", "", "x")
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for i := range maxSeries + 10 {
+				c.Add(1, strconv.Itoa(i))
+			}
+			render()
+		})
+	}
+	group.Wait()
+	expect(t, `lakefs_mount_a_total{x="0"} 4`, `lakefs_mount_a_total{x="499"} 4`, `lakefs_mount_a_total{x="other"} 40`)
+}
+
+func TestOnlyGaugesAreKeptWhileItIsOff(t *testing.T) {
+	alone(t, false)
+	NewCounter("a_total", "").Add(1)
+	NewHistogram("b_seconds", "").Since(time.Now())
+	g := NewGauge("c", "")
+	g.Set(5)
+	g.Add(-2)
+	expect(t, "lakefs_mount_a_total 0", "lakefs_mount_b_seconds_count 0", "lakefs_mount_c 3")
+}
+
+func TestCountingAllocatesNothing(t *testing.T) {
+	alone(t, true)
+	c, h := NewCounter("a_total", "", "x", "y"), NewHistogram("b_seconds", "", "x")
+	if n := testing.AllocsPerRun(100, func() { c.Add(1, "a", "b"); h.Since(time.Now(), "a") }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestAddresses(t *testing.T) {
+	for text, want := range map[string]string{
+		"9100": "127.0.0.1:9100", ":9100": "127.0.0.1:9100", "localhost:0": "127.0.0.1:0",
+		"0.0.0.0:9100": "0.0.0.0:9100", "[::]:9100": "[::]:9100", "[::1]:1": "[::1]:1",
+		"": "", ":": "", "65536": "", "-1": "", "http": "", "127.0.0.1": "", "localhost": "", "::9100": "", "::1:9100": "",
+		"[]:9100": "", "*:9100": "", "0:9100": "", "host:9100": "", "http://localhost:9100": "", ":9100/metrics": "",
+	} {
+		if got, ok := ParseAddress(text); ok != (want != "") || ok && got.String() != want {
+			t.Errorf("%q gives %v, %v; want %q", text, got, ok, want)
+		}
+	}
+}
