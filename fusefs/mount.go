@@ -117,7 +117,7 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 
 func (m *filesystem) serve(point string) (*Server, error) {
 	s := &Server{point: point, ended: make(chan struct{}), closeInbox: sync.OnceFunc(func() { _ = m.inbox.Close() })}
-	server, err := gofuse.Mount(point, &folder{node: node{mount: m}, path: "."}, &gofuse.Options{
+	server, err := mountTree(point, &folder{node: node{mount: m}, path: "."}, &gofuse.Options{
 		Logger:         m.options.Log,
 		RootStableAttr: &gofuse.StableAttr{Ino: 1},
 		// Files in write/ are found among a process's descriptors by this number alone.

@@ -80,6 +80,10 @@ def errno_of(action, *args):
     return 0
 
 
+def kernel_has_passthrough():
+    return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9)
+
+
 def is_mounted(point):
     return any(line.split()[4] == str(point) for line in open("/proc/self/mountinfo"))
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import RACE_BINARY, is_mounted, run, wait_until
+from harness import RACE_BINARY, is_mounted, kernel_has_passthrough, run, wait_until
 from samples import people
 
 
@@ -209,10 +209,6 @@ def test_seeks_mmap_parallel_reads_and_statfs(lake, flags, spliced):
                 assert mapped[:] == expected
     ours, disk = os.statvfs(path), os.statvfs(lake.dir)
     assert (ours.f_blocks, ours.f_frsize, ours.f_namemax) == (disk.f_blocks, disk.f_frsize, 255)
-
-
-def kernel_has_passthrough():
-    return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 9)
 
 
 def requests_to(mount):

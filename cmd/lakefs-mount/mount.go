@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
+	"lakefs-mount/internal/metrics"
 	"lakefs-mount/versions"
 )
 
@@ -50,6 +51,7 @@ It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 	cmd.Flags().BoolVar(&options.ReadOnly, "read-only", false, "refuse all writes")
 	cmd.Flags().StringVar(&options.CacheDir, "cache-dir", "", "keep merged rows and fetched files in `FOLDER`, not in LAKE/_cache")
 	cacheSize := addCacheSize(cmd)
+	metricsAt := cmd.Flags().String("metrics", "", "serve Prometheus metrics at `ADDRESS`: a port on loopback, or IP:PORT")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if options.CacheSize, err = cacheSize(); err != nil {
 			return err
@@ -57,10 +59,21 @@ It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
 		if options.WriteGroup != "" && (!options.AllowOther || options.ReadOnly) {
 			return usagef("--write-group needs --allow-other, and cannot go with --read-only")
 		}
+		address, isAddress := metrics.ParseAddress(*metricsAt)
+		if !isAddress && cmd.Flags().Changed("metrics") {
+			return usagef("--metrics takes a port like 9100, or an IP address and a port like 0.0.0.0:9100 or [::1]:9100, not %q", *metricsAt)
+		}
 		if *daemon && !isDaemon() {
 			return startDaemon()
 		}
-		return serve(cmd.Context(), args[0], args[1], *logPath, options)
+		var endpoint *metrics.Server
+		if isAddress {
+			if endpoint, err = metrics.Listen(address, release); err != nil {
+				return fmt.Errorf("%w; give --metrics another address, or port 0 for any that is free", err)
+			}
+			defer endpoint.Close()
+		}
+		return serve(cmd.Context(), args[0], args[1], *logPath, endpoint, options)
 	}
 	return cmd
 }
@@ -80,7 +93,7 @@ func addCacheSize(cmd *cobra.Command) func() (int64, error) {
 	}
 }
 
-func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fusefs.Options) error {
+func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *metrics.Server, options fusefs.Options) error {
 	lake, err := openLake(lakeDir)
 	if err != nil {
 		return err
@@ -96,12 +109,16 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, options fus
 		return err
 	}
 	signal.Ignore(syscall.SIGPIPE) // a mount outlives the reader of its log
+	options.Log = log.Default()
 	if logFile != nil {
 		options.Log = log.New(logFile, "", log.LstdFlags)
 	}
 	server, err := fusefs.Mount(lake, mountPoint, options)
 	if err != nil {
 		return err
+	}
+	if endpoint != nil {
+		options.Log.Print("metrics are at ", endpoint.URL)
 	}
 	if err := settle(logFile); err != nil {
 		return errors.Join(err, server.Shutdown())

@@ -103,6 +103,7 @@ func (c *claim) giveBack(reason error) error {
 	if !c.moveBack() {
 		return c.reject(ErrFailed, reason)
 	}
+	c.countError(ErrFailed)
 	return c.inbox.explain(ErrFailed, c.target, fmt.Errorf("%w; nothing was committed, and it is back where it was", reason))
 }
 

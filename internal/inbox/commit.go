@@ -20,6 +20,7 @@ import (
 func (c *claim) commit(request context.Context, who caller.Caller) error {
 	ctx, cancel := untilKilled(request, who)
 	defer cancel()
+	defer commitTime.Since(time.Now(), c.target.folder())
 	result, err := c.write(ctx, who)
 	switch {
 	case err == nil:
@@ -33,6 +34,7 @@ func (c *claim) commit(request context.Context, who caller.Caller) error {
 		return c.reject(ErrRefused, err)
 	}
 	c.discard()
+	c.countResult(result)
 	switch line := fmt.Sprintf("%s: %s", c.target, result.Summary()); {
 	case result.Repeated:
 		c.inbox.log(fmt.Sprintf("%s, by an earlier write of transaction %s; nothing was changed", line, result.TxnID))

@@ -56,6 +56,7 @@ func Open(lake *versions.Lake, log func(text string)) (*Inbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	showOutcomes()
 	return &Inbox{
 		lake: lake, disk: &disk{root}, log: log, opened: time.Now(), uploads: map[*Upload]bool{},
 		slots: slots{pools: map[pool]*semaphore.Weighted{}}, traces: traces{byLocation: map[string][]*trace{}},

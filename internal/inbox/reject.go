@@ -44,6 +44,7 @@ func advice(reason string) (text string) {
 
 // reject ends the claim by moving its input to rejected/, and returns the reason as an error of a kind.
 func (c *claim) reject(kind, reason error) error {
+	c.countError(kind)
 	text := inert.Text(reason.Error(), "\n") + "\n"
 	kept, err := c.keep([]byte(text + advice(text)))
 	outcome := "kept as " + kept.String()

@@ -1,0 +1,201 @@
+package fusefs
+
+import (
+	"cmp"
+	"syscall"
+	"time"
+
+	gofuse "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/metrics"
+)
+
+var (
+	requestTime   = metrics.NewHistogram("request_duration_seconds", "Requests from the kernel, by the time to work out their answers.", "operation")
+	requestErrors = metrics.NewCounter("request_errors_total", "Requests that were answered with an error.", "operation", "errno")
+	readBytes     = metrics.NewCounter("read_bytes_total", "Bytes that this process served, so not those of passthrough or of the kernel's cache.")
+	writtenBytes  = metrics.NewCounter("written_bytes_total", "Bytes that were written to files in write/.")
+	opens         = metrics.NewCounter("opens_total", "Files that were opened or made, by whether the kernel reads them itself.", "passthrough")
+	openHandles   = metrics.NewGauge("open_handles", "Files and folders that are open in the mount.")
+)
+
+// mountTree is gofuse.Mount, with the requests measured if anyone may ask.
+func mountTree(point string, root gofuse.InodeEmbedder, options *gofuse.Options) (*fuse.Server, error) {
+	if !metrics.Enabled() {
+		return gofuse.Mount(point, root, options)
+	}
+	opens.Add(0, "true")
+	opens.Add(0, "false")
+	server, err := fuse.NewServer(measured{gofuse.NewNodeFS(root, options)}, point, &options.MountOptions)
+	if err != nil {
+		return nil, err
+	}
+	go server.Serve()
+	return server, server.WaitMount()
+}
+
+// measured counts the requests that reach our nodes. Those that go-fuse answers alone pass uncounted.
+type measured struct{ fuse.RawFileSystem }
+
+type request struct {
+	operation string
+	start     time.Time
+}
+
+func begin(operation string) request { return request{operation, time.Now()} }
+
+func (r request) end(status fuse.Status) fuse.Status {
+	requestTime.Since(r.start, r.operation)
+	if !status.Ok() {
+		requestErrors.Add(1, r.operation, cmp.Or(unix.ErrnoName(syscall.Errno(status)), "unknown"))
+	}
+	return status
+}
+
+func (r request) endWrite(n uint32, status fuse.Status) (uint32, fuse.Status) {
+	if status.Ok() {
+		writtenBytes.Add(int64(n))
+	}
+	return n, r.end(status)
+}
+
+func countOpen(status fuse.Status, out *fuse.OpenOut) {
+	if !status.Ok() {
+		return
+	}
+	openHandles.Add(1)
+	if out.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0 {
+		opens.Add(1, "true")
+	} else {
+		opens.Add(1, "false")
+	}
+}
+
+func (m measured) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	status := begin("open").end(m.RawFileSystem.Open(cancel, in, out))
+	countOpen(status, out)
+	return status
+}
+
+func (m measured) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
+	status := begin("create").end(m.RawFileSystem.Create(cancel, in, name, out))
+	countOpen(status, &out.OpenOut)
+	return status
+}
+
+func (m measured) Tmpfile(cancel <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	status := begin("tmpfile").end(m.RawFileSystem.Tmpfile(cancel, in, out))
+	countOpen(status, &out.OpenOut)
+	return status
+}
+
+func (m measured) OpenDir(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	status := begin("opendir").end(m.RawFileSystem.OpenDir(cancel, in, out))
+	if status.Ok() {
+		openHandles.Add(1)
+	}
+	return status
+}
+
+func (m measured) Release(cancel <-chan struct{}, in *fuse.ReleaseIn) {
+	r := begin("release")
+	m.RawFileSystem.Release(cancel, in)
+	r.end(fuse.OK)
+	openHandles.Add(-1)
+}
+
+func (m measured) ReleaseDir(in *fuse.ReleaseIn) {
+	r := begin("releasedir")
+	m.RawFileSystem.ReleaseDir(in)
+	r.end(fuse.OK)
+	openHandles.Add(-1)
+}
+
+func (m measured) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
+	r := begin("read")
+	result, status := m.RawFileSystem.Read(cancel, in, buffer)
+	if status.Ok() && result != nil {
+		readBytes.Add(int64(result.Size()))
+	}
+	return result, r.end(status)
+}
+
+func (m measured) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	r := begin("write")
+	return r.endWrite(m.RawFileSystem.Write(cancel, in, data))
+}
+
+func (m measured) Writev(cancel <-chan struct{}, in *fuse.WriteIn, data [][]byte) (uint32, fuse.Status) {
+	r := begin("write")
+	n, status := m.RawFileSystem.Writev(cancel, in, data)
+	if status == fuse.ENOSYS { // go-fuse then calls Write
+		return n, status
+	}
+	return r.endWrite(n, status)
+}
+
+func (m measured) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	return begin("lookup").end(m.RawFileSystem.Lookup(cancel, in, name, out))
+}
+
+func (m measured) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	return begin("getattr").end(m.RawFileSystem.GetAttr(cancel, in, out))
+}
+
+func (m measured) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+	return begin("setattr").end(m.RawFileSystem.SetAttr(cancel, in, out))
+}
+
+func (m measured) Access(cancel <-chan struct{}, in *fuse.AccessIn) fuse.Status {
+	return begin("access").end(m.RawFileSystem.Access(cancel, in))
+}
+
+func (m measured) StatFs(cancel <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	return begin("statfs").end(m.RawFileSystem.StatFs(cancel, in, out))
+}
+
+func (m measured) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return begin("readdir").end(m.RawFileSystem.ReadDir(cancel, in, out))
+}
+
+func (m measured) Flush(cancel <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	return begin("flush").end(m.RawFileSystem.Flush(cancel, in))
+}
+
+func (m measured) Fsync(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return begin("fsync").end(m.RawFileSystem.Fsync(cancel, in))
+}
+
+func (m measured) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return begin("fsyncdir").end(m.RawFileSystem.FsyncDir(cancel, in))
+}
+
+func (m measured) Mkdir(cancel <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
+	return begin("mkdir").end(m.RawFileSystem.Mkdir(cancel, in, name, out))
+}
+
+func (m measured) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
+	return begin("mknod").end(m.RawFileSystem.Mknod(cancel, in, name, out))
+}
+
+func (m measured) Link(cancel <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
+	return begin("link").end(m.RawFileSystem.Link(cancel, in, name, out))
+}
+
+func (m measured) Symlink(cancel <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
+	return begin("symlink").end(m.RawFileSystem.Symlink(cancel, in, target, name, out))
+}
+
+func (m measured) Rename(cancel <-chan struct{}, in *fuse.RenameIn, from, to string) fuse.Status {
+	return begin("rename").end(m.RawFileSystem.Rename(cancel, in, from, to))
+}
+
+func (m measured) Unlink(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return begin("unlink").end(m.RawFileSystem.Unlink(cancel, in, name))
+}
+
+func (m measured) Rmdir(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	return begin("rmdir").end(m.RawFileSystem.Rmdir(cancel, in, name))
+}
