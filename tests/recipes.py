@@ -1,4 +1,4 @@
-"""Runs the code in docs/recipes.md."""
+"""Runs the code in docs/recipes.md, and in other pages."""
 
 import re
 import subprocess
@@ -6,16 +6,21 @@ import subprocess
 from harness import BINARY, REPO, is_mounted, rows_of, run_plain
 
 
+def first_blocks(page):
+    """Returns each heading with the first code under it."""
+    return re.findall(r"^##? (.+)\n(?:[^#`].*\n|\n)*```\w+\n((?s:.*?))^```\n", page, re.M)
+
+
 def recipes():
     """Returns the code under each heading."""
     page = (REPO / "docs/recipes.md").read_text()
-    found = re.findall(r"^##? (\w+)\n(?:[^#`].*\n|\n)*```\w+\n((?s:.*?))^```\n", page, re.M)
+    found = first_blocks(page)
     assert 2 * len(found) == page.count("```")
     return dict(found)
 
 
-def bash(code):
-    subprocess.run(["bash", "-ec", f'PATH="{BINARY.parent}:$PATH"\n{code}'], check=True)
+def bash(code, binary=BINARY, **options):
+    return subprocess.run(["bash", "-ec", f'PATH="{binary.parent}:$PATH"\n{code}'], check=True, **options)
 
 
 def check_recipe(name, execute, work, monkeypatch):

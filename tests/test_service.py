@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shlex
 import socket
 import subprocess
 
@@ -47,12 +48,42 @@ def test_the_log_goes_to_a_file_or_outlives_its_reader(lake):
     assert (mount.returncode, table.ids()) == (0, [0, 1, 2])
 
 
-def test_the_documented_unit_starts_a_mount(root, lake):
-    unit = re.search(r"```ini\n(.*?)```", (REPO / "docs/service.md").read_text(), re.DOTALL)[1]
-    assert "Type=notify\n" in unit
+def settings(name):
+    return dict(re.findall(r"^(\w+)=(.*)", (REPO / "packaging" / name).read_text(), re.MULTILINE))
+
+
+def command_of(line, variables):
+    """Expands a unit's command as systemd does: $A is some words, ${A} is one, and $$ is a dollar."""
+    words = []
+    for word in shlex.split(line.removeprefix("-")):
+        if re.fullmatch(r"\$\w+", word):
+            words += shlex.split(variables[word[1:]])
+        else:
+            words.append(re.sub(r"\$\$|\$\{(\w+)}", lambda m: variables[m[1]] if m[1] else "$", word))
+    return words
+
+
+def test_the_unit_starts_a_mount_and_clears_only_a_dead_one(root, lake):
+    unit, variables = settings("lakefs-mount@.service"), settings("example.env")
+    assert unit["Type"] == "notify"
+    point = lake.work / "mnt"
+    lake.dir = lake.work / "the lake"
+    assert variables.keys() == {"LAKE", "MOUNTPOINT", "OPTIONS"}
+    variables |= {"LAKE": str(lake.dir), "MOUNTPOINT": str(point)}
+    environment = variables | {"PATH": f"{BINARY.parent}:{os.defpath}"}
     run("create", lake / "t", lake.file(people([0])))
-    program, *args = re.search(r"^ExecStart=(.*)", unit, re.MULTILINE)[1].split()
-    assert os.path.basename(program) == BINARY.name and args[:3] == ["mount", "/srv/lake", "/mnt/lake"]
-    table = Table(lake.mount(*(arg.replace("lake-writers", "0") for arg in args[3:])))
-    (table / "append/a.csv").write_text("id\n1\n")
-    assert table.ids() == [0, 1]
+
+    def after_stop():
+        subprocess.run(command_of(unit["ExecStopPost"], variables), env=environment, check=True)
+
+    with subprocess.Popen(command_of(unit["ExecStart"], variables), env=environment) as mount:
+        try:
+            wait_until(lambda: is_mounted(point) or mount.poll() is not None, "it is mounted")
+            (point / "t/write/append/a.csv").write_text("id\n1\n")
+            after_stop()  # as of a second unit that has failed on the same mount point
+            assert (point / "t/version").read_text() == "1\n"
+        finally:
+            mount.kill()
+    assert is_mounted(point)
+    after_stop()
+    assert not is_mounted(point)
