@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -17,6 +18,7 @@ type file struct {
 	node
 	content view.Content
 	attr    fuse.Attr
+	mode    atomic.Int32
 }
 
 var (
@@ -42,24 +44,17 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	if err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
-	return &handle{f.mount, reader}, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
+	h := &handle{f, reader}
+	if !h.suitsNode() {
+		_ = reader.Close()
+		return nil, 0, syscall.ESTALE // the kernel looks the name up again
+	}
+	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 }
 
 type handle struct {
-	mount  *filesystem
+	file   *file
 	reader *view.Reader
-}
-
-// minPassthroughBytes is where passthrough begins to pay. With it, each fstat after a read becomes a request.
-const minPassthroughBytes = maxRequestBytes
-
-// PassthroughFd lets the kernel read a whole stored file itself. If the kernel declines, Read serves it.
-func (h *handle) PassthroughFd() (fd int, ok bool) {
-	local := h.reader.Whole()
-	if local == nil || h.mount.options.NoPassthrough || h.reader.Size() < minPassthroughBytes {
-		return 0, false
-	}
-	return int(local.Fd()), true
 }
 
 func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
@@ -67,7 +62,7 @@ func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.Read
 	if local, at := h.reader.Local(offset, size); local != nil {
 		return fuse.ReadResultFd(local.Fd(), at, int(size)), 0
 	}
-	return h.mount.readAt(h.reader, buffer, offset)
+	return h.file.mount.readAt(h.reader, buffer, offset)
 }
 
 func (m *filesystem) readAt(r io.ReaderAt, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
@@ -80,4 +75,7 @@ func (m *filesystem) readAt(r io.ReaderAt, buffer []byte, offset int64) (fuse.Re
 
 func (h *handle) Fsync(context.Context, uint32) syscall.Errno { return 0 }
 
-func (h *handle) Release(context.Context) syscall.Errno { return h.mount.errno(h.reader.Close()) }
+func (h *handle) Release(context.Context) syscall.Errno {
+	h.suitsNode() // its reads may have made the file whole
+	return h.file.mount.errno(h.reader.Close())
+}

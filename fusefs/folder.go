@@ -57,7 +57,7 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	}
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
-	identity := gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(content.ID())}
+	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(content.ID())})
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: content, attr: out.Attr}, identity), 0
 }
 

@@ -64,6 +64,8 @@ type filesystem struct {
 	owner      fuse.Owner
 	writeGroup *uint32
 	options    Options
+
+	generations generations
 }
 
 // log keeps a line with users' text in it from passing for another, or reaching the terminal raw.
@@ -146,7 +148,7 @@ func (m *filesystem) kernelOptions() fuse.MountOptions {
 	options := fuse.MountOptions{
 		Name: subtype, FsName: m.lake.Dir(), Logger: m.options.Log, AllowOther: m.options.AllowOther,
 		DirectMount: true, DirectMountFlags: unix.MS_NOSUID | unix.MS_NODEV,
-		MaxWrite: maxRequestBytes, MaxBackground: 64, MaxStackDepth: stackDepth(m.lake.Dir()),
+		MaxWrite: maxRequestBytes, MaxBackground: 64, MaxStackDepth: max(stackDepth(m.lake.Dir()), stackDepth(m.options.CacheDir)),
 		DisableReadDirPlus: true, // a listing must not pay for the sizes of its files
 		DisableXAttrs:      true,
 		ExtraCapabilities:  fuse.CAP_ATOMIC_O_TRUNC, // so that a truncation belongs to its opening
@@ -167,10 +169,10 @@ func widenReadAhead(mount *mountinfo.Info) {
 // maxRequestBytes leaves room for a reply's header in the largest pipe that a user may splice through.
 const maxRequestBytes = 512 << 10
 
-// stackDepth lets passthrough reach a lake on overlayfs, as in a container.
-func stackDepth(lakeDir string) int {
+// stackDepth lets passthrough reach a lake or a cache on overlayfs, as in a container.
+func stackDepth(dir string) int {
 	var stat unix.Statfs_t
-	if unix.Statfs(lakeDir, &stat) == nil && stat.Type == unix.OVERLAYFS_SUPER_MAGIC {
+	if unix.Statfs(dir, &stat) == nil && stat.Type == unix.OVERLAYFS_SUPER_MAGIC {
 		return 2
 	}
 	return 1

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"lakefs-mount/internal/metrics"
 	"lakefs-mount/internal/storage"
 )
 
@@ -29,6 +30,11 @@ func (k Key) path(dir, suffix string) string {
 }
 
 const entrySuffix, mirrorSuffix, partialSuffix = ".merged", ".fetched", ".merging"
+
+var (
+	lookups      = metrics.NewCounter("cache_lookups_total", "Openings of merged pieces and of files on S3, by whether the cache had all of them.", "kind", "outcome")
+	evictedBytes = metrics.NewCounter("cache_evicted_bytes_total", "Bytes that were evicted to make room.")
+)
 
 // Cache may be used from several goroutines.
 type Cache struct {
@@ -64,11 +70,13 @@ func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) e
 	if file, err := os.Open(path); err == nil {
 		if check(file) == nil {
 			markUsed(path)
+			lookups.Add(1, "merged", "hit")
 			return file, nil
 		}
 		_ = file.Close()
 	}
 
+	lookups.Add(1, "merged", "miss")
 	file, err := c.make(dir, path, check, fill)
 	if errors.Is(err, syscall.ENOSPC) && evict(dir, list(dir), 0) {
 		file, err = c.make(dir, path, check, fill)

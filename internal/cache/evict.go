@@ -126,6 +126,7 @@ func evict(dir string, entries []fs.FileInfo, keep int64) bool {
 	for _, info := range entries {
 		if keep -= diskBytes(info); keep < 0 {
 			_ = os.Remove(filepath.Join(dir, info.Name()))
+			evictedBytes.Add(diskBytes(info))
 		}
 	}
 	return keep < 0

@@ -48,6 +48,7 @@ func (c *Cache) Mirror(ctx context.Context, origin Origin) (storage.Object, erro
 		if m, err := c.openMirror(ctx, origin); err != nil {
 			return nil, err
 		} else if m != nil {
+			lookups.Add(1, "fetched", map[bool]string{true: "hit", false: "miss"}[m.isWhole.Load()])
 			return &mirrored{mirror: m, direct: direct{ctx, origin, m.size}}, nil
 		}
 	}

@@ -13,8 +13,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"lakefs-mount/internal/metrics"
 	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/waiting"
+)
+
+var (
+	exchangeTime = metrics.NewHistogram("postgres_request_duration_seconds", "The time of each round trip to PostgreSQL, waits for locks included.")
+	failures     = metrics.NewCounter("postgres_failures_total", "Requests to PostgreSQL that were given up.")
 )
 
 // start sends the first batch of some work on a connection, which it returns. It tries again while
@@ -71,6 +77,7 @@ func (s *Store) exchange(ctx context.Context, conn *pgxpool.Conn, build func(*pg
 	watched, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
 	defer time.AfterFunc(min(waiting.Patience, s.timeout/3), func() { giveUp(s.watch(ctx, watched, process)) }).Stop()
+	defer exchangeTime.Since(time.Now())
 	err := conn.SendBatch(watched, batch).Close()
 	if err != nil && watched.Err() != nil {
 		return context.Cause(watched)
@@ -142,10 +149,12 @@ func causeOf(err error) string {
 }
 
 func (s *Store) explain(err error) error {
+	if err == nil || remote.IsOfTheWay(err) {
+		return err
+	}
+	failures.Add(1)
 	wayOut := "check the server and the network, and try again"
 	switch code := codeOf(err); {
-	case err == nil || remote.IsOfTheWay(err):
-		return err
 	case isForbidden(err):
 		return forbidden{remote.Unavailable("%s: %s; use a role that may, or grant this one the right", s.address.URL, causeOf(err))}
 	case strings.HasPrefix(code, "28"):

@@ -22,7 +22,14 @@ import (
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"lakefs-mount/internal/metrics"
 	"lakefs-mount/internal/remote"
+)
+
+var (
+	requestTime = metrics.NewHistogram("s3_request_duration_seconds", "The time of each attempt at a request to S3.", "operation")
+	failures    = metrics.NewCounter("s3_failures_total", "Attempts that got no answer, or an error of the server.", "operation")
+	transferred = metrics.NewCounter("s3_bytes_total", "Bytes of objects that were fetched from S3 or sent there.", "direction")
 )
 
 // client is the way to one server.
@@ -127,7 +134,11 @@ func (p Path) do(ctx context.Context, action string, attempt func(call) error) e
 	// A server that has never answered is more likely a wrong address than a passing fault.
 	backoff, unheard := remote.NewBackoff(c.timeout), remote.NewBackoff(time.Second)
 	for {
+		began := time.Now()
 		err := attempt(call{c, ctx, &p.Bucket, &p.Key, options})
+		if requestTime.Since(began, action); err != nil && statusOf(err)/100 != 4 && !errors.As(err, new(final)) {
+			failures.Add(1, action)
+		}
 		if err == nil || statusOf(err) != 0 || errors.Is(err, errCutShort) {
 			c.hasAnswered.Store(true)
 		}

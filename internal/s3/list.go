@@ -60,7 +60,7 @@ func (p Path) unfinished(ctx context.Context) (ids map[string][]string, err erro
 	input := sdk.ListMultipartUploadsInput{Bucket: &p.Bucket, Prefix: &prefix}
 	ids = map[string][]string{}
 	for isLast := false; !isLast && err == nil; {
-		err = p.do(ctx, "list the uploads in", func(c call) error {
+		err = p.do(ctx, "list", func(c call) error {
 			page, err := c.ListMultipartUploads(c.ctx, &input, c.options)
 			if status := statusOf(err); status == http.StatusForbidden || status == http.StatusNotImplemented {
 				page, err = new(sdk.ListMultipartUploadsOutput), nil

@@ -56,6 +56,7 @@ func (o origin) Fetch(ctx context.Context, w io.Writer, offset, size int64) erro
 		defer func() { _ = body.Close() }()
 		for fault := errBrokenBody; offset < end; fault = errCutShort {
 			n, readErr := io.ReadFull(body, buffer[:min(int64(len(buffer)), end-offset)])
+			transferred.Add(int64(n), "fetched")
 			if _, err := w.Write(buffer[:n]); err != nil {
 				return final{err}
 			}

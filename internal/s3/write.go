@@ -111,7 +111,11 @@ func (w *Writer) send(ctx context.Context, offset, size int64, attempt func(c ca
 		return err
 	}
 	digest := base64.StdEncoding.EncodeToString(hash.Sum(nil))
-	return w.path.do(ctx, "write", func(c call) error { return attempt(c, io.NewSectionReader(w.spool, offset, size), &digest) })
+	err := w.path.do(ctx, "write", func(c call) error { return attempt(c, io.NewSectionReader(w.spool, offset, size), &digest) })
+	if err == nil {
+		transferred.Add(size, "sent")
+	}
+	return err
 }
 
 func (w *Writer) metadata() map[string]string { return map[string]string{tokenKey: w.token} }
@@ -202,7 +206,7 @@ func (w *Writer) Abort() {
 }
 
 func (p Path) abort(ctx context.Context, upload string) error {
-	return p.do(ctx, "end the upload of", func(c call) error {
+	return p.do(ctx, "delete", func(c call) error {
 		_, err := c.AbortMultipartUpload(c.ctx, &sdk.AbortMultipartUploadInput{Bucket: c.bucket, Key: c.key, UploadId: &upload}, c.options)
 		if codeOf(err) == "NoSuchUpload" {
 			return nil
