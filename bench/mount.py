@@ -19,6 +19,7 @@ from .timing import Word
 class Mount(NamedTuple):
     table: Path
     pid: int
+    log: Path
 
     @property
     def latest(self) -> Path:
@@ -55,7 +56,7 @@ def mounted(lake: Lake, *flags: Word) -> Iterator[Mount]:
             time.sleep(0.005)
         os.statvfs(point)  # returns once the mount answers
         try:
-            yield Mount(point / lake.name, process.pid)
+            yield Mount(point / lake.name, process.pid, log)
         except Exception as error:
             if lines := log.read_text().splitlines():
                 error.add_note("\n".join(["The mount's log ends:", *lines[-5:]]))

@@ -8,12 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/postgres"
+	"lakefs-mount/internal/testutil"
 )
 
 func check(t *testing.T, err error) {
@@ -30,6 +33,15 @@ func eachStore(t *testing.T, test func(*testing.T, kv.Store)) {
 		dir := t.TempDir()
 		check(t, Create(t.Context(), dir))
 		test(t, newBoltStore(dir))
+	})
+	t.Run("postgres", func(t *testing.T) {
+		address, err := postgres.Parse(testutil.Postgres(t))
+		check(t, err)
+		lake, err := postgres.Establish(t.Context(), address, postgres.Lake{ID: address.URL}, func() error { return nil })
+		check(t, err)
+		store, err := postgres.Open(address, lake)
+		check(t, err)
+		test(t, store)
 	})
 }
 
@@ -55,6 +67,30 @@ func TestStoreScansInOrder(t *testing.T) {
 		if got, want := scan(t, store, "b", "d"), []string{"b=2", "b\xff=3"}; !slices.Equal(got, want) {
 			t.Errorf("got %q; want %q", got, want)
 		}
+	})
+}
+
+func TestStoreScansItsOwnWritesAcrossPages(t *testing.T) {
+	eachStore(t, func(t *testing.T, store kv.Store) {
+		want := map[string]string{}
+		for i := range 1500 {
+			want[strconv.Itoa(i)] = strings.Repeat("v", 1+i%7*1000)
+		}
+		putAll(t, store, want)
+		want["new"] = "1"
+		delete(want, "16")
+		check(t, store.Update(t.Context(), func(tx kv.Tx) error {
+			var keys []string
+			err := errors.Join(put(tx, "new", "1"), tx.Delete([]byte("16")), tx.Scan(nil, nil, func(key, _ []byte) error {
+				keys = append(keys, string(key))
+				return nil
+			}))
+			if !slices.Equal(keys, slices.Sorted(maps.Keys(want))) {
+				t.Errorf("the scan gives %d keys, which are not the %d expected", len(keys), len(want))
+			}
+			return err
+		}))
+		wantEntries(t, store, want)
 	})
 }
 

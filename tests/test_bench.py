@@ -32,12 +32,22 @@ def bench(work, *words, program=("-m", "bench")):
 
 def test_sections_print_their_tables(work):
     (work / "mine").write_text("kept")
-    names = ["load_keyed", "upsert_10", "append_1000", "open_old", "compact", "reads", "scale", "growth"]
+    names = [
+        "load_keyed",
+        "upsert_10",
+        "append_1000",
+        "open_old",
+        "compact",
+        "reads",
+        "scale",
+        "growth",
+        "shared",
+    ]
     done = bench(work, *names, "--peers", "duckdb", "--json", work / "tables.json")
     assert done.returncode == 0, done.stderr
 
     tables = json.loads((work / "tables.json").read_text())["tables"]
-    assert len(tables) == 12
+    assert len(tables) == 16
     for table in tables:
         assert f"### {table['title']}\n\n| {' | '.join(table['header'])} |\n|---|" in done.stdout
         assert {len(row) for row in table["rows"]} == {len(table["header"])}

@@ -15,6 +15,7 @@ import (
 	"lakefs-mount/internal/edit"
 	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/testutil"
 	"lakefs-mount/internal/textio"
 	"lakefs-mount/internal/view"
 	"lakefs-mount/parquetio"
@@ -35,6 +36,35 @@ var tinySortSizes = extsort.Sizes{RunBytes: 256, HeldBytes: 300, FanIn: 3}
 
 func newLake(t *testing.T) *Lake {
 	return must(OpenOrNew(filepath.Join(t.TempDir(), "lake")))
+}
+
+// newSharedLake has its metadata in PostgreSQL and its files on S3.
+func newSharedLake(t *testing.T) *Lake {
+	return joinLake(t, InitOptions{Meta: testutil.Postgres(t), Data: testutil.S3(t)})
+}
+
+func joinLake(t *testing.T, options InitOptions) *Lake {
+	dir := filepath.Join(t.TempDir(), "lake")
+	must(Init(t.Context(), dir, options))
+	lake := must(Open(dir))
+	t.Cleanup(func() { endListings(lake) })
+	return lake
+}
+
+// eachSeed runs a model test on a local lake for each of some seeds, and on a shared one, which is far slower, for one of them.
+func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64, lake *Lake)) {
+	for seed := range seeds {
+		kinds := map[string]func(*testing.T) *Lake{"seed ": newLake}
+		if seed == 1 && !testing.Short() || *modelShared {
+			kinds["shared, seed "] = newSharedLake
+		}
+		for name, newLake := range kinds {
+			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
+				t.Parallel()
+				test(t, seed, newLake(t))
+			})
+		}
+	}
 }
 
 // jsonInputs makes an input of each line, so that rows arrive in many batches.

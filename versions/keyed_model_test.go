@@ -337,8 +337,9 @@ func (r *keyedRun) checkReplica(options CreateOptions) {
 }
 
 var (
-	modelSeeds = flag.Uint64("model.seeds", 6, "how many seeds each model test tries")
-	modelSteps = flag.Int("model.steps", 14, "how many writes each makes with each")
+	modelSeeds  = flag.Uint64("model.seeds", 6, "how many seeds each model test tries")
+	modelShared = flag.Bool("model.shared", false, "try every seed on a shared lake too")
+	modelSteps  = flag.Int("model.steps", 14, "how many writes each makes with each")
 )
 
 // inFullOrShort takes the second for the race detector's run, which a full one follows.
@@ -350,38 +351,34 @@ func inFullOrShort[T any](full, short T) T {
 }
 
 func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
-	for seed := range inFullOrShort(*modelSeeds, 2) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			lake := newLake(t)
-			lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
-			r := keyedRun{T: t, rng: rand.New(rand.NewPCG(seed, 1)), allowsSoft: seed%4 < 2, changes: [][]cells{nil}}
-			options := CreateOptions{
-				Schema: must(schema.Parse(keyedColumns)), Key: []string{"a", "b"}, PartitionBy: []string{"p"},
-				Precombine: []string{"ts", "rev"}[:seed%3], Merge: []Merge{MergeOnRead, MergeOnWrite}[seed%2],
-			}
-			if r.allowsSoft {
-				options.Schema.Fields[options.Schema.Find("r")].Required = false
-			}
-			if err := lake.SetCache("", int64(16<<10)<<(seed%6)); err != nil {
-				t.Fatal(err)
-			}
-			r.times = []string{must(lake.Create(t.Context(), "t", nil, options)).Time.String()}
-			r.table, r.versions = must(lake.Table(t.Context(), "t")), []keyedModel{{options.Precombine, map[string]cells{}, map[string]cells{}}}
+	eachSeed(t, inFullOrShort(*modelSeeds, 2), func(t *testing.T, seed uint64, lake *Lake) {
+		lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
+		r := keyedRun{T: t, rng: rand.New(rand.NewPCG(seed, 1)), allowsSoft: seed%4 < 2, changes: [][]cells{nil}}
+		options := CreateOptions{
+			Schema: must(schema.Parse(keyedColumns)), Key: []string{"a", "b"}, PartitionBy: []string{"p"},
+			Precombine: []string{"ts", "rev"}[:seed%3], Merge: []Merge{MergeOnRead, MergeOnWrite}[seed%2],
+		}
+		if r.allowsSoft {
+			options.Schema.Fields[options.Schema.Find("r")].Required = false
+		}
+		if err := lake.SetCache("", int64(16<<10)<<(seed%6)); err != nil {
+			t.Fatal(err)
+		}
+		r.times = []string{must(lake.Create(t.Context(), "t", nil, options)).Time.String()}
+		r.table, r.versions = must(lake.Table(t.Context(), "t")), []keyedModel{{options.Precombine, map[string]cells{}, map[string]cells{}}}
 
-			listed := listings{}
-			for range inFullOrShort(*modelSteps, 5) {
-				r.step()
-				listed.add(t, lake, "t/latest", "t/changes/0..", "t/incremental/0..")
+		listed := listings{}
+		for range inFullOrShort(*modelSteps, 5) {
+			r.step()
+			listed.add(t, lake, "t/latest", "t/changes/0..", "t/incremental/0..")
+		}
+		listed.check(t, lake)
+		for b, version := range r.versions {
+			r.expect(fmt.Sprint("t/v", b), slices.Collect(maps.Values(version.rows)))
+			for a := range b + 1 {
+				r.checkRange(a, b)
 			}
-			listed.check(t, lake)
-			for b, version := range r.versions {
-				r.expect(fmt.Sprint("t/v", b), slices.Collect(maps.Values(version.rows)))
-				for a := range b + 1 {
-					r.checkRange(a, b)
-				}
-			}
-			r.checkReplica(options)
-		})
-	}
+		}
+		r.checkReplica(options)
+	})
 }

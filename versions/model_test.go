@@ -32,43 +32,41 @@ func randomRows(rng *rand.Rand, nextID *int) (rows []modelRow) {
 
 func TestRandomWritesAgainstAModel(t *testing.T) {
 	t.Parallel()
-	for seed := range inFullOrShort[uint64](4, 1) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			rng, lake := rand.New(rand.NewPCG(seed, 0)), newLake(t)
-			if seed%2 == 0 {
-				lake.sizes = tinySizes
+	eachSeed(t, inFullOrShort[uint64](4, 1), func(t *testing.T, seed uint64, lake *Lake) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		if seed%2 == 0 {
+			lake.sizes = tinySizes
+		}
+		table := newTable(t, lake, "p string, q bool, id int64, n int64, l list<string>", "p", "q")
+		model, listed, nextID := [][]modelRow{nil}, listings{}, 0
+		for range 25 {
+			old, rows := model[len(model)-1], randomRows(rng, &nextID)
+			var result Result
+			kept := slices.Clone(old)
+			switch rng.IntN(4) {
+			case 0:
+				result, kept = must(table.Overwrite(t.Context(), jsonInputs(rows...), OverwriteOptions{AllowEmpty: true})), nil
+			case 1:
+				result = must(table.Overwrite(t.Context(), jsonInputs(rows...), OverwriteOptions{AllowEmpty: true, Partitions: true}))
+				kept = slices.DeleteFunc(kept, func(row modelRow) bool {
+					return slices.ContainsFunc(rows, func(r modelRow) bool { return partitionOf(r) == partitionOf(row) })
+				})
+			default:
+				result = must(table.Append(t.Context(), jsonInputs(rows...), WriteOptions{}))
 			}
-			table := newTable(t, lake, "p string, q bool, id int64, n int64, l list<string>", "p", "q")
-			model, listed, nextID := [][]modelRow{nil}, listings{}, 0
-			for range 25 {
-				old, rows := model[len(model)-1], randomRows(rng, &nextID)
-				var result Result
-				kept := slices.Clone(old)
-				switch rng.IntN(4) {
-				case 0:
-					result, kept = must(table.Overwrite(t.Context(), jsonInputs(rows...), OverwriteOptions{AllowEmpty: true})), nil
-				case 1:
-					result = must(table.Overwrite(t.Context(), jsonInputs(rows...), OverwriteOptions{AllowEmpty: true, Partitions: true}))
-					kept = slices.DeleteFunc(kept, func(row modelRow) bool {
-						return slices.ContainsFunc(rows, func(r modelRow) bool { return partitionOf(r) == partitionOf(row) })
-					})
-				default:
-					result = must(table.Append(t.Context(), jsonInputs(rows...), WriteOptions{}))
-				}
-				if !result.Unchanged {
-					model = append(model, append(kept, rows...))
-				}
-				got := []int64{result.Version, result.Inserted, result.Deleted, result.Rows}
-				want := []int64{int64(len(model) - 1), int64(len(rows)), int64(len(old) - len(kept)), int64(len(kept) + len(rows))}
-				if !slices.Equal(got, want) || result.Unchanged != (len(rows) == 0 && len(kept) == len(old)) {
-					t.Fatalf("the result is %+v; want version, inserted, deleted and rows %v", result, want)
-				}
-				listed.add(t, lake, "t/latest")
+			if !result.Unchanged {
+				model = append(model, append(kept, rows...))
 			}
-			checkVersions(t, lake, model)
-			listed.check(t, lake)
-		})
-	}
+			got := []int64{result.Version, result.Inserted, result.Deleted, result.Rows}
+			want := []int64{int64(len(model) - 1), int64(len(rows)), int64(len(old) - len(kept)), int64(len(kept) + len(rows))}
+			if !slices.Equal(got, want) || result.Unchanged != (len(rows) == 0 && len(kept) == len(old)) {
+				t.Fatalf("the result is %+v; want version, inserted, deleted and rows %v", result, want)
+			}
+			listed.add(t, lake, "t/latest")
+		}
+		checkVersions(t, lake, model)
+		listed.check(t, lake)
+	})
 }
 
 // checkVersions expects each partition's rows in the order they were written.

@@ -360,46 +360,42 @@ func (r *evolvingRun) check(a, b int) {
 }
 
 func TestAllOperationsAgainstAModel(t *testing.T) {
-	for seed := range inFullOrShort(*modelSeeds, 2) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			lake := newLake(t)
-			lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
-			if lake.folding.Files = 3; seed%4 > 0 {
-				lake.sizes.FileBytes = 16 << 10
-			}
-			r := evolvingRun{T: t, rng: rand.New(rand.NewPCG(seed, 2)), keyed: seed%3 > 0, lastID: 8, tags: map[string]int{}, listed: listings{}}
-			options := CreateOptions{
-				Schema:      must(schema.Parse("k int16, o int16, p int16, s struct<a int16, l list<struct<a int16>>>, a int16")),
-				PartitionBy: []string{"p"}, Merge: []Merge{MergeOnRead, MergeOnWrite}[seed%2],
-			}
-			if r.keyed {
-				options.Key, options.Precombine = []string{"k"}, []string{"o"}
-			}
-			number := func(id int, name string) modelField { return modelField{id: id, name: name, kind: "int16"} }
-			nested := modelField{4, "s", "struct", []modelField{number(5, "a"), {6, "l", "list", []modelField{number(7, "a")}}}}
-			r.versions = []*modelVersion{{
-				table: modelField{members: []modelField{number(keyField, "k"), number(orderField, "o"), number(partitionField, "p"), nested, number(8, "a")}},
-				rows:  map[string]record{}, markers: map[string]record{}, written: map[string]int{},
-			}}
-			must(lake.Create(t.Context(), "t", nil, options))
-			r.table = must(lake.Table(t.Context(), "t"))
+	eachSeed(t, inFullOrShort(*modelSeeds, 2), func(t *testing.T, seed uint64, lake *Lake) {
+		lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
+		if lake.folding.Files = 3; seed%4 > 0 {
+			lake.sizes.FileBytes = 16 << 10
+		}
+		r := evolvingRun{T: t, rng: rand.New(rand.NewPCG(seed, 2)), keyed: seed%3 > 0, lastID: 8, tags: map[string]int{}, listed: listings{}}
+		options := CreateOptions{
+			Schema:      must(schema.Parse("k int16, o int16, p int16, s struct<a int16, l list<struct<a int16>>>, a int16")),
+			PartitionBy: []string{"p"}, Merge: []Merge{MergeOnRead, MergeOnWrite}[seed%2],
+		}
+		if r.keyed {
+			options.Key, options.Precombine = []string{"k"}, []string{"o"}
+		}
+		number := func(id int, name string) modelField { return modelField{id: id, name: name, kind: "int16"} }
+		nested := modelField{4, "s", "struct", []modelField{number(5, "a"), {6, "l", "list", []modelField{number(7, "a")}}}}
+		r.versions = []*modelVersion{{
+			table: modelField{members: []modelField{number(keyField, "k"), number(orderField, "o"), number(partitionField, "p"), nested, number(8, "a")}},
+			rows:  map[string]record{}, markers: map[string]record{}, written: map[string]int{},
+		}}
+		must(lake.Create(t.Context(), "t", nil, options))
+		r.table = must(lake.Table(t.Context(), "t"))
 
-			for step := range *modelSteps {
-				if step > 0 && r.rng.IntN(2) == 0 {
-					r.alter()
-				}
-				if r.write(); step%4 == 0 {
-					since := r.oldestUnbroken()
-					r.listed.add(t, lake, "t/latest", fmt.Sprint("t/changes/", since, ".."), fmt.Sprint("t/incremental/", since, ".."))
-				}
-				if step > 1 && r.rng.IntN(3) > 0 {
-					r.tend()
-				}
+		for step := range *modelSteps {
+			if step > 0 && r.rng.IntN(2) == 0 {
+				r.alter()
 			}
-			r.listed.check(t, lake)
-			r.checkAll()
-			r.checkBackup()
-		})
-	}
+			if r.write(); step%4 == 0 {
+				since := r.oldestUnbroken()
+				r.listed.add(t, lake, "t/latest", fmt.Sprint("t/changes/", since, ".."), fmt.Sprint("t/incremental/", since, ".."))
+			}
+			if step > 1 && r.rng.IntN(3) > 0 {
+				r.tend()
+			}
+		}
+		r.listed.check(t, lake)
+		r.checkAll()
+		r.checkBackup()
+	})
 }

@@ -294,6 +294,11 @@ func (r *evolvingRun) checkAll() {
 func (r *evolvingRun) checkBackup() {
 	dest := filepath.Join(r.TempDir(), "backup")
 	must(r.table.lake.Backup(r.Context(), dest, BackupOptions{}))
+	if r.table.lake.settings.isShared() { // and back to servers
+		local := must(Open(dest))
+		dest = newSharedLake(r.T).dir
+		must(local.Backup(r.Context(), dest, BackupOptions{}))
+	}
 	r.table = must(must(Open(dest)).Table(r.Context(), "t"))
 	r.write()
 	r.check(r.oldestUnbroken(), r.head())

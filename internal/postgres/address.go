@@ -33,7 +33,7 @@ var errMalformed = errors.New("the metadata's place must be like postgres://user
 // Parse reads an address.
 func Parse(text string) (a Address, err error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || !strings.HasPrefix(text, u.Scheme+"://") || u.Fragment != "" || strings.Contains(u.Path, "@") {
+	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || !strings.HasPrefix(text, u.Scheme+"://") || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@") {
 		return a, errMalformed
 	}
 	var used, shown []string
@@ -43,7 +43,7 @@ func Parse(text string) (a Address, err error) {
 		switch {
 		case parameter == "":
 			continue
-		case err != nil || !hasValue || strings.Contains(name, "@"):
+		case err != nil || !hasValue:
 			return a, errMalformed
 		case name == schemaParameter:
 			a.schema = value
