@@ -11,6 +11,12 @@ linters:
         bbolt:
           files: ["!**/meta/*.go"]
           deny: [{ pkg: go.etcd.io/bbolt, desc: only meta knows the database }]
+        pgx:
+          files: ["!**/internal/postgres/*.go"]
+          deny: [{ pkg: github.com/jackc, desc: only postgres speaks to that server }]
+        aws:
+          files: ["!**/internal/s3/*.go"]
+          deny: [{ pkg: github.com/aws, desc: only s3 speaks to that server }]
         duckdb:
           files: ["!**/internal/duck/*.go"]
           deny: [{ pkg: github.com/duckdb, desc: "only duck knows DuckDB, and builds without it" }]

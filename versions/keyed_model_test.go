@@ -367,8 +367,11 @@ func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
 		r.times = []string{must(lake.Create(t.Context(), "t", nil, options)).Time.String()}
 		r.table, r.versions = must(lake.Table(t.Context(), "t")), []keyedModel{{options.Precombine, map[string]cells{}, map[string]cells{}}}
 
-		listed := listings{}
-		for range inFullOrShort(*modelSteps, 5) {
+		listed, steps := listings{}, inFullOrShort(*modelSteps, 5)
+		if lake.settings.isShared() && !*modelShared { // each pair of versions is read from S3
+			steps = 5
+		}
+		for range steps {
 			r.step()
 			listed.add(t, lake, "t/latest", "t/changes/0..", "t/incremental/0..")
 		}

@@ -22,6 +22,7 @@ import (
 
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/lease"
+	"lakefs-mount/internal/memo"
 	"lakefs-mount/internal/remote"
 )
 
@@ -42,6 +43,7 @@ type Store struct {
 	transactions, holders *pgxpool.Pool
 	updating              chan struct{} // keeps those who wait for the lock from taking all connections
 	board                 board
+	values                memo.Memo[string, remembered]
 }
 
 var (

@@ -72,8 +72,8 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 			batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 		}
 		queueRow(batch, `
-			SELECT lake.id, format, revision, sweeps, clock_timestamp(), EXISTS (SELECT FROM unnest($1::bigint[]) AS number WHERE pg_try_advisory_xact_lock_shared(number))
-			FROM lake, `+newestUpdate, []any{kv.Fences(ctx, s)}, &lake.ID, &lake.Format, &t.revision, &t.sweeps, &t.now, &hasLapsed)
+			SELECT lake.id, format, revision, newest.id, sweeps, clock_timestamp(), EXISTS (SELECT FROM unnest($1::bigint[]) AS number WHERE pg_try_advisory_xact_lock_shared(number))
+			FROM lake, `+newestUpdate, []any{kv.Fences(ctx, s)}, &lake.ID, &lake.Format, &t.revision, &t.after, &t.sweeps, &t.now, &hasLapsed)
 	})
 	switch {
 	case err != nil:

@@ -17,7 +17,8 @@ type tx struct {
 	conn     *pgxpool.Conn // nil once it has ended
 	isUpdate bool
 
-	revision int64
+	revision int64 // of the newest update,
+	after    int64 // and its id
 	sweeps   int64 // how many updates have looked at the leases
 	now      time.Time
 
@@ -42,11 +43,23 @@ func (t *tx) Get(key []byte) (value []byte, err error) {
 	if value, isPending := t.pending[string(key)]; isPending {
 		return value, nil
 	}
-	err = t.exchange(func(batch *pgx.Batch) {
-		queueRow(batch, "SELECT (SELECT value FROM entries WHERE key = $1)", []any{key}, &value)
-	})
-	return value, err
+	ask := func() (remembered, error) {
+		err := t.exchange(func(batch *pgx.Batch) {
+			queueRow(batch, "SELECT (SELECT value FROM entries WHERE key = $1)", []any{key}, &value)
+		})
+		return value, err
+	}
+	if t.hasChanged {
+		return ask()
+	}
+	return t.store.values.Get(uint64(t.after), string(key), ask)
 }
+
+// remembered is a value as it is after one update. The same few are asked for again and again.
+type remembered []byte
+
+// Bytes implements memo.Heavy.
+func (r remembered) Bytes() int { return 256 + len(r) }
 
 // Scan reads pages that grow, since most callers stop after a few entries.
 func (t *tx) Scan(from, to []byte, visit func(key, value []byte) error) error {
