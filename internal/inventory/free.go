@@ -1,11 +1,15 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"path"
 	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/storage"
@@ -60,18 +64,26 @@ type Freed struct {
 
 // Free durably deletes those of some objects of one folder that are not needed. A dry run only counts them.
 func (n Needs) Free(ctx context.Context, store storage.Store, settled []string, dryRun bool) (freed Freed, err error) {
+	const atOnce = 8 // on S3, each takes two round trips
+	var bytes atomic.Int64
+	deleting, running := errgroup.WithContext(ctx)
+	deleting.SetLimit(atOnce)
 	for _, name := range settled {
-		if n.Objects[name] {
+		if n.Objects[name] || running.Err() != nil {
 			continue
 		}
-		size, _ := storage.SizeOf(ctx, store, name) // it is only for the report
-		freed.Files, freed.Bytes = freed.Files+1, freed.Bytes+size
-		if err = ctx.Err(); err == nil && !dryRun {
-			err = store.Delete(ctx, name)
-		}
-		if err != nil {
-			return freed, err
-		}
+		freed.Files++
+		deleting.Go(func() error {
+			size, _ := storage.SizeOf(running, store, name) // it is only for the report
+			if bytes.Add(size); dryRun || running.Err() != nil {
+				return nil
+			}
+			return store.Delete(running, name)
+		})
+	}
+	err = cmp.Or(deleting.Wait(), ctx.Err())
+	if freed.Bytes = bytes.Load(); err != nil {
+		return freed, err
 	}
 	if freed.Files > 0 && !dryRun {
 		if err := store.Sync(ctx, path.Dir(settled[0])); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object
