@@ -84,8 +84,13 @@ func (f *File) readAt(buffer []byte, offset int64) error {
 	case errors.Is(err, io.EOF):
 		return invalid("it became shorter while it was read")
 	}
-	return err
+	return readError{err}
 }
+
+// readError is the failure of a file's reader, which says nothing of its bytes.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
 
 func (f *File) readFooter(size int64) ([]byte, error) {
 	var head [len(magic)]byte
@@ -93,7 +98,9 @@ func (f *File) readFooter(size int64) ([]byte, error) {
 	if size < int64(len(head)+len(trailer)) {
 		return nil, invalid("it has only %d bytes", size)
 	}
-	if err := errors.Join(f.readAt(head[:], 0), f.readAt(trailer[:], size-trailerBytes)); err != nil {
+	if err := f.readAt(head[:], 0); err != nil {
+		return nil, err
+	} else if err := f.readAt(trailer[:], size-trailerBytes); err != nil {
 		return nil, err
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer[:]))

@@ -97,7 +97,8 @@ func (g *Group) read(leaf int) ([]byte, error) {
 }
 
 func (g *Group) columnError(leaf int, err error) error {
-	if g.file.foreign && !errors.Is(err, ErrInvalid) { // nobody here can write it again, so a limit is as bad as damage
+	// Nobody here can write a foreign file again, so a limit is as bad as damage.
+	if g.file.foreign && !errors.Is(err, ErrInvalid) && !errors.As(err, new(readError)) {
 		err = invalid("%w", err)
 	}
 	return fmt.Errorf("column %q, row group %d: %w", g.file.layout.Leaves[leaf].Name(), g.index, err)

@@ -57,9 +57,9 @@ func IsCertain(err error) bool {
 	return is && (errors.Is(fault.Cause, fs.ErrNotExist) || !errors.As(fault.Cause, new(syscall.Errno)))
 }
 
-// Fault blames the object for an error, unless that is of the way to it.
+// Fault blames the object for an error, unless that is of the way to it or has its blame.
 func (b *Blob) Fault(err error) error {
-	if remote.IsOfTheWay(err) {
+	if remote.IsOfTheWay(err) || errors.As(err, new(*SourceError)) {
 		return err
 	} else if b.Foreign != nil {
 		return &SourceError{b.Object, err}

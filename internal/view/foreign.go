@@ -51,7 +51,7 @@ func (e *SourceError) Error() string {
 
 func (b *Blob) openForeign(ctx context.Context) (storage.Object, error) {
 	object, err := b.Foreign.Open(ctx)
-	if err != nil && ctx.Err() == nil && !errors.As(err, new(*SourceError)) {
+	if err != nil && ctx.Err() == nil {
 		err = b.Fault(err)
 	}
 	return object, err
