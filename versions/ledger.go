@@ -1,6 +1,7 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,27 +17,24 @@ type storedLedger struct {
 	unsaved foreign.MemoryLedger
 }
 
-// Extend implements foreign.Ledger.
+// Extend implements foreign.Ledger. As more may ask a server, it is called
+// between transactions, and again if another process has been first.
 func (s *storedLedger) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
-	t, stored := s.table, 0
-	extend := func(tx *meta.Tx) (err error) {
-		names, err = tx.Instants(t.id)
-		stored, names = len(names), append(names, more(slices.Clip(names))...)
-		return err
-	}
-	if err := t.lake.view(ctx, extend); err != nil || len(names) == stored {
-		return names, err
-	}
-	known := names[:stored]
-	err = t.lake.update(ctx, func(tx *meta.Tx) error {
-		if isKept, err := tx.Knows(t.id); !isKept || err != nil {
-			return errors.Join(err, t.lake.noTable(t.name))
-		}
-		if err := extend(tx); err != nil {
+	t := s.table
+	var known []string
+	for isStored := false; !isStored && err == nil; {
+		err = t.lake.view(ctx, func(tx *meta.Tx) (err error) {
+			known, err = tx.Instants(t.id)
 			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		return tx.PutInstants(t.id, int64(stored), names[stored:])
-	})
+		if names = slices.Concat(known, more(slices.Clip(known))); len(names) == len(known) {
+			return names, nil
+		}
+		isStored, err = s.store(ctx, len(known), names[len(known):])
+	}
 	if !errors.Is(err, syscall.EACCES) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.ENOSPC) {
 		return names, err
 	}
@@ -44,4 +42,20 @@ func (s *storedLedger) Extend(ctx context.Context, more func(known []string) []s
 		all := slices.Concat(own, known[min(len(own), len(known)):])
 		return append(all, more(slices.Clip(all))...)[len(own):]
 	})
+}
+
+// store appends some names, if the ledger still has a length.
+func (s *storedLedger) store(ctx context.Context, length int, names []string) (isStored bool, err error) {
+	t := s.table
+	err = t.lake.update(ctx, func(tx *meta.Tx) error {
+		if isKept, err := tx.Knows(t.id); !isKept || err != nil {
+			return cmp.Or(err, t.lake.noTable(t.name))
+		}
+		now, err := tx.Instants(t.id)
+		if isStored = len(now) == length; !isStored || err != nil {
+			return err
+		}
+		return tx.PutInstants(t.id, int64(length), names)
+	})
+	return isStored, err
 }

@@ -8,7 +8,8 @@ import (
 
 // Ledger gives lasting numbers to the commits of a format that has none: a name's number is its position.
 type Ledger interface {
-	// Extend appends what more returns for the names so far, and returns them all. It may call more several times.
+	// Extend appends what more returns for the names so far, and returns them all. It may call more
+	// several times, and keeps no other process waiting meanwhile.
 	Extend(ctx context.Context, more func(known []string) []string) ([]string, error)
 }
 
