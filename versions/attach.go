@@ -2,16 +2,19 @@ package versions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
+	"syscall"
+	"time"
 
 	"lakefs-mount/internal/attached"
+	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/delta"
 	"lakefs-mount/internal/extsort"
 	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/hudi"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
 )
 
@@ -20,7 +23,7 @@ const formatHudi = "hudi"
 // Source is the Delta Lake or Hudi table that an attached one shows.
 type Source struct {
 	Format      string `json:"format"` // "delta" or "hudi"
-	Path        string `json:"path"`
+	Path        string `json:"path"`   // absolute, or an s3:// URL
 	MetaColumns bool   `json:"meta_columns,omitempty"`
 	// Problem is set by Lake.Tables if the source cannot be read. The table is then described as it was attached, with no rows.
 	Problem string `json:"problem,omitempty"`
@@ -43,11 +46,12 @@ type AttachOptions struct {
 	MetaColumns bool
 }
 
-// Attach makes a table that shows the Delta Lake or Hudi table in a folder, and follows its commits. Nothing is
-// copied, and the source is never written to. Every write to the table but a drop fails with ErrAttached.
-// The result has the source's newest version.
+// Attach makes a table that shows the Delta Lake or Hudi table in a local folder or at an s3:// URL,
+// and follows its commits. Nothing is copied, and the source is never written to.
+// Every write to the table but a drop fails with ErrAttached. The result has the source's newest version.
 func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOptions) (Result, error) {
 	defer l.tidyUnborn()()
+	defer l.tidyUnbornCache()
 	w, history, err := l.startOn(ctx, name, source, options)
 	if err != nil {
 		return Result{}, err
@@ -71,32 +75,55 @@ func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOp
 	return result, nil
 }
 
+// tidyUnbornCache removes what has been fetched of a source, if no lake has come of it.
+func (l *Lake) tidyUnbornCache() {
+	if dir := filepath.Join(l.dir, cacheName); !IsLake(l.dir) && cache.Clear(dir, time.Now().Add(time.Hour)) == nil {
+		_ = syscall.Rmdir(dir)
+	}
+}
+
 // startOn prepares the making of a table from a source, and reads that as it is now.
 func (l *Lake) startOn(ctx context.Context, name, path string, options AttachOptions) (w *write, a attachedBranch, err error) {
 	if w, err = l.newCreate(name, []Input{{Path: path}}, CreateOptions{WriteOptions: options.WriteOptions}); err != nil {
 		return nil, a, err
 	}
-	source, err := findSource(ctx, path)
+	folder, err := l.folderAt(path)
+	if err != nil {
+		return nil, a, err
+	}
+	source, err := findSource(ctx, folder, path)
 	switch {
 	case err != nil:
 		return nil, a, err
-	case storage.IsWithin(l.dir, source.Path):
+	case folder.Contains(foreign.Local(l.dir)):
 		return nil, a, fmt.Errorf("the lake %s is inside the source, which is never written to; choose a lake outside it", l.dir)
 	case options.MetaColumns && source.Format != formatHudi:
 		return nil, a, fmt.Errorf("%s is a Delta table, and only a Hudi table has meta columns; leave out --meta-columns", path)
 	}
 	source.MetaColumns = options.MetaColumns
 	table := &Table{lake: l, name: name, id: w.table.id, source: source}
-	a, err = table.branchOf(ctx, table.follower(new(foreign.MemoryLedger)))
+	a, err = table.branchOf(ctx, table.follower(folder, new(foreign.MemoryLedger)))
 	return w, a, err
 }
 
-// spareSources refuses a destination in the source of an attached table.
+// folderAt takes a source or a destination: a local path, or an s3:// URL.
+func (l *Lake) folderAt(place string) (foreign.Folder, error) {
+	return foreign.At(place, l.cache.Files.Load)
+}
+
+// spareSources refuses a destination, local or on S3, in the source of an attached table. Every export passes through it.
 func (l *Lake) spareSources(ctx context.Context, dest string) error {
+	folder, err := l.folderAt(dest)
+	if err != nil {
+		return err
+	}
 	return l.view(ctx, func(tx *meta.Tx) error {
 		tables, err := tx.Tables()
 		for _, t := range tables {
-			if t.Source != nil && storage.IsWithin(dest, t.Source.Path) {
+			if t.Source == nil {
+				continue
+			}
+			if source, err := l.folderAt(t.Source.Path); err == nil && source.Contains(folder) {
 				return fmt.Errorf("%s is in the source of the attached table %s, which is never written to; choose another place", dest, t.Name)
 			}
 		}
@@ -104,39 +131,37 @@ func (l *Lake) spareSources(ctx context.Context, dest string) error {
 	})
 }
 
-// findSource tells the format of a folder.
-func findSource(ctx context.Context, path string) (*meta.Source, error) {
-	if strings.Contains(path, "://") {
-		return nil, fmt.Errorf("%s is a URL, but a source is a local folder", path)
-	}
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
+// findSource tells the format of a folder, which the user has given as a path.
+func findSource(ctx context.Context, folder foreign.Folder, path string) (*meta.Source, error) {
 	// A table that has been converted keeps its old metadata, and one that is synced to Delta is read through that.
 	for _, known := range [][2]string{{delta.Marker, FormatDelta}, {hudi.Marker, formatHudi}} {
-		switch _, err := foreign.Folder(absolute).Stat(ctx, known[0]); {
-		case err == nil:
-			return &meta.Source{Format: known[1], Path: absolute}, nil
-		case !foreign.IsMissing(err):
-			return nil, err
+		if has, err := folder.HasFolder(ctx, known[0]); has || err != nil {
+			return &meta.Source{Format: known[1], Path: folder.String()}, err
 		}
 	}
-	if !exists(absolute) {
+	if isMissing(ctx, folder) {
 		return nil, notFound("%s does not exist; give the folder of a Delta or Hudi table", path)
 	}
 	return nil, fmt.Errorf("%s is not a Delta or Hudi table, as it has neither %s nor %s; give the folder that has one, or load plain files with create",
 		path, delta.Marker, hudi.Marker)
 }
 
+// isMissing is false if that cannot be told.
+func isMissing(ctx context.Context, folder foreign.Folder) bool {
+	if has, err := folder.HasFolder(ctx, "."); has || err != nil {
+		return false
+	}
+	_, err := folder.Stamp(ctx, ".") // it may be a file
+	return foreign.IsMissing(err)
+}
+
 // follower returns a new reader of the table's source.
-func (t *Table) follower(ledger foreign.Ledger) *attached.Table {
-	l, folder := t.lake, foreign.Folder(t.source.Path)
-	reader := delta.NewReader(folder)
+func (t *Table) follower(folder foreign.Folder, ledger foreign.Ledger) *attached.Table {
+	l, reader := t.lake, delta.NewReader(folder)
 	if t.source.Format == formatHudi {
 		reader = hudi.NewReader(folder, hudi.Options{ShowsMetaColumns: t.source.MetaColumns, Ledger: ledger, Cache: &l.cache})
 	}
-	return &attached.Table{ID: t.id, Reader: reader, Cache: &l.cache, NewSorter: func() *extsort.Sorter {
+	return &attached.Table{ID: t.id, Source: folder, Reader: reader, Cache: &l.cache, NewSorter: func() *extsort.Sorter {
 		dir, _ := l.cache.Files.Load().Dir() // unlike the lake, it can be written to; if not, the sorter says so
 		return &extsort.Sorter{Dir: dir, Sizes: l.sortSizes}
 	}}
@@ -146,14 +171,18 @@ func (t *Table) follower(ledger foreign.Ledger) *attached.Table {
 func (t *Table) attachedNow(ctx context.Context) (attachedBranch, error) {
 	follower, found := t.lake.followers.Load(t.id)
 	if !found {
-		follower, _ = t.lake.followers.LoadOrStore(t.id, t.follower(&storedLedger{table: t}))
+		folder, err := t.lake.folderAt(t.source.Path)
+		if err != nil {
+			return attachedBranch{}, err
+		}
+		follower, _ = t.lake.followers.LoadOrStore(t.id, t.follower(folder, &storedLedger{table: t}))
 	}
 	return t.branchOf(ctx, follower.(*attached.Table))
 }
 
 func (t *Table) branchOf(ctx context.Context, follower *attached.Table) (attachedBranch, error) {
 	history, err := follower.Now(ctx)
-	if foreign.IsMissing(err) && !exists(t.source.Path) {
+	if errors.As(err, new(*view.SourceError)) && isMissing(ctx, follower.Source) {
 		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.name, t.source.Path)
 	}
 	return attachedBranch{history, ctx, t}, err

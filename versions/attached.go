@@ -85,27 +85,24 @@ func (a attachedBranch) rowNode(p rowPath, name string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	now := func(ctx context.Context) (*attached.Folder, error) {
-		a, err := a.table.attachedNow(ctx)
-		if err != nil {
-			return nil, err
-		}
+	open := func(ctx context.Context) (*attached.Folder, error) {
+		a := attachedBranch{a.History, ctx, a.table} // the node serves one request, so this is new enough
 		return a.folder(p, a.Open)
 	}
 	n := new(node)
 	n.check = func(ctx context.Context) error {
-		_, err := now(ctx)
+		_, err := open(ctx)
 		return err
 	}
 	n.rows = func(ctx context.Context) (*Rows, error) {
-		f, err := now(ctx)
+		f, err := open(ctx)
 		if err != nil {
 			return nil, err
 		}
 		return rowsOfFolder(ctx, f, f.Parts)
 	}
 	n.list = func(ctx context.Context) (children []child, err error) {
-		f, err := now(ctx)
+		f, err := open(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -122,18 +119,39 @@ func (a attachedBranch) rowNode(p rowPath, name string) (*node, error) {
 }
 
 func (a attachedBranch) rowFile(p rowPath, name string) (*node, error) {
-	f, part := a.Recall(fmt.Sprint(p), name)
+	f, err := a.folder(p, a.Folder)
+	if err != nil {
+		return nil, err
+	}
+	return partNode(f, f.Named()[name]), nil
+}
+
+// partNode returns nil for no part.
+func partNode(f *attached.Folder, part *view.Part) *node {
 	if part == nil {
-		var err error
-		if f, err = a.folder(p, a.Folder); err != nil {
-			return nil, err
-		}
-		if part = f.Named()[name]; part == nil {
-			return nil, nil
-		}
+		return nil
 	}
 	rows := func(ctx context.Context) (*Rows, error) { return rowsOfFolder(ctx, f, []*view.Part{part}) }
-	return &node{modTime: part.ModTime(), content: part, rows: rows}, nil
+	return &node{modTime: part.ModTime(), content: part, rows: rows}
+}
+
+// resolveAttached finds the node at a path in the table. A file that has been
+// listed stays whatever the source does, so its lookups, which are most, do not ask that.
+func (t *Table) resolveAttached(ctx context.Context, parts []string) (n *node, err error) {
+	follower, isFollowed := t.lake.followers.Load(t.id)
+	if p, rest, _, err := parseRowPath(parts); isFollowed && err == nil && len(rest) == 1 {
+		n = partNode(follower.(*attached.Table).Recall(fmt.Sprint(p), rest[0]))
+	}
+	if n == nil {
+		a, err := t.attachedNow(ctx)
+		if err != nil {
+			return nil, err
+		} else if n, err = t.resolve(a, parts); err != nil {
+			return nil, err
+		}
+	}
+	n.isOnS3 = foreign.IsURL(t.source.Path)
+	return n, nil
 }
 
 // commit implements branch.

@@ -1,19 +1,16 @@
 package versions
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
-	"syscall"
+	"sync"
 
-	"lakefs-mount/internal/storage"
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/view"
 )
 
 // ExportOptions are the options of Lake.Export.
@@ -35,58 +32,77 @@ type ExportOptions struct {
 // into one file if dest ends in ".parquet", or if they are written as text, which
 // a further ".gz" or ".zst" compresses. A file becomes dest, or goes into it
 // if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
+//
+// dest may be an s3:// URL. There, the files of a folder appear one by one, and a server that
+// fails may keep some, as the error then says. If it may have kept a single file, that is ErrOutcomeUnknown.
 func (l *Lake) Export(ctx context.Context, from, dest string, options ExportOptions) error {
 	ctx, done := Reading(ctx)
 	defer done()
-	n, err := l.resolveOrLatest(ctx, from)
-	if err = cmp.Or(err, l.spareSources(ctx, dest)); err != nil {
-		return err
-	}
-	info, err := os.Stat(dest)
-	isFolder := err == nil && info.IsDir() || strings.HasSuffix(dest, "/")
 	format, err := options.FormatFor(dest)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case format == FormatDelta:
+	} else if format == FormatDelta {
 		_, err := l.ExportDelta(ctx, from, dest, options)
 		return err
+	}
+	to, err := l.outletAt(ctx, dest)
+	if err != nil {
+		return err
+	}
+	n, err := l.resolveOrLatest(ctx, from)
+	if err != nil {
+		return err
+	}
+	isFolder := strings.HasSuffix(dest, "/")
+	if !isFolder {
+		if isFolder, err = to.isFolder(ctx); err != nil {
+			return err
+		}
+	}
+	switch {
 	case format != FormatParquet && (n.rows != nil || options.Format != ""):
 		if isFolder {
 			table, _, _ := strings.Cut(from, "/")
-			dest = filepath.Join(dest, table+"."+format)
+			to = to.join(table + "." + format)
 		}
-		return l.exportText(ctx, from, dest, TextExportOptions{format, options.EscapeFormulas, options.Progress})
+		return l.exportText(ctx, from, to, TextExportOptions{format, options.EscapeFormulas, options.Progress})
 	case n.content != nil:
 		if isFolder {
-			dest = filepath.Join(dest, path.Base(from))
+			to = to.join(path.Base(from))
 		}
-		return exportFile(dest, func(w io.Writer) error { return n.content.Copy(ctx, w) })
-	case n.rows != nil && !isFolder && strings.EqualFold(filepath.Ext(dest), ".parquet"):
+		return to.writeFile(ctx, func(w io.Writer) error { return n.content.Copy(ctx, w) })
+	case n.rows != nil && !isFolder && strings.EqualFold(path.Ext(dest), ".parquet"):
 		rows, err := n.rows(ctx)
 		if err != nil {
 			return err
 		}
-		return exportFile(dest, func(w io.Writer) error { return rows.WriteParquet(ctx, w) })
+		return to.writeFile(ctx, func(w io.Writer) error { return rows.WriteParquet(ctx, w) })
 	}
 	children, err := n.list(ctx)
 	if err != nil {
 		return err
 	}
-	return exportFolder(filepath.Clean(dest), func(dir string) error {
-		for i, c := range children {
-			if err := l.exportChild(ctx, from, c, dir); err != nil {
+	return to.writeFolder(ctx, func(atOnce int, add addFile) error {
+		var counting sync.Mutex
+		var copied int64
+		copying, ctx := errgroup.WithContext(ctx)
+		copying.SetLimit(atOnce)
+		for _, c := range children {
+			copying.Go(func() error {
+				err := l.exportChild(ctx, from, c, add)
+				counting.Lock()
+				defer counting.Unlock()
+				if copied++; err == nil && options.Progress != nil {
+					options.Progress(copied, int64(len(children)))
+				}
 				return err
-			}
-			if options.Progress != nil {
-				options.Progress(int64(i+1), int64(len(children)))
-			}
+			})
 		}
-		return nil
+		return copying.Wait()
 	})
 }
 
-func (l *Lake) exportChild(ctx context.Context, folder string, c child, dir string) error {
+func (l *Lake) exportChild(ctx context.Context, folder string, c child, add addFile) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -100,61 +116,37 @@ func (l *Lake) exportChild(ctx context.Context, folder string, c child, dir stri
 		}
 		c.content = n.content
 	}
-	dest := filepath.Join(dir, c.name)
-	if err := storage.CreateFile(dest, func(w io.Writer) error { return c.content.Copy(ctx, w) }); err != nil {
-		return err
-	}
-	return os.Chtimes(dest, c.content.ModTime(), c.content.ModTime())
+	return add(ctx, c.name, c.content)
 }
 
-func taken(dest string) error {
+// outlet is the destination of an export. It overwrites nothing, and takes back what it can after a failure.
+type outlet interface {
+	fmt.Stringer
+	isFolder(ctx context.Context) (bool, error)
+	join(name string) outlet
+	writeFile(ctx context.Context, fill func(io.Writer) error) error
+	// writeFolder tells fill how many files it may add at once.
+	writeFolder(ctx context.Context, fill func(atOnce int, add addFile) error) error
+}
+
+type addFile func(ctx context.Context, name string, content view.Content) error
+
+func (l *Lake) outletAt(ctx context.Context, dest string) (outlet, error) {
+	folder, err := l.folderAt(dest)
+	if err != nil {
+		return nil, err
+	}
+	var to outlet = localOutlet(dest)
+	if place, is := folder.OnS3(); is {
+		to = s3Outlet{place, l.cache.Files.Load()}
+	}
+	return to, l.spareSources(ctx, dest)
+}
+
+func taken(dest outlet) error {
 	return errorOf(ErrExists, "%s already exists, and export overwrites nothing; remove it, or choose another name", dest)
 }
 
-func exportFile(dest string, fill func(io.Writer) error) error {
-	if exists(dest) {
-		return taken(dest)
-	}
-	if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {
-		return err
-	}
-	return storage.WriteFile(dest, fill)
-}
-
-// exportFolder lets fill write into a hidden folder, so that dest never shows a part of the rows.
-func exportFolder(dest string, fill func(dir string) error) error {
-	entries, err := os.ReadDir(dest)
-	isNew, parent := errors.Is(err, fs.ErrNotExist), dest
-	switch {
-	case isNew:
-		parent = filepath.Dir(dest)
-	case errors.Is(err, syscall.ENOTDIR):
-		return taken(dest)
-	case len(entries) > 0:
-		return errorOf(ErrExists, "%s holds %q, and export overwrites nothing; empty it, or choose another name", dest, entries[0].Name())
-	case err != nil:
-		return err
-	}
-	hidden := storage.HiddenName(parent)
-	if err := os.MkdirAll(hidden, 0o777); err != nil {
-		return fmt.Errorf("cannot write to %s: %w", dest, err)
-	}
-	defer func() { _ = os.RemoveAll(hidden) }()
-	if err := fill(hidden); err != nil {
-		return err
-	}
-	if isNew {
-		if err = storage.SyncFolder(hidden); err == nil {
-			err = storage.RenameNew(hidden, dest)
-		}
-	} else { // it may be a mount point, or someone's working directory
-		entries, err = os.ReadDir(hidden)
-		for i := 0; i < len(entries) && err == nil; i++ {
-			err = storage.RenameNew(filepath.Join(hidden, entries[i].Name()), filepath.Join(dest, entries[i].Name()))
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return storage.SyncFolder(parent)
+func occupied(dest outlet, name string) error {
+	return errorOf(ErrExists, "%s holds %q, and export overwrites nothing; empty it, or choose another name", dest, name)
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/publish"
 	"lakefs-mount/internal/storage"
 )
@@ -22,16 +23,20 @@ type DeltaExport struct {
 	Added, Removed, Kept int // files
 }
 
-// ExportDelta makes the folder dest a Delta Lake table with the rows at a path of the mount. dest must be absent, empty, or an earlier
-// such export of the same table whose rows nobody has changed; then one commit adds the difference. Any other is ErrExists.
+// ExportDelta makes dest, a local folder or an s3:// URL, a Delta Lake table with the rows at a path of the mount. It must be absent, empty, or an
+// earlier such export of the same table whose rows nobody has changed; then one commit adds the difference. Any other is ErrExists.
 func (l *Lake) ExportDelta(ctx context.Context, from, dest string, options ExportOptions) (DeltaExport, error) {
 	ctx, done := Reading(ctx)
 	defer done()
-	if err := l.checkOutside(ctx, dest); err != nil {
+	folder, err := l.folderAt(dest)
+	if err == nil {
+		err = l.checkOutside(ctx, dest)
+	}
+	if err != nil {
 		return DeltaExport{}, err
 	}
 	find := func() (publish.Source, error) { return l.publishable(ctx, from) }
-	result, err := publish.Delta(ctx, dest, find, publish.Options{Progress: options.Progress, Notice: options.Notice})
+	result, err := publish.Delta(ctx, folder, dest, find, publish.Options{Cache: l.cache.Files.Load(), Progress: options.Progress, Notice: options.Notice})
 	switch {
 	case errors.As(err, new(publish.RefusedError)):
 		err = errorOf(ErrExists, "%v", err)
@@ -43,7 +48,7 @@ func (l *Lake) ExportDelta(ctx context.Context, from, dest string, options Expor
 
 // checkOutside refuses a destination in any lake, or in the source of one of this lake's tables.
 func (l *Lake) checkOutside(ctx context.Context, dest string) error {
-	for dir := storage.RealPath(dest); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := storage.RealPath(dest); !foreign.IsURL(dest) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if IsLake(dir) {
 			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
 		}

@@ -77,14 +77,14 @@ func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOpt
 	return text.Close()
 }
 
-func (l *Lake) exportText(ctx context.Context, from, dest string, options TextExportOptions) error {
+func (l *Lake) exportText(ctx context.Context, from string, dest outlet, options TextExportOptions) error {
 	rows, err := l.Rows(ctx, from)
 	if err != nil {
 		return err
 	}
-	return exportFile(dest, func(w io.Writer) (err error) {
+	return dest.writeFile(ctx, func(w io.Writer) (err error) {
 		var compressed io.WriteCloser
-		switch strings.ToLower(filepath.Ext(dest)) {
+		switch strings.ToLower(filepath.Ext(dest.String())) {
 		case ".gz", ".gzip":
 			compressed = gzip.NewWriter(w)
 		case ".zst", ".zstd":

@@ -46,7 +46,9 @@ func (f lakeFS) lookup(op, name string) (*node, *fileInfo, error) {
 	}
 	info := &fileInfo{name: path.Base(name), node: n}
 	if n.content != nil {
-		f.lake.readers.note(name)
+		if !n.isOnS3 {
+			f.lake.readers.note(name)
+		}
 		if info.size, err = n.content.Size(f.ctx); err != nil {
 			return nil, nil, pathError(op, name, err)
 		}

@@ -29,10 +29,11 @@ type ImportOptions struct {
 	Key, Precombine, PartitionBy []string
 }
 
-// Import makes a table of the lake's own from the Delta Lake or Hudi table in a folder. It appears whole, or not at all.
-// Progress is told of rows, or with History, of versions. The result is the commit of its newest version.
+// Import makes a table of the lake's own from the Delta Lake or Hudi table in a local folder or at an s3:// URL.
+// It appears whole, or not at all. Progress is told of rows, or with History, of versions. The result is the commit of its newest version.
 func (l *Lake) Import(ctx context.Context, name, source string, options ImportOptions) (Result, error) {
 	defer l.tidyUnborn()()
+	defer l.tidyUnbornCache()
 	w, from, err := l.startOn(ctx, name, source, options.AttachOptions)
 	if err != nil {
 		return Result{}, err

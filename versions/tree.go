@@ -21,6 +21,7 @@ type node struct {
 	check   func(context.Context) error            // of a folder that may turn out to be gone when it is opened
 	// attached is set alone. The metadata says no more of a path in that table, and its source must be asked each time.
 	attached *Table
+	isOnS3   bool // of a path in such a table, where to watch for commits would be a steady stream of requests
 }
 
 // Bytes implements memo.Heavy. Ten thousand files must fit, as DuckDB looks up every name of a folder twice for each query.
@@ -72,11 +73,7 @@ func (l *Lake) resolve(ctx context.Context, name string) (*node, error) {
 	if err != nil || n.attached == nil {
 		return n, err
 	}
-	a, err := n.attached.attachedNow(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return n.attached.resolve(a, strings.Split(name, "/")[1:])
+	return n.attached.resolveAttached(ctx, strings.Split(name, "/")[1:])
 }
 
 func (l *Lake) walk(ctx context.Context, tx *meta.Tx, parts []string) (*node, error) {

@@ -12,9 +12,11 @@ func attachCommand() *cobra.Command {
 		Short: "Show a Delta Lake or Hudi table in place, read-only",
 		Long: `Show a Delta Lake or Hudi table in place, read-only. The lake is made on first use.
 
-SOURCE is the folder that holds _delta_log or .hoodie. Nothing is copied, and nothing
-is written there. The table follows the source's commits, until you drop it.`,
-		Example: "  lakefs-mount attach lake/orders /data/warehouse/orders",
+SOURCE is the folder that holds _delta_log or .hoodie: a local one, or
+s3://bucket/prefix. Nothing is copied, and nothing is written there. The table
+follows the source's commits, until you drop it.`,
+		Example: `  lakefs-mount attach lake/orders /data/warehouse/orders
+  lakefs-mount attach lake/orders s3://warehouse/orders`,
 	}
 	var options versions.AttachOptions
 	addSourceFlags(cmd, &options, func(lake *versions.Lake, name, source string) (versions.Result, error) {

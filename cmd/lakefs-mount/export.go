@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
+	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/inert"
 	"lakefs-mount/versions"
 )
@@ -27,11 +28,14 @@ DEST becomes a folder with the same files as the mount shows. If it ends in
 into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten.
 
 With --format delta, DEST becomes a Delta Lake table. Repeating the export adds
-one commit to it, with only the files that differ.`,
+one commit to it, with only the files that differ.
+
+DEST may be s3://bucket/prefix. There, the files of a plain folder appear one by one.`,
 		Example: `  lakefs-mount export lake/people/v3 people-v3
   lakefs-mount export lake/people/at/2026-03-01 people.parquet
   lakefs-mount export lake/people people.csv --escape-formulas
-  lakefs-mount export lake/people warehouse/people --format delta`,
+  lakefs-mount export lake/people warehouse/people --format delta
+  lakefs-mount export lake/people s3://warehouse/people --format delta`,
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveDefault),
 	}
 	var options versions.ExportOptions
@@ -69,10 +73,10 @@ one commit to it, with only the files that differ.`,
 }
 
 func exportDelta(ctx context.Context, from, dest string) error {
-	if dest == "-" || dest == "" || strings.Contains(dest, "://") {
-		return usagef("a Delta table is exported to a local folder; give one as DEST")
+	if dest == "-" || dest == "" {
+		return usagef("a Delta table is exported to a local folder or to s3://bucket/prefix; give one as DEST")
 	}
-	if _, _, isInMount := fusefs.Locate(dest); isInMount {
+	if _, _, isInMount := fusefs.Locate(dest); isInMount && !foreign.IsURL(dest) {
 		return fmt.Errorf("%s is in the mount of a lake; export to a folder outside it", dest)
 	}
 	lake, path, err := openPath(from)

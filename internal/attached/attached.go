@@ -7,9 +7,11 @@ package attached
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lakefs-mount/internal/extsort"
@@ -22,13 +24,16 @@ import (
 // Table follows one source. Its fields must be set.
 type Table struct {
 	ID        string
+	Source    foreign.Folder
 	Reader    foreign.Reader
 	Cache     *view.Cache
 	NewSorter func() *extsort.Sorter
 
 	mutex    sync.Mutex
 	last     *History
-	building sync.Mutex // a folder, which many readers ask for at once
+	looks    atomic.Uint64 // how many have begun
+	fault    error         // of the last one
+	building sync.Mutex    // a folder, which many readers ask for at once
 	folders  memo.Memo[folderKey, *Folder]
 	steps    memo.Memo[int64, *Changes]
 	counts   memo.Memo[int64, rowCount]
@@ -43,16 +48,25 @@ type History struct {
 	clock  *clock
 }
 
-// Now returns the history with every commit that has returned.
+// Now returns the history with every commit that has returned. Those who wait for one look at the source share the next.
 func (t *Table) Now(ctx context.Context) (*History, error) {
+	before := t.looks.Load()
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	log, err := t.Reader.Log(ctx)
-	if err != nil {
-		return nil, err
+	if t.looks.Load() == before || errors.Is(t.fault, context.Canceled) || errors.Is(t.fault, context.DeadlineExceeded) {
+		t.looks.Add(1)
+		t.fault = t.look(ctx)
 	}
-	if t.last != nil && t.last.log == log {
-		return t.last, nil
+	if t.fault != nil {
+		return nil, t.fault
+	}
+	return t.last, nil
+}
+
+func (t *Table) look(ctx context.Context) error {
+	log, err := t.Reader.Log(ctx)
+	if err != nil || t.last != nil && t.last.log == log {
+		return err
 	}
 	next := &History{Table: t, log: log, clock: &clock{times: map[int64]int64{}, last: -1}}
 	if t.last != nil {
@@ -61,7 +75,7 @@ func (t *Table) Now(ctx context.Context) (*History, error) {
 		}
 	}
 	t.last = next
-	return next, nil
+	return nil
 }
 
 // Versions returns those that the source's log still has. Their data may be gone.
@@ -101,12 +115,18 @@ func (h *History) Time(ctx context.Context, version int64) (int64, error) {
 		c.times, c.last = map[int64]int64{}, -1
 	}
 	for _, kept := range h.Versions() {
-		for next := max(kept.First, c.last+1); next <= min(kept.Last, version); next++ {
-			commit, err := h.log.Commit(ctx, next)
-			if err != nil {
-				return 0, err
-			}
-			c.times[next], c.last = max(commit.Time, c.times[c.last]+1), next
+		first := max(kept.First, c.last+1)
+		given := make([]int64, max(min(kept.Last, version)-first+1, 0))
+		err := h.Source.Each(len(given), func(i int) error {
+			commit, err := h.log.Commit(ctx, first+int64(i))
+			given[i] = commit.Time
+			return err
+		})
+		if err != nil {
+			return 0, err
+		}
+		for i, micros := range given {
+			c.times[first+int64(i)], c.last = max(micros, c.times[c.last]+1), first+int64(i)
 		}
 	}
 	return c.times[version], nil
@@ -116,9 +136,9 @@ func (h *History) Time(ctx context.Context, version int64) (int64, error) {
 func (h *History) At(ctx context.Context, at time.Time) (version int64, err error) {
 	for _, kept := range h.Versions() {
 		earlier := int64(sort.Search(int(kept.Last-kept.First)+1, func(i int) bool {
-			micros, failure := h.Time(ctx, kept.First+int64(i))
-			if failure != nil {
-				err = failure
+			var micros int64
+			if err == nil {
+				micros, err = h.Time(ctx, kept.First+int64(i))
 			}
 			return time.UnixMicro(micros).After(at)
 		}))

@@ -58,7 +58,7 @@ func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) 
 
 func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int64) (c *Changes, err error) {
 	c = &Changes{Lineage: LineageOf(step.Before, step.After, step.Rewrites)}
-	removed, err := counted(ctx, step.Removed)
+	removed, err := counted(ctx, h.Source, step.Removed)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int
 			removed[i].Naming = naming
 		}
 	}
-	added, err := counted(ctx, step.Added)
+	added, err := counted(ctx, h.Source, step.Added)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
 	shape, err := h.ShapeOf(columns, view.NoStamps)
 	if err == nil {
-		files, err = counted(ctx, files)
+		files, err = counted(ctx, h.Source, files)
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		positions := make([]roaring.Bitmap, len(kinds))

@@ -14,10 +14,10 @@ import (
 )
 
 // counted returns some files with their Rows.
-func counted(ctx context.Context, files []view.File) ([]view.File, error) {
+func counted(ctx context.Context, source foreign.Folder, files []view.File) ([]view.File, error) {
 	files = slices.Clone(files)
 	counting, ctx := errgroup.WithContext(ctx)
-	counting.SetLimit(runtime.GOMAXPROCS(0))
+	counting.SetLimit(max(runtime.GOMAXPROCS(0), source.AtOnce()))
 	for i := range files {
 		if files[i].Rows == view.Uncounted {
 			counting.Go(func() error {
@@ -58,7 +58,7 @@ func (h *History) Count(ctx context.Context, version int64) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		files, err := counted(ctx, v.Files)
+		files, err := counted(ctx, h.Source, v.Files)
 		return rowCount(rowsIn(files)), err
 	})
 	return int64(rows), h.goneIfMissing(version, err)

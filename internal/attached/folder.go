@@ -19,6 +19,7 @@ type Folder struct {
 	// Parts are never none. Those of a version may be uncounted, so that listing them reads no data file.
 	Parts []*view.Part
 
+	source foreign.Folder
 	naming sync.Once
 	byName map[string]*view.Part
 }
@@ -54,7 +55,7 @@ func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part,
 	for i, part := range parts {
 		files[i] = part.Selections()[0].File
 	}
-	files, err := counted(ctx, files)
+	files, err := counted(ctx, f.source, files)
 	return f.Shape.Whole(files).Parts, err
 }
 
@@ -84,7 +85,7 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 	if err != nil {
 		return nil, h.goneIfMissing(key.upTo, err)
 	}
-	f := &Folder{Columns: v.Columns}
+	f := &Folder{Columns: v.Columns, source: h.Source}
 	if key.stamps != view.NoStamps {
 		err = h.fillRange(ctx, f, key)
 	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
@@ -104,26 +105,36 @@ func (h *History) Open(ctx context.Context, stamps view.Stamps, after, upTo int6
 	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.NoStamps && upTo == h.Head() {
 		return f, err
 	}
-	for i := 0; i < len(f.Parts) && err == nil; i++ {
-		err = h.checkPresent(ctx, f.Parts[i].Selections(), upTo)
+	rows := make([][]view.Selection, len(f.Parts))
+	for i, part := range f.Parts {
+		rows[i] = part.Selections()
 	}
-	return f, err
+	return f, h.checkPresent(ctx, upTo, rows...)
 }
 
 // checkPresent takes the version that has rows which are no change.
-func (h *History) checkPresent(ctx context.Context, rows []view.Selection, version int64) (err error) {
-	for i := 0; i < len(rows) && err == nil; i++ {
-		holder := version
-		if rows[i].Leaves() {
-			holder = rows[i].Version - 1
-		} else if rows[i].Change != "" {
-			holder = rows[i].Version
-		}
-		if checker, is := rows[i].File.Foreign.(foreign.Checker); is {
-			err = h.goneIfMissing(holder, checker.Check(ctx))
+func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]view.Selection) error {
+	var names []string
+	var holders []int64
+	for _, rows := range parts {
+		for i := range rows {
+			if checker, is := rows[i].File.Foreign.(foreign.Checker); is {
+				for _, name := range checker.Needs() {
+					names, holders = append(names, name), append(holders, holderOf(&rows[i], version))
+				}
+			}
 		}
 	}
-	return err
+	return h.Source.StatAll(ctx, names, func(i int, _ foreign.Info, err error) error { return h.goneIfMissing(holders[i], err) })
+}
+
+func holderOf(rows *view.Selection, version int64) int64 {
+	if rows.Leaves() {
+		return rows.Version - 1
+	} else if rows.Change != "" {
+		return rows.Version
+	}
+	return version
 }
 
 // Oldest returns the first version from which the source has all versions and changes, up to the newest.
@@ -132,7 +143,7 @@ func (h *History) Oldest(ctx context.Context) (first int64, err error) {
 	for version := first + 1; version <= h.Head(); version++ {
 		c, err := h.Changes(ctx, version)
 		if err == nil {
-			err = h.checkPresent(ctx, c.Rows, version)
+			err = h.checkPresent(ctx, version, c.Rows)
 		}
 		if isGone(err) {
 			first = version

@@ -24,7 +24,7 @@ type listedPart struct {
 // Remember makes Recall find the parts of a folder, which is at some path, for a term.
 func (t *Table) Remember(path string, f *Folder, term time.Duration) {
 	l, now := &t.listed, time.Now()
-	named, bare := f.Named(), &Folder{Columns: f.Columns, Shape: f.Shape}
+	named, bare := f.Named(), &Folder{Columns: f.Columns, Shape: f.Shape, source: f.source}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.parts == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/internal/view"
 )
@@ -55,7 +56,9 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 		}
 		if key.stamps == view.CommitStamps && c.Replaces {
 			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
-			if total, err := h.Count(ctx, version); err == nil && total == c.Count(view.Insert) {
+			if total, err := h.Count(ctx, version); remote.IsOfTheWay(err) {
+				return nil, err
+			} else if err == nil && total == c.Count(view.Insert) {
 				commits = nil
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/lazy"
 )
 
@@ -101,16 +102,21 @@ func corrupt(format string, args ...any) error {
 	return fmt.Errorf("it is corrupt (%w); restore it from a copy", fmt.Errorf(format, args...))
 }
 
-var scheme = lazy.Regexp(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
+var (
+	scheme      = lazy.Regexp(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
+	credentials = lazy.Regexp(`://([^/]*:.*|[^/]*)@`)
+)
 
-// nameOf returns the name, in a foreign.Folder, of the file at a URI.
-func nameOf(uri string) (string, error) {
+// nameOf returns the name, in a folder, of the file at a URI.
+func nameOf(folder foreign.Folder, uri string) (string, error) {
 	if strings.Contains(uri, ":/") && scheme().MatchString(uri) {
-		parsed, err := url.Parse(uri)
-		if err == nil && parsed.Scheme == "file" && (parsed.Host == "" || parsed.Host == "localhost") {
-			return parsed.Path, nil
+		if parsed, err := url.Parse(uri); err == nil {
+			if name, isInReach := folder.PathOf(parsed); isInReach {
+				return name, nil
+			}
 		}
-		return "", fmt.Errorf("it refers to %.200q, but files outside this machine are not supported; copy them into the table", uri)
+		return "", fmt.Errorf("it refers to %.200q, but files are read only from this machine for a local table, and only from S3 for one there; "+
+			"copy them into the table", credentials().ReplaceAllString(uri, "://***@"))
 	}
 	name, err := url.PathUnescape(uri)
 	if err != nil || name == "" {

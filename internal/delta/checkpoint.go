@@ -39,7 +39,7 @@ func (c *checkpoint) load(ctx context.Context, folder foreign.Folder) (*state, e
 			} else if i >= len(c.files) {
 				return corrupt("a sidecar names another")
 			}
-			name, err := nameOf(a.Sidecar.Path)
+			name, err := nameOf(folder, a.Sidecar.Path)
 			files = append(files, path.Join(Marker, "_sidecars", path.Base(name))) // they are always there, however the path is spelled
 			return err
 		})

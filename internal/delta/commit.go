@@ -28,7 +28,7 @@ func (l *log) Commit(ctx context.Context, version int64) (c foreign.Commit, err 
 	}
 	info, err := l.folder.Stat(ctx, name)
 	if err == nil {
-		c.Time = info.ModTime().UnixMicro()
+		c.Time = info.Modified / 1000
 	}
 	return c, err
 }

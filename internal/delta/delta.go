@@ -8,7 +8,6 @@ package delta
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,42 +25,34 @@ type reader struct {
 
 	mutex  sync.Mutex
 	last   *log
-	stamp  foreign.Stamp // of the log's folder
-	newest string        // tells the newest commit's file from another of its name
+	newest foreign.Info // tells the newest commit's file from another of its name
 }
 
 // Log implements foreign.Reader.
-func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
+func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	stamp, err := r.folder.Stamp(ctx, Marker)
-	if err != nil {
-		return nil, err
-	}
 	history := &history{folder: r.folder}
-	if last := r.last; last != nil && r.identify(ctx, last.fileOf(last.head)) != r.newest {
-		history.epoch = last.epoch + 1
-	} else if last != nil {
+	var seen foreign.Listing
+	if last := r.last; last != nil {
+		if seen, err = last.seen.Renew(ctx, last.ends()); err != nil {
+			return nil, err
+		}
+		switch history = last.history; {
+		case seen.Stat(ctx, last.fileOf(last.head)) != r.newest:
+			history, seen = last.successor(), nil
+			r.folder.Forget()
 		// A network filesystem may be slow to show that the folder has changed.
-		if history = last.history; r.stamp.Holds(stamp) && r.identify(ctx, CommitName(last.head+1)) == "" {
+		case seen == last.seen && seen.Stat(ctx, CommitName(last.head+1)) == foreign.Info{}:
 			return last, nil
 		}
 	}
-	found, err := list(ctx, r.folder)
+	found, err := list(ctx, r.folder, seen)
 	if err != nil {
 		return nil, err
 	}
-	r.last, r.stamp, r.newest = &log{history, found}, stamp, r.identify(ctx, found.fileOf(found.head))
+	r.last, r.newest = &log{history, found}, found.seen.Stat(ctx, found.fileOf(found.head))
 	return r.last, nil
-}
-
-// identify returns "" for a file that is missing.
-func (r *reader) identify(ctx context.Context, name string) string {
-	info, err := r.folder.Stat(ctx, name)
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Size(), info.ModTime().UnixNano())
 }
 
 // history is what the logs of one epoch share.
@@ -72,6 +63,9 @@ type history struct {
 	mutex  sync.Mutex
 	recent []*state // one stays at the newest version while another goes through older ones
 }
+
+// successor returns that of another table in the same place.
+func (h *history) successor() *history { return &history{folder: h.folder, epoch: h.epoch + 1} }
 
 type log struct {
 	*history
@@ -185,7 +179,7 @@ type State struct {
 
 // ReadState refuses a table that cannot be read.
 func ReadState(ctx context.Context, folder foreign.Folder) (*State, error) {
-	l, err := list(ctx, folder)
+	l, err := list(ctx, folder, nil)
 	if err != nil {
 		return nil, err
 	}

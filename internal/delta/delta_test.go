@@ -43,7 +43,7 @@ func put(t testing.TB, folder foreign.Folder, name, text string) {
 }
 
 func newLog(t testing.TB, commits ...string) foreign.Folder {
-	folder := foreign.Folder(t.TempDir())
+	folder := foreign.Local(t.TempDir())
 	for version, text := range commits {
 		put(t, folder, CommitName(int64(version)), text)
 	}
@@ -52,7 +52,7 @@ func newLog(t testing.TB, commits ...string) foreign.Folder {
 
 func namesOf(folder foreign.Folder, files []view.File) (names []string) {
 	for _, f := range files {
-		names = append(names, strings.TrimPrefix(f.Object, string(folder)+"/"))
+		names = append(names, strings.TrimPrefix(f.Object, folder.String()+"/"))
 	}
 	return names
 }
@@ -79,7 +79,7 @@ func expectFiles(t *testing.T, r foreign.Reader, version int64, want ...string) 
 func TestActionsAreReconciledByFileAndNotBySpellingOrOrder(t *testing.T) {
 	folder := newLog(t, start+add("a%20b")+add("c")+add("c"))
 	withVector := strings.Replace(add("c"), `"size"`, `"deletionVector":{"storageType":"i","pathOrInlineDv":"x","cardinality":1},"size"`, 1)
-	put(t, folder, CommitName(1), withVector+remove("c")+remove("never")+remove("file://"+string(folder)+"/a%20b"))
+	put(t, folder, CommitName(1), withVector+remove("c")+remove("never")+remove("file://"+folder.String()+"/a%20b"))
 	put(t, folder, CommitName(2), remove("c")+add("a b"))
 	r := NewReader(folder)
 	expectFiles(t, r, 2, "a b", "c")
@@ -183,11 +183,11 @@ var inlineVectors = map[string][]uint32{
 func TestAnInlineVectorGivesItsRowsOrAnError(t *testing.T) {
 	for text, want := range inlineVectors {
 		v := DeletionVector{StorageType: inlineStorage, PathOrInlineDv: text, SizeInBytes: 40, Cardinality: int64(len(want))}
-		if got, err := v.read(t.Context(), "/t", "a"); err != nil || !slices.Equal(got.ToArray(), want) {
+		if got, err := v.read(t.Context(), foreign.Local("/t"), "a"); err != nil || !slices.Equal(got.ToArray(), want) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 		v.Cardinality++
-		if _, err := v.read(t.Context(), "/t", "a"); err == nil || !strings.Contains(err.Error(), "/t/a") {
+		if _, err := v.read(t.Context(), foreign.Local("/t"), "a"); err == nil || !strings.Contains(err.Error(), "/t/a") {
 			t.Errorf("with another count, got %v", err)
 		}
 	}

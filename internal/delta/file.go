@@ -23,9 +23,9 @@ type file struct {
 }
 
 func newFile(folder foreign.Folder, add *Add) (*file, error) {
-	name, err := nameOf(add.Path)
+	name, err := nameOf(folder, add.Path)
 	if err == nil {
-		err = add.DeletionVector.check()
+		err = add.DeletionVector.check(folder)
 	}
 	f := &file{Add: add, path: folder.Path(name), rows: view.Uncounted}
 	for key, value := range members(add.Stats) {
@@ -52,14 +52,13 @@ func (f *tableFile) Open(ctx context.Context) (storage.Object, error) {
 	return f.table.folder.Open(ctx, f.path)
 }
 
-// Check implements foreign.Checker.
-func (f *tableFile) Check(ctx context.Context) error {
-	_, err := f.table.folder.Stat(ctx, f.path)
-	if vector := f.DeletionVector; err == nil && vector != nil && vector.StorageType != inlineStorage {
-		name, _ := vector.name() // newFile has checked it
-		_, err = f.table.folder.Stat(ctx, name)
+// Needs implements foreign.Checker.
+func (f *tableFile) Needs() []string {
+	if vector := f.DeletionVector; vector != nil && vector.StorageType != inlineStorage {
+		name, _ := vector.name(f.table.folder) // newFile has checked it
+		return []string{f.path, name}
 	}
-	return err
+	return []string{f.path}
 }
 
 // Partition implements view.Foreign.

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/spans"
 )
 
@@ -36,6 +37,7 @@ type checkpoint struct {
 
 // listing is what the log's folder holds.
 type listing struct {
+	seen        foreign.Listing
 	commits     spans.Set
 	checkpoints []checkpoint // that have all their parts, newest first
 	versions    spans.Set    // that can be replayed
@@ -110,25 +112,38 @@ func (l *listing) lacks(version int64) string {
 	return CommitName(missing[len(missing)-1].Last)
 }
 
-// list fails unless the newest version can be replayed.
-func list(ctx context.Context, folder foreign.Folder) (l listing, err error) {
-	// The hint is only a guard against a log that has lost its end. A writer replaces it after its commit, so it is read first.
+// ends relies on a log growing only at its end, and being cleaned up from its start.
+func (l *listing) ends() foreign.Ends {
+	oldest := l.versions[0].First
+	if len(l.commits) > 0 {
+		oldest = min(oldest, l.commits[0].First)
+	}
+	return foreign.Ends{Oldest: l.fileOf(oldest), After: strings.TrimSuffix(CommitName(l.head), ".json")}
+}
+
+// list fails unless the newest version can be replayed. It tries seen first, which may be nil.
+func list(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l listing, err error) {
+	// The hint is only a guard against a log that has lost its end. A writer replaces it after its commit, so it is read before any new listing.
 	var hint struct {
 		Version int64 `json:"version"`
 	}
-	if text, err := folder.Read(ctx, lastCheckpoint, 64<<20); err != nil || json.Unmarshal(text, &hint, lenient) != nil {
+	if text, err := folder.Read(ctx, lastCheckpoint, 64<<20); remote.IsOfTheWay(err) {
+		return l, err
+	} else if err != nil || json.Unmarshal(text, &hint, lenient) != nil {
 		hint.Version = 0
 	}
 	for range 3 { // a listing beside a writer may miss a commit and see the next
-		entries, err := folder.List(ctx, Marker)
+		if seen == nil {
+			if seen, err = folder.Watch(ctx, Marker); err != nil {
+				return l, err
+			}
+		}
+		names, err := seen.Names(ctx)
 		if err != nil {
 			return l, err
 		}
-		names := make([]string, len(entries))
-		for i, entry := range entries {
-			names[i] = entry.Name()
-		}
-		if l = listingOf(names); l.head >= max(hint.Version, 0) && l.versions.Covers(spans.Of(l.head)) {
+		l = listingOf(names)
+		if l.seen, seen = seen, nil; l.head >= max(hint.Version, 0) && l.versions.Covers(spans.Of(l.head)) {
 			return l, nil
 		}
 	}

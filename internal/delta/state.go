@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/spans"
 )
 
@@ -100,7 +101,7 @@ func (s *state) advance(ctx context.Context) (o outcome, err error) {
 }
 
 func (s *state) remove(r *Remove, o *outcome) error {
-	name, err := nameOf(r.Path)
+	name, err := nameOf(s.folder, r.Path)
 	if f := s.files[s.folder.Path(name)]; err == nil && f != nil && f.DeletionVector.id() == r.DeletionVector.id() {
 		delete(s.files, f.path)
 		o.removed = append(o.removed, f)
@@ -132,6 +133,8 @@ func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state
 		if s, err = c.load(ctx, folder); err == nil {
 			near = s
 			break
+		} else if remote.IsOfTheWay(err) {
+			return nil, err
 		} else if failure == nil {
 			failure = err
 		}
@@ -139,10 +142,21 @@ func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state
 	if s = near; s == nil {
 		return nil, failure
 	}
-	for s.version < version {
-		if _, err = s.advance(ctx); err != nil || ctx.Err() != nil {
-			return nil, cmp.Or(ctx.Err(), err)
+	return s, s.advanceTo(ctx, version)
+}
+
+func (s *state) advanceTo(ctx context.Context, version int64) (err error) {
+	const commitsAtOnce = 64
+	for s.version < version && err == nil {
+		names := make([]string, min(version-s.version, commitsAtOnce))
+		for i := range names {
+			names[i] = CommitName(s.version + 1 + int64(i))
+		}
+		err = s.folder.Preload(ctx, names)
+		for i := 0; i < len(names) && err == nil; i++ {
+			_, err = s.advance(ctx)
+			err = cmp.Or(ctx.Err(), err)
 		}
 	}
-	return s, nil
+	return err
 }

@@ -43,24 +43,24 @@ func (v *DeletionVector) rows() int64 {
 	return v.Cardinality
 }
 
-func (v *DeletionVector) check() error {
+func (v *DeletionVector) check(folder foreign.Folder) error {
 	switch {
 	case v == nil:
 	case v.Offset < 0 || v.Offset > math.MaxInt32 || v.SizeInBytes < 0 || v.SizeInBytes > math.MaxInt32 || v.Cardinality < 0:
 		return corrupt("a deletion vector has a size that is out of range")
 	case v.StorageType != inlineStorage:
-		_, err := v.name()
+		_, err := v.name(folder)
 		return err
 	}
 	return nil
 }
 
 // name returns that of the file of a vector that is not inline.
-func (v *DeletionVector) name() (string, error) {
+func (v *DeletionVector) name(folder foreign.Folder) (string, error) {
 	const uuidDigits = 20
 	switch v.StorageType {
 	case absoluteStorage:
-		return nameOf(v.PathOrInlineDv)
+		return nameOf(folder, v.PathOrInlineDv)
 	case relativeStorage:
 		cut := max(len(v.PathOrInlineDv)-uuidDigits, 0)
 		id, err := uuid.FromBytes(decodeZ85(v.PathOrInlineDv[cut:]))
@@ -78,7 +78,7 @@ func (v *DeletionVector) read(ctx context.Context, folder foreign.Folder, dataFi
 	if v.StorageType == inlineStorage {
 		data = decodeZ85(v.PathOrInlineDv)
 		data = data[:min(int64(len(data)), v.SizeInBytes)]
-	} else if name, err = v.name(); err == nil {
+	} else if name, err = v.name(folder); err == nil {
 		data, err = v.readStored(ctx, folder, name)
 	}
 	if err == nil {

@@ -3,17 +3,12 @@ package delta
 import (
 	"bufio"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/storage"
 )
 
 // ReadCommit visits the actions of one.
@@ -21,30 +16,10 @@ func ReadCommit(ctx context.Context, folder foreign.Folder, version int64, visit
 	return readLogFile(ctx, folder, CommitName(version), visit)
 }
 
-// WriteCommit puts a whole commit into the log, or fails with fs.ErrExist if another writer has that
-// version. After any error, the commit is not there. It is durable once the log's folder has been synced.
-func WriteCommit(folder foreign.Folder, version int64, actions []Action) error {
-	path := folder.Path(CommitName(version))
-	draft := storage.HiddenName(filepath.Dir(path))
-	defer func() { _ = os.Remove(draft) }()
-	if err := storage.CreateFile(draft, func(w io.Writer) error { return writeLines(w, actions) }); err != nil {
-		return err
-	}
-	// Unlike a rename that replaces nothing, a link is atomic on NFS too. There, one that succeeded may report that it failed.
-	err := os.Link(draft, path)
-	switch {
-	case err == nil || isSameFile(draft, path):
-		return nil
-	case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission):
-		return storage.RenameNew(draft, path)
-	}
-	return err
-}
-
-func isSameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+// WriteCommit puts a whole, durable commit into the log, or fails with fs.ErrExist if another writer
+// has that version. After any error but foreign.ErrInDoubt, the commit is not there.
+func WriteCommit(ctx context.Context, folder foreign.Folder, version int64, actions []Action) error {
+	return folder.Put(ctx, CommitName(version), func(w io.Writer) error { return writeLines(w, actions) })
 }
 
 func writeLines[T any](w io.Writer, values []T) error {

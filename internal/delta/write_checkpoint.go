@@ -15,7 +15,6 @@ import (
 
 	"lakefs-mount/internal/batch"
 	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/textio"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -58,17 +57,17 @@ func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State) error
 		rows = append(rows, checkpointRow{Add: &listed})
 	}
 	name := strings.TrimSuffix(CommitName(s.Version), "json") + "checkpoint.parquet"
-	if err := storage.WriteFile(folder.Path(name), func(w io.Writer) error { return encodeCheckpoint(w, rows) }); err != nil {
+	if err := folder.Put(ctx, name, func(w io.Writer) error { return encodeCheckpoint(w, rows) }); err != nil {
 		return err
 	}
-	return storage.ReplaceFile(folder.Path(lastCheckpoint), func(w io.Writer) error {
+	return folder.Replace(ctx, lastCheckpoint, func(w io.Writer) error {
 		return writeLines(w, []object{{"version": s.Version, "size": len(rows)}})
 	})
 }
 
 // carriedOver returns the transactions and the tombstones that still count.
 func carriedOver(ctx context.Context, folder foreign.Folder, s *State) (rows []checkpointRow, err error) {
-	l, err := list(ctx, folder)
+	l, err := list(ctx, folder, nil)
 	if err != nil {
 		return nil, err
 	}

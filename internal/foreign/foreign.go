@@ -18,7 +18,7 @@ import (
 // Reader follows one table. It and all that it returns may be used from several goroutines.
 type Reader interface {
 	// Log returns the history with every commit that has returned. While
-	// that stays the same, it costs a few stats and returns the same Log.
+	// that stays the same, it costs a few stats or requests and returns the same Log.
 	Log(ctx context.Context) (Log, error)
 }
 
@@ -82,8 +82,8 @@ type Step struct {
 
 // Checker is a view.Foreign that a log names whether or not it still exists.
 type Checker interface {
-	// Check fails if a file that it needs is missing. It reads none.
-	Check(ctx context.Context) error
+	// Needs returns the names of the files that it is read from.
+	Needs() []string
 }
 
 // GoneError is a version that has lost files of its log or of its data.

@@ -11,16 +11,13 @@ import (
 
 // fileState tells the contents of a file apart, since a log file may be appended to.
 type fileState struct {
-	path           string
-	size, modified int64
+	path string
+	foreign.Info
 }
 
 func (r *reader) stateOf(ctx context.Context, name string) (fileState, error) {
 	info, err := r.folder.Stat(ctx, name)
-	if err != nil {
-		return fileState{}, err
-	}
-	return fileState{name, info.Size(), info.ModTime().UnixNano()}, nil
+	return fileState{name, info}, err
 }
 
 func (r *reader) readLogFile(ctx context.Context, name string) (*logFile, error) {
@@ -34,7 +31,7 @@ func (r *reader) readLogFile(ctx context.Context, name string) (*logFile, error)
 			return nil, err
 		}
 		defer func() { _ = object.Close() }()
-		file, err := scanLogFile(name, object, min(state.size, object.Size()))
+		file, err := scanLogFile(name, object, min(state.Size, object.Size()))
 		return file, r.explain(name, err)
 	})
 }

@@ -60,7 +60,7 @@ func newTable(t testing.TB, version int, more ...string) *table {
 		"table.precombine.field=ts", "table.create.schema=" + recordSchema(usualFields)}
 	tb.write(propertiesFile, []byte("hoodie."+strings.Join(append(lines, more...), "\nhoodie.")))
 	tb.write(path.Join(tb.timelineDir(), ".keep"), nil)
-	tb.reader = NewReader(foreign.Folder(tb.dir), tb.options)
+	tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
 	return tb
 }
 

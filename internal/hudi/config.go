@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/remote"
 )
 
 const (
@@ -39,10 +40,10 @@ type merging struct {
 
 func readConfig(ctx context.Context, folder foreign.Folder) (*config, error) {
 	c, err := readConfigFile(ctx, folder, propertiesFile)
-	if err != nil {
+	if err != nil && !remote.IsOfTheWay(err) {
 		// While Hudi rewrites the file, it keeps the old one under this name.
-		if backup, errOfBackup := readConfigFile(ctx, folder, propertiesFile+".backup"); errOfBackup == nil {
-			return backup, nil
+		if backup, errOfBackup := readConfigFile(ctx, folder, propertiesFile+".backup"); errOfBackup == nil || remote.IsOfTheWay(errOfBackup) {
+			return backup, errOfBackup
 		}
 	}
 	return c, err

@@ -27,6 +27,15 @@ func (s *snapshot) files(ctx context.Context, g *group) ([]view.File, error) {
 	return files, err
 }
 
+// filesOf describes those of some groups, each of which may take reading its log files.
+func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]view.File, error) {
+	files := make([][]view.File, len(groups))
+	return files, s.folder.Each(len(groups), func(i int) (err error) {
+		files[i], err = s.files(ctx, s.groups[groups[i]])
+		return err
+	})
+}
+
 func (s *snapshot) describe(ctx context.Context, g *group) (files []view.File, _ error) {
 	found, err := s.slice(ctx, g)
 	if err != nil {
@@ -39,7 +48,7 @@ func (s *snapshot) describe(ctx context.Context, g *group) (files []view.File, _
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, s.file(found.base.path, state.size, found.base.begun, baseFile{in, s.folder, found.base.path}))
+		files = append(files, s.file(found.base.path, state.Size, found.base.begun, baseFile{in, s.folder, found.base.path}))
 	}
 	if len(found.blocks) == 0 {
 		return files, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -57,8 +56,8 @@ const (
 )
 
 // listFiles calls found with the data files in and under a folder, and tells it whether Hudi takes their folder for a partition.
-func listFiles(ctx context.Context, folder foreign.Folder, dir string, found func(f dataFile, isInPartition bool)) error {
-	entries, err := folder.List(ctx, dir)
+func listFiles(ctx context.Context, folder foreign.Folder, list func(string) ([]foreign.Entry, error), dir string, found func(f dataFile, isInPartition bool)) error {
+	entries, err := list(dir)
 	switch {
 	case foreign.IsMissing(err): // a clean has just removed it
 		return nil
@@ -66,16 +65,16 @@ func listFiles(ctx context.Context, folder foreign.Folder, dir string, found fun
 		return cmp.Or(err, ctx.Err())
 	case strings.Count(dir, "/") >= maxPartitionDepth:
 		return folder.Fault(dir, errors.New("folders are nested too deeply to be partitions"))
-	case dir != "." && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == Marker }): // another table
+	case dir != "." && slices.ContainsFunc(entries, func(e foreign.Entry) bool { return e.Name == Marker }): // another table
 		return nil
 	}
-	isPartition := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), partitionMarker) })
+	isPartition := slices.ContainsFunc(entries, func(e foreign.Entry) bool { return strings.HasPrefix(e.Name, partitionMarker) })
 	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
+		name := path.Join(dir, entry.Name)
 		if file, isData := parseDataFile(name); isData {
 			found(file, isPartition)
 		} else if name != Marker && name != "lost+found" && isFolder(ctx, folder, name, entry) {
-			if err := listFiles(ctx, folder, name, found); err != nil {
+			if err := listFiles(ctx, folder, list, name, found); err != nil {
 				return err
 			}
 		}
@@ -83,10 +82,10 @@ func listFiles(ctx context.Context, folder foreign.Folder, dir string, found fun
 	return nil
 }
 
-func isFolder(ctx context.Context, folder foreign.Folder, name string, entry fs.DirEntry) bool {
-	if entry.Type()&fs.ModeSymlink == 0 {
-		return entry.IsDir()
+func isFolder(ctx context.Context, folder foreign.Folder, name string, entry foreign.Entry) bool {
+	if !entry.IsLink {
+		return entry.IsFolder
 	}
 	info, err := folder.Stat(ctx, name)
-	return err == nil && info.IsDir()
+	return err == nil && info.IsFolder
 }

@@ -47,7 +47,7 @@ func FuzzTimeline(f *testing.F) {
 		var lines []string
 		for names := range strings.SplitSeq(states[:min(len(states), 2000)], "|") {
 			now := parseTimeline(Marker, strings.Fields(names))
-			added, err := new(config).newEntries("/", must(parseEntries(lines)), now, time.Now())
+			added, err := new(config).newEntries(foreign.Local("/"), must(parseEntries(lines)), now, time.Now())
 			if err != nil {
 				continue
 			}
@@ -55,7 +55,7 @@ func FuzzTimeline(f *testing.F) {
 				lines = append(lines, e.String())
 			}
 			h := &history{timeline: now, entries: must(parseEntries(lines))}
-			if again, err := new(config).newEntries("/", h.entries, now, time.Now()); len(again) > 0 || err != nil {
+			if again, err := new(config).newEntries(foreign.Local("/"), h.entries, now, time.Now()); len(again) > 0 || err != nil {
 				t.Fatalf("%q is followed by %v (%v)", lines, again, err)
 			}
 			h.numbered = standing(h.entries)
@@ -83,7 +83,7 @@ func FuzzCommit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		testutil.LimitAllocation(t, 64<<20+1000*len(data), func() {
 			c, err := parseCommit(instant{}, data)
-			if err == nil && slices.ContainsFunc(c.writes, func(w write) bool { return !strings.HasPrefix(foreign.Folder("/t").Path(w.path), "/t/") }) {
+			if err == nil && slices.ContainsFunc(c.writes, func(w write) bool { return !strings.HasPrefix(foreign.Local("/t").Path(w.path), "/t/") }) {
 				t.Errorf("it leads out of the table: %v", c.writes)
 			}
 		})

@@ -47,16 +47,22 @@ func (h *history) group(id groupID) *group {
 func (h *history) load(ctx context.Context, earlier *history) (err error) {
 	h.numbered, h.commits, h.groups = standing(h.entries), map[string]*commit{}, map[groupID]*group{}
 	h.versions = h.describable()
-	for _, at := range h.timeline.byCompletion() {
-		var c *commit
+	instants := h.timeline.byCompletion()
+	commits := make([]*commit, len(instants))
+	err = h.folder.Each(len(instants), func(i int) (err error) {
 		if earlier != nil {
-			c = earlier.commits[at.begun]
+			commits[i] = earlier.commits[instants[i].begun]
 		}
-		if c == nil || c.instant != at {
-			if c, err = readCommit(ctx, h.folder, at); err != nil {
-				return err
-			}
+		if commits[i] == nil || commits[i].instant != instants[i] {
+			commits[i], err = readCommit(ctx, h.folder, instants[i])
 		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for n, at := range instants {
+		c := commits[n]
 		h.commits[at.begun] = c
 		for i := range c.writes {
 			g := h.group(c.writes[i].group)
@@ -77,9 +83,13 @@ func (h *history) noteReplaced(by string, groups []groupID) {
 }
 
 func (h *history) loadFiles(ctx context.Context) error {
+	list, err := h.folder.Tree(ctx)
+	if err != nil {
+		return err
+	}
 	var doubt error
 	newest := h.state(int64(len(h.entries) - 1))
-	err := listFiles(ctx, h.folder, ".", func(f dataFile, isInPartition bool) {
+	err = listFiles(ctx, h.folder, list, ".", func(f dataFile, isInPartition bool) {
 		if isInPartition || h.groups[f.group] != nil {
 			h.group(f.group).found = append(h.group(f.group).found, f)
 		} else if newest.holds(f.begun) && !h.timeline.has(f.begun) {
@@ -158,14 +168,11 @@ func (h *history) Version(ctx context.Context, version int64) (*foreign.Version,
 	if err != nil {
 		return nil, err
 	}
-	v := &foreign.Version{Columns: s.Columns}
-	for _, id := range h.allGroups() {
-		files, err := s.files(ctx, h.groups[id])
-		if err != nil {
-			return nil, err
-		}
-		v.Files = append(v.Files, files...)
+	files, err := s.filesOf(ctx, h.allGroups())
+	if err != nil {
+		return nil, err
 	}
+	v := &foreign.Version{Columns: s.Columns, Files: slices.Concat(files...)}
 	sortFiles(v.Files)
 	return v, nil
 }

@@ -11,6 +11,7 @@
 package hudi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -21,6 +22,7 @@ import (
 	"lakefs-mount/internal/avroio"
 	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/memo"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/view"
 )
 
@@ -44,9 +46,11 @@ type reader struct {
 	definitions memo.Memo[string, *definition] // by schema, for an epoch
 	schemas     memo.Memo[string, *avroio.Schema]
 
-	mutex  sync.Mutex
-	last   *history
-	stamps [2]foreign.Stamp // of the properties and the timeline, from before last was found true
+	mutex sync.Mutex
+	last  *history
+	// These are of the properties and the timeline, from before last was found true.
+	stamp foreign.Stamp
+	seen  foreign.Listing
 }
 
 // NewReader follows the table in a folder.
@@ -59,23 +63,24 @@ var errOvertaken = errors.New("it kept changing while the table's files were lis
 func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	// A stamp that cannot be taken holds nothing, and reading reports why.
-	var stamps [2]foreign.Stamp
-	if stamps[0], _ = r.folder.Stamp(ctx, propertiesFile); r.last != nil {
-		stamps[1], _ = r.folder.Stamp(ctx, r.last.timelineDir)
-	}
-	if r.stamps[0].Holds(stamps[0]) && r.stamps[1].Holds(stamps[1]) {
+	stamp, isSame, err := r.look(ctx)
+	if err != nil {
+		return nil, err
+	} else if isSame {
 		return r.last, nil
 	}
 	c, err := readConfig(ctx, r.folder)
 	if err != nil {
 		return nil, err
 	}
-	stamps[1], _ = r.folder.Stamp(ctx, c.timelineDir)
+	seen, err := r.folder.Watch(ctx, c.timelineDir)
+	if err != nil {
+		return nil, err
+	}
 	const attempts = 5
 	for range attempts {
 		if h, err := r.follow(ctx, c); err == nil {
-			r.last, r.stamps = h, stamps
+			r.last, r.stamp, r.seen = h, stamp, seen
 			return h, nil
 		} else if !errors.Is(err, errOvertaken) {
 			return nil, err
@@ -84,12 +89,31 @@ func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
 	return nil, r.folder.Fault(c.timelineDir, errOvertaken)
 }
 
+// look stamps the properties, and reports whether they and the timeline are as they were.
+func (r *reader) look(ctx context.Context) (stamp foreign.Stamp, isSame bool, err error) {
+	var seen foreign.Listing
+	err = r.folder.Each(2, func(i int) (err error) {
+		if i == 0 {
+			stamp, err = r.folder.Stamp(ctx, propertiesFile)
+		} else if r.last != nil {
+			seen, err = r.seen.Renew(ctx, foreign.Ends{})
+		}
+		if remote.IsOfTheWay(err) {
+			return err
+		}
+		return nil // what is missing holds nothing, and reading reports why
+	})
+	return stamp, r.stamp.Holds(stamp) && seen == r.seen, err
+}
+
 func (r *reader) follow(ctx context.Context, c *config) (*history, error) {
 	h := &history{reader: r, config: c}
 	if last := r.last; last != nil {
 		if h.epoch = last.epoch; !reflect.DeepEqual(c, last.config) {
 			h.epoch++
-		} else if t, err := readTimeline(ctx, r.folder, c.timelineDir); err == nil && slices.Equal(t.names, last.timeline.names) {
+		} else if t, err := readTimeline(ctx, r.folder, c.timelineDir); err != nil {
+			return nil, err
+		} else if slices.Equal(t.names, last.timeline.names) {
 			return last, nil
 		}
 	}
@@ -97,13 +121,15 @@ func (r *reader) follow(ctx context.Context, c *config) (*history, error) {
 		return nil, err
 	}
 	err := h.load(ctx, r.last)
-	// Files that were deleted or archived meanwhile may be missing from what was read.
-	if now, errNow := readTimeline(ctx, r.folder, c.timelineDir); errNow == nil {
-		if !slices.Equal(now.removals, h.timeline.removals) || err != nil && !slices.Equal(now.names, h.timeline.names) {
-			return nil, errOvertaken
-		}
+	if remote.IsOfTheWay(err) {
+		return nil, err
 	}
-	return h, err
+	// Files that were deleted or archived meanwhile may be missing from what was read.
+	now, errNow := readTimeline(ctx, r.folder, c.timelineDir)
+	if errNow == nil && (!slices.Equal(now.removals, h.timeline.removals) || err != nil && !slices.Equal(now.names, h.timeline.names)) {
+		return nil, errOvertaken
+	}
+	return h, cmp.Or(err, errNow)
 }
 
 // number reads the timeline, and brings the ledger up to it. It reads after the ledger

@@ -193,7 +193,7 @@ func TestOlderFilesTakeTheSchemaOfTheVersion(t *testing.T) {
 	tb.wantRows(2, "a - 5 0.5", "b yes 1099511627776 -", "c - 1 1.5", "d - 1 -")
 
 	tb.options.ShowsMetaColumns = true
-	tb.reader = NewReader(foreign.Folder(tb.dir), tb.options)
+	tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
 	tb.wantRows(1, "- - a - - a 5 0.5", "- - b - - b 5 -", "- - c - - c 1 1.5", "- - d - - d 1 -")
 }
 

@@ -29,16 +29,16 @@ func (h *history) Step(ctx context.Context, version int64) (*foreign.Step, error
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range groups {
-		old, err := before.files(ctx, h.groups[id])
-		if err != nil {
-			return nil, err
-		}
-		files, err := after.files(ctx, h.groups[id])
-		if err != nil {
-			return nil, err
-		}
-		step.Removed, step.Added = append(step.Removed, without(old, files)...), append(step.Added, without(files, old)...)
+	old, err := before.filesOf(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	files, err := after.filesOf(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	for i := range groups {
+		step.Removed, step.Added = append(step.Removed, without(old[i], files[i])...), append(step.Added, without(files[i], old[i])...)
 	}
 	sortFiles(step.Removed)
 	sortFiles(step.Added)

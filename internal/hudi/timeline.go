@@ -44,7 +44,7 @@ func namesIn(ctx context.Context, folder foreign.Folder, dir string) ([]string, 
 	entries, err := folder.List(ctx, dir)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
-		names[i] = entry.Name()
+		names[i] = entry.Name
 	}
 	slices.Sort(names)
 	return names, err

@@ -1,8 +1,8 @@
 package publish
 
 import (
+	"context"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"lakefs-mount/internal/delta"
+	"lakefs-mount/internal/foreign"
 )
 
 // change is the next commit.
@@ -34,14 +35,18 @@ type commitInfo struct {
 }
 
 // compare keeps each file that holds a part and is still whole, and returns the parts that have none.
-func (d *destination) compare(before *delta.State, t *table) (c *change, missing []*part) {
+func (d *destination) compare(ctx context.Context, before *delta.State, t *table) (c *change, missing []*part, err error) {
 	c = &change{before: before}
 	unmatched := map[string]int{}
 	for _, p := range t.parts {
 		unmatched[p.id]++
 	}
+	isWhole, err := d.whole(ctx, before.Files, unmatched)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, add := range before.Files {
-		if id := partIn(path.Base(add.Path)); unmatched[id] > 0 && d.holds(add) {
+		if id := partIn(path.Base(add.Path)); unmatched[id] > 0 && isWhole[add] {
 			unmatched[id]--
 			c.kept = append(c.kept, add)
 		} else {
@@ -54,16 +59,23 @@ func (d *destination) compare(before *delta.State, t *table) (c *change, missing
 			missing = append(missing, p)
 		}
 	}
-	return c, missing
+	return c, missing, nil
 }
 
-func (d *destination) holds(add *delta.Add) bool {
-	name, err := url.PathUnescape(add.Path)
-	if err != nil {
-		return false
+// whole finds which of the files that hold a wanted part are there, with their sizes.
+func (d *destination) whole(ctx context.Context, files []*delta.Add, wanted map[string]int) (map[*delta.Add]bool, error) {
+	var asked []*delta.Add
+	var names []string
+	for _, add := range files {
+		if name, err := url.PathUnescape(add.Path); err == nil && wanted[partIn(path.Base(add.Path))] > 0 {
+			asked, names = append(asked, add), append(names, name)
+		}
 	}
-	info, err := os.Stat(d.folder.Path(name))
-	return err == nil && info.Size() == add.Size
+	isWhole := make(map[*delta.Add]bool, len(asked))
+	return isWhole, d.folder.StatAll(ctx, names, func(i int, info foreign.Info, err error) error {
+		isWhole[asked[i]] = err == nil && info.Size == asked[i].Size
+		return nil
+	})
 }
 
 // define keeps the properties that others have set, and their comments for as long as the columns stay.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -38,6 +39,7 @@ func partIn(name string) string {
 func (d *destination) copyAll(ctx context.Context, t *table, parts []*part) ([]*delta.Add, error) {
 	const mostAtOnce = 4 // each holds a row group
 	added, done := make([]*delta.Add, len(parts)), int64(0)
+	var counting sync.Mutex
 	copying, ctx := errgroup.WithContext(ctx)
 	copying.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
 	for i, p := range parts {
@@ -45,8 +47,8 @@ func (d *destination) copyAll(ctx context.Context, t *table, parts []*part) ([]*
 			if err = ctx.Err(); err == nil {
 				added[i], err = d.copy(ctx, t, p)
 			}
-			d.mutex.Lock()
-			defer d.mutex.Unlock()
+			counting.Lock()
+			defer counting.Unlock()
 			if done++; d.Progress != nil {
 				d.Progress(done, int64(len(parts)))
 			}
@@ -59,34 +61,28 @@ func (d *destination) copyAll(ctx context.Context, t *table, parts []*part) ([]*
 func (d *destination) copy(ctx context.Context, t *table, p *part) (*delta.Add, error) {
 	values, folder := t.place(p)
 	name := fmt.Sprintf("%spart-%s-%.26s.parquet", folder, p.id, strings.ToLower(rand.Text()))
-	path, err := d.reserve(name)
-	if err != nil {
-		return nil, err
-	}
-	err = storage.CreateFile(path, func(w io.Writer) error {
+	fill := func(w io.Writer) error {
 		if t.plan == nil {
 			return p.Copy(ctx, w)
 		}
-		return t.convert(ctx, w, p, string(d.folder))
+		scratchDir, err := d.site.scratchDir()
+		if err != nil {
+			return err
+		}
+		return t.convert(ctx, w, p, scratchDir)
+	}
+	add := &delta.Add{Path: strings.ReplaceAll(name, "%", "%25"), PartitionValues: values} // nothing else in it needs escaping
+	return add, d.site.add(ctx, name, fill, func(written *os.File) error {
+		file, info, err := openParquet(written)
+		if err == nil {
+			err = t.checkPartition(file, p)
+		}
+		if err == nil {
+			add.Size, add.ModificationTime = info.Size(), info.ModTime().UnixMilli()
+			add.Stats, err = t.statsOf(file)
+		}
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	written, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = written.Close() }()
-	file, info, err := openParquet(written)
-	if err == nil {
-		err = t.checkPartition(file, p)
-	}
-	if err != nil {
-		return nil, err
-	}
-	stats, err := t.statsOf(file)
-	uri := strings.ReplaceAll(name, "%", "%25") // nothing else in it needs escaping
-	return &delta.Add{Path: uri, PartitionValues: values, Size: info.Size(), ModificationTime: info.ModTime().UnixMilli(), Stats: stats}, err
 }
 
 func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {

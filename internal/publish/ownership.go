@@ -2,9 +2,7 @@ package publish
 
 import (
 	"context"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
@@ -17,39 +15,49 @@ import (
 // tableProperty holds the id of the table that a Delta table is published from.
 const tableProperty = "lakefs-mount.table"
 
-// read returns the Delta table, at version -1 if there is none yet, and where its rows are from. It refuses one that is not ours to change.
-func (d *destination) read(ctx context.Context, tableID string) (s *delta.State, origin Origin, err error) {
-	entries, _ := os.ReadDir(d.folder.Path(delta.Marker)) // if that fails, so does the look at the whole folder
-	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !isDraft(e.Name()) }) {
-		return &delta.State{Version: -1}, origin, d.checkUnused()
+// read returns the Delta table, at version -1 if there is none yet.
+func (d *destination) read(ctx context.Context) (*delta.State, error) {
+	entries, err := d.folder.List(ctx, delta.Marker)
+	if err != nil && !foreign.IsMissing(err) {
+		return nil, err
+	} else if slices.ContainsFunc(entries, func(e foreign.Entry) bool { return !isDraft(e.Name) }) {
+		return delta.ReadState(ctx, d.folder)
 	}
-	if s, err = delta.ReadState(ctx, d.folder); err != nil {
-		return nil, origin, err
+	list, err := d.folder.Tree(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if s.Metadata.Configuration[tableProperty] != tableID {
-		return nil, origin, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
+	return &delta.State{Version: -1}, d.checkUnused(list, ".")
+}
+
+// claim returns where a table's rows are from. It refuses one that is not ours to change.
+func (d *destination) claim(ctx context.Context, s *delta.State, tableID string) (Origin, error) {
+	if s.Version < 0 {
+		return Origin{}, nil
+	} else if s.Metadata.Configuration[tableProperty] != tableID {
+		return Origin{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
+	} else if feature := unhonoured(s); feature != "" {
+		return Origin{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
 	}
-	if feature := unhonoured(s); feature != "" {
-		return nil, origin, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
-	}
-	origin, err = d.lastOrigin(ctx, s.Version)
-	return s, origin, err
+	return d.lastOrigin(ctx, s.Version)
 }
 
 func isDraft(name string) bool { return strings.HasPrefix(name, ".partial-") }
 
-// checkUnused allows only for what a first export leaves if it is killed.
-func (d *destination) checkUnused() error {
-	return filepath.WalkDir(string(d.folder), func(path string, e fs.DirEntry, err error) error {
-		if err != nil || path == string(d.folder) {
-			return err
+// checkUnused allows only for what a first export leaves if it is killed, or has written by now if it is running.
+func (d *destination) checkUnused(list func(string) ([]foreign.Entry, error), dir string) error {
+	entries, err := list(dir)
+	slices.SortFunc(entries, func(a, b foreign.Entry) int { return strings.Compare(a.Name, b.Name) })
+	for i := 0; i < len(entries) && err == nil; i++ {
+		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
+		case e.IsFolder && name == delta.Marker:
+		case e.IsFolder && strings.ContainsAny(e.Name, "=~"):
+			err = d.checkUnused(list, name)
+		case !isDraft(e.Name) && (e.IsFolder || partIn(e.Name) == ""):
+			err = d.refuse("holds %q and is not a Delta table; empty it", name)
 		}
-		name := e.Name()
-		if e.IsDir() && (name == delta.Marker || strings.ContainsAny(name, "=~")) || isDraft(name) || partIn(name) != "" {
-			return nil
-		}
-		return d.refuse("holds %q and is not a Delta table; empty it", strings.TrimPrefix(path, string(d.folder)+"/"))
-	})
+	}
+	return err
 }
 
 // lastOrigin goes back to the last export. Others may have rearranged files or set properties since, but not changed a row.

@@ -15,14 +15,15 @@ import (
 	"io/fs"
 	"time"
 
+	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/delta"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/foreign"
 	"lakefs-mount/internal/view"
 )
 
 const commitsPerCheckpoint = 10
 
-// ErrInDoubt means that the commit shows, but may not last.
+// ErrInDoubt means that the commit may be there, but cannot be relied on.
 var ErrInDoubt = errors.New("the commit may or may not last")
 
 // Source is the rows to publish.
@@ -43,6 +44,7 @@ type Origin struct {
 
 // Options has functions that may be nil.
 type Options struct {
+	Cache    *cache.Cache            // lends its folder to files on their way to S3
 	Progress func(done, total int64) // in files
 	Notice   func(string)
 }
@@ -61,18 +63,23 @@ type Result struct {
 	Added, Removed, Kept int
 }
 
-// Delta publishes to the folder dir. It calls find once earlier exports there have ended, so that none puts older rows over newer.
-func Delta(ctx context.Context, dir string, find func() (Source, error), options Options) (_ Result, err error) {
-	d, err := openDestination(ctx, dir, &options)
+// Delta publishes to a folder, which the user knows by a name. It calls find only after
+// it has read the table there, so that no export puts older rows over newer.
+func Delta(ctx context.Context, folder foreign.Folder, name string, find func() (Source, error), options Options) (_ Result, err error) {
+	d := &destination{Options: &options, name: name, folder: folder}
+	if err := d.open(ctx); err != nil {
+		return Result{}, err
+	}
+	defer d.close(ctx)
+	before, err := d.read(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	defer d.close()
 	source, err := find()
 	if err != nil {
 		return Result{}, err
 	}
-	before, origin, err := d.read(ctx, source.Shape.TableID())
+	origin, err := d.claim(ctx, before, source.Shape.TableID())
 	if err != nil {
 		return Result{}, err
 	}
@@ -80,7 +87,10 @@ func Delta(ctx context.Context, dir string, find func() (Source, error), options
 	if err != nil {
 		return Result{}, err
 	}
-	c, missing := d.compare(before, t)
+	c, missing, err := d.compare(ctx, before, t)
+	if err != nil {
+		return Result{}, err
+	}
 	if err := c.define(t, source.Shape.TableID()); err != nil {
 		return Result{}, err
 	}
@@ -111,22 +121,21 @@ func (d *destination) commit(ctx context.Context, c *change, origin Origin) erro
 	}
 	actions, err := c.actions(origin, time.Now())
 	if err == nil {
-		err = d.syncFolders()
+		err = d.site.sync()
 	}
 	if err == nil {
 		err = ctx.Err()
 	}
 	if err == nil {
-		err = delta.WriteCommit(d.folder, c.before.Version+1, actions)
+		err = delta.WriteCommit(ctx, d.folder, c.before.Version+1, actions)
 	}
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("another writer committed version %d of %s meanwhile, so nothing was published; run this again", c.before.Version+1, d.name)
-	} else if err != nil {
-		return err
+	switch version := c.before.Version + 1; {
+	case errors.Is(err, foreign.ErrInDoubt):
+		d.isCommitted = true
+		return fmt.Errorf("%w: %s; running this again is safe", ErrInDoubt, err.Error())
+	case errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("another writer committed version %d of %s meanwhile, so nothing was published; run this again", version, d.name)
 	}
-	d.made = nil
-	if err := storage.SyncFolder(d.folder.Path(delta.Marker)); err != nil {
-		return fmt.Errorf("%w: %w; check the disk, and run this again", ErrInDoubt, err)
-	}
-	return nil
+	d.isCommitted = err == nil
+	return err
 }
