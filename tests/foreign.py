@@ -51,6 +51,25 @@ def assert_changes_lead(table, version, before, after):
     return left, came
 
 
+def assert_expected(case, table):
+    for file in (case / "expected").iterdir():
+        want, got = pq.read_table(file), read(table / file.stem)
+        assert bag(got, want.column_names) == bag(want), f"{table.name} {file.stem}"
+        if file.stem != "latest":  # Hudi's expected rows have only some of the columns, in other types
+            assert got.schema.names == want.schema.names
+            assert got.schema.types == want.schema.types, f"{table.name} {file.stem}"
+    assert not [name for name in got.column_names if name.startswith("_hoodie_")]
+
+
+def assert_history(table):
+    commits = sorted(int(name) for name in os.listdir(table / "changes"))
+    for version in commits[:3] + commits[3:][-2:]:
+        after = read(table / f"v{version}")
+        before = read(table / f"v{version - 1}") if version else after.slice(0, 0)
+        if before.schema == after.schema:
+            assert_changes_lead(table, version, bag(before), bag(after))
+
+
 def snapshot_of(folder):
     """Returns all that a write to a folder would change."""
     return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in [folder, *folder.rglob("*")]}

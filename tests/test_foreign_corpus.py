@@ -5,29 +5,9 @@ import json
 import os
 import shutil
 
-import pyarrow.parquet as pq
 import pytest
-from foreign import assert_all_readers_count, assert_changes_lead, bag, read, snapshot_of
+from foreign import assert_all_readers_count, assert_expected, assert_history, bag, read, snapshot_of
 from harness import BINARY, corpus_of, errno_of, run_plain
-
-
-def assert_expected(case, table):
-    for file in (case / "expected").iterdir():
-        want, got = pq.read_table(file), read(table / file.stem)
-        assert bag(got, want.column_names) == bag(want), f"{table.name} {file.stem}"
-        if file.stem != "latest":  # Hudi's expected rows have only some of the columns, in other types
-            assert got.schema.names == want.schema.names
-            assert got.schema.types == want.schema.types, f"{table.name} {file.stem}"
-    assert not [name for name in got.column_names if name.startswith("_hoodie_")]
-
-
-def assert_history(table):
-    commits = sorted(int(name) for name in os.listdir(table / "changes"))
-    for version in commits[:3] + commits[3:][-2:]:
-        after = read(table / f"v{version}")
-        before = read(table / f"v{version - 1}") if version else after.slice(0, 0)
-        if before.schema == after.schema:
-            assert_changes_lead(table, version, bag(before), bag(after))
 
 
 @pytest.mark.parametrize("format", ["delta", "hudi"])
