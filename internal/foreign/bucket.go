@@ -44,11 +44,12 @@ func (b *bucket) String() string { return b.root.String() }
 // Path takes a name that starts with a slash to be in the same bucket, as a URI does.
 func (b *bucket) Path(name string) string {
 	object := b.root
-	if s3.IsURL(name) {
+	switch {
+	case s3.IsURL(name):
 		object = objectAt(name)
-	} else if path.IsAbs(name) {
+	case path.IsAbs(name):
 		object.Key = name
-	} else {
+	default:
 		object.Key += "/" + name
 	}
 	object.Key = path.Clean("/" + object.Key)[1:]

@@ -56,7 +56,7 @@ func (b *bucket) tree(ctx context.Context) (func(context.Context, string) ([]Ent
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.seen, b.listed = seen, len(seen)
-	return func(_ context.Context, path string) ([]Entry, error) { return folders[path], nil }, nil
+	return func(ctx context.Context, path string) ([]Entry, error) { return folders[path], ctx.Err() }, nil
 }
 
 // statAll lists the table for as long as that is likely to be cheaper than asking for each of the files that are left.
