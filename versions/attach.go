@@ -62,6 +62,9 @@ func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOp
 		return Result{}, err
 	}
 	result, err := w.run(ctx, func(ctx context.Context) (Result, error) {
+		if l.settings.isShared() && !foreign.IsURL(source) {
+			options.notice("%s is a folder of this machine, and the lake's other machines can read the table only if they have it at that path", w.source.Path)
+		}
 		w.definition.Schema = newest.Rows.Schema() // for when the source cannot be read
 		return w.commitInTurn(ctx, func(s turnState) (effect, error) { return s.noEffect(), nil })
 	})
@@ -111,11 +114,13 @@ func (l *Lake) folderAt(place string) (foreign.Folder, error) {
 	return foreign.At(place, l.cache.Files.Load)
 }
 
-// spareSources refuses a destination, local or on S3, in the source of an attached table. Every export passes through it.
-func (l *Lake) spareSources(ctx context.Context, dest string) error {
+// checkDestination refuses one among the lake's objects on S3, or in the source of an attached table. Every export passes through it.
+func (l *Lake) checkDestination(ctx context.Context, dest string) error {
 	folder, err := l.folderAt(dest)
 	if err != nil {
 		return err
+	} else if own, _ := l.folderAt(l.settings.Data); l.settings.isOnS3() && own.Contains(folder) {
+		return fmt.Errorf("%s is where the lake keeps its files; choose a place outside %s", dest, l.settings.Data)
 	}
 	return l.view(ctx, func(tx *meta.Tx) error {
 		tables, err := tx.Tables()

@@ -79,7 +79,7 @@ func (l *Lake) prepareBackup(ctx context.Context, to *Lake) error {
 	if to.settings.hasServers() && to.settings.ID == l.settings.ID {
 		return fmt.Errorf("%s is the same lake as %s; choose another folder", to.dir, l.dir)
 	}
-	if err := l.spareSources(ctx, to.dir); err != nil {
+	if err := l.checkDestination(ctx, to.dir); err != nil {
 		return err
 	}
 	if to.settings.hasServers() {

@@ -140,7 +140,7 @@ func (l *Lake) outletAt(ctx context.Context, dest string) (outlet, error) {
 	if place, is := folder.OnS3(); is {
 		to = s3Outlet{place, l.cache.Files.Load()}
 	}
-	return to, l.spareSources(ctx, dest)
+	return to, l.checkDestination(ctx, dest)
 }
 
 func taken(dest outlet) error {

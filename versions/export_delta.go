@@ -53,7 +53,7 @@ func (l *Lake) checkOutside(ctx context.Context, dest string) error {
 			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
 		}
 	}
-	return l.spareSources(ctx, dest)
+	return l.checkDestination(ctx, dest)
 }
 
 func (l *Lake) publishable(ctx context.Context, from string) (publish.Source, error) {
