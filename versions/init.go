@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/kv"
@@ -172,6 +173,8 @@ func (f *founding) mark(ctx context.Context) error {
 	}
 	if names, err := store.List(ctx, ""); err != nil {
 		return err
+	} else if slices.Contains(names, markFolder) { // a table's folder may come before it
+		return taken(markFolder)
 	} else if len(names) > 0 {
 		return taken(names[0])
 	}
