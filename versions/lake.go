@@ -210,7 +210,7 @@ func (l *Lake) establish(ctx context.Context, s settings) error {
 
 // tidyUnborn returns a function that removes the empty folders which a failed first create leaves.
 func (l *Lake) tidyUnborn() (tidy func()) {
-	folders := []string{filepath.Join(l.dir, dataFolder), filepath.Join(l.dir, scratchName)}
+	folders := []string{filepath.Join(l.dir, dataFolder), filepath.Join(l.dir, scratchName), filepath.Join(l.dir, cacheName)}
 	for dir := l.dir; !exists(dir); dir = filepath.Dir(dir) {
 		folders = append(folders, dir)
 	}
