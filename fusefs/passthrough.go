@@ -2,7 +2,6 @@ package fusefs
 
 import (
 	"sync"
-	"sync/atomic"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 )
@@ -18,29 +17,55 @@ const (
 // minPassthroughBytes is where passthrough begins to pay. With it, each fstat after a read becomes a request.
 const minPassthroughBytes = maxRequestBytes
 
-// generations tells the nodes of one content apart. It has only those contents that have had several.
+// generations tells the nodes of one content apart, for as long as the kernel knows one that has been opened.
+// The others do not count: when a lookup leads to a new node, the kernel forgets that, and looks the name up again.
 type generations struct {
-	current sync.Map // by inode number
-	last    atomic.Uint64
+	mutex   sync.Mutex
+	current map[uint64]generation // by inode number
+	last    uint64
+}
+
+type generation struct {
+	number uint64
+	opened int // nodes, also of earlier generations
 }
 
 func (g *generations) identify(identity gofuse.StableAttr) gofuse.StableAttr {
-	if generation, has := g.current.Load(identity.Ino); has {
-		identity.Gen = generation.(uint64)
-	}
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	identity.Gen = g.current[identity.Ino].number
 	return identity
 }
 
 func (g *generations) supersede(identity gofuse.StableAttr) {
-	if g.identify(gofuse.StableAttr{Mode: identity.Mode, Ino: identity.Ino}) == identity {
-		g.current.Store(identity.Ino, g.last.Add(1))
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if current, has := g.current[identity.Ino]; has && current.number == identity.Gen {
+		g.last++
+		g.current[identity.Ino] = generation{g.last, current.opened}
+	}
+}
+
+func (g *generations) countOpened(identity gofuse.StableAttr, more int) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.current == nil {
+		g.current = map[uint64]generation{}
+	}
+	current := g.current[identity.Ino]
+	if current.opened += more; current.opened == 0 {
+		delete(g.current, identity.Ino)
+	} else {
+		g.current[identity.Ino] = current
 	}
 }
 
 var _ gofuse.NodeOnForgetter = (*file)(nil)
 
 func (f *file) OnForget() {
-	f.mount.generations.current.CompareAndDelete(f.StableAttr().Ino, f.StableAttr().Gen)
+	if f.mode.Swap(unopened) != unopened {
+		f.mount.generations.countOpened(f.StableAttr(), -1)
+	}
 }
 
 // bestMode returns the one that would suit a handle now.
@@ -54,7 +79,9 @@ func (h *handle) bestMode() int32 {
 // suitsNode reports whether a handle can be used in its node's mode.
 func (h *handle) suitsNode() bool {
 	best, f := h.bestMode(), h.file
-	if f.mode.CompareAndSwap(unopened, best); f.mode.Load() != best {
+	if f.mode.CompareAndSwap(unopened, best) {
+		f.mount.generations.countOpened(f.StableAttr(), 1)
+	} else if f.mode.Load() != best {
 		f.mount.generations.supersede(f.StableAttr())
 	}
 	return f.mode.Load() == served || best == passedThrough
