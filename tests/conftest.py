@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import Lake, Table, run
 from samples import people
+from shared import Site, need_servers
 
 
 @pytest.fixture
@@ -29,6 +30,13 @@ def table(lake):
     """A mounted table of people, with no key and the one id 0."""
     run("create", lake / "t", lake.file(people([0])))
     return Table(lake.mount())
+
+
+@pytest.fixture
+def site(work):
+    need_servers()
+    with Site(work) as site:
+        yield site
 
 
 @pytest.fixture
