@@ -34,6 +34,9 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 		t.faults, err = append(t.faults, metaFault(err, t.Table.All())), nil
 	}
 	absence := c.tableOf(entry).view(ctx, func(*meta.Tx, meta.Table) error { return nil })
+	if errors.Is(absence, ErrUnavailable) {
+		return nil, files, absence
+	}
 	if entry.Source != nil && absence == nil && err == nil {
 		t.checkSource(ctx)
 	}

@@ -38,7 +38,10 @@ func (c *checker) checkAndRepair(ctx context.Context, entry meta.Table) error {
 			return err
 		}
 	}
-	table, _ := inventoryOf(ctx, c.db, entry) // its damage has been reported
+	table, err := inventoryOf(ctx, c.db, entry)
+	if errors.Is(err, ErrUnavailable) { // its damage has been reported
+		return err
+	}
 	c.Tables, c.Versions, c.Files, c.Faults = c.Tables+1, c.Versions+table.All().Count(), c.Files+files, append(c.Faults, faults...)
 	return nil
 }
