@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import signal
+import subprocess
 import tempfile
 import threading
 import time
@@ -19,7 +20,7 @@ import duckdb
 import pandas as pd
 import pytest
 import servers
-from harness import Table, errno_of, query, wait_until
+from harness import BINARY, Table, errno_of, query, wait_until
 from proxies import DROP_REPLY, DROP_REQUEST, answer
 from shared import Site, at_once, csv, need_servers, pairs
 
@@ -109,28 +110,45 @@ def postgres_crashes_in_the_middle_of_a_commit(outer):
     assert near.rows("t/v0") == sorted(OLD.items())
 
 
-@case(DROP_REQUEST, DROP_REPLY)
-def the_connection_is_cut_at_each_round_trip(site, fault):
-    near, far = start(site, timeout=None)
-    near.run("alter", near / "t", "--set", "auto-compact=false")
-    written, statuses, requests = [], [], []
+def cutting(proxy, fault, with_setup=False):
+    """Yields once for each round trip, which the proxy then cuts. Those of the setup run no statement."""
+    requests = []
     for nth in itertools.count():
         count = itertools.count()
 
         def rule(request, nth=nth, count=count):
-            # To lose one that runs no statement is as to lose its reply.
-            if (request or fault == DROP_REPLY) and next(count) == nth:
+            if (request or with_setup) and next(count) == nth:
                 requests.append(request)
                 return fault
 
-        far.postgres.rule = rule
-        status, error = finish(far.start_upsert({2: nth, 100 + nth: nth}, "-m", str(nth)))
-        assert status == 0 or status == 1 and re.search(WAY_OUT, error), (requests[-1], error)
-        written += [nth] * (status == 0)
-        statuses.append(status)
+        proxy.rule = rule
+        yield nth
         if len(requests) == nth:
-            break
-    assert {0, 1} == set(statuses) and any(re.search(COMMIT, request) for request in requests)
+            return
+
+
+@case()
+def a_check_that_is_cut_at_any_round_trip_is_right_or_fails(site):
+    near, far = start(site, timeout=None)
+    near.run("alter", near / "t", "--add", "more int64")  # so that there are versions to miscount
+    right, outcomes = near.run("check", near.dir).stdout, set()
+    for _ in cutting(far.postgres, DROP_REPLY):
+        command = [BINARY, "check", far.dir, "--repair"]
+        done = subprocess.run(command, env=far.env, capture_output=True, text=True, timeout=120)
+        outcomes.add((done.returncode, done.stdout, bool(re.search(WAY_OUT, done.stderr))))
+    assert outcomes == {(0, right, False), (1, "", True)}
+
+
+@case(DROP_REQUEST, DROP_REPLY)
+def an_upsert_that_is_cut_at_any_round_trip_is_whole_or_absent(site, fault):
+    near, far = start(site, timeout=None)
+    near.run("alter", near / "t", "--set", "auto-compact=false")
+    written, errors = [], ""
+    for nth in cutting(far.postgres, fault, with_setup=fault == DROP_REPLY):
+        status, error = finish(far.start_upsert({2: nth, 100 + nth: nth}, "-m", str(nth)))
+        assert status == 0 or status == 1 and re.search(WAY_OUT, error), error
+        written, errors = written + [nth] * (status == 0), errors + error
+    assert "the commit did not get through" in errors and len(written) > 1
     history = near.history()[::-1][2:]
     assert [(c["message"], c["inserted"], c["updated"]) for c in history] == [(str(n), 1, 1) for n in written]
     assert_has(near, {}, *({2: str(n), 100 + n: str(n)} for n in written))
@@ -280,9 +298,11 @@ def a_machine_that_falls_silent_loses_its_turn_and_cannot_commit(site, how):
         if not has_put.is_set() or not request.startswith("BEGIN\n") or struck.is_set():
             return None
         has_begun.wait()
-        if how == "cut-off":
+        if how == "cut-off":  # it is suspended too, or it would give up by itself before the vacuum
             far.postgres.go_silent()
         writer.send_signal(signal.SIGKILL if how == "killed" else signal.SIGSTOP)
+        if how != "killed":
+            os.waitpid(writer.pid, os.WUNTRACED)
         struck.set()
         return DROP_REQUEST  # so that it would begin again
 
