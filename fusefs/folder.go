@@ -14,6 +14,7 @@ import (
 
 	"lakefs-mount/internal/inbox"
 	"lakefs-mount/internal/view"
+	"lakefs-mount/versions"
 )
 
 // folder is a path in the tree. It keeps no state and every use of it resolves the
@@ -42,18 +43,24 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	if f.isTable() && name == inbox.Name {
 		return f.lookUpInbox(ctx, childPath, out)
 	}
+	if name == failedListing && f.path != "." {
+		return f.newUnreadable(ctx, syscall.EIO, out), 0
+	}
 	info, err := fs.Stat(f.mount.tree(ctx), childPath)
-	if errno := f.mount.errno(err); errno == syscall.ENOENT || errno != 0 && path.Ext(name) != ".parquet" {
+	switch errno := f.mount.errno(err); {
+	case mayBeFolder(name, err):
+		f.mount.describe(&out.Attr, true, 0, time.Unix(0, 0))
+		return f.newFolder(ctx, childPath), 0
+	case errno == syscall.ENOENT || errno != 0 && path.Ext(name) != ".parquet":
 		return nil, errno
-	} else if errno != 0 {
-		f.mount.describe(&out.Attr, false, 0, time.Unix(0, 0))
-		return f.NewInode(ctx, &unreadable{node{mount: f.mount}, out.Attr, errno}, gofuse.StableAttr{Mode: fuse.S_IFREG}), 0
+	case errno != 0:
+		return f.newUnreadable(ctx, errno, out), 0
 	}
 	f.mount.fill(&out.Attr, info)
 	content, isFile := info.Sys().(view.Content)
 	if !isFile {
 		out.SetEntryTimeout(cacheTime)
-		return f.NewInode(ctx, &folder{node: node{mount: f.mount}, path: childPath}, folderIdentity(childPath)), 0
+		return f.newFolder(ctx, childPath), 0
 	}
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
@@ -61,10 +68,17 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: content, attr: out.Attr}, identity), 0
 }
 
+func (f *folder) newFolder(ctx context.Context, path string) *gofuse.Inode {
+	return f.NewInode(ctx, &folder{node: node{mount: f.mount}, path: path}, folderIdentity(path))
+}
+
 func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
 	info, err := fs.Stat(f.mount.tree(ctx), f.path)
 	if err == nil {
 		f.mount.fill(&out.Attr, info)
+	} else if errors.Is(err, versions.ErrUnavailable) {
+		f.mount.describe(&out.Attr, true, 0, time.Unix(0, 0))
+		return 0
 	}
 	return f.mount.errno(err)
 }
@@ -77,21 +91,32 @@ func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle
 			err = check(context.WithoutCancel(ctx))
 		}
 	}
+	if errors.Is(err, versions.ErrUnavailable) {
+		return &listing{read: func(context.Context) ([]fuse.DirEntry, syscall.Errno) { return f.listed(nil, err) }}, 0, 0
+	}
 	return &listing{read: f.list}, 0, f.mount.errno(err)
 }
 
-func (f *folder) list(ctx context.Context) (entries []fuse.DirEntry, _ syscall.Errno) {
-	children, err := fs.ReadDir(f.mount.tree(ctx), f.path)
+func (f *folder) list(ctx context.Context) ([]fuse.DirEntry, syscall.Errno) {
+	return f.listed(fs.ReadDir(f.mount.tree(ctx), f.path))
+}
+
+func (f *folder) listed(children []fs.DirEntry, err error) (entries []fuse.DirEntry, _ syscall.Errno) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist): // it has gone since it was opened, and must not pass for empty
+		return nil, syscall.ESTALE
+	case errors.Is(err, versions.ErrUnavailable) && f.path != ".":
+		return []fuse.DirEntry{{Name: failedListing, Mode: fuse.S_IFREG}}, f.mount.errno(err)
+	case err != nil:
+		return nil, f.mount.errno(err)
+	}
 	for _, child := range children {
 		entries = append(entries, fuse.DirEntry{Name: child.Name(), Mode: fileType(child.IsDir())})
 	}
 	if f.isTable() {
 		entries = append(entries, fuse.DirEntry{Name: inbox.Name, Mode: fuse.S_IFDIR})
 	}
-	if errors.Is(err, fs.ErrNotExist) { // it has gone since it was opened, and must not pass for empty
-		return nil, syscall.ESTALE
-	}
-	return entries, f.mount.errno(err)
+	return entries, 0
 }
 
 func (*folder) Fsync(context.Context, gofuse.FileHandle, uint32) syscall.Errno { return 0 }

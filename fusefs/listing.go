@@ -13,6 +13,7 @@ type listing struct {
 	read    func(context.Context) ([]fuse.DirEntry, syscall.Errno)
 	entries []fuse.DirEntry
 	next    uint64
+	end     syscall.Errno // of a read that has failed after some entries
 }
 
 var (
@@ -23,13 +24,13 @@ var (
 func (l *listing) Readdirent(ctx context.Context) (*fuse.DirEntry, syscall.Errno) {
 	if l.entries == nil {
 		children, errno := l.read(ctx)
-		if errno != 0 {
+		if l.end = errno; errno != 0 && len(children) == 0 {
 			return nil, errno
 		}
 		l.entries = append([]fuse.DirEntry{{Name: ".", Mode: fuse.S_IFDIR}, {Name: "..", Mode: fuse.S_IFDIR}}, children...)
 	}
 	if l.next >= uint64(len(l.entries)) {
-		return nil, 0
+		return nil, l.end
 	}
 	entry := l.entries[l.next]
 	l.next++

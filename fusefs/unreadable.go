@@ -2,15 +2,33 @@ package fusefs
 
 import (
 	"context"
+	"errors"
+	"path"
 	"syscall"
+	"time"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"lakefs-mount/versions"
 )
 
+// DuckDB's glob, like the shell's, passes over whatever it cannot stat or list, and the rows with it. So while a server
+// fails, any name that may be a folder's is one, and its listing has failedListing and then fails. That file never opens.
+const failedListing = "listing-failed.parquet"
+
+// mayBeFolder reports whether a lookup that has failed is to give one all the same.
+func mayBeFolder(name string, err error) bool {
+	return errors.Is(err, versions.ErrUnavailable) && name != "version" && path.Ext(name) != ".json" && path.Ext(name) != ".parquet"
+}
+
+func (f *folder) newUnreadable(ctx context.Context, errno syscall.Errno, out *fuse.EntryOut) *gofuse.Inode {
+	f.mount.describe(&out.Attr, false, 0, time.Unix(0, 0))
+	return f.NewInode(ctx, &unreadable{node{mount: f.mount}, out.Attr, errno}, gofuse.StableAttr{Mode: fuse.S_IFREG})
+}
+
 // unreadable stands for a listed file whose size could not be found. It answers stat and fails
-// open, since DuckDB's glob passes over a name whose stat fails, and its rows with it. The kernel
-// keeps nothing of it, so the next use of the name tries again.
+// open. The kernel keeps nothing of it, so the next use of the name tries again.
 type unreadable struct {
 	node
 	attr  fuse.Attr

@@ -3,7 +3,9 @@
 import re
 import socket
 import threading
+from collections import Counter
 from contextlib import suppress
+from urllib.parse import unquote
 
 # What a rule may return for a request, beside None to pass it on, or bytes to answer in the server's place.
 DROP_REQUEST, DROP_REPLY = "drop-request", "drop-reply"
@@ -131,12 +133,26 @@ class PostgresProxy(Proxy):
 
 
 class S3Proxy(Proxy):
-    """The text of a request is its first line."""
+    """The text of a request is like "GET /bucket/key bytes=0-9", with LIST as the method of a listing."""
+
+    def count(self, action, *args):
+        """Returns how many requests of each method an action takes."""
+        self.seen = []
+        self.rule = self.seen.append
+        action(*args)
+        self.mend()
+        return Counter(request.split()[0] for request in self.seen)
+
+    def refuse(self, is_refused):
+        self.rule = lambda request: answer("503 Slow Down") if is_refused(request) else None
 
     def requests(self, stream):
         while head := b"".join(iter(lambda: stream.readline().removeprefix(b"\r\n"), b"")):
             size = re.search(rb"(?im)^content-length: (\d+)", head)
-            yield head + b"\r\n" + stream.read(int(size[1]) if size else 0), head.decode().splitlines()[0]
+            method, target = head.decode().split()[:2]
+            words = ["LIST" if "list-type=" in target else method, unquote(target)]
+            text = " ".join(words + re.findall(r"(?im)^range: (\S+)", head.decode()))
+            yield head + b"\r\n" + stream.read(int(size[1]) if size else 0), text
 
 
 def answer(status):

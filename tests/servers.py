@@ -141,13 +141,20 @@ class Seaweed(Server):
                 left.unlink()
 
     def is_ready(self) -> bool:
-        """Makes the bucket, and an object in it, which takes all of its parts."""
-        curl = ["curl", "--fail", "--silent", "--max-time", "5", "--noproxy", "*", "--request", "PUT"]
-        curl += ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"lake:{self.secret}"]
-        curl += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--output", os.devnull]
+        """Makes the bucket, and an object in it. Later writes may still wait until it has run for 15 s."""
+        curl = ["curl", "--fail", "--silent", "--max-time", "30", "--noproxy", "*", "--request", "PUT"]
+        curl += [
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "--user",
+            f"lake:{self.secret}",
+            "--output",
+            os.devnull,
+        ]
+        curl += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "--header", "content-type: text/plain"]
         bucket = f"http://127.0.0.1:{self.port}/{BUCKET}"
         subprocess.run([*curl, bucket])
-        return subprocess.run([*curl, "--data-binary", "x" * 100, f"{bucket}/ready"]).returncode == 0
+        return subprocess.run([*curl, "--data-binary", "x" * 10_000, f"{bucket}/ready"]).returncode == 0
 
     def environment(self) -> dict[str, str]:
         return {

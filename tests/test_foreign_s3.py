@@ -7,6 +7,8 @@ import os
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,8 +16,9 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from foreign import assert_expected, assert_history, bag, read
 from harness import BINARY, corpus_of, errno_of, run, run_plain, write_csv
-from proxy import Proxy
+from proxies import DROP_REPLY, S3Proxy, answer
 from pyarrow.fs import FileSelector, S3FileSystem
+from shared import need_servers
 
 OPTIONS = {"allow_http": "true"}
 
@@ -57,16 +60,22 @@ class Folder:
 
 @pytest.fixture
 def s3():
-    if not (bucket := os.environ.get("LAKEFS_MOUNT_TEST_S3")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "needs servers: run this under scripts/servers"
-        )
-    return Folder(bucket)
+    need_servers()
+    return Folder(os.environ["LAKEFS_MOUNT_TEST_S3"])
+
+
+def new_proxy():
+    proxy = S3Proxy(urlsplit(os.environ["AWS_ENDPOINT_URL"]).port)
+    proxy.env = os.environ | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{proxy.port}",
+        "LAKEFS_MOUNT_TIMEOUT": "1s",
+    }
+    return closing(proxy)
 
 
 @pytest.fixture
 def proxy(s3):
-    with Proxy() as proxy:
+    with new_proxy() as proxy:
         yield proxy
 
 
@@ -187,7 +196,7 @@ def test_requests_do_not_grow_with_a_delta_table(lake, s3, proxy):
 
     assert proxy.count(file.read_bytes) == proxy.count(time.sleep, 0.3) == {}
     assert proxy.count(os.stat, table / "version") == {"LIST": 1, "HEAD": 1}
-    assert any("start-after" in request for request in proxy.requests)
+    assert any("start-after" in request for request in proxy.seen)
     assert proxy.count(os.listdir, table / "latest").total() <= 6
     assert proxy.count(os.listdir, table / "v0").total() < files
     s3.put({f"t/{commit(head + 1)}": empty})
@@ -210,7 +219,7 @@ def test_a_mount_follows_hudi(lake, s3, proxy):
     version = int((table / "version").read_text())
     assert proxy.count(os.stat, table / "version") == {"LIST": 1, "HEAD": 1}
 
-    proxy.refuses = lambda request: request.startswith("LIST")
+    proxy.refuse(lambda request: request.startswith("LIST"))
     assert errno_of(os.listdir, table / "latest") == errno.EIO
     s3.put({name: last.read_bytes()})
     writes = []
@@ -219,7 +228,7 @@ def test_a_mount_follows_hudi(lake, s3, proxy):
         if request.startswith("LIST") and "timeline" in request:
             writes.append(write_csv("create", lake / f"u{len(writes)}", "id 1", timeout=10))
 
-    proxy.refuses = write_meanwhile
+    proxy.refuse(write_meanwhile)
     assert int((table / "version").read_text()) == version + 1  # so the fault has passed for no rollback
     proxy.mend()
     assert_expected(case, table)
@@ -245,11 +254,11 @@ def test_a_fault_of_the_server_is_named_and_passes(lake, s3, proxy):
     }
 
     def fail(name):
-        with Proxy() as own:
-            own.refuses = rules[name]
+        with new_proxy() as own:
+            own.refuse(rules[name])
             return run_plain("import", lake.work / name / "t", s3 / "t", status=1, env=own.env).stderr
 
-    proxy.refuses = lambda request: ".parquet" in request
+    proxy.refuse(lambda request: ".parquet" in request)
     with ThreadPoolExecutor(len(rules)) as pool:
         errors = pool.map(fail, rules)
         assert errno_of(os.listdir, table / "v0") == errno.EIO
@@ -306,21 +315,21 @@ def test_an_export_that_is_overtaken_takes_back_only_its_own_files(lake, s3, pro
             export_delta(lake, s3 / "out")
             kept.extend(DeltaTable(s3 / "out", storage_options=OPTIONS).file_uris())
 
-    proxy.refuses = overtake
+    proxy.refuse(overtake)
     env = proxy.env | {"LAKEFS_MOUNT_TIMEOUT": "30s"}
     assert "another writer committed version 0" in export_delta(lake, s3 / "out", status=1, env=env).stderr
     assert [s3 / f"out/{name}" for name in s3.list("out")] == [s3 / f"out/{commit(0)}", *sorted(kept)]
     assert published(s3 / "out") == [1, 2]
 
-    proxy.refuses = lambda request: request.startswith("PUT") and s3.put({"plain/theirs": b"x"})
+    proxy.refuse(lambda request: request.startswith("PUT") and s3.put({"plain/theirs": b"x"}))
     assert 'holds "theirs"' in run_plain("export", lake / "t", s3 / "plain", status=1, env=env).stderr
     assert s3.list("plain") == ["theirs"]
 
 
 def test_a_commit_in_doubt_keeps_its_files(lake, s3, proxy):
     write_csv("create", lake / "t", "id 1")
-    proxy.loses_reply_to = lambda request: request.startswith("PUT") and commit(0) in request
-    proxy.refuses = lambda request: request.startswith("HEAD") and commit(0) in request
+    faults = {"PUT": DROP_REPLY, "HEAD": answer("503 Slow Down")}
+    proxy.rule = lambda request: faults.get(request.split()[0]) if commit(0) in request else None
     assert "may or may not" in export_delta(lake, s3 / "out", status=4, env=proxy.env).stderr
     assert published(s3 / "out") == [1]
     assert "nothing has changed" in export_delta(lake, s3 / "out").stdout
@@ -362,3 +371,13 @@ def test_refusals(lake, s3):
     assert (s3.list("source"), os.listdir(lake.work)) == (before, ["lake"])
     run_plain("export", lake / "t", s3 / "source2.parquet")
     assert pq.read_table(pa.BufferReader(s3.get("source2.parquet")))["id"].to_pylist() == [1]
+
+
+def test_no_export_goes_among_a_lakes_own_objects(site):
+    machine = site.machine()
+    machine.create({1: "a"})
+    objects = site.objects()
+    for flags in [], ["--format", "delta"]:
+        error = machine.run("export", machine / "t", f"{site.data}/out", *flags, status=1).stderr
+        assert "where the lake keeps its files" in error
+    assert site.objects() == objects

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -110,20 +111,43 @@ def postgres_crashes_in_the_middle_of_a_commit(outer):
     assert near.rows("t/v0") == sorted(OLD.items())
 
 
-def cutting(proxy, fault, with_setup=False):
-    """Yields once for each round trip, which the proxy then cuts. Those of the setup run no statement."""
-    requests = []
-    for nth in itertools.count():
-        count = itertools.count()
+@case()
+def s3_crashes_in_the_middle_of_a_write(outer):
+    seaweed = servers.Seaweed(outer.work / "seaweed", outer.env["AWS_SECRET_ACCESS_KEY"])
+    outer.callback(seaweed.stop)
+    seaweed.start()
+    site = outer.enter_context(Site(outer.work, outer.env | seaweed.environment()))
+    near, far = start(site)
+    mount = far.mount()
+    far.s3.once(PUT, seaweed.stop)
+    assert re.search(WAY_OUT, far.write("upsert", csv(NEW), "--txn-id", "once", status=1).stderr)
+    (file,) = (mount / "t/latest").iterdir()
+    assert errno_of(file.read_bytes) == errno.EIO
+    seaweed.launch()
+    wait_until(lambda: errno_of(file.read_bytes) == 0, "the mount reads again")
+    assert pairs(mount / "t/latest") == sorted(OLD.items())
+    assert_has(near)
 
-        def rule(request, nth=nth, count=count):
-            if (request or with_setup) and next(count) == nth:
-                requests.append(request)
+
+def cutting(proxy, fault, matching="."):
+    """Yields once for each round trip that matches, which the proxy then cuts.
+
+    One goes by its text, which in the setup is empty, and by how often that has come: their number varies.
+    """
+    done = set()
+    for nth in itertools.count():
+        seen, first = Counter(), threading.Lock()
+
+        def rule(request, seen=seen, first=first):
+            seen[request] += 1
+            key = request, seen[request]
+            if re.search(matching, request) and key not in done and first.acquire(blocking=False):
+                done.add(key)
                 return fault
 
         proxy.rule = rule
         yield nth
-        if len(requests) == nth:
+        if len(done) == nth:
             return
 
 
@@ -144,7 +168,7 @@ def an_upsert_that_is_cut_at_any_round_trip_is_whole_or_absent(site, fault):
     near, far = start(site, timeout=None)
     near.run("alter", near / "t", "--set", "auto-compact=false")
     written, errors = [], ""
-    for nth in cutting(far.postgres, fault, with_setup=fault == DROP_REPLY):
+    for nth in cutting(far.postgres, fault, "" if fault == DROP_REPLY else "."):
         status, error = finish(far.start_upsert({2: nth, 100 + nth: nth}, "-m", str(nth)))
         assert status == 0 or status == 1 and re.search(WAY_OUT, error), error
         written, errors = written + [nth] * (status == 0), errors + error
@@ -153,6 +177,21 @@ def an_upsert_that_is_cut_at_any_round_trip_is_whole_or_absent(site, fault):
     assert [(c["message"], c["inserted"], c["updated"]) for c in history] == [(str(n), 1, 1) for n in written]
     assert_has(near, {}, *({2: str(n), 100 + n: str(n)} for n in written))
     assert len(site.objects(".parquet")) == 1 + len(written)
+
+
+@case()
+def a_glob_that_is_cut_at_any_round_trip_is_right_or_fails(site):
+    near, far = start(site, timeout=None)
+    near.write("append", csv({3: "new"}))
+    mount, outcomes = far.mount(), set()
+    count = f"SELECT count(*) FROM '{mount / 't/changes'}/*/*.parquet'"
+    for nth in cutting(far.postgres, DROP_REPLY, "FROM entries"):
+        near.run("tag", near / "t", f"tag{nth}")  # so that the mount has to ask again
+        try:
+            outcomes.add(query(count)[0][0].as_py())
+        except duckdb.Error:
+            outcomes.add("error")
+    assert outcomes == {3, "error"}
 
 
 def assert_unreadable(mount):
@@ -175,7 +214,7 @@ OUTAGES = {
     "postgres-down": lambda far: far.postgres.go_down(),
     "postgres-silent": lambda far: far.postgres.go_silent(),
     "s3-down": lambda far: far.s3.go_down(),
-    "s3-503": lambda far: setattr(far.s3, "rule", lambda _: answer("503 Service Unavailable")),
+    "s3-503": lambda far: far.s3.refuse(lambda _: True),
 }
 
 
@@ -279,7 +318,7 @@ def passing_faults_and_slow_servers_are_waited_out(site):
 def s3_fails_in_the_middle_of_a_write(site, how):
     near, far = start(site)
     if how == "503":
-        far.s3.rule = lambda request: answer("503 Slow Down") if re.search(PUT, request) else None
+        far.s3.refuse(partial(re.search, PUT))
     else:
         far.s3.once(PUT, far.s3.go_down if how == "down" else far.s3.go_silent)
     error = far.write("upsert", csv(NEW), "--txn-id", "once", status=1).stderr

@@ -174,10 +174,10 @@ def test_a_machine_with_another_endpoint_cannot_commit(site):
         astray.write("create", csv({2: "b"}), table="u", status=1),
         astray.run("vacuum", astray.dir, status=1),
         astray.run("check", astray.dir, "--repair", status=1),
+        astray.run("show", astray / "t", status=1),
     ]
     for failure in failures:
         assert "check that AWS_ENDPOINT_URL is as on the machine that made the lake" in failure.stderr
-    assert "lakefs-mount check" in astray.run("show", astray / "t", status=1).stderr
     assert changes == []
     assert [len(a.json("tables", a.dir)), len(a.history())] == [1, 1]
 

@@ -38,7 +38,7 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 		return nil, files, absence
 	}
 	if entry.Source != nil && absence == nil && err == nil {
-		t.checkSource(ctx)
+		err = t.checkSource(ctx)
 	}
 	for i := range t.faults {
 		t.faults[i].Table, t.faults[i].Dropped = entry.Name, errors.Is(absence, ErrNotFound)
@@ -100,15 +100,17 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 }
 
 // checkSource reads all of an attached table's newest version, whose files have no checksums of ours.
-func (t *tableCheck) checkSource(ctx context.Context) {
+func (t *tableCheck) checkSource(ctx context.Context) error {
 	entry := t.Table.Entry
 	newest, err := t.tableOf(entry).Snapshot(ctx, latestFolder)
 	if err == nil {
 		err = newest.Rows.scan(ctx, func(*batch.Batch) error { return nil })
 	}
-	if err != nil {
-		t.faults = append(t.faults, Fault{File: entry.Source.Path, Problem: err.Error(), Versions: rangesOf(nil)})
+	if err == nil || errors.Is(err, ErrUnavailable) {
+		return err
 	}
+	t.faults = append(t.faults, Fault{File: entry.Source.Path, Problem: err.Error(), Versions: rangesOf(nil)})
+	return nil
 }
 
 const lostLead = "an entry that leads from a file's name to its record is missing or wrong"

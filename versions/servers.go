@@ -1,9 +1,9 @@
 package versions
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -23,7 +23,10 @@ const markFolder = "_lake"
 // useSettings points a lake that nobody uses yet to its objects, and to metadata that is shared. It does not connect.
 func (l *Lake) useSettings(s settings) (err error) {
 	l.settings = s
-	if l.store, err = l.storeAt(s.Data); err != nil || !s.isShared() {
+	if l.store, err = l.storeAt(s.Data); s.hasServers() {
+		l.store = markedStore{l.store, l}
+	}
+	if err != nil || !s.isShared() {
 		return err
 	}
 	address, err := postgres.Parse(s.Meta)
@@ -43,6 +46,20 @@ func (l *Lake) storeAt(data string) (storage.Store, error) {
 	}
 	root, err := s3.Parse(data)
 	return &s3.Store{Root: root, Cache: l.cache.Files.Load}, err
+}
+
+// markedStore tells a place that is not the lake's from an object that the lake has lost.
+type markedStore struct {
+	storage.Store
+	lake *Lake
+}
+
+func (s markedStore) Open(ctx context.Context, name string) (storage.Object, error) {
+	object, err := s.Store.Open(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) && path.Dir(name) != markFolder {
+		err = cmp.Or(s.lake.CheckServers(ctx), err)
+	}
+	return object, err
 }
 
 // locate returns where a file that goes by its path in a local lake is in this one.
@@ -70,7 +87,7 @@ func (l *Lake) CheckServers(ctx context.Context) error {
 		err = remote.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that AWS_ENDPOINT_URL is as on the machine that made the lake",
 			l.settings.Data, markFolder, l.settings.ID)
 	default:
-		err = fmt.Errorf("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
+		err = remote.Unavailable("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
 			l.settings.Meta, l.dir)
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"syscall"
@@ -138,6 +139,8 @@ func (f forbidden) Unwrap() []error { return []error{f.error, syscall.EACCES} }
 func causeOf(err error) string {
 	if answer, is := errors.AsType[*pgconn.PgError](err); is {
 		return answer.Message
+	} else if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) {
+		return errLost.Error()
 	}
 	if cause := errors.Unwrap(err); cause != nil && (errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(*pgconn.ParseConfigError))) {
 		err = cause
