@@ -27,7 +27,7 @@ and a folder that init has just made moves a local lake to its servers.`,
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if strings.Contains(args[1], "://") {
-			return errLakeIsURL
+			return usagef("DEST is a URL, but a backup is a local folder; to keep its files on S3, first run: lakefs-mount init DEST --data s3://bucket/prefix")
 		}
 		if _, _, isMounted := fusefs.Locate(args[1]); isMounted {
 			return usagef("%s is in the mount of a lake, but a backup is a folder of its own", args[1])

@@ -76,7 +76,7 @@ func (n Needs) Free(ctx context.Context, store storage.Store, settled []string, 
 		deleting.Go(func() error {
 			size, _ := storage.SizeOf(running, store, name) // it is only for the report
 			if bytes.Add(size); dryRun || running.Err() != nil {
-				return nil
+				return running.Err()
 			}
 			return store.Delete(running, name)
 		})

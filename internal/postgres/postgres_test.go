@@ -43,7 +43,7 @@ func machines(t *testing.T, timeout time.Duration) (one, other *Store) {
 func write(tx kv.Tx) error { return tx.Put([]byte("a"), []byte("1")) }
 
 // sever has the server end the connections that hold a store's turns and leases, as it does when their machine is silent.
-func sever(t *testing.T, s *Store, fenced context.Context) {
+func sever(fenced context.Context, t *testing.T, s *Store) {
 	check(t, s.ask(t.Context(), s.transactions, func(batch *pgx.Batch) {
 		batch.Queue(`SELECT pg_terminate_backend(pid, 60000) FROM pg_locks
 			WHERE locktype = 'advisory' AND (classid::bigint << 32 | objid::bigint) = ANY($1)`, kv.Fences(fenced, s))
@@ -67,7 +67,7 @@ func TestALostTurnGoesToAnotherAndFencesItsHolder(t *testing.T) {
 	var notice string
 	defer must(other.Turn(waiting.WithNotice(t.Context(), func(text string) {
 		notice = text
-		sever(t, one, fenced)
+		sever(fenced, t, one)
 	}), "t"))()
 	if !strings.Contains(notice, "waiting for lakefs-mount ") {
 		t.Errorf("the wait is told as %q", notice)
@@ -104,7 +104,7 @@ func TestLostLeasesComeBackButTheirFenceStaysDown(t *testing.T) {
 	check(t, writer.Take(fenced, one, nil, "t", spans.Span{First: 5, Last: lease.Most}))
 	expectTaken(t, other, spans.Of(1), spans.Span{First: 5, Last: lease.Most})
 
-	sever(t, one, fenced)
+	sever(fenced, t, one)
 	expectTaken(t, other)
 	check(t, reader.Take(t.Context(), one, nil, "t", spans.Of(3)))
 	expectTaken(t, other, spans.Of(1), spans.Of(3), spans.Span{First: 5, Last: lease.Most})
