@@ -22,7 +22,7 @@ from ..timing import Cost, output_of, take_turns, time_command
 from .reads import judged
 
 COLD, WARM, ONE_COLUMN = 1.3, 1.1, 0.25
-COLUMNS = ["fare", "id", "rider", "token"]
+COLUMNS = ["id", "token", "ts", "dt", "rider", "driver", "fare", "distance", "status", "note"]
 
 
 def run(setting: Setting) -> None:
@@ -103,19 +103,20 @@ def read_cold(setting: Setting, lake: Lake, urls: list[str], native: Path, rows:
 
 def read_warm(setting: Setting, lake: Lake, native: Path, rows: str) -> None:
     table: list[list[Cell]] = []
-    with mounted(lake) as mount:
+    with mounted(lake) as mount, mounted(lake, "--read-only") as unwritable:
         read("cat", mount.latest, rows)
         os.sync()
+        folders = native, mount.latest, unwritable.latest
         kind = "passthrough" if mount.has_passthrough() else "the mount (passthrough is not available)"
         for reader in READERS:
             progress(f"warm read with {reader}")
-            trials = {folder: partial(read, reader, folder, rows) for folder in (native, mount.latest)}
+            trials = {folder: partial(read, reader, folder, rows) for folder in folders}
             take_turns(trials, rounds=1)  # fills the page cache
-            own, warm = take_turns(trials, setting.rounds(short=True)).values()
-            table.append([reader, own, *judged(warm, own, WARM)])
-    setting.report.table(
-        "Reading from the cache", ["reader", "native files", kind, f"at most {WARM}x"], table
-    )
+            own, warm, plain = take_turns(trials, setting.rounds(short=True)).values()
+            table.append([reader, own, *judged(warm, own, WARM), *judged(plain, own, WARM)])
+    target = f"at most {WARM}x"
+    header = ["reader", "native files", kind, target, "the same with --read-only", target]
+    setting.report.table("Reading from the cache", header, table)
 
 
 def fetched_bytes(mount: Mount) -> int:

@@ -7,7 +7,8 @@ import (
 
 // In blocks. A reader is read ahead of by as much as it has read in a row, once that is more than most column chunks hold.
 const (
-	leastRun      = 2 << 20 / blockBytes
+	leastRun      = 4 << 20 / blockBytes
+	leastFirstRun = 1 << 20 / blockBytes // from the start of the file, where a copy begins
 	mostAhead     = 64 << 20 / blockBytes
 	mostInRequest = 8 << 20 / blockBytes
 )
@@ -61,7 +62,7 @@ func (m *mirror) readAhead(first, end int) {
 	for block := first; block < end; block++ {
 		m.asked[block] = true
 	}
-	if run < leastRun {
+	if run < leastRun && (run < first || run < leastFirstRun) {
 		return
 	}
 	limit := min(end+run, len(m.has))
