@@ -265,10 +265,30 @@ def test_a_query_makes_no_lake(lake):
     assert not lake.dir.exists()
 
 
+def build_as_without_cgo(binary):
+    """Compiles the files that CGO_ENABLED=0 selects, but keeps the standard library that is compiled already.
+
+    Another would take compiling all that uses the network again, for most of a minute.
+    """
+
+    def go(*words, cgo):
+        return run(*words, binary="go", cwd=REPO, env=os.environ | {"CGO_ENABLED": cgo, "GOGC": "400"}).stdout
+
+    duck, overlay = REPO / "internal/duck", binary.with_suffix(".json")
+    absent = binary.with_suffix(".go")
+    absent.write_text((duck / "absent.go").read_text().removeprefix("//go:build !cgo"))
+    left_out = go("list", "-f", '{{join .IgnoredGoFiles " "}}', duck, cgo="0").split()
+    replaced = {str(duck / name): "" for name in left_out} | {str(duck / "absent.go"): str(absent)}
+    overlay.write_text(json.dumps({"Replace": replaced}))
+    files = ["-deps", "-f", "{{if not .Standard}}{{.ImportPath}} {{.GoFiles}} {{.CgoFiles}}{{end}}"]
+    wanted = go("list", *files, "./cmd/lakefs-mount", cgo="0")
+    assert go("list", "-overlay", overlay, *files, "./cmd/lakefs-mount", cgo="1") == wanted
+    go("build", "-overlay", overlay, "-o", binary, "./cmd/lakefs-mount", cgo="1")
+    return binary
+
+
 def test_a_build_without_cgo_has_all_but_sql(lake):
-    plain = lake.work / "plain"
-    build = ["go", "build", "-o", plain, "./cmd/lakefs-mount"]
-    subprocess.run(build, cwd=REPO, env=os.environ | {"CGO_ENABLED": "0", "GOGC": "400"}, check=True)
+    plain = build_as_without_cgo(lake.work / "plain")
     file = lake.file(people(range(3)))
     run("create", lake / "t", file, "--key", "id", binary=plain)
     run("delete", lake / "t", "--keys", lake.file(people([0])), binary=plain)

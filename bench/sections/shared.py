@@ -129,7 +129,7 @@ def fetched_bytes(mount: Mount) -> int:
 
 def read_columns(setting: Setting, lake: Lake, stored: int, rows: str) -> None:
     table: list[list[Cell]] = []
-    for column in COLUMNS:
+    for column in COLUMNS[: setting.shrunk(len(COLUMNS))]:
         progress(f"reading the column {column}")
         remove(lake.folder / "_cache")
         with mounted(lake, "--metrics", "0") as mount:
