@@ -13,8 +13,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/inbox"
+	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/view"
-	"lakefs-mount/versions"
 )
 
 // folder is a path in the tree. It keeps no state and every use of it resolves the
@@ -76,7 +76,7 @@ func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.Att
 	info, err := fs.Stat(f.mount.tree(ctx), f.path)
 	if err == nil {
 		f.mount.fill(&out.Attr, info)
-	} else if errors.Is(err, versions.ErrUnavailable) {
+	} else if remote.IsOfTheWay(err) {
 		f.mount.describe(&out.Attr, true, 0, time.Unix(0, 0))
 		return 0
 	}
@@ -91,7 +91,7 @@ func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle
 			err = check(context.WithoutCancel(ctx))
 		}
 	}
-	if errors.Is(err, versions.ErrUnavailable) {
+	if remote.IsOfTheWay(err) {
 		return &listing{read: func(context.Context) ([]fuse.DirEntry, syscall.Errno) { return f.listed(nil, err) }}, 0, 0
 	}
 	return &listing{read: f.list}, 0, f.mount.errno(err)
@@ -105,7 +105,7 @@ func (f *folder) listed(children []fs.DirEntry, err error) (entries []fuse.DirEn
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // it has gone since it was opened, and must not pass for empty
 		return nil, syscall.ESTALE
-	case errors.Is(err, versions.ErrUnavailable) && f.path != ".":
+	case remote.IsOfTheWay(err) && f.path != ".":
 		return []fuse.DirEntry{{Name: failedListing, Mode: fuse.S_IFREG}}, f.mount.errno(err)
 	case err != nil:
 		return nil, f.mount.errno(err)

@@ -2,7 +2,6 @@ package fusefs
 
 import (
 	"context"
-	"errors"
 	"path"
 	"syscall"
 	"time"
@@ -10,16 +9,16 @@ import (
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/remote"
 )
 
-// DuckDB's glob, like the shell's, passes over whatever it cannot stat or list, and the rows with it. So while a server
-// fails, any name that may be a folder's is one, and its listing has failedListing and then fails. That file never opens.
+// DuckDB's glob, like the shell's, passes over whatever it cannot stat or list, and the rows with it. So while a server fails,
+// or after a signal has ended a long wait, any name that may be a folder's is one, and its listing has failedListing and then fails. That file never opens.
 const failedListing = "listing-failed.parquet"
 
 // mayBeFolder reports whether a lookup that has failed is to give one all the same.
 func mayBeFolder(name string, err error) bool {
-	return errors.Is(err, versions.ErrUnavailable) && name != "version" && path.Ext(name) != ".json" && path.Ext(name) != ".parquet"
+	return remote.IsOfTheWay(err) && name != "version" && path.Ext(name) != ".json" && path.Ext(name) != ".parquet"
 }
 
 func (f *folder) newUnreadable(ctx context.Context, errno syscall.Errno, out *fuse.EntryOut) *gofuse.Inode {

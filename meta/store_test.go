@@ -39,7 +39,7 @@ func eachStore(t *testing.T, test func(*testing.T, kv.Store)) {
 		check(t, err)
 		lake, err := postgres.Establish(t.Context(), address, postgres.Lake{ID: address.URL}, func() error { return nil })
 		check(t, err)
-		store, err := postgres.Open(address, lake)
+		store, err := postgres.Open(address, lake.ID, lake.Format)
 		check(t, err)
 		test(t, store)
 	})

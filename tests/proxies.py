@@ -18,6 +18,8 @@ def cut(*sockets):
 
 
 class Proxy:
+    last_words = b""  # what a client gets before its connection ends
+
     def __init__(self, server_port):
         self.server_port = server_port
         self.listener = socket.create_server(("127.0.0.1", 0))
@@ -105,6 +107,7 @@ class Proxy:
             while (data := server.recv(1 << 16)) and not is_last.is_set():
                 self.flowing.wait()
                 client.sendall(data)
+            client.sendall(self.last_words)
         self.flowing.wait()
         cut(client)
 

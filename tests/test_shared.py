@@ -261,3 +261,30 @@ def test_three_machines_upsert_the_same_keys_beside_two_mounts(site):
         assert order == sorted(order)
         assert rows_of(t / "latest", ["id", "v"]) == versions[-1]
     assert machines[2].json("check", machines[2].dir)["faults"] == []
+
+
+def test_check_removes_a_copy_from_before_a_repair(site):
+    a, b = site.machine(), site.machine()
+    a.create({1: "a"})
+    (url,) = site.objects(".parquet")
+    good = site.request("GET", url)
+    site.request("PUT", url, good[:10] + bytes([good[10] ^ 1]) + good[11:])
+    assert "checksum" in b.run("show", b / "t", status=1).stderr
+    site.request("PUT", url, good)
+    b.run("check", b.dir)
+    assert b.rows() == [(1, "a")]
+
+
+def test_a_purge_needs_the_owner_before_it_begins(site):
+    a = site.machine()
+    a.create({1: "a"})
+    role, password = site.name, site.env["PGPASSWORD"]
+    site.sql(
+        f"CREATE ROLE {role} LOGIN PASSWORD '{password}'",
+        f"GRANT USAGE ON SCHEMA {site.name} TO {role}",
+        f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {site.name} TO {role}",
+    )
+    b = site.machine(meta=site.meta.replace("//lake@", f"//{role}@"))
+    b.write("upsert", csv({2: "b"}))
+    assert "only their owner" in b.run("purge", b / "t", "--where", "id = 1", "--yes", status=1).stderr
+    assert a.rows() == [(1, "a"), (2, "b")]

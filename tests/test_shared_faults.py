@@ -274,6 +274,41 @@ def a_lost_commit_is_looked_up(site, fault):
     assert_safe_to_repeat(near, far, fault == DROP_REPLY)
 
 
+@case()
+def a_server_that_panics_in_a_commit_is_asked_about_it(site):
+    near, far = start(site, timeout=None)
+    fields = b"SPANIC\0VPANIC\0C58030\0Mcould not fdatasync file\0\0"
+    far.postgres.last_words = b"E" + (4 + len(fields)).to_bytes(4) + fields
+    met = far.postgres.once(COMMIT, lambda: DROP_REPLY)
+    assert finish(far.start_upsert(NEW)) == (0, "") and met.is_set()
+    assert_has(near, NEW)
+
+
+@case()
+def a_mount_follows_a_database_that_is_put_back(site):
+    near, _ = start(site)
+    table, names = near.mount() / "t", [f"{site.name}.entries", f"{site.name}.updates"]
+    site.sql(*(f"CREATE TABLE {name}_old AS TABLE {name}" for name in names))
+    for word in ("lost", "kept"):
+        site.sql(";".join(f"DELETE FROM {name}; INSERT INTO {name} TABLE {name}_old" for name in names))
+        near.write("append", csv({3: word}))
+        near.run("alter", near / "t", "--add", f"{word} string")
+        assert pairs(table / "changes/1") == [(3, word)]
+        assert list(pd.read_parquet(table / "latest")) == ["id", "v", word]
+
+
+@case()
+def a_signal_in_a_slow_request_takes_no_folder_from_a_pattern(site):
+    near, far = start(site, timeout=None)
+    near.write("append", csv({3: "new"}))
+    changes = far.mount() / "t/changes"
+    os.listdir(changes)
+    met = far.postgres.once("FROM entries WHERE key >=", lambda: time.sleep(2))  # in the listing of the first
+    script = "trap : USR1; (sleep 0.5; kill -USR1 $$) & printf '%s\\n' */*.parquet"
+    names = subprocess.run(["bash", "-c", script], cwd=changes, capture_output=True, text=True).stdout.split()
+    assert met.is_set() and [name.split("/")[0] for name in names] == ["0", "1"]
+
+
 @case(DROP_REQUEST, DROP_REPLY)
 def a_lost_commit_that_cannot_be_looked_up_is_unknown(site, fault):
     near, far = start(site)

@@ -42,7 +42,10 @@ func (r *readers) recent() (tables []string) {
 // the last ten minutes, it merges every new version into the cache before it is asked for.
 // It works at most half of the time. It also empties the cache after a purge. It tells failed of errors, which a reader would meet too.
 func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
-	const pause = 100 * time.Millisecond
+	pause := 100 * time.Millisecond
+	if l.server != nil { // each look is a request
+		pause *= 5
+	}
 	merged := map[string]time.Time{} // by table, the time of the commit
 	var purges purgeWatch
 	for worked := time.Duration(0); ; {

@@ -23,6 +23,7 @@ func (t *Table) changes(ctx context.Context, shape *view.Shape, f rowFolder) (pa
 type blockKey struct {
 	shape  *view.Shape
 	block  view.Block
+	commit string // its last
 	purges int64
 }
 
@@ -42,7 +43,7 @@ func (parts blockParts) Bytes() int {
 }
 
 func (l *Lake) changeParts(tx *meta.Tx, entry meta.Table, shape *view.Shape, block view.Block) (blockParts, error) {
-	return l.blocks.Get(0, blockKey{shape, block, entry.Purges}, func() (blockParts, error) {
+	return l.blocks.Get(0, blockKey{shape, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockParts, error) {
 		var changes []view.Selection
 		for version := block.First; version <= block.Last(); version++ {
 			c, err := tx.Commit(entry.ID, version)

@@ -9,6 +9,7 @@ import (
 	"path"
 	"strings"
 
+	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/spans"
 	"lakefs-mount/meta"
 )
@@ -93,7 +94,11 @@ var metaFile = path.Join(metaFolder, "meta.db")
 func (l *Lake) Check(ctx context.Context, options CheckOptions) (result CheckResult, err error) {
 	err = l.withJanitor(ctx, !options.Repair, options.Notice, func(ctx context.Context, j *janitor) error {
 		c := checker{janitor: j, options: options, CheckResult: CheckResult{Faults: []Fault{}}}
+		ctx, removeDiffering := cache.Comparing(ctx)
 		err := c.run(ctx)
+		if err == nil && len(c.Faults) == 0 {
+			removeDiffering()
+		}
 		result = c.CheckResult
 		for i := range result.Faults {
 			result.Faults[i].File = l.locate(result.Faults[i].File)

@@ -142,12 +142,19 @@ func viewOf(table string, d meta.Definition, store storage.Store) view.Table {
 type shapeKey struct {
 	table      string
 	definition int64
+	commit     string // that made it
 	stamps     view.Stamps
+}
+
+// commitID tells a version from one that had its number before a database was put back to an earlier state.
+func commitID(tx *meta.Tx, table string, version int64) string {
+	c, _ := tx.Commit(table, version) // whoever needs more of it reports that
+	return c.ID
 }
 
 // shape returns how a definition shows files. Definitions never change, so one epoch serves for ever.
 func (l *Lake) shape(tx *meta.Tx, table string, definition int64, stamps view.Stamps) (*view.Shape, error) {
-	return l.shapes.Get(0, shapeKey{table, definition, stamps}, func() (*view.Shape, error) {
+	return l.shapes.Get(0, shapeKey{table, definition, commitID(tx, table, definition), stamps}, func() (*view.Shape, error) {
 		d, err := tx.Definition(table, definition)
 		if err != nil {
 			return nil, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/s3"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
 )
 
 // InitOptions are the options of Init. Credentials come from the usual variables and files.
@@ -46,7 +46,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 		return InitResult{}, err
 	}
 	defer l.tidyUnborn()()
-	f := founding{Lake: l, notice: (&WriteOptions{Notice: options.Notice}).notice}
+	f := founding{Lake: l, given: options.Meta, notice: (&WriteOptions{Notice: options.Notice}).notice}
 	if err = f.plan(options); err == nil {
 		err = f.run(cache.Bypass(ctx))
 	}
@@ -57,6 +57,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 type founding struct {
 	*Lake
 	notice  func(format string, args ...any)
+	given   string // the address, with any password
 	address postgres.Address
 	wanted  settings
 	created bool
@@ -143,16 +144,18 @@ func (f *founding) foundOrJoin(ctx context.Context) error {
 		return err
 	case err != nil:
 		return err
-	case found.Format > formatVersion:
-		return fmt.Errorf("the lake at %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", f.wanted.Meta, found.Format, formatVersion)
 	case f.db != nil && found.ID != f.settings.ID:
 		return f.isAnother()
 	case f.wanted.isOnS3() && found.Data != f.wanted.Data:
 		return errorOf(ErrExists, "%s holds a lake whose files are in %s; to join it, leave out --data, or for another lake, add ?schema=NAME to --meta", f.wanted.Meta, found.Data)
 	}
 	f.wanted.ID, f.wanted.Format, f.wanted.Data = found.ID, found.Format, found.Data
-	joined := &Lake{dir: f.dir}
-	if err := joined.useSettings(f.wanted); err != nil {
+	joined, withPassword := &Lake{dir: f.dir}, f.wanted
+	withPassword.Meta = f.given
+	if err := joined.useSettings(withPassword); err != nil {
+		return err
+	}
+	if err := joined.db.View(ctx, func(*meta.Tx) error { return nil }); err != nil { // which checks the format
 		return err
 	}
 	return joined.CheckServers(ctx)

@@ -26,6 +26,7 @@ import (
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/lease"
 	"lakefs-mount/internal/memo"
+	"lakefs-mount/internal/postgres"
 	"lakefs-mount/internal/stage"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/view"
@@ -46,6 +47,7 @@ type Lake struct {
 	settings  settings // as they were when it was opened
 	store     storage.Store
 	board     lease.Board
+	server    *postgres.Store // nil unless the metadata is there
 	sizes     stage.Sizes
 	sortSizes extsort.Sizes
 	folding   compact.Folding

@@ -37,6 +37,11 @@ func (t *Table) PurgeWhere(ctx context.Context, where edit.Predicate, options Wr
 
 func (w *write) purge(ctx context.Context, perform func(context.Context) (Result, error)) (result Result, err error) {
 	err = w.table.lake.withJanitor(ctx, w.options.DryRun, w.options.Notice, func(ctx context.Context, j *janitor) (err error) {
+		if j.server != nil && !j.dryRun {
+			if err := j.server.CheckOwner(ctx); err != nil {
+				return err
+			}
+		}
 		if result, err = w.runAlone(ctx, perform); err != nil || j.dryRun {
 			return err
 		}

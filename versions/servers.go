@@ -33,9 +33,9 @@ func (l *Lake) useSettings(s settings) (err error) {
 	if err != nil {
 		return err
 	}
-	store, err := postgres.Open(address, postgres.Lake{ID: s.ID, Format: formatVersion})
+	store, err := postgres.Open(address, s.ID, formatVersion)
 	if err == nil {
-		l.settings.Meta, l.db, l.format, l.board = address.URL, meta.New(store), s.Format, store
+		l.settings.Meta, l.db, l.format, l.board, l.server = address.URL, meta.New(store), s.Format, store, store
 	}
 	return err
 }

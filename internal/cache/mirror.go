@@ -48,7 +48,7 @@ func (c *Cache) openMirror(ctx context.Context, origin Origin) (*mirror, error) 
 		return m, nil
 	}
 	s, isFound := findSparse(path, key)
-	if !isFound {
+	if markUsed(path); !isFound {
 		size, err := origin.Size(ctx)
 		if err != nil {
 			return nil, err
@@ -79,7 +79,6 @@ func findSparse(path string, key Key) (_ sparse, isFound bool) {
 	if err != nil {
 		_ = file.Close()
 	}
-	markUsed(path)
 	return s, err == nil
 }
 

@@ -162,6 +162,28 @@ func TestAnOpenMirrorDoesNotHideAPurge(t *testing.T) {
 	}
 }
 
+func TestABypassReadsNearbyBlocksAtOnceAndRemovesAMirrorThatDiffers(t *testing.T) {
+	dir, s := t.TempDir(), newServer("a", 3<<20)
+	c := process(dir, 1<<30)
+	s.expect(t, s.open(t, c), 1<<20, 1<<20)
+	for _, mirrors := range []int{1, 0} {
+		ctx, removeDiffering := Comparing(Bypass(t.Context()))
+		object, err := c.Mirror(ctx, s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.requests.Store(0)
+		for offset := 0; offset < len(s.data); offset += 5000 {
+			s.expect(t, object, offset, 5000)
+		}
+		removeDiffering()
+		if _ = object.Close(); s.requests.Load() != 4+3 || len(list(dir)) != mirrors {
+			t.Errorf("%d requests leave %d mirrors; want %d", s.requests.Load(), len(list(dir)), mirrors)
+		}
+		s.data[1<<20+100_000]++ // as by a repair
+	}
+}
+
 func TestMirrorsStayWithinTheLimit(t *testing.T) {
 	const limit = 3 << 20
 	dir := t.TempDir()

@@ -49,53 +49,14 @@ func (c *Cache) Mirror(ctx context.Context, origin Origin) (storage.Object, erro
 			return nil, err
 		} else if m != nil {
 			lookups.Add(1, "fetched", map[bool]string{true: "hit", false: "miss"}[m.isWhole.Load()])
-			return &mirrored{mirror: m, direct: direct{ctx, origin, m.size}}, nil
+			return &mirrored{mirror: m, direct: direct{ctx: ctx, origin: origin, size: m.size}}, nil
 		}
 	}
 	size, err := origin.Size(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return direct{ctx, origin, size}, nil
-}
-
-// direct is an origin of which each read is a request.
-type direct struct {
-	ctx    context.Context
-	origin Origin
-	size   int64
-}
-
-func (d direct) Size() int64               { return d.size }
-func (direct) Close() error                { return nil }
-func (direct) Local(int64, int64) *os.File { return nil }
-
-// clip returns the part of a buffer that a read fills, and the error that it then has.
-func (d direct) clip(buffer []byte, offset int64) ([]byte, error) {
-	if offset < 0 {
-		return nil, os.ErrInvalid
-	} else if left := max(d.size-offset, 0); left < int64(len(buffer)) {
-		return buffer[:left], io.EOF
-	}
-	return buffer, nil
-}
-
-func (d direct) ReadAt(buffer []byte, offset int64) (int, error) {
-	buffer, end := d.clip(buffer, offset)
-	if len(buffer) > 0 {
-		if err := d.origin.Fetch(d.ctx, &filling{buffer}, offset, int64(len(buffer))); err != nil {
-			return 0, err
-		}
-	}
-	return len(buffer), end
-}
-
-type filling struct{ rest []byte }
-
-func (f *filling) Write(data []byte) (int, error) {
-	n := copy(f.rest, data)
-	f.rest = f.rest[n:]
-	return n, nil
+	return &direct{ctx: ctx, origin: origin, size: size, copy: c.copyOf(ctx, origin, size)}, nil
 }
 
 // Spool is a local file that is on its way to a server. It ends with Close.

@@ -26,7 +26,7 @@ func Establish(ctx context.Context, address Address, lake Lake, prepare func() e
 	if err != nil {
 		return found, err
 	}
-	s, err := newStore(address, Lake{ID: "schema " + address.schema}, timeout)
+	s, err := newStore(address, "schema "+address.schema, lake.Format, timeout)
 	if err != nil {
 		return found, err
 	}

@@ -27,13 +27,15 @@ var (
 // start sends the first batch of some work on a connection, which it returns. It tries again while
 // there is none to be had, or they turn out to have been closed, so the batch must leave nothing that outlasts one.
 func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Batch)) (*pgxpool.Conn, error) {
-	const restartTime = 3 * time.Second
 	patient, cancel := remote.Patient(ctx)
 	defer cancel()
-	backoff := remote.NewBackoff(min(s.timeout, restartTime))
+	restart, crowd := remote.NewBackoff(min(s.timeout, remote.RestartTime)), remote.NewBackoff(s.timeout)
 	for attempt := 0; ; attempt++ {
-		conn, err := pool.Acquire(patient)
-		isBroken := err != nil
+		conn, err := s.acquire(patient, pool)
+		isBroken, backoff := err != nil, &restart
+		if codeOf(err) == tooManyConnections {
+			backoff = &crowd
+		}
 		if err == nil {
 			if err = s.exchange(ctx, conn, build); err == nil {
 				return conn, nil
@@ -50,6 +52,19 @@ func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.B
 			return nil, s.explain(err)
 		}
 	}
+}
+
+const tooManyConnections = "53300"
+
+// acquire has a limit, or else those who queue for the connections to a silent server would each wait for all before them.
+func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	conn, err := pool.Acquire(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errSilent
+	}
+	return conn, err
 }
 
 // ask is start for a batch that is all the work.
@@ -98,11 +113,11 @@ func (s *Store) watch(ctx, watched context.Context, process uint32) error {
 		err := s.holders.QueryRow(asking, `
 			SELECT (SELECT string_agg(application_name, ', ') FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids($1)))
 			FROM pg_stat_activity WHERE pid = $1 AND state = 'active' AND wait_event_type IS DISTINCT FROM 'Client'`, int32(process)).Scan(&holders)
-		if cancel(); err == nil {
+		if cancel(); err == nil || codeOf(err) == tooManyConnections {
 			deadline = time.Now().Add(s.timeout)
 		}
 		if holders != nil && !hasTold {
-			waiting.Tell(ctx, fmt.Sprintf("waiting for %s; if it has died or is suspended, the server ends its turn once it has been silent for its timeout", *holders))
+			waiting.Tell(ctx, fmt.Sprintf("waiting for %s at %s; if it is suspended, resume or end it", *holders, s.address.URL))
 			hasTold = true
 		}
 		select {
@@ -126,6 +141,12 @@ func isRefusal(err error) bool {
 	const idleInTransaction = "25P03"
 	code := codeOf(err)
 	return code != "" && code != idleInTransaction && !slices.Contains([]string{"08", "53", "57"}, code[:2])
+}
+
+// isStatementError reports whether the server has rolled a transaction back and gone on. After a FATAL or a PANIC, it may have committed.
+func isStatementError(err error) bool {
+	answer, is := errors.AsType[*pgconn.PgError](err)
+	return is && answer.SeverityUnlocalized == "ERROR"
 }
 
 func isForbidden(err error) bool { return codeOf(err) == "42501" || codeOf(err) == "25006" }
@@ -162,6 +183,8 @@ func (s *Store) explain(err error) error {
 		return forbidden{remote.Unavailable("%s: %s; use a role that may, or grant this one the right", s.address.URL, causeOf(err))}
 	case strings.HasPrefix(code, "28"):
 		wayOut = "check the user, and the password in PGPASSWORD or ~/.pgpass"
+	case code == tooManyConnections:
+		wayOut = "run fewer commands at once, or raise the server's max_connections"
 	case code == "3D000":
 		wayOut = "make it with createdb, or check its name"
 	case code == "42P01":

@@ -25,6 +25,9 @@ type hold struct {
 
 var errLost = errors.New("the connection was lost")
 
+// beatTime also bounds how long a loss goes unnoticed.
+func (s *Store) beatTime() time.Duration { return min(s.timeout/4, time.Second) }
+
 // newHold calls lost, in a goroutine of its own, if it finds that the locks are gone.
 func (s *Store) newHold(ctx context.Context, lock func(batch *pgx.Batch, number int64), lost func(*hold)) (h *hold, err error) {
 	h = &hold{store: s}
@@ -38,7 +41,7 @@ func (s *Store) newHold(ctx context.Context, lock func(batch *pgx.Batch, number 
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	h.conn, h.beat = conn, time.AfterFunc(s.timeout/4, func() {
+	h.conn, h.beat = conn, time.AfterFunc(s.beatTime(), func() {
 		if h.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("SELECT") }) != nil {
 			lost(h)
 		}
@@ -54,8 +57,8 @@ func (h *hold) exchange(ctx context.Context, build func(*pgx.Batch)) error {
 		return errLost
 	}
 	err := h.store.exchange(ctx, h.conn, build)
-	if err == nil || isRefusal(err) {
-		h.beat.Reset(h.store.timeout / 4)
+	if err == nil || isStatementError(err) {
+		h.beat.Reset(h.store.beatTime())
 	} else {
 		discard(h.conn)
 		h.conn = nil

@@ -3,8 +3,8 @@ package postgres
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -18,18 +18,20 @@ import (
 // board is the leases of the process. They are rows that count while the lock of their hold's number is taken.
 // If that is lost they are put up again under another, so a mount's readers stay protected, but its writers' fences do not hold.
 type board struct {
-	mutex   sync.Mutex
-	hold    *hold // nil if there are no claims, or it has been lost
-	claims  map[*claim]bool
-	refused atomic.Pointer[error] // set if the role may not take any
+	mutex  sync.Mutex
+	hold   *hold // nil if there are no claims, or it has been lost or refused
+	claims map[*claim]bool
+	asksAt time.Time // after a refusal, not before this
 }
 
-// refusal keeps someone who goes without leases from writing.
-func (b *board) refusal() error {
-	if refused := b.refused.Load(); refused != nil {
-		return *refused
+// unleased is the fence of those who go without, as the role may only read. It holds for Views alone.
+const unleased = 0
+
+func (s *Store) checkLeased(ctx context.Context) error {
+	if !slices.Contains(kv.Fences(ctx, s), unleased) {
+		return nil
 	}
-	return nil
+	return forbidden{remote.Unavailable("%s: permission denied for table leases, or the database is read-only; use a role that may write, or grant this one the right", s.address.URL)}
 }
 
 type claim struct {
@@ -57,45 +59,60 @@ func (c *claim) queue(batch *pgx.Batch, holder int64, l leased) {
 }
 
 // Take waits for any Update that has looked at the leases, and then sees whether the View has missed one.
-func (c *claim) Take(ctx context.Context, in kv.Tx, name string, span spans.Span) (err error) {
+func (c *claim) Take(ctx context.Context, in kv.Tx, name string, span spans.Span) error {
+	const refusalTime = 3 * time.Second
 	s, b, l := c.store, &c.store.board, leased{name, span}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if b.refusal() != nil {
-		return nil
+	fence, sweeps := int64(unleased), int64(0)
+	if time.Now().After(b.asksAt) {
+		switch err := c.insert(ctx, l, &sweeps); {
+		case err == nil:
+			fence = b.hold.number
+		case errors.As(err, new(forbidden)):
+			b.endHold()
+			b.asksAt = time.Now().Add(refusalTime)
+		default:
+			return err
+		}
 	}
-	var sweeps int64
+	if b.claims == nil {
+		b.claims = map[*claim]bool{}
+	}
+	b.claims[c], c.leases, c.fences = true, append(c.leases, l), append(c.fences, kv.RaiseFence(ctx, s, fence))
+	if t, isOurs := in.(*tx); isOurs && t.store == s && fence != unleased && t.sweeps != sweeps {
+		t.err = errOvertaken
+		return t.err
+	}
+	return nil
+}
+
+func (c *claim) insert(ctx context.Context, l leased, sweeps *int64) (err error) {
+	s, b := c.store, &c.store.board
 	for range 2 { // the hold may have been lost unnoticed
-		if err = s.keepLeases(ctx); err != nil {
-			break
+		if err := s.keepLeases(ctx); err != nil {
+			return err
 		}
 		// To give up would be to lose everyone's leases.
 		err = b.hold.exchange(context.WithoutCancel(ctx), func(batch *pgx.Batch) {
 			c.queue(batch, b.hold.number, l)
-			queueRow(batch, "SELECT sweeps FROM "+newestUpdate, nil, &sweeps)
+			queueRow(batch, "SELECT sweeps FROM "+newestUpdate, nil, sweeps)
 		})
-		if err == nil || isRefusal(err) {
+		if err == nil || isStatementError(err) {
 			break
 		}
 		if b.hold = nil; errors.Is(err, errSilent) {
 			break
 		}
 	}
-	if err = s.explain(err); errors.As(err, new(forbidden)) {
-		b.refused.Store(new(err))
-		return nil
-	} else if err != nil {
-		return err
+	return s.explain(err)
+}
+
+func (b *board) endHold() {
+	if b.hold != nil {
+		b.hold.end()
+		b.hold = nil
 	}
-	if b.claims == nil {
-		b.claims = map[*claim]bool{}
-	}
-	b.claims[c], c.leases, c.fences = true, append(c.leases, l), append(c.fences, kv.RaiseFence(ctx, s, b.hold.number))
-	if t, isOurs := in.(*tx); isOurs && t.store == s && t.sweeps != sweeps {
-		t.err = errOvertaken
-		return t.err
-	}
-	return nil
 }
 
 // keepLeases gives the board a hold if it has none. It needs the mutex.
@@ -117,13 +134,16 @@ func (s *Store) keepLeases(ctx context.Context) (err error) {
 
 // replace puts the leases of a hold that has been lost up again, as soon as the server is back.
 func (s *Store) replace(lost *hold) {
-	for b := &s.board; ; time.Sleep(time.Second) {
+	for b := &s.board; ; time.Sleep(s.beatTime()) {
 		b.mutex.Lock()
 		if b.hold == lost {
 			b.hold = nil
 		}
-		isDone := len(b.claims) == 0 || s.keepLeases(remote.Briefly(context.Background())) == nil
-		if b.mutex.Unlock(); isDone {
+		var err error
+		if len(b.claims) > 0 {
+			err = s.keepLeases(remote.Briefly(context.Background()))
+		}
+		if b.mutex.Unlock(); err == nil || errors.As(err, new(forbidden)) {
 			return
 		}
 	}
@@ -136,13 +156,9 @@ func (c *claim) Close() {
 	for _, lower := range c.fences {
 		lower()
 	}
-	if delete(b.claims, c); b.hold == nil {
-		return
-	}
-	if len(b.claims) == 0 {
-		b.hold.end()
-		b.hold = nil
-	} else if len(c.leases) > 0 { // if this fails, the hold is lost and these are not put up again
+	if delete(b.claims, c); len(b.claims) == 0 {
+		b.endHold()
+	} else if len(c.leases) > 0 && b.hold != nil { // if this fails, the hold is lost and these are not put up again
 		_ = b.hold.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("DELETE FROM leases WHERE claim = $1", c.id) })
 	}
 }

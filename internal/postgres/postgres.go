@@ -36,7 +36,8 @@ type Lake struct {
 // Store is the metadata of one lake. It connects when it is used, and needs no closing.
 type Store struct {
 	address Address
-	lake    Lake // its Format is the newest that may be used
+	id      string // of the lake
+	format  int    // the newest that may be used
 	timeout time.Duration
 
 	// transactions is bounded. Nothing that has one of its connections waits for another, but it may for one of holders.
@@ -54,25 +55,21 @@ var (
 // opened has the stores of the process, so that a program which opens a lake many times shares its connections.
 var opened sync.Map
 
-// Open returns the store of a lake. Its transactions fail if the schema holds another one, or a newer format.
-func Open(address Address, lake Lake) (*Store, error) {
-	type key struct {
-		Address
-		Lake
-	}
-	open, _ := opened.LoadOrStore(key{address, lake}, sync.OnceValues(func() (*Store, error) {
+// Open returns the store of a lake. Its transactions fail if the schema holds another one, or one of a newer format.
+func Open(address Address, id string, format int) (*Store, error) {
+	open, _ := opened.LoadOrStore([...]any{address, id, format}, sync.OnceValues(func() (*Store, error) {
 		timeout, err := remote.Timeout()
 		if err != nil {
 			return nil, err
 		}
-		return newStore(address, lake, timeout)
+		return newStore(address, id, format, timeout)
 	}))
 	return open.(func() (*Store, error))()
 }
 
-func newStore(address Address, lake Lake, timeout time.Duration) (*Store, error) {
+func newStore(address Address, id string, format int, timeout time.Duration) (*Store, error) {
 	const mostTransactions, mostHolders = 6, 1000
-	s := &Store{address: address, lake: lake, timeout: timeout, updating: make(chan struct{}, 1)}
+	s := &Store{address: address, id: id, format: format, timeout: timeout, updating: make(chan struct{}, 1)}
 	config, err := pgxpool.ParseConfig(address.forUse)
 	if err != nil {
 		return nil, remote.Unavailable("cannot use %s: %v; check it, and the PG variables", address.URL, causeOf(err))
@@ -114,7 +111,7 @@ func (s *Store) configure(ctx context.Context, conn *pgx.Conn) error {
 }
 
 // lockOf returns the key of the advisory lock for a name. All the lakes of a database share those.
-func (s *Store) lockOf(name string) int64 { return int64(xxh3.HashString(s.lake.ID + "/" + name)) }
+func (s *Store) lockOf(name string) int64 { return int64(xxh3.HashString(s.id + "/" + name)) }
 
 // updateLock is held by an Update from its start to its commit. No turn has its name.
 func (s *Store) updateLock() int64 { return s.lockOf("") }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,7 +38,7 @@ func machines(t *testing.T, timeout time.Duration) (one, other *Store) {
 	t.Parallel()
 	address := must(Parse(testutil.Postgres(t)))
 	lake := must(Establish(t.Context(), address, Lake{ID: address.schema}, func() error { return nil }))
-	return must(newStore(address, lake, timeout)), must(newStore(address, lake, timeout))
+	return must(newStore(address, lake.ID, lake.Format, timeout)), must(newStore(address, lake.ID, lake.Format, timeout))
 }
 
 func write(tx kv.Tx) error { return tx.Put([]byte("a"), []byte("1")) }
@@ -160,9 +161,44 @@ func TestScrubWaitsForThoseWhoStillSeeOldEntries(t *testing.T) {
 	}))
 }
 
+func TestScrubGivesUpOnALockAndLetsReadersPass(t *testing.T) {
+	one, other := machines(t, time.Minute)
+	one.timeout = time.Second
+	conn := must(other.start(t.Context(), other.holders, func(batch *pgx.Batch) {
+		batch.Queue("BEGIN")
+		batch.Queue("LOCK TABLE entries IN ACCESS SHARE MODE")
+	}))
+	defer discard(conn)
+	if err := one.rewrite(t.Context()); err == nil || !strings.Contains(err.Error(), "kept a transaction open") {
+		t.Errorf("the scrub gives %v", err)
+	}
+	check(t, other.Update(t.Context(), write))
+}
+
+func TestWhoeverWentWithoutALeaseCannotWriteButOthersSoonCan(t *testing.T) {
+	one, other := machines(t, time.Minute)
+	conn := must(one.start(t.Context(), one.holders, func(batch *pgx.Batch) { batch.Queue("SET default_transaction_read_only = on") }))
+	conn.Release() // for the leases to take
+	var early, late lease.Holder
+	defer early.Release()
+	defer late.Release()
+	refused, granted := kv.Fenced(t.Context()), kv.Fenced(t.Context())
+	check(t, early.Take(refused, one, nil, "t", spans.Of(1)))
+	expectTaken(t, other)
+
+	one.holders.Reset()
+	one.board.asksAt = time.Time{}
+	check(t, late.Take(granted, one, nil, "t", spans.Of(3)))
+	expectTaken(t, other, spans.Of(1), spans.Of(3))
+	check(t, errors.Join(one.Update(granted, write), one.View(refused, func(kv.Tx) error { return nil })))
+	if err := one.Update(refused, write); !errors.Is(err, syscall.EACCES) {
+		t.Errorf("a write that had no lease gives %v", err)
+	}
+}
+
 func TestAnotherLakeOrANewerFormatIsRefused(t *testing.T) {
 	one, other := machines(t, time.Minute)
-	one.lake.ID, other.lake.Format = "another", -1
+	one.id, other.format = "another", -1
 	for want, s := range map[string]*Store{"another lake": one, "upgrade lakefs-mount": other} {
 		if err := s.Update(t.Context(), write); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q; got %v", want, err)

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/remote"
+	"lakefs-mount/internal/waiting"
 )
 
 const newestUpdate = "(SELECT * FROM updates ORDER BY revision DESC LIMIT 1) AS newest"
@@ -50,7 +52,7 @@ func (s *Store) Update(ctx context.Context, fn func(kv.Tx) error) error {
 		defer func() { <-s.updating }()
 	case <-patient.Done(): // and so is ctx
 	}
-	if err := cmp.Or(ctx.Err(), s.board.refusal()); err != nil {
+	if err := cmp.Or(ctx.Err(), s.checkLeased(ctx)); err != nil {
 		return err
 	}
 	t, err := s.begin(ctx, true)
@@ -64,6 +66,7 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 	t = &tx{store: s, ctx: ctx, isUpdate: isUpdate}
 	var lake Lake
 	var hasLapsed bool
+	fences := slices.DeleteFunc(kv.Fences(ctx, s), func(number int64) bool { return number == unleased })
 	t.conn, err = s.start(ctx, s.transactions, func(batch *pgx.Batch) {
 		if isUpdate { // each later statement sees all earlier updates
 			batch.Queue("BEGIN")
@@ -73,15 +76,15 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 		}
 		queueRow(batch, `
 			SELECT lake.id, format, revision, newest.id, sweeps, clock_timestamp(), EXISTS (SELECT FROM unnest($1::bigint[]) AS number WHERE pg_try_advisory_xact_lock_shared(number))
-			FROM lake, `+newestUpdate, []any{kv.Fences(ctx, s)}, &lake.ID, &lake.Format, &t.revision, &t.after, &t.sweeps, &t.now, &hasLapsed)
+			FROM lake, `+newestUpdate, []any{fences}, &lake.ID, &lake.Format, &t.revision, &t.after, &t.sweeps, &t.now, &hasLapsed)
 	})
 	switch {
 	case err != nil:
 		return nil, err
-	case lake.ID != s.lake.ID:
+	case lake.ID != s.id:
 		err = remote.Unavailable("%s now holds another lake than this folder has joined; check the PG variables, or run init for a new folder", s.address.URL)
-	case lake.Format > s.lake.Format:
-		err = remote.Unavailable("the lake at %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", s.address.URL, lake.Format, s.lake.Format)
+	case lake.Format > s.format:
+		err = remote.Unavailable("the lake at %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", s.address.URL, lake.Format, s.format)
 	case hasLapsed:
 		err = remote.Unavailable("%s has ended this process's turn or lease, as their connection broke or was silent for %v, so it stopped before it changed anything more; try again",
 			s.address.URL, s.timeout)
@@ -119,13 +122,18 @@ func (t *tx) release() {
 
 func (t *tx) commit() error {
 	s, ctx, id := t.store, context.WithoutCancel(t.ctx), newNumber()
+	patient, cancel := remote.Patient(t.ctx)
+	defer cancel()
+	defer context.AfterFunc(patient, func() {
+		waiting.Tell(ctx, "the commit has been sent, so this waits to learn its outcome; if you end it now, look at the history")
+	})()
 	err := s.exchange(ctx, t.conn, func(batch *pgx.Batch) {
 		t.queuePending(batch)
 		batch.Queue("INSERT INTO updates VALUES ($1, $2, $3)", t.revision+1, id, t.sweeps)
 		batch.Queue("DELETE FROM updates WHERE revision = $1", t.revision+1-rememberedUpdates)
 		batch.Queue("COMMIT")
 	})
-	if t.release(); err == nil || isRefusal(err) {
+	if t.release(); err == nil || isStatementError(err) {
 		return s.explain(err)
 	}
 	switch isCommitted, lookUpErr := s.lookUp(ctx, t.revision+1, id); {

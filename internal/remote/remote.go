@@ -70,6 +70,9 @@ func Briefly(ctx context.Context) context.Context {
 	return ctx
 }
 
+// RestartTime is how long a server that refuses connections is waited for, unless it is known to be there.
+const RestartTime = 3 * time.Second
+
 // Backoff spaces the attempts at one thing. Its zero value allows no second one.
 type Backoff struct {
 	deadline time.Time

@@ -131,8 +131,7 @@ func (p Path) do(ctx context.Context, action string, attempt func(call) error) e
 			o.Region = region.(string)
 		}
 	}
-	// A server that has never answered is more likely a wrong address than a passing fault.
-	backoff, unheard := remote.NewBackoff(c.timeout), remote.NewBackoff(time.Second)
+	var backoff *remote.Backoff // from the first failure on, which may be a stall that took all of the timeout
 	for {
 		began := time.Now()
 		err := attempt(call{c, ctx, &p.Bucket, &p.Key, options})
@@ -147,16 +146,18 @@ func (p Path) do(ctx context.Context, action string, attempt func(call) error) e
 		case err == nil || isFinal:
 			return own.error
 		case errors.Is(err, errCutShort):
-			backoff = remote.NewBackoff(c.timeout)
+			backoff = nil
 		case c.learnRegion(p.Bucket, err):
 		case !mayPass(err):
 			return cmp.Or(ctx.Err(), c.explain(action, p, err))
 		}
-		pacing := &backoff
-		if !c.hasAnswered.Load() {
-			pacing = &unheard
+		if backoff == nil {
+			backoff = new(remote.NewBackoff(c.timeout))
+			if !c.hasAnswered.Load() { // more likely a wrong address than a passing fault
+				*backoff = remote.NewBackoff(min(c.timeout, remote.RestartTime))
+			}
 		}
-		if !pacing.Wait(ctx) {
+		if !backoff.Wait(ctx) {
 			return cmp.Or(ctx.Err(), c.explain(action, p, err))
 		}
 	}
@@ -216,8 +217,10 @@ func (c *client) explain(action string, p Path, err error) error {
 		return remote.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, p.Bucket)
 	case status == http.StatusNotFound && code != "NoSuchUpload":
 		return &fs.PathError{Op: action, Path: p.String(), Err: fs.ErrNotExist}
+	case code == "RequestTimeTooSkewed":
+		wayOut = "set this machine's clock"
 	case status == http.StatusForbidden || status == http.StatusUnauthorized || isOfCredentials(err):
-		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow"
+		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow, and this machine's clock"
 	}
 	if status != 0 {
 		return remote.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, p, c.server, status, cause.Error(), wayOut)

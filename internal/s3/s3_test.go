@@ -128,6 +128,20 @@ func TestALastingFaultIsNotAMissingObject(t *testing.T) {
 	}
 }
 
+func TestAStalledWriteIsRepeated(t *testing.T) {
+	t.Parallel()
+	var hasStalled atomic.Bool
+	folder := behind(t, 2*time.Second, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		if _, _ = io.Copy(io.Discard, r.Body); !hasStalled.Swap(true) {
+			<-r.Context().Done()
+		}
+		w.WriteHeader(http.StatusOK)
+	})
+	if err := write(t, folder.Join("a"), []byte("a"), false); err != nil || !hasStalled.Load() {
+		t.Errorf("the write gives %v", err)
+	}
+}
+
 func TestAReplacedObjectIsNotReadAsTheOldOne(t *testing.T) {
 	object := must(Parse(testutil.S3(t))).Join("a")
 	err := write(t, object, []byte("old"), false)

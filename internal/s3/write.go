@@ -163,6 +163,9 @@ func (w *Writer) complete(ifAbsent *string, last *lastStep) error {
 		_, err := c.CompleteMultipartUpload(c.ctx, &sdk.CompleteMultipartUploadInput{
 			Bucket: c.bucket, Key: c.key, UploadId: w.upload, MultipartUpload: all, IfNoneMatch: ifAbsent,
 		}, c.options)
+		if statusOf(err) == http.StatusConflict && ifAbsent != nil { // the upload cannot be completed again
+			return final{&fs.PathError{Op: "create", Path: w.path.String(), Err: fs.ErrExist}}
+		}
 		return last.note(w.path, err)
 	})
 }

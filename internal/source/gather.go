@@ -43,6 +43,8 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 	}
 	info, err := os.Stat(spec.location())
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(spec.Path, "://"): // it may hold a password
+		return errors.New("an input is a local file or folder, not a URL; download it, or pipe it in as - with --format")
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s: there is no such file or folder", spec.Path)
 	case err != nil:
