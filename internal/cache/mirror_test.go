@@ -44,8 +44,9 @@ func (s *server) Size(context.Context) (int64, error) {
 func (s *server) Fetch(_ context.Context, w io.Writer, offset, size int64) error {
 	s.requests.Add(1)
 	for data := s.data[offset : offset+size]; len(data) > 0; {
-		n, err := w.Write(data[:min(len(data), 100_000)])
-		if s.sent.Add(int64(n)); err != nil {
+		n := min(len(data), 100_000)
+		s.sent.Add(int64(n)) // before the write wakes a reader
+		if _, err := w.Write(data[:n]); err != nil {
 			return err
 		} else if data = data[n:]; s.isFailing.Load() && len(data) > 0 {
 			return errFailing
