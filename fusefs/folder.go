@@ -46,7 +46,7 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	if name == failedListing && f.path != "." {
 		return f.newUnreadable(ctx, syscall.EIO, out), 0
 	}
-	info, err := fs.Stat(f.mount.tree(ctx), childPath)
+	info, err := inTree(ctx, f.mount, fs.Stat, childPath)
 	switch errno := f.mount.errno(err); {
 	case mayBeFolder(name, err):
 		f.mount.describe(&out.Attr, true, 0, time.Unix(0, 0))
@@ -73,7 +73,7 @@ func (f *folder) newFolder(ctx context.Context, path string) *gofuse.Inode {
 }
 
 func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
-	info, err := fs.Stat(f.mount.tree(ctx), f.path)
+	info, err := inTree(ctx, f.mount, fs.Stat, f.path)
 	if err == nil {
 		f.mount.fill(&out.Attr, info)
 	} else if remote.IsOfTheWay(err) {
@@ -84,7 +84,7 @@ func (f *folder) Getattr(ctx context.Context, _ gofuse.FileHandle, out *fuse.Att
 }
 
 func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
-	info, err := fs.Stat(f.mount.tree(ctx), f.path)
+	info, err := inTree(ctx, f.mount, fs.Stat, f.path)
 	if err == nil {
 		// This cannot wait for the listing, where the C library takes ENOENT for the end of an empty folder.
 		if check, has := info.Sys().(func(context.Context) error); has {
@@ -98,7 +98,7 @@ func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle
 }
 
 func (f *folder) list(ctx context.Context) ([]fuse.DirEntry, syscall.Errno) {
-	return f.listed(fs.ReadDir(f.mount.tree(ctx), f.path))
+	return f.listed(inTree(ctx, f.mount, fs.ReadDir, f.path))
 }
 
 func (f *folder) listed(children []fs.DirEntry, err error) (entries []fuse.DirEntry, _ syscall.Errno) {

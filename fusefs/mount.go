@@ -71,9 +71,15 @@ type filesystem struct {
 // log keeps a line with users' text in it from passing for another, or reaching the terminal raw.
 func (m *filesystem) log(text string) { m.options.Log.Printf("%q", text) }
 
-// tree returns the lake's folders for one request.
-func (m *filesystem) tree(ctx context.Context) fs.FS {
-	return m.lake.FS(waiting.WithNotice(ctx, m.log))
+// inTree stats or lists a path of the lake for one request. Programs take EINTR from either for a missing
+// name, so only a fatal signal ends it, or any to a caller that is hidden and may thus be dying.
+func inTree[T any](ctx context.Context, m *filesystem, read func(fs.FS, string) (T, error), path string) (T, error) {
+	if who := callerOf(ctx); who.Thread != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = who.UntilKilled(ctx)
+		defer cancel()
+	}
+	return read(m.lake.FS(waiting.WithNotice(ctx, m.log)), path)
 }
 
 // Mount serves a lake at a mount point, which it makes if need be and which must

@@ -303,10 +303,31 @@ def a_signal_in_a_slow_request_takes_no_folder_from_a_pattern(site):
     near.write("append", csv({3: "new"}))
     changes = far.mount() / "t/changes"
     os.listdir(changes)
-    met = far.postgres.once("FROM entries WHERE key >=", lambda: time.sleep(2))  # in the listing of the first
+    met = far.postgres.once("FROM entries WHERE key >=", lambda: time.sleep(2))
     script = "trap : USR1; (sleep 0.5; kill -USR1 $$) & printf '%s\\n' */*.parquet"
     names = subprocess.run(["bash", "-c", script], cwd=changes, capture_output=True, text=True).stdout.split()
-    assert met.is_set() and [name.split("/")[0] for name in names] == ["0", "1"]
+    assert [name.split("/")[0] for name in names] == ["0", "1"]
+    assert met.wait(60)
+
+
+@case()
+def a_reader_that_waits_for_a_server_can_be_killed(site):
+    _, far = start(site, timeout="10m")
+    changes, waits, dead = far.mount() / "t/changes", threading.Event(), threading.Event()
+
+    def hold_listings(request):
+        if "FROM entries WHERE key >=" in request:
+            waits.set()
+            dead.wait()
+
+    far.postgres.rule = hold_listings
+    try:
+        reader = subprocess.Popen(["ls", "-R", changes], stdout=subprocess.DEVNULL)
+        assert waits.wait(60)
+        reader.terminate()
+        assert reader.wait(60) == -signal.SIGTERM
+    finally:
+        dead.set()
 
 
 @case(DROP_REQUEST, DROP_REPLY)

@@ -7,9 +7,11 @@
 package caller
 
 import (
+	"context"
 	"os/user"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // Caller is the sender of a request.
@@ -40,10 +42,27 @@ func (c Caller) InGroup(group uint32) bool {
 	return slices.Contains(groups, decimal(group))
 }
 
-// IsKilled reports whether the caller will die as soon as its request is answered.
-func (c Caller) IsKilled() bool {
+// isKilled reports whether the caller will die as soon as its request is answered.
+func (c Caller) isKilled() bool {
 	process, _ := statusOf(c.Thread)
 	return process.isKilled
+}
+
+// UntilKilled returns a context that ends only if the request ends because its caller is dying. Any signal interrupts a request.
+func (c Caller) UntilKilled(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	interrupted := request.Done()
+	go func() {
+		select {
+		case <-ctx.Done():
+		case <-interrupted:
+		}
+		for ctx.Err() == nil && !c.isKilled() {
+			time.Sleep(20 * time.Millisecond)
+		}
+		cancel()
+	}()
+	return ctx, cancel
 }
 
 // Process is what a caller belongs to. One that is hidden is the zero value.

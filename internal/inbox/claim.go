@@ -50,7 +50,7 @@ func (c *claim) input() string { return c.location(inputFolder, c.target.name())
 
 // newClaim returns a claim that has no input yet.
 func (b *Inbox) newClaim(request context.Context, who caller.Caller, target Place, origin string) (*claim, error) {
-	ctx, cancel := untilKilled(request, who)
+	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
 	info, err := target.Table.Info(ctx)
 	if err != nil {

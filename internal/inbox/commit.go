@@ -18,7 +18,7 @@ import (
 
 // commit makes the input a commit, or gives it back or rejects it. Either way the claim ends.
 func (c *claim) commit(request context.Context, who caller.Caller) error {
-	ctx, cancel := untilKilled(request, who)
+	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
 	defer commitTime.Since(time.Now(), c.target.folder())
 	result, err := c.write(ctx, who)
@@ -44,23 +44,6 @@ func (c *claim) commit(request context.Context, who caller.Caller) error {
 		c.inbox.log(line + ", by " + result.User)
 	}
 	return nil
-}
-
-// untilKilled ends only if the request ends because its caller is dying. Any signal interrupts a request.
-func untilKilled(request context.Context, who caller.Caller) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
-	interrupted := request.Done()
-	go func() {
-		select {
-		case <-ctx.Done():
-		case <-interrupted:
-		}
-		for ctx.Err() == nil && !who.IsKilled() {
-			time.Sleep(20 * time.Millisecond)
-		}
-		cancel()
-	}()
-	return ctx, cancel
 }
 
 func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
