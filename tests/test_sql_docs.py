@@ -13,7 +13,7 @@ def words(output):
 
 
 def test_each_example_prints_what_the_page_says(work):
-    page = (REPO / "docs/sql.md").read_text()
+    page = (REPO / "docs/reference/sql.md").read_text()
     examples = re.findall(r"^```(sql|sh)\n(.*?)^```\n(?:```text\n(.*?)^```\n)?", page, re.M | re.S)
     assert len(examples) == page.count("```sql") + page.count("```sh") > 10
     environment = os.environ | {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
