@@ -9,22 +9,7 @@ import (
 )
 
 func alterCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "alter LAKE/TABLE (--add 'c type' | --rename a=b | --drop c | --type c=type | --set option=value)...",
-		Short: "Change a table's columns or options, as one new version",
-		Long: `Change a table's columns or options, as one new version. The flags apply in the
-order given, and older versions keep their columns.
-
-Adding, dropping, renaming and widening rewrite no data. Any other --type converts
-every value without loss, or changes nothing.
-
-A dotted path leads into structs, lists and maps. A name with a dot, a space or
-"=" goes in double quotes.`,
-		Example: `  lakefs-mount alter lake/people --add 'email string' --rename name=full_name
-  lakefs-mount alter lake/people --type id=int64 --drop address.zip
-  lakefs-mount alter lake/people --set merge=on-write`,
-		Args: cobra.ExactArgs(1),
-	}
+	cmd := &cobra.Command{Use: "alter LAKE/TABLE (--add 'c type' | --rename a=b | --drop c | --type c=type | --set option=value)...", Args: cobra.ExactArgs(1)}
 	flags := addWriteFlags(cmd)
 	type given struct {
 		kind versions.AlterKind

@@ -8,15 +8,7 @@ import (
 
 func attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "attach LAKE/TABLE SOURCE",
-		Short: "Show a Delta Lake or Hudi table in place, read-only",
-		Long: `Show a Delta Lake or Hudi table in place, read-only. The lake is made on first use.
-
-SOURCE is the folder that holds _delta_log or .hoodie: a local one, or
-s3://bucket/prefix. Nothing is copied, and nothing is written there. The table
-follows the source's commits, until you drop it.`,
-		Example: `  lakefs-mount attach lake/orders /data/warehouse/orders
-  lakefs-mount attach lake/orders s3://warehouse/orders`,
+		Use: "attach LAKE/TABLE SOURCE",
 	}
 	var options versions.AttachOptions
 	addSourceFlags(cmd, &options, func(lake *versions.Lake, name, source string) (versions.Result, error) {

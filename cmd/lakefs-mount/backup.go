@@ -13,15 +13,7 @@ import (
 
 func backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "backup LAKE DEST",
-		Short: "Copy the lake as of one moment, while writers go on",
-		Long: `Make DEST a lake that is this one as of one moment, while writers go on.
-
-Repeating it copies only what is new, and removes what the lake has vacuumed or purged.
-DEST must be absent, empty, or an earlier backup that nobody has changed.
-
-Either lake may be on servers. So a new folder as DEST makes a shared lake local,
-and a folder that init has just made moves a local lake to its servers.`,
+		Use:  "backup LAKE DEST",
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")

@@ -11,11 +11,7 @@ import (
 
 func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check LAKE[/TABLE]",
-		Short: "Verify the metadata and every stored file",
-		Long: `Verify the metadata, every file that a kept version needs, and each table's index
-against its rows. It lists every fault with the versions that it touches, and
-exits with status 1 if any is left. Writers go on meanwhile.`,
+		Use:               "check LAKE[/TABLE]",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
 	}

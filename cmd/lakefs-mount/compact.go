@@ -7,16 +7,7 @@ import (
 )
 
 func compactCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "compact LAKE/TABLE",
-		Short: "Merge small files and leave deleted rows out, while writers go on",
-		Long: `Merge small files, and write again those that have deleted rows or an older schema.
-
-It makes one version, in which no row changes. Writers go on meanwhile.
-The old files stay for the older versions, until vacuum frees them.`,
-		Example: "  lakefs-mount compact lake/rides --sort-by city,started",
-		Args:    cobra.ExactArgs(1),
-	}
+	cmd := &cobra.Command{Use: "compact LAKE/TABLE", Args: cobra.ExactArgs(1)}
 	flags := addWriteFlags(cmd)
 	sortBy := cmd.Flags().StringSlice("sort-by", nil, "write all files again, with each partition's rows sorted by these `COLUMNS`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -13,18 +13,7 @@ import (
 )
 
 func createCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "create LAKE/TABLE [FILE...]",
-		Short: "Make a table, with the files' rows as version 0",
-		Long: `Make a table, with the files' rows as version 0. The lake is made on first use.
-
-FILE is Parquet, CSV, TSV, JSON Lines, a JSON array or xlsx (text may be gzip or
-zstd), a folder of such files (col=value subfolders become columns), or - with --format.`,
-		Example: `  lakefs-mount create lake/rides rides.parquet --partition-by dt
-  lakefs-mount create lake/users users.jsonl --key id --precombine ts
-  lakefs-mount create lake/people --schema 'id int64 not null, name string'`,
-		Args: cobra.MinimumNArgs(1),
-	}
+	cmd := &cobra.Command{Use: "create LAKE/TABLE [FILE...]", Args: cobra.MinimumNArgs(1)}
 	flags := addInputFlags(cmd)
 	declared := cmd.Flags().String("schema", "", "declare some or all `columns`, as in 'id int64 not null, tags list<string>'")
 	var options versions.CreateOptions

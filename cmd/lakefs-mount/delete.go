@@ -7,19 +7,7 @@ import (
 )
 
 func deleteCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "delete LAKE/TABLE (--keys FILE | --where P)",
-		Short: "Delete rows by key or by predicate, as one new version",
-		Long: `Delete rows by key or by predicate, as one new version.
-
-FILE has the key columns. If it has precombine values too, a row with a greater
-one stays. An older row that arrives later does not bring a deleted key back.
-
-P is an SQL condition. The rows go where it is true, and stay where it is false or null.`,
-		Example: `  lakefs-mount delete lake/people --keys gone.csv
-  lakefs-mount delete lake/people --where "seen < '2020-01-01'"`,
-		Args: cobra.MinimumNArgs(1),
-	}
+	cmd := &cobra.Command{Use: "delete LAKE/TABLE (--keys FILE | --where P)", Args: cobra.MinimumNArgs(1)}
 	flags := addInputFlags(cmd)
 	var options versions.DeleteOptions
 	keys := cmd.Flags().StringArray("keys", nil, "delete the keys in `FILE`, and in any files that follow it")

@@ -7,12 +7,7 @@ import (
 )
 
 func dropCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "drop LAKE/TABLE",
-		Short: "Remove a table",
-		Long:  "Remove a table, and free its name. undrop brings it back, until \"vacuum LAKE\" has freed it.",
-		Args:  cobra.ExactArgs(1),
-	}
+	cmd := &cobra.Command{Use: "drop LAKE/TABLE", Args: cobra.ExactArgs(1)}
 	flags := addWriteFlags(cmd)
 	ifExists := cmd.Flags().Bool("if-exists", false, "succeed if there is no such table")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -21,25 +21,7 @@ import (
 
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "export LAKE/TABLE[/PATH] DEST",
-		Short: "Copy out any path of the mount, without a mount",
-		Long: `Copy out any path of the mount, without a mount. A table alone means its newest version.
-
-DEST becomes a folder with the same files as the mount shows. If it ends in
-.parquet, .csv, .tsv, .jsonl or .json, or is - for standard output, all rows go
-into one file. Text is compressed if .gz or .zst follows. Nothing is overwritten.
-Text follows the table's options, such as its delimiter, so that it loads back.
-
-With --format delta, DEST becomes a Delta Lake table. Repeating the export adds
-one commit to it, with only the files that differ.
-
-DEST may be s3://bucket/prefix. There, a plain folder holds a marker until it is
-complete, on which readers fail.`,
-		Example: `  lakefs-mount export lake/people/v3 people-v3
-  lakefs-mount export lake/people/at/2026-03-01 people.parquet
-  lakefs-mount export lake/people people.csv
-  lakefs-mount export lake/people warehouse/people --format delta
-  lakefs-mount export lake/people s3://warehouse/people --format delta`,
+		Use:  "export LAKE/TABLE[/PATH] DEST",
 		Args: cobra.ExactArgs(2), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveDefault),
 	}
 	var options versions.ExportOptions

@@ -8,7 +8,7 @@ import (
 
 func historyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "history LAKE/TABLE", Short: "List a table's commits, newest first", Args: cobra.ExactArgs(1),
+		Use: "history LAKE/TABLE", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
 	}
 	limit := cmd.Flags().Uint("limit", 0, "list at most `N` commits; 0 lists all")

@@ -10,15 +10,7 @@ import (
 
 func importCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "import LAKE/TABLE SOURCE",
-		Short: "Copy a Delta Lake or Hudi table into a writable one",
-		Long: `Copy a Delta Lake or Hudi table into a writable one. The lake is made on first use.
-
-SOURCE is the folder that holds _delta_log or .hoodie: a local one, or
-s3://bucket/prefix. The table keeps its partition columns, and a Hudi table its key
-and precombine columns too, unless you give others.`,
-		Example: `  lakefs-mount import lake/orders /data/warehouse/orders --history
-  lakefs-mount import lake/orders s3://warehouse/orders --key id`,
+		Use: "import LAKE/TABLE SOURCE",
 	}
 	var options versions.ImportOptions
 	flags := cmd.Flags()

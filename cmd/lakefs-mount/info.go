@@ -20,7 +20,7 @@ type tableInfo struct {
 
 func infoCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "info LAKE/TABLE", Short: "Describe a table and its columns", Args: cobra.ExactArgs(1),
+		Use: "info LAKE/TABLE", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")

@@ -11,17 +11,8 @@ import (
 
 func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "init LAKE",
-		Short: "Make or join a lake that has its metadata in PostgreSQL and its files on S3",
-		Long: `Make a lake that has its metadata in PostgreSQL and its files on S3, or just one of those.
-LAKE then holds only settings and a cache. The same command on another machine joins the lake.
-
-Credentials come from the usual places, such as PGPASSWORD, ~/.pgpass, AWS_ACCESS_KEY_ID and
-~/.aws, and are never stored. AWS_ENDPOINT_URL selects another server than Amazon's.
-
-To move the tables of another lake in, follow it with: lakefs-mount backup OTHER LAKE`,
-		Example: "  lakefs-mount init lake --meta postgres://lake@db/lakes --data s3://warehouse/lake",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: completeFolders,
+		Use:  "init LAKE",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders,
 	}
 	options := versions.InitOptions{Notice: func(text string) { warn("%s", text) }}
 	cmd.Flags().StringVar(&options.Meta, "meta", "", "keep the metadata at `URL`, like postgres://user@host/database; ?schema=NAME tells the lakes of one database apart")

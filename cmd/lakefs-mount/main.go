@@ -7,10 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // --schema checks zone names, also where the machine has no list of them
@@ -48,51 +46,17 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// commandsFor returns only the one that is named, if any is, as building them all takes a twentieth of a small write.
-func commandsFor(args []string) (commands []func() *cobra.Command) {
-	all := map[string]func() *cobra.Command{
-		"create": createCommand, "append": appendCommand, "upsert": upsertCommand, "overwrite": overwriteCommand,
-		"update": updateCommand, "delete": deleteCommand, "alter": alterCommand, "sql": sqlCommand,
-		"tables": tablesCommand, "info": infoCommand, "history": historyCommand, "show": showCommand, "export": exportCommand,
-		"tag": tagCommand, "restore": restoreCommand, "drop": dropCommand, "undrop": undropCommand, "rename": renameCommand,
-		"compact": compactCommand, "vacuum": vacuumCommand, "purge": purgeCommand, "check": checkCommand, "backup": backupCommand,
-		"init": initCommand, "take-over": takeOverCommand, "attach": attachCommand, "import": importCommand, "mount": mountCommand, "unmount": unmountCommand,
-	}
-	if len(args) > 0 && all[args[0]] != nil {
-		return []func() *cobra.Command{all[args[0]]}
-	}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		commands = append(commands, all[name])
-	}
-	return commands
-}
-
 func run(ctx context.Context) int {
-	root := &cobra.Command{
-		Use:   "lakefs-mount",
-		Short: "Versioned tables, mounted as folders that any Parquet reader can read",
-		Example: `  lakefs-mount create lake/people people.csv --key id --partition-by dt
-  lakefs-mount upsert lake/people fixes.parquet
-  lakefs-mount mount lake mnt --daemon
-  duckdb -c "FROM 'mnt/people/v0/*.parquet'"`,
-		Version: release, SilenceErrors: true, SilenceUsage: true,
-	}
-	started := false // until then, any error is cobra's verdict on the command line
-	for _, newCommand := range commandsFor(os.Args[1:]) {
-		command := newCommand()
-		action := command.RunE
-		command.RunE = func(cmd *cobra.Command, args []string) error {
-			started = true
-			return action(cmd, args)
+	root := rootCommand(os.Args[1:])
+	started := false // an error from before a command starts is cobra's, about the command line
+	for _, command := range root.Commands() {
+		if action := command.RunE; action != nil {
+			command.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return action(cmd, args)
+			}
 		}
-		root.AddCommand(command)
 	}
-
-	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil { // left alone, it takes any word for a plea for help
-		completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh or fish") }
-	}
-
 	root.SetArgs(withCommentsAsText(os.Args[1:]))
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

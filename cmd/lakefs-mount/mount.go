@@ -23,25 +23,8 @@ import (
 
 func mountCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "mount LAKE MOUNTPOINT",
-		Short: "Show every version of every table as a folder of Parquet files",
-		Long: `Show every version of every table as a folder of Parquet files:
-
-  TABLE/latest/   TABLE/v0/   TABLE/at/2026-03-01T12:00:00Z/
-  TABLE/changes/3/   TABLE/changes/3..7/   TABLE/incremental/3../
-  TABLE/commits/0.json   TABLE/version   TABLE/table.json
-
-A file that is copied or moved into one of these becomes a commit:
-
-  TABLE/write/append/   TABLE/write/upsert/   TABLE/write/delete/   TABLE/write/overwrite/
-
-overwrite/ takes only what is moved or renamed within the mount. For that, or for
-one commit of many files, fill a folder in TABLE/write/staging/, and move it.
-What is refused is kept in TABLE/write/rejected/, beside the reason.
-
-It runs until it is unmounted, or gets SIGINT, SIGTERM or SIGHUP.`,
-		Example: "  lakefs-mount mount lake mnt --daemon\n  cp fixes.csv mnt/people/write/upsert/",
-		Args:    cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
+		Use:  "mount LAKE MOUNTPOINT",
+		Args: cobra.ExactArgs(2), ValidArgsFunction: completeFolders,
 	}
 	var options fusefs.Options
 	daemon := cmd.Flags().Bool("daemon", false, "run in the background, and return once the mount answers")

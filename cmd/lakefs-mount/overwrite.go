@@ -7,13 +7,7 @@ import (
 )
 
 func overwriteCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "overwrite LAKE/TABLE FILE... [--partitions | --where P]",
-		Short: "Replace all rows, some partitions, or the rows of a predicate, as one new version",
-		Example: `  lakefs-mount overwrite lake/rides monday.parquet --partitions
-  lakefs-mount overwrite lake/rides march.parquet --where "month(dt) = 3"`,
-		Args: cobra.MinimumNArgs(2),
-	}
+	cmd := &cobra.Command{Use: "overwrite LAKE/TABLE FILE... [--partitions | --where P]", Args: cobra.MinimumNArgs(2)}
 	flags := addInputFlags(cmd)
 	var options versions.OverwriteOptions
 	cmd.Flags().BoolVar(&options.Partitions, "partitions", false, "replace only the partitions that the input has rows for")

@@ -12,25 +12,7 @@ import (
 )
 
 func purgeCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "purge LAKE/TABLE (--keys FILE | --where P) --yes",
-		Short: "Erase rows from all of history, for good",
-		Long: `Erase rows from every version, tagged or not, of the table and of the dropped tables
-of its name. They go from the changes, the index, the caches, the metadata, the files
-in write/ and a bucket's old versions too. It cannot be undone. The table's writers
-wait meanwhile.
-
---keys erases every row that has ever had one of the keys in FILE. --where erases
-each row, of any version, for which P is true. --dry-run counts them, and tells what
-would be in the way.
-
-All the table's recorded predicates are erased too, and so is LAKE/mount.log. If some
-place may still hold the rows, the status is 4: see to it, and run the purge again.
-On a shared lake, that includes each other machine that has files in the table's write/.`,
-		Example: `  lakefs-mount purge lake/people --keys forget.csv --yes
-  lakefs-mount purge lake/people --where "email = 'ann@example.org'" --dry-run`,
-		Args: cobra.MinimumNArgs(1),
-	}
+	cmd := &cobra.Command{Use: "purge LAKE/TABLE (--keys FILE | --where P) --yes", Args: cobra.MinimumNArgs(1)}
 	flags := addInputFlags(cmd)
 	keys := cmd.Flags().StringArray("keys", nil, "erase the keys in `FILE`, and in any files that follow it")
 	where := addWhereFlag(cmd, "erase")

@@ -9,13 +9,7 @@ import (
 )
 
 func renameCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "rename LAKE/TABLE NEW",
-		Short:   "Give a table another name",
-		Long:    "Give a table another name in the same lake. It keeps its history, tags, transaction ids and write/ folders.",
-		Example: "  lakefs-mount rename lake/people customers",
-		Args:    cobra.ExactArgs(2),
-	}
+	cmd := &cobra.Command{Use: "rename LAKE/TABLE NEW", Args: cobra.ExactArgs(2)}
 	flags := addWriteFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return flags.writeName(cmd, args[:1], func(lake *versions.Lake, name string, options versions.WriteOptions) (versions.Result, error) {

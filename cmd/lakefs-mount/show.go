@@ -18,12 +18,7 @@ import (
 
 func showCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "show LAKE/TABLE[/PATH]",
-		Short: "Print the rows of a version, or any other path of the mount",
-		Example: `  lakefs-mount show lake/people
-  lakefs-mount show lake/people/v3 --limit 100
-  lakefs-mount show lake/people/changes/3..7
-  lakefs-mount show lake/people/commits/3.json`,
+		Use:  "show LAKE/TABLE[/PATH]",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeTables(true, cobra.ShellCompDirectiveNoFileComp),
 	}
 	limit := cmd.Flags().Uint("limit", 20, "print at most `N` rows; 0 prints all")

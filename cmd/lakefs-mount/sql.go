@@ -19,24 +19,7 @@ import (
 )
 
 func sqlCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "sql LAKE [STATEMENT]",
-		Short: "Query and change tables with SQL",
-		Long: `Query and change tables with SQL: from the argument, from standard input, or at a prompt.
-
-Queries and expressions are DuckDB's, with t VERSION AS OF 3, t TIMESTAMP AS OF '...'
-and changes('t', 3, 7), which starts after v3; table_changes includes it. Files are read as
-append reads them. The other statements are INSERT, UPDATE, DELETE, MERGE, TRUNCATE,
-CREATE TABLE, ALTER TABLE, DROP TABLE, UNDROP TABLE, OPTIMIZE, VACUUM, RESTORE, SHOW TABLES,
-DESCRIBE [HISTORY] and SET.
-
-Each write is one commit. A script stops at its first error. --if-version is for its
-first write, and its later ones get the transaction ids ID/2, ID/3 and so on.`,
-		Example: `  lakefs-mount sql lake 'SELECT city, count(*) FROM people VERSION AS OF 3 GROUP BY city'
-  lakefs-mount sql lake "INSERT INTO people BY NAME FROM 'new.csv'"
-  lakefs-mount sql lake --format csv < report.sql > report.csv`,
-		Args: cobra.RangeArgs(1, 2),
-	}
+	cmd := &cobra.Command{Use: "sql LAKE [STATEMENT]", Args: cobra.RangeArgs(1, 2)}
 	r, formats := &sqlRunner{flags: addWriteFlags(cmd)}, append([]string{tableFormat}, versions.TextFormats()...)
 	cmd.ValidArgsFunction = completeFolders
 	cmd.Flags().Lookup("json").Usage = "the same as --format json"

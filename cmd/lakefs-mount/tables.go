@@ -14,7 +14,7 @@ import (
 const unknown = "?"
 
 func tablesCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "tables LAKE", Short: "List a lake's tables", Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders}
+	cmd := &cobra.Command{Use: "tables LAKE", Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
 	dropped := cmd.Flags().Bool("dropped", false, "list the dropped tables that undrop can bring back")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -9,15 +9,7 @@ import (
 )
 
 func tagCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "tag LAKE/TABLE [NAME [VERSION]]",
-		Short: "Name a version and keep it from vacuum, or list the tags",
-		Long: `Name a version, and keep it from vacuum. With no NAME, list the tags.
-
-VERSION is 3, v3, a tag or a time, and by default the newest. A mount shows it as TABLE/tags/NAME/.`,
-		Example: "  lakefs-mount tag lake/people audit-2026 v3\n  lakefs-mount tag lake/people audit-2026 --delete",
-		Args:    cobra.RangeArgs(1, 3),
-	}
+	cmd := &cobra.Command{Use: "tag LAKE/TABLE [NAME [VERSION]]", Args: cobra.RangeArgs(1, 3)}
 	flags := addWriteFlags(cmd)
 	deletes := cmd.Flags().Bool("delete", false, "remove the tag")
 	force := cmd.Flags().Bool("force", false, "move the tag if it names another version")

@@ -7,12 +7,7 @@ import (
 )
 
 func undropCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "undrop LAKE/TABLE",
-		Short: "Bring a dropped table back",
-		Long:  "Bring back the table of this name that was dropped last, with all its history. \"tables --dropped\" lists them.",
-		Args:  cobra.ExactArgs(1),
-	}
+	cmd := &cobra.Command{Use: "undrop LAKE/TABLE", Args: cobra.ExactArgs(1)}
 	flags := addWriteFlags(cmd)
 	as := cmd.Flags().String("as", "", "give it this `NAME`, as when its own is taken")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

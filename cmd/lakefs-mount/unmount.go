@@ -8,8 +8,7 @@ import (
 
 func unmountCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "unmount MOUNTPOINT", Aliases: []string{"umount"}, Short: "Remove a mount, even one whose process has died",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders,
+		Use: "unmount MOUNTPOINT", Aliases: []string{"umount"}, Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders,
 	}
 	var options fusefs.UnmountOptions
 	cmd.Flags().BoolVar(&options.Lazy, "lazy", false, "remove it even if it is in use; open files keep working")

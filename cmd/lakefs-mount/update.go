@@ -7,15 +7,7 @@ import (
 )
 
 func updateCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "update LAKE/TABLE --set 'col = EXPR'... [--where P]",
-		Short: "Change rows by SQL expression, as one new version",
-		Long: `Change rows by SQL expression, as one new version. Every expression sees the row
-as it was. Without --where, all rows are changed.`,
-		Example: `  lakefs-mount update lake/people --set "city = 'Oslo'" --where 'id = 7'
-  lakefs-mount update lake/items --set 'price = round(price * 1.1, 2)' --set 'changed = now()'`,
-		Args: cobra.ExactArgs(1),
-	}
+	cmd := &cobra.Command{Use: "update LAKE/TABLE --set 'col = EXPR'... [--where P]", Args: cobra.ExactArgs(1)}
 	flags, change := addWriteFlags(cmd), addWhereFlag(cmd, "change only")
 	cmd.Flags().StringArrayVar(&change.sets, "set", nil, "give a column a value, as `'col = EXPR'`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

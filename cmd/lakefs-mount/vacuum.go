@@ -13,18 +13,7 @@ import (
 
 func vacuumCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "vacuum LAKE[/TABLE]",
-		Short: "Remove old versions, and free the files that no other needs",
-		Long: `Remove old versions, and free the files that no other needs, also those of crashed writers.
-
-It keeps every version that has been the newest within the time to retain, and
-always the newest, tagged ones and those that are being read. A version whose file has been
-opened counts as being read for an hour, or until its mount ends.
-
-A file that no version has ever had stays for a grace period, in case the metadata has lost its commit.
-
-For a whole lake, it also frees the tables that were dropped before that time.`,
-		Example:           "  lakefs-mount vacuum lake\n  lakefs-mount vacuum lake/people --retain 36h --dry-run",
+		Use:               "vacuum LAKE[/TABLE]",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
 	}

@@ -5,28 +5,40 @@ import (
 	"strings"
 )
 
-const commandsTitle = "Available Commands"
+const topicsTitle = "Additional help topics"
 
-var titles = []string{"Usage", "Aliases", "Examples", commandsTitle, "Flags", "Global Flags"}
+// otherTitles are the sections that list no commands. Any other title heads a group of commands.
+var otherTitles = []string{"Usage", "Aliases", "Examples", "Flags", "Global Flags", topicsTitle}
 
-// help is what cobra prints for one command.
+// help is what cobra prints for one command. A help topic has only a description.
 type help struct {
 	description string
 	sections    map[string]string // by title
+	groups      []string          // the titles of the sections that list commands, in order
 }
 
-func parseHelp(text string) (h help, ok bool) {
-	description, rest, ok := strings.Cut("\n"+text, "\nUsage:\n")
-	h = help{strings.Trim(description, "\n"), map[string]string{}}
+func parseHelp(text string) help {
+	description, rest, _ := strings.Cut("\n"+text, "\nUsage:\n")
+	h := help{description: strings.Trim(description, "\n"), sections: map[string]string{}}
 	title := "Usage"
 	for line := range strings.Lines(rest) {
-		if next, isTitle := strings.CutSuffix(line, ":\n"); isTitle && slices.Contains(titles, next) {
-			title = next
+		if next, isTitle := strings.CutSuffix(line, ":\n"); isTitle && !strings.HasPrefix(line, " ") {
+			if title = next; !slices.Contains(otherTitles, title) {
+				h.groups = append(h.groups, title)
+			}
 		} else if !strings.HasPrefix(line, `Use "`) {
 			h.sections[title] += line
 		}
 	}
-	return h, ok
+	return h
+}
+
+// commands returns the commands of all groups.
+func (h help) commands() (list []entry) {
+	for _, title := range h.groups {
+		list = append(list, entries(h.sections[title])...)
+	}
+	return list
 }
 
 // entry is a flag or a command, and what it does.

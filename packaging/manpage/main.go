@@ -1,4 +1,4 @@
-// Command manpage prints a manual page that it makes from a program's --help, and from that of each of its commands.
+// Command manpage prints a manual page that it makes from a program's --help, and from that of each command and help topic.
 // It runs the program, so that it need not be linked with it.
 //
 // Usage: manpage PROGRAM RELEASE DATE
@@ -33,22 +33,31 @@ func manual(program, release, date string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if root.sections["Usage"] == "" {
+		return "", fmt.Errorf("%s prints no line \"Usage:\"; only cobra's layout is understood", program)
+	}
 	var p page
 	name := filepath.Base(program)
 	summary, _, _ := strings.Cut(root.description, "\n")
 	p.macro("TH", strings.ToUpper(name), "1", date, name+" "+release, "User Commands")
 	p.WriteString(".nh\n.ad l\n") // a flag must not be hyphenated
 	p.macro("SH", "NAME")
-	p.text(name + " - " + summary)
+	p.text(name + " - " + strings.TrimSuffix(summary, "."))
 	p.macro("SH", "SYNOPSIS")
 	p.verbatim(root.sections["Usage"])
 	p.macro("SH", "DESCRIPTION")
 	p.prose(root.description)
-	p.list(root.sections[commandsTitle])
+	for _, title := range root.groups {
+		p.macro("SS", title)
+		p.list(root.sections[title])
+	}
 	p.macro("SH", "OPTIONS")
 	p.list(root.sections["Flags"])
 	p.macro("SH", "COMMANDS")
 	if err := p.commands(program, nil, root); err != nil {
+		return "", err
+	}
+	if err := p.topics(program, root); err != nil {
 		return "", err
 	}
 	p.macro("SH", "EXAMPLES")
@@ -60,7 +69,7 @@ func manual(program, release, date string) (string, error) {
 
 // commands adds a subsection for each command below a parent, at any depth.
 func (p *page) commands(program string, path []string, parent help) error {
-	for _, command := range entries(parent.sections[commandsTitle]) {
+	for _, command := range parent.commands() {
 		if command.term == "help" {
 			continue
 		}
@@ -85,6 +94,23 @@ func (p *page) commands(program string, path []string, parent help) error {
 	return nil
 }
 
+// topics adds a section with the help topics, which cobra lists as "PROGRAM TOPIC summary".
+func (p *page) topics(program string, root help) error {
+	for i, line := range entries(root.sections[topicsTitle]) {
+		topic, _, _ := strings.Cut(line.meaning, " ")
+		h, err := helpOf(program, []string{topic})
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			p.macro("SH", "HELP TOPICS")
+		}
+		p.macro("SS", topic)
+		p.prose(h.description)
+	}
+	return nil
+}
+
 func helpOf(program string, path []string) (help, error) {
 	command := exec.Command(program, append(slices.Clone(path), "--help")...)
 	command.Stderr = os.Stderr
@@ -92,9 +118,5 @@ func helpOf(program string, path []string) (help, error) {
 	if err != nil {
 		return help{}, fmt.Errorf("%s: %w", command, err)
 	}
-	h, ok := parseHelp(string(text))
-	if !ok {
-		return help{}, fmt.Errorf("%s prints no line \"Usage:\"; only cobra's layout is understood", command)
-	}
-	return h, nil
+	return parseHelp(string(text)), nil
 }
