@@ -1,4 +1,4 @@
-"""Runs the code in docs/recipes.md, and in other pages."""
+"""Runs the code in docs/guides/recipes.md, and in other pages."""
 
 import re
 import subprocess
@@ -13,7 +13,7 @@ def first_blocks(page):
 
 def recipes():
     """Returns the code under each heading."""
-    page = (REPO / "docs/recipes.md").read_text()
+    page = (REPO / "docs/guides/recipes.md").read_text()
     found = first_blocks(page)
     assert 2 * len(found) == page.count("```")
     return dict(found)

@@ -1,24 +1,18 @@
-"""Each way in docs/install.md, outside the checkout, and then the README's example with what it installed."""
+"""Each way in docs/guides/install.md, outside the checkout, and then the README's example with its binary."""
 
 import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from harness import REPO, is_mounted, rows_of, run, run_plain
+from harness import REPO, run, run_plain
 from recipes import bash, first_blocks
+from transcripts import check_transcript, outputs_of
 
 RELEASE = "7.8.9~test"
-INSTRUCTIONS = dict(first_blocks((REPO / "docs/install.md").read_text()))
-
-# The tests have DuckDB only as a module.
-READERS = f"""
-python() {{ "{sys.executable}" "$@"; }}
-duckdb() {{ python -c 'import duckdb, sys; print(duckdb.sql(sys.argv[2]).df().to_csv())' "$@"; }}
-"""
+INSTRUCTIONS = dict(first_blocks((REPO / "docs/guides/install.md").read_text()))
+MANUAL = ["README.md", *(str(path.relative_to(REPO)) for path in REPO.glob("docs/**/*.*"))]
 
 
 def tool(name, *args, **options):
@@ -41,21 +35,10 @@ def dist(tmp_path_factory):
 
 
 def check_example(binary, work):
-    example = dict(first_blocks((REPO / "README.md").read_text()))["Example"]
     folder = work / "example"
     folder.mkdir()
-    try:
-        code = f"{READERS}\n{example}\ncommand -v lakefs-mount"
-        output = bash(code, binary, cwd=folder, stdout=subprocess.PIPE, text=True).stdout
-        assert not is_mounted(folder / "mnt")
-    finally:
-        if is_mounted(folder / "mnt"):
-            run_plain("unmount", "--lazy", folder / "mnt")
-    assert output.splitlines()[-1] == str(binary)
-    assert re.search(r"^ *1 +Ada +2026-03-01$", output, re.M), "SQL reads version 1"
-    assert re.search(r",1,Ada King,2026-03-01,ada@example.org$", output, re.M), "DuckDB reads the newest"
-    assert re.search(r"^0 +1 +Ada +2026-03-01$", output, re.M), "pandas reads version 0"
-    assert rows_of(folder / "backup", ["id", "name"]) == [(1, "Ada King"), (2, "Grace")]
+    assert outputs_of(["command -v lakefs-mount"], folder, binary) == [f"{binary}\n"]
+    check_transcript("README.md", folder, binary)
 
 
 def check_prefix(prefix, zsh_folder):
@@ -69,7 +52,7 @@ def check_prefix(prefix, zsh_folder):
     for path, source in {
         "lib/systemd/system/lakefs-mount@.service": "packaging/lakefs-mount@.service",
         "share/lakefs-mount/example.env": "packaging/example.env",
-        "share/doc/lakefs-mount/docs/service.md": "docs/service.md",
+        **{f"share/doc/lakefs-mount/{page}": page for page in MANUAL},
     }.items():
         assert (prefix / path).read_text() == (REPO / source).read_text()
     assert "==== go.etcd.io/bbolt\n" in (prefix / "share/doc/lakefs-mount/third-party-licenses").read_text()

@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import subprocess
 from functools import partial
 
 import numpy as np
@@ -11,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, RACE_BINARY, REPO, assert_reads_like, query, rows_of, run
+from harness import BINARY, RACE_BINARY, assert_reads_like, query, rows_of, run
 from samples import every_type
 
 MERGES = ["on-read", "on-write"]
@@ -123,27 +121,3 @@ def test_a_folder_of_partitions_moves_rows(lake):
     pq.write_table(pa.table({"id": [1]}), folder / "0.parquet")
     run("upsert", lake / "t", folder.parent)
     assert json.loads(run("show", lake / "t", "--json").stdout) == [{"id": 1, "v": 5, "dt": None}]
-
-
-def test_the_documented_job_follows_a_table_through_crashes(lake):
-    script = re.findall(r"```sh\n(.*?)```", (REPO / "docs/changes.md").read_text(), re.DOTALL)[-1]
-    for name in ("people", "copy"):
-        run("create", lake / name, "--schema", "id int, ts int", "--key", "id", "--precombine", "ts")
-    mount = lake.mount()
-    (lake.work / "mnt").symlink_to(mount.point)
-
-    def follow(command):
-        wrapper = f'lakefs-mount() {{ {command}; }}\nreal() {{ {BINARY} "$@"; }}\n'
-        return subprocess.run(["bash", "-c", wrapper + script], cwd=lake.work, capture_output=True).returncode
-
-    for step in range(6):
-        write_json("overwrite", lake / "people", [{"id": i, "ts": -step} for i in range(step, step + 3)])
-        if step % 3 == 2:
-            assert follow('real "$@"') == 0
-            assert rows_of(mount / "copy/latest", ["id", "ts"]) == rows_of(
-                mount / "people/latest", ["id", "ts"]
-            )
-        else:  # it dies just before its write, or just after
-            assert follow(["kill -9 $$", 'real "$@"; kill -9 $$'][step % 3]) == -9
-    ranges = [commit["txn_id"].removeprefix("people ") for commit in reversed(lake.history("copy")[:-1])]
-    assert ranges == ["..1", "1..3", "3..6"]
