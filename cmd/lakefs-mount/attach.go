@@ -7,9 +7,7 @@ import (
 )
 
 func attachCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "attach LAKE/TABLE SOURCE",
-	}
+	cmd := &cobra.Command{Use: "attach LAKE/TABLE SOURCE"}
 	var options versions.AttachOptions
 	addSourceFlags(cmd, &options, func(lake *versions.Lake, name, source string) (versions.Result, error) {
 		return lake.Attach(cmd.Context(), name, source, options)
@@ -17,7 +15,7 @@ func attachCommand() *cobra.Command {
 	return cmd
 }
 
-// addSourceFlags makes a command that takes a new table and a source.
+// addSourceFlags sets up the flags and arguments that attach and import share.
 func addSourceFlags(cmd *cobra.Command, options *versions.AttachOptions, do func(lake *versions.Lake, name, source string) (versions.Result, error)) {
 	flags := addWriteFlags(cmd)
 	cmd.Args, cmd.ValidArgsFunction, flags.operation = cobra.ExactArgs(2), completeFolders, cmd.Name()

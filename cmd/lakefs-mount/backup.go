@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
@@ -31,13 +32,13 @@ func backupCommand() *cobra.Command {
 		bar := newProgress("backup " + args[0])
 		result, err := lake.Backup(cmd.Context(), args[1], versions.BackupOptions{Progress: bar.update})
 		if bar.clear(); err != nil {
-			return partlyTended(err)
+			return explainInterruption(err)
 		}
 		if *asJSON {
 			return printJSON(result)
 		}
 		_, err = fmt.Printf("%s in %s: %d copied (%s), %d removed\n",
-			count(result.Tables, "table"), count(result.Files, "file"), result.Copied, humanize.IBytes(uint64(result.Bytes)), result.Removed)
+			english.Plural(result.Tables, "table", ""), english.Plural(result.Files, "file", ""), result.Copied, humanize.IBytes(uint64(result.Bytes)), result.Removed)
 		return err
 	}
 	return cmd

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/inert"
@@ -16,7 +17,7 @@ func checkCommand() *cobra.Command {
 		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
 	}
 	var options versions.CheckOptions
-	cmd.Flags().BoolVar(&options.Repair, "repair", false, "make again what can be derived, such as an index")
+	cmd.Flags().BoolVar(&options.Repair, "repair", false, "rebuild what can be derived, such as an index")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		lake, name, err := openLakeOrTable(args[0])
@@ -37,7 +38,7 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return verdict(result.Faults, options.Repair)
+		return errorForFaults(result.Faults, options.Repair)
 	}
 	return cmd
 }
@@ -53,11 +54,11 @@ func printCheck(result versions.CheckResult) error {
 		}
 	}
 	_, err := fmt.Printf("%s, %s and %s checked: %s\n",
-		count(result.Tables, "table"), count(result.Versions, "version"), count(result.Files, "file"), count(len(result.Faults), "fault"))
+		english.Plural(result.Tables, "table", ""), english.Plural(int(result.Versions), "version", ""), english.Plural(result.Files, "file", ""), english.Plural(len(result.Faults), "fault", ""))
 	return err
 }
 
-func verdict(faults []versions.Fault, hasRepaired bool) error {
+func errorForFaults(faults []versions.Fault, hasRepaired bool) error {
 	var left, repairable int
 	for _, fault := range faults {
 		if !fault.Repaired {
@@ -74,7 +75,7 @@ func verdict(faults []versions.Fault, hasRepaired bool) error {
 	case repairable == left:
 		return fmt.Errorf("the lake is damaged; %s, or run check again with --repair", fromBackup)
 	case repairable > 0:
-		return fmt.Errorf("the lake is damaged; %s; --repair can mend %s", fromBackup, count(repairable, "fault"))
+		return fmt.Errorf("the lake is damaged; %s; --repair can mend %s", fromBackup, english.Plural(repairable, "fault", ""))
 	}
 	return fmt.Errorf("the lake is damaged; %s", fromBackup)
 }

@@ -22,16 +22,14 @@ func createCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&options.PartitionBy, "partition-by", nil, "keep each value of these `columns` in files of its own")
 	merges := []string{string(versions.MergeOnRead), string(versions.MergeOnWrite)}
 	merge := cmd.Flags().String("merge", merges[0], "`when` files lose their replaced and deleted rows: "+strings.Join(merges, " or "))
-	_ = cmd.RegisterFlagCompletionFunc("merge", cobra.FixedCompletions(merges, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "merge", merges)
 	settings := cmd.Flags().StringArray("set", nil, setUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		for flag, columns := range map[string][]string{"key": options.Key, "precombine": options.Precombine, "partition-by": options.PartitionBy} {
 			if cmd.Flags().Changed(flag) && len(columns) == 0 {
 				return usagef("--%s is empty; name a column, or leave it out", flag)
 			}
-			for i := range columns {
-				columns[i] = strings.TrimSpace(columns[i])
-			}
+			trimSpaces(columns)
 		}
 		if !slices.Contains(merges, *merge) {
 			return usagef("--merge takes %s, not %q", strings.Join(merges, " or "), *merge)
@@ -62,6 +60,12 @@ func createCommand() *cobra.Command {
 	return cmd
 }
 
+func trimSpaces(names []string) {
+	for i := range names {
+		names[i] = strings.TrimSpace(names[i])
+	}
+}
+
 // parseSettings reads the values of --set as alter does.
 func parseSettings(texts []string) (map[string]string, error) {
 	options := map[string]string{}
@@ -75,7 +79,7 @@ func parseSettings(texts []string) (map[string]string, error) {
 	return options, nil
 }
 
-// openForCreate splits LAKE/TABLE, where neither need exist. The name stays as typed, for the lake to judge.
+// openForCreate splits LAKE/TABLE, where neither needs to exist. The lake validates the table's name.
 func openForCreate(arg string) (*versions.Lake, string, error) {
 	dir, name := filepath.Split(arg)
 	if trimmed := strings.TrimRight(dir, "/"); name == "" && versions.IsLake(filepath.Dir(trimmed)) {

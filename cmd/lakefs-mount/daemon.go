@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A daemon is this program started again with daemonVariable set. Until its mount
-// answers, its standard error is a pipe to the parent, and readyMark ends that.
+// A daemon is this program started again with daemonVariable set. Its standard error is a pipe to the
+// parent until the mount answers. The daemon then writes readyMark, and the parent exits.
 const (
 	daemonVariable = "LAKEFS_MOUNT_IS_DAEMON"
 	readyMark      = 0
@@ -40,19 +40,20 @@ func startDaemon() error {
 	if err := daemon.Start(); err != nil {
 		return err
 	}
-	said, err := bufio.NewReader(pipe).ReadString(readyMark)
+	message, err := bufio.NewReader(pipe).ReadString(readyMark)
 	if err == nil {
 		return nil
 	}
 	_ = daemon.Wait() // its state is reported below
-	if said = strings.TrimSpace(strings.ReplaceAll(said, warningPrefix, "")); said != "" {
-		return errors.New(said)
+	if message = strings.TrimSpace(strings.ReplaceAll(message, warningPrefix, "")); message != "" {
+		return errors.New(message)
 	}
 	return fmt.Errorf("the mount ended before it answered (%s); run it without --daemon to see why", daemon.ProcessState)
 }
 
-// settle moves standard error to the log, if there is one. A daemon also lets go of its parent and its working directory.
-func settle(logFile *os.File) error {
+// detach redirects standard error to the log, if there is one. A daemon also tells its parent that it
+// is ready, and leaves its working directory.
+func detach(logFile *os.File) error {
 	if isDaemon() {
 		if err := os.Chdir("/"); err != nil {
 			return err

@@ -19,7 +19,7 @@ func deleteCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case where.isGiven():
-			return flags.writeBy(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
+			return flags.writeByPredicate(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
 				options.WriteOptions = w.options
 				return w.session.Delete(cmd.Context(), w.table, w.change, options)
 			})

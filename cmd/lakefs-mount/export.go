@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
@@ -30,7 +31,7 @@ func exportCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Standard, "standard", false, "write text in its usual form, and not as the table's text options read it")
 	var escapes bool
 	addEscapeFlag(cmd, &escapes)
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "format", formats)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.RawFormulas, options.EscapeFormulas = !escapes, escapes && cmd.Flags().Changed(escapeFlag)
 		format, err := options.FormatFor(args[1])
@@ -48,7 +49,7 @@ func exportCommand() *cobra.Command {
 			return err
 		}
 		if format == "csv" || format == "tsv" {
-			tellOfTextOptions(cmd.Context(), lake, path, format, options)
+			warnOfTextOptions(cmd.Context(), lake, path, format, options)
 		}
 		if args[1] == "-" {
 			return exportToStdout(cmd.Context(), lake, path, versions.TextExportOptions{
@@ -87,18 +88,19 @@ func exportDelta(ctx context.Context, from, dest string) error {
 	}
 	what := "nothing has changed"
 	if done.Committed {
-		what = fmt.Sprintf("%s added, %d removed, %d kept", count(done.Added, "file"), done.Removed, done.Kept)
+		what = fmt.Sprintf("%s added, %d removed, %d kept", english.Plural(done.Added, "file", ""), done.Removed, done.Kept)
 	}
-	_, err = fmt.Printf("%s: Delta version %d has %s; %s\n", inert.Text(dest, ""), done.Version, count(done.Rows, "row"), what)
+	_, err = fmt.Printf("%s: Delta version %d has %s; %s\n", inert.Text(dest, ""), done.Version, english.Plural(int(done.Rows), "row", ""), what)
 	return err
 }
 
-// tellOfTextOptions tells that an export is not in the standard form, or else that its table would misread it.
-func tellOfTextOptions(ctx context.Context, lake *versions.Lake, path, format string, options versions.ExportOptions) {
+// warnOfTextOptions warns if the table's text options make the export unusual, or if a standard
+// export would be misread when loaded back into the table.
+func warnOfTextOptions(ctx context.Context, lake *versions.Lake, path, format string, options versions.ExportOptions) {
 	name, _, _ := strings.Cut(path, "/")
 	table, err := lake.Table(ctx, name)
 	if err != nil {
-		return // the export says why
+		return // the export itself reports this error
 	}
 	info, _ := table.Info(ctx)
 	var set []string
@@ -112,7 +114,7 @@ func tellOfTextOptions(ctx context.Context, lake *versions.Lake, path, format st
 		case value == "" || strings.EqualFold(value, usual[option]):
 		case isOverridden:
 			warn("the export is standard, but %s reads text with %s=%s; to load it back there, override that with --%[2]s", name, option, value)
-		case option != "date-format" && option != "null": // these change few values, and keep their meaning
+		case option != "date-format" && option != "null": // these two only respell a few values
 			set = append(set, option+"="+value)
 		}
 	}

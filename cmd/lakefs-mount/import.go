@@ -1,17 +1,13 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
 )
 
 func importCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "import LAKE/TABLE SOURCE",
-	}
+	cmd := &cobra.Command{Use: "import LAKE/TABLE SOURCE"}
 	var options versions.ImportOptions
 	flags := cmd.Flags()
 	flags.BoolVar(&options.History, "history", false, "copy the old versions too, with their numbers and times")
@@ -20,9 +16,7 @@ func importCommand() *cobra.Command {
 	flags.StringSliceVar(&options.PartitionBy, "partition-by", nil, "keep each value of these `columns` in files of its own; '' for none")
 	addSourceFlags(cmd, &options.AttachOptions, func(lake *versions.Lake, name, source string) (versions.Result, error) {
 		for _, columns := range [][]string{options.Key, options.Precombine, options.PartitionBy} {
-			for i := range columns {
-				columns[i] = strings.TrimSpace(columns[i])
-			}
+			trimSpaces(columns)
 		}
 		return lake.Import(cmd.Context(), name, source, options)
 	})

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/versions"
 )
 
-// tableInfo adds what takes a look at every file's record.
+// tableInfo adds the totals that need every manifest entry to be read.
 type tableInfo struct {
 	versions.Info
 	Files int   `json:"files"`

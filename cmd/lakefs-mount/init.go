@@ -14,14 +14,14 @@ func initCommand() *cobra.Command {
 		Use:  "init LAKE",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: completeFolders,
 	}
-	options := versions.InitOptions{Notice: func(text string) { warn("%s", text) }}
+	options := versions.InitOptions{Notice: notice}
 	cmd.Flags().StringVar(&options.Meta, "meta", "", "keep the metadata at `URL`, like postgres://user@host/database; ?schema=NAME tells the lakes of one database apart")
 	cmd.Flags().StringVar(&options.Data, "data", "", "keep the files at `URL`, like s3://bucket/prefix")
 	cacheSize := addCacheSize(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		for _, flag := range []string{"meta", "data"} {
-			if value, _ := cmd.Flags().GetString(flag); value == "" && cmd.Flags().Changed(flag) { // as from a variable that is not set
+			if value, _ := cmd.Flags().GetString(flag); value == "" && cmd.Flags().Changed(flag) { // probably an unset shell variable
 				return usagef("--%s is empty; give a URL, or leave it out", flag)
 			}
 		}

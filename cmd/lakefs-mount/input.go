@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/source"
@@ -20,20 +21,20 @@ func addInputFlags(cmd *cobra.Command) *writeFlags {
 	w, flags := addWriteFlags(cmd), cmd.Flags()
 	flags.BoolVar(&w.options.MergeSchema, "merge-schema", false, "add the input's new columns to the table, and widen types that are too narrow")
 	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(source.Formats, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(source.Formats, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "format", source.Formats)
 	text := &w.options.Text
 	flags.StringVar(&text.Delimiter, "delimiter", "", "the `character` between values, or the word tab")
 	flags.StringVar(&text.Quote, "quote", "", "`how` values are quoted: double, single, backslash, escaped or none")
 	flags.StringVar(&text.Header, "header", "", "the `line` of the header, or none")
-	flags.StringVar(&text.SkipLines, "skip-lines", "", "the `lines` that are no rows, as in 2,7-9,last, or none to load even totals and units")
+	flags.StringVar(&text.SkipLines, "skip-lines", "", "the `lines` to leave out, as in 2,7-9,last, or none to load even totals and units")
 	flags.StringVar(&text.Sheet, "sheet", "", "the `name` of the sheet to read from a workbook")
 	flags.StringVar(&text.Encoding, "encoding", "", "the `name` of the text's encoding, such as windows-1250")
 	flags.StringVar(&text.Decimal, "decimal", "", "the decimal `mark`: . or ,")
 	flags.StringVar(&text.DateFormat, "date-format", "", "the `format` of dates: dmy, mdy, ymd, or a pattern like %d/%m/%Y")
-	flags.StringVar(&text.Century, "century", "", "the first `year` of the hundred that a year of two digits may be, such as 1900")
-	flags.StringVar(&text.Numbers, "numbers", "", "`how` a numeric column takes 007, +5 and 1.23457E+14: strict refuses them, and loose reads them")
+	flags.StringVar(&text.Century, "century", "", "the earliest `year` that two digits can mean (default 1969)")
+	flags.StringVar(&text.Numbers, "numbers", "", "`how` a numeric column takes 007 and +5: strict refuses them, loose reads them")
 	flags.StringVar(&text.Timezone, "timezone", "", "the `zone` of timestamps that have none, such as Europe/Berlin")
-	flags.StringVar(&text.Formulas, "formulas", "", "the `form` of formulas in CSV: escaped, as export writes them, or raw to keep the apostrophe of '=A1")
+	flags.StringVar(&text.Formulas, "formulas", "", "the `form` of formulas in CSV: escaped, or raw to keep the apostrophe of '=A1")
 	flags.StringArrayVar(&text.Null, "null", nil, "the `texts` that mean null, in place of the usual ones, as in NA,-")
 	return w
 }
@@ -47,7 +48,7 @@ func (w *writeFlags) inputs(files []string) ([]versions.Input, error) {
 		inputs[i] = versions.Input{Path: file, Format: w.format}
 		switch {
 		case file != "-" && isOnlyInALake(file):
-			return nil, fmt.Errorf("%s is a path in a lake, not a file; give that path in a mount, or pipe it from: lakefs-mount export %[1]s -", file)
+			return nil, fmt.Errorf("%s is a path in a lake, not a file; give that path in a mount, or pipe it from: lakefs-mount export %s -", file, shellescape.Quote(file))
 		case file != "-":
 		case w.format == "":
 			return nil, usagef("standard input needs --format")

@@ -43,15 +43,15 @@ type request struct {
 	txn         int // 0 for none
 }
 
-// receipt is the part of a commit's record that the model predicts.
-type receipt struct {
+// commitCounts is the part of a commit's record that the model predicts.
+type commitCounts struct {
 	Version, Inserted, Updated, Deleted, Rows int64
 	Unchanged                                 bool
 }
 
-// reply is a write's receipt or its status 3, or the rows or version that were read.
+// reply is a write's counts or its status 3, or the rows or version that were read.
 type reply struct {
-	receipt
+	commitCounts
 	conflict bool
 	repeated bool
 	cells    cells
@@ -69,7 +69,7 @@ var receiptOfV0 = regexp.MustCompile(`\n\d+ \{0 .*`)
 // step reports whether the model allows a reply, and returns the next one.
 func (m tableModel) step(in request, out reply) (bool, tableModel) {
 	txn := fmt.Sprintf("\n%d ", in.txn)
-	line := fmt.Sprint(txn, out.receipt)
+	line := fmt.Sprint(txn, out.commitCounts)
 	switch {
 	case in.verb == "show":
 		return out.cells == m.cells, m
@@ -84,7 +84,7 @@ func (m tableModel) step(in request, out reply) (bool, tableModel) {
 	}
 	after := m.cells.after(in)
 	want := m.cells.changesTo(after)
-	// Files and delete markers, which the model lacks, decide whether these make a version when no row changes.
+	// Files and tombstones, which the model lacks, decide whether these make a version when no row changes.
 	mayCommit := in.verb == "compact" || in.verb == "delete" || in.verb == "restore"
 	receipts := m.receipts
 	if in.verb == "restore" { // to v0, so it undoes every transaction but those that left v0 as it was
@@ -96,7 +96,7 @@ func (m tableModel) step(in request, out reply) (bool, tableModel) {
 	if want.Version, m.cells = m.version, after; in.txn != 0 {
 		m.receipts += line
 	}
-	return out == reply{receipt: want}, m
+	return out == reply{commitCounts: want}, m
 }
 
 func (c cells) after(in request) cells {
@@ -113,7 +113,7 @@ func (c cells) after(in request) cells {
 	return c
 }
 
-func (c cells) changesTo(after cells) (r receipt) {
+func (c cells) changesTo(after cells) (r commitCounts) {
 	for key, value := range after {
 		if value != 0 {
 			r.Rows++
@@ -182,7 +182,7 @@ func (in request) parse(output []byte) (out reply, err error) {
 			out.cells[row.ID] = row.N
 		}
 	default:
-		err, out.repeated = json.Unmarshal(output, &out.receipt), bytes.Contains(output, []byte(`"repeated":true`))
+		err, out.repeated = json.Unmarshal(output, &out.commitCounts), bytes.Contains(output, []byte(`"repeated":true`))
 	}
 	return out, err
 }

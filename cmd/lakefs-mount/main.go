@@ -1,6 +1,11 @@
 // Command lakefs-mount keeps versioned tables in a lake and mounts them as folders of Parquet files.
 //
-// This package holds flags, output and exit codes, with one file for each command. The rules are in package versions.
+// The package parses flags, prints results and chooses the exit status. Every rule about tables is in
+// package versions. Each command has a file here, an entry in commands.go and its help in help/.
+//
+// Results go to standard output, and notices and errors to standard error. Users' text is escaped
+// before it reaches a terminal. A write that has committed never exits with a failure just because its
+// result could not be printed.
 package main
 
 import (
@@ -30,18 +35,18 @@ const (
 )
 
 func main() {
-	tuneCollector()
-	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	tuneGC()
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		endings = append(endings, syscall.SIGHUP)
+		signals = append(signals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), endings...)
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop)   // the first signal cleans up, and a second one kills
-	ctx, _ = versions.Reading(ctx) // until the process ends
-	os.Exit(run(waiting.WithNotice(ctx, func(text string) { warn("%s", text) })))
+	ctx, _ = versions.Reading(ctx) // vacuum spares what this process reads, until it exits
+	os.Exit(run(waiting.WithNotice(ctx, notice)))
 }
 
-// usageError is a command line that cannot mean anything.
+// usageError is a mistake in the command line. It exits with status 2.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
@@ -69,40 +74,40 @@ func run(ctx context.Context) int {
 	if code == exitUsage {
 		err = fmt.Errorf("%w\nUsage: %s\nSee '%s --help'", err, command.UseLine(), command.CommandPath())
 	}
-	warnOf(err)
+	printError(err)
 	return code
 }
 
-// partlyDone is the failure of a statement that follows some which have committed.
-type partlyDone struct {
+// scriptError is the failure of an SQL statement after earlier statements have committed.
+type scriptError struct {
 	error
 	commits int
 }
 
-func (e partlyDone) Unwrap() error { return e.error }
+func (e scriptError) Unwrap() error { return e.error }
 
-// partlyTended rewords the interruption of work that is done in many steps.
-func partlyTended(err error) error {
+// explainInterruption rewords the cancellation of a vacuum or backup, which may have done part of its work.
+func explainInterruption(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted; no harm is done, and running it again finishes it")
 	}
 	return err
 }
 
-func warnOf(err error) {
-	partly, isPartlyDone := errors.AsType[partlyDone](err)
+func printError(err error) {
+	script, isScript := errors.AsType[scriptError](err)
 	switch {
 	case errors.Is(err, versions.ErrDamaged) && !strings.Contains(err.Error(), "lakefs-mount check"):
 		warn("%v\nto see what is damaged and how to mend it, run: lakefs-mount check LAKE", err)
 	case !errors.Is(err, context.Canceled):
 		warn("%v", err)
-	case isPartlyDone:
+	case isScript:
 		warn("interrupted")
 	default:
 		warn("interrupted; nothing was changed")
 	}
-	if isPartlyDone {
-		warn("the script stopped there; the writes before it stay (%d)", partly.commits)
+	if isScript {
+		warn("the script stopped there; the writes before it stay (%d)", script.commits)
 	}
 }
 

@@ -62,7 +62,7 @@ func mountCommand() *cobra.Command {
 	return cmd
 }
 
-// addCacheSize adds the flag, and returns what reads it. That gives 0 if it is left out.
+// addCacheSize adds --cache-size, and returns a function that parses the flag. Without the flag, the size is 0.
 func addCacheSize(cmd *cobra.Command) func() (int64, error) {
 	text := cmd.Flags().String("cache-size", "", "keep at most this `SIZE` of merged rows and fetched files, as in 500MB or 2GiB (default: as init was told, or "+humanize.IBytes(versions.DefaultCacheSize)+")")
 	return func() (int64, error) {
@@ -82,7 +82,7 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *m
 	if err != nil {
 		return err
 	}
-	if _, err := fs.ReadDir(lake.FS(ctx), "."); err != nil { // better now than as EIO later
+	if _, err := fs.ReadDir(lake.FS(ctx), "."); err != nil { // fail now, not with EIO on the first read
 		return err
 	}
 	if err := lake.CheckServers(ctx); err != nil {
@@ -107,10 +107,10 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *m
 	if endpoint != nil {
 		options.Log.Print("metrics are at ", endpoint.URL)
 	}
-	if err := settle(logFile); err != nil {
+	if err := detach(logFile); err != nil {
 		return errors.Join(err, server.Shutdown())
 	}
-	tellService(fmt.Sprintf("%s\nMAINPID=%d", systemd.SdNotifyReady, os.Getpid()))
+	notifySystemd(fmt.Sprintf("%s\nMAINPID=%d", systemd.SdNotifyReady, os.Getpid()))
 
 	unmounted := make(chan struct{})
 	go func() {
@@ -121,22 +121,22 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *m
 	case <-unmounted:
 		return nil
 	case <-ctx.Done():
-		tellService(systemd.SdNotifyStopping)
+		notifySystemd(systemd.SdNotifyStopping)
 		return server.Shutdown()
 	}
 }
 
-// tellService does nothing unless a service manager has asked to be told.
-func tellService(state string) {
+// notifySystemd reports the mount's state. It does nothing unless NOTIFY_SOCKET is set.
+func notifySystemd(state string) {
 	if _, err := systemd.SdNotify(false, state); err != nil {
 		warn("the service manager cannot be reached at NOTIFY_SOCKET: %v", err)
 	}
 }
 
-// openLog returns nil for standard error, which a daemon does not have.
+// openLog opens --log, or for a daemon the lake's log. A nil file means that the log is standard error.
 func openLog(path, lakeDir string) (*os.File, error) {
 	open := func(path string) (*os.File, error) {
-		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // it quotes refused values
+		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // private, as the log quotes rejected values
 	}
 	switch {
 	case path != "":
@@ -147,5 +147,5 @@ func openLog(path, lakeDir string) (*os.File, error) {
 	if file, err := inbox.OpenLog(lakeDir); err == nil {
 		return file, nil
 	}
-	return open(os.DevNull) // the lake is not ours to write to
+	return open(os.DevNull) // this user may not write to the lake
 }

@@ -25,13 +25,7 @@ func warn(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, warningPrefix+inert.Text(fmt.Sprintf(format, args...), "\n"))
 }
 
-// count gives a number with its noun, as in "1 file" and "2 files".
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func notice(text string) { warn("%s", text) }
 
 func encodeJSON(value any) (string, error) {
 	var text bytes.Buffer
@@ -66,7 +60,7 @@ func newListing(asJSON bool, header ...string) *listing {
 	return l
 }
 
-// Write errors stick in l.out, and end reports them.
+// row prints one line of cells. l.out keeps any write error, which end returns.
 func (l *listing) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = inert.Text(cell, "")
@@ -74,7 +68,7 @@ func (l *listing) row(cells ...string) {
 	_, _ = fmt.Fprintln(l.table, strings.Join(cells, "\t"))
 }
 
-// add prints an element, which has the given cells as a row.
+// add prints the element as JSON, or else the cells as a row.
 func (l *listing) add(element any, cells ...string) error {
 	const alignedRows = 1000
 	if l.count++; !l.asJSON {
@@ -107,7 +101,7 @@ func (l *listing) end() error {
 	return l.out.Flush()
 }
 
-// progress shows a bar on a terminal, once the work has proved to be long.
+// progress shows a bar on a terminal, once the work has taken half a second.
 type progress struct {
 	label   string
 	started time.Time
@@ -130,7 +124,7 @@ func (p *progress) update(done, total int64) {
 
 func (p *progress) warn(text string) {
 	p.clear()
-	warn("%s", text)
+	notice(text)
 }
 
 func (p *progress) clear() {

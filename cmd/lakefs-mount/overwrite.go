@@ -17,7 +17,7 @@ func overwriteCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("partitions", "where")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if where.isGiven() {
-			return flags.writeBy(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
+			return flags.writeByPredicate(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
 				options.WriteOptions = w.options
 				return w.session.Overwrite(cmd.Context(), w.table, w.inputs, w.change, options)
 			})

@@ -3,11 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
 	"lakefs-mount/versions"
@@ -31,7 +28,7 @@ func locate(arg string) (lakeDir, rest string, found bool) {
 	return "", "", false
 }
 
-// errLakeIsURL does not quote it, as it may have a password.
+// errLakeIsURL does not quote the URL, which may hold a password.
 var errLakeIsURL = usagef("a lake goes by a local folder, not a URL; give a folder to its servers with: lakefs-mount init LAKE --meta URL --data URL")
 
 // lakeFolder returns LAKE, or the lake that is mounted at MOUNTPOINT.
@@ -80,7 +77,7 @@ func openName(arg string) (*versions.Lake, string, error) {
 	return lake, name, err
 }
 
-// openLakeOrTable is openName, but takes LAKE alone too, for which the name is empty.
+// openLakeOrTable opens LAKE or LAKE/TABLE. For LAKE alone, the name is empty.
 func openLakeOrTable(arg string) (*versions.Lake, string, error) {
 	if _, rest, found := locate(arg); found && rest != "." {
 		return openName(arg)
@@ -96,34 +93,4 @@ func openTable(ctx context.Context, arg string) (*versions.Table, string, error)
 	}
 	table, err := lake.Table(ctx, name)
 	return table, name, err
-}
-
-// completeTables completes a first argument with folders, and in a lake with its tables and their paths.
-func completeTables(withPaths bool, then cobra.ShellCompDirective) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, then
-		}
-		parent, prefix := filepath.Split(typed)
-		lakeDir, rest, inLake := locate(parent + ".")
-		if !inLake {
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		}
-		lake, err := versions.Open(lakeDir)
-		if err != nil || rest != "." && !withPaths {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		entries, _ := fs.ReadDir(lake.FS(cmd.Context()), rest) // nothing to offer is answer enough
-		var names []cobra.Completion
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), prefix) {
-				names = append(names, parent+entry.Name())
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-func completeFolders(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
 }

@@ -24,7 +24,7 @@ func addWhereFlag(cmd *cobra.Command, verb string) *changeFlags {
 
 func (c *changeFlags) isGiven() bool { return len(c.wheres) > 0 }
 
-// orKeys is for a command that takes either the condition or files of keys. It returns the table, and then those files.
+// orKeys checks that either --where or --keys is given. It returns the table, followed by the files of keys.
 func (c *changeFlags) orKeys(args, keys []string, verb string) ([]string, error) {
 	switch {
 	case c.isGiven() && len(keys)+len(args) > 1:
@@ -32,7 +32,7 @@ func (c *changeFlags) orKeys(args, keys []string, verb string) ([]string, error)
 	case !c.isGiven() && len(keys) == 0:
 		return nil, usagef("say which rows to %s with --keys FILE or --where P", verb)
 	}
-	return slices.Concat(args[:1], keys, args[1:]), nil // a shell expands --keys *.csv so
+	return slices.Concat(args[:1], keys, args[1:]), nil // with --keys *.csv, all but the first file are arguments
 }
 
 func (c *changeFlags) parse() (*sqlrun.Change, error) {
@@ -60,8 +60,8 @@ type sqlWrite struct {
 	options versions.WriteOptions
 }
 
-// writeBy is writeTable for a write by predicate.
-func (w *writeFlags) writeBy(cmd *cobra.Command, args []string, flags *changeFlags, do func(sqlWrite) (versions.Result, error)) error {
+// writeByPredicate is writeTable with an SQL session and the parsed --where and --set.
+func (w *writeFlags) writeByPredicate(cmd *cobra.Command, args []string, flags *changeFlags, do func(sqlWrite) (versions.Result, error)) error {
 	change, err := flags.parse()
 	if err != nil {
 		return err

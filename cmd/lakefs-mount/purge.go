@@ -31,7 +31,7 @@ func purgeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var left error // comes after the result, which is valid all the same
+		var notAllPurged error // the purge has committed, so its result is printed before this error
 		err = flags.write(cmd, args, func(inputs []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
 			lake, name, err := openName(args[0])
 			if err != nil {
@@ -45,11 +45,11 @@ func purgeCommand() *cobra.Command {
 				result, err = table.PurgeKeys(cmd.Context(), inputs, options)
 			}
 			if errors.Is(err, versions.ErrNotAllPurged) {
-				left, err = err, nil
+				notAllPurged, err = err, nil
 			}
 			return name, result, err
 		})
-		return cmp.Or(err, left)
+		return cmp.Or(err, notAllPurged)
 	}
 	return cmd
 }

@@ -19,7 +19,7 @@ func renameCommand() *cobra.Command {
 	return cmd
 }
 
-// nameIn takes NEW or, as mv would, LAKE/NEW. Any other path stays as typed, for the lake to refuse.
+// nameIn returns NEW, given NEW or LAKE/NEW. It returns any other path unchanged, and the lake refuses it.
 func nameIn(lake *versions.Lake, arg string) string {
 	if dir, name := filepath.Split(arg); dir != "" {
 		if lakeDir, rest, found := locate(dir + "."); found && rest == "." && lakeDir == lake.Dir() {

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/dustin/go-humanize/english"
+
 	"lakefs-mount/internal/inert"
 	"lakefs-mount/versions"
 )
@@ -29,20 +31,20 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 		}
 	case "rename":
 		line = fmt.Sprintf("%s is renamed to %s, at v%d", table, result.NewName, result.Version)
-	case "": // a repeat in a script, whose table and result are gone
+	case "": // a script repeats a write to a table that it has since dropped or renamed
 		line = table + " was written before"
 	case "undrop":
 		line = fmt.Sprintf("%s is back%s, at v%d", table, w.subject, result.Version)
 	case "tag":
 		line = fmt.Sprintf("%s v%d %s", table, result.Version, w.subject)
 	case "attach":
-		line = fmt.Sprintf("%s is attached to %s, at v%d with %s", table, w.subject, result.Version, count(result.Rows, "row"))
+		line = fmt.Sprintf("%s is attached to %s, at v%d with %s", table, w.subject, result.Version, english.Plural(int(result.Rows), "row", ""))
 	case "import":
-		line = fmt.Sprintf("%s is imported from %s, at v%d with %s", table, w.subject, result.Version, count(result.Rows, "row"))
+		line = fmt.Sprintf("%s is imported from %s, at v%d with %s", table, w.subject, result.Version, english.Plural(int(result.Rows), "row", ""))
 	case "compact":
-		line += fmt.Sprintf("; %s compacted into %d", count(result.FilesIn, "file"), result.FilesOut)
+		line += fmt.Sprintf("; %s compacted into %d", english.Plural(result.FilesIn, "file", ""), result.FilesOut)
 	case "purge":
-		line += fmt.Sprintf("; %s purged from history", count(result.Purged, "stored row"))
+		line += fmt.Sprintf("; %s purged from history", english.Plural(int(result.Purged), "stored row", ""))
 	}
 	if result.Repeated {
 		line += " (repeated)"

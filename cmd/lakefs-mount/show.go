@@ -83,7 +83,8 @@ func jsonColumns(s schema.Schema) map[string]*schema.Field {
 	return byName
 }
 
-// cellsOf returns the keys and values of a row in JSON: strings bare, and json and nested values as JSON.
+// cellsOf splits a JSON row into column names and cells. Strings lose their quotes, and json and
+// nested values stay JSON.
 func cellsOf(row []byte, inJSON map[string]*schema.Field) (keys, cells []string, err error) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(row), jsontext.AllowDuplicateNames(true))
 	for _, err = decoder.ReadToken(); err == nil && decoder.PeekKind() != '}'; {
@@ -104,7 +105,7 @@ func cellsOf(row []byte, inJSON map[string]*schema.Field) (keys, cells []string,
 		case isString:
 			value, err = jsontext.AppendUnquote(nil, value)
 		default:
-			value = bytes.ReplaceAll(value, []byte("\t"), nil) // only ever white space here
+			value = bytes.ReplaceAll(value, []byte("\t"), nil) // in JSON, a raw tab is always white space
 		}
 		keys, cells = append(keys, name), append(cells, string(value))
 	}

@@ -25,7 +25,7 @@ func sqlCommand() *cobra.Command {
 	cmd.Flags().Lookup("json").Usage = "the same as --format json"
 	cmd.Flags().StringVar(&r.format, "format", tableFormat, "print results as `FORMAT`: "+strings.Join(formats, ", "))
 	addEscapeFlag(cmd, &r.escapesFormulas)
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "format", formats)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case !slices.Contains(formats, r.format):
@@ -81,7 +81,7 @@ type sqlRunner struct {
 }
 
 func (r *sqlRunner) runAll(ctx context.Context, given []string) (err error) {
-	// Dying of a closed pipe would leave a script half done, in silence.
+	// SIGPIPE would silently kill a script that is half done.
 	signal.Ignore(syscall.SIGPIPE)
 	switch {
 	case len(given) > 0 && given[0] != "-":
@@ -94,7 +94,7 @@ func (r *sqlRunner) runAll(ctx context.Context, given []string) (err error) {
 		err = r.runScript(ctx, os.Stdin)
 	}
 	if err != nil && r.commits > 0 {
-		return partlyDone{err, r.commits}
+		return scriptError{err, r.commits}
 	}
 	return err
 }
@@ -113,14 +113,14 @@ func (r *sqlRunner) runScript(ctx context.Context, in io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if err := r.runWhole(ctx, &script); err != nil {
+		if err := r.runComplete(ctx, &script); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// await is for a read that does not heed a context.
+// await runs a blocking read, and returns early if ctx is cancelled.
 func await(ctx context.Context, read func() (string, error)) (string, error) {
 	var text string
 	done := make(chan error, 1)
@@ -137,8 +137,8 @@ func await(ctx context.Context, read func() (string, error)) (string, error) {
 	}
 }
 
-// runWhole runs the statements that a script has in full.
-func (r *sqlRunner) runWhole(ctx context.Context, script *sqltext.Script) error {
+// runComplete runs the statements of the script that have arrived in full.
+func (r *sqlRunner) runComplete(ctx context.Context, script *sqltext.Script) error {
 	for {
 		statement, err := script.Next()
 		if statement == nil {
@@ -170,7 +170,8 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Source) error {
 	return nil
 }
 
-// report keeps its line out of CSV.
+// report prints the result of a write. Unless the format is a table, the summary line goes to standard
+// error, so that it does not mix with rows.
 func (r *sqlRunner) report(outcome sqlrun.Outcome) error {
 	out := os.Stdout
 	if r.format != tableFormat {

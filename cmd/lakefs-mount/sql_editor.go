@@ -16,19 +16,19 @@ const firstLabel, laterLabel = "sql> ", "...> "
 
 // lineEditor reads the prompt's lines. Its history is not saved, as statements hold the tables' values.
 type lineEditor struct {
-	state       *liner.State
-	usual, keys liner.ModeApplier // of the terminal
-	history     []string
-	interrupts  chan os.Signal
+	state                *liner.State
+	normalMode, editMode liner.ModeApplier // the terminal's modes
+	history              []string
+	interrupts           chan os.Signal
 }
 
 func newLineEditor() *lineEditor {
 	e := &lineEditor{interrupts: make(chan os.Signal, 1)}
-	signal.Reset(os.Interrupt) // here it ends a statement, not the program
+	signal.Reset(os.Interrupt) // at the prompt, Ctrl-C ends a statement, not the program
 	signal.Notify(e.interrupts, os.Interrupt)
-	e.usual, _ = liner.TerminalMode()
+	e.normalMode, _ = liner.TerminalMode()
 	e.open()
-	e.keys, _ = liner.TerminalMode()
+	e.editMode, _ = liner.TerminalMode()
 	return e
 }
 
@@ -47,8 +47,8 @@ func (e *lineEditor) open() {
 
 func (e *lineEditor) close() { _ = e.state.Close() } // it only restores the terminal
 
-// read returns a line. isAfresh means that Ctrl-C came before it.
-func (e *lineEditor) read(ctx context.Context, label string) (line string, isAfresh bool, err error) {
+// read returns a line. wasInterrupted means that Ctrl-C came first, so the unfinished statement is void.
+func (e *lineEditor) read(ctx context.Context, label string) (line string, wasInterrupted bool, err error) {
 	for len(e.interrupts) > 0 {
 		<-e.interrupts
 	}
@@ -63,8 +63,8 @@ func (e *lineEditor) read(ctx context.Context, label string) (line string, isAfr
 		select {
 		case <-ctx.Done():
 			return "", false, ctx.Err()
-		case <-e.interrupts: // on a terminal with no editing, it is a signal
-			isAfresh = true
+		case <-e.interrupts: // on a terminal with no line editing, Ctrl-C arrives as a signal
+			wasInterrupted = true
 			fmt.Print("\n", firstLabel)
 		case err = <-done:
 			if errors.Is(err, liner.ErrPromptAborted) {
@@ -72,12 +72,12 @@ func (e *lineEditor) read(ctx context.Context, label string) (line string, isAfr
 			} else if errors.Is(err, liner.ErrNotTerminalOutput) {
 				err = usagef("a prompt needs a terminal for its output too; give the statement as an argument, or pipe it in")
 			}
-			return typed, isAfresh, err
+			return typed, wasInterrupted, err
 		}
 	}
 }
 
-// remember makes one entry of a statement's lines, unless a comment would then swallow the rest.
+// remember adds a statement to the history as one line, unless a comment would then swallow the rest.
 func (e *lineEditor) remember(lines []string) {
 	if joined := strings.Join(lines, " "); !strings.Contains(joined, "--") {
 		lines = []string{joined}
@@ -90,14 +90,14 @@ func (e *lineEditor) remember(lines []string) {
 	}
 }
 
-// aside runs something with the terminal as it was found.
-func (e *lineEditor) aside(do func() error) error {
-	_ = e.usual.ApplyMode()
-	defer func() { _ = e.keys.ApplyMode() }()
+// inNormalMode runs do with line editing turned off.
+func (e *lineEditor) inNormalMode(do func() error) error {
+	_ = e.normalMode.ApplyMode()
+	defer func() { _ = e.editMode.ApplyMode() }()
 	return do()
 }
 
-// dropTypedAhead also waits for the end of a paste that is still arriving.
+// dropTypedAhead discards pending input, including a paste that is still arriving.
 func (e *lineEditor) dropTypedAhead() {
 	const quietMillis = 50
 	for input := []unix.PollFd{{Events: unix.POLLIN}}; ; {
@@ -106,6 +106,6 @@ func (e *lineEditor) dropTypedAhead() {
 			break
 		}
 	}
-	e.close() // it has read ahead too
+	e.close() // liner has its own buffer of input
 	e.open()
 }

@@ -12,7 +12,7 @@ import (
 	"lakefs-mount/internal/sqltext"
 )
 
-// prompt goes on after an error, but not with the lines that were pasted behind it.
+// prompt reads and runs statements until Ctrl-D. After an error it drops any pasted lines and goes on.
 func (r *sqlRunner) prompt(ctx context.Context) error {
 	fmt.Fprintln(os.Stderr, "End each statement with a semicolon. SHOW TABLES; lists the tables, and Ctrl-D leaves.")
 	editor := newLineEditor()
@@ -25,13 +25,13 @@ func (r *sqlRunner) prompt(ctx context.Context) error {
 			editor.remember(lines)
 			label, script, lines = firstLabel, sqltext.Script{}, nil // errors count lines from the statement's first
 		}
-		line, isAfresh, err := editor.read(ctx, label)
-		if isAfresh {
+		line, wasInterrupted, err := editor.read(ctx, label)
+		if wasInterrupted {
 			editor.remember(lines)
 			script, lines = sqltext.Script{}, nil
 		}
 		switch {
-		case errors.Is(err, io.EOF), err == nil && !script.IsMidStatement() && isFarewell(line):
+		case errors.Is(err, io.EOF), err == nil && !script.IsMidStatement() && isQuit(line):
 			if fmt.Fprintln(os.Stderr); script.IsMidStatement() {
 				warn("the last statement has no semicolon, so it was not run")
 			}
@@ -41,17 +41,17 @@ func (r *sqlRunner) prompt(ctx context.Context) error {
 		}
 		script.Add(line + "\n")
 		lines = append(lines, line)
-		if err := editor.aside(func() error { return r.runInterruptibly(ctx, &script) }); ctx.Err() != nil {
+		if err := editor.inNormalMode(func() error { return r.runInterruptibly(ctx, &script) }); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			warnOf(err)
+			printError(err)
 			editor.dropTypedAhead()
 			script = sqltext.Script{}
 		}
 	}
 }
 
-func isFarewell(line string) bool {
+func isQuit(line string) bool {
 	word := strings.ToLower(strings.Trim(line, "; \t"))
 	return word == "exit" || word == "quit" || word == `\q` || word == ".quit" || word == ".exit"
 }
@@ -59,5 +59,5 @@ func isFarewell(line string) bool {
 func (r *sqlRunner) runInterruptibly(ctx context.Context, script *sqltext.Script) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	return r.runWhole(ctx, script)
+	return r.runComplete(ctx, script)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/inert"
@@ -27,7 +28,7 @@ func takeOverCommand() *cobra.Command {
 		}
 		what := "was the lake's owner already, and stays that"
 		if wasCopy {
-			what = "has taken over, and any other copy can now only read; run: lakefs-mount check " + args[0]
+			what = "has taken over, and any other copy can now only read; run: lakefs-mount check " + shellescape.Quote(args[0])
 		}
 		_, err = fmt.Println(inert.Text(args[0]+" "+what, ""))
 		return err

@@ -14,7 +14,7 @@ func updateCommand() *cobra.Command {
 		if len(change.sets) == 0 {
 			return usagef("say what to change with --set 'col = EXPR'")
 		}
-		return flags.writeBy(cmd, args, change, func(w sqlWrite) (versions.Result, error) {
+		return flags.writeByPredicate(cmd, args, change, func(w sqlWrite) (versions.Result, error) {
 			return w.session.Update(cmd.Context(), w.table, w.change, w.options)
 		})
 	}

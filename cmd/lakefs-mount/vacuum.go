@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
@@ -17,7 +18,7 @@ func vacuumCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
 	}
-	options := versions.VacuumOptions{Notice: func(text string) { warn("%s", text) }}
+	options := versions.VacuumOptions{Notice: notice}
 	cmd.Flags().Func("retain", "keep this `TIME` of history, like 7d, 36h or 0, in place of each table's option retain (default 7d)", func(text string) error {
 		retain, err := versions.ParseRetention(text)
 		options.Retain = &retain
@@ -33,13 +34,13 @@ func vacuumCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		results, err := vacuum(cmd.Context(), args[0], options)
 		if err != nil && len(results) == 0 {
-			return partlyTended(err)
+			return explainInterruption(err)
 		}
 		list := newListing(*asJSON)
 		for _, result := range results {
 			err = cmp.Or(err, list.add(result, describeVacuum(result)))
 		}
-		return partlyTended(cmp.Or(list.end(), err))
+		return explainInterruption(cmp.Or(list.end(), err))
 	}
 	return cmd
 }
@@ -67,13 +68,13 @@ func describeVacuum(r versions.VacuumResult) string {
 	if r.Dropped {
 		line += " (dropped)"
 	}
-	if line += fmt.Sprintf(": %s removed, %d kept", count(r.Removed, "version"), r.Kept); r.InUse > 0 {
+	if line += fmt.Sprintf(": %s removed, %d kept", english.Plural(int(r.Removed), "version", ""), r.Kept); r.InUse > 0 {
 		line += fmt.Sprintf(" (%d being read)", r.InUse)
 	}
 	if line += ", "; r.Table == "" {
 		line = "creates that never committed: "
 	}
-	if line += fmt.Sprintf("%s deleted (%s)", count(r.Files, "file"), humanize.IBytes(uint64(r.Bytes))); r.Spared > 0 {
+	if line += fmt.Sprintf("%s deleted (%s)", english.Plural(r.Files, "file", ""), humanize.IBytes(uint64(r.Bytes))); r.Spared > 0 {
 		line += fmt.Sprintf(", %d unreferenced within --grace", r.Spared)
 	}
 	if r.DryRun {

@@ -18,16 +18,16 @@ type writeFlags struct {
 	ifVersion string
 	format    string
 	asJSON    bool
-	subject   string // what a write that makes no version adds to its line
-	operation string // set if the result may have another
+	subject   string // the end of the summary line of attach, import, tag and undrop
+	operation string // overrides the result's operation, which for attach and import is the source's
 }
 
 func addWriteFlags(cmd *cobra.Command) *writeFlags {
 	w, flags := new(writeFlags), cmd.Flags()
 	flags.StringVarP(&w.options.Message, "message", "m", "", "record a `message` with the commit")
 	flags.StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
-	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a repeat with the same `ID` change nothing and report the first result, unless a restore has undone it")
-	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check all input, show the result and how the first rows are read, but change nothing")
+	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a retry with the same `ID` change nothing, and report the first result")
+	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check the input and show the result, but change nothing")
 	flags.BoolVar(&w.asJSON, "json", false, "print the commit record as JSON")
 	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
 	return w
@@ -47,7 +47,7 @@ func (w *writeFlags) parse(cmd *cobra.Command) error {
 	return nil
 }
 
-// write runs a write and prints its result. do returns the table's name too.
+// write parses the flags and inputs, calls do, and prints the result under the table name that do returns.
 func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions.Input, versions.WriteOptions) (string, versions.Result, error)) error {
 	if err := w.parse(cmd); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions
 	if bar.clear(); err != nil {
 		return err
 	}
-	// The write is done, so a failure to say so must not look like a write that failed.
+	// The write has committed, so a failure to print must not look like a failed write.
 	signal.Ignore(syscall.SIGPIPE)
 	if err := w.report(os.Stdout, table, result); err != nil {
 		warn("the write succeeded as v%d, but its result could not be printed: %v", result.Version, err)

@@ -6,12 +6,13 @@ import (
 	"runtime/debug"
 )
 
-// ballast counts as live, which spaces out the collections of a small heap. It is never touched, and takes no memory.
+// ballast counts as live heap, which makes collections of a small heap rarer. It is never touched, so
+// it takes no physical memory.
 var ballast []byte
 
-// tuneCollector lets a small command end before its first collection. After that, it keeps garbage
-// from doubling what a command holds, which is mostly buffers and takes no time to scan.
-func tuneCollector() {
+// tuneGC lets a small command end before its first garbage collection. After that it collects often,
+// which keeps peak memory low and is cheap, because the heap is mostly buffers with no pointers.
+func tuneGC() {
 	const firstPercent, laterPercent, ballastBytes, softLimit = 400, 40, 32 << 20, 352 << 20
 	limit := func() {
 		if os.Getenv("GOMEMLIMIT") == "" {
