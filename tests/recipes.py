@@ -8,7 +8,7 @@ from harness import BINARY, REPO, is_mounted, rows_of, run_plain
 
 def first_blocks(page):
     """Returns each heading with the first code under it."""
-    return re.findall(r"^##? (.+)\n(?:[^#`].*\n|\n)*```\w+\n((?s:.*?))^```\n", page, re.M)
+    return re.findall(r"^##? (.+)\n(?:[^#`\n].*\n|\n)*```\w+\n((?s:.*?))^```\n", page, re.M)
 
 
 def recipes():
