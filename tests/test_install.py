@@ -93,8 +93,8 @@ def test_the_tarball(dist, work):
     check_example(prefix / "bin/lakefs-mount", work)
 
     page = as_man_shows(prefix / "share/man/man1/lakefs-mount.1.gz")
-    commands = re.findall(r"^  (\w+)  ", run_plain("--help").stdout, re.M)
-    assert "mount" in commands
+    commands = re.findall(r"^  (?:lakefs-mount )?(\w[\w-]*) +[A-Z]", run_plain("--help").stdout, re.M)
+    assert {"mount", "take-over", "write-folders"} <= set(commands)  # the last is a help topic
     for command in set(commands) - {"help"}:
         for line in run_plain(command, "--help").stdout.splitlines():
             if not re.match(r'(Usage|Flags|Available Commands):$|Use "|  \w+  +Generate', line):
