@@ -12,13 +12,13 @@ linters:
           files: ["!**/meta/*.go"]
           deny: [{ pkg: go.etcd.io/bbolt, desc: only meta knows the database }]
         pgx:
-          files: ["!**/internal/postgres/*.go"]
+          files: ["!**/meta/postgres/*.go"]
           deny: [{ pkg: github.com/jackc, desc: only postgres speaks to that server }]
         aws:
-          files: ["!**/internal/s3/*.go"]
+          files: ["!**/internal/storage/s3/*.go"]
           deny: [{ pkg: github.com/aws, desc: only s3 speaks to that server }]
         duckdb:
-          files: ["!**/internal/duck/*.go"]
+          files: ["!**/internal/sql/duck/*.go"]
           deny: [{ pkg: github.com/duckdb, desc: "only duck knows DuckDB, and builds without it" }]
         parquet:
           files: ["!**/parquetio/*.go"]

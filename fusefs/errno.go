@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"lakefs-mount/internal/inbox"
+	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/versions"
 )
 

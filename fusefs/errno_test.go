@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"lakefs-mount/internal/inbox"
+	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/versions"
 )
 

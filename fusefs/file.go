@@ -11,7 +11,7 @@ import (
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 )
 
 // file is one content. When the file at a path changes, the path leads to another of these.

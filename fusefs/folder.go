@@ -13,9 +13,9 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/inbox"
-	"lakefs-mount/internal/lease"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta/lease"
 )
 
 // folder is a path in the tree. Every use of it resolves the

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 )
 
 // A guard is a text file with a Parquet file's name. It lies where a reader that is given too wide a path would

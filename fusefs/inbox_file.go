@@ -10,7 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/inbox"
+	"lakefs-mount/fusefs/inbox"
 )
 
 // inboxFile is a file in write/.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/versions"
 )
 

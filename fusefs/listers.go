@@ -12,7 +12,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/lease"
+	"lakefs-mount/meta/lease"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/metrics"
+	"lakefs-mount/internal/base/metrics"
 )
 
 var (

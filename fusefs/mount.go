@@ -26,9 +26,9 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/inbox"
+	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/waiting"
 	"lakefs-mount/versions"
 )
 
@@ -81,7 +81,7 @@ func inTree[T any](ctx context.Context, m *filesystem, read func(fs.FS, string) 
 		ctx, cancel = who.UntilKilled(ctx)
 		defer cancel()
 	}
-	return read(m.lake.FS(waiting.WithNotice(ctx, m.log)), path)
+	return read(m.lake.FS(base.WithWaitNotice(ctx, m.log)), path)
 }
 
 // Mount serves a lake at a mount point, which it makes if need be and which must

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"lakefs-mount/internal/caller"
-	"lakefs-mount/internal/inbox"
+	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/caller"
 )
 
 // findWriteGroup returns nil if there is none.

@@ -13,9 +13,9 @@ import (
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/filelock"
-	"lakefs-mount/internal/kv"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/filelock"
+	"lakefs-mount/meta/kv"
 )
 
 var bucketName = []byte("lake")

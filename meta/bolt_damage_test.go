@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta/kv"
 )
 
 // victim is a store whose file is damaged again and again.

@@ -12,9 +12,9 @@ import (
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/meta/kv"
 )
 
 // The names of drafts end thus. A copy has its own, since it is written without the lock of its folder.

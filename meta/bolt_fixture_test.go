@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/kv"
+	"lakefs-mount/meta/kv"
 )
 
 func newStore(t testing.TB) *boltStore {

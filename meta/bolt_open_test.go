@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/kv"
+	"lakefs-mount/meta/kv"
 )
 
 func TestAnOpenHandleFollowsOtherWritersAndOtherFiles(t *testing.T) {

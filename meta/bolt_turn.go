@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/filelock"
+	"lakefs-mount/internal/storage/filelock"
 )
 
 func (s *boltStore) turnLock(name string) filelock.Lock {

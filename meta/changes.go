@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"lakefs-mount/internal/keyindex"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 )
 
 // PutChanges stores what a commit did to rows.

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
 )
 
 // BadEntry is one that fails its checksum. The rest is what its key says, which may be the damaged part.
 type BadEntry struct {
 	Err      error
-	Table    string    // its id, or "" if the entry is not of one table
-	Versions spans.Set // empty if it is not about some of them
+	Table    string           // its id, or "" if the entry is not of one table
+	Versions manifest.SpanSet // empty if it is not about some of them
 	// IsLead means that RebuildLeads makes it again.
 	IsLead bool
 }
@@ -49,11 +49,11 @@ func describeBad(k key, err error) BadEntry {
 	switch kind := k[0]; {
 	case len(numbers) == 0:
 	case kind == kindCommit || kind == kindChange:
-		bad.Versions.Add(spans.Of(numbers[0]))
+		bad.Versions.Add(manifest.SpanOf(numbers[0]))
 	case kind == kindLive || kind == kindDefinition || kind == kindEvolved || kind == kindExtended:
-		bad.Versions.Add(spans.Span{First: numbers[0], Last: Forever})
+		bad.Versions.Add(manifest.Span{First: numbers[0], Last: Forever})
 	case kind == kindRetired && len(numbers) == 4:
-		bad.Versions.Add(spans.Span{First: numbers[1], Last: numbers[3] - 1})
+		bad.Versions.Add(manifest.Span{First: numbers[1], Last: numbers[3] - 1})
 	}
 	return bad
 }

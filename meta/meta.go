@@ -23,8 +23,8 @@ import (
 
 	fastjson "github.com/go-json-experiment/json"
 
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta/kv"
 )
 
 const errDamaged = storage.Damage("the lake's metadata is damaged (restore it from a copy)")

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/remote"
 )
 
 const kindOwner = 'o'

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
 )
 
 // Receipt finds the result of the last write that had a transaction id.
@@ -38,7 +38,7 @@ func nameReceiptKey(name, txnID string) key {
 }
 
 // Restores returns the commits of the restores among some versions, newest first. It decodes no other commit.
-func (tx *Tx) Restores(table string, versions spans.Span) (restores []Commit, err error) {
+func (tx *Tx) Restores(table string, versions manifest.Span) (restores []Commit, err error) {
 	all := tableKey(kindCommit, table)
 	err = tx.kv.Scan(all.with(versions.First), all.with(versions.Last+1), func(k, stored []byte) error {
 		if !bytes.Contains(stored, []byte(`"restored":`)) { // in a string, the quotes would be escaped

@@ -7,8 +7,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 )
 
 // Record says that a file, less the rows in its bitmap, is part of the versions [From, To).
@@ -64,8 +64,8 @@ type span struct {
 }
 
 // Versions returns those that the record is part of. A live one is taken to last for ever.
-func (r Record) Versions() spans.Span {
-	return spans.Span{First: r.From, Last: cmp.Or(r.To, Forever) - 1}
+func (r Record) Versions() manifest.Span {
+	return manifest.Span{First: r.From, Last: cmp.Or(r.To, Forever) - 1}
 }
 
 // Forever is beyond every version.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta/kv"
 )
 
 // countingTx counts the entries that scans touch.

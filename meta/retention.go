@@ -4,17 +4,17 @@ import (
 	"context"
 	"errors"
 
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
 )
 
 // Gaps returns the versions that vacuum has removed. Their commits and definitions stay.
-func (tx *Tx) Gaps(t Table) (spans.Set, error) {
+func (tx *Tx) Gaps(t Table) (manifest.SpanSet, error) {
 	all := tableKey(kindGap, t.ID)
-	return collect[spans.Span](tx, nil, all, all.end(), nil)
+	return collect[manifest.Span](tx, nil, all, all.end(), nil)
 }
 
 // PutGaps replaces them.
-func (tx *Tx) PutGaps(table string, gaps spans.Set) error {
+func (tx *Tx) PutGaps(table string, gaps manifest.SpanSet) error {
 	all := tableKey(kindGap, table)
 	err := tx.deleteAll(all)
 	for _, gap := range gaps {
@@ -24,12 +24,12 @@ func (tx *Tx) PutGaps(table string, gaps spans.Set) error {
 }
 
 // GapIn returns the first gap that has some of the versions of a span.
-func (tx *Tx) GapIn(t Table, versions spans.Span) (gap spans.Span, found bool, err error) {
+func (tx *Tx) GapIn(t Table, versions manifest.Span) (gap manifest.Span, found bool, err error) {
 	if versions.First >= t.Horizon {
 		return gap, false, nil
 	}
 	all := tableKey(kindGap, t.ID)
-	next, err := collectFirst[spans.Span](tx, all.with(max(versions.First, 0)), all.end(), 1)
+	next, err := collectFirst[manifest.Span](tx, all.with(max(versions.First, 0)), all.end(), 1)
 	if len(next) == 0 || err != nil {
 		return gap, false, err
 	}

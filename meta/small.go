@@ -5,7 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 )
 
 // SmallBytes is the size below which a live file is listed under its partition, so that a commit finds those to fold without reading all records.

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/postgres"
-	"lakefs-mount/internal/testutil"
+	"lakefs-mount/internal/base/testutil"
+	"lakefs-mount/meta/kv"
+	"lakefs-mount/meta/postgres"
 )
 
 func check(t *testing.T, err error) {

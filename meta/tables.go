@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/schema"
 )
 

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 
-	"lakefs-mount/internal/kv"
+	"lakefs-mount/meta/kv"
 )
 
 // SharedTurn is like Turn, but its holders exclude only those of Turn. A Turn that waits goes first, so a holder

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/kv"
+	"lakefs-mount/meta/kv"
 )
 
 func wantFiles(t *testing.T, dir string, want ...string) {

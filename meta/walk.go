@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 )
 
 // pageEntries is how many entries one step of a long job takes. It keeps others' waits short.
@@ -92,7 +92,7 @@ func (w Walk) Runs(ctx context.Context, visit func(StackedRun) error) error {
 }
 
 // Commits visits those of some versions, oldest first.
-func (w Walk) Commits(ctx context.Context, versions spans.Span, visit func(Commit) error) error {
+func (w Walk) Commits(ctx context.Context, versions manifest.Span, visit func(Commit) error) error {
 	all := tableKey(kindCommit, w.Table)
 	return walk(ctx, w, all.with(versions.First), all.with(versions.Last+1), visit)
 }

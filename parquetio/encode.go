@@ -7,7 +7,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // Encode writes a column of whole rows as snappy-compressed version 1 pages,

@@ -10,9 +10,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/arrowmeta"
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio/arrowmeta"
 	"lakefs-mount/schema"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/testutil"
+	"lakefs-mount/internal/base/testutil"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/schema"
 )
 

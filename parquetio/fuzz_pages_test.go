@@ -12,8 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/pagecodec"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/parquetio/internal/pagecodec"
 )
 
 // pageParts is a data page and its dictionary, with no headers or compression in the fuzzer's way.

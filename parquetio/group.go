@@ -7,8 +7,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/storage"
 )
 
@@ -75,7 +75,7 @@ func (g *Group) Load() (err error) {
 func (g *Group) Unload() {
 	for leaf, data := range g.loaded {
 		if !g.adopted[leaf] {
-			recycle.Put(data)
+			base.PutBuffer(data)
 		}
 	}
 	g.loaded = nil
@@ -87,7 +87,7 @@ func (g *Group) read(leaf int) ([]byte, error) {
 		return slices.Clone(g.loaded[leaf]), nil
 	}
 	m := g.file.chunk(g.index, leaf)
-	data := recycle.Get(int(m.TotalCompressedSize))
+	data := base.GetBuffer(int(m.TotalCompressedSize))
 	if g.file.stored {
 		return data, g.file.chunkRegion(g.index, leaf).ReadAt(g.file.reader, data, chunkStart(m))
 	}

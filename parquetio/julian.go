@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"time"
 
-	"lakefs-mount/internal/lazy"
-	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/scalar"
 )
 
 // Java's old classes count days in the Julian calendar before 1582-10-15, and give a zone its present
@@ -32,7 +32,7 @@ type writerZone struct {
 	standard int64 // its present offset outside daylight saving time, in seconds
 }
 
-var gmtOffset = lazy.Regexp(`^GMT([+-])(\d\d?):?(\d\d)?$`)
+var gmtOffset = base.LazyRegexp(`^GMT([+-])(\d\d?):?(\d\d)?$`)
 
 // javaZones has the abbreviations that Java takes for zones, and that tzdata lacks.
 var javaZones = map[string]string{

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/column/scalar"
 )
 
 func TestADecimalReadsTheSameFromEveryStoredForm(t *testing.T) {

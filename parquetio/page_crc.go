@@ -9,7 +9,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
 )
 
 // regionsWithPageCRCs goes by a foreign file's first page, as a writer gives a CRC to all its pages or to none.
@@ -61,8 +61,8 @@ func (r *Region) pageAt(read func([]byte, int64) error, offset int64) (pageBody,
 
 func (r *Region) verifyPages(read func([]byte, int64) error) error {
 	const stepBytes = 256 << 10
-	buffer := recycle.Get(int(min(r.Size, stepBytes)))
-	defer recycle.Put(buffer)
+	buffer := base.GetBuffer(int(min(r.Size, stepBytes)))
+	defer base.PutBuffer(buffer)
 	for offset := r.Offset; offset < r.End(); {
 		page, err := r.pageAt(read, offset)
 		if page.end <= offset {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/pagecodec"
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/parquetio/internal/pagecodec"
 )
 
 // A page is decoded in slices, since a small one can stand for millions of entries.
@@ -43,8 +43,8 @@ func (d *pageDecoder) memory() int {
 }
 
 func (d *pageDecoder) close() {
-	recycle.Put(d.plain)
-	recycle.Put(d.plainDictionary)
+	base.PutBuffer(d.plain)
+	base.PutBuffer(d.plainDictionary)
 	d.plain, d.plainDictionary = nil, nil
 }
 
@@ -53,7 +53,7 @@ func (d *pageDecoder) readDictionary(header *format.PageHeader, body []byte) err
 	if !present || h.NumValues < 0 || h.Encoding != format.Plain && h.Encoding != plainDictionary {
 		return invalid("a dictionary's header is corrupt")
 	}
-	d.plainDictionary = recycle.Get(int(header.UncompressedPageSize))
+	d.plainDictionary = base.GetBuffer(int(header.UncompressedPageSize))
 	if err := decompress(d.codec, d.plainDictionary, body); err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (d *pageDecoder) startV1(header *format.PageHeader, body []byte) error {
 	h := &header.DataPageHeader.V
 	page, isLiteral := cutLiteral(body, int(header.UncompressedPageSize))
 	if d.left = int(h.NumValues); !isLiteral || d.codec != format.Snappy || len(page) > maxBorrowedBytes {
-		d.plain = recycle.Resize(d.plain, int(header.UncompressedPageSize))
+		d.plain = base.ResizeBuffer(d.plain, int(header.UncompressedPageSize))
 		if err := decompress(d.codec, d.plain, body); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (d *pageDecoder) startV2(header *format.PageHeader, body []byte) error {
 	if compressed, said := h.IsCompressed.Get(); said && !compressed {
 		codec = format.Uncompressed
 	}
-	d.plain, d.left = recycle.Resize(d.plain, size), int(h.NumValues)
+	d.plain, d.left = base.ResizeBuffer(d.plain, size), int(h.NumValues)
 	copy(d.plain, body[:defEnd])
 	d.rep.Start(d.plain[:repEnd], d.leaf.MaxRep, false)
 	d.def.Start(d.plain[repEnd:defEnd], d.leaf.MaxDef, false)

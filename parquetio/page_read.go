@@ -9,8 +9,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
 )
 
 // errChunkEnd follows the last entry of a chunk that has all its rows. It is not
@@ -80,7 +80,7 @@ func (r *pageReader) readWhole() (err error) {
 func (r *pageReader) close() {
 	r.decoder.close()
 	r.variants.close()
-	recycle.Put(r.whole)
+	base.PutBuffer(r.whole)
 	r.whole, r.window = nil, nil
 }
 

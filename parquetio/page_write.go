@@ -12,8 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
 )
 
 const (
@@ -45,7 +45,7 @@ func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.
 
 // chunk copies out the pages that have been written.
 func (e *encoder) chunk(dictionary, pages []byte, meta format.ColumnMetaData, stats *statistics) *Chunk {
-	data := recycle.Get(len(dictionary) + len(pages))
+	data := base.GetBuffer(len(dictionary) + len(pages))
 	copy(data[copy(data, dictionary):], pages)
 	meta.TotalUncompressedSize = e.uncompressedBytes
 	return newChunk(data, int64(len(dictionary)), meta, stats)

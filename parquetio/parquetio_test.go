@@ -15,8 +15,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/schema"
 )
 

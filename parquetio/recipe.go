@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // Recipe says how to make a chunk from one leaf of a stored or foreign file.

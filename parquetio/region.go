@@ -10,7 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
 )
 
@@ -114,8 +114,8 @@ var hashers = sync.Pool{New: func() any { return xxh3.New() }}
 
 // hash reads the region in steps, which it shows to visit, and compares its checksum if it has one.
 func (r *Region) hash(file io.ReaderAt, stepBytes int64, visit func([]byte)) error {
-	buffer, hasher := recycle.Get(int(min(r.Size, stepBytes))), hashers.Get().(*xxh3.Hasher)
-	defer recycle.Put(buffer)
+	buffer, hasher := base.GetBuffer(int(min(r.Size, stepBytes))), hashers.Get().(*xxh3.Hasher)
+	defer base.PutBuffer(buffer)
 	defer hashers.Put(hasher)
 	hasher.Reset()
 	for offset := r.Offset; offset < r.End(); offset += stepBytes {
@@ -191,7 +191,7 @@ func (r *Region) readBlocks(file io.ReaderAt, blocks []uint64, buffer []byte, of
 		first := (offset - r.Offset) / blockBytes
 		count := min((offset-r.Offset+int64(len(buffer))+blockBytes-1)/blockBytes-first, mostBlocks)
 		start := r.Offset + first*blockBytes
-		data := recycle.Get(int(min(count*blockBytes, r.End()-start)))
+		data := base.GetBuffer(int(min(count*blockBytes, r.End()-start)))
 		if err := readAt(file, data, start); err != nil {
 			return err
 		}
@@ -203,7 +203,7 @@ func (r *Region) readBlocks(file io.ReaderAt, blocks []uint64, buffer []byte, of
 		}
 		n := copy(buffer, data[offset-start:])
 		buffer, offset = buffer[n:], offset+int64(n)
-		recycle.Put(data)
+		base.PutBuffer(data)
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package parquetio
 import (
 	"fmt"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // MaxRowBytes bounds a decoded row of an input, which a write holds several copies of.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/spill"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
 )
 
 const (

@@ -3,8 +3,8 @@ package parquetio
 import (
 	"errors"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/spill"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
 )
 
 // scanBudgetBytes is the memory for the pages that a scan holds. Tests lower it.

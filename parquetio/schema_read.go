@@ -6,7 +6,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/variant"
+	"lakefs-mount/internal/column/variant"
 	"lakefs-mount/schema"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/schema"
 )
 

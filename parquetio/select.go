@@ -5,7 +5,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // selector copies the rows that a reader gives into new pages, as a recipe says.

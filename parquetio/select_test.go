@@ -10,7 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // checkSelect expects the kept rows, from a scan too, with the statistics that encoding only those rows gives. It returns their file.

@@ -1,7 +1,7 @@
 package parquetio
 
 import (
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/schema"
 )
 

@@ -1,6 +1,6 @@
 package parquetio
 
-import "lakefs-mount/internal/batch"
+import "lakefs-mount/internal/column/batch"
 
 // sieve drops the unwanted rows from the slices of one leaf, before any value is looked up or converted.
 type sieve struct {

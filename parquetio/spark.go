@@ -6,9 +6,9 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/arrowmeta"
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/parquetio/arrowmeta"
 	"lakefs-mount/schema"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/variant"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/variant"
 	"lakefs-mount/schema"
 )
 

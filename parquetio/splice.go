@@ -5,7 +5,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // detachedMeta describes a leaf's chunk with offsets that count from its own start.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/scalar"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
 

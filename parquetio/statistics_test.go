@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/schema"
 )
 

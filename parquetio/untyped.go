@@ -3,8 +3,8 @@ package parquetio
 import (
 	"strings"
 
-	"lakefs-mount/internal/arrowmeta"
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/parquetio/arrowmeta"
 	"lakefs-mount/schema"
 )
 

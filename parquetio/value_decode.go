@@ -7,8 +7,8 @@ import (
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/pagecodec"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/parquetio/internal/pagecodec"
 )
 
 // maxWholeValues bounds a dictionary, and a page in an encoding that is decoded all at once.

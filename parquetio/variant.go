@@ -6,8 +6,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/variant"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/variant"
 	"lakefs-mount/schema"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/arrowmeta"
-	"lakefs-mount/internal/recycle"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/parquetio/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -80,7 +80,7 @@ func (w *Writer) Extend(chunks []*Chunk) error {
 // Recycle ends the life of some chunks, and of the loaded group that they were adopted from.
 func Recycle(chunks []*Chunk) {
 	for _, c := range chunks {
-		recycle.Put(c.data)
+		base.PutBuffer(c.data)
 		c.data = nil
 	}
 }

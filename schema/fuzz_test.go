@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/testutil"
+	"lakefs-mount/internal/base/testutil"
 )
 
 var seedSchemas = []string{

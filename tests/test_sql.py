@@ -287,7 +287,7 @@ def build_as_without_cgo(binary):
     def go(*words, cgo):
         return run(*words, binary="go", cwd=REPO, env=os.environ | {"CGO_ENABLED": cgo, "GOGC": "400"}).stdout
 
-    duck, overlay = REPO / "internal/duck", binary.with_suffix(".json")
+    duck, overlay = REPO / "internal/sql/duck", binary.with_suffix(".json")
     absent = binary.with_suffix(".go")
     absent.write_text((duck / "absent.go").read_text().removeprefix("//go:build !cgo"))
     left_out = go("list", "-f", '{{join .IgnoredGoFiles " "}}', duck, cgo="0").split()

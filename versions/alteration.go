@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/lazy"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/schema"
 )
 
@@ -105,8 +105,8 @@ func (a *Alteration) parse() (err error) {
 }
 
 var (
-	saysNullability = lazy.Regexp(`(?i)\bnull\s*$`)
-	onlyNullability = lazy.Regexp(`(?i)^\s*(not\s+)?null\s*$`)
+	saysNullability = base.LazyRegexp(`(?i)\bnull\s*$`)
+	onlyNullability = base.LazyRegexp(`(?i)^\s*(not\s+)?null\s*$`)
 )
 
 // edit makes an alteration of the schema.

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"syscall"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 )
 

@@ -8,13 +8,13 @@ import (
 	"syscall"
 	"time"
 
-	"lakefs-mount/internal/attached"
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/delta"
-	"lakefs-mount/internal/extsort"
-	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/hudi"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/hudi"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
 )
 
@@ -166,9 +166,9 @@ func (t *Table) follower(folder foreign.Folder, ledger foreign.Ledger) *attached
 	if t.source.Format == formatHudi {
 		reader = hudi.NewReader(folder, hudi.Options{ShowsMetaColumns: t.source.MetaColumns, Ledger: ledger, Cache: &l.cache})
 	}
-	return &attached.Table{ID: t.id, Source: folder, Reader: reader, Cache: &l.cache, NewSorter: func() *extsort.Sorter {
+	return &attached.Table{ID: t.id, Source: folder, Reader: reader, Cache: &l.cache, NewSorter: func() *spill.Sorter {
 		dir, _ := l.cache.Files.Load().Dir() // unlike the lake, it can be written to; if not, the sorter says so
-		return &extsort.Sorter{Dir: dir, Sizes: l.sortSizes}
+		return &spill.Sorter{Dir: dir, Sizes: l.sortSizes}
 	}}
 }
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/attached"
-	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/scalar"
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 )
 
 // attachedBranch is an attached table at one moment.
@@ -40,7 +40,7 @@ func (a attachedBranch) find(version string) (n int64, err error) {
 	case isNumber && n > a.Head():
 		return 0, noVersion(name, n, a.Head())
 	case isNumber:
-		return n, a.explain(a.Check(spans.Of(n)))
+		return n, a.explain(a.Check(manifest.SpanOf(n)))
 	case !isTime:
 		return 0, notAVersion(name, version)
 	}
@@ -56,7 +56,7 @@ func (a attachedBranch) bounds(p rowPath) (after, upTo int64, err error) {
 		after, err = p.after(upTo, a.find)
 	}
 	if err == nil && p.stamps != view.NoStamps {
-		err = a.explain(a.Check(spans.Span{First: max(after, 0), Last: upTo}))
+		err = a.explain(a.Check(manifest.Span{First: max(after, 0), Last: upTo}))
 	}
 	return after, upTo, err
 }

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"sync"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/inventory"
+	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
 	"lakefs-mount/meta"
 )
 

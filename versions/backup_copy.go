@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lakefs-mount/internal/audit"
-	"lakefs-mount/internal/remote"
+	"lakefs-mount/internal/maintain/audit"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/meta"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/cache"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
 )
 

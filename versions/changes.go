@@ -3,9 +3,9 @@ package versions
 import (
 	"context"
 
-	"lakefs-mount/internal/memo"
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
@@ -13,7 +13,7 @@ import (
 func (t *Table) changes(ctx context.Context, shape *view.Shape, f rowFolder) (parts []*view.Part, err error) {
 	for blocks := view.Blocks(f.after+1, f.upTo.Version); len(blocks) > 0 && err == nil; blocks = blocks[1:] {
 		err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
-			if err := checkKept(tx, entry, spans.Span{First: max(f.after, 0), Last: f.upTo.Version}); err != nil { // a listing may have no lease
+			if err := checkKept(tx, entry, manifest.Span{First: max(f.after, 0), Last: f.upTo.Version}); err != nil { // a listing may have no lease
 				return err
 			}
 			more, err := t.lake.changeParts(tx, entry, shape, blocks[0])
@@ -34,7 +34,7 @@ type blockKey struct {
 // blockParts are the files of a block of commits, which only a purge changes.
 type blockParts []*view.Part
 
-var _ memo.Heavy = blockParts{}
+var _ base.Heavy = blockParts{}
 
 // Bytes implements memo.Heavy.
 func (parts blockParts) Bytes() int {

@@ -9,8 +9,8 @@ import (
 	"path"
 	"strings"
 
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
 )
 
@@ -55,7 +55,7 @@ type VersionRange struct {
 	Last  int64 `json:"last"`
 }
 
-func rangesOf(set spans.Set) []VersionRange {
+func rangesOf(set manifest.SpanSet) []VersionRange {
 	ranges := []VersionRange{}
 	for _, span := range set {
 		ranges = append(ranges, VersionRange(span))
@@ -67,9 +67,9 @@ func rangesOf(set spans.Set) []VersionRange {
 func (f Fault) String() string {
 	var touched []string
 	for label, ranges := range [][]VersionRange{f.Versions, f.Changes} {
-		var set spans.Set
+		var set manifest.SpanSet
 		for _, r := range ranges {
-			set.Add(spans.Span(r))
+			set.Add(manifest.Span(r))
 		}
 		if len(set) > 0 {
 			touched = append(touched, []string{"", "the changes of "}[label]+set.String())
@@ -149,7 +149,7 @@ func (c *checker) run(ctx context.Context) error {
 	return nil
 }
 
-func metaFault(err error, versions spans.Set) Fault {
+func metaFault(err error, versions manifest.SpanSet) Fault {
 	return Fault{File: metaFile, Problem: meta.Problem(err), Versions: rangesOf(versions)}
 }
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"path"
 
-	"lakefs-mount/internal/audit"
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/inventory"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/maintain/audit"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 )
 
@@ -53,7 +53,7 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 		if bad.Table != table.Entry.ID {
 			continue
 		}
-		var versions spans.Set
+		var versions manifest.SpanSet
 		for _, span := range bad.Versions {
 			versions.Add(table.Kept(span)...)
 		}
@@ -90,7 +90,7 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 		} else if f.Problem == lostLead {
 			fault.mends = mendLeads
 		}
-		isReadable = isReadable && (!f.Versions.Overlaps(spans.Of(table.Entry.Head)) || f.Problem == lostLead)
+		isReadable = isReadable && (!f.Versions.Overlaps(manifest.SpanOf(table.Entry.Head)) || f.Problem == lostLead)
 		t.faults = append(t.faults, fault)
 	}
 	if err == nil && isReadable {
@@ -117,7 +117,7 @@ const lostLead = "an entry that leads from a file's name to its record is missin
 
 func (t *tableCheck) checkRecord(ctx context.Context, r meta.Record) error {
 	const mostAtOnce = 512
-	if (spans.Set{r.Versions()}).Overlaps(spans.Of(t.Table.Entry.Head)) {
+	if (manifest.SpanSet{r.Versions()}).Overlaps(manifest.SpanOf(t.Table.Entry.Head)) {
 		t.live = append(t.live, r.File)
 	}
 	if t.leads = append(t.leads, r); len(t.leads) < mostAtOnce {
@@ -149,7 +149,7 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 	}
 	before := t.last
 	if t.last = c; before.ID != "" && before.Time >= c.Time {
-		t.Report(spans.Of(c.Version), "the commit is not later than the one before")
+		t.Report(manifest.SpanOf(c.Version), "the commit is not later than the one before")
 	}
 	if before.ID != "" && before.Definition == c.Definition {
 		return nil
@@ -157,7 +157,7 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 	return t.db.View(ctx, func(tx *meta.Tx) error {
 		d, err := tx.Definition(t.Table.Entry.ID, c.Definition)
 		if t.format = max(t.format, formatOf(d)); err != nil {
-			t.Report(spans.Of(c.Version), "the definition cannot be read, nor can the versions that go on with it")
+			t.Report(manifest.SpanOf(c.Version), "the definition cannot be read, nor can the versions that go on with it")
 		}
 		return nil
 	})
@@ -166,7 +166,7 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 func (t *tableCheck) checkTags(ctx context.Context) error {
 	table := t.Table
 	return table.Tags(ctx, func(tag meta.Tag) error {
-		if table.Gaps.Overlaps(spans.Of(tag.Version)) {
+		if table.Gaps.Overlaps(manifest.SpanOf(tag.Version)) {
 			t.faults = append(t.faults, metaFault(fmt.Errorf("the tag %q names v%d, which is not kept", tag.Name, tag.Version), nil))
 		}
 		return nil
@@ -193,7 +193,7 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 	options := keyed.Options{Key: columnsOf(d, d.Key), Precombine: columnsOf(d, d.Precombine)}
 	options.Stage.Table = table.Shape.Layout
 	if err = keyed.Verify(ctx, options, table, t.store, t.live); errors.As(err, new(*keyed.MismatchError)) {
-		fault := Fault{File: path.Join(dataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(spans.Set{spans.Of(entry.Head)}), mends: mendIndex}
+		fault := Fault{File: path.Join(dataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(manifest.SpanSet{manifest.SpanOf(entry.Head)}), mends: mendIndex}
 		t.faults, err = append(t.faults, fault), nil
 	}
 	return err

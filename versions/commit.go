@@ -13,10 +13,10 @@ import (
 	"strings"
 	"sync"
 
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/remote"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
 )
 
 // change is everything that one commit records.

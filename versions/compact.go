@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"lakefs-mount/internal/compact"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/write/compact"
 	"lakefs-mount/meta"
 )
 
@@ -52,8 +52,8 @@ func (w *write) compact(ctx context.Context, sortBy []string, letsOthersWrite bo
 	}
 	lake, d := w.table.lake, start.definition
 	err = errors.Join(
-		w.table.renew(ctx, []spans.Span{spans.Of(start.entry.Head)}),
-		lake.holder(ctx).Take(ctx, lake.board, nil, w.table.id+compactingLease, spans.Span{Last: start.entry.LastSeq}),
+		w.table.renew(ctx, []manifest.Span{manifest.SpanOf(start.entry.Head)}),
+		lake.holder(ctx).Take(ctx, lake.board, nil, w.table.id+compactingLease, manifest.Span{Last: start.entry.LastSeq}),
 	)
 	if err != nil {
 		return Result{}, err

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
 )
 
 func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

@@ -15,8 +15,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta/kv"
 )
 
 // fault is how a disk fails.

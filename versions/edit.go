@@ -8,13 +8,13 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/revise"
-	"lakefs-mount/internal/stage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 )
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"testing"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/waiting"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
 )
 
 func TestAWriteDoesNotOutliveItsTable(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
 	if err := alter.takeTurn(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	held := waiting.WithNotice(t.Context(), func(string) { must(alter.run(t.Context(), alter.alter)) })
+	held := base.WithWaitNotice(t.Context(), func(string) { must(alter.run(t.Context(), alter.alter)) })
 	if must(table.Append(held, []Input{{Query: query}}, WriteOptions{})); columns != 3 {
 		t.Errorf("it is run for %d columns", columns)
 	}

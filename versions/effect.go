@@ -1,9 +1,9 @@
 package versions
 
 import (
-	"lakefs-mount/internal/purge"
-	"lakefs-mount/internal/revise"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/maintain/purge"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/revise"
 	"lakefs-mount/meta"
 )
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/remote"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/meta/kv"
 )
 
 // Errors to test for with errors.Is. An input whose columns do not fit gives a *schema.MismatchError.

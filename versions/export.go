@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lakefs-mount/internal/output"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/output"
 )
 
 // ExportOptions are the options of Lake.Export.

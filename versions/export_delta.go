@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/publish"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/publish"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )

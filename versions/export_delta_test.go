@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/delta"
+	"lakefs-mount/internal/external/delta"
 )
 
 func TestADeltaExportThatIsOvertakenLeavesNothing(t *testing.T) {

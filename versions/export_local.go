@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 
-	"lakefs-mount/internal/output"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/storage/output"
 )
 
 // localOutlet is a path of this machine.

@@ -8,10 +8,10 @@ import (
 	"path"
 	"strings"
 
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/output"
-	"lakefs-mount/internal/s3"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/output"
+	"lakefs-mount/internal/storage/s3"
 )
 
 // s3Outlet is an object or a folder on S3.

@@ -13,9 +13,9 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
 )
 
 // FormatParquet is the format of an export that is not text.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strconv"
 
-	"lakefs-mount/internal/compact"
 	"lakefs-mount/internal/keyindex"
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/compact"
 	"lakefs-mount/meta"
 )
 
@@ -96,12 +96,12 @@ func (f *folder) choose(ctx context.Context, table *Table, e *effect) error {
 }
 
 // chooseIn passes over the files that a compaction is busy with.
-func (f *folder) chooseIn(tx *meta.Tx, partition view.Partition, files []meta.Small, busy spans.Set) (cost int64, err error) {
+func (f *folder) chooseIn(tx *meta.Tx, partition view.Partition, files []meta.Small, busy manifest.SpanSet) (cost int64, err error) {
 	const most = 64
 	older, err := tx.SmallFiles(f.entry.ID, partition, most)
 	for _, small := range older {
 		switch rest, isRevised := f.added[small.Seq]; {
-		case busy.Overlaps(spans.Of(small.Seq)):
+		case busy.Overlaps(manifest.SpanOf(small.Seq)):
 		case isRevised:
 			files = append(files, meta.SmallOf(&rest))
 		case !f.ended[small.Seq]:

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"lakefs-mount/internal/remote"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/remote"
 )
 
 // FS returns the folders that a mount of the lake shows, read-only and always

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/testutil"
+	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/schema"
 )
 

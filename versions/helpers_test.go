@@ -11,13 +11,13 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/extsort"
-	"lakefs-mount/internal/stage"
-	"lakefs-mount/internal/testutil"
-	"lakefs-mount/internal/textio"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/base/testutil"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -32,7 +32,7 @@ func must[T any](value T, err error) T {
 // tinySizes make a few rows take several groups and files, and spill.
 var tinySizes = stage.Sizes{GroupRows: 3, GroupBytes: 1 << 20, FileBytes: 300, WaitingBytes: 2000}
 
-var tinySortSizes = extsort.Sizes{RunBytes: 256, HeldBytes: 300, FanIn: 3}
+var tinySortSizes = spill.Sizes{RunBytes: 256, HeldBytes: 300, FanIn: 3}
 
 func newLake(t *testing.T) *Lake {
 	return must(OpenOrNew(filepath.Join(t.TempDir(), "lake")))

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/scalar"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
@@ -92,7 +92,7 @@ func (t *Table) History(ctx context.Context) iter.Seq2[Commit, error] {
 						return err
 					}
 					commit := commitOf(c)
-					if _, commit.Vacuumed, err = tx.GapIn(entry, spans.Of(next)); err != nil {
+					if _, commit.Vacuumed, err = tx.GapIn(entry, manifest.SpanOf(next)); err != nil {
 						return err
 					}
 					page = append(page, commit)
@@ -136,7 +136,7 @@ func isTag(version string) bool {
 // findVersion returns the commit of "latest", "3", "v3", a tag or the newest at a time, if that version is kept.
 func findVersion(tx *meta.Tx, entry meta.Table, version string) (c meta.Commit, err error) {
 	if c, err = findCommit(tx, entry, version); err == nil {
-		err = checkKept(tx, entry, spans.Of(c.Version))
+		err = checkKept(tx, entry, manifest.SpanOf(c.Version))
 	}
 	return c, err
 }

@@ -10,15 +10,15 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/attached"
-	"lakefs-mount/internal/convert"
-	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/lease"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/lease"
 	"lakefs-mount/schema"
 )
 
@@ -47,7 +47,7 @@ func (l *Lake) Import(ctx context.Context, name, source string, options ImportOp
 			return Result{}, err
 		}
 		defer end()
-		r := replay{from: from, to: &Table{lake: staging, name: name, id: w.table.id}, options: options, path: source}
+		r := replayer{from: from, to: &Table{lake: staging, name: name, id: w.table.id}, options: options, path: source}
 		var result Result
 		if err = r.run(ctx); err == nil {
 			result, err = w.adopt(ctx, staging)
@@ -135,7 +135,7 @@ func (l *Lake) adopt(tx, staged *meta.Tx, entry meta.Table, last meta.Commit) er
 	}
 	err := errors.Join(l.upgrade(tx, format), tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
 	if entry.First > 0 {
-		err = errors.Join(err, tx.PutGaps(entry.ID, spans.Set{{Last: entry.First - 1}}))
+		err = errors.Join(err, tx.PutGaps(entry.ID, manifest.SpanSet{{Last: entry.First - 1}}))
 	}
 	if last.TxnID != "" {
 		err = errors.Join(err, tx.PutReceipt(entry.ID, last))

@@ -5,24 +5,24 @@ import (
 	"errors"
 	"fmt"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/migrate"
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/external/replay"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 )
 
-// replay makes the versions of an import, in a lake that nobody else writes to.
-type replay struct {
+// replayer makes the versions of an import, in a lake that nobody else writes to.
+type replayer struct {
 	from    attachedBranch
 	to      *Table
 	options ImportOptions
 	path    string // of the source, as the user gave it
 }
 
-func (r *replay) run(ctx context.Context) (err error) {
+func (r *replayer) run(ctx context.Context) (err error) {
 	first, head := r.from.Head(), r.from.Head()
 	if r.options.History {
 		if first, err = r.from.Oldest(ctx); err != nil {
@@ -55,10 +55,10 @@ func (r *replay) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return migrate.Verify(ctx, r.from.History, newest.Rows.Relation(), r.from.NewSorter())
+	return replay.Verify(ctx, r.from.History, newest.Rows.Relation(), r.from.NewSorter())
 }
 
-func (r *replay) checkCount(ctx context.Context, version, rows int64) error {
+func (r *replayer) checkCount(ctx context.Context, version, rows int64) error {
 	want, err := r.from.Count(ctx, version)
 	if err == nil && rows != want {
 		err = fmt.Errorf("it has %d rows, but its changes lead to %d; leave out --history", want, rows)
@@ -67,7 +67,7 @@ func (r *replay) checkCount(ctx context.Context, version, rows int64) error {
 }
 
 // newWrite returns one whose commit tells of a version of the source.
-func (r *replay) newWrite(ctx context.Context, operation string, version int64) (*write, error) {
+func (r *replayer) newWrite(ctx context.Context, operation string, version int64) (*write, error) {
 	w := &write{table: r.to, operation: operation, mode: keyed.Append}
 	w.recorded = meta.Commit{Operation: operationImport, User: r.options.User, Sources: []string{r.path}}
 	if !r.options.History {
@@ -80,7 +80,7 @@ func (r *replay) newWrite(ctx context.Context, operation string, version int64) 
 	return w, err
 }
 
-func (r *replay) create(ctx context.Context, version int64) (Result, error) {
+func (r *replayer) create(ctx context.Context, version int64) (Result, error) {
 	newest, err := r.from.Folder(ctx, view.NoStamps, -1, r.from.Head())
 	if err != nil {
 		return Result{}, err
@@ -104,22 +104,22 @@ func (r *replay) create(ctx context.Context, version int64) (Result, error) {
 	if r.options.History {
 		w.first, progress = version, nil
 	}
-	w.create.Schema = migrate.Declared(first.Columns.Schema)
+	w.create.Schema = replay.Declared(first.Columns.Schema)
 	w.inputs = []Input{{Path: r.from.table.source.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
-		return migrate.Copy(ctx, rows.Relation(), table, progress, visit)
+		return replay.Copy(ctx, rows.Relation(), table, progress, visit)
 	}}}}
 	return w.run(ctx, w.load)
 }
 
 // follow makes a version even if the source's commit has changed nothing, so that the numbers agree.
-func (r *replay) follow(ctx context.Context, version int64) (Result, error) {
+func (r *replayer) follow(ctx context.Context, version int64) (Result, error) {
 	w, err := r.newWrite(ctx, operationAlter, version)
 	if err != nil {
 		return Result{}, err
 	}
 	return w.run(ctx, func(ctx context.Context) (Result, error) {
 		d := w.start.definition
-		step, err := migrate.NewStep(ctx, r.from.History, version, d.Schema, d.LastFieldID)
+		step, err := replay.NewStep(ctx, r.from.History, version, d.Schema, d.LastFieldID)
 		if err != nil {
 			return Result{}, err
 		}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/filelock"
-	"lakefs-mount/internal/purge"
+	"lakefs-mount/internal/maintain/purge"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/filelock"
 	"lakefs-mount/meta"
 )
 

@@ -3,8 +3,8 @@ package versions
 import (
 	"slices"
 
-	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

@@ -9,14 +9,14 @@ import (
 	"path/filepath"
 	"slices"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/postgres"
-	"lakefs-mount/internal/remote"
-	"lakefs-mount/internal/s3"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
+	"lakefs-mount/meta/postgres"
 )
 
 // InitOptions are the options of Init. Credentials come from the usual variables and files.

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"io"
 
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/schema"
 )
 

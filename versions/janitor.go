@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/inventory"
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/lazy"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
 )
 
 // The names of turns, beside that of each table's writers, which is its id. Whoever takes several takes them in this order, and that one last.
@@ -93,7 +93,7 @@ func (l *Lake) tend(ctx context.Context, dryRun bool, notice func(string), work 
 }
 
 func (j *janitor) settled(ctx context.Context, table string) ([]string, error) {
-	return inventory.Settled(ctx, j.store, table, func() (spans.Set, error) { return j.board.Taken(ctx, nil, draftsLease) })
+	return inventory.Settled(ctx, j.store, table, func() (manifest.SpanSet, error) { return j.board.Taken(ctx, nil, draftsLease) })
 }
 
 // findByID finds a table that has a name, or is dropped. That takes a look at them all.
@@ -109,12 +109,12 @@ func findByID(tx *meta.Tx, id string) (meta.Table, error) {
 }
 
 // sweep frees all that the kept versions of a table do not need. A dry run takes some more of them to be gone.
-func (j *janitor) sweep(ctx context.Context, entry meta.Table, gone spans.Set) (inventory.Freed, error) {
+func (j *janitor) sweep(ctx context.Context, entry meta.Table, gone manifest.SpanSet) (inventory.Freed, error) {
 	return j.sweepSparing(ctx, entry, gone, instant(meta.Forever))
 }
 
 // sweepSparing is sweep, but spares the orphans that were written after a time.
-func (j *janitor) sweepSparing(ctx context.Context, entry meta.Table, gone spans.Set, since time.Time) (freed inventory.Freed, err error) {
+func (j *janitor) sweepSparing(ctx context.Context, entry meta.Table, gone manifest.SpanSet, since time.Time) (freed inventory.Freed, err error) {
 	settled, err := j.settled(ctx, entry.ID)
 	if err != nil {
 		return freed, err
@@ -170,7 +170,7 @@ func (j *janitor) freeDropped(ctx context.Context, result VacuumResult, id strin
 	return result, err
 }
 
-var tableID = lazy.Regexp(`^[0-9a-f]{32}$`)
+var tableID = base.LazyRegexp(`^[0-9a-f]{32}$`)
 
 // freeUnborn deletes the files of the tables whose create crashed.
 func (j *janitor) freeUnborn(ctx context.Context) (VacuumResult, error) {

@@ -21,17 +21,17 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/compact"
-	"lakefs-mount/internal/extsort"
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/lease"
-	"lakefs-mount/internal/memo"
-	"lakefs-mount/internal/postgres"
-	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/write/compact"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
+	"lakefs-mount/meta/lease"
+	"lakefs-mount/meta/postgres"
 )
 
 const (
@@ -50,16 +50,16 @@ type Lake struct {
 	board     lease.Board
 	server    *postgres.Store // nil unless the metadata is there
 	sizes     stage.Sizes
-	sortSizes extsort.Sizes
+	sortSizes spill.Sizes
 	folding   compact.Folding
 	timed     lease.Timed
 	drafts    *lease.Holder // if set, it holds the leases of all drafts, beyond the end of their writes
 
 	cache   view.Cache
 	readers readers
-	shapes  memo.Memo[shapeKey, *view.Shape]
-	blocks  memo.Memo[blockKey, blockParts]
-	nodes   memo.Memo[string, *node] // by path, at one revision of the metadata
+	shapes  base.Memo[shapeKey, *view.Shape]
+	blocks  base.Memo[blockKey, blockParts]
+	nodes   base.Memo[string, *node] // by path, at one revision of the metadata
 	// followers has an *attached.Table for the id of each one that has been read.
 	followers sync.Map
 
@@ -93,7 +93,7 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{dir: dir, board: lease.Folder(dir), sizes: stage.DefaultSizes, sortSizes: extsort.DefaultSizes, folding: compact.DefaultFolding}
+	l := &Lake{dir: dir, board: lease.Folder(dir), sizes: stage.DefaultSizes, sortSizes: spill.DefaultSizes, folding: compact.DefaultFolding}
 	l.timed.Term = leaseTerm
 	stored, err := l.readSettings()
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"lakefs-mount/internal/kv"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
 )
 
 // openFixture opens a copy of a lake that every release must read as the one that wrote it did. Never make one again.

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"os"
 
-	"lakefs-mount/internal/lease"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/lease"
 )
 
 // leaseTerm is how long what has been listed or opened stays.
@@ -58,7 +58,7 @@ func listing(ctx context.Context, f rowFolder) context.Context {
 // leaseDraft makes the lake's folder if need be. A create that has failed may remove it again at any moment.
 func (l *Lake) leaseDraft(ctx context.Context, draft *storage.Draft) error {
 	for attempts := 10; ; attempts-- {
-		err := cmp.Or(l.drafts, l.holder(ctx)).Take(ctx, l.board, nil, draftsLease, spans.Of(draft.Number()))
+		err := cmp.Or(l.drafts, l.holder(ctx)).Take(ctx, l.board, nil, draftsLease, manifest.SpanOf(draft.Number()))
 		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {
 			return err
 		}
@@ -69,7 +69,7 @@ func (l *Lake) leaseDraft(ctx context.Context, draft *storage.Draft) error {
 }
 
 // checkKept fails if vacuum has removed some versions.
-func checkKept(tx *meta.Tx, entry meta.Table, versions spans.Span) error {
+func checkKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) error {
 	gap, found, err := tx.GapIn(entry, versions)
 	if found {
 		return notFound("v%d of %s has been vacuumed; the next version that is kept is v%d", max(gap.First, versions.First), entry.Name, gap.Last+1)
@@ -78,7 +78,7 @@ func checkKept(tx *meta.Tx, entry meta.Table, versions spans.Span) error {
 }
 
 // lease keeps some versions from vacuum, or fails if it is too late. Vacuum looks at the leases in a transaction too, so it cannot miss one.
-func (l *Lake) lease(ctx context.Context, tx *meta.Tx, entry meta.Table, versions ...spans.Span) (err error) {
+func (l *Lake) lease(ctx context.Context, tx *meta.Tx, entry meta.Table, versions ...manifest.Span) (err error) {
 	holder := l.holder(ctx)
 	for i := 0; i < len(versions) && err == nil; i++ {
 		if err = checkKept(tx, entry, versions[i]); err == nil && holder != nil {
@@ -89,7 +89,7 @@ func (l *Lake) lease(ctx context.Context, tx *meta.Tx, entry meta.Table, version
 }
 
 // renew is lease outside a transaction. It needs none if the versions have been leased lately.
-func (t *Table) renew(ctx context.Context, versions []spans.Span) error {
+func (t *Table) renew(ctx context.Context, versions []manifest.Span) error {
 	for _, span := range versions {
 		if !t.lake.holder(ctx).Has(t.lake.board, t.id, span) {
 			return t.view(ctx, func(tx *meta.Tx, entry meta.Table) error { return t.lake.lease(ctx, tx, entry, versions...) })
@@ -103,9 +103,9 @@ type leasedPart struct {
 	*view.Part
 	table *Table
 	// needs returns versions that have those objects. Which ones changes, as a mount keeps a content for as long as any folder has it.
-	needs func(*meta.Tx, meta.Table) ([]spans.Span, error)
+	needs func(*meta.Tx, meta.Table) ([]manifest.Span, error)
 	// folder has the versions of the folder in which the part was found.
-	folder []spans.Span
+	folder []manifest.Span
 }
 
 // FolderLeaser returns what spares the part's folder, whose other files a reader of this one is likely to want.

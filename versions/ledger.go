@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"lakefs-mount/internal/foreign"
+	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/meta"
 )
 

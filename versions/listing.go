@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
 // extent is what a table's folders list.
 type extent struct {
-	kept, commits spans.Set
+	kept, commits manifest.SpanSet
 	tags          []meta.Tag
 }
 
@@ -27,7 +27,7 @@ func (t *Table) extent(ctx context.Context) (e extent, err error) {
 	err = t.view(ctx, func(tx *meta.Tx, entry meta.Table) error {
 		gaps, err := tx.Gaps(entry)
 		if err == nil {
-			e.kept, e.commits = gaps.Missing(spans.Span{Last: entry.Head}), spans.Set{{First: entry.First, Last: entry.Head}}
+			e.kept, e.commits = gaps.Missing(manifest.Span{Last: entry.Head}), manifest.SpanSet{{First: entry.First, Last: entry.Head}}
 			e.tags, err = tx.Tags(entry.ID)
 		}
 		return err
@@ -78,7 +78,7 @@ func (e extent) listChanges() []child {
 }
 
 // listNumbered lists every version, however many there are: a pattern such as changes/*/ would miss the others.
-func listNumbered(versions []spans.Span, format string) (children []child) {
+func listNumbered(versions []manifest.Span, format string) (children []child) {
 	for _, span := range versions {
 		for version := span.First; version <= span.Last; version++ {
 			children = append(children, child{name: fmt.Sprintf(format, version), isDir: true})

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/schema"
 )
 

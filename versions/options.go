@@ -13,8 +13,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"lakefs-mount/internal/lazy"
-	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 )
 
@@ -35,7 +35,7 @@ func OptionNames() []string {
 // DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain".
 const DefaultRetention = 7 * 24 * time.Hour
 
-var retention, retentionPart = lazy.Regexp(`^(0|(\d{1,6}[smhdw]){1,5})$`), lazy.Regexp(`(\d+)(\D)`)
+var retention, retentionPart = base.LazyRegexp(`^(0|(\d{1,6}[smhdw]){1,5})$`), base.LazyRegexp(`(\d+)(\D)`)
 
 // ParseRetention reads a length of time like "7d", "1h30m" or "0". One of more than about 290 years counts as that.
 func ParseRetention(text string) (time.Duration, error) { return parseLength(retainOption, text) }

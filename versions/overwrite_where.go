@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/keyed"
 )
 
 // OverwriteWhere is Overwrite for just the rows that a predicate selects, as it must all the new ones. It is for package sqlrun.

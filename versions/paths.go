@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/scalar"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/read/view"
 )
 
 // The names in a table's folder, beside those of its versions.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/purge"
-	"lakefs-mount/internal/remote"
-	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/maintain/purge"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/s3"
+	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 )
 

@@ -9,13 +9,13 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/convert"
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/inventory"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/purge"
-	"lakefs-mount/internal/stage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/maintain/purge"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

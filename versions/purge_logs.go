@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"lakefs-mount/internal/purge"
+	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/storage"
 )
 

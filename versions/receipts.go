@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
@@ -24,21 +24,21 @@ type receipts struct {
 
 // lineage returns a version and those that it descends from. A restore descends from the version that it brought back,
 // and any other commit from the one before. restores are newest first, and the answer holds as far back as they go.
-func lineage(version int64, restores []meta.Commit) (ancestors spans.Set) {
+func lineage(version int64, restores []meta.Commit) (ancestors manifest.SpanSet) {
 	for _, r := range restores {
 		if r.Version <= version {
-			ancestors.Add(spans.Span{First: r.Version, Last: version})
+			ancestors.Add(manifest.Span{First: r.Version, Last: version})
 			version = *r.Restored
 		}
 	}
-	ancestors.Add(spans.Span{Last: version})
+	ancestors.Add(manifest.Span{Last: version})
 	return ancestors
 }
 
 // appliedIn returns the newest of some versions at which a receipt's write was made.
-func appliedIn(ancestors spans.Set, receipt meta.Commit) (version int64, found bool) {
+func appliedIn(ancestors manifest.SpanSet, receipt meta.Commit) (version int64, found bool) {
 	for _, version := range slices.Backward(append(slices.Clip(receipt.Earlier), receipt.Version)) {
-		if ancestors.Overlaps(spans.Of(version)) {
+		if ancestors.Overlaps(manifest.SpanOf(version)) {
 			return version, true
 		}
 	}
@@ -59,7 +59,7 @@ func findReceipt(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.Comm
 		return receipt, found, err
 	}
 	first := slices.Min(append(slices.Clip(receipt.Earlier), receipt.Version))
-	restores, err := tx.Restores(entry.ID, spans.Span{First: first + 1, Last: entry.Head})
+	restores, err := tx.Restores(entry.ID, manifest.Span{First: first + 1, Last: entry.Head})
 	if err != nil {
 		return receipt, false, err
 	}
@@ -95,7 +95,7 @@ func (l *Lake) sameTransactions(ctx context.Context, entry meta.Table, older int
 	}
 	var restores []meta.Commit
 	err = db.View(ctx, func(tx *meta.Tx) (err error) {
-		restores, err = tx.Restores(entry.ID, spans.Span{First: entry.First, Last: entry.Head})
+		restores, err = tx.Restores(entry.ID, manifest.Span{First: entry.First, Last: entry.Head})
 		return err
 	})
 	if err != nil {

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"slices"
 
-	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/keyed"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

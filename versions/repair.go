@@ -6,10 +6,10 @@ import (
 	"errors"
 	"slices"
 
-	"lakefs-mount/internal/access"
-	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 )
 

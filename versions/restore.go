@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"slices"
 
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/restore"
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/maintain/restore"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -45,7 +45,7 @@ func (t *Table) leaseVersion(ctx context.Context, version string) (v oldVersion,
 		if err != nil {
 			return err
 		}
-		return t.lake.lease(ctx, tx, entry, spans.Of(v.commit.Version))
+		return t.lake.lease(ctx, tx, entry, manifest.SpanOf(v.commit.Version))
 	})
 	return v, err
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
 

@@ -3,8 +3,8 @@ package versions
 import (
 	"context"
 
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
@@ -12,16 +12,16 @@ import (
 type fileSearch struct {
 	rowFolder
 	name     string
-	versions spans.Span // that may have shown it
+	versions manifest.Span // that may have shown it
 	// block is set for a file of changes/, which needs all these versions. Any other needs just one of those above.
-	block *spans.Span
+	block *manifest.Span
 	// partIn returns nil if a definition has no such part.
 	partIn func(*view.Shape) (*view.Part, error)
 }
 
 // rowFile finds a file by its name alone, without loading the folder.
 func (t tableTree) rowFile(f rowFolder, name string) (*node, error) {
-	s := fileSearch{rowFolder: f, name: name, versions: spans.Span{Last: f.ceiling}}
+	s := fileSearch{rowFolder: f, name: name, versions: manifest.Span{Last: f.ceiling}}
 	if block, number, isChange := view.BlockOf(name); isChange {
 		return t.changeFile(s, block, number)
 	}
@@ -50,7 +50,7 @@ func (t tableTree) changeFile(s fileSearch, block view.Block, number int) (*node
 	if s.stamps != view.ChangeStamps || block.First <= s.floor || block.Last() > s.ceiling {
 		return nil, nil
 	}
-	s.versions.First, s.block = block.Last(), &spans.Span{First: max(block.First-1, 0), Last: block.Last()}
+	s.versions.First, s.block = block.Last(), &manifest.Span{First: max(block.First-1, 0), Last: block.Last()}
 	if err := checkKept(t.tx, t.entry, *s.block); err != nil {
 		return nil, err
 	}
@@ -65,9 +65,9 @@ func (t tableTree) changeFile(s fileSearch, block view.Block, number int) (*node
 }
 
 // newestKept returns less than the first of some versions if none of them is kept.
-func newestKept(tx *meta.Tx, entry meta.Table, versions spans.Span) (int64, error) {
+func newestKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) (int64, error) {
 	last := min(versions.Last, entry.Head)
-	gap, isGone, err := tx.GapIn(entry, spans.Of(last))
+	gap, isGone, err := tx.GapIn(entry, manifest.SpanOf(last))
 	if isGone {
 		return gap.First - 1, err
 	}
@@ -76,7 +76,7 @@ func newestKept(tx *meta.Tx, entry meta.Table, versions spans.Span) (int64, erro
 
 // matchName tries a part under each definition with which the folder may have shown it, from the newest back.
 func (t tableTree) matchName(s fileSearch) (*node, error) {
-	untried := spans.Span{First: s.versions.First, Last: min(s.versions.Last, s.ceiling)}
+	untried := manifest.Span{First: s.versions.First, Last: min(s.versions.Last, s.ceiling)}
 	if !s.moves {
 		untried.First = max(untried.First, s.upTo.Version)
 	}
@@ -107,19 +107,19 @@ func (t tableTree) matchName(s fileSearch) (*node, error) {
 // node returns that of a part which a version shows.
 func (s fileSearch) node(table *Table, shape *view.Shape, part *view.Part, version int64) *node {
 	versions := s.versions
-	content := leasedPart{Part: part, table: table, folder: []spans.Span{spans.Of(version)}}
+	content := leasedPart{Part: part, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
 	if !s.moves {
 		content.folder = s.needs()
 	} else if s.after >= 0 {
-		content.folder = append(content.folder, spans.Of(s.after)) // or else the folder would go
+		content.folder = append(content.folder, manifest.SpanOf(s.after)) // or else the folder would go
 	}
-	content.needs = func(tx *meta.Tx, entry meta.Table) ([]spans.Span, error) {
+	content.needs = func(tx *meta.Tx, entry meta.Table) ([]manifest.Span, error) {
 		version, err := newestKept(tx, entry, versions)
-		return []spans.Span{spans.Of(max(version, versions.First))}, err
+		return []manifest.Span{manifest.SpanOf(max(version, versions.First))}, err
 	}
 	if block := s.block; block != nil {
 		content.folder = append(content.folder, *block)
-		content.needs = func(*meta.Tx, meta.Table) ([]spans.Span, error) { return []spans.Span{*block}, nil }
+		content.needs = func(*meta.Tx, meta.Table) ([]manifest.Span, error) { return []manifest.Span{*block}, nil }
 	}
 	rows := rowsIn(shape, []*view.Part{part})
 	return &node{modTime: part.ModTime(), content: content, rows: func(context.Context) (*Rows, error) { return rows, nil }}

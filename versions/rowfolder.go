@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"strings"
 
-	"lakefs-mount/internal/lease"
-	"lakefs-mount/internal/spans"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/lease"
 )
 
 // rowFolder is a folder of rows: of a version, or with stamps, of the commits after one version up to another.
@@ -37,16 +37,16 @@ func folderUpTo(tx *meta.Tx, entry meta.Table, version string) (f rowFolder, err
 }
 
 // needs returns the versions without which the folder is gone.
-func (f rowFolder) needs() []spans.Span {
+func (f rowFolder) needs() []manifest.Span {
 	switch {
 	case f.stamps == view.ChangeStamps && f.follows:
-		return []spans.Span{{First: max(f.after, 0), Last: lease.Most}}
+		return []manifest.Span{{First: max(f.after, 0), Last: lease.Most}}
 	case f.stamps == view.ChangeStamps:
-		return []spans.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
+		return []manifest.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
 	case f.after >= 0:
-		return []spans.Span{spans.Of(f.after), spans.Of(f.upTo.Version)}
+		return []manifest.Span{manifest.SpanOf(f.after), manifest.SpanOf(f.upTo.Version)}
 	}
-	return []spans.Span{spans.Of(f.upTo.Version)}
+	return []manifest.Span{manifest.SpanOf(f.upTo.Version)}
 }
 
 // find returns the folder that the path means in a transaction.

@@ -8,9 +8,9 @@ import (
 	"io"
 	"iter"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/textio"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

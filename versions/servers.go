@@ -9,12 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/postgres"
-	"lakefs-mount/internal/remote"
-	"lakefs-mount/internal/s3"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/postgres"
 )
 
 // markFolder is among the objects of a lake that has servers. It has one whose name is the lake's id, and the stamps of meta.Guard.

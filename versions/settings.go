@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"lakefs-mount/internal/access"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
 	"lakefs-mount/meta"
 )
 

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/convert"
-	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/frameindex"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input/frameindex"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

@@ -3,7 +3,7 @@ package versions
 import (
 	"strings"
 
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/input/textio"
 )
 
 // TextOptions settle what cannot be told from a text file or a workbook. Whatever

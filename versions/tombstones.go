@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"lakefs-mount/internal/keyed"
 	"lakefs-mount/internal/keyindex"
-	"lakefs-mount/internal/stage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 )
 

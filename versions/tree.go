@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 

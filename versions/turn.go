@@ -3,8 +3,8 @@ package versions
 import (
 	"context"
 
-	"lakefs-mount/internal/revise"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/write/revise"
 	"lakefs-mount/meta"
 )
 
@@ -45,7 +45,7 @@ func (w *write) startTurn(ctx context.Context) (s turnState, err error) {
 			return err
 		}
 		if w.options.DryRun && s.entry.Head >= 0 { // it has no turn, so the version may not stay the newest
-			err = w.table.lake.lease(ctx, tx, s.entry, spans.Of(s.entry.Head))
+			err = w.table.lake.lease(ctx, tx, s.entry, manifest.SpanOf(s.entry.Head))
 		}
 		if err == nil && w.isKeyed() {
 			s.runs, err = tx.Runs(s.entry.ID, s.head)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefs-mount/internal/convert"
-	"lakefs-mount/internal/evolve"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

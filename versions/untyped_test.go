@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"lakefs-mount/internal/testutil"
+	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/convert"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/schema"
 )
 

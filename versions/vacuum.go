@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"lakefs-mount/internal/inventory"
-	"lakefs-mount/internal/spans"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
@@ -191,15 +191,15 @@ func (j *janitor) expire(ctx context.Context, tx *meta.Tx, table *inventory.Tabl
 	if err != nil {
 		return result, err
 	}
-	var tagged spans.Set
+	var tagged manifest.SpanSet
 	for _, tag := range tags {
-		tagged.Add(spans.Of(tag.Version))
+		tagged.Add(manifest.SpanOf(tag.Version))
 	}
-	for _, old := range table.Kept(spans.Span{Last: oldest.Version - 1}) {
+	for _, old := range table.Kept(manifest.Span{Last: oldest.Version - 1}) {
 		for _, untagged := range tagged.Missing(old) {
 			gone := leased.Missing(untagged)
 			table.Gaps.Add(gone...)
-			result.Removed, result.InUse = result.Removed+gone.Count(), result.InUse+spans.Set{untagged}.Count()-gone.Count()
+			result.Removed, result.InUse = result.Removed+gone.Count(), result.InUse+manifest.SpanSet{untagged}.Count()-gone.Count()
 		}
 	}
 	table.Entry.Horizon, result.Kept = max(table.Entry.Horizon, oldest.Version), table.All().Count()

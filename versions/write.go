@@ -8,18 +8,18 @@ import (
 	"os"
 	"slices"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/edit"
-	"lakefs-mount/internal/evolve"
-	"lakefs-mount/internal/extsort"
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/kv"
-	"lakefs-mount/internal/purge"
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/maintain/purge"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
 	"lakefs-mount/schema"
 )
 
@@ -263,8 +263,8 @@ func (w *write) stageOptions(table *batch.Layout) stage.Options {
 	}
 }
 
-func (w *write) newSorter() *extsort.Sorter {
-	return &extsort.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes}
+func (w *write) newSorter() *spill.Sorter {
+	return &spill.Sorter{Dir: w.scratchDir, Sizes: w.table.lake.sortSizes}
 }
 
 // draftShape shows the write's own files too.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"lakefs-mount/internal/keyed"
-	"lakefs-mount/internal/source"
-	"lakefs-mount/internal/stage"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/schema"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
@@ -45,7 +45,7 @@ func checkCommand() *cobra.Command {
 
 func printCheck(result versions.CheckResult) error {
 	for _, fault := range result.Faults {
-		line := inert.Text(fault.String(), "")
+		line := base.EscapeControls(fault.String(), "")
 		if fault.Repaired {
 			line += " (repaired)"
 		}

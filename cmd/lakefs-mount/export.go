@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
-	"lakefs-mount/internal/foreign"
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/versions"
 )
 
@@ -90,7 +90,7 @@ func exportDelta(ctx context.Context, from, dest string) error {
 	if done.Committed {
 		what = fmt.Sprintf("%s added, %d removed, %d kept", english.Plural(done.Added, "file", ""), done.Removed, done.Kept)
 	}
-	_, err = fmt.Printf("%s: Delta version %d has %s; %s\n", inert.Text(dest, ""), done.Version, english.Plural(int(done.Rows), "row", ""), what)
+	_, err = fmt.Printf("%s: Delta version %d has %s; %s\n", base.EscapeControls(dest, ""), done.Version, english.Plural(int(done.Rows), "row", ""), what)
 	return err
 }
 
@@ -146,6 +146,6 @@ func exportToStdout(ctx context.Context, lake *versions.Lake, path string, optio
 type inertWriter struct{ io.Writer }
 
 func (w inertWriter) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, inert.Text(string(text), "\n\t"))
+	_, err := io.WriteString(w.Writer, base.EscapeControls(string(text), "\n\t"))
 	return len(text), err
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
@@ -44,7 +44,7 @@ func initCommand() *cobra.Command {
 		} else if options.Meta == "" {
 			what = "is already a lake"
 		}
-		_, err = fmt.Println(inert.Text(fmt.Sprintf("%s %s, with its metadata in %s and its files in %s", args[0], what, result.Meta, result.Data), ""))
+		_, err = fmt.Println(base.EscapeControls(fmt.Sprintf("%s %s, with its metadata in %s and its files in %s", args[0], what, result.Meta, result.Data), ""))
 		return err
 	}
 	return cmd

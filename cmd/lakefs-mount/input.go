@@ -12,7 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/source"
+	"lakefs-mount/internal/input/source"
 	"lakefs-mount/versions"
 )
 

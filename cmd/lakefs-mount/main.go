@@ -16,11 +16,11 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
-	_ "time/tzdata" // --schema checks zone names, also where the machine has no list of them
+	_ "time/tzdata"
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/waiting"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
@@ -43,7 +43,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop)   // the first signal cleans up, and a second one kills
 	ctx, _ = versions.Reading(ctx) // vacuum spares what this process reads, until it exits
-	os.Exit(run(waiting.WithNotice(ctx, notice)))
+	os.Exit(run(base.WithWaitNotice(ctx, notice)))
 }
 
 // usageError is a mistake in the command line. It exits with status 2.

@@ -13,7 +13,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -22,7 +22,7 @@ const warningPrefix = "lakefs-mount: "
 
 // warn tells the user something that is not the command's result.
 func warn(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, warningPrefix+inert.Text(fmt.Sprintf(format, args...), "\n"))
+	fmt.Fprintln(os.Stderr, warningPrefix+base.EscapeControls(fmt.Sprintf(format, args...), "\n"))
 }
 
 func notice(text string) { warn("%s", text) }
@@ -32,7 +32,7 @@ func encodeJSON(value any) (string, error) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return inert.Text(strings.TrimSuffix(text.String(), "\n"), ""), err
+	return base.EscapeControls(strings.TrimSuffix(text.String(), "\n"), ""), err
 }
 
 func printJSON(value any) error {
@@ -63,7 +63,7 @@ func newListing(asJSON bool, header ...string) *listing {
 // row prints one line of cells. l.out keeps any write error, which end returns.
 func (l *listing) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = inert.Text(cell, "")
+		cells[i] = base.EscapeControls(cell, "")
 	}
 	_, _ = fmt.Fprintln(l.table, strings.Join(cells, "\t"))
 }
@@ -116,7 +116,7 @@ func (p *progress) update(done, total int64) {
 		if time.Since(p.started) < patience || !isTerminal(os.Stderr) {
 			return
 		}
-		p.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(inert.Text(p.label, "")),
+		p.bar = progressbar.NewOptions64(total+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(base.EscapeControls(p.label, "")),
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetPredictTime(false))
 	}
 	_ = p.bar.Set64(done)

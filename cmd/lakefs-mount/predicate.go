@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/sqlrun"
-	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/internal/sql/sqlrun"
+	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/versions"
 )
 

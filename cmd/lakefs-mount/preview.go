@@ -3,13 +3,13 @@ package main
 import (
 	"fmt"
 
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
 // printPreview shows how a dry run read its input.
 func printPreview(p *versions.Preview) error {
-	fmt.Printf("\nschema: %s\n\n", inert.Text(p.Schema.String(), ""))
+	fmt.Printf("\nschema: %s\n\n", base.EscapeControls(p.Schema.String(), ""))
 	var list *listing
 	for _, row := range p.Rows {
 		names, cells, err := cellsOf(row, jsonColumns(p.Schema))

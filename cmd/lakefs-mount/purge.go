@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/sqlrun"
+	"lakefs-mount/internal/sql/sqlrun"
 	"lakefs-mount/versions"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
@@ -52,7 +52,7 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 	if result.DryRun {
 		line += " (dry run)"
 	}
-	if _, err := fmt.Fprintln(out, inert.Text(line, "")); err != nil || result.Preview == nil || out != os.Stdout {
+	if _, err := fmt.Fprintln(out, base.EscapeControls(line, "")); err != nil || result.Preview == nil || out != os.Stdout {
 		return err
 	}
 	return printPreview(result.Preview)

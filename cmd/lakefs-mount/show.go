@@ -10,8 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/inert"
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/schema"
 	"lakefs-mount/versions"
 )
@@ -121,7 +121,7 @@ func showPath(tree fs.FS, path string, limit uint, asJSON bool) error {
 	if !info.IsDir() {
 		text, err := fs.ReadFile(tree, path)
 		if err == nil {
-			_, err = fmt.Print(inert.Text(string(text), "\n"))
+			_, err = fmt.Print(base.EscapeControls(string(text), "\n"))
 		}
 		return err
 	}

@@ -4,9 +4,9 @@ import (
 	"io"
 	"os"
 
-	"lakefs-mount/internal/batch"
-	"lakefs-mount/internal/sqlrun"
-	"lakefs-mount/internal/textio"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/sql/sqlrun"
 )
 
 const tableFormat = "table"

@@ -9,7 +9,7 @@ import (
 	"os/signal"
 	"strings"
 
-	"lakefs-mount/internal/sqltext"
+	"lakefs-mount/internal/sql/sqltext"
 )
 
 // prompt reads and runs statements until Ctrl-D. After an error it drops any pasted lines and goes on.

@@ -6,7 +6,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/inert"
+	"lakefs-mount/internal/base"
 )
 
 func takeOverCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func takeOverCommand() *cobra.Command {
 		if wasCopy {
 			what = "has taken over, and any other copy can now only read; run: lakefs-mount check " + shellescape.Quote(args[0])
 		}
-		_, err = fmt.Println(inert.Text(args[0]+" "+what, ""))
+		_, err = fmt.Println(base.EscapeControls(args[0]+" "+what, ""))
 		return err
 	}
 	return cmd

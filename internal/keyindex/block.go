@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"sort"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 )
 
 // blockBytes is small because a lookup reads and verifies a whole block.

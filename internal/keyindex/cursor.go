@@ -6,7 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/storage"
 )
 

@@ -12,9 +12,9 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"lakefs-mount/internal/batch"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/view"
 )
 
 // MaxBytes is the limit on an encoded key, and on an entry's Order. It keeps a block within 64 KiB.

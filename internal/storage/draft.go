@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lakefs-mount/internal/remote"
+	"lakefs-mount/internal/storage/remote"
 )
 
 // Draft is the new objects of one write, in one folder of a store. Their writers

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/access"
+	"lakefs-mount/internal/storage/access"
 )
 
 // SyncFolder makes the entries of a local folder durable.

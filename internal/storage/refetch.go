@@ -3,7 +3,7 @@ package storage
 import (
 	"io"
 
-	"lakefs-mount/internal/remote"
+	"lakefs-mount/internal/storage/remote"
 )
 
 // Refetcher is an Object whose bytes are downloaded, and may thus be damaged while the server's are sound.

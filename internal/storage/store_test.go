@@ -9,10 +9,10 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/cache"
-	"lakefs-mount/internal/s3"
+	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/testutil"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/s3"
 )
 
 func must[T any](value T, err error) T {

@@ -1,0 +1,129 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/base"
+	"lakefs-mount/versions"
+)
+
+// commit makes the input a commit, or gives it back or rejects it. Either way the claim ends.
+func (c *claim) commit(request context.Context, who caller.Caller) error {
+	ctx, cancel := who.UntilKilled(request)
+	defer cancel()
+	defer commitTime.Since(time.Now(), c.target.folder())
+	result, err := c.write(ctx, who)
+	switch {
+	case err == nil:
+	case errors.Is(err, versions.ErrOutcomeUnknown): // if it were back in its place, a script would repeat it
+		return c.reject(ErrFailed, err)
+	case errors.Is(err, context.Canceled):
+		return c.giveBack(errors.New("its writer was killed before the commit"))
+	case errors.As(err, new(syscall.Errno)), errors.Is(err, versions.ErrDamaged), errors.Is(err, versions.ErrUnavailable):
+		return c.giveBack(err)
+	default:
+		return c.reject(ErrRefused, err)
+	}
+	c.discard()
+	c.countResult(result)
+	switch line := fmt.Sprintf("%s: %s", c.target, result.Summary()); {
+	case result.Repeated:
+		c.inbox.log(fmt.Sprintf("%s: repeated, so nothing was changed; transaction %s had made %s", c.target, result.TxnID, result.Summary()))
+	case result.Unchanged:
+		c.inbox.log(line + "; no row was touched, so there is no new version")
+	default:
+		c.inbox.log(line + ", by " + result.User)
+	}
+	return nil
+}
+
+func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
+	size, err := c.inspect()
+	if err != nil {
+		return versions.Result{}, err
+	}
+	o, err := c.readOptions()
+	if err != nil {
+		return versions.Result{}, err
+	}
+	leave, err := c.inbox.slots.enter(ctx, c.target.Table.ID(), size)
+	if err != nil {
+		return versions.Result{}, err
+	}
+	defer leave()
+	common := o.common()
+	common.User, common.CommitID = who.Name(), c.id
+	common.Notice = func(text string) { c.inbox.log(fmt.Sprintf("%s: %s", c.target, text)) }
+	ctx = base.WithWaitNotice(ctx, common.Notice)
+	inputs := []versions.Input{c.asInput(o.Format)}
+	switch table := c.target.Table; c.target.folder() {
+	case upsertFolder:
+		return table.Upsert(ctx, inputs, versions.UpsertOptions{WriteOptions: common, OpColumn: o.OpColumn, OpValues: o.OpValues})
+	case deleteFolder:
+		return table.DeleteKeys(ctx, inputs, versions.DeleteOptions{WriteOptions: common, Soft: o.Soft})
+	case overwriteFolder:
+		return table.Overwrite(ctx, inputs, versions.OverwriteOptions{
+			WriteOptions: common, Partitions: o.Partitions, AllowEmpty: o.AllowEmpty, AllowMissing: o.AllowMissing,
+		})
+	default:
+		return table.Append(ctx, inputs, common)
+	}
+}
+
+func (c *claim) asInput(format string) versions.Input {
+	return versions.Input{Dir: filepath.Join(c.inbox.lake.Dir(), c.location(inputFolder)), Path: c.target.name(), Format: format}
+}
+
+// inspect refuses an input that shows signs of not being whole, and returns its size.
+// fs.WalkDir would refuse a name that is not UTF-8.
+func (c *claim) inspect() (size int64, err error) {
+	var walk func(name string, info fs.FileInfo) error
+	walk = func(name string, info fs.FileInfo) error {
+		if fault := faultOf(name, info); fault != "" {
+			return fmt.Errorf("%s: %s", name, fault)
+		}
+		if !info.IsDir() {
+			size += info.Size()
+			return nil
+		}
+		entries, err := c.inbox.disk.list(c.location(inputFolder, name))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			if info, err = entries[i].Info(); err == nil {
+				err = walk(path.Join(name, info.Name()), info)
+			}
+		}
+		return err
+	}
+	info, err := c.inbox.disk.Lstat(c.input())
+	if err == nil {
+		err = walk(c.target.name(), info)
+	}
+	return size, err
+}
+
+func faultOf(name string, info fs.FileInfo) string {
+	switch base := path.Base(name); {
+	case base == "_temporary":
+		return "the job that writes this folder has not finished; wait for its _SUCCESS, or run it again"
+	case info.IsDir():
+		return ""
+	case !info.Mode().IsRegular():
+		return "links, pipes and device files are refused; put the file itself there"
+	case info.Mode()&unfinished != 0:
+		return "it was not written to its end, as a write was refused, or its writer or the mount failed or is still at work; write it again, or if it is whole, use a copy of it"
+	case isPartial(base) && base[0] != '.':
+		return "its name says that it is not whole; rename or remove it"
+	case strings.EqualFold(base, optionsName) && (base != optionsName || strings.Count(name, "/") != 1):
+		return "it counts only as " + optionsName + " at the top of a folder in staging/; put it there, beside the data, and move the folder"
+	}
+	return ""
+}

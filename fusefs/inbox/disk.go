@@ -1,0 +1,163 @@
+package inbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/versions"
+)
+
+// diskFolder holds a folder for each table's id, and the claims.
+const diskFolder = versions.InboxFolder
+
+// unfinished is the mark of a file that has changed since it was last closed in good order.
+const unfinished = fs.ModeSticky
+
+// disk is the lake's folder. No name, and no link that someone has put there, leads out of it.
+type disk struct{ *os.Root }
+
+// adopt gives an entry that has just been made to the lake's owner and its other writers. If that fails, it stays private.
+func (d *disk) adopt(entry *os.File) {
+	if lake, _, err := access.Lake(d.Name()).Access(); err == nil {
+		lake.ForWriters().Apply(entry)
+	}
+}
+
+// shutOutReaders closes an entry to those who may read it but not write it, as earlier releases let them.
+func (d *disk) shutOutReaders(name string) {
+	info, err := d.Lstat(name)
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return
+	}
+	if mode := access.WithoutReaders(info.Mode()); mode != info.Mode() {
+		_ = d.Chmod(name, mode) // only its owner can
+	}
+}
+
+func (d *disk) makeFolder(name string) error {
+	if err := d.Mkdir(name, access.PrivateFolder); err != nil {
+		return err
+	}
+	folder, err := d.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	d.adopt(folder)
+	return folder.Close()
+}
+
+// ensureFolder makes a folder and those above it, durably, unless it is there.
+func (d *disk) ensureFolder(name string) error {
+	if _, err := d.Lstat(name); !errors.Is(err, fs.ErrNotExist) || name == "." {
+		return err
+	}
+	if err := d.ensureFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := d.makeFolder(name); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return d.sync(path.Dir(name))
+}
+
+// openFile is OpenFile for regular files only.
+func (d *disk) openFile(name string, flags int) (*os.File, error) {
+	flags |= syscall.O_NONBLOCK // a pipe would keep us waiting
+	if flags&os.O_CREATE != 0 {
+		file, err := d.OpenFile(name, flags|os.O_EXCL, access.PrivateFile)
+		if err == nil {
+			d.adopt(file)
+		}
+		if !errors.Is(err, fs.ErrExist) || flags&os.O_EXCL != 0 {
+			return file, err
+		}
+	}
+	file, err := d.OpenFile(name, flags&^os.O_CREATE, 0)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(err, file.Close(), &fs.PathError{Op: "open", Path: name, Err: syscall.ENOENT})
+	}
+	return file, nil
+}
+
+// writeNew fails with fs.ErrExist if the name is taken, and leaves nothing after any other error.
+func (d *disk) writeNew(name string, text []byte) error {
+	file, err := d.openFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		_ = d.Remove(name)
+	}
+	return err
+}
+
+// sync makes files, or the entries of folders, durable.
+func (d *disk) sync(names ...string) error {
+	for _, name := range names {
+		file, err := d.Open(name)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lock holds a folder until the returned file is closed, or the process dies.
+func (d *disk) lock(name string, how int) (*os.File, error) {
+	folder, err := d.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(folder.Fd()), how)
+	}
+	if err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
+
+func (d *disk) has(name string) bool {
+	_, err := d.Lstat(name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// list takes a folder that is not there for an empty one.
+func (d *disk) list(name string) ([]fs.DirEntry, error) {
+	folder, err := d.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() { _ = folder.Close() }()
+	return folder.ReadDir(-1)
+}
+
+// setMark sets or clears the mark of an open file.
+func setMark(file *os.File, isUnfinished bool) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	mode := info.Mode().Perm()
+	if isUnfinished {
+		mode |= unfinished
+	}
+	return file.Chmod(mode)
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }

@@ -1,0 +1,170 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/parquetio"
+)
+
+// Flush is called for each close of a descriptor. After the last, the result is that of the whole file.
+func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
+	if stage, outcome := u.state(); stage == ended {
+		return outcome
+	}
+	verdict, failure := u.watch.Closed(who)
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	switch stage, outcome := u.state(); {
+	case stage == idle && u.isSealed && failure != nil:
+		return u.fail(errors.Join(failure, setMark(u.file, true)))
+	case stage != writing:
+		return outcome
+	case failure != nil:
+		return u.fail(failure)
+	case verdict == caller.Last, verdict != caller.StillOpen && u.claim == nil: // one that waits can take more afterwards
+		return u.finish(ctx, who)
+	case verdict == caller.Unseen && u.Stat().Size > 0:
+		return u.fail(errUnseen)
+	}
+	return nil
+}
+
+// Release ends one opening, once all its descriptors are gone. Nobody waits for that, so a failure is only logged.
+func (u *Upload) Release(ctx context.Context) {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	b := u.inbox
+	b.mutex.Lock()
+	isOpenEnded := u.handles == 1 && u.stage == writing
+	b.mutex.Unlock()
+	if failure := u.watch.LastFailure(); isOpenEnded && failure != nil {
+		_ = u.fail(failure)
+	} else if isOpenEnded {
+		_ = u.finish(ctx, u.opener)
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if u.handles--; u.handles == 0 {
+		delete(b.uploads, u)
+		_ = u.file.Close() // whatever counts has been synced
+	}
+}
+
+// commitIfWhole commits a Parquet file that has just got its footer, since some programs ignore an error from close.
+func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, outcome := u.state(); stage != writing || u.claim == nil || u.claim.target.namesText() {
+		return outcome
+	}
+	if size := u.Stat().Size; size != u.written.gapless || !parquetio.IsWhole(u.file, size) {
+		return nil
+	}
+	return u.finish(ctx, who)
+}
+
+// finish commits the file, or if it waits, makes it durable and clears its mark. It needs the turn.
+func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
+	b := u.inbox
+	if b.begin() != nil {
+		return u.fail(errStopping)
+	}
+	defer b.running.Done()
+	if u.claim == nil {
+		return u.seal()
+	}
+	if u.arrival.isCutShort() {
+		return u.refuse(errCutShort)
+	}
+	u.arrival.stop() // its memory is free before the commit's is needed
+	if err := setMark(u.file, u.isCut); err != nil {
+		return u.fail(err)
+	}
+	size := u.Stat().Size
+	if size == 0 {
+		b.settle(u.trace, 0, u.claim)
+		return u.end(nil)
+	}
+	who.User = u.opener.User
+	err := u.claim.commit(ctx, who)
+	if err == nil {
+		b.settle(u.trace, size, nil)
+	} else {
+		b.traces.remove(u.trace)
+	}
+	return u.end(err)
+}
+
+func (u *Upload) seal() error {
+	err := u.file.Sync()
+	if err == nil {
+		err = setMark(u.file, u.isCut)
+	}
+	if err != nil {
+		return u.fail(err)
+	}
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	u.stage, u.isSealed = idle, true
+	return nil
+}
+
+// fail ends the upload, whose file stays marked. It needs the turn.
+func (u *Upload) fail(reason error) error {
+	reason = withoutPath(reason)
+	if u.claim == nil {
+		return u.end(u.inbox.explain(ErrFailed, u.where(), reason))
+	}
+	if isFull(reason) {
+		_ = u.file.Truncate(0) // a part of a file must not keep the disk full
+		reason = fmt.Errorf("%w; free some space in the lake, and write it again", reason)
+	}
+	u.inbox.traces.remove(u.trace)
+	return u.end(u.claim.reject(ErrFailed, reason))
+}
+
+// withoutPath leaves out of an error where on disk the upload is.
+func withoutPath(err error) error {
+	if pathError := (*os.PathError)(nil); errors.As(err, &pathError) {
+		return fmt.Errorf("it could not be stored: %w", pathError.Err)
+	}
+	return err
+}
+
+// abort fails the upload, if it is in progress.
+func (u *Upload) abort(reason error) {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, _ := u.state(); stage == writing {
+		_ = u.fail(reason) // the writer gets it with the next call
+	}
+}
+
+// end needs the turn.
+func (u *Upload) end(outcome error) error {
+	u.arrival.stop()
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	u.stage, u.outcome = ended, outcome
+	return outcome
+}
+
+// retarget lets a file that its own writer renames go on as if it had been opened under the new name.
+// If it does not take the claim, it leaves it as it is.
+func (u *Upload) retarget(ctx context.Context, who caller.Caller, c *claim) (isTaken bool, err error) {
+	u.turn.Lock()
+	if stage, _ := u.state(); stage == writing && who.Process().ID == u.owner {
+		if isTaken, err = true, c.take(u.where(), u); err == nil {
+			u.claim, u.opener, u.trace = c, who, u.inbox.traces.add(c.target, u.owner, u)
+		}
+	}
+	u.turn.Unlock()
+	if !isTaken || err != nil {
+		return isTaken, err
+	}
+	return true, u.commitIfWhole(ctx, who)
+}

@@ -1,0 +1,114 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"lakefs-mount/fusefs/internal/caller"
+)
+
+// Opening is a request to open a file for writing.
+type Opening struct {
+	Caller caller.Caller
+	Inode  uint64 // as the caller sees it
+	Flags  int    // of these, O_CREAT, O_EXCL and O_TRUNC count
+}
+
+var errUnseen = errors.New("the mount cannot see the writer's process, and so cannot tell a finished file from a cut one; " +
+	"give the mount the host's processes (as with --pid=host), or write NAME.tmp and rename it")
+
+// OpenFile starts an upload, or joins the one of a file that waits. It must end with Release.
+func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, error) {
+	if err := b.begin(); err != nil {
+		return nil, err
+	}
+	defer b.running.Done()
+	if err := b.prepare(place); err != nil {
+		return nil, err
+	}
+	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), owner: o.Caller.Process().ID, opener: o.Caller, place: place, handles: 1}
+	if place.Commits() {
+		return u, u.openInClaim(ctx)
+	}
+	for _, other := range b.uploadsAt(func(p Place) bool { return o.Flags&os.O_CREATE == 0 && p.is(place) }) {
+		if isJoined, err := other.Join(o); isJoined {
+			return other, err
+		}
+	}
+	var err error
+	if u.file, err = b.disk.openFile(place.location(), os.O_RDWR|o.Flags&(os.O_CREATE|os.O_EXCL)); err != nil {
+		return nil, err
+	}
+	u.register()
+	if err := u.announce(ctx, o); err != nil {
+		return nil, err
+	}
+	return u, u.obeyFlags(o)
+}
+
+func (u *Upload) openInClaim(ctx context.Context) (err error) {
+	b, place := u.inbox, u.place
+	if place.folder() == overwriteFolder {
+		return b.refuseOverwrite(place, errWrittenInPlace)
+	}
+	if place.namesText() && u.owner == 0 {
+		return b.explain(ErrForbidden, place, errUnseen)
+	}
+	if u.claim, err = b.newClaim(ctx, u.opener, place, ""); err != nil {
+		return b.explain(ErrFailed, place, err)
+	}
+	if u.file, err = b.disk.openFile(u.claim.input(), os.O_RDWR|os.O_CREATE|os.O_EXCL); err == nil {
+		err = setMark(u.file, true)
+	}
+	if err != nil {
+		_ = u.file.Close()
+		u.claim.discard()
+		return b.explain(ErrFailed, place, err)
+	}
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	u.stage = writing
+	u.register()
+	u.trace = b.traces.add(place, u.owner, u)
+	return nil
+}
+
+func (u *Upload) register() {
+	u.watch.Opened(u.opener)
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	u.inbox.uploads[u] = true
+}
+
+// Join opens the file once more, as through /dev/stdout, unless the upload has ended. It too must end with Release.
+func (u *Upload) Join(o Opening) (isJoined bool, err error) {
+	b := u.inbox
+	b.mutex.Lock()
+	if isJoined = u.stage != ended && u.handles > 0; isJoined {
+		u.handles++
+	}
+	b.mutex.Unlock()
+	if !isJoined {
+		return false, nil
+	}
+	u.watch.Opened(o.Caller)
+	return true, u.obeyFlags(o)
+}
+
+// obeyFlags counts creating and truncating as changes. After an error, the opening has been released.
+func (u *Upload) obeyFlags(o Opening) error {
+	if o.Flags&(os.O_CREATE|os.O_TRUNC) == 0 {
+		return nil
+	}
+	err := u.change(func() error {
+		if o.Flags&os.O_TRUNC == 0 || u.Stat().Size == 0 { // a truncation makes ext4 write the file out at its close
+			return nil
+		}
+		return u.resize(0)
+	})
+	if err != nil {
+		u.Release(context.Background())
+	}
+	return err
+}

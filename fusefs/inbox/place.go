@@ -1,0 +1,119 @@
+package inbox
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/versions"
+)
+
+// Name is that of the folder in each table.
+const Name = "write"
+
+// The folders in write/. The first four are the operations.
+const (
+	appendFolder    = "append"
+	upsertFolder    = "upsert"
+	deleteFolder    = "delete"
+	overwriteFolder = "overwrite"
+	stagingFolder   = "staging"
+	rejectedFolder  = "rejected"
+)
+
+var folders = []string{appendFolder, deleteFolder, overwriteFolder, rejectedFolder, stagingFolder, upsertFolder}
+
+// Place is a path in a table's write/ folder.
+type Place struct {
+	Table *versions.Table
+	Path  string // clean, and "." for write/ itself
+
+	isTemporary bool // mkstemp has made a file of this name, which would otherwise commit
+}
+
+// Place returns the place at a path.
+func (b *Inbox) Place(table *versions.Table, at string) Place {
+	p := Place{Table: table, Path: at}
+	p.isTemporary = p.mayBeTemporary() && b.disk.has(p.location())
+	return p
+}
+
+// Created returns the place of a new file. mkstemp's names have no pattern, but unlike cp it opens for reading too.
+func (p Place) Created(flags int) Place {
+	const mkstemp = os.O_RDWR | os.O_EXCL
+	p.isTemporary = p.isTemporary || flags&mkstemp == mkstemp && p.mayBeTemporary()
+	return p
+}
+
+func (p Place) mayBeTemporary() bool { return p.Commits() && !source.NamesFormat(p.name()) }
+
+// Child returns the place of an entry in this folder.
+func (p Place) Child(name string) Place { return Place{Table: p.Table, Path: path.Join(p.Path, name)} }
+
+func (p Place) String() string { return path.Join(p.Table.Name(), Name, p.Path) }
+
+func (p Place) name() string { return path.Base(p.Path) }
+
+// folder returns which of the folders the place is, or is in.
+func (p Place) folder() string {
+	first, _, _ := strings.Cut(p.Path, "/")
+	return first
+}
+
+// location is the place's path on disk, in the lake's folder.
+func (p Place) location() string { return path.Join(diskFolder, p.Table.ID(), p.Path) }
+
+func (p Place) is(other Place) bool { return p.location() == other.location() }
+
+func (p Place) isWithin(other Place) bool {
+	return strings.HasPrefix(p.location()+"/", other.location()+"/")
+}
+
+// zone is what the rules make of a place.
+type zone int
+
+const (
+	nowhere  zone = iota // nothing can be there
+	frame                // write/ and its folders
+	commits              // a name in an operation's folder
+	waits                // in staging/, or under a name that is not final
+	rejected             // in rejected/
+)
+
+func (p Place) zone() zone {
+	parts := strings.SplitN(p.Path, "/", 3)
+	switch {
+	case p.Path == ".":
+		return frame
+	case !slices.Contains(folders, parts[0]):
+		return nowhere
+	case len(parts) == 1:
+		return frame
+	case parts[0] == rejectedFolder:
+		return rejected
+	case parts[0] == stagingFolder || parts[1][0] == '.' || isPartial(parts[1]) || p.isTemporary:
+		return waits
+	case len(parts) == 2:
+		return commits
+	}
+	return nowhere
+}
+
+// Commits reports whether a file that is written at the place becomes a commit. Each opening is then a new file.
+func (p Place) Commits() bool { return p.zone() == commits }
+
+// IsInput reports whether the place is inside one of the six folders, and so only for writers to see.
+func (p Place) IsInput() bool { return strings.Contains(p.Path, "/") }
+
+// namesText reports whether the extension is that of a format which, unlike Parquet, does not show where it ends.
+func (p Place) namesText() bool {
+	format := source.FormatOf(p.name())
+	return format != "" && format != source.Parquet
+}
+
+// isPartial reports whether a name is one that programs use until a file is whole.
+func isPartial(name string) bool {
+	return slices.Contains([]string{".tmp", ".part", ".crdownload", ".partial", ".filepart", "._copying_"}, strings.ToLower(path.Ext(name)))
+}

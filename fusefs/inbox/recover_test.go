@@ -1,0 +1,140 @@
+package inbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/versions"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func openInbox(t *testing.T, lake *versions.Lake) *Inbox {
+	b, err := Open(lake, func(text string) { t.Log(text) })
+	check(t, err)
+	t.Cleanup(func() { check(t, b.Close()) })
+	return b
+}
+
+func newTable(t *testing.T) (*versions.Lake, *versions.Table) {
+	lake, err := versions.OpenOrNew(t.TempDir())
+	check(t, err)
+	_, err = lake.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
+	check(t, err)
+	table, err := lake.Table(t.Context(), "t")
+	check(t, err)
+	return lake, table
+}
+
+func oneRow() []versions.Input {
+	return []versions.Input{{Path: "row.csv", Reader: strings.NewReader("id\n0\n")}}
+}
+
+// filesOnDisk lists every file that the inbox keeps, without the folder of its table.
+func filesOnDisk(t *testing.T, lake *versions.Lake, table *versions.Table) (names []string) {
+	check(t, fs.WalkDir(os.DirFS(filepath.Join(lake.Dir(), diskFolder)), ".", func(name string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() {
+			names = append(names, strings.TrimPrefix(name, table.ID()+"/"))
+		}
+		return err
+	}))
+	return names
+}
+
+// A move into append/ is stopped after each of its steps, and the next mount must leave the input in exactly one place.
+func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
+	staged := []string{"staging/job/a.csv", "staging/job/b.csv"}
+	rejected := []string{"rejected/job/a.csv", "rejected/job/b.csv", "rejected/job.error"}
+	for name, crash := range map[string]struct {
+		steps       int
+		restage     bool
+		rows        int64
+		filesOnDisk []string
+	}{
+		"with a note":                 {1, false, 3, staged},
+		"with the input":              {2, false, 3, staged},
+		"and its name is taken again": {2, true, 3, rejected},
+		"after the commit":            {3, false, 5, nil},
+		"while it is being removed":   {4, false, 5, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx := t.Context()
+			lake, table := newTable(t)
+			b, from := openInbox(t, lake), Place{Table: table, Path: "staging/job"}
+			check(t, b.MakeFolder(from))
+			for _, name := range []string{"a.csv", "b.csv"} {
+				check(t, b.disk.writeNew(from.Child(name).location(), []byte("id\n1\n")))
+			}
+			var c *claim
+			for _, step := range []func() error{
+				func() (err error) {
+					c, err = b.newClaim(ctx, caller.Caller{}, Place{Table: table, Path: "append/job"}, from.location())
+					return err
+				},
+				func() error { return c.take(from, nil) },
+				func() error { _, err := c.write(ctx, caller.Caller{}); return err },
+				func() error {
+					return errors.Join(b.disk.Remove(c.location(noteName)), b.disk.Remove(c.input()+"/a.csv"))
+				},
+			}[:crash.steps] {
+				check(t, step())
+			}
+			check(t, c.lock.Close())
+			for range 2 { // the history goes on
+				_, err := table.Append(ctx, oneRow(), versions.WriteOptions{})
+				check(t, err)
+			}
+			if crash.restage {
+				check(t, b.MakeFolder(from))
+			}
+
+			check(t, openInbox(t, lake).Recover(ctx))
+			info, err := table.Info(ctx)
+			check(t, err)
+			if files := filesOnDisk(t, lake, table); info.Rows != crash.rows || !slices.Equal(files, crash.filesOnDisk) {
+				t.Errorf("the table has %d rows, and the inbox has %q", info.Rows, files)
+			}
+		})
+	}
+}
+
+func TestAClaimThatCannotBeReadIsKept(t *testing.T) {
+	lake, table := newTable(t)
+	b := openInbox(t, lake)
+	c, err := b.newClaim(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
+	check(t, err)
+	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), b.disk.WriteFile(c.location(noteName), []byte("{"), 0o666), c.lock.Close()))
+	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), c.id) || !b.disk.has(c.input()) {
+		t.Errorf("recovery gives %v, and leaves %q", err, filesOnDisk(t, lake, table))
+	}
+}
+
+func TestAClaimFollowsItsTableAndNotItsName(t *testing.T) {
+	lake, table := newTable(t)
+	b := openInbox(t, lake)
+	c, err := b.newClaim(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
+	check(t, err)
+	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), c.lock.Close()))
+	_, dropErr := lake.Drop(t.Context(), "t", versions.DropOptions{})
+	_, err = lake.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
+	check(t, errors.Join(dropErr, err))
+	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), "undrop") || !b.disk.has(c.input()) {
+		t.Errorf("with another table of its name, recovery gives %v", err)
+	}
+	_, err = lake.Undrop(t.Context(), "t", versions.UndropOptions{As: "old"})
+	check(t, errors.Join(err, b.Recover(t.Context())))
+	if files := filesOnDisk(t, lake, table); !slices.Equal(files, []string{"rejected/a.csv", "rejected/a.csv.error"}) {
+		t.Errorf("the inbox has %q", files)
+	}
+}

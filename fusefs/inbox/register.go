@@ -1,0 +1,57 @@
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"time"
+
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/versions"
+)
+
+// On a shared lake, the metadata has an entry for each folder with inputs for a table, so that a purge elsewhere can name it.
+
+// announce comes between making a file that waits and its first byte. After an error, the opening has been released.
+func (u *Upload) announce(ctx context.Context, o Opening) error {
+	place := u.where()
+	ctx, cancel := o.Caller.UntilKilled(ctx)
+	defer cancel()
+	if err := u.inbox.lake.NoteInputs(ctx, place.Table.ID()); err != nil {
+		u.Release(context.Background())
+		return u.inbox.explain(ErrFailed, place, err)
+	}
+	return nil
+}
+
+// noteInputs follows any other change of whether a table has inputs here. It outlasts an outage in the background.
+func (b *Inbox) noteInputs(table string) {
+	ctx, cancel := context.WithTimeout(context.Background(), remote.RestartTime)
+	defer cancel()
+	err := b.lake.NoteInputs(ctx, table)
+	if err == nil {
+		return
+	}
+	if isOutage := errors.Is(err, versions.ErrUnavailable) && !errors.Is(err, fs.ErrPermission); !isOutage && ctx.Err() == nil {
+		b.log(fmt.Sprintf("a purge on another machine may not learn what is in %s: %v", path.Join(diskFolder, table), err))
+	} else if _, isPending := b.unnoted.LoadOrStore(table, true); !isPending {
+		time.AfterFunc(time.Second, func() {
+			if b.unnoted.Delete(table); b.begin() == nil {
+				defer b.running.Done()
+				b.noteInputs(table)
+			}
+		})
+	}
+}
+
+// noteAllInputs catches up on what has changed with no mount, or under an earlier release.
+func (b *Inbox) noteAllInputs() {
+	tables, _ := b.disk.list(diskFolder) // one who may not list it takes no inputs
+	for _, table := range tables {
+		if table.IsDir() && table.Name() != path.Base(claimsFolder) {
+			b.noteInputs(table.Name())
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package inbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+
+	"lakefs-mount/fusefs/internal/caller"
+)
+
+// stage is how far an upload has come.
+type stage int
+
+const (
+	idle    stage = iota // the file has no change that is not on disk and closed
+	writing              // it is marked as unfinished
+	ended                // it takes no more changes
+)
+
+// removed is the path of an upload whose file has no name in write/ any more.
+const removed = "_removed"
+
+// Upload is a file that is open for writing, however many times. It is on disk from the start.
+type Upload struct {
+	inbox *Inbox
+	file  *os.File
+	watch *caller.Watch
+	owner uint32 // the pid of its first opener
+
+	turn     sync.Mutex // orders changes, and is held during the commit
+	claim    *claim     // nil if the file waits
+	trace    *trace     // with a claim
+	opener   caller.Caller
+	written  extent
+	isSealed bool // it has been changed, and then taken for closed
+	isCut    bool // it goes on from what a failed writer left, so it stays marked
+	arrival  arrival
+
+	// These belong to the inbox's mutex.
+	place   Place
+	stage   stage
+	outcome error // once it has ended; nil for a commit
+	handles int
+}
+
+// Stat never waits for a commit.
+func (u *Upload) Stat() Entry { return Describe(u.file) }
+
+// ReadAt reads back what has been written.
+func (u *Upload) ReadAt(buffer []byte, offset int64) (int, error) {
+	return u.file.ReadAt(buffer, offset)
+}
+
+// AtEnd is the offset for appending.
+const AtEnd = -1
+
+// Write stores data. Under a name that commits, it fails if it brings text that is wrong, and if it completes a Parquet file, the result is the commit's.
+func (u *Upload) Write(ctx context.Context, who caller.Caller, data []byte, offset int64) error {
+	u.watch.Wrote(who)
+	var closesGap bool
+	err := u.change(func() error {
+		if offset == AtEnd {
+			offset = u.Stat().Size
+		}
+		if offset < u.arrival.checked {
+			u.arrival.stop()
+		}
+		closesGap = u.written.add(offset, int64(len(data)))
+		_, err := u.file.WriteAt(data, offset)
+		return err
+	})
+	if err == nil {
+		err = u.checkArrived(ctx, who)
+	}
+	if err != nil || !closesGap && !bytes.HasSuffix(data, []byte("1")) { // as PAR1 does
+		return err
+	}
+	return u.commitIfWhole(ctx, who)
+}
+
+// Truncate sets the size.
+func (u *Upload) Truncate(size int64) error {
+	if size == u.Stat().Size { // as rsync does after the last write
+		return u.failure()
+	}
+	return u.change(func() error { return u.resize(size) })
+}
+
+func (u *Upload) resize(size int64) error {
+	u.written.truncate(size)
+	u.isCut = u.isCut && size > 0
+	if size < u.arrival.checked {
+		u.arrival.stop()
+		u.arrival = arrival{} // the next write checks from the start
+	}
+	return u.file.Truncate(size)
+}
+
+// Sync makes a file that waits durable. Any other is not kept, but committed.
+func (u *Upload) Sync() error {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	if stage, outcome := u.state(); stage == ended || u.claim != nil {
+		return outcome
+	}
+	if err := u.file.Sync(); err != nil {
+		return u.fail(err)
+	}
+	return nil
+}
+
+// change marks the file, and changes it. After any failure, the upload has ended.
+func (u *Upload) change(apply func() error) error {
+	u.turn.Lock()
+	defer u.turn.Unlock()
+	b := u.inbox
+	b.mutex.Lock()
+	before, outcome := u.stage, u.outcome
+	u.stage = max(u.stage, writing)
+	b.mutex.Unlock()
+	var err error
+	switch {
+	case before == ended && outcome == nil:
+		return u.end(b.explain(ErrRefused, u.claim.target, errors.New("more was written after the file had been committed, and that is not in the table; write it as a new file")))
+	case before == ended:
+		return outcome
+	case before == idle:
+		err = u.resume()
+	}
+	if err == nil {
+		err = apply()
+	}
+	if err != nil {
+		return u.fail(err)
+	}
+	return nil
+}
+
+// resume marks a file that waits. Another mount that takes it either finds the mark, or is found out here.
+func (u *Upload) resume() error {
+	before, err := u.file.Stat()
+	if err != nil {
+		return err
+	}
+	wasMarked := before.Mode()&unfinished != 0
+	u.isCut = wasMarked && before.Size() > 0
+	if err := setMark(u.file, true); err != nil {
+		return err
+	}
+	b := u.inbox
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if now, err := b.disk.Lstat(u.place.location()); u.place.Path != removed && (err != nil || !os.SameFile(before, now)) {
+		return errors.Join(errors.New("it has been moved through another mount; write it as a new file"), setMark(u.file, wasMarked))
+	}
+	return nil
+}
+
+func (u *Upload) state() (stage, error) {
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	return u.stage, u.outcome
+}
+
+func (u *Upload) failure() error {
+	_, outcome := u.state()
+	return outcome
+}
+
+// uploadsAt returns the uploads whose places match.
+func (b *Inbox) uploadsAt(matches func(Place) bool) (found []*Upload) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for u := range b.uploads {
+		if matches(u.place) {
+			found = append(found, u)
+		}
+	}
+	return found
+}
+
+// moveUploads follows a rename. It needs the mutex.
+func (b *Inbox) moveUploads(from, to Place) {
+	for u := range b.uploads {
+		if u.place.isWithin(from) {
+			u.place = to.Child(strings.TrimPrefix(u.place.Path, from.Path))
+		}
+	}
+}
+
+func (u *Upload) where() Place {
+	u.inbox.mutex.Lock()
+	defer u.inbox.mutex.Unlock()
+	return u.place
+}

@@ -1,0 +1,51 @@
+package base
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	leastBytes = 16 << 10
+	mostBytes  = 16 << 20
+)
+
+// pools passes large buffers from one use to the next. A new buffer costs about as much as decoding
+// into it: it is cleared, faulted in, and brings on a collection. There are four size classes for each power of two.
+var pools [4 * 25]sync.Pool
+
+// classOf returns the largest class whose buffers have at most n bytes.
+func classOf(n int) int {
+	shift := bits.Len(uint(n)) - 3
+	return 4*shift + n>>shift - 4
+}
+
+func bytesOf(class int) int { return (4 + class%4) << (class / 4) }
+
+// GetBuffer returns n bytes with arbitrary contents.
+func GetBuffer(n int) []byte {
+	if n <= leastBytes || n > mostBytes {
+		return make([]byte, n)
+	}
+	class := classOf(n-1) + 1
+	if buffer, found := pools[class].Get().(*[]byte); found {
+		return (*buffer)[:n]
+	}
+	return make([]byte, n, bytesOf(class))
+}
+
+// PutBuffer takes back a buffer. The caller must hold the only reference to it. A buffer that is never put back is just garbage.
+func PutBuffer(buffer []byte) {
+	if spoil(buffer); cap(buffer) > leastBytes && cap(buffer) <= mostBytes {
+		pools[classOf(cap(buffer))].Put(&buffer)
+	}
+}
+
+// ResizeBuffer returns n bytes with arbitrary contents, in place of a buffer.
+func ResizeBuffer(buffer []byte, n int) []byte {
+	if n <= cap(buffer) {
+		return buffer[:n]
+	}
+	PutBuffer(buffer)
+	return GetBuffer(n)
+}

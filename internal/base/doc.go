@@ -1,0 +1,5 @@
+// Package base holds the few small helpers that every layer uses: a buffer pool, a bounded memo, patterns
+// that compile on first use, escaping for terminals, and the notice of a long wait.
+//
+// It knows nothing about tables, and imports no other package of the project.
+package base

@@ -1,0 +1,175 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
+)
+
+// Rule makes one leaf of the table from one leaf of the input.
+type Rule struct {
+	// Source is the input leaf, or -1 if every row is the same and none is needed.
+	Source int
+
+	target *batch.Leaf
+	levels []level // by input definition level; deeper ones share the last
+
+	from *schema.Type
+	cast Cast           // nil if values stay as they are
+	via  []*schema.Type // all that a stored value goes through
+
+	nullsMisfits bool // a value that cast refuses becomes null
+
+	coercion string // the name of the Coercion that gave cast
+
+	shapeOnly bool // Source gives only the shape of the rows, down to maxRep
+	maxRep    uint8
+
+	constant []byte // the value of every row, or with shapeOnly, of every entry that has one
+}
+
+// ErrNull is the fault of a null where the table allows none.
+var ErrNull = errors.New(`the value is null, but the column is "not null"; fill it in`)
+
+// RowError is a fault in one value of an input.
+type RowError struct {
+	Row    int64 // counted from 1
+	Column string
+	Err    error
+}
+
+func (e *RowError) Error() string {
+	return fmt.Sprintf("row %d, column %q: %v", e.Row, e.Column, e.Err)
+}
+func (e *RowError) Unwrap() error { return e.Err }
+
+// Verbatim reports whether Apply returns its input unchanged.
+func (r *Rule) Verbatim() bool {
+	return r.Source >= 0 && !r.shapeOnly && r.cast == nil && r.keepsLevels()
+}
+
+// Constant returns the value of every row if Source is -1, or nil for null.
+func (r *Rule) Constant() []byte { return r.constant }
+
+// ShapeOnly reports whether Apply needs only the levels of its input.
+func (r *Rule) ShapeOnly() bool { return r.shapeOnly }
+
+// AppendIdentity appends all that decides what a rule from History.NewPlan makes of a file. Names do not.
+func (r *Rule) AppendIdentity(dst []byte) []byte {
+	dst = fmt.Appendf(dst, "%d %s %d %d %t %d %s", r.Source, r.target.Field.Type, r.target.MaxDef, r.target.MaxRep, r.shapeOnly, r.maxRep, r.via)
+	for _, l := range r.levels {
+		dst = fmt.Append(dst, " ", l.def, l.violates != "")
+	}
+	if r.nullsMisfits {
+		dst = append(dst, " or null"...)
+	}
+	if r.constant != nil {
+		dst = fmt.Appendf(dst, " =%x", r.constant)
+	}
+	return append(append(dst, r.coercion...), ';')
+}
+
+func (r *Rule) keepsLevels() bool {
+	for i, l := range r.levels {
+		if int(l.def) != i || l.violates != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// Apply returns the table's column for the given rows of the input's column,
+// which is nil if Source is -1. The result may share memory with in.
+// rowsBefore places the rows in the input, for a *RowError.
+func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column, error) {
+	if r.Source < 0 {
+		return r.uniform(rows), nil
+	}
+	out := r.target.NewColumn()
+	if !r.shapeOnly && r.keepsLevels() {
+		out.Def, out.Rep = in.Def, in.Rep
+	} else if err := r.mapLevels(&out, in, rowsBefore); err != nil {
+		return out, err
+	}
+	switch {
+	case r.shapeOnly && r.constant != nil:
+		for _, def := range out.Def {
+			if def == out.MaxDef {
+				out.AppendValue(r.constant)
+			}
+		}
+	case r.shapeOnly:
+	case r.cast == nil:
+		out.Data, out.Spans = in.Data, in.Spans
+	case r.nullsMisfits:
+		r.castOrNull(&out, in)
+	default:
+		return out, r.castValues(&out, in, rowsBefore)
+	}
+	return out, nil
+}
+
+func (r *Rule) uniform(rows int) batch.Column {
+	out := r.target.NewColumn()
+	for range rows {
+		if r.constant != nil {
+			out.AppendEntry(0, out.MaxDef)
+			out.AppendValue(r.constant)
+		} else {
+			out.AppendEntry(0, 0)
+		}
+	}
+	return out
+}
+
+func (r *Rule) mapLevels(out, in *batch.Column, rowsBefore int64) error {
+	out.Def = make([]uint8, 0, len(in.Def))
+	for entry, def := range in.Def {
+		var rep uint8
+		if in.Repeated {
+			if rep = in.Rep[entry]; r.shapeOnly && rep > r.maxRep {
+				continue
+			}
+		}
+		l := &r.levels[min(int(def), len(r.levels)-1)]
+		if l.violates != "" {
+			return &RowError{rowsBefore + int64(in.RowOfEntry(entry)) + 1, l.violates, ErrNull}
+		} else if l.first != nil {
+			return l.first
+		}
+		out.AppendEntry(rep, l.def)
+	}
+	return nil
+}
+
+func (r *Rule) castValues(out, in *batch.Column, rowsBefore int64) (err error) {
+	var value []byte
+	out.Data = make([]byte, 0, in.Values()*out.Width)
+	for i := range in.Values() {
+		if value, err = r.cast(value[:0], in.Value(i)); err != nil {
+			misfit := scalar.Misfit(scalar.Format(nil, r.from, in.Value(i)), &r.target.Field.Type, err)
+			return &RowError{rowsBefore + int64(in.RowOfValue(i)) + 1, r.target.Name(), misfit}
+		}
+		out.AppendValue(value)
+	}
+	return nil
+}
+
+// Apply returns the table's rows for a batch of the input's. They may share memory.
+func (p Plan) Apply(in *batch.Batch, rowsBefore int64) (*batch.Batch, error) {
+	out := &batch.Batch{Rows: in.Rows, Columns: make([]batch.Column, len(p))}
+	for i := range p {
+		var source *batch.Column
+		if p[i].Source >= 0 {
+			source = &in.Columns[p[i].Source]
+		}
+		var err error
+		if out.Columns[i], err = p[i].Apply(source, in.Rows, rowsBefore); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}

@@ -1,0 +1,127 @@
+// Package scalar turns single values into text and back.
+//
+// Parse accepts whatever Format writes and returns the same value. Parse never
+// rounds or truncates: text that the type cannot hold is an error. Neither
+// depends on the machine's time zone or locale. Values are laid out as package
+// batch describes.
+package scalar
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/schema"
+)
+
+// Reasons why a value does not fit a type.
+var (
+	ErrRange  = errors.New("it is out of range")
+	ErrDigits = errors.New("digits would be lost")
+	ErrUTF8   = errors.New("it is not UTF-8 text")
+)
+
+// Misfit returns the error for a value, given as text, that does not fit a type.
+func Misfit(text []byte, t *schema.Type, reason error) error {
+	const shown = 80
+	if len(text) > shown {
+		text = append(text[:shown:shown], "..."...)
+	}
+	return fmt.Errorf("the value %q does not fit %s: %w; %s", text, t, reason, MisfitAdvice)
+}
+
+// MisfitAdvice ends the text of a Misfit.
+const MisfitAdvice = "correct the value, or load it into a column of another type"
+
+const hexPrefix = `\x`
+
+// Format appends the text of a value.
+func Format(dst []byte, t *schema.Type, value []byte) []byte {
+	switch t.Kind {
+	case schema.String, schema.JSON:
+		return append(dst, value...)
+	case schema.Binary:
+		return hex.AppendEncode(append(dst, hexPrefix...), value)
+	case schema.UUID:
+		return append(dst, uuid.UUID(value).String()...)
+	case schema.Bool:
+		return strconv.AppendBool(dst, value[0] != 0)
+	case schema.Float16, schema.Float32, schema.Float64:
+		return formatFloat(dst, value)
+	case schema.Decimal:
+		return formatDecimal(dst, value, t.Scale)
+	case schema.Date, schema.Time, schema.Timestamp:
+		return formatClock(dst, t, batch.Int(value))
+	case schema.Duration:
+		return append(strconv.AppendInt(dst, batch.Int(value), 10), t.Unit.String()...)
+	case schema.Uint8, schema.Uint16, schema.Uint32, schema.Uint64:
+		return strconv.AppendUint(dst, batch.Uint(value), 10)
+	}
+	return strconv.AppendInt(dst, batch.Int(value), 10)
+}
+
+// Parse appends the value that text spells. Its error is a reason for Misfit.
+func Parse(dst []byte, t *schema.Type, text []byte) ([]byte, error) {
+	switch t.Kind {
+	case schema.String:
+		if !utf8.Valid(text) {
+			return dst, ErrUTF8
+		}
+		return append(dst, text...), nil
+	case schema.JSON:
+		return parseJSON(dst, text)
+	case schema.Binary:
+		return parseBinary(dst, t, text)
+	case schema.UUID:
+		id, err := uuid.ParseBytes(text)
+		if err != nil {
+			return dst, errors.New("it is not a UUID")
+		}
+		return append(dst, id[:]...), nil
+	case schema.Bool:
+		return parseBool(dst, text)
+	case schema.Float16, schema.Float32, schema.Float64:
+		return parseFloat(dst, batch.Width(t), text)
+	case schema.Decimal:
+		return parseDecimal(dst, t, text)
+	case schema.Date, schema.Time, schema.Timestamp, schema.Duration:
+		ticks, err := parseClock(t, text)
+		return batch.AppendInt(dst, ticks, batch.Width(t)), err
+	}
+	return parseInteger(dst, t.Kind, text)
+}
+
+func parseBool(dst, text []byte) ([]byte, error) {
+	switch {
+	case bytes.EqualFold(text, []byte("true")):
+		return append(dst, 1), nil
+	case bytes.EqualFold(text, []byte("false")):
+		return append(dst, 0), nil
+	}
+	return dst, errNotBool
+}
+
+var errNotBool = errors.New("it is neither true nor false")
+
+func parseBinary(dst []byte, t *schema.Type, text []byte) ([]byte, error) {
+	if digits, isHex := bytes.CutPrefix(text, []byte(hexPrefix)); isHex {
+		if decoded, err := hex.AppendDecode(nil, digits); err == nil {
+			text = decoded
+		}
+	}
+	return append(dst, text...), CheckLength(t, text)
+}
+
+// CheckLength refuses a value of the wrong size for a fixed-size binary type.
+func CheckLength(t *schema.Type, value []byte) error {
+	if t.Length > 0 && len(value) != t.Length {
+		return fmt.Errorf("it has %d bytes", len(value))
+	}
+	return nil
+}

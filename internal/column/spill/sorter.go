@@ -1,0 +1,146 @@
+package spill
+
+import (
+	"bufio"
+	"os"
+	"sync"
+
+	"lakefs-mount/internal/storage"
+)
+
+// Sizes are the thresholds of a Sorter.
+type Sizes struct {
+	RunBytes  int // records are sorted this many bytes at a time
+	HeldBytes int // runs beyond this go to disk
+	FanIn     int // the most runs that are merged at once
+}
+
+// DefaultSizes keep a Sorter near 64 MiB.
+var DefaultSizes = Sizes{RunBytes: 8 << 20, HeldBytes: 24 << 20, FanIn: 1024}
+
+// Sorter collects records, and then yields them in order. It ends with Close.
+// Only Take may be called from several goroutines at once.
+type Sorter struct {
+	Dir string // for the file
+	Sizes
+
+	mutex   sync.Mutex
+	own     Buffer
+	runs    []run
+	held    int
+	largest int // record
+	file    *os.File
+	writer  *bufio.Writer
+	written int64
+}
+
+// run is sorted records: in data, or else in a range of the file.
+type run struct {
+	data       []byte
+	start, end int64
+}
+
+// Add copies in a record.
+func (s *Sorter) Add(key, value []byte) error {
+	if s.own.Add(key, value); !s.Fills(&s.own) {
+		return nil
+	}
+	s.own.sort()
+	return s.keep(&s.own)
+}
+
+// Fills reports whether a buffer has grown enough to be given to Take.
+func (s *Sorter) Fills(b *Buffer) bool { return len(b.data)+itemBytes*len(b.items) >= s.RunBytes }
+
+// Take empties a buffer into the sorter. It sorts on the calling goroutine, so callers share that work.
+func (s *Sorter) Take(b *Buffer) error {
+	if len(b.data) >= s.RunBytes/16 {
+		b.sort()
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		return s.keep(b)
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	defer b.reset()
+	for _, it := range b.items { // too few to be worth a run
+		if err := s.Add(split(b.record(it))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep moves a sorted buffer into a new run.
+func (s *Sorter) keep(b *Buffer) error {
+	defer b.reset()
+	if s.largest = max(s.largest, b.largest); s.held+len(b.data) <= s.HeldBytes {
+		data := make([]byte, 0, len(b.data))
+		b.writeSorted(func(records []byte) { data = append(data, records...) })
+		s.runs, s.held = append(s.runs, run{data: data}), s.held+len(data)
+		return nil
+	}
+	return s.spill(func(write func(record []byte)) error {
+		b.writeSorted(write)
+		return nil
+	})
+}
+
+// spill makes a run on disk from what fill writes.
+func (s *Sorter) spill(fill func(write func(record []byte)) error) (err error) {
+	if s.file == nil {
+		if s.file, err = storage.Scratch(s.Dir); err != nil {
+			return err
+		}
+		s.writer = bufio.NewWriterSize(s.file, 256<<10)
+	}
+	start := s.written
+	err = fill(func(record []byte) {
+		n, _ := s.writer.Write(record) // Flush reports
+		s.written += int64(n)
+	})
+	if s.runs = append(s.runs, run{start: start, end: s.written}); err != nil {
+		return err
+	}
+	return s.writer.Flush()
+}
+
+// Each calls visit with every record in order. The bytes are valid during the call.
+func (s *Sorter) Each(visit func(key, value []byte) error) error {
+	s.own.sort()
+	if err := s.keep(&s.own); err != nil {
+		return err
+	}
+	for s.own = (Buffer{}); len(s.runs) > s.FanIn; {
+		first := s.runs[:s.FanIn]
+		s.runs = s.runs[s.FanIn:]
+		err := s.spill(func(write func([]byte)) error {
+			return s.merge(first, func(record []byte, _, _ int) error {
+				write(record)
+				return nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	each := func(visit visitor) error {
+		return s.merge(s.runs, func(record []byte, keyStart, keyEnd int) error {
+			return visit(record[keyStart:keyEnd], record[keyEnd:])
+		})
+	}
+	if s.file == nil || s.largest > readBytes { // too few to be worth a goroutine, or too large to be copied
+		return each(visit)
+	}
+	return readAhead(each, visit)
+}
+
+type visitor = func(key, value []byte) error
+
+// Close frees the memory and the file.
+func (s *Sorter) Close() {
+	if s.file != nil {
+		_ = s.file.Close() // nothing in it is needed again
+	}
+	s.own, s.runs, s.file = Buffer{}, nil, nil
+}

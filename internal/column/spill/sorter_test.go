@@ -1,0 +1,75 @@
+package spill
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func TestSortingFromSeveralGoroutines(t *testing.T) {
+	for _, sizes := range []Sizes{DefaultSizes, {RunBytes: 4000, HeldBytes: 9000, FanIn: 3}, {RunBytes: 1, FanIn: 2}} {
+		s := &Sorter{Dir: t.TempDir(), Sizes: sizes}
+		defer s.Close()
+		added := make([][]string, 3)
+		var adding sync.WaitGroup
+		for worker := range added {
+			adding.Go(func() {
+				var b Buffer
+				rng := rand.New(rand.NewPCG(uint64(worker), 0))
+				for i := range 500 {
+					// Keys tie in their first eight bytes, or differ only by trailing zeros.
+					key := fmt.Sprint(strings.Repeat("k", rng.IntN(3)*9), rng.IntN(50), "|", worker, i/3, strings.Repeat("\x00", i%3))
+					value := strings.Repeat(key, rng.IntN(3)+rng.IntN(100)/99*readBytes)
+					b.Add([]byte(key), []byte(value))
+					if added[worker] = append(added[worker], key+"="+value); s.Fills(&b) || i == 499 || rng.IntN(100) == 0 {
+						if err := s.Take(&b); err != nil {
+							t.Error(err)
+						}
+					}
+				}
+			})
+		}
+		adding.Wait()
+		var keys, records []string
+		err := s.Each(func(key, value []byte) error {
+			keys, records = append(keys, string(key)), append(records, fmt.Sprintf("%s=%s", key, value))
+			return nil
+		})
+		slices.Sort(records)
+		if want := slices.Sorted(slices.Values(slices.Concat(added...))); err != nil || !slices.IsSorted(keys) || !slices.Equal(records, want) {
+			t.Errorf("with %+v, %d records come back as %d, sorted: %t, %v", sizes, len(want), len(records), slices.IsSorted(keys), err)
+		}
+	}
+}
+
+func TestReadingAheadKeepsTheOrderAndStopsAtAnError(t *testing.T) {
+	const records = 30_000 // several blocks
+	failure := errors.New("enough")
+	for _, failAt := range []int{0, records / 2, records - 1, records} {
+		s := &Sorter{Dir: t.TempDir(), Sizes: Sizes{RunBytes: 100 << 10, FanIn: 100}}
+		defer s.Close()
+		for i := range records {
+			key := fmt.Appendf(nil, "%08d", i*7919%records)
+			if err := s.Add(key, slices.Concat(key, key)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		seen := 0
+		err := s.Each(func(key, value []byte) error {
+			if want := fmt.Sprintf("%08d", seen); string(key) != want || string(value) != want+want {
+				t.Fatalf("record %d is %s=%s", seen, key, value)
+			}
+			if seen++; seen > failAt {
+				return failure
+			}
+			return nil
+		})
+		if seen != min(failAt+1, records) || errors.Is(err, failure) != (failAt < records) {
+			t.Errorf("a visit that fails at %d sees %d records, and gives %v", failAt, seen, err)
+		}
+	}
+}

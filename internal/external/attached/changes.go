@@ -1,0 +1,225 @@
+package attached
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/match"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// Changes is what one commit did to rows. It never changes.
+type Changes struct {
+	*Lineage
+	// Rows has first those that left, and then those that came. They are ready to be shown in the columns After, and have no Time.
+	Rows []view.Selection
+	// growth is by how many rows the files have grown.
+	growth int64
+}
+
+// Bytes implements memo.Heavy.
+func (c *Changes) Bytes() int {
+	total := selectionBytes * (1 + len(c.Was)/10)
+	for i := range c.Rows {
+		if total += selectionBytes; c.Rows[i].Only != nil {
+			total += int(c.Rows[i].Only.Size)
+		}
+	}
+	return total
+}
+
+// Count returns the number of rows with some Change.
+func (c *Changes) Count(change string) (rows int64) {
+	for i := range c.Rows {
+		if c.Rows[i].Change == change {
+			rows += c.Rows[i].Rows
+		}
+	}
+	return rows
+}
+
+// Changes reads rows only if the commit has recorded them, or has both removed and added some.
+func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) {
+	c, err := h.steps.Get(h.log.Epoch(), version, func() (*Changes, error) {
+		step, err := h.log.Step(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		return h.changesOf(ctx, step, version)
+	})
+	return c, h.goneIfMissing(version-1, err)
+}
+
+func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int64) (c *Changes, err error) {
+	c = &Changes{Lineage: LineageOf(step.Before, step.After, step.Rewrites)}
+	removed, err := counted(ctx, h.Source, step.Removed)
+	if err != nil {
+		return nil, err
+	}
+	if c.isRenamed {
+		naming := c.earlier(c.After.Schema.Fields, c.After.Naming)
+		for i := range removed {
+			removed[i].Naming = naming
+		}
+	}
+	added, err := counted(ctx, h.Source, step.Added)
+	if err != nil {
+		return nil, err
+	}
+	c.growth = rowsIn(added) - rowsIn(removed)
+	c.Rows, err = h.recorded(ctx, step.Recorded)
+	// Writers have been seen to record changes that they did not make. The files are what a version holds.
+	isSound := c.Count(view.Insert)+c.Count(view.Postimage)-c.Count(view.Delete)-c.Count(view.Preimage) == c.growth
+	if err == nil && (len(step.Recorded) == 0 || !isSound) {
+		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.Loses && (!step.IsExact || len(step.Recorded) > 0))
+	}
+	var leaving, coming []view.Selection
+	for _, rows := range c.Rows {
+		switch rows.Version = version; {
+		case rows.Rows == 0:
+		case rows.Leaves():
+			leaving = append(leaving, rows)
+		default:
+			coming = append(coming, rows)
+		}
+	}
+	c.Rows = slices.Concat(leaving, coming)
+	return c, err
+}
+
+// selectionOf takes positions that nobody changes afterwards.
+func selectionOf(f view.File, change string, positions *roaring.Bitmap) view.Selection {
+	s := view.Selection{File: f, Change: change, Rows: int64(positions.GetCardinality())}
+	if s.Rows > 0 && s.Rows < f.Rows {
+		s.Only = view.BitmapOf(positions)
+	}
+	return s
+}
+
+// recorded sorts the rows of change data by their kind.
+func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.Selection, err error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	kinds := []string{view.Delete, view.Preimage, view.Postimage, view.Insert}
+	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
+	shape, err := h.ShapeOf(columns, view.NoStamps)
+	if err == nil {
+		files, err = counted(ctx, h.Source, files)
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		positions := make([]roaring.Bitmap, len(kinds))
+		err = shape.Whole(files[i : i+1]).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+			for row, place := range places {
+				kind := slices.Index(kinds, string(b.Columns[0].Value(row)))
+				if kind < 0 {
+					return files[i].Fault(fmt.Errorf("it has the unknown %s %.40q", view.ChangeColumn, b.Columns[0].Value(row)))
+				}
+				positions[kind].Add(place.Position())
+			}
+			return nil
+		})
+		for kind, change := range kinds {
+			rows = append(rows, selectionOf(files[i], change, &positions[kind]))
+		}
+	}
+	return rows, err
+}
+
+// difference finds the rows that differ between some removed and added files: by their places, and if it compares, by their values.
+func (h *History) difference(ctx context.Context, compared foreign.Columns, removed, added []view.File, compares bool) ([]view.Selection, error) {
+	if len(removed) == 0 {
+		return whole(added, view.Insert), nil
+	}
+	compared.Schema.Fields = Relaxed(compared.Schema.Fields)
+	shape, err := h.ShapeOf(compared, view.NoStamps)
+	if err != nil {
+		return nil, err
+	}
+	coming, leaving := whole(added, view.Insert), whole(removed, view.Delete)
+	if err := spareInPlace(ctx, shape, coming, leaving); err != nil {
+		return nil, err
+	}
+	isEmpty := func(s view.Selection) bool { return s.Rows == 0 }
+	coming, leaving = slices.DeleteFunc(coming, isEmpty), slices.DeleteFunc(leaving, isEmpty)
+	rows := slices.Concat(coming, leaving)
+	if len(coming) == 0 || len(leaving) == 0 || !compares {
+		return rows, nil
+	}
+	var key []int
+	for _, name := range compared.Key {
+		key = append(key, compared.Schema.Find(name))
+	}
+	return h.settle(ctx, shape, rows, key)
+}
+
+func whole(files []view.File, change string) []view.Selection {
+	rows := make([]view.Selection, len(files))
+	for i, f := range files {
+		rows[i] = view.Whole(f, change)
+	}
+	return rows
+}
+
+// spareInPlace takes from both sides the rows that they have at one position of one file.
+func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []view.Selection) error {
+	identity := func(f *view.File) string { return f.Object + "\x00" + shape.Partition(f).Key() }
+	byFile := make(map[string]*view.Selection, len(leaving))
+	for i := range leaving {
+		byFile[identity(&leaving[i].File)] = &leaving[i]
+	}
+	for i := range coming {
+		is, was := &coming[i], byFile[identity(&coming[i].File)]
+		if was == nil {
+			continue
+		}
+		before, err := was.Positions(ctx, nil)
+		if err != nil {
+			return err
+		}
+		after, err := is.Positions(ctx, nil)
+		if err != nil {
+			return err
+		}
+		*was, *is = selectionOf(was.File, was.Change, roaring.AndNot(before, after)), selectionOf(is.File, is.Change, roaring.AndNot(after, before))
+	}
+	return nil
+}
+
+// settle leaves out each row that comes and later leaves. With a key, the others that have the same become updates.
+func (h *History) settle(ctx context.Context, shape *view.Shape, rows []view.Selection, key []int) (settled []view.Selection, err error) {
+	cancelled, paired := make([]roaring.Bitmap, len(rows)), make([]roaring.Bitmap, len(rows))
+	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.Place) {
+		return func(coming, leaving view.Place) {
+			sets[coming.Part()].Add(coming.Position())
+			sets[leaving.Part()].Add(leaving.Position())
+		}
+	}
+	job := match.Job{Rows: []view.Relation{shape.Selected(rows)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
+	if err := job.Run(ctx, h.NewSorter()); err != nil {
+		return nil, err
+	}
+	for i, all := range rows {
+		rest, err := all.Positions(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		rest.AndNot(roaring.Or(&cancelled[i], &paired[i]))
+		update := view.Postimage
+		if all.Leaves() {
+			update = view.Preimage
+		}
+		for _, some := range []view.Selection{selectionOf(all.File, update, &paired[i]), selectionOf(all.File, all.Change, rest)} {
+			if some.Version, some.Time = all.Version, all.Time; some.Rows > 0 {
+				settled = append(settled, some)
+			}
+		}
+	}
+	return settled, nil
+}

@@ -1,0 +1,29 @@
+package attached
+
+import (
+	"slices"
+	"time"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// ShapeOf shows the table's files in some columns.
+func (t *Table) ShapeOf(c foreign.Columns, stamps view.Stamps) (*view.Shape, error) {
+	return view.NewShape(view.Table{
+		ID: t.ID, Schema: c.Schema, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
+	}, stamps)
+}
+
+// Relaxed returns fields that also hold the rows of an earlier schema, as only the keys of maps are "not null".
+func Relaxed(fields []schema.Field) []schema.Field { return relaxed(fields, false) }
+
+func relaxed(fields []schema.Field, areOfMap bool) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		f := &fields[i]
+		f.Required, f.Type.Fields = areOfMap && i == 0, relaxed(f.Type.Fields, f.Type.Kind == schema.Map)
+	}
+	return fields
+}

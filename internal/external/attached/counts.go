@@ -1,0 +1,104 @@
+package attached
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+)
+
+// counted returns some files with their Rows.
+func counted(ctx context.Context, source foreign.Folder, files []view.File) ([]view.File, error) {
+	files = slices.Clone(files)
+	counting, ctx := errgroup.WithContext(ctx)
+	counting.SetLimit(max(runtime.GOMAXPROCS(0), source.AtOnce()))
+	for i := range files {
+		if files[i].Rows == view.Uncounted {
+			counting.Go(func() error {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				return files[i].Count(ctx)
+			})
+		}
+	}
+	return files, counting.Wait()
+}
+
+func rowsIn(files []view.File) (rows int64) {
+	for i := range files {
+		rows += files[i].Rows
+	}
+	return rows
+}
+
+// goneIfMissing takes the loss of a file for a vacuum, unless it is one of the newest version.
+func (h *History) goneIfMissing(version int64, err error) error {
+	if fault, is := errors.AsType[*view.SourceError](err); is && fault.IsMissing() && version < h.Head() {
+		return &foreign.GoneError{Version: max(version, 0), Reason: "its file " + fault.Path + " has been vacuumed or lost"}
+	}
+	return err
+}
+
+type rowCount int64
+
+// Bytes implements memo.Heavy.
+func (rowCount) Bytes() int { return 64 }
+
+// Count returns the number of rows in a version.
+func (h *History) Count(ctx context.Context, version int64) (int64, error) {
+	rows, err := h.counts.Get(h.log.Epoch(), version, func() (rowCount, error) {
+		v, err := h.log.Version(ctx, version)
+		if err != nil {
+			return 0, err
+		}
+		files, err := counted(ctx, h.Source, v.Files)
+		return rowCount(rowsIn(files)), err
+	})
+	return int64(rows), h.goneIfMissing(version, err)
+}
+
+// Commit is the record of a version.
+type Commit struct {
+	foreign.Commit
+	Inserted, Updated, Deleted, Rows int64
+	// Uncounted means that the source has lost what it takes to count the changes, which are then 0.
+	Uncounted bool
+	// Gone means that it has lost what it takes to count the version's rows too.
+	Gone bool
+}
+
+// Commit is fastest for one version after another.
+func (h *History) Commit(ctx context.Context, version int64) (c Commit, err error) {
+	if err := h.Check(manifest.SpanOf(version)); err != nil {
+		return c, err
+	}
+	if c.Commit, err = h.log.Commit(ctx, version); err != nil {
+		return c, err
+	}
+	if c.Time, err = h.Time(ctx, version); err != nil {
+		return c, err
+	}
+	changes, err := h.Changes(ctx, version)
+	if c.Uncounted = isGone(err); err == nil {
+		c.Inserted, c.Updated, c.Deleted = changes.Count(view.Insert), changes.Count(view.Postimage), changes.Count(view.Delete)
+		// Counting from the version before does not cost more as the table grows.
+		if before, found := h.counts.Find(h.log.Epoch(), version-1); found {
+			_, _ = h.counts.Get(h.log.Epoch(), version, func() (rowCount, error) { return before + rowCount(changes.growth), nil })
+		}
+	} else if !c.Uncounted {
+		return c, err
+	}
+	if c.Rows, err = h.Count(ctx, version); isGone(err) {
+		c.Gone, c.Rows, err = true, 0, nil
+	}
+	return c, err
+}
+
+func isGone(err error) bool { return errors.As(err, new(*foreign.GoneError)) }

@@ -1,0 +1,159 @@
+package attached
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+)
+
+const selectionBytes = 1 << 10
+
+// Folder is the files of a version, or of a range of commits. The caller must not change it.
+type Folder struct {
+	Columns foreign.Columns
+	Shape   *view.Shape
+	// Parts are never none. Those of a version may be uncounted, so that listing them reads no data file.
+	Parts []*view.Part
+
+	source foreign.Folder
+	naming sync.Once
+	byName map[string]*view.Part
+}
+
+// Bytes implements memo.Heavy.
+func (f *Folder) Bytes() (total int) {
+	for _, part := range f.Parts {
+		total += selectionBytes / 2 * (1 + len(part.Selections()))
+	}
+	return total
+}
+
+// Named returns the parts by their names.
+func (f *Folder) Named() map[string]*view.Part {
+	f.naming.Do(func() {
+		f.byName = make(map[string]*view.Part, len(f.Parts))
+		for _, part := range f.Parts {
+			f.byName[part.Name()] = part
+		}
+	})
+	return f.byName
+}
+
+// Counted returns some of the folder's parts as a query needs them.
+func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part, error) {
+	isUncounted := func(part *view.Part) bool {
+		return len(part.Selections()) == 1 && part.Selections()[0].Rows == view.Uncounted
+	}
+	if !slices.ContainsFunc(parts, isUncounted) {
+		return parts, nil
+	}
+	files := make([]view.File, len(parts))
+	for i, part := range parts {
+		files[i] = part.Selections()[0].File
+	}
+	files, err := counted(ctx, f.source, files)
+	return f.Shape.Whole(files).Parts, err
+}
+
+type folderKey struct {
+	stamps      view.Stamps
+	after, upTo int64
+}
+
+// Folder returns a version, or with stamps, what the commits after one version did up to another. after is -1 from the start.
+func (h *History) Folder(ctx context.Context, stamps view.Stamps, after, upTo int64) (*Folder, error) {
+	key := folderKey{stamps, after, upTo}
+	if f, found := h.folders.Find(h.serial, key); found {
+		return f, nil
+	}
+	if stamps == view.NoStamps { // a range may take long, and must not hold those up
+		h.building.Lock()
+		defer h.building.Unlock()
+	}
+	return h.folders.Get(h.serial, key, func() (*Folder, error) { return h.build(ctx, key) })
+}
+
+func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
+	if err := h.Check(manifest.SpanOf(key.upTo)); err != nil {
+		return nil, err
+	}
+	v, err := h.log.Version(ctx, key.upTo)
+	if err != nil {
+		return nil, h.goneIfMissing(key.upTo, err)
+	}
+	f := &Folder{Columns: v.Columns, source: h.Source}
+	if key.stamps != view.NoStamps {
+		err = h.fillRange(ctx, f, key)
+	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
+		f.Parts = f.Shape.Whole(v.Files).Parts
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(f.Parts) == 0 {
+		f.Parts = []*view.Part{f.Shape.Empty()}
+	}
+	return f, nil
+}
+
+// Open is Folder, but also fails if the source has lost one of the files, and that is not of the newest version.
+func (h *History) Open(ctx context.Context, stamps view.Stamps, after, upTo int64) (f *Folder, err error) {
+	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.NoStamps && upTo == h.Head() {
+		return f, err
+	}
+	rows := make([][]view.Selection, len(f.Parts))
+	for i, part := range f.Parts {
+		rows[i] = part.Selections()
+	}
+	return f, h.checkPresent(ctx, upTo, rows...)
+}
+
+// checkPresent takes the version that has rows which are no change.
+func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]view.Selection) error {
+	var names []string
+	var holders []int64
+	for _, rows := range parts {
+		for i := range rows {
+			if checker, is := rows[i].File.Foreign.(foreign.Checker); is {
+				for _, name := range checker.Needs() {
+					names, holders = append(names, name), append(holders, holderOf(&rows[i], version))
+				}
+			}
+		}
+	}
+	return h.Source.StatAll(ctx, names, func(i int, _ foreign.Info, err error) error { return h.goneIfMissing(holders[i], err) })
+}
+
+func holderOf(rows *view.Selection, version int64) int64 {
+	if rows.Leaves() {
+		return rows.Version - 1
+	} else if rows.Change != "" {
+		return rows.Version
+	}
+	return version
+}
+
+// Oldest returns the first version from which the source has all versions and changes, up to the newest.
+func (h *History) Oldest(ctx context.Context) (first int64, err error) {
+	first = h.Versions()[len(h.Versions())-1].First
+	for version := first + 1; version <= h.Head(); version++ {
+		c, err := h.Changes(ctx, version)
+		if err == nil {
+			err = h.checkPresent(ctx, version, c.Rows)
+		}
+		if isGone(err) {
+			first = version
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	for ; ; first++ {
+		if _, err := h.Open(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
+			return first, err
+		}
+	}
+}

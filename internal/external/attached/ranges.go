@@ -1,0 +1,108 @@
+package attached
+
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/remote"
+)
+
+// fillRange adds the parts of a folder that has the columns of its last version.
+func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err error) {
+	commits, err := h.commitsIn(ctx, key)
+	if err != nil {
+		return err
+	}
+	fields := slices.Clone(f.Columns.Schema.Fields)
+	if slices.ContainsFunc(commits, func(c *Changes) bool { return len(c.Before.Schema.Fields) > 0 && !c.isSame() }) {
+		fields = Relaxed(fields)
+	}
+	for i := range fields {
+		fields[i].Masked = fields[i].Type.Kind.IsInteger() && !fields[i].Required // a row that has left may have a null
+	}
+	f.Columns.Schema.Fields = fields
+	if f.Shape, err = h.ShapeOf(f.Columns, key.stamps); err != nil {
+		return err
+	}
+	rows, err := h.rowsOf(ctx, commits, f.Columns)
+	if err == nil && key.stamps == view.CommitStamps {
+		rows, err = h.surviving(ctx, f.Columns, rows)
+	}
+	if err != nil {
+		return h.goneIfMissing(key.after, err)
+	}
+	for _, block := range view.Blocks(key.after+1, key.upTo) {
+		end := 0
+		for end < len(rows) && rows[end].Version <= block.Last() {
+			end++
+		}
+		f.Parts, rows = append(f.Parts, f.Shape.ChangeParts(block, rows[:end])...), rows[end:]
+	}
+	return nil
+}
+
+// commitsIn returns the changes that a range needs, oldest first.
+func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Changes, err error) {
+	if err := h.Check(manifest.Span{First: max(key.after, 0), Last: key.upTo}); err != nil {
+		return nil, err
+	}
+	for version := key.after + 1; version <= key.upTo; version++ {
+		c, err := h.Changes(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		if key.stamps == view.CommitStamps && c.Replaces {
+			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
+			if total, err := h.Count(ctx, version); remote.IsOfTheWay(err) {
+				return nil, err
+			} else if err == nil && total == c.Count(view.Insert) {
+				commits = nil
+			}
+		}
+		commits = append(commits, c)
+	}
+	return commits, nil
+}
+
+// rowsOf gives the changes their times, and their files the names that they have for some later columns.
+func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.Columns) (rows []view.Selection, err error) {
+	after := shown.Naming
+	for _, c := range slices.Backward(commits) {
+		before := c.earlier(shown.Schema.Fields, after)
+		for _, change := range slices.Backward(c.Rows) {
+			naming := after
+			if change.File.Naming != nil {
+				naming = before
+			}
+			if change.File.Naming = nil; naming != shown.Naming {
+				change.File.Naming = naming
+			}
+			if change.Time, err = h.Time(ctx, change.Version); err != nil {
+				return nil, err
+			}
+			rows = append(rows, change)
+		}
+		after = before
+	}
+	slices.Reverse(rows)
+	return rows, nil
+}
+
+// surviving returns the rows that came in some changes, and did not leave again.
+func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows []view.Selection) ([]view.Selection, error) {
+	leaves := func(s view.Selection) bool { return s.Leaves() }
+	for len(rows) > 0 && leaves(rows[0]) { // nothing has come yet
+		rows = rows[1:]
+	}
+	if !slices.ContainsFunc(rows, leaves) {
+		return rows, nil
+	}
+	shape, err := h.ShapeOf(columns, view.NoStamps)
+	if err == nil {
+		rows, err = h.settle(ctx, shape, rows, nil)
+	}
+	return slices.DeleteFunc(rows, leaves), err
+}

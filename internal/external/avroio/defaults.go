@@ -1,0 +1,71 @@
+package avroio
+
+import (
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
+)
+
+// DefaultOf returns that of a field, given by the names that lead to it. A list's element and a map's key and value have theirs too.
+func (s *Schema) DefaultOf(path []string) convert.Default {
+	fields, encodings := s.Layout.Schema.Fields, s.columns
+	for len(path) > 0 {
+		i := schema.Schema{Fields: fields}.Find(path[0])
+		if i < 0 {
+			break
+		} else if path = path[1:]; len(path) == 0 {
+			return defaultOf(&fields[i].Type, &encodings[i], encodings[i].byDefault)
+		}
+		fields, encodings = fields[i].Type.Fields, encodings[i].children
+	}
+	return convert.Default{}
+}
+
+// defaultOf takes a value as avro.SchemaField has it.
+func defaultOf(t *schema.Type, how *encoding, given any) convert.Default {
+	d, width := convert.Default{IsSet: given != nil}, 0
+	if !t.Kind.IsNested() {
+		width = batch.Width(t)
+	}
+	fits := true
+	switch v := given.(type) {
+	case nil:
+	case bool:
+		if d.Value = []byte{0}; v {
+			d.Value[0] = 1
+		}
+	case int32:
+		d.Value = batch.AppendInt(nil, int64(v), width)
+	case int64:
+		d.Value = batch.AppendInt(nil, v, width)
+	case float32:
+		d.Value = scalar.AppendFloat(nil, float64(v), width)
+	case float64:
+		d.Value = scalar.AppendFloat(nil, v, width)
+	case string:
+		d.Value, fits = []byte(v), t.Kind == schema.String
+	case []byte:
+		if d.Value = v; t.Kind == schema.Decimal {
+			d.Value, fits = AppendDecimal(nil, v, width)
+		}
+	case []any:
+		fits = len(v) == 0
+	case map[string]any:
+		fits = t.Kind == schema.Struct || t.Kind == schema.Map && len(v) == 0
+		for i := 0; t.Kind == schema.Struct && i < len(t.Fields); i++ {
+			member, isGiven := v[t.Fields[i].Name]
+			if !isGiven {
+				member = how.children[i].byDefault
+			}
+			d.Members = append(d.Members, defaultOf(&t.Fields[i].Type, &how.children[i], member))
+			fits = fits && (member != nil || !t.Fields[i].Required)
+		}
+	default:
+		fits = false
+	}
+	if !fits {
+		d.Fault = "is not supported: only a single value, a record of those, or an empty array or map is"
+	}
+	return d
+}

@@ -1,0 +1,143 @@
+// Package avroio reads Avro records straight into column batches.
+//
+// No input is trusted: a schema's depth and width are limited before anything is built from it, which also refuses
+// a recursive one, and a record can take no more than parquetio.MaxRowBytes. Damage is an error, never a panic.
+package avroio
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/avro"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/schema"
+)
+
+// UnsupportedError names a type that no column can have.
+type UnsupportedError string
+
+func (e UnsupportedError) Error() string { return string(e) }
+
+// Schema is that of a record. It may be used from several goroutines.
+type Schema struct {
+	// Layout has passed Validate. Its field ids are 0.
+	Layout  *batch.Layout
+	columns []encoding
+}
+
+// encoding is what a field's type does not say of its bytes.
+type encoding struct {
+	kind        string   // Avro's name for it
+	size        int      // of a fixed
+	symbols     []string // of an enum, or the fields of a variant
+	branches    int      // of the union around it, if any
+	valueBranch int64
+	children    []encoding
+	byDefault   any // as avro.SchemaField has it
+}
+
+// Compile reads a schema for the library's own decoding. Java takes names in any alphabet.
+func Compile(text string) (*avro.Schema, error) {
+	compiled, err := avro.Parse(text, avro.WithLaxNames(nil))
+	if err != nil {
+		return nil, fmt.Errorf("its Avro schema is not valid: %w", err)
+	}
+	return compiled, nil
+}
+
+// Parse reads the schema of a record.
+func Parse(text string) (*Schema, error) {
+	compiled, err := Compile(text)
+	if err != nil {
+		return nil, err
+	}
+	t := translator{named: map[string]*avro.SchemaNode{}}
+	root, how, err := t.field("", compiled.Root(), "", 0)
+	if err != nil {
+		return nil, err
+	} else if how.kind != "record" || how.branches > 0 {
+		return nil, errors.New("its Avro schema is not that of a record")
+	}
+	columns := schema.Schema{Fields: root.Type.Fields}
+	if err := columns.Validate(); err != nil {
+		return nil, UnsupportedError(fmt.Sprintf("an Avro schema in which %v", err))
+	}
+	return &Schema{batch.NewLayout(columns), how.children}, nil
+}
+
+type translator struct {
+	named  map[string]*avro.SchemaNode
+	fields int // counts each use of a named type, since a short text can stand for very many
+}
+
+func (t *translator) field(name string, node *avro.SchemaNode, namespace string, depth int) (f schema.Field, how encoding, err error) {
+	if t.fields++; depth > schema.MaxDepth || t.fields > 4*schema.MaxColumns {
+		return f, how, UnsupportedError(fmt.Sprintf("an Avro schema that is recursive, too deep or too wide (at %q)", name))
+	}
+	f = schema.Field{Name: name, Required: true}
+	if node.Type == "union" {
+		isNull := func(n avro.SchemaNode) bool { return n.Type == "null" }
+		how.branches, f.Required = len(node.Branches), !slices.ContainsFunc(node.Branches, isNull)
+		if how.branches != 2 && !f.Required || how.branches != 1 && f.Required {
+			return f, how, UnsupportedError(fmt.Sprintf("an Avro union other than of one type and null (in %q)", name))
+		}
+		if isNull(node.Branches[0]) {
+			how.valueBranch = 1
+		}
+		node = &node.Branches[how.valueBranch]
+	}
+	node = t.resolve(node, namespace)
+	how.kind, how.size, how.symbols = node.Type, node.Size, node.Symbols
+	var members []avro.SchemaField
+	switch {
+	case node.LogicalType == "variant":
+		f.Type.Kind = schema.JSON
+		how.kind, how.symbols = "variant", variantFields(node)
+		return f, how, nil
+	case node.Type == "record":
+		members, namespace = node.Fields, node.Namespace
+	case node.Type == "array":
+		members = []avro.SchemaField{{Name: name, Type: *node.Items}}
+	case node.Type == "map":
+		members = []avro.SchemaField{{Name: name, Type: avro.SchemaNode{Type: "string"}}, {Name: name, Type: *node.Values}}
+	default:
+		f.Type, err = scalarType(name, node)
+		f.Masked = !f.Required && f.Type.Kind.IsInteger() && depth == 1
+		return f, how, err
+	}
+	fields := make([]schema.Field, len(members))
+	how.children = make([]encoding, len(members))
+	for i := range members {
+		if fields[i], how.children[i], err = t.field(members[i].Name, &members[i].Type, namespace, depth+1); err != nil {
+			return f, how, err
+		}
+		how.children[i].byDefault = members[i].Default
+	}
+	switch node.Type {
+	case "array":
+		f.Type = schema.ListOf(fields[0])
+	case "map":
+		f.Type = schema.MapOf(fields[0], fields[1])
+	default:
+		f.Type = schema.Type{Kind: schema.Struct, Fields: fields}
+	}
+	return f, how, nil
+}
+
+// resolve notes a type that has a name, and looks up one that is only a name.
+func (t *translator) resolve(node *avro.SchemaNode, namespace string) *avro.SchemaNode {
+	switch node.Type {
+	case "record", "enum", "fixed":
+		t.named[fullName(node.Name, node.Namespace)] = node
+	case "null", "boolean", "int", "long", "float", "double", "bytes", "string", "array", "map":
+	default:
+		for _, name := range []string{fullName(node.Type, namespace), node.Type} {
+			if found := t.named[name]; found != nil {
+				return found
+			}
+		}
+	}
+	return node
+}

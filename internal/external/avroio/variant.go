@@ -1,0 +1,40 @@
+package avroio
+
+import (
+	"slices"
+
+	"github.com/twmb/avro"
+
+	"lakefs-mount/internal/column/variant"
+)
+
+// variantFields returns the names in a variant's record, in order, or nil if it is not just metadata and a value.
+// A table's schema may describe a shredded one, which is read from Parquet files only.
+func variantFields(record *avro.SchemaNode) (names []string) {
+	for _, f := range record.Fields {
+		if names = append(names, f.Name); f.Type.Type != "bytes" {
+			return nil
+		}
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(names)), []string{"metadata", "value"}) {
+		return nil
+	}
+	return names
+}
+
+// variant reads a record with some variantFields, and returns its JSON text.
+func (d *decoder) variant(fields []string) []byte {
+	if fields == nil {
+		d.Fail(UnsupportedError("a shredded variant in an Avro record"))
+		return nil
+	}
+	metadata, value := d.Bytes(), d.Bytes()
+	if fields[0] == "value" {
+		metadata, value = value, metadata
+	}
+	text, err := variant.AppendJSON(nil, metadata, value)
+	if err != nil && d.Err == nil {
+		d.Fail(err)
+	}
+	return text
+}

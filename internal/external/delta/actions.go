@@ -1,0 +1,124 @@
+package delta
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/external/foreign"
+)
+
+// Action is a line of a commit, or a row of a checkpoint. At most one member is set.
+type Action struct {
+	Add        *Add           `json:"add,omitzero"`
+	Remove     *Remove        `json:"remove,omitzero"`
+	Change     *Add           `json:"cdc,omitzero"`
+	Metadata   *Metadata      `json:"metaData,omitzero"`
+	Protocol   *Protocol      `json:"protocol,omitzero"`
+	Sidecar    *Add           `json:"sidecar,omitzero"`
+	CommitInfo jsontext.Value `json:"commitInfo,omitzero"` // any JSON
+}
+
+// Add makes a file part of the table. Times are in milliseconds.
+type Add struct {
+	Path             string             `json:"path"` // a URI
+	PartitionValues  map[string]*string `json:"partitionValues"`
+	Size             int64              `json:"size"`
+	ModificationTime int64              `json:"modificationTime"`
+	DataChange       bool               `json:"dataChange"`
+	Stats            Stats              `json:"stats,omitzero"`
+	DeletionVector   *DeletionVector    `json:"deletionVector,omitzero"`
+}
+
+// Remove takes a file out of the table, if it has this deletion vector.
+type Remove struct {
+	Path              string          `json:"path"`
+	DeletionTimestamp int64           `json:"deletionTimestamp,omitzero"`
+	DataChange        bool            `json:"dataChange"`
+	DeletionVector    *DeletionVector `json:"deletionVector,omitzero"`
+}
+
+// Metadata replaces the table's schema and properties.
+type Metadata struct {
+	ID               string            `json:"id"`
+	Name             string            `json:"name,omitzero"`
+	Description      string            `json:"description,omitzero"`
+	Format           Format            `json:"format"`
+	SchemaString     string            `json:"schemaString"`
+	PartitionColumns []string          `json:"partitionColumns"`
+	Configuration    map[string]string `json:"configuration"`
+	CreatedTime      int64             `json:"createdTime,omitzero"`
+}
+
+// Format is that of the data files.
+type Format struct {
+	Provider string            `json:"provider"`
+	Options  map[string]string `json:"options"`
+}
+
+// Protocol is what readers and writers must support.
+type Protocol struct {
+	MinReaderVersion int      `json:"minReaderVersion"`
+	MinWriterVersion int      `json:"minWriterVersion"`
+	ReaderFeatures   []string `json:"readerFeatures,omitzero"`
+	WriterFeatures   []string `json:"writerFeatures,omitzero"`
+}
+
+// errEnough stops the reading of actions without a fault.
+var errEnough = errors.New("enough actions have been read")
+
+// readActions visits those of a JSON file.
+func readActions(r io.Reader, visit func(*Action) error) error {
+	decoder := jsontext.NewDecoder(r, lenient)
+	for number := 1; ; number++ {
+		var action Action
+		kind := decoder.PeekKind()
+		err := json.UnmarshalDecode(decoder, &action)
+		switch isEnd := err == io.EOF; { //nolint:errorlint // a wrapped one is a cut in the middle
+		case isEnd && number > 1:
+			return nil
+		case isEnd:
+			return corrupt("it is empty")
+		case err != nil:
+			return corrupt("action %d: %w", number, err)
+		case kind != '{':
+			return corrupt("action %d is not an object", number)
+		}
+		if err := visit(&action); err != nil {
+			return err
+		}
+	}
+}
+
+func corrupt(format string, args ...any) error {
+	return fmt.Errorf("it is corrupt (%w); restore it from a copy", fmt.Errorf(format, args...))
+}
+
+var (
+	scheme      = base.LazyRegexp(`^([a-zA-Z][a-zA-Z0-9+.-]*):/`)
+	credentials = base.LazyRegexp(`://([^/]*:.*|[^/]*)@`)
+)
+
+// nameOf returns the name, in a folder, of the file at a URI.
+func nameOf(folder foreign.Folder, uri string) (string, error) {
+	if strings.Contains(uri, ":/") && scheme().MatchString(uri) {
+		if parsed, err := url.Parse(uri); err == nil {
+			if name, isInReach := folder.PathOf(parsed); isInReach {
+				return name, nil
+			}
+		}
+		return "", fmt.Errorf("it refers to %.200q, but files are read only from this machine for a local table, and only from S3 for one there; "+
+			"copy them into the table", credentials().ReplaceAllString(uri, "://***@"))
+	}
+	name, err := url.PathUnescape(uri)
+	if err != nil || name == "" {
+		return "", corrupt("the path %.200q is not a URI", uri)
+	}
+	return name, nil
+}

@@ -1,0 +1,68 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+)
+
+// Commit implements foreign.Log. It takes the time that the writer recorded, which unlike that of the file survives a copy.
+func (l *log) Commit(ctx context.Context, version int64) (c foreign.Commit, err error) {
+	name := l.fileOf(version)
+	if l.commits.Covers(manifest.SpanOf(version)) {
+		err = readLogFile(ctx, l.folder, name, func(a *Action) error {
+			if a.CommitInfo == nil {
+				return nil
+			}
+			c = commitOf(a.CommitInfo)
+			return errEnough
+		})
+	}
+	if c.Operation = cmp.Or(c.Operation, "unknown"); c.Time > 0 || err != nil {
+		return c, err
+	}
+	info, err := l.folder.Stat(ctx, name)
+	if err == nil {
+		c.Time = info.Modified / 1000
+	}
+	return c, err
+}
+
+// fileOf returns the name of a version's commit, or else of its checkpoint.
+func (l *listing) fileOf(version int64) string {
+	for i := 0; i < len(l.checkpoints) && !l.commits.Covers(manifest.SpanOf(version)); i++ {
+		if l.checkpoints[i].version == version {
+			return l.checkpoints[i].files[0]
+		}
+	}
+	return CommitName(version)
+}
+
+// commitOf takes what it can, as writers may put any JSON there.
+func commitOf(text []byte) (c foreign.Commit) {
+	const mostMillis = 253402300799999 // the end of the year 9999
+	var info object
+	_ = json.Unmarshal(text, &info, lenient, json.WithUnmarshalers(nil))
+	parameters, _ := info["operationParameters"].(object)
+	for _, key := range []string{"timestamp", "inCommitTimestamp"} {
+		if millis, _ := info[key].(float64); millis > 0 && millis <= mostMillis {
+			c.Time = int64(millis) * 1000
+		}
+	}
+	c.Operation, _ = info["operation"].(string)
+	if mode, _ := parameters["mode"].(string); c.Operation == "WRITE" && (mode == "Append" || mode == "Overwrite") {
+		c.Operation = mode
+	}
+	c.Operation = strings.ToLower(c.Operation)
+	c.User, _ = info["userName"].(string)
+	c.Message, _ = info["userMetadata"].(string)
+	if c.Predicate, _ = parameters["predicate"].(string); c.Predicate == "[]" {
+		c.Predicate = ""
+	}
+	return c
+}

@@ -1,0 +1,198 @@
+// Package delta reads the log of a Delta Lake table, as its PROTOCOL.md specifies.
+//
+// A version is replayed from the nearest checkpoint, or from a version that was read lately. Nothing
+// is taken on trust: a commit that is missing or corrupt is an error that names it, and a version that
+// needs an unknown feature is refused by the feature's name. No data file is opened here.
+package delta
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+)
+
+// NewReader returns a reader of the table in a folder.
+func NewReader(folder foreign.Folder) foreign.Reader { return &reader{folder: folder} }
+
+type reader struct {
+	folder foreign.Folder
+
+	mutex  sync.Mutex
+	last   *log
+	newest foreign.Info // tells the newest commit's file from another of its name
+}
+
+// Log implements foreign.Reader.
+func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	history := &history{folder: r.folder}
+	var seen foreign.Listing
+	if last := r.last; last != nil {
+		if seen, err = last.seen.Renew(ctx, last.ends()); err != nil {
+			return nil, err
+		}
+		switch history = last.history; {
+		case seen.Stat(ctx, last.fileOf(last.head)) != r.newest:
+			history, seen = last.successor(), nil
+			r.folder.Forget()
+		// A network filesystem may be slow to show that the folder has changed.
+		case seen == last.seen && seen.Stat(ctx, CommitName(last.head+1)) == foreign.Info{}:
+			return last, nil
+		}
+	}
+	found, err := list(ctx, r.folder, seen)
+	if err != nil {
+		return nil, err
+	}
+	r.last, r.newest = &log{history, found}, found.seen.Stat(ctx, found.fileOf(found.head))
+	return r.last, nil
+}
+
+// history is what the logs of one epoch share.
+type history struct {
+	folder foreign.Folder
+	epoch  uint64
+
+	mutex  sync.Mutex
+	recent []*state // one stays at the newest version while another goes through older ones
+}
+
+// successor returns that of another table in the same place.
+func (h *history) successor() *history { return &history{folder: h.folder, epoch: h.epoch + 1} }
+
+type log struct {
+	*history
+	listing
+}
+
+// Epoch implements foreign.Log.
+func (l *log) Epoch() uint64 { return l.epoch }
+
+// Versions implements foreign.Log.
+func (l *log) Versions() manifest.SpanSet { return l.versions }
+
+// at calls use with the state at a version, or at -1 with that before the first. use may advance it.
+func (l *log) at(ctx context.Context, version int64, use func(*state) error) error {
+	if version >= 0 && !l.versions.Covers(manifest.SpanOf(version)) || version < 0 && !l.leadsTo(-1, 0) {
+		return &foreign.GoneError{Version: max(version, 0), Reason: "its log lacks " + l.folder.Path(l.lacks(max(version, 0)))}
+	}
+	s, err := l.replay(ctx, l.folder, l.takeNearest(version), version)
+	if err == nil {
+		err = use(s)
+	}
+	if err == nil {
+		l.keep(s)
+	}
+	return err
+}
+
+// takeNearest gives the caller a recent state that leads to a version, or nil.
+func (l *log) takeNearest(version int64) *state {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for i, s := range l.recent {
+		if l.leadsTo(s.version, version) {
+			l.recent = slices.Delete(l.recent, i, i+1)
+			return s
+		}
+	}
+	return nil
+}
+
+// keep holds the state and the newest other one, the newer first.
+func (h *history) keep(s *state) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.recent = append(h.recent[:min(len(h.recent), 1)], s)
+	slices.SortFunc(h.recent, func(a, b *state) int { return cmp.Compare(b.version, a.version) })
+}
+
+// Version implements foreign.Log.
+func (l *log) Version(ctx context.Context, version int64) (v *foreign.Version, err error) {
+	err = l.at(ctx, version, func(s *state) error {
+		t, err := s.tableOf()
+		if err != nil {
+			return err
+		}
+		if len(t.Schema.Fields) == 0 {
+			return &foreign.GoneError{Version: version, Reason: "it had no columns yet"}
+		}
+		files := s.sortedFiles()
+		v = &foreign.Version{Columns: t.Columns, Files: t.describe(files)}
+		v.Schema.Fields = t.masked(files)
+		return nil
+	})
+	return v, err
+}
+
+func (s *state) sortedFiles() []*file {
+	return slices.SortedFunc(maps.Values(s.files), func(a, b *file) int {
+		if a.ModificationTime != b.ModificationTime {
+			return cmp.Compare(a.ModificationTime, b.ModificationTime)
+		}
+		return strings.Compare(a.path, b.path)
+	})
+}
+
+// Step implements foreign.Log.
+func (l *log) Step(ctx context.Context, version int64) (*foreign.Step, error) {
+	step := new(foreign.Step)
+	return step, l.at(ctx, version-1, func(s *state) (err error) {
+		before := new(table)
+		if version > 0 {
+			if before, err = s.tableOf(); err != nil {
+				return err
+			}
+		}
+		o, err := s.advance(ctx)
+		if err != nil {
+			return err
+		}
+		after, err := s.tableOf()
+		if err != nil {
+			return err
+		}
+		step.Rewrites = len(o.removed) > 0
+		// A first commit has nothing to rearrange, whatever it says.
+		if step.Before, step.After = before.Columns, after.Columns; o.changes || version == 0 {
+			step.Removed, step.Added, step.Recorded = before.describe(o.removed), after.describe(o.added), after.describe(o.recorded)
+			step.IsExact = after.hasFeed && !o.rearranges
+		}
+		return nil
+	})
+}
+
+// State is the newest version of a table, as a writer needs it.
+type State struct {
+	Version  int64
+	Protocol Protocol
+	Metadata Metadata
+	Files    []*Add
+}
+
+// ReadState refuses a table that cannot be read.
+func ReadState(ctx context.Context, folder foreign.Folder) (*State, error) {
+	l, err := list(ctx, folder, nil)
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.replay(ctx, folder, nil, l.head)
+	if err == nil {
+		_, err = s.tableOf()
+	}
+	if err != nil {
+		return nil, err
+	}
+	found := &State{Version: s.version, Protocol: *s.protocol, Metadata: *s.metadata}
+	for _, f := range s.sortedFiles() {
+		found.Files = append(found.Files, f.Add)
+	}
+	return found, nil
+}

@@ -1,0 +1,131 @@
+package delta
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/schema"
+)
+
+// file is an Add that has been checked. It never changes.
+type file struct {
+	*Add
+	path       string // whole, as one file may be named in several ways
+	rows       int64  // that count, or view.Uncounted
+	nullCounts string // a JSON object, or empty
+}
+
+func newFile(folder foreign.Folder, add *Add) (*file, error) {
+	name, err := nameOf(folder, add.Path)
+	if err == nil {
+		err = add.DeletionVector.check(folder)
+	}
+	f := &file{Add: add, path: folder.Path(name), rows: view.Uncounted}
+	for key, value := range members(string(add.Stats)) {
+		switch key {
+		case "numRecords":
+			if rows, err := strconv.ParseInt(value, 10, 64); err == nil && rows >= add.DeletionVector.rows() {
+				f.rows = rows - add.DeletionVector.rows()
+			}
+		case "nullCount":
+			f.nullCounts = value
+		}
+	}
+	return f, err
+}
+
+// tableFile is a file as one version's table has it.
+type tableFile struct {
+	*file
+	table *table
+}
+
+// Open implements view.Foreign.
+func (f *tableFile) Open(ctx context.Context) (storage.Object, error) {
+	return f.table.folder.Open(ctx, f.path)
+}
+
+// Needs implements foreign.Checker.
+func (f *tableFile) Needs() []string {
+	if vector := f.DeletionVector; vector != nil && vector.StorageType != inlineStorage {
+		name, _ := vector.name(f.table.folder) // newFile has checked it
+		return []string{f.path, name}
+	}
+	return []string{f.path}
+}
+
+// Partition implements view.Foreign.
+func (f *tableFile) Partition(column string, t *schema.Type) (value []byte, isGiven bool, err error) {
+	if !slices.ContainsFunc(f.table.partitions, func(name string) bool { return strings.EqualFold(name, column) }) {
+		return nil, false, nil
+	}
+	value, err = parsePartition(t, f.partitionText(column))
+	return value, true, err
+}
+
+// partitionText is empty for null.
+func (f *file) partitionText(column string) string {
+	text, found := f.PartitionValues[column]
+	if !found {
+		for name, other := range f.PartitionValues {
+			if strings.EqualFold(name, column) {
+				text = other
+			}
+		}
+	}
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+func (t *table) describe(files []*file) []view.File {
+	const mostMillis = 1 << 47 // keeps a false time in range
+	described := make([]view.File, len(files))
+	for i, f := range files {
+		millis := min(max(f.ModificationTime, 1), mostMillis)
+		described[i] = view.File{
+			Blob: view.Blob{Object: f.path, Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
+		}
+		if vector := f.DeletionVector; vector != nil {
+			described[i].Bitmap = view.GivenBitmap(vector.id(), func(ctx context.Context) (*roaring.Bitmap, error) {
+				return vector.read(ctx, t.folder, f.path)
+			})
+		}
+	}
+	return described
+}
+
+// masked returns the table's fields, with a mask on each integer column that may have a null in some files.
+func (t *table) masked(files []*file) []schema.Field {
+	fields, counted := slices.Clone(t.Schema.Fields), map[string]*schema.Field{}
+	for i := range fields {
+		f := &fields[i]
+		switch name := t.Naming.Of(f).Name; {
+		case !f.Type.Kind.IsInteger() || f.Required:
+		case slices.Contains(t.partitions, name):
+			f.Masked = slices.ContainsFunc(files, func(f *file) bool { return f.partitionText(name) == "" })
+		default:
+			counted[name] = f
+		}
+	}
+	filled := map[*schema.Field]int{} // in how many files it has no null
+	for i := 0; i < len(files) && len(counted) > 0; i++ {
+		for name, nulls := range members(files[i].nullCounts) {
+			if f := counted[name]; f != nil && nulls == "0" && filled[f] == i {
+				filled[f]++
+			}
+		}
+	}
+	for _, f := range counted {
+		f.Masked = filled[f] < len(files)
+	}
+	return fields
+}

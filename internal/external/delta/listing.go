@@ -1,0 +1,158 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage/remote"
+)
+
+const (
+	// Marker is the folder that makes a folder a Delta table.
+	Marker         = "_delta_log"
+	lastCheckpoint = Marker + "/_last_checkpoint"
+	versionDigits  = 20
+)
+
+// CommitName returns the name of a commit's file in the table's folder.
+func CommitName(version int64) string {
+	return fmt.Sprintf("%s/%0*d.json", Marker, versionDigits, version)
+}
+
+// VersionOf returns the version that a file in the log's folder belongs to, if it is of one.
+func VersionOf(name string) (version int64, is bool) {
+	digits, _, _ := strings.Cut(name, ".")
+	return parseNumber(digits, versionDigits)
+}
+
+// checkpoint is the files that together hold a version.
+type checkpoint struct {
+	version int64
+	files   []string
+}
+
+// listing is what the log's folder holds.
+type listing struct {
+	seen        foreign.Listing
+	commits     manifest.SpanSet
+	checkpoints []checkpoint     // that have all their parts, newest first
+	versions    manifest.SpanSet // that can be replayed
+	head        int64
+}
+
+func listingOf(names []string) listing {
+	type series struct{ version, parts int64 }
+	l, parts := listing{head: -1}, map[series][]string{}
+	var commits []int64
+	for _, name := range names {
+		_, rest, _ := strings.Cut(name, ".")
+		version, isNumber := VersionOf(name)
+		switch words := strings.SplitN(rest, ".", 4); {
+		case !isNumber:
+		case rest == "json":
+			commits, l.head = append(commits, version), max(l.head, version)
+		case words[0] != "checkpoint":
+		case len(words) == 2 && words[1] == "parquet", len(words) == 3 && (words[2] == "parquet" || words[2] == "json"):
+			l.checkpoints, l.head = append(l.checkpoints, checkpoint{version, []string{path.Join(Marker, name)}}), max(l.head, version)
+		case len(words) == 4 && words[3] == "parquet":
+			const partDigits = 10
+			part, _ := parseNumber(words[1], partDigits)
+			if of, _ := parseNumber(words[2], partDigits); part >= 1 && part <= of {
+				parts[series{version, of}], l.head = append(parts[series{version, of}], path.Join(Marker, name)), max(l.head, version)
+			}
+		}
+	}
+	for s := range parts {
+		if int64(len(parts[s])) == s.parts {
+			l.checkpoints = append(l.checkpoints, checkpoint{s.version, slices.Sorted(slices.Values(parts[s]))})
+		}
+	}
+	slices.SortFunc(l.checkpoints, func(a, b checkpoint) int {
+		return cmp.Or(cmp.Compare(b.version, a.version), slices.Compare(a.files, b.files))
+	})
+	slices.Sort(commits)
+	for _, version := range commits {
+		l.commits.Add(manifest.SpanOf(version))
+	}
+	if last := l.reach(-1); last >= 0 {
+		l.versions.Add(manifest.Span{Last: last})
+	}
+	for _, c := range l.checkpoints {
+		l.versions.Add(manifest.Span{First: c.version, Last: l.reach(c.version)})
+	}
+	return l
+}
+
+func parseNumber(text string, digits int) (int64, bool) {
+	if len(text) != digits {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(text, 10, 62)
+	return int64(n), err == nil
+}
+
+// reach returns the last version to which the commits after one lead without a gap.
+func (l *listing) reach(from int64) int64 {
+	if from >= l.head {
+		return from
+	}
+	if missing := l.commits.Missing(manifest.Span{First: from + 1, Last: l.head}); len(missing) > 0 {
+		return missing[0].First - 1
+	}
+	return l.head
+}
+
+// lacks returns the newest commit that is missing on the way to a version which cannot be replayed.
+func (l *listing) lacks(version int64) string {
+	missing := l.commits.Missing(manifest.Span{Last: version})
+	return CommitName(missing[len(missing)-1].Last)
+}
+
+// ends relies on a log growing only at its end, and being cleaned up from its start.
+func (l *listing) ends() foreign.Ends {
+	oldest := l.versions[0].First
+	if len(l.commits) > 0 {
+		oldest = min(oldest, l.commits[0].First)
+	}
+	return foreign.Ends{Oldest: l.fileOf(oldest), After: strings.TrimSuffix(CommitName(l.head), ".json")}
+}
+
+// list fails unless the newest version can be replayed. It tries seen first, which may be nil.
+func list(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l listing, err error) {
+	// The hint is only a guard against a log that has lost its end. A writer replaces it after its commit, so it is read before any new listing.
+	var hint struct {
+		Version int64 `json:"version"`
+	}
+	if text, err := folder.Read(ctx, lastCheckpoint, 64<<20); remote.IsOfTheWay(err) {
+		return l, err
+	} else if err != nil || json.Unmarshal(text, &hint, lenient) != nil {
+		hint.Version = 0
+	}
+	for range 3 { // a listing beside a writer may miss a commit and see the next
+		if seen == nil {
+			if seen, err = folder.Watch(ctx, Marker); err != nil {
+				return l, err
+			}
+		}
+		names, err := seen.Names(ctx)
+		if err != nil {
+			return l, err
+		}
+		l = listingOf(names)
+		if l.seen, seen = seen, nil; l.head >= max(hint.Version, 0) && l.versions.Covers(manifest.SpanOf(l.head)) {
+			return l, nil
+		}
+	}
+	name := l.lacks(max(l.head, hint.Version, 0))
+	return l, folder.Fault(name, errors.New("it is missing, and the newest version needs it; restore it from a copy"))
+}

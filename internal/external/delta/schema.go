@@ -1,0 +1,167 @@
+package delta
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// Primitives has Delta's scalar types other than decimals, by name.
+var Primitives = map[string]schema.Type{
+	"boolean": {Kind: schema.Bool}, "string": {Kind: schema.String}, "binary": {Kind: schema.Binary}, "date": {Kind: schema.Date},
+	"byte": {Kind: schema.Int8}, "short": {Kind: schema.Int16}, "integer": {Kind: schema.Int32}, "long": {Kind: schema.Int64},
+	"float": {Kind: schema.Float32}, "double": {Kind: schema.Float64},
+	"timestamp": {Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}, "timestamp_ntz": {Kind: schema.Timestamp, Unit: schema.Micro},
+}
+
+// The values of delta.columnMapping.mode, other than "none".
+const mappingByName, mappingByID = "name", "id"
+
+// columnRules are the keys in a column's metadata that bind its writers.
+var columnRules = []struct{ key, name string }{
+	{"delta.invariants", "invariant"}, {"delta.generationExpression", "generating expression"},
+	{"delta.identity.start", "identity"}, {"CURRENT_DEFAULT", "default"},
+}
+
+// unsupportedError names a feature.
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) }
+
+type object = map[string]any
+
+// schemaParser numbers fields as it goes, and keeps the first fault.
+type schemaParser struct {
+	mapping  string
+	lastID   int32
+	aliases  map[int32]view.Alias
+	defaults map[int32]convert.Default
+	rules    []string
+	err      error
+}
+
+func parseSchema(text, mapping string) (foreign.Columns, error) {
+	var root any
+	if err := json.Unmarshal([]byte(text), &root, lenient); err != nil {
+		return foreign.Columns{}, err
+	}
+	p := schemaParser{mapping: mapping, aliases: map[int32]view.Alias{}, defaults: map[int32]convert.Default{}}
+	t := p.typeOf(root, "", 0)
+	if p.err == nil && t.Kind != schema.Struct {
+		p.err = errors.New("it is not a struct")
+	}
+	s := schema.Schema{Fields: t.Fields}
+	if p.err == nil {
+		p.err = s.Validate()
+	}
+	return foreign.Columns{Schema: s, Naming: &view.Naming{Aliases: p.aliases, Defaults: p.defaults}, Rules: p.rules}, p.err
+}
+
+func (p *schemaParser) fail(err error) schema.Type {
+	if p.err == nil {
+		p.err = err
+	}
+	return schema.Type{}
+}
+
+func (p *schemaParser) typeOf(value any, column string, depth int) schema.Type {
+	if name, isName := value.(string); isName {
+		return p.primitive(name, column)
+	}
+	o, _ := value.(object)
+	switch depth++; {
+	case depth > schema.MaxDepth+1:
+		return p.fail(unsupportedError(fmt.Sprintf("types that are nested more than %d deep", schema.MaxDepth)))
+	case o["type"] == "udt":
+		return p.typeOf(o["sqlType"], column, depth)
+	case o["type"] == "variant": // as the protocol's own example has it
+		return p.primitive("variant", column)
+	case o["type"] == "array":
+		return schema.ListOf(p.field(o["elementType"], o["containsNull"], column, depth))
+	case o["type"] == "map":
+		key := p.field(o["keyType"], false, column, depth)
+		return schema.MapOf(key, p.field(o["valueType"], o["valueContainsNull"], column, depth))
+	case o["type"] == "struct":
+		t := schema.Type{Kind: schema.Struct}
+		members, _ := o["fields"].([]any)
+		for _, member := range members {
+			t.Fields = append(t.Fields, p.member(member, depth))
+		}
+		return t
+	}
+	return p.fail(fmt.Errorf("column %q has no type", column))
+}
+
+func (p *schemaParser) field(t, nullable any, column string, depth int) schema.Field {
+	p.lastID++
+	id := p.lastID
+	return schema.Field{ID: id, Type: p.typeOf(t, column, depth), Required: nullable == false && t != "void"}
+}
+
+func (p *schemaParser) member(value any, depth int) schema.Field {
+	o, _ := value.(object)
+	name, _ := o["name"].(string)
+	metadata, _ := o["metadata"].(object)
+	f := p.field(o["type"], o["nullable"], name, depth)
+	f.Name = name
+	p.checkWidenings(metadata, name)
+	if sql, has := metadata[existsDefaultKey].(string); has && depth == 1 && p.err == nil { // Spark fills no field of a struct
+		p.defaults[f.ID] = existsDefault(&f.Type, sql)
+	}
+	for _, rule := range columnRules {
+		if metadata[rule.key] != nil {
+			p.rules = append(p.rules, fmt.Sprintf("the %s of column %q", rule.name, name))
+		}
+	}
+	if p.mapping == "" {
+		return f
+	}
+	physical, _ := metadata["delta.columnMapping.physicalName"].(string)
+	id, _ := metadata["delta.columnMapping.id"].(float64)
+	alias := view.Alias{Name: physical}
+	if p.mapping == mappingByID && id >= 1 && id <= math.MaxInt32 {
+		alias.ID = int32(id)
+	}
+	if p.aliases[f.ID] = alias; physical == "" || p.mapping == mappingByID && alias.ID == 0 {
+		p.fail(fmt.Errorf("column %q has no mapping", name))
+	}
+	return f
+}
+
+func (p *schemaParser) checkWidenings(metadata object, column string) {
+	changes, _ := metadata["delta.typeChanges"].([]any)
+	for _, change := range changes {
+		o, _ := change.(object)
+		from, to := p.primitive(fmt.Sprint(o["fromType"]), column), p.primitive(fmt.Sprint(o["toType"]), column)
+		if isDate := from.Kind == schema.Date && o["toType"] == "timestamp_ntz"; p.err == nil && !isDate && !convert.Widens(&from, &to) {
+			p.fail(unsupportedError(fmt.Sprintf("a typeWidening of column %q from %s to %s", column, o["fromType"], o["toType"])))
+		}
+	}
+}
+
+func (p *schemaParser) primitive(name, column string) schema.Type {
+	t, isKnown := Primitives[name]
+	switch family, _, _ := strings.Cut(name, "("); {
+	case isKnown:
+		return t
+	case name == "void", family == "char", family == "varchar": // a void column has only nulls, which any type holds
+		return Primitives["string"]
+	case name == "variant":
+		return schema.Type{Kind: schema.JSON}
+	case name == "decimal":
+		return schema.Type{Kind: schema.Decimal, Precision: 10}
+	}
+	_, err := fmt.Sscanf(strings.ReplaceAll(name, " ", ""), "decimal(%d,%d)", &t.Precision, &t.Scale)
+	if t.Kind = schema.Decimal; err != nil || t.Precision < 1 || t.Precision > schema.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision {
+		return p.fail(unsupportedError(fmt.Sprintf("the type %.80q in column %q", name, column)))
+	}
+	return t
+}

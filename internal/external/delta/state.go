@@ -1,0 +1,162 @@
+package delta
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage/remote"
+)
+
+// state is the table at one version. It moves on in place, so that a commit costs what it changes.
+type state struct {
+	folder   foreign.Folder
+	version  int64
+	protocol *Protocol
+	metadata *Metadata
+	table    *table           // made from those two when it is needed
+	files    map[string]*file // by path
+}
+
+func newState(folder foreign.Folder, version int64) *state {
+	return &state{folder: folder, version: version, files: map[string]*file{}}
+}
+
+// take applies an action other than a Remove.
+func (s *state) take(a *Action) error {
+	if a.Protocol != nil {
+		s.protocol, s.table = a.Protocol, nil
+	}
+	if a.Metadata != nil {
+		s.metadata, s.table = a.Metadata, nil
+	}
+	if a.Add == nil {
+		return nil
+	}
+	f, err := newFile(s.folder, a.Add)
+	if err == nil {
+		s.files[f.path] = f
+	}
+	return err
+}
+
+func (s *state) checkWhole() error {
+	if s.protocol == nil || s.metadata == nil {
+		return corrupt("it lacks the table's protocol or metadata")
+	}
+	return nil
+}
+
+// outcome is what a commit has done to a state.
+type outcome struct {
+	removed, added, recorded []*file
+	changes, rearranges      bool // whether any of its actions says that it does
+}
+
+func (o *outcome) note(dataChange bool) {
+	o.changes, o.rearranges = o.changes || dataChange, o.rearranges || !dataChange
+}
+
+// advance applies the next commit. After an error, the state is of no use.
+func (s *state) advance(ctx context.Context) (o outcome, err error) {
+	s.version++
+	err = readLogFile(ctx, s.folder, CommitName(s.version), func(a *Action) error {
+		if a.Remove != nil {
+			return s.remove(a.Remove, &o)
+		}
+		if a.Add == nil && a.Change == nil {
+			return s.take(a)
+		}
+		list, add := &o.added, a.Add
+		if add == nil {
+			list, add = &o.recorded, a.Change
+		}
+		f, err := newFile(s.folder, add)
+		*list = append(*list, f)
+		return err
+	})
+	if err != nil {
+		return o, err
+	}
+	// Adds come last, as the order of a commit's lines means nothing.
+	for _, f := range o.added {
+		if replaced := s.files[f.path]; replaced != nil {
+			o.removed = append(o.removed, replaced)
+		}
+		s.files[f.path] = f
+		o.note(f.DataChange)
+	}
+	// A file that the commit adds twice is in the table once.
+	isSuperseded := map[*file]bool{}
+	o.added = slices.DeleteFunc(o.added, func(f *file) bool {
+		if s.files[f.path] != f {
+			isSuperseded[f] = true
+		}
+		return isSuperseded[f]
+	})
+	o.removed = slices.DeleteFunc(o.removed, func(f *file) bool { return isSuperseded[f] })
+	return o, s.folder.Fault(CommitName(s.version), s.checkWhole())
+}
+
+func (s *state) remove(r *Remove, o *outcome) error {
+	name, err := nameOf(s.folder, r.Path)
+	if f := s.files[s.folder.Path(name)]; err == nil && f != nil && f.DeletionVector.id() == r.DeletionVector.id() {
+		delete(s.files, f.path)
+		o.removed = append(o.removed, f)
+		o.note(r.DataChange)
+	}
+	return err
+}
+
+// leadsTo reports whether the log has every commit from one version to another.
+func (l *listing) leadsTo(from, to int64) bool {
+	return from == to || from < to && l.commits.Covers(manifest.Span{First: from + 1, Last: to})
+}
+
+// replay returns the state at a version, from the nearest start. near, which may be nil, is used up. A
+// checkpoint that cannot be read may still be being written, so it is passed over if there is another way.
+func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state, version int64) (s *state, err error) {
+	const commitsPerCheckpoint = 50 // about as much work
+	if near == nil && l.leadsTo(-1, version) {
+		near = newState(folder, -1)
+	}
+	var failure error
+	for _, c := range l.checkpoints {
+		if near != nil && (near.version >= c.version || near.version >= 0 && version-near.version <= commitsPerCheckpoint) {
+			break
+		}
+		if !l.leadsTo(c.version, version) {
+			continue
+		}
+		if s, err = c.load(ctx, folder); err == nil {
+			near = s
+			break
+		} else if remote.IsOfTheWay(err) {
+			return nil, err
+		} else if failure == nil {
+			failure = err
+		}
+	}
+	if s = near; s == nil {
+		return nil, failure
+	}
+	return s, s.advanceTo(ctx, version)
+}
+
+func (s *state) advanceTo(ctx context.Context, version int64) (err error) {
+	const commitsAtOnce = 64
+	for s.version < version && err == nil {
+		names := make([]string, min(version-s.version, commitsAtOnce))
+		for i := range names {
+			names[i] = CommitName(s.version + 1 + int64(i))
+		}
+		err = s.folder.Preload(ctx, names)
+		for i := 0; i < len(names) && err == nil; i++ {
+			_, err = s.advance(ctx)
+			err = cmp.Or(ctx.Err(), err)
+		}
+	}
+	return err
+}

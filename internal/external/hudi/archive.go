@@ -1,0 +1,212 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/storage/remote"
+)
+
+// archivedWrite is what a group's files need of a commit that has left the timeline.
+type archivedWrite struct {
+	begun string
+	file  uint64 // as from fileHash
+}
+
+func fileHash(name string) uint64 { return xxh3.HashString(name) }
+
+func (g groupID) hash() uint64 { return xxh3.HashString(path.Join(g.dir, g.id)) }
+
+// listArchive finds the files of the archive. It must follow the reading of the timeline, since Hudi
+// deletes an instant only after it has archived it. A damaged archive is no error until it is needed.
+func (h *history) listArchive(ctx context.Context) error {
+	if h.slicesByCompletion {
+		h.archiveFiles, h.archiveFault = h.readManifest(ctx)
+	} else {
+		h.archiveFiles, h.archiveFault = h.oldArchiveFiles(ctx)
+	}
+	if remote.IsOfTheWay(h.archiveFault) {
+		return h.archiveFault
+	}
+	return nil
+}
+
+// findLastArchived sets the timeline's lastArchived. Once a savepoint is deleted, only
+// the archive shows that writes after the saved one have left the timeline.
+func (h *history) findLastArchived(ctx context.Context) error {
+	// The newest file may hold only writes that savepoints had kept back, so one more is read.
+	wanted := 2
+	for file, err := range h.summariesOf(ctx, filesSince(h.archiveFiles, h.timeline.start())) {
+		if remote.IsOfTheWay(err) || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		for _, c := range file.summary {
+			if !h.timeline.has(c.Begun) {
+				h.timeline.lastArchived = max(h.timeline.lastArchived, c.Begun)
+			}
+		}
+		if len(file.summary) > 0 || err != nil {
+			if wanted--; wanted == 0 {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// loadArchive finds out which of the listed files archived commits wrote, and which groups they replaced.
+// A listing cannot tell: it also has what failed tasks left, and what a savepoint kept from being cleaned.
+func (h *history) loadArchive(ctx context.Context) error {
+	start := max(h.entries[len(h.entries)-1].floor, h.timeline.start())
+	since, groups := start, make(map[uint64]*group, len(h.groups))
+	for _, g := range h.groups {
+		if groups[g.hash()] = g; len(g.found) > 0 {
+			since = min(since, g.found[0].begun)
+		}
+	}
+	for begun := range h.timeline.writes {
+		since = min(since, begun)
+	}
+	if since == start {
+		return nil
+	}
+	damage := cmp.Or(h.noteArchive(ctx, filesSince(h.archiveFiles, since), since, groups), h.archiveFault)
+	// An upgrade to table version 8 copies the old archive in a form that has no schema, and leaves the original.
+	if h.slicesByCompletion && h.opaqueCommit() != nil && !remote.IsOfTheWay(damage) {
+		files, err := h.oldArchiveFiles(ctx)
+		if err == nil {
+			err = h.noteArchive(ctx, files, since, groups)
+		}
+		if damage == nil || remote.IsOfTheWay(err) {
+			damage = err
+		}
+	}
+	if remote.IsOfTheWay(damage) || ctx.Err() != nil || h.mayHaveDeadFiles(start) {
+		return cmp.Or(ctx.Err(), damage, h.opaqueCommit())
+	}
+	return nil
+}
+
+// noteArchive takes the commits from some time on out of some files. It goes on after a damaged file, and returns the first such fault.
+func (h *history) noteArchive(ctx context.Context, files []string, since string, groups map[uint64]*group) (damage error) {
+	for file, err := range h.summariesOf(ctx, files) {
+		if remote.IsOfTheWay(err) || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		damage = cmp.Or(damage, err)
+		for i := range file.summary {
+			if c := &file.summary[i]; c.Begun >= since {
+				h.noteArchived(c, file.name, groups)
+			}
+		}
+	}
+	return damage
+}
+
+// opaqueCommit returns a fault for the first archived commit whose metadata could not be decoded, if there is one.
+func (h *history) opaqueCommit() error {
+	var first string
+	for begun, facts := range h.archived {
+		if facts.opaqueIn != "" && (first == "" || begun < first) {
+			first = begun
+		}
+	}
+	if first == "" {
+		return nil
+	}
+	return h.folder.Fault(h.archived[first].opaqueIn, fmt.Errorf("the metadata of instant %s is corrupt", first))
+}
+
+// mayHaveDeadFiles looks for signs that a listing has files which only the archive can rule out: that archiving has
+// passed over a savepoint, or that a task of a write of which nothing is known was tried twice.
+// Without those, a damaged archive is no cause to refuse a table, since Hudi's queries never read it.
+func (h *history) mayHaveDeadFiles(start string) bool {
+	saved := slices.AppendSeq(slices.Collect(maps.Keys(h.timeline.savepoints)), maps.Keys(h.timeline.writes))
+	if len(saved) > 0 && slices.Min(saved) < start {
+		return true
+	}
+	tokens := map[[2]string]string{} // by write and task
+	for _, g := range h.groups {
+		for _, f := range g.found {
+			// Before table version 8, a log file is not named for its write.
+			if f.begun >= start || h.archived[f.begun].namesFiles || f.isLog && !h.slicesByCompletion {
+				continue
+			}
+			task, _, _ := strings.Cut(f.token, "-")
+			if other, has := tokens[[2]string{f.begun, task}]; has && other != f.token {
+				return true
+			}
+			tokens[[2]string{f.begun, task}] = f.token
+		}
+	}
+	return false
+}
+
+// summarized is the summary of a named file.
+type summarized struct {
+	name string
+	summary
+}
+
+// summariesOf yields those of some files in order, and goes on after a fault.
+func (h *history) summariesOf(ctx context.Context, files []string) iter.Seq2[summarized, error] {
+	return func(yield func(summarized, error) bool) {
+		for some := range slices.Chunk(files, h.folder.AtOnce()) {
+			summaries, faults := make([]summary, len(some)), make([]error, len(some))
+			_ = h.folder.Each(len(some), func(i int) error {
+				summaries[i], faults[i] = h.summaryOf(ctx, some[i])
+				return nil
+			})
+			for i, name := range some {
+				if !yield(summarized{name, summaries[i]}, faults[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (h *history) noteArchived(c *archivedCommit, file string, groups map[uint64]*group) {
+	if h.timeline.has(c.Begun) || h.archived[c.Begun].namesFiles { // it is still in the timeline, or has been archived twice
+		return
+	} else if c.IsOpaque {
+		h.archived[c.Begun] = archivedFacts{opaqueIn: file}
+		return
+	}
+	h.archived[c.Begun] = archivedFacts{namesFiles: len(c.Files) > 0, schemaID: c.SchemaID}
+	for _, f := range c.Files {
+		if g := groups[f.Group]; g != nil && len(g.found) > 0 && c.Begun >= g.found[0].begun {
+			g.archived = append(g.archived, archivedWrite{c.Begun, f.File})
+		}
+	}
+	for _, id := range c.Replaced {
+		if g := groups[id]; g != nil {
+			g.replacedBy = append(g.replacedBy, c.Begun)
+		}
+	}
+}
+
+// archivedFacts is what the archive says of a commit as a whole.
+type archivedFacts struct {
+	namesFiles bool
+	schemaID   *int64 // the version of its internal schema
+	opaqueIn   string // the file in which its metadata cannot be decoded
+}
+
+// archivedUse returns whether a write that has left the timeline wrote to a group, and to one of its files.
+// If the archive has no list of what it wrote, both are taken to be so, as in Hudi.
+func (h *history) archivedUse(g *group, begun, file string) (wroteGroup, wroteFile bool) {
+	if !h.archived[begun].namesFiles {
+		return true, true
+	}
+	wroteGroup = slices.ContainsFunc(g.archived, func(w archivedWrite) bool { return w.begun == begun })
+	return wroteGroup, wroteGroup && slices.Contains(g.archived, archivedWrite{begun, fileHash(file)})
+}

@@ -1,0 +1,138 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/parquetio"
+)
+
+// completions holds when writes completed, by their beginnings.
+type completions map[string]string
+
+// Bytes implements memo.Heavy.
+func (c completions) Bytes() int { return 128 * (1 + len(c)) }
+
+// completionOf is for table version 8 and later. A write of which no record is left is taken to have completed at once.
+func (h *history) completionOf(ctx context.Context, begun string) (string, error) {
+	if at, is := h.timeline.writes[begun]; is {
+		return at.completed, nil
+	} else if number, is := h.numbered[begun]; is {
+		return h.entries[number].completed, nil
+	}
+	for _, name := range h.archiveFiles {
+		if first, last := rangeOf(name); begun < first || begun > last {
+			continue
+		}
+		times, err := h.archive.Get(0, name, func() (completions, error) {
+			times := completions{}
+			return times, h.scanHistory(ctx, name, []string{"instantTime", "completionTime"}, func(row [][]byte) error {
+				times[string(row[0])] = string(row[1])
+				return nil
+			})
+		})
+		if err != nil || times[begun] != "" {
+			return times[begun], err
+		}
+	}
+	return begun, h.archiveFault
+}
+
+func rangeOf(historyFile string) (first, last string) {
+	first, rest, _ := strings.Cut(path.Base(historyFile), "_")
+	last, _, _ = strings.Cut(rest, "_")
+	return first, last
+}
+
+// readManifest returns the Parquet files of the timeline's history, those that reach furthest first.
+func (h *history) readManifest(ctx context.Context) (files []string, _ error) {
+	version, err := h.folder.Read(ctx, path.Join(h.archiveDir, "_version_"), maxInstantSize)
+	if foreign.IsMissing(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	name := path.Join(h.archiveDir, path.Base("manifest_"+strings.TrimSpace(string(version))))
+	data, err := h.folder.Read(ctx, name, maxPropertiesBytes)
+	var manifest struct{ Files []struct{ FileName string } }
+	if err == nil {
+		err = json.Unmarshal(data, &manifest)
+	}
+	for _, f := range manifest.Files {
+		files = append(files, path.Join(h.archiveDir, path.Base(f.FileName)))
+	}
+	slices.SortFunc(files, func(a, b string) int {
+		_, lastOfA := rangeOf(a)
+		_, lastOfB := rangeOf(b)
+		return cmp.Compare(lastOfB, lastOfA)
+	})
+	return files, h.folder.Fault(name, err)
+}
+
+// scanHistory calls visit with some columns of each instant in a file of the history.
+func (h *history) scanHistory(ctx context.Context, name string, columns []string, visit func(row [][]byte) error) error {
+	object, err := h.folder.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = object.Close() }()
+	file, _, err := parquetio.OpenForeign(object, object.Size())
+	if err != nil {
+		return h.folder.Fault(name, err)
+	}
+	layout, leaves := batch.NewLayout(file.Schema()), make([]int, len(columns))
+	for i, column := range columns {
+		if leaves[i] = slices.IndexFunc(layout.Leaves, func(l batch.Leaf) bool { return l.Name() == column }); leaves[i] < 0 {
+			return h.folder.Fault(name, errors.New("it has no column "+column))
+		}
+	}
+	var picker batch.Picker
+	row := make([][]byte, len(columns))
+	for group := 0; group < file.Groups() && err == nil; group++ {
+		err = file.Group(group).ScanLeaves(os.TempDir(), slices.Sorted(slices.Values(leaves)), func(b *batch.Batch) (err error) {
+			picker.Index(b)
+			for i := 0; i < b.Rows && err == nil; i++ {
+				for column, leaf := range leaves {
+					row[column], _ = picker.Scalar(leaf, i)
+				}
+				err = visit(row)
+			}
+			return cmp.Or(err, ctx.Err())
+		})
+	}
+	return h.folder.Fault(name, err)
+}
+
+func isHistoryFile(name string) bool { return path.Ext(name) == ".parquet" }
+
+// filesSince leaves out the files of an archive whose names show that all their instants are from before some time.
+func filesSince(files []string, since string) []string {
+	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		_, last := rangeOf(name)
+		return isHistoryFile(name) && last < since
+	})
+}
+
+func (h *history) summarizeHistory(ctx context.Context, name string) (s summary, err error) {
+	err = h.scanHistory(ctx, name, []string{"instantTime", "action", "metadata"}, func(row [][]byte) error {
+		if action := string(row[1]); !strings.HasSuffix(action, "commit") && action != "clustering" {
+			return nil
+		}
+		var m archivedMetadata
+		if len(row[2]) > 0 && decodeCommit(row[2], &m) != nil {
+			s = append(s, archivedCommit{Begun: string(row[0]), IsOpaque: true})
+		} else {
+			s = append(s, archivedCommitOf(string(row[0]), &m))
+		}
+		return nil
+	})
+	return s, err
+}

@@ -1,0 +1,182 @@
+package hudi
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/external/avroio"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+const (
+	metaPrefix      = "_hoodie_"
+	keyColumn       = "_hoodie_record_key"
+	operationColumn = "_hoodie_operation"
+	deletedColumn   = "_hoodie_is_deleted"
+)
+
+// definition is the columns of a version.
+type definition struct {
+	foreign.Columns
+	// These go by aliases. stored has the columns that data files may have, whether shown or not.
+	stored, aliased schema.Schema
+	defaults        defaults
+}
+
+// snapshot is one version of a history.
+type snapshot struct {
+	*history
+	state
+	*definition
+}
+
+func (h *history) snapshot(version int64) (_ *snapshot, err error) {
+	if err := h.check(version); err != nil {
+		return nil, err
+	}
+	s := &snapshot{history: h, state: h.state(version)}
+	text, file, begun := h.createSchema, propertiesFile, ""
+	var internal *internalSchema
+	switch c := s.schemaCommit(); {
+	case c != nil:
+		text, file, begun, internal = c.schema.Value(), c.file, c.begun, c.internal
+	case text == "" && version+1 < int64(len(h.entries)):
+		return nil, &foreign.GoneError{Version: version, Reason: "neither " + file + " nor a commit has its schema"}
+	case text == "":
+		return nil, h.folder.Fault(file, errors.New("neither it nor a commit has the table's schema; write some rows first"))
+	}
+	key, names := definitionKey{schema: text}, h.namingAt(begun)
+	if names.evolution != nil {
+		key.begun = begun
+	}
+	s.definition, err = h.definitions.Get(h.epoch, key, func() (*definition, error) {
+		if internal != nil {
+			return h.define(internal.fields, names)
+		}
+		return h.defineByAvro(text, names)
+	})
+	return s, h.explain(file, err)
+}
+
+// definitionKey has the instant only under schema-on-read, where the same names may stand for other fields.
+type definitionKey struct{ schema, begun string }
+
+// explain blames a file for an error, unless that is of a feature.
+func (r *reader) explain(file string, err error) error {
+	if feature, is := errors.AsType[avroio.UnsupportedError](err); is {
+		return foreign.Unsupported(r.folder, string(feature))
+	} else if feature, is := errors.AsType[unsupported](err); is {
+		return foreign.Unsupported(r.folder, string(feature)+" (in "+file+")")
+	}
+	return r.folder.Fault(file, err)
+}
+
+// unsupported is a feature that a data file needs.
+type unsupported string
+
+func (u unsupported) Error() string { return string(u) }
+
+// schemaCommit returns the last one to give a schema. That of upkeep may be from when it was planned, so it counts only if there is no other.
+func (s *snapshot) schemaCommit() (last *commit) {
+	for begun, c := range s.commits {
+		if c.internal == nil && !strings.HasPrefix(strings.TrimSpace(c.schema.Value()), "{") || !s.holds(begun) {
+			continue
+		}
+		if last == nil || last.rearranges() && !c.rearranges() ||
+			last.rearranges() == c.rearranges() && c.completed+c.begun > last.completed+last.begun {
+			last = c
+		}
+	}
+	return last
+}
+
+func (h *history) defineByAvro(text string, names writtenNames) (*definition, error) {
+	written, err := avroio.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	fields := written.Layout.Schema.Fields
+	d, err := h.define(fields, names)
+	if err != nil {
+		return nil, err
+	}
+	d.defaults = defaultsOf(written, nil, fields, names.Renamed(fields))
+	d.Naming.Defaults = d.defaults.byID(d.aliased.Fields, false)
+	return d, nil
+}
+
+func (h *history) define(fields []schema.Field, names writtenNames) (_ *definition, err error) {
+	var all schema.Schema
+	for _, name := range []string{"commit_time", "commit_seqno", "record_key", "partition_path", "file_name"} {
+		all.Fields = append(all.Fields, textField(metaPrefix+name))
+	}
+	meta := all
+	for _, f := range fields {
+		if meta.Find(f.Name) < 0 {
+			all.Fields = append(all.Fields, f)
+		}
+	}
+	d := &definition{stored: schema.Schema{Fields: names.Renamed(slices.Clone(all.Fields))}}
+	if h.dropsColumns {
+		d.stored.Fields = slices.DeleteFunc(d.stored.Fields, func(f schema.Field) bool { return slices.Contains(h.partitionBy, f.Name) })
+		for _, name := range h.partitionBy {
+			if all.Find(name) < 0 {
+				all.Fields = append(all.Fields, h.droppedField(name))
+			}
+		}
+	}
+	if !h.ShowsMetaColumns {
+		all.Fields = slices.DeleteFunc(all.Fields, func(f schema.Field) bool { return strings.HasPrefix(f.Name, metaPrefix) })
+	}
+	if d.Columns, err = foreign.ColumnsOf(all.Fields); err != nil {
+		return nil, err
+	}
+	d.aliased.Fields, d.Coercer = names.Renamed(d.Schema.Fields), promotions{}
+	d.Naming.PartitionsInFiles, d.Naming.Aliases = true, map[int32]view.Alias{}
+	d.noteAliases(d.Schema.Fields, d.aliased.Fields)
+	d.PartitionBy, d.Key, d.Precombine = d.shown(h.partitionBy), d.shown(h.key), d.shown(h.ordering)
+	if len(d.Key) < len(h.key) {
+		d.Key = nil
+	}
+	// An import must not let the ordering fields drop a later write that Hudi would store.
+	if len(d.Precombine) < len(h.ordering) || h.laterWins {
+		d.Precombine = nil
+	}
+	return d, nil
+}
+
+func (d *definition) noteAliases(fields, aliased []schema.Field) {
+	for i := range fields {
+		if fields[i].Name != aliased[i].Name {
+			d.Naming.Aliases[fields[i].ID] = view.Alias{Name: aliased[i].Name}
+		}
+		d.noteAliases(fields[i].Type.Fields, aliased[i].Type.Fields)
+	}
+}
+
+func textField(name string) schema.Field {
+	return schema.Field{Name: name, Type: schema.Type{Kind: schema.String}}
+}
+
+// droppedField describes a partition column that commits leave out. Hudi takes one of no known type for a string.
+func (h *history) droppedField(name string) schema.Field {
+	if created, err := avroio.Parse(h.createSchema); err == nil {
+		if i := created.Layout.Schema.Find(name); i >= 0 {
+			return created.Layout.Schema.Fields[i]
+		}
+	}
+	return textField(name)
+}
+
+// shown returns those of some fields that are scalar columns of the version.
+func (d *definition) shown(fields []string) (columns []string) {
+	for _, name := range fields {
+		if i := d.Schema.Find(name); i >= 0 && !d.Schema.Fields[i].Type.Kind.IsNested() && !slices.Contains(columns, d.Schema.Fields[i].Name) {
+			columns = append(columns, d.Schema.Fields[i].Name)
+		}
+	}
+	return columns
+}

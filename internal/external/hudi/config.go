@@ -1,0 +1,116 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage/remote"
+)
+
+const (
+	propertiesFile     = Marker + "/hoodie.properties"
+	maxPropertiesBytes = 16 << 20
+)
+
+// config is what a table's properties mean for its rows. Tables with equal ones read alike.
+type config struct {
+	timelineDir, archiveDir string
+	oldArchiveDir           string // the archive before table version 8, which an upgrade leaves in place
+	slicesByCompletion      bool   // from table version 8
+	createSchema            string
+	zone                    writerZone
+	hasMetaFields           bool
+	key                     []string
+	keyGenerator            string // in lower case, without its package
+	partitioning
+	merging
+}
+
+func readConfig(ctx context.Context, folder foreign.Folder) (*config, error) {
+	c, err := readConfigFile(ctx, folder, propertiesFile)
+	if err != nil && !remote.IsOfTheWay(err) {
+		// While Hudi rewrites the file, it keeps the old one under this name.
+		if backup, errOfBackup := readConfigFile(ctx, folder, propertiesFile+".backup"); errOfBackup == nil || remote.IsOfTheWay(errOfBackup) {
+			return backup, errOfBackup
+		}
+	}
+	return c, err
+}
+
+func readConfigFile(ctx context.Context, folder foreign.Folder, name string) (*config, error) {
+	data, err := folder.Read(ctx, name, maxPropertiesBytes)
+	if err != nil {
+		return nil, err
+	}
+	p, err := parseProperties(data)
+	if err == nil && p.get("table.version") == "" {
+		err = errors.New("it has no hoodie.table.version")
+	}
+	if err != nil {
+		return nil, folder.Fault(name, err)
+	} else if feature := unsupportedFeature(p); feature != "" {
+		return nil, foreign.Unsupported(folder, feature)
+	}
+	c := configOf(p)
+	if !strings.EqualFold(p.get("table.timeline.timezone"), "UTC") {
+		c.zone = writerZoneOf(data)
+	}
+	if !filepath.IsLocal(c.timelineDir) || !filepath.IsLocal(c.oldArchiveDir) || c.slicesByCompletion && !filepath.IsLocal(c.archiveDir) {
+		return nil, folder.Fault(name, errors.New("it puts the timeline outside the table"))
+	} else if c.dropsColumns && !c.pathHoldsValues {
+		return nil, foreign.Unsupported(folder, "dropped partition columns with the key generator "+c.keyGenerator)
+	}
+	return c, nil
+}
+
+func unsupportedFeature(p properties) string {
+	isOtherThan := func(key string, known ...string) bool {
+		return p.get(key) != "" && !slices.Contains(known, strings.ToUpper(p.get(key)))
+	}
+	switch {
+	case isOtherThan("table.version", "3", "4", "5", "6", "8", "9"):
+		return "Hudi table version " + p.get("table.version")
+	case isOtherThan("table.type", "COPY_ON_WRITE", "MERGE_ON_READ"):
+		return "the table type " + p.get("table.type")
+	case isOtherThan("table.format", "NATIVE"):
+		return "the table format " + p.get("table.format")
+	case isOtherThan("table.base.file.format", "PARQUET"):
+		return p.get("table.base.file.format") + " base files"
+	case isOtherThan("table.log.file.format", "HOODIE_LOG"):
+		return p.get("table.log.file.format") + " log files"
+	case isOtherThan("timeline.layout.version", "1", "2"):
+		return "timeline layout version " + p.get("timeline.layout.version")
+	case p.get("bootstrap.base.path") != "":
+		return "bootstrapping (hoodie.bootstrap.base.path)"
+	}
+	return ""
+}
+
+func configOf(p properties) *config {
+	version, _ := strconv.Atoi(p.get("table.version"))
+	generator := cmp.Or(p.get("table.keygenerator.class", "table.keygenerator.type"), "simple")
+	c := &config{
+		timelineDir:        Marker,
+		oldArchiveDir:      path.Join(Marker, cmp.Or(p.get("archivelog.folder"), "archived")),
+		slicesByCompletion: version >= 8,
+		createSchema:       p.get("table.create.schema"),
+		hasMetaFields:      !strings.EqualFold(p.get("populate.meta.fields"), "false"),
+		key:                p.list("table.recordkey.fields"),
+		keyGenerator:       strings.ToLower(strings.TrimPrefix(generator, "org.apache.hudi.keygen.")),
+		merging:            mergingOf(p, version),
+	}
+	if c.slicesByCompletion {
+		c.timelineDir = path.Join(Marker, cmp.Or(p.get("timeline.path"), "timeline"))
+		c.archiveDir = path.Join(c.timelineDir, cmp.Or(p.get("timeline.history.path"), "history"))
+		c.oldArchiveDir = path.Join(Marker, "archived") // the upgrade overwrites the property
+	}
+	c.partitioning = partitioningOf(p, c.keyGenerator, version)
+	return c
+}

@@ -1,0 +1,117 @@
+package hudi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
+)
+
+// mergeRevision must change whenever the same slice may be merged to other bytes.
+const mergeRevision = 2
+
+// files describes the rows of a group. It fails if a file that they need is missing.
+func (s *snapshot) files(ctx context.Context, g *group) ([]view.File, error) {
+	files, err := s.describe(ctx, g)
+	if foreign.IsMissing(err) && s.state.number < len(s.entries)-1 {
+		return nil, &foreign.GoneError{Version: int64(s.state.number), Reason: err.Error()}
+	}
+	return files, err
+}
+
+// filesOf describes those of some groups, each of which may take reading its log files.
+func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]view.File, error) {
+	files := make([][]view.File, len(groups))
+	return files, s.folder.Each(len(groups), func(i int) (err error) {
+		files[i], err = s.files(ctx, s.groups[groups[i]])
+		return err
+	})
+}
+
+func (s *snapshot) describe(ctx context.Context, g *group) (files []view.File, _ error) {
+	found, err := s.slice(ctx, g)
+	if err != nil {
+		return nil, err
+	}
+	in := partition{&s.partitioning, g.dir}
+	m := &mergedSlice{reader: s.reader, config: s.config, definition: s.definition, partition: in, slice: found}
+	if found.base.path != "" {
+		m.baseContent = baseFile{partition: in, writtenNames: s.namingAt(found.base.begun), folder: s.folder, name: found.base.path}
+		state, err := s.stateOf(ctx, found.base.path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, s.file(found.base.path, state.Size, found.base.begun, m.baseContent))
+	}
+	if len(found.blocks) == 0 {
+		return files, nil
+	}
+	identity := fmt.Appendf(nil, "%d %x %v %t %q %s %s %v %t %s", mergeRevision, parquetio.EncoderFingerprint(),
+		s.merging, s.hasMetaFields, s.key, s.keyGenerator, s.stored, s.defaults, s.ShowsMetaColumns, found.base.path)
+	var size int64
+	var newest string
+	for _, b := range found.blocks {
+		m.blockNames = append(m.blockNames, s.namingAt(b.begun))
+		identity = fmt.Appendf(identity, "\x00%s %s %d", b.file, b.begun, b.extent)
+		size, newest = size+b.end-b.start, max(newest, b.begun)
+	}
+	m.name = fmt.Sprintf("%s#%x", found.blocks[len(found.blocks)-1].file, xxh3.Hash128(identity).Bytes())
+	if len(files) > 0 {
+		files[0].Bitmap = view.GivenBitmap(m.name, m.superseded)
+	}
+	if slices.ContainsFunc(found.blocks, func(b block) bool { return b.kind != deleteBlock }) {
+		files = append(files, s.file(m.name, size, newest, m))
+	}
+	return files, nil
+}
+
+// file takes its Seq from its name, since nothing else about it outlasts archiving.
+func (s *snapshot) file(name string, size int64, begun string, content view.Foreign) view.File {
+	return view.File{
+		Blob: view.Blob{Object: s.folder.Path(name), Size: size, Foreign: content},
+		Seq:  int64(xxh3.HashString(name)>>5) + 1, Time: s.zone.readings(begun)[0], Rows: view.Uncounted,
+	}
+}
+
+// baseFile implements view.Foreign, view.Coercer and view.Renamer.
+type baseFile struct {
+	partition
+	promotions
+	writtenNames
+	folder foreign.Folder
+	name   string
+}
+
+func (f baseFile) Open(ctx context.Context) (storage.Object, error) {
+	return f.folder.Open(ctx, f.name)
+}
+
+// section is a Parquet file inside another file. It implements storage.Object.
+type section struct {
+	*io.SectionReader
+	io.Closer
+}
+
+func (section) Local(int64, int64) *os.File { return nil }
+
+// embeddedFile is the content of a Parquet block. It implements view.Foreign.
+type embeddedFile struct {
+	baseFile
+	content extent
+}
+
+func (f embeddedFile) Open(ctx context.Context) (storage.Object, error) {
+	object, err := f.baseFile.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return section{f.content.in(object), object}, nil
+}

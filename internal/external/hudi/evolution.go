@@ -1,0 +1,169 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/schema"
+)
+
+const schemaDir = Marker + "/.schema"
+
+var schemaFileName = base.LazyRegexp(`^\d+(?:_\d+)?\.schemacommit$`)
+
+// evolution follows the fields of a table with schema-on-read through their renames. Its zero value is that of any other table.
+//
+// Each field has an alias: its first name, with its id if an earlier field had that name. Files and versions are
+// both read under aliases, so they match whatever their names, also from before schema-on-read was turned on.
+type evolution struct {
+	schemas []*internalSchema // oldest first
+	aliases map[int32]string  // by id
+	taken   map[aliasIn]bool
+}
+
+// aliasIn is an alias, in folded case, among the members of the field with an id.
+type aliasIn struct {
+	parent int32
+	alias  string
+}
+
+const topLevel = -1
+
+// loadEvolution takes the schemas of the timeline's commits, and the older ones from the newest file of schemaDir, which has them all.
+func (h *history) loadEvolution(ctx context.Context, list lister) error {
+	entries, err := list(schemaDir)
+	if err != nil && !foreign.IsMissing(err) {
+		return err
+	}
+	var newest string
+	for _, entry := range entries {
+		if schemaFileName().MatchString(entry.Name) {
+			newest = max(newest, entry.Name)
+		}
+	}
+	var schemas []*internalSchema
+	if newest != "" {
+		file := path.Join(schemaDir, newest)
+		if schemas, err = h.readSchemas(ctx, file); err != nil {
+			return h.explain(file, err)
+		}
+	}
+	for _, at := range h.timeline.byCompletion() {
+		if s := h.commits[at.begun].internal; s != nil {
+			schemas = append(schemas, s)
+		}
+	}
+	slices.SortStableFunc(schemas, func(a, b *internalSchema) int { return cmp.Compare(a.version, b.version) })
+	h.evolution = evolution{schemas, map[int32]string{}, map[aliasIn]bool{}}
+	for _, s := range schemas {
+		h.evolution.name(s.fields, topLevel)
+	}
+	return nil
+}
+
+// readSchemas leaves out those of writes that have not completed.
+func (h *history) readSchemas(ctx context.Context, file string) (schemas []*internalSchema, _ error) {
+	data, err := h.folder.Read(ctx, file, maxCommitBytes)
+	if err != nil {
+		return nil, err
+	}
+	var all struct{ Schemas []internalType }
+	if err := json.Unmarshal(data, &all); err != nil {
+		return nil, fmt.Errorf("its schemas are corrupt: %w", err)
+	}
+	newest := h.state(int64(len(h.entries) - 1))
+	for i := range all.Schemas {
+		if version := all.Schemas[i].Version; version > 0 && !newest.holds(strconv.FormatInt(version, 10)) {
+			continue
+		}
+		s, err := all.Schemas[i].schema()
+		if err != nil {
+			return nil, err
+		}
+		schemas = append(schemas, s)
+	}
+	return schemas, nil
+}
+
+func (e *evolution) name(fields []schema.Field, parent int32) {
+	for i := range fields {
+		f := &fields[i]
+		if e.aliases[f.ID] == "" {
+			e.aliases[f.ID] = e.unusedAlias(f.Name, parent, strconv.Itoa(int(f.ID)))
+			e.taken[aliasIn{parent, schema.Fold(e.aliases[f.ID])}] = true
+		}
+		e.name(f.Type.Fields, f.ID)
+	}
+}
+
+func (e *evolution) unusedAlias(name string, parent int32, suffix string) string {
+	if e.taken[aliasIn{parent, schema.Fold(name)}] {
+		return name + "#" + suffix
+	}
+	return name
+}
+
+// namingAt returns how a write called the fields. One from before all schemas used the names of the first, as only schema-on-read renames.
+func (h *history) namingAt(begun string) writtenNames {
+	e := &h.evolution
+	if len(e.schemas) == 0 {
+		return writtenNames{}
+	} else if c := h.commits[begun]; c != nil && c.internal != nil {
+		return writtenNames{e, c.internal.fields}
+	}
+	// A compaction is named for when it was planned, but has the schema of when it ran.
+	version, _ := strconv.ParseInt(begun, 10, 64)
+	if recorded := h.archived[begun].schemaID; recorded != nil {
+		version = *recorded
+	}
+	later, _ := slices.BinarySearchFunc(e.schemas, version+1, func(s *internalSchema, version int64) int { return cmp.Compare(s.version, version) })
+	return writtenNames{e, e.schemas[max(later-1, 0)].fields}
+}
+
+// writtenNames is the names that one write gave the fields. It implements view.Renamer.
+type writtenNames struct {
+	evolution *evolution
+	known     []schema.Field
+}
+
+// Renamed returns some fields of the write under their aliases.
+func (n writtenNames) Renamed(fields []schema.Field) []schema.Field {
+	if n.evolution == nil {
+		return fields
+	}
+	return n.evolution.renamed(fields, n.known, topLevel)
+}
+
+func (e *evolution) renamed(fields, known []schema.Field, parent int32) []schema.Field {
+	fields, byName := slices.Clone(fields), schema.Schema{Fields: known}.Index()
+	for i := range fields {
+		f := &fields[i]
+		if found := byName.Find(f.Name); found >= 0 {
+			f.Name, f.Type = e.aliases[known[found].ID], e.renamedIn(f.Type, &known[found])
+		} else { // a writer without schema-on-read has added it
+			f.Name = e.unusedAlias(f.Name, parent, "")
+		}
+	}
+	return fields
+}
+
+func (e *evolution) renamedIn(t schema.Type, known *schema.Field) schema.Type {
+	switch {
+	case t.Kind != known.Type.Kind:
+	case t.Kind == schema.Struct:
+		t.Fields = e.renamed(t.Fields, known.Type.Fields, known.ID)
+	default:
+		t.Fields = slices.Clone(t.Fields)
+		for i := range t.Fields {
+			t.Fields[i].Type = e.renamedIn(t.Fields[i].Type, &known.Type.Fields[i])
+		}
+	}
+	return t
+}

@@ -1,0 +1,115 @@
+package hudi
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/schema"
+)
+
+func newOptions(t testing.TB) Options {
+	dir, options := t.TempDir(), Options{Ledger: new(foreign.MemoryLedger), Cache: new(view.Cache)}
+	options.Cache.Files.Store(cache.New(func() (string, error) { return dir, nil }, 1<<30))
+	return options
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// rowsOf spells each row of some files, with "-" for a null and hexadecimal for a nested value, and sorts them.
+func rowsOf(t testing.TB, columns foreign.Columns, files []view.File) (rows []string, _ error) {
+	shape := must(view.NewShape(view.Table{Schema: columns.Schema, Naming: columns.Naming, PartitionBy: columns.PartitionBy}, view.NoStamps))
+	var picker batch.Picker
+	err := shape.Whole(files).ScanAll(t.Context()).Each(func(b *batch.Batch) error {
+		picker.Index(b)
+		for row := range b.Rows {
+			var cells []string
+			for _, n := range shape.Layout.Columns {
+				if n.Field.Type.Kind.IsNested() {
+					cells = append(cells, fmt.Sprintf("%x", picker.AppendCell(nil, &n, row)))
+				} else if value, has := picker.Scalar(n.First, row); has {
+					cells = append(cells, string(scalar.Format(nil, &n.Field.Type, value)))
+				} else {
+					cells = append(cells, "-")
+				}
+			}
+			rows = append(rows, strings.Join(cells, " "))
+		}
+		return nil
+	})
+	slices.Sort(rows)
+	return rows, err
+}
+
+func newestOf(log foreign.Log) int64 { return log.Versions()[len(log.Versions())-1].Last }
+
+const newest = -1
+
+func read(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
+	log, err := r.Log(t.Context())
+	if err != nil {
+		return nil, err
+	} else if version == newest {
+		version = newestOf(log)
+	}
+	v, err := log.Version(t.Context(), version)
+	if err != nil {
+		return nil, err
+	}
+	return rowsOf(t, v.Columns, v.Files)
+}
+
+// checkSteps fails unless each step leads from the rows of one version to those of the next.
+func checkSteps(t testing.TB, r foreign.Reader) {
+	t.Helper()
+	log := must(r.Log(t.Context()))
+	var before []view.File
+	for version := range newestOf(log) + 1 {
+		v, step := must(log.Version(t.Context(), version)), must(log.Step(t.Context(), version))
+		want := must(rowsOf(t, v.Columns, slices.Concat(v.Files, step.Removed)))
+		if got := must(rowsOf(t, v.Columns, slices.Concat(before, step.Added))); !slices.Equal(got, want) {
+			t.Fatalf("step %d: the rows before and those added are\n%q, but those after and removed are\n%q", version, got, want)
+		}
+		before = v.Files
+	}
+}
+
+// The steps also hold each merge against the files that Hudi's own compaction made of the same logs.
+func TestCorpusGivesItsExpectedRows(t *testing.T) {
+	cases, _ := filepath.Glob(must(filepath.Abs("../../../../shared/corpus/hudi/*")))
+	if len(cases) == 0 {
+		t.Skip("the corpus is not in ../shared/corpus/hudi")
+	}
+	for _, dir := range cases {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			r := NewReader(foreign.Local(filepath.Join(dir, "table")), newOptions(t))
+			log := must(r.Log(t.Context()))
+			v := must(log.Version(t.Context(), newestOf(log)))
+			expected := baseFile{folder: foreign.Local(dir), name: "expected/latest.parquet"}
+			known := schemaOfFile(must(os.ReadFile(expected.folder.Path(expected.name))))
+			some := foreign.Columns{Naming: v.Naming}
+			some.Schema.Fields = slices.DeleteFunc(slices.Clone(v.Schema.Fields), func(f schema.Field) bool { return known.Find(f.Name) < 0 })
+			if len(some.Schema.Fields) != len(known.Fields) {
+				t.Fatalf("the columns are %s, without some of %s", v.Schema, known)
+			}
+			want := must(rowsOf(t, some, []view.File{{Blob: view.Blob{Foreign: expected}, Rows: view.Uncounted}}))
+			if got := must(rowsOf(t, some, v.Files)); !slices.Equal(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+			checkSteps(t, r)
+		})
+	}
+}

@@ -1,0 +1,85 @@
+package hudi
+
+import (
+	"bytes"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/sortkey"
+)
+
+type flags byte
+
+const (
+	isDelete     flags = 1 << iota
+	isUnordered        // a delete that has no ordering value, and so goes by when it was written
+	isPartial          // it lacks some columns
+	hasNullOrder       // one of its ordering fields is null
+	isOfBase
+	beatsBase // a delete of the base file's row, whatever the ordering values
+	yields    // a delete that any later log record beats
+)
+
+// record is one state of a key.
+type record struct {
+	flags
+	ordering []byte // a sort key, which is empty if the table merges by commit time
+	// cells has one, with its size, for each column of the merged file; it is empty for a column that the record lacks.
+	// A delete has none, and a row of the base file has them only if another record may need them.
+	cells []byte
+}
+
+func (r *record) is(f flags) bool { return r.flags&f != 0 }
+
+func (r *record) appendTo(dst []byte) []byte {
+	return append(batch.AppendSized(append(dst, byte(r.flags)), r.ordering), r.cells...)
+}
+
+// recordOf shares the memory of what appendTo wrote.
+func recordOf(data []byte) record {
+	r := record{flags: flags(data[0])}
+	r.ordering, r.cells = batch.CutSized(data[1:])
+	return r
+}
+
+// set copies another record.
+func (r *record) set(to *record) {
+	r.flags, r.ordering, r.cells = to.flags, append(r.ordering[:0], to.ordering...), append(r.cells[:0], to.cells...)
+}
+
+// wins reports whether a record prevails over one that was written before it. A tie goes to the newer.
+func (m *merging) wins(r, older *record) (bool, error) {
+	isOrdered := m.ordersLogs && !older.is(isUnordered|yields)
+	if older.is(isOfBase) {
+		isOrdered = m.ordersBase && !r.is(beatsBase)
+	}
+	if !isOrdered || r.is(isUnordered) || bytes.Compare(r.ordering, older.ordering) >= 0 {
+		return true, nil
+	}
+	for newer, old := r.ordering, older.ordering; r.is(hasNullOrder) && len(newer) > 0; {
+		var a, b []byte
+		a, newer = sortkey.Cut(newer)
+		if b, old = sortkey.Cut(old); a[0] == sortkey.Null && b[0] != sortkey.Null {
+			return false, unsupported("a null in the ordering field of an update") // on which Hudi's readers fail or differ
+		} else if !bytes.Equal(a, b) {
+			break
+		}
+	}
+	return false, nil
+}
+
+// fillFrom gives a partial record the columns that it lacks, as far as the one that it has beaten has them.
+func (r *record) fillFrom(beaten *record) {
+	if !r.is(isPartial) || r.is(isDelete) || beaten.is(isDelete) {
+		return
+	}
+	var filled []byte
+	for own, others := r.cells, beaten.cells; len(own) > 0; {
+		var cell, other []byte
+		cell, own = batch.CutSized(own)
+		if other, others = batch.CutSized(others); len(cell) == 0 {
+			cell = other
+		}
+		filled = batch.AppendSized(filled, cell)
+	}
+	r.cells = filled
+}

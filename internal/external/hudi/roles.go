@@ -1,0 +1,159 @@
+package hudi
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/schema"
+)
+
+// roles finds the fields that a merge goes by in the rows of one layout.
+type roles struct {
+	*batch.Layout
+	isHudi0       bool
+	key, ordering []int // leaves
+	orderKeys     []sortkey.Appender
+	keyLabels     []string // set if the key is made of several fields
+	marks         []deleteMark
+	text          []byte
+}
+
+// deleteMark makes a record a delete if a leaf has one of some texts.
+type deleteMark struct {
+	leaf  int
+	texts []string
+	gives flags
+}
+
+// leafOf finds a field that has one value in a row, by its dotted path.
+func leafOf(l *batch.Layout, field string) int {
+	return slices.IndexFunc(l.Leaves, func(leaf batch.Leaf) bool { return leaf.MaxRep == 0 && strings.EqualFold(leaf.Name(), field) })
+}
+
+// isSpelledAsInJava reports whether Hudi's text for a value is the same as ours.
+func isSpelledAsInJava(t *schema.Type) bool {
+	return t.Kind == schema.String || t.Kind == schema.Bool || t.Kind.IsInteger()
+}
+
+func (c *config) keyFields() []string {
+	if c.hasMetaFields {
+		return []string{keyColumn}
+	}
+	return c.key
+}
+
+func (c *config) rolesIn(l *batch.Layout) (*roles, error) {
+	r, key := &roles{Layout: l, isHudi0: c.isHudi0}, c.keyFields()
+	// Hudi's releases differ on whether a complex key of one field has that one's name.
+	if !c.hasMetaFields && (len(key) == 0 || len(key) == 1 && !strings.HasPrefix(c.keyGenerator, "simple") && !strings.HasPrefix(c.keyGenerator, "non")) {
+		return nil, unsupported("log files without meta fields, under the key generator " + c.keyGenerator)
+	} else if len(key) > 1 {
+		r.keyLabels = key
+	}
+	for _, field := range key {
+		leaf := leafOf(l, field)
+		if r.key = append(r.key, leaf); leaf < 0 || !isSpelledAsInJava(&l.Leaves[leaf].Field.Type) {
+			return nil, unsupported(fmt.Sprintf("log files without meta fields, and a key field %q that is no string or integer in them", field))
+		}
+	}
+	for _, field := range c.ordering {
+		// Writers name a field by default that a table need not have, and then all records tie.
+		if leaf := leafOf(l, field); c.isOrdered() && leaf >= 0 {
+			r.ordering, r.orderKeys = append(r.ordering, leaf), append(r.orderKeys, sortkey.For(&l.Leaves[leaf].Field.Type))
+		} else if c.isOrdered() && (l.Schema.Find(field) >= 0 || c.dropsColumns && slices.Contains(c.partitionBy, field) && len(c.ordering) > 1) {
+			return nil, unsupported(fmt.Sprintf("the ordering field %q, which has no single value in data files", field))
+		}
+	}
+	for field, texts := range map[string][]string{deletedColumn: {"true"}, operationColumn: {"D", "-U"}, c.deleteField: {c.deleteMarker}} {
+		if leaf := leafOf(l, field); leaf >= 0 && !isSpelledAsInJava(&l.Leaves[leaf].Field.Type) {
+			return nil, unsupported(fmt.Sprintf("the delete marker %q of type %s", field, l.Leaves[leaf].Field.Type))
+		} else if leaf >= 0 {
+			mark := deleteMark{leaf, texts, isDelete}
+			if field == deletedColumn && c.markBeatsBase {
+				mark.gives |= beatsBase
+			}
+			r.marks = append(r.marks, mark)
+		}
+	}
+	return r, nil
+}
+
+var errNoKey = errors.New("a record has no key")
+
+// appendKey spells a row's key as Hudi does, since a delete block has only that text.
+func (r *roles) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, error) {
+	for i, leaf := range r.key {
+		value, has := p.Scalar(leaf, row)
+		if r.keyLabels != nil {
+			dst = append(append(append(dst, ","[:min(i, 1)]...), r.keyLabels[i]...), ':')
+		}
+		switch {
+		case len(value) > 0:
+			dst = r.appendText(dst, leaf, value)
+		case r.keyLabels == nil:
+			return dst, errNoKey
+		case has:
+			dst = append(dst, "__empty__"...)
+		default:
+			dst = append(dst, "__null__"...)
+		}
+	}
+	return dst, nil
+}
+
+func (r *roles) appendText(dst []byte, leaf int, value []byte) []byte {
+	if t := &r.Leaves[leaf].Field.Type; t.Kind != schema.String {
+		return scalar.Format(dst, t, value)
+	}
+	return append(dst, value...)
+}
+
+// describe sets all but the cells of a row's record.
+func (r *roles) describe(to *record, p *batch.Picker, row int) {
+	isDefault := false
+	to.ordering = to.ordering[:0]
+	for i, leaf := range r.ordering {
+		value, has := p.Scalar(leaf, row)
+		if isInt := r.Leaves[leaf].Field.Type.Kind == schema.Int32; has {
+			to.ordering, isDefault = r.orderKeys[i](to.ordering, value), isInt && batch.Int(value) == 0
+		} else if isDefault = true; isInt && !r.isHudi0 { // Hudi 1 takes a null for an int 0
+			to.ordering = sortkey.AppendInt(to.ordering, 0)
+		} else {
+			to.ordering, to.flags = append(to.ordering, sortkey.Null), to.flags|hasNullOrder
+		}
+	}
+	for _, mark := range r.marks {
+		value, has := p.Scalar(mark.leaf, row)
+		if !has || to.is(isOfBase) {
+			continue
+		}
+		if r.text = r.appendText(r.text[:0], mark.leaf, value); slices.Contains(mark.texts, string(r.text)) {
+			if to.flags |= mark.gives; isDefault && len(r.ordering) == 1 && !r.isHudi0 {
+				to.flags |= isUnordered
+			}
+		}
+	}
+}
+
+// describeDelete sets the record of an entry of a delete block.
+func (r *roles) describeDelete(to *record, ordering []wrapped) (err error) {
+	to.flags, to.ordering, to.cells = isDelete, to.ordering[:0], to.cells[:0]
+	if r.isHudi0 { // it makes the entry an empty payload, whose ordering value counts only against the log record before it
+		to.flags |= beatsBase | yields
+	}
+	if len(r.ordering) == 0 || isDefault(ordering) || r.isHudi0 && !ordering[0].hasClassOf(&r.Leaves[r.ordering[0]].Field.Type) {
+		to.flags |= isUnordered
+		return nil
+	} else if len(ordering) != len(r.ordering) {
+		return unsupported(fmt.Sprintf("a delete with %d ordering values for %d fields", len(ordering), len(r.ordering)))
+	}
+	for i := 0; i < len(ordering) && err == nil; i++ {
+		to.ordering, err = ordering[i].appendAs(to.ordering, &r.Leaves[r.ordering[i]].Field.Type)
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package hudi
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/external/foreign"
+)
+
+// slice is the state of a file group in one version.
+type slice struct {
+	base   dataFile // the zero value if it has none
+	blocks []block  // of data and deletes, in the order in which they apply
+}
+
+func (s *snapshot) slice(ctx context.Context, g *group) (found slice, err error) {
+	if s.entry.action == "create" || slices.ContainsFunc(g.replacedBy, s.holds) {
+		return found, nil
+	}
+	found.base = s.baseFile(g)
+	if extension := path.Ext(found.base.path); extension != "" && extension != ".parquet" {
+		return found, foreign.Unsupported(s.folder, strings.ToUpper(extension[1:])+" base files")
+	}
+	logs, err := s.logFilesOver(ctx, g, found.base.begun)
+	if err == nil {
+		err = s.checkNotCleaned(g, found.base, logs)
+	}
+	if err == nil {
+		found.blocks, err = s.blocksOf(ctx, g, logs)
+	}
+	return found, err
+}
+
+// baseFile returns the newest. A file that its commit does not name is that of a task which failed.
+func (s *snapshot) baseFile(g *group) (base dataFile) {
+	consider := func(f dataFile) {
+		if !f.isLog && f.group == g.groupID && s.holds(f.begun) && f.begun > base.begun {
+			base = f
+		}
+	}
+	for _, w := range g.writes {
+		if s.holds(w.by.begun) {
+			consider(w.dataFile)
+		}
+	}
+	for _, f := range slices.Backward(g.found) {
+		if _, wroteFile := s.archivedUse(g, f.begun, f.path); wroteFile && !s.timeline.has(f.begun) {
+			consider(f)
+		}
+	}
+	// This tells of an archived write's file that has been lost.
+	for _, w := range g.writes {
+		if w.baseFile != "" && s.holds(w.by.begun) {
+			if f, isData := parseDataFile(w.baseFile); isData {
+				consider(f)
+			}
+		}
+	}
+	return base
+}
+
+// logFilesOver returns those that may have blocks of the version which a base file lacks, in order.
+func (s *snapshot) logFilesOver(ctx context.Context, g *group, base string) (logs []dataFile, _ error) {
+	for _, w := range g.writes {
+		if w.isLog && s.holds(w.by.begun) {
+			logs = append(logs, w.dataFile)
+		}
+	}
+	for _, f := range g.found {
+		// Before table version 8, what is written during a compaction goes by that one's name.
+		isOfCompaction := s.timeline.pending[f.begun] == "compaction" || s.timeline.writes[f.begun].action == "commit"
+		if f.isLog && (s.holds(f.begun) || isOfCompaction) {
+			logs = append(logs, f)
+		}
+	}
+	slices.SortFunc(logs, dataFile.compare)
+	var over []dataFile
+	for _, f := range slices.Compact(logs) {
+		at := f.begun
+		if at < base && s.slicesByCompletion { // a compaction takes only what had completed when it began
+			var err error
+			if at, err = s.completionOf(ctx, f.begun); err != nil {
+				return nil, err
+			}
+		}
+		if at >= base {
+			over = append(over, f)
+		}
+	}
+	return over, nil
+}
+
+// checkNotCleaned fails if files of archived writes, which nothing names any more, may be missing from a slice.
+// A clean deletes whole slices, and only those that a later write has superseded and no savepoint holds.
+func (s *snapshot) checkNotCleaned(g *group, base dataFile, logs []dataFile) error {
+	if s.timeline.has(base.begun) || s.timeline.savepoints[s.entry.begun] {
+		return nil
+	}
+	gone := func(by string) error {
+		return &foreign.GoneError{Version: int64(s.state.number), Reason: fmt.Sprintf(
+			"the files of %s that instant %s superseded have been or are being cleaned", s.folder.Path(path.Join(g.dir, g.id)), by)}
+	}
+	isThere := func(begun string) bool {
+		return base.begun >= begun || slices.ContainsFunc(logs, func(f dataFile) bool { return f.begun == begun })
+	}
+	isNew := false
+	for _, w := range g.writes {
+		isNew = isNew || !w.isLog && w.priorSlice == ""
+		if w.priorSlice == "" || s.holds(w.by.begun) || s.timeline.has(w.priorSlice) {
+			continue
+		} else if !s.holds(w.priorSlice) || !isThere(w.priorSlice) || s.timeline.isCleaning {
+			return gone(w.by.begun)
+		}
+	}
+	for _, by := range g.replacedBy {
+		// A savepoint can keep an older slice than the version's.
+		mayBePartial := s.timeline.isCleaning || len(s.timeline.savepoints) > 0 && s.timeline.lastClean > by
+		if !isNew && (len(g.found) == 0 || mayBePartial) {
+			return gone(by)
+		}
+	}
+	return nil
+}

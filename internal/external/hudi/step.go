@@ -1,0 +1,107 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read/view"
+)
+
+func (h *history) Step(ctx context.Context, version int64) (*foreign.Step, error) {
+	after, err := h.snapshot(version)
+	if err != nil {
+		return nil, err
+	} else if version == 0 {
+		v, err := h.Version(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		return &foreign.Step{After: v.Columns, Added: v.Files}, nil
+	}
+	before, err := h.snapshot(version - 1)
+	if err != nil {
+		return nil, err
+	}
+	step := &foreign.Step{Before: before.Columns, After: after.Columns}
+	groups, err := h.changedGroups(ctx, before, after)
+	if err != nil {
+		return nil, err
+	}
+	old, err := before.filesOf(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	files, err := after.filesOf(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	for i := range groups {
+		step.Removed, step.Added = append(step.Removed, without(old[i], files[i])...), append(step.Added, without(files[i], old[i])...)
+	}
+	sortFiles(step.Removed)
+	sortFiles(step.Added)
+	return step, nil
+}
+
+// changedGroups returns those whose rows may differ between a version and the next.
+func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([]groupID, error) {
+	c := h.commits[after.entry.begun]
+	// A higher floor can bring in a write that was archived before it was seen.
+	if c == nil || before.entry.floor != after.entry.floor || !slices.Equal(before.entry.unfinished, after.entry.unfinished) {
+		return h.allGroups(), nil
+	}
+	keepsRows := c.rearranges() && !after.mayBeRewrittenOtherwise()
+	if keepsRows && c.operation != "compact" {
+		return nil, nil
+	}
+	groups := slices.Clone(c.replaced)
+	for i := range c.writes {
+		groups = append(groups, c.writes[i].group)
+	}
+	slices.SortFunc(groups, groupID.compare)
+	// Below table version 8, either release line may have compacted, each by its own rules.
+	if groups = slices.Compact(groups); !keepsRows || !h.slicesByCompletion && len(h.ordering) > 0 {
+		return groups, nil
+	}
+	// A compaction forgets the ordering values of deletes, which may have held back a record that was written while it ran.
+	var overtaken []groupID
+	for _, id := range groups {
+		if s, err := after.slice(ctx, h.groups[id]); err != nil {
+			return nil, err
+		} else if len(s.blocks) > 0 && h.isOrdered() {
+			overtaken = append(overtaken, id)
+		}
+	}
+	return overtaken, nil
+}
+
+// mayBeRewrittenOtherwise reports whether upkeep may store other values than a query showed,
+// since it fills in every default, and Hudi's releases differ in how they promote a log record's float.
+func (s *snapshot) mayBeRewrittenOtherwise() bool {
+	last := s.schemaCommit()
+	for _, c := range s.commits {
+		if last != nil && c.schema != last.schema && strings.Contains(c.schema.Value(), `"float"`) {
+			return true
+		}
+	}
+	return len(s.defaults) > 0
+}
+
+func without(files, others []view.File) []view.File {
+	identity := func(f *view.File) string {
+		if f.Bitmap == nil {
+			return f.Object
+		}
+		return f.Object + "\x00" + f.Bitmap.Object
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(f view.File) bool {
+		return slices.ContainsFunc(others, func(other view.File) bool { return identity(&f) == identity(&other) })
+	})
+}
+
+func sortFiles(files []view.File) {
+	slices.SortFunc(files, func(a, b view.File) int { return cmp.Compare(a.Seq, b.Seq) })
+}

@@ -1,0 +1,129 @@
+package hudi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/external/foreign"
+)
+
+// instant is a completed action. Its times compare as text.
+type instant struct {
+	begun, completed string // the same before table version 8
+	action           string
+	file             string
+}
+
+// timeline is the instants that have not been archived, by their beginnings.
+type timeline struct {
+	names      []string           // of their files, sorted
+	writes     map[string]instant // those that have completed
+	pending    map[string]string  // the action of each write that has not
+	savepoints map[string]bool
+	removals   []string // the files of all actions that delete data files, sorted
+	lastUndo   instant  // the newest rollback or restore, finished or not
+	lastClean  string   // finished or not
+	isCleaning bool
+	// lastArchived is the newest write in the archive. It may be left out if it is older than all writes here.
+	lastArchived string
+}
+
+var instantName = base.LazyRegexp(`^(\d+)(?:_(\d+))?\.([a-z]+)(\.requested|\.inflight)?$`)
+
+func readTimeline(ctx context.Context, folder foreign.Folder, dir string) (*timeline, error) {
+	names, err := namesIn(ctx, folder, dir)
+	return parseTimeline(dir, names), err
+}
+
+// namesIn returns those of a folder's entries, sorted.
+func namesIn(ctx context.Context, folder foreign.Folder, dir string) ([]string, error) {
+	entries, err := folder.List(ctx, dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+func parseTimeline(dir string, names []string) *timeline {
+	t := &timeline{writes: map[string]instant{}, pending: map[string]string{}, savepoints: map[string]bool{}}
+	cleaned := map[string]bool{}
+	for _, name := range names {
+		parts := instantName().FindStringSubmatch(name)
+		if parts == nil {
+			continue
+		}
+		t.names = append(t.names, name)
+		at, isDone := instant{parts[1], cmp.Or(parts[2], parts[1]), parts[3], path.Join(dir, name)}, parts[4] == ""
+		switch at.action {
+		case "commit", "deltacommit", "replacecommit":
+			if isDone {
+				t.writes[at.begun] = at
+			}
+			fallthrough
+		case "inflight", "compaction", "logcompaction", "clustering": // a commit that is under way has only its state for a suffix
+			t.pending[at.begun] = at.action
+		case "savepoint":
+			t.savepoints[at.begun] = true
+		case "clean":
+			cleaned[at.begun] = cleaned[at.begun] || isDone
+			t.removals, t.lastClean = append(t.removals, name), max(t.lastClean, at.begun)
+		case "rollback", "restore":
+			if t.removals = append(t.removals, name); at.begun >= t.lastUndo.begun {
+				t.lastUndo = at
+			}
+		}
+	}
+	maps.DeleteFunc(t.pending, func(begun, _ string) bool { return t.has(begun) })
+	t.isCleaning = slices.Contains(slices.Collect(maps.Values(cleaned)), false)
+	return t
+}
+
+// has reports whether a write has completed, and has not been archived.
+func (t *timeline) has(begun string) bool { return t.writes[begun].begun != "" }
+
+// start returns the time before which writes may have been archived. Archiving can pass over one that has a savepoint,
+// and leaves it there for a while after that is deleted.
+func (t *timeline) start() (start string) {
+	for _, start = range slices.Sorted(maps.Keys(t.writes)) {
+		if !t.savepoints[start] && start > t.lastArchived {
+			break
+		}
+	}
+	return start
+}
+
+func (t *timeline) byCompletion() []instant {
+	return slices.SortedFunc(maps.Values(t.writes), func(a, b instant) int {
+		return cmp.Or(cmp.Compare(a.completed, b.completed), cmp.Compare(a.begun, b.begun))
+	})
+}
+
+// fileWrittenAt returns the name of the file that Hudi wrote at an instant's completion, or if that
+// is not recorded, at its beginning. It returns "" for an instant that has left the timeline.
+func (t *timeline) fileWrittenAt(begun, completed string) (file string) {
+	prefix := begun + "."
+	if completed != begun {
+		prefix = begun + "_" + completed
+	}
+	for i, _ := slices.BinarySearch(t.names, prefix); i < len(t.names) && strings.HasPrefix(t.names[i], prefix); i++ {
+		if file == "" || strings.HasSuffix(t.names[i], ".requested") {
+			file = t.names[i]
+		}
+	}
+	return file
+}
+
+const secondsLayout = "20060102150405"
+
+func timeText(t time.Time) string {
+	text := t.UTC().Format(secondsLayout + ".000")
+	return text[:len(text)-4] + text[len(text)-3:]
+}

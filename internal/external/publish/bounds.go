@@ -1,0 +1,104 @@
+package publish
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// boundsOf returns those of a leaf that has values. Each is ready for JSON, or nil if it cannot be spelled.
+func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err error) {
+	var least, most []byte
+	compare := orderOf(t)
+	include := func(value []byte) {
+		if least == nil || compare(value, least) < 0 {
+			least = append([]byte{}, value...)
+		}
+		if most == nil || compare(value, most) > 0 {
+			most = append([]byte{}, value...)
+		}
+	}
+	for i := 0; i < file.Groups() && err == nil; i++ {
+		group := file.Group(i)
+		if known := group.Bounds(leaf); known.Least != nil && known.HasValues {
+			include(known.Least)
+			include(known.Most)
+			continue
+		}
+		err = group.Pages(leaf, func(page *batch.Column) error {
+			for v := range page.Values() {
+				include(page.Value(v))
+			}
+			return nil
+		})
+	}
+	if err != nil || least == nil {
+		return nil, nil, err
+	}
+	return spellBound(t, least, false), spellBound(t, most, true), nil
+}
+
+// orderOf puts NaN first, so that a file with one has no lower bound. Readers differ in where they put it.
+func orderOf(t *schema.Type) func(a, b []byte) int {
+	switch {
+	case t.Kind == schema.String:
+		return bytes.Compare
+	case t.Kind.IsFloat():
+		return func(a, b []byte) int { return cmp.Compare(scalar.Float(a), scalar.Float(b)) }
+	case batch.Width(t) > 8: // big-endian, and signed
+		return func(a, b []byte) int { return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) }
+	}
+	return func(a, b []byte) int { return cmp.Compare(batch.Int(a), batch.Int(b)) }
+}
+
+func spellBound(t *schema.Type, value []byte, isUpper bool) any {
+	const mostBytes = 256
+	switch t.Kind {
+	case schema.String:
+		if len(value) > mostBytes || !utf8.Valid(value) {
+			return nil
+		}
+		return string(value)
+	case schema.Float32, schema.Float64:
+		switch f := scalar.Float(value); {
+		case math.IsNaN(f) || math.IsInf(f, 0):
+			return nil
+		case f != 0:
+			return f
+		case isUpper:
+			return jsontext.Value("0.0")
+		}
+		return jsontext.Value("-0.0")
+	case schema.Decimal:
+		return spellDecimal(t, value, isUpper)
+	case schema.Date, schema.Timestamp:
+		return spellInstant(t, instantOf(t, value), isUpper)
+	}
+	return jsontext.Value(scalar.Format(nil, t, value)) // exact, as Spark answers min and max of an integer from its bounds
+}
+
+// spellInstant rounds outwards to Delta's milliseconds, as not every reader allows for an upper bound that was cut.
+func spellInstant(t *schema.Type, at time.Time, isUpper bool) any {
+	layout := "2006-01-02T15:04:05.000"
+	if isUpper {
+		at = at.Add(time.Millisecond - 1)
+	}
+	switch {
+	case !hasPlainYear(at):
+		return nil
+	case t.Kind == schema.Date:
+		layout = time.DateOnly
+	case t.Zone != "":
+		layout += "Z07:00"
+	}
+	return at.Format(layout)
+}

@@ -1,0 +1,155 @@
+package publish
+
+import (
+	"context"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/google/uuid"
+
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/external/foreign"
+)
+
+// change is the next commit.
+type change struct {
+	before               *delta.State
+	kept, added, removed []*delta.Add
+	restated             []*delta.Add // those of kept that have new statistics
+	protocol             delta.Protocol
+	metadata             delta.Metadata
+
+	upgrades, redefines bool // whether those two are new
+	rearranges          bool // the rows stay the same
+	erases              bool // it changes nothing, and becomes the oldest version
+}
+
+type commitInfo struct {
+	Timestamp           int64             `json:"timestamp"`
+	Operation           string            `json:"operation"`
+	OperationParameters map[string]string `json:"operationParameters"`
+	EngineInfo          string            `json:"engineInfo"`
+	Origin              *Origin           `json:"lakefsMount"`
+}
+
+// compare keeps each file that holds a part and is still whole, and returns the parts that have none.
+func (d *destination) compare(ctx context.Context, before *delta.State, t *table) (c *change, missing []*part, err error) {
+	c = &change{before: before}
+	unmatched := map[string]int{}
+	for _, p := range t.parts {
+		unmatched[p.id]++
+	}
+	isWhole, err := d.whole(ctx, before.Files, unmatched)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, add := range before.Files {
+		if id := partIn(path.Base(add.Path)); unmatched[id] > 0 && isWhole[add] {
+			unmatched[id]--
+			c.kept = append(c.kept, add)
+		} else {
+			c.removed = append(c.removed, add)
+		}
+	}
+	for _, p := range t.parts {
+		if unmatched[p.id] > 0 {
+			unmatched[p.id]--
+			missing = append(missing, p)
+		}
+	}
+	return c, missing, nil
+}
+
+// whole finds which of the files that hold a wanted part are there, with their sizes.
+func (d *destination) whole(ctx context.Context, files []*delta.Add, wanted map[string]int) (map[*delta.Add]bool, error) {
+	var asked []*delta.Add
+	var names []string
+	for _, add := range files {
+		if name, err := url.PathUnescape(add.Path); err == nil && wanted[partIn(path.Base(add.Path))] > 0 {
+			asked, names = append(asked, add), append(names, name)
+		}
+	}
+	isWhole := make(map[*delta.Add]bool, len(asked))
+	return isWhole, d.folder.StatAll(ctx, names, func(i int, info foreign.Info, err error) error {
+		isWhole[asked[i]] = err == nil && info.Size == asked[i].Size
+		return nil
+	})
+}
+
+// define keeps the properties that others have set, and their comments for as long as the columns stay.
+func (c *change) define(t *table, tableID string) error {
+	columns, err := delta.SchemaString(t.schema)
+	c.protocol, c.upgrades = protocolFor(c.before.Protocol, t.hasWallClock)
+	m := c.before.Metadata
+	if c.before.Version < 0 {
+		m = delta.Metadata{
+			ID: uuid.NewString(), Format: delta.Format{Provider: "parquet"}, CreatedTime: time.Now().UnixMilli(),
+			Configuration: map[string]string{tableProperty: tableID},
+		}
+	}
+	if !m.HasColumns(columns) {
+		m.SchemaString, c.redefines = columns, true
+	}
+	if names := t.partitionNames(); !slices.Equal(m.PartitionColumns, names) {
+		m.PartitionColumns, c.redefines = names, true
+	}
+	c.metadata = m
+	return err
+}
+
+func (c *change) isEmpty() bool {
+	return len(c.added)+len(c.removed)+len(c.restated) == 0 && !c.redefines && !c.upgrades && !c.erases
+}
+
+func (c *change) breaksAppendOnly() bool {
+	return len(c.removed) > 0 && !c.rearranges && strings.EqualFold(c.metadata.Configuration["delta.appendOnly"], "true")
+}
+
+func (c *change) actions(origin Origin, now time.Time) ([]delta.Action, error) {
+	origin.StatsRevision = statsRevision
+	info := commitInfo{now.UnixMilli(), "WRITE", map[string]string{"mode": "Append"}, "lakefs-mount", &origin}
+	switch {
+	case len(c.restated) > 0 && len(c.added)+len(c.removed) == 0:
+		info.Operation, info.OperationParameters = "COMPUTE STATS", nil
+	case c.rearranges:
+		info.Operation, info.OperationParameters = "OPTIMIZE", nil
+	case len(c.removed) > 0:
+		info.OperationParameters["mode"] = "Overwrite"
+	}
+	text, err := json.Marshal(info)
+	actions := []delta.Action{{CommitInfo: text}}
+	if c.upgrades {
+		actions = append(actions, delta.Action{Protocol: &c.protocol})
+	}
+	if c.redefines {
+		actions = append(actions, delta.Action{Metadata: &c.metadata})
+	}
+	for _, add := range c.removed {
+		actions = append(actions, delta.Action{Remove: &delta.Remove{Path: add.Path, DeletionTimestamp: now.UnixMilli(), DataChange: !c.rearranges}})
+	}
+	for _, add := range c.added {
+		add.DataChange = !c.rearranges
+		actions = append(actions, delta.Action{Add: add})
+	}
+	for _, add := range c.restated {
+		actions = append(actions, delta.Action{Add: add})
+	}
+	return actions, err
+}
+
+func (c *change) after() *delta.State {
+	s := &delta.State{Version: c.before.Version, Protocol: c.protocol, Metadata: c.metadata, Files: slices.Concat(c.kept, c.added)}
+	if !c.isEmpty() {
+		s.Version++
+	}
+	return s
+}
+
+func (c *change) result() Result {
+	after := c.after()
+	return Result{after.Version, !c.isEmpty(), countRows(after.Files), len(c.added), len(c.removed), len(c.kept)}
+}

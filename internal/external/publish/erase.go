@@ -1,0 +1,129 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/external/foreign"
+)
+
+// ErrUnerased means that the newest version is right, but purged rows may still be in earlier ones.
+var ErrUnerased = errors.New("its earlier versions may still hold purged rows")
+
+// holdsPurged reports whether the table has been purged since the last export, or that export did not finish erasing.
+func (d *destination) holdsPurged(s *delta.State, last Origin, source Source) (bool, error) {
+	const clockSkew = time.Hour
+	switch purges := *source.Origin.Purges; {
+	case last.Purges != nil:
+		return purges > *last.Purges || len(logFilesBefore(d.log, last.Start)) > 0, nil
+	case s.Version < 0 || purges == 0:
+		return false, nil
+	}
+	// An earlier release followed no purge, but cannot have exported the rows of one that came before its first export.
+	return source.PurgedSince(time.UnixMilli(s.Metadata.CreatedTime).Add(-clockSkew))
+}
+
+// eraseHistory leaves only the rows of a state, in a new version that it returns. Any earlier one may hold a purged
+// value: in its data files, in their bounds, or in the partition folders that the commit which removed them names.
+func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin Origin) (int64, error) {
+	// These are listed first, so that they are of no export that can still commit.
+	retired, err := d.retiredFiles(ctx, s)
+	if err != nil {
+		return 0, err
+	}
+	c := &change{before: s, kept: s.Files, protocol: s.Protocol, metadata: s.Metadata, erases: true}
+	origin.Start = s.Version + 1
+	if err := d.commit(ctx, c, origin); err != nil {
+		return 0, err
+	} else if err := delta.WriteFirstCheckpoint(ctx, d.folder, c.after()); err != nil {
+		return 0, err
+	} else if err := d.site.remove(ctx, retired); err != nil {
+		return 0, err
+	}
+	log, err := d.folder.List(ctx, delta.Marker)
+	if err != nil {
+		return 0, err
+	}
+	return origin.Start, d.site.remove(ctx, logFilesBefore(log, origin.Start))
+}
+
+// retiredFiles returns the data files that a state does not use: ours, and those of another engine that a commit names.
+func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired []string, _ error) {
+	isLive, isLogged := map[string]bool{}, map[string]bool{}
+	for _, add := range s.Files {
+		isLive[baseOf(add.Path)] = true
+	}
+	for version := s.Version; version >= 0; version-- {
+		err := delta.ReadCommit(ctx, d.folder, version, func(a *delta.Action) error {
+			if a.Remove != nil {
+				isLogged[baseOf(a.Remove.Path)] = true
+			}
+			return nil
+		})
+		if foreign.IsMissing(err) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	list, err := d.folder.Tree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	files, err := filesIn(list, ".")
+	for _, name := range files {
+		switch base := path.Base(name); {
+		case isLive[base]:
+		case isLogged[base] || partIn(base) != "":
+			retired = append(retired, name)
+		case strings.HasSuffix(base, ".parquet"):
+			d.notice("%q in %s stays, as no commit names it; delete it if it may hold purged rows", name, d.name)
+		}
+	}
+	return retired, err
+}
+
+// baseOf returns the name of the file at a path of the log.
+func baseOf(escaped string) string {
+	name, _ := url.PathUnescape(path.Base(escaped))
+	return name
+}
+
+// filesIn returns the files in a folder and its partitions.
+func filesIn(list func(string) ([]foreign.Entry, error), dir string) (names []string, _ error) {
+	entries, err := list(dir)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
+		case e.IsLink:
+		case isPartition(e):
+			var inside []string
+			inside, err = filesIn(list, name)
+			names = append(names, inside...)
+		case !e.IsFolder:
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// logFilesBefore returns the commits, checkpoints and checksums of the versions before one.
+func logFilesBefore(log []foreign.Entry, version int64) (names []string) {
+	for _, e := range log {
+		if of, is := delta.VersionOf(e.Name); is && of < version {
+			names = append(names, path.Join(delta.Marker, e.Name))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (d *destination) unerased(cause error) error {
+	return fmt.Errorf("%s has the new rows, but %w: %s; running this again finishes it", d.name, ErrUnerased, cause.Error())
+}

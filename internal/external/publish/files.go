@@ -1,0 +1,180 @@
+package publish
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
+)
+
+// A file's name has its part's id, and then what makes it unique.
+var fileName = base.LazyRegexp(`^part-([0-9a-f]{32})-[0-9a-z]{26}\.parquet$`)
+
+// partIn returns the id in a file's name, or "" if it is not one of ours.
+func partIn(name string) string {
+	if match := fileName().FindStringSubmatch(name); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// copyAll adds the files of some parts, for the commit of a version.
+func (d *destination) copyAll(ctx context.Context, t *table, parts []*part, version int64) ([]*delta.Add, error) {
+	const mostAtOnce = 4 // each holds a row group
+	if len(parts) == 0 {
+		return nil, nil
+	}
+	names := make([]string, len(parts))
+	for i, p := range parts {
+		_, folder := t.place(p)
+		names[i] = fmt.Sprintf("%spart-%s-%.26s.parquet", folder, p.id, strings.ToLower(rand.Text()))
+	}
+	if err := d.announce(ctx, pending{version, names}); err != nil {
+		return nil, err
+	}
+	added, done := make([]*delta.Add, len(parts)), int64(0)
+	var counting sync.Mutex
+	copying, ctx := errgroup.WithContext(ctx)
+	copying.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
+	for i, p := range parts {
+		copying.Go(func() (err error) {
+			if err = ctx.Err(); err == nil {
+				added[i], err = d.copy(ctx, t, p, names[i])
+			}
+			counting.Lock()
+			defer counting.Unlock()
+			if done++; d.Progress != nil {
+				d.Progress(done, int64(len(parts)))
+			}
+			return err
+		})
+	}
+	return added, copying.Wait()
+}
+
+func (d *destination) copy(ctx context.Context, t *table, p *part, name string) (*delta.Add, error) {
+	values, _ := t.place(p)
+	fill := func(w io.Writer) error {
+		if t.plan == nil {
+			return p.Copy(ctx, w)
+		}
+		scratchDir, err := d.site.scratchDir()
+		if err != nil {
+			return err
+		}
+		return t.convert(ctx, w, p, scratchDir)
+	}
+	add := &delta.Add{Path: strings.ReplaceAll(name, "%", "%25"), PartitionValues: values} // nothing else in it needs escaping
+	return add, d.site.add(ctx, name, fill, func(written *os.File) error {
+		file, info, err := openParquet(written)
+		if err == nil {
+			err = t.checkPartition(file, p)
+		}
+		if err == nil {
+			add.Size, add.ModificationTime = info.Size(), info.ModTime().UnixMilli()
+			add.Stats, err = t.statsOf(file)
+		}
+		return err
+	})
+}
+
+func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
+	file, _, err := parquetio.OpenForeign(f, info.Size())
+	return file, info, err
+}
+
+// convert starts from the very file that the mount shows, so that it need not know how that is made.
+func (t *table) convert(ctx context.Context, w io.Writer, p *part, scratchDir string) error {
+	scratch, err := os.OpenFile(storage.HiddenName(scratchDir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = scratch.Close() }()
+	if err := errors.Join(os.Remove(scratch.Name()), p.Copy(ctx, scratch)); err != nil {
+		return err
+	}
+	shown, _, err := openParquet(scratch)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	file, recipes := parquetio.NewWriter(buffered), t.recipes()
+	for i := range shown.Groups() {
+		group := shown.Group(i)
+		if group.Rows() == 0 {
+			continue
+		}
+		chunks, err := group.Make(recipes, nil)
+		if err == nil {
+			err = errors.Join(file.WriteGroup(group.Rows(), chunks), ctx.Err())
+			parquetio.Recycle(chunks)
+		}
+		if err != nil {
+			return explain(err)
+		}
+	}
+	if _, err := file.Close(t.schema); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func (t *table) recipes() []parquetio.Recipe {
+	recipes := make([]parquetio.Recipe, len(t.plan))
+	for leaf := range t.plan {
+		recipes[leaf] = view.RecipeOf(&t.plan[leaf], &t.layout.Leaves[leaf])
+	}
+	return recipes
+}
+
+// explain rewords the fault of a value, whose row means nothing to a user.
+func explain(err error) error {
+	misfit, isMisfit := errors.AsType[*convert.RowError](err)
+	if !isMisfit {
+		return err
+	}
+	return fmt.Errorf("column %q cannot be held in a Delta table: %schange the value, or make the column a string with alter --type",
+		misfit.Column, strings.TrimSuffix(misfit.Err.Error(), scalar.MisfitAdvice))
+}
+
+// checkPartition makes sure that the log's partition values, which readers put in place of a file's own, are those of every row.
+func (t *table) checkPartition(file *parquetio.File, p *part) (err error) {
+	for i, column := range t.partitionBy {
+		wanted := p.partition[i]
+		for group := 0; group < file.Groups() && err == nil; group++ {
+			err = file.Group(group).Pages(t.layout.Columns[column].First, func(page *batch.Column) error {
+				agrees := wanted == nil && page.Values() == 0 || wanted != nil && page.Values() == len(page.Def)
+				for v := 0; v < page.Values() && agrees; v++ {
+					agrees = bytes.Equal(page.Value(v), wanted)
+				}
+				if !agrees {
+					return fmt.Errorf("column %q of %s has a value that is not its partition's; run check on the lake", t.schema.Fields[column].Name, p.Name())
+				}
+				return nil
+			})
+		}
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package publish
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/external/foreign"
+)
+
+// tableProperty holds the id of the table that a Delta table is published from.
+const tableProperty = "lakefs-mount.table"
+
+// read returns the Delta table, at version -1 if there is none yet.
+func (d *destination) read(ctx context.Context) (*delta.State, error) {
+	var err error
+	if d.log, err = d.folder.List(ctx, delta.Marker); err != nil && !foreign.IsMissing(err) {
+		return nil, err
+	} else if slices.ContainsFunc(d.log, func(e foreign.Entry) bool { return !isDraft(e.Name) }) {
+		return delta.ReadState(ctx, d.folder)
+	}
+	list, err := d.folder.Tree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &delta.State{Version: -1}, d.checkUnused(list, ".")
+}
+
+// claim returns where a table's rows are from. It refuses one that is not ours to change.
+func (d *destination) claim(ctx context.Context, s *delta.State, tableID string) (Origin, error) {
+	if s.Version < 0 {
+		return Origin{}, nil
+	} else if s.Metadata.Configuration[tableProperty] != tableID {
+		return Origin{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
+	} else if feature := unhonoured(s); feature != "" {
+		return Origin{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
+	}
+	return d.lastOrigin(ctx, s.Version)
+}
+
+func isDraft(name string) bool {
+	return strings.HasPrefix(name, ".partial-") || strings.HasPrefix(name, pendingPrefix)
+}
+
+func isPartition(e foreign.Entry) bool { return e.IsFolder && strings.ContainsAny(e.Name, "=~") }
+
+// checkUnused allows only for what a first export leaves if it is killed, or has written by now if it is running.
+func (d *destination) checkUnused(list func(string) ([]foreign.Entry, error), dir string) error {
+	entries, err := list(dir)
+	slices.SortFunc(entries, func(a, b foreign.Entry) int { return strings.Compare(a.Name, b.Name) })
+	for i := 0; i < len(entries) && err == nil; i++ {
+		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
+		case e.IsFolder && name == delta.Marker:
+		case isPartition(e):
+			err = d.checkUnused(list, name)
+		case !isDraft(e.Name) && (e.IsFolder || partIn(e.Name) == ""):
+			err = d.refuse("holds %q and is not a Delta table; empty it", name)
+		}
+	}
+	return err
+}
+
+// lastOrigin goes back to the last export. Others may have rearranged files or set properties since, but not changed a row.
+func (d *destination) lastOrigin(ctx context.Context, version int64) (Origin, error) {
+	for ; version >= 0; version-- {
+		var info commitInfo
+		changesRows := false
+		err := delta.ReadCommit(ctx, d.folder, version, func(a *delta.Action) error {
+			if a.CommitInfo != nil {
+				_ = json.Unmarshal(a.CommitInfo, &info) // another writer's may be any JSON
+			}
+			changesRows = changesRows || a.Add != nil && a.Add.DataChange || a.Remove != nil && a.Remove.DataChange
+			return nil
+		})
+		switch {
+		case foreign.IsMissing(err):
+			version = 0
+		case err != nil:
+			return Origin{}, err
+		case info.Origin != nil:
+			return *info.Origin, nil
+		case changesRows:
+			return Origin{}, d.refuse("had its rows changed by another writer in version %d, and export would undo that; remove it", version)
+		}
+	}
+	return Origin{}, d.refuse("no longer has the last export in its log, so another writer may have changed its rows; remove it")
+}

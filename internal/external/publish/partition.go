@@ -1,0 +1,145 @@
+package publish
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// nullFolder is also a text that some readers take for null.
+const nullFolder = "__HIVE_DEFAULT_PARTITION__"
+
+var errNoPartition = errors.New("the source's files do not say which value their rows have")
+
+// partition keeps each partition column whose values every reader gets back from their text. The files have the others all the same.
+func (t *table) partition(shape *view.Shape) {
+	names, isExact := shape.PartitionBy()
+	given := make([]view.Partition, len(t.parts))
+	for i, p := range t.parts {
+		given[i] = shape.Partition(&p.Selections()[0].File)
+		isExact = isExact && len(given[i]) == len(names)
+	}
+	for position, name := range names {
+		column, values := t.schema.Find(name), make([][]byte, len(t.parts))
+		err := t.checkPartitionColumn(column)
+		if !isExact {
+			err = errNoPartition
+		}
+		for i := 0; i < len(values) && err == nil; i++ {
+			if text := given[i][position]; text != nil {
+				values[i], err = t.partitionValue(column, &shape.Layout.Schema.Fields[column].Type, *text)
+			}
+		}
+		if err != nil {
+			t.notice("column %q is an ordinary column in the Delta table, not a partition column: %v", name, err)
+			continue
+		}
+		t.partitionBy = append(t.partitionBy, column)
+		for i, p := range t.parts {
+			p.partition = append(p.partition, values[i])
+		}
+	}
+}
+
+func (t *table) checkPartitionColumn(column int) error {
+	switch is := &t.schema.Fields[column].Type; {
+	case is.Kind == schema.Binary || is.Kind.IsFloat() || is.Kind.IsNested() || is.Zone != "":
+		return errors.New("readers differ in how they spell its type in a partition")
+	case len(t.partitionBy)+1 == len(t.schema.Fields):
+		return errors.New("one column must be left")
+	}
+	return nil
+}
+
+func (t *table) partitionValue(column int, was *schema.Type, text string) ([]byte, error) {
+	value, err := scalar.Parse([]byte{}, was, []byte(text))
+	is := &t.layout.Schema.Fields[column]
+	if cast, _ := (convert.History{}).Cast(was, is); cast != nil && err == nil {
+		value, err = cast([]byte{}, value)
+	}
+	switch kind := is.Type.Kind; {
+	case err != nil:
+	case kind == schema.String && (text == "" || text == nullFolder):
+		err = fmt.Errorf("its value %q would be read as null", text)
+	case kind == schema.Decimal && is.Type.Scale > 0 && strings.HasPrefix(text, "-"):
+		err = fmt.Errorf("its value %s is a negative decimal, on which some readers fail", text)
+	case (kind == schema.Date || kind == schema.Timestamp) && !hasPlainYear(instantOf(&is.Type, value)):
+		err = fmt.Errorf("its value %s is outside the years 1 to 9999", text)
+	}
+	return value, err
+}
+
+func instantOf(t *schema.Type, value []byte) time.Time {
+	if t.Kind == schema.Date {
+		return time.Unix(batch.Int(value)*scalar.SecondsPerDay, 0).UTC()
+	}
+	return time.UnixMicro(batch.Int(value)).UTC()
+}
+
+func hasPlainYear(t time.Time) bool { return t.Year() >= 1 && t.Year() <= 9999 }
+
+func (t *table) partitionNames() (names []string) {
+	for _, column := range t.partitionBy {
+		names = append(names, t.schema.Fields[column].Name)
+	}
+	return names
+}
+
+// place returns a part's partition values as the log has them, and its folder with a slash.
+func (t *table) place(p *part) (values map[string]*string, folder string) {
+	values = map[string]*string{}
+	for i, column := range t.partitionBy {
+		f, text := &t.schema.Fields[column], nullFolder
+		if values[f.Name] = nil; p.partition[i] != nil {
+			text = partitionText(&f.Type, p.partition[i])
+			values[f.Name] = &text
+		}
+		folder += folderName(f.Name, text) + "/"
+	}
+	return values, folder
+}
+
+func partitionText(t *schema.Type, value []byte) string {
+	if t.Kind == schema.Timestamp {
+		return instantOf(t, value).Format("2006-01-02 15:04:05.000000")
+	}
+	return string(scalar.Format(nil, t, value))
+}
+
+// folderName is only a convention, as readers take the values from the log. So a long one can be cut.
+func folderName(column, text string) string {
+	const mostBytes = 200
+	name := escape(column) + "=" + escape(text)
+	if name[0] == '_' || name[0] == '.' { // which would hide it
+		name = fmt.Sprintf("%%%02X%s", name[0], name[1:])
+	}
+	if len(name) <= mostBytes {
+		return name
+	}
+	end := mostBytes
+	if split := strings.IndexByte(name[end-2:end], '%'); split >= 0 {
+		end += split - 2
+	}
+	return fmt.Sprintf("%s~%016x", name[:end], xxh3.HashString(name))
+}
+
+func escape(text string) string {
+	var out []byte
+	for _, c := range []byte(text) {
+		if (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '.' {
+			out = append(out, c)
+		} else {
+			out = fmt.Appendf(out, "%%%02X", c)
+		}
+	}
+	return string(out)
+}

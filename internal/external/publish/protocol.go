@@ -1,0 +1,55 @@
+package publish
+
+import (
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/external/delta"
+)
+
+const (
+	wallClockFeature               = "timestampNtz"
+	featureReader, featureWriter   = 3, 7 // the versions that list their features
+	plainestReader, plainestWriter = 1, 2
+)
+
+// plainFeatures are those that the plainest writer version implies.
+var plainFeatures = []string{"appendOnly", "invariants"}
+
+// unhonoured names something that the table demands of writers and that we do not do, or is empty.
+func unhonoured(s *delta.State) string {
+	p := &s.Protocol
+	for _, feature := range slices.Concat(p.WriterFeatures, p.ReaderFeatures) {
+		if !slices.Contains(plainFeatures, feature) && feature != wallClockFeature && feature != "vacuumProtocolCheck" {
+			return fmt.Sprintf("feature %.80q", feature)
+		}
+	}
+	legacy := map[int]string{3: "checkConstraints", 4: "changeDataFeed and generatedColumns", 5: "columnMapping", 6: "identityColumns"}
+	switch version := p.MinWriterVersion; {
+	case legacy[version] != "":
+		return fmt.Sprintf("writer version %d, for %s", version, legacy[version])
+	case version > featureWriter:
+		return fmt.Sprintf("writer version %d", version)
+	case p.MinReaderVersion == 2:
+		return `feature "columnMapping"`
+	case s.Metadata.HasInvariants():
+		return `feature "invariants"`
+	}
+	return ""
+}
+
+// protocolFor returns the lowest protocol that holds a schema. It is never lower than the table's, as Delta demands.
+func protocolFor(was delta.Protocol, hasWallClock bool) (p delta.Protocol, isNew bool) {
+	switch {
+	case hasWallClock && !slices.Contains(was.ReaderFeatures, wallClockFeature):
+		features := slices.Concat(was.WriterFeatures, plainFeatures, []string{wallClockFeature})
+		slices.Sort(features)
+		return delta.Protocol{
+			MinReaderVersion: featureReader, ReaderFeatures: append(slices.Clip(was.ReaderFeatures), wallClockFeature),
+			MinWriterVersion: featureWriter, WriterFeatures: slices.Compact(features),
+		}, true
+	case was.MinWriterVersion == 0:
+		return delta.Protocol{MinReaderVersion: plainestReader, MinWriterVersion: plainestWriter}, true
+	}
+	return was, false
+}

@@ -1,0 +1,111 @@
+package publish
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// table is the source as Delta can hold it.
+type table struct {
+	schema schema.Schema
+	// layout differs from the schema only in keeping durations, whose bytes are already those of their count.
+	layout       *batch.Layout
+	plan         convert.Plan // nil if the source's files do as they are
+	hasWallClock bool
+	partitionBy  []int // columns
+	parts        []*part
+	notices      []string
+}
+
+// part is the content of one data file.
+type part struct {
+	*view.Part
+	id        string
+	partition [][]byte // nil for null
+}
+
+func newTable(source view.Relation) (t *table, err error) {
+	t = new(table)
+	shown := source.Shape.Layout
+	t.layout = batch.NewLayout(schema.Schema{Fields: mapScalars(shown.Schema.Fields, heldAs)})
+	t.schema.Fields = mapScalars(t.layout.Schema.Fields, counted)
+	for i := range shown.Leaves {
+		was, is := shown.Leaves[i].Field.Type, counted(t.layout.Leaves[i].Field.Type)
+		t.hasWallClock = t.hasWallClock || is.Kind == schema.Timestamp && is.Zone == ""
+		if was.String() != is.String() {
+			t.notice("column %q is %s, which Delta lacks, so it is published as %s, with the same values", shown.Leaves[i].Name(), was, delta.TypeName(&is))
+		}
+	}
+	if len(t.notices) > 0 {
+		if t.plan, err = convert.NewPlan(shown, t.layout, convert.Options{Assigned: true}); err != nil {
+			return nil, err
+		}
+	}
+	if i := slices.IndexFunc(shown.Leaves, func(l batch.Leaf) bool { return strings.ContainsAny(l.Name(), " ,;{}()=\n\t") }); i >= 0 {
+		t.notice("column %q has a space or one of ,;{}()= in its name, which some engines refuse; if yours does, rename it", shown.Leaves[i].Name())
+	}
+	for _, p := range source.Parts {
+		if len(p.Selections()) > 0 {
+			t.parts = append(t.parts, &part{Part: p})
+		}
+	}
+	t.partition(source.Shape)
+	for _, p := range t.parts {
+		p.id = fmt.Sprintf("%x", xxh3.Hash128(fmt.Appendf(nil, "%s %v %s", p.Name(), t.partitionBy, t.schema)).Bytes())
+	}
+	return t, nil
+}
+
+func (t *table) notice(format string, args ...any) {
+	t.notices = append(t.notices, fmt.Sprintf(format, args...))
+}
+
+// mapScalars also drops what Delta has no place for: field ids, and what pandas is told.
+func mapScalars(fields []schema.Field, to func(schema.Type) schema.Type) []schema.Field {
+	mapped := make([]schema.Field, len(fields))
+	for i, f := range fields {
+		if f.Type.Kind.IsNested() {
+			f.Type.Fields = mapScalars(f.Type.Fields, to)
+		} else {
+			f.Type = to(f.Type)
+		}
+		mapped[i] = schema.Field{Name: f.Name, Type: f.Type, Required: f.Required}
+	}
+	return mapped
+}
+
+var substitutes = map[schema.Kind]schema.Type{
+	schema.Uint8: {Kind: schema.Int16}, schema.Uint16: {Kind: schema.Int32}, schema.Uint32: {Kind: schema.Int64},
+	schema.Uint64: {Kind: schema.Decimal, Precision: 20}, schema.Float16: {Kind: schema.Float32},
+	schema.UUID: {Kind: schema.String}, schema.Time: {Kind: schema.String}, schema.JSON: {Kind: schema.String},
+	schema.Binary: {Kind: schema.Binary},
+}
+
+func heldAs(t schema.Type) schema.Type {
+	if substitute, has := substitutes[t.Kind]; has {
+		return substitute
+	}
+	switch {
+	case t.Kind != schema.Timestamp:
+		return t
+	case t.Zone == "":
+		return delta.Primitives["timestamp_ntz"]
+	}
+	return delta.Primitives["timestamp"]
+}
+
+func counted(t schema.Type) schema.Type {
+	if t.Kind == schema.Duration {
+		return schema.Type{Kind: schema.Int64}
+	}
+	return t
+}

@@ -1,0 +1,80 @@
+// Package replay turns the commits of a table of another format into edits of a native one.
+//
+// After each step, the native schema has the source's fields in the source's order, and a field keeps its id for as long as the
+// source keeps its values. A row that leaves is found by its values, so such a step reads the native table.
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/read/match"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// Declared returns a source's schema as a user would declare it.
+func Declared(s schema.Schema) schema.Schema {
+	s.Fields = slices.Clone(s.Fields)
+	for i := range s.Fields {
+		f := &s.Fields[i]
+		f.ID, f.Masked, f.Type.Fields = 0, false, Declared(schema.Schema{Fields: f.Type.Fields}).Fields
+	}
+	return s
+}
+
+// Copy visits some rows in the columns of a table. progress may be nil.
+func Copy(ctx context.Context, rows view.Relation, table *batch.Layout, progress func(done, total int64), visit func(*batch.Batch) error) error {
+	plan, err := convert.NewPlan(rows.Shape.Layout, table, convert.Options{})
+	if err != nil {
+		return err
+	}
+	done, total := int64(0), rows.Count()
+	return rows.ScanAll(ctx).Each(func(in *batch.Batch) error {
+		out, err := plan.Apply(in, done)
+		if err != nil {
+			return err
+		}
+		if done += int64(in.Rows); progress != nil {
+			progress(done, total)
+		}
+		return visit(out)
+	})
+}
+
+func rowsAt(ctx context.Context, from *attached.History, version int64) (view.Relation, error) {
+	f, err := from.Folder(ctx, view.NoStamps, -1, version)
+	if err != nil {
+		return view.Relation{}, err
+	}
+	parts, err := f.Counted(ctx, f.Parts)
+	return view.Relation{Shape: f.Shape, Parts: parts}, err
+}
+
+// Verify fails unless some native rows are those of the source's newest version. A log may claim changes that its files do not bear out.
+func Verify(ctx context.Context, from *attached.History, native view.Relation, sorter *spill.Sorter) error {
+	f, err := from.Folder(ctx, view.NoStamps, -1, from.Head())
+	if err != nil || native.Count() == 0 {
+		return err
+	}
+	columns, equal := f.Columns, int64(0)
+	columns.Schema.Fields = withNullability(columns.Schema.Fields, native.Shape.Layout.Schema.Fields)
+	shape, err := from.ShapeOf(columns, view.NoStamps)
+	if err != nil {
+		return err
+	}
+	var source []view.Selection
+	for _, part := range f.Parts {
+		source = append(source, view.Whole(part.Selections()[0].File, view.Delete))
+	}
+	job := match.Job{Rows: []view.Relation{native, shape.Selected(source)}, Cancel: func(_, _ view.Place) { equal++ }}
+	if err = job.Run(ctx, sorter); err == nil && equal != native.Count() {
+		err = errors.New("the source's commits do not lead to the rows of its newest version; leave out --history")
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package delimited
+
+import (
+	"slices"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/schema"
+)
+
+// Foresee is Sniff for a text that is shorter than Sniff would be given, because the rest has not arrived.
+// It returns the header in each dialect that later lines could choose, the likeliest first.
+// It returns none while the lines so far may be titles, or are in doubt.
+func Foresee(start []byte, hints Hints) ([]*Header, error) {
+	s := newSniffer(start, false, hints)
+	if s.isArriving = true; s.passPreamble() != nil {
+		return nil, nil //nolint:nilerr // the header's line is yet to come
+	}
+	chosen, doubt := s.choose()
+	if doubt != nil || len(chosen.records) == 0 || chosen.mayHaveRowNames || !s.startsTable(chosen) {
+		return nil, nil //nolint:nilerr // later lines may settle it
+	}
+	likeliest, err := s.header(chosen)
+	if err != nil {
+		return nil, err
+	}
+	headers := []*Header{likeliest}
+	for _, d := range s.dialects() {
+		if r := s.read(d); d != chosen.Dialect && len(r.records) > 0 && r.width >= min(2, chosen.width) && (r.isPadded() || !d.padded) {
+			if rival, err := s.header(r); err == nil {
+				headers = append(headers, rival)
+			}
+		}
+	}
+	return headers, nil
+}
+
+// dialects lists those that the hints leave open.
+func (s *sniffer) dialects() (all []Dialect) {
+	candidates := delimiters
+	if s.Delimiter != 0 {
+		candidates = []byte{s.Delimiter}
+	}
+	for _, delimiter := range candidates {
+		quotings := []Quoting{standard, backslashed, single}
+		if s.Quoting != nil {
+			quotings = []Quoting{*s.Quoting}
+		} else if delimiter == '\t' {
+			quotings = append(quotings, unquoted)
+		}
+		for _, quoting := range quotings {
+			all = append(all, Dialect{Delimiter: delimiter, Quoting: quoting}, Dialect{Delimiter: delimiter, Quoting: quoting, padded: true})
+		}
+	}
+	return all
+}
+
+var identifier = base.LazyRegexp(`^[a-z_]\w*$`)
+
+// isProse reports a text that may be part of a title, unlike a name such as user_id.
+func isProse(text string) bool { return !identifier().MatchString(text) }
+
+// startsTable reports whether a reading's header is that of a table, and not a title above a header that is yet to come.
+func (s *sniffer) startsTable(r *reading) bool {
+	if s.HeaderLine != 0 || len(r.records) > maxTitleRecords {
+		return true
+	}
+	top, rows := r.records[r.header], r.records[r.header+1:]
+	if s.isNote(r, r.header) || r.padded && r.matches == 0 { // as in "Sales, by month"
+		return false
+	}
+	// findHeader takes a line for a title only if it is narrower than the header, and looks no further than the first row of data.
+	isAsWide := top.filled >= len(s.Known.Fields)
+	if r.width > 1 && s.hasOnlyNames(top) && (r.matches > 1 || r.matches == 1 && isAsWide) {
+		return true
+	}
+	if len(rows) == 0 || rows[0].followsGap {
+		return false
+	}
+	if len(rows[0].cells) == r.width && !slices.ContainsFunc(s.namesIn(top), isProse) {
+		return true
+	}
+	isTyped := len(rows) > 1 && s.hasTypedColumn(r, r.header)
+	if r.width > 1 {
+		return slices.ContainsFunc(rows, s.startsLikeData) || len(rows[0].cells) >= r.width && (isAsWide || isTyped && r.matches > 0)
+	}
+	// A title may be the name of a column, but hardly in the same letter case.
+	name := s.namesIn(top)[0]
+	return isTyped && !top.isPhrase() || slices.ContainsFunc(s.Known.Fields, func(f schema.Field) bool { return f.Name == name })
+}

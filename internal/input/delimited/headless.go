@@ -1,0 +1,75 @@
+package delimited
+
+import (
+	"slices"
+	"strconv"
+
+	"lakefs-mount/internal/input/spelling"
+)
+
+// isData reports a header that has the same sorts of values as the rows below it.
+func (s *sniffer) isData(r *reading) bool {
+	var alike []Cell
+	for column, c := range r.records[r.header].cells {
+		family, below := s.family(c), s.familyBelow(r, r.header, column)
+		switch isLast := r.header+1 == len(r.records); {
+		case family == words && (below == words || spelling.IsPlainText(c.Text) || c.isEmpty()):
+		case family != words && family != below && !isLast, isYear(c) && !isLast && !isYear(r.firstBelow(column)):
+			return false
+		default:
+			alike = append(alike, c)
+		}
+	}
+	top := r.records[r.header]
+	return len(alike) > 0 && !s.areNames(r, alike) && (s.startsLikeData(top) || !s.hasTypedColumn(r, r.header))
+}
+
+// firstBelow returns the first value of a column below the header.
+func (r *reading) firstBelow(column int) Cell {
+	for _, rec := range r.records[r.header+1:] {
+		if column < rec.extent && hasValue(rec.cells[column]) {
+			return rec.cells[column]
+		}
+	}
+	return Cell{}
+}
+
+// areNames reports numbers in a header that name their columns, although those hold numbers too.
+func (s *sniffer) areNames(r *reading, numbers []Cell) bool {
+	top, rows := r.records[r.header], r.records[r.header+1:]
+	if !top.has(0) && !slices.ContainsFunc(rows, func(rec *record) bool { return !rec.has(0) }) {
+		isSeries := len(top.cells) == 2 && string(top.cells[1].Text) == "0" // as pandas writes one with no name
+		isMatrix := len(rows) > 1 && !slices.ContainsFunc(rows, func(rec *record) bool { return s.isTyped(rec.cells[0]) })
+		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isBare) && slices.ContainsFunc(rows[0].cells, isBare) // it quotes names, and no numbers
+		if isSeries || isMatrix || isOfR {
+			return true
+		}
+	}
+	hasLabels := namesRows(top.cells[0])
+	if hasLabels && !slices.ContainsFunc(numbers, func(c Cell) bool { return !isYear(c) }) {
+		return true
+	}
+	switch first, step := sequence(numbers); {
+	case step == 1 && first == 0: // as pandas numbers them
+		return true
+	case step == 1 && first == 1:
+		return hasLabels || len(numbers) > 2 && len(rows) > 0 && !slices.ContainsFunc(rows[0].cells, isWholeNumber)
+	default:
+		return isYear(numbers[0]) && (step == 1 || step > 0 && len(numbers) > 2)
+	}
+}
+
+// sequence returns the start and step of two or more evenly spaced integers. The step is 0 for anything else.
+func sequence(numbers []Cell) (first, step int) {
+	if len(numbers) < 2 {
+		return 0, 0
+	}
+	first, _ = strconv.Atoi(string(numbers[0].Text)) // anything else fails below
+	second, _ := strconv.Atoi(string(numbers[1].Text))
+	for i, c := range numbers {
+		if string(c.Text) != strconv.Itoa(first+i*(second-first)) {
+			return 0, 0
+		}
+	}
+	return first, second - first
+}

@@ -1,0 +1,157 @@
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/input/frameindex"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
+
+// Unnamed is a column that the header gives no name. It has one in Header.Names all the same.
+type Unnamed struct {
+	Cell int
+	// IsIndex marks one at the left that has values. IsOnlyIndex marks the only such column, which may be a row counter.
+	IsIndex, IsOnlyIndex bool
+}
+
+// Repeat is a column whose name an earlier one has.
+type Repeat struct{ Written, Name string }
+
+// nameAll gives a name of its own to each column whose name is missing or repeated. The names that the file has go first.
+func (s *sniffer) nameAll(h *Header, r *reading) {
+	const mostSpare = 256 // a spreadsheet may save thousands of empty columns
+	top, taken := r.records[r.header], map[string]bool{}
+	width := min(len(top.cells), top.extent+mostSpare)
+	if s.IsSheet {
+		width = max(width, widest(r.records[r.header:]))
+	}
+	h.Names = append(h.Names, make([]string, width-len(h.Names))...)
+	isFirst := make([]bool, width)
+	for i, name := range h.Names {
+		isFirst[i] = name != "" && !taken[schema.Fold(name)]
+		taken[schema.Fold(name)] = true
+	}
+	claim := func(wanted string) string {
+		name := frameindex.FreeName(wanted, func(name string) bool { return taken[schema.Fold(name)] })
+		taken[schema.Fold(name)] = true
+		return name
+	}
+	indexes, others := r.unnamedWithValues(r.header)
+	// A line that names few of its columns is likelier a title than a header.
+	isHeader := top.filled > 1 && len(others) <= top.filled || s.HeaderLine > 0
+	for i, name := range h.Names {
+		switch {
+		case isFirst[i]:
+		case name != "":
+			h.Names[i] = claim(name)
+			h.Repeats = append(h.Repeats, Repeat{name, h.Names[i]})
+		case slices.Contains(indexes, i):
+			h.Names[i], h.Unnamed = claim(frameindex.Name), append(h.Unnamed, Unnamed{i, true, len(indexes) == 1})
+		case isHeader && len(taken) < schema.MaxColumns:
+			h.Names[i], h.Unnamed = claim(numberedName(i)), append(h.Unnamed, Unnamed{Cell: i})
+		default:
+			h.nameless = append(h.nameless, i)
+		}
+	}
+}
+
+func numberedName(column int) string { return fmt.Sprintf("column%d", column+1) }
+
+// widest returns where the last value of any record ends.
+func widest(records []*record) (width int) {
+	for _, rec := range records {
+		width = max(width, rec.extent)
+	}
+	return width
+}
+
+// unnamedWithValues returns the columns that have values but no name under a header: those before its first name, and the rest.
+func (r *reading) unnamedWithValues(header int) (leading, others []int) {
+	top, rows := r.records[header], r.records[header+1:]
+	firstName := slices.IndexFunc(top.cells, hasValue)
+	for i := range widest(rows) {
+		switch {
+		case top.has(i) || !slices.ContainsFunc(rows, func(rec *record) bool { return rec.has(i) }):
+		case i < firstName:
+			leading = append(leading, i)
+		default:
+			others = append(others, i)
+		}
+	}
+	return leading, others
+}
+
+var rowLabelName = base.LazyRegexp(`(?i)^(#|no|nr|index|.*(name|[ _]id|key|code|label)|id|country|region|state|city|product|item|year|date)$`)
+
+// namesRows reports a name that a column of row labels is likely to have.
+func namesRows(c Cell) bool { return rowLabelName().Match(spelling.Trim(c.Text)) }
+
+func isBare(c Cell) bool { return c.Origin != spelling.Quoted }
+
+// rowNames tells whether each row starts with a name that the header has no cell for, as R's write.table does it.
+// A delimiter too many in each row looks the same, so it takes R's quotes or other signs. may is true if more rows could supply those.
+func (s *sniffer) rowNames(r *reading, header int) (has, may bool) {
+	top, rows := r.records[header], r.records[header+1:]
+	if r.isSheet || s.HeaderLine == NoHeader || top.filled < len(top.cells) || len(rows) == 0 || rows[0].followsGap {
+		return false, false
+	}
+	isQuoted, isFull := !slices.ContainsFunc(top.cells, isBare), false
+	seen, areLabels := map[string]bool{}, true
+	var numbers frameindex.Tally
+	for _, rec := range rows {
+		name := rec.cells[0]
+		if len(rec.cells) != len(top.cells)+1 || name.isEmpty() || seen[string(name.Text)] {
+			return false, false
+		}
+		numbers.AddText(name.Text)
+		seen[string(name.Text)], areLabels = true, areLabels && s.family(name) == words
+		isQuoted, isFull = isQuoted && !isBare(name), isFull || rec.extent == len(rec.cells)
+	}
+	// A file that quotes every value shows nothing by its quotes.
+	isQuoted = isQuoted && (numbers.IsCounter() || slices.ContainsFunc(rows, func(rec *record) bool { return slices.ContainsFunc(rec.cells, isBare) }))
+	if !isQuoted && (len(top.cells) == 1 || namesRows(top.cells[0]) || !areLabels && !numbers.IsCounter()) {
+		return false, false
+	}
+	if !isFull || s.hasTypedColumn(r, header+1) { // the rows end in a delimiter, or the first is the header under a title
+		return false, true
+	}
+	isTyped := false
+	for column := 1; column <= len(top.cells); column++ {
+		isTyped = isTyped || s.familyBelow(r, header, column) != words
+	}
+	return isQuoted || len(rows) > 1 && isTyped && !mayHoldDelimiter(r, rows), true
+}
+
+// mayHoldDelimiter reports rows that all have a comma as in Smith, John or 2,50.
+func mayHoldDelimiter(r *reading, rows []*record) bool {
+	for column := 1; column < len(rows[0].cells); column++ {
+		isPhrase, isNumber := true, r.Delimiter == ','
+		digits := len(rows[0].cells[column].Text)
+		for _, rec := range rows {
+			before, c := rec.cells[column-1], rec.cells[column]
+			isPhrase = isPhrase && bytes.HasPrefix(c.Text, []byte(" "))
+			isNumber = isNumber && column > 1 && isWholeNumber(before) && isWholeNumber(c) && len(c.Text) == digits
+		}
+		if isPhrase || isNumber && (digits == 2 || digits == 3) {
+			return true
+		}
+	}
+	return false
+}
+
+// addRowNames gives a header that is one field short an empty first cell. It reports whether it did.
+func (s *sniffer) addRowNames(r *reading) bool {
+	header := 0
+	for s.HeaderLine == 0 && header < len(r.records)-1 && r.records[header].isComment() {
+		header++
+	}
+	if r.hasRowNames, r.mayHaveRowNames = s.rowNames(r, header); r.hasRowNames {
+		top := r.records[header]
+		r.header, top.cells, top.extent = header, slices.Insert(top.cells, 0, Cell{}), top.extent+1
+	}
+	return r.hasRowNames
+}

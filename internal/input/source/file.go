@@ -1,0 +1,95 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/parquetio"
+)
+
+type file struct {
+	name     string
+	location string   // on disk
+	spool    *os.File // holds a stream, which has no location
+	query    *Query   // makes the rows of an input that has no bytes
+	size     int64
+	format   string
+	folders  []folderValue
+
+	survey *textio.Survey // may be nil
+	glance *textio.Survey // set if the schema came from the file's start alone
+}
+
+// folderValue is a col=value folder above a file.
+type folderValue struct {
+	column string
+	text   *string
+	// above marks a folder in the path that the user gave, which adds no column and need not be one.
+	above bool
+}
+
+// sinkError marks a failure that the input being read did not cause.
+type sinkError struct{ error }
+
+func fromSink(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sinkError{err}
+}
+
+// printedName cannot pass for several lines of a message.
+func (f *file) printedName() string { return strings.ReplaceAll(f.name, "\n", `\n`) }
+
+// blame puts the file's name on its own errors.
+func (f *file) blame(err error) error {
+	if fault, isSinks := errors.AsType[sinkError](err); isSinks {
+		return fault.error
+	}
+	name := f.printedName()
+	if errors.Is(err, parquetio.ErrInvalid) {
+		return fmt.Errorf("%s: %w; get or write the file again", name, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// with calls use with the file's bytes, and blames the file for its error.
+func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) error {
+	return f.blame(f.read(ctx, use))
+}
+
+func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) error {
+	opened := f.spool
+	if opened == nil {
+		var err error
+		if opened, err = os.Open(f.location); err != nil {
+			return err
+		}
+		defer func() { _ = opened.Close() }()
+	}
+	info, err := opened.Stat()
+	if err != nil {
+		return err
+	}
+	return use(io.NewSectionReader(interruptible{ctx, opened}, 0, info.Size()))
+}
+
+type interruptible struct {
+	ctx  context.Context
+	file *os.File
+}
+
+func (r interruptible) ReadAt(buffer []byte, offset int64) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.file.ReadAt(buffer, offset)
+}

@@ -1,0 +1,290 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/parquetio/arrowmeta"
+	"lakefs-mount/schema"
+)
+
+// A row group within these bounds is stored as one, so that its chunks can be
+// adopted. A smaller one joins its neighbours, and a larger one is cut up.
+const (
+	minWholeRows, minWholeBytes = 16 << 10, 1 << 20
+	maxWholeRows, maxWholeBytes = 2 << 20, 72 << 20
+	maxAdoptedChunkBytes        = 128 << 20 // decoded
+	maxEncodedBytes             = 40 << 20  // decoded, of all the chunks that are not adopted
+)
+
+func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
+	parquet, err := parquetio.Open(r, r.Size())
+	if err != nil {
+		return err
+	}
+	options := convert.Options{Defaults: defaults, Declared: target.Declared, Needed: target.Needed, LooseNumbers: s.text.Rules().HasLooseNumbers()}
+	options.AsksForTypes, options.IsAllNull = target.AsksForTypes, func(n *batch.Node) bool { return isAllNull(parquet, n) }
+	columns, err := newFrame(parquet, target.Layout.Schema)
+	if err == nil {
+		options.Ignored, err = s.placeIndex(f, &columns, &target)
+	}
+	if err != nil {
+		return err
+	}
+	if name := parquet.Hints().ShadowedIndex; name != "" {
+		s.notice("left out the pandas index %q, as a column has its name; to keep it, rename the index before writing the file", name)
+	}
+	for _, e := range parquet.Hints().Extensions {
+		s.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
+	}
+	input := columns.Schema
+	for _, path := range parquet.Hints().Instants {
+		input.Fields = withZoneOf(target.Layout.Schema.Fields, input.Fields, path)
+	}
+	next := rowGroup{input: batch.NewLayout(input), index: columns.ranged, target: target, scratchDir: s.options.ScratchDir}
+	if err := next.makePlans(options); err != nil {
+		return err
+	}
+	for i := range parquet.Groups() {
+		g := next
+		g.Group = parquet.Group(i)
+		if err := g.feed(f, sink); err != nil {
+			return err
+		}
+		s.advance(g.storedBytes())
+		next.rowsBefore += g.Rows()
+	}
+	return nil
+}
+
+// rowGroup is a row group of an input on its way into a table.
+type rowGroup struct {
+	*parquetio.Group
+	input      *batch.Layout
+	index      *arrowmeta.RangeIndex // makes the last leaf of input, if set
+	target     Target
+	plan       convert.Plan // for a group that stays whole; nil if none may
+	batchPlan  convert.Plan
+	absent     []bool // by column of a batch
+	rowsBefore int64
+	scratchDir string
+}
+
+func (g *rowGroup) makePlans(options convert.Options) (err error) {
+	batches, stored := g.target.batchLayout(), len(g.target.Layout.Columns)
+	if g.batchPlan, err = g.target.planBatches(g.input, options); err != nil {
+		return err
+	}
+	isComplete := true
+	for i, column := range batches.Columns {
+		_, hasDefault := options.Defaults[i]
+		g.absent = append(g.absent, g.batchPlan[column.First].Source < 0 && !hasDefault)
+		isComplete = isComplete && g.absent[i] == (i >= stored)
+	}
+	switch {
+	case g.target.Loose == nil:
+		g.plan = g.batchPlan
+	case isComplete && !g.target.OnlyBatches:
+		g.plan, err = convert.NewPlan(g.input, g.target.Layout, options)
+	}
+	return err
+}
+
+// planBatches fits a file's columns to the batches. It takes the picked field out of its struct, unless a column has its very name.
+func (t *Target) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
+	batches, path := t.batchLayout(), t.Picked.Path
+	holder := -1
+	if path != nil && t.Layout.Schema.Find(path[0]) < 0 {
+		holder = input.Schema.Find(path[0])
+	}
+	if holder < 0 || input.Columns[holder].Field.Type.Kind != schema.Struct {
+		return convert.NewPlan(input, batches, options)
+	}
+	options.Ignored = append(slices.Clip(options.Ignored), input.Columns[holder].Field.Name)
+	plan, err := convert.NewPlan(input, batches, options)
+	if err == nil && input.Schema.Find(batches.Columns[t.Picked.Column].Field.Name) < 0 {
+		err = plan.Pick(input, batches, t.Picked.Column, path)
+	}
+	return plan, err
+}
+
+func (g *rowGroup) isIndex(leaf int) bool { return g.index != nil && leaf == len(g.input.Leaves)-1 }
+
+func (g *rowGroup) indexColumn(rowsBefore int64, rows int) batch.Column {
+	c := g.input.Leaves[len(g.input.Leaves)-1].NewColumn()
+	for row := range int64(rows) {
+		c.AppendEntry(0, c.MaxDef)
+		c.Data = batch.AppendInt(c.Data, g.index.Start+(rowsBefore+row)*g.index.Step, c.Width)
+	}
+	return c
+}
+
+func (g *rowGroup) feed(f *file, sink Sink) error {
+	weight, fits := g.wholeWeight()
+	if !fits {
+		return g.stream(sink)
+	}
+	partition, err := g.partition()
+	if errors.Is(err, errSeveralPartitions) {
+		return g.stream(sink)
+	}
+	if err == nil {
+		err = g.Load()
+	}
+	if err != nil {
+		return err
+	}
+	return fromSink(sink.AddGroup(partition, g.Rows(), weight, func() ([]*parquetio.Chunk, error) {
+		defer g.Unload()
+		chunks, err := g.chunks()
+		return chunks, f.blame(err)
+	}))
+}
+
+func (g *rowGroup) stream(sink Sink) error {
+	var everyRow []int32
+	rowsBefore, absent := g.rowsBefore, make([][]int32, len(g.absent))
+	return g.Scan(g.scratchDir, func(in *batch.Batch) error {
+		if g.index != nil {
+			in = &batch.Batch{Rows: in.Rows, Columns: append(slices.Clip(in.Columns), g.indexColumn(rowsBefore, in.Rows))}
+		}
+		out, err := g.batchPlan.Apply(in, rowsBefore)
+		if err != nil {
+			return err
+		}
+		for len(everyRow) < in.Rows {
+			everyRow = append(everyRow, int32(len(everyRow)))
+		}
+		for i := range absent {
+			if g.absent[i] {
+				absent[i] = everyRow[:in.Rows]
+			}
+		}
+		out.Absent, rowsBefore = absent, rowsBefore+int64(in.Rows)
+		return fromSink(sink.Add(out))
+	})
+}
+
+func (g *rowGroup) storedBytes() (total int64) {
+	for leaf := range g.input.Leaves {
+		if !g.isIndex(leaf) {
+			stored, _ := g.Size(leaf)
+			total += stored
+		}
+	}
+	return total
+}
+
+// wholeWeight returns the memory that keeping the group whole takes, and whether to do so.
+func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
+	const madeBytesPerRow = 16
+	rows, stored := g.Rows(), g.storedBytes()
+	if g.plan == nil || rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows || stored > maxWholeBytes {
+		return 0, false
+	}
+	var encoded, expanded, largest int64
+	for _, rule := range g.plan {
+		if rule.Source < 0 || g.isIndex(rule.Source) || rule.ShapeOnly() {
+			encoded += madeBytesPerRow * rows
+			continue
+		}
+		switch _, decoded := g.Size(rule.Source); {
+		case rule.Verbatim() && g.Adoptable(rule.Source):
+			if largest = max(largest, decoded); g.Expands(rule.Source) {
+				expanded += decoded
+			}
+		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
+			return 0, false // the footer does not tell how large strings are outside their dictionary
+		default:
+			encoded += decoded
+		}
+	}
+	// An adopted chunk may be one page. Encoding takes the column, its growth and the result.
+	return stored + largest + 2*expanded + 3*encoded, largest <= maxAdoptedChunkBytes && encoded <= maxEncodedBytes
+}
+
+// pages calls visit with the group's rows for one leaf of the table, a page at a time.
+func (g *rowGroup) pages(leaf int, visit func(*batch.Column) error) error {
+	rule, rowsBefore := &g.plan[leaf], g.rowsBefore
+	apply := func(in *batch.Column, rows int) error {
+		out, err := rule.Apply(in, rows, rowsBefore)
+		if err != nil {
+			return err
+		}
+		rowsBefore += int64(rows)
+		return visit(&out)
+	}
+	switch rows := int(g.Rows()); {
+	case rule.Source < 0:
+		return apply(nil, rows)
+	case g.isIndex(rule.Source):
+		return apply(new(g.indexColumn(rowsBefore, rows)), rows)
+	}
+	return g.Pages(rule.Source, func(in *batch.Column) error { return apply(in, in.Rows()) })
+}
+
+var errSeveralPartitions = errors.New("the rows belong to several partitions")
+
+// partition returns the partition values that all the group's rows share.
+func (g *rowGroup) partition() ([][]byte, error) {
+	values := make([][]byte, len(g.target.PartitionBy))
+	for i, leaf := range g.target.PartitionBy {
+		hasNull := false
+		err := g.pages(leaf, func(c *batch.Column) error {
+			hasNull = hasNull || c.Values() < len(c.Def)
+			for v := range c.Values() {
+				if values[i] == nil {
+					values[i] = append([]byte{}, c.Value(v)...)
+				}
+				if !bytes.Equal(values[i], c.Value(v)) {
+					return errSeveralPartitions
+				}
+			}
+			if hasNull && values[i] != nil {
+				return errSeveralPartitions
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+func (g *rowGroup) chunks() (chunks []*parquetio.Chunk, err error) {
+	chunks = make([]*parquetio.Chunk, len(g.plan))
+	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
+		chunks[leaf], err = g.chunk(leaf)
+	}
+	if err == nil {
+		err = g.CheckRowSizes(g.scratchDir)
+	}
+	return chunks, err
+}
+
+func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
+	if rule := &g.plan[leaf]; rule.Verbatim() && !g.isIndex(rule.Source) {
+		if adopted, err := g.Adopt(rule.Source); adopted != nil || err != nil {
+			return adopted, err
+		}
+	}
+	target := &g.target.Layout.Leaves[leaf]
+	column := target.NewColumn()
+	err := g.pages(leaf, func(page *batch.Column) error {
+		if len(column.Data)+page.Bytes() > 2*maxAdoptedChunkBytes {
+			return errors.New("a row group expands to more than 256 MiB in one column; write the file with smaller row groups")
+		}
+		column.Append(page)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return parquetio.Encode(target, &column)
+}

@@ -1,0 +1,155 @@
+package spelling
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
+)
+
+// number is a text read with one decimal mark.
+type number struct {
+	canonical   []byte // nil if it is no number with that mark
+	grouping    string // what sets off its thousands
+	hasFraction bool
+	oddMinus    bool // brackets, or a minus behind it
+}
+
+// isDoubtful reports a spelling that phone numbers, addresses and footnotes have too.
+func (n number) isDoubtful() bool {
+	return n.oddMinus || !n.hasFraction && (n.grouping == " " || n.grouping == ".")
+}
+
+// SetNumbers says whether a numeric column takes what scalar.CheckNumeral refuses.
+func (r *Rules) SetNumbers(how string) error {
+	if r.looseNumbers = strings.EqualFold(how, "loose"); !r.looseNumbers && !strings.EqualFold(how, "strict") {
+		return fmt.Errorf("%q is not a way to read numbers; use strict or loose", how)
+	}
+	return nil
+}
+
+// HasLooseNumbers reports whether the user has waived scalar.CheckNumeral.
+func (r *Rules) HasLooseNumbers() bool { return r.looseNumbers }
+
+// CheckNumeral is scalar.CheckNumeral, unless the user has waived that. Its error names the text and the way out.
+func (r *Rules) CheckNumeral(t *schema.Type, canonical, written []byte) error {
+	reason := scalar.CheckNumeral(t, canonical)
+	if reason == nil || r.looseNumbers {
+		return nil
+	}
+	advice := "correct the value, or keep such codes in a string column"
+	if errors.Is(reason, scalar.ErrRounded) {
+		advice = "save the file again with all its digits"
+	}
+	return fmt.Errorf("the value %.80q does not fit %s: %w; %s, or if the number is meant, give --numbers loose", written, t, reason, advice)
+}
+
+// withoutPadding drops the plus and the leading zeros of a number.
+func withoutPadding(text []byte) []byte {
+	digits, isNegative := bytes.CutPrefix(bytes.TrimPrefix(text, []byte("+")), []byte("-"))
+	for len(digits) > 1 && digits[0] == '0' && isDigit(digits[1]) {
+		digits = digits[1:]
+	}
+	if isNegative {
+		return append([]byte("-"), digits...)
+	}
+	return digits
+}
+
+func otherMark(mark byte) string {
+	if mark == '.' {
+		return ","
+	}
+	return "."
+}
+
+// respellNumber reads a text with a decimal mark, using the memory of buffer.
+func respellNumber(buffer, text []byte, mark byte) (n number) {
+	out := buffer[:0]
+	if last := len(text) - 1; last > 1 && text[0] == '(' && text[last] == ')' {
+		out, text, n.oddMinus = append(out, '-'), text[1:last], true
+	} else if last > 0 && text[last] == '-' {
+		out, text, n.oddMinus = append(out, '-'), text[:last], true
+	}
+	s := scanner{text}
+	switch sign := s.take("-", "\u2212", "+"); {
+	case sign == "":
+	case n.oddMinus:
+		return number{}
+	case sign == "+":
+		out = append(out, '+')
+	default:
+		out = append(out, '-')
+	}
+
+	whole := s.digits()
+	out = append(out, whole...)
+	for len(whole) > 0 && len(whole) <= 3 && whole[0] != '0' {
+		grouping := s.take(otherMark(mark), " ", "\u00a0", "\u202f", "\u2009", "'", "\u2019")
+		if grouping == "" {
+			break
+		}
+		group := s.digits()
+		if len(group) != 3 || n.grouping != "" && n.grouping != grouping {
+			return number{}
+		}
+		out, n.grouping = append(out, group...), grouping
+	}
+	if n.hasFraction = s.peek() == mark; n.hasFraction {
+		s.rest = s.rest[1:]
+		fraction := s.digits()
+		if out = append(append(out, '.'), fraction...); len(fraction) == 0 {
+			return number{}
+		}
+	} else if len(whole) == 0 {
+		return number{}
+	}
+	if len(s.rest) > 0 && (s.rest[0]|0x20 != 'e' || n.grouping != "") {
+		return number{}
+	}
+	out = append(out, s.rest...) // scalar judges an exponent
+	n.canonical = out
+	return n
+}
+
+// readings are a text's numbers with either mark.
+type readings struct {
+	point, comma number
+	buffers      [2][]byte
+}
+
+func (r *readings) read(text []byte) {
+	for i, mark := range []byte{'.', ','} {
+		if cap(r.buffers[i]) <= len(text) {
+			r.buffers[i] = make([]byte, 2*len(text)+1)
+		}
+		*r.with(mark) = respellNumber(r.buffers[i], text, mark)
+	}
+}
+
+func (r *readings) with(mark byte) *number {
+	if mark == ',' {
+		return &r.comma
+	}
+	return &r.point
+}
+
+func (r *readings) differ() bool {
+	return r.point.canonical != nil && r.comma.canonical != nil && !bytes.Equal(r.point.canonical, r.comma.canonical)
+}
+
+// only returns the one number that the text can be, and what it shows of the file's mark.
+func (r *readings) only() (number, signs) {
+	switch {
+	case r.comma.canonical == nil:
+		return r.point, decimalPoint
+	case r.point.canonical != nil:
+		return r.point, 0
+	case r.comma.grouping == ".":
+		return r.comma, decimalComma | pointGroups
+	}
+	return r.comma, decimalComma
+}

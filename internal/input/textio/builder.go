@@ -1,0 +1,155 @@
+package textio
+
+import (
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
+
+const (
+	batchRows  = 8192
+	batchBytes = 2 << 20
+)
+
+func newLeaf(t *schema.Type, keepsGuess bool) leaf {
+	l := leaf{isUTF8: t.Kind == schema.String}
+	if !scalar.IsBytes(t.Kind) {
+		l.parse = scalar.NewParser(t, keepsGuess)
+	}
+	return l
+}
+
+// rowBuilder adds the values of one block to batches, field by field.
+type rowBuilder struct {
+	*reading
+	out   *batch.Batch
+	yield func(piece) error
+	given givenFields
+
+	textBytes int // of the rows in out
+	parser    spelling.Parser
+	value     []byte
+}
+
+// name returns a field's dotted path.
+func (b *rowBuilder) name(n *batch.Node) string {
+	leaf := b.Layout.Leaves[n.First]
+	for ; len(n.Children) > 0; n = &n.Children[0] {
+		leaf.Path = leaf.Path[:len(leaf.Path)-1]
+	}
+	return leaf.Name()
+}
+
+// row returns the number of the row being built, from 1 in each batch.
+func (b *rowBuilder) row() int64 { return int64(b.out.Rows) + 1 }
+
+func (b *rowBuilder) fault(n *batch.Node, err error) error {
+	return &convert.RowError{Row: b.row(), Column: b.name(n), Err: err}
+}
+
+// scalar adds the value that a text spells, which may be null.
+func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
+	column, l := &b.out.Columns[n.First], &b.leaves[n.First]
+	switch {
+	case n.Field.Type.Kind == schema.JSON:
+		return b.jsonCell(n, rep, text, origin)
+	case len(text) == 0 && (origin == spelling.Bare || l.parse != nil):
+		return b.null(n, rep)
+	case !b.allowsPlain:
+	case l.isUTF8 && (spelling.IsPlainText(text) || origin == spelling.Cell || origin == spelling.String):
+		column.AppendEntry(rep, column.MaxDef)
+		column.AppendValue(text)
+		return nil
+	case origin == spelling.String && b.Confirm != nil && n.Field.Type.Kind != schema.Date && n.Field.Type.Unit == 0: // "1" makes a column a string
+	case l.parse != nil && (spelling.IsPlainNumber(text) || origin == spelling.Exact):
+		var ok bool
+		if column.Data, ok = l.parse(column.Data, text); ok {
+			column.AppendEntry(rep, column.MaxDef)
+			return nil
+		}
+	}
+	return b.spelled(n, rep, text, origin)
+}
+
+// spelled is scalar for a text whose meaning may depend on the rest of the file.
+func (b *rowBuilder) spelled(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
+	if b.unsettled != nil {
+		return b.unsettled(b, n, rep, text, origin)
+	}
+	styles, err := b.styles()
+	if err != nil {
+		return err
+	}
+	if styles[n.First].IsNull(n.Field.Type.Kind, text, origin) {
+		return b.null(n, rep)
+	}
+	if b.value, err = b.parser.Parse(b.value[:0], &styles[n.First], &n.Field.Type, text, origin); err != nil {
+		return b.fault(n, err)
+	}
+	b.add(n, rep, b.value)
+	return nil
+}
+
+func (b *rowBuilder) add(n *batch.Node, rep uint8, value []byte) {
+	column := &b.out.Columns[n.First]
+	column.AppendEntry(rep, column.MaxDef)
+	column.AppendValue(value)
+}
+
+// stop ends every leaf under a field at a definition level.
+func (b *rowBuilder) stop(n *batch.Node, rep, def uint8) {
+	for leaf := n.First; leaf < n.End; leaf++ {
+		b.out.Columns[leaf].AppendEntry(rep, def)
+	}
+	b.textBytes += n.End - n.First
+}
+
+func (b *rowBuilder) null(n *batch.Node, rep uint8) error {
+	if n.Field.Required {
+		return b.fault(n, convert.ErrNull)
+	}
+	b.stop(n, rep, n.Null())
+	return nil
+}
+
+// absent fills in a column that the row lacks.
+func (b *rowBuilder) absent(column int) error {
+	n := &b.Layout.Columns[column]
+	if value, found := b.Defaults[column]; value != nil {
+		b.add(n, 0, value)
+		return nil
+	} else if !found {
+		b.out.Absent[column] = append(b.out.Absent[column], int32(b.out.Rows))
+	}
+	return b.null(n, 0)
+}
+
+func (b *rowBuilder) startRow() {
+	if b.out != nil {
+		return
+	}
+	if b.out, _ = b.batches.Get().(*batch.Batch); b.out != nil {
+		b.out.Reset()
+		return
+	}
+	b.out = b.Layout.NewBatch()
+	b.out.Absent = make([][]int32, len(b.Layout.Columns))
+}
+
+func (b *rowBuilder) endRow(textBytes int) error {
+	b.out.Rows++
+	if b.textBytes += textBytes; b.out.Rows < batchRows && b.textBytes < batchBytes {
+		return nil
+	}
+	return b.flush()
+}
+
+func (b *rowBuilder) flush() error {
+	rows := b.out
+	if b.out, b.textBytes = nil, 0; rows == nil {
+		return nil
+	}
+	return b.yield(piece{rows: rows})
+}

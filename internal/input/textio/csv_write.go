@@ -1,0 +1,162 @@
+package textio
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
+
+const (
+	byteOrderMark = "\ufeff"
+	bareNull      = `\N`
+)
+
+// preamble returns what the options need before the text so far. A byte order mark overrides a table's encoding.
+func (w *Writer) preamble(isWhole bool) string {
+	line := w.hints.DelimiterLine(w.text, isWhole)
+	if w.options.namesCharset {
+		return byteOrderMark + line
+	}
+	return line
+}
+
+func (w *Writer) addHeader() {
+	if w.hints.HeaderLine == delimited.NoHeader {
+		return
+	}
+	w.text = append(w.text, strings.Repeat("\n", max(0, w.hints.HeaderLine-1))...)
+	for i := range w.layout.Columns {
+		n := &w.layout.Columns[i]
+		w.separate(i)
+		w.addText(n, []byte(n.Field.Name), false)
+	}
+	w.text = append(w.text, '\n')
+}
+
+func (w *Writer) separate(column int) {
+	if column > 0 {
+		w.text = append(w.text, w.dialect.Delimiter)
+	}
+}
+
+func (w *Writer) addRecord(rows *JSONRows) {
+	start, columns := len(w.text), w.layout.Columns
+	for i := range columns {
+		w.separate(i)
+		switch n := &columns[i]; {
+		case rows.def(n) < n.Def:
+			rows.skip(n)
+		case n.Children != nil:
+			if w.cell = rows.value(w.cell[:0], n); w.options.rules.NamesNull(w.cell) { // as [] may be
+				w.cell = bytes.Join([][]byte{w.cell[:1], w.cell[1:]}, []byte(" "))
+			}
+			w.addQuoted(n, w.cell)
+		case n.Field.Type.Kind == schema.JSON:
+			text, _ := rows.scalar(n)
+			w.addQuoted(n, text)
+		case n.Field.Type.Kind == schema.String:
+			text, _ := rows.scalar(n)
+			mayPassForHeader := string(text) == n.Field.Name && w.hints.HeaderLine != delimited.NoHeader
+			isLabel := len(columns) > 1 && w.hints.IsLabel(text)
+			if isLabel && !w.dialect.HasQuotes() && len(w.text)-start == i {
+				w.refuse(n, text)
+			}
+			mayPassForNoRow := isLabel || w.rows == 1 && delimited.IsUnit(text)
+			w.addText(n, text, mayPassForHeader || mayPassForNoRow || w.options.rules.NamesNull(text))
+		default:
+			text, _ := rows.scalar(n)
+			w.addValue(n, text)
+		}
+	}
+	if record := w.text[start:]; len(record) < len(columns) {
+		w.text = w.text[:start]
+		w.addNullRecord()
+	} else if !w.dialect.HasQuotes() && len(spelling.Trim(bytes.ReplaceAll(record, []byte{w.dialect.Delimiter}, nil))) == 0 {
+		w.refuse(&columns[0], record) // it would be an empty row
+	}
+	w.text = append(w.text, '\n')
+}
+
+// addNullRecord writes a row of nulls so that it is not taken for an empty line: with "" where that cannot be text, or else \N.
+func (w *Writer) addNullRecord() {
+	marked, mark := 0, []byte(bareNull)
+	for i, f := range w.layout.Schema.Fields {
+		if !scalar.IsBytes(f.Type.Kind) && w.dialect.HasQuotes() {
+			marked, mark = i, w.dialect.AppendQuoted(nil, nil)
+			break
+		}
+	}
+	for i := range w.layout.Columns {
+		if w.separate(i); i == marked {
+			w.text = append(w.text, mark...)
+		}
+	}
+}
+
+// addValue adds a scalar that is not a string.
+func (w *Writer) addValue(n *batch.Node, text []byte) {
+	if w.isStandard {
+		w.text = append(w.text, text...)
+		return
+	}
+	kind, rules := n.Field.Type.Kind, &w.options.rules
+	if kind != schema.Binary {
+		text = rules.Respell(kind, text, w.dialect.Delimiter)
+	}
+	switch isNull := rules.NamesNull(text); {
+	case isNull && kind != schema.Binary:
+		w.refuse(n, text)
+	case isNull, !w.dialect.HasQuotes(), bytes.IndexByte(text, w.dialect.Delimiter) >= 0:
+		w.addQuoted(n, text)
+	default:
+		w.text = append(w.text, text...)
+	}
+}
+
+var isSpecial = [256]bool{',': true, ';': true, '|': true, '\t': true, '"': true, '\r': true, '\n': true, '\\': true}
+
+// addText quotes whatever could be taken for something else.
+func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
+	if !w.RawFormulas && spelling.NeedsEscape(text) {
+		text = append([]byte{'\''}, text...)
+	}
+	var guess scalar.Guess
+	isPlain := !mustQuote && spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' &&
+		!bytes.HasPrefix(text, []byte(byteOrderMark)) && !bytes.HasPrefix(text, []byte("sep="))
+	for i := 0; isPlain && i < len(text); i++ {
+		isPlain = !isSpecial[text[i]] && text[i] != w.dialect.Delimiter
+	}
+	if isPlain && guess.Add(text) == scalar.Words {
+		w.text = append(w.text, text...)
+	} else {
+		w.addQuoted(n, text)
+	}
+}
+
+// addQuoted adds a cell in quotes. If the dialect has none, the text must be able to do without.
+func (w *Writer) addQuoted(n *batch.Node, text []byte) {
+	if w.dialect.HasQuotes() {
+		w.text = w.dialect.AppendQuoted(w.text, text)
+		return
+	}
+	var ok bool
+	if w.text, ok = w.dialect.AppendUnquoted(w.text, text); !ok || len(text) == 0 || w.rows > 0 && w.options.rules.NamesNull(text) {
+		w.refuse(n, text)
+	}
+}
+
+func (w *Writer) refuse(n *batch.Node, text []byte) {
+	place := "the header"
+	if w.rows > 0 {
+		place = fmt.Sprintf("row %d", w.rows)
+	}
+	w.err = cmp.Or(w.err, fmt.Errorf("%s, column %q: under the table's options for quotes and nulls, no text reads as %.80q; "+
+		"export Parquet or JSON, or give --standard", place, n.Field.Name, text))
+}

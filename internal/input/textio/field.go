@@ -1,0 +1,100 @@
+package textio
+
+import (
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
+
+// field is what has been seen of a column, or of a field at any depth.
+type field struct {
+	name  string
+	known *schema.Type // nil if it is new, or untyped
+
+	clues   spelling.Clues
+	guess   scalar.Guess // only in an Inference
+	element *field       // if it has been an array, or is known to be a map
+	objects int64
+	members []*field
+	byName  map[string]*field
+	index   *schema.Index // of the known members
+}
+
+func newField(name string, known *schema.Type) *field {
+	f := &field{name: name, known: known}
+	if known != nil && !known.Kind.IsNested() {
+		f.clues.Known = known
+	}
+	return f
+}
+
+func newRoot(known schema.Schema) *field {
+	return newField("", &schema.Type{Kind: schema.Struct, Fields: known.Fields})
+}
+
+func (f *field) isKnownAs(kind schema.Kind) bool { return f.known != nil && f.known.Kind == kind }
+
+// member returns the member with a name in any letter case, and whether it has just been added.
+func (f *field) member(name []byte) (_ *field, isNew bool) {
+	if m := f.byName[string(name)]; m != nil {
+		return m, false
+	}
+	folded := schema.Fold(string(name))
+	if m := f.byName[folded]; m != nil {
+		return m, false
+	}
+	var known *schema.Type
+	if f.isKnownAs(schema.Struct) {
+		if f.index == nil {
+			f.index = new(schema.Schema{Fields: f.known.Fields}.Index())
+		}
+		if i := f.index.Find(folded); i >= 0 && !f.known.Fields[i].Untyped {
+			known = &f.known.Fields[i].Type
+		}
+	}
+	if f.byName == nil {
+		f.byName = map[string]*field{}
+	}
+	m := newField(string(name), known)
+	f.members, f.byName[m.name], f.byName[folded] = append(f.members, m), m, m
+	return m, true
+}
+
+// entry returns what stands for the elements of a list, or the values of a map.
+func (f *field) entry() *field {
+	if f.element == nil {
+		var known *schema.Type
+		if (f.isKnownAs(schema.List) || f.isKnownAs(schema.Map)) && !f.known.Fields[len(f.known.Fields)-1].Untyped {
+			known = &f.known.Fields[len(f.known.Fields)-1].Type
+		}
+		f.element = newField("", known)
+	}
+	return f.element
+}
+
+// merge takes in what later rows show. It calls each for every pair of fields, and returns how many it added.
+func (f *field) merge(later *field, each func(into, from *field)) (added int) {
+	f.clues.Merge(&later.clues)
+	if f.objects += later.objects; each != nil {
+		each(f, later)
+	}
+	if later.element != nil {
+		added += f.entry().merge(later.element, each)
+	}
+	for _, from := range later.members {
+		into, isNew := f.member([]byte(from.name))
+		if added += into.merge(from, each); isNew {
+			added++
+		}
+	}
+	return added
+}
+
+func (f *field) walk(visit func(*field)) {
+	if visit(f); f.element != nil {
+		f.element.walk(visit)
+	}
+	for _, member := range f.members {
+		member.walk(visit)
+	}
+}

@@ -1,0 +1,185 @@
+package textio
+
+import (
+	"errors"
+	"fmt"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
+
+// jsonShredder spreads JSON values over the leaves of the table.
+type jsonShredder struct {
+	jsonScanner
+	rows *rowBuilder
+	seen []bool // a stack, with a flag for each field of each open object
+
+	places map[*batch.Node]*places // by the first field of a struct
+}
+
+func parseJSON(b *block, rows *rowBuilder) error {
+	s := jsonShredder{rows: rows}
+	return s.eachObject(b, func() error {
+		rows.startRow()
+		if s.object(nil, rows.Layout.Columns, 0); s.err != nil {
+			return s.err
+		}
+		return rows.endRow(int(s.decoder.InputOffset()))
+	})
+}
+
+// cell adds a nested value that a CSV cell holds as JSON.
+func (s *jsonShredder) cell(n *batch.Node, text []byte) error {
+	s.reset(quoteNonFinite(text))
+	s.value(n, 0)
+	err := s.finish()
+	if errors.Is(err, scalar.ErrNotJSON) {
+		return s.rows.fault(n, scalar.Misfit(text, &n.Field.Type, err))
+	}
+	return err
+}
+
+func (s *jsonShredder) value(n *batch.Node, rep uint8) {
+	switch token, kind := s.peek(), n.Field.Type.Kind; {
+	case token == 0:
+	case kind == schema.JSON:
+		s.jsonValue(n, rep)
+	case token == 'n':
+		s.skipToken()
+		s.fail(s.rows.null(n, rep))
+	case !kind.IsNested():
+		s.scalar(n, rep)
+	case kind == schema.Struct && token == '{':
+		s.object(n, n.Children, rep)
+	case kind == schema.List && token == '[':
+		s.entries(n, rep, func(rep uint8) { s.value(&n.Children[0], rep) })
+	case kind == schema.Map && token == '{' && !n.Children[0].Field.Type.Kind.IsNested():
+		s.entries(n, rep, func(rep uint8) {
+			s.scalar(&n.Children[0], rep)
+			s.value(&n.Children[1], rep)
+		})
+	case kind == schema.Map && token == '[':
+		s.entries(n, rep, func(rep uint8) { s.pair(n, rep) })
+	case token == '"':
+		if text := s.text(); s.rows.rules.IsNull(spelling.Trim(text)) {
+			s.fail(s.rows.null(n, rep))
+		} else {
+			s.misfit(n, text)
+		}
+	default:
+		s.misfit(n, s.text())
+	}
+}
+
+func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
+	if origin, text := originOf(s.peek()), s.text(); s.err == nil {
+		s.fail(s.rows.scalar(n, rep, text, origin))
+	}
+}
+
+func (s *jsonShredder) misfit(n *batch.Node, text []byte) {
+	s.fail(s.rows.fault(n, scalar.Misfit(text, &n.Field.Type, errors.New("it has another shape"))))
+}
+
+// pair reads an entry of a map that is written as [{"key": ..., "value": ...}].
+func (s *jsonShredder) pair(n *batch.Node, rep uint8) {
+	if s.peek() == '{' {
+		s.object(n, n.Children, rep)
+	} else {
+		s.misfit(n, s.text())
+	}
+}
+
+func (s *jsonShredder) entries(n *batch.Node, rep uint8, entry func(rep uint8)) {
+	s.skipToken()
+	empty := true
+	for ; s.more(); rep, empty = n.Rep, false {
+		entry(rep)
+	}
+	if empty {
+		s.rows.stop(n, rep, n.Def)
+	}
+}
+
+// object reads the fields of a struct, or of a row if parent is nil.
+func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8) {
+	s.skipToken()
+	base := len(s.seen)
+	s.seen = append(s.seen, make([]bool, len(fields))...)
+	defer func() { s.seen = s.seen[:base] }()
+
+	for i := 0; s.more(); i++ {
+		name := s.text()
+		if i >= len(fields) || fields[i].Field.Name != string(name) {
+			i = s.find(fields, name)
+		}
+		if i < 0 {
+			s.unknown(parent, string(name))
+			return
+		}
+		if s.seen[base+i] {
+			s.fail(s.rows.fault(&fields[i], givenTwice(name, parent != nil)))
+		}
+		if s.seen[base+i] = true; parent == nil && s.rows.isUnused(i) {
+			s.check(s.decoder.SkipValue())
+		} else {
+			s.value(&fields[i], rep)
+		}
+	}
+	s.rows.given.note(fields, s.seen[base:])
+	for i := range fields {
+		switch {
+		case s.seen[base+i], parent == nil && s.rows.isUnused(i):
+		case parent == nil:
+			s.fail(s.rows.absent(i))
+		default:
+			s.fail(s.rows.null(&fields[i], rep))
+		}
+	}
+}
+
+// givenTwice is for keys that differ only by case, as the decoder refuses equal ones.
+func givenTwice(key []byte, isNested bool) error {
+	wayOut := "rename or remove one"
+	if isNested {
+		wayOut += ", or declare the object as json or a map with --schema"
+	}
+	return fmt.Errorf("it is given twice, as %q and an earlier key differ only by letter case, which does not tell columns apart; %s", key, wayOut)
+}
+
+// places finds the fields of a struct, at once for a key that has been seen before.
+type places struct {
+	index schema.Index
+	byKey map[string]int
+}
+
+func (s *jsonShredder) find(fields []batch.Node, key []byte) int {
+	p := s.places[&fields[0]]
+	if p == nil {
+		var members schema.Schema
+		for i := range fields {
+			members.Fields = append(members.Fields, fields[i].Field)
+		}
+		if s.places == nil {
+			s.places = map[*batch.Node]*places{}
+		}
+		p = &places{members.Index(), map[string]int{}}
+		s.places[&fields[0]] = p
+	}
+	i, seen := p.byKey[string(key)]
+	if !seen {
+		i = p.index.Find(string(key))
+		p.byKey[string(key)] = i
+	}
+	return i
+}
+
+func (s *jsonShredder) unknown(parent *batch.Node, name string) {
+	if parent != nil {
+		name = fmt.Sprintf("%s.%s", s.rows.name(parent), name)
+	}
+	s.fail(&ColumnsError{Row: s.rows.row(), Err: convert.UnknownColumn(name)})
+}

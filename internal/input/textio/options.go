@@ -1,0 +1,118 @@
+package textio
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/internal/input/unpack"
+)
+
+// Options settle what cannot be told from a file. The zero value settles nothing.
+type Options struct {
+	hints   delimited.Hints
+	rules   spelling.Rules
+	charset unpack.Charset
+	sheet   string
+
+	isNullStored, isCharsetStored bool
+	namesCharset                  bool // one that may not be UTF-8
+}
+
+// setters are by the name of a flag, which is also that of a table option.
+var setters = map[string]func(o *Options, value string) error{
+	"delimiter": func(o *Options, value string) (err error) {
+		o.hints.Delimiter, err = delimited.ParseDelimiter(value)
+		return err
+	},
+	"quote": func(o *Options, value string) (err error) {
+		o.hints.Quoting, err = delimited.ParseQuoting(value)
+		return err
+	},
+	"skip-lines": func(o *Options, value string) (err error) {
+		o.hints.Skip, err = delimited.ParseSkip(value)
+		return err
+	},
+	"header":      (*Options).setHeader,
+	"sheet":       (*Options).setSheet,
+	"encoding":    (*Options).setCharset,
+	"decimal":     func(o *Options, value string) error { return o.rules.SetDecimal(value) },
+	"date-format": func(o *Options, value string) error { return o.rules.SetDateFormat(value) },
+	"timezone":    func(o *Options, value string) error { return o.rules.SetTimezone(value) },
+	"formulas":    func(o *Options, value string) error { return o.rules.SetFormulas(value) },
+	"century":     func(o *Options, value string) error { return o.rules.SetCentury(value) },
+	"numbers":     func(o *Options, value string) error { return o.rules.SetNumbers(value) },
+	"null":        (*Options).setNulls,
+}
+
+// OptionNames returns the names that NewOptions takes.
+func OptionNames() []string { return slices.Sorted(maps.Keys(setters)) }
+
+// Rules returns the options that are about single values.
+func (o *Options) Rules() *spelling.Rules { return &o.rules }
+
+func (o *Options) setCharset(name string) error {
+	o.namesCharset = !strings.EqualFold(strings.ReplaceAll(name, "-", ""), "utf8")
+	return o.charset.Set(name)
+}
+
+func (o *Options) setSheet(name string) error {
+	o.sheet = name
+	return nil
+}
+
+func (o *Options) setNulls(texts string) error {
+	o.rules.SetNulls(strings.Split(texts, ","))
+	return nil
+}
+
+func (o *Options) setHeader(value string) error {
+	if strings.EqualFold(value, "none") {
+		o.hints.HeaderLine = delimited.NoHeader
+		return nil
+	}
+	line, err := strconv.ParseUint(value, 10, 16)
+	if o.hints.HeaderLine = int(line); err != nil || line == 0 {
+		return fmt.Errorf("%q is not a line's number; count from 1, or use none", value)
+	}
+	return nil
+}
+
+// forJSON leaves out a table's own encoding and spellings of null, which are meant for formats that do not fix them.
+func (o Options) forJSON() *Options {
+	if o.isNullStored {
+		o.rules.SetNulls(nil)
+	}
+	if o.isCharsetStored {
+		o.charset = unpack.Charset{}
+	}
+	return &o
+}
+
+// rulesFor returns the rules of a leaf. One inside a nested column is always written as JSON.
+func (o *Options) rulesFor(l *batch.Leaf) *spelling.Rules {
+	if len(l.Path) > 1 {
+		return &o.forJSON().rules
+	}
+	return &o.rules
+}
+
+// NewOptions takes each option from those given by name, or else from those that a table stores.
+func NewOptions(given, stored map[string]string) (*Options, error) {
+	o := new(Options)
+	o.isNullStored, o.isCharsetStored = given["null"] == "", given["encoding"] == ""
+	for _, name := range OptionNames() {
+		if value := cmp.Or(given[name], stored[name]); value != "" {
+			if err := setters[name](o, value); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return o, nil
+}

@@ -1,0 +1,145 @@
+package textio
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/dustin/go-humanize/english"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input/frameindex"
+	"lakefs-mount/internal/input/spelling"
+)
+
+// Target is the table that a file's rows are read as.
+type Target struct {
+	Layout *batch.Layout
+	// Defaults holds, by position, the values of columns that the file may lack, or nil for null.
+	Defaults map[int][]byte
+	// Needed makes it an error if no row has one of those fields.
+	Needed convert.Needed
+	// IndexUse tells what the write wants of an unnamed index, by the name that it gets. If it is nil, that is to fill the column.
+	IndexUse func(name string) frameindex.Use
+	// Unused, if set, tells by position the columns whose values are passed over, and which batches leave empty.
+	Unused []bool
+	// Survey is that of the file, if there is one already.
+	Survey *Survey
+	// Confirm is set if the types were inferred from a Glance. At the first value that is not plainly
+	// of its type, it must return the survey of the whole file, or fail if that gives other types.
+	Confirm func() (*Survey, error)
+}
+
+func (t *Target) isUnused(column int) bool { return t.Unused != nil && t.Unused[column] }
+
+// reading is what the parsers of one file's blocks share.
+type reading struct {
+	Target
+	rules       *spelling.Rules
+	allowsPlain bool
+	leaves      []leaf
+	styles      func() ([]spelling.Style, error) // by leaf
+	batches     sync.Pool
+	omissions   omissions
+	columns     csvColumns
+
+	parse func(b *block, rows *rowBuilder) error
+	// unsettled, if set, stands in for rowBuilder.spelled while the rest of the file has not arrived.
+	unsettled func(b *rowBuilder, n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error
+}
+
+type leaf struct {
+	parse  scalar.Parser // nil for a string or binary
+	isUTF8 bool
+	rules  *spelling.Rules
+}
+
+// piece is some rows of a block, or else what the block had that needs a notice.
+type piece struct {
+	rows      *batch.Batch
+	dropped   int64
+	index     frameindex.Tally // of one that the table lacks
+	sawEscape bool
+	// lastInDoubt asks for a review if no rows follow.
+	lastInDoubt bool
+}
+
+// newReading matches the header, if there is one, to a table.
+func (f *File) newReading(target Target) (*reading, error) {
+	r := &reading{Target: target, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
+	r.omissions.needed = target.Needed
+	known := f.Known.Index()
+	for _, l := range target.Layout.Leaves {
+		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, target.Confirm != nil && known.Find(l.Path[0]) < 0))
+		r.leaves[len(r.leaves)-1].rules = f.Options.rulesFor(&l)
+	}
+	r.styles = sync.OnceValues(func() ([]spelling.Style, error) { return f.styles(target) })
+	r.parse = parseJSON
+	if f.header != nil {
+		var err error
+		if r.columns, err = f.matchColumns(target); err != nil {
+			return nil, &ColumnsError{Err: err}
+		}
+		r.omissions.noteHeader(target.Layout.Columns, r.columns.cellOf)
+		r.parse = f.parseCSV
+	}
+	return r, nil
+}
+
+// Read calls emit with the file's rows, in batches that are valid during the call.
+func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
+	r, err := f.newReading(target)
+	if err != nil {
+		return err
+	}
+	var rowsBefore, dropped int64
+	var emitErr error
+	var lastInDoubt bool
+	var index frameindex.Tally
+	err = eachBlock(f, f.Progress, func(b *block, yield func(piece) error) error {
+		rows := &rowBuilder{reading: r, yield: yield, given: r.omissions.startBlock()}
+		defer r.omissions.endBlock(rows.given)
+		if err := r.parse(b, rows); err != nil {
+			return err
+		}
+		return rows.flush()
+	}, func(p piece) error {
+		dropped += p.dropped
+		index.Merge(&p.index)
+		if p.sawEscape {
+			f.notice("has formulas that are escaped as export does it, as in '=A1, and they are read without that apostrophe; --formulas raw keeps it")
+		}
+		if lastInDoubt = p.lastInDoubt || lastInDoubt && p.rows == nil; p.rows != nil {
+			rowsBefore += int64(p.rows.Rows)
+			emitErr = emit(p.rows)
+			r.batches.Put(p.rows)
+		}
+		return emitErr
+	})
+	if err == nil && dropped > 0 {
+		f.notice("has %s, passed over; with --null '' such a row is one of nulls", english.Plural(int(dropped), "empty row", ""))
+	}
+	if emitErr == nil {
+		placeFault(err, rowsBefore)
+	}
+	if err == nil && lastInDoubt {
+		_, err = f.verdict()
+	}
+	if err == nil {
+		err = f.checkIndex(r, &index)
+	}
+	if err == nil {
+		err = r.omissions.check(target.Layout.Columns, target.Defaults, rowsBefore)
+	}
+	return err
+}
+
+// placeFault makes a row's number count from the file's start, and not from that of its batch.
+func placeFault(err error, rowsBefore int64) {
+	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
+		fault.Row += rowsBefore
+	} else if fault, isOfKey := errors.AsType[*ColumnsError](err); isOfKey {
+		fault.Row += rowsBefore
+	}
+}

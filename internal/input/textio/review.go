@@ -1,0 +1,86 @@
+package textio
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/dustin/go-humanize/english"
+
+	"lakefs-mount/internal/input/delimited"
+)
+
+// tellOfHeader gives the notices about the header, and about the lines that the options leave out.
+func (f *File) tellOfHeader() {
+	if f.header.TitleLines > 0 {
+		f.notice("has its header in line %d, so %.40q and whatever else stands above that is passed over; --header can name another line",
+			f.header.NextLine-1, f.header.Title)
+	}
+	for _, r := range f.header.Repeats {
+		f.notice("repeats the name %q, so that column is read as %q", r.Written, r.Name)
+	}
+	if lines := f.Options.hints.Skip.String(); lines != "" {
+		f.notice("is read without the lines that skip-lines names: %s", lines)
+	}
+}
+
+// review judges the records that may be no rows, and tells of what it finds.
+func (f *File) review() (*delimited.Verdict, error) {
+	verdict, err := f.header.Review(f.eachText)
+	if err != nil {
+		return nil, err
+	}
+	if f.LeftOut != nil {
+		*f.LeftOut = verdict.LeftOut
+	}
+	byKind := map[delimited.Kind][]delimited.Suspect{}
+	for _, s := range verdict.LeftOut {
+		byKind[s.Kind] = append(byKind[s.Kind], s)
+	}
+	for _, kind := range []delimited.Kind{delimited.Units, delimited.Totals, delimited.Note} {
+		if found := byKind[kind]; len(found) > 0 {
+			f.notice("has %s in line %d, %.40q, which is left out%s; --skip-lines none loads such lines as data", kind, found[0].Line, found[0].Text, andMore(len(found)-1))
+		}
+	}
+	if verdict.Short > 0 {
+		f.notice("has %s with fewer values than the header, from line %d on, and the missing last ones are null", english.Plural(int(verdict.Short), "row", ""), verdict.FirstShort)
+	}
+	return verdict, nil
+}
+
+func andMore(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return ", with " + strconv.Itoa(count) + " more"
+}
+
+// eachText visits the blocks one after the other.
+func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
+	blocks, done, err := f.blocks(nil)
+	if err != nil {
+		return err
+	}
+	defer done()
+	for {
+		b, err := blocks.next()
+		if b == nil {
+			return err
+		}
+		err = visit(b.text, b.firstLine)
+		if b.release(); err != nil {
+			return err
+		}
+	}
+}
+
+// Skip returns the lines that are named as no rows.
+func (o *Options) Skip() delimited.Skip { return o.hints.Skip }
+
+// TakingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
+func (o Options) TakingAllRows(err error) *Options {
+	if !errors.Is(err, delimited.ErrDoubtful) || o.hints.Skip.TakesAll() {
+		return nil
+	}
+	o.hints.Skip = o.hints.Skip.TakingAll()
+	return &o
+}

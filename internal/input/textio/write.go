@@ -1,0 +1,115 @@
+package textio
+
+import (
+	"io"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/schema"
+)
+
+// Writer writes rows as text that Read takes back unchanged. It ends with Close.
+type Writer struct {
+	// RawFormulas leaves out the apostrophe before CSV text that a spreadsheet would run.
+	RawFormulas bool
+
+	out        io.Writer
+	options    *Options // those that the text is written for
+	hints      delimited.Hints
+	dialect    delimited.Dialect
+	err        error // the first value that the options leave no spelling for
+	isStandard bool  // no option is set
+	line       int64 // the next to be flushed, while that matters; 0 at first
+	layout     *batch.Layout
+	format     Format
+	rows       int64
+	text       []byte
+	cell       []byte
+	started    bool
+}
+
+// NewWriter takes any format but XLSX.
+func NewWriter(out io.Writer, layout *batch.Layout, format Format) *Writer {
+	w := &Writer{out: out, layout: layout, format: format}
+	w.Follow(new(Options))
+	w.isStandard = true
+	return w
+}
+
+// Follow makes the text one that Read takes back unchanged under a table's stored options. It comes before any Write.
+func (w *Writer) Follow(stored *Options) {
+	if w.options, w.isStandard = stored, false; w.format.IsJSON() {
+		w.options = stored.forJSON()
+		return
+	}
+	w.hints = (&Source{Format: w.format, Options: stored, Known: w.layout.Schema}).headerHints()
+	w.dialect = w.hints.DialectToWrite()
+}
+
+// Write adds the rows of a batch.
+func (w *Writer) Write(b *batch.Batch) error {
+	const enoughBytes = 256 << 10
+	w.start()
+	rows := NewJSONRows(w.layout, b)
+	rows.marksFloats = true
+	if !w.isStandard {
+		rules := &w.options.forJSON().rules
+		rows.respell = func(kind schema.Kind, text []byte) []byte { return rules.Respell(kind, text, w.dialect.Delimiter) }
+	}
+	for range b.Rows {
+		switch w.rows++; {
+		case w.format == JSONLines:
+			w.text = append(rows.Next(w.text), '\n')
+		case w.format == JSON && w.rows == 1:
+			w.text = rows.Next(append(w.text, '\n'))
+		case w.format == JSON:
+			w.text = rows.Next(append(w.text, ",\n"...))
+		default:
+			w.addRecord(rows)
+		}
+		if len(w.text) >= enoughBytes || w.err != nil {
+			if err := w.flush(false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Close writes what is left.
+func (w *Writer) Close() error {
+	if w.start(); w.format == JSON {
+		w.text = append(w.text, "\n]\n"...)
+	}
+	return w.flush(true)
+}
+
+func (w *Writer) flush(isLast bool) error {
+	if w.err != nil {
+		return w.err
+	}
+	if !w.isStandard && !w.format.IsJSON() {
+		var preamble []byte
+		if w.line == 0 {
+			preamble = []byte(w.preamble(isLast))
+			w.line = 1 + delimited.CountLines(preamble)
+		}
+		w.text, w.line = w.hints.WithFillers(w.text, w.line, isLast)
+		w.text = slices.Insert(w.text, 0, preamble...)
+	}
+	_, err := w.out.Write(w.text)
+	w.text = w.text[:0]
+	return err
+}
+
+func (w *Writer) start() {
+	switch {
+	case w.started, w.format == JSONLines:
+	case w.format == JSON:
+		w.text = append(w.text, '[')
+	default:
+		w.addHeader()
+	}
+	w.started = true
+}

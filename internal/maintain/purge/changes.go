@@ -1,0 +1,106 @@
+package purge
+
+import (
+	"context"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
+)
+
+// image is a change of a commit, with the positions of its rows that stay and that go.
+type image struct {
+	view.Selection
+	kept, erased *roaring.Bitmap
+	orphans      roaring.Bitmap // of those that stay, the ones whose other half of an update goes
+}
+
+func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
+	var listed []view.Selection
+	err := a.Table.DB.View(ctx, func(tx *meta.Tx) (err error) {
+		listed, err = tx.Changes(a.Table.Entry, *c)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	images := make([]*image, len(listed))
+	for i, change := range listed {
+		positions, err := change.Positions(ctx, a.Stage.Draft)
+		if err != nil {
+			return err
+		}
+		images[i] = &image{Selection: change, kept: positions, erased: roaring.New()}
+		if erased := a.erased[change.File.Seq]; erased != nil {
+			images[i].kept, images[i].erased = roaring.AndNot(positions, erased), roaring.And(positions, erased)
+		}
+	}
+	if err := a.findOrphans(ctx, images); err != nil {
+		return err
+	}
+	counts, changes := map[string]int64{}, []view.Selection{}
+	for _, image := range images {
+		rest, err := a.amendImage(ctx, image)
+		if err != nil {
+			return err
+		}
+		for _, change := range rest {
+			counts[change.Change], changes = counts[change.Change]+change.Rows, append(changes, change)
+		}
+	}
+	a.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[view.Insert], counts[view.Postimage], counts[view.Delete]
+	return nil
+}
+
+// alone is what half of an update becomes without the other.
+var alone = map[string]string{view.Preimage: view.Delete, view.Postimage: view.Insert}
+
+func (a *amender) amendImage(ctx context.Context, image *image) (rest []view.Selection, err error) {
+	s := image.Selection
+	if s.File, err = a.without(ctx, s.File); err != nil {
+		return nil, err
+	}
+	add := func(change string, positions *roaring.Bitmap, isAsBefore bool) {
+		if s.Change, s.Rows = change, int64(positions.GetCardinality()); s.Rows == 0 || err != nil {
+			return
+		}
+		if !isAsBefore { // or else its bitmap serves, as dropped rows do not count
+			s.Only, err = a.bitmaps.Write(ctx, positions)
+		}
+		rest = append(rest, s)
+	}
+	add(image.Change, roaring.AndNot(image.kept, &image.orphans), image.orphans.IsEmpty())
+	add(alone[image.Change], &image.orphans, false)
+	return rest, err
+}
+
+// findOrphans looks for updates of which just one half goes. Without a key, it takes all of a commit's for such if it has any.
+func (a *amender) findOrphans(ctx context.Context, images []*image) error {
+	halves := slices.DeleteFunc(slices.Clone(images), func(i *image) bool { return alone[i.Change] == "" })
+	var files []view.File
+	erased, kept, counts := map[int]*roaring.Bitmap{}, map[int]*roaring.Bitmap{}, map[string]uint64{}
+	for part, half := range halves {
+		files, erased[part], kept[part] = append(files, half.File), half.erased, half.kept
+		counts[half.Change] += half.erased.GetCardinality()
+	}
+	switch {
+	case a.Select == nil || counts[view.Preimage]+counts[view.Postimage] == 0:
+		return nil
+	case len(a.Key) == 0:
+		for i := 0; i < len(halves) && counts[view.Preimage] != counts[view.Postimage]; i++ {
+			halves[i].orphans.Or(halves[i].kept)
+		}
+		return nil
+	}
+	var keys KeySet
+	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.Place) { keys.Add(key) }); err != nil {
+		return err
+	}
+	return a.eachKey(ctx, files, kept, func(key []byte, place view.Place) {
+		if keys.Has(key) {
+			halves[place.Part()].orphans.Add(place.Position())
+		}
+	})
+}

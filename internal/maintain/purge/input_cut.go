@@ -1,0 +1,158 @@
+package purge
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+var errNotCut = errors.New("its other rows cannot be kept as they are")
+
+// writeWithout writes the file less some rows to the path of spec, and proves that this reads as just the others.
+func (r *inputRows) writeWithout(ctx context.Context, from *io.SectionReader, erased *roaring.Bitmap, to *os.File, spec source.Spec) error {
+	buffered := bufio.NewWriter(to)
+	var err error
+	switch first := firstBytes(from); {
+	case bytes.HasPrefix(first, []byte("PAR1")):
+		err = r.cutParquet(ctx, erased, buffered)
+	case bytes.HasPrefix(first, []byte("[")) && source.FormatOf(spec.Path) == "json":
+		err = cutArray(from, erased, buffered)
+	default:
+		err = r.cutLines(from, !bytes.HasPrefix(first, []byte("{")), erased, buffered)
+	}
+	if err = errors.Join(err, buffered.Flush()); err != nil {
+		return err
+	}
+	rest, err := r.read(ctx, spec)
+	if err != nil {
+		return errNotCut
+	}
+	rest.fitting = r.fitting // the bad value of a column may have gone, and so may all that a JSON file had of one
+	want, wantErr := r.digest(ctx, erased)
+	got, gotErr := rest.digest(ctx, roaring.New())
+	if err = errors.Join(wantErr, gotErr); err == nil && got != want {
+		err = errNotCut
+	}
+	return err
+}
+
+func firstBytes(file *io.SectionReader) []byte {
+	first := make([]byte, 64)
+	n, _ := file.ReadAt(first, 0) // the next read has the error too
+	return bytes.TrimLeft(first[:n], "\ufeff \t\r\n")
+}
+
+// cutParquet writes the other rows in the types in which they were read.
+func (r *inputRows) cutParquet(ctx context.Context, erased *roaring.Bitmap, to io.Writer) error {
+	if r.isPartlyRead {
+		return errNotCut
+	}
+	shape, err := view.NewShape(view.Table{Schema: schema.Schema{Fields: r.columns()}, Store: r.draft}, view.NoStamps)
+	if err != nil {
+		return err
+	}
+	rest, bitmaps := r.files[0], view.NewBitmapWriter(r.draft)
+	if err := errors.Join(bitmaps.Rewrite(ctx, shape, &rest, erased), bitmaps.Close()); err != nil {
+		return err
+	}
+	object, err := r.draft.Open(ctx, rest.Object)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, io.NewSectionReader(object, 0, object.Size()))
+	return errors.Join(err, object.Close())
+}
+
+// cutArray keeps the other elements of a JSON array as they are written.
+func cutArray(from *io.SectionReader, erased *roaring.Bitmap, to *bufio.Writer) error {
+	decoder, separator := json.NewDecoder(io.NewSectionReader(from, 0, from.Size())), "[\n"
+	if _, err := decoder.Token(); err != nil {
+		return errNotCut
+	}
+	for row := uint32(0); decoder.More(); row++ {
+		var element json.RawMessage
+		if decoder.Decode(&element) != nil {
+			return errNotCut
+		} else if !erased.Contains(row) {
+			_, _ = to.WriteString(separator + string(element)) // Flush reports it
+			separator = ",\n"
+		}
+	}
+	_, err := to.WriteString("\n]\n")
+	return err
+}
+
+// cutLines keeps all other bytes. It takes the rows to be the last records that the reader did not pass over, whatever stands above them.
+// Totals that the reader left out go too, as they would no longer add up, and would give the erased numbers away.
+func (r *inputRows) cutLines(from *io.SectionReader, hasQuotes bool, erased *roaring.Bitmap, to io.Writer) error {
+	skip, row, leftOut := r.text.Skip(), r.count(), map[int64]delimited.Kind{}
+	for _, s := range r.leftOut {
+		leftOut[s.Line] = s.Kind
+	}
+	eachRow := func(visit func(record []byte, isRow, isTotals bool) error) error {
+		line := int64(1)
+		return eachRecord(from, hasQuotes, func(record []byte, isBlank bool) error {
+			kind, isNamed := leftOut[line], hasQuotes && skip.Has(line)
+			line += delimited.CountLines(record)
+			return visit(record, !isBlank && !isNamed && kind == "", kind == delimited.Totals)
+		})
+	}
+	err := eachRow(func(_ []byte, isRow, _ bool) error {
+		if isRow {
+			row--
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return eachRow(func(record []byte, isRow, isTotals bool) (err error) {
+		if isCut := isTotals || isRow && row >= 0 && erased.Contains(uint32(row)); !isCut {
+			_, err = to.Write(record)
+		} else if hasQuotes && skip.HasNumbers() { // the named lines must keep their numbers
+			_, err = to.Write(bytes.Repeat([]byte("\n"), int(delimited.CountLines(record))))
+		}
+		if isRow {
+			row++
+		}
+		return err
+	})
+}
+
+// eachRecord visits each line with its end. With hasQuotes, a line goes on while a double quote is open.
+func eachRecord(from *io.SectionReader, hasQuotes bool, visit func(record []byte, isBlank bool) error) error {
+	const longestRecord = 64 << 20
+	lines := bufio.NewScanner(io.NewSectionReader(from, 0, from.Size()))
+	lines.Buffer(nil, longestRecord)
+	lines.Split(func(text []byte, isLast bool) (int, []byte, error) {
+		isQuoted := false
+		for i, b := range text {
+			if b == '"' && hasQuotes {
+				isQuoted = !isQuoted
+			} else if b == '\n' && !isQuoted {
+				return i + 1, text[:i+1], nil
+			}
+		}
+		if isLast && len(text) > 0 {
+			return len(text), text, nil
+		}
+		return 0, nil, nil
+	})
+	for lines.Scan() {
+		if err := visit(lines.Bytes(), len(bytes.Trim(lines.Bytes(), " \t\r\n,;|")) == 0); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}

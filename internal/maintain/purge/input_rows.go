@@ -1,0 +1,216 @@
+package purge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
+	"lakefs-mount/schema"
+)
+
+// inputReader reads one file that waits in write/, or was rejected, as far as it fits the table.
+type inputReader struct {
+	job        *Job
+	draft      *storage.Draft
+	scratchDir string
+	text       *textio.Options
+	// table is the columns that the file is read in. Untyped ones take the types of its values, as they would in a write.
+	table schema.Schema
+}
+
+// inputRows is such a file's rows, staged in one data file.
+type inputRows struct {
+	*inputReader
+	files []view.File // none if there are no rows
+	// fitting are the table's columns that the file has, and others the rest of the file's, in types of their own.
+	fitting, others []schema.Field
+	// isPartlyRead means that the reader had something to say, as of a sheet or of lines that it passed over.
+	isPartlyRead bool
+	leftOut      []delimited.Suspect
+}
+
+// read takes a column whose values do not fit the table's type for one that the table lacks, and a doubtful line for a row.
+func (r *inputReader) read(ctx context.Context, spec source.Spec) (*inputRows, error) {
+	table, misfits := r.table, schema.Schema{}
+	for {
+		rows, err := r.readAs(ctx, spec, misfits)
+		if text := r.text.TakingAllRows(err); text != nil {
+			r.text = text
+			continue
+		}
+		fault, isOfValue := errors.AsType[*convert.RowError](err)
+		if !isOfValue || table.Find(fault.Column) < 0 || misfits.Find(fault.Column) >= 0 {
+			return rows, err
+		}
+		misfits.Fields = append(misfits.Fields, table.Fields[table.Find(fault.Column)])
+	}
+}
+
+func (r *inputReader) readAs(ctx context.Context, spec source.Spec, misfits schema.Schema) (*inputRows, error) {
+	rows := &inputRows{inputReader: r}
+	set, err := source.Gather(ctx, []source.Spec{spec}, source.Options{ScratchDir: r.scratchDir, LeftOut: &rows.leftOut, Notice: func(string) { rows.isPartlyRead = true }})
+	if err != nil {
+		return nil, err
+	}
+	defer set.Close()
+	set.ReadTextWith(r.text)
+	columns, err := set.Columns(ctx, without(r.table, misfits))
+	if err != nil {
+		return nil, err
+	}
+	r.adopt(columns, set.IsText())
+	known := without(r.table, misfits)
+	own := schema.Schema{Fields: convert.Settle(columns)}
+	folders := "/" + strings.ToLower(path.Dir(spec.Path))
+	for _, f := range known.Fields {
+		if own.Find(f.Name) >= 0 || strings.Contains(folders, "/"+strings.ToLower(f.Name)+"=") {
+			rows.fitting = append(rows.fitting, f)
+		}
+	}
+	lastID := int32(otherIDs)
+	rows.others = evolve.Numbered(slices.DeleteFunc(own.Fields, func(f schema.Field) bool { return known.Find(f.Name) >= 0 }), &lastID)
+	if len(rows.columns()) == 0 {
+		return nil, errors.New("it has no columns")
+	}
+	options := stage.Options{Draft: r.draft, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.Stage.Sizes}
+	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
+	staged := stage.NewWriter(ctx, options)
+	target := source.Target{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
+	if err := set.Feed(ctx, target, staged); err != nil {
+		return nil, staged.Abandon(err)
+	}
+	rows.files, _, err = staged.Finish()
+	return rows, err
+}
+
+// The fields that only an input has get ids from these on, far from the table's.
+const adoptedIDs, otherIDs = math.MaxInt32 / 4, math.MaxInt32 / 2
+
+func without(s, left schema.Schema) schema.Schema {
+	return schema.Schema{Fields: slices.DeleteFunc(slices.Clone(s.Fields), func(f schema.Field) bool { return left.Find(f.Name) >= 0 })}
+}
+
+// adopt types the untyped fields that a file has values for. The keys to purge are text while theirs is untyped, so a text file's stay as written.
+func (r *inputReader) adopt(columns []schema.Field, isText bool) {
+	edit := evolve.Start(r.table, adoptedIDs)
+	for i := 0; isText && i < len(r.job.Key); i++ {
+		edit.Give(r.table.Fields[r.job.Key[i]].ID, schema.Type{Kind: schema.String})
+	}
+	edit.Adopt(columns)
+	r.table = edit.Schema()
+}
+
+func (r *inputRows) columns() []schema.Field { return slices.Concat(r.fitting, r.others) }
+
+func (r *inputRows) count() (rows int64) {
+	for _, f := range r.files {
+		rows += f.Rows
+	}
+	return rows
+}
+
+// in shows the rows in some columns. Those that the file lacks are null.
+func (r *inputRows) in(columns []schema.Field) (view.Relation, error) {
+	shape, err := view.NewShape(view.Table{Schema: schema.Schema{Fields: columns}, Store: r.draft}, view.NoStamps)
+	if err != nil {
+		return view.Relation{}, err
+	}
+	return shape.Whole(r.files), nil
+}
+
+// matching returns the numbers of the rows to purge. It fails if the file lacks what it takes to tell.
+func (r *inputRows) matching(ctx context.Context) (*roaring.Bitmap, error) {
+	switch {
+	case r.count() == 0:
+		return roaring.New(), nil
+	case r.job.Select == nil:
+		return r.havingKeys(ctx)
+	}
+	found, err := r.selected(r.fitting)
+	if err == nil || len(r.others) > 0 { // one of those may be the column that the predicate needs, misspelled or mistyped
+		return found, err
+	}
+	// A column that is left out is null in an append, but keeps its stored value in an upsert.
+	if found, err = r.selected(r.table.Fields); err == nil && !found.IsEmpty() {
+		err = errors.New("the predicate selects rows of it only if the columns that it lacks are taken for null")
+	}
+	return found, err
+}
+
+func (r *inputRows) selected(columns []schema.Field) (*roaring.Bitmap, error) {
+	if len(columns) == 0 {
+		return nil, errors.New("it has none of the table's columns")
+	}
+	found := roaring.New()
+	rows, err := r.in(columns)
+	if err == nil {
+		err = r.job.Select(rows, func(place view.Place) { found.Add(place.Position()) })
+	}
+	return found, err
+}
+
+func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
+	var key []int
+	columns := slices.Clone(r.fitting)
+	for _, column := range r.job.Key {
+		f := r.job.Shape.Layout.Schema.Fields[column]
+		if key = append(key, (schema.Schema{Fields: r.fitting}).Find(f.Name)); slices.Contains(key, -1) {
+			return nil, fmt.Errorf("it lacks the key column %s, or has a bad value in it", f.Name)
+		}
+		columns[key[len(key)-1]].Type = f.Type // that of the keys to purge
+	}
+	rows, err := r.in(columns)
+	if err != nil {
+		return nil, err
+	}
+	found, scan := roaring.New(), rows.NewScan(ctx, key)
+	keys := keyed.NewKeys(scan.Node, key, nil)
+	return found, scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		keys.Index(b)
+		for row, place := range places {
+			if r.job.Keys.Has(keys.Key(row)) {
+				found.Add(place.Position())
+			}
+		}
+		return nil
+	})
+}
+
+// digest covers the values of the table's columns in all rows but some, in order.
+func (r *inputRows) digest(ctx context.Context, except *roaring.Bitmap) (xxh3.Uint128, error) {
+	rows, err := r.in(r.fitting)
+	if err != nil {
+		return xxh3.Uint128{}, err
+	}
+	var picker batch.Picker
+	var cells []byte
+	hash, scan := xxh3.New(), rows.ScanAll(ctx)
+	err = scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		picker.Index(b)
+		for row, place := range places {
+			if !except.Contains(place.Position()) {
+				cells = picker.AppendRow(cells[:0], scan.Layout.Columns, row)
+				_, _ = hash.Write(cells)
+			}
+		}
+		return nil
+	})
+	return hash.Sum128(), err
+}

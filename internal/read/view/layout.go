@@ -1,0 +1,191 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/parquetio"
+)
+
+// layout says where each byte of a content comes from. It never changes.
+type layout struct {
+	size    int64
+	extents []extent
+	pieces  []pieceName
+	// usesObject is set if some extent is of the stored object.
+	usesObject bool
+	// footer is the checksum of the footer of the foreign file that the layout was made from.
+	footer uint64
+}
+
+// extent is a range of a content: bytes in memory, or a range of the stored object or of a piece.
+type extent struct {
+	start, size int64
+	data        []byte
+	from        int // a position in pieces, or one of the constants
+	offset      int64
+}
+
+const fromMemory, fromObject = -1, -2
+
+var _ base.Heavy = (*layout)(nil)
+
+// Bytes implements memo.Heavy.
+func (l *layout) Bytes() int {
+	const extentBytes = 160
+	total := extentBytes * (1 + len(l.extents))
+	for _, e := range l.extents {
+		total += cap(e.data)
+	}
+	return total
+}
+
+// Write adds bytes from memory.
+func (l *layout) Write(data []byte) (int, error) {
+	if len(data) > 0 {
+		last := l.add(fromMemory, 0, int64(len(data)))
+		last.data = append(last.data, data...)
+	}
+	return len(data), nil
+}
+
+func (l *layout) add(from int, offset, size int64) *extent {
+	n := len(l.extents)
+	if n == 0 || l.extents[n-1].from != from || from != fromMemory && l.extents[n-1].offset+l.extents[n-1].size != offset {
+		l.extents = append(l.extents, extent{start: l.size, from: from, offset: offset})
+	}
+	last := &l.extents[len(l.extents)-1]
+	last.size, l.size = last.size+size, l.size+size
+	l.usesObject = l.usesObject || from == fromObject
+	return last
+}
+
+// linker returns what adds ranges of the stored object or of a piece.
+func (l *layout) linker(from int) func(offset, size int64) {
+	return func(offset, size int64) { l.add(from, offset, size) }
+}
+
+// layout merges whatever the part needs, unless it is remembered. It outlasts the pieces' eviction.
+func (p *Part) layout(ctx context.Context) (*layout, error) {
+	l := new(layout)
+	if f := p.storedFile(); f != nil {
+		l.add(fromObject, 0, f.Size)
+		return l, nil
+	}
+	// Others may be waiting for the same pieces, and a reader's stray signal must not fail its stat.
+	ctx = context.WithoutCancel(ctx)
+	return p.shape.table.Cache.layouts.Get(0, p.ID(), func() (*layout, error) {
+		file := parquetio.NewWriter(l)
+		isWhole, err := p.isWhole(ctx)
+		switch {
+		case err != nil:
+		case isWhole:
+			return l, p.linkWhole(ctx, l)
+		case p.isPack():
+			err = p.linkPack(ctx, l, file)
+		case len(p.rows) > 0:
+			err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.linkShares(ctx, l, file, src, indexes) })
+		}
+		if err == nil {
+			_, err = file.Close(p.shape.footer)
+		}
+		return l, err
+	})
+}
+
+// linkWhole asks the object, as the Size of a foreign file that is made when needed is only an estimate.
+func (p *Part) linkWhole(ctx context.Context, l *layout) error {
+	object, err := p.rows[0].File.Open(ctx, p.shape.table.Store)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = object.Close() }()
+	l.add(fromObject, 0, object.Size())
+	if l.footer, err = parquetio.FooterChecksum(object, object.Size()); err != nil {
+		return p.rows[0].File.Fault(err)
+	}
+	return nil
+}
+
+func (p *Part) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) error {
+	pack, err := p.shape.table.Cache.describe(pieceName{key: p.packKey()}, p.fillPack(ctx))
+	if err != nil {
+		return err
+	}
+	l.pieces = append(l.pieces, pack.pieceName)
+	for i := 0; i < pack.Groups() && err == nil; i++ {
+		err = file.Link(pack.Group(i), l.linker(0))
+	}
+	return err
+}
+
+func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
+	l.footer = src.blob.Checksum
+	shares := slices.Collect(src.shares(indexes))
+	pieces := make([]*piece, len(shares))
+	merging, failed := errgroup.WithContext(ctx)
+	merging.SetLimit(runtime.GOMAXPROCS(0))
+	for i, kept := range shares {
+		if len(kept.recipes(kept.isRemade)) > 0 && failed.Err() == nil {
+			merging.Go(func() (err error) {
+				name := pieceName{key: shareKey(src, kept), group: kept.number}
+				pieces[i], err = p.shape.table.Cache.describe(name, p.fillShare(ctx, src, indexes, kept.number))
+				return err
+			})
+		}
+	}
+	stamps, err := p.newStamper(ctx, src)
+	err = cmp.Or(merging.Wait(), err)
+	for i := 0; i < len(shares) && err == nil; i++ {
+		if err = l.linkShare(file, shares[i], pieces[i]); err == nil {
+			err = stamps.write(file, shares[i])
+		}
+	}
+	return err
+}
+
+// linkShare adds a row group. Its piece is nil if no leaf is remade.
+func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) error {
+	var remade *parquetio.Group
+	if made != nil {
+		remade, l.pieces = made.Group(0), append(l.pieces, made.pieceName)
+	}
+	err := file.WriteGroup(kept.rows, nil)
+	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
+		switch {
+		case kept.isAdded(leaf):
+			var added *parquetio.Chunk
+			if added, err = kept.added(leaf); err == nil {
+				err = file.Extend([]*parquetio.Chunk{added})
+			}
+		case kept.isRemade(leaf):
+			err, next = file.LinkLeaf(remade, next, l.linker(len(l.pieces)-1)), next+1
+		default:
+			err = file.LinkLeaf(kept.Group, kept.plan[leaf].Source, l.linker(fromObject))
+		}
+	}
+	return err
+}
+
+// MergedBytes estimates, without merging, what a version's part takes in the cache.
+func (p *Part) MergedBytes(ctx context.Context) (total int64, err error) {
+	if !p.IsEncoded() {
+		return 0, nil
+	}
+	err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
+		for kept := range src.shares(indexes) {
+			for _, recipe := range kept.recipes(kept.isRemade) {
+				stored, _ := kept.Size(recipe.Source)
+				total += stored
+			}
+		}
+		return nil
+	})
+	return total, err
+}

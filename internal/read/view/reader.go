@@ -1,0 +1,180 @@
+package view
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"sort"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/storage/fdpool"
+)
+
+// Reader is an open content, which gives out only verified bytes. Its files come from a pool that all readers
+// share, and are opened, fetched or merged again when they are needed. It may be read from several goroutines.
+type Reader struct {
+	// OnClose, if set, is called last.
+	OnClose func()
+
+	layout    *layout
+	stored    *storedReader // nil unless the content shows one stored file
+	pieces    []fdpool.Slot[*openPiece]
+	openPiece func(pieceName) (*openPiece, error)
+	tail      tail
+}
+
+// tail is the bytes from the start of the footer's first memory page up to the end of the file, or to what the layout has in memory.
+// polars maps a file to read its footer, and a mapped page that cannot be read is a SIGBUS, not an error.
+type tail struct {
+	start int64
+	data  []byte
+}
+
+// Bytes implements memo.Heavy.
+func (t tail) Bytes() int { return memoEntryBytes + len(t.data) }
+
+var tails base.Memo[partInFile, tail]
+
+// Open returns the part's bytes. Once it has succeeded, reading the footer needs neither a server nor the cache.
+func (p *Part) Open(ctx context.Context) (*Reader, error) {
+	l, err := p.layout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{layout: l, pieces: make([]fdpool.Slot[*openPiece], len(l.pieces))}
+	r.openPiece = func(name pieceName) (*openPiece, error) { return p.openPiece(context.WithoutCancel(ctx), name) }
+	key := partInFile{id: p.ID()}
+	if len(p.rows) == 1 {
+		r.stored = p.newStoredReader(ctx, l)
+		err = r.stored.start()
+		key.state = r.stored.state
+	}
+	if err == nil && !r.isVerifiedObject() {
+		r.tail, err = tails.Get(0, key, r.readTail)
+	}
+	if err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Reader) readTail() (tail, error) {
+	last := r.extentAt(r.Size() - 1)
+	footerStart, end := last.start, last.start
+	if last.from == fromObject {
+		footerStart, end = r.stored.checks.footerStart, r.Size()
+	}
+	t := tail{start: footerStart - footerStart%int64(os.Getpagesize())}
+	t.data = make([]byte, end-t.start)
+	_, err := r.ReadAt(t.data, t.start)
+	return t, err
+}
+
+// Size returns the length of the content.
+func (r *Reader) Size() int64 { return r.layout.size }
+
+// isObject reports whether the content is its stored object, byte for byte.
+func (r *Reader) isObject() bool { return len(r.layout.extents) == 1 && r.layout.usesObject }
+
+func (r *Reader) isVerifiedObject() bool { return r.isObject() && r.stored.isTrusted }
+
+// VerifiesReads reports whether a read verifies, and perhaps fetches, all of each column chunk that it touches.
+// Reading even a byte more than is needed may then cost a chunk.
+func (r *Reader) VerifiesReads() bool { return r.stored != nil && r.stored.verifiesReads() }
+
+// Whole returns a file of this machine that the reader keeps open until Close, and from which
+// it can read all of the content, or nil. The file may be unverified: to read it, use Backing.
+func (r *Reader) Whole() *os.File {
+	if !r.isObject() || r.stored.pinned == nil {
+		return nil
+	}
+	return wholeFile(r.stored.pinned)
+}
+
+// Backing returns a verified file of this machine that is the content, or nil. It stays open until done is called.
+func (r *Reader) Backing() (file *os.File, inode uint64, done func()) {
+	if !r.isVerifiedObject() {
+		return nil, 0, nil
+	}
+	file, done = r.stored.lend(0, r.Size())
+	return file, r.stored.state.inode, done
+}
+
+// Local returns a file of this machine that holds a verified range of the content, and
+// where. It stays open until done is called. If Local returns nil, use ReadAt, which reports any error.
+func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()) {
+	if offset < 0 || offset >= r.Size() {
+		return nil, 0, nil
+	}
+	e := r.extentAt(offset)
+	switch at = e.offset + offset - e.start; {
+	case e.from == fromMemory || offset+size > e.start+e.size || len(r.tail.data) > 0 && offset >= r.tail.start:
+	case e.from == fromObject:
+		file, done = r.stored.lend(at, size)
+	default:
+		if use, err := r.usePiece(e.from); err == nil {
+			file, done = use.File.File, use.Release
+		}
+	}
+	return file, at, done
+}
+
+func (r *Reader) extentAt(offset int64) *extent {
+	extents := r.layout.extents
+	return &extents[sort.Search(len(extents), func(i int) bool { return extents[i].start > offset })-1]
+}
+
+// ReadAt implements io.ReaderAt.
+func (r *Reader) ReadAt(buffer []byte, offset int64) (n int, err error) {
+	if offset < 0 {
+		return 0, fs.ErrInvalid
+	}
+	for n < len(buffer) {
+		if offset >= r.Size() {
+			return n, io.EOF
+		}
+		size, err := r.readSome(buffer[n:], offset)
+		if err != nil {
+			return n, err
+		}
+		n, offset = n+size, offset+int64(size)
+	}
+	return n, nil
+}
+
+// readSome reads no further than the end of an extent.
+func (r *Reader) readSome(buffer []byte, offset int64) (int, error) {
+	if at := offset - r.tail.start; at >= 0 && at < int64(len(r.tail.data)) {
+		return copy(buffer, r.tail.data[at:]), nil
+	}
+	e := r.extentAt(offset)
+	buffer, offset = buffer[:min(int64(len(buffer)), e.start+e.size-offset)], offset-e.start
+	switch e.from {
+	case fromMemory:
+		return copy(buffer, e.data[offset:]), nil
+	case fromObject:
+		return len(buffer), r.stored.read(buffer, e.offset+offset)
+	}
+	use, err := r.usePiece(e.from)
+	if err != nil {
+		return 0, err
+	}
+	defer use.Release()
+	return len(buffer), readFull(use.File, buffer, e.offset+offset)
+}
+
+// Close releases the stored object and the pieces.
+func (r *Reader) Close() error {
+	if r.stored != nil {
+		r.stored.close()
+	}
+	for i := range r.pieces {
+		r.pieces[i].Close()
+	}
+	if r.OnClose != nil {
+		r.OnClose()
+	}
+	return nil
+}

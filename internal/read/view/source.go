@@ -1,0 +1,130 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
+)
+
+// source is an open stored file. Its rows go by index: their number in the object as it is now.
+type source struct {
+	*parquetio.File
+	mapping
+	shape   *Shape
+	blob    Blob
+	object  storage.Object
+	dropped *roaring.Bitmap
+	starts  []uint32 // the index at which each row group starts, and the last one ends
+}
+
+// withSource opens a stored file for the length of a call.
+func (s *Shape) withSource(ctx context.Context, f *File, use func(*source) error) error {
+	src, err := s.openSource(ctx, f, s)
+	if err != nil {
+		return err
+	}
+	defer src.close()
+	return src.explain(use(src))
+}
+
+// openSource takes the shape that has all the columns that the file will be mapped to, which may be s.
+func (s *Shape) openSource(ctx context.Context, f *File, whole *Shape) (_ *source, err error) {
+	src := &source{shape: s, blob: f.Blob, starts: []uint32{0}}
+	if src.object, err = f.Open(ctx, s.table.Store); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			src.close()
+		}
+	}()
+	if f.Foreign == nil {
+		src.File, err = parquetio.OpenStored(src.object, f.Size, f.Checksum)
+	} else if src.File, src.blob.Checksum, err = openForeign(src.object); err == nil {
+		whole.readVariants(f, src.File)
+	}
+	if err != nil {
+		return nil, f.Fault(err)
+	}
+	if src.mapping, err = s.mappingOf(f, src.File); err != nil {
+		return nil, s.explain(err)
+	}
+	for group := range src.Groups() {
+		src.starts = append(src.starts, src.starts[group]+uint32(src.Group(group).Rows()))
+	}
+	src.dropped, err = f.Dropped.Read(ctx, s.table.Store)
+	return src, err
+}
+
+func (s *source) close() { _ = s.object.Close() }
+
+// explain rewords a failure to read the file's rows.
+func (s *source) explain(err error) error {
+	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.stamps == NoStamps {
+		return s.blob.Fault(fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
+	}
+	if errors.Is(err, parquetio.ErrInvalid) {
+		if s.blob.Foreign != nil { // its pages are checked only as they are decoded, too late to read them again
+			storage.Refetch(s.object)
+		}
+		return s.blob.Fault(err)
+	}
+	return s.shape.explain(err)
+}
+
+// toIndexes turns ascending positions, none of them dropped, into indexes.
+func (s *source) toIndexes(positions []uint32) {
+	dropped, before := s.dropped.Iterator(), uint32(0)
+	for i, position := range positions {
+		for ; dropped.HasNext() && dropped.PeekNext() < position; before++ {
+			dropped.Next()
+		}
+		positions[i] -= before
+	}
+}
+
+func (s *source) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
+	if s.dropped.IsEmpty() {
+		return positions
+	}
+	list := roaring.AndNot(positions, s.dropped).ToArray()
+	s.toIndexes(list)
+	return roaring.BitmapOf(list...)
+}
+
+// held returns the position of each index.
+func (s *source) held() *roaring.Bitmap {
+	return roaring.Flip(s.dropped, 0, uint64(s.starts[s.Groups()])+s.dropped.GetCardinality())
+}
+
+// without returns the indexes of all rows but those at some positions.
+func (s *source) without(positions *roaring.Bitmap) *roaring.Bitmap {
+	return roaring.Flip(s.indexesOf(positions), 0, uint64(s.starts[s.Groups()]))
+}
+
+// selected returns the indexes of a selection's rows.
+func (s *source) selected(ctx context.Context, rows *Selection) (*roaring.Bitmap, error) {
+	read, toIndexes := rows.Positions, s.indexesOf
+	if rows.Only == nil && rows.since == 0 {
+		read, toIndexes = rows.File.Bitmap.Read, s.without
+	}
+	positions, err := read(ctx, s.shape.table.Store)
+	if err != nil {
+		return nil, err
+	}
+	indexes := toIndexes(positions)
+	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.Groups()] {
+		return nil, s.blob.Fault(errors.New("a bitmap has rows beyond its end"))
+	}
+	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != Uncounted {
+		return nil, s.blob.Fault(fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
+	}
+	return indexes, nil
+}

@@ -1,5 +1,0 @@
-//go:build !race
-
-package recycle
-
-func spoil([]byte) {}

@@ -1,0 +1,263 @@
+//go:build cgo
+
+package duck
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/schema"
+)
+
+// node is an object in a plan that is bound but not optimized, where each cast that DuckDB has added can be seen.
+type node map[string]any
+
+func nodeOf(value any) node { n, _ := value.(map[string]any); return n }
+
+func (n node) at(key string) node     { return nodeOf(n[key]) }
+func (n node) text(key string) string { text, _ := n[key].(string); return text }
+func (n node) list(key string) []any  { list, _ := n[key].([]any); return list }
+func (n node) is(class string) bool   { return n.text("expression_class") == class }
+func (n node) typeID() string         { return n.logicalType().text("id") }
+func (n node) isExactInstant() bool {
+	return n.logicalType().at("type_info").text("alias") == exactInstant
+}
+func (n node) literal() (string, bool) {
+	return n.at("value").text("value"), n.is("BOUND_CONSTANT") && n.typeID() == "VARCHAR"
+}
+
+func (n node) logicalType() node {
+	if n.is("BOUND_CONSTANT") {
+		return n.at("value").at("type")
+	}
+	return n.at("return_type")
+}
+
+// offset returns where an expression is in the SQL, or -1.
+func (n node) offset() int {
+	if offset, isKnown := n["query_location"].(float64); isKnown && offset < 1<<32 {
+		return int(offset)
+	}
+	return -1
+}
+
+// uncast returns what is inside all the casts of an expression.
+func (n node) uncast() node {
+	for n.is("BOUND_CAST") {
+		n = n.at("child")
+	}
+	return n
+}
+
+// scalarType returns that of a table for a type in a plan, or the zero type.
+func scalarType(logical node) schema.Type {
+	switch id, info := strings.Replace(logical.text("id"), " WITH TIME ZONE", "TZ", 1), logical.at("type_info"); id {
+	case "DECIMAL":
+		width, _ := info["width"].(float64)
+		scale, _ := info["scale"].(float64)
+		return schema.Type{Kind: schema.Decimal, Precision: int(width), Scale: int(scale)}
+	case "HUGEINT":
+		return schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision}
+	default:
+		if i := slices.IndexFunc(plainTypes, func(p plainType) bool { return p.name == id }); i >= 0 {
+			return plainTypes[i].Type
+		}
+	}
+	return schema.Type{}
+}
+
+// audit finds where a query would round or reinterpret a value without being asked to.
+type audit struct {
+	hazards
+	sql     string
+	sources []*offer
+	err     error
+	// hasExact means that it has an exactInstant, and misusesExact that one is treated as the wall clock that DuckDB takes it for.
+	hasExact, misusesExact bool
+	// takesCut and keepsCut are whether the operator at hand may get, and hands on, values whose nanoseconds were cut off.
+	takesCut, keepsCut bool
+
+	coercions []coercion
+	inputs    []any        // of the operator at hand
+	ctes      map[any]node // by their numbers
+}
+
+// use is what becomes of an expression's value.
+type use int
+
+const (
+	decides use = iota // anything may depend on all its digits
+	passes             // it is handed on, as a column of a result is
+	floors             // cutting it to the microsecond changes nothing
+	bounds             // it is a string that ends a range, and cutting it to its type's precision changes nothing
+)
+
+// These are functions, by what they do with a time.
+var (
+	flooring = strings.Fields("date_trunc datetrunc date_part datepart time_bucket strftime year quarter month monthname week weekofyear yearweek " +
+		"day dayname dayofmonth dayofweek dayofyear weekday isodow isoyear last_day hour minute second millisecond microsecond epoch epoch_ms epoch_us " +
+		"date_diff datediff to_microseconds")
+	shifting = strings.Fields("+ - timezone sum avg list_value normalized_interval")
+	choosing = strings.Fields("min max first last any_value arg_min arg_max count least greatest struct_pack struct_extract")
+)
+
+var explicitCast = base.LazyRegexp(`(?i)^(::|(try_)?cast\s*\()`)
+
+func (a *audit) isExplicit(cast node) bool {
+	at := cast.offset()
+	return at >= 0 && at < len(a.sql) && at != cast.at("child").offset() && explicitCast().MatchString(a.sql[at:])
+}
+
+func (a *audit) refuse(at node, err error) {
+	if err != nil && a.err == nil {
+		a.err = &Error{Message: err.Error(), Offset: at.offset()}
+	}
+}
+
+// walk goes through any part of an operator.
+func (a *audit) walk(value any, u use) {
+	if list, isList := value.([]any); isList {
+		for _, item := range list {
+			a.walk(item, u)
+		}
+	}
+	n := nodeOf(value)
+	if n == nil {
+		return
+	}
+	if comparison := cmp.Or(n.text("comparison"), n.text("type")); strings.HasPrefix(comparison, "COMPARE_") {
+		a.compare(n, comparison)
+		return
+	}
+	a.walkParts(n, a.visit(n, u), "return_type", "value")
+}
+
+func (a *audit) walkParts(n node, u use, except ...string) {
+	for _, key := range slices.Sorted(maps.Keys(n)) {
+		if !slices.Contains(except, key) {
+			a.walk(n[key], u)
+		}
+	}
+}
+
+// operator goes through one and those below it. It reports whether its rows may hold values whose nanoseconds
+// were cut off, which they do not after a projection or an aggregate that keeps only the day, say.
+func (a *audit) operator(n node) (givesCut bool) {
+	children := n.list("children")
+	takesCut := len(children) == 0
+	for _, child := range children {
+		takesCut = a.operator(nodeOf(child)) || takesCut
+	}
+	if n.text("type") == "LOGICAL_MATERIALIZED_CTE" {
+		a.ctes[n["table_index"]] = nodeOf(children[0])
+	}
+	a.takesCut, a.keepsCut, a.inputs = takesCut, false, children
+	a.walkParts(n, a.visit(n, decides), "children")
+	if kind := n.text("type"); kind == "LOGICAL_PROJECTION" || kind == "LOGICAL_AGGREGATE_AND_GROUP_BY" {
+		return a.keepsCut
+	}
+	return takesCut
+}
+
+// visit checks a node that is no comparison, and returns the use that it makes of its parts.
+func (a *audit) visit(n node, u use) use {
+	a.hasExact = a.hasExact || n.isExactInstant()
+	switch kind := n.text("type"); {
+	case n.is("BOUND_REF"):
+		if a.takesCut && u != floors && isCut(n.logicalType()) {
+			a.keepsCut, a.needsNanos = true, a.needsNanos || u == decides
+		}
+	case n.is("BOUND_CAST"):
+		return a.cast(n, u)
+	case n.is("BOUND_FUNCTION"), n.is("BOUND_AGGREGATE"):
+		return a.call(n, u)
+	case kind == "OPERATOR_IS_NULL", kind == "OPERATOR_IS_NOT_NULL":
+		return floors
+	case kind == "LOGICAL_EXPRESSION_GET":
+		a.checkValues(n.list("expressions"))
+		return passes
+	case kind == "LOGICAL_PROJECTION":
+		return passes
+	case kind == "LOGICAL_EXCEPT", kind == "LOGICAL_INTERSECT":
+		a.needsNanos = true
+	case n.is("BOUND_CASE"), kind == "OPERATOR_COALESCE", kind == "":
+		return u
+	}
+	return decides
+}
+
+// checkValues refuses a whole number that VALUES would round, as there is a float in its column.
+func (a *audit) checkValues(rows []any) {
+	for _, row := range rows {
+		values, _ := row.([]any)
+		for _, value := range values {
+			n := nodeOf(value)
+			if to := scalarType(n.logicalType()); to.Kind.IsFloat() && n.at("child").is("BOUND_CONSTANT") && !a.isExplicit(n) {
+				a.checkWhole(n.at("child"), &to)
+			}
+		}
+	}
+}
+
+// isCut reports whether a type, or one inside it, may stand for one of a table that has more digits.
+func isCut(logical any) bool {
+	switch value := logical.(type) {
+	case node:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), isCut)
+	case map[string]any:
+		return isCut(node(value))
+	case []any:
+		return slices.ContainsFunc(value, isCut)
+	}
+	return logical == "INTERVAL" || logical == "TIMESTAMP WITH TIME ZONE"
+}
+
+func (a *audit) call(n node, u use) use {
+	name := n.text("name")
+	if !slices.Contains(choosing, name) && name != "epoch_ns" && slices.ContainsFunc(n.list("children"), func(c any) bool { return nodeOf(c).isExactInstant() }) {
+		a.misusesExact = true
+	}
+	switch {
+	case slices.Contains(flooring, name), name == "count" && n.text("aggregate_type") != "DISTINCT":
+		return floors
+	case name == "struct_extract" && !isCut(n.logicalType()):
+		return floors
+	case n.is("BOUND_AGGREGATE") && slices.Contains([]string{"min", "max", "first", "last", "any_value", "sum", "avg", "median", "list"}, name):
+		return passes
+	case slices.Contains(shifting, name), slices.Contains(choosing, name):
+		return u
+	}
+	return decides
+}
+
+func (a *audit) cast(n node, u use) use {
+	child := n.at("child")
+	from, to, isExplicit := scalarType(child.logicalType()), scalarType(n.logicalType()), a.isExplicit(n)
+	if text, isLiteral := n.uncast().literal(); child.isExactInstant() && !n.isExactInstant() || n.isExactInstant() && isLiteral && !isUTCNanos(text) {
+		a.misusesExact = true
+	}
+	// DuckDB has no cast from the type to its alias.
+	a.misusesExact = a.misusesExact || n.isExactInstant() && from.Unit == schema.Nano && !child.isExactInstant()
+	literals := []any{map[string]any(child)}
+	if child.text("name") == "list_value" {
+		literals, to = child.list("children"), scalarType(n.logicalType().at("type_info").at("child_type"))
+	}
+	for _, item := range literals {
+		if text, isLiteral := nodeOf(item).uncast().literal(); isLiteral && nodeOf(item).typeID() == "VARCHAR" && n["try_cast"] != true {
+			if u == bounds {
+				text = floorOf(text, &to)
+			}
+			a.refuse(nodeOf(item), checkLiteral(text, &to, isExplicit))
+		}
+	}
+	switch {
+	case to.Kind == schema.Date:
+		return floors
+	case from.Unit == schema.Nano && to.Unit == schema.Micro && !isExplicit && u != floors:
+		a.cutsNanos, a.keepsCut, a.needsNanos = true, true, a.needsNanos || u == decides
+	}
+	return u
+}

@@ -1,0 +1,67 @@
+//go:build cgo
+
+package duck
+
+import (
+	"fmt"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
+)
+
+// hazards are the ways in which a query goes wrong if its sources have certain values. Scans watch for those.
+type hazards struct {
+	// cutsNanos means that it casts a timestamp or time of nanoseconds to microseconds.
+	cutsNanos bool
+	// needsNanos means that more than the last digits of its result depend on nanoseconds that are cut off.
+	needsNanos bool
+	watches    []watch
+}
+
+// watch is a check for a scan to make.
+type watch struct {
+	check
+	source *Source // nil for all columns of the check's kind
+	column int
+}
+
+func errNeedsNanos(column string) error {
+	return fmt.Errorf("column %[1]q holds nanoseconds, which SQL would cut off in this statement, so it might take the wrong rows; "+
+		"for a timestamp, compare the bare column with bare strings in UTC, or if microseconds will do, use date_trunc('microsecond', %[1]q)", column)
+}
+
+// lose notes that a value of a column has lost nanoseconds.
+func (f *filler) lose(column *string) error {
+	if f.source.LostDigits.Store(column); f.hazards.needsNanos {
+		return errNeedsNanos(*column)
+	}
+	return nil
+}
+
+// watch looks for the hazards in the values of a leaf.
+func (f *filler) watch(n *batch.Node) error {
+	c, t, column := &f.columns[n.First], &n.Field.Type, f.columnOf(n)
+	for i := 0; f.hazards.cutsNanos && t.Unit == schema.Nano && i < c.Values(); i++ {
+		if batch.Int(c.Value(i))%nanosPerMicro != 0 {
+			return f.lose(column)
+		}
+	}
+	var text []byte
+	for _, w := range f.hazards.watches {
+		isIt := w.source == f.source && w.source.Layout.Schema.Fields[w.column].Name == *column
+		if !isIt && (w.source != nil || w.from.Kind != t.Kind) {
+			continue
+		}
+		if w.what = fmt.Sprintf("column %q", *column); !isIt {
+			w.from = *t
+		}
+		for i := range c.Values() {
+			text = scalar.Format(text[:0], t, c.Value(i))
+			if err := w.run(text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

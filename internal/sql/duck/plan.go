@@ -1,0 +1,139 @@
+//go:build cgo
+
+package duck
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// operator is a step of an optimized plan, as json_serialize_plan gives it.
+type operator struct {
+	Type        string          `json:"type"`
+	Children    []operator      `json:"children"`
+	Expressions json.RawMessage `json:"expressions"` // their form differs between types
+
+	// These are of a scan.
+	Name       string     `json:"name"`
+	Parameters []constant `json:"parameters"`
+	Columns    []struct {
+		Index uint64 `json:"index"`
+	} `json:"column_indexes"`
+}
+
+func (e *engine) clearFilters() {
+	for _, source := range e.sources {
+		source.filters = nil
+	}
+}
+
+// setFilters tells each source what a query wants of it. DuckDB does not give a table function its
+// filters, so they are read from the plan. It still applies them, and whatever is not understood passes all rows.
+func (q *query) setFilters(ctx context.Context) (err error) {
+	if len(q.sources) == 0 {
+		return nil
+	}
+	// That optimizer would turn a list into a join.
+	if err := q.Exec(ctx, "SET disabled_optimizers = 'in_clause'"); err != nil {
+		return err
+	}
+	defer func() {
+		if resetErr := q.Exec(context.WithoutCancel(ctx), "RESET disabled_optimizers"); err == nil {
+			err = resetErr
+		}
+	}()
+	isDescribed, err := q.addFilters(ctx, q.sql)
+	for i := 0; !isDescribed && i < len(q.narrowings) && err == nil; i++ {
+		_, err = q.addFilters(ctx, q.narrowings[i])
+	}
+	return err
+}
+
+func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, err error) {
+	plan, err := e.planOf(ctx, sql)
+	if plan == nil {
+		return false, err
+	}
+	uses := map[*offer][]view.Filter{}
+	e.collect(plan, nil, uses)
+	for source, filters := range uses {
+		source.filters = append(source.filters, anyOf(filters))
+	}
+	return true, nil
+}
+
+// planOf returns nil for a query that DuckDB cannot describe, or only at great cost.
+func (e *engine) planOf(ctx context.Context, sql string) (plan *operator, err error) {
+	const mostBytes = 128 << 10 // a description takes some hundred times the memory of its query
+	if len(sql) > mostBytes {
+		return nil, nil
+	}
+	err = e.ask(ctx, describe(sql, "optimize := true"), func(text []byte) {
+		var described struct{ Plans []operator }
+		if json.Unmarshal(text, &described) == nil && len(described.Plans) == 1 {
+			plan = &described.Plans[0]
+		}
+	})
+	return plan, err
+}
+
+// describe returns an expression for the plan of a query.
+func describe(sql, options string) string {
+	return "json_serialize_plan(" + sqltext.Literal(sql) + ", " + options + ")"
+}
+
+// ask gives use the value of an expression, which is text.
+func (e *engine) ask(ctx context.Context, expression string, use func(text []byte)) error {
+	q := &query{engine: e, sql: "SELECT " + expression}
+	defer q.Close()
+	text := batch.NewLayout(schema.Schema{Fields: []schema.Field{{Name: "text", Type: schema.Type{Kind: schema.String}}}})
+	shredder := newShredder(text, func(b *batch.Batch) error {
+		use(b.Columns[0].Value(0))
+		return nil
+	})
+	return e.watched(ctx, func() error {
+		if err := q.prepare(); err != nil {
+			return err
+		}
+		return q.execute(shredder.add)
+	})
+}
+
+// collect finds a filter for each scan of a source, given the conditions that apply to an operator's rows.
+func (e *engine) collect(o *operator, conditions []expression, uses map[*offer][]view.Filter) {
+	var number int
+	if o.Name == rowsFunction && len(o.Parameters) == 1 && json.Unmarshal(o.Parameters[0].Value, &number) == nil {
+		source := e.sources[number]
+		t := translator{table: source.Layout.Schema, isExact: e.showsExact}
+		for _, column := range o.Columns {
+			t.columns = append(t.columns, int(column.Index)-1)
+		}
+		uses[source] = append(uses[source], allOf(t.filters(conditions)))
+	}
+	if conditions = nil; o.Type == "LOGICAL_FILTER" {
+		if json.Unmarshal(o.Expressions, &conditions) != nil {
+			conditions = nil
+		}
+	}
+	for i := range o.Children {
+		e.collect(&o.Children[i], conditions, uses)
+	}
+}
+
+func anyOf(filters []view.Filter) view.Filter {
+	return func(boundsOf func(int) view.Bounds) bool {
+		return slices.ContainsFunc(filters, func(f view.Filter) bool { return f(boundsOf) })
+	}
+}
+
+func allOf(filters []view.Filter) view.Filter {
+	return func(boundsOf func(int) view.Bounds) bool {
+		return !slices.ContainsFunc(filters, func(f view.Filter) bool { return !f(boundsOf) })
+	}
+}

@@ -1,0 +1,164 @@
+//go:build cgo
+
+package duck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	db "github.com/duckdb/duckdb-go-bindings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+type query struct {
+	*engine
+	sql        string
+	statement  db.PreparedStatement
+	columns    []schema.Field
+	needsCast  []bool // by column
+	narrowings []string
+	isExact    bool // it sees an exactInstant
+	hazards    hazards
+	insertions []insertion // the checks that sql has got
+}
+
+func (e *engine) Prepare(ctx context.Context, sql string) (Query, error) {
+	q := &query{engine: e, sql: sql}
+	e.showsExact = false
+	err := e.watched(ctx, q.prepare)
+	if err == nil {
+		err = q.check(ctx)
+	}
+	if err != nil {
+		q.Close()
+		return nil, err
+	}
+	return q, nil
+}
+
+func (q *query) Close() { db.DestroyPrepare(&q.statement) }
+
+func (q *query) Columns() []schema.Field { return q.columns }
+
+func (q *query) Narrow(sql string) { q.narrowings = append(q.narrowings, sql) }
+
+// prepare runs all steps but the last. A PIVOT has several: the first ones find its columns.
+func (q *query) prepare() error {
+	var steps db.ExtractedStatements
+	defer db.DestroyExtracted(&steps)
+	count := db.ExtractStatements(q.connection, q.sql, &steps)
+	if count == 0 {
+		return errorOf(db.ExtractStatementsError(steps), q.sql)
+	}
+	for step := range count {
+		if q.Close(); db.PrepareExtractedStatement(q.connection, steps, step, &q.statement) != db.StateSuccess {
+			return errorOf(db.PrepareError(q.statement), q.sql)
+		}
+		if step < count-1 {
+			if err := q.execute(func(db.DataChunk) error { return nil }); err != nil {
+				return err
+			}
+		}
+	}
+	if db.NParams(q.statement) > 0 {
+		return errors.New("a statement takes no parameters; write the values in it, or use SET VARIABLE and getvariable")
+	}
+	q.needsCast = make([]bool, db.PreparedStatementColumnCount(q.statement))
+	for i := range q.needsCast {
+		t := nearestType(db.PreparedStatementColumnLogicalType(q.statement, db.IdxT(i)), &q.needsCast[i])
+		q.columns = append(q.columns, schema.Field{Name: db.PreparedStatementColumnName(q.statement, db.IdxT(i)), Type: t})
+	}
+	return nil
+}
+
+// execute streams the result. It checks the columns first, since DuckDB looks at a file again when it runs.
+func (q *query) execute(visit func(db.DataChunk) error) error {
+	var result db.Result
+	defer db.DestroyResult(&result)
+	if db.ExecutePreparedStreaming(q.statement, &result) != db.StateSuccess {
+		return errorOf(db.ResultError(&result), q.sql)
+	}
+	if q.columns != nil && !q.hasColumnsOf(&result) {
+		return errors.New("the columns of the query changed as it began; run it again when its files are complete")
+	}
+	for {
+		chunk := db.FetchChunk(result)
+		if chunk.Ptr == nil {
+			break
+		}
+		err := visit(chunk)
+		if db.DestroyDataChunk(&chunk); err != nil {
+			return err
+		}
+	}
+	if message := db.ResultError(&result); message != "" {
+		return errorOf(message, q.sql)
+	}
+	return nil
+}
+
+func (q *query) hasColumnsOf(result *db.Result) bool {
+	same := int(db.ColumnCount(result)) == len(q.columns)
+	for i := 0; same && i < len(q.columns); i++ {
+		var needsCast bool
+		t := nearestType(db.ColumnLogicalType(result, db.IdxT(i)), &needsCast)
+		same = !needsCast && sameLayout(&t, &q.columns[i].Type)
+	}
+	return same
+}
+
+func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error {
+	q.showsExact, q.watchFor = q.isExact, q.hazards
+	for _, source := range q.sources { // an earlier query may have copied its rows
+		if column := source.LostDigits.Load(); column != nil && q.hazards.needsNanos {
+			return errNeedsNanos(*column)
+		}
+	}
+	run, prefix := q, q.casts(as.Schema.Fields)
+	if prefix != "" {
+		run = &query{engine: q.engine, sql: prefix + q.sql + ")"}
+		defer run.Close()
+	}
+	defer q.clearFilters()
+	err := q.setFilters(ctx)
+	if err == nil && run != q {
+		if err = q.watched(ctx, run.prepare); err == nil {
+			run.columns = as.Schema.Fields
+		}
+	}
+	if err == nil {
+		err = q.watched(ctx, func() error { return run.execute(newShredder(as, visit).add) })
+	}
+	if fault, isDuckDBs := errors.AsType[*Error](err); isDuckDBs {
+		fault.Offset = q.offsetAsGiven(max(-1, fault.Offset-len(prefix)))
+	}
+	return err
+}
+
+// casts returns the start of a query around this one that gives some types, or "" if it gives them itself.
+func (q *query) casts(to []schema.Field) string {
+	columns, needsAny := make([]string, len(to)), false
+	for i := range to {
+		if columns[i] = fmt.Sprint("#", i+1); q.needsCast[i] || !sameLayout(&q.columns[i].Type, &to[i].Type) {
+			columns[i], needsAny = cast(columns[i], &q.columns[i].Type, &to[i]), true
+		}
+	}
+	if !needsAny {
+		return ""
+	}
+	return "SELECT " + strings.Join(columns, ", ") + " FROM ("
+}
+
+// cast refuses text with digits beyond the microsecond, which DuckDB would cut off.
+func cast(value string, from *schema.Type, to *schema.Field) string {
+	if from.Kind == schema.String && (to.Type.Kind == schema.Timestamp || to.Type.Kind == schema.Duration) {
+		fault := sqltext.Literal(fmt.Sprintf("column %q: SQL has no digits beyond the microsecond in this type; leave them out of ", to.Name))
+		value = fmt.Sprintf(`CASE WHEN regexp_matches(%[1]s, '\.\d{6}0*[1-9]') THEN error(%s || %[1]s) ELSE %[1]s END`, value, fault)
+	}
+	return fmt.Sprintf("CAST(%s AS %s)", value, typeText(&to.Type))
+}

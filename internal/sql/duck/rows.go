@@ -1,0 +1,263 @@
+//go:build cgo
+
+package duck
+
+/*
+#include <stdint.h>
+#include <stdlib.h>
+
+void duckBind(void *info);
+void duckStartScan(void *info);
+void duckStartReader(void *info);
+void duckRead(void *info, void *chunk);
+void duckRelease(void *box);
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/cgo"
+	"unsafe"
+
+	db "github.com/duckdb/duckdb-go-bindings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
+)
+
+// rowsFunction is the table function that reads a source, given its number.
+const rowsFunction = "lakefs_rows"
+
+// offer is a source, with what the query at hand wants of it.
+type offer struct {
+	*Source
+	filters []view.Filter
+}
+
+func (e *engine) Offer(s *Source) string {
+	e.sources = append(e.sources, &offer{Source: s})
+	return fmt.Sprintf("%s(%d)", rowsFunction, len(e.sources)-1)
+}
+
+func (e *engine) Forget() { e.sources, e.checks, e.cutsAlways = nil, nil, false }
+
+// box lets DuckDB hold a Go value, until it calls duckRelease.
+func box(value any) (address, release unsafe.Pointer) {
+	address = C.malloc(C.sizeof_uintptr_t)
+	*(*cgo.Handle)(address) = cgo.NewHandle(value)
+	return address, C.duckRelease
+}
+
+func unbox[T any](address unsafe.Pointer) T { return (*cgo.Handle)(address).Value().(T) }
+
+//export duckRelease
+func duckRelease(address unsafe.Pointer) {
+	switch value := unbox[any](address).(type) {
+	case *scan:
+		value.Close()
+	case *reader:
+		value.Close()
+	}
+	(*cgo.Handle)(address).Delete()
+	C.free(address)
+}
+
+func (e *engine) registerRows() error {
+	f, number := db.CreateTableFunction(), db.CreateLogicalType(db.TypeBigInt)
+	defer db.DestroyTableFunction(&f)
+	defer db.DestroyLogicalType(&number)
+	address, release := box(e)
+	db.TableFunctionSetExtraInfo(f, address, release)
+	db.TableFunctionSetName(f, rowsFunction)
+	db.TableFunctionAddParameter(f, number)
+	db.TableFunctionSupportsProjectionPushdown(f, true)
+	db.TableFunctionSetBind(f, C.duckBind)
+	db.TableFunctionSetInit(f, C.duckStartScan)
+	db.TableFunctionSetLocalInit(f, C.duckStartReader)
+	db.TableFunctionSetFunction(f, C.duckRead)
+	if db.RegisterTableFunction(e.connection, f) != db.StateSuccess {
+		return errors.New("DuckDB does not take the function " + rowsFunction)
+	}
+	return nil
+}
+
+// guard runs the work of a callback, and reports whether it has failed. The engine's call then fails with that
+// error, whatever DuckDB makes of it. A panic must not get into DuckDB, where it would leave locks held.
+func (e *engine) guard(work func() error) (hasFailed bool) {
+	var err error
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("this is a bug: %v", cause)
+		}
+		if hasFailed = err != nil; hasFailed {
+			e.fault.CompareAndSwap(nil, &err)
+		}
+	}()
+	err = work()
+	return
+}
+
+const unreadable = "the rows cannot be read"
+
+//export duckBind
+func duckBind(address unsafe.Pointer) {
+	info := db.BindInfo{Ptr: address}
+	if e := unbox[*engine](db.BindGetExtraInfo(info)); e.guard(func() error { e.bind(info); return nil }) {
+		db.BindSetError(info, unreadable)
+	}
+}
+
+func (e *engine) bind(info db.BindInfo) {
+	argument := db.BindGetParameter(info, 0)
+	defer db.DestroyValue(&argument)
+	if db.IsNullValue(argument) || uint64(db.GetInt64(argument)) >= uint64(len(e.sources)) {
+		db.BindSetError(info, "this is no table; name one, or a file in single quotes, as in FROM 'a.csv'")
+		return
+	}
+	source := e.sources[db.GetInt64(argument)]
+	place := schema.Field{Name: source.PlaceColumn, Type: schema.Type{Kind: schema.Int64}}
+	for _, f := range append([]schema.Field{place}, source.Layout.Schema.Fields...) {
+		if source.Feed == nil {
+			f.Type = withNullTypes(f)
+		}
+		t := logicalType(shown(&f.Type, e.showsExact))
+		if e.showsExact && isFineInstant(&f.Type) {
+			db.LogicalTypeSetAlias(t, exactInstant)
+		}
+		db.BindAddResultColumn(info, f.Name, t)
+		db.DestroyLogicalType(&t)
+	}
+	if source.Feed == nil {
+		db.BindSetCardinality(info, db.IdxT(source.Rows.Count()), false)
+	} else {
+		db.BindSetCardinality(info, db.IdxT(source.Estimate), false)
+	}
+	boxed, release := box(source)
+	db.BindSetBindData(info, boxed, release)
+}
+
+// scan is one pass over a source, on any number of threads.
+type scan struct {
+	filler               // for each thread to copy
+	nodes  []*batch.Node // for each vector; nil for the places
+	// Just one of these is set.
+	stored *view.Scan
+	stream *stream
+}
+
+func (s *scan) Close() {
+	if s.stream != nil {
+		s.stream.Close()
+	} else {
+		s.stored.Close()
+	}
+}
+
+//export duckStartScan
+func duckStartScan(address unsafe.Pointer) {
+	info := db.InitInfo{Ptr: address}
+	if e := unbox[*engine](db.InitGetExtraInfo(info)); e.guard(func() error { e.startScan(info); return nil }) {
+		db.InitSetError(info, unreadable)
+	}
+}
+
+func (e *engine) startScan(info db.InitInfo) {
+	source := unbox[*offer](db.InitGetBindData(info))
+	columns := make([]int, db.InitGetColumnCount(info))
+	for i := range columns {
+		columns[i] = int(db.InitGetColumnIndex(info, db.IdxT(i))) - 1
+	}
+	s := &scan{filler: filler{source: source.Source, layout: source.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
+	nodeOf := func(column int) *batch.Node { return &source.Layout.Columns[column] }
+	if source.Feed != nil { // one thread pulls it
+		s.stream = e.startStream(source.Source, columns)
+	} else {
+		s.stored = source.Rows.NewScan(e.ctx, columns)
+		if s.stored.Progress = source.Progress; source.filters != nil {
+			s.stored.Filter = allOf(source.filters)
+		}
+		s.layout, nodeOf = s.stored.Layout, s.stored.Node
+		db.InitSetMaxThreads(info, db.IdxT(runtime.GOMAXPROCS(0)))
+	}
+	for i, column := range columns {
+		if column >= 0 {
+			s.nodes[i] = nodeOf(column)
+		}
+	}
+	boxed, release := box(s)
+	db.InitSetInitData(info, boxed, release)
+}
+
+// reader is one thread's share of a scan.
+type reader struct {
+	filler
+	next   func() (*batch.Batch, error)
+	cursor *view.Cursor // nil for a stream
+	// What is left of the last batch.
+	rows   int
+	rest   []batch.Column
+	places []view.Place
+
+	placeBuffer []view.Place
+}
+
+func (r *reader) Close() {
+	if r.cursor != nil {
+		r.cursor.Close()
+	}
+}
+
+//export duckStartReader
+func duckStartReader(address unsafe.Pointer) {
+	boxed, release := box(new(reader))
+	db.InitSetInitData(db.InitInfo{Ptr: address}, boxed, release)
+}
+
+//export duckRead
+func duckRead(address, chunk unsafe.Pointer) {
+	info := db.FunctionInfo{Ptr: address}
+	e, r := unbox[*engine](db.FunctionGetExtraInfo(info)), unbox[*reader](db.FunctionGetLocalInitData(info))
+	if e.guard(func() error { return r.read(unbox[*scan](db.FunctionGetInitData(info)), db.DataChunk{Ptr: chunk}) }) {
+		db.FunctionSetError(info, unreadable)
+	}
+}
+
+// read leaves the chunk empty at the end.
+func (r *reader) read(s *scan, chunk db.DataChunk) error {
+	if r.next == nil {
+		r.filler, r.next = s.filler, s.stream.Next
+		if r.columns = make([]batch.Column, len(s.layout.Leaves)); s.stored != nil {
+			r.cursor = s.stored.NewCursor()
+			r.next = r.cursor.Next
+		}
+	}
+	for r.rows == 0 {
+		b, err := r.next()
+		if b == nil {
+			return err
+		}
+		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.source.HasPlaces {
+			r.placeBuffer = r.cursor.AppendPlaces(r.placeBuffer[:0])
+			r.places = r.placeBuffer
+		}
+	}
+	count := min(r.rows, vectorRows)
+	for i := range r.rest {
+		r.columns[i], r.rest[i] = r.rest[i].Cut(count) // an unused one stays empty
+	}
+	for i, node := range s.nodes {
+		vector := db.DataChunkGetVector(chunk, db.IdxT(i))
+		if node == nil {
+			places := unsafe.Slice((*view.Place)(db.VectorGetData(vector)), count)
+			clear(places[copy(places, r.places):])
+		} else if err := r.fill(vector, node, level{}, count); err != nil {
+			return err
+		}
+	}
+	r.rows, r.places = r.rows-count, r.places[min(count, len(r.places)):]
+	db.DataChunkSetSize(chunk, db.IdxT(count))
+	return nil
+}

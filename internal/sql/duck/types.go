@@ -1,0 +1,176 @@
+//go:build cgo
+
+package duck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	db "github.com/duckdb/duckdb-go-bindings"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// plainType is a scalar type of DuckDB that takes no arguments, with the type of a table that holds its values.
+type plainType struct {
+	id   db.Type
+	name string
+	schema.Type
+}
+
+// jsonAlias is all that tells JSON from VARCHAR.
+const jsonAlias = "JSON"
+
+var plainTypes = []plainType{
+	{db.TypeBoolean, "BOOLEAN", schema.Type{Kind: schema.Bool}},
+	{db.TypeTinyInt, "TINYINT", schema.Type{Kind: schema.Int8}},
+	{db.TypeSmallInt, "SMALLINT", schema.Type{Kind: schema.Int16}},
+	{db.TypeInteger, "INTEGER", schema.Type{Kind: schema.Int32}},
+	{db.TypeBigInt, "BIGINT", schema.Type{Kind: schema.Int64}},
+	{db.TypeUTinyInt, "UTINYINT", schema.Type{Kind: schema.Uint8}},
+	{db.TypeUSmallInt, "USMALLINT", schema.Type{Kind: schema.Uint16}},
+	{db.TypeUInteger, "UINTEGER", schema.Type{Kind: schema.Uint32}},
+	{db.TypeUBigInt, "UBIGINT", schema.Type{Kind: schema.Uint64}},
+	{db.TypeFloat, "FLOAT", schema.Type{Kind: schema.Float32}},
+	{db.TypeDouble, "DOUBLE", schema.Type{Kind: schema.Float64}},
+	{db.TypeVarchar, "VARCHAR", schema.Type{Kind: schema.String}},
+	{db.TypeVarchar, jsonAlias, schema.Type{Kind: schema.JSON}},
+	{db.TypeBlob, "BLOB", schema.Type{Kind: schema.Binary}},
+	{db.TypeUUID, "UUID", schema.Type{Kind: schema.UUID}},
+	{db.TypeDate, "DATE", schema.Type{Kind: schema.Date}},
+	{db.TypeTime, "TIME", schema.Type{Kind: schema.Time, Unit: schema.Micro}},
+	{db.TypeTimeNS, "TIME_NS", schema.Type{Kind: schema.Time, Unit: schema.Nano}},
+	{db.TypeTimestamp, "TIMESTAMP", schema.Type{Kind: schema.Timestamp, Unit: schema.Micro}},
+	{db.TypeTimestampNS, "TIMESTAMP_NS", schema.Type{Kind: schema.Timestamp, Unit: schema.Nano}},
+	{db.TypeTimestampTZ, "TIMESTAMPTZ", schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}},
+	{db.TypeInterval, "INTERVAL", schema.Type{Kind: schema.Duration, Unit: schema.Micro}},
+}
+
+// plainTypeFor returns the one in which queries see a scalar type that is not a decimal.
+func plainTypeFor(t *schema.Type) *plainType {
+	seen := Seen(*t)
+	for i := range plainTypes {
+		if p := &plainTypes[i]; p.Kind == seen.Kind && p.Unit == seen.Unit && p.Zone == seen.Zone {
+			return p
+		}
+	}
+	return &plainType{id: db.TypeInvalid}
+}
+
+// typeText returns the SQL for a type.
+func typeText(t *schema.Type) string {
+	members := make([]string, len(t.Fields))
+	for i := range t.Fields {
+		if members[i] = typeText(&t.Fields[i].Type); t.Kind == schema.Struct {
+			members[i] = sqltext.Quote(t.Fields[i].Name) + " " + members[i]
+		}
+	}
+	switch t.Kind {
+	case schema.List:
+		return members[0] + "[]"
+	case schema.Map, schema.Struct:
+		return fmt.Sprintf("%s(%s)", t.Kind, strings.Join(members, ", "))
+	case schema.Decimal:
+		return t.String()
+	}
+	return plainTypeFor(shown(t, true)).name
+}
+
+// logicalType returns a type, which the caller destroys.
+func logicalType(t *schema.Type) db.LogicalType {
+	members, names := make([]db.LogicalType, len(t.Fields)), make([]string, len(t.Fields))
+	for i := range t.Fields {
+		members[i], names[i] = logicalType(&t.Fields[i].Type), t.Fields[i].Name
+		defer db.DestroyLogicalType(&members[i])
+	}
+	switch t.Kind {
+	case schema.List:
+		return db.CreateListType(members[0])
+	case schema.Map:
+		return db.CreateMapType(members[0], members[1])
+	case schema.Struct:
+		return db.CreateStructType(members, names)
+	case schema.Null:
+		return db.CreateLogicalType(db.TypeSQLNull)
+	case schema.Decimal:
+		return db.CreateDecimalType(uint8(t.Precision), uint8(t.Scale))
+	}
+	logical := db.CreateLogicalType(plainTypeFor(t).id)
+	if t.Kind == schema.JSON {
+		db.LogicalTypeSetAlias(logical, jsonAlias)
+	}
+	return logical
+}
+
+// withNullTypes returns the type of a table's field as queries see it. Where it is untyped, it has that of a bare NULL, which suits any expression.
+func withNullTypes(f schema.Field) schema.Type {
+	if f.Untyped {
+		return schema.Type{Kind: schema.Null}
+	}
+	f.Type.Fields = slices.Clone(f.Type.Fields)
+	for i, member := range f.Type.Fields {
+		f.Type.Fields[i].Type = withNullTypes(member)
+	}
+	return f.Type
+}
+
+// nearestType returns the type of a table for one of DuckDB, which it destroys. It sets needsCast if their values are laid out differently.
+func nearestType(logical db.LogicalType, needsCast *bool) schema.Type {
+	defer db.DestroyLogicalType(&logical)
+	member := func(t db.LogicalType) schema.Field { return schema.Field{Type: nearestType(t, needsCast)} }
+	id := db.GetTypeId(logical)
+	if id == db.TypeTimestampNS && db.LogicalTypeGetAlias(logical) == exactInstant {
+		return schema.Type{Kind: schema.Timestamp, Unit: schema.Nano, Zone: "UTC"}
+	}
+	if id == db.TypeVarchar && db.LogicalTypeGetAlias(logical) == jsonAlias {
+		return schema.Type{Kind: schema.JSON}
+	}
+	for _, plain := range plainTypes {
+		if plain.id == id {
+			return plain.Type
+		}
+	}
+	switch id {
+	case db.TypeDecimal:
+		return schema.Type{Kind: schema.Decimal, Precision: int(db.DecimalWidth(logical)), Scale: int(db.DecimalScale(logical))}
+	case db.TypeHugeInt:
+		return schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision}
+	case db.TypeList:
+		return schema.ListOf(member(db.ListTypeChildType(logical)))
+	case db.TypeMap:
+		key := member(db.MapTypeKeyType(logical))
+		if key.Required = true; key.Type.Kind == schema.JSON {
+			key.Type.Kind, *needsCast = schema.String, true
+		}
+		return schema.MapOf(key, member(db.MapTypeValueType(logical)))
+	case db.TypeStruct:
+		t := schema.Type{Kind: schema.Struct}
+		for i := range db.StructTypeChildCount(logical) {
+			t.Fields = append(t.Fields, member(db.StructTypeChildType(logical, i)))
+			t.Fields[i].Name = db.StructTypeChildName(logical, i)
+		}
+		return t
+	}
+	switch *needsCast = true; id {
+	case db.TypeArray:
+		return schema.ListOf(member(db.ArrayTypeChildType(logical)))
+	case db.TypeTimestampS, db.TypeTimestampMS:
+		return schema.Type{Kind: schema.Timestamp, Unit: schema.Micro}
+	case db.TypeVariant:
+		return schema.Type{Kind: schema.JSON}
+	case db.TypeSQLNull:
+		return schema.Type{Kind: schema.Int32}
+	}
+	return schema.Type{Kind: schema.String}
+}
+
+// sameLayout reports whether the values of one type can be read as those of another.
+func sameLayout(a, b *schema.Type) bool {
+	same := a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale && a.Unit == b.Unit && (a.Zone == b.Zone || a.Unit == schema.Nano) && len(a.Fields) == len(b.Fields)
+	for i := 0; same && i < len(a.Fields); i++ {
+		same = sameLayout(&a.Fields[i].Type, &b.Fields[i].Type)
+	}
+	return same
+}

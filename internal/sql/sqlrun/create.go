@@ -1,0 +1,119 @@
+package sqlrun
+
+import (
+	"context"
+	"errors"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, err error) {
+	r.target, r.written, outcome.Table = s.Table, new(versions.Info), s.Table.Text
+	var inputs []versions.Input
+	options := versions.CreateOptions{WriteOptions: r.options}
+	// If the table is there, this is a repeat or an error, and what the query reads may be gone.
+	if _, err := r.lake.Find(ctx, s.Table.Text); err != nil {
+		if options, err = r.createOptions(ctx, s); err != nil {
+			return outcome, err
+		}
+		if !s.Query.IsEmpty() {
+			inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
+		}
+	}
+	outcome.Result, err = r.lake.Create(ctx, s.Table.Text, inputs, options)
+	switch {
+	case !errors.Is(err, versions.ErrExists):
+		return outcome, explainInsert(err)
+	case s.IfNotExists:
+		return r.keepExisting(ctx, s.Table)
+	}
+	return outcome, s.Table.At.Errorf("table %q %w; use INSERT or CREATE TABLE IF NOT EXISTS, or choose another name", s.Table.Text, versions.ErrExists)
+}
+
+func (r *run) keepExisting(ctx context.Context, name sqltext.Name) (Outcome, error) {
+	return r.write(ctx, name, func(table *versions.Table) (versions.Result, error) {
+		info, err := table.Info(ctx)
+		commit := versions.Commit{Version: info.Version, Time: info.Updated, Operation: "create", Rows: info.Rows}
+		return versions.Result{Commit: commit, Unchanged: true, DryRun: r.options.DryRun}, err
+	})
+}
+
+func (r *run) createOptions(ctx context.Context, s *sqltext.Create) (o versions.CreateOptions, err error) {
+	o = versions.CreateOptions{WriteOptions: r.options, Options: map[string]string{}}
+	for _, property := range s.Properties {
+		if _, err := parseAlteration(sqltext.Change{Kind: sqltext.SetProperty, Property: property}); err != nil {
+			return o, err
+		}
+		o.Options[property.Name.Text] = property.Value
+	}
+	if o.Schema.Fields, err = r.columnsOf(ctx, s, o.Options); err != nil {
+		return o, err
+	}
+	if s.Precombine != nil && s.Key == nil {
+		return o, s.Precombine[0].At.Errorf("PRECOMBINE decides between rows that have one key; give a PRIMARY KEY too")
+	}
+	for _, role := range []struct {
+		names []sqltext.Name
+		to    *[]string
+	}{{s.Key, &o.Key}, {s.Precombine, &o.Precombine}, {s.PartitionBy, &o.PartitionBy}} {
+		for _, name := range role.names {
+			if _, err := findColumn(o.Schema.Fields, name); err != nil {
+				return o, err
+			}
+			*role.to = append(*role.to, name.Text)
+		}
+	}
+	return o, nil
+}
+
+// columnsOf returns those of a new table. With a query, the declared ones give their types to its columns of the same names.
+func (r *run) columnsOf(ctx context.Context, s *sqltext.Create, options map[string]string) (columns []schema.Field, err error) {
+	var declared schema.Schema
+	for _, c := range s.Columns {
+		f, err := evolve.Path{c.Path[0].Text}.ParseField(c.Type)
+		if err != nil {
+			return nil, c.At.Blame(err)
+		}
+		declared.Fields = append(declared.Fields, f)
+	}
+	if declared.Fields != nil {
+		err = declared.Validate()
+	}
+	if err != nil || s.Query.IsEmpty() {
+		return declared.Fields, err
+	}
+	r.written = &versions.Info{Schema: declared, Options: options}
+	err = r.within(ctx, inOrder, func(sc *scope) (err error) {
+		columns, err = sc.resultColumns(s.Query)
+		return err
+	})
+	for i := range columns {
+		columns[i].Inferred = true // the table keeps this only for a precombine string
+	}
+	for i := 0; err == nil && i < len(s.Columns); i++ {
+		var column int
+		if column, err = findColumn(columns, s.Columns[i].Path[0]); err == nil {
+			columns[column] = declared.Fields[i]
+		}
+	}
+	return columns, err
+}
+
+// resultColumns returns those of a query. If it is just a file, they have that file's own types, which SQL may lack.
+func (sc *scope) resultColumns(query sqltext.Span) ([]schema.Field, error) {
+	p, err := sc.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	if call := query.WholeFile(); call != nil {
+		if f := sc.files[call.At.String()]; f != nil && !f.changesColumns() && !f.countsFromZero && !f.hasName {
+			return named(f.layout.Schema.Fields), nil
+		}
+	}
+	columns, err := p.TableColumns(sc.ctx)
+	return sc.markUntyped(named(columns)), err
+}

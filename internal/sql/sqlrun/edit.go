@@ -1,0 +1,129 @@
+package sqlrun
+
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+func (r *run) edit(ctx context.Context, s *sqltext.Edit) (Outcome, error) {
+	return r.write(ctx, s.Table, func(table *versions.Table) (versions.Result, error) { return r.editTable(ctx, table, s) })
+}
+
+func (r *run) editTable(ctx context.Context, table *versions.Table, s *sqltext.Edit) (versions.Result, error) {
+	evaluate := func(ctx context.Context, edits *edit.Edits) error {
+		return r.within(ctx, inAnyOrder, func(sc *scope) error {
+			e := &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Shape.Layout.Schema}
+			return e.evaluate()
+		})
+	}
+	predicate := s.Predicate.String()
+	if s.IsUsing {
+		predicate = "USING " + predicate
+	}
+	return table.Edit(ctx, edit.Statement{Operation: s.Operation, Predicate: predicate, Evaluate: evaluate}, r.options)
+}
+
+// editor evaluates an UPDATE, a DELETE or a MERGE.
+type editor struct {
+	*scope
+	*sqltext.Edit
+	edits *edit.Edits
+	table schema.Schema
+
+	rows          placedRows
+	source        any // SQL for that of a MERGE
+	sourceColumns schema.Schema
+}
+
+func (e *editor) evaluate() (err error) {
+	if e.rows, err = e.placeRows(e.edits.Rows, e.Alias.Text, e.Expressions()...); err != nil {
+		return err
+	}
+	if e.Operation == sqltext.OperationMerge {
+		return e.merge()
+	}
+	p := pass{from: []any{e.rows.from}, where: e.Predicate, needs: e.Predicate, clauses: e.Clauses, place: e.rows.place, claims: e.Operation == sqltext.OperationUpdate}
+	if !e.Source.IsEmpty() {
+		p.from = append(p.from, ", ", e.Source)
+	}
+	return e.runPass(p)
+}
+
+// merge makes a pass for each kind of row that has a clause. In each, only the columns of the sides that the row has are in scope.
+func (e *editor) merge() error {
+	byMatch := map[sqltext.Match][]sqltext.Clause{}
+	for _, c := range e.Clauses {
+		byMatch[c.Match] = append(byMatch[c.Match], c)
+	}
+	if err := e.openSource(len(byMatch) > 1); err != nil {
+		return err
+	}
+	on, needs := []any{" ON (", e.Predicate, ")"}, e.Predicate
+	if e.IsUsing {
+		on, needs = []any{" USING ", e.Predicate}, sqltext.Span{}
+	}
+	passes := []pass{
+		sqltext.Matched:      {from: []any{e.rows.from, " JOIN ", e.source, on}, needs: needs, place: e.rows.place, claims: true, claimsAll: true},
+		sqltext.OnlyInSource: {from: []any{e.source, " ANTI JOIN ", e.rows.from, on}, needs: needs, place: "0::BIGINT"},
+		sqltext.OnlyInTarget: {from: []any{e.rows.from, " ANTI JOIN ", e.source, on}, place: e.rows.place, claims: true},
+	}
+	for match := range passes {
+		passes[match].clauses = byMatch[sqltext.Match(match)]
+	}
+	passes = slices.DeleteFunc(passes, func(p pass) bool { return p.clauses == nil })
+	if len(passes) > 1 && slices.ContainsFunc(passes, e.needsMicroseconds) {
+		e.engine.CutNanoseconds()
+		if err := e.openSource(true); err != nil {
+			return err
+		}
+	}
+	for _, p := range passes {
+		if err := e.runPass(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// needsMicroseconds reports whether a pass cannot use the nanoseconds with a zone that the copy of the source has.
+func (e *editor) needsMicroseconds(p pass) bool {
+	if !slices.ContainsFunc(e.sourceColumns.Fields, func(f schema.Field) bool { return f.Type.Unit == schema.Nano && f.Type.Zone != "" }) {
+		return false
+	}
+	query, _, err := e.preparePass(p)
+	if err == nil {
+		query.Close()
+	}
+	return err != nil // any other fault shows again
+}
+
+// openSource copies one that is read again, which must then give the same rows.
+func (e *editor) openSource(isReadAgain bool) error {
+	const copyName = `"#source"`
+	all, alias := []any{"SELECT * FROM ", e.Source}, " AS "+sqltext.Quote(e.SourceAlias)
+	if e.source = []any{"(", all, ")", alias}; isReadAgain {
+		if err := e.execute("CREATE OR REPLACE TEMP TABLE "+copyName+" AS ", e.With, " ", all); err != nil {
+			return err
+		}
+		copied, err := e.withUntyped(copyName, e.With, " ", all)
+		if err != nil {
+			return err
+		}
+		e.source = copied + alias
+	}
+	if !isReadAgain && !slices.ContainsFunc(e.Clauses, func(c sqltext.Clause) bool { return c.TakesAll }) {
+		return nil
+	}
+	p, err := e.prepare(e.With, " SELECT * FROM ", e.source)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	e.sourceColumns.Fields = p.Columns()
+	return nil
+}

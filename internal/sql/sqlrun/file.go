@@ -1,0 +1,301 @@
+package sqlrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/sql/duck"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// file is the files behind a sqltext.File, which package source reads as it does for append.
+type file struct {
+	*sqltext.File
+	fileOptions
+	run   *run
+	specs []source.Spec
+	bytes int64
+	text  *textio.Options
+
+	// The rest is set by findColumns.
+	known   schema.Schema // the columns by which the header was found
+	layout  *batch.Layout // in the file's own names
+	shown   []shownColumn
+	hasName bool                       // the last column of the rows is filenameColumn
+	idle    atomic.Pointer[source.Set] // keeps what a survey has found for the next scan
+	// isGlanced means that the types are those of the file's start. A scan fails at a value that needs others.
+	isGlanced bool
+	isScanned atomic.Bool
+	isRetyped bool // the layout has other types than the survey found, so that is of no use to a scan
+	// imposed lists the columns that have the type of a table's column, and freed those that have their own although they go into one.
+	imposed []shownColumn
+	freed   []int
+}
+
+// shownColumn is a column of a file's layout, and its name in the query.
+type shownColumn struct {
+	column int
+	name   string
+}
+
+const filenameColumn = "filename"
+
+// findFile evaluates the arguments, and reads nothing.
+func (sc *scope) findFile(call *sqltext.File) (f *file, err error) {
+	f = &file{File: call, run: sc.run}
+	paths, err := sc.argument(call.At, call.Paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths.texts() {
+		if err := f.add(path); err != nil {
+			return nil, err
+		}
+	}
+	if len(f.specs) == 0 {
+		return nil, errors.New("this names no file; give a path, or a list of them")
+	}
+	return f, nil
+}
+
+func (f *file) add(pattern string) error {
+	paths, err := expand(pattern)
+	for _, path := range paths {
+		spec := source.Spec{Path: path, Format: f.Format}
+		if source.FormatOf(path) == string(textio.TSV) && f.Format == string(textio.CSV) {
+			spec.Format = ""
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0 {
+			return errors.New("this is a stream, and a query needs a file; save it first, or load it with append or upsert")
+		} else if err == nil {
+			f.bytes += info.Size()
+		}
+		f.specs = append(f.specs, spec)
+	}
+	return err
+}
+
+// settle takes the options of the call, and else those of the table that is written.
+func (sc *scope) settle(f *file) (err error) {
+	if f.fileOptions, err = sc.fileOptions(f.File); err != nil {
+		return err
+	}
+	written, err := sc.writtenDefinition(sc.ctx)
+	if err == nil {
+		f.text, err = textio.NewOptions(f.flags, written.Options)
+	}
+	return err
+}
+
+// gather returns a Set that needs no Close, as it has no streams.
+func (f *file) gather(ctx context.Context) (*source.Set, error) {
+	set, err := source.Gather(ctx, f.specs, source.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
+		f.run.notice("%s%s", text, f.advice(text))
+	}})
+	if err == nil && f.text != nil {
+		set.ReadTextWith(f.text)
+	}
+	return set, err
+}
+
+// survey returns a Set that has found the columns, which include the folders in its paths.
+func (f *file) survey(ctx context.Context, mayGlance bool) (set *source.Set, found []schema.Field, isGlanced bool, err error) {
+	if set, err = f.gather(ctx); err != nil {
+		return nil, nil, false, err
+	}
+	if set.UseFolders(!f.ignoresFolders); mayGlance {
+		found, isGlanced, err = set.Glance(ctx, f.known)
+	} else {
+		found, err = set.Columns(ctx, f.known)
+	}
+	return set, found, isGlanced, err
+}
+
+// takeSet returns one that no scan is using, and that goes back to idle.
+func (f *file) takeSet(ctx context.Context) (set *source.Set, err error) {
+	if set = f.idle.Swap(nil); set != nil {
+		return set, nil
+	}
+	if set, _, _, err = f.survey(ctx, f.isGlanced); err == nil && f.isRetyped {
+		set.ReadTextWith(f.text)
+	}
+	return set, err
+}
+
+// feed gives visit the rows in the file's layout. Several calls may run at once.
+func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error {
+	f.isScanned.Store(true)
+	set, err := f.takeSet(ctx)
+	if err != nil {
+		return f.explain(err)
+	}
+	defer f.idle.Store(set)
+	names := layoutOf([]schema.Field{{Name: filenameColumn, Type: schema.Type{Kind: schema.String}}}).NewBatch()
+	return f.explain(set.Batches(ctx, source.Target{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
+		if err := f.checkFreed(rows); err != nil {
+			return err
+		} else if !f.hasName {
+			return visit(rows)
+		}
+		names.Reset()
+		for c := &names.Columns[0]; names.Rows < rows.Rows; names.Rows++ {
+			c.AppendEntry(0, c.MaxDef)
+			c.AppendValue([]byte(name))
+		}
+		return visit(&batch.Batch{Rows: rows.Rows, Columns: slices.Concat(rows.Columns, names.Columns)})
+	}))
+}
+
+var flagName = base.LazyRegexp(`--([a-z-]+)`)
+
+// advice tells how SQL takes the first flag that a message names.
+func (f *file) advice(message string) string {
+	for _, match := range flagName().FindAllStringSubmatch(message, -1) {
+		if name := match[1]; name == "format" {
+			return " (in SQL, call read_csv, read_json, read_xlsx or read_parquet)"
+		} else if name == "schema" || slices.Contains(textio.OptionNames(), name) {
+			return fmt.Sprintf(" (in SQL, --%s is an option, as in %s)", name, f.callWith(strings.ReplaceAll(name, "-", "_")+" = '...'"))
+		}
+	}
+	return ""
+}
+
+// callWith returns SQL that reads the first file with an option.
+func (f *file) callWith(option string) string {
+	return fmt.Sprintf("read_%s(%s, %s)", f.format(), sqltext.Literal(f.specs[0].Path), option)
+}
+
+// format returns that of the function which reads the first file.
+func (f *file) format() string {
+	switch format := source.FormatOf(f.specs[0].Path); {
+	case f.Format != "":
+		return f.Format
+	case format == string(textio.JSONLines):
+		return string(textio.JSON)
+	case format != "" && format != string(textio.TSV):
+		return format
+	}
+	return string(textio.CSV)
+}
+
+// explain makes an error of reading point at the file, and gives its ways out in SQL.
+func (f *file) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	advice := f.advice(err.Error())
+	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue && advice == "" && f.format() != source.Parquet {
+		advice = fmt.Sprintf(" (to get the text, and CAST or filter it, use %s)", f.callWith("types = {"+sqltext.Literal(fault.Column)+": 'VARCHAR'}"))
+	}
+	return f.At.Blame(fmt.Errorf("%w%s", err, advice))
+}
+
+// openFile returns one that has its columns, or nil if DuckDB is to read it. A statement surveys each just once.
+func (sc *scope) openFile(call *sqltext.File) (*file, error) {
+	if f, isKnown := sc.files[call.At.String()]; isKnown {
+		return f, nil
+	}
+	f, err := sc.findFile(call)
+	if err != nil {
+		return nil, err
+	}
+	if sc.duckReadsExactly(f) {
+		f = nil
+	} else if err := sc.settle(f); err != nil {
+		return nil, err
+	} else if err := sc.findColumns(f); err != nil {
+		return nil, err
+	}
+	if sc.files == nil {
+		sc.files = map[string]*file{}
+	}
+	sc.files[call.At.String()] = f
+	return f, nil
+}
+
+// duckReadsExactly reports Parquet files whose columns DuckDB takes as we do. It can then skip columns and row groups.
+func (sc *scope) duckReadsExactly(f *file) bool {
+	set, err := source.Gather(sc.ctx, f.specs, source.Options{})
+	if err != nil || !set.IsPlainParquet(sc.ctx) {
+		return false
+	}
+	set.UseFolders(true)
+	ours, err := set.Columns(sc.ctx, schema.Schema{})
+	if err != nil {
+		return false
+	}
+	if _, creates := sc.statement.(*sqltext.Create); creates && (schema.Schema{Fields: convert.Settle(ours)}).Has(schema.IsUntyped) {
+		return false // DuckDB would give that column a type
+	}
+	query, err := sc.engine.Prepare(sc.ctx, "FROM "+f.At.String())
+	if err != nil {
+		return false
+	}
+	defer query.Close()
+	isPandasIndex := func(f schema.Field) bool { return strings.HasPrefix(f.Name, "__index_level_") }
+	return holdsExactly(query.Columns(), ours) && !slices.ContainsFunc(query.Columns(), isPandasIndex)
+}
+
+// holdsExactly reports whether each of our fields is among DuckDB's, with the same values. Its text for a variant is not ours.
+func holdsExactly(theirs, ours []schema.Field) bool {
+	index := schema.Schema{Fields: theirs}.Index()
+	for _, f := range ours {
+		i := index.Find(f.Name)
+		if i < 0 {
+			return false
+		}
+		t, their, seen := &f.Type, &theirs[i].Type, duck.Seen(f.Type)
+		isSame := their.Kind == seen.Kind && their.Unit == seen.Unit && their.Unit >= t.Unit && their.Scale == t.Scale && their.Precision == t.Precision
+		if t.Kind == schema.JSON || t.Kind != schema.Null && (!isSame || !holdsExactly(their.Fields, t.Fields)) {
+			return false
+		}
+	}
+	return true
+}
+
+// fileSQL returns the SQL for the rows of a file, or for a * that takes its columns.
+func (sc *scope) fileSQL(t sqltext.Travel) (string, error) {
+	if name := t.File.Quoted; name != "" && sc.tables[schema.Fold(name)] != nil {
+		return t.At.String(), nil
+	}
+	f, err := sc.openFile(t.File)
+	switch {
+	case err != nil:
+		return "", t.File.At.Blame(err)
+	case t.IsStar && f != nil && f.hasName && !f.showsName:
+		return "* EXCLUDE (" + filenameColumn + ")", nil
+	case t.IsStar || f == nil:
+		return t.At.String(), nil
+	}
+	return sc.nameRows(t, func() (string, error) { return sc.offerFile(f), nil })
+}
+
+// offerFile returns a query of its rows.
+func (sc *scope) offerFile(f *file) string {
+	const bytesPerValue = 8
+	all := f.layout.Schema.Fields
+	var columns []string
+	for _, c := range f.shown {
+		columns = append(columns, sqltext.Quote(all[c.column].Name)+" AS "+sqltext.Quote(c.name))
+	}
+	if f.hasName {
+		name := placeColumn(f.layout.Schema) + filenameColumn
+		all = append(slices.Clip(all), schema.Field{Name: name, Type: schema.Type{Kind: schema.String}})
+		columns = append(columns, sqltext.Quote(name)+" AS "+filenameColumn)
+	}
+	rows := &duck.Source{Layout: layoutOf(all), Feed: f.feed, Estimate: f.bytes / int64(bytesPerValue*len(all)), PlaceColumn: placeColumn(f.layout.Schema)}
+	sc.sources = append(sc.sources, rows)
+	return "SELECT " + strings.Join(columns, ", ") + " FROM " + sc.engine.Offer(rows)
+}

@@ -1,0 +1,221 @@
+package sqlrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+func (r *run) insert(ctx context.Context, s *sqltext.Insert) (Outcome, error) {
+	return r.write(ctx, s.Table, func(table *versions.Table) (result versions.Result, err error) {
+		defer func() { err = explainInsert(err) }()
+		inputs, options := r.inputOf(s), versions.OverwriteOptions{WriteOptions: r.options, Partitions: s.Partitions != nil, AllowEmpty: true}
+		switch {
+		case !s.Overwrites:
+			return table.Append(ctx, inputs, r.options)
+		case !s.Where.IsEmpty():
+			return table.OverwriteWhere(ctx, inputs, r.predicate(s.With, s.Where), options)
+		case options.Partitions:
+			if err := checkPartitions(ctx, table, s.Partitions); err != nil {
+				return result, err
+			}
+		}
+		return table.Overwrite(ctx, inputs, options)
+	})
+}
+
+func checkPartitions(ctx context.Context, table *versions.Table, named []sqltext.Name) error {
+	info, err := table.Info(ctx)
+	if err != nil {
+		return err
+	}
+	isNamed := func(column string) bool {
+		return slices.ContainsFunc(named, func(name sqltext.Name) bool { return strings.EqualFold(name.Text, column) })
+	}
+	switch {
+	case len(info.PartitionBy) == 0:
+		return named[0].At.Errorf("%s has no partitions; leave out PARTITION to replace all its rows", info.Name)
+	case len(named) != len(info.PartitionBy) || len(slices.DeleteFunc(slices.Clone(info.PartitionBy), isNamed)) > 0:
+		return named[0].At.Errorf("%s is partitioned by (%s); name just those columns", info.Name, strings.Join(info.PartitionBy, ", "))
+	}
+	return nil
+}
+
+// queryName stands for the statement among a write's inputs.
+const queryName = "sql"
+
+// explainInsert speaks of a statement where the error speaks of an input.
+func explainInsert(err error) error {
+	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](err); isTaken {
+		if taken.Repeats {
+			return fmt.Errorf("two of the new rows have the key %s; keep one for each, as with QUALIFY or DISTINCT ON", taken.Key)
+		}
+		return fmt.Errorf("the table has the key %s already; to update rows, use MERGE", taken.Key)
+	}
+	if placed, isPlaced := errors.AsType[*sqltext.Error](err); isPlaced {
+		return placed
+	}
+	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
+		return fault
+	}
+	return err
+}
+
+func (r *run) inputOf(s *sqltext.Insert) []versions.Input {
+	query := &source.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
+		return schema.Fold(name) == schema.Fold(s.Table.Text) || strings.EqualFold(name, sqltext.ChangesFunction) ||
+			strings.EqualFold(name, sqltext.DeltaChangesFunction)
+	})}
+	query.Run = func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+		return r.within(ctx, inOrder, func(sc *scope) error {
+			ins := inserter{scope: sc, Insert: s, table: table, visit: visit}
+			return ins.insertAll()
+		})
+	}
+	return []versions.Input{{Path: queryName, Query: query}}
+}
+
+// inserter computes the rows of an INSERT.
+type inserter struct {
+	*scope
+	*sqltext.Insert
+	table   *batch.Layout
+	targets []target
+	visit   func(*batch.Batch) error
+}
+
+func (in *inserter) insertAll() error {
+	if err := in.aimAt(in.Columns); err != nil {
+		return err
+	}
+	if in.Values != nil {
+		return in.insertValues()
+	}
+	if call := in.Query.WholeFile(); call != nil && call.Quoted == "" && in.Columns == nil {
+		if isDone, err := in.insertFile(call); isDone {
+			return err
+		}
+	}
+	return in.insertFrom(in.Query, "SELECT * FROM (", in.Query, ")")
+}
+
+// insertFile reads a file straight into the table's columns, as append does. It leaves one that has other columns to insertFrom.
+func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
+	f, isOpen := in.files[call.At.String()] // by CREATE TABLE
+	if !isOpen {
+		if in.table.Schema.Has(schema.IsUntyped) { // only a survey tells the type that such a column takes
+			return false, nil
+		}
+		if f, err = in.findFile(call); err != nil {
+			return true, call.At.Blame(err)
+		}
+	}
+	// An option that we lack may be one for DuckDB's Parquet reader. If it is not, insertFrom reports it.
+	if isPlain := f != nil && in.settle(f) == nil && !f.changesColumns(); !isPlain {
+		return false, nil
+	}
+	set, err := f.gather(in.ctx)
+	if err != nil {
+		return true, f.explain(err)
+	}
+	target := source.Target{Layout: in.table}
+	if in.Overwrites {
+		target.Needed = func(*schema.Field) bool { return true }
+	}
+	var tableErr error
+	err = set.Batches(in.ctx, target, func(_ string, rows *batch.Batch) error {
+		isDone, tableErr = true, in.visit(rows)
+		return tableErr
+	})
+	if _, isMismatch := errors.AsType[*schema.MismatchError](err); isMismatch && !isDone {
+		return false, nil
+	}
+	return true, cmp.Or(tableErr, f.explain(err))
+}
+
+// aimAt sets the targets to some columns, or with none to all.
+func (in *inserter) aimAt(columns []sqltext.Name) error {
+	in.targets = nil
+	isAimedAt := make([]bool, len(in.table.Columns))
+	for _, name := range columns {
+		column, err := findColumn(in.table.Schema.Fields, name)
+		if err != nil {
+			return err
+		} else if isAimedAt[column] {
+			return givenTwice(name)
+		}
+		isAimedAt[column], in.targets = true, append(in.targets, target{column, name.At})
+	}
+	for column := 0; columns == nil && column < len(in.table.Columns); column++ {
+		in.targets = append(in.targets, target{column: column})
+	}
+	return nil
+}
+
+// checkOrder refuses a * that would put a file's column into one of the table's, although it has the name of another that gets a value.
+func (in *inserter) checkOrder(names []string) error {
+	if len(in.files) == 0 || in.Query.IsEmpty() {
+		return nil
+	}
+	spelled := in.Query.Selected()
+	for i, name := range names {
+		column, given := in.table.Schema.Find(name), in.targets[i].column
+		isSpelled := i < len(spelled) && !slices.Contains(spelled[:i+1], "*") || slices.ContainsFunc(spelled, func(s string) bool { return strings.EqualFold(s, name) })
+		if column != given && !isSpelled && slices.ContainsFunc(in.targets, func(t target) bool { return t.column == column }) {
+			return fmt.Errorf("by position, the query's column %q would go into %q; write BY NAME after the table, or SELECT the columns in the order that is meant",
+				name, in.table.Schema.Fields[given].Name)
+		}
+	}
+	return nil
+}
+
+func (in *inserter) insertFrom(at sqltext.Span, parts ...any) error {
+	p, err := in.prepare(in.With, " ", parts)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	values := p.Columns()
+	names, texts := make([]sqltext.Name, len(values)), make([]string, len(values))
+	for i, f := range named(values) {
+		names[i], texts[i] = sqltext.Name{Text: f.Name, At: at}, f.Name
+	}
+	if goesByName(in.Insert, in.table.Schema, texts) {
+		if err := in.aimAt(names); err != nil {
+			return err
+		}
+	}
+	if len(values) != len(in.targets) {
+		return wrongCount(at, len(values), len(in.targets))
+	}
+	if err := in.checkOrder(texts); err != nil {
+		return at.Blame(err)
+	}
+	a, err := in.assign(values, in.targets, in.table.Schema, in.table)
+	if err != nil {
+		return at.Blame(err)
+	}
+	if in.Overwrites {
+		if name := convert.FirstOmitted(a.given, in.table); name != "" {
+			return at.Errorf("the statement gives no value for %q, so the overwrite would set it to null; give it one, or NULL if that is meant", name)
+		}
+	}
+	return p.each(a.given, func(given *batch.Batch) error {
+		rows, err := a.apply(given)
+		if err != nil {
+			return at.Blame(err)
+		}
+		return in.visit(rows)
+	})
+}

@@ -1,0 +1,200 @@
+package sqlrun
+
+import (
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/schema"
+)
+
+// pass is one query of an edit. For each row it gives the place, the number of the clause that applies, and then the values of all clauses.
+type pass struct {
+	from    []any
+	where   sqltext.Span
+	needs   sqltext.Span // a condition without which a row of the table is of no account
+	clauses []sqltext.Clause
+	place   string
+	// claims refuses a row that comes twice, and claimsAll does so even if no clause applies to it.
+	claims, claimsAll bool
+}
+
+// The columns of a pass before the values.
+const (
+	placeAt = iota
+	clauseAt
+	valuesAt
+)
+
+// step is a clause that is ready for rows.
+type step struct {
+	sqltext.Clause
+	values  []any // SQL, for each target
+	targets []target
+
+	assignment *assignment
+	update     *edit.Assignment
+	firstLeaf  int // among those of the pass
+	rows       []int32
+}
+
+func (e *editor) preparePass(p pass) (query *prepared, steps []*step, err error) {
+	steps = make([]*step, len(p.clauses))
+	for i, c := range p.clauses {
+		if steps[i], err = e.stepOf(c); err != nil {
+			return nil, nil, err
+		}
+	}
+	query, err = e.prepare(e.With, " ", p.sql(steps))
+	return query, steps, err
+}
+
+func (e *editor) runPass(p pass) error {
+	query, steps, err := e.preparePass(p)
+	if err != nil {
+		return err
+	}
+	defer query.Close()
+	if err := query.narrow(e.rows.narrowings(p.needs)); err != nil {
+		return err
+	}
+	layout, err := e.assignAll(steps, query.Columns())
+	if err != nil {
+		return err
+	}
+	var places []view.Place
+	var picker batch.Picker
+	return query.each(layout, func(b *batch.Batch) error {
+		places = placesIn(places[:0], &b.Columns[placeAt])
+		for i := 0; p.claims && i < len(places); i++ {
+			if err := e.edits.Claim(e.ctx, places[i]); err != nil {
+				return e.Source.Blame(err)
+			}
+		}
+		for row := range b.Rows {
+			if number := batch.Int(b.Columns[clauseAt].Value(row)); number >= 0 {
+				steps[number].rows = append(steps[number].rows, int32(row))
+			}
+		}
+		for _, s := range steps {
+			if err := e.apply(s, b, places, &picker); err != nil {
+				return s.At.Blame(err)
+			}
+			s.rows = s.rows[:0]
+		}
+		return nil
+	})
+}
+
+func placesIn(places []view.Place, column *batch.Column) []view.Place {
+	for i := range column.Values() {
+		places = append(places, view.Place(batch.Int(column.Value(i))))
+	}
+	return places
+}
+
+func (p *pass) sql(steps []*step) []any {
+	where := p.where
+	if only := steps[0]; len(steps) == 1 && (only.Condition.IsEmpty() || !p.claimsAll) {
+		if where.IsEmpty() {
+			where = only.Condition
+		}
+		// With a WHERE after it, the FROM cannot end in a clause that takes only some rows.
+		return []any{"SELECT ", sqltext.Join(append([]any{p.place, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
+	}
+	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for a row that is not its own.
+	var choice []any
+	for i, s := range steps {
+		choice = append(choice, " WHEN ", conditionOf(s.Condition), " THEN ", packed(steps, i))
+	}
+	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.place, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
+}
+
+// conditionOf returns the SQL for one, which is true if it is empty.
+func conditionOf(condition sqltext.Span) any {
+	if condition.IsEmpty() {
+		return "true"
+	}
+	return valueOf(condition)
+}
+
+// packed returns a struct with the number of a step and its values, and nulls for those of the others.
+func packed(steps []*step, chosen int) []any {
+	fields := []any{fmt.Sprint("clause: ", chosen)}
+	for i, s := range steps {
+		for _, value := range s.values {
+			if i != chosen {
+				value = "NULL"
+			}
+			fields = append(fields, []any{fmt.Sprintf("v%d: ", len(fields)), value})
+		}
+	}
+	return []any{"{", sqltext.Join(fields), "}"}
+}
+
+// assignAll readies the steps for the columns of their pass, and returns the layout in which to read those.
+func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layout, err error) {
+	count := valuesAt
+	for _, s := range steps {
+		count += len(s.targets)
+	}
+	if len(columns) != count {
+		return nil, fmt.Errorf("a value stands for several columns; give each column a value of its own")
+	}
+	given, leaves := slices.Clone(columns[:valuesAt]), valuesAt
+	for _, s := range steps {
+		if len(s.targets) == 0 {
+			continue
+		}
+		into := e.edits.Rows.Shape.Layout
+		if s.Action != sqltext.Inserts {
+			var set []int
+			for _, t := range s.targets {
+				set = append(set, t.column)
+			}
+			slices.Sort(set)
+			s.update = e.edits.Assign(set)
+			into = s.update.Layout
+		}
+		if s.assignment, err = e.assign(columns[len(given):], s.targets, e.table, into); err != nil {
+			return nil, s.At.Blame(err)
+		}
+		given = append(given, s.assignment.given.Schema.Fields...)
+		s.firstLeaf, leaves = leaves, leaves+len(s.assignment.given.Leaves)
+	}
+	return layoutOf(given), nil
+}
+
+// apply does a step to its rows of a batch.
+func (e *editor) apply(s *step, b *batch.Batch, places []view.Place, picker *batch.Picker) error {
+	if len(s.rows) < b.Rows {
+		all := places
+		places = make([]view.Place, len(s.rows))
+		for i, row := range s.rows {
+			places[i] = all[row]
+		}
+	}
+	if s.Action == sqltext.Deletes {
+		e.edits.Delete(places)
+	}
+	if s.assignment == nil || len(s.rows) == 0 {
+		return nil
+	}
+	given := &batch.Batch{Rows: b.Rows, Columns: b.Columns[s.firstLeaf:][:len(s.assignment.given.Leaves)]}
+	if len(s.rows) < b.Rows {
+		picker.Index(given)
+		given = s.assignment.given.NewBatch()
+		picker.Pick(given, s.rows)
+	}
+	values, err := s.assignment.apply(given)
+	switch {
+	case err != nil:
+		return err
+	case s.Action == sqltext.Inserts:
+		return e.edits.Insert(values)
+	}
+	return e.edits.Update(places, s.update, values)
+}

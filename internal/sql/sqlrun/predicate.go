@@ -1,0 +1,93 @@
+package sqlrun
+
+import (
+	"context"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/schema"
+	"lakefs-mount/versions"
+)
+
+// Change is a write by predicate that is given in pieces, as a command's flags are. Each piece stays within itself.
+type Change struct {
+	where sqltext.Span
+	sets  []sqltext.Set
+	text  []sqltext.Span
+}
+
+// Where sets the condition. Without one, a change applies to all rows.
+func (c *Change) Where(source *sqltext.Source) (err error) {
+	c.where, err = sqltext.ParseExpression(source)
+	c.text = append(c.text, c.where)
+	return err
+}
+
+// Set adds assignments, as in "a = 1, b = a + 1".
+func (c *Change) Set(source *sqltext.Source) error {
+	sets, all, err := sqltext.ParseSets(source)
+	c.sets, c.text = append(c.sets, sets...), append(c.text, all)
+	return err
+}
+
+func (s *Session) start(table *versions.Table, c *Change, options versions.WriteOptions) *run {
+	return &run{Session: s, options: options, target: sqltext.Name{Text: table.Name()}, text: c.text}
+}
+
+// Update makes the assignments in the rows that meet the condition.
+func (s *Session) Update(ctx context.Context, table *versions.Table, c *Change, options versions.WriteOptions) (versions.Result, error) {
+	r := s.start(table, c, options)
+	return r.editTable(ctx, table, sqltext.Update(r.target, c.sets, c.where))
+}
+
+// Delete removes the rows that meet the condition.
+func (s *Session) Delete(ctx context.Context, table *versions.Table, c *Change, options versions.DeleteOptions) (versions.Result, error) {
+	r := s.start(table, c, options.WriteOptions)
+	statement := sqltext.Delete(r.target, c.where)
+	if options.Soft {
+		statement.Clauses[0].Action = sqltext.Blanks
+	}
+	return r.editTable(ctx, table, statement)
+}
+
+// Overwrite replaces the rows that meet the condition with those of the inputs.
+func (s *Session) Overwrite(ctx context.Context, table *versions.Table, inputs []versions.Input, c *Change, options versions.OverwriteOptions) (versions.Result, error) {
+	r := s.start(table, c, options.WriteOptions)
+	r.options.Progress = nil // it follows the inputs
+	return table.OverwriteWhere(ctx, inputs, r.predicate(sqltext.Span{}, c.where), options)
+}
+
+// Purge erases the rows of all history that meet the condition.
+func (s *Session) Purge(ctx context.Context, table *versions.Table, c *Change, options versions.WriteOptions) (versions.Result, error) {
+	r := s.start(table, c, options)
+	r.options.Progress = nil // it follows the files that are written again
+	return table.PurgeWhere(ctx, r.predicate(sqltext.Span{}, c.where), options)
+}
+
+func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
+	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
+	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
+		return r.within(ctx, inAnyOrder, func(sc *scope) error {
+			table, err := sc.placeRows(rows, r.target.Text, where)
+			if err != nil {
+				return err
+			}
+			condition, narrowings := []any{"(", where, ")"}, table.narrowings(where)
+			if others {
+				condition, narrowings = append(condition, " IS NOT TRUE"), nil
+			}
+			p, err := sc.prepare(with, " SELECT ", table.place, " FROM ", table.from, " WHERE ", condition)
+			if err != nil {
+				return err
+			}
+			defer p.Close()
+			if err := p.narrow(narrowings); err != nil {
+				return err
+			}
+			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(placesIn(nil, &b.Columns[0])) }))
+		})
+	}
+	return edit.Predicate{Text: where.String(), Literals: where.Literals(), IsLookup: where.IsLookup(), Select: choose}
+}

@@ -1,0 +1,109 @@
+package sqlrun
+
+import (
+	"errors"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/sql/duck"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// prepared is a query whose errors point at the user's words. It ends with Close.
+type prepared struct {
+	duck.Query
+	scope *scope
+	text  *sqltext.Text
+}
+
+// prepare takes the parts of sqltext.Build.
+func (sc *scope) prepare(parts ...any) (*prepared, error) {
+	text, err := sqltext.Build(sc.travel, parts...)
+	if err != nil {
+		return nil, err
+	}
+	p := &prepared{scope: sc, text: text}
+	if p.Query, err = sc.engine.Prepare(sc.ctx, text.String()); err != nil {
+		return nil, p.explain(err)
+	}
+	return p, nil
+}
+
+// narrow is Narrow for queries in parts.
+func (p *prepared) narrow(queries [][]any) error {
+	for _, parts := range queries {
+		text, err := sqltext.Build(p.scope.travel, parts...)
+		if err != nil {
+			return err
+		}
+		p.Narrow(text.String())
+	}
+	return nil
+}
+
+// each runs the query, with columns of some types.
+func (p *prepared) each(as *batch.Layout, visit func(*batch.Batch) error) error {
+	return p.explain(p.Run(p.scope.ctx, as, visit))
+}
+
+func (p *prepared) explain(err error) error {
+	fault, isDuckDBs := errors.AsType[*duck.Error](err)
+	if !isDuckDBs {
+		return err
+	}
+	for _, source := range p.scope.sources {
+		place := sqltext.Quote(source.PlaceColumn)
+		if strings.Contains(fault.Message, place+" must appear in the GROUP BY") {
+			return errors.New("an aggregate cannot stand here; put it in a subquery, as in (SELECT max(n) FROM t)")
+		}
+		fault.Message = strings.NewReplacer(place+", ", "", ", "+place, "", "\nCandidate bindings: "+place, "").Replace(fault.Message)
+	}
+	if fault.MissingTable != "" {
+		err = p.scope.noTable(fault.MissingTable)
+	} else if strings.HasPrefix(fault.Message, "syntax error") && !p.text.IsUsers(fault.Offset) {
+		err = errors.New("syntax error: something is missing here")
+	}
+	return p.text.Blame(fault.Offset, err)
+}
+
+// execute runs a statement whose result is of no interest.
+func (sc *scope) execute(parts ...any) error {
+	p, err := sc.prepare(parts...)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	return p.each(layoutOf(p.Columns()), func(*batch.Batch) error { return nil })
+}
+
+// value returns the text of an expression's value, or "" for null.
+func (sc *scope) value(at sqltext.Span, parts ...any) (text string, err error) {
+	p, err := sc.prepare("SELECT ", parts)
+	if err != nil {
+		return "", at.Blame(err)
+	}
+	defer p.Close()
+	columns, rows := p.Columns(), 0
+	errNotSingle := errors.New("expected a single value")
+	if len(columns) != 1 || columns[0].Type.Kind.IsNested() {
+		return "", at.Blame(errNotSingle)
+	}
+	err = p.each(layoutOf(columns), func(b *batch.Batch) error {
+		if rows += b.Rows; rows > 1 {
+			return errNotSingle
+		}
+		if b.Columns[0].Values() > 0 {
+			if text = string(scalar.Format(nil, &columns[0].Type, b.Columns[0].Value(0))); text == "" {
+				return errors.New("this is empty; give a value")
+			}
+		}
+		return nil
+	})
+	return text, at.Blame(err)
+}
+
+func layoutOf(columns []schema.Field) *batch.Layout {
+	return batch.NewLayout(schema.Schema{Fields: columns})
+}

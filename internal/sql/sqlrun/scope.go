@@ -1,0 +1,124 @@
+package sqlrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/sql/duck"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// scope is a transaction of DuckDB in which each table that the statement names is a view. It is never committed.
+type scope struct {
+	*run
+	ctx     context.Context
+	sources []*duck.Source
+	tables  map[string]*schema.Schema // those that it names, by folded name
+	travels map[string]string         // what the user wrote → its view
+	// storesInstants means that a value is stored whose type may have had nanoseconds.
+	storesInstants bool
+
+	progress    sync.Mutex
+	done, total int64
+}
+
+// ordering is whether rows must keep the order in which they are stored, which takes a single thread.
+type ordering bool
+
+const (
+	inOrder    ordering = true
+	inAnyOrder ordering = false
+)
+
+func (r *run) within(ctx context.Context, order ordering, do func(*scope) error) (err error) {
+	sc := &scope{run: r, ctx: ctx, tables: map[string]*schema.Schema{}, travels: map[string]string{}}
+	if err := r.engine.Exec(context.WithoutCancel(ctx), fmt.Sprintf("SET preserve_insertion_order = %t; BEGIN", order)); err != nil {
+		return err
+	}
+	defer func() {
+		if endErr := r.engine.Exec(context.WithoutCancel(ctx), "ROLLBACK"); err == nil {
+			err = endErr
+		}
+		r.engine.Forget()
+	}()
+	if err := sc.openTables(); err != nil {
+		return err
+	}
+	if err = do(sc); err == nil {
+		err = r.confirmTypes(ctx, false)
+	}
+	if r.hasFailed = err != nil; r.hasFailed {
+		return err
+	}
+	return sc.checkDigits()
+}
+
+// names returns those that may be of tables that the statement reads.
+func (r *run) names() (names []string) {
+	for _, span := range r.text {
+		names = append(names, span.Names(r.target)...)
+	}
+	return names
+}
+
+func (sc *scope) openTables() error {
+	tables, err := sc.lake.Relations(sc.ctx, sc.names())
+	for name, rows := range tables {
+		if err == nil {
+			sc.tables[schema.Fold(name)] = &rows.Shape.Layout.Schema
+			err = sc.engine.Exec(sc.ctx, "CREATE OR REPLACE VIEW "+sqltext.Quote(name)+" AS "+sc.queryOf(rows))
+		}
+	}
+	return err
+}
+
+func (sc *scope) queryOf(rows view.Relation) string {
+	call, place := sc.offer(rows, false)
+	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", place, call)
+}
+
+// offer returns the SQL for some rows, and for their column of places.
+func (sc *scope) offer(rows view.Relation, hasPlaces bool) (call, place string) {
+	source := &duck.Source{Layout: rows.Shape.Layout, Rows: rows, PlaceColumn: placeColumn(rows.Shape.Layout.Schema), HasPlaces: hasPlaces}
+	if sc.options.Progress != nil && sc.target.Text != "" {
+		unread := rows.Count()
+		source.Progress = func(rows int64) {
+			sc.progress.Lock()
+			defer sc.progress.Unlock()
+			sc.done, sc.total, unread = sc.done+rows, sc.total+unread, 0
+			sc.options.Progress(min(sc.done, sc.total), sc.total)
+		}
+	}
+	sc.sources = append(sc.sources, source)
+	return sc.engine.Offer(source), sqltext.Quote(source.PlaceColumn)
+}
+
+func placeColumn(table schema.Schema) string {
+	name := "#place"
+	for table.Find(name) >= 0 {
+		name += "#"
+	}
+	return name
+}
+
+func (sc *scope) checkDigits() error {
+	for _, source := range sc.sources {
+		switch column := source.LostDigits.Load(); {
+		case column == nil:
+		case sc.storesInstants:
+			return errors.New(lostDigits(*column) + ", so they might be stored wrong; write these rows with upsert or append")
+		default:
+			sc.notice("%s, so it saw the microsecond before each", lostDigits(*column))
+			return nil
+		}
+	}
+	return nil
+}
+
+func lostDigits(column string) string {
+	return fmt.Sprintf("column %q holds nanoseconds, and SQL has none in a duration, or where it computes with a timestamp", column)
+}

@@ -1,0 +1,202 @@
+// Package sqlrun runs SQL on a lake. DuckDB evaluates, and package versions commits.
+//
+// A statement is at most one commit, and one that fails changes nothing. If it reads the table
+// that it writes, it does so in that table's turn, so no other write comes between. It sees the
+// newest versions of all tables as of one moment. A value is stored only if nothing is lost.
+package sqlrun
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/sql/duck"
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/versions"
+)
+
+// Session runs statements one at a time, and keeps their settings. It ends with Close.
+type Session struct {
+	lake   *versions.Lake
+	engine duck.Engine
+	spill  storage.SpillFolder
+	script string // the first transaction id that it was given
+}
+
+// Open starts a session. In a build without cgo it fails, saying so.
+func Open(lake *versions.Lake) (*Session, error) {
+	spill, err := newSpillFolder(lake)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := duck.Open(spill.Name())
+	if err != nil {
+		spill.Remove()
+		return nil, err
+	}
+	return &Session{lake: lake, engine: engine, spill: spill}, nil
+}
+
+// newSpillFolder makes the one where DuckDB puts what does not fit in memory.
+func newSpillFolder(lake *versions.Lake) (storage.SpillFolder, error) {
+	if versions.IsLake(lake.Dir()) && storage.MakeWritableFolder(lake.ScratchDir()) == nil {
+		if folder, err := storage.NewSpillFolder(lake.ScratchDir()); err == nil {
+			return folder, nil
+		}
+	}
+	return storage.NewSpillFolder(os.TempDir()) // the lake is not on disk yet, or is not ours to write
+}
+
+// Close frees the engine and its files.
+func (s *Session) Close() {
+	s.engine.Close()
+	s.spill.Remove()
+}
+
+// Printer takes the rows of a result. Close is called only if they are complete.
+type Printer interface {
+	Write(*batch.Batch) error
+	Close() error
+}
+
+// Outcome is what a statement did to a table. For one that only reads, Table is empty.
+type Outcome struct {
+	Table string
+	versions.Result
+}
+
+// run is one statement on its way.
+type run struct {
+	*Session
+	options versions.WriteOptions
+	print   func(*batch.Layout) Printer
+	// target is the table that is written, and text all that the user gave.
+	target sqltext.Name
+	text   []sqltext.Span
+
+	statement sqltext.Statement // nil for a Change
+	written   *versions.Info    // see writtenDefinition
+	files     map[string]*file  // by what the user wrote; nil for one that DuckDB reads
+	attempt
+
+	telling sync.Mutex
+	noticed []string
+}
+
+// Run runs one statement. Rows go to a printer, and an error points into the statement.
+func (s *Session) Run(ctx context.Context, source *sqltext.Source, options versions.WriteOptions, printer func(*batch.Layout) Printer) (Outcome, error) {
+	statement, all, err := sqltext.Parse(source)
+	if err != nil {
+		return Outcome{}, err
+	}
+	ctx, done := versions.Reading(ctx)
+	defer done()
+	s.script = cmp.Or(s.script, options.TxnID)
+	options.Script = s.script
+	if table := writtenTable(statement); table != "" && options.TxnID != "" {
+		if result, isRepeat, err := s.lake.ReceiptUnderOldName(ctx, table, options); isRepeat || err != nil {
+			return Outcome{table, result}, all.Blame(err)
+		}
+	}
+	r := &run{Session: s, options: options, print: printer, statement: statement, text: []sqltext.Span{all}}
+	outcome, err := r.dispatchUntilTyped(ctx)
+	return outcome, all.Blame(err)
+}
+
+// writtenTable returns the name of the table in which a statement may make a version, or "".
+func writtenTable(statement sqltext.Statement) string {
+	switch s := statement.(type) {
+	case *sqltext.Insert:
+		return s.Table.Text
+	case *sqltext.Edit:
+		return s.Table.Text
+	case *sqltext.Create:
+		return s.Table.Text
+	case *sqltext.Alter:
+		return s.Table.Text
+	case *sqltext.Optimize:
+		return s.Table.Text
+	case *sqltext.Restore:
+		return s.Table.Text
+	}
+	return ""
+}
+
+func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcome, error) {
+	switch s := statement.(type) {
+	case *sqltext.Insert:
+		return r.insert(ctx, s)
+	case *sqltext.Edit:
+		return r.edit(ctx, s)
+	case *sqltext.Create:
+		return r.create(ctx, s)
+	case *sqltext.Alter:
+		return r.alter(ctx, s)
+	case *sqltext.Rename:
+		return r.rename(ctx, s)
+	case *sqltext.Drop:
+		return r.drop(ctx, s)
+	case *sqltext.Undrop:
+		return r.undrop(ctx, s)
+	case *sqltext.Optimize:
+		return r.optimize(ctx, s)
+	case *sqltext.Restore:
+		return r.restore(ctx, s)
+	case *sqltext.Vacuum:
+		return Outcome{}, r.vacuum(ctx, s)
+	case *sqltext.Query:
+		return Outcome{}, r.query(ctx, s)
+	case *sqltext.Explain:
+		return Outcome{}, r.explain(ctx, s)
+	case *sqltext.Setting:
+		return Outcome{}, r.within(ctx, inOrder, func(sc *scope) error { return sc.execute(s.Text) })
+	case *sqltext.ShowTables:
+		return Outcome{}, r.showTables(ctx)
+	case *sqltext.Describe:
+		return Outcome{}, r.describe(ctx, s)
+	case *sqltext.History:
+		return Outcome{}, r.history(ctx, s)
+	}
+	return Outcome{}, fmt.Errorf("a %T cannot be run", statement)
+}
+
+// notice gives each text once, although a file may be read several times. It may be called on any goroutine.
+func (r *run) notice(format string, args ...any) {
+	r.telling.Lock()
+	defer r.telling.Unlock()
+	if text := fmt.Sprintf(format, args...); r.options.Notice != nil && !slices.Contains(r.noticed, text) {
+		r.noticed = append(r.noticed, text)
+		r.options.Notice(text)
+	}
+}
+
+func (r *run) table(ctx context.Context, name sqltext.Name) (*versions.Table, error) {
+	table, err := r.lake.Find(ctx, name.Text)
+	if errors.Is(err, versions.ErrNotFound) {
+		err = r.noTable(name.Text)
+	}
+	return table, name.At.Blame(err)
+}
+
+func (r *run) noTable(name string) error {
+	if _, err := versions.Open(r.lake.Dir()); err != nil {
+		return err
+	}
+	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, versions.ErrNotFound, r.lake.Dir())
+}
+
+// write opens the statement's table for do.
+func (r *run) write(ctx context.Context, name sqltext.Name, do func(*versions.Table) (versions.Result, error)) (Outcome, error) {
+	table, err := r.table(ctx, name)
+	if r.target = name; err != nil {
+		return Outcome{}, err
+	}
+	result, err := do(table)
+	return Outcome{Table: table.Name(), Result: result}, err
+}

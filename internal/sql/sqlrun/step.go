@@ -1,0 +1,120 @@
+package sqlrun
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// stepOf works out which columns a clause sets, and to what.
+func (e *editor) stepOf(c sqltext.Clause) (*step, error) {
+	s := &step{Clause: c}
+	switch {
+	case c.Action == sqltext.Blanks:
+		return s, e.setNulls(s)
+	case c.TakesAll:
+		return s, e.setFromSource(s)
+	case len(c.Sets) > 0 && c.Sets[0].Path == nil:
+		return s, e.setInOrder(s)
+	}
+	return s, e.setNamed(s)
+}
+
+func (s *step) set(column int, at sqltext.Span, value any) {
+	s.targets, s.values = append(s.targets, target{column, at}), append(s.values, value)
+}
+
+func (e *editor) setNulls(s *step) error {
+	for column, f := range e.table.Fields {
+		if slices.Contains(e.edits.Anchors, column) {
+			continue
+		} else if f.Required {
+			return fmt.Errorf(`a soft delete would set %q to null, but that column is "not null"; leave out --soft`, f.Name)
+		}
+		s.set(column, s.At, "NULL")
+	}
+	return nil
+}
+
+func (e *editor) setFromSource(s *step) error {
+	index := e.sourceColumns.Index()
+	for column, f := range e.table.Fields {
+		match := index.Find(f.Name)
+		if match < 0 {
+			return s.At.Errorf("this takes every column from the source, which has no %q; add it there, or list the columns", f.Name)
+		}
+		s.set(column, s.At, sqltext.Quote(e.SourceAlias)+"."+sqltext.Quote(e.sourceColumns.Fields[match].Name))
+	}
+	return nil
+}
+
+func (e *editor) setInOrder(s *step) error {
+	if len(s.Sets) != len(e.table.Fields) {
+		return wrongCount(s.At, len(s.Sets), len(e.table.Fields))
+	}
+	for column, set := range s.Sets {
+		s.set(column, set.Value, firstValueOf(set.Value, &e.table.Fields[column]))
+	}
+	return nil
+}
+
+func (e *editor) setNamed(s *step) error {
+	sets := slices.Clone(s.Sets)
+	for i, set := range sets {
+		if len(set.Path) > 1 && strings.EqualFold(set.Path[0].Text, e.Alias.Text) && e.table.Find(set.Path[1].Text) >= 0 {
+			sets[i].Path = set.Path[1:]
+		}
+	}
+	return eachField(e.table.Fields, sqltext.Quote(e.Alias.Text), sets, s.set)
+}
+
+// eachField gives visit the new value of each field that some sets lead into. parent is SQL for the row or struct that holds the fields.
+func eachField(fields []schema.Field, parent string, sets []sqltext.Set, visit func(field int, at sqltext.Span, value any)) error {
+	var order []int
+	byField := map[int][]sqltext.Set{}
+	for _, set := range sets {
+		field, err := findColumn(fields, set.Path[0])
+		switch earlier := byField[field]; {
+		case err != nil:
+			return err
+		case earlier == nil:
+			order = append(order, field)
+		case len(set.Path) == 1 || len(earlier[0].Path) == 1:
+			return givenTwice(set.Path[0])
+		}
+		byField[field] = append(byField[field], set)
+	}
+	for _, field := range order {
+		first := byField[field][0]
+		value, err := newValue(&fields[field], parent, byField[field])
+		if err != nil {
+			return err
+		}
+		visit(field, first.Path[0].At, value)
+	}
+	return nil
+}
+
+// newValue returns SQL for a field, given the sets that start with it.
+func newValue(f *schema.Field, parent string, sets []sqltext.Set) (any, error) {
+	if len(sets[0].Path) == 1 {
+		return firstValueOf(sets[0].Value, f), nil
+	}
+	if f.Type.Kind != schema.Struct {
+		return nil, sets[0].Path[1].At.Errorf("%q is %s, so it has no fields; set it whole", f.Name, f.Type)
+	}
+	for i := range sets {
+		sets[i].Path = sets[i].Path[1:]
+	}
+	old, members := parent+"."+sqltext.Quote(f.Name), make([]any, len(f.Type.Fields))
+	for i, member := range f.Type.Fields {
+		members[i] = sqltext.Quote(member.Name) + ": " + old + "." + sqltext.Quote(member.Name)
+	}
+	err := eachField(f.Type.Fields, old, sets, func(field int, _ sqltext.Span, value any) {
+		members[field] = []any{sqltext.Quote(f.Type.Fields[field].Name), ": ", value}
+	})
+	return []any{"{", sqltext.Join(members), "}"}, err
+}

@@ -1,0 +1,69 @@
+package sqlrun
+
+import (
+	"fmt"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/versions"
+)
+
+// travel returns the SQL for the rows.
+func (sc *scope) travel(t sqltext.Travel) (string, error) {
+	find := sc.version
+	if t.File != nil {
+		return sc.fileSQL(t)
+	} else if t.Changes != nil {
+		find = sc.changes
+	}
+	return sc.nameRows(t, func() (string, error) {
+		rows, err := find(t)
+		if err != nil {
+			return "", err
+		}
+		return sc.queryOf(rows.Relation()), nil
+	})
+}
+
+// nameRows returns the name of a view of a query. It is in a schema of its own, so that it can have the name by which the statement knows it.
+func (sc *scope) nameRows(t sqltext.Travel, makeQuery func() (string, error)) (string, error) {
+	if view, exists := sc.travels[t.At.String()]; exists {
+		return view, nil
+	}
+	query, err := makeQuery()
+	if err != nil {
+		return "", err
+	}
+	home := fmt.Sprintf(`"#%d"`, len(sc.travels))
+	view := home + "." + sqltext.Quote(t.Name())
+	sc.travels[t.At.String()] = view
+	return view, sc.engine.Exec(sc.ctx, fmt.Sprintf("CREATE SCHEMA %s; CREATE VIEW %s AS %s", home, view, query))
+}
+
+func (sc *scope) version(t sqltext.Travel) (*versions.Rows, error) {
+	table, err := sc.table(sc.ctx, t.Table)
+	if err != nil {
+		return nil, err
+	}
+	version, at, err := sc.versionOf(t)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := table.Snapshot(sc.ctx, version)
+	if err != nil {
+		return nil, at.Blame(err)
+	}
+	return snapshot.Rows, nil
+}
+
+// versionOf returns the version as package versions takes it, and where it is in the statement.
+func (sc *scope) versionOf(t sqltext.Travel) (version string, at sqltext.Span, err error) {
+	at, parts := t.Version, []any{t.Version}
+	if at.IsEmpty() {
+		// A bare string with nanoseconds would be refused, although no commit's time has any.
+		at, parts = t.Time, []any{"CAST((SELECT ", t.Time, ") AS TIMESTAMPTZ)"}
+	}
+	if version, err = sc.value(at, parts); err == nil && version == "" {
+		err = at.Errorf("this is null; give a version or a time")
+	}
+	return version, at, err
+}

@@ -1,0 +1,111 @@
+package sqlrun
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/schema"
+)
+
+// castField is castType for a field. An untyped one takes the value's own type.
+func castField(from schema.Type, to *schema.Field) schema.Type {
+	if to.Untyped {
+		return roomy(from)
+	}
+	return castType(from, to.Type)
+}
+
+// roomy widens INTEGER, which DuckDB gives any small literal, to the type that text would give.
+func roomy(t schema.Type) schema.Type {
+	if t.Kind == schema.Int32 {
+		t.Kind = schema.Int64
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i := range t.Fields {
+		t.Fields[i].Type = roomy(t.Fields[i].Type)
+	}
+	if t.Kind == schema.Struct {
+		t.Fields = named(t.Fields)
+	}
+	return t
+}
+
+// fitsDouble reports whether a value is a number literal that a float64 gives back.
+func fitsDouble(value sqltext.Span) bool {
+	const exactLength = 16 // with its point
+	if !value.IsLiteral() || len(value.String()) > exactLength {
+		return false
+	}
+	_, err := strconv.ParseFloat(value.String(), 64)
+	return err == nil
+}
+
+func isFraction(value sqltext.Span) bool {
+	return fitsDouble(value) && strings.Contains(value.String(), ".")
+}
+
+func asDouble(value sqltext.Span) any { return []any{"CAST(", value, " AS DOUBLE)"} }
+
+// firstValueOf is valueOf for a field that may be untyped. As a decimal(2,1), a first 1.5 would keep 10.25 out.
+func firstValueOf(value sqltext.Span, f *schema.Field) any {
+	if f.Untyped && isFraction(value) {
+		return asDouble(value)
+	}
+	return valueOf(value)
+}
+
+// firstFractions tells which targets are untyped and get a fraction in some row of VALUES, so that a 9 above it is a float too.
+func (in *inserter) firstFractions() []bool {
+	fractions := make([]bool, len(in.targets))
+	for i, t := range in.targets {
+		fractions[i] = in.table.Schema.Fields[t.column].Untyped &&
+			slices.ContainsFunc(in.Values, func(row sqltext.Row) bool { return i < len(row.Cells) && isFraction(row.Cells[i]) })
+	}
+	return fractions
+}
+
+// markUntyped marks the columns of a result that have the name and type of an untyped column in a file that
+// the query reads. One that has values after all gets that type at the first of them.
+func (sc *scope) markUntyped(columns []schema.Field) []schema.Field {
+	untyped := map[string]schema.Kind{}
+	for _, read := range sc.files {
+		if read == nil || read.layout == nil {
+			continue
+		}
+		for _, f := range read.layout.Schema.Fields {
+			if f.Untyped {
+				untyped[schema.Fold(f.Name)] = f.Type.Kind
+			}
+		}
+	}
+	for i, f := range columns {
+		columns[i].Untyped = f.Untyped || f.Type.Kind == untyped[schema.Fold(f.Name)]
+	}
+	return columns
+}
+
+// withUntyped returns the SQL for a table of DuckDB's that is a copy of a query. Such a table makes an INTEGER of an untyped column.
+func (sc *scope) withUntyped(table string, query ...any) (string, error) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(sc.tables)), func(s *schema.Schema) bool { return s.Has(schema.IsUntyped) }) {
+		return table, nil
+	}
+	p, err := sc.prepare(query...)
+	if err != nil {
+		return "", err
+	}
+	defer p.Close()
+	columns, err := p.TableColumns(sc.ctx)
+	var nulls []string
+	for _, f := range columns {
+		if f.Untyped {
+			nulls = append(nulls, "NULL AS "+sqltext.Quote(f.Name))
+		}
+	}
+	if nulls == nil {
+		return table, err
+	}
+	return "(SELECT * REPLACE (" + strings.Join(nulls, ", ") + ") FROM " + table + ")", nil
+}

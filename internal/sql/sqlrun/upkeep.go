@@ -1,0 +1,79 @@
+package sqlrun
+
+import (
+	"context"
+	"errors"
+
+	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/versions"
+)
+
+func (r *run) undrop(ctx context.Context, s *sqltext.Undrop) (Outcome, error) {
+	result, err := r.lake.Undrop(ctx, s.Table.Text, versions.UndropOptions{WriteOptions: r.options})
+	return Outcome{s.Table.Text, result}, s.Table.At.Blame(err)
+}
+
+func (r *run) optimize(ctx context.Context, s *sqltext.Optimize) (Outcome, error) {
+	options := versions.CompactOptions{WriteOptions: r.options}
+	for _, column := range s.SortBy {
+		options.SortBy = append(options.SortBy, column.Text)
+	}
+	return r.write(ctx, s.Table, func(table *versions.Table) (versions.Result, error) { return table.Compact(ctx, options) })
+}
+
+func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) {
+	return r.write(ctx, s.Table, func(table *versions.Table) (result versions.Result, err error) {
+		var version string
+		var at sqltext.Span
+		err = r.within(ctx, inOrder, func(sc *scope) (err error) {
+			version, at, err = sc.versionOf(s.Travel)
+			return err
+		})
+		if err != nil {
+			return result, err
+		}
+		if result, err = table.Restore(ctx, version, r.options); errors.Is(err, versions.ErrNotFound) {
+			err = at.Blame(err)
+		}
+		return result, err
+	})
+}
+
+// vacuum gives a row for each table.
+func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
+	options := versions.VacuumOptions{DryRun: s.DryRun || r.options.DryRun, Notice: r.options.Notice}
+	if s.Retain.Text != "" {
+		retain, err := versions.ParseRetention(s.Retain.Text)
+		if options.Retain = &retain; err != nil {
+			return s.Retain.At.Errorf("expected a whole number of at most six digits")
+		}
+	}
+	results, err := r.vacuumResults(ctx, s.Table, options)
+	if err != nil {
+		return err
+	}
+	if options.DryRun {
+		r.notice("this is a dry run, so nothing was changed")
+	}
+	list, err := r.newListing("name string, removed int64, kept int64, in_use int64, files int64, bytes int64")
+	for i := 0; i < len(results) && err == nil; i++ {
+		t := results[i]
+		err = list.add(t.Table, number(t.Removed), number(t.Kept), number(t.InUse), number(int64(t.Files)), number(t.Bytes))
+	}
+	if err != nil {
+		return err
+	}
+	return list.Close()
+}
+
+func (r *run) vacuumResults(ctx context.Context, name *sqltext.Name, options versions.VacuumOptions) ([]versions.VacuumResult, error) {
+	if name == nil {
+		return r.lake.Vacuum(ctx, options)
+	}
+	table, err := r.table(ctx, *name)
+	if err != nil {
+		return nil, err
+	}
+	result, err := table.Vacuum(ctx, options)
+	return []versions.VacuumResult{result}, err
+}

@@ -1,0 +1,154 @@
+// Package cache keeps files that can be made or fetched again, in a folder of bounded size.
+//
+// Nothing is synced. So an entry that is made appears whole or not at all, and its user checks
+// it, and one that is fetched, which grows block by block, is good only until the machine restarts.
+// An open entry stays readable after it is evicted. The folder may be shared
+// between processes, may hold other files, and may be deleted at any time.
+package cache
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"lakefs-mount/internal/base/metrics"
+	"lakefs-mount/internal/storage"
+)
+
+// Key names an entry.
+type Key [16]byte
+
+func (k Key) path(dir, suffix string) string {
+	return filepath.Join(dir, fmt.Sprintf("%x%s", k, suffix))
+}
+
+const entrySuffix, mirrorSuffix, partialSuffix = ".merged", ".fetched", ".merging"
+
+var (
+	lookups      = metrics.NewCounter("cache_lookups_total", "Openings of merged pieces and of files on S3, by whether the cache had all of them.", "kind", "outcome")
+	evictedBytes = metrics.NewCounter("cache_evicted_bytes_total", "Bytes that were evicted to make room.")
+)
+
+// Cache may be used from several goroutines.
+type Cache struct {
+	dir   func() (string, error)
+	limit int64
+
+	mutex   sync.Mutex
+	busy    map[Key]chan struct{} // closed when the key is free again
+	mirrors map[Key]*mirror       // that are open
+	room    int64                 // what may be added before the folder is measured again
+	hasRoom bool                  // whether room has ever been set
+}
+
+// New returns a cache of at most limit bytes. It calls dir once, when it first needs its folder.
+func New(dir func() (string, error), limit int64) *Cache {
+	return &Cache{dir: sync.OnceValues(dir), limit: limit, busy: map[Key]chan struct{}{}, mirrors: map[Key]*mirror{}}
+}
+
+// Dir returns the cache's folder.
+func (c *Cache) Dir() (string, error) { return c.dir() }
+
+// Limit returns the most bytes that the cache keeps.
+func (c *Cache) Limit() int64 { return c.limit }
+
+// Open returns an entry that has passed check. If there is none, fill makes it, while other
+// callers wait. One for which the disk has no room is made in memory.
+func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
+	dir, err := c.dir()
+	if err != nil {
+		return nil, err
+	}
+	defer c.claim(key)()
+	path := key.path(dir, entrySuffix)
+	if file, err := os.Open(path); err == nil {
+		if markUsed(path); check(file) == nil {
+			lookups.Add(1, "merged", "hit")
+			return file, nil
+		}
+		_ = file.Close()
+	}
+
+	lookups.Add(1, "merged", "miss")
+	file, err := c.make(dir, path, check, fill)
+	if errors.Is(err, syscall.ENOSPC) && evict(dir, list(dir), 0) {
+		file, err = c.make(dir, path, check, fill)
+	}
+	if lacksRoom(err) {
+		return makeInMemory(check, fill, err)
+	}
+	return file, err
+}
+
+func (c *Cache) make(dir, path string, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
+	file, err := newPartial(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if _, err := filled(file, file, check, fill); err != nil {
+		return nil, err
+	}
+	c.admit(dir, file, path)
+	return file, nil
+}
+
+// filled returns a new file once fill has written it through w and it has passed check, or else closes it.
+func filled(file *os.File, w io.Writer, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	err := fill(buffered)
+	if err == nil {
+		err = buffered.Flush()
+	}
+	if err == nil {
+		err = check(file)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func newPartial(dir string) (*os.File, error) {
+	file, err := storage.NewFileIn(dir, rand.Text()+partialSuffix)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errCannotWrite, err)
+	}
+	return file, nil
+}
+
+// markUsed puts off an entry's eviction, as the oldest go first. It does so at most once
+// a minute, since a file whose times have changed is verified again by those who read it.
+func markUsed(path string) {
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() > time.Minute {
+		_ = os.Chtimes(path, time.Time{}, time.Now())
+	}
+}
+
+func (c *Cache) claim(key Key) (release func()) {
+	for {
+		c.mutex.Lock()
+		other, isBusy := c.busy[key]
+		if !isBusy {
+			break
+		}
+		c.mutex.Unlock()
+		<-other
+	}
+	defer c.mutex.Unlock()
+	done := make(chan struct{})
+	c.busy[key] = done
+	return func() {
+		c.mutex.Lock()
+		defer c.mutex.Unlock()
+		delete(c.busy, key)
+		close(done)
+	}
+}

@@ -1,0 +1,262 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	"golang.org/x/sync/singleflight"
+
+	"lakefs-mount/internal/base/metrics"
+	"lakefs-mount/internal/storage/remote"
+)
+
+var (
+	requestTime = metrics.NewHistogram("s3_request_duration_seconds", "The time of each attempt at a request to S3.", "operation")
+	failures    = metrics.NewCounter("s3_failures_total", "Attempts that got no answer, or an error of the server.", "operation")
+	transferred = metrics.NewCounter("s3_bytes_total", "Bytes of objects that were fetched from S3 or sent there.", "direction")
+)
+
+// client is the way to one server.
+type client struct {
+	server      string // for messages
+	timeout     time.Duration
+	regions     sync.Map // of the buckets that are not in the configured one
+	hasAnswered atomic.Bool
+
+	settings aws.Config // as they were at the start
+	load     func() (aws.Config, error)
+	session  atomic.Pointer[session]
+	renewing sync.Mutex
+
+	probed  sync.Map // has the kinds of conditional write that have passed checkConditional
+	probing singleflight.Group
+}
+
+var fromEnvironment = sync.OnceValues(func() (*client, error) {
+	timeout, err := remote.Timeout()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(timeout)
+})
+
+func newClient(timeout time.Duration, more ...func(*config.LoadOptions) error) (*client, error) {
+	c := &client{server: "Amazon S3", timeout: timeout}
+	more = append(more, config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}), config.WithHTTPClient(newHTTPClient(timeout)))
+	c.load = func() (aws.Config, error) { return config.LoadDefaultConfig(context.Background(), more...) }
+	settings, err := c.load()
+	if err != nil {
+		return nil, remote.Unavailable("the settings for S3 cannot be read: %v; check the AWS_ variables and ~/.aws", err)
+	}
+	c.settings = settings
+	c.session.Store(c.newSession(settings.Credentials))
+	if base := c.session.Load().Options().BaseEndpoint; base != nil {
+		endpoint, _ := url.Parse(*base)
+		if endpoint == nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+			return nil, remote.Unavailable("AWS_ENDPOINT_URL must be like https://host:port, with no user or password in it")
+		}
+		c.server = "the S3 server at " + endpoint.Host
+	}
+	return c, nil
+}
+
+func (c *client) newSession(credentials aws.CredentialsProvider) *session {
+	return &session{Client: sdk.NewFromConfig(c.settings, func(o *sdk.Options) {
+		o.Credentials, o.UsePathStyle, o.APIOptions = credentials, o.BaseEndpoint != nil, append(o.APIOptions, checkReplies)
+		o.Retryer = aws.NopRetryer{} // its own would not resume a body, and counts attempts, not time
+		// Not every server knows the newer checksums. Uploads have a digest, and the lake's files have their own.
+		o.RequestChecksumCalculation, o.ResponseChecksumValidation = aws.RequestChecksumCalculationWhenRequired, aws.ResponseChecksumValidationWhenRequired
+	})}
+}
+
+func newHTTPClient(timeout time.Duration) *awshttp.BuildableClient {
+	return awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		dialer := net.Dialer{Timeout: timeout}
+		t.MaxIdleConnsPerHost, t.IdleConnTimeout, t.DisableCompression = 64, timeout/2, true
+		t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return watchedConn{conn, timeout}, nil
+		}
+	})
+}
+
+// watchedConn fails once no byte has moved either way for some time, so that a slow transfer goes on and a stalled one does not.
+type watchedConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c watchedConn) Read(buffer []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout)) // if it is closed, the read says so
+	return c.Conn.Read(buffer)
+}
+
+func (c watchedConn) Write(data []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.timeout))
+	return c.Conn.Write(data)
+}
+
+// call is one attempt at a request.
+type call struct {
+	*session
+	ctx     context.Context
+	bucket  *string
+	key     *string
+	options func(*sdk.Options)
+}
+
+// final is the error of an attempt that is not the server's, and ends the request as it is.
+type final struct{ error }
+
+// errCutShort is that of an attempt which got somewhere, so that the next has its full time.
+var errCutShort = errors.New("the reply was cut short")
+
+// do makes a request, and again while it fails in a way that may pass. Each attempt is signed anew, with the newest credentials.
+func (p Path) do(ctx context.Context, action string, attempt func(call) error) error {
+	c, err := p.connect()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := remote.Patient(ctx)
+	defer cancel()
+	options := func(o *sdk.Options) {
+		if region, isOther := c.regions.Load(p.Bucket); isOther {
+			o.Region = region.(string)
+		}
+	}
+	var backoff *remote.Backoff // from the first failure on, which may be a stall that took all of the timeout
+	for hasRenewed := false; ; {
+		began, used := time.Now(), c.session.Load()
+		err := attempt(call{used, ctx, &p.Bucket, &p.Key, options})
+		if requestTime.Since(began, action); err != nil && statusOf(err)/100 != 4 && !errors.As(err, new(final)) {
+			failures.Add(1, action)
+		}
+		if err == nil || statusOf(err) != 0 || errors.Is(err, errCutShort) {
+			c.hasAnswered.Store(true)
+		}
+		own, isFinal := errors.AsType[final](err)
+		switch {
+		case err == nil || isFinal:
+			return own.error
+		case errors.Is(err, errCutShort):
+			backoff, hasRenewed = nil, false
+		case c.learnRegion(p.Bucket, err):
+		case !hasRenewed && c.renew(used, err):
+			hasRenewed = true
+			continue
+		case action == "read" && isDenied(err) && p.isUnlisted(ctx):
+			return p.missing(action)
+		case !mayPass(err):
+			return cmp.Or(ctx.Err(), c.explain(action, p, err))
+		}
+		if backoff == nil {
+			backoff = new(remote.NewBackoff(c.timeout))
+			if !c.hasAnswered.Load() { // more likely a wrong address than a passing fault
+				*backoff = remote.NewBackoff(min(c.timeout, remote.RestartTime))
+			}
+		}
+		if !backoff.Wait(ctx) {
+			return cmp.Or(ctx.Err(), c.explain(action, p, err))
+		}
+	}
+}
+
+func statusOf(err error) int {
+	if reply := replyOf(err); reply != nil {
+		return reply.StatusCode
+	}
+	return 0
+}
+
+func codeOf(err error) string {
+	if refusal, is := errors.AsType[smithy.APIError](err); is {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+func mayPass(err error) bool {
+	switch status := statusOf(err); {
+	case status == http.StatusTooManyRequests, codeOf(err) == "ConditionalRequestConflict", errors.Is(err, errBrokenBody), errors.Is(err, errNotS3):
+		return true
+	case status/100 == 2: // the rest of the reply was lost, or held an error
+		return true
+	case status/100 == 4 && isOfCredentials(err): // the SDK would retry, but they have been loaded again already
+		return false
+	}
+	return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+}
+
+const regionHeader = "X-Amz-Bucket-Region"
+
+// learnRegion reports whether a refusal has told where a bucket is, which was not known.
+func (c *client) learnRegion(bucket string, err error) bool {
+	if status := statusOf(err); status != http.StatusMovedPermanently && status != http.StatusBadRequest {
+		return false
+	}
+	region := replyOf(err).Header.Get(regionHeader)
+	if region == "" || region == c.session.Load().Options().Region {
+		return false
+	}
+	was, _ := c.regions.Swap(bucket, region)
+	return was != region || statusOf(err) == http.StatusMovedPermanently
+}
+
+func (c *client) explain(action string, p Path, err error) error {
+	status, code, cause := statusOf(err), codeOf(err), err
+	if operation, is := errors.AsType[*smithy.OperationError](err); is {
+		cause = operation.Err
+	}
+	if sending, is := errors.AsType[*url.Error](err); is {
+		cause = sending.Err
+	} else if refusal, is := errors.AsType[smithy.APIError](err); is {
+		cause = refusal
+	}
+	wayOut := "check the server, the network and AWS_ENDPOINT_URL, and try again"
+	switch {
+	case code == "NoSuchBucket":
+		return remote.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, p.Bucket)
+	case code == "NoSuchKey" || action == "read" && saysMissing(err):
+		return p.missing(action)
+	case code == "RequestTimeTooSkewed":
+		wayOut = "set this machine's clock"
+	case status == http.StatusForbidden || isOfCredentials(err):
+		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow, and this machine's clock"
+	}
+	if status == 0 {
+		return remote.Unavailable("cannot %s %s at %s: %v; %s", action, p, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
+	}
+	explained := remote.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, p, c.server, status, cause.Error(), wayOut)
+	if isDenied(err) {
+		return denied{explained}
+	}
+	return explained
+}
+
+// denied is the error of a request that a policy has refused.
+type denied struct{ error }
+
+func (d denied) Unwrap() error { return d.error }
+
+func (p Path) missing(action string) error {
+	return &fs.PathError{Op: action, Path: p.String(), Err: fs.ErrNotExist}
+}

@@ -1,0 +1,124 @@
+package compact
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sort"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/read/view"
+)
+
+// ErrOvertaken means that a file has had more done to it than losing rows, so that the job must start again.
+var ErrOvertaken = errors.New("the table's files changed during the compaction")
+
+// Outcome is what a job does to a version.
+type Outcome struct {
+	Replaced map[int64]bool // by Seq
+	Added    []view.File
+	Runs     []keyindex.Run // to go on top of the table's
+	LastSeq  int64
+}
+
+// Settle makes the job's files part of a version, in place of those that it has read. Of those,
+// files has the ones that the version would have without the job, as it would have them.
+func (j *Job) Settle(ctx context.Context, files []view.File, version, lastSeq int64) (Outcome, error) {
+	now := make(map[int64]view.File, len(files))
+	for _, f := range files {
+		now[f.Seq] = f
+	}
+	o := Outcome{Replaced: map[int64]bool{}, LastSeq: lastSeq}
+	lost := make([]*roaring.Bitmap, len(j.sources))
+	for i := range j.sources {
+		s := &j.sources[i]
+		f, isLive := now[s.Seq]
+		var err error
+		if lost[i], err = j.lostSince(ctx, s, &f, isLive); err != nil {
+			return o, err
+		}
+		if isLive {
+			o.Replaced[s.Seq] = true
+		}
+		if r := s.rewritten; isLive && r != nil {
+			r.Rows, r.Revised = f.Rows, version
+			if r.Bitmap, err = j.bitmaps.Write(ctx, lost[i]); err != nil {
+				return o, err
+			}
+			o.Added = append(o.Added, *r)
+		}
+	}
+	deleted, err := j.follow(ctx, lost)
+	starts := make([]int64, len(j.merged)+1) // the number of each file's first row
+	for i := 0; i < len(j.merged) && err == nil; i++ {
+		f := &j.merged[i]
+		starts[i+1] = starts[i] + f.Rows
+		if f.Rows -= int64(deleted[i].GetCardinality()); f.Rows > 0 {
+			o.LastSeq++
+			f.Seq, f.Revised = o.LastSeq, version
+			f.Bitmap, err = j.bitmaps.Write(ctx, &deleted[i])
+			o.Added = append(o.Added, *f)
+		}
+	}
+	if err == nil && j.entries != nil {
+		o.Runs, err = j.entries.Write(ctx, func(number int64) (int64, uint32) {
+			i := sort.Search(len(starts), func(i int) bool { return starts[i] > number }) - 1
+			if position := uint32(number - starts[i]); !deleted[i].Contains(position) {
+				return j.merged[i].Seq, position
+			}
+			return 0, 0
+		})
+	}
+	if err != nil {
+		return o, err
+	}
+	return o, j.bitmaps.Close()
+}
+
+// lostSince returns the positions of the rows that a source has lost since it was read.
+func (j *Job) lostSince(ctx context.Context, s *source, now *view.File, isLive bool) (*roaring.Bitmap, error) {
+	switch {
+	case !isLive:
+		return roaring.Flip(s.gone, 0, uint64(s.Rows)+s.gone.GetCardinality()), nil
+	case now.Revised == s.Revised:
+		return roaring.New(), nil
+	}
+	gone, err := now.Gone(ctx, j.options.Stage.Draft)
+	if err != nil {
+		return nil, err
+	}
+	if now.Written != s.Written || !reflect.DeepEqual(now.Origins, s.Origins) || !roaring.AndNot(s.gone, gone).IsEmpty() {
+		return nil, ErrOvertaken
+	}
+	return roaring.AndNot(gone, s.gone), nil
+}
+
+// follow gives the merged files their origins, and returns where in each the lost rows of the sources have gone.
+func (j *Job) follow(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bitmap, error) {
+	deleted := make([]roaring.Bitmap, len(j.merged))
+	var origins view.OriginList
+	var file int
+	var position int64
+	return deleted, j.trail.each(func(s step) error {
+		for s.rows > 0 {
+			rows := min(s.rows, j.merged[file].Rows-position)
+			origins.Add(s.Origin, rows)
+			if gone := lost[s.source]; gone.IntersectsWithInterval(uint64(s.position), uint64(s.position+rows)) {
+				each := gone.Iterator()
+				for each.AdvanceIfNeeded(uint32(s.position)); each.HasNext() && int64(each.PeekNext()) < s.position+rows; {
+					deleted[file].Add(uint32(int64(each.Next()) - s.position + position))
+				}
+			}
+			if s.rows, s.position, position = s.rows-rows, s.position+rows, position+rows; position < j.merged[file].Rows {
+				continue
+			}
+			if err := j.bitmaps.Stamp(ctx, &j.merged[file], &origins); err != nil {
+				return err
+			}
+			origins, file, position = view.OriginList{}, file+1, 0
+		}
+		return nil
+	})
+}

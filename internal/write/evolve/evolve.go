@@ -1,0 +1,217 @@
+// Package evolve changes a table's schema: as an alter asks, or so that it holds an input.
+//
+// A field keeps its id through every change, and a new one gets an id that the table has
+// never had. The package does no I/O, and never changes the schema that it starts from.
+// Whether stored values fit a new type is for the caller to find out.
+package evolve
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/schema"
+)
+
+// Edit is a schema while it is being changed. It is of no use after an error.
+type Edit struct {
+	// Precombine has the ids of those columns, for which a declared string also declares an order.
+	Precombine []int32
+
+	LastID int32
+	// Conversion has the changes of type that are not widenings. Its Version is not set.
+	Conversion convert.Conversion
+	// Narrows means that a stored value may not fit: there is a conversion, or a new "not null".
+	Narrows bool
+	// Steps tells of each change, for people.
+	Steps []string
+
+	root schema.Type // its one field is a struct of the columns
+}
+
+// Start begins with a table's schema, and the greatest field id that it has ever had.
+func Start(s schema.Schema, lastID int32) *Edit {
+	columns := schema.Field{Type: schema.Type{Kind: schema.Struct, Fields: cloned(s.Fields)}}
+	return &Edit{LastID: lastID, root: schema.Type{Fields: []schema.Field{columns}}}
+}
+
+func cloned(fields []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		fields[i].Type.Fields = cloned(fields[i].Type.Fields)
+	}
+	return fields
+}
+
+// Numbered returns a copy of fields with new ids, depth first.
+func Numbered(fields []schema.Field, last *int32) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		*last++
+		fields[i].ID = *last
+		fields[i].Type.Fields = Numbered(fields[i].Type.Fields, last)
+	}
+	return fields
+}
+
+// Schema returns the result so far, which may not pass Validate.
+func (e *Edit) Schema() schema.Schema { return schema.Schema{Fields: e.top().field().Type.Fields} }
+
+// top is the place of the table itself.
+func (e *Edit) top() place { return place{parent: &e.root} }
+
+func (e *Edit) note(format string, args ...any) {
+	e.Steps = append(e.Steps, fmt.Sprintf(format, args...))
+}
+
+func typeText(f *schema.Field) string {
+	if f.Required {
+		return f.Type.String() + " not null"
+	}
+	return f.Type.String()
+}
+
+// Add puts a field last among its siblings. Stored rows, if the table has any, are null in it.
+func (e *Edit) Add(path Path, f schema.Field, hasRows bool) error {
+	at, err := e.locate(path)
+	switch {
+	case err != nil:
+		return err
+	case at.index >= 0:
+		return at.taken()
+	case f.Required && hasRows:
+		return errors.New(`the table's rows would be null in it; add it without "not null", fill it in, and then add that with --type`)
+	}
+	e.add(at, f)
+	return nil
+}
+
+func (e *Edit) add(at place, f schema.Field) {
+	at.parent.Fields = append(at.parent.Fields, Numbered([]schema.Field{f}, &e.LastID)...)
+	e.note("added %s %s", at.path, typeText(&f))
+}
+
+func (p place) taken() error {
+	return fmt.Errorf("the table already has %s, and letter case does not count; choose another name", p.path)
+}
+
+// member is existing for a column or a struct's field, as opposed to a part of a list or map.
+func (e *Edit) member(path Path) (place, error) {
+	at, err := e.existing(path)
+	if err == nil && at.parent.Kind != schema.Struct {
+		err = fmt.Errorf("every %s has its %s; name the %[1]s itself, or a field of a struct in it", at.parent.Kind, at.field().Name)
+	}
+	return at, err
+}
+
+// Rename gives a field another name.
+func (e *Edit) Rename(path Path, name string) error {
+	at, err := e.member(path)
+	if err != nil || at.field().Name == name {
+		return err
+	}
+	if other := find(at.parent, name); other >= 0 && other != at.index {
+		return place{path: at.path[:len(at.path)-1].with(at.parent.Fields[other].Name)}.taken()
+	}
+	at.field().Name = name
+	e.note("renamed %s to %s", at.path, Path{name})
+	return nil
+}
+
+// Drop removes a field.
+func (e *Edit) Drop(path Path) error {
+	at, err := e.member(path)
+	switch {
+	case err != nil:
+		return err
+	case len(at.parent.Fields) == 1 && len(at.path) == 1:
+		return errors.New("it is the table's last column; add another first")
+	case len(at.parent.Fields) == 1:
+		return errors.New("it is the last field of its struct; add another first, or drop the struct")
+	case at.inKey:
+		return errors.New("it is part of a map's key, so two keys could become equal; drop the map")
+	}
+	at.parent.Fields = slices.Delete(at.parent.Fields, at.index, at.index+1)
+	e.note("dropped %s", at.path)
+	return nil
+}
+
+// Retype gives a field the type of another, and its nullability unless that is to stay. A struct must keep its fields' names.
+func (e *Edit) Retype(path Path, to schema.Field, keepsNullability bool) error {
+	at, err := e.existing(path)
+	if err != nil {
+		return err
+	}
+	if keepsNullability {
+		to.Required = at.field().Required
+	}
+	return e.retype(at, to)
+}
+
+// Require makes a field "not null", or nullable.
+func (e *Edit) Require(path Path, required bool) error {
+	at, err := e.existing(path)
+	if err != nil {
+		return err
+	}
+	e.require(at, required)
+	return nil
+}
+
+func (e *Edit) require(at place, required bool) {
+	if f, isKey := at.field(), at.parent.Kind == schema.Map && at.index == 0; f.Required != required && !isKey {
+		f.Required, e.Narrows = required, e.Narrows || required
+		e.note("made %s %s", at.path, map[bool]string{true: "not null", false: "nullable"}[required])
+	}
+}
+
+func (e *Edit) retype(at place, to schema.Field) error {
+	f := at.field()
+	if !f.Untyped && f.Type.Kind != to.Type.Kind && (f.Type.Kind.IsNested() || to.Type.Kind.IsNested()) {
+		return fmt.Errorf("%s is %s, which cannot become %s; add a new column, fill it in, and drop this one", at.path, f.Type, to.Type)
+	}
+	e.require(at, to.Required)
+	isOrderedText := to.Type.Kind == schema.String && slices.Contains(e.Precombine, f.ID)
+	if isOrderedText && f.Type.Kind == schema.String && !f.Declared && !f.Untyped {
+		e.note("made %s compare as text", at.path)
+	}
+	if f.Inferred, f.Declared = false, isOrderedText; f.Untyped {
+		e.give(at, to)
+		return nil
+	}
+	if !f.Type.Kind.IsNested() {
+		return e.retypeScalar(at, to.Type)
+	}
+	for _, member := range to.Type.Fields {
+		inner := at.enter(member.Name)
+		if inner.index < 0 || len(to.Type.Fields) != len(f.Type.Fields) {
+			return fmt.Errorf("%s is %s, and --type keeps a struct's fields; change those with --add, --drop and --rename", at.path, f.Type)
+		}
+		if err := e.retype(inner, member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Edit) retypeScalar(at place, to schema.Type) error {
+	f, verb := at.field(), "widened"
+	switch {
+	case f.Type.String() == to.String():
+		return nil
+	case convert.Widens(&f.Type, &to):
+	case convert.Converts(&f.Type, &to):
+		c := &e.Conversion
+		c.From.Fields = append(c.From.Fields, schema.Field{ID: f.ID, Name: f.Name, Type: f.Type})
+		c.To.Fields = append(c.To.Fields, schema.Field{ID: f.ID, Name: f.Name, Type: to})
+		verb, e.Narrows = "converted", true
+	default:
+		return fmt.Errorf("%s is %s, whose values do not say what they would be as %s; add a new column, fill it in, and drop this one", at.path, f.Type, to)
+	}
+	e.note("%s %s from %s to %s", verb, at.path, f.Type, to)
+	// A mask asks for the nullable dtype of one family of types.
+	f.Masked = f.Masked && (f.Type.Kind.IsInteger() && to.Kind.IsInteger() || f.Type.Kind.IsFloat() && to.Kind.IsFloat() && to.Kind != schema.Float16)
+	f.Type = to
+	return nil
+}

@@ -1,0 +1,119 @@
+package keyed
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// digestRows returns a digest of each row's values in some columns. Rows whose digests
+// differ are different; that is all it is trusted for. The index stores digests, so
+// docs/format.md specifies them.
+func digestRows(digests []uint32, layout *batch.Layout, columns []batch.Node, b *batch.Batch) []uint32 {
+	digests = batch.Resize(digests, b.Rows)
+	clear(digests)
+	for leaf := range columns[len(columns)-1].End {
+		newDigester(digests, layout, leaf).add(&b.Columns[leaf], nil, nil)
+	}
+	return digests
+}
+
+// digestGroup is digestRows for all the columns of a row group. It hashes a dictionary's values once.
+func digestGroup(digests []uint32, layout *batch.Layout, g *parquetio.Group) (_ []uint32, err error) {
+	digests = batch.Resize(digests, int(g.Rows()))
+	clear(digests)
+	for leaf := 0; leaf < len(layout.Leaves) && err == nil; leaf++ {
+		d := newDigester(digests, layout, leaf)
+		err = g.CodedPages(leaf, func(slice, dictionary *batch.Column, indexes []uint32) error {
+			d.add(slice, dictionary, indexes)
+			return nil
+		})
+	}
+	return digests, err
+}
+
+// digester adds the entries of one leaf to the digests of their rows.
+type digester struct {
+	digests  []uint32
+	seed     uint64
+	required bool // is the leaf's column
+
+	row     int    // of the last entry
+	place   uint64 // of that in its row
+	byIndex []uint32
+}
+
+func newDigester(digests []uint32, layout *batch.Layout, leaf int) *digester {
+	of := &layout.Leaves[leaf]
+	return &digester{digests: digests, seed: uint64(of.Field.ID) << 40, required: layout.Columns[of.Column].Field.Required, row: -1}
+}
+
+// add takes the next entries. If there are indexes, those give the values.
+func (d *digester) add(c, dictionary *batch.Column, indexes []uint32) {
+	if !c.Repeated && len(indexes)+c.Values() == len(c.Def) {
+		d.addDense(d.digests[d.row+1:][:len(c.Def)], c, dictionary, indexes)
+		d.row += len(c.Def)
+		return
+	}
+	values := 0
+	for entry, def := range c.Def {
+		if c.Repeated && c.Rep[entry] > 0 {
+			d.place = (d.place>>8+1)<<8 | uint64(c.Rep[entry])
+		} else {
+			d.row, d.place = d.row+1, 0
+		}
+		var value []byte
+		switch {
+		case def == c.MaxDef && len(indexes) > 0:
+			value, values = dictionary.Comparable(int(indexes[values])), values+1
+		case def == c.MaxDef:
+			value, values = c.Comparable(values), values+1
+		case def == 0 && !d.required:
+			continue // so that a column which is added changes no digest
+		}
+		d.digests[d.row] += uint32(xxh3.HashSeed(value, d.seed^d.place<<8^uint64(c.MaxDef-def)))
+	}
+}
+
+// addDense takes rows that have one value each.
+func (d *digester) addDense(digests []uint32, c, dictionary *batch.Column, indexes []uint32) {
+	switch seed := d.seed; {
+	case len(indexes) > 0:
+		if d.byIndex == nil {
+			d.byIndex = make([]uint32, dictionary.Values())
+			d.addDense(d.byIndex, dictionary, nil, nil)
+		}
+		for i, index := range indexes {
+			digests[i] += d.byIndex[index]
+		}
+	case c.IsFloat:
+		for i := range digests {
+			digests[i] += uint32(xxh3.HashSeed(c.Comparable(i), seed))
+		}
+	default:
+		for i := range digests {
+			digests[i] += uint32(xxh3.HashSeed(c.Value(i), seed))
+		}
+	}
+}
+
+// KeepsDigests reports whether every row has the same digest under a later schema, to which no column was converted.
+func KeepsDigests(before, after schema.Schema) bool {
+	// New columns come last, and add nothing while they are null.
+	kept := after.Fields[:min(len(before.Fields), len(after.Fields))]
+	return slices.EqualFunc(before.Fields, kept, sameEntries)
+}
+
+func sameEntries(a, b schema.Field) bool {
+	if !a.Type.Kind.IsNested() {
+		return a.ID == b.ID && convert.KeepsBytes(&a.Type, &b.Type)
+	}
+	return a.ID == b.ID && slices.EqualFunc(a.Type.Fields, b.Type.Fields, func(a, b schema.Field) bool {
+		return a.Required == b.Required && sameEntries(a, b)
+	})
+}

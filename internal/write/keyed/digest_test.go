@@ -1,0 +1,50 @@
+package keyed
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// A row that is loaded in a group and upserted in a batch must not seem to have changed.
+func TestARowHasOneDigestHoweverItArrives(t *testing.T) {
+	var text strings.Builder
+	for i := range 40_000 { // in several pages
+		late := `"x"`
+		if i > 35_000 && i%2 == 0 {
+			late = "null"
+		}
+		fmt.Fprintf(&text, `{"id":%d,"few":"v%d","late":%s,"real":%d.5,"list":[%s]}`+"\n", i, i%7, late, i%9, "1,2,3"[:max(0, 2*(i%4)-1)])
+	}
+	columns := must(schema.Parse("id int64 not null, few string, late string, real float64, list list<int32>"))
+	for i := range columns.Fields {
+		columns.Fields[i].ID = int32(i + 1)
+	}
+	layout := batch.NewLayout(columns)
+	rows, source := layout.NewBatch(), io.NewSectionReader(strings.NewReader(text.String()), 0, int64(text.Len()))
+	file := must(textio.Open(textio.Source{Bytes: source, Format: textio.JSONLines, Options: new(textio.Options)}))
+	must(0, file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
+
+	want := digestRows(nil, layout, layout.Columns, rows)
+	group := must(parquetio.GroupOf(layout, int64(rows.Rows), must(parquetio.EncodeBatch(layout, rows))))
+	if got := must(digestGroup(nil, layout, group)); !slices.Equal(got, want) {
+		t.Error("the digests of the row group differ from those of the batch")
+	}
+	if distinct := len(slices.Compact(slices.Sorted(slices.Values(want)))); distinct < rows.Rows-10 {
+		t.Errorf("%d different rows have only %d digests", rows.Rows, distinct)
+	}
+}

@@ -1,0 +1,280 @@
+package keyed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/stage"
+	"lakefs-mount/parquetio"
+)
+
+// extractor turns batches into events. Each goroutine has its own.
+type extractor struct {
+	*Intake
+	layout   *batch.Layout // of the batches
+	columns  []batch.Node  // those of them that the table has
+	steering []batch.Node  // the others
+	keys     []field
+	orders   []field
+	required []int // columns that are "not null" in the table, but not in the batches
+	nestedOp nestedOp
+
+	// These describe the batch at hand.
+	picker  batch.Picker
+	first   int64 // the ordinal of its first row
+	absent  [][]int32
+	partial []bool
+	updates []bool
+	actions []action
+	puts    []int32
+	digests []uint32
+
+	records                 spill.Buffer
+	event                   event
+	key, record, cell, word []byte
+}
+
+func (in *Intake) newExtractor(layout *batch.Layout) *extractor {
+	stored := len(in.options.Stage.Table.Columns)
+	x := &extractor{Intake: in, layout: layout, columns: layout.Columns[:stored], steering: layout.Columns[stored:]}
+	x.keys, x.orders = fieldsOf(layout.Node, in.options.Key), fieldsOf(layout.Node, in.options.Precombine)
+	x.nestedOp = findNestedOp(layout, OpPath(in.options.OpColumn))
+	for i, stored := range in.options.Stage.Table.Schema.Fields {
+		if stored.Required && !x.columns[i].Field.Required {
+			x.required = append(x.required, i)
+		}
+	}
+	return x
+}
+
+func (x *extractor) fault(row int, n *batch.Node, err error) error {
+	return &RowError{x.first + int64(row), n.Field.Name, err}
+}
+
+func (x *extractor) isAbsent(column, row int) bool {
+	if column >= len(x.absent) {
+		return false
+	}
+	_, found := slices.BinarySearch(x.absent[column], int32(row))
+	return found
+}
+
+// steer returns a row's value in one of the columns that steer an upsert, or nil.
+func (x *extractor) steer(column, row int) []byte {
+	if column >= len(x.steering) {
+		return nil
+	}
+	value, _ := x.picker.Scalar(x.steering[column].First, row)
+	return value
+}
+
+// classify decides each row's action, and lists the puts.
+func (x *extractor) classify(b *batch.Batch, first int64) (err error) {
+	x.picker.Index(b)
+	x.first, x.absent, x.puts = first, b.Absent, x.puts[:0]
+	x.actions, x.partial, x.updates = batch.Resize(x.actions, b.Rows), batch.Resize(x.partial, b.Rows), batch.Resize(x.updates, b.Rows)
+	clear(x.partial)
+	clear(x.updates)
+	for i := 0; i < len(x.columns) && len(x.steering) > 0; i++ {
+		for _, row := range b.Absent[i] {
+			x.partial[row] = true
+		}
+	}
+	for row := range b.Rows {
+		if x.actions[row] = put; len(x.steering) > 0 {
+			if x.actions[row], err = x.actionOf(row); err != nil {
+				return err
+			}
+		}
+		if err := x.checkNulls(row); err != nil {
+			return err
+		}
+		if x.actions[row] == put {
+			x.puts = append(x.puts, int32(row))
+		}
+	}
+	return nil
+}
+
+func (x *extractor) actionOf(row int) (action, error) {
+	switch x.options.Mode {
+	case Delete:
+		return remove, nil
+	case SoftDelete:
+		return blank, nil
+	}
+	switch change := x.steer(changeColumn, row); string(change) {
+	case view.Delete:
+		return remove, nil
+	case view.Preimage:
+		return before, nil
+	case view.Postimage:
+		x.updates[row] = true
+	case view.Insert, "":
+	default:
+		return 0, x.fault(row, &x.steering[changeColumn], fmt.Errorf("the value %.80q is not %s, %s, %s or %s; correct it",
+			change, view.Insert, view.Preimage, view.Postimage, view.Delete))
+	}
+	meaning := opUpsert
+	value, err := x.opOf(row)
+	if err == nil && x.options.OpColumn != "" {
+		meaning, err = x.meaningOf(value)
+	}
+	switch x.updates[row] = x.updates[row] || meaning == opUpdate; {
+	case err != nil:
+		return 0, x.fault(row, &x.steering[opColumn], err)
+	case meaning == opDelete:
+		return remove, nil
+	case meaning == opBefore:
+		return before, nil
+	case meaning == opSkip:
+		return ignore, nil
+	case x.partial[row]:
+		return patch, nil
+	}
+	return put, nil
+}
+
+var (
+	errNullKey   = errors.New("the value is null, but the column is part of the key; fill it in, or remove the row")
+	errAbsentKey = errors.New("the input lacks this column, which is part of the key; add it")
+)
+
+func (x *extractor) checkNulls(row int) error {
+	if x.actions[row] == ignore {
+		return nil
+	}
+	for _, key := range x.keys {
+		if _, hasValue := x.picker.Scalar(key.leaf, row); hasValue {
+			continue
+		}
+		if x.isAbsent(key.column, row) {
+			return x.fault(row, &x.columns[key.column], errAbsentKey)
+		}
+		return x.fault(row, &x.columns[key.column], errNullKey)
+	}
+	if x.actions[row] > patch {
+		return nil
+	}
+	for _, i := range x.required {
+		if x.picker.IsNull(&x.columns[i], row) && !x.isAbsent(i, row) {
+			return x.fault(row, &x.columns[i], convert.ErrNull)
+		}
+	}
+	return nil
+}
+
+// emit records the events of the batch that was classified, given the digest of each row and the place of each put.
+func (x *extractor) emit(digests []uint32, placeOf func(put int) stage.Place) error {
+	e, puts := &x.event, 0
+	for row, action := range x.actions {
+		e.action, e.ordinal, e.cells = action, x.first+int64(row), e.cells[:0]
+		e.explicit, e.isUpdate = x.options.Mode == Upsert && len(x.steer(changeColumn, row)) > 0, x.updates[row]
+		switch action {
+		case ignore:
+			continue
+		case put:
+			e.place, e.digest, puts = placeOf(puts), digests[row], puts+1
+		case patch, blank:
+			for column := range x.columns {
+				e.cells = batch.AppendSized(e.cells, x.cellOf(column, row))
+			}
+		}
+		if err := x.add(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lacks reports whether a row leaves a precombine column as it is. A delete has no use for a null there.
+func (x *extractor) lacks(column, row int) bool {
+	return x.actions[row] > patch || x.actions[row] == patch && x.isAbsent(column, row)
+}
+
+func (x *extractor) cellOf(column, row int) []byte {
+	n := &x.columns[column]
+	switch {
+	case x.actions[row] == blank && !slices.Contains(x.options.Precombine, column):
+		return x.blanks[column]
+	case x.picker.IsNull(n, row) && x.lacks(column, row):
+		return nil
+	}
+	x.cell = x.picker.AppendCell(x.cell[:0], n, row)
+	return x.cell
+}
+
+// encode appends a row's values in some columns.
+func (x *extractor) encode(dst []byte, fields []field, row int, what string) ([]byte, error) {
+	for _, f := range fields {
+		switch value, hasValue := x.picker.Scalar(f.leaf, row); {
+		case hasValue:
+			dst = f.encode(dst, value)
+		case x.lacks(f.column, row):
+			dst = append(dst, sortkey.Absent)
+		default:
+			dst = append(dst, sortkey.Null)
+		}
+		if len(dst) > keyindex.MaxBytes {
+			return dst, x.fault(row, &x.columns[f.column], fmt.Errorf("the %s takes more than the limit of %d bytes; use a digest of it", what, keyindex.MaxBytes))
+		}
+	}
+	return dst, nil
+}
+
+func (x *extractor) add(row int) (err error) {
+	e := &x.event
+	if x.key, err = x.encode(x.key[:0], x.keys, row, "key"); err != nil {
+		return err
+	}
+	if e.order, err = x.encode(e.order[:0], x.orders, row, "precombine value"); err != nil {
+		return err
+	}
+	var version []byte
+	if e.explicit {
+		version = x.steer(versionColumn, row)
+	}
+	x.key, x.record = e.appendRank(x.key, version), e.appendTo(x.record[:0])
+	if x.records.Add(x.key, x.record); x.events.Fills(&x.records) {
+		return x.events.Take(&x.records)
+	}
+	return nil
+}
+
+// addGroup records the events of a row group of complete rows, given the ordinal and place of the first.
+func (x *extractor) addGroup(g *parquetio.Group, ordinal int64, next stage.Place) (err error) {
+	if x.digests, err = digestGroup(x.digests, x.layout, g); err != nil {
+		return err
+	}
+	var leaves []int
+	for _, f := range slices.Concat(x.keys, x.orders) {
+		leaves = append(leaves, f.leaf)
+	}
+	slices.Sort(leaves)
+	rows, err := g.NewScanner(x.options.Stage.ScratchDir, slices.Compact(leaves), nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for digests := x.digests; ; {
+		b, err := rows.Next()
+		if b == nil {
+			return cmp.Or(err, x.events.Take(&x.records))
+		}
+		if err = x.classify(b, ordinal); err == nil {
+			err = x.emit(digests, func(put int) stage.Place { return stage.Place{Partition: next.Partition, Row: next.Row + int64(put)} })
+		}
+		if err != nil {
+			return err
+		}
+		ordinal, next.Row, digests = ordinal+int64(b.Rows), next.Row+int64(b.Rows), digests[b.Rows:]
+	}
+}

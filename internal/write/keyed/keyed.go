@@ -1,0 +1,123 @@
+// Package keyed applies the rows of one write to a table that has a key.
+//
+// Without any lock, complete rows are staged as if all were inserts, and every
+// row leaves an event in an external sort. Then, in the table's turn, each key's
+// events are folded in input order over what the record index knows. Stored rows
+// are read only to complete a partial row, or to confirm that a row is the same.
+//
+// The outcome is the same however the input is cut into writes, files or batches,
+// and on any number of cores. Memory does not follow the input or the table,
+// except for a bit for each row of the files that are touched.
+package keyed
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/stage"
+	"lakefs-mount/schema"
+)
+
+// Mode is what the rows of a write mean.
+type Mode int
+
+// The modes. Those from Upsert on defer to stored precombine values, and take partial rows.
+const (
+	Append     Mode = iota // each key must be new
+	Replace                // each key's winning row takes the place of the stored one
+	Upsert                 // a row inserts, updates or deletes
+	Delete                 // a row deletes
+	SoftDelete             // a row nulls all but the key, precombine and partition columns
+)
+
+// Options describe a write.
+type Options struct {
+	Mode Mode
+	// Key and Precombine are positions of top-level scalar columns.
+	Key, Precombine []int
+	OpColumn        string   // of an Upsert; may be empty
+	OpValues        []string // meanings for its values, as in X=delete
+	// Unordered means that no row comes later than another, so only precombine values can settle a key that repeats.
+	Unordered bool
+	Stage     stage.Options
+	Sort      spill.Sizes
+}
+
+func (o *Options) newSorter() *spill.Sorter {
+	return &spill.Sorter{Dir: o.Stage.ScratchDir, Sizes: o.Sort}
+}
+
+// RowError is the fault of one row.
+type RowError struct {
+	Ordinal int64 // among all the rows of the write, from 0
+	Column  string
+	Err     error
+}
+
+func (e *RowError) Error() string { return e.Err.Error() }
+
+// TakenKeyError is the fault of a row that is appended with the key of another.
+type TakenKeyError struct {
+	Key     string
+	Repeats bool // the other row is of the same write
+}
+
+func (e *TakenKeyError) Error() string {
+	where := "the table"
+	if e.Repeats {
+		where = "an earlier row of the input"
+	}
+	return fmt.Sprintf("%s already has the key %s; to update rows, use upsert", where, e.Key)
+}
+
+// The columns that an upsert's input may have after the table's, in this order.
+const (
+	changeColumn = iota
+	versionColumn
+	timeColumn
+	opColumn
+	opObjectColumn // holds a nested op column, unless the table has it
+)
+
+// looseLayout is the layout of partial rows: the table's columns, none "not null", and those that steer an upsert.
+func (o *Options) looseLayout() (*batch.Layout, error) {
+	table := o.Stage.Table.Schema
+	fields := slices.Concat(table.Fields, view.ChangeStamps.Fields())
+	fields[len(table.Fields)+timeColumn].Type = schema.Type{Kind: schema.String} // it is not used
+	if o.OpColumn != "" {
+		if strings.EqualFold(o.OpColumn, fields[len(table.Fields)+changeColumn].Name) {
+			return nil, fmt.Errorf("an upsert always reads %s, as Delta Lake means it; leave out --op-column", o.OpColumn)
+		}
+		if (schema.Schema{Fields: fields}).Find(o.OpColumn) >= 0 {
+			return nil, fmt.Errorf("--op-column names %q, which is a column of the table or of its changes; name one that only the input has", o.OpColumn)
+		}
+		fields = append(fields, schema.Field{Name: o.OpColumn, Type: schema.Type{Kind: schema.String}})
+	}
+	if path := OpPath(o.OpColumn); path != nil && (schema.Schema{Fields: fields}).Find(path[0]) < 0 {
+		fields = append(fields, schema.Field{Name: path[0], Type: schema.Type{Kind: schema.String}})
+	}
+	for i := range fields {
+		fields[i].Required = false
+	}
+	return batch.NewLayout(schema.Schema{Fields: fields}), nil
+}
+
+// blankCells returns, by column, the null that a soft delete sets, or nil for a column that it keeps.
+func (o *Options) blankCells() ([][]byte, error) {
+	table := o.Stage.Table
+	cells := make([][]byte, len(table.Columns))
+	for i := range table.Columns {
+		switch n := &table.Columns[i]; {
+		case slices.Contains(o.Key, i) || slices.Contains(o.Precombine, i) || slices.Contains(o.Stage.PartitionBy, n.First):
+		case n.Field.Required:
+			return nil, fmt.Errorf(`a soft delete would set %q to null, but that column is "not null"; leave out --soft`, n.Field.Name)
+		default:
+			cells[i] = table.AppendNullCell(nil, n)
+		}
+	}
+	return cells, nil
+}

@@ -1,0 +1,83 @@
+package keyed
+
+import (
+	"bytes"
+	"fmt"
+
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/schema"
+)
+
+// ordering compares the precombine values of two rows.
+type ordering struct {
+	columns []schema.Field // nil if all of them compare as their bytes do
+}
+
+func (o *Options) newOrdering() ordering {
+	var columns []schema.Field
+	for _, column := range o.Precombine {
+		columns = append(columns, o.Stage.Table.Schema.Fields[column])
+	}
+	if !(schema.Schema{Fields: columns}).Has(func(f schema.Field) bool { return isUndeclaredString(&f) }) {
+		return ordering{}
+	}
+	return ordering{columns: columns}
+}
+
+func isUndeclaredString(f *schema.Field) bool { return f.Type.Kind == schema.String && !f.Declared }
+
+// compare takes a row's values, and those that it must match.
+func (o *ordering) compare(given, held []byte) (int, *RowError) {
+	for i := 0; i < len(o.columns) && len(held) > 0; i++ {
+		var a, b []byte
+		if i == len(o.columns)-1 { // which saves looking for the end
+			a, b, given, held = given, held, nil, nil
+		} else {
+			a, given = sortkey.Cut(given)
+			b, held = sortkey.Cut(held)
+		}
+		column, order := &o.columns[i], bytes.Compare(a, b)
+		if order != 0 && isUndeclaredString(column) && a[0] != sortkey.Null && b[0] != sortkey.Null {
+			a, b = sortkey.Text(a), sortkey.Text(b)
+			// An older release did not record whether a string was declared. Such a one keeps the order of text, unless that is surely wrong.
+			switch spelled, isCertain := spelling.Compare(a, b); {
+			case column.Inferred && isCertain:
+				order = spelled
+			case column.Inferred, isCertain && spelled == -order:
+				return 0, &RowError{Column: column.Name, Err: &DoubtfulOrderError{column.Name, string(a), string(b), !column.Inferred}}
+			}
+		}
+		if order != 0 {
+			return order, nil
+		}
+	}
+	return bytes.Compare(given, held), nil
+}
+
+// DoubtfulOrderError is the fault of two rows with one key, of which either may be the newer.
+type DoubtfulOrderError struct {
+	Column, Given, Held string
+	// WasText means that an older release made the column, and compared it as text.
+	WasText bool
+}
+
+func (e *DoubtfulOrderError) Error() string { return e.Explain("alter --type '%s=%s'") }
+
+// Explain takes the format of the flag that gives a column a type.
+func (e *DoubtfulOrderError) Explain(flag string) string {
+	name, wayOut := evolve.Path{e.Column}.String(), "write the values in one form that shows their order, such as 2026-04-03T10:00:00Z or v1.10"
+	cause := ""
+	if e.WasText {
+		cause, wayOut = ", as the table has compared this column as text, which gives the other order", "write the values in a form that sorts as text"
+	}
+	var guess scalar.Guess
+	guess.AddOrString([]byte(e.Given))
+	if guess.AddOrString([]byte(e.Held)); guess.Type().Kind != schema.String {
+		wayOut += ", or give their type, as with " + fmt.Sprintf(flag, name, guess.Type())
+	}
+	return fmt.Sprintf("the value %.80q may be newer or older than %.80q, which another row with its key has%s; %s; to compare them as text, use %s",
+		e.Given, e.Held, cause, wayOut, fmt.Sprintf(flag, name, schema.String))
+}

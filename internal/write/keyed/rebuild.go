@@ -1,0 +1,116 @@
+package keyed
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+)
+
+// Rebuild returns an index of the rows of some files, with the delete markers of an older one.
+func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []view.File, old []keyindex.Run) ([]keyindex.Run, error) {
+	entries := NewEntries(options)
+	defer entries.Close()
+	err := shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		return entries.Add(b, func(row int) int64 { return int64(places[row]) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows, err := entries.Write(ctx, func(place int64) (int64, uint32) {
+		return files[view.Place(place).Part()].Seq, view.Place(place).Position()
+	})
+	if err != nil {
+		return nil, err
+	}
+	markers, err := keyindex.Merge(ctx, options.Stage.Draft, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsMarker(), nil })
+	return append(rows, markers...), err
+}
+
+// tally sums up entries in any order.
+type tally struct {
+	count  int64
+	digest uint64
+}
+
+func (t *tally) add(key []byte, e keyindex.Entry) {
+	var fixed [16]byte
+	binary.LittleEndian.PutUint64(fixed[:], uint64(e.Seq))
+	binary.LittleEndian.PutUint64(fixed[8:], uint64(e.Row)<<32|uint64(e.Digest))
+	t.count, t.digest = t.count+1, t.digest+xxh3.HashSeed(key, xxh3.HashSeed(e.Order, xxh3.Hash(fixed[:])))
+}
+
+// Verify fails unless an index leads from the key of each row of some files to that row, and has its precombine values and digest.
+func Verify(ctx context.Context, options Options, t Table, store storage.Store, files []view.File) (err error) {
+	type live struct {
+		positions  *roaring.Bitmap
+		hasDigests bool
+	}
+	bySeq := map[int64]live{}
+	for i := range files {
+		f := live{hasDigests: files[i].Written >= t.DigestsFrom}
+		if f.positions, err = files[i].Positions(ctx, store); err != nil {
+			return err
+		}
+		bySeq[files[i].Seq] = f
+	}
+	note := func(in *tally, key []byte, e keyindex.Entry) {
+		if f := bySeq[e.Seq]; f.positions != nil && f.positions.Contains(e.Row) {
+			if !f.hasDigests {
+				e.Digest = 0
+			}
+			in.add(key, e)
+		}
+	}
+	var indexed, stored tally
+	err = keyindex.Each(ctx, store, t.Runs, func(key []byte, e keyindex.Entry) error {
+		note(&indexed, key, e)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	describer := options.newDescriber()
+	err = t.Shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		return describer.each(b, func(row int, key []byte, e keyindex.Entry) error {
+			e.Seq, e.Row = files[places[row].Part()].Seq, places[row].Position()
+			note(&stored, key, e)
+			return nil
+		})
+	})
+	if err == nil && indexed != stored {
+		err = &MismatchError{indexed.count, stored.count}
+	}
+	return err
+}
+
+// MismatchError means that an index is not that of the rows.
+type MismatchError struct{ Indexed, Stored int64 }
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("the index does not match the rows: it leads to %d of %d, or has other values for some", e.Indexed, e.Stored)
+}
+
+// SameMarkers reports whether two indexes have the same delete markers, among those from a version on.
+func SameMarkers(ctx context.Context, store storage.Store, a, b []keyindex.Run, from int64) (bool, error) {
+	var tallies [2]tally
+	for i, runs := range [][]keyindex.Run{a, b} {
+		err := keyindex.Each(ctx, store, runs, func(key []byte, e keyindex.Entry) error {
+			if e.IsMarker() && e.Version >= from {
+				tallies[i].add(key, e)
+			}
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return tallies[0] == tallies[1], nil
+}

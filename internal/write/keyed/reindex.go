@@ -1,0 +1,154 @@
+package keyed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/schema"
+)
+
+// Retyping is how the key and precombine columns differ from some earlier time.
+type Retyping struct {
+	Key, Precombine []Retyped
+	History         convert.History // since then
+}
+
+// Retyped is a column, with the type that it had.
+type Retyped struct {
+	schema.Field
+	Was schema.Type
+}
+
+func (r Retyping) has(test func(Retyped) bool) bool {
+	return slices.ContainsFunc(r.Key, test) || slices.ContainsFunc(r.Precombine, test)
+}
+
+// Converts reports whether a column has been converted, so that the index needs Reindex.
+func (r Retyping) Converts() bool {
+	return r.has(func(c Retyped) bool { return len(r.History.Types(c.ID)) > 0 })
+}
+
+// KeepsEncoding reports whether each value of the old types has the same bytes in the index under the new ones.
+func (r Retyping) KeepsEncoding() bool {
+	return !r.has(func(c Retyped) bool { return !convert.KeepsNumbers(&c.Was, &c.Type) })
+}
+
+// Translator returns what lets one run of the old types serve, if the columns have only been widened.
+func (r Retyping) Translator() keyindex.Translator {
+	back := slices.Clone(r.Key)
+	for i := range back {
+		back[i].Type, back[i].Was = back[i].Was, back[i].Type
+	}
+	return &translator{r.newRecoder(back), r.newRecoder(r.Key), r.newRecoder(r.Precombine)}
+}
+
+type translator struct{ narrowing, keys, orders *recoder }
+
+func (t *translator) NarrowKey(key []byte) []byte {
+	narrow, _ := t.narrowing.recode(key) // nil if it does not fit
+	return narrow
+}
+
+func (t *translator) WidenKey(key []byte) ([]byte, error)     { return t.keys.recode(key) }
+func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.recode(order) }
+
+// Reindex writes the table's index again in the new types, or fails if its rows' keys do not fit those or stay apart.
+// It drops the delete markers whose keys do not fit, and counts them.
+func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (runs []keyindex.Run, dropped int64, err error) {
+	defer sorter.Close()
+	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
+	runs, err = keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
+		if counts, err := t.Counts(ctx, *e); !counts {
+			return nil, err
+		}
+		key, err := keys.recode(old)
+		if err != nil && e.IsMarker() {
+			dropped++
+			return nil, nil //nolint:nilerr // no row of the new type can have that key
+		}
+		if err == nil {
+			e.Order, err = orders.recode(e.Order)
+		}
+		if err != nil && e.IsMarker() {
+			err = fmt.Errorf("the delete marker of the key %s does not fit; append a row with that key, "+
+				"and delete it with a value that does, or expire all markers with the option tombstone-retain and a vacuum (%w)", keys.describe(old), err)
+		}
+		return key, err
+	})
+	if clash, is := errors.AsType[*keyindex.Clash](err); is {
+		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(clash.A), keys.describe(clash.B))
+	}
+	return runs, dropped, err
+}
+
+// Recoders return what gives a key, and precombine values, in the new types. Their results are valid until their next call.
+func (r Retyping) Recoders() (key, order func(old []byte) ([]byte, error)) {
+	return r.newRecoder(r.Key).recode, r.newRecoder(r.Precombine).recode
+}
+
+// recoder turns the sortable fields of some columns into those of their new types.
+type recoder struct {
+	columns  []Retyped
+	casts    []convert.Cast
+	encoders []sortkey.Appender
+
+	fields, old, value []byte
+}
+
+func (r Retyping) newRecoder(columns []Retyped) *recoder {
+	c := &recoder{columns: columns}
+	for i := range columns {
+		cast, possible := r.History.Cast(&columns[i].Was, &columns[i].Field)
+		if !possible { // an alter takes only possible ones, but a restore need not
+			cast = func(dst, _ []byte) ([]byte, error) { return dst, errors.ErrUnsupported }
+		}
+		c.casts, c.encoders = append(c.casts, cast), append(c.encoders, sortkey.For(&columns[i].Type))
+	}
+	return c
+}
+
+// recode returns bytes that are valid until its next call.
+func (c *recoder) recode(fields []byte) (_ []byte, err error) {
+	c.fields = c.fields[:0]
+	for i := range c.columns {
+		var field []byte
+		if field, fields = sortkey.Cut(fields); field[0] == sortkey.Null {
+			c.fields = append(c.fields, sortkey.Null)
+			continue
+		}
+		column := &c.columns[i]
+		c.old = sortkey.Decode(c.old[:0], &column.Was, field)
+		if c.casts[i] == nil {
+			c.value = append(c.value[:0], c.old...)
+		} else if c.value, err = c.casts[i](c.value[:0], c.old); err != nil {
+			return nil, fmt.Errorf("column %q: %w", column.Name, scalar.Misfit(scalar.Format(nil, &column.Was, c.old), &column.Type, err))
+		}
+		if c.fields = c.encoders[i](c.fields, c.value); len(c.fields) > keyindex.MaxBytes {
+			return nil, fmt.Errorf("column %q: a key or precombine value would take more than the limit of %d bytes; keep its type", column.Name, keyindex.MaxBytes)
+		}
+	}
+	return c.fields, nil
+}
+
+// describe spells out a key in the old types.
+func (c *recoder) describe(key []byte) string {
+	values := make([]string, len(c.columns))
+	for i, column := range c.columns {
+		var field []byte
+		field, key = sortkey.Cut(key)
+		values[i] = describeValue(column.Name, &column.Was, sortkey.Decode(nil, &column.Was, field))
+	}
+	return strings.Join(values, ", ")
+}
+
+func describeValue(column string, t *schema.Type, value []byte) string {
+	return fmt.Sprintf("%s=%.80q", column, scalar.Format(nil, t, value))
+}

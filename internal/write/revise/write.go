@@ -1,0 +1,134 @@
+package revise
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
+)
+
+// Result is what a commit records about files.
+type Result struct {
+	Ended   []meta.Record
+	Added   []view.File      // new files, and what is left of those that ended
+	Changes []view.Selection // first the rows that left, then those that came
+}
+
+// SetTime gives the commit's time to the changes, and to the files that have none yet.
+func (r *Result) SetTime(micros int64) {
+	for i := range r.Added {
+		r.Added[i].Time = cmp.Or(r.Added[i].Time, micros)
+	}
+	for i := range r.Changes {
+		r.Changes[i].Time, r.Changes[i].File.Time = micros, cmp.Or(r.Changes[i].File.Time, micros)
+	}
+}
+
+// Objects returns the names of the objects that the result needs.
+func (r *Result) Objects() map[string]bool {
+	names := map[string]bool{}
+	note := func(name string) { names[name] = true }
+	for _, f := range r.Added {
+		view.Whole(f, "").Objects(note)
+	}
+	for _, change := range r.Changes {
+		change.Objects(note)
+	}
+	return names
+}
+
+type writer struct {
+	*Revision
+	Result
+	ctx     context.Context
+	shape   *view.Shape
+	bitmaps *view.BitmapWriter
+}
+
+func (r *Revision) newWriter(ctx context.Context, shape *view.Shape) *writer {
+	return &writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
+}
+
+// Write writes the bitmaps. It writes a file again, under shape, if it is new and
+// has unused rows, or with onWrite, if it has lost rows.
+func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Result, error) {
+	w := r.newWriter(ctx, shape)
+	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
+		if f := r.stored[seq]; f != nil {
+			if err := w.storedFile(f, onWrite); err != nil {
+				return Result{}, err
+			}
+		}
+	}
+	for _, f := range r.added {
+		if err := w.newFile(f); err != nil {
+			return Result{}, err
+		}
+	}
+	return w.Result, w.bitmaps.Close()
+}
+
+func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
+	deleted, replaced := f.deletedRows(), count(&f.Replaced)
+	if deleted+replaced == 0 {
+		return nil
+	}
+	if f.cleared && deleted > 0 && deleted < f.File.Rows { // Holder found the other rows, so gone is loaded
+		f.Deleted = *roaring.Flip(roaring.FastOr(f.gone, &f.kept, &f.Replaced), 0, uint64(f.File.Rows+count(f.gone)))
+	}
+	w.Ended = append(w.Ended, f.Record)
+	if err := w.change(f.File, view.Delete, deleted, &f.Deleted); err != nil {
+		return err
+	}
+	if err := w.change(f.File, view.Preimage, replaced, &f.Replaced); err != nil || deleted+replaced == f.File.Rows {
+		return err
+	}
+
+	rest := f.File
+	rest.Rows, rest.Revised = rest.Rows-deleted-replaced, w.Version
+	var err error
+	if removed := roaring.Or(&f.Deleted, &f.Replaced); onWrite {
+		err = w.rewrite(&rest, roaring.Or(f.gone, removed))
+	} else {
+		rest.Bitmap, err = w.bitmaps.Extend(w.ctx, rest.Bitmap, removed)
+	}
+	w.Added = append(w.Added, rest)
+	return err
+}
+
+func (w *writer) newFile(f *NewFile) error {
+	kept, updates := f.File, count(&f.Updates)
+	if kept.Rows -= count(&f.Unused); kept.Rows == 0 {
+		return nil
+	}
+	inserts := roaring.Flip(roaring.Or(&f.Unused, &f.Updates), 0, uint64(f.Rows))
+	if kept.Rows < f.Rows {
+		if err := w.rewrite(&kept, &f.Unused); err != nil {
+			return err
+		}
+	}
+	w.Added = append(w.Added, kept)
+	if err := w.change(kept, view.Postimage, updates, &f.Updates); err != nil {
+		return err
+	}
+	return w.change(kept, view.Insert, kept.Rows-updates, inserts)
+}
+
+func (w *writer) change(f view.File, change string, rows int64, positions *roaring.Bitmap) error {
+	if rows == 0 {
+		return nil
+	}
+	selection, err := w.bitmaps.Select(w.ctx, f, rows, positions)
+	selection.Change, selection.Version = change, w.Version
+	w.Changes = append(w.Changes, selection)
+	return err
+}
+
+func (w *writer) rewrite(f *view.File, dropped *roaring.Bitmap) error {
+	return w.bitmaps.Rewrite(w.ctx, w.shape, f, dropped)
+}

@@ -1,0 +1,114 @@
+package stage
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// fileSet is the files of one write. Only noteNulls may be called beside its other methods.
+type fileSet struct {
+	ctx     context.Context
+	options Options
+	files   []*file
+	blocks  blockWriter
+
+	mutex       sync.Mutex
+	schema      schema.Schema
+	fingerprint uint64 // of schema; 0 until it is needed
+}
+
+type file struct {
+	view.File
+	object  storage.Writer
+	parquet *parquetio.Writer
+}
+
+func newFileSet(ctx context.Context, options Options) *fileSet {
+	s := &fileSet{ctx: ctx, options: options}
+	s.schema.Fields = slices.Clone(options.Table.Schema.Fields)
+	return s
+}
+
+// noteNulls masks the integer columns that have nulls, so that pandas does not read them as floats.
+func (s *fileSet) noteNulls(hasNulls func(leaf int) bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for i := range s.schema.Fields {
+		if f := &s.schema.Fields[i]; !f.Masked && f.Type.Kind.IsInteger() && hasNulls(s.options.Table.Columns[i].First) {
+			f.Masked, s.fingerprint = true, 0
+		}
+	}
+}
+
+func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error {
+	s.noteNulls(func(leaf int) bool { return chunks[leaf].HasNulls() })
+	if f := p.file; f != nil && (f.parquet.Size() >= s.options.Sizes.FileBytes || !f.parquet.Accepts(chunks)) {
+		if err := s.end(p); err != nil {
+			return err
+		}
+	}
+	if p.file == nil {
+		if err := s.start(p); err != nil {
+			return err
+		}
+	}
+	p.file.Rows, p.written = p.file.Rows+rows, p.written+rows
+	if err := s.blocks.moveTo(p.file.object, p.file.parquet.Size()); err != nil {
+		return err
+	}
+	defer parquetio.Recycle(chunks)
+	return p.file.parquet.WriteGroup(rows, chunks)
+}
+
+func (s *fileSet) start(p *partition) (err error) {
+	f := &file{parquet: parquetio.NewWriter(&s.blocks)}
+	if f.Object, f.object, err = s.options.Draft.New(s.ctx, "parquet"); err == nil {
+		p.file, p.starts = f, append(p.starts, fileStart{len(s.files), p.written})
+		f.Partition, s.files = p.values, append(s.files, f)
+	}
+	return err
+}
+
+func (s *fileSet) end(p *partition) error {
+	f := p.file
+	if f == nil {
+		return nil
+	}
+	if err := s.writeFooter(f); err != nil {
+		return err
+	}
+	p.file, f.parquet = nil, nil
+	return f.object.Commit()
+}
+
+func (s *fileSet) writeFooter(f *file) (err error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.fingerprint == 0 {
+		if s.fingerprint, err = parquetio.Fingerprint(s.schema); err != nil {
+			return err
+		}
+	}
+	if err := s.blocks.moveTo(f.object, f.parquet.Size()); err != nil {
+		return err
+	}
+	if f.Checksum, err = f.parquet.Close(s.schema); err != nil {
+		return err
+	}
+	f.Fingerprint, f.Size = s.fingerprint, f.parquet.Size()
+	return s.blocks.flush()
+}
+
+func (s *fileSet) finish() ([]view.File, schema.Schema) {
+	files := make([]view.File, len(s.files))
+	for i, f := range s.files {
+		files[i] = f.File
+	}
+	return files, s.schema
+}

@@ -1,0 +1,234 @@
+// Package stage turns the rows of one write into data files, which no version
+// names yet.
+//
+// Each file holds one partition, and a partition's rows keep their order. Memory
+// is bounded whatever the input: row groups are encoded on all cores under a byte
+// budget, and rows that wait for their partition's next group spill to disk.
+package stage
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// MaxPartitions is the most partitions that one write may touch.
+const MaxPartitions = 100_000
+
+// Sizes are the thresholds of a Writer.
+type Sizes struct {
+	GroupRows    int   // a row group ends at this many rows,
+	GroupBytes   int   // or this many bytes in memory
+	FileBytes    int64 // a file ends with the row group that reaches this size
+	WaitingBytes int   // rows waiting in all partitions, beyond which they spill
+}
+
+// DefaultSizes keep a write within a few hundred megabytes.
+var DefaultSizes = Sizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 512 << 20, WaitingBytes: 48 << 20}
+
+// Options says what a Writer writes, and where.
+type Options struct {
+	Draft       *storage.Draft
+	ScratchDir  string
+	Table       *batch.Layout
+	PartitionBy []int // leaves, each a top-level scalar
+	Sizes       Sizes
+}
+
+// Writer stages one write. It is for one goroutine, and ends with Finish or Abandon.
+type Writer struct {
+	options  Options
+	pipeline *pipeline
+	files    *fileSet
+
+	partitions []*partition
+	byKey      map[string]*partition
+	waiting    int
+	spill      spill.File
+	spare      chan *batch.Batch // empty
+
+	picker  batch.Picker
+	key     []byte
+	touched []*partition
+	places  []Place
+}
+
+// partition holds the rows that wait for its next row group: those spilled, then those in memory.
+type partition struct {
+	number int
+	values []*string
+	added  int64 // rows, so far
+
+	// These belong to the pipeline.
+	file    *file
+	starts  []fileStart
+	written int64
+
+	spilled     []spill.Extent
+	buffer      *batch.Batch
+	rows, bytes int     // spilled and buffered
+	held        int     // memory of the buffer
+	picked      []int32 // rows of the batch being added
+}
+
+// NewWriter starts a write.
+func NewWriter(ctx context.Context, options Options) *Writer {
+	files := newFileSet(ctx, options)
+	return &Writer{
+		options: options, files: files, pipeline: startPipeline(ctx, files),
+		byKey: map[string]*partition{}, spill: spill.File{Dir: options.ScratchDir}, spare: make(chan *batch.Batch, 2),
+	}
+}
+
+// partitionOf finds a partition, given the value of each partition column.
+func (w *Writer) partitionOf(valueOf func(i int) (value []byte, notNull bool)) (*partition, error) {
+	w.key = w.key[:0]
+	for i := range w.options.PartitionBy {
+		if value, notNull := valueOf(i); notNull {
+			w.key = append(binary.AppendUvarint(w.key, uint64(len(value))+1), value...)
+		} else {
+			w.key = append(w.key, 0)
+		}
+	}
+	if p := w.byKey[string(w.key)]; p != nil {
+		return p, nil
+	}
+	const maxKeyBytes = 1024
+	if len(w.key) > maxKeyBytes {
+		return nil, fmt.Errorf("a row's partition values take %d bytes and the limit is %d; partition by a shorter column", len(w.key), maxKeyBytes)
+	}
+	if len(w.partitions) == MaxPartitions {
+		return nil, fmt.Errorf("the input has more than %d partitions, which is the limit for one write; partition by a coarser column, or write it in parts", MaxPartitions)
+	}
+	p := &partition{number: len(w.partitions)}
+	for i, leaf := range w.options.PartitionBy {
+		var text *string
+		if value, notNull := valueOf(i); notNull {
+			text = new(string(scalar.Format(nil, &w.options.Table.Leaves[leaf].Field.Type, value)))
+		}
+		p.values = append(p.values, text)
+	}
+	w.byKey[string(w.key)], w.partitions = p, append(w.partitions, p)
+	return p, nil
+}
+
+func (w *Writer) partitionWith(values [][]byte) (*partition, error) {
+	return w.partitionOf(func(i int) ([]byte, bool) { return values[i], values[i] != nil })
+}
+
+// Add copies in a batch of the table's rows.
+func (w *Writer) Add(b *batch.Batch) error {
+	w.files.noteNulls(func(leaf int) bool { return b.Columns[leaf].Values() < b.Rows })
+	if err := w.distribute(b); err != nil {
+		return err
+	}
+	for _, p := range w.touched {
+		if p.rows >= w.options.Sizes.GroupRows || p.bytes >= w.options.Sizes.GroupBytes {
+			if err := w.flush(p); err != nil {
+				return err
+			}
+		}
+	}
+	if w.waiting > w.options.Sizes.WaitingBytes {
+		return w.spillAll()
+	}
+	return nil
+}
+
+// distribute appends each row to its partition's buffer, and lists those partitions in w.touched.
+func (w *Writer) distribute(b *batch.Batch) error {
+	w.touched, w.places = w.touched[:0], w.places[:0]
+	if len(w.options.PartitionBy) == 0 {
+		p, err := w.partitionOf(nil)
+		if err == nil {
+			w.touched = append(w.touched, p)
+			w.bufferOf(p).Append(b)
+			for range b.Rows {
+				w.places = append(w.places, p.place(1))
+			}
+			w.account(p, b.Rows, b.Bytes())
+		}
+		return err
+	}
+	w.picker.Index(b)
+	for row := range b.Rows {
+		p, err := w.partitionOf(func(i int) ([]byte, bool) { return w.picker.Scalar(w.options.PartitionBy[i], row) })
+		if err != nil {
+			return err
+		}
+		if len(p.picked) == 0 {
+			w.touched = append(w.touched, p)
+		}
+		p.picked, w.places = append(p.picked, int32(row)), append(w.places, p.place(1))
+	}
+	for _, p := range w.touched {
+		w.account(p, len(p.picked), w.picker.Pick(w.bufferOf(p), p.picked))
+		p.picked = nil
+	}
+	return nil
+}
+
+// flush encodes a partition's waiting rows as a row group.
+func (w *Writer) flush(p *partition) error {
+	if p.rows == 0 {
+		return nil
+	}
+	rows, err := w.gather(p)
+	if err != nil {
+		return err
+	}
+	weight := int64(2 * p.bytes)
+	w.releaseBuffer(p)
+	p.spilled, p.rows, p.bytes = nil, 0, 0
+	return w.pipeline.submit(p, int64(rows.Rows), weight, func() ([]*parquetio.Chunk, error) {
+		defer w.recycle(rows)
+		return parquetio.EncodeBatch(w.options.Table, rows)
+	})
+}
+
+// AddGroup adds a whole row group of one partition, whose values are nil for
+// null. encode runs later, on another goroutine, and may use weight bytes.
+func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+	p, err := w.partitionWith(values)
+	if err == nil {
+		err = w.flush(p)
+	}
+	if err != nil {
+		return err
+	}
+	p.place(rows)
+	return w.pipeline.submit(p, rows, weight, encode)
+}
+
+// Finish returns the files, in order, without a Seq or Time. It also
+// returns the schema, in which integer columns that received a null are masked.
+func (w *Writer) Finish() ([]view.File, schema.Schema, error) {
+	var err error
+	for i := 0; i < len(w.partitions) && err == nil; i++ {
+		if err = w.flush(w.partitions[i]); err == nil {
+			err = w.pipeline.endFile(w.partitions[i])
+		}
+	}
+	if err := w.Abandon(err); err != nil {
+		return nil, schema.Schema{}, err
+	}
+	files, s := w.files.finish()
+	return files, s, nil
+}
+
+// Abandon stops all work. Given the error that ended the write, it returns the one that came first in the input.
+func (w *Writer) Abandon(cause error) error {
+	w.spill.Close()
+	if err := w.pipeline.drain(); err != nil {
+		return err
+	}
+	return cause
+}

@@ -1,0 +1,79 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/meta/kv"
+)
+
+// Folder is the Board of one machine, whose Views and Updates never overlap. A lease is a lock on a range of the folder's
+// bytes, so it needs no right to write and no room on the disk, and the kernel ends it with its process. Two names may share their ranges.
+type Folder string
+
+const numberBits = 36
+
+func start(name string) int64 { return int64(xxh3.HashString(name)>>(numberBits+1)) << numberBits }
+
+// openFolder has no file for someone who may not even list the folder.
+type openFolder struct{ file *os.File }
+
+func (f openFolder) lock(command int, lock *unix.Flock_t) error {
+	if f.file == nil {
+		return nil
+	}
+	if err := unix.FcntlFlock(f.file.Fd(), command, lock); err != nil {
+		return &os.PathError{Op: "lease", Path: f.file.Name(), Err: err}
+	}
+	return nil
+}
+
+// Open implements Board.
+func (b Folder) Open() (Claim, error) {
+	file, err := os.Open(string(b))
+	if errors.Is(err, os.ErrPermission) {
+		return openFolder{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return claimOn(file)
+}
+
+// Take is that of someone who has no file, and goes without.
+func (openFolder) Take(context.Context, kv.Tx, string, manifest.Span) error { return nil }
+
+func (f openFolder) Close() {
+	_ = f.lock(unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // a child that is being started shares it until its exec
+	_ = f.file.Close()
+}
+
+// Taken implements Board.
+func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.SpanSet, err error) {
+	file, err := os.Open(string(b))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	for unknown := []manifest.Span{{Last: Most}}; len(unknown) > 0; unknown = unknown[1:] {
+		asked := unknown[0]
+		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: start(name) + asked.First, Len: asked.Last - asked.First + 1}
+		if err := (openFolder{file}).lock(unix.F_OFD_GETLK, &lock); err != nil {
+			return nil, err
+		}
+		if lock.Type == unix.F_UNLCK {
+			continue
+		}
+		found := manifest.Span{First: max(lock.Start-start(name), asked.First), Last: asked.Last}
+		if lock.Len > 0 {
+			found.Last = min(lock.Start-start(name)+(lock.Len-1), asked.Last)
+		}
+		taken.Add(found)
+		unknown = append(unknown, manifest.SpanSet{found}.Missing(asked)...)
+	}
+	return taken, nil
+}

@@ -1,0 +1,72 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"lakefs-mount/internal/storage/remote"
+)
+
+// A value may quote a row, so the planner keeps no samples of them.
+var tables = []string{
+	"CREATE TABLE lake (id text PRIMARY KEY, format integer NOT NULL, data text NOT NULL)",
+	"CREATE TABLE entries (key bytea PRIMARY KEY, value bytea NOT NULL)",
+	"ALTER TABLE entries ALTER value SET STATISTICS 0",
+	"CREATE TABLE updates (revision bigint PRIMARY KEY, id bigint NOT NULL, sweeps bigint NOT NULL)",
+	"CREATE UNLOGGED TABLE leases (holder bigint NOT NULL, claim bigint NOT NULL, name text NOT NULL, first bigint NOT NULL, last bigint NOT NULL)",
+	"CREATE INDEX ON leases (name)",
+	"CREATE INDEX ON leases (claim)",
+	noteNewLake,
+}
+
+// Establish returns the lake at an address. If there is none, it makes the given one, and calls prepare before that
+// shows; any others who would do the same wait meanwhile. After kv.ErrInDoubt, the lake may have been made.
+func Establish(ctx context.Context, address Address, lake Lake, prepare func() error) (found Lake, err error) {
+	timeout, err := remote.Timeout()
+	if err != nil {
+		return found, err
+	}
+	s, err := newStore(address, "schema "+address.schema, lake.Format, timeout)
+	if err != nil {
+		return found, err
+	}
+	defer func() { go s.transactions.Close(); go s.holders.Close() }()
+	t := &tx{store: s, ctx: ctx, isUpdate: true, hasChanged: true}
+	var hasSchema, hasLake bool
+	t.conn, err = s.start(ctx, s.transactions, func(batch *pgx.Batch) {
+		batch.Queue("BEGIN")
+		batch.Queue("SELECT pg_advisory_xact_lock($1)", s.updateLock())
+		queueRow(batch, `
+			SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1),
+				EXISTS (SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = 'lake')`,
+			[]any{address.schema}, &hasSchema, &hasLake)
+	})
+	if err != nil {
+		return found, err
+	}
+	defer t.rollBack()
+	if hasLake {
+		err = t.exchange(func(batch *pgx.Batch) {
+			queueRow(batch, "SELECT id, format, data FROM lake", nil, &found.ID, &found.Format, &found.Data)
+		})
+		return found, err
+	}
+	statements := tables
+	if !hasSchema { // someone who has been given a schema need not have the right to make one
+		statements = append([]string{"CREATE SCHEMA " + pgx.Identifier{address.schema}.Sanitize()}, tables...)
+	}
+	for _, statement := range statements {
+		_ = t.exchange(func(batch *pgx.Batch) { batch.Queue(statement) }) // the next returns its error
+	}
+	err = t.exchange(func(batch *pgx.Batch) {
+		batch.Queue("INSERT INTO lake VALUES ($1, $2, $3)", lake.ID, lake.Format, lake.Data)
+	})
+	if err == nil {
+		err = prepare()
+	}
+	if err == nil {
+		err = t.commit()
+	}
+	return lake, err
+}

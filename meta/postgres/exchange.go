@@ -1,0 +1,198 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/base/metrics"
+	"lakefs-mount/internal/storage/remote"
+)
+
+var (
+	exchangeTime = metrics.NewHistogram("postgres_request_duration_seconds", "The time of each round trip to PostgreSQL, waits for locks included.")
+	failures     = metrics.NewCounter("postgres_failures_total", "Requests to PostgreSQL that were given up.")
+)
+
+// start sends the first batch of some work on a connection, which it returns. It tries again while
+// there is none to be had, or they turn out to have been closed, so the batch must leave nothing that outlasts one.
+func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Batch)) (*pgxpool.Conn, error) {
+	patient, cancel := remote.Patient(ctx)
+	defer cancel()
+	restart, crowd := remote.NewBackoff(min(s.timeout, remote.RestartTime)), remote.NewBackoff(s.timeout)
+	for attempt := 0; ; attempt++ {
+		conn, err := s.acquire(patient, pool)
+		isBroken, backoff := err != nil, &restart
+		if codeOf(err) == tooManyConnections {
+			backoff = &crowd
+		}
+		if err == nil {
+			if err = s.exchange(ctx, conn, build); err == nil {
+				return conn, nil
+			}
+			isBroken = conn.Conn().IsClosed()
+			if discard(conn); isBroken {
+				pool.Reset() // the others are as old
+			}
+		}
+		if patient.Err() != nil || errors.Is(err, context.Canceled) {
+			return nil, context.Canceled
+		}
+		if !isBroken || errors.Is(err, errSilent) || errors.Is(err, errSharedBackend) || isRefusal(err) || (conn == nil || attempt > 0) && !backoff.Wait(patient) {
+			return nil, s.explain(err)
+		}
+	}
+}
+
+const tooManyConnections = "53300"
+
+// acquire has a limit, or else those who queue for the connections to a silent server would each wait for all before them.
+func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	conn, err := pool.Acquire(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errSilent
+	}
+	return conn, err
+}
+
+// ask is start for a batch that is all the work.
+func (s *Store) ask(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Batch)) error {
+	conn, err := s.start(ctx, pool, build)
+	if err == nil {
+		conn.Release()
+	}
+	return err
+}
+
+// discard closes a connection, and so frees all that it holds.
+func discard(conn *pgxpool.Conn) {
+	ctx, cancel := context.WithTimeout(context.Background(), base.QuietWait)
+	defer cancel()
+	_ = conn.Conn().Close(ctx)
+	conn.Release()
+}
+
+var errSilent = errors.New("the server has stopped answering")
+
+// exchange sends a batch and reads its results. It waits for as long as the server is seen to work on it, or to wait for a lock.
+func (s *Store) exchange(ctx context.Context, conn *pgxpool.Conn, build func(*pgx.Batch)) error {
+	batch, process := new(pgx.Batch), backendOf(conn.Conn().PgConn())
+	build(batch)
+	watched, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
+	defer time.AfterFunc(min(base.QuietWait, s.timeout/3), func() { giveUp(s.watch(ctx, watched, process)) }).Stop()
+	defer exchangeTime.Since(time.Now())
+	err := conn.SendBatch(watched, batch).Close()
+	if err != nil && watched.Err() != nil {
+		return context.Cause(watched)
+	}
+	return err
+}
+
+// watch returns why to give up on one of the server's processes, unless watched ends first.
+func (s *Store) watch(ctx, watched context.Context, process uint32) error {
+	watched, stop := context.WithCancel(watched)
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	hasTold := false
+	for deadline := time.Now().Add(s.timeout); time.Now().Before(deadline); {
+		asking, cancel := context.WithDeadline(watched, deadline)
+		var holders *string
+		err := s.holders.QueryRow(asking, `
+			SELECT (SELECT string_agg(application_name, ', ') FROM pg_stat_activity WHERE pid = ANY(pg_blocking_pids($1)))
+			FROM pg_stat_activity WHERE pid = $1 AND state IN ('active', 'disabled') AND wait_event_type IS DISTINCT FROM 'Client'`, int32(process)).Scan(&holders)
+		if cancel(); err == nil || codeOf(err) == tooManyConnections {
+			deadline = time.Now().Add(s.timeout)
+		}
+		if holders != nil && !hasTold {
+			base.NoticeWait(ctx, fmt.Sprintf("waiting for %s at %s; if it is suspended, resume or end it", *holders, s.address.URL))
+			hasTold = true
+		}
+		select {
+		case <-watched.Done():
+			return context.Canceled
+		case <-time.After(min(s.timeout/3, time.Until(deadline))):
+		}
+	}
+	return errSilent
+}
+
+func codeOf(err error) string {
+	if answer, is := errors.AsType[*pgconn.PgError](err); is {
+		return answer.Code
+	}
+	return ""
+}
+
+// isRefusal reports whether the server has given an answer that another connection would get too.
+func isRefusal(err error) bool {
+	const idleInTransaction = "25P03"
+	code := codeOf(err)
+	return code != "" && code != idleInTransaction && !slices.Contains([]string{"08", "53", "57"}, code[:2])
+}
+
+// isStatementError reports whether the server has rolled a transaction back and gone on. After a FATAL or a PANIC, it may have committed.
+func isStatementError(err error) bool {
+	answer, is := errors.AsType[*pgconn.PgError](err)
+	return is && answer.SeverityUnlocalized == "ERROR"
+}
+
+func isForbidden(err error) bool { return codeOf(err) == "42501" || codeOf(err) == "25006" }
+
+// forbidden is the error of a role that may not write. It answers to EACCES, as that of a user of a local lake does.
+type forbidden struct{ error }
+
+func (f forbidden) Unwrap() []error { return []error{f.error, syscall.EACCES} }
+
+// causeOf leaves out what repeats the address.
+func causeOf(err error) string {
+	if answer, is := errors.AsType[*pgconn.PgError](err); is {
+		return answer.Message
+	} else if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) {
+		return errLost.Error()
+	}
+	if cause := errors.Unwrap(err); cause != nil && (errors.As(err, new(*pgconn.ConnectError)) || errors.As(err, new(*pgconn.ParseConfigError))) {
+		err = cause
+	} else if errors.As(err, new(*pgconn.ParseConfigError)) {
+		return "it cannot be read"
+	}
+	lines := strings.Split(err.Error(), "\n") // one for each address and way that was tried
+	return lines[len(lines)-1]
+}
+
+func (s *Store) explain(err error) error {
+	if err == nil || remote.IsOfTheWay(err) {
+		return err
+	}
+	failures.Add(1)
+	wayOut := "check the server and the network, and try again"
+	switch code := codeOf(err); {
+	case isForbidden(err):
+		return forbidden{remote.Unavailable("%s: %s; use a role that may, or grant this one the right", s.address.URL, causeOf(err))}
+	case errors.Is(err, errSharedBackend):
+		wayOut = "connect to the server directly, or give this database or user pool_mode = session"
+	case strings.HasPrefix(code, "28"):
+		wayOut = "check the user, and the password in PGPASSWORD or ~/.pgpass"
+	case code == tooManyConnections:
+		wayOut = "run fewer commands at once, or raise the server's max_connections"
+	case code == "3D000":
+		wayOut = "make it with createdb, or check its name"
+	case code == "42P01":
+		wayOut = "the schema has no lake, or this role may not use it"
+	case code == "42704":
+		wayOut = "a lake needs PostgreSQL 14 or later"
+	}
+	return remote.Unavailable("%s: %s; %s", s.address.URL, causeOf(err), wayOut)
+}

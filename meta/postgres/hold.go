@@ -1,0 +1,124 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/meta/kv"
+)
+
+// hold is a connection that has locks, among them that of its number, and that keeps telling the server that it lives.
+type hold struct {
+	store  *Store
+	number int64
+
+	mutex sync.Mutex
+	conn  *pgxpool.Conn // nil once it has ended or been lost
+	beat  *time.Timer
+}
+
+var errLost = errors.New("the connection was lost")
+
+// beatTime also bounds how long a loss goes unnoticed.
+func (s *Store) beatTime() time.Duration { return min(s.timeout/4, time.Second) }
+
+// newHold calls lost, in a goroutine of its own, if it finds that the locks are gone.
+func (s *Store) newHold(ctx context.Context, lock func(batch *pgx.Batch, number int64), lost func(*hold)) (h *hold, err error) {
+	h = &hold{store: s}
+	conn, err := s.start(ctx, s.holders, func(batch *pgx.Batch) {
+		h.number = newNumber()
+		batch.Queue("SELECT pg_advisory_lock($1)", h.number)
+		lock(batch, h.number)
+	})
+	if err != nil {
+		return nil, err
+	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.conn, h.beat = conn, time.AfterFunc(s.beatTime(), func() {
+		if h.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("SELECT") }) != nil {
+			lost(h)
+		}
+	})
+	return h, nil
+}
+
+// exchange loses the hold on any error that leaves it unclear what the connection has.
+func (h *hold) exchange(ctx context.Context, build func(*pgx.Batch)) error {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.conn == nil {
+		return errLost
+	}
+	err := h.store.exchange(ctx, h.conn, build)
+	if err == nil || isStatementError(err) {
+		h.beat.Reset(h.store.beatTime())
+	} else {
+		discard(h.conn)
+		h.conn = nil
+		h.beat.Reset(0)
+	}
+	return err
+}
+
+func (h *hold) end() {
+	err := h.exchange(remote.Briefly(context.Background()), func(batch *pgx.Batch) { batch.Queue("SELECT pg_advisory_unlock_all()") })
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	if h.beat.Stop(); h.conn == nil {
+		return
+	} else if err != nil {
+		discard(h.conn)
+	} else {
+		h.conn.Release()
+	}
+	h.conn = nil
+}
+
+// Turn implements kv.Store. The server gives turns in the order in which they were asked for, but a purge may shuffle it.
+func (s *Store) Turn(ctx context.Context, name string) (end func(), err error) {
+	return s.turn(ctx, "SELECT pg_advisory_lock($1)", name)
+}
+
+// SharedTurn implements kv.Store.
+func (s *Store) SharedTurn(ctx context.Context, name string) (end func(), err error) {
+	return s.turn(ctx, "SELECT pg_advisory_lock_shared($1)", name)
+}
+
+func (s *Store) turn(ctx context.Context, statement, name string) (end func(), err error) {
+	h, err := s.awaitTurn(ctx, statement, name)
+	if err != nil {
+		return nil, err
+	}
+	lower := kv.RaiseFence(ctx, s, h.number)
+	return func() {
+		lower()
+		h.end()
+	}, nil
+}
+
+// awaitTurn asks again whenever a Scrub waits. A statement has a snapshot for as long as it waits for its lock,
+// and the Scrub would wait for that snapshot, perhaps while its own process holds the lock.
+func (s *Store) awaitTurn(ctx context.Context, statement, name string) (*hold, error) {
+	ctx = base.WaitNoticeOnce(ctx)
+	for {
+		attempt, cancel := s.untilScrub(ctx)
+		h, err := s.newHold(attempt, func(batch *pgx.Batch, _ int64) {
+			batch.Queue(statement, s.lockOf(name))
+			s.afterUpdates(batch) // the last holder may have passed its fence just before it lost the turn
+		}, func(*hold) {})
+		if cancel(nil); !errors.Is(err, context.Canceled) || !errors.Is(context.Cause(attempt), errScrubWaits) || ctx.Err() != nil {
+			return h, err
+		}
+	}
+}
+
+// ForgetTurn implements kv.Store. A lock that nobody has takes no room.
+func (*Store) ForgetTurn(string) {}

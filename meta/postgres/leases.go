@@ -1,0 +1,195 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/meta/kv"
+	"lakefs-mount/meta/lease"
+)
+
+// board is the leases of the process. They are rows that count while the lock of their hold's number is taken.
+// If that is lost they are put up again under another, so a mount's readers stay protected, but its writers' fences do not hold.
+type board struct {
+	mutex  sync.Mutex
+	hold   *hold // nil if there are no claims, or it has been lost or refused
+	claims map[*claim]bool
+	asksAt time.Time // after a refusal, not before this
+}
+
+// unleased is the fence of those who go without, as the role may only read. It holds for Views alone.
+const unleased = 0
+
+func (s *Store) checkLeased(ctx context.Context) error {
+	if !slices.Contains(kv.Fences(ctx, s), unleased) {
+		return nil
+	}
+	return forbidden{remote.Unavailable("%s: permission denied for table leases, or the database is read-only; use a role that may write, or grant this one the right", s.address.URL)}
+}
+
+type claim struct {
+	store  *Store
+	id     int64
+	leases []leased
+	fences []func()
+}
+
+type leased struct {
+	name string
+	span manifest.Span
+}
+
+// errOvertaken has a View start again.
+var errOvertaken = errors.New("a vacuum has passed since the transaction began")
+
+const isDead = "pg_try_advisory_xact_lock_shared(holder)"
+
+// Open implements lease.Board.
+func (s *Store) Open() (lease.Claim, error) { return &claim{store: s, id: newNumber()}, nil }
+
+func (c *claim) queue(batch *pgx.Batch, holder int64, l leased) {
+	batch.Queue("INSERT INTO leases VALUES ($1, $2, $3, $4, $5)", holder, c.id, l.name, l.span.First, l.span.Last)
+}
+
+// Take waits for any Update that has looked at the leases, and then sees whether the View has missed one.
+func (c *claim) Take(ctx context.Context, in kv.Tx, name string, span manifest.Span) error {
+	const refusalTime = 3 * time.Second
+	s, b, l := c.store, &c.store.board, leased{name, span}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	fence, sweeps := int64(unleased), int64(0)
+	if time.Now().After(b.asksAt) {
+		switch err := c.insert(ctx, l, &sweeps); {
+		case err == nil:
+			fence = b.hold.number
+		case errors.As(err, new(forbidden)):
+			b.endHold()
+			b.asksAt = time.Now().Add(refusalTime)
+		default:
+			return err
+		}
+	}
+	if b.claims == nil {
+		b.claims = map[*claim]bool{}
+	}
+	b.claims[c], c.leases, c.fences = true, append(c.leases, l), append(c.fences, kv.RaiseFence(ctx, s, fence))
+	if t, isOurs := in.(*tx); isOurs && t.store == s && fence != unleased && t.sweeps != sweeps {
+		t.err = errOvertaken
+		return t.err
+	}
+	return nil
+}
+
+func (c *claim) insert(ctx context.Context, l leased, sweeps *int64) (err error) {
+	s, b := c.store, &c.store.board
+	for range 2 { // the hold may have been lost unnoticed
+		if err := s.keepLeases(ctx); err != nil {
+			return err
+		}
+		// To give up would be to lose everyone's leases.
+		err = b.hold.exchange(context.WithoutCancel(ctx), func(batch *pgx.Batch) {
+			c.queue(batch, b.hold.number, l)
+			queueRow(batch, "SELECT sweeps FROM "+newestUpdate, nil, sweeps)
+		})
+		if err == nil || isStatementError(err) {
+			break
+		}
+		if b.hold = nil; errors.Is(err, errSilent) {
+			break
+		}
+	}
+	return s.explain(err)
+}
+
+func (b *board) endHold() {
+	if b.hold != nil {
+		b.hold.end()
+		b.hold = nil
+	}
+}
+
+// keepLeases gives the board a hold if it has none. It needs the mutex.
+func (s *Store) keepLeases(ctx context.Context) (err error) {
+	b := &s.board
+	if b.hold != nil {
+		return nil
+	}
+	b.hold, err = s.newHold(ctx, func(batch *pgx.Batch, number int64) {
+		batch.Queue("DELETE FROM leases WHERE ctid = ANY(ARRAY(SELECT ctid FROM leases WHERE NOT " + isStartRow + " AND " + isDead + " FOR UPDATE SKIP LOCKED))")
+		batch.Queue(noteStart)
+		for c := range b.claims {
+			for _, l := range c.leases {
+				c.queue(batch, number, l)
+			}
+		}
+	}, s.replace)
+	return err
+}
+
+// replace puts the leases of a hold that has been lost up again, as soon as the server is back.
+func (s *Store) replace(lost *hold) {
+	for b := &s.board; ; time.Sleep(s.beatTime()) {
+		b.mutex.Lock()
+		if b.hold == lost {
+			b.hold = nil
+		}
+		var err error
+		if len(b.claims) > 0 {
+			err = s.keepLeases(remote.Briefly(context.Background()))
+		}
+		if b.mutex.Unlock(); err == nil || errors.As(err, new(forbidden)) {
+			return
+		}
+	}
+}
+
+func (c *claim) Close() {
+	b := &c.store.board
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for _, lower := range c.fences {
+		lower()
+	}
+	if delete(b.claims, c); len(b.claims) == 0 {
+		b.endHold()
+	} else if len(c.leases) > 0 && b.hold != nil { // if this fails, the hold is lost and these are not put up again
+		_ = b.hold.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("DELETE FROM leases WHERE claim = $1", c.id) })
+	}
+}
+
+// Taken implements lease.Board. Outside a transaction it waits for any Update that has begun, whose leases may have been lost since.
+func (s *Store) Taken(ctx context.Context, in kv.Tx, name string) (taken manifest.SpanSet, err error) {
+	read := func(batch *pgx.Batch) {
+		batch.Queue("SELECT first, last FROM leases WHERE name = $1 AND NOT "+isDead, name).Query(func(rows pgx.Rows) error {
+			var span manifest.Span
+			_, err := pgx.ForEachRow(rows, []any{&span.First, &span.Last}, func() error {
+				taken.Add(span)
+				return nil
+			})
+			return err
+		})
+	}
+	t, isOurs := in.(*tx)
+	if !isOurs || t.store != s {
+		err = s.ask(ctx, s.holders, func(batch *pgx.Batch) {
+			s.afterUpdates(batch)
+			read(batch)
+		})
+		return taken, err
+	}
+	err = t.exchange(func(batch *pgx.Batch) {
+		if t.isUpdate {
+			t.sweeps, t.hasChanged = t.sweeps+1, true
+			batch.Queue("LOCK TABLE leases IN SHARE MODE")
+		}
+		read(batch)
+	})
+	return taken, err
+}

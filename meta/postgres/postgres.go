@@ -1,0 +1,103 @@
+// Package postgres keeps a lake's metadata and leases in one schema of a PostgreSQL database. It is the only user of pgx.
+//
+// Updates run one at a time, under a lock, and a View is a snapshot, so all are serializable and none is ever aborted
+// for a conflict. Turns and leases belong to a connection, which the server ends once its machine has been silent
+// for remote.Timeout. Each has a number that is never held again, and a kv.Fenced transaction checks that it still is.
+// An Update whose reply is lost is looked up. It is kv.ErrInDoubt only if the server then cannot be asked.
+// Every error of the server is a remote.ErrUnavailable. docs/format.md specifies the tables.
+package postgres
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/meta/kv"
+	"lakefs-mount/meta/lease"
+)
+
+// Lake is what a schema says of the lake that it holds.
+type Lake struct {
+	ID     string
+	Format int
+	Data   string // where its objects are
+}
+
+// Store is the metadata of one lake. It connects when it is used, and needs no closing.
+type Store struct {
+	address Address
+	id      string // of the lake
+	format  int    // the newest that may be used
+	timeout time.Duration
+
+	// transactions is bounded. Nothing that has one of its connections waits for another, but it may for one of holders.
+	transactions, holders *pgxpool.Pool
+	updating              chan struct{} // keeps those who wait for the lock from taking all connections
+	board                 board
+	pooler                poolerCheck
+	values                base.Memo[string, remembered]
+}
+
+var (
+	_ kv.Store    = (*Store)(nil)
+	_ lease.Board = (*Store)(nil)
+)
+
+// opened has the stores of the process, so that a program which opens a lake many times shares its connections.
+var opened sync.Map
+
+// Open returns the store of a lake. Its transactions fail if the schema holds another one, or one of a newer format.
+func Open(address Address, id string, format int) (*Store, error) {
+	open, _ := opened.LoadOrStore([...]any{address, id, format}, sync.OnceValues(func() (*Store, error) {
+		timeout, err := remote.Timeout()
+		if err != nil {
+			return nil, err
+		}
+		return newStore(address, id, format, timeout)
+	}))
+	return open.(func() (*Store, error))()
+}
+
+func newStore(address Address, id string, format int, timeout time.Duration) (*Store, error) {
+	const mostTransactions, mostHolders = 6, 1000
+	s := &Store{address: address, id: id, format: format, timeout: timeout, updating: make(chan struct{}, 1)}
+	config, err := s.readConfig()
+	if err != nil {
+		return nil, err
+	}
+	config.BeforeConnect, config.AfterConnect = s.refresh, s.configure
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // the first statement is repeated instead
+	config.MaxConnIdleTime, config.HealthCheckPeriod = timeout/2, timeout/4
+	pool := func(most int32) (*pgxpool.Pool, error) {
+		own := config.Copy()
+		own.MaxConns = most
+		return pgxpool.NewWithConfig(context.Background(), own)
+	}
+	if s.transactions, err = pool(mostTransactions); err == nil {
+		s.holders, err = pool(mostHolders)
+	}
+	return s, err
+}
+
+// lockOf returns the key of the advisory lock for a name. All the lakes of a database share those.
+func (s *Store) lockOf(name string) int64 { return int64(xxh3.HashString(s.id + "/" + name)) }
+
+// updateLock is held by an Update from its start to its commit. No turn has its name.
+func (s *Store) updateLock() int64 { return s.lockOf("") }
+
+// afterUpdates makes the rest of a batch wait for any Update that has begun.
+func (s *Store) afterUpdates(batch *pgx.Batch) {
+	batch.Queue("SELECT pg_advisory_xact_lock_shared($1)", s.updateLock())
+}
+
+func newNumber() int64 { return rand.Int64() }
+
+// Verify implements kv.Store. The server checks its own pages as it reads them.
+func (*Store) Verify(context.Context) error { return nil }

@@ -1,0 +1,73 @@
+// Package pagecodec decodes the value encodings of Parquet pages.
+//
+// Every decoder is told how many values to produce, or at most, and takes memory
+// only for those, whatever the bytes claim. Bytes that do not hold them are an error,
+// never a panic. Decoders fill the Data and Spans of a column whose Width is set.
+package pagecodec
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"lakefs-mount/internal/column/batch"
+)
+
+var (
+	errShort     = errors.New("a page holds fewer values than it declares")
+	errMalformed = errors.New("a page's values are malformed")
+)
+
+// Plain decodes n PLAIN values other than bools, and returns the bytes after them. The result shares memory with src.
+func Plain(out *batch.Column, src []byte, n int) (rest []byte, err error) {
+	if out.Width > 0 {
+		if len(src)/out.Width < n {
+			return nil, errShort
+		}
+		out.Data = src[:n*out.Width]
+		return src[n*out.Width:], nil
+	}
+	if len(src)/4 < n {
+		return nil, errShort
+	}
+	spans, at := batch.Resize(out.Spans, n), 0
+	for i := range spans {
+		if len(src)-at < 4 {
+			return nil, errShort
+		}
+		start := at + 4
+		if at = start + int(binary.LittleEndian.Uint32(src[at:])); at > len(src) {
+			return nil, errShort
+		}
+		spans[i] = batch.Span{Start: uint32(start), End: uint32(at)}
+	}
+	out.Data, out.Spans = src, spans
+	return src[at:], nil
+}
+
+// Bools decodes n PLAIN bools, after those skipped, into a byte each.
+func Bools(dst, src []byte, skipped, n int) ([]byte, error) {
+	if len(src)*8 < skipped+n {
+		return dst, errShort
+	}
+	dst = batch.Resize(dst, n)
+	for i := range dst {
+		bit := skipped + i
+		dst[i] = src[bit/8] >> (bit % 8) & 1
+	}
+	return dst, nil
+}
+
+// ByteStreamSplit decodes a page of BYTE_STREAM_SPLIT values.
+func ByteStreamSplit(out *batch.Column, src []byte, most int) error {
+	if out.Width == 0 || len(src)%out.Width != 0 || len(src)/out.Width > most {
+		return errMalformed
+	}
+	n := len(src) / out.Width
+	out.Data = make([]byte, len(src))
+	for stream := range out.Width {
+		for i, b := range src[stream*n : (stream+1)*n] {
+			out.Data[i*out.Width+stream] = b
+		}
+	}
+	return nil
+}
