@@ -28,6 +28,7 @@ import (
 
 	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/versions"
 )
@@ -139,7 +140,7 @@ func (m *filesystem) serve(point string) (*Server, error) {
 		return nil, explainFailure(point, m.options, err)
 	}
 	ctx, unmounted := context.WithCancel(context.Background())
-	go m.lake.MergeAhead(ctx, func(err error) { m.log("merging ahead: " + err.Error()) })
+	go read.TreeOf(m.lake).MergeAhead(ctx, func(err error) { m.log("merging ahead: " + err.Error()) })
 	go func() {
 		server.Wait()
 		unmounted()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	core "lakefs-mount/internal/lake"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,11 +41,11 @@ func expectRows(t *testing.T, lake *Lake, folder string, want ...string) {
 func TestAddDropRenameAndWidenTouchNoObject(t *testing.T) {
 	table := newKeyedTable(t, 100)
 	alter(t, table, "type id=int16", "add gone string")
-	store := table.lake.store
-	before := must(store.List(t.Context(), table.id))
-	table.lake.store = watchedStore{store, func(name string) { t.Errorf("the alter reads %s", name) }}
+	store := table.Lake().engine().Store
+	before := must(store.List(t.Context(), table.ID()))
+	table.Lake().engine().Store = watchedStore{store, func(name string) { t.Errorf("the alter reads %s", name) }}
 	alter(t, table, "add s struct<a int>", "drop gone", "rename id=key", "type key=decimal(30,1)", "type v=decimal(30,2)", "set merge=on-write")
-	if after := must(store.List(t.Context(), table.id)); !slices.Equal(before, after) {
+	if after := must(store.List(t.Context(), table.ID())); !slices.Equal(before, after) {
 		t.Errorf("the objects %q became %q", before, after)
 	}
 }
@@ -54,12 +55,12 @@ func TestOnlyAWidenedColumnIsEncodedAgain(t *testing.T) {
 	table := newTable(t, lake, "n int8, secret string, text string")
 	var lines strings.Builder
 	for i := range 2000 {
-		fmt.Fprintf(&lines, `{"n":%d,"secret":"hunter2","text":%q}`+"\n", i%100, randomID())
+		fmt.Fprintf(&lines, `{"n":%d,"secret":"hunter2","text":%q}`+"\n", i%100, core.RandomID())
 	}
 	must(table.Append(t.Context(), jsonInputs(lines.String()), WriteOptions{}))
 	serve := func() (served []byte, cached int64) {
 		served = must(fs.ReadFile(lake.FS(t.Context()), must(fs.Glob(lake.FS(t.Context()), "t/latest/*"))[0]))
-		for _, name := range must(filepath.Glob(filepath.Join(lake.dir, cacheName, "*"))) {
+		for _, name := range must(filepath.Glob(filepath.Join(lake.Dir(), core.CacheName, "*"))) {
 			cached += must(os.Stat(name)).Size()
 		}
 		return served, cached
@@ -148,7 +149,7 @@ func TestAWriteThatIsOvertakenTwiceKeepsTheTurn(t *testing.T) {
 	})
 	must(table.Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}))
 	expectRows(t, lake, "t/latest", `{"id":1,"a":null,"b":null}`)
-	if objects := must(lake.store.List(t.Context(), table.id)); len(objects) != 1 {
+	if objects := must(lake.engine().Store.List(t.Context(), table.ID())); len(objects) != 1 {
 		t.Errorf("the write leaves %q", objects)
 	}
 }

@@ -19,7 +19,7 @@ func TestFoldingKeepsFilesFewAndRowsInOrder(t *testing.T) {
 	t.Parallel()
 	const commits = 120
 	lake := lakeOn(t, t.TempDir(), newDisk(map[string]*simulatedObject{}, nil))
-	lake.sizes.GroupRows, lake.folding.Files = 1000, 8
+	lake.engine().Sizes.GroupRows, lake.engine().AutoCompaction.Files = 1000, 8
 	must(lake.Create(t.Context(), "t", csvOf(0, 5000, 1, 0), CreateOptions{}))
 	table, want := must(lake.Table(t.Context(), "t")), idsAndValues(0, 5000, 0)
 	large := must(fs.Glob(lake.FS(t.Context()), "t/latest/*"))[0]
@@ -76,7 +76,7 @@ func TestACompactionThatIsOvertaken(t *testing.T) {
 		}{{}, {sortBy: []string{"v", "id"}}, {target: "1KiB"}} {
 			t.Run(fmt.Sprint(name, options), func(t *testing.T) {
 				table := newKeyedTable(t, 10)
-				lake := table.lake
+				lake := table.Lake()
 				must(table.Append(t.Context(), csvOf(10, 20, 1, 1), WriteOptions{}))
 				must(table.Append(t.Context(), csvOf(20, 30, 1, 2), WriteOptions{}))
 				must(table.DeleteKeys(t.Context(), csvOf(0, 1, 1, 0), DeleteOptions{}))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	core "lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
@@ -20,7 +21,7 @@ func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
 		must(lake.Create(t.Context(), "t", jsonInputs(newRows()...), CreateOptions{Key: []string{"id"}, Merge: MergeOnWrite}))
 		table := must(lake.Table(t.Context(), "t"))
 		must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":0}`), DeleteOptions{}))
-		for _, name := range must(filepath.Glob(filepath.Join(lake.dir, dataFolder, "*", "*"+extension))) {
+		for _, name := range must(filepath.Glob(filepath.Join(lake.Dir(), core.DataFolder, "*", "*"+extension))) {
 			data := must(os.ReadFile(name))
 			for i := 10; i < min(len(data), 60); i++ {
 				data[i] ^= 1
@@ -55,8 +56,8 @@ func TestCheckFindsEveryFlippedByte(t *testing.T) {
 	for name, object := range d.objects {
 		for at := 0; at < len(object.data) && !object.isDeleted; at += min(stride, 1+len(object.data)/8) {
 			object.data[at] ^= 1 << (at % 8)
-			faults := must(table.lake.Check(t.Context(), CheckOptions{})).Faults
-			if len(faults) != 1 || faults[0].File != path.Join(dataFolder, name) || len(faults[0].Versions)+len(faults[0].Changes) == 0 {
+			faults := must(table.Lake().Check(t.Context(), CheckOptions{})).Faults
+			if len(faults) != 1 || faults[0].File != path.Join(core.DataFolder, name) || len(faults[0].Versions)+len(faults[0].Changes) == 0 {
 				t.Fatalf("with byte %d of %s flipped, check finds %v", at, name, faults)
 			}
 			object.data[at] ^= 1 << (at % 8)
@@ -65,7 +66,7 @@ func TestCheckFindsEveryFlippedByte(t *testing.T) {
 	for key, value := range d.saved {
 		damaged := newDisk(d.objects, maps.Clone(d.saved))
 		must(0, damaged.meta.Update(t.Context(), func(tx kv.Tx) error { return tx.Put([]byte(key), append([]byte{value[0] ^ 2}, value[1:]...)) }))
-		if result := must(lakeOn(t, table.lake.dir, damaged).Check(t.Context(), CheckOptions{})); len(result.Faults) == 0 {
+		if result := must(lakeOn(t, table.Lake().Dir(), damaged).Check(t.Context(), CheckOptions{})); len(result.Faults) == 0 {
 			t.Errorf("with the entry %q damaged, check finds nothing", key)
 		}
 	}
@@ -80,13 +81,13 @@ func TestCheckFindsEveryLostEntryThatAVersionNeeds(t *testing.T) {
 		}
 		entries := maps.Clone(d.saved)
 		delete(entries, key)
-		lake := lakeOn(t, table.lake.dir, newDisk(d.objects, entries))
+		lake := lakeOn(t, table.Lake().Dir(), newDisk(d.objects, entries))
 		faults := must(lake.Check(t.Context(), CheckOptions{Repair: key[0] == 'f'})).Faults
 		// Without its list, a commit that only added whole files still has its changes.
-		if len(faults) == 0 && (key[0] != 'd' || !slices.Equal(describeLake(t, lake), describeLake(t, table.lake))) {
+		if len(faults) == 0 && (key[0] != 'd' || !slices.Equal(describeLake(t, lake), describeLake(t, table.Lake()))) {
 			t.Errorf("without the entry %q, check finds nothing", key)
 		}
-		if key[0] == 'f' && (!faults[0].Repaired || !slices.Equal(describeLake(t, lake), describeLake(t, table.lake))) {
+		if key[0] == 'f' && (!faults[0].Repaired || !slices.Equal(describeLake(t, lake), describeLake(t, table.Lake()))) {
 			t.Errorf("without the entry %q, a repair gives %v", key, faults)
 		}
 	}
@@ -97,29 +98,31 @@ func TestRepairIndexesTheRowsAgain(t *testing.T) {
 	for name, damage := range map[string]func(*Table, *disk, meta.Commit, []meta.StackedRun) error{
 		"an old index": func(table *Table, _ *disk, head meta.Commit, runs []meta.StackedRun) error {
 			head.TopRun = runs[0].Below
-			return table.lake.update(t.Context(), func(tx *meta.Tx) error { return tx.PutCommit(table.id, head) })
+			return table.Lake().engine().Update(t.Context(), func(tx *meta.Tx) error { return tx.PutCommit(table.ID(), head) })
 		},
 		"a missing run of v0": func(table *Table, d *disk, _ meta.Commit, _ []meta.StackedRun) error {
-			return d.Delete(t.Context(), must(table.leaseVersion(t.Context(), "0")).runs[0].Object)
+			_, _, runs := storedVersion(t, table, "0")
+			return d.Delete(t.Context(), runs[0].Object)
 		},
 		"a damaged run": func(_ *Table, d *disk, _ meta.Commit, runs []meta.StackedRun) error {
 			return d.change(false, func() { d.objects[runs[0].Object].data[1]++ })
 		},
 	} {
 		table, d := tendedTable(t)
-		newest, want := must(table.leaseVersion(t.Context(), "latest")), describeLake(t, table.lake)
-		must(0, damage(table, d, newest.commit, newest.runs))
+		newest, _, runs := storedVersion(t, table, "latest")
+		want := describeLake(t, table.Lake())
+		must(0, damage(table, d, newest, runs))
 		for _, repairs := range []bool{false, true} {
-			faults := must(table.lake.Check(t.Context(), CheckOptions{Repair: repairs})).Faults
+			faults := must(table.Lake().Check(t.Context(), CheckOptions{Repair: repairs})).Faults
 			if len(faults) != 1 || !faults[0].Repairable || faults[0].Repaired != repairs {
 				t.Fatalf("with %s, check gives %+v", name, faults)
 			}
 		}
-		expectSound(t, table.lake)
-		if result := must(table.Upsert(t.Context(), rowsOfIDs(0, 0, 1, 2, 6), UpsertOptions{})); result.Stale != 4 || !slices.Equal(describeLake(t, table.lake), want) {
+		expectSound(t, table.Lake())
+		if result := must(table.Upsert(t.Context(), rowsOfIDs(0, 0, 1, 2, 6), UpsertOptions{})); result.Stale != 4 || !slices.Equal(describeLake(t, table.Lake()), want) {
 			t.Errorf("after the repair of %s, late rows give %+v", name, result)
 		}
 		must(table.Restore(t.Context(), "first", WriteOptions{}))
-		expectSound(t, table.lake)
+		expectSound(t, table.Lake())
 	}
 }

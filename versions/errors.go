@@ -1,58 +1,31 @@
 package versions
 
 import (
-	"errors"
-	"fmt"
-
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
-	"lakefs-mount/meta/kv"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain"
 )
 
 // Errors to test for with errors.Is. An input whose columns do not fit gives a *schema.MismatchError.
 var (
 	// ErrNotFound means that there is no such lake, table, version or path.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = lake.ErrNotFound
 	// ErrExists means that a table's name, or an export's destination, is taken.
-	ErrExists = errors.New("already exists")
+	ErrExists = lake.ErrExists
 	// ErrNotRows means that a path is not a row folder or a file in one.
-	ErrNotRows = errors.New("not rows")
+	ErrNotRows = lake.ErrNotRows
 	// ErrNotNewest means that WriteOptions.IfVersion did not hold.
-	ErrNotNewest = errors.New("not the newest version")
-	// ErrAttached means that a table cannot be written to, as it shows one of another format.
-	ErrAttached = errors.New("attached")
+	ErrNotNewest = lake.ErrNotNewest
+	// ErrAttached means that a table cannot be written to, as it shows a table of another format.
+	ErrAttached = lake.ErrAttached
 	// ErrDamaged means that a file or the metadata of the lake cannot be read.
-	ErrDamaged = storage.ErrDamaged
+	ErrDamaged = lake.ErrDamaged
 	// ErrUnavailable means that a server could not be reached, or has refused. Trying again later may succeed.
-	ErrUnavailable = remote.ErrUnavailable
-	// ErrCopy means that a lake may only be read, as it is a copy of one that has servers. See Lake.TakeOver.
-	ErrCopy = errors.New("a copy")
+	ErrUnavailable = lake.ErrUnavailable
+	// ErrCopy means that a lake may only be read, as it is a copy of a lake that has servers. See Lake.TakeOver.
+	ErrCopy = lake.ErrCopy
 	// ErrOutcomeUnknown means that a write may or may not have committed.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrOutcomeUnknown = lake.ErrOutcomeUnknown
+	// ErrNotAllPurged means that a purge has erased what it could, but that the places which its error names may
+	// still hold the rows. Such an error is also an ErrOutcomeUnknown. Once those are dealt with, the same purge finishes.
+	ErrNotAllPurged = maintain.ErrNotAllPurged
 )
-
-// kindError is a message for the user that also answers to one of the errors above.
-type kindError struct {
-	kind    error
-	message string
-}
-
-func (e *kindError) Error() string { return e.message }
-func (e *kindError) Unwrap() error { return e.kind }
-
-func errorOf(kind error, format string, args ...any) error {
-	return &kindError{kind, fmt.Sprintf(format, args...)}
-}
-
-// unknownIfInDoubt is for a transaction that leaves no commit to look for.
-func unknownIfInDoubt(err error, wayOut string) error {
-	switch {
-	case !errors.Is(err, kv.ErrInDoubt):
-		return err
-	case errors.Is(err, ErrUnavailable):
-		return errorOf(ErrOutcomeUnknown, "%v\nthe change may or may not have been made, so %s", err, wayOut)
-	}
-	return errorOf(ErrOutcomeUnknown, "%v; the change may or may not last, so check the disk and %s", err, wayOut)
-}
-
-func notFound(format string, args ...any) error { return errorOf(ErrNotFound, format, args...) }

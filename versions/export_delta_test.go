@@ -12,13 +12,13 @@ import (
 func TestADeltaExportThatIsOvertakenLeavesNothing(t *testing.T) {
 	lake, dest := newLake(t), t.TempDir()
 	table := newTable(t, lake, "id int64")
-	must(lake.ExportDelta(t.Context(), table.name, dest, ExportOptions{}))
+	must(lake.ExportDelta(t.Context(), table.Name(), dest, ExportOptions{}))
 	must(table.Append(t.Context(), jsonInputs(`{"id": 1}`), WriteOptions{}))
 
 	const theirs = `{"commitInfo": {}}`
 	contested := filepath.Join(dest, delta.CommitName(1))
 	overtake := func(int64, int64) { must(0, os.WriteFile(contested, []byte(theirs), 0o666)) }
-	_, err := lake.ExportDelta(t.Context(), table.name, dest, ExportOptions{Progress: overtake})
+	_, err := lake.ExportDelta(t.Context(), table.Name(), dest, ExportOptions{Progress: overtake})
 	if err == nil || !strings.Contains(err.Error(), "another writer committed version 1") {
 		t.Fatalf("got %v", err)
 	}
@@ -28,7 +28,7 @@ func TestADeltaExportThatIsOvertakenLeavesNothing(t *testing.T) {
 	}
 
 	want := DeltaExport{Version: 2, Committed: true, Rows: 1, Added: 1}
-	if got := must(lake.ExportDelta(t.Context(), table.name, dest, ExportOptions{})); got != want {
+	if got := must(lake.ExportDelta(t.Context(), table.Name(), dest, ExportOptions{})); got != want {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	core "lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -58,14 +60,14 @@ func faultsBase(t *testing.T, options CreateOptions) *disk {
 
 func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 	lake := must(OpenOrNew(dir))
-	lake.store, lake.db, lake.format = d, meta.New(&d.meta), formatVersion
-	lake.sizes.GroupRows, lake.folding.Files = 3, 3
+	lake.engine().Store, lake.engine().DB, lake.engine().Format = d, meta.New(&d.meta), core.FormatVersion
+	lake.engine().Sizes.GroupRows, lake.engine().AutoCompaction.Files = 3, 3
 	t.Cleanup(func() { endListings(lake) })
 	return lake
 }
 
-func updateWhere(test func(string) bool) edit.Statement {
-	return edit.Statement{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
+func updateWhere(test func(string) bool) write.Edit {
+	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
 		ts := e.Assign([]int{2})
 		return where(test).Select(ctx, e.Rows, false, func(places []view.Place) error {
 			values := ts.Layout.NewBatch()
@@ -101,10 +103,10 @@ var operations = []operation{
 		return t.Overwrite(ctx, rowsOfIDs(1, 1, 7), OverwriteOptions{WriteOptions: o, Partitions: true})
 	}, "12467"},
 	{"overwrite by predicate", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
-		return t.OverwriteWhere(ctx, rowsOfIDs(2, 4, 8), where(hasID(1, 4, 8)), OverwriteOptions{WriteOptions: o})
+		return write.Overwrite{Inputs: specsOf(rowsOfIDs(2, 4, 8)), Where: new(where(hasID(1, 4, 8)))}.Run(ctx, t.engine(), o.engine())
 	}, "234568"},
 	{"update", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
-		return t.Edit(ctx, updateWhere(hasID(1, 4)), o)
+		return updateWhere(hasID(1, 4)).Run(ctx, t.engine(), o.engine())
 	}, "123456"},
 	{"delete by predicate", false, func(ctx context.Context, _ *Lake, t *Table, _ WriteOptions) (Result, error) {
 		return deleteWhere(ctx, t, hasID(1, 2))
@@ -137,7 +139,7 @@ var operations = []operation{
 	{"vacuum of a dropped table", false, func(ctx context.Context, l *Lake, t *Table, _ WriteOptions) (Result, error) {
 		ctx, done := Reading(ctx)
 		defer done()
-		_, err := l.Rows(ctx, t.name+"/changes/..2") // so that only one table changes
+		_, err := l.Rows(ctx, t.Name()+"/changes/..2") // so that only one table changes
 		if err == nil {
 			_, err = l.Vacuum(ctx, atOnce())
 		}
@@ -147,7 +149,7 @@ var operations = []operation{
 		return t.PurgeKeys(ctx, rowsOfIDs(1, 0, 5), o)
 	}, "12346"},
 	{"purge by predicate", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
-		return t.PurgeWhere(ctx, where(hasID(0, 3)), o)
+		return purgeWhere(ctx, t, where(hasID(0, 3)), o)
 	}, "12456"},
 }
 
@@ -221,7 +223,7 @@ func (r *trial) crashAtEachStep() {
 	r.after = describeLake(r.T, lake)
 	var ids []string
 	if table, err := lake.Table(r.Context(), "t"); err == nil {
-		for _, row := range readRows(r.T, table.lake, "t") {
+		for _, row := range readRows(r.T, table.Lake(), "t") {
 			ids = append(ids, row[len(`{"id":`):][:1])
 		}
 		endListings(lake)

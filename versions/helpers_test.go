@@ -15,9 +15,12 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/input/textio"
+	core "lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
-	"lakefs-mount/internal/write/stage"
+	"lakefs-mount/meta"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -30,7 +33,7 @@ func must[T any](value T, err error) T {
 }
 
 // tinySizes make a few rows take several groups and files, and spill.
-var tinySizes = stage.Sizes{GroupRows: 3, GroupBytes: 1 << 20, FileBytes: 300, WaitingBytes: 2000}
+var tinySizes = core.FileSizes{GroupRows: 3, GroupBytes: 1 << 20, FileBytes: 300, WaitingBytes: 2000}
 
 var tinySortSizes = spill.Sizes{RunBytes: 256, HeldBytes: 300, FanIn: 3}
 
@@ -141,7 +144,7 @@ func (l listings) add(t *testing.T, lake *Lake, folders ...string) {
 func (l listings) check(t *testing.T, lake *Lake) {
 	ctx, done := Reading(t.Context())
 	defer done()
-	tree := must(Open(lake.dir)).FS(ctx)
+	tree := must(Open(lake.Dir())).FS(ctx)
 	for name, want := range l {
 		if got, err := fs.ReadFile(tree, name); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s no longer has its content: %v", name, err)
@@ -150,7 +153,7 @@ func (l listings) check(t *testing.T, lake *Lake) {
 }
 
 // endListings is as if an hour had passed.
-func endListings(lake *Lake) { lake.timed.Holder().Release() }
+func endListings(lake *Lake) { lake.engine().Timed.Holder().Release() }
 
 func expectSound(t *testing.T, lake *Lake) CheckResult {
 	t.Helper()
@@ -187,7 +190,7 @@ func deleteWhere(ctx context.Context, table *Table, test func(row string) bool) 
 			return nil
 		})
 	}
-	return table.Edit(ctx, edit.Statement{Operation: "delete", Predicate: "a test", Evaluate: evaluate}, WriteOptions{})
+	return write.Edit{Operation: "delete", Predicate: "a test", Evaluate: evaluate}.Run(ctx, table.engine(), write.Options{})
 }
 
 const oldRow = `{"id":-1,"p":0}`
@@ -197,4 +200,21 @@ func newRows() (rows []string) {
 		rows = append(rows, fmt.Sprintf(`{"id":%d,"p":%d}`, id, id%2))
 	}
 	return rows
+}
+
+func purgeWhere(ctx context.Context, table *Table, where edit.Predicate, options WriteOptions) (Result, error) {
+	return maintain.Purge{Where: &where}.Run(ctx, table.engine(), options.engine())
+}
+
+// storedVersion returns the commit, the files and the index runs of a version.
+func storedVersion(t *testing.T, table *Table, version string) (c meta.Commit, files []view.File, runs []meta.StackedRun) {
+	err := table.engine().View(t.Context(), func(tx *meta.Tx, entry meta.Table) error {
+		c = must(core.FindVersion(tx, entry, version))
+		files, runs = core.FilesOf(must(tx.Records(entry, c.Version))), must(tx.Runs(entry.ID, c))
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c, files, runs
 }

@@ -268,7 +268,7 @@ func (r *keyedRun) expect(folder string, rows []cells) {
 	for _, row := range rows {
 		want = append(want, row.String())
 	}
-	if got := sorted(readFolder(r.T, r.table.lake, folder)); !slices.Equal(got, sorted(want)) {
+	if got := sorted(readFolder(r.T, r.table.Lake(), folder)); !slices.Equal(got, sorted(want)) {
 		r.Fatalf("%s has\n%s\nwant\n%s", folder, strings.Join(got, "\n"), strings.Join(sorted(want), "\n"))
 	}
 }
@@ -294,10 +294,10 @@ func (r *keyedRun) checkRange(a, b int) {
 
 	// The folders alone must agree: version A plus the changes is version B.
 	rows := map[string]int{}
-	for _, row := range readRows(r.T, r.table.lake, fmt.Sprint("t/v", a)) {
+	for _, row := range readRows(r.T, r.table.Lake(), fmt.Sprint("t/v", a)) {
 		rows[row]++
 	}
-	for _, line := range readRows(r.T, r.table.lake, "t/changes/"+ends) {
+	for _, line := range readRows(r.T, r.table.Lake(), "t/changes/"+ends) {
 		row, change, _ := strings.Cut(line, `,"_change_type":"`)
 		if strings.HasPrefix(change, "insert") || strings.HasPrefix(change, "update_postimage") {
 			rows[row+"}"]++
@@ -305,7 +305,7 @@ func (r *keyedRun) checkRange(a, b int) {
 			rows[row+"}"]--
 		}
 	}
-	for _, row := range readRows(r.T, r.table.lake, fmt.Sprint("t/v", b)) {
+	for _, row := range readRows(r.T, r.table.Lake(), fmt.Sprint("t/v", b)) {
 		rows[row]--
 	}
 	if maps.DeleteFunc(rows, func(_ string, n int) bool { return n == 0 }); len(rows) > 0 {
@@ -324,7 +324,7 @@ func shortTime(commit string) string {
 
 // checkReplica follows the table in steps of any length, whatever the precombine values.
 func (r *keyedRun) checkReplica(options CreateOptions) {
-	lake := r.table.lake
+	lake := r.table.Lake()
 	must(lake.Create(r.Context(), "copy", nil, options))
 	replica := must(lake.Table(r.Context(), "copy"))
 	for a, b, head := 0, 0, len(r.versions)-1; a < head; a = b {
@@ -354,7 +354,7 @@ func inFullOrShort[T any](full, short T) T {
 
 func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
 	eachSeed(t, inFullOrShort(*modelSeeds, 2), func(t *testing.T, seed uint64, lake *Lake) {
-		lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
+		lake.engine().Sizes, lake.engine().SortSizes = tinySizes, tinySortSizes
 		r := keyedRun{T: t, rng: rand.New(rand.NewPCG(seed, 1)), allowsSoft: seed%4 < 2, changes: [][]cells{nil}}
 		options := CreateOptions{
 			Schema: must(schema.Parse(keyedColumns)), Key: []string{"a", "b"}, PartitionBy: []string{"p"},
@@ -370,7 +370,7 @@ func TestRandomKeyedWritesAgainstAModel(t *testing.T) {
 		r.table, r.versions = must(lake.Table(t.Context(), "t")), []keyedModel{{options.Precombine, map[string]cells{}, map[string]cells{}}}
 
 		listed, steps := listings{}, inFullOrShort(*modelSteps, 5)
-		if lake.settings.isShared() && !*modelShared { // each pair of versions is read from S3
+		if lake.engine().Settings.IsShared() && !*modelShared { // each pair of versions is read from S3
 			steps = 5
 		}
 		for range steps {

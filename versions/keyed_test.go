@@ -41,9 +41,9 @@ func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 	table := newKeyedTable(t, rows)
 	alter(t, table, "set auto-compact=false")
 	must(table.DeleteKeys(t.Context(), csvOf(1, rows, 2, 0), DeleteOptions{})) // its bitmap takes 16 KiB
-	store := table.lake.store
+	store := table.Lake().engine().Store
 	storedBytes := func() (total int64) {
-		for _, name := range must(store.List(t.Context(), table.id)) {
+		for _, name := range must(store.List(t.Context(), table.ID())) {
 			object := must(store.Open(t.Context(), name))
 			total += object.Size()
 			_ = object.Close()
@@ -51,7 +51,7 @@ func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 		return total
 	}
 	before := storedBytes()
-	table.lake.store = watchedStore{store, func(name string) {
+	table.Lake().engine().Store = watchedStore{store, func(name string) {
 		if strings.HasSuffix(name, ".parquet") {
 			t.Errorf("an upsert reads %s", name)
 		}
@@ -73,7 +73,7 @@ func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 			want = append(want, fmt.Sprintf(`{"id":%d,"v":0}`, id))
 		}
 	}
-	if got := readFolder(t, must(Open(table.lake.dir)), "t/latest"); !slices.Equal(sorted(got), sorted(want)) {
+	if got := readFolder(t, must(Open(table.Lake().Dir())), "t/latest"); !slices.Equal(sorted(got), sorted(want)) {
 		t.Errorf("the table has %d rows that differ from the %d expected", len(got), len(want))
 	}
 }
@@ -81,8 +81,8 @@ func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 func TestADryRunThatIsOvertaken(t *testing.T) {
 	table := newKeyedTable(t, 10)
 	must(table.DeleteKeys(t.Context(), csvOf(0, 1, 1, 0), DeleteOptions{}))
-	other := must(must(Open(table.lake.dir)).Table(t.Context(), "t"))
-	table.lake.store = watchedStore{table.lake.store, func(string) {
+	other := must(must(Open(table.Lake().Dir())).Table(t.Context(), "t"))
+	table.Lake().engine().Store = watchedStore{table.Lake().engine().Store, func(string) {
 		must(other.Upsert(t.Context(), csvOf(1, 5, 1, 1), UpsertOptions{}))
 	}}
 	result := must(table.Upsert(t.Context(), csvOf(0, 10, 1, 2), UpsertOptions{WriteOptions: WriteOptions{DryRun: true}}))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	core "lakefs-mount/internal/lake"
 	"os"
 	"path/filepath"
 	"slices"
@@ -190,15 +191,15 @@ func TestFormat7StillOpens(t *testing.T) {
 func TestTheFirstAlterUpgradesALake(t *testing.T) {
 	for _, flag := range []string{"rename tags=labels", "set delimiter=;"} {
 		lake := openFixture(t, "format1")
-		behind, table := must(Open(lake.dir)), must(lake.Table(t.Context(), "people"))
+		behind, table := must(Open(lake.Dir())), must(lake.Table(t.Context(), "people"))
 		must(table.Alter(t.Context(), alterations(flag), WriteOptions{DryRun: true}))
 		alter(t, table, "rename id=id", "set merge=on-write")
-		if format := must(lake.readSettings()).Format; format != 1 {
+		if format := must(lake.engine().ReadSettings()).Format; format != 1 {
 			t.Errorf("with no need, the format became %d", format)
 		}
 		alter(t, table, flag)
 		must(behind.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
-		if format := must(lake.readSettings()).Format; format != 3 || len(readFolder(t, lake, "people/latest")) != 3 {
+		if format := must(lake.engine().ReadSettings()).Format; format != 3 || len(readFolder(t, lake, "people/latest")) != 3 {
 			t.Errorf("after --%s and a key, the format is %d", flag, format)
 		}
 	}
@@ -207,7 +208,7 @@ func TestTheFirstAlterUpgradesALake(t *testing.T) {
 // An older release would commit to a keyed table without its index, so it must refuse the lake from then on.
 func TestTheFirstKeyUpgradesALake(t *testing.T) {
 	lake := openFixture(t, "format1")
-	format := func() string { return string(must(os.ReadFile(filepath.Join(lake.dir, settingsName)))) }
+	format := func() string { return string(must(os.ReadFile(filepath.Join(lake.Dir(), core.SettingsName)))) }
 	before, rows := format(), readRows(t, lake, "people")
 	must(lake.Create(t.Context(), "plain", jsonInputs(`{"id":1}`), CreateOptions{}))
 	must(lake.Create(t.Context(), "dry", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}, WriteOptions: WriteOptions{DryRun: true}}))
@@ -215,14 +216,14 @@ func TestTheFirstKeyUpgradesALake(t *testing.T) {
 		t.Errorf("without a key, the settings became %s", format())
 	}
 	must(lake.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
-	if format() != strings.Replace(before, "1", "2", 1) || !slices.Equal(readRows(t, must(Open(lake.dir)), "people"), rows) {
+	if format() != strings.Replace(before, "1", "2", 1) || !slices.Equal(readRows(t, must(Open(lake.Dir())), "people"), rows) {
 		t.Errorf("with a key, the settings became %s", format())
 	}
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, settingsName), []byte(`{"format": 8, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, core.SettingsName), []byte(`{"format": 8, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 8") {
@@ -233,7 +234,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 func TestExportFindsDamageAndLeavesNothing(t *testing.T) {
 	lake, out := newLake(t), t.TempDir()
 	must(newTable(t, lake, "id int").Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}))
-	stored := must(filepath.Glob(filepath.Join(lake.dir, dataFolder, "*", "*")))[0]
+	stored := must(filepath.Glob(filepath.Join(lake.Dir(), core.DataFolder, "*", "*")))[0]
 	data := must(os.ReadFile(stored))
 	data[30] ^= 1
 	if err := os.WriteFile(stored, data, 0o666); err != nil {
@@ -251,13 +252,13 @@ func TestExportFindsDamageAndLeavesNothing(t *testing.T) {
 
 func TestEveryVersionOfALongHistoryIsListed(t *testing.T) {
 	lake := must(OpenOrNew(t.TempDir()))
-	lake.db = meta.New(new(kv.Memory))
+	lake.engine().DB = meta.New(new(kv.Memory))
 	table := newTable(t, lake, "id int")
-	err := lake.update(t.Context(), func(tx *meta.Tx) (err error) {
-		entry := must(table.entry(tx))
-		for commit := must(tx.Commit(table.id, 0)); entry.Head < 1001; entry.Head++ {
+	err := lake.engine().Update(t.Context(), func(tx *meta.Tx) (err error) {
+		entry := must(table.engine().Entry(tx))
+		for commit := must(tx.Commit(table.ID(), 0)); entry.Head < 1001; entry.Head++ {
 			commit.Version++
-			err = errors.Join(err, tx.PutCommit(table.id, commit))
+			err = errors.Join(err, tx.PutCommit(table.ID(), commit))
 		}
 		return errors.Join(err, tx.PutTable(entry))
 	})

@@ -35,7 +35,7 @@ func TestRandomWritesAgainstAModel(t *testing.T) {
 	eachSeed(t, inFullOrShort[uint64](4, 1), func(t *testing.T, seed uint64, lake *Lake) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		if seed%2 == 0 {
-			lake.sizes = tinySizes
+			lake.engine().Sizes = tinySizes
 		}
 		table := newTable(t, lake, "p string, q bool, id int64, n int64, l list<string>", "p", "q")
 		model, listed, nextID := [][]modelRow{nil}, listings{}, 0

@@ -29,14 +29,14 @@ func (s *overtakingStore) Create(ctx context.Context, name string) (storage.Writ
 
 // overtake makes each action happen while a write is being staged, as it starts a file.
 func overtake(lake *Lake, actions ...func()) {
-	lake.store = &overtakingStore{Store: lake.store, actions: actions}
+	lake.engine().Store = &overtakingStore{Store: lake.engine().Store, actions: actions}
 }
 
 func TestACommitDuringStaging(t *testing.T) {
 	table := newTable(t, newLake(t), "id int, p int", "p")
 	must(table.Append(t.Context(), jsonInputs(oldRow), WriteOptions{}))
 	interfere := func(row string) {
-		overtake(table.lake, func() { must(table.Append(t.Context(), jsonInputs(row), WriteOptions{})) })
+		overtake(table.Lake(), func() { must(table.Append(t.Context(), jsonInputs(row), WriteOptions{})) })
 	}
 
 	interfere(`{"p":1}`)

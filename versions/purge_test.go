@@ -2,6 +2,7 @@ package versions
 
 import (
 	"errors"
+	core "lakefs-mount/internal/lake"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,25 +27,25 @@ func TestPurgingHalfOfAnUpdateLeavesTheOtherAlone(t *testing.T) {
 	must(table.Upsert(t.Context(), csvOf(0, 2, 1, 2), UpsertOptions{}))
 	var notices []string
 	options := WriteOptions{Notice: func(text string) { notices = append(notices, text) }}
-	must(table.PurgeWhere(t.Context(), where(func(row string) bool { return strings.Contains(row, `"v":7`) }), options))
+	must(purgeWhere(t.Context(), table, where(func(row string) bool { return strings.Contains(row, `"v":7`) }), options))
 	for folder, want := range map[string][]string{
 		"t/changes/1": {"id:0,v:0,:delete", "id:1,v:0,:update_preimage", "id:1,v:1,:update_postimage"},
 		"t/changes/2": {"id:0,v:2,:insert", "id:1,v:1,:update_preimage", "id:1,v:2,:update_postimage"},
 	} {
-		if got := changeTypes(t, table.lake, folder); !slices.Equal(got, want) {
+		if got := changeTypes(t, table.Lake(), folder); !slices.Equal(got, want) {
 			t.Errorf("%s has %s", folder, got)
 		}
 	}
 	if !strings.Contains(notices[0], "have 2 other rows") {
 		t.Errorf("the notices are %q", notices)
 	}
-	expectSound(t, table.lake)
+	expectSound(t, table.Lake())
 }
 
 func TestAPredicateSelectsMarkersThatHaveNoRow(t *testing.T) {
 	table, _ := tendedTable(t)
 	must(table.DeleteKeys(t.Context(), rowsOfIDs(5, 8, 9), DeleteOptions{}))
-	must(table.PurgeWhere(t.Context(), where(func(row string) bool { return row == `{"id":8,"p":null,"ts":5}` }), WriteOptions{}))
+	must(purgeWhere(t.Context(), table, where(func(row string) bool { return row == `{"id":8,"p":null,"ts":5}` }), WriteOptions{}))
 	if result := must(table.Upsert(t.Context(), rowsOfIDs(1, 8, 9), UpsertOptions{})); result.Inserted != 1 || result.Stale != 1 {
 		t.Errorf("late rows give %+v", result)
 	}
@@ -70,7 +71,7 @@ func TestAPurgeReachesWhatARestoreHasUnconverted(t *testing.T) {
 	}
 	must(table.Restore(t.Context(), "1", WriteOptions{}))
 	must(table.PurgeKeys(t.Context(), keys(), WriteOptions{}))
-	expectRows(t, table.lake, "t/v0", `{"id":"1","ts":1}`)
+	expectRows(t, table.Lake(), "t/v0", `{"id":"1","ts":1}`)
 	if result := must(table.Upsert(t.Context(), keys(), UpsertOptions{})); result.Inserted != 2 {
 		t.Errorf("late rows give %+v", result)
 	}
@@ -79,12 +80,12 @@ func TestAPurgeReachesWhatARestoreHasUnconverted(t *testing.T) {
 func TestADryRunOfAPurgeThatIsOvertaken(t *testing.T) {
 	lake := newLake(t)
 	must(lake.Create(t.Context(), "t", rowsOfIDs(1, 1, 2), CreateOptions{Key: []string{"id"}, Precombine: []string{"ts"}}))
-	table, other := must(lake.Table(t.Context(), "t")), must(must(Open(lake.dir)).Table(t.Context(), "t"))
+	table, other := must(lake.Table(t.Context(), "t")), must(must(Open(lake.Dir())).Table(t.Context(), "t"))
 	must(table.DeleteKeys(t.Context(), rowsOfIDs(2, 2), DeleteOptions{}))
 	alter(t, table, "type id=string")
-	lake.store = watchedStore{lake.store, func(string) { must(other.DeleteKeys(t.Context(), jsonInputs(`{"id":"a","ts":1}`), DeleteOptions{})) }}
+	lake.engine().Store = watchedStore{lake.engine().Store, func(string) { must(other.DeleteKeys(t.Context(), jsonInputs(`{"id":"a","ts":1}`), DeleteOptions{})) }}
 	isFirst := func(row string) bool { return strings.HasPrefix(row, `{"id":"1"`) }
-	if result := must(table.PurgeWhere(t.Context(), where(isFirst), WriteOptions{DryRun: true})); result.Purged != 1 {
+	if result := must(purgeWhere(t.Context(), table, where(isFirst), WriteOptions{DryRun: true})); result.Purged != 1 {
 		t.Errorf("it gives %+v", result)
 	}
 }
@@ -93,7 +94,7 @@ func TestAPurgeErasesPathsThatHoldValues(t *testing.T) {
 	table := newKeyedTable(t, 2)
 	must(table.Upsert(t.Context(), []Input{{Path: "in/v=7/rows.csv", Reader: strings.NewReader("id\n5\n")}}, UpsertOptions{WriteOptions: WriteOptions{TxnID: "a"}}))
 	must(table.PurgeKeys(t.Context(), csvOf(5, 6, 1, 0), WriteOptions{}))
-	if stored := string(must(os.ReadFile(filepath.Join(table.lake.dir, metaFile)))); strings.Contains(stored, "v=7") || !strings.Contains(stored, "rows.csv") {
+	if stored := string(must(os.ReadFile(filepath.Join(table.Lake().Dir(), core.MetaFile)))); strings.Contains(stored, "v=7") || !strings.Contains(stored, "rows.csv") {
 		t.Error("the metadata has the path with a value, or lacks the other")
 	}
 }
@@ -105,7 +106,7 @@ func TestOlderFormatsCanBeTended(t *testing.T) {
 		expectSound(t, lake)
 		table, first := must(lake.Table(t.Context(), name)), readRows(t, lake, name+"/v1")
 		isChosen := func(row string) bool { return strings.Contains(row, `"id":2,`) || strings.Contains(row, `"key":2,`) }
-		if result := must(table.PurgeWhere(t.Context(), where(isChosen), WriteOptions{})); result.Purged == 0 || must(lake.readSettings()).Format != formatTended {
+		if result := must(purgeWhere(t.Context(), table, where(isChosen), WriteOptions{})); result.Purged == 0 || must(lake.engine().ReadSettings()).Format != core.FormatTended {
 			t.Errorf("a purge of %s gives %+v", fixture, result)
 		}
 		expectSound(t, lake)
@@ -120,14 +121,14 @@ func TestOlderFormatsCanBeTended(t *testing.T) {
 
 func TestAPurgeFindsRowsByColumnsAndTypesThatAreGone(t *testing.T) {
 	table := newKeyedTable(t, 1)
-	lake := table.lake
+	lake := table.Lake()
 	alter(t, table, "type id=int8", "add email string", "add phone string")
 	alter(t, table, "type id=int64")
 	must(table.Append(t.Context(), jsonInputs(`{"id":1,"email":"a"}`+"\n"+`{"id":2,"phone":"b"}`+"\n"+`{"id":5000000000}`+"\n"+`{"id":3}`), WriteOptions{}))
 	must(table.Restore(t.Context(), "1", WriteOptions{}))
 	alter(t, table, "drop email", "drop phone", "add email string")
 	for _, text := range []string{`"email":"a"`, `"phone":"b"`, `"id":5000000000`} {
-		if result := must(table.PurgeWhere(t.Context(), where(func(row string) bool { return strings.Contains(row, text) }), WriteOptions{})); result.Purged != 1 {
+		if result := must(purgeWhere(t.Context(), table, where(func(row string) bool { return strings.Contains(row, text) }), WriteOptions{})); result.Purged != 1 {
 			t.Errorf("purging %s gives %+v", text, result)
 		}
 	}
@@ -138,16 +139,16 @@ func TestAPurgeFindsRowsByColumnsAndTypesThatAreGone(t *testing.T) {
 
 func TestAPurgeFreesTheFilesOfACreateThatCrashed(t *testing.T) {
 	table := newKeyedTable(t, 2)
-	orphans := filepath.Join(table.lake.dir, dataFolder, randomID())
-	must(0, os.CopyFS(orphans, os.DirFS(filepath.Join(table.lake.dir, dataFolder, table.id))))
-	if must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{})); exists(orphans) {
+	orphans := filepath.Join(table.Lake().Dir(), core.DataFolder, core.RandomID())
+	must(0, os.CopyFS(orphans, os.DirFS(filepath.Join(table.Lake().Dir(), core.DataFolder, table.ID()))))
+	if must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{})); core.Exists(orphans) {
 		t.Error("they are still there")
 	}
 }
 
 func TestAPurgeErasesAClaimUnlessItsMountLives(t *testing.T) {
 	table := newKeyedTable(t, 2)
-	claim := filepath.Join(table.lake.dir, ClaimsFolder, "claim")
+	claim := filepath.Join(table.Lake().Dir(), core.ClaimsFolder, "claim")
 	input := filepath.Join(claim, "input", "rows.csv")
 	must(0, errors.Join(os.MkdirAll(filepath.Dir(input), 0o777), os.WriteFile(input, []byte("id\n0\n7\n"), 0o666)))
 	mount := must(os.Open(claim))

@@ -26,7 +26,7 @@ func (r *readerAfter) Read(p []byte) (int, error) {
 
 func TestAWriteFollowsItsTableThroughARename(t *testing.T) {
 	table := newOrderedTable(t, `{"id":1,"ts":1}`)
-	lake := table.lake
+	lake := table.Lake()
 	input := &readerAfter{strings.NewReader(`{"id":2,"ts":1}`), func() {
 		must(lake.Rename(t.Context(), "t", "old", WriteOptions{}))
 		must(lake.Create(t.Context(), "t", jsonInputs(`{"id":7,"ts":7}`), CreateOptions{}))

@@ -27,12 +27,12 @@ func TestARestoreGetsPastDamageToTheNewestVersion(t *testing.T) {
 		func(f view.File) string { return f.Object }, func(f view.File) string { return f.Bitmap.Object }, func(f view.File) string { return f.Origins.Object },
 	} {
 		table, d := tendedTable(t)
-		files := filesOf(must(table.leaseVersion(t.Context(), "latest")).records)
+		_, files, _ := storedVersion(t, table, "latest")
 		must(0, d.Delete(t.Context(), object(files[slices.IndexFunc(files, func(f view.File) bool { return f.Bitmap != nil })])))
 		must(table.Restore(t.Context(), "first", WriteOptions{}))
-		endListings(table.lake)
+		endListings(table.Lake())
 		must(table.Vacuum(t.Context(), atOnce()))
-		expectRows(t, table.lake, "t/latest", readRows(t, table.lake, "t/v0")...)
-		expectSound(t, table.lake)
+		expectRows(t, table.Lake(), "t/latest", readRows(t, table.Lake(), "t/v0")...)
+		expectSound(t, table.Lake())
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	core "lakefs-mount/internal/lake"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -355,12 +356,12 @@ func (r *evolvingRun) check(a, b int) {
 	}
 	for kind, end := range map[string]string{"v": fmt.Sprint(b), "changes": fmt.Sprint("/", a, "..", b), "incremental": fmt.Sprint("/", a, "..", b)} {
 		if r.isGone(kind, a, b) {
-			if _, err := r.table.lake.Rows(r.Context(), "t/"+kind+end); !errors.Is(err, ErrNotFound) {
+			if _, err := r.table.Lake().Rows(r.Context(), "t/"+kind+end); !errors.Is(err, ErrNotFound) {
 				r.Fatalf("%s has been vacuumed, but gives %v", kind+end, err)
 			}
 			continue
 		}
-		got := sorted(readFolder(r.T, r.table.lake, "t/"+kind+end))
+		got := sorted(readFolder(r.T, r.table.Lake(), "t/"+kind+end))
 		if kind == "changes" && r.revives(a, b) && len(got) == len(want[kind]) {
 			continue
 		}
@@ -372,9 +373,9 @@ func (r *evolvingRun) check(a, b int) {
 
 func TestAllOperationsAgainstAModel(t *testing.T) {
 	eachSeed(t, inFullOrShort(*modelSeeds, 2), func(t *testing.T, seed uint64, lake *Lake) {
-		lake.sizes, lake.sortSizes = tinySizes, tinySortSizes
-		if lake.folding.Files = 3; seed%4 > 0 {
-			lake.sizes.FileBytes = 16 << 10
+		lake.engine().Sizes, lake.engine().SortSizes = tinySizes, tinySortSizes
+		if lake.engine().AutoCompaction.Files = 3; seed%4 > 0 {
+			lake.engine().Sizes.FileBytes = 16 << 10
 		}
 		r := evolvingRun{T: t, rng: rand.New(rand.NewPCG(seed, 2)), keyed: seed%3 > 0, lastID: 8, tags: map[string]int{}, listed: listings{}}
 		options := CreateOptions{
@@ -385,7 +386,7 @@ func TestAllOperationsAgainstAModel(t *testing.T) {
 			options.Key, options.Precombine = []string{"k"}, []string{"o"}
 		}
 		if r.expiresMarkers = seed%6 == 2; r.expiresMarkers {
-			options.Options = map[string]string{tombstonesOption: "0"}
+			options.Options = map[string]string{core.TombstonesOption: "0"}
 		}
 		number := func(id int, name string) modelField { return modelField{id: id, name: name, kind: "int16"} }
 		nested := modelField{4, "s", "struct", []modelField{number(5, "a"), {6, "l", "list", []modelField{number(7, "a")}}}}

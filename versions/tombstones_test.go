@@ -22,22 +22,23 @@ func expectStale(t *testing.T, table *Table, row string) {
 
 func TestAnOverwriteOfALostFileLeavesTombstones(t *testing.T) {
 	table := newOrderedTable(t, `{"id":1,"ts":9}`, `{"id":2,"ts":9}`, `{"id":3,"ts":9}`)
-	for _, f := range filesOf(must(table.leaseVersion(t.Context(), "latest")).records) {
-		must(0, table.lake.store.Delete(t.Context(), f.Object))
+	_, files, _ := storedVersion(t, table, "latest")
+	for _, f := range files {
+		must(0, table.Lake().engine().Store.Delete(t.Context(), f.Object))
 	}
 	must(table.Overwrite(t.Context(), jsonInputs(`{"id":2,"ts":1}`), OverwriteOptions{}))
 	expectStale(t, table, `{"id":1,"ts":3}`)
 	expectStale(t, table, `{"id":3,"ts":3}`)
 	must(table.Upsert(t.Context(), jsonInputs(`{"id":2,"ts":2}`), UpsertOptions{}))
-	expectRows(t, table.lake, "t/latest", `{"id":2,"ts":2}`)
+	expectRows(t, table.Lake(), "t/latest", `{"id":2,"ts":2}`)
 }
 
 func TestATombstoneBelowAnOlderReleasesHorizonCounts(t *testing.T) {
 	table := newOrderedTable(t, `{"id":1,"ts":9}`)
 	must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":1}`), DeleteOptions{}))
 	must(table.Append(t.Context(), jsonInputs(`{"id":2,"ts":9}`), WriteOptions{}))
-	must(0, table.lake.update(t.Context(), func(tx *meta.Tx) error {
-		entry, err := table.entry(tx)
+	must(0, table.Lake().engine().Update(t.Context(), func(tx *meta.Tx) error {
+		entry, err := table.engine().Entry(tx)
 		entry.Horizon = entry.Head
 		return errors.Join(err, tx.PutTable(entry))
 	}))

@@ -2,6 +2,7 @@ package versions
 
 import (
 	"fmt"
+	core "lakefs-mount/internal/lake"
 	"slices"
 	"strings"
 	"sync"
@@ -41,10 +42,10 @@ func TestAPrecombineStringOfAnOlderReleaseRefusesTheWrongOrder(t *testing.T) {
 	options := CreateOptions{Key: []string{"id"}, Precombine: []string{"seq"}, Schema: must(schema.Parse("seq string"))}
 	must(lake.Create(ctx, "t", jsonInputs(`{"id":1,"seq":"8"}`), options))
 	table := must(lake.Table(ctx, "t"))
-	err := lake.update(ctx, func(tx *meta.Tx) error {
-		d := must(tx.Definition(table.id, 0))
+	err := lake.engine().Update(ctx, func(tx *meta.Tx) error {
+		d := must(tx.Definition(table.ID(), 0))
 		d.Schema.Fields[1].Declared = false
-		return tx.PutDefinition(table.id, d)
+		return tx.PutDefinition(table.ID(), d)
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -59,7 +60,7 @@ func TestAPrecombineStringOfAnOlderReleaseRefusesTheWrongOrder(t *testing.T) {
 		t.Errorf("10 after 9 gives %v", err)
 	}
 	must(table.Alter(ctx, []Alteration{must(ParseAlteration(AlterType, "seq=string"))}, WriteOptions{}))
-	if result := must(upsert("10")); result.Stale != 1 || must(lake.formatOfCopy(ctx)) != formatLocal {
+	if result := must(upsert("10")); result.Stale != 1 || must(lake.engine().FormatOfCopy(ctx)) != core.FormatLocal {
 		t.Errorf("as declared text, 10 after 9 gives %+v", result)
 	}
 }
@@ -68,11 +69,11 @@ func TestALakeOnServersIsRaisedForAnUntypedColumn(t *testing.T) {
 	for name, options := range map[string]InitOptions{"postgres": {Meta: testutil.Postgres(t)}, "s3": {Data: testutil.S3(t)}} {
 		lake := joinLake(t, options)
 		must(lake.Create(t.Context(), "typed", jsonInputs(`{"id":0}`), CreateOptions{}))
-		before := must(lake.formatOfCopy(t.Context()))
+		before := must(lake.engine().FormatOfCopy(t.Context()))
 		must(lake.Create(t.Context(), "t", jsonInputs(`{"id":0,"n":null}`), CreateOptions{}))
-		must(Init(t.Context(), lake.dir, options))
-		again := must(Open(lake.dir))
-		if after := must(again.formatOfCopy(t.Context())); before != formatLocal || after != formatExtended || len(readRows(t, again, "t")) != 1 {
+		must(Init(t.Context(), lake.Dir(), options))
+		again := must(Open(lake.Dir()))
+		if after := must(again.engine().FormatOfCopy(t.Context())); before != core.FormatLocal || after != core.FormatExtended || len(readRows(t, again, "t")) != 1 {
 			t.Errorf("on %s, a copy needs format %d and then %d", name, before, after)
 		}
 		endListings(again)

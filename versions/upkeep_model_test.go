@@ -210,12 +210,12 @@ func (r *evolvingRun) tag() {
 	r.Log("tag", name, version)
 	must(r.table.Tag(r.Context(), name, fmt.Sprint(version), TagOptions{Force: true}))
 	r.tags[name] = version
-	r.listed.add(r.T, r.table.lake, "t/tags/"+name)
+	r.listed.add(r.T, r.table.Lake(), "t/tags/"+name)
 }
 
 // vacuum either spares all that has been listed, or just the newest version, the tagged ones and one that is being read.
 func (r *evolvingRun) vacuum() {
-	lake, read, forgets := r.table.lake, r.keptVersion(), r.rng.IntN(2) == 0
+	lake, read, forgets := r.table.Lake(), r.keptVersion(), r.rng.IntN(2) == 0
 	r.Log("vacuum", read, forgets)
 	if forgets {
 		r.checkAll()
@@ -235,7 +235,7 @@ func (r *evolvingRun) vacuum() {
 		maps.DeleteFunc(v.markers, func(string, record) bool { return r.expiresMarkers })
 	}
 	r.listed.check(r.T, lake)
-	if needed, stored := expectSound(r.T, lake).Files, must(lake.store.List(r.Context(), r.table.id)); needed != len(stored) {
+	if needed, stored := expectSound(r.T, lake).Files, must(lake.engine().Store.List(r.Context(), r.table.ID())); needed != len(stored) {
 		r.Fatalf("vacuum leaves %d files, of which %d are needed", len(stored), needed)
 	}
 }
@@ -252,7 +252,7 @@ func (r *evolvingRun) purge() {
 	hasKey := func(row record) bool { return number(row[keyField]) == key }
 	goes := func(row record) bool { return hasKey(row) && (isWhole || number(row[orderField]) == order) }
 	r.Log("purge", key, order, isWhole)
-	r.listed.check(r.T, r.table.lake)
+	r.listed.check(r.T, r.table.Lake())
 	clear(r.listed)
 	for _, v := range r.versions {
 		maps.DeleteFunc(v.rows, func(_ string, row record) bool { return goes(row) })
@@ -271,7 +271,7 @@ func (r *evolvingRun) purge() {
 	}
 	v := r.next()
 	if !r.keyed || !isWhole {
-		r.finish(v, must(r.table.PurgeWhere(r.Context(), where(func(row string) bool {
+		r.finish(v, must(purgeWhere(r.Context(), r.table, where(func(row string) bool {
 			gotKey, gotOrder := keyAndOrder(row)
 			return gotKey == key && (isWhole || gotOrder == order)
 		}), WriteOptions{})), true)
@@ -287,7 +287,7 @@ func (r *evolvingRun) purge() {
 
 // changeName takes the table through a rename, a drop and a vacuum, and back to its name.
 func (r *evolvingRun) changeName() {
-	lake := r.table.lake
+	lake := r.table.Lake()
 	r.Log("rename and drop")
 	must(lake.Rename(r.Context(), "t", "other", WriteOptions{}))
 	r.checkTransactions()
@@ -302,20 +302,20 @@ func (r *evolvingRun) checkAll() {
 	}
 	r.check(r.oldestUnbroken(), r.head())
 	for name, version := range r.tags {
-		if tagged := readRows(r.T, r.table.lake, "t/tags/"+name); !slices.Equal(tagged, readRows(r.T, r.table.lake, fmt.Sprint("t/v", version))) {
+		if tagged := readRows(r.T, r.table.Lake(), "t/tags/"+name); !slices.Equal(tagged, readRows(r.T, r.table.Lake(), fmt.Sprint("t/v", version))) {
 			r.Fatalf("%s has %s", name, tagged)
 		}
 	}
-	expectSound(r.T, r.table.lake)
+	expectSound(r.T, r.table.Lake())
 }
 
 // checkBackup goes on with the backup in the lake's place.
 func (r *evolvingRun) checkBackup() {
 	dest := filepath.Join(r.TempDir(), "backup")
-	must(r.table.lake.Backup(r.Context(), dest, BackupOptions{}))
-	if r.table.lake.settings.isShared() { // and back to servers
+	must(r.table.Lake().Backup(r.Context(), dest, BackupOptions{}))
+	if r.table.Lake().engine().Settings.IsShared() { // and back to servers
 		local := must(Open(dest))
-		dest = newSharedLake(r.T).dir
+		dest = newSharedLake(r.T).Dir()
 		must(local.Backup(r.Context(), dest, BackupOptions{}))
 	}
 	r.table = must(must(Open(dest)).Table(r.Context(), "t"))

@@ -20,8 +20,7 @@ func deleteCommand() *cobra.Command {
 			return err
 		case where.isGiven():
 			return flags.writeByPredicate(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
-				options.WriteOptions = w.options
-				return w.session.Delete(cmd.Context(), w.table, w.change, options)
+				return w.session.Delete(cmd.Context(), w.table, w.change, options.Soft, w.options)
 			})
 		}
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {

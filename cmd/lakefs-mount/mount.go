@@ -18,6 +18,7 @@ import (
 	"lakefs-mount/fusefs"
 	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/internal/base/metrics"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/versions"
 )
 
@@ -85,7 +86,7 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *m
 	if _, err := fs.ReadDir(lake.FS(ctx), "."); err != nil { // fail now, not with EIO on the first read
 		return err
 	}
-	if err := lake.CheckServers(ctx); err != nil {
+	if err := read.TreeOf(lake).CheckServers(ctx); err != nil {
 		return err
 	}
 	logFile, err := openLog(logPath, lake.Dir())
@@ -93,7 +94,7 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *m
 		return err
 	}
 	if logPath != "" {
-		lake.NoteLog(logPath)
+		read.TreeOf(lake).NoteLog(logPath)
 	}
 	signal.Ignore(syscall.SIGPIPE) // a mount outlives the reader of its log
 	options.Log = log.Default()

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
 
@@ -18,8 +19,8 @@ func overwriteCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if where.isGiven() {
 			return flags.writeByPredicate(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
-				options.WriteOptions = w.options
-				return w.session.Overwrite(cmd.Context(), w.table, w.inputs, w.change, options)
+				op := write.Overwrite{Inputs: w.inputs, AllowEmpty: options.AllowEmpty, AllowMissing: options.AllowMissing}
+				return w.session.Overwrite(cmd.Context(), w.table, op, w.change, w.options)
 			})
 		}
 		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {

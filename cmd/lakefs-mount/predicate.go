@@ -5,8 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqlrun"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
 
@@ -55,9 +58,9 @@ func (c *changeFlags) parse() (*sqlrun.Change, error) {
 type sqlWrite struct {
 	session *sqlrun.Session
 	change  *sqlrun.Change
-	table   *versions.Table
-	inputs  []versions.Input
-	options versions.WriteOptions
+	table   *read.Table
+	inputs  []source.Spec
+	options write.Options
 }
 
 // writeByPredicate is writeTable with an SQL session and the parsed --where and --set.
@@ -67,11 +70,15 @@ func (w *writeFlags) writeByPredicate(cmd *cobra.Command, args []string, flags *
 		return err
 	}
 	return w.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
-		session, err := sqlrun.Open(table.Lake())
+		w := sqlWrite{change: change, table: read.TableOf(table), options: write.Options(options)}
+		for _, in := range inputs {
+			w.inputs = append(w.inputs, source.Spec{Path: in.Path, Reader: in.Reader, Format: in.Format})
+		}
+		w.session, err = sqlrun.Open(w.table.Tree)
 		if err != nil {
 			return versions.Result{}, err
 		}
-		defer session.Close()
-		return do(sqlWrite{session, change, table, inputs, options})
+		defer w.session.Close()
+		return do(w)
 	})
 }

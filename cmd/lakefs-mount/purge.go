@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqlrun"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
 
@@ -55,10 +57,10 @@ func purgeCommand() *cobra.Command {
 }
 
 func purgeWhere(ctx context.Context, table *versions.Table, change *sqlrun.Change, options versions.WriteOptions) (versions.Result, error) {
-	session, err := sqlrun.Open(table.Lake())
+	session, err := sqlrun.Open(read.TableOf(table).Tree)
 	if err != nil {
 		return versions.Result{}, err
 	}
 	defer session.Close()
-	return session.Purge(ctx, table, change, options)
+	return session.Purge(ctx, read.TableOf(table), change, write.Options(options))
 }

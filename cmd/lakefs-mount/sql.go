@@ -13,8 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqlrun"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
 
@@ -48,7 +50,7 @@ func sqlCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if r.session, err = sqlrun.Open(lake); err != nil {
+		if r.session, err = sqlrun.Open(read.TreeOf(lake)); err != nil {
 			return err
 		}
 		defer r.session.Close()
@@ -157,7 +159,7 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Source) error {
 			options.TxnID += fmt.Sprint("/", r.writes+1)
 		}
 	}
-	outcome, err := r.session.Run(ctx, statement, options, printerFor(r.format, r.escapesFormulas))
+	outcome, err := r.session.Run(ctx, statement, write.Options(options), printerFor(r.format, r.escapesFormulas))
 	if bar.clear(); err != nil || outcome.Table == "" {
 		return err
 	}

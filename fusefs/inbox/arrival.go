@@ -7,15 +7,16 @@ import (
 
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/input/source"
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/write"
 )
 
 // arrival is the check of an upload's text. It runs in each write, since many programs ignore an error from close.
 type arrival struct {
-	*versions.Arrival        // nil until the first check
-	checked           int64  // bytes
-	writer            uint32 // the thread that last left a line open
-	isRelayed         bool   // that thread copies from a pipe
+	*write.Arrival        // nil until the first check
+	checked        int64  // bytes
+	writer         uint32 // the thread that last left a line open
+	isRelayed      bool   // that thread copies from a pipe
 }
 
 // stop gives up checking, as for a file whose checked bytes change.
@@ -35,7 +36,8 @@ func (u *Upload) checkArrived(request context.Context, who caller.Caller) error 
 	}
 	a := &u.arrival
 	if a.Arrival == nil {
-		a.Arrival = u.claim.target.Table.Arrival(u.claim.target.folder(), u.claim.asInput(""))
+		input := u.claim.asInput("")
+		a.Arrival = write.NewArrival(read.TableOf(u.claim.target.Table).Table, u.claim.target.folder(), source.Spec{Dir: input.Dir, Path: input.Path})
 	}
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()

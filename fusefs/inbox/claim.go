@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/fusefs/internal/caller"
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/lake"
 )
 
 // A claim is a folder in claimsFolder with a note and, in its inputFolder, the input.
 const (
-	claimsFolder = versions.ClaimsFolder
+	claimsFolder = lake.ClaimsFolder
 	noteName     = "note"
 	inputFolder  = "input"
 )

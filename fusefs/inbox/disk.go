@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage/access"
-	"lakefs-mount/versions"
 )
 
 // diskFolder holds a folder for each table's id, and the claims.
-const diskFolder = versions.InboxFolder
+const diskFolder = lake.InboxFolder
 
 // unfinished is the mark of a file that has changed since it was last closed in good order.
 const unfinished = fs.ModeSticky

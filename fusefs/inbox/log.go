@@ -3,7 +3,7 @@ package inbox
 import (
 	"os"
 
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/lake"
 )
 
 // OpenLog opens the log in a lake's folder for appending. It quotes refused values, so it is for the lake's writers only.
@@ -13,7 +13,7 @@ func OpenLog(lakeDir string) (*os.File, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	lake := disk{root}
-	lake.shutOutReaders(versions.LogFile)
-	return lake.openFile(versions.LogFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND)
+	d := disk{root}
+	d.shutOutReaders(lake.LogFile)
+	return d.openFile(lake.LogFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND)
 }

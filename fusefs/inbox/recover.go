@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/versions"
 )
 
@@ -20,7 +22,7 @@ import (
 func (b *Inbox) Recover(ctx context.Context) error {
 	defer b.noteAllInputs()
 	b.disk.shutOutReaders(diskFolder)
-	b.disk.shutOutReaders(versions.LogFile)
+	b.disk.shutOutReaders(lake.LogFile)
 	orphans, err := b.orphans()
 	for _, c := range orphans {
 		if failure := c.recover(ctx); failure != nil {
@@ -80,7 +82,7 @@ func (c *claim) recover(ctx context.Context) error {
 	if err := json.Unmarshal(text, &n); err != nil {
 		return err
 	}
-	if err := b.lake.Settle(ctx); err != nil { // a server may still be at work on the commit
+	if err := read.TreeOf(b.lake).Settle(ctx); err != nil { // a server may still be at work on the commit
 		return err
 	}
 	table, err := b.tableOf(ctx, n)

@@ -8,6 +8,7 @@ import (
 	"path"
 	"time"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/versions"
 )
@@ -19,7 +20,7 @@ func (u *Upload) announce(ctx context.Context, o Opening) error {
 	place := u.where()
 	ctx, cancel := o.Caller.UntilKilled(ctx)
 	defer cancel()
-	if err := u.inbox.lake.NoteInputs(ctx, place.Table.ID()); err != nil {
+	if err := read.TreeOf(u.inbox.lake).NoteInputs(ctx, place.Table.ID()); err != nil {
 		u.Release(context.Background())
 		return u.inbox.explain(ErrFailed, place, err)
 	}
@@ -30,7 +31,7 @@ func (u *Upload) announce(ctx context.Context, o Opening) error {
 func (b *Inbox) noteInputs(table string) {
 	ctx, cancel := context.WithTimeout(context.Background(), remote.RestartTime)
 	defer cancel()
-	err := b.lake.NoteInputs(ctx, table)
+	err := read.TreeOf(b.lake).NoteInputs(ctx, table)
 	if err == nil {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"lakefs-mount/internal/column/batch"
@@ -18,6 +19,7 @@ import (
 
 func newOptions(t testing.TB) Options {
 	dir, options := t.TempDir(), Options{Ledger: new(foreign.MemoryLedger), Cache: new(view.Cache)}
+	options.Cache.Files = new(atomic.Pointer[cache.Cache])
 	options.Cache.Files.Store(cache.New(func() (string, error) { return dir, nil }, 1<<30))
 	return options
 }

@@ -21,18 +21,9 @@ import (
 	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/input/unpack"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
-)
-
-// These are as docs/format.md specifies the inputs from the mount.
-const (
-	rejectedFolder = "rejected"
-	reasonSuffix   = ".error"
-	optionsName    = "_commit.json"
-	claimNote      = "note"
-	claimInput     = "input"
-	unfinished     = fs.ModeSticky
 )
 
 // Inputs erases a job's rows from the files that a mount keeps for its table: those that wait, were rejected, or lie in a claim.
@@ -95,7 +86,7 @@ func (in *Inputs) list(folder string) (names []string) {
 
 // visitClaim changes only that of a mount which has died. One that does not say its table may be of this one.
 func (in *Inputs) visitClaim(ctx context.Context, claim string) {
-	if table := readNote(in.root, claim).TableID; table != "" && table != path.Base(in.Folder) {
+	if table := lake.ReadNote(in.root, claim).TableID; table != "" && table != path.Base(in.Folder) {
 		return
 	}
 	lock, err := in.root.Open(claim)
@@ -103,7 +94,7 @@ func (in *Inputs) visitClaim(ctx context.Context, claim string) {
 		defer func() { _ = lock.Close() }()
 		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	}
-	in.walk(ctx, path.Join(claim, claimInput), "", err != nil)
+	in.walk(ctx, path.Join(claim, lake.ClaimInput), "", err != nil)
 }
 
 // walk visits what has a name in a folder. Of a path that a write would take whole, only name gives columns.
@@ -123,12 +114,12 @@ func (in *Inputs) walk(ctx context.Context, folder, name string, isBusy bool) {
 		if in.Job.Terms.AreIn(path.Base(place)) && name != "" && strings.Contains(path.Base(place), "=") && !in.DryRun && !isBusy {
 			_ = in.root.Remove(place) // if it has lost its last file
 		}
-	case !info.Mode().IsRegular() || before != nil && (isSame(before, info) || os.SameFile(before, info) && info.Mode()&unfinished != 0):
+	case !info.Mode().IsRegular() || before != nil && (isSame(before, info) || os.SameFile(before, info) && info.Mode()&lake.Unfinished != 0):
 		return
 	default:
 		in.seen[place], in.isNew = info, true
 		f := waitingFile{Inputs: in, folder: folder, name: name, info: info, isBusy: isBusy}
-		f.isRejected = folder == in.Folder && strings.HasPrefix(name, rejectedFolder+"/")
+		f.isRejected = folder == in.Folder && strings.HasPrefix(name, lake.RejectedFolder+"/")
 		f.visit(ctx)
 	}
 	isOwn := name == "" || folder == in.Folder && (!strings.Contains(name, "/") || isReason(name)) // not named by a user
@@ -139,7 +130,7 @@ func (in *Inputs) walk(ctx context.Context, folder, name string, isBusy bool) {
 
 // isReason takes a path in a table's folder.
 func isReason(name string) bool {
-	return path.Dir(name) == rejectedFolder && path.Ext(name) == reasonSuffix
+	return path.Dir(name) == lake.RejectedFolder && path.Ext(name) == lake.ReasonSuffix
 }
 
 func isSame(a, b fs.FileInfo) bool {
@@ -158,21 +149,21 @@ func (f *waitingFile) place() string { return path.Join(f.folder, f.name) }
 
 func (f *waitingFile) visit(ctx context.Context) {
 	if f.isRejected && isReason(f.name) {
-		f.eraseReason(strings.TrimSuffix(f.place(), reasonSuffix), false)
+		f.eraseReason(strings.TrimSuffix(f.place(), lake.ReasonSuffix), false)
 		return
 	}
 	isClear, err := f.eraseRows(ctx)
 	if _, absence := f.root.Lstat(f.place()); err != nil && !errors.Is(absence, fs.ErrNotExist) && ctx.Err() == nil {
 		f.leave(f.place(), "%v", err)
 	}
-	if top, _, _ := strings.Cut(strings.TrimPrefix(f.name, rejectedFolder+"/"), "/"); f.isRejected && (!isClear || f.info.Mode()&unfinished != 0) {
-		f.eraseReason(path.Join(f.folder, rejectedFolder, top), true)
+	if top, _, _ := strings.Cut(strings.TrimPrefix(f.name, lake.RejectedFolder+"/"), "/"); f.isRejected && (!isClear || f.info.Mode()&lake.Unfinished != 0) {
+		f.eraseReason(path.Join(f.folder, lake.RejectedFolder, top), true)
 	}
 }
 
 // eraseReason erases that of a rejected input, unless all that it can quote is in an input which is whole, and has none of the rows.
 func (f *waitingFile) eraseReason(input string, isSuspect bool) {
-	name := input + reasonSuffix
+	name := input + lake.ReasonSuffix
 	text, err := f.root.ReadFile(name)
 	_, absence := f.root.Lstat(input)
 	switch {
@@ -199,16 +190,16 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 	content := io.NewSectionReader(opened, 0, f.info.Size())
 	base, last := path.Base(f.name), []byte{0}
 	_, _ = content.ReadAt(last, content.Size()-1)
-	switch isUnfinished := f.info.Mode()&unfinished != 0; {
+	switch isUnfinished := f.info.Mode()&lake.Unfinished != 0; {
 	case content.Size() == 0 || path.Ext(base) == ".crc" && bytes.HasPrefix(firstBytes(content), []byte("crc\x00")): // Hadoop's checksums
 		return true, nil
 	case isUnfinished && !f.isRejected:
 		return false, errors.New("is still being written, or was cut short; purge again once it is whole, or remove it")
 	case isUnfinished && last[0] != '\n':
 		return false, f.giveUp(content, errors.New("it is cut short"))
-	case base == optionsName && hasTerms(f.Job.Terms, content):
+	case base == lake.OptionsName && hasTerms(f.Job.Terms, content):
 		return false, f.giveUp(content, errors.New("it has a purged value"))
-	case base == optionsName:
+	case base == lake.OptionsName:
 		return true, nil
 	}
 	scratch, err := f.newScratch()
@@ -252,7 +243,7 @@ func (f *waitingFile) newScratch() (storage.SpillFolder, error) {
 func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 	var fields map[string]any
 	for dir := path.Dir(f.name); dir != "." && fields == nil; dir = path.Dir(dir) {
-		if text, err := f.root.ReadFile(path.Join(f.folder, dir, optionsName)); err == nil {
+		if text, err := f.root.ReadFile(path.Join(f.folder, dir, lake.OptionsName)); err == nil {
 			_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &fields) // if it is bad, the usual options are the best guess
 		}
 	}

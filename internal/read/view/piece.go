@@ -21,7 +21,7 @@ import (
 // Cache holds what has been merged, for all the tables of a lake.
 type Cache struct {
 	// Files holds the pieces. It must be set, and may be replaced at any time.
-	Files   atomic.Pointer[cache.Cache]
+	Files   *atomic.Pointer[cache.Cache]
 	layouts base.Memo[uint64, *layout] // by Part.ID
 	footers base.Memo[cache.Key, *piece]
 }

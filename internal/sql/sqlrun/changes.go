@@ -8,12 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
-	"lakefs-mount/versions"
 )
 
 // changes returns the rows of changes/A..B, for either function.
-func (sc *scope) changes(t sqltext.Travel) (*versions.Rows, error) {
+func (sc *scope) changes(t sqltext.Travel) (*read.Rows, error) {
 	var texts [3]string // the table, and the ends of the range
 	isDeltas := t.Name() == sqltext.DeltaChangesFunction
 	for i, argument := range t.Changes {
@@ -34,7 +35,7 @@ func (sc *scope) changes(t sqltext.Travel) (*versions.Rows, error) {
 	if err != nil {
 		return nil, t.Changes[1].Blame(err)
 	}
-	rows, err := sc.lake.Rows(sc.ctx, fmt.Sprintf("%s/changes/%s..%s", table.Name(), texts[1], cmp.Or(texts[2], "latest")))
+	rows, err := sc.lake.Rows(sc.ctx, fmt.Sprintf("%s/changes/%s..%s", table.Name, texts[1], cmp.Or(texts[2], "latest")))
 	return rows, t.Changes[1].Blame(err)
 }
 
@@ -45,14 +46,14 @@ type rangeEnd struct {
 }
 
 // compare tells whether a commit is before, at or after the end.
-func (e rangeEnd) compare(c versions.Commit) int {
+func (e rangeEnd) compare(c lake.Commit) int {
 	if e.time.IsZero() {
 		return cmp.Compare(c.Version, e.version)
 	}
 	return c.Time.Compare(e.time)
 }
 
-func (sc *scope) rangeEnd(table *versions.Table, at sqltext.Span, text string) (e rangeEnd, err error) {
+func (sc *scope) rangeEnd(table *read.Table, at sqltext.Span, text string) (e rangeEnd, err error) {
 	if e.version, err = strconv.ParseInt(text, 10, 64); err == nil && e.version >= 0 {
 		return e, nil
 	}
@@ -68,7 +69,7 @@ func (sc *scope) rangeEnd(table *versions.Table, at sqltext.Span, text string) (
 }
 
 // deltaRange returns A and B of the changes/A..B that has the commits from one end to the other, both included.
-func (sc *scope) deltaRange(table *versions.Table, arguments []sqltext.Span, texts []string) (after, upTo string, err error) {
+func (sc *scope) deltaRange(table *read.Table, arguments []sqltext.Span, texts []string) (after, upTo string, err error) {
 	ends := [2]rangeEnd{1: {version: math.MaxInt64}}
 	for i, at := range arguments {
 		if ends[i], err = sc.rangeEnd(table, at, texts[i]); err != nil {
@@ -95,7 +96,7 @@ func (sc *scope) deltaRange(table *versions.Table, arguments []sqltext.Span, tex
 	case last < 0 || areTimes && ends[0].time.After(ends[1].time) || !areTimes && last < first:
 		return "", "", fmt.Errorf("the range ends at %s, before its first commit, v%d; give the start first", texts[1], first)
 	case after == "" && ends[0].time.IsZero() && ends[0].version < first:
-		return "", "", fmt.Errorf("the history of %s starts at v%d; start there", table.Name(), first)
+		return "", "", fmt.Errorf("the history of %s starts at v%d; start there", table.Name, first)
 	}
 	return after, number(last), nil
 }

@@ -4,45 +4,46 @@ import (
 	"context"
 	"errors"
 
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/schema"
-	"lakefs-mount/versions"
 )
 
 func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, err error) {
-	r.target, r.written, outcome.Table = s.Table, new(versions.Info), s.Table.Text
-	var inputs []versions.Input
-	options := versions.CreateOptions{WriteOptions: r.options}
+	r.target, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
+	var op write.Create
 	// If the table is there, this is a repeat or an error, and what the query reads may be gone.
 	if _, err := r.lake.Find(ctx, s.Table.Text); err != nil {
-		if options, err = r.createOptions(ctx, s); err != nil {
+		if op, err = r.createOf(ctx, s); err != nil {
 			return outcome, err
 		}
 		if !s.Query.IsEmpty() {
-			inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
+			op.Inputs = r.inputOf(&sqltext.Insert{Query: s.Query})
 		}
 	}
-	outcome.Result, err = r.lake.Create(ctx, s.Table.Text, inputs, options)
+	outcome.Result, err = op.Run(ctx, r.lake.Lake, s.Table.Text, r.options)
 	switch {
-	case !errors.Is(err, versions.ErrExists):
+	case !errors.Is(err, lake.ErrExists):
 		return outcome, explainInsert(err)
 	case s.IfNotExists:
 		return r.keepExisting(ctx, s.Table)
 	}
-	return outcome, s.Table.At.Errorf("table %q %w; use INSERT or CREATE TABLE IF NOT EXISTS, or choose another name", s.Table.Text, versions.ErrExists)
+	return outcome, s.Table.At.Errorf("table %q %w; use INSERT or CREATE TABLE IF NOT EXISTS, or choose another name", s.Table.Text, lake.ErrExists)
 }
 
 func (r *run) keepExisting(ctx context.Context, name sqltext.Name) (Outcome, error) {
-	return r.write(ctx, name, func(table *versions.Table) (versions.Result, error) {
+	return r.write(ctx, name, func(table *read.Table) (write.Result, error) {
 		info, err := table.Info(ctx)
-		commit := versions.Commit{Version: info.Version, Time: info.Updated, Operation: "create", Rows: info.Rows}
-		return versions.Result{Commit: commit, Unchanged: true, DryRun: r.options.DryRun}, err
+		commit := lake.Commit{Version: info.Version, Time: info.Updated, Operation: "create", Rows: info.Rows}
+		return write.Result{Commit: commit, Unchanged: true, DryRun: r.options.DryRun}, err
 	})
 }
 
-func (r *run) createOptions(ctx context.Context, s *sqltext.Create) (o versions.CreateOptions, err error) {
-	o = versions.CreateOptions{WriteOptions: r.options, Options: map[string]string{}}
+func (r *run) createOf(ctx context.Context, s *sqltext.Create) (o write.Create, err error) {
+	o = write.Create{Options: map[string]string{}}
 	for _, property := range s.Properties {
 		if _, err := parseAlteration(sqltext.Change{Kind: sqltext.SetProperty, Property: property}); err != nil {
 			return o, err
@@ -85,7 +86,7 @@ func (r *run) columnsOf(ctx context.Context, s *sqltext.Create, options map[stri
 	if err != nil || s.Query.IsEmpty() {
 		return declared.Fields, err
 	}
-	r.written = &versions.Info{Schema: declared, Options: options}
+	r.written = &lake.Info{Schema: declared, Options: options}
 	err = r.within(ctx, inOrder, func(sc *scope) (err error) {
 		columns, err = sc.resultColumns(s.Query)
 		return err

@@ -7,9 +7,9 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
-	"lakefs-mount/versions"
 )
 
 // listing is a result that comes from the metadata.
@@ -51,7 +51,7 @@ func (l *listing) add(cells ...string) error {
 func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 func (r *run) showTables(ctx context.Context) error {
-	if _, err := versions.Open(r.lake.Dir()); err != nil {
+	if _, err := lake.Open(r.lake.Dir); err != nil {
 		return err
 	}
 	tables, err := r.lake.Tables(ctx)

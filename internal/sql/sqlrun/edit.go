@@ -4,17 +4,18 @@ import (
 	"context"
 	"slices"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/schema"
-	"lakefs-mount/versions"
 )
 
 func (r *run) edit(ctx context.Context, s *sqltext.Edit) (Outcome, error) {
-	return r.write(ctx, s.Table, func(table *versions.Table) (versions.Result, error) { return r.editTable(ctx, table, s) })
+	return r.write(ctx, s.Table, func(table *read.Table) (write.Result, error) { return r.editTable(ctx, table, s) })
 }
 
-func (r *run) editTable(ctx context.Context, table *versions.Table, s *sqltext.Edit) (versions.Result, error) {
+func (r *run) editTable(ctx context.Context, table *read.Table, s *sqltext.Edit) (write.Result, error) {
 	evaluate := func(ctx context.Context, edits *edit.Edits) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
 			e := &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Shape.Layout.Schema}
@@ -25,7 +26,7 @@ func (r *run) editTable(ctx context.Context, table *versions.Table, s *sqltext.E
 	if s.IsUsing {
 		predicate = "USING " + predicate
 	}
-	return table.Edit(ctx, edit.Statement{Operation: s.Operation, Predicate: predicate, Evaluate: evaluate}, r.options)
+	return write.Edit{Operation: s.Operation, Predicate: predicate, Evaluate: evaluate}.Run(ctx, table.Table, r.options)
 }
 
 // editor evaluates an UPDATE, a DELETE or a MERGE.

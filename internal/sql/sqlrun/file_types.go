@@ -13,17 +13,17 @@ import (
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
-	"lakefs-mount/versions"
 )
 
 // writtenDefinition returns the schema and options of the table that the statement writes, if there is one.
-func (r *run) writtenDefinition(ctx context.Context) (versions.Info, error) {
+func (r *run) writtenDefinition(ctx context.Context) (lake.Info, error) {
 	if r.written == nil && r.target.Text != "" {
 		table, err := r.table(ctx, r.target)
 		if err != nil {
-			return versions.Info{}, err
+			return lake.Info{}, err
 		}
 		info, err := table.Info(ctx)
 		if err != nil {
@@ -31,7 +31,7 @@ func (r *run) writtenDefinition(ctx context.Context) (versions.Info, error) {
 		}
 		r.written = &info
 	}
-	return *cmp.Or(r.written, new(versions.Info)), nil
+	return *cmp.Or(r.written, new(lake.Info)), nil
 }
 
 // typesByName holds fields by their folded names.

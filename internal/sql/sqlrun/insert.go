@@ -11,31 +11,32 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/schema"
-	"lakefs-mount/versions"
 )
 
 func (r *run) insert(ctx context.Context, s *sqltext.Insert) (Outcome, error) {
-	return r.write(ctx, s.Table, func(table *versions.Table) (result versions.Result, err error) {
+	return r.write(ctx, s.Table, func(table *read.Table) (result write.Result, err error) {
 		defer func() { err = explainInsert(err) }()
-		inputs, options := r.inputOf(s), versions.OverwriteOptions{WriteOptions: r.options, Partitions: s.Partitions != nil, AllowEmpty: true}
+		op := write.Overwrite{Inputs: r.inputOf(s), Partitions: s.Partitions != nil, AllowEmpty: true}
 		switch {
 		case !s.Overwrites:
-			return table.Append(ctx, inputs, r.options)
+			return write.Append{Inputs: op.Inputs}.Run(ctx, table.Table, r.options)
 		case !s.Where.IsEmpty():
-			return table.OverwriteWhere(ctx, inputs, r.predicate(s.With, s.Where), options)
-		case options.Partitions:
+			op.Where = new(r.predicate(s.With, s.Where))
+		case op.Partitions:
 			if err := checkPartitions(ctx, table, s.Partitions); err != nil {
 				return result, err
 			}
 		}
-		return table.Overwrite(ctx, inputs, options)
+		return op.Run(ctx, table.Table, r.options)
 	})
 }
 
-func checkPartitions(ctx context.Context, table *versions.Table, named []sqltext.Name) error {
+func checkPartitions(ctx context.Context, table *read.Table, named []sqltext.Name) error {
 	info, err := table.Info(ctx)
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func explainInsert(err error) error {
 	return err
 }
 
-func (r *run) inputOf(s *sqltext.Insert) []versions.Input {
+func (r *run) inputOf(s *sqltext.Insert) []source.Spec {
 	query := &source.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
 		return schema.Fold(name) == schema.Fold(s.Table.Text) || strings.EqualFold(name, sqltext.ChangesFunction) ||
 			strings.EqualFold(name, sqltext.DeltaChangesFunction)
@@ -83,7 +84,7 @@ func (r *run) inputOf(s *sqltext.Insert) []versions.Input {
 			return ins.insertAll()
 		})
 	}
-	return []versions.Input{{Path: queryName, Query: query}}
+	return []source.Spec{{Path: queryName, Query: query}}
 }
 
 // inserter computes the rows of an INSERT.

@@ -4,11 +4,13 @@ import (
 	"context"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/schema"
-	"lakefs-mount/versions"
 )
 
 // Change is a write by predicate that is given in pieces, as a command's flags are. Each piece stays within itself.
@@ -32,38 +34,39 @@ func (c *Change) Set(source *sqltext.Source) error {
 	return err
 }
 
-func (s *Session) start(table *versions.Table, c *Change, options versions.WriteOptions) *run {
-	return &run{Session: s, options: options, target: sqltext.Name{Text: table.Name()}, text: c.text}
+func (s *Session) start(table *read.Table, c *Change, options write.Options) *run {
+	return &run{Session: s, options: options, target: sqltext.Name{Text: table.Name}, text: c.text}
 }
 
 // Update makes the assignments in the rows that meet the condition.
-func (s *Session) Update(ctx context.Context, table *versions.Table, c *Change, options versions.WriteOptions) (versions.Result, error) {
+func (s *Session) Update(ctx context.Context, table *read.Table, c *Change, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
 	return r.editTable(ctx, table, sqltext.Update(r.target, c.sets, c.where))
 }
 
 // Delete removes the rows that meet the condition.
-func (s *Session) Delete(ctx context.Context, table *versions.Table, c *Change, options versions.DeleteOptions) (versions.Result, error) {
-	r := s.start(table, c, options.WriteOptions)
+func (s *Session) Delete(ctx context.Context, table *read.Table, c *Change, soft bool, options write.Options) (write.Result, error) {
+	r := s.start(table, c, options)
 	statement := sqltext.Delete(r.target, c.where)
-	if options.Soft {
+	if soft {
 		statement.Clauses[0].Action = sqltext.Blanks
 	}
 	return r.editTable(ctx, table, statement)
 }
 
 // Overwrite replaces the rows that meet the condition with those of the inputs.
-func (s *Session) Overwrite(ctx context.Context, table *versions.Table, inputs []versions.Input, c *Change, options versions.OverwriteOptions) (versions.Result, error) {
-	r := s.start(table, c, options.WriteOptions)
+func (s *Session) Overwrite(ctx context.Context, table *read.Table, op write.Overwrite, c *Change, options write.Options) (write.Result, error) {
+	r := s.start(table, c, options)
 	r.options.Progress = nil // it follows the inputs
-	return table.OverwriteWhere(ctx, inputs, r.predicate(sqltext.Span{}, c.where), options)
+	op.Where = new(r.predicate(sqltext.Span{}, c.where))
+	return op.Run(ctx, table.Table, options)
 }
 
 // Purge erases the rows of all history that meet the condition.
-func (s *Session) Purge(ctx context.Context, table *versions.Table, c *Change, options versions.WriteOptions) (versions.Result, error) {
+func (s *Session) Purge(ctx context.Context, table *read.Table, c *Change, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
 	r.options.Progress = nil // it follows the files that are written again
-	return table.PurgeWhere(ctx, r.predicate(sqltext.Span{}, c.where), options)
+	return maintain.Purge{Where: new(r.predicate(sqltext.Span{}, c.where))}.Run(ctx, table.Table, options)
 }
 
 func (r *run) predicate(with, where sqltext.Span) edit.Predicate {

@@ -15,23 +15,25 @@ import (
 	"sync"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/write"
 )
 
 // Session runs statements one at a time, and keeps their settings. It ends with Close.
 type Session struct {
-	lake   *versions.Lake
+	lake   *read.Tree
 	engine duck.Engine
 	spill  storage.SpillFolder
 	script string // the first transaction id that it was given
 }
 
 // Open starts a session. In a build without cgo it fails, saying so.
-func Open(lake *versions.Lake) (*Session, error) {
-	spill, err := newSpillFolder(lake)
+func Open(tree *read.Tree) (*Session, error) {
+	spill, err := newSpillFolder(tree)
 	if err != nil {
 		return nil, err
 	}
@@ -40,13 +42,13 @@ func Open(lake *versions.Lake) (*Session, error) {
 		spill.Remove()
 		return nil, err
 	}
-	return &Session{lake: lake, engine: engine, spill: spill}, nil
+	return &Session{lake: tree, engine: engine, spill: spill}, nil
 }
 
 // newSpillFolder makes the one where DuckDB puts what does not fit in memory.
-func newSpillFolder(lake *versions.Lake) (storage.SpillFolder, error) {
-	if versions.IsLake(lake.Dir()) && storage.MakeWritableFolder(lake.ScratchDir()) == nil {
-		if folder, err := storage.NewSpillFolder(lake.ScratchDir()); err == nil {
+func newSpillFolder(tree *read.Tree) (storage.SpillFolder, error) {
+	if lake.IsLake(tree.Dir) && storage.MakeWritableFolder(tree.ScratchDir()) == nil {
+		if folder, err := storage.NewSpillFolder(tree.ScratchDir()); err == nil {
 			return folder, nil
 		}
 	}
@@ -68,20 +70,20 @@ type Printer interface {
 // Outcome is what a statement did to a table. For one that only reads, Table is empty.
 type Outcome struct {
 	Table string
-	versions.Result
+	write.Result
 }
 
 // run is one statement on its way.
 type run struct {
 	*Session
-	options versions.WriteOptions
+	options write.Options
 	print   func(*batch.Layout) Printer
 	// target is the table that is written, and text all that the user gave.
 	target sqltext.Name
 	text   []sqltext.Span
 
 	statement sqltext.Statement // nil for a Change
-	written   *versions.Info    // see writtenDefinition
+	written   *lake.Info        // see writtenDefinition
 	files     map[string]*file  // by what the user wrote; nil for one that DuckDB reads
 	attempt
 
@@ -90,17 +92,17 @@ type run struct {
 }
 
 // Run runs one statement. Rows go to a printer, and an error points into the statement.
-func (s *Session) Run(ctx context.Context, source *sqltext.Source, options versions.WriteOptions, printer func(*batch.Layout) Printer) (Outcome, error) {
+func (s *Session) Run(ctx context.Context, source *sqltext.Source, options write.Options, printer func(*batch.Layout) Printer) (Outcome, error) {
 	statement, all, err := sqltext.Parse(source)
 	if err != nil {
 		return Outcome{}, err
 	}
-	ctx, done := versions.Reading(ctx)
+	ctx, done := lake.Reading(ctx)
 	defer done()
 	s.script = cmp.Or(s.script, options.TxnID)
-	options.Script = s.script
+	ctx = write.InScript(ctx, s.script)
 	if table := writtenTable(statement); table != "" && options.TxnID != "" {
-		if result, isRepeat, err := s.lake.ReceiptUnderOldName(ctx, table, options); isRepeat || err != nil {
+		if result, isRepeat, err := write.ResultUnderOldName(ctx, s.lake.Lake, table, options); isRepeat || err != nil {
 			return Outcome{table, result}, all.Blame(err)
 		}
 	}
@@ -176,27 +178,27 @@ func (r *run) notice(format string, args ...any) {
 	}
 }
 
-func (r *run) table(ctx context.Context, name sqltext.Name) (*versions.Table, error) {
+func (r *run) table(ctx context.Context, name sqltext.Name) (*read.Table, error) {
 	table, err := r.lake.Find(ctx, name.Text)
-	if errors.Is(err, versions.ErrNotFound) {
+	if errors.Is(err, lake.ErrNotFound) {
 		err = r.noTable(name.Text)
 	}
 	return table, name.At.Blame(err)
 }
 
 func (r *run) noTable(name string) error {
-	if _, err := versions.Open(r.lake.Dir()); err != nil {
+	if _, err := lake.Open(r.lake.Dir); err != nil {
 		return err
 	}
-	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, versions.ErrNotFound, r.lake.Dir())
+	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, lake.ErrNotFound, r.lake.Dir)
 }
 
 // write opens the statement's table for do.
-func (r *run) write(ctx context.Context, name sqltext.Name, do func(*versions.Table) (versions.Result, error)) (Outcome, error) {
+func (r *run) write(ctx context.Context, name sqltext.Name, do func(*read.Table) (write.Result, error)) (Outcome, error) {
 	table, err := r.table(ctx, name)
 	if r.target = name; err != nil {
 		return Outcome{}, err
 	}
 	result, err := do(table)
-	return Outcome{Table: table.Name(), Result: result}, err
+	return Outcome{Table: table.Name, Result: result}, err
 }

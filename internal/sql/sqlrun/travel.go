@@ -3,8 +3,8 @@ package sqlrun
 import (
 	"fmt"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
-	"lakefs-mount/versions"
 )
 
 // travel returns the SQL for the rows.
@@ -39,7 +39,7 @@ func (sc *scope) nameRows(t sqltext.Travel, makeQuery func() (string, error)) (s
 	return view, sc.engine.Exec(sc.ctx, fmt.Sprintf("CREATE SCHEMA %s; CREATE VIEW %s AS %s", home, view, query))
 }
 
-func (sc *scope) version(t sqltext.Travel) (*versions.Rows, error) {
+func (sc *scope) version(t sqltext.Travel) (*read.Rows, error) {
 	table, err := sc.table(sc.ctx, t.Table)
 	if err != nil {
 		return nil, err

@@ -4,25 +4,28 @@ import (
 	"context"
 	"errors"
 
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/write"
 )
 
 func (r *run) undrop(ctx context.Context, s *sqltext.Undrop) (Outcome, error) {
-	result, err := r.lake.Undrop(ctx, s.Table.Text, versions.UndropOptions{WriteOptions: r.options})
+	result, err := write.Undrop{}.Run(ctx, r.lake, s.Table.Text, r.options)
 	return Outcome{s.Table.Text, result}, s.Table.At.Blame(err)
 }
 
 func (r *run) optimize(ctx context.Context, s *sqltext.Optimize) (Outcome, error) {
-	options := versions.CompactOptions{WriteOptions: r.options}
+	var op maintain.Compact
 	for _, column := range s.SortBy {
-		options.SortBy = append(options.SortBy, column.Text)
+		op.SortBy = append(op.SortBy, column.Text)
 	}
-	return r.write(ctx, s.Table, func(table *versions.Table) (versions.Result, error) { return table.Compact(ctx, options) })
+	return r.write(ctx, s.Table, func(table *read.Table) (write.Result, error) { return op.Run(ctx, table.Table, r.options) })
 }
 
 func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) {
-	return r.write(ctx, s.Table, func(table *versions.Table) (result versions.Result, err error) {
+	return r.write(ctx, s.Table, func(table *read.Table) (result write.Result, err error) {
 		var version string
 		var at sqltext.Span
 		err = r.within(ctx, inOrder, func(sc *scope) (err error) {
@@ -32,7 +35,7 @@ func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) 
 		if err != nil {
 			return result, err
 		}
-		if result, err = table.Restore(ctx, version, r.options); errors.Is(err, versions.ErrNotFound) {
+		if result, err = (maintain.Restore{Version: version}).Run(ctx, table.Table, r.options); errors.Is(err, lake.ErrNotFound) {
 			err = at.Blame(err)
 		}
 		return result, err
@@ -41,9 +44,9 @@ func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) 
 
 // vacuum gives a row for each table.
 func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
-	options := versions.VacuumOptions{DryRun: s.DryRun || r.options.DryRun, Notice: r.options.Notice}
+	options := maintain.VacuumOptions{DryRun: s.DryRun || r.options.DryRun, Notice: r.options.Notice}
 	if s.Retain.Text != "" {
-		retain, err := versions.ParseRetention(s.Retain.Text)
+		retain, err := lake.ParseRetention(s.Retain.Text)
 		if options.Retain = &retain; err != nil {
 			return s.Retain.At.Errorf("expected a whole number of at most six digits")
 		}
@@ -66,14 +69,14 @@ func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	return list.Close()
 }
 
-func (r *run) vacuumResults(ctx context.Context, name *sqltext.Name, options versions.VacuumOptions) ([]versions.VacuumResult, error) {
+func (r *run) vacuumResults(ctx context.Context, name *sqltext.Name, options maintain.VacuumOptions) ([]maintain.VacuumResult, error) {
 	if name == nil {
-		return r.lake.Vacuum(ctx, options)
+		return maintain.Vacuum(ctx, r.lake.Lake, options)
 	}
 	table, err := r.table(ctx, *name)
 	if err != nil {
 		return nil, err
 	}
-	result, err := table.Vacuum(ctx, options)
-	return []versions.VacuumResult{result}, err
+	result, err := maintain.VacuumTable(ctx, table.Table, options)
+	return []maintain.VacuumResult{result}, err
 }

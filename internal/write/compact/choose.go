@@ -3,6 +3,7 @@ package compact
 import (
 	"context"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
@@ -72,25 +73,16 @@ func (j *Job) byPartition(files []view.File) (partitions [][]view.File) {
 	return partitions
 }
 
-// Folding is when a commit merges small files.
-type Folding struct {
-	Files int   // at least this many,
-	Bytes int64 // and no more than this in one partition
-}
-
-// DefaultFolding keeps a partition under about 20 small files, and copies a row about 5 times on its way to a large one.
-var DefaultFolding = Folding{Files: 8, Bytes: 8 * meta.SmallBytes}
-
 // IsSmall reports whether a file may be folded.
-func (f Folding) IsSmall(size int64) bool { return size < f.Bytes/int64(f.Files) }
+func IsSmall(f lake.AutoCompaction, size int64) bool { return size < f.Bytes/int64(f.Files) }
 
-// Choose returns those to fold of a partition's files, which are given newest first. It takes the
+// ChooseSmall returns those to fold of a partition's files, which are given newest first. It takes the
 // newest ones, and only if none has more rows than the rest, so that a row that is copied ends up among twice as many.
-func (f Folding) Choose(files []meta.Small) []meta.Small {
+func ChooseSmall(f lake.AutoCompaction, files []meta.Small) []meta.Small {
 	var small, chosen []meta.Small
 	var bytes, rows, most int64
 	for _, file := range files {
-		if !f.IsSmall(file.Size) {
+		if !IsSmall(f, file.Size) {
 			continue
 		}
 		if bytes += file.Size; bytes > f.Bytes {

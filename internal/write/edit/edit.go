@@ -20,12 +20,6 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Statement is a write whose changes are worked out from the table's newest rows.
-type Statement struct {
-	Operation, Predicate string // for the commit record
-	Evaluate             func(context.Context, *Edits) error
-}
-
 // Predicate tells the rows that an overwrite replaces.
 type Predicate struct {
 	Text     string

@@ -14,6 +14,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
@@ -23,24 +24,13 @@ import (
 // MaxPartitions is the most partitions that one write may touch.
 const MaxPartitions = 100_000
 
-// Sizes are the thresholds of a Writer.
-type Sizes struct {
-	GroupRows    int   // a row group ends at this many rows,
-	GroupBytes   int   // or this many bytes in memory
-	FileBytes    int64 // a file ends with the row group that reaches this size
-	WaitingBytes int   // rows waiting in all partitions, beyond which they spill
-}
-
-// DefaultSizes keep a write within a few hundred megabytes.
-var DefaultSizes = Sizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 512 << 20, WaitingBytes: 48 << 20}
-
 // Options says what a Writer writes, and where.
 type Options struct {
 	Draft       *storage.Draft
 	ScratchDir  string
 	Table       *batch.Layout
 	PartitionBy []int // leaves, each a top-level scalar
-	Sizes       Sizes
+	Sizes       lake.FileSizes
 }
 
 // Writer stages one write. It is for one goroutine, and ends with Finish or Abandon.

@@ -1,0 +1,192 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/meta"
+	"lakefs-mount/meta/lease"
+	"lakefs-mount/schema"
+)
+
+// Import copies a Delta Lake or Hudi table into a table of the lake's own. The table appears whole, or not at all.
+type Import struct {
+	From Attach
+	// History copies every version since the last that the source has lost, each with its number and time.
+	History bool
+	// These are as in write.Create. If one is nil, the source's is kept; if it is empty, there is none.
+	Key, Precombine, PartitionBy []string
+}
+
+// Run commits the operation. The result is the commit of the table's newest version.
+func (op Import) Run(ctx context.Context, tree *read.Tree, name string, options write.Options) (write.Result, error) {
+	defer tree.TidyUnborn()()
+	defer tree.TidyUnbornCache()
+	from, err := op.From.open(ctx, tree, name, options)
+	if err != nil {
+		return write.Result{}, err
+	}
+	id := from.table.ID
+	txn := write.NewCreateTxn(&lake.Table{Lake: tree.Lake, Name: name, ID: id}, 0, nil, options)
+	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
+		staging, end, err := stagingLake(ctx, txn)
+		if err != nil {
+			return write.Result{}, err
+		}
+		defer end()
+		r := replayer{Import: op, from: from, to: &lake.Table{Lake: staging, Name: name, ID: id}, options: options}
+		var result write.Result
+		if err = r.run(ctx); err == nil {
+			result, err = adopt(ctx, txn, staging)
+		}
+		if result.Repeated || err != nil && !errors.Is(err, lake.ErrOutcomeUnknown) {
+			discard(context.WithoutCancel(ctx), staging, id)
+		}
+		return result, explainImport(from.explain(err))
+	})
+}
+
+func explainImport(err error) error {
+	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](err); isTaken {
+		return fmt.Errorf("the source has more than one row with the key %s, but here a key is unique in the whole table; "+
+			"give more columns with --key, such as the partition's, or none with --key ''", taken.Key)
+	}
+	return err
+}
+
+// stagingLake returns one that writes its objects into the real lake, but whose metadata nobody else sees. A dry run's has its own objects too.
+func stagingLake(ctx context.Context, txn *write.Txn) (staging *lake.Lake, end func(), err error) {
+	dir, err := os.MkdirTemp("", "lakefs-mount-")
+	if err != nil {
+		return nil, nil, err
+	}
+	l := txn.Table.Lake
+	staging = &lake.Lake{Dir: l.Dir, Store: l.Store, Leases: l.Leases, Sizes: l.Sizes, SortSizes: l.SortSizes, AutoCompaction: l.AutoCompaction, Format: lake.FormatVersion, PendingLeases: new(lease.Holder)}
+	if txn.Options.DryRun {
+		staging.Dir, staging.Store, staging.Leases = dir, storage.Local(dir), lease.Folder(dir)
+	}
+	end = func() {
+		staging.PendingLeases.Release()
+		_ = os.RemoveAll(dir)
+	}
+	if err = meta.Create(ctx, dir); err == nil {
+		staging.DB, err = meta.Open(dir)
+	}
+	if err != nil {
+		end()
+	}
+	return staging, end, err
+}
+
+// discard does its best to delete the objects of a table that never got its name. Vacuum finds the rest.
+func discard(ctx context.Context, l *lake.Lake, table string) {
+	names, _ := l.Store.List(ctx, table)
+	for _, name := range names {
+		_ = l.Store.Delete(ctx, name)
+	}
+}
+
+// adopt gives the lake the staged table in one transaction, which is the commit.
+func adopt(ctx context.Context, txn *write.Txn, staging *lake.Lake) (result write.Result, err error) {
+	l := txn.Table.Lake
+	err = l.Transact(ctx, txn.Options.DryRun, func(tx *meta.Tx) error {
+		s, err := txn.Inspect(tx)
+		if err != nil {
+			return err
+		} else if s.Repeats != nil {
+			result = write.ResultOf(*s.Repeats, txn.Options, true)
+			return nil
+		}
+		return staging.View(ctx, func(staged *meta.Tx) error {
+			entry, err := staging.FindTable(staged, txn.Table.Name)
+			if err != nil {
+				return err
+			}
+			last, err := staged.Commit(entry.ID, entry.Head)
+			last.ID, last.TxnID, last.Message = cmp.Or(txn.Options.CommitID, last.ID), txn.Options.TxnID, cmp.Or(txn.Options.Message, last.Message)
+			if result = write.ResultOf(last, txn.Options, false); err != nil || txn.Options.DryRun {
+				return err
+			}
+			return adoptEntries(l, tx, staged, entry, last)
+		})
+	})
+	return result, lake.UnknownIfInDoubt(err, "list the tables before you retry")
+}
+
+func adoptEntries(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error {
+	format := max(lake.FormatTended, lake.FormatOfTable(entry))
+	if isExtended, err := staged.HasExtended(entry.ID); err != nil {
+		return err
+	} else if isExtended {
+		format = lake.FormatExtended
+	}
+	err := errors.Join(l.Upgrade(tx, format), tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
+	if entry.First > 0 {
+		err = errors.Join(err, tx.PutGaps(entry.ID, manifest.SpanSet{{Last: entry.First - 1}}))
+	}
+	if last.TxnID != "" {
+		err = errors.Join(err, tx.PutReceipt(entry.ID, last))
+	}
+	return err
+}
+
+// roles returns the key, precombine and partition columns of an import, which are given by their names in its newest version, as its first calls them.
+func (r *replayer) roles(first, newest foreign.Columns) (create write.Create, err error) {
+	if len(newest.Rules) > 0 {
+		r.options.Noticef("all values are imported, but later writes must do without %s, as tables here have no such rules", english.OxfordWordSeries(newest.Rules, "and"))
+	}
+	key, precombine, partitionBy := r.Key, r.Precombine, r.PartitionBy
+	if key == nil {
+		key = newest.Key
+	}
+	if precombine == nil && len(key) > 0 {
+		precombine = newest.Precombine
+	}
+	for i := 0; i < len(newest.PartitionBy) && r.PartitionBy == nil; i++ {
+		name := newest.PartitionBy[i]
+		f, isOld := earlierColumn(first, newest, name)
+		if isOld && !f.Type.Kind.IsFloat() && len(partitionBy) < view.MaxPartitionColumns {
+			partitionBy = append(partitionBy, name)
+		} else {
+			r.options.Noticef("%q is kept as a column, but not as a partition: a table has at most %d, none a float, and each in one type from its first version on",
+				name, view.MaxPartitionColumns)
+		}
+	}
+	create.Key, create.Precombine, create.PartitionBy = slices.Clone(key), slices.Clone(precombine), slices.Clone(partitionBy)
+	for _, names := range [][]string{create.Key, create.Precombine, create.PartitionBy} {
+		for i, name := range names {
+			if f, isOld := earlierColumn(first, newest, name); isOld {
+				names[i] = f.Name
+			} else if newest.Schema.Find(name) >= 0 {
+				return create, fmt.Errorf("the source's oldest version lacks %q or has it in another type, so it cannot be a key, precombine or partition column; "+
+					"choose another, or leave out --history", name)
+			}
+		}
+	}
+	return create, create.Check()
+}
+
+func earlierColumn(earlier, later foreign.Columns, name string) (*schema.Field, bool) {
+	column := later.Schema.Find(name)
+	if column < 0 {
+		return nil, false
+	}
+	f, isOld := attached.LineageOf(earlier, later, true).Was[later.Schema.Fields[column].ID]
+	return f, isOld && (f.Type.Kind.IsNested() || convert.Widens(&f.Type, &later.Schema.Fields[column].Type))
+}

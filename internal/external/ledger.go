@@ -1,0 +1,62 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"syscall"
+
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/meta"
+)
+
+// StoredLedger keeps the numbers of commits in the lake. A process that may not write to that keeps them in memory.
+type StoredLedger struct {
+	Table   *lake.Table
+	unsaved foreign.MemoryLedger
+}
+
+// Extend implements foreign.Ledger. As more may ask a server, it is called
+// between transactions, and again if another process has been first.
+func (s *StoredLedger) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
+	t := s.Table
+	var known []string
+	for isStored := false; !isStored && err == nil; {
+		err = t.Lake.View(ctx, func(tx *meta.Tx) (err error) {
+			known, err = tx.Instants(t.ID)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if names = slices.Concat(known, more(slices.Clip(known))); len(names) == len(known) {
+			return names, nil
+		}
+		isStored, err = s.store(ctx, len(known), names[len(known):])
+	}
+	if !errors.Is(err, syscall.EACCES) && !errors.Is(err, syscall.EROFS) && !errors.Is(err, syscall.ENOSPC) {
+		return names, err
+	}
+	return s.unsaved.Extend(ctx, func(own []string) []string {
+		all := slices.Concat(own, known[min(len(own), len(known)):])
+		return append(all, more(slices.Clip(all))...)[len(own):]
+	})
+}
+
+// store appends some names, if the ledger still has a length.
+func (s *StoredLedger) store(ctx context.Context, length int, names []string) (isStored bool, err error) {
+	t := s.Table
+	err = t.Lake.Update(ctx, func(tx *meta.Tx) error {
+		if isKept, err := tx.Knows(t.ID); !isKept || err != nil {
+			return cmp.Or(err, t.Lake.NoTable(t.Name))
+		}
+		now, err := tx.Instants(t.ID)
+		if isStored = len(now) == length; !isStored || err != nil {
+			return err
+		}
+		return tx.PutInstants(t.ID, int64(length), names)
+	})
+	return isStored, err
+}

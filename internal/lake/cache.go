@@ -1,0 +1,176 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/meta"
+)
+
+// DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
+const DefaultCacheSize = 8 << 30
+
+// SetCache says where the files of FS keep the rows that they have merged and what they have fetched
+// from S3, and how many bytes of those. An empty dir means _cache in the lake, or if that cannot be written, a
+// folder of the user's own. A size of 0 means the one that Init was given, or else DefaultCacheSize.
+func (l *Lake) SetCache(dir string, size int64) (err error) {
+	if size < 0 {
+		return fmt.Errorf("a cache cannot have %d bytes", size)
+	}
+	if dir != "" {
+		if dir, err = filepath.Abs(dir); err == nil {
+			err = storage.MakeWritableFolder(dir)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot keep the cache in %s: %w; choose another folder", dir, err)
+		}
+	}
+	find := func() (_ string, err error) {
+		if dir == "" {
+			dir, err = l.defaultCacheDir()
+		}
+		if err == nil && dir != filepath.Join(l.Dir, CacheName) {
+			l.noteCache(dir)
+		}
+		return dir, err
+	}
+	l.CacheFiles.Store(cache.New(find, cmp.Or(size, l.Settings.CacheSize, DefaultCacheSize)))
+	return nil
+}
+
+// cacheNotes is a folder with a file for each cache outside the lake, which holds its path.
+func (l *Lake) cacheNotes() string { return filepath.Join(l.Dir, MetaFolder, "caches") }
+
+// noteCache tells later purges of a cache. The mount of someone who may not do so empties its own.
+func (l *Lake) noteCache(dir string) {
+	if IsLake(l.Dir) {
+		l.notePath(l.cacheNotes(), dir)
+	}
+}
+
+// notePath puts a file that holds a path into a folder of notes, if this user may.
+func (l *Lake) notePath(notes, path string) {
+	note := filepath.Join(notes, fmt.Sprintf("%016x", xxh3.HashString(path)))
+	if lake := access.Lake(l.Dir); !Exists(note) && lake.MakeFolder(notes) == nil {
+		_ = storage.WriteIn(lake, note, func(w io.Writer) error {
+			_, err := io.WriteString(w, path)
+			return err
+		})
+	}
+}
+
+// ClearCaches empties all that are known, and tells of each one that it cannot.
+func (l *Lake) ClearCaches(failed func(error)) { l.clearCachesOf(time.Now().AddDate(1, 0, 0), failed) }
+
+// clearCachesOf spares what has been used since some time.
+func (l *Lake) clearCachesOf(before time.Time, failed func(error)) {
+	dirs := []string{filepath.Join(l.Dir, CacheName)}
+	notes, _ := os.ReadDir(l.cacheNotes()) // there need be none
+	for _, note := range notes {
+		if dir, err := os.ReadFile(filepath.Join(l.cacheNotes(), note.Name())); err == nil && filepath.IsAbs(string(dir)) {
+			dirs = append(dirs, string(dir))
+		}
+	}
+	for _, dir := range dirs {
+		if err := cache.Clear(dir, before); err != nil {
+			failed(err)
+		}
+	}
+}
+
+// lastPurge returns its time as it is stored, and as this machine's clock had it, or a little later.
+func lastPurge(ctx context.Context, db *meta.DB) (stored int64, local time.Time, err error) {
+	err = db.View(ctx, func(tx *meta.Tx) error {
+		purges, err := tx.Purges()
+		stored, local = purges.Time, Instant(purges.Time).Add(time.Since(tx.Now()))
+		return err
+	})
+	return stored, local, err
+}
+
+// catchUpOnPurges empties this machine's caches and log of what another's purges have erased since the last time.
+func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
+	stored, local, err := lastPurge(ctx, db)
+	note, text := filepath.Join(l.Dir, MetaFolder, "purged"), fmt.Sprint(stored)
+	if errors.Is(err, ErrDamaged) || stored == 0 && err == nil {
+		return nil // check reports that
+	} else if seen, _ := os.ReadFile(note); err != nil || string(seen) == text {
+		return err
+	}
+	isClear := l.EmptyLog() == nil
+	if l.clearCachesOf(local, func(error) { isClear = false }); isClear && storage.MakeWritableFolder(filepath.Dir(note)) == nil {
+		isClear = storage.ReplaceIn(access.Lake(l.Dir), note, func(w io.Writer) error {
+			_, err := io.WriteString(w, text)
+			return err
+		}) == nil
+	}
+	if dir, err := l.CacheFiles.Load().Dir(); err == nil && !isClear { // this user may have one that nobody knows of
+		_ = cache.Clear(dir, local)
+	}
+	return nil
+}
+
+// PurgeWatch keeps a process's own cache free of purged rows.
+type PurgeWatch struct {
+	revision uint64
+	last     int64 // the time of the last purge that it has seen
+}
+
+func (w *PurgeWatch) Look(ctx context.Context, l *Lake) error {
+	db, err := l.Metadata()
+	if db == nil {
+		return err
+	}
+	revision, _ := db.Revision(ctx) // every reader reports that
+	if revision == w.revision {
+		return nil
+	}
+	w.revision = revision
+	stored, local, err := lastPurge(ctx, db)
+	if errors.Is(err, ErrUnavailable) {
+		w.revision = 0
+	}
+	if err != nil || stored == w.last {
+		return err
+	}
+	w.last = stored
+	if l.Settings.IsShared() {
+		if err := l.catchUpOnPurges(ctx, db); err != nil {
+			return err
+		}
+	}
+	dir, err := l.CacheFiles.Load().Dir()
+	if err != nil {
+		return err
+	}
+	return cache.Clear(dir, local)
+}
+
+func (l *Lake) defaultCacheDir() (string, error) {
+	inLake := filepath.Join(l.Dir, CacheName)
+	err := storage.MakeWritableFolder(inLake)
+	if err == nil {
+		return inLake, nil
+	}
+	home, _ := os.UserCacheDir() // without one, the next will do
+	for _, parent := range []string{home, os.TempDir()} {
+		var stat unix.Stat_t
+		dir := filepath.Join(parent, fmt.Sprint("lakefs-mount-", os.Getuid()))
+		if parent != "" && os.MkdirAll(dir, 0o700) == nil && unix.Lstat(dir, &stat) == nil && int(stat.Uid) == os.Getuid() {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("cannot keep the cache in %s: %w; choose another folder with --cache-dir", inLake, err)
+}

@@ -1,0 +1,86 @@
+package lake
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// ScalarColumns returns the ids of columns that are named for some use.
+func ScalarColumns(s schema.Schema, names []string, use string, takesFloats bool) (ids []int32, err error) {
+	for _, name := range names {
+		i := s.Find(name)
+		if i < 0 {
+			return nil, fmt.Errorf("cannot %s %q: there is no such column among %s", use, name, s)
+		}
+		switch f := s.Fields[i]; {
+		case f.Type.Kind.IsNested():
+			return nil, fmt.Errorf("cannot %s %q, which is %s; choose a column that is not nested", use, name, f.Type)
+		case f.Type.Kind == schema.JSON:
+			return nil, fmt.Errorf("cannot %s %q, which is json, as one value can be written in several ways; choose another column, or make it a string", use, name)
+		case f.Type.Kind.IsFloat() && !takesFloats:
+			return nil, fmt.Errorf("cannot %s %q, which is %s, as floating-point numbers are not exact; "+
+				"choose another column, or give it another type with --schema", use, name, f.Type)
+		case slices.Contains(ids, f.ID):
+			return nil, fmt.Errorf("cannot %s %q twice", use, name)
+		}
+		ids = append(ids, s.Fields[i].ID)
+	}
+	return ids, nil
+}
+
+// FieldWithID returns a column, or nil.
+func FieldWithID(s schema.Schema, id int32) *schema.Field {
+	// Ids ascend, as a new column goes last, unless an import has followed its source.
+	if i, found := slices.BinarySearchFunc(s.Fields, id, func(f schema.Field, id int32) int { return cmp.Compare(f.ID, id) }); found {
+		return &s.Fields[i]
+	}
+	if i := slices.IndexFunc(s.Fields, func(f schema.Field) bool { return f.ID == id }); i >= 0 {
+		return &s.Fields[i]
+	}
+	return nil
+}
+
+// ColumnsOf returns the positions of the columns that have some ids.
+func ColumnsOf(d meta.Definition, ids []int32) []int {
+	columns := make([]int, len(ids))
+	for i, id := range ids {
+		columns[i] = slices.IndexFunc(d.Schema.Fields, func(f schema.Field) bool { return f.ID == id })
+	}
+	return columns
+}
+
+func NamesOf(d meta.Definition, ids []int32) []string {
+	names := []string{}
+	for _, column := range ColumnsOf(d, ids) {
+		names = append(names, d.Schema.Fields[column].Name)
+	}
+	return names
+}
+
+// FormatOf returns the oldest format of a lake whose releases all do right by a definition.
+func FormatOf(d meta.Definition) int {
+	switch {
+	case d.IsExtended():
+		return FormatExtended
+	case d.Evolved || len(OptionsOf(d)) > 1:
+		return formatEvolved
+	case len(d.Key) > 0:
+		return FormatKeyed
+	}
+	return 0
+}
+
+// FormatOfTable is formatOf for a table's entry.
+func FormatOfTable(entry meta.Table) int {
+	switch {
+	case entry.Source != nil || entry.First > 0:
+		return FormatForeign
+	case entry.Horizon > 0 || entry.Purges > 0:
+		return FormatTended
+	}
+	return 0
+}

@@ -1,0 +1,195 @@
+package lake
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
+)
+
+// Commit is the record of what made a version. Its JSON is commits/N.json.
+type Commit struct {
+	ID        string    `json:"-"` // WriteOptions.CommitID, or else random
+	Version   int64     `json:"version"`
+	Time      Timestamp `json:"time"` // later than that of the version before
+	Operation string    `json:"operation"`
+	Inserted  int64     `json:"inserted"`
+	Updated   int64     `json:"updated"`
+	Deleted   int64     `json:"deleted"`
+	Stale     int64     `json:"stale,omitempty"` // rows of the input that lost to newer ones
+	Rows      int64     `json:"rows"`            // in the whole table
+	Message   string    `json:"message,omitempty"`
+	User      string    `json:"user,omitempty"`
+	TxnID     string    `json:"txn_id,omitempty"`
+	Sources   []string  `json:"sources,omitempty"`
+	Predicate string    `json:"predicate,omitempty"` // that chose the rows, in SQL
+	Altered   []string  `json:"altered,omitempty"`   // each change to the schema or the options, in words
+	Restored  *int64    `json:"restored,omitempty"`  // the version that a restore brought back
+	Purged    int64     `json:"purged,omitempty"`    // the rows that a purge erased, counting each stored copy
+	FilesIn   int       `json:"files_in,omitempty"`  // the files that were compacted,
+	FilesOut  int       `json:"files_out,omitempty"` // and those that took their place
+	Instant   string    `json:"instant,omitempty"`   // Hudi's name for the commit
+	// Uncounted means that Inserted, Updated and Deleted are not known, since an attached table's source has lost rows that they concern.
+	Uncounted bool `json:"uncounted,omitempty"`
+	// Vacuumed is set by History if the version's rows are no longer kept.
+	Vacuumed bool `json:"vacuumed,omitempty"`
+}
+
+// Summary gives the version and the counts in a line, as "v1: 2 inserted, 3 updated, 0 deleted".
+func (c Commit) Summary() string {
+	line := fmt.Sprintf("v%d: %d inserted, %d updated, %d deleted", c.Version, c.Inserted, c.Updated, c.Deleted)
+	if c.Stale > 0 {
+		line += fmt.Sprintf(", %d stale", c.Stale)
+	}
+	return line
+}
+
+// Timestamp is an instant whose text always has six decimals and is in UTC, so that it sorts as time does.
+type Timestamp struct{ time.Time }
+
+func (t Timestamp) String() string { return t.UTC().Format("2006-01-02T15:04:05.000000Z") }
+
+// MarshalJSON implements json.Marshaler.
+func (t Timestamp) MarshalJSON() ([]byte, error) { return json.Marshal(t.String()) }
+
+func CommitOf(c meta.Commit) Commit {
+	return Commit{
+		ID: c.ID, Version: c.Version, Time: Timestamp{Instant(c.Time)}, Operation: c.Operation,
+		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
+		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Predicate: c.Predicate, Altered: c.Altered,
+		Instant: c.Instant, Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut,
+	}
+}
+
+// ParseNumber reads a version's number in its one spelling, so that each version has one name.
+func ParseNumber(text string) (int64, bool) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil && n >= 0 && strconv.FormatInt(n, 10) == text
+}
+
+// IsNumbered reports whether a version is given as "3" or "v3", and so always means the same.
+func IsNumbered(version string) bool {
+	_, isNumber := ParseNumber(strings.TrimPrefix(version, "v"))
+	return isNumber
+}
+
+// IsTag reports whether a version can only be given by a tag.
+func IsTag(version string) bool {
+	if version == Latest || IsNumbered(version) {
+		return false
+	}
+	_, isTime := scalar.ParseInstant(version)
+	return !isTime
+}
+
+// FindVersion returns the commit of "latest", "3", "v3", a tag or the newest at a time, if that version is kept.
+func FindVersion(tx *meta.Tx, entry meta.Table, version string) (c meta.Commit, err error) {
+	if c, err = findCommit(tx, entry, version); err == nil {
+		err = CheckKept(tx, entry, manifest.SpanOf(c.Version))
+	}
+	return c, err
+}
+
+func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, error) {
+	if version == Latest {
+		return tx.Commit(entry.ID, entry.Head)
+	}
+	if n, isNumber := ParseNumber(strings.TrimPrefix(version, "v")); isNumber {
+		return CommitNumbered(tx, entry, n)
+	}
+	if at, isTime := scalar.ParseInstant(version); isTime {
+		return CommitAt(tx, entry, at)
+	}
+	tag, found, err := tx.Tag(entry.ID, version)
+	if err == nil && !found {
+		err = NotAVersion(entry.Name, version)
+	}
+	if err != nil {
+		return meta.Commit{}, err
+	}
+	return tx.Commit(entry.ID, tag.Version)
+}
+
+func NotAVersion(table, text string) error {
+	return NotFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like 2026-03-01T12:00:00Z", text, table)
+}
+
+func NoVersion(table string, version, head int64) error {
+	return NotFound("%s has no version %d; its newest is v%d", table, version, head)
+}
+
+func CommitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, error) {
+	if version > entry.Head {
+		return meta.Commit{}, NoVersion(entry.Name, version, entry.Head)
+	} else if version < entry.First {
+		return meta.Commit{}, NotFound("%s has no version %d; it was imported from v%d on", entry.Name, version, entry.First)
+	}
+	return tx.Commit(entry.ID, version)
+}
+
+func CommitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) {
+	var failure error
+	later := sort.Search(int(entry.Head-entry.First)+1, func(i int) bool {
+		c, err := tx.Commit(entry.ID, entry.First+int64(i))
+		failure = cmp.Or(failure, err)
+		return Instant(c.Time).After(at)
+	})
+	if failure == nil && later == 0 {
+		failure = NotFound("%s has no version at %s; it was created at %s", entry.Name, at.Format(time.RFC3339Nano), Timestamp{Instant(entry.Created)})
+	}
+	if failure != nil {
+		return meta.Commit{}, failure
+	}
+	return tx.Commit(entry.ID, entry.First+int64(later-1))
+}
+
+// Latest names the newest version.
+const Latest = "latest"
+
+const (
+	OpCreate    = "create"
+	OpAppend    = "append"
+	OpOverwrite = "overwrite"
+	OpUpsert    = "upsert"
+	OpDelete    = "delete"
+	OpAlter     = "alter"
+	OpDrop      = "drop"
+	OpUndrop    = "undrop"
+	OpRename    = "rename"
+	OpTag       = "tag"
+	OpCompact   = "compact"
+	OpRestore   = "restore"
+	OpPurge     = "purge"
+	OpAttach    = "attach"
+	OpImport    = "import"
+)
+
+func FilesOf(records []meta.Record) []view.File {
+	files := make([]view.File, len(records))
+	for i, r := range records {
+		files[i] = r.File
+	}
+	return files
+}
+
+// CountedRecords returns those of a version. A lost entry has no checksum to fail, so the commit's own count stands guard.
+func CountedRecords(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]meta.Record, error) {
+	records, err := tx.Records(entry, c.Version)
+	var count int64
+	for _, r := range records {
+		count += r.File.Rows
+	}
+	if err == nil && count != c.Rows {
+		err = Errorf(ErrDamaged, "the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
+			c.Version, entry.Name, c.Rows, count)
+	}
+	return records, err
+}

@@ -1,0 +1,99 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/meta"
+)
+
+// guarded keeps a copy of a lake that has servers from changing what it shares with the original. A copy of any other shares nothing.
+func (l *Lake) guarded(db *meta.DB) *meta.DB {
+	if !l.Settings.HasServers() {
+		return db
+	}
+	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Place: l.place, Refuse: l.refuseAsCopy})
+}
+
+// place identifies where the metadata is, and the objects if they are in the folder. Renaming the folder does not change it.
+func (l *Lake) place(ctx context.Context) (uint64, error) {
+	folder := MetaFolder
+	var database string
+	if l.Settings.IsShared() {
+		var err error
+		if database, err = l.Server.Place(ctx); err != nil || l.Settings.IsOnS3() {
+			return xxh3.HashString(database), err
+		}
+		folder = DataFolder
+	}
+	inode, born, err := identify(filepath.Join(l.Dir, folder))
+	if l.Settings.IsShared() { // the folder may be on NFS, where only some clients see a time of birth
+		born = unix.StatxTimestamp{}
+	}
+	return xxh3.Hash(fmt.Appendln(nil, database, inode, born.Sec, born.Nsec)), err
+}
+
+// identify returns what tells a folder from a copy of it.
+func identify(folder string) (inode uint64, born unix.StatxTimestamp, err error) {
+	var info unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, folder, 0, unix.STATX_INO|unix.STATX_BTIME, &info); err != nil {
+		return 0, born, &fs.PathError{Op: "statx", Path: folder, Err: err}
+	}
+	return info.Ino, info.Btime, nil
+}
+
+// copyError answers to EROFS too, as a copy is a lake that may only be read.
+type copyError struct{ error }
+
+func (copyError) Unwrap() []error { return []error{ErrCopy, syscall.EROFS} }
+
+func (l *Lake) refuseAsCopy(why string) error {
+	what, shared := "the metadata of "+l.Dir, l.Settings.Data
+	if !l.Settings.IsOnS3() {
+		what, shared = l.Dir+" or its metadata", l.Settings.Meta
+	}
+	return copyError{fmt.Errorf("%s %s; it may not write or vacuum, as two lakes that share %s would destroy each other's rows\n"+
+		"for a lake of its own, run: lakefs-mount backup %[4]s NEW\nif it is to be the only one from now on, run: lakefs-mount take-over %[4]s",
+		what, why, shared, l.Dir)}
+}
+
+// CheckOwner is for work that changes objects before its first transaction, which would find the same.
+func (l *Lake) CheckOwner(ctx context.Context) error {
+	db, err := l.Metadata()
+	if err = cmp.Or(err, l.CheckServers(ctx)); err != nil || db == nil {
+		return err
+	}
+	err = db.CheckOwner(ctx)
+	l.wasOwner.Store(err == nil)
+	return err
+}
+
+// CheckOwnerOnce spares a copy the work of a write that its commit would refuse.
+func (l *Lake) CheckOwnerOnce(ctx context.Context) error {
+	if !l.Settings.HasServers() || l.wasOwner.Load() {
+		return nil
+	}
+	return l.CheckOwner(ctx)
+}
+
+// TakeOver makes this the one copy of a lake with servers that may write and vacuum; all others get ErrCopy from then on.
+// It does not gain what they have committed since it was copied. It reports whether it had been refused until now.
+func (l *Lake) TakeOver(ctx context.Context) (wasCopy bool, err error) {
+	if !l.Settings.HasServers() {
+		return false, errors.New(l.Dir + " has all its files in its own folder, so it needs no take-over")
+	}
+	db, err := l.Metadata()
+	if err = cmp.Or(err, l.CheckServers(ctx)); err != nil {
+		return false, err
+	}
+	wasCopy, err = db.TakeOver(ctx)
+	return wasCopy, UnknownIfInDoubt(err, "take over again")
+}

@@ -1,0 +1,99 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/s3"
+	"lakefs-mount/meta"
+	"lakefs-mount/meta/postgres"
+)
+
+// markFolder is among the objects of a lake that has servers. It has one whose name is the lake's id, and the stamps of meta.Guard.
+const markFolder = "_lake"
+
+// useSettings points a lake that nobody uses yet to its objects, and to metadata that is shared. It does not connect.
+func (l *Lake) useSettings(s settings) (err error) {
+	l.Settings = s
+	if l.Store, err = l.storeAt(s.Data); s.HasServers() {
+		l.Store = markedStore{l.Store, l}
+	}
+	if err != nil || !s.IsShared() {
+		return err
+	}
+	address, err := postgres.Parse(s.Meta)
+	if err != nil {
+		return err
+	}
+	store, err := postgres.Open(address, s.ID, FormatVersion)
+	if err == nil {
+		l.Settings.Meta, l.DB, l.Format, l.Leases, l.Server = address.URL, l.guarded(meta.New(store)), s.Format, store, store
+	}
+	return err
+}
+
+func (l *Lake) storeAt(data string) (storage.Store, error) {
+	if data == DataFolder {
+		return storage.Local(filepath.Join(l.Dir, DataFolder)), nil
+	}
+	root, err := s3.Parse(data)
+	return &s3.Store{Root: root, Cache: l.CacheFiles.Load}, err
+}
+
+// markedStore tells a place that is not the lake's from an object that the lake has lost.
+type markedStore struct {
+	storage.Store
+	lake *Lake
+}
+
+func (s markedStore) Open(ctx context.Context, name string) (storage.Object, error) {
+	object, err := s.Store.Open(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) && path.Dir(name) != markFolder {
+		err = cmp.Or(s.lake.CheckServers(ctx), err)
+	}
+	return object, err
+}
+
+// Locate returns where a file that goes by its path in a local lake is in this one.
+func (l *Lake) Locate(file string) string {
+	if rest, isData := strings.CutPrefix(file, DataFolder+"/"); isData && l.Settings.IsOnS3() {
+		return l.Settings.Data + "/" + rest
+	} else if file == MetaFile && l.Settings.IsShared() {
+		return l.Settings.Meta
+	}
+	return file
+}
+
+// CheckServers fails unless this process finds the lake's objects where its settings and its environment say. Every
+// write does so too, as one that put its objects elsewhere would commit rows that nobody else can read.
+func (l *Lake) CheckServers(ctx context.Context) error {
+	if !l.Settings.HasServers() || l.isMarked.Load() {
+		return nil
+	}
+	_, err := storage.SizeOf(cache.Bypass(ctx), l.Store, path.Join(markFolder, l.Settings.ID))
+	switch {
+	case err == nil:
+		l.isMarked.Store(true)
+	case !errors.Is(err, fs.ErrNotExist):
+	case l.Settings.IsOnS3():
+		err = remote.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that AWS_ENDPOINT_URL is as on the machine that made the lake",
+			l.Settings.Data, markFolder, l.Settings.ID)
+	default:
+		err = remote.Unavailable("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
+			l.Settings.Meta, l.Dir)
+	}
+	return err
+}
+
+// Settle returns once each commit that any process had begun to save has failed or is durable.
+func (l *Lake) Settle(ctx context.Context) error {
+	return l.Update(ctx, func(*meta.Tx) error { return nil })
+}

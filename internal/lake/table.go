@@ -1,0 +1,228 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// Table is one table of a lake. It follows the table's commits, also through a rename.
+type Table struct {
+	Lake     *Lake
+	Name, ID string
+	Source   *meta.Source // set if it is attached
+	ByID     bool         // it is found by its id, also while it is dropped; only a purge does so
+}
+
+// Info describes the newest version of a table. Its JSON is table.json.
+type Info struct {
+	ID          string            `json:"id"`
+	Name        string            `json:"name"`
+	Version     int64             `json:"version"`
+	Rows        int64             `json:"rows"`
+	Created     Timestamp         `json:"created"`
+	Updated     Timestamp         `json:"updated"`
+	Schema      schema.Schema     `json:"schema"`
+	Key         []string          `json:"key"`
+	Precombine  []string          `json:"precombine"`
+	PartitionBy []string          `json:"partition_by"`
+	Options     map[string]string `json:"options"`
+	Source      *Attachment       `json:"source,omitempty"` // of an attached table
+}
+
+// CheckName refuses a name that would not work as a folder in every reader's path or glob.
+func CheckName(name, of string) error {
+	const maxBytes, reserved = 128, `/\*?[]{}=`
+	var fault string
+	switch {
+	case name == "" || len(name) > maxBytes:
+		fault = fmt.Sprintf("it must have 1 to %d bytes", maxBytes)
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
+		fault = "it must be printable text"
+	case strings.ContainsAny(name, reserved):
+		fault = "readers give a meaning to each of " + reserved
+	case name[0] == '.' || name[0] == '-' || name != strings.TrimSpace(name):
+		fault = "it must not start with a dot or a dash, nor start or end with a space"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%.140q cannot be a %s's name: %s; choose another", name, of, fault)
+}
+
+// FindTable returns the entry of the table with exactly this name.
+func (l *Lake) FindTable(tx *meta.Tx, name string) (meta.Table, error) {
+	entry, found, err := tx.Table(name)
+	switch {
+	case err != nil:
+	case !found:
+		err = l.NoTable(name)
+	case entry.Name != name:
+		err = NotFound("there is no table %q in %s; did you mean %q?", name, l.Dir, entry.Name)
+	}
+	return entry, err
+}
+
+func (l *Lake) NoTable(name string) error {
+	return NotFound("there is no table %q in %s; list the tables with: lakefs-mount tables %[2]s", name, l.Dir)
+}
+
+// Table opens a table. If there is none, the error wraps ErrNotFound.
+func (l *Lake) Table(ctx context.Context, name string) (t *Table, err error) {
+	err = l.View(ctx, func(tx *meta.Tx) error {
+		entry, err := l.FindTable(tx, name)
+		if err == nil {
+			t = l.TableOf(entry)
+		}
+		return err
+	})
+	return t, err
+}
+
+// Find is Table for a name in any letter case.
+func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
+	err = l.View(ctx, func(tx *meta.Tx) error {
+		entry, found, err := tx.Table(name)
+		if err == nil && !found {
+			err = l.NoTable(name)
+		}
+		if err == nil {
+			t = l.TableOf(entry)
+		}
+		return err
+	})
+	return t, err
+}
+
+func (l *Lake) TableOf(entry meta.Table) *Table {
+	return &Table{Lake: l, Name: entry.Name, ID: entry.ID, Source: entry.Source}
+}
+
+// Entry returns the table's present entry, under whatever name it has now.
+func (t *Table) Entry(tx *meta.Tx) (meta.Table, error) {
+	if t.ByID {
+		return FindByID(tx, t.ID)
+	}
+	entry, isTaken, err := tx.Table(t.Name)
+	if err != nil || entry.ID == t.ID {
+		return entry, err
+	}
+	switch renamed, found, err := NamedTable(tx, t.ID); {
+	case found || err != nil:
+		return renamed, err
+	case isTaken:
+		return meta.Table{}, NotFound("the table %q has been replaced by another of the same name; try again", t.Name)
+	}
+	return entry, t.Lake.NoTable(t.Name)
+}
+
+// NamedTable finds a table by its id, unless it is dropped. That takes a look at them all.
+func NamedTable(tx *meta.Tx, id string) (_ meta.Table, found bool, _ error) {
+	tables, err := tx.Tables()
+	if i := slices.IndexFunc(tables, func(t meta.Table) bool { return t.ID == id }); i >= 0 && err == nil {
+		return tables[i], true, nil
+	}
+	return meta.Table{}, false, err
+}
+
+func (t *Table) View(ctx context.Context, fn func(*meta.Tx, meta.Table) error) error {
+	return t.Lake.View(ctx, func(tx *meta.Tx) error {
+		entry, err := t.Entry(tx)
+		if err != nil {
+			return err
+		}
+		return fn(tx, entry)
+	})
+}
+
+func Describe(tx *meta.Tx, entry meta.Table) (Info, error) {
+	head, definition, err := Newest(tx, entry)
+	return Info{
+		ID: entry.ID, Name: entry.Name, Version: head.Version, Rows: head.Rows,
+		Created: Timestamp{Instant(entry.Created)}, Updated: Timestamp{Instant(head.Time)},
+		Schema: definition.Schema, Key: NamesOf(definition, definition.Key), Precombine: NamesOf(definition, definition.Precombine),
+		PartitionBy: NamesOf(definition, definition.PartitionBy), Options: OptionsOf(definition), Source: AttachmentOf(entry.Source),
+	}, err
+}
+
+func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.Definition, err error) {
+	if head, err = tx.Commit(entry.ID, entry.Head); err == nil {
+		definition, err = tx.Definition(entry.ID, head.Definition)
+	}
+	return head, definition, err
+}
+
+func Instant(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+
+// Attachment is the Delta Lake or Hudi table that an attached one shows.
+type Attachment struct {
+	Format      string `json:"format"` // "delta" or "hudi"
+	Path        string `json:"path"`   // absolute, or an s3:// URL
+	MetaColumns bool   `json:"meta_columns,omitempty"`
+	// Problem is set by Lake.Tables if the source cannot be read. The table is then described as it was attached, with no rows.
+	Problem string `json:"problem,omitempty"`
+}
+
+func AttachmentOf(s *meta.Source) *Attachment {
+	if s == nil {
+		return nil
+	}
+	return &Attachment{Format: s.Format, Path: s.Path, MetaColumns: s.MetaColumns}
+}
+
+// DroppedTables returns those that can come back, the last to be dropped first.
+func DroppedTables(tx *meta.Tx) ([]meta.Dropped, error) {
+	dropped, err := tx.DroppedTables()
+	dropped = slices.DeleteFunc(dropped, func(d meta.Dropped) bool { return d.Freed })
+	slices.SortFunc(dropped, func(a, b meta.Dropped) int { return cmp.Compare(b.Dropped, a.Dropped) })
+	return dropped, err
+}
+
+// DroppedInfo describes a table as it was when it was dropped.
+type DroppedInfo struct {
+	Info
+	Dropped Timestamp `json:"dropped"`
+}
+
+// DroppedTables describes those that Undrop can bring back, the last to be dropped first.
+func (l *Lake) DroppedTables(ctx context.Context) (infos []DroppedInfo, err error) {
+	err = l.View(ctx, func(tx *meta.Tx) error {
+		dropped, err := DroppedTables(tx)
+		infos = make([]DroppedInfo, len(dropped))
+		for i := 0; i < len(dropped) && err == nil; i++ {
+			infos[i].Dropped = Timestamp{Instant(dropped[i].Dropped)}
+			infos[i].Info, err = Describe(tx, dropped[i].Table)
+		}
+		return err
+	})
+	return infos, err
+}
+
+// FindByID finds a table that has a name, or is dropped. That takes a look at them all.
+func FindByID(tx *meta.Tx, id string) (meta.Table, error) {
+	if d, found, err := tx.DroppedTable(id); found && !d.Freed || err != nil {
+		return d.Table, err
+	}
+	tables, err := tx.Tables()
+	if i := slices.IndexFunc(tables, func(t meta.Table) bool { return t.ID == id }); i >= 0 {
+		return tables[i], nil
+	}
+	return meta.Table{}, cmp.Or(err, ErrNotFound)
+}
+
+func RandomID() string {
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // it never fails
+	return fmt.Sprintf("%x", id)
+}
+
+// NewTable returns a table that does not exist yet, with a new id.
+func (l *Lake) NewTable(name string) *Table { return &Table{Lake: l, Name: name, ID: RandomID()} }

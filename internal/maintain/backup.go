@@ -1,0 +1,295 @@
+package maintain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/meta"
+)
+
+// BackupOptions are the options of Lake.Backup.
+type BackupOptions struct {
+	Progress func(done, total int64) // in files; may be nil
+}
+
+// BackupResult is what a backup holds, and what it took.
+type BackupResult struct {
+	Tables int `json:"tables"`
+	Files  int `json:"files"`
+	// Copied is how many of those files were new, and Bytes their size.
+	Copied int   `json:"copied"`
+	Bytes  int64 `json:"bytes"`
+	// Removed is how many files of the last backup have gone, as they have from the lake.
+	Removed int `json:"removed"`
+}
+
+// Backup makes the folder dest a lake that is this one as of one moment, while writers go on. It verifies all that it copies.
+// dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed; then
+// only the difference is copied, and after any failure it is the earlier one or the new.
+func Backup(ctx context.Context, l *lake.Lake, dest string, options BackupOptions) (BackupResult, error) {
+	to, err := lake.OpenOrNew(dest)
+	if err != nil {
+		return BackupResult{}, err
+	}
+	return BackUpTo(ctx, l, to, options)
+}
+
+func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOptions) (result BackupResult, err error) {
+	if err := prepareBackup(ctx, l, to); err != nil {
+		return result, err
+	}
+	db, err := to.Metadata()
+	if db == nil && err == nil {
+		db, err = meta.Open(filepath.Join(to.Dir, lake.MetaFolder))
+	}
+	if err != nil {
+		return result, err
+	}
+	err = withJanitor(ctx, l, true, nil, func(ctx context.Context, from *janitor) error {
+		end, err := db.Turn(ctx, lake.MaintenanceLock)
+		if err != nil {
+			return err
+		}
+		defer end()
+		b := backup{from: from, to: &janitor{Lake: to, db: db}, options: options}
+		err = b.run(ctx)
+		result = b.BackupResult
+		return err
+	})
+	return result, err
+}
+
+// prepareBackup gives dest metadata, which is empty if it had none.
+func prepareBackup(ctx context.Context, l *lake.Lake, to *lake.Lake) error {
+	if !lake.IsLake(l.Dir) {
+		return lake.NoLake(l.Dir)
+	}
+	if storage.IsWithin(to.Dir, l.Dir) {
+		return fmt.Errorf("%s is in the lake itself; choose a folder outside it", to.Dir)
+	}
+	if to.Settings.HasServers() && to.Settings.ID == l.Settings.ID {
+		return fmt.Errorf("%s is the same lake as %s; choose another folder", to.Dir, l.Dir)
+	}
+	if err := l.CheckDestination(ctx, to.Dir); err != nil {
+		return err
+	}
+	if to.Settings.HasServers() {
+		return to.CheckOwner(ctx)
+	}
+	entries, err := os.ReadDir(to.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	isOther := func(e fs.DirEntry) bool {
+		return !slices.Contains([]string{lake.MetaFolder, lake.DataFolder, "lost+found"}, e.Name()) && e.Name()[0] != '.'
+	}
+	if i := slices.IndexFunc(entries, isOther); i >= 0 && !lake.IsLake(to.Dir) {
+		return lake.Errorf(lake.ErrExists, "%s holds %q and is not a backup; choose an empty folder", to.Dir, entries[i].Name())
+	}
+	if !lake.IsLake(to.Dir) {
+		if err := confineBackup(l, to.Dir); err != nil {
+			return err
+		}
+	}
+	return meta.Create(ctx, filepath.Join(to.Dir, lake.MetaFolder))
+}
+
+// confineBackup makes dest no more open than this lake. All that is then made in dest takes after it.
+func confineBackup(l *lake.Lake, dest string) error {
+	err := access.Lake(l.Dir).Confine(dest, lake.MetaFolder, lake.MetaFile, lake.DataFolder)
+	if failed, is := errors.AsType[*fs.PathError](err); is && failed.Op == "chmod" {
+		return fmt.Errorf("%s is open to users who may not use the lake (%w); take their permissions away, or choose a new folder", dest, err)
+	}
+	return err
+}
+
+type backup struct {
+	BackupResult
+	from, to *janitor
+	options  BackupOptions
+	copied   *meta.DB
+	mutex    sync.Mutex
+}
+
+func (b *backup) run(ctx context.Context) error {
+	copied, install, discard, err := b.copyMetadata(ctx)
+	if err != nil {
+		return err
+	}
+	defer discard()
+	b.copied = copied
+	accept := func(old *meta.Tx) error { return cmp.Or(b.checkDescends(ctx, old), b.checkUntouched(old)) }
+	var bad error
+	err = b.copied.BadEntries(ctx, func(entry meta.BadEntry) { bad = entry.Err })
+	if err = cmp.Or(err, bad); err != nil {
+		return err
+	}
+	if err := b.to.db.View(ctx, accept); errors.Is(err, lake.ErrDamaged) {
+		return fmt.Errorf("%s cannot be backed up to (%s); move it aside, or choose another folder", b.to.Dir, meta.Problem(err))
+	} else if err != nil {
+		return err
+	}
+	if err := confineBackup(b.from.Lake, b.to.Dir); err != nil { // until now, only the private copy of the metadata is new there
+		return err
+	}
+	if err := b.copied.Update(ctx, (*meta.Tx).MarkAsBackup); err != nil {
+		return err
+	}
+	var tables []meta.Table
+	err = meta.Walk{DB: b.copied}.Tables(ctx, func(entry meta.Table) error {
+		tables = append(tables, entry)
+		return b.copyTable(ctx, entry)
+	})
+	if err != nil {
+		return err
+	}
+	purged, err := b.newlyPurged(ctx, tables)
+	if err != nil {
+		return err
+	}
+	before, _ := b.to.db.Purges(ctx)        // at worst, a cache is emptied
+	format, err := b.from.FormatOfCopy(ctx) // after the metadata was copied, so it covers that
+	if err != nil {
+		return err
+	}
+	if err := b.raiseFormat(ctx, format); err != nil {
+		return err
+	}
+	if err := install(accept); err != nil {
+		return lake.UnknownIfInDoubt(err, "back up again")
+	}
+	if !b.to.Settings.HasServers() {
+		if err := b.to.Establish(ctx, lake.LocalSettings(format)); err != nil {
+			return err
+		}
+	}
+	b.to.db.KeepReserve()
+	if after, _ := b.to.db.Purges(ctx); after.Time != before.Time {
+		b.to.ClearCaches(func(error) {})
+		if b.to.Settings.IsShared() { // a new file has no trace of the old entries, but a database does
+			err = b.to.db.Scrub(ctx)
+		}
+	}
+	if err = cmp.Or(b.removeUnneeded(ctx, tables), err); err != nil || len(purged) == 0 {
+		return err
+	}
+	if err := b.to.eraseOldVersions(ctx, purged); err != nil {
+		return lake.Errorf(lake.ErrOutcomeUnknown, "the backup is made, but purged rows may still be in %v; then run the purge on %s", err, b.to.Dir)
+	}
+	return nil
+}
+
+// newlyPurged returns the ids of the tables that have had a purge since the last backup.
+func (b *backup) newlyPurged(ctx context.Context, tables []meta.Table) (ids []string, err error) {
+	for _, entry := range tables {
+		if entry.Purges == 0 {
+			continue
+		}
+		old, err := inventoryOf(ctx, b.to.db, entry)
+		if err == nil && old.Entry.Purges != entry.Purges {
+			ids = append(ids, entry.ID)
+		} else if err != nil && !errors.Is(err, lake.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return ids, nil
+}
+
+// copyMetadata returns a copy on this machine, and what puts it in the place of the destination's.
+func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(accept func(*meta.Tx) error) error, discard func(), err error) {
+	if !b.to.Settings.IsShared() {
+		c, err := b.from.db.CopyTo(ctx, filepath.Join(b.to.Dir, lake.MetaFolder))
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		return c.DB, func(accept func(*meta.Tx) error) error { return c.Install(ctx, accept) }, c.Discard, nil
+	}
+	folder, err := storage.NewSpillFolder(os.TempDir())
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	c, err := b.from.db.CopyTo(ctx, folder.Name())
+	if err != nil {
+		folder.Remove()
+		return nil, nil, nil, err
+	}
+	return c.DB, func(accept func(*meta.Tx) error) error { return c.Load(ctx, b.to.db, accept) }, folder.Remove, nil
+}
+
+func (b *backup) raiseFormat(ctx context.Context, format int) error {
+	if !lake.IsLake(b.to.Dir) {
+		return nil
+	}
+	return b.to.db.Update(ctx, func(tx *meta.Tx) error { return b.to.Upgrade(tx, format) })
+}
+
+func (b *backup) checkUntouched(old *meta.Tx) error {
+	isUntouched, err := old.IsUntouchedBackup()
+	if err == nil && !isUntouched {
+		return lake.Errorf(lake.ErrExists, "%s is not a backup, or has been changed since, and a backup overwrites no tag or drop; move it aside, or choose another folder", b.to.Dir)
+	}
+	return err
+}
+
+// checkDescends fails unless the copy has every commit of the metadata that it is to replace, or has freed it with its table.
+func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
+	tables, err := old.Tables()
+	dropped, droppedErr := lake.DroppedTables(old)
+	if err = cmp.Or(err, droppedErr); err != nil {
+		return err
+	}
+	for _, d := range dropped {
+		tables = append(tables, d.Table)
+	}
+	return b.copied.View(ctx, func(tx *meta.Tx) error {
+		for _, entry := range tables {
+			d, _, err := tx.DroppedTable(entry.ID)
+			if err != nil {
+				return err
+			}
+			theirs, err := old.Commit(entry.ID, entry.Head)
+			ours, _ := tx.Commit(entry.ID, entry.Head)                                                                    // it need not have one
+			wasFreed := d.Freed && entry.Head <= d.Head && (theirs.Time <= d.Dropped || theirs.Operation == lake.OpPurge) // which reaches dropped tables
+			if err != nil || ours.ID != theirs.ID && !wasFreed {
+				return lake.Errorf(lake.ErrExists, "%s has v%d of a table %q, which the lake %s does not, and a backup overwrites no commit; choose another folder",
+					b.to.Dir, entry.Head, entry.Name, b.from.Dir)
+			}
+		}
+		return nil
+	})
+}
+
+// removeUnneeded deletes what the lake no longer has, and so passes on its vacuums and purges.
+func (b *backup) removeUnneeded(ctx context.Context, tables []meta.Table) error {
+	var dropped []meta.Dropped
+	err := b.to.db.View(ctx, func(tx *meta.Tx) (err error) {
+		dropped, err = tx.DroppedTables()
+		return err
+	})
+	for _, entry := range tables {
+		var freed inventory.Freed
+		if err == nil {
+			freed, err = b.to.sweep(ctx, entry, nil)
+		}
+		b.Removed += freed.Files
+	}
+	for i := 0; i < len(dropped) && err == nil; i++ {
+		var result VacuumResult
+		if dropped[i].Freed {
+			result, err = b.to.freeDropped(ctx, result, dropped[i].ID)
+		}
+		b.Removed += result.Files
+	}
+	return err
+}

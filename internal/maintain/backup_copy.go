@@ -1,0 +1,135 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/audit"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/meta"
+)
+
+func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
+	table, err := inventoryOf(ctx, b.copied, entry)
+	if err != nil {
+		return err
+	}
+	needs, err := table.Needs(ctx)
+	if err != nil {
+		return err
+	}
+	has, err := b.alreadyHas(ctx, entry)
+	if err != nil {
+		return err
+	}
+	b.Tables, b.Files = b.Tables+1, b.Files+len(needs.Objects)
+	copied := b.Copied
+	if err := b.copyObjects(ctx, needs.Objects, has); err != nil || b.Copied == copied {
+		return err
+	}
+	verification := audit.Audit{Table: table, Store: b.to.Store, Skips: func(name string) bool { return has[name] }}
+	faults, _, err := verification.Run(ctx)
+	for _, fault := range faults {
+		if fault.Object != "" {
+			_ = b.to.Store.Delete(ctx, fault.Object) // the last backup may name it, and the next would take it for sound
+		}
+	}
+	if err == nil && len(faults) > 0 {
+		err = lake.Errorf(lake.ErrDamaged, "the lake's file %s is damaged (%s), so the backup stays as it was; run: lakefs-mount check %s",
+			faults[0].Object, faults[0].Problem, b.from.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	return b.to.Store.Sync(ctx, entry.ID)
+}
+
+// alreadyHas returns the objects of the last backup that are still there, at their size. Any other may be one whose copying was cut short.
+func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]bool, error) {
+	table, err := inventoryOf(ctx, b.to.db, entry)
+	if errors.Is(err, lake.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	needs, err := table.Needs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names, err := b.to.Store.List(ctx, entry.ID)
+	has := map[string]bool{}
+	for _, name := range names {
+		if !needs.Objects[name] {
+			continue
+		}
+		size, err := storage.SizeOf(ctx, b.to.Store, name)
+		if err != nil {
+			return nil, err
+		}
+		whole, err := storage.SizeOf(ctx, b.from.Store, name) // the lake need not have it any more
+		if errors.Is(err, lake.ErrUnavailable) {
+			return nil, err
+		}
+		has[name] = size >= whole
+	}
+	return has, err
+}
+
+func (b *backup) copyObjects(ctx context.Context, names, has map[string]bool) error {
+	const parallelCopies = 8
+	copying, running := errgroup.WithContext(ctx)
+	copying.SetLimit(parallelCopies)
+	var done int64
+	for name := range names {
+		copying.Go(func() (err error) {
+			var size int64
+			if err = running.Err(); err == nil && !has[name] {
+				size, err = copyObject(ctx, b.from.Store, b.to.Store, name)
+			}
+			b.mutex.Lock()
+			defer b.mutex.Unlock()
+			if done++; !has[name] {
+				b.Copied, b.Bytes = b.Copied+1, b.Bytes+size
+			}
+			if b.options.Progress != nil {
+				b.options.Progress(done, int64(len(names)))
+			}
+			return err
+		})
+	}
+	return copying.Wait()
+}
+
+func copyObject(ctx context.Context, from, to storage.Store, name string) (size int64, err error) {
+	object, err := from.Open(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, lake.Errorf(lake.ErrDamaged, "the lake's file %s is missing, so the backup stays as it was; run lakefs-mount check on the lake", name)
+	} else if err != nil {
+		return 0, err
+	}
+	defer func() { _ = object.Close() }()
+	w, err := to.Create(ctx, name)
+	if errors.Is(err, fs.ErrExist) {
+		if err = to.Delete(ctx, name); err == nil {
+			w, err = to.Create(ctx, name)
+		}
+	}
+	if err != nil {
+		return 0, err
+	}
+	if size, err = io.CopyBuffer(w, io.NewSectionReader(object, 0, object.Size()), make([]byte, min(object.Size()+1, 4<<20))); err != nil {
+		w.Abort()
+	} else {
+		err = w.Commit()
+	}
+	if err != nil {
+		_ = to.Delete(remote.Briefly(ctx), name) // the last backup may name it, and would take it for whole
+	}
+	return size, err
+}

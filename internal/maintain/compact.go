@@ -1,0 +1,122 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/compact"
+	"lakefs-mount/meta"
+)
+
+// Compact merges small files, and rewrites the files that have deleted rows or an older schema, as one version in which no row changes.
+//
+// Writers go on meanwhile. The rows that they delete in the old files are deleted in the new files at the commit.
+type Compact struct {
+	SortBy []string // columns by which the rows of each partition are sorted, with nulls first
+}
+
+// Run commits the operation, unless there is nothing to do.
+func (op Compact) Run(ctx context.Context, table *lake.Table, options write.Options) (write.Result, error) {
+	txn := write.NewTxn(table, lake.OpCompact, options)
+	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
+		unlock, err := lockCompaction(ctx, txn)
+		if err != nil {
+			return write.Result{}, err
+		}
+		defer unlock()
+		result, err := op.attempt(ctx, txn, true)
+		if errors.Is(err, compact.ErrOvertaken) { // the second attempt keeps the write lock, so that it cannot starve
+			txn.Pending.Discard(ctx)
+			return op.attempt(ctx, txn, false)
+		}
+		return result, err
+	})
+}
+
+// lockCompaction keeps the table's other compactions and purges waiting. A dry run needs no lock.
+func lockCompaction(ctx context.Context, txn *write.Txn) (unlock func(), err error) {
+	if txn.Options.DryRun {
+		return func() {}, nil
+	}
+	return txn.Table.Lake.Lock(ctx, txn.Table.ID+lake.CompactionLock)
+}
+
+func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite bool) (write.Result, error) {
+	start, err := txn.ReadHead(ctx, write.AllFiles)
+	if err != nil {
+		return write.Result{}, err
+	} else if start.Repeats != nil {
+		return txn.Repeat(ctx, *start.Repeats)
+	}
+	l, d := txn.Table.Lake, start.Definition
+	err = errors.Join(
+		txn.Table.Renew(ctx, []manifest.Span{manifest.SpanOf(start.Entry.Head)}),
+		l.Holder(ctx).Take(ctx, l.Leases, nil, txn.Table.ID+lake.CompactingLease, manifest.Span{Last: start.Entry.LastSeq}),
+	)
+	if err != nil {
+		return write.Result{}, err
+	}
+	if letsOthersWrite {
+		txn.Unlock()
+	}
+	job, err := op.newJob(txn, d)
+	if err != nil {
+		return write.Result{}, err
+	}
+	defer job.Close()
+	if err := rewriteFiles(ctx, txn, job, start.Files); err != nil {
+		return write.Result{}, err
+	}
+	return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) {
+		e := h.NoEffect()
+		if !write.SameColumns(h.Definition.Schema, d.Schema) || len(h.Definition.Conversions) != len(d.Conversions) {
+			return e, compact.ErrOvertaken
+		}
+		outcome, err := job.Settle(ctx, lake.FilesOf(h.Files), h.Revision.Version, h.Entry.LastSeq)
+		if e.Touches = len(outcome.Replaced) > 0; err != nil || !e.Touches {
+			return e, err
+		}
+		if e.AddCompaction(h.Files, outcome); !txn.Options.DryRun {
+			err = txn.PersistOnTop(ctx, h, &e, outcome.Runs, true)
+		}
+		return e, err
+	})
+}
+
+func (op Compact) newJob(txn *write.Txn, d meta.Definition) (*compact.Job, error) {
+	ids, err := lake.ScalarColumns(d.Schema, op.SortBy, "sort by", true)
+	if err != nil {
+		return nil, err
+	}
+	shape, err := txn.Shape(d)
+	if err != nil {
+		return nil, err
+	}
+	job := compact.New(shape, txn.FileOptions(d, shape.Layout))
+	job.SortBy = lake.ColumnsOf(d, ids)
+	return job, nil
+}
+
+func rewriteFiles(ctx context.Context, txn *write.Txn, job *compact.Job, files []meta.Record) error {
+	plan, err := job.Choose(ctx, lake.FilesOf(files))
+	if progress := txn.Options.Progress; progress != nil {
+		var done int64
+		job.Progress = func(rows int64) {
+			done += rows
+			progress(done, plan.Rows)
+		}
+	}
+	for i := 0; i < len(plan.Merges) && err == nil; i++ {
+		err = job.Merge(ctx, plan.Merges[i])
+	}
+	for i := 0; i < len(plan.Rewrites) && err == nil; i++ {
+		err = job.Rewrite(ctx, plan.Rewrites[i])
+	}
+	if err != nil {
+		return err
+	}
+	return txn.Pending.Wait() // before the lock, so that no writer waits for the files
+}

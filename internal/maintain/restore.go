@@ -1,0 +1,127 @@
+package maintain
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/restore"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// Restore makes a new version with the rows, the schema and the tombstones of an older version. The table's options stay.
+//
+// It takes the old version's files and index as they are, which is exact whatever has happened to the
+// types since. The work is all in finding the rows that differ, as only those count as changes.
+type Restore struct {
+	Version string
+}
+
+// Run commits the operation, unless nothing differs.
+func (op Restore) Run(ctx context.Context, table *lake.Table, options write.Options) (write.Result, error) {
+	txn := write.NewTxn(table, lake.OpRestore, options)
+	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
+		return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) { return op.effect(ctx, txn, h) })
+	})
+}
+
+// oldVersion is all that a restore brings back.
+type oldVersion struct {
+	commit     meta.Commit
+	definition meta.Definition
+	files      []meta.Record
+	runs       []meta.StackedRun
+}
+
+func leaseVersion(ctx context.Context, t *lake.Table, version string) (v oldVersion, err error) {
+	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+		if v.commit, err = lake.FindVersion(tx, entry, version); err != nil {
+			return err
+		}
+		if v.definition, err = tx.Definition(entry.ID, v.commit.Definition); err == nil {
+			v.files, err = lake.CountedRecords(tx, entry, v.commit)
+		}
+		if err == nil && len(v.definition.Key) > 0 {
+			v.runs, err = tx.Runs(entry.ID, v.commit)
+		}
+		if err != nil {
+			return err
+		}
+		return t.Lake.Lease(ctx, tx, entry, manifest.SpanOf(v.commit.Version))
+	})
+	return v, err
+}
+
+func (op Restore) effect(ctx context.Context, txn *write.Txn, s write.Head) (e write.Effect, err error) {
+	old, err := leaseVersion(ctx, txn.Table, op.Version)
+	if err != nil {
+		return e, err
+	}
+	job := restore.Job{
+		Old:    restore.Version{Table: read.ViewOf(txn.Table.ID, old.definition, txn.Pending), Records: old.files},
+		Newest: restore.Version{Table: read.ViewOf(txn.Table.ID, s.Definition, txn.Pending), Records: s.Files},
+		Key:    lake.ColumnsOf(old.definition, old.definition.Key), Version: s.Revision.Version,
+		Draft: txn.Pending, NewSorter: txn.NewSorter, Progress: txn.Options.Progress, Notice: txn.Options.Noticef,
+	}
+	outcome, err := job.Run(ctx)
+	if err != nil {
+		return e, err
+	}
+	e = write.Effect{Result: outcome.Result, Inserted: outcome.Inserted, Updated: outcome.Updated, Deleted: outcome.Deleted, LastSeq: s.Entry.LastSeq}
+	e.Definition, e.Restored = old.restoredDefinition(s.State), &old.commit.Version
+	runs := write.RunsIn(old.definition, old.runs)
+	if e.Touches = len(e.Changes) > 0 || !reflect.DeepEqual(old.definition.Schema, s.Definition.Schema); !e.Touches && old.commit.TopRun != s.Commit.TopRun {
+		same, err := keyed.SameMarkers(ctx, txn.Pending, runs, write.RunsIn(s.Definition, s.Runs), s.Entry.TombstonesFrom)
+		e.Touches = !same || err != nil // a restore is one way to get rid of a damaged index
+	}
+	if !e.Touches { // the writes since then may have cancelled out, but must apply again all the same
+		same, err := write.SameTransactions(ctx, txn.Table.Lake, s.Entry, old.commit.Version)
+		if e.Touches = !same; err != nil {
+			return e, err
+		}
+	}
+	if !e.Touches || txn.Options.DryRun {
+		return e, ctx.Err()
+	}
+	if slices.ContainsFunc(old.runs, func(r meta.StackedRun) bool { return r.Salvaged }) {
+		if runs, err = txn.RebuildIndex(ctx, old.definition, old.files, runs); err != nil {
+			return e, err
+		}
+	}
+	s.Runs = old.runs
+	err = txn.Persist(ctx, s, &e, runs)
+	return e, err
+}
+
+// restoredDefinition has the old columns and what describes the old index. All that has happened since stays known, for changes/.
+func (v *oldVersion) restoredDefinition(s write.State) meta.Definition {
+	d, newest := s.Definition, s.Definition.Schema
+	d.Schema, d.OlderRuns, d.DigestsFrom = v.definition.Schema, v.definition.OlderRuns, v.definition.DigestsFrom
+	if slices.ContainsFunc(lake.FilesOf(v.files), func(f view.File) bool { return f.Written < d.DigestsFrom }) {
+		d.DigestsFrom = s.Entry.Head + 2 // those files may now be stamped with the restore's own version
+	}
+	reversal := restore.Reversal(newest.Fields, d.Schema.Fields)
+	if len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.definition.Conversions) || reversal.To.Has(schema.IsUntyped) {
+		reversal.Version = s.Entry.Head + 1
+		d.Conversions = append(slices.Clip(d.Conversions), reversal)
+	}
+	nulls := write.NewlyRequired(newest.Fields, d.Schema.Fields)
+	for _, f := range d.Schema.Fields {
+		if since := lake.FieldWithID(newest, f.ID); f.Type.Kind.IsInteger() && !f.Masked && (since == nil || since.Masked || !since.Type.Kind.IsInteger()) {
+			nulls = append(nulls, f.ID)
+		}
+	}
+	for _, id := range nulls {
+		if !slices.Contains(d.OnceNull, id) {
+			d.OnceNull = append(slices.Clip(d.OnceNull), id)
+		}
+	}
+	return d
+}

@@ -1,0 +1,130 @@
+package read
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/lake"
+)
+
+// FormatParquet is the format of an export that is not text.
+const FormatParquet = "parquet"
+
+// TextFormats returns the formats in which rows can be written as text. "json" is one array.
+func TextFormats() []string {
+	return []string{string(textio.CSV), string(textio.TSV), string(textio.JSONLines), string(textio.JSON)}
+}
+
+// TextExportOptions are the options of Rows.WriteText.
+type TextExportOptions struct {
+	Format string // one of TextFormats
+	// RawFormulas writes text in CSV or TSV as it is, even if a spreadsheet would run it as a
+	// formula. By default such text gets an apostrophe before it, which loading the file removes.
+	RawFormulas bool
+	// EscapeFormulas insists on that default: it overrides RawFormulas, and any other format is an error.
+	EscapeFormulas bool
+	// Standard writes the usual form of the format. By default the text follows the table's text options,
+	// such as its delimiter and decimal mark, so that the table loads it back as the same rows.
+	Standard bool
+	Progress func(done, total int64) // in rows
+}
+
+func checkExport(format string, escapesFormulas bool) error {
+	if format != FormatParquet && format != FormatDelta && !slices.Contains(TextFormats(), format) {
+		return fmt.Errorf("rows cannot be exported as %q; use %s, %s or one of %s", format, FormatParquet, FormatDelta, strings.Join(TextFormats(), ", "))
+	}
+	if escapesFormulas && format != string(textio.CSV) && format != string(textio.TSV) {
+		return fmt.Errorf("--escape-formulas is for csv and tsv, not %s; give one of those as --format, or leave it out", format)
+	}
+	return nil
+}
+
+// FormatFor returns the format in which Export writes rows to dest, or why the options cannot hold.
+func (o *ExportOptions) FormatFor(dest string) (string, error) {
+	format := cmp.Or(source.FormatOf("."+o.Format), o.Format, source.FormatOf(dest), FormatParquet)
+	return format, checkExport(format, o.EscapeFormulas)
+}
+
+// forText returns the options with which Export writes rows in a text format.
+func (o *ExportOptions) forText(format string) TextExportOptions {
+	return TextExportOptions{Format: format, RawFormulas: o.RawFormulas, EscapeFormulas: o.EscapeFormulas, Standard: o.Standard, Progress: o.Progress}
+}
+
+// WriteText writes all the rows as text, verifying what it reads. Loading that into a table with the same schema and options gives the same rows.
+func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOptions) error {
+	if err := checkExport(options.Format, options.EscapeFormulas); err != nil {
+		return err
+	}
+	switch options.Format {
+	case FormatParquet:
+		return errors.New("parquet is not text; use WriteParquet")
+	case FormatDelta:
+		return errors.New("delta is not text; use ExportDelta")
+	}
+	text := textio.NewWriter(w, r.Shape.Layout, textio.Format(options.Format))
+	stored, err := r.textOptions(ctx, options.Standard)
+	if err != nil {
+		return err
+	}
+	if text.RawFormulas = options.RawFormulas; stored != nil {
+		text.Follow(stored)
+		text.RawFormulas = text.RawFormulas || stored.Rules().KeepsApostrophes()
+	}
+	text.RawFormulas = text.RawFormulas && !options.EscapeFormulas
+	done, total := int64(0), r.Count()
+	err = r.Scan(ctx, func(b *batch.Batch) error {
+		if done += int64(b.Rows); options.Progress != nil {
+			options.Progress(done, total)
+		}
+		return text.Write(b)
+	})
+	if err != nil {
+		return err
+	}
+	return text.Close()
+}
+
+// textOptions returns the text options that the rows' table has now, or nil if there are none to follow.
+func (r *Rows) textOptions(ctx context.Context, isStandard bool) (*textio.Options, error) {
+	if isStandard || r.table == nil {
+		return nil, nil
+	}
+	info, err := r.table.Info(ctx)
+	if err != nil || !slices.ContainsFunc(lake.TextOptionNames, func(name string) bool { return info.Options[name] != "" }) {
+		return nil, err
+	}
+	return textio.NewOptions(nil, info.Options)
+}
+
+func (l *Tree) exportText(ctx context.Context, from string, dest outlet, options TextExportOptions) error {
+	rows, err := l.Rows(ctx, from)
+	if err != nil {
+		return err
+	}
+	return dest.writeFile(ctx, func(w io.Writer) (err error) {
+		var compressed io.WriteCloser
+		switch strings.ToLower(filepath.Ext(dest.String())) {
+		case ".gz", ".gzip":
+			compressed = gzip.NewWriter(w)
+		case ".zst", ".zstd":
+			if compressed, err = zstd.NewWriter(w); err != nil {
+				return err
+			}
+		default:
+			return rows.WriteText(ctx, w, options)
+		}
+		return cmp.Or(rows.WriteText(ctx, compressed, options), compressed.Close())
+	})
+}

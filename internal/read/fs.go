@@ -1,0 +1,177 @@
+package read
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/remote"
+)
+
+// FS returns the folders that a mount of the lake shows, read-only and always
+// current. Its files are also an io.ReaderAt and an io.Seeker. Those that need
+// merging use the lake's cache: see SetCache.
+func (l *Tree) FS(ctx context.Context) fs.FS { return lakeFS{ctx, l} }
+
+type lakeFS struct {
+	ctx  context.Context
+	lake *Tree
+}
+
+// pathError answers to fs.ErrNotExist only for a name that is not in the tree,
+// never because something that the lake needs is missing.
+func pathError(op, name string, err error) error {
+	switch {
+	case errors.Is(err, lake.ErrNotFound):
+		err = fs.ErrNotExist
+	case errors.Is(err, fs.ErrNotExist):
+		err = errors.New(err.Error())
+	}
+	return &fs.PathError{Op: op, Path: name, Err: err}
+}
+
+func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Node, error)) (*Node, *fileInfo, error) {
+	if !fs.ValidPath(name) {
+		return nil, nil, pathError(op, name, lake.ErrNotFound)
+	}
+	n, err := find(f.ctx, name)
+	if err != nil {
+		return nil, nil, pathError(op, name, err)
+	}
+	info := &fileInfo{name: path.Base(name), node: n}
+	if n.Content != nil {
+		if !n.IsOnS3 {
+			f.lake.readers.note(name)
+		}
+		if info.size, err = n.Content.Size(f.ctx); err != nil {
+			if !remote.IsOfTheWay(err) { // without a lease, the file may have been vacuumed meanwhile, which is no damage
+				if _, again := find(f.ctx, name); errors.Is(again, lake.ErrNotFound) {
+					err = again
+				}
+			}
+			return nil, nil, pathError(op, name, err)
+		}
+	}
+	return n, info, nil
+}
+
+func (f lakeFS) Stat(name string) (fs.FileInfo, error) {
+	_, info, err := f.lookup("stat", name, f.lake.find)
+	if err != nil {
+		return nil, err
+	}
+	return info, nil
+}
+
+func (f lakeFS) Open(name string) (fs.File, error) {
+	n, info, err := f.lookup("open", name, f.lake.Resolve)
+	if err != nil {
+		return nil, err
+	}
+	if n.Content != nil {
+		r, err := n.Content.Open(f.ctx)
+		if err != nil {
+			return nil, pathError("open", name, err)
+		}
+		return &openFile{io.NewSectionReader(r, 0, r.Size()), r, info}, nil
+	}
+	children, err := n.List(f.ctx)
+	if err != nil {
+		return nil, pathError("open", name, err)
+	}
+	entries := make([]fs.DirEntry, len(children))
+	for i, c := range children {
+		entries[i] = dirEntry{f, name, c}
+	}
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return &openFolder{info, entries}, nil
+}
+
+type fileInfo struct {
+	name string
+	size int64
+	node *Node
+}
+
+func (i *fileInfo) Name() string       { return i.name }
+func (i *fileInfo) Size() int64        { return i.size }
+func (i *fileInfo) ModTime() time.Time { return i.node.ModTime }
+func (i *fileInfo) IsDir() bool        { return i.node.Content == nil }
+
+// Sys gives package fusefs the view.Content of a file. For a folder that may be gone although it has a name, it gives what finds that out.
+func (i *fileInfo) Sys() any {
+	if i.node.Check == nil {
+		return i.node.Content
+	}
+	return func(ctx context.Context) error {
+		if err := i.node.Check(ctx); err != nil {
+			return pathError("open", i.name, err)
+		}
+		return nil
+	}
+}
+
+// Mode allows writing so that copies are writable.
+func (i *fileInfo) Mode() fs.FileMode {
+	if i.IsDir() {
+		return fs.ModeDir | 0o755
+	}
+	return 0o644
+}
+
+type dirEntry struct {
+	fs     lakeFS
+	folder string
+	child  Child
+}
+
+func (e dirEntry) Name() string               { return e.child.Name }
+func (e dirEntry) IsDir() bool                { return e.child.isDir }
+func (e dirEntry) Info() (fs.FileInfo, error) { return e.fs.Stat(path.Join(e.folder, e.child.Name)) }
+
+func (e dirEntry) Type() fs.FileMode {
+	if e.child.isDir {
+		return fs.ModeDir
+	}
+	return 0
+}
+
+type openFile struct {
+	*io.SectionReader
+	reader *view.Reader
+	info   *fileInfo
+}
+
+func (f *openFile) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *openFile) Close() error               { return f.reader.Close() }
+
+type openFolder struct {
+	info   *fileInfo
+	unread []fs.DirEntry
+}
+
+func (f *openFolder) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *openFolder) Close() error               { return nil }
+
+func (f *openFolder) Read([]byte) (int, error) {
+	return 0, &fs.PathError{Op: "read", Path: f.info.name, Err: syscall.EISDIR}
+}
+
+func (f *openFolder) ReadDir(n int) (entries []fs.DirEntry, err error) {
+	if n > 0 && len(f.unread) == 0 {
+		return nil, io.EOF
+	}
+	if n <= 0 || n > len(f.unread) {
+		n = len(f.unread)
+	}
+	entries, f.unread = f.unread[:n:n], f.unread[n:]
+	return entries, nil
+}

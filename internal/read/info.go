@@ -1,0 +1,92 @@
+package read
+
+import (
+	"context"
+	"iter"
+	"math"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/meta"
+)
+
+// History yields the table's commits, newest first. It ends after an error.
+func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
+	const pageSize = 128 // keeps writers' waits short
+	return func(yield func(lake.Commit, error) bool) {
+		if t.Source != nil {
+			if a, err := t.Tree.Attachments.Open(ctx, t); err != nil {
+				yield(lake.Commit{}, err)
+			} else {
+				a.Commits(yield)
+			}
+			return
+		}
+		for next, first := int64(math.MaxInt64), int64(0); next >= first; {
+			var page []lake.Commit
+			err := t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
+				for next, first = min(next, entry.Head), entry.First; next >= first && len(page) < pageSize; next-- {
+					c, err := tx.Commit(t.ID, next)
+					if err != nil {
+						return err
+					}
+					commit := lake.CommitOf(c)
+					if _, commit.Vacuumed, err = tx.GapIn(entry, manifest.SpanOf(next)); err != nil {
+						return err
+					}
+					page = append(page, commit)
+				}
+				return nil
+			})
+			if err != nil {
+				yield(lake.Commit{}, err)
+				return
+			}
+			for _, c := range page {
+				if !yield(c, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Tables describes every table, ordered by name.
+func (l *Tree) Tables(ctx context.Context) (infos []lake.Info, err error) {
+	var entries []meta.Table
+	err = l.View(ctx, func(tx *meta.Tx) (err error) {
+		entries, err = tx.Tables()
+		infos = make([]lake.Info, len(entries))
+		for i := 0; i < len(entries) && err == nil; i++ {
+			infos[i], err = lake.Describe(tx, entries[i])
+		}
+		return err
+	})
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if entries[i].Source == nil {
+			continue
+		}
+		if info, problem := l.TableOf(entries[i]).Info(ctx); problem == nil {
+			infos[i] = info
+		} else {
+			infos[i].Source.Problem, err = problem.Error(), ctx.Err()
+		}
+	}
+	return infos, err
+}
+
+// Info describes the table as it is now.
+func (t *Table) Info(ctx context.Context) (info lake.Info, err error) {
+	if t.Source != nil {
+		a, err := t.Tree.Attachments.Open(ctx, t)
+		if err != nil {
+			return info, err
+		}
+		return a.Describe()
+	}
+	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+		info, err = lake.Describe(tx, entry)
+		return err
+	})
+	return info, err
+}

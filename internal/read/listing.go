@@ -1,0 +1,105 @@
+package read
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/meta"
+)
+
+// extent is what a table's folders list.
+type extent struct {
+	kept, commits manifest.SpanSet
+	tags          []meta.Tag
+}
+
+func (t *Table) extent(ctx context.Context) (e extent, err error) {
+	if t.Source != nil {
+		a, err := t.Tree.Attachments.Open(ctx, t)
+		if err == nil {
+			e.kept, e.commits = a.Versions(), a.Versions()
+		}
+		return e, err
+	}
+	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
+		gaps, err := tx.Gaps(entry)
+		if err == nil {
+			e.kept, e.commits = gaps.Missing(manifest.Span{Last: entry.Head}), manifest.SpanSet{{First: entry.First, Last: entry.Head}}
+			e.tags, err = tx.Tags(entry.ID)
+		}
+		return err
+	})
+	return e, err
+}
+
+// folder returns one of the table's folders that holds no rows, or nil.
+func (t *Table) folder(name string, modTime time.Time) *Node {
+	var list func(extent) []Child
+	switch name {
+	case "":
+		list = extent.listTable
+	case changesFolder:
+		list = extent.listChanges
+	case tagsFolder:
+		list = extent.listTags
+	case commitsFolder:
+		list = extent.listCommits
+	case atFolder, incrementalFolder:
+		list = func(extent) []Child { return nil }
+	default:
+		return nil
+	}
+	return &Node{ModTime: modTime, List: func(ctx context.Context) ([]Child, error) {
+		e, err := t.extent(ctx)
+		return list(e), err
+	}}
+}
+
+func (e extent) listTable() []Child {
+	children := []Child{{Name: tableFile}, {Name: versionFile}}
+	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, lake.Latest, tagsFolder} {
+		children = append(children, Child{Name: name, isDir: true})
+	}
+	return append(children, listNumbered(e.kept, "v%d")...)
+}
+
+// listChanges leaves out the commit after each gap, since its changes need the version before it.
+func (e extent) listChanges() []Child {
+	commits := slices.Clone(e.kept)
+	for i := range commits {
+		if commits[i].First > 0 {
+			commits[i].First++
+		}
+	}
+	return listNumbered(commits, "%d")
+}
+
+// listNumbered lists every version, however many there are: a pattern such as changes/*/ would miss the others.
+func listNumbered(versions []manifest.Span, format string) (children []Child) {
+	for _, span := range versions {
+		for version := span.First; version <= span.Last; version++ {
+			children = append(children, Child{Name: fmt.Sprintf(format, version), isDir: true})
+		}
+	}
+	return children
+}
+
+func (e extent) listTags() (children []Child) {
+	for _, tag := range e.tags {
+		children = append(children, Child{Name: tag.Name, isDir: true})
+	}
+	return children
+}
+
+func (e extent) listCommits() (children []Child) {
+	for _, span := range e.commits {
+		for version := span.First; version <= span.Last; version++ {
+			children = append(children, Child{Name: fmt.Sprintf("%d.json", version)})
+		}
+	}
+	return children
+}

@@ -1,0 +1,127 @@
+package read
+
+import (
+	"context"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
+)
+
+// fileSearch is what a name in a row folder may stand for.
+type fileSearch struct {
+	rowFolder
+	name     string
+	versions manifest.Span // that may have shown it
+	// block is set for a file of changes/, which needs all these versions. Any other needs just one of those above.
+	block *manifest.Span
+	// partIn returns nil if a definition has no such part.
+	partIn func(*view.Shape) (*view.Part, error)
+}
+
+// rowFile finds a file by its name alone, without loading the folder.
+func (t tableTree) rowFile(f rowFolder, name string) (*Node, error) {
+	s := fileSearch{rowFolder: f, name: name, versions: manifest.Span{Last: f.ceiling}}
+	if block, number, isChange := view.BlockOf(name); isChange {
+		return t.changeFile(s, block, number)
+	}
+	named, isPart := view.FileOf(name)
+	switch {
+	case !isPart || named.Seq > 0 && f.stamps == view.ChangeStamps || named.After >= 0 && f.stamps == view.NoStamps:
+		return nil, nil
+	case named.Seq == 0 && (f.moves || f.stamps != view.NoStamps || f.upTo.Rows == 0):
+		s.partIn = func(shape *view.Shape) (*view.Part, error) { return shape.Empty(), nil }
+		return t.matchName(s)
+	}
+	r, found, err := t.tx.RecordSince(t.entry.ID, named.Seq, named.Revised)
+	if !found {
+		return nil, err
+	}
+	after := f.floor
+	if after < 0 {
+		after = named.After
+	}
+	s.versions = r.Versions()
+	s.partIn = func(shape *view.Shape) (*view.Part, error) { return shape.PartAfter(t.ctx, r.File, after) }
+	return t.matchName(s)
+}
+
+func (t tableTree) changeFile(s fileSearch, block view.Block, number int) (*Node, error) {
+	if s.stamps != view.ChangeStamps || block.First <= s.floor || block.Last() > s.ceiling {
+		return nil, nil
+	}
+	s.versions.First, s.block = block.Last(), &manifest.Span{First: max(block.First-1, 0), Last: block.Last()}
+	if err := lake.CheckKept(t.tx, t.entry, *s.block); err != nil {
+		return nil, err
+	}
+	s.partIn = func(shape *view.Shape) (*view.Part, error) {
+		parts, err := t.table.Tree.changeParts(t.tx, t.entry, shape, block)
+		if number >= len(parts) {
+			return nil, err
+		}
+		return parts[number], nil
+	}
+	return t.matchName(s)
+}
+
+// newestKept returns less than the first of some versions if none of them is kept.
+func newestKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) (int64, error) {
+	last := min(versions.Last, entry.Head)
+	gap, isGone, err := tx.GapIn(entry, manifest.SpanOf(last))
+	if isGone {
+		return gap.First - 1, err
+	}
+	return last, err
+}
+
+// matchName tries a part under each definition with which the folder may have shown it, from the newest back.
+func (t tableTree) matchName(s fileSearch) (*Node, error) {
+	untried := manifest.Span{First: s.versions.First, Last: min(s.versions.Last, s.ceiling)}
+	if !s.moves {
+		untried.First = max(untried.First, s.upTo.Version)
+	}
+	for {
+		version, err := newestKept(t.tx, t.entry, untried)
+		if err != nil || version < untried.First {
+			return nil, err
+		}
+		c, err := t.tx.Commit(t.entry.ID, version)
+		if err != nil {
+			return nil, err
+		}
+		shape, err := t.table.Tree.shape(t.tx, t.entry.ID, c.Definition, s.stamps)
+		if err != nil {
+			return nil, err
+		}
+		part, err := s.partIn(shape)
+		if err != nil {
+			return nil, err
+		}
+		if part != nil && part.Name() == s.name {
+			return s.node(t.table, shape, part, version), nil
+		}
+		untried.Last = c.Definition - 1
+	}
+}
+
+// node returns that of a part which a version shows.
+func (s fileSearch) node(table *Table, shape *view.Shape, part *view.Part, version int64) *Node {
+	versions := s.versions
+	content := leasedPart{Part: part, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
+	if !s.moves {
+		content.folder = s.needs()
+	} else if s.after >= 0 {
+		content.folder = append(content.folder, manifest.SpanOf(s.after)) // or else the folder would go
+	}
+	content.needs = func(tx *meta.Tx, entry meta.Table) ([]manifest.Span, error) {
+		version, err := newestKept(tx, entry, versions)
+		return []manifest.Span{manifest.SpanOf(max(version, versions.First))}, err
+	}
+	if block := s.block; block != nil {
+		content.folder = append(content.folder, *block)
+		content.needs = func(*meta.Tx, meta.Table) ([]manifest.Span, error) { return []manifest.Span{*block}, nil }
+	}
+	rows := rowsIn(shape, []*view.Part{part})
+	return &Node{ModTime: part.ModTime(), Content: content, Rows: func(context.Context) (*Rows, error) { return rows, nil }}
+}

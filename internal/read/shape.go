@@ -1,0 +1,60 @@
+package read
+
+import (
+	"slices"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+func ViewOf(table string, d meta.Definition, store storage.Store) view.Table {
+	return view.Table{
+		ID: table, Schema: d.Schema, PartitionBy: lake.NamesOf(d, d.PartitionBy), History: d.Conversions, Time: lake.Instant(d.Time), Store: store,
+	}
+}
+
+type shapeKey struct {
+	table      string
+	definition int64
+	commit     string // that made it
+	stamps     view.Stamps
+}
+
+// commitID tells a version from one that had its number before a database was put back to an earlier state.
+func commitID(tx *meta.Tx, table string, version int64) string {
+	c, _ := tx.Commit(table, version) // whoever needs more of it reports that
+	return c.ID
+}
+
+// shape returns how a definition shows files. Definitions never change, so one epoch serves for ever.
+func (l *Tree) shape(tx *meta.Tx, table string, definition int64, stamps view.Stamps) (*view.Shape, error) {
+	return l.shapes.Get(0, shapeKey{table, definition, commitID(tx, table, definition), stamps}, func() (*view.Shape, error) {
+		d, err := tx.Definition(table, definition)
+		if err != nil {
+			return nil, err
+		}
+		if stamps == view.ChangeStamps {
+			d.Schema.Fields = WithOldRows(d.Schema.Fields, &d, true)
+		}
+		t := ViewOf(table, d, l.Store)
+		t.Cache = &l.cache
+		return view.NewShape(t, stamps)
+	})
+}
+
+// WithOldRows returns fields that also hold the rows which a table has lost, and which changes/ still shows.
+// Those may have nulls in a field that is "not null" now, and values in one that a restore has made untyped.
+func WithOldRows(fields []schema.Field, d *meta.Definition, areColumns bool) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		f := &fields[i]
+		f.Untyped = f.Untyped && !d.Conversions.TookType(f.ID)
+		if f.Type.Fields = WithOldRows(f.Type.Fields, d, false); slices.Contains(d.OnceNull, f.ID) {
+			f.Required, f.Masked = false, f.Masked || areColumns && f.Type.Kind.IsInteger()
+		}
+	}
+	return fields
+}

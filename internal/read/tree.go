@@ -1,0 +1,78 @@
+package read
+
+import (
+	"context"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta"
+)
+
+// Tree reads a lake as the tree of paths that the mount, export, show and SQL share. It is safe for concurrent use.
+type Tree struct {
+	*lake.Lake
+	Attachments Attachments
+
+	cache   view.Cache
+	readers readers
+	shapes  base.Memo[shapeKey, *view.Shape]
+	blocks  base.Memo[blockKey, blockParts]
+	nodes   base.Memo[string, *Node] // by path, at one revision of the metadata
+}
+
+// NewTree returns the tree of a lake, whose attached tables are read through attachments.
+func NewTree(l *lake.Lake, attachments Attachments) *Tree {
+	return &Tree{Lake: l, Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}
+}
+
+// Cache returns where merged rows are kept.
+func (l *Tree) Cache() *view.Cache { return &l.cache }
+
+// Table reads one table. It follows the table's commits, also through a rename.
+type Table struct {
+	*lake.Table
+	Tree *Tree
+}
+
+// Reader returns the reader of one of the lake's tables.
+func (l *Tree) Reader(t *lake.Table) *Table { return &Table{t, l} }
+
+func (l *Tree) TableOf(entry meta.Table) *Table { return l.Reader(l.Lake.TableOf(entry)) }
+
+// Table opens a table. If there is none, the error wraps lake.ErrNotFound.
+func (l *Tree) Table(ctx context.Context, name string) (*Table, error) {
+	t, err := l.Lake.Table(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return l.Reader(t), nil
+}
+
+// TreeHandle and TableHandle are the underlying types of versions.Lake and versions.Table.
+// They keep the engine out of the public API, while the mount and SQL reach it with TreeOf and TableOf.
+type (
+	TreeHandle  struct{ tree *Tree }
+	TableHandle struct{ table *Table }
+)
+
+// Handle returns the tree as the public API holds it.
+func (l *Tree) Handle() *TreeHandle { return &TreeHandle{l} }
+
+// Handle returns the table as the public API holds it.
+func (t *Table) Handle() *TableHandle { return &TableHandle{t} }
+
+// TreeOf returns the tree behind a *versions.Lake.
+func TreeOf[H ~struct{ tree *Tree }](lake *H) *Tree { return TreeHandle(*lake).tree }
+
+// TableOf returns the table behind a *versions.Table.
+func TableOf[H ~struct{ table *Table }](table *H) *Table { return TableHandle(*table).table }
+
+// Find is Table for a name in any letter case.
+func (l *Tree) Find(ctx context.Context, name string) (*Table, error) {
+	t, err := l.Lake.Find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return l.Reader(t), nil
+}

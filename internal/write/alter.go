@@ -1,0 +1,155 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// Alter changes a table's schema or options, as one version in which no row changes. It holds the table's write lock throughout.
+//
+// Adding, dropping, renaming and widening touch no data file: widening is exact arithmetic, so readers can do it.
+// Any other change of type must look at every value anyway. It stores the results, so that a version's rows do not
+// depend on how later releases parse text. Rows keep their positions.
+type Alter struct {
+	Alterations []Alteration
+}
+
+// Run commits the operation, unless nothing would differ.
+func (op Alter) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
+	txn := NewTxn(table, lake.OpAlter, options)
+	return txn.Run(ctx, func(ctx context.Context) (Result, error) {
+		var before, after meta.Definition
+		result, err := txn.Commit(ctx, NoFiles, func(h Head) (Effect, error) {
+			e, err := op.effect(ctx, txn, h)
+			before, after = h.Definition, e.Definition
+			return e, err
+		})
+		if err == nil && !result.Repeated {
+			noticePrecombineChanges(options, before, after)
+		}
+		return result, err
+	})
+}
+
+// setStep starts the words in which a commit records a change of an option.
+const setStep = "set "
+
+func (op Alter) effect(ctx context.Context, txn *Txn, h Head) (e Effect, err error) {
+	d := h.Definition
+	edit, options := evolve.Start(d.Schema, d.LastFieldID), d.Options
+	edit.Precombine = d.Precombine
+	for _, a := range op.Alterations {
+		if a.kind == AlterSet {
+			options, edit.Steps = lake.WithOption(options, a.name, a.value), append(edit.Steps, setStep+a.text)
+			continue
+		}
+		if err = a.edit(edit, h.Commit.Rows > 0); err == nil {
+			err = CheckRoles(d, edit.Schema())
+		}
+		if err != nil {
+			return e, a.fault(err)
+		}
+	}
+	e = h.NoEffect()
+	if e.Definition, err = Successor(h.State, edit); err != nil {
+		return e, err
+	}
+	e.Definition.Options, e.Altered = options, edit.Steps
+	reshapes := !SameColumns(d.Schema, e.Definition.Schema) || len(edit.Conversion.From.Fields) > 0
+	if e.Touches = reshapes || !maps.Equal(lake.OptionsOf(d), lake.OptionsOf(e.Definition)); reshapes {
+		err = AdaptStored(ctx, txn, h, &e, edit.Narrows)
+	}
+	return e, err
+}
+
+// AdaptStored writes the index that the effect's definition needs, and with converts the files too, and makes them durable.
+func AdaptStored(ctx context.Context, txn *Txn, h Head, e *Effect, converts bool) (err error) {
+	runs, keys := RunsIn(h.Definition, h.Runs), Retyping(h.Definition.Schema, e.Definition)
+	if keys.History = e.Definition.Conversions.After(h.Entry.Head); keys.Converts() {
+		var dropped int64
+		runs, dropped, err = keys.Reindex(ctx, h.keyedTable(h.Definition), txn.NewSorter())
+		if err == nil && dropped > 0 {
+			txn.Options.Noticef("the new type cannot hold %s, so if it is widened again, late rows with them will not be stale",
+				english.Plural(int(dropped), "deleted key", ""))
+		}
+	}
+	if err == nil && converts {
+		err = convertFiles(ctx, txn, h, e)
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be altered: %w", txn.Table.Name, err)
+	}
+	return txn.Persist(ctx, h, e, runs)
+}
+
+func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
+	err := txn.Table.Lake.View(ctx, func(tx *meta.Tx) (err error) {
+		h.Files, err = tx.Records(h.Entry, h.Entry.Head)
+		return err
+	})
+	if err == nil {
+		err = unmaskConverted(ctx, txn, h, e.Definition)
+	}
+	if err != nil {
+		return err
+	}
+	shape, err := txn.Shape(e.Definition)
+	if err != nil {
+		return err
+	}
+	var done, total int64
+	for _, r := range h.Files {
+		total += r.File.Size
+	}
+	e.Result, err = h.Revision.Convert(ctx, shape, h.Files, func(f *view.File) {
+		if done += f.Size; txn.Options.Progress != nil {
+			txn.Options.Progress(done, total)
+		}
+	})
+	return err
+}
+
+// unmaskConverted takes back the mask that a column of the next definition got for becoming an integer, unless a row is null in it.
+func unmaskConverted(ctx context.Context, txn *Txn, h Head, next meta.Definition) error {
+	shape, err := txn.Shape(h.Definition)
+	conversion := next.Conversions.After(h.Entry.Head)
+	for column, old := range h.Definition.Schema.Fields {
+		f := lake.FieldWithID(next.Schema, old.ID)
+		if f == nil || !f.Masked || !f.Type.Kind.IsInteger() || old.Type.Kind.IsInteger() || len(conversion.Types(f.ID)) == 0 {
+			continue
+		}
+		f.Masked = false
+		for i := 0; i < len(h.Files) && !f.Masked && err == nil; i++ {
+			deleted, readErr := h.Files[i].File.Bitmap.Read(ctx, txn.Pending)
+			if readErr != nil {
+				return readErr
+			}
+			f.Masked, err = shape.HasNull(ctx, h.Files[i].File, column, deleted)
+		}
+	}
+	return err
+}
+
+// noticePrecombineChanges tells the user how a precombine column's new type changes which row wins.
+func noticePrecombineChanges(options Options, before, after meta.Definition) {
+	for _, f := range after.Schema.Fields {
+		old := lake.FieldWithID(before.Schema, f.ID)
+		switch {
+		case old == nil || old.Type.Kind == f.Type.Kind || !slices.Contains(before.Precombine, f.ID):
+		case old.Type.Kind.IsFloat() && f.Type.Kind.IsFloat():
+			options.Noticef("the precombine column %q keeps its stored values exactly, so a stored 0.1 no longer ties with a new 0.1", f.Name)
+		case f.Type.Kind == schema.String:
+			options.Noticef("the precombine column %q is now a string, so it compares as text, in which 9 follows 10", f.Name)
+		}
+	}
+}

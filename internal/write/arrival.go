@@ -1,0 +1,130 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"syscall"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/write/keyed"
+)
+
+// Arrival checks a text file that is still being written into the mount, for faults that will make a write with no
+// options refuse it. It is for one goroutine at a time. It holds no lock or lease between calls, and ends with Close.
+type Arrival struct {
+	loader  *loader
+	input   source.Spec
+	text    *source.Arrival // nil before the first check, and once checking has stopped
+	stopped bool
+	ctx     context.Context // of the running Check
+}
+
+// NewArrival starts to check the input of an "append", an "upsert" or a "delete".
+func NewArrival(table *lake.Table, operation string, input source.Spec) *Arrival {
+	op := map[string]loadOperation{lake.OpAppend: Append{}, lake.OpUpsert: Upsert{}, lake.OpDelete: Delete{}}[operation]
+	return &Arrival{loader: newLoader(NewTxn(table, operation, Options{DryRun: true}), op, nil), input: input}
+}
+
+// Check reads on to the given size of the file, whose earlier bytes must not have changed. Its error is always the input's fault.
+// If the lake fails, or the file is not text, checking stops, and the write itself will tell.
+func (a *Arrival) Check(ctx context.Context, size int64) error {
+	const magicBytes = 4 // which tell the format if the name does not
+	if a.stopped || size < magicBytes {
+		return nil
+	}
+	a.ctx = ctx
+	fault := a.check(size)
+	for fault != nil && a.text != nil && a.isRedefined() { // the file may fit the table as it is now
+		a.text.Close()
+		a.text = nil
+		fault = a.check(size)
+	}
+	if errors.Is(fault, textio.ErrUnchecked) || errors.As(fault, new(syscall.Errno)) || ctx.Err() != nil {
+		a.Close()
+		return nil //nolint:nilerr // the input is not at fault, and its commit checks it again
+	}
+	return fault
+}
+
+// EndsInLine reports whether the file is known to be CSV whose last line has no end.
+func (a *Arrival) EndsInLine() bool { return a.text != nil && a.text.EndsInLine() }
+
+// Close stops the checking.
+func (a *Arrival) Close() {
+	if a.text != nil {
+		a.text.Close()
+	}
+	a.text, a.stopped = nil, true
+}
+
+func (a *Arrival) check(size int64) error {
+	if a.text == nil {
+		if err := a.start(); err != nil {
+			return err
+		}
+	}
+	return a.text.Check(a.ctx, size)
+}
+
+func (a *Arrival) isRedefined() bool {
+	txn := a.loader.txn
+	return txn.readStart(a.ctx) != nil || txn.Start.Definition.Version != a.loader.definition.Version
+}
+
+// start sets the reading up as a load does.
+func (a *Arrival) start() (err error) {
+	l := a.loader
+	if l.inputs, err = Gather(a.ctx, l.txn, []source.Spec{a.input}); err != nil {
+		return err
+	}
+	if !l.inputs.IsText() || l.txn.readStart(a.ctx) != nil {
+		return textio.ErrUnchecked
+	}
+	if err := errors.Join(l.begin(l.txn.Start), l.setTextOptions()); err != nil {
+		return err
+	}
+	target, err := l.op.target(a.ctx, l)
+	if err != nil {
+		return err
+	}
+	newCheck := func() textio.RowCheck { return func(*batch.Batch, []bool) error { return nil } }
+	if l.isKeyed() {
+		if newCheck, err = a.keyChecks(&target); err != nil {
+			return err
+		}
+	}
+	a.text = l.inputs.Arrival(target, newCheck)
+	return nil
+}
+
+func (a *Arrival) keyChecks(target *source.Target) (func() textio.RowCheck, error) {
+	newScreen, err := keyed.NewScreens(a.loader.options(target.Layout), target, a.firstHeld)
+	return func() textio.RowCheck {
+		screen := newScreen()
+		return func(b *batch.Batch, guessed []bool) error {
+			err := screen.Add(b, guessed)
+			if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
+				return a.loader.inputs.Blame(fault.Ordinal, fault.Column, fault.Err)
+			}
+			return err
+		}
+	}, err
+}
+
+// firstHeld returns the first of some keys that the newest version has. A lookup that fails finds nothing, as the write will repeat it.
+func (a *Arrival) firstHeld(keys []string) string {
+	ctx, done := lake.Reading(a.ctx)
+	defer done()
+	txn := a.loader.txn
+	txn.Pending = storage.NewDraft(ctx, txn.Table.Lake.Store, txn.Table.ID)
+	h, err := txn.ReadHead(ctx, NoFiles)
+	if err != nil || h.Definition.Version != a.loader.definition.Version {
+		return ""
+	}
+	key, _ := h.keyedTable(h.Definition).FirstHeld(ctx, keys)
+	return key
+}

@@ -1,0 +1,56 @@
+package write
+
+import (
+	"cmp"
+	"context"
+
+	"lakefs-mount/internal/input/frameindex"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write/keyed"
+)
+
+// Delete removes the rows that have the keys in its inputs.
+type Delete struct {
+	Inputs []source.Spec
+	Soft   bool // keep each row's key, precombine and partition columns, and set the rest to null
+}
+
+// Run commits the operation.
+func (op Delete) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
+	return runLoad(ctx, NewTxn(table, lake.OpDelete, options), op, op.Inputs, nil)
+}
+
+func (op Delete) rules() keyRules {
+	if op.Soft {
+		return keyRules{mode: keyed.SoftDelete}
+	}
+	return keyRules{mode: keyed.Delete}
+}
+
+func (Delete) target(ctx context.Context, l *loader) (source.Target, error) {
+	return l.fit(ctx, func(t *source.Target) {
+		t.Leading, t.IndexUse = t.Keyed, frameindex.Ignore
+		t.Advise = adviseWith(func(string) string { return "leave it out of the file of keys" })
+	})
+}
+
+// WithKeys reads inputs as Delete does, and passes their keys to another operation of a running transaction.
+// It never changes the schema. The table must have a key.
+func WithKeys(ctx context.Context, txn *Txn, inputs *source.Set, commit func(*keyed.Intake) (Result, error)) (Result, error) {
+	l := newLoader(txn, Delete{}, nil)
+	l.inputs = inputs
+	if err := cmp.Or(l.begin(txn.Start), l.setTextOptions(), txn.keepDryRunFiles(ctx)); err != nil {
+		return Result{}, err
+	}
+	target, err := l.op.target(ctx, l)
+	if err != nil {
+		return Result{}, err
+	}
+	target.AsksForTypes = false
+	result, err := l.stageKeyed(ctx, target, commit)
+	if err == nil {
+		result.Preview = l.preview
+	}
+	return result, err
+}

@@ -1,0 +1,71 @@
+package write
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// targetOf describes a definition to the reader of the inputs.
+func targetOf(d meta.Definition) source.Target {
+	layout := batch.NewLayout(d.Schema)
+	return source.Target{
+		Layout: layout, PartitionBy: partitionLeaves(d, layout), Keyed: lake.ColumnsOf(d, slices.Concat(d.Key, d.Precombine)),
+		Declared: map[int]bool{}, AsksForTypes: true, Advise: adviseWith(func(string) string { return "" }),
+	}
+}
+
+// adviseWith returns advice on a column that the table lacks. An input that has the columns of changes/ gets its own.
+func adviseWith(otherwise func(column string) string) func(column string) string {
+	return func(column string) string {
+		if isChangeColumn(column) {
+			return "to apply a table's changes, upsert them into a table with a key"
+		}
+		return otherwise(column)
+	}
+}
+
+// fit returns the target for a table that exists, as adjusted by the operation. It first gives untyped fields the types of
+// the inputs if staging has asked for that. With MergeSchema, it also adds and widens columns until they hold the inputs.
+func (l *loader) fit(ctx context.Context, adjust func(*source.Target)) (source.Target, error) {
+	adjusted := func(d meta.Definition) source.Target {
+		target := targetOf(d)
+		adjust(&target)
+		return target
+	}
+	if !l.mergesSchema() && !l.typing.infers {
+		return adjusted(l.definition), nil
+	}
+	d := l.start.Definition
+	stored, edit := adjusted(d), evolve.Start(d.Schema, d.LastFieldID)
+	columns, err := l.inputs.Columns(ctx, stored.Likely())
+	if err != nil {
+		return stored, err
+	}
+	if l.mergesSchema() {
+		edit.Merge(l.storedColumns(columns), slices.Concat(d.Key, d.PartitionBy, d.Precombine))
+	} else {
+		edit.Adopt(columns)
+	}
+	if err := l.redefine(edit); err != nil {
+		return stored, err
+	}
+	return adjusted(l.definition), nil
+}
+
+// storedColumns leaves out the columns of an input that only say what to do with its rows.
+func (l *loader) storedColumns(columns []schema.Field) []schema.Field {
+	op := l.rules.opColumn
+	if path := keyed.OpPath(op); path != nil && l.start.Definition.Schema.Find(path[0]) < 0 && (schema.Schema{Fields: columns}).Find(op) < 0 {
+		op = path[0]
+	}
+	return slices.DeleteFunc(columns, func(f schema.Field) bool { return isChangeColumn(f.Name) || strings.EqualFold(f.Name, op) })
+}

@@ -1,0 +1,154 @@
+package write
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/meta"
+)
+
+// A write that has a transaction id leaves a transaction record: its result, kept under that id. While the write
+// is in effect, a later write with that id is a repeat. Whether it is in effect is worked out from the history
+// each time, so a restore rewrites no record, and only a write that finds its id pays.
+
+// transactionLog is where a write keeps its transaction record. find passes over a record that is no longer in effect.
+type transactionLog struct {
+	find func(tx *meta.Tx, txnID string) (_ meta.Commit, found bool, _ error)
+	put  func(*meta.Tx, meta.Commit) error
+}
+
+// lineage returns a version and those that it descends from. A restore descends from the version that it brought back,
+// and any other commit from the one before. restores are newest first, and the answer holds as far back as they go.
+func lineage(version int64, restores []meta.Commit) (ancestors manifest.SpanSet) {
+	for _, r := range restores {
+		if r.Version <= version {
+			ancestors.Add(manifest.Span{First: r.Version, Last: version})
+			version = *r.Restored
+		}
+	}
+	ancestors.Add(manifest.Span{Last: version})
+	return ancestors
+}
+
+// appliedIn returns the newest of some versions at which a transaction record's write was made.
+func appliedIn(ancestors manifest.SpanSet, record meta.Commit) (version int64, found bool) {
+	for _, version := range slices.Backward(append(slices.Clip(record.Earlier), record.Version)) {
+		if ancestors.Overlaps(manifest.SpanOf(version)) {
+			return version, true
+		}
+	}
+	return 0, false
+}
+
+// outlastsRestores reports whether a restore leaves a write as it is, as it does tags, purges and options.
+func outlastsRestores(record meta.Commit) bool {
+	altersColumns := func(step string) bool { return !strings.HasPrefix(step, setStep) }
+	return record.Operation == lake.OpTag || record.Operation == lake.OpPurge ||
+		record.Operation == lake.OpAlter && len(record.Altered) > 0 && !slices.ContainsFunc(record.Altered, altersColumns)
+}
+
+// findTransaction returns the result of the write to a table that had a transaction id, unless a restore has undone it.
+func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.Commit, bool, error) {
+	record, found, err := tx.Receipt(entry.ID, txnID)
+	if !found || outlastsRestores(record) {
+		return record, found, err
+	}
+	first := slices.Min(append(slices.Clip(record.Earlier), record.Version))
+	restores, err := tx.Restores(entry.ID, manifest.Span{First: first + 1, Last: entry.Head})
+	if err != nil {
+		return record, false, err
+	}
+	// What a script has undone itself must stay undone when it is run again.
+	restores = slices.DeleteFunc(restores, func(r meta.Commit) bool { return placeInScript(script, r.TxnID) > 0 })
+	version, found := appliedIn(lineage(entry.Head, restores), record)
+	if !found || version == record.Version {
+		return record, found, nil
+	}
+	c, err := tx.Commit(entry.ID, version)
+	if c.TxnID != txnID { // that time, the write made no version
+		c = meta.Commit{Version: version, Time: c.Time, Rows: c.Rows, Operation: record.Operation, TxnID: txnID, Unchanged: true}
+	}
+	return c, err == nil, err
+}
+
+// putTransaction also notes when the write was made before, since another restore may bring that back.
+func putTransaction(tx *meta.Tx, table string, c meta.Commit) error {
+	undone, found, err := tx.Receipt(table, c.TxnID)
+	if err != nil {
+		return err
+	} else if found {
+		c.Earlier = slices.Concat(undone.Earlier, []int64{undone.Version})
+	}
+	return tx.PutReceipt(table, c)
+}
+
+// SameTransactions reports whether the same transaction records are in effect in the newest version of a table and in an older one.
+func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older int64) (same bool, err error) {
+	db, err := l.Readable(ctx)
+	if err != nil || older == entry.Head {
+		return true, err
+	}
+	var restores []meta.Commit
+	err = db.View(ctx, func(tx *meta.Tx) (err error) {
+		restores, err = tx.Restores(entry.ID, manifest.Span{First: entry.First, Last: entry.Head})
+		return err
+	})
+	if err != nil {
+		return false, err
+	}
+	now, then := lineage(entry.Head, restores), lineage(older, restores)
+	same = true
+	err = meta.Walk{DB: db, Table: entry.ID}.Receipts(ctx, func(record meta.Commit) error {
+		_, isIn := appliedIn(now, record)
+		_, wasIn := appliedIn(then, record)
+		// These two bring no rows of their own, so nothing is lost if they stay repeats.
+		isMaintenance := record.Operation == lake.OpCompact || record.Operation == lake.OpRestore
+		same = same && (isIn == wasIn || isMaintenance || outlastsRestores(record))
+		return nil
+	})
+	return same, err
+}
+
+// logOfTable keeps transaction records with a table.
+func logOfTable(table *lake.Table, script string) transactionLog {
+	return transactionLog{
+		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) {
+			entry, err := table.Entry(tx)
+			if err != nil {
+				return meta.Commit{}, false, err
+			}
+			return findTransaction(tx, entry, txnID, script)
+		},
+		put: func(tx *meta.Tx, c meta.Commit) error { return putTransaction(tx, table.ID, c) },
+	}
+}
+
+// logOfName keeps the transaction records of drops, undrops and renames under the name that the write was given, so that they outlast the table.
+func logOfName(name string) transactionLog {
+	return transactionLog{
+		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) {
+			record, found, err := tx.NameReceipt(name, txnID)
+			if found {
+				found, err = holdsForName(tx, name, record)
+			}
+			return record, found, err
+		},
+		put: func(tx *meta.Tx, c meta.Commit) error { return tx.PutNameReceipt(name, c) },
+	}
+}
+
+// holdsForName reports whether a drop, an undrop or a rename is in effect, which it is unless the same table is back where that found it.
+func holdsForName(tx *meta.Tx, name string, record meta.Commit) (bool, error) {
+	if record.Table == "" {
+		return true, nil
+	}
+	if record.Operation == lake.OpUndrop {
+		d, isDropped, err := tx.DroppedTable(record.Table)
+		return !isDropped || d.Freed || !d.HasName(name), err
+	}
+	entry, _, err := tx.Table(name)
+	return entry.ID != record.Table || entry.Name == record.NewName, err // a rename may change only the letter case
+}

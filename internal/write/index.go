@@ -1,0 +1,86 @@
+package write
+
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// Retyping compares a definition's key and precombine columns with those of an earlier schema.
+func Retyping(was schema.Schema, d meta.Definition) keyed.Retyping {
+	retyped := func(ids []int32) (columns []keyed.Retyped) {
+		for _, id := range ids {
+			columns = append(columns, keyed.Retyped{Field: *lake.FieldWithID(d.Schema, id), Was: lake.FieldWithID(was, id).Type})
+		}
+		return columns
+	}
+	return keyed.Retyping{Key: retyped(d.Key), Precombine: retyped(d.Precombine)}
+}
+
+// olderRuns describes the runs of a state to a later definition.
+func olderRuns(s State) meta.OlderRuns {
+	d, older := s.Definition, meta.OlderRuns{LastRun: s.Entry.LastRun}
+	for _, f := range d.Schema.Fields {
+		if slices.Contains(d.Key, f.ID) || slices.Contains(d.Precombine, f.ID) {
+			older.Columns.Fields = append(older.Columns.Fields, f)
+		}
+	}
+	return older
+}
+
+// RunsIn returns an index that answers in the types of a definition.
+func RunsIn(d meta.Definition, stacked []meta.StackedRun) []keyindex.Run {
+	var runs []keyindex.Run
+	for _, run := range stacked {
+		if columns, isOlder := ColumnsOfRun(d, run); isOlder {
+			run.Older = Retyping(columns, d).Translator()
+		}
+		if run.Entries > 0 {
+			runs = append(runs, run.Run)
+		}
+	}
+	return runs
+}
+
+// ColumnsOfRun returns columns among which are the key and precombine ones as a run of a definition's index has them.
+func ColumnsOfRun(d meta.Definition, run meta.StackedRun) (_ schema.Schema, isOlder bool) {
+	if at := slices.IndexFunc(d.OlderRuns, func(o meta.OlderRuns) bool { return run.Number <= o.LastRun }); at >= 0 {
+		return d.OlderRuns[at].Columns, true
+	}
+	return d.Schema, false
+}
+
+// keyedTable returns the newest version, with an index that answers in the types of a definition.
+func (h *Head) keyedTable(d meta.Definition) keyed.Table {
+	return keyed.Table{Revision: h.Revision, Runs: RunsIn(d, h.Runs), DigestsFrom: d.DigestsFrom, MarkersFrom: h.Entry.TombstonesFrom}
+}
+
+// Stack numbers the runs that are new, which lie on top of those that are left of the old.
+func Stack(runs []keyindex.Run, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
+	stacked := make([]meta.StackedRun, len(runs))
+	var below int64
+	for i, run := range slices.Backward(runs) {
+		if same := slices.IndexFunc(old, func(r meta.StackedRun) bool { return r.Object == run.Object }); same >= 0 {
+			stacked[i] = old[same]
+		} else {
+			lastNumber++
+			stacked[i] = meta.StackedRun{Run: run, Number: lastNumber, Below: below}
+		}
+		below = stacked[i].Number
+	}
+	return stacked
+}
+
+// RebuildIndex returns an index of a version's rows, which keeps the tombstones of some old runs.
+func (t *Txn) RebuildIndex(ctx context.Context, d meta.Definition, files []meta.Record, old []keyindex.Run) ([]keyindex.Run, error) {
+	shape, err := t.Shape(d)
+	if err != nil {
+		return nil, err
+	}
+	return keyed.Rebuild(ctx, t.FileOptions(d, shape.Layout), shape, lake.FilesOf(files), old)
+}

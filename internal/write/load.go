@@ -1,0 +1,218 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
+)
+
+// loadOperation is an operation whose rows come from inputs.
+type loadOperation interface {
+	rules() keyRules
+	// target returns what the inputs are fitted to. It may first change the staged definition to hold them.
+	target(context.Context, *loader) (source.Target, error)
+}
+
+// replacer is a loadOperation that also removes stored rows, whatever their keys.
+type replacer interface {
+	// readsStaged reports whether checkStaged reads the staged files back.
+	readsStaged() bool
+	// checkStaged may refuse the rows once they are staged.
+	checkStaged(context.Context, *loader) error
+	// remove notes in the head's revision the rows that leave.
+	remove(context.Context, *loader, Head) error
+}
+
+// loader stages the rows of a write's inputs, and commits them.
+type loader struct {
+	staging
+	op      loadOperation
+	inputs  *source.Set
+	preview *Preview
+}
+
+func newLoader(txn *Txn, op loadOperation, inputs []source.Spec) *loader {
+	l := &loader{op: op, staging: staging{txn: txn, rules: op.rules()}}
+	l.rules.unordered = slices.ContainsFunc(inputs, func(input source.Spec) bool { return input.Query != nil })
+	return l
+}
+
+// runLoad runs an operation in a transaction. check, if set, may refuse the table before any input is read.
+func runLoad(ctx context.Context, txn *Txn, op loadOperation, inputs []source.Spec, check func() error) (Result, error) {
+	for _, input := range inputs {
+		if input.Query == nil {
+			txn.Record.Sources = append(txn.Record.Sources, input.Path)
+		} else if input.Query.ReadsTable { // no other write may come between the query and the commit
+			txn.byName, txn.locksFirst = true, true
+		}
+	}
+	return txn.Run(ctx, func(ctx context.Context) (result Result, err error) {
+		l := newLoader(txn, op, inputs)
+		if check != nil {
+			err = check()
+		}
+		if err = cmp.Or(err, l.begin(txn.Start)); err != nil {
+			return result, err
+		}
+		if l.inputs, err = Gather(ctx, txn, inputs); err != nil {
+			return result, err
+		}
+		defer l.inputs.Close()
+		return l.load(ctx)
+	})
+}
+
+// Gather finds the files behind a write's inputs.
+func Gather(ctx context.Context, txn *Txn, inputs []source.Spec) (*source.Set, error) {
+	return source.Gather(ctx, inputs, source.Options{ScratchDir: txn.ScratchDir, Progress: txn.Options.Progress, Notice: txn.Options.Notice})
+}
+
+// begin starts staging in a state, unless the operation needs a key and the table has none.
+func (l *loader) begin(start State) error {
+	if l.restart(start); l.rules.mode >= keyed.Upsert && !l.isKeyed() {
+		return fmt.Errorf("%s has no key, so there is no way to tell which rows to %s; use append or overwrite, or create a table with --key",
+			l.txn.Table.Name, l.txn.Record.Operation)
+	}
+	return nil
+}
+
+// setTextOptions tells the inputs how to read text: by the write's options, and else by the table's.
+func (l *loader) setTextOptions() error {
+	text, err := textio.NewOptions(l.txn.Options.Text.ByName(), l.start.Definition.Options)
+	if err == nil {
+		l.inputs.ReadTextWith(text)
+	}
+	return err
+}
+
+// load commits the rows of the inputs. If the table's schema changes meanwhile, it stages them again,
+// and so has the outcome of a write that began after that change. Committing the files as they are could
+// put values under the id of a dropped field, or keep text at the precision of a narrower type.
+func (l *loader) load(ctx context.Context) (Result, error) {
+	for attempt := 0; ; attempt++ {
+		if err := l.setTextOptions(); err != nil {
+			return Result{}, err
+		}
+		result, err := l.stageAndCommit(ctx)
+		if err != nil && l.inputs.InferredTooSoon(ctx) {
+			l.txn.Pending.Discard(ctx)
+			result, err = l.stageAndCommit(ctx)
+		}
+		for l.learnsType(err) || l.needsInference(err) {
+			l.txn.Pending.Discard(ctx)
+			result, err = l.stageAndCommit(ctx)
+		}
+		redefined, isRedefined := errors.AsType[*redefinedError](err)
+		if !isRedefined {
+			if err == nil && l.txn.newEntry != nil && !result.Repeated {
+				l.noticeUntyped()
+			}
+			return result, err
+		}
+		if attempt == 0 { // a write that is overtaken twice keeps the lock, so that it cannot starve
+			l.txn.Unlock()
+		}
+		l.txn.Pending.Discard(ctx)
+		l.restart(redefined.now)
+	}
+}
+
+// stageAndCommit makes one attempt. It reads and encodes the inputs before it takes the lock.
+func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) {
+	target, err := l.op.target(ctx, l)
+	if err != nil {
+		return result, err
+	}
+	if r, replaces := l.op.(replacer); l.isKeyed() || replaces && r.readsStaged() {
+		if err := l.txn.keepDryRunFiles(ctx); err != nil {
+			return result, err
+		}
+	}
+	if l.isKeyed() {
+		return l.stageKeyed(ctx, target, func(intake *keyed.Intake) (Result, error) {
+			return l.commit(ctx, func(h Head) (Effect, error) { return l.applyKeyed(ctx, h, intake, target.Layout.Schema) })
+		})
+	}
+	if err := l.stage(ctx, target, stage.NewWriter(ctx, l.options(target.Layout).Stage)); err != nil {
+		return result, err
+	}
+	names := map[string]bool{}
+	for _, f := range l.files {
+		names[f.Object] = true
+	}
+	if err := l.txn.Pending.Keep(ctx, names); err != nil { // before the lock, so that no other writer waits for the sync
+		return result, err
+	}
+	return l.commit(ctx, func(h Head) (Effect, error) {
+		h.Revision.Add(l.files)
+		return l.finish(ctx, h, effectOf(h.Revision), nil)
+	})
+}
+
+// stageKeyed stages the rows with their keys, and calls commit. An error of one row names its place in the inputs.
+func (l *loader) stageKeyed(ctx context.Context, target source.Target, commit func(*keyed.Intake) (Result, error)) (result Result, err error) {
+	intake, err := keyed.NewIntake(ctx, l.options(target.Layout))
+	if err != nil {
+		return result, err
+	}
+	defer intake.Close()
+	intake.Adjust(&target)
+	if err = l.stage(ctx, target, intake); err == nil {
+		result, err = commit(intake)
+	}
+	if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
+		err = l.inputs.Blame(fault.Ordinal, fault.Column, l.explainOrder(fault.Err))
+	}
+	return result, err
+}
+
+func (l *loader) stage(ctx context.Context, target source.Target, to stager) (err error) {
+	if err := l.inputs.Feed(ctx, target, to); err != nil {
+		return to.Abandon(err)
+	}
+	l.files, l.definition.Schema, err = to.Finish()
+	if r, replaces := l.op.(replacer); err == nil && replaces {
+		err = r.checkStaged(ctx, l)
+	}
+	if err == nil && l.txn.Options.DryRun {
+		l.preview, err = previewOf(ctx, l.inputs, target)
+	}
+	return err
+}
+
+func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)) (Result, error) {
+	r, replaces := l.op.(replacer)
+	result, err := l.txn.Commit(ctx, Needs(replaces), func(h Head) (Effect, error) {
+		if replaces {
+			if err := r.remove(ctx, l, h); err != nil {
+				return Effect{}, err
+			}
+		}
+		return effectOn(h)
+	})
+	if err == nil {
+		result.Preview = l.preview
+	}
+	return result, err
+}
+
+func previewOf(ctx context.Context, inputs *source.Set, target source.Target) (*Preview, error) {
+	const shownRows = 10
+	layout, first, err := inputs.Preview(ctx, target, shownRows)
+	if err != nil {
+		return nil, err
+	}
+	p, rows := &Preview{Schema: target.Layout.Schema, Rows: []json.RawMessage{}}, textio.NewJSONRows(layout, first)
+	for range first.Rows {
+		p.Rows = append(p.Rows, rows.Next(nil))
+	}
+	return p, nil
+}

@@ -1,0 +1,116 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/schema"
+)
+
+// Overwrite replaces the table's rows with the rows of its inputs: all of them, some partitions, or those that a predicate selects.
+// If the table has a key, only the rows that differ count as changes.
+type Overwrite struct {
+	Inputs     []source.Spec
+	Partitions bool            // replace only the partitions that the inputs have rows for
+	Where      *edit.Predicate // replace only the rows that it selects; it must select every new row too
+	// An input with no rows, or one that lacks columns, is taken for a mistake unless these allow it.
+	AllowEmpty, AllowMissing bool
+}
+
+// Run commits the operation.
+func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
+	txn := NewTxn(table, lake.OpOverwrite, options)
+	if op.Where != nil {
+		txn.Record.Predicate, txn.byName = op.Where.Text, true
+	}
+	return runLoad(ctx, txn, op, op.Inputs, func() error {
+		switch {
+		case op.Partitions && op.Where != nil:
+			return errors.New("an overwrite replaces partitions or the rows of a predicate; give only one")
+		case op.Partitions && len(txn.Start.Definition.PartitionBy) == 0:
+			return fmt.Errorf("%s has no partitions; leave out --partitions to replace all its rows", table.Name)
+		}
+		return nil
+	})
+}
+
+func (Overwrite) rules() keyRules { return keyRules{mode: keyed.Replace} }
+
+func (op Overwrite) target(ctx context.Context, l *loader) (source.Target, error) {
+	target, err := l.fit(ctx, func(*source.Target) {})
+	if !op.AllowMissing {
+		stored := l.start.Definition.LastFieldID // a field that the write itself adds has no values to lose
+		target.Needed = func(f *schema.Field) bool { return f.ID <= stored }
+	}
+	return target, err
+}
+
+func (op Overwrite) readsStaged() bool { return op.Where != nil }
+
+// checkStaged refuses a new row that fails the predicate, since a repeat of the write would add that row again.
+func (op Overwrite) checkStaged(ctx context.Context, l *loader) error {
+	if len(l.files) == 0 && !op.AllowEmpty {
+		return errors.New("the input has no rows; if that is meant, say so with --allow-empty")
+	} else if op.Where == nil {
+		return nil
+	}
+	shape, err := l.txn.Shape(l.definition)
+	if err != nil {
+		return err
+	}
+	staged := view.Relation{Shape: shape}
+	for _, f := range l.files {
+		f.Written = l.start.Entry.Head + 1
+		staged.Parts = append(staged.Parts, shape.Part(f))
+	}
+	return op.Where.Select(ctx, staged, true, func(places []view.Place) error {
+		row, err := edit.Describe(ctx, staged, places[0])
+		if err != nil {
+			return err
+		}
+		return fmt.Errorf("the new row %s does not meet the predicate; leave it out of the input, or widen the predicate", row)
+	})
+}
+
+func (op Overwrite) remove(ctx context.Context, l *loader, h Head) error {
+	shape, err := l.nextShape(h.State) // a predicate may name a column that the input adds
+	if err != nil {
+		return err
+	} else if op.Where != nil {
+		return op.removeSelected(ctx, l.txn, h, shape)
+	}
+	written := map[string]bool{}
+	for _, f := range l.files {
+		written[f.Partition.Key()] = true
+	}
+	for _, r := range h.Files {
+		if !op.Partitions || written[shape.Partition(&r.File).Key()] {
+			h.Revision.Clear(r)
+		}
+	}
+	return nil
+}
+
+func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, shape *view.Shape) error {
+	rows := shape.Whole(lake.FilesOf(h.Files))
+	edits := edit.New(rows, nil, nil, txn.NewSorter())
+	defer edits.Close()
+	err := op.Where.Select(ctx, rows, false, func(places []view.Place) error {
+		edits.Delete(places)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	outcome, err := edits.Settle(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return h.remove(ctx, outcome, nil)
+}

@@ -1,0 +1,71 @@
+package write
+
+import (
+	"context"
+	"os"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/internal/write/stage"
+	"lakefs-mount/meta"
+)
+
+// startPending chooses where the write's objects go, and leases them so that vacuum spares them. A dry run throws them away.
+func (t *Txn) startPending(ctx context.Context) error {
+	l := t.Table.Lake
+	if t.Options.DryRun {
+		t.rehearse(ctx, storage.Discard{}, os.TempDir())
+		return nil
+	}
+	t.Pending, t.ScratchDir = storage.NewDraft(ctx, l.Store, t.Table.ID), l.ScratchDir()
+	if err := l.CheckOwnerOnce(ctx); err != nil {
+		return err
+	}
+	return l.LeasePending(ctx, t.Pending)
+}
+
+func (t *Txn) rehearse(ctx context.Context, store storage.Store, scratchDir string) {
+	t.Pending, t.ScratchDir = storage.NewDraft(ctx, storage.Rehearsal{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
+}
+
+// Shape returns how a definition shows the table's files, the pending ones included.
+func (t *Txn) Shape(d meta.Definition) (*view.Shape, error) {
+	return view.NewShape(read.ViewOf(t.Table.ID, d, t.Pending), view.NoStamps)
+}
+
+// NewSorter returns a sorter that spills to the write's scratch folder.
+func (t *Txn) NewSorter() *spill.Sorter {
+	return &spill.Sorter{Dir: t.ScratchDir, Sizes: t.Table.Lake.SortSizes}
+}
+
+// FileOptions returns the settings for writing pending files and index runs under a definition, whose columns have a layout.
+func (t *Txn) FileOptions(d meta.Definition, layout *batch.Layout) keyed.Options {
+	l := t.Table.Lake
+	return keyed.Options{
+		Key: lake.ColumnsOf(d, d.Key), Precombine: lake.ColumnsOf(d, d.Precombine), Sort: l.SortSizes,
+		Stage: stage.Options{Draft: t.Pending, ScratchDir: t.ScratchDir, Table: layout, PartitionBy: partitionLeaves(d, layout), Sizes: l.SizesFor(d)},
+	}
+}
+
+func partitionLeaves(d meta.Definition, layout *batch.Layout) (leaves []int) {
+	for _, column := range lake.ColumnsOf(d, d.PartitionBy) {
+		leaves = append(leaves, layout.Columns[column].First)
+	}
+	return leaves
+}
+
+// keepDryRunFiles makes a dry run write its objects to a temporary folder, for an operation that reads them back.
+func (t *Txn) keepDryRunFiles(ctx context.Context) (err error) {
+	if !t.Options.DryRun || t.dryRunDir != "" {
+		return nil
+	}
+	if t.dryRunDir, err = os.MkdirTemp("", "lakefs-mount-"); err == nil {
+		t.rehearse(ctx, storage.Local(t.dryRunDir), t.dryRunDir)
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package write
+
+import (
+	"context"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// staging is the rows that an operation adds, on their way to files. Its definition starts as the table's, and
+// changes as the rows add columns, give untyped columns their types, or bring the first null of an integer column.
+type staging struct {
+	txn        *Txn
+	rules      keyRules
+	start      State           // the state in which staging began
+	definition meta.Definition // the definition under which the files are encoded
+	evolved    *evolve.Edit    // the steps from start's schema to that one, if there are any
+	typing     typing
+	files      []view.File
+}
+
+// keyRules say what a write's rows mean in a table with a key.
+type keyRules struct {
+	mode      keyed.Mode
+	opColumn  string
+	opValues  []string
+	unordered bool // the rows come from a query, so none is later than another
+}
+
+// onlyKeys reports whether the rows only tell which stored rows are meant.
+func (r keyRules) onlyKeys() bool { return r.mode >= keyed.Delete }
+
+// stager encodes rows into files.
+type stager interface {
+	source.Sink
+	Finish() ([]view.File, schema.Schema, error)
+	Abandon(cause error) error
+}
+
+// restart forgets all that was staged, and begins again in a state.
+func (s *staging) restart(start State) {
+	*s = staging{txn: s.txn, rules: s.rules, start: start, definition: start.Definition}
+}
+
+func (s *staging) isKeyed() bool { return len(s.definition.Key) > 0 }
+
+func (s *staging) mergesSchema() bool { return s.txn.Options.MergeSchema && !s.rules.onlyKeys() }
+
+func (s *staging) options(layout *batch.Layout) keyed.Options {
+	o := s.txn.FileOptions(s.definition, layout)
+	o.Mode, o.OpColumn, o.OpValues, o.Unordered = s.rules.mode, s.rules.opColumn, s.rules.opValues, s.rules.unordered
+	return o
+}
+
+// redefinedError means that the table's schema, or how it reads text, has changed since staging began. It never reaches a caller.
+type redefinedError struct{ now State }
+
+func (*redefinedError) Error() string { return "the table's schema changed during the write" }
+
+// nextDefinition returns the definition that the write leaves if it commits on a state. It also
+// returns what the write has added or widened, which is nothing if another writer has done the same first.
+func (s *staging) nextDefinition(on State) (d meta.Definition, altered []string, err error) {
+	was := s.start.Definition
+	switch d = on.Definition; {
+	case s.txn.newEntry != nil:
+		return s.definition, nil, nil
+	case slices.ContainsFunc(lake.TextOptionNames, func(name string) bool { return d.Options[name] != was.Options[name] }):
+		return d, nil, &redefinedError{on}
+	case SameColumns(d.Schema, s.definition.Schema):
+	case s.evolved != nil && SameColumns(d.Schema, was.Schema) && d.LastFieldID == was.LastFieldID:
+		if d, err = Successor(on, s.evolved); err != nil {
+			return d, nil, err
+		}
+		altered = s.evolved.Steps
+	default:
+		return d, nil, &redefinedError{on}
+	}
+	d.Schema.Fields = slices.Clone(d.Schema.Fields)
+	for i, staged := range s.definition.Schema.Fields {
+		d.Schema.Fields[i].Masked = d.Schema.Fields[i].Masked || staged.Masked
+	}
+	return d, altered, nil
+}
+
+// nextShape returns how the definition that the write leaves shows the table's files.
+func (s *staging) nextShape(on State) (*view.Shape, error) {
+	next, _, err := s.nextDefinition(on)
+	if err != nil {
+		return nil, err
+	}
+	return s.txn.Shape(next)
+}
+
+// applyKeyed decides which row wins each staged key, and returns the effect. unstaged is the schema before any row was staged.
+func (s *staging) applyKeyed(ctx context.Context, h Head, intake *keyed.Intake, unstaged schema.Schema) (e Effect, err error) {
+	next, _, err := s.nextDefinition(h.State)
+	if err != nil {
+		return e, err
+	}
+	table := h.keyedTable(next)
+	if table.Shape, err = s.txn.Shape(next); err != nil {
+		return e, err
+	}
+	outcome, err := intake.Apply(ctx, table)
+	if err != nil {
+		return e, err
+	}
+	// Staging masks an integer column for any null, but a null in a row that lost is not in the table.
+	for i := range outcome.Schema.Fields {
+		if f := &outcome.Schema.Fields[i]; f.Masked && !unstaged.Fields[i].Masked {
+			if f.Masked, err = h.Revision.AddsNull(ctx, table.Shape, i); err != nil {
+				return e, err
+			}
+		}
+	}
+	e, s.definition.Schema = effectOf(h.Revision), outcome.Schema
+	e.Stale, e.Touches = outcome.Stale, e.Touches || len(outcome.Runs) > 0 // a tombstone alone is a change too
+	return s.finish(ctx, h, e, outcome.Runs)
+}
+
+// finish writes the deletion vectors, files and index runs that the head's revision needs, and makes them durable.
+func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []keyindex.Run) (_ Effect, err error) {
+	if e.AlteredBy = "the first values"; s.mergesSchema() {
+		e.AlteredBy = "--merge-schema"
+	}
+	if e.Definition, e.Altered, err = s.nextDefinition(h.State); err != nil || !e.Touches || s.txn.Options.DryRun {
+		return e, err
+	}
+	shape, err := s.txn.Shape(e.Definition)
+	if err == nil {
+		e.Result, err = h.Revision.Write(ctx, shape, e.Definition.Options[lake.MergeOption] == string(lake.MergeOnWrite))
+	}
+	if err != nil {
+		return e, err
+	}
+	tombstones, err := s.tombstones(ctx, h, shape, &e)
+	if err != nil {
+		return e, err
+	}
+	compacted, err := autoCompact(ctx, s.txn, h, shape, &e)
+	if err == nil {
+		err = s.txn.PersistOnTop(ctx, h, &e, slices.Concat(compacted, newRuns, tombstones), false)
+	}
+	return e, err
+}
+
+// tombstones returns index runs for the rows that a statement or an overwrite deletes, so that an older
+// row that arrives late is ignored. An upsert or a delete by key has made its own.
+func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Shape, e *Effect) ([]keyindex.Run, error) {
+	deleted := slices.DeleteFunc(slices.Clone(e.Changes), func(c view.Selection) bool { return c.Change != view.Delete })
+	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.mode >= keyed.Upsert {
+		return nil, nil
+	}
+	runs, err := keyed.Mark(ctx, s.options(shape.Layout), shape.Selected(deleted), h.Revision.Version)
+	if view.IsCertain(err) { // an overwrite is one way to get rid of a damaged file
+		return keyed.MarkByIndex(ctx, s.txn.Pending, RunsIn(e.Definition, h.Runs), deleted, h.Revision.Version)
+	}
+	return runs, err
+}

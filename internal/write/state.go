@@ -1,0 +1,126 @@
+package write
+
+import (
+	"context"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/meta"
+)
+
+// State is a table as a write finds it in the metadata.
+type State struct {
+	Entry      meta.Table // for a table yet to be created, Head is one less than its first version
+	Commit     meta.Commit
+	Definition meta.Definition
+	// Repeats is the commit of an earlier write with the same transaction id. If it is set, nothing else is.
+	Repeats *meta.Commit
+}
+
+// Inspect reads the table's state, and fails if the write's conditions do not hold.
+func (t *Txn) Inspect(tx *meta.Tx) (s State, err error) {
+	if t.newEntry != nil {
+		return t.inspectNew(tx)
+	}
+	if s.Entry, err = t.entry(tx); err != nil {
+		return s, err
+	}
+	if t.Options.TxnID != "" {
+		if first, found, err := findTransaction(tx, s.Entry, t.Options.TxnID, t.script); found || err != nil {
+			return State{Repeats: &first}, err
+		}
+	}
+	if source := s.Entry.Source; source != nil && !t.allowsAttached {
+		return s, lake.Errorf(lake.ErrAttached, "%s is attached to %s, and so is read-only; write to that with its own engine, "+
+			"or make a writable copy with: lakefs-mount import", t.Table.Name, source.Path)
+	}
+	if err = t.Options.checkNewest(s.Entry.Name, s.Entry.Head); err == nil {
+		s.Commit, s.Definition, err = lake.Newest(tx, s.Entry)
+	}
+	return s, err
+}
+
+func (t *Txn) inspectNew(tx *meta.Tx) (State, error) {
+	name := t.Table.Name
+	other, isTaken, err := tx.Table(name)
+	switch {
+	case err != nil:
+		return State{}, err
+	case !isTaken && t.Options.IfVersion != nil:
+		return State{}, lake.Errorf(lake.ErrNotNewest, "%s does not exist, so v%d is not its newest version; leave out --if-version", name, *t.Options.IfVersion)
+	case !isTaken:
+		return State{Entry: *t.newEntry}, nil
+	case t.Options.TxnID != "" && other.Name == name: // no restore undoes a create, so its record always counts
+		if first, found, err := tx.Receipt(other.ID, t.Options.TxnID); found || err != nil {
+			return State{Repeats: &first}, err
+		}
+	}
+	return State{}, lake.Errorf(lake.ErrExists, "the table %q already exists; use append or overwrite, or choose another name", other.Name)
+}
+
+// entry follows the table through a rename, unless the write goes by its name.
+func (t *Txn) entry(tx *meta.Tx) (meta.Table, error) {
+	entry, err := t.Table.Entry(tx)
+	if err == nil && t.byName && entry.Name != t.Table.Name {
+		return meta.Table{}, lake.NotFound("%s has been renamed to %q meanwhile, so nothing was changed; try again with that name", t.Table.Name, entry.Name)
+	}
+	return entry, err
+}
+
+func (o *Options) checkNewest(table string, head int64) error {
+	if want := o.IfVersion; want != nil && *want != head {
+		return lake.Errorf(lake.ErrNotNewest, "the newest version of %s is v%d, not v%d; read it again, then retry", table, head, *want)
+	}
+	return nil
+}
+
+// Head is the newest version of a table while a write holds its lock.
+type Head struct {
+	State
+	Runs     []meta.StackedRun // the key index, newest first
+	Files    []meta.Record     // only with AllFiles
+	Revision *revise.Revision  // collects what the write does to the rows
+}
+
+// Needs says whether an operation needs the list of the table's files, whose cost follows the size of the table.
+type Needs bool
+
+// The values of Needs.
+const (
+	NoFiles  Needs = false
+	AllFiles Needs = true
+)
+
+// ReadHead takes the table's write lock, and reads the newest version.
+func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
+	if err := t.Lock(ctx); err != nil {
+		return h, err
+	}
+	l := t.Table.Lake
+	err = l.View(ctx, func(tx *meta.Tx) (err error) {
+		if h.State, err = t.Inspect(tx); err != nil || h.Repeats != nil {
+			return err
+		}
+		if t.Options.DryRun && h.Entry.Head >= 0 { // a dry run has no lock, so the version may not stay the newest
+			err = l.Lease(ctx, tx, h.Entry, manifest.SpanOf(h.Entry.Head))
+		}
+		if err == nil && len(h.Definition.Key) > 0 {
+			h.Runs, err = tx.Runs(h.Entry.ID, h.Commit)
+		}
+		if err == nil && needs == AllFiles {
+			h.Files, err = lake.CountedRecords(tx, h.Entry, h.Commit)
+		}
+		return err
+	})
+	entry := h.Entry
+	h.Revision = &revise.Revision{Version: entry.Head + 1, LastSeq: entry.LastSeq, Draft: t.Pending}
+	h.Revision.Find = func(seq int64) (r meta.Record, found bool, err error) {
+		err = l.View(ctx, func(tx *meta.Tx) (err error) {
+			r, found, err = tx.RecordIn(entry, seq, entry.Head)
+			return err
+		})
+		return r, found, err
+	}
+	return h, err
+}

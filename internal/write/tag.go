@@ -1,0 +1,66 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/meta"
+)
+
+// Tag gives a version a name, which keeps it from vacuum.
+type Tag struct {
+	Name, Version string
+	Force         bool // move a tag that names another version
+}
+
+// Run commits the operation. It makes no version, and the result has the one that is named.
+func (op Tag) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
+	if !lake.IsTag(op.Name) || strings.Contains(op.Name, "..") || strings.HasSuffix(op.Name, ".") {
+		return Result{}, fmt.Errorf("%.140q cannot be a tag's name: it would be taken for a version, a time or a range; choose another, such as release-3", op.Name)
+	} else if err := lake.CheckName(op.Name, "tag"); err != nil {
+		return Result{}, err
+	}
+	return retag(ctx, table, options, func(tx *meta.Tx, entry meta.Table, record *meta.Commit) (func() error, error) {
+		c, err := lake.FindVersion(tx, entry, op.Version)
+		if err != nil {
+			return nil, err
+		}
+		old, exists, err := tx.Tag(entry.ID, op.Name)
+		record.Version, record.Rows, record.Unchanged = c.Version, c.Rows, exists && old.Version == c.Version
+		if exists && !record.Unchanged && !op.Force {
+			err = lake.Errorf(lake.ErrExists, "the tag %q names v%d of %s; move it with --force, or choose another name", op.Name, old.Version, entry.Name)
+		}
+		tag := meta.Tag{Name: op.Name, Version: c.Version, Time: record.Time, User: record.User, Message: record.Message}
+		return func() error { return tx.PutTag(entry.ID, tag) }, err
+	})
+}
+
+// Untag removes a tag.
+type Untag struct {
+	Name string
+}
+
+// Run commits the operation. The result has the version that the tag named.
+func (op Untag) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
+	return retag(ctx, table, options, func(tx *meta.Tx, entry meta.Table, record *meta.Commit) (func() error, error) {
+		old, exists, err := tx.Tag(entry.ID, op.Name)
+		if record.Version = old.Version; err == nil && !exists {
+			err = lake.NotFound("%s has no tag %q; list its tags with: lakefs-mount tag %s/%[1]s", entry.Name, op.Name, table.Lake.Dir)
+		}
+		return func() error { return tx.DeleteTag(entry.ID, op.Name) }, err
+	})
+}
+
+// retag gives plan the table's entry, once the write's conditions hold.
+func retag(ctx context.Context, table *lake.Table, options Options, plan func(*meta.Tx, meta.Table, *meta.Commit) (func() error, error)) (Result, error) {
+	txn := NewTxn(table, lake.OpTag, options)
+	return relabeling{table.Lake, txn, logOfTable(table, scriptOf(ctx)), false, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+		s, err := txn.Inspect(tx)
+		if err != nil {
+			return nil, err
+		}
+		return plan(tx, s.Entry, record)
+	}}.run(ctx)
+}

@@ -1,0 +1,129 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
+)
+
+// Txn is one write to one table. It checks the write's conditions, owns its pending objects and the
+// table's write lock, and commits an Effect. It is for one goroutine.
+type Txn struct {
+	Table   *lake.Table
+	Options Options
+	// Record is what the commit will say of itself: its operation, sources and predicate.
+	Record meta.Commit
+
+	// Run sets these three.
+	Start      State          // the table before the operation began its work
+	Pending    *storage.Draft // the objects that the operation writes; vacuum spares them
+	ScratchDir string
+
+	newEntry       *meta.Table // of the table that the write creates
+	byName         bool        // a rename of the table fails the write, which drops that name or has SQL that reads it
+	locksFirst     bool        // Run takes the lock before it reads the table
+	allowsAttached bool
+	script         string // see InScript
+	dryRunDir      string
+	unlock         func() // set while the write holds the table's lock
+}
+
+// NewTxn starts a write to a table that exists.
+func NewTxn(table *lake.Table, operation string, options Options) *Txn {
+	return &Txn{Table: table, Options: options, Record: meta.Commit{Operation: operation}}
+}
+
+// NewCreateTxn starts the write that creates a table with a first version. source is nil unless the table is attached.
+func NewCreateTxn(table *lake.Table, first int64, source *meta.Source, options Options) *Txn {
+	t := NewTxn(table, lake.OpCreate, options)
+	t.newEntry = &meta.Table{ID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Source: source}
+	return t
+}
+
+// Run calls the operation, unless the write is a repeat or its conditions fail already. Afterwards it
+// releases the lock, and deletes the pending objects unless a commit may have named them.
+func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, error)) (Result, error) {
+	defer t.Unlock()
+	if err := t.Options.check(); err != nil {
+		return Result{}, err
+	}
+	ctx, done := lake.Reading(kv.Fenced(ctx))
+	defer done()
+	t.script = scriptOf(ctx)
+	if t.locksFirst {
+		if err := t.Lock(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := t.readStart(ctx); err != nil {
+		return Result{}, err
+	} else if t.Start.Repeats != nil {
+		return t.Repeat(ctx, *t.Start.Repeats)
+	}
+	if err := t.startPending(ctx); err != nil {
+		return Result{}, err
+	}
+	if t.newEntry != nil {
+		defer noticeNewLake(t.Table.Lake, t.Options, t.Options.DryRun)()
+	}
+	result, err := operation(ctx)
+	committed := err == nil && !result.Repeated && !result.Unchanged && !result.DryRun
+	if !committed && !errors.Is(err, lake.ErrOutcomeUnknown) {
+		t.Pending.Discard(ctx)
+	}
+	_ = os.RemoveAll(t.dryRunDir)
+	return result, err
+}
+
+func (t *Txn) readStart(ctx context.Context) error {
+	return t.Table.Lake.View(ctx, func(tx *meta.Tx) (err error) {
+		t.Start, err = t.Inspect(tx)
+		return err
+	})
+}
+
+// Lock keeps the table's other writers from committing until Unlock. The write may hold the lock already.
+// A create needs no lock, as nobody else knows its table, and a dry run commits nothing.
+func (t *Txn) Lock(ctx context.Context) (err error) {
+	if t.unlock == nil && t.newEntry == nil && !t.Options.DryRun {
+		t.unlock, err = t.Table.Lake.Lock(ctx, t.Table.ID)
+	}
+	return err
+}
+
+// Unlock releases the table's write lock, if the write holds it.
+func (t *Txn) Unlock() {
+	if t.unlock != nil {
+		t.unlock()
+		t.unlock = nil
+	}
+}
+
+// Repeat returns the result of an earlier write. That write may have been killed before its commit was durable, so Repeat syncs.
+func (t *Txn) Repeat(ctx context.Context, first meta.Commit) (Result, error) {
+	if !t.Options.DryRun {
+		if err := t.Table.Lake.Settle(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	return ResultOf(first, t.Options, true), nil
+}
+
+// noticeNewLake returns a function for the end of a write. It tells the user if the write has made a lake, as its folder may be a misspelling.
+func noticeNewLake(l *lake.Lake, options Options, wouldCreate bool) (atEnd func()) {
+	wasLake := lake.IsLake(l.Dir)
+	return func() {
+		switch {
+		case wasLake:
+		case lake.IsLake(l.Dir):
+			options.Noticef("started a new lake in %s", l.Dir)
+		case wouldCreate:
+			options.Noticef("this would start a new lake in %s", l.Dir)
+		}
+	}
+}

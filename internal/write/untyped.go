@@ -1,0 +1,77 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write/evolve"
+	"lakefs-mount/meta"
+	"lakefs-mount/schema"
+)
+
+// typing is what a write has learned about the untyped fields of its table. It starts as if they
+// stayed null, so that such a field costs nothing until the one write that has its first values.
+type typing struct {
+	infers bool // the inputs get an inference pass for the types of those fields
+	// firsts are values that staging has met. They give a type where no inference pass does, as in a statement.
+	firsts []*convert.FirstValueError
+}
+
+// giveFirstTypes finishes an edit of a definition's schema.
+func (s *staging) giveFirstTypes(d meta.Definition, edit *evolve.Edit) error {
+	for _, first := range s.typing.firsts {
+		edit.Give(first.Field.ID, first.Type)
+	}
+	for _, role := range rolesOf(d) {
+		for _, id := range role.ids {
+			was := lake.FieldWithID(d.Schema, id)
+			t := edit.Schema().Fields[edit.Schema().Find(was.Name)].Type
+			if was.Untyped && (t.Kind.IsNested() || t.Kind == schema.JSON || t.Kind.IsFloat() && !role.takesFloats) {
+				return fmt.Errorf("the first values of %q are %s, which a %s column cannot be; correct them, or first give it a type, as with alter --type '%s=string'",
+					was.Name, t, role.name, evolve.Path{was.Name})
+			}
+		}
+	}
+	return nil
+}
+
+// redefine makes an edit of the schema in which staging began part of the write.
+func (s *staging) redefine(edit *evolve.Edit) (err error) {
+	if err = s.giveFirstTypes(s.start.Definition, edit); err == nil && len(edit.Steps) > 0 {
+		s.evolved = edit
+		s.definition, err = Successor(s.start, edit)
+	}
+	return err
+}
+
+func (s *staging) noticeUntyped() {
+	for _, f := range s.definition.Schema.Fields {
+		if f.Untyped {
+			s.txn.Options.Noticef("column %q has nothing to tell its type from, so it will take the type of its first values, and shows as %s until then", f.Name, f.Type)
+		}
+	}
+}
+
+// learnsType reports whether staging failed at the first value of an untyped field, so that it should start again.
+func (s *staging) learnsType(err error) bool {
+	first, isFirst := errors.AsType[*convert.FirstValueError](err)
+	if !isFirst || slices.ContainsFunc(s.typing.firsts, func(old *convert.FirstValueError) bool { return old.Field.ID == first.Field.ID }) {
+		return false
+	}
+	s.typing.infers, s.typing.firsts = true, append(s.typing.firsts, first)
+	return true
+}
+
+// needsInference reports whether a refused value may fit once the untyped fields have types, so that staging
+// should start again. For example, NA may be refused among strings, and be a null among numbers.
+func (l *loader) needsInference(err error) bool {
+	_, isOfValue := errors.AsType[*convert.RowError](err)
+	if !isOfValue || l.typing.infers || l.rules.unordered || l.txn.newEntry != nil || !l.definition.Schema.Has(schema.IsUntyped) {
+		return false
+	}
+	l.typing.infers = true
+	return true
+}

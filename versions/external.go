@@ -1,0 +1,40 @@
+package versions
+
+import (
+	"context"
+
+	"lakefs-mount/internal/external"
+)
+
+// AttachOptions are the options of Lake.Attach.
+type AttachOptions struct {
+	WriteOptions
+	// MetaColumns shows the _hoodie_ columns of a Hudi table.
+	MetaColumns bool
+}
+
+// Attach makes a table that shows the Delta Lake or Hudi table in a local folder or at an s3:// URL,
+// and follows its commits. Nothing is copied, and the source is never written to.
+// Every write to the table but a drop fails with ErrAttached. The result has the source's newest version.
+func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOptions) (Result, error) {
+	return external.Attach{Path: source, MetaColumns: options.MetaColumns}.Run(ctx, l.engine(), name, options.engine())
+}
+
+// ImportOptions are the options of Lake.Import.
+type ImportOptions struct {
+	AttachOptions
+	// History copies every version since the last that the source has lost, each with its number and time.
+	History bool
+	// These are as in CreateOptions. If one is nil, the source's is kept; if it is empty, there is none.
+	Key, Precombine, PartitionBy []string
+}
+
+// Import makes a table of the lake's own from the Delta Lake or Hudi table in a local folder or at an s3:// URL.
+// It appears whole, or not at all. Progress is told of rows, or with History, of versions. The result is the commit of its newest version.
+func (l *Lake) Import(ctx context.Context, name, source string, options ImportOptions) (Result, error) {
+	op := external.Import{
+		From:    external.Attach{Path: source, MetaColumns: options.MetaColumns},
+		History: options.History, Key: options.Key, Precombine: options.Precombine, PartitionBy: options.PartitionBy,
+	}
+	return op.Run(ctx, l.engine(), name, options.engine())
+}

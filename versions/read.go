@@ -1,0 +1,66 @@
+package versions
+
+import (
+	"context"
+	"encoding/json"
+	"io/fs"
+	"iter"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/schema"
+)
+
+// Reading returns a context in which all that is listed, opened or returned as Rows is spared by vacuum
+// until done is called. Outside one, it is spared for an hour, or until the process ends; but a folder
+// that is given by number, such as v3 or changes/3..7, only once a file in it has been opened.
+func Reading(ctx context.Context) (_ context.Context, done func()) { return lake.Reading(ctx) }
+
+// FS returns the folders that a mount of the lake shows, read-only and always
+// current. Its files are also an io.ReaderAt and an io.Seeker. Files that need
+// merging use the lake's cache: see SetCache.
+func (l *Lake) FS(ctx context.Context) fs.FS { return l.engine().FS(ctx) }
+
+// Rows returns the rows at a path of the mount, such as "people/v3", or a
+// table's newest for its name alone. If the path exists but holds no rows, as
+// "people/commits" does, the error is ErrNotRows. See Reading for how long they last.
+func (l *Lake) Rows(ctx context.Context, path string) (*Rows, error) {
+	rows, err := l.engine().Rows(ctx, path)
+	return (*Rows)(rows), err
+}
+
+// Snapshot is one version of a table.
+type Snapshot struct {
+	Rows   *Rows
+	Commit Commit // of an attached table, only the Version, Time and Rows
+}
+
+// Snapshot returns a version of the table: "latest", a number like "3" or "v3", a tag, or the newest
+// at an ISO 8601 time, which is in UTC unless it has a zone. See Reading for how long its rows last.
+func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error) {
+	s, err := t.reader().Snapshot(ctx, version)
+	if err != nil {
+		return nil, err
+	}
+	return &Snapshot{(*Rows)(s.Rows), s.Commit}, nil
+}
+
+// Rows is a fixed set of rows: what a row folder, or one file in it, holds.
+type Rows read.Rows
+
+func (r *Rows) engine() *read.Rows { return (*read.Rows)(r) }
+
+// Schema returns the columns of the rows. The caller must not change it.
+func (r *Rows) Schema() schema.Schema { return r.engine().Schema() }
+
+// Count returns the number of rows.
+func (r *Rows) Count() int64 { return r.engine().Count() }
+
+// Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
+func (r *Rows) Stored() (files int, bytes int64) { return r.engine().Stored() }
+
+// JSON yields each row as a JSON object, with numbers exact and times in ISO
+// 8601. It streams, verifies what it reads, and ends after an error.
+func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
+	return r.engine().JSON(ctx)
+}
