@@ -36,7 +36,9 @@ func (p *tablePurge) eraseHistory(ctx context.Context) (_ write.Result, err erro
 	commit := func(keys *keyed.Intake) (write.Result, error) {
 		return p.txn.Commit(ctx, write.NoFiles, func(h write.Head) (write.Effect, error) { return p.effect(ctx, h, keys) })
 	}
-	if p.Where != nil {
+	if err := p.txn.KeepDryRunFiles(ctx); err != nil {
+		return write.Result{}, err
+	} else if p.Where != nil {
 		return commit(nil)
 	} else if len(p.txn.Start.Definition.Key) == 0 {
 		return write.Result{}, fmt.Errorf("%s has no key; say which rows to purge with --where", p.txn.Table.Name)

@@ -30,7 +30,7 @@ func (op Edit) Run(ctx context.Context, table *lake.Table, options Options) (Res
 	txn.Record.Predicate, txn.byName = op.Predicate, true
 	return txn.Run(ctx, func(ctx context.Context) (Result, error) {
 		if len(txn.Start.Definition.Key) > 0 {
-			if err := txn.keepDryRunFiles(ctx); err != nil {
+			if err := txn.KeepDryRunFiles(ctx); err != nil {
 				return Result{}, err
 			}
 		}

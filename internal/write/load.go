@@ -132,7 +132,7 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 		return result, err
 	}
 	if r, replaces := l.op.(replacer); l.isKeyed() || replaces && r.readsStaged() {
-		if err := l.txn.keepDryRunFiles(ctx); err != nil {
+		if err := l.txn.KeepDryRunFiles(ctx); err != nil {
 			return result, err
 		}
 	}

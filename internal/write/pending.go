@@ -59,8 +59,8 @@ func partitionLeaves(d meta.Definition, layout *batch.Layout) (leaves []int) {
 	return leaves
 }
 
-// keepDryRunFiles makes a dry run write its objects to a temporary folder, for an operation that reads them back.
-func (t *Txn) keepDryRunFiles(ctx context.Context) (err error) {
+// KeepDryRunFiles makes a dry run write its objects to a temporary folder, for an operation that reads them back.
+func (t *Txn) KeepDryRunFiles(ctx context.Context) (err error) {
 	if !t.Options.DryRun || t.dryRunDir != "" {
 		return nil
 	}
