@@ -2,8 +2,8 @@ package meta
 
 import "errors"
 
-// Source is the table of another format that an attached one shows.
-type Source struct {
+// Attachment is the table of another format that an attached one shows.
+type Attachment struct {
 	Format      string `json:"format"` // "delta" or "hudi"
 	Path        string `json:"path"`
 	MetaColumns bool   `json:"meta_columns,omitempty"`

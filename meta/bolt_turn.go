@@ -15,11 +15,11 @@ func (s *boltStore) turnLock(name string) filelock.Lock {
 	return filelock.Lock{Gate: s.beside(name + ".gate"), Room: s.beside(name + ".turn"), Lake: s.lock.Lake}
 }
 
-func (s *boltStore) Turn(ctx context.Context, name string) (end func(), err error) {
+func (s *boltStore) Lock(ctx context.Context, name string) (end func(), err error) {
 	return s.turnLock(name).Acquire(ctx, true)
 }
 
-func (s *boltStore) SharedTurn(ctx context.Context, name string) (end func(), err error) {
+func (s *boltStore) SharedLock(ctx context.Context, name string) (end func(), err error) {
 	end, err = s.turnLock(name).Acquire(ctx, false)
 	var failed *fs.PathError
 	if errors.As(err, &failed) && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
@@ -31,7 +31,7 @@ func (s *boltStore) SharedTurn(ctx context.Context, name string) (end func(), er
 	return end, err
 }
 
-func (s *boltStore) ForgetTurn(name string) {
+func (s *boltStore) ForgetLock(name string) {
 	lock := s.turnLock(name)
 	_ = os.Remove(lock.Room)
 	_ = os.Remove(lock.Gate)

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"math"
 
-	"lakefs-mount/internal/keyindex"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 )
 
 // PutChanges stores what a commit did to rows.
-func (tx *Tx) PutChanges(table string, version int64, changes []view.Selection) (err error) {
+func (tx *Tx) PutChanges(table string, version int64, changes []manifest.Selection) (err error) {
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), changes[i])
 	}
@@ -24,9 +23,9 @@ func (tx *Tx) DeleteChanges(table string, version int64) error {
 }
 
 // Changes returns what a commit did to rows, in the order in which they were stored.
-func (tx *Tx) Changes(t Table, c Commit) ([]view.Selection, error) {
+func (tx *Tx) Changes(t Table, c Commit) ([]manifest.Selection, error) {
 	all := tableKey(kindChange, t.ID)
-	changes, err := collect[view.Selection](tx, nil, all.with(c.Version), all.with(c.Version+1), nil)
+	changes, err := collect[manifest.Selection](tx, nil, all.with(c.Version), all.with(c.Version+1), nil)
 	want := c.Inserted + 2*c.Updated + c.Deleted
 	if err == nil && len(changes) == 0 && want > 0 {
 		changes, err = tx.changesOfWholeFiles(t, c)
@@ -42,14 +41,14 @@ func (tx *Tx) Changes(t Table, c Commit) ([]view.Selection, error) {
 }
 
 // changesOfWholeFiles serves a commit that lists no changes, as none does in format 1.
-func (tx *Tx) changesOfWholeFiles(t Table, c Commit) (changes []view.Selection, err error) {
+func (tx *Tx) changesOfWholeFiles(t Table, c Commit) (changes []manifest.Selection, err error) {
 	for version := max(c.Version-1, 0); version <= c.Version && err == nil; version++ {
-		var records []Record
-		records, err = tx.Records(t, version)
+		var records []manifest.Entry
+		records, err = tx.Manifest(t, version)
 		for _, r := range records {
-			change := view.Whole(r.File, view.Insert)
+			change := manifest.Whole(r.File, manifest.Insert)
 			if r.To == c.Version && r.To > 0 {
-				change.Change, change.Version, change.Time = view.Delete, c.Version, c.Time
+				change.Change, change.Version, change.Time = manifest.Delete, c.Version, c.Time
 			}
 			if change.Version == c.Version {
 				changes = append(changes, change)
@@ -61,17 +60,17 @@ func (tx *Tx) changesOfWholeFiles(t Table, c Commit) (changes []view.Selection, 
 
 // StackedRun is a run of a record index. The runs of a version are a list that shares its tail with older versions.
 type StackedRun struct {
-	keyindex.Run
+	manifest.IndexRun
 	Number int64 `json:"number"`          // from 1
 	Below  int64 `json:"below,omitempty"` // the number of the next older run
 	// Salvaged means that the run has lost entries to damage, so an index that has it must be made again from the rows.
 	Salvaged bool `json:"salvaged,omitempty"`
 }
 
-// Holding returns the same entry for another run, or for none.
-func (r StackedRun) Holding(runs []keyindex.Run) StackedRun {
-	if r.Run = (keyindex.Run{}); len(runs) > 0 {
-		r.Run = runs[0]
+// WithRun returns the same entry for another run, or for none.
+func (r StackedRun) WithRun(runs []manifest.IndexRun) StackedRun {
+	if r.IndexRun = (manifest.IndexRun{}); len(runs) > 0 {
+		r.IndexRun = runs[0]
 	}
 	return r
 }

@@ -16,14 +16,14 @@ type BadEntry struct {
 	Err      error
 	Table    string           // its id, or "" if the entry is not of one table
 	Versions manifest.SpanSet // empty if it is not about some of them
-	// IsLead means that RebuildLeads makes it again.
-	IsLead bool
+	// IsLookup means that RebuildLeads makes it again.
+	IsLookup bool
 }
 
 // Problem returns what an error says of the metadata's damage, without the way out.
 func Problem(err error) string { return strings.TrimPrefix(err.Error(), string(errDamaged)+": ") }
 
-var leadKinds = []byte{kindFile, kindNewest, kindSmall}
+var lookupKinds = []byte{kindFile, kindNewest, kindSmall}
 
 // BadEntries checks every entry of the lake.
 func (db *DB) BadEntries(ctx context.Context, visit func(BadEntry)) error {
@@ -41,45 +41,45 @@ func describeBad(k key, err error) BadEntry {
 	if len(k) < idEnd || !slices.Contains(tableKinds, k[0]) {
 		return bad
 	}
-	bad.Table, bad.IsLead = string(k[1:idEnd]), slices.Contains(leadKinds, k[0])
+	bad.Table, bad.IsLookup = string(k[1:idEnd]), slices.Contains(lookupKinds, k[0])
 	var numbers []int64
 	for rest := k[idEnd:]; len(rest) >= 8; rest = rest[8:] {
-		numbers = append(numbers, int64(binary.BigEndian.Uint64(rest)%Forever))
+		numbers = append(numbers, int64(binary.BigEndian.Uint64(rest)%manifest.Forever))
 	}
 	switch kind := k[0]; {
 	case len(numbers) == 0:
 	case kind == kindCommit || kind == kindChange:
 		bad.Versions.Add(manifest.SpanOf(numbers[0]))
 	case kind == kindLive || kind == kindDefinition || kind == kindEvolved || kind == kindExtended:
-		bad.Versions.Add(manifest.Span{First: numbers[0], Last: Forever})
+		bad.Versions.Add(manifest.Span{First: numbers[0], Last: manifest.Forever})
 	case kind == kindRetired && len(numbers) == 4:
 		bad.Versions.Add(manifest.Span{First: numbers[1], Last: numbers[3] - 1})
 	}
 	return bad
 }
 
-// LeadsTo reports whether a record that is stored can be found by its file.
-func (tx *Tx) LeadsTo(t Table, r Record) bool {
-	found, _, err := tx.RecordSince(t.ID, r.File.Seq, r.File.Revised)
+// HasLookups reports whether a record that is stored can be found by its file.
+func (tx *Tx) HasLookups(t Table, r manifest.Entry) bool {
+	found, _, err := tx.ManifestEntrySince(t.ID, r.File.Seq, r.File.Revised)
 	if err == nil && found.From == r.From && r.To == 0 {
-		found, _, err = tx.RecordIn(t, r.File.Seq, t.Head)
+		found, _, err = tx.ManifestEntryIn(t, r.File.Seq, t.Head)
 	}
 	return err == nil && found.From == r.From && found.File.Seq == r.File.Seq
 }
 
-// RebuildLeads makes all the entries that lead to a table's records again.
-func (tx *Tx) RebuildLeads(table string) (err error) {
-	var records []Record
+// RebuildLookups makes all the entries that lead to a table's records again.
+func (tx *Tx) RebuildLookups(table string) (err error) {
+	var records []manifest.Entry
 	for _, kind := range []byte{kindLive, kindRetired} {
 		if all := tableKey(kind, table); err == nil {
 			records, err = collect(tx, records, all, all.end(), nil)
 		}
 	}
-	for _, kind := range leadKinds {
+	for _, kind := range lookupKinds {
 		err = errors.Join(err, tx.deleteAll(tableKey(kind, table)))
 	}
 	for i := 0; i < len(records) && err == nil; i++ {
-		err = tx.PutRecord(table, records[i])
+		err = tx.PutManifestEntry(table, records[i])
 	}
 	return err
 }

@@ -41,12 +41,12 @@ func (tx *Tx) UndropTable(t Table) error {
 
 // tableKinds are the kinds of entry that go by a table's id, other than kindDropped.
 var tableKinds = []byte{
-	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindReceipt, kindInstant,
+	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindTxn, kindInstant,
 	kindDefinition, kindEvolved, kindExtended, kindCommit,
 }
 
-// Knows reports whether there is any entry of a table, other than that of its name or its drop.
-func (tx *Tx) Knows(table string) (known bool, err error) {
+// HasEntries reports whether there is any entry of a table, other than that of its name or its drop.
+func (tx *Tx) HasEntries(table string) (known bool, err error) {
 	for i := 0; i < len(tableKinds) && !known && err == nil; i++ {
 		all := tableKey(tableKinds[i], table)
 		err = tx.scanFirst(all, all.end(), 1, func(key, []byte) error {
@@ -57,8 +57,8 @@ func (tx *Tx) Knows(table string) (known bool, err error) {
 	return known, err
 }
 
-// Forget removes those entries of a table that is freed, in short transactions.
-func (db *DB) Forget(ctx context.Context, table string) (err error) {
+// DeleteEntries removes those entries of a table that is freed, in short transactions.
+func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
 	for room := 0; room == 0 && err == nil; {
 		err = db.Update(ctx, func(tx *Tx) error {
 			room = pageEntries

@@ -73,9 +73,9 @@ func (db *DB) update(ctx context.Context, fn func(*Tx) error) error {
 // Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
 func (db *DB) Revision(ctx context.Context) (uint64, error) { return db.store.Revision(ctx) }
 
-// Turn waits until nobody else has the turn of the table with this id. Readers never wait for it.
-func (db *DB) Turn(ctx context.Context, table string) (end func(), err error) {
-	return db.store.Turn(ctx, table)
+// Lock waits until nobody else has the turn of the table with this id. Readers never wait for it.
+func (db *DB) Lock(ctx context.Context, table string) (end func(), err error) {
+	return db.store.Lock(ctx, table)
 }
 
 // Tx is a transaction, valid until the function that received it returns.
@@ -84,8 +84,8 @@ type Tx struct{ kv kv.Tx }
 // Now returns the time by the clock that all the lake's users share.
 func (tx *Tx) Now() time.Time { return tx.kv.Now() }
 
-// Entries returns the transaction as a board of leases takes it.
-func (tx *Tx) Entries() kv.Tx { return tx.kv }
+// KV returns the transaction as a board of leases takes it.
+func (tx *Tx) KV() kv.Tx { return tx.kv }
 
 // key is a letter for the kind of entry, then parts that sort as their values do.
 type key []byte

@@ -38,8 +38,8 @@ func (o owner) compare(other owner) int {
 type Guard struct {
 	Store  storage.Store
 	Folder string // of the stamps
-	// Place returns a number that copying the metadata changes.
-	Place func(context.Context) (uint64, error)
+	// Identity returns a number that copying the metadata changes.
+	Identity func(context.Context) (uint64, error)
 	// Refuse makes the error for metadata that is not the owner.
 	Refuse func(why string) error
 }
@@ -58,7 +58,7 @@ func (g *Guard) look(ctx context.Context) (standing, error) {
 	s := standing{Guard: g}
 	var asking errgroup.Group
 	asking.Go(func() (err error) {
-		s.place, err = g.Place(ctx)
+		s.place, err = g.Identity(ctx)
 		return err
 	})
 	names, err := g.Store.Written(ctx, g.Folder)

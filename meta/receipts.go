@@ -7,34 +7,34 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// Receipt finds the result of the last write that had a transaction id.
-func (tx *Tx) Receipt(table, txnID string) (c Commit, found bool, err error) {
-	return find[Commit](tx, tableKey(kindReceipt, table).withText(txnID))
+// TxnRecord finds the result of the last write that had a transaction id.
+func (tx *Tx) TxnRecord(table, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, tableKey(kindTxn, table).withText(txnID))
 }
 
-// PutReceipt stores a write's result under its transaction id, apart from the history.
-func (tx *Tx) PutReceipt(table string, c Commit) error {
-	return tx.put(tableKey(kindReceipt, table).withText(c.TxnID), c)
+// PutTxnRecord stores a write's result under its transaction id, apart from the history.
+func (tx *Tx) PutTxnRecord(table string, c Commit) error {
+	return tx.put(tableKey(kindTxn, table).withText(c.TxnID), c)
 }
 
-// NameReceipt finds the result of the drop, undrop or rename of a name that had a transaction id.
-func (tx *Tx) NameReceipt(name, txnID string) (c Commit, found bool, err error) {
-	return find[Commit](tx, nameReceiptKey(name, txnID))
+// NameTxnRecord finds the result of the drop, undrop or rename of a name that had a transaction id.
+func (tx *Tx) NameTxnRecord(name, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, nameTxnKey(name, txnID))
 }
 
-// NameReceipts returns those of a name whose transaction ids have a prefix, which ends in ASCII.
-func (tx *Tx) NameReceipts(name, prefix string) ([]Commit, error) {
-	all := nameReceiptKey(name, prefix)
+// NameTxnRecords returns those of a name whose transaction ids have a prefix, which ends in ASCII.
+func (tx *Tx) NameTxnRecords(name, prefix string) ([]Commit, error) {
+	all := nameTxnKey(name, prefix)
 	return collect[Commit](tx, nil, all, all.end(), nil)
 }
 
-// PutNameReceipt stores such a result.
-func (tx *Tx) PutNameReceipt(name string, c Commit) error {
-	return tx.put(nameReceiptKey(name, c.TxnID), c)
+// PutNameTxnRecord stores such a result.
+func (tx *Tx) PutNameTxnRecord(name string, c Commit) error {
+	return tx.put(nameTxnKey(name, c.TxnID), c)
 }
 
-func nameReceiptKey(name, txnID string) key {
-	return tableKey(kindNameReceipt, foldName(name)+"/").withText(txnID)
+func nameTxnKey(name, txnID string) key {
+	return tableKey(kindNameTxn, foldName(name)+"/").withText(txnID)
 }
 
 // Restores returns the commits of the restores among some versions, newest first. It decodes no other commit.

@@ -8,22 +8,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
 )
-
-// Record says that a file, less the rows in its bitmap, is part of the versions [From, To).
-type Record struct {
-	File view.File `json:"file"`
-	From int64     `json:"from"`
-	To   int64     `json:"to,omitempty"` // 0 while it is part of the newest version
-}
-
-// fillIn supplies what format 1 leaves out.
-func (r *Record) fillIn() {
-	if r.File.Revised == 0 {
-		r.File.Written = r.From
-	}
-}
 
 // fork returns the version in [from, to) with the most trailing zero bits.
 //
@@ -50,7 +35,7 @@ func ancestors(version, head int64) []int64 {
 	return nodes
 }
 
-func (r Record) key(table string) key {
+func entryKey(table string, r manifest.Entry) key {
 	if r.To == 0 {
 		return tableKey(kindLive, table).with(r.From, r.File.Seq)
 	}
@@ -63,66 +48,58 @@ type span struct {
 	To   int64 `json:"to,omitempty"`
 }
 
-// Versions returns those that the record is part of. A live one is taken to last for ever.
-func (r Record) Versions() manifest.Span {
-	return manifest.Span{First: r.From, Last: cmp.Or(r.To, Forever) - 1}
-}
-
-// Forever is beyond every version.
-const Forever = 1 << 62
-
-type lead struct {
+type lookup struct {
 	key   key
 	value any
 }
 
 // leads returns the entries by which a record is found. They hold nothing that it does not.
-func (r Record) leads(table string) []lead {
-	leads := []lead{{tableKey(kindFile, table).with(r.File.Seq, r.From), span{r.From, r.To}}}
+func lookups(table string, r manifest.Entry) []lookup {
+	leads := []lookup{{tableKey(kindFile, table).with(r.File.Seq, r.From), span{r.From, r.To}}}
 	if r.To == 0 && r.File.Revised != 0 {
-		leads = append(leads, lead{tableKey(kindNewest, table).with(r.File.Seq), r.From})
+		leads = append(leads, lookup{tableKey(kindNewest, table).with(r.File.Seq), r.From})
 	}
-	if r.To == 0 && r.File.Size < SmallBytes {
-		leads = append(leads, lead{smallKey(table, &r.File), SmallOf(&r.File)})
+	if r.To == 0 && r.File.Size < SmallFileBytes {
+		leads = append(leads, lookup{smallKey(table, &r.File), SmallFileOf(&r.File)})
 	}
 	return leads
 }
 
-// PutRecord stores a record.
-func (tx *Tx) PutRecord(table string, r Record) error {
-	err := tx.put(r.key(table), r)
-	for _, lead := range r.leads(table) {
+// PutManifestEntry stores a record.
+func (tx *Tx) PutManifestEntry(table string, r manifest.Entry) error {
+	err := tx.put(entryKey(table, r), r)
+	for _, lead := range lookups(table, r) {
 		err = errors.Join(err, tx.put(lead.key, lead.value))
 	}
 	return err
 }
 
-// DeleteRecord removes a record from history.
-func (tx *Tx) DeleteRecord(table string, r Record) error {
+// DeleteManifestEntry removes a record from history.
+func (tx *Tx) DeleteManifestEntry(table string, r manifest.Entry) error {
 	newest := tableKey(kindNewest, table).with(r.File.Seq)
 	from, found, err := find[int64](tx, newest)
 	if found && from == r.From {
 		err = tx.kv.Delete(newest)
 	}
-	for _, lead := range r.leads(table) {
+	for _, lead := range lookups(table, r) {
 		err = errors.Join(err, tx.kv.Delete(lead.key))
 	}
-	return errors.Join(err, tx.kv.Delete(r.key(table)))
+	return errors.Join(err, tx.kv.Delete(entryKey(table, r)))
 }
 
 // Retire ends a live record, so that it is not part of version to or later ones.
-func (tx *Tx) Retire(table string, r Record, to int64) error {
-	if err := errors.Join(tx.kv.Delete(r.key(table)), tx.kv.Delete(smallKey(table, &r.File))); err != nil {
+func (tx *Tx) Retire(table string, r manifest.Entry, to int64) error {
+	if err := errors.Join(tx.kv.Delete(entryKey(table, r)), tx.kv.Delete(smallKey(table, &r.File))); err != nil {
 		return err
 	}
 	r.To = to
-	return tx.PutRecord(table, r)
+	return tx.PutManifestEntry(table, r)
 }
 
-// Records returns the records of a version that exists, in the order of their files.
-func (tx *Tx) Records(t Table, version int64) ([]Record, error) {
+// Manifest returns the records of a version that exists, in the order of their files.
+func (tx *Tx) Manifest(t Table, version int64) ([]manifest.Entry, error) {
 	live := tableKey(kindLive, t.ID)
-	records, err := collect[Record](tx, nil, live, live.with(version+1), nil)
+	records, err := collect[manifest.Entry](tx, nil, live, live.with(version+1), nil)
 	if version < t.Head {
 		endsLater := func(k key) bool { return k.lastNumber() > version }
 		for _, node := range ancestors(version, t.Head) {
@@ -132,26 +109,26 @@ func (tx *Tx) Records(t Table, version int64) ([]Record, error) {
 		}
 	}
 	for i := range records {
-		records[i].fillIn()
+		records[i].FillIn()
 	}
-	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.File.Seq, b.File.Seq) })
+	slices.SortFunc(records, func(a, b manifest.Entry) int { return cmp.Compare(a.File.Seq, b.File.Seq) })
 	return records, err
 }
 
-// RecordSince returns a file's oldest record that starts at or after a version.
-func (tx *Tx) RecordSince(table string, seq, version int64) (r Record, found bool, err error) {
+// ManifestEntrySince returns a file's oldest record that starts at or after a version.
+func (tx *Tx) ManifestEntrySince(table string, seq, version int64) (r manifest.Entry, found bool, err error) {
 	files := tableKey(kindFile, table)
 	first, err := collectFirst[span](tx, files.with(seq, version), files.with(seq+1), 1)
 	if len(first) == 0 || err != nil {
 		return r, false, err
 	}
-	r, err = get[Record](tx, Record{view.File{Seq: seq}, first[0].From, first[0].To}.key(table))
-	r.fillIn()
+	r, err = get[manifest.Entry](tx, entryKey(table, manifest.Entry{File: manifest.File{Seq: seq}, From: first[0].From, To: first[0].To}))
+	r.FillIn()
 	return r, err == nil, err
 }
 
-// RecordIn returns the record of a file in a version. It is fastest for the newest version.
-func (tx *Tx) RecordIn(t Table, seq, version int64) (r Record, found bool, err error) {
+// ManifestEntryIn returns the record of a file in a version. It is fastest for the newest version.
+func (tx *Tx) ManifestEntryIn(t Table, seq, version int64) (r manifest.Entry, found bool, err error) {
 	table := t.ID
 	from, isKnown, err := find[int64](tx, tableKey(kindNewest, table).with(seq))
 	if files := tableKey(kindFile, table); err == nil && (!isKnown || from > version) {
@@ -162,7 +139,7 @@ func (tx *Tx) RecordIn(t Table, seq, version int64) (r Record, found bool, err e
 		})
 	}
 	if err == nil {
-		if r, found, err = tx.RecordSince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 {
+		if r, found, err = tx.ManifestEntrySince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 {
 			err = fmt.Errorf("%w: file %d has no record", errDamaged, seq)
 		}
 	}

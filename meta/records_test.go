@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta/kv"
 )
 
@@ -32,10 +32,10 @@ func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
 	check(t, newBoltStore(dir).Update(t.Context(), func(raw kv.Tx) error {
 		counter := &countingTx{Tx: raw}
 		tx := &Tx{counter}
-		var live []Record
+		var live []manifest.Entry
 		var model [][]int64
 		for version := range int64(versions) {
-			live = slices.DeleteFunc(live, func(r Record) bool {
+			live = slices.DeleteFunc(live, func(r manifest.Entry) bool {
 				ends := rng.Int64N(2+r.File.Seq%5*r.File.Seq%5*20) == 0
 				if ends {
 					check(t, tx.Retire(table.ID, r, version))
@@ -44,15 +44,15 @@ func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
 			})
 			for len(live) < mostLive && rng.IntN(4) > 0 {
 				table.LastSeq++
-				live = append(live, Record{File: view.File{Seq: table.LastSeq}, From: version})
-				check(t, tx.PutRecord(table.ID, live[len(live)-1]))
+				live = append(live, manifest.Entry{File: manifest.File{Seq: table.LastSeq}, From: version})
+				check(t, tx.PutManifestEntry(table.ID, live[len(live)-1]))
 			}
 			model = append(model, seqs(live))
 		}
 
 		for version, want := range model {
 			counter.touched = 0
-			records, err := tx.Records(table, int64(version))
+			records, err := tx.Manifest(table, int64(version))
 			check(t, err)
 			if !slices.Equal(seqs(records), want) {
 				t.Fatalf("v%d has the files %v; want %v", version, seqs(records), want)
@@ -61,7 +61,7 @@ func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
 				t.Errorf("v%d takes %d entries to find %d", version, counter.touched, len(want))
 			}
 			for _, r := range records {
-				if found, isIn, err := tx.RecordIn(table, r.File.Seq, int64(version)); err != nil || !isIn || found.To != r.To {
+				if found, isIn, err := tx.ManifestEntryIn(table, r.File.Seq, int64(version)); err != nil || !isIn || found.To != r.To {
 					t.Fatalf("file %d has the record %+v, %v; want %+v", r.File.Seq, found, err, r)
 				}
 			}
@@ -70,7 +70,7 @@ func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
 	}))
 }
 
-func seqs(records []Record) (numbers []int64) {
+func seqs(records []manifest.Entry) (numbers []int64) {
 	for _, r := range records {
 		numbers = append(numbers, r.File.Seq)
 	}

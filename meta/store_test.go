@@ -170,14 +170,14 @@ func TestADamagedFileIsAnErrorAndHoldsNoLock(t *testing.T) {
 
 func TestStoreTurnsExcludeOnlyEachOther(t *testing.T) {
 	eachStore(t, func(t *testing.T, store kv.Store) {
-		endOther, err := store.Turn(t.Context(), "other")
+		endOther, err := store.Lock(t.Context(), "other")
 		check(t, err)
 		defer endOther()
 		var holders atomic.Int32
 		var writers sync.WaitGroup
 		for range 8 {
 			writers.Go(func() {
-				end, err := store.Turn(t.Context(), "t")
+				end, err := store.Lock(t.Context(), "t")
 				if err != nil {
 					t.Error(err)
 					return
@@ -225,10 +225,10 @@ func TestStoreSharedTurnsExcludeOnlyTurns(t *testing.T) {
 			}
 			return <-given
 		}
-		first, second := after(store.SharedTurn), after(store.SharedTurn)
-		after(store.SharedTurn, after(store.Turn, first, second))()
-		store.ForgetTurn("t")
-		store.ForgetTurn("never used")
+		first, second := after(store.SharedLock), after(store.SharedLock)
+		after(store.SharedLock, after(store.Lock, first, second))()
+		store.ForgetLock("t")
+		store.ForgetLock("never used")
 	})
 }
 

@@ -10,26 +10,26 @@ import (
 
 // The first byte of each kind of key.
 const (
-	kindTable       = 't' // name
-	kindDropped     = 'g' // table id
-	kindCommit      = 'c' // table id, version
-	kindDefinition  = 's' // table id, version
-	kindEvolved     = 'e' // table id, version
-	kindExtended    = 'u' // table id, version
-	kindReceipt     = 'x' // table id, transaction id
-	kindNameReceipt = 'y' // name, a slash, transaction id
-	kindLive        = 'l' // table id, from, seq
-	kindRetired     = 'r' // table id, fork, from, seq, to
-	kindFile        = 'f' // table id, seq, from
-	kindNewest      = 'n' // table id, seq
-	kindChange      = 'd' // table id, version, number
-	kindRun         = 'i' // table id, number
-	kindSmall       = 'p' // table id, partition, seq from the greatest down
-	kindTag         = 'a' // table id, name
-	kindGap         = 'v' // table id, last version
-	kindInstant     = 'h' // table id, version
-	kindPurges      = 'z'
-	kindBackup      = 'b'
+	kindTable      = 't' // name
+	kindDropped    = 'g' // table id
+	kindCommit     = 'c' // table id, version
+	kindDefinition = 's' // table id, version
+	kindEvolved    = 'e' // table id, version
+	kindExtended   = 'u' // table id, version
+	kindTxn        = 'x' // table id, transaction id
+	kindNameTxn    = 'y' // name, a slash, transaction id
+	kindLive       = 'l' // table id, from, seq
+	kindRetired    = 'r' // table id, fork, from, seq, to
+	kindFile       = 'f' // table id, seq, from
+	kindNewest     = 'n' // table id, seq
+	kindChange     = 'd' // table id, version, number
+	kindRun        = 'i' // table id, number
+	kindSmall      = 'p' // table id, partition, seq from the greatest down
+	kindTag        = 'a' // table id, name
+	kindGap        = 'v' // table id, last version
+	kindInstant    = 'h' // table id, version
+	kindPurges     = 'z'
+	kindBackup     = 'b'
 )
 
 // Table is the entry that a table's name leads to.
@@ -48,8 +48,8 @@ type Table struct {
 	Purges int64 `json:"purges,omitempty"`
 	// First is the oldest version that has a commit. Only an import starts above 0, after a gap.
 	First int64 `json:"first,omitempty"`
-	// Source is set if the table is attached. Its own entries are then those of an empty v0.
-	Source *Source `json:"source,omitempty"`
+	// Attachment is set if the table is attached. Its own entries are then those of an empty v0.
+	Attachment *Attachment `json:"source,omitempty"`
 }
 
 // Definition is the shape of a table, from one version until the next definition.
@@ -182,4 +182,22 @@ func (tx *Tx) HasExtended(table string) (bool, error) {
 	all := tableKey(kindExtended, table)
 	first, err := collectFirst[Definition](tx, all, all.end(), 1)
 	return len(first) > 0, err
+}
+
+// ColumnsOf returns the positions of the columns that have some ids.
+func (d Definition) ColumnsOf(ids []int32) []int {
+	columns := make([]int, len(ids))
+	for i, id := range ids {
+		columns[i] = slices.IndexFunc(d.Schema.Fields, func(f schema.Field) bool { return f.ID == id })
+	}
+	return columns
+}
+
+// NamesOf returns the names of the columns with these field ids.
+func (d Definition) NamesOf(ids []int32) []string {
+	names := []string{}
+	for _, column := range d.ColumnsOf(ids) {
+		names = append(names, d.Schema.Fields[column].Name)
+	}
+	return names
 }

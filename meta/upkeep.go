@@ -10,14 +10,14 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// SharedTurn is like Turn, but its holders exclude only those of Turn. A Turn that waits goes first, so a holder
+// SharedLock is like Turn, but its holders exclude only those of Turn. A Turn that waits goes first, so a holder
 // must not ask again. Someone who may only read the lake gets no lock if nobody has used the name yet.
-func (db *DB) SharedTurn(ctx context.Context, name string) (end func(), err error) {
-	return db.store.SharedTurn(ctx, name)
+func (db *DB) SharedLock(ctx context.Context, name string) (end func(), err error) {
+	return db.store.SharedLock(ctx, name)
 }
 
-// ForgetTurn removes the lock files of a name that will never be used again.
-func (db *DB) ForgetTurn(name string) { db.store.ForgetTurn(name) }
+// ForgetLock removes the lock files of a name that will never be used again.
+func (db *DB) ForgetLock(name string) { db.store.ForgetLock(name) }
 
 // Scrub leaves no bytes of deleted or replaced entries in the metadata's files. It needs room for a copy
 // of the others, holds up all transactions meanwhile, and refuses metadata that fails Verify.
@@ -26,15 +26,15 @@ func (db *DB) Scrub(ctx context.Context) error { return db.store.Scrub(ctx) }
 // Verify looks for damage in the structure that holds the entries. It does not check their checksums.
 func (db *DB) Verify(ctx context.Context) error { return db.store.Verify(ctx) }
 
-// SpendReserve frees the space that is set aside for a small Update on a full disk.
-func (db *DB) SpendReserve() {
+// FreeReserve frees the space that is set aside for a small Update on a full disk.
+func (db *DB) FreeReserve() {
 	if local, ok := db.store.(*boltStore); ok {
 		local.spendReserve()
 	}
 }
 
-// KeepReserve sets that space aside again, if it can.
-func (db *DB) KeepReserve() {
+// RestoreReserve sets that space aside again, if it can.
+func (db *DB) RestoreReserve() {
 	if local, ok := db.store.(*boltStore); ok {
 		local.keepReserve()
 	}

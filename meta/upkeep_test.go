@@ -54,21 +54,21 @@ func TestSharedTurnOfSomeoneWhoMayOnlyRead(t *testing.T) {
 	store := newStore(t)
 	db, dir := New(store), store.beside("")
 	check(t, os.Chmod(dir, 0o755))
-	end, err := db.Turn(t.Context(), "private")
+	end, err := db.Lock(t.Context(), "private")
 	check(t, err)
 	end()
 	check(t, os.Chmod(store.beside("private.turn"), 0o600))
 	asNobody(t, dir, func() {
-		end, err := db.SharedTurn(t.Context(), "unused")
+		end, err := db.SharedLock(t.Context(), "unused")
 		check(t, err)
 		end()
-		_, turnErr := db.Turn(t.Context(), "unused")
-		_, sharedErr := db.SharedTurn(t.Context(), "private")
+		_, turnErr := db.Lock(t.Context(), "unused")
+		_, sharedErr := db.SharedLock(t.Context(), "private")
 		if !errors.Is(turnErr, unix.EACCES) || !errors.Is(sharedErr, unix.EACCES) {
 			t.Errorf("a turn gives %v, and one whose file is unreadable %v", turnErr, sharedErr)
 		}
 	})
-	db.ForgetTurn("private")
+	db.ForgetLock("private")
 	wantFiles(t, dir, "gate.lock", "meta.db", "meta.lock", "reserve")
 }
 
@@ -184,11 +184,11 @@ func TestReserveTakesRealSpace(t *testing.T) {
 	}
 	wantReserve()
 	check(t, errors.Join(os.Truncate(path, 0), os.Truncate(path, reserveBytes)))
-	db.KeepReserve()
+	db.RestoreReserve()
 	wantReserve()
-	db.SpendReserve()
+	db.FreeReserve()
 	wantFiles(t, store.beside(""), "gate.lock", "meta.db", "meta.lock")
-	db.KeepReserve()
+	db.RestoreReserve()
 	wantReserve()
 }
 

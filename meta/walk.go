@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
 )
 
 // pageEntries is how many entries one step of a long job takes. It keeps others' waits short.
@@ -63,16 +62,16 @@ func walkAll[T any](ctx context.Context, w Walk, kind byte, visit func(T) error)
 	return walk(ctx, w, all, all.end(), visit)
 }
 
-// Records visits each record once. One that is retired meanwhile may show as live, but cannot be missed.
-func (w Walk) Records(ctx context.Context, visit func(Record) error) error {
+// ManifestEntries visits each record once. One that is retired meanwhile may show as live, but cannot be missed.
+func (w Walk) ManifestEntries(ctx context.Context, visit func(manifest.Entry) error) error {
 	live := map[[2]int64]bool{}
-	once := func(r Record) error {
+	once := func(r manifest.Entry) error {
 		if id := [2]int64{r.From, r.File.Seq}; r.To == 0 {
 			live[id] = true
 		} else if live[id] {
 			return nil
 		}
-		r.fillIn()
+		r.FillIn()
 		return visit(r)
 	}
 	if err := walkAll(ctx, w, kindLive, once); err != nil {
@@ -82,7 +81,7 @@ func (w Walk) Records(ctx context.Context, visit func(Record) error) error {
 }
 
 // Changes visits those that commits list, oldest first.
-func (w Walk) Changes(ctx context.Context, visit func(view.Selection) error) error {
+func (w Walk) Changes(ctx context.Context, visit func(manifest.Selection) error) error {
 	return walkAll(ctx, w, kindChange, visit)
 }
 
@@ -107,9 +106,9 @@ func (w Walk) Definitions(ctx context.Context, visit func(Definition) error) err
 	return nil
 }
 
-// Receipts visits the results that are kept under transaction ids.
-func (w Walk) Receipts(ctx context.Context, visit func(Commit) error) error {
-	return walkAll(ctx, w, kindReceipt, visit)
+// TxnRecords visits the results that are kept under transaction ids.
+func (w Walk) TxnRecords(ctx context.Context, visit func(Commit) error) error {
+	return walkAll(ctx, w, kindTxn, visit)
 }
 
 // Tags visits the tags.

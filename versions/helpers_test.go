@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/input/textio"
 	core "lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
@@ -153,7 +154,7 @@ func (l listings) check(t *testing.T, lake *Lake) {
 }
 
 // endListings is as if an hour had passed.
-func endListings(lake *Lake) { lake.engine().Timed.Holder().Release() }
+func endListings(lake *Lake) { lake.engine().TimedLeases.Holder().Release() }
 
 func expectSound(t *testing.T, lake *Lake) CheckResult {
 	t.Helper()
@@ -207,10 +208,10 @@ func purgeWhere(ctx context.Context, table *Table, where edit.Predicate, options
 }
 
 // storedVersion returns the commit, the files and the index runs of a version.
-func storedVersion(t *testing.T, table *Table, version string) (c meta.Commit, files []view.File, runs []meta.StackedRun) {
+func storedVersion(t *testing.T, table *Table, version string) (c meta.Commit, files []manifest.File, runs []meta.StackedRun) {
 	err := table.engine().View(t.Context(), func(tx *meta.Tx, entry meta.Table) error {
 		c = must(core.FindVersion(tx, entry, version))
-		files, runs = core.FilesOf(must(tx.Records(entry, c.Version))), must(tx.Runs(entry.ID, c))
+		files, runs = manifest.Files(must(tx.Manifest(entry, c.Version))), must(tx.Runs(entry.ID, c))
 		return nil
 	})
 	if err != nil {

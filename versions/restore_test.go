@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -23,12 +23,12 @@ func TestARestoreFindsWhatConversionsThereAndBackHaveChanged(t *testing.T) {
 }
 
 func TestARestoreGetsPastDamageToTheNewestVersion(t *testing.T) {
-	for _, object := range []func(view.File) string{
-		func(f view.File) string { return f.Object }, func(f view.File) string { return f.Bitmap.Object }, func(f view.File) string { return f.Origins.Object },
+	for _, object := range []func(manifest.File) string{
+		func(f manifest.File) string { return f.Object }, func(f manifest.File) string { return f.Bitmap.Object }, func(f manifest.File) string { return f.Lineage.Object },
 	} {
 		table, d := tendedTable(t)
 		_, files, _ := storedVersion(t, table, "latest")
-		must(0, d.Delete(t.Context(), object(files[slices.IndexFunc(files, func(f view.File) bool { return f.Bitmap != nil })])))
+		must(0, d.Delete(t.Context(), object(files[slices.IndexFunc(files, func(f manifest.File) bool { return f.Bitmap != nil })])))
 		must(table.Restore(t.Context(), "first", WriteOptions{}))
 		endListings(table.Lake())
 		must(table.Vacuum(t.Context(), atOnce()))

@@ -44,7 +44,7 @@ func (t *Table) Lake() *Lake { return (*Lake)(t.reader().Tree.Handle()) }
 type Source = lake.Attachment
 
 // Source returns nil unless the table is attached.
-func (t *Table) Source() *Source { return lake.AttachmentOf(t.engine().Source) }
+func (t *Table) Source() *Source { return lake.AttachmentOf(t.engine().Attachment) }
 
 // Info describes the newest version of a table. Its JSON is table.json.
 type Info = lake.Info

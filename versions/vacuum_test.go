@@ -5,11 +5,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	core "lakefs-mount/internal/lake"
 	"os"
 	"path/filepath"
 	"testing"
 
+	core "lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 )
 
@@ -52,7 +52,7 @@ func TestVacuumDeletesNothingIfARecordIsLost(t *testing.T) {
 	table := newKeyedTable(t, 10)
 	lake := table.Lake()
 	must(0, lake.engine().Update(t.Context(), func(tx *meta.Tx) error {
-		return errors.Join(tx.DeleteRecord(table.ID(), must(tx.Records(must(table.engine().Entry(tx)), 0))[0]), tx.DeleteChanges(table.ID(), 0))
+		return errors.Join(tx.DeleteManifestEntry(table.ID(), must(tx.Manifest(must(table.engine().Entry(tx)), 0))[0]), tx.DeleteChanges(table.ID(), 0))
 	}))
 	if _, err := lake.Vacuum(t.Context(), atOnce()); !errors.Is(err, ErrDamaged) || len(must(lake.engine().Store.List(t.Context(), table.ID()))) != 2 {
 		t.Errorf("vacuum gives %v", err)

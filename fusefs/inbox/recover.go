@@ -82,7 +82,7 @@ func (c *claim) recover(ctx context.Context) error {
 	if err := json.Unmarshal(text, &n); err != nil {
 		return err
 	}
-	if err := read.TreeOf(b.lake).Settle(ctx); err != nil { // a server may still be at work on the commit
+	if err := read.TreeOf(b.lake).WaitForCommits(ctx); err != nil { // a server may still be at work on the commit
 		return err
 	}
 	table, err := b.tableOf(ctx, n)

@@ -31,8 +31,8 @@ type Attach struct {
 
 // Run commits the operation. The result has the source's newest version.
 func (op Attach) Run(ctx context.Context, tree *read.Tree, name string, options write.Options) (write.Result, error) {
-	defer tree.TidyUnborn()()
-	defer tree.TidyUnbornCache()
+	defer tree.CleanupIfNotCreated()()
+	defer tree.RemoveCacheIfNotCreated()
 	from, err := op.open(ctx, tree, name, options)
 	if err != nil {
 		return write.Result{}, err
@@ -41,7 +41,7 @@ func (op Attach) Run(ctx context.Context, tree *read.Tree, name string, options 
 	if err != nil {
 		return write.Result{}, err
 	}
-	source := from.table.Source
+	source := from.table.Attachment
 	txn := write.NewCreateTxn(from.table.Table, 0, source, options)
 	txn.Record.Operation, txn.Record.Sources = lake.OpAttach, []string{op.Path}
 	result, err := txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
@@ -84,16 +84,16 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 		return a, fmt.Errorf("%s is a Delta table, and only a Hudi table has meta columns; leave out --meta-columns", op.Path)
 	}
 	table := tree.Reader(tree.NewTable(name))
-	source.MetaColumns, table.Source = op.MetaColumns, source
+	source.MetaColumns, table.Attachment = op.MetaColumns, source
 	return branchOf(ctx, table, newFollower(table, folder, new(foreign.MemoryLedger)))
 }
 
 // findSource tells the format of a folder, which the user has given as a path.
-func findSource(ctx context.Context, folder foreign.Folder, path string) (*meta.Source, error) {
+func findSource(ctx context.Context, folder foreign.Folder, path string) (*meta.Attachment, error) {
 	// A table that has been converted keeps its old metadata, and one that is synced to Delta is read through that.
 	for _, known := range [][2]string{{delta.Marker, read.FormatDelta}, {hudi.Marker, formatHudi}} {
 		if has, err := folder.HasFolder(ctx, known[0]); has || err != nil {
-			return &meta.Source{Format: known[1], Path: folder.String()}, err
+			return &meta.Attachment{Format: known[1], Path: folder.String()}, err
 		}
 	}
 	if isMissing(ctx, folder) {
@@ -115,8 +115,8 @@ func isMissing(ctx context.Context, folder foreign.Folder) bool {
 // newFollower returns a new reader of the table's source.
 func newFollower(t *read.Table, folder foreign.Folder, ledger foreign.Ledger) *attached.Table {
 	l, reader := t.Lake, delta.NewReader(folder)
-	if t.Source.Format == formatHudi {
-		reader = hudi.NewReader(folder, hudi.Options{ShowsMetaColumns: t.Source.MetaColumns, Ledger: ledger, Cache: t.Tree.Cache()})
+	if t.Attachment.Format == formatHudi {
+		reader = hudi.NewReader(folder, hudi.Options{ShowsMetaColumns: t.Attachment.MetaColumns, Ledger: ledger, Cache: t.Tree.Cache()})
 	}
 	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: t.Tree.Cache(), NewSorter: func() *spill.Sorter {
 		dir, _ := l.CacheFiles.Load().Dir() // unlike the lake, it can be written to; if not, the sorter says so
@@ -137,7 +137,7 @@ type Followers struct {
 func (f *Followers) open(ctx context.Context, t *read.Table) (attachedTable, error) {
 	follower, found := f.byID.Load(t.ID)
 	if !found {
-		folder, err := t.Lake.FolderAt(t.Source.Path)
+		folder, err := t.Lake.FolderAt(t.Attachment.Path)
 		if err != nil {
 			return attachedTable{}, err
 		}
@@ -149,7 +149,7 @@ func (f *Followers) open(ctx context.Context, t *read.Table) (attachedTable, err
 func branchOf(ctx context.Context, t *read.Table, follower *attached.Table) (attachedTable, error) {
 	history, err := follower.Now(ctx)
 	if errors.As(err, new(*view.SourceError)) && isMissing(ctx, follower.Source) {
-		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.Name, t.Source.Path)
+		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.Name, t.Attachment.Path)
 	}
 	return attachedTable{history, ctx, t}, err
 }

@@ -152,7 +152,7 @@ func (f *Followers) Resolve(ctx context.Context, t *read.Table, parts []string) 
 			return nil, err
 		}
 	}
-	n.IsOnS3 = foreign.IsURL(t.Source.Path)
+	n.IsOnS3 = foreign.IsURL(t.Attachment.Path)
 	return n, nil
 }
 
@@ -163,7 +163,7 @@ func (a attachedTable) CommitOf(version int64) (lake.Commit, error) {
 	}
 	c, err := a.Commit(a.ctx, version)
 	return lake.Commit{
-		Version: version, Time: lake.Timestamp{lake.Instant(c.Time)}, Operation: c.Operation, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate,
+		Version: version, Time: lake.Timestamp{lake.TimeOf(c.Time)}, Operation: c.Operation, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows, Uncounted: c.Uncounted, Vacuumed: c.Gone,
 	}, a.explain(err)
 }
@@ -182,7 +182,7 @@ func (a attachedTable) Describe() (lake.Info, error) {
 	}
 	c := f.Columns
 	info := lake.Info{
-		ID: a.table.ID, Name: a.table.Name, Schema: c.Schema, Options: map[string]string{}, Source: lake.AttachmentOf(a.table.Source),
+		ID: a.table.ID, Name: a.table.Name, Schema: c.Schema, Options: map[string]string{}, Source: lake.AttachmentOf(a.table.Attachment),
 		Key: append([]string{}, c.Key...), Precombine: append([]string{}, c.Precombine...), PartitionBy: append([]string{}, c.PartitionBy...),
 	}
 	rows, err := rowsOfFolder(a.ctx, f, f.Parts)

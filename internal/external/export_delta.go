@@ -89,7 +89,7 @@ func publishable(ctx context.Context, l *read.Tree, from string) (publish.Source
 	}
 	source.Relation = snapshot.Rows.Relation()
 	source.Origin.Version, source.Origin.Time = snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
-	if table.Source == nil { // another format's name for an operation proves nothing
+	if table.Attachment == nil { // another format's name for an operation proves nothing
 		source.HasRowsOf = func(earlier publish.Origin) bool { return onlyCompacted(ctx, table, earlier, snapshot.Commit.Version) }
 	}
 	return source, nil

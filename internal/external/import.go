@@ -36,8 +36,8 @@ type Import struct {
 
 // Run commits the operation. The result is the commit of the table's newest version.
 func (op Import) Run(ctx context.Context, tree *read.Tree, name string, options write.Options) (write.Result, error) {
-	defer tree.TidyUnborn()()
-	defer tree.TidyUnbornCache()
+	defer tree.CleanupIfNotCreated()()
+	defer tree.RemoveCacheIfNotCreated()
 	from, err := op.From.open(ctx, tree, name, options)
 	if err != nil {
 		return write.Result{}, err
@@ -141,7 +141,7 @@ func adoptEntries(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta
 		err = errors.Join(err, tx.PutGaps(entry.ID, manifest.SpanSet{{Last: entry.First - 1}}))
 	}
 	if last.TxnID != "" {
-		err = errors.Join(err, tx.PutReceipt(entry.ID, last))
+		err = errors.Join(err, tx.PutTxnRecord(entry.ID, last))
 	}
 	return err
 }

@@ -97,7 +97,7 @@ func (r *replayer) create(ctx context.Context, version int64) (write.Result, err
 		version = 0
 	}
 	create.Schema = replay.Declared(first.Columns.Schema)
-	create.Inputs = []source.Spec{{Path: r.from.table.Source.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+	create.Inputs = []source.Spec{{Path: r.from.table.Attachment.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
 		return replay.Copy(ctx, rows.Relation(), table, progress, visit)
 	}}}}
 	if err := create.Check(); err != nil {

@@ -49,7 +49,7 @@ func (s *StoredLedger) Extend(ctx context.Context, more func(known []string) []s
 func (s *StoredLedger) store(ctx context.Context, length int, names []string) (isStored bool, err error) {
 	t := s.Table
 	err = t.Lake.Update(ctx, func(tx *meta.Tx) error {
-		if isKept, err := tx.Knows(t.ID); !isKept || err != nil {
+		if isKept, err := tx.HasEntries(t.ID); !isKept || err != nil {
 			return cmp.Or(err, t.Lake.NoTable(t.Name))
 		}
 		now, err := tx.Instants(t.ID)

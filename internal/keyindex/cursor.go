@@ -7,12 +7,14 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 )
 
 // cursor moves forward through one run, and holds a block of each level.
 type cursor struct {
-	run    Run
+	run    manifest.IndexRun
 	object storage.Object
 	levels []level // from the root down
 	loaded int     // levels that hold the blocks on the way to the position
@@ -26,8 +28,8 @@ type level struct {
 	memory []byte
 }
 
-func openCursor(ctx context.Context, store storage.Store, run Run) (*cursor, error) {
-	object, err := run.Open(ctx, store)
+func openCursor(ctx context.Context, store storage.Store, run manifest.IndexRun) (*cursor, error) {
+	object, err := view.OpenBlob(ctx, &run.Blob, store)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +53,7 @@ func (c *cursor) load(to link) error {
 		return nil
 	})
 	if err != nil {
-		return c.run.Fault(err)
+		return view.BlobFault(&c.run.Blob, err)
 	}
 	l.block, l.at = parseBlock(l.memory), 0
 	c.loaded++

@@ -13,7 +13,7 @@ import (
 	"errors"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
@@ -52,26 +52,7 @@ func parseEntry(value []byte) Entry {
 	return Entry{Seq: seq, Row: uint32(number), Digest: binary.LittleEndian.Uint32(value), Order: value[4:]}
 }
 
-// Run describes a stored run. Its root block ends the object, and Checksum is that block's.
-type Run struct {
-	view.Blob
-	RootBytes int64 `json:"root_bytes"`
-	Height    int   `json:"height"`
-	Entries   int64 `json:"entries"`
-	// Older is set by whoever opens a run that was written before its columns were widened.
-	Older Translator `json:"-"`
-}
-
-// Translator stands between the present types and those of an older run. Widening keeps the order
-// of keys, so the run serves as it is. What a method returns is valid until its next call.
-type Translator interface {
-	// NarrowKey returns nil if the older types cannot hold the key.
-	NarrowKey(key []byte) []byte
-	WidenKey(key []byte) ([]byte, error)
-	WidenOrder(order []byte) ([]byte, error)
-}
-
-func (r *Run) parseEntry(value []byte) (e Entry, err error) {
+func parseRunEntry(r *manifest.IndexRun, value []byte) (e Entry, err error) {
 	if e = parseEntry(value); r.Older != nil {
 		e.Order, err = r.Older.WidenOrder(e.Order)
 	}
@@ -82,7 +63,7 @@ func (r *Run) parseEntry(value []byte) (e Entry, err error) {
 type Index struct{ cursors []*cursor }
 
 // Open opens runs, given newest first.
-func Open(ctx context.Context, store storage.Store, runs []Run) (*Index, error) {
+func Open(ctx context.Context, store storage.Store, runs []manifest.IndexRun) (*Index, error) {
 	x := new(Index)
 	for _, run := range runs {
 		c, err := openCursor(ctx, store, run)
@@ -101,7 +82,7 @@ func (x *Index) Find(key []byte) (e Entry, found bool, err error) {
 		if value, err := c.find(key); err != nil {
 			return e, false, err
 		} else if value != nil {
-			e, err = c.run.parseEntry(value)
+			e, err = parseRunEntry(&c.run, value)
 			return e, err == nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
@@ -21,7 +22,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func writeRun(t *testing.T, draft *storage.Draft, entries map[string]Entry) []Run {
+func writeRun(t *testing.T, draft *storage.Draft, entries map[string]Entry) []manifest.IndexRun {
 	w := NewWriter(t.Context(), draft)
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if err := w.Add([]byte(key), entries[key]); err != nil {
@@ -45,7 +46,7 @@ func TestRunsAgainstAMap(t *testing.T) {
 	defer draft.Discard(t.Context())
 	isLive := func(e Entry) (bool, error) { return e.IsMarker() || e.Row%4 > 0, t.Context().Err() }
 	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
-	var runs []Run
+	var runs []manifest.IndexRun
 	var all []string
 	for n := range keys {
 		all = append(all, keyOf(n))

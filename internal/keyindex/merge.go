@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"context"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
 // Tidy returns an index with the same meaning as runs, which are given newest first, but
 // with the newest merged into one if enough of them are alike in size. That keeps both
 // the number of runs and the times that an entry is copied logarithmic.
-func Tidy(ctx context.Context, draft *storage.Draft, runs []Run, counts func(Entry) (bool, error)) ([]Run, error) {
+func Tidy(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	const leastMerged = 4
 	n, entries := 0, int64(0)
 	for ; n < len(runs) && (n == 0 || runs[n].Entries <= 2*entries); n++ {
@@ -28,12 +29,12 @@ func Tidy(ctx context.Context, draft *storage.Draft, runs []Run, counts func(Ent
 }
 
 // Flatten merges all the runs of an index, and leaves out the entries that no longer count.
-func Flatten(ctx context.Context, draft *storage.Draft, runs []Run, counts func(Entry) (bool, error)) ([]Run, error) {
+func Flatten(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	return Merge(ctx, draft, runs, func(_ []byte, e Entry) (bool, error) { return counts(e) })
 }
 
 // Merge returns a run of the newest entry of each key, or none. It leaves out those that keeps refuses.
-func Merge(ctx context.Context, draft *storage.Draft, runs []Run, keeps func(key []byte, e Entry) (bool, error)) ([]Run, error) {
+func Merge(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, keeps func(key []byte, e Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	w := NewWriter(ctx, draft)
 	err := Each(ctx, draft, runs, func(key []byte, e Entry) error {
 		if kept, err := keeps(key, e); !kept || err != nil {
@@ -48,7 +49,7 @@ func Merge(ctx context.Context, draft *storage.Draft, runs []Run, keeps func(key
 }
 
 // Each visits the newest entry of every key, in order. The bytes are valid during the call.
-func Each(ctx context.Context, store storage.Store, runs []Run, visit func(key []byte, e Entry) error) error {
+func Each(ctx context.Context, store storage.Store, runs []manifest.IndexRun, visit func(key []byte, e Entry) error) error {
 	x, err := Open(ctx, store, runs)
 	if err != nil {
 		return err
@@ -58,7 +59,7 @@ func Each(ctx context.Context, store storage.Store, runs []Run, visit func(key [
 }
 
 // Salvage returns a run of the entries that can still be read of a damaged one, or none.
-func Salvage(ctx context.Context, draft *storage.Draft, damaged Run) ([]Run, error) {
+func Salvage(ctx context.Context, draft *storage.Draft, damaged manifest.IndexRun) ([]manifest.IndexRun, error) {
 	w := NewWriter(ctx, draft)
 	c, err := openCursor(ctx, draft, damaged)
 	if err != nil {
@@ -102,7 +103,7 @@ func (x *Index) each(visit func(key []byte, e Entry) error) error {
 		if len(due) == 0 {
 			return nil
 		}
-		e, err := due[0].run.parseEntry(due[0].value)
+		e, err := parseRunEntry(&due[0].run, due[0].value)
 		if err == nil {
 			err = visit(due[0].key, e)
 		}

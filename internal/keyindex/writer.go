@@ -5,6 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
@@ -13,7 +14,7 @@ type Writer struct {
 	ctx    context.Context
 	object storage.Appender
 
-	run            Run
+	run            manifest.IndexRun
 	levels         []*blockBuilder // from the leaves up
 	value, encoded []byte
 }
@@ -64,7 +65,7 @@ func (w *Writer) write(b *blockBuilder) (written link, err error) {
 }
 
 // Finish returns the run, or none if nothing was added.
-func (w *Writer) Finish() ([]Run, error) {
+func (w *Writer) Finish() ([]manifest.IndexRun, error) {
 	if w.run.Entries == 0 {
 		return nil, nil
 	}
@@ -78,5 +79,5 @@ func (w *Writer) Finish() ([]Run, error) {
 		return nil, err
 	}
 	w.run.Size, w.run.RootBytes, w.run.Checksum, w.run.Height = root.offset+root.size, root.size, root.checksum, len(w.levels)
-	return []Run{w.run}, w.object.Close()
+	return []manifest.IndexRun{w.run}, w.object.Close()
 }

@@ -94,7 +94,7 @@ func (l *Lake) clearCachesOf(before time.Time, failed func(error)) {
 func lastPurge(ctx context.Context, db *meta.DB) (stored int64, local time.Time, err error) {
 	err = db.View(ctx, func(tx *meta.Tx) error {
 		purges, err := tx.Purges()
-		stored, local = purges.Time, Instant(purges.Time).Add(time.Since(tx.Now()))
+		stored, local = purges.Time, TimeOf(purges.Time).Add(time.Since(tx.Now()))
 		return err
 	})
 	return stored, local, err
@@ -128,7 +128,7 @@ type PurgeWatch struct {
 	last     int64 // the time of the last purge that it has seen
 }
 
-func (w *PurgeWatch) Look(ctx context.Context, l *Lake) error {
+func (w *PurgeWatch) Poll(ctx context.Context, l *Lake) error {
 	db, err := l.Metadata()
 	if db == nil {
 		return err

@@ -44,23 +44,6 @@ func FieldWithID(s schema.Schema, id int32) *schema.Field {
 	return nil
 }
 
-// ColumnsOf returns the positions of the columns that have some ids.
-func ColumnsOf(d meta.Definition, ids []int32) []int {
-	columns := make([]int, len(ids))
-	for i, id := range ids {
-		columns[i] = slices.IndexFunc(d.Schema.Fields, func(f schema.Field) bool { return f.ID == id })
-	}
-	return columns
-}
-
-func NamesOf(d meta.Definition, ids []int32) []string {
-	names := []string{}
-	for _, column := range ColumnsOf(d, ids) {
-		names = append(names, d.Schema.Fields[column].Name)
-	}
-	return names
-}
-
 // FormatOf returns the oldest format of a lake whose releases all do right by a definition.
 func FormatOf(d meta.Definition) int {
 	switch {
@@ -77,7 +60,7 @@ func FormatOf(d meta.Definition) int {
 // FormatOfTable is formatOf for a table's entry.
 func FormatOfTable(entry meta.Table) int {
 	switch {
-	case entry.Source != nil || entry.First > 0:
+	case entry.Attachment != nil || entry.First > 0:
 		return FormatForeign
 	case entry.Horizon > 0 || entry.Purges > 0:
 		return FormatTended

@@ -24,10 +24,10 @@ func (l *Lake) CheckDestination(ctx context.Context, dest string) error {
 	return l.View(ctx, func(tx *meta.Tx) error {
 		tables, err := tx.Tables()
 		for _, t := range tables {
-			if t.Source == nil {
+			if t.Attachment == nil {
 				continue
 			}
-			if source, err := l.FolderAt(t.Source.Path); err == nil && source.Contains(folder) {
+			if source, err := l.FolderAt(t.Attachment.Path); err == nil && source.Contains(folder) {
 				return fmt.Errorf("%s is in the source of the attached table %s, which is never written to; choose another place", dest, t.Name)
 			}
 		}

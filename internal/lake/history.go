@@ -11,7 +11,6 @@ import (
 
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
@@ -62,7 +61,7 @@ func (t Timestamp) MarshalJSON() ([]byte, error) { return json.Marshal(t.String(
 
 func CommitOf(c meta.Commit) Commit {
 	return Commit{
-		ID: c.ID, Version: c.Version, Time: Timestamp{Instant(c.Time)}, Operation: c.Operation,
+		ID: c.ID, Version: c.Version, Time: Timestamp{TimeOf(c.Time)}, Operation: c.Operation,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Stale: c.Stale, Rows: c.Rows,
 		Message: c.Message, User: c.User, TxnID: c.TxnID, Sources: c.Sources, Predicate: c.Predicate, Altered: c.Altered,
 		Instant: c.Instant, Restored: c.Restored, Purged: c.Purged, FilesIn: c.FilesIn, FilesOut: c.FilesOut,
@@ -140,10 +139,10 @@ func CommitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) 
 	later := sort.Search(int(entry.Head-entry.First)+1, func(i int) bool {
 		c, err := tx.Commit(entry.ID, entry.First+int64(i))
 		failure = cmp.Or(failure, err)
-		return Instant(c.Time).After(at)
+		return TimeOf(c.Time).After(at)
 	})
 	if failure == nil && later == 0 {
-		failure = NotFound("%s has no version at %s; it was created at %s", entry.Name, at.Format(time.RFC3339Nano), Timestamp{Instant(entry.Created)})
+		failure = NotFound("%s has no version at %s; it was created at %s", entry.Name, at.Format(time.RFC3339Nano), Timestamp{TimeOf(entry.Created)})
 	}
 	if failure != nil {
 		return meta.Commit{}, failure
@@ -172,17 +171,9 @@ const (
 	OpImport    = "import"
 )
 
-func FilesOf(records []meta.Record) []view.File {
-	files := make([]view.File, len(records))
-	for i, r := range records {
-		files[i] = r.File
-	}
-	return files
-}
-
-// CountedRecords returns those of a version. A lost entry has no checksum to fail, so the commit's own count stands guard.
-func CountedRecords(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]meta.Record, error) {
-	records, err := tx.Records(entry, c.Version)
+// VerifiedManifest returns those of a version. A lost entry has no checksum to fail, so the commit's own count stands guard.
+func VerifiedManifest(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]manifest.Entry, error) {
+	records, err := tx.Manifest(entry, c.Version)
 	var count int64
 	for _, r := range records {
 		count += r.File.Rows

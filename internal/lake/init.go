@@ -47,7 +47,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 	if err != nil {
 		return InitResult{}, err
 	}
-	defer l.TidyUnborn()()
+	defer l.CleanupIfNotCreated()()
 	f := founding{Lake: l, given: options.Meta, notice: base.Notifier(options.Notice).Printf}
 	if err = f.plan(options); err == nil {
 		err = f.run(cache.Bypass(ctx))
@@ -61,7 +61,7 @@ type founding struct {
 	notice  func(format string, args ...any)
 	given   string // the address, with any password
 	address postgres.Address
-	wanted  settings
+	wanted  Settings
 	created bool
 }
 
@@ -130,7 +130,7 @@ func (f *founding) run(ctx context.Context) (err error) {
 	}
 	if f.created && f.wanted.HasServers() { // its first update makes it the owner, before anyone can copy it
 		if lake, err := f.open(); err == nil {
-			_ = lake.Settle(ctx) // or else the first write does
+			_ = lake.WaitForCommits(ctx) // or else the first write does
 		}
 	}
 	if f.address.HadPassword {
@@ -222,8 +222,8 @@ func (f *founding) unmark(ctx context.Context) {
 }
 
 // establishAs is establish for settings that must be the ones that last.
-func (l *Lake) establishAs(ctx context.Context, s settings) error {
-	if err := l.Establish(ctx, s); err != nil {
+func (l *Lake) establishAs(ctx context.Context, s Settings) error {
+	if err := l.CreateOnDisk(ctx, s); err != nil {
 		return err
 	}
 	stored, err := l.ReadSettings()

@@ -44,14 +44,14 @@ const (
 // Lake is a set of tables in one folder, or on the servers that the folder names: see Init.
 type Lake struct {
 	Dir            string
-	Settings       settings // as they were when it was opened
+	Settings       Settings // as they were when it was opened
 	Store          storage.Store
-	Leases         lease.Board
+	Leases         lease.Registry
 	Server         *postgres.Store // nil unless the metadata is there
 	Sizes          FileSizes
 	SortSizes      spill.Sizes
 	AutoCompaction AutoCompaction
-	Timed          lease.Timed
+	TimedLeases    lease.Timed
 	PendingLeases  *lease.Holder // if set, it holds the leases of all drafts, beyond the end of their writes
 
 	CacheFiles atomic.Pointer[cache.Cache]
@@ -87,7 +87,7 @@ func OpenOrNew(dir string) (*Lake, error) {
 		return nil, err
 	}
 	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: DefaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: DefaultAutoCompaction}
-	l.Timed.Term = LeaseTerm
+	l.TimedLeases.Term = LeaseTerm
 	stored, err := l.ReadSettings()
 	if err != nil {
 		return nil, err
@@ -158,7 +158,7 @@ func (l *Lake) View(ctx context.Context, fn func(*meta.Tx) error) error {
 func (l *Lake) Update(ctx context.Context, fn func(*meta.Tx) error) error {
 	db, err := l.Metadata()
 	if err == nil && db == nil {
-		if err = l.Establish(ctx, LocalSettings(FormatLocal)); err == nil {
+		if err = l.CreateOnDisk(ctx, LocalSettings(FormatLocal)); err == nil {
 			db, err = l.Metadata()
 		}
 	}
@@ -176,8 +176,8 @@ func (l *Lake) Transact(ctx context.Context, onlyReads bool, fn func(*meta.Tx) e
 	return l.Update(ctx, fn)
 }
 
-// Establish makes the folder a lake. lake.json comes last, and any number of processes may race.
-func (l *Lake) Establish(ctx context.Context, s settings) error {
+// CreateOnDisk makes the folder a lake. lake.json comes last, and any number of processes may race.
+func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 	err := os.MkdirAll(l.Dir, 0o777)
 	if err == nil && !s.IsShared() {
 		err = meta.Create(ctx, filepath.Join(l.Dir, MetaFolder))
@@ -201,8 +201,8 @@ func (l *Lake) Establish(ctx context.Context, s settings) error {
 	return err
 }
 
-// TidyUnborn returns a function that removes the empty folders which a failed first create leaves.
-func (l *Lake) TidyUnborn() (tidy func()) {
+// CleanupIfNotCreated returns a function that removes the empty folders which a failed first create leaves.
+func (l *Lake) CleanupIfNotCreated() (tidy func()) {
 	folders := []string{filepath.Join(l.Dir, DataFolder), filepath.Join(l.Dir, scratchName), filepath.Join(l.Dir, CacheName)}
 	for dir := l.Dir; !Exists(dir); dir = filepath.Dir(dir) {
 		folders = append(folders, dir)
@@ -230,8 +230,8 @@ func (l *Lake) NoticeOtherFiles(notice func(format string, args ...any)) {
 	}
 }
 
-// TidyUnbornCache removes what has been fetched of a source, if no lake has come of it.
-func (l *Lake) TidyUnbornCache() {
+// RemoveCacheIfNotCreated removes what has been fetched of a source, if no lake has come of it.
+func (l *Lake) RemoveCacheIfNotCreated() {
 	if dir := filepath.Join(l.Dir, CacheName); !IsLake(l.Dir) && cache.Clear(dir, time.Now().Add(time.Hour)) == nil {
 		_ = syscall.Rmdir(dir)
 	}

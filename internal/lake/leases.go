@@ -36,7 +36,7 @@ func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 	if holder, isSet := ctx.Value(HolderKey{}).(*lease.Holder); isSet {
 		return holder
 	}
-	return l.Timed.Holder()
+	return l.TimedLeases.Holder()
 }
 
 // LeasePending makes the lake's folder if need be. A create that has failed may remove it again at any moment.
@@ -66,7 +66,7 @@ func (l *Lake) Lease(ctx context.Context, tx *meta.Tx, entry meta.Table, version
 	holder := l.Holder(ctx)
 	for i := 0; i < len(versions) && err == nil; i++ {
 		if err = CheckKept(tx, entry, versions[i]); err == nil && holder != nil {
-			err = holder.Take(ctx, l.Leases, tx.Entries(), entry.ID, versions[i])
+			err = holder.Take(ctx, l.Leases, tx.KV(), entry.ID, versions[i])
 		}
 	}
 	return err

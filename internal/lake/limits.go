@@ -9,7 +9,7 @@ type AutoCompaction struct {
 }
 
 // DefaultAutoCompaction keeps a partition under about 20 small files, and copies a row about 5 times on its way to a large one.
-var DefaultAutoCompaction = AutoCompaction{Files: 8, Bytes: 8 * meta.SmallBytes}
+var DefaultAutoCompaction = AutoCompaction{Files: 8, Bytes: 8 * meta.SmallFileBytes}
 
 // FileSizes are the thresholds of a Writer.
 type FileSizes struct {

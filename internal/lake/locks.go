@@ -14,5 +14,5 @@ func (l *Lake) Lock(ctx context.Context, name string) (end func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return db.Turn(ctx, name)
+	return db.Lock(ctx, name)
 }

@@ -35,9 +35,9 @@ const DefaultRetention = 7 * 24 * time.Hour
 var retention, retentionPart = base.LazyRegexp(`^(0|(\d{1,6}[smhdw]){1,5})$`), base.LazyRegexp(`(\d+)(\D)`)
 
 // ParseRetention reads a length of time like "7d", "1h30m" or "0". One of more than about 290 years counts as that.
-func ParseRetention(text string) (time.Duration, error) { return ParseLength(RetainOption, text) }
+func ParseRetention(text string) (time.Duration, error) { return ParseDuration(RetainOption, text) }
 
-func ParseLength(option, text string) (time.Duration, error) {
+func ParseDuration(option, text string) (time.Duration, error) {
 	if !retention().MatchString(text) {
 		return 0, fmt.Errorf("%s takes a length of time like 7d, 36h or 0, in s, m, h, d or w, not %q", option, text)
 	}
@@ -66,7 +66,7 @@ func CheckOption(name, value string) (err error) {
 			err = fmt.Errorf("%s takes true or false, not %q", name, value)
 		}
 	case name == RetainOption || name == TombstonesOption:
-		_, err = ParseLength(name, value)
+		_, err = ParseDuration(name, value)
 	default:
 		err = checkTextOption(name, value)
 	}

@@ -20,7 +20,7 @@ func (l *Lake) guarded(db *meta.DB) *meta.DB {
 	if !l.Settings.HasServers() {
 		return db
 	}
-	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Place: l.place, Refuse: l.refuseAsCopy})
+	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Identity: l.place, Refuse: l.refuseAsCopy})
 }
 
 // place identifies where the metadata is, and the objects if they are in the folder. Renaming the folder does not change it.

@@ -21,7 +21,7 @@ import (
 const markFolder = "_lake"
 
 // useSettings points a lake that nobody uses yet to its objects, and to metadata that is shared. It does not connect.
-func (l *Lake) useSettings(s settings) (err error) {
+func (l *Lake) useSettings(s Settings) (err error) {
 	l.Settings = s
 	if l.Store, err = l.storeAt(s.Data); s.HasServers() {
 		l.Store = markedStore{l.Store, l}
@@ -93,7 +93,7 @@ func (l *Lake) CheckServers(ctx context.Context) error {
 	return err
 }
 
-// Settle returns once each commit that any process had begun to save has failed or is durable.
-func (l *Lake) Settle(ctx context.Context) error {
+// WaitForCommits returns once each commit that any process had begun to save has failed or is durable.
+func (l *Lake) WaitForCommits(ctx context.Context) error {
 	return l.Update(ctx, func(*meta.Tx) error { return nil })
 }

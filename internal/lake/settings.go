@@ -31,8 +31,8 @@ const (
 	FormatVersion = FormatExtended
 )
 
-// settings is the content of lake.json, whose presence makes a folder a lake.
-type settings struct {
+// Settings is the content of lake.json, whose presence makes a folder a lake.
+type Settings struct {
 	Format int    `json:"format"`
 	Meta   string `json:"meta"` // metaFolder, or a URL
 	Data   string `json:"data"` // dataFolder, or a URL
@@ -43,15 +43,15 @@ type settings struct {
 	Check string `json:"check,omitempty"`
 }
 
-func LocalSettings(format int) settings {
-	return settings{Format: format, Meta: MetaFolder, Data: DataFolder}
+func LocalSettings(format int) Settings {
+	return Settings{Format: format, Meta: MetaFolder, Data: DataFolder}
 }
 
-func (s settings) HasServers() bool { return s.ID != "" }
-func (s settings) IsShared() bool   { return s.HasServers() && s.Meta != MetaFolder }
-func (s settings) IsOnS3() bool     { return s.HasServers() && s.Data != DataFolder }
+func (s Settings) HasServers() bool { return s.ID != "" }
+func (s Settings) IsShared() bool   { return s.HasServers() && s.Meta != MetaFolder }
+func (s Settings) IsOnS3() bool     { return s.HasServers() && s.Data != DataFolder }
 
-func (s settings) Write(w io.Writer) error {
+func (s Settings) Write(w io.Writer) error {
 	if s.Format >= FormatForeign {
 		s.Check = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, s.Format)))
 	}
@@ -64,7 +64,7 @@ func (s settings) Write(w io.Writer) error {
 func (l *Lake) SettingsPath() string { return filepath.Join(l.Dir, SettingsName) }
 
 // ReadSettings returns the Format 0 with an error, or if the lake is not on disk yet.
-func (l *Lake) ReadSettings() (s settings, err error) {
+func (l *Lake) ReadSettings() (s Settings, err error) {
 	text, err := os.ReadFile(l.SettingsPath())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -76,12 +76,12 @@ func (l *Lake) ReadSettings() (s settings, err error) {
 	}
 	err = json.Unmarshal(text, &s)
 	if s.Format > FormatVersion {
-		return settings{}, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount, or if no newer release has used the lake, correct %s",
+		return Settings{}, fmt.Errorf("the lake %s has format %d, but this release reads up to format %d; upgrade lakefs-mount, or if no newer release has used the lake, correct %s",
 			l.Dir, s.Format, FormatVersion, SettingsName)
 	}
 	isLocal := s.Meta == MetaFolder && s.Data == DataFolder
 	if err != nil || s.Format < 1 || s.CacheSize < 0 || isLocal == s.HasServers() || isLocal && s.Format == formatServed || !isLocal && s.Format < formatServed {
-		return settings{}, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", l.SettingsPath())
+		return Settings{}, fmt.Errorf("%s is damaged or belongs to another program; restore it from a copy, or choose another folder", l.SettingsPath())
 	}
 	return s, nil
 }
@@ -90,7 +90,7 @@ func (l *Lake) ReadSettings() (s settings, err error) {
 // It is called within update, whose lock keeps one process from undoing the greater upgrade of another.
 func (l *Lake) Upgrade(tx *meta.Tx, format int) error {
 	if l.Server != nil { // other machines have other folders, so the database has the format
-		return l.Server.RaiseFormat(tx.Entries(), format)
+		return l.Server.RaiseFormat(tx.KV(), format)
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -117,7 +117,7 @@ func (l *Lake) FormatOfCopy(ctx context.Context) (int, error) {
 	stored, err := l.ReadSettings()
 	if err == nil && l.Server != nil {
 		err = l.View(ctx, func(tx *meta.Tx) error {
-			stored.Format = l.Server.Format(tx.Entries())
+			stored.Format = l.Server.Format(tx.KV())
 			return nil
 		})
 	}

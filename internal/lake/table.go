@@ -17,10 +17,10 @@ import (
 
 // Table is one table of a lake. It follows the table's commits, also through a rename.
 type Table struct {
-	Lake     *Lake
-	Name, ID string
-	Source   *meta.Source // set if it is attached
-	ByID     bool         // it is found by its id, also while it is dropped; only a purge does so
+	Lake       *Lake
+	Name, ID   string
+	Attachment *meta.Attachment // set if it is attached
+	ByID       bool             // it is found by its id, also while it is dropped; only a purge does so
 }
 
 // Info describes the newest version of a table. Its JSON is table.json.
@@ -103,7 +103,7 @@ func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
 }
 
 func (l *Lake) TableOf(entry meta.Table) *Table {
-	return &Table{Lake: l, Name: entry.Name, ID: entry.ID, Source: entry.Source}
+	return &Table{Lake: l, Name: entry.Name, ID: entry.ID, Attachment: entry.Attachment}
 }
 
 // Entry returns the table's present entry, under whatever name it has now.
@@ -147,9 +147,9 @@ func Describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 	head, definition, err := Newest(tx, entry)
 	return Info{
 		ID: entry.ID, Name: entry.Name, Version: head.Version, Rows: head.Rows,
-		Created: Timestamp{Instant(entry.Created)}, Updated: Timestamp{Instant(head.Time)},
-		Schema: definition.Schema, Key: NamesOf(definition, definition.Key), Precombine: NamesOf(definition, definition.Precombine),
-		PartitionBy: NamesOf(definition, definition.PartitionBy), Options: OptionsOf(definition), Source: AttachmentOf(entry.Source),
+		Created: Timestamp{TimeOf(entry.Created)}, Updated: Timestamp{TimeOf(head.Time)},
+		Schema: definition.Schema, Key: definition.NamesOf(definition.Key), Precombine: definition.NamesOf(definition.Precombine),
+		PartitionBy: definition.NamesOf(definition.PartitionBy), Options: OptionsOf(definition), Source: AttachmentOf(entry.Attachment),
 	}, err
 }
 
@@ -160,7 +160,7 @@ func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.De
 	return head, definition, err
 }
 
-func Instant(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+func TimeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 
 // Attachment is the Delta Lake or Hudi table that an attached one shows.
 type Attachment struct {
@@ -171,7 +171,7 @@ type Attachment struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func AttachmentOf(s *meta.Source) *Attachment {
+func AttachmentOf(s *meta.Attachment) *Attachment {
 	if s == nil {
 		return nil
 	}
@@ -198,7 +198,7 @@ func (l *Lake) DroppedTables(ctx context.Context) (infos []DroppedInfo, err erro
 		dropped, err := DroppedTables(tx)
 		infos = make([]DroppedInfo, len(dropped))
 		for i := 0; i < len(dropped) && err == nil; i++ {
-			infos[i].Dropped = Timestamp{Instant(dropped[i].Dropped)}
+			infos[i].Dropped = Timestamp{TimeOf(dropped[i].Dropped)}
 			infos[i].Info, err = Describe(tx, dropped[i].Table)
 		}
 		return err

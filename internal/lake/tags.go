@@ -20,7 +20,7 @@ func (t *Table) Tags(ctx context.Context) (tags []Tag, err error) {
 	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
 		stored, err := tx.Tags(entry.ID)
 		for _, tag := range stored {
-			tags = append(tags, Tag{tag.Name, tag.Version, Timestamp{Instant(tag.Time)}, tag.User, tag.Message})
+			tags = append(tags, Tag{tag.Name, tag.Version, Timestamp{TimeOf(tag.Time)}, tag.User, tag.Message})
 		}
 		return err
 	})

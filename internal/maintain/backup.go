@@ -57,7 +57,7 @@ func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOp
 		return result, err
 	}
 	err = withJanitor(ctx, l, true, nil, func(ctx context.Context, from *janitor) error {
-		end, err := db.Turn(ctx, lake.MaintenanceLock)
+		end, err := db.Lock(ctx, lake.MaintenanceLock)
 		if err != nil {
 			return err
 		}
@@ -170,11 +170,11 @@ func (b *backup) run(ctx context.Context) error {
 		return lake.UnknownIfInDoubt(err, "back up again")
 	}
 	if !b.to.Settings.HasServers() {
-		if err := b.to.Establish(ctx, lake.LocalSettings(format)); err != nil {
+		if err := b.to.CreateOnDisk(ctx, lake.LocalSettings(format)); err != nil {
 			return err
 		}
 	}
-	b.to.db.KeepReserve()
+	b.to.db.RestoreReserve()
 	if after, _ := b.to.db.Purges(ctx); after.Time != before.Time {
 		b.to.ClearCaches(func(error) {})
 		if b.to.Settings.IsShared() { // a new file has no trace of the old entries, but a database does

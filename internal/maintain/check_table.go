@@ -23,8 +23,8 @@ type tableCheck struct {
 	*checker
 	audit.Audit
 	faults []Fault
-	live   []view.File // the newest version's
-	leads  []meta.Record
+	live   []manifest.File // the newest version's
+	leads  []manifest.Entry
 	last   meta.Commit
 }
 
@@ -40,7 +40,7 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 	if errors.Is(absence, lake.ErrUnavailable) {
 		return nil, files, absence
 	}
-	if entry.Source != nil && absence == nil && err == nil {
+	if entry.Attachment != nil && absence == nil && err == nil {
 		err = t.checkSource(ctx)
 	}
 	for i := range t.faults {
@@ -61,13 +61,13 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 			versions.Add(table.Kept(span)...)
 		}
 		fault := metaFault(bad.Err, versions)
-		if bad.IsLead {
+		if bad.IsLookup {
 			fault.mends = mendLeads
 		}
 		t.faults = append(t.faults, fault)
 	}
 	t.Visitor = inventory.Visitor{
-		Record: func(r meta.Record) error { return t.checkRecord(ctx, r) },
+		Record: func(r manifest.Entry) error { return t.checkRecord(ctx, r) },
 		Commit: func(c meta.Commit) error { return t.checkCommit(ctx, c) },
 	}
 	t.Progress = func() {
@@ -112,13 +112,13 @@ func (t *tableCheck) checkSource(ctx context.Context) error {
 	if err == nil || errors.Is(err, lake.ErrUnavailable) {
 		return err
 	}
-	t.faults = append(t.faults, Fault{File: entry.Source.Path, Problem: err.Error(), Versions: rangesOf(nil)})
+	t.faults = append(t.faults, Fault{File: entry.Attachment.Path, Problem: err.Error(), Versions: rangesOf(nil)})
 	return nil
 }
 
 const lostLead = "an entry that leads from a file's name to its record is missing or wrong"
 
-func (t *tableCheck) checkRecord(ctx context.Context, r meta.Record) error {
+func (t *tableCheck) checkRecord(ctx context.Context, r manifest.Entry) error {
 	const mostAtOnce = 512
 	if (manifest.SpanSet{r.Versions()}).Overlaps(manifest.SpanOf(t.Table.Entry.Head)) {
 		t.live = append(t.live, r.File)
@@ -133,7 +133,7 @@ func (t *tableCheck) checkLeads(ctx context.Context) error {
 	defer func() { t.leads = t.leads[:0] }()
 	return t.db.View(ctx, func(tx *meta.Tx) error {
 		for _, r := range t.leads {
-			if entry := t.Table.Entry; r.From <= entry.Head && !tx.LeadsTo(entry, r) {
+			if entry := t.Table.Entry; r.From <= entry.Head && !tx.HasLookups(entry, r) {
 				t.Report(r.Versions(), lostLead)
 			}
 		}
@@ -193,7 +193,7 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 	if table.Shape, err = view.NewShape(read.ViewOf(entry.ID, d, t.Store), view.NoStamps); err != nil {
 		return err
 	}
-	options := keyed.Options{Key: lake.ColumnsOf(d, d.Key), Precombine: lake.ColumnsOf(d, d.Precombine)}
+	options := keyed.Options{Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine)}
 	options.Stage.Table = table.Shape.Layout
 	if err = keyed.Verify(ctx, options, table, t.Store, t.live); errors.As(err, new(*keyed.MismatchError)) {
 		fault := Fault{File: path.Join(lake.DataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(manifest.SpanSet{manifest.SpanOf(entry.Head)}), mends: mendIndex}

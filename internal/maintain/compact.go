@@ -75,7 +75,7 @@ func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite b
 		if !write.SameColumns(h.Definition.Schema, d.Schema) || len(h.Definition.Conversions) != len(d.Conversions) {
 			return e, compact.ErrOvertaken
 		}
-		outcome, err := job.Settle(ctx, lake.FilesOf(h.Files), h.Revision.Version, h.Entry.LastSeq)
+		outcome, err := job.Settle(ctx, manifest.Files(h.Files), h.Revision.Version, h.Entry.LastSeq)
 		if e.Touches = len(outcome.Replaced) > 0; err != nil || !e.Touches {
 			return e, err
 		}
@@ -96,12 +96,12 @@ func (op Compact) newJob(txn *write.Txn, d meta.Definition) (*compact.Job, error
 		return nil, err
 	}
 	job := compact.New(shape, txn.FileOptions(d, shape.Layout))
-	job.SortBy = lake.ColumnsOf(d, ids)
+	job.SortBy = d.ColumnsOf(ids)
 	return job, nil
 }
 
-func rewriteFiles(ctx context.Context, txn *write.Txn, job *compact.Job, files []meta.Record) error {
-	plan, err := job.Choose(ctx, lake.FilesOf(files))
+func rewriteFiles(ctx context.Context, txn *write.Txn, job *compact.Job, files []manifest.Entry) error {
+	plan, err := job.Choose(ctx, manifest.Files(files))
 	if progress := txn.Options.Progress; progress != nil {
 		var done int64
 		job.Progress = func(rows int64) {

@@ -34,9 +34,9 @@ func withJanitor(ctx context.Context, l *lake.Lake, dryRun bool, notice func(str
 		return lake.NoLake(l.Dir)
 	}
 	ctx = kv.Fenced(cache.Bypass(ctx))
-	check, take := l.CheckOwner, db.Turn
+	check, take := l.CheckOwner, db.Lock
 	if dryRun {
-		check, take = l.CheckServers, db.SharedTurn
+		check, take = l.CheckServers, db.SharedLock
 	}
 	if err := check(ctx); err != nil {
 		return err
@@ -61,7 +61,7 @@ func tend(ctx context.Context, l *lake.Lake, dryRun bool, notice func(string), w
 		if dryRun || ctx.Err() != nil {
 			return err
 		}
-		defer j.db.KeepReserve()
+		defer j.db.RestoreReserve()
 		_ = storage.RemoveAbandoned(l.ScratchDir()) // a purge reports that
 		if err = cmp.Or(err, j.finishPurges(ctx)); err != nil && j.hasRemoved {
 			return lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
@@ -76,7 +76,7 @@ func (j *janitor) settled(ctx context.Context, table string) ([]string, error) {
 
 // sweep frees all that the kept versions of a table do not need. A dry run takes some more of them to be gone.
 func (j *janitor) sweep(ctx context.Context, entry meta.Table, gone manifest.SpanSet) (inventory.Freed, error) {
-	return j.sweepSparing(ctx, entry, gone, lake.Instant(meta.Forever))
+	return j.sweepSparing(ctx, entry, gone, lake.TimeOf(manifest.Forever))
 }
 
 // sweepSparing is sweep, but spares the orphans that were written after a time.
@@ -125,13 +125,13 @@ func (j *janitor) freeDropped(ctx context.Context, result VacuumResult, id strin
 	if result.add(freed); err != nil || j.dryRun {
 		return result, err
 	}
-	j.db.ForgetTurn(id)
-	j.db.ForgetTurn(id + lake.CompactionLock)
+	j.db.ForgetLock(id)
+	j.db.ForgetLock(id + lake.CompactionLock)
 	if err = os.RemoveAll(filepath.Join(j.Dir, lake.InboxFolder, id)); err == nil {
 		err = j.NoteInputs(ctx, id)
 	}
 	if err == nil && j.knows(ctx, id) {
-		err = j.db.Forget(ctx, id)
+		err = j.db.DeleteEntries(ctx, id)
 	}
 	return result, err
 }
@@ -140,7 +140,7 @@ var tableID = base.LazyRegexp(`^[0-9a-f]{32}$`)
 
 // freeUnborn deletes the files of the tables whose create crashed.
 func (j *janitor) freeUnborn(ctx context.Context) (VacuumResult, error) {
-	return j.freeUnbornSparing(ctx, lake.Instant(meta.Forever))
+	return j.freeUnbornSparing(ctx, lake.TimeOf(manifest.Forever))
 }
 
 // freeUnbornSparing spares those that were written after a time.
@@ -165,7 +165,7 @@ func (j *janitor) freeUnbornSparing(ctx context.Context, since time.Time) (resul
 // knows reports whether the metadata has anything of a table, or cannot be read.
 func (j *janitor) knows(ctx context.Context, id string) (known bool) {
 	err := j.db.View(ctx, func(tx *meta.Tx) (err error) {
-		known, err = tx.Knows(id)
+		known, err = tx.HasEntries(id)
 		return err
 	})
 	return known || err != nil

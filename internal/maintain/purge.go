@@ -61,8 +61,8 @@ func droppedNamed(ctx context.Context, l *lake.Lake, name string) (tables []drop
 	for _, d := range all {
 		if d.HasName(name) && d.Freed {
 			freed = append(freed, d.ID)
-		} else if d.HasName(name) && d.Source == nil {
-			tables = append(tables, droppedTable{&lake.Table{Lake: l, Name: d.Name, ID: d.ID, ByID: true}, lake.Timestamp{lake.Instant(d.Dropped)}})
+		} else if d.HasName(name) && d.Attachment == nil {
+			tables = append(tables, droppedTable{&lake.Table{Lake: l, Name: d.Name, ID: d.ID, ByID: true}, lake.Timestamp{lake.TimeOf(d.Dropped)}})
 		}
 	}
 	slices.SortFunc(tables, func(a, b droppedTable) int { return b.dropped.Compare(a.dropped.Time) })

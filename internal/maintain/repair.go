@@ -62,7 +62,7 @@ func (c *checker) confirm(ctx context.Context, entry meta.Table, faults []Fault)
 func (c *checker) repair(ctx context.Context, entry meta.Table, faults []Fault) (err error) {
 	needs := func(m mending) bool { return slices.ContainsFunc(faults, func(f Fault) bool { return f.mends == m }) }
 	if needs(mendLeads) {
-		err = c.db.Update(ctx, func(tx *meta.Tx) error { return tx.RebuildLeads(entry.ID) })
+		err = c.db.Update(ctx, func(tx *meta.Tx) error { return tx.RebuildLookups(entry.ID) })
 	}
 	if err != nil || !needs(mendIndex) {
 		return err
@@ -85,11 +85,11 @@ func repairIndex(ctx context.Context, txn *write.Txn, faults []Fault) error {
 			rebuilds = rebuilds || fault.mends == mendIndex
 			continue
 		}
-		rest, err := keyindex.Salvage(ctx, txn.Pending, fault.run.Run)
+		rest, err := keyindex.Salvage(ctx, txn.Pending, fault.run.IndexRun)
 		if err != nil {
 			return err
 		}
-		run := fault.run.Holding(rest)
+		run := fault.run.WithRun(rest)
 		run.Salvaged = true
 		if i := slices.IndexFunc(s.Runs, func(r meta.StackedRun) bool { return r.Number == run.Number }); i >= 0 {
 			s.Runs[i], rebuilds = run, true

@@ -9,7 +9,6 @@ import (
 	"lakefs-mount/internal/maintain/restore"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
@@ -36,7 +35,7 @@ func (op Restore) Run(ctx context.Context, table *lake.Table, options write.Opti
 type oldVersion struct {
 	commit     meta.Commit
 	definition meta.Definition
-	files      []meta.Record
+	files      []manifest.Entry
 	runs       []meta.StackedRun
 }
 
@@ -46,7 +45,7 @@ func leaseVersion(ctx context.Context, t *lake.Table, version string) (v oldVers
 			return err
 		}
 		if v.definition, err = tx.Definition(entry.ID, v.commit.Definition); err == nil {
-			v.files, err = lake.CountedRecords(tx, entry, v.commit)
+			v.files, err = lake.VerifiedManifest(tx, entry, v.commit)
 		}
 		if err == nil && len(v.definition.Key) > 0 {
 			v.runs, err = tx.Runs(entry.ID, v.commit)
@@ -67,7 +66,7 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, s write.Head) (e w
 	job := restore.Job{
 		Old:    restore.Version{Table: read.ViewOf(txn.Table.ID, old.definition, txn.Pending), Records: old.files},
 		Newest: restore.Version{Table: read.ViewOf(txn.Table.ID, s.Definition, txn.Pending), Records: s.Files},
-		Key:    lake.ColumnsOf(old.definition, old.definition.Key), Version: s.Revision.Version,
+		Key:    old.definition.ColumnsOf(old.definition.Key), Version: s.Revision.Version,
 		Draft: txn.Pending, NewSorter: txn.NewSorter, Progress: txn.Options.Progress, Notice: txn.Options.Noticef,
 	}
 	outcome, err := job.Run(ctx)
@@ -104,7 +103,7 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, s write.Head) (e w
 func (v *oldVersion) restoredDefinition(s write.State) meta.Definition {
 	d, newest := s.Definition, s.Definition.Schema
 	d.Schema, d.OlderRuns, d.DigestsFrom = v.definition.Schema, v.definition.OlderRuns, v.definition.DigestsFrom
-	if slices.ContainsFunc(lake.FilesOf(v.files), func(f view.File) bool { return f.Written < d.DigestsFrom }) {
+	if slices.ContainsFunc(manifest.Files(v.files), func(f manifest.File) bool { return f.Written < d.DigestsFrom }) {
 		d.DigestsFrom = s.Entry.Head + 2 // those files may now be stamped with the restore's own version
 	}
 	reversal := restore.Reversal(newest.Fields, d.Schema.Fields)

@@ -14,7 +14,7 @@ func expireTombstones(tx *meta.Tx, entry *meta.Table) error {
 	if err != nil || d.Options[lake.TombstonesOption] == "" {
 		return err
 	}
-	retain, err := lake.ParseLength(lake.TombstonesOption, d.Options[lake.TombstonesOption])
+	retain, err := lake.ParseDuration(lake.TombstonesOption, d.Options[lake.TombstonesOption])
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func ago(tx *meta.Tx, retain time.Duration) (time.Time, error) {
 	if retain < 0 {
 		return time.Time{}, fmt.Errorf("the time to retain is %v; give one from 0 up", retain)
 	} else if retain == 0 {
-		return lake.Instant(meta.Forever), nil // a commit's time may be ahead of the clock
+		return lake.TimeOf(manifest.Forever), nil // a commit's time may be ahead of the clock
 	}
 	return tx.Now().Add(-retain), nil
 }
@@ -188,7 +188,7 @@ func (j *janitor) expire(ctx context.Context, tx *meta.Tx, table *inventory.Tabl
 	if err != nil {
 		return result, err
 	}
-	leased, err := j.Leases.Taken(ctx, tx.Entries(), table.Entry.ID)
+	leased, err := j.Leases.Taken(ctx, tx.KV(), table.Entry.ID)
 	if err != nil {
 		return result, err
 	}
@@ -226,10 +226,10 @@ func (j *janitor) vacuumDropped(ctx context.Context, options VacuumOptions, d me
 		if err != nil {
 			return err
 		}
-		if since, err = j.cutoffs(tx, d.Table, options); err != nil || lake.Instant(d.Dropped).After(since.history) {
+		if since, err = j.cutoffs(tx, d.Table, options); err != nil || lake.TimeOf(d.Dropped).After(since.history) {
 			return err
 		}
-		leased, err := j.Leases.Taken(ctx, tx.Entries(), d.ID)
+		leased, err := j.Leases.Taken(ctx, tx.KV(), d.ID)
 		if len(leased) > 0 || err != nil {
 			result.InUse = table.All().Count()
 			return err
@@ -256,7 +256,7 @@ func (j *janitor) vacuumDropped(ctx context.Context, options VacuumOptions, d me
 func (j *janitor) transact(ctx context.Context, fn func(*meta.Tx) error) error {
 	err := j.Lake.Transact(ctx, j.dryRun, fn)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		j.db.SpendReserve()
+		j.db.FreeReserve()
 		j.ClearCaches(func(error) {})
 		err = j.Lake.Transact(ctx, j.dryRun, fn)
 	}

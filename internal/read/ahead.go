@@ -57,7 +57,7 @@ func (l *Tree) MergeAhead(ctx context.Context, failed func(error)) {
 		case <-time.After(max(pause, worked)):
 		}
 		start := time.Now()
-		if err := purges.Look(ctx, l.Lake); err != nil && ctx.Err() == nil {
+		if err := purges.Poll(ctx, l.Lake); err != nil && ctx.Err() == nil {
 			failed(err)
 		}
 		for _, table := range l.readers.recent() {

@@ -49,7 +49,7 @@ func (parts blockParts) Bytes() int {
 
 func (l *Tree) changeParts(tx *meta.Tx, entry meta.Table, shape *view.Shape, block view.Block) (blockParts, error) {
 	return l.blocks.Get(0, blockKey{shape, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockParts, error) {
-		var changes []view.Selection
+		var changes []manifest.Selection
 		for version := block.First; version <= block.Last(); version++ {
 			c, err := tx.Commit(entry.ID, version)
 			if err != nil {

@@ -14,7 +14,7 @@ import (
 func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
 	const pageSize = 128 // keeps writers' waits short
 	return func(yield func(lake.Commit, error) bool) {
-		if t.Source != nil {
+		if t.Attachment != nil {
 			if a, err := t.Tree.Attachments.Open(ctx, t); err != nil {
 				yield(lake.Commit{}, err)
 			} else {
@@ -63,7 +63,7 @@ func (l *Tree) Tables(ctx context.Context) (infos []lake.Info, err error) {
 		return err
 	})
 	for i := 0; i < len(entries) && err == nil; i++ {
-		if entries[i].Source == nil {
+		if entries[i].Attachment == nil {
 			continue
 		}
 		if info, problem := l.TableOf(entries[i]).Info(ctx); problem == nil {
@@ -77,7 +77,7 @@ func (l *Tree) Tables(ctx context.Context) (infos []lake.Info, err error) {
 
 // Info describes the table as it is now.
 func (t *Table) Info(ctx context.Context) (info lake.Info, err error) {
-	if t.Source != nil {
+	if t.Attachment != nil {
 		a, err := t.Tree.Attachments.Open(ctx, t)
 		if err != nil {
 			return info, err

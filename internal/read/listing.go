@@ -18,7 +18,7 @@ type extent struct {
 }
 
 func (t *Table) extent(ctx context.Context) (e extent, err error) {
-	if t.Source != nil {
+	if t.Attachment != nil {
 		a, err := t.Tree.Attachments.Open(ctx, t)
 		if err == nil {
 			e.kept, e.commits = a.Versions(), a.Versions()

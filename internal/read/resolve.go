@@ -93,7 +93,7 @@ func (l *Tree) walk(ctx context.Context, tx *meta.Tx, parts []string) (*Node, er
 		return nil, err
 	}
 	table := l.TableOf(entry)
-	if entry.Source != nil {
+	if entry.Attachment != nil {
 		return &Node{attached: table}, nil
 	}
 	return table.Resolve(tableTree{ctx, table, tx, entry}, parts[1:])
@@ -133,7 +133,7 @@ func (t tableTree) CommitOf(version int64) (lake.Commit, error) {
 // Newest implements TableState.
 func (t tableTree) Newest() (version int64, updated time.Time, err error) {
 	head, err := t.tx.Commit(t.entry.ID, t.entry.Head)
-	return t.entry.Head, lake.Instant(head.Time), err
+	return t.entry.Head, lake.TimeOf(head.Time), err
 }
 
 // Describe implements TableState.

@@ -34,7 +34,7 @@ func (t tableTree) rowFile(f rowFolder, name string) (*Node, error) {
 		s.partIn = func(shape *view.Shape) (*view.Part, error) { return shape.Empty(), nil }
 		return t.matchName(s)
 	}
-	r, found, err := t.tx.RecordSince(t.entry.ID, named.Seq, named.Revised)
+	r, found, err := t.tx.ManifestEntrySince(t.entry.ID, named.Seq, named.Revised)
 	if !found {
 		return nil, err
 	}

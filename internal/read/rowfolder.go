@@ -41,7 +41,7 @@ func folderUpTo(tx *meta.Tx, entry meta.Table, version string) (f rowFolder, err
 func (f rowFolder) needs() []manifest.Span {
 	switch {
 	case f.stamps == view.ChangeStamps && f.follows:
-		return []manifest.Span{{First: max(f.after, 0), Last: lease.Most}}
+		return []manifest.Span{{First: max(f.after, 0), Last: lease.MaxNumber}}
 	case f.stamps == view.ChangeStamps:
 		return []manifest.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
 	case f.after >= 0:
@@ -78,7 +78,7 @@ func (t tableTree) RowNode(folder RowPath, name string) (*Node, error) {
 		return t.rowFile(f, name)
 	}
 	table := t.table
-	n := &Node{ModTime: lake.Instant(f.upTo.Time)}
+	n := &Node{ModTime: lake.TimeOf(f.upTo.Time)}
 	n.Rows = func(ctx context.Context) (*Rows, error) {
 		rows, _, err := table.rowsOf(ctx, folder)
 		return rows, err
@@ -99,7 +99,7 @@ func (t tableTree) RowNode(folder RowPath, name string) (*Node, error) {
 // rowsOf leases a folder's versions, and returns its rows.
 func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolder, err error) {
 	var shape *view.Shape
-	var records []meta.Record
+	var records []manifest.Entry
 	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
 		if f, err = folder.find(tx, entry); err == nil {
 			shape, records, err = t.Tree.openFolder(ctx, tx, entry, f)
@@ -119,17 +119,17 @@ func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolde
 }
 
 // openFolder returns no records for one of changes/.
-func (l *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f rowFolder) (shape *view.Shape, records []meta.Record, err error) {
+func (l *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f rowFolder) (shape *view.Shape, records []manifest.Entry, err error) {
 	if err := l.Lease(ctx, tx, entry, f.needs()...); err != nil {
 		return nil, nil, err
 	}
 	if shape, err = l.shape(tx, entry.ID, f.upTo.Definition, f.stamps); err == nil && f.stamps != view.ChangeStamps {
-		records, err = lake.CountedRecords(tx, entry, f.upTo)
+		records, err = lake.VerifiedManifest(tx, entry, f.upTo)
 	}
 	return shape, records, err
 }
 
-func partsAfter(ctx context.Context, shape *view.Shape, records []meta.Record, version int64) (parts []*view.Part, err error) {
+func partsAfter(ctx context.Context, shape *view.Shape, records []manifest.Entry, version int64) (parts []*view.Part, err error) {
 	for _, r := range records {
 		if part, err := shape.PartAfter(ctx, r.File, version); err != nil {
 			return nil, err

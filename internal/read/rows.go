@@ -11,6 +11,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -39,7 +40,7 @@ type Snapshot struct {
 // Snapshot returns a version of the table: "latest", a number like "3" or "v3", a tag, or the newest
 // at an ISO 8601 time, which is in UTC unless it has a zone. See Reading for how long its rows last.
 func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error) {
-	if t.Source != nil {
+	if t.Attachment != nil {
 		a, err := t.Tree.Attachments.Open(ctx, t)
 		if err != nil {
 			return nil, err
@@ -67,7 +68,7 @@ func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]
 				}
 				continue
 			}
-			if entry.Source != nil {
+			if entry.Attachment != nil {
 				attached[name] = l.TableOf(entry)
 				continue
 			}
@@ -79,7 +80,7 @@ func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]
 			if err != nil {
 				return err
 			}
-			found[name] = rowsIn(shape, shape.Whole(lake.FilesOf(records)).Parts).Relation()
+			found[name] = rowsIn(shape, shape.Whole(manifest.Files(records)).Parts).Relation()
 		}
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
@@ -94,7 +95,7 @@ func AdaptStored(ctx context.Context, txn *Txn, h Head, e *Effect, converts bool
 
 func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	err := txn.Table.Lake.View(ctx, func(tx *meta.Tx) (err error) {
-		h.Files, err = tx.Records(h.Entry, h.Entry.Head)
+		h.Files, err = tx.Manifest(h.Entry, h.Entry.Head)
 		return err
 	})
 	if err == nil {
@@ -111,7 +112,7 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	for _, r := range h.Files {
 		total += r.File.Size
 	}
-	e.Result, err = h.Revision.Convert(ctx, shape, h.Files, func(f *view.File) {
+	e.Result, err = h.Revision.Convert(ctx, shape, h.Files, func(f *manifest.File) {
 		if done += f.Size; txn.Options.Progress != nil {
 			txn.Options.Progress(done, total)
 		}
@@ -130,7 +131,7 @@ func unmaskConverted(ctx context.Context, txn *Txn, h Head, next meta.Definition
 		}
 		f.Masked = false
 		for i := 0; i < len(h.Files) && !f.Masked && err == nil; i++ {
-			deleted, readErr := h.Files[i].File.Bitmap.Read(ctx, txn.Pending)
+			deleted, readErr := view.ReadBitmap(ctx, h.Files[i].File.Bitmap, txn.Pending)
 			if readErr != nil {
 				return readErr
 			}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -16,21 +15,21 @@ import (
 
 // autoCompact merges small files in the partitions to which an effect adds one, if they have become too many.
 // It finds them in a list for each partition, so its cost does not follow the table. It returns runs for the top of the index.
-func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Shape, e *Effect) ([]keyindex.Run, error) {
+func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Shape, e *Effect) ([]manifest.IndexRun, error) {
 	d := e.Definition
 	if d.Options[lake.AutoCompactOption] == strconv.FormatBool(false) || txn.newEntry != nil {
 		return nil, nil
 	}
 	policy := txn.Table.Lake.AutoCompaction
 	policy.Bytes = min(policy.Bytes, txn.Table.Lake.SizesFor(d).FileBytes)
-	f := smallFiles{AutoCompaction: policy, Head: h, added: map[int64]view.File{}, ended: map[int64]bool{}}
+	f := smallFiles{AutoCompaction: policy, Head: h, added: map[int64]manifest.File{}, ended: map[int64]bool{}}
 	if err := f.choose(ctx, txn.Table, e); err != nil || len(f.merges) == 0 {
 		return nil, err
 	}
 	for {
 		outcome, err := f.merge(ctx, compact.New(shape, txn.FileOptions(d, shape.Layout)), e.LastSeq)
 		if err == nil {
-			e.Added = slices.DeleteFunc(e.Added, func(f view.File) bool { return outcome.Replaced[f.Seq] })
+			e.Added = slices.DeleteFunc(e.Added, func(f manifest.File) bool { return outcome.Replaced[f.Seq] })
 			e.AddCompaction(f.stored, outcome)
 			return outcome.Runs, nil
 		}
@@ -47,11 +46,11 @@ func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Shape, e *Ef
 type smallFiles struct {
 	lake.AutoCompaction
 	Head
-	added map[int64]view.File // by Seq, the files that the commit adds
-	ended map[int64]bool      // and the files that it ends
+	added map[int64]manifest.File // by Seq, the files that the commit adds
+	ended map[int64]bool          // and the files that it ends
 
-	merges [][]view.File
-	stored []meta.Record // the chosen files that the commit would otherwise leave alone
+	merges [][]manifest.File
+	stored []manifest.Entry // the chosen files that the commit would otherwise leave alone
 }
 
 // fileOverhead is what a file costs to compact, beyond its size, in bytes that take as long.
@@ -61,8 +60,8 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 	for _, r := range e.Ended {
 		f.ended[r.File.Seq] = true
 	}
-	var order []view.Partition
-	fresh, budget := map[string][]meta.Small{}, f.Bytes
+	var order []manifest.Partition
+	fresh, budget := map[string][]meta.SmallFile{}, f.Bytes
 	for _, file := range slices.Backward(e.Added) {
 		if f.added[file.Seq] = file; file.Seq <= f.Entry.LastSeq || !compact.IsSmall(f.AutoCompaction, file.Size) {
 			continue
@@ -72,13 +71,13 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 			order = append(order, file.Partition)
 		}
 		// The work of a commit follows its size, and still keeps up with any run of such commits.
-		fresh[key], budget = append(fresh[key], meta.SmallOf(&file)), budget+int64(f.AutoCompaction.Files)*(file.Size+fileOverhead)
+		fresh[key], budget = append(fresh[key], meta.SmallFileOf(&file)), budget+int64(f.AutoCompaction.Files)*(file.Size+fileOverhead)
 	}
 	if len(order) == 0 {
 		return nil
 	}
 	return table.View(ctx, func(tx *meta.Tx, _ meta.Table) error {
-		busy, err := table.Lake.Leases.Taken(ctx, tx.Entries(), table.ID+lake.CompactingLease)
+		busy, err := table.Lake.Leases.Taken(ctx, tx.KV(), table.ID+lake.CompactingLease)
 		for i := 0; i < len(order) && budget > 0 && err == nil; i++ {
 			var cost int64
 			cost, err = f.chooseIn(tx, order[i], fresh[order[i].Key()], busy)
@@ -89,24 +88,24 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 }
 
 // chooseIn passes over the files that a compaction is busy with.
-func (f *smallFiles) chooseIn(tx *meta.Tx, partition view.Partition, files []meta.Small, busy manifest.SpanSet) (cost int64, err error) {
+func (f *smallFiles) chooseIn(tx *meta.Tx, partition manifest.Partition, files []meta.SmallFile, busy manifest.SpanSet) (cost int64, err error) {
 	const most = 64
 	older, err := tx.SmallFiles(f.Entry.ID, partition, most)
 	for _, small := range older {
 		switch rest, isRevised := f.added[small.Seq]; {
 		case busy.Overlaps(manifest.SpanOf(small.Seq)):
 		case isRevised:
-			files = append(files, meta.SmallOf(&rest))
+			files = append(files, meta.SmallFileOf(&rest))
 		case !f.ended[small.Seq]:
 			files = append(files, small)
 		}
 	}
-	var merge []view.File
+	var merge []manifest.File
 	for _, small := range slices.Backward(compact.ChooseSmall(f.AutoCompaction, files)) {
 		file, found := f.added[small.Seq]
 		if !found && err == nil {
-			var r meta.Record
-			r, found, err = tx.RecordIn(f.Entry, small.Seq, f.Entry.Head)
+			var r manifest.Entry
+			r, found, err = tx.ManifestEntryIn(f.Entry, small.Seq, f.Entry.Head)
 			file, f.stored = r.File, append(f.stored, r)
 		}
 		if found && file.Partition.Key() == partition.Key() {
@@ -122,13 +121,13 @@ func (f *smallFiles) chooseIn(tx *meta.Tx, partition view.Partition, files []met
 // leaveOut removes the chosen files that need an object, and reports whether there were any.
 func (f *smallFiles) leaveOut(object string) (found bool) {
 	for i := range f.merges {
-		f.merges[i] = slices.DeleteFunc(f.merges[i], func(file view.File) (needs bool) {
-			view.Whole(file, "").Objects(func(name string) { needs = needs || name == object })
+		f.merges[i] = slices.DeleteFunc(f.merges[i], func(file manifest.File) (needs bool) {
+			manifest.Whole(file, "").Objects(func(name string) { needs = needs || name == object })
 			found = found || needs
 			return needs
 		})
 	}
-	f.merges = slices.DeleteFunc(f.merges, func(files []view.File) bool { return len(files) < 2 })
+	f.merges = slices.DeleteFunc(f.merges, func(files []manifest.File) bool { return len(files) < 2 })
 	return found
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
 
@@ -57,11 +57,11 @@ func newChange(s State, e Effect, record meta.Commit, now time.Time, creates boo
 // format returns the oldest format of a lake whose releases all do right by the change.
 func (c *change) format() (format int) {
 	switch {
-	case c.entry.Source != nil:
+	case c.entry.Attachment != nil:
 		format = lake.FormatForeign
 	case c.FilesIn > 0 || c.Restored != nil || c.Erasure != nil:
 		format = lake.FormatTended
-	case slices.ContainsFunc(c.Changes, func(s view.Selection) bool { return s.Only != nil || s.Change == view.Postimage }):
+	case slices.ContainsFunc(c.Changes, func(s manifest.Selection) bool { return s.Only != nil || s.Change == manifest.Postimage }):
 		format = lake.FormatKeyed
 	}
 	if c.definition != nil {
@@ -97,7 +97,7 @@ func (c *change) save(tx *meta.Tx) error {
 		}
 	}
 	for _, f := range c.Added {
-		if err := tx.PutRecord(id, meta.Record{File: f, From: c.commit.Version}); err != nil {
+		if err := tx.PutManifestEntry(id, manifest.Entry{File: f, From: c.commit.Version}); err != nil {
 			return err
 		}
 	}

@@ -28,7 +28,7 @@ type Create struct {
 
 // Run commits version 0 of the table.
 func (op Create) Run(ctx context.Context, l *lake.Lake, name string, options Options) (Result, error) {
-	defer l.TidyUnborn()()
+	defer l.CleanupIfNotCreated()()
 	if err := cmp.Or(lake.CheckName(name, "table"), op.Check()); err != nil {
 		return Result{}, err
 	}
@@ -149,7 +149,7 @@ func markPrecombine(d meta.Definition, declared schema.Schema) {
 
 // fixRoleTypes makes float64 the type of an untyped key, precombine or partition column, as taking another would change its id.
 func fixRoleTypes(d meta.Definition) {
-	for _, column := range lake.ColumnsOf(d, slices.Concat(d.Key, d.Precombine, d.PartitionBy)) {
+	for _, column := range d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy)) {
 		f := &d.Schema.Fields[column]
 		f.Untyped = f.Untyped && f.Type.Kind == schema.String
 	}

@@ -72,7 +72,7 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		record.Version, record.Rows, record.Table = entry.Head, head.Rows, entry.ID
 		return func() error { return tx.UndropTable(entry) }, cmp.Or(err, options.checkNewest(entry.Name, entry.Head))
 	}}.run(ctx)
-	if table, _ := l.Find(ctx, cmp.Or(op.As, name)); err == nil && table != nil && table.Source != nil {
+	if table, _ := l.Find(ctx, cmp.Or(op.As, name)); err == nil && table != nil && table.Attachment != nil {
 		info, _ := tree.Reader(table).Info(ctx) // the table is back, even if its source is not
 		result.Version, result.Rows = info.Version, info.Rows
 	}

@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
@@ -96,8 +97,8 @@ func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, upd
 	if err != nil {
 		return outcome, staged.Abandon(err)
 	}
-	anchors := lake.ColumnsOf(d, slices.Concat(d.Key, d.Precombine, d.PartitionBy))
-	edits := edit.New(shape.Whole(lake.FilesOf(h.Files)), anchors, staged, s.txn.NewSorter())
+	anchors := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy))
+	edits := edit.New(shape.Whole(manifest.Files(h.Files)), anchors, staged, s.txn.NewSorter())
 	defer edits.Close()
 	if err = op.Evaluate(ctx, edits); err == nil {
 		outcome, err = edits.Settle(ctx, updates)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/compact"
 	"lakefs-mount/internal/write/revise"
 	"lakefs-mount/meta"
@@ -51,7 +52,7 @@ func effectOf(r *revise.Revision) (e Effect) {
 }
 
 // AddCompaction adds the outcome of a compaction of some stored files, which the effect has not ended yet.
-func (e *Effect) AddCompaction(stored []meta.Record, o compact.Outcome) {
+func (e *Effect) AddCompaction(stored []manifest.Entry, o compact.Outcome) {
 	for _, r := range stored {
 		if o.Replaced[r.File.Seq] {
 			e.Ended = append(e.Ended, r)
@@ -61,7 +62,7 @@ func (e *Effect) AddCompaction(stored []meta.Record, o compact.Outcome) {
 }
 
 // Persist makes runs the effect's whole index, and makes every object that the effect needs durable.
-func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []keyindex.Run) error {
+func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []manifest.IndexRun) error {
 	e.Runs = Stack(runs, h.Runs, h.Entry.LastRun)
 	names := e.Objects()
 	for _, run := range runs {
@@ -75,7 +76,7 @@ func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []keyindex.Ru
 
 // PersistOnTop is Persist for new runs that go on top of the table's index. It merges runs as far as that is due.
 // With mayFlatten, it merges them all if at least half of the entries are dead.
-func (t *Txn) PersistOnTop(ctx context.Context, h Head, e *Effect, newRuns []keyindex.Run, mayFlatten bool) error {
+func (t *Txn) PersistOnTop(ctx context.Context, h Head, e *Effect, newRuns []manifest.IndexRun, mayFlatten bool) error {
 	table, merge := h.keyedTable(e.Definition), keyindex.Tidy
 	runs := slices.Concat(newRuns, table.Runs)
 	var entries int64

@@ -7,7 +7,6 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/source"
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
@@ -18,7 +17,7 @@ import (
 func targetOf(d meta.Definition) source.Target {
 	layout := batch.NewLayout(d.Schema)
 	return source.Target{
-		Layout: layout, PartitionBy: partitionLeaves(d, layout), Keyed: lake.ColumnsOf(d, slices.Concat(d.Key, d.Precombine)),
+		Layout: layout, PartitionBy: partitionLeaves(d, layout), Keyed: d.ColumnsOf(slices.Concat(d.Key, d.Precombine)),
 		Declared: map[int]bool{}, AsksForTypes: true, Advise: adviseWith(func(string) string { return "" }),
 	}
 }

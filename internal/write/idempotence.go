@@ -52,7 +52,7 @@ func outlastsRestores(record meta.Commit) bool {
 
 // findTransaction returns the result of the write to a table that had a transaction id, unless a restore has undone it.
 func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.Commit, bool, error) {
-	record, found, err := tx.Receipt(entry.ID, txnID)
+	record, found, err := tx.TxnRecord(entry.ID, txnID)
 	if !found || outlastsRestores(record) {
 		return record, found, err
 	}
@@ -76,13 +76,13 @@ func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.
 
 // putTransaction also notes when the write was made before, since another restore may bring that back.
 func putTransaction(tx *meta.Tx, table string, c meta.Commit) error {
-	undone, found, err := tx.Receipt(table, c.TxnID)
+	undone, found, err := tx.TxnRecord(table, c.TxnID)
 	if err != nil {
 		return err
 	} else if found {
 		c.Earlier = slices.Concat(undone.Earlier, []int64{undone.Version})
 	}
-	return tx.PutReceipt(table, c)
+	return tx.PutTxnRecord(table, c)
 }
 
 // SameTransactions reports whether the same transaction records are in effect in the newest version of a table and in an older one.
@@ -101,7 +101,7 @@ func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older
 	}
 	now, then := lineage(entry.Head, restores), lineage(older, restores)
 	same = true
-	err = meta.Walk{DB: db, Table: entry.ID}.Receipts(ctx, func(record meta.Commit) error {
+	err = meta.Walk{DB: db, Table: entry.ID}.TxnRecords(ctx, func(record meta.Commit) error {
 		_, isIn := appliedIn(now, record)
 		_, wasIn := appliedIn(then, record)
 		// These two bring no rows of their own, so nothing is lost if they stay repeats.
@@ -130,13 +130,13 @@ func logOfTable(table *lake.Table, script string) transactionLog {
 func logOfName(name string) transactionLog {
 	return transactionLog{
 		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) {
-			record, found, err := tx.NameReceipt(name, txnID)
+			record, found, err := tx.NameTxnRecord(name, txnID)
 			if found {
 				found, err = holdsForName(tx, name, record)
 			}
 			return record, found, err
 		},
-		put: func(tx *meta.Tx, c meta.Commit) error { return tx.PutNameReceipt(name, c) },
+		put: func(tx *meta.Tx, c meta.Commit) error { return tx.PutNameTxnRecord(name, c) },
 	}
 }
 

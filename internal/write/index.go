@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -34,14 +34,14 @@ func olderRuns(s State) meta.OlderRuns {
 }
 
 // RunsIn returns an index that answers in the types of a definition.
-func RunsIn(d meta.Definition, stacked []meta.StackedRun) []keyindex.Run {
-	var runs []keyindex.Run
+func RunsIn(d meta.Definition, stacked []meta.StackedRun) []manifest.IndexRun {
+	var runs []manifest.IndexRun
 	for _, run := range stacked {
 		if columns, isOlder := ColumnsOfRun(d, run); isOlder {
 			run.Older = Retyping(columns, d).Translator()
 		}
 		if run.Entries > 0 {
-			runs = append(runs, run.Run)
+			runs = append(runs, run.IndexRun)
 		}
 	}
 	return runs
@@ -61,7 +61,7 @@ func (h *Head) keyedTable(d meta.Definition) keyed.Table {
 }
 
 // Stack numbers the runs that are new, which lie on top of those that are left of the old.
-func Stack(runs []keyindex.Run, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
+func Stack(runs []manifest.IndexRun, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
 	stacked := make([]meta.StackedRun, len(runs))
 	var below int64
 	for i, run := range slices.Backward(runs) {
@@ -69,7 +69,7 @@ func Stack(runs []keyindex.Run, old []meta.StackedRun, lastNumber int64) []meta.
 			stacked[i] = old[same]
 		} else {
 			lastNumber++
-			stacked[i] = meta.StackedRun{Run: run, Number: lastNumber, Below: below}
+			stacked[i] = meta.StackedRun{IndexRun: run, Number: lastNumber, Below: below}
 		}
 		below = stacked[i].Number
 	}
@@ -77,10 +77,10 @@ func Stack(runs []keyindex.Run, old []meta.StackedRun, lastNumber int64) []meta.
 }
 
 // RebuildIndex returns an index of a version's rows, which keeps the tombstones of some old runs.
-func (t *Txn) RebuildIndex(ctx context.Context, d meta.Definition, files []meta.Record, old []keyindex.Run) ([]keyindex.Run, error) {
+func (t *Txn) RebuildIndex(ctx context.Context, d meta.Definition, files []manifest.Entry, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
 	shape, err := t.Shape(d)
 	if err != nil {
 		return nil, err
 	}
-	return keyed.Rebuild(ctx, t.FileOptions(d, shape.Layout), shape, lake.FilesOf(files), old)
+	return keyed.Rebuild(ctx, t.FileOptions(d, shape.Layout), shape, manifest.Files(files), old)
 }

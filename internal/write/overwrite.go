@@ -7,6 +7,7 @@ import (
 
 	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/keyed"
@@ -98,7 +99,7 @@ func (op Overwrite) remove(ctx context.Context, l *loader, h Head) error {
 }
 
 func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, shape *view.Shape) error {
-	rows := shape.Whole(lake.FilesOf(h.Files))
+	rows := shape.Whole(manifest.Files(h.Files))
 	edits := edit.New(rows, nil, nil, txn.NewSorter())
 	defer edits.Close()
 	err := op.Where.Select(ctx, rows, false, func(places []view.Place) error {

@@ -6,7 +6,6 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
@@ -47,13 +46,13 @@ func (t *Txn) NewSorter() *spill.Sorter {
 func (t *Txn) FileOptions(d meta.Definition, layout *batch.Layout) keyed.Options {
 	l := t.Table.Lake
 	return keyed.Options{
-		Key: lake.ColumnsOf(d, d.Key), Precombine: lake.ColumnsOf(d, d.Precombine), Sort: l.SortSizes,
+		Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine), Sort: l.SortSizes,
 		Stage: stage.Options{Draft: t.Pending, ScratchDir: t.ScratchDir, Table: layout, PartitionBy: partitionLeaves(d, layout), Sizes: l.SizesFor(d)},
 	}
 }
 
 func partitionLeaves(d meta.Definition, layout *batch.Layout) (leaves []int) {
-	for _, column := range lake.ColumnsOf(d, d.PartitionBy) {
+	for _, column := range d.ColumnsOf(d.PartitionBy) {
 		leaves = append(leaves, layout.Columns[column].First)
 	}
 	return leaves

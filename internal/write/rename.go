@@ -26,7 +26,7 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 	defer txn.Unlock()
 	var ofSource lake.Info
 	var sourceErr error
-	if absence == nil && txn.Table.Source != nil {
+	if absence == nil && txn.Table.Attachment != nil {
 		ofSource, sourceErr = tree.Reader(txn.Table).Info(ctx)
 	}
 	return relabeling{tree.Lake, txn, logOfName(name), absence != nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
@@ -43,7 +43,7 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 		}
 		head, err := tx.Commit(entry.ID, entry.Head)
 		record.Version, record.Rows, record.Table, record.NewName = entry.Head, head.Rows, entry.ID, op.To
-		if entry.Source != nil {
+		if entry.Attachment != nil {
 			if record.Version, record.Rows = ofSource.Version, ofSource.Rows; options.IfVersion != nil { // else the source need not be there
 				err = cmp.Or(err, sourceErr)
 			}

@@ -44,7 +44,7 @@ func ResultUnderOldName(ctx context.Context, l *lake.Lake, name string, options 
 		if found = table != ""; !found {
 			return err
 		}
-		record, isKept, err := tx.Receipt(table, options.TxnID)
+		record, isKept, err := tx.TxnRecord(table, options.TxnID)
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func ResultUnderOldName(ctx context.Context, l *lake.Lake, name string, options 
 
 // firstToLoseName returns the id of the first table from which a later write of the script has taken a name, or "".
 func firstToLoseName(tx *meta.Tx, name, script, txnID string) (table string, err error) {
-	all, err := tx.NameReceipts(name, script+"/")
+	all, err := tx.NameTxnRecords(name, script+"/")
 	own, first := placeInScript(script, txnID), math.MaxInt
 	for _, record := range all {
 		place := placeInScript(script, record.TxnID)

@@ -6,8 +6,8 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/source"
-	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
@@ -24,7 +24,7 @@ type staging struct {
 	definition meta.Definition // the definition under which the files are encoded
 	evolved    *evolve.Edit    // the steps from start's schema to that one, if there are any
 	typing     typing
-	files      []view.File
+	files      []manifest.File
 }
 
 // keyRules say what a write's rows mean in a table with a key.
@@ -41,7 +41,7 @@ func (r keyRules) onlyKeys() bool { return r.mode >= keyed.Delete }
 // stager encodes rows into files.
 type stager interface {
 	source.Sink
-	Finish() ([]view.File, schema.Schema, error)
+	Finish() ([]manifest.File, schema.Schema, error)
 	Abandon(cause error) error
 }
 
@@ -127,7 +127,7 @@ func (s *staging) applyKeyed(ctx context.Context, h Head, intake *keyed.Intake, 
 }
 
 // finish writes the deletion vectors, files and index runs that the head's revision needs, and makes them durable.
-func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []keyindex.Run) (_ Effect, err error) {
+func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manifest.IndexRun) (_ Effect, err error) {
 	if e.AlteredBy = "the first values"; s.mergesSchema() {
 		e.AlteredBy = "--merge-schema"
 	}
@@ -154,8 +154,8 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []keyind
 
 // tombstones returns index runs for the rows that a statement or an overwrite deletes, so that an older
 // row that arrives late is ignored. An upsert or a delete by key has made its own.
-func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Shape, e *Effect) ([]keyindex.Run, error) {
-	deleted := slices.DeleteFunc(slices.Clone(e.Changes), func(c view.Selection) bool { return c.Change != view.Delete })
+func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Shape, e *Effect) ([]manifest.IndexRun, error) {
+	deleted := slices.DeleteFunc(slices.Clone(e.Changes), func(c manifest.Selection) bool { return c.Change != manifest.Delete })
 	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.mode >= keyed.Upsert {
 		return nil, nil
 	}

@@ -31,7 +31,7 @@ func (t *Txn) Inspect(tx *meta.Tx) (s State, err error) {
 			return State{Repeats: &first}, err
 		}
 	}
-	if source := s.Entry.Source; source != nil && !t.allowsAttached {
+	if source := s.Entry.Attachment; source != nil && !t.allowsAttached {
 		return s, lake.Errorf(lake.ErrAttached, "%s is attached to %s, and so is read-only; write to that with its own engine, "+
 			"or make a writable copy with: lakefs-mount import", t.Table.Name, source.Path)
 	}
@@ -52,7 +52,7 @@ func (t *Txn) inspectNew(tx *meta.Tx) (State, error) {
 	case !isTaken:
 		return State{Entry: *t.newEntry}, nil
 	case t.Options.TxnID != "" && other.Name == name: // no restore undoes a create, so its record always counts
-		if first, found, err := tx.Receipt(other.ID, t.Options.TxnID); found || err != nil {
+		if first, found, err := tx.TxnRecord(other.ID, t.Options.TxnID); found || err != nil {
 			return State{Repeats: &first}, err
 		}
 	}
@@ -79,7 +79,7 @@ func (o *Options) checkNewest(table string, head int64) error {
 type Head struct {
 	State
 	Runs     []meta.StackedRun // the key index, newest first
-	Files    []meta.Record     // only with AllFiles
+	Files    []manifest.Entry  // only with AllFiles
 	Revision *revise.Revision  // collects what the write does to the rows
 }
 
@@ -109,15 +109,15 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 			h.Runs, err = tx.Runs(h.Entry.ID, h.Commit)
 		}
 		if err == nil && needs == AllFiles {
-			h.Files, err = lake.CountedRecords(tx, h.Entry, h.Commit)
+			h.Files, err = lake.VerifiedManifest(tx, h.Entry, h.Commit)
 		}
 		return err
 	})
 	entry := h.Entry
 	h.Revision = &revise.Revision{Version: entry.Head + 1, LastSeq: entry.LastSeq, Draft: t.Pending}
-	h.Revision.Find = func(seq int64) (r meta.Record, found bool, err error) {
+	h.Revision.Find = func(seq int64) (r manifest.Entry, found bool, err error) {
 		err = l.View(ctx, func(tx *meta.Tx) (err error) {
-			r, found, err = tx.RecordIn(entry, seq, entry.Head)
+			r, found, err = tx.ManifestEntryIn(entry, seq, entry.Head)
 			return err
 		})
 		return r, found, err

@@ -39,9 +39,9 @@ func NewTxn(table *lake.Table, operation string, options Options) *Txn {
 }
 
 // NewCreateTxn starts the write that creates a table with a first version. source is nil unless the table is attached.
-func NewCreateTxn(table *lake.Table, first int64, source *meta.Source, options Options) *Txn {
+func NewCreateTxn(table *lake.Table, first int64, source *meta.Attachment, options Options) *Txn {
 	t := NewTxn(table, lake.OpCreate, options)
-	t.newEntry = &meta.Table{ID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Source: source}
+	t.newEntry = &meta.Table{ID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Attachment: source}
 	return t
 }
 
@@ -107,7 +107,7 @@ func (t *Txn) Unlock() {
 // Repeat returns the result of an earlier write. That write may have been killed before its commit was durable, so Repeat syncs.
 func (t *Txn) Repeat(ctx context.Context, first meta.Commit) (Result, error) {
 	if !t.Options.DryRun {
-		if err := t.Table.Lake.Settle(ctx); err != nil {
+		if err := t.Table.Lake.WaitForCommits(ctx); err != nil {
 			return Result{}, err
 		}
 	}

@@ -19,14 +19,14 @@ type Store interface {
 	Update(ctx context.Context, fn func(Tx) error) error
 	// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
 	Revision(ctx context.Context) (uint64, error)
-	// Turn waits until nobody else has the turn of this name, which must suit a file. It
+	// Lock waits until nobody else has the turn of this name, which must suit a file. It
 	// does not hold up transactions, and it ends with end or with its holder's process. See also Fenced.
-	Turn(ctx context.Context, name string) (end func(), err error)
-	// SharedTurn is like Turn, but its holders exclude only those of Turn, which goes
+	Lock(ctx context.Context, name string) (end func(), err error)
+	// SharedLock is like Turn, but its holders exclude only those of Turn, which goes
 	// first if it waits. Where the user may only read, it may exclude nobody.
-	SharedTurn(ctx context.Context, name string) (end func(), err error)
-	// ForgetTurn frees what is kept for a name that will never be used again.
-	ForgetTurn(name string)
+	SharedLock(ctx context.Context, name string) (end func(), err error)
+	// ForgetLock frees what is kept for a name that will never be used again.
+	ForgetLock(name string)
 	// Scrub leaves no trace of deleted or replaced entries, and changes the revision.
 	Scrub(ctx context.Context) error
 	// Verify looks for damage in what holds the entries, though not in their bytes.

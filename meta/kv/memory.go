@@ -89,13 +89,13 @@ func (t memoryTx) Delete(key []byte) error {
 	return nil
 }
 
-// Turn implements Store.
-func (m *Memory) Turn(ctx context.Context, name string) (end func(), err error) {
+// Lock implements Store.
+func (m *Memory) Lock(ctx context.Context, name string) (end func(), err error) {
 	return m.take(ctx, name, math.MaxInt64)
 }
 
-// SharedTurn implements Store.
-func (m *Memory) SharedTurn(ctx context.Context, name string) (end func(), err error) {
+// SharedLock implements Store.
+func (m *Memory) SharedLock(ctx context.Context, name string) (end func(), err error) {
 	return m.take(ctx, name, 1)
 }
 
@@ -110,8 +110,8 @@ func (m *Memory) take(ctx context.Context, name string, weight int64) (end func(
 	return func() { turn.Release(weight) }, nil
 }
 
-// ForgetTurn implements Store.
-func (m *Memory) ForgetTurn(name string) { m.turns.Delete(name) }
+// ForgetLock implements Store.
+func (m *Memory) ForgetLock(name string) { m.turns.Delete(name) }
 
 // Scrub implements Store.
 func (m *Memory) Scrub(context.Context) error {

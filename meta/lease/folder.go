@@ -34,7 +34,7 @@ func (f openFolder) lock(command int, lock *unix.Flock_t) error {
 }
 
 // Open implements Board.
-func (b Folder) Open() (Claim, error) {
+func (b Folder) Open() (Group, error) {
 	file, err := os.Open(string(b))
 	if errors.Is(err, os.ErrPermission) {
 		return openFolder{}, nil
@@ -59,7 +59,7 @@ func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.S
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	for unknown := []manifest.Span{{Last: Most}}; len(unknown) > 0; unknown = unknown[1:] {
+	for unknown := []manifest.Span{{Last: MaxNumber}}; len(unknown) > 0; unknown = unknown[1:] {
 		asked := unknown[0]
 		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: start(name) + asked.First, Len: asked.Last - asked.First + 1}
 		if err := (openFolder{file}).lock(unix.F_OFD_GETLK, &lock); err != nil {

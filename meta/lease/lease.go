@@ -12,21 +12,21 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// Most is the greatest number that can be leased.
-const Most = 1<<numberBits - 1
+// MaxNumber is the greatest number that can be leased.
+const MaxNumber = 1<<numberBits - 1
 
-// Board is where leases are taken. Its methods, and those of its claims, are given the transaction
+// Registry is where leases are taken. Its methods, and those of its claims, are given the transaction
 // of the lake that they are called in, or nil. If a lease is taken in a View and an Update looks at
 // the board, then either the Update sees the lease, or the View sees the Update.
-type Board interface {
+type Registry interface {
 	// Open returns a claim with no leases.
-	Open() (Claim, error)
+	Open() (Group, error)
 	// Taken returns the numbers of a name that anyone has leased.
 	Taken(ctx context.Context, tx kv.Tx, name string) (manifest.SpanSet, error)
 }
 
-// Claim is some leases that end together. It is for one goroutine at a time.
-type Claim interface {
+// Group is some leases that end together. It is for one goroutine at a time.
+type Group interface {
 	// Take adds one. Someone who may only read the lake may go without.
 	Take(ctx context.Context, tx kv.Tx, name string, span manifest.Span) error
 	Close()
@@ -35,25 +35,25 @@ type Claim interface {
 // Holder has some leases, which end together. Its zero value has none, and it may be used from several goroutines.
 type Holder struct {
 	mutex sync.Mutex
-	held  map[Board]held
+	held  map[Registry]held
 }
 
 type held struct {
-	Claim
+	Group
 	taken map[string]manifest.SpanSet
 }
 
 // Take adds a lease, unless the holder has it.
-func (h *Holder) Take(ctx context.Context, b Board, tx kv.Tx, name string, span manifest.Span) error {
+func (h *Holder) Take(ctx context.Context, b Registry, tx kv.Tx, name string, span manifest.Span) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	if h.held[b].Claim == nil {
+	if h.held[b].Group == nil {
 		claim, err := b.Open()
 		if err != nil {
 			return err
 		}
 		if h.held == nil {
-			h.held = map[Board]held{}
+			h.held = map[Registry]held{}
 		}
 		h.held[b] = held{claim, map[string]manifest.SpanSet{}}
 	}
@@ -70,7 +70,7 @@ func (h *Holder) Take(ctx context.Context, b Board, tx kv.Tx, name string, span 
 }
 
 // Has reports whether the holder has leased all of a span.
-func (h *Holder) Has(b Board, name string, span manifest.Span) bool {
+func (h *Holder) Has(b Registry, name string, span manifest.Span) bool {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	return h.held[b].taken[name].Covers(span)

@@ -34,7 +34,7 @@ type folderClaim struct {
 }
 
 // claimOn takes over an open folder, and closes it if the process has that folder open already.
-func claimOn(file *os.File) (Claim, error) {
+func claimOn(file *os.File) (Group, error) {
 	info, err := file.Stat()
 	if err != nil {
 		_ = file.Close()

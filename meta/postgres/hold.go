@@ -82,13 +82,13 @@ func (h *hold) end() {
 	h.conn = nil
 }
 
-// Turn implements kv.Store. The server gives turns in the order in which they were asked for, but a purge may shuffle it.
-func (s *Store) Turn(ctx context.Context, name string) (end func(), err error) {
+// Lock implements kv.Store. The server gives turns in the order in which they were asked for, but a purge may shuffle it.
+func (s *Store) Lock(ctx context.Context, name string) (end func(), err error) {
 	return s.turn(ctx, "SELECT pg_advisory_lock($1)", name)
 }
 
-// SharedTurn implements kv.Store.
-func (s *Store) SharedTurn(ctx context.Context, name string) (end func(), err error) {
+// SharedLock implements kv.Store.
+func (s *Store) SharedLock(ctx context.Context, name string) (end func(), err error) {
 	return s.turn(ctx, "SELECT pg_advisory_lock_shared($1)", name)
 }
 
@@ -120,5 +120,5 @@ func (s *Store) awaitTurn(ctx context.Context, statement, name string) (*hold, e
 	}
 }
 
-// ForgetTurn implements kv.Store. A lock that nobody has takes no room.
-func (*Store) ForgetTurn(string) {}
+// ForgetLock implements kv.Store. A lock that nobody has takes no room.
+func (*Store) ForgetLock(string) {}

@@ -52,7 +52,7 @@ var errOvertaken = errors.New("a vacuum has passed since the transaction began")
 const isDead = "pg_try_advisory_xact_lock_shared(holder)"
 
 // Open implements lease.Board.
-func (s *Store) Open() (lease.Claim, error) { return &claim{store: s, id: newNumber()}, nil }
+func (s *Store) Open() (lease.Group, error) { return &claim{store: s, id: newNumber()}, nil }
 
 func (c *claim) queue(batch *pgx.Batch, holder int64, l leased) {
 	batch.Queue("INSERT INTO leases VALUES ($1, $2, $3, $4, $5)", holder, c.id, l.name, l.span.First, l.span.Last)

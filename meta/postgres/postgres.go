@@ -46,8 +46,8 @@ type Store struct {
 }
 
 var (
-	_ kv.Store    = (*Store)(nil)
-	_ lease.Board = (*Store)(nil)
+	_ kv.Store       = (*Store)(nil)
+	_ lease.Registry = (*Store)(nil)
 )
 
 // opened has the stores of the process, so that a program which opens a lake many times shares its connections.

@@ -63,12 +63,12 @@ func expectTaken(t *testing.T, s *Store, want ...manifest.Span) {
 func TestALostTurnGoesToAnotherAndFencesItsHolder(t *testing.T) {
 	one, other := machines(t, time.Minute)
 	fenced := kv.Fenced(t.Context())
-	end := must(one.Turn(fenced, "t"))
+	end := must(one.Lock(fenced, "t"))
 	inner := kv.Fenced(fenced)
 	check(t, one.Update(inner, write))
 
 	var notice string
-	defer must(other.Turn(base.WithWaitNotice(t.Context(), func(text string) {
+	defer must(other.Lock(base.WithWaitNotice(t.Context(), func(text string) {
 		notice = text
 		sever(fenced, t, one)
 	}), "t"))()
@@ -85,7 +85,7 @@ func TestALostTurnGoesToAnotherAndFencesItsHolder(t *testing.T) {
 
 func TestAWaitThatAScrubInterruptsIsToldOnce(t *testing.T) {
 	one, other := machines(t, time.Minute)
-	end := sync.OnceFunc(must(one.Turn(t.Context(), "t")))
+	end := sync.OnceFunc(must(one.Lock(t.Context(), "t")))
 	defer end()
 	interrupt := func(then func()) {
 		signal := must(one.signalScrub(t.Context()))
@@ -97,7 +97,7 @@ func TestAWaitThatAScrubInterruptsIsToldOnce(t *testing.T) {
 
 	var notices atomic.Int32
 	interrupt(func() {})
-	given, err := other.Turn(base.WithWaitNotice(ctx, func(string) {
+	given, err := other.Lock(base.WithWaitNotice(ctx, func(string) {
 		if notices.Add(1) == 1 {
 			interrupt(end)
 		}
@@ -113,8 +113,8 @@ func TestATurnOutlastsTheTimeoutWhileItsHolderLives(t *testing.T) {
 	const timeout = 2 * time.Second
 	one, other := machines(t, timeout)
 	fenced := kv.Fenced(t.Context())
-	end, given := must(one.Turn(fenced, "t")), make(chan func())
-	go func() { given <- must(other.Turn(t.Context(), "t")) }()
+	end, given := must(one.Lock(fenced, "t")), make(chan func())
+	go func() { given <- must(other.Lock(t.Context(), "t")) }()
 	select {
 	case <-given:
 		t.Fatal("the turn was taken from its holder")
@@ -130,13 +130,13 @@ func TestLostLeasesComeBackButTheirFenceStaysDown(t *testing.T) {
 	var reader, writer lease.Holder
 	fenced := kv.Fenced(t.Context())
 	check(t, reader.Take(t.Context(), one, nil, "t", manifest.SpanOf(1)))
-	check(t, writer.Take(fenced, one, nil, "t", manifest.Span{First: 5, Last: lease.Most}))
-	expectTaken(t, other, manifest.SpanOf(1), manifest.Span{First: 5, Last: lease.Most})
+	check(t, writer.Take(fenced, one, nil, "t", manifest.Span{First: 5, Last: lease.MaxNumber}))
+	expectTaken(t, other, manifest.SpanOf(1), manifest.Span{First: 5, Last: lease.MaxNumber})
 
 	sever(fenced, t, one)
 	expectTaken(t, other)
 	check(t, reader.Take(t.Context(), one, nil, "t", manifest.SpanOf(3)))
-	expectTaken(t, other, manifest.SpanOf(1), manifest.SpanOf(3), manifest.Span{First: 5, Last: lease.Most})
+	expectTaken(t, other, manifest.SpanOf(1), manifest.SpanOf(3), manifest.Span{First: 5, Last: lease.MaxNumber})
 	if err := one.Update(fenced, write); !errors.Is(err, remote.ErrUnavailable) {
 		t.Errorf("a write whose lease was lost for a while gives %v", err)
 	}

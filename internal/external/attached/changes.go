@@ -9,6 +9,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/match"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
@@ -18,7 +19,7 @@ import (
 type Changes struct {
 	*Lineage
 	// Rows has first those that left, and then those that came. They are ready to be shown in the columns After, and have no Time.
-	Rows []view.Selection
+	Rows []manifest.Selection
 	// growth is by how many rows the files have grown.
 	growth int64
 }
@@ -75,11 +76,11 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int
 	c.growth = rowsIn(added) - rowsIn(removed)
 	c.Rows, err = h.recorded(ctx, step.Recorded)
 	// Writers have been seen to record changes that they did not make. The files are what a version holds.
-	isSound := c.Count(view.Insert)+c.Count(view.Postimage)-c.Count(view.Delete)-c.Count(view.Preimage) == c.growth
+	isSound := c.Count(manifest.Insert)+c.Count(manifest.Postimage)-c.Count(manifest.Delete)-c.Count(manifest.Preimage) == c.growth
 	if err == nil && (len(step.Recorded) == 0 || !isSound) {
 		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.Loses && (!step.IsExact || len(step.Recorded) > 0))
 	}
-	var leaving, coming []view.Selection
+	var leaving, coming []manifest.Selection
 	for _, rows := range c.Rows {
 		switch rows.Version = version; {
 		case rows.Rows == 0:
@@ -94,8 +95,8 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int
 }
 
 // selectionOf takes positions that nobody changes afterwards.
-func selectionOf(f view.File, change string, positions *roaring.Bitmap) view.Selection {
-	s := view.Selection{File: f, Change: change, Rows: int64(positions.GetCardinality())}
+func selectionOf(f manifest.File, change string, positions *roaring.Bitmap) manifest.Selection {
+	s := manifest.Selection{File: f, Change: change, Rows: int64(positions.GetCardinality())}
 	if s.Rows > 0 && s.Rows < f.Rows {
 		s.Only = view.BitmapOf(positions)
 	}
@@ -103,11 +104,11 @@ func selectionOf(f view.File, change string, positions *roaring.Bitmap) view.Sel
 }
 
 // recorded sorts the rows of change data by their kind.
-func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.Selection, err error) {
+func (h *History) recorded(ctx context.Context, files []manifest.File) (rows []manifest.Selection, err error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	kinds := []string{view.Delete, view.Preimage, view.Postimage, view.Insert}
+	kinds := []string{manifest.Delete, manifest.Preimage, manifest.Postimage, manifest.Insert}
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
 	shape, err := h.ShapeOf(columns, view.NoStamps)
 	if err == nil {
@@ -119,7 +120,7 @@ func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.
 			for row, place := range places {
 				kind := slices.Index(kinds, string(b.Columns[0].Value(row)))
 				if kind < 0 {
-					return files[i].Fault(fmt.Errorf("it has the unknown %s %.40q", view.ChangeColumn, b.Columns[0].Value(row)))
+					return view.BlobFault(&files[i].Blob, fmt.Errorf("it has the unknown %s %.40q", view.ChangeColumn, b.Columns[0].Value(row)))
 				}
 				positions[kind].Add(place.Position())
 			}
@@ -133,20 +134,20 @@ func (h *History) recorded(ctx context.Context, files []view.File) (rows []view.
 }
 
 // difference finds the rows that differ between some removed and added files: by their places, and if it compares, by their values.
-func (h *History) difference(ctx context.Context, compared foreign.Columns, removed, added []view.File, compares bool) ([]view.Selection, error) {
+func (h *History) difference(ctx context.Context, compared foreign.Columns, removed, added []manifest.File, compares bool) ([]manifest.Selection, error) {
 	if len(removed) == 0 {
-		return whole(added, view.Insert), nil
+		return whole(added, manifest.Insert), nil
 	}
 	compared.Schema.Fields = Relaxed(compared.Schema.Fields)
 	shape, err := h.ShapeOf(compared, view.NoStamps)
 	if err != nil {
 		return nil, err
 	}
-	coming, leaving := whole(added, view.Insert), whole(removed, view.Delete)
+	coming, leaving := whole(added, manifest.Insert), whole(removed, manifest.Delete)
 	if err := spareInPlace(ctx, shape, coming, leaving); err != nil {
 		return nil, err
 	}
-	isEmpty := func(s view.Selection) bool { return s.Rows == 0 }
+	isEmpty := func(s manifest.Selection) bool { return s.Rows == 0 }
 	coming, leaving = slices.DeleteFunc(coming, isEmpty), slices.DeleteFunc(leaving, isEmpty)
 	rows := slices.Concat(coming, leaving)
 	if len(coming) == 0 || len(leaving) == 0 || !compares {
@@ -159,18 +160,18 @@ func (h *History) difference(ctx context.Context, compared foreign.Columns, remo
 	return h.settle(ctx, shape, rows, key)
 }
 
-func whole(files []view.File, change string) []view.Selection {
-	rows := make([]view.Selection, len(files))
+func whole(files []manifest.File, change string) []manifest.Selection {
+	rows := make([]manifest.Selection, len(files))
 	for i, f := range files {
-		rows[i] = view.Whole(f, change)
+		rows[i] = manifest.Whole(f, change)
 	}
 	return rows
 }
 
 // spareInPlace takes from both sides the rows that they have at one position of one file.
-func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []view.Selection) error {
-	identity := func(f *view.File) string { return f.Object + "\x00" + shape.Partition(f).Key() }
-	byFile := make(map[string]*view.Selection, len(leaving))
+func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []manifest.Selection) error {
+	identity := func(f *manifest.File) string { return f.Object + "\x00" + shape.Partition(f).Key() }
+	byFile := make(map[string]*manifest.Selection, len(leaving))
 	for i := range leaving {
 		byFile[identity(&leaving[i].File)] = &leaving[i]
 	}
@@ -179,11 +180,11 @@ func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []view
 		if was == nil {
 			continue
 		}
-		before, err := was.Positions(ctx, nil)
+		before, err := view.SelectedPositions(ctx, was, nil)
 		if err != nil {
 			return err
 		}
-		after, err := is.Positions(ctx, nil)
+		after, err := view.SelectedPositions(ctx, is, nil)
 		if err != nil {
 			return err
 		}
@@ -193,7 +194,7 @@ func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []view
 }
 
 // settle leaves out each row that comes and later leaves. With a key, the others that have the same become updates.
-func (h *History) settle(ctx context.Context, shape *view.Shape, rows []view.Selection, key []int) (settled []view.Selection, err error) {
+func (h *History) settle(ctx context.Context, shape *view.Shape, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
 	cancelled, paired := make([]roaring.Bitmap, len(rows)), make([]roaring.Bitmap, len(rows))
 	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.Place) {
 		return func(coming, leaving view.Place) {
@@ -206,16 +207,16 @@ func (h *History) settle(ctx context.Context, shape *view.Shape, rows []view.Sel
 		return nil, err
 	}
 	for i, all := range rows {
-		rest, err := all.Positions(ctx, nil)
+		rest, err := view.SelectedPositions(ctx, &all, nil)
 		if err != nil {
 			return nil, err
 		}
 		rest.AndNot(roaring.Or(&cancelled[i], &paired[i]))
-		update := view.Postimage
+		update := manifest.Postimage
 		if all.Leaves() {
-			update = view.Preimage
+			update = manifest.Preimage
 		}
-		for _, some := range []view.Selection{selectionOf(all.File, update, &paired[i]), selectionOf(all.File, all.Change, rest)} {
+		for _, some := range []manifest.Selection{selectionOf(all.File, update, &paired[i]), selectionOf(all.File, all.Change, rest)} {
 			if some.Version, some.Time = all.Version, all.Time; some.Rows > 0 {
 				settled = append(settled, some)
 			}

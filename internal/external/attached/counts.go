@@ -14,24 +14,24 @@ import (
 )
 
 // counted returns some files with their Rows.
-func counted(ctx context.Context, source foreign.Folder, files []view.File) ([]view.File, error) {
+func counted(ctx context.Context, source foreign.Folder, files []manifest.File) ([]manifest.File, error) {
 	files = slices.Clone(files)
 	counting, ctx := errgroup.WithContext(ctx)
 	counting.SetLimit(max(runtime.GOMAXPROCS(0), source.AtOnce()))
 	for i := range files {
-		if files[i].Rows == view.Uncounted {
+		if files[i].Rows == manifest.Uncounted {
 			counting.Go(func() error {
 				if err := ctx.Err(); err != nil {
 					return err
 				}
-				return files[i].Count(ctx)
+				return view.CountRows(ctx, &files[i])
 			})
 		}
 	}
 	return files, counting.Wait()
 }
 
-func rowsIn(files []view.File) (rows int64) {
+func rowsIn(files []manifest.File) (rows int64) {
 	for i := range files {
 		rows += files[i].Rows
 	}
@@ -87,7 +87,7 @@ func (h *History) Commit(ctx context.Context, version int64) (c Commit, err erro
 	}
 	changes, err := h.Changes(ctx, version)
 	if c.Uncounted = isGone(err); err == nil {
-		c.Inserted, c.Updated, c.Deleted = changes.Count(view.Insert), changes.Count(view.Postimage), changes.Count(view.Delete)
+		c.Inserted, c.Updated, c.Deleted = changes.Count(manifest.Insert), changes.Count(manifest.Postimage), changes.Count(manifest.Delete)
 		// Counting from the version before does not cost more as the table grows.
 		if before, found := h.counts.Find(h.log.Epoch(), version-1); found {
 			_, _ = h.counts.Get(h.log.Epoch(), version, func() (rowCount, error) { return before + rowCount(changes.growth), nil })

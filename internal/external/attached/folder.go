@@ -46,12 +46,12 @@ func (f *Folder) Named() map[string]*view.Part {
 // Counted returns some of the folder's parts as a query needs them.
 func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part, error) {
 	isUncounted := func(part *view.Part) bool {
-		return len(part.Selections()) == 1 && part.Selections()[0].Rows == view.Uncounted
+		return len(part.Selections()) == 1 && part.Selections()[0].Rows == manifest.Uncounted
 	}
 	if !slices.ContainsFunc(parts, isUncounted) {
 		return parts, nil
 	}
-	files := make([]view.File, len(parts))
+	files := make([]manifest.File, len(parts))
 	for i, part := range parts {
 		files[i] = part.Selections()[0].File
 	}
@@ -105,7 +105,7 @@ func (h *History) Open(ctx context.Context, stamps view.Stamps, after, upTo int6
 	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.NoStamps && upTo == h.Head() {
 		return f, err
 	}
-	rows := make([][]view.Selection, len(f.Parts))
+	rows := make([][]manifest.Selection, len(f.Parts))
 	for i, part := range f.Parts {
 		rows[i] = part.Selections()
 	}
@@ -113,7 +113,7 @@ func (h *History) Open(ctx context.Context, stamps view.Stamps, after, upTo int6
 }
 
 // checkPresent takes the version that has rows which are no change.
-func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]view.Selection) error {
+func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]manifest.Selection) error {
 	var names []string
 	var holders []int64
 	for _, rows := range parts {
@@ -128,7 +128,7 @@ func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]vi
 	return h.Source.StatAll(ctx, names, func(i int, _ foreign.Info, err error) error { return h.goneIfMissing(holders[i], err) })
 }
 
-func holderOf(rows *view.Selection, version int64) int64 {
+func holderOf(rows *manifest.Selection, version int64) int64 {
 	if rows.Leaves() {
 		return rows.Version - 1
 	} else if rows.Change != "" {

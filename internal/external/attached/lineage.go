@@ -5,7 +5,7 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -32,7 +32,7 @@ func LineageOf(before, after foreign.Columns, isRewritten bool) *Lineage {
 	return l
 }
 
-func byAlias(naming *view.Naming, fields []schema.Field) map[string]*schema.Field {
+func byAlias(naming *manifest.Naming, fields []schema.Field) map[string]*schema.Field {
 	found := make(map[string]*schema.Field, len(fields))
 	for i := range fields {
 		found[schema.Fold(naming.Of(&fields[i]).Name)] = &fields[i]
@@ -41,7 +41,7 @@ func byAlias(naming *view.Naming, fields []schema.Field) map[string]*schema.Fiel
 }
 
 func (l *Lineage) follow(earlier, later []schema.Field, isRewritten bool) {
-	before, after, plain := l.Before.Naming, l.After.Naming, new(view.Naming)
+	before, after, plain := l.Before.Naming, l.After.Naming, new(manifest.Naming)
 	inFiles, named := byAlias(after, later), map[string]*schema.Field{}
 	if isRewritten {
 		if named = byAlias(plain, later); len(after.Aliases) == 0 { // if the mapping has been removed, an old alias is any field's name
@@ -89,17 +89,17 @@ func (l *Lineage) isSame() bool {
 }
 
 // earlier returns how the files from before call some fields, given how those from after do.
-func (l *Lineage) earlier(shown []schema.Field, naming *view.Naming) *view.Naming {
+func (l *Lineage) earlier(shown []schema.Field, naming *manifest.Naming) *manifest.Naming {
 	if !l.isRenamed {
 		return naming
 	}
-	then := &view.Naming{Aliases: map[int32]view.Alias{}, PartitionsInFiles: naming.PartitionsInFiles}
+	then := &manifest.Naming{Aliases: map[int32]manifest.Alias{}, PartitionsInFiles: naming.PartitionsInFiles}
 	var follow func(shown, later []schema.Field)
 	follow = func(shown, later []schema.Field) {
 		inFiles := byAlias(l.After.Naming, later)
 		for i := range shown {
 			f := &shown[i]
-			then.Aliases[f.ID] = view.Alias{} // which no file has
+			then.Aliases[f.ID] = manifest.Alias{} // which no file has
 			if is := inFiles[schema.Fold(naming.Of(f).Name)]; is != nil && l.namesakes[is.ID] != nil {
 				then.Aliases[f.ID] = l.Before.Naming.Of(l.namesakes[is.ID])
 				follow(f.Type.Fields, is.Type.Fields)

@@ -58,7 +58,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
 			if total, err := h.Count(ctx, version); remote.IsOfTheWay(err) {
 				return nil, err
-			} else if err == nil && total == c.Count(view.Insert) {
+			} else if err == nil && total == c.Count(manifest.Insert) {
 				commits = nil
 			}
 		}
@@ -68,7 +68,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 }
 
 // rowsOf gives the changes their times, and their files the names that they have for some later columns.
-func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.Columns) (rows []view.Selection, err error) {
+func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.Columns) (rows []manifest.Selection, err error) {
 	after := shown.Naming
 	for _, c := range slices.Backward(commits) {
 		before := c.earlier(shown.Schema.Fields, after)
@@ -92,8 +92,8 @@ func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.
 }
 
 // surviving returns the rows that came in some changes, and did not leave again.
-func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows []view.Selection) ([]view.Selection, error) {
-	leaves := func(s view.Selection) bool { return s.Leaves() }
+func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows []manifest.Selection) ([]manifest.Selection, error) {
+	leaves := func(s manifest.Selection) bool { return s.Leaves() }
 	for len(rows) > 0 && leaves(rows[0]) { // nothing has come yet
 		rows = rows[1:]
 	}

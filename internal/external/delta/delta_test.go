@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 )
 
 const idColumn = `{"name":"id","type":"long","nullable":true,"metadata":{}}`
@@ -50,7 +50,7 @@ func newLog(t testing.TB, commits ...string) foreign.Folder {
 	return folder
 }
 
-func namesOf(folder foreign.Folder, files []view.File) (names []string) {
+func namesOf(folder foreign.Folder, files []manifest.File) (names []string) {
 	for _, f := range files {
 		names = append(names, strings.TrimPrefix(f.Object, folder.String()+"/"))
 	}

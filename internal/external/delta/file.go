@@ -9,6 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
@@ -27,7 +28,7 @@ func newFile(folder foreign.Folder, add *Add) (*file, error) {
 	if err == nil {
 		err = add.DeletionVector.check(folder)
 	}
-	f := &file{Add: add, path: folder.Path(name), rows: view.Uncounted}
+	f := &file{Add: add, path: folder.Path(name), rows: manifest.Uncounted}
 	for key, value := range members(string(add.Stats)) {
 		switch key {
 		case "numRecords":
@@ -86,13 +87,13 @@ func (f *file) partitionText(column string) string {
 	return *text
 }
 
-func (t *table) describe(files []*file) []view.File {
+func (t *table) describe(files []*file) []manifest.File {
 	const mostMillis = 1 << 47 // keeps a false time in range
-	described := make([]view.File, len(files))
+	described := make([]manifest.File, len(files))
 	for i, f := range files {
 		millis := min(max(f.ModificationTime, 1), mostMillis)
-		described[i] = view.File{
-			Blob: view.Blob{Object: f.path, Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
+		described[i] = manifest.File{
+			Blob: manifest.Blob{Object: f.path, Size: max(f.Size, 0), Foreign: &tableFile{f, t}}, Seq: millis, Time: millis * 1000, Rows: f.rows,
 		}
 		if vector := f.DeletionVector; vector != nil {
 			described[i].Bitmap = view.GivenBitmap(vector.id(), func(ctx context.Context) (*roaring.Bitmap, error) {

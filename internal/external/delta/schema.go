@@ -10,7 +10,7 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -42,7 +42,7 @@ type object = map[string]any
 type schemaParser struct {
 	mapping  string
 	lastID   int32
-	aliases  map[int32]view.Alias
+	aliases  map[int32]manifest.Alias
 	defaults map[int32]convert.Default
 	rules    []string
 	err      error
@@ -53,7 +53,7 @@ func parseSchema(text, mapping string) (foreign.Columns, error) {
 	if err := json.Unmarshal([]byte(text), &root, lenient); err != nil {
 		return foreign.Columns{}, err
 	}
-	p := schemaParser{mapping: mapping, aliases: map[int32]view.Alias{}, defaults: map[int32]convert.Default{}}
+	p := schemaParser{mapping: mapping, aliases: map[int32]manifest.Alias{}, defaults: map[int32]convert.Default{}}
 	t := p.typeOf(root, "", 0)
 	if p.err == nil && t.Kind != schema.Struct {
 		p.err = errors.New("it is not a struct")
@@ -62,7 +62,7 @@ func parseSchema(text, mapping string) (foreign.Columns, error) {
 	if p.err == nil {
 		p.err = s.Validate()
 	}
-	return foreign.Columns{Schema: s, Naming: &view.Naming{Aliases: p.aliases, Defaults: p.defaults}, Rules: p.rules}, p.err
+	return foreign.Columns{Schema: s, Naming: &manifest.Naming{Aliases: p.aliases, Defaults: p.defaults}, Rules: p.rules}, p.err
 }
 
 func (p *schemaParser) fail(err error) schema.Type {
@@ -126,7 +126,7 @@ func (p *schemaParser) member(value any, depth int) schema.Field {
 	}
 	physical, _ := metadata["delta.columnMapping.physicalName"].(string)
 	id, _ := metadata["delta.columnMapping.id"].(float64)
-	alias := view.Alias{Name: physical}
+	alias := manifest.Alias{Name: physical}
 	if p.mapping == mappingByID && id >= 1 && id <= math.MaxInt32 {
 		alias.ID = int32(id)
 	}

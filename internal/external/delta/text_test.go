@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 )
 
 func TestBrokenStatisticsRefuseNoTable(t *testing.T) {
@@ -15,10 +15,10 @@ func TestBrokenStatisticsRefuseNoTable(t *testing.T) {
 		`"{\"maxValues\":{\"s\":\"a\\ud83d\"},\"numRecords\":3}"`:            3,
 		`"{\"numRecords\":3,\"minValues\":{\"s\":\"a` + "\xf0\x9f" + `\"}}"`: 3,
 		`"{\"numRecords\":3,\"minValues\":{\"id\":NaN"`:                      3,
-		`"{\"numRecords\":3"`:          view.Uncounted,
-		`"{\"numRecords\":\"three\"}"`: view.Uncounted,
-		`{"numRecords":3}`:             view.Uncounted,
-		`null`:                         view.Uncounted,
+		`"{\"numRecords\":3"`:          manifest.Uncounted,
+		`"{\"numRecords\":\"three\"}"`: manifest.Uncounted,
+		`{"numRecords":3}`:             manifest.Uncounted,
+		`null`:                         manifest.Uncounted,
 	} {
 		commit := `{"commitInfo":{"operation":"DELETE","userMetadata":"a\ud83d"}}` + "\n" + start +
 			`{"add":{"path":"a","size":1,"dataChange":true,"tags":{"MAX":"\ud83d"},"stats":` + stats + "}}\n"

@@ -51,7 +51,7 @@ type Commit struct {
 type Columns struct {
 	// Schema has passed Validate. Its field ids are unique and above 0, but another version may have others.
 	Schema schema.Schema
-	Naming *view.Naming
+	Naming *manifest.Naming
 	// Coercer is set if a change of type may give older rows other values than an alter would.
 	Coercer view.Coercer
 	// These are columns of Schema. Nothing keeps a key from repeating.
@@ -67,7 +67,7 @@ type Columns struct {
 type Version struct {
 	// An integer column that may have a null is Masked.
 	Columns
-	Files []view.File
+	Files []manifest.File
 }
 
 // Step is the files of one commit, other than those that it only rearranged.
@@ -75,13 +75,13 @@ type Step struct {
 	// Before is the zero value for a table's first commit.
 	Before, After Columns
 	// A file that has another Bitmap is in both. The same row may be in a removed file and in an added one.
-	Removed, Added []view.File
+	Removed, Added []manifest.File
 	// Rewrites means that it has removed files, even if it only rearranged their rows. It matters only where fields have aliases.
 	Rewrites bool
 	// IsExact means that the format takes each such row for a change all the same.
 	IsExact bool
 	// Recorded, if set, has the changed rows themselves, with a column view.ChangeColumn.
-	Recorded []view.File
+	Recorded []manifest.File
 }
 
 // Checker is a view.Foreign that a log names whether or not it still exists.
@@ -107,6 +107,6 @@ func Unsupported(folder Folder, feature string) error {
 
 // ColumnsOf numbers some fields, and checks that they can describe rows.
 func ColumnsOf(fields []schema.Field) (Columns, error) {
-	c := Columns{Schema: schema.Schema{Fields: evolve.Numbered(fields, new(int32))}, Naming: new(view.Naming)}
+	c := Columns{Schema: schema.Schema{Fields: evolve.Numbered(fields, new(int32))}, Naming: new(manifest.Naming)}
 	return c, c.Schema.Validate()
 }

@@ -12,6 +12,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/schema"
@@ -143,7 +144,7 @@ func (c *collector) collectBlock(ctx context.Context, b *block, names writtenNam
 
 // shapeOf returns how to read the base file, or else a log block, in the layout of r.
 func (c *collector) shapeOf(r *roles, isOfLog bool) view.Table {
-	return view.Table{Schema: r.Schema, Naming: &view.Naming{Defaults: c.defaults.byID(r.Schema.Fields, isOfLog)}}
+	return view.Table{Schema: r.Schema, Naming: &manifest.Naming{Defaults: c.defaults.byID(r.Schema.Fields, isOfLog)}}
 }
 
 func shortHash(key []byte) uint32 { return uint32(xxh3.Hash(key) % loggedHashes) }

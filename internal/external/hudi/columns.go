@@ -7,7 +7,7 @@ import (
 
 	"lakefs-mount/internal/external/avroio"
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -135,7 +135,7 @@ func (h *history) define(fields []schema.Field, names writtenNames) (_ *definiti
 		return nil, err
 	}
 	d.aliased.Fields, d.Coercer = names.Renamed(d.Schema.Fields), promotions{}
-	d.Naming.PartitionsInFiles, d.Naming.Aliases = true, map[int32]view.Alias{}
+	d.Naming.PartitionsInFiles, d.Naming.Aliases = true, map[int32]manifest.Alias{}
 	d.noteAliases(d.Schema.Fields, d.aliased.Fields)
 	d.PartitionBy, d.Key, d.Precombine = d.shown(h.partitionBy), d.shown(h.key), d.shown(h.ordering)
 	if len(d.Key) < len(h.key) {
@@ -151,7 +151,7 @@ func (h *history) define(fields []schema.Field, names writtenNames) (_ *definiti
 func (d *definition) noteAliases(fields, aliased []schema.Field) {
 	for i := range fields {
 		if fields[i].Name != aliased[i].Name {
-			d.Naming.Aliases[fields[i].ID] = view.Alias{Name: aliased[i].Name}
+			d.Naming.Aliases[fields[i].ID] = manifest.Alias{Name: aliased[i].Name}
 		}
 		d.noteAliases(fields[i].Type.Fields, aliased[i].Type.Fields)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
@@ -19,7 +20,7 @@ import (
 const mergeRevision = 2
 
 // files describes the rows of a group. It fails if a file that they need is missing.
-func (s *snapshot) files(ctx context.Context, g *group) ([]view.File, error) {
+func (s *snapshot) files(ctx context.Context, g *group) ([]manifest.File, error) {
 	files, err := s.describe(ctx, g)
 	if foreign.IsMissing(err) && s.state.number < len(s.entries)-1 {
 		return nil, &foreign.GoneError{Version: int64(s.state.number), Reason: err.Error()}
@@ -28,15 +29,15 @@ func (s *snapshot) files(ctx context.Context, g *group) ([]view.File, error) {
 }
 
 // filesOf describes those of some groups, each of which may take reading its log files.
-func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]view.File, error) {
-	files := make([][]view.File, len(groups))
+func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]manifest.File, error) {
+	files := make([][]manifest.File, len(groups))
 	return files, s.folder.Each(len(groups), func(i int) (err error) {
 		files[i], err = s.files(ctx, s.groups[groups[i]])
 		return err
 	})
 }
 
-func (s *snapshot) describe(ctx context.Context, g *group) (files []view.File, _ error) {
+func (s *snapshot) describe(ctx context.Context, g *group) (files []manifest.File, _ error) {
 	found, err := s.slice(ctx, g)
 	if err != nil {
 		return nil, err
@@ -74,10 +75,10 @@ func (s *snapshot) describe(ctx context.Context, g *group) (files []view.File, _
 }
 
 // file takes its Seq from its name, since nothing else about it outlasts archiving.
-func (s *snapshot) file(name string, size int64, begun string, content view.Foreign) view.File {
-	return view.File{
-		Blob: view.Blob{Object: s.folder.Path(name), Size: size, Foreign: content},
-		Seq:  int64(xxh3.HashString(name)>>5) + 1, Time: s.zone.readings(begun)[0], Rows: view.Uncounted,
+func (s *snapshot) file(name string, size int64, begun string, content manifest.Foreign) manifest.File {
+	return manifest.File{
+		Blob: manifest.Blob{Object: s.folder.Path(name), Size: size, Foreign: content},
+		Seq:  int64(xxh3.HashString(name)>>5) + 1, Time: s.zone.readings(begun)[0], Rows: manifest.Uncounted,
 	}
 }
 

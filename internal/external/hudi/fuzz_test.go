@@ -14,6 +14,7 @@ import (
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
 
@@ -119,7 +120,7 @@ func readContent(t *testing.T, file *bytes.Reader, b *block) {
 	layout := batch.NewLayout(must(new(history{reader: new(reader), config: new(config)}).defineByAvro(recordSchema(usualFields), writtenNames{})).Schema)
 	switch b.kind {
 	case avroBlock:
-		_ = new(reader).scanAvro(file, b, writtenNames{}, view.Table{Schema: layout.Schema, Naming: new(view.Naming)}, func(rows *batch.Batch) error {
+		_ = new(reader).scanAvro(file, b, writtenNames{}, view.Table{Schema: layout.Schema, Naming: new(manifest.Naming)}, func(rows *batch.Batch) error {
 			if rows.Columns[0].Rows() != rows.Rows {
 				t.Errorf("%d rows have %d ids", rows.Rows, rows.Columns[0].Rows())
 			}

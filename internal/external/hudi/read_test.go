@@ -12,6 +12,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/schema"
@@ -32,7 +33,7 @@ func must[T any](value T, err error) T {
 }
 
 // rowsOf spells each row of some files, with "-" for a null and hexadecimal for a nested value, and sorts them.
-func rowsOf(t testing.TB, columns foreign.Columns, files []view.File) (rows []string, _ error) {
+func rowsOf(t testing.TB, columns foreign.Columns, files []manifest.File) (rows []string, _ error) {
 	shape := must(view.NewShape(view.Table{Schema: columns.Schema, Naming: columns.Naming, PartitionBy: columns.PartitionBy}, view.NoStamps))
 	var picker batch.Picker
 	err := shape.Whole(files).ScanAll(t.Context()).Each(func(b *batch.Batch) error {
@@ -78,7 +79,7 @@ func read(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
 func checkSteps(t testing.TB, r foreign.Reader) {
 	t.Helper()
 	log := must(r.Log(t.Context()))
-	var before []view.File
+	var before []manifest.File
 	for version := range newestOf(log) + 1 {
 		v, step := must(log.Version(t.Context(), version)), must(log.Step(t.Context(), version))
 		want := must(rowsOf(t, v.Columns, slices.Concat(v.Files, step.Removed)))
@@ -107,7 +108,7 @@ func TestCorpusGivesItsExpectedRows(t *testing.T) {
 			if len(some.Schema.Fields) != len(known.Fields) {
 				t.Fatalf("the columns are %s, without some of %s", v.Schema, known)
 			}
-			want := must(rowsOf(t, some, []view.File{{Blob: view.Blob{Foreign: expected}, Rows: view.Uncounted}}))
+			want := must(rowsOf(t, some, []manifest.File{{Blob: manifest.Blob{Foreign: expected}, Rows: manifest.Uncounted}}))
 			if got := must(rowsOf(t, some, v.Files)); !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}

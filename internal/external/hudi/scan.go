@@ -7,6 +7,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/external/avroio"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -16,12 +17,12 @@ import (
 const scanRows, scanBytes = 4096, 4 << 20
 
 // scanParquet calls visit with the rows of a base file or a block, in order and in the columns of a table.
-func (r *reader) scanParquet(ctx context.Context, name string, content view.Foreign, as view.Table, visit func(*batch.Batch) error) error {
+func (r *reader) scanParquet(ctx context.Context, name string, content manifest.Foreign, as view.Table, visit func(*batch.Batch) error) error {
 	shape, err := view.NewShape(as, view.NoStamps)
 	if err != nil {
 		return err
 	}
-	file := view.File{Blob: view.Blob{Object: r.folder.Path(name), Foreign: content}, Rows: view.Uncounted}
+	file := manifest.File{Blob: manifest.Blob{Object: r.folder.Path(name), Foreign: content}, Rows: manifest.Uncounted}
 	return shape.Part(file).Scan(ctx, visit)
 }
 
@@ -40,7 +41,7 @@ func (r *reader) scanAvro(file io.ReaderAt, b *block, names writtenNames, as vie
 	if err != nil {
 		return err
 	}
-	stored := batch.NewLayout(as.Naming.Identify(schema.Schema{Fields: names.Renamed(written.Layout.Schema.Fields)}, as.Schema))
+	stored := batch.NewLayout(view.Identify(as.Naming, schema.Schema{Fields: names.Renamed(written.Layout.Schema.Fields)}, as.Schema))
 	format := convert.Format{Defaults: as.Naming.Defaults, Coercion: func(leaf int, shown *schema.Type) *convert.Coercion {
 		return promotions{}.Coercion(&stored.Leaves[leaf].Field.Type, shown)
 	}}

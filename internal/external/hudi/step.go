@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 )
 
 func (h *history) Step(ctx context.Context, version int64) (*foreign.Step, error) {
@@ -90,18 +90,18 @@ func (s *snapshot) mayBeRewrittenOtherwise() bool {
 	return len(s.defaults) > 0
 }
 
-func without(files, others []view.File) []view.File {
-	identity := func(f *view.File) string {
+func without(files, others []manifest.File) []manifest.File {
+	identity := func(f *manifest.File) string {
 		if f.Bitmap == nil {
 			return f.Object
 		}
 		return f.Object + "\x00" + f.Bitmap.Object
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(f view.File) bool {
-		return slices.ContainsFunc(others, func(other view.File) bool { return identity(&f) == identity(&other) })
+	return slices.DeleteFunc(slices.Clone(files), func(f manifest.File) bool {
+		return slices.ContainsFunc(others, func(other manifest.File) bool { return identity(&f) == identity(&other) })
 	})
 }
 
-func sortFiles(files []view.File) {
-	slices.SortFunc(files, func(a, b view.File) int { return cmp.Compare(a.Seq, b.Seq) })
+func sortFiles(files []manifest.File) {
+	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Seq, b.Seq) })
 }

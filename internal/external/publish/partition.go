@@ -11,6 +11,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
@@ -23,7 +24,7 @@ var errNoPartition = errors.New("the source's files do not say which value their
 // partition keeps each partition column whose values every reader gets back from their text. The files have the others all the same.
 func (t *table) partition(shape *view.Shape) {
 	names, isExact := shape.PartitionBy()
-	given := make([]view.Partition, len(t.parts))
+	given := make([]manifest.Partition, len(t.parts))
 	for i, p := range t.parts {
 		given[i] = shape.Partition(&p.Selections()[0].File)
 		isExact = isExact && len(given[i]) == len(names)

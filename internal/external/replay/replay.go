@@ -13,6 +13,7 @@ import (
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/match"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
@@ -68,9 +69,9 @@ func Verify(ctx context.Context, from *attached.History, native view.Relation, s
 	if err != nil {
 		return err
 	}
-	var source []view.Selection
+	var source []manifest.Selection
 	for _, part := range f.Parts {
-		source = append(source, view.Whole(part.Selections()[0].File, view.Delete))
+		source = append(source, manifest.Whole(part.Selections()[0].File, manifest.Delete))
 	}
 	job := match.Job{Rows: []view.Relation{native, shape.Selected(source)}, Cancel: func(_, _ view.Place) { equal++ }}
 	if err = job.Run(ctx, sorter); err == nil && equal != native.Count() {

@@ -9,6 +9,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/match"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/edit"
@@ -73,7 +74,7 @@ func (s *Step) revives(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	var counts [2]int
-	for i, rows := range []view.Relation{all, all.Shape.Selected(s.having(view.Insert, view.Postimage))} {
+	for i, rows := range []view.Relation{all, all.Shape.Selected(s.having(manifest.Insert, manifest.Postimage))} {
 		scan := rows.NewScan(ctx, columns)
 		err = errors.Join(err, scan.Each(func(b *batch.Batch) error {
 			counts[i] += s.countNew(b, scan.Layout.Columns)
@@ -108,10 +109,12 @@ func (s *Step) countNew(b *batch.Batch, nodes []batch.Node) (count int) {
 func (s *Step) TouchesRows() bool { return s.replaces || len(s.changes.Rows) > 0 }
 
 // Deletes reports whether Apply needs the native rows.
-func (s *Step) Deletes() bool { return s.replaces || len(s.having(view.Delete, view.Preimage)) > 0 }
+func (s *Step) Deletes() bool {
+	return s.replaces || len(s.having(manifest.Delete, manifest.Preimage)) > 0
+}
 
-func (s *Step) having(changes ...string) []view.Selection {
-	return slices.DeleteFunc(slices.Clone(s.changes.Rows), func(rows view.Selection) bool { return !slices.Contains(changes, rows.Change) })
+func (s *Step) having(changes ...string) []manifest.Selection {
+	return slices.DeleteFunc(slices.Clone(s.changes.Rows), func(rows manifest.Selection) bool { return !slices.Contains(changes, rows.Change) })
 }
 
 // Apply makes the edits, whose rows are in the schema of the step's Edit.
@@ -127,14 +130,14 @@ func (s *Step) Apply(ctx context.Context, edits *edit.Edits, sorter *spill.Sorte
 	}
 	var replaced []view.Place
 	if s.Deletes() {
-		if replaced, err = remove(ctx, shape.Selected(s.having(view.Delete, view.Preimage)), edits, sorter); err != nil {
+		if replaced, err = remove(ctx, shape.Selected(s.having(manifest.Delete, manifest.Preimage)), edits, sorter); err != nil {
 			return err
 		}
 	}
-	if err := Copy(ctx, shape.Selected(s.having(view.Insert)), table, nil, edits.Insert); err != nil {
+	if err := Copy(ctx, shape.Selected(s.having(manifest.Insert)), table, nil, edits.Insert); err != nil {
 		return err
 	}
-	return update(ctx, shape.Selected(s.having(view.Postimage)), replaced, edits)
+	return update(ctx, shape.Selected(s.having(manifest.Postimage)), replaced, edits)
 }
 
 func (s *Step) replaceAll(ctx context.Context, edits *edit.Edits) error {
@@ -158,7 +161,7 @@ var errNotInTable = errors.New("its change data has rows that the version before
 func remove(ctx context.Context, leaving view.Relation, edits *edit.Edits, sorter *spill.Sorter) (replaced []view.Place, err error) {
 	missing := leaving.Count()
 	job := match.Job{Rows: []view.Relation{edits.Rows, leaving}, Cancel: func(native, place view.Place) {
-		if missing--; leaving.Parts[place.Part()-len(edits.Rows.Parts)].Selections()[0].Change == view.Preimage {
+		if missing--; leaving.Parts[place.Part()-len(edits.Rows.Parts)].Selections()[0].Change == manifest.Preimage {
 			replaced = append(replaced, native)
 		} else {
 			edits.Delete([]view.Place{native})

@@ -44,25 +44,25 @@ type Audit struct {
 
 	faults map[string]*Fault // by object, or else by problem
 	files  map[string]int64  // how many rows each good one holds
-	slices map[view.Slice]bool
+	slices map[manifest.Slice]bool
 	seen   map[string]bool
 	stop   context.CancelCauseFunc
 }
 
 // Run returns the faults, and how many objects the table needs.
 func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err error) {
-	a.faults, a.files, a.slices, a.seen = map[string]*Fault{}, map[string]int64{}, map[view.Slice]bool{}, map[string]bool{}
+	a.faults, a.files, a.slices, a.seen = map[string]*Fault{}, map[string]int64{}, map[manifest.Slice]bool{}, map[string]bool{}
 	ctx, a.stop = context.WithCancelCause(ctx)
 	defer a.stop(nil)
 	below, damagedRuns := map[int64]int64{}, map[int64]*Fault{}
 	err = a.Table.Survey(ctx, inventory.Visitor{
-		Record: func(r meta.Record) error {
-			for _, fault := range a.selection(ctx, view.Whole(r.File, ""), r.To == 0) {
+		Record: func(r manifest.Entry) error {
+			for _, fault := range a.selection(ctx, manifest.Whole(r.File, ""), r.To == 0) {
 				fault.Versions.Add(a.Table.Kept(r.Versions())...)
 			}
 			return errors.Join(ctx.Err(), inventory.Tell(a.Visitor.Record, r))
 		},
-		Change: func(change view.Selection) error {
+		Change: func(change manifest.Selection) error {
 			for _, fault := range a.selection(ctx, change, change.Only != nil) {
 				fault.Changes.Add(manifest.SpanOf(change.Version))
 			}
@@ -70,7 +70,7 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 		},
 		Run: func(run inventory.Run) error {
 			if below[run.Number] = run.Below; run.Entries > 0 && a.isNew(run.Object) {
-				err := a.verifyRun(ctx, run.Run)
+				err := a.verifyRun(ctx, run.IndexRun)
 				if fault := a.note(run.Object, err); fault != nil {
 					if damagedRuns[run.Number] = fault; view.IsCertain(err) {
 						fault.Run = &run.StackedRun
@@ -140,19 +140,19 @@ func (a *Audit) note(object string, err error) *Fault {
 }
 
 // selection returns the faults that it meets. Counting takes reading all the layers of a bitmap, so it is not for every old record.
-func (a *Audit) selection(ctx context.Context, s view.Selection, counts bool) (faults []*Fault) {
+func (a *Audit) selection(ctx context.Context, s manifest.Selection, counts bool) (faults []*Fault) {
 	if a.isNew(s.File.Object) {
-		if rows, err := s.File.VerifyParquet(ctx, a.Store); a.note(s.File.Object, err) == nil {
+		if rows, err := view.VerifyParquet(ctx, &s.File.Blob, a.Store); a.note(s.File.Object, err) == nil {
 			a.files[s.File.Object] = rows
 		}
 	}
 	if fault := a.faults[s.File.Object]; fault != nil {
 		faults = append(faults, fault)
 	}
-	s.Slices(func(slice *view.Slice) {
+	s.Slices(func(slice *manifest.Slice) {
 		isGood, isKnown := a.slices[*slice]
 		if a.isNew(slice.Object); !isKnown && !a.skips(slice.Object) {
-			_, err := slice.Bytes(ctx, a.Store)
+			_, err := view.ReadSlice(ctx, slice, a.Store)
 			isGood, isKnown = a.note(slice.Object, err) == nil, true
 			a.slices[*slice] = isGood
 		}
@@ -168,36 +168,36 @@ func (a *Audit) selection(ctx context.Context, s view.Selection, counts bool) (f
 	return faults
 }
 
-func (a *Audit) verifyCount(ctx context.Context, s *view.Selection, held int64) error {
-	positions, err := s.Positions(ctx, a.Store)
+func (a *Audit) verifyCount(ctx context.Context, s *manifest.Selection, held int64) error {
+	positions, err := view.SelectedPositions(ctx, s, a.Store)
 	if err != nil {
 		return err
 	}
-	dropped, err := s.File.Dropped.Read(ctx, a.Store)
+	dropped, err := view.ReadBitmap(ctx, s.File.Dropped, a.Store)
 	if err != nil {
 		return err
 	}
 	end, other := uint64(held)+dropped.GetCardinality(), roaring.New()
 	if s.Only == nil {
-		if other, err = s.File.Gone(ctx, a.Store); err != nil {
+		if other, err = view.DeletedPositions(ctx, &s.File, a.Store); err != nil {
 			return err
 		}
 	}
 	all := roaring.Or(positions, other)
 	if int64(positions.GetCardinality()) != s.Rows || all.CardinalityInRange(0, end) != all.GetCardinality() || s.Only == nil && all.GetCardinality() != end {
-		return s.File.Fault(fmt.Errorf("its bitmaps do not select %d of its %d rows", s.Rows, held))
+		return view.BlobFault(&s.File.Blob, fmt.Errorf("its bitmaps do not select %d of its %d rows", s.Rows, held))
 	}
 	return nil
 }
 
-func (a *Audit) verifyRun(ctx context.Context, run keyindex.Run) error {
+func (a *Audit) verifyRun(ctx context.Context, run manifest.IndexRun) error {
 	var entries int64
-	err := keyindex.Each(ctx, a.Store, []keyindex.Run{run}, func([]byte, keyindex.Entry) error {
+	err := keyindex.Each(ctx, a.Store, []manifest.IndexRun{run}, func([]byte, keyindex.Entry) error {
 		entries++
 		return nil
 	})
 	if err == nil && entries != run.Entries {
-		err = run.Fault(fmt.Errorf("it has %d entries instead of %d", entries, run.Entries))
+		err = view.BlobFault(&run.Blob, fmt.Errorf("it has %d entries instead of %d", entries, run.Entries))
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
@@ -26,12 +25,12 @@ type Needs struct {
 // Needs surveys the table.
 func (t Table) Needs(ctx context.Context) (Needs, error) {
 	n := Needs{map[string]bool{}, map[int64]bool{}}
-	note := func(s view.Selection) error {
+	note := func(s manifest.Selection) error {
 		s.Objects(func(name string) { n.Objects[name] = true })
 		return ctx.Err()
 	}
 	return n, t.Survey(ctx, Visitor{
-		Record: func(r meta.Record) error { return note(view.Whole(r.File, "")) },
+		Record: func(r manifest.Entry) error { return note(manifest.Whole(r.File, "")) },
 		Change: note,
 		Run: func(run Run) error {
 			if n.runs[run.Number] = true; run.Entries > 0 {
@@ -117,11 +116,11 @@ func (t Table) Prune(ctx context.Context, n Needs) error {
 		}
 		return flush()
 	}
-	err := t.Records(ctx, func(r meta.Record) error {
-		return removeUnless(t.KeepsRecord(r), func(tx *meta.Tx) error { return tx.DeleteRecord(t.Entry.ID, r) })
+	err := t.ManifestEntries(ctx, func(r manifest.Entry) error {
+		return removeUnless(t.KeepsRecord(r), func(tx *meta.Tx) error { return tx.DeleteManifestEntry(t.Entry.ID, r) })
 	})
 	if err == nil {
-		err = t.Changes(ctx, func(c view.Selection) error {
+		err = t.Changes(ctx, func(c manifest.Selection) error {
 			return removeUnless(t.KeepsChanges(c.Version), func(tx *meta.Tx) error { return tx.DeleteChanges(t.Entry.ID, c.Version) })
 		})
 	}

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
@@ -38,7 +37,7 @@ func (t Table) Kept(versions manifest.Span) manifest.SpanSet {
 func (t Table) All() manifest.SpanSet { return t.Kept(manifest.Span{Last: t.Entry.Head}) }
 
 // KeepsRecord reports whether a record is part of a version that is kept.
-func (t Table) KeepsRecord(r meta.Record) bool { return !t.Gaps.Covers(r.Versions()) }
+func (t Table) KeepsRecord(r manifest.Entry) bool { return !t.Gaps.Covers(r.Versions()) }
 
 // KeepsChanges reports whether those of a commit are kept, which takes the versions on both sides of it.
 func (t Table) KeepsChanges(version int64) bool {
@@ -53,8 +52,8 @@ type Run struct {
 
 // Visitor is told of what is kept. Any of its functions may be nil.
 type Visitor struct {
-	Record func(meta.Record) error
-	Change func(view.Selection) error
+	Record func(manifest.Entry) error
+	Change func(manifest.Selection) error
 	Run    func(Run) error
 	Commit func(meta.Commit) error
 	// Fault is told of versions whose entries do not add up. If it is nil, they are an error.
@@ -81,7 +80,7 @@ type survey struct {
 // Survey visits all that the kept versions need, and perhaps some of what later ones do.
 func (t Table) Survey(ctx context.Context, v Visitor) error {
 	s := survey{t, v, map[int64]int64{}, map[int64]int64{}, map[int64]int64{}, map[int64]*Run{}, map[int64]bool{}}
-	err := t.Records(ctx, func(r meta.Record) error {
+	err := t.ManifestEntries(ctx, func(r manifest.Entry) error {
 		if !t.KeepsRecord(r) {
 			return nil
 		}
@@ -91,7 +90,7 @@ func (t Table) Survey(ctx context.Context, v Visitor) error {
 		return Tell(v.Record, r)
 	})
 	if err == nil {
-		err = t.Changes(ctx, func(change view.Selection) error {
+		err = t.Changes(ctx, func(change manifest.Selection) error {
 			if !t.KeepsChanges(change.Version) {
 				return nil
 			}

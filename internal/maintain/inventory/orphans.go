@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
@@ -30,7 +30,7 @@ func (t Table) recentOrphans(ctx context.Context, store storage.Store, settled [
 			orphans[name] = true
 		}
 	}
-	if len(orphans) == 0 || since.UnixMicro() == meta.Forever {
+	if len(orphans) == 0 || since.UnixMicro() == manifest.Forever {
 		return nil, nil
 	}
 	written, err := store.Written(ctx, t.Table)
@@ -38,11 +38,11 @@ func (t Table) recentOrphans(ctx context.Context, store storage.Store, settled [
 	if err != nil || len(orphans) == 0 {
 		return nil, err
 	}
-	named := func(s view.Selection) error {
+	named := func(s manifest.Selection) error {
 		s.Objects(func(name string) { delete(orphans, name) })
 		return ctx.Err()
 	}
-	err = t.Records(ctx, func(r meta.Record) error { return named(view.Whole(r.File, "")) })
+	err = t.ManifestEntries(ctx, func(r manifest.Entry) error { return named(manifest.Whole(r.File, "")) })
 	if err == nil {
 		err = t.Changes(ctx, named)
 	}

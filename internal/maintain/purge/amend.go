@@ -20,8 +20,8 @@ type Amendment struct {
 	Newest int64
 
 	table    string
-	records  []meta.Record // one with no rows goes
-	changes  map[int64][]view.Selection
+	records  []manifest.Entry // one with no rows goes
+	changes  map[int64][]manifest.Selection
 	commits  []meta.Commit
 	receipts []meta.Commit
 	tags     []meta.Tag
@@ -36,7 +36,7 @@ func (a *Amendment) IsEmpty() bool {
 // Objects calls visit with those that the new entries name.
 func (a *Amendment) Objects(visit func(name string)) {
 	for _, r := range a.records {
-		view.Whole(r.File, "").Objects(visit)
+		manifest.Whole(r.File, "").Objects(visit)
 	}
 	for _, changes := range a.changes {
 		for _, change := range changes {
@@ -51,9 +51,9 @@ func (a *Amendment) Objects(visit func(name string)) {
 // Apply stores the entries.
 func (a *Amendment) Apply(tx *meta.Tx) (err error) {
 	for _, r := range a.records {
-		store := tx.PutRecord
+		store := tx.PutManifestEntry
 		if r.File.Rows == 0 {
-			store = tx.DeleteRecord
+			store = tx.DeleteManifestEntry
 		}
 		err = errors.Join(err, store(a.table, r))
 	}
@@ -64,7 +64,7 @@ func (a *Amendment) Apply(tx *meta.Tx) (err error) {
 		err = errors.Join(err, tx.PutCommit(a.table, c))
 	}
 	for _, c := range a.receipts {
-		err = errors.Join(err, tx.PutReceipt(a.table, c))
+		err = errors.Join(err, tx.PutTxnRecord(a.table, c))
 	}
 	for _, tag := range a.tags {
 		err = errors.Join(err, tx.PutTag(a.table, tag))
@@ -90,7 +90,7 @@ func (j *Job) Write(ctx context.Context) (*Amendment, error) {
 		return nil, err
 	}
 	a := amender{Job: j, lost: map[int64]int64{}, touched: map[int64]bool{}}
-	a.table, a.changes = j.Table.Entry.ID, map[int64][]view.Selection{}
+	a.table, a.changes = j.Table.Entry.ID, map[int64][]manifest.Selection{}
 	for _, run := range j.runs {
 		rest, err := j.rewriteRun(ctx, run)
 		if err != nil {
@@ -99,9 +99,9 @@ func (j *Job) Write(ctx context.Context) (*Amendment, error) {
 			a.Amendment.runs = append(a.Amendment.runs, *rest)
 		}
 	}
-	err := j.Table.Records(ctx, func(r meta.Record) error { return a.amendRecord(ctx, r) })
+	err := j.Table.ManifestEntries(ctx, func(r manifest.Entry) error { return a.amendRecord(ctx, r) })
 	if err == nil {
-		err = j.Table.Changes(ctx, func(change view.Selection) error {
+		err = j.Table.Changes(ctx, func(change manifest.Selection) error {
 			a.touched[change.Version] = a.touched[change.Version] || j.objects[change.File.Object] != nil
 			return nil
 		})
@@ -110,7 +110,7 @@ func (j *Job) Write(ctx context.Context) (*Amendment, error) {
 		err = j.Table.Commits(ctx, manifest.Span{Last: j.Table.Entry.Head}, func(c meta.Commit) error { return a.amendCommit(ctx, c) })
 	}
 	if err == nil {
-		err = j.Table.Receipts(ctx, func(c meta.Commit) error {
+		err = j.Table.TxnRecords(ctx, func(c meta.Commit) error {
 			if j.eraseValues(&c) {
 				a.receipts = append(a.receipts, c)
 			}
@@ -149,12 +149,12 @@ func (j *Job) eraseValues(c *meta.Commit) (had bool) {
 }
 
 // without returns a file as it is without the purged rows.
-func (j *Job) without(ctx context.Context, f view.File) (view.File, error) {
+func (j *Job) without(ctx context.Context, f manifest.File) (manifest.File, error) {
 	r := j.objects[f.Object]
 	if r == nil {
 		return f, nil
 	}
-	gone, err := f.Gone(ctx, j.Stage.Draft)
+	gone, err := view.DeletedPositions(ctx, &f, j.Stage.Draft)
 	if err != nil {
 		return f, err
 	}
@@ -163,7 +163,7 @@ func (j *Job) without(ctx context.Context, f view.File) (view.File, error) {
 	return f, nil
 }
 
-func (a *amender) amendRecord(ctx context.Context, r meta.Record) (err error) {
+func (a *amender) amendRecord(ctx context.Context, r manifest.Entry) (err error) {
 	if a.objects[r.File.Object] == nil || !a.Table.KeepsRecord(r) || r.From > a.Table.Entry.Head {
 		return nil
 	}

@@ -6,19 +6,20 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
 // image is a change of a commit, with the positions of its rows that stay and that go.
 type image struct {
-	view.Selection
+	manifest.Selection
 	kept, erased *roaring.Bitmap
 	orphans      roaring.Bitmap // of those that stay, the ones whose other half of an update goes
 }
 
 func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
-	var listed []view.Selection
+	var listed []manifest.Selection
 	err := a.Table.DB.View(ctx, func(tx *meta.Tx) (err error) {
 		listed, err = tx.Changes(a.Table.Entry, *c)
 		return err
@@ -28,7 +29,7 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 	}
 	images := make([]*image, len(listed))
 	for i, change := range listed {
-		positions, err := change.Positions(ctx, a.Stage.Draft)
+		positions, err := view.SelectedPositions(ctx, &change, a.Stage.Draft)
 		if err != nil {
 			return err
 		}
@@ -40,7 +41,7 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 	if err := a.findOrphans(ctx, images); err != nil {
 		return err
 	}
-	counts, changes := map[string]int64{}, []view.Selection{}
+	counts, changes := map[string]int64{}, []manifest.Selection{}
 	for _, image := range images {
 		rest, err := a.amendImage(ctx, image)
 		if err != nil {
@@ -50,14 +51,14 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 			counts[change.Change], changes = counts[change.Change]+change.Rows, append(changes, change)
 		}
 	}
-	a.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[view.Insert], counts[view.Postimage], counts[view.Delete]
+	a.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[manifest.Insert], counts[manifest.Postimage], counts[manifest.Delete]
 	return nil
 }
 
 // alone is what half of an update becomes without the other.
-var alone = map[string]string{view.Preimage: view.Delete, view.Postimage: view.Insert}
+var alone = map[string]string{manifest.Preimage: manifest.Delete, manifest.Postimage: manifest.Insert}
 
-func (a *amender) amendImage(ctx context.Context, image *image) (rest []view.Selection, err error) {
+func (a *amender) amendImage(ctx context.Context, image *image) (rest []manifest.Selection, err error) {
 	s := image.Selection
 	if s.File, err = a.without(ctx, s.File); err != nil {
 		return nil, err
@@ -79,17 +80,17 @@ func (a *amender) amendImage(ctx context.Context, image *image) (rest []view.Sel
 // findOrphans looks for updates of which just one half goes. Without a key, it takes all of a commit's for such if it has any.
 func (a *amender) findOrphans(ctx context.Context, images []*image) error {
 	halves := slices.DeleteFunc(slices.Clone(images), func(i *image) bool { return alone[i.Change] == "" })
-	var files []view.File
+	var files []manifest.File
 	erased, kept, counts := map[int]*roaring.Bitmap{}, map[int]*roaring.Bitmap{}, map[string]uint64{}
 	for part, half := range halves {
 		files, erased[part], kept[part] = append(files, half.File), half.erased, half.kept
 		counts[half.Change] += half.erased.GetCardinality()
 	}
 	switch {
-	case a.Select == nil || counts[view.Preimage]+counts[view.Postimage] == 0:
+	case a.Select == nil || counts[manifest.Preimage]+counts[manifest.Postimage] == 0:
 		return nil
 	case len(a.Key) == 0:
-		for i := 0; i < len(halves) && counts[view.Preimage] != counts[view.Postimage]; i++ {
+		for i := 0; i < len(halves) && counts[manifest.Preimage] != counts[manifest.Postimage]; i++ {
 			halves[i].orphans.Or(halves[i].kept)
 		}
 		return nil

@@ -11,6 +11,7 @@ import (
 	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
@@ -37,7 +38,7 @@ func (j *Job) findRowless(ctx context.Context) error {
 }
 
 // stageRowless writes the key and precombine columns of those entries.
-func (j *Job) stageRowless(ctx context.Context) ([]view.File, error) {
+func (j *Job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 	const batchRows = 4096
 	given := slices.Concat(j.Key, j.Precombine)
 	columns := slices.Compact(slices.Sorted(slices.Values(given)))
@@ -93,7 +94,7 @@ func (j *Job) stageRowless(ctx context.Context) ([]view.File, error) {
 // eachEntry gives each key and its precombine values in each of their meanings.
 func (j *Job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, order []byte, e keyindex.Entry) error) error {
 	meanings := j.Meanings(run)
-	return keyindex.Each(ctx, j.Stage.Draft, []keyindex.Run{run.Run}, func(old []byte, e keyindex.Entry) error {
+	return keyindex.Each(ctx, j.Stage.Draft, []manifest.IndexRun{run.IndexRun}, func(old []byte, e keyindex.Entry) error {
 		for _, meaning := range meanings {
 			key, _ := meaning.Key(old)
 			order, _ := meaning.Order(e.Order)
@@ -117,7 +118,7 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 			return key != nil && j.Keys.Has(key)
 		})
 	}
-	runs, found := []keyindex.Run{run.Run}, errors.New("found")
+	runs, found := []manifest.IndexRun{run.IndexRun}, errors.New("found")
 	err := keyindex.Each(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) error {
 		if !keeps(key, e) {
 			return found
@@ -128,5 +129,5 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 		return nil, err
 	}
 	rest, err := keyindex.Merge(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
-	return new(run.Holding(rest)), err
+	return new(run.WithRun(rest)), err
 }

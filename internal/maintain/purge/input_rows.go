@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write/evolve"
@@ -38,7 +39,7 @@ type inputReader struct {
 // inputRows is such a file's rows, staged in one data file.
 type inputRows struct {
 	*inputReader
-	files []view.File // none if there are no rows
+	files []manifest.File // none if there are no rows
 	// fitting are the table's columns that the file has, and others the rest of the file's, in types of their own.
 	fitting, others []schema.Field
 	// isPartlyRead means that the reader had something to say, as of a sheet or of lines that it passed over.

@@ -20,11 +20,11 @@ import (
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/internal/write/stage"
-	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -51,7 +51,7 @@ type Job struct {
 	OnlyCounts bool
 	Progress   func(done, total int64) // in bytes that are written again; may be nil
 
-	files   []view.File // each object, with all the rows that it holds
+	files   []manifest.File // each object, with all the rows that it holds
 	runs    []inventory.Run
 	held    map[int64]*roaring.Bitmap // by Seq, the positions that some object holds
 	erased  map[int64]*roaring.Bitmap // by Seq
@@ -66,7 +66,7 @@ type Meaning struct {
 
 // rewritten is an object without the purged rows. It has no name if that leaves none.
 type rewritten struct {
-	view.File
+	manifest.File
 	erased *roaring.Bitmap
 }
 
@@ -113,10 +113,10 @@ func (j *Job) Find(ctx context.Context) (rows int64, err error) {
 func (j *Job) selectByNamesakes(ctx context.Context) error {
 	type reading struct {
 		namesakes []schema.Field
-		files     []view.File
+		files     []manifest.File
 	}
 	var readings []reading
-	add := func(f view.File, namesakes ...schema.Field) {
+	add := func(f manifest.File, namesakes ...schema.Field) {
 		at := slices.IndexFunc(readings, func(r reading) bool { return slices.EqualFunc(r.namesakes, namesakes, hasSameID) })
 		if at < 0 {
 			at, readings = len(readings), append(readings, reading{namesakes: namesakes})
@@ -169,17 +169,17 @@ func (j *Job) survey(ctx context.Context) error {
 		conversions int // after a restore, one object has two meanings
 	}
 	seen := map[showing]bool{}
-	note := func(f view.File, version int64) error {
+	note := func(f manifest.File, version int64) error {
 		as := showing{f.Object, j.Shape.Conversions(&f)}
 		if seen[as] || version > j.Table.Entry.Head { // a dry run lets others commit
 			return nil
 		}
 		seen[as] = true
-		deleted, err := f.Bitmap.Read(ctx, j.Stage.Draft)
+		deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.Stage.Draft)
 		if err != nil {
 			return err
 		}
-		dropped, err := f.Dropped.Read(ctx, j.Stage.Draft)
+		dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Draft)
 		if err != nil {
 			return err
 		}
@@ -189,8 +189,8 @@ func (j *Job) survey(ctx context.Context) error {
 		return nil
 	}
 	return j.Table.Survey(ctx, inventory.Visitor{
-		Record: func(r meta.Record) error { return note(r.File, r.From) },
-		Change: func(change view.Selection) error { return note(change.File, change.Version) },
+		Record: func(r manifest.Entry) error { return note(r.File, r.From) },
+		Change: func(change manifest.Selection) error { return note(change.File, change.Version) },
 		Run: func(run inventory.Run) error {
 			if run.Entries > 0 && run.Number <= j.Table.Entry.LastRun {
 				j.runs = append(j.runs, run)
@@ -258,8 +258,8 @@ func (j *Job) rewriteFiles(ctx context.Context) error {
 	return nil
 }
 
-func (j *Job) rewriteFile(ctx context.Context, f view.File) error {
-	dropped, err := f.Dropped.Read(ctx, j.Stage.Draft)
+func (j *Job) rewriteFile(ctx context.Context, f manifest.File) error {
+	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Draft)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/keyed"
 )
@@ -15,13 +16,13 @@ func isMisfit(err error) bool { return errors.As(err, new(*view.MisfitError)) }
 
 // readAll calls read until it has been through all the files, some perhaps twice. first is the number of the relation's first part.
 // A file whose values do not get through the conversions since it was written is read without those, as a restore may have undone them.
-func (j *Job) readAll(shape *view.Shape, files []view.File, first int, read func(rows view.Relation, first int) error) error {
+func (j *Job) readAll(shape *view.Shape, files []manifest.File, first int, read func(rows view.Relation, first int) error) error {
 	err := read(shape.Whole(files), first)
 	switch half := len(files) / 2; {
 	case !isMisfit(err):
 		return err
 	case half == 0:
-		return read(shape.Whole([]view.File{j.unconverted(files[0])}), first)
+		return read(shape.Whole([]manifest.File{j.unconverted(files[0])}), first)
 	default:
 		if err := j.readAll(shape, files[:half], first, read); err != nil {
 			return err
@@ -30,20 +31,20 @@ func (j *Job) readAll(shape *view.Shape, files []view.File, first int, read func
 	}
 }
 
-func (j *Job) unconverted(f view.File) view.File {
+func (j *Job) unconverted(f manifest.File) manifest.File {
 	f.Revised = j.Table.Entry.Head + 1
 	return f
 }
 
 // selectIn visits the rows of some files that the predicate selects, at least once.
-func (j *Job) selectIn(shape *view.Shape, files []view.File, visit func(view.Place)) error {
+func (j *Job) selectIn(shape *view.Shape, files []manifest.File, visit func(view.Place)) error {
 	return j.readAll(shape, files, 0, func(rows view.Relation, first int) error {
 		return j.Select(rows, func(place view.Place) { visit(place + view.PlaceOf(first, 0)) })
 	})
 }
 
 // eachKey visits the rows at some positions, by file, or all of them for nil, at least once.
-func (j *Job) eachKey(ctx context.Context, files []view.File, only map[int]*roaring.Bitmap, visit func(key []byte, place view.Place)) error {
+func (j *Job) eachKey(ctx context.Context, files []manifest.File, only map[int]*roaring.Bitmap, visit func(key []byte, place view.Place)) error {
 	return j.readAll(j.Shape, files, 0, func(rows view.Relation, first int) error {
 		scan := rows.NewScan(ctx, j.Key)
 		if only != nil {

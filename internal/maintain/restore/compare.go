@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -72,7 +72,7 @@ func commonType(a, b schema.Type) schema.Type {
 func noteConversion(t *view.Table, from, to schema.Field) {
 	if !convert.Widens(&from.Type, &to.Type) {
 		t.History = append(slices.Clip(t.History), convert.Conversion{
-			Version: meta.Forever, From: schema.Schema{Fields: []schema.Field{from}}, To: schema.Schema{Fields: []schema.Field{to}},
+			Version: manifest.Forever, From: schema.Schema{Fields: []schema.Field{from}}, To: schema.Schema{Fields: []schema.Field{to}},
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
 
@@ -88,12 +89,12 @@ func (j *Job) describe(ctx context.Context, s side, into *spill.Sorter, advance 
 		if f.own.IsEmpty() {
 			continue
 		}
-		table, err := f.File.ReadOrigins(ctx, j.Draft)
+		table, err := view.ReadOrigins(ctx, &f.File, j.Draft)
 		if err != nil {
 			return err
 		}
 		origins := table.Reader()
-		scan := s.shape.Whole([]view.File{f.File}).ScanAll(ctx).Only(map[int]*roaring.Bitmap{0: f.own})
+		scan := s.shape.Whole([]manifest.File{f.File}).ScanAll(ctx).Only(map[int]*roaring.Bitmap{0: f.own})
 		err = scan.EachPlaced(func(b *batch.Batch, places []view.Place) (err error) {
 			picker.Index(b)
 			for row := 0; row < b.Rows && err == nil; row++ {

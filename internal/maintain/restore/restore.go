@@ -12,16 +12,16 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write/revise"
-	"lakefs-mount/meta"
 )
 
 // Version is the rows of one.
 type Version struct {
 	Table   view.Table
-	Records []meta.Record
+	Records []manifest.Entry
 }
 
 // Job is one restore.
@@ -48,11 +48,11 @@ type side struct {
 	shape   *view.Shape
 	files   []*file
 	bySeq   map[int64]*file
-	damaged []meta.Record // whose rows cannot even be told
+	damaged []manifest.Entry // whose rows cannot even be told
 }
 
 type file struct {
-	meta.Record
+	manifest.Entry
 	live    *roaring.Bitmap
 	own     *roaring.Bitmap // the rows that the other version is not known to have
 	matched roaring.Bitmap  // those of them that it has in another place
@@ -60,7 +60,7 @@ type file struct {
 }
 
 func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version) (s side, err error) {
-	others := make(map[int64]*view.File, len(other.Records))
+	others := make(map[int64]*manifest.File, len(other.Records))
 	for i := range other.Records {
 		others[other.Records[i].File.Seq] = &other.Records[i].File
 	}
@@ -72,9 +72,9 @@ func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version
 		if !j.revives && reflect.DeepEqual(&r.File, others[r.File.Seq]) {
 			continue
 		}
-		f := &file{Record: r}
-		if f.live, err = r.File.Positions(ctx, j.Draft); err == nil {
-			_, err = r.File.ReadOrigins(ctx, j.Draft)
+		f := &file{Entry: r}
+		if f.live, err = view.LivePositions(ctx, &r.File, j.Draft); err == nil {
+			_, err = view.ReadOrigins(ctx, &r.File, j.Draft)
 		}
 		if view.IsCertain(err) && v == &j.Newest {
 			j.noticeDamage(err)
@@ -94,7 +94,7 @@ func (j *Job) noticeDamage(err error) {
 }
 
 // keepsValues reports whether a row that both versions have in one place of a file is sure to be the same in both.
-func (j *Job) keepsValues(old, newest *view.File) bool {
+func (j *Job) keepsValues(old, newest *manifest.File) bool {
 	return !j.revives && (len(j.Newest.Table.History) == 0 || old.Object == newest.Object)
 }
 
@@ -133,12 +133,12 @@ func (j *Job) Run(ctx context.Context) (o Outcome, err error) {
 	w := writer{Job: j, ctx: ctx, bitmaps: view.NewBitmapWriter(j.Draft), inherited: pull(inherited)}
 	defer w.inherited.stop()
 	for _, r := range newest.damaged {
-		change := view.Selection{File: r.File, Rows: r.File.Rows, Change: view.Delete, Version: j.Version}
+		change := manifest.Selection{File: r.File, Rows: r.File.Rows, Change: manifest.Delete, Version: j.Version}
 		w.Ended, w.Changes, w.Deleted = append(w.Ended, r), append(w.Changes, change), w.Deleted+change.Rows
 	}
 	for _, f := range newest.files {
-		w.Ended = append(w.Ended, f.Record)
-		if err := w.changes(f.File, f, view.Delete, view.Preimage, &w.Deleted, new(int64)); err != nil {
+		w.Ended = append(w.Ended, f.Entry)
+		if err := w.changes(f.File, f, manifest.Delete, manifest.Preimage, &w.Deleted, new(int64)); err != nil {
 			return o, err
 		}
 	}
@@ -159,7 +159,7 @@ type writer struct {
 }
 
 // changes records those of a file's rows that differ, and counts them.
-func (w *writer) changes(shown view.File, f *file, single, paired string, singles, pairs *int64) error {
+func (w *writer) changes(shown manifest.File, f *file, single, paired string, singles, pairs *int64) error {
 	unpaired := roaring.AndNot(f.own, roaring.Or(&f.matched, &f.updated))
 	for _, kind := range []struct {
 		change    string
@@ -184,7 +184,7 @@ func (w *writer) changes(shown view.File, f *file, single, paired string, single
 func (w *writer) bringBack(f, same *file) error {
 	var inPlace view.OriginReader
 	if same != nil {
-		table, err := same.File.ReadOrigins(w.ctx, w.Draft)
+		table, err := view.ReadOrigins(w.ctx, &same.File, w.Draft)
 		if err != nil {
 			return err
 		}
@@ -212,5 +212,5 @@ func (w *writer) bringBack(f, same *file) error {
 		return err
 	}
 	w.Added = append(w.Added, restored)
-	return w.changes(restored, f, view.Insert, view.Postimage, &w.Inserted, &w.Updated)
+	return w.changes(restored, f, manifest.Insert, manifest.Postimage, &w.Inserted, &w.Updated)
 }

@@ -10,25 +10,17 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/remote"
 )
 
-// Blob is an immutable stored object.
-type Blob struct {
-	Object   string `json:"object"`
-	Size     int64  `json:"size"`
-	Checksum uint64 `json:"checksum,string"` // of a Parquet file: that of its footer
-	// Foreign is set for a file of another format's table. Object is then its whole path, and Checksum is not known.
-	Foreign Foreign `json:"-"`
-}
-
-// Open opens the object, if it has its size.
-func (b *Blob) Open(ctx context.Context, store storage.Store) (storage.Object, error) {
+// OpenBlob opens the object, if it has its size.
+func OpenBlob(ctx context.Context, b *manifest.Blob, store storage.Store) (storage.Object, error) {
 	if b.Foreign != nil {
-		return b.openForeign(ctx)
+		return openForeignBlob(ctx, b)
 	}
-	return b.openSized(ctx, store, func(size int64) error {
+	return openSized(ctx, b, store, func(size int64) error {
 		if size != b.Size {
 			return fmt.Errorf("it has %d bytes instead of %d", size, b.Size)
 		}
@@ -37,18 +29,18 @@ func (b *Blob) Open(ctx context.Context, store storage.Store) (storage.Object, e
 }
 
 // openSized opens the object if its size passes a check. It may be just a copy in the cache that does not.
-func (b *Blob) openSized(ctx context.Context, store storage.Store, check func(size int64) error) (storage.Object, error) {
+func openSized(ctx context.Context, b *manifest.Blob, store storage.Store, check func(size int64) error) (storage.Object, error) {
 	for isFirst := true; ; isFirst = false {
 		object, err := store.Open(ctx, b.Object)
 		if err != nil {
-			return nil, b.Fault(err)
+			return nil, BlobFault(b, err)
 		}
 		if err = check(object.Size()); err == nil {
 			return object, nil
 		}
 		isRefetched := storage.Refetch(object)
 		if _ = object.Close(); !isRefetched || !isFirst {
-			return nil, b.Fault(err)
+			return nil, BlobFault(b, err)
 		}
 	}
 }
@@ -72,8 +64,8 @@ func IsCertain(err error) bool {
 	return is && (errors.Is(fault.Cause, fs.ErrNotExist) || !errors.As(fault.Cause, new(syscall.Errno)))
 }
 
-// Fault blames the object for an error, unless that is of the way to it or has its blame.
-func (b *Blob) Fault(err error) error {
+// BlobFault blames the object for an error, unless that is of the way to it or has its blame.
+func BlobFault(b *manifest.Blob, err error) error {
 	if remote.IsOfTheWay(err) || errors.As(err, new(*SourceError)) {
 		return err
 	} else if b.Foreign != nil {
@@ -82,15 +74,9 @@ func (b *Blob) Fault(err error) error {
 	return &UnreadableError{b.Object, err}
 }
 
-// Slice is the Size bytes of an object from Offset on, with their Checksum.
-type Slice struct {
-	Blob
-	Offset int64 `json:"offset,omitempty"`
-}
-
-// Bytes returns them, verified.
-func (s *Slice) Bytes(ctx context.Context, store storage.Store) ([]byte, error) {
-	object, err := s.openSized(ctx, store, func(size int64) error {
+// ReadSlice returns them, verified.
+func ReadSlice(ctx context.Context, s *manifest.Slice, store storage.Store) ([]byte, error) {
+	object, err := openSized(ctx, &s.Blob, store, func(size int64) error {
 		if end := s.Offset + s.Size; size < end {
 			return fmt.Errorf("it has %d bytes instead of at least %d", size, end)
 		}
@@ -110,42 +96,34 @@ func (s *Slice) Bytes(ctx context.Context, store storage.Store) ([]byte, error) 
 		return nil
 	})
 	if err != nil {
-		return nil, s.Fault(err)
+		return nil, BlobFault(&s.Blob, err)
 	}
 	return data, nil
 }
 
-// Bitmap is a stored set of row positions: those in its slice, and those under it.
-type Bitmap struct {
-	Slice
-	Under *Bitmap `json:"under,omitempty"`
-
-	given func(context.Context) (*roaring.Bitmap, error) // if set, nothing is stored
-}
-
-// Read returns the positions, of which a nil bitmap has none.
-func (b *Bitmap) Read(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
+// ReadBitmap returns the positions, of which a nil bitmap has none.
+func ReadBitmap(ctx context.Context, b *manifest.Bitmap, store storage.Store) (*roaring.Bitmap, error) {
 	if b == nil {
 		return roaring.New(), nil
-	} else if b.given != nil {
-		return b.given(ctx)
+	} else if b.Given != nil {
+		return b.Given(ctx)
 	}
-	positions, err := b.Under.Read(ctx, store)
+	positions, err := ReadBitmap(ctx, b.Under, store)
 	if err != nil {
 		return nil, err
 	}
-	return b.addLayer(ctx, store, positions)
+	return addLayer(ctx, b, store, positions)
 }
 
 // addLayer returns a new set: some positions, and the bitmap's own without those under it.
-func (b *Bitmap) addLayer(ctx context.Context, store storage.Store, to *roaring.Bitmap) (*roaring.Bitmap, error) {
-	data, err := b.Bytes(ctx, store)
+func addLayer(ctx context.Context, b *manifest.Bitmap, store storage.Store, to *roaring.Bitmap) (*roaring.Bitmap, error) {
+	data, err := ReadSlice(ctx, &b.Slice, store)
 	if err != nil {
 		return nil, err
 	}
 	positions := roaring.New()
 	if err := positions.UnmarshalBinary(data); err != nil {
-		return nil, b.Fault(err)
+		return nil, BlobFault(&b.Slice.Blob, err)
 	}
 	positions.Or(to)
 	return positions, nil
@@ -160,7 +138,7 @@ func NewBitmapWriter(draft *storage.Draft) *BitmapWriter {
 }
 
 // Write stores some positions, and returns nil for none.
-func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*Bitmap, error) {
+func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*manifest.Bitmap, error) {
 	if positions.IsEmpty() {
 		return nil, nil
 	}
@@ -170,20 +148,20 @@ func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*B
 		return nil, err
 	}
 	slice, err := w.append(ctx, data)
-	return &Bitmap{Slice: slice}, err
+	return &manifest.Bitmap{Slice: slice}, err
 }
 
-func (w *BitmapWriter) append(ctx context.Context, data []byte) (Slice, error) {
+func (w *BitmapWriter) append(ctx context.Context, data []byte) (manifest.Slice, error) {
 	name, offset, err := w.object.Append(ctx, data)
-	return Slice{Blob{Object: name, Size: int64(len(data)), Checksum: xxh3.Hash(data)}, offset}, err
+	return manifest.Slice{manifest.Blob{Object: name, Size: int64(len(data)), Checksum: xxh3.Hash(data)}, offset}, err
 }
 
 // Extend stores the union of a bitmap, which may be nil, and more positions. It shares
 // the bitmap's large layers, so that what it writes follows the new positions.
-func (w *BitmapWriter) Extend(ctx context.Context, b *Bitmap, more *roaring.Bitmap) (_ *Bitmap, err error) {
+func (w *BitmapWriter) Extend(ctx context.Context, b *manifest.Bitmap, more *roaring.Bitmap) (_ *manifest.Bitmap, err error) {
 	const leastLayerBytes, layerRatio = 1 << 10, 4
 	for ; b != nil && b.Size <= max(leastLayerBytes, layerRatio*int64(more.GetSerializedSizeInBytes())); b = b.Under {
-		if more, err = b.addLayer(ctx, w.object.Draft, more); err != nil {
+		if more, err = addLayer(ctx, b, w.object.Draft, more); err != nil {
 			return nil, err
 		}
 	}
@@ -196,8 +174,8 @@ func (w *BitmapWriter) Extend(ctx context.Context, b *Bitmap, more *roaring.Bitm
 }
 
 // Select returns a selection of some rows of a file. If they are all its rows, it does not look at positions.
-func (w *BitmapWriter) Select(ctx context.Context, f File, rows int64, positions *roaring.Bitmap) (s Selection, err error) {
-	if s = (Selection{File: f, Rows: rows}); rows < f.Rows {
+func (w *BitmapWriter) Select(ctx context.Context, f manifest.File, rows int64, positions *roaring.Bitmap) (s manifest.Selection, err error) {
+	if s = (manifest.Selection{File: f, Rows: rows}); rows < f.Rows {
 		s.Only, err = w.Write(ctx, positions)
 	}
 	return s, err
@@ -205,7 +183,7 @@ func (w *BitmapWriter) Select(ctx context.Context, f File, rows int64, positions
 
 // Rewrite gives a file an object of a shape that lacks the rows at some positions, among
 // which are all that it has dropped before. It takes away the file's Bitmap.
-func (w *BitmapWriter) Rewrite(ctx context.Context, shape *Shape, f *File, dropped *roaring.Bitmap) error {
+func (w *BitmapWriter) Rewrite(ctx context.Context, shape *Shape, f *manifest.File, dropped *roaring.Bitmap) error {
 	name, object, err := w.object.Draft.New(ctx, "parquet")
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package view
 import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -20,7 +21,7 @@ type Renamer interface {
 }
 
 // formatOf returns the rules of a foreign file's format. Once they are in its plan, merges, scans and bounds all follow them.
-func (s *Shape) formatOf(f *File, opened *parquetio.File, stored *batch.Layout) convert.Format {
+func (s *Shape) formatOf(f *manifest.File, opened *parquetio.File, stored *batch.Layout) convert.Format {
 	format := convert.Format{Defaults: s.table.Naming.Defaults}
 	if coercer, coerces := f.Foreign.(Coercer); coerces {
 		format.Coercion = func(leaf int, shown *schema.Type) *convert.Coercion {

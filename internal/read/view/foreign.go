@@ -13,23 +13,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
-
-// Foreign is a Parquet file in a table of another format. It may be used from several goroutines.
-type Foreign interface {
-	// Open gives the same bytes every time.
-	Open(ctx context.Context) (storage.Object, error)
-	// Partition returns the value, or nil for null, that the file's partition gives a column, which goes by its name in files.
-	Partition(column string, t *schema.Type) (value []byte, isGiven bool, err error)
-}
-
-// Uncounted is the Rows of a foreign file until Count has set them. Such a file can be served, but not yet queried.
-const Uncounted = -1
 
 // SourceError is the fault of a file in a table of another format. It does
 // not wrap its cause: a file that is missing is a fault, not a name that does not exist.
@@ -50,10 +39,10 @@ func (e *SourceError) Error() string {
 	return fmt.Sprintf("the source's file %s cannot be read: %v", e.Path, e.Cause)
 }
 
-func (b *Blob) openForeign(ctx context.Context) (storage.Object, error) {
+func openForeignBlob(ctx context.Context, b *manifest.Blob) (storage.Object, error) {
 	object, err := b.Foreign.Open(ctx)
 	if err != nil && ctx.Err() == nil {
-		err = b.Fault(err)
+		err = BlobFault(b, err)
 	}
 	return object, err
 }
@@ -72,23 +61,23 @@ func rowsIn(file *parquetio.File) (rows int64) {
 	return rows
 }
 
-// Count sets the Rows of a file that is Uncounted.
-func (f *File) Count(ctx context.Context) error {
-	if f.Rows != Uncounted {
+// CountRows sets the Rows of a file that is Uncounted.
+func CountRows(ctx context.Context, f *manifest.File) error {
+	if f.Rows != manifest.Uncounted {
 		return nil
 	}
-	deleted, err := f.Bitmap.Read(ctx, nil)
+	deleted, err := ReadBitmap(ctx, f.Bitmap, nil)
 	if err != nil {
 		return err
 	}
-	object, err := f.openForeign(ctx)
+	object, err := openForeignBlob(ctx, &f.Blob)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = object.Close() }()
 	file, _, err := openForeign(object)
 	if err != nil {
-		return f.Fault(err)
+		return BlobFault(&f.Blob, err)
 	}
 	held := rowsIn(file)
 	f.Rows = held - int64(deleted.CardinalityInRange(0, uint64(held)))
@@ -97,12 +86,12 @@ func (f *File) Count(ctx context.Context) error {
 
 // GivenBitmap returns a bitmap that the lake does not store. Its name tells it from
 // every other of its file, and read returns a set that the caller may change.
-func GivenBitmap(name string, read func(context.Context) (*roaring.Bitmap, error)) *Bitmap {
-	return &Bitmap{Slice: Slice{Blob: Blob{Object: name}}, given: read}
+func GivenBitmap(name string, read func(context.Context) (*roaring.Bitmap, error)) *manifest.Bitmap {
+	return &manifest.Bitmap{Slice: manifest.Slice{Blob: manifest.Blob{Object: name}}, Given: read}
 }
 
 // BitmapOf is GivenBitmap for positions that are at hand, and that nobody changes afterwards.
-func BitmapOf(positions *roaring.Bitmap) *Bitmap {
+func BitmapOf(positions *roaring.Bitmap) *manifest.Bitmap {
 	var digest xxh3.Hasher
 	positions.RunOptimize()
 	size, _ := positions.WriteTo(&digest) // a hash takes all
@@ -111,33 +100,7 @@ func BitmapOf(positions *roaring.Bitmap) *Bitmap {
 	return b
 }
 
-// Naming says how the foreign files of a table call its fields.
-type Naming struct {
-	// Aliases go by field id. A field that has none is found by its own name, in any letter case.
-	Aliases map[int32]Alias
-	// PartitionsInFiles means that a file's own column counts for more than its partition, and may disagree with it.
-	PartitionsInFiles bool
-	// Defaults go by field id. A field that has none is null in a file that lacks it.
-	Defaults map[int32]convert.Default
-}
-
-// Alias is what files call a field. If it has an ID, they are searched for that Parquet field id.
-type Alias struct {
-	Name string
-	ID   int32
-}
-
-// Of returns the alias of a field.
-func (n *Naming) Of(f *schema.Field) Alias {
-	if alias, has := n.Aliases[f.ID]; has {
-		return alias
-	}
-	return Alias{Name: f.Name}
-}
-
-func (n *Naming) digest(seed uint64) uint64 { return xxh3.HashSeed(fmt.Append(nil, *n), seed) }
-
-func (s *Shape) namingOf(f *File) *Naming { return cmp.Or(f.Naming, s.table.Naming) }
+func (s *Shape) namingOf(f *manifest.File) *manifest.Naming { return cmp.Or(f.Naming, s.table.Naming) }
 
 func withoutIDs(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
@@ -148,7 +111,7 @@ func withoutIDs(fields []schema.Field) []schema.Field {
 }
 
 // identify gives the fields of a foreign file the ids of the shape, and returns the values of the columns that its partition gives.
-func (s *Shape) identify(f *File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
+func (s *Shape) identify(f *manifest.File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
 	naming, shown := s.namingOf(f), s.stored.Schema.Fields
 	if renamer, renames := f.Foreign.(Renamer); renames {
 		stored.Fields = renamer.Renamed(stored.Fields)
@@ -157,7 +120,7 @@ func (s *Shape) identify(f *File, stored schema.Schema) (_ schema.Schema, consta
 	if wantsIDs && !slices.ContainsFunc(stored.Fields, func(f schema.Field) bool { return f.ID != 0 }) {
 		return stored, nil, errors.New("it has no field ids, but the table maps its columns by id")
 	}
-	fields, constants := naming.identified(stored.Fields, shown), map[int][]byte{}
+	fields, constants := identified(naming, stored.Fields, shown), map[int][]byte{}
 	for column := range shown {
 		value, isGiven, err := f.Foreign.Partition(naming.Of(&shown[column]).Name, &shown[column].Type)
 		if !isGiven {
@@ -177,12 +140,12 @@ func (s *Shape) identify(f *File, stored schema.Schema) (_ schema.Schema, consta
 }
 
 // Identify gives the fields of some stored rows the ids of those that show them, and the others 0.
-func (n *Naming) Identify(stored, shown schema.Schema) schema.Schema {
-	return schema.Schema{Fields: n.identified(stored.Fields, shown.Fields)}
+func Identify(n *manifest.Naming, stored, shown schema.Schema) schema.Schema {
+	return schema.Schema{Fields: identified(n, stored.Fields, shown.Fields)}
 }
 
 // identified returns the members of a file's struct, of which those that are not shown have the id 0.
-func (n *Naming) identified(stored, shown []schema.Field) []schema.Field {
+func identified(n *manifest.Naming, stored, shown []schema.Field) []schema.Field {
 	fields, byName := withoutIDs(stored), schema.Schema{Fields: stored}.Index()
 	for i := range shown {
 		alias := n.Of(&shown[i])
@@ -191,32 +154,32 @@ func (n *Naming) identified(stored, shown []schema.Field) []schema.Field {
 			found = slices.IndexFunc(stored, func(f schema.Field) bool { return f.ID == alias.ID })
 		}
 		if found >= 0 {
-			fields[found] = n.identifiedAs(stored[found], &shown[i])
+			fields[found] = identifiedAs(n, stored[found], &shown[i])
 		}
 	}
 	return fields
 }
 
-func (n *Naming) identifiedAs(f schema.Field, shown *schema.Field) schema.Field {
+func identifiedAs(n *manifest.Naming, f schema.Field, shown *schema.Field) schema.Field {
 	f.ID = shown.ID
 	switch t := &f.Type; {
 	case t.Kind != shown.Type.Kind:
 	case t.Kind == schema.Timestamp: // the table says whether it has a zone
 		t.Zone = shown.Type.Zone
 	case t.Kind == schema.Struct:
-		t.Fields = n.identified(t.Fields, shown.Type.Fields)
+		t.Fields = identified(n, t.Fields, shown.Type.Fields)
 	case t.Kind.IsNested():
 		t.Fields = slices.Clone(t.Fields)
 		for i := range t.Fields {
-			t.Fields[i] = n.identifiedAs(t.Fields[i], &shown.Type.Fields[i])
+			t.Fields[i] = identifiedAs(n, t.Fields[i], &shown.Type.Fields[i])
 		}
 	}
 	return f
 }
 
 // foreignPartition is empty unless the file's partition gives every partition column.
-func (s *Shape) foreignPartition(f *File) Partition {
-	values := make(Partition, len(s.partitionBy))
+func (s *Shape) foreignPartition(f *manifest.File) manifest.Partition {
+	values := make(manifest.Partition, len(s.partitionBy))
 	for i := range values {
 		column := &s.partitionBy[i]
 		value, isGiven, err := f.Foreign.Partition(s.namingOf(f).Of(column).Name, &column.Type)

@@ -101,14 +101,14 @@ func (p *Part) layout(ctx context.Context) (*layout, error) {
 
 // linkWhole asks the object, as the Size of a foreign file that is made when needed is only an estimate.
 func (p *Part) linkWhole(ctx context.Context, l *layout) error {
-	object, err := p.rows[0].File.Open(ctx, p.shape.table.Store)
+	object, err := OpenBlob(ctx, &p.rows[0].File.Blob, p.shape.table.Store)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = object.Close() }()
 	l.add(fromObject, 0, object.Size())
 	if l.footer, err = parquetio.FooterChecksum(object, object.Size()); err != nil {
-		return p.rows[0].File.Fault(err)
+		return BlobFault(&p.rows[0].File.Blob, err)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 )
 
@@ -19,14 +20,14 @@ type mapping struct {
 
 // history returns the conversions that a file has yet to go through. A
 // conversion revises every file of its version, so only changes/ meets any.
-func (s *Shape) history(f *File) convert.History {
+func (s *Shape) history(f *manifest.File) convert.History {
 	return s.table.History.After(max(f.Written, f.Revised))
 }
 
 // Conversions counts those that the shape puts a file's values through.
-func (s *Shape) Conversions(f *File) int { return len(s.history(f)) }
+func (s *Shape) Conversions(f *manifest.File) int { return len(s.history(f)) }
 
-func (s *Shape) mappingOf(f *File, opened *parquetio.File) (m mapping, err error) {
+func (s *Shape) mappingOf(f *manifest.File, opened *parquetio.File) (m mapping, err error) {
 	if m.shown = s.stored; f.Foreign == nil {
 		m.file = batch.NewLayout(opened.StoredSchema())
 		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.stamps == ChangeStamps {
@@ -36,11 +37,11 @@ func (s *Shape) mappingOf(f *File, opened *parquetio.File) (m mapping, err error
 	}
 	stored, constants, err := s.identify(f, opened.Schema())
 	if err != nil {
-		return m, f.Fault(err)
+		return m, BlobFault(&f.Blob, err)
 	}
 	m.file = batch.NewLayout(stored)
 	if m.plan, err = s.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); err != nil && s.stamps == NoStamps {
-		err = f.Fault(err)
+		err = BlobFault(&f.Blob, err)
 	}
 	return m, err
 }
@@ -113,7 +114,7 @@ func (s *Shape) explain(err error) error {
 }
 
 // Partition returns a file's partition values as the shape's types spell them: 7 becomes 7.00 when its column is widened so.
-func (s *Shape) Partition(f *File) Partition {
+func (s *Shape) Partition(f *manifest.File) manifest.Partition {
 	if f.Foreign != nil {
 		return s.foreignPartition(f)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 )
 
@@ -50,7 +51,7 @@ func (p *Part) Name() string {
 func (p *Part) ID() uint64 { return xxh3.Hash(p.identity()) }
 
 func (p *Part) identity() []byte {
-	var first File
+	var first manifest.File
 	if len(p.rows) > 0 {
 		first = p.rows[0].File
 	}
@@ -72,7 +73,7 @@ func (p *Part) identity() []byte {
 			identity = fmt.Appendf(identity, " f%d %d %s %v", foreignRevision, rows.File.Size, p.shape.Partition(&rows.File).Key(), rows.File.Naming)
 		}
 		if p.stampsVary() {
-			identity = fmt.Appendf(identity, " o%s %d %d", rows.File.Origins.Object, rows.File.Origins.Offset, rows.since)
+			identity = fmt.Appendf(identity, " o%s %d %d", rows.File.Lineage.Object, rows.File.Lineage.Offset, rows.Since)
 		}
 		for _, conversion := range p.shape.history(&rows.File) {
 			identity = fmt.Appendf(identity, " c%d", conversion.Version)

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -47,14 +48,14 @@ func FuzzNames(f *testing.F) {
 			t.Fatalf("%q is file %v (%t), and part %d of %v (%t)", text, named, isFile, part, block, isBlock)
 		}
 
-		file := File{Seq: int64(number % (1 << 50)), Revised: int64(revision % (1 << 50)), Partition: []*string{&text}, Rows: 1}
+		file := manifest.File{Seq: int64(number % (1 << 50)), Revised: int64(revision % (1 << 50)), Partition: []*string{&text}, Rows: 1}
 		name := shape.Part(file).Name()
 		if named, ok := FileOf(name); !ok || named != (Reference{file.Seq, file.Revised, -1}) || len(name) > 255 {
 			t.Fatalf("%q reads back as %v, %t", name, named, ok)
 		}
 		want := Block{Commits: min(int64(1)<<(doublings%16), maxBlockCommits)}
 		want.First = file.Seq * want.Commits
-		name = shape.ChangeParts(want, []Selection{Whole(file, Insert)})[0].Name()
+		name = shape.ChangeParts(want, []manifest.Selection{manifest.Whole(file, manifest.Insert)})[0].Name()
 		if block, part, ok := BlockOf(name); !ok || block != want || part != 0 || len(name) > 255 {
 			t.Fatalf("%q reads back as part %d of %v, %t", name, part, block, ok)
 		}

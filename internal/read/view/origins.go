@@ -9,18 +9,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
 // Origin is the commit that wrote a row. Its Time is 0 while that commit is being made.
 type Origin struct{ Version, Time int64 }
-
-// Origins is the stored origin of each position of a file: the number of origins, each one's
-// version and time, and then runs of positions, as their length and their origin's number.
-type Origins struct {
-	Slice
-	Oldest int64 `json:"oldest"` // of their versions
-}
 
 // OriginList gathers the origins of a file's positions, in order. Its zero value is empty.
 type OriginList struct {
@@ -55,7 +49,7 @@ func (l *OriginList) endRun() {
 }
 
 // Stamp gives a file's rows the origins of a list that is not empty.
-func (w *BitmapWriter) Stamp(ctx context.Context, f *File, l *OriginList) error {
+func (w *BitmapWriter) Stamp(ctx context.Context, f *manifest.File, l *OriginList) error {
 	l.endRun()
 	newest, oldest := l.origins[0], l.origins[0]
 	data := binary.AppendUvarint(nil, uint64(len(l.origins)))
@@ -67,11 +61,11 @@ func (w *BitmapWriter) Stamp(ctx context.Context, f *File, l *OriginList) error 
 		}
 		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(origin.Version)), uint64(origin.Time))
 	}
-	if f.Written, f.Time, f.Origins = newest.Version, newest.Time, nil; len(l.origins) == 1 {
+	if f.Written, f.Time, f.Lineage = newest.Version, newest.Time, nil; len(l.origins) == 1 {
 		return nil
 	}
 	slice, err := w.append(ctx, append(data, l.runs...))
-	f.Origins = &Origins{slice, oldest.Version}
+	f.Lineage = &manifest.Lineage{slice, oldest.Version}
 	return err
 }
 
@@ -82,14 +76,14 @@ type OriginTable struct {
 }
 
 // ReadOrigins does no I/O if one version wrote all the file's rows.
-func (f *File) ReadOrigins(ctx context.Context, store storage.Store) (*OriginTable, error) {
+func ReadOrigins(ctx context.Context, f *manifest.File, store storage.Store) (*OriginTable, error) {
 	const runsPerMark = 64
 	t := new(OriginTable)
-	if f.Origins == nil {
+	if f.Lineage == nil {
 		t.marks = []OriginReader{{table: t, end: math.MaxInt64, origin: Origin{f.Written, f.Time}}}
 		return t, nil
 	}
-	data, err := f.Origins.Bytes(ctx, store)
+	data, err := ReadSlice(ctx, &f.Lineage.Slice, store)
 	if err != nil {
 		return nil, err
 	}

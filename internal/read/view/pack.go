@@ -8,6 +8,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 )
 
@@ -39,7 +40,7 @@ const (
 )
 
 // ChangeParts shows the changes of a block. Each part has those of one partition, in the order of their commits.
-func (s *Shape) ChangeParts(b Block, changes []Selection) (parts []*Part) {
+func (s *Shape) ChangeParts(b Block, changes []manifest.Selection) (parts []*Part) {
 	type pack struct {
 		*Part
 		count, bytes int64

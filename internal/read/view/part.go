@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 )
 
@@ -21,7 +22,7 @@ type Part struct {
 	shape   *Shape
 	number  string // starts its name
 	revised int64  // ends its name
-	rows    []Selection
+	rows    []manifest.Selection
 	size    atomic.Int64 // once it is known
 }
 
@@ -34,7 +35,7 @@ func (p *Part) ModTime() time.Time {
 }
 
 // Selections returns the part's rows. The caller must not change them.
-func (p *Part) Selections() []Selection { return p.rows }
+func (p *Part) Selections() []manifest.Selection { return p.rows }
 
 func (p *Part) isPack() bool { return len(p.rows) > 1 }
 
@@ -42,7 +43,7 @@ func (p *Part) isPack() bool { return len(p.rows) > 1 }
 func (p *Part) IsEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
 
 // storedFile returns the file that the part is, byte for byte, or nil.
-func (p *Part) storedFile() *File {
+func (p *Part) storedFile() *manifest.File {
 	if len(p.rows) == 1 && p.shape.IsAsStored(&p.rows[0].File) {
 		return &p.rows[0].File
 	}
@@ -121,7 +122,7 @@ func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) error {
 
 // writeWithout writes a stored file less the rows at some positions, which take the place
 // of its bitmap and may include those that it has dropped. It returns the size and checksum.
-func (s *Shape) writeWithout(ctx context.Context, w io.Writer, f File, positions *roaring.Bitmap) (Blob, error) {
+func (s *Shape) writeWithout(ctx context.Context, w io.Writer, f manifest.File, positions *roaring.Bitmap) (manifest.Blob, error) {
 	return s.writeFile(w, func(file *parquetio.Writer) error {
 		return s.withSource(ctx, &f, func(src *source) error {
 			return s.Part(f).writeShares(ctx, file, src, src.without(positions))
@@ -129,7 +130,7 @@ func (s *Shape) writeWithout(ctx context.Context, w io.Writer, f File, positions
 	})
 }
 
-func (s *Shape) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written Blob, err error) {
+func (s *Shape) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	file := parquetio.NewWriter(buffered)
 	if err = writeGroups(file); err == nil {

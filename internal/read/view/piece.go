@@ -157,7 +157,7 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 
 // checkStillStored keeps a merge that began before a purge from putting its rows back in the cache.
 func (s *source) checkStillStored(ctx context.Context) error {
-	object, err := s.blob.Open(ctx, s.shape.table.Store)
+	object, err := OpenBlob(ctx, &s.blob, s.shape.table.Store)
 	if err != nil {
 		return err
 	}

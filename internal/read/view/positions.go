@@ -5,69 +5,56 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
-// Gone returns the positions of the file's rows that no longer count.
-func (f *File) Gone(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
-	deleted, err := f.Bitmap.Read(ctx, store)
+// DeletedPositions returns the positions of the file's rows that no longer count.
+func DeletedPositions(ctx context.Context, f *manifest.File, store storage.Store) (*roaring.Bitmap, error) {
+	deleted, err := ReadBitmap(ctx, f.Bitmap, store)
 	if err != nil {
 		return nil, err
 	}
-	gone, err := f.Dropped.Read(ctx, store)
+	gone, err := ReadBitmap(ctx, f.Dropped, store)
 	if err == nil {
 		gone.Or(deleted)
 	}
 	return gone, err
 }
 
-// Positions returns those of the file's rows that count.
-func (f *File) Positions(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
-	positions, err := f.Gone(ctx, store)
+// LivePositions returns those of the file's rows that count.
+func LivePositions(ctx context.Context, f *manifest.File, store storage.Store) (*roaring.Bitmap, error) {
+	positions, err := DeletedPositions(ctx, f, store)
 	if err == nil {
 		positions.Flip(0, uint64(f.Rows)+positions.GetCardinality())
 	}
 	return positions, err
 }
 
-// Positions returns those of the selected rows.
-func (s *Selection) Positions(ctx context.Context, store storage.Store) (*roaring.Bitmap, error) {
-	read, without := s.File.Positions, roaring.New()
+// SelectedPositions returns those of the selected rows.
+func SelectedPositions(ctx context.Context, s *manifest.Selection, store storage.Store) (*roaring.Bitmap, error) {
+	without := roaring.New()
 	switch {
 	case s.Only != nil:
-		dropped, err := s.File.Dropped.Read(ctx, store)
+		dropped, err := ReadBitmap(ctx, s.File.Dropped, store)
 		if err != nil {
 			return nil, err
 		}
-		read, without = s.Only.Read, dropped
-	case s.since > 0:
-		origins, err := s.File.ReadOrigins(ctx, store)
+		positions, err := ReadBitmap(ctx, s.Only, store)
+		if err == nil {
+			positions.AndNot(dropped)
+		}
+		return positions, err
+	case s.Since > 0:
+		origins, err := ReadOrigins(ctx, &s.File, store)
 		if err != nil {
 			return nil, err
 		}
-		without = origins.before(s.since)
+		without = origins.before(s.Since)
 	}
-	positions, err := read(ctx, store)
+	positions, err := LivePositions(ctx, &s.File, store)
 	if err == nil {
 		positions.AndNot(without)
 	}
 	return positions, err
-}
-
-// Slices calls visit with all that the selection refers to, other than its data file.
-func (s *Selection) Slices(visit func(*Slice)) {
-	for _, b := range []*Bitmap{s.File.Bitmap, s.File.Dropped, s.Only} {
-		for ; b != nil; b = b.Under {
-			visit(&b.Slice)
-		}
-	}
-	if s.File.Origins != nil {
-		visit(&s.File.Origins.Slice)
-	}
-}
-
-// Objects calls visit with the name of each object that the selection needs, at least once.
-func (s Selection) Objects(visit func(name string)) {
-	visit(s.File.Object)
-	s.Slices(func(slice *Slice) { visit(slice.Object) })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -18,7 +19,7 @@ type Relation struct {
 }
 
 // Whole returns a relation with a part for each file.
-func (s *Shape) Whole(files []File) Relation {
+func (s *Shape) Whole(files []manifest.File) Relation {
 	r := Relation{Shape: s}
 	for _, f := range files {
 		r.Parts = append(r.Parts, s.Part(f))
@@ -27,7 +28,7 @@ func (s *Shape) Whole(files []File) Relation {
 }
 
 // Selected returns a relation with a part for each selection.
-func (s *Shape) Selected(selections []Selection) Relation {
+func (s *Shape) Selected(selections []manifest.Selection) Relation {
 	r := Relation{Shape: s}
 	for i := range selections {
 		r.Parts = append(r.Parts, &Part{shape: s, rows: selections[i : i+1]})
@@ -86,7 +87,7 @@ type Scan struct {
 type scannedFile struct {
 	*source
 	part      int
-	selection *Selection
+	selection *manifest.Selection
 	indexes   *roaring.Bitmap
 	stamps    *stamper
 	whole     mapping // made only for a filter

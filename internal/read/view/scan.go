@@ -13,6 +13,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 )
 
 const batchRows = 8192
@@ -26,7 +27,7 @@ func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 }
 
 // HasNull reports whether a scalar column of a file has a null, other than at some positions.
-func (s *Shape) HasNull(ctx context.Context, f File, column int, except *roaring.Bitmap) (found bool, err error) {
+func (s *Shape) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
 	err = s.withSource(ctx, &f, func(src *source) (err error) {
 		leaf, index, skipped := s.stored.Columns[column].First, uint32(0), src.indexesOf(except)
 		if src.isAdded(leaf) {
@@ -48,7 +49,7 @@ func (s *Shape) HasNull(ctx context.Context, f File, column int, except *roaring
 
 // Fetch adds the cells of the rows at some ascending positions of a file to a sorter, and
 // changes positions. keyOf appends the key of the i-th, and is called from several goroutines.
-func (s *Shape) Fetch(ctx context.Context, f File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
+func (s *Shape) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	return s.withSource(ctx, &f, func(src *source) error {
 		src.toIndexes(positions)
 		return src.fetch(ctx, positions, keyOf, into)
@@ -58,7 +59,7 @@ func (s *Shape) Fetch(ctx context.Context, f File, positions []uint32, keyOf fun
 // fetch takes indexes, which may repeat.
 func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	if indexes[len(indexes)-1] >= s.starts[s.Groups()] {
-		return s.blob.Fault(errors.New("it lacks a row that the index leads to"))
+		return BlobFault(&s.blob, errors.New("it lacks a row that the index leads to"))
 	}
 	fetching, ctx := errgroup.WithContext(ctx)
 	fetching.SetLimit(runtime.GOMAXPROCS(0))

@@ -9,6 +9,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 )
@@ -18,14 +19,14 @@ type source struct {
 	*parquetio.File
 	mapping
 	shape   *Shape
-	blob    Blob
+	blob    manifest.Blob
 	object  storage.Object
 	dropped *roaring.Bitmap
 	starts  []uint32 // the index at which each row group starts, and the last one ends
 }
 
 // withSource opens a stored file for the length of a call.
-func (s *Shape) withSource(ctx context.Context, f *File, use func(*source) error) error {
+func (s *Shape) withSource(ctx context.Context, f *manifest.File, use func(*source) error) error {
 	src, err := s.openSource(ctx, f, s)
 	if err != nil {
 		return err
@@ -35,9 +36,9 @@ func (s *Shape) withSource(ctx context.Context, f *File, use func(*source) error
 }
 
 // openSource takes the shape that has all the columns that the file will be mapped to, which may be s.
-func (s *Shape) openSource(ctx context.Context, f *File, whole *Shape) (_ *source, err error) {
+func (s *Shape) openSource(ctx context.Context, f *manifest.File, whole *Shape) (_ *source, err error) {
 	src := &source{shape: s, blob: f.Blob, starts: []uint32{0}}
-	if src.object, err = f.Open(ctx, s.table.Store); err != nil {
+	if src.object, err = OpenBlob(ctx, &f.Blob, s.table.Store); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -51,7 +52,7 @@ func (s *Shape) openSource(ctx context.Context, f *File, whole *Shape) (_ *sourc
 		whole.readVariants(f, src.File)
 	}
 	if err != nil {
-		return nil, f.Fault(err)
+		return nil, BlobFault(&f.Blob, err)
 	}
 	if src.mapping, err = s.mappingOf(f, src.File); err != nil {
 		return nil, s.explain(err)
@@ -59,7 +60,7 @@ func (s *Shape) openSource(ctx context.Context, f *File, whole *Shape) (_ *sourc
 	for group := range src.Groups() {
 		src.starts = append(src.starts, src.starts[group]+uint32(src.Group(group).Rows()))
 	}
-	src.dropped, err = f.Dropped.Read(ctx, s.table.Store)
+	src.dropped, err = ReadBitmap(ctx, f.Dropped, s.table.Store)
 	return src, err
 }
 
@@ -68,13 +69,13 @@ func (s *source) close() { _ = s.object.Close() }
 // explain rewords a failure to read the file's rows.
 func (s *source) explain(err error) error {
 	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.stamps == NoStamps {
-		return s.blob.Fault(fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
+		return BlobFault(&s.blob, fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
 	}
 	if errors.Is(err, parquetio.ErrInvalid) {
 		if s.blob.Foreign != nil { // its pages are checked only as they are decoded, too late to read them again
 			storage.Refetch(s.object)
 		}
-		return s.blob.Fault(err)
+		return BlobFault(&s.blob, err)
 	}
 	return s.shape.explain(err)
 }
@@ -110,21 +111,25 @@ func (s *source) without(positions *roaring.Bitmap) *roaring.Bitmap {
 }
 
 // selected returns the indexes of a selection's rows.
-func (s *source) selected(ctx context.Context, rows *Selection) (*roaring.Bitmap, error) {
-	read, toIndexes := rows.Positions, s.indexesOf
-	if rows.Only == nil && rows.since == 0 {
-		read, toIndexes = rows.File.Bitmap.Read, s.without
+func (s *source) selected(ctx context.Context, rows *manifest.Selection) (*roaring.Bitmap, error) {
+	var positions *roaring.Bitmap
+	var err error
+	toIndexes := s.indexesOf
+	if rows.Only == nil && rows.Since == 0 {
+		toIndexes = s.without
+		positions, err = ReadBitmap(ctx, rows.File.Bitmap, s.shape.table.Store)
+	} else {
+		positions, err = SelectedPositions(ctx, rows, s.shape.table.Store)
 	}
-	positions, err := read(ctx, s.shape.table.Store)
 	if err != nil {
 		return nil, err
 	}
 	indexes := toIndexes(positions)
 	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.Groups()] {
-		return nil, s.blob.Fault(errors.New("a bitmap has rows beyond its end"))
+		return nil, BlobFault(&s.blob, errors.New("a bitmap has rows beyond its end"))
 	}
-	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != Uncounted {
-		return nil, s.blob.Fault(fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
+	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != manifest.Uncounted {
+		return nil, BlobFault(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
 	}
 	return indexes, nil
 }

@@ -20,14 +20,14 @@ type stamper struct {
 }
 
 func (p *Part) stampsVary() bool {
-	return p.shape.stamps == CommitStamps && len(p.rows) == 1 && p.rows[0].File.Origins != nil
+	return p.shape.stamps == CommitStamps && len(p.rows) == 1 && p.rows[0].File.Lineage != nil
 }
 
 func (p *Part) newStamper(ctx context.Context, src *source) (s *stamper, err error) {
 	s = &stamper{leaves: p.shape.Layout.Leaves[len(p.shape.stored.Leaves):], values: p.shape.stamps.values(&p.rows[0])}
 	if p.stampsVary() {
 		s.held = src.held()
-		s.origins, err = p.rows[0].File.ReadOrigins(ctx, p.shape.table.Store)
+		s.origins, err = ReadOrigins(ctx, &p.rows[0].File, p.shape.table.Store)
 	}
 	return s, err
 }

@@ -3,12 +3,13 @@ package view
 import (
 	"context"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 )
 
-func (b *Blob) withParquet(ctx context.Context, store storage.Store, use func(*parquetio.File) error) error {
-	object, err := b.Open(ctx, store)
+func withParquet(ctx context.Context, b *manifest.Blob, store storage.Store, use func(*parquetio.File) error) error {
+	object, err := OpenBlob(ctx, b, store)
 	if err != nil {
 		return err
 	}
@@ -18,14 +19,14 @@ func (b *Blob) withParquet(ctx context.Context, store storage.Store, use func(*p
 		err = use(file)
 	}
 	if err != nil {
-		return b.Fault(err)
+		return BlobFault(b, err)
 	}
 	return nil
 }
 
 // VerifyParquet checks every byte of a data file, and returns how many rows it holds.
-func (b *Blob) VerifyParquet(ctx context.Context, store storage.Store) (rows int64, err error) {
-	err = b.withParquet(ctx, store, func(file *parquetio.File) error {
+func VerifyParquet(ctx context.Context, b *manifest.Blob, store storage.Store) (rows int64, err error) {
+	err = withParquet(ctx, b, store, func(file *parquetio.File) error {
 		rows = rowsIn(file)
 		return file.Verify()
 	})
@@ -33,9 +34,9 @@ func (b *Blob) VerifyParquet(ctx context.Context, store storage.Store) (rows int
 }
 
 // ShapeAsStored shows a data file in the schema that it was written with.
-func ShapeAsStored(ctx context.Context, store storage.Store, file Blob) (*Shape, error) {
+func ShapeAsStored(ctx context.Context, store storage.Store, file manifest.Blob) (*Shape, error) {
 	t := Table{Store: store}
-	err := file.withParquet(ctx, store, func(file *parquetio.File) error {
+	err := withParquet(ctx, &file, store, func(file *parquetio.File) error {
 		t.Schema = file.StoredSchema()
 		return nil
 	})

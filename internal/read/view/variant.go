@@ -2,12 +2,13 @@ package view
 
 import (
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
 // readVariants makes json of a foreign file's variants. Older writers do not annotate those, so only the table tells them from structs.
-func (s *Shape) readVariants(f *File, opened *parquetio.File) {
+func (s *Shape) readVariants(f *manifest.File, opened *parquetio.File) {
 	isJSON := map[int32]bool{}
 	for i := range s.stored.Leaves {
 		if field := &s.stored.Leaves[i].Field; field.Type.Kind == schema.JSON {
@@ -15,7 +16,7 @@ func (s *Shape) readVariants(f *File, opened *parquetio.File) {
 		}
 	}
 	if len(isJSON) > 0 {
-		identified := s.namingOf(f).Identify(opened.Schema(), s.stored.Schema)
+		identified := Identify(s.namingOf(f), opened.Schema(), s.stored.Schema)
 		opened.ReadVariants(batch.NewLayout(identified), func(f *schema.Field) bool { return isJSON[f.ID] })
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/fdpool"
 	"lakefs-mount/parquetio"
@@ -20,7 +21,7 @@ import (
 // at a time as it is read, so that a read costs what it reads. What has been verified of a local file is trusted for as long
 // as the file's state stays the same. Of a partial download, or a file that has changed, every read is checked.
 type storedReader struct {
-	blob   *Blob
+	blob   *manifest.Blob
 	layout *layout
 	id     uint64 // the part's
 	open   func() (storage.Object, error)
@@ -61,7 +62,7 @@ func trustEpoch() uint64 { return uint64(time.Since(started) / time.Hour) }
 
 func (p *Part) newStoredReader(ctx context.Context, l *layout) *storedReader {
 	blob := &p.rows[0].File.Blob
-	open := func() (storage.Object, error) { return blob.Open(ctx, p.shape.table.Store) }
+	open := func() (storage.Object, error) { return OpenBlob(ctx, blob, p.shape.table.Store) }
 	return &storedReader{blob: blob, layout: l, id: p.ID(), open: open}
 }
 
@@ -91,7 +92,7 @@ func (s *storedReader) checkNotReplaced(object storage.Object) error {
 		return err
 	})
 	if err != nil {
-		return s.blob.Fault(err)
+		return BlobFault(s.blob, err)
 	}
 	return nil
 }
@@ -141,7 +142,7 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	} else if storage.Refetch(object) {
 		return errDeferred
 	}
-	return s.blob.Fault(err)
+	return BlobFault(s.blob, err)
 }
 
 func (s *storedReader) loadChecks(object storage.Object) (_ *checks, err error) {
@@ -161,11 +162,11 @@ func (s *storedReader) readChecks(object storage.Object) (_ *checks, err error) 
 		file, _, err = openForeign(object)
 	}
 	if err != nil {
-		return nil, s.blob.Fault(err)
+		return nil, BlobFault(s.blob, err)
 	}
 	c := &checks{footerStart: file.FooterStart()}
 	if c.regions, err = file.Regions(); err != nil {
-		return nil, s.blob.Fault(err)
+		return nil, BlobFault(s.blob, err)
 	}
 	return c, nil
 }
@@ -225,7 +226,7 @@ func (s *storedReader) read(buffer []byte, offset int64) error {
 		return err
 	}
 	if err = c.read(use.File, buffer, offset); err != nil && (s.blob.Foreign == nil || errors.Is(err, parquetio.ErrInvalid)) {
-		err = s.blob.Fault(err)
+		err = BlobFault(s.blob, err)
 	}
 	return err
 }

@@ -20,73 +20,11 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
-
-// File is a stored Parquet file, with the rows that no longer count.
-//
-// A row's position is its number in the file as that was first written. It stays
-// the same when the file is written again without some rows.
-type File struct {
-	Blob
-	Seq         int64     `json:"seq"`                 // orders the files of a table, from 1
-	Written     int64     `json:"written,omitempty"`   // the version that wrote its newest rows
-	Time        int64     `json:"time"`                // of that version, in microseconds
-	Revised     int64     `json:"revised,omitempty"`   // the last version to change how it is stored, unless that was by writing all its rows
-	Rows        int64     `json:"rows"`                // that count; for a foreign file, perhaps Uncounted
-	Fingerprint uint64    `json:"fingerprint,string"`  // of the schema in its footer
-	Partition   Partition `json:"partition,omitempty"` // as the file's own types spell it
-	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the positions of deleted rows, which the object holds unless they are dropped too
-	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions that it does not hold
-	Origins     *Origins  `json:"origins,omitempty"`   // set if more than one version wrote its rows
-	Naming      *Naming   `json:"-"`                   // set for a foreign file that has another than its table
-}
-
-// Partition is the text of each partition value, or nil for null.
-type Partition []*string
-
-// Key is equal for equal partitions.
-func (p Partition) Key() string {
-	var key []byte
-	for _, value := range p {
-		if value == nil {
-			key = append(key, '-')
-		} else {
-			key = fmt.Appendf(key, "%d:%s", len(*value), *value)
-		}
-	}
-	return string(key)
-}
-
-// Selection is some rows of a file, with what a commit did to them.
-type Selection struct {
-	File    File    `json:"file"`
-	Only    *Bitmap `json:"only,omitempty"` // the positions of the rows; nil for all that count
-	Rows    int64   `json:"rows"`
-	Change  string  `json:"change"`
-	Version int64   `json:"version"`
-	Time    int64   `json:"time"`
-
-	since int64 // if set, the rows that earlier versions wrote are left out
-}
-
-// The values of a Selection's Change.
-const (
-	Insert    = "insert"
-	Preimage  = "update_preimage"
-	Postimage = "update_postimage"
-	Delete    = "delete"
-)
-
-// Leaves reports whether the rows are ones that the commit took away.
-func (s *Selection) Leaves() bool { return s.Change == Delete || s.Change == Preimage }
-
-// Whole selects all the rows of a file that count.
-func Whole(f File, change string) Selection {
-	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}
-}
 
 // The names of the columns that tell which commit a row comes from.
 const (
@@ -114,7 +52,7 @@ func (s Stamps) Fields() []schema.Field {
 	}[ChangeStamps-s:]
 }
 
-func (s Stamps) values(of *Selection) [][]byte {
+func (s Stamps) values(of *manifest.Selection) [][]byte {
 	return [][]byte{[]byte(of.Change), batch.AppendInt(nil, of.Version, 8), batch.AppendInt(nil, of.Time, 8)}[ChangeStamps-s:]
 }
 
@@ -126,8 +64,8 @@ type Table struct {
 	History     convert.History
 	Time        time.Time // when the definition was made
 	Store       storage.Store
-	Cache       *Cache  // needed only for a part's Size and Open
-	Naming      *Naming // set if its files are foreign
+	Cache       *Cache           // needed only for a part's Size and Open
+	Naming      *manifest.Naming // set if its files are foreign
 }
 
 // Shape is how the folders of one kind show a table's files.
@@ -165,33 +103,33 @@ func NewShape(t Table, stamps Stamps) (*Shape, error) {
 		s.footer.Fields = withoutIDs(shown.Fields)
 	}
 	if s.fingerprint, err = parquetio.Fingerprint(s.footer); t.Naming != nil {
-		s.fingerprint = t.Naming.digest(s.fingerprint)
+		s.fingerprint = t.Naming.Digest(s.fingerprint)
 	}
 	return s, err
 }
 
 // IsAsStored reports whether the shape shows a file byte for byte.
-func (s *Shape) IsAsStored(f *File) bool {
+func (s *Shape) IsAsStored(f *manifest.File) bool {
 	return s.stamps == NoStamps && f.Bitmap == nil && f.Fingerprint == s.fingerprint
 }
 
 // Part shows the rows of a file that count.
-func (s *Shape) Part(f File) *Part {
-	return &Part{shape: s, number: fmt.Sprintf("%010d", f.Seq), revised: f.Revised, rows: []Selection{Whole(f, "")}}
+func (s *Shape) Part(f manifest.File) *Part {
+	return &Part{shape: s, number: fmt.Sprintf("%010d", f.Seq), revised: f.Revised, rows: []manifest.Selection{manifest.Whole(f, "")}}
 }
 
 // PartAfter is Part for just the rows that were written after a version. It is nil if there are none.
 // It reads the file's bitmaps if it has rows on both sides.
-func (s *Shape) PartAfter(ctx context.Context, f File, version int64) (*Part, error) {
+func (s *Shape) PartAfter(ctx context.Context, f manifest.File, version int64) (*Part, error) {
 	p := s.Part(f)
 	if f.Written <= version {
 		return nil, nil
-	} else if f.Origins == nil || f.Origins.Oldest > version {
+	} else if f.Lineage == nil || f.Lineage.Oldest > version {
 		return p, nil
 	}
 	rows := &p.rows[0]
-	rows.since, p.number = version+1, fmt.Sprint(p.number, sinceMark, version+1)
-	positions, err := rows.Positions(ctx, s.table.Store)
+	rows.Since, p.number = version+1, fmt.Sprint(p.number, sinceMark, version+1)
+	positions, err := SelectedPositions(ctx, rows, s.table.Store)
 	if err != nil || positions.IsEmpty() {
 		return nil, err
 	}

@@ -4,22 +4,23 @@ import (
 	"context"
 
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
 // Plan is the work of a compaction.
 type Plan struct {
-	Merges   [][]view.File
-	Rewrites []view.File
+	Merges   [][]manifest.File
+	Rewrites []manifest.File
 	Rows     int64
 }
 
 // Choose plans to leave each partition with few files of about the target size, which need no merging to be read.
 // A plan for the result is empty, unless the rows are to be sorted.
-func (j *Job) Choose(ctx context.Context, files []view.File) (p Plan, err error) {
+func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err error) {
 	for _, partition := range j.byPartition(files) {
-		var misfits, others []view.File
+		var misfits, others []manifest.File
 		var splits bool
 		for _, f := range partition {
 			isSmall, isLarge, err := j.judge(ctx, &f)
@@ -50,9 +51,9 @@ func (j *Job) Choose(ctx context.Context, files []view.File) (p Plan, err error)
 }
 
 // judge reports whether the rows that count of a file are far from the target size.
-func (j *Job) judge(ctx context.Context, f *view.File) (isSmall, isLarge bool, err error) {
+func (j *Job) judge(ctx context.Context, f *manifest.File) (isSmall, isLarge bool, err error) {
 	const ratio, leastSplitRows = 4, 32 << 10 // a file takes whole batches, however small the target
-	deleted, err := f.Bitmap.Read(ctx, j.options.Stage.Draft)
+	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.options.Stage.Draft)
 	if err != nil {
 		return false, false, err
 	}
@@ -61,7 +62,7 @@ func (j *Job) judge(ctx context.Context, f *view.File) (isSmall, isLarge bool, e
 	return size < target/ratio, size > target*ratio && f.Rows > leastSplitRows, nil
 }
 
-func (j *Job) byPartition(files []view.File) (partitions [][]view.File) {
+func (j *Job) byPartition(files []manifest.File) (partitions [][]manifest.File) {
 	numbers := map[string]int{}
 	for _, f := range files {
 		key := j.shape.Partition(&f).Key()
@@ -78,8 +79,8 @@ func IsSmall(f lake.AutoCompaction, size int64) bool { return size < f.Bytes/int
 
 // ChooseSmall returns those to fold of a partition's files, which are given newest first. It takes the
 // newest ones, and only if none has more rows than the rest, so that a row that is copied ends up among twice as many.
-func ChooseSmall(f lake.AutoCompaction, files []meta.Small) []meta.Small {
-	var small, chosen []meta.Small
+func ChooseSmall(f lake.AutoCompaction, files []meta.SmallFile) []meta.SmallFile {
+	var small, chosen []meta.SmallFile
 	var bytes, rows, most int64
 	for _, file := range files {
 		if !IsSmall(f, file.Size) {

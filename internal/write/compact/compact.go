@@ -14,6 +14,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
@@ -31,7 +32,7 @@ type Job struct {
 	bitmaps *view.BitmapWriter
 
 	sources []source
-	merged  []view.File
+	merged  []manifest.File
 	rows    int64 // in merged
 	trail   trail
 	entries *keyed.Entries // nil without a key
@@ -39,9 +40,9 @@ type Job struct {
 
 // source is a file as the job found it.
 type source struct {
-	view.File
+	manifest.File
 	gone      *roaring.Bitmap
-	rewritten *view.File // set if its rows keep their positions
+	rewritten *manifest.File // set if its rows keep their positions
 }
 
 // New takes a shape that reads from the draft of the options.
@@ -64,8 +65,8 @@ func (j *Job) Close() {
 	}
 }
 
-func (j *Job) addSource(ctx context.Context, f view.File) (*source, error) {
-	gone, err := f.Gone(ctx, j.options.Stage.Draft)
+func (j *Job) addSource(ctx context.Context, f manifest.File) (*source, error) {
+	gone, err := view.DeletedPositions(ctx, &f, j.options.Stage.Draft)
 	j.sources = append(j.sources, source{File: f, gone: gone})
 	return &j.sources[len(j.sources)-1], err
 }
@@ -77,7 +78,7 @@ func (j *Job) advance(rows int64) {
 }
 
 // Rewrite writes a file again as the shape shows it. That works on pages, and leaves the index alone.
-func (j *Job) Rewrite(ctx context.Context, f view.File) error {
+func (j *Job) Rewrite(ctx context.Context, f manifest.File) error {
 	s, err := j.addSource(ctx, f)
 	if err != nil {
 		return err
@@ -88,7 +89,7 @@ func (j *Job) Rewrite(ctx context.Context, f view.File) error {
 }
 
 // Merge moves the rows of some files of one partition into new ones.
-func (j *Job) Merge(ctx context.Context, files []view.File) error {
+func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
 	staged, move := stage.NewWriter(ctx, j.options.Stage), j.moveInOrder
 	if len(j.SortBy) > 0 {
 		move = j.moveSorted
@@ -112,17 +113,17 @@ func (j *Job) Merge(ctx context.Context, files []view.File) error {
 }
 
 // scan visits the rows of some files, and tells where each is from.
-func (j *Job) scan(ctx context.Context, files []view.File, visit func(b *batch.Batch, from func(row int) step) error) error {
+func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *batch.Batch, from func(row int) step) error) error {
 	for _, f := range files {
 		if _, err := j.addSource(ctx, f); err != nil {
 			return err
 		}
-		table, err := f.ReadOrigins(ctx, j.options.Stage.Draft)
+		table, err := view.ReadOrigins(ctx, &f, j.options.Stage.Draft)
 		if err != nil {
 			return err
 		}
 		origins := table.Reader()
-		err = j.shape.Whole([]view.File{f}).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		err = j.shape.Whole([]manifest.File{f}).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
 			return visit(b, func(row int) step {
 				position := places[row].Position()
 				return step{source: int64(len(j.sources) - 1), position: int64(position), rows: 1, Origin: origins.At(position)}
@@ -135,7 +136,7 @@ func (j *Job) scan(ctx context.Context, files []view.File, visit func(b *batch.B
 	return nil
 }
 
-func (j *Job) moveInOrder(ctx context.Context, files []view.File, write func(*batch.Batch) error) error {
+func (j *Job) moveInOrder(ctx context.Context, files []manifest.File, write func(*batch.Batch) error) error {
 	return j.scan(ctx, files, func(b *batch.Batch, from func(int) step) error {
 		for row := range b.Rows {
 			if err := j.trail.add(from(row)); err != nil {
@@ -146,7 +147,7 @@ func (j *Job) moveInOrder(ctx context.Context, files []view.File, write func(*ba
 	})
 }
 
-func (j *Job) moveSorted(ctx context.Context, files []view.File, write func(*batch.Batch) error) error {
+func (j *Job) moveSorted(ctx context.Context, files []manifest.File, write func(*batch.Batch) error) error {
 	const batchRows, batchBytes = 8192, 2 << 20
 	sorter, table := j.newSorter(), j.shape.Layout
 	defer sorter.Close()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
 
@@ -18,15 +18,15 @@ var ErrOvertaken = errors.New("the table's files changed during the compaction")
 // Outcome is what a job does to a version.
 type Outcome struct {
 	Replaced map[int64]bool // by Seq
-	Added    []view.File
-	Runs     []keyindex.Run // to go on top of the table's
+	Added    []manifest.File
+	Runs     []manifest.IndexRun // to go on top of the table's
 	LastSeq  int64
 }
 
 // Settle makes the job's files part of a version, in place of those that it has read. Of those,
 // files has the ones that the version would have without the job, as it would have them.
-func (j *Job) Settle(ctx context.Context, files []view.File, version, lastSeq int64) (Outcome, error) {
-	now := make(map[int64]view.File, len(files))
+func (j *Job) Settle(ctx context.Context, files []manifest.File, version, lastSeq int64) (Outcome, error) {
+	now := make(map[int64]manifest.File, len(files))
 	for _, f := range files {
 		now[f.Seq] = f
 	}
@@ -78,18 +78,18 @@ func (j *Job) Settle(ctx context.Context, files []view.File, version, lastSeq in
 }
 
 // lostSince returns the positions of the rows that a source has lost since it was read.
-func (j *Job) lostSince(ctx context.Context, s *source, now *view.File, isLive bool) (*roaring.Bitmap, error) {
+func (j *Job) lostSince(ctx context.Context, s *source, now *manifest.File, isLive bool) (*roaring.Bitmap, error) {
 	switch {
 	case !isLive:
 		return roaring.Flip(s.gone, 0, uint64(s.Rows)+s.gone.GetCardinality()), nil
 	case now.Revised == s.Revised:
 		return roaring.New(), nil
 	}
-	gone, err := now.Gone(ctx, j.options.Stage.Draft)
+	gone, err := view.DeletedPositions(ctx, now, j.options.Stage.Draft)
 	if err != nil {
 		return nil, err
 	}
-	if now.Written != s.Written || !reflect.DeepEqual(now.Origins, s.Origins) || !roaring.AndNot(s.gone, gone).IsEmpty() {
+	if now.Written != s.Written || !reflect.DeepEqual(now.Lineage, s.Lineage) || !roaring.AndNot(s.gone, gone).IsEmpty() {
 		return nil, ErrOvertaken
 	}
 	return roaring.AndNot(gone, s.gone), nil

@@ -8,6 +8,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/revise"
 	"lakefs-mount/schema"
@@ -16,7 +17,7 @@ import (
 // Table is the newest version of a table, which nobody else may change meanwhile.
 type Table struct {
 	Shape    *view.Shape
-	Runs     []keyindex.Run // newest first
+	Runs     []manifest.IndexRun // newest first
 	Revision *revise.Revision
 	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
 	DigestsFrom int64
@@ -34,9 +35,9 @@ func (t Table) Counts(ctx context.Context, e keyindex.Entry) (bool, error) {
 
 // Outcome is what a write does, beside what it has noted in the Revision.
 type Outcome struct {
-	Runs   []keyindex.Run // to go on top of the table's
-	Stale  int64          // rows that lost to newer ones
-	Schema schema.Schema  // with the masks of all new files
+	Runs   []manifest.IndexRun // to go on top of the table's
+	Stale  int64               // rows that lost to newer ones
+	Schema schema.Schema       // with the masks of all new files
 }
 
 // Apply decides what each row of a finished input does to the table. A stored row

@@ -7,6 +7,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
 
@@ -53,7 +54,7 @@ func (x *Entries) Add(b *batch.Batch, number func(row int) int64) error {
 }
 
 // Write returns a run, or none. locate gives the file and position of a row by its number, or a Seq of 0 to leave it out.
-func (x *Entries) Write(ctx context.Context, locate func(number int64) (seq int64, position uint32)) ([]keyindex.Run, error) {
+func (x *Entries) Write(ctx context.Context, locate func(number int64) (seq int64, position uint32)) ([]manifest.IndexRun, error) {
 	w := keyindex.NewWriter(ctx, x.draft)
 	err := x.sorter.Each(func(key, record []byte) error {
 		number, rest := batch.CutNumber(record)

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/keyindex"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/parquetio"
 )
@@ -112,16 +112,16 @@ func (x *extractor) actionOf(row int) (action, error) {
 		return blank, nil
 	}
 	switch change := x.steer(changeColumn, row); string(change) {
-	case view.Delete:
+	case manifest.Delete:
 		return remove, nil
-	case view.Preimage:
+	case manifest.Preimage:
 		return before, nil
-	case view.Postimage:
+	case manifest.Postimage:
 		x.updates[row] = true
-	case view.Insert, "":
+	case manifest.Insert, "":
 	default:
 		return 0, x.fault(row, &x.steering[changeColumn], fmt.Errorf("the value %.80q is not %s, %s, %s or %s; correct it",
-			change, view.Insert, view.Preimage, view.Postimage, view.Delete))
+			change, manifest.Insert, manifest.Preimage, manifest.Postimage, manifest.Delete))
 	}
 	meaning := opUpsert
 	value, err := x.opOf(row)

@@ -8,7 +8,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/input/source"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -29,7 +29,7 @@ type Intake struct {
 	rows      int64
 	sawOp     bool
 
-	files  []view.File
+	files  []manifest.File
 	schema schema.Schema
 }
 
@@ -130,7 +130,7 @@ func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func()
 }
 
 // Finish ends the input. It returns what stage.Writer.Finish does; Apply decides which of those rows count.
-func (in *Intake) Finish() (_ []view.File, _ schema.Schema, err error) {
+func (in *Intake) Finish() (_ []manifest.File, _ schema.Schema, err error) {
 	if in.files, in.schema, err = in.staged.Finish(); err == nil {
 		err = in.events.Take(&in.extractor.records)
 	}

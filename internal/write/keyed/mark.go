@@ -8,12 +8,13 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 )
 
 // Mark returns the delete markers of rows that a version deletes by position. Each carries its row's precombine values.
-func Mark(ctx context.Context, options Options, deleted view.Relation, version int64) ([]keyindex.Run, error) {
+func Mark(ctx context.Context, options Options, deleted view.Relation, version int64) ([]manifest.IndexRun, error) {
 	markers, scan := options.newSorter(), deleted.NewScan(ctx, slices.Concat(options.Key, options.Precombine))
 	defer markers.Close()
 	keys := NewKeys(scan.Node, options.Key, options.Precombine)
@@ -38,11 +39,11 @@ func Mark(ctx context.Context, options Options, deleted view.Relation, version i
 
 // MarkByIndex is Mark for rows whose files cannot be read. It takes their keys and precombine values from all of an index.
 // It may also mark keys whose rows had left those files before, so the entries of the version's new rows must go above its own.
-func MarkByIndex(ctx context.Context, draft *storage.Draft, runs []keyindex.Run, deleted []view.Selection, version int64) (_ []keyindex.Run, err error) {
+func MarkByIndex(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, deleted []manifest.Selection, version int64) (_ []manifest.IndexRun, err error) {
 	positions := map[int64]*roaring.Bitmap{} // by Seq; nil for all of a file
 	for _, rows := range deleted {
 		if positions[rows.File.Seq] = nil; rows.Only != nil {
-			if positions[rows.File.Seq], err = rows.Only.Read(ctx, draft); err != nil {
+			if positions[rows.File.Seq], err = view.ReadBitmap(ctx, rows.Only, draft); err != nil {
 				return nil, err
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/revise"
 )
@@ -48,7 +49,7 @@ func parsePlace(src []byte) (p place) {
 }
 
 type wantedFile struct {
-	view.File
+	manifest.File
 	stored roaring.Bitmap // the positions that are wanted, if it is a stored file
 }
 
@@ -61,7 +62,7 @@ func (o *openRows) close() {
 	o.parts.Close()
 }
 
-func (o *openRows) want(f *view.File) *wantedFile {
+func (o *openRows) want(f *manifest.File) *wantedFile {
 	if o.files[f.Seq] == nil {
 		o.files[f.Seq] = &wantedFile{File: *f}
 	}

@@ -10,12 +10,13 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 )
 
 // Rebuild returns an index of the rows of some files, with the delete markers of an older one.
-func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []view.File, old []keyindex.Run) ([]keyindex.Run, error) {
+func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
 	entries := NewEntries(options)
 	defer entries.Close()
 	err := shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
@@ -48,7 +49,7 @@ func (t *tally) add(key []byte, e keyindex.Entry) {
 }
 
 // Verify fails unless an index leads from the key of each row of some files to that row, and has its precombine values and digest.
-func Verify(ctx context.Context, options Options, t Table, store storage.Store, files []view.File) (err error) {
+func Verify(ctx context.Context, options Options, t Table, store storage.Store, files []manifest.File) (err error) {
 	type live struct {
 		positions  *roaring.Bitmap
 		hasDigests bool
@@ -56,7 +57,7 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 	bySeq := map[int64]live{}
 	for i := range files {
 		f := live{hasDigests: files[i].Written >= t.DigestsFrom}
-		if f.positions, err = files[i].Positions(ctx, store); err != nil {
+		if f.positions, err = view.LivePositions(ctx, &files[i], store); err != nil {
 			return err
 		}
 		bySeq[files[i].Seq] = f
@@ -99,9 +100,9 @@ func (e *MismatchError) Error() string {
 }
 
 // SameMarkers reports whether two indexes have the same delete markers, among those from a version on.
-func SameMarkers(ctx context.Context, store storage.Store, a, b []keyindex.Run, from int64) (bool, error) {
+func SameMarkers(ctx context.Context, store storage.Store, a, b []manifest.IndexRun, from int64) (bool, error) {
 	var tallies [2]tally
-	for i, runs := range [][]keyindex.Run{a, b} {
+	for i, runs := range [][]manifest.IndexRun{a, b} {
 		err := keyindex.Each(ctx, store, runs, func(key []byte, e keyindex.Entry) error {
 			if e.IsMarker() && e.Version >= from {
 				tallies[i].add(key, e)

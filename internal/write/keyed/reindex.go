@@ -12,6 +12,7 @@ import (
 	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/keyindex"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
 
@@ -42,7 +43,7 @@ func (r Retyping) KeepsEncoding() bool {
 }
 
 // Translator returns what lets one run of the old types serve, if the columns have only been widened.
-func (r Retyping) Translator() keyindex.Translator {
+func (r Retyping) Translator() manifest.Translator {
 	back := slices.Clone(r.Key)
 	for i := range back {
 		back[i].Type, back[i].Was = back[i].Was, back[i].Type
@@ -62,7 +63,7 @@ func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.
 
 // Reindex writes the table's index again in the new types, or fails if its rows' keys do not fit those or stay apart.
 // It drops the delete markers whose keys do not fit, and counts them.
-func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (runs []keyindex.Run, dropped int64, err error) {
+func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (runs []manifest.IndexRun, dropped int64, err error) {
 	defer sorter.Close()
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
 	runs, err = keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {

@@ -3,16 +3,16 @@ package revise
 import (
 	"context"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/meta"
 )
 
 // Convert writes the rows of some files again in a shape's types, or fails on the first value that does not
 // fit. Rows keep their file, position and written version, so it is no change. It calls done after each file.
-func (r *Revision) Convert(ctx context.Context, shape *view.Shape, records []meta.Record, done func(*view.File)) (Result, error) {
+func (r *Revision) Convert(ctx context.Context, shape *view.Shape, records []manifest.Entry, done func(*manifest.File)) (Result, error) {
 	w := r.newWriter(ctx, shape)
 	for _, record := range records {
-		stored, converted := StoredFile{Record: record}, record.File
+		stored, converted := StoredFile{Entry: record}, record.File
 		err := r.loadGone(ctx, &stored)
 		if err == nil {
 			err = w.rewrite(&converted, stored.gone)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/meta"
 )
 
 // Revision is the making of one version. It is for one goroutine.
@@ -23,7 +23,7 @@ type Revision struct {
 	LastSeq int64 // of the table's newest file, which Add raises
 	Draft   *storage.Draft
 	// Find returns the record of a file in the version before, if it has one.
-	Find func(seq int64) (r meta.Record, found bool, err error)
+	Find func(seq int64) (r manifest.Entry, found bool, err error)
 
 	stored map[int64]*StoredFile // nil for a file that is gone
 	added  []*NewFile
@@ -31,7 +31,7 @@ type Revision struct {
 
 // StoredFile is a file of the version before, with the positions of the rows that the write acts on.
 type StoredFile struct {
-	meta.Record
+	manifest.Entry
 	Deleted  roaring.Bitmap
 	Replaced roaring.Bitmap // by a row of a new file
 
@@ -42,13 +42,13 @@ type StoredFile struct {
 
 // NewFile is a file of the write. Its rows are inserts, except those at these positions.
 type NewFile struct {
-	view.File
+	manifest.File
 	Updates roaring.Bitmap // each replaces a stored row
 	Unused  roaring.Bitmap
 }
 
 // Add makes some staged files part of the version.
-func (r *Revision) Add(files []view.File) []*NewFile {
+func (r *Revision) Add(files []manifest.File) []*NewFile {
 	first := len(r.added)
 	for _, f := range files {
 		r.LastSeq++
@@ -66,8 +66,8 @@ func (r *Revision) remember(seq int64, f *StoredFile) {
 }
 
 // Clear deletes all the rows of a file that are not kept or Replaced by the end.
-func (r *Revision) Clear(record meta.Record) {
-	r.remember(record.File.Seq, &StoredFile{Record: record, cleared: true})
+func (r *Revision) Clear(record manifest.Entry) {
+	r.remember(record.File.Seq, &StoredFile{Entry: record, cleared: true})
 }
 
 // Keep spares a row that Holder has found, although it is Deleted or its file is cleared.
@@ -83,8 +83,8 @@ func (f *StoredFile) Replace(position uint32) {
 }
 
 // Stored returns a file of the version before, for a write that knows the positions of its rows.
-func (r *Revision) Stored(ctx context.Context, record meta.Record) (*StoredFile, error) {
-	f := &StoredFile{Record: record}
+func (r *Revision) Stored(ctx context.Context, record manifest.Entry) (*StoredFile, error) {
+	f := &StoredFile{Entry: record}
 	r.remember(record.File.Seq, f)
 	return f, r.loadGone(ctx, f)
 }
@@ -98,7 +98,7 @@ func (r *Revision) Holder(ctx context.Context, seq int64, position uint32) (*Sto
 			return nil, err
 		}
 		if found {
-			f = &StoredFile{Record: record}
+			f = &StoredFile{Entry: record}
 		}
 		r.remember(seq, f)
 	}
@@ -122,7 +122,7 @@ func (r *Revision) MayHold(ctx context.Context, seq int64, position uint32) (boo
 
 func (r *Revision) loadGone(ctx context.Context, f *StoredFile) (err error) {
 	if f.gone == nil {
-		f.gone, err = f.File.Gone(ctx, r.Draft)
+		f.gone, err = view.DeletedPositions(ctx, &f.File, r.Draft)
 	}
 	return err
 }

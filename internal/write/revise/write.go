@@ -8,15 +8,15 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/meta"
 )
 
 // Result is what a commit records about files.
 type Result struct {
-	Ended   []meta.Record
-	Added   []view.File      // new files, and what is left of those that ended
-	Changes []view.Selection // first the rows that left, then those that came
+	Ended   []manifest.Entry
+	Added   []manifest.File      // new files, and what is left of those that ended
+	Changes []manifest.Selection // first the rows that left, then those that came
 }
 
 // SetTime gives the commit's time to the changes, and to the files that have none yet.
@@ -34,7 +34,7 @@ func (r *Result) Objects() map[string]bool {
 	names := map[string]bool{}
 	note := func(name string) { names[name] = true }
 	for _, f := range r.Added {
-		view.Whole(f, "").Objects(note)
+		manifest.Whole(f, "").Objects(note)
 	}
 	for _, change := range r.Changes {
 		change.Objects(note)
@@ -81,11 +81,11 @@ func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
 	if f.cleared && deleted > 0 && deleted < f.File.Rows { // Holder found the other rows, so gone is loaded
 		f.Deleted = *roaring.Flip(roaring.FastOr(f.gone, &f.kept, &f.Replaced), 0, uint64(f.File.Rows+count(f.gone)))
 	}
-	w.Ended = append(w.Ended, f.Record)
-	if err := w.change(f.File, view.Delete, deleted, &f.Deleted); err != nil {
+	w.Ended = append(w.Ended, f.Entry)
+	if err := w.change(f.File, manifest.Delete, deleted, &f.Deleted); err != nil {
 		return err
 	}
-	if err := w.change(f.File, view.Preimage, replaced, &f.Replaced); err != nil || deleted+replaced == f.File.Rows {
+	if err := w.change(f.File, manifest.Preimage, replaced, &f.Replaced); err != nil || deleted+replaced == f.File.Rows {
 		return err
 	}
 
@@ -113,13 +113,13 @@ func (w *writer) newFile(f *NewFile) error {
 		}
 	}
 	w.Added = append(w.Added, kept)
-	if err := w.change(kept, view.Postimage, updates, &f.Updates); err != nil {
+	if err := w.change(kept, manifest.Postimage, updates, &f.Updates); err != nil {
 		return err
 	}
-	return w.change(kept, view.Insert, kept.Rows-updates, inserts)
+	return w.change(kept, manifest.Insert, kept.Rows-updates, inserts)
 }
 
-func (w *writer) change(f view.File, change string, rows int64, positions *roaring.Bitmap) error {
+func (w *writer) change(f manifest.File, change string, rows int64, positions *roaring.Bitmap) error {
 	if rows == 0 {
 		return nil
 	}
@@ -129,6 +129,6 @@ func (w *writer) change(f view.File, change string, rows int64, positions *roari
 	return err
 }
 
-func (w *writer) rewrite(f *view.File, dropped *roaring.Bitmap) error {
+func (w *writer) rewrite(f *manifest.File, dropped *roaring.Bitmap) error {
 	return w.bitmaps.Rewrite(w.ctx, w.shape, f, dropped)
 }

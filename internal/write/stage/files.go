@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -24,7 +24,7 @@ type fileSet struct {
 }
 
 type file struct {
-	view.File
+	manifest.File
 	object  storage.Writer
 	parquet *parquetio.Writer
 }
@@ -105,8 +105,8 @@ func (s *fileSet) writeFooter(f *file) (err error) {
 	return s.blocks.flush()
 }
 
-func (s *fileSet) finish() ([]view.File, schema.Schema) {
-	files := make([]view.File, len(s.files))
+func (s *fileSet) finish() ([]manifest.File, schema.Schema) {
+	files := make([]manifest.File, len(s.files))
 	for i, f := range s.files {
 		files[i] = f.File
 	}

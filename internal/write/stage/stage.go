@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -200,7 +200,7 @@ func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]
 
 // Finish returns the files, in order, without a Seq or Time. It also
 // returns the schema, in which integer columns that received a null are masked.
-func (w *Writer) Finish() ([]view.File, schema.Schema, error) {
+func (w *Writer) Finish() ([]manifest.File, schema.Schema, error) {
 	var err error
 	for i := 0; i < len(w.partitions) && err == nil; i++ {
 		if err = w.flush(w.partitions[i]); err == nil {

@@ -1,0 +1,47 @@
+package manifest
+
+// Selection is some rows of a file, with what a commit did to them.
+type Selection struct {
+	File    File    `json:"file"`
+	Only    *Bitmap `json:"only,omitempty"` // the positions of the rows; nil for all that count
+	Rows    int64   `json:"rows"`
+	Change  string  `json:"change"`
+	Version int64   `json:"version"`
+	Time    int64   `json:"time"`
+
+	Since int64 // if set, the rows that earlier versions wrote are left out
+}
+
+// The values of a Selection's Change.
+const (
+	Insert    = "insert"
+	Preimage  = "update_preimage"
+	Postimage = "update_postimage"
+	Delete    = "delete"
+)
+
+// Leaves reports whether the rows are ones that the commit took away.
+func (s *Selection) Leaves() bool { return s.Change == Delete || s.Change == Preimage }
+
+// Whole selects all the rows of a file that count.
+func Whole(f File, change string) Selection {
+	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}
+}
+
+// Slices calls visit with all that the selection refers to, other than its data file.
+func (s *Selection) Slices(visit func(*Slice)) {
+	for _, b := range []*Bitmap{s.File.Bitmap, s.File.Dropped, s.Only} {
+		for ; b != nil; b = b.Under {
+			visit(&b.Slice)
+		}
+	}
+	if s.File.Lineage != nil {
+		visit(&s.File.Lineage.Slice)
+	}
+}
+
+// Objects calls visit with the name of each object that the selection needs, at least once.
+func (s Selection) Objects(visit func(name string)) {
+	visit(s.File.Object)
+	s.Slices(func(slice *Slice) { visit(slice.Object) })
+}
