@@ -17,7 +17,7 @@ func wrapLake(l *lake.Lake, err error) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*Lake)(read.NewTree(l, new(external.Followers)).Handle()), nil
+	return (*Lake)(read.NewTree(l, new(external.Attachments)).Handle()), nil
 }
 
 // Open opens the lake in dir. If there is none, the error wraps ErrNotFound.

@@ -65,7 +65,7 @@ func (op Attach) Run(ctx context.Context, tree *read.Tree, name string, options 
 }
 
 // open reads the source as it is now, as a table that has a name but is not in the lake yet.
-func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options write.Options) (a attachedTable, err error) {
+func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options write.Options) (a tableState, err error) {
 	if err := lake.CheckName(name, "table"); err != nil {
 		return a, err
 	}
@@ -74,7 +74,7 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 	if err != nil {
 		return a, err
 	}
-	source, err := findSource(ctx, folder, op.Path)
+	source, err := detectFormat(ctx, folder, op.Path)
 	switch {
 	case err != nil:
 		return a, err
@@ -85,13 +85,13 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 	}
 	table := tree.Reader(tree.NewTable(name))
 	source.MetaColumns, table.Attachment = op.MetaColumns, source
-	return branchOf(ctx, table, newFollower(table, folder, new(foreign.MemoryLedger)))
+	return currentState(ctx, table, newAttachedTable(table, folder, new(foreign.MemoryInstantIndex)))
 }
 
-// findSource tells the format of a folder, which the user has given as a path.
-func findSource(ctx context.Context, folder foreign.Folder, path string) (*meta.Attachment, error) {
+// detectFormat tells the format of a folder, which the user has given as a path.
+func detectFormat(ctx context.Context, folder foreign.Folder, path string) (*meta.Attachment, error) {
 	// A table that has been converted keeps its old metadata, and one that is synced to Delta is read through that.
-	for _, known := range [][2]string{{delta.Marker, read.FormatDelta}, {hudi.Marker, formatHudi}} {
+	for _, known := range [][2]string{{delta.LogDir, read.FormatDelta}, {hudi.MetaDir, formatHudi}} {
 		if has, err := folder.HasFolder(ctx, known[0]); has || err != nil {
 			return &meta.Attachment{Format: known[1], Path: folder.String()}, err
 		}
@@ -100,7 +100,7 @@ func findSource(ctx context.Context, folder foreign.Folder, path string) (*meta.
 		return nil, lake.NotFound("%s does not exist; give the folder of a Delta or Hudi table", path)
 	}
 	return nil, fmt.Errorf("%s is not a Delta or Hudi table, as it has neither %s nor %s; give the folder that has one, or load plain files with create",
-		path, delta.Marker, hudi.Marker)
+		path, delta.LogDir, hudi.MetaDir)
 }
 
 // isMissing is false if that cannot be told.
@@ -112,11 +112,11 @@ func isMissing(ctx context.Context, folder foreign.Folder) bool {
 	return foreign.IsMissing(err)
 }
 
-// newFollower returns a new reader of the table's source.
-func newFollower(t *read.Table, folder foreign.Folder, ledger foreign.Ledger) *attached.Table {
+// newAttachedTable returns a new reader of the table's source.
+func newAttachedTable(t *read.Table, folder foreign.Folder, ledger foreign.InstantIndex) *attached.Table {
 	l, reader := t.Lake, delta.NewReader(folder)
 	if t.Attachment.Format == formatHudi {
-		reader = hudi.NewReader(folder, hudi.Options{ShowsMetaColumns: t.Attachment.MetaColumns, Ledger: ledger, Cache: t.Tree.Cache()})
+		reader = hudi.NewReader(folder, hudi.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: ledger, Cache: t.Tree.Cache()})
 	}
 	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: t.Tree.Cache(), NewSorter: func() *spill.Sorter {
 		dir, _ := l.CacheFiles.Load().Dir() // unlike the lake, it can be written to; if not, the sorter says so
@@ -125,31 +125,31 @@ func newFollower(t *read.Table, folder foreign.Folder, ledger foreign.Ledger) *a
 }
 
 // Open returns an attached table with every commit that has returned.
-func (f *Followers) Open(ctx context.Context, t *read.Table) (read.Attached, error) {
+func (f *Attachments) Open(ctx context.Context, t *read.Table) (read.Attached, error) {
 	return f.open(ctx, t)
 }
 
-// Followers implements read.Attachments. It keeps a reader for each attached table that has been read, so that only new commits are read again.
-type Followers struct {
+// Attachments implements read.Attachments. It keeps a reader for each attached table that has been read, so that only new commits are read again.
+type Attachments struct {
 	byID sync.Map // of *attached.Table
 }
 
-func (f *Followers) open(ctx context.Context, t *read.Table) (attachedTable, error) {
+func (f *Attachments) open(ctx context.Context, t *read.Table) (tableState, error) {
 	follower, found := f.byID.Load(t.ID)
 	if !found {
 		folder, err := t.Lake.FolderAt(t.Attachment.Path)
 		if err != nil {
-			return attachedTable{}, err
+			return tableState{}, err
 		}
-		follower, _ = f.byID.LoadOrStore(t.ID, newFollower(t, folder, &StoredLedger{Table: t.Table}))
+		follower, _ = f.byID.LoadOrStore(t.ID, newAttachedTable(t, folder, &storedInstantIndex{Table: t.Table}))
 	}
-	return branchOf(ctx, t, follower.(*attached.Table))
+	return currentState(ctx, t, follower.(*attached.Table))
 }
 
-func branchOf(ctx context.Context, t *read.Table, follower *attached.Table) (attachedTable, error) {
-	history, err := follower.Now(ctx)
+func currentState(ctx context.Context, t *read.Table, follower *attached.Table) (tableState, error) {
+	history, err := follower.Current(ctx)
 	if errors.As(err, new(*view.SourceError)) && isMissing(ctx, follower.Source) {
 		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.Name, t.Attachment.Path)
 	}
-	return attachedTable{history, ctx, t}, err
+	return tableState{history, ctx, t}, err
 }

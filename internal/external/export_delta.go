@@ -37,7 +37,7 @@ func ExportDelta(ctx context.Context, l *read.Tree, from, dest string, options r
 	if err != nil {
 		return DeltaExport{}, err
 	}
-	find := func() (publish.Source, error) { return publishable(ctx, l, from) }
+	find := func() (publish.ExportedRows, error) { return publishable(ctx, l, from) }
 	result, err := publish.Delta(ctx, folder, dest, find, publish.Options{Cache: l.CacheFiles.Load(), Progress: options.Progress, Notice: options.Notice})
 	switch {
 	case errors.As(err, new(publish.RefusedError)):
@@ -58,8 +58,8 @@ func checkOutside(ctx context.Context, l *read.Tree, dest string) error {
 	return l.CheckDestination(ctx, dest)
 }
 
-func publishable(ctx context.Context, l *read.Tree, from string) (publish.Source, error) {
-	source := publish.Source{Origin: publish.Origin{Path: from}}
+func publishable(ctx context.Context, l *read.Tree, from string) (publish.ExportedRows, error) {
+	source := publish.ExportedRows{Provenance: publish.Provenance{Path: from}}
 	name, folder, hasFolder := strings.Cut(from, "/")
 	table, err := l.Table(ctx, name)
 	if err != nil {
@@ -67,7 +67,7 @@ func publishable(ctx context.Context, l *read.Tree, from string) (publish.Source
 	}
 	// The purges are counted before the rows are found, so that the next export follows one that comes between.
 	err = table.View(ctx, func(_ *meta.Tx, entry meta.Table) error {
-		source.Origin.Purges = &entry.Purges
+		source.Provenance.Purges = &entry.Purges
 		return nil
 	})
 	if err != nil {
@@ -88,9 +88,11 @@ func publishable(ctx context.Context, l *read.Tree, from string) (publish.Source
 		return source, err
 	}
 	source.Relation = snapshot.Rows.Relation()
-	source.Origin.Version, source.Origin.Time = snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
+	source.Provenance.Version, source.Provenance.Time = snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
 	if table.Attachment == nil { // another format's name for an operation proves nothing
-		source.HasRowsOf = func(earlier publish.Origin) bool { return onlyCompacted(ctx, table, earlier, snapshot.Commit.Version) }
+		source.HasRowsOf = func(earlier publish.Provenance) bool {
+			return onlyCompacted(ctx, table, earlier, snapshot.Commit.Version)
+		}
 	}
 	return source, nil
 }
@@ -108,7 +110,7 @@ func purgedSince(ctx context.Context, t *read.Table, since time.Time) (bool, err
 
 // onlyCompacted reports whether nothing else has happened from one commit to another. It
 // looks at later ones too, since a purge changes the rows of the versions before it.
-func onlyCompacted(ctx context.Context, t *read.Table, since publish.Origin, upTo int64) bool {
+func onlyCompacted(ctx context.Context, t *read.Table, since publish.Provenance, upTo int64) bool {
 	for c, err := range t.History(ctx) {
 		switch {
 		case err != nil || since.Time == 0 || since.Version > upTo:

@@ -50,15 +50,15 @@ func (op Import) Run(ctx context.Context, tree *read.Tree, name string, options 
 			return write.Result{}, err
 		}
 		defer end()
-		r := replayer{Import: op, from: from, to: &lake.Table{Lake: staging, Name: name, ID: id}, options: options}
+		r := importer{Import: op, from: from, to: &lake.Table{Lake: staging, Name: name, ID: id}, options: options}
 		var result write.Result
 		if err = r.run(ctx); err == nil {
-			result, err = adopt(ctx, txn, staging)
+			result, err = commitStaged(ctx, txn, staging)
 		}
 		if result.Repeated || err != nil && !errors.Is(err, lake.ErrOutcomeUnknown) {
-			discard(context.WithoutCancel(ctx), staging, id)
+			deleteObjects(context.WithoutCancel(ctx), staging, id)
 		}
-		return result, explainImport(from.explain(err))
+		return result, explainImport(from.asNotFound(err))
 	})
 }
 
@@ -94,16 +94,16 @@ func stagingLake(ctx context.Context, txn *write.Txn) (staging *lake.Lake, end f
 	return staging, end, err
 }
 
-// discard does its best to delete the objects of a table that never got its name. Vacuum finds the rest.
-func discard(ctx context.Context, l *lake.Lake, table string) {
+// deleteObjects does its best to delete the objects of a table that never got its name. Vacuum finds the rest.
+func deleteObjects(ctx context.Context, l *lake.Lake, table string) {
 	names, _ := l.Store.List(ctx, table)
 	for _, name := range names {
 		_ = l.Store.Delete(ctx, name)
 	}
 }
 
-// adopt gives the lake the staged table in one transaction, which is the commit.
-func adopt(ctx context.Context, txn *write.Txn, staging *lake.Lake) (result write.Result, err error) {
+// commitStaged gives the lake the staged table in one transaction, which is the commit.
+func commitStaged(ctx context.Context, txn *write.Txn, staging *lake.Lake) (result write.Result, err error) {
 	l := txn.Table.Lake
 	err = l.Transact(ctx, txn.Options.DryRun, func(tx *meta.Tx) error {
 		s, err := txn.Inspect(tx)
@@ -147,7 +147,7 @@ func adoptEntries(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta
 }
 
 // roles returns the key, precombine and partition columns of an import, which are given by their names in its newest version, as its first calls them.
-func (r *replayer) roles(first, newest foreign.Columns) (create write.Create, err error) {
+func (r *importer) roles(first, newest foreign.Columns) (create write.Create, err error) {
 	if len(newest.Rules) > 0 {
 		r.options.Noticef("all values are imported, but later writes must do without %s, as tables here have no such rules", english.OxfordWordSeries(newest.Rules, "and"))
 	}
@@ -187,6 +187,6 @@ func earlierColumn(earlier, later foreign.Columns, name string) (*schema.Field, 
 	if column < 0 {
 		return nil, false
 	}
-	f, isOld := attached.LineageOf(earlier, later, true).Was[later.Schema.Fields[column].ID]
+	f, isOld := attached.CompareSchemas(earlier, later, true).Previous[later.Schema.Fields[column].ID]
 	return f, isOld && (f.Type.Kind.IsNested() || convert.Widens(&f.Type, &later.Schema.Fields[column].Type))
 }

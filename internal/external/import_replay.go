@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/replay"
 	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -17,18 +16,18 @@ import (
 	"lakefs-mount/meta"
 )
 
-// replayer makes the versions of an import, in a lake that nobody else writes to.
-type replayer struct {
+// importer makes the versions of an import, in a lake that nobody else writes to.
+type importer struct {
 	Import
-	from    attachedTable
+	from    tableState
 	to      *lake.Table
 	options write.Options
 }
 
-func (r *replayer) run(ctx context.Context) (err error) {
+func (r *importer) run(ctx context.Context) (err error) {
 	first, head := r.from.Head(), r.from.Head()
 	if r.History {
-		if first, err = r.from.Oldest(ctx); err != nil {
+		if first, err = r.from.OldestComplete(ctx); err != nil {
 			return err
 		} else if first > 0 {
 			r.options.Noticef("the source has lost some of what came before v%d, so the history starts there", first)
@@ -58,18 +57,18 @@ func (r *replayer) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return replay.Verify(ctx, r.from.History, newest.Rows.Relation(), r.from.NewSorter())
+	return verifyRows(ctx, r.from.History, newest.Rows.Relation(), r.from.NewSorter())
 }
 
-func (r *replayer) checkCount(ctx context.Context, version, rows int64) error {
-	want, err := r.from.Count(ctx, version)
+func (r *importer) checkCount(ctx context.Context, version, rows int64) error {
+	want, err := r.from.RowCount(ctx, version)
 	if err == nil && rows != want {
 		err = fmt.Errorf("it has %d rows, but its changes lead to %d; leave out --history", want, rows)
 	}
 	return err
 }
 
-func (r *replayer) create(ctx context.Context, version int64) (write.Result, error) {
+func (r *importer) create(ctx context.Context, version int64) (write.Result, error) {
 	newest, err := r.from.Folder(ctx, view.NoStamps, -1, r.from.Head())
 	if err != nil {
 		return write.Result{}, err
@@ -78,7 +77,7 @@ func (r *replayer) create(ctx context.Context, version int64) (write.Result, err
 	if err != nil {
 		return write.Result{}, err
 	}
-	rows, err := rowsOfFolder(ctx, first, first.Parts)
+	rows, err := rowsOfFolder(ctx, first, first.Files)
 	if err != nil {
 		return write.Result{}, err
 	}
@@ -96,9 +95,9 @@ func (r *replayer) create(ctx context.Context, version int64) (write.Result, err
 	} else {
 		version = 0
 	}
-	create.Schema = replay.Declared(first.Columns.Schema)
+	create.Schema = declaredSchema(first.Columns.Schema)
 	create.Inputs = []source.Spec{{Path: r.from.table.Attachment.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
-		return replay.Copy(ctx, rows.Relation(), table, progress, visit)
+		return copyRows(ctx, rows.Relation(), table, progress, visit)
 	}}}}
 	if err := create.Check(); err != nil {
 		return write.Result{}, err
@@ -109,7 +108,7 @@ func (r *replayer) create(ctx context.Context, version int64) (write.Result, err
 }
 
 // record returns what the commit of an imported version says of itself.
-func (r *replayer) record(ctx context.Context, version int64) (meta.Commit, error) {
+func (r *importer) record(ctx context.Context, version int64) (meta.Commit, error) {
 	sources := []string{r.From.Path}
 	if !r.History {
 		return meta.Commit{Operation: lake.OpImport, User: r.options.User, Sources: sources}, nil
@@ -121,14 +120,14 @@ func (r *replayer) record(ctx context.Context, version int64) (meta.Commit, erro
 }
 
 // follow makes a version even if the source's commit has changed nothing, so that the numbers agree.
-func (r *replayer) follow(ctx context.Context, version int64) (_ write.Result, err error) {
+func (r *importer) follow(ctx context.Context, version int64) (_ write.Result, err error) {
 	txn := write.NewTxn(r.to, lake.OpAlter, write.Options{})
 	if txn.Record, err = r.record(ctx, version); err != nil {
 		return write.Result{}, err
 	}
 	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
 		d := txn.Start.Definition
-		step, err := replay.NewStep(ctx, r.from.History, version, d.Schema, d.LastFieldID)
+		step, err := newReplayedCommit(ctx, r.from.History, version, d.Schema, d.LastFieldID)
 		if err != nil {
 			return write.Result{}, err
 		}
@@ -140,11 +139,11 @@ func (r *replayer) follow(ctx context.Context, version int64) (_ write.Result, e
 		if err != nil {
 			return write.Result{}, err
 		}
-		return txn.Commit(ctx, write.Needs(step.Deletes()), func(h write.Head) (e write.Effect, err error) {
-			if step.TouchesRows() {
+		return txn.Commit(ctx, write.Needs(step.deletes()), func(h write.Head) (e write.Effect, err error) {
+			if step.touchesRows() {
 				altered := h
 				altered.Definition = next
-				apply := func(ctx context.Context, edits *edit.Edits) error { return step.Apply(ctx, edits, txn.NewSorter()) }
+				apply := func(ctx context.Context, edits *edit.Edits) error { return step.apply(ctx, edits, txn.NewSorter()) }
 				e, err = write.Edit{Evaluate: apply}.Effect(ctx, txn, altered)
 			}
 			if !e.Touches && err == nil {

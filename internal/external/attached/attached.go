@@ -31,11 +31,11 @@ type Table struct {
 
 	mutex    sync.Mutex
 	last     *History
-	looks    atomic.Uint64 // how many have begun
-	fault    error         // of the last one
+	polls    atomic.Uint64 // how many have begun
+	pollErr  error         // of the last one
 	building sync.Mutex    // a folder, which many readers ask for at once
 	folders  base.Memo[folderKey, *Folder]
-	steps    base.Memo[int64, *Changes]
+	changes  base.Memo[int64, *Changes]
 	counts   base.Memo[int64, rowCount]
 	listed   listed
 }
@@ -48,22 +48,22 @@ type History struct {
 	clock  *clock
 }
 
-// Now returns the history with every commit that has returned. Those who wait for one look at the source share the next.
-func (t *Table) Now(ctx context.Context) (*History, error) {
-	before := t.looks.Load()
+// Current returns the history with every commit that has returned. Those who wait for one look at the source share the next.
+func (t *Table) Current(ctx context.Context) (*History, error) {
+	before := t.polls.Load()
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	if t.looks.Load() == before || errors.Is(t.fault, context.Canceled) || errors.Is(t.fault, context.DeadlineExceeded) {
-		t.looks.Add(1)
-		t.fault = t.look(ctx)
+	if t.polls.Load() == before || errors.Is(t.pollErr, context.Canceled) || errors.Is(t.pollErr, context.DeadlineExceeded) {
+		t.polls.Add(1)
+		t.pollErr = t.poll(ctx)
 	}
-	if t.fault != nil {
-		return nil, t.fault
+	if t.pollErr != nil {
+		return nil, t.pollErr
 	}
 	return t.last, nil
 }
 
-func (t *Table) look(ctx context.Context) error {
+func (t *Table) poll(ctx context.Context) error {
 	log, err := t.Reader.Log(ctx)
 	if err != nil || t.last != nil && t.last.log == log {
 		return err
@@ -93,8 +93,8 @@ func (h *History) Check(versions manifest.Span) error {
 	return &foreign.GoneError{Version: missing[0].First, Reason: fmt.Sprintf("its log has only %s", h.Versions())}
 }
 
-// Stamp returns the time that the log gives a version. Unlike Time, it reads just one commit.
-func (h *History) Stamp(ctx context.Context, version int64) (time.Time, error) {
+// LoggedTime returns the time that the log gives a version. Unlike Time, it reads just one commit.
+func (h *History) LoggedTime(ctx context.Context, version int64) (time.Time, error) {
 	c, err := h.log.Commit(ctx, version)
 	return time.UnixMicro(c.Time).UTC(), err
 }

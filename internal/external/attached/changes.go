@@ -17,7 +17,7 @@ import (
 
 // Changes is what one commit did to rows. It never changes.
 type Changes struct {
-	*Lineage
+	*SchemaChange
 	// Rows has first those that left, and then those that came. They are ready to be shown in the columns After, and have no Time.
 	Rows []manifest.Selection
 	// growth is by how many rows the files have grown.
@@ -26,7 +26,7 @@ type Changes struct {
 
 // Bytes implements memo.Heavy.
 func (c *Changes) Bytes() int {
-	total := selectionBytes * (1 + len(c.Was)/10)
+	total := selectionBytes * (1 + len(c.Previous)/10)
 	for i := range c.Rows {
 		if total += selectionBytes; c.Rows[i].Only != nil {
 			total += int(c.Rows[i].Only.Size)
@@ -47,8 +47,8 @@ func (c *Changes) Count(change string) (rows int64) {
 
 // Changes reads rows only if the commit has recorded them, or has both removed and added some.
 func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) {
-	c, err := h.steps.Get(h.log.Epoch(), version, func() (*Changes, error) {
-		step, err := h.log.Step(ctx, version)
+	c, err := h.changes.Get(h.log.Epoch(), version, func() (*Changes, error) {
+		step, err := h.log.Diff(ctx, version)
 		if err != nil {
 			return nil, err
 		}
@@ -57,28 +57,28 @@ func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) 
 	return c, h.goneIfMissing(version-1, err)
 }
 
-func (h *History) changesOf(ctx context.Context, step *foreign.Step, version int64) (c *Changes, err error) {
-	c = &Changes{Lineage: LineageOf(step.Before, step.After, step.Rewrites)}
-	removed, err := counted(ctx, h.Source, step.Removed)
+func (h *History) changesOf(ctx context.Context, step *foreign.Diff, version int64) (c *Changes, err error) {
+	c = &Changes{SchemaChange: CompareSchemas(step.Before, step.After, step.Rewrites)}
+	removed, err := withRowCounts(ctx, h.Source, step.Removed)
 	if err != nil {
 		return nil, err
 	}
 	if c.isRenamed {
-		naming := c.earlier(c.After.Schema.Fields, c.After.Naming)
+		naming := c.earlierNaming(c.After.Schema.Fields, c.After.Naming)
 		for i := range removed {
 			removed[i].Naming = naming
 		}
 	}
-	added, err := counted(ctx, h.Source, step.Added)
+	added, err := withRowCounts(ctx, h.Source, step.Added)
 	if err != nil {
 		return nil, err
 	}
 	c.growth = rowsIn(added) - rowsIn(removed)
-	c.Rows, err = h.recorded(ctx, step.Recorded)
+	c.Rows, err = h.readChangeData(ctx, step.ChangeData)
 	// Writers have been seen to record changes that they did not make. The files are what a version holds.
 	isSound := c.Count(manifest.Insert)+c.Count(manifest.Postimage)-c.Count(manifest.Delete)-c.Count(manifest.Preimage) == c.growth
-	if err == nil && (len(step.Recorded) == 0 || !isSound) {
-		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.Loses && (!step.IsExact || len(step.Recorded) > 0))
+	if err == nil && (len(step.ChangeData) == 0 || !isSound) {
+		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.DropsValues && (!step.IsExact || len(step.ChangeData) > 0))
 	}
 	var leaving, coming []manifest.Selection
 	for _, rows := range c.Rows {
@@ -103,8 +103,8 @@ func selectionOf(f manifest.File, change string, positions *roaring.Bitmap) mani
 	return s
 }
 
-// recorded sorts the rows of change data by their kind.
-func (h *History) recorded(ctx context.Context, files []manifest.File) (rows []manifest.Selection, err error) {
+// readChangeData sorts the rows of change data by their kind.
+func (h *History) readChangeData(ctx context.Context, files []manifest.File) (rows []manifest.Selection, err error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
@@ -112,7 +112,7 @@ func (h *History) recorded(ctx context.Context, files []manifest.File) (rows []m
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
 	shape, err := h.ShapeOf(columns, view.NoStamps)
 	if err == nil {
-		files, err = counted(ctx, h.Source, files)
+		files, err = withRowCounts(ctx, h.Source, files)
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		positions := make([]roaring.Bitmap, len(kinds))
@@ -138,13 +138,13 @@ func (h *History) difference(ctx context.Context, compared foreign.Columns, remo
 	if len(removed) == 0 {
 		return whole(added, manifest.Insert), nil
 	}
-	compared.Schema.Fields = Relaxed(compared.Schema.Fields)
+	compared.Schema.Fields = Nullable(compared.Schema.Fields)
 	shape, err := h.ShapeOf(compared, view.NoStamps)
 	if err != nil {
 		return nil, err
 	}
 	coming, leaving := whole(added, manifest.Insert), whole(removed, manifest.Delete)
-	if err := spareInPlace(ctx, shape, coming, leaving); err != nil {
+	if err := dropUnmovedRows(ctx, shape, coming, leaving); err != nil {
 		return nil, err
 	}
 	isEmpty := func(s manifest.Selection) bool { return s.Rows == 0 }
@@ -157,7 +157,7 @@ func (h *History) difference(ctx context.Context, compared foreign.Columns, remo
 	for _, name := range compared.Key {
 		key = append(key, compared.Schema.Find(name))
 	}
-	return h.settle(ctx, shape, rows, key)
+	return h.matchRows(ctx, shape, rows, key)
 }
 
 func whole(files []manifest.File, change string) []manifest.Selection {
@@ -168,8 +168,8 @@ func whole(files []manifest.File, change string) []manifest.Selection {
 	return rows
 }
 
-// spareInPlace takes from both sides the rows that they have at one position of one file.
-func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []manifest.Selection) error {
+// dropUnmovedRows takes from both sides the rows that they have at one position of one file.
+func dropUnmovedRows(ctx context.Context, shape *view.Shape, coming, leaving []manifest.Selection) error {
 	identity := func(f *manifest.File) string { return f.Object + "\x00" + shape.Partition(f).Key() }
 	byFile := make(map[string]*manifest.Selection, len(leaving))
 	for i := range leaving {
@@ -193,8 +193,8 @@ func spareInPlace(ctx context.Context, shape *view.Shape, coming, leaving []mani
 	return nil
 }
 
-// settle leaves out each row that comes and later leaves. With a key, the others that have the same become updates.
-func (h *History) settle(ctx context.Context, shape *view.Shape, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
+// matchRows leaves out each row that comes and later leaves. With a key, the others that have the same become updates.
+func (h *History) matchRows(ctx context.Context, shape *view.Shape, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
 	cancelled, paired := make([]roaring.Bitmap, len(rows)), make([]roaring.Bitmap, len(rows))
 	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.Place) {
 		return func(coming, leaving view.Place) {

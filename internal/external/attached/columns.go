@@ -16,14 +16,14 @@ func (t *Table) ShapeOf(c foreign.Columns, stamps view.Stamps) (*view.Shape, err
 	}, stamps)
 }
 
-// Relaxed returns fields that also hold the rows of an earlier schema, as only the keys of maps are "not null".
-func Relaxed(fields []schema.Field) []schema.Field { return relaxed(fields, false) }
+// Nullable returns fields that also hold the rows of an earlier schema, as only the keys of maps are "not null".
+func Nullable(fields []schema.Field) []schema.Field { return nullable(fields, false) }
 
-func relaxed(fields []schema.Field, areOfMap bool) []schema.Field {
+func nullable(fields []schema.Field, areOfMap bool) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
 		f := &fields[i]
-		f.Required, f.Type.Fields = areOfMap && i == 0, relaxed(f.Type.Fields, f.Type.Kind == schema.Map)
+		f.Required, f.Type.Fields = areOfMap && i == 0, nullable(f.Type.Fields, f.Type.Kind == schema.Map)
 	}
 	return fields
 }

@@ -13,8 +13,8 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// counted returns some files with their Rows.
-func counted(ctx context.Context, source foreign.Folder, files []manifest.File) ([]manifest.File, error) {
+// withRowCounts returns some files with their Rows.
+func withRowCounts(ctx context.Context, source foreign.Folder, files []manifest.File) ([]manifest.File, error) {
 	files = slices.Clone(files)
 	counting, ctx := errgroup.WithContext(ctx)
 	counting.SetLimit(max(runtime.GOMAXPROCS(0), source.AtOnce()))
@@ -51,14 +51,14 @@ type rowCount int64
 // Bytes implements memo.Heavy.
 func (rowCount) Bytes() int { return 64 }
 
-// Count returns the number of rows in a version.
-func (h *History) Count(ctx context.Context, version int64) (int64, error) {
+// RowCount returns the number of rows in a version.
+func (h *History) RowCount(ctx context.Context, version int64) (int64, error) {
 	rows, err := h.counts.Get(h.log.Epoch(), version, func() (rowCount, error) {
 		v, err := h.log.Version(ctx, version)
 		if err != nil {
 			return 0, err
 		}
-		files, err := counted(ctx, h.Source, v.Files)
+		files, err := withRowCounts(ctx, h.Source, v.Files)
 		return rowCount(rowsIn(files)), err
 	})
 	return int64(rows), h.goneIfMissing(version, err)
@@ -95,7 +95,7 @@ func (h *History) Commit(ctx context.Context, version int64) (c Commit, err erro
 	} else if !c.Uncounted {
 		return c, err
 	}
-	if c.Rows, err = h.Count(ctx, version); isGone(err) {
+	if c.Rows, err = h.RowCount(ctx, version); isGone(err) {
 		c.Gone, c.Rows, err = true, 0, nil
 	}
 	return c, err

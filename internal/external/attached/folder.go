@@ -16,8 +16,8 @@ const selectionBytes = 1 << 10
 type Folder struct {
 	Columns foreign.Columns
 	Shape   *view.Shape
-	// Parts are never none. Those of a version may be uncounted, so that listing them reads no data file.
-	Parts []*view.Part
+	// Files are never none. Those of a version may be uncounted, so that listing them reads no data file.
+	Files []*view.Part
 
 	source foreign.Folder
 	naming sync.Once
@@ -26,7 +26,7 @@ type Folder struct {
 
 // Bytes implements memo.Heavy.
 func (f *Folder) Bytes() (total int) {
-	for _, part := range f.Parts {
+	for _, part := range f.Files {
 		total += selectionBytes / 2 * (1 + len(part.Selections()))
 	}
 	return total
@@ -35,8 +35,8 @@ func (f *Folder) Bytes() (total int) {
 // Named returns the parts by their names.
 func (f *Folder) Named() map[string]*view.Part {
 	f.naming.Do(func() {
-		f.byName = make(map[string]*view.Part, len(f.Parts))
-		for _, part := range f.Parts {
+		f.byName = make(map[string]*view.Part, len(f.Files))
+		for _, part := range f.Files {
 			f.byName[part.Name()] = part
 		}
 	})
@@ -55,7 +55,7 @@ func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part,
 	for i, part := range parts {
 		files[i] = part.Selections()[0].File
 	}
-	files, err := counted(ctx, f.source, files)
+	files, err := withRowCounts(ctx, f.source, files)
 	return f.Shape.Whole(files).Parts, err
 }
 
@@ -89,24 +89,24 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 	if key.stamps != view.NoStamps {
 		err = h.fillRange(ctx, f, key)
 	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
-		f.Parts = f.Shape.Whole(v.Files).Parts
+		f.Files = f.Shape.Whole(v.Files).Parts
 	}
 	if err != nil {
 		return nil, err
 	}
-	if len(f.Parts) == 0 {
-		f.Parts = []*view.Part{f.Shape.Empty()}
+	if len(f.Files) == 0 {
+		f.Files = []*view.Part{f.Shape.Empty()}
 	}
 	return f, nil
 }
 
-// Open is Folder, but also fails if the source has lost one of the files, and that is not of the newest version.
-func (h *History) Open(ctx context.Context, stamps view.Stamps, after, upTo int64) (f *Folder, err error) {
+// CheckedFolder is Folder, but also fails if the source has lost one of the files, and that is not of the newest version.
+func (h *History) CheckedFolder(ctx context.Context, stamps view.Stamps, after, upTo int64) (f *Folder, err error) {
 	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.NoStamps && upTo == h.Head() {
 		return f, err
 	}
-	rows := make([][]manifest.Selection, len(f.Parts))
-	for i, part := range f.Parts {
+	rows := make([][]manifest.Selection, len(f.Files))
+	for i, part := range f.Files {
 		rows[i] = part.Selections()
 	}
 	return f, h.checkPresent(ctx, upTo, rows...)
@@ -118,8 +118,8 @@ func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]ma
 	var holders []int64
 	for _, rows := range parts {
 		for i := range rows {
-			if checker, is := rows[i].File.Foreign.(foreign.Checker); is {
-				for _, name := range checker.Needs() {
+			if checker, is := rows[i].File.Foreign.(foreign.Checkable); is {
+				for _, name := range checker.RequiredFiles() {
 					names, holders = append(names, name), append(holders, holderOf(&rows[i], version))
 				}
 			}
@@ -137,8 +137,8 @@ func holderOf(rows *manifest.Selection, version int64) int64 {
 	return version
 }
 
-// Oldest returns the first version from which the source has all versions and changes, up to the newest.
-func (h *History) Oldest(ctx context.Context) (first int64, err error) {
+// OldestComplete returns the first version from which the source has all versions and changes, up to the newest.
+func (h *History) OldestComplete(ctx context.Context) (first int64, err error) {
 	first = h.Versions()[len(h.Versions())-1].First
 	for version := first + 1; version <= h.Head(); version++ {
 		c, err := h.Changes(ctx, version)
@@ -152,7 +152,7 @@ func (h *History) Oldest(ctx context.Context) (first int64, err error) {
 		}
 	}
 	for ; ; first++ {
-		if _, err := h.Open(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
+		if _, err := h.CheckedFolder(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
 			return first, err
 		}
 	}

@@ -18,7 +18,7 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 	}
 	fields := slices.Clone(f.Columns.Schema.Fields)
 	if slices.ContainsFunc(commits, func(c *Changes) bool { return len(c.Before.Schema.Fields) > 0 && !c.isSame() }) {
-		fields = Relaxed(fields)
+		fields = Nullable(fields)
 	}
 	for i := range fields {
 		fields[i].Masked = fields[i].Type.Kind.IsInteger() && !fields[i].Required // a row that has left may have a null
@@ -39,7 +39,7 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		for end < len(rows) && rows[end].Version <= block.Last() {
 			end++
 		}
-		f.Parts, rows = append(f.Parts, f.Shape.ChangeParts(block, rows[:end])...), rows[end:]
+		f.Files, rows = append(f.Files, f.Shape.ChangeParts(block, rows[:end])...), rows[end:]
 	}
 	return nil
 }
@@ -54,9 +54,9 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 		if err != nil {
 			return nil, err
 		}
-		if key.stamps == view.CommitStamps && c.Replaces {
+		if key.stamps == view.CommitStamps && c.ReplacesType {
 			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
-			if total, err := h.Count(ctx, version); remote.IsOfTheWay(err) {
+			if total, err := h.RowCount(ctx, version); remote.IsOfTheWay(err) {
 				return nil, err
 			} else if err == nil && total == c.Count(manifest.Insert) {
 				commits = nil
@@ -71,7 +71,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.Columns) (rows []manifest.Selection, err error) {
 	after := shown.Naming
 	for _, c := range slices.Backward(commits) {
-		before := c.earlier(shown.Schema.Fields, after)
+		before := c.earlierNaming(shown.Schema.Fields, after)
 		for _, change := range slices.Backward(c.Rows) {
 			naming := after
 			if change.File.Naming != nil {
@@ -102,7 +102,7 @@ func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows [
 	}
 	shape, err := h.ShapeOf(columns, view.NoStamps)
 	if err == nil {
-		rows, err = h.settle(ctx, shape, rows, nil)
+		rows, err = h.matchRows(ctx, shape, rows, nil)
 	}
 	return slices.DeleteFunc(rows, leaves), err
 }

@@ -70,8 +70,8 @@ type Protocol struct {
 	WriterFeatures   []string `json:"writerFeatures,omitzero"`
 }
 
-// errEnough stops the reading of actions without a fault.
-var errEnough = errors.New("enough actions have been read")
+// errStopReading stops the reading of actions without a fault.
+var errStopReading = errors.New("enough actions have been read")
 
 // readActions visits those of a JSON file.
 func readActions(r io.Reader, visit func(*Action) error) error {

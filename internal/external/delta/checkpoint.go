@@ -23,7 +23,7 @@ func readLogFile(ctx context.Context, folder foreign.Folder, name string, visit 
 	} else {
 		err = readParquetActions(ctx, r, visit)
 	}
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, errStopReading) {
 		return nil
 	}
 	return folder.Fault(name, err)
@@ -35,17 +35,17 @@ func (c *checkpoint) load(ctx context.Context, folder foreign.Folder) (*state, e
 	for i := 0; i < len(files); i++ {
 		err := readLogFile(ctx, folder, files[i], func(a *Action) error {
 			if a.Sidecar == nil {
-				return s.take(a)
+				return s.apply(a)
 			} else if i >= len(c.files) {
 				return corrupt("a sidecar names another")
 			}
 			name, err := nameOf(folder, a.Sidecar.Path)
-			files = append(files, path.Join(Marker, "_sidecars", path.Base(name))) // they are always there, however the path is spelled
+			files = append(files, path.Join(LogDir, "_sidecars", path.Base(name))) // they are always there, however the path is spelled
 			return err
 		})
 		if err != nil {
 			return nil, err
 		}
 	}
-	return s, folder.Fault(c.files[0], s.checkWhole())
+	return s, folder.Fault(c.files[0], s.checkComplete())
 }

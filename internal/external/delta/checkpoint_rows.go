@@ -22,8 +22,8 @@ var checkpointFields = map[string][]string{
 	"sidecar":  {"path"},
 }
 
-// ownFields sets those of an Add that differ from file to file, by their names and types.
-var ownFields = map[[2]string]func(*Add, []byte){
+// perFileFields sets those of an Add that differ from file to file, by their names and types.
+var perFileFields = map[[2]string]func(*Add, []byte){
 	{"path", "string"}:            func(a *Add, value []byte) { a.Path = string(value) },
 	{"stats", "string"}:           func(a *Add, value []byte) { a.Stats = Stats(value) },
 	{"size", "int64"}:             func(a *Add, value []byte) { a.Size = batch.Int(value) },
@@ -50,7 +50,7 @@ func newRowReader(file *parquetio.File) *rowReader {
 		action.Type.Fields = nil
 		for _, member := range column.Children {
 			field := asText(member.Field)
-			switch set := ownFields[[2]string{field.Name, field.Type.String()}]; {
+			switch set := perFileFields[[2]string{field.Name, field.Type.String()}]; {
 			case action.Type.Kind != schema.Struct || !slices.Contains(checkpointFields[action.Name], field.Name):
 			case action.Name == "add" && set != nil:
 				r.own, r.ownLeaves = append(r.own, set), append(r.ownLeaves, member.First)

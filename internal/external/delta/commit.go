@@ -20,7 +20,7 @@ func (l *log) Commit(ctx context.Context, version int64) (c foreign.Commit, err 
 				return nil
 			}
 			c = commitOf(a.CommitInfo)
-			return errEnough
+			return errStopReading
 		})
 	}
 	if c.Operation = cmp.Or(c.Operation, "unknown"); c.Time > 0 || err != nil {

@@ -32,13 +32,13 @@ type reader struct {
 func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	history := &history{folder: r.folder}
+	history := &replayCache{folder: r.folder}
 	var seen foreign.Listing
 	if last := r.last; last != nil {
 		if seen, err = last.seen.Renew(ctx, last.ends()); err != nil {
 			return nil, err
 		}
-		switch history = last.history; {
+		switch history = last.replayCache; {
 		case seen.Stat(ctx, last.fileOf(last.head)) != r.newest:
 			history, seen = last.successor(), nil
 			r.folder.Forget()
@@ -47,7 +47,7 @@ func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
 			return last, nil
 		}
 	}
-	found, err := list(ctx, r.folder, seen)
+	found, err := listLog(ctx, r.folder, seen)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +55,8 @@ func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
 	return r.last, nil
 }
 
-// history is what the logs of one epoch share.
-type history struct {
+// replayCache is what the logs of one epoch share.
+type replayCache struct {
 	folder foreign.Folder
 	epoch  uint64
 
@@ -65,10 +65,12 @@ type history struct {
 }
 
 // successor returns that of another table in the same place.
-func (h *history) successor() *history { return &history{folder: h.folder, epoch: h.epoch + 1} }
+func (h *replayCache) successor() *replayCache {
+	return &replayCache{folder: h.folder, epoch: h.epoch + 1}
+}
 
 type log struct {
-	*history
+	*replayCache
 	listing
 }
 
@@ -78,10 +80,10 @@ func (l *log) Epoch() uint64 { return l.epoch }
 // Versions implements foreign.Log.
 func (l *log) Versions() manifest.SpanSet { return l.versions }
 
-// at calls use with the state at a version, or at -1 with that before the first. use may advance it.
-func (l *log) at(ctx context.Context, version int64, use func(*state) error) error {
-	if version >= 0 && !l.versions.Covers(manifest.SpanOf(version)) || version < 0 && !l.leadsTo(-1, 0) {
-		return &foreign.GoneError{Version: max(version, 0), Reason: "its log lacks " + l.folder.Path(l.lacks(max(version, 0)))}
+// withState calls use with the state at a version, or at -1 with that before the first. use may advance it.
+func (l *log) withState(ctx context.Context, version int64, use func(*state) error) error {
+	if version >= 0 && !l.versions.Covers(manifest.SpanOf(version)) || version < 0 && !l.canReplay(-1, 0) {
+		return &foreign.GoneError{Version: max(version, 0), Reason: "its log lacks " + l.folder.Path(l.newestMissing(max(version, 0)))}
 	}
 	s, err := l.replay(ctx, l.folder, l.takeNearest(version), version)
 	if err == nil {
@@ -98,7 +100,7 @@ func (l *log) takeNearest(version int64) *state {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for i, s := range l.recent {
-		if l.leadsTo(s.version, version) {
+		if l.canReplay(s.version, version) {
 			l.recent = slices.Delete(l.recent, i, i+1)
 			return s
 		}
@@ -107,7 +109,7 @@ func (l *log) takeNearest(version int64) *state {
 }
 
 // keep holds the state and the newest other one, the newer first.
-func (h *history) keep(s *state) {
+func (h *replayCache) keep(s *state) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	h.recent = append(h.recent[:min(len(h.recent), 1)], s)
@@ -116,7 +118,7 @@ func (h *history) keep(s *state) {
 
 // Version implements foreign.Log.
 func (l *log) Version(ctx context.Context, version int64) (v *foreign.Version, err error) {
-	err = l.at(ctx, version, func(s *state) error {
+	err = l.withState(ctx, version, func(s *state) error {
 		t, err := s.tableOf()
 		if err != nil {
 			return err
@@ -125,8 +127,8 @@ func (l *log) Version(ctx context.Context, version int64) (v *foreign.Version, e
 			return &foreign.GoneError{Version: version, Reason: "it had no columns yet"}
 		}
 		files := s.sortedFiles()
-		v = &foreign.Version{Columns: t.Columns, Files: t.describe(files)}
-		v.Schema.Fields = t.masked(files)
+		v = &foreign.Version{Columns: t.Columns, Files: t.viewFiles(files)}
+		v.Schema.Fields = t.maskedFields(files)
 		return nil
 	})
 	return v, err
@@ -141,10 +143,10 @@ func (s *state) sortedFiles() []*file {
 	})
 }
 
-// Step implements foreign.Log.
-func (l *log) Step(ctx context.Context, version int64) (*foreign.Step, error) {
-	step := new(foreign.Step)
-	return step, l.at(ctx, version-1, func(s *state) (err error) {
+// Diff implements foreign.Log.
+func (l *log) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
+	step := new(foreign.Diff)
+	return step, l.withState(ctx, version-1, func(s *state) (err error) {
 		before := new(table)
 		if version > 0 {
 			if before, err = s.tableOf(); err != nil {
@@ -162,7 +164,7 @@ func (l *log) Step(ctx context.Context, version int64) (*foreign.Step, error) {
 		step.Rewrites = len(o.removed) > 0
 		// A first commit has nothing to rearrange, whatever it says.
 		if step.Before, step.After = before.Columns, after.Columns; o.changes || version == 0 {
-			step.Removed, step.Added, step.Recorded = before.describe(o.removed), after.describe(o.added), after.describe(o.recorded)
+			step.Removed, step.Added, step.ChangeData = before.viewFiles(o.removed), after.viewFiles(o.added), after.viewFiles(o.recorded)
 			step.IsExact = after.hasFeed && !o.rearranges
 		}
 		return nil
@@ -179,7 +181,7 @@ type State struct {
 
 // ReadState refuses a table that cannot be read.
 func ReadState(ctx context.Context, folder foreign.Folder) (*State, error) {
-	l, err := list(ctx, folder, nil)
+	l, err := listLog(ctx, folder, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -87,7 +87,7 @@ func TestActionsAreReconciledByFileAndNotBySpellingOrOrder(t *testing.T) {
 	expectFiles(t, r, 1, "c")
 	l, _ := r.Log(t.Context())
 	for version, want := range []string{"[] [a b c]", "[c a b] [c]", "[] [a b]"} {
-		step, err := l.Step(t.Context(), int64(version))
+		step, err := l.Diff(t.Context(), int64(version))
 		if got := fmt.Sprint(namesOf(folder, step.Removed), namesOf(folder, step.Added)); err != nil || got != want {
 			t.Errorf("v%d removes and adds %s, %v; want %s", version, got, err, want)
 		}

@@ -29,7 +29,7 @@ func newFile(folder foreign.Folder, add *Add) (*file, error) {
 		err = add.DeletionVector.check(folder)
 	}
 	f := &file{Add: add, path: folder.Path(name), rows: manifest.Uncounted}
-	for key, value := range members(string(add.Stats)) {
+	for key, value := range jsonMembers(string(add.Stats)) {
 		switch key {
 		case "numRecords":
 			if rows, err := strconv.ParseInt(value, 10, 64); err == nil && rows >= add.DeletionVector.rows() {
@@ -53,8 +53,8 @@ func (f *tableFile) Open(ctx context.Context) (storage.Object, error) {
 	return f.table.folder.Open(ctx, f.path)
 }
 
-// Needs implements foreign.Checker.
-func (f *tableFile) Needs() []string {
+// RequiredFiles implements foreign.Checker.
+func (f *tableFile) RequiredFiles() []string {
 	if vector := f.DeletionVector; vector != nil && vector.StorageType != inlineStorage {
 		name, _ := vector.name(f.table.folder) // newFile has checked it
 		return []string{f.path, name}
@@ -87,7 +87,7 @@ func (f *file) partitionText(column string) string {
 	return *text
 }
 
-func (t *table) describe(files []*file) []manifest.File {
+func (t *table) viewFiles(files []*file) []manifest.File {
 	const mostMillis = 1 << 47 // keeps a false time in range
 	described := make([]manifest.File, len(files))
 	for i, f := range files {
@@ -104,8 +104,8 @@ func (t *table) describe(files []*file) []manifest.File {
 	return described
 }
 
-// masked returns the table's fields, with a mask on each integer column that may have a null in some files.
-func (t *table) masked(files []*file) []schema.Field {
+// maskedFields returns the table's fields, with a mask on each integer column that may have a null in some files.
+func (t *table) maskedFields(files []*file) []schema.Field {
 	fields, counted := slices.Clone(t.Schema.Fields), map[string]*schema.Field{}
 	for i := range fields {
 		f := &fields[i]
@@ -119,7 +119,7 @@ func (t *table) masked(files []*file) []schema.Field {
 	}
 	filled := map[*schema.Field]int{} // in how many files it has no null
 	for i := 0; i < len(files) && len(counted) > 0; i++ {
-		for name, nulls := range members(files[i].nullCounts) {
+		for name, nulls := range jsonMembers(files[i].nullCounts) {
 			if f := counted[name]; f != nil && nulls == "0" && filled[f] == i {
 				filled[f]++
 			}

@@ -38,7 +38,7 @@ func checkCommit(t *testing.T, folder foreign.Folder) {
 		t.Fatal(err)
 	}
 	_, commitErr := l.Commit(t.Context(), 1)
-	step, stepErr := l.Step(t.Context(), 1)
+	step, stepErr := l.Diff(t.Context(), 1)
 	v, err := l.Version(t.Context(), 1)
 	if errors.As(err, new(*foreign.GoneError)) {
 		return
@@ -78,7 +78,7 @@ func FuzzCheckpoint(f *testing.F) {
 		put(t, folder, name, string(data))
 		testutil.LimitAllocation(t, 4*allocationLimit, func() {
 			s, err := (&checkpoint{files: []string{name}}).load(t.Context(), folder)
-			if err != nil && !strings.Contains(err.Error(), Marker) || bytes.Equal(data, seed) && (err != nil || len(s.files) != 2) {
+			if err != nil && !strings.Contains(err.Error(), LogDir) || bytes.Equal(data, seed) && (err != nil || len(s.files) != 2) {
 				t.Fatalf("got %v", err)
 			}
 		})
@@ -110,7 +110,7 @@ func FuzzVector(f *testing.F) {
 func FuzzStats(f *testing.F) {
 	f.Add(`{"minValues":{"numRecords":1,"s":"}\"\\"}, "numRecords" : 7,"nullCount":{"a":0,"b":[1,{}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		got, want := maps.Collect(members(text)), map[string]jsontext.Value{}
+		got, want := maps.Collect(jsonMembers(text)), map[string]jsontext.Value{}
 		if json.Unmarshal([]byte(text), &want) != nil {
 			return
 		}

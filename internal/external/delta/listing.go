@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	// Marker is the folder that makes a folder a Delta table.
-	Marker         = "_delta_log"
-	lastCheckpoint = Marker + "/_last_checkpoint"
+	// LogDir is the folder that makes a folder a Delta table.
+	LogDir         = "_delta_log"
+	lastCheckpoint = LogDir + "/_last_checkpoint"
 	versionDigits  = 20
 )
 
 // CommitName returns the name of a commit's file in the table's folder.
 func CommitName(version int64) string {
-	return fmt.Sprintf("%s/%0*d.json", Marker, versionDigits, version)
+	return fmt.Sprintf("%s/%0*d.json", LogDir, versionDigits, version)
 }
 
 // VersionOf returns the version that a file in the log's folder belongs to, if it is of one.
@@ -63,12 +63,12 @@ func listingOf(names []string) listing {
 			commits, l.head = append(commits, version), max(l.head, version)
 		case words[0] != "checkpoint":
 		case len(words) == 2 && words[1] == "parquet", len(words) == 3 && (words[2] == "parquet" || words[2] == "json"):
-			l.checkpoints, l.head = append(l.checkpoints, checkpoint{version, []string{path.Join(Marker, name)}}), max(l.head, version)
+			l.checkpoints, l.head = append(l.checkpoints, checkpoint{version, []string{path.Join(LogDir, name)}}), max(l.head, version)
 		case len(words) == 4 && words[3] == "parquet":
 			const partDigits = 10
 			part, _ := parseNumber(words[1], partDigits)
 			if of, _ := parseNumber(words[2], partDigits); part >= 1 && part <= of {
-				parts[series{version, of}], l.head = append(parts[series{version, of}], path.Join(Marker, name)), max(l.head, version)
+				parts[series{version, of}], l.head = append(parts[series{version, of}], path.Join(LogDir, name)), max(l.head, version)
 			}
 		}
 	}
@@ -84,11 +84,11 @@ func listingOf(names []string) listing {
 	for _, version := range commits {
 		l.commits.Add(manifest.SpanOf(version))
 	}
-	if last := l.reach(-1); last >= 0 {
+	if last := l.lastReachable(-1); last >= 0 {
 		l.versions.Add(manifest.Span{Last: last})
 	}
 	for _, c := range l.checkpoints {
-		l.versions.Add(manifest.Span{First: c.version, Last: l.reach(c.version)})
+		l.versions.Add(manifest.Span{First: c.version, Last: l.lastReachable(c.version)})
 	}
 	return l
 }
@@ -101,8 +101,8 @@ func parseNumber(text string, digits int) (int64, bool) {
 	return int64(n), err == nil
 }
 
-// reach returns the last version to which the commits after one lead without a gap.
-func (l *listing) reach(from int64) int64 {
+// lastReachable returns the last version to which the commits after one lead without a gap.
+func (l *listing) lastReachable(from int64) int64 {
 	if from >= l.head {
 		return from
 	}
@@ -112,8 +112,8 @@ func (l *listing) reach(from int64) int64 {
 	return l.head
 }
 
-// lacks returns the newest commit that is missing on the way to a version which cannot be replayed.
-func (l *listing) lacks(version int64) string {
+// newestMissing returns the newest commit that is missing on the way to a version which cannot be replayed.
+func (l *listing) newestMissing(version int64) string {
 	missing := l.commits.Missing(manifest.Span{Last: version})
 	return CommitName(missing[len(missing)-1].Last)
 }
@@ -127,8 +127,8 @@ func (l *listing) ends() foreign.Ends {
 	return foreign.Ends{Oldest: l.fileOf(oldest), After: strings.TrimSuffix(CommitName(l.head), ".json")}
 }
 
-// list fails unless the newest version can be replayed. It tries seen first, which may be nil.
-func list(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l listing, err error) {
+// listLog fails unless the newest version can be replayed. It tries seen first, which may be nil.
+func listLog(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l listing, err error) {
 	// The hint is only a guard against a log that has lost its end. A writer replaces it after its commit, so it is read before any new listing.
 	var hint struct {
 		Version int64 `json:"version"`
@@ -140,7 +140,7 @@ func list(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l l
 	}
 	for range 3 { // a listing beside a writer may miss a commit and see the next
 		if seen == nil {
-			if seen, err = folder.Watch(ctx, Marker); err != nil {
+			if seen, err = folder.Watch(ctx, LogDir); err != nil {
 				return l, err
 			}
 		}
@@ -153,6 +153,6 @@ func list(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l l
 			return l, nil
 		}
 	}
-	name := l.lacks(max(l.head, hint.Version, 0))
+	name := l.newestMissing(max(l.head, hint.Version, 0))
 	return l, folder.Fault(name, errors.New("it is missing, and the newest version needs it; restore it from a copy"))
 }

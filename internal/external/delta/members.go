@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// members yields the names and values of a JSON object as they are spelled. It is for statistics, of which
+// jsonMembers yields the names and values of a JSON object as they are spelled. It is for statistics, of which
 // a parser would take a third of the time to open a table. It validates nothing, as those are only hints.
-func members(object string) iter.Seq2[string, string] {
+func jsonMembers(object string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		var name string
 		depth, valueStart := 0, 0

@@ -24,8 +24,8 @@ func newState(folder foreign.Folder, version int64) *state {
 	return &state{folder: folder, version: version, files: map[string]*file{}}
 }
 
-// take applies an action other than a Remove.
-func (s *state) take(a *Action) error {
+// apply applies an action other than a Remove.
+func (s *state) apply(a *Action) error {
 	if a.Protocol != nil {
 		s.protocol, s.table = a.Protocol, nil
 	}
@@ -42,32 +42,32 @@ func (s *state) take(a *Action) error {
 	return err
 }
 
-func (s *state) checkWhole() error {
+func (s *state) checkComplete() error {
 	if s.protocol == nil || s.metadata == nil {
 		return corrupt("it lacks the table's protocol or metadata")
 	}
 	return nil
 }
 
-// outcome is what a commit has done to a state.
-type outcome struct {
+// commitEffect is what a commit has done to a state.
+type commitEffect struct {
 	removed, added, recorded []*file
 	changes, rearranges      bool // whether any of its actions says that it does
 }
 
-func (o *outcome) note(dataChange bool) {
+func (o *commitEffect) note(dataChange bool) {
 	o.changes, o.rearranges = o.changes || dataChange, o.rearranges || !dataChange
 }
 
 // advance applies the next commit. After an error, the state is of no use.
-func (s *state) advance(ctx context.Context) (o outcome, err error) {
+func (s *state) advance(ctx context.Context) (o commitEffect, err error) {
 	s.version++
 	err = readLogFile(ctx, s.folder, CommitName(s.version), func(a *Action) error {
 		if a.Remove != nil {
 			return s.remove(a.Remove, &o)
 		}
 		if a.Add == nil && a.Change == nil {
-			return s.take(a)
+			return s.apply(a)
 		}
 		list, add := &o.added, a.Add
 		if add == nil {
@@ -97,10 +97,10 @@ func (s *state) advance(ctx context.Context) (o outcome, err error) {
 		return isSuperseded[f]
 	})
 	o.removed = slices.DeleteFunc(o.removed, func(f *file) bool { return isSuperseded[f] })
-	return o, s.folder.Fault(CommitName(s.version), s.checkWhole())
+	return o, s.folder.Fault(CommitName(s.version), s.checkComplete())
 }
 
-func (s *state) remove(r *Remove, o *outcome) error {
+func (s *state) remove(r *Remove, o *commitEffect) error {
 	name, err := nameOf(s.folder, r.Path)
 	if f := s.files[s.folder.Path(name)]; err == nil && f != nil && f.DeletionVector.id() == r.DeletionVector.id() {
 		delete(s.files, f.path)
@@ -110,8 +110,8 @@ func (s *state) remove(r *Remove, o *outcome) error {
 	return err
 }
 
-// leadsTo reports whether the log has every commit from one version to another.
-func (l *listing) leadsTo(from, to int64) bool {
+// canReplay reports whether the log has every commit from one version to another.
+func (l *listing) canReplay(from, to int64) bool {
 	return from == to || from < to && l.commits.Covers(manifest.Span{First: from + 1, Last: to})
 }
 
@@ -119,7 +119,7 @@ func (l *listing) leadsTo(from, to int64) bool {
 // checkpoint that cannot be read may still be being written, so it is passed over if there is another way.
 func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state, version int64) (s *state, err error) {
 	const commitsPerCheckpoint = 50 // about as much work
-	if near == nil && l.leadsTo(-1, version) {
+	if near == nil && l.canReplay(-1, version) {
 		near = newState(folder, -1)
 	}
 	var failure error
@@ -127,7 +127,7 @@ func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state
 		if near != nil && (near.version >= c.version || near.version >= 0 && version-near.version <= commitsPerCheckpoint) {
 			break
 		}
-		if !l.leadsTo(c.version, version) {
+		if !l.canReplay(c.version, version) {
 			continue
 		}
 		if s, err = c.load(ctx, folder); err == nil {

@@ -36,7 +36,7 @@ func (s *state) tableOf() (*table, error) {
 	if feature, isUnsupported := errors.AsType[unsupportedError](err); isUnsupported {
 		return nil, foreign.Unsupported(s.folder, fmt.Sprintf("%s at v%d", feature, s.version))
 	} else if err != nil {
-		return nil, s.folder.Fault(Marker, corrupt("the schema of v%d: %w", s.version, err))
+		return nil, s.folder.Fault(LogDir, corrupt("the schema of v%d: %w", s.version, err))
 	}
 	t.folder, s.table = s.folder, t
 	return t, nil

@@ -8,10 +8,10 @@ import (
 // Writers cut long bounds and predicates short, at times inside a character. Those are only hints, so the
 // log may hold broken text. But a path, a partition value or a schema that has any is corrupt.
 var lenient = json.JoinOptions(
-	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.UnmarshalFromFunc(readWholeText)),
+	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalValidString)),
 )
 
-func readWholeText(decoder *jsontext.Decoder, text *string) error {
+func unmarshalValidString(decoder *jsontext.Decoder, text *string) error {
 	quoted, err := decoder.ReadValue()
 	if *text = ""; err != nil || quoted.Kind() == 'n' {
 		return err

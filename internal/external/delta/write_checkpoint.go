@@ -46,7 +46,7 @@ type transaction struct {
 
 // WriteCheckpoint writes a classic one for a version that has been committed, in a table with no deletion vectors or other features that add to it.
 func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State) error {
-	rows, err := carriedOver(ctx, folder, s)
+	rows, err := transactionsAndTombstones(ctx, folder, s)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State) error
 
 // WriteFirstCheckpoint is WriteCheckpoint for a version that is to become the oldest, so it names no removed file.
 func WriteFirstCheckpoint(ctx context.Context, folder foreign.Folder, s *State) error {
-	rows, err := carriedOver(ctx, folder, s)
+	rows, err := transactionsAndTombstones(ctx, folder, s)
 	if err != nil {
 		return err
 	}
@@ -78,9 +78,9 @@ func writeCheckpoint(ctx context.Context, folder foreign.Folder, s *State, rows 
 	})
 }
 
-// carriedOver returns the transactions and the tombstones that still count.
-func carriedOver(ctx context.Context, folder foreign.Folder, s *State) (rows []checkpointRow, err error) {
-	l, err := list(ctx, folder, nil)
+// transactionsAndTombstones returns the transactions and the tombstones that still count.
+func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *State) (rows []checkpointRow, err error) {
+	l, err := listLog(ctx, folder, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func carriedOver(ctx context.Context, folder foreign.Folder, s *State) (rows []c
 	for version := start.version + 1; version <= s.Version; version++ {
 		names = append(names, CommitName(version))
 	}
-	carried, expired := map[string]checkpointRow{}, tombstonesExpire(&s.Metadata)
+	carried, expired := map[string]checkpointRow{}, tombstoneCutoff(&s.Metadata)
 	for _, name := range names {
 		err := readRows(ctx, folder, name, func(row checkpointRow) {
 			if row.Transaction != nil {
@@ -115,8 +115,8 @@ func carriedOver(ctx context.Context, folder foreign.Folder, s *State) (rows []c
 	return rows, nil
 }
 
-// tombstonesExpire returns the time before which they do. If the table has a period of its own, all are kept, which is always safe.
-func tombstonesExpire(m *Metadata) int64 {
+// tombstoneCutoff returns the time before which they do. If the table has a period of its own, all are kept, which is always safe.
+func tombstoneCutoff(m *Metadata) int64 {
 	const usualRetention = 7 * 24 * time.Hour
 	if m.Configuration["delta.deletedFileRetentionDuration"] != "" {
 		return 0

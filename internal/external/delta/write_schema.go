@@ -11,21 +11,21 @@ import (
 
 // SchemaString spells a schema whose scalars are all decimals or Primitives.
 func SchemaString(s schema.Schema) (string, error) {
-	text, err := json.Marshal(spell(&schema.Type{Kind: schema.Struct, Fields: s.Fields}), json.Deterministic(true))
+	text, err := json.Marshal(typeJSON(&schema.Type{Kind: schema.Struct, Fields: s.Fields}), json.Deterministic(true))
 	return string(text), err
 }
 
-func spell(t *schema.Type) any {
+func typeJSON(t *schema.Type) any {
 	switch t.Kind {
 	case schema.List:
-		return object{"type": "array", "elementType": spell(&t.Fields[0].Type), "containsNull": !t.Fields[0].Required}
+		return object{"type": "array", "elementType": typeJSON(&t.Fields[0].Type), "containsNull": !t.Fields[0].Required}
 	case schema.Map:
 		key, value := &t.Fields[0], &t.Fields[1]
-		return object{"type": "map", "keyType": spell(&key.Type), "valueType": spell(&value.Type), "valueContainsNull": !value.Required}
+		return object{"type": "map", "keyType": typeJSON(&key.Type), "valueType": typeJSON(&value.Type), "valueContainsNull": !value.Required}
 	case schema.Struct:
 		members := make([]object, len(t.Fields))
 		for i, f := range t.Fields {
-			members[i] = object{"name": f.Name, "type": spell(&f.Type), "nullable": !f.Required, "metadata": object{}}
+			members[i] = object{"name": f.Name, "type": typeJSON(&f.Type), "nullable": !f.Required, "metadata": object{}}
 		}
 		return object{"type": "struct", "fields": members}
 	}

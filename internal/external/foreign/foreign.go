@@ -32,9 +32,9 @@ type Log interface {
 	// Commit is cheap.
 	Commit(ctx context.Context, version int64) (Commit, error)
 	Version(ctx context.Context, version int64) (*Version, error)
-	// Step returns what a commit did to files. It is fastest for one version after another. If
+	// Diff returns what a commit did to files. It is fastest for one version after another. If
 	// that takes the version before, and the log can no longer describe it, the error is a *GoneError.
-	Step(ctx context.Context, version int64) (*Step, error)
+	Diff(ctx context.Context, version int64) (*Diff, error)
 }
 
 // Commit is what a log says of the making of a version.
@@ -70,8 +70,8 @@ type Version struct {
 	Files []manifest.File
 }
 
-// Step is the files of one commit, other than those that it only rearranged.
-type Step struct {
+// Diff is the files of one commit, other than those that it only rearranged.
+type Diff struct {
 	// Before is the zero value for a table's first commit.
 	Before, After Columns
 	// A file that has another Bitmap is in both. The same row may be in a removed file and in an added one.
@@ -80,14 +80,14 @@ type Step struct {
 	Rewrites bool
 	// IsExact means that the format takes each such row for a change all the same.
 	IsExact bool
-	// Recorded, if set, has the changed rows themselves, with a column view.ChangeColumn.
-	Recorded []manifest.File
+	// ChangeData, if set, has the changed rows themselves, with a column view.ChangeColumn.
+	ChangeData []manifest.File
 }
 
-// Checker is a view.Foreign that a log names whether or not it still exists.
-type Checker interface {
-	// Needs returns the names of the files that it is read from.
-	Needs() []string
+// Checkable is a view.Foreign that a log names whether or not it still exists.
+type Checkable interface {
+	// RequiredFiles returns the names of the files that it is read from.
+	RequiredFiles() []string
 }
 
 // GoneError is a version that has lost files of its log or of its data.

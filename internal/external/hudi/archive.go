@@ -66,7 +66,7 @@ func (h *history) findLastArchived(ctx context.Context) error {
 // A listing cannot tell: it also has what failed tasks left, and what a savepoint kept from being cleaned.
 func (h *history) loadArchive(ctx context.Context) error {
 	start := max(h.entries[len(h.entries)-1].floor, h.timeline.start())
-	since, groups := start, make(map[uint64]*group, len(h.groups))
+	since, groups := start, make(map[uint64]*fileGroup, len(h.groups))
 	for _, g := range h.groups {
 		if groups[g.hash()] = g; len(g.found) > 0 {
 			since = min(since, g.found[0].begun)
@@ -96,7 +96,7 @@ func (h *history) loadArchive(ctx context.Context) error {
 }
 
 // noteArchive takes the commits from some time on out of some files. It goes on after a damaged file, and returns the first such fault.
-func (h *history) noteArchive(ctx context.Context, files []string, since string, groups map[uint64]*group) (damage error) {
+func (h *history) noteArchive(ctx context.Context, files []string, since string, groups map[uint64]*fileGroup) (damage error) {
 	for file, err := range h.summariesOf(ctx, files) {
 		if remote.IsOfTheWay(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
@@ -174,7 +174,7 @@ func (h *history) summariesOf(ctx context.Context, files []string) iter.Seq2[sum
 	}
 }
 
-func (h *history) noteArchived(c *archivedCommit, file string, groups map[uint64]*group) {
+func (h *history) noteArchived(c *archivedCommit, file string, groups map[uint64]*fileGroup) {
 	if h.timeline.has(c.Begun) || h.archived[c.Begun].namesFiles { // it is still in the timeline, or has been archived twice
 		return
 	} else if c.IsOpaque {
@@ -203,7 +203,7 @@ type archivedFacts struct {
 
 // archivedUse returns whether a write that has left the timeline wrote to a group, and to one of its files.
 // If the archive has no list of what it wrote, both are taken to be so, as in Hudi.
-func (h *history) archivedUse(g *group, begun, file string) (wroteGroup, wroteFile bool) {
+func (h *history) archivedUse(g *fileGroup, begun, file string) (wroteGroup, wroteFile bool) {
 	if !h.archived[begun].namesFiles {
 		return true, true
 	}

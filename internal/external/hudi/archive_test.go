@@ -56,7 +56,7 @@ func (tb *table) archive(seconds ...int) (file string) {
 		e.State = "COMPLETED"
 		records = append(records, must(oldArchiveType.Encode(&e)))
 	}
-	file = fmt.Sprintf("%s/archived/.commits_.archive.%d_1-0-1", Marker, 1+len(tb.glob(Marker+"/archived/*")))
+	file = fmt.Sprintf("%s/archived/.commits_.archive.%d_1-0-1", MetaDir, 1+len(tb.glob(MetaDir+"/archived/*")))
 	tb.write(file, blockOf(avroBlock, 0, avroContent(records), header{schemaKey: oldArchiveType.String()}))
 	return file
 }
@@ -115,7 +115,7 @@ func TestAFailedTasksFilesNeverShow(t *testing.T) {
 		tb.wantNewest(want...)
 		tb.commit(upsert, 4)
 		tb.wantNewest(want...)
-		if step := must(must(tb.reader.Log(tb.Context())).Step(tb.Context(), 3)); len(step.Added)+len(step.Removed) > 0 {
+		if step := must(must(tb.reader.Log(tb.Context())).Diff(tb.Context(), 3)); len(step.Added)+len(step.Removed) > 0 {
 			tb.Errorf("an empty commit is the step %+v", step)
 		}
 	})

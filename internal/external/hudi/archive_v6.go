@@ -52,7 +52,7 @@ func (h *history) summarizeOldArchive(ctx context.Context, name string) (s summa
 			s = append(s, archivedCommitOf(e.Begun, &e.Commit))
 		}
 	})
-	return s, h.explain(name, err)
+	return s, h.fileError(name, err)
 }
 
 func (h *history) scanOldArchive(ctx context.Context, name string, visit func(*archivedInstant)) error {

@@ -32,18 +32,18 @@ func (r *reader) readLogFile(ctx context.Context, name string) (*logFile, error)
 		}
 		defer func() { _ = object.Close() }()
 		file, err := scanLogFile(name, object, min(state.Size, object.Size()))
-		return file, r.explain(name, err)
+		return file, r.fileError(name, err)
 	})
 }
 
 // blocksOf returns the blocks of some log files that count in the version.
-func (s *snapshot) blocksOf(ctx context.Context, g *group, logs []dataFile) (blocks []block, _ error) {
+func (s *snapshot) blocksOf(ctx context.Context, g *fileGroup, logs []dataFile) (blocks []block, _ error) {
 	if len(logs) == 0 {
 		return nil, nil
 	}
 	wrote, writesTo := map[string]bool{}, map[string][]*write{}
 	for _, w := range g.writes {
-		if s.holds(w.by.begun) {
+		if s.includes(w.by.begun) {
 			wrote[w.by.begun], writesTo[w.path] = true, append(writesTo[w.path], w)
 		}
 	}
@@ -53,7 +53,7 @@ func (s *snapshot) blocksOf(ctx context.Context, g *group, logs []dataFile) (blo
 			return nil, err
 		}
 		for _, w := range writesTo[f.path] {
-			if err := file.checkHolds(w); err != nil {
+			if err := file.checkComplete(w); err != nil {
 				return nil, s.folder.Fault(f.path, err)
 			}
 		}
@@ -67,7 +67,7 @@ func (s *snapshot) blocksOf(ctx context.Context, g *group, logs []dataFile) (blo
 			case b.kind == changeBlock || b.isCompacted: // they repeat what other blocks of the slice say
 			case wrote[b.begun] && b.kind != damagedBlock:
 				blocks = append(blocks, b)
-			case b.begun != "" && s.holds(b.begun) && !s.timeline.has(b.begun):
+			case b.begun != "" && s.includes(b.begun) && !s.timeline.has(b.begun):
 				if wroteGroup, wroteFile := s.archivedUse(g, b.begun, f.path); wroteFile || wroteGroup && b.kind != damagedBlock {
 					blocks = append(blocks, b)
 				}
@@ -90,9 +90,9 @@ func (s *snapshot) inOrder(blocks []block) ([]block, error) {
 				return nil, s.folder.Fault(b.file, fmt.Errorf("a block of instant %s, at byte %d, is cut short or corrupt", b.begun, b.start))
 			}
 		case hfileBlock:
-			return nil, s.explain(b.file, unsupported("HFile log blocks"))
+			return nil, s.fileError(b.file, unsupported("HFile log blocks"))
 		default:
-			return nil, s.explain(b.file, unsupported(fmt.Sprintf("log blocks of type %d", b.kind)))
+			return nil, s.fileError(b.file, unsupported(fmt.Sprintf("log blocks of type %d", b.kind)))
 		}
 	}
 	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.kind == damagedBlock })
@@ -103,8 +103,8 @@ func (s *snapshot) inOrder(blocks []block) ([]block, error) {
 	return blocks, nil
 }
 
-// checkHolds fails unless the file has all that a commit wrote to it. Hudi itself would pass over what is damaged.
-func (f *logFile) checkHolds(w *write) error {
+// checkComplete fails unless the file has all that a commit wrote to it. Hudi itself would pass over what is damaged.
+func (f *logFile) checkComplete(w *write) error {
 	if f.size < w.leastSize {
 		return fmt.Errorf("it has %d bytes, but instant %s left it with %d", f.size, w.by.begun, w.leastSize)
 	}

@@ -68,9 +68,9 @@ func at(second int) string { return fmt.Sprintf("2025010100%02d%02d000", second/
 
 func (tb *table) timelineDir() string {
 	if tb.version < 8 {
-		return Marker
+		return MetaDir
 	}
-	return Marker + "/timeline"
+	return MetaDir + "/timeline"
 }
 
 func (tb *table) write(name string, data []byte) {
@@ -150,7 +150,7 @@ func (tb *table) base(group string, second, prior int, rows ...row) writeStat {
 	if prior > 0 {
 		stat.PrevCommit = at(prior)
 	}
-	tb.write(path.Join(tb.partition, partitionMarker), nil)
+	tb.write(path.Join(tb.partition, partitionMetadataFile), nil)
 	tb.write(stat.Path, parquetOf(tb.fileSchema(), tb.encode(rows)))
 	return stat
 }
@@ -162,7 +162,7 @@ func (tb *table) log(group string, slice, second int, blocks ...[]byte) writeSta
 	}
 	name, added := path.Join(tb.partition, "."+group+"_"+at(second)+".log.1_0-1-2"), slices.Concat(blocks...)
 	data := append(tb.content(name), added...)
-	tb.write(path.Join(tb.partition, partitionMarker), nil)
+	tb.write(path.Join(tb.partition, partitionMetadataFile), nil)
 	tb.write(name, data)
 	return writeStat{Path: name, WrittenBytes: int64(len(added)), FileBytes: int64(len(data))}
 }

@@ -23,7 +23,7 @@ type collector struct {
 	*mergedSlice
 	output *batch.Layout // of the merged file
 	// whole has the columns of output and then any others that the merge goes by, and narrow only the latter kind.
-	whole, narrow *roles
+	whole, narrow *mergeFields
 	sorter        *spill.Sorter
 	serial        uint64
 	logged        *roaring.Bitmap // short hashes of keys, which spare the sorting of most other rows of the base file
@@ -70,8 +70,8 @@ func (m *mergedSlice) newCollector(scratchDir string) (c *collector, err error) 
 		return batch.NewLayout(schema.Schema{Fields: evolve.Numbered(fields, new(int32))})
 	}
 	c = &collector{mergedSlice: m, output: layoutOf(shown), sorter: &spill.Sorter{Dir: scratchDir, Sizes: spill.DefaultSizes}, logged: roaring.New()}
-	if c.whole, err = m.rolesIn(layoutOf(slices.Concat(shown, hidden))); err == nil {
-		c.narrow, err = m.rolesIn(layoutOf(narrow))
+	if c.whole, err = m.mergeFieldsIn(layoutOf(slices.Concat(shown, hidden))); err == nil {
+		c.narrow, err = m.mergeFieldsIn(layoutOf(narrow))
 	}
 	return c, err
 }
@@ -104,7 +104,7 @@ func (c *collector) blame(file string, err error) error {
 	if fault, is := err.(scratchError); is { //nolint:errorlint // nothing wraps it
 		return fault.error
 	}
-	return c.explain(file, err)
+	return c.fileError(file, err)
 }
 
 func (c *collector) collectBlock(ctx context.Context, b *block, names writtenNames) error {
@@ -114,10 +114,10 @@ func (c *collector) collectBlock(ctx context.Context, b *block, names writtenNam
 	}
 	defer func() { _ = object.Close() }()
 	if b.kind == deleteBlock {
-		return b.eachDelete(object, func(key []byte, ordering []wrapped) error {
+		return b.eachDelete(object, func(key []byte, ordering []deleteOrdering) error {
 			if len(key) == 0 {
 				return errNoKey
-			} else if err := c.whole.describeDelete(&c.current, ordering); err != nil {
+			} else if err := c.whole.fillDelete(&c.current, ordering); err != nil {
 				return err
 			}
 			return c.add(key)
@@ -143,14 +143,14 @@ func (c *collector) collectBlock(ctx context.Context, b *block, names writtenNam
 }
 
 // shapeOf returns how to read the base file, or else a log block, in the layout of r.
-func (c *collector) shapeOf(r *roles, isOfLog bool) view.Table {
+func (c *collector) shapeOf(r *mergeFields, isOfLog bool) view.Table {
 	return view.Table{Schema: r.Schema, Naming: &manifest.Naming{Defaults: c.defaults.byID(r.Schema.Fields, isOfLog)}}
 }
 
 func shortHash(key []byte) uint32 { return uint32(xxh3.Hash(key) % loggedHashes) }
 
 // addRows takes rows that have the layout of r. If lacks is set, it tells which columns they do not really have.
-func (c *collector) addRows(r *roles, rows *batch.Batch, kind flags, lacks []bool) (err error) {
+func (c *collector) addRows(r *mergeFields, rows *batch.Batch, kind flags, lacks []bool) (err error) {
 	c.picker.Index(rows)
 	for row := range rows.Rows {
 		if c.key, err = r.appendKey(c.key[:0], &c.picker, row); err != nil {
@@ -160,7 +160,7 @@ func (c *collector) addRows(r *roles, rows *batch.Batch, kind flags, lacks []boo
 			continue
 		}
 		c.current.flags, c.current.cells = kind, c.current.cells[:0]
-		r.describe(&c.current, &c.picker, row)
+		r.fillRecord(&c.current, &c.picker, row)
 		for column := 0; r == c.whole && !c.current.is(isDelete) && column < len(c.output.Columns); column++ {
 			if c.scratch = c.scratch[:0]; lacks == nil || !lacks[column] {
 				c.scratch = c.picker.AppendCell(c.scratch, r.Node(column), row)

@@ -29,7 +29,7 @@ type definition struct {
 // snapshot is one version of a history.
 type snapshot struct {
 	*history
-	state
+	writeSet
 	*definition
 }
 
@@ -37,7 +37,7 @@ func (h *history) snapshot(version int64) (_ *snapshot, err error) {
 	if err := h.check(version); err != nil {
 		return nil, err
 	}
-	s := &snapshot{history: h, state: h.state(version)}
+	s := &snapshot{history: h, writeSet: h.writesAt(version)}
 	text, file, begun := h.createSchema, propertiesFile, ""
 	var internal *internalSchema
 	switch c := s.schemaCommit(); {
@@ -58,14 +58,14 @@ func (h *history) snapshot(version int64) (_ *snapshot, err error) {
 		}
 		return h.defineByAvro(text, names)
 	})
-	return s, h.explain(file, err)
+	return s, h.fileError(file, err)
 }
 
 // definitionKey has the instant only under schema-on-read, where the same names may stand for other fields.
 type definitionKey struct{ schema, begun string }
 
-// explain blames a file for an error, unless that is of a feature.
-func (r *reader) explain(file string, err error) error {
+// fileError blames a file for an error, unless that is of a feature.
+func (r *reader) fileError(file string, err error) error {
 	if feature, is := errors.AsType[avroio.UnsupportedError](err); is {
 		return foreign.Unsupported(r.folder, string(feature))
 	} else if feature, is := errors.AsType[unsupported](err); is {
@@ -82,11 +82,11 @@ func (u unsupported) Error() string { return string(u) }
 // schemaCommit returns the last one to give a schema. That of upkeep may be from when it was planned, so it counts only if there is no other.
 func (s *snapshot) schemaCommit() (last *commit) {
 	for begun, c := range s.commits {
-		if c.internal == nil && !strings.HasPrefix(strings.TrimSpace(c.schema.Value()), "{") || !s.holds(begun) {
+		if c.internal == nil && !strings.HasPrefix(strings.TrimSpace(c.schema.Value()), "{") || !s.includes(begun) {
 			continue
 		}
-		if last == nil || last.rearranges() && !c.rearranges() ||
-			last.rearranges() == c.rearranges() && c.completed+c.begun > last.completed+last.begun {
+		if last == nil || last.isTableService() && !c.isTableService() ||
+			last.isTableService() == c.isTableService() && c.completed+c.begun > last.completed+last.begun {
 			last = c
 		}
 	}
@@ -137,7 +137,7 @@ func (h *history) define(fields []schema.Field, names writtenNames) (_ *definiti
 	d.aliased.Fields, d.Coercer = names.Renamed(d.Schema.Fields), promotions{}
 	d.Naming.PartitionsInFiles, d.Naming.Aliases = true, map[int32]manifest.Alias{}
 	d.noteAliases(d.Schema.Fields, d.aliased.Fields)
-	d.PartitionBy, d.Key, d.Precombine = d.shown(h.partitionBy), d.shown(h.key), d.shown(h.ordering)
+	d.PartitionBy, d.Key, d.Precombine = d.scalarColumns(h.partitionBy), d.scalarColumns(h.key), d.scalarColumns(h.ordering)
 	if len(d.Key) < len(h.key) {
 		d.Key = nil
 	}
@@ -171,8 +171,8 @@ func (h *history) droppedField(name string) schema.Field {
 	return textField(name)
 }
 
-// shown returns those of some fields that are scalar columns of the version.
-func (d *definition) shown(fields []string) (columns []string) {
+// scalarColumns returns those of some fields that are scalar columns of the version.
+func (d *definition) scalarColumns(fields []string) (columns []string) {
 	for _, name := range fields {
 		if i := d.Schema.Find(name); i >= 0 && !d.Schema.Fields[i].Type.Kind.IsNested() && !slices.Contains(columns, d.Schema.Fields[i].Name) {
 			columns = append(columns, d.Schema.Fields[i].Name)

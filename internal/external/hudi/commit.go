@@ -64,7 +64,7 @@ func (r *reader) readCommit(ctx context.Context, at instant) (*commit, error) {
 		return nil, err
 	}
 	c, err := parseCommit(at, data)
-	return c, r.explain(at.file, err)
+	return c, r.fileError(at.file, err)
 }
 
 func decodeCommit(data []byte, into any) error {
@@ -143,7 +143,7 @@ func groupIDs(byPartition map[string][]string) (groups []groupID) {
 	return groups
 }
 
-// rearranges reports whether the commit is upkeep, which is meant to leave the rows as they are.
-func (c *commit) rearranges() bool {
+// isTableService reports whether the commit is upkeep, which is meant to leave the rows as they are.
+func (c *commit) isTableService() bool {
 	return c.operation == "compact" || c.operation == "cluster" || c.operation == "log_compact"
 }

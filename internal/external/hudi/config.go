@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	propertiesFile     = Marker + "/hoodie.properties"
+	propertiesFile     = MetaDir + "/hoodie.properties"
 	maxPropertiesBytes = 16 << 20
 )
 
@@ -30,7 +30,7 @@ type config struct {
 	key                     []string
 	keyGenerator            string // in lower case, without its package
 	partitioning
-	merging
+	mergeRules
 }
 
 func readConfig(ctx context.Context, folder foreign.Folder) (*config, error) {
@@ -97,19 +97,19 @@ func configOf(p properties) *config {
 	version, _ := strconv.Atoi(p.get("table.version"))
 	generator := cmp.Or(p.get("table.keygenerator.class", "table.keygenerator.type"), "simple")
 	c := &config{
-		timelineDir:        Marker,
-		oldArchiveDir:      path.Join(Marker, cmp.Or(p.get("archivelog.folder"), "archived")),
+		timelineDir:        MetaDir,
+		oldArchiveDir:      path.Join(MetaDir, cmp.Or(p.get("archivelog.folder"), "archived")),
 		slicesByCompletion: version >= 8,
 		createSchema:       p.get("table.create.schema"),
 		hasMetaFields:      !strings.EqualFold(p.get("populate.meta.fields"), "false"),
 		key:                p.list("table.recordkey.fields"),
 		keyGenerator:       strings.ToLower(strings.TrimPrefix(generator, "org.apache.hudi.keygen.")),
-		merging:            mergingOf(p, version),
+		mergeRules:         mergeRulesOf(p, version),
 	}
 	if c.slicesByCompletion {
-		c.timelineDir = path.Join(Marker, cmp.Or(p.get("timeline.path"), "timeline"))
+		c.timelineDir = path.Join(MetaDir, cmp.Or(p.get("timeline.path"), "timeline"))
 		c.archiveDir = path.Join(c.timelineDir, cmp.Or(p.get("timeline.history.path"), "history"))
-		c.oldArchiveDir = path.Join(Marker, "archived") // the upgrade overwrites the property
+		c.oldArchiveDir = path.Join(MetaDir, "archived") // the upgrade overwrites the property
 	}
 	c.partitioning = partitioningOf(p, c.keyGenerator, version)
 	return c

@@ -64,7 +64,7 @@ func (b *block) eachRecord(file io.ReaderAt, limit int64, visit func(record []by
 }
 
 // eachDelete calls visit with the keys of a delete block, each with its ordering values.
-func (b *block) eachDelete(file io.ReaderAt, visit func(key []byte, ordering []wrapped) error) error {
+func (b *block) eachDelete(file io.ReaderAt, visit func(key []byte, ordering []deleteOrdering) error) error {
 	content, err := b.content.read(file)
 	if err != nil {
 		return err
@@ -82,11 +82,11 @@ func (b *block) eachDelete(file io.ReaderAt, visit func(key []byte, ordering []w
 		}
 		return in.Bytes()
 	}
-	var ordering []wrapped
+	var ordering []deleteOrdering
 	in.Items(func() {
 		key := optionalText()
 		optionalText() // the partition
-		if ordering = appendWrapped(ordering[:0], in, false); in.Err != nil {
+		if ordering = appendDeleteOrdering(ordering[:0], in, false); in.Err != nil {
 			return
 		} else if err := visit(key, ordering); err != nil {
 			in.Fail(err)

@@ -43,7 +43,7 @@ func TestDamageIsNamed(t *testing.T) {
 				tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "x")))
 				base, log := tb.base("g", 2, 1, item("a", 2, "y")), tb.log("g", 2, 3, tb.avro(3, item("a", 3, "new")), deletion(3, "b", unordered))
 				tb.commit(upsert, 2, base)
-				file := map[string]string{"base": base.Path, "log": log.Path, "commit": tb.commit(upsert, 3, log), "marker": partitionMarker}[c.file]
+				file := map[string]string{"base": base.Path, "log": log.Path, "commit": tb.commit(upsert, 3, log), "marker": partitionMetadataFile}[c.file]
 				tb.commit(upsert, 4)
 				c.damage(tb, file)
 				tb.wantError(newest, path.Join(tb.dir, file))

@@ -20,10 +20,10 @@ import (
 const mergeRevision = 2
 
 // files describes the rows of a group. It fails if a file that they need is missing.
-func (s *snapshot) files(ctx context.Context, g *group) ([]manifest.File, error) {
+func (s *snapshot) files(ctx context.Context, g *fileGroup) ([]manifest.File, error) {
 	files, err := s.describe(ctx, g)
-	if foreign.IsMissing(err) && s.state.number < len(s.entries)-1 {
-		return nil, &foreign.GoneError{Version: int64(s.state.number), Reason: err.Error()}
+	if foreign.IsMissing(err) && s.writeSet.number < len(s.entries)-1 {
+		return nil, &foreign.GoneError{Version: int64(s.writeSet.number), Reason: err.Error()}
 	}
 	return files, err
 }
@@ -37,13 +37,13 @@ func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]manifest.
 	})
 }
 
-func (s *snapshot) describe(ctx context.Context, g *group) (files []manifest.File, _ error) {
-	found, err := s.slice(ctx, g)
+func (s *snapshot) describe(ctx context.Context, g *fileGroup) (files []manifest.File, _ error) {
+	found, err := s.sliceOf(ctx, g)
 	if err != nil {
 		return nil, err
 	}
 	in := partition{&s.partitioning, g.dir}
-	m := &mergedSlice{reader: s.reader, config: s.config, definition: s.definition, partition: in, slice: found}
+	m := &mergedSlice{reader: s.reader, config: s.config, definition: s.definition, partition: in, fileSlice: found}
 	if found.base.path != "" {
 		m.baseContent = baseFile{partition: in, writtenNames: s.namingAt(found.base.begun), folder: s.folder, name: found.base.path}
 		state, err := s.stateOf(ctx, found.base.path)
@@ -56,7 +56,7 @@ func (s *snapshot) describe(ctx context.Context, g *group) (files []manifest.Fil
 		return files, nil
 	}
 	identity := fmt.Appendf(nil, "%d %x %v %t %q %s %s %v %t %s", mergeRevision, parquetio.EncoderFingerprint(),
-		s.merging, s.hasMetaFields, s.key, s.keyGenerator, s.stored, s.defaults, s.ShowsMetaColumns, found.base.path)
+		s.mergeRules, s.hasMetaFields, s.key, s.keyGenerator, s.stored, s.defaults, s.ShowsMetaColumns, found.base.path)
 	var size int64
 	var newest string
 	for _, b := range found.blocks {
@@ -78,7 +78,7 @@ func (s *snapshot) describe(ctx context.Context, g *group) (files []manifest.Fil
 func (s *snapshot) file(name string, size int64, begun string, content manifest.Foreign) manifest.File {
 	return manifest.File{
 		Blob: manifest.Blob{Object: s.folder.Path(name), Size: size, Foreign: content},
-		Seq:  int64(xxh3.HashString(name)>>5) + 1, Time: s.zone.readings(begun)[0], Rows: manifest.Uncounted,
+		Seq:  int64(xxh3.HashString(name)>>5) + 1, Time: s.zone.candidateTimes(begun)[0], Rows: manifest.Uncounted,
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-const schemaDir = Marker + "/.schema"
+const schemaDir = MetaDir + "/.schema"
 
 var schemaFileName = base.LazyRegexp(`^\d+(?:_\d+)?\.schemacommit$`)
 
@@ -52,7 +52,7 @@ func (h *history) loadEvolution(ctx context.Context, list lister) error {
 	if newest != "" {
 		file := path.Join(schemaDir, newest)
 		if schemas, err = h.readSchemas(ctx, file); err != nil {
-			return h.explain(file, err)
+			return h.fileError(file, err)
 		}
 	}
 	for _, at := range h.timeline.byCompletion() {
@@ -63,7 +63,7 @@ func (h *history) loadEvolution(ctx context.Context, list lister) error {
 	slices.SortStableFunc(schemas, func(a, b *internalSchema) int { return cmp.Compare(a.version, b.version) })
 	h.evolution = evolution{schemas, map[int32]string{}, map[aliasIn]bool{}}
 	for _, s := range schemas {
-		h.evolution.name(s.fields, topLevel)
+		h.evolution.assignAliases(s.fields, topLevel)
 	}
 	return nil
 }
@@ -78,9 +78,9 @@ func (h *history) readSchemas(ctx context.Context, file string) (schemas []*inte
 	if err := json.Unmarshal(data, &all); err != nil {
 		return nil, fmt.Errorf("its schemas are corrupt: %w", err)
 	}
-	newest := h.state(int64(len(h.entries) - 1))
+	newest := h.writesAt(int64(len(h.entries) - 1))
 	for i := range all.Schemas {
-		if version := all.Schemas[i].Version; version > 0 && !newest.holds(strconv.FormatInt(version, 10)) {
+		if version := all.Schemas[i].Version; version > 0 && !newest.includes(strconv.FormatInt(version, 10)) {
 			continue
 		}
 		s, err := all.Schemas[i].schema()
@@ -92,14 +92,14 @@ func (h *history) readSchemas(ctx context.Context, file string) (schemas []*inte
 	return schemas, nil
 }
 
-func (e *evolution) name(fields []schema.Field, parent int32) {
+func (e *evolution) assignAliases(fields []schema.Field, parent int32) {
 	for i := range fields {
 		f := &fields[i]
 		if e.aliases[f.ID] == "" {
 			e.aliases[f.ID] = e.unusedAlias(f.Name, parent, strconv.Itoa(int(f.ID)))
 			e.taken[aliasIn{parent, schema.Fold(e.aliases[f.ID])}] = true
 		}
-		e.name(f.Type.Fields, f.ID)
+		e.assignAliases(f.Type.Fields, f.ID)
 	}
 }
 

@@ -187,7 +187,7 @@ func FuzzInternalSchema(f *testing.F) {
 				if err != nil {
 					return
 				}
-				h.evolution.name(s.fields, topLevel)
+				h.evolution.assignAliases(s.fields, topLevel)
 				d, err := h.define(s.fields, writtenNames{&h.evolution, s.fields})
 				if err == nil && d.aliased.Find("") >= 0 {
 					t.Errorf("a column of %s has no alias", d.Schema)

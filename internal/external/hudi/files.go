@@ -52,8 +52,8 @@ func (f dataFile) compare(other dataFile) int {
 }
 
 const (
-	partitionMarker   = ".hoodie_partition_metadata"
-	maxPartitionDepth = 16
+	partitionMetadataFile = ".hoodie_partition_metadata"
+	maxPartitionDepth     = 16
 )
 
 // lister is from foreign.Folder.Tree.
@@ -69,15 +69,15 @@ func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir stri
 		return cmp.Or(err, ctx.Err())
 	case strings.Count(dir, "/") >= maxPartitionDepth:
 		return folder.Fault(dir, errors.New("folders are nested too deeply to be partitions"))
-	case dir != "." && slices.ContainsFunc(entries, func(e foreign.Entry) bool { return e.Name == Marker }): // another table
+	case dir != "." && slices.ContainsFunc(entries, func(e foreign.Entry) bool { return e.Name == MetaDir }): // another table
 		return nil
 	}
-	isPartition := slices.ContainsFunc(entries, func(e foreign.Entry) bool { return strings.HasPrefix(e.Name, partitionMarker) })
+	isPartition := slices.ContainsFunc(entries, func(e foreign.Entry) bool { return strings.HasPrefix(e.Name, partitionMetadataFile) })
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
 		if file, isData := parseDataFile(name); isData {
 			found(file, isPartition)
-		} else if name != Marker && name != "lost+found" && isFolder(ctx, folder, name, entry) {
+		} else if name != MetaDir && name != "lost+found" && isFolder(ctx, folder, name, entry) {
 			if err := listFiles(ctx, folder, list, name, found); err != nil {
 				return err
 			}

@@ -48,7 +48,7 @@ func FuzzTimeline(f *testing.F) {
 	f.Fuzz(func(t *testing.T, states string) {
 		var lines []string
 		for names := range strings.SplitSeq(states[:min(len(states), 2000)], "|") {
-			now := parseTimeline(Marker, strings.Fields(names))
+			now := parseTimeline(MetaDir, strings.Fields(names))
 			added, err := new(config).newEntries(foreign.Local("/"), must(parseEntries(lines)), now, time.Now())
 			if err != nil {
 				continue
@@ -60,11 +60,11 @@ func FuzzTimeline(f *testing.F) {
 			if again, err := new(config).newEntries(foreign.Local("/"), h.entries, now, time.Now()); len(again) > 0 || err != nil {
 				t.Fatalf("%q is followed by %v (%v)", lines, again, err)
 			}
-			h.numbered = standing(h.entries)
-			h.versions = h.describable()
-			last := h.state(newestOf(h))
+			h.numbered = liveWrites(h.entries)
+			h.versions = h.readableVersions()
+			last := h.writesAt(newestOf(h))
 			for begun := range now.writes {
-				if !last.holds(begun) || new(writerZone).readings(begun)[0] <= 0 {
+				if !last.includes(begun) || new(writerZone).candidateTimes(begun)[0] <= 0 {
 					t.Fatalf("%q lacks %s", lines, begun)
 				}
 			}
@@ -127,7 +127,7 @@ func readContent(t *testing.T, file *bytes.Reader, b *block) {
 			return nil
 		})
 	case deleteBlock:
-		r := roles{Layout: layout, ordering: []int{1}}
-		_ = b.eachDelete(file, func(_ []byte, ordering []wrapped) error { return r.describeDelete(new(record), ordering) })
+		r := mergeFields{Layout: layout, ordering: []int{1}}
+		_ = b.eachDelete(file, func(_ []byte, ordering []deleteOrdering) error { return r.fillDelete(new(record), ordering) })
 	}
 }

@@ -18,11 +18,11 @@ type history struct {
 	*config
 	epoch     uint64
 	timeline  *timeline
-	entries   []entry
+	entries   []indexEntry
 	numbered  map[string]int
 	versions  manifest.SpanSet
 	commits   map[string]*commit // of the timeline's writes
-	groups    map[groupID]*group
+	groups    map[groupID]*fileGroup
 	archived  map[string]archivedFacts // of the commits since the oldest listed file
 	evolution evolution
 
@@ -31,8 +31,8 @@ type history struct {
 	archive      base.Memo[string, completions] // by file
 }
 
-// group is all that is known of a file group.
-type group struct {
+// fileGroup is all that is known of a file group.
+type fileGroup struct {
 	groupID
 	found      []dataFile // in its folder, sorted
 	writes     []*write   // of the timeline's commits
@@ -40,17 +40,17 @@ type group struct {
 	replacedBy []string
 }
 
-func (h *history) group(id groupID) *group {
+func (h *history) group(id groupID) *fileGroup {
 	if h.groups[id] == nil {
-		h.groups[id] = &group{groupID: id}
+		h.groups[id] = &fileGroup{groupID: id}
 	}
 	return h.groups[id]
 }
 
 // load reads the commits that an earlier history lacks, and lists the table's files.
 func (h *history) load(ctx context.Context, earlier *history) (err error) {
-	h.numbered, h.commits, h.groups = standing(h.entries), map[string]*commit{}, map[groupID]*group{}
-	h.versions, h.archived = h.describable(), map[string]archivedFacts{}
+	h.numbered, h.commits, h.groups = liveWrites(h.entries), map[string]*commit{}, map[groupID]*fileGroup{}
+	h.versions, h.archived = h.readableVersions(), map[string]archivedFacts{}
 	instants := h.timeline.byCompletion()
 	commits := make([]*commit, len(instants))
 	err = h.folder.Each(len(instants), func(i int) (err error) {
@@ -92,12 +92,12 @@ func (h *history) load(ctx context.Context, earlier *history) (err error) {
 
 func (h *history) loadFiles(ctx context.Context, list lister) error {
 	var doubt error
-	newest := h.state(int64(len(h.entries) - 1))
+	newest := h.writesAt(int64(len(h.entries) - 1))
 	err := listFiles(ctx, h.folder, list, ".", func(f dataFile, isInPartition bool) {
 		if isInPartition || h.groups[f.group] != nil {
 			h.group(f.group).found = append(h.group(f.group).found, f)
-		} else if newest.holds(f.begun) && !h.timeline.has(f.begun) {
-			doubt = h.folder.Fault(path.Join(f.group.dir, partitionMarker),
+		} else if newest.includes(f.begun) && !h.timeline.has(f.begun) {
+			doubt = h.folder.Fault(path.Join(f.group.dir, partitionMetadataFile),
 				errors.New("it is missing, so the files beside it may or may not belong to the table; restore it, or move them away"))
 		}
 	})
@@ -107,9 +107,9 @@ func (h *history) loadFiles(ctx context.Context, list lister) error {
 	return errors.Join(err, doubt)
 }
 
-// describable leaves out the versions that have lost a write, and those that archiving has reached.
+// readableVersions leaves out the versions that have lost a write, and those that archiving has reached.
 // For these, the timeline no longer shows which of their files later writes have let go.
-func (h *history) describable() (versions manifest.SpanSet) {
+func (h *history) readableVersions() (versions manifest.SpanSet) {
 	newest := len(h.entries) - 1
 	lost, numbers := make([]int, len(h.entries)), map[string]int{} // lost[n] is the entry that undoes the write of n
 	for i := range h.entries {
@@ -141,8 +141,8 @@ func (h *history) describable() (versions manifest.SpanSet) {
 	return versions
 }
 
-func (h *history) state(version int64) state {
-	return state{int(version), &h.entries[version], h.numbered}
+func (h *history) writesAt(version int64) writeSet {
+	return writeSet{int(version), &h.entries[version], h.numbered}
 }
 
 func (h *history) Epoch() uint64              { return h.epoch }

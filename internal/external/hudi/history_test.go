@@ -57,7 +57,7 @@ func TestArchivedWritesStillCount(t *testing.T) {
 		tb.drop(1, 2)
 		tb.wantVersions("v1-v2")
 		tb.wantRows(1, "a 2 unseen", "b 1 y", "c 1 z")
-		if step := must(must(tb.reader.Log(tb.Context())).Step(tb.Context(), 2)); tb.version >= 8 && len(step.Added)+len(step.Removed) > 0 {
+		if step := must(must(tb.reader.Log(tb.Context())).Diff(tb.Context(), 2)); tb.version >= 8 && len(step.Added)+len(step.Removed) > 0 {
 			tb.Errorf("a compaction is the step %+v", step)
 		} else if left, came := must(rowsOf(tb, step.After, step.Removed)), must(rowsOf(tb, step.After, step.Added)); !slices.Equal(left, came) {
 			tb.Errorf("a compaction turns %q into %q", left, came)

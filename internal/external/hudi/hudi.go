@@ -28,15 +28,15 @@ import (
 	"lakefs-mount/internal/storage/remote"
 )
 
-// Marker is the folder that makes a folder a Hudi table.
-const Marker = ".hoodie"
+// MetaDir is the folder that makes a folder a Hudi table.
+const MetaDir = ".hoodie"
 
 // Options says how a table is read.
 type Options struct {
 	// ShowsMetaColumns keeps the columns whose names begin with _hoodie_.
 	ShowsMetaColumns bool
-	// Ledger numbers the instants.
-	Ledger foreign.Ledger
+	// InstantIndex numbers the instants.
+	InstantIndex foreign.InstantIndex
 	// Cache holds the merged rows of log files, and summaries of the archive.
 	Cache *view.Cache
 }
@@ -62,12 +62,12 @@ func NewReader(folder foreign.Folder, options Options) foreign.Reader {
 	return &reader{folder: folder, Options: options}
 }
 
-var errOvertaken = errors.New("it kept changing while the table's files were listed; try again")
+var errTimelineChanged = errors.New("it kept changing while the table's files were listed; try again")
 
 func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	stamp, isSame, err := r.look(ctx)
+	stamp, isSame, err := r.poll(ctx)
 	if err != nil {
 		return nil, err
 	} else if isSame {
@@ -83,18 +83,18 @@ func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
 	}
 	const attempts = 5
 	for range attempts {
-		if h, err := r.follow(ctx, c); err == nil {
+		if h, err := r.readHistory(ctx, c); err == nil {
 			r.last, r.stamp, r.seen = h, stamp, seen
 			return h, nil
-		} else if !errors.Is(err, errOvertaken) {
+		} else if !errors.Is(err, errTimelineChanged) {
 			return nil, err
 		}
 	}
-	return nil, r.folder.Fault(c.timelineDir, errOvertaken)
+	return nil, r.folder.Fault(c.timelineDir, errTimelineChanged)
 }
 
-// look stamps the properties, and reports whether they and the timeline are as they were.
-func (r *reader) look(ctx context.Context) (stamp foreign.Stamp, isSame bool, err error) {
+// poll stamps the properties, and reports whether they and the timeline are as they were.
+func (r *reader) poll(ctx context.Context) (stamp foreign.Stamp, isSame bool, err error) {
 	var seen foreign.Listing
 	err = r.folder.Each(2, func(i int) (err error) {
 		if i == 0 {
@@ -110,7 +110,7 @@ func (r *reader) look(ctx context.Context) (stamp foreign.Stamp, isSame bool, er
 	return stamp, r.stamp.Holds(stamp) && seen == r.seen, err
 }
 
-func (r *reader) follow(ctx context.Context, c *config) (*history, error) {
+func (r *reader) readHistory(ctx context.Context, c *config) (*history, error) {
 	h := &history{reader: r, config: c}
 	if last := r.last; last != nil {
 		if h.epoch = last.epoch; !reflect.DeepEqual(c, last.config) {
@@ -121,7 +121,7 @@ func (r *reader) follow(ctx context.Context, c *config) (*history, error) {
 			return last, nil
 		}
 	}
-	if err := h.number(ctx); err != nil {
+	if err := h.updateIndex(ctx); err != nil {
 		return nil, err
 	}
 	err := h.load(ctx, r.last)
@@ -131,7 +131,7 @@ func (r *reader) follow(ctx context.Context, c *config) (*history, error) {
 	// Files that were deleted or archived meanwhile may be missing from what was read.
 	now, errNow := readTimeline(ctx, r.folder, c.timelineDir)
 	if errNow == nil && (!slices.Equal(now.removals, h.timeline.removals) || err != nil && !slices.Equal(now.names, h.timeline.names)) {
-		return nil, errOvertaken
+		return nil, errTimelineChanged
 	}
 	return h, cmp.Or(err, errNow)
 }
@@ -145,12 +145,12 @@ func (h *history) loadTimeline(ctx context.Context) (err error) {
 	return h.findLastArchived(ctx)
 }
 
-// number reads the timeline, and brings the ledger up to it. It reads after the ledger
+// updateIndex reads the timeline, and brings the ledger up to it. It reads after the ledger
 // has been, or else a write that another process has just numbered would seem to be undone.
-func (h *history) number(ctx context.Context) error {
+func (h *history) updateIndex(ctx context.Context) error {
 	var fault error
-	lines, err := h.Ledger.Extend(ctx, func(known []string) (more []string) {
-		var added []entry
+	lines, err := h.InstantIndex.Extend(ctx, func(known []string) (more []string) {
+		var added []indexEntry
 		if fault = h.loadTimeline(ctx); fault == nil {
 			h.entries, fault = parseEntries(known)
 		}
@@ -164,7 +164,7 @@ func (h *history) number(ctx context.Context) error {
 		return more
 	})
 	if err = errors.Join(err, fault); err == nil && len(lines) != len(h.entries) {
-		return errOvertaken
+		return errTimelineChanged
 	}
 	return err
 }

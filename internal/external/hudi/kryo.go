@@ -29,7 +29,7 @@ var kryoClasses = map[uint64]string{2: "int", 3: "string", 4: "float", 5: "boole
 // javaValue is what a merge needs of an object: the text of a string or a key, and an ordering value.
 type javaValue struct {
 	text     []byte
-	ordering wrapped
+	ordering deleteOrdering
 }
 
 type kryoReader struct {
@@ -39,7 +39,7 @@ type kryoReader struct {
 }
 
 // eachKryoDelete is eachDelete for the older blocks.
-func eachKryoDelete(content []byte, visit func(key []byte, ordering []wrapped) error) error {
+func eachKryoDelete(content []byte, visit func(key []byte, ordering []deleteOrdering) error) error {
 	k := &kryoReader{Input: avroio.Input{Rest: content}}
 	element, isArray := map[string]string{"[L" + keyClass + ";": keyClass, "[L" + deleteClass + ";": deleteClass}[k.class()]
 	if !isArray {
@@ -48,7 +48,7 @@ func eachKryoDelete(content []byte, visit func(key []byte, ordering []wrapped) e
 	k.object(func() javaValue {
 		for count := k.unsigned(); count > 1 && k.Err == nil; count-- {
 			if v := k.valueOf(element); k.Err == nil {
-				if err := visit(v.text, []wrapped{v.ordering}); err != nil {
+				if err := visit(v.text, []deleteOrdering{v.ordering}); err != nil {
 					k.Fail(err)
 				}
 			}
@@ -172,9 +172,9 @@ func (k *kryoReader) valueOf(class string) javaValue {
 }
 
 // orderingValue gives no kind to a value whose class no Avro record has, since Hudi 0 never compares those.
-func (k *kryoReader) orderingValue() wrapped {
-	of := func(kind schema.Kind, value []byte) wrapped {
-		return wrapped{Type: schema.Type{Kind: kind}, value: value}
+func (k *kryoReader) orderingValue() deleteOrdering {
+	of := func(kind schema.Kind, value []byte) deleteOrdering {
+		return deleteOrdering{Type: schema.Type{Kind: kind}, value: value}
 	}
 	swapped := func(size int64) []byte {
 		value := slices.Clone(k.Fixed(size))
@@ -183,7 +183,7 @@ func (k *kryoReader) orderingValue() wrapped {
 	}
 	switch class := k.class(); class {
 	case "":
-		return wrapped{}
+		return deleteOrdering{}
 	case "int":
 		return of(schema.Int32, batch.AppendInt(nil, k.signed(), 4))
 	case "long":
@@ -204,9 +204,9 @@ func (k *kryoReader) orderingObject(class string) (v javaValue) {
 	case "string":
 		v.text = k.text()
 	case registeredUtf8:
-		v.ordering = wrapped{schema.Type{Kind: schema.String}, k.bytes(), true}
+		v.ordering = deleteOrdering{schema.Type{Kind: schema.String}, k.bytes(), true}
 	case utf8Class:
-		v.ordering = wrapped{schema.Type{Kind: schema.String}, k.utf8Fields(), true}
+		v.ordering = deleteOrdering{schema.Type{Kind: schema.String}, k.utf8Fields(), true}
 	case "java.math.BigDecimal":
 		k.bytes()
 		k.signed()

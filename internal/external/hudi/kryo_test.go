@@ -32,7 +32,7 @@ var kryoSamples = map[string]struct {
 
 func spellDeletes(content []byte) (string, error) {
 	var deletes []string
-	err := eachKryoDelete(content, func(key []byte, ordering []wrapped) error {
+	err := eachKryoDelete(content, func(key []byte, ordering []deleteOrdering) error {
 		text := string(key)
 		if w := ordering[0]; w.Kind != "" {
 			text += " " + string(scalar.Format(nil, &w.Type, w.value))
@@ -82,7 +82,7 @@ func FuzzKryo(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		testutil.LimitAllocation(t, 1<<20+2000*len(content), func() {
 			count := 0
-			_ = eachKryoDelete(content, func(_ []byte, ordering []wrapped) error {
+			_ = eachKryoDelete(content, func(_ []byte, ordering []deleteOrdering) error {
 				if count++; count > len(content) || len(ordering) != 1 {
 					t.Fatalf("delete %d has the ordering values %v", count, ordering)
 				}

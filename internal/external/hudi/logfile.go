@@ -97,14 +97,14 @@ func scanLogFile(name string, file io.ReaderAt, size int64) (*logFile, error) {
 
 var errDamaged = errors.New("the block is damaged")
 
-// fields reads a block's parts in turn. After a fault, it gives zeros.
-type fields struct {
+// fieldReader reads a block's parts in turn. After a fault, it gives zeros.
+type fieldReader struct {
 	file io.ReaderAt
 	rest extent
 	err  error
 }
 
-func (f *fields) skip(size int64) (skipped extent) {
+func (f *fieldReader) skip(size int64) (skipped extent) {
 	if f.err == nil && (size < 0 || size > f.rest.end-f.rest.start) {
 		f.err = errDamaged
 	} else if f.err == nil {
@@ -114,7 +114,7 @@ func (f *fields) skip(size int64) (skipped extent) {
 	return skipped
 }
 
-func (f *fields) text(e extent) string {
+func (f *fieldReader) text(e extent) string {
 	if f.err != nil || e.end-e.start > maxInstantSize {
 		return ""
 	}
@@ -123,13 +123,13 @@ func (f *fields) text(e extent) string {
 	return string(data)
 }
 
-func (f *fields) number(size int64) int64 {
+func (f *fieldReader) number(size int64) int64 {
 	var padded [8]byte
 	copy(padded[8-size:], f.text(f.skip(size)))
 	return int64(binary.BigEndian.Uint64(padded[:]))
 }
 
-func (f *fields) entries(visit func(key int64, value extent)) {
+func (f *fieldReader) entries(visit func(key int64, value extent)) {
 	count := f.number(4)
 	if count > maxHeaderCount {
 		f.err = errDamaged
@@ -143,7 +143,7 @@ func (f *fields) entries(visit func(key int64, value extent)) {
 // readBlock reads the one at the start of an extent. With errDamaged, it returns what it could tell.
 func readBlock(file io.ReaderAt, rest extent) (b block, _ error) {
 	b.start = rest.start
-	f := &fields{file: file, rest: rest}
+	f := &fieldReader{file: file, rest: rest}
 	if f.text(f.skip(int64(len(magic)))) != magic && f.err == nil {
 		return b, errDamaged
 	}

@@ -23,29 +23,29 @@ func (m *mergedSlice) merge(ctx context.Context, w io.Writer, scratchDir string)
 	last := m.blocks[len(m.blocks)-1].file
 	c, err := m.newCollector(scratchDir)
 	if err != nil {
-		return 0, nil, m.explain(last, err)
+		return 0, nil, m.fileError(last, err)
 	}
 	defer c.sorter.Close()
 	if err := c.collect(ctx); err != nil {
 		return 0, nil, err
 	}
-	j := joiner{
-		merging: &m.merging, layout: c.output, file: parquetio.NewWriter(w), rows: c.output.NewBatch(), superseded: roaring.New(),
+	j := reducer{
+		mergeRules: &m.mergeRules, layout: c.output, file: parquetio.NewWriter(w), rows: c.output.NewBatch(), superseded: roaring.New(),
 		hasPositions: slices.ContainsFunc(m.blocks, func(b block) bool { return b.hasPositions }),
 	}
 	err = c.sorter.Each(func(key, value []byte) error { return cmp.Or(j.take(key, value), ctx.Err()) })
 	if _, isFeature := err.(unsupported); isFeature { //nolint:errorlint // nothing wraps it
-		return 0, nil, m.explain(last, err)
+		return 0, nil, m.fileError(last, err)
 	} else if err == nil {
 		err = j.close()
 	}
 	return j.file.Size(), j.superseded, err
 }
 
-// joiner takes the records of each key in turn: those of the logs as they were written, and then those of the base file.
+// reducer takes the records of each key in turn: those of the logs as they were written, and then those of the base file.
 // As Hudi does, it folds the first into one, and only then compares that with the base file's.
-type joiner struct {
-	*merging
+type reducer struct {
+	*mergeRules
 	layout       *batch.Layout
 	file         *parquetio.Writer
 	superseded   *roaring.Bitmap
@@ -61,7 +61,7 @@ type joiner struct {
 	cells []byte
 }
 
-func (j *joiner) take(sortKey, value []byte) error {
+func (j *reducer) take(sortKey, value []byte) error {
 	key, serial := sortKey[:len(sortKey)-8], sortKey[len(sortKey)-8:]
 	if !bytes.Equal(key, j.key) {
 		if err := j.endKey(); err != nil {
@@ -87,7 +87,7 @@ func (j *joiner) take(sortKey, value []byte) error {
 	return err
 }
 
-func (j *joiner) takeBase(r *record, position uint32) error {
+func (j *reducer) takeBase(r *record, position uint32) error {
 	if j.hasLog && j.hasBase && j.hasPositions {
 		return unsupported("updates by position of a key that a base file has twice")
 	} else if !j.hasLog || j.hasBase { // by key, Hudi updates only the first row that has it
@@ -101,7 +101,7 @@ func (j *joiner) takeBase(r *record, position uint32) error {
 	return err
 }
 
-func (j *joiner) endKey() error {
+func (j *reducer) endKey() error {
 	if !j.hasLog || j.isBeaten || j.logged.is(isDelete) {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (j *joiner) endKey() error {
 	return j.flush()
 }
 
-func (j *joiner) flush() error {
+func (j *reducer) flush() error {
 	if j.rows.Rows == 0 {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (j *joiner) flush() error {
 	return err
 }
 
-func (j *joiner) close() error {
+func (j *reducer) close() error {
 	if err := j.endKey(); err != nil {
 		return err
 	} else if err := j.flush(); err != nil {

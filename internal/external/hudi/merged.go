@@ -25,7 +25,7 @@ type mergedSlice struct {
 	*definition
 	partition
 	promotions
-	slice
+	fileSlice
 	baseContent baseFile
 	blockNames  []writtenNames // for each of the blocks
 	name        string         // stands for all that decides its bytes

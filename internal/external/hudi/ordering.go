@@ -10,8 +10,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// wrapped is an ordering value of a delete block, with a type of its own. That of a null has no kind.
-type wrapped struct {
+// deleteOrdering is an ordering value of a delete block, with a type of its own. That of a null has no kind.
+type deleteOrdering struct {
 	schema.Type
 	value []byte
 	// isUtf8 marks text that Hudi 0 reads in the class of a record's strings.
@@ -28,19 +28,19 @@ var wrapperTypes = [...]schema.Type{
 // lastBranch is an array of values, for a table with several ordering fields. Only inside that is it a date.
 const lastBranch = int64(len(wrapperTypes) - 1)
 
-func appendWrapped(dst []wrapped, in *avroio.Input, isInArray bool) []wrapped {
+func appendDeleteOrdering(dst []deleteOrdering, in *avroio.Input, isInArray bool) []deleteOrdering {
 	branch := in.Within(0, lastBranch)
 	if branch == lastBranch && !isInArray {
 		if in.Within(0, 1) == 1 {
 			in.Items(func() {
-				if dst = appendWrapped(dst, in, true); len(dst) > schema.MaxColumns {
+				if dst = appendDeleteOrdering(dst, in, true); len(dst) > schema.MaxColumns {
 					in.Fail(avroio.ErrCorrupt)
 				}
 			})
 		}
 		return dst
 	}
-	w := wrapped{Type: wrapperTypes[branch]}
+	w := deleteOrdering{Type: wrapperTypes[branch]}
 	switch width := batch.Width(&w.Type); w.Kind {
 	case "":
 	case schema.Bool, schema.Float32, schema.Float64:
@@ -61,20 +61,20 @@ func appendWrapped(dst []wrapped, in *avroio.Input, isInArray bool) []wrapped {
 }
 
 // isDefault reports whether a delete has no ordering value. Hudi writes an int 0 for none.
-func isDefault(ordering []wrapped) bool {
+func isDefault(ordering []deleteOrdering) bool {
 	return len(ordering) == 0 || len(ordering) == 1 && (ordering[0].Kind == "" || ordering[0].Kind == schema.Int32 && batch.Int(ordering[0].value) == 0)
 }
 
-// isCount reports whether Avro stores a type as an int or a long.
-func isCount(t *schema.Type) bool {
+// isAvroInteger reports whether Avro stores a type as an int or a long.
+func isAvroInteger(t *schema.Type) bool {
 	return t.Kind.IsInteger() || t.Kind == schema.Date || t.Kind == schema.Time || t.Kind == schema.Timestamp
 }
 
 // hasClassOf reports whether Java has a value in the same class as those of a field in an Avro record. Hudi 0 compares no others.
-func (w *wrapped) hasClassOf(field *schema.Type) bool {
+func (w *deleteOrdering) hasClassOf(field *schema.Type) bool {
 	switch w.Kind {
 	case schema.Int32, schema.Int64:
-		return isCount(field) && batch.Width(field) == len(w.value)
+		return isAvroInteger(field) && batch.Width(field) == len(w.value)
 	case schema.Bool, schema.Float32, schema.Float64, schema.Binary:
 		return w.Kind == field.Kind && field.Length == 0
 	}
@@ -82,11 +82,11 @@ func (w *wrapped) hasClassOf(field *schema.Type) bool {
 }
 
 // appendAs appends a sort key that compares with those of a field's values.
-func (w *wrapped) appendAs(dst []byte, field *schema.Type) ([]byte, error) {
+func (w *deleteOrdering) appendAs(dst []byte, field *schema.Type) ([]byte, error) {
 	switch {
 	case w.Kind == "":
 		return append(dst, sortkey.Null), nil
-	case w.Kind.IsInteger() && isCount(field), // a writer may pass a date or time as the number that Avro stores
+	case w.Kind.IsInteger() && isAvroInteger(field), // a writer may pass a date or time as the number that Avro stores
 		w.Kind.IsFloat() && field.Kind.IsFloat(),
 		w.Kind == field.Kind && w.Unit == field.Unit && w.Scale == field.Scale:
 		return sortkey.For(&w.Type)(dst, w.value), nil

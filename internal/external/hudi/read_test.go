@@ -19,7 +19,7 @@ import (
 )
 
 func newOptions(t testing.TB) Options {
-	dir, options := t.TempDir(), Options{Ledger: new(foreign.MemoryLedger), Cache: new(view.Cache)}
+	dir, options := t.TempDir(), Options{InstantIndex: new(foreign.MemoryInstantIndex), Cache: new(view.Cache)}
 	options.Cache.Files = new(atomic.Pointer[cache.Cache])
 	options.Cache.Files.Store(cache.New(func() (string, error) { return dir, nil }, 1<<30))
 	return options
@@ -81,7 +81,7 @@ func checkSteps(t testing.TB, r foreign.Reader) {
 	log := must(r.Log(t.Context()))
 	var before []manifest.File
 	for version := range newestOf(log) + 1 {
-		v, step := must(log.Version(t.Context(), version)), must(log.Step(t.Context(), version))
+		v, step := must(log.Version(t.Context(), version)), must(log.Diff(t.Context(), version))
 		want := must(rowsOf(t, v.Columns, slices.Concat(v.Files, step.Removed)))
 		if got := must(rowsOf(t, v.Columns, slices.Concat(before, step.Added))); !slices.Equal(got, want) {
 			t.Fatalf("step %d: the rows before and those added are\n%q, but those after and removed are\n%q", version, got, want)

@@ -47,7 +47,7 @@ func (r *record) set(to *record) {
 }
 
 // wins reports whether a record prevails over one that was written before it. A tie goes to the newer.
-func (m *merging) wins(r, older *record) (bool, error) {
+func (m *mergeRules) wins(r, older *record) (bool, error) {
 	isOrdered := m.ordersLogs && !older.is(isUnordered|yields)
 	if older.is(isOfBase) {
 		isOrdered = m.ordersBase && !r.is(beatsBase)

@@ -10,14 +10,14 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// slice is the state of a file group in one version.
-type slice struct {
+// fileSlice is the state of a file group in one version.
+type fileSlice struct {
 	base   dataFile // the zero value if it has none
 	blocks []block  // of data and deletes, in the order in which they apply
 }
 
-func (s *snapshot) slice(ctx context.Context, g *group) (found slice, err error) {
-	if s.entry.action == "create" || slices.ContainsFunc(g.replacedBy, s.holds) {
+func (s *snapshot) sliceOf(ctx context.Context, g *fileGroup) (found fileSlice, err error) {
+	if s.entry.action == "create" || slices.ContainsFunc(g.replacedBy, s.includes) {
 		return found, nil
 	}
 	found.base = s.baseFile(g)
@@ -35,14 +35,14 @@ func (s *snapshot) slice(ctx context.Context, g *group) (found slice, err error)
 }
 
 // baseFile returns the newest. A file that its commit does not name is that of a task which failed.
-func (s *snapshot) baseFile(g *group) (base dataFile) {
+func (s *snapshot) baseFile(g *fileGroup) (base dataFile) {
 	consider := func(f dataFile) {
-		if !f.isLog && f.group == g.groupID && s.holds(f.begun) && f.begun > base.begun {
+		if !f.isLog && f.group == g.groupID && s.includes(f.begun) && f.begun > base.begun {
 			base = f
 		}
 	}
 	for _, w := range g.writes {
-		if s.holds(w.by.begun) {
+		if s.includes(w.by.begun) {
 			consider(w.dataFile)
 		}
 	}
@@ -53,7 +53,7 @@ func (s *snapshot) baseFile(g *group) (base dataFile) {
 	}
 	// This tells of an archived write's file that has been lost.
 	for _, w := range g.writes {
-		if w.baseFile != "" && s.holds(w.by.begun) {
+		if w.baseFile != "" && s.includes(w.by.begun) {
 			if f, isData := parseDataFile(w.baseFile); isData {
 				consider(f)
 			}
@@ -63,16 +63,16 @@ func (s *snapshot) baseFile(g *group) (base dataFile) {
 }
 
 // logFilesOver returns those that may have blocks of the version which a base file lacks, in order.
-func (s *snapshot) logFilesOver(ctx context.Context, g *group, base string) (logs []dataFile, _ error) {
+func (s *snapshot) logFilesOver(ctx context.Context, g *fileGroup, base string) (logs []dataFile, _ error) {
 	for _, w := range g.writes {
-		if w.isLog && s.holds(w.by.begun) {
+		if w.isLog && s.includes(w.by.begun) {
 			logs = append(logs, w.dataFile)
 		}
 	}
 	for _, f := range g.found {
 		// Before table version 8, what is written during a compaction goes by that one's name.
 		isOfCompaction := s.timeline.pending[f.begun] == "compaction" || s.timeline.writes[f.begun].action == "commit"
-		if f.isLog && (s.holds(f.begun) || isOfCompaction) {
+		if f.isLog && (s.includes(f.begun) || isOfCompaction) {
 			logs = append(logs, f)
 		}
 	}
@@ -95,12 +95,12 @@ func (s *snapshot) logFilesOver(ctx context.Context, g *group, base string) (log
 
 // checkNotCleaned fails if files of archived writes, which nothing names any more, may be missing from a slice.
 // A clean deletes whole slices, and only those that a later write has superseded and no savepoint holds.
-func (s *snapshot) checkNotCleaned(g *group, base dataFile, logs []dataFile) error {
+func (s *snapshot) checkNotCleaned(g *fileGroup, base dataFile, logs []dataFile) error {
 	if s.timeline.has(base.begun) || s.timeline.savepoints[s.entry.begun] {
 		return nil
 	}
 	gone := func(by string) error {
-		return &foreign.GoneError{Version: int64(s.state.number), Reason: fmt.Sprintf(
+		return &foreign.GoneError{Version: int64(s.writeSet.number), Reason: fmt.Sprintf(
 			"the files of %s that instant %s superseded have been or are being cleaned", s.folder.Path(path.Join(g.dir, g.id)), by)}
 	}
 	isThere := func(begun string) bool {
@@ -109,9 +109,9 @@ func (s *snapshot) checkNotCleaned(g *group, base dataFile, logs []dataFile) err
 	isNew := false
 	for _, w := range g.writes {
 		isNew = isNew || !w.isLog && w.priorSlice == ""
-		if w.priorSlice == "" || s.holds(w.by.begun) || s.timeline.has(w.priorSlice) {
+		if w.priorSlice == "" || s.includes(w.by.begun) || s.timeline.has(w.priorSlice) {
 			continue
-		} else if !s.holds(w.priorSlice) || !isThere(w.priorSlice) || s.timeline.isCleaning {
+		} else if !s.includes(w.priorSlice) || !isThere(w.priorSlice) || s.timeline.isCleaning {
 			return gone(w.by.begun)
 		}
 	}

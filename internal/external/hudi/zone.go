@@ -16,24 +16,24 @@ import (
 // By default, Hudi names instants by its writer's local time, and records no zone. But Java puts the local date and the
 // zone's abbreviation atop hoodie.properties, under a comment in which Hudi gives the same moment in UTC.
 type writerZone struct {
-	// places are the zones that fit those dates, the likeliest first. They tell when daylight saving applies.
-	places []string
+	// zones are the zones that fit those dates, the likeliest first. They tell when daylight saving applies.
+	zones []string
 	// offset, in seconds, applies if there are none.
 	offset int
 	// isGuess means that the places are known only by an abbreviation that stands for several offsets.
 	isGuess bool
 }
 
-// places has a zone for each meaning of the abbreviations that the IANA database and Java share.
+// knownZones has a zone for each meaning of the abbreviations that the IANA database and Java share.
 // Where two agree for half of the year, the one that more writers run in is first.
-var places = strings.Fields(`Etc/GMT America/Los_Angeles America/Denver America/Phoenix America/Chicago America/Mexico_City
+var knownZones = strings.Fields(`Etc/GMT America/Los_Angeles America/Denver America/Phoenix America/Chicago America/Mexico_City
 	America/New_York America/Panama America/Halifax America/Puerto_Rico America/St_Johns America/Anchorage Pacific/Honolulu
 	Europe/London Europe/Lisbon Europe/Berlin Africa/Algiers Europe/Athens Africa/Cairo Europe/Moscow Africa/Johannesburg
 	Africa/Lagos Africa/Nairobi Asia/Kolkata Asia/Jerusalem Europe/Dublin Asia/Karachi Asia/Jakarta Asia/Shanghai Asia/Hong_Kong
 	Asia/Seoul Asia/Tokyo Australia/Perth Australia/Adelaide Australia/Darwin Australia/Sydney Australia/Brisbane Pacific/Auckland`)
 
-// javaPlaces has zones whose abbreviations only Java knows.
-var javaPlaces = map[string]string{
+// javaZones has zones whose abbreviations only Java knows.
+var javaZones = map[string]string{
 	"BRT": "America/Sao_Paulo", "BRST": "America/Sao_Paulo", "CLT": "America/Santiago", "CLST": "America/Santiago",
 	"ART": "America/Argentina/Buenos_Aires", "COT": "America/Bogota", "TRT": "Europe/Istanbul", "GST": "Asia/Dubai",
 	"ICT": "Asia/Bangkok", "SGT": "Asia/Singapore", "MYT": "Asia/Kuala_Lumpur", "PHT": "Asia/Manila",
@@ -60,15 +60,15 @@ func writerZoneOf(file []byte) (z writerZone) {
 		return z
 	}
 	offset, isKnown := offsetOf(wall, file)
-	if z.offset = offset; javaPlaces[abbreviation] != "" {
-		z.places = []string{javaPlaces[abbreviation]}
+	if z.offset = offset; javaZones[abbreviation] != "" {
+		z.zones = []string{javaZones[abbreviation]}
 		return z
 	}
 	offsets := map[time.Time]bool{}
-	for _, place := range places {
+	for _, place := range knownZones {
 		for _, moment := range momentsIn(place, wall) {
 			if name, its := moment.Zone(); name == abbreviation && (!isKnown || its == offset) {
-				z.places, offsets[moment.UTC()] = append(z.places, place), true
+				z.zones, offsets[moment.UTC()] = append(z.zones, place), true
 			}
 		}
 	}
@@ -111,8 +111,8 @@ func momentsIn(place string, wall time.Time) (moments []time.Time) {
 	return moments
 }
 
-// readings returns what the name of an instant may mean, in microseconds above 0. The first is the likeliest.
-func (z *writerZone) readings(text string) (micros []int64) {
+// candidateTimes returns what the name of an instant may mean, in microseconds above 0. The first is the likeliest.
+func (z *writerZone) candidateTimes(text string) (micros []int64) {
 	const layout = len(secondsLayout)
 	wall, err := time.Parse(secondsLayout, text[:min(len(text), layout)])
 	if err != nil {
@@ -127,7 +127,7 @@ func (z *writerZone) readings(text string) (micros []int64) {
 	if z.isGuess {
 		add(wall)
 	}
-	for _, place := range z.places {
+	for _, place := range z.zones {
 		for _, moment := range momentsIn(place, wall) {
 			add(moment)
 		}
@@ -140,11 +140,11 @@ func (z *writerZone) readings(text string) (micros []int64) {
 
 // timeOf returns that of a version, in microseconds. Where its instant has several
 // readings, the one counts at which the instant's file was written, if a copy has not lost that.
-func (h *history) timeOf(ctx context.Context, e *entry) (int64, error) {
+func (h *history) timeOf(ctx context.Context, e *indexEntry) (int64, error) {
 	if e.begun == "" { // the ledger took it from our own clock
-		return new(writerZone).readings(e.completed)[0], nil
+		return new(writerZone).candidateTimes(e.completed)[0], nil
 	}
-	readings := h.zone.readings(e.completed)
+	readings := h.zone.candidateTimes(e.completed)
 	file := h.timeline.fileWrittenAt(e.begun, e.completed)
 	if len(readings) == 1 || file == "" {
 		return readings[0], nil

@@ -30,7 +30,7 @@ func spellTime(micros int64) string { return time.UnixMicro(micros).UTC().Format
 func TestInstantsAreInTheWritersZone(t *testing.T) {
 	for _, c := range zoneCases {
 		z := writerZoneOf([]byte(c.comments + "hoodie.table.version=6"))
-		if got := spellTime(z.readings(c.instant)[0]); got != c.want {
+		if got := spellTime(z.candidateTimes(c.instant)[0]); got != c.want {
 			t.Errorf("under %q, %s is %s, want %s", c.comments, c.instant, got, c.want)
 		}
 	}
@@ -66,7 +66,7 @@ func FuzzWriterZone(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, comments string) {
 		z := writerZoneOf([]byte(comments))
-		for _, micros := range z.readings(at(0)) {
+		for _, micros := range z.candidateTimes(at(0)) {
 			if time.UnixMicro(micros).Sub(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)).Abs() > 25*time.Hour {
 				t.Errorf("%s is read as %s", at(0), spellTime(micros))
 			}

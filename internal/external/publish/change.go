@@ -19,7 +19,7 @@ import (
 type change struct {
 	before               *delta.State
 	kept, added, removed []*delta.Add
-	restated             []*delta.Add // those of kept that have new statistics
+	corrected            []*delta.Add // those of kept that have new statistics
 	protocol             delta.Protocol
 	metadata             delta.Metadata
 
@@ -33,29 +33,29 @@ type commitInfo struct {
 	Operation           string            `json:"operation"`
 	OperationParameters map[string]string `json:"operationParameters"`
 	EngineInfo          string            `json:"engineInfo"`
-	Origin              *Origin           `json:"lakefsMount"`
+	Provenance          *Provenance       `json:"lakefsMount"`
 }
 
 // compare keeps each file that holds a part and is still whole, and returns the parts that have none.
-func (d *destination) compare(ctx context.Context, before *delta.State, t *table) (c *change, missing []*part, err error) {
+func (d *destination) compare(ctx context.Context, before *delta.State, t *table) (c *change, missing []*dataFile, err error) {
 	c = &change{before: before}
 	unmatched := map[string]int{}
-	for _, p := range t.parts {
+	for _, p := range t.files {
 		unmatched[p.id]++
 	}
-	isWhole, err := d.whole(ctx, before.Files, unmatched)
+	isWhole, err := d.intactFiles(ctx, before.Files, unmatched)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, add := range before.Files {
-		if id := partIn(path.Base(add.Path)); unmatched[id] > 0 && isWhole[add] {
+		if id := contentID(path.Base(add.Path)); unmatched[id] > 0 && isWhole[add] {
 			unmatched[id]--
 			c.kept = append(c.kept, add)
 		} else {
 			c.removed = append(c.removed, add)
 		}
 	}
-	for _, p := range t.parts {
+	for _, p := range t.files {
 		if unmatched[p.id] > 0 {
 			unmatched[p.id]--
 			missing = append(missing, p)
@@ -64,12 +64,12 @@ func (d *destination) compare(ctx context.Context, before *delta.State, t *table
 	return c, missing, nil
 }
 
-// whole finds which of the files that hold a wanted part are there, with their sizes.
-func (d *destination) whole(ctx context.Context, files []*delta.Add, wanted map[string]int) (map[*delta.Add]bool, error) {
+// intactFiles finds which of the files that hold a wanted part are there, with their sizes.
+func (d *destination) intactFiles(ctx context.Context, files []*delta.Add, wanted map[string]int) (map[*delta.Add]bool, error) {
 	var asked []*delta.Add
 	var names []string
 	for _, add := range files {
-		if name, err := url.PathUnescape(add.Path); err == nil && wanted[partIn(path.Base(add.Path))] > 0 {
+		if name, err := url.PathUnescape(add.Path); err == nil && wanted[contentID(path.Base(add.Path))] > 0 {
 			asked, names = append(asked, add), append(names, name)
 		}
 	}
@@ -83,7 +83,7 @@ func (d *destination) whole(ctx context.Context, files []*delta.Add, wanted map[
 // define keeps the properties that others have set, and their comments for as long as the columns stay.
 func (c *change) define(t *table, tableID string) error {
 	columns, err := delta.SchemaString(t.schema)
-	c.protocol, c.upgrades = protocolFor(c.before.Protocol, t.hasWallClock)
+	c.protocol, c.upgrades = protocolFor(c.before.Protocol, t.hasTimestampNTZ)
 	m := c.before.Metadata
 	if c.before.Version < 0 {
 		m = delta.Metadata{
@@ -102,18 +102,18 @@ func (c *change) define(t *table, tableID string) error {
 }
 
 func (c *change) isEmpty() bool {
-	return len(c.added)+len(c.removed)+len(c.restated) == 0 && !c.redefines && !c.upgrades && !c.erases
+	return len(c.added)+len(c.removed)+len(c.corrected) == 0 && !c.redefines && !c.upgrades && !c.erases
 }
 
 func (c *change) breaksAppendOnly() bool {
 	return len(c.removed) > 0 && !c.rearranges && strings.EqualFold(c.metadata.Configuration["delta.appendOnly"], "true")
 }
 
-func (c *change) actions(origin Origin, now time.Time) ([]delta.Action, error) {
+func (c *change) actions(origin Provenance, now time.Time) ([]delta.Action, error) {
 	origin.StatsRevision = statsRevision
 	info := commitInfo{now.UnixMilli(), "WRITE", map[string]string{"mode": "Append"}, "lakefs-mount", &origin}
 	switch {
-	case len(c.restated) > 0 && len(c.added)+len(c.removed) == 0:
+	case len(c.corrected) > 0 && len(c.added)+len(c.removed) == 0:
 		info.Operation, info.OperationParameters = "COMPUTE STATS", nil
 	case c.rearranges:
 		info.Operation, info.OperationParameters = "OPTIMIZE", nil
@@ -135,7 +135,7 @@ func (c *change) actions(origin Origin, now time.Time) ([]delta.Action, error) {
 		add.DataChange = !c.rearranges
 		actions = append(actions, delta.Action{Add: add})
 	}
-	for _, add := range c.restated {
+	for _, add := range c.corrected {
 		actions = append(actions, delta.Action{Add: add})
 	}
 	return actions, err

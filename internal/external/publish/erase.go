@@ -18,9 +18,9 @@ import (
 var ErrUnerased = errors.New("its earlier versions may still hold purged rows")
 
 // holdsPurged reports whether the table has been purged since the last export, or that export did not finish erasing.
-func (d *destination) holdsPurged(s *delta.State, last Origin, source Source) (bool, error) {
+func (d *destination) holdsPurged(s *delta.State, last Provenance, source ExportedRows) (bool, error) {
 	const clockSkew = time.Hour
-	switch purges := *source.Origin.Purges; {
+	switch purges := *source.Provenance.Purges; {
 	case last.Purges != nil:
 		return purges > *last.Purges || len(logFilesBefore(d.log, last.Start)) > 0, nil
 	case s.Version < 0 || purges == 0:
@@ -32,7 +32,7 @@ func (d *destination) holdsPurged(s *delta.State, last Origin, source Source) (b
 
 // eraseHistory leaves only the rows of a state, in a new version that it returns. Any earlier one may hold a purged
 // value: in its data files, in their bounds, or in the partition folders that the commit which removed them names.
-func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin Origin) (int64, error) {
+func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin Provenance) (int64, error) {
 	// These are listed first, so that they are of no export that can still commit.
 	retired, err := d.retiredFiles(ctx, s)
 	if err != nil {
@@ -47,7 +47,7 @@ func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin O
 	} else if err := d.site.remove(ctx, retired); err != nil {
 		return 0, err
 	}
-	log, err := d.folder.List(ctx, delta.Marker)
+	log, err := d.folder.List(ctx, delta.LogDir)
 	if err != nil {
 		return 0, err
 	}
@@ -81,7 +81,7 @@ func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired
 	for _, name := range files {
 		switch base := path.Base(name); {
 		case isLive[base]:
-		case isLogged[base] || partIn(base) != "":
+		case isLogged[base] || contentID(base) != "":
 			retired = append(retired, name)
 		case strings.HasSuffix(base, ".parquet"):
 			d.notice("%q in %s stays, as no commit names it; delete it if it may hold purged rows", name, d.name)
@@ -117,7 +117,7 @@ func filesIn(list func(string) ([]foreign.Entry, error), dir string) (names []st
 func logFilesBefore(log []foreign.Entry, version int64) (names []string) {
 	for _, e := range log {
 		if of, is := delta.VersionOf(e.Name); is && of < version {
-			names = append(names, path.Join(delta.Marker, e.Name))
+			names = append(names, path.Join(delta.LogDir, e.Name))
 		}
 	}
 	slices.Sort(names)

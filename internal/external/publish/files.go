@@ -28,8 +28,8 @@ import (
 // A file's name has its part's id, and then what makes it unique.
 var fileName = base.LazyRegexp(`^part-([0-9a-f]{32})-[0-9a-z]{26}\.parquet$`)
 
-// partIn returns the id in a file's name, or "" if it is not one of ours.
-func partIn(name string) string {
+// contentID returns the id in a file's name, or "" if it is not one of ours.
+func contentID(name string) string {
 	if match := fileName().FindStringSubmatch(name); match != nil {
 		return match[1]
 	}
@@ -37,7 +37,7 @@ func partIn(name string) string {
 }
 
 // copyAll adds the files of some parts, for the commit of a version.
-func (d *destination) copyAll(ctx context.Context, t *table, parts []*part, version int64) ([]*delta.Add, error) {
+func (d *destination) copyAll(ctx context.Context, t *table, parts []*dataFile, version int64) ([]*delta.Add, error) {
 	const mostAtOnce = 4 // each holds a row group
 	if len(parts) == 0 {
 		return nil, nil
@@ -47,7 +47,7 @@ func (d *destination) copyAll(ctx context.Context, t *table, parts []*part, vers
 		_, folder := t.place(p)
 		names[i] = fmt.Sprintf("%spart-%s-%.26s.parquet", folder, p.id, strings.ToLower(rand.Text()))
 	}
-	if err := d.announce(ctx, pending{version, names}); err != nil {
+	if err := d.writePendingList(ctx, pendingList{version, names}); err != nil {
 		return nil, err
 	}
 	added, done := make([]*delta.Add, len(parts)), int64(0)
@@ -70,7 +70,7 @@ func (d *destination) copyAll(ctx context.Context, t *table, parts []*part, vers
 	return added, copying.Wait()
 }
 
-func (d *destination) copy(ctx context.Context, t *table, p *part, name string) (*delta.Add, error) {
+func (d *destination) copy(ctx context.Context, t *table, p *dataFile, name string) (*delta.Add, error) {
 	values, _ := t.place(p)
 	fill := func(w io.Writer) error {
 		if t.plan == nil {
@@ -106,7 +106,7 @@ func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {
 }
 
 // convert starts from the very file that the mount shows, so that it need not know how that is made.
-func (t *table) convert(ctx context.Context, w io.Writer, p *part, scratchDir string) error {
+func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDir string) error {
 	scratch, err := os.OpenFile(storage.HiddenName(scratchDir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func explain(err error) error {
 }
 
 // checkPartition makes sure that the log's partition values, which readers put in place of a file's own, are those of every row.
-func (t *table) checkPartition(file *parquetio.File, p *part) (err error) {
+func (t *table) checkPartition(file *parquetio.File, p *dataFile) (err error) {
 	for i, column := range t.partitionBy {
 		wanted := p.partition[i]
 		for group := 0; group < file.Groups() && err == nil; group++ {

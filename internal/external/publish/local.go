@@ -145,7 +145,7 @@ func (s *localSite) sync() error {
 	if err := s.batch.Place(s.reserve); err != nil {
 		return err
 	}
-	log := s.folder.Path(delta.Marker)
+	log := s.folder.Path(delta.LogDir)
 	if err := s.makeFolder(log); err != nil {
 		return err
 	}

@@ -18,9 +18,9 @@ const tableProperty = "lakefs-mount.table"
 // read returns the Delta table, at version -1 if there is none yet.
 func (d *destination) read(ctx context.Context) (*delta.State, error) {
 	var err error
-	if d.log, err = d.folder.List(ctx, delta.Marker); err != nil && !foreign.IsMissing(err) {
+	if d.log, err = d.folder.List(ctx, delta.LogDir); err != nil && !foreign.IsMissing(err) {
 		return nil, err
-	} else if slices.ContainsFunc(d.log, func(e foreign.Entry) bool { return !isDraft(e.Name) }) {
+	} else if slices.ContainsFunc(d.log, func(e foreign.Entry) bool { return !isTemporary(e.Name) }) {
 		return delta.ReadState(ctx, d.folder)
 	}
 	list, err := d.folder.Tree(ctx)
@@ -30,19 +30,19 @@ func (d *destination) read(ctx context.Context) (*delta.State, error) {
 	return &delta.State{Version: -1}, d.checkUnused(list, ".")
 }
 
-// claim returns where a table's rows are from. It refuses one that is not ours to change.
-func (d *destination) claim(ctx context.Context, s *delta.State, tableID string) (Origin, error) {
+// checkOwnership returns where a table's rows are from. It refuses one that is not ours to change.
+func (d *destination) checkOwnership(ctx context.Context, s *delta.State, tableID string) (Provenance, error) {
 	if s.Version < 0 {
-		return Origin{}, nil
+		return Provenance{}, nil
 	} else if s.Metadata.Configuration[tableProperty] != tableID {
-		return Origin{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
-	} else if feature := unhonoured(s); feature != "" {
-		return Origin{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
+		return Provenance{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
+	} else if feature := unsupportedRequirement(s); feature != "" {
+		return Provenance{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
 	}
-	return d.lastOrigin(ctx, s.Version)
+	return d.lastProvenance(ctx, s.Version)
 }
 
-func isDraft(name string) bool {
+func isTemporary(name string) bool {
 	return strings.HasPrefix(name, ".partial-") || strings.HasPrefix(name, pendingPrefix)
 }
 
@@ -54,18 +54,18 @@ func (d *destination) checkUnused(list func(string) ([]foreign.Entry, error), di
 	slices.SortFunc(entries, func(a, b foreign.Entry) int { return strings.Compare(a.Name, b.Name) })
 	for i := 0; i < len(entries) && err == nil; i++ {
 		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
-		case e.IsFolder && name == delta.Marker:
+		case e.IsFolder && name == delta.LogDir:
 		case isPartition(e):
 			err = d.checkUnused(list, name)
-		case !isDraft(e.Name) && (e.IsFolder || partIn(e.Name) == ""):
+		case !isTemporary(e.Name) && (e.IsFolder || contentID(e.Name) == ""):
 			err = d.refuse("holds %q and is not a Delta table; empty it", name)
 		}
 	}
 	return err
 }
 
-// lastOrigin goes back to the last export. Others may have rearranged files or set properties since, but not changed a row.
-func (d *destination) lastOrigin(ctx context.Context, version int64) (Origin, error) {
+// lastProvenance goes back to the last export. Others may have rearranged files or set properties since, but not changed a row.
+func (d *destination) lastProvenance(ctx context.Context, version int64) (Provenance, error) {
 	for ; version >= 0; version-- {
 		var info commitInfo
 		changesRows := false
@@ -80,12 +80,12 @@ func (d *destination) lastOrigin(ctx context.Context, version int64) (Origin, er
 		case foreign.IsMissing(err):
 			version = 0
 		case err != nil:
-			return Origin{}, err
-		case info.Origin != nil:
-			return *info.Origin, nil
+			return Provenance{}, err
+		case info.Provenance != nil:
+			return *info.Provenance, nil
 		case changesRows:
-			return Origin{}, d.refuse("had its rows changed by another writer in version %d, and export would undo that; remove it", version)
+			return Provenance{}, d.refuse("had its rows changed by another writer in version %d, and export would undo that; remove it", version)
 		}
 	}
-	return Origin{}, d.refuse("no longer has the last export in its log, so another writer may have changed its rows; remove it")
+	return Provenance{}, d.refuse("no longer has the last export in its log, so another writer may have changed its rows; remove it")
 }

@@ -24,13 +24,13 @@ var errNoPartition = errors.New("the source's files do not say which value their
 // partition keeps each partition column whose values every reader gets back from their text. The files have the others all the same.
 func (t *table) partition(shape *view.Shape) {
 	names, isExact := shape.PartitionBy()
-	given := make([]manifest.Partition, len(t.parts))
-	for i, p := range t.parts {
+	given := make([]manifest.Partition, len(t.files))
+	for i, p := range t.files {
 		given[i] = shape.Partition(&p.Selections()[0].File)
 		isExact = isExact && len(given[i]) == len(names)
 	}
 	for position, name := range names {
-		column, values := t.schema.Find(name), make([][]byte, len(t.parts))
+		column, values := t.schema.Find(name), make([][]byte, len(t.files))
 		err := t.checkPartitionColumn(column)
 		if !isExact {
 			err = errNoPartition
@@ -45,7 +45,7 @@ func (t *table) partition(shape *view.Shape) {
 			continue
 		}
 		t.partitionBy = append(t.partitionBy, column)
-		for i, p := range t.parts {
+		for i, p := range t.files {
 			p.partition = append(p.partition, values[i])
 		}
 	}
@@ -96,7 +96,7 @@ func (t *table) partitionNames() (names []string) {
 }
 
 // place returns a part's partition values as the log has them, and its folder with a slash.
-func (t *table) place(p *part) (values map[string]*string, folder string) {
+func (t *table) place(p *dataFile) (values map[string]*string, folder string) {
 	values = map[string]*string{}
 	for i, column := range t.partitionBy {
 		f, text := &t.schema.Fields[column], nullFolder

@@ -20,35 +20,35 @@ import (
 // pendingPrefix starts the name of a pending list, which is a file in the log's folder that readers ignore.
 const pendingPrefix = ".pending-"
 
-// pending lists the data files that an export adds for a version, so that a later one can free them if it is killed.
-type pending struct {
+// pendingList lists the data files that an export adds for a version, so that a later one can free them if it is killed.
+type pendingList struct {
 	Version int64    `json:"version"`
 	Files   []string `json:"files"`
 }
 
-// announce adds the pending list, ahead of the files that it names.
-func (d *destination) announce(ctx context.Context, list pending) error {
-	d.announced = path.Join(delta.Marker, pendingPrefix+rand.Text())
+// writePendingList adds the pending list, ahead of the files that it names.
+func (d *destination) writePendingList(ctx context.Context, list pendingList) error {
+	d.announced = path.Join(delta.LogDir, pendingPrefix+rand.Text())
 	return d.site.add(ctx, d.announced, func(w io.Writer) error { return json.MarshalWrite(w, list) }, nil)
 }
 
-// tidy removes this export's pending list, and what killed ones have left, once the table is at a version.
-func (d *destination) tidy(ctx context.Context, version int64) (err error) {
+// removeLeftovers removes this export's pending list, and what killed ones have left, once the table is at a version.
+func (d *destination) removeLeftovers(ctx context.Context, version int64) (err error) {
 	if d.announced != "" {
 		err = d.site.remove(ctx, []string{d.announced})
 	}
 	for i := 0; i < len(d.log) && err == nil; i++ {
 		if strings.HasPrefix(d.log[i].Name, pendingPrefix) {
-			err = d.settle(ctx, path.Join(delta.Marker, d.log[i].Name), version)
+			err = d.freePending(ctx, path.Join(delta.LogDir, d.log[i].Name), version)
 		}
 	}
 	return err
 }
 
-// settle removes the files of a pending list that its version does not name. That is safe even
+// freePending removes the files of a pending list that its version does not name. That is safe even
 // if its export still runs, which can no longer commit once another has taken the version.
-func (d *destination) settle(ctx context.Context, name string, newest int64) error {
-	var list pending
+func (d *destination) freePending(ctx context.Context, name string, newest int64) error {
+	var list pendingList
 	text, err := d.folder.Read(ctx, name, math.MaxInt32)
 	if err == nil {
 		err = json.Unmarshal(text, &list)
@@ -67,7 +67,7 @@ func (d *destination) settle(ctx context.Context, name string, newest int64) err
 		return nil
 	})
 	unused := slices.DeleteFunc(list.Files, func(file string) bool {
-		return isCommitted[file] || !filepath.IsLocal(file) || partIn(path.Base(file)) == ""
+		return isCommitted[file] || !filepath.IsLocal(file) || contentID(path.Base(file)) == ""
 	})
 	if foreign.IsMissing(err) { // the log has been cleaned, and the files may be in use
 		unused, err = nil, nil

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	wallClockFeature               = "timestampNtz"
+	timestampNTZFeature            = "timestampNtz"
 	featureReader, featureWriter   = 3, 7 // the versions that list their features
 	plainestReader, plainestWriter = 1, 2
 )
@@ -16,11 +16,11 @@ const (
 // plainFeatures are those that the plainest writer version implies.
 var plainFeatures = []string{"appendOnly", "invariants"}
 
-// unhonoured names something that the table demands of writers and that we do not do, or is empty.
-func unhonoured(s *delta.State) string {
+// unsupportedRequirement names something that the table demands of writers and that we do not do, or is empty.
+func unsupportedRequirement(s *delta.State) string {
 	p := &s.Protocol
 	for _, feature := range slices.Concat(p.WriterFeatures, p.ReaderFeatures) {
-		if !slices.Contains(plainFeatures, feature) && feature != wallClockFeature && feature != "vacuumProtocolCheck" {
+		if !slices.Contains(plainFeatures, feature) && feature != timestampNTZFeature && feature != "vacuumProtocolCheck" {
 			return fmt.Sprintf("feature %.80q", feature)
 		}
 	}
@@ -41,11 +41,11 @@ func unhonoured(s *delta.State) string {
 // protocolFor returns the lowest protocol that holds a schema. It is never lower than the table's, as Delta demands.
 func protocolFor(was delta.Protocol, hasWallClock bool) (p delta.Protocol, isNew bool) {
 	switch {
-	case hasWallClock && !slices.Contains(was.ReaderFeatures, wallClockFeature):
-		features := slices.Concat(was.WriterFeatures, plainFeatures, []string{wallClockFeature})
+	case hasWallClock && !slices.Contains(was.ReaderFeatures, timestampNTZFeature):
+		features := slices.Concat(was.WriterFeatures, plainFeatures, []string{timestampNTZFeature})
 		slices.Sort(features)
 		return delta.Protocol{
-			MinReaderVersion: featureReader, ReaderFeatures: append(slices.Clip(was.ReaderFeatures), wallClockFeature),
+			MinReaderVersion: featureReader, ReaderFeatures: append(slices.Clip(was.ReaderFeatures), timestampNTZFeature),
 			MinWriterVersion: featureWriter, WriterFeatures: slices.Compact(features),
 		}, true
 	case was.MinWriterVersion == 0:

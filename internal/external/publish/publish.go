@@ -26,18 +26,18 @@ const commitsPerCheckpoint = 10
 // ErrInDoubt means that the commit may be there, but cannot be relied on.
 var ErrInDoubt = errors.New("the commit may or may not last")
 
-// Source is the rows to publish.
-type Source struct {
+// ExportedRows is the rows to publish.
+type ExportedRows struct {
 	view.Relation
-	Origin Origin
+	Provenance Provenance
 	// HasRowsOf reports whether the rows are certainly those of an earlier export. It may be nil.
-	HasRowsOf func(Origin) bool
+	HasRowsOf func(Provenance) bool
 	// PurgedSince reports whether the table has had a purge after a time.
 	PurgedSince func(time.Time) (bool, error)
 }
 
-// Origin is what a commit records of where its rows are from.
-type Origin struct {
+// Provenance is what a commit records of where its rows are from.
+type Provenance struct {
 	Path string `json:"path"`
 	// These tell the table's commit, if Time is set.
 	Version int64 `json:"version,omitzero"`
@@ -73,7 +73,7 @@ type Result struct {
 
 // Delta publishes to a folder, which the user knows by a name. It calls find only after
 // it has read the table there, so that no export puts older rows over newer.
-func Delta(ctx context.Context, folder foreign.Folder, name string, find func() (Source, error), options Options) (_ Result, err error) {
+func Delta(ctx context.Context, folder foreign.Folder, name string, find func() (ExportedRows, error), options Options) (_ Result, err error) {
 	d := &destination{Options: &options, name: name, folder: folder}
 	if err := d.open(ctx); err != nil {
 		return Result{}, err
@@ -87,7 +87,7 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 	if err != nil {
 		return Result{}, err
 	}
-	origin, err := d.claim(ctx, before, source.Shape.TableID())
+	origin, err := d.checkOwnership(ctx, before, source.Shape.TableID())
 	if err != nil {
 		return Result{}, err
 	}
@@ -107,7 +107,7 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 		return Result{}, err
 	}
 	if origin.StatsRevision < statsRevision {
-		if err := d.restate(ctx, t, c); err != nil {
+		if err := d.correctStats(ctx, t, c); err != nil {
 			return Result{}, err
 		}
 	}
@@ -115,7 +115,7 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 		return Result{}, err
 	}
 	// A commit counts a purge as followed only if no earlier version is to remain.
-	next := source.Origin
+	next := source.Provenance
 	if next.Start = origin.Start; erases {
 		next.Purges = origin.Purges
 	}
@@ -124,18 +124,18 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 		if err := d.commit(ctx, c, next); err != nil {
 			return Result{}, err
 		}
-		if len(c.restated) > 0 {
+		if len(c.corrected) > 0 {
 			options.notice("corrected the bounds of decimals that an earlier release gave %s; Trino may still drop rows from its earlier versions", d.name)
 		}
 		for i := 0; c.redefines && i < len(t.notices); i++ {
 			options.notice("%s", t.notices[i])
 		}
 	}
-	return d.finish(ctx, c, source.Origin, erases)
+	return d.finish(ctx, c, source.Provenance, erases)
 }
 
 // finish does what follows the commit of a change, or the finding that it is empty.
-func (d *destination) finish(ctx context.Context, c *change, origin Origin, erases bool) (result Result, err error) {
+func (d *destination) finish(ctx context.Context, c *change, origin Provenance, erases bool) (result Result, err error) {
 	result, after := c.result(), c.after()
 	if erases {
 		if result.Version, err = d.eraseHistory(ctx, after, origin); err != nil {
@@ -148,13 +148,13 @@ func (d *destination) finish(ctx context.Context, c *change, origin Origin, eras
 			d.notice("the commit is done, but its checkpoint, which only saves readers time, is not: %v", err)
 		}
 	}
-	if err := d.tidy(ctx, result.Version); err != nil {
+	if err := d.removeLeftovers(ctx, result.Version); err != nil {
 		d.notice("the export is done, but files that are never used may be left until the next: %v", err)
 	}
 	return result, nil
 }
 
-func (d *destination) commit(ctx context.Context, c *change, origin Origin) error {
+func (d *destination) commit(ctx context.Context, c *change, origin Provenance) error {
 	if c.breaksAppendOnly() {
 		return d.refuse("has delta.appendOnly set, and this export would remove files; unset that")
 	}

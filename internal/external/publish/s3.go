@@ -47,7 +47,7 @@ func (s *s3Site) add(ctx context.Context, name string, fill func(io.Writer) erro
 
 func (s *s3Site) remove(ctx context.Context, names []string) error {
 	// The file of an export that was killed may be an unfinished upload.
-	if isRemoved := setOf(names); slices.ContainsFunc(names, func(name string) bool { return partIn(path.Base(name)) != "" }) {
+	if isRemoved := setOf(names); slices.ContainsFunc(names, func(name string) bool { return contentID(path.Base(name)) != "" }) {
 		s.Root.AbortUploads(ctx, func(name string) bool { return isRemoved[name] })
 	}
 	return s.Root.DeleteAll(ctx, names)

@@ -67,7 +67,7 @@ func (t *table) statsOf(file *parquetio.File) (delta.Stats, error) {
 		if kind := leaf.Field.Type.Kind; nulls == s.NumRecords || kind == schema.Binary || kind == schema.Bool || !isBounded {
 			continue
 		}
-		least, most, err := boundsOf(file, i, new(counted(leaf.Field.Type)))
+		least, most, err := boundsOf(file, i, new(durationAsInt(leaf.Field.Type)))
 		if err != nil {
 			return "", err
 		}

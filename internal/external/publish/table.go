@@ -18,16 +18,16 @@ import (
 type table struct {
 	schema schema.Schema
 	// layout differs from the schema only in keeping durations, whose bytes are already those of their count.
-	layout       *batch.Layout
-	plan         convert.Plan // nil if the source's files do as they are
-	hasWallClock bool
-	partitionBy  []int // columns
-	parts        []*part
-	notices      []string
+	layout          *batch.Layout
+	plan            convert.Plan // nil if the source's files do as they are
+	hasTimestampNTZ bool
+	partitionBy     []int // columns
+	files           []*dataFile
+	notices         []string
 }
 
-// part is the content of one data file.
-type part struct {
+// dataFile is the content of one data file.
+type dataFile struct {
 	*view.Part
 	id        string
 	partition [][]byte // nil for null
@@ -36,11 +36,11 @@ type part struct {
 func newTable(source view.Relation) (t *table, err error) {
 	t = new(table)
 	shown := source.Shape.Layout
-	t.layout = batch.NewLayout(schema.Schema{Fields: mapScalars(shown.Schema.Fields, heldAs)})
-	t.schema.Fields = mapScalars(t.layout.Schema.Fields, counted)
+	t.layout = batch.NewLayout(schema.Schema{Fields: mapScalars(shown.Schema.Fields, deltaType)})
+	t.schema.Fields = mapScalars(t.layout.Schema.Fields, durationAsInt)
 	for i := range shown.Leaves {
-		was, is := shown.Leaves[i].Field.Type, counted(t.layout.Leaves[i].Field.Type)
-		t.hasWallClock = t.hasWallClock || is.Kind == schema.Timestamp && is.Zone == ""
+		was, is := shown.Leaves[i].Field.Type, durationAsInt(t.layout.Leaves[i].Field.Type)
+		t.hasTimestampNTZ = t.hasTimestampNTZ || is.Kind == schema.Timestamp && is.Zone == ""
 		if was.String() != is.String() {
 			t.notice("column %q is %s, which Delta lacks, so it is published as %s, with the same values", shown.Leaves[i].Name(), was, delta.TypeName(&is))
 		}
@@ -55,11 +55,11 @@ func newTable(source view.Relation) (t *table, err error) {
 	}
 	for _, p := range source.Parts {
 		if len(p.Selections()) > 0 {
-			t.parts = append(t.parts, &part{Part: p})
+			t.files = append(t.files, &dataFile{Part: p})
 		}
 	}
 	t.partition(source.Shape)
-	for _, p := range t.parts {
+	for _, p := range t.files {
 		p.id = fmt.Sprintf("%x", xxh3.Hash128(fmt.Appendf(nil, "%s %v %s", p.Name(), t.partitionBy, t.schema)).Bytes())
 	}
 	return t, nil
@@ -90,7 +90,7 @@ var substitutes = map[schema.Kind]schema.Type{
 	schema.Binary: {Kind: schema.Binary},
 }
 
-func heldAs(t schema.Type) schema.Type {
+func deltaType(t schema.Type) schema.Type {
 	if substitute, has := substitutes[t.Kind]; has {
 		return substitute
 	}
@@ -103,7 +103,7 @@ func heldAs(t schema.Type) schema.Type {
 	return delta.Primitives["timestamp"]
 }
 
-func counted(t schema.Type) schema.Type {
+func durationAsInt(t schema.Type) schema.Type {
 	if t.Kind == schema.Duration {
 		return schema.Type{Kind: schema.Int64}
 	}

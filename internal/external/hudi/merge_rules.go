@@ -14,16 +14,16 @@ const (
 	eventTimePayload = "org.apache.hudi.common.model.EventTimeAvroPayload"
 )
 
-// merging is how the versions of a record are combined.
-type merging struct {
+// mergeRules is how the versions of a record are combined.
+type mergeRules struct {
 	ordering []string
 	// ordersLogs means that the ordering fields decide among the log records of a key,
 	// and ordersBase that they decide between the winner of those and the base file's row. Otherwise, the later wins.
 	ordersLogs, ordersBase bool
 	// isHudi0 selects that release line's rules for deletes.
 	isHudi0 bool
-	// markBeatsBase means that _hoodie_is_deleted deletes the base file's row whatever its ordering value.
-	markBeatsBase bool
+	// isDeletedBeatsBase means that _hoodie_is_deleted deletes the base file's row whatever its ordering value.
+	isDeletedBeatsBase bool
 	// laterWins means that the table is known to let a write replace a stored row that has a greater ordering value.
 	laterWins                 bool
 	deleteField, deleteMarker string
@@ -31,12 +31,12 @@ type merging struct {
 }
 
 // isOrdered reports whether the ordering fields decide anything.
-func (m *merging) isOrdered() bool { return m.ordersLogs || m.ordersBase }
+func (m *mergeRules) isOrdered() bool { return m.ordersLogs || m.ordersBase }
 
-// mergingOf infers the merge mode of a table that has none as Hudi 1 does: from its payload class, its merger, or its having an ordering field.
+// mergeRulesOf infers the merge mode of a table that has none as Hudi 1 does: from its payload class, its merger, or its having an ordering field.
 // Below table version 8, such a table is Hudi 0's, which knows only payload classes.
-func mergingOf(p properties, tableVersion int) merging {
-	m := merging{
+func mergeRulesOf(p properties, tableVersion int) mergeRules {
+	m := mergeRules{
 		ordering:     p.list("table.ordering.fields", "table.precombine.field"),
 		deleteField:  p.get("record.merge.property.hoodie.payload.delete.field", "payload.delete.field"),
 		deleteMarker: p.get("record.merge.property.hoodie.payload.delete.marker", "payload.delete.marker"),
@@ -57,7 +57,7 @@ func mergingOf(p properties, tableVersion int) merging {
 		// Every payload class picks among log records by the ordering field, which the log reader finds only at the top level.
 		m.ordersLogs = len(m.ordering) > 0 && !strings.Contains(m.ordering[0], ".")
 		m.ordersBase = m.ordersBase && payload != "" // the default is overwritePayload
-		m.markBeatsBase = payload == eventTimePayload
+		m.isDeletedBeatsBase = payload == eventTimePayload
 	}
 	switch partial := p.get("table.partial.update.mode"); {
 	case !isKnownPayload:

@@ -1,8 +1,4 @@
-// Package replay turns the commits of a table of another format into edits of a native one.
-//
-// After each step, the native schema has the source's fields in the source's order, and a field keeps its id for as long as the
-// source keeps its values. A row that leaves is found by its values, so such a step reads the native table.
-package replay
+package external
 
 import (
 	"context"
@@ -19,18 +15,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Declared returns a source's schema as a user would declare it.
-func Declared(s schema.Schema) schema.Schema {
+// declaredSchema returns a source's schema as a user would declare it.
+func declaredSchema(s schema.Schema) schema.Schema {
 	s.Fields = slices.Clone(s.Fields)
 	for i := range s.Fields {
 		f := &s.Fields[i]
-		f.ID, f.Masked, f.Type.Fields = 0, false, Declared(schema.Schema{Fields: f.Type.Fields}).Fields
+		f.ID, f.Masked, f.Type.Fields = 0, false, declaredSchema(schema.Schema{Fields: f.Type.Fields}).Fields
 	}
 	return s
 }
 
-// Copy visits some rows in the columns of a table. progress may be nil.
-func Copy(ctx context.Context, rows view.Relation, table *batch.Layout, progress func(done, total int64), visit func(*batch.Batch) error) error {
+// copyRows visits some rows in the columns of a table. progress may be nil.
+func copyRows(ctx context.Context, rows view.Relation, table *batch.Layout, progress func(done, total int64), visit func(*batch.Batch) error) error {
 	plan, err := convert.NewPlan(rows.Shape.Layout, table, convert.Options{})
 	if err != nil {
 		return err
@@ -53,12 +49,12 @@ func rowsAt(ctx context.Context, from *attached.History, version int64) (view.Re
 	if err != nil {
 		return view.Relation{}, err
 	}
-	parts, err := f.Counted(ctx, f.Parts)
+	parts, err := f.Counted(ctx, f.Files)
 	return view.Relation{Shape: f.Shape, Parts: parts}, err
 }
 
-// Verify fails unless some native rows are those of the source's newest version. A log may claim changes that its files do not bear out.
-func Verify(ctx context.Context, from *attached.History, native view.Relation, sorter *spill.Sorter) error {
+// verifyRows fails unless some native rows are those of the source's newest version. A log may claim changes that its files do not bear out.
+func verifyRows(ctx context.Context, from *attached.History, native view.Relation, sorter *spill.Sorter) error {
 	f, err := from.Folder(ctx, view.NoStamps, -1, from.Head())
 	if err != nil || native.Count() == 0 {
 		return err
@@ -70,7 +66,7 @@ func Verify(ctx context.Context, from *attached.History, native view.Relation, s
 		return err
 	}
 	var source []manifest.Selection
-	for _, part := range f.Parts {
+	for _, part := range f.Files {
 		source = append(source, manifest.Whole(part.Selections()[0].File, manifest.Delete))
 	}
 	job := match.Job{Rows: []view.Relation{native, shape.Selected(source)}, Cancel: func(_, _ view.Place) { equal++ }}

@@ -1,4 +1,4 @@
-package replay
+package external
 
 import (
 	"fmt"
@@ -10,9 +10,9 @@ import (
 	"lakefs-mount/schema"
 )
 
-// follower makes the native schema that stands for the source's next one.
-type follower struct {
-	*attached.Lineage
+// schemaTranslator makes the native schema that stands for the source's next one.
+type schemaTranslator struct {
+	*attached.SchemaChange
 	native   map[int32]*schema.Field // by the id that the source's earlier schema gives it
 	converts bool                    // may do so, as no row changes beside it
 	lastID   int32
@@ -22,7 +22,7 @@ type follower struct {
 	steps      []string
 }
 
-func (f *follower) index(source, native []schema.Field) {
+func (f *schemaTranslator) index(source, native []schema.Field) {
 	for i := range source {
 		f.native[source[i].ID] = &native[i]
 		f.index(source[i].Type.Fields, native[i].Type.Fields)
@@ -30,13 +30,13 @@ func (f *follower) index(source, native []schema.Field) {
 }
 
 // fields never makes one "not null" that was not, since that would take writing every file again.
-func (f *follower) fields(source []schema.Field, areOfMap bool) []schema.Field {
+func (f *schemaTranslator) fields(source []schema.Field, areOfMap bool) []schema.Field {
 	fields := slices.Clone(source)
 	for i := range fields {
 		next := &fields[i]
 		was := f.kept(next)
 		if was == nil {
-			*next = evolve.Numbered(attached.Relaxed(Declared(schema.Schema{Fields: source[i : i+1]}).Fields), &f.lastID)[0]
+			*next = evolve.Numbered(attached.Nullable(declaredSchema(schema.Schema{Fields: source[i : i+1]}).Fields), &f.lastID)[0]
 			next.Required, f.steps = areOfMap && i == 0, append(f.steps, "added "+next.String())
 			continue
 		}
@@ -54,8 +54,8 @@ func (f *follower) fields(source []schema.Field, areOfMap bool) []schema.Field {
 }
 
 // kept returns the native field whose values a field of the source shows, or nil.
-func (f *follower) kept(source *schema.Field) *schema.Field {
-	was := f.Was[source.ID]
+func (f *schemaTranslator) kept(source *schema.Field) *schema.Field {
+	was := f.Previous[source.ID]
 	if was == nil {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (f *follower) kept(source *schema.Field) *schema.Field {
 	return native
 }
 
-func (f *follower) retype(was, next *schema.Field) {
+func (f *schemaTranslator) retype(was, next *schema.Field) {
 	f.steps = append(f.steps, fmt.Sprintf("changed %s from %s to %s", next.Name, was.Type, next.Type))
 	if !convert.Widens(&was.Type, &next.Type) {
 		from, to := &f.conversion.From, &f.conversion.To
@@ -78,7 +78,7 @@ func (f *follower) retype(was, next *schema.Field) {
 }
 
 // edit returns the whole change.
-func (f *follower) edit(native schema.Schema) *evolve.Edit {
+func (f *schemaTranslator) edit(native schema.Schema) *evolve.Edit {
 	before, after := f.Before.Schema, f.After.Schema
 	f.index(before.Fields, native.Fields)
 	fields := f.fields(after.Fields, false)

@@ -13,8 +13,8 @@ import (
 // statsRevision is 1 since the bounds of wide decimals are rounded outwards.
 const statsRevision = 1
 
-// restate gives the kept files of an earlier revision their statistics anew. Adding a file again replaces them, and changes no row.
-func (d *destination) restate(ctx context.Context, t *table, c *change) error {
+// correctStats gives the kept files of an earlier revision their statistics anew. Adding a file again replaces them, and changes no row.
+func (d *destination) correctStats(ctx context.Context, t *table, c *change) error {
 	if !slices.ContainsFunc(t.layout.Leaves, func(leaf batch.Leaf) bool { return isWideDecimal(&leaf.Field.Type) }) {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (d *destination) restate(ctx context.Context, t *table, c *change) error {
 		if stats != add.Stats {
 			restated := *add
 			restated.Stats, restated.DataChange = stats, false
-			c.kept[i], c.restated = &restated, append(c.restated, &restated)
+			c.kept[i], c.corrected = &restated, append(c.corrected, &restated)
 		}
 	}
 	return nil

@@ -9,25 +9,25 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Lineage says what one schema of a table keeps of an earlier one.
-type Lineage struct {
+// SchemaChange says what one schema of a table keeps of an earlier one.
+type SchemaChange struct {
 	// Before is the zero value for v0.
 	Before, After foreign.Columns
-	// Was has, by the id of a later field, the earlier one whose values it shows.
-	Was map[int32]*schema.Field
-	// Loses means that an earlier field has no later one.
-	Loses bool
-	// Replaces means that a later field stands for an earlier one, but in a type that need not hold its values.
-	Replaces bool
+	// Previous has, by the id of a later field, the earlier one whose values it shows.
+	Previous map[int32]*schema.Field
+	// DropsValues means that an earlier field has no later one.
+	DropsValues bool
+	// ReplacesType means that a later field stands for an earlier one, but in a type that need not hold its values.
+	ReplacesType bool
 
 	// namesakes is Was with those too. isRenamed means that files call some of them otherwise.
 	namesakes map[int32]*schema.Field
 	isRenamed bool
 }
 
-// LineageOf goes by the names that fields have in files. If files have been rewritten, they may have got other names, and then those of the fields count.
-func LineageOf(before, after foreign.Columns, isRewritten bool) *Lineage {
-	l := &Lineage{Before: before, After: after, Was: map[int32]*schema.Field{}, namesakes: map[int32]*schema.Field{}}
+// CompareSchemas goes by the names that fields have in files. If files have been rewritten, they may have got other names, and then those of the fields count.
+func CompareSchemas(before, after foreign.Columns, isRewritten bool) *SchemaChange {
+	l := &SchemaChange{Before: before, After: after, Previous: map[int32]*schema.Field{}, namesakes: map[int32]*schema.Field{}}
 	l.follow(before.Schema.Fields, after.Schema.Fields, isRewritten)
 	return l
 }
@@ -40,7 +40,7 @@ func byAlias(naming *manifest.Naming, fields []schema.Field) map[string]*schema.
 	return found
 }
 
-func (l *Lineage) follow(earlier, later []schema.Field, isRewritten bool) {
+func (l *SchemaChange) follow(earlier, later []schema.Field, isRewritten bool) {
 	before, after, plain := l.Before.Naming, l.After.Naming, new(manifest.Naming)
 	inFiles, named := byAlias(after, later), map[string]*schema.Field{}
 	if isRewritten {
@@ -61,18 +61,18 @@ func (l *Lineage) follow(earlier, later []schema.Field, isRewritten bool) {
 		}
 		switch {
 		case is == nil:
-			l.Loses = true
-		case holds(&is.Type, &was.Type):
-			l.namesakes[is.ID], l.Was[is.ID] = was, was
+			l.DropsValues = true
+		case canHold(&is.Type, &was.Type):
+			l.namesakes[is.ID], l.Previous[is.ID] = was, was
 			l.follow(was.Type.Fields, is.Type.Fields, isRewritten)
 		default:
-			l.namesakes[is.ID], l.Loses, l.Replaces = was, true, true
+			l.namesakes[is.ID], l.DropsValues, l.ReplacesType = was, true, true
 		}
 	}
 }
 
-// holds takes the widenings of Delta, and those of Hudi's promotions that never fail.
-func holds(later, earlier *schema.Type) bool {
+// canHold takes the widenings of Delta, and those of Hudi's promotions that never fail.
+func canHold(later, earlier *schema.Type) bool {
 	switch {
 	case later.Kind.IsNested() || earlier.Kind.IsNested():
 		return later.Kind == earlier.Kind
@@ -84,12 +84,12 @@ func holds(later, earlier *schema.Type) bool {
 }
 
 // isSame reports whether both schemas are one.
-func (l *Lineage) isSame() bool {
-	return !l.Loses && l.Before.Schema.String() == l.After.Schema.String()
+func (l *SchemaChange) isSame() bool {
+	return !l.DropsValues && l.Before.Schema.String() == l.After.Schema.String()
 }
 
-// earlier returns how the files from before call some fields, given how those from after do.
-func (l *Lineage) earlier(shown []schema.Field, naming *manifest.Naming) *manifest.Naming {
+// earlierNaming returns how the files from before call some fields, given how those from after do.
+func (l *SchemaChange) earlierNaming(shown []schema.Field, naming *manifest.Naming) *manifest.Naming {
 	if !l.isRenamed {
 		return naming
 	}

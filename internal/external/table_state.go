@@ -17,23 +17,23 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// attachedTable is an attached table at one moment.
-type attachedTable struct {
+// tableState is an attached table at one moment.
+type tableState struct {
 	*attached.History
 	ctx   context.Context
 	table *read.Table
 }
 
-// explain takes a version that the source has lost for one that has been vacuumed.
-func (a attachedTable) explain(err error) error {
+// asNotFound takes a version that the source has lost for one that has been vacuumed.
+func (a tableState) asNotFound(err error) error {
 	if gone, isGone := errors.AsType[*foreign.GoneError](err); isGone {
 		return lake.NotFound("v%d of %s is gone from its source: %s; read a later version", gone.Version, a.table.Name, gone.Reason)
 	}
 	return err
 }
 
-// find returns the number of "latest", "3", "v3" or the newest version at a time, if the source's log has it.
-func (a attachedTable) find(version string) (n int64, err error) {
+// resolveVersion returns the number of "latest", "3", "v3" or the newest version at a time, if the source's log has it.
+func (a tableState) resolveVersion(version string) (n int64, err error) {
 	n, isNumber := lake.ParseNumber(strings.TrimPrefix(version, "v"))
 	at, isTime := scalar.ParseInstant(version)
 	switch name := a.table.Name; {
@@ -42,35 +42,35 @@ func (a attachedTable) find(version string) (n int64, err error) {
 	case isNumber && n > a.Head():
 		return 0, lake.NoVersion(name, n, a.Head())
 	case isNumber:
-		return n, a.explain(a.Check(manifest.SpanOf(n)))
+		return n, a.asNotFound(a.Check(manifest.SpanOf(n)))
 	case !isTime:
 		return 0, lake.NotAVersion(name, version)
 	}
 	if n, err = a.At(a.ctx, at); err == nil && n < 0 {
 		err = lake.NotFound("%s has no version at %s; the oldest that its source has is later", a.table.Name, at.Format(time.RFC3339Nano))
 	}
-	return n, a.explain(err)
+	return n, a.asNotFound(err)
 }
 
 // bounds returns the versions that a row folder lies between.
-func (a attachedTable) bounds(p read.RowPath) (after, upTo int64, err error) {
-	if upTo, err = a.find(p.End); err == nil {
-		after, err = p.After(upTo, a.find)
+func (a tableState) bounds(p read.RowPath) (after, upTo int64, err error) {
+	if upTo, err = a.resolveVersion(p.End); err == nil {
+		after, err = p.After(upTo, a.resolveVersion)
 	}
 	if err == nil && p.Stamps != view.NoStamps {
-		err = a.explain(a.Check(manifest.Span{First: max(after, 0), Last: upTo}))
+		err = a.asNotFound(a.Check(manifest.Span{First: max(after, 0), Last: upTo}))
 	}
 	return after, upTo, err
 }
 
 // folder takes Open, or Folder where one file's own absence will tell.
-func (a attachedTable) folder(p read.RowPath, get func(context.Context, view.Stamps, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
+func (a tableState) folder(p read.RowPath, get func(context.Context, view.Stamps, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
 	after, upTo, err := a.bounds(p)
 	if err != nil {
 		return nil, err
 	}
 	f, err := get(a.ctx, p.Stamps, after, upTo)
-	return f, a.explain(err)
+	return f, a.asNotFound(err)
 }
 
 func rowsOfFolder(ctx context.Context, f *attached.Folder, parts []*view.Part) (*read.Rows, error) {
@@ -79,7 +79,7 @@ func rowsOfFolder(ctx context.Context, f *attached.Folder, parts []*view.Part) (
 }
 
 // RowNode implements TableState. It leaves the source's data alone until a folder is opened, as a table's folder may list a thousand.
-func (a attachedTable) RowNode(p read.RowPath, name string) (*read.Node, error) {
+func (a tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 	if name != "" {
 		return a.rowFile(p, name)
 	}
@@ -88,8 +88,8 @@ func (a attachedTable) RowNode(p read.RowPath, name string) (*read.Node, error) 
 		return nil, err
 	}
 	open := func(ctx context.Context) (*attached.Folder, error) {
-		a := attachedTable{a.History, ctx, a.table} // the node serves one request, so this is new enough
-		return a.folder(p, a.Open)
+		a := tableState{a.History, ctx, a.table} // the node serves one request, so this is new enough
+		return a.folder(p, a.CheckedFolder)
 	}
 	n := new(read.Node)
 	n.Check = func(ctx context.Context) error {
@@ -101,7 +101,7 @@ func (a attachedTable) RowNode(p read.RowPath, name string) (*read.Node, error) 
 		if err != nil {
 			return nil, err
 		}
-		return rowsOfFolder(ctx, f, f.Parts)
+		return rowsOfFolder(ctx, f, f.Files)
 	}
 	n.List = func(ctx context.Context) (children []read.Child, err error) {
 		f, err := open(ctx)
@@ -109,27 +109,27 @@ func (a attachedTable) RowNode(p read.RowPath, name string) (*read.Node, error) 
 			return nil, err
 		}
 		if !lake.IsNumbered(p.End) {
-			a.Remember(fmt.Sprint(p), f, lake.LeaseTerm)
+			a.KeepListed(fmt.Sprint(p), f, lake.LeaseTerm)
 		}
 		for name, part := range f.Named() {
 			children = append(children, read.Child{Name: name, Content: part})
 		}
 		return children, nil
 	}
-	n.ModTime, err = a.Stamp(a.ctx, upTo)
+	n.ModTime, err = a.LoggedTime(a.ctx, upTo)
 	return n, err
 }
 
-func (a attachedTable) rowFile(p read.RowPath, name string) (*read.Node, error) {
+func (a tableState) rowFile(p read.RowPath, name string) (*read.Node, error) {
 	f, err := a.folder(p, a.Folder)
 	if err != nil {
 		return nil, err
 	}
-	return partNode(f, f.Named()[name]), nil
+	return fileNode(f, f.Named()[name]), nil
 }
 
-// partNode returns nil for no part.
-func partNode(f *attached.Folder, part *view.Part) *read.Node {
+// fileNode returns nil for no part.
+func fileNode(f *attached.Folder, part *view.Part) *read.Node {
 	if part == nil {
 		return nil
 	}
@@ -139,10 +139,10 @@ func partNode(f *attached.Folder, part *view.Part) *read.Node {
 
 // Resolve finds the node at a path in the table. A file that has been
 // listed stays whatever the source does, so its lookups, which are most, do not ask that.
-func (f *Followers) Resolve(ctx context.Context, t *read.Table, parts []string) (n *read.Node, err error) {
+func (f *Attachments) Resolve(ctx context.Context, t *read.Table, parts []string) (n *read.Node, err error) {
 	follower, isFollowed := f.byID.Load(t.ID)
 	if p, rest, _, err := read.ParseRowPath(parts); isFollowed && err == nil && len(rest) == 1 {
-		n = partNode(follower.(*attached.Table).Recall(fmt.Sprint(p), rest[0]))
+		n = fileNode(follower.(*attached.Table).FindListed(fmt.Sprint(p), rest[0]))
 	}
 	if n == nil {
 		a, err := f.open(ctx, t)
@@ -157,7 +157,7 @@ func (f *Followers) Resolve(ctx context.Context, t *read.Table, parts []string) 
 }
 
 // CommitOf implements TableState.
-func (a attachedTable) CommitOf(version int64) (lake.Commit, error) {
+func (a tableState) CommitOf(version int64) (lake.Commit, error) {
 	if version > a.Head() {
 		return lake.Commit{}, lake.NoVersion(a.table.Name, version, a.Head())
 	}
@@ -165,18 +165,18 @@ func (a attachedTable) CommitOf(version int64) (lake.Commit, error) {
 	return lake.Commit{
 		Version: version, Time: lake.Timestamp{lake.TimeOf(c.Time)}, Operation: c.Operation, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows, Uncounted: c.Uncounted, Vacuumed: c.Gone,
-	}, a.explain(err)
+	}, a.asNotFound(err)
 }
 
 // Newest implements TableState.
-func (a attachedTable) Newest() (version int64, updated time.Time, err error) {
-	updated, err = a.Stamp(a.ctx, a.Head())
+func (a tableState) Newest() (version int64, updated time.Time, err error) {
+	updated, err = a.LoggedTime(a.ctx, a.Head())
 	return a.Head(), updated, err
 }
 
 // Describe implements TableState.
-func (a attachedTable) Describe() (lake.Info, error) {
-	f, err := a.folder(read.RowPath{End: lake.Latest}, a.Open)
+func (a tableState) Describe() (lake.Info, error) {
+	f, err := a.folder(read.RowPath{End: lake.Latest}, a.CheckedFolder)
 	if err != nil {
 		return lake.Info{}, err
 	}
@@ -185,37 +185,37 @@ func (a attachedTable) Describe() (lake.Info, error) {
 		ID: a.table.ID, Name: a.table.Name, Schema: c.Schema, Options: map[string]string{}, Source: lake.AttachmentOf(a.table.Attachment),
 		Key: append([]string{}, c.Key...), Precombine: append([]string{}, c.Precombine...), PartitionBy: append([]string{}, c.PartitionBy...),
 	}
-	rows, err := rowsOfFolder(a.ctx, f, f.Parts)
+	rows, err := rowsOfFolder(a.ctx, f, f.Files)
 	if err != nil {
 		return lake.Info{}, err
 	}
 	info.Rows = rows.Count()
 	if info.Version, info.Updated.Time, err = a.Newest(); err == nil {
-		info.Created.Time, err = a.Stamp(a.ctx, a.Versions()[0].First)
+		info.Created.Time, err = a.LoggedTime(a.ctx, a.Versions()[0].First)
 	}
 	return info, err
 }
 
 // Snapshot leaves the changes uncounted, since counting them may take reading the table.
-func (a attachedTable) Snapshot(version string) (*read.Snapshot, error) {
-	number, err := a.find(version)
+func (a tableState) Snapshot(version string) (*read.Snapshot, error) {
+	number, err := a.resolveVersion(version)
 	if err != nil {
 		return nil, err
 	}
-	f, err := a.Open(a.ctx, view.NoStamps, -1, number)
+	f, err := a.CheckedFolder(a.ctx, view.NoStamps, -1, number)
 	if err != nil {
-		return nil, a.explain(err)
+		return nil, a.asNotFound(err)
 	}
 	s := &read.Snapshot{Commit: lake.Commit{Version: number, Uncounted: true}}
-	if s.Rows, err = rowsOfFolder(a.ctx, f, f.Parts); err == nil {
+	if s.Rows, err = rowsOfFolder(a.ctx, f, f.Files); err == nil {
 		s.Commit.Rows = s.Rows.Count()
-		s.Commit.Time.Time, err = a.Stamp(a.ctx, number)
+		s.Commit.Time.Time, err = a.LoggedTime(a.ctx, number)
 	}
 	return s, err
 }
 
 // Commits goes back in pages that grow, since a source is read fastest forwards, and a caller may want just a few.
-func (a attachedTable) Commits(yield func(lake.Commit, error) bool) {
+func (a tableState) Commits(yield func(lake.Commit, error) bool) {
 	const mostPerPage = 512
 	size := int64(1)
 	for _, kept := range slices.Backward(a.Versions()) {

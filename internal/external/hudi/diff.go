@@ -10,7 +10,7 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-func (h *history) Step(ctx context.Context, version int64) (*foreign.Step, error) {
+func (h *history) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
 	after, err := h.snapshot(version)
 	if err != nil {
 		return nil, err
@@ -19,13 +19,13 @@ func (h *history) Step(ctx context.Context, version int64) (*foreign.Step, error
 		if err != nil {
 			return nil, err
 		}
-		return &foreign.Step{After: v.Columns, Added: v.Files}, nil
+		return &foreign.Diff{After: v.Columns, Added: v.Files}, nil
 	}
 	before, err := h.snapshot(version - 1)
 	if err != nil {
 		return nil, err
 	}
-	step := &foreign.Step{Before: before.Columns, After: after.Columns}
+	step := &foreign.Diff{Before: before.Columns, After: after.Columns}
 	groups, err := h.changedGroups(ctx, before, after)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([
 	if c == nil || before.entry.floor != after.entry.floor || !slices.Equal(before.entry.unfinished, after.entry.unfinished) {
 		return h.allGroups(), nil
 	}
-	keepsRows := c.rearranges() && !after.mayBeRewrittenOtherwise()
+	keepsRows := c.isTableService() && !after.rewriteMayChangeValues()
 	if keepsRows && c.operation != "compact" {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([
 	// A compaction forgets the ordering values of deletes, which may have held back a record that was written while it ran.
 	var overtaken []groupID
 	for _, id := range groups {
-		if s, err := after.slice(ctx, h.groups[id]); err != nil {
+		if s, err := after.sliceOf(ctx, h.groups[id]); err != nil {
 			return nil, err
 		} else if len(s.blocks) > 0 && h.isOrdered() {
 			overtaken = append(overtaken, id)
@@ -78,9 +78,9 @@ func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([
 	return overtaken, nil
 }
 
-// mayBeRewrittenOtherwise reports whether upkeep may store other values than a query showed,
+// rewriteMayChangeValues reports whether upkeep may store other values than a query showed,
 // since it fills in every default, and Hudi's releases differ in how they promote a log record's float.
-func (s *snapshot) mayBeRewrittenOtherwise() bool {
+func (s *snapshot) rewriteMayChangeValues() bool {
 	last := s.schemaCommit()
 	for _, c := range s.commits {
 		if last != nil && c.schema != last.schema && strings.Contains(c.schema.Value(), `"float"`) {

@@ -12,15 +12,15 @@ import (
 	"lakefs-mount/meta"
 )
 
-// StoredLedger keeps the numbers of commits in the lake. A process that may not write to that keeps them in memory.
-type StoredLedger struct {
+// storedInstantIndex keeps the numbers of commits in the lake. A process that may not write to that keeps them in memory.
+type storedInstantIndex struct {
 	Table   *lake.Table
-	unsaved foreign.MemoryLedger
+	unsaved foreign.MemoryInstantIndex
 }
 
 // Extend implements foreign.Ledger. As more may ask a server, it is called
 // between transactions, and again if another process has been first.
-func (s *StoredLedger) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
+func (s *storedInstantIndex) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
 	t := s.Table
 	var known []string
 	for isStored := false; !isStored && err == nil; {
@@ -46,7 +46,7 @@ func (s *StoredLedger) Extend(ctx context.Context, more func(known []string) []s
 }
 
 // store appends some names, if the ledger still has a length.
-func (s *StoredLedger) store(ctx context.Context, length int, names []string) (isStored bool, err error) {
+func (s *storedInstantIndex) store(ctx context.Context, length int, names []string) (isStored bool, err error) {
 	t := s.Table
 	err = t.Lake.Update(ctx, func(tx *meta.Tx) error {
 		if isKept, err := tx.HasEntries(t.ID); !isKept || err != nil {

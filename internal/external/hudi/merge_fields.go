@@ -12,19 +12,19 @@ import (
 	"lakefs-mount/schema"
 )
 
-// roles finds the fields that a merge goes by in the rows of one layout.
-type roles struct {
+// mergeFields finds the fields that a merge goes by in the rows of one layout.
+type mergeFields struct {
 	*batch.Layout
-	isHudi0       bool
-	key, ordering []int // leaves
-	orderKeys     []sortkey.Appender
-	keyLabels     []string // set if the key is made of several fields
-	marks         []deleteMark
-	text          []byte
+	isHudi0          bool
+	key, ordering    []int // leaves
+	orderKeys        []sortkey.Appender
+	keyLabels        []string // set if the key is made of several fields
+	deleteConditions []deleteCondition
+	text             []byte
 }
 
-// deleteMark makes a record a delete if a leaf has one of some texts.
-type deleteMark struct {
+// deleteCondition makes a record a delete if a leaf has one of some texts.
+type deleteCondition struct {
 	leaf  int
 	texts []string
 	gives flags
@@ -47,8 +47,8 @@ func (c *config) keyFields() []string {
 	return c.key
 }
 
-func (c *config) rolesIn(l *batch.Layout) (*roles, error) {
-	r, key := &roles{Layout: l, isHudi0: c.isHudi0}, c.keyFields()
+func (c *config) mergeFieldsIn(l *batch.Layout) (*mergeFields, error) {
+	r, key := &mergeFields{Layout: l, isHudi0: c.isHudi0}, c.keyFields()
 	// Hudi's releases differ on whether a complex key of one field has that one's name.
 	if !c.hasMetaFields && (len(key) == 0 || len(key) == 1 && !strings.HasPrefix(c.keyGenerator, "simple") && !strings.HasPrefix(c.keyGenerator, "non")) {
 		return nil, unsupported("log files without meta fields, under the key generator " + c.keyGenerator)
@@ -73,11 +73,11 @@ func (c *config) rolesIn(l *batch.Layout) (*roles, error) {
 		if leaf := leafOf(l, field); leaf >= 0 && !isSpelledAsInJava(&l.Leaves[leaf].Field.Type) {
 			return nil, unsupported(fmt.Sprintf("the delete marker %q of type %s", field, l.Leaves[leaf].Field.Type))
 		} else if leaf >= 0 {
-			mark := deleteMark{leaf, texts, isDelete}
-			if field == deletedColumn && c.markBeatsBase {
+			mark := deleteCondition{leaf, texts, isDelete}
+			if field == deletedColumn && c.isDeletedBeatsBase {
 				mark.gives |= beatsBase
 			}
-			r.marks = append(r.marks, mark)
+			r.deleteConditions = append(r.deleteConditions, mark)
 		}
 	}
 	return r, nil
@@ -86,7 +86,7 @@ func (c *config) rolesIn(l *batch.Layout) (*roles, error) {
 var errNoKey = errors.New("a record has no key")
 
 // appendKey spells a row's key as Hudi does, since a delete block has only that text.
-func (r *roles) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, error) {
+func (r *mergeFields) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, error) {
 	for i, leaf := range r.key {
 		value, has := p.Scalar(leaf, row)
 		if r.keyLabels != nil {
@@ -106,15 +106,15 @@ func (r *roles) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, error) 
 	return dst, nil
 }
 
-func (r *roles) appendText(dst []byte, leaf int, value []byte) []byte {
+func (r *mergeFields) appendText(dst []byte, leaf int, value []byte) []byte {
 	if t := &r.Leaves[leaf].Field.Type; t.Kind != schema.String {
 		return scalar.Format(dst, t, value)
 	}
 	return append(dst, value...)
 }
 
-// describe sets all but the cells of a row's record.
-func (r *roles) describe(to *record, p *batch.Picker, row int) {
+// fillRecord sets all but the cells of a row's record.
+func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
 	isDefault := false
 	to.ordering = to.ordering[:0]
 	for i, leaf := range r.ordering {
@@ -127,7 +127,7 @@ func (r *roles) describe(to *record, p *batch.Picker, row int) {
 			to.ordering, to.flags = append(to.ordering, sortkey.Null), to.flags|hasNullOrder
 		}
 	}
-	for _, mark := range r.marks {
+	for _, mark := range r.deleteConditions {
 		value, has := p.Scalar(mark.leaf, row)
 		if !has || to.is(isOfBase) {
 			continue
@@ -140,8 +140,8 @@ func (r *roles) describe(to *record, p *batch.Picker, row int) {
 	}
 }
 
-// describeDelete sets the record of an entry of a delete block.
-func (r *roles) describeDelete(to *record, ordering []wrapped) (err error) {
+// fillDelete sets the record of an entry of a delete block.
+func (r *mergeFields) fillDelete(to *record, ordering []deleteOrdering) (err error) {
 	to.flags, to.ordering, to.cells = isDelete, to.ordering[:0], to.cells[:0]
 	if r.isHudi0 { // it makes the entry an empty payload, whose ordering value counts only against the log record before it
 		to.flags |= beatsBase | yields
