@@ -77,7 +77,9 @@ type Definition struct {
 // IsExtended reports whether the definition has a field that releases before format 7 would mishandle.
 func (d Definition) IsExtended() bool {
 	isNew := func(f schema.Field) bool { return f.Untyped || f.Inferred || f.Type.Kind == schema.JSON }
-	return d.Schema.Has(isNew) || slices.ContainsFunc(d.Conversions, func(c convert.Conversion) bool { return c.From.Has(isNew) || c.To.Has(isNew) })
+	return convert.AnyField(isNew, d.Schema.Fields...) || slices.ContainsFunc(d.Conversions, func(c convert.Conversion) bool {
+		return convert.AnyField(isNew, slices.Concat(c.From.Fields, c.To.Fields)...)
+	})
 }
 
 // OlderRuns gives the key and precombine columns as they are in the runs up to a number, other than those of an earlier entry.

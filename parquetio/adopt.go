@@ -25,9 +25,9 @@ func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, st
 	return &Chunk{data: data, meta: meta}
 }
 
-// Adoptable reports whether the footer shows a leaf to be stored as Encode might
+// CanCopy reports whether the footer shows a leaf to be stored as Encode might
 // have stored it: in the same physical type, and in a form that all readers know.
-func (g *Group) Adoptable(leaf int) bool {
+func (g *RowGroup) CanCopy(leaf int) bool {
 	codec := g.file.chunk(g.index, leaf).Codec
 	return g.file.hasCommonForm(g.index, leaf) && (codec == format.Snappy || codec == format.Zstd)
 }
@@ -40,22 +40,22 @@ func (f *File) hasCommonForm(group, leaf int) bool {
 	return p.normalize == nil && p.variant == nil && !slices.ContainsFunc(m.Encoding, uncommon) && writtenCodec(m.Codec) == m.Codec
 }
 
-// Expands reports whether Adopt undoes a compression that saves little and takes most of a reader's time.
-func (g *Group) Expands(leaf int) bool {
+// CopyDecompresses reports whether Adopt undoes a compression that saves little and takes most of a reader's time.
+func (g *RowGroup) CopyDecompresses(leaf int) bool {
 	const mostBytes = 40 << 20
 	m := g.file.chunk(g.index, leaf)
 	return isBarelyCompressed(m) && m.TotalCompressedSize < m.TotalUncompressedSize && m.TotalUncompressedSize <= mostBytes && chunkStart(m) == m.DataPageOffset
 }
 
-// Adopt validates every page of a leaf in a loaded group, and returns its bytes
+// CopyChunk validates every page of a leaf in a loaded group, and returns its bytes
 // as they are, with fresh statistics. It writes new pages if the leaf Expands, if some reader would fail on the old, or
 // if they hold a value that no row has and no purge could find. It returns nil if the values have to be encoded again.
-func (g *Group) Adopt(leaf int) (*Chunk, error) {
-	if !g.Adoptable(leaf) {
+func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
+	if !g.CanCopy(leaf) {
 		return nil, nil
 	}
-	asItIs := &Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
-	if g.Expands(leaf) {
+	asItIs := &ChunkSpec{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
+	if g.CopyDecompresses(leaf) {
 		if chunk, err := selectRows(g.newPageReader(leaf), asItIs, true); !errors.Is(err, errUnannounced) {
 			return chunk, err
 		}

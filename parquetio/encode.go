@@ -31,8 +31,8 @@ func EncodeBatch(layout *batch.Layout, b *batch.Batch) (chunks []*Chunk, err err
 	return chunks, err
 }
 
-// Constant encodes a top-level scalar column that has one value in every row.
-func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
+// EncodeConstant encodes a top-level scalar column that has one value in every row.
+func EncodeConstant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
 	if physicalKind(&leaf.Field.Type) == format.Boolean { // readers know no dictionary of those
 		column := leaf.NewColumn()
 		column.Def, column.Data = bytes.Repeat([]byte{leaf.MaxDef}, int(rows)), bytes.Repeat(value, int(rows))
@@ -54,8 +54,8 @@ func Constant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
 	return e.chunk(e.out[:dictionaryBytes], e.out[dictionaryBytes:], meta, stats), err
 }
 
-// Nulls encodes a leaf of a top-level column that is null in every row.
-func Nulls(leaf *batch.Leaf, rows int64) (*Chunk, error) {
+// EncodeNulls encodes a leaf of a top-level column that is null in every row.
+func EncodeNulls(leaf *batch.Leaf, rows int64) (*Chunk, error) {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	meta, stats := e.start(leaf, format.Snappy), newStatistics(&leaf.Field.Type)

@@ -21,7 +21,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/parquetio/arrowmeta"
+	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -231,7 +231,7 @@ func (f *File) checkGroups() (rows int64, err error) {
 func (f *File) maskIntegersWithNulls() {
 	for i, column := range f.layout.Columns {
 		field := &f.layout.Schema.Fields[i]
-		for g := 0; g < f.Groups() && field.Type.Kind.IsInteger(); g++ {
+		for g := 0; g < f.NumRowGroups() && field.Type.Kind.IsInteger(); g++ {
 			field.Masked = field.Masked || f.chunk(g, column.First).Statistics.NullCount > 0
 		}
 	}
@@ -254,8 +254,11 @@ func (f *File) Schema() schema.Schema { return f.layout.Schema }
 // Hints returns what the file's writer said about its columns beyond their types.
 func (f *File) Hints() arrowmeta.Hints { return f.hints }
 
-// Leaves returns the number of scalar columns, counting those inside nested ones.
-func (f *File) Leaves() int { return len(f.physical) }
+// NumLeaves returns the number of scalar columns, counting those inside nested ones.
+func (f *File) NumLeaves() int { return len(f.physical) }
 
-// Groups returns the number of row groups.
-func (f *File) Groups() int { return len(f.footer.RowGroups) }
+// NumRowGroups returns the number of row groups.
+func (f *File) NumRowGroups() int { return len(f.footer.RowGroups) }
+
+// RangeIndex is a pandas index that the footer describes and that no column holds.
+type RangeIndex = arrowmeta.RangeIndex

@@ -12,17 +12,17 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/parquetio/arrowmeta"
+	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
 
 // unknownNulls stands for a count that a footer leaves out.
 const unknownNulls = -1
 
-// OpenForeign reads the footer of a file in a table of another format, whose own schema says what the
+// OpenExternal reads the footer of a file in a table of another format, whose own schema says what the
 // columns mean. So of the footer's entries only Spark's calendar counts, an INT96 is in microseconds, and Schema has the
 // file's field ids. Its chunks can be linked and made like those of a stored file. It also returns the footer's checksum.
-func OpenForeign(r io.ReaderAt, size int64) (f *File, checksum uint64, err error) {
+func OpenExternal(r io.ReaderAt, size int64) (f *File, checksum uint64, err error) {
 	var footer []byte
 	err = storage.Reread(r, func() (err error) {
 		f = &File{reader: r, foreign: true}
@@ -69,11 +69,11 @@ type nullCounts struct {
 // keepPortable leaves in the description of each chunk only what stays true in a footer of ours.
 func (f *File) keepPortable(footer []byte) error {
 	var counts nullCounts
-	if _, err := decodeThrift(footer, &counts); err != nil || len(counts.RowGroups) != f.Groups() {
+	if _, err := decodeThrift(footer, &counts); err != nil || len(counts.RowGroups) != f.NumRowGroups() {
 		return invalid("its footer is corrupt")
 	}
 	for group, counted := range counts.RowGroups {
-		for leaf := range min(f.Leaves(), len(counted.Columns)) {
+		for leaf := range min(f.NumLeaves(), len(counted.Columns)) {
 			m, stats := f.chunk(group, leaf), format.Statistics{NullCount: unknownNulls}
 			if count := counted.Columns[leaf].MetaData.Statistics.NullCount; count.Valid || f.layout.Leaves[leaf].MaxDef == 0 {
 				stats.NullCount = count.V
@@ -97,7 +97,7 @@ func (f *File) keepPortable(footer []byte) error {
 func (f *File) hasSoundBounds(leaf int, stats *format.Statistics) bool {
 	p := &f.physical[leaf]
 	isWhole := func(bound []byte) bool { return bound != nil && (p.width == 0 || len(bound) == p.width) }
-	return len(f.footer.ColumnOrders) == f.Leaves() && p.normalize == nil && !f.layout.Leaves[leaf].Field.Type.Kind.IsFloat() &&
+	return len(f.footer.ColumnOrders) == f.NumLeaves() && p.normalize == nil && !f.layout.Leaves[leaf].Field.Type.Kind.IsFloat() &&
 		isWhole(stats.MinValue) && isWhole(stats.MaxValue)
 }
 
@@ -116,8 +116,8 @@ func (f *File) AllowAnyBytes(leaf int) {
 	}
 }
 
-// Linkable reports whether a leaf's bytes can stand under a footer of ours. Those of a stored file always can.
-func (g *Group) Linkable(leaf int) bool {
+// CanLink reports whether a leaf's bytes can stand under a footer of ours. Those of a stored file always can.
+func (g *RowGroup) CanLink(leaf int) bool {
 	return !g.file.foreign || g.file.hasCommonForm(g.index, leaf) && g.file.chunk(g.index, leaf).Statistics.NullCount >= 0
 }
 
@@ -134,8 +134,8 @@ func (f *File) ReadsAs(s schema.Schema) bool {
 	if text, found := f.entry(arrowmeta.ArrowKey); found && !arrowmeta.AddsNothing(s.Fields, text) {
 		return false
 	}
-	for group := range f.Groups() {
-		for leaf := range f.Leaves() {
+	for group := range f.NumRowGroups() {
+		for leaf := range f.NumLeaves() {
 			if !f.hasCommonForm(group, leaf) {
 				return false
 			}

@@ -40,7 +40,7 @@ func appendEntries(entries []entry, c *batch.Column) []entry {
 	return entries
 }
 
-func entriesByPages(g *Group) (leaves [][]entry, err error) {
+func entriesByPages(g *RowGroup) (leaves [][]entry, err error) {
 	leaves = make([][]entry, len(g.shapes))
 	for i := 0; i < len(leaves) && err == nil; i++ {
 		err = g.Pages(i, func(c *batch.Column) error { leaves[i] = appendEntries(leaves[i], c); return nil })
@@ -70,12 +70,12 @@ func checkFile(t *testing.T, data []byte, allowance int, keeps uint8) (err error
 	if isWritable {
 		store(t, f.Schema(), 0, nil)
 	}
-	for i := range f.Groups() {
+	for i := range f.NumRowGroups() {
 		var want [][]entry
-		testutil.LimitAllocation(t, allowance, func() { want, err = entriesByPages(f.Group(i)) })
-		rows := checkScan(t, f.Group(i), want, err)
-		if isWritable && f.Group(i).Rows() > 0 {
-			if stored := checkAdopt(t, f.Group(i), rows, want); stored != nil {
+		testutil.LimitAllocation(t, allowance, func() { want, err = entriesByPages(f.RowGroup(i)) })
+		rows := checkScan(t, f.RowGroup(i), want, err)
+		if isWritable && f.RowGroup(i).Rows() > 0 {
+			if stored := checkAdopt(t, f.RowGroup(i), rows, want); stored != nil {
 				checkKept(t, stored, want, keeps)
 			}
 		}
@@ -87,7 +87,7 @@ func checkFile(t *testing.T, data []byte, allowance int, keeps uint8) (err error
 }
 
 // checkScan returns the rows, or nil if they are refused.
-func checkScan(t *testing.T, g *Group, want [][]entry, wantErr error) *batch.Batch {
+func checkScan(t *testing.T, g *RowGroup, want [][]entry, wantErr error) *batch.Batch {
 	t.Helper()
 	rows := g.file.layout.NewBatch()
 	err := g.Scan("", func(b *batch.Batch) error { rows.Append(b); return nil })
@@ -108,11 +108,11 @@ func checkScan(t *testing.T, g *Group, want [][]entry, wantErr error) *batch.Bat
 }
 
 // checkAdopt stores a group as a write would, and returns it, or nil if it is refused.
-func checkAdopt(t *testing.T, g *Group, rows *batch.Batch, want [][]entry) *Group {
+func checkAdopt(t *testing.T, g *RowGroup, rows *batch.Batch, want [][]entry) *RowGroup {
 	t.Helper()
 	chunks, err := make([]*Chunk, len(want)), g.Load()
 	for i := 0; i < len(chunks) && err == nil; i++ {
-		chunks[i], err = g.Adopt(i)
+		chunks[i], err = g.CopyChunk(i)
 	}
 	if rows == nil {
 		if err == nil && !slices.Contains(chunks, nil) {
@@ -130,12 +130,12 @@ func checkAdopt(t *testing.T, g *Group, rows *batch.Batch, want [][]entry) *Grou
 			t.Fatalf("leaf %d is adopted with the statistics %+v; want %+v", i, got, want)
 		}
 	}
-	stored := store(t, g.file.Schema(), g.Rows(), chunks).Group(0)
+	stored := store(t, g.file.Schema(), g.Rows(), chunks).RowGroup(0)
 	checkEntries(t, "the stored file", must(entriesByPages(stored)), want)
 	return stored
 }
 
-func checkKept(t *testing.T, g *Group, all [][]entry, keeps uint8) {
+func checkKept(t *testing.T, g *RowGroup, all [][]entry, keeps uint8) {
 	t.Helper()
 	isKept := func(row int) bool { return row == 0 || keeps>>(row%8)&1 == 1 }
 	var keep []batch.Span
@@ -157,7 +157,7 @@ func checkKept(t *testing.T, g *Group, all [][]entry, keeps uint8) {
 		}
 	}
 	selected := store(t, g.file.Schema(), int64(len(keep)), must(g.Select(keep)))
-	checkEntries(t, "Select", must(entriesByPages(selected.Group(0))), want)
+	checkEntries(t, "Select", must(entriesByPages(selected.RowGroup(0))), want)
 }
 
 // store writes a file, which must have the given schema when it is opened as an input.
@@ -166,7 +166,7 @@ func store(t *testing.T, s schema.Schema, rows int64, chunks []*Chunk) *File {
 	var out bytes.Buffer
 	w := NewWriter(&out)
 	if rows > 0 {
-		if err := w.WriteGroup(rows, chunks); err != nil {
+		if err := w.WriteRowGroup(rows, chunks); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -11,7 +11,7 @@ func ownSample(columns, jsonLines string) []byte {
 	layout, rows := parseRows(columns, jsonLines)
 	var out bytes.Buffer
 	w := NewWriter(&out)
-	err := w.WriteGroup(int64(rows.Rows), encodeAll(layout, rows))
+	err := w.WriteRowGroup(int64(rows.Rows), encodeAll(layout, rows))
 	layout.Schema.Fields[0].Masked = true
 	must(w.Close(must(layout.Schema, err)))
 	return out.Bytes()

@@ -75,7 +75,7 @@ func newPageSample(node parquet.Node, nesting int, a, b parquet.Value) pageSampl
 	data := must(&out, w.Close()).Bytes()
 
 	s := pageSample{File: must(Open(bytes.NewReader(data), int64(len(data))))}
-	for r, p := s.Group(0).newPageReader(0), &s.parts; r.left() > 0; {
+	for r, p := s.RowGroup(0).newPageReader(0), &s.parts; r.left() > 0; {
 		var header format.PageHeader
 		body := bytes.Clone(must(r.readPage(&header)))
 		if h := header.DataPageHeaderV2.V; header.Type == format.DataPageV2 {

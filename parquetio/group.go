@@ -12,8 +12,8 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Group reads one row group of a file.
-type Group struct {
+// RowGroup reads one row group of a file.
+type RowGroup struct {
 	file    *File
 	index   int
 	shapes  []shape
@@ -23,16 +23,16 @@ type Group struct {
 	largestShare []int
 }
 
-// Group returns a reader of the i-th row group.
-func (f *File) Group(i int) *Group {
-	return &Group{file: f, index: i, shapes: newShapes(f.layout), largestShare: make([]int, len(f.layout.Leaves))}
+// RowGroup returns a reader of the i-th row group.
+func (f *File) RowGroup(i int) *RowGroup {
+	return &RowGroup{file: f, index: i, shapes: newShapes(f.layout), largestShare: make([]int, len(f.layout.Leaves))}
 }
 
 // Rows returns the number of rows in the group.
-func (g *Group) Rows() int64 { return g.file.footer.RowGroups[g.index].NumRows }
+func (g *RowGroup) Rows() int64 { return g.file.footer.RowGroups[g.index].NumRows }
 
 // Size returns the bytes that a leaf takes in the file, and an estimate of its size when decoded.
-func (g *Group) Size(leaf int) (stored, decoded int64) {
+func (g *RowGroup) Size(leaf int) (stored, decoded int64) {
 	const ceiling = 1 << 40 // keeps the sums over a corrupt footer in range
 	m := g.file.chunk(g.index, leaf)
 	perValue := int64(max(8, g.file.physical[leaf].width))
@@ -42,22 +42,22 @@ func (g *Group) Size(leaf int) (stored, decoded int64) {
 // Bounds says what a scalar column holds in a row group.
 type Bounds struct {
 	// No value is outside these. They are nil if that is not known.
-	Least, Most         []byte
+	Min, Max            []byte
 	HasNulls, HasValues bool
 }
 
 // Bounds returns those of a leaf that is a whole column, in a file from OpenStored or OpenForeign.
-func (g *Group) Bounds(leaf int) Bounds {
+func (g *RowGroup) Bounds(leaf int) Bounds {
 	m := g.file.chunk(g.index, leaf)
 	b := Bounds{HasNulls: m.Statistics.NullCount != 0, HasValues: m.Statistics.NullCount < m.NumValues}
 	if m.Statistics.MinValue != nil && m.Statistics.MaxValue != nil {
-		b.Least, b.Most = m.Statistics.MinValue, m.Statistics.MaxValue
+		b.Min, b.Max = m.Statistics.MinValue, m.Statistics.MaxValue
 	}
 	return b
 }
 
 // Load reads the group into memory, after which it no longer uses the file's reader.
-func (g *Group) Load() (err error) {
+func (g *RowGroup) Load() (err error) {
 	if g.loaded != nil {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (g *Group) Load() (err error) {
 }
 
 // Unload frees what Load has read, unless it has been adopted.
-func (g *Group) Unload() {
+func (g *RowGroup) Unload() {
 	for leaf, data := range g.loaded {
 		if !g.adopted[leaf] {
 			base.PutBuffer(data)
@@ -82,7 +82,7 @@ func (g *Group) Unload() {
 }
 
 // read returns the caller's own copy of a leaf, verified if the file is a stored one.
-func (g *Group) read(leaf int) ([]byte, error) {
+func (g *RowGroup) read(leaf int) ([]byte, error) {
 	if g.loaded != nil {
 		return slices.Clone(g.loaded[leaf]), nil
 	}
@@ -107,7 +107,7 @@ func (e *chunkError) Error() string {
 
 func (e *chunkError) Unwrap() error { return e.cause }
 
-func (g *Group) columnError(leaf int, err error) error {
+func (g *RowGroup) columnError(leaf int, err error) error {
 	if errors.As(err, new(*chunkError)) {
 		return err
 	}
@@ -125,14 +125,14 @@ func checksumEntry(checksum uint64) format.KeyValue {
 }
 
 // decodeAll is all the checking that a foreign file allows.
-func (g *Group) decodeAll(leaf int) error {
+func (g *RowGroup) decodeAll(leaf int) error {
 	return g.eachSlice(leaf, func(*pageDecoder) error { return nil })
 }
 
 // Verify checks every chunk of a file from OpenStored against its checksum. One from OpenForeign has none, and is decoded.
 func (f *File) Verify() error {
-	for i := range f.Groups() {
-		g := f.Group(i)
+	for i := range f.NumRowGroups() {
+		g := f.RowGroup(i)
 		for leaf := range g.shapes {
 			if err := storage.Reread(f.reader, func() error { return g.verify(leaf) }); err != nil {
 				return err
@@ -142,7 +142,7 @@ func (f *File) Verify() error {
 	return nil
 }
 
-func (g *Group) verify(leaf int) error {
+func (g *RowGroup) verify(leaf int) error {
 	if g.file.foreign {
 		return g.decodeAll(leaf)
 	} else if !g.file.stored {
@@ -153,19 +153,19 @@ func (g *Group) verify(leaf int) error {
 
 // Pages calls visit with the entries of one leaf, in slices that are valid during
 // the call. In a repeated leaf, a row may continue from one slice into the next.
-func (g *Group) Pages(leaf int, visit func(*batch.Column) error) error {
+func (g *RowGroup) Pages(leaf int, visit func(*batch.Column) error) error {
 	return g.eachSlice(leaf, func(d *pageDecoder) error {
 		d.values.lookUp(&d.slice)
 		return visit(&d.slice)
 	})
 }
 
-// CodedPages is Pages, but for a slice whose values are in the leaf's dictionary, it gives their indexes instead.
-func (g *Group) CodedPages(leaf int, visit func(slice, dictionary *batch.Column, indexes []uint32) error) error {
+// DictionaryPages is Pages, but for a slice whose values are in the leaf's dictionary, it gives their indexes instead.
+func (g *RowGroup) DictionaryPages(leaf int, visit func(slice, dictionary *batch.Column, indexes []uint32) error) error {
 	return g.eachSlice(leaf, func(d *pageDecoder) error { return visit(&d.slice, &d.values.dictionary, d.values.indexes) })
 }
 
-func (g *Group) eachSlice(leaf int, visit func(*pageDecoder) error) error {
+func (g *RowGroup) eachSlice(leaf int, visit func(*pageDecoder) error) error {
 	r := g.newPageReader(leaf)
 	defer r.close()
 	for {

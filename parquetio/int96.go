@@ -64,8 +64,8 @@ func (f *File) chooseInt96Units() error {
 	}
 	fields := leafFields(nil, f.layout.Schema.Fields)
 	f.noteSparkInstants()
-	for i := range f.Groups() {
-		g := f.Group(i)
+	for i := range f.NumRowGroups() {
+		g := f.RowGroup(i)
 		for leaf, field := range fields {
 			if !isInt96(f.physical[leaf]) || field.Type.Unit != schema.Nano {
 				continue

@@ -26,11 +26,11 @@ func TestPagesThatBarelyShrinkAreStoredAsTheyAre(t *testing.T) {
 
 	var input bytes.Buffer
 	must(0, parquet.Write(&input, want, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1)))
-	g := must(Open(bytes.NewReader(input.Bytes()), int64(input.Len()))).Group(0)
-	if must(0, g.Load()); !g.Expands(0) || g.Expands(1) {
-		t.Fatalf("of the input's chunks, the random one expands: %t, and the wordy one: %t", g.Expands(0), g.Expands(1))
+	g := must(Open(bytes.NewReader(input.Bytes()), int64(input.Len()))).RowGroup(0)
+	if must(0, g.Load()); !g.CopyDecompresses(0) || g.CopyDecompresses(1) {
+		t.Fatalf("of the input's chunks, the random one expands: %t, and the wordy one: %t", g.CopyDecompresses(0), g.CopyDecompresses(1))
 	}
-	for way, chunks := range map[string][]*Chunk{"encoded": encodeAll(layout, rows), "adopted": {must(g.Adopt(0)), must(g.Adopt(1))}} {
+	for way, chunks := range map[string][]*Chunk{"encoded": encodeAll(layout, rows), "adopted": {must(g.CopyChunk(0)), must(g.CopyChunk(1))}} {
 		random, wordy := chunks[0].meta, chunks[1].meta
 		if random.TotalCompressedSize < random.TotalUncompressedSize || wordy.TotalCompressedSize > wordy.TotalUncompressedSize/2 {
 			t.Errorf("%s: the random column takes %d of %d bytes, and the wordy one %d of %d", way,
@@ -53,11 +53,11 @@ func TestAFooterThatUnderstatesAChunkDoesNotMakeItExpand(t *testing.T) {
 	chunks := encodeAll(layout, rows)
 	chunks[0].meta.TotalUncompressedSize = chunks[0].meta.TotalCompressedSize + 1
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
-	g := must(Open(bytes.NewReader(data), int64(len(data)))).Group(0)
-	if must(0, g.Load()); !g.Expands(0) {
+	g := must(Open(bytes.NewReader(data), int64(len(data)))).RowGroup(0)
+	if must(0, g.Load()); !g.CopyDecompresses(0) {
 		t.Fatal("the footer does not mislead")
 	}
-	if adopted := must(g.Adopt(0)); !bytes.Equal(adopted.data, chunks[0].data) {
+	if adopted := must(g.CopyChunk(0)); !bytes.Equal(adopted.data, chunks[0].data) {
 		t.Errorf("a chunk of %d bytes became one of %d", len(chunks[0].data), len(adopted.data))
 	}
 }

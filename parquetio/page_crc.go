@@ -13,9 +13,9 @@ import (
 )
 
 // regionsWithPageCRCs goes by a foreign file's first page, as a writer gives a CRC to all its pages or to none.
-func (f *File) regionsWithPageCRCs() (regions []*Region, _ error) {
+func (f *File) regionsWithPageCRCs() (regions []*ChecksumRange, _ error) {
 	chunks := f.chunkRegions()
-	slices.SortFunc(chunks, func(a, b *Region) int { return cmp.Compare(a.Offset, b.Offset) })
+	slices.SortFunc(chunks, func(a, b *ChecksumRange) int { return cmp.Compare(a.Offset, b.Offset) })
 	for _, r := range chunks {
 		if r.Size > 0 && (len(regions) == 0 || regions[len(regions)-1].End() <= r.Offset) {
 			regions = append(regions, r)
@@ -39,7 +39,7 @@ type pageBody struct {
 
 // pageAt returns the zero value where the chunk has no header that it can follow. That is left
 // to the file's reader, since some writers misstate the bounds of a chunk, and some readers allow for it.
-func (r *Region) pageAt(read func([]byte, int64) error, offset int64) (pageBody, error) {
+func (r *ChecksumRange) pageAt(read func([]byte, int64) error, offset int64) (pageBody, error) {
 	const shortHeaderBytes, longHeaderBytes = 256, 1 << 20
 	for want := int64(shortHeaderBytes); ; want *= 16 {
 		var header format.PageHeader
@@ -59,7 +59,7 @@ func (r *Region) pageAt(read func([]byte, int64) error, offset int64) (pageBody,
 	}
 }
 
-func (r *Region) verifyPages(read func([]byte, int64) error) error {
+func (r *ChecksumRange) verifyPages(read func([]byte, int64) error) error {
 	const stepBytes = 256 << 10
 	buffer := base.GetBuffer(int(min(r.Size, stepBytes)))
 	defer base.PutBuffer(buffer)

@@ -19,15 +19,15 @@ var errChunkEnd = errors.New("end of the column chunk")
 
 // pageReader walks the pages of one column chunk.
 type pageReader struct {
-	group *Group
+	group *RowGroup
 	leaf  int
 	meta  *format.ColumnMetaData
 
 	window       []byte // bytes of the chunk that are read but not yet used
 	unread, end  int64  // the part of the file that follows the window
 	windowMemory []byte
-	whole        []byte  // the chunk, if the reader has read it all at once
-	region       *Region // verifies the window of a stored file
+	whole        []byte         // the chunk, if the reader has read it all at once
+	region       *ChecksumRange // verifies the window of a stored file
 
 	decoder  *pageDecoder
 	sieve    *sieve         // nil for all rows
@@ -45,7 +45,7 @@ type pageReader struct {
 	encodings                          []format.Encoding
 }
 
-func (g *Group) newPageReader(leaf int) *pageReader {
+func (g *RowGroup) newPageReader(leaf int) *pageReader {
 	r := &pageReader{group: g, leaf: leaf, meta: g.file.chunk(g.index, leaf)}
 	r.decoder = newPageDecoder(&g.file.layout.Leaves[leaf], g.file.physical[leaf], r.meta.Codec)
 	r.decoder.values.checked, r.unread = g.file.stored, chunkStart(r.meta)

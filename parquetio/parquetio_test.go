@@ -77,7 +77,7 @@ func writeFile(t *testing.T, s schema.Schema, rows int, chunks []*Chunk) (data [
 	t.Helper()
 	var out bytes.Buffer
 	w := NewWriter(&out)
-	if err := w.WriteGroup(int64(rows), chunks); err != nil {
+	if err := w.WriteRowGroup(int64(rows), chunks); err != nil {
 		t.Fatal(err)
 	}
 	checksum = must(w.Close(s))
@@ -87,10 +87,10 @@ func writeFile(t *testing.T, s schema.Schema, rows int, chunks []*Chunk) (data [
 func scanAsJSON(data []byte) (string, error) {
 	f, err := Open(bytes.NewReader(data), int64(len(data)))
 	var out []byte
-	for i := 0; err == nil && i < f.Groups(); i++ {
+	for i := 0; err == nil && i < f.NumRowGroups(); i++ {
 		// Only whole groups are known to be consistent, so format them afterwards.
 		all := f.layout.NewBatch()
-		if err = f.Group(i).Scan(os.TempDir(), func(b *batch.Batch) error { all.Append(b); return nil }); err == nil {
+		if err = f.RowGroup(i).Scan(os.TempDir(), func(b *batch.Batch) error { all.Append(b); return nil }); err == nil {
 			rows := textio.NewJSONRows(f.layout, all)
 			for range all.Rows {
 				out = append(rows.Next(out), '\n')
@@ -162,10 +162,10 @@ func withoutPageChecksums(t *testing.T, data []byte) []byte {
 	f := must(Open(bytes.NewReader(data), int64(len(data))))
 	var out bytes.Buffer
 	w := NewWriter(&out)
-	for g := range f.Groups() {
+	for g := range f.NumRowGroups() {
 		var chunks []*Chunk
 		for leaf := range f.physical {
-			r, chunk := f.Group(g).newPageReader(leaf), &Chunk{meta: *f.chunk(g, leaf)}
+			r, chunk := f.RowGroup(g).newPageReader(leaf), &Chunk{meta: *f.chunk(g, leaf)}
 			for r.left() > 0 {
 				var header format.PageHeader
 				body := must(r.readPage(&header))
@@ -175,7 +175,7 @@ func withoutPageChecksums(t *testing.T, data []byte) []byte {
 			chunk.meta.TotalCompressedSize, chunk.meta.DataPageOffset, chunk.meta.DictionaryPageOffset = int64(len(chunk.data)), 0, 0
 			chunks = append(chunks, chunk)
 		}
-		if err := w.WriteGroup(f.Group(g).Rows(), chunks); err != nil {
+		if err := w.WriteRowGroup(f.RowGroup(g).Rows(), chunks); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -252,7 +252,7 @@ func TestARowMayCrossPages(t *testing.T) {
 			t.Errorf("with %d entries in a page: %s, %v", entriesPerPage, got, err)
 		}
 		for mask := 1; mask < 1<<rows.Rows; mask++ {
-			checkSelect(t, must(GroupOf(layout, int64(rows.Rows), []*Chunk{chunk})), text, func(row int) bool { return mask>>row&1 == 1 })
+			checkSelect(t, must(RowGroupOf(layout, int64(rows.Rows), []*Chunk{chunk})), text, func(row int) bool { return mask>>row&1 == 1 })
 		}
 	}
 }
@@ -294,11 +294,11 @@ func TestAdoptKeepsTheBytesButNotTheStatistics(t *testing.T) {
 	chunks[0].meta.Statistics = format.Statistics{MinValue: []byte("x"), MaxValue: []byte("z")}
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
 
-	g := must(Open(bytes.NewReader(data), int64(len(data)))).Group(0)
+	g := must(Open(bytes.NewReader(data), int64(len(data)))).RowGroup(0)
 	if err := g.Load(); err != nil {
 		t.Fatal(err)
 	}
-	adopted := must(g.Adopt(0))
+	adopted := must(g.CopyChunk(0))
 	want := format.Statistics{MinValue: []byte("c"), MaxValue: []byte("m"), NullCount: 10}
 	if !bytes.Equal(adopted.data, chunks[0].data) || !reflect.DeepEqual(adopted.meta.Statistics, want) {
 		t.Errorf("the adopted chunk has %+v", adopted.meta)

@@ -27,7 +27,7 @@ func TestAFailedReadOfAForeignFileIsNotDamage(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := &failingReader{ReaderAt: bytes.NewReader(data.Bytes())}
-	file, _, err := OpenForeign(r, int64(data.Len()))
+	file, _, err := OpenExternal(r, int64(data.Len()))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,8 +9,8 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// Recipe says how to make a chunk from one leaf of a stored or foreign file.
-type Recipe struct {
+// ChunkSpec says how to make a chunk from one leaf of a stored or foreign file.
+type ChunkSpec struct {
 	Source int
 	Leaf   *batch.Leaf // of the result
 	// Convert turns entries of the source into entries of Leaf, or is nil if they are the same.
@@ -22,11 +22,11 @@ type Recipe struct {
 	MakesNulls bool
 }
 
-// Make returns a chunk for each recipe, with the rows in keep, which are ascending ranges, or
+// Rewrite returns a chunk for each recipe, with the rows in keep, which are ascending ranges, or
 // nil for all. It reads only the leaves that it needs, and verifies them. It works a page at a
 // time, on a column for each core, and converts each value of a dictionary once. Nothing of the
 // other rows is converted or left, in a dictionary or in the statistics.
-func (g *Group) Make(recipes []Recipe, keep []batch.Span) ([]*Chunk, error) {
+func (g *RowGroup) Rewrite(recipes []ChunkSpec, keep []batch.Span) ([]*Chunk, error) {
 	byColumn := make([][]int, len(g.file.layout.Columns)) // the leaves of one column check each other
 	for i, recipe := range recipes {
 		column := g.file.layout.Leaves[recipe.Source].Column
@@ -49,16 +49,16 @@ func (g *Group) Make(recipes []Recipe, keep []batch.Span) ([]*Chunk, error) {
 }
 
 // Select is Make for all the leaves as they are, and only the rows in keep.
-func (g *Group) Select(keep []batch.Span) ([]*Chunk, error) {
-	recipes := make([]Recipe, len(g.shapes))
+func (g *RowGroup) Select(keep []batch.Span) ([]*Chunk, error) {
+	recipes := make([]ChunkSpec, len(g.shapes))
 	for leaf := range recipes {
-		recipes[leaf] = Recipe{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
+		recipes[leaf] = ChunkSpec{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
 	}
-	return g.Make(recipes, append([]batch.Span{}, keep...))
+	return g.Rewrite(recipes, append([]batch.Span{}, keep...))
 }
 
-func (g *Group) make(recipe *Recipe, keep []batch.Span) (*Chunk, error) {
-	if keep == nil && recipe.Convert == nil && g.Linkable(recipe.Source) {
+func (g *RowGroup) make(recipe *ChunkSpec, keep []batch.Span) (*Chunk, error) {
+	if keep == nil && recipe.Convert == nil && g.CanLink(recipe.Source) {
 		data, err := g.read(recipe.Source)
 		if err == nil && g.file.foreign {
 			err = g.decodeAll(recipe.Source)
@@ -73,7 +73,7 @@ func (g *Group) make(recipe *Recipe, keep []batch.Span) (*Chunk, error) {
 }
 
 // parallelColumns allows for a chunk that is all one page.
-func (g *Group) parallelColumns() int {
+func (g *RowGroup) parallelColumns() int {
 	const pagesBytes = 96 << 20
 	largest := int64(1)
 	for leaf := range g.shapes {

@@ -14,9 +14,9 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Region is a range of a file that is verified as a whole: a column chunk, the footer, or the
+// ChecksumRange is a range of a file that is verified as a whole: a column chunk, the footer, or the
 // bytes around them. It holds no reader, and may be used from several goroutines.
-type Region struct {
+type ChecksumRange struct {
 	Offset, Size int64
 
 	column      string // empty outside the chunks
@@ -32,35 +32,35 @@ type Region struct {
 // blockBytes is the least that Region.ReadAt reads.
 const blockBytes = 32 << 10
 
-// Regions returns, in ascending order, the ranges that can be verified. Those of a stored file cover every
+// ChecksumRanges returns, in ascending order, the ranges that can be verified. Those of a stored file cover every
 // byte. Those of a foreign file are its chunks, if its writer has given its pages checksums.
-func (f *File) Regions() ([]*Region, error) {
+func (f *File) ChecksumRanges() ([]*ChecksumRange, error) {
 	if !f.stored {
 		return f.regionsWithPageCRCs()
 	}
-	known := func(offset int64, data []byte) *Region {
-		return &Region{Offset: offset, Size: int64(len(data)), checksum: xxh3.Hash(data)}
+	known := func(offset int64, data []byte) *ChecksumRange {
+		return &ChecksumRange{Offset: offset, Size: int64(len(data)), checksum: xxh3.Hash(data)}
 	}
-	footer := &Region{Offset: f.footerStart, Size: f.footerBytes, checksum: f.checksum}
+	footer := &ChecksumRange{Offset: f.footerStart, Size: f.footerBytes, checksum: f.checksum}
 	trailer := append(binary.LittleEndian.AppendUint32(nil, uint32(footer.Size)), magic...)
-	return slices.Concat([]*Region{known(0, []byte(magic))}, f.chunkRegions(), []*Region{footer, known(footer.End(), trailer)}), nil
+	return slices.Concat([]*ChecksumRange{known(0, []byte(magic))}, f.chunkRegions(), []*ChecksumRange{footer, known(footer.End(), trailer)}), nil
 }
 
 // FooterStart returns the offset at which the footer starts.
 func (f *File) FooterStart() int64 { return f.footerStart }
 
-func (f *File) chunkRegions() (regions []*Region) {
-	for group := range f.Groups() {
-		for leaf := 0; leaf < f.Leaves() && f.footer.RowGroups[group].NumRows > 0; leaf++ {
+func (f *File) chunkRegions() (regions []*ChecksumRange) {
+	for group := range f.NumRowGroups() {
+		for leaf := 0; leaf < f.NumLeaves() && f.footer.RowGroups[group].NumRows > 0; leaf++ {
 			regions = append(regions, f.chunkRegion(group, leaf))
 		}
 	}
 	return regions
 }
 
-func (f *File) chunkRegion(group, leaf int) *Region {
+func (f *File) chunkRegion(group, leaf int) *ChecksumRange {
 	m := f.chunk(group, leaf)
-	r := &Region{Offset: chunkStart(m), Size: m.TotalCompressedSize, column: f.layout.Leaves[leaf].Name(), group: group, hasPageCRCs: !f.stored}
+	r := &ChecksumRange{Offset: chunkStart(m), Size: m.TotalCompressedSize, column: f.layout.Leaves[leaf].Name(), group: group, hasPageCRCs: !f.stored}
 	for _, entry := range m.KeyValueMetadata {
 		if entry.Key == checksumKey {
 			r.checksum, _ = strconv.ParseUint(entry.Value, 16, 64) // no chunk matches one that is malformed
@@ -70,12 +70,12 @@ func (f *File) chunkRegion(group, leaf int) *Region {
 }
 
 // End returns the offset that follows the region.
-func (r *Region) End() int64 { return r.Offset + r.Size }
+func (r *ChecksumRange) End() int64 { return r.Offset + r.Size }
 
 // Bytes returns the most memory that the region takes.
-func (r *Region) Bytes() int { return 128 + 8*int(r.Size/blockBytes) }
+func (r *ChecksumRange) Bytes() int { return 128 + 8*int(r.Size/blockBytes) }
 
-func (r *Region) mismatch() error {
+func (r *ChecksumRange) mismatch() error {
 	if r.column == "" {
 		return invalid("its footer or its magic number does not match its checksum")
 	}
@@ -83,7 +83,7 @@ func (r *Region) mismatch() error {
 }
 
 // Verify reads the region and checks it, unless it has done so before. So it is for a file that is known not to change.
-func (r *Region) Verify(file io.ReaderAt) (err error) {
+func (r *ChecksumRange) Verify(file io.ReaderAt) (err error) {
 	const stepBytes = 128 << 10 // stays in the processor's cache
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -100,20 +100,20 @@ func (r *Region) Verify(file io.ReaderAt) (err error) {
 	return err
 }
 
-// Offer saves Verify its reading, if data is the region's bytes and they match its checksum.
-func (r *Region) Offer(data []byte) {
+// VerifyBytes saves Verify its reading, if data is the region's bytes and they match its checksum.
+func (r *ChecksumRange) VerifyBytes(data []byte) {
 	if !r.hasPageCRCs && xxh3.Hash(data) == r.checksum {
 		r.isVerified.Store(true)
 	}
 }
 
 // IsVerified reports whether Verify or Offer has succeeded.
-func (r *Region) IsVerified() bool { return r.isVerified.Load() }
+func (r *ChecksumRange) IsVerified() bool { return r.isVerified.Load() }
 
 var hashers = sync.Pool{New: func() any { return xxh3.New() }}
 
 // hash reads the region in steps, which it shows to visit, and compares its checksum if it has one.
-func (r *Region) hash(file io.ReaderAt, stepBytes int64, visit func([]byte)) error {
+func (r *ChecksumRange) hash(file io.ReaderAt, stepBytes int64, visit func([]byte)) error {
 	buffer, hasher := base.GetBuffer(int(min(r.Size, stepBytes))), hashers.Get().(*xxh3.Hasher)
 	defer base.PutBuffer(buffer)
 	defer hashers.Put(hasher)
@@ -137,7 +137,7 @@ func (r *Region) hash(file io.ReaderAt, stepBytes int64, visit func([]byte)) err
 // ReadAt fills a buffer from an offset of the file, within the region, and only with verified bytes. The first call
 // verifies the whole region and notes a checksum for each block. So later calls read little more than they
 // are asked for, and still notice bytes that have changed since. A download that does not match is fetched again.
-func (r *Region) ReadAt(file io.ReaderAt, buffer []byte, offset int64) error {
+func (r *ChecksumRange) ReadAt(file io.ReaderAt, buffer []byte, offset int64) error {
 	return storage.Reread(file, func() error {
 		if int64(len(buffer)) == r.Size && !r.hasPageCRCs {
 			return r.readWhole(file, buffer)
@@ -153,14 +153,14 @@ func (r *Region) ReadAt(file io.ReaderAt, buffer []byte, offset int64) error {
 	})
 }
 
-func (r *Region) readWhole(file io.ReaderAt, buffer []byte) error {
+func (r *ChecksumRange) readWhole(file io.ReaderAt, buffer []byte) error {
 	if err := readAt(file, buffer, r.Offset); err != nil || xxh3.Hash(buffer) == r.checksum {
 		return err
 	}
 	return r.mismatch()
 }
 
-func (r *Region) verifiedBlocks(file io.ReaderAt) ([]uint64, error) {
+func (r *ChecksumRange) verifiedBlocks(file io.ReaderAt) ([]uint64, error) {
 	const stepBytes = 4 << 20 // each may be a request to a server
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -178,14 +178,14 @@ func (r *Region) verifiedBlocks(file io.ReaderAt) ([]uint64, error) {
 	return r.blocks, err
 }
 
-func (r *Region) forgetBlocks() {
+func (r *ChecksumRange) forgetBlocks() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.blocks = nil
 }
 
 // readBlocks reads the blocks that hold a range, and compares each with its checksum.
-func (r *Region) readBlocks(file io.ReaderAt, blocks []uint64, buffer []byte, offset int64) error {
+func (r *ChecksumRange) readBlocks(file io.ReaderAt, blocks []uint64, buffer []byte, offset int64) error {
 	const mostBlocks = 128
 	for len(buffer) > 0 {
 		first := (offset - r.Offset) / blockBytes

@@ -10,12 +10,12 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-func regionsOf(t *testing.T, f *File, err error) []*Region {
+func regionsOf(t *testing.T, f *File, err error) []*ChecksumRange {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	regions, err := f.Regions()
+	regions, err := f.ChecksumRanges()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestRegionsCoverEveryByteOfAStoredFile(t *testing.T) {
 		}
 		for ; at < r.End(); at++ {
 			data[at] ^= 4
-			r.Offer(data[r.Offset:r.End()])
+			r.VerifyBytes(data[r.Offset:r.End()])
 			if err := r.Verify(bytes.NewReader(data)); !errors.Is(err, ErrInvalid) {
 				t.Errorf("a flip at byte %d gives %v", at, err)
 			}
@@ -43,8 +43,8 @@ func TestRegionsCoverEveryByteOfAStoredFile(t *testing.T) {
 		if err := r.Verify(bytes.NewReader(data)); err != nil {
 			t.Error(err)
 		}
-		offered := &Region{checksum: r.checksum}
-		if offered.Offer(data[r.Offset:r.End()]); !offered.IsVerified() {
+		offered := &ChecksumRange{checksum: r.checksum}
+		if offered.VerifyBytes(data[r.Offset:r.End()]); !offered.IsVerified() {
 			t.Errorf("the region at %d does not take its own bytes", r.Offset)
 		}
 	}
@@ -74,10 +74,10 @@ func TestARegionGivesOnlyTheBytesThatWereVerified(t *testing.T) {
 	const start = 7
 	data, rng := make([]byte, 5*blockBytes+100), rand.New(rand.NewPCG(1, 1))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	var r *Region
+	var r *ChecksumRange
 	for i := range 300 {
 		if i%3 == 0 { // the others meet a byte that has changed since the region was verified
-			r = &Region{Offset: start, Size: int64(len(data) - start), checksum: xxh3.Hash(data[start:])}
+			r = &ChecksumRange{Offset: start, Size: int64(len(data) - start), checksum: xxh3.Hash(data[start:])}
 		}
 		offset := start + rng.Int64N(r.Size)
 		buffer := make([]byte, 1+rng.Int64N(r.End()-offset))
@@ -100,7 +100,7 @@ func fileWithPageCRCs(t testing.TB) []byte {
 
 func TestPageCRCsVerifyAForeignFile(t *testing.T) {
 	data := fileWithPageCRCs(t)
-	f, _, err := OpenForeign(bytes.NewReader(data), int64(len(data)))
+	f, _, err := OpenExternal(bytes.NewReader(data), int64(len(data)))
 	regions := regionsOf(t, f, err)
 	data[regions[0].End()-1] ^= 1
 	for i, r := range regions {
@@ -114,7 +114,7 @@ func TestPageCRCsVerifyAForeignFile(t *testing.T) {
 func FuzzPageCRCs(f *testing.F) {
 	f.Add(fileWithPageCRCs(f)[len(magic):])
 	f.Fuzz(func(t *testing.T, chunk []byte) {
-		r, file, read := &Region{Size: int64(len(chunk)), hasPageCRCs: true}, bytes.NewReader(chunk), make([]byte, len(chunk))
+		r, file, read := &ChecksumRange{Size: int64(len(chunk)), hasPageCRCs: true}, bytes.NewReader(chunk), make([]byte, len(chunk))
 		verified, err := r.Verify(file), r.ReadAt(file, read, 0)
 		if (verified == nil) != (err == nil) || err == nil && !bytes.Equal(read, chunk) {
 			t.Errorf("verifying gives %v, and reading %v", verified, err)

@@ -10,14 +10,14 @@ import (
 // A few bytes of a file can stand for any size. Stored rows have passed their own checks.
 const MaxRowBytes = 64 << 20
 
-func (g *Group) rowsBefore() (rows int64) {
+func (g *RowGroup) rowsBefore() (rows int64) {
 	for i := range g.index {
 		rows += g.file.footer.RowGroups[i].NumRows
 	}
 	return rows
 }
 
-func (g *Group) rowTooLarge(row int64) error {
+func (g *RowGroup) rowTooLarge(row int64) error {
 	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", g.rowsBefore()+row+1, MaxRowBytes)
 }
 
@@ -57,7 +57,7 @@ func (r *pageReader) measureRows() error {
 }
 
 // CheckRowSizes refuses a row that is too large, in a group whose leaves have been read one by one, and not by Scan.
-func (g *Group) CheckRowSizes(scratchDir string) error {
+func (g *RowGroup) CheckRowSizes(scratchDir string) error {
 	most := 0
 	for _, share := range g.largestShare {
 		most += share

@@ -16,7 +16,7 @@ const (
 )
 
 // Scan calls visit with the group's rows in order, in batches that are valid during the call.
-func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
+func (g *RowGroup) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 	leaves := make([]int, len(g.shapes))
 	for leaf := range leaves {
 		leaves[leaf] = leaf
@@ -25,7 +25,7 @@ func (g *Group) Scan(scratchDir string, visit func(*batch.Batch) error) error {
 }
 
 // ScanLeaves is Scan for just some leaves. The columns of the others are empty.
-func (g *Group) ScanLeaves(scratchDir string, leaves []int, visit func(*batch.Batch) error) error {
+func (g *RowGroup) ScanLeaves(scratchDir string, leaves []int, visit func(*batch.Batch) error) error {
 	s, err := g.NewScanner(scratchDir, leaves, nil)
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (g *Group) ScanLeaves(scratchDir string, leaves []int, visit func(*batch.Ba
 // Scanner reads some leaves of a row group. Its memory is bounded however large the group: it
 // holds up to 10 MiB of whole chunks and a page of each leaf, and if those pages are too many or too large, uses a scratch file.
 type Scanner struct {
-	group      *Group
+	group      *RowGroup
 	leaves     []int
 	cursors    []rowCursor // in the order of leaves, as is tails
 	tails      []batch.Column
@@ -55,7 +55,7 @@ type Scanner struct {
 }
 
 // NewScanner starts to read the rows in keep, which are ascending ranges, or nil for all. The scanner ends with Close.
-func (g *Group) NewScanner(scratchDir string, leaves []int, keep []batch.Span) (*Scanner, error) {
+func (g *RowGroup) NewScanner(scratchDir string, leaves []int, keep []batch.Span) (*Scanner, error) {
 	s := &Scanner{
 		group: g, leaves: leaves, tails: make([]batch.Column, len(leaves)), out: batch.Batch{Columns: make([]batch.Column, len(g.shapes))},
 		budget: scanBudget{share: scanBudgetBytes / max(len(leaves), 1), spill: spill.File{Dir: scratchDir}},

@@ -11,7 +11,7 @@ import (
 // selector copies the rows that a reader gives into new pages, as a recipe says.
 type selector struct {
 	*encoder
-	*Recipe
+	*ChunkSpec
 	source *valueDecoder
 	meta   format.ColumnMetaData
 	stats  *statistics
@@ -29,9 +29,9 @@ type selector struct {
 var errUnannounced = errors.New("the pages are not as the footer says")
 
 // selectRows closes the reader. If it is strict, it stops with errUnannounced before a chunk outgrows the memory that was set aside for it.
-func selectRows(r *pageReader, recipe *Recipe, isStrict bool) (*Chunk, error) {
+func selectRows(r *pageReader, recipe *ChunkSpec, isStrict bool) (*Chunk, error) {
 	s := &selector{
-		encoder: encoders.Get().(*encoder), Recipe: recipe, source: &r.decoder.values, stats: newStatistics(&recipe.Leaf.Field.Type),
+		encoder: encoders.Get().(*encoder), ChunkSpec: recipe, source: &r.decoder.values, stats: newStatistics(&recipe.Leaf.Field.Type),
 		pending: recipe.Leaf.NewColumn(), used: recipe.Leaf.NewColumn(), fresh: r.decoder.leaf.NewColumn(), byValue: map[string]int32{},
 	}
 	defer r.close()

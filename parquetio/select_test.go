@@ -14,7 +14,7 @@ import (
 )
 
 // checkSelect expects the kept rows, from a scan too, with the statistics that encoding only those rows gives. It returns their file.
-func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) bool) []byte {
+func checkSelect(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int) bool) []byte {
 	t.Helper()
 	var keep []batch.Span
 	var want strings.Builder
@@ -59,7 +59,7 @@ func checkSelect(t *testing.T, g *Group, jsonLines string, keeps func(row int) b
 func TestSelectingRows(t *testing.T) {
 	all, text := sampleRows(2*pageRows + 5)
 	layout, rows := parseRows(rowColumns, text)
-	groups := []*Group{must(GroupOf(layout, int64(rows.Rows), encodeAll(layout, rows)))}
+	groups := []*RowGroup{must(RowGroupOf(layout, int64(rows.Rows), encodeAll(layout, rows)))}
 	var out bytes.Buffer
 	err := parquet.Write(&out, all, parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(2),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.RLEDictionary), parquet.DictionaryMaxBytes(100<<10))
@@ -81,7 +81,7 @@ func TestSelectingRows(t *testing.T) {
 	if testing.Short() { // the rest run without the race detector
 		choices = choices[:1]
 	}
-	for _, g := range append(groups, foreign.Group(0)) {
+	for _, g := range append(groups, foreign.RowGroup(0)) {
 		for _, keeps := range choices {
 			var want []row
 			data := checkSelect(t, g, text, func(i int) (kept bool) {
@@ -99,7 +99,7 @@ func TestSelectingLeavesNoTraceInADictionary(t *testing.T) {
 	text := `{"v":"secret"}` + "\n" + strings.Repeat(`{"v":"kept"}`+"\n", 9)
 	layout, rows := parseRows("v string", text)
 	chunks := encodeAll(layout, rows)
-	data := checkSelect(t, must(GroupOf(layout, 10, chunks)), text, func(row int) bool { return row > 0 })
+	data := checkSelect(t, must(RowGroupOf(layout, 10, chunks)), text, func(row int) bool { return row > 0 })
 	if chunks[0].meta.DataPageOffset == 0 || !bytes.Contains(chunks[0].data, []byte("secret")) || bytes.Contains(data, []byte("secret")) {
 		t.Errorf("the dictionary %q became %q", chunks[0].data, data)
 	}

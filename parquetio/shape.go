@@ -93,7 +93,7 @@ func (a *ancestors) add(page *batch.Column) {
 
 // finishShape compares a leaf that has been read to its end with its neighbours that have.
 // It leaves other columns alone, so they may be read at the same time.
-func (g *Group) finishShape(leaf int) error {
+func (g *RowGroup) finishShape(leaf int) error {
 	g.shapes[leaf].done = true
 	for right := max(leaf, 1); right <= leaf+1 && right < len(g.shapes); right++ {
 		if a, b := &g.shapes[right-1], &g.shapes[right]; a.sides[after].def > 0 && a.done && b.done && a.sides[after] != b.sides[before] {

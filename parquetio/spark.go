@@ -8,7 +8,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/parquetio/arrowmeta"
+	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -103,7 +103,7 @@ func (z *writerZone) appendRebased(dst []byte, ticks int64, unit schema.Unit) ([
 
 // mayHoldBelow goes by the footer's lower bounds of a leaf of signed integers, which old and new writers order alike.
 func (f *File) mayHoldBelow(leaf int, limit int64) bool {
-	for group := range f.Groups() {
+	for group := range f.NumRowGroups() {
 		m := f.chunk(group, leaf)
 		least := m.Statistics.MinValue
 		if least == nil {

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/parquetio/arrowmeta"
+	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -32,8 +32,8 @@ func (f *File) MayBeUntyped(n *batch.Node) bool {
 		digits, _ := f.entry(untypedKey)
 		return !kind.IsNested() && n.First < len(digits) && digits[n.First] == '1'
 	}
-	isNullableColumn := n.Def == 1 && !n.Field.Required && !n.Field.Masked && n.First < f.Leaves()
-	return isNullableColumn && f.writerMakesUp(kind) && f.footer.NumRows > 0 && f.Groups() > 0 && f.Group(0).Bounds(n.First).Least == nil
+	isNullableColumn := n.Def == 1 && !n.Field.Required && !n.Field.Masked && n.First < f.NumLeaves()
+	return isNullableColumn && f.writerMakesUp(kind) && f.footer.NumRows > 0 && f.NumRowGroups() > 0 && f.RowGroup(0).Bounds(n.First).Min == nil
 }
 
 // writerMakesUp reports whether the file's writer gives this type to a column with no values. Other writers' types were chosen.

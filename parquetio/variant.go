@@ -160,7 +160,7 @@ func (r *pageReader) nextVariants() (err error) {
 		if r.sieve != nil {
 			keep, r.sieve = r.sieve.wanted, nil
 		}
-		if v.scanner, err = v.file.Group(r.group.index).NewScanner(v.scratchDir, leaves, keep); err != nil {
+		if v.scanner, err = v.file.RowGroup(r.group.index).NewScanner(v.scratchDir, leaves, keep); err != nil {
 			return err
 		}
 		v.assembler, v.isWhole = variant.NewAssembler(v.node), keep == nil

@@ -7,10 +7,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// IsWhole reports whether the first size bytes are a Parquet file from end to end, so that its writer
+// IsComplete reports whether the first size bytes are a Parquet file from end to end, so that its writer
 // has no more to add. It says nothing of the values. A footer alone does not show that: a binary
 // value can hold another Parquet file, and a write can end where that one does.
-func IsWhole(r io.ReaderAt, size int64) bool {
+func IsComplete(r io.ReaderAt, size int64) bool {
 	f := &File{reader: r}
 	footer, err := f.readFooter(size)
 	if err != nil {

@@ -11,7 +11,7 @@ func TestOnlyTheLastByteMakesAFileWhole(t *testing.T) {
 		for i, data := range foreignFiles(t, rows) {
 			twice := bytes.Repeat(data, 2)
 			for size := range len(data) + 10 {
-				if IsWhole(bytes.NewReader(twice), int64(size)) != (size == len(data)) {
+				if IsComplete(bytes.NewReader(twice), int64(size)) != (size == len(data)) {
 					t.Fatalf("file %d of %d rows and %d bytes is misjudged at %d", i, n, len(data), size)
 				}
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/parquetio/arrowmeta"
+	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -58,16 +58,16 @@ func (w *Writer) write(data []byte) error {
 	return err
 }
 
-// WriteGroup writes a row group, given a chunk for each leaf.
-func (w *Writer) WriteGroup(rows int64, chunks []*Chunk) error {
+// WriteRowGroup writes a row group, given a chunk for each leaf.
+func (w *Writer) WriteRowGroup(rows int64, chunks []*Chunk) error {
 	w.groups = append(w.groups, format.RowGroup{
 		NumRows: rows, FileOffset: max(w.size, int64(len(magic))), Ordinal: int16(min(len(w.groups), math.MaxInt16)),
 	})
-	return w.Extend(chunks)
+	return w.WriteChunks(chunks)
 }
 
-// Extend writes the chunks of further leaves of the last row group.
-func (w *Writer) Extend(chunks []*Chunk) error {
+// WriteChunks writes the chunks of further leaves of the last row group.
+func (w *Writer) WriteChunks(chunks []*Chunk) error {
 	for _, c := range chunks {
 		if err := w.write(c.data); err != nil {
 			return err
@@ -138,8 +138,8 @@ func encodeTail(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 	return append(binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded))), magic...), err
 }
 
-// Fingerprint digests all that a footer says about a schema. Files with one
+// SchemaFingerprint digests all that a footer says about a schema. Files with one
 // fingerprint look alike to every reader.
-func Fingerprint(s schema.Schema) (uint64, error) {
+func SchemaFingerprint(s schema.Schema) (uint64, error) {
 	return NewWriter(io.Discard).Close(s)
 }

@@ -70,19 +70,6 @@ func (s Schema) Find(name string) int {
 	return slices.IndexFunc(s.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
-// Has reports whether a column, or a member of one at any depth, passes a test.
-func (s Schema) Has(test func(Field) bool) bool {
-	return slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Has(test) })
-}
-
-// Has reports whether the field, or a member of it at any depth, passes a test.
-func (f Field) Has(test func(Field) bool) bool {
-	return test(f) || Schema{Fields: f.Type.Fields}.Has(test)
-}
-
-// IsUntyped is a test for Has.
-func IsUntyped(f Field) bool { return f.Untyped }
-
 // Validate reports why s cannot describe rows: a missing or repeated name, or a limit.
 func (s Schema) Validate() error {
 	if len(s.Fields) == 0 {

@@ -109,8 +109,8 @@ func readFolder(t *testing.T, lake *Lake, folder string) (lines []string) {
 			t.Fatalf("%s has size %d, serves %d bytes, and exports %d that differ: %v", name, info.Size(), len(served), exported.Len(), err)
 		}
 		file := must(parquetio.Open(bytes.NewReader(served), info.Size()))
-		for i := range file.Groups() {
-			err := file.Group(i).Scan("", func(b *batch.Batch) error {
+		for i := range file.NumRowGroups() {
+			err := file.RowGroup(i).Scan("", func(b *batch.Batch) error {
 				rows := textio.NewJSONRows(batch.NewLayout(file.Schema()), b)
 				for range b.Rows {
 					lines = append(lines, string(rows.Next(nil)))

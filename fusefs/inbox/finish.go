@@ -61,7 +61,7 @@ func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
 	if stage, outcome := u.state(); stage != writing || u.claim == nil || u.claim.target.namesText() {
 		return outcome
 	}
-	if size := u.Stat().Size; size != u.written.gapless || !parquetio.IsWhole(u.file, size) {
+	if size := u.Stat().Size; size != u.written.gapless || !parquetio.IsComplete(u.file, size) {
 		return nil
 	}
 	return u.finish(ctx, who)

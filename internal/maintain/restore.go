@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/restore"
 	"lakefs-mount/internal/manifest"
@@ -12,7 +13,6 @@ import (
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
-	"lakefs-mount/schema"
 )
 
 // Restore makes a new version with the rows, the schema and the tombstones of an older version. The table's options stay.
@@ -107,7 +107,7 @@ func (v *oldVersion) restoredDefinition(s write.State) meta.Definition {
 		d.DigestsFrom = s.Entry.Head + 2 // those files may now be stamped with the restore's own version
 	}
 	reversal := restore.Reversal(newest.Fields, d.Schema.Fields)
-	if len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.definition.Conversions) || reversal.To.Has(schema.IsUntyped) {
+	if len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.definition.Conversions) || convert.HasUntyped(reversal.To.Fields...) {
 		reversal.Version = s.Entry.Head + 1
 		d.Conversions = append(slices.Clip(d.Conversions), reversal)
 	}

@@ -51,7 +51,7 @@ func WithOldRows(fields []schema.Field, d *meta.Definition, areColumns bool) []s
 	fields = slices.Clone(fields)
 	for i := range fields {
 		f := &fields[i]
-		f.Untyped = f.Untyped && !d.Conversions.TookType(f.ID)
+		f.Untyped = f.Untyped && !d.Conversions.WasReset(f.ID)
 		if f.Type.Fields = WithOldRows(f.Type.Fields, d, false); slices.Contains(d.OnceNull, f.ID) {
 			f.Required, f.Masked = false, f.Masked || areColumns && f.Type.Kind.IsInteger()
 		}

@@ -69,7 +69,7 @@ func (s *staging) learnsType(err error) bool {
 // should start again. For example, NA may be refused among strings, and be a null among numbers.
 func (l *loader) needsInference(err error) bool {
 	_, isOfValue := errors.AsType[*convert.RowError](err)
-	if !isOfValue || l.typing.infers || l.rules.unordered || l.txn.newEntry != nil || !l.definition.Schema.Has(schema.IsUntyped) {
+	if !isOfValue || l.typing.infers || l.rules.unordered || l.txn.newEntry != nil || !convert.HasUntyped(l.definition.Schema.Fields...) {
 		return false
 	}
 	l.typing.infers = true

@@ -24,8 +24,8 @@ type Default struct {
 	Fault string
 }
 
-// Format is the rules by which a table of another format shows its files in a later schema.
-type Format struct {
+// ExternalRules is the rules by which a table of another format shows its files in a later schema.
+type ExternalRules struct {
 	// Coercion is asked about each scalar leaf of the file that is shown. It returns nil to leave it to the usual lossless cast.
 	Coercion func(leaf int, shown *schema.Type) *Coercion
 	// Defaults go by field id.
@@ -33,12 +33,12 @@ type Format struct {
 }
 
 // NewPlan is History.NewPlan for a file of the format.
-func (f Format) NewPlan(file, table *batch.Layout, constants map[int][]byte) (Plan, error) {
+func (f ExternalRules) NewPlan(file, table *batch.Layout, constants map[int][]byte) (Plan, error) {
 	p := planner{input: file, table: table, options: Options{Defaults: constants}, plan: make(Plan, len(table.Leaves)), stored: true, format: f}
 	return p.plan, p.members(file.Columns, table.Columns, route{anchor: -1})
 }
 
-func (f *Format) coercion(leaf int, shown *schema.Type) *Coercion {
+func (f *ExternalRules) coercion(leaf int, shown *schema.Type) *Coercion {
 	if f.Coercion == nil {
 		return nil
 	}

@@ -57,8 +57,8 @@ func (h History) route(from *schema.Type, to *schema.Field) []*schema.Type {
 	return slices.Concat([]*schema.Type{from}, between, []*schema.Type{&to.Type})
 }
 
-// Converts reports whether values of one scalar type can become values of another, if they fit.
-func Converts(from, to *schema.Type) bool {
+// CanConvert reports whether values of one scalar type can become values of another, if they fit.
+func CanConvert(from, to *schema.Type) bool {
 	_, possible := alteringCast(from, to)
 	return possible
 }

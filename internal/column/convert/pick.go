@@ -7,8 +7,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Pick makes a scalar column of the table from a field inside the input's structs, if the input has that field.
-func (plan Plan) Pick(input, table *batch.Layout, column int, path []string) error {
+// ExtractField makes a scalar column of the table from a field inside the input's structs, if the input has that field.
+func (plan Plan) ExtractField(input, table *batch.Layout, column int, path []string) error {
 	p := planner{input: input, table: table, plan: plan, options: Options{Declared: map[int]bool{column: true}}}
 	at, members := route{}, input.Columns
 	for depth, name := range path {

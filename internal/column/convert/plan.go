@@ -82,7 +82,7 @@ type planner struct {
 
 	stored  bool // the input is a file of the table
 	history History
-	format  Format
+	format  ExternalRules
 }
 
 // route is the way from the top of both schemas down to a pair of fields.

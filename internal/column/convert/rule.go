@@ -150,7 +150,7 @@ func (r *Rule) castValues(out, in *batch.Column, rowsBefore int64) (err error) {
 	out.Data = make([]byte, 0, in.Values()*out.Width)
 	for i := range in.Values() {
 		if value, err = r.cast(value[:0], in.Value(i)); err != nil {
-			misfit := scalar.Misfit(scalar.Format(nil, r.from, in.Value(i)), &r.target.Field.Type, err)
+			misfit := scalar.ValueError(scalar.Format(nil, r.from, in.Value(i)), &r.target.Field.Type, err)
 			return &RowError{rowsBefore + int64(in.RowOfValue(i)) + 1, r.target.Name(), misfit}
 		}
 		out.AppendValue(value)

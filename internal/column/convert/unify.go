@@ -90,13 +90,13 @@ func wholeDigits(t schema.Type) int {
 	return t.Precision - t.Scale
 }
 
-// Settle returns fields that a table can have: one to which no input gives a type is untyped, and a map's key is required.
-func Settle(fields []schema.Field) []schema.Field {
+// Finalize returns fields that a table can have: one to which no input gives a type is untyped, and a map's key is required.
+func Finalize(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
 		t := &fields[i].Type
 		fields[i].Untyped, fields[i].Inferred = asksNoType(fields[i]), false
-		switch t.Fields = Settle(t.Fields); t.Kind {
+		switch t.Fields = Finalize(t.Fields); t.Kind {
 		case schema.Null:
 			t.Kind = schema.String
 		case schema.Map:

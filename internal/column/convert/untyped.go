@@ -35,23 +35,23 @@ func (p *planner) awaitsValue(to *batch.Node) bool {
 	return to.Field.Untyped && (p.options.AsksForTypes || p.options.Assigned)
 }
 
-// TookType reports whether a restore has made a field untyped again, so that it may have another type now than some rows that left.
-func (h History) TookType(id int32) bool {
+// WasReset reports whether a restore has made a field untyped again, so that it may have another type now than some rows that left.
+func (h History) WasReset(id int32) bool {
 	return slices.ContainsFunc(h, func(c Conversion) bool {
 		return slices.ContainsFunc(c.To.Fields, func(f schema.Field) bool { return f.ID == id && f.Untyped })
 	})
 }
 
-// NullMisfits lets a plan from h.NewPlan give null for a value from before such a restore, if the field's next type cannot hold it.
-func (h History) NullMisfits(plan Plan) {
+// NullFailedCasts lets a plan from h.NewPlan give null for a value from before such a restore, if the field's next type cannot hold it.
+func (h History) NullFailedCasts(plan Plan) {
 	for i := range plan {
 		f := &plan[i].target.Field
-		plan[i].nullsMisfits = plan[i].cast != nil && !f.Required && h.TookType(f.ID)
+		plan[i].nullsMisfits = plan[i].cast != nil && !f.Required && h.WasReset(f.ID)
 	}
 }
 
-// NullsMisfits reports whether Apply may turn a value into a null.
-func (r *Rule) NullsMisfits() bool { return r.nullsMisfits }
+// NullsFailedCasts reports whether Apply may turn a value into a null.
+func (r *Rule) NullsFailedCasts() bool { return r.nullsMisfits }
 
 // castOrNull is castValues for a rule with nullsMisfits.
 func (r *Rule) castOrNull(out, in *batch.Column) {
@@ -70,4 +70,14 @@ func (r *Rule) castOrNull(out, in *batch.Column) {
 		}
 		next++
 	}
+}
+
+// AnyField reports whether any of the fields, or a member of one at any depth, passes a test.
+func AnyField(test func(schema.Field) bool, fields ...schema.Field) bool {
+	return slices.ContainsFunc(fields, func(f schema.Field) bool { return test(f) || AnyField(test, f.Type.Fields...) })
+}
+
+// HasUntyped reports whether any of the fields, or a member of one at any depth, is untyped.
+func HasUntyped(fields ...schema.Field) bool {
+	return AnyField(func(f schema.Field) bool { return f.Untyped }, fields...)
 }

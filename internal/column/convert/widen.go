@@ -64,8 +64,8 @@ func KeepsBytes(from, to *schema.Type) bool {
 	return KeepsNumbers(from, to) && batch.Width(from) == batch.Width(to)
 }
 
-// Widest returns the narrowest type that both widen to, preferring a. If there is none of a kind like theirs, it returns a.
-func Widest(a, b schema.Type) schema.Type {
+// CommonType returns the narrowest type that both widen to, preferring a. If there is none of a kind like theirs, it returns a.
+func CommonType(a, b schema.Type) schema.Type {
 	for _, t := range []schema.Type{a, b, wider(a, b)} {
 		becomesDecimal := t.Kind == schema.Decimal && a.Kind != t.Kind && b.Kind != t.Kind
 		if Widens(&a, &t) && Widens(&b, &t) && !becomesDecimal {

@@ -75,7 +75,7 @@ func TestWidest(t *testing.T) {
 		{"time(ms)", "time(ns)", "time(ns)"}, {"timestamp(us)", "timestamp(ns)", "timestamp(us)"}, {"date", "timestamp", "date"},
 		{"timestamp(us, UTC)", "timestamp(us, +01:00)", "timestamp(us, UTC)"}, {"int8", "string", "int8"}, {"int8", "list<int16>", "int8"},
 	} {
-		if got := Widest(*typeOf(t, c[0]), *typeOf(t, c[1])); got.String() != c[2] {
+		if got := CommonType(*typeOf(t, c[0]), *typeOf(t, c[1])); got.String() != c[2] {
 			t.Errorf("%s and %s give %s; want %s", c[0], c[1], got, c[2])
 		}
 	}

@@ -34,12 +34,12 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("as %s, %q prints as %q, which is %x, %v; want %x", field.Type, text, printed, again, err, value)
 			}
 		}
-		var g, quick Guess
-		if family, _ := quick.AddUsual(text); family != Words && (g.Add(text) != family || g != quick) {
+		var g, quick Inferrer
+		if family, _ := quick.AddCommon(text); family != Text && (g.Add(text) != family || g != quick) {
 			t.Fatalf("%q is quickly guessed as %+v, and else as %+v", text, quick, g)
 		}
-		if g.Add(text) != Words {
-			g.Trust()
+		if g.Add(text) != Text {
+			g.ConfirmAmbiguous()
 			guessed := g.Type()
 			if _, err := Parse(nil, &guessed, text); err != nil {
 				t.Fatalf("%q is guessed to be %s: %v", text, guessed, err)

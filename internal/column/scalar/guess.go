@@ -12,14 +12,14 @@ type Family uint8
 
 // The families.
 const (
-	Words Family = iota // nothing but a string holds it
-	Truth
+	Text Family = iota // nothing but a string holds it
+	Boolean
 	Number
-	Clock
+	Temporal
 )
 
-// Guess finds the narrowest type that holds every text it is shown, with no loss.
-type Guess struct {
+// Inferrer finds the narrowest type that holds every text it is shown, with no loss.
+type Inferrer struct {
 	seen, ruledOut     candidates
 	wholeDigits, scale int
 }
@@ -79,63 +79,63 @@ func candidateFor(t *schema.Type) (candidate candidates) {
 }
 
 // Add takes in the text of one value, unless that is Words.
-func (g *Guess) Add(text []byte) Family { return g.add(text, 0) }
+func (g *Inferrer) Add(text []byte) Family { return g.add(text, 0) }
 
-// AddUsual is a quicker Add for short numbers and for dates and timestamps in whole seconds. It returns Words for all else.
-func (g *Guess) AddUsual(text []byte) (_ Family, hasPoint bool) {
+// AddCommon is a quicker Add for short numbers and for dates and timestamps in whole seconds. It returns Words for all else.
+func (g *Inferrer) AddCommon(text []byte) (_ Family, hasPoint bool) {
 	if len(text) >= dateLength && text[4] == '-' {
 		if seconds, ok := scanUsualMoment(text); ok {
 			g.allow(classifyMoment(moment{seconds: seconds, hasTime: len(text) > dateLength}))
-			return Clock, false
+			return Temporal, false
 		}
 	} else if n, ok := scanShort(text); ok {
 		g.allow(g.classifyShort(n))
 		return Number, n.scale > 0
 	}
-	return Words, false
+	return Text, false
 }
 
 // AddOrString takes in the text of one value, whatever it is.
-func (g *Guess) AddOrString(text []byte) {
-	if g.Add(text) == Words {
+func (g *Inferrer) AddOrString(text []byte) {
+	if g.Add(text) == Text {
 		g.AddString()
 	}
 }
 
-// AddDoubtful is Add for a value that counts only beside one that is not doubtful.
-func (g *Guess) AddDoubtful(text []byte) Family { return g.add(text, doubtful) }
+// AddAmbiguous is Add for a value that counts only beside one that is not doubtful.
+func (g *Inferrer) AddAmbiguous(text []byte) Family { return g.add(text, doubtful) }
 
-// Trust ends the doubt about the values so far.
-func (g *Guess) Trust() { g.ruledOut |= doubtful }
+// ConfirmAmbiguous ends the doubt about the values so far.
+func (g *Inferrer) ConfirmAmbiguous() { g.ruledOut |= doubtful }
 
 // AddString takes in a value that is known to be a string, whatever it looks like.
-func (g *Guess) AddString() { g.allow(0) }
+func (g *Inferrer) AddString() { g.allow(0) }
 
 // AddDuration takes in a duration of whole milliseconds. No text is taken for one, as 90s may be a decade.
-func (g *Guess) AddDuration() { g.allow(asDuration) }
+func (g *Inferrer) AddDuration() { g.allow(asDuration) }
 
 // Merge takes in all that another guess has.
-func (g *Guess) Merge(other *Guess) {
+func (g *Inferrer) Merge(other *Inferrer) {
 	g.seen, g.ruledOut = g.seen|other.seen, g.ruledOut|other.ruledOut
 	g.wholeDigits, g.scale = max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
 }
 
-func (g *Guess) add(text []byte, extra candidates) Family {
+func (g *Inferrer) add(text []byte, extra candidates) Family {
 	fits, family := g.classify(text)
 	if fits == 0 {
-		return Words
+		return Text
 	}
 	g.allow(fits | extra)
 	return family
 }
 
-func (g *Guess) allow(fits candidates) {
+func (g *Inferrer) allow(fits candidates) {
 	g.seen |= fits | asString
 	g.ruledOut |= ^(fits | asString)
 }
 
 // Type returns the result, which is Null if there were no values.
-func (g *Guess) Type() schema.Type {
+func (g *Inferrer) Type() schema.Type {
 	if g.seen == 0 {
 		return schema.Type{Kind: schema.Null}
 	}
@@ -159,18 +159,18 @@ func (g *Guess) Type() schema.Type {
 }
 
 // HasOnlyWholeNumbers reports that no value so far has a fraction other than zero.
-func (g *Guess) HasOnlyWholeNumbers() bool { return g.scale == 0 }
+func (g *Inferrer) HasOnlyWholeNumbers() bool { return g.scale == 0 }
 
 // Decimal returns the narrowest decimal that holds the values, if there is one.
-func (g *Guess) Decimal() (schema.Type, bool) {
+func (g *Inferrer) Decimal() (schema.Type, bool) {
 	t := schema.Type{Kind: schema.Decimal, Precision: max(1, g.wholeDigits+g.scale), Scale: g.scale}
 	return t, g.ruledOut&asDecimal == 0 && t.Precision <= schema.MaxPrecision
 }
 
-func (g *Guess) classify(text []byte) (candidates, Family) {
+func (g *Inferrer) classify(text []byte) (candidates, Family) {
 	if len(text) >= dateLength && text[4] == '-' {
 		if m, ok := parseMoment(text); ok {
-			return classifyMoment(m), Clock
+			return classifyMoment(m), Temporal
 		}
 	}
 	var buffer [24]byte
@@ -178,17 +178,17 @@ func (g *Guess) classify(text []byte) (candidates, Family) {
 		return g.classifyNumber(n, text), Number
 	}
 	if _, nanos, ok := parseTimeOfDay(text); ok {
-		return classifyTime(nanos, text), Clock
+		return classifyTime(nanos, text), Temporal
 	}
 	if _, err := parseBool(buffer[:0], text); err == nil {
-		return asBool, Truth
+		return asBool, Boolean
 	}
 	if mayBeNonFinite(text) {
 		if _, err := parseFloat(buffer[:0], 8, text); err == nil {
 			return asFloat | doubtful, Number
 		}
 	}
-	return 0, Words
+	return 0, Text
 }
 
 // mayBeNonFinite spares most words the cost of a failed parse.
@@ -196,7 +196,7 @@ func mayBeNonFinite(text []byte) bool {
 	return len(text) > 0 && len(text) <= len("-infinity") && strings.IndexByte("nNiI+-", text[0]) >= 0
 }
 
-func (g *Guess) classifyShort(n shortNumber) candidates {
+func (g *Inferrer) classifyShort(n shortNumber) candidates {
 	fits := asDecimal | asFloat
 	if n.scale == 0 {
 		if fits |= asBigInteger | asInt64 | whole; n.sign > 0 {
@@ -213,7 +213,7 @@ func (g *Guess) classifyShort(n shortNumber) candidates {
 	return fits
 }
 
-func (g *Guess) classifyNumber(n number, text []byte) candidates {
+func (g *Inferrer) classifyNumber(n number, text []byte) candidates {
 	if IsCode(text) {
 		return 0
 	}

@@ -17,7 +17,7 @@ func NewParser(t *schema.Type, keepsGuess bool) Parser {
 	guessed := candidateFor(t)
 	general := func(dst, text []byte) ([]byte, bool) {
 		if keepsGuess {
-			if fits, _ := new(Guess).classify(text); fits&guessed == 0 {
+			if fits, _ := new(Inferrer).classify(text); fits&guessed == 0 {
 				return dst, false
 			}
 		}

@@ -27,17 +27,17 @@ var (
 	ErrUTF8   = errors.New("it is not UTF-8 text")
 )
 
-// Misfit returns the error for a value, given as text, that does not fit a type.
-func Misfit(text []byte, t *schema.Type, reason error) error {
+// ValueError returns the error for a value, given as text, that does not fit a type.
+func ValueError(text []byte, t *schema.Type, reason error) error {
 	const shown = 80
 	if len(text) > shown {
 		text = append(text[:shown:shown], "..."...)
 	}
-	return fmt.Errorf("the value %q does not fit %s: %w; %s", text, t, reason, MisfitAdvice)
+	return fmt.Errorf("the value %q does not fit %s: %w; %s", text, t, reason, ValueErrorAdvice)
 }
 
-// MisfitAdvice ends the text of a Misfit.
-const MisfitAdvice = "correct the value, or load it into a column of another type"
+// ValueErrorAdvice ends the text of a Misfit.
+const ValueErrorAdvice = "correct the value, or load it into a column of another type"
 
 const hexPrefix = `\x`
 

@@ -136,7 +136,7 @@ func TestGuessLosesNothing(t *testing.T) {
 		"123456-01-02":                      "string",
 		"1|2|x":                             "string",
 	} {
-		var g Guess
+		var g Inferrer
 		for text := range strings.SplitSeq(texts, "|") {
 			g.AddOrString([]byte(text))
 		}

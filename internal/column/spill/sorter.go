@@ -42,18 +42,18 @@ type run struct {
 
 // Add copies in a record.
 func (s *Sorter) Add(key, value []byte) error {
-	if s.own.Add(key, value); !s.Fills(&s.own) {
+	if s.own.Add(key, value); !s.IsFull(&s.own) {
 		return nil
 	}
 	s.own.sort()
 	return s.keep(&s.own)
 }
 
-// Fills reports whether a buffer has grown enough to be given to Take.
-func (s *Sorter) Fills(b *Buffer) bool { return len(b.data)+itemBytes*len(b.items) >= s.RunBytes }
+// IsFull reports whether a buffer has grown enough to be given to Take.
+func (s *Sorter) IsFull(b *Buffer) bool { return len(b.data)+itemBytes*len(b.items) >= s.RunBytes }
 
-// Take empties a buffer into the sorter. It sorts on the calling goroutine, so callers share that work.
-func (s *Sorter) Take(b *Buffer) error {
+// AddBuffer empties a buffer into the sorter. It sorts on the calling goroutine, so callers share that work.
+func (s *Sorter) AddBuffer(b *Buffer) error {
 	if len(b.data) >= s.RunBytes/16 {
 		b.sort()
 		s.mutex.Lock()

@@ -25,8 +25,8 @@ func TestSortingFromSeveralGoroutines(t *testing.T) {
 					key := fmt.Sprint(strings.Repeat("k", rng.IntN(3)*9), rng.IntN(50), "|", worker, i/3, strings.Repeat("\x00", i%3))
 					value := strings.Repeat(key, rng.IntN(3)+rng.IntN(100)/99*readBytes)
 					b.Add([]byte(key), []byte(value))
-					if added[worker] = append(added[worker], key+"="+value); s.Fills(&b) || i == 499 || rng.IntN(100) == 0 {
-						if err := s.Take(&b); err != nil {
+					if added[worker] = append(added[worker], key+"="+value); s.IsFull(&b) || i == 499 || rng.IntN(100) == 0 {
+						if err := s.AddBuffer(&b); err != nil {
 							t.Error(err)
 						}
 					}

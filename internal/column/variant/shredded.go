@@ -99,7 +99,7 @@ func (a *Assembler) NextRow(out *batch.Column) error {
 		var err error
 		if def < a.root.Def {
 			err = a.skip(a.root.Node)
-		} else if err = a.variant(out); err == nil && len(out.Data)-rowStart > MaxBytes {
+		} else if err = a.variant(out); err == nil && len(out.Data)-rowStart > maxBytes {
 			err = errTooLarge
 		}
 		if err != nil {

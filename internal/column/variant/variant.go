@@ -13,8 +13,8 @@ import (
 
 // Limits on one value.
 const (
-	MaxBytes = 64 << 20 // of its text. A key is stored once, and can be used any number of times
-	MaxDepth = 1000     // objects and arrays inside one another, as in Spark's parser of JSON
+	maxBytes = 64 << 20 // of its text. A key is stored once, and can be used any number of times
+	maxDepth = 1000     // objects and arrays inside one another, as in Spark's parser of JSON
 )
 
 // The basic types, which are the low bits of a value's first byte.
@@ -31,8 +31,8 @@ func damaged(format string, args ...any) error {
 
 var (
 	errShort    = damaged("it is cut short")
-	errTooLarge = fmt.Errorf("a variant takes more than the limit of %d bytes as JSON", MaxBytes)
-	errTooDeep  = fmt.Errorf("a variant is nested more than %d deep, which is the limit", MaxDepth)
+	errTooLarge = fmt.Errorf("a variant takes more than the limit of %d bytes as JSON", maxBytes)
+	errTooDeep  = fmt.Errorf("a variant is nested more than %d deep, which is the limit", maxDepth)
 )
 
 // AppendJSON appends the text of a variant that is not shredded.
@@ -106,7 +106,7 @@ func (c *cursor) number(width int) int {
 
 // start begins a variant, whose keys are in its metadata.
 func (d *decoder) start(metadata []byte) error {
-	d.limit, d.unread, d.keyBytes, d.members = len(d.out)+MaxBytes, 0, 0, d.members[:0]
+	d.limit, d.unread, d.keyBytes, d.members = len(d.out)+maxBytes, 0, 0, d.members[:0]
 	c := cursor{rest: metadata}
 	header := c.number(1)
 	if version := header & 0x0f; version != 1 && !c.isShort {
@@ -199,7 +199,7 @@ func (d *decoder) container(value []byte, isLarge bool, idWidth int) (ids, offse
 }
 
 func (d *decoder) array(value []byte, depth int) error {
-	if depth >= MaxDepth {
+	if depth >= maxDepth {
 		return errTooDeep
 	}
 	_, offsets, values, err := d.container(value, value[0]&0x10 != 0, 0)
@@ -231,7 +231,7 @@ func (d *decoder) pushMembers(value []byte) error {
 			return err
 		}
 		// Counted before they are sorted, which takes time by their length.
-		if d.keyBytes += len(key) + len(`"":0,`); d.keyBytes > MaxBytes {
+		if d.keyBytes += len(key) + len(`"":0,`); d.keyBytes > maxBytes {
 			return errTooLarge
 		}
 		d.members = append(d.members, member{key: key, value: values[min(offsets.at(i), len(values)):]})
@@ -241,7 +241,7 @@ func (d *decoder) pushMembers(value []byte) error {
 
 // object writes the members from base on, and takes them off the stack.
 func (d *decoder) object(base int, writeValue func(member) error, depth int) error {
-	if depth >= MaxDepth {
+	if depth >= maxDepth {
 		return errTooDeep
 	}
 	// Spark orders keys by UTF-16, and shredded ones come in any order.

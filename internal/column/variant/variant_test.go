@@ -103,10 +103,10 @@ func arrayOf(elements ...[]byte) []byte {
 
 func TestDepthAndSizeAreBounded(t *testing.T) {
 	value := []byte{0}
-	for range MaxDepth {
+	for range maxDepth {
 		value = arrayOf(value)
 	}
-	if got, err := AppendJSON(nil, keys, value); err != nil || len(got) != 2*MaxDepth+len("null") {
+	if got, err := AppendJSON(nil, keys, value); err != nil || len(got) != 2*maxDepth+len("null") {
 		t.Errorf("the deepest value gives %d bytes, %v", len(got), err)
 	}
 	if _, err := AppendJSON(nil, keys, arrayOf(value)); !errors.Is(err, errTooDeep) {
@@ -115,7 +115,7 @@ func TestDepthAndSizeAreBounded(t *testing.T) {
 
 	longKey := append(unhex("81 010000 000000 000080"), strings.Repeat("k", 8<<20)...)
 	uses := arrayOf(slices.Repeat([][]byte{unhex("02 01 00 00 01 00")}, 1000)...)
-	testutil.LimitAllocation(t, 8*MaxBytes, func() {
+	testutil.LimitAllocation(t, 8*maxBytes, func() {
 		if _, err := AppendJSON(nil, longKey, uses); !errors.Is(err, errTooLarge) {
 			t.Errorf("8 GB of keys give %v", err)
 		}

@@ -85,14 +85,14 @@ func asText(f schema.Field) schema.Field {
 }
 
 func readParquetActions(ctx context.Context, data *io.SectionReader, visit func(*Action) error) error {
-	file, _, err := parquetio.OpenForeign(data, data.Size())
+	file, _, err := parquetio.OpenExternal(data, data.Size())
 	if err != nil {
 		return err
 	}
 	r := newRowReader(file)
 	leaves := slices.Sorted(slices.Values(slices.Concat(r.ownLeaves, r.restLeaves)))
-	for group := 0; group < file.Groups() && len(leaves) > 0 && err == nil; group++ {
-		err = file.Group(group).ScanLeaves(os.TempDir(), leaves, func(b *batch.Batch) error {
+	for group := 0; group < file.NumRowGroups() && len(leaves) > 0 && err == nil; group++ {
+		err = file.RowGroup(group).ScanLeaves(os.TempDir(), leaves, func(b *batch.Batch) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}

@@ -147,13 +147,13 @@ func readRows(ctx context.Context, folder foreign.Folder, name string, visit fun
 		}
 		return err
 	}
-	file, _, err := parquetio.OpenForeign(object, object.Size())
+	file, _, err := parquetio.OpenExternal(object, object.Size())
 	if err != nil {
 		return err
 	}
 	layout := batch.NewLayout(file.Schema())
-	for group := 0; group < file.Groups() && err == nil; group++ {
-		err = file.Group(group).Scan(os.TempDir(), func(b *batch.Batch) (err error) {
+	for group := 0; group < file.NumRowGroups() && err == nil; group++ {
+		err = file.RowGroup(group).Scan(os.TempDir(), func(b *batch.Batch) (err error) {
 			rows := textio.NewJSONRows(layout, b)
 			for row := 0; row < b.Rows && err == nil; row++ {
 				err = take(rows.Next(nil))
@@ -187,7 +187,7 @@ func encodeCheckpoint(w io.Writer, rows []checkpointRow) error {
 		if err != nil {
 			return err
 		}
-		return file.WriteGroup(int64(b.Rows), chunks)
+		return file.WriteRowGroup(int64(b.Rows), chunks)
 	})
 	if err == nil {
 		_, err = file.Close(columns)

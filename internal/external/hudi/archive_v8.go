@@ -84,7 +84,7 @@ func (h *history) scanHistory(ctx context.Context, name string, columns []string
 		return err
 	}
 	defer func() { _ = object.Close() }()
-	file, _, err := parquetio.OpenForeign(object, object.Size())
+	file, _, err := parquetio.OpenExternal(object, object.Size())
 	if err != nil {
 		return h.folder.Fault(name, err)
 	}
@@ -96,8 +96,8 @@ func (h *history) scanHistory(ctx context.Context, name string, columns []string
 	}
 	var picker batch.Picker
 	row := make([][]byte, len(columns))
-	for group := 0; group < file.Groups() && err == nil; group++ {
-		err = file.Group(group).ScanLeaves(os.TempDir(), slices.Sorted(slices.Values(leaves)), func(b *batch.Batch) (err error) {
+	for group := 0; group < file.NumRowGroups() && err == nil; group++ {
+		err = file.RowGroup(group).ScanLeaves(os.TempDir(), slices.Sorted(slices.Values(leaves)), func(b *batch.Batch) (err error) {
 			picker.Index(b)
 			for i := 0; i < b.Rows && err == nil; i++ {
 				for column, leaf := range leaves {

@@ -134,7 +134,7 @@ func parquetOf(avroSchema string, records [][]byte) []byte {
 	var out bytes.Buffer
 	file := parquetio.NewWriter(&out)
 	if rows.Rows > 0 {
-		must(0, file.WriteGroup(int64(rows.Rows), must(parquetio.EncodeBatch(written.Layout, rows))))
+		must(0, file.WriteRowGroup(int64(rows.Rows), must(parquetio.EncodeBatch(written.Layout, rows))))
 	}
 	must(file.Close(written.Layout.Schema))
 	return out.Bytes()

@@ -126,7 +126,7 @@ func (j *reducer) flush() error {
 	}
 	chunks, err := parquetio.EncodeBatch(j.layout, j.rows)
 	if err == nil {
-		err = j.file.WriteGroup(int64(j.rows.Rows), chunks)
+		err = j.file.WriteRowGroup(int64(j.rows.Rows), chunks)
 		parquetio.Recycle(chunks)
 	}
 	j.rows.Reset()

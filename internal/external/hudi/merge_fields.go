@@ -8,7 +8,6 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/schema"
 )
 
@@ -17,7 +16,7 @@ type mergeFields struct {
 	*batch.Layout
 	isHudi0          bool
 	key, ordering    []int // leaves
-	orderKeys        []sortkey.Appender
+	orderKeys        []scalar.KeyEncoder
 	keyLabels        []string // set if the key is made of several fields
 	deleteConditions []deleteCondition
 	text             []byte
@@ -64,7 +63,7 @@ func (c *config) mergeFieldsIn(l *batch.Layout) (*mergeFields, error) {
 	for _, field := range c.ordering {
 		// Writers name a field by default that a table need not have, and then all records tie.
 		if leaf := leafOf(l, field); c.isOrdered() && leaf >= 0 {
-			r.ordering, r.orderKeys = append(r.ordering, leaf), append(r.orderKeys, sortkey.For(&l.Leaves[leaf].Field.Type))
+			r.ordering, r.orderKeys = append(r.ordering, leaf), append(r.orderKeys, scalar.NewKeyEncoder(&l.Leaves[leaf].Field.Type))
 		} else if c.isOrdered() && (l.Schema.Find(field) >= 0 || c.dropsColumns && slices.Contains(c.partitionBy, field) && len(c.ordering) > 1) {
 			return nil, unsupported(fmt.Sprintf("the ordering field %q, which has no single value in data files", field))
 		}
@@ -122,9 +121,9 @@ func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
 		if isInt := r.Leaves[leaf].Field.Type.Kind == schema.Int32; has {
 			to.ordering, isDefault = r.orderKeys[i](to.ordering, value), isInt && batch.Int(value) == 0
 		} else if isDefault = true; isInt && !r.isHudi0 { // Hudi 1 takes a null for an int 0
-			to.ordering = sortkey.AppendInt(to.ordering, 0)
+			to.ordering = scalar.AppendIntKey(to.ordering, 0)
 		} else {
-			to.ordering, to.flags = append(to.ordering, sortkey.Null), to.flags|hasNullOrder
+			to.ordering, to.flags = append(to.ordering, scalar.KeyNull), to.flags|hasNullOrder
 		}
 	}
 	for _, mark := range r.deleteConditions {

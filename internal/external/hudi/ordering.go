@@ -5,7 +5,6 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/external/avroio"
 	"lakefs-mount/schema"
 )
@@ -85,18 +84,18 @@ func (w *deleteOrdering) hasClassOf(field *schema.Type) bool {
 func (w *deleteOrdering) appendAs(dst []byte, field *schema.Type) ([]byte, error) {
 	switch {
 	case w.Kind == "":
-		return append(dst, sortkey.Null), nil
+		return append(dst, scalar.KeyNull), nil
 	case w.Kind.IsInteger() && isAvroInteger(field), // a writer may pass a date or time as the number that Avro stores
 		w.Kind.IsFloat() && field.Kind.IsFloat(),
 		w.Kind == field.Kind && w.Unit == field.Unit && w.Scale == field.Scale:
-		return sortkey.For(&w.Type)(dst, w.value), nil
+		return scalar.NewKeyEncoder(&w.Type)(dst, w.value), nil
 	case w.Kind == schema.Decimal && field.Kind == schema.Decimal:
 		if value, err := scalar.Parse(nil, field, scalar.Format(nil, &w.Type, w.value)); err == nil {
-			return sortkey.For(field)(dst, value), nil
+			return scalar.NewKeyEncoder(field)(dst, value), nil
 		}
 	case w.Kind == field.Kind:
 		if ticks, err := scalar.Rescale(batch.Int(w.value), w.Unit, field.Unit); err == nil {
-			return sortkey.AppendInt(dst, ticks), nil
+			return scalar.AppendIntKey(dst, ticks), nil
 		}
 	}
 	return nil, unsupported(fmt.Sprintf("a delete whose ordering value is a %s that its field of type %s cannot hold", w.Type, field))

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 )
 
 type flags byte
@@ -57,8 +57,8 @@ func (m *mergeRules) wins(r, older *record) (bool, error) {
 	}
 	for newer, old := r.ordering, older.ordering; r.is(hasNullOrder) && len(newer) > 0; {
 		var a, b []byte
-		a, newer = sortkey.Cut(newer)
-		if b, old = sortkey.Cut(old); a[0] == sortkey.Null && b[0] != sortkey.Null {
+		a, newer = scalar.CutKey(newer)
+		if b, old = scalar.CutKey(old); a[0] == scalar.KeyNull && b[0] != scalar.KeyNull {
 			return false, unsupported("a null in the ordering field of an update") // on which Hudi's readers fail or differ
 		} else if !bytes.Equal(a, b) {
 			break

@@ -42,7 +42,7 @@ func (r *reader) scanAvro(file io.ReaderAt, b *block, names writtenNames, as vie
 		return err
 	}
 	stored := batch.NewLayout(view.Identify(as.Naming, schema.Schema{Fields: names.Renamed(written.Layout.Schema.Fields)}, as.Schema))
-	format := convert.Format{Defaults: as.Naming.Defaults, Coercion: func(leaf int, shown *schema.Type) *convert.Coercion {
+	format := convert.ExternalRules{Defaults: as.Naming.Defaults, Coercion: func(leaf int, shown *schema.Type) *convert.Coercion {
 		return promotions{}.Coercion(&stored.Leaves[leaf].Field.Type, shown)
 	}}
 	plan, err := format.NewPlan(stored, batch.NewLayout(as.Schema), nil)

@@ -27,11 +27,11 @@ func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err err
 			most = append([]byte{}, value...)
 		}
 	}
-	for i := 0; i < file.Groups() && err == nil; i++ {
-		group := file.Group(i)
-		if known := group.Bounds(leaf); known.Least != nil && known.HasValues {
-			include(known.Least)
-			include(known.Most)
+	for i := 0; i < file.NumRowGroups() && err == nil; i++ {
+		group := file.RowGroup(i)
+		if known := group.Bounds(leaf); known.Min != nil && known.HasValues {
+			include(known.Min)
+			include(known.Max)
 			continue
 		}
 		err = group.Pages(leaf, func(page *batch.Column) error {

@@ -39,7 +39,7 @@ func (d *destination) readStats(ctx context.Context, t *table, name string) (del
 		return "", err
 	}
 	defer func() { _ = object.Close() }()
-	file, _, err := parquetio.OpenForeign(object, object.Size())
+	file, _, err := parquetio.OpenExternal(object, object.Size())
 	if err != nil {
 		return "", err
 	}

@@ -101,7 +101,7 @@ func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	file, _, err := parquetio.OpenForeign(f, info.Size())
+	file, _, err := parquetio.OpenExternal(f, info.Size())
 	return file, info, err
 }
 
@@ -121,14 +121,14 @@ func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDi
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	file, recipes := parquetio.NewWriter(buffered), t.recipes()
-	for i := range shown.Groups() {
-		group := shown.Group(i)
+	for i := range shown.NumRowGroups() {
+		group := shown.RowGroup(i)
 		if group.Rows() == 0 {
 			continue
 		}
-		chunks, err := group.Make(recipes, nil)
+		chunks, err := group.Rewrite(recipes, nil)
 		if err == nil {
-			err = errors.Join(file.WriteGroup(group.Rows(), chunks), ctx.Err())
+			err = errors.Join(file.WriteRowGroup(group.Rows(), chunks), ctx.Err())
 			parquetio.Recycle(chunks)
 		}
 		if err != nil {
@@ -141,8 +141,8 @@ func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDi
 	return buffered.Flush()
 }
 
-func (t *table) recipes() []parquetio.Recipe {
-	recipes := make([]parquetio.Recipe, len(t.plan))
+func (t *table) recipes() []parquetio.ChunkSpec {
+	recipes := make([]parquetio.ChunkSpec, len(t.plan))
 	for leaf := range t.plan {
 		recipes[leaf] = view.RecipeOf(&t.plan[leaf], &t.layout.Leaves[leaf])
 	}
@@ -156,15 +156,15 @@ func explain(err error) error {
 		return err
 	}
 	return fmt.Errorf("column %q cannot be held in a Delta table: %schange the value, or make the column a string with alter --type",
-		misfit.Column, strings.TrimSuffix(misfit.Err.Error(), scalar.MisfitAdvice))
+		misfit.Column, strings.TrimSuffix(misfit.Err.Error(), scalar.ValueErrorAdvice))
 }
 
 // checkPartition makes sure that the log's partition values, which readers put in place of a file's own, are those of every row.
 func (t *table) checkPartition(file *parquetio.File, p *dataFile) (err error) {
 	for i, column := range t.partitionBy {
 		wanted := p.partition[i]
-		for group := 0; group < file.Groups() && err == nil; group++ {
-			err = file.Group(group).Pages(t.layout.Columns[column].First, func(page *batch.Column) error {
+		for group := 0; group < file.NumRowGroups() && err == nil; group++ {
+			err = file.RowGroup(group).Pages(t.layout.Columns[column].First, func(page *batch.Column) error {
 				agrees := wanted == nil && page.Values() == 0 || wanted != nil && page.Values() == len(page.Def)
 				for v := 0; v < page.Values() && agrees; v++ {
 					agrees = bytes.Equal(page.Value(v), wanted)

@@ -49,8 +49,8 @@ func countRows(files []*delta.Add) (rows int64) {
 // takes one that is missing beside others for null, and then a filter on it finds no rows.
 func (t *table) statsOf(file *parquetio.File) (delta.Stats, error) {
 	s := stats{MinValues: byField{}, MaxValues: byField{}, NullCount: byField{}}
-	for group := range file.Groups() {
-		s.NumRecords += file.Group(group).Rows()
+	for group := range file.NumRowGroups() {
+		s.NumRecords += file.RowGroup(group).Rows()
 	}
 	taken, isBounded := 0, true
 	for i := range t.layout.Leaves {
@@ -83,9 +83,9 @@ func (t *table) statsOf(file *parquetio.File) (delta.Stats, error) {
 }
 
 func countNulls(file *parquetio.File, leaf int) (nulls int64, err error) {
-	for i := 0; i < file.Groups() && err == nil; i++ {
-		if group := file.Group(i); group.Bounds(leaf).HasNulls {
-			err = group.CodedPages(leaf, func(page, _ *batch.Column, _ []uint32) error {
+	for i := 0; i < file.NumRowGroups() && err == nil; i++ {
+		if group := file.RowGroup(i); group.Bounds(leaf).HasNulls {
+			err = group.DictionaryPages(leaf, func(page, _ *batch.Column, _ []uint32) error {
 				nulls += int64(len(page.Def) - batch.Count(page.Def, page.MaxDef))
 				return nil
 			})

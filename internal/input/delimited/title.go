@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	words  = scalar.Words
+	words  = scalar.Text
 	number = scalar.Number
 
 	maxTitleRecords = 100

@@ -7,7 +7,6 @@ import (
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/parquetio"
-	"lakefs-mount/parquetio/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -15,7 +14,7 @@ import (
 type frame struct {
 	schema.Schema
 	// ranged makes the last column, if pandas stored the index only as a range.
-	ranged  *arrowmeta.RangeIndex
+	ranged  *parquetio.RangeIndex
 	unnamed []string // the names given to the levels that had none
 	// tally is that of the only unnamed level, if it holds integers.
 	tally *frameindex.Tally
@@ -48,8 +47,8 @@ func newFrame(parquet *parquetio.File, known schema.Schema) (f frame, err error)
 
 func tallyOf(parquet *parquetio.File, leaf int) (*frameindex.Tally, error) {
 	tally := new(frameindex.Tally)
-	for i := range parquet.Groups() {
-		err := parquet.Group(i).Pages(leaf, func(c *batch.Column) error {
+	for i := range parquet.NumRowGroups() {
+		err := parquet.RowGroup(i).Pages(leaf, func(c *batch.Column) error {
 			for v := range c.Values() {
 				tally.Add(batch.Int(c.Value(v)))
 			}

@@ -21,7 +21,7 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 	if err != nil {
 		return schema.Schema{}, err
 	}
-	result := schema.Schema{Fields: convert.Settle(found)}
+	result := schema.Schema{Fields: convert.Finalize(found)}
 	inDeclared, inFound := declared.Index(), result.Index()
 	for _, f := range declared.Fields {
 		i := inFound.Find(f.Name)

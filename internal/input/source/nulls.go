@@ -12,12 +12,12 @@ import (
 
 // isAllNull reports whether a field of a file is null in every row. It reads up to the first value, as statistics may be absent or wrong.
 func isAllNull(parquet *parquetio.File, n *batch.Node) bool {
-	if n.First >= parquet.Leaves() { // a range index
+	if n.First >= parquet.NumLeaves() { // a range index
 		return false
 	}
 	errValue := errors.New("the field has a value")
-	for i := range parquet.Groups() {
-		g := parquet.Group(i)
+	for i := range parquet.NumRowGroups() {
+		g := parquet.RowGroup(i)
 		if g.Rows() == 0 {
 			continue
 		}

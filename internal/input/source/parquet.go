@@ -9,7 +9,6 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/parquetio"
-	"lakefs-mount/parquetio/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -50,9 +49,9 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 	if err := next.makePlans(options); err != nil {
 		return err
 	}
-	for i := range parquet.Groups() {
+	for i := range parquet.NumRowGroups() {
 		g := next
-		g.Group = parquet.Group(i)
+		g.RowGroup = parquet.RowGroup(i)
 		if err := g.feed(f, sink); err != nil {
 			return err
 		}
@@ -64,9 +63,9 @@ func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults 
 
 // rowGroup is a row group of an input on its way into a table.
 type rowGroup struct {
-	*parquetio.Group
+	*parquetio.RowGroup
 	input      *batch.Layout
-	index      *arrowmeta.RangeIndex // makes the last leaf of input, if set
+	index      *parquetio.RangeIndex // makes the last leaf of input, if set
 	target     Target
 	plan       convert.Plan // for a group that stays whole; nil if none may
 	batchPlan  convert.Plan
@@ -108,7 +107,7 @@ func (t *Target) planBatches(input *batch.Layout, options convert.Options) (conv
 	options.Ignored = append(slices.Clip(options.Ignored), input.Columns[holder].Field.Name)
 	plan, err := convert.NewPlan(input, batches, options)
 	if err == nil && input.Schema.Find(batches.Columns[t.Picked.Column].Field.Name) < 0 {
-		err = plan.Pick(input, batches, t.Picked.Column, path)
+		err = plan.ExtractField(input, batches, t.Picked.Column, path)
 	}
 	return plan, err
 }
@@ -194,8 +193,8 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 			continue
 		}
 		switch _, decoded := g.Size(rule.Source); {
-		case rule.Verbatim() && g.Adoptable(rule.Source):
-			if largest = max(largest, decoded); g.Expands(rule.Source) {
+		case rule.Verbatim() && g.CanCopy(rule.Source):
+			if largest = max(largest, decoded); g.CopyDecompresses(rule.Source) {
 				expanded += decoded
 			}
 		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
@@ -270,7 +269,7 @@ func (g *rowGroup) chunks() (chunks []*parquetio.Chunk, err error) {
 
 func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
 	if rule := &g.plan[leaf]; rule.Verbatim() && !g.isIndex(rule.Source) {
-		if adopted, err := g.Adopt(rule.Source); adopted != nil || err != nil {
+		if adopted, err := g.CopyChunk(rule.Source); adopted != nil || err != nil {
 			return adopted, err
 		}
 	}

@@ -243,7 +243,7 @@ func (s *Set) defaults(f *file, target *Target) (map[int][]byte, error) {
 			value, err = scalar.Parse(value, t, text)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("its folder, column %q: %w", folder.column, scalar.Misfit(text, t, err))
+			return nil, fmt.Errorf("its folder, column %q: %w", folder.column, scalar.ValueError(text, t, err))
 		}
 		values[column] = value
 	}

@@ -106,5 +106,5 @@ func (s *Set) feedText(ctx context.Context, f *file, r *io.SectionReader, target
 func (s *Set) mismatch(text *textio.File, misfit *textio.ColumnsError, target Target) error {
 	found := textio.NewInference(schema.Schema{}, s.text)
 	_ = found.Add(text.Sample(misfit.Row)) // what it has seen will do
-	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: convert.Settle(found.Fields())})
+	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: convert.Finalize(found.Fields())})
 }

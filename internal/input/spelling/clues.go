@@ -39,8 +39,8 @@ type Clues struct {
 	// Known is the column's type, if it has one already.
 	Known *schema.Type
 
-	guess          scalar.Guess
-	byMark         [2]scalar.Guess // the values that read differently with a decimal point and a decimal comma
+	guess          scalar.Inferrer
+	byMark         [2]scalar.Inferrer // the values that read differently with a decimal point and a decimal comma
 	signs          signs
 	nulls          nullSet // the usual ones that it holds with no quotes
 	quotedNulls    nullSet

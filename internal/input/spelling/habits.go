@@ -73,7 +73,7 @@ func (h *Habits) Style(c *Clues) Style {
 }
 
 // Guess returns the types that hold a column.
-func (h *Habits) Guess(c *Clues) scalar.Guess {
+func (h *Habits) Guess(c *Clues) scalar.Inferrer {
 	g, style := c.guess, h.Style(c)
 	if style.mark == ',' {
 		g.Merge(&c.byMark[1])
@@ -82,7 +82,7 @@ func (h *Habits) Guess(c *Clues) scalar.Guess {
 	}
 	has := func(all signs) bool { return c.signs&all == all }
 	if has(sawTrue|sawFalse) || has(pointGroups) && (h.Rules.mark == ',' || h.signs&decimalComma != 0) {
-		g.Trust()
+		g.ConfirmAmbiguous()
 	}
 	marks := c.signs & (decimalPoint | decimalComma)
 	switch {
@@ -97,7 +97,7 @@ func (h *Habits) Guess(c *Clues) scalar.Guess {
 }
 
 // Type returns the type of a guess. With the user's zone, a timestamp has that, or UTC if a table cannot.
-func (r *Rules) Type(g *scalar.Guess) schema.Type {
+func (r *Rules) Type(g *scalar.Inferrer) schema.Type {
 	t := g.Type()
 	if t.Kind == schema.Timestamp && r.zone != nil {
 		t.Zone = scalar.PortableZone(r.zone.String())

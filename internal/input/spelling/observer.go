@@ -42,14 +42,14 @@ func (o *Observer) Add(c *Clues, text []byte, origin Origin) {
 		return
 	}
 	family := o.addTyped(c, text, origin)
-	if family != scalar.Words {
+	if family != scalar.Text {
 		c.typed++
 	} else if c.untyped++; c.untyped == 1 {
 		c.guess.AddString()
 		o.keep(&c.odd, text)
 	}
 	// JSON has no other way to write a date, NaN or an infinity.
-	if origin == String && family != scalar.Clock && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
+	if origin == String && family != scalar.Temporal && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
 		c.signs |= declaredText
 	}
 }
@@ -78,8 +78,8 @@ func (c *Clues) addUsual(text []byte, origin Origin) bool {
 	if !IsPlainNumber(text) {
 		return false
 	}
-	family, hasPoint := c.guess.AddUsual(text)
-	if family == scalar.Words {
+	family, hasPoint := c.guess.AddCommon(text)
+	if family == scalar.Text {
 		return false
 	}
 	c.values, c.typed, c.signs = c.values+1, c.typed+1, c.signs|bareValue|notJustQuoted
@@ -118,10 +118,10 @@ func (o *Observer) isNull(c *Clues, text []byte, origin Origin) bool {
 func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) scalar.Family {
 	if origin == Exact && bytes.HasSuffix(text, []byte("ms")) {
 		c.guess.AddDuration()
-		return scalar.Clock
+		return scalar.Temporal
 	}
 	if (o.Rules.pattern != nil && origin != Exact || o.Rules.zone != nil) && o.addStamp(c, text) {
-		return scalar.Clock
+		return scalar.Temporal
 	}
 	if origin == Exact {
 		return o.addCanonical(c, &c.guess, text, false)
@@ -129,16 +129,16 @@ func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) scalar.Family 
 	if IsPlainNumber(text) {
 		family := o.addCanonical(c, &c.guess, text, false)
 		switch {
-		case family == scalar.Clock:
+		case family == scalar.Temporal:
 			c.signs |= notJustQuoted
 		case family == scalar.Number && bytes.IndexByte(text, '.') >= 0:
 			c.signs |= decimalPoint
 		case family == scalar.Number && isDigit(text[len(text)-1]) && !bytes.ContainsAny(text, "eE"):
 			c.signs |= wholeNumber
-		case family == scalar.Truth:
+		case family == scalar.Boolean:
 			c.notPairs |= respellTruth(text).foreignTo
 		}
-		if family != scalar.Words {
+		if family != scalar.Text {
 			return family
 		}
 	}
@@ -157,12 +157,12 @@ func (o *Observer) addTyped(c *Clues, text []byte, origin Origin) scalar.Family 
 		return o.addCanonical(c, &c.guess, t.canonical, t.isDoubtful)
 	}
 	if o.addStamp(c, text) {
-		return scalar.Clock
+		return scalar.Temporal
 	}
-	return scalar.Words
+	return scalar.Text
 }
 
-func (o *Observer) addCanonical(c *Clues, to *scalar.Guess, text []byte, isDoubtful bool) (family scalar.Family) {
+func (o *Observer) addCanonical(c *Clues, to *scalar.Inferrer, text []byte, isDoubtful bool) (family scalar.Family) {
 	switch {
 	case c.Known == nil:
 		if c.rounded.Text == "" && scalar.IsRounded(text) {
@@ -177,11 +177,11 @@ func (o *Observer) addCanonical(c *Clues, to *scalar.Guess, text []byte, isDoubt
 		text = withoutPadding(text)
 	}
 	if isDoubtful {
-		family = to.AddDoubtful(text)
+		family = to.AddAmbiguous(text)
 	} else {
 		family = to.Add(text)
 	}
-	if c.Known != nil && family != scalar.Words && to == &c.guess {
+	if c.Known != nil && family != scalar.Text && to == &c.guess {
 		o.checkFit(c, text)
 	}
 	return family
@@ -201,7 +201,7 @@ func (o *Observer) addNumber(c *Clues, text []byte) bool {
 			o.checkFit(c, o.numbers.with(o.Rules.mark).canonical)
 		}
 		o.addCanonical(c, &c.byMark[0], o.numbers.point.canonical, false)
-		return o.addCanonical(c, &c.byMark[1], o.numbers.comma.canonical, false) != scalar.Words
+		return o.addCanonical(c, &c.byMark[1], o.numbers.comma.canonical, false) != scalar.Text
 	}
 	n, sign := o.numbers.only()
 	if n.canonical == nil || o.addCanonical(c, &c.guess, n.canonical, n.isDoubtful()) != scalar.Number {
@@ -240,7 +240,7 @@ func (o *Observer) addStamp(c *Clues, text []byte) bool {
 		c.addYears(t.year, t.year)
 	}
 	c.signs |= sign | notJustQuoted
-	return o.addCanonical(c, &c.guess, o.text, !t.hasDate && !t.hasSeconds) != scalar.Words
+	return o.addCanonical(c, &c.guess, o.text, !t.hasDate && !t.hasSeconds) != scalar.Text
 }
 
 // orderFor returns the order that the user has given, if a date can have it.
@@ -265,11 +265,11 @@ func (o *Observer) Family(text []byte, origin Origin) scalar.Family {
 	c.guess.Merge(&c.byMark[0])
 	switch kind := c.guess.Type().Kind; {
 	case kind == schema.Bool:
-		return scalar.Truth
+		return scalar.Boolean
 	case scalar.IsNumber(kind):
 		return scalar.Number
 	case kind == schema.String || kind == schema.Null:
-		return scalar.Words
+		return scalar.Text
 	}
-	return scalar.Clock
+	return scalar.Temporal
 }

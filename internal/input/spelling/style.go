@@ -69,7 +69,7 @@ func (p *Parser) Parse(dst []byte, s *Style, t *schema.Type, text []byte, origin
 		dst, err = scalar.Parse(dst, t, canonical)
 	}
 	if err != nil {
-		return dst, scalar.Misfit(text, t, err)
+		return dst, scalar.ValueError(text, t, err)
 	}
 	return dst, nil
 }

@@ -127,13 +127,13 @@ func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
 	if !w.RawFormulas && spelling.NeedsEscape(text) {
 		text = append([]byte{'\''}, text...)
 	}
-	var guess scalar.Guess
+	var guess scalar.Inferrer
 	isPlain := !mustQuote && spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' &&
 		!bytes.HasPrefix(text, []byte(byteOrderMark)) && !bytes.HasPrefix(text, []byte("sep="))
 	for i := 0; isPlain && i < len(text); i++ {
 		isPlain = !isSpecial[text[i]] && text[i] != w.dialect.Delimiter
 	}
-	if isPlain && guess.Add(text) == scalar.Words {
+	if isPlain && guess.Add(text) == scalar.Text {
 		w.text = append(w.text, text...)
 	} else {
 		w.addQuoted(n, text)

@@ -12,8 +12,8 @@ type field struct {
 	known *schema.Type // nil if it is new, or untyped
 
 	clues   spelling.Clues
-	guess   scalar.Guess // only in an Inference
-	element *field       // if it has been an array, or is known to be a map
+	guess   scalar.Inferrer // only in an Inference
+	element *field          // if it has been an array, or is known to be a map
 	objects int64
 	members []*field
 	byName  map[string]*field

@@ -89,7 +89,7 @@ func (in input) load(t testing.TB) (out outcome, err error) {
 		if err != nil {
 			return out, err
 		}
-		table.Fields, out.notices = convert.Settle(inference.Fields()), out.notices+strings.Join(inference.Notices(), "\n")
+		table.Fields, out.notices = convert.Finalize(inference.Fields()), out.notices+strings.Join(inference.Notices(), "\n")
 		if err := table.Validate(); err != nil {
 			return out, err
 		}

@@ -51,7 +51,7 @@ func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, origin spel
 
 func (b *rowBuilder) addJSON(n *batch.Node, rep uint8, text []byte) (err error) {
 	if b.value, err = scalar.Parse(b.value[:0], &n.Field.Type, text); err != nil {
-		return b.fault(n, scalar.Misfit(text, &n.Field.Type, err))
+		return b.fault(n, scalar.ValueError(text, &n.Field.Type, err))
 	}
 	b.add(n, rep, b.value)
 	return nil

@@ -37,7 +37,7 @@ func (s *jsonShredder) cell(n *batch.Node, text []byte) error {
 	s.value(n, 0)
 	err := s.finish()
 	if errors.Is(err, scalar.ErrNotJSON) {
-		return s.rows.fault(n, scalar.Misfit(text, &n.Field.Type, err))
+		return s.rows.fault(n, scalar.ValueError(text, &n.Field.Type, err))
 	}
 	return err
 }
@@ -81,7 +81,7 @@ func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
 }
 
 func (s *jsonShredder) misfit(n *batch.Node, text []byte) {
-	s.fail(s.rows.fault(n, scalar.Misfit(text, &n.Field.Type, errors.New("it has another shape"))))
+	s.fail(s.rows.fault(n, scalar.ValueError(text, &n.Field.Type, errors.New("it has another shape"))))
 }
 
 // pair reads an entry of a map that is written as [{"key": ..., "value": ...}].

@@ -8,7 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
@@ -52,11 +52,11 @@ func (j *Job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 	fields := make([][]byte, len(given))
 	add := func() error {
 		for i, column := range columns {
-			if field, out := fields[slices.Index(given, column)], &b.Columns[i]; field == nil || field[0] == sortkey.Null {
+			if field, out := fields[slices.Index(given, column)], &b.Columns[i]; field == nil || field[0] == scalar.KeyNull {
 				out.AppendEntry(0, 0)
 			} else {
 				out.AppendEntry(0, out.MaxDef)
-				out.AppendValue(sortkey.Decode(nil, &known.Fields[i].Type, field))
+				out.AppendValue(scalar.DecodeKey(nil, &known.Fields[i].Type, field))
 			}
 		}
 		if b.Rows++; b.Rows < batchRows {
@@ -73,7 +73,7 @@ func (j *Job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 			}
 			clear(fields)
 			for i, rest := 0, slices.Concat(key, order); len(rest) > 0; i++ {
-				fields[i], rest = sortkey.Cut(rest)
+				fields[i], rest = scalar.CutKey(rest)
 			}
 			return add()
 		})

@@ -78,7 +78,7 @@ func (r *inputReader) readAs(ctx context.Context, spec source.Spec, misfits sche
 	}
 	r.adopt(columns, set.IsText())
 	known := without(r.table, misfits)
-	own := schema.Schema{Fields: convert.Settle(columns)}
+	own := schema.Schema{Fields: convert.Finalize(columns)}
 	folders := "/" + strings.ToLower(path.Dir(spec.Path))
 	for _, f := range known.Fields {
 		if own.Find(f.Name) >= 0 || strings.Contains(folders, "/"+strings.ToLower(f.Name)+"=") {

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/input/unpack"
@@ -225,7 +226,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 func (in *Inputs) columns() schema.Schema {
 	fields := slices.Clone(in.Job.Shape.Layout.Schema.Fields)
 	for i, f := range fields {
-		if at := in.Newest.Find(f.Name); at >= 0 && in.Newest.Fields[at].Has(schema.IsUntyped) {
+		if at := in.Newest.Find(f.Name); at >= 0 && convert.HasUntyped(in.Newest.Fields[at]) {
 			fields[i].Type, fields[i].Untyped = in.Newest.Fields[at].Type, in.Newest.Fields[at].Untyped
 		}
 	}

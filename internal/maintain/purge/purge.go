@@ -18,7 +18,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -76,9 +75,9 @@ func (j *Job) AddKey(key []byte) {
 	j.Terms.IsInconclusive = j.Terms.IsInconclusive || len(j.Key) > 1
 	for _, column := range j.Key {
 		var field []byte
-		if field, key = sortkey.Cut(key); field[0] != sortkey.Null {
+		if field, key = scalar.CutKey(key); field[0] != scalar.KeyNull {
 			t := &j.Shape.Layout.Schema.Fields[column].Type
-			j.Terms.Add(string(scalar.Format(nil, t, sortkey.Decode(nil, t, field))))
+			j.Terms.Add(string(scalar.Format(nil, t, scalar.DecodeKey(nil, t, field))))
 		}
 	}
 }

@@ -60,9 +60,9 @@ func commonType(a, b schema.Type) schema.Type {
 		return a
 	case convert.Widens(&a, &b):
 		return b
-	case a.Kind == schema.Binary && convert.Converts(&b, &a):
+	case a.Kind == schema.Binary && convert.CanConvert(&b, &a):
 		return a
-	case b.Kind == schema.Binary && convert.Converts(&a, &b):
+	case b.Kind == schema.Binary && convert.CanConvert(&a, &b):
 		return b
 	}
 	return schema.Type{Kind: schema.String}

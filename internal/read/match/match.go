@@ -66,7 +66,7 @@ func (j *Job) describe(ctx context.Context, rows view.Relation, firstPart int, i
 			for {
 				b, err := cursor.Next()
 				if b == nil {
-					return cmp.Or(err, into.Take(&records))
+					return cmp.Or(err, into.AddBuffer(&records))
 				}
 				picker.Index(b)
 				places = cursor.AppendPlaces(places[:0])
@@ -82,8 +82,8 @@ func (j *Job) describe(ctx context.Context, rows view.Relation, firstPart int, i
 					record = binary.BigEndian.AppendUint64(appendDigest(record, cells), uint64(place+view.PlaceOf(firstPart, 0)))
 					records.Add(record, nil)
 				}
-				if into.Fills(&records) {
-					if err := into.Take(&records); err != nil {
+				if into.IsFull(&records) {
+					if err := into.AddBuffer(&records); err != nil {
 						return err
 					}
 				}

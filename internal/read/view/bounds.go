@@ -42,11 +42,11 @@ func constantBounds(t *schema.Type, value []byte) Bounds {
 	if t.Kind.IsFloat() { // it may be NaN
 		return Bounds{HasValues: true}
 	}
-	return Bounds{Least: value, Most: value, HasValues: true}
+	return Bounds{Min: value, Max: value, HasValues: true}
 }
 
 // groupBounds knows a row group's statistics. A widening keeps the order of values, but a conversion need not.
-func (s *Shape) groupBounds(f *manifest.File, m *mapping, g *parquetio.Group) func(column int) Bounds {
+func (s *Shape) groupBounds(f *manifest.File, m *mapping, g *parquetio.RowGroup) func(column int) Bounds {
 	return func(column int) Bounds {
 		n := &s.Layout.Columns[column]
 		switch {
@@ -59,12 +59,12 @@ func (s *Shape) groupBounds(f *manifest.File, m *mapping, g *parquetio.Group) fu
 		}
 		rule := &m.plan[n.First]
 		bounds, stored := g.Bounds(rule.Source), m.file.Leaves[rule.Source].NewColumn()
-		if bounds.Least == nil || rule.Verbatim() {
+		if bounds.Min == nil || rule.Verbatim() {
 			return bounds
 		} else if f.Foreign != nil && !convert.Widens(&m.file.Leaves[rule.Source].Field.Type, &n.Field.Type) {
 			return unbounded
 		}
-		for _, value := range [][]byte{bounds.Least, bounds.Most} {
+		for _, value := range [][]byte{bounds.Min, bounds.Max} {
 			stored.AppendEntry(0, stored.MaxDef)
 			stored.AppendValue(value)
 		}
@@ -72,7 +72,7 @@ func (s *Shape) groupBounds(f *manifest.File, m *mapping, g *parquetio.Group) fu
 		if err != nil {
 			return unbounded
 		}
-		bounds.Least, bounds.Most = shown.Value(0), shown.Value(1)
+		bounds.Min, bounds.Max = shown.Value(0), shown.Value(1)
 		return bounds
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // checks is what an object's footer says of how to verify it.
 type checks struct {
-	regions     []*parquetio.Region // ascending
+	regions     []*parquetio.ChecksumRange // ascending
 	footerStart int64
 }
 
@@ -29,12 +29,12 @@ func (c *checks) Bytes() (total int) {
 }
 
 // from returns the regions that end after an offset.
-func (c *checks) from(offset int64) []*parquetio.Region {
+func (c *checks) from(offset int64) []*parquetio.ChecksumRange {
 	return c.regions[sort.Search(len(c.regions), func(i int) bool { return c.regions[i].End() > offset }):]
 }
 
 // regionsIn returns those that the layout takes bytes from.
-func (l *layout) regionsIn(c *checks) (regions []*parquetio.Region) {
+func (l *layout) regionsIn(c *checks) (regions []*parquetio.ChecksumRange) {
 	for _, e := range l.extents {
 		for _, r := range c.from(e.offset) {
 			if e.from != fromObject || r.Offset >= e.offset+e.size {
@@ -47,7 +47,7 @@ func (l *layout) regionsIn(c *checks) (regions []*parquetio.Region) {
 }
 
 // verifyRegions gives each core a run of regions at a time.
-func verifyRegions(file *os.File, regions []*parquetio.Region) error {
+func verifyRegions(file *os.File, regions []*parquetio.ChecksumRange) error {
 	const runBytes = 4 << 20
 	verifying, failed := errgroup.WithContext(context.Background())
 	verifying.SetLimit(runtime.GOMAXPROCS(0))

@@ -14,8 +14,8 @@ func TestAFileThatIsCutShortUnderItsMappingIsAnError(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = file.Close() }()
-	region := &parquetio.Region{Offset: 4, Size: 1 << 20}
-	if err := verifyRegions(file, []*parquetio.Region{region}); err == nil || region.IsVerified() {
+	region := &parquetio.ChecksumRange{Offset: 4, Size: 1 << 20}
+	if err := verifyRegions(file, []*parquetio.ChecksumRange{region}); err == nil || region.IsVerified() {
 		t.Errorf("verifying gives %v", err)
 	}
 }

@@ -21,8 +21,8 @@ type Renamer interface {
 }
 
 // formatOf returns the rules of a foreign file's format. Once they are in its plan, merges, scans and bounds all follow them.
-func (s *Shape) formatOf(f *manifest.File, opened *parquetio.File, stored *batch.Layout) convert.Format {
-	format := convert.Format{Defaults: s.table.Naming.Defaults}
+func (s *Shape) formatOf(f *manifest.File, opened *parquetio.File, stored *batch.Layout) convert.ExternalRules {
+	format := convert.ExternalRules{Defaults: s.table.Naming.Defaults}
 	if coercer, coerces := f.Foreign.(Coercer); coerces {
 		format.Coercion = func(leaf int, shown *schema.Type) *convert.Coercion {
 			if opened.IsInt96(leaf) { // its unit cannot be mistaken

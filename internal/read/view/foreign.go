@@ -48,15 +48,15 @@ func openForeignBlob(ctx context.Context, b *manifest.Blob) (storage.Object, err
 }
 
 func openForeign(object storage.Object) (file *parquetio.File, checksum uint64, err error) {
-	if file, checksum, err = parquetio.OpenForeign(object, object.Size()); err == nil && rowsIn(file) > math.MaxUint32 {
+	if file, checksum, err = parquetio.OpenExternal(object, object.Size()); err == nil && rowsIn(file) > math.MaxUint32 {
 		err = fmt.Errorf("it has more than %d rows, which is the limit", uint32(math.MaxUint32))
 	}
 	return file, checksum, err
 }
 
 func rowsIn(file *parquetio.File) (rows int64) {
-	for group := range file.Groups() {
-		rows += file.Group(group).Rows()
+	for group := range file.NumRowGroups() {
+		rows += file.RowGroup(group).Rows()
 	}
 	return rows
 }

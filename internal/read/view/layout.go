@@ -119,8 +119,8 @@ func (p *Part) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) 
 		return err
 	}
 	l.pieces = append(l.pieces, pack.pieceName)
-	for i := 0; i < pack.Groups() && err == nil; i++ {
-		err = file.Link(pack.Group(i), l.linker(0))
+	for i := 0; i < pack.NumRowGroups() && err == nil; i++ {
+		err = file.LinkRowGroup(pack.RowGroup(i), l.linker(0))
 	}
 	return err
 }
@@ -152,22 +152,22 @@ func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer
 
 // linkShare adds a row group. Its piece is nil if no leaf is remade.
 func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) error {
-	var remade *parquetio.Group
+	var remade *parquetio.RowGroup
 	if made != nil {
-		remade, l.pieces = made.Group(0), append(l.pieces, made.pieceName)
+		remade, l.pieces = made.RowGroup(0), append(l.pieces, made.pieceName)
 	}
-	err := file.WriteGroup(kept.rows, nil)
+	err := file.WriteRowGroup(kept.rows, nil)
 	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
 		switch {
 		case kept.isAdded(leaf):
 			var added *parquetio.Chunk
 			if added, err = kept.added(leaf); err == nil {
-				err = file.Extend([]*parquetio.Chunk{added})
+				err = file.WriteChunks([]*parquetio.Chunk{added})
 			}
 		case kept.isRemade(leaf):
-			err, next = file.LinkLeaf(remade, next, l.linker(len(l.pieces)-1)), next+1
+			err, next = file.LinkChunk(remade, next, l.linker(len(l.pieces)-1)), next+1
 		default:
-			err = file.LinkLeaf(kept.Group, kept.plan[leaf].Source, l.linker(fromObject))
+			err = file.LinkChunk(kept.RowGroup, kept.plan[leaf].Source, l.linker(fromObject))
 		}
 	}
 	return err

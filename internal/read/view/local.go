@@ -33,7 +33,7 @@ func (s fileState) matches(file *os.File) bool { return s.isKnown() && s == stat
 
 // isMostlyInMemory reports whether reading some regions of a file would take little from the disk.
 // The kernel tells only those who own a file or may write it, and says yes to others.
-func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.Region) bool {
+func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.ChecksumRange) bool {
 	const littleBytes = 2 << 20
 	if size <= littleBytes || len(regions) == 0 {
 		return true
@@ -55,7 +55,7 @@ func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.Region) bo
 
 // offerMapped hashes some ascending regions where the kernel has them, which is a third cheaper than
 // reading them. Whatever it cannot map or finds damaged stays unverified, for a read to report.
-func offerMapped(file *os.File, regions []*parquetio.Region) {
+func offerMapped(file *os.File, regions []*parquetio.ChecksumRange) {
 	const leastBytes, mostBytes = 256 << 10, 32 << 20 // a mapping has a fixed cost, and counts as the process's memory
 	start := regions[0].Offset - regions[0].Offset%int64(os.Getpagesize())
 	size := regions[len(regions)-1].End() - start
@@ -72,7 +72,7 @@ func offerMapped(file *os.File, regions []*parquetio.Region) {
 		_ = unix.Munmap(mapped)
 	}()
 	for _, r := range regions {
-		r.Offer(mapped[r.Offset-start : r.End()-start])
+		r.VerifyBytes(mapped[r.Offset-start : r.End()-start])
 	}
 }
 

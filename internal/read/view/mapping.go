@@ -31,7 +31,7 @@ func (s *Shape) mappingOf(f *manifest.File, opened *parquetio.File) (m mapping, 
 	if m.shown = s.stored; f.Foreign == nil {
 		m.file = batch.NewLayout(opened.StoredSchema())
 		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.stamps == ChangeStamps {
-			s.history(f).NullMisfits(m.plan)
+			s.history(f).NullFailedCasts(m.plan)
 		}
 		return m, err
 	}
@@ -60,7 +60,7 @@ func (m *mapping) isIdentity() bool {
 func (m *mapping) isAdded(leaf int) bool { return m.plan[leaf].Source < 0 }
 
 // recipes returns how to make the leaves that pass a test, in their order. None of them is added.
-func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.Recipe) {
+func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.ChunkSpec) {
 	for leaf := range m.plan {
 		if !m.isAdded(leaf) && wanted(leaf) {
 			recipes = append(recipes, RecipeOf(&m.plan[leaf], &m.shown.Leaves[leaf]))
@@ -70,8 +70,8 @@ func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.Recip
 }
 
 // RecipeOf returns how to make a leaf by a rule that has a Source.
-func RecipeOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.Recipe {
-	recipe := parquetio.Recipe{Source: rule.Source, Leaf: leaf, LevelsOnly: rule.ShapeOnly(), MakesNulls: rule.NullsMisfits()}
+func RecipeOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.ChunkSpec {
+	recipe := parquetio.ChunkSpec{Source: rule.Source, Leaf: leaf, LevelsOnly: rule.ShapeOnly(), MakesNulls: rule.NullsFailedCasts()}
 	if !rule.Verbatim() {
 		recipe.Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
 	}
@@ -133,7 +133,7 @@ func (s *Shape) Partition(f *manifest.File) manifest.Partition {
 		}
 		if err == nil && possible {
 			values[i] = new(string(scalar.Format(nil, &column.Type, value)))
-		} else if s.stamps == ChangeStamps && history.TookType(column.ID) { // otherwise, reading the rows reports it
+		} else if s.stamps == ChangeStamps && history.WasReset(column.ID) { // otherwise, reading the rows reports it
 			values[i] = nil
 		}
 	}

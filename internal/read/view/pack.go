@@ -69,7 +69,7 @@ func (p *Part) writePack(ctx context.Context, scratchDir string, file *parquetio
 		if err != nil {
 			return err
 		}
-		return file.WriteGroup(int64(b.Rows), chunks)
+		return file.WriteRowGroup(int64(b.Rows), chunks)
 	})
 }
 

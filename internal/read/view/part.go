@@ -163,7 +163,7 @@ func (p *Part) writeShares(ctx context.Context, file *parquetio.Writer, src *sou
 		}
 		chunks, err := kept.chunks()
 		if err == nil {
-			err = file.WriteGroup(kept.rows, chunks)
+			err = file.WriteRowGroup(kept.rows, chunks)
 			parquetio.Recycle(chunks)
 		}
 		if err == nil {

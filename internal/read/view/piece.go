@@ -36,7 +36,7 @@ type piece struct {
 // Bytes implements memo.Heavy.
 func (p *piece) Bytes() int {
 	const leafBytes = 800 // in the schema, and again in each row group
-	return leafBytes * p.Leaves() * (1 + p.Groups())
+	return leafBytes * p.NumLeaves() * (1 + p.NumRowGroups())
 }
 
 type pieceName struct {
@@ -132,13 +132,13 @@ func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitm
 	return func(w io.Writer) (uint64, error) {
 		kept, file := src.share(indexes, group), parquetio.NewWriter(w)
 		recipes := kept.recipes(kept.isRemade)
-		err := src.withinBudget(ctx, kept.Group, func() error {
-			chunks, err := kept.Make(recipes, kept.spans())
+		err := src.withinBudget(ctx, kept.RowGroup, func() error {
+			chunks, err := kept.Rewrite(recipes, kept.spans())
 			if err != nil {
 				return err
 			}
 			defer parquetio.Recycle(chunks)
-			return file.WriteGroup(kept.rows, chunks)
+			return file.WriteRowGroup(kept.rows, chunks)
 		})
 		if err == nil {
 			err = src.checkStillStored(ctx)

@@ -237,10 +237,10 @@ func (s *Scan) open(part int) (err error) {
 
 // nextShare returns the next row group to read of the file at hand, or else leaves the file.
 func (s *Scan) nextShare() *share {
-	for f := s.file; f != nil && f.nextGroup < f.Groups(); {
+	for f := s.file; f != nil && f.nextGroup < f.NumRowGroups(); {
 		kept := f.share(f.indexes, f.nextGroup)
 		f.nextGroup++
-		if s.advance(kept.rows); kept.rows > 0 && (s.Filter == nil || s.Filter(s.whole.groupBounds(&f.selection.File, &f.whole, kept.Group))) {
+		if s.advance(kept.rows); kept.rows > 0 && (s.Filter == nil || s.Filter(s.whole.groupBounds(&f.selection.File, &f.whole, kept.RowGroup))) {
 			return kept
 		}
 	}

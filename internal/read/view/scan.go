@@ -34,8 +34,8 @@ func (s *Shape) HasNull(ctx context.Context, f manifest.File, column int, except
 			found = !src.without(except).IsEmpty()
 			return nil
 		}
-		for group := 0; group < src.Groups() && !found && err == nil; group++ {
-			err = src.Group(group).Pages(src.plan[leaf].Source, func(page *batch.Column) error {
+		for group := 0; group < src.NumRowGroups() && !found && err == nil; group++ {
+			err = src.RowGroup(group).Pages(src.plan[leaf].Source, func(page *batch.Column) error {
 				for _, def := range page.Def {
 					found, index = found || def < page.MaxDef && !skipped.Contains(index), index+1
 				}
@@ -58,7 +58,7 @@ func (s *Shape) Fetch(ctx context.Context, f manifest.File, positions []uint32, 
 
 // fetch takes indexes, which may repeat.
 func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
-	if indexes[len(indexes)-1] >= s.starts[s.Groups()] {
+	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
 		return BlobFault(&s.blob, errors.New("it lacks a row that the index leads to"))
 	}
 	fetching, ctx := errgroup.WithContext(ctx)
@@ -67,7 +67,7 @@ func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []b
 		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
 		if first < end {
 			kept, f := s.share(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
-			fetching.Go(func() error { return s.withinBudget(ctx, kept.Group, func() error { return f.fetch(kept) }) })
+			fetching.Go(func() error { return s.withinBudget(ctx, kept.RowGroup, func() error { return f.fetch(kept) }) })
 		}
 		first = end
 	}
@@ -94,7 +94,7 @@ func (f *fetcher) fetch(kept *share) error {
 	for {
 		b, err := rows.next()
 		if b == nil {
-			return cmp.Or(err, f.into.Take(&records))
+			return cmp.Or(err, f.into.AddBuffer(&records))
 		}
 		picker.Index(b)
 		for row := range b.Rows {
@@ -104,8 +104,8 @@ func (f *fetcher) fetch(kept *share) error {
 				records.Add(key, cells)
 			}
 		}
-		if f.into.Fills(&records) {
-			if err := f.into.Take(&records); err != nil {
+		if f.into.IsFull(&records) {
+			if err := f.into.AddBuffer(&records); err != nil {
 				return err
 			}
 		}

@@ -13,7 +13,7 @@ import (
 
 // share is what is kept of one row group.
 type share struct {
-	*parquetio.Group
+	*parquetio.RowGroup
 	*mapping
 	number int
 	rows   int64
@@ -24,7 +24,7 @@ type share struct {
 // shares yields the row groups that have some of the indexes.
 func (s *source) shares(indexes *roaring.Bitmap) iter.Seq[*share] {
 	return func(yield func(*share) bool) {
-		for group := range s.Groups() {
+		for group := range s.NumRowGroups() {
 			if kept := s.share(indexes, group); kept.rows > 0 && !yield(kept) {
 				return
 			}
@@ -34,7 +34,7 @@ func (s *source) shares(indexes *roaring.Bitmap) iter.Seq[*share] {
 
 func (s *source) share(indexes *roaring.Bitmap, group int) *share {
 	start, end := uint64(s.starts[group]), uint64(s.starts[group+1])
-	kept := &share{Group: s.Group(group), mapping: &s.mapping, number: group, rows: int64(indexes.CardinalityInRange(start, end)), start: uint32(start)}
+	kept := &share{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: int64(indexes.CardinalityInRange(start, end)), start: uint32(start)}
 	if kept.rows > 0 && kept.rows < kept.Rows() {
 		kept.keep = roaring.New()
 		kept.keep.AddRange(start, end)
@@ -56,20 +56,20 @@ func (s *share) spans() (spans []batch.Span) {
 
 // isRemade reports whether a leaf of the shape has to be encoded again from a stored one.
 func (s *share) isRemade(leaf int) bool {
-	return !s.isAdded(leaf) && (s.keep != nil || !s.plan[leaf].Verbatim() || !s.Linkable(s.plan[leaf].Source))
+	return !s.isAdded(leaf) && (s.keep != nil || !s.plan[leaf].Verbatim() || !s.CanLink(s.plan[leaf].Source))
 }
 
 // added encodes a leaf that the file lacks.
 func (s *share) added(leaf int) (*parquetio.Chunk, error) {
 	if value := s.plan[leaf].Constant(); value != nil {
-		return parquetio.Constant(&s.shown.Leaves[leaf], value, s.rows)
+		return parquetio.EncodeConstant(&s.shown.Leaves[leaf], value, s.rows)
 	}
-	return parquetio.Nulls(&s.shown.Leaves[leaf], s.rows)
+	return parquetio.EncodeNulls(&s.shown.Leaves[leaf], s.rows)
 }
 
 // chunks returns the kept rows, encoded, with a chunk for each leaf of the shape.
 func (s *share) chunks() ([]*parquetio.Chunk, error) {
-	made, err := s.Make(s.recipes(func(int) bool { return true }), s.spans())
+	made, err := s.Rewrite(s.recipes(func(int) bool { return true }), s.spans())
 	chunks := make([]*parquetio.Chunk, len(s.plan))
 	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
 		if s.isAdded(leaf) {
@@ -87,9 +87,9 @@ const budgetBytes = 192 << 20
 var budget = semaphore.NewWeighted(budgetBytes)
 
 // withinBudget calls work once there is memory for a row group of the file.
-func (s *source) withinBudget(ctx context.Context, g *parquetio.Group, work func() error) error {
+func (s *source) withinBudget(ctx context.Context, g *parquetio.RowGroup, work func() error) error {
 	var all, largest int64
-	for leaf := range s.Leaves() {
+	for leaf := range s.NumLeaves() {
 		stored, decoded := g.Size(leaf)
 		all, largest = all+stored, max(largest, decoded)
 	}

@@ -57,8 +57,8 @@ func (s *Shape) openSource(ctx context.Context, f *manifest.File, whole *Shape) 
 	if src.mapping, err = s.mappingOf(f, src.File); err != nil {
 		return nil, s.explain(err)
 	}
-	for group := range src.Groups() {
-		src.starts = append(src.starts, src.starts[group]+uint32(src.Group(group).Rows()))
+	for group := range src.NumRowGroups() {
+		src.starts = append(src.starts, src.starts[group]+uint32(src.RowGroup(group).Rows()))
 	}
 	src.dropped, err = ReadBitmap(ctx, f.Dropped, s.table.Store)
 	return src, err
@@ -102,12 +102,12 @@ func (s *source) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
 
 // held returns the position of each index.
 func (s *source) held() *roaring.Bitmap {
-	return roaring.Flip(s.dropped, 0, uint64(s.starts[s.Groups()])+s.dropped.GetCardinality())
+	return roaring.Flip(s.dropped, 0, uint64(s.starts[s.NumRowGroups()])+s.dropped.GetCardinality())
 }
 
 // without returns the indexes of all rows but those at some positions.
 func (s *source) without(positions *roaring.Bitmap) *roaring.Bitmap {
-	return roaring.Flip(s.indexesOf(positions), 0, uint64(s.starts[s.Groups()]))
+	return roaring.Flip(s.indexesOf(positions), 0, uint64(s.starts[s.NumRowGroups()]))
 }
 
 // selected returns the indexes of a selection's rows.
@@ -125,7 +125,7 @@ func (s *source) selected(ctx context.Context, rows *manifest.Selection) (*roari
 		return nil, err
 	}
 	indexes := toIndexes(positions)
-	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.Groups()] {
+	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.NumRowGroups()] {
 		return nil, BlobFault(&s.blob, errors.New("a bitmap has rows beyond its end"))
 	}
 	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != manifest.Uncounted {

@@ -34,7 +34,9 @@ func (p *Part) newStamper(ctx context.Context, src *source) (s *stamper, err err
 
 // write adds the columns to the last row group.
 func (s *stamper) write(file *parquetio.Writer, kept *share) (err error) {
-	encode := func(i int) (*parquetio.Chunk, error) { return parquetio.Constant(&s.leaves[i], s.values[i], kept.rows) }
+	encode := func(i int) (*parquetio.Chunk, error) {
+		return parquetio.EncodeConstant(&s.leaves[i], s.values[i], kept.rows)
+	}
 	if s.origins != nil {
 		stamps, err := s.originsOf(kept)
 		if err != nil {
@@ -48,7 +50,7 @@ func (s *stamper) write(file *parquetio.Writer, kept *share) (err error) {
 			return err
 		}
 	}
-	return file.Extend(chunks)
+	return file.WriteChunks(chunks)
 }
 
 func (s *stamper) originsOf(kept *share) (*batch.Batch, error) {

@@ -133,7 +133,7 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	if err != nil {
 		return err
 	}
-	regions := slices.DeleteFunc(s.layout.regionsIn(c), (*parquetio.Region).IsVerified)
+	regions := slices.DeleteFunc(s.layout.regionsIn(c), (*parquetio.ChecksumRange).IsVerified)
 	if wholeFile(object) != local || !isMostlyInMemory(local, s.state.size, regions) { // a damaged footer may have been fetched again
 		return errDeferred
 	}
@@ -165,7 +165,7 @@ func (s *storedReader) readChecks(object storage.Object) (_ *checks, err error) 
 		return nil, BlobFault(s.blob, err)
 	}
 	c := &checks{footerStart: file.FooterStart()}
-	if c.regions, err = file.Regions(); err != nil {
+	if c.regions, err = file.ChecksumRanges(); err != nil {
 		return nil, BlobFault(s.blob, err)
 	}
 	return c, nil

@@ -102,7 +102,7 @@ func NewShape(t Table, stamps Stamps) (*Shape, error) {
 	if s.footer = shown; t.Naming != nil {
 		s.footer.Fields = withoutIDs(shown.Fields)
 	}
-	if s.fingerprint, err = parquetio.Fingerprint(s.footer); t.Naming != nil {
+	if s.fingerprint, err = parquetio.SchemaFingerprint(s.footer); t.Naming != nil {
 		s.fingerprint = t.Naming.Digest(s.fingerprint)
 	}
 	return s, err

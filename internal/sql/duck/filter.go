@@ -126,11 +126,11 @@ func (t *translator) bounded(e, value *expression, wanted orders, orderFor func(
 	}
 	return func(boundsOf func(int) view.Bounds) bool {
 		bounds := boundsOf(column)
-		if !bounds.HasValues || bounds.Least == nil {
+		if !bounds.HasValues || bounds.Min == nil {
 			return bounds.HasValues
 		}
-		least, knowsLeast := compare(bounds.Least)
-		most, knowsMost := compare(bounds.Most)
+		least, knowsLeast := compare(bounds.Min)
+		most, knowsMost := compare(bounds.Max)
 		mayHoldNaN := kind.IsFloat() // which statistics leave out, and DuckDB puts last
 		return !knowsLeast || !knowsMost || wanted.less && least < 0 || wanted.greater && (most > 0 || mayHoldNaN) || wanted.equal && least <= 0 && most >= 0
 	}

@@ -10,18 +10,19 @@ import (
 	"slices"
 	"strings"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/schema"
 )
 
 // TableColumns has to probe, since a result shows the type of NULL as INTEGER. In a union with TINYINT, only a real INTEGER stays one.
 func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 	isInteger := func(f schema.Field) bool { return f.Type.Kind == schema.Int32 }
-	if !(schema.Schema{Fields: q.columns}).Has(isInteger) {
+	if !convert.AnyField(isInteger, q.columns...) {
 		return q.columns, nil
 	}
 	values := make([]string, len(q.columns))
 	for i, f := range tiny(q.columns) {
-		if values[i] = "NULL"; q.columns[i].Has(isInteger) {
+		if values[i] = "NULL"; convert.AnyField(isInteger, q.columns[i]) {
 			values[i] += "::" + typeText(&f.Type)
 		}
 	}

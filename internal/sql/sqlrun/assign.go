@@ -89,7 +89,7 @@ func (a *assignment) apply(given *batch.Batch) (*batch.Batch, error) {
 	if !isOfValue {
 		return values, err
 	}
-	reason := strings.Replace(fault.Err.Error(), scalar.MisfitAdvice, "correct it, round or CAST it, or alter the column's type", 1)
+	reason := strings.Replace(fault.Err.Error(), scalar.ValueErrorAdvice, "correct it, round or CAST it, or alter the column's type", 1)
 	err = fmt.Errorf("column %q: %s", fault.Column, reason)
 	for i, f := range a.given.Schema.Fields {
 		if fault.Column == f.Name || strings.HasPrefix(fault.Column, f.Name+".") {

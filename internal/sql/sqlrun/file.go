@@ -236,7 +236,7 @@ func (sc *scope) duckReadsExactly(f *file) bool {
 	if err != nil {
 		return false
 	}
-	if _, creates := sc.statement.(*sqltext.Create); creates && (schema.Schema{Fields: convert.Settle(ours)}).Has(schema.IsUntyped) {
+	if _, creates := sc.statement.(*sqltext.Create); creates && convert.HasUntyped(convert.Finalize(ours)...) {
 		return false // DuckDB would give that column a type
 	}
 	query, err := sc.engine.Prepare(sc.ctx, "FROM "+f.At.String())

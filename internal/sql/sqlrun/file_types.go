@@ -39,7 +39,7 @@ type typesByName map[string]schema.Field
 
 // set gives a name the type of a field. One that awaits its first values leaves the file's column its own type.
 func (types typesByName) set(name string, like schema.Field) {
-	if name != "" && name != "*" && !like.Has(schema.IsUntyped) {
+	if name != "" && name != "*" && !convert.HasUntyped(like) {
 		types[schema.Fold(name)] = schema.Field{Name: name, Type: like.Type}
 	}
 }
@@ -164,7 +164,7 @@ func (sc *scope) findColumns(f *file) error {
 	if err != nil {
 		return f.explain(err)
 	}
-	fields := convert.Settle(found)
+	fields := convert.Finalize(found)
 	if isRenamed && !f.provesHeader(fields) {
 		return fmt.Errorf("the first line of %s may be a header or a row; say which with header = true or header = false", f.specs[0].Path)
 	}

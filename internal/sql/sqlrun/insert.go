@@ -115,7 +115,7 @@ func (in *inserter) insertAll() error {
 func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 	f, isOpen := in.files[call.At.String()] // by CREATE TABLE
 	if !isOpen {
-		if in.table.Schema.Has(schema.IsUntyped) { // only a survey tells the type that such a column takes
+		if convert.HasUntyped(in.table.Schema.Fields...) { // only a survey tells the type that such a column takes
 			return false, nil
 		}
 		if f, err = in.findFile(call); err != nil {

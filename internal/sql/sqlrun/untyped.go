@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
 )
@@ -89,7 +90,7 @@ func (sc *scope) markUntyped(columns []schema.Field) []schema.Field {
 
 // withUntyped returns the SQL for a table of DuckDB's that is a copy of a query. Such a table makes an INTEGER of an untyped column.
 func (sc *scope) withUntyped(table string, query ...any) (string, error) {
-	if !slices.ContainsFunc(slices.Collect(maps.Values(sc.tables)), func(s *schema.Schema) bool { return s.Has(schema.IsUntyped) }) {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(sc.tables)), func(s *schema.Schema) bool { return convert.HasUntyped(s.Fields...) }) {
 		return table, nil
 	}
 	p, err := sc.prepare(query...)

@@ -201,7 +201,7 @@ func (e *Edit) retypeScalar(at place, to schema.Type) error {
 	case f.Type.String() == to.String():
 		return nil
 	case convert.Widens(&f.Type, &to):
-	case convert.Converts(&f.Type, &to):
+	case convert.CanConvert(&f.Type, &to):
 		c := &e.Conversion
 		c.From.Fields = append(c.From.Fields, schema.Field{ID: f.ID, Name: f.Name, Type: f.Type})
 		c.To.Fields = append(c.To.Fields, schema.Field{ID: f.ID, Name: f.Name, Type: to})

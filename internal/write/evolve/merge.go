@@ -19,7 +19,7 @@ func (e *Edit) merge(parent place, input []schema.Field, exact []int32) {
 	for _, given := range input {
 		at := parent.enter(given.Name)
 		if at.index < 0 {
-			given = convert.Settle([]schema.Field{given})[0]
+			given = convert.Finalize([]schema.Field{given})[0]
 			given.Required = false
 			e.add(at, given)
 			continue
@@ -29,7 +29,7 @@ func (e *Edit) merge(parent place, input []schema.Field, exact []int32) {
 		case f.Type.Kind.IsNested() && f.Type.Kind == given.Type.Kind:
 			e.merge(at, given.Type.Fields, exact)
 		case !f.Type.Kind.IsNested():
-			if wide := convert.Widest(f.Type, given.Type); !wide.Kind.IsFloat() || !slices.Contains(exact, f.ID) {
+			if wide := convert.CommonType(f.Type, given.Type); !wide.Kind.IsFloat() || !slices.Contains(exact, f.ID) {
 				_ = e.retypeScalar(at, wide) // a widening cannot fail
 			}
 		}

@@ -13,7 +13,7 @@ func (e *Edit) adopt(parent place, input []schema.Field) {
 		switch at := parent.enter(given.Name); {
 		case at.index < 0 || convert.IsAllNull(given):
 		case at.field().Untyped:
-			e.give(at, convert.Settle([]schema.Field{given})[0])
+			e.give(at, convert.Finalize([]schema.Field{given})[0])
 		case at.field().Type.Kind == given.Type.Kind:
 			e.adopt(at, given.Type.Fields)
 		}
@@ -26,7 +26,7 @@ func (e *Edit) Give(id int32, t schema.Type) { e.giveWithin(e.top(), id, t) }
 func (e *Edit) giveWithin(parent place, id int32, t schema.Type) {
 	for _, f := range parent.field().Type.Fields {
 		if f.ID == id && f.Untyped {
-			e.give(parent.enter(f.Name), convert.Settle([]schema.Field{{Type: t}})[0])
+			e.give(parent.enter(f.Name), convert.Finalize([]schema.Field{{Type: t}})[0])
 		} else if f.Type.Kind.IsNested() {
 			e.giveWithin(parent.enter(f.Name), id, t)
 		}

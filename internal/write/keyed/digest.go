@@ -24,12 +24,12 @@ func digestRows(digests []uint32, layout *batch.Layout, columns []batch.Node, b 
 }
 
 // digestGroup is digestRows for all the columns of a row group. It hashes a dictionary's values once.
-func digestGroup(digests []uint32, layout *batch.Layout, g *parquetio.Group) (_ []uint32, err error) {
+func digestGroup(digests []uint32, layout *batch.Layout, g *parquetio.RowGroup) (_ []uint32, err error) {
 	digests = batch.Resize(digests, int(g.Rows()))
 	clear(digests)
 	for leaf := 0; leaf < len(layout.Leaves) && err == nil; leaf++ {
 		d := newDigester(digests, layout, leaf)
-		err = g.CodedPages(leaf, func(slice, dictionary *batch.Column, indexes []uint32) error {
+		err = g.DictionaryPages(leaf, func(slice, dictionary *batch.Column, indexes []uint32) error {
 			d.add(slice, dictionary, indexes)
 			return nil
 		})

@@ -40,7 +40,7 @@ func TestARowHasOneDigestHoweverItArrives(t *testing.T) {
 	must(0, file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
 
 	want := digestRows(nil, layout, layout.Columns, rows)
-	group := must(parquetio.GroupOf(layout, int64(rows.Rows), must(parquetio.EncodeBatch(layout, rows))))
+	group := must(parquetio.RowGroupOf(layout, int64(rows.Rows), must(parquetio.EncodeBatch(layout, rows))))
 	if got := must(digestGroup(nil, layout, group)); !slices.Equal(got, want) {
 		t.Error("the digests of the row group differ from those of the batch")
 	}

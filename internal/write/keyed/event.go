@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/write/stage"
 )
 
@@ -40,13 +40,13 @@ func (e *event) appendRank(key, version []byte) []byte {
 	start := len(key)
 	switch {
 	case version == nil:
-		key = append(key, sortkey.Null)
+		key = append(key, scalar.KeyNull)
 	case e.action == remove:
-		key = append(sortkey.AppendInt(key, batch.Int(version)), 0)
+		key = append(scalar.AppendIntKey(key, batch.Int(version)), 0)
 	default:
-		key = append(sortkey.AppendInt(key, batch.Int(version)), 1)
+		key = append(scalar.AppendIntKey(key, batch.Int(version)), 1)
 	}
-	key = sortkey.AppendInt(key, e.ordinal)
+	key = scalar.AppendIntKey(key, e.ordinal)
 	return append(key, byte(len(key)-start))
 }
 

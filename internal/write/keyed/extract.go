@@ -8,7 +8,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/manifest"
@@ -219,9 +219,9 @@ func (x *extractor) encode(dst []byte, fields []field, row int, what string) ([]
 		case hasValue:
 			dst = f.encode(dst, value)
 		case x.lacks(f.column, row):
-			dst = append(dst, sortkey.Absent)
+			dst = append(dst, scalar.KeyAbsent)
 		default:
-			dst = append(dst, sortkey.Null)
+			dst = append(dst, scalar.KeyNull)
 		}
 		if len(dst) > keyindex.MaxBytes {
 			return dst, x.fault(row, &x.columns[f.column], fmt.Errorf("the %s takes more than the limit of %d bytes; use a digest of it", what, keyindex.MaxBytes))
@@ -243,14 +243,14 @@ func (x *extractor) add(row int) (err error) {
 		version = x.steer(versionColumn, row)
 	}
 	x.key, x.record = e.appendRank(x.key, version), e.appendTo(x.record[:0])
-	if x.records.Add(x.key, x.record); x.events.Fills(&x.records) {
-		return x.events.Take(&x.records)
+	if x.records.Add(x.key, x.record); x.events.IsFull(&x.records) {
+		return x.events.AddBuffer(&x.records)
 	}
 	return nil
 }
 
 // addGroup records the events of a row group of complete rows, given the ordinal and place of the first.
-func (x *extractor) addGroup(g *parquetio.Group, ordinal int64, next stage.Place) (err error) {
+func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.Place) (err error) {
 	if x.digests, err = digestGroup(x.digests, x.layout, g); err != nil {
 		return err
 	}
@@ -267,7 +267,7 @@ func (x *extractor) addGroup(g *parquetio.Group, ordinal int64, next stage.Place
 	for digests := x.digests; ; {
 		b, err := rows.Next()
 		if b == nil {
-			return cmp.Or(err, x.events.Take(&x.records))
+			return cmp.Or(err, x.events.AddBuffer(&x.records))
 		}
 		if err = x.classify(b, ordinal); err == nil {
 			err = x.emit(digests, func(put int) stage.Place { return stage.Place{Partition: next.Partition, Row: next.Row + int64(put)} })

@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/write/revise"
 )
 
@@ -63,11 +63,11 @@ func (f *fold) fillOrder(e *event) []byte {
 	}
 	filled := f.spare[:0]
 	for given := e.order; len(given) > 0; {
-		value, old := []byte(nil), []byte{sortkey.Null}
-		if value, given = sortkey.Cut(given); len(kept) > 0 {
-			old, kept = sortkey.Cut(kept)
+		value, old := []byte(nil), []byte{scalar.KeyNull}
+		if value, given = scalar.CutKey(given); len(kept) > 0 {
+			old, kept = scalar.CutKey(kept)
 		}
-		if value[0] == sortkey.Absent {
+		if value[0] == scalar.KeyAbsent {
 			value = old
 		}
 		filled = append(filled, value...)
@@ -133,4 +133,4 @@ func (f *fold) patch(cells []byte) {
 }
 
 // isRanked reports whether an order holds a value, and so could beat a row that comes late.
-func isRanked(order []byte) bool { return bytes.Count(order, []byte{sortkey.Null}) < len(order) }
+func isRanked(order []byte) bool { return bytes.Count(order, []byte{scalar.KeyNull}) < len(order) }

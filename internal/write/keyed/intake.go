@@ -113,7 +113,7 @@ func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func()
 		if err != nil {
 			return nil, err
 		}
-		group, err := parquetio.GroupOf(table, rows, chunks)
+		group, err := parquetio.RowGroupOf(table, rows, chunks)
 		if err != nil {
 			return nil, err
 		}
@@ -132,7 +132,7 @@ func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func()
 // Finish ends the input. It returns what stage.Writer.Finish does; Apply decides which of those rows count.
 func (in *Intake) Finish() (_ []manifest.File, _ schema.Schema, err error) {
 	if in.files, in.schema, err = in.staged.Finish(); err == nil {
-		err = in.events.Take(&in.extractor.records)
+		err = in.events.AddBuffer(&in.extractor.records)
 	}
 	in.extractor = nil
 	if err == nil && in.options.OpColumn != "" && in.rows > 0 && !in.sawOp {

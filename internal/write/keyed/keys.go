@@ -2,7 +2,7 @@ package keyed
 
 import (
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 )
 
 // Keys encodes the key and precombine values of stored rows, as the index has them. It is for one goroutine.
@@ -20,13 +20,13 @@ func NewKeys(node func(column int) *batch.Node, key, precombine []int) *Keys {
 // field is a key or precombine column.
 type field struct {
 	column, leaf int
-	encode       sortkey.Appender
+	encode       scalar.KeyEncoder
 }
 
 func fieldsOf(node func(column int) *batch.Node, columns []int) (fields []field) {
 	for _, column := range columns {
 		n := node(column)
-		fields = append(fields, field{column, n.First, sortkey.For(&n.Field.Type)})
+		fields = append(fields, field{column, n.First, scalar.NewKeyEncoder(&n.Field.Type)})
 	}
 	return fields
 }
@@ -50,7 +50,7 @@ func (k *Keys) encode(dst []byte, fields []field, row int) []byte {
 		if value, hasValue := k.picker.Scalar(f.leaf, row); hasValue {
 			dst = f.encode(dst, value)
 		} else {
-			dst = append(dst, sortkey.Null)
+			dst = append(dst, scalar.KeyNull)
 		}
 	}
 	return dst

@@ -7,7 +7,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/sortkey"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -39,12 +39,12 @@ const (
 type place struct{ seq, row int64 }
 
 func (p place) appendTo(dst []byte) []byte {
-	return sortkey.AppendInt(sortkey.AppendInt(dst, p.seq), p.row)
+	return scalar.AppendIntKey(scalar.AppendIntKey(dst, p.seq), p.row)
 }
 
 func parsePlace(src []byte) (p place) {
-	p.seq, src = sortkey.CutCount(src)
-	p.row, _ = sortkey.CutCount(src)
+	p.seq, src = scalar.CutCountKey(src)
+	p.row, _ = scalar.CutCountKey(src)
 	return p
 }
 

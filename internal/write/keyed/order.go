@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"fmt"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/schema"
@@ -21,7 +21,7 @@ func (o *Options) newOrdering() ordering {
 	for _, column := range o.Precombine {
 		columns = append(columns, o.Stage.Table.Schema.Fields[column])
 	}
-	if !(schema.Schema{Fields: columns}).Has(func(f schema.Field) bool { return isUndeclaredString(&f) }) {
+	if !convert.AnyField(func(f schema.Field) bool { return isUndeclaredString(&f) }, columns...) {
 		return ordering{}
 	}
 	return ordering{columns: columns}
@@ -36,12 +36,12 @@ func (o *ordering) compare(given, held []byte) (int, *RowError) {
 		if i == len(o.columns)-1 { // which saves looking for the end
 			a, b, given, held = given, held, nil, nil
 		} else {
-			a, given = sortkey.Cut(given)
-			b, held = sortkey.Cut(held)
+			a, given = scalar.CutKey(given)
+			b, held = scalar.CutKey(held)
 		}
 		column, order := &o.columns[i], bytes.Compare(a, b)
-		if order != 0 && isUndeclaredString(column) && a[0] != sortkey.Null && b[0] != sortkey.Null {
-			a, b = sortkey.Text(a), sortkey.Text(b)
+		if order != 0 && isUndeclaredString(column) && a[0] != scalar.KeyNull && b[0] != scalar.KeyNull {
+			a, b = scalar.KeyText(a), scalar.KeyText(b)
 			// An older release did not record whether a string was declared. Such a one keeps the order of text, unless that is surely wrong.
 			switch spelled, isCertain := spelling.Compare(a, b); {
 			case column.Inferred && isCertain:
@@ -73,7 +73,7 @@ func (e *DoubtfulOrderError) Explain(flag string) string {
 	if e.WasText {
 		cause, wayOut = ", as the table has compared this column as text, which gives the other order", "write the values in a form that sorts as text"
 	}
-	var guess scalar.Guess
+	var guess scalar.Inferrer
 	guess.AddOrString([]byte(e.Given))
 	if guess.AddOrString([]byte(e.Held)); guess.Type().Kind != schema.String {
 		wayOut += ", or give their type, as with " + fmt.Sprintf(flag, name, guess.Type())

@@ -9,7 +9,6 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/column/sortkey"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/manifest"
@@ -99,7 +98,7 @@ func (r Retyping) Recoders() (key, order func(old []byte) ([]byte, error)) {
 type recoder struct {
 	columns  []Retyped
 	casts    []convert.Cast
-	encoders []sortkey.Appender
+	encoders []scalar.KeyEncoder
 
 	fields, old, value []byte
 }
@@ -111,7 +110,7 @@ func (r Retyping) newRecoder(columns []Retyped) *recoder {
 		if !possible { // an alter takes only possible ones, but a restore need not
 			cast = func(dst, _ []byte) ([]byte, error) { return dst, errors.ErrUnsupported }
 		}
-		c.casts, c.encoders = append(c.casts, cast), append(c.encoders, sortkey.For(&columns[i].Type))
+		c.casts, c.encoders = append(c.casts, cast), append(c.encoders, scalar.NewKeyEncoder(&columns[i].Type))
 	}
 	return c
 }
@@ -121,16 +120,16 @@ func (c *recoder) recode(fields []byte) (_ []byte, err error) {
 	c.fields = c.fields[:0]
 	for i := range c.columns {
 		var field []byte
-		if field, fields = sortkey.Cut(fields); field[0] == sortkey.Null {
-			c.fields = append(c.fields, sortkey.Null)
+		if field, fields = scalar.CutKey(fields); field[0] == scalar.KeyNull {
+			c.fields = append(c.fields, scalar.KeyNull)
 			continue
 		}
 		column := &c.columns[i]
-		c.old = sortkey.Decode(c.old[:0], &column.Was, field)
+		c.old = scalar.DecodeKey(c.old[:0], &column.Was, field)
 		if c.casts[i] == nil {
 			c.value = append(c.value[:0], c.old...)
 		} else if c.value, err = c.casts[i](c.value[:0], c.old); err != nil {
-			return nil, fmt.Errorf("column %q: %w", column.Name, scalar.Misfit(scalar.Format(nil, &column.Was, c.old), &column.Type, err))
+			return nil, fmt.Errorf("column %q: %w", column.Name, scalar.ValueError(scalar.Format(nil, &column.Was, c.old), &column.Type, err))
 		}
 		if c.fields = c.encoders[i](c.fields, c.value); len(c.fields) > keyindex.MaxBytes {
 			return nil, fmt.Errorf("column %q: a key or precombine value would take more than the limit of %d bytes; keep its type", column.Name, keyindex.MaxBytes)
@@ -144,8 +143,8 @@ func (c *recoder) describe(key []byte) string {
 	values := make([]string, len(c.columns))
 	for i, column := range c.columns {
 		var field []byte
-		field, key = sortkey.Cut(key)
-		values[i] = describeValue(column.Name, &column.Was, sortkey.Decode(nil, &column.Was, field))
+		field, key = scalar.CutKey(key)
+		values[i] = describeValue(column.Name, &column.Was, scalar.DecodeKey(nil, &column.Was, field))
 	}
 	return strings.Join(values, ", ")
 }

@@ -63,7 +63,7 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 		return err
 	}
 	defer parquetio.Recycle(chunks)
-	return p.file.parquet.WriteGroup(rows, chunks)
+	return p.file.parquet.WriteRowGroup(rows, chunks)
 }
 
 func (s *fileSet) start(p *partition) (err error) {
@@ -91,7 +91,7 @@ func (s *fileSet) writeFooter(f *file) (err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.fingerprint == 0 {
-		if s.fingerprint, err = parquetio.Fingerprint(s.schema); err != nil {
+		if s.fingerprint, err = parquetio.SchemaFingerprint(s.schema); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package sortkey
+package scalar
 
 import (
 	"bytes"
@@ -6,17 +6,16 @@ import (
 	"math"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
 
-// Decode appends the value of a field that is not null, given a type that holds it. A negative zero comes back as zero.
-func Decode(dst []byte, t *schema.Type, field []byte) []byte {
-	if field[0] == text {
-		return append(dst, Text(field)...)
+// DecodeKey appends the value of a field that is not null, given a type that holds it. A negative zero comes back as zero.
+func DecodeKey(dst []byte, t *schema.Type, field []byte) []byte {
+	if field[0] == tagText {
+		return append(dst, KeyText(field)...)
 	}
 	var wide [16]byte
-	for i := 0; i < len(wide) && field[0] <= negative; i++ {
+	for i := 0; i < len(wide) && field[0] <= tagNegative; i++ {
 		wide[i] = 0xff
 	}
 	copy(wide[len(wide)+1-len(field):], field[1:])
@@ -24,7 +23,7 @@ func Decode(dst []byte, t *schema.Type, field []byte) []byte {
 	case t.Kind == schema.Bool:
 		return append(dst, byte(n))
 	case t.Kind.IsFloat():
-		return scalar.AppendFloat(dst, math.Copysign(math.Float64frombits(uint64(max(n, -n))), float64(n)), width)
+		return AppendFloat(dst, math.Copysign(math.Float64frombits(uint64(max(n, -n))), float64(n)), width)
 	case width > 8:
 		return append(dst, wide[:]...)
 	default:
@@ -32,8 +31,8 @@ func Decode(dst []byte, t *schema.Type, field []byte) []byte {
 	}
 }
 
-// Text returns the value of a field of text or bytes, with which it may share memory.
-func Text(field []byte) []byte {
+// KeyText returns the value of a field of text or bytes, with which it may share memory.
+func KeyText(field []byte) []byte {
 	value := field[1 : len(field)-2]
 	if bytes.IndexByte(value, 0) < 0 {
 		return value

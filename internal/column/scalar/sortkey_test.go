@@ -1,10 +1,9 @@
-package sortkey
+package scalar
 
 import (
 	"bytes"
 	"testing"
 
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
 
@@ -14,13 +13,13 @@ func encode(t *testing.T, typeName, text string) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	value, err := scalar.Parse(nil, &s.Fields[0].Type, []byte(text))
+	value, err := Parse(nil, &s.Fields[0].Type, []byte(text))
 	if err != nil {
 		t.Fatalf("%s %q: %v", typeName, text, err)
 	}
-	field := For(&s.Fields[0].Type)(nil, value)
-	spell := func(value []byte) string { return string(scalar.Format(nil, &s.Fields[0].Type, value)) }
-	if back := spell(Decode(nil, &s.Fields[0].Type, field)); back != spell(value) && text != "-0.0" {
+	field := NewKeyEncoder(&s.Fields[0].Type)(nil, value)
+	spell := func(value []byte) string { return string(Format(nil, &s.Fields[0].Type, value)) }
+	if back := spell(DecodeKey(nil, &s.Fields[0].Type, field)); back != spell(value) && text != "-0.0" {
 		t.Errorf("%s %q is decoded as %q", typeName, text, back)
 	}
 	return field
@@ -39,14 +38,14 @@ func TestFieldsSortAsValuesAndCanBeCut(t *testing.T) {
 		"string":        {"", "\x00", "\x00\x00", "\x00\x01", "\x01", "a", "a\x00", "a\x00b", "a,b", "é"},
 		"binary(2)":     {`\x0000`, `\x0001`, `\x00ff`, `\xff00`},
 	} {
-		last := []byte{Null}
+		last := []byte{KeyNull}
 		for _, text := range ascending {
 			field := encode(t, typeName, text)
 			// Whatever follows a field must not matter.
 			if bytes.Compare(append(last, 0xff), append(field[:len(field):len(field)], 0)) >= 0 {
 				t.Errorf("%s %q is %x, which does not follow %x", typeName, text, field, last)
 			}
-			if first, rest := Cut(bytes.Repeat(field, 2)); !bytes.Equal(first, field) || !bytes.Equal(rest, field) {
+			if first, rest := CutKey(bytes.Repeat(field, 2)); !bytes.Equal(first, field) || !bytes.Equal(rest, field) {
 				t.Errorf("%s %q is %x, but is cut as %x", typeName, text, field, first)
 			}
 			last = field
