@@ -63,7 +63,7 @@ func (op Import) Run(ctx context.Context, tree *read.Tree, name string, options 
 }
 
 func explainImport(err error) error {
-	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](err); isTaken {
+	if taken, isTaken := errors.AsType[*keyed.DuplicateKeyError](err); isTaken {
 		return fmt.Errorf("the source has more than one row with the key %s, but here a key is unique in the whole table; "+
 			"give more columns with --key, such as the partition's, or none with --key ''", taken.Key)
 	}

@@ -20,7 +20,7 @@ import (
 // replayedCommit is one commit of the source.
 type replayedCommit struct {
 	// Edit Narrows only if the step touches no rows.
-	Edit *evolve.Edit
+	Edit *evolve.Editor
 
 	from     *attached.History
 	version  int64

@@ -135,7 +135,7 @@ func (r *importer) follow(ctx context.Context, version int64) (_ write.Result, e
 			return write.Result{}, errors.New("it drops a key, precombine or partition column, or replaces its type, and a table keeps those; " +
 				"choose others with --key, --precombine or --partition-by, or leave out --history")
 		}
-		next, err := write.Successor(txn.Start, step.Edit)
+		next, err := write.NextDefinition(txn.Start, step.Edit)
 		if err != nil {
 			return write.Result{}, err
 		}

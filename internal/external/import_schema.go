@@ -78,7 +78,7 @@ func (f *schemaTranslator) retype(was, next *schema.Field) {
 }
 
 // edit returns the whole change.
-func (f *schemaTranslator) edit(native schema.Schema) *evolve.Edit {
+func (f *schemaTranslator) edit(native schema.Schema) *evolve.Editor {
 	before, after := f.Before.Schema, f.After.Schema
 	f.index(before.Fields, native.Fields)
 	fields := f.fields(after.Fields, false)
@@ -87,7 +87,7 @@ func (f *schemaTranslator) edit(native schema.Schema) *evolve.Edit {
 			f.steps = append(f.steps, "dropped "+dropped.Name)
 		}
 	}
-	e := evolve.Start(schema.Schema{Fields: fields}, f.lastID)
+	e := evolve.NewEditor(schema.Schema{Fields: fields}, f.lastID)
 	e.Conversion, e.Narrows, e.Steps = f.conversion, len(f.conversion.From.Fields) > 0, f.steps
 	return e
 }

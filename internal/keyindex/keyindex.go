@@ -31,11 +31,11 @@ type Entry struct {
 	Order []byte
 }
 
-// IsMarker reports whether the entry stands for a delete.
-func (e *Entry) IsMarker() bool { return e.Seq == 0 }
+// IsTombstone reports whether the entry stands for a delete.
+func (e *Entry) IsTombstone() bool { return e.Seq == 0 }
 
 func (e *Entry) appendTo(dst []byte) []byte {
-	if dst = binary.AppendUvarint(dst, uint64(e.Seq)); e.IsMarker() {
+	if dst = binary.AppendUvarint(dst, uint64(e.Seq)); e.IsTombstone() {
 		dst = binary.AppendUvarint(dst, uint64(e.Version))
 	} else {
 		dst = binary.LittleEndian.AppendUint32(binary.AppendUvarint(dst, uint64(e.Row)), e.Digest)

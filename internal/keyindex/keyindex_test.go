@@ -44,7 +44,7 @@ func TestRunsAgainstAMap(t *testing.T) {
 	const keys = 3000
 	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewDraft(t.Context(), storage.Local(t.TempDir()), "t")
 	defer draft.Discard(t.Context())
-	isLive := func(e Entry) (bool, error) { return e.IsMarker() || e.Row%4 > 0, t.Context().Err() }
+	isLive := func(e Entry) (bool, error) { return e.IsTombstone() || e.Row%4 > 0, t.Context().Err() }
 	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
 	var runs []manifest.IndexRun
 	var all []string
@@ -64,7 +64,7 @@ func TestRunsAgainstAMap(t *testing.T) {
 			entries[keyOf(rng.IntN(keys))] = e
 		}
 		maps.Copy(model, entries)
-		if runs = must(Tidy(t.Context(), draft, append(writeRun(t, draft, entries), runs...), isLive)); len(runs) > 12 {
+		if runs = must(MergeNewest(t.Context(), draft, append(writeRun(t, draft, entries), runs...), isLive)); len(runs) > 12 {
 			t.Fatalf("%d writes leave %d runs", seq, len(runs))
 		}
 		index, skipped := must(Open(t.Context(), draft, runs)), rng.IntN(40)
@@ -102,7 +102,7 @@ func TestDamageAnywhereIsFound(t *testing.T) {
 		if err := os.WriteFile(path, bad, 0o666); err != nil {
 			t.Fatal(err)
 		}
-		_, err := Tidy(t.Context(), draft, slices.Repeat(runs, 4), func(Entry) (bool, error) { return false, nil })
+		_, err := MergeNewest(t.Context(), draft, slices.Repeat(runs, 4), func(Entry) (bool, error) { return false, nil })
 		if err == nil || !strings.Contains(err.Error(), "checksum") {
 			t.Fatalf("a flipped bit at %d gives %v", at, err)
 		}

@@ -8,10 +8,10 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Tidy returns an index with the same meaning as runs, which are given newest first, but
+// MergeNewest returns an index with the same meaning as runs, which are given newest first, but
 // with the newest merged into one if enough of them are alike in size. That keeps both
 // the number of runs and the times that an entry is copied logarithmic.
-func Tidy(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
+func MergeNewest(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	const leastMerged = 4
 	n, entries := 0, int64(0)
 	for ; n < len(runs) && (n == 0 || runs[n].Entries <= 2*entries); n++ {
@@ -21,15 +21,15 @@ func Tidy(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, c
 		return runs, nil
 	}
 	if n == len(runs) {
-		return Flatten(ctx, draft, runs, counts)
+		return MergeAll(ctx, draft, runs, counts)
 	}
 	// Above other runs, an entry that no longer counts may still hide an older marker.
 	merged, err := Merge(ctx, draft, runs[:n], func([]byte, Entry) (bool, error) { return true, nil })
 	return append(merged, runs[n:]...), err
 }
 
-// Flatten merges all the runs of an index, and leaves out the entries that no longer count.
-func Flatten(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
+// MergeAll merges all the runs of an index, and leaves out the entries that no longer count.
+func MergeAll(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	return Merge(ctx, draft, runs, func(_ []byte, e Entry) (bool, error) { return counts(e) })
 }
 

@@ -11,10 +11,10 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Clash is two rows whose keys would become equal. It has the keys as they were.
-type Clash struct{ A, B []byte }
+// CollisionError is two rows whose keys would become equal. It has the keys as they were.
+type CollisionError struct{ A, B []byte }
 
-func (*Clash) Error() string { return "two keys would become equal" }
+func (*CollisionError) Error() string { return "two keys would become equal" }
 
 // Rekey returns an index of the newest entry of each key, under the key that change returns, or left
 // out if that is nil. change may replace the entry's Order. Where keys become equal, a row
@@ -61,9 +61,9 @@ func (r *rekeyer) take(key, record []byte) error {
 	}
 	old, e := parseRecord(record)
 	switch bestOld, best := parseRecord(r.best); {
-	case !e.IsMarker() && !best.IsMarker():
-		return &Clash{bytes.Clone(bestOld), bytes.Clone(old)}
-	case !e.IsMarker() || best.IsMarker() && cmp.Or(bytes.Compare(e.Order, best.Order), cmp.Compare(e.Version, best.Version)) > 0:
+	case !e.IsTombstone() && !best.IsTombstone():
+		return &CollisionError{bytes.Clone(bestOld), bytes.Clone(old)}
+	case !e.IsTombstone() || best.IsTombstone() && cmp.Or(bytes.Compare(e.Order, best.Order), cmp.Compare(e.Version, best.Version)) > 0:
 		r.best = append(r.best[:0], record...)
 	}
 	return nil

@@ -28,7 +28,7 @@ func (op Compact) Run(ctx context.Context, table *lake.Table, options write.Opti
 		}
 		defer unlock()
 		result, err := op.attempt(ctx, txn, true)
-		if errors.Is(err, compact.ErrOvertaken) { // the second attempt keeps the write lock, so that it cannot starve
+		if errors.Is(err, compact.ErrConflict) { // the second attempt keeps the write lock, so that it cannot starve
 			txn.Pending.Discard(ctx)
 			return op.attempt(ctx, txn, false)
 		}
@@ -73,9 +73,9 @@ func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite b
 	return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) {
 		e := h.NoEffect()
 		if !write.SameColumns(h.Definition.Schema, d.Schema) || len(h.Definition.Conversions) != len(d.Conversions) {
-			return e, compact.ErrOvertaken
+			return e, compact.ErrConflict
 		}
-		outcome, err := job.Settle(ctx, manifest.Files(h.Files), h.Revision.Version, h.Entry.LastSeq)
+		outcome, err := job.Finish(ctx, manifest.Files(h.Files), h.Revision.Version, h.Entry.LastSeq)
 		if e.Touches = len(outcome.Replaced) > 0; err != nil || !e.Touches {
 			return e, err
 		}

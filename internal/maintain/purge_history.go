@@ -33,7 +33,7 @@ type tablePurge struct {
 }
 
 func (p *tablePurge) eraseHistory(ctx context.Context) (_ write.Result, err error) {
-	commit := func(keys *keyed.Intake) (write.Result, error) {
+	commit := func(keys *keyed.Writer) (write.Result, error) {
 		return p.txn.Commit(ctx, write.NoFiles, func(h write.Head) (write.Effect, error) { return p.effect(ctx, h, keys) })
 	}
 	if err := p.txn.KeepDryRunFiles(ctx); err != nil {
@@ -145,7 +145,7 @@ func meaningsOf(run inventory.Run, older, d meta.Definition) []purge.Meaning {
 }
 
 // effect takes keys, or nil for the purge's predicate.
-func (p *tablePurge) effect(ctx context.Context, s write.Head, keys *keyed.Intake) (e write.Effect, err error) {
+func (p *tablePurge) effect(ctx context.Context, s write.Head, keys *keyed.Writer) (e write.Effect, err error) {
 	txn, where := p.txn, p.Where
 	job, err := startPurge(ctx, txn, s.State)
 	if err != nil {

@@ -104,7 +104,7 @@ func repairIndex(ctx context.Context, txn *write.Txn, faults []Fault) error {
 		if err != nil {
 			return err
 		}
-		stacked := write.Stack(runs, nil, s.Entry.LastRun)
+		stacked := write.StackRuns(runs, nil, s.Entry.LastRun)
 		if stored, s.Commit.TopRun = append(stored, stacked...), 0; len(stacked) > 0 {
 			s.Commit.TopRun = stacked[0].Number
 		}

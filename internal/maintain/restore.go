@@ -73,11 +73,11 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, s write.Head) (e w
 	if err != nil {
 		return e, err
 	}
-	e = write.Effect{Result: outcome.Result, Inserted: outcome.Inserted, Updated: outcome.Updated, Deleted: outcome.Deleted, LastSeq: s.Entry.LastSeq}
+	e = write.Effect{Files: outcome.Files, Inserted: outcome.Inserted, Updated: outcome.Updated, Deleted: outcome.Deleted, LastSeq: s.Entry.LastSeq}
 	e.Definition, e.Restored = old.restoredDefinition(s.State), &old.commit.Version
 	runs := write.RunsIn(old.definition, old.runs)
 	if e.Touches = len(e.Changes) > 0 || !reflect.DeepEqual(old.definition.Schema, s.Definition.Schema); !e.Touches && old.commit.TopRun != s.Commit.TopRun {
-		same, err := keyed.SameMarkers(ctx, txn.Pending, runs, write.RunsIn(s.Definition, s.Runs), s.Entry.TombstonesFrom)
+		same, err := keyed.SameTombstones(ctx, txn.Pending, runs, write.RunsIn(s.Definition, s.Runs), s.Entry.TombstonesFrom)
 		e.Touches = !same || err != nil // a restore is one way to get rid of a damaged index
 	}
 	if !e.Touches { // the writes since then may have cancelled out, but must apply again all the same

@@ -47,7 +47,7 @@ const setStep = "set "
 
 func (op Alter) effect(ctx context.Context, txn *Txn, h Head) (e Effect, err error) {
 	d := h.Definition
-	edit, options := evolve.Start(d.Schema, d.LastFieldID), d.Options
+	edit, options := evolve.NewEditor(d.Schema, d.LastFieldID), d.Options
 	edit.Precombine = d.Precombine
 	for _, a := range op.Alterations {
 		if a.kind == AlterSet {
@@ -62,7 +62,7 @@ func (op Alter) effect(ctx context.Context, txn *Txn, h Head) (e Effect, err err
 		}
 	}
 	e = h.NoEffect()
-	if e.Definition, err = Successor(h.State, edit); err != nil {
+	if e.Definition, err = NextDefinition(h.State, edit); err != nil {
 		return e, err
 	}
 	e.Definition.Options, e.Altered = options, edit.Steps
@@ -112,7 +112,7 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	for _, r := range h.Files {
 		total += r.File.Size
 	}
-	e.Result, err = h.Revision.Convert(ctx, shape, h.Files, func(f *manifest.File) {
+	e.Files, err = h.Revision.Convert(ctx, shape, h.Files, func(f *manifest.File) {
 		if done += f.Size; txn.Options.Progress != nil {
 			txn.Options.Progress(done, total)
 		}

@@ -111,7 +111,7 @@ var (
 )
 
 // edit makes an alteration of the schema.
-func (a *Alteration) edit(e *evolve.Edit, hasRows bool) error {
+func (a *Alteration) edit(e *evolve.Editor, hasRows bool) error {
 	switch a.kind {
 	case AlterAdd:
 		return e.Add(a.path, a.field, hasRows)

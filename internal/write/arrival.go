@@ -102,7 +102,7 @@ func (a *Arrival) start() (err error) {
 }
 
 func (a *Arrival) keyChecks(target *source.Target) (func() textio.RowCheck, error) {
-	newScreen, err := keyed.NewScreens(a.loader.options(target.Layout), target, a.firstHeld)
+	newScreen, err := keyed.NewValidators(a.loader.options(target.Layout), target, a.firstHeld)
 	return func() textio.RowCheck {
 		screen := newScreen()
 		return func(b *batch.Batch, guessed []bool) error {
@@ -125,6 +125,6 @@ func (a *Arrival) firstHeld(keys []string) string {
 	if err != nil || h.Definition.Version != a.loader.definition.Version {
 		return ""
 	}
-	key, _ := h.keyedTable(h.Definition).FirstHeld(ctx, keys)
+	key, _ := h.keyedTable(h.Definition).FirstPresent(ctx, keys)
 	return key
 }

@@ -138,5 +138,5 @@ func (f *smallFiles) merge(ctx context.Context, job *compact.Job, lastSeq int64)
 			return compact.Outcome{}, err
 		}
 	}
-	return job.Settle(ctx, slices.Concat(f.merges...), f.Revision.Version, lastSeq)
+	return job.Finish(ctx, slices.Concat(f.merges...), f.Revision.Version, lastSeq)
 }

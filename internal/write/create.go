@@ -79,7 +79,7 @@ func (op Create) target(ctx context.Context, l *loader) (target source.Target, e
 	}
 	markPrecombine(d, declared)
 	fixRoleTypes(d)
-	edit := evolve.Start(d.Schema, d.LastFieldID)
+	edit := evolve.NewEditor(d.Schema, d.LastFieldID)
 	if err := l.giveFirstTypes(d, edit); err != nil {
 		return target, err
 	}
@@ -115,7 +115,7 @@ func (op Create) define(s schema.Schema) (d meta.Definition, err error) {
 
 // explainOrder tells the user of a create how to declare the type of a precombine column whose order is in doubt.
 func (l *loader) explainOrder(err error) error {
-	doubt, is := errors.AsType[*keyed.DoubtfulOrderError](err)
+	doubt, is := errors.AsType[*keyed.AmbiguousOrderError](err)
 	switch {
 	case !is || l.txn.newEntry == nil:
 		return err

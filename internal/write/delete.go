@@ -37,7 +37,7 @@ func (Delete) target(ctx context.Context, l *loader) (source.Target, error) {
 
 // WithKeys reads inputs as Delete does, and passes their keys to another operation of a running transaction.
 // It never changes the schema. The table must have a key, and a dry run must keep its files.
-func WithKeys(ctx context.Context, txn *Txn, inputs *source.Set, commit func(*keyed.Intake) (Result, error)) (Result, error) {
+func WithKeys(ctx context.Context, txn *Txn, inputs *source.Set, commit func(*keyed.Writer) (Result, error)) (Result, error) {
 	l := newLoader(txn, Delete{}, nil)
 	l.inputs = inputs
 	if err := cmp.Or(l.begin(txn.Start), l.setTextOptions()); err != nil {

@@ -50,7 +50,7 @@ func (op Edit) Effect(ctx context.Context, txn *Txn, h Head) (Effect, error) {
 	e, err := attempt(ctx, s, h)
 	for s.learnsType(err) {
 		txn.Pending.Discard(ctx)
-		if err = s.redefine(evolve.Start(h.Definition.Schema, h.Definition.LastFieldID)); err == nil {
+		if err = s.redefine(evolve.NewEditor(h.Definition.Schema, h.Definition.LastFieldID)); err == nil {
 			e, err = attempt(ctx, s, h)
 		}
 	}
@@ -61,7 +61,7 @@ func (op Edit) Effect(ctx context.Context, txn *Txn, h Head) (Effect, error) {
 func (op Edit) editKeyed(ctx context.Context, s *staging, h Head) (e Effect, err error) {
 	defer func() { err = explainKeyFault(err) }()
 	layout := batch.NewLayout(s.definition.Schema)
-	intake, err := keyed.NewIntake(ctx, s.options(layout))
+	intake, err := keyed.NewWriter(ctx, s.options(layout))
 	if err != nil {
 		return e, err
 	}
@@ -101,7 +101,7 @@ func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, upd
 	edits := edit.New(shape.Whole(manifest.Files(h.Files)), anchors, staged, s.txn.NewSorter())
 	defer edits.Close()
 	if err = op.Evaluate(ctx, edits); err == nil {
-		outcome, err = edits.Settle(ctx, updates)
+		outcome, err = edits.Apply(ctx, updates)
 	}
 	if err != nil {
 		return outcome, staged.Abandon(err)
@@ -116,7 +116,7 @@ func explainKeyFault(err error) error {
 	if !isOfRow {
 		return err
 	}
-	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](fault.Err); isTaken {
+	if taken, isTaken := errors.AsType[*keyed.DuplicateKeyError](fault.Err); isTaken {
 		return lake.Errorf(taken, "two rows would have the key %s; give each a key of its own, or delete one first", taken.Key)
 	}
 	return fmt.Errorf("column %q: %w", fault.Column, fault.Err)
@@ -130,7 +130,7 @@ type updateSink struct {
 
 func (u *updateSink) Add(b *batch.Batch) error {
 	err := u.Writer.Add(b)
-	for _, place := range u.Places() {
+	for _, place := range u.Refs() {
 		if u.rows[place.Partition] == nil {
 			u.rows[place.Partition] = &[2]int64{place.Row}
 		}
@@ -142,7 +142,7 @@ func (u *updateSink) Add(b *batch.Batch) error {
 func (u *updateSink) mark(files []*revise.NewFile) {
 	for partition, rows := range u.rows {
 		for row := rows[0]; row <= rows[1]; row++ {
-			file, position := u.Locate(stage.Place{Partition: partition, Row: row})
+			file, position := u.Locate(stage.RowRef{Partition: partition, Row: row})
 			files[file].Updates.Add(position)
 		}
 	}

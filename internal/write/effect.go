@@ -14,7 +14,7 @@ import (
 // Effect is what an operation does to the newest version of a table: the files that it adds and ends, the rows that
 // change in them, and the index and definition that it leaves.
 type Effect struct {
-	revise.Result
+	revise.Files
 	// Touches is false if the operation turns out to change nothing. It then makes no version.
 	Touches                           bool
 	Inserted, Updated, Deleted, Stale int64
@@ -63,7 +63,7 @@ func (e *Effect) AddCompaction(stored []manifest.Entry, o compact.Outcome) {
 
 // Persist makes runs the effect's whole index, and makes every object that the effect needs durable.
 func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []manifest.IndexRun) error {
-	e.Runs = Stack(runs, h.Runs, h.Entry.LastRun)
+	e.Runs = StackRuns(runs, h.Runs, h.Entry.LastRun)
 	names := e.Objects()
 	for _, run := range runs {
 		names[run.Object] = true
@@ -77,16 +77,16 @@ func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []manifest.In
 // PersistOnTop is Persist for new runs that go on top of the table's index. It merges runs as far as that is due.
 // With mayFlatten, it merges them all if at least half of the entries are dead.
 func (t *Txn) PersistOnTop(ctx context.Context, h Head, e *Effect, newRuns []manifest.IndexRun, mayFlatten bool) error {
-	table, merge := h.keyedTable(e.Definition), keyindex.Tidy
+	table, merge := h.keyedTable(e.Definition), keyindex.MergeNewest
 	runs := slices.Concat(newRuns, table.Runs)
 	var entries int64
 	for _, run := range runs {
 		entries += run.Entries
 	}
 	if mayFlatten && entries >= 2*h.Commit.Rows {
-		merge = keyindex.Flatten
+		merge = keyindex.MergeAll
 	}
-	runs, err := merge(ctx, t.Pending, runs, func(entry keyindex.Entry) (bool, error) { return table.Counts(ctx, entry) })
+	runs, err := merge(ctx, t.Pending, runs, func(entry keyindex.Entry) (bool, error) { return table.IsLive(ctx, entry) })
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (l *loader) fit(ctx context.Context, adjust func(*source.Target)) (source.T
 		return adjusted(l.definition), nil
 	}
 	d := l.start.Definition
-	stored, edit := adjusted(d), evolve.Start(d.Schema, d.LastFieldID)
+	stored, edit := adjusted(d), evolve.NewEditor(d.Schema, d.LastFieldID)
 	columns, err := l.inputs.Columns(ctx, stored.Likely())
 	if err != nil {
 		return stored, err
@@ -52,7 +52,7 @@ func (l *loader) fit(ctx context.Context, adjust func(*source.Target)) (source.T
 	if l.mergesSchema() {
 		edit.Merge(l.storedColumns(columns), slices.Concat(d.Key, d.PartitionBy, d.Precombine))
 	} else {
-		edit.Adopt(columns)
+		edit.AdoptTypes(columns)
 	}
 	if err := l.redefine(edit); err != nil {
 		return stored, err

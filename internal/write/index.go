@@ -57,11 +57,11 @@ func ColumnsOfRun(d meta.Definition, run meta.StackedRun) (_ schema.Schema, isOl
 
 // keyedTable returns the newest version, with an index that answers in the types of a definition.
 func (h *Head) keyedTable(d meta.Definition) keyed.Table {
-	return keyed.Table{Revision: h.Revision, Runs: RunsIn(d, h.Runs), DigestsFrom: d.DigestsFrom, MarkersFrom: h.Entry.TombstonesFrom}
+	return keyed.Table{Revision: h.Revision, Runs: RunsIn(d, h.Runs), DigestsFrom: d.DigestsFrom, TombstonesFrom: h.Entry.TombstonesFrom}
 }
 
-// Stack numbers the runs that are new, which lie on top of those that are left of the old.
-func Stack(runs []manifest.IndexRun, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
+// StackRuns numbers the runs that are new, which lie on top of those that are left of the old.
+func StackRuns(runs []manifest.IndexRun, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
 	stacked := make([]meta.StackedRun, len(runs))
 	var below int64
 	for i, run := range slices.Backward(runs) {

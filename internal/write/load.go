@@ -137,7 +137,7 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 		}
 	}
 	if l.isKeyed() {
-		return l.stageKeyed(ctx, target, func(intake *keyed.Intake) (Result, error) {
+		return l.stageKeyed(ctx, target, func(intake *keyed.Writer) (Result, error) {
 			return l.commit(ctx, func(h Head) (Effect, error) { return l.applyKeyed(ctx, h, intake, target.Layout.Schema) })
 		})
 	}
@@ -158,8 +158,8 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 }
 
 // stageKeyed stages the rows with their keys, and calls commit. An error of one row names its place in the inputs.
-func (l *loader) stageKeyed(ctx context.Context, target source.Target, commit func(*keyed.Intake) (Result, error)) (result Result, err error) {
-	intake, err := keyed.NewIntake(ctx, l.options(target.Layout))
+func (l *loader) stageKeyed(ctx context.Context, target source.Target, commit func(*keyed.Writer) (Result, error)) (result Result, err error) {
+	intake, err := keyed.NewWriter(ctx, l.options(target.Layout))
 	if err != nil {
 		return result, err
 	}

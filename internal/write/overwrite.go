@@ -109,7 +109,7 @@ func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, shape 
 	if err != nil {
 		return err
 	}
-	outcome, err := edits.Settle(ctx, nil)
+	outcome, err := edits.Apply(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Successor returns the definition that an edit of its schema gives the version after a state.
-func Successor(s State, edit *evolve.Edit) (meta.Definition, error) {
+// NextDefinition returns the definition that an edit of its schema gives the version after a state.
+func NextDefinition(s State, edit *evolve.Editor) (meta.Definition, error) {
 	old, d, version := s.Definition.Schema, s.Definition, s.Entry.Head+1
 	converts := len(edit.Conversion.From.Fields) > 0
 	if SameColumns(old, edit.Schema()) && !converts {

@@ -22,7 +22,7 @@ type staging struct {
 	rules      keyRules
 	start      State           // the state in which staging began
 	definition meta.Definition // the definition under which the files are encoded
-	evolved    *evolve.Edit    // the steps from start's schema to that one, if there are any
+	evolved    *evolve.Editor  // the steps from start's schema to that one, if there are any
 	typing     typing
 	files      []manifest.File
 }
@@ -76,7 +76,7 @@ func (s *staging) nextDefinition(on State) (d meta.Definition, altered []string,
 		return d, nil, &redefinedError{on}
 	case SameColumns(d.Schema, s.definition.Schema):
 	case s.evolved != nil && SameColumns(d.Schema, was.Schema) && d.LastFieldID == was.LastFieldID:
-		if d, err = Successor(on, s.evolved); err != nil {
+		if d, err = NextDefinition(on, s.evolved); err != nil {
 			return d, nil, err
 		}
 		altered = s.evolved.Steps
@@ -100,7 +100,7 @@ func (s *staging) nextShape(on State) (*view.Shape, error) {
 }
 
 // applyKeyed decides which row wins each staged key, and returns the effect. unstaged is the schema before any row was staged.
-func (s *staging) applyKeyed(ctx context.Context, h Head, intake *keyed.Intake, unstaged schema.Schema) (e Effect, err error) {
+func (s *staging) applyKeyed(ctx context.Context, h Head, intake *keyed.Writer, unstaged schema.Schema) (e Effect, err error) {
 	next, _, err := s.nextDefinition(h.State)
 	if err != nil {
 		return e, err
@@ -136,7 +136,7 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manife
 	}
 	shape, err := s.txn.Shape(e.Definition)
 	if err == nil {
-		e.Result, err = h.Revision.Write(ctx, shape, e.Definition.Options[lake.MergeOption] == string(lake.MergeOnWrite))
+		e.Files, err = h.Revision.Write(ctx, shape, e.Definition.Options[lake.MergeOption] == string(lake.MergeOnWrite))
 	}
 	if err != nil {
 		return e, err
@@ -159,9 +159,9 @@ func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Shape, e *
 	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.mode >= keyed.Upsert {
 		return nil, nil
 	}
-	runs, err := keyed.Mark(ctx, s.options(shape.Layout), shape.Selected(deleted), h.Revision.Version)
+	runs, err := keyed.Tombstones(ctx, s.options(shape.Layout), shape.Selected(deleted), h.Revision.Version)
 	if view.IsCertain(err) { // an overwrite is one way to get rid of a damaged file
-		return keyed.MarkByIndex(ctx, s.txn.Pending, RunsIn(e.Definition, h.Runs), deleted, h.Revision.Version)
+		return keyed.TombstonesFromIndex(ctx, s.txn.Pending, RunsIn(e.Definition, h.Runs), deleted, h.Revision.Version)
 	}
 	return runs, err
 }

@@ -21,9 +21,9 @@ type typing struct {
 }
 
 // giveFirstTypes finishes an edit of a definition's schema.
-func (s *staging) giveFirstTypes(d meta.Definition, edit *evolve.Edit) error {
+func (s *staging) giveFirstTypes(d meta.Definition, edit *evolve.Editor) error {
 	for _, first := range s.typing.firsts {
-		edit.Give(first.Field.ID, first.Type)
+		edit.GiveType(first.Field.ID, first.Type)
 	}
 	for _, role := range rolesOf(d) {
 		for _, id := range role.ids {
@@ -39,10 +39,10 @@ func (s *staging) giveFirstTypes(d meta.Definition, edit *evolve.Edit) error {
 }
 
 // redefine makes an edit of the schema in which staging began part of the write.
-func (s *staging) redefine(edit *evolve.Edit) (err error) {
+func (s *staging) redefine(edit *evolve.Editor) (err error) {
 	if err = s.giveFirstTypes(s.start.Definition, edit); err == nil && len(edit.Steps) > 0 {
 		s.evolved = edit
-		s.definition, err = Successor(s.start, edit)
+		s.definition, err = NextDefinition(s.start, edit)
 	}
 	return err
 }

@@ -110,11 +110,11 @@ func without(s, left schema.Schema) schema.Schema {
 
 // adopt types the untyped fields that a file has values for. The keys to purge are text while theirs is untyped, so a text file's stay as written.
 func (r *inputReader) adopt(columns []schema.Field, isText bool) {
-	edit := evolve.Start(r.table, adoptedIDs)
+	edit := evolve.NewEditor(r.table, adoptedIDs)
 	for i := 0; isText && i < len(r.job.Key); i++ {
-		edit.Give(r.table.Fields[r.job.Key[i]].ID, schema.Type{Kind: schema.String})
+		edit.GiveType(r.table.Fields[r.job.Key[i]].ID, schema.Type{Kind: schema.String})
 	}
-	edit.Adopt(columns)
+	edit.AdoptTypes(columns)
 	r.table = edit.Schema()
 }
 
@@ -182,7 +182,7 @@ func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 		return nil, err
 	}
 	found, scan := roaring.New(), rows.NewScan(ctx, key)
-	keys := keyed.NewKeys(scan.Node, key, nil)
+	keys := keyed.NewKeyEncoder(scan.Node, key, nil)
 	return found, scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
 		keys.Index(b)
 		for row, place := range places {

@@ -54,7 +54,7 @@ func (j *Job) eachKey(ctx context.Context, files []manifest.File, only map[int]*
 			}
 			scan.Only(positions)
 		}
-		keys := keyed.NewKeys(scan.Node, j.Key, nil)
+		keys := keyed.NewKeyEncoder(scan.Node, j.Key, nil)
 		return scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
 			keys.Index(b)
 			for row, place := range places {

@@ -39,7 +39,7 @@ type Job struct {
 
 // Outcome is what the new version records.
 type Outcome struct {
-	revise.Result
+	revise.Files
 	Inserted, Updated, Deleted int64
 }
 

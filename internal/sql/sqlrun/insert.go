@@ -58,7 +58,7 @@ const queryName = "sql"
 
 // explainInsert speaks of a statement where the error speaks of an input.
 func explainInsert(err error) error {
-	if taken, isTaken := errors.AsType[*keyed.TakenKeyError](err); isTaken {
+	if taken, isTaken := errors.AsType[*keyed.DuplicateKeyError](err); isTaken {
 		if taken.Repeats {
 			return fmt.Errorf("two of the new rows have the key %s; keep one for each, as with QUALIFY or DISTINCT ON", taken.Key)
 		}

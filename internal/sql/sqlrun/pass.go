@@ -70,7 +70,7 @@ func (e *editor) runPass(p pass) error {
 	return query.each(layout, func(b *batch.Batch) error {
 		places = placesIn(places[:0], &b.Columns[placeAt])
 		for i := 0; p.claims && i < len(places); i++ {
-			if err := e.edits.Claim(e.ctx, places[i]); err != nil {
+			if err := e.edits.Match(e.ctx, places[i]); err != nil {
 				return e.Source.Blame(err)
 			}
 		}

@@ -29,7 +29,7 @@ func (s *step) set(column int, at sqltext.Span, value any) {
 
 func (e *editor) setNulls(s *step) error {
 	for column, f := range e.table.Fields {
-		if slices.Contains(e.edits.Anchors, column) {
+		if slices.Contains(e.edits.RoleColumns, column) {
 			continue
 		} else if f.Required {
 			return fmt.Errorf(`a soft delete would set %q to null, but that column is "not null"; leave out --soft`, f.Name)

@@ -31,15 +31,15 @@ type Job struct {
 	options keyed.Options
 	bitmaps *view.BitmapWriter
 
-	sources []source
+	sources []inputFile
 	merged  []manifest.File
 	rows    int64 // in merged
-	trail   trail
-	entries *keyed.Entries // nil without a key
+	rowMap  rowMap
+	entries *keyed.IndexBuilder // nil without a key
 }
 
-// source is a file as the job found it.
-type source struct {
+// inputFile is a file as the job found it.
+type inputFile struct {
 	manifest.File
 	gone      *roaring.Bitmap
 	rewritten *manifest.File // set if its rows keep their positions
@@ -48,8 +48,8 @@ type source struct {
 // New takes a shape that reads from the draft of the options.
 func New(shape *view.Shape, options keyed.Options) *Job {
 	j := &Job{shape: shape, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Draft)}
-	if j.trail.chunks = j.newSorter(); len(options.Key) > 0 {
-		j.entries = keyed.NewEntries(options)
+	if j.rowMap.chunks = j.newSorter(); len(options.Key) > 0 {
+		j.entries = keyed.NewIndexBuilder(options)
 	}
 	return j
 }
@@ -60,14 +60,14 @@ func (j *Job) newSorter() *spill.Sorter {
 
 // Close frees what the job holds.
 func (j *Job) Close() {
-	if j.trail.chunks.Close(); j.entries != nil {
+	if j.rowMap.chunks.Close(); j.entries != nil {
 		j.entries.Close()
 	}
 }
 
-func (j *Job) addSource(ctx context.Context, f manifest.File) (*source, error) {
+func (j *Job) addSource(ctx context.Context, f manifest.File) (*inputFile, error) {
 	gone, err := view.DeletedPositions(ctx, &f, j.options.Stage.Draft)
-	j.sources = append(j.sources, source{File: f, gone: gone})
+	j.sources = append(j.sources, inputFile{File: f, gone: gone})
 	return &j.sources[len(j.sources)-1], err
 }
 
@@ -113,7 +113,7 @@ func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
 }
 
 // scan visits the rows of some files, and tells where each is from.
-func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *batch.Batch, from func(row int) step) error) error {
+func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *batch.Batch, from func(row int) rowRange) error) error {
 	for _, f := range files {
 		if _, err := j.addSource(ctx, f); err != nil {
 			return err
@@ -124,9 +124,9 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 		}
 		origins := table.Reader()
 		err = j.shape.Whole([]manifest.File{f}).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
-			return visit(b, func(row int) step {
+			return visit(b, func(row int) rowRange {
 				position := places[row].Position()
-				return step{source: int64(len(j.sources) - 1), position: int64(position), rows: 1, Origin: origins.At(position)}
+				return rowRange{source: int64(len(j.sources) - 1), position: int64(position), rows: 1, Origin: origins.At(position)}
 			})
 		})
 		if err != nil {
@@ -137,9 +137,9 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 }
 
 func (j *Job) moveInOrder(ctx context.Context, files []manifest.File, write func(*batch.Batch) error) error {
-	return j.scan(ctx, files, func(b *batch.Batch, from func(int) step) error {
+	return j.scan(ctx, files, func(b *batch.Batch, from func(int) rowRange) error {
 		for row := range b.Rows {
-			if err := j.trail.add(from(row)); err != nil {
+			if err := j.rowMap.add(from(row)); err != nil {
 				return err
 			}
 		}
@@ -151,11 +151,11 @@ func (j *Job) moveSorted(ctx context.Context, files []manifest.File, write func(
 	const batchRows, batchBytes = 8192, 2 << 20
 	sorter, table := j.newSorter(), j.shape.Layout
 	defer sorter.Close()
-	keys := keyed.NewKeys(table.Node, j.SortBy, nil)
+	keys := keyed.NewKeyEncoder(table.Node, j.SortBy, nil)
 	var picker batch.Picker
 	var key, record []byte
 	var number uint64 // keeps equal rows in their order
-	err := j.scan(ctx, files, func(b *batch.Batch, from func(int) step) (err error) {
+	err := j.scan(ctx, files, func(b *batch.Batch, from func(int) rowRange) (err error) {
 		keys.Index(b)
 		picker.Index(b)
 		for row := 0; row < b.Rows && err == nil; row, number = row+1, number+1 {
@@ -170,10 +170,10 @@ func (j *Job) moveSorted(ctx context.Context, files []manifest.File, write func(
 	}
 	out, size := table.NewBatch(), 0
 	err = sorter.Each(func(_, record []byte) error {
-		from, cells := cutStep(record)
+		from, cells := cutRowRange(record)
 		out.AddRow(cells, table.Columns)
 		size += len(cells)
-		if err := j.trail.add(from); err != nil || out.Rows < batchRows && size < batchBytes {
+		if err := j.rowMap.add(from); err != nil || out.Rows < batchRows && size < batchBytes {
 			return err
 		}
 		defer out.Reset()

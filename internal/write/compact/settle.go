@@ -12,8 +12,8 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// ErrOvertaken means that a file has had more done to it than losing rows, so that the job must start again.
-var ErrOvertaken = errors.New("the table's files changed during the compaction")
+// ErrConflict means that a file has had more done to it than losing rows, so that the job must start again.
+var ErrConflict = errors.New("the table's files changed during the compaction")
 
 // Outcome is what a job does to a version.
 type Outcome struct {
@@ -23,9 +23,9 @@ type Outcome struct {
 	LastSeq  int64
 }
 
-// Settle makes the job's files part of a version, in place of those that it has read. Of those,
+// Finish makes the job's files part of a version, in place of those that it has read. Of those,
 // files has the ones that the version would have without the job, as it would have them.
-func (j *Job) Settle(ctx context.Context, files []manifest.File, version, lastSeq int64) (Outcome, error) {
+func (j *Job) Finish(ctx context.Context, files []manifest.File, version, lastSeq int64) (Outcome, error) {
 	now := make(map[int64]manifest.File, len(files))
 	for _, f := range files {
 		now[f.Seq] = f
@@ -78,7 +78,7 @@ func (j *Job) Settle(ctx context.Context, files []manifest.File, version, lastSe
 }
 
 // lostSince returns the positions of the rows that a source has lost since it was read.
-func (j *Job) lostSince(ctx context.Context, s *source, now *manifest.File, isLive bool) (*roaring.Bitmap, error) {
+func (j *Job) lostSince(ctx context.Context, s *inputFile, now *manifest.File, isLive bool) (*roaring.Bitmap, error) {
 	switch {
 	case !isLive:
 		return roaring.Flip(s.gone, 0, uint64(s.Rows)+s.gone.GetCardinality()), nil
@@ -90,7 +90,7 @@ func (j *Job) lostSince(ctx context.Context, s *source, now *manifest.File, isLi
 		return nil, err
 	}
 	if now.Written != s.Written || !reflect.DeepEqual(now.Lineage, s.Lineage) || !roaring.AndNot(s.gone, gone).IsEmpty() {
-		return nil, ErrOvertaken
+		return nil, ErrConflict
 	}
 	return roaring.AndNot(gone, s.gone), nil
 }
@@ -101,7 +101,7 @@ func (j *Job) follow(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bit
 	var origins view.OriginList
 	var file int
 	var position int64
-	return deleted, j.trail.each(func(s step) error {
+	return deleted, j.rowMap.each(func(s rowRange) error {
 		for s.rows > 0 {
 			rows := min(s.rows, j.merged[file].Rows-position)
 			origins.Add(s.Origin, rows)

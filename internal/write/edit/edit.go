@@ -35,11 +35,11 @@ type Sink interface{ Add(*batch.Batch) error }
 // Edits collects what a statement does. It is for one goroutine, and ends with Close.
 type Edits struct {
 	Rows view.Relation
-	// Anchors are the key, precombine and partition columns.
-	Anchors []int
+	// RoleColumns are the key, precombine and partition columns.
+	RoleColumns []int
 
 	added                     Sink
-	claimed, deleted, updated places
+	matched, deleted, updated places
 	assignments               []*Assignment
 	values                    *spill.Sorter // an updated row's place → the number of its assignment, and the cells
 	picker                    batch.Picker
@@ -48,7 +48,7 @@ type Edits struct {
 
 // New starts on the newest rows of a table. Inserted rows go to added at once.
 func New(rows view.Relation, anchors []int, added Sink, sorter *spill.Sorter) *Edits {
-	return &Edits{Rows: rows, Anchors: anchors, added: added, values: sorter, claimed: places{}, deleted: places{}, updated: places{}}
+	return &Edits{Rows: rows, RoleColumns: anchors, added: added, values: sorter, matched: places{}, deleted: places{}, updated: places{}}
 }
 
 // Close frees the updates.
@@ -67,9 +67,9 @@ func (p places) add(place view.Place) bool {
 	return positions.CheckedAdd(place.Position())
 }
 
-// Claim notes that a source row matches a row, and fails if another has.
-func (e *Edits) Claim(ctx context.Context, place view.Place) error {
-	if e.claimed.add(place) {
+// Match notes that a source row matches a row, and fails if another has.
+func (e *Edits) Match(ctx context.Context, place view.Place) error {
+	if e.matched.add(place) {
 		return nil
 	}
 	row, err := Describe(ctx, e.Rows, place)

@@ -15,8 +15,8 @@ import (
 // Outcome is the positions of the rows that have left, by their part of the relation.
 type Outcome struct{ Deleted, Changed map[int]*roaring.Bitmap }
 
-// Settle completes the updated rows, and gives those that differ from the stored ones to changed.
-func (e *Edits) Settle(ctx context.Context, changed Sink) (Outcome, error) {
+// Apply completes the updated rows, and gives those that differ from the stored ones to changed.
+func (e *Edits) Apply(ctx context.Context, changed Sink) (Outcome, error) {
 	defer e.Close()
 	table := e.Rows.Shape.Layout
 	c := composer{to: changed, changed: places{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}

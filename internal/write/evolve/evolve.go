@@ -14,8 +14,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Edit is a schema while it is being changed. It is of no use after an error.
-type Edit struct {
+// Editor is a schema while it is being changed. It is of no use after an error.
+type Editor struct {
 	// Precombine has the ids of those columns, for which a declared string also declares an order.
 	Precombine []int32
 
@@ -30,10 +30,10 @@ type Edit struct {
 	root schema.Type // its one field is a struct of the columns
 }
 
-// Start begins with a table's schema, and the greatest field id that it has ever had.
-func Start(s schema.Schema, lastID int32) *Edit {
+// NewEditor begins with a table's schema, and the greatest field id that it has ever had.
+func NewEditor(s schema.Schema, lastID int32) *Editor {
 	columns := schema.Field{Type: schema.Type{Kind: schema.Struct, Fields: cloned(s.Fields)}}
-	return &Edit{LastID: lastID, root: schema.Type{Fields: []schema.Field{columns}}}
+	return &Editor{LastID: lastID, root: schema.Type{Fields: []schema.Field{columns}}}
 }
 
 func cloned(fields []schema.Field) []schema.Field {
@@ -56,12 +56,12 @@ func Numbered(fields []schema.Field, last *int32) []schema.Field {
 }
 
 // Schema returns the result so far, which may not pass Validate.
-func (e *Edit) Schema() schema.Schema { return schema.Schema{Fields: e.top().field().Type.Fields} }
+func (e *Editor) Schema() schema.Schema { return schema.Schema{Fields: e.top().field().Type.Fields} }
 
 // top is the place of the table itself.
-func (e *Edit) top() place { return place{parent: &e.root} }
+func (e *Editor) top() place { return place{parent: &e.root} }
 
-func (e *Edit) note(format string, args ...any) {
+func (e *Editor) note(format string, args ...any) {
 	e.Steps = append(e.Steps, fmt.Sprintf(format, args...))
 }
 
@@ -73,7 +73,7 @@ func typeText(f *schema.Field) string {
 }
 
 // Add puts a field last among its siblings. Stored rows, if the table has any, are null in it.
-func (e *Edit) Add(path Path, f schema.Field, hasRows bool) error {
+func (e *Editor) Add(path Path, f schema.Field, hasRows bool) error {
 	at, err := e.locate(path)
 	switch {
 	case err != nil:
@@ -87,7 +87,7 @@ func (e *Edit) Add(path Path, f schema.Field, hasRows bool) error {
 	return nil
 }
 
-func (e *Edit) add(at place, f schema.Field) {
+func (e *Editor) add(at place, f schema.Field) {
 	at.parent.Fields = append(at.parent.Fields, Numbered([]schema.Field{f}, &e.LastID)...)
 	e.note("added %s %s", at.path, typeText(&f))
 }
@@ -97,7 +97,7 @@ func (p place) taken() error {
 }
 
 // member is existing for a column or a struct's field, as opposed to a part of a list or map.
-func (e *Edit) member(path Path) (place, error) {
+func (e *Editor) member(path Path) (place, error) {
 	at, err := e.existing(path)
 	if err == nil && at.parent.Kind != schema.Struct {
 		err = fmt.Errorf("every %s has its %s; name the %[1]s itself, or a field of a struct in it", at.parent.Kind, at.field().Name)
@@ -106,7 +106,7 @@ func (e *Edit) member(path Path) (place, error) {
 }
 
 // Rename gives a field another name.
-func (e *Edit) Rename(path Path, name string) error {
+func (e *Editor) Rename(path Path, name string) error {
 	at, err := e.member(path)
 	if err != nil || at.field().Name == name {
 		return err
@@ -120,7 +120,7 @@ func (e *Edit) Rename(path Path, name string) error {
 }
 
 // Drop removes a field.
-func (e *Edit) Drop(path Path) error {
+func (e *Editor) Drop(path Path) error {
 	at, err := e.member(path)
 	switch {
 	case err != nil:
@@ -138,7 +138,7 @@ func (e *Edit) Drop(path Path) error {
 }
 
 // Retype gives a field the type of another, and its nullability unless that is to stay. A struct must keep its fields' names.
-func (e *Edit) Retype(path Path, to schema.Field, keepsNullability bool) error {
+func (e *Editor) Retype(path Path, to schema.Field, keepsNullability bool) error {
 	at, err := e.existing(path)
 	if err != nil {
 		return err
@@ -150,7 +150,7 @@ func (e *Edit) Retype(path Path, to schema.Field, keepsNullability bool) error {
 }
 
 // Require makes a field "not null", or nullable.
-func (e *Edit) Require(path Path, required bool) error {
+func (e *Editor) Require(path Path, required bool) error {
 	at, err := e.existing(path)
 	if err != nil {
 		return err
@@ -159,14 +159,14 @@ func (e *Edit) Require(path Path, required bool) error {
 	return nil
 }
 
-func (e *Edit) require(at place, required bool) {
+func (e *Editor) require(at place, required bool) {
 	if f, isKey := at.field(), at.parent.Kind == schema.Map && at.index == 0; f.Required != required && !isKey {
 		f.Required, e.Narrows = required, e.Narrows || required
 		e.note("made %s %s", at.path, map[bool]string{true: "not null", false: "nullable"}[required])
 	}
 }
 
-func (e *Edit) retype(at place, to schema.Field) error {
+func (e *Editor) retype(at place, to schema.Field) error {
 	f := at.field()
 	if !f.Untyped && f.Type.Kind != to.Type.Kind && (f.Type.Kind.IsNested() || to.Type.Kind.IsNested()) {
 		return fmt.Errorf("%s is %s, which cannot become %s; add a new column, fill it in, and drop this one", at.path, f.Type, to.Type)
@@ -195,7 +195,7 @@ func (e *Edit) retype(at place, to schema.Field) error {
 	return nil
 }
 
-func (e *Edit) retypeScalar(at place, to schema.Type) error {
+func (e *Editor) retypeScalar(at place, to schema.Type) error {
 	f, verb := at.field(), "widened"
 	switch {
 	case f.Type.String() == to.String():

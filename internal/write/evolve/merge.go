@@ -10,12 +10,12 @@ import (
 // Merge adds the fields of an input that the table lacks, and widens types so that they hold the input's.
 // It never narrows, and keeps each "not null": what still does not fit is for the write to refuse.
 // The columns whose ids are in exact do not become floating-point.
-func (e *Edit) Merge(input []schema.Field, exact []int32) {
-	e.Adopt(input)
+func (e *Editor) Merge(input []schema.Field, exact []int32) {
+	e.AdoptTypes(input)
 	e.merge(e.top(), input, exact)
 }
 
-func (e *Edit) merge(parent place, input []schema.Field, exact []int32) {
+func (e *Editor) merge(parent place, input []schema.Field, exact []int32) {
 	for _, given := range input {
 		at := parent.enter(given.Name)
 		if at.index < 0 {

@@ -98,7 +98,7 @@ func (p place) enter(name string) place {
 }
 
 // locate follows a path, whose last name need not exist. It may leave out a list's "element" and a map's "value".
-func (e *Edit) locate(path Path) (place, error) {
+func (e *Editor) locate(path Path) (place, error) {
 	at := e.top()
 	for _, name := range path {
 		if at.index < 0 {
@@ -120,7 +120,7 @@ func (e *Edit) locate(path Path) (place, error) {
 }
 
 // existing is locate for a field that must be there.
-func (e *Edit) existing(path Path) (place, error) {
+func (e *Editor) existing(path Path) (place, error) {
 	at, err := e.locate(path)
 	if err == nil && at.index < 0 {
 		err = at.missing()

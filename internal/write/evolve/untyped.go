@@ -5,10 +5,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Adopt gives each untyped field the type of an input's values for it, and changes nothing else.
-func (e *Edit) Adopt(input []schema.Field) { e.adopt(e.top(), input) }
+// AdoptTypes gives each untyped field the type of an input's values for it, and changes nothing else.
+func (e *Editor) AdoptTypes(input []schema.Field) { e.adopt(e.top(), input) }
 
-func (e *Edit) adopt(parent place, input []schema.Field) {
+func (e *Editor) adopt(parent place, input []schema.Field) {
 	for _, given := range input {
 		switch at := parent.enter(given.Name); {
 		case at.index < 0 || convert.IsAllNull(given):
@@ -20,10 +20,10 @@ func (e *Edit) adopt(parent place, input []schema.Field) {
 	}
 }
 
-// Give sets the type of the field with an id, if that is still untyped.
-func (e *Edit) Give(id int32, t schema.Type) { e.giveWithin(e.top(), id, t) }
+// GiveType sets the type of the field with an id, if that is still untyped.
+func (e *Editor) GiveType(id int32, t schema.Type) { e.giveWithin(e.top(), id, t) }
 
-func (e *Edit) giveWithin(parent place, id int32, t schema.Type) {
+func (e *Editor) giveWithin(parent place, id int32, t schema.Type) {
 	for _, f := range parent.field().Type.Fields {
 		if f.ID == id && f.Untyped {
 			e.give(parent.enter(f.Name), convert.Finalize([]schema.Field{{Type: t}})[0])
@@ -34,7 +34,7 @@ func (e *Edit) giveWithin(parent place, id int32, t schema.Type) {
 }
 
 // give types an untyped field. Stored rows are null in it, so none needs converting.
-func (e *Edit) give(at place, given schema.Field) {
+func (e *Editor) give(at place, given schema.Field) {
 	f := at.field()
 	// A field keeps its shape for as long as it has its id, and only a string converts to every scalar.
 	isNew := given.Type.Kind.IsNested() || f.Type.Kind != schema.String && f.Type.Kind != given.Type.Kind

@@ -21,16 +21,16 @@ type Table struct {
 	Revision *revise.Revision
 	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
 	DigestsFrom int64
-	// MarkersFrom is the first version whose delete markers still count.
-	MarkersFrom int64
+	// TombstonesFrom is the first version whose delete markers still count.
+	TombstonesFrom int64
 }
 
-// Counts reports whether an entry of the index still means something.
-func (t Table) Counts(ctx context.Context, e keyindex.Entry) (bool, error) {
-	if e.IsMarker() {
-		return e.Version >= t.MarkersFrom, nil
+// IsLive reports whether an entry of the index still means something.
+func (t Table) IsLive(ctx context.Context, e keyindex.Entry) (bool, error) {
+	if e.IsTombstone() {
+		return e.Version >= t.TombstonesFrom, nil
 	}
-	return t.Revision.MayHold(ctx, e.Seq, e.Row)
+	return t.Revision.MayContain(ctx, e.Seq, e.Row)
 }
 
 // Outcome is what a write does, beside what it has noted in the Revision.
@@ -42,8 +42,8 @@ type Outcome struct {
 
 // Apply decides what each row of a finished input does to the table. A stored row
 // that the revision has Deleted already leaves its key free for one of them.
-func (in *Intake) Apply(ctx context.Context, t Table) (Outcome, error) {
-	open := newOpenRows(&in.options)
+func (in *Writer) Apply(ctx context.Context, t Table) (Outcome, error) {
+	open := newDeferredRows(&in.options)
 	defer open.close()
 	outcome, err := in.resolve(ctx, t, open)
 	if in.events.Close(); err != nil || open.count == 0 {
@@ -53,7 +53,7 @@ func (in *Intake) Apply(ctx context.Context, t Table) (Outcome, error) {
 	// Once complete and known to differ, the open rows are a write of their own.
 	options := in.options
 	options.Mode, options.OpColumn, options.OpValues, options.Stage.Table = Replace, "", nil, batch.NewLayout(in.schema)
-	rest, err := NewIntake(ctx, options)
+	rest, err := NewWriter(ctx, options)
 	if err != nil {
 		return outcome, err
 	}
@@ -70,25 +70,25 @@ func (in *Intake) Apply(ctx context.Context, t Table) (Outcome, error) {
 
 // resolver joins the sorted events with the index.
 type resolver struct {
-	*Intake
+	*Writer
 	Table
 	ctx     context.Context
 	added   []*revise.NewFile
 	index   *keyindex.Index
 	entries *keyindex.Writer
-	open    *openRows // nil if every row is known to differ from the stored one
+	open    *deferredRows // nil if every row is known to differ from the stored one
 
 	// These describe the key at hand.
 	key    []byte
 	entry  keyindex.Entry
 	marked bool
 	holder *revise.StoredFile // nil if no row has the key
-	fold   fold
+	fold   reducer
 }
 
-func (in *Intake) resolve(ctx context.Context, t Table, open *openRows) (outcome Outcome, err error) {
+func (in *Writer) resolve(ctx context.Context, t Table, open *deferredRows) (outcome Outcome, err error) {
 	draft := in.options.Stage.Draft
-	r := resolver{Intake: in, Table: t, ctx: ctx, added: t.Revision.Add(in.files), entries: keyindex.NewWriter(ctx, draft), open: open}
+	r := resolver{Writer: in, Table: t, ctx: ctx, added: t.Revision.Add(in.files), entries: keyindex.NewWriter(ctx, draft), open: open}
 	r.fold.cells, r.fold.ordering = make([][]byte, len(in.schema.Fields)), in.options.newOrdering()
 	if r.index, err = keyindex.Open(ctx, draft, t.Runs); err != nil {
 		return outcome, err
@@ -115,7 +115,7 @@ func (r *resolver) take(ranked, record []byte) error {
 			return err
 		}
 	}
-	var e event
+	var e mutation
 	var row stagedAt
 	if e.parse(record); e.action == put {
 		file, position := r.staged.Locate(e.place)
@@ -133,11 +133,11 @@ func (r *resolver) take(ranked, record []byte) error {
 func (r *resolver) start(key []byte) (err error) {
 	var found bool
 	r.key, r.holder = append(r.key[:0], key...), nil
-	if r.entry, found, err = r.index.Find(key); found && !r.entry.IsMarker() {
-		r.holder, err = r.Revision.Holder(r.ctx, r.entry.Seq, r.entry.Row)
+	if r.entry, found, err = r.index.Find(key); found && !r.entry.IsTombstone() {
+		r.holder, err = r.Revision.FileOf(r.ctx, r.entry.Seq, r.entry.Row)
 	}
 	defers := r.options.Mode >= Upsert
-	switch r.marked = found && r.entry.IsMarker() && r.entry.Version >= r.MarkersFrom; {
+	switch r.marked = found && r.entry.IsTombstone() && r.entry.Version >= r.TombstonesFrom; {
 	case r.holder != nil && r.holder.Deleted.Contains(r.entry.Row): // the write has freed the key
 		r.fold.reset(noRow, nil, false)
 	case r.holder != nil:
@@ -195,5 +195,5 @@ func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
 		n := &r.Shape.Layout.Columns[column]
 		values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
 	}
-	return &RowError{Ordinal: ordinal, Err: &TakenKeyError{strings.Join(values, ", "), repeats}}
+	return &RowError{Ordinal: ordinal, Err: &DuplicateKeyError{strings.Join(values, ", "), repeats}}
 }

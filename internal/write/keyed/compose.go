@@ -12,7 +12,7 @@ import (
 type composer struct {
 	table    *batch.Layout
 	revision *revise.Revision
-	rest     *Intake
+	rest     *Writer
 
 	place []byte // of the row at hand
 	parts [planPart + 1][]byte

@@ -13,13 +13,13 @@ import (
 
 // describer gives the index entries of whole rows, but for where they are.
 type describer struct {
-	*Keys
+	*KeyEncoder
 	layout  *batch.Layout
 	digests []uint32
 }
 
 func (o *Options) newDescriber() *describer {
-	return &describer{Keys: NewKeys(o.Stage.Table.Node, o.Key, o.Precombine), layout: o.Stage.Table}
+	return &describer{KeyEncoder: NewKeyEncoder(o.Stage.Table.Node, o.Key, o.Precombine), layout: o.Stage.Table}
 }
 
 func (d *describer) each(b *batch.Batch, visit func(row int, key []byte, e keyindex.Entry) error) (err error) {
@@ -31,21 +31,21 @@ func (d *describer) each(b *batch.Batch, visit func(row int, key []byte, e keyin
 	return err
 }
 
-// Entries indexes rows that have distinct keys, before it is known where they will be. It ends with Close.
-type Entries struct {
+// IndexBuilder indexes rows that have distinct keys, before it is known where they will be. It ends with Close.
+type IndexBuilder struct {
 	describer *describer
 	draft     *storage.Draft
 	sorter    *spill.Sorter
 	record    []byte
 }
 
-// NewEntries starts with no rows.
-func NewEntries(options Options) *Entries {
-	return &Entries{describer: options.newDescriber(), draft: options.Stage.Draft, sorter: options.newSorter()}
+// NewIndexBuilder starts with no rows.
+func NewIndexBuilder(options Options) *IndexBuilder {
+	return &IndexBuilder{describer: options.newDescriber(), draft: options.Stage.Draft, sorter: options.newSorter()}
 }
 
 // Add takes some rows, and a number by which to know each.
-func (x *Entries) Add(b *batch.Batch, number func(row int) int64) error {
+func (x *IndexBuilder) Add(b *batch.Batch, number func(row int) int64) error {
 	return x.describer.each(b, func(row int, key []byte, e keyindex.Entry) error {
 		x.record = binary.LittleEndian.AppendUint32(binary.AppendUvarint(x.record[:0], uint64(number(row))), e.Digest)
 		x.record = append(x.record, e.Order...)
@@ -54,7 +54,7 @@ func (x *Entries) Add(b *batch.Batch, number func(row int) int64) error {
 }
 
 // Write returns a run, or none. locate gives the file and position of a row by its number, or a Seq of 0 to leave it out.
-func (x *Entries) Write(ctx context.Context, locate func(number int64) (seq int64, position uint32)) ([]manifest.IndexRun, error) {
+func (x *IndexBuilder) Write(ctx context.Context, locate func(number int64) (seq int64, position uint32)) ([]manifest.IndexRun, error) {
 	w := keyindex.NewWriter(ctx, x.draft)
 	err := x.sorter.Each(func(key, record []byte) error {
 		number, rest := batch.CutNumber(record)
@@ -71,4 +71,4 @@ func (x *Entries) Write(ctx context.Context, locate func(number int64) (seq int6
 }
 
 // Close frees the entries.
-func (x *Entries) Close() { x.sorter.Close() }
+func (x *IndexBuilder) Close() { x.sorter.Close() }

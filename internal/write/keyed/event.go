@@ -20,8 +20,8 @@ const (
 	ignore // leaves no event
 )
 
-// event is a row of input, as the fold needs it.
-type event struct {
+// mutation is a row of input, as the fold needs it.
+type mutation struct {
 	action action
 	// explicit means that it wins whatever its precombine values.
 	explicit bool
@@ -29,14 +29,14 @@ type event struct {
 	ordinal  int64
 	order    []byte // its precombine values, some of which may be sortkey.Absent
 
-	place  stage.Place // of a put
+	place  stage.RowRef // of a put
 	digest uint32
 	cells  []byte // of a patch or blank: each column's, sized, and empty if the row lacks it
 }
 
 // appendRank follows a key with what orders its events: their commit, in which
 // deletes go first, and then the input's order. version is nil if there is none.
-func (e *event) appendRank(key, version []byte) []byte {
+func (e *mutation) appendRank(key, version []byte) []byte {
 	start := len(key)
 	switch {
 	case version == nil:
@@ -57,7 +57,7 @@ func withoutRank(ranked []byte) (key []byte) {
 
 const explicitFlag, updateFlag = 0x80, 0x40
 
-func (e *event) appendTo(dst []byte) []byte {
+func (e *mutation) appendTo(dst []byte) []byte {
 	head := byte(e.action)
 	if e.explicit {
 		head |= explicitFlag
@@ -73,12 +73,12 @@ func (e *event) appendTo(dst []byte) []byte {
 	return binary.LittleEndian.AppendUint32(dst, e.digest)
 }
 
-func (e *event) parse(record []byte) {
+func (e *mutation) parse(record []byte) {
 	e.action, e.explicit, e.isUpdate = action(record[0]&^(explicitFlag|updateFlag)), record[0]&explicitFlag != 0, record[0]&updateFlag != 0
 	e.ordinal, record = batch.CutNumber(record[1:])
 	if e.order, e.cells = batch.CutSized(record); e.action == put {
 		partition, rest := batch.CutNumber(e.cells)
 		row, rest := batch.CutNumber(rest)
-		e.place, e.digest = stage.Place{Partition: int(partition), Row: row}, binary.LittleEndian.Uint32(rest)
+		e.place, e.digest = stage.RowRef{Partition: int(partition), Row: row}, binary.LittleEndian.Uint32(rest)
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 // extractor turns batches into events. Each goroutine has its own.
 type extractor struct {
-	*Intake
+	*Writer
 	layout   *batch.Layout // of the batches
 	columns  []batch.Node  // those of them that the table has
 	steering []batch.Node  // the others
@@ -38,13 +38,13 @@ type extractor struct {
 	digests []uint32
 
 	records                 spill.Buffer
-	event                   event
+	event                   mutation
 	key, record, cell, word []byte
 }
 
-func (in *Intake) newExtractor(layout *batch.Layout) *extractor {
+func (in *Writer) newExtractor(layout *batch.Layout) *extractor {
 	stored := len(in.options.Stage.Table.Columns)
-	x := &extractor{Intake: in, layout: layout, columns: layout.Columns[:stored], steering: layout.Columns[stored:]}
+	x := &extractor{Writer: in, layout: layout, columns: layout.Columns[:stored], steering: layout.Columns[stored:]}
 	x.keys, x.orders = fieldsOf(layout.Node, in.options.Key), fieldsOf(layout.Node, in.options.Precombine)
 	x.nestedOp = findNestedOp(layout, OpPath(in.options.OpColumn))
 	for i, stored := range in.options.Stage.Table.Schema.Fields {
@@ -173,7 +173,7 @@ func (x *extractor) checkNulls(row int) error {
 }
 
 // emit records the events of the batch that was classified, given the digest of each row and the place of each put.
-func (x *extractor) emit(digests []uint32, placeOf func(put int) stage.Place) error {
+func (x *extractor) emit(digests []uint32, placeOf func(put int) stage.RowRef) error {
 	e, puts := &x.event, 0
 	for row, action := range x.actions {
 		e.action, e.ordinal, e.cells = action, x.first+int64(row), e.cells[:0]
@@ -250,7 +250,7 @@ func (x *extractor) add(row int) (err error) {
 }
 
 // addGroup records the events of a row group of complete rows, given the ordinal and place of the first.
-func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.Place) (err error) {
+func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.RowRef) (err error) {
 	if x.digests, err = digestGroup(x.digests, x.layout, g); err != nil {
 		return err
 	}
@@ -270,7 +270,7 @@ func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.Pl
 			return cmp.Or(err, x.events.AddBuffer(&x.records))
 		}
 		if err = x.classify(b, ordinal); err == nil {
-			err = x.emit(digests, func(put int) stage.Place { return stage.Place{Partition: next.Partition, Row: next.Row + int64(put)} })
+			err = x.emit(digests, func(put int) stage.RowRef { return stage.RowRef{Partition: next.Partition, Row: next.Row + int64(put)} })
 		}
 		if err != nil {
 			return err

@@ -26,8 +26,8 @@ type stagedAt struct {
 
 func (s stagedAt) discard() { s.file.Unused.Add(s.position) }
 
-// fold is the state of one key while its events are applied. It holds the rules that decide which row wins.
-type fold struct {
+// reducer is the state of one key while its events are applied. It holds the rules that decide which row wins.
+type reducer struct {
 	base    base
 	staged  stagedAt
 	digest  uint32   // of the staged row
@@ -47,13 +47,13 @@ type fold struct {
 }
 
 // reset starts on a key, whose stored row or marker has the given order.
-func (f *fold) reset(b base, order []byte, binds bool) {
+func (f *reducer) reset(b base, order []byte, binds bool) {
 	f.base, f.patched, f.standing, f.order, f.binds = b, false, 0, append(f.order[:0], order...), binds
 	f.images = images{}
 }
 
 // fillOrder returns an event's order. A column that it lacks keeps its value, unless the event inserts.
-func (f *fold) fillOrder(e *event) []byte {
+func (f *reducer) fillOrder(e *mutation) []byte {
 	if e.action == put {
 		return e.order
 	}
@@ -77,7 +77,7 @@ func (f *fold) fillOrder(e *event) []byte {
 }
 
 // apply takes the next event, and for a put, its row.
-func (f *fold) apply(e *event, row stagedAt) error {
+func (f *reducer) apply(e *mutation, row stagedAt) error {
 	order, isStale := f.fillOrder(e), false
 	if f.binds && !e.explicit {
 		rank, fault := f.ordering.compare(order, f.order)
@@ -115,14 +115,14 @@ func (f *fold) apply(e *event, row stagedAt) error {
 	return nil
 }
 
-func (f *fold) replace(b base) {
+func (f *reducer) replace(b base) {
 	if f.base == stagedRow {
 		f.staged.discard()
 	}
 	f.base, f.patched, f.stale, f.standing = b, false, f.stale+f.standing, 0
 }
 
-func (f *fold) patch(cells []byte) {
+func (f *reducer) patch(cells []byte) {
 	for i := range f.cells {
 		var cell []byte
 		if cell, cells = batch.CutSized(cells); len(cell) > 0 || !f.patched {

@@ -14,8 +14,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Intake is the source.Sink of a write to a keyed table. It is for one goroutine, and ends with Close.
-type Intake struct {
+// Writer is the source.Sink of a write to a keyed table. It is for one goroutine, and ends with Close.
+type Writer struct {
 	options Options
 	loose   *batch.Layout // nil if all rows are complete
 	blanks  [][]byte
@@ -33,9 +33,9 @@ type Intake struct {
 	schema schema.Schema
 }
 
-// NewIntake starts a write.
-func NewIntake(ctx context.Context, options Options) (_ *Intake, err error) {
-	in := &Intake{options: options, events: options.newSorter(), complete: options.Stage.Table.NewBatch()}
+// NewWriter starts a write.
+func NewWriter(ctx context.Context, options Options) (_ *Writer, err error) {
+	in := &Writer{options: options, events: options.newSorter(), complete: options.Stage.Table.NewBatch()}
 	if in.ops, err = options.vocabulary(); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func NewIntake(ctx context.Context, options Options) (_ *Intake, err error) {
 }
 
 // Adjust tells a source what the intake takes.
-func (in *Intake) Adjust(target *source.Target) {
+func (in *Writer) Adjust(target *source.Target) {
 	if target.Loose = in.loose; in.loose != nil {
 		target.OnlyBatches = in.options.Mode != Upsert || in.options.OpColumn != ""
 		target.Picked.Column, target.Picked.Path = len(target.Layout.Columns)+opColumn, OpPath(in.options.OpColumn)
@@ -67,7 +67,7 @@ func (in *Intake) Adjust(target *source.Target) {
 }
 
 // Add implements source.Sink.
-func (in *Intake) Add(b *batch.Batch) error {
+func (in *Writer) Add(b *batch.Batch) error {
 	x := in.extractor
 	if err := x.classify(b, in.rows); err != nil {
 		return err
@@ -79,11 +79,11 @@ func (in *Intake) Add(b *batch.Batch) error {
 		}
 		x.digests = digestRows(x.digests, x.layout, x.columns, b)
 	}
-	return x.emit(x.digests, func(put int) stage.Place { return in.staged.Places()[put] })
+	return x.emit(x.digests, func(put int) stage.RowRef { return in.staged.Refs()[put] })
 }
 
 // completeRows returns the rows to stage, in the table's layout.
-func (in *Intake) completeRows(b *batch.Batch) *batch.Batch {
+func (in *Writer) completeRows(b *batch.Batch) *batch.Batch {
 	if in.loose == nil {
 		return b
 	}
@@ -101,8 +101,8 @@ func (in *Intake) completeRows(b *batch.Batch) *batch.Batch {
 }
 
 // AddGroup implements source.Sink. The group's events come from its encoded chunks, on the goroutine that made them.
-func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
-	next, err := in.staged.NextPlace(partition)
+func (in *Writer) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+	next, err := in.staged.NextRef(partition)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (in *Intake) AddGroup(partition [][]byte, rows, weight int64, encode func()
 }
 
 // Finish ends the input. It returns what stage.Writer.Finish does; Apply decides which of those rows count.
-func (in *Intake) Finish() (_ []manifest.File, _ schema.Schema, err error) {
+func (in *Writer) Finish() (_ []manifest.File, _ schema.Schema, err error) {
 	if in.files, in.schema, err = in.staged.Finish(); err == nil {
 		err = in.events.AddBuffer(&in.extractor.records)
 	}
@@ -142,7 +142,7 @@ func (in *Intake) Finish() (_ []manifest.File, _ schema.Schema, err error) {
 }
 
 // EachKey visits the key of every row of a finished input, in order. The bytes are valid during the call.
-func (in *Intake) EachKey(visit func(key []byte)) error {
+func (in *Writer) EachKey(visit func(key []byte)) error {
 	return in.events.Each(func(ranked, _ []byte) error {
 		visit(withoutRank(ranked))
 		return nil
@@ -150,10 +150,10 @@ func (in *Intake) EachKey(visit func(key []byte)) error {
 }
 
 // Abandon is stage.Writer.Abandon.
-func (in *Intake) Abandon(cause error) error { return in.staged.Abandon(cause) }
+func (in *Writer) Abandon(cause error) error { return in.staged.Abandon(cause) }
 
 // Close frees what the intake holds, and stops its work if it is unfinished.
-func (in *Intake) Close() {
+func (in *Writer) Close() {
 	_ = in.Abandon(nil) // whoever needs the error has had it
 	in.events.Close()
 }

@@ -60,13 +60,13 @@ type RowError struct {
 
 func (e *RowError) Error() string { return e.Err.Error() }
 
-// TakenKeyError is the fault of a row that is appended with the key of another.
-type TakenKeyError struct {
+// DuplicateKeyError is the fault of a row that is appended with the key of another.
+type DuplicateKeyError struct {
 	Key     string
 	Repeats bool // the other row is of the same write
 }
 
-func (e *TakenKeyError) Error() string {
+func (e *DuplicateKeyError) Error() string {
 	where := "the table"
 	if e.Repeats {
 		where = "an earlier row of the input"

@@ -5,16 +5,16 @@ import (
 	"lakefs-mount/internal/column/scalar"
 )
 
-// Keys encodes the key and precombine values of stored rows, as the index has them. It is for one goroutine.
-type Keys struct {
+// KeyEncoder encodes the key and precombine values of stored rows, as the index has them. It is for one goroutine.
+type KeyEncoder struct {
 	picker         batch.Picker
 	keys, orders   []field
 	lastKey, ranks []byte
 }
 
-// NewKeys takes what tells where the batches have a column of the table.
-func NewKeys(node func(column int) *batch.Node, key, precombine []int) *Keys {
-	return &Keys{keys: fieldsOf(node, key), orders: fieldsOf(node, precombine)}
+// NewKeyEncoder takes what tells where the batches have a column of the table.
+func NewKeyEncoder(node func(column int) *batch.Node, key, precombine []int) *KeyEncoder {
+	return &KeyEncoder{keys: fieldsOf(node, key), orders: fieldsOf(node, precombine)}
 }
 
 // field is a key or precombine column.
@@ -32,20 +32,20 @@ func fieldsOf(node func(column int) *batch.Node, columns []int) (fields []field)
 }
 
 // Index moves on to a batch.
-func (k *Keys) Index(b *batch.Batch) { k.picker.Index(b) }
+func (k *KeyEncoder) Index(b *batch.Batch) { k.picker.Index(b) }
 
 // Key returns that of a row. It is valid until the next call.
-func (k *Keys) Key(row int) []byte {
+func (k *KeyEncoder) Key(row int) []byte {
 	k.lastKey = k.encode(k.lastKey[:0], k.keys, row)
 	return k.lastKey
 }
 
-func (k *Keys) order(row int) []byte {
+func (k *KeyEncoder) order(row int) []byte {
 	k.ranks = k.encode(k.ranks[:0], k.orders, row)
 	return k.ranks
 }
 
-func (k *Keys) encode(dst []byte, fields []field, row int) []byte {
+func (k *KeyEncoder) encode(dst []byte, fields []field, row int) []byte {
 	for _, f := range fields {
 		if value, hasValue := k.picker.Scalar(f.leaf, row); hasValue {
 			dst = f.encode(dst, value)

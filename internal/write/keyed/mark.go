@@ -13,11 +13,11 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Mark returns the delete markers of rows that a version deletes by position. Each carries its row's precombine values.
-func Mark(ctx context.Context, options Options, deleted view.Relation, version int64) ([]manifest.IndexRun, error) {
+// Tombstones returns the delete markers of rows that a version deletes by position. Each carries its row's precombine values.
+func Tombstones(ctx context.Context, options Options, deleted view.Relation, version int64) ([]manifest.IndexRun, error) {
 	markers, scan := options.newSorter(), deleted.NewScan(ctx, slices.Concat(options.Key, options.Precombine))
 	defer markers.Close()
-	keys := NewKeys(scan.Node, options.Key, options.Precombine)
+	keys := NewKeyEncoder(scan.Node, options.Key, options.Precombine)
 	err := scan.Each(func(b *batch.Batch) (err error) {
 		keys.Index(b)
 		for row := 0; row < b.Rows && err == nil; row++ {
@@ -37,9 +37,9 @@ func Mark(ctx context.Context, options Options, deleted view.Relation, version i
 	return entries.Finish()
 }
 
-// MarkByIndex is Mark for rows whose files cannot be read. It takes their keys and precombine values from all of an index.
+// TombstonesFromIndex is Mark for rows whose files cannot be read. It takes their keys and precombine values from all of an index.
 // It may also mark keys whose rows had left those files before, so the entries of the version's new rows must go above its own.
-func MarkByIndex(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, deleted []manifest.Selection, version int64) (_ []manifest.IndexRun, err error) {
+func TombstonesFromIndex(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, deleted []manifest.Selection, version int64) (_ []manifest.IndexRun, err error) {
 	positions := map[int64]*roaring.Bitmap{} // by Seq; nil for all of a file
 	for _, rows := range deleted {
 		if positions[rows.File.Seq] = nil; rows.Only != nil {

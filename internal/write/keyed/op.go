@@ -133,7 +133,7 @@ type images struct {
 }
 
 // note takes the key's next event. counts is false if the event could not change the key's row.
-func (m *images) note(e *event, counts bool) {
+func (m *images) note(e *mutation, counts bool) {
 	switch {
 	case e.action == before && m.spare > 0:
 		m.spare--

@@ -14,10 +14,10 @@ import (
 	"lakefs-mount/internal/write/revise"
 )
 
-// openRows are those that the index alone cannot settle: they are partial, or may
+// deferredRows are those that the index alone cannot settle: they are partial, or may
 // equal the stored row. The stored and staged rows that they need are fetched in the
 // order of their files, and a sort brings the parts of each open row together.
-type openRows struct {
+type deferredRows struct {
 	table  *batch.Layout
 	count  int64
 	files  map[int64]*wantedFile // by Seq
@@ -53,16 +53,16 @@ type wantedFile struct {
 	stored roaring.Bitmap // the positions that are wanted, if it is a stored file
 }
 
-func newOpenRows(options *Options) *openRows {
-	return &openRows{table: options.Stage.Table, staged: options.newSorter(), parts: options.newSorter(), files: map[int64]*wantedFile{}}
+func newDeferredRows(options *Options) *deferredRows {
+	return &deferredRows{table: options.Stage.Table, staged: options.newSorter(), parts: options.newSorter(), files: map[int64]*wantedFile{}}
 }
 
-func (o *openRows) close() {
+func (o *deferredRows) close() {
 	o.staged.Close()
 	o.parts.Close()
 }
 
-func (o *openRows) want(f *manifest.File) *wantedFile {
+func (o *deferredRows) want(f *manifest.File) *wantedFile {
 	if o.files[f.Seq] == nil {
 		o.files[f.Seq] = &wantedFile{File: *f}
 	}
@@ -70,7 +70,7 @@ func (o *openRows) want(f *manifest.File) *wantedFile {
 }
 
 // add takes the last state of a key, and its stored row unless holder is nil.
-func (o *openRows) add(f *fold, holder *revise.StoredFile, position uint32) error {
+func (o *deferredRows) add(f *reducer, holder *revise.StoredFile, position uint32) error {
 	at := place{0, f.ordinal}
 	if o.count++; holder != nil {
 		at = place{holder.File.Seq, int64(position)}
@@ -95,7 +95,7 @@ func (o *openRows) add(f *fold, holder *revise.StoredFile, position uint32) erro
 
 // fetcher moves rows into parts, many of one file at a time.
 type fetcher struct {
-	*openRows
+	*deferredRows
 	ctx       context.Context
 	shape     *view.Shape
 	part      byte
@@ -123,8 +123,8 @@ func (f *fetcher) flush() error {
 	return f.shape.Fetch(f.ctx, f.files[f.seq].File, f.positions, keyOf, f.parts)
 }
 
-func (o *openRows) fetch(ctx context.Context, shape *view.Shape) error {
-	f := fetcher{openRows: o, ctx: ctx, shape: shape, part: stagedPart}
+func (o *deferredRows) fetch(ctx context.Context, shape *view.Shape) error {
+	f := fetcher{deferredRows: o, ctx: ctx, shape: shape, part: stagedPart}
 	err := o.staged.Each(func(row, at []byte) error { return f.add(parsePlace(row), parsePlace(at)) })
 	if o.staged.Close(); err == nil {
 		err = f.flush()
@@ -143,7 +143,7 @@ func (o *openRows) fetch(ctx context.Context, shape *view.Shape) error {
 }
 
 // settle completes each open row, and adds it to rest unless the table has it already.
-func (o *openRows) settle(ctx context.Context, t Table, rest *Intake) error {
+func (o *deferredRows) settle(ctx context.Context, t Table, rest *Writer) error {
 	if err := o.fetch(ctx, t.Shape); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (o *ordering) compare(given, held []byte) (int, *RowError) {
 			case column.Inferred && isCertain:
 				order = spelled
 			case column.Inferred, isCertain && spelled == -order:
-				return 0, &RowError{Column: column.Name, Err: &DoubtfulOrderError{column.Name, string(a), string(b), !column.Inferred}}
+				return 0, &RowError{Column: column.Name, Err: &AmbiguousOrderError{column.Name, string(a), string(b), !column.Inferred}}
 			}
 		}
 		if order != 0 {
@@ -57,17 +57,17 @@ func (o *ordering) compare(given, held []byte) (int, *RowError) {
 	return bytes.Compare(given, held), nil
 }
 
-// DoubtfulOrderError is the fault of two rows with one key, of which either may be the newer.
-type DoubtfulOrderError struct {
+// AmbiguousOrderError is the fault of two rows with one key, of which either may be the newer.
+type AmbiguousOrderError struct {
 	Column, Given, Held string
 	// WasText means that an older release made the column, and compared it as text.
 	WasText bool
 }
 
-func (e *DoubtfulOrderError) Error() string { return e.Explain("alter --type '%s=%s'") }
+func (e *AmbiguousOrderError) Error() string { return e.Explain("alter --type '%s=%s'") }
 
 // Explain takes the format of the flag that gives a column a type.
-func (e *DoubtfulOrderError) Explain(flag string) string {
+func (e *AmbiguousOrderError) Explain(flag string) string {
 	name, wayOut := evolve.Path{e.Column}.String(), "write the values in one form that shows their order, such as 2026-04-03T10:00:00Z or v1.10"
 	cause := ""
 	if e.WasText {

@@ -17,7 +17,7 @@ import (
 
 // Rebuild returns an index of the rows of some files, with the delete markers of an older one.
 func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
-	entries := NewEntries(options)
+	entries := NewIndexBuilder(options)
 	defer entries.Close()
 	err := shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
 		return entries.Add(b, func(row int) int64 { return int64(places[row]) })
@@ -31,7 +31,7 @@ func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []ma
 	if err != nil {
 		return nil, err
 	}
-	markers, err := keyindex.Merge(ctx, options.Stage.Draft, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsMarker(), nil })
+	markers, err := keyindex.Merge(ctx, options.Stage.Draft, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsTombstone(), nil })
 	return append(rows, markers...), err
 }
 
@@ -99,12 +99,12 @@ func (e *MismatchError) Error() string {
 	return fmt.Sprintf("the index does not match the rows: it leads to %d of %d, or has other values for some", e.Indexed, e.Stored)
 }
 
-// SameMarkers reports whether two indexes have the same delete markers, among those from a version on.
-func SameMarkers(ctx context.Context, store storage.Store, a, b []manifest.IndexRun, from int64) (bool, error) {
+// SameTombstones reports whether two indexes have the same delete markers, among those from a version on.
+func SameTombstones(ctx context.Context, store storage.Store, a, b []manifest.IndexRun, from int64) (bool, error) {
 	var tallies [2]tally
 	for i, runs := range [][]manifest.IndexRun{a, b} {
 		err := keyindex.Each(ctx, store, runs, func(key []byte, e keyindex.Entry) error {
-			if e.IsMarker() && e.Version >= from {
+			if e.IsTombstone() && e.Version >= from {
 				tallies[i].add(key, e)
 			}
 			return nil

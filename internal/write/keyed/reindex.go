@@ -66,24 +66,24 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (r
 	defer sorter.Close()
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
 	runs, err = keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
-		if counts, err := t.Counts(ctx, *e); !counts {
+		if counts, err := t.IsLive(ctx, *e); !counts {
 			return nil, err
 		}
 		key, err := keys.recode(old)
-		if err != nil && e.IsMarker() {
+		if err != nil && e.IsTombstone() {
 			dropped++
 			return nil, nil //nolint:nilerr // no row of the new type can have that key
 		}
 		if err == nil {
 			e.Order, err = orders.recode(e.Order)
 		}
-		if err != nil && e.IsMarker() {
+		if err != nil && e.IsTombstone() {
 			err = fmt.Errorf("the delete marker of the key %s does not fit; append a row with that key, "+
 				"and delete it with a value that does, or expire all markers with the option tombstone-retain and a vacuum (%w)", keys.describe(old), err)
 		}
 		return key, err
 	})
-	if clash, is := errors.AsType[*keyindex.Clash](err); is {
+	if clash, is := errors.AsType[*keyindex.CollisionError](err); is {
 		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(clash.A), keys.describe(clash.B))
 	}
 	return runs, dropped, err

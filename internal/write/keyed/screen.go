@@ -20,8 +20,8 @@ const (
 	screenedBatches = 256
 )
 
-// Screen finds the faults that an Intake would find in the rows of an input, and stores nothing. It is for one goroutine.
-type Screen struct {
+// Validator finds the faults that an Intake would find in the rows of an input, and stores nothing. It is for one goroutine.
+type Validator struct {
 	extractor *extractor
 	firstHeld func(keys []string) string
 	rows      int64
@@ -29,10 +29,10 @@ type Screen struct {
 	seen      map[xxh3.Uint128]bool // the keys of an append; nil once they are no longer compared
 }
 
-// NewScreens adjusts a target as an Intake does, and returns what starts a Screen at the first row.
+// NewValidators adjusts a target as an Intake does, and returns what starts a Screen at the first row.
 // firstHeld returns the first of some sorted keys that the table has, or "".
-func NewScreens(options Options, target *source.Target, firstHeld func(keys []string) string) (start func() *Screen, err error) {
-	in, layout := &Intake{options: options}, options.Stage.Table
+func NewValidators(options Options, target *source.Target, firstHeld func(keys []string) string) (start func() *Validator, err error) {
+	in, layout := &Writer{options: options}, options.Stage.Table
 	if options.Mode >= Upsert {
 		if in.loose, err = options.looseLayout(); err != nil {
 			return nil, err
@@ -40,8 +40,8 @@ func NewScreens(options Options, target *source.Target, firstHeld func(keys []st
 		layout = in.loose
 	}
 	in.Adjust(target)
-	return func() *Screen {
-		s := &Screen{extractor: in.newExtractor(layout), firstHeld: firstHeld}
+	return func() *Validator {
+		s := &Validator{extractor: in.newExtractor(layout), firstHeld: firstHeld}
 		if options.Mode == Append {
 			s.seen = map[xxh3.Uint128]bool{}
 		}
@@ -50,7 +50,7 @@ func NewScreens(options Options, target *source.Target, firstHeld func(keys []st
 }
 
 // Add checks the next rows. guessed marks the leaves whose values may not be the ones that will be stored.
-func (s *Screen) Add(b *batch.Batch, guessed []bool) error {
+func (s *Validator) Add(b *batch.Batch, guessed []bool) error {
 	x := s.extractor
 	if s.batches++; s.rows >= screenedRows || s.batches > screenedBatches || slices.ContainsFunc(x.keys, func(f field) bool { return guessed[f.leaf] }) {
 		s.seen = nil
@@ -62,7 +62,7 @@ func (s *Screen) Add(b *batch.Batch, guessed []bool) error {
 	return s.refuseTakenKeys(b.Rows)
 }
 
-func (s *Screen) refuseTakenKeys(rows int) (err error) {
+func (s *Validator) refuseTakenKeys(rows int) (err error) {
 	x, rowOf := s.extractor, make(map[string]int, rows)
 	for row := range rows {
 		if x.key, err = x.encode(x.key[:0], x.keys, row, "key"); err != nil {
@@ -80,7 +80,7 @@ func (s *Screen) refuseTakenKeys(rows int) (err error) {
 	return nil
 }
 
-func (s *Screen) taken(row int, repeats bool) error {
+func (s *Validator) taken(row int, repeats bool) error {
 	x := s.extractor
 	var values []string
 	for _, key := range x.keys {
@@ -88,11 +88,11 @@ func (s *Screen) taken(row int, repeats bool) error {
 		column := &x.columns[key.column].Field
 		values = append(values, describeValue(column.Name, &column.Type, value))
 	}
-	return &RowError{Ordinal: x.first + int64(row), Err: &TakenKeyError{strings.Join(values, ", "), repeats}}
+	return &RowError{Ordinal: x.first + int64(row), Err: &DuplicateKeyError{strings.Join(values, ", "), repeats}}
 }
 
-// FirstHeld returns the first of some sorted keys that a row of the table has, or "".
-func (t Table) FirstHeld(ctx context.Context, keys []string) (string, error) {
+// FirstPresent returns the first of some sorted keys that a row of the table has, or "".
+func (t Table) FirstPresent(ctx context.Context, keys []string) (string, error) {
 	index, err := keyindex.Open(ctx, t.Revision.Draft, t.Runs)
 	if err != nil {
 		return "", err
@@ -100,8 +100,8 @@ func (t Table) FirstHeld(ctx context.Context, keys []string) (string, error) {
 	defer func() { _ = index.Close() }()
 	for _, key := range keys {
 		entry, isHeld, err := index.Find([]byte(key))
-		if isHeld = isHeld && !entry.IsMarker(); isHeld {
-			isHeld, err = t.Revision.MayHold(ctx, entry.Seq, entry.Row)
+		if isHeld = isHeld && !entry.IsTombstone(); isHeld {
+			isHeld, err = t.Revision.MayContain(ctx, entry.Seq, entry.Row)
 		}
 		if err != nil {
 			return "", err

@@ -89,8 +89,8 @@ func (r *Revision) Stored(ctx context.Context, record manifest.Entry) (*StoredFi
 	return f, r.loadGone(ctx, f)
 }
 
-// Holder returns the file of a row, or nil if the version before lacks that row.
-func (r *Revision) Holder(ctx context.Context, seq int64, position uint32) (*StoredFile, error) {
+// FileOf returns the file of a row, or nil if the version before lacks that row.
+func (r *Revision) FileOf(ctx context.Context, seq int64, position uint32) (*StoredFile, error) {
 	f, known := r.stored[seq]
 	if !known {
 		record, found, err := r.Find(seq)
@@ -111,12 +111,12 @@ func (r *Revision) Holder(ctx context.Context, seq int64, position uint32) (*Sto
 	return f, nil
 }
 
-// MayHold reports whether a row is in the version before, or in a new file.
-func (r *Revision) MayHold(ctx context.Context, seq int64, position uint32) (bool, error) {
+// MayContain reports whether a row is in the version before, or in a new file.
+func (r *Revision) MayContain(ctx context.Context, seq int64, position uint32) (bool, error) {
 	if seq > r.LastSeq-int64(len(r.added)) {
 		return true, nil
 	}
-	f, err := r.Holder(ctx, seq, position)
+	f, err := r.FileOf(ctx, seq, position)
 	return f != nil, err
 }
 

@@ -12,15 +12,15 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// Result is what a commit records about files.
-type Result struct {
+// Files is what a commit records about files.
+type Files struct {
 	Ended   []manifest.Entry
 	Added   []manifest.File      // new files, and what is left of those that ended
 	Changes []manifest.Selection // first the rows that left, then those that came
 }
 
 // SetTime gives the commit's time to the changes, and to the files that have none yet.
-func (r *Result) SetTime(micros int64) {
+func (r *Files) SetTime(micros int64) {
 	for i := range r.Added {
 		r.Added[i].Time = cmp.Or(r.Added[i].Time, micros)
 	}
@@ -30,7 +30,7 @@ func (r *Result) SetTime(micros int64) {
 }
 
 // Objects returns the names of the objects that the result needs.
-func (r *Result) Objects() map[string]bool {
+func (r *Files) Objects() map[string]bool {
 	names := map[string]bool{}
 	note := func(name string) { names[name] = true }
 	for _, f := range r.Added {
@@ -42,38 +42,38 @@ func (r *Result) Objects() map[string]bool {
 	return names
 }
 
-type writer struct {
+type revisionWriter struct {
 	*Revision
-	Result
+	Files
 	ctx     context.Context
 	shape   *view.Shape
 	bitmaps *view.BitmapWriter
 }
 
-func (r *Revision) newWriter(ctx context.Context, shape *view.Shape) *writer {
-	return &writer{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
+func (r *Revision) newWriter(ctx context.Context, shape *view.Shape) *revisionWriter {
+	return &revisionWriter{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
 }
 
 // Write writes the bitmaps. It writes a file again, under shape, if it is new and
 // has unused rows, or with onWrite, if it has lost rows.
-func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Result, error) {
+func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Files, error) {
 	w := r.newWriter(ctx, shape)
 	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
 		if f := r.stored[seq]; f != nil {
 			if err := w.storedFile(f, onWrite); err != nil {
-				return Result{}, err
+				return Files{}, err
 			}
 		}
 	}
 	for _, f := range r.added {
 		if err := w.newFile(f); err != nil {
-			return Result{}, err
+			return Files{}, err
 		}
 	}
-	return w.Result, w.bitmaps.Close()
+	return w.Files, w.bitmaps.Close()
 }
 
-func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
+func (w *revisionWriter) storedFile(f *StoredFile, onWrite bool) error {
 	deleted, replaced := f.deletedRows(), count(&f.Replaced)
 	if deleted+replaced == 0 {
 		return nil
@@ -101,7 +101,7 @@ func (w *writer) storedFile(f *StoredFile, onWrite bool) error {
 	return err
 }
 
-func (w *writer) newFile(f *NewFile) error {
+func (w *revisionWriter) newFile(f *NewFile) error {
 	kept, updates := f.File, count(&f.Updates)
 	if kept.Rows -= count(&f.Unused); kept.Rows == 0 {
 		return nil
@@ -119,7 +119,7 @@ func (w *writer) newFile(f *NewFile) error {
 	return w.change(kept, manifest.Insert, kept.Rows-updates, inserts)
 }
 
-func (w *writer) change(f manifest.File, change string, rows int64, positions *roaring.Bitmap) error {
+func (w *revisionWriter) change(f manifest.File, change string, rows int64, positions *roaring.Bitmap) error {
 	if rows == 0 {
 		return nil
 	}
@@ -129,6 +129,6 @@ func (w *writer) change(f manifest.File, change string, rows int64, positions *r
 	return err
 }
 
-func (w *writer) rewrite(f *manifest.File, dropped *roaring.Bitmap) error {
+func (w *revisionWriter) rewrite(f *manifest.File, dropped *roaring.Bitmap) error {
 	return w.bitmaps.Rewrite(w.ctx, w.shape, f, dropped)
 }

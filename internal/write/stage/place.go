@@ -2,8 +2,8 @@ package stage
 
 import "sort"
 
-// Place is where a row has gone, before it is known which file that is.
-type Place struct {
+// RowRef is where a row has gone, before it is known which file that is.
+type RowRef struct {
 	Partition int
 	Row       int64 // among those of the partition
 }
@@ -15,25 +15,25 @@ type fileStart struct {
 }
 
 // place returns the place of the first of some new rows.
-func (p *partition) place(rows int64) Place {
+func (p *partition) place(rows int64) RowRef {
 	p.added += rows
-	return Place{p.number, p.added - rows}
+	return RowRef{p.number, p.added - rows}
 }
 
-// Places returns the place of each row of the last Add. It is valid until the next.
-func (w *Writer) Places() []Place { return w.places }
+// Refs returns the place of each row of the last Add. It is valid until the next.
+func (w *Writer) Refs() []RowRef { return w.places }
 
-// NextPlace returns the place that the first row of AddGroup would get.
-func (w *Writer) NextPlace(values [][]byte) (Place, error) {
+// NextRef returns the place that the first row of AddGroup would get.
+func (w *Writer) NextRef(values [][]byte) (RowRef, error) {
 	p, err := w.partitionWith(values)
 	if err != nil {
-		return Place{}, err
+		return RowRef{}, err
 	}
 	return p.place(0), nil
 }
 
 // Locate returns which of the files from Finish holds a row, and its position there.
-func (w *Writer) Locate(place Place) (file int, row uint32) {
+func (w *Writer) Locate(place RowRef) (file int, row uint32) {
 	starts := w.partitions[place.Partition].starts
 	start := starts[0]
 	if len(starts) > 1 {

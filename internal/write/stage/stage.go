@@ -21,8 +21,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// MaxPartitions is the most partitions that one write may touch.
-const MaxPartitions = 100_000
+// maxPartitions is the most partitions that one write may touch.
+const maxPartitions = 100_000
 
 // Options says what a Writer writes, and where.
 type Options struct {
@@ -48,7 +48,7 @@ type Writer struct {
 	picker  batch.Picker
 	key     []byte
 	touched []*partition
-	places  []Place
+	places  []RowRef
 }
 
 // partition holds the rows that wait for its next row group: those spilled, then those in memory.
@@ -95,8 +95,8 @@ func (w *Writer) partitionOf(valueOf func(i int) (value []byte, notNull bool)) (
 	if len(w.key) > maxKeyBytes {
 		return nil, fmt.Errorf("a row's partition values take %d bytes and the limit is %d; partition by a shorter column", len(w.key), maxKeyBytes)
 	}
-	if len(w.partitions) == MaxPartitions {
-		return nil, fmt.Errorf("the input has more than %d partitions, which is the limit for one write; partition by a coarser column, or write it in parts", MaxPartitions)
+	if len(w.partitions) == maxPartitions {
+		return nil, fmt.Errorf("the input has more than %d partitions, which is the limit for one write; partition by a coarser column, or write it in parts", maxPartitions)
 	}
 	p := &partition{number: len(w.partitions)}
 	for i, leaf := range w.options.PartitionBy {
