@@ -14,7 +14,6 @@ import (
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
-	"lakefs-mount/internal/write/revise"
 	"lakefs-mount/internal/write/stage"
 )
 
@@ -68,7 +67,7 @@ func (op Edit) editKeyed(ctx context.Context, s *staging, h Head) (e Effect, err
 	defer intake.Close()
 	outcome, err := op.stage(ctx, s, h, intake, intake)
 	if err == nil {
-		err = h.remove(ctx, outcome, func(f *revise.StoredFile) *roaring.Bitmap { return &f.Deleted })
+		err = h.remove(ctx, outcome, func(f *edit.StoredFile) *roaring.Bitmap { return &f.Deleted })
 	}
 	if err != nil {
 		return e, err
@@ -81,7 +80,7 @@ func (op Edit) editPlain(ctx context.Context, s *staging, h Head) (e Effect, err
 	updates := &updateSink{Writer: staged, rows: map[int]*[2]int64{}}
 	outcome, err := op.stage(ctx, s, h, staged, updates)
 	if err == nil {
-		err = h.remove(ctx, outcome, func(f *revise.StoredFile) *roaring.Bitmap { return &f.Replaced })
+		err = h.remove(ctx, outcome, func(f *edit.StoredFile) *roaring.Bitmap { return &f.Replaced })
 	}
 	if err != nil {
 		return e, err
@@ -139,7 +138,7 @@ func (u *updateSink) Add(b *batch.Batch) error {
 	return err
 }
 
-func (u *updateSink) mark(files []*revise.NewFile) {
+func (u *updateSink) mark(files []*edit.NewFile) {
 	for partition, rows := range u.rows {
 		for row := rows[0]; row <= rows[1]; row++ {
 			file, position := u.Locate(stage.RowRef{Partition: partition, Row: row})
@@ -149,7 +148,7 @@ func (u *updateSink) mark(files []*revise.NewFile) {
 }
 
 // remove notes in the revision the rows that have left. Those that were changed go where changedIn says.
-func (h *Head) remove(ctx context.Context, outcome edit.Outcome, changedIn func(*revise.StoredFile) *roaring.Bitmap) error {
+func (h *Head) remove(ctx context.Context, outcome edit.Outcome, changedIn func(*edit.StoredFile) *roaring.Bitmap) error {
 	for part, record := range h.Files {
 		deleted, changed := outcome.Deleted[part], outcome.Changed[part]
 		if deleted == nil && changed == nil {

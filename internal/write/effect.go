@@ -7,14 +7,14 @@ import (
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/compact"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
 )
 
 // Effect is what an operation does to the newest version of a table: the files that it adds and ends, the rows that
 // change in them, and the index and definition that it leaves.
 type Effect struct {
-	revise.Files
+	edit.Files
 	// Touches is false if the operation turns out to change nothing. It then makes no version.
 	Touches                           bool
 	Inserted, Updated, Deleted, Stale int64
@@ -45,7 +45,7 @@ func (h *Head) NoEffect() Effect {
 }
 
 // effectOf counts the rows that a revision has collected.
-func effectOf(r *revise.Revision) (e Effect) {
+func effectOf(r *edit.Revision) (e Effect) {
 	e.Inserted, e.Updated, e.Deleted = r.Counts()
 	e.Touches, e.LastSeq = e.Inserted+e.Updated+e.Deleted > 0, r.LastSeq
 	return e

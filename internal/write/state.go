@@ -5,7 +5,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
 )
 
@@ -80,7 +80,7 @@ type Head struct {
 	State
 	Runs     []meta.StackedRun // the key index, newest first
 	Files    []manifest.Entry  // only with AllFiles
-	Revision *revise.Revision  // collects what the write does to the rows
+	Revision *edit.Revision    // collects what the write does to the rows
 }
 
 // Needs says whether an operation needs the list of the table's files, whose cost follows the size of the table.
@@ -114,7 +114,7 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 		return err
 	})
 	entry := h.Entry
-	h.Revision = &revise.Revision{Version: entry.Head + 1, LastSeq: entry.LastSeq, Draft: t.Pending}
+	h.Revision = &edit.Revision{Version: entry.Head + 1, LastSeq: entry.LastSeq, Draft: t.Pending}
 	h.Revision.Find = func(seq int64) (r manifest.Entry, found bool, err error) {
 		err = l.View(ctx, func(tx *meta.Tx) (err error) {
 			r, found, err = tx.ManifestEntryIn(entry, seq, entry.Head)

@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 )
 
 // Version is the rows of one.
@@ -39,7 +39,7 @@ type Job struct {
 
 // Outcome is what the new version records.
 type Outcome struct {
-	revise.Files
+	edit.Files
 	Inserted, Updated, Deleted int64
 }
 

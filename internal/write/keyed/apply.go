@@ -10,7 +10,7 @@ import (
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/schema"
 )
 
@@ -18,7 +18,7 @@ import (
 type Table struct {
 	Shape    *view.Shape
 	Runs     []manifest.IndexRun // newest first
-	Revision *revise.Revision
+	Revision *edit.Revision
 	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
 	DigestsFrom int64
 	// TombstonesFrom is the first version whose delete markers still count.
@@ -73,7 +73,7 @@ type resolver struct {
 	*Writer
 	Table
 	ctx     context.Context
-	added   []*revise.NewFile
+	added   []*edit.NewFile
 	index   *keyindex.Index
 	entries *keyindex.Writer
 	open    *deferredRows // nil if every row is known to differ from the stored one
@@ -82,7 +82,7 @@ type resolver struct {
 	key    []byte
 	entry  keyindex.Entry
 	marked bool
-	holder *revise.StoredFile // nil if no row has the key
+	holder *edit.StoredFile // nil if no row has the key
 	fold   reducer
 }
 

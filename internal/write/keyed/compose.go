@@ -5,13 +5,13 @@ import (
 	"errors"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 )
 
 // composer puts open rows together from their parts.
 type composer struct {
 	table    *batch.Layout
-	revision *revise.Revision
+	revision *edit.Revision
 	rest     *Writer
 
 	place []byte // of the row at hand

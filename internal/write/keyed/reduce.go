@@ -5,7 +5,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 )
 
 // base is where the cells of a key's row come from, apart from those that patches have set.
@@ -20,7 +20,7 @@ const (
 
 // stagedAt locates a staged row.
 type stagedAt struct {
-	file     *revise.NewFile
+	file     *edit.NewFile
 	position uint32
 }
 

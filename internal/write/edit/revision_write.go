@@ -1,4 +1,4 @@
-package revise
+package edit
 
 import (
 	"cmp"

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/write/revise"
+	"lakefs-mount/internal/write/edit"
 )
 
 // deferredRows are those that the index alone cannot settle: they are partial, or may
@@ -70,7 +70,7 @@ func (o *deferredRows) want(f *manifest.File) *wantedFile {
 }
 
 // add takes the last state of a key, and its stored row unless holder is nil.
-func (o *deferredRows) add(f *reducer, holder *revise.StoredFile, position uint32) error {
+func (o *deferredRows) add(f *reducer, holder *edit.StoredFile, position uint32) error {
 	at := place{0, f.ordinal}
 	if o.count++; holder != nil {
 		at = place{holder.File.Seq, int64(position)}

@@ -5,7 +5,7 @@
 // then the touched files written again. Rows keep their positions through it, so
 // the record index does not notice. A write that only adds and removes whole
 // files does no I/O here.
-package revise
+package edit
 
 import (
 	"context"
