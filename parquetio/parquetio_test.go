@@ -62,8 +62,8 @@ func must[T any](value T, err error) T {
 func parseRows(columns, jsonLines string) (*batch.Layout, *batch.Batch) {
 	layout := batch.NewLayout(must(schema.Parse(columns)))
 	rows, text := layout.NewBatch(), io.NewSectionReader(strings.NewReader(jsonLines), 0, int64(len(jsonLines)))
-	file := must(textio.Open(textio.Source{Bytes: text, Format: textio.JSONLines, Options: new(textio.Options)}))
-	return layout, must(rows, file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
+	file := must(textio.Open(textio.Input{Bytes: text, Format: textio.JSONLines, Options: new(textio.Options)}))
+	return layout, must(rows, file.Read(textio.Destination{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
 }
 
 func encodeAll(layout *batch.Layout, rows *batch.Batch) (chunks []*Chunk) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write"
 )
@@ -56,10 +56,10 @@ type Input struct {
 	Dir string
 }
 
-func specsOf(inputs []Input) []source.Spec {
-	specs := make([]source.Spec, len(inputs))
+func specsOf(inputs []Input) []input.Input {
+	specs := make([]input.Input, len(inputs))
 	for i, in := range inputs {
-		specs[i] = source.Spec{Path: in.Path, Reader: in.Reader, Format: in.Format, Dir: in.Dir}
+		specs[i] = input.Input{Path: in.Path, Reader: in.Reader, Format: in.Format, Dir: in.Dir}
 	}
 	return specs
 }

@@ -12,7 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/versions"
 )
 
@@ -20,8 +20,8 @@ import (
 func addInputFlags(cmd *cobra.Command) *writeFlags {
 	w, flags := addWriteFlags(cmd), cmd.Flags()
 	flags.BoolVar(&w.options.MergeSchema, "merge-schema", false, "add the input's new columns to the table, and widen types that are too narrow")
-	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(source.Formats, ", "))
-	completeFlag(cmd, "format", source.Formats)
+	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(input.Formats, ", "))
+	completeFlag(cmd, "format", input.Formats)
 	text := &w.options.Text
 	flags.StringVar(&text.Delimiter, "delimiter", "", "the `character` between values, or the word tab")
 	flags.StringVar(&text.Quote, "quote", "", "`how` values are quoted: double, single, backslash, escaped or none")
@@ -40,7 +40,7 @@ func addInputFlags(cmd *cobra.Command) *writeFlags {
 }
 
 func (w *writeFlags) inputs(files []string) ([]versions.Input, error) {
-	if err := cmp.Or(source.CheckFormat(w.format), w.options.Text.Check()); err != nil {
+	if err := cmp.Or(input.CheckFormat(w.format), w.options.Text.Check()); err != nil {
 		return nil, usageError{err}
 	}
 	inputs, readsStdin := make([]versions.Input, len(files)), false

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqlrun"
 	"lakefs-mount/internal/sql/sqltext"
@@ -59,7 +59,7 @@ type sqlWrite struct {
 	session *sqlrun.Session
 	change  *sqlrun.Change
 	table   *read.Table
-	inputs  []source.Spec
+	inputs  []input.Input
 	options write.Options
 }
 
@@ -72,7 +72,7 @@ func (w *writeFlags) writeByPredicate(cmd *cobra.Command, args []string, flags *
 	return w.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
 		w := sqlWrite{change: change, table: read.TableOf(table), options: write.Options(options)}
 		for _, in := range inputs {
-			w.inputs = append(w.inputs, source.Spec{Path: in.Path, Reader: in.Reader, Format: in.Format})
+			w.inputs = append(w.inputs, input.Input{Path: in.Path, Reader: in.Reader, Format: in.Format})
 		}
 		w.session, err = sqlrun.Open(w.table.Tree)
 		if err != nil {

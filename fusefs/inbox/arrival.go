@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"lakefs-mount/fusefs/internal/caller"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
 )
@@ -36,8 +36,8 @@ func (u *Upload) checkArrived(request context.Context, who caller.Caller) error 
 	}
 	a := &u.arrival
 	if a.Arrival == nil {
-		input := u.claim.asInput("")
-		a.Arrival = write.NewArrival(read.TableOf(u.claim.target.Table).Table, u.claim.target.folder(), source.Spec{Dir: input.Dir, Path: input.Path})
+		file := u.claim.asInput("")
+		a.Arrival = write.NewArrival(read.TableOf(u.claim.target.Table).Table, u.claim.target.folder(), input.Input{Dir: file.Dir, Path: file.Path})
 	}
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
@@ -53,7 +53,7 @@ func (u *Upload) checkArrived(request context.Context, who caller.Caller) error 
 
 // mayBeChecked reports whether a file at a name that commits may be text, and its writer needs to hear of a fault before the close.
 func (p Place) mayBeChecked() bool {
-	return source.FormatOf(p.name()) != source.Parquet && p.folder() != overwriteFolder && p.name() != optionsName
+	return input.FormatOf(p.name()) != input.Parquet && p.folder() != overwriteFolder && p.name() != optionsName
 }
 
 var errCutShort = errors.New("it came through a pipe and its last line has no end, as when the program before has died; " +

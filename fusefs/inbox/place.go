@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/versions"
 )
 
@@ -47,7 +47,7 @@ func (p Place) Created(flags int) Place {
 	return p
 }
 
-func (p Place) mayBeTemporary() bool { return p.Commits() && !source.NamesFormat(p.name()) }
+func (p Place) mayBeTemporary() bool { return p.Commits() && !input.NamesFormat(p.name()) }
 
 // Child returns the place of an entry in this folder.
 func (p Place) Child(name string) Place { return Place{Table: p.Table, Path: path.Join(p.Path, name)} }
@@ -109,8 +109,8 @@ func (p Place) IsInput() bool { return strings.Contains(p.Path, "/") }
 
 // namesText reports whether the extension is that of a format which, unlike Parquet, does not show where it ends.
 func (p Place) namesText() bool {
-	format := source.FormatOf(p.name())
-	return format != "" && format != source.Parquet
+	format := input.FormatOf(p.name())
+	return format != "" && format != input.Parquet
 }
 
 // isPartial reports whether a name is one that programs use until a file is whole.

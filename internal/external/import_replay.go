@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
@@ -96,7 +96,7 @@ func (r *importer) create(ctx context.Context, version int64) (write.Result, err
 		version = 0
 	}
 	create.Schema = declaredSchema(first.Columns.Schema)
-	create.Inputs = []source.Spec{{Path: r.from.table.Attachment.Path, Query: &source.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+	create.Inputs = []input.Input{{Path: r.from.table.Attachment.Path, Query: &input.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
 		return copyRows(ctx, rows.Relation(), table, progress, visit)
 	}}}}
 	if err := create.Check(); err != nil {

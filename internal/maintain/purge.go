@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/storage/remote"
@@ -21,7 +21,7 @@ import (
 // index, the caches, the metadata and the files in write/. It cannot be undone. The table's writers wait meanwhile.
 type Purge struct {
 	// Keys has the keys of the rows, unless Where selects them. A predicate knows each column by its last name.
-	Keys  []source.Spec
+	Keys  []input.Input
 	Where *edit.Predicate
 }
 
@@ -75,7 +75,7 @@ type purging struct {
 	table   *lake.Table
 	options write.Options
 
-	keys  *source.Set // the inputs, gathered once, since a stream cannot be read again
+	keys  *input.Reader // the inputs, gathered once, since a stream cannot be read again
 	terms *purge.Terms
 	left  leftovers
 }

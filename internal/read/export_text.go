@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
 )
@@ -53,7 +53,7 @@ func checkExport(format string, escapesFormulas bool) error {
 
 // FormatFor returns the format in which Export writes rows to dest, or why the options cannot hold.
 func (o *ExportOptions) FormatFor(dest string) (string, error) {
-	format := cmp.Or(source.FormatOf("."+o.Format), o.Format, source.FormatOf(dest), FormatParquet)
+	format := cmp.Or(input.FormatOf("."+o.Format), o.Format, input.FormatOf(dest), FormatParquet)
 	return format, checkExport(format, o.EscapeFormulas)
 }
 

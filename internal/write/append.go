@@ -3,14 +3,14 @@ package write
 import (
 	"context"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write/keyed"
 )
 
 // Append adds the rows of its inputs. If the table has a key, each row's key must be new.
 type Append struct {
-	Inputs []source.Spec
+	Inputs []input.Input
 }
 
 // Run commits the operation.
@@ -20,6 +20,6 @@ func (op Append) Run(ctx context.Context, table *lake.Table, options Options) (R
 
 func (Append) rules() keyRules { return keyRules{mode: keyed.Append} }
 
-func (Append) target(ctx context.Context, l *loader) (source.Target, error) {
-	return l.fit(ctx, func(*source.Target) {})
+func (Append) target(ctx context.Context, l *loader) (input.Destination, error) {
+	return l.fit(ctx, func(*input.Destination) {})
 }

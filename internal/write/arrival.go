@@ -6,7 +6,7 @@ import (
 	"syscall"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage"
@@ -17,16 +17,16 @@ import (
 // options refuse it. It is for one goroutine at a time. It holds no lock or lease between calls, and ends with Close.
 type Arrival struct {
 	loader  *loader
-	input   source.Spec
-	text    *source.Arrival // nil before the first check, and once checking has stopped
+	input   input.Input
+	text    *input.Validator // nil before the first check, and once checking has stopped
 	stopped bool
 	ctx     context.Context // of the running Check
 }
 
 // NewArrival starts to check the input of an "append", an "upsert" or a "delete".
-func NewArrival(table *lake.Table, operation string, input source.Spec) *Arrival {
+func NewArrival(table *lake.Table, operation string, file input.Input) *Arrival {
 	op := map[string]loadOperation{lake.OpAppend: Append{}, lake.OpUpsert: Upsert{}, lake.OpDelete: Delete{}}[operation]
-	return &Arrival{loader: newLoader(NewTxn(table, operation, Options{DryRun: true}), op, nil), input: input}
+	return &Arrival{loader: newLoader(NewTxn(table, operation, Options{DryRun: true}), op, nil), input: file}
 }
 
 // Check reads on to the given size of the file, whose earlier bytes must not have changed. Its error is always the input's fault.
@@ -43,7 +43,7 @@ func (a *Arrival) Check(ctx context.Context, size int64) error {
 		a.text = nil
 		fault = a.check(size)
 	}
-	if errors.Is(fault, textio.ErrUnchecked) || errors.As(fault, new(syscall.Errno)) || ctx.Err() != nil {
+	if errors.Is(fault, textio.ErrCannotValidate) || errors.As(fault, new(syscall.Errno)) || ctx.Err() != nil {
 		a.Close()
 		return nil //nolint:nilerr // the input is not at fault, and its commit checks it again
 	}
@@ -51,7 +51,7 @@ func (a *Arrival) Check(ctx context.Context, size int64) error {
 }
 
 // EndsInLine reports whether the file is known to be CSV whose last line has no end.
-func (a *Arrival) EndsInLine() bool { return a.text != nil && a.text.EndsInLine() }
+func (a *Arrival) EndsInLine() bool { return a.text != nil && a.text.EndsMidLine() }
 
 // Close stops the checking.
 func (a *Arrival) Close() {
@@ -78,11 +78,11 @@ func (a *Arrival) isRedefined() bool {
 // start sets the reading up as a load does.
 func (a *Arrival) start() (err error) {
 	l := a.loader
-	if l.inputs, err = Gather(a.ctx, l.txn, []source.Spec{a.input}); err != nil {
+	if l.inputs, err = Gather(a.ctx, l.txn, []input.Input{a.input}); err != nil {
 		return err
 	}
 	if !l.inputs.IsText() || l.txn.readStart(a.ctx) != nil {
-		return textio.ErrUnchecked
+		return textio.ErrCannotValidate
 	}
 	if err := errors.Join(l.begin(l.txn.Start), l.setTextOptions()); err != nil {
 		return err
@@ -97,18 +97,18 @@ func (a *Arrival) start() (err error) {
 			return err
 		}
 	}
-	a.text = l.inputs.Arrival(target, newCheck)
+	a.text = l.inputs.NewValidator(target, newCheck)
 	return nil
 }
 
-func (a *Arrival) keyChecks(target *source.Target) (func() textio.RowCheck, error) {
+func (a *Arrival) keyChecks(target *input.Destination) (func() textio.RowCheck, error) {
 	newScreen, err := keyed.NewValidators(a.loader.options(target.Layout), target, a.firstHeld)
 	return func() textio.RowCheck {
 		screen := newScreen()
 		return func(b *batch.Batch, guessed []bool) error {
 			err := screen.Add(b, guessed)
 			if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
-				return a.loader.inputs.Blame(fault.Ordinal, fault.Column, fault.Err)
+				return a.loader.inputs.ErrorAt(fault.Ordinal, fault.Column, fault.Err)
 			}
 			return err
 		}

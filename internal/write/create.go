@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/evolve"
@@ -19,7 +19,7 @@ import (
 
 // Create makes a new table, with the rows of its inputs if it has any.
 type Create struct {
-	Inputs []source.Spec
+	Inputs []input.Input
 	// Schema declares some or all columns. The inputs give the rest, and the types of the untyped ones.
 	Schema                       schema.Schema
 	PartitionBy, Key, Precombine []string
@@ -67,7 +67,7 @@ func (op Create) Check() error {
 func (Create) rules() keyRules { return keyRules{mode: keyed.Replace} }
 
 // target infers the table's definition from the inputs.
-func (op Create) target(ctx context.Context, l *loader) (target source.Target, err error) {
+func (op Create) target(ctx context.Context, l *loader) (target input.Destination, err error) {
 	declared := schema.Schema{Fields: withTrueMarks(op.Schema.Fields)}
 	inferred, err := l.inputs.Infer(ctx, declared)
 	if err != nil {

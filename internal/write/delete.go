@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"context"
 
-	"lakefs-mount/internal/input/frameindex"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write/keyed"
 )
 
 // Delete removes the rows that have the keys in its inputs.
 type Delete struct {
-	Inputs []source.Spec
+	Inputs []input.Input
 	Soft   bool // keep each row's key, precombine and partition columns, and set the rest to null
 }
 
@@ -28,16 +28,16 @@ func (op Delete) rules() keyRules {
 	return keyRules{mode: keyed.Delete}
 }
 
-func (Delete) target(ctx context.Context, l *loader) (source.Target, error) {
-	return l.fit(ctx, func(t *source.Target) {
-		t.Leading, t.IndexUse = t.Keyed, frameindex.Ignore
+func (Delete) target(ctx context.Context, l *loader) (input.Destination, error) {
+	return l.fit(ctx, func(t *input.Destination) {
+		t.Leading, t.IndexUse = t.Keyed, textio.IgnoreIndex
 		t.Advise = adviseWith(func(string) string { return "leave it out of the file of keys" })
 	})
 }
 
 // WithKeys reads inputs as Delete does, and passes their keys to another operation of a running transaction.
 // It never changes the schema. The table must have a key, and a dry run must keep its files.
-func WithKeys(ctx context.Context, txn *Txn, inputs *source.Set, commit func(*keyed.Writer) (Result, error)) (Result, error) {
+func WithKeys(ctx context.Context, txn *Txn, inputs *input.Reader, commit func(*keyed.Writer) (Result, error)) (Result, error) {
 	l := newLoader(txn, Delete{}, nil)
 	l.inputs = inputs
 	if err := cmp.Or(l.begin(txn.Start), l.setTextOptions()); err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
@@ -14,9 +14,9 @@ import (
 )
 
 // targetOf describes a definition to the reader of the inputs.
-func targetOf(d meta.Definition) source.Target {
+func targetOf(d meta.Definition) input.Destination {
 	layout := batch.NewLayout(d.Schema)
-	return source.Target{
+	return input.Destination{
 		Layout: layout, PartitionBy: partitionLeaves(d, layout), Keyed: d.ColumnsOf(slices.Concat(d.Key, d.Precombine)),
 		Declared: map[int]bool{}, AsksForTypes: true, Advise: adviseWith(func(string) string { return "" }),
 	}
@@ -34,8 +34,8 @@ func adviseWith(otherwise func(column string) string) func(column string) string
 
 // fit returns the target for a table that exists, as adjusted by the operation. It first gives untyped fields the types of
 // the inputs if staging has asked for that. With MergeSchema, it also adds and widens columns until they hold the inputs.
-func (l *loader) fit(ctx context.Context, adjust func(*source.Target)) (source.Target, error) {
-	adjusted := func(d meta.Definition) source.Target {
+func (l *loader) fit(ctx context.Context, adjust func(*input.Destination)) (input.Destination, error) {
+	adjusted := func(d meta.Definition) input.Destination {
 		target := targetOf(d)
 		adjust(&target)
 		return target
@@ -45,7 +45,7 @@ func (l *loader) fit(ctx context.Context, adjust func(*source.Target)) (source.T
 	}
 	d := l.start.Definition
 	stored, edit := adjusted(d), evolve.NewEditor(d.Schema, d.LastFieldID)
-	columns, err := l.inputs.Columns(ctx, stored.Likely())
+	columns, err := l.inputs.Columns(ctx, stored.ExpectedColumns())
 	if err != nil {
 		return stored, err
 	}

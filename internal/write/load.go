@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
@@ -18,7 +18,7 @@ import (
 type loadOperation interface {
 	rules() keyRules
 	// target returns what the inputs are fitted to. It may first change the staged definition to hold them.
-	target(context.Context, *loader) (source.Target, error)
+	target(context.Context, *loader) (input.Destination, error)
 }
 
 // replacer is a loadOperation that also removes stored rows, whatever their keys.
@@ -35,22 +35,22 @@ type replacer interface {
 type loader struct {
 	staging
 	op      loadOperation
-	inputs  *source.Set
+	inputs  *input.Reader
 	preview *Preview
 }
 
-func newLoader(txn *Txn, op loadOperation, inputs []source.Spec) *loader {
+func newLoader(txn *Txn, op loadOperation, inputs []input.Input) *loader {
 	l := &loader{op: op, staging: staging{txn: txn, rules: op.rules()}}
-	l.rules.unordered = slices.ContainsFunc(inputs, func(input source.Spec) bool { return input.Query != nil })
+	l.rules.unordered = slices.ContainsFunc(inputs, func(in input.Input) bool { return in.Query != nil })
 	return l
 }
 
 // runLoad runs an operation in a transaction. check, if set, may refuse the table before any input is read.
-func runLoad(ctx context.Context, txn *Txn, op loadOperation, inputs []source.Spec, check func() error) (Result, error) {
-	for _, input := range inputs {
-		if input.Query == nil {
-			txn.Record.Sources = append(txn.Record.Sources, input.Path)
-		} else if input.Query.ReadsTable { // no other write may come between the query and the commit
+func runLoad(ctx context.Context, txn *Txn, op loadOperation, inputs []input.Input, check func() error) (Result, error) {
+	for _, in := range inputs {
+		if in.Query == nil {
+			txn.Record.Sources = append(txn.Record.Sources, in.Path)
+		} else if in.Query.ReadsTable { // no other write may come between the query and the commit
 			txn.byName, txn.locksFirst = true, true
 		}
 	}
@@ -71,8 +71,8 @@ func runLoad(ctx context.Context, txn *Txn, op loadOperation, inputs []source.Sp
 }
 
 // Gather finds the files behind a write's inputs.
-func Gather(ctx context.Context, txn *Txn, inputs []source.Spec) (*source.Set, error) {
-	return source.Gather(ctx, inputs, source.Options{ScratchDir: txn.ScratchDir, Progress: txn.Options.Progress, Notice: txn.Options.Notice})
+func Gather(ctx context.Context, txn *Txn, inputs []input.Input) (*input.Reader, error) {
+	return input.Open(ctx, inputs, input.Options{ScratchDir: txn.ScratchDir, Progress: txn.Options.Progress, Notice: txn.Options.Notice})
 }
 
 // begin starts staging in a state, unless the operation needs a key and the table has none.
@@ -88,7 +88,7 @@ func (l *loader) begin(start State) error {
 func (l *loader) setTextOptions() error {
 	text, err := textio.NewOptions(l.txn.Options.Text.ByName(), l.start.Definition.Options)
 	if err == nil {
-		l.inputs.ReadTextWith(text)
+		l.inputs.SetTextOptions(text)
 	}
 	return err
 }
@@ -102,7 +102,7 @@ func (l *loader) load(ctx context.Context) (Result, error) {
 			return Result{}, err
 		}
 		result, err := l.stageAndCommit(ctx)
-		if err != nil && l.inputs.InferredTooSoon(ctx) {
+		if err != nil && l.inputs.SampleWasWrong(ctx) {
 			l.txn.Pending.Discard(ctx)
 			result, err = l.stageAndCommit(ctx)
 		}
@@ -158,7 +158,7 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 }
 
 // stageKeyed stages the rows with their keys, and calls commit. An error of one row names its place in the inputs.
-func (l *loader) stageKeyed(ctx context.Context, target source.Target, commit func(*keyed.Writer) (Result, error)) (result Result, err error) {
+func (l *loader) stageKeyed(ctx context.Context, target input.Destination, commit func(*keyed.Writer) (Result, error)) (result Result, err error) {
 	intake, err := keyed.NewWriter(ctx, l.options(target.Layout))
 	if err != nil {
 		return result, err
@@ -169,12 +169,12 @@ func (l *loader) stageKeyed(ctx context.Context, target source.Target, commit fu
 		result, err = commit(intake)
 	}
 	if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
-		err = l.inputs.Blame(fault.Ordinal, fault.Column, l.explainOrder(fault.Err))
+		err = l.inputs.ErrorAt(fault.Ordinal, fault.Column, l.explainOrder(fault.Err))
 	}
 	return result, err
 }
 
-func (l *loader) stage(ctx context.Context, target source.Target, to stager) (err error) {
+func (l *loader) stage(ctx context.Context, target input.Destination, to stager) (err error) {
 	if err := l.inputs.Feed(ctx, target, to); err != nil {
 		return to.Abandon(err)
 	}
@@ -204,7 +204,7 @@ func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)
 	return result, err
 }
 
-func previewOf(ctx context.Context, inputs *source.Set, target source.Target) (*Preview, error) {
+func previewOf(ctx context.Context, inputs *input.Reader, target input.Destination) (*Preview, error) {
 	const shownRows = 10
 	layout, first, err := inputs.Preview(ctx, target, shownRows)
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -17,7 +17,7 @@ import (
 // Overwrite replaces the table's rows with the rows of its inputs: all of them, some partitions, or those that a predicate selects.
 // If the table has a key, only the rows that differ count as changes.
 type Overwrite struct {
-	Inputs     []source.Spec
+	Inputs     []input.Input
 	Partitions bool            // replace only the partitions that the inputs have rows for
 	Where      *edit.Predicate // replace only the rows that it selects; it must select every new row too
 	// An input with no rows, or one that lacks columns, is taken for a mistake unless these allow it.
@@ -43,8 +43,8 @@ func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options)
 
 func (Overwrite) rules() keyRules { return keyRules{mode: keyed.Replace} }
 
-func (op Overwrite) target(ctx context.Context, l *loader) (source.Target, error) {
-	target, err := l.fit(ctx, func(*source.Target) {})
+func (op Overwrite) target(ctx context.Context, l *loader) (input.Destination, error) {
+	target, err := l.fit(ctx, func(*input.Destination) {})
 	if !op.AllowMissing {
 		stored := l.start.Definition.LastFieldID // a field that the write itself adds has no values to lose
 		target.Needed = func(f *schema.Field) bool { return f.ID <= stored }

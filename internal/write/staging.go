@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -40,7 +40,7 @@ func (r keyRules) onlyKeys() bool { return r.mode >= keyed.Delete }
 
 // stager encodes rows into files.
 type stager interface {
-	source.Sink
+	input.Sink
 	Finish() ([]manifest.File, schema.Schema, error)
 	Abandon(cause error) error
 }

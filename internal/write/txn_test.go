@@ -6,7 +6,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/schema"
 )
@@ -28,7 +28,7 @@ func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
 	t.Parallel()
 	table := newTable(t, Create{Schema: must(schema.Parse("id int, p int"))})
 	var columns int
-	query := &source.Query{ReadsTable: true, Run: func(_ context.Context, layout *batch.Layout, _ func(*batch.Batch) error) error {
+	query := &input.Query{ReadsTable: true, Run: func(_ context.Context, layout *batch.Layout, _ func(*batch.Batch) error) error {
 		if columns == 0 {
 			columns = len(layout.Columns)
 		}
@@ -43,7 +43,7 @@ func TestAQueryOfItsOwnTableSeesAnAlterThatItWaitedFor(t *testing.T) {
 			return txn.Commit(ctx, NoFiles, func(h Head) (Effect, error) { return alter.effect(ctx, txn, h) })
 		}))
 	})
-	if must(Append{Inputs: []source.Spec{{Query: query}}}.Run(held, table, Options{})); columns != 3 {
+	if must(Append{Inputs: []input.Input{{Query: query}}}.Run(held, table, Options{})); columns != 3 {
 		t.Errorf("it is run for %d columns", columns)
 	}
 }

@@ -6,15 +6,15 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/input/frameindex"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write/keyed"
 )
 
 // Upsert inserts, updates and deletes rows by key. Package keyed has the rules.
 type Upsert struct {
-	Inputs   []source.Spec
+	Inputs   []input.Input
 	OpColumn string   // a column of the inputs that tells deletes from upserts
 	OpValues []string // meanings for its values, as in "X=delete"
 }
@@ -28,8 +28,10 @@ func (op Upsert) rules() keyRules {
 	return keyRules{mode: keyed.Upsert, opColumn: op.OpColumn, opValues: op.OpValues}
 }
 
-func (op Upsert) target(ctx context.Context, l *loader) (source.Target, error) {
-	return l.fit(ctx, func(t *source.Target) { t.IndexUse, t.Advise = frameindex.UnlessCounter, adviseWith(op.advise) })
+func (op Upsert) target(ctx context.Context, l *loader) (input.Destination, error) {
+	return l.fit(ctx, func(t *input.Destination) {
+		t.IndexUse, t.Advise = textio.KeepIndexUnlessCounter, adviseWith(op.advise)
+	})
 }
 
 // advise suggests that a column which the table lacks may be a change feed's operation.

@@ -174,7 +174,7 @@ func encodeCheckpoint(w io.Writer, rows []checkpointRow) error {
 	if err := writeLines(&text, rows); err != nil {
 		return err
 	}
-	lines, err := textio.Open(textio.Source{
+	lines, err := textio.Open(textio.Input{
 		Bytes: io.NewSectionReader(bytes.NewReader(text.Bytes()), 0, int64(text.Len())), Format: textio.JSONLines, Options: new(textio.Options), Known: columns,
 	})
 	if err != nil {
@@ -182,7 +182,7 @@ func encodeCheckpoint(w io.Writer, rows []checkpointRow) error {
 	}
 	defer lines.Close()
 	layout, file := batch.NewLayout(columns), parquetio.NewWriter(w)
-	err = lines.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error {
+	err = lines.Read(textio.Destination{Layout: layout}, func(b *batch.Batch) error {
 		chunks, err := parquetio.EncodeBatch(layout, b)
 		if err != nil {
 			return err

@@ -38,7 +38,7 @@ type Header struct {
 	lastNamed int64 // the highest line in skip
 	rules     *spelling.Rules
 	columns   []column
-	firstRow  *Suspect // nil if the record under the header is like any other
+	firstRow  *NonDataRecord // nil if the record under the header is like any other
 
 	hasRowNames, startsWithIndex bool
 	quotesNames                  bool  // even those that need no quotes
@@ -47,8 +47,8 @@ type Header struct {
 	titleLine                    int64 // that of the header, if it may be a title with a comma in it
 }
 
-// ErrLikeRow means that the line which would be the header is more likely the first row.
-var ErrLikeRow = errors.New("looks like a row")
+// ErrHeaderLooksLikeRow means that the line which would be the header is more likely the first row.
+var ErrHeaderLooksLikeRow = errors.New("looks like a row")
 
 // header describes the chosen reading.
 func (s *sniffer) header(r *reading) (*Header, error) {
@@ -86,7 +86,7 @@ func (s *sniffer) header(r *reading) (*Header, error) {
 	if s.HeaderLine == 0 && r.matches == 0 && s.isData(r) {
 		return nil, fmt.Errorf("line %d %w, as %.40q has numbers or dates where the lines below do; "+
 			"give --header %[1]d if those are the names of its columns, or --header none if it has no header",
-			1+CountLines(s.text[:top.start]), ErrLikeRow, excerpt(top.cells, r.Delimiter))
+			1+CountLines(s.text[:top.start]), ErrHeaderLooksLikeRow, excerpt(top.cells, r.Delimiter))
 	}
 	h.hasRowNames, h.startsWithIndex = r.hasRowNames, len(h.Unnamed) > 0 && h.Unnamed[0].IsIndex && h.Unnamed[0].Cell == 0
 	if s.HeaderLine == 0 && r.matches < 2 && isSentence(top.cells) {

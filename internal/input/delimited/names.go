@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/schema"
 )
@@ -36,7 +35,7 @@ func (s *sniffer) nameAll(h *Header, r *reading) {
 		taken[schema.Fold(name)] = true
 	}
 	claim := func(wanted string) string {
-		name := frameindex.FreeName(wanted, func(name string) bool { return taken[schema.Fold(name)] })
+		name := spelling.FreeName(wanted, func(name string) bool { return taken[schema.Fold(name)] })
 		taken[schema.Fold(name)] = true
 		return name
 	}
@@ -50,7 +49,7 @@ func (s *sniffer) nameAll(h *Header, r *reading) {
 			h.Names[i] = claim(name)
 			h.Repeats = append(h.Repeats, Repeat{name, h.Names[i]})
 		case slices.Contains(indexes, i):
-			h.Names[i], h.Unnamed = claim(frameindex.Name), append(h.Unnamed, Unnamed{i, true, len(indexes) == 1})
+			h.Names[i], h.Unnamed = claim(spelling.IndexName), append(h.Unnamed, Unnamed{i, true, len(indexes) == 1})
 		case isHeader && len(taken) < schema.MaxColumns:
 			h.Names[i], h.Unnamed = claim(numberedName(i)), append(h.Unnamed, Unnamed{Cell: i})
 		default:
@@ -101,7 +100,7 @@ func (s *sniffer) rowNames(r *reading, header int) (has, may bool) {
 	}
 	isQuoted, isFull := !slices.ContainsFunc(top.cells, isBare), false
 	seen, areLabels := map[string]bool{}, true
-	var numbers frameindex.Tally
+	var numbers spelling.IndexStats
 	for _, rec := range rows {
 		name := rec.cells[0]
 		if len(rec.cells) != len(top.cells)+1 || name.isEmpty() || seen[string(name.Text)] {

@@ -25,8 +25,8 @@ const (
 	moreNames Kind = "a second line of the header"
 )
 
-// Suspect is a record that is no row, or may be none.
-type Suspect struct {
+// NonDataRecord is a record that is no row, or may be none.
+type NonDataRecord struct {
 	Line      int64
 	Text      string
 	Kind      Kind
@@ -36,13 +36,13 @@ type Suspect struct {
 
 // Verdict is what a whole file shows of its records that may be no rows.
 type Verdict struct {
-	LeftOut []Suspect // by line
+	LeftOut []NonDataRecord // by line
 	// Short counts the rows that leave out their last values, and FirstShort is the line of the first.
 	Short, FirstShort int64
 }
 
 func (v *Verdict) leavesOut(line int64) bool {
-	_, found := slices.BinarySearchFunc(v.LeftOut, line, func(s Suspect, line int64) int { return cmp.Compare(s.Line, line) })
+	_, found := slices.BinarySearchFunc(v.LeftOut, line, func(s NonDataRecord, line int64) int { return cmp.Compare(s.Line, line) })
 	return found
 }
 
@@ -57,7 +57,7 @@ type reviewer struct {
 	*Header
 	Verdict
 	observer spelling.Observer
-	doubts   []Suspect
+	doubts   []NonDataRecord
 	lastLine int64 // of a record that is not blank; known after the first pass
 	isFinal  bool  // the second pass, which has the last line and keeps sums
 
@@ -89,7 +89,7 @@ func (h *Header) Review(blocks Blocks) (*Verdict, error) {
 	}
 	v.finishShort()
 	v.finishTotals()
-	byLine := func(a, b Suspect) int { return cmp.Compare(a.Line, b.Line) }
+	byLine := func(a, b NonDataRecord) int { return cmp.Compare(a.Line, b.Line) }
 	slices.SortFunc(v.LeftOut, byLine)
 	slices.SortStableFunc(v.doubts, byLine)
 	return &v.Verdict, v.refusal()
@@ -157,11 +157,11 @@ func (v *reviewer) addRecord(r *Rows) error {
 	return v.addShort(r)
 }
 
-func (v *reviewer) suspect(r *Rows, kind Kind, isCertain bool) Suspect {
-	return Suspect{Line: r.Line(), Text: excerpt(r.cells, v.Delimiter), Kind: kind, isCertain: isCertain}
+func (v *reviewer) suspect(r *Rows, kind Kind, isCertain bool) NonDataRecord {
+	return NonDataRecord{Line: r.Line(), Text: excerpt(r.cells, v.Delimiter), Kind: kind, isCertain: isCertain}
 }
 
-func (v *reviewer) settle(s Suspect) {
+func (v *reviewer) settle(s NonDataRecord) {
 	if s.isCertain {
 		v.LeftOut = append(v.LeftOut, s)
 	} else {

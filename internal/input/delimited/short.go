@@ -14,14 +14,14 @@ import (
 // shortRows tells rows that leave out their last values from the pieces of a record that an unquoted line end has broken.
 type shortRows struct {
 	previous   int // the values of the last record, if it was short and may be a first piece
-	joinable   *Suspect
-	hasLoners  bool    // a short row cannot be such a piece
-	full       int     // the rows that have all their values
-	hasNull    bool    // one of those has an empty last value, so its writer does not leave that out
-	endsInText bool    // the last record was such a row, and its last value may go on in the next line
-	last       Suspect // the latest short row
-	isApart    bool    // no whole row has come since an empty line
-	widths     [2]int  // the least and the most values of a short row
+	joinable   *NonDataRecord
+	hasLoners  bool          // a short row cannot be such a piece
+	full       int           // the rows that have all their values
+	hasNull    bool          // one of those has an empty last value, so its writer does not leave that out
+	endsInText bool          // the last record was such a row, and its last value may go on in the next line
+	last       NonDataRecord // the latest short row
+	isApart    bool          // no whole row has come since an empty line
+	widths     [2]int        // the least and the most values of a short row
 }
 
 // addShort judges the number of a row's values.
@@ -50,11 +50,11 @@ func (v *reviewer) addShort(r *Rows) error {
 	mayGoOn := s.endsInText && v.mayGoOn(r.cells)
 	s.isApart, s.endsInText = s.isApart || v.followsGap, false
 	if doubt := v.doubtOfShort(r.cells); doubt != "" {
-		v.settle(Suspect{Line: r.Line(), because: v.tooFew(count) + ", and " + doubt})
+		v.settle(NonDataRecord{Line: r.Line(), because: v.tooFew(count) + ", and " + doubt})
 		s.previous = 0
 		return nil
 	}
-	s.last = Suspect{Line: r.Line(), because: v.tooFew(count)}
+	s.last = NonDataRecord{Line: r.Line(), because: v.tooFew(count)}
 	// The second piece starts in the middle of a value, so it would hardly start with a number or date that suits the first column.
 	switch joined := s.previous + count - 1; {
 	case mayGoOn:
@@ -75,7 +75,7 @@ func (v *reviewer) addShort(r *Rows) error {
 
 func (s *shortRows) doubtPiece() {
 	if s.joinable == nil {
-		s.joinable = &Suspect{Line: s.last.Line, because: s.last.because + ", and may be the rest of the line above; if so, put double quotes around the value with the line end"}
+		s.joinable = &NonDataRecord{Line: s.last.Line, because: s.last.because + ", and may be the rest of the line above; if so, put double quotes around the value with the line end"}
 	}
 }
 

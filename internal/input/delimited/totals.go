@@ -37,17 +37,17 @@ type totals struct {
 	sums            []sums
 	rows, groupRows int64
 	held            []candidate
-	opening         *candidate // a first row that is labelled as totals
-	matching        []Suspect  // with the right sums, and a label that a row may have too
-	hasTotals       bool       // other totals have had the right sums
-	hasTotalRows    bool       // Total is a name or category here
-	hasLoneValues   bool       // a row has had only one value
+	opening         *candidate      // a first row that is labelled as totals
+	matching        []NonDataRecord // with the right sums, and a label that a row may have too
+	hasTotals       bool            // other totals have had the right sums
+	hasTotalRows    bool            // Total is a name or category here
+	hasLoneValues   bool            // a row has had only one value
 	hasUnlabelled   bool
 }
 
 // candidate is a record that may be totals or a note, with what speaks for that.
 type candidate struct {
-	Suspect
+	NonDataRecord
 	cells []Cell
 	label label
 
@@ -103,7 +103,7 @@ func (v *reviewer) hold(r *Rows) bool {
 	t, at := &v.totals, v.labelAt(r.cells)
 	first, rest := r.cells[at], r.cells[at+1:]
 	c := candidate{
-		Suspect: v.suspect(r, Totals, false), label: v.label(first), isSetOff: v.followsGap || v.isShort(r.cells),
+		NonDataRecord: v.suspect(r, Totals, false), label: v.label(first), isSetOff: v.followsGap || v.isShort(r.cells),
 		isLone:    !slices.ContainsFunc(rest, hasValue),
 		isForeign: at < len(v.columns) && v.columns[at].family != words && v.observer.Family(first.Text, first.Origin) == words,
 	}
@@ -206,7 +206,7 @@ func (v *reviewer) release(atEnd bool) {
 func (v *reviewer) addHeldRow(c *candidate) {
 	t := &v.totals
 	if v.isShort(c.cells) {
-		v.settle(Suspect{Line: c.Line, because: v.tooFew(len(c.cells)) + ", and may be no row"})
+		v.settle(NonDataRecord{Line: c.Line, because: v.tooFew(len(c.cells)) + ", and may be no row"})
 	}
 	if t.rows == 0 && c.label == plainTotal {
 		t.opening = new(*c)
@@ -227,7 +227,7 @@ func (v *reviewer) judgeNote(c *candidate, atEnd, followsTable bool) (isRow bool
 	default:
 		return true
 	}
-	v.settle(c.Suspect)
+	v.settle(c.NonDataRecord)
 	return false
 }
 
@@ -244,7 +244,7 @@ func (v *reviewer) judgeTotals(c *candidate, atEnd bool) (isRow bool) {
 	case c.addsUp() && (c.isForeign || !c.hasText && (c.label == sureTotal || c.label == plainTotal && c.isBeyondChance() && atEnd && !t.hasTotalRows)):
 		c.isCertain, t.hasTotals = true, true
 	case c.addsUp() && c.namesGroup && !c.hasText: // Colgate Total may cost what Colgate does
-		t.matching = append(t.matching, c.Suspect)
+		t.matching = append(t.matching, c.NonDataRecord)
 		return false
 	case c.isForeign, c.label == sureTotal && !c.hasText:
 		c.because = ", but its numbers are not the sums of those above"
@@ -257,14 +257,14 @@ func (v *reviewer) judgeTotals(c *candidate, atEnd bool) (isRow bool) {
 			return true
 		}
 	case c.addsUp() && (isSummary || atEnd || t.hasTotals || len(t.matching) > 0):
-		t.matching = append(t.matching, c.Suspect)
+		t.matching = append(t.matching, c.NonDataRecord)
 		return false
 	case c.matches > 0 && c.rows > 1 && !t.hasTotalRows, atEnd && c.rows > 1 && !c.hasSmall && !t.hasTotalRows:
 		c.because = ", but its numbers are not all the sums of those above"
 	default:
 		return true
 	}
-	v.settle(c.Suspect)
+	v.settle(c.NonDataRecord)
 	return false
 }
 
@@ -281,7 +281,7 @@ func (v *reviewer) finishTotals() {
 		}
 		c.numbers = 0
 		if v.compare(c, c.cells, v.labelAt(c.cells)+1); c.addsUp() {
-			v.settle(c.Suspect)
+			v.settle(c.NonDataRecord)
 		}
 	}
 }

@@ -102,7 +102,7 @@ func (s *sniffer) judgeFirstRow(h *Header, rows []*record) {
 	}
 	line := 1 + CountLines(s.text[:rows[0].start])
 	areLetters := unitsAbove > 0 && letters == unitsAbove && unnamed == 0 // as the size m is
-	switch first := (&Suspect{Line: line, Text: excerpt(rows[0].cells, h.Delimiter), Kind: Units}); {
+	switch first := (&NonDataRecord{Line: line, Text: excerpt(rows[0].cells, h.Delimiter), Kind: Units}); {
 	case areLetters && h.width == 1 && !s.isArriving:
 	case unitsAbove > 0:
 		h.firstRow, first.isCertain = first, wordsAbove+otherText == 0 && !areLetters && len(rows) > 1

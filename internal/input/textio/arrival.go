@@ -12,19 +12,19 @@ import (
 	"lakefs-mount/internal/input/unpack"
 )
 
-// ErrUnchecked means that the rest of a file cannot be judged before it is whole.
-var ErrUnchecked = errors.New("the file cannot be checked as it arrives")
+// ErrCannotValidate means that the rest of a file cannot be judged before it is whole.
+var ErrCannotValidate = errors.New("the file cannot be checked as it arrives")
 
 // RowCheck looks at a file's batches in order. guessed marks the leaves in which a value so far may turn out to mean another.
 type RowCheck func(b *batch.Batch, guessed []bool) error
 
-// Arrival reads CSV or JSON while it is being written, and finds the faults that no later text can put right.
+// Validator reads CSV or JSON while it is being written, and finds the faults that no later text can put right.
 // It uses the parsers of Read, on whole records only. It is for one goroutine at a time, and ends with Close.
 //
 // Until there is enough text to find the header as Open does, the start is kept, and a fault counts only if every dialect has one.
-type Arrival struct {
-	source   Source // with no bytes
-	target   Target
+type Validator struct {
+	source   Input // with no bytes
+	target   Destination
 	newCheck func() RowCheck
 	stream   *unpack.Stream
 
@@ -36,10 +36,10 @@ type Arrival struct {
 	credit int
 }
 
-// NewArrival starts on an empty file. newCheck is called whenever the rows are read from the first again.
-func NewArrival(source Source, target Target, newCheck func() RowCheck) *Arrival {
+// NewValidator starts on an empty file. newCheck is called whenever the rows are read from the first again.
+func NewValidator(source Input, target Destination, newCheck func() RowCheck) *Validator {
 	const firstSniff, firstCredit = 64 << 10, 32 << 20
-	a := &Arrival{source: source, target: target, newCheck: newCheck, nextSniff: firstSniff, credit: firstCredit}
+	a := &Validator{source: source, target: target, newCheck: newCheck, nextSniff: firstSniff, credit: firstCredit}
 	if a.source.Format.IsJSON() {
 		a.source.Options = source.Options.forJSON()
 	}
@@ -48,11 +48,11 @@ func NewArrival(source Source, target Target, newCheck func() RowCheck) *Arrival
 }
 
 // Feed takes the file's next bytes. After an error it must not be called again.
-func (a *Arrival) Feed(more io.Reader) error {
+func (a *Validator) Feed(more io.Reader) error {
 	err := a.stream.Feed(more, a.take)
 	switch {
 	case errors.Is(err, unpack.ErrExpansion): // the ratio depends on how far the decoder has read ahead
-		return ErrUnchecked
+		return ErrCannotValidate
 	case err != nil && a.source.Format == JSON && a.pass != nil && a.pass.rows == 0:
 		return cmp.Or(refuseKeyedObject(a.pass.rest, a.source.Known), placeBadBytes(err, a.pass.line, a.pass.rest))
 	case a.pass != nil:
@@ -61,15 +61,15 @@ func (a *Arrival) Feed(more io.Reader) error {
 	return placeBadBytes(err, 1, a.start)
 }
 
-// EndsInLine reports whether the file is CSV whose last line so far has no end.
-func (a *Arrival) EndsInLine() bool {
+// EndsMidLine reports whether the file is CSV whose last line so far has no end.
+func (a *Validator) EndsMidLine() bool {
 	return !a.source.Format.IsJSON() && a.last != 0 && a.last != '\n' && a.last != '\r'
 }
 
 // Close frees the decoders.
-func (a *Arrival) Close() { a.stream.Close() }
+func (a *Validator) Close() { a.stream.Close() }
 
-func (a *Arrival) take(text []byte) (err error) {
+func (a *Validator) take(text []byte) (err error) {
 	const creditPerByte = 16
 	a.last, a.credit = text[len(text)-1], a.credit+creditPerByte*len(text)
 	switch {
@@ -95,7 +95,7 @@ func (a *Arrival) take(text []byte) (err error) {
 }
 
 // spend reports whether some bytes may be scanned again now.
-func (a *Arrival) spend(bytes int) bool {
+func (a *Validator) spend(bytes int) bool {
 	if bytes > a.credit {
 		return false
 	}
@@ -104,11 +104,11 @@ func (a *Arrival) spend(bytes int) bool {
 }
 
 // foreseeHeader goes on with the likeliest dialect in which the text so far is right, or fails if there is none.
-func (a *Arrival) foreseeHeader() error {
+func (a *Validator) foreseeHeader() error {
 	headers, fault := delimited.Foresee(a.start, a.source.headerHints())
 	for _, header := range headers {
 		pass, err := a.startPass(header, a.start[header.End:])
-		if err == nil || errors.Is(err, ErrUnchecked) {
+		if err == nil || errors.Is(err, ErrCannotValidate) {
 			a.pass = pass
 			return err
 		}
@@ -120,11 +120,11 @@ func (a *Arrival) foreseeHeader() error {
 var errNotArrived = errors.New("the text has not arrived")
 
 // settleHeader finds the header as Open will, and reads the rows again under it. It fails with errNotArrived if that takes more text.
-func (a *Arrival) settleHeader() error {
+func (a *Validator) settleHeader() error {
 	for a.nextSniff <= len(a.start) {
 		a.nextSniff *= 2
 	}
-	options, file := *a.source.Options, File{Source: a.source}
+	options, file := *a.source.Options, File{Input: a.source}
 	file.Options, file.Bytes = &options, io.NewSectionReader(unended(a.start), 0, math.MaxInt64)
 	options.charset = unpack.Charset{}
 	header, err := file.sniff()

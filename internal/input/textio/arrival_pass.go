@@ -15,7 +15,7 @@ import (
 // pass reads the records of an Arrival under one header.
 type pass struct {
 	*reading
-	arrival *Arrival
+	arrival *Validator
 	cutter  cutter
 	check   RowCheck
 	guessed []atomic.Bool // by leaf
@@ -25,8 +25,8 @@ type pass struct {
 }
 
 // startPass reads the text so far, from below the header. JSON has none.
-func (a *Arrival) startPass(header *delimited.Header, text []byte) (_ *pass, err error) {
-	f := &File{Source: a.source, header: header}
+func (a *Validator) startPass(header *delimited.Header, text []byte) (_ *pass, err error) {
+	f := &File{Input: a.source, header: header}
 	p := &pass{arrival: a, cutter: new(jsonCutter), line: 1, check: a.newCheck(), guessed: make([]atomic.Bool, len(a.target.Layout.Leaves))}
 	if header != nil {
 		p.cutter, p.line = csvCutter{&header.Dialect}, header.NextLine
@@ -58,7 +58,7 @@ func (p *pass) take(text []byte) error {
 	scanned := len(p.rest)
 	switch p.rest = append(p.rest, text...); {
 	case scanned > maxRecordBytes:
-		return ErrUnchecked
+		return ErrCannotValidate
 	case !bytes.ContainsAny(text, "\r\n}]"), !p.arrival.spend(scanned):
 		return nil
 	}

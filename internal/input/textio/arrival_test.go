@@ -23,8 +23,8 @@ func (in input) arrive(t testing.TB, table schema.Schema, size int) (fed, rows i
 	if err != nil {
 		t.Fatal(err)
 	}
-	source := Source{Format: cmp.Or(in.format, CSV), Options: options, Known: table}
-	a := NewArrival(source, Target{Layout: batch.NewLayout(table)}, func() RowCheck {
+	source := Input{Format: cmp.Or(in.format, CSV), Options: options, Known: table}
+	a := NewValidator(source, Destination{Layout: batch.NewLayout(table)}, func() RowCheck {
 		rows = 0
 		return func(b *batch.Batch, _ []bool) error {
 			rows += b.Rows
@@ -52,7 +52,7 @@ func checkArrival(t *testing.T, in input) (isReadable bool) {
 		return false
 	}
 	for _, size := range []int{1 + len(in.text)/500, 7 + len(in.text)/100, 1 + len(in.text)} {
-		if fed, _, err := in.arrive(t, out.layout.Schema, size); err != nil && !errors.Is(err, ErrUnchecked) {
+		if fed, _, err := in.arrive(t, out.layout.Schema, size); err != nil && !errors.Is(err, ErrCannotValidate) {
 			t.Errorf("%.200q as %s is refused after %d bytes: %v", in.text, in.columns, fed, err)
 		}
 	}

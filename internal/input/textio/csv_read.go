@@ -6,7 +6,6 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/internal/input/spelling"
 )
 
@@ -27,7 +26,7 @@ func (c csvCutter) diagnose(text []byte) error {
 }
 
 // matchHeader returns, for each column of the table, its cell or -1.
-func matchHeader(names []string, target Target) ([]int, error) {
+func matchHeader(names []string, target Destination) ([]int, error) {
 	table := target.Layout.Schema
 	cells, index := make([]int, len(table.Fields)), table.Index()
 	for column := range cells {
@@ -64,7 +63,7 @@ func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int)
 }
 
 func (f *File) parseCSV(b *block, rows *rowBuilder) error {
-	var index frameindex.Tally
+	var index spelling.IndexStats
 	nested, sawEscape := jsonShredder{rows: rows}, false
 	records, err := f.eachRecord(b, func(cells []delimited.Cell, size int) (err error) {
 		rows.startRow()
@@ -93,7 +92,7 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 		}
 		return rows.endRow(size)
 	})
-	if err != nil || records.Dropped == 0 && index == (frameindex.Tally{}) && !sawEscape && !records.LastInDoubt {
+	if err != nil || records.Dropped == 0 && index == (spelling.IndexStats{}) && !sawEscape && !records.LastInDoubt {
 		return err
 	}
 	if err := rows.flush(); err != nil {

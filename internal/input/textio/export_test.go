@@ -104,9 +104,9 @@ func TestExportLoadsBackUnderStoredOptions(t *testing.T) {
 			continue
 		}
 		back := outcome{layout: table.layout, rows: table.layout.NewBatch()}
-		f, err := Open(Source{Bytes: io.NewSectionReader(bytes.NewReader(text.Bytes()), 0, int64(text.Len())), Format: format, Options: options, Known: table.layout.Schema})
+		f, err := Open(Input{Bytes: io.NewSectionReader(bytes.NewReader(text.Bytes()), 0, int64(text.Len())), Format: format, Options: options, Known: table.layout.Schema})
 		if err == nil {
-			err = f.Read(Target{Layout: table.layout}, func(b *batch.Batch) error {
+			err = f.Read(Destination{Layout: table.layout}, func(b *batch.Batch) error {
 				back.rows.Append(b)
 				return nil
 			})

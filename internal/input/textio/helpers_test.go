@@ -56,7 +56,7 @@ func (in input) open(t testing.TB, known schema.Schema, notice func(string)) (*F
 	if in.format == "" {
 		in.format = CSV
 	}
-	return Open(Source{
+	return Open(Input{
 		Bytes: io.NewSectionReader(strings.NewReader(in.text), 0, int64(len(in.text))), Format: in.format,
 		Options: options, Known: known, Notice: notice,
 	})
@@ -96,7 +96,7 @@ func (in input) load(t testing.TB) (out outcome, err error) {
 	}
 	out.layout = batch.NewLayout(table)
 	out.rows = out.layout.NewBatch()
-	err = f.Read(Target{Layout: out.layout}, func(b *batch.Batch) error {
+	err = f.Read(Destination{Layout: out.layout}, func(b *batch.Batch) error {
 		out.rows.Append(b)
 		return nil
 	})

@@ -9,19 +9,18 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/internal/input/spelling"
 )
 
-// Target is the table that a file's rows are read as.
-type Target struct {
+// Destination is the table that a file's rows are read as.
+type Destination struct {
 	Layout *batch.Layout
 	// Defaults holds, by position, the values of columns that the file may lack, or nil for null.
 	Defaults map[int][]byte
 	// Needed makes it an error if no row has one of those fields.
 	Needed convert.Needed
 	// IndexUse tells what the write wants of an unnamed index, by the name that it gets. If it is nil, that is to fill the column.
-	IndexUse func(name string) frameindex.Use
+	IndexUse func(name string) IndexUse
 	// Unused, if set, tells by position the columns whose values are passed over, and which batches leave empty.
 	Unused []bool
 	// Survey is that of the file, if there is one already.
@@ -31,11 +30,11 @@ type Target struct {
 	Confirm func() (*Survey, error)
 }
 
-func (t *Target) isUnused(column int) bool { return t.Unused != nil && t.Unused[column] }
+func (t *Destination) isUnused(column int) bool { return t.Unused != nil && t.Unused[column] }
 
 // reading is what the parsers of one file's blocks share.
 type reading struct {
-	Target
+	Destination
 	rules       *spelling.Rules
 	allowsPlain bool
 	leaves      []leaf
@@ -59,15 +58,15 @@ type leaf struct {
 type piece struct {
 	rows      *batch.Batch
 	dropped   int64
-	index     frameindex.Tally // of one that the table lacks
+	index     spelling.IndexStats // of one that the table lacks
 	sawEscape bool
 	// lastInDoubt asks for a review if no rows follow.
 	lastInDoubt bool
 }
 
 // newReading matches the header, if there is one, to a table.
-func (f *File) newReading(target Target) (*reading, error) {
-	r := &reading{Target: target, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
+func (f *File) newReading(target Destination) (*reading, error) {
+	r := &reading{Destination: target, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
 	r.omissions.needed = target.Needed
 	known := f.Known.Index()
 	for _, l := range target.Layout.Leaves {
@@ -88,7 +87,7 @@ func (f *File) newReading(target Target) (*reading, error) {
 }
 
 // Read calls emit with the file's rows, in batches that are valid during the call.
-func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
+func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 	r, err := f.newReading(target)
 	if err != nil {
 		return err
@@ -96,7 +95,7 @@ func (f *File) Read(target Target, emit func(*batch.Batch) error) error {
 	var rowsBefore, dropped int64
 	var emitErr error
 	var lastInDoubt bool
-	var index frameindex.Tally
+	var index spelling.IndexStats
 	err = eachBlock(f, f.Progress, func(b *block, yield func(piece) error) error {
 		rows := &rowBuilder{reading: r, yield: yield, given: r.omissions.startBlock()}
 		defer r.omissions.endBlock(rows.given)

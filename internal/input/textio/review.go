@@ -29,10 +29,10 @@ func (f *File) review() (*delimited.Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.LeftOut != nil {
-		*f.LeftOut = verdict.LeftOut
+	if f.NonData != nil {
+		*f.NonData = verdict.LeftOut
 	}
-	byKind := map[delimited.Kind][]delimited.Suspect{}
+	byKind := map[delimited.Kind][]delimited.NonDataRecord{}
 	for _, s := range verdict.LeftOut {
 		byKind[s.Kind] = append(byKind[s.Kind], s)
 	}
@@ -76,8 +76,8 @@ func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
 // Skip returns the lines that are named as no rows.
 func (o *Options) Skip() delimited.Skip { return o.hints.Skip }
 
-// TakingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
-func (o Options) TakingAllRows(err error) *Options {
+// KeepingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
+func (o Options) KeepingAllRows(err error) *Options {
 	if !errors.Is(err, delimited.ErrDoubtful) || o.hints.Skip.TakesAll() {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // styles returns how to read each leaf of a table, and tells of the choices that the user may not expect.
-func (f *File) styles(target Target) (_ []spelling.Style, err error) {
+func (f *File) styles(target Destination) (_ []spelling.Style, err error) {
 	s := target.Survey
 	if target.Confirm != nil {
 		s, err = target.Confirm()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/schema"
 )
@@ -70,10 +69,10 @@ func (f *File) Sample(rows int64) *Survey {
 
 func (f *File) survey(known schema.Schema, progress func(int64), enoughRows int64) (*Survey, error) {
 	s := &Survey{root: newRoot(known), start: spelling.Habits{Rules: &f.Options.rules}}
-	var tallies []frameindex.Tally
+	var tallies []spelling.IndexStats
 	if f.header != nil {
 		f.columnsIn(s.root)
-		tallies = make([]frameindex.Tally, len(f.header.Unnamed))
+		tallies = make([]spelling.IndexStats, len(f.header.Unnamed))
 		defer f.dropUnnamed(s.root, tallies)
 	}
 	if f.header != nil && f.book == nil {
@@ -122,12 +121,12 @@ type surveyor struct {
 	root     *field
 	fields   int
 	observer spelling.Observer
-	tallies  []frameindex.Tally // by unnamed column
+	tallies  []spelling.IndexStats // by unnamed column
 }
 
 func (v *surveyor) addCSV(f *File, b *block) error {
 	columns := f.columnsIn(v.root)
-	v.tallies = make([]frameindex.Tally, len(f.header.Unnamed))
+	v.tallies = make([]spelling.IndexStats, len(f.header.Unnamed))
 	_, err := f.eachRecord(b, func(cells []delimited.Cell, _ int) error {
 		v.root.objects++
 		v.observer.Row = v.root.objects

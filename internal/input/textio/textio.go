@@ -48,8 +48,8 @@ func (e *ColumnsError) Error() string {
 
 func (e *ColumnsError) Unwrap() error { return e.Err }
 
-// Source is a file to read.
-type Source struct {
+// Input is a file to read.
+type Input struct {
 	Name    string // for the notices of an Inference
 	Bytes   *io.SectionReader
 	Format  Format
@@ -61,13 +61,13 @@ type Source struct {
 	// These may be nil, and are called on any goroutine. A notice reads on from the file's name.
 	Notice   func(text string)
 	Progress func(bytes int64)
-	// LeftOut, if set, gets from Read the records below the header that are no rows, by line.
-	LeftOut *[]delimited.Suspect
+	// NonData, if set, gets from Read the records below the header that are no rows, by line.
+	NonData *[]delimited.NonDataRecord
 }
 
 // File is a Source whose form has been found. It ends with Close.
 type File struct {
-	Source
+	Input
 	header *delimited.Header // nil for JSON
 	book   *xlsx.Workbook
 	sheet  xlsx.Sheet
@@ -76,8 +76,8 @@ type File struct {
 }
 
 // Open finds how a file is written.
-func Open(source Source) (_ *File, err error) {
-	f := &File{Source: source}
+func Open(source Input) (_ *File, err error) {
+	f := &File{Input: source}
 	switch source.Format {
 	case JSON, JSONLines:
 		if f.Options = f.Options.forJSON(); source.Format == JSON {
@@ -155,7 +155,7 @@ func (f *File) sniff() (*delimited.Header, error) {
 }
 
 // headerHints returns what is known before the header is found.
-func (s *Source) headerHints() delimited.Hints {
+func (s *Input) headerHints() delimited.Hints {
 	hints := s.Options.hints
 	hints.Usual, hints.Known, hints.Rules = ',', s.Known, &s.Options.rules
 	if s.Format == TSV {

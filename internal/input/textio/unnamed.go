@@ -6,13 +6,12 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/schema"
 )
 
 // dropUnnamed takes out of a survey the unnamed columns that are empty or count the rows, unless they are known.
-func (f *File) dropUnnamed(root *field, tallies []frameindex.Tally) {
+func (f *File) dropUnnamed(root *field, tallies []spelling.IndexStats) {
 	for i, u := range f.header.Unnamed {
 		name := f.header.Names[u.Cell]
 		if column := root.byName[name]; column.known == nil && (tallies[i].IsEmpty() || u.IsOnlyIndex && tallies[i].IsCounter()) {
@@ -32,26 +31,26 @@ type csvColumns struct {
 }
 
 // matchColumns gives each of the header's columns its place.
-func (f *File) matchColumns(target Target) (c csvColumns, err error) {
+func (f *File) matchColumns(target Destination) (c csvColumns, err error) {
 	names, table := slices.Clone(f.header.Names), target.Layout.Schema.Index()
 	c.index = -1
 	for _, u := range f.header.Unnamed {
-		name, use := names[u.Cell], frameindex.Fill
+		name, use := names[u.Cell], KeepIndex
 		if u.IsIndex && target.IndexUse != nil {
 			use = target.IndexUse(name)
 		}
 		switch {
-		case use == frameindex.Ignore:
+		case use == IgnoreIndex:
 			names[u.Cell] = ""
 		case table.Find(name) < 0:
 			if names[u.Cell], c.spare = "", append(c.spare, u); u.IsOnlyIndex {
 				c.index = u.Cell
 			}
-		case use == frameindex.UnlessCounter && u.IsOnlyIndex && f.mayCountRows(u):
+		case use == KeepIndexUnlessCounter && u.IsOnlyIndex && f.mayCountRows(u):
 			names[u.Cell] = ""
-			f.notice("%s", frameindex.LeftOut)
+			f.notice("%s", IndexDroppedNotice)
 		case u.IsIndex:
-			f.notice("%s", frameindex.Kept(name))
+			f.notice("%s", IndexKeptNotice(name))
 		default:
 			f.notice("has no name for column %d, which is read as %q", u.Cell+1, name)
 		}
@@ -70,7 +69,7 @@ func (f *File) mayCountRows(u delimited.Unnamed) bool {
 }
 
 // checkSpare adds a row to the tally of the index, and refuses a value that would be lost.
-func (f *File) checkSpare(c *csvColumns, cells []delimited.Cell, index *frameindex.Tally) error {
+func (f *File) checkSpare(c *csvColumns, cells []delimited.Cell, index *spelling.IndexStats) error {
 	for _, u := range c.spare {
 		text := spelling.Trim(cells[u.Cell].Text)
 		if u.Cell == c.index {
@@ -88,13 +87,13 @@ func (f *File) checkSpare(c *csvColumns, cells []delimited.Cell, index *frameind
 func (f *File) lostColumn(u delimited.Unnamed, value string) error {
 	unknown := convert.UnknownColumn(f.header.Names[u.Cell])
 	if u.IsIndex {
-		return frameindex.Refusal(value, unknown)
+		return IndexError(value, unknown)
 	}
 	return fmt.Errorf("column %d has no name but holds %.40q, and %w", u.Cell+1, value, unknown)
 }
 
 // checkIndex judges the whole of an index that the table lacks.
-func (f *File) checkIndex(r *reading, index *frameindex.Tally) error {
+func (f *File) checkIndex(r *reading, index *spelling.IndexStats) error {
 	if index.IsEmpty() {
 		return nil
 	}
@@ -106,6 +105,6 @@ func (f *File) checkIndex(r *reading, index *frameindex.Tally) error {
 	if !index.MayBeRowNumbers() {
 		return &ColumnsError{Err: f.lostColumn(delimited.Unnamed{Cell: r.columns.index, IsIndex: true}, index.Example())}
 	}
-	f.notice("%s", frameindex.LeftOut)
+	f.notice("%s", IndexDroppedNotice)
 	return nil
 }

@@ -43,7 +43,7 @@ func (w *Writer) Follow(stored *Options) {
 		w.options = stored.forJSON()
 		return
 	}
-	w.hints = (&Source{Format: w.format, Options: stored, Known: w.layout.Schema}).headerHints()
+	w.hints = (&Input{Format: w.format, Options: stored, Known: w.layout.Schema}).headerHints()
 	w.dialect = w.hints.DialectToWrite()
 }
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
@@ -20,13 +20,13 @@ import (
 var errNotCut = errors.New("its other rows cannot be kept as they are")
 
 // writeWithout writes the file less some rows to the path of spec, and proves that this reads as just the others.
-func (r *inputRows) writeWithout(ctx context.Context, from *io.SectionReader, erased *roaring.Bitmap, to *os.File, spec source.Spec) error {
+func (r *inputRows) writeWithout(ctx context.Context, from *io.SectionReader, erased *roaring.Bitmap, to *os.File, spec input.Input) error {
 	buffered := bufio.NewWriter(to)
 	var err error
 	switch first := firstBytes(from); {
 	case bytes.HasPrefix(first, []byte("PAR1")):
 		err = r.cutParquet(ctx, erased, buffered)
-	case bytes.HasPrefix(first, []byte("[")) && source.FormatOf(spec.Path) == "json":
+	case bytes.HasPrefix(first, []byte("[")) && input.FormatOf(spec.Path) == "json":
 		err = cutArray(from, erased, buffered)
 	default:
 		err = r.cutLines(from, !bytes.HasPrefix(first, []byte("{")), erased, buffered)

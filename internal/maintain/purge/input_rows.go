@@ -14,8 +14,8 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -44,15 +44,15 @@ type inputRows struct {
 	fitting, others []schema.Field
 	// isPartlyRead means that the reader had something to say, as of a sheet or of lines that it passed over.
 	isPartlyRead bool
-	leftOut      []delimited.Suspect
+	leftOut      []delimited.NonDataRecord
 }
 
 // read takes a column whose values do not fit the table's type for one that the table lacks, and a doubtful line for a row.
-func (r *inputReader) read(ctx context.Context, spec source.Spec) (*inputRows, error) {
+func (r *inputReader) read(ctx context.Context, spec input.Input) (*inputRows, error) {
 	table, misfits := r.table, schema.Schema{}
 	for {
 		rows, err := r.readAs(ctx, spec, misfits)
-		if text := r.text.TakingAllRows(err); text != nil {
+		if text := r.text.KeepingAllRows(err); text != nil {
 			r.text = text
 			continue
 		}
@@ -64,14 +64,14 @@ func (r *inputReader) read(ctx context.Context, spec source.Spec) (*inputRows, e
 	}
 }
 
-func (r *inputReader) readAs(ctx context.Context, spec source.Spec, misfits schema.Schema) (*inputRows, error) {
+func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits schema.Schema) (*inputRows, error) {
 	rows := &inputRows{inputReader: r}
-	set, err := source.Gather(ctx, []source.Spec{spec}, source.Options{ScratchDir: r.scratchDir, LeftOut: &rows.leftOut, Notice: func(string) { rows.isPartlyRead = true }})
+	set, err := input.Open(ctx, []input.Input{spec}, input.Options{ScratchDir: r.scratchDir, NonData: &rows.leftOut, Notice: func(string) { rows.isPartlyRead = true }})
 	if err != nil {
 		return nil, err
 	}
 	defer set.Close()
-	set.ReadTextWith(r.text)
+	set.SetTextOptions(r.text)
 	columns, err := set.Columns(ctx, without(r.table, misfits))
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (r *inputReader) readAs(ctx context.Context, spec source.Spec, misfits sche
 	options := stage.Options{Draft: r.draft, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.Stage.Sizes}
 	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
 	staged := stage.NewWriter(ctx, options)
-	target := source.Target{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
+	target := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
 	if err := set.Feed(ctx, target, staged); err != nil {
 		return nil, staged.Abandon(err)
 	}

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/input/unpack"
 	"lakefs-mount/internal/lake"
@@ -211,7 +211,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 	reader := inputReader{job: f.Job, draft: storage.NewDraft(ctx, storage.Local(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
 	defer reader.draft.Discard(ctx)
 	reader.table = f.columns()
-	spec := source.Spec{Dir: filepath.Join(f.Lake, f.folder), Path: f.name}
+	spec := input.Input{Dir: filepath.Join(f.Lake, f.folder), Path: f.name}
 	var rows *inputRows
 	if reader.text, spec.Format, err = f.options(); err == nil {
 		rows, err = reader.read(ctx, spec)
@@ -263,7 +263,7 @@ func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 	return text, given["format"], err
 }
 
-func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec source.Spec, scratch storage.SpillFolder) (isClear bool, err error) {
+func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec input.Input, scratch storage.SpillFolder) (isClear bool, err error) {
 	matching, err := rows.matching(ctx)
 	if err != nil {
 		return false, f.giveUp(content, err)
@@ -272,7 +272,7 @@ func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, conten
 	switch isPlain := len(rows.others) == 0 && !rows.isPartlyRead; {
 	case count == 0 && !isPlain && hasTerms(f.Job.Terms, content):
 		return false, errors.New("has no matching row, but a purged value in what the table would not take; edit or remove it")
-	case count == 0 && rows.isPartlyRead && source.FormatOf(f.name) == string(textio.XLSX):
+	case count == 0 && rows.isPartlyRead && input.FormatOf(f.name) == string(textio.XLSX):
 		return false, errors.New("has cells that a write would pass over, and that were not searched; look at it, and remove it")
 	case count == 0:
 		return true, nil

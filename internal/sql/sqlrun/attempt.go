@@ -67,7 +67,7 @@ func (r *run) confirmTypes(ctx context.Context, all bool) error {
 		if err != nil {
 			return f.explain(err)
 		}
-		isWrong := set.InferredTooSoon(ctx)
+		isWrong := set.SampleWasWrong(ctx)
 		if f.idle.Store(set); isWrong {
 			return r.askForSurvey()
 		}

@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
@@ -25,7 +25,7 @@ type file struct {
 	*sqltext.File
 	fileOptions
 	run   *run
-	specs []source.Spec
+	specs []input.Input
 	bytes int64
 	text  *textio.Options
 
@@ -33,8 +33,8 @@ type file struct {
 	known   schema.Schema // the columns by which the header was found
 	layout  *batch.Layout // in the file's own names
 	shown   []shownColumn
-	hasName bool                       // the last column of the rows is filenameColumn
-	idle    atomic.Pointer[source.Set] // keeps what a survey has found for the next scan
+	hasName bool                         // the last column of the rows is filenameColumn
+	idle    atomic.Pointer[input.Reader] // keeps what a survey has found for the next scan
 	// isGlanced means that the types are those of the file's start. A scan fails at a value that needs others.
 	isGlanced bool
 	isScanned atomic.Bool
@@ -73,8 +73,8 @@ func (sc *scope) findFile(call *sqltext.File) (f *file, err error) {
 func (f *file) add(pattern string) error {
 	paths, err := expand(pattern)
 	for _, path := range paths {
-		spec := source.Spec{Path: path, Format: f.Format}
-		if source.FormatOf(path) == string(textio.TSV) && f.Format == string(textio.CSV) {
+		spec := input.Input{Path: path, Format: f.Format}
+		if input.FormatOf(path) == string(textio.TSV) && f.Format == string(textio.CSV) {
 			spec.Format = ""
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0 {
@@ -100,23 +100,23 @@ func (sc *scope) settle(f *file) (err error) {
 }
 
 // gather returns a Set that needs no Close, as it has no streams.
-func (f *file) gather(ctx context.Context) (*source.Set, error) {
-	set, err := source.Gather(ctx, f.specs, source.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
+func (f *file) gather(ctx context.Context) (*input.Reader, error) {
+	set, err := input.Open(ctx, f.specs, input.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
 		f.run.notice("%s%s", text, f.advice(text))
 	}})
 	if err == nil && f.text != nil {
-		set.ReadTextWith(f.text)
+		set.SetTextOptions(f.text)
 	}
 	return set, err
 }
 
 // survey returns a Set that has found the columns, which include the folders in its paths.
-func (f *file) survey(ctx context.Context, mayGlance bool) (set *source.Set, found []schema.Field, isGlanced bool, err error) {
+func (f *file) survey(ctx context.Context, mayGlance bool) (set *input.Reader, found []schema.Field, isGlanced bool, err error) {
 	if set, err = f.gather(ctx); err != nil {
 		return nil, nil, false, err
 	}
 	if set.UseFolders(!f.ignoresFolders); mayGlance {
-		found, isGlanced, err = set.Glance(ctx, f.known)
+		found, isGlanced, err = set.SampleColumns(ctx, f.known)
 	} else {
 		found, err = set.Columns(ctx, f.known)
 	}
@@ -124,12 +124,12 @@ func (f *file) survey(ctx context.Context, mayGlance bool) (set *source.Set, fou
 }
 
 // takeSet returns one that no scan is using, and that goes back to idle.
-func (f *file) takeSet(ctx context.Context) (set *source.Set, err error) {
+func (f *file) takeSet(ctx context.Context) (set *input.Reader, err error) {
 	if set = f.idle.Swap(nil); set != nil {
 		return set, nil
 	}
 	if set, _, _, err = f.survey(ctx, f.isGlanced); err == nil && f.isRetyped {
-		set.ReadTextWith(f.text)
+		set.SetTextOptions(f.text)
 	}
 	return set, err
 }
@@ -143,7 +143,7 @@ func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch)
 	}
 	defer f.idle.Store(set)
 	names := layoutOf([]schema.Field{{Name: filenameColumn, Type: schema.Type{Kind: schema.String}}}).NewBatch()
-	return f.explain(set.Batches(ctx, source.Target{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
+	return f.explain(set.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
 		if err := f.checkFreed(rows); err != nil {
 			return err
 		} else if !f.hasName {
@@ -179,7 +179,7 @@ func (f *file) callWith(option string) string {
 
 // format returns that of the function which reads the first file.
 func (f *file) format() string {
-	switch format := source.FormatOf(f.specs[0].Path); {
+	switch format := input.FormatOf(f.specs[0].Path); {
 	case f.Format != "":
 		return f.Format
 	case format == string(textio.JSONLines):
@@ -196,7 +196,7 @@ func (f *file) explain(err error) error {
 		return nil
 	}
 	advice := f.advice(err.Error())
-	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue && advice == "" && f.format() != source.Parquet {
+	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue && advice == "" && f.format() != input.Parquet {
 		advice = fmt.Sprintf(" (to get the text, and CAST or filter it, use %s)", f.callWith("types = {"+sqltext.Literal(fault.Column)+": 'VARCHAR'}"))
 	}
 	return f.At.Blame(fmt.Errorf("%w%s", err, advice))
@@ -227,7 +227,7 @@ func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 
 // duckReadsExactly reports Parquet files whose columns DuckDB takes as we do. It can then skip columns and row groups.
 func (sc *scope) duckReadsExactly(f *file) bool {
-	set, err := source.Gather(sc.ctx, f.specs, source.Options{})
+	set, err := input.Open(sc.ctx, f.specs, input.Options{})
 	if err != nil || !set.IsPlainParquet(sc.ctx) {
 		return false
 	}

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/source"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/sql/sqltext"
@@ -140,7 +140,7 @@ func (sc *scope) findColumns(f *file) error {
 	for _, name := range sc.freed {
 		delete(types, name)
 	}
-	if known := maps.Clone(types); hasHeader && f.format() != source.Parquet {
+	if known := maps.Clone(types); hasHeader && f.format() != input.Parquet {
 		for _, c := range f.declared {
 			known.set(c.Name, c)
 		}
@@ -155,7 +155,7 @@ func (sc *scope) findColumns(f *file) error {
 		set, found, isGlanced, err = f.survey(sc.ctx, sc.mayGlance)
 	}
 	isRenamed := header == "" && f.format() == string(textio.CSV) && (f.names != nil || f.isListed)
-	if isRenamed && errors.Is(err, delimited.ErrLikeRow) {
+	if isRenamed && errors.Is(err, delimited.ErrHeaderLooksLikeRow) {
 		f.flags["header"], f.known = "none", schema.Schema{}
 		if f.text, err = textio.NewOptions(f.flags, written.Options); err == nil {
 			return sc.findColumns(f)
@@ -194,7 +194,7 @@ func (sc *scope) findColumns(f *file) error {
 	if f.isGlanced = isGlanced; isGlanced && f.isRetyped && inferred > 0 { // a scan could not confirm just some types
 		return sc.askForSurvey()
 	} else if f.isRetyped {
-		set.ReadTextWith(f.text)
+		set.SetTextOptions(f.text)
 	}
 	f.idle.Store(set)
 	isFilename := func(name string) bool { return strings.EqualFold(name, filenameColumn) }

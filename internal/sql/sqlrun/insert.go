@@ -10,7 +10,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
@@ -73,8 +73,8 @@ func explainInsert(err error) error {
 	return err
 }
 
-func (r *run) inputOf(s *sqltext.Insert) []source.Spec {
-	query := &source.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
+func (r *run) inputOf(s *sqltext.Insert) []input.Input {
+	query := &input.Query{ReadsTable: slices.ContainsFunc(r.names(), func(name string) bool {
 		return schema.Fold(name) == schema.Fold(s.Table.Text) || strings.EqualFold(name, sqltext.ChangesFunction) ||
 			strings.EqualFold(name, sqltext.DeltaChangesFunction)
 	})}
@@ -84,7 +84,7 @@ func (r *run) inputOf(s *sqltext.Insert) []source.Spec {
 			return ins.insertAll()
 		})
 	}
-	return []source.Spec{{Path: queryName, Query: query}}
+	return []input.Input{{Path: queryName, Query: query}}
 }
 
 // inserter computes the rows of an INSERT.
@@ -130,7 +130,7 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 	if err != nil {
 		return true, f.explain(err)
 	}
-	target := source.Target{Layout: in.table}
+	target := input.Destination{Layout: in.table}
 	if in.Overwrites {
 		target.Needed = func(*schema.Field) bool { return true }
 	}

@@ -36,8 +36,8 @@ func TestARowHasOneDigestHoweverItArrives(t *testing.T) {
 	}
 	layout := batch.NewLayout(columns)
 	rows, source := layout.NewBatch(), io.NewSectionReader(strings.NewReader(text.String()), 0, int64(text.Len()))
-	file := must(textio.Open(textio.Source{Bytes: source, Format: textio.JSONLines, Options: new(textio.Options)}))
-	must(0, file.Read(textio.Target{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
+	file := must(textio.Open(textio.Input{Bytes: source, Format: textio.JSONLines, Options: new(textio.Options)}))
+	must(0, file.Read(textio.Destination{Layout: layout}, func(b *batch.Batch) error { rows.Append(b); return nil }))
 
 	want := digestRows(nil, layout, layout.Columns, rows)
 	group := must(parquetio.RowGroupOf(layout, int64(rows.Rows), must(parquetio.EncodeBatch(layout, rows))))

@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/keyindex"
 )
 
@@ -31,7 +31,7 @@ type Validator struct {
 
 // NewValidators adjusts a target as an Intake does, and returns what starts a Screen at the first row.
 // firstHeld returns the first of some sorted keys that the table has, or "".
-func NewValidators(options Options, target *source.Target, firstHeld func(keys []string) string) (start func() *Validator, err error) {
+func NewValidators(options Options, target *input.Destination, firstHeld func(keys []string) string) (start func() *Validator, err error) {
 	in, layout := &Writer{options: options}, options.Stage.Table
 	if options.Mode >= Upsert {
 		if in.loose, err = options.looseLayout(); err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
-	"lakefs-mount/internal/input/source"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/parquetio"
@@ -56,7 +56,7 @@ func NewWriter(ctx context.Context, options Options) (_ *Writer, err error) {
 }
 
 // Adjust tells a source what the intake takes.
-func (in *Writer) Adjust(target *source.Target) {
+func (in *Writer) Adjust(target *input.Destination) {
 	if target.Loose = in.loose; in.loose != nil {
 		target.OnlyBatches = in.options.Mode != Upsert || in.options.OpColumn != ""
 		target.Picked.Column, target.Picked.Path = len(target.Layout.Columns)+opColumn, OpPath(in.options.OpColumn)

@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"cmp"
@@ -13,23 +13,23 @@ import (
 	"lakefs-mount/schema"
 )
 
-// ReadTextWith gives the options, and forgets what was found under others.
-func (s *Set) ReadTextWith(options *textio.Options) {
+// SetTextOptions gives the options, and forgets what was found under others.
+func (s *Reader) SetTextOptions(options *textio.Options) {
 	s.text = options
 	for _, f := range s.files {
 		f.survey, f.glance = nil, nil
 	}
 }
 
-func (s *Set) openText(f *file, r *io.SectionReader) (*textio.File, error) {
-	return textio.Open(textio.Source{
+func (s *Reader) openText(f *file, r *io.SectionReader) (*textio.File, error) {
+	return textio.Open(textio.Input{
 		Name: f.printedName(), Bytes: r, Format: textio.Format(f.format), Options: s.text, Known: s.likely, ScratchDir: s.options.ScratchDir,
-		LeftOut: s.options.LeftOut, Progress: s.advance, Notice: func(text string) { s.noticeAbout(f, text) },
+		NonData: s.options.NonData, Progress: s.advance, Notice: func(text string) { s.noticeAbout(f, text) },
 	})
 }
 
 // surveyText adds a file's columns to an inference.
-func (s *Set) surveyText(f *file, r *io.SectionReader, to *textio.Inference, mayGlance bool) error {
+func (s *Reader) surveyText(f *file, r *io.SectionReader, to *textio.Inference, mayGlance bool) error {
 	// A small file costs less to survey again than many of them cost to remember.
 	const keptFromBytes = 256 << 10
 	if f.survey != nil {
@@ -59,7 +59,7 @@ func (s *Set) surveyText(f *file, r *io.SectionReader, to *textio.Inference, may
 var errInferredTooSoon = errors.New("its later rows need other types than its first")
 
 // confirm surveys all of a file whose types came from a glance.
-func (s *Set) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
+func (s *Reader) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
 	glanced, whole := textio.NewInference(s.likely, s.text), textio.NewInference(s.likely, s.text)
 	err := cmp.Or(glanced.Add(f.glance), f.read(ctx, func(r *io.SectionReader) error { return s.surveyText(f, r, whole, false) }))
 	isSame := func(a, b schema.Field) bool { return a.String() == b.String() }
@@ -69,8 +69,8 @@ func (s *Set) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
 	return f.survey, err
 }
 
-// InferredTooSoon reports, after any failure, whether Infer would now give another schema, with which the write may succeed.
-func (s *Set) InferredTooSoon(ctx context.Context) bool {
+// SampleWasWrong reports, after any failure, whether Infer would now give another schema, with which the write may succeed.
+func (s *Reader) SampleWasWrong(ctx context.Context) bool {
 	if len(s.files) != 1 || s.files[0].glance == nil {
 		return false
 	}
@@ -79,13 +79,13 @@ func (s *Set) InferredTooSoon(ctx context.Context) bool {
 	return errors.Is(err, errInferredTooSoon)
 }
 
-func (s *Set) feedText(ctx context.Context, f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
+func (s *Reader) feedText(ctx context.Context, f *file, r *io.SectionReader, target Destination, defaults map[int][]byte, sink Sink) error {
 	text, err := s.openText(f, r)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
-	table := textio.Target{Layout: target.batchLayout(), Defaults: defaults, Survey: f.survey, Needed: target.Needed, IndexUse: target.indexUse, Unused: target.Unused}
+	table := textio.Destination{Layout: target.batchLayout(), Defaults: defaults, Survey: f.survey, Needed: target.Needed, IndexUse: target.indexUse, Unused: target.Unused}
 	if f.glance != nil && f.survey == nil {
 		table.Confirm = func() (*textio.Survey, error) { return s.confirm(ctx, f) }
 	}
@@ -103,7 +103,7 @@ func (s *Set) feedText(ctx context.Context, f *file, r *io.SectionReader, target
 }
 
 // mismatch describes columns that do not fit. Text has no schema of its own to show, so it infers one from the rows up to a little past the fault.
-func (s *Set) mismatch(text *textio.File, misfit *textio.ColumnsError, target Target) error {
+func (s *Reader) mismatch(text *textio.File, misfit *textio.ColumnsError, target Destination) error {
 	found := textio.NewInference(schema.Schema{}, s.text)
 	_ = found.Add(text.Sample(misfit.Row)) // what it has seen will do
 	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: convert.Finalize(found.Fields())})

@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ const (
 	maxEncodedBytes             = 40 << 20  // decoded, of all the chunks that are not adopted
 )
 
-func (s *Set) feedParquet(f *file, r *io.SectionReader, target Target, defaults map[int][]byte, sink Sink) error {
+func (s *Reader) feedParquet(f *file, r *io.SectionReader, target Destination, defaults map[int][]byte, sink Sink) error {
 	parquet, err := parquetio.Open(r, r.Size())
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ type rowGroup struct {
 	*parquetio.RowGroup
 	input      *batch.Layout
 	index      *parquetio.RangeIndex // makes the last leaf of input, if set
-	target     Target
+	target     Destination
 	plan       convert.Plan // for a group that stays whole; nil if none may
 	batchPlan  convert.Plan
 	absent     []bool // by column of a batch
@@ -95,7 +95,7 @@ func (g *rowGroup) makePlans(options convert.Options) (err error) {
 }
 
 // planBatches fits a file's columns to the batches. It takes the picked field out of its struct, unless a column has its very name.
-func (t *Target) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
+func (t *Destination) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
 	batches, path := t.batchLayout(), t.Picked.Path
 	holder := -1
 	if path != nil && t.Layout.Schema.Find(path[0]) < 0 {

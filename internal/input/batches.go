@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 )
 
 // UseFolders makes every col=value folder in the files' paths a column, also those that the user typed, or else none.
-func (s *Set) UseFolders(all bool) {
+func (s *Reader) UseFolders(all bool) {
 	for _, f := range s.files {
 		if !all {
 			f.folders = nil
@@ -19,17 +19,17 @@ func (s *Set) UseFolders(all bool) {
 	}
 }
 
-// Glance is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
-func (s *Set) Glance(ctx context.Context, declared schema.Schema) (_ []schema.Field, isOfStart bool, err error) {
+// SampleColumns is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
+func (s *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isOfStart bool, err error) {
 	fields, err := s.columns(ctx, declared, len(s.files) == 1)
 	return fields, len(s.files) == 1 && s.files[0].glance != nil, err
 }
 
 // Batches gives visit the rows as Feed reads them, with the name of their file. They are valid during the call.
-func (s *Set) Batches(ctx context.Context, target Target, visit func(file string, rows *batch.Batch) error) error {
+func (s *Reader) Batches(ctx context.Context, target Destination, visit func(file string, rows *batch.Batch) error) error {
 	target.Loose, target.OnlyBatches, target.Advise = target.Layout, true, func(string) string { return "" }
 	if !s.hasColumns {
-		s.likely = target.Likely()
+		s.likely = target.ExpectedColumns()
 	}
 	for _, f := range s.files {
 		if err := s.feed(ctx, f, target, batchSink{add: func(b *batch.Batch) error { return visit(f.name, b) }}); err != nil {

@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"cmp"
@@ -17,10 +17,10 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Gather finds the files behind the inputs. Streams are copied to the scratch
+// Open finds the files behind the inputs. Streams are copied to the scratch
 // folder, since Parquet is read from its end and text is read twice.
-func Gather(ctx context.Context, specs []Spec, options Options) (*Set, error) {
-	s := &Set{options: options, text: new(textio.Options), noticed: map[string]bool{}}
+func Open(ctx context.Context, specs []Input, options Options) (*Reader, error) {
+	s := &Reader{options: options, text: new(textio.Options), noticed: map[string]bool{}}
 	for _, spec := range specs {
 		if err := s.add(ctx, spec); err != nil {
 			s.Close()
@@ -30,7 +30,7 @@ func Gather(ctx context.Context, specs []Spec, options Options) (*Set, error) {
 	return s, nil
 }
 
-func (s *Set) add(ctx context.Context, spec Spec) error {
+func (s *Reader) add(ctx context.Context, spec Input) error {
 	if err := CheckFormat(spec.Format); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (s *Set) add(ctx context.Context, spec Spec) error {
 	return s.addStream(ctx, spec)
 }
 
-func (s *Set) addStream(ctx context.Context, spec Spec) error {
+func (s *Reader) addStream(ctx context.Context, spec Input) error {
 	spool, err := storage.Scratch(s.options.ScratchDir)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s *Set) addStream(ctx context.Context, spec Spec) error {
 	return s.addFile(ctx, f, spec.Format, false)
 }
 
-func copyStream(to io.Writer, spec Spec) (int64, error) {
+func copyStream(to io.Writer, spec Input) (int64, error) {
 	if spec.Reader != nil {
 		return io.Copy(to, spec.Reader)
 	}
@@ -95,7 +95,7 @@ func copyStream(to io.Writer, spec Spec) (int64, error) {
 	return io.Copy(to, pipe)
 }
 
-func (s *Set) addFile(ctx context.Context, f *file, format string, isInFolder bool) error {
+func (s *Reader) addFile(ctx context.Context, f *file, format string, isInFolder bool) error {
 	s.files, s.total = append(s.files, f), s.total+f.size
 	if f.format = cmp.Or(FormatOf("."+format), FormatOf(f.name)); f.format != "" {
 		return nil
@@ -109,7 +109,7 @@ func (s *Set) addFile(ctx context.Context, f *file, format string, isInFolder bo
 // tableMarkers are in folders where other programs keep replaced and deleted rows beside the current ones.
 var tableMarkers = map[string]string{"_delta_log": "Delta Lake table", ".hoodie": "Hudi table", "lake.json": "lake"}
 
-func (s *Set) addFolder(ctx context.Context, spec Spec, folders []folderValue, depth int) error {
+func (s *Reader) addFolder(ctx context.Context, spec Input, folders []folderValue, depth int) error {
 	const maxDepth = 32
 	if depth > maxDepth {
 		return fmt.Errorf("%s: folders are nested more than %d deep; is there a loop of links?", spec.Path, maxDepth)

@@ -1,17 +1,17 @@
-package source
+package input
 
 import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/input/frameindex"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
 // parquetColumns returns the columns that a file asks of a table.
-func (s *Set) parquetColumns(from *file, parquet *parquetio.File, declared schema.Schema) ([]schema.Field, error) {
+func (s *Reader) parquetColumns(from *file, parquet *parquetio.File, declared schema.Schema) ([]schema.Field, error) {
 	columns, err := newFrame(parquet, declared)
 	if err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func (s *Set) parquetColumns(from *file, parquet *parquetio.File, declared schem
 		case columns.onlyCounts() && (known < 0 || !declared.Fields[known].Type.Kind.IsInteger()):
 			fields = slices.DeleteFunc(fields, func(f schema.Field) bool { return f.Name == name })
 		case known < 0:
-			s.noticeAbout(from, frameindex.Kept(name))
+			s.noticeAbout(from, textio.IndexKeptNotice(name))
 		}
 	}
 	for i := range fields {

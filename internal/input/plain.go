@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"context"
@@ -9,13 +9,13 @@ import (
 )
 
 // IsParquet reports whether all the files are.
-func (s *Set) IsParquet() bool {
+func (s *Reader) IsParquet() bool {
 	return !slices.ContainsFunc(s.files, func(f *file) bool { return f.format != Parquet })
 }
 
 // IsPlainParquet reports whether another reader can be trusted with the files. They must be Parquet of one schema, since it
 // would cast the later ones to the first's, and have no value in Spark's old calendar, which it would show as it is stored.
-func (s *Set) IsPlainParquet(ctx context.Context) bool {
+func (s *Reader) IsPlainParquet(ctx context.Context) bool {
 	var first string
 	isPlain := s.IsParquet()
 	for i := 0; i < len(s.files) && isPlain; i++ {

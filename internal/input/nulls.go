@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"errors"
@@ -70,7 +70,7 @@ func untypedAsText(layout *batch.Layout) *batch.Layout {
 }
 
 // refuseFirstValues fails if rows that no plan has fitted, such as those of text, have a value in an untyped field.
-func (t *Target) refuseFirstValues(b *batch.Batch) error {
+func (t *Destination) refuseFirstValues(b *batch.Batch) error {
 	for i := 0; i < len(t.Layout.Leaves) && t.AsksForTypes; i++ {
 		if f := &t.Layout.Leaves[i].Field; f.Untyped && b.Columns[i].Values() > 0 {
 			return &convert.FirstValueError{Field: *f, Type: f.Type}

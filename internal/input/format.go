@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"bytes"

@@ -3,7 +3,7 @@
 //
 // Rows keep the order of the inputs, and a folder's files go in name order. An
 // error names the input that caused it. No data file is passed over in silence.
-package source
+package input
 
 import (
 	"cmp"
@@ -20,14 +20,13 @@ import (
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/delimited"
-	"lakefs-mount/internal/input/frameindex"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
-// Spec is an input as the user gave it.
-type Spec struct {
+// Input is an input as the user gave it.
+type Input struct {
 	Path   string    // with a Reader, only its name
 	Reader io.Reader // nil to read Path
 	Format string    // empty to tell from the file
@@ -43,7 +42,7 @@ type Query struct {
 }
 
 // location is where the path is on disk.
-func (s Spec) location() string {
+func (s Input) location() string {
 	if s.Dir == "" {
 		return s.Path
 	}
@@ -58,8 +57,8 @@ type Sink interface {
 	AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error
 }
 
-// Target is the table that rows are fitted to.
-type Target struct {
+// Destination is the table that rows are fitted to.
+type Destination struct {
 	Layout      *batch.Layout
 	PartitionBy []int        // leaves
 	Declared    map[int]bool // columns whose types the user has just given
@@ -78,7 +77,7 @@ type Target struct {
 		Path   []string
 	}
 	// IndexUse is what the write wants of a data frame's unnamed index, unless its column is one of Keyed: the key and precombine columns.
-	IndexUse frameindex.Use
+	IndexUse textio.IndexUse
 	Keyed    []int
 	// Unused, if set, tells by position the columns that a batch may leave empty.
 	Unused []bool
@@ -88,10 +87,10 @@ type Target struct {
 	Advise func(unknown string) string
 }
 
-func (t *Target) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
+func (t *Destination) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
 
-// Likely returns the columns in the order that a file is likely to have them.
-func (t *Target) Likely() (s schema.Schema) {
+// ExpectedColumns returns the columns in the order that a file is likely to have them.
+func (t *Destination) ExpectedColumns() (s schema.Schema) {
 	for _, column := range t.Leading {
 		s.Fields = append(s.Fields, t.Layout.Schema.Fields[column])
 	}
@@ -104,7 +103,7 @@ func (t *Target) Likely() (s schema.Schema) {
 }
 
 // explain makes a mismatch speak of the table, and not of the loose layout.
-func (t *Target) explain(m *schema.MismatchError) {
+func (t *Destination) explain(m *schema.MismatchError) {
 	if m.Table = t.Layout.Schema; m.Unknown == "" {
 		return
 	}
@@ -116,13 +115,13 @@ func (t *Target) explain(m *schema.MismatchError) {
 // Options holds what a Set needs from its caller.
 type Options struct {
 	ScratchDir string
-	Progress   func(done, total int64) // in bytes; may be nil
-	Notice     func(string)            // may be nil
-	LeftOut    *[]delimited.Suspect    // if set, Feed fills it in for the set's only file
+	Progress   func(done, total int64)    // in bytes; may be nil
+	Notice     func(string)               // may be nil
+	NonData    *[]delimited.NonDataRecord // if set, Feed fills it in for the set's only file
 }
 
-// Set is the files behind a list of inputs. It is for one goroutine.
-type Set struct {
+// Reader is the files behind a list of inputs. It is for one goroutine.
+type Reader struct {
 	options Options
 	text    *textio.Options
 	files   []*file
@@ -137,7 +136,7 @@ type Set struct {
 }
 
 // Close frees the copies of streams.
-func (s *Set) Close() {
+func (s *Reader) Close() {
 	for _, f := range s.files {
 		if f.spool != nil {
 			_ = f.spool.Close() // it has no name, and is not needed again
@@ -146,10 +145,10 @@ func (s *Set) Close() {
 }
 
 // Feed sends all rows to the sink.
-func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
+func (s *Reader) Feed(ctx context.Context, target Destination, to Sink) error {
 	sink := &countingSink{Sink: to}
 	if !s.hasColumns {
-		s.likely = target.Likely()
+		s.likely = target.ExpectedColumns()
 	}
 	if len(s.starts) > 0 { // they have been fed before
 		s.starts, s.total = nil, s.total+s.done
@@ -163,7 +162,7 @@ func (s *Set) Feed(ctx context.Context, target Target, to Sink) error {
 	return nil
 }
 
-func (s *Set) feed(ctx context.Context, f *file, target Target, sink Sink) error {
+func (s *Reader) feed(ctx context.Context, f *file, target Destination, sink Sink) error {
 	if f.query != nil {
 		return f.query.Run(ctx, target.batchLayout(), func(b *batch.Batch) error {
 			if err := target.refuseFirstValues(b); err != nil {
@@ -203,8 +202,8 @@ func (c *countingSink) AddGroup(partition [][]byte, rows, weight int64, encode f
 	return c.Sink.AddGroup(partition, rows, weight, encode)
 }
 
-// Blame names the file and row of a fault, given the number of rows that were fed before it. column may be empty.
-func (s *Set) Blame(rowsBefore int64, column string, err error) error {
+// ErrorAt names the file and row of a fault, given the number of rows that were fed before it. column may be empty.
+func (s *Reader) ErrorAt(rowsBefore int64, column string, err error) error {
 	next, _ := slices.BinarySearch(s.starts, rowsBefore+1)
 	row := rowsBefore - s.starts[next-1] + 1
 	if column == "" {
@@ -214,7 +213,7 @@ func (s *Set) Blame(rowsBefore int64, column string, err error) error {
 }
 
 // defaults returns the values that the file's folders give, by column.
-func (s *Set) defaults(f *file, target *Target) (map[int][]byte, error) {
+func (s *Reader) defaults(f *file, target *Destination) (map[int][]byte, error) {
 	values, table := map[int][]byte{}, target.batchLayout()
 	for _, folder := range f.folders {
 		column := table.Schema.Find(folder.column)

@@ -1,11 +1,12 @@
-package source
+package input
 
 import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/input/frameindex"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -17,7 +18,7 @@ type frame struct {
 	ranged  *parquetio.RangeIndex
 	unnamed []string // the names given to the levels that had none
 	// tally is that of the only unnamed level, if it holds integers.
-	tally *frameindex.Tally
+	tally *spelling.IndexStats
 }
 
 // newFrame copies a file's columns. An unnamed level keeps pandas' own name for it only if that is a known column.
@@ -25,7 +26,7 @@ func newFrame(parquet *parquetio.File, known schema.Schema) (f frame, err error)
 	hints := parquet.Hints()
 	f.Fields, f.ranged = slices.Clone(parquet.Schema().Fields), hints.RangeIndex
 	nameLevel := func() string {
-		f.unnamed = append(f.unnamed, frameindex.FreeName(frameindex.Name, func(name string) bool { return f.Find(name) >= 0 }))
+		f.unnamed = append(f.unnamed, spelling.FreeName(spelling.IndexName, func(name string) bool { return f.Find(name) >= 0 }))
 		return f.unnamed[len(f.unnamed)-1]
 	}
 	for _, name := range hints.UnnamedIndex {
@@ -38,15 +39,15 @@ func newFrame(parquet *parquetio.File, known schema.Schema) (f frame, err error)
 	if r := f.ranged; r != nil {
 		name := r.Name
 		if name == "" {
-			name, f.tally = nameLevel(), frameindex.TallyOfRange(r.Start, r.Step, r.Rows)
+			name, f.tally = nameLevel(), spelling.RangeIndexStats(r.Start, r.Step, r.Rows)
 		}
 		f.Fields = append(f.Fields, schema.Field{Name: name, Type: schema.Type{Kind: schema.Int64}})
 	}
 	return f, err
 }
 
-func tallyOf(parquet *parquetio.File, leaf int) (*frameindex.Tally, error) {
-	tally := new(frameindex.Tally)
+func tallyOf(parquet *parquetio.File, leaf int) (*spelling.IndexStats, error) {
+	tally := new(spelling.IndexStats)
 	for i := range parquet.NumRowGroups() {
 		err := parquet.RowGroup(i).Pages(leaf, func(c *batch.Column) error {
 			for v := range c.Values() {
@@ -70,38 +71,38 @@ func (f *frame) onlyCounts() bool {
 }
 
 // indexUse returns what the write wants of the unnamed index that has been given a name.
-func (t *Target) indexUse(name string) frameindex.Use {
+func (t *Destination) indexUse(name string) textio.IndexUse {
 	column := t.Layout.Schema.Find(name)
 	if column < 0 {
 		return t.IndexUse
 	}
 	switch f := &t.Layout.Schema.Fields[column]; {
 	case f.Required || t.Declared[column] || slices.Contains(t.Keyed, column):
-		return frameindex.Fill
-	case t.IndexUse == frameindex.Fill && !f.Type.Kind.IsInteger():
-		return frameindex.UnlessCounter
+		return textio.KeepIndex
+	case t.IndexUse == textio.KeepIndex && !f.Type.Kind.IsInteger():
+		return textio.KeepIndexUnlessCounter
 	}
 	return t.IndexUse
 }
 
 // placeIndex returns the unnamed levels that stay out of the table, and refuses one whose data would be lost.
-func (s *Set) placeIndex(from *file, f *frame, target *Target) (ignored []string, _ error) {
+func (s *Reader) placeIndex(from *file, f *frame, target *Destination) (ignored []string, _ error) {
 	table := target.Layout.Schema
 	for _, name := range f.unnamed {
 		column, use := table.Find(name), target.indexUse(name)
-		if f.ranged != nil && use == frameindex.Fill && !target.Declared[column] {
-			use = frameindex.UnlessCounter // pandas gives every frame a range, which must not pass for a column that the file lacks
+		if f.ranged != nil && use == textio.KeepIndex && !target.Declared[column] {
+			use = textio.KeepIndexUnlessCounter // pandas gives every frame a range, which must not pass for a column that the file lacks
 		}
 		switch {
-		case use == frameindex.Ignore:
-		case column >= 0 && (use == frameindex.Fill || f.tally == nil || !f.tally.IsCounter()):
+		case use == textio.IgnoreIndex:
+		case column >= 0 && (use == textio.KeepIndex || f.tally == nil || !f.tally.IsCounter()):
 			continue
 		case f.tally == nil:
-			return nil, convert.Mismatch(frameindex.Refusal("", convert.UnknownColumn(name)), table, f.Schema)
+			return nil, convert.Mismatch(textio.IndexError("", convert.UnknownColumn(name)), table, f.Schema)
 		case !f.tally.MayBeRowNumbers():
-			return nil, convert.Mismatch(frameindex.Refusal(f.tally.Example(), convert.UnknownColumn(name)), table, f.Schema)
+			return nil, convert.Mismatch(textio.IndexError(f.tally.Example(), convert.UnknownColumn(name)), table, f.Schema)
 		case f.ranged == nil || !f.tally.IsSlice():
-			s.noticeAbout(from, frameindex.LeftOut)
+			s.noticeAbout(from, textio.IndexDroppedNotice)
 		}
 		ignored = append(ignored, name)
 	}

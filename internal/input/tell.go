@@ -1,15 +1,15 @@
-package source
+package input
 
 import "fmt"
 
 // expect adds to the bytes that progress is measured against.
-func (s *Set) expect(bytes int64) {
+func (s *Reader) expect(bytes int64) {
 	s.telling.Lock()
 	defer s.telling.Unlock()
 	s.total += bytes
 }
 
-func (s *Set) advance(bytes int64) {
+func (s *Reader) advance(bytes int64) {
 	s.telling.Lock()
 	defer s.telling.Unlock()
 	if s.done += bytes; s.options.Progress != nil {
@@ -17,16 +17,16 @@ func (s *Set) advance(bytes int64) {
 	}
 }
 
-func (s *Set) notice(format string, args ...any) {
+func (s *Reader) notice(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	s.noticeOnce(text, text)
 }
 
 // noticeAbout gives a notice that reads on from a file's name.
-func (s *Set) noticeAbout(f *file, text string) { s.noticeOnce(text, f.printedName()+" "+text) }
+func (s *Reader) noticeAbout(f *file, text string) { s.noticeOnce(text, f.printedName()+" "+text) }
 
 // noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.
-func (s *Set) noticeOnce(topic, text string) {
+func (s *Reader) noticeOnce(topic, text string) {
 	s.telling.Lock()
 	defer s.telling.Unlock()
 	if s.options.Notice != nil && !s.noticed[topic] {

@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 
 // Preview returns the first rows as Feed reads them. It leaves out the columns that none of them
 // has, unless they will be null. It reports no progress.
-func (s *Set) Preview(ctx context.Context, target Target, rows int) (*batch.Layout, *batch.Batch, error) {
+func (s *Reader) Preview(ctx context.Context, target Destination, rows int) (*batch.Layout, *batch.Batch, error) {
 	layout, keepsAbsent := target.batchLayout(), target.Loose == nil
 	sink := &previewSink{rows: layout.NewBatch(), wanted: rows, present: make([]bool, len(layout.Columns))}
 	target.Loose, target.OnlyBatches, s.options.Progress = layout, true, nil

@@ -1,4 +1,4 @@
-package source
+package input
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 // Infer returns a schema that holds every input. Declared columns keep their
 // types, and if they are all the columns, their order too. The types of a large
 // file may come from its start alone: Feed then fails if they do not hold, and InferredTooSoon says so.
-func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
+func (s *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
 	// The start of JSON may lack a declared column, which would get a wrong notice.
 	found, err := s.columns(ctx, declared, len(s.files) == 1 && !textio.Format(s.files[0].format).IsJSON())
 	if err != nil {
@@ -50,11 +50,11 @@ func (s *Set) Infer(ctx context.Context, declared schema.Schema) (schema.Schema,
 
 // Columns returns the columns of the Parquet files, then of the text files, then of the folders.
 // Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null or Untyped.
-func (s *Set) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
+func (s *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
 	return s.columns(ctx, declared, false)
 }
 
-func (s *Set) columns(ctx context.Context, declared schema.Schema, mayGlance bool) (fields []schema.Field, err error) {
+func (s *Reader) columns(ctx context.Context, declared schema.Schema, mayGlance bool) (fields []schema.Field, err error) {
 	merge := func(more []schema.Field) {
 		if len(fields) == 0 {
 			fields = more
