@@ -29,7 +29,7 @@ import (
 	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/versions"
 )
 
@@ -96,7 +96,7 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 	if err != nil {
 		return nil, err
 	}
-	if options.CacheDir != "" && storage.IsWithin(options.CacheDir, mountPoint) {
+	if options.CacheDir != "" && localfs.IsWithin(options.CacheDir, mountPoint) {
 		return nil, fmt.Errorf("the cache %s is inside the mount point; choose a folder outside it", options.CacheDir)
 	}
 	if options.CacheDir != "" || options.CacheSize != 0 {
@@ -201,8 +201,8 @@ func stackDepth(dir string) int {
 
 // preparePoint returns the real path of an empty folder to mount on.
 func preparePoint(mountPoint, lakeDir string) (string, error) {
-	point := storage.RealPath(mountPoint)
-	if storage.IsWithin(point, lakeDir) {
+	point := localfs.RealPath(mountPoint)
+	if localfs.IsWithin(point, lakeDir) {
 		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
 	}
 	if existing := lakeMountAt(point); existing != nil {

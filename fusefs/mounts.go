@@ -12,7 +12,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // subtype marks our mounts in the mount table, whose source is then the lake's folder.
@@ -25,7 +25,7 @@ func Locate(path string) (lakeDir, inMount string, ok bool) {
 	if len(mounts) == 0 {
 		return "", "", false
 	}
-	path = storage.RealPath(path)
+	path = localfs.RealPath(path)
 	for _, m := range slices.Backward(mounts) {
 		if rest, inside := strings.CutPrefix(path+"/", m.Mountpoint+"/"); inside {
 			return m.Source, filepath.Join(".", m.Root, rest), true
@@ -51,7 +51,7 @@ type UnmountOptions struct {
 
 // Unmount removes the mount of a lake, live or dead. It refuses any other kind of mount.
 func Unmount(mountPoint string, options UnmountOptions) error {
-	point := storage.RealPath(mountPoint)
+	point := localfs.RealPath(mountPoint)
 	if lakeMountAt(point) == nil {
 		return fmt.Errorf("no lake is mounted at %s; list the mounts with: findmnt -t fuse.%s", mountPoint, subtype)
 	}

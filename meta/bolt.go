@@ -13,8 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage/access"
-	"lakefs-mount/internal/storage/filelock"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta/kv"
 )
 
@@ -24,25 +23,25 @@ var bucketName = []byte("lake")
 // lock would not do: it is polled, and lasts while the file is open.
 type boltStore struct {
 	path  string
-	lock  filelock.Lock // zero for a draft, which no other process uses
+	lock  localfs.RWLock // zero for a draft, which no other process uses
 	spare spare
 }
 
 func newBoltStore(dir string) *boltStore {
 	return &boltStore{
 		path: filepath.Join(dir, "meta.db"),
-		lock: filelock.Lock{Gate: filepath.Join(dir, "gate.lock"), Room: filepath.Join(dir, "meta.lock"), Lake: lakeOf(dir)},
+		lock: localfs.RWLock{Gate: filepath.Join(dir, "gate.lock"), Path: filepath.Join(dir, "meta.lock"), Lake: lakeOf(dir)},
 	}
 }
 
 // lakeOf returns the lake that has dir as its metadata folder.
-func lakeOf(dir string) access.Lake { return access.Lake(filepath.Dir(dir)) }
+func lakeOf(dir string) localfs.Lake { return localfs.Lake(filepath.Dir(dir)) }
 
 func (s *boltStore) beside(name string) string { return filepath.Join(filepath.Dir(s.path), name) }
 
 // locked calls fn under the metadata's lock.
 func (s *boltStore) locked(ctx context.Context, alone bool, fn func() error) error {
-	if s.lock != (filelock.Lock{}) {
+	if s.lock != (localfs.RWLock{}) {
 		release, err := s.lock.Acquire(ctx, alone)
 		if err != nil {
 			return err

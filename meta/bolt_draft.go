@@ -12,8 +12,7 @@ import (
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta/kv"
 )
 
@@ -29,7 +28,7 @@ const batchBytes = 2 << 20
 // draft is a new file that is to take the place of a store's. It is private until then.
 type draft struct {
 	path, target string
-	lake         access.Lake
+	lake         localfs.Lake
 	db           *bbolt.DB // nil once it is finished
 	gone         bool
 }
@@ -41,7 +40,7 @@ func (s *boltStore) newDraft(suffix string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.db, err = bbolt.Open(d.path, access.PrivateFile, &bbolt.Options{
+	d.db, err = bbolt.Open(d.path, localfs.PrivateFile, &bbolt.Options{
 		PageSize: pageBytes, NoSync: true, NoGrowSync: true, NoStatistics: true,
 		OpenFile: func(name string, flag int, mode os.FileMode) (*os.File, error) {
 			return os.OpenFile(name, flag|os.O_EXCL, mode)
@@ -117,7 +116,7 @@ func (d *draft) install() error {
 	if err != nil {
 		return err
 	}
-	if err = d.lake.Succeed(file, d.target); errors.Is(err, fs.ErrPermission) {
+	if err = d.lake.PrepareReplacement(file, d.target); errors.Is(err, fs.ErrPermission) {
 		err = fmt.Errorf("cannot %w; run this as that user, or as root", err)
 	} else if err == nil {
 		err = file.Sync()
@@ -129,7 +128,7 @@ func (d *draft) install() error {
 		return err
 	}
 	d.gone = true
-	if err := storage.SyncFolder(filepath.Dir(d.target)); err != nil {
+	if err := localfs.SyncFolder(filepath.Dir(d.target)); err != nil {
 		return fmt.Errorf("%w: %w", kv.ErrInDoubt, err)
 	}
 	return nil

@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage/filelock"
+	"lakefs-mount/internal/storage/localfs"
 )
 
-func (s *boltStore) turnLock(name string) filelock.Lock {
-	return filelock.Lock{Gate: s.beside(name + ".gate"), Room: s.beside(name + ".turn"), Lake: s.lock.Lake}
+func (s *boltStore) turnLock(name string) localfs.RWLock {
+	return localfs.RWLock{Gate: s.beside(name + ".gate"), Path: s.beside(name + ".turn"), Lake: s.lock.Lake}
 }
 
 func (s *boltStore) Lock(ctx context.Context, name string) (end func(), err error) {
@@ -33,6 +33,6 @@ func (s *boltStore) SharedLock(ctx context.Context, name string) (end func(), er
 
 func (s *boltStore) ForgetLock(name string) {
 	lock := s.turnLock(name)
-	_ = os.Remove(lock.Room)
+	_ = os.Remove(lock.Path)
 	_ = os.Remove(lock.Gate)
 }

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
 )
 
 const kindOwner = 'o'
@@ -138,7 +137,7 @@ func (db *DB) guardedUpdate(ctx context.Context, fn func(*Tx) error) error {
 		return tx.put(key{kindOwner}, own)
 	})
 	if err == nil {
-		_ = s.stamp(remote.Briefly(ctx), own) // the update has succeeded, and the next one's stamp covers it
+		_ = s.stamp(storage.CleanupContext(ctx), own) // the update has succeeded, and the next one's stamp covers it
 	}
 	return err
 }

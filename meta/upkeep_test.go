@@ -114,7 +114,7 @@ func TestScrubLeavesNoOldBytes(t *testing.T) {
 func TestScrubDoesNotShutTheOwnerOut(t *testing.T) {
 	store := newStore(t)
 	dir := store.beside("")
-	for path, mode := range map[string]os.FileMode{dir: 0o777, store.path: 0o644, store.lock.Gate: 0o644, store.lock.Room: 0o644} {
+	for path, mode := range map[string]os.FileMode{dir: 0o777, store.path: 0o644, store.lock.Gate: 0o644, store.lock.Path: 0o644} {
 		check(t, os.Chmod(path, mode))
 	}
 	asNobody(t, dir, func() {

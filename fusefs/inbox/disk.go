@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // diskFolder holds a folder for each table's id, and the claims.
@@ -24,7 +24,7 @@ type disk struct{ *os.Root }
 
 // adopt gives an entry that has just been made to the lake's owner and its other writers. If that fails, it stays private.
 func (d *disk) adopt(entry *os.File) {
-	if lake, _, err := access.Lake(d.Name()).Access(); err == nil {
+	if lake, _, err := localfs.Lake(d.Name()).Access(); err == nil {
 		lake.ForWriters().Apply(entry)
 	}
 }
@@ -35,13 +35,13 @@ func (d *disk) shutOutReaders(name string) {
 	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
 		return
 	}
-	if mode := access.WithoutReaders(info.Mode()); mode != info.Mode() {
+	if mode := localfs.WithoutReaders(info.Mode()); mode != info.Mode() {
 		_ = d.Chmod(name, mode) // only its owner can
 	}
 }
 
 func (d *disk) makeFolder(name string) error {
-	if err := d.Mkdir(name, access.PrivateFolder); err != nil {
+	if err := d.Mkdir(name, localfs.PrivateFolder); err != nil {
 		return err
 	}
 	folder, err := d.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
@@ -70,7 +70,7 @@ func (d *disk) ensureFolder(name string) error {
 func (d *disk) openFile(name string, flags int) (*os.File, error) {
 	flags |= syscall.O_NONBLOCK // a pipe would keep us waiting
 	if flags&os.O_CREATE != 0 {
-		file, err := d.OpenFile(name, flags|os.O_EXCL, access.PrivateFile)
+		file, err := d.OpenFile(name, flags|os.O_EXCL, localfs.PrivateFile)
 		if err == nil {
 			d.adopt(file)
 		}

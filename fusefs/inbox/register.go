@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/retry"
 	"lakefs-mount/versions"
 )
 
@@ -29,7 +29,7 @@ func (u *Upload) announce(ctx context.Context, o Opening) error {
 
 // noteInputs follows any other change of whether a table has inputs here. It outlasts an outage in the background.
 func (b *Inbox) noteInputs(table string) {
-	ctx, cancel := context.WithTimeout(context.Background(), remote.RestartTime)
+	ctx, cancel := context.WithTimeout(context.Background(), retry.RestartTime)
 	defer cancel()
 	err := read.TreeOf(b.lake).NoteInputs(ctx, table)
 	if err == nil {

@@ -12,7 +12,7 @@ import (
 	"lakefs-mount/internal/external/publish"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
@@ -50,7 +50,7 @@ func ExportDelta(ctx context.Context, l *read.Tree, from, dest string, options r
 
 // checkOutside refuses a destination in any lake, or in the source of one of this lake's tables.
 func checkOutside(ctx context.Context, l *read.Tree, dest string) error {
-	for dir := storage.RealPath(dest); !foreign.IsURL(dest) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := localfs.RealPath(dest); !foreign.IsURL(dest) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if lake.IsLake(dir) {
 			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
 		}

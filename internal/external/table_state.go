@@ -152,7 +152,7 @@ func (f *Attachments) Resolve(ctx context.Context, t *read.Table, parts []string
 			return nil, err
 		}
 	}
-	n.IsOnS3 = foreign.IsURL(t.Attachment.Path)
+	n.IsRemote = foreign.IsURL(t.Attachment.Path)
 	return n, nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/input/textio"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Open finds the files behind the inputs. Streams are copied to the scratch
@@ -62,7 +62,7 @@ func (s *Reader) add(ctx context.Context, spec Input) error {
 }
 
 func (s *Reader) addStream(ctx context.Context, spec Input) error {
-	spool, err := storage.Scratch(s.options.ScratchDir)
+	spool, err := localfs.Scratch(s.options.ScratchDir)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func writeRun(t *testing.T, draft *storage.Draft, entries map[string]Entry) []manifest.IndexRun {
+func writeRun(t *testing.T, draft *storage.Pending, entries map[string]Entry) []manifest.IndexRun {
 	w := NewWriter(t.Context(), draft)
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		if err := w.Add([]byte(key), entries[key]); err != nil {
@@ -42,7 +42,7 @@ func keyOf(n int) string {
 
 func TestRunsAgainstAMap(t *testing.T) {
 	const keys = 3000
-	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewDraft(t.Context(), storage.Local(t.TempDir()), "t")
+	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewPending(t.Context(), storage.Local(t.TempDir()), "t")
 	defer draft.Discard(t.Context())
 	isLive := func(e Entry) (bool, error) { return e.IsTombstone() || e.Row%4 > 0, t.Context().Err() }
 	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
@@ -89,7 +89,7 @@ func TestRunsAgainstAMap(t *testing.T) {
 
 func TestDamageAnywhereIsFound(t *testing.T) {
 	dir := t.TempDir()
-	draft, entries := storage.NewDraft(t.Context(), storage.Local(dir), "t"), map[string]Entry{}
+	draft, entries := storage.NewPending(t.Context(), storage.Local(dir), "t"), map[string]Entry{}
 	for n := range 1000 {
 		entries[fmt.Sprint(n)] = Entry{Seq: 1, Row: uint32(n)}
 	}

@@ -11,7 +11,7 @@ import (
 // MergeNewest returns an index with the same meaning as runs, which are given newest first, but
 // with the newest merged into one if enough of them are alike in size. That keeps both
 // the number of runs and the times that an entry is copied logarithmic.
-func MergeNewest(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
+func MergeNewest(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	const leastMerged = 4
 	n, entries := 0, int64(0)
 	for ; n < len(runs) && (n == 0 || runs[n].Entries <= 2*entries); n++ {
@@ -29,12 +29,12 @@ func MergeNewest(ctx context.Context, draft *storage.Draft, runs []manifest.Inde
 }
 
 // MergeAll merges all the runs of an index, and leaves out the entries that no longer count.
-func MergeAll(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
+func MergeAll(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun, counts func(Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	return Merge(ctx, draft, runs, func(_ []byte, e Entry) (bool, error) { return counts(e) })
 }
 
 // Merge returns a run of the newest entry of each key, or none. It leaves out those that keeps refuses.
-func Merge(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, keeps func(key []byte, e Entry) (bool, error)) ([]manifest.IndexRun, error) {
+func Merge(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun, keeps func(key []byte, e Entry) (bool, error)) ([]manifest.IndexRun, error) {
 	w := NewWriter(ctx, draft)
 	err := Each(ctx, draft, runs, func(key []byte, e Entry) error {
 		if kept, err := keeps(key, e); !kept || err != nil {
@@ -59,7 +59,7 @@ func Each(ctx context.Context, store storage.Store, runs []manifest.IndexRun, vi
 }
 
 // Salvage returns a run of the entries that can still be read of a damaged one, or none.
-func Salvage(ctx context.Context, draft *storage.Draft, damaged manifest.IndexRun) ([]manifest.IndexRun, error) {
+func Salvage(ctx context.Context, draft *storage.Pending, damaged manifest.IndexRun) ([]manifest.IndexRun, error) {
 	w := NewWriter(ctx, draft)
 	c, err := openCursor(ctx, draft, damaged)
 	if err != nil {

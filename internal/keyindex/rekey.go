@@ -19,7 +19,7 @@ func (*CollisionError) Error() string { return "two keys would become equal" }
 // Rekey returns an index of the newest entry of each key, under the key that change returns, or left
 // out if that is nil. change may replace the entry's Order. Where keys become equal, a row
 // wins over markers, and among those the greatest Order, and then the newest. Two rows are a *Clash.
-func Rekey(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, sorter *spill.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]manifest.IndexRun, error) {
+func Rekey(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun, sorter *spill.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]manifest.IndexRun, error) {
 	var record []byte
 	err := Each(ctx, draft, runs, func(old []byte, e Entry) error {
 		key, err := change(old, &e)

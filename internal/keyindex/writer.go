@@ -20,8 +20,8 @@ type Writer struct {
 }
 
 // NewWriter starts a run, whose object is made with its first block.
-func NewWriter(ctx context.Context, draft *storage.Draft) *Writer {
-	return &Writer{ctx: ctx, object: storage.Appender{Draft: draft, Extension: "index"}}
+func NewWriter(ctx context.Context, draft *storage.Pending) *Writer {
+	return &Writer{ctx: ctx, object: storage.Appender{Pending: draft, Extension: "index"}}
 }
 
 // Add adds an entry. Its key must be greater than the last.

@@ -13,9 +13,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
 	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
@@ -31,7 +30,7 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 	}
 	if dir != "" {
 		if dir, err = filepath.Abs(dir); err == nil {
-			err = storage.MakeWritableFolder(dir)
+			err = localfs.MakeWritableFolder(dir)
 		}
 		if err != nil {
 			return fmt.Errorf("cannot keep the cache in %s: %w; choose another folder", dir, err)
@@ -63,8 +62,8 @@ func (l *Lake) noteCache(dir string) {
 // notePath puts a file that holds a path into a folder of notes, if this user may.
 func (l *Lake) notePath(notes, path string) {
 	note := filepath.Join(notes, fmt.Sprintf("%016x", xxh3.HashString(path)))
-	if lake := access.Lake(l.Dir); !Exists(note) && lake.MakeFolder(notes) == nil {
-		_ = storage.WriteIn(lake, note, func(w io.Writer) error {
+	if lake := localfs.Lake(l.Dir); !Exists(note) && lake.MakeFolder(notes) == nil {
+		_ = localfs.WriteIn(lake, note, func(w io.Writer) error {
 			_, err := io.WriteString(w, path)
 			return err
 		})
@@ -110,8 +109,8 @@ func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
 		return err
 	}
 	isClear := l.EmptyLog() == nil
-	if l.clearCachesOf(local, func(error) { isClear = false }); isClear && storage.MakeWritableFolder(filepath.Dir(note)) == nil {
-		isClear = storage.ReplaceIn(access.Lake(l.Dir), note, func(w io.Writer) error {
+	if l.clearCachesOf(local, func(error) { isClear = false }); isClear && localfs.MakeWritableFolder(filepath.Dir(note)) == nil {
+		isClear = localfs.ReplaceIn(localfs.Lake(l.Dir), note, func(w io.Writer) error {
 			_, err := io.WriteString(w, text)
 			return err
 		}) == nil
@@ -160,7 +159,7 @@ func (w *PurgeWatch) Poll(ctx context.Context, l *Lake) error {
 
 func (l *Lake) defaultCacheDir() (string, error) {
 	inLake := filepath.Join(l.Dir, CacheName)
-	err := storage.MakeWritableFolder(inLake)
+	err := localfs.MakeWritableFolder(inLake)
 	if err == nil {
 		return inLake, nil
 	}

@@ -18,7 +18,7 @@ func (l *Lake) CheckDestination(ctx context.Context, dest string) error {
 	folder, err := l.FolderAt(dest)
 	if err != nil {
 		return err
-	} else if own, _ := l.FolderAt(l.Settings.Data); l.Settings.IsOnS3() && own.Contains(folder) {
+	} else if own, _ := l.FolderAt(l.Settings.Data); l.Settings.HasRemoteData() && own.Contains(folder) {
 		return fmt.Errorf("%s is where the lake keeps its files; choose a place outside %s", dest, l.Settings.Data)
 	}
 	return l.View(ctx, func(tx *meta.Tx) error {

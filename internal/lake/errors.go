@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/meta/kv"
 )
 
@@ -24,7 +23,7 @@ var (
 	// ErrDamaged means that a file or the metadata of the lake cannot be read.
 	ErrDamaged = storage.ErrDamaged
 	// ErrUnavailable means that a server could not be reached, or has refused. Trying again later may succeed.
-	ErrUnavailable = remote.ErrUnavailable
+	ErrUnavailable = storage.ErrUnavailable
 	// ErrCopy means that a lake may only be read, as it is a copy of one that has servers. See Lake.TakeOver.
 	ErrCopy = errors.New("a copy")
 	// ErrOutcomeUnknown means that a write may or may not have committed.

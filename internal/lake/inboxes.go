@@ -11,13 +11,12 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/storage/access"
-	"lakefs-mount/internal/storage/filelock"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
 // HasManyFolders reports whether other machines may have folders of this lake, each with a write/ of its own.
-func (l *Lake) HasManyFolders() bool { return l.Settings.IsShared() && l.Settings.IsOnS3() }
+func (l *Lake) HasManyFolders() bool { return l.Settings.IsShared() && l.Settings.HasRemoteData() }
 
 // OwnInbox returns the entry that this folder has while it has inputs for a table. A copy of the folder has another id.
 func (l *Lake) OwnInbox(table string) (meta.Inbox, error) {
@@ -66,11 +65,11 @@ func (l *Lake) NoteInputs(ctx context.Context, table string) error {
 
 // lockInboxes keeps a process that has found no file from removing the entry on which a newer file relies.
 func (l *Lake) lockInboxes(ctx context.Context) (unlock func(), err error) {
-	lake, dir := access.Lake(l.Dir), filepath.Join(l.Dir, MetaFolder)
+	lake, dir := localfs.Lake(l.Dir), filepath.Join(l.Dir, MetaFolder)
 	if err := lake.MakeFolder(dir); err != nil {
 		return nil, err
 	}
-	return filelock.Lock{Gate: filepath.Join(dir, "inputs.gate"), Room: filepath.Join(dir, "inputs.turn"), Lake: lake}.Acquire(ctx, true)
+	return localfs.RWLock{Gate: filepath.Join(dir, "inputs.gate"), Path: filepath.Join(dir, "inputs.turn"), Lake: lake}.Acquire(ctx, true)
 }
 
 func (l *Lake) Inboxes(ctx context.Context, table string) (inboxes []meta.Inbox, err error) {

@@ -11,9 +11,8 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
@@ -120,7 +119,7 @@ func (f *founding) run(ctx context.Context) (err error) {
 	case isNew:
 		err = f.establishAs(ctx, f.wanted)
 	case f.wanted.HasServers():
-		err = storage.ReplaceIn(access.Lake(f.Dir), f.SettingsPath(), f.wanted.Write)
+		err = localfs.ReplaceIn(localfs.Lake(f.Dir), f.SettingsPath(), f.wanted.Write)
 	}
 	if err != nil && f.created && !f.wanted.IsShared() {
 		f.unmark(ctx)
@@ -157,7 +156,7 @@ func (f *founding) foundOrJoin(ctx context.Context) error {
 		return err
 	case f.DB != nil && found.ID != f.Settings.ID:
 		return f.isAnother()
-	case f.wanted.IsOnS3() && found.Data != f.wanted.Data:
+	case f.wanted.HasRemoteData() && found.Data != f.wanted.Data:
 		return Errorf(ErrExists, "%s holds a lake whose files are in %s; to join it, leave out --data, or for another lake, add ?schema=NAME to --meta", f.wanted.Meta, found.Data)
 	}
 	f.wanted.ID, f.wanted.Format, f.wanted.Data = found.ID, found.Format, found.Data
@@ -217,7 +216,7 @@ func (f *founding) mark(ctx context.Context) error {
 
 func (f *founding) unmark(ctx context.Context) {
 	if store, err := f.storeAt(f.wanted.Data); err == nil && f.wanted.HasServers() {
-		_ = store.Delete(remote.Briefly(ctx), path.Join(markFolder, f.wanted.ID)) // if it stays, the next init says so
+		_ = store.Delete(storage.CleanupContext(ctx), path.Join(markFolder, f.wanted.ID)) // if it stays, the next init says so
 	}
 }
 

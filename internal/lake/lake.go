@@ -25,8 +25,8 @@ import (
 
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
 	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
@@ -34,7 +34,7 @@ import (
 )
 
 const (
-	SettingsName = access.SettingsName
+	SettingsName = localfs.SettingsName
 	MetaFolder   = "_meta"
 	DataFolder   = "_data"
 	scratchName  = "_tmp"
@@ -182,21 +182,21 @@ func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 	if err == nil && !s.IsShared() {
 		err = meta.Create(ctx, filepath.Join(l.Dir, MetaFolder))
 	}
-	if err == nil && !s.IsOnS3() {
-		err = access.Lake(l.Dir).MakeFolder(filepath.Join(l.Dir, DataFolder))
+	if err == nil && !s.HasRemoteData() {
+		err = localfs.Lake(l.Dir).MakeFolder(filepath.Join(l.Dir, DataFolder))
 	}
 	if err != nil {
 		return err
 	}
 	// The lake's folder and those above it may be new. One that we may not read is not.
 	for dir := l.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if err := storage.SyncFolder(dir); err != nil && dir == l.Dir {
+		if err := localfs.SyncFolder(dir); err != nil && dir == l.Dir {
 			return err
 		}
 	}
-	err = storage.WriteIn(access.Lake(l.Dir), l.SettingsPath(), s.Write)
+	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.Write)
 	if errors.Is(err, fs.ErrExist) {
-		return storage.SyncFolder(l.Dir) // its writer may not have got that far
+		return localfs.SyncFolder(l.Dir) // its writer may not have got that far
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 }
 
 // LeasePending makes the lake's folder if need be. A create that has failed may remove it again at any moment.
-func (l *Lake) LeasePending(ctx context.Context, draft *storage.Draft) error {
+func (l *Lake) LeasePending(ctx context.Context, draft *storage.Pending) error {
 	for attempts := 10; ; attempts-- {
 		err := cmp.Or(l.PendingLeases, l.Holder(ctx)).Take(ctx, l.Leases, nil, PendingLease, manifest.SpanOf(draft.Number()))
 		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {

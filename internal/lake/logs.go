@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // LogNotes is a folder with a file for each log outside the lake, which holds its path.
@@ -16,7 +16,7 @@ func (l *Lake) LogNotes() string { return filepath.Join(l.Dir, MetaFolder, "logs
 // NoteLog tells later purges of a file to which a mount logs, since a refusal quotes values.
 // It does nothing for someone who may not write to the lake, whose mount takes no input.
 func (l *Lake) NoteLog(path string) {
-	path = storage.RealPath(path)
+	path = localfs.RealPath(path)
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		l.notePath(l.LogNotes(), path)
 	}

@@ -29,7 +29,7 @@ func (l *Lake) place(ctx context.Context) (uint64, error) {
 	var database string
 	if l.Settings.IsShared() {
 		var err error
-		if database, err = l.Server.Place(ctx); err != nil || l.Settings.IsOnS3() {
+		if database, err = l.Server.Place(ctx); err != nil || l.Settings.HasRemoteData() {
 			return xxh3.HashString(database), err
 		}
 		folder = DataFolder
@@ -57,7 +57,7 @@ func (copyError) Unwrap() []error { return []error{ErrCopy, syscall.EROFS} }
 
 func (l *Lake) refuseAsCopy(why string) error {
 	what, shared := "the metadata of "+l.Dir, l.Settings.Data
-	if !l.Settings.IsOnS3() {
+	if !l.Settings.HasRemoteData() {
 		what, shared = l.Dir+" or its metadata", l.Settings.Meta
 	}
 	return copyError{fmt.Errorf("%s %s; it may not write or vacuum, as two lakes that share %s would destroy each other's rows\n"+

@@ -11,7 +11,6 @@ import (
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/postgres"
@@ -64,7 +63,7 @@ func (s markedStore) Open(ctx context.Context, name string) (storage.Object, err
 
 // Locate returns where a file that goes by its path in a local lake is in this one.
 func (l *Lake) Locate(file string) string {
-	if rest, isData := strings.CutPrefix(file, DataFolder+"/"); isData && l.Settings.IsOnS3() {
+	if rest, isData := strings.CutPrefix(file, DataFolder+"/"); isData && l.Settings.HasRemoteData() {
 		return l.Settings.Data + "/" + rest
 	} else if file == MetaFile && l.Settings.IsShared() {
 		return l.Settings.Meta
@@ -83,11 +82,11 @@ func (l *Lake) CheckServers(ctx context.Context) error {
 	case err == nil:
 		l.isMarked.Store(true)
 	case !errors.Is(err, fs.ErrNotExist):
-	case l.Settings.IsOnS3():
-		err = remote.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that AWS_ENDPOINT_URL is as on the machine that made the lake",
+	case l.Settings.HasRemoteData():
+		err = storage.Unavailable("%s lacks %s/%s, so it is not where this lake keeps its files; check that AWS_ENDPOINT_URL is as on the machine that made the lake",
 			l.Settings.Data, markFolder, l.Settings.ID)
 	default:
-		err = remote.Unavailable("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
+		err = storage.Unavailable("the lake at %s keeps its files in the folder for which init was first run, and %s is not that; use that folder, or share a lake that has --data too",
 			l.Settings.Meta, l.Dir)
 	}
 	return err

@@ -12,8 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
@@ -47,9 +46,9 @@ func LocalSettings(format int) Settings {
 	return Settings{Format: format, Meta: MetaFolder, Data: DataFolder}
 }
 
-func (s Settings) HasServers() bool { return s.ID != "" }
-func (s Settings) IsShared() bool   { return s.HasServers() && s.Meta != MetaFolder }
-func (s Settings) IsOnS3() bool     { return s.HasServers() && s.Data != DataFolder }
+func (s Settings) HasServers() bool    { return s.ID != "" }
+func (s Settings) IsShared() bool      { return s.HasServers() && s.Meta != MetaFolder }
+func (s Settings) HasRemoteData() bool { return s.HasServers() && s.Data != DataFolder }
 
 func (s Settings) Write(w io.Writer) error {
 	if s.Format >= FormatForeign {
@@ -104,7 +103,7 @@ func (l *Lake) Upgrade(tx *meta.Tx, format int) error {
 			raised = stored
 			raised.Format = format
 		}
-		err = storage.ReplaceIn(access.Lake(l.Dir), l.SettingsPath(), raised.Write)
+		err = localfs.ReplaceIn(localfs.Lake(l.Dir), l.SettingsPath(), raised.Write)
 	}
 	if err == nil {
 		l.Format = max(stored.Format, format)

@@ -13,8 +13,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
@@ -75,7 +74,7 @@ func prepareBackup(ctx context.Context, l *lake.Lake, to *lake.Lake) error {
 	if !lake.IsLake(l.Dir) {
 		return lake.NoLake(l.Dir)
 	}
-	if storage.IsWithin(to.Dir, l.Dir) {
+	if localfs.IsWithin(to.Dir, l.Dir) {
 		return fmt.Errorf("%s is in the lake itself; choose a folder outside it", to.Dir)
 	}
 	if to.Settings.HasServers() && to.Settings.ID == l.Settings.ID {
@@ -107,7 +106,7 @@ func prepareBackup(ctx context.Context, l *lake.Lake, to *lake.Lake) error {
 
 // confineBackup makes dest no more open than this lake. All that is then made in dest takes after it.
 func confineBackup(l *lake.Lake, dest string) error {
-	err := access.Lake(l.Dir).Confine(dest, lake.MetaFolder, lake.MetaFile, lake.DataFolder)
+	err := localfs.Lake(l.Dir).Confine(dest, lake.MetaFolder, lake.MetaFile, lake.DataFolder)
 	if failed, is := errors.AsType[*fs.PathError](err); is && failed.Op == "chmod" {
 		return fmt.Errorf("%s is open to users who may not use the lake (%w); take their permissions away, or choose a new folder", dest, err)
 	}
@@ -215,7 +214,7 @@ func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(acc
 		}
 		return c.DB, func(accept func(*meta.Tx) error) error { return c.Install(ctx, accept) }, c.Discard, nil
 	}
-	folder, err := storage.NewSpillFolder(os.TempDir())
+	folder, err := localfs.NewSpillFolder(os.TempDir())
 	if err != nil {
 		return nil, nil, nil, err
 	}

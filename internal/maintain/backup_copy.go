@@ -11,7 +11,6 @@ import (
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/audit"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/meta"
 )
 
@@ -129,7 +128,7 @@ func copyObject(ctx context.Context, from, to storage.Store, name string) (size 
 		err = w.Commit()
 	}
 	if err != nil {
-		_ = to.Delete(remote.Briefly(ctx), name) // the last backup may name it, and would take it for whole
+		_ = to.Delete(storage.CleanupContext(ctx), name) // the last backup may name it, and would take it for whole
 	}
 	return size, err
 }

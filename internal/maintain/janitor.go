@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
@@ -62,7 +62,7 @@ func tend(ctx context.Context, l *lake.Lake, dryRun bool, notice func(string), w
 			return err
 		}
 		defer j.db.RestoreReserve()
-		_ = storage.RemoveAbandoned(l.ScratchDir()) // a purge reports that
+		_ = localfs.RemoveAbandonedSpills(l.ScratchDir()) // a purge reports that
 		if err = cmp.Or(err, j.finishPurges(ctx)); err != nil && j.hasRemoved {
 			return lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
 		}

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/purge"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
@@ -157,7 +157,7 @@ func (p *purging) purgeTables(ctx context.Context) (result write.Result, ids []s
 // isOfColumns reports whether an error may be due to what a table's columns make of the keys or the predicate.
 func isOfColumns(err error) bool {
 	kinds := []error{lake.ErrNotFound, lake.ErrNotNewest, lake.ErrDamaged, lake.ErrOutcomeUnknown, lake.ErrCopy}
-	return !remote.IsOfTheWay(err) && !errors.As(err, new(*os.PathError)) && !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+	return !storage.IsUnreachable(err) && !errors.As(err, new(*os.PathError)) && !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // purgeTable erases the rows from one table's history, and then from its inputs.
@@ -218,7 +218,7 @@ func (p *purging) noticeUnreached() {
 	if p.table.Lake.Settings.IsShared() {
 		p.options.Noticef("nor the database's backups")
 	}
-	if p.table.Lake.Settings.IsOnS3() {
+	if p.table.Lake.Settings.HasRemoteData() {
 		p.options.Noticef("if the bucket is replicated, the replica still holds the rows")
 	}
 }

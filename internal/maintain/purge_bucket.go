@@ -17,7 +17,7 @@ import (
 // eraseOldVersions deletes what a bucket with versioning keeps of some tables' deleted objects, and of those
 // of creates that crashed. The old versions of other tables are the user's safety net, and stay.
 func (j *janitor) eraseOldVersions(ctx context.Context, tables []string) error {
-	if !j.Settings.IsOnS3() {
+	if !j.Settings.HasRemoteData() {
 		return nil
 	}
 	root, err := s3.Parse(j.Settings.Data)

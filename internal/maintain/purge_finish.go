@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
@@ -71,7 +71,7 @@ func (j *janitor) erasePurged(ctx context.Context, left *leftovers, more ...stri
 		left.add("%v", err)
 	}
 	j.ClearCaches(func(err error) { left.add("a cache (%v); delete that folder", err) })
-	if err := storage.RemoveAbandoned(j.ScratchDir()); err != nil {
+	if err := localfs.RemoveAbandonedSpills(j.ScratchDir()); err != nil {
 		left.add("what a killed command has left in %s (%v); delete that", j.ScratchDir(), err)
 	}
 	if err := j.EmptyLog(); err != nil {

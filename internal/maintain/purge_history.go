@@ -91,7 +91,7 @@ func startPurge(ctx context.Context, txn *write.Txn, s write.State) (*purge.Job,
 	if job.Shape, err = txn.Shape(d); err != nil {
 		return nil, err
 	}
-	job.Key, job.Precombine, job.Stage = d.ColumnsOf(d.Key), d.ColumnsOf(d.Precombine), stage.Options{Draft: txn.Pending, ScratchDir: txn.ScratchDir, Sizes: txn.Table.Lake.Sizes}
+	job.Key, job.Precombine, job.Stage = d.ColumnsOf(d.Key), d.ColumnsOf(d.Precombine), stage.Options{Pending: txn.Pending, ScratchDir: txn.ScratchDir, Sizes: txn.Table.Lake.Sizes}
 	job.Meanings = func(run inventory.Run) []purge.Meaning { return meaningsOf(run, definitions[run.Definition], d) }
 	job.Namesakes, job.ShapeWith = shadowed, func(namesakes []schema.Field) (*view.Shape, error) {
 		other := d

@@ -10,7 +10,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/purge"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // searchLogs names those that have a term. They are the user's, and may have other programs' lines, so it changes none.
@@ -18,7 +18,7 @@ func searchLogs(l *lake.Lake, terms *purge.Terms, left *leftovers) {
 	notes, _ := os.ReadDir(l.LogNotes()) // there need be none
 	for _, note := range notes {
 		path, err := os.ReadFile(filepath.Join(l.LogNotes(), note.Name()))
-		if err != nil || string(path) == storage.RealPath(filepath.Join(l.Dir, lake.LogFile)) {
+		if err != nil || string(path) == localfs.RealPath(filepath.Join(l.Dir, lake.LogFile)) {
 			continue
 		}
 		if quotes, err := logHas(string(path), terms); quotes {

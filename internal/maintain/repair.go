@@ -8,8 +8,7 @@ import (
 
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/access"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
@@ -134,5 +133,5 @@ func storeRuns(ctx context.Context, txn *write.Txn, head meta.Commit, runs []met
 }
 
 func (c *checker) repairSettings(format int) error {
-	return storage.ReplaceIn(access.Lake(c.Dir), c.SettingsPath(), lake.LocalSettings(max(format, lake.FormatLocal)).Write)
+	return localfs.ReplaceIn(localfs.Lake(c.Dir), c.SettingsPath(), lake.LocalSettings(max(format, lake.FormatLocal)).Write)
 }

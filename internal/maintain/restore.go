@@ -67,7 +67,7 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, s write.Head) (e w
 		Old:    restore.Version{Table: read.ViewOf(txn.Table.ID, old.definition, txn.Pending), Records: old.files},
 		Newest: restore.Version{Table: read.ViewOf(txn.Table.ID, s.Definition, txn.Pending), Records: s.Files},
 		Key:    old.definition.ColumnsOf(old.definition.Key), Version: s.Revision.Version,
-		Draft: txn.Pending, NewSorter: txn.NewSorter, Progress: txn.Options.Progress, Notice: txn.Options.Noticef,
+		Pending: txn.Pending, NewSorter: txn.NewSorter, Progress: txn.Options.Progress, Notice: txn.Options.Noticef,
 	}
 	outcome, err := job.Run(ctx)
 	if err != nil {

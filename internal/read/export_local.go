@@ -10,7 +10,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/output"
 )
 
@@ -38,7 +38,7 @@ func (o localOutlet) writeFile(_ context.Context, fill func(io.Writer) error) er
 	} else if err != nil {
 		return err
 	}
-	return storage.SyncFolder(filepath.Dir(dest))
+	return localfs.SyncFolder(filepath.Dir(dest))
 }
 
 func (o localOutlet) writeFolder(_ context.Context, _ []string, fill func(int, addFile) error) error {

@@ -13,7 +13,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // FS returns the folders that a mount of the lake shows, read-only and always
@@ -48,11 +48,11 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 	}
 	info := &fileInfo{name: path.Base(name), node: n}
 	if n.Content != nil {
-		if !n.IsOnS3 {
+		if !n.IsRemote {
 			f.lake.readers.note(name)
 		}
 		if info.size, err = n.Content.Size(f.ctx); err != nil {
-			if !remote.IsOfTheWay(err) { // without a lease, the file may have been vacuumed meanwhile, which is no damage
+			if !storage.IsUnreachable(err) { // without a lease, the file may have been vacuumed meanwhile, which is no damage
 				if _, again := find(f.ctx, name); errors.Is(again, lake.ErrNotFound) {
 					err = again
 				}

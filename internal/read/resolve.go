@@ -21,7 +21,7 @@ type Node struct {
 	Check   func(context.Context) error            // of a folder that may turn out to be gone when it is opened
 	// attached is set alone. The metadata says no more of a path in that table, and its source must be asked each time.
 	attached *Table
-	IsOnS3   bool // of a path in such a table, where to watch for commits would be a steady stream of requests
+	IsRemote bool // of a path in such a table, where to watch for commits would be a steady stream of requests
 }
 
 // Bytes implements memo.Heavy. Ten thousand files must fit, as DuckDB looks up every name of a folder twice for each query.

@@ -4,25 +4,25 @@ import "context"
 
 // Appender fills one object of a draft with small pieces. The object exists only once it has one.
 type Appender struct {
-	Draft     *Draft
+	Pending   *Pending
 	Extension string
 
-	name    string
-	size    int64
-	object  Writer
-	pending []byte // grows with the object, as most are tiny
-	err     error  // of a write, after which the object has a hole
+	name   string
+	size   int64
+	object Writer
+	buffer []byte // grows with the object, as most are tiny
+	err    error  // of a write, after which the object has a hole
 }
 
 // Append adds a piece, and returns the object's name and where in it the piece starts.
 func (a *Appender) Append(ctx context.Context, piece []byte) (name string, offset int64, err error) {
 	if a.object == nil {
-		if a.name, a.object, err = a.Draft.New(ctx, a.Extension); err != nil {
+		if a.name, a.object, err = a.Pending.New(ctx, a.Extension); err != nil {
 			return "", 0, err
 		}
 	}
 	offset, a.size = a.size, a.size+int64(len(piece))
-	if a.pending = append(a.pending, piece...); len(a.pending) >= flushBytes {
+	if a.buffer = append(a.buffer, piece...); len(a.buffer) >= flushBytes {
 		err = a.flush()
 	}
 	return a.name, offset, err
@@ -31,10 +31,10 @@ func (a *Appender) Append(ctx context.Context, piece []byte) (name string, offse
 const flushBytes = 256 << 10
 
 func (a *Appender) flush() error {
-	if len(a.pending) > 0 && a.err == nil {
-		_, a.err = a.object.Write(a.pending)
+	if len(a.buffer) > 0 && a.err == nil {
+		_, a.err = a.object.Write(a.buffer)
 	}
-	a.pending = a.pending[:0]
+	a.buffer = a.buffer[:0]
 	return a.err
 }
 

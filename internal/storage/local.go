@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Local is a store in a folder of this machine. Its value is the folder's path, and the folder's parent is the lake.
@@ -18,17 +20,17 @@ func (l Local) path(name string) string { return filepath.Join(string(l), name) 
 
 // Create implements Store.
 func (l Local) Create(_ context.Context, name string) (Writer, error) {
-	lake := lakeOf(string(l))
-	file, err := inFolder(lake, filepath.Dir(l.path(name)), func() (*os.File, error) { return lake.Create(l.path(name), os.O_WRONLY) })
+	lake := localfs.LakeOf(string(l))
+	file, err := localfs.InFolder(lake, filepath.Dir(l.path(name)), func() (*os.File, error) { return lake.Create(l.path(name), os.O_WRONLY) })
 	if err != nil {
 		return nil, err
 	}
-	return &localWriter{file: file}, nil
+	return &localfs.FileWriter{File: file}, nil
 }
 
 // Sync implements Store. It covers the folder's own name too, which may be new.
 func (l Local) Sync(_ context.Context, folder string) error {
-	return errors.Join(SyncFolder(l.path(folder)), SyncFolder(string(l)))
+	return errors.Join(localfs.SyncFolder(l.path(folder)), localfs.SyncFolder(string(l)))
 }
 
 // Open implements Store.
@@ -73,22 +75,3 @@ type localObject struct {
 
 func (o localObject) Size() int64                 { return o.size }
 func (o localObject) Local(int64, int64) *os.File { return o.File }
-
-type localWriter struct {
-	file             *os.File
-	written, started int64
-}
-
-func (w *localWriter) Write(data []byte) (int, error) {
-	const writeBackBytes = 4 << 20
-	n, err := w.file.Write(data)
-	if w.written += int64(n); w.written-w.started >= writeBackBytes {
-		// Only a hint, which lets the disk work while we do. Commit waits and reports.
-		_ = unix.SyncFileRange(int(w.file.Fd()), w.started, w.written-w.started, unix.SYNC_FILE_RANGE_WRITE)
-		w.started = w.written
-	}
-	return n, err
-}
-
-func (w *localWriter) Commit() error { return errors.Join(w.file.Sync(), w.file.Close()) }
-func (w *localWriter) Abort()        { _ = w.file.Close() }

@@ -1,10 +1,6 @@
 package storage
 
-import (
-	"io"
-
-	"lakefs-mount/internal/storage/remote"
-)
+import "io"
 
 // Refetcher is an Object whose bytes are downloaded, and may thus be damaged while the server's are sound.
 type Refetcher interface {
@@ -24,7 +20,7 @@ func Refetch(object io.ReaderAt) bool {
 // Reread calls verify, which reads from an object and checks the bytes. If that fails
 // for a download, it tries once more on a new one. A download that fails is never kept.
 func Reread(object io.ReaderAt, verify func() error) error {
-	isRefetched := func(err error) bool { return err != nil && !remote.IsOfTheWay(err) && Refetch(object) }
+	isRefetched := func(err error) bool { return err != nil && !IsUnreachable(err) && Refetch(object) }
 	err := verify()
 	if isRefetched(err) {
 		err = verify()

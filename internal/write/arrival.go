@@ -120,7 +120,7 @@ func (a *Arrival) firstHeld(keys []string) string {
 	ctx, done := lake.Reading(a.ctx)
 	defer done()
 	txn := a.loader.txn
-	txn.Pending = storage.NewDraft(ctx, txn.Table.Lake.Store, txn.Table.ID)
+	txn.Pending = storage.NewPending(ctx, txn.Table.Lake.Store, txn.Table.ID)
 	h, err := txn.ReadHead(ctx, NoFiles)
 	if err != nil || h.Definition.Version != a.loader.definition.Version {
 		return ""

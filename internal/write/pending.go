@@ -21,7 +21,7 @@ func (t *Txn) startPending(ctx context.Context) error {
 		t.rehearse(ctx, storage.Discard{}, os.TempDir())
 		return nil
 	}
-	t.Pending, t.ScratchDir = storage.NewDraft(ctx, l.Store, t.Table.ID), l.ScratchDir()
+	t.Pending, t.ScratchDir = storage.NewPending(ctx, l.Store, t.Table.ID), l.ScratchDir()
 	if err := l.CheckOwnerOnce(ctx); err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (t *Txn) startPending(ctx context.Context) error {
 }
 
 func (t *Txn) rehearse(ctx context.Context, store storage.Store, scratchDir string) {
-	t.Pending, t.ScratchDir = storage.NewDraft(ctx, storage.Rehearsal{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
+	t.Pending, t.ScratchDir = storage.NewPending(ctx, storage.Rehearsal{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
 }
 
 // Shape returns how a definition shows the table's files, the pending ones included.
@@ -47,7 +47,7 @@ func (t *Txn) FileOptions(d meta.Definition, layout *batch.Layout) keyed.Options
 	l := t.Table.Lake
 	return keyed.Options{
 		Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine), Sort: l.SortSizes,
-		Stage: stage.Options{Draft: t.Pending, ScratchDir: t.ScratchDir, Table: layout, PartitionBy: partitionLeaves(d, layout), Sizes: l.SizesFor(d)},
+		Stage: stage.Options{Pending: t.Pending, ScratchDir: t.ScratchDir, Table: layout, PartitionBy: partitionLeaves(d, layout), Sizes: l.SizesFor(d)},
 	}
 }
 

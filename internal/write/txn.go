@@ -20,8 +20,8 @@ type Txn struct {
 	Record meta.Commit
 
 	// Run sets these three.
-	Start      State          // the table before the operation began its work
-	Pending    *storage.Draft // the objects that the operation writes; vacuum spares them
+	Start      State            // the table before the operation began its work
+	Pending    *storage.Pending // the objects that the operation writes; vacuum spares them
 	ScratchDir string
 
 	newEntry       *meta.Table // of the table that the write creates

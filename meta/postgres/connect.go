@@ -13,14 +13,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // readConfig reads the address and the files that it leads to: passwords, certificates and services.
 func (s *Store) readConfig() (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(s.address.forUse)
 	if err != nil {
-		return nil, remote.Unavailable("cannot use %s: %v; check it, and the PG variables", s.address.URL, causeOf(err))
+		return nil, storage.Unavailable("cannot use %s: %v; check it, and the PG variables", s.address.URL, causeOf(err))
 	}
 	own := config.ConnConfig
 	host, _ := os.Hostname() // the number alone will do

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/retry"
 )
 
 // A value may quote a row, so the planner keeps no samples of them.
@@ -23,7 +23,7 @@ var tables = []string{
 // Establish returns the lake at an address. If there is none, it makes the given one, and calls prepare before that
 // shows; any others who would do the same wait meanwhile. After kv.ErrInDoubt, the lake may have been made.
 func Establish(ctx context.Context, address Address, lake Lake, prepare func() error) (found Lake, err error) {
-	timeout, err := remote.Timeout()
+	timeout, err := retry.Timeout()
 	if err != nil {
 		return found, err
 	}

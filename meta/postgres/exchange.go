@@ -16,7 +16,8 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/base/metrics"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/retry"
 )
 
 var (
@@ -27,9 +28,9 @@ var (
 // start sends the first batch of some work on a connection, which it returns. It tries again while
 // there is none to be had, or they turn out to have been closed, so the batch must leave nothing that outlasts one.
 func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Batch)) (*pgxpool.Conn, error) {
-	patient, cancel := remote.Patient(ctx)
+	patient, cancel := storage.WithGracePeriod(ctx)
 	defer cancel()
-	restart, crowd := remote.NewBackoff(min(s.timeout, remote.RestartTime)), remote.NewBackoff(s.timeout)
+	restart, crowd := retry.NewBackoff(min(s.timeout, retry.RestartTime)), retry.NewBackoff(s.timeout)
 	for attempt := 0; ; attempt++ {
 		conn, err := s.acquire(patient, pool)
 		isBroken, backoff := err != nil, &restart
@@ -173,14 +174,14 @@ func causeOf(err error) string {
 }
 
 func (s *Store) explain(err error) error {
-	if err == nil || remote.IsOfTheWay(err) {
+	if err == nil || storage.IsUnreachable(err) {
 		return err
 	}
 	failures.Add(1)
 	wayOut := "check the server and the network, and try again"
 	switch code := codeOf(err); {
 	case isForbidden(err):
-		return forbidden{remote.Unavailable("%s: %s; use a role that may, or grant this one the right", s.address.URL, causeOf(err))}
+		return forbidden{storage.Unavailable("%s: %s; use a role that may, or grant this one the right", s.address.URL, causeOf(err))}
 	case errors.Is(err, errSharedBackend):
 		wayOut = "connect to the server directly, or give this database or user pool_mode = session"
 	case strings.HasPrefix(code, "28"):
@@ -194,5 +195,5 @@ func (s *Store) explain(err error) error {
 	case code == "42704":
 		wayOut = "a lake needs PostgreSQL 14 or later"
 	}
-	return remote.Unavailable("%s: %s; %s", s.address.URL, causeOf(err), wayOut)
+	return storage.Unavailable("%s: %s; %s", s.address.URL, causeOf(err), wayOut)
 }

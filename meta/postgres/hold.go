@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta/kv"
 )
 
@@ -69,7 +69,7 @@ func (h *hold) exchange(ctx context.Context, build func(*pgx.Batch)) error {
 }
 
 func (h *hold) end() {
-	err := h.exchange(remote.Briefly(context.Background()), func(batch *pgx.Batch) { batch.Queue("SELECT pg_advisory_unlock_all()") })
+	err := h.exchange(storage.CleanupContext(context.Background()), func(batch *pgx.Batch) { batch.Queue("SELECT pg_advisory_unlock_all()") })
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.beat.Stop(); h.conn == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
 )
@@ -31,7 +31,7 @@ func (s *Store) checkLeased(ctx context.Context) error {
 	if !slices.Contains(kv.Fences(ctx, s), unleased) {
 		return nil
 	}
-	return forbidden{remote.Unavailable("%s: permission denied for table leases, or the database is read-only; use a role that may write, or grant this one the right", s.address.URL)}
+	return forbidden{storage.Unavailable("%s: permission denied for table leases, or the database is read-only; use a role that may write, or grant this one the right", s.address.URL)}
 }
 
 type claim struct {
@@ -142,7 +142,7 @@ func (s *Store) replace(lost *hold) {
 		}
 		var err error
 		if len(b.claims) > 0 {
-			err = s.keepLeases(remote.Briefly(context.Background()))
+			err = s.keepLeases(storage.CleanupContext(context.Background()))
 		}
 		if b.mutex.Unlock(); err == nil || errors.As(err, new(forbidden)) {
 			return

@@ -18,7 +18,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/retry"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
 )
@@ -56,7 +56,7 @@ var opened sync.Map
 // Open returns the store of a lake. Its transactions fail if the schema holds another one, or one of a newer format.
 func Open(address Address, id string, format int) (*Store, error) {
 	open, _ := opened.LoadOrStore([...]any{address, id, format}, sync.OnceValues(func() (*Store, error) {
-		timeout, err := remote.Timeout()
+		timeout, err := retry.Timeout()
 		if err != nil {
 			return nil, err
 		}

@@ -16,7 +16,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
 )
@@ -75,7 +75,7 @@ func TestALostTurnGoesToAnotherAndFencesItsHolder(t *testing.T) {
 	if !strings.Contains(notice, "waiting for lakefs-mount ") {
 		t.Errorf("the wait is told as %q", notice)
 	}
-	if err := one.Update(inner, write); !errors.Is(err, remote.ErrUnavailable) || !strings.Contains(err.Error(), "turn or lease") {
+	if err := one.Update(inner, write); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "turn or lease") {
 		t.Errorf("a write under a lost turn gives %v", err)
 	}
 	check(t, one.Update(t.Context(), write)) // other work of the process goes on
@@ -137,7 +137,7 @@ func TestLostLeasesComeBackButTheirFenceStaysDown(t *testing.T) {
 	expectTaken(t, other)
 	check(t, reader.Take(t.Context(), one, nil, "t", manifest.SpanOf(3)))
 	expectTaken(t, other, manifest.SpanOf(1), manifest.SpanOf(3), manifest.Span{First: 5, Last: lease.MaxNumber})
-	if err := one.Update(fenced, write); !errors.Is(err, remote.ErrUnavailable) {
+	if err := one.Update(fenced, write); !errors.Is(err, storage.ErrUnavailable) {
 		t.Errorf("a write whose lease was lost for a while gives %v", err)
 	}
 	writer.Release()
@@ -173,7 +173,7 @@ func TestAFailureCountsEvenIfItIsIgnored(t *testing.T) {
 		_ = in.(*tx).exchange(func(batch *pgx.Batch) { batch.Queue("SELECT 1/0") })
 		return write(in)
 	})
-	if !errors.Is(err, remote.ErrUnavailable) {
+	if !errors.Is(err, storage.ErrUnavailable) {
 		t.Errorf("the update gives %v", err)
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/retry"
 )
 
 // obstacle is something on the server that holds deleted rows back, in their table or in the write-ahead log.
@@ -36,7 +36,7 @@ const logBefore = `
 
 // await returns the obstacles that a query still finds once waiting is of no more use.
 func (s *Store) await(ctx context.Context, query, argument string) (texts []string, err error) {
-	for backoff := remote.NewBackoff(s.timeout); ; {
+	for backoff := retry.NewBackoff(s.timeout); ; {
 		found, err := s.obstacles(ctx, query, argument)
 		mayPass := len(found) > 0
 		texts = nil

@@ -9,7 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/retry"
 	"lakefs-mount/meta/kv"
 )
 
@@ -20,7 +21,7 @@ func (s *Store) CheckOwner(ctx context.Context) error {
 		queueRow(batch, "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'entries'::regclass", nil, &isOwner)
 	})
 	if err == nil && !isOwner {
-		err = forbidden{remote.Unavailable("%s: a purge has the lake's tables written again, which only their owner may; use the role that ran init first", s.address.URL)}
+		err = forbidden{storage.Unavailable("%s: a purge has the lake's tables written again, which only their owner may; use the role that ran init first", s.address.URL)}
 	}
 	return err
 }
@@ -53,12 +54,12 @@ func (s *Store) rewrite(ctx context.Context) error {
 		return err
 	}
 	defer discard(conn)
-	for backoff := remote.NewBackoff(s.timeout); ; {
+	for backoff := retry.NewBackoff(s.timeout); ; {
 		err := s.exchange(ctx, conn, func(batch *pgx.Batch) { batch.Queue("VACUUM FULL entries") })
 		if codeOf(err) != lockNotAvailable {
 			return s.explain(err)
 		} else if !backoff.Wait(ctx) {
-			return remote.Unavailable("%s: another program has kept a transaction open on the table entries; find it in pg_locks, and let it end", s.address.URL)
+			return storage.Unavailable("%s: another program has kept a transaction open on the table entries; find it in pg_locks, and let it end", s.address.URL)
 		}
 	}
 }
@@ -80,7 +81,7 @@ func (s *Store) awaitOlder(ctx context.Context, transaction string) error {
 	defer signal.end()
 	older, err := s.await(ctx, olderThan, transaction)
 	if err == nil && len(older) > 0 {
-		err = remote.Unavailable("%s: %s", s.address.URL, strings.Join(older, "; and "))
+		err = storage.Unavailable("%s: %s", s.address.URL, strings.Join(older, "; and "))
 	}
 	return err
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/retry"
 	"lakefs-mount/meta/kv"
 )
 
@@ -45,7 +46,7 @@ func (s *Store) View(ctx context.Context, fn func(kv.Tx) error) error {
 
 // Update implements kv.Store.
 func (s *Store) Update(ctx context.Context, fn func(kv.Tx) error) error {
-	patient, cancel := remote.Patient(ctx)
+	patient, cancel := storage.WithGracePeriod(ctx)
 	defer cancel()
 	select {
 	case s.updating <- struct{}{}:
@@ -82,11 +83,11 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 	case err != nil:
 		return nil, err
 	case lake.ID != s.id:
-		err = remote.Unavailable("%s now holds another lake than this folder has joined; check the PG variables, or run init for a new folder", s.address.URL)
+		err = storage.Unavailable("%s now holds another lake than this folder has joined; check the PG variables, or run init for a new folder", s.address.URL)
 	case lake.Format > s.format:
-		err = remote.Unavailable("the lake at %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", s.address.URL, lake.Format, s.format)
+		err = storage.Unavailable("the lake at %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", s.address.URL, lake.Format, s.format)
 	case hasLapsed:
-		err = remote.Unavailable("%s has ended this process's turn or lease, as their connection broke or was silent for %v, so it stopped before it changed anything more; try again",
+		err = storage.Unavailable("%s has ended this process's turn or lease, as their connection broke or was silent for %v, so it stopped before it changed anything more; try again",
 			s.address.URL, s.timeout)
 	}
 	if err != nil {
@@ -111,7 +112,7 @@ func (t *tx) rollBack() {
 	if t.conn == nil {
 		return
 	}
-	_ = t.store.exchange(remote.Briefly(t.ctx), t.conn, func(batch *pgx.Batch) { batch.Queue("ROLLBACK") })
+	_ = t.store.exchange(storage.CleanupContext(t.ctx), t.conn, func(batch *pgx.Batch) { batch.Queue("ROLLBACK") })
 	t.release()
 }
 
@@ -122,7 +123,7 @@ func (t *tx) release() {
 
 func (t *tx) commit() error {
 	s, ctx, id := t.store, context.WithoutCancel(t.ctx), newNumber()
-	patient, cancel := remote.Patient(t.ctx)
+	patient, cancel := storage.WithGracePeriod(t.ctx)
 	defer cancel()
 	defer context.AfterFunc(patient, func() {
 		base.NoticeWait(ctx, "the commit has been sent, so this waits to learn its outcome; if you end it now, look at the history")
@@ -142,7 +143,7 @@ func (t *tx) commit() error {
 	case isCommitted:
 		return nil
 	}
-	return remote.Unavailable("%s: %s, and the commit did not get through; try again", s.address.URL, causeOf(err))
+	return storage.Unavailable("%s: %s, and the commit did not get through; try again", s.address.URL, causeOf(err))
 }
 
 // inDoubt is kv.ErrInDoubt in other words.
@@ -154,14 +155,14 @@ func (inDoubt) Unwrap() error { return kv.ErrInDoubt }
 // lookUp reports whether an update has committed. If it has not, it never will: it had the lock, and has lost it.
 func (s *Store) lookUp(ctx context.Context, revision, id int64) (isCommitted bool, err error) {
 	var oldest int64
-	for backoff := remote.NewBackoff(s.timeout); ; {
+	for backoff := retry.NewBackoff(s.timeout); ; {
 		err = s.ask(ctx, s.holders, func(batch *pgx.Batch) {
 			s.afterUpdates(batch)
 			queueRow(batch, "SELECT EXISTS (SELECT FROM updates WHERE revision = $1 AND id = $2), (SELECT min(revision) FROM updates)",
 				[]any{revision, id}, &isCommitted, &oldest)
 		})
 		if err == nil && oldest > revision {
-			return false, remote.Unavailable("%s has had too many commits since", s.address.URL)
+			return false, storage.Unavailable("%s has had too many commits since", s.address.URL)
 		} else if err == nil || !backoff.Wait(ctx) {
 			return isCommitted, err
 		}

@@ -5,7 +5,7 @@ import (
 	"os"
 	"sync"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Sizes are the thresholds of a Sorter.
@@ -89,7 +89,7 @@ func (s *Sorter) keep(b *Buffer) error {
 // spill makes a run on disk from what fill writes.
 func (s *Sorter) spill(fill func(write func(record []byte)) error) (err error) {
 	if s.file == nil {
-		if s.file, err = storage.Scratch(s.Dir); err != nil {
+		if s.file, err = localfs.Scratch(s.Dir); err != nil {
 			return err
 		}
 		s.writer = bufio.NewWriterSize(s.file, 256<<10)

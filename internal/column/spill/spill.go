@@ -10,7 +10,7 @@ import (
 	"os"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 const bufferBytes = 1 << 20
@@ -45,7 +45,7 @@ func (f *File) flush() (err error) {
 		return nil
 	}
 	if f.file == nil {
-		if f.file, err = storage.Scratch(f.Dir); err != nil {
+		if f.file, err = localfs.Scratch(f.Dir); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // fillRange adds the parts of a folder that has the columns of its last version.
@@ -56,7 +56,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 		}
 		if key.stamps == view.CommitStamps && c.ReplacesType {
 			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
-			if total, err := h.RowCount(ctx, version); remote.IsOfTheWay(err) {
+			if total, err := h.RowCount(ctx, version); storage.IsUnreachable(err) {
 				return nil, err
 			} else if err == nil && total == c.Count(manifest.Insert) {
 				commits = nil

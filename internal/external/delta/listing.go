@@ -14,7 +14,7 @@ import (
 
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 const (
@@ -133,7 +133,7 @@ func listLog(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (
 	var hint struct {
 		Version int64 `json:"version"`
 	}
-	if text, err := folder.Read(ctx, lastCheckpoint, 64<<20); remote.IsOfTheWay(err) {
+	if text, err := folder.Read(ctx, lastCheckpoint, 64<<20); storage.IsUnreachable(err) {
 		return l, err
 	} else if err != nil || json.Unmarshal(text, &hint, lenient) != nil {
 		hint.Version = 0

@@ -7,7 +7,7 @@ import (
 
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // state is the table at one version. It moves on in place, so that a commit costs what it changes.
@@ -133,7 +133,7 @@ func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state
 		if s, err = c.load(ctx, folder); err == nil {
 			near = s
 			break
-		} else if remote.IsOfTheWay(err) {
+		} else if storage.IsUnreachable(err) {
 			return nil, err
 		} else if failure == nil {
 			failure = err

@@ -14,7 +14,6 @@ import (
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/internal/storage/s3"
 )
 
@@ -177,7 +176,7 @@ func (b *bucket) Preload(ctx context.Context, names []string) error {
 			_, err = io.Copy(io.Discard, io.NewSectionReader(object, 0, object.Size()))
 			_ = object.Close()
 		}
-		if remote.IsOfTheWay(err) {
+		if storage.IsUnreachable(err) {
 			return err
 		}
 		return nil

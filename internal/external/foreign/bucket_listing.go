@@ -9,7 +9,7 @@ import (
 	"sort"
 	"time"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/s3"
 )
 
@@ -90,7 +90,7 @@ func (b *bucket) statAll(ctx context.Context, paths []string, visit func(int, In
 		var faults [round]error
 		count := min(round, len(paths)-first)
 		err := Folder{b}.Each(count, func(i int) error {
-			if infos[i], faults[i] = b.recall(ctx, objectAt(paths[first+i]), start); remote.IsOfTheWay(faults[i]) {
+			if infos[i], faults[i] = b.recall(ctx, objectAt(paths[first+i]), start); storage.IsUnreachable(faults[i]) {
 				return faults[i]
 			}
 			return nil

@@ -17,7 +17,7 @@ import (
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/s3"
 )
 
@@ -95,14 +95,14 @@ func (f Folder) Contains(other Folder) bool {
 	if isOuterOnS3 || isInnerOnS3 {
 		return isOuterOnS3 && isInnerOnS3 && outer.Contains(inner)
 	}
-	return storage.IsWithin(other.String(), f.String())
+	return localfs.IsWithin(other.String(), f.String())
 }
 
 // Fault blames a file for an error, unless that is of the way to it.
 func (f Folder) Fault(name string, err error) error {
 	if failed, is := errors.AsType[fetchError](err); is { // a parser may have taken it for damage
 		return failed.error
-	} else if err == nil || remote.IsOfTheWay(err) || errors.As(err, new(*view.SourceError)) {
+	} else if err == nil || storage.IsUnreachable(err) || errors.As(err, new(*view.SourceError)) {
 		return err
 	}
 	path := f.Path(name)

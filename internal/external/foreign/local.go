@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/output"
 )
 
@@ -160,12 +161,12 @@ func (l local) Put(_ context.Context, name string, fill func(io.Writer) error) e
 	path := l.Path(name)
 	if err := output.CreateFile(path, fill); err != nil {
 		return err
-	} else if err := storage.SyncFolder(filepath.Dir(path)); err != nil {
+	} else if err := localfs.SyncFolder(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("%w (%w)", err, ErrInDoubt)
 	}
 	return nil
 }
 
 func (l local) Replace(_ context.Context, name string, fill func(io.Writer) error) error {
-	return storage.ReplaceFile(l.Path(name), fill)
+	return localfs.ReplaceFile(l.Path(name), fill)
 }

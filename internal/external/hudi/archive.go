@@ -12,7 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // archivedWrite is what a group's files need of a commit that has left the timeline.
@@ -33,7 +33,7 @@ func (h *history) listArchive(ctx context.Context) error {
 	} else {
 		h.archiveFiles, h.archiveFault = h.oldArchiveFiles(ctx)
 	}
-	if remote.IsOfTheWay(h.archiveFault) {
+	if storage.IsUnreachable(h.archiveFault) {
 		return h.archiveFault
 	}
 	return nil
@@ -45,7 +45,7 @@ func (h *history) findLastArchived(ctx context.Context) error {
 	// The newest file may hold only writes that savepoints had kept back, so one more is read.
 	wanted := 2
 	for file, err := range h.summariesOf(ctx, filesSince(h.archiveFiles, h.timeline.start())) {
-		if remote.IsOfTheWay(err) || ctx.Err() != nil {
+		if storage.IsUnreachable(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 		for _, c := range file.summary {
@@ -80,16 +80,16 @@ func (h *history) loadArchive(ctx context.Context) error {
 	}
 	damage := cmp.Or(h.noteArchive(ctx, filesSince(h.archiveFiles, since), since, groups), h.archiveFault)
 	// An upgrade to table version 8 copies the old archive in a form that has no schema, and leaves the original.
-	if h.slicesByCompletion && h.opaqueCommit() != nil && !remote.IsOfTheWay(damage) {
+	if h.slicesByCompletion && h.opaqueCommit() != nil && !storage.IsUnreachable(damage) {
 		files, err := h.oldArchiveFiles(ctx)
 		if err == nil {
 			err = h.noteArchive(ctx, files, since, groups)
 		}
-		if damage == nil || remote.IsOfTheWay(err) {
+		if damage == nil || storage.IsUnreachable(err) {
 			damage = err
 		}
 	}
-	if remote.IsOfTheWay(damage) || ctx.Err() != nil || h.mayHaveDeadFiles(start) {
+	if storage.IsUnreachable(damage) || ctx.Err() != nil || h.mayHaveDeadFiles(start) {
 		return cmp.Or(ctx.Err(), damage, h.opaqueCommit())
 	}
 	return nil
@@ -98,7 +98,7 @@ func (h *history) loadArchive(ctx context.Context) error {
 // noteArchive takes the commits from some time on out of some files. It goes on after a damaged file, and returns the first such fault.
 func (h *history) noteArchive(ctx context.Context, files []string, since string, groups map[uint64]*fileGroup) (damage error) {
 	for file, err := range h.summariesOf(ctx, files) {
-		if remote.IsOfTheWay(err) || ctx.Err() != nil {
+		if storage.IsUnreachable(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 		damage = cmp.Or(damage, err)

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 const (
@@ -35,9 +35,9 @@ type config struct {
 
 func readConfig(ctx context.Context, folder foreign.Folder) (*config, error) {
 	c, err := readConfigFile(ctx, folder, propertiesFile)
-	if err != nil && !remote.IsOfTheWay(err) {
+	if err != nil && !storage.IsUnreachable(err) {
 		// While Hudi rewrites the file, it keeps the old one under this name.
-		if backup, errOfBackup := readConfigFile(ctx, folder, propertiesFile+".backup"); errOfBackup == nil || remote.IsOfTheWay(errOfBackup) {
+		if backup, errOfBackup := readConfigFile(ctx, folder, propertiesFile+".backup"); errOfBackup == nil || storage.IsUnreachable(errOfBackup) {
 			return backup, errOfBackup
 		}
 	}

@@ -25,7 +25,7 @@ import (
 	"lakefs-mount/internal/external/avroio"
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // MetaDir is the folder that makes a folder a Hudi table.
@@ -102,7 +102,7 @@ func (r *reader) poll(ctx context.Context) (stamp foreign.Stamp, isSame bool, er
 		} else if r.last != nil {
 			seen, err = r.seen.Renew(ctx, foreign.Ends{})
 		}
-		if remote.IsOfTheWay(err) {
+		if storage.IsUnreachable(err) {
 			return err
 		}
 		return nil // what is missing holds nothing, and reading reports why
@@ -125,7 +125,7 @@ func (r *reader) readHistory(ctx context.Context, c *config) (*history, error) {
 		return nil, err
 	}
 	err := h.load(ctx, r.last)
-	if remote.IsOfTheWay(err) {
+	if storage.IsUnreachable(err) {
 		return nil, err
 	}
 	// Files that were deleted or archived meanwhile may be missing from what was read.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // writerZone is the time zone of a table's instants. Its zero value is UTC.
@@ -150,7 +150,7 @@ func (h *history) timeOf(ctx context.Context, e *indexEntry) (int64, error) {
 		return readings[0], nil
 	}
 	info, err := h.folder.Stat(ctx, h.timelineDir+"/"+file)
-	if remote.IsOfTheWay(err) {
+	if storage.IsUnreachable(err) {
 		return 0, err
 	}
 	const slack = 10 * time.Minute

@@ -21,7 +21,7 @@ import (
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/parquetio"
 )
 
@@ -107,7 +107,7 @@ func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {
 
 // convert starts from the very file that the mount shows, so that it need not know how that is made.
 func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDir string) error {
-	scratch, err := os.OpenFile(storage.HiddenName(scratchDir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	scratch, err := os.OpenFile(localfs.TemporaryPath(scratchDir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/output"
 )
 
@@ -27,7 +27,7 @@ type localSite struct {
 }
 
 func (d *destination) openLocal(ctx context.Context) (site, error) {
-	dir := storage.RealPath(d.folder.String())
+	dir := localfs.RealPath(d.folder.String())
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return nil, d.refuse(notAFolder)
 	}
@@ -109,7 +109,7 @@ func (s *localSite) remove(_ context.Context, names []string) error {
 		changed[dir] = true
 	}
 	for dir := range changed {
-		if err := storage.SyncFolder(s.folder.Path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := localfs.SyncFolder(s.folder.Path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -152,7 +152,7 @@ func (s *localSite) sync() error {
 	isSynced := map[string]bool{}
 	for _, path := range append(slices.Clip(s.made), log) {
 		for dir := filepath.Dir(path); !isSynced[dir]; dir = filepath.Dir(dir) {
-			if err := storage.SyncFolder(dir); err != nil {
+			if err := localfs.SyncFolder(dir); err != nil {
 				return err
 			}
 			if isSynced[dir] = true; len(dir) <= len(s.folder.String()) {

@@ -7,7 +7,7 @@ import (
 	"path"
 	"slices"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/s3"
 )
 
@@ -32,7 +32,7 @@ func (s *s3Site) add(ctx context.Context, name string, fill func(io.Writer) erro
 	if err != nil {
 		return err
 	}
-	copied, err := storage.Scratch(dir)
+	copied, err := localfs.Scratch(dir)
 	if err != nil {
 		return err
 	}

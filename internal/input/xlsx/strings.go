@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 const (
@@ -46,7 +46,7 @@ func (s *sharedStrings) add(text []byte) (err error) {
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = storage.Scratch(s.dir); err != nil {
+		if s.file, err = localfs.Scratch(s.dir); err != nil {
 			return err
 		}
 	}

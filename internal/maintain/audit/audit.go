@@ -18,7 +18,6 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/meta"
 )
 
@@ -121,10 +120,10 @@ func (a *Audit) skips(object string) bool { return a.Skips != nil && a.Skips(obj
 
 // note returns nil if there is no error.
 func (a *Audit) note(object string, err error) *Fault {
-	if remote.IsOfTheWay(err) {
+	if storage.IsUnreachable(err) {
 		a.stop(err)
 	}
-	if err == nil || remote.IsOfTheWay(err) {
+	if err == nil || storage.IsUnreachable(err) {
 		return nil
 	}
 	if a.faults[object] == nil {

@@ -51,7 +51,7 @@ func Settled(ctx context.Context, store storage.Store, table string, drafts func
 	running, err := drafts()
 	return slices.DeleteFunc(names, func(name string) bool {
 		isOurs := slices.Contains([]string{".parquet", ".bitmaps", ".index"}, path.Ext(name))
-		return !isOurs || running.Overlaps(manifest.SpanOf(storage.NumberOf(name)))
+		return !isOurs || running.Overlaps(manifest.SpanOf(storage.PendingNumberOf(name)))
 	}), err
 }
 

@@ -85,7 +85,7 @@ type amender struct {
 
 // Write writes the objects that take the place of those with purged rows. It follows Find.
 func (j *Job) Write(ctx context.Context) (*Amendment, error) {
-	j.bitmaps = view.NewBitmapWriter(j.Stage.Draft)
+	j.bitmaps = view.NewBitmapWriter(j.Stage.Pending)
 	if err := j.rewriteFiles(ctx); err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func (j *Job) without(ctx context.Context, f manifest.File) (manifest.File, erro
 	if r == nil {
 		return f, nil
 	}
-	gone, err := view.DeletedPositions(ctx, &f, j.Stage.Draft)
+	gone, err := view.DeletedPositions(ctx, &f, j.Stage.Pending)
 	if err != nil {
 		return f, err
 	}

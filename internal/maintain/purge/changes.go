@@ -29,7 +29,7 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 	}
 	images := make([]*image, len(listed))
 	for i, change := range listed {
-		positions, err := view.SelectedPositions(ctx, &change, a.Stage.Draft)
+		positions, err := view.SelectedPositions(ctx, &change, a.Stage.Pending)
 		if err != nil {
 			return err
 		}

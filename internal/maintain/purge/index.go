@@ -94,7 +94,7 @@ func (j *Job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 // eachEntry gives each key and its precombine values in each of their meanings.
 func (j *Job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, order []byte, e keyindex.Entry) error) error {
 	meanings := j.Meanings(run)
-	return keyindex.Each(ctx, j.Stage.Draft, []manifest.IndexRun{run.IndexRun}, func(old []byte, e keyindex.Entry) error {
+	return keyindex.Each(ctx, j.Stage.Pending, []manifest.IndexRun{run.IndexRun}, func(old []byte, e keyindex.Entry) error {
 		for _, meaning := range meanings {
 			key, _ := meaning.Key(old)
 			order, _ := meaning.Order(e.Order)
@@ -119,7 +119,7 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 		})
 	}
 	runs, found := []manifest.IndexRun{run.IndexRun}, errors.New("found")
-	err := keyindex.Each(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) error {
+	err := keyindex.Each(ctx, j.Stage.Pending, runs, func(key []byte, e keyindex.Entry) error {
 		if !keeps(key, e) {
 			return found
 		}
@@ -128,6 +128,6 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 	if !errors.Is(err, found) {
 		return nil, err
 	}
-	rest, err := keyindex.Merge(ctx, j.Stage.Draft, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
+	rest, err := keyindex.Merge(ctx, j.Stage.Pending, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
 	return new(run.WithRun(rest)), err
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 var errChanged = errors.New("it has changed meanwhile")
@@ -23,7 +23,7 @@ type replacement struct {
 	folder *os.File
 }
 
-func newReplacement(scratch storage.SpillFolder, name string) (r replacement, err error) {
+func newReplacement(scratch localfs.SpillFolder, name string) (r replacement, err error) {
 	root, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", scratch.Fd()))
 	if err != nil {
 		return r, err

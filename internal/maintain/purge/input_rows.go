@@ -29,7 +29,7 @@ import (
 // inputReader reads one file that waits in write/, or was rejected, as far as it fits the table.
 type inputReader struct {
 	job        *Job
-	draft      *storage.Draft
+	draft      *storage.Pending
 	scratchDir string
 	text       *textio.Options
 	// table is the columns that the file is read in. Untyped ones take the types of its values, as they would in a write.
@@ -90,7 +90,7 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	if len(rows.columns()) == 0 {
 		return nil, errors.New("it has no columns")
 	}
-	options := stage.Options{Draft: r.draft, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.Stage.Sizes}
+	options := stage.Options{Pending: r.draft, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.Stage.Sizes}
 	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
 	staged := stage.NewWriter(ctx, options)
 	target := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}

@@ -24,6 +24,7 @@ import (
 	"lakefs-mount/internal/input/unpack"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/schema"
 )
 
@@ -208,7 +209,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 		return false, fmt.Errorf("cannot be searched (%w); mend that", err)
 	}
 	defer scratch.Remove()
-	reader := inputReader{job: f.Job, draft: storage.NewDraft(ctx, storage.Local(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
+	reader := inputReader{job: f.Job, draft: storage.NewPending(ctx, storage.Local(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
 	defer reader.draft.Discard(ctx)
 	reader.table = f.columns()
 	spec := input.Input{Dir: filepath.Join(f.Lake, f.folder), Path: f.name}
@@ -233,11 +234,11 @@ func (in *Inputs) columns() schema.Schema {
 	return schema.Schema{Fields: fields}
 }
 
-func (f *waitingFile) newScratch() (storage.SpillFolder, error) {
-	if err := storage.MakeWritableFolder(f.ScratchDir); err != nil {
-		return storage.SpillFolder{}, err
+func (f *waitingFile) newScratch() (localfs.SpillFolder, error) {
+	if err := localfs.MakeWritableFolder(f.ScratchDir); err != nil {
+		return localfs.SpillFolder{}, err
 	}
-	return storage.NewSpillFolder(f.ScratchDir)
+	return localfs.NewSpillFolder(f.ScratchDir)
 }
 
 // options returns how a write would read the file: by the table's options, and those of a _commit.json above it.
@@ -263,7 +264,7 @@ func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 	return text, given["format"], err
 }
 
-func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec input.Input, scratch storage.SpillFolder) (isClear bool, err error) {
+func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec input.Input, scratch localfs.SpillFolder) (isClear bool, err error) {
 	matching, err := rows.matching(ctx)
 	if err != nil {
 		return false, f.giveUp(content, err)
@@ -330,7 +331,7 @@ func (f *waitingFile) remove(why string) error {
 		return nil //nolint:nilerr // the next pass looks again
 	}
 	if !f.DryRun {
-		if err := errors.Join(f.root.Remove(f.place()), storage.SyncFolder(filepath.Join(f.Lake, path.Dir(f.place())))); err != nil {
+		if err := errors.Join(f.root.Remove(f.place()), localfs.SyncFolder(filepath.Join(f.Lake, path.Dir(f.place())))); err != nil {
 			return fmt.Errorf("cannot be removed (%w), though %s; remove it", err, why)
 		}
 	}

@@ -22,7 +22,6 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/schema"
 )
@@ -123,7 +122,7 @@ func (j *Job) selectByNamesakes(ctx context.Context) error {
 		readings[at].files = append(readings[at].files, f)
 	}
 	for i := 0; i < len(j.files) && len(j.Namesakes) > 0; i++ {
-		stored, err := view.ShapeAsStored(ctx, j.Stage.Draft, j.files[i].Blob)
+		stored, err := view.ShapeAsStored(ctx, j.Stage.Pending, j.files[i].Blob)
 		if err != nil {
 			return err
 		}
@@ -144,7 +143,7 @@ func (j *Job) selectByNamesakes(ctx context.Context) error {
 			return err
 		}
 		err = j.selectIn(shape, r.files, func(place view.Place) { positionsOf(j.erased, r.files[place.Part()].Seq).Add(place.Position()) })
-		if errors.Is(err, storage.ErrDamaged) || remote.IsOfTheWay(err) || ctx.Err() != nil {
+		if errors.Is(err, storage.ErrDamaged) || storage.IsUnreachable(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		} else if err != nil { // the predicate need not suit their types, and the other rows can still go
 			j.Unsearched(schema.Schema{Fields: r.namesakes}, err)
@@ -174,11 +173,11 @@ func (j *Job) survey(ctx context.Context) error {
 			return nil
 		}
 		seen[as] = true
-		deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.Stage.Draft)
+		deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.Stage.Pending)
 		if err != nil {
 			return err
 		}
-		dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Draft)
+		dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Pending)
 		if err != nil {
 			return err
 		}
@@ -258,7 +257,7 @@ func (j *Job) rewriteFiles(ctx context.Context) error {
 }
 
 func (j *Job) rewriteFile(ctx context.Context, f manifest.File) error {
-	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Draft)
+	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Pending)
 	if err != nil {
 		return err
 	}
@@ -269,7 +268,7 @@ func (j *Job) rewriteFile(ctx context.Context, f manifest.File) error {
 	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows || j.OnlyCounts {
 		return nil
 	}
-	shape, err := view.ShapeAsStored(ctx, j.Stage.Draft, f.Blob)
+	shape, err := view.ShapeAsStored(ctx, j.Stage.Pending, f.Blob)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (j *Job) describe(ctx context.Context, s side, into *spill.Sorter, advance 
 		if f.own.IsEmpty() {
 			continue
 		}
-		table, err := view.ReadOrigins(ctx, &f.File, j.Draft)
+		table, err := view.ReadOrigins(ctx, &f.File, j.Pending)
 		if err != nil {
 			return err
 		}

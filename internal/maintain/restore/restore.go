@@ -29,7 +29,7 @@ type Job struct {
 	Old, Newest Version
 	Key         []int // columns of Old
 	Version     int64 // that is being made
-	Draft       *storage.Draft
+	Pending     *storage.Pending
 	NewSorter   func() *spill.Sorter
 	Progress    func(done, total int64) // in rows; may be nil
 	Notice      func(format string, args ...any)
@@ -73,8 +73,8 @@ func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version
 			continue
 		}
 		f := &file{Entry: r}
-		if f.live, err = view.LivePositions(ctx, &r.File, j.Draft); err == nil {
-			_, err = view.ReadOrigins(ctx, &r.File, j.Draft)
+		if f.live, err = view.LivePositions(ctx, &r.File, j.Pending); err == nil {
+			_, err = view.ReadOrigins(ctx, &r.File, j.Pending)
 		}
 		if view.IsCertain(err) && v == &j.Newest {
 			j.noticeDamage(err)
@@ -130,7 +130,7 @@ func (j *Job) Run(ctx context.Context) (o Outcome, err error) {
 		}
 	}
 
-	w := writer{Job: j, ctx: ctx, bitmaps: view.NewBitmapWriter(j.Draft), inherited: pull(inherited)}
+	w := writer{Job: j, ctx: ctx, bitmaps: view.NewBitmapWriter(j.Pending), inherited: pull(inherited)}
 	defer w.inherited.stop()
 	for _, r := range newest.damaged {
 		change := manifest.Selection{File: r.File, Rows: r.File.Rows, Change: manifest.Delete, Version: j.Version}
@@ -184,7 +184,7 @@ func (w *writer) changes(shown manifest.File, f *file, single, paired string, si
 func (w *writer) bringBack(f, same *file) error {
 	var inPlace view.OriginReader
 	if same != nil {
-		table, err := view.ReadOrigins(w.ctx, &same.File, w.Draft)
+		table, err := view.ReadOrigins(w.ctx, &same.File, w.Pending)
 		if err != nil {
 			return err
 		}

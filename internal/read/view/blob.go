@@ -12,7 +12,6 @@ import (
 
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/remote"
 )
 
 // OpenBlob opens the object, if it has its size.
@@ -66,7 +65,7 @@ func IsCertain(err error) bool {
 
 // BlobFault blames the object for an error, unless that is of the way to it or has its blame.
 func BlobFault(b *manifest.Blob, err error) error {
-	if remote.IsOfTheWay(err) || errors.As(err, new(*SourceError)) {
+	if storage.IsUnreachable(err) || errors.As(err, new(*SourceError)) {
 		return err
 	} else if b.Foreign != nil {
 		return &SourceError{b.Object, err}
@@ -133,8 +132,8 @@ func addLayer(ctx context.Context, b *manifest.Bitmap, store storage.Store, to *
 type BitmapWriter struct{ object storage.Appender }
 
 // NewBitmapWriter starts on a draft, to which it adds an object only if it is given positions.
-func NewBitmapWriter(draft *storage.Draft) *BitmapWriter {
-	return &BitmapWriter{storage.Appender{Draft: draft, Extension: "bitmaps"}}
+func NewBitmapWriter(draft *storage.Pending) *BitmapWriter {
+	return &BitmapWriter{storage.Appender{Pending: draft, Extension: "bitmaps"}}
 }
 
 // Write stores some positions, and returns nil for none.
@@ -161,7 +160,7 @@ func (w *BitmapWriter) append(ctx context.Context, data []byte) (manifest.Slice,
 func (w *BitmapWriter) Extend(ctx context.Context, b *manifest.Bitmap, more *roaring.Bitmap) (_ *manifest.Bitmap, err error) {
 	const leastLayerBytes, layerRatio = 1 << 10, 4
 	for ; b != nil && b.Size <= max(leastLayerBytes, layerRatio*int64(more.GetSerializedSizeInBytes())); b = b.Under {
-		if more, err = addLayer(ctx, b, w.object.Draft, more); err != nil {
+		if more, err = addLayer(ctx, b, w.object.Pending, more); err != nil {
 			return nil, err
 		}
 	}
@@ -184,7 +183,7 @@ func (w *BitmapWriter) Select(ctx context.Context, f manifest.File, rows int64, 
 // Rewrite gives a file an object of a shape that lacks the rows at some positions, among
 // which are all that it has dropped before. It takes away the file's Bitmap.
 func (w *BitmapWriter) Rewrite(ctx context.Context, shape *Shape, f *manifest.File, dropped *roaring.Bitmap) error {
-	name, object, err := w.object.Draft.New(ctx, "parquet")
+	name, object, err := w.object.Pending.New(ctx, "parquet")
 	if err != nil {
 		return err
 	}

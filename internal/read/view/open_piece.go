@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage/fdpool"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // openPiece is the file of a piece, and the state in which it was last verified.
@@ -41,7 +41,7 @@ func (p *openPiece) verify() error {
 }
 
 // pool returns where the piece counts while it is open, and for how much.
-func (p *openPiece) pool() (_ *fdpool.Pool, weight int64) {
+func (p *openPiece) pool() (_ *localfs.Pool, weight int64) {
 	var stat unix.Stat_t
 	if unix.Fstat(int(p.Fd()), &stat) == nil && stat.Nlink == 0 {
 		return uncachedPieces, max(stat.Size, leastUncachedBytes)
@@ -50,8 +50,8 @@ func (p *openPiece) pool() (_ *fdpool.Pool, weight int64) {
 }
 
 // usePiece returns a verified piece. One that has been damaged since it was opened is made again.
-func (r *Reader) usePiece(i int) (use fdpool.Use[*openPiece], err error) {
-	open := func() (*openPiece, *fdpool.Pool, int64, error) {
+func (r *Reader) usePiece(i int) (use localfs.Use[*openPiece], err error) {
+	open := func() (*openPiece, *localfs.Pool, int64, error) {
 		piece, err := r.openPiece(r.layout.pieces[i])
 		if err != nil {
 			return nil, nil, 0, err

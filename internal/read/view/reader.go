@@ -8,7 +8,7 @@ import (
 	"sort"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/fdpool"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Reader is an open content, which gives out only verified bytes. Its files come from a pool that all readers
@@ -19,7 +19,7 @@ type Reader struct {
 
 	layout    *layout
 	stored    *storedReader // nil unless the content shows one stored file
-	pieces    []fdpool.Slot[*openPiece]
+	pieces    []localfs.Slot[*openPiece]
 	openPiece func(pieceName) (*openPiece, error)
 	tail      tail
 }
@@ -42,7 +42,7 @@ func (p *Part) Open(ctx context.Context) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{layout: l, pieces: make([]fdpool.Slot[*openPiece], len(l.pieces))}
+	r := &Reader{layout: l, pieces: make([]localfs.Slot[*openPiece], len(l.pieces))}
 	r.openPiece = func(name pieceName) (*openPiece, error) { return p.openPiece(context.WithoutCancel(ctx), name) }
 	key := partInFile{id: p.ID()}
 	if len(p.rows) == 1 {

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/fdpool"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/parquetio"
 )
 
@@ -25,7 +25,7 @@ type storedReader struct {
 	layout *layout
 	id     uint64 // the part's
 	open   func() (storage.Object, error)
-	slot   fdpool.Slot[storage.Object]
+	slot   localfs.Slot[storage.Object]
 
 	// These are set by start.
 	state     fileState // of the local file that held all of the object then
@@ -66,8 +66,8 @@ func (p *Part) newStoredReader(ctx context.Context, l *layout) *storedReader {
 	return &storedReader{blob: blob, layout: l, id: p.ID(), open: open}
 }
 
-func (s *storedReader) use() (fdpool.Use[storage.Object], error) {
-	return s.slot.Use(func() (storage.Object, *fdpool.Pool, int64, error) {
+func (s *storedReader) use() (localfs.Use[storage.Object], error) {
+	return s.slot.Use(func() (storage.Object, *localfs.Pool, int64, error) {
 		object, err := s.open()
 		if err != nil {
 			return nil, nil, 0, err

@@ -19,7 +19,7 @@ import (
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write"
 )
 
@@ -27,7 +27,7 @@ import (
 type Session struct {
 	lake   *read.Tree
 	engine duck.Engine
-	spill  storage.SpillFolder
+	spill  localfs.SpillFolder
 	script string // the first transaction id that it was given
 }
 
@@ -46,13 +46,13 @@ func Open(tree *read.Tree) (*Session, error) {
 }
 
 // newSpillFolder makes the one where DuckDB puts what does not fit in memory.
-func newSpillFolder(tree *read.Tree) (storage.SpillFolder, error) {
-	if lake.IsLake(tree.Dir) && storage.MakeWritableFolder(tree.ScratchDir()) == nil {
-		if folder, err := storage.NewSpillFolder(tree.ScratchDir()); err == nil {
+func newSpillFolder(tree *read.Tree) (localfs.SpillFolder, error) {
+	if lake.IsLake(tree.Dir) && localfs.MakeWritableFolder(tree.ScratchDir()) == nil {
+		if folder, err := localfs.NewSpillFolder(tree.ScratchDir()); err == nil {
 			return folder, nil
 		}
 	}
-	return storage.NewSpillFolder(os.TempDir()) // the lake is not on disk yet, or is not ours to write
+	return localfs.NewSpillFolder(os.TempDir()) // the lake is not on disk yet, or is not ours to write
 }
 
 // Close frees the engine and its files.

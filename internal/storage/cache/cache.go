@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base/metrics"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Key names an entry.
@@ -117,7 +117,7 @@ func filled(file *os.File, w io.Writer, check func(*os.File) error, fill func(io
 }
 
 func newPartial(dir string) (*os.File, error) {
-	file, err := storage.NewFileIn(dir, rand.Text()+partialSuffix)
+	file, err := localfs.NewFileIn(dir, rand.Text()+partialSuffix)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errCannotWrite, err)
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // mirror is the local copy of an origin, which all its readers in the process share.
@@ -156,7 +156,7 @@ func (m *mirror) need(ctx context.Context, offset, size int64) error {
 	if awaited == nil {
 		return nil
 	}
-	ctx, cancel := remote.Patient(ctx)
+	ctx, cancel := storage.WithGracePeriod(ctx)
 	defer cancel()
 	for block := first; block < end; {
 		if m.has[block] {

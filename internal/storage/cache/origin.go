@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Origin is bytes on a server that never change.
@@ -76,7 +77,7 @@ func (c *Cache) NewSpool(ctx context.Context) (s Spool, err error) {
 		}
 	}
 	if c.isBypassed(ctx) {
-		s.File, err = storage.Scratch(s.dir)
+		s.File, err = localfs.Scratch(s.dir)
 	} else {
 		s.cache = c
 		s.File, err = newPartial(s.dir)

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // Batch is local files that get their names only once all are written. It ends with Close.
@@ -49,7 +49,7 @@ func (b *Batch) Add(name string, modified time.Time, fill func(io.Writer) error,
 	if err != nil {
 		return err
 	}
-	if err = storage.Fill(file, fill); err == nil && check != nil {
+	if err = localfs.Fill(file, fill); err == nil && check != nil {
 		err = check(file)
 	}
 	if s.unnamed == nil {
@@ -88,7 +88,7 @@ func (b *Batch) Place(prepare func(name string) (string, error)) error {
 		case s.unnamed != nil:
 			err = link(s.unnamed, path)
 		default:
-			err = storage.RenameNew(s.path, path)
+			err = localfs.RenameNew(s.path, path)
 		}
 		if err != nil {
 			return err
@@ -124,7 +124,7 @@ func (b *Batch) makeHidden() error {
 	}
 	folder, err := createLocked(func() (*os.File, error) {
 		for {
-			path := storage.HiddenName(b.dir)
+			path := localfs.TemporaryPath(b.dir)
 			if err := os.Mkdir(path, 0o777); err != nil {
 				return nil, err
 			}

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // CreateFile puts a whole file at a local path, or fails with fs.ErrExist. The caller syncs the folder.
@@ -26,7 +26,7 @@ func CreateFile(path string, fill func(io.Writer) error) error {
 		return createHidden(path, fill)
 	}
 	defer func() { _ = file.Close() }() // it is synced
-	if err := storage.Fill(file, fill); err != nil {
+	if err := localfs.Fill(file, fill); err != nil {
 		return err
 	}
 	return link(file, path)
@@ -57,13 +57,13 @@ func link(unnamed *os.File, path string) error {
 }
 
 func createHidden(path string, fill func(io.Writer) error) error {
-	file, err := createLocked(func() (*os.File, error) { return openNew(storage.HiddenName(filepath.Dir(path))) })
+	file, err := createLocked(func() (*os.File, error) { return openNew(localfs.TemporaryPath(filepath.Dir(path))) })
 	if err != nil {
 		return err
 	}
 	hidden := file.Name()
 	defer func() { _, _ = file.Close(), os.Remove(hidden) }() // its lock keeps sweeps away until it has its name
-	if err := storage.Fill(file, fill); err != nil {
+	if err := localfs.Fill(file, fill); err != nil {
 		return err
 	}
 	// Unlike a rename that replaces nothing, a link is atomic on NFS too. There, one that succeeded may report that it failed.
@@ -74,7 +74,7 @@ func createHidden(path string, fill func(io.Writer) error) error {
 	case errors.Is(err, fs.ErrExist):
 		return err
 	}
-	return storage.RenameNew(hidden, path)
+	return localfs.RenameNew(hidden, path)
 }
 
 func openNew(path string) (*os.File, error) {

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // WriteFolder makes a local folder hold the files that fill adds, durably. It must be absent or empty, but for what
@@ -46,10 +46,10 @@ func writeNew(dest string, fill func(*Batch) error) error {
 		return err
 	} else if err := unmark(b.hidden.marker); err != nil {
 		return err
-	} else if err := storage.RenameNew(hidden, dest); err != nil {
+	} else if err := localfs.RenameNew(hidden, dest); err != nil {
 		return err
 	}
-	return errors.Join(storage.SyncFolder(dest), storage.SyncFolder(parent))
+	return errors.Join(localfs.SyncFolder(dest), localfs.SyncFolder(parent))
 }
 
 // writeInto is for a folder that exists. That cannot be replaced, since it may be a mount point or someone's working directory.
@@ -81,7 +81,7 @@ func writeInto(dest string, fill func(*Batch) error) error {
 	if err != nil && removeAll(dest, placed) != nil {
 		return err // the marker must stay
 	}
-	return errors.Join(err, unmark(marked), storage.SyncFolder(dest))
+	return errors.Join(err, unmark(marked), localfs.SyncFolder(dest))
 }
 
 // mark puts a durable marker into a folder, and returns it with its lock.
@@ -90,7 +90,7 @@ func mark(dir string, files []string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(storage.Fill(file, marker{Files: files}.write), storage.SyncFolder(dir)); err != nil {
+	if err := errors.Join(localfs.Fill(file, marker{Files: files}.write), localfs.SyncFolder(dir)); err != nil {
 		_, _ = os.Remove(file.Name()), file.Close()
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func mark(dir string, files []string) (*os.File, error) {
 
 // unmark removes a marker once the other names in its folder are durable.
 func unmark(file *os.File) error {
-	if err := storage.SyncFolder(filepath.Dir(file.Name())); err != nil {
+	if err := localfs.SyncFolder(filepath.Dir(file.Name())); err != nil {
 		return err
 	}
 	return errors.Join(os.Remove(file.Name()), file.Close())

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
 	"lakefs-mount/internal/storage/s3"
 )
 
@@ -53,11 +53,11 @@ func WriteS3Folder(ctx context.Context, root s3.Path, files *cache.Cache, names 
 // undo deletes the new objects, and then the marker.
 func (f s3Folder) undo(ctx context.Context, batch *s3.Batch) error {
 	marker := f.Join(f.marker)
-	isMarked, err := marker.IsObject(remote.Briefly(ctx))
+	isMarked, err := marker.IsObject(storage.CleanupContext(ctx))
 	if err == nil && !isMarked {
 		return nil // another export has taken over, and the same names may be its own by now
 	}
-	if err != nil || batch.Undo(ctx) != nil || marker.Delete(remote.Briefly(ctx)) != nil {
+	if err != nil || batch.Undo(ctx) != nil || marker.Delete(storage.CleanupContext(ctx)) != nil {
 		return fmt.Errorf("some of the new files may be left in %s", f.Path)
 	}
 	return nil

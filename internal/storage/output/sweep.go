@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 var hiddenName = base.LazyRegexp(`^\.partial-[A-Z2-7]{26}$`)
@@ -85,7 +85,7 @@ func removeHidden(path string, isFolder bool) {
 		}
 	}
 	// The new name makes a writer that runs after all fail, where it might publish what is left.
-	if doomed := storage.HiddenName(filepath.Dir(path)); os.Rename(path, doomed) == nil {
+	if doomed := localfs.TemporaryPath(filepath.Dir(path)); os.Rename(path, doomed) == nil {
 		_ = os.RemoveAll(doomed)
 	}
 }

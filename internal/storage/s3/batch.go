@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
 )
 
 // Batch is new objects in a folder that are of use only together. Put may be called from several goroutines.
@@ -45,7 +45,7 @@ func (b *Batch) Undo(ctx context.Context) error {
 	deleting, failed := errgroup.WithContext(context.WithoutCancel(ctx))
 	deleting.SetLimit(atOnce)
 	for i := 0; i < len(b.made) && failed.Err() == nil; i++ {
-		deleting.Go(func() error { return b.made[i].Delete(remote.Briefly(ctx)) })
+		deleting.Go(func() error { return b.made[i].Delete(storage.CleanupContext(ctx)) })
 	}
 	if deleting.Wait() != nil || b.doubtful > 0 {
 		return fmt.Errorf("some of the new files may be left in %s", b.Root)

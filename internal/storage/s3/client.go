@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
@@ -23,7 +23,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"lakefs-mount/internal/base/metrics"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/retry"
 )
 
 var (
@@ -49,7 +50,7 @@ type client struct {
 }
 
 var fromEnvironment = sync.OnceValues(func() (*client, error) {
-	timeout, err := remote.Timeout()
+	timeout, err := retry.Timeout()
 	if err != nil {
 		return nil, err
 	}
@@ -62,14 +63,14 @@ func newClient(timeout time.Duration, more ...func(*config.LoadOptions) error) (
 	c.load = func() (aws.Config, error) { return config.LoadDefaultConfig(context.Background(), more...) }
 	settings, err := c.load()
 	if err != nil {
-		return nil, remote.Unavailable("the settings for S3 cannot be read: %v; check the AWS_ variables and ~/.aws", err)
+		return nil, storage.Unavailable("the settings for S3 cannot be read: %v; check the AWS_ variables and ~/.aws", err)
 	}
 	c.settings = settings
 	c.session.Store(c.newSession(settings.Credentials))
 	if base := c.session.Load().Options().BaseEndpoint; base != nil {
 		endpoint, _ := url.Parse(*base)
 		if endpoint == nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-			return nil, remote.Unavailable("AWS_ENDPOINT_URL must be like https://host:port, with no user or password in it")
+			return nil, storage.Unavailable("AWS_ENDPOINT_URL must be like https://host:port, with no user or password in it")
 		}
 		c.server = "the S3 server at " + endpoint.Host
 	}
@@ -136,14 +137,14 @@ func (p Path) do(ctx context.Context, action string, attempt func(call) error) e
 	if err != nil {
 		return err
 	}
-	ctx, cancel := remote.Patient(ctx)
+	ctx, cancel := storage.WithGracePeriod(ctx)
 	defer cancel()
 	options := func(o *sdk.Options) {
 		if region, isOther := c.regions.Load(p.Bucket); isOther {
 			o.Region = region.(string)
 		}
 	}
-	var backoff *remote.Backoff // from the first failure on, which may be a stall that took all of the timeout
+	var backoff *retry.Backoff // from the first failure on, which may be a stall that took all of the timeout
 	for hasRenewed := false; ; {
 		began, used := time.Now(), c.session.Load()
 		err := attempt(call{used, ctx, &p.Bucket, &p.Key, options})
@@ -169,9 +170,9 @@ func (p Path) do(ctx context.Context, action string, attempt func(call) error) e
 			return cmp.Or(ctx.Err(), c.explain(action, p, err))
 		}
 		if backoff == nil {
-			backoff = new(remote.NewBackoff(c.timeout))
+			backoff = new(retry.NewBackoff(c.timeout))
 			if !c.hasAnswered.Load() { // more likely a wrong address than a passing fault
-				*backoff = remote.NewBackoff(min(c.timeout, remote.RestartTime))
+				*backoff = retry.NewBackoff(min(c.timeout, retry.RestartTime))
 			}
 		}
 		if !backoff.Wait(ctx) {
@@ -203,7 +204,7 @@ func mayPass(err error) bool {
 	case status/100 == 4 && isOfCredentials(err): // the SDK would retry, but they have been loaded again already
 		return false
 	}
-	return retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+	return awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err).Bool()
 }
 
 const regionHeader = "X-Amz-Bucket-Region"
@@ -234,7 +235,7 @@ func (c *client) explain(action string, p Path, err error) error {
 	wayOut := "check the server, the network and AWS_ENDPOINT_URL, and try again"
 	switch {
 	case code == "NoSuchBucket":
-		return remote.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, p.Bucket)
+		return storage.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, p.Bucket)
 	case code == "NoSuchKey" || action == "read" && saysMissing(err):
 		return p.missing(action)
 	case code == "RequestTimeTooSkewed":
@@ -243,9 +244,9 @@ func (c *client) explain(action string, p Path, err error) error {
 		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow, and this machine's clock"
 	}
 	if status == 0 {
-		return remote.Unavailable("cannot %s %s at %s: %v; %s", action, p, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
+		return storage.Unavailable("cannot %s %s at %s: %v; %s", action, p, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
 	}
-	explained := remote.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, p, c.server, status, cause.Error(), wayOut)
+	explained := storage.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, p, c.server, status, cause.Error(), wayOut)
 	if isDenied(err) {
 		return denied{explained}
 	}

@@ -11,8 +11,8 @@ import (
 	"path"
 	"strings"
 
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
 )
 
 // probeName starts the name of the object with which a server is probed. Listings leave those out, as a killed process may leave one.
@@ -39,7 +39,7 @@ func (p Path) checkConditional(ctx context.Context, files *cache.Cache, isMultip
 		return nil, err
 	})
 	if errors.Is(err, errNotConditional) {
-		return remote.Unavailable("cannot write %s: %s does not honour If-None-Match, so one writer could replace another's file or commit; "+
+		return storage.Unavailable("cannot write %s: %s does not honour If-None-Match, so one writer could replace another's file or commit; "+
 			"upgrade the server, or export to a local folder and copy that", p, c.server)
 	}
 	return err
@@ -52,8 +52,8 @@ func (p Path) probe(ctx context.Context, files *cache.Cache, isMultipart bool) e
 	if err == nil {
 		err = cmp.Or(p.writeProbe(ctx, files, true, isMultipart), errNotConditional)
 	}
-	if errors.Is(err, remote.ErrUnavailable) {
-		ctx = remote.Briefly(ctx)
+	if errors.Is(err, storage.ErrUnavailable) {
+		ctx = storage.CleanupContext(ctx)
 	}
 	_ = p.Delete(ctx) // if it stays, it is hidden and holds nothing
 	if errors.Is(err, fs.ErrExist) {

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // Entry is an object or a folder in a folder.
@@ -43,7 +43,7 @@ func (p Path) ListAfter(ctx context.Context, name string) ([]Entry, error) {
 		}
 		last = entries
 	}
-	return nil, remote.Unavailable("cannot list %s: it has changed during each of %d listings, which a directory bucket gives in no order; try again", p, mostListings)
+	return nil, storage.Unavailable("cannot list %s: it has changed during each of %d listings, which a directory bucket gives in no order; try again", p, mostListings)
 }
 
 func (p Path) list(ctx context.Context, after string) (entries []Entry, pages int, _ error) {

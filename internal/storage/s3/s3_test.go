@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/base/testutil"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 func must[T any](value T, err error) T {
@@ -125,7 +125,7 @@ func TestALastingFaultIsNotAMissingObject(t *testing.T) {
 		folder := behind(t, 100*time.Millisecond, func(w http.ResponseWriter, r *http.Request, _ http.Handler) { fail(w, r) })
 		folder.client.hasAnswered.Store(true)
 		_, err := read(t, folder.Join("a"), &Info{Size: 3})
-		if !errors.Is(err, remote.ErrUnavailable) || !strings.Contains(err.Error(), wanted) || !strings.Contains(err.Error(), folder.String()) {
+		if !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), wanted) || !strings.Contains(err.Error(), folder.String()) {
 			t.Errorf("want %q; got %v", wanted, err)
 		}
 	}

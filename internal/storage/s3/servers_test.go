@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"lakefs-mount/internal/base/testutil"
-	"lakefs-mount/internal/storage/remote"
+	"lakefs-mount/internal/storage"
 )
 
 // answering returns a folder whose server gives one reply to every request.
@@ -54,7 +54,7 @@ func TestNoRequestTakesAWebServerForS3(t *testing.T) {
 		} {
 			t.Run(name+" "+request, func(t *testing.T) {
 				t.Parallel()
-				if err := send(); !errors.Is(err, remote.ErrUnavailable) || !strings.Contains(err.Error(), "AWS_ENDPOINT_URL") {
+				if err := send(); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "AWS_ENDPOINT_URL") {
 					t.Errorf("got %v", err)
 				}
 			})
@@ -77,7 +77,7 @@ func TestNoStepOfAnUploadPassesOnAnEmptyReply(t *testing.T) {
 			})
 			folder.client.timeout = 100 * time.Millisecond // for repeats, and not for the real server's replies
 			err := folder.Join("a").writeProbe(t.Context(), nil, false, true)
-			if !errors.Is(err, remote.ErrUnavailable) || strings.Contains(err.Error(), "InvalidPart") {
+			if !errors.Is(err, storage.ErrUnavailable) || strings.Contains(err.Error(), "InvalidPart") {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -95,7 +95,7 @@ func TestAListingThatIsNotWholeOrNotOursFails(t *testing.T) {
 		start + last: "EOF",
 		"<ListAllMyBucketsResult>" + last + "</ListAllMyBucketsResult>": "no listing",
 	} {
-		if entries, err := answering(t, http.StatusOK, body).List(t.Context()); !errors.Is(err, remote.ErrUnavailable) || !strings.Contains(err.Error(), wanted) {
+		if entries, err := answering(t, http.StatusOK, body).List(t.Context()); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), wanted) {
 			t.Errorf("%s gives %v, %v", body, entries, err)
 		}
 	}
@@ -157,7 +157,7 @@ func TestANewSecretForTheSameKeyIsTakenUp(t *testing.T) {
 	}
 	rotate("old")
 	object.client = must(newClient(time.Minute, config.WithSharedConfigProfile("p"), config.WithSharedCredentialsFiles([]string{file})))
-	if _, err := object.Stat(t.Context()); !errors.Is(err, remote.ErrUnavailable) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") {
+	if _, err := object.Stat(t.Context()); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") {
 		t.Errorf("the old secret gives %v", err)
 	}
 	rotate(os.Getenv("AWS_SECRET_ACCESS_KEY"))

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/remote"
 )
 
 // ErrInDoubt marks a failed Commit that may have made the object all the same.
@@ -211,7 +211,7 @@ func (w *Writer) complete(last *lastStep) error {
 
 // settle looks whether an attempt that got no clear answer has made the object.
 func (w *Writer) settle(cause error) error {
-	if errors.Is(cause, remote.ErrUnavailable) && !w.Exclusive && w.upload == nil {
+	if errors.Is(cause, storage.ErrUnavailable) && !w.Exclusive && w.upload == nil {
 		return cause // any attempt that had got through would have succeeded
 	}
 	head, err := w.path.head(w.ctx)
@@ -229,7 +229,7 @@ func (w *Writer) Abort() {
 	w.stop()
 	_ = w.sending.Wait()
 	if w.upload != nil {
-		_ = w.path.abort(remote.Briefly(w.ctx), *w.upload) // vacuum finds it
+		_ = w.path.abort(storage.CleanupContext(w.ctx), *w.upload) // vacuum finds it
 	}
 	w.upload = nil
 	w.spool.Close()

@@ -53,7 +53,7 @@ func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err er
 // judge reports whether the rows that count of a file are far from the target size.
 func (j *Job) judge(ctx context.Context, f *manifest.File) (isSmall, isLarge bool, err error) {
 	const ratio, leastSplitRows = 4, 32 << 10 // a file takes whole batches, however small the target
-	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.options.Stage.Draft)
+	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.options.Stage.Pending)
 	if err != nil {
 		return false, false, err
 	}

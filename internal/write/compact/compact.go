@@ -47,7 +47,7 @@ type inputFile struct {
 
 // New takes a shape that reads from the draft of the options.
 func New(shape *view.Shape, options keyed.Options) *Job {
-	j := &Job{shape: shape, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Draft)}
+	j := &Job{shape: shape, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
 	if j.rowMap.chunks = j.newSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
 	}
@@ -66,7 +66,7 @@ func (j *Job) Close() {
 }
 
 func (j *Job) addSource(ctx context.Context, f manifest.File) (*inputFile, error) {
-	gone, err := view.DeletedPositions(ctx, &f, j.options.Stage.Draft)
+	gone, err := view.DeletedPositions(ctx, &f, j.options.Stage.Pending)
 	j.sources = append(j.sources, inputFile{File: f, gone: gone})
 	return &j.sources[len(j.sources)-1], err
 }
@@ -118,7 +118,7 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 		if _, err := j.addSource(ctx, f); err != nil {
 			return err
 		}
-		table, err := view.ReadOrigins(ctx, &f, j.options.Stage.Draft)
+		table, err := view.ReadOrigins(ctx, &f, j.options.Stage.Pending)
 		if err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func (j *Job) lostSince(ctx context.Context, s *inputFile, now *manifest.File, i
 	case now.Revised == s.Revised:
 		return roaring.New(), nil
 	}
-	gone, err := view.DeletedPositions(ctx, now, j.options.Stage.Draft)
+	gone, err := view.DeletedPositions(ctx, now, j.options.Stage.Pending)
 	if err != nil {
 		return nil, err
 	}

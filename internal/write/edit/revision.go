@@ -21,7 +21,7 @@ import (
 type Revision struct {
 	Version int64
 	LastSeq int64 // of the table's newest file, which Add raises
-	Draft   *storage.Draft
+	Pending *storage.Pending
 	// Find returns the record of a file in the version before, if it has one.
 	Find func(seq int64) (r manifest.Entry, found bool, err error)
 
@@ -122,7 +122,7 @@ func (r *Revision) MayContain(ctx context.Context, seq int64, position uint32) (
 
 func (r *Revision) loadGone(ctx context.Context, f *StoredFile) (err error) {
 	if f.gone == nil {
-		f.gone, err = view.DeletedPositions(ctx, &f.File, r.Draft)
+		f.gone, err = view.DeletedPositions(ctx, &f.File, r.Pending)
 	}
 	return err
 }

@@ -51,7 +51,7 @@ type revisionWriter struct {
 }
 
 func (r *Revision) newWriter(ctx context.Context, shape *view.Shape) *revisionWriter {
-	return &revisionWriter{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Draft)}
+	return &revisionWriter{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Pending)}
 }
 
 // Write writes the bitmaps. It writes a file again, under shape, if it is new and

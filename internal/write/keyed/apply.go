@@ -87,7 +87,7 @@ type resolver struct {
 }
 
 func (in *Writer) resolve(ctx context.Context, t Table, open *deferredRows) (outcome Outcome, err error) {
-	draft := in.options.Stage.Draft
+	draft := in.options.Stage.Pending
 	r := resolver{Writer: in, Table: t, ctx: ctx, added: t.Revision.Add(in.files), entries: keyindex.NewWriter(ctx, draft), open: open}
 	r.fold.cells, r.fold.ordering = make([][]byte, len(in.schema.Fields)), in.options.newOrdering()
 	if r.index, err = keyindex.Open(ctx, draft, t.Runs); err != nil {

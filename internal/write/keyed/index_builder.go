@@ -34,14 +34,14 @@ func (d *describer) each(b *batch.Batch, visit func(row int, key []byte, e keyin
 // IndexBuilder indexes rows that have distinct keys, before it is known where they will be. It ends with Close.
 type IndexBuilder struct {
 	describer *describer
-	draft     *storage.Draft
+	draft     *storage.Pending
 	sorter    *spill.Sorter
 	record    []byte
 }
 
 // NewIndexBuilder starts with no rows.
 func NewIndexBuilder(options Options) *IndexBuilder {
-	return &IndexBuilder{describer: options.newDescriber(), draft: options.Stage.Draft, sorter: options.newSorter()}
+	return &IndexBuilder{describer: options.newDescriber(), draft: options.Stage.Pending, sorter: options.newSorter()}
 }
 
 // Add takes some rows, and a number by which to know each.

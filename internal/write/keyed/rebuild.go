@@ -31,7 +31,7 @@ func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []ma
 	if err != nil {
 		return nil, err
 	}
-	markers, err := keyindex.Merge(ctx, options.Stage.Draft, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsTombstone(), nil })
+	markers, err := keyindex.Merge(ctx, options.Stage.Pending, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsTombstone(), nil })
 	return append(rows, markers...), err
 }
 

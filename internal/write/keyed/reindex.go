@@ -65,7 +65,7 @@ func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.
 func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (runs []manifest.IndexRun, dropped int64, err error) {
 	defer sorter.Close()
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
-	runs, err = keyindex.Rekey(ctx, t.Revision.Draft, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
+	runs, err = keyindex.Rekey(ctx, t.Revision.Pending, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
 		if counts, err := t.IsLive(ctx, *e); !counts {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ func Tombstones(ctx context.Context, options Options, deleted view.Relation, ver
 	if err != nil {
 		return nil, err
 	}
-	entries := keyindex.NewWriter(ctx, options.Stage.Draft)
+	entries := keyindex.NewWriter(ctx, options.Stage.Pending)
 	if err := markers.Each(func(key, order []byte) error { return entries.Add(key, keyindex.Entry{Version: version, Order: order}) }); err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func Tombstones(ctx context.Context, options Options, deleted view.Relation, ver
 
 // TombstonesFromIndex is Mark for rows whose files cannot be read. It takes their keys and precombine values from all of an index.
 // It may also mark keys whose rows had left those files before, so the entries of the version's new rows must go above its own.
-func TombstonesFromIndex(ctx context.Context, draft *storage.Draft, runs []manifest.IndexRun, deleted []manifest.Selection, version int64) (_ []manifest.IndexRun, err error) {
+func TombstonesFromIndex(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun, deleted []manifest.Selection, version int64) (_ []manifest.IndexRun, err error) {
 	positions := map[int64]*roaring.Bitmap{} // by Seq; nil for all of a file
 	for _, rows := range deleted {
 		if positions[rows.File.Seq] = nil; rows.Only != nil {

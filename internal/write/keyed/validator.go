@@ -93,7 +93,7 @@ func (s *Validator) taken(row int, repeats bool) error {
 
 // FirstPresent returns the first of some sorted keys that a row of the table has, or "".
 func (t Table) FirstPresent(ctx context.Context, keys []string) (string, error) {
-	index, err := keyindex.Open(ctx, t.Revision.Draft, t.Runs)
+	index, err := keyindex.Open(ctx, t.Revision.Pending, t.Runs)
 	if err != nil {
 		return "", err
 	}

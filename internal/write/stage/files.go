@@ -68,7 +68,7 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 
 func (s *fileSet) start(p *partition) (err error) {
 	f := &file{parquet: parquetio.NewWriter(&s.blocks)}
-	if f.Object, f.object, err = s.options.Draft.New(s.ctx, "parquet"); err == nil {
+	if f.Object, f.object, err = s.options.Pending.New(s.ctx, "parquet"); err == nil {
 		p.file, p.starts = f, append(p.starts, fileStart{len(s.files), p.written})
 		f.Partition, s.files = p.values, append(s.files, f)
 	}

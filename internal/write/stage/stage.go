@@ -26,7 +26,7 @@ const maxPartitions = 100_000
 
 // Options says what a Writer writes, and where.
 type Options struct {
-	Draft       *storage.Draft
+	Pending     *storage.Pending
 	ScratchDir  string
 	Table       *batch.Layout
 	PartitionBy []int // leaves, each a top-level scalar

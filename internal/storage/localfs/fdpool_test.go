@@ -1,4 +1,4 @@
-package fdpool
+package localfs
 
 import (
 	"math/rand/v2"

@@ -2,7 +2,7 @@
 //
 // They come from the lake's folder and its lake.json, and not from the process's umask or identity. So no user's
 // write locks another out, and nothing is more open than the lake. An entry is private until it has its permissions.
-package access
+package localfs
 
 import (
 	"io/fs"

@@ -1,4 +1,4 @@
-package storage
+package localfs
 
 import (
 	"io"
@@ -7,7 +7,7 @@ import (
 
 // Fill writes the contents of a new local file and makes them durable. The file stays open.
 func Fill(file *os.File, fill func(io.Writer) error) error {
-	if err := fill(&localWriter{file: file}); err != nil {
+	if err := fill(&FileWriter{File: file}); err != nil {
 		return err
 	}
 	return file.Sync()

@@ -1,4 +1,4 @@
-package storage
+package localfs
 
 import (
 	"errors"
@@ -17,13 +17,13 @@ type SpillFolder struct{ *os.File }
 
 // NewSpillFolder makes one in parent, where it first frees those of processes that were killed.
 func NewSpillFolder(parent string) (SpillFolder, error) {
-	_ = RemoveAbandoned(parent) // those of other users stay
+	_ = RemoveAbandonedSpills(parent) // those of other users stay
 	dir, err := os.MkdirTemp(parent, spillPrefix)
 	if err != nil {
 		return SpillFolder{}, err
 	}
 	folder, err := lockFolder(dir)
-	if lake := lakeOf(parent); err == nil && lake.Exists() {
+	if lake := LakeOf(parent); err == nil && lake.Exists() {
 		lake.GiveToWriters(folder.File) // they must be able to free it if this process is killed
 	}
 	return folder, err
@@ -40,8 +40,8 @@ func lockFolder(dir string) (SpillFolder, error) {
 	return SpillFolder{folder}, err
 }
 
-// RemoveAbandoned frees the spill folders that nobody has locked. One that is empty may be about to be, so it must be a minute old.
-func RemoveAbandoned(parent string) (failure error) {
+// RemoveAbandonedSpills frees the spill folders that nobody has locked. One that is empty may be about to be, so it must be a minute old.
+func RemoveAbandonedSpills(parent string) (failure error) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), spillPrefix) {

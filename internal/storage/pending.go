@@ -9,14 +9,12 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
-
-	"lakefs-mount/internal/storage/remote"
 )
 
-// Draft is the new objects of one write, in one folder of a store. Their writers
+// Pending is the new objects of one write, in one folder of a store. Their writers
 // commit in the background, so that a write waits for the disk once. It reads
 // like the store, may be used from several goroutines, and ends with Keep or Discard.
-type Draft struct {
+type Pending struct {
 	Store
 	ctx     context.Context // of the writers, which outlast the step that has started them
 	folder  string
@@ -31,27 +29,27 @@ type Draft struct {
 const prefixLength = 8
 
 // Number returns what NumberOf does for each of the draft's objects. Another draft is unlikely to have it.
-func (d *Draft) Number() int64 { return NumberOf(d.prefix) }
+func (d *Pending) Number() int64 { return PendingNumberOf(d.prefix) }
 
-// NumberOf returns the number of the draft that made an object.
-func NumberOf(name string) int64 {
+// PendingNumberOf returns the number of the draft that made an object.
+func PendingNumberOf(name string) int64 {
 	name = path.Base(name)
 	return int64(crc32.ChecksumIEEE([]byte(name[:min(len(name), prefixLength)])))
 }
 
 func randomName() string { return strings.ToLower(rand.Text()) }
 
-// NewDraft starts a draft with no objects.
-func NewDraft(ctx context.Context, store Store, folder string) *Draft {
+// NewPending starts a draft with no objects.
+func NewPending(ctx context.Context, store Store, folder string) *Pending {
 	const parallelCommits = 16
-	d := &Draft{Store: store, ctx: ctx, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*draftWriter{}}
+	d := &Pending{Store: store, ctx: ctx, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*draftWriter{}}
 	d.commits.SetLimit(parallelCommits)
 	return d
 }
 
 type draftWriter struct {
 	Writer
-	draft      *Draft
+	draft      *Pending
 	end        sync.Once
 	committing sync.WaitGroup
 	err        error // of the commit
@@ -72,11 +70,11 @@ func (w *draftWriter) Commit() error {
 func (w *draftWriter) Abort() { w.end.Do(w.Writer.Abort) }
 
 // New starts an object under a random name. The draft aborts it if nobody else ends it.
-func (d *Draft) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
+func (d *Pending) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
 	name = path.Join(d.folder, d.prefix+randomName()[prefixLength:]+"."+extension)
 	w := &draftWriter{draft: d}
 	if w.Writer, err = d.Create(d.ctx, name); err != nil {
-		_ = d.Delete(remote.Briefly(ctx), name) // it may exist all the same
+		_ = d.Delete(CleanupContext(ctx), name) // it may exist all the same
 		return "", nil, err
 	}
 	d.mutex.Lock()
@@ -86,7 +84,7 @@ func (d *Draft) New(ctx context.Context, extension string) (name string, _ Write
 }
 
 // Open implements Store. One of the draft's own objects must have been committed.
-func (d *Draft) Open(ctx context.Context, name string) (Object, error) {
+func (d *Pending) Open(ctx context.Context, name string) (Object, error) {
 	d.mutex.Lock()
 	w := d.objects[name]
 	d.mutex.Unlock()
@@ -99,10 +97,10 @@ func (d *Draft) Open(ctx context.Context, name string) (Object, error) {
 }
 
 // Wait returns once the objects that have been committed so far are durable, but for their names.
-func (d *Draft) Wait() error { return d.commits.Wait() }
+func (d *Pending) Wait() error { return d.commits.Wait() }
 
 // Keep deletes the objects that are not named, and makes the others durable.
-func (d *Draft) Keep(ctx context.Context, names map[string]bool) error {
+func (d *Pending) Keep(ctx context.Context, names map[string]bool) error {
 	if err := d.commits.Wait(); err != nil {
 		return err
 	}
@@ -115,18 +113,18 @@ func (d *Draft) Keep(ctx context.Context, names map[string]bool) error {
 }
 
 // Discard deletes all the objects, also after Keep.
-func (d *Draft) Discard(ctx context.Context) {
+func (d *Pending) Discard(ctx context.Context) {
 	_ = d.commits.Wait()
 	d.deleteAllBut(ctx, nil)
 }
 
 // deleteAllBut does its best: an object that stays behind is named by no version, and only takes space.
-func (d *Draft) deleteAllBut(ctx context.Context, names map[string]bool) {
+func (d *Pending) deleteAllBut(ctx context.Context, names map[string]bool) {
 	var err error
 	for name, w := range d.objects {
 		if !names[name] {
-			if w.Abort(); !remote.IsOfTheWay(err) {
-				err = d.Delete(remote.Briefly(ctx), name)
+			if w.Abort(); !IsUnreachable(err) {
+				err = d.Delete(CleanupContext(ctx), name)
 			}
 			delete(d.objects, name)
 		}

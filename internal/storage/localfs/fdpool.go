@@ -1,6 +1,6 @@
 // Package fdpool bounds the descriptors that long-lived readers hold. Each file has a Slot, which opens it when
 // it is needed. Once a Pool is full, it closes the files that have been idle for longest. A file in use is never closed.
-package fdpool
+package localfs
 
 import (
 	"container/list"

@@ -1,4 +1,4 @@
-package filelock
+package localfs
 
 import (
 	"cmp"
@@ -12,9 +12,9 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-func (l Lock) reportWait(ctx context.Context) {
-	who := cmp.Or(holder(l.Room), holder(l.Gate), "another process")
-	base.NoticeWait(ctx, fmt.Sprintf("waiting for %s, which holds %s; if it is suspended, resume or end it", who, l.Room))
+func (l RWLock) reportWait(ctx context.Context) {
+	who := cmp.Or(holder(l.Path), holder(l.Gate), "another process")
+	base.NoticeWait(ctx, fmt.Sprintf("waiting for %s, which holds %s; if it is suspended, resume or end it", who, l.Path))
 }
 
 // holder describes a process that has a file locked, or returns "" if none shows.

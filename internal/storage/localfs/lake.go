@@ -1,4 +1,4 @@
-package access
+package localfs
 
 import (
 	"crypto/rand"
@@ -195,9 +195,9 @@ func (l Lake) MakeFolder(dir string) error {
 	return err
 }
 
-// Succeed gives a private file the lake's access, less what the file at path withholds, whose place it is about to take.
+// PrepareReplacement gives a private file the lake's access, less what the file at path withholds, whose place it is about to take.
 // It fails with fs.ErrPermission if that file's owner could then no longer write it.
-func (l Lake) Succeed(file *os.File, path string) error {
+func (l Lake) PrepareReplacement(file *os.File, path string) error {
 	a, isOwn, err := l.Access()
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package storage
+package localfs
 
 import (
 	"crypto/rand"
@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"lakefs-mount/internal/storage/access"
 )
 
 // SyncFolder makes the entries of a local folder durable.
@@ -23,12 +21,12 @@ func SyncFolder(dir string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-// lakeOf takes the parent of a folder for its lake, as that of _data, _tmp and _cache is.
-func lakeOf(dir string) access.Lake { return access.Lake(filepath.Dir(dir)) }
+// LakeOf takes the parent of a folder for its lake, as that of _data, _tmp and _cache is.
+func LakeOf(dir string) Lake { return Lake(filepath.Dir(dir)) }
 
-// inFolder calls create, making dir if that is what it lacks. Another process may
+// InFolder calls create, making dir if that is what it lacks. Another process may
 // remove an empty folder at any moment, so it tries more than once.
-func inFolder(lake access.Lake, dir string, create func() (*os.File, error)) (*os.File, error) {
+func InFolder(lake Lake, dir string, create func() (*os.File, error)) (*os.File, error) {
 	const attempts = 10
 	file, err := create()
 	for i := 0; i < attempts && errors.Is(err, fs.ErrNotExist); i++ {
@@ -41,7 +39,7 @@ func inFolder(lake access.Lake, dir string, create func() (*os.File, error)) (*o
 
 // MakeWritableFolder makes a local folder if there is none, with the access of its parent, and fails if files cannot be made in it.
 func MakeWritableFolder(dir string) error {
-	if err := lakeOf(dir).MakeFolder(dir); err != nil {
+	if err := LakeOf(dir).MakeFolder(dir); err != nil {
 		return err
 	}
 	return unix.Access(dir, unix.W_OK|unix.X_OK)
@@ -49,17 +47,17 @@ func MakeWritableFolder(dir string) error {
 
 // NewFileIn makes a file in dir, and dir if need be. In a lake's folder it gets the lake's access, and elsewhere it is private.
 func NewFileIn(dir, name string) (*os.File, error) {
-	return inFolder(lakeOf(dir), dir, func() (*os.File, error) {
-		if lake := lakeOf(dir); lake.Exists() {
+	return InFolder(LakeOf(dir), dir, func() (*os.File, error) {
+		if lake := LakeOf(dir); lake.Exists() {
 			return lake.Create(filepath.Join(dir, name), os.O_RDWR)
 		}
-		return os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, access.PrivateFile)
+		return os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, PrivateFile)
 	})
 }
 
 // Scratch returns a new file in dir that has no name, so that not even a crash leaves it behind.
 func Scratch(dir string) (*os.File, error) {
-	file, err := inFolder(lakeOf(dir), dir, func() (*os.File, error) { return os.CreateTemp(dir, "scratch-") })
+	file, err := InFolder(LakeOf(dir), dir, func() (*os.File, error) { return os.CreateTemp(dir, "scratch-") })
 	if err != nil {
 		return nil, err
 	}
@@ -70,12 +68,12 @@ func Scratch(dir string) (*os.File, error) {
 }
 
 // WriteIn puts a whole, durable file with the lake's access at a path that is free, or leaves the path as it was.
-func WriteIn(lake access.Lake, path string, fill func(io.Writer) error) error {
+func WriteIn(lake Lake, path string, fill func(io.Writer) error) error {
 	return writeFile(lake, path, fill, RenameNew)
 }
 
 // ReplaceIn is WriteIn for a path that may be taken.
-func ReplaceIn(lake access.Lake, path string, fill func(io.Writer) error) error {
+func ReplaceIn(lake Lake, path string, fill func(io.Writer) error) error {
 	return writeFile(lake, path, fill, os.Rename)
 }
 
@@ -84,8 +82,8 @@ func ReplaceFile(path string, fill func(io.Writer) error) error {
 	return ReplaceIn("", path, fill)
 }
 
-func writeFile(lake access.Lake, path string, fill func(io.Writer) error, rename func(from, to string) error) error {
-	temporary := HiddenName(filepath.Dir(path))
+func writeFile(lake Lake, path string, fill func(io.Writer) error, rename func(from, to string) error) error {
+	temporary := TemporaryPath(filepath.Dir(path))
 	err := createFile(lake, temporary, fill)
 	if err == nil {
 		err = rename(temporary, path)
@@ -113,12 +111,12 @@ func RenameNew(from, to string) error {
 }
 
 // createFile writes a new local file and makes its contents durable.
-func createFile(lake access.Lake, path string, fill func(io.Writer) error) error {
+func createFile(lake Lake, path string, fill func(io.Writer) error) error {
 	file, err := lake.Create(path, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
-	w := &localWriter{file: file}
+	w := &FileWriter{File: file}
 	if err := fill(w); err != nil {
 		w.Abort()
 		return err
@@ -126,8 +124,8 @@ func createFile(lake access.Lake, path string, fill func(io.Writer) error) error
 	return w.Commit()
 }
 
-// HiddenName returns an unused path in dir for something that is not finished.
-func HiddenName(dir string) string { return filepath.Join(dir, ".partial-"+rand.Text()) }
+// TemporaryPath returns an unused path in dir for something that is not finished.
+func TemporaryPath(dir string) string { return filepath.Join(dir, ".partial-"+rand.Text()) }
 
 // RealPath makes a path absolute and follows its links, even where it ends in a dead mount or in nothing.
 func RealPath(path string) string {

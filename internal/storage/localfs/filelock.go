@@ -1,6 +1,6 @@
 // Package filelock is a readers-writer lock between the processes and goroutines
 // of one machine. The kernel frees it when its holder dies.
-package filelock
+package localfs
 
 import (
 	"context"
@@ -11,33 +11,32 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/access"
 )
 
-// Lock names two files, which are made on first use and must never be replaced.
-type Lock struct {
+// RWLock names two files, which are made on first use and must never be replaced.
+type RWLock struct {
 	// Gate is held while waiting for Room. Without it, overlapping readers would keep a writer out for ever.
 	Gate string
-	Room string
+	Path string
 	// Lake gives the files their owner and permissions.
-	Lake access.Lake
+	Lake Lake
 }
 
 // Acquire waits for the lock, alone or among other readers, and returns the function
 // that frees it. Only a long wait heeds ctx, so a stray signal cannot fail a short one.
-func (l Lock) Acquire(ctx context.Context, alone bool) (release func(), err error) {
+func (l RWLock) Acquire(ctx context.Context, alone bool) (release func(), err error) {
 	leaveGate, err := l.flock(ctx, l.Gate, unix.LOCK_EX)
 	if err != nil {
 		return nil, err
 	}
 	defer leaveGate()
 	if alone {
-		return l.flock(ctx, l.Room, unix.LOCK_EX)
+		return l.flock(ctx, l.Path, unix.LOCK_EX)
 	}
-	return l.flock(ctx, l.Room, unix.LOCK_SH)
+	return l.flock(ctx, l.Path, unix.LOCK_SH)
 }
 
-func (l Lock) flock(ctx context.Context, path string, how int) (func(), error) {
+func (l RWLock) flock(ctx context.Context, path string, how int) (func(), error) {
 	// Opening for reading is enough, so someone who may not write can still read.
 	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
 	if errors.Is(err, unix.ENOENT) {
