@@ -7,7 +7,7 @@ import (
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/sql/sqlrun"
+	"lakefs-mount/internal/sql"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
@@ -38,11 +38,11 @@ func (c *changeFlags) orKeys(args, keys []string, verb string) ([]string, error)
 	return slices.Concat(args[:1], keys, args[1:]), nil // with --keys *.csv, all but the first file are arguments
 }
 
-func (c *changeFlags) parse() (*sqlrun.Change, error) {
+func (c *changeFlags) parse() (*sql.Change, error) {
 	if len(c.wheres) > 1 {
 		return nil, usagef("--where is given twice; join the conditions with AND or OR")
 	}
-	change := new(sqlrun.Change)
+	change := new(sql.Change)
 	for _, text := range c.sets {
 		if err := change.Set(&sqltext.Source{Name: "--set", Text: text}); err != nil {
 			return nil, err
@@ -56,8 +56,8 @@ func (c *changeFlags) parse() (*sqlrun.Change, error) {
 
 // sqlWrite is all that a write by predicate needs.
 type sqlWrite struct {
-	session *sqlrun.Session
-	change  *sqlrun.Change
+	session *sql.Session
+	change  *sql.Change
 	table   *read.Table
 	inputs  []input.Input
 	options write.Options
@@ -74,7 +74,7 @@ func (w *writeFlags) writeByPredicate(cmd *cobra.Command, args []string, flags *
 		for _, in := range inputs {
 			w.inputs = append(w.inputs, input.Input{Path: in.Path, Reader: in.Reader, Format: in.Format})
 		}
-		w.session, err = sqlrun.Open(w.table.Tree)
+		w.session, err = sql.Open(w.table.Tree)
 		if err != nil {
 			return versions.Result{}, err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/sql/sqlrun"
+	"lakefs-mount/internal/sql"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
@@ -56,8 +56,8 @@ func purgeCommand() *cobra.Command {
 	return cmd
 }
 
-func purgeWhere(ctx context.Context, table *versions.Table, change *sqlrun.Change, options versions.WriteOptions) (versions.Result, error) {
-	session, err := sqlrun.Open(read.TableOf(table).Tree)
+func purgeWhere(ctx context.Context, table *versions.Table, change *sql.Change, options versions.WriteOptions) (versions.Result, error) {
+	session, err := sql.Open(read.TableOf(table).Tree)
 	if err != nil {
 		return versions.Result{}, err
 	}

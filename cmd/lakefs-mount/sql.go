@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/sql/sqlrun"
+	"lakefs-mount/internal/sql"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
@@ -50,7 +50,7 @@ func sqlCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if r.session, err = sqlrun.Open(read.TreeOf(lake)); err != nil {
+		if r.session, err = sql.Open(read.TreeOf(lake)); err != nil {
 			return err
 		}
 		defer r.session.Close()
@@ -73,7 +73,7 @@ func withCommentsAsText(args []string) []string {
 
 // sqlRunner runs statements and prints their results.
 type sqlRunner struct {
-	session *sqlrun.Session
+	session *sql.Session
 	flags   *writeFlags
 	format  string
 
@@ -174,7 +174,7 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Source) error {
 
 // report prints the result of a write. Unless the format is a table, the summary line goes to standard
 // error, so that it does not mix with rows.
-func (r *sqlRunner) report(outcome sqlrun.Outcome) error {
+func (r *sqlRunner) report(outcome sql.Outcome) error {
 	out := os.Stdout
 	if r.format != tableFormat {
 		out = os.Stderr

@@ -6,13 +6,13 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/textio"
-	"lakefs-mount/internal/sql/sqlrun"
+	"lakefs-mount/internal/sql"
 )
 
 const tableFormat = "table"
 
-func printerFor(format string, escapesFormulas bool) func(*batch.Layout) sqlrun.Printer {
-	return func(layout *batch.Layout) sqlrun.Printer {
+func printerFor(format string, escapesFormulas bool) func(*batch.Layout) sql.Printer {
+	return func(layout *batch.Layout) sql.Printer {
 		var out io.Writer = os.Stdout
 		if format == tableFormat {
 			return &tablePrinter{layout: layout, list: newListing(false, columnNames(layout.Schema)...)}

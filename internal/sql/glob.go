@@ -1,4 +1,4 @@
-package sqlrun
+package sql
 
 import (
 	"fmt"

@@ -3,7 +3,7 @@
 // A statement is at most one commit, and one that fails changes nothing. If it reads the table
 // that it writes, it does so in that table's turn, so no other write comes between. It sees the
 // newest versions of all tables as of one moment. A value is stored only if nothing is lost.
-package sqlrun
+package sql
 
 import (
 	"cmp"
