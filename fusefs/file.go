@@ -67,7 +67,7 @@ type handle struct {
 // wait for a request at each of its small reads, while those that pick columns have several threads and make large reads.
 func (h *handle) bypassesCache(request context.Context) bool {
 	return h.reader.VerifiesReads() && h.reader.Size() > maxRequestBytes &&
-		h.file.mount.openings.mapsDirectFiles.Load() && !callerOf(request).HasOneThread()
+		h.file.mount.openHooks.mapsDirectFiles.Load() && !callerOf(request).HasOneThread()
 }
 
 func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {

@@ -52,7 +52,7 @@ func (f *inboxFile) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, 
 }
 
 func (f *inboxFile) openForWriting(ctx context.Context, place inbox.Place, flags uint32) (*uploadHandle, syscall.Errno) {
-	opening := inbox.Opening{Caller: callerOf(ctx), Inode: f.StableAttr().Ino, Flags: int(flags)}
+	opening := inbox.OpenRequest{Caller: callerOf(ctx), Inode: f.StableAttr().Ino, Flags: int(flags)}
 	handle := &uploadHandle{mount: f.mount, upload: f.upload.Load(), appends: flags&unix.O_APPEND != 0}
 	var err error
 	isJoined := false

@@ -155,7 +155,7 @@ func (f *inboxFolder) Rename(ctx context.Context, name string, newParent gofuse.
 	who, moved := callerOf(ctx), f.child(name)
 	err := f.mount.inbox.Rename(ctx, who, from, to)
 	if err != nil && moved != nil && who.Process().Program == "mv" {
-		moved.mover.Store(who.Thread)
+		moved.failedMover.Store(who.Thread)
 	}
 	return f.mount.renameErrno(err)
 }

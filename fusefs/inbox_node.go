@@ -19,9 +19,9 @@ type inboxNode struct {
 	node
 	// These are set on a node that cannot move. Any other is where go-fuse's tree has it.
 	table, path string
-	// mover is the thread of an mv that has failed to commit the node. It looks at its source again before
+	// failedMover is the thread of an mv that has failed to commit the node. It looks at its source again before
 	// it reports, and would say "No such file or directory" of one that has gone to rejected/.
-	mover atomic.Uint32
+	failedMover atomic.Uint32
 }
 
 type inboxEntry interface{ base() *inboxNode }
@@ -38,7 +38,7 @@ func (n *inboxNode) base() *inboxNode { return n }
 func (m *filesystem) statInbox(ctx context.Context, place inbox.Place, known *inboxNode) (inbox.Entry, error) {
 	who := callerOf(ctx)
 	entry, err := m.inbox.Stat(who, place)
-	if err != nil && known != nil && who.Thread != 0 && known.mover.Load() == who.Thread {
+	if err != nil && known != nil && who.Thread != 0 && known.failedMover.Load() == who.Thread {
 		return inbox.Entry{IsDir: known.IsDir()}, nil
 	}
 	return entry, err

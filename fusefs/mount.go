@@ -67,7 +67,7 @@ type filesystem struct {
 	options    Options
 
 	generations generations
-	openings    openings
+	openHooks   openHooks
 	listers     listers
 }
 
@@ -155,7 +155,7 @@ func (m *filesystem) serve(point string) (*Server, error) {
 
 // mountTree is gofuse.Mount, with our layers between the kernel and the nodes.
 func (m *filesystem) mountTree(point string, root gofuse.InodeEmbedder, options *gofuse.Options) (*fuse.Server, error) {
-	tree := measuredIfWanted(withOpenings{gofuse.NewNodeFS(root, options), &m.openings})
+	tree := measuredIfWanted(withOpenHooks{gofuse.NewNodeFS(root, options), &m.openHooks})
 	server, err := fuse.NewServer(tree, point, &options.MountOptions)
 	if err != nil {
 		return nil, err

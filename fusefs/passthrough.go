@@ -79,7 +79,7 @@ func (h *handle) joinNode(request context.Context) bool {
 	if h.wantsPassthrough() {
 		if file, inode, done := h.reader.Backing(); file != nil {
 			best, h.backing = passedThrough+inode, file
-			f.mount.openings.afterOpen(request, done)
+			f.mount.openHooks.afterOpen(request, done)
 		}
 	}
 	if f.mode.CompareAndSwap(unopened, best) {
@@ -93,7 +93,7 @@ func (h *handle) joinNode(request context.Context) bool {
 // leaveNode lets the next open have passthrough, if the handle's reads may have made that possible.
 func (h *handle) leaveNode() {
 	f := h.file
-	if f.mode.Load() == served && h.wantsPassthrough() && f.mount.openings.mapsDirectFiles.Load() && h.reader.Whole() != nil {
+	if f.mode.Load() == served && h.wantsPassthrough() && f.mount.openHooks.mapsDirectFiles.Load() && h.reader.Whole() != nil {
 		f.mount.generations.supersede(f.StableAttr())
 	}
 }

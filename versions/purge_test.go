@@ -2,7 +2,6 @@ package versions
 
 import (
 	"errors"
-	core "lakefs-mount/internal/lake"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"lakefs-mount/internal/lake"
+	core "lakefs-mount/internal/lake"
 	"lakefs-mount/schema"
 )
 
@@ -148,7 +149,7 @@ func TestAPurgeFreesTheFilesOfACreateThatCrashed(t *testing.T) {
 
 func TestAPurgeErasesAClaimUnlessItsMountLives(t *testing.T) {
 	table := newKeyedTable(t, 2)
-	claim := filepath.Join(table.Lake().Dir(), core.ClaimsFolder, "claim")
+	claim := filepath.Join(table.Lake().Dir(), lake.SubmissionsFolder, "claim")
 	input := filepath.Join(claim, "input", "rows.csv")
 	must(0, errors.Join(os.MkdirAll(filepath.Dir(input), 0o777), os.WriteFile(input, []byte("id\n0\n7\n"), 0o666)))
 	mount := must(os.Open(claim))

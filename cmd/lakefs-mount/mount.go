@@ -145,7 +145,7 @@ func openLog(path, lakeDir string) (*os.File, error) {
 	case !isDaemon():
 		return nil, nil
 	}
-	if file, err := inbox.OpenLog(lakeDir); err == nil {
+	if file, err := lake.OpenLog(lakeDir); err == nil {
 		return file, nil
 	}
 	return open(os.DevNull) // this user may not write to the lake

@@ -44,12 +44,12 @@ func (c *changeFlags) parse() (*sql.Change, error) {
 	}
 	change := new(sql.Change)
 	for _, text := range c.sets {
-		if err := change.Set(&sqltext.Source{Name: "--set", Text: text}); err != nil {
+		if err := change.Set(&sqltext.Fragment{Name: "--set", Text: text}); err != nil {
 			return nil, err
 		}
 	}
 	if c.isGiven() {
-		return change, change.Where(&sqltext.Source{Name: "--where", Text: c.wheres[0]})
+		return change, change.Where(&sqltext.Fragment{Name: "--where", Text: c.wheres[0]})
 	}
 	return change, nil
 }

@@ -152,7 +152,7 @@ func (r *sqlRunner) runComplete(ctx context.Context, script *sqltext.Script) err
 	}
 }
 
-func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Source) error {
+func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Fragment) error {
 	bar, options := r.flags.watch("sql"), r.flags.options
 	if r.statements++; r.writes > 0 {
 		if options.IfVersion = nil; options.TxnID != "" {

@@ -28,16 +28,16 @@ func (a *arrival) stop() {
 
 // checkArrived refuses a file under a name that commits, if what has been written of it is wrong whatever may follow.
 func (u *Upload) checkArrived(request context.Context, who caller.Caller) error {
-	u.turn.Lock()
-	defer u.turn.Unlock()
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
 	stage, outcome := u.state()
-	if stage != writing || u.claim == nil || u.written.gapless == u.arrival.checked || !u.claim.target.mayBeChecked() {
+	if stage != writing || u.submission == nil || u.written.gapless == u.arrival.checked || !u.submission.destination.mayBeChecked() {
 		return outcome
 	}
 	a := &u.arrival
 	if a.Arrival == nil {
-		file := u.claim.asInput("")
-		a.Arrival = write.NewArrival(read.TableOf(u.claim.target.Table).Table, u.claim.target.folder(), input.Input{Dir: file.Dir, Path: file.Path})
+		file := u.submission.asInput("")
+		a.Arrival = write.NewArrival(read.TableOf(u.submission.destination.Table).Table, u.submission.destination.folder(), input.Input{Dir: file.Dir, Path: file.Path})
 	}
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
@@ -53,7 +53,7 @@ func (u *Upload) checkArrived(request context.Context, who caller.Caller) error 
 
 // mayBeChecked reports whether a file at a name that commits may be text, and its writer needs to hear of a fault before the close.
 func (p Place) mayBeChecked() bool {
-	return input.FormatOf(p.name()) != input.Parquet && p.folder() != overwriteFolder && p.name() != optionsName
+	return input.FormatOf(p.name()) != input.Parquet && p.folder() != overwriteFolder && p.name() != lake.OptionsName
 }
 
 var errCutShort = errors.New("it came through a pipe and its last line has no end, as when the program before has died; " +
@@ -64,6 +64,6 @@ func (a *arrival) isCutShort() bool { return a.isRelayed && a.EndsInLine() }
 
 // refuse ends an upload whose input is at fault. The file stays marked, since it may not be whole. It needs the turn.
 func (u *Upload) refuse(reason error) error {
-	u.inbox.traces.remove(u.trace)
-	return u.end(u.claim.reject(ErrRefused, reason))
+	u.inbox.names.remove(u.name)
+	return u.end(u.submission.reject(ErrRefused, reason))
 }

@@ -17,10 +17,10 @@ import (
 )
 
 // commit makes the input a commit, or gives it back or rejects it. Either way the claim ends.
-func (c *claim) commit(request context.Context, who caller.Caller) error {
+func (c *submission) commit(request context.Context, who caller.Caller) error {
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
-	defer commitTime.Since(time.Now(), c.target.folder())
+	defer commitTime.Since(time.Now(), c.destination.folder())
 	result, err := c.write(ctx, who)
 	switch {
 	case err == nil:
@@ -35,9 +35,9 @@ func (c *claim) commit(request context.Context, who caller.Caller) error {
 	}
 	c.discard()
 	c.countResult(result)
-	switch line := fmt.Sprintf("%s: %s", c.target, result.Summary()); {
+	switch line := fmt.Sprintf("%s: %s", c.destination, result.Summary()); {
 	case result.Repeated:
-		c.inbox.log(fmt.Sprintf("%s: repeated, so nothing was changed; transaction %s had made %s", c.target, result.TxnID, result.Summary()))
+		c.inbox.log(fmt.Sprintf("%s: repeated, so nothing was changed; transaction %s had made %s", c.destination, result.TxnID, result.Summary()))
 	case result.Unchanged:
 		c.inbox.log(line + "; no row was touched, so there is no new version")
 	default:
@@ -46,7 +46,7 @@ func (c *claim) commit(request context.Context, who caller.Caller) error {
 	return nil
 }
 
-func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
+func (c *submission) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
 	size, err := c.inspect()
 	if err != nil {
 		return versions.Result{}, err
@@ -55,17 +55,19 @@ func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, 
 	if err != nil {
 		return versions.Result{}, err
 	}
-	leave, err := c.inbox.slots.enter(ctx, c.target.Table.ID(), size)
+	leave, err := c.inbox.limiter.enter(ctx, c.destination.Table.ID(), size)
 	if err != nil {
 		return versions.Result{}, err
 	}
 	defer leave()
-	common := o.common()
-	common.User, common.CommitID = who.Name(), c.id
-	common.Notice = func(text string) { c.inbox.log(fmt.Sprintf("%s: %s", c.target, text)) }
+	common := versions.WriteOptions{
+		Message: o.Message, TxnID: *cmp.Or(o.TxnID, new("")), IfVersion: o.IfVersion, MergeSchema: o.MergeSchema, Text: o.Text(),
+		User: who.Name(), CommitID: c.id,
+	}
+	common.Notice = func(text string) { c.inbox.log(fmt.Sprintf("%s: %s", c.destination, text)) }
 	ctx = base.WithWaitNotice(ctx, common.Notice)
 	inputs := []versions.Input{c.asInput(o.Format)}
-	switch table := c.target.Table; c.target.folder() {
+	switch table := c.destination.Table; c.destination.folder() {
 	case upsertFolder:
 		return table.Upsert(ctx, inputs, versions.UpsertOptions{WriteOptions: common, OpColumn: o.OpColumn, OpValues: o.OpValues})
 	case deleteFolder:
@@ -79,13 +81,13 @@ func (c *claim) write(ctx context.Context, who caller.Caller) (versions.Result, 
 	}
 }
 
-func (c *claim) asInput(format string) versions.Input {
-	return versions.Input{Dir: filepath.Join(c.inbox.lake.Dir(), c.location(inputFolder)), Path: c.target.name(), Format: format}
+func (c *submission) asInput(format string) versions.Input {
+	return versions.Input{Dir: filepath.Join(c.inbox.lake.Dir(), c.location(lake.SubmissionInput)), Path: c.destination.name(), Format: format}
 }
 
 // inspect refuses an input that shows signs of not being whole, and returns its size.
 // fs.WalkDir would refuse a name that is not UTF-8.
-func (c *claim) inspect() (size int64, err error) {
+func (c *submission) inspect() (size int64, err error) {
 	var walk func(name string, info fs.FileInfo) error
 	walk = func(name string, info fs.FileInfo) error {
 		if fault := faultOf(name, info); fault != "" {
@@ -95,7 +97,7 @@ func (c *claim) inspect() (size int64, err error) {
 			size += info.Size()
 			return nil
 		}
-		entries, err := c.inbox.disk.list(c.location(inputFolder, name))
+		entries, err := c.inbox.disk.list(c.location(lake.SubmissionInput, name))
 		for i := 0; i < len(entries) && err == nil; i++ {
 			if info, err = entries[i].Info(); err == nil {
 				err = walk(path.Join(name, info.Name()), info)
@@ -105,7 +107,7 @@ func (c *claim) inspect() (size int64, err error) {
 	}
 	info, err := c.inbox.disk.Lstat(c.input())
 	if err == nil {
-		err = walk(c.target.name(), info)
+		err = walk(c.destination.name(), info)
 	}
 	return size, err
 }
@@ -118,12 +120,12 @@ func faultOf(name string, info fs.FileInfo) string {
 		return ""
 	case !info.Mode().IsRegular():
 		return "links, pipes and device files are refused; put the file itself there"
-	case info.Mode()&unfinished != 0:
+	case info.Mode()&lake.Unfinished != 0:
 		return "it was not written to its end, as a write was refused, or its writer or the mount failed or is still at work; write it again, or if it is whole, use a copy of it"
 	case isPartial(base) && base[0] != '.':
 		return "its name says that it is not whole; rename or remove it"
-	case strings.EqualFold(base, optionsName) && (base != optionsName || strings.Count(name, "/") != 1):
-		return "it counts only as " + optionsName + " at the top of a folder in staging/; put it there, beside the data, and move the folder"
+	case strings.EqualFold(base, lake.OptionsName) && (base != lake.OptionsName || strings.Count(name, "/") != 1):
+		return "it counts only as " + lake.OptionsName + " at the top of a folder in staging/; put it there, beside the data, and move the folder"
 	}
 	return ""
 }

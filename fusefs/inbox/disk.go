@@ -13,12 +13,6 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// diskFolder holds a folder for each table's id, and the claims.
-const diskFolder = lake.InboxFolder
-
-// unfinished is the mark of a file that has changed since it was last closed in good order.
-const unfinished = fs.ModeSticky
-
 // disk is the lake's folder. No name, and no link that someone has put there, leads out of it.
 type disk struct{ *os.Root }
 
@@ -147,15 +141,15 @@ func (d *disk) list(name string) ([]fs.DirEntry, error) {
 	return folder.ReadDir(-1)
 }
 
-// setMark sets or clears the mark of an open file.
-func setMark(file *os.File, isUnfinished bool) error {
+// setUnfinished sets or clears the mark of an open file.
+func setUnfinished(file *os.File, isUnfinished bool) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
 	mode := info.Mode().Perm()
 	if isUnfinished {
-		mode |= unfinished
+		mode |= lake.Unfinished
 	}
 	return file.Chmod(mode)
 }

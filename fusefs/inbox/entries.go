@@ -39,17 +39,17 @@ func (b *Inbox) Stat(who caller.Caller, place Place) (Entry, error) {
 		return Entry{}, syscall.ENAMETOOLONG
 	}
 	switch place.zone() {
-	case nowhere:
+	case invalidZone:
 		return Entry{}, syscall.ENOENT
-	case commits:
-		entry, _, err := b.traces.stat(place, who)
+	case commitZone:
+		entry, _, err := b.names.stat(place, who)
 		return entry, err
 	}
 	info, err := b.disk.Lstat(place.location())
 	switch {
 	case err == nil && (info.IsDir() || info.Mode().IsRegular()):
 		return entryOf(info), nil
-	case place.zone() == frame: // it is made on disk when it gets its first entry
+	case place.zone() == fixedZone: // it is made on disk when it gets its first entry
 		return Entry{Name: place.name(), IsDir: true, Modified: b.opened}, nil
 	case err == nil:
 		return Entry{}, syscall.ENOENT
@@ -82,11 +82,11 @@ func (b *Inbox) Read(place Place) (*os.File, error) {
 // prepare refuses a place where nothing new may be put, and readies the disk for any other.
 func (b *Inbox) prepare(place Place) error {
 	switch place.zone() {
-	case nowhere, frame:
+	case invalidZone, fixedZone:
 		return b.forbid(place, "write/ holds only its six folders; use one of append, upsert, delete, overwrite and staging")
-	case rejected:
+	case rejectedZone:
 		return b.forbid(place, "rejected/ takes no changes; move the file to staging/ to mend it, or remove it")
-	case waits:
+	case stagingZone:
 		return b.disk.ensureFolder(Place{Table: place.Table, Path: place.folder()}.location())
 	}
 	return nil
@@ -110,10 +110,10 @@ func (b *Inbox) MakeFolder(place Place) error {
 // Remove removes a file or an empty folder. A file that was to become a commit at its close will not.
 func (b *Inbox) Remove(who caller.Caller, place Place) error {
 	switch place.zone() {
-	case nowhere, frame:
+	case invalidZone, fixedZone:
 		return b.forbid(place, "the folders of write/ cannot be removed")
-	case commits:
-		for _, u := range b.traces.unlink(place, who) {
+	case commitZone:
+		for _, u := range b.names.unlink(place, who) {
 			u.abort(errors.New("it was removed before it was closed"))
 		}
 		return nil
@@ -130,7 +130,7 @@ func (b *Inbox) Remove(who caller.Caller, place Place) error {
 
 // SetTime sets the time of the last change, which lets rsync resume in staging/.
 func (b *Inbox) SetTime(place Place, modified time.Time) error {
-	if zone := place.zone(); zone != waits && zone != rejected {
+	if zone := place.zone(); zone != stagingZone && zone != rejectedZone {
 		return nil
 	}
 	return b.disk.Chtimes(place.location(), time.Time{}, modified)
@@ -139,7 +139,7 @@ func (b *Inbox) SetTime(place Place, modified time.Time) error {
 // Truncate sets the size of a file that the caller need not have open.
 func (b *Inbox) Truncate(who caller.Caller, place Place, size int64) error {
 	if place.Commits() {
-		_, isOpen, err := b.traces.stat(place, who)
+		_, isOpen, err := b.names.stat(place, who)
 		if isOpen {
 			err = b.explain(ErrBusy, place, errors.New("it is being written, and only its writer's descriptor can change its size"))
 		}
@@ -165,15 +165,15 @@ func (b *Inbox) SyncFolder(place Place) error {
 
 // Rename moves a file or a folder. If it gets a name that commits, the result is the commit's.
 func (b *Inbox) Rename(ctx context.Context, who caller.Caller, from, to Place) error {
-	if from.Table.ID() != to.Table.ID() || from.zone() == rejected {
+	if from.Table.ID() != to.Table.ID() || from.zone() == rejectedZone {
 		defer b.noteInputs(from.Table.ID())
 		defer b.noteInputs(to.Table.ID())
 	}
 	switch source := from.zone(); {
-	case source == nowhere || source == frame:
+	case source == invalidZone || source == fixedZone:
 		return b.forbid(from, "the folders of write/ cannot be moved")
-	case source == commits:
-		return b.renameTrace(who, from, to)
+	case source == commitZone:
+		return b.renamePrivateName(who, from, to)
 	case to.Commits() && to.folder() == overwriteFolder && mayBeOneOfSeveral(who, from, to):
 		return b.refuseOverwrite(to, errOneOfSeveral)
 	case to.Commits():

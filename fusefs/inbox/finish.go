@@ -16,16 +16,16 @@ func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
 		return outcome
 	}
 	verdict, failure := u.watch.Closed(who)
-	u.turn.Lock()
-	defer u.turn.Unlock()
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
 	switch stage, outcome := u.state(); {
 	case stage == idle && u.isSealed && failure != nil:
-		return u.fail(errors.Join(failure, setMark(u.file, true)))
+		return u.fail(errors.Join(failure, setUnfinished(u.file, true)))
 	case stage != writing:
 		return outcome
 	case failure != nil:
 		return u.fail(failure)
-	case verdict == caller.Last, verdict != caller.StillOpen && u.claim == nil: // one that waits can take more afterwards
+	case verdict == caller.Last, verdict != caller.StillOpen && u.submission == nil: // one that waits can take more afterwards
 		return u.finish(ctx, who)
 	case verdict == caller.Unseen && u.Stat().Size > 0:
 		return u.fail(errUnseen)
@@ -35,11 +35,11 @@ func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
 
 // Release ends one opening, once all its descriptors are gone. Nobody waits for that, so a failure is only logged.
 func (u *Upload) Release(ctx context.Context) {
-	u.turn.Lock()
-	defer u.turn.Unlock()
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
 	b := u.inbox
 	b.mutex.Lock()
-	isOpenEnded := u.handles == 1 && u.stage == writing
+	isOpenEnded := u.handles == 1 && u.phase == writing
 	b.mutex.Unlock()
 	if failure := u.watch.LastFailure(); isOpenEnded && failure != nil {
 		_ = u.fail(failure)
@@ -56,9 +56,9 @@ func (u *Upload) Release(ctx context.Context) {
 
 // commitIfWhole commits a Parquet file that has just got its footer, since some programs ignore an error from close.
 func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
-	u.turn.Lock()
-	defer u.turn.Unlock()
-	if stage, outcome := u.state(); stage != writing || u.claim == nil || u.claim.target.namesText() {
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
+	if stage, outcome := u.state(); stage != writing || u.submission == nil || u.submission.destination.namesText() {
 		return outcome
 	}
 	if size := u.Stat().Size; size != u.written.gapless || !parquetio.IsComplete(u.file, size) {
@@ -74,27 +74,27 @@ func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
 		return u.fail(errStopping)
 	}
 	defer b.running.Done()
-	if u.claim == nil {
+	if u.submission == nil {
 		return u.seal()
 	}
 	if u.arrival.isCutShort() {
 		return u.refuse(errCutShort)
 	}
 	u.arrival.stop() // its memory is free before the commit's is needed
-	if err := setMark(u.file, u.isCut); err != nil {
+	if err := setUnfinished(u.file, u.isIncomplete); err != nil {
 		return u.fail(err)
 	}
 	size := u.Stat().Size
 	if size == 0 {
-		b.settle(u.trace, 0, u.claim)
+		b.lingerAfterClose(u.name, 0, u.submission)
 		return u.end(nil)
 	}
 	who.User = u.opener.User
-	err := u.claim.commit(ctx, who)
+	err := u.submission.commit(ctx, who)
 	if err == nil {
-		b.settle(u.trace, size, nil)
+		b.lingerAfterClose(u.name, size, nil)
 	} else {
-		b.traces.remove(u.trace)
+		b.names.remove(u.name)
 	}
 	return u.end(err)
 }
@@ -102,29 +102,29 @@ func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
 func (u *Upload) seal() error {
 	err := u.file.Sync()
 	if err == nil {
-		err = setMark(u.file, u.isCut)
+		err = setUnfinished(u.file, u.isIncomplete)
 	}
 	if err != nil {
 		return u.fail(err)
 	}
 	u.inbox.mutex.Lock()
 	defer u.inbox.mutex.Unlock()
-	u.stage, u.isSealed = idle, true
+	u.phase, u.isSealed = idle, true
 	return nil
 }
 
 // fail ends the upload, whose file stays marked. It needs the turn.
 func (u *Upload) fail(reason error) error {
 	reason = withoutPath(reason)
-	if u.claim == nil {
+	if u.submission == nil {
 		return u.end(u.inbox.explain(ErrFailed, u.where(), reason))
 	}
 	if isFull(reason) {
 		_ = u.file.Truncate(0) // a part of a file must not keep the disk full
 		reason = fmt.Errorf("%w; free some space in the lake, and write it again", reason)
 	}
-	u.inbox.traces.remove(u.trace)
-	return u.end(u.claim.reject(ErrFailed, reason))
+	u.inbox.names.remove(u.name)
+	return u.end(u.submission.reject(ErrFailed, reason))
 }
 
 // withoutPath leaves out of an error where on disk the upload is.
@@ -137,8 +137,8 @@ func withoutPath(err error) error {
 
 // abort fails the upload, if it is in progress.
 func (u *Upload) abort(reason error) {
-	u.turn.Lock()
-	defer u.turn.Unlock()
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
 	if stage, _ := u.state(); stage == writing {
 		_ = u.fail(reason) // the writer gets it with the next call
 	}
@@ -149,20 +149,20 @@ func (u *Upload) end(outcome error) error {
 	u.arrival.stop()
 	u.inbox.mutex.Lock()
 	defer u.inbox.mutex.Unlock()
-	u.stage, u.outcome = ended, outcome
+	u.phase, u.outcome = ended, outcome
 	return outcome
 }
 
-// retarget lets a file that its own writer renames go on as if it had been opened under the new name.
+// continueAs lets a file that its own writer renames go on as if it had been opened under the new name.
 // If it does not take the claim, it leaves it as it is.
-func (u *Upload) retarget(ctx context.Context, who caller.Caller, c *claim) (isTaken bool, err error) {
-	u.turn.Lock()
+func (u *Upload) continueAs(ctx context.Context, who caller.Caller, c *submission) (isTaken bool, err error) {
+	u.changeMutex.Lock()
 	if stage, _ := u.state(); stage == writing && who.Process().ID == u.owner {
 		if isTaken, err = true, c.take(u.where(), u); err == nil {
-			u.claim, u.opener, u.trace = c, who, u.inbox.traces.add(c.target, u.owner, u)
+			u.submission, u.opener, u.name = c, who, u.inbox.names.add(c.destination, u.owner, u)
 		}
 	}
-	u.turn.Unlock()
+	u.changeMutex.Unlock()
 	if !isTaken || err != nil {
 		return isTaken, err
 	}

@@ -37,12 +37,12 @@ var errStopping = errors.New("the mount was stopped before the file was closed; 
 
 // Inbox is the write/ folders of all tables of a lake.
 type Inbox struct {
-	lake   *versions.Lake
-	disk   *disk
-	log    func(text string)
-	opened time.Time
-	slots  slots
-	traces traces
+	lake    *versions.Lake
+	disk    *disk
+	log     func(text string)
+	opened  time.Time
+	limiter commitLimiter
+	names   privateNames
 	// unnoted has the ids of the tables for which noteInputs will try again.
 	unnoted sync.Map
 
@@ -61,7 +61,7 @@ func Open(lake *versions.Lake, log func(text string)) (*Inbox, error) {
 	showOutcomes()
 	return &Inbox{
 		lake: lake, disk: &disk{root}, log: log, opened: time.Now(), uploads: map[*Upload]bool{},
-		slots: slots{pools: map[pool]*semaphore.Weighted{}}, traces: traces{byLocation: map[string][]*trace{}},
+		limiter: commitLimiter{pools: map[pool]*semaphore.Weighted{}}, names: privateNames{byLocation: map[string][]*privateName{}},
 	}, nil
 }
 
@@ -74,7 +74,7 @@ func (b *Inbox) Close() error {
 	for _, u := range b.uploadsAt(func(Place) bool { return true }) {
 		u.abort(errStopping)
 	}
-	b.traces.expireAll()
+	b.names.expireAll()
 	return b.disk.Close()
 }
 

@@ -28,18 +28,18 @@ func showOutcomes() {
 	}
 }
 
-func (c *claim) countResult(result versions.Result) {
+func (c *submission) countResult(result versions.Result) {
 	outcome := outcomeCommitted
 	if result.Repeated || result.Unchanged {
 		outcome = outcomeUnchanged
 	}
-	outcomes.Add(1, c.target.folder(), outcome)
+	outcomes.Add(1, c.destination.folder(), outcome)
 }
 
-func (c *claim) countError(kind error) {
+func (c *submission) countError(kind error) {
 	outcome := outcomeFailed
 	if errors.Is(kind, ErrRefused) {
 		outcome = outcomeRefused
 	}
-	outcomes.Add(1, c.target.folder(), outcome)
+	outcomes.Add(1, c.destination.folder(), outcome)
 }

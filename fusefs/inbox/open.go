@@ -8,8 +8,8 @@ import (
 	"lakefs-mount/fusefs/internal/caller"
 )
 
-// Opening is a request to open a file for writing.
-type Opening struct {
+// OpenRequest is a request to open a file for writing.
+type OpenRequest struct {
 	Caller caller.Caller
 	Inode  uint64 // as the caller sees it
 	Flags  int    // of these, O_CREAT, O_EXCL and O_TRUNC count
@@ -19,7 +19,7 @@ var errUnseen = errors.New("the mount cannot see the writer's process, and so ca
 	"give the mount the host's processes (as with --pid=host), or write NAME.tmp and rename it")
 
 // OpenFile starts an upload, or joins the one of a file that waits. It must end with Release.
-func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, error) {
+func (b *Inbox) OpenFile(ctx context.Context, place Place, o OpenRequest) (*Upload, error) {
 	if err := b.begin(); err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, 
 	}
 	u := &Upload{inbox: b, watch: caller.NewWatch(o.Inode), owner: o.Caller.Process().ID, opener: o.Caller, place: place, handles: 1}
 	if place.Commits() {
-		return u, u.openInClaim(ctx)
+		return u, u.openInSubmission(ctx)
 	}
 	for _, other := range b.uploadsAt(func(p Place) bool { return o.Flags&os.O_CREATE == 0 && p.is(place) }) {
 		if isJoined, err := other.Join(o); isJoined {
@@ -47,7 +47,7 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o Opening) (*Upload, 
 	return u, u.obeyFlags(o)
 }
 
-func (u *Upload) openInClaim(ctx context.Context) (err error) {
+func (u *Upload) openInSubmission(ctx context.Context) (err error) {
 	b, place := u.inbox, u.place
 	if place.folder() == overwriteFolder {
 		return b.refuseOverwrite(place, errWrittenInPlace)
@@ -55,22 +55,22 @@ func (u *Upload) openInClaim(ctx context.Context) (err error) {
 	if place.namesText() && u.owner == 0 {
 		return b.explain(ErrForbidden, place, errUnseen)
 	}
-	if u.claim, err = b.newClaim(ctx, u.opener, place, ""); err != nil {
+	if u.submission, err = b.newSubmission(ctx, u.opener, place, ""); err != nil {
 		return b.explain(ErrFailed, place, err)
 	}
-	if u.file, err = b.disk.openFile(u.claim.input(), os.O_RDWR|os.O_CREATE|os.O_EXCL); err == nil {
-		err = setMark(u.file, true)
+	if u.file, err = b.disk.openFile(u.submission.input(), os.O_RDWR|os.O_CREATE|os.O_EXCL); err == nil {
+		err = setUnfinished(u.file, true)
 	}
 	if err != nil {
 		_ = u.file.Close()
-		u.claim.discard()
+		u.submission.discard()
 		return b.explain(ErrFailed, place, err)
 	}
-	u.turn.Lock()
-	defer u.turn.Unlock()
-	u.stage = writing
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
+	u.phase = writing
 	u.register()
-	u.trace = b.traces.add(place, u.owner, u)
+	u.name = b.names.add(place, u.owner, u)
 	return nil
 }
 
@@ -82,10 +82,10 @@ func (u *Upload) register() {
 }
 
 // Join opens the file once more, as through /dev/stdout, unless the upload has ended. It too must end with Release.
-func (u *Upload) Join(o Opening) (isJoined bool, err error) {
+func (u *Upload) Join(o OpenRequest) (isJoined bool, err error) {
 	b := u.inbox
 	b.mutex.Lock()
-	if isJoined = u.stage != ended && u.handles > 0; isJoined {
+	if isJoined = u.phase != ended && u.handles > 0; isJoined {
 		u.handles++
 	}
 	b.mutex.Unlock()
@@ -97,7 +97,7 @@ func (u *Upload) Join(o Opening) (isJoined bool, err error) {
 }
 
 // obeyFlags counts creating and truncating as changes. After an error, the opening has been released.
-func (u *Upload) obeyFlags(o Opening) error {
+func (u *Upload) obeyFlags(o OpenRequest) error {
 	if o.Flags&(os.O_CREATE|os.O_TRUNC) == 0 {
 		return nil
 	}

@@ -30,7 +30,7 @@ func (b *Inbox) refuseOverwrite(target Place, reason error) error {
 	if err != nil {
 		return b.explain(ErrForbidden, target, fmt.Errorf("%w; fill a folder in staging/, and move that", reason))
 	}
-	return b.explain(ErrForbidden, target, fmt.Errorf("%w; %s%s says what to do", reason, kept, reasonSuffix))
+	return b.explain(ErrForbidden, target, fmt.Errorf("%w; %s%s says what to do", reason, kept, lake.ReasonSuffix))
 }
 
 // mayBeOneOfSeveral reports whether a rename comes from a program that renames each of its files in turn.

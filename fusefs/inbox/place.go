@@ -20,7 +20,7 @@ const (
 	deleteFolder    = "delete"
 	overwriteFolder = "overwrite"
 	stagingFolder   = "staging"
-	rejectedFolder  = "rejected"
+	rejectedFolder  = lake.RejectedFolder
 )
 
 var folders = []string{appendFolder, deleteFolder, overwriteFolder, rejectedFolder, stagingFolder, upsertFolder}
@@ -63,7 +63,7 @@ func (p Place) folder() string {
 }
 
 // location is the place's path on disk, in the lake's folder.
-func (p Place) location() string { return path.Join(diskFolder, p.Table.ID(), p.Path) }
+func (p Place) location() string { return path.Join(lake.InboxFolder, p.Table.ID(), p.Path) }
 
 func (p Place) is(other Place) bool { return p.location() == other.location() }
 
@@ -75,34 +75,34 @@ func (p Place) isWithin(other Place) bool {
 type zone int
 
 const (
-	nowhere  zone = iota // nothing can be there
-	frame                // write/ and its folders
-	commits              // a name in an operation's folder
-	waits                // in staging/, or under a name that is not final
-	rejected             // in rejected/
+	invalidZone  zone = iota // nothing can be there
+	fixedZone                // write/ and its folders
+	commitZone               // a name in an operation's folder
+	stagingZone              // in staging/, or under a name that is not final
+	rejectedZone             // in rejected/
 )
 
 func (p Place) zone() zone {
 	parts := strings.SplitN(p.Path, "/", 3)
 	switch {
 	case p.Path == ".":
-		return frame
+		return fixedZone
 	case !slices.Contains(folders, parts[0]):
-		return nowhere
+		return invalidZone
 	case len(parts) == 1:
-		return frame
+		return fixedZone
 	case parts[0] == rejectedFolder:
-		return rejected
+		return rejectedZone
 	case parts[0] == stagingFolder || parts[1][0] == '.' || isPartial(parts[1]) || p.isTemporary:
-		return waits
+		return stagingZone
 	case len(parts) == 2:
-		return commits
+		return commitZone
 	}
-	return nowhere
+	return invalidZone
 }
 
 // Commits reports whether a file that is written at the place becomes a commit. Each opening is then a new file.
-func (p Place) Commits() bool { return p.zone() == commits }
+func (p Place) Commits() bool { return p.zone() == commitZone }
 
 // IsInput reports whether the place is inside one of the six folders, and so only for writers to see.
 func (p Place) IsInput() bool { return strings.Contains(p.Path, "/") }

@@ -21,7 +21,7 @@ import (
 // It also makes private the inputs and the log that an earlier release has left open to readers.
 func (b *Inbox) Recover(ctx context.Context) error {
 	defer b.noteAllInputs()
-	b.disk.shutOutReaders(diskFolder)
+	b.disk.shutOutReaders(lake.InboxFolder)
 	b.disk.shutOutReaders(lake.LogFile)
 	orphans, err := b.orphans()
 	for _, c := range orphans {
@@ -33,8 +33,8 @@ func (b *Inbox) Recover(ctx context.Context) error {
 }
 
 // orphans takes over the claims that nobody holds.
-func (b *Inbox) orphans() (claims []*claim, err error) {
-	all, err := b.disk.lock(claimsFolder, unix.LOCK_EX)
+func (b *Inbox) orphans() (claims []*submission, err error) {
+	all, err := b.disk.lock(lake.SubmissionsFolder, unix.LOCK_EX)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -43,7 +43,7 @@ func (b *Inbox) orphans() (claims []*claim, err error) {
 	defer func() { _ = all.Close() }()
 	entries, err := all.ReadDir(-1)
 	for _, entry := range entries {
-		c := &claim{inbox: b, id: entry.Name()}
+		c := &submission{inbox: b, id: entry.Name()}
 		if c.lock, _ = b.disk.lock(c.location(), unix.LOCK_EX|unix.LOCK_NB); c.lock != nil {
 			claims = append(claims, c)
 		}
@@ -52,7 +52,7 @@ func (b *Inbox) orphans() (claims []*claim, err error) {
 }
 
 // tableOf finds the table of a note, which may have been dropped and brought back under another name.
-func (b *Inbox) tableOf(ctx context.Context, n note) (*versions.Table, error) {
+func (b *Inbox) tableOf(ctx context.Context, n lake.SubmissionNote) (*versions.Table, error) {
 	table, err := b.lake.Table(ctx, n.Table)
 	if n.TableID == "" || err == nil && table.ID() == n.TableID {
 		return table, err
@@ -64,22 +64,17 @@ func (b *Inbox) tableOf(ctx context.Context, n note) (*versions.Table, error) {
 	return nil, cmp.Or(err, fmt.Errorf("its table %q has been dropped; undrop that, or delete this folder", n.Table))
 }
 
-func (c *claim) recover(ctx context.Context) error {
+func (c *submission) recover(ctx context.Context) error {
 	b := c.inbox
-	text, err := b.disk.ReadFile(c.location(noteName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	inputs, err := b.disk.list(c.location(inputFolder))
+	inputs, err := b.disk.list(c.location(lake.SubmissionInput))
 	if err != nil {
 		return err
 	}
-	if len(text) == 0 || len(inputs) == 0 { // it had not begun, or had ended
+	n, err := lake.ReadNote(b.disk.Root, c.location())
+	if len(inputs) == 0 || errors.Is(err, fs.ErrNotExist) { // the submission had not begun, or had ended
 		c.discard()
 		return nil
-	}
-	var n note
-	if err := json.Unmarshal(text, &n); err != nil {
+	} else if err != nil {
 		return err
 	}
 	if err := read.TreeOf(b.lake).WaitForCommits(ctx); err != nil { // a server may still be at work on the commit
@@ -89,13 +84,13 @@ func (c *claim) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.target, c.origin = Place{Table: table, Path: string(n.Target)}, string(n.Origin)
+	c.destination, c.origin = Place{Table: table, Path: string(n.Destination)}, string(n.StagedAt)
 	for commit, err := range table.History(ctx) {
 		switch {
 		case err != nil:
 			return err
 		case commit.ID == c.id:
-			b.log(fmt.Sprintf("%s: the last mount died after it had committed this as %s", c.target, commit.Summary()))
+			b.log(fmt.Sprintf("%s: the last mount died after it had committed this as %s", c.destination, commit.Summary()))
 			c.discard()
 			return nil
 		}

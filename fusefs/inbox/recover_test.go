@@ -20,21 +20,21 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func openInbox(t *testing.T, lake *versions.Lake) *Inbox {
-	b, err := Open(lake, func(text string) { t.Log(text) })
+func openInbox(t *testing.T, l *versions.Lake) *Inbox {
+	b, err := Open(l, func(text string) { t.Log(text) })
 	check(t, err)
 	t.Cleanup(func() { check(t, b.Close()) })
 	return b
 }
 
 func newTable(t *testing.T) (*versions.Lake, *versions.Table) {
-	lake, err := versions.OpenOrNew(t.TempDir())
+	l, err := versions.OpenOrNew(t.TempDir())
 	check(t, err)
-	_, err = lake.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
+	_, err = l.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
 	check(t, err)
-	table, err := lake.Table(t.Context(), "t")
+	table, err := l.Table(t.Context(), "t")
 	check(t, err)
-	return lake, table
+	return l, table
 }
 
 func oneRow() []versions.Input {
@@ -42,8 +42,8 @@ func oneRow() []versions.Input {
 }
 
 // filesOnDisk lists every file that the inbox keeps, without the folder of its table.
-func filesOnDisk(t *testing.T, lake *versions.Lake, table *versions.Table) (names []string) {
-	check(t, fs.WalkDir(os.DirFS(filepath.Join(lake.Dir(), diskFolder)), ".", func(name string, e fs.DirEntry, err error) error {
+func filesOnDisk(t *testing.T, l *versions.Lake, table *versions.Table) (names []string) {
+	check(t, fs.WalkDir(os.DirFS(filepath.Join(l.Dir(), lake.InboxFolder)), ".", func(name string, e fs.DirEntry, err error) error {
 		if err == nil && !e.IsDir() {
 			names = append(names, strings.TrimPrefix(name, table.ID()+"/"))
 		}
@@ -70,22 +70,22 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ctx := t.Context()
-			lake, table := newTable(t)
-			b, from := openInbox(t, lake), Place{Table: table, Path: "staging/job"}
+			l, table := newTable(t)
+			b, from := openInbox(t, l), Place{Table: table, Path: "staging/job"}
 			check(t, b.MakeFolder(from))
 			for _, name := range []string{"a.csv", "b.csv"} {
 				check(t, b.disk.writeNew(from.Child(name).location(), []byte("id\n1\n")))
 			}
-			var c *claim
+			var c *submission
 			for _, step := range []func() error{
 				func() (err error) {
-					c, err = b.newClaim(ctx, caller.Caller{}, Place{Table: table, Path: "append/job"}, from.location())
+					c, err = b.newSubmission(ctx, caller.Caller{}, Place{Table: table, Path: "append/job"}, from.location())
 					return err
 				},
 				func() error { return c.take(from, nil) },
 				func() error { _, err := c.write(ctx, caller.Caller{}); return err },
 				func() error {
-					return errors.Join(b.disk.Remove(c.location(noteName)), b.disk.Remove(c.input()+"/a.csv"))
+					return errors.Join(b.disk.Remove(c.location(lake.NoteName)), b.disk.Remove(c.input()+"/a.csv"))
 				},
 			}[:crash.steps] {
 				check(t, step())
@@ -99,10 +99,10 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 				check(t, b.MakeFolder(from))
 			}
 
-			check(t, openInbox(t, lake).Recover(ctx))
+			check(t, openInbox(t, l).Recover(ctx))
 			info, err := table.Info(ctx)
 			check(t, err)
-			if files := filesOnDisk(t, lake, table); info.Rows != crash.rows || !slices.Equal(files, crash.filesOnDisk) {
+			if files := filesOnDisk(t, l, table); info.Rows != crash.rows || !slices.Equal(files, crash.filesOnDisk) {
 				t.Errorf("the table has %d rows, and the inbox has %q", info.Rows, files)
 			}
 		})
@@ -110,31 +110,31 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 }
 
 func TestAClaimThatCannotBeReadIsKept(t *testing.T) {
-	lake, table := newTable(t)
-	b := openInbox(t, lake)
-	c, err := b.newClaim(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
+	l, table := newTable(t)
+	b := openInbox(t, l)
+	c, err := b.newSubmission(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
 	check(t, err)
-	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), b.disk.WriteFile(c.location(noteName), []byte("{"), 0o666), c.lock.Close()))
+	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), b.disk.WriteFile(c.location(lake.NoteName), []byte("{"), 0o666), c.lock.Close()))
 	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), c.id) || !b.disk.has(c.input()) {
-		t.Errorf("recovery gives %v, and leaves %q", err, filesOnDisk(t, lake, table))
+		t.Errorf("recovery gives %v, and leaves %q", err, filesOnDisk(t, l, table))
 	}
 }
 
 func TestAClaimFollowsItsTableAndNotItsName(t *testing.T) {
-	lake, table := newTable(t)
-	b := openInbox(t, lake)
-	c, err := b.newClaim(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
+	l, table := newTable(t)
+	b := openInbox(t, l)
+	c, err := b.newSubmission(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
 	check(t, err)
 	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), c.lock.Close()))
-	_, dropErr := lake.Drop(t.Context(), "t", versions.DropOptions{})
-	_, err = lake.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
+	_, dropErr := l.Drop(t.Context(), "t", versions.DropOptions{})
+	_, err = l.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
 	check(t, errors.Join(dropErr, err))
 	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), "undrop") || !b.disk.has(c.input()) {
 		t.Errorf("with another table of its name, recovery gives %v", err)
 	}
-	_, err = lake.Undrop(t.Context(), "t", versions.UndropOptions{As: "old"})
+	_, err = l.Undrop(t.Context(), "t", versions.UndropOptions{As: "old"})
 	check(t, errors.Join(err, b.Recover(t.Context())))
-	if files := filesOnDisk(t, lake, table); !slices.Equal(files, []string{"rejected/a.csv", "rejected/a.csv.error"}) {
+	if files := filesOnDisk(t, l, table); !slices.Equal(files, []string{"rejected/a.csv", "rejected/a.csv.error"}) {
 		t.Errorf("the inbox has %q", files)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // On a shared lake, the metadata has an entry for each folder with inputs for a table, so that a purge elsewhere can name it.
 
 // announce comes between making a file that waits and its first byte. After an error, the opening has been released.
-func (u *Upload) announce(ctx context.Context, o Opening) error {
+func (u *Upload) announce(ctx context.Context, o OpenRequest) error {
 	place := u.where()
 	ctx, cancel := o.Caller.UntilKilled(ctx)
 	defer cancel()
@@ -36,7 +36,7 @@ func (b *Inbox) noteInputs(table string) {
 		return
 	}
 	if isOutage := errors.Is(err, versions.ErrUnavailable) && !errors.Is(err, fs.ErrPermission); !isOutage && ctx.Err() == nil {
-		b.log(fmt.Sprintf("a purge on another machine may not learn what is in %s: %v", path.Join(diskFolder, table), err))
+		b.log(fmt.Sprintf("a purge on another machine may not learn what is in %s: %v", path.Join(lake.InboxFolder, table), err))
 	} else if _, isPending := b.unnoted.LoadOrStore(table, true); !isPending {
 		time.AfterFunc(time.Second, func() {
 			if b.unnoted.Delete(table); b.begin() == nil {
@@ -49,9 +49,9 @@ func (b *Inbox) noteInputs(table string) {
 
 // noteAllInputs catches up on what has changed with no mount, or under an earlier release.
 func (b *Inbox) noteAllInputs() {
-	tables, _ := b.disk.list(diskFolder) // one who may not list it takes no inputs
+	tables, _ := b.disk.list(lake.InboxFolder) // one who may not list it takes no inputs
 	for _, table := range tables {
-		if table.IsDir() && table.Name() != path.Base(claimsFolder) {
+		if table.IsDir() && table.Name() != path.Base(lake.SubmissionsFolder) {
 			b.noteInputs(table.Name())
 		}
 	}

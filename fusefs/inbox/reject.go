@@ -14,16 +14,13 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-const (
-	reasonSuffix = ".error"
-	maxNameBytes = 255
-)
+const maxNameBytes = 255
 
 var flagPattern = base.LazyRegexp(`\s--([a-z-]+)`)
 
 const (
 	flagAdvice = `
-A copy takes no flags. Put the input in a folder in staging/, beside a ` + optionsName + ` that has them with _ for -,
+A copy takes no flags. Put the input in a folder in staging/, beside a ` + lake.OptionsName + ` that has them with _ for -,
 as in {"merge_schema": true}, and move that folder. For text options there is also: lakefs-mount alter TABLE --set NAME=VALUE
 `
 	nameAdvice = `
@@ -36,7 +33,7 @@ func advice(reason string) (text string) {
 	for _, flag := range flagPattern().FindAllStringSubmatch(reason, -1) {
 		if flag[1] == "format" {
 			return flagAdvice + nameAdvice
-		} else if slices.Contains(fieldNames(), strings.ReplaceAll(flag[1], "-", "_")) {
+		} else if slices.Contains(lake.CommitOptionNames(), strings.ReplaceAll(flag[1], "-", "_")) {
 			text = flagAdvice
 		}
 	}
@@ -44,8 +41,8 @@ func advice(reason string) (text string) {
 }
 
 // reject ends the claim by moving its input to rejected/, and returns the reason as an error of a kind.
-func (c *claim) reject(kind, reason error) error {
-	defer c.inbox.noteInputs(c.target.Table.ID())
+func (c *submission) reject(kind, reason error) error {
+	defer c.inbox.noteInputs(c.destination.Table.ID())
 	c.countError(kind)
 	text := base.EscapeControls(reason.Error(), "\n") + "\n"
 	kept, err := c.keep([]byte(text + advice(text)))
@@ -59,32 +56,32 @@ func (c *claim) reject(kind, reason error) error {
 		_ = c.lock.Close()
 		outcome = fmt.Sprintf("it cannot be put in rejected/ (%v), so it stays in the lake's %s until the next mount", err, c.location())
 	}
-	return c.inbox.explain(kind, c.target, fmt.Errorf("%w; %s", reason, outcome))
+	return c.inbox.explain(kind, c.destination, fmt.Errorf("%w; %s", reason, outcome))
 }
 
-// rejectCut is reject for a closed file that may not be whole, and so must not commit from rejected/ either.
-func (c *claim) rejectCut(reason error) error {
+// rejectIncomplete is reject for a closed file that may not be whole, and so must not commit from rejected/ either.
+func (c *submission) rejectIncomplete(reason error) error {
 	file, err := c.inbox.disk.openFile(c.input(), os.O_RDONLY)
 	if err == nil {
-		err = errors.Join(setMark(file, true), file.Close())
+		err = errors.Join(setUnfinished(file, true), file.Close())
 	}
 	return c.reject(ErrFailed, errors.Join(reason, err))
 }
 
 // keep moves the input to a free name in rejected/, beside its reason.
-func (c *claim) keep(reason []byte) (Place, error) {
+func (c *submission) keep(reason []byte) (Place, error) {
 	disk, source := c.inbox.disk, c.input()
-	kept, isFolder, err := c.inbox.reserve(c.target, reason)
+	kept, isFolder, err := c.inbox.reserve(c.destination, reason)
 	if err != nil {
 		return kept, err
 	}
 	if isFolder {
-		source = c.location(inputFolder)
+		source = c.location(lake.SubmissionInput)
 	}
 	if err := disk.Rename(source, kept.location()); err != nil {
-		return kept, errors.Join(err, disk.Remove(kept.location()+reasonSuffix))
+		return kept, errors.Join(err, disk.Remove(kept.location()+lake.ReasonSuffix))
 	}
-	_ = disk.sync(kept.location(), kept.location()+reasonSuffix, path.Dir(kept.location())) // the mount's crash does not undo it either way
+	_ = disk.sync(kept.location(), kept.location()+lake.ReasonSuffix, path.Dir(kept.location())) // the mount's crash does not undo it either way
 	return kept, nil
 }
 
@@ -99,7 +96,7 @@ func (b *Inbox) reserve(input Place, reason []byte) (kept Place, isFolder bool, 
 			return kept, isFolder, err
 		}
 		stamp := strings.Replace(time.Now().UTC().Format("20060102T150405,000000Z"), ",", "-", 1)
-		stamped := withStamp(input.name(), stamp)
+		stamped := withTimestamp(input.name(), stamp)
 		kept, isFolder = folder.Child(cmp.Or(stamped, stamp)), stamped == ""
 	}
 }
@@ -107,22 +104,22 @@ func (b *Inbox) reserve(input Place, reason []byte) (kept Place, isFolder bool, 
 // writeReason fails with fs.ErrExist if the name cannot be had.
 func (b *Inbox) writeReason(kept Place, reason []byte) error {
 	disk := b.disk
-	if len(kept.name()+reasonSuffix) > maxNameBytes || disk.has(kept.location()) {
+	if len(kept.name()+lake.ReasonSuffix) > maxNameBytes || disk.has(kept.location()) {
 		return fs.ErrExist
 	}
-	err := disk.writeNew(kept.location()+reasonSuffix, reason)
+	err := disk.writeNew(kept.location()+lake.ReasonSuffix, reason)
 	if isFull(err) { // the log has the reason too
-		err = disk.writeNew(kept.location()+reasonSuffix, nil)
+		err = disk.writeNew(kept.location()+lake.ReasonSuffix, nil)
 	}
 	return err
 }
 
-// withStamp puts a stamp before a name's extensions, which tell its format. It returns "" if
+// withTimestamp puts a stamp before a name's extensions, which tell its format. It returns "" if
 // the name would be too long, or might be a column's value. That goes in a folder of its own.
-func withStamp(name, stamp string) string {
+func withTimestamp(name, stamp string) string {
 	stem, _, _ := strings.Cut(name, ".")
 	stamped := stem + "." + stamp + name[len(stem):]
-	if strings.Contains(name, "=") || len(stamped+reasonSuffix) > maxNameBytes {
+	if strings.Contains(name, "=") || len(stamped+lake.ReasonSuffix) > maxNameBytes {
 		return ""
 	}
 	return stamped
@@ -131,6 +128,6 @@ func withStamp(name, stamp string) string {
 // dropReason removes the reason of an input that has left rejected/.
 func (b *Inbox) dropReason(from Place) {
 	if path.Dir(from.Path) == rejectedFolder {
-		_ = b.disk.Remove(from.location() + reasonSuffix) // the user may have done so
+		_ = b.disk.Remove(from.location() + lake.ReasonSuffix) // the user may have done so
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// slots keeps the mount's memory from growing with the number of writers. Small commits do not wait
+// commitLimiter keeps the mount's memory from growing with the number of writers. Small commits do not wait
 // for large ones, and a table gets half of the slots at most, so that one which is stuck stops no other.
-type slots struct {
+type commitLimiter struct {
 	mutex sync.Mutex
 	pools map[pool]*semaphore.Weighted
 }
@@ -19,7 +19,7 @@ type pool struct {
 	isLarge bool
 }
 
-func (s *slots) pool(key pool, size int64) *semaphore.Weighted {
+func (s *commitLimiter) pool(key pool, size int64) *semaphore.Weighted {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.pools[key] == nil {
@@ -28,7 +28,7 @@ func (s *slots) pool(key pool, size int64) *semaphore.Weighted {
 	return s.pools[key]
 }
 
-func (s *slots) enter(ctx context.Context, table string, inputBytes int64) (leave func(), err error) {
+func (s *commitLimiter) enter(ctx context.Context, table string, inputBytes int64) (leave func(), err error) {
 	const largeBytes, smallSlots, largeSlots = 4 << 20, 8, 2
 	isLarge, size := inputBytes > largeBytes, int64(smallSlots)
 	if isLarge {

@@ -22,12 +22,12 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 	if path.Dir(from.Path) == rejectedFolder {
 		origin = "" // it will need a new reason
 	}
-	c, err := b.newClaim(ctx, who, to, origin)
+	c, err := b.newSubmission(ctx, who, to, origin)
 	if err != nil {
 		return b.explain(ErrFailed, to, err)
 	}
 	for _, u := range b.uploadsAt(from.is) {
-		if isTaken, err := u.retarget(ctx, who, c); isTaken {
+		if isTaken, err := u.continueAs(ctx, who, c); isTaken {
 			return err
 		}
 	}
@@ -35,21 +35,21 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 		return err
 	}
 	if isRsyncPartial(who, from, entry) {
-		return c.rejectCut(errRsyncInterrupted)
+		return c.rejectIncomplete(errRsyncInterrupted)
 	}
 	err = c.commit(ctx, who)
 	if err == nil && !entry.IsDir { // the next mv would aim inside a folder that lingered
-		b.linger(to, who, entry.Size)
+		b.lingerAfterRename(to, who, entry.Size)
 	}
 	return err
 }
 
 // take moves the input into the claim for good, or ends the claim. Of its uploads, only the heir may be in progress.
-func (c *claim) take(from Place, heir *Upload) error {
+func (c *submission) take(from Place, heir *Upload) error {
 	b := c.inbox
-	err := b.disk.sync(c.location(noteName), c.location(), claimsFolder)
+	err := b.disk.sync(c.location(lake.NoteName), c.location(), lake.SubmissionsFolder)
 	if err != nil {
-		err = b.explain(ErrFailed, c.target, err)
+		err = b.explain(ErrFailed, c.destination, err)
 	} else {
 		err = c.move(from, heir)
 	}
@@ -59,18 +59,18 @@ func (c *claim) take(from Place, heir *Upload) error {
 	}
 	b.dropReason(from)
 	// Or a power cut could bring back an input that has been committed.
-	if err := b.disk.sync(c.location(inputFolder), path.Dir(from.location())); err != nil {
+	if err := b.disk.sync(c.location(lake.SubmissionInput), path.Dir(from.location())); err != nil {
 		return c.giveBack(err)
 	}
 	return nil
 }
 
-func (c *claim) move(from Place, heir *Upload) error {
+func (c *submission) move(from Place, heir *Upload) error {
 	b := c.inbox
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for u := range b.uploads {
-		if u != heir && u.stage == writing && u.place.isWithin(from) {
+		if u != heir && u.phase == writing && u.place.isWithin(from) {
 			return b.explain(ErrBusy, from, fmt.Errorf("%s is still being written; move it once that is closed", u.place))
 		}
 	}
@@ -79,7 +79,7 @@ func (c *claim) move(from Place, heir *Upload) error {
 	}
 	for u := range b.uploads {
 		if u != heir && u.place.isWithin(from) {
-			u.stage, u.outcome = ended, fmt.Errorf("%w: it has been moved to %s", ErrRefused, c.target)
+			u.phase, u.outcome = ended, fmt.Errorf("%w: it has been moved to %s", ErrRefused, c.destination)
 		}
 	}
 	b.moveUploads(from, Place{Table: from.Table, Path: removed})

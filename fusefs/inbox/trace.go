@@ -14,26 +14,26 @@ import (
 // lingerTime is how long a committed name still answers, for programs that set modes and times afterwards.
 const lingerTime = 5 * time.Second
 
-// trace is one writer's use of a name that commits. The name is never listed, and answers only
+// privateName is one writer's use of a name that commits. The name is never listed, and answers only
 // the writer's own process. Any other might take it for a file, and skip its own or resume in the middle of it.
-type trace struct {
+type privateName struct {
 	location string
 	owner    uint32  // a pid
 	upload   *Upload // while that is being written
 	size     int64
 	// empty holds a file that was closed with nothing in it. Some programs do that just before they write it.
-	empty      *claim
+	empty      *submission
 	isFollowed bool // the name has been opened again
 }
 
-// traces is all of them, oldest first.
-type traces struct {
+// privateNames is all of them, oldest first.
+type privateNames struct {
 	mutex      sync.Mutex
-	byLocation map[string][]*trace
+	byLocation map[string][]*privateName
 }
 
 // locked runs change, and then discards the empty files that it has returned.
-func (ts *traces) locked(change func() []*claim) {
+func (ts *privateNames) locked(change func() []*submission) {
 	ts.mutex.Lock()
 	needless := change()
 	ts.mutex.Unlock()
@@ -45,8 +45,8 @@ func (ts *traces) locked(change func() []*claim) {
 }
 
 // drop removes a trace, and returns its empty file, if any. It needs the mutex.
-func (ts *traces) drop(t *trace) (empty *claim) {
-	others := slices.DeleteFunc(ts.byLocation[t.location], func(other *trace) bool { return other == t })
+func (ts *privateNames) drop(t *privateName) (empty *submission) {
+	others := slices.DeleteFunc(ts.byLocation[t.location], func(other *privateName) bool { return other == t })
 	if ts.byLocation[t.location] = others; len(others) == 0 {
 		delete(ts.byLocation, t.location)
 	}
@@ -55,14 +55,14 @@ func (ts *traces) drop(t *trace) (empty *claim) {
 }
 
 // showsTo returns which traces a caller sees. Some programs see all, since they write nothing, and a script or Hadoop runs them after a write.
-func showsTo(who caller.Caller) func(*trace) bool {
+func showsTo(who caller.Caller) func(*privateName) bool {
 	process := who.Process()
 	seesAll := slices.Contains([]string{"chmod", "chown", "chgrp", "stat", "rm"}, process.Program)
-	return func(t *trace) bool { return seesAll || t.owner == process.ID }
+	return func(t *privateName) bool { return seesAll || t.owner == process.ID }
 }
 
 // newest returns nil if no trace at the place matches. It needs the mutex.
-func (ts *traces) newest(place Place, matches func(*trace) bool) *trace {
+func (ts *privateNames) newest(place Place, matches func(*privateName) bool) *privateName {
 	for _, t := range slices.Backward(ts.byLocation[place.location()]) {
 		if matches(t) {
 			return t
@@ -72,9 +72,9 @@ func (ts *traces) newest(place Place, matches func(*trace) bool) *trace {
 }
 
 // add starts a trace. It ends with settle or remove.
-func (ts *traces) add(place Place, owner uint32, upload *Upload) *trace {
-	t := &trace{location: place.location(), owner: owner, upload: upload}
-	ts.locked(func() (needless []*claim) {
+func (ts *privateNames) add(place Place, owner uint32, upload *Upload) *privateName {
+	t := &privateName{location: place.location(), owner: owner, upload: upload}
+	ts.locked(func() (needless []*submission) {
 		for _, earlier := range slices.Clone(ts.byLocation[t.location]) {
 			if earlier.isFollowed = true; earlier.empty != nil {
 				needless = append(needless, ts.drop(earlier))
@@ -86,30 +86,32 @@ func (ts *traces) add(place Place, owner uint32, upload *Upload) *trace {
 	return t
 }
 
-func (ts *traces) remove(t *trace) { ts.locked(func() []*claim { return []*claim{ts.drop(t)} }) }
+func (ts *privateNames) remove(t *privateName) {
+	ts.locked(func() []*submission { return []*submission{ts.drop(t)} })
+}
 
-// settle lets the name of a finished file linger. empty is its claim, if it had nothing to commit.
-func (b *Inbox) settle(t *trace, size int64, empty *claim) {
-	b.traces.locked(func() []*claim {
+// lingerAfterClose lets the name of a finished file linger. empty is its claim, if it had nothing to commit.
+func (b *Inbox) lingerAfterClose(t *privateName, size int64, empty *submission) {
+	b.names.locked(func() []*submission {
 		if t.upload, t.size, t.empty = nil, size, empty; t.isFollowed && empty != nil {
-			return []*claim{b.traces.drop(t)}
+			return []*submission{b.names.drop(t)}
 		}
 		return nil
 	})
 	time.AfterFunc(lingerTime, func() {
 		if b.begin() == nil {
 			defer b.running.Done()
-			b.traces.expire(t)
+			b.names.expire(t)
 		}
 	})
 }
 
-// linger is for a file that has got its name by a rename.
-func (b *Inbox) linger(place Place, who caller.Caller, size int64) {
-	b.settle(b.traces.add(place, who.Process().ID, nil), size, nil)
+// lingerAfterRename is for a file that has got its name by a rename.
+func (b *Inbox) lingerAfterRename(place Place, who caller.Caller, size int64) {
+	b.lingerAfterClose(b.names.add(place, who.Process().ID, nil), size, nil)
 }
 
-func (ts *traces) expire(t *trace) {
+func (ts *privateNames) expire(t *privateName) {
 	ts.mutex.Lock()
 	empty := ts.drop(t)
 	ts.mutex.Unlock()
@@ -118,8 +120,8 @@ func (ts *traces) expire(t *trace) {
 	}
 }
 
-func (ts *traces) expireAll() {
-	var all []*trace
+func (ts *privateNames) expireAll() {
+	var all []*privateName
 	ts.mutex.Lock()
 	for _, some := range ts.byLocation {
 		all = append(all, some...)
@@ -131,7 +133,7 @@ func (ts *traces) expireAll() {
 }
 
 // stat describes a name, and reports whether its file is still being written.
-func (ts *traces) stat(place Place, who caller.Caller) (entry Entry, isOpen bool, err error) {
+func (ts *privateNames) stat(place Place, who caller.Caller) (entry Entry, isOpen bool, err error) {
 	shows := showsTo(who)
 	ts.mutex.Lock()
 	defer ts.mutex.Unlock()
@@ -147,9 +149,9 @@ func (ts *traces) stat(place Place, who caller.Caller) (entry Entry, isOpen bool
 }
 
 // unlink removes a name, and returns the uploads that this cancels.
-func (ts *traces) unlink(place Place, who caller.Caller) (cancelled []*Upload) {
+func (ts *privateNames) unlink(place Place, who caller.Caller) (cancelled []*Upload) {
 	shows := showsTo(who)
-	ts.locked(func() (needless []*claim) {
+	ts.locked(func() (needless []*submission) {
 		for t := ts.newest(place, shows); t != nil; t = ts.newest(place, shows) {
 			if t.upload != nil && (!t.isFollowed || t.upload.Stat().Size > 0) { // not the idle one of pandas's two
 				cancelled = append(cancelled, t.upload)
@@ -161,22 +163,22 @@ func (ts *traces) unlink(place Place, who caller.Caller) (cancelled []*Upload) {
 	return cancelled
 }
 
-// renameTrace serves a program that writes under a name of its own, as DuckDB does with tmp_NAME, and then renames.
-func (b *Inbox) renameTrace(who caller.Caller, from, to Place) error {
+// renamePrivateName serves a program that writes under a name of its own, as DuckDB does with tmp_NAME, and then renames.
+func (b *Inbox) renamePrivateName(who caller.Caller, from, to Place) error {
 	if !to.Commits() || path.Dir(from.location()) != path.Dir(to.location()) {
 		return b.forbid(from, "it has been committed, and only its name is left; write the file again at "+to.String())
 	}
 	shows := showsTo(who)
-	var moved *trace
-	b.traces.locked(func() []*claim {
-		if moved = b.traces.newest(from, func(t *trace) bool { return shows(t) && t.upload == nil }); moved == nil {
+	var moved *privateName
+	b.names.locked(func() []*submission {
+		if moved = b.names.newest(from, func(t *privateName) bool { return shows(t) && t.upload == nil }); moved == nil {
 			return nil
 		}
-		return []*claim{b.traces.drop(moved)}
+		return []*submission{b.names.drop(moved)}
 	})
 	if moved == nil {
 		return b.explain(ErrBusy, from, errors.New("it is still open; close it first, or write it under a name that ends in .tmp"))
 	}
-	b.linger(to, who, moved.size)
+	b.lingerAfterRename(to, who, moved.size)
 	return nil
 }

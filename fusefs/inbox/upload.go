@@ -11,11 +11,11 @@ import (
 	"lakefs-mount/fusefs/internal/caller"
 )
 
-// stage is how far an upload has come.
-type stage int
+// phase is how far an upload has come.
+type phase int
 
 const (
-	idle    stage = iota // the file has no change that is not on disk and closed
+	idle    phase = iota // the file has no change that is not on disk and closed
 	writing              // it is marked as unfinished
 	ended                // it takes no more changes
 )
@@ -30,18 +30,18 @@ type Upload struct {
 	watch *caller.Watch
 	owner uint32 // the pid of its first opener
 
-	turn     sync.Mutex // orders changes, and is held during the commit
-	claim    *claim     // nil if the file waits
-	trace    *trace     // with a claim
-	opener   caller.Caller
-	written  extent
-	isSealed bool // it has been changed, and then taken for closed
-	isCut    bool // it goes on from what a failed writer left, so it stays marked
-	arrival  arrival
+	changeMutex  sync.Mutex   // orders changes, and is held during the commit
+	submission   *submission  // nil if the file waits
+	name         *privateName // with a claim
+	opener       caller.Caller
+	written      extent
+	isSealed     bool // it has been changed, and then taken for closed
+	isIncomplete bool // it goes on from what a failed writer left, so it stays marked
+	arrival      arrival
 
 	// These belong to the inbox's mutex.
 	place   Place
-	stage   stage
+	phase   phase
 	outcome error // once it has ended; nil for a commit
 	handles int
 }
@@ -91,7 +91,7 @@ func (u *Upload) Truncate(size int64) error {
 
 func (u *Upload) resize(size int64) error {
 	u.written.truncate(size)
-	u.isCut = u.isCut && size > 0
+	u.isIncomplete = u.isIncomplete && size > 0
 	if size < u.arrival.checked {
 		u.arrival.stop()
 		u.arrival = arrival{} // the next write checks from the start
@@ -101,9 +101,9 @@ func (u *Upload) resize(size int64) error {
 
 // Sync makes a file that waits durable. Any other is not kept, but committed.
 func (u *Upload) Sync() error {
-	u.turn.Lock()
-	defer u.turn.Unlock()
-	if stage, outcome := u.state(); stage == ended || u.claim != nil {
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
+	if stage, outcome := u.state(); stage == ended || u.submission != nil {
 		return outcome
 	}
 	if err := u.file.Sync(); err != nil {
@@ -114,17 +114,17 @@ func (u *Upload) Sync() error {
 
 // change marks the file, and changes it. After any failure, the upload has ended.
 func (u *Upload) change(apply func() error) error {
-	u.turn.Lock()
-	defer u.turn.Unlock()
+	u.changeMutex.Lock()
+	defer u.changeMutex.Unlock()
 	b := u.inbox
 	b.mutex.Lock()
-	before, outcome := u.stage, u.outcome
-	u.stage = max(u.stage, writing)
+	before, outcome := u.phase, u.outcome
+	u.phase = max(u.phase, writing)
 	b.mutex.Unlock()
 	var err error
 	switch {
 	case before == ended && outcome == nil:
-		return u.end(b.explain(ErrRefused, u.claim.target, errors.New("more was written after the file had been committed, and that is not in the table; write it as a new file")))
+		return u.end(b.explain(ErrRefused, u.submission.destination, errors.New("more was written after the file had been committed, and that is not in the table; write it as a new file")))
 	case before == ended:
 		return outcome
 	case before == idle:
@@ -145,24 +145,24 @@ func (u *Upload) resume() error {
 	if err != nil {
 		return err
 	}
-	wasMarked := before.Mode()&unfinished != 0
-	u.isCut = wasMarked && before.Size() > 0
-	if err := setMark(u.file, true); err != nil {
+	wasMarked := before.Mode()&lake.Unfinished != 0
+	u.isIncomplete = wasMarked && before.Size() > 0
+	if err := setUnfinished(u.file, true); err != nil {
 		return err
 	}
 	b := u.inbox
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	if now, err := b.disk.Lstat(u.place.location()); u.place.Path != removed && (err != nil || !os.SameFile(before, now)) {
-		return errors.Join(errors.New("it has been moved through another mount; write it as a new file"), setMark(u.file, wasMarked))
+		return errors.Join(errors.New("it has been moved through another mount; write it as a new file"), setUnfinished(u.file, wasMarked))
 	}
 	return nil
 }
 
-func (u *Upload) state() (stage, error) {
+func (u *Upload) state() (phase, error) {
 	u.inbox.mutex.Lock()
 	defer u.inbox.mutex.Unlock()
-	return u.stage, u.outcome
+	return u.phase, u.outcome
 }
 
 func (u *Upload) failure() error {

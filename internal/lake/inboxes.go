@@ -47,7 +47,7 @@ func (l *Lake) NoteInputs(ctx context.Context, table string) error {
 		return err
 	}
 	defer unlock()
-	has, err := HasInputs(l.Dir, folder, ClaimsFolder)
+	has, err := hasInputs(l.Dir, folder)
 	if err != nil {
 		return err
 	}

@@ -241,7 +241,7 @@ var MetaFile = path.Join(MetaFolder, "meta.db")
 
 // The names of what a mount keeps in a lake's folder.
 const (
-	InboxFolder  = "_write"
-	ClaimsFolder = InboxFolder + "/_claims"
-	LogFile      = "mount.log"
+	InboxFolder       = "_write"
+	SubmissionsFolder = InboxFolder + "/_claims"
+	LogFile           = "mount.log"
 )

@@ -10,16 +10,33 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// LogNotes is a folder with a file for each log outside the lake, which holds its path.
+// LogNotes returns the folder that records the paths of mount logs outside the lake, one in each file.
 func (l *Lake) LogNotes() string { return filepath.Join(l.Dir, MetaFolder, "logs") }
 
-// NoteLog tells later purges of a file to which a mount logs, since a refusal quotes values.
-// It does nothing for someone who may not write to the lake, whose mount takes no input.
+// NoteLog records the path of a mount's log so that later purges can warn about it, since a log quotes refused values.
+// It does nothing for a user who may not write to the lake, as that user's mount takes no input.
 func (l *Lake) NoteLog(path string) {
 	path = localfs.RealPath(path)
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		l.notePath(l.LogNotes(), path)
 	}
+}
+
+// OpenLog opens the lake's own log for appending. The log quotes refused values, so only the lake's writers get access to it.
+func OpenLog(lakeDir string) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_APPEND | syscall.O_NOFOLLOW | syscall.O_NONBLOCK // a pipe would block the open
+	path := filepath.Join(lakeDir, LogFile)
+	log, err := os.OpenFile(path, flags|os.O_CREATE|os.O_EXCL, access.PrivateFile)
+	if err == nil {
+		if granted, _, err := access.Lake(lakeDir).Access(); err == nil {
+			granted.ForWriters().Apply(log)
+		}
+		return log, nil
+	}
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fs.ErrInvalid)
+	}
+	return os.OpenFile(path, flags, 0)
 }
 
 // EmptyLog empties the lake's own log in place, as a mount may have it open.

@@ -1,30 +1,38 @@
 package lake
 
-import (
-	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
+// The layout of the inputs that a mount keeps on disk, which a purge also searches. docs/format.md specifies it.
+// InboxFolder has a folder for each table id. SubmissionsFolder has a folder for each input on its way to a commit.
+const (
+	RejectedFolder  = "rejected" // in a table's folder
+	ReasonSuffix    = ".error"   // of the file beside a rejected input that says what was wrong
+	NoteName        = "note"     // the SubmissionNote, in a submission's folder
+	SubmissionInput = "input"    // the folder beside the note that holds the input
+	// Unfinished is the mode bit that a file has from its first change until its last close. Such a file is never committed.
+	Unfinished = fs.ModeSticky
 )
 
-// note is what a purge needs of a claim's.
-type note struct {
-	TableID string `json:"table_id"`
-	Origin  []byte `json:"origin"`
+// SubmissionNote records what recovery needs to know about a submission. Paths are bytes, since they need not be UTF-8.
+type SubmissionNote struct {
+	Table       string `json:"table"`
+	TableID     string `json:"table_id,omitempty"`
+	Destination []byte `json:"target"` // relative to write/
+	After       int64  `json:"after"`  // the commit, if there is one, is later than this version
+	// StagedAt is the input's earlier path in the lake's folder. It is empty if the input was written in place or came from rejected/.
+	StagedAt []byte `json:"origin,omitempty"`
 }
 
-// ReadNote returns the zero value for one that cannot be read.
-func ReadNote(lake *os.Root, claim string) (n note) {
-	text, _ := lake.ReadFile(path.Join(claim, claimNote))
-	_ = json.Unmarshal(text, &n)
-	return n
+// ReadNote reads the note in a submission's folder. An empty note, which a crash can leave, gives fs.ErrNotExist.
+func ReadNote(lake *os.Root, submission string) (note SubmissionNote, err error) {
+	text, err := lake.ReadFile(path.Join(submission, NoteName))
+	if len(text) == 0 {
+		return note, cmp.Or(err, fs.ErrNotExist)
+	}
+	err = json.Unmarshal(text, &note)
+	return note, err
 }
 
-// HasInputs reports whether a table's folder has a file, or one of its claims has an input that may go back there.
-// The arguments are as in Inputs.
-func HasInputs(lake, folder, claims string) (found bool, err error) {
+// hasInputs reports whether a table's folder in InboxFolder holds a file, or a submission holds an input that may move back there.
+func hasInputs(lake, folder string) (found bool, err error) {
 	err = filepath.WalkDir(filepath.Join(lake, folder), func(_ string, entry fs.DirEntry, err error) error {
 		if found = err == nil && entry.Type().IsRegular(); found {
 			return fs.SkipAll
@@ -41,23 +49,12 @@ func HasInputs(lake, folder, claims string) (found bool, err error) {
 		return false, err
 	}
 	defer func() { _ = root.Close() }()
-	all, err := fs.ReadDir(root.FS(), claims)
-	for _, claim := range all {
-		n := ReadNote(root, path.Join(claims, claim.Name()))
-		found = found || n.TableID == path.Base(folder) && len(n.Origin) > 0
-	}
+	submissions, err := fs.ReadDir(root.FS(), SubmissionsFolder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return found, err
+	return slices.ContainsFunc(submissions, func(submission fs.DirEntry) bool {
+		note, _ := ReadNote(root, path.Join(SubmissionsFolder, submission.Name())) // without a note, no input moves back
+		return note.TableID == path.Base(folder) && len(note.StagedAt) > 0
+	}), err
 }
-
-// These are as docs/format.md specifies the inputs from the mount.
-const (
-	RejectedFolder = "rejected"
-	ReasonSuffix   = ".error"
-	OptionsName    = "_commit.json"
-	claimNote      = "note"
-	ClaimInput     = "input"
-	Unfinished     = fs.ModeSticky
-)

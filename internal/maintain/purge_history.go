@@ -55,7 +55,7 @@ func (p *tablePurge) eraseHistory(ctx context.Context) (_ write.Result, err erro
 func (p *tablePurge) eraseInputs(ctx context.Context) {
 	t := p.txn.Table
 	inputs := purge.Inputs{
-		Job: p.job, Lake: t.Lake.Dir, Folder: path.Join(lake.InboxFolder, t.ID), Claims: lake.ClaimsFolder,
+		Job: p.job, Lake: t.Lake.Dir, Folder: path.Join(lake.InboxFolder, t.ID), Claims: lake.SubmissionsFolder,
 		ScratchDir: t.Lake.ScratchDir(), TextOptions: p.newest.Options, Newest: p.newest.Schema, DryRun: p.options.DryRun,
 		Erased: func(file, text string) { p.options.Noticef("%s %s", file, text) },
 		Left:   func(file, text string) { p.left.add("%s, which %s", file, text) },

@@ -14,8 +14,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// target is a column that is given values, and where the statement does that.
-type target struct {
+// assignedColumn is a column that is given values, and where the statement does that.
+type assignedColumn struct {
 	column int
 	at     sqltext.Span
 }
@@ -42,11 +42,11 @@ func wrongCount(at sqltext.Span, values, columns int) error {
 type assignment struct {
 	given   *batch.Layout // what the query must give
 	plan    convert.Plan
-	targets []target
+	targets []assignedColumn
 }
 
 // assign prepares to put the columns of a result into the targets of a table. Of the table's columns, into has at least those.
-func (sc *scope) assign(values []schema.Field, targets []target, table schema.Schema, into *batch.Layout) (*assignment, error) {
+func (sc *scope) assign(values []schema.Field, targets []assignedColumn, table schema.Schema, into *batch.Layout) (*assignment, error) {
 	var given schema.Schema
 	for i, t := range targets {
 		column := &table.Fields[t.column]
@@ -58,7 +58,7 @@ func (sc *scope) assign(values []schema.Field, targets []target, table schema.Sc
 	a := &assignment{given: batch.NewLayout(given), targets: targets}
 	sc.storesInstants = sc.storesInstants || slices.ContainsFunc(a.given.Leaves, func(leaf batch.Leaf) bool {
 		return leaf.Field.Type.Zone != "" || leaf.Field.Type.Kind == schema.Duration
-	}) || slices.ContainsFunc(targets, func(t target) bool { return table.Fields[t.column].Type.Unit == schema.Nano })
+	}) || slices.ContainsFunc(targets, func(t assignedColumn) bool { return table.Fields[t.column].Type.Unit == schema.Nano })
 	var err error
 	if a.plan, err = convert.NewPlan(a.given, into, convert.Options{Assigned: true}); err != nil {
 		return nil, a.explainMismatch(err, table)
@@ -75,7 +75,7 @@ func (a *assignment) explainMismatch(err error, table schema.Schema) error {
 		}
 	}
 	for column, f := range table.Fields {
-		if f.Required && !slices.ContainsFunc(a.targets, func(t target) bool { return t.column == column }) {
+		if f.Required && !slices.ContainsFunc(a.targets, func(t assignedColumn) bool { return t.column == column }) {
 			return fmt.Errorf(`column %q is "not null"; give it a value`, f.Name)
 		}
 	}
@@ -105,7 +105,7 @@ func castType(from, to schema.Type) schema.Type {
 	if from.Kind == schema.JSON && to.Kind != schema.JSON {
 		from.Kind = schema.String
 	}
-	seen, isText := duck.Seen(to), from.Kind == schema.String
+	seen, isText := duck.QueryType(to), from.Kind == schema.String
 	switch {
 	case to.Kind == schema.JSON && (isText || scalar.IsNumber(from.Kind)):
 		return from

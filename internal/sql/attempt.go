@@ -17,26 +17,26 @@ import (
 
 // attempt is how a statement types the columns of its files. If that turns out wrong, it starts again with another.
 type attempt struct {
-	// mayGlance lets a large file have the types of its start, which saves a pass over it.
-	mayGlance bool
-	// needsSurvey means that those have turned out wrong.
-	needsSurvey bool
-	// freed has the folded names of columns that keep their own types, as some value does not fit the table's. The statement may drop its row.
-	freed []string
+	// maySample lets a large file have the types of its start, which saves a pass over it.
+	maySample bool
+	// needsFullInference means that those have turned out wrong.
+	needsFullInference bool
+	// selfTyped has the folded names of columns that keep their own types, as some value does not fit the table's. The statement may drop its row.
+	selfTyped []string
 	// hasFailed means that the fault came while rows were computed, so that nothing is committed.
 	hasFailed bool
 }
 
-// askForSurvey returns the error that ends the attempt.
-func (a *attempt) askForSurvey() error {
-	a.needsSurvey = true
+// requestFullInference returns the error that ends the attempt.
+func (a *attempt) requestFullInference() error {
+	a.needsFullInference = true
 	return errors.New("the start of a file does not show its types")
 }
 
 func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 	switch r.statement.(type) {
 	case *sqltext.Query, *sqltext.Insert, *sqltext.Edit:
-		r.mayGlance = true
+		r.maySample = true
 	}
 	var misfit error // it has the file and the row, which the fault of a later attempt lacks
 	for {
@@ -44,10 +44,10 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 		switch {
 		case err == nil || !r.hasFailed || ctx.Err() != nil:
 			return outcome, err
-		case r.mayGlance && (r.needsSurvey || r.confirmTypes(ctx, true) != nil):
-			r.mayGlance = false
+		case r.maySample && (r.needsFullInference || r.confirmTypes(ctx, true) != nil):
+			r.maySample = false
 		default:
-			fault := r.freeMisfit(ctx)
+			fault := r.retypeMisfit(ctx)
 			if fault == nil {
 				return outcome, cmp.Or(misfit, err)
 			}
@@ -60,7 +60,7 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 // confirmTypes surveys the files that were glanced at: all, or those that no scan has read.
 func (r *run) confirmTypes(ctx context.Context, all bool) error {
 	for _, f := range r.files {
-		if f == nil || !f.isGlanced || f.isRetyped || !all && f.isScanned.Load() {
+		if f == nil || !f.isSampled || f.isRetyped || !all && f.isScanned.Load() {
 			continue
 		}
 		set, err := f.takeSet(ctx)
@@ -69,14 +69,14 @@ func (r *run) confirmTypes(ctx context.Context, all bool) error {
 		}
 		isWrong := set.SampleWasWrong(ctx)
 		if f.idle.Store(set); isWrong {
-			return r.askForSurvey()
+			return r.requestFullInference()
 		}
 	}
 	return nil
 }
 
-// freeMisfit looks for a number or a date in a file that does not fit the type which the table gave its column. It frees that, and returns the fault.
-func (r *run) freeMisfit(ctx context.Context) error {
+// retypeMisfit looks for a number or a date in a file that does not fit the type which the table gave its column. It frees that, and returns the fault.
+func (r *run) retypeMisfit(ctx context.Context) error {
 	for _, f := range r.files {
 		if f == nil || !f.text.Rules().AllowPlain() { // SQL's casts know nothing of the options
 			continue
@@ -92,7 +92,7 @@ func (r *run) freeMisfit(ctx context.Context) error {
 		}
 		err := f.feed(ctx, unused, func(*batch.Batch) error { return nil })
 		if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue && names[fault.Column] != "" {
-			r.freed = append(r.freed, names[fault.Column])
+			r.selfTyped = append(r.selfTyped, names[fault.Column])
 			return err
 		}
 	}
@@ -101,11 +101,11 @@ func (r *run) freeMisfit(ctx context.Context) error {
 
 var errNotPlain = errors.New("only the file's reader can tell what this number means")
 
-// checkFreed fails at a value that would get into the table as another number than append makes of it:
+// checkSelfTyped fails at a value that would get into the table as another number than append makes of it:
 // a float that may have been 1.23457E+14, or a text like 1.000, which may be a thousand.
-func (f *file) checkFreed(rows *batch.Batch) error {
+func (f *file) checkSelfTyped(rows *batch.Batch) error {
 	const leastRounded = 1e11
-	for _, column := range f.freed {
+	for _, column := range f.selfTyped {
 		n := f.layout.Node(column)
 		for c, i := &rows.Columns[n.First], 0; i < c.Values(); i++ {
 			switch kind, value := n.Field.Type.Kind, c.Value(i); {
@@ -121,7 +121,7 @@ func (f *file) checkFreed(rows *batch.Batch) error {
 // printWhenTyped returns a printer that prints nothing which another attempt would have to take back.
 func (r *run) printWhenTyped(ctx context.Context, layout *batch.Layout) Printer {
 	for _, f := range r.files {
-		if f != nil && f.isGlanced {
+		if f != nil && f.isSampled {
 			return &holdingPrinter{run: r, ctx: ctx, layout: layout, held: layout.NewBatch()}
 		}
 	}
@@ -152,7 +152,7 @@ func (p *holdingPrinter) release(isRunning bool) error {
 	if err := p.run.confirmTypes(p.ctx, isRunning); err != nil {
 		return err
 	}
-	p.run.mayGlance, p.printer = false, p.run.print(p.layout) // there is no other attempt now
+	p.run.maySample, p.printer = false, p.run.print(p.layout) // there is no other attempt now
 	if p.held.Rows == 0 {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // changes returns the rows of changes/A..B, for either function.
-func (sc *scope) changes(t sqltext.Travel) (*read.Rows, error) {
+func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 	var texts [3]string // the table, and the ends of the range
 	isDeltas := t.Name() == sqltext.DeltaChangesFunction
 	for i, argument := range t.Changes {

@@ -13,7 +13,7 @@ import (
 )
 
 func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, err error) {
-	r.target, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
+	r.tableName, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
 	var op write.Create
 	// If the table is there, this is a repeat or an error, and what the query reads may be gone.
 	if _, err := r.lake.Find(ctx, s.Table.Text); err != nil {

@@ -75,9 +75,9 @@ func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
 	}
 	info, err := table.Info(ctx)
 	columns := info.Schema
-	if err == nil && s.Travel != nil {
+	if err == nil && s.AsOf != nil {
 		err = r.within(ctx, inOrder, func(sc *scope) error {
-			rows, err := sc.version(*s.Travel)
+			rows, err := sc.version(*s.AsOf)
 			if err == nil {
 				columns = rows.Schema()
 			}

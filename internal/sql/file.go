@@ -35,13 +35,13 @@ type file struct {
 	shown   []shownColumn
 	hasName bool                         // the last column of the rows is filenameColumn
 	idle    atomic.Pointer[input.Reader] // keeps what a survey has found for the next scan
-	// isGlanced means that the types are those of the file's start. A scan fails at a value that needs others.
-	isGlanced bool
+	// isSampled means that the types are those of the file's start. A scan fails at a value that needs others.
+	isSampled bool
 	isScanned atomic.Bool
 	isRetyped bool // the layout has other types than the survey found, so that is of no use to a scan
 	// imposed lists the columns that have the type of a table's column, and freed those that have their own although they go into one.
-	imposed []shownColumn
-	freed   []int
+	imposed   []shownColumn
+	selfTyped []int
 }
 
 // shownColumn is a column of a file's layout, and its name in the query.
@@ -87,8 +87,8 @@ func (f *file) add(pattern string) error {
 	return err
 }
 
-// settle takes the options of the call, and else those of the table that is written.
-func (sc *scope) settle(f *file) (err error) {
+// applyOptions takes the options of the call, and else those of the table that is written.
+func (sc *scope) applyOptions(f *file) (err error) {
 	if f.fileOptions, err = sc.fileOptions(f.File); err != nil {
 		return err
 	}
@@ -110,17 +110,17 @@ func (f *file) gather(ctx context.Context) (*input.Reader, error) {
 	return set, err
 }
 
-// survey returns a Set that has found the columns, which include the folders in its paths.
-func (f *file) survey(ctx context.Context, mayGlance bool) (set *input.Reader, found []schema.Field, isGlanced bool, err error) {
+// infer returns a Set that has found the columns, which include the folders in its paths.
+func (f *file) infer(ctx context.Context, maySample bool) (set *input.Reader, found []schema.Field, isSampled bool, err error) {
 	if set, err = f.gather(ctx); err != nil {
 		return nil, nil, false, err
 	}
-	if set.UseFolders(!f.ignoresFolders); mayGlance {
-		found, isGlanced, err = set.SampleColumns(ctx, f.known)
+	if set.UseFolders(!f.ignoresFolders); maySample {
+		found, isSampled, err = set.SampleColumns(ctx, f.known)
 	} else {
 		found, err = set.Columns(ctx, f.known)
 	}
-	return set, found, isGlanced, err
+	return set, found, isSampled, err
 }
 
 // takeSet returns one that no scan is using, and that goes back to idle.
@@ -128,7 +128,7 @@ func (f *file) takeSet(ctx context.Context) (set *input.Reader, err error) {
 	if set = f.idle.Swap(nil); set != nil {
 		return set, nil
 	}
-	if set, _, _, err = f.survey(ctx, f.isGlanced); err == nil && f.isRetyped {
+	if set, _, _, err = f.infer(ctx, f.isSampled); err == nil && f.isRetyped {
 		set.SetTextOptions(f.text)
 	}
 	return set, err
@@ -144,7 +144,7 @@ func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch)
 	defer f.idle.Store(set)
 	names := layoutOf([]schema.Field{{Name: filenameColumn, Type: schema.Type{Kind: schema.String}}}).NewBatch()
 	return f.explain(set.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
-		if err := f.checkFreed(rows); err != nil {
+		if err := f.checkSelfTyped(rows); err != nil {
 			return err
 		} else if !f.hasName {
 			return visit(rows)
@@ -213,7 +213,7 @@ func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 	}
 	if sc.duckReadsExactly(f) {
 		f = nil
-	} else if err := sc.settle(f); err != nil {
+	} else if err := sc.applyOptions(f); err != nil {
 		return nil, err
 	} else if err := sc.findColumns(f); err != nil {
 		return nil, err
@@ -256,7 +256,7 @@ func holdsExactly(theirs, ours []schema.Field) bool {
 		if i < 0 {
 			return false
 		}
-		t, their, seen := &f.Type, &theirs[i].Type, duck.Seen(f.Type)
+		t, their, seen := &f.Type, &theirs[i].Type, duck.QueryType(f.Type)
 		isSame := their.Kind == seen.Kind && their.Unit == seen.Unit && their.Unit >= t.Unit && their.Scale == t.Scale && their.Precision == t.Precision
 		if t.Kind == schema.JSON || t.Kind != schema.Null && (!isSame || !holdsExactly(their.Fields, t.Fields)) {
 			return false
@@ -266,7 +266,7 @@ func holdsExactly(theirs, ours []schema.Field) bool {
 }
 
 // fileSQL returns the SQL for the rows of a file, or for a * that takes its columns.
-func (sc *scope) fileSQL(t sqltext.Travel) (string, error) {
+func (sc *scope) fileSQL(t sqltext.TableRef) (string, error) {
 	if name := t.File.Quoted; name != "" && sc.tables[schema.Fold(name)] != nil {
 		return t.At.String(), nil
 	}
@@ -279,11 +279,11 @@ func (sc *scope) fileSQL(t sqltext.Travel) (string, error) {
 	case t.IsStar || f == nil:
 		return t.At.String(), nil
 	}
-	return sc.nameRows(t, func() (string, error) { return sc.offerFile(f), nil })
+	return sc.nameRows(t, func() (string, error) { return sc.registerFile(f), nil })
 }
 
-// offerFile returns a query of its rows.
-func (sc *scope) offerFile(f *file) string {
+// registerFile returns a query of its rows.
+func (sc *scope) registerFile(f *file) string {
 	const bytesPerValue = 8
 	all := f.layout.Schema.Fields
 	var columns []string
@@ -291,11 +291,11 @@ func (sc *scope) offerFile(f *file) string {
 		columns = append(columns, sqltext.Quote(all[c.column].Name)+" AS "+sqltext.Quote(c.name))
 	}
 	if f.hasName {
-		name := placeColumn(f.layout.Schema) + filenameColumn
+		name := positionColumn(f.layout.Schema) + filenameColumn
 		all = append(slices.Clip(all), schema.Field{Name: name, Type: schema.Type{Kind: schema.String}})
 		columns = append(columns, sqltext.Quote(name)+" AS "+filenameColumn)
 	}
-	rows := &duck.Source{Layout: layoutOf(all), Feed: f.feed, Estimate: f.bytes / int64(bytesPerValue*len(all)), PlaceColumn: placeColumn(f.layout.Schema)}
-	sc.sources = append(sc.sources, rows)
+	rows := &duck.Table{Layout: layoutOf(all), Feed: f.feed, Estimate: f.bytes / int64(bytesPerValue*len(all)), PositionColumn: positionColumn(f.layout.Schema)}
+	sc.registered = append(sc.registered, rows)
 	return "SELECT " + strings.Join(columns, ", ") + " FROM " + sc.engine.Offer(rows)
 }

@@ -84,8 +84,8 @@ var flagOf = map[string]string{
 	"timestampformat": "date-format", "timestamp_format": "date-format",
 }
 
-// metAnyway lists, for each of DuckDB's other options, the values that ask for what our reader does in any case. With none, all do.
-var metAnyway = map[string][]string{
+// ignoredOptions lists, for each of DuckDB's other options, the values that ask for what our reader does in any case. With none, all do.
+var ignoredOptions = map[string][]string{
 	"auto_detect": nil, "sample_size": nil, "files_to_sniff": nil, "maximum_sample_files": nil, "parallel": nil, "buffer_size": nil,
 	"max_line_size": nil, "maximum_line_size": nil, "maximum_object_size": nil, "compression": nil, "new_line": nil, "union_by_name": nil,
 	"null_padding": nil, "strict_mode": nil, "ignore_errors": {"false"}, "normalize_names": {"false"}, "store_rejects": {"false"},
@@ -138,7 +138,7 @@ func (o *fileOptions) skipLines() error {
 
 func (sc *scope) setOption(o *fileOptions, name string, value argument) (err error) {
 	text := value.text()
-	switch values, isKnown := metAnyway[name]; {
+	switch values, isKnown := ignoredOptions[name]; {
 	case isKnown && (values == nil || slices.Contains(values, strings.ToLower(text))):
 	case name == "columns", name == "types", name == "dtypes", name == "column_types":
 		o.isListed = o.isListed || name == "columns"
@@ -209,7 +209,7 @@ func (o *fileOptions) setFlag(name string, value argument) error {
 func (sc *scope) duckColumns(value argument) (columns []schema.Field, err error) {
 	names, types := value.members()
 	for i, name := range names {
-		text, err := sqltext.ParseExpression(&sqltext.Source{Text: types[i], Name: "the type"})
+		text, err := sqltext.ParseExpression(&sqltext.Fragment{Text: types[i], Name: "the type"})
 		if err != nil {
 			return nil, err
 		}

@@ -20,8 +20,8 @@ import (
 
 // writtenDefinition returns the schema and options of the table that the statement writes, if there is one.
 func (r *run) writtenDefinition(ctx context.Context) (lake.Info, error) {
-	if r.written == nil && r.target.Text != "" {
-		table, err := r.table(ctx, r.target)
+	if r.written == nil && r.tableName.Text != "" {
+		table, err := r.table(ctx, r.tableName)
 		if err != nil {
 			return lake.Info{}, err
 		}
@@ -137,7 +137,7 @@ func (sc *scope) findColumns(f *file) error {
 	types := sc.expectedTypes(written.Schema, usage)
 	header := cmp.Or(f.flags["header"], written.Options["header"])
 	hasHeader := !strings.EqualFold(header, "none") || f.format() == string(textio.JSON)
-	for _, name := range sc.freed {
+	for _, name := range sc.selfTyped {
 		delete(types, name)
 	}
 	if known := maps.Clone(types); hasHeader && f.format() != input.Parquet {
@@ -148,11 +148,11 @@ func (sc *scope) findColumns(f *file) error {
 			f.known.Fields = append(f.known.Fields, known[name])
 		}
 	}
-	set, found, isGlanced, err := f.survey(sc.ctx, sc.mayGlance)
+	set, found, isGlanced, err := f.infer(sc.ctx, sc.maySample)
 	// One cell that has a known name makes a header of a line. If others are numbers, it may be a row instead.
 	if err == nil && header == "" && f.format() == string(textio.CSV) && slices.ContainsFunc(found, f.isLikeValue) && len(f.known.Fields) > 0 {
 		f.known = schema.Schema{}
-		set, found, isGlanced, err = f.survey(sc.ctx, sc.mayGlance)
+		set, found, isGlanced, err = f.infer(sc.ctx, sc.maySample)
 	}
 	isRenamed := header == "" && f.format() == string(textio.CSV) && (f.names != nil || f.isListed)
 	if isRenamed && errors.Is(err, delimited.ErrHeaderLooksLikeRow) {
@@ -191,8 +191,8 @@ func (sc *scope) findColumns(f *file) error {
 	if err != nil {
 		return err
 	}
-	if f.isGlanced = isGlanced; isGlanced && f.isRetyped && inferred > 0 { // a scan could not confirm just some types
-		return sc.askForSurvey()
+	if f.isSampled = isGlanced; isGlanced && f.isRetyped && inferred > 0 { // a scan could not confirm just some types
+		return sc.requestFullInference()
 	} else if f.isRetyped {
 		set.SetTextOptions(f.text)
 	}
@@ -281,8 +281,8 @@ func (f *file) setTypes(fields []schema.Field, expected typesByName) (inferred i
 		switch field, isExpected := expected[schema.Fold(c.name)]; {
 		case f.isText:
 			give(c.column, schema.Type{Kind: schema.String})
-		case slices.Contains(f.run.freed, schema.Fold(c.name)):
-			f.freed = append(f.freed, c.column)
+		case slices.Contains(f.run.selfTyped, schema.Fold(c.name)):
+			f.selfTyped = append(f.selfTyped, c.column)
 		case isExpected:
 			give(c.column, field.Type)
 			f.imposed = append(f.imposed, c)

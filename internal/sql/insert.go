@@ -92,12 +92,12 @@ type inserter struct {
 	*scope
 	*sqltext.Insert
 	table   *batch.Layout
-	targets []target
+	targets []assignedColumn
 	visit   func(*batch.Batch) error
 }
 
 func (in *inserter) insertAll() error {
-	if err := in.aimAt(in.Columns); err != nil {
+	if err := in.chooseColumns(in.Columns); err != nil {
 		return err
 	}
 	if in.Values != nil {
@@ -123,7 +123,7 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 		}
 	}
 	// An option that we lack may be one for DuckDB's Parquet reader. If it is not, insertFrom reports it.
-	if isPlain := f != nil && in.settle(f) == nil && !f.changesColumns(); !isPlain {
+	if isPlain := f != nil && in.applyOptions(f) == nil && !f.changesColumns(); !isPlain {
 		return false, nil
 	}
 	set, err := f.gather(in.ctx)
@@ -145,8 +145,8 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 	return true, cmp.Or(tableErr, f.explain(err))
 }
 
-// aimAt sets the targets to some columns, or with none to all.
-func (in *inserter) aimAt(columns []sqltext.Name) error {
+// chooseColumns sets the targets to some columns, or with none to all.
+func (in *inserter) chooseColumns(columns []sqltext.Name) error {
 	in.targets = nil
 	isAimedAt := make([]bool, len(in.table.Columns))
 	for _, name := range columns {
@@ -156,10 +156,10 @@ func (in *inserter) aimAt(columns []sqltext.Name) error {
 		} else if isAimedAt[column] {
 			return givenTwice(name)
 		}
-		isAimedAt[column], in.targets = true, append(in.targets, target{column, name.At})
+		isAimedAt[column], in.targets = true, append(in.targets, assignedColumn{column, name.At})
 	}
 	for column := 0; columns == nil && column < len(in.table.Columns); column++ {
-		in.targets = append(in.targets, target{column: column})
+		in.targets = append(in.targets, assignedColumn{column: column})
 	}
 	return nil
 }
@@ -173,7 +173,7 @@ func (in *inserter) checkOrder(names []string) error {
 	for i, name := range names {
 		column, given := in.table.Schema.Find(name), in.targets[i].column
 		isSpelled := i < len(spelled) && !slices.Contains(spelled[:i+1], "*") || slices.ContainsFunc(spelled, func(s string) bool { return strings.EqualFold(s, name) })
-		if column != given && !isSpelled && slices.ContainsFunc(in.targets, func(t target) bool { return t.column == column }) {
+		if column != given && !isSpelled && slices.ContainsFunc(in.targets, func(t assignedColumn) bool { return t.column == column }) {
 			return fmt.Errorf("by position, the query's column %q would go into %q; write BY NAME after the table, or SELECT the columns in the order that is meant",
 				name, in.table.Schema.Fields[given].Name)
 		}
@@ -193,7 +193,7 @@ func (in *inserter) insertFrom(at sqltext.Span, parts ...any) error {
 		names[i], texts[i] = sqltext.Name{Text: f.Name, At: at}, f.Name
 	}
 	if goesByName(in.Insert, in.table.Schema, texts) {
-		if err := in.aimAt(names); err != nil {
+		if err := in.chooseColumns(names); err != nil {
 			return err
 		}
 	}

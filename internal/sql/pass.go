@@ -13,18 +13,18 @@ import (
 
 // pass is one query of an edit. For each row it gives the place, the number of the clause that applies, and then the values of all clauses.
 type pass struct {
-	from    []any
-	where   sqltext.Span
-	needs   sqltext.Span // a condition without which a row of the table is of no account
-	clauses []sqltext.Clause
-	place   string
-	// claims refuses a row that comes twice, and claimsAll does so even if no clause applies to it.
-	claims, claimsAll bool
+	from     []any
+	where    sqltext.Span
+	pruneBy  sqltext.Span // a condition without which a row of the table is of no account
+	clauses  []sqltext.Clause
+	position string
+	// refusesRepeats refuses a row that comes twice, and claimsAll does so even if no clause applies to it.
+	refusesRepeats, keepsAllMatches bool
 }
 
 // The columns of a pass before the values.
 const (
-	placeAt = iota
+	positionAt = iota
 	clauseAt
 	valuesAt
 )
@@ -33,7 +33,7 @@ const (
 type step struct {
 	sqltext.Clause
 	values  []any // SQL, for each target
-	targets []target
+	targets []assignedColumn
 
 	assignment *assignment
 	update     *edit.Assignment
@@ -58,7 +58,7 @@ func (e *editor) runPass(p pass) error {
 		return err
 	}
 	defer query.Close()
-	if err := query.narrow(e.rows.narrowings(p.needs)); err != nil {
+	if err := query.addPruningQueries(e.rows.pruningQueries(p.pruneBy)); err != nil {
 		return err
 	}
 	layout, err := e.assignAll(steps, query.Columns())
@@ -68,8 +68,8 @@ func (e *editor) runPass(p pass) error {
 	var places []view.Place
 	var picker batch.Picker
 	return query.each(layout, func(b *batch.Batch) error {
-		places = placesIn(places[:0], &b.Columns[placeAt])
-		for i := 0; p.claims && i < len(places); i++ {
+		places = appendPositions(places[:0], &b.Columns[positionAt])
+		for i := 0; p.refusesRepeats && i < len(places); i++ {
 			if err := e.edits.Match(e.ctx, places[i]); err != nil {
 				return e.Source.Blame(err)
 			}
@@ -89,7 +89,7 @@ func (e *editor) runPass(p pass) error {
 	})
 }
 
-func placesIn(places []view.Place, column *batch.Column) []view.Place {
+func appendPositions(places []view.Place, column *batch.Column) []view.Place {
 	for i := range column.Values() {
 		places = append(places, view.Place(batch.Int(column.Value(i))))
 	}
@@ -98,19 +98,19 @@ func placesIn(places []view.Place, column *batch.Column) []view.Place {
 
 func (p *pass) sql(steps []*step) []any {
 	where := p.where
-	if only := steps[0]; len(steps) == 1 && (only.Condition.IsEmpty() || !p.claimsAll) {
+	if only := steps[0]; len(steps) == 1 && (only.Condition.IsEmpty() || !p.keepsAllMatches) {
 		if where.IsEmpty() {
 			where = only.Condition
 		}
 		// With a WHERE after it, the FROM cannot end in a clause that takes only some rows.
-		return []any{"SELECT ", sqltext.Join(append([]any{p.place, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
+		return []any{"SELECT ", sqltext.Join(append([]any{p.position, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
 	}
 	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for a row that is not its own.
 	var choice []any
 	for i, s := range steps {
 		choice = append(choice, " WHEN ", conditionOf(s.Condition), " THEN ", packed(steps, i))
 	}
-	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.place, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
+	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.position, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
 }
 
 // conditionOf returns the SQL for one, which is true if it is empty.

@@ -21,35 +21,35 @@ type Change struct {
 }
 
 // Where sets the condition. Without one, a change applies to all rows.
-func (c *Change) Where(source *sqltext.Source) (err error) {
+func (c *Change) Where(source *sqltext.Fragment) (err error) {
 	c.where, err = sqltext.ParseExpression(source)
 	c.text = append(c.text, c.where)
 	return err
 }
 
 // Set adds assignments, as in "a = 1, b = a + 1".
-func (c *Change) Set(source *sqltext.Source) error {
+func (c *Change) Set(source *sqltext.Fragment) error {
 	sets, all, err := sqltext.ParseSets(source)
 	c.sets, c.text = append(c.sets, sets...), append(c.text, all)
 	return err
 }
 
 func (s *Session) start(table *read.Table, c *Change, options write.Options) *run {
-	return &run{Session: s, options: options, target: sqltext.Name{Text: table.Name}, text: c.text}
+	return &run{Session: s, options: options, tableName: sqltext.Name{Text: table.Name}, text: c.text}
 }
 
 // Update makes the assignments in the rows that meet the condition.
 func (s *Session) Update(ctx context.Context, table *read.Table, c *Change, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
-	return r.editTable(ctx, table, sqltext.Update(r.target, c.sets, c.where))
+	return r.editTable(ctx, table, sqltext.Update(r.tableName, c.sets, c.where))
 }
 
 // Delete removes the rows that meet the condition.
 func (s *Session) Delete(ctx context.Context, table *read.Table, c *Change, soft bool, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
-	statement := sqltext.Delete(r.target, c.where)
+	statement := sqltext.Delete(r.tableName, c.where)
 	if soft {
-		statement.Clauses[0].Action = sqltext.Blanks
+		statement.Clauses[0].Action = sqltext.SoftDeletes
 	}
 	return r.editTable(ctx, table, statement)
 }
@@ -73,23 +73,23 @@ func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
 	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
 	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
-			table, err := sc.placeRows(rows, r.target.Text, where)
+			table, err := sc.withPositions(rows, r.tableName.Text, where)
 			if err != nil {
 				return err
 			}
-			condition, narrowings := []any{"(", where, ")"}, table.narrowings(where)
+			condition, narrowings := []any{"(", where, ")"}, table.pruningQueries(where)
 			if others {
 				condition, narrowings = append(condition, " IS NOT TRUE"), nil
 			}
-			p, err := sc.prepare(with, " SELECT ", table.place, " FROM ", table.from, " WHERE ", condition)
+			p, err := sc.prepare(with, " SELECT ", table.position, " FROM ", table.from, " WHERE ", condition)
 			if err != nil {
 				return err
 			}
 			defer p.Close()
-			if err := p.narrow(narrowings); err != nil {
+			if err := p.addPruningQueries(narrowings); err != nil {
 				return err
 			}
-			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(placesIn(nil, &b.Columns[0])) }))
+			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(appendPositions(nil, &b.Columns[0])) }))
 		})
 	}
 	return edit.Predicate{Text: where.String(), Literals: where.Literals(), IsLookup: where.IsLookup(), Select: choose}

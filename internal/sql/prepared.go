@@ -20,7 +20,7 @@ type prepared struct {
 
 // prepare takes the parts of sqltext.Build.
 func (sc *scope) prepare(parts ...any) (*prepared, error) {
-	text, err := sqltext.Build(sc.travel, parts...)
+	text, err := sqltext.Build(sc.resolve, parts...)
 	if err != nil {
 		return nil, err
 	}
@@ -31,10 +31,10 @@ func (sc *scope) prepare(parts ...any) (*prepared, error) {
 	return p, nil
 }
 
-// narrow is Narrow for queries in parts.
-func (p *prepared) narrow(queries [][]any) error {
+// addPruningQueries is Narrow for queries in parts.
+func (p *prepared) addPruningQueries(queries [][]any) error {
 	for _, parts := range queries {
-		text, err := sqltext.Build(p.scope.travel, parts...)
+		text, err := sqltext.Build(p.scope.resolve, parts...)
 		if err != nil {
 			return err
 		}
@@ -53,8 +53,8 @@ func (p *prepared) explain(err error) error {
 	if !isDuckDBs {
 		return err
 	}
-	for _, source := range p.scope.sources {
-		place := sqltext.Quote(source.PlaceColumn)
+	for _, source := range p.scope.registered {
+		place := sqltext.Quote(source.PositionColumn)
 		if strings.Contains(fault.Message, place+" must appear in the GROUP BY") {
 			return errors.New("an aggregate cannot stand here; put it in a subquery, as in (SELECT max(n) FROM t)")
 		}
@@ -62,7 +62,7 @@ func (p *prepared) explain(err error) error {
 	}
 	if fault.MissingTable != "" {
 		err = p.scope.noTable(fault.MissingTable)
-	} else if strings.HasPrefix(fault.Message, "syntax error") && !p.text.IsUsers(fault.Offset) {
+	} else if strings.HasPrefix(fault.Message, "syntax error") && !p.text.IsUserText(fault.Offset) {
 		err = errors.New("syntax error: something is missing here")
 	}
 	return p.text.Blame(fault.Offset, err)

@@ -19,7 +19,7 @@ func (r *run) query(ctx context.Context, s *sqltext.Query) error {
 			return err
 		}
 		defer p.Close()
-		columns := shown(named(p.Columns()))
+		columns := intervalsAsText(named(p.Columns()))
 		if err := (schema.Schema{Fields: columns}).Validate(); err != nil {
 			return err
 		}
@@ -83,13 +83,13 @@ func named(fields []schema.Field) []schema.Field {
 	return fields
 }
 
-// shown makes text of intervals, since one with months is no duration.
-func shown(fields []schema.Field) []schema.Field {
+// intervalsAsText makes text of intervals, since one with months is no duration.
+func intervalsAsText(fields []schema.Field) []schema.Field {
 	for i := range fields {
 		if fields[i].Type.Kind == schema.Duration {
 			fields[i].Type = schema.Type{Kind: schema.String}
 		}
-		shown(fields[i].Type.Fields)
+		intervalsAsText(fields[i].Type.Fields)
 	}
 	return fields
 }

@@ -15,10 +15,10 @@ import (
 // scope is a transaction of DuckDB in which each table that the statement names is a view. It is never committed.
 type scope struct {
 	*run
-	ctx     context.Context
-	sources []*duck.Source
-	tables  map[string]*schema.Schema // those that it names, by folded name
-	travels map[string]string         // what the user wrote → its view
+	ctx        context.Context
+	registered []*duck.Table
+	tables     map[string]*schema.Schema // those that it names, by folded name
+	views      map[string]string         // what the user wrote → its view
 	// storesInstants means that a value is stored whose type may have had nanoseconds.
 	storesInstants bool
 
@@ -35,7 +35,7 @@ const (
 )
 
 func (r *run) within(ctx context.Context, order ordering, do func(*scope) error) (err error) {
-	sc := &scope{run: r, ctx: ctx, tables: map[string]*schema.Schema{}, travels: map[string]string{}}
+	sc := &scope{run: r, ctx: ctx, tables: map[string]*schema.Schema{}, views: map[string]string{}}
 	if err := r.engine.Exec(context.WithoutCancel(ctx), fmt.Sprintf("SET preserve_insertion_order = %t; BEGIN", order)); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (r *run) within(ctx context.Context, order ordering, do func(*scope) error)
 // names returns those that may be of tables that the statement reads.
 func (r *run) names() (names []string) {
 	for _, span := range r.text {
-		names = append(names, span.Names(r.target)...)
+		names = append(names, span.Names(r.tableName)...)
 	}
 	return names
 }
@@ -77,14 +77,14 @@ func (sc *scope) openTables() error {
 }
 
 func (sc *scope) queryOf(rows view.Relation) string {
-	call, place := sc.offer(rows, false)
+	call, place := sc.register(rows, false)
 	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", place, call)
 }
 
-// offer returns the SQL for some rows, and for their column of places.
-func (sc *scope) offer(rows view.Relation, hasPlaces bool) (call, place string) {
-	source := &duck.Source{Layout: rows.Shape.Layout, Rows: rows, PlaceColumn: placeColumn(rows.Shape.Layout.Schema), HasPlaces: hasPlaces}
-	if sc.options.Progress != nil && sc.target.Text != "" {
+// register returns the SQL for some rows, and for their column of places.
+func (sc *scope) register(rows view.Relation, hasPlaces bool) (call, place string) {
+	source := &duck.Table{Layout: rows.Shape.Layout, Rows: rows, PositionColumn: positionColumn(rows.Shape.Layout.Schema), HasPositions: hasPlaces}
+	if sc.options.Progress != nil && sc.tableName.Text != "" {
 		unread := rows.Count()
 		source.Progress = func(rows int64) {
 			sc.progress.Lock()
@@ -93,11 +93,11 @@ func (sc *scope) offer(rows view.Relation, hasPlaces bool) (call, place string) 
 			sc.options.Progress(min(sc.done, sc.total), sc.total)
 		}
 	}
-	sc.sources = append(sc.sources, source)
-	return sc.engine.Offer(source), sqltext.Quote(source.PlaceColumn)
+	sc.registered = append(sc.registered, source)
+	return sc.engine.Offer(source), sqltext.Quote(source.PositionColumn)
 }
 
-func placeColumn(table schema.Schema) string {
+func positionColumn(table schema.Schema) string {
 	name := "#place"
 	for table.Find(name) >= 0 {
 		name += "#"
@@ -106,7 +106,7 @@ func placeColumn(table schema.Schema) string {
 }
 
 func (sc *scope) checkDigits() error {
-	for _, source := range sc.sources {
+	for _, source := range sc.registered {
 		switch column := source.LostDigits.Load(); {
 		case column == nil:
 		case sc.storesInstants:

@@ -78,21 +78,21 @@ type run struct {
 	*Session
 	options write.Options
 	print   func(*batch.Layout) Printer
-	// target is the table that is written, and text all that the user gave.
-	target sqltext.Name
-	text   []sqltext.Span
+	// tableName is the table that is written, and text all that the user gave.
+	tableName sqltext.Name
+	text      []sqltext.Span
 
 	statement sqltext.Statement // nil for a Change
 	written   *lake.Info        // see writtenDefinition
 	files     map[string]*file  // by what the user wrote; nil for one that DuckDB reads
 	attempt
 
-	telling sync.Mutex
-	noticed []string
+	noticeMutex sync.Mutex
+	noticed     []string
 }
 
 // Run runs one statement. Rows go to a printer, and an error points into the statement.
-func (s *Session) Run(ctx context.Context, source *sqltext.Source, options write.Options, printer func(*batch.Layout) Printer) (Outcome, error) {
+func (s *Session) Run(ctx context.Context, source *sqltext.Fragment, options write.Options, printer func(*batch.Layout) Printer) (Outcome, error) {
 	statement, all, err := sqltext.Parse(source)
 	if err != nil {
 		return Outcome{}, err
@@ -170,8 +170,8 @@ func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcom
 
 // notice gives each text once, although a file may be read several times. It may be called on any goroutine.
 func (r *run) notice(format string, args ...any) {
-	r.telling.Lock()
-	defer r.telling.Unlock()
+	r.noticeMutex.Lock()
+	defer r.noticeMutex.Unlock()
 	if text := fmt.Sprintf(format, args...); r.options.Notice != nil && !slices.Contains(r.noticed, text) {
 		r.noticed = append(r.noticed, text)
 		r.options.Notice(text)
@@ -196,7 +196,7 @@ func (r *run) noTable(name string) error {
 // write opens the statement's table for do.
 func (r *run) write(ctx context.Context, name sqltext.Name, do func(*read.Table) (write.Result, error)) (Outcome, error) {
 	table, err := r.table(ctx, name)
-	if r.target = name; err != nil {
+	if r.tableName = name; err != nil {
 		return Outcome{}, err
 	}
 	result, err := do(table)

@@ -13,7 +13,7 @@ import (
 func (e *editor) stepOf(c sqltext.Clause) (*step, error) {
 	s := &step{Clause: c}
 	switch {
-	case c.Action == sqltext.Blanks:
+	case c.Action == sqltext.SoftDeletes:
 		return s, e.setNulls(s)
 	case c.TakesAll:
 		return s, e.setFromSource(s)
@@ -24,7 +24,7 @@ func (e *editor) stepOf(c sqltext.Clause) (*step, error) {
 }
 
 func (s *step) set(column int, at sqltext.Span, value any) {
-	s.targets, s.values = append(s.targets, target{column, at}), append(s.values, value)
+	s.targets, s.values = append(s.targets, assignedColumn{column, at}), append(s.values, value)
 }
 
 func (e *editor) setNulls(s *step) error {

@@ -7,8 +7,8 @@ import (
 	"lakefs-mount/internal/sql/sqltext"
 )
 
-// travel returns the SQL for the rows.
-func (sc *scope) travel(t sqltext.Travel) (string, error) {
+// resolve returns the SQL for the rows.
+func (sc *scope) resolve(t sqltext.TableRef) (string, error) {
 	find := sc.version
 	if t.File != nil {
 		return sc.fileSQL(t)
@@ -25,21 +25,21 @@ func (sc *scope) travel(t sqltext.Travel) (string, error) {
 }
 
 // nameRows returns the name of a view of a query. It is in a schema of its own, so that it can have the name by which the statement knows it.
-func (sc *scope) nameRows(t sqltext.Travel, makeQuery func() (string, error)) (string, error) {
-	if view, exists := sc.travels[t.At.String()]; exists {
+func (sc *scope) nameRows(t sqltext.TableRef, makeQuery func() (string, error)) (string, error) {
+	if view, exists := sc.views[t.At.String()]; exists {
 		return view, nil
 	}
 	query, err := makeQuery()
 	if err != nil {
 		return "", err
 	}
-	home := fmt.Sprintf(`"#%d"`, len(sc.travels))
+	home := fmt.Sprintf(`"#%d"`, len(sc.views))
 	view := home + "." + sqltext.Quote(t.Name())
-	sc.travels[t.At.String()] = view
+	sc.views[t.At.String()] = view
 	return view, sc.engine.Exec(sc.ctx, fmt.Sprintf("CREATE SCHEMA %s; CREATE VIEW %s AS %s", home, view, query))
 }
 
-func (sc *scope) version(t sqltext.Travel) (*read.Rows, error) {
+func (sc *scope) version(t sqltext.TableRef) (*read.Rows, error) {
 	table, err := sc.table(sc.ctx, t.Table)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (sc *scope) version(t sqltext.Travel) (*read.Rows, error) {
 }
 
 // versionOf returns the version as package versions takes it, and where it is in the statement.
-func (sc *scope) versionOf(t sqltext.Travel) (version string, at sqltext.Span, err error) {
+func (sc *scope) versionOf(t sqltext.TableRef) (version string, at sqltext.Span, err error) {
 	at, parts := t.Version, []any{t.Version}
 	if at.IsEmpty() {
 		// A bare string with nanoseconds would be refused, although no commit's time has any.

@@ -14,19 +14,19 @@ import (
 // castField is castType for a field. An untyped one takes the value's own type.
 func castField(from schema.Type, to *schema.Field) schema.Type {
 	if to.Untyped {
-		return roomy(from)
+		return widenIntegers(from)
 	}
 	return castType(from, to.Type)
 }
 
-// roomy widens INTEGER, which DuckDB gives any small literal, to the type that text would give.
-func roomy(t schema.Type) schema.Type {
+// widenIntegers widens INTEGER, which DuckDB gives any small literal, to the type that text would give.
+func widenIntegers(t schema.Type) schema.Type {
 	if t.Kind == schema.Int32 {
 		t.Kind = schema.Int64
 	}
 	t.Fields = slices.Clone(t.Fields)
 	for i := range t.Fields {
-		t.Fields[i].Type = roomy(t.Fields[i].Type)
+		t.Fields[i].Type = widenIntegers(t.Fields[i].Type)
 	}
 	if t.Kind == schema.Struct {
 		t.Fields = named(t.Fields)

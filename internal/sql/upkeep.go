@@ -29,7 +29,7 @@ func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) 
 		var version string
 		var at sqltext.Span
 		err = r.within(ctx, inOrder, func(sc *scope) (err error) {
-			version, at, err = sc.versionOf(s.Travel)
+			version, at, err = sc.versionOf(s.TableRef)
 			return err
 		})
 		if err != nil {

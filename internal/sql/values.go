@@ -36,7 +36,7 @@ func (in *inserter) insertValues() error {
 // cells returns the SQL for a row's, and adds their looks to those of the rows before.
 func (in *inserter) cells(row sqltext.Row, looks []string, fractions []bool) (cells []any, isAlike bool) {
 	for i, cell := range row.Cells {
-		value, look := valueOf(cell), cell.Look()
+		value, look := valueOf(cell), cell.Signature()
 		column := &in.table.Schema.Fields[in.targets[i].column]
 		switch kind := column.Type.Kind; {
 		case fractions[i] && fitsDouble(cell):

@@ -88,7 +88,7 @@ func (in *Inputs) list(folder string) (names []string) {
 
 // visitClaim changes only that of a mount which has died. One that does not say its table may be of this one.
 func (in *Inputs) visitClaim(ctx context.Context, claim string) {
-	if table := lake.ReadNote(in.root, claim).TableID; table != "" && table != path.Base(in.Folder) {
+	if note, _ := lake.ReadNote(in.root, claim); note.TableID != "" && note.TableID != path.Base(in.Folder) {
 		return
 	}
 	lock, err := in.root.Open(claim)
@@ -96,7 +96,7 @@ func (in *Inputs) visitClaim(ctx context.Context, claim string) {
 		defer func() { _ = lock.Close() }()
 		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	}
-	in.walk(ctx, path.Join(claim, lake.ClaimInput), "", err != nil)
+	in.walk(ctx, path.Join(claim, lake.SubmissionInput), "", err != nil)
 }
 
 // walk visits what has a name in a folder. Of a path that a write would take whole, only name gives columns.
@@ -243,25 +243,15 @@ func (f *waitingFile) newScratch() (localfs.SpillFolder, error) {
 
 // options returns how a write would read the file: by the table's options, and those of a _commit.json above it.
 func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
-	var fields map[string]any
-	for dir := path.Dir(f.name); dir != "." && fields == nil; dir = path.Dir(dir) {
-		if text, err := f.root.ReadFile(path.Join(f.folder, dir, lake.OptionsName)); err == nil {
-			_ = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &fields) // if it is bad, the usual options are the best guess
+	var given lake.CommitOptions
+	for dir := path.Dir(f.name); dir != "."; dir = path.Dir(dir) {
+		// Of a faulty file, the options that could be read are the best guess.
+		if given, err = lake.ReadCommitOptions(f.root, path.Join(f.folder, dir)); !errors.Is(err, fs.ErrNotExist) {
+			break
 		}
 	}
-	given := map[string]string{}
-	for name, value := range fields {
-		if list, isList := value.([]any); isList {
-			for _, item := range list {
-				given[name] += fmt.Sprint(item) + ","
-			}
-			given[name] = cmp.Or(strings.TrimSuffix(given[name], ","), given[name])
-		} else if value != nil {
-			given[strings.ReplaceAll(name, "_", "-")] = fmt.Sprint(value)
-		}
-	}
-	text, err := textio.NewOptions(given, f.TextOptions)
-	return text, given["format"], err
+	text, err := textio.NewOptions(new(given.Text()).ByName(), f.TextOptions)
+	return text, given.Format, err
 }
 
 func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, content *io.SectionReader, spec input.Input, scratch localfs.SpillFolder) (isClear bool, err error) {

@@ -72,9 +72,9 @@ func scalarType(logical node) schema.Type {
 // audit finds where a query would round or reinterpret a value without being asked to.
 type audit struct {
 	hazards
-	sql     string
-	sources []*offer
-	err     error
+	sql    string
+	tables []*registeredTable
+	err    error
 	// hasExact means that it has an exactInstant, and misusesExact that one is treated as the wall clock that DuckDB takes it for.
 	hasExact, misusesExact bool
 	// takesCut and keepsCut are whether the operator at hand may get, and hands on, values whose nanoseconds were cut off.

@@ -147,7 +147,7 @@ func (e *engine) registerCheck() error {
 func duckCheck(address, chunk, result unsafe.Pointer) {
 	info := db.FunctionInfo{Ptr: address}
 	e := unbox[*engine](db.ScalarFunctionGetExtraInfo(info))
-	if e.guard(func() error { return e.checkChunk(db.DataChunk{Ptr: chunk}, db.Vector{Ptr: result}) }) {
+	if e.runCallback(func() error { return e.checkChunk(db.DataChunk{Ptr: chunk}, db.Vector{Ptr: result}) }) {
 		db.ScalarFunctionSetError(info, "a value cannot be compared")
 	}
 }

@@ -180,7 +180,7 @@ func (q *query) addChecks(ctx context.Context, all []coercion) (left []coercion,
 	}
 	checked := &query{engine: q.engine, sql: sql.String() + q.sql[done:]}
 	defer checked.Close()
-	err = q.watched(ctx, checked.prepare)
+	err = q.interruptibly(ctx, checked.prepare)
 	if _, isDuckDBs := errors.AsType[*Error](err); isDuckDBs {
 		return all, nil
 	} else if err != nil || !slices.EqualFunc(q.columns, checked.columns, func(a, b schema.Field) bool { return sameLayout(&a.Type, &b.Type) }) {

@@ -24,7 +24,7 @@ var ErrAbsent = errors.New("this build has no SQL, as it was made without cgo; i
 // Engine is a database in memory. It ends with Close.
 type Engine interface {
 	// Offer returns the SQL that reads a source, which holds until Forget.
-	Offer(*Source) string
+	Offer(*Table) string
 	Forget()
 	// CutNanoseconds makes all queries see timestamps with a zone in microseconds, until Forget.
 	CutNanoseconds()
@@ -49,8 +49,8 @@ type Query interface {
 	Close()
 }
 
-// Source is rows for queries to read.
-type Source struct {
+// Table is rows for queries to read.
+type Table struct {
 	Layout *batch.Layout
 	Rows   view.Relation
 	// Feed, if set, stands in for Rows. Each scan calls it on a goroutine of its own. A batch must be valid while visit has it,
@@ -58,10 +58,10 @@ type Source struct {
 	Feed func(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error
 	// Estimate is about how many rows Feed gives.
 	Estimate int64
-	// PlaceColumn names a column that comes before those of the rows. It holds their view.Place
+	// PositionColumn names a column that comes before those of the rows. It holds their view.Place
 	// if HasPlaces, and else 0. A query that needs no column reads this one, at no cost.
-	PlaceColumn string
-	HasPlaces   bool
+	PositionColumn string
+	HasPositions   bool
 	// Progress, if set, is told of rows as they are read, on any goroutine.
 	Progress func(rows int64)
 
@@ -79,8 +79,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Seen returns the type in which a query sees one of a table, and gives it back.
-func Seen(t schema.Type) schema.Type {
+// QueryType returns the type in which a query sees one of a table, and gives it back.
+func QueryType(t schema.Type) schema.Type {
 	seen := schema.Type{Kind: t.Kind, Precision: t.Precision, Scale: t.Scale, Unit: min(t.Unit, 1) * schema.Micro}
 	switch {
 	case t.Kind == schema.Float16:
@@ -91,7 +91,7 @@ func Seen(t schema.Type) schema.Type {
 		seen.Unit = schema.Nano
 	}
 	for i, f := range t.Fields {
-		seen.Fields = append(seen.Fields, schema.Field{Name: f.Name, Type: Seen(f.Type), Required: t.Kind == schema.Map && i == 0})
+		seen.Fields = append(seen.Fields, schema.Field{Name: f.Name, Type: QueryType(f.Type), Required: t.Kind == schema.Map && i == 0})
 	}
 	return seen
 }

@@ -22,9 +22,9 @@ type engine struct {
 	connection db.Connection
 
 	// These change only between calls into DuckDB, whose threads read them.
-	ctx     context.Context
-	sources []*offer
-	checks  []check
+	ctx    context.Context
+	tables []*registeredTable
+	checks []check
 	// showsExact is whether the query at hand sees an exactInstant, and watchFor what its scans look out for.
 	showsExact, cutsAlways bool
 	watchFor               hazards
@@ -80,7 +80,7 @@ func (e *engine) Close() {
 }
 
 func (e *engine) Exec(ctx context.Context, sql string) error {
-	return e.watched(ctx, func() error {
+	return e.interruptibly(ctx, func() error {
 		var result db.Result
 		defer db.DestroyResult(&result)
 		if db.Query(e.connection, sql, &result) != db.StateSuccess {
@@ -90,8 +90,8 @@ func (e *engine) Exec(ctx context.Context, sql string) error {
 	})
 }
 
-// watched makes calls into DuckDB end with the context.
-func (e *engine) watched(ctx context.Context, calls func() error) error {
+// interruptibly makes calls into DuckDB end with the context.
+func (e *engine) interruptibly(ctx context.Context, calls func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -43,13 +43,13 @@ func (e *engine) CutNanoseconds() { e.cutsAlways = true }
 
 // mayBeExact reports whether some source has a column for an exactInstant, and times that name no zone are in UTC.
 func (e *engine) mayBeExact(ctx context.Context) (bool, error) {
-	if e.cutsAlways || !slices.ContainsFunc(e.sources, func(s *offer) bool {
+	if e.cutsAlways || !slices.ContainsFunc(e.tables, func(s *registeredTable) bool {
 		return slices.ContainsFunc(s.Layout.Schema.Fields, func(f schema.Field) bool { return isFineInstant(&f.Type) })
 	}) {
 		return false, nil
 	}
 	var isUTC bool
-	err := e.ask(ctx, "current_setting('TimeZone')", func(zone []byte) { isUTC = string(zone) == "UTC" })
+	err := e.evaluateText(ctx, "current_setting('TimeZone')", func(zone []byte) { isUTC = string(zone) == "UTC" })
 	return isUTC, err
 }
 
@@ -58,7 +58,7 @@ var mayCoerce = base.LazyRegexp(`['$]|\d{8}`)
 
 // check audits a query that has been prepared, and prepares it again if it can see its instants exactly.
 func (q *query) check(ctx context.Context) error {
-	if len(q.sources) == 0 && !mayCoerce().MatchString(q.sql) {
+	if len(q.tables) == 0 && !mayCoerce().MatchString(q.sql) {
 		return nil
 	}
 	mayBeExact, err := q.mayBeExact(ctx)
@@ -70,7 +70,7 @@ func (q *query) check(ctx context.Context) error {
 	}
 	if q.showsExact = q.isExact; err == nil && q.isExact {
 		q.columns = nil
-		err = q.watched(ctx, q.prepare)
+		err = q.interruptibly(ctx, q.prepare)
 	} else if err == nil {
 		found, err = q.audit(ctx)
 	}
@@ -85,7 +85,7 @@ func (q *query) check(ctx context.Context) error {
 			return err
 		}
 		for _, c := range left {
-			found.watchOrigins(c)
+			found.watchProvenance(c)
 		}
 	}
 	q.hazards = found.hazards
@@ -93,9 +93,9 @@ func (q *query) check(ctx context.Context) error {
 }
 
 func (q *query) audit(ctx context.Context) (*audit, error) {
-	a := &audit{sql: q.sql, sources: q.sources, ctes: map[any]node{}}
+	a := &audit{sql: q.sql, tables: q.tables, ctes: map[any]node{}}
 	// A description takes some hundred times the memory of its query.
-	err := q.ask(ctx, describe(sqltext.Thin(q.sql, lookOf), "skip_null := true, skip_empty := true"), func(text []byte) {
+	err := q.evaluateText(ctx, describe(sqltext.ShortenLists(q.sql, signatureOf), "skip_null := true, skip_empty := true"), func(text []byte) {
 		var described struct{ Plans []any }
 		a.needsNanos = json.Unmarshal(text, &described) != nil || len(described.Plans) == 0
 		for _, plan := range described.Plans {

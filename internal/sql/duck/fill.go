@@ -14,7 +14,7 @@ import (
 
 // filler writes batches into vectors.
 type filler struct {
-	source  *Source
+	table   *Table
 	layout  *batch.Layout
 	isExact bool
 	hazards hazards
@@ -44,9 +44,9 @@ func (f *filler) fill(vector db.Vector, n *batch.Node, at level, count int) erro
 		markNulls(vector, c, n, at, count)
 	}
 	switch {
-	case n.Field.Untyped && f.source.Feed == nil && c.Values() > 0:
+	case n.Field.Untyped && f.table.Feed == nil && c.Values() > 0:
 		return fmt.Errorf("this is a bug: the untyped column %q has values", *f.columnOf(n))
-	case count == 0, n.Field.Untyped && f.source.Feed == nil:
+	case count == 0, n.Field.Untyped && f.table.Feed == nil:
 		return nil
 	case n.Children == nil && scalar.IsBytes(n.Field.Type.Kind):
 		f.fillStrings(vector, c, at, count)

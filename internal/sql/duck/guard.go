@@ -22,7 +22,7 @@ type hazards struct {
 // watch is a check for a scan to make.
 type watch struct {
 	check
-	source *Source // nil for all columns of the check's kind
+	table  *Table // nil for all columns of the check's kind
 	column int
 }
 
@@ -33,7 +33,7 @@ func errNeedsNanos(column string) error {
 
 // lose notes that a value of a column has lost nanoseconds.
 func (f *filler) lose(column *string) error {
-	if f.source.LostDigits.Store(column); f.hazards.needsNanos {
+	if f.table.LostDigits.Store(column); f.hazards.needsNanos {
 		return errNeedsNanos(*column)
 	}
 	return nil
@@ -49,8 +49,8 @@ func (f *filler) watch(n *batch.Node) error {
 	}
 	var text []byte
 	for _, w := range f.hazards.watches {
-		isIt := w.source == f.source && w.source.Layout.Schema.Fields[w.column].Name == *column
-		if !isIt && (w.source != nil || w.from.Kind != t.Kind) {
+		isIt := w.table == f.table && w.table.Layout.Schema.Fields[w.column].Name == *column
+		if !isIt && (w.table != nil || w.from.Kind != t.Kind) {
 			continue
 		}
 		if w.what = fmt.Sprintf("column %q", *column); !isIt {

@@ -79,8 +79,8 @@ func checkNumber(text string, t *schema.Type) error {
 	return err
 }
 
-// lookOf is the same for texts that checkLiteral, checkWhole and isUTCNanos cannot tell apart, whatever the type.
-func lookOf(text string) string {
+// signatureOf is the same for texts that checkLiteral, checkWhole and isUTCNanos cannot tell apart, whatever the type.
+func signatureOf(text string) string {
 	if text = strings.TrimSpace(text); strings.IndexAny(text, "+-.0123456789") != 0 {
 		return ""
 	}

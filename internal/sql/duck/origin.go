@@ -9,19 +9,19 @@ import (
 	"lakefs-mount/schema"
 )
 
-// origin is where the values in a column of an operator come from. The zero value means that this is not known.
-type origin struct {
-	source   *Source
+// provenance is where the values in a column of an operator come from. The zero value means that this is not known.
+type provenance struct {
+	table    *Table
 	column   int
 	constant node
 }
 
-// watchOrigins checks an operand that has no place for a check, as that of a USING has not, where its values come from.
-func (a *audit) watchOrigins(c coercion) {
-	for _, o := range a.originsOf(c.cast.at("child"), a.columnsOf(c.input)) {
+// watchProvenance checks an operand that has no place for a check, as that of a USING has not, where its values come from.
+func (a *audit) watchProvenance(c coercion) {
+	for _, o := range a.provenanceOf(c.cast.at("child"), a.columnsOf(c.input)) {
 		switch text, isText := o.constant.literal(); {
-		case o.source != nil:
-			a.watches = append(a.watches, watch{c.check, o.source, o.column})
+		case o.table != nil:
+			a.watches = append(a.watches, watch{c.check, o.table, o.column})
 		case isText:
 			a.refuse(o.constant, checkLiteral(text, &c.to, false))
 		case o.constant != nil && c.to.Kind.IsFloat():
@@ -36,29 +36,29 @@ func (a *audit) watchOrigins(c coercion) {
 	}
 }
 
-// originsOf returns those of an expression over some columns.
-func (a *audit) originsOf(n node, columns [][]origin) []origin {
+// provenanceOf returns those of an expression over some columns.
+func (a *audit) provenanceOf(n node, columns [][]provenance) []provenance {
 	for n.is("BOUND_CAST") && n.at("child").typeID() == n.typeID() {
 		n = n.at("child")
 	}
 	if n.text("type") == "OPERATOR_COALESCE" {
-		var all []origin
+		var all []provenance
 		for _, child := range n.list("children") {
-			all = append(all, a.originsOf(nodeOf(child), columns)...)
+			all = append(all, a.provenanceOf(nodeOf(child), columns)...)
 		}
 		return all
 	}
 	if index, _ := n["index"].(float64); n.is("BOUND_REF") && int(index) < len(columns) {
 		return columns[int(index)]
 	} else if n.is("BOUND_CONSTANT") || n.uncast().at("value")["is_null"] == true {
-		return []origin{{constant: n.uncast()}}
+		return []provenance{{constant: n.uncast()}}
 	}
-	return []origin{{}}
+	return []provenance{{}}
 }
 
 // columnsOf returns the origins of each column of an operator, or nil.
-func (a *audit) columnsOf(operator node) (columns [][]origin) {
-	var inputs [][][]origin
+func (a *audit) columnsOf(operator node) (columns [][]provenance) {
+	var inputs [][][]provenance
 	for _, child := range operator.list("children") {
 		inputs = append(inputs, a.columnsOf(nodeOf(child)))
 	}
@@ -67,14 +67,14 @@ func (a *audit) columnsOf(operator node) (columns [][]origin) {
 		return a.scannedColumns(operator)
 	case "LOGICAL_PROJECTION", "LOGICAL_AGGREGATE_AND_GROUP_BY":
 		for _, n := range slices.Concat(operator.list("groups"), operator.list("expressions"), operator.list("grouping_functions")) {
-			columns = append(columns, a.originsOf(nodeOf(n), inputs[0]))
+			columns = append(columns, a.provenanceOf(nodeOf(n), inputs[0]))
 		}
 	case "LOGICAL_EXPRESSION_GET":
 		for _, row := range operator.list("expressions") {
 			values, _ := row.([]any)
-			columns = append(columns, make([][]origin, len(values)-len(columns))...)
+			columns = append(columns, make([][]provenance, len(values)-len(columns))...)
 			for i, value := range values {
-				columns[i] = append(columns[i], a.originsOf(nodeOf(value), nil)...)
+				columns[i] = append(columns[i], a.provenanceOf(nodeOf(value), nil)...)
 			}
 		}
 	case "LOGICAL_FILTER", "LOGICAL_ORDER_BY", "LOGICAL_LIMIT", "LOGICAL_DISTINCT":
@@ -92,14 +92,14 @@ func (a *audit) columnsOf(operator node) (columns [][]origin) {
 	return columns
 }
 
-func (a *audit) scannedColumns(scan node) (columns [][]origin) {
+func (a *audit) scannedColumns(scan node) (columns [][]provenance) {
 	for _, column := range scan.list("column_indexes") {
-		var o origin
+		var o provenance
 		if index, _ := nodeOf(column)["index"].(float64); scan.text("name") == rowsFunction && index >= 1 && index <= float64(len(scan.list("names"))) {
 			number, _ := nodeOf(scan.list("parameters")[0])["value"].(float64)
-			o = origin{source: a.sources[int(number)].Source, column: int(index) - 1}
+			o = provenance{table: a.tables[int(number)].Table, column: int(index) - 1}
 		}
-		columns = append(columns, []origin{o})
+		columns = append(columns, []provenance{o})
 	}
 	return columns
 }

@@ -28,7 +28,7 @@ type operator struct {
 }
 
 func (e *engine) clearFilters() {
-	for _, source := range e.sources {
+	for _, source := range e.tables {
 		source.filters = nil
 	}
 }
@@ -36,7 +36,7 @@ func (e *engine) clearFilters() {
 // setFilters tells each source what a query wants of it. DuckDB does not give a table function its
 // filters, so they are read from the plan. It still applies them, and whatever is not understood passes all rows.
 func (q *query) setFilters(ctx context.Context) (err error) {
-	if len(q.sources) == 0 {
+	if len(q.tables) == 0 {
 		return nil
 	}
 	// That optimizer would turn a list into a join.
@@ -49,8 +49,8 @@ func (q *query) setFilters(ctx context.Context) (err error) {
 		}
 	}()
 	isDescribed, err := q.addFilters(ctx, q.sql)
-	for i := 0; !isDescribed && i < len(q.narrowings) && err == nil; i++ {
-		_, err = q.addFilters(ctx, q.narrowings[i])
+	for i := 0; !isDescribed && i < len(q.pruningQueries) && err == nil; i++ {
+		_, err = q.addFilters(ctx, q.pruningQueries[i])
 	}
 	return err
 }
@@ -60,7 +60,7 @@ func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, 
 	if plan == nil {
 		return false, err
 	}
-	uses := map[*offer][]view.Filter{}
+	uses := map[*registeredTable][]view.Filter{}
 	e.collect(plan, nil, uses)
 	for source, filters := range uses {
 		source.filters = append(source.filters, anyOf(filters))
@@ -74,7 +74,7 @@ func (e *engine) planOf(ctx context.Context, sql string) (plan *operator, err er
 	if len(sql) > mostBytes {
 		return nil, nil
 	}
-	err = e.ask(ctx, describe(sql, "optimize := true"), func(text []byte) {
+	err = e.evaluateText(ctx, describe(sql, "optimize := true"), func(text []byte) {
 		var described struct{ Plans []operator }
 		if json.Unmarshal(text, &described) == nil && len(described.Plans) == 1 {
 			plan = &described.Plans[0]
@@ -88,8 +88,8 @@ func describe(sql, options string) string {
 	return "json_serialize_plan(" + sqltext.Literal(sql) + ", " + options + ")"
 }
 
-// ask gives use the value of an expression, which is text.
-func (e *engine) ask(ctx context.Context, expression string, use func(text []byte)) error {
+// evaluateText gives use the value of an expression, which is text.
+func (e *engine) evaluateText(ctx context.Context, expression string, use func(text []byte)) error {
 	q := &query{engine: e, sql: "SELECT " + expression}
 	defer q.Close()
 	text := batch.NewLayout(schema.Schema{Fields: []schema.Field{{Name: "text", Type: schema.Type{Kind: schema.String}}}})
@@ -97,7 +97,7 @@ func (e *engine) ask(ctx context.Context, expression string, use func(text []byt
 		use(b.Columns[0].Value(0))
 		return nil
 	})
-	return e.watched(ctx, func() error {
+	return e.interruptibly(ctx, func() error {
 		if err := q.prepare(); err != nil {
 			return err
 		}
@@ -106,10 +106,10 @@ func (e *engine) ask(ctx context.Context, expression string, use func(text []byt
 }
 
 // collect finds a filter for each scan of a source, given the conditions that apply to an operator's rows.
-func (e *engine) collect(o *operator, conditions []expression, uses map[*offer][]view.Filter) {
+func (e *engine) collect(o *operator, conditions []expression, uses map[*registeredTable][]view.Filter) {
 	var number int
 	if o.Name == rowsFunction && len(o.Parameters) == 1 && json.Unmarshal(o.Parameters[0].Value, &number) == nil {
-		source := e.sources[number]
+		source := e.tables[number]
 		t := translator{table: source.Layout.Schema, isExact: e.showsExact}
 		for _, column := range o.Columns {
 			t.columns = append(t.columns, int(column.Index)-1)

@@ -17,20 +17,20 @@ import (
 
 type query struct {
 	*engine
-	sql        string
-	statement  db.PreparedStatement
-	columns    []schema.Field
-	needsCast  []bool // by column
-	narrowings []string
-	isExact    bool // it sees an exactInstant
-	hazards    hazards
-	insertions []insertion // the checks that sql has got
+	sql            string
+	statement      db.PreparedStatement
+	columns        []schema.Field
+	needsCast      []bool // by column
+	pruningQueries []string
+	isExact        bool // it sees an exactInstant
+	hazards        hazards
+	insertions     []insertion // the checks that sql has got
 }
 
 func (e *engine) Prepare(ctx context.Context, sql string) (Query, error) {
 	q := &query{engine: e, sql: sql}
 	e.showsExact = false
-	err := e.watched(ctx, q.prepare)
+	err := e.interruptibly(ctx, q.prepare)
 	if err == nil {
 		err = q.check(ctx)
 	}
@@ -45,7 +45,7 @@ func (q *query) Close() { db.DestroyPrepare(&q.statement) }
 
 func (q *query) Columns() []schema.Field { return q.columns }
 
-func (q *query) Narrow(sql string) { q.narrowings = append(q.narrowings, sql) }
+func (q *query) Narrow(sql string) { q.pruningQueries = append(q.pruningQueries, sql) }
 
 // prepare runs all steps but the last. A PIVOT has several: the first ones find its columns.
 func (q *query) prepare() error {
@@ -114,7 +114,7 @@ func (q *query) hasColumnsOf(result *db.Result) bool {
 
 func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error {
 	q.showsExact, q.watchFor = q.isExact, q.hazards
-	for _, source := range q.sources { // an earlier query may have copied its rows
+	for _, source := range q.tables { // an earlier query may have copied its rows
 		if column := source.LostDigits.Load(); column != nil && q.hazards.needsNanos {
 			return errNeedsNanos(*column)
 		}
@@ -127,12 +127,12 @@ func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Bat
 	defer q.clearFilters()
 	err := q.setFilters(ctx)
 	if err == nil && run != q {
-		if err = q.watched(ctx, run.prepare); err == nil {
+		if err = q.interruptibly(ctx, run.prepare); err == nil {
 			run.columns = as.Schema.Fields
 		}
 	}
 	if err == nil {
-		err = q.watched(ctx, func() error { return run.execute(newShredder(as, visit).add) })
+		err = q.interruptibly(ctx, func() error { return run.execute(newShredder(as, visit).add) })
 	}
 	if fault, isDuckDBs := errors.AsType[*Error](err); isDuckDBs {
 		fault.Offset = q.offsetAsGiven(max(-1, fault.Offset-len(prefix)))

@@ -31,18 +31,18 @@ import (
 // rowsFunction is the table function that reads a source, given its number.
 const rowsFunction = "lakefs_rows"
 
-// offer is a source, with what the query at hand wants of it.
-type offer struct {
-	*Source
+// registeredTable is a source, with what the query at hand wants of it.
+type registeredTable struct {
+	*Table
 	filters []view.Filter
 }
 
-func (e *engine) Offer(s *Source) string {
-	e.sources = append(e.sources, &offer{Source: s})
-	return fmt.Sprintf("%s(%d)", rowsFunction, len(e.sources)-1)
+func (e *engine) Offer(s *Table) string {
+	e.tables = append(e.tables, &registeredTable{Table: s})
+	return fmt.Sprintf("%s(%d)", rowsFunction, len(e.tables)-1)
 }
 
-func (e *engine) Forget() { e.sources, e.checks, e.cutsAlways = nil, nil, false }
+func (e *engine) Forget() { e.tables, e.checks, e.cutsAlways = nil, nil, false }
 
 // box lets DuckDB hold a Go value, until it calls duckRelease.
 func box(value any) (address, release unsafe.Pointer) {
@@ -84,9 +84,9 @@ func (e *engine) registerRows() error {
 	return nil
 }
 
-// guard runs the work of a callback, and reports whether it has failed. The engine's call then fails with that
+// runCallback runs the work of a callback, and reports whether it has failed. The engine's call then fails with that
 // error, whatever DuckDB makes of it. A panic must not get into DuckDB, where it would leave locks held.
-func (e *engine) guard(work func() error) (hasFailed bool) {
+func (e *engine) runCallback(work func() error) (hasFailed bool) {
 	var err error
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -105,7 +105,7 @@ const unreadable = "the rows cannot be read"
 //export duckBind
 func duckBind(address unsafe.Pointer) {
 	info := db.BindInfo{Ptr: address}
-	if e := unbox[*engine](db.BindGetExtraInfo(info)); e.guard(func() error { e.bind(info); return nil }) {
+	if e := unbox[*engine](db.BindGetExtraInfo(info)); e.runCallback(func() error { e.bind(info); return nil }) {
 		db.BindSetError(info, unreadable)
 	}
 }
@@ -113,12 +113,12 @@ func duckBind(address unsafe.Pointer) {
 func (e *engine) bind(info db.BindInfo) {
 	argument := db.BindGetParameter(info, 0)
 	defer db.DestroyValue(&argument)
-	if db.IsNullValue(argument) || uint64(db.GetInt64(argument)) >= uint64(len(e.sources)) {
+	if db.IsNullValue(argument) || uint64(db.GetInt64(argument)) >= uint64(len(e.tables)) {
 		db.BindSetError(info, "this is no table; name one, or a file in single quotes, as in FROM 'a.csv'")
 		return
 	}
-	source := e.sources[db.GetInt64(argument)]
-	place := schema.Field{Name: source.PlaceColumn, Type: schema.Type{Kind: schema.Int64}}
+	source := e.tables[db.GetInt64(argument)]
+	place := schema.Field{Name: source.PositionColumn, Type: schema.Type{Kind: schema.Int64}}
 	for _, f := range append([]schema.Field{place}, source.Layout.Schema.Fields...) {
 		if source.Feed == nil {
 			f.Type = withNullTypes(f)
@@ -159,21 +159,21 @@ func (s *scan) Close() {
 //export duckStartScan
 func duckStartScan(address unsafe.Pointer) {
 	info := db.InitInfo{Ptr: address}
-	if e := unbox[*engine](db.InitGetExtraInfo(info)); e.guard(func() error { e.startScan(info); return nil }) {
+	if e := unbox[*engine](db.InitGetExtraInfo(info)); e.runCallback(func() error { e.startScan(info); return nil }) {
 		db.InitSetError(info, unreadable)
 	}
 }
 
 func (e *engine) startScan(info db.InitInfo) {
-	source := unbox[*offer](db.InitGetBindData(info))
+	source := unbox[*registeredTable](db.InitGetBindData(info))
 	columns := make([]int, db.InitGetColumnCount(info))
 	for i := range columns {
 		columns[i] = int(db.InitGetColumnIndex(info, db.IdxT(i))) - 1
 	}
-	s := &scan{filler: filler{source: source.Source, layout: source.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
+	s := &scan{filler: filler{table: source.Table, layout: source.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
 	nodeOf := func(column int) *batch.Node { return &source.Layout.Columns[column] }
 	if source.Feed != nil { // one thread pulls it
-		s.stream = e.startStream(source.Source, columns)
+		s.stream = e.startStream(source.Table, columns)
 	} else {
 		s.stored = source.Rows.NewScan(e.ctx, columns)
 		if s.stored.Progress = source.Progress; source.filters != nil {
@@ -197,11 +197,11 @@ type reader struct {
 	next   func() (*batch.Batch, error)
 	cursor *view.Cursor // nil for a stream
 	// What is left of the last batch.
-	rows   int
-	rest   []batch.Column
-	places []view.Place
+	rows      int
+	rest      []batch.Column
+	positions []view.Place
 
-	placeBuffer []view.Place
+	positionBuffer []view.Place
 }
 
 func (r *reader) Close() {
@@ -220,7 +220,7 @@ func duckStartReader(address unsafe.Pointer) {
 func duckRead(address, chunk unsafe.Pointer) {
 	info := db.FunctionInfo{Ptr: address}
 	e, r := unbox[*engine](db.FunctionGetExtraInfo(info)), unbox[*reader](db.FunctionGetLocalInitData(info))
-	if e.guard(func() error { return r.read(unbox[*scan](db.FunctionGetInitData(info)), db.DataChunk{Ptr: chunk}) }) {
+	if e.runCallback(func() error { return r.read(unbox[*scan](db.FunctionGetInitData(info)), db.DataChunk{Ptr: chunk}) }) {
 		db.FunctionSetError(info, unreadable)
 	}
 }
@@ -239,9 +239,9 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 		if b == nil {
 			return err
 		}
-		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.source.HasPlaces {
-			r.placeBuffer = r.cursor.AppendPlaces(r.placeBuffer[:0])
-			r.places = r.placeBuffer
+		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.table.HasPositions {
+			r.positionBuffer = r.cursor.AppendPlaces(r.positionBuffer[:0])
+			r.positions = r.positionBuffer
 		}
 	}
 	count := min(r.rows, vectorRows)
@@ -252,12 +252,12 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 		vector := db.DataChunkGetVector(chunk, db.IdxT(i))
 		if node == nil {
 			places := unsafe.Slice((*view.Place)(db.VectorGetData(vector)), count)
-			clear(places[copy(places, r.places):])
+			clear(places[copy(places, r.positions):])
 		} else if err := r.fill(vector, node, level{}, count); err != nil {
 			return err
 		}
 	}
-	r.rows, r.places = r.rows-count, r.places[min(count, len(r.places)):]
+	r.rows, r.positions = r.rows-count, r.positions[min(count, len(r.positions)):]
 	db.DataChunkSetSize(chunk, db.IdxT(count))
 	return nil
 }

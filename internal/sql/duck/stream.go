@@ -17,7 +17,7 @@ type stream struct {
 	err     error // set before batches is closed
 }
 
-func (e *engine) startStream(source *Source, columns []int) *stream {
+func (e *engine) startStream(source *Table, columns []int) *stream {
 	unused := make([]bool, len(source.Layout.Columns))
 	for column := range unused {
 		unused[column] = !slices.Contains(columns, column)

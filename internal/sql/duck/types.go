@@ -50,7 +50,7 @@ var plainTypes = []plainType{
 
 // plainTypeFor returns the one in which queries see a scalar type that is not a decimal.
 func plainTypeFor(t *schema.Type) *plainType {
-	seen := Seen(*t)
+	seen := QueryType(*t)
 	for i := range plainTypes {
 		if p := &plainTypes[i]; p.Kind == seen.Kind && p.Unit == seen.Unit && p.Zone == seen.Zone {
 			return p

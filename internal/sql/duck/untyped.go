@@ -21,14 +21,14 @@ func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 		return q.columns, nil
 	}
 	values := make([]string, len(q.columns))
-	for i, f := range tiny(q.columns) {
+	for i, f := range withInt8(q.columns) {
 		if values[i] = "NULL"; convert.AnyField(isInteger, q.columns[i]) {
 			values[i] += "::" + typeText(&f.Type)
 		}
 	}
 	probe := &query{engine: q.engine, sql: "FROM (" + q.sql + ") UNION ALL SELECT " + strings.Join(values, ", ")}
 	defer probe.Close()
-	err := q.watched(ctx, probe.prepare)
+	err := q.interruptibly(ctx, probe.prepare)
 	if _, isDuckDBs := errors.AsType[*Error](err); isDuckDBs { // some type has no union with the nearest that a table has
 		return q.columns, nil
 	} else if err != nil {
@@ -37,13 +37,13 @@ func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 	return markNullTypes(q.columns, probe.columns), nil
 }
 
-// tiny returns fields with int8 in place of int32, and with names for those of a row.
-func tiny(fields []schema.Field) []schema.Field {
+// withInt8 returns fields with int8 in place of int32, and with names for those of a row.
+func withInt8(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
 		fields[i].Name = cmp.Or(fields[i].Name, fmt.Sprint("v", i+1))
 		t := &fields[i].Type
-		if t.Fields = tiny(t.Fields); t.Kind == schema.Int32 {
+		if t.Fields = withInt8(t.Fields); t.Kind == schema.Int32 {
 			t.Kind = schema.Int8
 		}
 	}

@@ -44,7 +44,7 @@ func widthOf(t *schema.Type) int {
 	case t.Kind == schema.Decimal && t.Precision <= 4:
 		return 2
 	}
-	seen := Seen(*t)
+	seen := QueryType(*t)
 	return batch.Width(&seen)
 }
 
@@ -55,7 +55,7 @@ type putter func(slot, value []byte) error
 
 // putterFor is for a scalar type that is not text or bytes. It returns nil if a value's first bytes will do.
 func putterFor(t *schema.Type, lostDigits func()) putter {
-	switch seen := Seen(*t); {
+	switch seen := QueryType(*t); {
 	case t.Kind == schema.Float16:
 		return func(slot, value []byte) error {
 			scalar.AppendFloat(slot[:0], scalar.Float(value), len(slot))

@@ -44,8 +44,8 @@ type Match int
 // The kinds of row. Those of UPDATE and DELETE count as Matched.
 const (
 	Matched Match = iota
-	OnlyInSource
-	OnlyInTarget
+	NotMatchedByTarget
+	NotMatchedBySource
 )
 
 // Action is what a clause does to a row.
@@ -57,7 +57,7 @@ const (
 	Updates
 	Deletes
 	Inserts
-	Blanks
+	SoftDeletes
 )
 
 // Clause is a WHEN of a MERGE, or all that an UPDATE or a DELETE does.
@@ -88,7 +88,7 @@ func Delete(table Name, where Span) *Edit {
 }
 
 // ParseSets reads a source that holds what follows SET, and returns all its tokens too.
-func ParseSets(source *Source) ([]Set, Span, error) {
+func ParseSets(source *Fragment) ([]Set, Span, error) {
 	all, err := source.tokens()
 	if err != nil {
 		return nil, all, err
@@ -187,7 +187,7 @@ func (p *parser) merge(with Span) *Edit {
 // mergeSource reads a table, a file, a function or a query, and its alias.
 func (p *parser) mergeSource(s *Edit) {
 	start, name := p.next, Name{Text: "unnamed_subquery"}
-	switch travel, end, _ := p.travel(start); {
+	switch travel, end, _ := p.tableRef(start); {
 	case end > 0:
 		name.Text, p.next = travel.Name(), end
 	default:
@@ -209,9 +209,9 @@ func (p *parser) clause() (c Clause) {
 	switch {
 	case p.take("WHEN MATCHED"):
 	case p.take("WHEN NOT MATCHED BY SOURCE"):
-		c.Match = OnlyInTarget
+		c.Match = NotMatchedBySource
 	case p.take("WHEN NOT MATCHED BY TARGET", "WHEN NOT MATCHED"):
-		c.Match = OnlyInSource
+		c.Match = NotMatchedByTarget
 	default:
 		p.fail("expected WHEN MATCHED, WHEN NOT MATCHED or WHEN NOT MATCHED BY SOURCE")
 	}
@@ -221,7 +221,7 @@ func (p *parser) clause() (c Clause) {
 	p.expect("THEN")
 	switch {
 	case p.take("DO NOTHING"):
-	case c.Match == OnlyInSource:
+	case c.Match == NotMatchedByTarget:
 		p.expect("INSERT")
 		c.Action = Inserts
 		if c.TakesAll = p.take("*", "BY NAME") || p.atEnd() || p.sees("WHEN"); !c.TakesAll {

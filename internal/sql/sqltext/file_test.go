@@ -18,14 +18,14 @@ var fileQueries = map[string]string{
 
 func TestOnlyAStringInTheTablesPlaceIsAFile(t *testing.T) {
 	for given, want := range fileQueries {
-		_, all, err := Parse(&Source{Text: given})
+		_, all, err := Parse(&Fragment{Text: given})
 		if err != nil {
 			t.Fatal(err)
 		}
 		if want == "" {
 			want = given
 		}
-		text, err := Build(func(travel Travel) (string, error) { return "<" + travel.Name() + ">", nil }, all)
+		text, err := Build(func(travel TableRef) (string, error) { return "<" + travel.Name() + ">", nil }, all)
 		if err != nil || text.String() != want {
 			t.Errorf("%s gives %s, %v", given, text, err)
 		}
@@ -40,7 +40,7 @@ func TestThinKeepsOneItemOfEachLook(t *testing.T) {
 		"FROM (VALUES " + strings.Repeat("(1, [2]), ", 110) + "('x', [])) AS v":   "FROM (VALUES (1, [2]) , ('x', [])) AS v",
 		"a IN (SELECT " + strings.Repeat("1, ", 110) + "1) AND b IN (1, 2, 3, 4)": "",
 	} {
-		thinned := Thin(given, firstByte)
+		thinned := ShortenLists(given, firstByte)
 		if want == "" {
 			want = given
 		}
@@ -57,7 +57,7 @@ func FuzzFiles(f *testing.F) {
 	}
 	f.Add("SELECT DISTINCT a.*, b AS c, d + 1 FROM read_json('a', x := 1) a WHERE e NOT IN (FROM 'b.csv') AND f = a.g")
 	f.Fuzz(func(t *testing.T, text string) {
-		all, err := (&Source{Text: text}).tokens()
+		all, err := (&Fragment{Text: text}).tokens()
 		if err != nil {
 			return
 		}
@@ -76,7 +76,7 @@ func FuzzFiles(f *testing.F) {
 		}
 		for offset := range text {
 			for _, at := range Extents(text, []Operand{{offset, -1}, {offset, 0}, {offset, 1}}) {
-				if _, err := (&Source{Text: text[at[0]:at[1]]}).split(); err != nil && !strings.Contains(strings.ToUpper(text), "CASE") && !strings.Contains(strings.ToUpper(text), "END") {
+				if _, err := (&Fragment{Text: text[at[0]:at[1]]}).split(); err != nil && !strings.Contains(strings.ToUpper(text), "CASE") && !strings.Contains(strings.ToUpper(text), "END") {
 					t.Fatalf("%q has the operand %q: %v", text, text[at[0]:at[1]], err)
 				}
 			}
@@ -85,9 +85,9 @@ func FuzzFiles(f *testing.F) {
 			t.Fatalf("%q has the rows of no file", text)
 		}
 		long := "[" + strings.Repeat(text+"\n,", 101) + "1]"
-		if _, err := (&Source{Text: long}).split(); err == nil {
-			thinned := Thin(long, firstByte)
-			if _, err := (&Source{Text: thinned}).split(); err != nil || len(thinned) != len(long) {
+		if _, err := (&Fragment{Text: long}).split(); err == nil {
+			thinned := ShortenLists(long, firstByte)
+			if _, err := (&Fragment{Text: thinned}).split(); err != nil || len(thinned) != len(long) {
 				t.Fatalf("a list of %q is thinned to %q: %v", text, thinned, err)
 			}
 		}

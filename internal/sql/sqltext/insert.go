@@ -95,8 +95,8 @@ func (s Span) IsLiteral() bool {
 	return len(s.tokens) == first+1 && (s.kind(first) == number || first == 0 && s.kind(first) == literal)
 }
 
-// Look is the same for two cells only if they are made of the same words and kinds of constant. It is empty if they fit any type.
-func (s Span) Look() string {
+// Signature is the same for two cells only if they are made of the same words and kinds of constant. It is empty if they fit any type.
+func (s Span) Signature() string {
 	const exactDigits = 18
 	var parts []string
 	for i := range s.tokens {

@@ -13,7 +13,7 @@ type Operand struct {
 // check what it makes of them. One that it cannot find is empty.
 func Extents(sql string, operands []Operand) [][2]int {
 	found := make([][2]int, len(operands))
-	s, err := (&Source{Text: sql}).split()
+	s, err := (&Fragment{Text: sql}).split()
 	for n, o := range operands {
 		i := sort.Search(len(s.tokens), func(i int) bool { return int(s.tokens[i].start) >= o.Offset })
 		if err != nil || i == len(s.tokens) || int(s.tokens[i].start) != o.Offset {

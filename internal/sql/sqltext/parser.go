@@ -30,7 +30,7 @@ func (p *parser) fail(format string, args ...any) {
 	} else if !p.IsEmpty() {
 		offset = int(p.tokens[len(p.tokens)-1].end)
 	}
-	p.failWith(p.source.errorAt(offset, fmt.Errorf(format, args...)))
+	p.failWith(p.fragment.errorAt(offset, fmt.Errorf(format, args...)))
 }
 
 func (p *parser) sees(phrases ...string) bool { return p.is(p.next, phrases...) }

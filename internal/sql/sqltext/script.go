@@ -8,8 +8,8 @@ import (
 
 // Script cuts text into statements as it arrives. The zero value is empty.
 type Script struct {
-	rest    Source // from the first token of the next statement
-	scanned int    // of rest, up to a token that more text may lengthen
+	rest    Fragment // from the first token of the next statement
+	scanned int      // of rest, up to a token that more text may lengthen
 	ended   bool
 }
 
@@ -29,12 +29,12 @@ func (s *Script) IsMidStatement() bool {
 }
 
 // Next returns the next whole statement, or nil if there is none yet.
-func (s *Script) Next() (*Source, error) {
+func (s *Script) Next() (*Fragment, error) {
 	for s.scanned < len(s.rest.Text) {
 		text := s.rest.Text[s.scanned:]
 		kind, size := scan(text)
 		switch mayGrow := !s.ended && !utf8.FullRuneInString(text[size:]); {
-		case s.scanned+size > MaxBytes+1:
+		case s.scanned+size > maxBytes+1:
 			return nil, fmt.Errorf("line %d: %w", s.rest.Lines+1, errTooLong)
 		case text[0] == ';' && s.scanned > 0:
 			return s.cut(s.scanned), nil
@@ -52,7 +52,7 @@ func (s *Script) Next() (*Source, error) {
 	return s.cut(s.scanned), nil
 }
 
-func (s *Script) cut(size int) *Source {
+func (s *Script) cut(size int) *Fragment {
 	head := s.rest
 	head.Text, s.rest.Text, s.scanned = head.Text[:size], head.Text[size:], 0
 	lastLine := strings.LastIndexByte(head.Text, '\n') + 1

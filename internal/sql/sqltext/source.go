@@ -9,13 +9,13 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-// MaxBytes is the limit on one statement.
-const MaxBytes = 4 << 20
+// maxBytes is the limit on one statement.
+const maxBytes = 4 << 20
 
-var errTooLong = fmt.Errorf("a statement may have %d MiB; put the rows in a file, and select from that", MaxBytes>>20)
+var errTooLong = fmt.Errorf("a statement may have %d MiB; put the rows in a file, and select from that", maxBytes>>20)
 
-// Source is a statement or a part of one, as the user gave it.
-type Source struct {
+// Fragment is a statement or a part of one, as the user gave it.
+type Fragment struct {
 	Text string
 	// Name says where a part comes from, such as a flag.
 	Name string
@@ -25,22 +25,22 @@ type Source struct {
 
 // Error is a fault at a place in a Source.
 type Error struct {
-	Err    error
-	source *Source
-	offset int
+	Err      error
+	fragment *Fragment
+	offset   int
 }
 
 func (e *Error) Unwrap() error { return e.Err }
 
 func (e *Error) Error() string {
 	const mostBefore, mostAfter = 60, 40
-	text := e.source.Text
+	text := e.fragment.Text
 	start := strings.LastIndexByte(text[:e.offset], '\n') + 1
 	rest, _, _ := strings.Cut(text[e.offset:], "\n")
 	before, after := []rune(text[start:e.offset]), []rune(strings.TrimRight(rest, "\r"))
-	line, column := e.source.Lines+strings.Count(text[:start], "\n")+1, len(before)+1
+	line, column := e.fragment.Lines+strings.Count(text[:start], "\n")+1, len(before)+1
 	if start == 0 {
-		column += e.source.Columns
+		column += e.fragment.Columns
 	}
 	if len(before) > mostBefore {
 		before = append([]rune("..."), before[len(before)-mostBefore:]...)
@@ -48,7 +48,7 @@ func (e *Error) Error() string {
 	if len(after) > mostAfter {
 		after = append(after[:mostAfter], []rune("...")...)
 	}
-	place := e.source.Name
+	place := e.fragment.Name
 	if place == "" {
 		place = fmt.Sprintf("line %d, column %d", line, column)
 	}
@@ -58,7 +58,7 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %v\n  %s%s\n  %*s", place, e.Err, shown(before), shown(after), utf8.RuneCountInString(shown(before))+1, "^")
 }
 
-func (s *Source) errorAt(offset int, err error) error {
+func (s *Fragment) errorAt(offset int, err error) error {
 	if _, isPlaced := errors.AsType[*Error](err); isPlaced || err == nil {
 		return err
 	}
@@ -66,8 +66,8 @@ func (s *Source) errorAt(offset int, err error) error {
 }
 
 // tokens returns those of a statement or an expression of the user.
-func (s *Source) tokens() (Span, error) {
-	if len(s.Text) > MaxBytes {
+func (s *Fragment) tokens() (Span, error) {
+	if len(s.Text) > maxBytes {
 		return Span{}, errTooLong
 	}
 	all, err := s.split()
@@ -76,14 +76,14 @@ func (s *Source) tokens() (Span, error) {
 }
 
 // split returns the tokens that are not blank, and checks that their brackets are balanced.
-func (s *Source) split() (Span, error) {
+func (s *Fragment) split() (Span, error) {
 	const openers, closers, maxDepth = "([{", ")]}", 200
 	for i, r := range s.Text {
 		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(s.Text[i:], string(utf8.RuneError)) {
 			return Span{}, s.errorAt(i, errors.New("this is not UTF-8 text; save the statement as that"))
 		}
 	}
-	all, open := Span{source: s}, []int{}
+	all, open := Span{fragment: s}, []int{}
 	for at := 0; at < len(s.Text); {
 		kind, size := scan(s.Text[at:])
 		switch closer := strings.IndexByte(closers, s.Text[at]); {

@@ -7,8 +7,8 @@ import (
 
 // Span is a run of the user's tokens. The zero value has none.
 type Span struct {
-	source *Source
-	tokens []token
+	fragment *Fragment
+	tokens   []token
 }
 
 // Name is that of a table or a column, without its quotes.
@@ -25,7 +25,7 @@ func (s Span) String() string {
 	if s.IsEmpty() {
 		return ""
 	}
-	return s.source.Text[s.tokens[0].start:s.tokens[len(s.tokens)-1].end]
+	return s.fragment.Text[s.tokens[0].start:s.tokens[len(s.tokens)-1].end]
 }
 
 // Blame makes an error point at the span, unless it points somewhere already.
@@ -33,13 +33,13 @@ func (s Span) Blame(err error) error {
 	if s.IsEmpty() {
 		return err
 	}
-	return s.source.errorAt(int(s.tokens[0].start), err)
+	return s.fragment.errorAt(int(s.tokens[0].start), err)
 }
 
 // Errorf returns an error that points at the span.
 func (s Span) Errorf(format string, args ...any) error { return s.Blame(fmt.Errorf(format, args...)) }
 
-func (s Span) slice(from, to int) Span { return Span{s.source, s.tokens[from:to]} }
+func (s Span) slice(from, to int) Span { return Span{s.fragment, s.tokens[from:to]} }
 
 // kind and text take a position past either end for a blank.
 func (s Span) kind(i int) tokenKind {
@@ -53,7 +53,7 @@ func (s Span) text(i int) string {
 	if s.kind(i) == blank {
 		return ""
 	}
-	return s.source.Text[s.tokens[i].start:s.tokens[i].end]
+	return s.fragment.Text[s.tokens[i].start:s.tokens[i].end]
 }
 
 // is reports whether the tokens from a position are those of one of some phrases, in any letter case.

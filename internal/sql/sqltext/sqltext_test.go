@@ -7,7 +7,7 @@ import (
 )
 
 // statementsOf adds a script in pieces of some size.
-func statementsOf(text string, size int) (statements []Source) {
+func statementsOf(text string, size int) (statements []Fragment) {
 	var script Script
 	drain := func() {
 		for next, _ := script.Next(); next != nil; next, _ = script.Next() {
@@ -26,7 +26,7 @@ func statementsOf(text string, size int) (statements []Source) {
 const script = "-- a;\n;; SELECT ';''', \";\"; /* ; /* ; */ ; */\r\n  FROM é;FROM $x$ $; $$ $x$, E'\\';' -- ;"
 
 func TestAScriptIsCutAtTheSemicolonsOutsideText(t *testing.T) {
-	want := []Source{
+	want := []Fragment{
 		{Text: `SELECT ';''', ";"`, Lines: 1, Columns: 3},
 		{Text: "FROM é", Lines: 2, Columns: 2},
 		{Text: `FROM $x$ $; $$ $x$, E'\';' -- ;`, Lines: 2, Columns: 9},
@@ -46,11 +46,11 @@ func TestOnlyRealTravelIsReplaced(t *testing.T) {
 		"SELECT version AS of FROM t":                                 "SELECT version AS of FROM t",
 		`FROM "t VERSION AS OF 3"`:                                    `FROM "t VERSION AS OF 3"`,
 	} {
-		_, all, err := Parse(&Source{Text: given})
+		_, all, err := Parse(&Fragment{Text: given})
 		if err != nil {
 			t.Fatal(err)
 		}
-		text, err := Build(func(travel Travel) (string, error) { return "<" + travel.Table.Text + ">", nil }, all)
+		text, err := Build(func(travel TableRef) (string, error) { return "<" + travel.Table.Text + ">", nil }, all)
 		if err != nil || text.String() != want {
 			t.Errorf("%s gives %s, %v", given, text, err)
 		}
@@ -77,11 +77,11 @@ func FuzzScript(f *testing.F) {
 				continue
 			}
 			hasTravel := false
-			built, err := Build(func(Travel) (string, error) { hasTravel = true; return "t", nil }, all)
+			built, err := Build(func(TableRef) (string, error) { hasTravel = true; return "t", nil }, all)
 			if err != nil || hasTravel || strings.Contains(source.Text, "`") {
 				continue
 			}
-			again, err := (&Source{Text: built.String()}).tokens()
+			again, err := (&Fragment{Text: built.String()}).tokens()
 			if err != nil || !slices.Equal(textsOf(again), textsOf(all)) {
 				t.Fatalf("%q is built as %q: %v", source.Text, built, err)
 			}

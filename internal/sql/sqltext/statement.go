@@ -18,8 +18,8 @@ type ShowTables struct{}
 
 // Describe is DESCRIBE of a table. If Travel is set, it is of an older version.
 type Describe struct {
-	Table  Name
-	Travel *Travel
+	Table Name
+	AsOf  *TableRef
 }
 
 // History is DESCRIBE HISTORY.
@@ -31,7 +31,7 @@ type History struct {
 var queryStarts = []string{"SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "SUMMARIZE", "("}
 
 // Parse reads the outline of one statement, and returns all its tokens too.
-func Parse(source *Source) (Statement, Span, error) {
+func Parse(source *Fragment) (Statement, Span, error) {
 	all, err := source.tokens()
 	if err != nil {
 		return nil, all, err
@@ -42,7 +42,7 @@ func Parse(source *Source) (Statement, Span, error) {
 }
 
 // ParseExpression reads a source that holds just one.
-func ParseExpression(source *Source) (Span, error) {
+func ParseExpression(source *Fragment) (Span, error) {
 	all, err := source.tokens()
 	if err != nil {
 		return all, err
@@ -122,7 +122,7 @@ func (p *parser) with() Span {
 
 func (p *parser) describe() Statement {
 	isLastWord := p.next+1 >= len(p.tokens)
-	travel, end, err := p.travel(p.next)
+	travel, end, err := p.tableRef(p.next)
 	switch {
 	case err != nil:
 		p.failWith(err)

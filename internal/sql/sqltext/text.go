@@ -11,20 +11,20 @@ type Text struct {
 	sql    strings.Builder
 	pieces []piece
 	// resolve returns the SQL for the rows of a Travel.
-	resolve func(Travel) (string, error)
+	resolve func(TableRef) (string, error)
 	err     error
 }
 
 // piece is where some of the user's text has been put.
 type piece struct {
-	start  int // in the Text
-	source *Source
-	from   int // in the source
-	size   int // 0 if something else stands for it
+	start    int // in the Text
+	fragment *Fragment
+	from     int // in the source
+	size     int // 0 if something else stands for it
 }
 
 // Build joins parts, each of which is a string of SQL, a Span, or a slice of such parts.
-func Build(resolve func(Travel) (string, error), parts ...any) (*Text, error) {
+func Build(resolve func(TableRef) (string, error), parts ...any) (*Text, error) {
 	t := &Text{resolve: resolve}
 	t.add(parts)
 	return t, t.err
@@ -62,13 +62,13 @@ func (t *Text) addSpan(s Span) {
 		at := s.tokens[i]
 		if i > 0 && s.tokens[i-1].end < at.start {
 			gap := " "
-			if strings.Contains(s.source.Text[s.tokens[i-1].end:at.start], "\n") {
+			if strings.Contains(s.fragment.Text[s.tokens[i-1].end:at.start], "\n") {
 				gap = "\n"
 			}
 			t.sql.WriteString(gap)
 		}
-		put, text, next := piece{start: t.sql.Len(), source: s.source, from: int(at.start)}, s.text(i), i+1
-		switch travel, end, err := s.travel(i); {
+		put, text, next := piece{start: t.sql.Len(), fragment: s.fragment, from: int(at.start)}, s.text(i), i+1
+		switch travel, end, err := s.tableRef(i); {
 		case err != nil:
 			t.err = err
 		case end > i:
@@ -87,7 +87,7 @@ func (t *Text) addSpan(s Span) {
 func (t *Text) put(p piece, text string) {
 	t.sql.WriteString(text)
 	if n := len(t.pieces) - 1; n >= 0 && p.size > 0 {
-		if last := &t.pieces[n]; last.size > 0 && last.source == p.source && p.start-last.start == p.from-last.from && p.start <= last.start+last.size+1 {
+		if last := &t.pieces[n]; last.size > 0 && last.fragment == p.fragment && p.start-last.start == p.from-last.from && p.start <= last.start+last.size+1 {
 			last.size = p.start + p.size - last.start
 			return
 		}
@@ -105,10 +105,10 @@ func (t *Text) Blame(offset int, err error) error {
 		return err
 	}
 	p := t.pieces[i]
-	return p.source.errorAt(p.from+min(offset-p.start, p.size), err)
+	return p.fragment.errorAt(p.from+min(offset-p.start, p.size), err)
 }
 
-// IsUsers reports whether a byte of the text comes from the user.
-func (t *Text) IsUsers(offset int) bool {
+// IsUserText reports whether a byte of the text comes from the user.
+func (t *Text) IsUserText(offset int) bool {
 	return slices.ContainsFunc(t.pieces, func(p piece) bool { return p.start <= offset && offset < p.start+max(p.size, 1) })
 }

@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// Thin returns a query in which each long list of values or rows keeps only one item of each look. The others
+// ShortenLists returns a query in which each long list of values or rows keeps only one item of each look. The others
 // become spaces, so offsets hold. Strings look alike if look says so, and numbers if they differ only in digits, unless they are long and look tells them apart.
-func Thin(sql string, look func(text string) string) string {
+func ShortenLists(sql string, look func(text string) string) string {
 	const fewItems = 100
 	if strings.Count(sql, ",") < fewItems {
 		return sql
 	}
-	s, err := (&Source{Text: sql}).split()
+	s, err := (&Fragment{Text: sql}).split()
 	if err != nil {
 		return sql
 	}
@@ -24,7 +24,7 @@ func Thin(sql string, look func(text string) string) string {
 		}
 		seen := map[string]bool{}
 		for n, item := range items {
-			key := item.looks(look)
+			key := item.itemSignature(look)
 			if seen[key] {
 				before := items[n-1].tokens
 				gap := thinned[before[len(before)-1].end:item.tokens[len(item.tokens)-1].end]
@@ -57,7 +57,7 @@ func (s Span) listAfter(i int) (items []Span) {
 	return items
 }
 
-func (s Span) looks(look func(text string) string) string {
+func (s Span) itemSignature(look func(text string) string) string {
 	var key []byte
 	for i := range s.tokens {
 		switch text := s.text(i); {

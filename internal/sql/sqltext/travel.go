@@ -2,8 +2,8 @@ package sqltext
 
 import "strings"
 
-// Travel is rows other than a table's newest. Just one of Version, Time, Changes and File is set.
-type Travel struct {
+// TableRef is rows other than a table's newest. Just one of Version, Time, Changes and File is set.
+type TableRef struct {
 	At      Span
 	Table   Name // of a Version or a Time
 	Version Span
@@ -21,7 +21,7 @@ const (
 )
 
 // Name returns the one by which a query knows the rows, unless they have an alias.
-func (t Travel) Name() string {
+func (t TableRef) Name() string {
 	switch {
 	case t.File != nil:
 		return t.File.Name
@@ -31,8 +31,8 @@ func (t Travel) Name() string {
 	return t.Table.Text
 }
 
-// travel returns the one that starts at a token, and its end. If none does, end is 0.
-func (s Span) travel(i int) (t Travel, end int, err error) {
+// tableRef returns the one that starts at a token, and its end. If none does, end is 0.
+func (s Span) tableRef(i int) (t TableRef, end int, err error) {
 	if t.File, err = s.fileOfStar(i); t.File != nil || err != nil {
 		t.At, t.IsStar = s.slice(i, i+1), true
 		return t, i + 1, err

@@ -19,7 +19,7 @@ type Vacuum struct {
 }
 
 // Restore is RESTORE.
-type Restore struct{ Travel }
+type Restore struct{ TableRef }
 
 // tableAfterKeyword passes over an optional TABLE.
 func (p *parser) tableAfterKeyword() Name {
