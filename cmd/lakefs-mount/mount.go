@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
-	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/internal/base/metrics"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/versions"
 )

@@ -7,6 +7,7 @@ import (
 
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
 )

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
 

@@ -1,19 +1,14 @@
 package inbox
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path"
-	"reflect"
-	"strings"
 	"syscall"
 
-	"lakefs-mount/versions"
+	"lakefs-mount/internal/lake"
 )
 
 // readOptions reads and checks the input's _commit.json. Without that file, it returns the zero options.

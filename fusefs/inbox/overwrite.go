@@ -9,6 +9,7 @@ import (
 
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/lake"
 )
 
 const overwriteAdvice = `

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
 

@@ -8,6 +8,7 @@ import (
 	"path"
 	"time"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/retry"
 	"lakefs-mount/versions"

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/lake"
 )
 
 const maxNameBytes = 255

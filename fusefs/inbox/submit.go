@@ -6,6 +6,7 @@ import (
 	"path"
 
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/lake"
 )
 
 // submit commits what has been waiting, or was rejected before.

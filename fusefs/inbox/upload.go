@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/lake"
 )
 
 // phase is how far an upload has come.

@@ -1,5 +1,18 @@
 package lake
 
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"reflect"
+	"strings"
+)
+
 // OptionsName is the file at the top of a staged folder that holds the CommitOptions for its commit.
 const OptionsName = "_commit.json"
 
@@ -42,7 +55,6 @@ func (n *numeral) UnmarshalJSON(text []byte) error {
 	}
 	return nil
 }
-
 
 // Text returns the options that say how text files are read.
 func (o *CommitOptions) Text() TextOptions {
@@ -95,4 +107,3 @@ func CommitOptionNames() (names []string) {
 	}
 	return names
 }
-

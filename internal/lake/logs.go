@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -26,9 +27,9 @@ func (l *Lake) NoteLog(path string) {
 func OpenLog(lakeDir string) (*os.File, error) {
 	const flags = os.O_WRONLY | os.O_APPEND | syscall.O_NOFOLLOW | syscall.O_NONBLOCK // a pipe would block the open
 	path := filepath.Join(lakeDir, LogFile)
-	log, err := os.OpenFile(path, flags|os.O_CREATE|os.O_EXCL, access.PrivateFile)
+	log, err := os.OpenFile(path, flags|os.O_CREATE|os.O_EXCL, localfs.PrivateFile)
 	if err == nil {
-		if granted, _, err := access.Lake(lakeDir).Access(); err == nil {
+		if granted, _, err := localfs.Lake(lakeDir).Access(); err == nil {
 			granted.ForWriters().Apply(log)
 		}
 		return log, nil

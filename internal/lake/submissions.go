@@ -1,5 +1,16 @@
 package lake
 
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
 // The layout of the inputs that a mount keeps on disk, which a purge also searches. docs/format.md specifies it.
 // InboxFolder has a folder for each table id. SubmissionsFolder has a folder for each input on its way to a commit.
 const (
