@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/inbox"
 	"lakefs-mount/versions"
 )
 

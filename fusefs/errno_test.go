@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/inbox"
 	"lakefs-mount/versions"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/inbox"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta/lease"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/inbox"
 )
 
 // inboxFile is a file in write/.

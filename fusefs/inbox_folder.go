@@ -8,7 +8,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/inbox"
 )
 
 // inboxFolder is write/, or a folder in it.

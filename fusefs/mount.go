@@ -26,7 +26,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
-	"lakefs-mount/fusefs/inbox"
+	"lakefs-mount/fusefs/internal/inbox"
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/localfs"

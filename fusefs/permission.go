@@ -10,8 +10,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"lakefs-mount/fusefs/inbox"
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/fusefs/internal/inbox"
 )
 
 // findWriteGroup returns nil if there is none.
