@@ -69,7 +69,7 @@ func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 func updateWhere(test func(string) bool) write.Edit {
 	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
 		ts := e.Assign([]int{2})
-		return where(test).Select(ctx, e.Rows, false, func(places []view.Place) error {
+		return where(test).Select(ctx, e.Rows, false, func(places []view.RowID) error {
 			values := ts.Layout.NewBatch()
 			for range places {
 				values.Rows++

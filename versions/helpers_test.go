@@ -167,10 +167,10 @@ func expectSound(t *testing.T, lake *Lake) CheckResult {
 
 // where stands in for SQL. It gives test each row as JSON.
 func where(test func(row string) bool) edit.Predicate {
-	return edit.Predicate{Text: "a test", Select: func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error {
-		return rows.ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
-			texts := textio.NewJSONRows(rows.Shape.Layout, b)
-			var chosen []view.Place
+	return edit.Predicate{Text: "a test", Select: func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error {
+		return rows.ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
+			texts := textio.NewJSONRows(rows.Projection.Layout, b)
+			var chosen []view.RowID
 			for _, place := range places {
 				if test(string(texts.Next(nil))) != others {
 					chosen = append(chosen, place)
@@ -186,7 +186,7 @@ func where(test func(row string) bool) edit.Predicate {
 
 func deleteWhere(ctx context.Context, table *Table, test func(row string) bool) (Result, error) {
 	evaluate := func(ctx context.Context, e *edit.Edits) error {
-		return where(test).Select(ctx, e.Rows, false, func(places []view.Place) error {
+		return where(test).Select(ctx, e.Rows, false, func(places []view.RowID) error {
 			e.Delete(places)
 			return nil
 		})

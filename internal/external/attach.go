@@ -148,7 +148,7 @@ func (f *Attachments) open(ctx context.Context, t *read.Table) (tableState, erro
 
 func currentState(ctx context.Context, t *read.Table, follower *attached.Table) (tableState, error) {
 	history, err := follower.Current(ctx)
-	if errors.As(err, new(*view.SourceError)) && isMissing(ctx, follower.Source) {
+	if errors.As(err, new(*view.ExternalFileError)) && isMissing(ctx, follower.Source) {
 		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.Name, t.Attachment.Path)
 	}
 	return tableState{history, ctx, t}, err

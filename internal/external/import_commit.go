@@ -74,7 +74,7 @@ func (s *replayedCommit) revivesValues(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	var counts [2]int
-	for i, rows := range []view.Relation{all, all.Shape.Selected(s.having(manifest.Insert, manifest.Postimage))} {
+	for i, rows := range []view.Relation{all, all.Projection.RelationOfSelections(s.having(manifest.Insert, manifest.Postimage))} {
 		scan := rows.NewScan(ctx, columns)
 		err = errors.Join(err, scan.Each(func(b *batch.Batch) error {
 			counts[i] += s.countNew(b, scan.Layout.Columns)
@@ -119,25 +119,25 @@ func (s *replayedCommit) having(changes ...string) []manifest.Selection {
 
 // apply makes the edits, whose rows are in the schema of the step's Edit.
 func (s *replayedCommit) apply(ctx context.Context, edits *edit.Edits, sorter *spill.Sorter) error {
-	table, columns := edits.Rows.Shape.Layout, s.changes.After
+	table, columns := edits.Rows.Projection.Layout, s.changes.After
 	if s.replaces {
 		return s.replaceAll(ctx, edits)
 	}
 	columns.Schema.Fields = withNullability(columns.Schema.Fields, table.Schema.Fields)
-	shape, err := s.from.ShapeOf(columns, view.NoStamps)
+	shape, err := s.from.ShapeOf(columns, view.VersionFolder)
 	if err != nil {
 		return err
 	}
-	var replaced []view.Place
+	var replaced []view.RowID
 	if s.deletes() {
-		if replaced, err = removeRows(ctx, shape.Selected(s.having(manifest.Delete, manifest.Preimage)), edits, sorter); err != nil {
+		if replaced, err = removeRows(ctx, shape.RelationOfSelections(s.having(manifest.Delete, manifest.Preimage)), edits, sorter); err != nil {
 			return err
 		}
 	}
-	if err := copyRows(ctx, shape.Selected(s.having(manifest.Insert)), table, nil, edits.Insert); err != nil {
+	if err := copyRows(ctx, shape.RelationOfSelections(s.having(manifest.Insert)), table, nil, edits.Insert); err != nil {
 		return err
 	}
-	return updateRows(ctx, shape.Selected(s.having(manifest.Postimage)), replaced, edits)
+	return updateRows(ctx, shape.RelationOfSelections(s.having(manifest.Postimage)), replaced, edits)
 }
 
 func (s *replayedCommit) replaceAll(ctx context.Context, edits *edit.Edits) error {
@@ -145,26 +145,26 @@ func (s *replayedCommit) replaceAll(ctx context.Context, edits *edit.Edits) erro
 	if err != nil {
 		return err
 	}
-	err = edits.Rows.NewScan(ctx, nil).EachPlaced(func(_ *batch.Batch, places []view.Place) error {
+	err = edits.Rows.NewScan(ctx, nil).EachWithIDs(func(_ *batch.Batch, places []view.RowID) error {
 		edits.Delete(places)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return copyRows(ctx, rows, edits.Rows.Shape.Layout, nil, edits.Insert)
+	return copyRows(ctx, rows, edits.Rows.Projection.Layout, nil, edits.Insert)
 }
 
 var errNotInTable = errors.New("its change data has rows that the version before does not; leave out --history")
 
 // removeRows deletes the native rows that are equal to deleted ones, and returns the places of those that are equal to preimages.
-func removeRows(ctx context.Context, leaving view.Relation, edits *edit.Edits, sorter *spill.Sorter) (replaced []view.Place, err error) {
+func removeRows(ctx context.Context, leaving view.Relation, edits *edit.Edits, sorter *spill.Sorter) (replaced []view.RowID, err error) {
 	missing := leaving.Count()
-	job := match.Job{Rows: []view.Relation{edits.Rows, leaving}, Cancel: func(native, place view.Place) {
-		if missing--; leaving.Parts[place.Part()-len(edits.Rows.Parts)].Selections()[0].Change == manifest.Preimage {
+	job := match.Job{Rows: []view.Relation{edits.Rows, leaving}, Cancel: func(native, place view.RowID) {
+		if missing--; leaving.Files[place.File()-len(edits.Rows.Files)].Selections()[0].Change == manifest.Preimage {
 			replaced = append(replaced, native)
 		} else {
-			edits.Delete([]view.Place{native})
+			edits.Delete([]view.RowID{native})
 		}
 	}}
 	if err = job.Run(ctx, sorter); err == nil && missing > 0 {
@@ -174,12 +174,12 @@ func removeRows(ctx context.Context, leaving view.Relation, edits *edit.Edits, s
 }
 
 // updateRows gives each postimage any one of the places, since a version records which rows were updated, but not to what.
-func updateRows(ctx context.Context, postimages view.Relation, places []view.Place, edits *edit.Edits) error {
+func updateRows(ctx context.Context, postimages view.Relation, places []view.RowID, edits *edit.Edits) error {
 	if postimages.Count() != int64(len(places)) {
 		edits.Delete(places)
-		return copyRows(ctx, postimages, edits.Rows.Shape.Layout, nil, edits.Insert)
+		return copyRows(ctx, postimages, edits.Rows.Projection.Layout, nil, edits.Insert)
 	}
-	all := make([]int, len(edits.Rows.Shape.Layout.Columns))
+	all := make([]int, len(edits.Rows.Projection.Layout.Columns))
 	for column := range all {
 		all[column] = column
 	}

@@ -69,11 +69,11 @@ func (r *importer) checkCount(ctx context.Context, version, rows int64) error {
 }
 
 func (r *importer) create(ctx context.Context, version int64) (write.Result, error) {
-	newest, err := r.from.Folder(ctx, view.NoStamps, -1, r.from.Head())
+	newest, err := r.from.Folder(ctx, view.VersionFolder, -1, r.from.Head())
 	if err != nil {
 		return write.Result{}, err
 	}
-	first, err := r.from.Folder(ctx, view.NoStamps, -1, version)
+	first, err := r.from.Folder(ctx, view.VersionFolder, -1, version)
 	if err != nil {
 		return write.Result{}, err
 	}

@@ -27,7 +27,7 @@ func declaredSchema(s schema.Schema) schema.Schema {
 
 // copyRows visits some rows in the columns of a table. progress may be nil.
 func copyRows(ctx context.Context, rows view.Relation, table *batch.Layout, progress func(done, total int64), visit func(*batch.Batch) error) error {
-	plan, err := convert.NewPlan(rows.Shape.Layout, table, convert.Options{})
+	plan, err := convert.NewPlan(rows.Projection.Layout, table, convert.Options{})
 	if err != nil {
 		return err
 	}
@@ -45,23 +45,23 @@ func copyRows(ctx context.Context, rows view.Relation, table *batch.Layout, prog
 }
 
 func rowsAt(ctx context.Context, from *attached.History, version int64) (view.Relation, error) {
-	f, err := from.Folder(ctx, view.NoStamps, -1, version)
+	f, err := from.Folder(ctx, view.VersionFolder, -1, version)
 	if err != nil {
 		return view.Relation{}, err
 	}
 	parts, err := f.Counted(ctx, f.Files)
-	return view.Relation{Shape: f.Shape, Parts: parts}, err
+	return view.Relation{Projection: f.Shape, Files: parts}, err
 }
 
 // verifyRows fails unless some native rows are those of the source's newest version. A log may claim changes that its files do not bear out.
 func verifyRows(ctx context.Context, from *attached.History, native view.Relation, sorter *spill.Sorter) error {
-	f, err := from.Folder(ctx, view.NoStamps, -1, from.Head())
+	f, err := from.Folder(ctx, view.VersionFolder, -1, from.Head())
 	if err != nil || native.Count() == 0 {
 		return err
 	}
 	columns, equal := f.Columns, int64(0)
-	columns.Schema.Fields = withNullability(columns.Schema.Fields, native.Shape.Layout.Schema.Fields)
-	shape, err := from.ShapeOf(columns, view.NoStamps)
+	columns.Schema.Fields = withNullability(columns.Schema.Fields, native.Projection.Layout.Schema.Fields)
+	shape, err := from.ShapeOf(columns, view.VersionFolder)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func verifyRows(ctx context.Context, from *attached.History, native view.Relatio
 	for _, part := range f.Files {
 		source = append(source, manifest.Whole(part.Selections()[0].File, manifest.Delete))
 	}
-	job := match.Job{Rows: []view.Relation{native, shape.Selected(source)}, Cancel: func(_, _ view.Place) { equal++ }}
+	job := match.Job{Rows: []view.Relation{native, shape.RelationOfSelections(source)}, Cancel: func(_, _ view.RowID) { equal++ }}
 	if err = job.Run(ctx, sorter); err == nil && equal != native.Count() {
 		err = errors.New("the source's commits do not lead to the rows of its newest version; leave out --history")
 	}

@@ -57,25 +57,25 @@ func (a tableState) bounds(p read.RowPath) (after, upTo int64, err error) {
 	if upTo, err = a.resolveVersion(p.End); err == nil {
 		after, err = p.After(upTo, a.resolveVersion)
 	}
-	if err == nil && p.Stamps != view.NoStamps {
+	if err == nil && p.Kind != view.VersionFolder {
 		err = a.asNotFound(a.Check(manifest.Span{First: max(after, 0), Last: upTo}))
 	}
 	return after, upTo, err
 }
 
 // folder takes Open, or Folder where one file's own absence will tell.
-func (a tableState) folder(p read.RowPath, get func(context.Context, view.Stamps, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
+func (a tableState) folder(p read.RowPath, get func(context.Context, view.FolderKind, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
 	after, upTo, err := a.bounds(p)
 	if err != nil {
 		return nil, err
 	}
-	f, err := get(a.ctx, p.Stamps, after, upTo)
+	f, err := get(a.ctx, p.Kind, after, upTo)
 	return f, a.asNotFound(err)
 }
 
-func rowsOfFolder(ctx context.Context, f *attached.Folder, parts []*view.Part) (*read.Rows, error) {
+func rowsOfFolder(ctx context.Context, f *attached.Folder, parts []*view.ServedFile) (*read.Rows, error) {
 	parts, err := f.Counted(ctx, parts)
-	return &read.Rows{Shape: f.Shape, Parts: parts}, err
+	return &read.Rows{Projection: f.Shape, Files: parts}, err
 }
 
 // RowNode implements TableState. It leaves the source's data alone until a folder is opened, as a table's folder may list a thousand.
@@ -129,11 +129,11 @@ func (a tableState) rowFile(p read.RowPath, name string) (*read.Node, error) {
 }
 
 // fileNode returns nil for no part.
-func fileNode(f *attached.Folder, part *view.Part) *read.Node {
+func fileNode(f *attached.Folder, part *view.ServedFile) *read.Node {
 	if part == nil {
 		return nil
 	}
-	rows := func(ctx context.Context) (*read.Rows, error) { return rowsOfFolder(ctx, f, []*view.Part{part}) }
+	rows := func(ctx context.Context) (*read.Rows, error) { return rowsOfFolder(ctx, f, []*view.ServedFile{part}) }
 	return &read.Node{ModTime: part.ModTime(), Content: part, Rows: rows}
 }
 
@@ -202,7 +202,7 @@ func (a tableState) Snapshot(version string) (*read.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := a.CheckedFolder(a.ctx, view.NoStamps, -1, number)
+	f, err := a.CheckedFolder(a.ctx, view.VersionFolder, -1, number)
 	if err != nil {
 		return nil, a.asNotFound(err)
 	}

@@ -53,7 +53,7 @@ func (c *cursor) load(to link) error {
 		return nil
 	})
 	if err != nil {
-		return view.BlobFault(&c.run.Blob, err)
+		return view.BlobError(&c.run.Blob, err)
 	}
 	l.block, l.at = parseBlock(l.memory), 0
 	c.loaded++

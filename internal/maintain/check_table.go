@@ -190,7 +190,7 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 		return err
 	}
 	table := keyed.Table{Runs: write.RunsIn(d, runs), DigestsFrom: d.DigestsFrom}
-	if table.Shape, err = view.NewShape(read.ViewOf(entry.ID, d, t.Store), view.NoStamps); err != nil {
+	if table.Shape, err = view.NewProjection(read.ViewOf(entry.ID, d, t.Store), view.VersionFolder); err != nil {
 		return err
 	}
 	options := keyed.Options{Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine)}

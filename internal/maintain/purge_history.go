@@ -93,7 +93,7 @@ func startPurge(ctx context.Context, txn *write.Txn, s write.State) (*purge.Job,
 	}
 	job.Key, job.Precombine, job.Stage = d.ColumnsOf(d.Key), d.ColumnsOf(d.Precombine), stage.Options{Pending: txn.Pending, ScratchDir: txn.ScratchDir, Sizes: txn.Table.Lake.Sizes}
 	job.Meanings = func(run inventory.Run) []purge.Meaning { return meaningsOf(run, definitions[run.Definition], d) }
-	job.Namesakes, job.ShapeWith = shadowed, func(namesakes []schema.Field) (*view.Shape, error) {
+	job.Namesakes, job.ShapeWith = shadowed, func(namesakes []schema.Field) (*view.Projection, error) {
 		other := d
 		other.Schema.Fields = slices.Clone(d.Schema.Fields)
 		for _, f := range namesakes {
@@ -163,8 +163,8 @@ func (p *tablePurge) effect(ctx context.Context, s write.Head, keys *keyed.Write
 		for _, literal := range where.Literals {
 			job.Terms.Add(literal)
 		}
-		job.Select = func(rows view.Relation, visit func(view.Place)) error {
-			return where.Select(ctx, rows, false, func(places []view.Place) error {
+		job.Select = func(rows view.Relation, visit func(view.RowID)) error {
+			return where.Select(ctx, rows, false, func(places []view.RowID) error {
 				for _, place := range places {
 					visit(place)
 				}
@@ -177,7 +177,7 @@ func (p *tablePurge) effect(ctx context.Context, s write.Head, keys *keyed.Write
 	if e = s.NoEffect(); err == nil {
 		purged, err = job.Find(ctx)
 	}
-	if misfit, is := errors.AsType[*view.MisfitError](err); is {
+	if misfit, is := errors.AsType[*view.ValueError](err); is {
 		err = fmt.Errorf("nothing was purged, since a row of an older version does not fit the newest columns (%w); "+
 			"vacuum the versions in which that column has another type, and purge again", misfit)
 	}

@@ -82,11 +82,11 @@ func (l *Tree) merge(ctx context.Context, folder *Node) error {
 		return err
 	}
 	room := l.CacheFiles.Load().Limit() / 2
-	for i := 0; i < len(rows.Parts) && err == nil && ctx.Err() == nil; i++ {
+	for i := 0; i < len(rows.Files) && err == nil && ctx.Err() == nil; i++ {
 		var needed int64
-		if needed, err = rows.Parts[i].MergedBytes(ctx); err == nil && needed > 0 && needed <= room {
+		if needed, err = rows.Files[i].MergedBytes(ctx); err == nil && needed > 0 && needed <= room {
 			room -= needed
-			_, err = rows.Parts[i].Size(ctx)
+			_, err = rows.Files[i].Size(ctx)
 		}
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 )
 
 // changes returns the files of a folder of changes/. It takes a transaction for each block, which keeps writers' waits short.
-func (t *Table) changes(ctx context.Context, shape *view.Shape, f rowFolder) (parts []*view.Part, err error) {
+func (t *Table) changes(ctx context.Context, shape *view.Projection, f rowFolder) (parts []*view.ServedFile, err error) {
 	for blocks := view.Blocks(f.after+1, f.upTo.Version); len(blocks) > 0 && err == nil; blocks = blocks[1:] {
 		err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
 			if err := lake.CheckKept(tx, entry, manifest.Span{First: max(f.after, 0), Last: f.upTo.Version}); err != nil { // a listing may have no lease
@@ -26,14 +26,14 @@ func (t *Table) changes(ctx context.Context, shape *view.Shape, f rowFolder) (pa
 }
 
 type blockKey struct {
-	shape  *view.Shape
+	shape  *view.Projection
 	block  view.Block
 	commit string // its last
 	purges int64
 }
 
 // blockParts are the files of a block of commits, which only a purge changes.
-type blockParts []*view.Part
+type blockParts []*view.ServedFile
 
 var _ base.Heavy = blockParts{}
 
@@ -47,7 +47,7 @@ func (parts blockParts) Bytes() int {
 	return total
 }
 
-func (l *Tree) changeParts(tx *meta.Tx, entry meta.Table, shape *view.Shape, block view.Block) (blockParts, error) {
+func (l *Tree) changeParts(tx *meta.Tx, entry meta.Table, shape *view.Projection, block view.Block) (blockParts, error) {
 	return l.blocks.Get(0, blockKey{shape, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockParts, error) {
 		var changes []manifest.Selection
 		for version := block.First; version <= block.Last(); version++ {
@@ -61,6 +61,6 @@ func (l *Tree) changeParts(tx *meta.Tx, entry meta.Table, shape *view.Shape, blo
 			}
 			changes = append(changes, more...)
 		}
-		return shape.ChangeParts(block, changes), nil
+		return shape.ServeChanges(block, changes), nil
 	})
 }

@@ -73,7 +73,7 @@ func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOpt
 	case FormatDelta:
 		return errors.New("delta is not text; use ExportDelta")
 	}
-	text := textio.NewWriter(w, r.Shape.Layout, textio.Format(options.Format))
+	text := textio.NewWriter(w, r.Projection.Layout, textio.Format(options.Format))
 	stored, err := r.textOptions(ctx, options.Standard)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func listing(ctx context.Context, f rowFolder) context.Context {
 
 // leasedPart is a file of a row folder. While it is open, it may need its objects again.
 type leasedPart struct {
-	*view.Part
+	*view.ServedFile
 	table *Table
 	// needs returns versions that have those objects. Which ones changes, as a mount keeps a content for as long as any folder has it.
 	needs func(*meta.Tx, meta.Table) ([]manifest.Span, error)
@@ -45,7 +45,7 @@ func (p leasedPart) FolderLeaser() func(context.Context) error {
 
 // Open implements view.Content.
 func (p leasedPart) Open(ctx context.Context) (*view.Reader, error) {
-	r, err := p.Part.Open(ctx)
+	r, err := p.ServedFile.Open(ctx)
 	if err != nil || len(p.Selections()) == 0 || r.Whole() != nil { // its one object is open on this machine
 		return r, err
 	}

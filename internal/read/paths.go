@@ -35,7 +35,7 @@ type TableState interface {
 
 // RowPath is what a path says of a row folder. Its versions are as the user gave them.
 type RowPath struct {
-	Stamps     view.Stamps
+	Kind       view.FolderKind
 	start, End string // start is empty from before v0
 	isSingle   bool   // it has the changes of just its end
 }
@@ -48,10 +48,10 @@ func ParseRowPath(parts []string) (p RowPath, rest []string, isRows bool, err er
 		return RowPath{End: parts[0]}, parts[1:], true, nil
 	case len(parts) == 1:
 	case parts[0] == changesFolder:
-		p, err = parseRange(view.ChangeStamps, parts[1])
+		p, err = parseRange(view.ChangesFolder, parts[1])
 		return p, parts[2:], true, err
 	case parts[0] == incrementalFolder:
-		p, err = parseRange(view.CommitStamps, parts[1])
+		p, err = parseRange(view.IncrementalFolder, parts[1])
 		return p, parts[2:], true, err
 	case parts[0] == atFolder:
 		if _, isTime := scalar.ParseInstant(parts[1]); !isTime {
@@ -64,13 +64,13 @@ func ParseRowPath(parts []string) (p RowPath, rest []string, isRows bool, err er
 	return p, nil, false, nil
 }
 
-func parseRange(stamps view.Stamps, name string) (RowPath, error) {
+func parseRange(stamps view.FolderKind, name string) (RowPath, error) {
 	start, end, isRange := strings.Cut(name, "..")
 	switch {
 	case isRange:
-		return RowPath{Stamps: stamps, start: start, End: cmp.Or(end, lake.Latest)}, nil
-	case stamps == view.ChangeStamps && lake.IsNumbered(name):
-		return RowPath{Stamps: stamps, End: name, isSingle: true}, nil
+		return RowPath{Kind: stamps, start: start, End: cmp.Or(end, lake.Latest)}, nil
+	case stamps == view.ChangesFolder && lake.IsNumbered(name):
+		return RowPath{Kind: stamps, End: name, isSingle: true}, nil
 	}
 	return RowPath{}, lake.NotFound("%q is not a range; give one like 3..7, 3.. or ..7, whose ends are versions, tags or times", name)
 }

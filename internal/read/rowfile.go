@@ -17,21 +17,21 @@ type fileSearch struct {
 	// block is set for a file of changes/, which needs all these versions. Any other needs just one of those above.
 	block *manifest.Span
 	// partIn returns nil if a definition has no such part.
-	partIn func(*view.Shape) (*view.Part, error)
+	partIn func(*view.Projection) (*view.ServedFile, error)
 }
 
 // rowFile finds a file by its name alone, without loading the folder.
 func (t tableTree) rowFile(f rowFolder, name string) (*Node, error) {
 	s := fileSearch{rowFolder: f, name: name, versions: manifest.Span{Last: f.ceiling}}
-	if block, number, isChange := view.BlockOf(name); isChange {
+	if block, number, isChange := view.ParseChangeFileName(name); isChange {
 		return t.changeFile(s, block, number)
 	}
-	named, isPart := view.FileOf(name)
+	named, isPart := view.ParseFileName(name)
 	switch {
-	case !isPart || named.Seq > 0 && f.stamps == view.ChangeStamps || named.After >= 0 && f.stamps == view.NoStamps:
+	case !isPart || named.Seq > 0 && f.stamps == view.ChangesFolder || named.After >= 0 && f.stamps == view.VersionFolder:
 		return nil, nil
-	case named.Seq == 0 && (f.moves || f.stamps != view.NoStamps || f.upTo.Rows == 0):
-		s.partIn = func(shape *view.Shape) (*view.Part, error) { return shape.Empty(), nil }
+	case named.Seq == 0 && (f.moves || f.stamps != view.VersionFolder || f.upTo.Rows == 0):
+		s.partIn = func(shape *view.Projection) (*view.ServedFile, error) { return shape.Empty(), nil }
 		return t.matchName(s)
 	}
 	r, found, err := t.tx.ManifestEntrySince(t.entry.ID, named.Seq, named.Revised)
@@ -43,19 +43,19 @@ func (t tableTree) rowFile(f rowFolder, name string) (*Node, error) {
 		after = named.After
 	}
 	s.versions = r.Versions()
-	s.partIn = func(shape *view.Shape) (*view.Part, error) { return shape.PartAfter(t.ctx, r.File, after) }
+	s.partIn = func(shape *view.Projection) (*view.ServedFile, error) { return shape.ServeAfter(t.ctx, r.File, after) }
 	return t.matchName(s)
 }
 
 func (t tableTree) changeFile(s fileSearch, block view.Block, number int) (*Node, error) {
-	if s.stamps != view.ChangeStamps || block.First <= s.floor || block.Last() > s.ceiling {
+	if s.stamps != view.ChangesFolder || block.First <= s.floor || block.Last() > s.ceiling {
 		return nil, nil
 	}
 	s.versions.First, s.block = block.Last(), &manifest.Span{First: max(block.First-1, 0), Last: block.Last()}
 	if err := lake.CheckKept(t.tx, t.entry, *s.block); err != nil {
 		return nil, err
 	}
-	s.partIn = func(shape *view.Shape) (*view.Part, error) {
+	s.partIn = func(shape *view.Projection) (*view.ServedFile, error) {
 		parts, err := t.table.Tree.changeParts(t.tx, t.entry, shape, block)
 		if number >= len(parts) {
 			return nil, err
@@ -106,9 +106,9 @@ func (t tableTree) matchName(s fileSearch) (*Node, error) {
 }
 
 // node returns that of a part which a version shows.
-func (s fileSearch) node(table *Table, shape *view.Shape, part *view.Part, version int64) *Node {
+func (s fileSearch) node(table *Table, shape *view.Projection, part *view.ServedFile, version int64) *Node {
 	versions := s.versions
-	content := leasedPart{Part: part, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
+	content := leasedPart{ServedFile: part, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
 	if !s.moves {
 		content.folder = s.needs()
 	} else if s.after >= 0 {
@@ -122,6 +122,6 @@ func (s fileSearch) node(table *Table, shape *view.Shape, part *view.Part, versi
 		content.folder = append(content.folder, *block)
 		content.needs = func(*meta.Tx, meta.Table) ([]manifest.Span, error) { return []manifest.Span{*block}, nil }
 	}
-	rows := rowsIn(shape, []*view.Part{part})
+	rows := rowsIn(shape, []*view.ServedFile{part})
 	return &Node{ModTime: part.ModTime(), Content: content, Rows: func(context.Context) (*Rows, error) { return rows, nil }}
 }

@@ -14,7 +14,7 @@ import (
 
 // rowFolder is a folder of rows: of a version, or with stamps, of the commits after one version up to another.
 type rowFolder struct {
-	stamps view.Stamps
+	stamps view.FolderKind
 	after  int64 // -1 from the start
 	upTo   meta.Commit
 
@@ -40,9 +40,9 @@ func folderUpTo(tx *meta.Tx, entry meta.Table, version string) (f rowFolder, err
 // needs returns the versions without which the folder is gone.
 func (f rowFolder) needs() []manifest.Span {
 	switch {
-	case f.stamps == view.ChangeStamps && f.follows:
+	case f.stamps == view.ChangesFolder && f.follows:
 		return []manifest.Span{{First: max(f.after, 0), Last: lease.MaxNumber}}
-	case f.stamps == view.ChangeStamps:
+	case f.stamps == view.ChangesFolder:
 		return []manifest.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
 	case f.after >= 0:
 		return []manifest.Span{manifest.SpanOf(f.after), manifest.SpanOf(f.upTo.Version)}
@@ -52,10 +52,10 @@ func (f rowFolder) needs() []manifest.Span {
 
 // find returns the folder that the path means in a transaction.
 func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
-	if f, err = folderUpTo(tx, entry, p.End); err != nil || p.Stamps == view.NoStamps {
+	if f, err = folderUpTo(tx, entry, p.End); err != nil || p.Kind == view.VersionFolder {
 		return f, err
 	}
-	f.stamps = p.Stamps
+	f.stamps = p.Kind
 	f.after, err = p.After(f.upTo.Version, func(version string) (int64, error) {
 		c, err := lake.FindVersion(tx, entry, version)
 		return c.Version, err
@@ -88,7 +88,7 @@ func (t tableTree) RowNode(folder RowPath, name string) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, part := range rows.Parts {
+		for _, part := range rows.Files {
 			children = append(children, Child{Name: part.Name(), Content: part})
 		}
 		return children, nil
@@ -98,7 +98,7 @@ func (t tableTree) RowNode(folder RowPath, name string) (*Node, error) {
 
 // rowsOf leases a folder's versions, and returns its rows.
 func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolder, err error) {
-	var shape *view.Shape
+	var shape *view.Projection
 	var records []manifest.Entry
 	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
 		if f, err = folder.find(tx, entry); err == nil {
@@ -109,8 +109,8 @@ func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolde
 	if err != nil {
 		return nil, f, err
 	}
-	var parts []*view.Part
-	if f.stamps == view.ChangeStamps {
+	var parts []*view.ServedFile
+	if f.stamps == view.ChangesFolder {
 		parts, err = t.changes(ctx, shape, f)
 	} else {
 		parts, err = partsAfter(ctx, shape, records, f.after)
@@ -119,19 +119,19 @@ func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolde
 }
 
 // openFolder returns no records for one of changes/.
-func (l *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f rowFolder) (shape *view.Shape, records []manifest.Entry, err error) {
+func (l *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f rowFolder) (shape *view.Projection, records []manifest.Entry, err error) {
 	if err := l.Lease(ctx, tx, entry, f.needs()...); err != nil {
 		return nil, nil, err
 	}
-	if shape, err = l.shape(tx, entry.ID, f.upTo.Definition, f.stamps); err == nil && f.stamps != view.ChangeStamps {
+	if shape, err = l.shape(tx, entry.ID, f.upTo.Definition, f.stamps); err == nil && f.stamps != view.ChangesFolder {
 		records, err = lake.VerifiedManifest(tx, entry, f.upTo)
 	}
 	return shape, records, err
 }
 
-func partsAfter(ctx context.Context, shape *view.Shape, records []manifest.Entry, version int64) (parts []*view.Part, err error) {
+func partsAfter(ctx context.Context, shape *view.Projection, records []manifest.Entry, version int64) (parts []*view.ServedFile, err error) {
 	for _, r := range records {
-		if part, err := shape.PartAfter(ctx, r.File, version); err != nil {
+		if part, err := shape.ServeAfter(ctx, r.File, version); err != nil {
 			return nil, err
 		} else if part != nil {
 			parts = append(parts, part)
@@ -157,7 +157,7 @@ func (l *Tree) Rows(ctx context.Context, path string) (*Rows, error) {
 	}
 	name, _, _ := strings.Cut(path, "/")
 	table, err := l.Table(ctx, name)
-	return &Rows{Shape: rows.Shape, Parts: rows.Parts, table: table}, err
+	return &Rows{Projection: rows.Projection, Files: rows.Files, table: table}, err
 }
 
 // resolveOrLatest resolves a path that the user gave, in which a bare table means its newest version.

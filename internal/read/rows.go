@@ -19,16 +19,16 @@ import (
 
 // Rows is a fixed set of rows: what a row folder, or one file in it, holds.
 type Rows struct {
-	Shape *view.Shape
-	Parts []*view.Part
-	table *Table // whose options their text follows; may be nil
+	Projection *view.Projection
+	Files      []*view.ServedFile
+	table      *Table // whose options their text follows; may be nil
 }
 
-func rowsIn(shape *view.Shape, parts []*view.Part) *Rows {
+func rowsIn(shape *view.Projection, parts []*view.ServedFile) *Rows {
 	if len(parts) == 0 {
-		parts = []*view.Part{shape.Empty()}
+		parts = []*view.ServedFile{shape.Empty()}
 	}
-	return &Rows{Shape: shape, Parts: parts}
+	return &Rows{Projection: shape, Files: parts}
 }
 
 // Snapshot is one version of a table.
@@ -80,7 +80,7 @@ func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]
 			if err != nil {
 				return err
 			}
-			found[name] = rowsIn(shape, shape.Whole(manifest.Files(records)).Parts).Relation()
+			found[name] = rowsIn(shape, shape.RelationOfFiles(manifest.Files(records)).Files).Relation()
 		}
 		return nil
 	})
@@ -98,10 +98,12 @@ func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]
 }
 
 // Relation is for package sqlrun.
-func (r *Rows) Relation() view.Relation { return view.Relation{Shape: r.Shape, Parts: r.Parts} }
+func (r *Rows) Relation() view.Relation {
+	return view.Relation{Projection: r.Projection, Files: r.Files}
+}
 
 // Schema returns the columns of the rows. The caller must not change it.
-func (r *Rows) Schema() schema.Schema { return r.Shape.Layout.Schema }
+func (r *Rows) Schema() schema.Schema { return r.Projection.Layout.Schema }
 
 // Count returns the number of rows.
 func (r *Rows) Count() int64 { return r.Relation().Count() }
@@ -109,7 +111,7 @@ func (r *Rows) Count() int64 { return r.Relation().Count() }
 // Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
 func (r *Rows) Stored() (files int, bytes int64) {
 	seen := map[string]bool{}
-	for _, part := range r.Parts {
+	for _, part := range r.Files {
 		for _, selection := range part.Selections() {
 			if f := selection.File; !seen[f.Object] {
 				seen[f.Object], bytes = true, bytes+f.Size
@@ -125,7 +127,7 @@ func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
 		stopped := errors.New("stopped")
 		err := r.Scan(ctx, func(b *batch.Batch) error {
-			rows := textio.NewJSONRows(r.Shape.Layout, b)
+			rows := textio.NewJSONRows(r.Projection.Layout, b)
 			for range b.Rows {
 				if !yield(rows.Next(nil), nil) {
 					return stopped
@@ -140,13 +142,13 @@ func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
 }
 
 func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) (err error) {
-	for i := 0; i < len(r.Parts) && err == nil; i++ {
-		err = r.Parts[i].Scan(ctx, func(b *batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) })
+	for i := 0; i < len(r.Files) && err == nil; i++ {
+		err = r.Files[i].Scan(ctx, func(b *batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) })
 	}
 	return err
 }
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.
 func (r *Rows) WriteParquet(ctx context.Context, w io.Writer) error {
-	return r.Shape.Write(ctx, w, r.Parts...)
+	return r.Projection.Write(ctx, w, r.Files...)
 }

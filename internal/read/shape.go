@@ -20,7 +20,7 @@ type shapeKey struct {
 	table      string
 	definition int64
 	commit     string // that made it
-	stamps     view.Stamps
+	stamps     view.FolderKind
 }
 
 // commitID tells a version from one that had its number before a database was put back to an earlier state.
@@ -30,18 +30,18 @@ func commitID(tx *meta.Tx, table string, version int64) string {
 }
 
 // shape returns how a definition shows files. Definitions never change, so one epoch serves for ever.
-func (l *Tree) shape(tx *meta.Tx, table string, definition int64, stamps view.Stamps) (*view.Shape, error) {
-	return l.shapes.Get(0, shapeKey{table, definition, commitID(tx, table, definition), stamps}, func() (*view.Shape, error) {
+func (l *Tree) shape(tx *meta.Tx, table string, definition int64, stamps view.FolderKind) (*view.Projection, error) {
+	return l.shapes.Get(0, shapeKey{table, definition, commitID(tx, table, definition), stamps}, func() (*view.Projection, error) {
 		d, err := tx.Definition(table, definition)
 		if err != nil {
 			return nil, err
 		}
-		if stamps == view.ChangeStamps {
+		if stamps == view.ChangesFolder {
 			d.Schema.Fields = WithOldRows(d.Schema.Fields, &d, true)
 		}
 		t := ViewOf(table, d, l.Store)
 		t.Cache = &l.cache
-		return view.NewShape(t, stamps)
+		return view.NewProjection(t, stamps)
 	})
 }
 

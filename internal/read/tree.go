@@ -16,7 +16,7 @@ type Tree struct {
 
 	cache   view.Cache
 	readers readers
-	shapes  base.Memo[shapeKey, *view.Shape]
+	shapes  base.Memo[shapeKey, *view.Projection]
 	blocks  base.Memo[blockKey, blockParts]
 	nodes   base.Memo[string, *Node] // by path, at one revision of the metadata
 }

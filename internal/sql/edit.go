@@ -18,7 +18,7 @@ func (r *run) edit(ctx context.Context, s *sqltext.Edit) (Outcome, error) {
 func (r *run) editTable(ctx context.Context, table *read.Table, s *sqltext.Edit) (write.Result, error) {
 	evaluate := func(ctx context.Context, edits *edit.Edits) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
-			e := &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Shape.Layout.Schema}
+			e := &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Projection.Layout.Schema}
 			return e.evaluate()
 		})
 	}

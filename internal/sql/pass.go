@@ -65,7 +65,7 @@ func (e *editor) runPass(p pass) error {
 	if err != nil {
 		return err
 	}
-	var places []view.Place
+	var places []view.RowID
 	var picker batch.Picker
 	return query.each(layout, func(b *batch.Batch) error {
 		places = appendPositions(places[:0], &b.Columns[positionAt])
@@ -89,9 +89,9 @@ func (e *editor) runPass(p pass) error {
 	})
 }
 
-func appendPositions(places []view.Place, column *batch.Column) []view.Place {
+func appendPositions(places []view.RowID, column *batch.Column) []view.RowID {
 	for i := range column.Values() {
-		places = append(places, view.Place(batch.Int(column.Value(i))))
+		places = append(places, view.RowID(batch.Int(column.Value(i))))
 	}
 	return places
 }
@@ -149,7 +149,7 @@ func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layo
 		if len(s.targets) == 0 {
 			continue
 		}
-		into := e.edits.Rows.Shape.Layout
+		into := e.edits.Rows.Projection.Layout
 		if s.Action != sqltext.Inserts {
 			var set []int
 			for _, t := range s.targets {
@@ -169,10 +169,10 @@ func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layo
 }
 
 // apply does a step to its rows of a batch.
-func (e *editor) apply(s *step, b *batch.Batch, places []view.Place, picker *batch.Picker) error {
+func (e *editor) apply(s *step, b *batch.Batch, places []view.RowID, picker *batch.Picker) error {
 	if len(s.rows) < b.Rows {
 		all := places
-		places = make([]view.Place, len(s.rows))
+		places = make([]view.RowID, len(s.rows))
 		for i, row := range s.rows {
 			places[i] = all[row]
 		}

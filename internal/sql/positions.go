@@ -21,7 +21,7 @@ func (sc *scope) withPositions(rows view.Relation, alias string, expressions ...
 		}
 	}
 	call, place := sc.register(rows, true)
-	table, name := rows.Shape.Layout.Schema, sqltext.Quote(alias)
+	table, name := rows.Projection.Layout.Schema, sqltext.Quote(alias)
 	if table.Find(alias) < 0 && slices.ContainsFunc(expressions, func(e sqltext.Span) bool { return e.NamesRow(alias) }) {
 		// A column comes before a table of the same name.
 		call = "(SELECT *, struct_pack(*COLUMNS(* EXCLUDE (" + place + "))) AS " + name + " FROM " + call + ")"

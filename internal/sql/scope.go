@@ -69,7 +69,7 @@ func (sc *scope) openTables() error {
 	tables, err := sc.lake.Relations(sc.ctx, sc.names())
 	for name, rows := range tables {
 		if err == nil {
-			sc.tables[schema.Fold(name)] = &rows.Shape.Layout.Schema
+			sc.tables[schema.Fold(name)] = &rows.Projection.Layout.Schema
 			err = sc.engine.Exec(sc.ctx, "CREATE OR REPLACE VIEW "+sqltext.Quote(name)+" AS "+sc.queryOf(rows))
 		}
 	}
@@ -83,7 +83,7 @@ func (sc *scope) queryOf(rows view.Relation) string {
 
 // register returns the SQL for some rows, and for their column of places.
 func (sc *scope) register(rows view.Relation, hasPlaces bool) (call, place string) {
-	source := &duck.Table{Layout: rows.Shape.Layout, Rows: rows, PositionColumn: positionColumn(rows.Shape.Layout.Schema), HasPositions: hasPlaces}
+	source := &duck.Table{Layout: rows.Projection.Layout, Rows: rows, PositionColumn: positionColumn(rows.Projection.Layout.Schema), HasPositions: hasPlaces}
 	if sc.options.Progress != nil && sc.tableName.Text != "" {
 		unread := rows.Count()
 		source.Progress = func(rows int64) {

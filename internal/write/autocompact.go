@@ -15,7 +15,7 @@ import (
 
 // autoCompact merges small files in the partitions to which an effect adds one, if they have become too many.
 // It finds them in a list for each partition, so its cost does not follow the table. It returns runs for the top of the index.
-func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Shape, e *Effect) ([]manifest.IndexRun, error) {
+func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
 	d := e.Definition
 	if d.Options[lake.AutoCompactOption] == strconv.FormatBool(false) || txn.newEntry != nil {
 		return nil, nil

@@ -97,7 +97,7 @@ func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, upd
 		return outcome, staged.Abandon(err)
 	}
 	anchors := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy))
-	edits := edit.New(shape.Whole(manifest.Files(h.Files)), anchors, staged, s.txn.NewSorter())
+	edits := edit.New(shape.RelationOfFiles(manifest.Files(h.Files)), anchors, staged, s.txn.NewSorter())
 	defer edits.Close()
 	if err = op.Evaluate(ctx, edits); err == nil {
 		outcome, err = edits.Apply(ctx, updates)

@@ -65,12 +65,12 @@ func (op Overwrite) checkStaged(ctx context.Context, l *loader) error {
 	if err != nil {
 		return err
 	}
-	staged := view.Relation{Shape: shape}
+	staged := view.Relation{Projection: shape}
 	for _, f := range l.files {
 		f.Written = l.start.Entry.Head + 1
-		staged.Parts = append(staged.Parts, shape.Part(f))
+		staged.Files = append(staged.Files, shape.Serve(f))
 	}
-	return op.Where.Select(ctx, staged, true, func(places []view.Place) error {
+	return op.Where.Select(ctx, staged, true, func(places []view.RowID) error {
 		row, err := edit.Describe(ctx, staged, places[0])
 		if err != nil {
 			return err
@@ -98,11 +98,11 @@ func (op Overwrite) remove(ctx context.Context, l *loader, h Head) error {
 	return nil
 }
 
-func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, shape *view.Shape) error {
-	rows := shape.Whole(manifest.Files(h.Files))
+func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, shape *view.Projection) error {
+	rows := shape.RelationOfFiles(manifest.Files(h.Files))
 	edits := edit.New(rows, nil, nil, txn.NewSorter())
 	defer edits.Close()
-	err := op.Where.Select(ctx, rows, false, func(places []view.Place) error {
+	err := op.Where.Select(ctx, rows, false, func(places []view.RowID) error {
 		edits.Delete(places)
 		return nil
 	})

@@ -33,8 +33,8 @@ func (t *Txn) rehearse(ctx context.Context, store storage.Store, scratchDir stri
 }
 
 // Shape returns how a definition shows the table's files, the pending ones included.
-func (t *Txn) Shape(d meta.Definition) (*view.Shape, error) {
-	return view.NewShape(read.ViewOf(t.Table.ID, d, t.Pending), view.NoStamps)
+func (t *Txn) Shape(d meta.Definition) (*view.Projection, error) {
+	return view.NewProjection(read.ViewOf(t.Table.ID, d, t.Pending), view.VersionFolder)
 }
 
 // NewSorter returns a sorter that spills to the write's scratch folder.

@@ -105,7 +105,7 @@ func checkColumnName(name string) error {
 
 // isChangeColumn reports whether changes/ adds a column of this name.
 func isChangeColumn(name string) bool {
-	return schema.Schema{Fields: view.ChangeStamps.Fields()}.Find(name) >= 0
+	return schema.Schema{Fields: view.ChangesFolder.CommitFields()}.Find(name) >= 0
 }
 
 // role is a job that some columns have in a table.

@@ -91,7 +91,7 @@ func (s *staging) nextDefinition(on State) (d meta.Definition, altered []string,
 }
 
 // nextShape returns how the definition that the write leaves shows the table's files.
-func (s *staging) nextShape(on State) (*view.Shape, error) {
+func (s *staging) nextShape(on State) (*view.Projection, error) {
 	next, _, err := s.nextDefinition(on)
 	if err != nil {
 		return nil, err
@@ -154,13 +154,13 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manife
 
 // tombstones returns index runs for the rows that a statement or an overwrite deletes, so that an older
 // row that arrives late is ignored. An upsert or a delete by key has made its own.
-func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Shape, e *Effect) ([]manifest.IndexRun, error) {
+func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
 	deleted := slices.DeleteFunc(slices.Clone(e.Changes), func(c manifest.Selection) bool { return c.Change != manifest.Delete })
 	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.mode >= keyed.Upsert {
 		return nil, nil
 	}
-	runs, err := keyed.Tombstones(ctx, s.options(shape.Layout), shape.Selected(deleted), h.Revision.Version)
-	if view.IsCertain(err) { // an overwrite is one way to get rid of a damaged file
+	runs, err := keyed.Tombstones(ctx, s.options(shape.Layout), shape.RelationOfSelections(deleted), h.Revision.Version)
+	if view.IsPermanentDamage(err) { // an overwrite is one way to get rid of a damaged file
 		return keyed.TombstonesFromIndex(ctx, s.txn.Pending, RunsIn(e.Definition, h.Runs), deleted, h.Revision.Version)
 	}
 	return runs, err

@@ -27,9 +27,9 @@ func sameValues(a, b *schema.Type) bool {
 		a.Length == b.Length && a.Unit == b.Unit && (a.Zone == "") == (b.Zone == "")
 }
 
-// castFor returns the cast between two scalar types, which is nil if none is needed.
+// CastFor returns the cast between two scalar types, which is nil if none is needed.
 // Text and numbers are taken for a mistake in each other's columns, unless the type was declared.
-func castFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
+func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	if sameValues(from, to) {
 		return nil, true
 	}
@@ -76,17 +76,17 @@ func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
 	number, uuidBytes := &schema.Type{Kind: schema.Uint8}, &schema.Type{Kind: schema.Binary, Length: 16}
 	switch {
 	case from.Kind == schema.Bool && scalar.IsNumber(to.Kind):
-		c, _ = castFor(number, to, true)
+		c, _ = CastFor(number, to, true)
 		return Cast(boolToNumber).then(c), true
 	case scalar.IsNumber(from.Kind) && to.Kind == schema.Bool:
-		c, _ = castFor(from, number, true)
+		c, _ = CastFor(from, number, true)
 		return c.then(numberToBool), true
 	case from.Kind == schema.UUID && to.Kind == schema.Binary:
 		from = uuidBytes
 	case from.Kind == schema.Binary && to.Kind == schema.UUID:
 		to = uuidBytes
 	}
-	return castFor(from, to, true)
+	return CastFor(from, to, true)
 }
 
 // checkingNumerals makes a cast from a string refuse what scalar.CheckNumeral does. advice is added to the reason.

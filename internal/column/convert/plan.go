@@ -237,7 +237,7 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 		rule.cast, possible = alteringCast(rule.from, &target.Field.Type)
 		rule.cast = rule.cast.checkingNumerals(rule.from, &target.Field.Type, keepsIDs, " (if the number is meant, CAST it)")
 	default:
-		rule.cast, possible = castFor(rule.from, &target.Field.Type, p.options.Declared[target.Column] || target.Field.Untyped)
+		rule.cast, possible = CastFor(rule.from, &target.Field.Type, p.options.Declared[target.Column] || target.Field.Untyped)
 		if !p.options.LooseNumbers {
 			rule.cast = rule.cast.checkingNumerals(rule.from, &target.Field.Type, keepsIDs, " (if the number is meant, give --numbers loose)")
 		}

@@ -110,17 +110,17 @@ func (h *History) readChangeData(ctx context.Context, files []manifest.File) (ro
 	}
 	kinds := []string{manifest.Delete, manifest.Preimage, manifest.Postimage, manifest.Insert}
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
-	shape, err := h.ShapeOf(columns, view.NoStamps)
+	shape, err := h.ShapeOf(columns, view.VersionFolder)
 	if err == nil {
 		files, err = withRowCounts(ctx, h.Source, files)
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		positions := make([]roaring.Bitmap, len(kinds))
-		err = shape.Whole(files[i : i+1]).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		err = shape.RelationOfFiles(files[i : i+1]).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
 			for row, place := range places {
 				kind := slices.Index(kinds, string(b.Columns[0].Value(row)))
 				if kind < 0 {
-					return view.BlobFault(&files[i].Blob, fmt.Errorf("it has the unknown %s %.40q", view.ChangeColumn, b.Columns[0].Value(row)))
+					return view.BlobError(&files[i].Blob, fmt.Errorf("it has the unknown %s %.40q", view.ChangeColumn, b.Columns[0].Value(row)))
 				}
 				positions[kind].Add(place.Position())
 			}
@@ -139,7 +139,7 @@ func (h *History) difference(ctx context.Context, compared foreign.Columns, remo
 		return whole(added, manifest.Insert), nil
 	}
 	compared.Schema.Fields = Nullable(compared.Schema.Fields)
-	shape, err := h.ShapeOf(compared, view.NoStamps)
+	shape, err := h.ShapeOf(compared, view.VersionFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +169,7 @@ func whole(files []manifest.File, change string) []manifest.Selection {
 }
 
 // dropUnmovedRows takes from both sides the rows that they have at one position of one file.
-func dropUnmovedRows(ctx context.Context, shape *view.Shape, coming, leaving []manifest.Selection) error {
+func dropUnmovedRows(ctx context.Context, shape *view.Projection, coming, leaving []manifest.Selection) error {
 	identity := func(f *manifest.File) string { return f.Object + "\x00" + shape.Partition(f).Key() }
 	byFile := make(map[string]*manifest.Selection, len(leaving))
 	for i := range leaving {
@@ -194,15 +194,15 @@ func dropUnmovedRows(ctx context.Context, shape *view.Shape, coming, leaving []m
 }
 
 // matchRows leaves out each row that comes and later leaves. With a key, the others that have the same become updates.
-func (h *History) matchRows(ctx context.Context, shape *view.Shape, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
+func (h *History) matchRows(ctx context.Context, shape *view.Projection, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
 	cancelled, paired := make([]roaring.Bitmap, len(rows)), make([]roaring.Bitmap, len(rows))
-	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.Place) {
-		return func(coming, leaving view.Place) {
-			sets[coming.Part()].Add(coming.Position())
-			sets[leaving.Part()].Add(leaving.Position())
+	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.RowID) {
+		return func(coming, leaving view.RowID) {
+			sets[coming.File()].Add(coming.Position())
+			sets[leaving.File()].Add(leaving.Position())
 		}
 	}
-	job := match.Job{Rows: []view.Relation{shape.Selected(rows)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
+	job := match.Job{Rows: []view.Relation{shape.RelationOfSelections(rows)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
 	if err := job.Run(ctx, h.NewSorter()); err != nil {
 		return nil, err
 	}

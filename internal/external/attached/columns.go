@@ -10,8 +10,8 @@ import (
 )
 
 // ShapeOf shows the table's files in some columns.
-func (t *Table) ShapeOf(c foreign.Columns, stamps view.Stamps) (*view.Shape, error) {
-	return view.NewShape(view.Table{
+func (t *Table) ShapeOf(c foreign.Columns, stamps view.FolderKind) (*view.Projection, error) {
+	return view.NewProjection(view.Table{
 		ID: t.ID, Schema: c.Schema, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
 	}, stamps)
 }

@@ -40,7 +40,7 @@ func rowsIn(files []manifest.File) (rows int64) {
 
 // goneIfMissing takes the loss of a file for a vacuum, unless it is one of the newest version.
 func (h *History) goneIfMissing(version int64, err error) error {
-	if fault, is := errors.AsType[*view.SourceError](err); is && fault.IsMissing() && version < h.Head() {
+	if fault, is := errors.AsType[*view.ExternalFileError](err); is && fault.IsMissing() && version < h.Head() {
 		return &foreign.GoneError{Version: max(version, 0), Reason: "its file " + fault.Path + " has been vacuumed or lost"}
 	}
 	return err

@@ -15,13 +15,13 @@ const selectionBytes = 1 << 10
 // Folder is the files of a version, or of a range of commits. The caller must not change it.
 type Folder struct {
 	Columns foreign.Columns
-	Shape   *view.Shape
+	Shape   *view.Projection
 	// Files are never none. Those of a version may be uncounted, so that listing them reads no data file.
-	Files []*view.Part
+	Files []*view.ServedFile
 
 	source foreign.Folder
 	naming sync.Once
-	byName map[string]*view.Part
+	byName map[string]*view.ServedFile
 }
 
 // Bytes implements memo.Heavy.
@@ -33,9 +33,9 @@ func (f *Folder) Bytes() (total int) {
 }
 
 // Named returns the parts by their names.
-func (f *Folder) Named() map[string]*view.Part {
+func (f *Folder) Named() map[string]*view.ServedFile {
 	f.naming.Do(func() {
-		f.byName = make(map[string]*view.Part, len(f.Files))
+		f.byName = make(map[string]*view.ServedFile, len(f.Files))
 		for _, part := range f.Files {
 			f.byName[part.Name()] = part
 		}
@@ -44,8 +44,8 @@ func (f *Folder) Named() map[string]*view.Part {
 }
 
 // Counted returns some of the folder's parts as a query needs them.
-func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part, error) {
-	isUncounted := func(part *view.Part) bool {
+func (f *Folder) Counted(ctx context.Context, parts []*view.ServedFile) ([]*view.ServedFile, error) {
+	isUncounted := func(part *view.ServedFile) bool {
 		return len(part.Selections()) == 1 && part.Selections()[0].Rows == manifest.Uncounted
 	}
 	if !slices.ContainsFunc(parts, isUncounted) {
@@ -56,21 +56,21 @@ func (f *Folder) Counted(ctx context.Context, parts []*view.Part) ([]*view.Part,
 		files[i] = part.Selections()[0].File
 	}
 	files, err := withRowCounts(ctx, f.source, files)
-	return f.Shape.Whole(files).Parts, err
+	return f.Shape.RelationOfFiles(files).Files, err
 }
 
 type folderKey struct {
-	stamps      view.Stamps
+	stamps      view.FolderKind
 	after, upTo int64
 }
 
 // Folder returns a version, or with stamps, what the commits after one version did up to another. after is -1 from the start.
-func (h *History) Folder(ctx context.Context, stamps view.Stamps, after, upTo int64) (*Folder, error) {
+func (h *History) Folder(ctx context.Context, stamps view.FolderKind, after, upTo int64) (*Folder, error) {
 	key := folderKey{stamps, after, upTo}
 	if f, found := h.folders.Find(h.serial, key); found {
 		return f, nil
 	}
-	if stamps == view.NoStamps { // a range may take long, and must not hold those up
+	if stamps == view.VersionFolder { // a range may take long, and must not hold those up
 		h.building.Lock()
 		defer h.building.Unlock()
 	}
@@ -86,23 +86,23 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 		return nil, h.goneIfMissing(key.upTo, err)
 	}
 	f := &Folder{Columns: v.Columns, source: h.Source}
-	if key.stamps != view.NoStamps {
+	if key.stamps != view.VersionFolder {
 		err = h.fillRange(ctx, f, key)
-	} else if f.Shape, err = h.ShapeOf(f.Columns, view.NoStamps); err == nil {
-		f.Files = f.Shape.Whole(v.Files).Parts
+	} else if f.Shape, err = h.ShapeOf(f.Columns, view.VersionFolder); err == nil {
+		f.Files = f.Shape.RelationOfFiles(v.Files).Files
 	}
 	if err != nil {
 		return nil, err
 	}
 	if len(f.Files) == 0 {
-		f.Files = []*view.Part{f.Shape.Empty()}
+		f.Files = []*view.ServedFile{f.Shape.Empty()}
 	}
 	return f, nil
 }
 
 // CheckedFolder is Folder, but also fails if the source has lost one of the files, and that is not of the newest version.
-func (h *History) CheckedFolder(ctx context.Context, stamps view.Stamps, after, upTo int64) (f *Folder, err error) {
-	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.NoStamps && upTo == h.Head() {
+func (h *History) CheckedFolder(ctx context.Context, stamps view.FolderKind, after, upTo int64) (f *Folder, err error) {
+	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.VersionFolder && upTo == h.Head() {
 		return f, err
 	}
 	rows := make([][]manifest.Selection, len(f.Files))
@@ -152,7 +152,7 @@ func (h *History) OldestComplete(ctx context.Context) (first int64, err error) {
 		}
 	}
 	for ; ; first++ {
-		if _, err := h.CheckedFolder(ctx, view.NoStamps, -1, first); !isGone(err) || first == h.Head() {
+		if _, err := h.CheckedFolder(ctx, view.VersionFolder, -1, first); !isGone(err) || first == h.Head() {
 			return first, err
 		}
 	}

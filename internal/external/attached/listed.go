@@ -17,7 +17,7 @@ type listed struct {
 
 type listedFile struct {
 	folder  *Folder // has no parts
-	file    *view.Part
+	file    *view.ServedFile
 	expires time.Time
 }
 
@@ -40,7 +40,7 @@ func (t *Table) KeepListed(path string, f *Folder, term time.Duration) {
 }
 
 // FindListed returns a part and what counts it, or nil.
-func (t *Table) FindListed(path, name string) (*Folder, *view.Part) {
+func (t *Table) FindListed(path, name string) (*Folder, *view.ServedFile) {
 	t.listed.mutex.Lock()
 	defer t.listed.mutex.Unlock()
 	found := t.listed.files[[2]string{path, name}]

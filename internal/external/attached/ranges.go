@@ -28,7 +28,7 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		return err
 	}
 	rows, err := h.rowsOf(ctx, commits, f.Columns)
-	if err == nil && key.stamps == view.CommitStamps {
+	if err == nil && key.stamps == view.IncrementalFolder {
 		rows, err = h.surviving(ctx, f.Columns, rows)
 	}
 	if err != nil {
@@ -39,7 +39,7 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		for end < len(rows) && rows[end].Version <= block.Last() {
 			end++
 		}
-		f.Files, rows = append(f.Files, f.Shape.ChangeParts(block, rows[:end])...), rows[end:]
+		f.Files, rows = append(f.Files, f.Shape.ServeChanges(block, rows[:end])...), rows[end:]
 	}
 	return nil
 }
@@ -54,7 +54,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 		if err != nil {
 			return nil, err
 		}
-		if key.stamps == view.CommitStamps && c.ReplacesType {
+		if key.stamps == view.IncrementalFolder && c.ReplacesType {
 			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
 			if total, err := h.RowCount(ctx, version); storage.IsUnreachable(err) {
 				return nil, err
@@ -100,7 +100,7 @@ func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows [
 	if !slices.ContainsFunc(rows, leaves) {
 		return rows, nil
 	}
-	shape, err := h.ShapeOf(columns, view.NoStamps)
+	shape, err := h.ShapeOf(columns, view.VersionFolder)
 	if err == nil {
 		rows, err = h.matchRows(ctx, shape, rows, nil)
 	}

@@ -51,11 +51,11 @@ func checkCommit(t *testing.T, folder foreign.Folder) {
 	if changed := len(step.Added) + len(step.Removed); changed > 0 && len(v.Files) != 1+len(step.Added)-len(step.Removed) {
 		t.Fatalf("%d added and %d removed files lead to %d", len(step.Added), len(step.Removed), len(v.Files))
 	}
-	shape, err := view.NewShape(view.Table{Schema: v.Schema, Naming: v.Naming, PartitionBy: v.PartitionBy}, view.NoStamps)
+	shape, err := view.NewProjection(view.Table{Schema: v.Schema, Naming: v.Naming, PartitionBy: v.PartitionBy}, view.VersionFolder)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, part := range shape.Whole(v.Files).Parts {
+	for _, part := range shape.RelationOfFiles(v.Files).Files {
 		if name := part.Name(); len(name) > 255 || strings.Contains(name, "/") {
 			t.Fatalf("a file has the name %q", name)
 		}

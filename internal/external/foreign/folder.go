@@ -102,7 +102,7 @@ func (f Folder) Contains(other Folder) bool {
 func (f Folder) Fault(name string, err error) error {
 	if failed, is := errors.AsType[fetchError](err); is { // a parser may have taken it for damage
 		return failed.error
-	} else if err == nil || storage.IsUnreachable(err) || errors.As(err, new(*view.SourceError)) {
+	} else if err == nil || storage.IsUnreachable(err) || errors.As(err, new(*view.ExternalFileError)) {
 		return err
 	}
 	path := f.Path(name)
@@ -110,12 +110,12 @@ func (f Folder) Fault(name string, err error) error {
 		err = ofPath.Err
 	}
 	f.distrust(path)
-	return &view.SourceError{Path: path, Cause: err}
+	return &view.ExternalFileError{Path: path, Cause: err}
 }
 
 // IsMissing reports whether an error is that of a source's file which does not exist.
 func IsMissing(err error) bool {
-	fault, is := errors.AsType[*view.SourceError](err)
+	fault, is := errors.AsType[*view.ExternalFileError](err)
 	return is && fault.IsMissing()
 }
 

@@ -34,9 +34,9 @@ func must[T any](value T, err error) T {
 
 // rowsOf spells each row of some files, with "-" for a null and hexadecimal for a nested value, and sorts them.
 func rowsOf(t testing.TB, columns foreign.Columns, files []manifest.File) (rows []string, _ error) {
-	shape := must(view.NewShape(view.Table{Schema: columns.Schema, Naming: columns.Naming, PartitionBy: columns.PartitionBy}, view.NoStamps))
+	shape := must(view.NewProjection(view.Table{Schema: columns.Schema, Naming: columns.Naming, PartitionBy: columns.PartitionBy}, view.VersionFolder))
 	var picker batch.Picker
-	err := shape.Whole(files).ScanAll(t.Context()).Each(func(b *batch.Batch) error {
+	err := shape.RelationOfFiles(files).ScanAll(t.Context()).Each(func(b *batch.Batch) error {
 		picker.Index(b)
 		for row := range b.Rows {
 			var cells []string

@@ -18,12 +18,12 @@ const scanRows, scanBytes = 4096, 4 << 20
 
 // scanParquet calls visit with the rows of a base file or a block, in order and in the columns of a table.
 func (r *reader) scanParquet(ctx context.Context, name string, content manifest.Foreign, as view.Table, visit func(*batch.Batch) error) error {
-	shape, err := view.NewShape(as, view.NoStamps)
+	shape, err := view.NewProjection(as, view.VersionFolder)
 	if err != nil {
 		return err
 	}
 	file := manifest.File{Blob: manifest.Blob{Object: r.folder.Path(name), Foreign: content}, Rows: manifest.Uncounted}
-	return shape.Part(file).Scan(ctx, visit)
+	return shape.Serve(file).Scan(ctx, visit)
 }
 
 // schemaOf returns the one that a block was written with.

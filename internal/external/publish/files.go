@@ -144,7 +144,7 @@ func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDi
 func (t *table) recipes() []parquetio.ChunkSpec {
 	recipes := make([]parquetio.ChunkSpec, len(t.plan))
 	for leaf := range t.plan {
-		recipes[leaf] = view.RecipeOf(&t.plan[leaf], &t.layout.Leaves[leaf])
+		recipes[leaf] = view.ChunkSpecOf(&t.plan[leaf], &t.layout.Leaves[leaf])
 	}
 	return recipes
 }

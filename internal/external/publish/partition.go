@@ -22,7 +22,7 @@ const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 var errNoPartition = errors.New("the source's files do not say which value their rows have")
 
 // partition keeps each partition column whose values every reader gets back from their text. The files have the others all the same.
-func (t *table) partition(shape *view.Shape) {
+func (t *table) partition(shape *view.Projection) {
 	names, isExact := shape.PartitionBy()
 	given := make([]manifest.Partition, len(t.files))
 	for i, p := range t.files {

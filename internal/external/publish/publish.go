@@ -87,7 +87,7 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 	if err != nil {
 		return Result{}, err
 	}
-	origin, err := d.checkOwnership(ctx, before, source.Shape.TableID())
+	origin, err := d.checkOwnership(ctx, before, source.Projection.TableID())
 	if err != nil {
 		return Result{}, err
 	}
@@ -103,7 +103,7 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 	if err != nil {
 		return Result{}, err
 	}
-	if err := c.define(t, source.Shape.TableID()); err != nil {
+	if err := c.define(t, source.Projection.TableID()); err != nil {
 		return Result{}, err
 	}
 	if origin.StatsRevision < statsRevision {

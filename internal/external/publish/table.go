@@ -28,14 +28,14 @@ type table struct {
 
 // dataFile is the content of one data file.
 type dataFile struct {
-	*view.Part
+	*view.ServedFile
 	id        string
 	partition [][]byte // nil for null
 }
 
 func newTable(source view.Relation) (t *table, err error) {
 	t = new(table)
-	shown := source.Shape.Layout
+	shown := source.Projection.Layout
 	t.layout = batch.NewLayout(schema.Schema{Fields: mapScalars(shown.Schema.Fields, deltaType)})
 	t.schema.Fields = mapScalars(t.layout.Schema.Fields, durationAsInt)
 	for i := range shown.Leaves {
@@ -53,12 +53,12 @@ func newTable(source view.Relation) (t *table, err error) {
 	if i := slices.IndexFunc(shown.Leaves, func(l batch.Leaf) bool { return strings.ContainsAny(l.Name(), " ,;{}()=\n\t") }); i >= 0 {
 		t.notice("column %q has a space or one of ,;{}()= in its name, which some engines refuse; if yours does, rename it", shown.Leaves[i].Name())
 	}
-	for _, p := range source.Parts {
+	for _, p := range source.Files {
 		if len(p.Selections()) > 0 {
-			t.files = append(t.files, &dataFile{Part: p})
+			t.files = append(t.files, &dataFile{ServedFile: p})
 		}
 	}
-	t.partition(source.Shape)
+	t.partition(source.Projection)
 	for _, p := range t.files {
 		p.id = fmt.Sprintf("%x", xxh3.Hash128(fmt.Appendf(nil, "%s %v %s", p.Name(), t.partitionBy, t.schema)).Bytes())
 	}

@@ -71,7 +71,7 @@ func (a *Audit) Run(ctx context.Context) (faults []*Fault, objects int, err erro
 			if below[run.Number] = run.Below; run.Entries > 0 && a.isNew(run.Object) {
 				err := a.verifyRun(ctx, run.IndexRun)
 				if fault := a.note(run.Object, err); fault != nil {
-					if damagedRuns[run.Number] = fault; view.IsCertain(err) {
+					if damagedRuns[run.Number] = fault; view.IsPermanentDamage(err) {
 						fault.Run = &run.StackedRun
 					}
 				}
@@ -184,7 +184,7 @@ func (a *Audit) verifyCount(ctx context.Context, s *manifest.Selection, held int
 	}
 	all := roaring.Or(positions, other)
 	if int64(positions.GetCardinality()) != s.Rows || all.CardinalityInRange(0, end) != all.GetCardinality() || s.Only == nil && all.GetCardinality() != end {
-		return view.BlobFault(&s.File.Blob, fmt.Errorf("its bitmaps do not select %d of its %d rows", s.Rows, held))
+		return view.BlobError(&s.File.Blob, fmt.Errorf("its bitmaps do not select %d of its %d rows", s.Rows, held))
 	}
 	return nil
 }
@@ -196,7 +196,7 @@ func (a *Audit) verifyRun(ctx context.Context, run manifest.IndexRun) error {
 		return nil
 	})
 	if err == nil && entries != run.Entries {
-		err = view.BlobFault(&run.Blob, fmt.Errorf("it has %d entries instead of %d", entries, run.Entries))
+		err = view.BlobError(&run.Blob, fmt.Errorf("it has %d entries instead of %d", entries, run.Entries))
 	}
 	return err
 }

@@ -96,12 +96,12 @@ func (a *amender) findOrphans(ctx context.Context, images []*image) error {
 		return nil
 	}
 	var keys KeySet
-	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.Place) { keys.Add(key) }); err != nil {
+	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.RowID) { keys.Add(key) }); err != nil {
 		return err
 	}
-	return a.eachKey(ctx, files, kept, func(key []byte, place view.Place) {
+	return a.eachKey(ctx, files, kept, func(key []byte, place view.RowID) {
 		if keys.Has(key) {
-			halves[place.Part()].orphans.Add(place.Position())
+			halves[place.File()].orphans.Add(place.Position())
 		}
 	})
 }

@@ -30,11 +30,11 @@ func (j *Job) findRowless(ctx context.Context) error {
 		return err
 	}
 	chosen := map[int]*roaring.Bitmap{}
-	err = j.selectIn(j.Shape, files, func(place view.Place) { positionsOf(chosen, place.Part()).Add(place.Position()) })
+	err = j.selectIn(j.Shape, files, func(place view.RowID) { positionsOf(chosen, place.File()).Add(place.Position()) })
 	if err != nil {
 		return err
 	}
-	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.Place) { j.Keys.Add(key) })
+	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.Keys.Add(key) })
 }
 
 // stageRowless writes the key and precombine columns of those entries.

@@ -58,7 +58,7 @@ func (r *inputRows) cutParquet(ctx context.Context, erased *roaring.Bitmap, to i
 	if r.isPartlyRead {
 		return errNotCut
 	}
-	shape, err := view.NewShape(view.Table{Schema: schema.Schema{Fields: r.columns()}, Store: r.draft}, view.NoStamps)
+	shape, err := view.NewProjection(view.Table{Schema: schema.Schema{Fields: r.columns()}, Store: r.draft}, view.VersionFolder)
 	if err != nil {
 		return err
 	}

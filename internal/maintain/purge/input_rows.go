@@ -129,11 +129,11 @@ func (r *inputRows) count() (rows int64) {
 
 // in shows the rows in some columns. Those that the file lacks are null.
 func (r *inputRows) in(columns []schema.Field) (view.Relation, error) {
-	shape, err := view.NewShape(view.Table{Schema: schema.Schema{Fields: columns}, Store: r.draft}, view.NoStamps)
+	shape, err := view.NewProjection(view.Table{Schema: schema.Schema{Fields: columns}, Store: r.draft}, view.VersionFolder)
 	if err != nil {
 		return view.Relation{}, err
 	}
-	return shape.Whole(r.files), nil
+	return shape.RelationOfFiles(r.files), nil
 }
 
 // matching returns the numbers of the rows to purge. It fails if the file lacks what it takes to tell.
@@ -162,7 +162,7 @@ func (r *inputRows) selected(columns []schema.Field) (*roaring.Bitmap, error) {
 	found := roaring.New()
 	rows, err := r.in(columns)
 	if err == nil {
-		err = r.job.Select(rows, func(place view.Place) { found.Add(place.Position()) })
+		err = r.job.Select(rows, func(place view.RowID) { found.Add(place.Position()) })
 	}
 	return found, err
 }
@@ -183,7 +183,7 @@ func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 	}
 	found, scan := roaring.New(), rows.NewScan(ctx, key)
 	keys := keyed.NewKeyEncoder(scan.Node, key, nil)
-	return found, scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
+	return found, scan.EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
 		keys.Index(b)
 		for row, place := range places {
 			if r.job.Keys.Has(keys.Key(row)) {
@@ -203,7 +203,7 @@ func (r *inputRows) digest(ctx context.Context, except *roaring.Bitmap) (xxh3.Ui
 	var picker batch.Picker
 	var cells []byte
 	hash, scan := xxh3.New(), rows.ScanAll(ctx)
-	err = scan.EachPlaced(func(b *batch.Batch, places []view.Place) error {
+	err = scan.EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
 		picker.Index(b)
 		for row, place := range places {
 			if !except.Contains(place.Position()) {

@@ -30,19 +30,19 @@ import (
 type Job struct {
 	Table inventory.Table
 	// Shape shows any file of history in one set of columns, and reads from the draft of Stage.
-	Shape           *view.Shape
+	Shape           *view.Projection
 	Stage           stage.Options
 	Key, Precombine []int
 	// Meanings returns each way in which the entries of a run may be read in the newest types. After a restore, it may be with or without a conversion.
 	Meanings func(inventory.Run) []Meaning
 	// Select gives the places of the rows to purge. If it is nil, those are the ones that have Keys.
-	Select func(rows view.Relation, visit func(view.Place)) error
+	Select func(rows view.Relation, visit func(view.RowID)) error
 	Keys   KeySet
 	// Terms are erased from the messages and paths that the table has recorded.
 	Terms *Terms
 	// Namesakes are the columns that Shape lacks, since others have their names now. ShapeWith has some in the places of those.
 	Namesakes []schema.Field
-	ShapeWith func(namesakes []schema.Field) (*view.Shape, error)
+	ShapeWith func(namesakes []schema.Field) (*view.Projection, error)
 	// Unsearched is told of namesakes that the predicate cannot be evaluated on.
 	Unsearched func(namesakes schema.Schema, cause error)
 	// OnlyCounts writes no data file, so that the amendment is good for nothing else.
@@ -87,9 +87,9 @@ func (j *Job) Find(ctx context.Context) (rows int64, err error) {
 	if err := j.survey(ctx); err != nil {
 		return 0, err
 	}
-	erase := func(place view.Place) { positionsOf(j.erased, j.files[place.Part()].Seq).Add(place.Position()) }
+	erase := func(place view.RowID) { positionsOf(j.erased, j.files[place.File()].Seq).Add(place.Position()) }
 	if j.Select == nil {
-		err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.Place) {
+		err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.RowID) {
 			if j.Keys.Has(key) {
 				erase(place)
 			}
@@ -122,7 +122,7 @@ func (j *Job) selectByNamesakes(ctx context.Context) error {
 		readings[at].files = append(readings[at].files, f)
 	}
 	for i := 0; i < len(j.files) && len(j.Namesakes) > 0; i++ {
-		stored, err := view.ShapeAsStored(ctx, j.Stage.Pending, j.files[i].Blob)
+		stored, err := view.StoredProjection(ctx, j.Stage.Pending, j.files[i].Blob)
 		if err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (j *Job) selectByNamesakes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = j.selectIn(shape, r.files, func(place view.Place) { positionsOf(j.erased, r.files[place.Part()].Seq).Add(place.Position()) })
+		err = j.selectIn(shape, r.files, func(place view.RowID) { positionsOf(j.erased, r.files[place.File()].Seq).Add(place.Position()) })
 		if errors.Is(err, storage.ErrDamaged) || storage.IsUnreachable(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		} else if err != nil { // the predicate need not suit their types, and the other rows can still go
@@ -206,7 +206,7 @@ func (j *Job) findKeys(ctx context.Context) error {
 			only[part] = j.erased[f.Seq]
 		}
 	}
-	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.Place) { j.Keys.Add(key) }); err != nil {
+	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.RowID) { j.Keys.Add(key) }); err != nil {
 		return err
 	}
 	return j.findRowless(ctx)
@@ -218,8 +218,8 @@ func (j *Job) Survivors(ctx context.Context) (rows int64, err error) {
 		return 0, nil
 	}
 	found := map[int64]*roaring.Bitmap{}
-	err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.Place) {
-		if seq := j.files[place.Part()].Seq; j.Keys.Has(key) && !j.isErased(seq, place.Position()) && positionsOf(found, seq).CheckedAdd(place.Position()) {
+	err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.RowID) {
+		if seq := j.files[place.File()].Seq; j.Keys.Has(key) && !j.isErased(seq, place.Position()) && positionsOf(found, seq).CheckedAdd(place.Position()) {
 			rows++
 		}
 	})
@@ -268,7 +268,7 @@ func (j *Job) rewriteFile(ctx context.Context, f manifest.File) error {
 	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows || j.OnlyCounts {
 		return nil
 	}
-	shape, err := view.ShapeAsStored(ctx, j.Stage.Pending, f.Blob)
+	shape, err := view.StoredProjection(ctx, j.Stage.Pending, f.Blob)
 	if err != nil {
 		return err
 	}

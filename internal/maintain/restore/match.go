@@ -40,7 +40,7 @@ func (j *Job) match(ctx context.Context, old, newest side, inherited *spill.Sort
 	both.Go(func() error { return j.describe(reading, old, oldRows, advance) })
 	both.Go(func() error {
 		err := j.describe(reading, newest, newestRows, advance)
-		if view.IsCertain(err) {
+		if view.IsPermanentDamage(err) {
 			j.noticeDamage(err)
 			return nil
 		}
@@ -70,7 +70,7 @@ func (j *Job) match(ctx context.Context, old, newest side, inherited *spill.Sort
 }
 
 func pair(old, newest side, a, b *records, inherited *spill.Sorter) error {
-	was, is := old.files[a.place().Part()], newest.files[b.place().Part()]
+	was, is := old.files[a.place().File()], newest.files[b.place().File()]
 	if !bytes.Equal(a.value[:digestBytes], b.value[:digestBytes]) {
 		was.updated.Add(a.place().Position())
 		is.updated.Add(b.place().Position())
@@ -89,20 +89,20 @@ func (j *Job) describe(ctx context.Context, s side, into *spill.Sorter, advance 
 		if f.own.IsEmpty() {
 			continue
 		}
-		table, err := view.ReadOrigins(ctx, &f.File, j.Pending)
+		table, err := view.ReadLineage(ctx, &f.File, j.Pending)
 		if err != nil {
 			return err
 		}
 		origins := table.Reader()
-		scan := s.shape.Whole([]manifest.File{f.File}).ScanAll(ctx).Only(map[int]*roaring.Bitmap{0: f.own})
-		err = scan.EachPlaced(func(b *batch.Batch, places []view.Place) (err error) {
+		scan := s.shape.RelationOfFiles([]manifest.File{f.File}).ScanAll(ctx).Only(map[int]*roaring.Bitmap{0: f.own})
+		err = scan.EachWithIDs(func(b *batch.Batch, places []view.RowID) (err error) {
 			picker.Index(b)
 			for row := 0; row < b.Rows && err == nil; row++ {
 				position := places[row].Position()
 				cells = picker.AppendRow(cells[:0], s.shape.Layout.Columns, row)
 				digest := xxh3.Hash128(cells).Bytes()
 				key = j.appendIdentity(key[:0], &picker, s.shape.Layout, row, digest[:])
-				key = binary.BigEndian.AppendUint64(key, uint64(view.PlaceOf(number, position)))
+				key = binary.BigEndian.AppendUint64(key, uint64(view.NewRowID(number, position)))
 				value = appendOrigin(append(value[:0], digest[:]...), origins.At(position))
 				err = into.Add(key, value)
 			}
@@ -127,11 +127,11 @@ func (j *Job) appendIdentity(dst []byte, picker *batch.Picker, layout *batch.Lay
 	return dst
 }
 
-func appendOrigin(dst []byte, o view.Origin) []byte {
+func appendOrigin(dst []byte, o view.RowCommit) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(o.Version)), uint64(o.Time))
 }
 
-func parseOrigin(src []byte) (o view.Origin) {
+func parseOrigin(src []byte) (o view.RowCommit) {
 	o.Version, src = batch.CutNumber(src)
 	o.Time, _ = batch.CutNumber(src)
 	return o
@@ -165,6 +165,6 @@ func (r *records) next() (more bool) {
 
 func (r *records) identity() []byte { return r.key[:len(r.key)-placeBytes] }
 
-func (r *records) place() view.Place {
-	return view.Place(binary.BigEndian.Uint64(r.key[len(r.key)-placeBytes:]))
+func (r *records) place() view.RowID {
+	return view.RowID(binary.BigEndian.Uint64(r.key[len(r.key)-placeBytes:]))
 }

@@ -45,7 +45,7 @@ type Outcome struct {
 
 // side is the files of one version that the other does not have as they are.
 type side struct {
-	shape   *view.Shape
+	shape   *view.Projection
 	files   []*file
 	bySeq   map[int64]*file
 	damaged []manifest.Entry // whose rows cannot even be told
@@ -65,7 +65,7 @@ func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version
 		others[other.Records[i].File.Seq] = &other.Records[i].File
 	}
 	s.bySeq = map[int64]*file{}
-	if s.shape, err = view.NewShape(compared, view.NoStamps); err != nil {
+	if s.shape, err = view.NewProjection(compared, view.VersionFolder); err != nil {
 		return s, err
 	}
 	for _, r := range v.Records {
@@ -74,9 +74,9 @@ func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version
 		}
 		f := &file{Entry: r}
 		if f.live, err = view.LivePositions(ctx, &r.File, j.Pending); err == nil {
-			_, err = view.ReadOrigins(ctx, &r.File, j.Pending)
+			_, err = view.ReadLineage(ctx, &r.File, j.Pending)
 		}
-		if view.IsCertain(err) && v == &j.Newest {
+		if view.IsPermanentDamage(err) && v == &j.Newest {
 			j.noticeDamage(err)
 			s.damaged = append(s.damaged, r)
 			continue
@@ -182,18 +182,18 @@ func (w *writer) changes(shown manifest.File, f *file, single, paired string, si
 
 // bringBack adds a file of the old version. same is the newest version's file of that Seq, or nil.
 func (w *writer) bringBack(f, same *file) error {
-	var inPlace view.OriginReader
+	var inPlace view.LineageReader
 	if same != nil {
-		table, err := view.ReadOrigins(w.ctx, &same.File, w.Pending)
+		table, err := view.ReadLineage(w.ctx, &same.File, w.Pending)
 		if err != nil {
 			return err
 		}
 		inPlace = table.Reader()
 	}
-	var origins view.OriginList
+	var origins view.LineageBuilder
 	next := uint32(0)
 	for each := f.live.Iterator(); each.HasNext(); {
-		position, origin := each.Next(), view.Origin{Version: w.Version}
+		position, origin := each.Next(), view.RowCommit{Version: w.Version}
 		switch {
 		case !f.own.Contains(position):
 			origin = inPlace.At(position)
@@ -208,7 +208,7 @@ func (w *writer) bringBack(f, same *file) error {
 	}
 	restored := f.File
 	restored.Revised = w.Version
-	if err := w.bitmaps.Stamp(w.ctx, &restored, &origins); err != nil {
+	if err := w.bitmaps.WriteLineage(w.ctx, &restored, &origins); err != nil {
 		return err
 	}
 	w.Added = append(w.Added, restored)

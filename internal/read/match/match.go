@@ -26,10 +26,10 @@ type Job struct {
 	// Rows have the same columns, no stamps, and one selection in each part, whose Change says if its rows leave.
 	Rows []view.Relation
 	// Cancel is told of each row that leaves and the last equal one to come in an earlier part.
-	Cancel func(coming, leaving view.Place)
+	Cancel func(coming, leaving view.RowID)
 	// Key, if set, lists columns. Pair is then told of the other rows that have one key.
 	Key  []int
-	Pair func(coming, leaving view.Place)
+	Pair func(coming, leaving view.RowID)
 }
 
 // Run closes the sorter.
@@ -40,7 +40,7 @@ func (j *Job) Run(ctx context.Context, sorter *spill.Sorter) error {
 		if err := j.describe(ctx, rows, len(s.leaves), sorter); err != nil {
 			return err
 		}
-		for _, part := range rows.Parts {
+		for _, part := range rows.Files {
 			s.leaves = append(s.leaves, part.Selections()[0].Leaves())
 		}
 	}
@@ -53,7 +53,7 @@ func (j *Job) Run(ctx context.Context, sorter *spill.Sorter) error {
 func (j *Job) describe(ctx context.Context, rows view.Relation, firstPart int, into *spill.Sorter) error {
 	const mostReaders = 4 // each holds a row group's pages
 	reading, ctx := errgroup.WithContext(ctx)
-	scan, layout := rows.ScanAll(ctx), rows.Shape.Layout
+	scan, layout := rows.ScanAll(ctx), rows.Projection.Layout
 	defer scan.Close()
 	for range min(runtime.GOMAXPROCS(0), mostReaders) {
 		reading.Go(func() error {
@@ -61,7 +61,7 @@ func (j *Job) describe(ctx context.Context, rows view.Relation, firstPart int, i
 			defer cursor.Close()
 			var picker batch.Picker
 			var records spill.Buffer
-			var places []view.Place
+			var places []view.RowID
 			var cells, record []byte
 			for {
 				b, err := cursor.Next()
@@ -69,7 +69,7 @@ func (j *Job) describe(ctx context.Context, rows view.Relation, firstPart int, i
 					return cmp.Or(err, into.AddBuffer(&records))
 				}
 				picker.Index(b)
-				places = cursor.AppendPlaces(places[:0])
+				places = cursor.AppendRowIDs(places[:0])
 				for row, place := range places {
 					cells, record = cells[:0], record[:0]
 					for _, column := range j.Key {
@@ -79,7 +79,7 @@ func (j *Job) describe(ctx context.Context, rows view.Relation, firstPart int, i
 						record = appendDigest(record, cells)
 					}
 					cells = picker.AppendRow(cells[:0], layout.Columns, row)
-					record = binary.BigEndian.AppendUint64(appendDigest(record, cells), uint64(place+view.PlaceOf(firstPart, 0)))
+					record = binary.BigEndian.AppendUint64(appendDigest(record, cells), uint64(place+view.NewRowID(firstPart, 0)))
 					records.Add(record, nil)
 				}
 				if into.IsFull(&records) {
@@ -103,7 +103,7 @@ type settler struct {
 	*Job
 	leaves          []bool // by part
 	digests         []byte // of the last record
-	coming, leaving []view.Place
+	coming, leaving []view.RowID
 	equalFrom       int // where the rows in coming start that have those digests
 }
 
@@ -115,8 +115,8 @@ func (s *settler) take(record, _ []byte) error {
 		}
 		s.digests, s.equalFrom = append(s.digests[:0], digests...), len(s.coming)
 	}
-	switch place, last := view.Place(binary.BigEndian.Uint64(record[len(digests):])), len(s.coming)-1; {
-	case !s.leaves[place.Part()]:
+	switch place, last := view.RowID(binary.BigEndian.Uint64(record[len(digests):])), len(s.coming)-1; {
+	case !s.leaves[place.File()]:
 		s.coming = append(s.coming, place)
 	case last >= s.equalFrom:
 		s.Cancel(s.coming[last], place)

@@ -32,14 +32,14 @@ func openSized(ctx context.Context, b *manifest.Blob, store storage.Store, check
 	for isFirst := true; ; isFirst = false {
 		object, err := store.Open(ctx, b.Object)
 		if err != nil {
-			return nil, BlobFault(b, err)
+			return nil, BlobError(b, err)
 		}
 		if err = check(object.Size()); err == nil {
 			return object, nil
 		}
 		isRefetched := storage.Refetch(object)
 		if _ = object.Close(); !isRefetched || !isFirst {
-			return nil, BlobFault(b, err)
+			return nil, BlobError(b, err)
 		}
 	}
 }
@@ -57,18 +57,18 @@ func (e *UnreadableError) Error() string {
 
 func (*UnreadableError) Unwrap() error { return storage.ErrDamaged }
 
-// IsCertain reports whether an error is of an object that is missing or has other bytes, and not one that the next attempt might not meet.
-func IsCertain(err error) bool {
+// IsPermanentDamage reports whether an error is of an object that is missing or has other bytes, and not one that the next attempt might not meet.
+func IsPermanentDamage(err error) bool {
 	fault, is := errors.AsType[*UnreadableError](err)
 	return is && (errors.Is(fault.Cause, fs.ErrNotExist) || !errors.As(fault.Cause, new(syscall.Errno)))
 }
 
-// BlobFault blames the object for an error, unless that is of the way to it or has its blame.
-func BlobFault(b *manifest.Blob, err error) error {
-	if storage.IsUnreachable(err) || errors.As(err, new(*SourceError)) {
+// BlobError blames the object for an error, unless that is of the way to it or has its blame.
+func BlobError(b *manifest.Blob, err error) error {
+	if storage.IsUnreachable(err) || errors.As(err, new(*ExternalFileError)) {
 		return err
 	} else if b.Foreign != nil {
-		return &SourceError{b.Object, err}
+		return &ExternalFileError{b.Object, err}
 	}
 	return &UnreadableError{b.Object, err}
 }
@@ -95,7 +95,7 @@ func ReadSlice(ctx context.Context, s *manifest.Slice, store storage.Store) ([]b
 		return nil
 	})
 	if err != nil {
-		return nil, BlobFault(&s.Blob, err)
+		return nil, BlobError(&s.Blob, err)
 	}
 	return data, nil
 }
@@ -122,7 +122,7 @@ func addLayer(ctx context.Context, b *manifest.Bitmap, store storage.Store, to *
 	}
 	positions := roaring.New()
 	if err := positions.UnmarshalBinary(data); err != nil {
-		return nil, BlobFault(&b.Slice.Blob, err)
+		return nil, BlobError(&b.Slice.Blob, err)
 	}
 	positions.Or(to)
 	return positions, nil
@@ -182,7 +182,7 @@ func (w *BitmapWriter) Select(ctx context.Context, f manifest.File, rows int64, 
 
 // Rewrite gives a file an object of a shape that lacks the rows at some positions, among
 // which are all that it has dropped before. It takes away the file's Bitmap.
-func (w *BitmapWriter) Rewrite(ctx context.Context, shape *Shape, f *manifest.File, dropped *roaring.Bitmap) error {
+func (w *BitmapWriter) Rewrite(ctx context.Context, shape *Projection, f *manifest.File, dropped *roaring.Bitmap) error {
 	name, object, err := w.object.Pending.New(ctx, "parquet")
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ type Filter func(boundsOf func(column int) Bounds) bool
 var unbounded = Bounds{HasNulls: true, HasValues: true}
 
 // partitionBounds knows what the metadata does, without opening the file. A scratch file has no partition.
-func (s *Shape) partitionBounds(f *manifest.File) func(column int) Bounds {
+func (s *Projection) partitionBounds(f *manifest.File) func(column int) Bounds {
 	values := s.Partition(f)
 	return func(column int) Bounds {
 		field := &s.Layout.Columns[column].Field
@@ -46,7 +46,7 @@ func constantBounds(t *schema.Type, value []byte) Bounds {
 }
 
 // groupBounds knows a row group's statistics. A widening keeps the order of values, but a conversion need not.
-func (s *Shape) groupBounds(f *manifest.File, m *mapping, g *parquetio.RowGroup) func(column int) Bounds {
+func (s *Projection) groupBounds(f *manifest.File, m *mapping, g *parquetio.RowGroup) func(column int) Bounds {
 	return func(column int) Bounds {
 		n := &s.Layout.Columns[column]
 		switch {

@@ -21,7 +21,7 @@ type Renamer interface {
 }
 
 // formatOf returns the rules of a foreign file's format. Once they are in its plan, merges, scans and bounds all follow them.
-func (s *Shape) formatOf(f *manifest.File, opened *parquetio.File, stored *batch.Layout) convert.ExternalRules {
+func (s *Projection) formatOf(f *manifest.File, opened *parquetio.File, stored *batch.Layout) convert.ExternalRules {
 	format := convert.ExternalRules{Defaults: s.table.Naming.Defaults}
 	if coercer, coerces := f.Foreign.(Coercer); coerces {
 		format.Coercion = func(leaf int, shown *schema.Type) *convert.Coercion {

@@ -92,7 +92,7 @@ func (c *Cursor) stamped(b *batch.Batch) *batch.Batch {
 		addStamps(c.stamps, c.file.stamps.values, b.Rows)
 	} else {
 		reader := origins.Reader()
-		for _, place := range c.AppendPlaces(nil) {
+		for _, place := range c.AppendRowIDs(nil) {
 			addOrigin(c.stamps, reader.At(place.Position()))
 		}
 	}
@@ -124,14 +124,14 @@ func (c *Cursor) startShare() error {
 	return err
 }
 
-// AppendPlaces appends those of the last rows from Next. It may be called once for them, and not if they have stamps.
-func (c *Cursor) AppendPlaces(places []Place) []Place {
+// AppendRowIDs appends those of the last rows from Next. It may be called once for them, and not if they have stamps.
+func (c *Cursor) AppendRowIDs(places []RowID) []RowID {
 	first := len(places)
 	for _, span := range c.reader.taken {
-		start := PlaceOf(c.file.part, c.kept.start+span.Start+c.shift)
+		start := NewRowID(c.file.part, c.kept.start+span.Start+c.shift)
 		places = batch.Extend(places, int(span.End-span.Start))
 		for i, added := 0, places[len(places)-int(span.End-span.Start):]; i < len(added); i++ {
-			added[i] = start + Place(i)
+			added[i] = start + RowID(i)
 		}
 	}
 	if !c.dropped.HasNext() {
@@ -141,7 +141,7 @@ func (c *Cursor) AppendPlaces(places []Place) []Place {
 		for ; c.dropped.HasNext() && c.dropped.PeekNext() <= places[i].Position()+c.shift-shift; c.shift++ {
 			c.dropped.Next()
 		}
-		places[i] += Place(c.shift - shift)
+		places[i] += RowID(c.shift - shift)
 	}
 	return places
 }

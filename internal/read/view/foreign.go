@@ -20,19 +20,19 @@ import (
 	"lakefs-mount/schema"
 )
 
-// SourceError is the fault of a file in a table of another format. It does
+// ExternalFileError is the fault of a file in a table of another format. It does
 // not wrap its cause: a file that is missing is a fault, not a name that does not exist.
-type SourceError struct {
+type ExternalFileError struct {
 	Path  string
 	Cause error
 }
 
 // IsMissing reports whether the file does not exist.
-func (e *SourceError) IsMissing() bool {
+func (e *ExternalFileError) IsMissing() bool {
 	return errors.Is(e.Cause, fs.ErrNotExist) || errors.Is(e.Cause, syscall.ENOTDIR)
 }
 
-func (e *SourceError) Error() string {
+func (e *ExternalFileError) Error() string {
 	if e.IsMissing() {
 		return fmt.Sprintf("the source's file %s is missing; if it has been vacuumed or cleaned, read a later version, or else restore it", e.Path)
 	}
@@ -42,7 +42,7 @@ func (e *SourceError) Error() string {
 func openForeignBlob(ctx context.Context, b *manifest.Blob) (storage.Object, error) {
 	object, err := b.Foreign.Open(ctx)
 	if err != nil && ctx.Err() == nil {
-		err = BlobFault(b, err)
+		err = BlobError(b, err)
 	}
 	return object, err
 }
@@ -77,7 +77,7 @@ func CountRows(ctx context.Context, f *manifest.File) error {
 	defer func() { _ = object.Close() }()
 	file, _, err := openForeign(object)
 	if err != nil {
-		return BlobFault(&f.Blob, err)
+		return BlobError(&f.Blob, err)
 	}
 	held := rowsIn(file)
 	f.Rows = held - int64(deleted.CardinalityInRange(0, uint64(held)))
@@ -100,7 +100,9 @@ func BitmapOf(positions *roaring.Bitmap) *manifest.Bitmap {
 	return b
 }
 
-func (s *Shape) namingOf(f *manifest.File) *manifest.Naming { return cmp.Or(f.Naming, s.table.Naming) }
+func (s *Projection) namingOf(f *manifest.File) *manifest.Naming {
+	return cmp.Or(f.Naming, s.table.Naming)
+}
 
 func withoutIDs(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
@@ -111,7 +113,7 @@ func withoutIDs(fields []schema.Field) []schema.Field {
 }
 
 // identify gives the fields of a foreign file the ids of the shape, and returns the values of the columns that its partition gives.
-func (s *Shape) identify(f *manifest.File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
+func (s *Projection) identify(f *manifest.File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
 	naming, shown := s.namingOf(f), s.stored.Schema.Fields
 	if renamer, renames := f.Foreign.(Renamer); renames {
 		stored.Fields = renamer.Renamed(stored.Fields)
@@ -178,7 +180,7 @@ func identifiedAs(n *manifest.Naming, f schema.Field, shown *schema.Field) schem
 }
 
 // foreignPartition is empty unless the file's partition gives every partition column.
-func (s *Shape) foreignPartition(f *manifest.File) manifest.Partition {
+func (s *Projection) foreignPartition(f *manifest.File) manifest.Partition {
 	values := make(manifest.Partition, len(s.partitionBy))
 	for i := range values {
 		column := &s.partitionBy[i]

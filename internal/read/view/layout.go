@@ -72,7 +72,7 @@ func (l *layout) linker(from int) func(offset, size int64) {
 }
 
 // layout merges whatever the part needs, unless it is remembered. It outlasts the pieces' eviction.
-func (p *Part) layout(ctx context.Context) (*layout, error) {
+func (p *ServedFile) layout(ctx context.Context) (*layout, error) {
 	l := new(layout)
 	if f := p.storedFile(); f != nil {
 		l.add(fromObject, 0, f.Size)
@@ -100,7 +100,7 @@ func (p *Part) layout(ctx context.Context) (*layout, error) {
 }
 
 // linkWhole asks the object, as the Size of a foreign file that is made when needed is only an estimate.
-func (p *Part) linkWhole(ctx context.Context, l *layout) error {
+func (p *ServedFile) linkWhole(ctx context.Context, l *layout) error {
 	object, err := OpenBlob(ctx, &p.rows[0].File.Blob, p.shape.table.Store)
 	if err != nil {
 		return err
@@ -108,12 +108,12 @@ func (p *Part) linkWhole(ctx context.Context, l *layout) error {
 	defer func() { _ = object.Close() }()
 	l.add(fromObject, 0, object.Size())
 	if l.footer, err = parquetio.FooterChecksum(object, object.Size()); err != nil {
-		return BlobFault(&p.rows[0].File.Blob, err)
+		return BlobError(&p.rows[0].File.Blob, err)
 	}
 	return nil
 }
 
-func (p *Part) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) error {
+func (p *ServedFile) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) error {
 	pack, err := p.shape.table.Cache.describe(pieceName{key: p.packKey()}, p.fillPack(ctx))
 	if err != nil {
 		return err
@@ -125,7 +125,7 @@ func (p *Part) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) 
 	return err
 }
 
-func (p *Part) linkShares(ctx context.Context, l *layout, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
+func (p *ServedFile) linkShares(ctx context.Context, l *layout, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
 	l.footer = src.blob.Checksum
 	shares := slices.Collect(src.shares(indexes))
 	pieces := make([]*piece, len(shares))
@@ -174,7 +174,7 @@ func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) err
 }
 
 // MergedBytes estimates, without merging, what a version's part takes in the cache.
-func (p *Part) MergedBytes(ctx context.Context) (total int64, err error) {
+func (p *ServedFile) MergedBytes(ctx context.Context) (total int64, err error) {
 	if !p.IsEncoded() {
 		return 0, nil
 	}

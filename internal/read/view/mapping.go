@@ -20,28 +20,28 @@ type mapping struct {
 
 // history returns the conversions that a file has yet to go through. A
 // conversion revises every file of its version, so only changes/ meets any.
-func (s *Shape) history(f *manifest.File) convert.History {
+func (s *Projection) history(f *manifest.File) convert.History {
 	return s.table.History.After(max(f.Written, f.Revised))
 }
 
 // Conversions counts those that the shape puts a file's values through.
-func (s *Shape) Conversions(f *manifest.File) int { return len(s.history(f)) }
+func (s *Projection) Conversions(f *manifest.File) int { return len(s.history(f)) }
 
-func (s *Shape) mappingOf(f *manifest.File, opened *parquetio.File) (m mapping, err error) {
+func (s *Projection) mappingOf(f *manifest.File, opened *parquetio.File) (m mapping, err error) {
 	if m.shown = s.stored; f.Foreign == nil {
 		m.file = batch.NewLayout(opened.StoredSchema())
-		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.stamps == ChangeStamps {
+		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.stamps == ChangesFolder {
 			s.history(f).NullFailedCasts(m.plan)
 		}
 		return m, err
 	}
 	stored, constants, err := s.identify(f, opened.Schema())
 	if err != nil {
-		return m, BlobFault(&f.Blob, err)
+		return m, BlobError(&f.Blob, err)
 	}
 	m.file = batch.NewLayout(stored)
-	if m.plan, err = s.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); err != nil && s.stamps == NoStamps {
-		err = BlobFault(&f.Blob, err)
+	if m.plan, err = s.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); err != nil && s.stamps == VersionFolder {
+		err = BlobError(&f.Blob, err)
 	}
 	return m, err
 }
@@ -63,14 +63,14 @@ func (m *mapping) isAdded(leaf int) bool { return m.plan[leaf].Source < 0 }
 func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.ChunkSpec) {
 	for leaf := range m.plan {
 		if !m.isAdded(leaf) && wanted(leaf) {
-			recipes = append(recipes, RecipeOf(&m.plan[leaf], &m.shown.Leaves[leaf]))
+			recipes = append(recipes, ChunkSpecOf(&m.plan[leaf], &m.shown.Leaves[leaf]))
 		}
 	}
 	return recipes
 }
 
-// RecipeOf returns how to make a leaf by a rule that has a Source.
-func RecipeOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.ChunkSpec {
+// ChunkSpecOf returns how to make a leaf by a rule that has a Source.
+func ChunkSpecOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.ChunkSpec {
 	recipe := parquetio.ChunkSpec{Source: rule.Source, Leaf: leaf, LevelsOnly: rule.ShapeOnly(), MakesNulls: rule.NullsFailedCasts()}
 	if !rule.Verbatim() {
 		recipe.Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
@@ -89,22 +89,22 @@ func (m *mapping) sources() (leaves []int) {
 	return slices.Compact(leaves)
 }
 
-// MisfitError is a stored value that a shape's schema cannot hold.
-type MisfitError struct {
+// ValueError is a stored value that a shape's schema cannot hold.
+type ValueError struct {
 	Column string
 	Err    error
 }
 
-func (e *MisfitError) Error() string { return fmt.Sprintf("column %q: %v", e.Column, e.Err) }
-func (e *MisfitError) Unwrap() error { return e.Err }
+func (e *ValueError) Error() string { return fmt.Sprintf("column %q: %v", e.Column, e.Err) }
+func (e *ValueError) Unwrap() error { return e.Err }
 
 // explain rewords the fault of a stored value that the shape's schema cannot hold. Its row means nothing to a user.
-func (s *Shape) explain(err error) error {
+func (s *Projection) explain(err error) error {
 	fault, isMisfit := errors.AsType[*convert.RowError](err)
 	if !isMisfit {
 		return err
 	}
-	if err = (&MisfitError{fault.Column, fault.Err}); s.stamps != ChangeStamps {
+	if err = (&ValueError{fault.Column, fault.Err}); s.stamps != ChangesFolder {
 		return err
 	} else if s.table.Naming != nil {
 		return fmt.Errorf("a row that has left does not fit the columns of the range's last version; read the versions on both sides of the change of type (%w)", err)
@@ -114,7 +114,7 @@ func (s *Shape) explain(err error) error {
 }
 
 // Partition returns a file's partition values as the shape's types spell them: 7 becomes 7.00 when its column is widened so.
-func (s *Shape) Partition(f *manifest.File) manifest.Partition {
+func (s *Projection) Partition(f *manifest.File) manifest.Partition {
 	if f.Foreign != nil {
 		return s.foreignPartition(f)
 	}
@@ -133,7 +133,7 @@ func (s *Shape) Partition(f *manifest.File) manifest.Partition {
 		}
 		if err == nil && possible {
 			values[i] = new(string(scalar.Format(nil, &column.Type, value)))
-		} else if s.stamps == ChangeStamps && history.WasReset(column.ID) { // otherwise, reading the rows reports it
+		} else if s.stamps == ChangesFolder && history.WasReset(column.ID) { // otherwise, reading the rows reports it
 			values[i] = nil
 		}
 	}

@@ -32,7 +32,7 @@ const (
 
 // Name returns part-<number>.<column>=<value>.<hash>.parquet, with a label for each partition column.
 // The name leads back to the part's description: see FileOf and BlockOf.
-func (p *Part) Name() string {
+func (p *ServedFile) Name() string {
 	name := []byte(namePrefix + p.number)
 	if len(p.rows) > 0 {
 		values := p.shape.Partition(&p.rows[0].File)
@@ -48,9 +48,9 @@ func (p *Part) Name() string {
 }
 
 // ID digests everything that decides the part's bytes.
-func (p *Part) ID() uint64 { return xxh3.Hash(p.identity()) }
+func (p *ServedFile) ID() uint64 { return xxh3.Hash(p.identity()) }
 
-func (p *Part) identity() []byte {
+func (p *ServedFile) identity() []byte {
 	var first manifest.File
 	if len(p.rows) > 0 {
 		first = p.rows[0].File
@@ -82,14 +82,14 @@ func (p *Part) identity() []byte {
 	return identity
 }
 
-// Reference is what the name of a part of one file says of it.
-type Reference struct {
+// FileReference is what the name of a part of one file says of it.
+type FileReference struct {
 	Seq, Revised int64 // the empty part has Seq 0
 	After        int64 // what was given to PartAfter, or -1 if that left no rows out
 }
 
-// FileOf reads the name of a Shape.Part or PartAfter.
-func FileOf(name string) (r Reference, ok bool) {
+// ParseFileName reads the name of a Shape.Part or PartAfter.
+func ParseFileName(name string) (r FileReference, ok bool) {
 	number, _, _ := strings.Cut(strings.TrimPrefix(name, namePrefix), ".")
 	seq, since, _ := strings.Cut(number, sinceMark)
 	name = strings.TrimSuffix(name, nameSuffix)
@@ -100,12 +100,12 @@ func FileOf(name string) (r Reference, ok bool) {
 		ok = ok && err == nil
 		return int64(n)
 	}
-	r = Reference{parse(seq, 10), parse("0"+hash[min(len(hash), hashDigits):], 16), parse("0"+since, 10) - 1}
+	r = FileReference{parse(seq, 10), parse("0"+hash[min(len(hash), hashDigits):], 16), parse("0"+since, 10) - 1}
 	return r, ok
 }
 
-// BlockOf returns the block that a name from Shape.ChangeParts refers to, and which of its parts.
-func BlockOf(name string) (b Block, part int, ok bool) {
+// ParseChangeFileName returns the block that a name from Shape.ChangeParts refers to, and which of its parts.
+func ParseChangeFileName(name string) (b Block, part int, ok bool) {
 	_, err := fmt.Sscanf(name, namePrefix+"%d-%d-%d.", &b.First, &b.Commits, &part)
 	inRange := err == nil && part >= 0 && b.First >= 0 && b.First < 1<<62 && b.Commits > 0 && b.Commits <= maxBlockCommits
 	return b, part, inRange && Blocks(b.First, b.Last())[0] == b

@@ -35,28 +35,28 @@ func FuzzLabel(f *testing.F) {
 
 // FuzzNames reads any text as a name, and the name of any file back to its numbers.
 func FuzzNames(f *testing.F) {
-	shape, err := NewShape(Table{Schema: schema.Schema{Fields: []schema.Field{{Name: "p", Type: schema.Type{Kind: schema.String}}}}, PartitionBy: []string{"p"}}, NoStamps)
+	shape, err := NewProjection(Table{Schema: schema.Schema{Fields: []schema.Field{{Name: "p", Type: schema.Type{Kind: schema.String}}}}, PartitionBy: []string{"p"}}, VersionFolder)
 	if err != nil {
 		f.Fatal(err)
 	}
 	f.Add("part-0000000012.p=a.0123456789abcdef1f.parquet", uint64(12), uint64(0), uint8(0))
 	f.Add("part-0000002048-1024-00003.0123456789abcdef.parquet", uint64(1<<40), uint64(31), uint8(10))
 	f.Fuzz(func(t *testing.T, text string, number, revision uint64, doublings uint8) {
-		named, isFile := FileOf(text)
-		block, part, isBlock := BlockOf(text)
+		named, isFile := ParseFileName(text)
+		block, part, isBlock := ParseChangeFileName(text)
 		if isFile && (isBlock || named.Seq < 0 || named.Revised < 0 || named.After < -1) || isBlock && (part < 0 || block.First%block.Commits != 0 || block.Last() < 0) {
 			t.Fatalf("%q is file %v (%t), and part %d of %v (%t)", text, named, isFile, part, block, isBlock)
 		}
 
 		file := manifest.File{Seq: int64(number % (1 << 50)), Revised: int64(revision % (1 << 50)), Partition: []*string{&text}, Rows: 1}
-		name := shape.Part(file).Name()
-		if named, ok := FileOf(name); !ok || named != (Reference{file.Seq, file.Revised, -1}) || len(name) > 255 {
+		name := shape.Serve(file).Name()
+		if named, ok := ParseFileName(name); !ok || named != (FileReference{file.Seq, file.Revised, -1}) || len(name) > 255 {
 			t.Fatalf("%q reads back as %v, %t", name, named, ok)
 		}
 		want := Block{Commits: min(int64(1)<<(doublings%16), maxBlockCommits)}
 		want.First = file.Seq * want.Commits
-		name = shape.ChangeParts(want, []manifest.Selection{manifest.Whole(file, manifest.Insert)})[0].Name()
-		if block, part, ok := BlockOf(name); !ok || block != want || part != 0 || len(name) > 255 {
+		name = shape.ServeChanges(want, []manifest.Selection{manifest.Whole(file, manifest.Insert)})[0].Name()
+		if block, part, ok := ParseChangeFileName(name); !ok || block != want || part != 0 || len(name) > 255 {
 			t.Fatalf("%q reads back as part %d of %v, %t", name, part, block, ok)
 		}
 	})

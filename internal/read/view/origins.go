@@ -13,43 +13,43 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Origin is the commit that wrote a row. Its Time is 0 while that commit is being made.
-type Origin struct{ Version, Time int64 }
+// RowCommit is the commit that wrote a row. Its Time is 0 while that commit is being made.
+type RowCommit struct{ Version, Time int64 }
 
-// OriginList gathers the origins of a file's positions, in order. Its zero value is empty.
-type OriginList struct {
-	numbers map[Origin]uint64
-	origins []Origin
+// LineageBuilder gathers the origins of a file's positions, in order. Its zero value is empty.
+type LineageBuilder struct {
+	numbers map[RowCommit]uint64
+	origins []RowCommit
 	runs    []byte
 
-	last Origin
+	last RowCommit
 	rows uint64 // of the last run, which is not in runs yet
 }
 
 // Add gives some more positions an origin.
-func (l *OriginList) Add(origin Origin, rows int64) {
+func (l *LineageBuilder) Add(origin RowCommit, rows int64) {
 	if origin != l.last {
 		l.endRun()
 	}
 	l.last, l.rows = origin, l.rows+uint64(rows)
 }
 
-func (l *OriginList) endRun() {
+func (l *LineageBuilder) endRun() {
 	if l.rows == 0 {
 		return
 	}
 	number, isKnown := l.numbers[l.last]
 	if !isKnown {
 		if number = uint64(len(l.origins)); l.numbers == nil {
-			l.numbers = map[Origin]uint64{}
+			l.numbers = map[RowCommit]uint64{}
 		}
 		l.numbers[l.last], l.origins = number, append(l.origins, l.last)
 	}
 	l.runs, l.rows = binary.AppendUvarint(binary.AppendUvarint(l.runs, l.rows), number), 0
 }
 
-// Stamp gives a file's rows the origins of a list that is not empty.
-func (w *BitmapWriter) Stamp(ctx context.Context, f *manifest.File, l *OriginList) error {
+// WriteLineage gives a file's rows the origins of a list that is not empty.
+func (w *BitmapWriter) WriteLineage(ctx context.Context, f *manifest.File, l *LineageBuilder) error {
 	l.endRun()
 	newest, oldest := l.origins[0], l.origins[0]
 	data := binary.AppendUvarint(nil, uint64(len(l.origins)))
@@ -69,18 +69,18 @@ func (w *BitmapWriter) Stamp(ctx context.Context, f *manifest.File, l *OriginLis
 	return err
 }
 
-// OriginTable has the origins of a file's rows. It never changes.
-type OriginTable struct {
-	origins []Origin
-	marks   []OriginReader // at every so many runs
+// Lineage has the origins of a file's rows. It never changes.
+type Lineage struct {
+	origins []RowCommit
+	marks   []LineageReader // at every so many runs
 }
 
-// ReadOrigins does no I/O if one version wrote all the file's rows.
-func ReadOrigins(ctx context.Context, f *manifest.File, store storage.Store) (*OriginTable, error) {
+// ReadLineage does no I/O if one version wrote all the file's rows.
+func ReadLineage(ctx context.Context, f *manifest.File, store storage.Store) (*Lineage, error) {
 	const runsPerMark = 64
-	t := new(OriginTable)
+	t := new(Lineage)
 	if f.Lineage == nil {
-		t.marks = []OriginReader{{table: t, end: math.MaxInt64, origin: Origin{f.Written, f.Time}}}
+		t.marks = []LineageReader{{table: t, end: math.MaxInt64, origin: RowCommit{f.Written, f.Time}}}
 		return t, nil
 	}
 	data, err := ReadSlice(ctx, &f.Lineage.Slice, store)
@@ -88,15 +88,15 @@ func ReadOrigins(ctx context.Context, f *manifest.File, store storage.Store) (*O
 		return nil, err
 	}
 	count, data := batch.CutNumber(data)
-	for t.origins = make([]Origin, 0, count); count > 0; count-- {
-		var origin Origin
+	for t.origins = make([]RowCommit, 0, count); count > 0; count-- {
+		var origin RowCommit
 		origin.Version, data = batch.CutNumber(data)
 		if origin.Time, data = batch.CutNumber(data); origin.Time == 0 {
 			origin.Time = f.Time
 		}
 		t.origins = append(t.origins, origin)
 	}
-	for r, runs := (OriginReader{table: t, rest: data}), 0; r.next(); runs++ {
+	for r, runs := (LineageReader{table: t, rest: data}), 0; r.next(); runs++ {
 		if runs%runsPerMark == 0 {
 			t.marks = append(t.marks, r)
 		}
@@ -104,18 +104,18 @@ func ReadOrigins(ctx context.Context, f *manifest.File, store storage.Store) (*O
 	return t, nil
 }
 
-// OriginReader looks positions up, fastest in ascending order. It is for one goroutine.
-type OriginReader struct {
-	table      *OriginTable
+// LineageReader looks positions up, fastest in ascending order. It is for one goroutine.
+type LineageReader struct {
+	table      *Lineage
 	start, end int64 // of the run at hand
-	origin     Origin
+	origin     RowCommit
 	rest       []byte
 }
 
 // Reader starts at the first position.
-func (t *OriginTable) Reader() OriginReader { return t.marks[0] }
+func (t *Lineage) Reader() LineageReader { return t.marks[0] }
 
-func (r *OriginReader) next() bool {
+func (r *LineageReader) next() bool {
 	if len(r.rest) == 0 {
 		return false
 	}
@@ -126,7 +126,7 @@ func (r *OriginReader) next() bool {
 }
 
 // At returns the origin of the row at a position.
-func (r *OriginReader) At(position uint32) Origin {
+func (r *LineageReader) At(position uint32) RowCommit {
 	if at, marks := int64(position), r.table.marks; at < r.start || at > r.end {
 		*r = marks[sort.Search(len(marks), func(i int) bool { return marks[i].start > at })-1]
 	}
@@ -137,7 +137,7 @@ func (r *OriginReader) At(position uint32) Origin {
 }
 
 // before returns the positions that were written before a version.
-func (t *OriginTable) before(version int64) *roaring.Bitmap {
+func (t *Lineage) before(version int64) *roaring.Bitmap {
 	positions := roaring.New()
 	for r, more := t.Reader(), true; more; more = r.next() {
 		if r.origin.Version < version {

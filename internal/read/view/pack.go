@@ -39,10 +39,10 @@ const (
 	packGroupRows, packGroupBytes = 128 << 10, 16 << 20
 )
 
-// ChangeParts shows the changes of a block. Each part has those of one partition, in the order of their commits.
-func (s *Shape) ChangeParts(b Block, changes []manifest.Selection) (parts []*Part) {
+// ServeChanges shows the changes of a block. Each part has those of one partition, in the order of their commits.
+func (s *Projection) ServeChanges(b Block, changes []manifest.Selection) (parts []*ServedFile) {
 	type pack struct {
-		*Part
+		*ServedFile
 		count, bytes int64
 	}
 	open := map[string]*pack{}
@@ -52,8 +52,8 @@ func (s *Shape) ChangeParts(b Block, changes []manifest.Selection) (parts []*Par
 		isSmall := change.Rows < packedRows && bytes < packedBytes
 		p := open[partition]
 		if p == nil || !isSmall {
-			p = &pack{Part: &Part{shape: s, number: fmt.Sprintf("%010d-%d-%05d", b.First, b.Commits, len(parts))}}
-			parts, open[partition] = append(parts, p.Part), p
+			p = &pack{ServedFile: &ServedFile{shape: s, number: fmt.Sprintf("%010d-%d-%05d", b.First, b.Commits, len(parts))}}
+			parts, open[partition] = append(parts, p.ServedFile), p
 		}
 		p.rows, p.count, p.bytes = append(p.rows, change), p.count+change.Rows, p.bytes+bytes
 		if !isSmall || p.count >= packGroupRows || p.bytes >= packGroupBytes {
@@ -63,7 +63,7 @@ func (s *Shape) ChangeParts(b Block, changes []manifest.Selection) (parts []*Par
 	return parts
 }
 
-func (p *Part) writePack(ctx context.Context, scratchDir string, file *parquetio.Writer) error {
+func (p *ServedFile) writePack(ctx context.Context, scratchDir string, file *parquetio.Writer) error {
 	return p.scanPack(ctx, scratchDir, packGroupRows, func(b *batch.Batch) error {
 		chunks, err := parquetio.EncodeBatch(p.shape.Layout, b)
 		if err != nil {
@@ -74,7 +74,7 @@ func (p *Part) writePack(ctx context.Context, scratchDir string, file *parquetio
 }
 
 // scanPack gives the rows in the order of the selections, in batches of at most maxRows.
-func (p *Part) scanPack(ctx context.Context, scratchDir string, maxRows int, visit func(*batch.Batch) error) error {
+func (p *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows int, visit func(*batch.Batch) error) error {
 	rows := &spill.Sorter{Dir: scratchDir, Sizes: spill.DefaultSizes}
 	defer rows.Close()
 	byObject := map[string][]int{}
@@ -109,7 +109,7 @@ func (p *Part) scanPack(ctx context.Context, scratchDir string, maxRows int, vis
 }
 
 // fetchSelections reads a stored file once, however many commits have changed its rows.
-func (p *Part) fetchSelections(ctx context.Context, selections []int, into *spill.Sorter) error {
+func (p *ServedFile) fetchSelections(ctx context.Context, selections []int, into *spill.Sorter) error {
 	return p.shape.withSource(ctx, &p.rows[selections[0]].File, func(src *source) error {
 		var wanted []uint64 // a row's index, then its selection
 		for _, i := range selections {

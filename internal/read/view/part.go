@@ -14,12 +14,12 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// Part is one Parquet file of a row folder. It may be used from several goroutines.
+// ServedFile is one Parquet file of a row folder. It may be used from several goroutines.
 //
 // With one selection it follows that file's row groups. With several, it is a
 // pack: their rows are gathered and encoded anew.
-type Part struct {
-	shape   *Shape
+type ServedFile struct {
+	shape   *Projection
 	number  string // starts its name
 	revised int64  // ends its name
 	rows    []manifest.Selection
@@ -27,7 +27,7 @@ type Part struct {
 }
 
 // ModTime returns when the part's newest rows were committed.
-func (p *Part) ModTime() time.Time {
+func (p *ServedFile) ModTime() time.Time {
 	if len(p.rows) == 0 {
 		return p.shape.table.Time
 	}
@@ -35,15 +35,15 @@ func (p *Part) ModTime() time.Time {
 }
 
 // Selections returns the part's rows. The caller must not change them.
-func (p *Part) Selections() []manifest.Selection { return p.rows }
+func (p *ServedFile) Selections() []manifest.Selection { return p.rows }
 
-func (p *Part) isPack() bool { return len(p.rows) > 1 }
+func (p *ServedFile) isPack() bool { return len(p.rows) > 1 }
 
 // IsEncoded reports whether some of the part's pages may not be stored ones.
-func (p *Part) IsEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
+func (p *ServedFile) IsEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
 
 // storedFile returns the file that the part is, byte for byte, or nil.
-func (p *Part) storedFile() *manifest.File {
+func (p *ServedFile) storedFile() *manifest.File {
 	if len(p.rows) == 1 && p.shape.IsAsStored(&p.rows[0].File) {
 		return &p.rows[0].File
 	}
@@ -51,8 +51,8 @@ func (p *Part) storedFile() *manifest.File {
 }
 
 // isWhole reports whether the part is its one file, byte for byte. For a foreign one, that takes its footer.
-func (p *Part) isWhole(ctx context.Context) (isWhole bool, err error) {
-	if len(p.rows) != 1 || p.rows[0].File.Foreign == nil || p.rows[0].File.Bitmap != nil || p.shape.stamps != NoStamps {
+func (p *ServedFile) isWhole(ctx context.Context) (isWhole bool, err error) {
+	if len(p.rows) != 1 || p.rows[0].File.Foreign == nil || p.rows[0].File.Bitmap != nil || p.shape.stamps != VersionFolder {
 		return p.storedFile() != nil, nil
 	}
 	err = p.shape.withSource(ctx, &p.rows[0].File, func(src *source) error {
@@ -65,7 +65,7 @@ func (p *Part) isWhole(ctx context.Context) (isWhole bool, err error) {
 }
 
 // Size returns the part's length. Unless the part is a stored file, that takes merging it.
-func (p *Part) Size(ctx context.Context) (int64, error) {
+func (p *ServedFile) Size(ctx context.Context) (int64, error) {
 	if size := p.size.Load(); size > 0 {
 		return size, nil
 	}
@@ -78,7 +78,7 @@ func (p *Part) Size(ctx context.Context) (int64, error) {
 }
 
 // withRows opens the file of a part that has one selection, and gives the indexes of its rows.
-func (p *Part) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) error) error {
+func (p *ServedFile) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) error) error {
 	return p.shape.withSource(ctx, &p.rows[0].File, func(src *source) error {
 		indexes, err := src.selected(ctx, &p.rows[0])
 		if err != nil {
@@ -89,7 +89,7 @@ func (p *Part) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) 
 }
 
 // Copy implements Content.
-func (p *Part) Copy(ctx context.Context, w io.Writer) error {
+func (p *ServedFile) Copy(ctx context.Context, w io.Writer) error {
 	if isWhole, err := p.isWhole(ctx); err != nil {
 		return err
 	} else if !isWhole {
@@ -110,7 +110,7 @@ func (p *Part) Copy(ctx context.Context, w io.Writer) error {
 }
 
 // Write writes some parts as one Parquet file, without the cache.
-func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) error {
+func (s *Projection) Write(ctx context.Context, w io.Writer, parts ...*ServedFile) error {
 	_, err := s.writeFile(w, func(file *parquetio.Writer) (err error) {
 		for i := 0; i < len(parts) && err == nil; i++ {
 			err = parts[i].writeGroups(ctx, file)
@@ -122,15 +122,15 @@ func (s *Shape) Write(ctx context.Context, w io.Writer, parts ...*Part) error {
 
 // writeWithout writes a stored file less the rows at some positions, which take the place
 // of its bitmap and may include those that it has dropped. It returns the size and checksum.
-func (s *Shape) writeWithout(ctx context.Context, w io.Writer, f manifest.File, positions *roaring.Bitmap) (manifest.Blob, error) {
+func (s *Projection) writeWithout(ctx context.Context, w io.Writer, f manifest.File, positions *roaring.Bitmap) (manifest.Blob, error) {
 	return s.writeFile(w, func(file *parquetio.Writer) error {
 		return s.withSource(ctx, &f, func(src *source) error {
-			return s.Part(f).writeShares(ctx, file, src, src.without(positions))
+			return s.Serve(f).writeShares(ctx, file, src, src.without(positions))
 		})
 	})
 }
 
-func (s *Shape) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {
+func (s *Projection) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	file := parquetio.NewWriter(buffered)
 	if err = writeGroups(file); err == nil {
@@ -142,7 +142,7 @@ func (s *Shape) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error
 	return written, err
 }
 
-func (p *Part) writeGroups(ctx context.Context, file *parquetio.Writer) error {
+func (p *ServedFile) writeGroups(ctx context.Context, file *parquetio.Writer) error {
 	switch {
 	case len(p.rows) == 0:
 		return nil
@@ -152,7 +152,7 @@ func (p *Part) writeGroups(ctx context.Context, file *parquetio.Writer) error {
 	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.writeShares(ctx, file, src, indexes) })
 }
 
-func (p *Part) writeShares(ctx context.Context, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
+func (p *ServedFile) writeShares(ctx context.Context, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
 	stamps, err := p.newStamper(ctx, src)
 	if err != nil {
 		return err

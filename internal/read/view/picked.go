@@ -12,8 +12,8 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// Picked is chosen rows of a relation, which are read ahead on several cores. It ends with Close.
-type Picked struct {
+// PickedRows is chosen rows of a relation, which are read ahead on several cores. It ends with Close.
+type PickedRows struct {
 	scan    *Scan
 	stop    context.CancelFunc
 	readers sync.WaitGroup
@@ -32,11 +32,11 @@ type parcel struct {
 }
 
 // Pick starts to read whole rows, given their positions by part.
-func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *Picked {
+func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *PickedRows {
 	const mostReaders = 4 // each may hold a row group's pages
 	readers := min(runtime.GOMAXPROCS(0), mostReaders)
 	ctx, stop := context.WithCancel(ctx)
-	p := &Picked{scan: r.ScanAll(ctx).Only(positions), stop: stop, groups: make(chan chan parcel, readers)}
+	p := &PickedRows{scan: r.ScanAll(ctx).Only(positions), stop: stop, groups: make(chan chan parcel, readers)}
 	for range readers {
 		p.readers.Go(p.read)
 	}
@@ -44,21 +44,21 @@ func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *
 }
 
 // Row reads the one at a place.
-func (r Relation) Row(ctx context.Context, place Place) (*batch.Batch, error) {
-	picked := r.Pick(ctx, map[int]*roaring.Bitmap{place.Part(): roaring.BitmapOf(place.Position())})
+func (r Relation) Row(ctx context.Context, place RowID) (*batch.Batch, error) {
+	picked := r.Pick(ctx, map[int]*roaring.Bitmap{place.File(): roaring.BitmapOf(place.Position())})
 	defer picked.Close()
 	return picked.Next()
 }
 
 // Close stops the reading.
-func (p *Picked) Close() {
+func (p *PickedRows) Close() {
 	p.stop()
 	p.readers.Wait()
 	p.scan.Close()
 }
 
 // Next returns more rows in the order of their places. The caller knows how many there are, so their end is an error.
-func (p *Picked) Next() (*batch.Batch, error) {
+func (p *PickedRows) Next() (*batch.Batch, error) {
 	for {
 		groups := p.groups
 		if p.current != nil {
@@ -77,7 +77,7 @@ func (p *Picked) Next() (*batch.Batch, error) {
 	}
 }
 
-func (p *Picked) read() {
+func (p *PickedRows) read() {
 	cursor := p.scan.NewCursor()
 	defer cursor.Close()
 	for {
@@ -98,7 +98,7 @@ func (p *Picked) read() {
 }
 
 // readTask gathers sparse rows into larger batches, so that it seldom waits for those of an earlier row group to be taken.
-func (p *Picked) readTask(cursor *Cursor, parcels chan parcel) error {
+func (p *PickedRows) readTask(cursor *Cursor, parcels chan parcel) error {
 	const gatheredBytes = 1 << 20
 	gathered, size := p.scan.Layout.NewBatch(), 0
 	for err := cursor.startTask(); ; {

@@ -88,7 +88,7 @@ func (c *Cache) describe(name pieceName, fill filler) (*piece, error) {
 }
 
 // openPiece returns the very bytes that a layout was made with, making them again if they are gone or damaged.
-func (p *Part) openPiece(ctx context.Context, name pieceName) (*openPiece, error) {
+func (p *ServedFile) openPiece(ctx context.Context, name pieceName) (*openPiece, error) {
 	fill := p.fillPack(ctx)
 	if !p.isPack() {
 		fill = func(w io.Writer) (checksum uint64, err error) {
@@ -125,10 +125,10 @@ func shareKey(src *source, kept *share) cache.Key {
 	return xxh3.Hash128(identity).Bytes()
 }
 
-func (p *Part) packKey() cache.Key { return xxh3.Hash128(p.identity()).Bytes() }
+func (p *ServedFile) packKey() cache.Key { return xxh3.Hash128(p.identity()).Bytes() }
 
 // fillShare takes a share of its own, so that the loaded row group does not outlive the call.
-func (p *Part) fillShare(ctx context.Context, src *source, indexes *roaring.Bitmap, group int) filler {
+func (p *ServedFile) fillShare(ctx context.Context, src *source, indexes *roaring.Bitmap, group int) filler {
 	return func(w io.Writer) (uint64, error) {
 		kept, file := src.share(indexes, group), parquetio.NewWriter(w)
 		recipes := kept.recipes(kept.isRemade)
@@ -167,7 +167,7 @@ func (s *source) checkStillStored(ctx context.Context) error {
 // packing bounds the memory of the packs that are being made. It is apart from budget, which their fetching takes.
 var packing = make(chan struct{}, 2)
 
-func (p *Part) fillPack(ctx context.Context) filler {
+func (p *ServedFile) fillPack(ctx context.Context) filler {
 	return func(w io.Writer) (uint64, error) {
 		scratchDir, err := p.shape.table.Cache.Files.Load().Dir()
 		if err != nil {

@@ -46,7 +46,7 @@ func SelectedPositions(ctx context.Context, s *manifest.Selection, store storage
 		}
 		return positions, err
 	case s.Since > 0:
-		origins, err := ReadOrigins(ctx, &s.File, store)
+		origins, err := ReadLineage(ctx, &s.File, store)
 		if err != nil {
 			return nil, err
 		}

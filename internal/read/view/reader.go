@@ -37,7 +37,7 @@ func (t tail) Bytes() int { return memoEntryBytes + len(t.data) }
 var tails base.Memo[partInFile, tail]
 
 // Open returns the part's bytes. Once it has succeeded, reading the footer needs neither a server nor the cache.
-func (p *Part) Open(ctx context.Context) (*Reader, error) {
+func (p *ServedFile) Open(ctx context.Context) (*Reader, error) {
 	l, err := p.layout(ctx)
 	if err != nil {
 		return nil, err

@@ -14,54 +14,54 @@ import (
 
 // Relation is the rows of some parts, as a query reads them.
 type Relation struct {
-	Shape *Shape
-	Parts []*Part
+	Projection *Projection
+	Files      []*ServedFile
 }
 
-// Whole returns a relation with a part for each file.
-func (s *Shape) Whole(files []manifest.File) Relation {
-	r := Relation{Shape: s}
+// RelationOfFiles returns a relation with a part for each file.
+func (s *Projection) RelationOfFiles(files []manifest.File) Relation {
+	r := Relation{Projection: s}
 	for _, f := range files {
-		r.Parts = append(r.Parts, s.Part(f))
+		r.Files = append(r.Files, s.Serve(f))
 	}
 	return r
 }
 
-// Selected returns a relation with a part for each selection.
-func (s *Shape) Selected(selections []manifest.Selection) Relation {
-	r := Relation{Shape: s}
+// RelationOfSelections returns a relation with a part for each selection.
+func (s *Projection) RelationOfSelections(selections []manifest.Selection) Relation {
+	r := Relation{Projection: s}
 	for i := range selections {
-		r.Parts = append(r.Parts, &Part{shape: s, rows: selections[i : i+1]})
+		r.Files = append(r.Files, &ServedFile{shape: s, rows: selections[i : i+1]})
 	}
 	return r
 }
 
 // Count returns the number of rows.
 func (r Relation) Count() (rows int64) {
-	for _, part := range r.Parts {
+	for _, part := range r.Files {
 		rows += part.count()
 	}
 	return rows
 }
 
-func (p *Part) count() (rows int64) {
+func (p *ServedFile) count() (rows int64) {
 	for i := range p.rows {
 		rows += p.rows[i].Rows
 	}
 	return rows
 }
 
-// Place tells a row of a version from the others. Places sort as their rows are stored.
-type Place int64
+// RowID tells a row of a version from the others. Places sort as their rows are stored.
+type RowID int64
 
-// PlaceOf returns the place of the row at a position in one of a relation's Parts.
-func PlaceOf(part int, position uint32) Place { return Place(part)<<32 | Place(position) }
+// NewRowID returns the place of the row at a position in one of a relation's Parts.
+func NewRowID(part int, position uint32) RowID { return RowID(part)<<32 | RowID(position) }
 
-// Part returns the number of the row's part.
-func (p Place) Part() int { return int(p >> 32) }
+// File returns the number of the row's part.
+func (p RowID) File() int { return int(p >> 32) }
 
 // Position returns the row's position in its file.
-func (p Place) Position() uint32 { return uint32(p) }
+func (p RowID) Position() uint32 { return uint32(p) }
 
 // Scan hands out the row groups of a relation to cursors, in order. It may be used from several goroutines, and ends with Close.
 type Scan struct {
@@ -73,9 +73,9 @@ type Scan struct {
 	Progress func(rows int64)
 
 	ctx   context.Context
-	shape *Shape // with only the columns of Layout
-	whole *Shape // to which the filter refers
-	parts []*Part
+	shape *Projection // with only the columns of Layout
+	whole *Projection // to which the filter refers
+	parts []*ServedFile
 	only  map[int]*roaring.Bitmap // if set, the positions to read, by part
 
 	mutex    sync.Mutex
@@ -97,21 +97,21 @@ type scannedFile struct {
 
 // ScanAll prepares to read all columns.
 func (r Relation) ScanAll(ctx context.Context) *Scan {
-	return &Scan{Layout: r.Shape.Layout, ctx: ctx, shape: r.Shape, whole: r.Shape, parts: r.Parts}
+	return &Scan{Layout: r.Projection.Layout, ctx: ctx, shape: r.Projection, whole: r.Projection, parts: r.Files}
 }
 
 // NewScan prepares to read some columns, which are positions in the shape's layout.
 func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
-	narrow := *r.Shape
+	narrow := *r.Projection
 	narrow.table.Schema = schema.Schema{}
-	for i, f := range r.Shape.table.Schema.Fields {
+	for i, f := range r.Projection.table.Schema.Fields {
 		if slices.Contains(columns, i) {
 			narrow.table.Schema.Fields = append(narrow.table.Schema.Fields, f)
 		}
 	}
 	narrow.stored = batch.NewLayout(narrow.table.Schema)
-	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.stamps.Fields())})
-	return &Scan{Layout: narrow.Layout, ctx: ctx, shape: &narrow, whole: r.Shape, parts: r.Parts}
+	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.stamps.CommitFields())})
+	return &Scan{Layout: narrow.Layout, ctx: ctx, shape: &narrow, whole: r.Projection, parts: r.Files}
 }
 
 // Only makes the scan read just the rows at some positions, by part.
@@ -131,11 +131,11 @@ func (s *Scan) Each(visit func(*batch.Batch) error) error {
 	return s.each(func(b *batch.Batch, _ *Cursor) error { return visit(b) })
 }
 
-// EachPlaced is Each with the place of every row. It is not for a shape with stamps.
-func (s *Scan) EachPlaced(visit func(*batch.Batch, []Place) error) error {
-	var places []Place
+// EachWithIDs is Each with the place of every row. It is not for a shape with stamps.
+func (s *Scan) EachWithIDs(visit func(*batch.Batch, []RowID) error) error {
+	var places []RowID
 	return s.each(func(b *batch.Batch, c *Cursor) error {
-		places = c.AppendPlaces(places[:0])
+		places = c.AppendRowIDs(places[:0])
 		return visit(b, places)
 	})
 }
@@ -182,7 +182,7 @@ func (s *Scan) advance(rows int64) {
 type task struct {
 	file *scannedFile
 	kept *share
-	pack *Part
+	pack *ServedFile
 }
 
 // exchange takes back a cursor's task, and gives it the next.
@@ -204,7 +204,7 @@ func (s *Scan) exchange(done task) (task, error) {
 			s.advance(part.count())
 		case part.isPack():
 			s.advance(part.count())
-			return task{pack: &Part{shape: s.shape, rows: part.rows}}, nil
+			return task{pack: &ServedFile{shape: s.shape, rows: part.rows}}, nil
 		default:
 			if err := s.open(s.nextPart - 1); err != nil {
 				return task{}, err

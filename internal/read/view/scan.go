@@ -19,15 +19,15 @@ import (
 const batchRows = 8192
 
 // Scan calls visit with the part's rows in order, in batches that are valid during the call.
-func (p *Part) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
+func (p *ServedFile) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 	if p.isPack() {
 		return p.scanPack(ctx, os.TempDir(), batchRows, visit)
 	}
-	return Relation{p.shape, []*Part{p}}.ScanAll(ctx).Each(visit)
+	return Relation{p.shape, []*ServedFile{p}}.ScanAll(ctx).Each(visit)
 }
 
 // HasNull reports whether a scalar column of a file has a null, other than at some positions.
-func (s *Shape) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
+func (s *Projection) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
 	err = s.withSource(ctx, &f, func(src *source) (err error) {
 		leaf, index, skipped := s.stored.Columns[column].First, uint32(0), src.indexesOf(except)
 		if src.isAdded(leaf) {
@@ -49,7 +49,7 @@ func (s *Shape) HasNull(ctx context.Context, f manifest.File, column int, except
 
 // Fetch adds the cells of the rows at some ascending positions of a file to a sorter, and
 // changes positions. keyOf appends the key of the i-th, and is called from several goroutines.
-func (s *Shape) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
+func (s *Projection) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	return s.withSource(ctx, &f, func(src *source) error {
 		src.toIndexes(positions)
 		return src.fetch(ctx, positions, keyOf, into)
@@ -59,7 +59,7 @@ func (s *Shape) Fetch(ctx context.Context, f manifest.File, positions []uint32, 
 // fetch takes indexes, which may repeat.
 func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
-		return BlobFault(&s.blob, errors.New("it lacks a row that the index leads to"))
+		return BlobError(&s.blob, errors.New("it lacks a row that the index leads to"))
 	}
 	fetching, ctx := errgroup.WithContext(ctx)
 	fetching.SetLimit(runtime.GOMAXPROCS(0))

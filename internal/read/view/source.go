@@ -18,7 +18,7 @@ import (
 type source struct {
 	*parquetio.File
 	mapping
-	shape   *Shape
+	shape   *Projection
 	blob    manifest.Blob
 	object  storage.Object
 	dropped *roaring.Bitmap
@@ -26,7 +26,7 @@ type source struct {
 }
 
 // withSource opens a stored file for the length of a call.
-func (s *Shape) withSource(ctx context.Context, f *manifest.File, use func(*source) error) error {
+func (s *Projection) withSource(ctx context.Context, f *manifest.File, use func(*source) error) error {
 	src, err := s.openSource(ctx, f, s)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (s *Shape) withSource(ctx context.Context, f *manifest.File, use func(*sour
 }
 
 // openSource takes the shape that has all the columns that the file will be mapped to, which may be s.
-func (s *Shape) openSource(ctx context.Context, f *manifest.File, whole *Shape) (_ *source, err error) {
+func (s *Projection) openSource(ctx context.Context, f *manifest.File, whole *Projection) (_ *source, err error) {
 	src := &source{shape: s, blob: f.Blob, starts: []uint32{0}}
 	if src.object, err = OpenBlob(ctx, &f.Blob, s.table.Store); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (s *Shape) openSource(ctx context.Context, f *manifest.File, whole *Shape) 
 		whole.readVariants(f, src.File)
 	}
 	if err != nil {
-		return nil, BlobFault(&f.Blob, err)
+		return nil, BlobError(&f.Blob, err)
 	}
 	if src.mapping, err = s.mappingOf(f, src.File); err != nil {
 		return nil, s.explain(err)
@@ -68,14 +68,14 @@ func (s *source) close() { _ = s.object.Close() }
 
 // explain rewords a failure to read the file's rows.
 func (s *source) explain(err error) error {
-	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.stamps == NoStamps {
-		return BlobFault(&s.blob, fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
+	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.stamps == VersionFolder {
+		return BlobError(&s.blob, fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
 	}
 	if errors.Is(err, parquetio.ErrInvalid) {
 		if s.blob.Foreign != nil { // its pages are checked only as they are decoded, too late to read them again
 			storage.Refetch(s.object)
 		}
-		return BlobFault(&s.blob, err)
+		return BlobError(&s.blob, err)
 	}
 	return s.shape.explain(err)
 }
@@ -126,10 +126,10 @@ func (s *source) selected(ctx context.Context, rows *manifest.Selection) (*roari
 	}
 	indexes := toIndexes(positions)
 	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.NumRowGroups()] {
-		return nil, BlobFault(&s.blob, errors.New("a bitmap has rows beyond its end"))
+		return nil, BlobError(&s.blob, errors.New("a bitmap has rows beyond its end"))
 	}
 	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != manifest.Uncounted {
-		return nil, BlobFault(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
+		return nil, BlobError(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
 	}
 	return indexes, nil
 }

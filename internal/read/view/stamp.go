@@ -15,19 +15,19 @@ type stamper struct {
 	values [][]byte
 
 	// These are set if the rows are stamped with their origins, and those differ.
-	origins *OriginTable
+	origins *Lineage
 	held    *roaring.Bitmap
 }
 
-func (p *Part) stampsVary() bool {
-	return p.shape.stamps == CommitStamps && len(p.rows) == 1 && p.rows[0].File.Lineage != nil
+func (p *ServedFile) stampsVary() bool {
+	return p.shape.stamps == IncrementalFolder && len(p.rows) == 1 && p.rows[0].File.Lineage != nil
 }
 
-func (p *Part) newStamper(ctx context.Context, src *source) (s *stamper, err error) {
+func (p *ServedFile) newStamper(ctx context.Context, src *source) (s *stamper, err error) {
 	s = &stamper{leaves: p.shape.Layout.Leaves[len(p.shape.stored.Leaves):], values: p.shape.stamps.values(&p.rows[0])}
 	if p.stampsVary() {
 		s.held = src.held()
-		s.origins, err = ReadOrigins(ctx, &p.rows[0].File, p.shape.table.Store)
+		s.origins, err = ReadLineage(ctx, &p.rows[0].File, p.shape.table.Store)
 	}
 	return s, err
 }
@@ -81,7 +81,7 @@ func addStamps(b *batch.Batch, values [][]byte, rows int) {
 }
 
 // addOrigin adds a row to the columns of CommitStamps.
-func addOrigin(stamps *batch.Batch, origin Origin) {
+func addOrigin(stamps *batch.Batch, origin RowCommit) {
 	var value [8]byte
 	for i, n := range [...]int64{origin.Version, origin.Time} {
 		stamps.Columns[i].AppendEntry(0, 0)

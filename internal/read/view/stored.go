@@ -19,7 +19,7 @@ func withParquet(ctx context.Context, b *manifest.Blob, store storage.Store, use
 		err = use(file)
 	}
 	if err != nil {
-		return BlobFault(b, err)
+		return BlobError(b, err)
 	}
 	return nil
 }
@@ -33,8 +33,8 @@ func VerifyParquet(ctx context.Context, b *manifest.Blob, store storage.Store) (
 	return rows, err
 }
 
-// ShapeAsStored shows a data file in the schema that it was written with.
-func ShapeAsStored(ctx context.Context, store storage.Store, file manifest.Blob) (*Shape, error) {
+// StoredProjection shows a data file in the schema that it was written with.
+func StoredProjection(ctx context.Context, store storage.Store, file manifest.Blob) (*Projection, error) {
 	t := Table{Store: store}
 	err := withParquet(ctx, &file, store, func(file *parquetio.File) error {
 		t.Schema = file.StoredSchema()
@@ -43,5 +43,5 @@ func ShapeAsStored(ctx context.Context, store storage.Store, file manifest.Blob)
 	if err != nil {
 		return nil, err
 	}
-	return NewShape(t, NoStamps)
+	return NewProjection(t, VersionFolder)
 }

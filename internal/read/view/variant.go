@@ -8,7 +8,7 @@ import (
 )
 
 // readVariants makes json of a foreign file's variants. Older writers do not annotate those, so only the table tells them from structs.
-func (s *Shape) readVariants(f *manifest.File, opened *parquetio.File) {
+func (s *Projection) readVariants(f *manifest.File, opened *parquetio.File) {
 	isJSON := map[int32]bool{}
 	for i := range s.stored.Leaves {
 		if field := &s.stored.Leaves[i].Field; field.Type.Kind == schema.JSON {

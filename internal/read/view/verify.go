@@ -60,7 +60,7 @@ var (
 // trustEpoch changes every hour, and all is then verified again: a disk that decays changes no file's state.
 func trustEpoch() uint64 { return uint64(time.Since(started) / time.Hour) }
 
-func (p *Part) newStoredReader(ctx context.Context, l *layout) *storedReader {
+func (p *ServedFile) newStoredReader(ctx context.Context, l *layout) *storedReader {
 	blob := &p.rows[0].File.Blob
 	open := func() (storage.Object, error) { return OpenBlob(ctx, blob, p.shape.table.Store) }
 	return &storedReader{blob: blob, layout: l, id: p.ID(), open: open}
@@ -92,7 +92,7 @@ func (s *storedReader) checkNotReplaced(object storage.Object) error {
 		return err
 	})
 	if err != nil {
-		return BlobFault(s.blob, err)
+		return BlobError(s.blob, err)
 	}
 	return nil
 }
@@ -142,7 +142,7 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	} else if storage.Refetch(object) {
 		return errDeferred
 	}
-	return BlobFault(s.blob, err)
+	return BlobError(s.blob, err)
 }
 
 func (s *storedReader) loadChecks(object storage.Object) (_ *checks, err error) {
@@ -162,11 +162,11 @@ func (s *storedReader) readChecks(object storage.Object) (_ *checks, err error) 
 		file, _, err = openForeign(object)
 	}
 	if err != nil {
-		return nil, BlobFault(s.blob, err)
+		return nil, BlobError(s.blob, err)
 	}
 	c := &checks{footerStart: file.FooterStart()}
 	if c.regions, err = file.ChecksumRanges(); err != nil {
-		return nil, BlobFault(s.blob, err)
+		return nil, BlobError(s.blob, err)
 	}
 	return c, nil
 }
@@ -226,7 +226,7 @@ func (s *storedReader) read(buffer []byte, offset int64) error {
 		return err
 	}
 	if err = c.read(use.File, buffer, offset); err != nil && (s.blob.Foreign == nil || errors.Is(err, parquetio.ErrInvalid)) {
-		err = BlobFault(s.blob, err)
+		err = BlobError(s.blob, err)
 	}
 	return err
 }

@@ -33,27 +33,27 @@ const (
 	TimeColumn    = "_commit_timestamp"
 )
 
-// Stamps is how many of those columns a folder adds to the table's, counting from the last.
-type Stamps int
+// FolderKind is how many of those columns a folder adds to the table's, counting from the last.
+type FolderKind int
 
 // The stamps of a version's folder, of incremental/ and of changes/.
 const (
-	NoStamps     Stamps = 0
-	CommitStamps Stamps = 2
-	ChangeStamps Stamps = 3
+	VersionFolder     FolderKind = 0
+	IncrementalFolder FolderKind = 2
+	ChangesFolder     FolderKind = 3
 )
 
-// Fields returns the added columns. Their ids are ones that no table reaches.
-func (s Stamps) Fields() []schema.Field {
+// CommitFields returns the added columns. Their ids are ones that no table reaches.
+func (s FolderKind) CommitFields() []schema.Field {
 	return []schema.Field{
 		{ID: math.MaxInt32 - 2, Name: ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true},
 		{ID: math.MaxInt32 - 1, Name: VersionColumn, Type: schema.Type{Kind: schema.Int64}, Required: true},
 		{ID: math.MaxInt32, Name: TimeColumn, Type: schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}, Required: true},
-	}[ChangeStamps-s:]
+	}[ChangesFolder-s:]
 }
 
-func (s Stamps) values(of *manifest.Selection) [][]byte {
-	return [][]byte{[]byte(of.Change), batch.AppendInt(nil, of.Version, 8), batch.AppendInt(nil, of.Time, 8)}[ChangeStamps-s:]
+func (s FolderKind) values(of *manifest.Selection) [][]byte {
+	return [][]byte{[]byte(of.Change), batch.AppendInt(nil, of.Version, 8), batch.AppendInt(nil, of.Time, 8)}[ChangesFolder-s:]
 }
 
 // Table is what the versions of a table have in common while their definition lasts.
@@ -68,33 +68,33 @@ type Table struct {
 	Naming      *manifest.Naming // set if its files are foreign
 }
 
-// Shape is how the folders of one kind show a table's files.
-type Shape struct {
+// Projection is how the folders of one kind show a table's files.
+type Projection struct {
 	Layout *batch.Layout // with the stamps
 
 	table       Table
 	stored      *batch.Layout // without them
 	partitionBy []schema.Field
-	stamps      Stamps
+	stamps      FolderKind
 	footer      schema.Schema // as in a part's footer
 	fingerprint uint64
 }
 
-// NewShape prepares to show a table's files.
-func NewShape(t Table, stamps Stamps) (*Shape, error) {
-	for _, f := range stamps.Fields() {
+// NewProjection prepares to show a table's files.
+func NewProjection(t Table, stamps FolderKind) (*Projection, error) {
+	for _, f := range stamps.CommitFields() {
 		if t.Schema.Find(f.Name) >= 0 {
 			return nil, fmt.Errorf("the table has a column %q of its own, so its changes cannot be shown; copy it into one that names it otherwise", f.Name)
 		}
 	}
-	shown := schema.Schema{Fields: slices.Concat(t.Schema.Fields, stamps.Fields())}
-	for i := 0; i < len(t.Schema.Fields) && stamps == ChangeStamps; i++ {
+	shown := schema.Schema{Fields: slices.Concat(t.Schema.Fields, stamps.CommitFields())}
+	for i := 0; i < len(t.Schema.Fields) && stamps == ChangesFolder; i++ {
 		// A conversion masks a column for the nulls of its own version, but an older row may have one.
 		f := &shown.Fields[i]
 		f.Masked = f.Masked || f.Type.Kind.IsInteger() && !f.Required &&
 			slices.ContainsFunc(t.History.Types(f.ID), func(was *schema.Type) bool { return !was.Kind.IsInteger() })
 	}
-	s := &Shape{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), stamps: stamps}
+	s := &Projection{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), stamps: stamps}
 	for _, name := range t.PartitionBy {
 		s.partitionBy = append(s.partitionBy, t.Schema.Fields[t.Schema.Find(name)])
 	}
@@ -109,19 +109,19 @@ func NewShape(t Table, stamps Stamps) (*Shape, error) {
 }
 
 // IsAsStored reports whether the shape shows a file byte for byte.
-func (s *Shape) IsAsStored(f *manifest.File) bool {
-	return s.stamps == NoStamps && f.Bitmap == nil && f.Fingerprint == s.fingerprint
+func (s *Projection) IsAsStored(f *manifest.File) bool {
+	return s.stamps == VersionFolder && f.Bitmap == nil && f.Fingerprint == s.fingerprint
 }
 
-// Part shows the rows of a file that count.
-func (s *Shape) Part(f manifest.File) *Part {
-	return &Part{shape: s, number: fmt.Sprintf("%010d", f.Seq), revised: f.Revised, rows: []manifest.Selection{manifest.Whole(f, "")}}
+// Serve shows the rows of a file that count.
+func (s *Projection) Serve(f manifest.File) *ServedFile {
+	return &ServedFile{shape: s, number: fmt.Sprintf("%010d", f.Seq), revised: f.Revised, rows: []manifest.Selection{manifest.Whole(f, "")}}
 }
 
-// PartAfter is Part for just the rows that were written after a version. It is nil if there are none.
+// ServeAfter is Part for just the rows that were written after a version. It is nil if there are none.
 // It reads the file's bitmaps if it has rows on both sides.
-func (s *Shape) PartAfter(ctx context.Context, f manifest.File, version int64) (*Part, error) {
-	p := s.Part(f)
+func (s *Projection) ServeAfter(ctx context.Context, f manifest.File, version int64) (*ServedFile, error) {
+	p := s.Serve(f)
 	if f.Written <= version {
 		return nil, nil
 	} else if f.Lineage == nil || f.Lineage.Oldest > version {
@@ -138,4 +138,6 @@ func (s *Shape) PartAfter(ctx context.Context, f manifest.File, version int64) (
 }
 
 // Empty returns the part with no rows, which stands in a folder that has no other.
-func (s *Shape) Empty() *Part { return &Part{shape: s, number: fmt.Sprintf("%010d", 0)} }
+func (s *Projection) Empty() *ServedFile {
+	return &ServedFile{shape: s, number: fmt.Sprintf("%010d", 0)}
+}

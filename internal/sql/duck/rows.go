@@ -199,9 +199,9 @@ type reader struct {
 	// What is left of the last batch.
 	rows      int
 	rest      []batch.Column
-	positions []view.Place
+	positions []view.RowID
 
-	positionBuffer []view.Place
+	positionBuffer []view.RowID
 }
 
 func (r *reader) Close() {
@@ -240,7 +240,7 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 			return err
 		}
 		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.table.HasPositions {
-			r.positionBuffer = r.cursor.AppendPlaces(r.positionBuffer[:0])
+			r.positionBuffer = r.cursor.AppendRowIDs(r.positionBuffer[:0])
 			r.positions = r.positionBuffer
 		}
 	}
@@ -251,7 +251,7 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 	for i, node := range s.nodes {
 		vector := db.DataChunkGetVector(chunk, db.IdxT(i))
 		if node == nil {
-			places := unsafe.Slice((*view.Place)(db.VectorGetData(vector)), count)
+			places := unsafe.Slice((*view.RowID)(db.VectorGetData(vector)), count)
 			clear(places[copy(places, r.positions):])
 		} else if err := r.fill(vector, node, level{}, count); err != nil {
 			return err

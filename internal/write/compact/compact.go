@@ -27,7 +27,7 @@ type Job struct {
 	// Progress, if set, is told of rows that have been written.
 	Progress func(rows int64)
 
-	shape   *view.Shape
+	shape   *view.Projection
 	options keyed.Options
 	bitmaps *view.BitmapWriter
 
@@ -46,7 +46,7 @@ type inputFile struct {
 }
 
 // New takes a shape that reads from the draft of the options.
-func New(shape *view.Shape, options keyed.Options) *Job {
+func New(shape *view.Projection, options keyed.Options) *Job {
 	j := &Job{shape: shape, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
 	if j.rowMap.chunks = j.newSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
@@ -118,15 +118,15 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 		if _, err := j.addSource(ctx, f); err != nil {
 			return err
 		}
-		table, err := view.ReadOrigins(ctx, &f, j.options.Stage.Pending)
+		table, err := view.ReadLineage(ctx, &f, j.options.Stage.Pending)
 		if err != nil {
 			return err
 		}
 		origins := table.Reader()
-		err = j.shape.Whole([]manifest.File{f}).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+		err = j.shape.RelationOfFiles([]manifest.File{f}).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
 			return visit(b, func(row int) rowRange {
 				position := places[row].Position()
-				return rowRange{source: int64(len(j.sources) - 1), position: int64(position), rows: 1, Origin: origins.At(position)}
+				return rowRange{source: int64(len(j.sources) - 1), position: int64(position), rows: 1, RowCommit: origins.At(position)}
 			})
 		})
 		if err != nil {

@@ -98,13 +98,13 @@ func (j *Job) lostSince(ctx context.Context, s *inputFile, now *manifest.File, i
 // follow gives the merged files their origins, and returns where in each the lost rows of the sources have gone.
 func (j *Job) follow(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bitmap, error) {
 	deleted := make([]roaring.Bitmap, len(j.merged))
-	var origins view.OriginList
+	var origins view.LineageBuilder
 	var file int
 	var position int64
 	return deleted, j.rowMap.each(func(s rowRange) error {
 		for s.rows > 0 {
 			rows := min(s.rows, j.merged[file].Rows-position)
-			origins.Add(s.Origin, rows)
+			origins.Add(s.RowCommit, rows)
 			if gone := lost[s.source]; gone.IntersectsWithInterval(uint64(s.position), uint64(s.position+rows)) {
 				each := gone.Iterator()
 				for each.AdvanceIfNeeded(uint32(s.position)); each.HasNext() && int64(each.PeekNext()) < s.position+rows; {
@@ -114,10 +114,10 @@ func (j *Job) follow(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bit
 			if s.rows, s.position, position = s.rows-rows, s.position+rows, position+rows; position < j.merged[file].Rows {
 				continue
 			}
-			if err := j.bitmaps.Stamp(ctx, &j.merged[file], &origins); err != nil {
+			if err := j.bitmaps.WriteLineage(ctx, &j.merged[file], &origins); err != nil {
 				return err
 			}
-			origins, file, position = view.OriginList{}, file+1, 0
+			origins, file, position = view.LineageBuilder{}, file+1, 0
 		}
 		return nil
 	})

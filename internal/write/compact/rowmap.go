@@ -11,7 +11,7 @@ import (
 // rowRange is rows that lay side by side in a source, and that one commit wrote.
 type rowRange struct {
 	source, position, rows int64
-	view.Origin
+	view.RowCommit
 }
 
 func (s rowRange) appendTo(dst []byte) []byte {
@@ -38,7 +38,7 @@ type rowMap struct {
 
 func (t *rowMap) add(s rowRange) error {
 	const chunkBytes = 32 << 10
-	if l := &t.last; l.source == s.source && l.position+l.rows == s.position && l.Origin == s.Origin {
+	if l := &t.last; l.source == s.source && l.position+l.rows == s.position && l.RowCommit == s.RowCommit {
 		l.rows += s.rows
 		return nil
 	}

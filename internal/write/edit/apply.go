@@ -18,7 +18,7 @@ type Outcome struct{ Deleted, Changed map[int]*roaring.Bitmap }
 // Apply completes the updated rows, and gives those that differ from the stored ones to changed.
 func (e *Edits) Apply(ctx context.Context, changed Sink) (Outcome, error) {
 	defer e.Close()
-	table := e.Rows.Shape.Layout
+	table := e.Rows.Projection.Layout
 	c := composer{to: changed, changed: places{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
 	defer c.reader.Close()
 	for _, a := range e.assignments {
@@ -36,7 +36,7 @@ type composer struct {
 	to      Sink
 	changed places
 
-	reader *view.Picked
+	reader *view.PickedRows
 	stored *batch.Batch
 	picker batch.Picker // of stored
 	next   int          // in stored
@@ -67,7 +67,7 @@ func (c *composer) take(key, record []byte) error {
 	if c.cells = c.picker.AppendRow(c.cells[:0], p.columns, row); bytes.Equal(c.cells, assigned) {
 		return nil
 	}
-	c.changed.add(view.Place(binary.BigEndian.Uint64(key)))
+	c.changed.add(view.RowID(binary.BigEndian.Uint64(key)))
 	p.rows = append(p.rows, int32(row))
 	p.values.AddRow(assigned, p.Layout.Columns)
 	if c.pendingBytes += len(assigned); c.pendingBytes < mostBytes {

@@ -9,7 +9,7 @@ import (
 
 // Convert writes the rows of some files again in a shape's types, or fails on the first value that does not
 // fit. Rows keep their file, position and written version, so it is no change. It calls done after each file.
-func (r *Revision) Convert(ctx context.Context, shape *view.Shape, records []manifest.Entry, done func(*manifest.File)) (Files, error) {
+func (r *Revision) Convert(ctx context.Context, shape *view.Projection, records []manifest.Entry, done func(*manifest.File)) (Files, error) {
 	w := r.newWriter(ctx, shape)
 	for _, record := range records {
 		stored, converted := StoredFile{Entry: record}, record.File

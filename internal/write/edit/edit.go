@@ -26,7 +26,7 @@ type Predicate struct {
 	Literals []string // the values that Text spells out
 	IsLookup bool     // any one of those selects a row
 	// Select gives the places of the rows for which it is true, or of all the others.
-	Select func(ctx context.Context, rows view.Relation, others bool, visit func([]view.Place) error) error
+	Select func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error
 }
 
 // Sink copies in new rows, which have the table's columns.
@@ -58,17 +58,17 @@ func (e *Edits) Close() { e.values.Close() }
 type places map[int]*roaring.Bitmap
 
 // add reports whether the place is new.
-func (p places) add(place view.Place) bool {
-	positions := p[place.Part()]
+func (p places) add(place view.RowID) bool {
+	positions := p[place.File()]
 	if positions == nil {
 		positions = roaring.New()
-		p[place.Part()] = positions
+		p[place.File()] = positions
 	}
 	return positions.CheckedAdd(place.Position())
 }
 
 // Match notes that a source row matches a row, and fails if another has.
-func (e *Edits) Match(ctx context.Context, place view.Place) error {
+func (e *Edits) Match(ctx context.Context, place view.RowID) error {
 	if e.matched.add(place) {
 		return nil
 	}
@@ -80,13 +80,13 @@ func (e *Edits) Match(ctx context.Context, place view.Place) error {
 }
 
 // Describe returns the start of a row, for a message.
-func Describe(ctx context.Context, rows view.Relation, place view.Place) (string, error) {
+func Describe(ctx context.Context, rows view.Relation, place view.RowID) (string, error) {
 	const shownRunes = 200
 	b, err := rows.Row(ctx, place)
 	if err != nil {
 		return "", err
 	}
-	whole := textio.NewJSONRows(rows.Shape.Layout, b).Next(nil)
+	whole := textio.NewJSONRows(rows.Projection.Layout, b).Next(nil)
 	text := fmt.Sprintf("%.*s", shownRunes, whole)
 	if len(text) < len(whole) {
 		text += "..."
@@ -98,7 +98,7 @@ func Describe(ctx context.Context, rows view.Relation, place view.Place) (string
 func (e *Edits) Insert(rows *batch.Batch) error { return e.added.Add(rows) }
 
 // Delete removes rows, which may repeat.
-func (e *Edits) Delete(rows []view.Place) {
+func (e *Edits) Delete(rows []view.RowID) {
 	for _, place := range rows {
 		e.deleted.add(place)
 	}
@@ -114,7 +114,7 @@ type Assignment struct {
 
 // Assign prepares to set some columns, which are given in ascending order.
 func (e *Edits) Assign(columns []int) *Assignment {
-	table := e.Rows.Shape.Layout
+	table := e.Rows.Projection.Layout
 	a, set := &Assignment{number: len(e.assignments)}, schema.Schema{}
 	for _, column := range columns {
 		a.columns, set.Fields = append(a.columns, table.Columns[column]), append(set.Fields, table.Schema.Fields[column])
@@ -124,7 +124,7 @@ func (e *Edits) Assign(columns []int) *Assignment {
 }
 
 // Update gives rows the values of a batch. No row may be updated twice, or deleted too.
-func (e *Edits) Update(rows []view.Place, a *Assignment, values *batch.Batch) error {
+func (e *Edits) Update(rows []view.RowID, a *Assignment, values *batch.Batch) error {
 	e.picker.Index(values)
 	for i, place := range rows {
 		e.updated.add(place)

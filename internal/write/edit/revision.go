@@ -128,7 +128,7 @@ func (r *Revision) loadGone(ctx context.Context, f *StoredFile) (err error) {
 }
 
 // AddsNull reports whether a row that the write adds has a null in a scalar column.
-func (r *Revision) AddsNull(ctx context.Context, shape *view.Shape, column int) (found bool, err error) {
+func (r *Revision) AddsNull(ctx context.Context, shape *view.Projection, column int) (found bool, err error) {
 	for i := 0; i < len(r.added) && !found && err == nil; i++ {
 		found, err = shape.HasNull(ctx, r.added[i].File, column, &r.added[i].Unused)
 	}

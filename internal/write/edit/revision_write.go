@@ -46,17 +46,17 @@ type revisionWriter struct {
 	*Revision
 	Files
 	ctx     context.Context
-	shape   *view.Shape
+	shape   *view.Projection
 	bitmaps *view.BitmapWriter
 }
 
-func (r *Revision) newWriter(ctx context.Context, shape *view.Shape) *revisionWriter {
+func (r *Revision) newWriter(ctx context.Context, shape *view.Projection) *revisionWriter {
 	return &revisionWriter{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Pending)}
 }
 
 // Write writes the bitmaps. It writes a file again, under shape, if it is new and
 // has unused rows, or with onWrite, if it has lost rows.
-func (r *Revision) Write(ctx context.Context, shape *view.Shape, onWrite bool) (Files, error) {
+func (r *Revision) Write(ctx context.Context, shape *view.Projection, onWrite bool) (Files, error) {
 	w := r.newWriter(ctx, shape)
 	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
 		if f := r.stored[seq]; f != nil {

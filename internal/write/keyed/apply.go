@@ -16,7 +16,7 @@ import (
 
 // Table is the newest version of a table, which nobody else may change meanwhile.
 type Table struct {
-	Shape    *view.Shape
+	Shape    *view.Projection
 	Runs     []manifest.IndexRun // newest first
 	Revision *edit.Revision
 	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
@@ -185,8 +185,8 @@ func (r *resolver) mayBeSame() bool {
 
 // refuse reads back a row whose key an append may not add, to name that key.
 func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
-	staged := view.Relation{Shape: r.Shape, Parts: []*view.Part{r.Shape.Part(row.file.File)}}
-	b, err := staged.Row(r.ctx, view.PlaceOf(0, row.position))
+	staged := view.Relation{Projection: r.Shape, Files: []*view.ServedFile{r.Shape.Serve(row.file.File)}}
+	b, err := staged.Row(r.ctx, view.NewRowID(0, row.position))
 	if err != nil {
 		return err
 	}

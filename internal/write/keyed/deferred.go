@@ -97,7 +97,7 @@ func (o *deferredRows) add(f *reducer, holder *edit.StoredFile, position uint32)
 type fetcher struct {
 	*deferredRows
 	ctx       context.Context
-	shape     *view.Shape
+	shape     *view.Projection
 	part      byte
 	seq       int64
 	positions []uint32
@@ -123,7 +123,7 @@ func (f *fetcher) flush() error {
 	return f.shape.Fetch(f.ctx, f.files[f.seq].File, f.positions, keyOf, f.parts)
 }
 
-func (o *deferredRows) fetch(ctx context.Context, shape *view.Shape) error {
+func (o *deferredRows) fetch(ctx context.Context, shape *view.Projection) error {
 	f := fetcher{deferredRows: o, ctx: ctx, shape: shape, part: stagedPart}
 	err := o.staged.Each(func(row, at []byte) error { return f.add(parsePlace(row), parsePlace(at)) })
 	if o.staged.Close(); err == nil {

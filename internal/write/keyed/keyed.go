@@ -86,7 +86,7 @@ const (
 // looseLayout is the layout of partial rows: the table's columns, none "not null", and those that steer an upsert.
 func (o *Options) looseLayout() (*batch.Layout, error) {
 	table := o.Stage.Table.Schema
-	fields := slices.Concat(table.Fields, view.ChangeStamps.Fields())
+	fields := slices.Concat(table.Fields, view.ChangesFolder.CommitFields())
 	fields[len(table.Fields)+timeColumn].Type = schema.Type{Kind: schema.String} // it is not used
 	if o.OpColumn != "" {
 		if strings.EqualFold(o.OpColumn, fields[len(table.Fields)+changeColumn].Name) {

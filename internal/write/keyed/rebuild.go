@@ -16,17 +16,17 @@ import (
 )
 
 // Rebuild returns an index of the rows of some files, with the delete markers of an older one.
-func Rebuild(ctx context.Context, options Options, shape *view.Shape, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
+func Rebuild(ctx context.Context, options Options, shape *view.Projection, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
 	entries := NewIndexBuilder(options)
 	defer entries.Close()
-	err := shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+	err := shape.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
 		return entries.Add(b, func(row int) int64 { return int64(places[row]) })
 	})
 	if err != nil {
 		return nil, err
 	}
 	rows, err := entries.Write(ctx, func(place int64) (int64, uint32) {
-		return files[view.Place(place).Part()].Seq, view.Place(place).Position()
+		return files[view.RowID(place).File()].Seq, view.RowID(place).Position()
 	})
 	if err != nil {
 		return nil, err
@@ -79,9 +79,9 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 		return err
 	}
 	describer := options.newDescriber()
-	err = t.Shape.Whole(files).ScanAll(ctx).EachPlaced(func(b *batch.Batch, places []view.Place) error {
+	err = t.Shape.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
 		return describer.each(b, func(row int, key []byte, e keyindex.Entry) error {
-			e.Seq, e.Row = files[places[row].Part()].Seq, places[row].Position()
+			e.Seq, e.Row = files[places[row].File()].Seq, places[row].Position()
 			note(&stored, key, e)
 			return nil
 		})
