@@ -7,7 +7,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// DefaultOf returns that of a field, given by the names that lead to it. A list's element and a map's key and value have theirs too.
+// DefaultOf returns the default of the field at a path of names. The path includes the names of list elements, and of map keys and values.
 func (s *Schema) DefaultOf(path []string) convert.Default {
 	fields, encodings := s.Layout.Schema.Fields, s.columns
 	for len(path) > 0 {
@@ -22,7 +22,7 @@ func (s *Schema) DefaultOf(path []string) convert.Default {
 	return convert.Default{}
 }
 
-// defaultOf takes a value as avro.SchemaField has it.
+// defaultOf converts a default as avro.SchemaField has it.
 func defaultOf(t *schema.Type, how *encoding, given any) convert.Default {
 	d, width := convert.Default{IsSet: given != nil}, 0
 	if !t.Kind.IsNested() {

@@ -6,23 +6,23 @@ import (
 	"math"
 )
 
-// ErrCorrupt is the fault of bytes that do not fit their schema.
+// ErrCorrupt means that bytes do not fit their schema.
 var ErrCorrupt = errors.New("an Avro record is cut short or corrupt")
 
-// Input takes values off the front of some bytes. After a fault, it gives zeros.
+// Input reads Avro values from the front of Rest. After an error, it returns zeros.
 type Input struct {
 	Rest []byte
-	Err  error // the first fault
+	Err  error // the first error
 }
 
-// Fail notes a fault.
+// Fail records an error, unless there is an earlier one, and ends the input.
 func (in *Input) Fail(err error) {
 	if in.Rest = nil; in.Err == nil {
 		in.Err = err
 	}
 }
 
-// End returns the first fault. Bytes that are left over are one.
+// End returns the first error. Bytes that are left over are ErrCorrupt.
 func (in *Input) End() error {
 	if len(in.Rest) > 0 {
 		in.Fail(ErrCorrupt)
@@ -41,7 +41,7 @@ func (in *Input) Long() int64 {
 	return n
 }
 
-// Within reads a long that must be in a range, and else gives its start.
+// Within reads a long that must be in a range. Otherwise it fails, and returns least.
 func (in *Input) Within(least, most int64) int64 {
 	n := in.Long()
 	if n < least || n > most {
@@ -54,7 +54,7 @@ func (in *Input) Within(least, most int64) int64 {
 // Int reads an int.
 func (in *Input) Int() int64 { return in.Within(math.MinInt32, math.MaxInt32) }
 
-// Fixed reads a number of bytes, and gives nil after a fault.
+// Fixed reads size bytes, and returns nil after an error.
 func (in *Input) Fixed(size int64) []byte {
 	if size < 0 || size > int64(len(in.Rest)) {
 		in.Fail(ErrCorrupt)
@@ -68,7 +68,7 @@ func (in *Input) Fixed(size int64) []byte {
 // Bytes reads bytes or a string.
 func (in *Input) Bytes() []byte { return in.Fixed(in.Long()) }
 
-// Items calls read for each item of an array or a map, which must take a byte or more.
+// Items calls read for each item of an array or a map. An item must take at least one byte.
 func (in *Input) Items(read func()) {
 	for count := in.Long(); count != 0; count = in.Long() {
 		if count < 0 {

@@ -10,7 +10,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Append adds one record to a batch of the schema's Layout, and returns roughly the bytes that this takes. After an error, the batch is of no use.
+// Append adds one record to a batch of the schema's Layout, and returns roughly the bytes added.
+// After an error, the batch must not be used.
 func (s *Schema) Append(to *batch.Batch, record []byte) (added int, err error) {
 	d := decoder{Input: Input{Rest: record}, columns: to.Columns}
 	for i := range s.columns {

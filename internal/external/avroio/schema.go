@@ -1,7 +1,8 @@
-// Package avroio reads Avro records straight into column batches.
+// Package avroio decodes Avro records straight into column batches. The Avro library parses schemas,
+// but its decoder would make a Go value of every cell.
 //
-// No input is trusted: a schema's depth and width are limited before anything is built from it, which also refuses
-// a recursive one, and a record can take no more than parquetio.MaxRowBytes. Damage is an error, never a panic.
+// No input is trusted. A schema's depth and width are limited before anything is built from it, which also refuses a recursive schema, and
+// a record can take no more than parquetio.MaxRowBytes. Damage is an error, never a panic.
 package avroio
 
 import (
@@ -12,33 +13,29 @@ import (
 	"github.com/twmb/avro"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/schema"
 )
 
-// UnsupportedError names a type that no column can have.
-type UnsupportedError string
-
-func (e UnsupportedError) Error() string { return string(e) }
-
-// Schema is that of a record. It may be used from several goroutines.
+// Schema is the schema of a record. It is safe for concurrent use.
 type Schema struct {
 	// Layout has passed Validate. Its field ids are 0.
 	Layout  *batch.Layout
 	columns []encoding
 }
 
-// encoding is what a field's type does not say of its bytes.
+// encoding is what the decoder needs to know about a field beyond its type.
 type encoding struct {
-	kind        string   // Avro's name for it
+	kind        string   // Avro's name for the type
 	size        int      // of a fixed
 	symbols     []string // of an enum, or the fields of a variant
-	branches    int      // of the union around it, if any
+	branches    int      // the number of branches of the union around the field, if any
 	valueBranch int64
 	children    []encoding
-	byDefault   any // as avro.SchemaField has it
+	byDefault   any // the default, as in avro.SchemaField
 }
 
-// Compile reads a schema for the library's own decoding. Java takes names in any alphabet.
+// Compile parses a schema for the library's own decoder. It accepts names in any alphabet, as Java does.
 func Compile(text string) (*avro.Schema, error) {
 	compiled, err := avro.Parse(text, avro.WithLaxNames(nil))
 	if err != nil {
@@ -62,26 +59,26 @@ func Parse(text string) (*Schema, error) {
 	}
 	columns := schema.Schema{Fields: root.Type.Fields}
 	if err := columns.Validate(); err != nil {
-		return nil, UnsupportedError(fmt.Sprintf("an Avro schema in which %v", err))
+		return nil, foreign.FeatureError(fmt.Sprintf("an Avro schema in which %v", err))
 	}
 	return &Schema{batch.NewLayout(columns), how.children}, nil
 }
 
 type translator struct {
 	named  map[string]*avro.SchemaNode
-	fields int // counts each use of a named type, since a short text can stand for very many
+	fields int // counts each use of a named type again, since a short schema can expand to very many fields
 }
 
 func (t *translator) field(name string, node *avro.SchemaNode, namespace string, depth int) (f schema.Field, how encoding, err error) {
 	if t.fields++; depth > schema.MaxDepth || t.fields > 4*schema.MaxColumns {
-		return f, how, UnsupportedError(fmt.Sprintf("an Avro schema that is recursive, too deep or too wide (at %q)", name))
+		return f, how, foreign.FeatureError(fmt.Sprintf("an Avro schema that is recursive, too deep or too wide (at %q)", name))
 	}
 	f = schema.Field{Name: name, Required: true}
 	if node.Type == "union" {
 		isNull := func(n avro.SchemaNode) bool { return n.Type == "null" }
 		how.branches, f.Required = len(node.Branches), !slices.ContainsFunc(node.Branches, isNull)
 		if how.branches != 2 && !f.Required || how.branches != 1 && f.Required {
-			return f, how, UnsupportedError(fmt.Sprintf("an Avro union other than of one type and null (in %q)", name))
+			return f, how, foreign.FeatureError(fmt.Sprintf("an Avro union other than of one type and null (in %q)", name))
 		}
 		if isNull(node.Branches[0]) {
 			how.valueBranch = 1
@@ -126,7 +123,7 @@ func (t *translator) field(name string, node *avro.SchemaNode, namespace string,
 	return f, how, nil
 }
 
-// resolve notes a type that has a name, and looks up one that is only a name.
+// resolve records the definition of a named type, or looks up a reference to one.
 func (t *translator) resolve(node *avro.SchemaNode, namespace string) *avro.SchemaNode {
 	switch node.Type {
 	case "record", "enum", "fixed":

@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/avro"
 
+	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/schema"
 )
 
@@ -19,7 +20,7 @@ func fullName(name, namespace string) string {
 func scalarType(name string, node *avro.SchemaNode) (schema.Type, error) {
 	if node.LogicalType == "decimal" && (node.Type == "bytes" || node.Type == "fixed" && node.Size > 0) {
 		if node.Precision < 1 || node.Precision > schema.MaxPrecision || node.Scale < 0 || node.Scale > node.Precision {
-			return schema.Type{}, UnsupportedError(fmt.Sprintf("the Avro type decimal(%d, %d) (in %q)", node.Precision, node.Scale, name))
+			return schema.Type{}, foreign.FeatureError(fmt.Sprintf("the Avro type decimal(%d, %d) (in %q)", node.Precision, node.Scale, name))
 		}
 		return schema.Type{Kind: schema.Decimal, Precision: node.Precision, Scale: node.Scale}, nil
 	}
@@ -30,13 +31,13 @@ func scalarType(name string, node *avro.SchemaNode) (schema.Type, error) {
 		"boolean": schema.Bool, "int": schema.Int32, "long": schema.Int64, "float": schema.Float32, "double": schema.Float64,
 		"string": schema.String, "enum": schema.String, "bytes": schema.Binary,
 	}
-	// Avro has a reader pass over a logical type that it does not know.
+	// Avro's specification has readers ignore an unknown logical type.
 	if kind, is := kinds[node.Type]; is {
 		return schema.Type{Kind: kind}, nil
 	} else if node.Type == "fixed" && node.Size > 0 {
 		return schema.Type{Kind: schema.Binary, Length: node.Size}, nil
 	}
-	return schema.Type{}, UnsupportedError(fmt.Sprintf("the Avro type %s (in %q)", node.Type, name))
+	return schema.Type{}, foreign.FeatureError(fmt.Sprintf("the Avro type %s (in %q)", node.Type, name))
 }
 
 func temporalType(node *avro.SchemaNode) (t schema.Type, is bool) {

@@ -6,10 +6,11 @@ import (
 	"github.com/twmb/avro"
 
 	"lakefs-mount/internal/column/variant"
+	"lakefs-mount/internal/external/foreign"
 )
 
-// variantFields returns the names in a variant's record, in order, or nil if it is not just metadata and a value.
-// A table's schema may describe a shredded one, which is read from Parquet files only.
+// variantFields returns the field names of a variant's record, in order, or nil unless they are just metadata and value. A table's schema
+// may describe a shredded variant, which is read only from Parquet files.
 func variantFields(record *avro.SchemaNode) (names []string) {
 	for _, f := range record.Fields {
 		if names = append(names, f.Name); f.Type.Type != "bytes" {
@@ -25,7 +26,7 @@ func variantFields(record *avro.SchemaNode) (names []string) {
 // variant reads a record with some variantFields, and returns its JSON text.
 func (d *decoder) variant(fields []string) []byte {
 	if fields == nil {
-		d.Fail(UnsupportedError("a shredded variant in an Avro record"))
+		d.Fail(foreign.FeatureError("a shredded variant in an Avro record"))
 		return nil
 	}
 	metadata, value := d.Bytes(), d.Bytes()

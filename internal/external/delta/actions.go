@@ -16,13 +16,14 @@ import (
 
 // Action is a line of a commit, or a row of a checkpoint. At most one member is set.
 type Action struct {
-	Add        *Add           `json:"add,omitzero"`
-	Remove     *Remove        `json:"remove,omitzero"`
-	Change     *Add           `json:"cdc,omitzero"`
-	Metadata   *Metadata      `json:"metaData,omitzero"`
-	Protocol   *Protocol      `json:"protocol,omitzero"`
-	Sidecar    *Add           `json:"sidecar,omitzero"`
-	CommitInfo jsontext.Value `json:"commitInfo,omitzero"` // any JSON
+	Add         *Add           `json:"add,omitzero"`
+	Remove      *Remove        `json:"remove,omitzero"`
+	Change      *Add           `json:"cdc,omitzero"`
+	Metadata    *Metadata      `json:"metaData,omitzero"`
+	Protocol    *Protocol      `json:"protocol,omitzero"`
+	Sidecar     *Add           `json:"sidecar,omitzero"`
+	CommitInfo  jsontext.Value `json:"commitInfo,omitzero"` // any JSON
+	Transaction jsontext.Value `json:"txn,omitzero"`        // parsed only to write a checkpoint
 }
 
 // Add makes a file part of the table. Times are in milliseconds.
@@ -56,7 +57,7 @@ type Metadata struct {
 	CreatedTime      int64             `json:"createdTime,omitzero"`
 }
 
-// Format is that of the data files.
+// Format is the format of the data files.
 type Format struct {
 	Provider string            `json:"provider"`
 	Options  map[string]string `json:"options"`
@@ -70,17 +71,17 @@ type Protocol struct {
 	WriterFeatures   []string `json:"writerFeatures,omitzero"`
 }
 
-// errStopReading stops the reading of actions without a fault.
+// errStopReading ends the reading of a log file early, without an error.
 var errStopReading = errors.New("enough actions have been read")
 
-// readActions visits those of a JSON file.
+// readActions visits the actions of a JSON file. A file that has lost whole lines at its end cannot be told from a shorter commit.
 func readActions(r io.Reader, visit func(*Action) error) error {
 	decoder := jsontext.NewDecoder(r, lenient)
 	for number := 1; ; number++ {
 		var action Action
 		kind := decoder.PeekKind()
 		err := json.UnmarshalDecode(decoder, &action)
-		switch isEnd := err == io.EOF; { //nolint:errorlint // a wrapped one is a cut in the middle
+		switch isEnd := err == io.EOF; { //nolint:errorlint // a wrapped io.EOF means that an action is cut short
 		case isEnd && number > 1:
 			return nil
 		case isEnd:
@@ -105,7 +106,7 @@ var (
 	credentials = base.LazyRegexp(`://([^/]*:.*|[^/]*)@`)
 )
 
-// nameOf returns the name, in a folder, of the file at a URI.
+// nameOf returns the folder's name for the file at a URI from the log.
 func nameOf(folder foreign.Folder, uri string) (string, error) {
 	if strings.Contains(uri, ":/") && scheme().MatchString(uri) {
 		if parsed, err := url.Parse(uri); err == nil {

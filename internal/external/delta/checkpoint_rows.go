@@ -14,15 +14,21 @@ import (
 	"lakefs-mount/schema"
 )
 
-// checkpointFields lists what a reader needs of each action. Tombstones are only for vacuum.
-var checkpointFields = map[string][]string{
+// fieldsByAction names the columns to read from a Parquet checkpoint.
+type fieldsByAction map[string][]string
+
+// writerFields are the fields that a new checkpoint must carry over for other writers.
+var writerFields = fieldsByAction{"txn": {"appId", "version", "lastUpdated"}, "remove": {"path", "deletionTimestamp"}}
+
+// readerFields are the fields that a reader needs. Tombstones matter only to vacuum.
+var readerFields = fieldsByAction{
 	"add":      {"path", "partitionValues", "size", "modificationTime", "stats", "deletionVector"},
 	"metaData": {"id", "name", "description", "format", "schemaString", "partitionColumns", "configuration", "createdTime"},
 	"protocol": {"minReaderVersion", "minWriterVersion", "readerFeatures", "writerFeatures"},
 	"sidecar":  {"path"},
 }
 
-// perFileFields sets those of an Add that differ from file to file, by their names and types.
+// perFileFields has a setter, by column name and type, for each field of an Add that differs from file to file.
 var perFileFields = map[[2]string]func(*Add, []byte){
 	{"path", "string"}:            func(a *Add, value []byte) { a.Path = string(value) },
 	{"stats", "string"}:           func(a *Add, value []byte) { a.Stats = Stats(value) },
@@ -30,8 +36,8 @@ var perFileFields = map[[2]string]func(*Add, []byte){
 	{"modificationTime", "int64"}: func(a *Add, value []byte) { a.ModificationTime = batch.Int(value) },
 }
 
-// rowReader takes the ownFields from their columns. The rest go through JSON, so that both
-// forms of an action have one parser, and are parsed once for all the files of a partition.
+// rowReader reads the actions of a Parquet checkpoint. It takes the perFileFields straight from their columns. The other fields go through
+// JSON, so that actions have one parser, and are parsed once for all the files of a partition.
 type rowReader struct {
 	own        []func(*Add, []byte)
 	ownLeaves  []int
@@ -43,7 +49,7 @@ type rowReader struct {
 	picker batch.Picker
 }
 
-func newRowReader(file *parquetio.File) *rowReader {
+func newRowReader(file *parquetio.File, wanted fieldsByAction) *rowReader {
 	r, rest := &rowReader{parsed: map[string]Action{}}, schema.Schema{}
 	for _, column := range batch.NewLayout(file.Schema()).Columns {
 		action := column.Field
@@ -51,7 +57,7 @@ func newRowReader(file *parquetio.File) *rowReader {
 		for _, member := range column.Children {
 			field := asText(member.Field)
 			switch set := perFileFields[[2]string{field.Name, field.Type.String()}]; {
-			case action.Type.Kind != schema.Struct || !slices.Contains(checkpointFields[action.Name], field.Name):
+			case action.Type.Kind != schema.Struct || !slices.Contains(wanted[action.Name], field.Name):
 			case action.Name == "add" && set != nil:
 				r.own, r.ownLeaves = append(r.own, set), append(r.ownLeaves, member.First)
 				if field.Name == "stats" { // a bound may be cut inside a character
@@ -72,7 +78,7 @@ func newRowReader(file *parquetio.File) *rowReader {
 	return r
 }
 
-// asText allows for writers that do not mark their strings.
+// asText turns binary fields into strings, as some writers do not annotate their strings.
 func asText(f schema.Field) schema.Field {
 	if f.Type.Kind == schema.Binary && f.Type.Length == 0 {
 		f.Type.Kind = schema.String
@@ -84,12 +90,12 @@ func asText(f schema.Field) schema.Field {
 	return f
 }
 
-func readParquetActions(ctx context.Context, data *io.SectionReader, visit func(*Action) error) error {
+func readParquetActions(ctx context.Context, data *io.SectionReader, wanted fieldsByAction, visit func(*Action) error) error {
 	file, _, err := parquetio.OpenExternal(data, data.Size())
 	if err != nil {
 		return err
 	}
-	r := newRowReader(file)
+	r := newRowReader(file, wanted)
 	leaves := slices.Sorted(slices.Values(slices.Concat(r.ownLeaves, r.restLeaves)))
 	for group := 0; group < file.NumRowGroups() && len(leaves) > 0 && err == nil; group++ {
 		err = file.RowGroup(group).ScanLeaves(os.TempDir(), leaves, func(b *batch.Batch) error {

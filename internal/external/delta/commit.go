@@ -11,11 +11,11 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// Commit implements foreign.Log. It takes the time that the writer recorded, which unlike that of the file survives a copy.
+// Commit prefers the time that the writer recorded, which survives a copy. Delta's own readers take the commit file's time.
 func (l *log) Commit(ctx context.Context, version int64) (c foreign.Commit, err error) {
 	name := l.fileOf(version)
 	if l.commits.Covers(manifest.SpanOf(version)) {
-		err = readLogFile(ctx, l.folder, name, func(a *Action) error {
+		err = ReadCommit(ctx, l.folder, version, func(a *Action) error {
 			if a.CommitInfo == nil {
 				return nil
 			}
@@ -33,7 +33,7 @@ func (l *log) Commit(ctx context.Context, version int64) (c foreign.Commit, err 
 	return c, err
 }
 
-// fileOf returns the name of a version's commit, or else of its checkpoint.
+// fileOf returns the name of a version's commit file or, if that is gone, of its checkpoint.
 func (l *listing) fileOf(version int64) string {
 	for i := 0; i < len(l.checkpoints) && !l.commits.Covers(manifest.SpanOf(version)); i++ {
 		if l.checkpoints[i].version == version {
@@ -43,7 +43,7 @@ func (l *listing) fileOf(version int64) string {
 	return CommitName(version)
 }
 
-// commitOf takes what it can, as writers may put any JSON there.
+// commitOf parses a commitInfo. It ignores what it does not understand, as writers may put any JSON there.
 func commitOf(text []byte) (c foreign.Commit) {
 	const mostMillis = 253402300799999 // the end of the year 9999
 	var info object

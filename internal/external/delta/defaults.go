@@ -11,18 +11,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// The protocol's defaults bind only writers. But CONVERT TO DELTA keeps a Parquet table's EXISTS_DEFAULT,
-// which Spark goes on showing in the files from before the column was added.
+// existsDefaultKey holds the value that Spark shows in files from before a column was added. Delta's own defaults apply only to writers,
+// but CONVERT TO DELTA keeps this default of a Parquet table.
 const existsDefaultKey = "EXISTS_DEFAULT"
 
-// Spark stores the default folded to a constant, which it prints as SQL.
+// Spark evaluates the default to a constant, and stores that as SQL.
 var (
 	castConstant   = base.LazyRegexp(`(?s)^CAST\((.+) AS ([^']+)\)$`)
 	bareConstant   = base.LazyRegexp(`^(?:(true|false)|(-?[\d.]+(?:E[-+]?\d+)?)(?:[YSLD]|BD)?)$`)
 	quotedConstant = base.LazyRegexp(`(?s)^(|X|DATE |TIMESTAMP |TIMESTAMP_NTZ |PARSE_JSON\()'((?:[^'\\]|\\['\\])*)'\)?$`)
 )
 
-// existsDefault returns what a column shows in a file that lacks it. One that is not understood is a fault only in such a file.
+// existsDefault returns what a column shows in a file that lacks it. An unsupported default is an error only when such a file is read.
 func existsDefault(t *schema.Type, sql string) convert.Default {
 	constant, castTo := sql, ""
 	if cast := castConstant().FindStringSubmatch(sql); cast != nil {
@@ -33,7 +33,7 @@ func existsDefault(t *schema.Type, sql string) convert.Default {
 		return convert.Default{}
 	case t.Kind == schema.List && constant == "ARRAY()", t.Kind == schema.Map && constant == "MAP()":
 		return convert.Default{IsSet: true}
-	case castTo == "FLOAT" && t.Kind != schema.Float32: // its digits would give another double
+	case castTo == "FLOAT" && t.Kind != schema.Float32: // parsing a float's digits as a double would give another value
 	default:
 		if value, isValid := parseConstant(t, constant); isValid {
 			return convert.Default{IsSet: true, Value: value}
@@ -57,7 +57,7 @@ func parseConstant(t *schema.Type, sql string) (value []byte, isValid bool) {
 		return nil, false
 	case t.Kind == schema.Binary:
 		value, err = hex.DecodeString(text)
-	case text == "": // which is null only in a partition
+	case text == "": // parsePartition would take it for null
 		value, err = scalar.Parse(nil, t, nil)
 	default:
 		value, err = parsePartition(t, text)

@@ -1,8 +1,7 @@
-// Package delta reads the log of a Delta Lake table, as its PROTOCOL.md specifies.
+// Package delta reads the log of a Delta Lake table, as its PROTOCOL.md specifies, and writes commits and checkpoints.
 //
-// A version is replayed from the nearest checkpoint, or from a version that was read lately. Nothing
-// is taken on trust: a commit that is missing or corrupt is an error that names it, and a version that
-// needs an unknown feature is refused by the feature's name. No data file is opened here.
+// A version is replayed from the nearest checkpoint, or from a recently read version. A missing or corrupt commit is an error that names
+// it, and a version that needs an unknown feature is refused by the feature's name. No data file is opened here.
 package delta
 
 import (
@@ -25,10 +24,9 @@ type reader struct {
 
 	mutex  sync.Mutex
 	last   *log
-	newest foreign.Info // tells the newest commit's file from another of its name
+	newest foreign.Info // the newest commit's file; if it changes, the table has been replaced
 }
 
-// Log implements foreign.Reader.
 func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -55,16 +53,16 @@ func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
 	return r.last, nil
 }
 
-// replayCache is what the logs of one epoch share.
+// replayCache holds the recently replayed states, which the logs of one epoch share.
 type replayCache struct {
 	folder foreign.Folder
 	epoch  uint64
 
 	mutex  sync.Mutex
-	recent []*state // one stays at the newest version while another goes through older ones
+	recent []*state // two at most, so that one stays at the newest version while the other goes through older ones
 }
 
-// successor returns that of another table in the same place.
+// successor returns an empty cache for another table in the same folder.
 func (h *replayCache) successor() *replayCache {
 	return &replayCache{folder: h.folder, epoch: h.epoch + 1}
 }
@@ -74,13 +72,11 @@ type log struct {
 	listing
 }
 
-// Epoch implements foreign.Log.
 func (l *log) Epoch() uint64 { return l.epoch }
 
-// Versions implements foreign.Log.
 func (l *log) Versions() manifest.SpanSet { return l.versions }
 
-// withState calls use with the state at a version, or at -1 with that before the first. use may advance it.
+// withState calls use with the state at a version, or with the empty state for -1. use may advance the state.
 func (l *log) withState(ctx context.Context, version int64, use func(*state) error) error {
 	if version >= 0 && !l.versions.Covers(manifest.SpanOf(version)) || version < 0 && !l.canReplay(-1, 0) {
 		return &foreign.GoneError{Version: max(version, 0), Reason: "its log lacks " + l.folder.Path(l.newestMissing(max(version, 0)))}
@@ -95,7 +91,7 @@ func (l *log) withState(ctx context.Context, version int64, use func(*state) err
 	return err
 }
 
-// takeNearest gives the caller a recent state that leads to a version, or nil.
+// takeNearest removes and returns a recent state from which a version can be replayed, or nil.
 func (l *log) takeNearest(version int64) *state {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -108,7 +104,7 @@ func (l *log) takeNearest(version int64) *state {
 	return nil
 }
 
-// keep holds the state and the newest other one, the newer first.
+// keep caches a state beside the newest other state, the newer first.
 func (h *replayCache) keep(s *state) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -116,7 +112,6 @@ func (h *replayCache) keep(s *state) {
 	slices.SortFunc(h.recent, func(a, b *state) int { return cmp.Compare(b.version, a.version) })
 }
 
-// Version implements foreign.Log.
 func (l *log) Version(ctx context.Context, version int64) (v *foreign.Version, err error) {
 	err = l.withState(ctx, version, func(s *state) error {
 		t, err := s.tableOf()
@@ -143,7 +138,6 @@ func (s *state) sortedFiles() []*file {
 	})
 }
 
-// Diff implements foreign.Log.
 func (l *log) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
 	step := new(foreign.Diff)
 	return step, l.withState(ctx, version-1, func(s *state) (err error) {
@@ -162,7 +156,7 @@ func (l *log) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
 			return err
 		}
 		step.Rewrites = len(o.removed) > 0
-		// A first commit has nothing to rearrange, whatever it says.
+		// The first commit always adds rows, even if it says dataChange: false.
 		if step.Before, step.After = before.Columns, after.Columns; o.changes || version == 0 {
 			step.Removed, step.Added, step.ChangeData = before.viewFiles(o.removed), after.viewFiles(o.added), after.viewFiles(o.recorded)
 			step.IsExact = after.hasFeed && !o.rearranges
@@ -179,7 +173,7 @@ type State struct {
 	Files    []*Add
 }
 
-// ReadState refuses a table that cannot be read.
+// ReadState returns the newest version of a table. It fails if the table needs an unsupported reader feature.
 func ReadState(ctx context.Context, folder foreign.Folder) (*State, error) {
 	l, err := listLog(ctx, folder, nil)
 	if err != nil {

@@ -15,11 +15,11 @@ import (
 	"lakefs-mount/schema"
 )
 
-// file is an Add that has been checked. It never changes.
+// file is a validated Add. It is immutable.
 type file struct {
 	*Add
-	path       string // whole, as one file may be named in several ways
-	rows       int64  // that count, or view.Uncounted
+	path       string // the full path, as one file may be named in several ways
+	rows       int64  // the rows that are not deleted, or manifest.Uncounted
 	nullCounts string // a JSON object, or empty
 }
 
@@ -42,18 +42,16 @@ func newFile(folder foreign.Folder, add *Add) (*file, error) {
 	return f, err
 }
 
-// tableFile is a file as one version's table has it.
+// tableFile is a file with the table definition of one version. It implements manifest.Foreign and foreign.Checkable.
 type tableFile struct {
 	*file
 	table *table
 }
 
-// Open implements view.Foreign.
 func (f *tableFile) Open(ctx context.Context) (storage.Object, error) {
 	return f.table.folder.Open(ctx, f.path)
 }
 
-// RequiredFiles implements foreign.Checker.
 func (f *tableFile) RequiredFiles() []string {
 	if vector := f.DeletionVector; vector != nil && vector.StorageType != inlineStorage {
 		name, _ := vector.name(f.table.folder) // newFile has checked it
@@ -62,7 +60,6 @@ func (f *tableFile) RequiredFiles() []string {
 	return []string{f.path}
 }
 
-// Partition implements view.Foreign.
 func (f *tableFile) Partition(column string, t *schema.Type) (value []byte, isGiven bool, err error) {
 	if !slices.ContainsFunc(f.table.partitions, func(name string) bool { return strings.EqualFold(name, column) }) {
 		return nil, false, nil
@@ -71,7 +68,7 @@ func (f *tableFile) Partition(column string, t *schema.Type) (value []byte, isGi
 	return value, true, err
 }
 
-// partitionText is empty for null.
+// partitionText returns a partition value as the log has it, or "" for null.
 func (f *file) partitionText(column string) string {
 	text, found := f.PartitionValues[column]
 	if !found {
@@ -88,7 +85,7 @@ func (f *file) partitionText(column string) string {
 }
 
 func (t *table) viewFiles(files []*file) []manifest.File {
-	const mostMillis = 1 << 47 // keeps a false time in range
+	const mostMillis = 1 << 47 // keeps a bogus time from overflowing
 	described := make([]manifest.File, len(files))
 	for i, f := range files {
 		millis := min(max(f.ModificationTime, 1), mostMillis)
@@ -104,7 +101,8 @@ func (t *table) viewFiles(files []*file) []manifest.File {
 	return described
 }
 
-// maskedFields returns the table's fields, with a mask on each integer column that may have a null in some files.
+// maskedFields returns the table's fields, with Masked set on each integer column unless the statistics show that no file has a null in
+// it. pandas reads a masked column with a nullable dtype.
 func (t *table) maskedFields(files []*file) []schema.Field {
 	fields, counted := slices.Clone(t.Schema.Fields), map[string]*schema.Field{}
 	for i := range fields {
@@ -117,7 +115,7 @@ func (t *table) maskedFields(files []*file) []schema.Field {
 			counted[name] = f
 		}
 	}
-	filled := map[*schema.Field]int{} // in how many files it has no null
+	filled := map[*schema.Field]int{} // how many files, from the first on, have no null in the column
 	for i := 0; i < len(files) && len(counted) > 0; i++ {
 		for name, nulls := range jsonMembers(files[i].nullCounts) {
 			if f := counted[name]; f != nil && nulls == "0" && filled[f] == i {

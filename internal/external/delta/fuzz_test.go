@@ -67,7 +67,7 @@ func FuzzCheckpoint(f *testing.F) {
 	folder, name := newLog(f, start+add("a")+add("b")), strings.Replace(CommitName(0), "json", "checkpoint.parquet", 1)
 	s, err := ReadState(f.Context(), folder)
 	if err == nil {
-		err = WriteCheckpoint(f.Context(), folder, s)
+		err = WriteCheckpoint(f.Context(), folder, s, false)
 	}
 	seed, readErr := os.ReadFile(folder.Path(name))
 	if err = errors.Join(err, readErr); err != nil {

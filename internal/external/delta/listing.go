@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// LogDir is the folder that makes a folder a Delta table.
+	// LogDir is the folder whose presence makes its parent a Delta table.
 	LogDir         = "_delta_log"
 	lastCheckpoint = LogDir + "/_last_checkpoint"
 	versionDigits  = 20
@@ -29,13 +29,13 @@ func CommitName(version int64) string {
 	return fmt.Sprintf("%s/%0*d.json", LogDir, versionDigits, version)
 }
 
-// VersionOf returns the version that a file in the log's folder belongs to, if it is of one.
+// VersionOf returns the version of a commit, checkpoint or checksum file in the log's folder.
 func VersionOf(name string) (version int64, is bool) {
 	digits, _, _ := strings.Cut(name, ".")
 	return parseNumber(digits, versionDigits)
 }
 
-// checkpoint is the files that together hold a version.
+// checkpoint is the files of one complete checkpoint.
 type checkpoint struct {
 	version int64
 	files   []string
@@ -45,8 +45,8 @@ type checkpoint struct {
 type listing struct {
 	seen        foreign.Listing
 	commits     manifest.SpanSet
-	checkpoints []checkpoint     // that have all their parts, newest first
-	versions    manifest.SpanSet // that can be replayed
+	checkpoints []checkpoint     // only complete checkpoints, newest first
+	versions    manifest.SpanSet // the versions that can be replayed
 	head        int64
 }
 
@@ -101,7 +101,7 @@ func parseNumber(text string, digits int) (int64, bool) {
 	return int64(n), err == nil
 }
 
-// lastReachable returns the last version to which the commits after one lead without a gap.
+// lastReachable returns the last version that can be replayed from a version, up to the first missing commit.
 func (l *listing) lastReachable(from int64) int64 {
 	if from >= l.head {
 		return from
@@ -112,13 +112,14 @@ func (l *listing) lastReachable(from int64) int64 {
 	return l.head
 }
 
-// newestMissing returns the newest commit that is missing on the way to a version which cannot be replayed.
+// newestMissing returns the name of the newest missing commit up to a version that cannot be replayed.
 func (l *listing) newestMissing(version int64) string {
 	missing := l.commits.Missing(manifest.Span{Last: version})
 	return CommitName(missing[len(missing)-1].Last)
 }
 
-// ends relies on a log growing only at its end, and being cleaned up from its start.
+// ends says where the log can change: it grows only at its end, and is cleaned from its start. So on S3, a commit removed from the middle
+// of a long log is noticed only when it has to be read.
 func (l *listing) ends() foreign.Ends {
 	oldest := l.versions[0].First
 	if len(l.commits) > 0 {
@@ -127,9 +128,9 @@ func (l *listing) ends() foreign.Ends {
 	return foreign.Ends{Oldest: l.fileOf(oldest), After: strings.TrimSuffix(CommitName(l.head), ".json")}
 }
 
-// listLog fails unless the newest version can be replayed. It tries seen first, which may be nil.
+// listLog lists the log, and fails unless the newest version can be replayed. It first tries the listing seen, which may be nil.
 func listLog(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l listing, err error) {
-	// The hint is only a guard against a log that has lost its end. A writer replaces it after its commit, so it is read before any new listing.
+	// _last_checkpoint only guards against a log that has lost its end. A writer replaces it after the commit, so it is read first.
 	var hint struct {
 		Version int64 `json:"version"`
 	}
@@ -138,7 +139,7 @@ func listLog(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (
 	} else if err != nil || json.Unmarshal(text, &hint, lenient) != nil {
 		hint.Version = 0
 	}
-	for range 3 { // a listing beside a writer may miss a commit and see the next
+	for range 3 { // a listing that races with a writer may miss a commit and see the next
 		if seen == nil {
 			if seen, err = folder.Watch(ctx, LogDir); err != nil {
 				return l, err

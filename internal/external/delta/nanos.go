@@ -9,8 +9,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Delta's timestamps are in microseconds, but some writers store nanoseconds. Their last three
-// digits are dropped as the time is spelled, so one before 1970 also stays in its own second.
+// Delta's timestamps are in microseconds, but some writers store nanoseconds. These are rounded down, which is the same as dropping the
+// last three digits of their text, also before 1970.
 
 var _ view.Coercer = (*tableFile)(nil)
 
@@ -18,7 +18,6 @@ var dropNanos = &convert.Coercion{Name: "floor", Cast: func(dst, value []byte) (
 	return batch.AppendInt(dst, scalar.FloorDiv(batch.Int(value), 1000), len(value)), nil
 }}
 
-// Coercion implements view.Coercer.
 func (*tableFile) Coercion(stored, shown *schema.Type) *convert.Coercion {
 	if stored.Kind == schema.Timestamp && shown.Kind == schema.Timestamp && stored.Unit == schema.Nano {
 		return dropNanos

@@ -15,7 +15,7 @@ import (
 // escapedBytes is how delta-rs spells a binary value. Spark gives the bytes themselves.
 var escapedBytes = base.LazyRegexp(`^(\\u00[0-9a-fA-F]{2})+$`)
 
-// parsePartition returns nil for null, which empty text is in every type.
+// parsePartition parses a partition value. It returns nil for empty text, which means null in every type.
 func parsePartition(t *schema.Type, text string) (value []byte, err error) {
 	switch {
 	case text == "":

@@ -25,20 +25,15 @@ var Primitives = map[string]schema.Type{
 // The values of delta.columnMapping.mode, other than "none".
 const mappingByName, mappingByID = "name", "id"
 
-// columnRules are the keys in a column's metadata that bind its writers.
+// columnRules are the keys in a column's metadata that writers must check or fill in.
 var columnRules = []struct{ key, name string }{
 	{"delta.invariants", "invariant"}, {"delta.generationExpression", "generating expression"},
 	{"delta.identity.start", "identity"}, {"CURRENT_DEFAULT", "default"},
 }
 
-// unsupportedError names a feature.
-type unsupportedError string
-
-func (e unsupportedError) Error() string { return string(e) }
-
 type object = map[string]any
 
-// schemaParser numbers fields as it goes, and keeps the first fault.
+// schemaParser numbers fields as it parses them, and keeps the first error.
 type schemaParser struct {
 	mapping  string
 	lastID   int32
@@ -79,10 +74,10 @@ func (p *schemaParser) typeOf(value any, column string, depth int) schema.Type {
 	o, _ := value.(object)
 	switch depth++; {
 	case depth > schema.MaxDepth+1:
-		return p.fail(unsupportedError(fmt.Sprintf("types that are nested more than %d deep", schema.MaxDepth)))
+		return p.fail(foreign.FeatureError(fmt.Sprintf("types that are nested more than %d deep", schema.MaxDepth)))
 	case o["type"] == "udt":
 		return p.typeOf(o["sqlType"], column, depth)
-	case o["type"] == "variant": // as the protocol's own example has it
+	case o["type"] == "variant": // the protocol's own example spells it as an object
 		return p.primitive("variant", column)
 	case o["type"] == "array":
 		return schema.ListOf(p.field(o["elementType"], o["containsNull"], column, depth))
@@ -142,7 +137,7 @@ func (p *schemaParser) checkWidenings(metadata object, column string) {
 		o, _ := change.(object)
 		from, to := p.primitive(fmt.Sprint(o["fromType"]), column), p.primitive(fmt.Sprint(o["toType"]), column)
 		if isDate := from.Kind == schema.Date && o["toType"] == "timestamp_ntz"; p.err == nil && !isDate && !convert.Widens(&from, &to) {
-			p.fail(unsupportedError(fmt.Sprintf("a typeWidening of column %q from %s to %s", column, o["fromType"], o["toType"])))
+			p.fail(foreign.FeatureError(fmt.Sprintf("a typeWidening of column %q from %s to %s", column, o["fromType"], o["toType"])))
 		}
 	}
 }
@@ -161,7 +156,7 @@ func (p *schemaParser) primitive(name, column string) schema.Type {
 	}
 	_, err := fmt.Sscanf(strings.ReplaceAll(name, " ", ""), "decimal(%d,%d)", &t.Precision, &t.Scale)
 	if t.Kind = schema.Decimal; err != nil || t.Precision < 1 || t.Precision > schema.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision {
-		return p.fail(unsupportedError(fmt.Sprintf("the type %.80q in column %q", name, column)))
+		return p.fail(foreign.FeatureError(fmt.Sprintf("the type %.80q in column %q", name, column)))
 	}
 	return t
 }

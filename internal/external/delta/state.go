@@ -10,13 +10,13 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// state is the table at one version. It moves on in place, so that a commit costs what it changes.
+// state is the table at one version. It advances in place, so that a commit costs only what it changes.
 type state struct {
 	folder   foreign.Folder
 	version  int64
 	protocol *Protocol
 	metadata *Metadata
-	table    *table           // made from those two when it is needed
+	table    *table           // derived from protocol and metadata on first use
 	files    map[string]*file // by path
 }
 
@@ -24,7 +24,7 @@ func newState(folder foreign.Folder, version int64) *state {
 	return &state{folder: folder, version: version, files: map[string]*file{}}
 }
 
-// apply applies an action other than a Remove.
+// apply applies an action other than a remove.
 func (s *state) apply(a *Action) error {
 	if a.Protocol != nil {
 		s.protocol, s.table = a.Protocol, nil
@@ -52,17 +52,17 @@ func (s *state) checkComplete() error {
 // commitEffect is what a commit has done to a state.
 type commitEffect struct {
 	removed, added, recorded []*file
-	changes, rearranges      bool // whether any of its actions says that it does
+	changes, rearranges      bool // whether any action has dataChange true, and whether any has it false
 }
 
 func (o *commitEffect) note(dataChange bool) {
 	o.changes, o.rearranges = o.changes || dataChange, o.rearranges || !dataChange
 }
 
-// advance applies the next commit. After an error, the state is of no use.
+// advance applies the next commit. After an error, the state must not be used.
 func (s *state) advance(ctx context.Context) (o commitEffect, err error) {
 	s.version++
-	err = readLogFile(ctx, s.folder, CommitName(s.version), func(a *Action) error {
+	err = ReadCommit(ctx, s.folder, s.version, func(a *Action) error {
 		if a.Remove != nil {
 			return s.remove(a.Remove, &o)
 		}
@@ -110,15 +110,15 @@ func (s *state) remove(r *Remove, o *commitEffect) error {
 	return err
 }
 
-// canReplay reports whether the log has every commit from one version to another.
+// canReplay reports whether the log has every commit after one version, up to another.
 func (l *listing) canReplay(from, to int64) bool {
 	return from == to || from < to && l.commits.Covers(manifest.Span{First: from + 1, Last: to})
 }
 
-// replay returns the state at a version, from the nearest start. near, which may be nil, is used up. A
-// checkpoint that cannot be read may still be being written, so it is passed over if there is another way.
+// replay returns the state at a version, starting from near or from a checkpoint, whichever is less work. near may be nil, and is advanced
+// in place. An unreadable checkpoint may still be being written, so it is skipped if there is another start.
 func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state, version int64) (s *state, err error) {
-	const commitsPerCheckpoint = 50 // about as much work
+	const commitsPerCheckpoint = 50 // reading a checkpoint is about as much work as this many commits
 	if near == nil && l.canReplay(-1, version) {
 		near = newState(folder, -1)
 	}

@@ -10,21 +10,21 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// readerFeatures are those that are supported.
+// readerFeatures are the supported reader features.
 var readerFeatures = []string{
 	"columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview", "v2Checkpoint", "vacuumProtocolCheck",
 	"variantType", "variantType-preview", "variantShredding", "variantShredding-preview",
 }
 
-// table is what a protocol and metadata mean to a reader. It never changes.
+// table is a parsed protocol and metadata. It is immutable.
 type table struct {
 	foreign.Columns
 	folder     foreign.Folder
-	partitions []string // as files call them
+	partitions []string // the physical names of the partition columns
 	hasFeed    bool
 }
 
-// tableOf refuses a state that needs what is not supported.
+// tableOf returns the state's table, or an error if it needs an unsupported feature.
 func (s *state) tableOf() (*table, error) {
 	if s.table != nil && len(s.table.Schema.Fields) > 0 {
 		return s.table, nil
@@ -33,7 +33,7 @@ func (s *state) tableOf() (*table, error) {
 	if err == nil && len(t.Schema.Fields) == 0 && len(s.files) > 0 {
 		err = errors.New("it is empty")
 	}
-	if feature, isUnsupported := errors.AsType[unsupportedError](err); isUnsupported {
+	if feature, isUnsupported := errors.AsType[foreign.FeatureError](err); isUnsupported {
 		return nil, foreign.Unsupported(s.folder, fmt.Sprintf("%s at v%d", feature, s.version))
 	} else if err != nil {
 		return nil, s.folder.Fault(LogDir, corrupt("the schema of v%d: %w", s.version, err))
@@ -45,20 +45,20 @@ func (s *state) tableOf() (*table, error) {
 func newTable(p *Protocol, m *Metadata) (t *table, err error) {
 	const newestReader = 3
 	if p.MinReaderVersion < 1 || p.MinReaderVersion > newestReader {
-		return nil, unsupportedError(fmt.Sprintf("Delta's reader version %d", p.MinReaderVersion))
+		return nil, foreign.FeatureError(fmt.Sprintf("Delta's reader version %d", p.MinReaderVersion))
 	}
 	if unknown := slices.DeleteFunc(slices.Clone(p.ReaderFeatures), func(f string) bool { return slices.Contains(readerFeatures, f) }); len(unknown) > 0 {
-		return nil, unsupportedError(fmt.Sprintf("the Delta feature %.200q", strings.Join(unknown, ", ")))
+		return nil, foreign.FeatureError(fmt.Sprintf("the Delta feature %.200q", strings.Join(unknown, ", ")))
 	}
 	if provider := m.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
-		return nil, unsupportedError(fmt.Sprintf("data files in the format %.80q", provider))
+		return nil, foreign.FeatureError(fmt.Sprintf("data files in the format %.80q", provider))
 	}
 	mapping := strings.ToLower(m.Configuration["delta.columnMapping.mode"])
 	switch {
 	case mapping == "" || mapping == "none" || p.MinReaderVersion != 2 && !slices.Contains(p.ReaderFeatures, "columnMapping"):
 		mapping = ""
 	case mapping != mappingByName && mapping != mappingByID:
-		return nil, unsupportedError(fmt.Sprintf("the columnMapping mode %.80q", mapping))
+		return nil, foreign.FeatureError(fmt.Sprintf("the columnMapping mode %.80q", mapping))
 	}
 	t = &table{hasFeed: strings.EqualFold(m.Configuration["delta.enableChangeDataFeed"], "true")}
 	if m.SchemaString == "" { // a pipeline may make its table before it knows the columns
@@ -78,7 +78,7 @@ func newTable(p *Protocol, m *Metadata) (t *table, err error) {
 			return nil, fmt.Errorf("it lacks the partition column %.80q", name)
 		}
 		f := &t.Schema.Fields[column]
-		delete(t.Naming.Defaults, f.ID) // a partition that is null stays so
+		delete(t.Naming.Defaults, f.ID) // a null partition value does not get the default
 		t.PartitionBy, t.partitions = append(t.PartitionBy, f.Name), append(t.partitions, t.Naming.Of(f).Name)
 	}
 	return t, nil

@@ -55,7 +55,7 @@ func (v *DeletionVector) check(folder foreign.Folder) error {
 	return nil
 }
 
-// name returns that of the file of a vector that is not inline.
+// name returns the name of the file of a deletion vector that is not inline.
 func (v *DeletionVector) name(folder foreign.Folder) (string, error) {
 	const uuidDigits = 20
 	switch v.StorageType {
@@ -72,7 +72,7 @@ func (v *DeletionVector) name(folder foreign.Folder) (string, error) {
 	return "", fmt.Errorf("it has a deletion vector of the storage type %.20q, which is not supported", v.StorageType)
 }
 
-// read blames the data file for the fault of an inline vector.
+// read returns the positions of the deleted rows. The error of an inline vector names the data file.
 func (v *DeletionVector) read(ctx context.Context, folder foreign.Folder, dataFile string) (positions *roaring.Bitmap, err error) {
 	name, data := dataFile, []byte(nil)
 	if v.StorageType == inlineStorage {
@@ -109,7 +109,7 @@ func (v *DeletionVector) readStored(ctx context.Context, folder foreign.Folder, 
 	return data, nil
 }
 
-// parseVector takes the portable form, and the older one of the specification's example. Both have a bitmap for each 2^32 rows.
+// parseVector reads the portable form, and the older form of the specification's example. Both have a bitmap for each 2^32 rows.
 func parseVector(data []byte, cardinality int64) (*roaring.Bitmap, error) {
 	const portableMagic, portableHeader, olderMagic, olderHeader = 1681511377, 16, 1681511376, 12
 	positions, le, be, err := roaring.New(), binary.LittleEndian, binary.BigEndian, errors.New("its form is unknown")
@@ -127,7 +127,8 @@ func parseVector(data []byte, cardinality int64) (*roaring.Bitmap, error) {
 	return positions, nil
 }
 
-// parseBitmap copies the ranges out, since the library trusts a bitmap's order, and its Validate refuses some that Java writes.
+// parseBitmap rebuilds a bitmap from its ranges, since the library trusts the stored order, and its
+// Validate refuses some bitmaps that Java writes.
 func parseBitmap(data []byte, cardinality int64) (positions *roaring.Bitmap, err error) {
 	defer func() {
 		if recover() != nil {
@@ -147,7 +148,7 @@ func parseBitmap(data []byte, cardinality int64) (positions *roaring.Bitmap, err
 	return positions, nil
 }
 
-// decodeZ85 returns nil for text that is not in that encoding.
+// decodeZ85 returns nil for text that is not Z85.
 func decodeZ85(text string) (data []byte) {
 	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 	if len(text)%5 != 0 {

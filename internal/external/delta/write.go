@@ -11,9 +11,9 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// ReadCommit visits the actions of one.
+// ReadCommit visits the actions of a commit.
 func ReadCommit(ctx context.Context, folder foreign.Folder, version int64, visit func(*Action) error) error {
-	return readLogFile(ctx, folder, CommitName(version), visit)
+	return readLogFile(ctx, folder, CommitName(version), nil, visit)
 }
 
 // WriteCommit puts a whole, durable commit into the log, or fails with fs.ErrExist if another writer

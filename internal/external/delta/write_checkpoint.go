@@ -5,13 +5,11 @@ import (
 	"context"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/foreign"
@@ -29,7 +27,8 @@ const checkpointColumns = `
 		schemaString string, partitionColumns list<string>, createdTime int64, configuration map<string, string>>,
 	protocol struct<minReaderVersion int32, minWriterVersion int32, readerFeatures list<string>, writerFeatures list<string>>`
 
-// checkpointRow has, beside a State, what only other writers need: their progress, and the tombstones by which their vacuum spares files.
+// checkpointRow is a row of a checkpoint. Transactions and tombstones are only for other writers, which track their progress by the first
+// and spare files from vacuum by the second.
 type checkpointRow struct {
 	Transaction *transaction `json:"txn,omitzero"`
 	Add         *Add         `json:"add,omitzero"`
@@ -44,25 +43,14 @@ type transaction struct {
 	LastUpdated int64  `json:"lastUpdated,omitzero"`
 }
 
-// WriteCheckpoint writes a classic one for a version that has been committed, in a table with no deletion vectors or other features that add to it.
-func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State) error {
+// WriteCheckpoint writes a classic checkpoint for a committed version. The table must have no deletion vectors, nor other features
+// that add to a checkpoint. With isOldest, the versions before it are about to be erased, so it names no removed file.
+func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State, isOldest bool) error {
 	rows, err := transactionsAndTombstones(ctx, folder, s)
 	if err != nil {
 		return err
 	}
-	return writeCheckpoint(ctx, folder, s, rows)
-}
-
-// WriteFirstCheckpoint is WriteCheckpoint for a version that is to become the oldest, so it names no removed file.
-func WriteFirstCheckpoint(ctx context.Context, folder foreign.Folder, s *State) error {
-	rows, err := transactionsAndTombstones(ctx, folder, s)
-	if err != nil {
-		return err
-	}
-	return writeCheckpoint(ctx, folder, s, slices.DeleteFunc(rows, func(row checkpointRow) bool { return row.Remove != nil }))
-}
-
-func writeCheckpoint(ctx context.Context, folder foreign.Folder, s *State, rows []checkpointRow) error {
+	rows = slices.DeleteFunc(rows, func(row checkpointRow) bool { return isOldest && row.Remove != nil })
 	rows = append(rows, checkpointRow{Protocol: &s.Protocol}, checkpointRow{Metadata: &s.Metadata})
 	for _, add := range s.Files {
 		listed := *add
@@ -78,7 +66,7 @@ func writeCheckpoint(ctx context.Context, folder foreign.Folder, s *State, rows 
 	})
 }
 
-// transactionsAndTombstones returns the transactions and the tombstones that still count.
+// transactionsAndTombstones returns the rows that a new checkpoint carries over from the checkpoint and the commits before it.
 func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *State) (rows []checkpointRow, err error) {
 	l, err := listLog(ctx, folder, nil)
 	if err != nil {
@@ -94,16 +82,20 @@ func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *St
 	}
 	carried, expired := map[string]checkpointRow{}, tombstoneCutoff(&s.Metadata)
 	for _, name := range names {
-		err := readRows(ctx, folder, name, func(row checkpointRow) {
-			if row.Transaction != nil {
-				carried["txn "+row.Transaction.AppID] = row
-			} else if row.Remove != nil && row.Remove.DeletionTimestamp >= expired {
-				row.Remove.DataChange = false
-				carried["file "+row.Remove.Path] = row
+		err := readLogFile(ctx, folder, name, writerFields, func(a *Action) (err error) {
+			var txn *transaction
+			if a.Transaction != nil {
+				err = json.Unmarshal(a.Transaction, &txn, lenient)
 			}
+			if txn != nil {
+				carried["txn "+txn.AppID] = checkpointRow{Transaction: txn}
+			} else if a.Remove != nil && a.Remove.DeletionTimestamp >= expired {
+				carried["file "+a.Remove.Path] = checkpointRow{Remove: &Remove{Path: a.Remove.Path, DeletionTimestamp: a.Remove.DeletionTimestamp}}
+			}
+			return err
 		})
 		if err != nil {
-			return nil, folder.Fault(name, err)
+			return nil, err
 		}
 	}
 	for _, add := range s.Files {
@@ -115,7 +107,8 @@ func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *St
 	return rows, nil
 }
 
-// tombstoneCutoff returns the time before which they do. If the table has a period of its own, all are kept, which is always safe.
+// tombstoneCutoff returns the time before which tombstones have expired. If the table sets its own
+// retention, all are kept, which is always safe.
 func tombstoneCutoff(m *Metadata) int64 {
 	const usualRetention = 7 * 24 * time.Hour
 	if m.Configuration["delta.deletedFileRetentionDuration"] != "" {
@@ -124,47 +117,7 @@ func tombstoneCutoff(m *Metadata) int64 {
 	return time.Now().Add(-usualRetention).UnixMilli()
 }
 
-func readRows(ctx context.Context, folder foreign.Folder, name string, visit func(checkpointRow)) error {
-	object, err := folder.Open(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = object.Close() }()
-	take := func(text []byte) error {
-		var row checkpointRow
-		err := json.Unmarshal(text, &row, lenient)
-		visit(row)
-		return err
-	}
-	if strings.HasSuffix(name, ".json") {
-		for decoder := jsontext.NewDecoder(io.NewSectionReader(object, 0, object.Size()), lenient); err == nil; {
-			var text jsontext.Value
-			if text, err = decoder.ReadValue(); err == nil {
-				err = take(text)
-			} else if err == io.EOF { //nolint:errorlint // a wrapped one is a cut in the middle
-				return nil
-			}
-		}
-		return err
-	}
-	file, _, err := parquetio.OpenExternal(object, object.Size())
-	if err != nil {
-		return err
-	}
-	layout := batch.NewLayout(file.Schema())
-	for group := 0; group < file.NumRowGroups() && err == nil; group++ {
-		err = file.RowGroup(group).Scan(os.TempDir(), func(b *batch.Batch) (err error) {
-			rows := textio.NewJSONRows(layout, b)
-			for row := 0; row < b.Rows && err == nil; row++ {
-				err = take(rows.Next(nil))
-			}
-			return err
-		})
-	}
-	return err
-}
-
-// encodeCheckpoint goes through JSON, as reading does.
+// encodeCheckpoint writes rows as Parquet. It goes through JSON, as reading does.
 func encodeCheckpoint(w io.Writer, rows []checkpointRow) error {
 	columns, err := schema.Parse(checkpointColumns)
 	if err != nil {

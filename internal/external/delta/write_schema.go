@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// SchemaString spells a schema whose scalars are all decimals or Primitives.
+// SchemaString returns a schema as Delta's JSON. Its scalar types must all be decimals or Primitives.
 func SchemaString(s schema.Schema) (string, error) {
 	text, err := json.Marshal(typeJSON(&schema.Type{Kind: schema.Struct, Fields: s.Fields}), json.Deterministic(true))
 	return string(text), err
@@ -42,7 +42,7 @@ func TypeName(t *schema.Type) string {
 	return t.String()
 }
 
-// HasColumns reports whether the table's schema is one from SchemaString, but for comments and spacing.
+// HasColumns reports whether the table's schema equals a result of SchemaString, ignoring column comments and spacing.
 func (m *Metadata) HasColumns(schemaString string) bool {
 	a, errA := parseSchema(m.SchemaString, "")
 	b, errB := parseSchema(schemaString, "")

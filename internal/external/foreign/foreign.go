@@ -110,3 +110,8 @@ func ColumnsOf(fields []schema.Field) (Columns, error) {
 	c := Columns{Schema: schema.Schema{Fields: evolve.Numbered(fields, new(int32))}, Naming: new(manifest.Naming)}
 	return c, c.Schema.Validate()
 }
+
+// FeatureError is the name of an unsupported feature, from a parser that does not know the table. Its reader calls Unsupported.
+type FeatureError string
+
+func (e FeatureError) Error() string { return string(e) }

@@ -15,32 +15,16 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// archivedWrite is what a group's files need of a commit that has left the timeline.
+// archivedWrite records that an archived commit wrote a file.
 type archivedWrite struct {
 	begun string
-	file  uint64 // as from fileHash
+	file  uint64 // the hash of the file's path
 }
-
-func fileHash(name string) uint64 { return xxh3.HashString(name) }
 
 func (g groupID) hash() uint64 { return xxh3.HashString(path.Join(g.dir, g.id)) }
 
-// listArchive finds the files of the archive. It must follow the reading of the timeline, since Hudi
-// deletes an instant only after it has archived it. A damaged archive is no error until it is needed.
-func (h *history) listArchive(ctx context.Context) error {
-	if h.slicesByCompletion {
-		h.archiveFiles, h.archiveFault = h.readManifest(ctx)
-	} else {
-		h.archiveFiles, h.archiveFault = h.oldArchiveFiles(ctx)
-	}
-	if storage.IsUnreachable(h.archiveFault) {
-		return h.archiveFault
-	}
-	return nil
-}
-
-// findLastArchived sets the timeline's lastArchived. Once a savepoint is deleted, only
-// the archive shows that writes after the saved one have left the timeline.
+// findLastArchived sets the timeline's lastArchived. Once a savepoint is deleted, only the archive shows that writes after the savepointed
+// write have left the timeline.
 func (h *history) findLastArchived(ctx context.Context) error {
 	// The newest file may hold only writes that savepoints had kept back, so one more is read.
 	wanted := 2
@@ -62,8 +46,9 @@ func (h *history) findLastArchived(ctx context.Context) error {
 	return nil
 }
 
-// loadArchive finds out which of the listed files archived commits wrote, and which groups they replaced.
-// A listing cannot tell: it also has what failed tasks left, and what a savepoint kept from being cleaned.
+// loadArchive finds out which listed files the archived commits wrote, and which groups they replaced. A listing cannot tell, as it also
+// has files that failed tasks left, and replaced groups that a savepoint kept from being cleaned. Hudi's own queries do not read the
+// archive, so in these cases they can show duplicate or replaced rows, or miss rows.
 func (h *history) loadArchive(ctx context.Context) error {
 	start := max(h.entries[len(h.entries)-1].floor, h.timeline.start())
 	since, groups := start, make(map[uint64]*fileGroup, len(h.groups))
@@ -95,7 +80,8 @@ func (h *history) loadArchive(ctx context.Context) error {
 	return nil
 }
 
-// noteArchive takes the commits from some time on out of some files. It goes on after a damaged file, and returns the first such fault.
+// noteArchive records the commits from since on that some archive files have. It goes on after a
+// damaged file, and returns the first damage.
 func (h *history) noteArchive(ctx context.Context, files []string, since string, groups map[uint64]*fileGroup) (damage error) {
 	for file, err := range h.summariesOf(ctx, files) {
 		if storage.IsUnreachable(err) || ctx.Err() != nil {
@@ -111,7 +97,7 @@ func (h *history) noteArchive(ctx context.Context, files []string, since string,
 	return damage
 }
 
-// opaqueCommit returns a fault for the first archived commit whose metadata could not be decoded, if there is one.
+// opaqueCommit returns an error for the first archived commit whose metadata could not be decoded, if there is one.
 func (h *history) opaqueCommit() error {
 	var first string
 	for begun, facts := range h.archived {
@@ -125,9 +111,8 @@ func (h *history) opaqueCommit() error {
 	return h.folder.Fault(h.archived[first].opaqueIn, fmt.Errorf("the metadata of instant %s is corrupt", first))
 }
 
-// mayHaveDeadFiles looks for signs that a listing has files which only the archive can rule out: that archiving has
-// passed over a savepoint, or that a task of a write of which nothing is known was tried twice.
-// Without those, a damaged archive is no cause to refuse a table, since Hudi's queries never read it.
+// mayHaveDeadFiles looks for signs that the listing has files which only the archive can rule out: archiving has passed over a savepoint,
+// or a task of an unknown write was tried twice. Without such a sign, a damaged archive is no reason to refuse a table.
 func (h *history) mayHaveDeadFiles(start string) bool {
 	saved := slices.AppendSeq(slices.Collect(maps.Keys(h.timeline.savepoints)), maps.Keys(h.timeline.writes))
 	if len(saved) > 0 && slices.Min(saved) < start {
@@ -150,13 +135,13 @@ func (h *history) mayHaveDeadFiles(start string) bool {
 	return false
 }
 
-// summarized is the summary of a named file.
+// summarized is an archive file's name and summary.
 type summarized struct {
 	name string
 	summary
 }
 
-// summariesOf yields those of some files in order, and goes on after a fault.
+// summariesOf yields the summaries of some archive files in order, and goes on after an error.
 func (h *history) summariesOf(ctx context.Context, files []string) iter.Seq2[summarized, error] {
 	return func(yield func(summarized, error) bool) {
 		for some := range slices.Chunk(files, h.folder.AtOnce()) {
@@ -198,15 +183,15 @@ func (h *history) noteArchived(c *archivedCommit, file string, groups map[uint64
 type archivedFacts struct {
 	namesFiles bool
 	schemaID   *int64 // the version of its internal schema
-	opaqueIn   string // the file in which its metadata cannot be decoded
+	opaqueIn   string // the archive file, if the commit's metadata in it cannot be decoded
 }
 
-// archivedUse returns whether a write that has left the timeline wrote to a group, and to one of its files.
-// If the archive has no list of what it wrote, both are taken to be so, as in Hudi.
+// archivedUse reports whether an archived write wrote to a group, and to a file of that group. If the archive does not list the write's
+// files, both are assumed, as in Hudi.
 func (h *history) archivedUse(g *fileGroup, begun, file string) (wroteGroup, wroteFile bool) {
 	if !h.archived[begun].namesFiles {
 		return true, true
 	}
 	wroteGroup = slices.ContainsFunc(g.archived, func(w archivedWrite) bool { return w.begun == begun })
-	return wroteGroup, wroteGroup && slices.Contains(g.archived, archivedWrite{begun, fileHash(file)})
+	return wroteGroup, wroteGroup && slices.Contains(g.archived, archivedWrite{begun, xxh3.HashString(file)})
 }

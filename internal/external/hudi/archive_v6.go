@@ -16,7 +16,7 @@ import (
 
 var oldArchiveName = base.LazyRegexp(`^\.commits_\.archive\.(\d+)(?:_[\d-]+)?$`)
 
-// oldArchiveFiles returns those of the archive before table version 8, the last written first.
+// oldArchiveFiles returns the files of the archive that Hudi used before table version 8, newest first.
 func (h *history) oldArchiveFiles(ctx context.Context) (names []string, _ error) {
 	entries, err := h.folder.List(ctx, h.oldArchiveDir)
 	if foreign.IsMissing(err) {
@@ -66,7 +66,7 @@ func (h *history) scanOldArchive(ctx context.Context, name string, visit func(*a
 	}
 	defer func() { _ = object.Close() }()
 	for _, b := range file.blocks {
-		if b.kind != avroBlock { // instants stay in the timeline until their block is whole
+		if b.kind != avroBlock { // a damaged block loses nothing, as instants stay in the timeline until their block is complete
 			continue
 		}
 		text, err := b.readSchema(object)

@@ -15,13 +15,13 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// completions holds when writes completed, by their beginnings.
+// completions maps the time a write began to the time it completed.
 type completions map[string]string
 
-// Bytes implements memo.Heavy.
 func (c completions) Bytes() int { return 128 * (1 + len(c)) }
 
-// completionOf is for table version 8 and later. A write of which no record is left is taken to have completed at once.
+// completionOf returns when a write completed, in table version 8 or later. A write with no
+// record left is taken to have completed at once.
 func (h *history) completionOf(ctx context.Context, begun string) (string, error) {
 	if at, is := h.timeline.writes[begun]; is {
 		return at.completed, nil
@@ -52,7 +52,7 @@ func rangeOf(historyFile string) (first, last string) {
 	return first, last
 }
 
-// readManifest returns the Parquet files of the timeline's history, those that reach furthest first.
+// readManifest returns the Parquet files of the timeline's history, the file with the newest instants first.
 func (h *history) readManifest(ctx context.Context) (files []string, _ error) {
 	version, err := h.folder.Read(ctx, path.Join(h.archiveDir, "_version_"), maxInstantSize)
 	if foreign.IsMissing(err) {
@@ -113,7 +113,7 @@ func (h *history) scanHistory(ctx context.Context, name string, columns []string
 
 func isHistoryFile(name string) bool { return path.Ext(name) == ".parquet" }
 
-// filesSince leaves out the files of an archive whose names show that all their instants are from before some time.
+// filesSince leaves out the archive files whose names show that all their instants are older than since.
 func filesSince(files []string, since string) []string {
 	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {
 		_, last := rangeOf(name)

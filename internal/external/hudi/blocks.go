@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// fileState tells the contents of a file apart, since a log file may be appended to.
+// fileState identifies a file's content in caches, since a log file may be appended to.
 type fileState struct {
 	path string
 	foreign.Info
@@ -36,7 +36,7 @@ func (r *reader) readLogFile(ctx context.Context, name string) (*logFile, error)
 	})
 }
 
-// blocksOf returns the blocks of some log files that count in the version.
+// blocksOf returns the blocks of some log files that belong to the version. Damaged blocks of unfinished writes are ignored.
 func (s *snapshot) blocksOf(ctx context.Context, g *fileGroup, logs []dataFile) (blocks []block, _ error) {
 	if len(logs) == 0 {
 		return nil, nil
@@ -77,7 +77,7 @@ func (s *snapshot) blocksOf(ctx context.Context, g *fileGroup, logs []dataFile) 
 	return s.inOrder(blocks)
 }
 
-// inOrder brings the blocks of each write to where its first one is.
+// inOrder sorts blocks so that each write's blocks are together, at the position of its first block.
 func (s *snapshot) inOrder(blocks []block) ([]block, error) {
 	first, lastWhole := map[string]int{}, map[string]int{}
 	for i, b := range slices.Backward(blocks) {
@@ -85,7 +85,7 @@ func (s *snapshot) inOrder(blocks []block) ([]block, error) {
 		case avroBlock, parquetBlock, deleteBlock:
 			lastWhole[b.begun] = max(lastWhole[b.begun], i)
 		case damagedBlock:
-			// How much an archived write added is not at hand. If a task of it failed, one that was tried again follows.
+			// How many bytes an archived write added is unknown. The damage is harmless only if a retry of the failed task follows it.
 			if lastWhole[b.begun] < i || lastWhole[b.begun] == 0 {
 				return nil, s.folder.Fault(b.file, fmt.Errorf("a block of instant %s, at byte %d, is cut short or corrupt", b.begun, b.start))
 			}
@@ -103,7 +103,7 @@ func (s *snapshot) inOrder(blocks []block) ([]block, error) {
 	return blocks, nil
 }
 
-// checkComplete fails unless the file has all that a commit wrote to it. Hudi itself would pass over what is damaged.
+// checkComplete fails unless the file has all that a commit wrote to it. Hudi would skip the damage, or fall back to an older slice.
 func (f *logFile) checkComplete(w *write) error {
 	if f.size < w.leastSize {
 		return fmt.Errorf("it has %d bytes, but instant %s left it with %d", f.size, w.by.begun, w.leastSize)

@@ -18,15 +18,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// collector sorts the records of a slice by key, and then by their turn in the merge.
+// collector sorts the records of a slice by key, and then in the order of the merge.
 type collector struct {
 	*mergedSlice
 	output *batch.Layout // of the merged file
-	// whole has the columns of output and then any others that the merge goes by, and narrow only the latter kind.
+	// whole has the output's columns and the key, ordering and delete columns. narrow has only the latter.
 	whole, narrow *mergeFields
 	sorter        *spill.Sorter
 	serial        uint64
-	logged        *roaring.Bitmap // short hashes of keys, which spare the sorting of most other rows of the base file
+	logged        *roaring.Bitmap // short hashes of the logs' keys, so that most untouched base rows need no sorting
 
 	picker                batch.Picker
 	current               record
@@ -91,13 +91,13 @@ func (c *collector) collect(ctx context.Context) error {
 	}
 	c.serial = baseSerial
 	content := c.baseContent
-	content.partition = partition{} // the merge goes by what the file itself has
+	content.partition = partition{} // the merge uses the file's own values, not the folder's
 	return c.blame(c.base.path, c.scanParquet(ctx, c.base.path, content, c.shapeOf(r, false), func(b *batch.Batch) error {
 		return c.addRows(r, b, isOfBase, nil)
 	}))
 }
 
-// scratchError is no fault of the file that was being read.
+// scratchError is a failure of the sorter, for which the file being read is not to blame.
 type scratchError struct{ error }
 
 func (c *collector) blame(file string, err error) error {
@@ -149,7 +149,7 @@ func (c *collector) shapeOf(r *mergeFields, isOfLog bool) view.Table {
 
 func shortHash(key []byte) uint32 { return uint32(xxh3.Hash(key) % loggedHashes) }
 
-// addRows takes rows that have the layout of r. If lacks is set, it tells which columns they do not really have.
+// addRows adds rows in the layout of r. For a partial block, lacks tells which columns the block does not have.
 func (c *collector) addRows(r *mergeFields, rows *batch.Batch, kind flags, lacks []bool) (err error) {
 	c.picker.Index(rows)
 	for row := range rows.Rows {
@@ -174,7 +174,7 @@ func (c *collector) addRows(r *mergeFields, rows *batch.Batch, kind flags, lacks
 	return nil
 }
 
-// add gives the current record the next turn.
+// add gives the current record to the sorter, after every record so far.
 func (c *collector) add(key []byte) error {
 	c.logged.Add(shortHash(key))
 	c.sortKey = binary.BigEndian.AppendUint64(batch.AppendSized(c.sortKey[:0], key), c.serial)

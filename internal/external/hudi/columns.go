@@ -21,7 +21,7 @@ const (
 // definition is the columns of a version.
 type definition struct {
 	foreign.Columns
-	// These go by aliases. stored has the columns that data files may have, whether shown or not.
+	// stored and aliased name their fields by alias. stored has every column that data files may have, shown or not.
 	stored, aliased schema.Schema
 	defaults        defaults
 }
@@ -61,12 +61,12 @@ func (h *history) snapshot(version int64) (_ *snapshot, err error) {
 	return s, h.fileError(file, err)
 }
 
-// definitionKey has the instant only under schema-on-read, where the same names may stand for other fields.
+// definitionKey includes the instant only under schema-on-read, where the same names may stand for other fields.
 type definitionKey struct{ schema, begun string }
 
-// fileError blames a file for an error, unless that is of a feature.
+// fileError turns an error into one that names a file, or an unsupported feature.
 func (r *reader) fileError(file string, err error) error {
-	if feature, is := errors.AsType[avroio.UnsupportedError](err); is {
+	if feature, is := errors.AsType[foreign.FeatureError](err); is {
 		return foreign.Unsupported(r.folder, string(feature))
 	} else if feature, is := errors.AsType[unsupported](err); is {
 		return foreign.Unsupported(r.folder, string(feature)+" (in "+file+")")
@@ -74,12 +74,13 @@ func (r *reader) fileError(file string, err error) error {
 	return r.folder.Fault(file, err)
 }
 
-// unsupported is a feature that a data file needs.
+// unsupported is the name of an unsupported feature that one data file needs.
 type unsupported string
 
 func (u unsupported) Error() string { return string(u) }
 
-// schemaCommit returns the last one to give a schema. That of upkeep may be from when it was planned, so it counts only if there is no other.
+// schemaCommit returns the version's newest commit that has a schema. A table service may record the schema from when it was planned, so
+// it counts only if no other commit has one.
 func (s *snapshot) schemaCommit() (last *commit) {
 	for begun, c := range s.commits {
 		if c.internal == nil && !strings.HasPrefix(strings.TrimSpace(c.schema.Value()), "{") || !s.includes(begun) {
@@ -161,7 +162,7 @@ func textField(name string) schema.Field {
 	return schema.Field{Name: name, Type: schema.Type{Kind: schema.String}}
 }
 
-// droppedField describes a partition column that commits leave out. Hudi takes one of no known type for a string.
+// droppedField returns a partition column that the commits' schemas leave out. As in Hudi, it is a string if its type is unknown.
 func (h *history) droppedField(name string) schema.Field {
 	if created, err := avroio.Parse(h.createSchema); err == nil {
 		if i := created.Layout.Schema.Find(name); i >= 0 {
@@ -171,7 +172,7 @@ func (h *history) droppedField(name string) schema.Field {
 	return textField(name)
 }
 
-// scalarColumns returns those of some fields that are scalar columns of the version.
+// scalarColumns returns the names among fields that are scalar columns of the version.
 func (d *definition) scalarColumns(fields []string) (columns []string) {
 	for _, name := range fields {
 		if i := d.Schema.Find(name); i >= 0 && !d.Schema.Fields[i].Type.Kind.IsNested() && !slices.Contains(columns, d.Schema.Fields[i].Name) {

@@ -17,7 +17,7 @@ import (
 
 const maxCommitBytes = 512 << 20
 
-// commitMetadata is a completed instant's file: JSON before table version 8, and then Avro.
+// commitMetadata is the content of a completed instant's file: JSON before table version 8, and Avro from then on.
 type commitMetadata struct {
 	Writes    map[string][]writeStat `json:"partitionToWriteStats" avro:"partitionToWriteStats"`
 	Replaced  map[string][]string    `json:"partitionToReplaceFileIds" avro:"partitionToReplaceFileIds"`
@@ -40,7 +40,7 @@ type writeStat struct {
 type commit struct {
 	instant
 	operation string
-	schema    unique.Handle[string] // most commits have the same
+	schema    unique.Handle[string] // interned, as most commits have the same schema
 	internal  *internalSchema       // set under schema-on-read
 	writes    []write
 	replaced  []groupID
@@ -50,9 +50,9 @@ type commit struct {
 type write struct {
 	dataFile
 	by         *commit
-	priorSlice string // the beginning of the slice that a base file supersedes, if any
-	baseFile   string // the path of the one that a log file builds on, if it is given
-	// leastSize is the size that it left the file with, and written what it added.
+	priorSlice string // the instant of the slice that this base file supersedes, if any
+	baseFile   string // the base file that this log file builds on, if the commit names it
+	// leastSize is the file's size after the write, and written is how many bytes the write added.
 	leastSize, written int64
 	// isLeftover marks the log file of a task that failed, which Hudi lists only to keep track of it.
 	isLeftover bool
@@ -73,7 +73,7 @@ func decodeCommit(data []byte, into any) error {
 	} else if !bytes.HasPrefix(data, []byte("Obj\x01")) {
 		return json.Unmarshal(data, into)
 	}
-	// Hudi does not compress these files, so what they claim to hold is no more than they have.
+	// Hudi does not compress these files, so a block that claims to be much larger than the file is corrupt.
 	limit := int64(len(data)) + 1<<20
 	file, err := ocf.NewReader(bytes.NewReader(data), ocf.WithDecodeOpts(avro.SkipUnknown()),
 		ocf.WithMaxBlockBytes(limit), ocf.WithMaxDecompressedBlockBytes(16*limit))
@@ -143,7 +143,7 @@ func groupIDs(byPartition map[string][]string) (groups []groupID) {
 	return groups
 }
 
-// isTableService reports whether the commit is upkeep, which is meant to leave the rows as they are.
+// isTableService reports whether the commit is a compaction or a clustering, which should leave the rows as they are.
 func (c *commit) isTableService() bool {
 	return c.operation == "compact" || c.operation == "cluster" || c.operation == "log_compact"
 }

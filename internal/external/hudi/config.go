@@ -19,7 +19,7 @@ const (
 	maxPropertiesBytes = 16 << 20
 )
 
-// config is what a table's properties mean for its rows. Tables with equal ones read alike.
+// config is the part of hoodie.properties that decides which rows a table has. Tables with equal configs are read alike.
 type config struct {
 	timelineDir, archiveDir string
 	oldArchiveDir           string // the archive before table version 8, which an upgrade leaves in place

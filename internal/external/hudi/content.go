@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// contentVersion is that of Hudi 0.14 and later. Delete blocks before it hold Java objects.
+	// contentVersion is the block content version of Hudi 0.14 and later. Older delete blocks hold Java objects.
 	contentVersion = 3
 	maxSchemaBytes = 16 << 20
 )
@@ -27,7 +27,7 @@ func (b *block) readSchema(file io.ReaderAt) (string, error) {
 	return string(text), err
 }
 
-// eachRecord calls visit with those of an Avro block, which are valid during the call. It holds one at a time.
+// eachRecord calls visit with each record of an Avro block. A record is valid only during the call.
 func (b *block) eachRecord(file io.ReaderAt, limit int64, visit func(record []byte) error) error {
 	left := b.content.end - b.content.start
 	r := bufio.NewReaderSize(b.content.in(file), int(min(left, 64<<10)))
@@ -63,7 +63,7 @@ func (b *block) eachRecord(file io.ReaderAt, limit int64, visit func(record []by
 	return err
 }
 
-// eachDelete calls visit with the keys of a delete block, each with its ordering values.
+// eachDelete calls visit with each key of a delete block, and its ordering values. It holds the whole block in memory.
 func (b *block) eachDelete(file io.ReaderAt, visit func(key []byte, ordering []deleteOrdering) error) error {
 	content, err := b.content.read(file)
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// defaults holds what the fields of a schema show in a file that lacks them, by their aliases.
+// defaults holds, by alias, the value that each field shows in a file that lacks it. A required field with
+// no usable default makes reading such a file an error.
 type defaults map[string]fieldDefault
 
 type fieldDefault struct {
@@ -17,7 +18,7 @@ type fieldDefault struct {
 	members    defaults
 }
 
-// defaultsOf takes some fields of a schema, at a path, and the same under their aliases. It leaves out those with no default in them.
+// defaultsOf returns the defaults of the fields at a path in a schema. aliased has the same fields under their aliases.
 func defaultsOf(written *avroio.Schema, path []string, fields, aliased []schema.Field) defaults {
 	found := defaults{}
 	for i := range fields {
@@ -30,9 +31,9 @@ func defaultsOf(written *avroio.Schema, path []string, fields, aliased []schema.
 	return found
 }
 
-// byID returns them for some numbered fields that go by their aliases.
+// byID returns the defaults by field id, for fields that are named by alias.
 //
-// A base file takes only those of required fields. Hudi's queries read it as plain Parquet, where an absent column is null,
+// A base file gets only the defaults of required fields. Hudi's queries read a base file as plain Parquet, where an absent column is null,
 // but decode a log block with Avro, which fills in every default.
 func (all defaults) byID(fields []schema.Field, isOfLog bool) map[int32]convert.Default {
 	found := map[int32]convert.Default{}

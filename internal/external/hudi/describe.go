@@ -19,24 +19,19 @@ import (
 // mergeRevision must change whenever the same slice may be merged to other bytes.
 const mergeRevision = 2
 
-// files describes the rows of a group. It fails if a file that they need is missing.
-func (s *snapshot) files(ctx context.Context, g *fileGroup) ([]manifest.File, error) {
-	files, err := s.describe(ctx, g)
-	if foreign.IsMissing(err) && s.writeSet.number < len(s.entries)-1 {
-		return nil, &foreign.GoneError{Version: int64(s.writeSet.number), Reason: err.Error()}
-	}
-	return files, err
-}
-
-// filesOf describes those of some groups, each of which may take reading its log files.
+// filesOf returns the files of each of some groups. That may take reading the headers of their log files.
 func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]manifest.File, error) {
 	files := make([][]manifest.File, len(groups))
 	return files, s.folder.Each(len(groups), func(i int) (err error) {
-		files[i], err = s.files(ctx, s.groups[groups[i]])
+		files[i], err = s.describe(ctx, s.groups[groups[i]])
+		if foreign.IsMissing(err) && s.number < len(s.entries)-1 {
+			return &foreign.GoneError{Version: int64(s.number), Reason: err.Error()}
+		}
 		return err
 	})
 }
 
+// describe returns a group's base file, with a deletion vector if log blocks supersede rows, and its file of merged log records.
 func (s *snapshot) describe(ctx context.Context, g *fileGroup) (files []manifest.File, _ error) {
 	found, err := s.sliceOf(ctx, g)
 	if err != nil {
@@ -74,7 +69,7 @@ func (s *snapshot) describe(ctx context.Context, g *fileGroup) (files []manifest
 	return files, nil
 }
 
-// file takes its Seq from its name, since nothing else about it outlasts archiving.
+// file derives Seq from the file's name, since nothing else about a file outlasts archiving.
 func (s *snapshot) file(name string, size int64, begun string, content manifest.Foreign) manifest.File {
 	return manifest.File{
 		Blob: manifest.Blob{Object: s.folder.Path(name), Size: size, Foreign: content},
@@ -82,7 +77,7 @@ func (s *snapshot) file(name string, size int64, begun string, content manifest.
 	}
 }
 
-// baseFile implements view.Foreign, view.Coercer and view.Renamer.
+// baseFile implements manifest.Foreign, view.Coercer and view.Renamer.
 type baseFile struct {
 	partition
 	promotions
@@ -103,7 +98,7 @@ type section struct {
 
 func (section) Local(int64, int64) *os.File { return nil }
 
-// embeddedFile is the content of a Parquet block. It implements view.Foreign.
+// embeddedFile is the content of a Parquet block. It implements manifest.Foreign.
 type embeddedFile struct {
 	baseFile
 	content extent

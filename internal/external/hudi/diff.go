@@ -41,12 +41,11 @@ func (h *history) Diff(ctx context.Context, version int64) (*foreign.Diff, error
 	for i := range groups {
 		step.Removed, step.Added = append(step.Removed, without(old[i], files[i])...), append(step.Added, without(files[i], old[i])...)
 	}
-	sortFiles(step.Removed)
-	sortFiles(step.Added)
+	step.Removed, step.Added = sortFiles(step.Removed), sortFiles(step.Added)
 	return step, nil
 }
 
-// changedGroups returns those whose rows may differ between a version and the next.
+// changedGroups returns the file groups whose rows may differ between a version and the next.
 func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([]groupID, error) {
 	c := h.commits[after.entry.begun]
 	// A higher floor can bring in a write that was archived before it was seen.
@@ -62,11 +61,11 @@ func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([
 		groups = append(groups, c.writes[i].group)
 	}
 	slices.SortFunc(groups, groupID.compare)
-	// Below table version 8, either release line may have compacted, each by its own rules.
+	// Below table version 8, Hudi 0.x or 1.x may have run the compaction, and their merge rules differ.
 	if groups = slices.Compact(groups); !keepsRows || !h.slicesByCompletion && len(h.ordering) > 0 {
 		return groups, nil
 	}
-	// A compaction forgets the ordering values of deletes, which may have held back a record that was written while it ran.
+	// A compaction drops the ordering values of deletes. A record written while it ran, which a delete had beaten, may now win.
 	var overtaken []groupID
 	for _, id := range groups {
 		if s, err := after.sliceOf(ctx, h.groups[id]); err != nil {
@@ -78,8 +77,8 @@ func (h *history) changedGroups(ctx context.Context, before, after *snapshot) ([
 	return overtaken, nil
 }
 
-// rewriteMayChangeValues reports whether upkeep may store other values than a query showed,
-// since it fills in every default, and Hudi's releases differ in how they promote a log record's float.
+// rewriteMayChangeValues reports whether a table service may store other values than a query showed. It fills in every default, and Hudi's
+// releases differ in how they promote a log record's float.
 func (s *snapshot) rewriteMayChangeValues() bool {
 	last := s.schemaCommit()
 	for _, c := range s.commits {
@@ -102,6 +101,7 @@ func without(files, others []manifest.File) []manifest.File {
 	})
 }
 
-func sortFiles(files []manifest.File) {
+func sortFiles(files []manifest.File) []manifest.File {
 	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Seq, b.Seq) })
+	return files
 }

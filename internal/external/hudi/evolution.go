@@ -18,17 +18,17 @@ const schemaDir = MetaDir + "/.schema"
 
 var schemaFileName = base.LazyRegexp(`^\d+(?:_\d+)?\.schemacommit$`)
 
-// evolution follows the fields of a table with schema-on-read through their renames. Its zero value is that of any other table.
+// evolution follows the fields of a table with schema-on-read through their renames. It is empty for any other table.
 //
-// Each field has an alias: its first name, with its id if an earlier field had that name. Files and versions are
-// both read under aliases, so they match whatever their names, also from before schema-on-read was turned on.
+// Each field has an alias: its first name, plus its id if an earlier field had that name. Files and versions are both read under aliases,
+// so their fields match whatever their names, even in files from before schema-on-read was turned on.
 type evolution struct {
 	schemas []*internalSchema // oldest first
 	aliases map[int32]string  // by id
 	taken   map[aliasIn]bool
 }
 
-// aliasIn is an alias, in folded case, among the members of the field with an id.
+// aliasIn is a case-folded alias among the members of a parent field.
 type aliasIn struct {
 	parent int32
 	alias  string
@@ -36,7 +36,8 @@ type aliasIn struct {
 
 const topLevel = -1
 
-// loadEvolution takes the schemas of the timeline's commits, and the older ones from the newest file of schemaDir, which has them all.
+// loadEvolution collects the schemas of the timeline's commits, and the older schemas from the
+// newest file in schemaDir, which has them all.
 func (h *history) loadEvolution(ctx context.Context, list lister) error {
 	entries, err := list(schemaDir)
 	if err != nil && !foreign.IsMissing(err) {
@@ -68,7 +69,7 @@ func (h *history) loadEvolution(ctx context.Context, list lister) error {
 	return nil
 }
 
-// readSchemas leaves out those of writes that have not completed.
+// readSchemas returns the schemas in a file of schemaDir, except the schemas of unfinished writes.
 func (h *history) readSchemas(ctx context.Context, file string) (schemas []*internalSchema, _ error) {
 	data, err := h.folder.Read(ctx, file, maxCommitBytes)
 	if err != nil {
@@ -110,7 +111,8 @@ func (e *evolution) unusedAlias(name string, parent int32, suffix string) string
 	return name
 }
 
-// namingAt returns how a write called the fields. One from before all schemas used the names of the first, as only schema-on-read renames.
+// namingAt returns the names that a write gave the fields. A write older than all schemas used the first schema's names, as only
+// schema-on-read can rename.
 func (h *history) namingAt(begun string) writtenNames {
 	e := &h.evolution
 	if len(e.schemas) == 0 {
@@ -147,7 +149,7 @@ func (e *evolution) renamed(fields, known []schema.Field, parent int32) []schema
 		f := &fields[i]
 		if found := byName.Find(f.Name); found >= 0 {
 			f.Name, f.Type = e.aliases[known[found].ID], e.renamedIn(f.Type, &known[found])
-		} else { // a writer without schema-on-read has added it
+		} else { // a writer without schema-on-read added the field
 			f.Name = e.unusedAlias(f.Name, parent, "")
 		}
 	}

@@ -20,15 +20,16 @@ func (g groupID) compare(other groupID) int {
 	return cmp.Or(cmp.Compare(g.dir, other.dir), cmp.Compare(g.id, other.id))
 }
 
-// dataFile is what the name of a base file or a log file says.
+// dataFile is a base file or a log file, as parsed from its name.
 type dataFile struct {
-	path  string // in the table
+	path  string // relative to the table
 	group groupID
-	// begun is that of its writer. But before table version 8, a log file has that of its slice, and blocks of any writers.
+	// begun is the instant that wrote the file. Before table version 8, a log file is named for its slice's instant instead, and has
+	// blocks of many writes.
 	begun   string
 	isLog   bool
 	version int    // of a log file
-	token   string // the task that wrote it, its stage and its attempt
+	token   string // Hudi's write token: the task, its stage and its attempt
 }
 
 var (
@@ -59,7 +60,7 @@ const (
 // lister is from foreign.Folder.Tree.
 type lister = func(dir string) ([]foreign.Entry, error)
 
-// listFiles calls found with the data files in and under a folder, and tells it whether Hudi takes their folder for a partition.
+// listFiles calls found for each data file in and under a folder. isInPartition means that Hudi takes the file's folder for a partition.
 func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir string, found func(f dataFile, isInPartition bool)) error {
 	entries, err := list(dir)
 	switch {

@@ -12,7 +12,7 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// history implements foreign.Log.
+// history is the table at one moment: its timeline, its instant index and its file groups. It implements foreign.Log.
 type history struct {
 	*reader
 	*config
@@ -21,21 +21,21 @@ type history struct {
 	entries   []indexEntry
 	numbered  map[string]int
 	versions  manifest.SpanSet
-	commits   map[string]*commit // of the timeline's writes
+	commits   map[string]*commit // the completed writes of the active timeline
 	groups    map[groupID]*fileGroup
-	archived  map[string]archivedFacts // of the commits since the oldest listed file
+	archived  map[string]archivedFacts // the archived commits since the oldest listed file
 	evolution evolution
 
-	archiveFiles []string                       // the newest first
-	archiveFault error                          // of listing them
+	archiveFiles []string                       // newest first
+	archiveFault error                          // the error of listing the archive
 	archive      base.Memo[string, completions] // by file
 }
 
-// fileGroup is all that is known of a file group.
+// fileGroup is the files of a file group, and the commits that wrote or replaced it.
 type fileGroup struct {
 	groupID
-	found      []dataFile // in its folder, sorted
-	writes     []*write   // of the timeline's commits
+	found      []dataFile // the files that the listing found, sorted
+	writes     []*write   // the writes of the active timeline's commits
 	archived   []archivedWrite
 	replacedBy []string
 }
@@ -47,7 +47,7 @@ func (h *history) group(id groupID) *fileGroup {
 	return h.groups[id]
 }
 
-// load reads the commits that an earlier history lacks, and lists the table's files.
+// load reads the commits that an earlier history has not already read, and lists the table's files.
 func (h *history) load(ctx context.Context, earlier *history) (err error) {
 	h.numbered, h.commits, h.groups = liveWrites(h.entries), map[string]*commit{}, map[groupID]*fileGroup{}
 	h.versions, h.archived = h.readableVersions(), map[string]archivedFacts{}
@@ -85,7 +85,7 @@ func (h *history) load(ctx context.Context, earlier *history) (err error) {
 		return err
 	}
 	if earlier != nil && !maps.Equal(h.evolution.aliases, earlier.evolution.aliases) {
-		h.epoch++ // what was worked out under other aliases must not be mixed with what is from now on
+		h.epoch++ // results that were cached under the old aliases are no longer valid
 	}
 	return h.loadArchive(ctx)
 }
@@ -107,8 +107,8 @@ func (h *history) loadFiles(ctx context.Context, list lister) error {
 	return errors.Join(err, doubt)
 }
 
-// readableVersions leaves out the versions that have lost a write, and those that archiving has reached.
-// For these, the timeline no longer shows which of their files later writes have let go.
+// readableVersions leaves out each version that has had a write rolled back, and each that archiving has reached. For the latter, the
+// timeline no longer shows which files later writes have superseded.
 func (h *history) readableVersions() (versions manifest.SpanSet) {
 	newest := len(h.entries) - 1
 	lost, numbers := make([]int, len(h.entries)), map[string]int{} // lost[n] is the entry that undoes the write of n
@@ -177,9 +177,7 @@ func (h *history) Version(ctx context.Context, version int64) (*foreign.Version,
 	if err != nil {
 		return nil, err
 	}
-	v := &foreign.Version{Columns: s.Columns, Files: slices.Concat(files...)}
-	sortFiles(v.Files)
-	return v, nil
+	return &foreign.Version{Columns: s.Columns, Files: sortFiles(slices.Concat(files...))}, nil
 }
 
 func (h *history) allGroups() []groupID {

@@ -1,13 +1,13 @@
-// Package hudi reads Apache Hudi tables of versions 3 to 6, 8 and 9, as Hudi's own snapshot reader does.
+// Package hudi reads Apache Hudi tables of table versions 3 to 6, 8 and 9, as Hudi's own snapshot reader does.
 //
-// A version is a set of writes, which the ledger fixes when it first sees them, so its number never comes to mean
-// other rows. Its files are those that the active timeline names, whether or not they still exist, and those of
-// archived writes that are found in the table's folders, unless the archive shows that a failed task left them.
-// An older version is described only if the timeline shows that none of the latter can have been cleaned.
+// Hudi has instants, not version numbers. The instant index numbers each completed write when it is first seen, so a number never comes to
+// mean other rows. A version's files are the ones that the active timeline names, whether or not they still exist, and the files of
+// archived writes that a listing finds and the archive does not rule out. An older version is readable only if the timeline shows that no
+// file of an archived write can have been cleaned from it.
 //
-// A file slice with log blocks is its base file less some positions, and a Parquet file of the rows that win over
-// those. Describing it reads only the headers of the blocks. It is merged when first read, into the cache, in bounded
-// memory, and always to the same bytes.
+// A file slice with log blocks is described as its base file less the superseded rows, plus a Parquet file of the winning log records.
+// Describing a slice reads only block headers. The slice is merged when it is first read, into the cache, in bounded memory and always to
+// the same bytes.
 package hudi
 
 import (
@@ -28,7 +28,7 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// MetaDir is the folder that makes a folder a Hudi table.
+// MetaDir is the folder whose presence makes its parent a Hudi table.
 const MetaDir = ".hoodie"
 
 // Options says how a table is read.
@@ -52,12 +52,12 @@ type reader struct {
 
 	mutex sync.Mutex
 	last  *history
-	// These are of the properties and the timeline, from before last was found true.
+	// stamp and seen are the states of hoodie.properties and of the timeline, taken before last was read.
 	stamp foreign.Stamp
 	seen  foreign.Listing
 }
 
-// NewReader follows the table in a folder.
+// NewReader returns a reader of the table in a folder.
 func NewReader(folder foreign.Folder, options Options) foreign.Reader {
 	return &reader{folder: folder, Options: options}
 }
@@ -93,7 +93,7 @@ func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
 	return nil, r.folder.Fault(c.timelineDir, errTimelineChanged)
 }
 
-// poll stamps the properties, and reports whether they and the timeline are as they were.
+// poll reports whether hoodie.properties and the timeline are unchanged since the last read.
 func (r *reader) poll(ctx context.Context) (stamp foreign.Stamp, isSame bool, err error) {
 	var seen foreign.Listing
 	err = r.folder.Each(2, func(i int) (err error) {
@@ -105,11 +105,12 @@ func (r *reader) poll(ctx context.Context) (stamp foreign.Stamp, isSame bool, er
 		if storage.IsUnreachable(err) {
 			return err
 		}
-		return nil // what is missing holds nothing, and reading reports why
+		return nil // a file that cannot be polled counts as changed, and reading it reports the cause
 	})
 	return stamp, r.stamp.Holds(stamp) && seen == r.seen, err
 }
 
+// readHistory reads the table again, reusing what it can. It returns errTimelineChanged if the result may be inconsistent.
 func (r *reader) readHistory(ctx context.Context, c *config) (*history, error) {
 	h := &history{reader: r, config: c}
 	if last := r.last; last != nil {
@@ -139,14 +140,21 @@ func (r *reader) readHistory(ctx context.Context, c *config) (*history, error) {
 func (h *history) loadTimeline(ctx context.Context) (err error) {
 	if h.timeline, err = readTimeline(ctx, h.folder, h.timelineDir); err != nil {
 		return err
-	} else if err := h.listArchive(ctx); err != nil {
-		return err
+	}
+	// The archive is listed after the timeline, as Hudi deletes an instant only once it has archived it.
+	if h.slicesByCompletion {
+		h.archiveFiles, h.archiveFault = h.readManifest(ctx)
+	} else {
+		h.archiveFiles, h.archiveFault = h.oldArchiveFiles(ctx)
+	}
+	if storage.IsUnreachable(h.archiveFault) { // a damaged archive is an error only where it is needed
+		return h.archiveFault
 	}
 	return h.findLastArchived(ctx)
 }
 
-// updateIndex reads the timeline, and brings the ledger up to it. It reads after the ledger
-// has been, or else a write that another process has just numbered would seem to be undone.
+// updateIndex reads the timeline, and adds its new instants to the instant index. It reads the timeline after the index, or a write that
+// another process has just numbered would seem to have been rolled back.
 func (h *history) updateIndex(ctx context.Context) error {
 	var fault error
 	lines, err := h.InstantIndex.Extend(ctx, func(known []string) (more []string) {

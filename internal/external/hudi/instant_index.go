@@ -12,14 +12,15 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// indexEntry is a version's line in the ledger. It is part of the lake's stored format.
+// indexEntry is one version's line in the instant index. Its text is part of the lake's stored format.
 //
-// A version holds the writes of the entries up to its own, less those that these undo,
-// and any other write that began before its floor, unless that is unfinished.
+// A version includes the writes of all entries up to its own, except the writes that those entries undo. It also includes every unnumbered
+// write that began before its floor and is not listed as unfinished. So a write that was archived before it was seen gets no number, and
+// its rows appear in the next version.
 type indexEntry struct {
-	action           string // a write's, or else "create", "rollback" or "restore"
+	action           string // the write's action, or "create", "rollback" or "restore"
 	begun, completed string
-	floor            string   // the start of the timeline when the entry was made
+	floor            string   // the start of the active timeline when the entry was made
 	unfinished       []string // the writes before the floor that were pending then
 	undone           []string
 }
@@ -36,14 +37,14 @@ func parseEntries(lines []string) ([]indexEntry, error) {
 	for i, line := range lines {
 		parts := strings.Split(line, ";")
 		if len(parts) != 6 {
-			return nil, fmt.Errorf("the lake's record of v%d, %q, is not that of a Hudi table; attach the table again", i, line)
+			return nil, fmt.Errorf("the lake's instant index has %[2]q for v%[1]d, which is not a Hudi instant; attach the table again", i, line)
 		}
 		entries[i] = indexEntry{parts[0], parts[1], parts[2], parts[3], list(parts[4]), list(parts[5])}
 	}
 	return entries, nil
 }
 
-// liveWrites returns the number of each write that some entries have not undone.
+// liveWrites returns the version number of each write that no entry has undone.
 func liveWrites(entries []indexEntry) map[string]int {
 	numbers := make(map[string]int, len(entries))
 	for i := range entries {
@@ -57,7 +58,8 @@ func liveWrites(entries []indexEntry) map[string]int {
 	return numbers
 }
 
-// newEntries returns those that bring a ledger up to a timeline, which must have been read after it.
+// newEntries returns the entries that bring the index up to date with a timeline, which must have been read after the index. New writes
+// are numbered in order of completion. Table versions 3 to 6 do not record that, so writes seen together go by name.
 func (c *config) newEntries(folder foreign.Folder, known []indexEntry, t *timeline, now time.Time) ([]indexEntry, error) {
 	var added []indexEntry
 	var floor string
@@ -91,7 +93,7 @@ func (c *config) newEntries(folder foreign.Folder, known []indexEntry, t *timeli
 	return added, nil
 }
 
-// undoneWrites returns the numbered writes that have left the timeline other than by being archived, sorted.
+// undoneWrites returns, sorted, the numbered writes that have left the timeline without being archived.
 func (c *config) undoneWrites(folder foreign.Folder, known []indexEntry, numbers map[string]int, t *timeline, start string) (undone []string, _ error) {
 	lastKept := -1
 	for begun := range t.writes {
@@ -103,7 +105,7 @@ func (c *config) undoneWrites(folder foreign.Folder, known []indexEntry, numbers
 		if isPending := t.pending[begun] != ""; t.has(begun) || begun < start && !isPending {
 			continue
 		} else if !isPending && number < lastKept && t.lastUndo.begun < begun {
-			// An entry lasts, so a hole that nothing explains must not make one.
+			// Entries are permanent, so an instant that is missing for no known reason must not be recorded as rolled back.
 			name := begun + "." + known[number].action
 			if c.slicesByCompletion {
 				name = begun + "_" + known[number].completed + "." + known[number].action
@@ -116,14 +118,14 @@ func (c *config) undoneWrites(folder foreign.Folder, known []indexEntry, numbers
 	return undone, nil
 }
 
-// writeSet is the writes that one version holds.
+// writeSet is the set of writes that one version includes.
 type writeSet struct {
 	number   int
 	entry    *indexEntry
-	numbered map[string]int // of the whole ledger
+	numbered map[string]int // liveWrites of the whole index
 }
 
-// includes is for a version that has lost no write since, so that the ledger's last word on each one is true of it.
+// includes reports whether the version has a write. It is right only for a version none of whose writes has been undone since.
 func (s writeSet) includes(begun string) bool {
 	if number, is := s.numbered[begun]; is {
 		return number <= s.number

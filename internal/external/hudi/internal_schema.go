@@ -7,17 +7,18 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/avroio"
+	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/schema"
 )
 
-// internalSchema is one of a table with schema-on-read. Its fields have Hudi's ids, which outlast their names and types. Data files have only names.
+// internalSchema is a schema of a table with schema-on-read. Its fields have Hudi's ids, which survive renames and changes of type. Data
+// files have only names.
 type internalSchema struct {
-	version int64 // the instant that made it, or 0 for the one from before schema-on-read
+	version int64 // the instant that made it, or 0 for the schema from before schema-on-read
 	fields  []schema.Field
 }
 
-// internalType is the JSON of a type, which is a name or an object. That of a whole schema is a record.
+// internalType is a type in JSON: a name or an object. A whole schema is a record type.
 type internalType struct {
 	Version int64  `json:"version_id"`
 	Kind    string `json:"type"`
@@ -116,5 +117,5 @@ func internalScalar(kind, name string) (schema.Type, error) {
 			return t, nil
 		}
 	}
-	return schema.Type{}, avroio.UnsupportedError(fmt.Sprintf("the type %s (in %q)", kind, name))
+	return schema.Type{}, foreign.FeatureError(fmt.Sprintf("the type %s (in %q)", kind, name))
 }

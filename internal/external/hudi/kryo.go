@@ -11,10 +11,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Before Hudi 0.14, a delete block is a Java array as Kryo 4 writes it: of keys, and from 0.11 of delete records.
+// Before Hudi 0.14, a delete block is a Java array as Kryo 4 writes it. It holds keys or, from 0.11, delete records.
 //
-// A value is its class and then, unless it is a number, a reference: 0 for null, 1 for an object that
-// follows, or else 2 plus the position of an earlier object. An object's fields are in the order of their names.
+// A value is its class and then, unless it is a number, a reference: 0 for null, 1 for an object that follows, or else 2 plus the position
+// of an earlier object. An object's fields are in the order of their names.
 const (
 	keyClass    = "org.apache.hudi.common.model.HoodieKey"
 	deleteClass = "org.apache.hudi.common.model.DeleteRecord"
@@ -23,7 +23,7 @@ const (
 	registeredUtf8 = "Utf8"
 )
 
-// kryoClasses are those that go by a number. Hudi 0.13 registers others before Utf8.
+// kryoClasses are the classes that Kryo identifies by number. Utf8 has two numbers, as Hudi 0.13 registers other classes before it.
 var kryoClasses = map[uint64]string{2: "int", 3: "string", 4: "float", 5: "boolean", 9: "long", 10: "double", 12: registeredUtf8, 29: registeredUtf8}
 
 // javaValue is what a merge needs of an object: the text of a string or a key, and an ordering value.
@@ -34,7 +34,7 @@ type javaValue struct {
 
 type kryoReader struct {
 	avroio.Input
-	classes []string // those that went by a name
+	classes []string // the classes that were identified by name, in order
 	objects []javaValue
 }
 
@@ -70,7 +70,7 @@ func (k *kryoReader) byte() byte {
 	return 0
 }
 
-// unsigned reads seven bits from each byte, but all eight from the ninth.
+// unsigned reads a varint: seven bits from each byte, but all eight from the ninth.
 func (k *kryoReader) unsigned() (n uint64) {
 	for shift := 0; ; shift += 7 {
 		b := uint64(k.byte())
@@ -118,7 +118,7 @@ func (k *kryoReader) text() []byte {
 	return []byte(string(utf16.Decode(units)))
 }
 
-// class returns "" for a null.
+// class reads a class, and returns "" for a null.
 func (k *kryoReader) class() string {
 	number := k.unsigned()
 	if number != 1 {
@@ -171,7 +171,7 @@ func (k *kryoReader) valueOf(class string) javaValue {
 	})
 }
 
-// orderingValue gives no kind to a value whose class no Avro record has, since Hudi 0 never compares those.
+// orderingValue reads an ordering value. It has no kind if no Avro record has its class, since Hudi 0.x never compares such a value.
 func (k *kryoReader) orderingValue() deleteOrdering {
 	of := func(kind schema.Kind, value []byte) deleteOrdering {
 		return deleteOrdering{Type: schema.Type{Kind: kind}, value: value}

@@ -9,9 +9,9 @@ import (
 	"io"
 )
 
-// A block of a log file is, in big-endian numbers of the given sizes: the magic, the length of the rest (8), a format
-// version (4), its kind (4), a header, its content with the length (8), a footer, and the length of all before (8).
-// A header or footer is a count (4) of entries, each with a key (4) and a text with the length (4).
+// A log block has these parts, with big-endian numbers of the given sizes: the magic, the length of the rest (8), a format version (4),
+// the kind (4), a header, the content after its length (8), a footer, and the length of all that (8). A header or footer is a count (4) of
+// entries, each a key (4) and a text after its length (4).
 const (
 	magic          = "#HUDI#"
 	formatVersion  = 1
@@ -55,13 +55,13 @@ func (e extent) read(file io.ReaderAt) ([]byte, error) {
 	return data, err
 }
 
-// block is where one lies, and what its header says. All its extents are inside the file.
+// block is the position and the header of a log block. All its extents are inside the file.
 type block struct {
 	file string
 	extent
 	schema, content                      extent
 	kind                                 int64
-	begun                                string // of its write; a damaged one may not tell
+	begun                                string // the instant that wrote it, which may be unknown for a damaged block
 	rollsBack                            string
 	isCompacted, isPartial, hasPositions bool
 }
@@ -71,10 +71,9 @@ type logFile struct {
 	blocks []block
 }
 
-// Bytes implements memo.Heavy.
 func (f *logFile) Bytes() int { return 256 * (1 + len(f.blocks)) }
 
-// scanLogFile finds the blocks of a file. A writer that dies leaves a damaged one, after which the next may append.
+// scanLogFile finds the blocks of a log file. A writer that dies leaves a damaged block, and the next writer may append after it.
 func scanLogFile(name string, file io.ReaderAt, size int64) (*logFile, error) {
 	found := &logFile{size: size}
 	for at := int64(0); at < size; {
@@ -87,7 +86,7 @@ func scanLogFile(name string, file io.ReaderAt, size int64) (*logFile, error) {
 			return nil, err
 		}
 		b.file, at = name, b.end
-		// Damage that tells nothing new takes no room.
+		// A run of damaged blocks with no instant is kept as one, which bounds memory.
 		if last := len(found.blocks) - 1; b.kind != damagedBlock || b.begun != "" || last < 0 || found.blocks[last].kind != damagedBlock {
 			found.blocks = append(found.blocks, b)
 		}
@@ -97,7 +96,7 @@ func scanLogFile(name string, file io.ReaderAt, size int64) (*logFile, error) {
 
 var errDamaged = errors.New("the block is damaged")
 
-// fieldReader reads a block's parts in turn. After a fault, it gives zeros.
+// fieldReader reads a block's fields in order. After an error, it returns zeros.
 type fieldReader struct {
 	file io.ReaderAt
 	rest extent
@@ -140,7 +139,7 @@ func (f *fieldReader) entries(visit func(key int64, value extent)) {
 	}
 }
 
-// readBlock reads the one at the start of an extent. With errDamaged, it returns what it could tell.
+// readBlock reads the block at the start of an extent. With errDamaged, it returns the fields that it could read.
 func readBlock(file io.ReaderAt, rest extent) (b block, _ error) {
 	b.start = rest.start
 	f := &fieldReader{file: file, rest: rest}
@@ -184,7 +183,7 @@ func readBlock(file io.ReaderAt, rest extent) (b block, _ error) {
 	return b, nil
 }
 
-// nextMagic returns where the first one in an extent starts, or else the end.
+// nextMagic returns the position of the first magic in an extent, or the extent's end.
 func nextMagic(file io.ReaderAt, within extent) (int64, error) {
 	r := bufio.NewReader(within.in(file))
 	for at := within.start; ; {

@@ -17,9 +17,13 @@ import (
 // The bounds of a row group of a merged file.
 const groupRows, groupBytes = 128 << 10, 16 << 20
 
-// merge writes the Parquet file of the slice's winning log records, in the order of their keys.
-// It returns the file's size, and the positions of the base file's rows that they or deletes supersede.
-func (m *mergedSlice) merge(ctx context.Context, w io.Writer, scratchDir string) (size int64, superseded *roaring.Bitmap, _ error) {
+// merge writes a Parquet file of the slice's winning log records, in key order. It returns the file's size, and the positions of the base
+// file's rows that log records or deletes supersede. It sorts on disk beyond the sorter's memory.
+func (m *mergedSlice) merge(ctx context.Context, w io.Writer) (size int64, superseded *roaring.Bitmap, _ error) {
+	scratchDir, err := m.Cache.Files.Load().Dir()
+	if err != nil {
+		return 0, nil, err
+	}
 	last := m.blocks[len(m.blocks)-1].file
 	c, err := m.newCollector(scratchDir)
 	if err != nil {
@@ -42,8 +46,8 @@ func (m *mergedSlice) merge(ctx context.Context, w io.Writer, scratchDir string)
 	return j.file.Size(), j.superseded, err
 }
 
-// reducer takes the records of each key in turn: those of the logs as they were written, and then those of the base file.
-// As Hudi does, it folds the first into one, and only then compares that with the base file's.
+// reducer takes the records of each key in order: the log records as they were written, and then the base file's rows. As Hudi does, it
+// reduces the log records to one, and only then compares that record with the base file's row.
 type reducer struct {
 	*mergeRules
 	layout       *batch.Layout
@@ -54,7 +58,7 @@ type reducer struct {
 	key             []byte
 	logged, spare   record
 	hasLog, hasBase bool
-	isBeaten        bool // by the base file
+	isBeaten        bool // the base file's row has beaten the log record
 
 	rows  *batch.Batch
 	bytes int
@@ -90,7 +94,7 @@ func (j *reducer) take(sortKey, value []byte) error {
 func (j *reducer) takeBase(r *record, position uint32) error {
 	if j.hasLog && j.hasBase && j.hasPositions {
 		return unsupported("updates by position of a key that a base file has twice")
-	} else if !j.hasLog || j.hasBase { // by key, Hudi updates only the first row that has it
+	} else if !j.hasLog || j.hasBase { // if a base file has a key twice, Hudi updates only the first row
 		return nil
 	}
 	wins, err := j.wins(&j.logged, r)

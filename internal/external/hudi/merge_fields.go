@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// mergeFields finds the fields that a merge goes by in the rows of one layout.
+// mergeFields locates the key, the ordering fields and the delete conditions in rows of one layout.
 type mergeFields struct {
 	*batch.Layout
 	isHudi0          bool
@@ -22,14 +22,15 @@ type mergeFields struct {
 	text             []byte
 }
 
-// deleteCondition makes a record a delete if a leaf has one of some texts.
+// deleteCondition makes a record a delete if a leaf has one of some values: true in _hoodie_is_deleted, D or -U in _hoodie_operation, or
+// the table's hoodie.payload.delete.marker.
 type deleteCondition struct {
 	leaf  int
 	texts []string
 	gives flags
 }
 
-// leafOf finds a field that has one value in a row, by its dotted path.
+// leafOf returns the leaf at a dotted path, or -1 if there is none or it is repeated.
 func leafOf(l *batch.Layout, field string) int {
 	return slices.IndexFunc(l.Leaves, func(leaf batch.Leaf) bool { return leaf.MaxRep == 0 && strings.EqualFold(leaf.Name(), field) })
 }
@@ -48,7 +49,7 @@ func (c *config) keyFields() []string {
 
 func (c *config) mergeFieldsIn(l *batch.Layout) (*mergeFields, error) {
 	r, key := &mergeFields{Layout: l, isHudi0: c.isHudi0}, c.keyFields()
-	// Hudi's releases differ on whether a complex key of one field has that one's name.
+	// Hudi's releases differ on whether a complex key with one field includes the field's name.
 	if !c.hasMetaFields && (len(key) == 0 || len(key) == 1 && !strings.HasPrefix(c.keyGenerator, "simple") && !strings.HasPrefix(c.keyGenerator, "non")) {
 		return nil, unsupported("log files without meta fields, under the key generator " + c.keyGenerator)
 	} else if len(key) > 1 {
@@ -61,7 +62,7 @@ func (c *config) mergeFieldsIn(l *batch.Layout) (*mergeFields, error) {
 		}
 	}
 	for _, field := range c.ordering {
-		// Writers name a field by default that a table need not have, and then all records tie.
+		// Writers set a default ordering field that the table may lack. Then all records tie.
 		if leaf := leafOf(l, field); c.isOrdered() && leaf >= 0 {
 			r.ordering, r.orderKeys = append(r.ordering, leaf), append(r.orderKeys, scalar.NewKeyEncoder(&l.Leaves[leaf].Field.Type))
 		} else if c.isOrdered() && (l.Schema.Find(field) >= 0 || c.dropsColumns && slices.Contains(c.partitionBy, field) && len(c.ordering) > 1) {
@@ -112,7 +113,7 @@ func (r *mergeFields) appendText(dst []byte, leaf int, value []byte) []byte {
 	return append(dst, value...)
 }
 
-// fillRecord sets all but the cells of a row's record.
+// fillRecord sets a record's ordering value and flags from a row.
 func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
 	isDefault := false
 	to.ordering = to.ordering[:0]
@@ -139,10 +140,10 @@ func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
 	}
 }
 
-// fillDelete sets the record of an entry of a delete block.
+// fillDelete sets a record from an entry of a delete block.
 func (r *mergeFields) fillDelete(to *record, ordering []deleteOrdering) (err error) {
 	to.flags, to.ordering, to.cells = isDelete, to.ordering[:0], to.cells[:0]
-	if r.isHudi0 { // it makes the entry an empty payload, whose ordering value counts only against the log record before it
+	if r.isHudi0 { // Hudi 0.x compares the entry's ordering value only with the log record before it
 		to.flags |= beatsBase | yields
 	}
 	if len(r.ordering) == 0 || isDefault(ordering) || r.isHudi0 && !ordering[0].hasClassOf(&r.Leaves[r.ordering[0]].Field.Type) {

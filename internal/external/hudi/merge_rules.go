@@ -14,27 +14,34 @@ const (
 	eventTimePayload = "org.apache.hudi.common.model.EventTimeAvroPayload"
 )
 
-// mergeRules is how the versions of a record are combined.
+// mergeRules decides which record of a key wins. "Greater" means the greater ordering value, and on a tie the later record.
+//
+//	table version  merge mode or payload class                              among log records  against the base file
+//	8 and 9        EVENT_TIME_ORDERING, Default..., EventTimeAvro..., none  greater            greater
+//	8 and 9        COMMIT_TIME_ORDERING, OverwriteWithLatest...             later              later
+//	3 to 6         Default..., EventTimeAvro...                             greater            greater
+//	3 to 6         OverwriteWithLatest..., none                             greater            later
 type mergeRules struct {
 	ordering []string
-	// ordersLogs means that the ordering fields decide among the log records of a key,
-	// and ordersBase that they decide between the winner of those and the base file's row. Otherwise, the later wins.
+	// ordersLogs means that the ordering fields decide among the log records of a key, and ordersBase that they decide between the winning
+	// log record and the base file's row. Otherwise the later record wins.
 	ordersLogs, ordersBase bool
-	// isHudi0 selects that release line's rules for deletes.
+	// isHudi0 selects the rules of Hudi 0.x for deletes. There, an entry of a delete block loses only to the log record before it, and
+	// only if that record has a greater ordering value of the same Java class.
 	isHudi0 bool
 	// isDeletedBeatsBase means that _hoodie_is_deleted deletes the base file's row whatever its ordering value.
 	isDeletedBeatsBase bool
 	// laterWins means that the table is known to let a write replace a stored row that has a greater ordering value.
 	laterWins                 bool
 	deleteField, deleteMarker string
-	unsupportedMerge          string // matters only where there are log blocks
+	unsupportedMerge          string // an unsupported merge feature, which is refused only in a slice with log blocks
 }
 
 // isOrdered reports whether the ordering fields decide anything.
 func (m *mergeRules) isOrdered() bool { return m.ordersLogs || m.ordersBase }
 
-// mergeRulesOf infers the merge mode of a table that has none as Hudi 1 does: from its payload class, its merger, or its having an ordering field.
-// Below table version 8, such a table is Hudi 0's, which knows only payload classes.
+// mergeRulesOf infers a missing merge mode as Hudi 1.x does: from the payload class, the merger, or the presence of an ordering field.
+// Below table version 8, a table with no merge mode follows Hudi 0.x, which knows only payload classes.
 func mergeRulesOf(p properties, tableVersion int) mergeRules {
 	m := mergeRules{
 		ordering:     p.list("table.ordering.fields", "table.precombine.field"),

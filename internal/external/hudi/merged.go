@@ -15,10 +15,10 @@ import (
 	"lakefs-mount/internal/storage/cache"
 )
 
-// mergedSlice is a slice with log blocks. As a view.Foreign, it is the rows that these add to its base file, in columns that go by their aliases.
+// mergedSlice is a file slice with log blocks. As a manifest.Foreign, it is a Parquet file of the rows that the blocks add to the base
+// file, with columns named by alias.
 //
-// Its entry in the cache has a Parquet file of those rows, a bitmap of the positions
-// that they or deletes supersede, the size of the first, and a checksum of all that.
+// Its cache entry has that file, then a bitmap of the base file's superseded rows, then the size of the Parquet file.
 type mergedSlice struct {
 	*reader
 	*config
@@ -28,7 +28,7 @@ type mergedSlice struct {
 	fileSlice
 	baseContent baseFile
 	blockNames  []writtenNames // for each of the blocks
-	name        string         // stands for all that decides its bytes
+	name        string         // includes a hash of everything that decides the merged bytes
 }
 
 func (m *mergedSlice) Open(ctx context.Context) (storage.Object, error) {
@@ -49,36 +49,52 @@ func (m *mergedSlice) superseded(ctx context.Context) (*roaring.Bitmap, error) {
 	return positions, errors.Join(err, file.Close())
 }
 
-// merges bounds the memory of those that run at once.
+// merges limits how many merges run at once, which bounds memory.
 var merges = make(chan struct{}, 2)
 
+// openEntry opens the slice's cache entry, and merges the slice first if there is none.
 func (m *mergedSlice) openEntry(ctx context.Context) (file *os.File, rows, bitmap extent, _ error) {
 	key, err := m.cacheKey(ctx)
 	if err != nil {
 		return nil, rows, bitmap, err
 	}
-	files := m.Cache.Files.Load()
-	check := func(file *os.File) (err error) {
-		rows, bitmap, err = checkEntry(file)
-		return err
+	file, size, err := m.openCached(key, func(w io.Writer) error { return m.writeEntry(ctx, w) })
+	if err != nil {
+		return nil, rows, bitmap, err
+	} else if err := binary.Read(extent{size - 8, size}.in(file), binary.LittleEndian, &rows.end); err != nil {
+		return nil, rows, bitmap, errors.Join(err, file.Close())
 	}
-	file, err = files.Open(key, check, func(w io.Writer) error {
-		scratchDir, err := files.Dir()
+	return file, rows, extent{rows.end, size - 8}, nil
+}
+
+// openCached opens a cache entry, which fill writes if it is missing or damaged. A checksum follows the entry's size bytes.
+func (r *reader) openCached(key cache.Key, fill func(io.Writer) error) (file *os.File, size int64, err error) {
+	check := func(file *os.File) error {
+		info, err := file.Stat()
 		if err != nil {
 			return err
 		}
-		select {
-		case merges <- struct{}{}:
-			defer func() { <-merges }()
-			return m.writeEntry(ctx, w, scratchDir)
-		case <-ctx.Done():
-			return ctx.Err()
+		var digest xxh3.Hasher
+		var stored uint64
+		size = info.Size() - 8
+		if _, err := io.Copy(&digest, extent{0, size}.in(file)); err != nil {
+			return err
+		} else if binary.Read(extent{size, size + 8}.in(file), binary.LittleEndian, &stored) != nil || stored != digest.Sum64() {
+			return errors.New("an entry in the cache does not match its checksum")
 		}
+		return nil
+	}
+	file, err = r.Cache.Files.Load().Open(key, check, func(w io.Writer) error {
+		var digest xxh3.Hasher
+		if err := fill(io.MultiWriter(w, &digest)); err != nil {
+			return err
+		}
+		return binary.Write(w, binary.LittleEndian, digest.Sum64())
 	})
-	return file, rows, bitmap, err
+	return file, size, err
 }
 
-// cacheKey has the state of each file, so that what was merged from a damaged one does not outlast its repair.
+// cacheKey includes the state of each input file, so that rows merged from a damaged file are not used after its repair.
 func (m *mergedSlice) cacheKey(ctx context.Context) (cache.Key, error) {
 	identity, last := []byte(m.folder.Path(m.name)), ""
 	names := []string{m.base.path}
@@ -98,38 +114,20 @@ func (m *mergedSlice) cacheKey(ctx context.Context) (cache.Key, error) {
 	return xxh3.Hash128(identity).Bytes(), nil
 }
 
-func (m *mergedSlice) writeEntry(ctx context.Context, w io.Writer, scratchDir string) error {
-	var digest xxh3.Hasher
-	out := io.MultiWriter(w, &digest)
-	size, positions, err := m.merge(ctx, out, scratchDir)
+func (m *mergedSlice) writeEntry(ctx context.Context, w io.Writer) error {
+	select {
+	case merges <- struct{}{}:
+		defer func() { <-merges }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	size, positions, err := m.merge(ctx, w)
 	if err != nil {
 		return err
 	}
 	positions.RunOptimize()
-	if _, err := positions.WriteTo(out); err != nil {
-		return err
-	} else if err := binary.Write(out, binary.LittleEndian, size); err != nil {
+	if _, err := positions.WriteTo(w); err != nil {
 		return err
 	}
-	return binary.Write(w, binary.LittleEndian, digest.Sum64())
-}
-
-func checkEntry(file *os.File) (rows, bitmap extent, _ error) {
-	info, err := file.Stat()
-	if err != nil {
-		return rows, bitmap, err
-	}
-	var trailer [16]byte
-	var digest xxh3.Hasher
-	bitmap.end = info.Size() - int64(len(trailer))
-	if _, err := file.ReadAt(trailer[:], bitmap.end); err != nil {
-		return rows, bitmap, err
-	} else if _, err := io.Copy(&digest, io.NewSectionReader(file, 0, info.Size()-8)); err != nil {
-		return rows, bitmap, err
-	} else if digest.Sum64() != binary.LittleEndian.Uint64(trailer[8:]) {
-		return rows, bitmap, errors.New("merged rows in the cache do not match their checksum")
-	}
-	rows.end = int64(binary.LittleEndian.Uint64(trailer[:]))
-	bitmap.start = rows.end
-	return rows, bitmap, nil
+	return binary.Write(w, binary.LittleEndian, size)
 }

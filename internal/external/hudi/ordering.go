@@ -9,11 +9,11 @@ import (
 	"lakefs-mount/schema"
 )
 
-// deleteOrdering is an ordering value of a delete block, with a type of its own. That of a null has no kind.
+// deleteOrdering is an ordering value in a delete block, with its own type. A null has no kind.
 type deleteOrdering struct {
 	schema.Type
 	value []byte
-	// isUtf8 marks text that Hudi 0 reads in the class of a record's strings.
+	// isUtf8 marks text that Hudi 0.x reads into the same Java class as a record's strings.
 	isUtf8 bool
 }
 
@@ -24,7 +24,7 @@ var wrapperTypes = [...]schema.Type{
 	{Kind: schema.Time, Unit: schema.Micro}, {Kind: schema.Timestamp, Unit: schema.Micro}, {Kind: schema.Date},
 }
 
-// lastBranch is an array of values, for a table with several ordering fields. Only inside that is it a date.
+// lastBranch is an array of values, for a table with several ordering fields. Inside that array, the same branch is a date.
 const lastBranch = int64(len(wrapperTypes) - 1)
 
 func appendDeleteOrdering(dst []deleteOrdering, in *avroio.Input, isInArray bool) []deleteOrdering {
@@ -69,7 +69,7 @@ func isAvroInteger(t *schema.Type) bool {
 	return t.Kind.IsInteger() || t.Kind == schema.Date || t.Kind == schema.Time || t.Kind == schema.Timestamp
 }
 
-// hasClassOf reports whether Java has a value in the same class as those of a field in an Avro record. Hudi 0 compares no others.
+// hasClassOf reports whether the value has the same Java class as a field's values in an Avro record. Hudi 0.x compares no others.
 func (w *deleteOrdering) hasClassOf(field *schema.Type) bool {
 	switch w.Kind {
 	case schema.Int32, schema.Int64:
@@ -80,7 +80,7 @@ func (w *deleteOrdering) hasClassOf(field *schema.Type) bool {
 	return w.isUtf8 && field.Kind == schema.String
 }
 
-// appendAs appends a sort key that compares with those of a field's values.
+// appendAs appends the value as a sort key that compares with the sort keys of a field's values.
 func (w *deleteOrdering) appendAs(dst []byte, field *schema.Type) ([]byte, error) {
 	switch {
 	case w.Kind == "":

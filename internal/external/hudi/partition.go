@@ -15,10 +15,10 @@ const nullPartition = "__HIVE_DEFAULT_PARTITION__"
 // partitioning is how a table's folders are named.
 type partitioning struct {
 	partitionBy []string
-	// pathHoldsValues is false if a folder may be named for something else, such as the hour of a timestamp.
+	// pathHoldsValues is false if a folder may be named for a derived value, such as the hour of a timestamp.
 	pathHoldsValues                      bool
 	isHiveStyle, isEscaped, dropsColumns bool
-	// hasOldNull means that a null is spelled "default", as before table version 5. Hudi reads that back as text if it can.
+	// hasOldNull means that a null is spelled "default", as before table version 5. In a string column, Hudi reads that as text.
 	hasOldNull bool
 }
 
@@ -46,7 +46,7 @@ type partition struct {
 	dir string
 }
 
-// Partition implements a part of view.Foreign.
+// Partition returns a column's value from the folder's name, for manifest.Foreign.
 func (p partition) Partition(column string, t *schema.Type) (value []byte, isGiven bool, err error) {
 	if p.how == nil || !p.how.pathHoldsValues {
 		return nil, false, nil

@@ -14,8 +14,9 @@ import (
 	"lakefs-mount/schema"
 )
 
-// promotions implements view.Coercer with the conversions of Hudi's HoodieAvroUtils and AvroSchemaRepair.
-// Most go through the text that Java gives a value, and some round.
+// promotions implements view.Coercer with the conversions of Hudi's HoodieAvroUtils and AvroSchemaRepair. Most go through Java's text for
+// a value, and some round. A float becomes the double with the same digits, as when Hudi rewrites a file: 1.1 stays 1.1, where some Hudi
+// readers give 1.100000023841858. An integer becomes the nearest float.
 type promotions struct{}
 
 func (promotions) Coercion(stored, shown *schema.Type) *convert.Coercion {
@@ -52,8 +53,8 @@ func (promotions) Coercion(stored, shown *schema.Type) *convert.Coercion {
 	return &convert.Coercion{Name: "promote", Cast: cast}
 }
 
-// isMislabelled reports whether a file has a column's own numbers under another type. Hudi up to 1.0
-// labelled milliseconds as microseconds, and gave local timestamps no label.
+// isMislabelled reports whether a file has the right numbers under the wrong type. Hudi up to 1.0 labelled milliseconds as microseconds,
+// and gave local timestamps no label.
 func isMislabelled(stored, shown *schema.Type) bool {
 	if stored.Kind == schema.Timestamp && shown.Kind == schema.Timestamp {
 		return stored.Unit == schema.Micro && shown.Unit == schema.Milli && shown.Zone != ""
@@ -61,7 +62,7 @@ func isMislabelled(stored, shown *schema.Type) bool {
 	return stored.Kind == schema.Int64 && shown.Kind == schema.Timestamp || stored.Kind == schema.Timestamp && shown.Kind == schema.Int64
 }
 
-// javaText spells a string, a float or a decimal as toString does.
+// javaText formats a string, a float or a decimal as Java's toString does.
 func javaText(t *schema.Type, value []byte) string {
 	switch t.Kind {
 	case schema.String:
@@ -91,7 +92,7 @@ func javaText(t *schema.Type, value []byte) string {
 	return withPoint(digits) + "E" + strconv.Itoa(power)
 }
 
-// decimalText gives an exponent to a number below a millionth.
+// decimalText formats a decimal as Java's BigDecimal does, with an exponent below a millionth.
 func decimalText(plain []byte, scale int) string {
 	digits := strings.TrimLeft(string(bytes.ReplaceAll(plain, []byte("."), nil)), "-0")
 	if digits == "" {
@@ -108,7 +109,7 @@ func decimalText(plain []byte, scale int) string {
 	return text
 }
 
-// appendRounded rounds half away from zero.
+// appendRounded parses text as a decimal, rounding half away from zero.
 func appendRounded(dst []byte, to *schema.Type, text string) ([]byte, error) {
 	// Rat also reads fractions and other bases, and takes long over a large exponent.
 	digits, exponent, _ := strings.Cut(strings.ToUpper(text), "E")

@@ -1,87 +1,43 @@
 package hudi
 
 import (
-	"errors"
-	"strconv"
+	"bytes"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	javaproperties "github.com/magiconair/properties"
+	"golang.org/x/text/encoding/charmap"
+
+	"lakefs-mount/internal/base"
 )
 
-// properties is a file in the format of java.util.Properties.
+// properties is the content of a file in the format of java.util.Properties.
 type properties map[string]string
 
-const blanks = " \t\f"
+// escapedPair matches an escaped backslash, or the two \u escapes in which Java writes a character beyond U+FFFF.
+var escapedPair = base.LazyRegexp(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
 
 func parseProperties(data []byte) (properties, error) {
-	text := string(data)
-	if !utf8.Valid(data) {
-		latin := make([]rune, len(data))
-		for i, b := range data {
-			latin[i] = rune(b)
-		}
-		text = string(latin)
+	if !utf8.Valid(data) { // Java's own encoding for these files
+		data, _ = charmap.ISO8859_1.NewDecoder().Bytes(data)
 	}
-	found := properties{}
-	var entry strings.Builder
-	for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)+"\n", "\n") {
-		if line = strings.TrimLeft(line, blanks); entry.Len() == 0 && (line == "" || line[0] == '#' || line[0] == '!') {
-			continue
+	// The library would decode each half of a surrogate pair alone, to U+FFFD.
+	data = escapedPair().ReplaceAllFunc(data, func(pair []byte) []byte {
+		if len(pair) == 2 {
+			return pair
 		}
-		if slashes := len(line) - len(strings.TrimRight(line, `\`)); slashes%2 == 1 {
-			entry.WriteString(line[:len(line)-1])
-			continue
-		}
-		entry.WriteString(line)
-		if err := found.add(entry.String()); err != nil {
-			return nil, err
-		}
-		entry.Reset()
+		character, _ := jsontext.AppendUnquote(nil, `"`+string(pair)+`"`)
+		return character
+	})
+	parsed, err := (&javaproperties.Loader{DisableExpansion: true}).LoadBytes(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))
+	if err != nil {
+		return nil, err
 	}
-	return found, nil
+	return parsed.Map(), nil
 }
 
-func (p properties) add(entry string) error {
-	end := 0
-	for ; end < len(entry) && !strings.ContainsRune(blanks+"=:", rune(entry[end])); end++ {
-		if entry[end] == '\\' && end+1 < len(entry) {
-			end++
-		}
-	}
-	rest := strings.TrimLeft(entry[end:], blanks)
-	if rest != "" && (rest[0] == '=' || rest[0] == ':') {
-		rest = strings.TrimLeft(rest[1:], blanks)
-	}
-	key, err := unescape(entry[:end])
-	if err == nil {
-		p[key], err = unescape(rest)
-	}
-	return err
-}
-
-func unescape(text string) (string, error) {
-	var units []uint16 // a character may be spelled as two escapes
-	for runes := []rune(text); len(runes) > 0; runes = runes[1:] {
-		r := runes[0]
-		if r == '\\' && len(runes) > 1 {
-			runes = runes[1:]
-			if r = runes[0]; r == 'u' {
-				unit, err := strconv.ParseUint(string(runes[1:min(5, len(runes))]), 16, 16)
-				if err != nil || len(runes) < 5 {
-					return "", errors.New(`it has a \u without four hexadecimal digits`)
-				}
-				units, runes = append(units, uint16(unit)), runes[4:]
-				continue
-			} else if i := strings.IndexRune("tnrf", r); i >= 0 {
-				r = rune("\t\n\r\f"[i])
-			}
-		}
-		units = utf16.AppendRune(units, r)
-	}
-	return string(utf16.Decode(units)), nil
-}
-
-// get returns the value of the first key that has one. The keys go without their "hoodie.".
+// get returns the value of the first key that is set. Keys are given without the prefix "hoodie.".
 func (p properties) get(keys ...string) string {
 	for _, key := range keys {
 		if value := strings.TrimSpace(p["hoodie."+key]); value != "" {

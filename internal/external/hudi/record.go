@@ -11,9 +11,9 @@ type flags byte
 
 const (
 	isDelete     flags = 1 << iota
-	isUnordered        // a delete that has no ordering value, and so goes by when it was written
-	isPartial          // it lacks some columns
-	hasNullOrder       // one of its ordering fields is null
+	isUnordered        // a delete with no ordering value: it beats every earlier record, and loses to any later one
+	isPartial          // the record lacks some columns
+	hasNullOrder       // an ordering field is null
 	isOfBase
 	beatsBase // a delete of the base file's row, whatever the ordering values
 	yields    // a delete that any later log record beats
@@ -23,8 +23,8 @@ const (
 type record struct {
 	flags
 	ordering []byte // a sort key, which is empty if the table merges by commit time
-	// cells has one, with its size, for each column of the merged file; it is empty for a column that the record lacks.
-	// A delete has none, and a row of the base file has them only if another record may need them.
+	// cells has a length-prefixed cell for each column of the merged file. A column that the record lacks has an empty cell. A delete has
+	// no cells, and a row of the base file has them only if a partial record may need them.
 	cells []byte
 }
 
@@ -34,7 +34,7 @@ func (r *record) appendTo(dst []byte) []byte {
 	return append(batch.AppendSized(append(dst, byte(r.flags)), r.ordering), r.cells...)
 }
 
-// recordOf shares the memory of what appendTo wrote.
+// recordOf decodes what appendTo wrote, without copying.
 func recordOf(data []byte) record {
 	r := record{flags: flags(data[0])}
 	r.ordering, r.cells = batch.CutSized(data[1:])
@@ -59,7 +59,7 @@ func (m *mergeRules) wins(r, older *record) (bool, error) {
 		var a, b []byte
 		a, newer = scalar.CutKey(newer)
 		if b, old = scalar.CutKey(old); a[0] == scalar.KeyNull && b[0] != scalar.KeyNull {
-			return false, unsupported("a null in the ordering field of an update") // on which Hudi's readers fail or differ
+			return false, unsupported("a null in the ordering field of an update") // Hudi's readers fail or disagree on it
 		} else if !bytes.Equal(a, b) {
 			break
 		}
@@ -67,7 +67,7 @@ func (m *mergeRules) wins(r, older *record) (bool, error) {
 	return false, nil
 }
 
-// fillFrom gives a partial record the columns that it lacks, as far as the one that it has beaten has them.
+// fillFrom fills the missing columns of a partial record from the record that it has beaten.
 func (r *record) fillFrom(beaten *record) {
 	if !r.is(isPartial) || r.is(isDelete) || beaten.is(isDelete) {
 		return

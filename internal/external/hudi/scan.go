@@ -26,7 +26,7 @@ func (r *reader) scanParquet(ctx context.Context, name string, content manifest.
 	return shape.Serve(file).Scan(ctx, visit)
 }
 
-// schemaOf returns the one that a block was written with.
+// schemaOf returns the schema that a block was written with.
 func (r *reader) schemaOf(file io.ReaderAt, b *block) (*avroio.Schema, error) {
 	text, err := b.readSchema(file)
 	if err != nil {

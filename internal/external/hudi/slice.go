@@ -12,8 +12,8 @@ import (
 
 // fileSlice is the state of a file group in one version.
 type fileSlice struct {
-	base   dataFile // the zero value if it has none
-	blocks []block  // of data and deletes, in the order in which they apply
+	base   dataFile // the zero value if the slice has no base file
+	blocks []block  // the data and delete blocks, in the order in which they apply
 }
 
 func (s *snapshot) sliceOf(ctx context.Context, g *fileGroup) (found fileSlice, err error) {
@@ -34,7 +34,7 @@ func (s *snapshot) sliceOf(ctx context.Context, g *fileGroup) (found fileSlice, 
 	return found, err
 }
 
-// baseFile returns the newest. A file that its commit does not name is that of a task which failed.
+// baseFile returns the group's newest base file in the version. It ignores a file that its commit does not name, which a failed task left.
 func (s *snapshot) baseFile(g *fileGroup) (base dataFile) {
 	consider := func(f dataFile) {
 		if !f.isLog && f.group == g.groupID && s.includes(f.begun) && f.begun > base.begun {
@@ -51,7 +51,7 @@ func (s *snapshot) baseFile(g *fileGroup) (base dataFile) {
 			consider(f)
 		}
 	}
-	// This tells of an archived write's file that has been lost.
+	// A log write names its base file, which reveals an archived write's base file that has been lost.
 	for _, w := range g.writes {
 		if w.baseFile != "" && s.includes(w.by.begun) {
 			if f, isData := parseDataFile(w.baseFile); isData {
@@ -62,7 +62,7 @@ func (s *snapshot) baseFile(g *fileGroup) (base dataFile) {
 	return base
 }
 
-// logFilesOver returns those that may have blocks of the version which a base file lacks, in order.
+// logFilesOver returns, in order, the log files that may have blocks of the version that the base file lacks.
 func (s *snapshot) logFilesOver(ctx context.Context, g *fileGroup, base string) (logs []dataFile, _ error) {
 	for _, w := range g.writes {
 		if w.isLog && s.includes(w.by.begun) {
@@ -70,7 +70,7 @@ func (s *snapshot) logFilesOver(ctx context.Context, g *fileGroup, base string) 
 		}
 	}
 	for _, f := range g.found {
-		// Before table version 8, what is written during a compaction goes by that one's name.
+		// Before table version 8, a log file written during a compaction is named for the compaction's instant.
 		isOfCompaction := s.timeline.pending[f.begun] == "compaction" || s.timeline.writes[f.begun].action == "commit"
 		if f.isLog && (s.includes(f.begun) || isOfCompaction) {
 			logs = append(logs, f)
@@ -93,14 +93,14 @@ func (s *snapshot) logFilesOver(ctx context.Context, g *fileGroup, base string) 
 	return over, nil
 }
 
-// checkNotCleaned fails if files of archived writes, which nothing names any more, may be missing from a slice.
-// A clean deletes whole slices, and only those that a later write has superseded and no savepoint holds.
+// checkNotCleaned fails if a clean may have removed files of archived writes from a slice, as no commit names such files any more. A clean
+// deletes whole slices, and only slices that a later write has superseded and no savepoint holds.
 func (s *snapshot) checkNotCleaned(g *fileGroup, base dataFile, logs []dataFile) error {
 	if s.timeline.has(base.begun) || s.timeline.savepoints[s.entry.begun] {
 		return nil
 	}
 	gone := func(by string) error {
-		return &foreign.GoneError{Version: int64(s.writeSet.number), Reason: fmt.Sprintf(
+		return &foreign.GoneError{Version: int64(s.number), Reason: fmt.Sprintf(
 			"the files of %s that instant %s superseded have been or are being cleaned", s.folder.Path(path.Join(g.dir, g.id)), by)}
 	}
 	isThere := func(begun string) bool {

@@ -2,12 +2,10 @@ package hudi
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -16,18 +14,18 @@ import (
 )
 
 // summaryRevision must change whenever the same file of an archive may get another summary.
-const summaryRevision = 2
+const summaryRevision = 3
 
-// summary is the completed writes in a file of the archive, in a few bytes for each file that they name.
+// summary is the completed writes in an archive file, in a few bytes for each data file that they name.
 type summary []archivedCommit
 
-// archivedCommit has files and groups as their hashes.
+// archivedCommit is a write in the archive, with files and groups as hashes.
 type archivedCommit struct {
 	Begun    string
-	Files    []archivedFile // none if its metadata was lost
+	Files    []archivedFile // empty if the write's files are unknown
 	Replaced []uint64
 	SchemaID *int64
-	// IsOpaque means that its metadata is in no form that can be decoded.
+	// IsOpaque means that the commit's metadata cannot be decoded.
 	IsOpaque bool
 }
 
@@ -44,7 +42,6 @@ type archivedStat struct {
 	Path string `json:"path" avro:"path"`
 }
 
-// Bytes implements memo.Heavy.
 func (s summary) Bytes() int {
 	total := 256
 	for i := range s {
@@ -58,13 +55,13 @@ func archivedCommitOf(begun string, m *archivedMetadata) archivedCommit {
 	for _, stats := range m.Writes {
 		for _, stat := range stats {
 			if f, isData := parseDataFile(path.Clean(stat.Path)); isData && filepath.IsLocal(stat.Path) && !strings.Contains(stat.Path, ":/") {
-				c.Files = append(c.Files, archivedFile{f.group.hash(), fileHash(f.path)})
+				c.Files = append(c.Files, archivedFile{f.group.hash(), xxh3.HashString(f.path)})
 			} else if stat.Path != "" && !strings.HasSuffix(stat.Path, "cdc") {
 				isWhole = false
 			}
 		}
 	}
-	if !isWhole { // a file that it names in another way must not pass for an orphan
+	if !isWhole { // a file named in an unknown way must not be taken for a failed task's
 		c.Files = nil
 	}
 	for _, id := range groupIDs(m.Replaced) {
@@ -79,7 +76,7 @@ func archivedCommitOf(begun string, m *archivedMetadata) archivedCommit {
 	return c
 }
 
-// summaryOf keeps what it returns in the cache, so that a long archive is parsed once, and not by each process.
+// summaryOf returns an archive file's summary. It uses the disk cache, so that a long archive is not parsed by each process.
 func (h *history) summaryOf(ctx context.Context, name string) (summary, error) {
 	file, err := h.stateOf(ctx, name)
 	if err != nil {
@@ -90,40 +87,21 @@ func (h *history) summaryOf(ctx context.Context, name string) (summary, error) {
 		if isHistoryFile(name) {
 			summarize = h.summarizeHistory
 		}
-		files := h.Cache.Files.Load()
-		if _, err := files.Dir(); err != nil { // a listing needs no cache
+		if _, err := h.Cache.Files.Load().Dir(); err != nil { // listing a table must work without a cache
 			return summarize(ctx, file.path)
 		}
 		key := xxh3.Hash128(fmt.Append(nil, "archive", summaryRevision, h.folder.Path(file.path), file)).Bytes()
-		entry, err := files.Open(key, s.readEntry, func(w io.Writer) error {
+		entry, size, err := h.openCached(key, func(w io.Writer) error {
 			made, err := summarize(ctx, file.path)
 			if err != nil {
 				return err
 			}
-			return made.writeEntry(w)
+			return json.NewEncoder(w).Encode(made)
 		})
 		if err != nil {
 			return nil, err
 		}
-		return s, entry.Close()
+		err = json.NewDecoder(extent{0, size}.in(entry)).Decode(&s)
+		return s, errors.Join(err, entry.Close())
 	})
-}
-
-// writeEntry puts a checksum first.
-func (s summary) writeEntry(w io.Writer) error {
-	data, err := json.Marshal(s)
-	if err == nil {
-		_, err = w.Write(append(binary.LittleEndian.AppendUint64(nil, xxh3.Hash(data)), data...))
-	}
-	return err
-}
-
-func (s *summary) readEntry(file *os.File) error {
-	data, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<62))
-	if err != nil {
-		return err
-	} else if len(data) < 8 || binary.LittleEndian.Uint64(data) != xxh3.Hash(data[8:]) {
-		return errors.New("a summary of the archive in the cache does not match its checksum")
-	}
-	return json.Unmarshal(data[8:], s)
 }

@@ -13,24 +13,24 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// instant is a completed action. Its times compare as text.
+// instant is a completed action on the timeline. Its times are compared as text.
 type instant struct {
-	begun, completed string // the same before table version 8
+	begun, completed string // equal before table version 8, which records no completion time
 	action           string
 	file             string
 }
 
-// timeline is the instants that have not been archived, by their beginnings.
+// timeline is the active timeline: the instants that have not been archived. Its maps are keyed by the time an instant began.
 type timeline struct {
-	names      []string           // of their files, sorted
-	writes     map[string]instant // those that have completed
-	pending    map[string]string  // the action of each write that has not
+	names      []string           // the instants' file names, sorted
+	writes     map[string]instant // the completed writes
+	pending    map[string]string  // the action of each unfinished write
 	savepoints map[string]bool
 	removals   []string // the files of all actions that delete data files, sorted
 	lastUndo   instant  // the newest rollback or restore, finished or not
-	lastClean  string   // finished or not
+	lastClean  string   // the newest clean, finished or not
 	isCleaning bool
-	// lastArchived is the newest write in the archive. It may be left out if it is older than all writes here.
+	// lastArchived is the newest write in the archive. It may be empty if that write is older than all active writes.
 	lastArchived string
 }
 
@@ -41,7 +41,7 @@ func readTimeline(ctx context.Context, folder foreign.Folder, dir string) (*time
 	return parseTimeline(dir, names), err
 }
 
-// namesIn returns those of a folder's entries, sorted.
+// namesIn returns the sorted names of a folder's entries.
 func namesIn(ctx context.Context, folder foreign.Folder, dir string) ([]string, error) {
 	entries, err := folder.List(ctx, dir)
 	names := make([]string, len(entries))
@@ -68,7 +68,7 @@ func parseTimeline(dir string, names []string) *timeline {
 				t.writes[at.begun] = at
 			}
 			fallthrough
-		case "inflight", "compaction", "logcompaction", "clustering": // a commit that is under way has only its state for a suffix
+		case "inflight", "compaction", "logcompaction", "clustering": // an inflight commit has no action in its name
 			t.pending[at.begun] = at.action
 		case "savepoint":
 			t.savepoints[at.begun] = true
@@ -89,8 +89,8 @@ func parseTimeline(dir string, names []string) *timeline {
 // has reports whether a write has completed, and has not been archived.
 func (t *timeline) has(begun string) bool { return t.writes[begun].begun != "" }
 
-// start returns the time before which writes may have been archived. Archiving can pass over one that has a savepoint,
-// and leaves it there for a while after that is deleted.
+// start returns the time before which writes may have been archived. It skips savepointed writes, which archiving can pass over and leaves
+// in the timeline for a while after the savepoint is deleted.
 func (t *timeline) start() (start string) {
 	for _, start = range slices.Sorted(maps.Keys(t.writes)) {
 		if !t.savepoints[start] && start > t.lastArchived {
@@ -106,8 +106,8 @@ func (t *timeline) byCompletion() []instant {
 	})
 }
 
-// fileWrittenAt returns the name of the file that Hudi wrote at an instant's completion, or if that
-// is not recorded, at its beginning. It returns "" for an instant that has left the timeline.
+// fileWrittenAt returns the timeline file that Hudi wrote when an instant completed or, if no completion time is recorded, when it began.
+// It returns "" for an instant that has left the timeline.
 func (t *timeline) fileWrittenAt(begun, completed string) (file string) {
 	prefix := begun + "."
 	if completed != begun {
@@ -124,6 +124,5 @@ func (t *timeline) fileWrittenAt(begun, completed string) (file string) {
 const secondsLayout = "20060102150405"
 
 func timeText(t time.Time) string {
-	text := t.UTC().Format(secondsLayout + ".000")
-	return text[:len(text)-4] + text[len(text)-3:]
+	return strings.Replace(t.UTC().Format(secondsLayout+".000"), ".", "", 1)
 }

@@ -11,21 +11,22 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// writerZone is the time zone of a table's instants. Its zero value is UTC.
+// writerZone is the time zone of a table's instants. Its zero value is UTC. All writers of a table are taken to share one zone.
 //
-// By default, Hudi names instants by its writer's local time, and records no zone. But Java puts the local date and the
-// zone's abbreviation atop hoodie.properties, under a comment in which Hudi gives the same moment in UTC.
+// By default, Hudi names instants by its writer's local time, and records no zone. But Java puts the local date and the zone's
+// abbreviation atop hoodie.properties, under a comment in which Hudi gives the same moment in UTC. A common abbreviation gives a zone with
+// its daylight saving, and any other gives the offset between the two dates. Without these comments, instants are UTC.
 type writerZone struct {
 	// zones are the zones that fit those dates, the likeliest first. They tell when daylight saving applies.
 	zones []string
-	// offset, in seconds, applies if there are none.
+	// offset, in seconds, applies if no zone fits.
 	offset int
-	// isGuess means that the places are known only by an abbreviation that stands for several offsets.
+	// isGuess means that the zones are known only by an abbreviation that stands for several offsets.
 	isGuess bool
 }
 
-// knownZones has a zone for each meaning of the abbreviations that the IANA database and Java share.
-// Where two agree for half of the year, the one that more writers run in is first.
+// knownZones has a zone for each meaning of the abbreviations that the IANA database and Java share. Where two zones agree for half of the
+// year, the more common zone is first.
 var knownZones = strings.Fields(`Etc/GMT America/Los_Angeles America/Denver America/Phoenix America/Chicago America/Mexico_City
 	America/New_York America/Panama America/Halifax America/Puerto_Rico America/St_Johns America/Anchorage Pacific/Honolulu
 	Europe/London Europe/Lisbon Europe/Berlin Africa/Algiers Europe/Athens Africa/Cairo Europe/Moscow Africa/Johannesburg
@@ -76,7 +77,7 @@ func writerZoneOf(file []byte) (z writerZone) {
 	return z
 }
 
-// offsetOf compares the local date of hoodie.properties with the one in UTC, which is taken a moment earlier.
+// offsetOf returns the difference between the local date in hoodie.properties and the UTC date, which Hudi takes a moment earlier.
 func offsetOf(wall time.Time, file []byte) (seconds int, isKnown bool) {
 	parts := utcDate().FindSubmatch(file)
 	if parts == nil {
@@ -95,7 +96,7 @@ func offsetOf(wall time.Time, file []byte) (seconds int, isKnown bool) {
 
 var locations base.Memo[string, *time.Location]
 
-// momentsIn returns when a place's clocks showed a time, which is given as if in UTC. They do so twice when daylight saving ends.
+// momentsIn returns the moments at which a zone's clocks showed wall, which is given as UTC. There are two when daylight saving ends.
 func momentsIn(place string, wall time.Time) (moments []time.Time) {
 	location, err := locations.Get(0, place, func() (*time.Location, error) { return time.LoadLocation(place) })
 	if err != nil {
@@ -111,7 +112,7 @@ func momentsIn(place string, wall time.Time) (moments []time.Time) {
 	return moments
 }
 
-// candidateTimes returns what the name of an instant may mean, in microseconds above 0. The first is the likeliest.
+// candidateTimes returns the times that an instant's name may mean, in microseconds above 0. The first is the likeliest.
 func (z *writerZone) candidateTimes(text string) (micros []int64) {
 	const layout = len(secondsLayout)
 	wall, err := time.Parse(secondsLayout, text[:min(len(text), layout)])
@@ -138,10 +139,10 @@ func (z *writerZone) candidateTimes(text string) (micros []int64) {
 	return micros
 }
 
-// timeOf returns that of a version, in microseconds. Where its instant has several
-// readings, the one counts at which the instant's file was written, if a copy has not lost that.
+// timeOf returns a version's time in microseconds. Among several candidate times, it prefers the one near the modification time of the
+// instant's file, which a copy may have lost.
 func (h *history) timeOf(ctx context.Context, e *indexEntry) (int64, error) {
-	if e.begun == "" { // the ledger took it from our own clock
+	if e.begun == "" { // the entry has no instant, and its time is from our own clock
 		return new(writerZone).candidateTimes(e.completed)[0], nil
 	}
 	readings := h.zone.candidateTimes(e.completed)

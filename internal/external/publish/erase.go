@@ -42,7 +42,7 @@ func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin P
 	origin.Start = s.Version + 1
 	if err := d.commit(ctx, c, origin); err != nil {
 		return 0, err
-	} else if err := delta.WriteFirstCheckpoint(ctx, d.folder, c.after()); err != nil {
+	} else if err := delta.WriteCheckpoint(ctx, d.folder, c.after(), true); err != nil {
 		return 0, err
 	} else if err := d.site.remove(ctx, retired); err != nil {
 		return 0, err

@@ -144,7 +144,7 @@ func (d *destination) finish(ctx context.Context, c *change, origin Provenance, 
 		result.Committed = true
 		d.notice("the table has been purged since the last export, so the versions of %s before %d are erased", d.name, result.Version)
 	} else if result.Committed && after.Version > 0 && after.Version%commitsPerCheckpoint == 0 {
-		if err := delta.WriteCheckpoint(ctx, d.folder, after); err != nil {
+		if err := delta.WriteCheckpoint(ctx, d.folder, after, false); err != nil {
 			d.notice("the commit is done, but its checkpoint, which only saves readers time, is not: %v", err)
 		}
 	}
