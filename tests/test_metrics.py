@@ -15,7 +15,7 @@ from harness import Table, errno_of, is_mounted, kernel_has_passthrough, run, ru
 from samples import people
 
 LABEL = r'[a-z]+="(?:[^"\\\n]|\\["\\n])*"'
-SAMPLE = re.compile(rf"([a-z][a-z0-9_]*)(\{{{LABEL}(?:,{LABEL})*}})? (\d+(?:\.\d+)?)")
+SAMPLE = re.compile(rf"([a-z][a-z0-9_]*)(\{{{LABEL}(?:,{LABEL})*}})? (\d+(?:\.\d+)?(?:e[+-]\d+)?)")
 
 
 def parse(text):

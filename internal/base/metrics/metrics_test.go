@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"io"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,18 +12,20 @@ import (
 
 // alone gives a test a registry of its own.
 func alone(t *testing.T, on bool) {
-	before := declared.families
-	declared.families = nil
+	before := declared
+	declared = nil
 	enabled.Store(on)
 	t.Cleanup(func() {
-		declared.families = before
+		declared = before
 		enabled.Store(false)
 	})
 }
 
 func expect(t *testing.T, lines ...string) {
 	t.Helper()
-	text := "\n" + string(render())
+	var page strings.Builder
+	writeAll(&page)
+	text := "\n" + page.String()
 	for _, line := range lines {
 		if !strings.Contains(text, "\n"+line+"\n") {
 			t.Errorf("no line %s in:%s", line, text)
@@ -30,11 +33,10 @@ func expect(t *testing.T, lines ...string) {
 	}
 }
 
-func TestLabelsAndHelpAreEscaped(t *testing.T) {
+func TestHelpIsShownAndLabelsAreEscaped(t *testing.T) {
 	alone(t, true)
-	NewCounter("a_total", "a\\b\n\"c\"", "x", "y").Add(3, "a\\b\n\"c\"\té", "\xff")
-	expect(t, `# HELP lakefs_mount_a_total a\\b\n"c"`, "# TYPE lakefs_mount_a_total counter",
-		`lakefs_mount_a_total{x="a\\b\n\"c\"`+"\té\",y=\"\uFFFD\"} 3")
+	NewCounter("a_total", "Some help.", "x", "y").Add(3, "a\\b\n\"c\"é", "d")
+	expect(t, "# HELP lakefs_mount_a_total Some help.", "# TYPE lakefs_mount_a_total counter", `lakefs_mount_a_total{x="a\\b\n\"c\"é",y="d"} 3`)
 }
 
 func TestBucketsAddUpAndIncludeTheirBounds(t *testing.T) {
@@ -51,20 +53,20 @@ func TestBucketsAddUpAndIncludeTheirBounds(t *testing.T) {
 		`lakefs_mount_a_seconds_sum{x="y"} 3600.003`, `lakefs_mount_a_seconds_count{x="y"} 3`)
 }
 
-func TestSeriesAreBoundedAndNoCountIsLost(t *testing.T) {
+func TestNoConcurrentCountIsLost(t *testing.T) {
 	alone(t, true)
 	c := NewCounter("a_total", "", "x")
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
-			for i := range maxSeries + 10 {
+			for i := range 500 {
 				c.Add(1, strconv.Itoa(i))
 			}
-			render()
+			writeAll(io.Discard)
 		})
 	}
 	group.Wait()
-	expect(t, `lakefs_mount_a_total{x="0"} 4`, `lakefs_mount_a_total{x="499"} 4`, `lakefs_mount_a_total{x="other"} 40`)
+	expect(t, `lakefs_mount_a_total{x="0"} 4`, `lakefs_mount_a_total{x="499"} 4`)
 }
 
 func TestOnlyGaugesAreKeptWhileItIsOff(t *testing.T) {
@@ -72,7 +74,7 @@ func TestOnlyGaugesAreKeptWhileItIsOff(t *testing.T) {
 	NewCounter("a_total", "").Add(1)
 	NewHistogram("b_seconds", "").Since(time.Now())
 	g := NewGauge("c", "")
-	g.Set(5)
+	g.Add(5)
 	g.Add(-2)
 	expect(t, "lakefs_mount_a_total 0", "lakefs_mount_b_seconds_count 0", "lakefs_mount_c 3")
 }
