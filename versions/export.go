@@ -54,10 +54,10 @@ type TextExportOptions = read.TextExportOptions
 
 // WriteText writes all the rows as text, verifying what it reads. Loading that into a table with the same schema and options gives the same rows.
 func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOptions) error {
-	return r.engine().WriteText(ctx, w, options)
+	return r.rows.WriteText(ctx, w, options)
 }
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.
 func (r *Rows) WriteParquet(ctx context.Context, w io.Writer) error {
-	return r.engine().WriteParquet(ctx, w)
+	return r.rows.WriteParquet(ctx, w)
 }

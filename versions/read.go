@@ -26,7 +26,10 @@ func (l *Lake) FS(ctx context.Context) fs.FS { return l.engine().FS(ctx) }
 // "people/commits" does, the error is ErrNotRows. See Reading for how long they last.
 func (l *Lake) Rows(ctx context.Context, path string) (*Rows, error) {
 	rows, err := l.engine().Rows(ctx, path)
-	return (*Rows)(rows), err
+	if err != nil {
+		return nil, err
+	}
+	return &Rows{rows}, nil
 }
 
 // Snapshot is one version of a table.
@@ -42,25 +45,23 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{(*Rows)(s.Rows), s.Commit}, nil
+	return &Snapshot{&Rows{s.Rows}, s.Commit}, nil
 }
 
 // Rows is a fixed set of rows: what a row folder, or one file in it, holds.
-type Rows read.Rows
-
-func (r *Rows) engine() *read.Rows { return (*read.Rows)(r) }
+type Rows struct{ rows *read.Rows }
 
 // Schema returns the columns of the rows. The caller must not change it.
-func (r *Rows) Schema() schema.Schema { return r.engine().Schema() }
+func (r *Rows) Schema() schema.Schema { return r.rows.Schema() }
 
 // Count returns the number of rows.
-func (r *Rows) Count() int64 { return r.engine().Count() }
+func (r *Rows) Count() int64 { return r.rows.Count() }
 
 // Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
-func (r *Rows) Stored() (files int, bytes int64) { return r.engine().Stored() }
+func (r *Rows) Stored() (files int, bytes int64) { return r.rows.Stored() }
 
 // JSON yields each row as a JSON object, with numbers exact and times in ISO
 // 8601. It streams, verifies what it reads, and ends after an error.
 func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
-	return r.engine().JSON(ctx)
+	return r.rows.JSON(ctx)
 }

@@ -3,13 +3,9 @@ package read
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"io"
-	"iter"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -119,26 +115,6 @@ func (r *Rows) Stored() (files int, bytes int64) {
 		}
 	}
 	return len(seen), bytes
-}
-
-// JSON yields each row as a JSON object, with numbers exact and times in ISO
-// 8601. It streams, verifies what it reads, and ends after an error.
-func (r *Rows) JSON(ctx context.Context) iter.Seq2[json.RawMessage, error] {
-	return func(yield func(json.RawMessage, error) bool) {
-		stopped := errors.New("stopped")
-		err := r.Scan(ctx, func(b *batch.Batch) error {
-			rows := textio.NewJSONRows(r.Projection.Layout, b)
-			for range b.Rows {
-				if !yield(rows.Next(nil), nil) {
-					return stopped
-				}
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, stopped) {
-			yield(nil, err)
-		}
-	}
 }
 
 func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) (err error) {
