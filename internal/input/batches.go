@@ -2,32 +2,16 @@ package input
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/schema"
 )
 
-// UseFolders makes every col=value folder in the files' paths a column, also those that the user typed, or else none.
-func (s *Reader) UseFolders(all bool) {
-	for _, f := range s.files {
-		if !all {
-			f.folders = nil
-		}
-		for i := range f.folders {
-			f.folders[i].above = false
-		}
-	}
-}
-
-// SampleColumns is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
-func (s *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isOfStart bool, err error) {
-	fields, err := s.columns(ctx, declared, len(s.files) == 1)
-	return fields, len(s.files) == 1 && s.files[0].glance != nil, err
-}
-
 // Batches gives visit the rows as Feed reads them, with the name of their file. They are valid during the call.
 func (s *Reader) Batches(ctx context.Context, target Destination, visit func(file string, rows *batch.Batch) error) error {
-	target.Loose, target.OnlyBatches, target.Advise = target.Layout, true, func(string) string { return "" }
+	target.Loose, target.OnlyBatches, target.Advise = target.Layout, true, nil
 	if !s.hasColumns {
 		s.likely = target.ExpectedColumns()
 	}
@@ -45,3 +29,43 @@ type batchSink struct {
 }
 
 func (s batchSink) Add(b *batch.Batch) error { return s.add(b) }
+
+// Preview returns the first rows as Feed reads them. It leaves out the columns that none of them
+// has, unless they will be null. It reports no progress.
+func (s *Reader) Preview(ctx context.Context, target Destination, rows int) (*batch.Layout, *batch.Batch, error) {
+	layout, keepsAbsent := target.batchLayout(), target.Loose == nil
+	head, present := layout.NewBatch(), make([]bool, len(layout.Columns))
+	sink := batchSink{add: func(b *batch.Batch) error {
+		taken := min(b.Rows, rows-head.Rows)
+		for i := range b.Columns {
+			column, _ := b.Columns[i].Cut(taken)
+			head.Columns[i].Append(&column)
+		}
+		for column, absent := range b.Absent {
+			lacking, _ := slices.BinarySearch(absent, int32(taken))
+			present[column] = present[column] || lacking < taken
+		}
+		if head.Rows += taken; head.Rows == rows {
+			return errEnough
+		}
+		return nil
+	}}
+	target.Loose, target.OnlyBatches, s.options.Progress = layout, true, nil
+	for _, f := range s.files {
+		if err := s.feed(ctx, f, target, sink); errors.Is(err, errEnough) {
+			break
+		} else if err != nil {
+			return nil, nil, err
+		}
+	}
+	var shown schema.Schema
+	first := &batch.Batch{Rows: head.Rows}
+	for i, n := range layout.Columns {
+		if isStored := i < len(target.Layout.Columns); present[i] || isStored && (keepsAbsent || first.Rows == 0) {
+			shown.Fields, first.Columns = append(shown.Fields, n.Field), slices.Concat(first.Columns, head.Columns[n.First:n.End])
+		}
+	}
+	return batch.NewLayout(shown), first, nil
+}
+
+var errEnough = errors.New("enough rows")

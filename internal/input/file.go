@@ -18,19 +18,11 @@ type file struct {
 	spool    *os.File // holds a stream, which has no location
 	query    *Query   // makes the rows of an input that has no bytes
 	size     int64
-	format   string
+	format   format
 	folders  []folderValue
 
 	survey *textio.Survey // may be nil
 	glance *textio.Survey // set if the schema came from the file's start alone
-}
-
-// folderValue is a col=value folder above a file.
-type folderValue struct {
-	column string
-	text   *string
-	// above marks a folder in the path that the user gave, which adds no column and need not be one.
-	above bool
 }
 
 // sinkError marks a failure that the input being read did not cause.

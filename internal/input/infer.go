@@ -8,7 +8,6 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/textio"
-	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -17,7 +16,7 @@ import (
 // file may come from its start alone: Feed then fails if they do not hold, and InferredTooSoon says so.
 func (s *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
 	// The start of JSON may lack a declared column, which would get a wrong notice.
-	found, err := s.columns(ctx, declared, len(s.files) == 1 && !textio.Format(s.files[0].format).IsJSON())
+	found, err := s.columns(ctx, declared, len(s.files) == 1 && !textio.Format(s.files[0].format.name).IsJSON())
 	if err != nil {
 		return schema.Schema{}, err
 	}
@@ -54,17 +53,34 @@ func (s *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.
 	return s.columns(ctx, declared, false)
 }
 
-func (s *Reader) columns(ctx context.Context, declared schema.Schema, mayGlance bool) (fields []schema.Field, err error) {
-	merge := func(more []schema.Field) {
-		if len(fields) == 0 {
-			fields = more
-		} else if len(more) > 0 {
-			fields = convert.Unify(fields, more)
-		}
+// SampleColumns is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
+func (s *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isOfStart bool, err error) {
+	fields, err := s.columns(ctx, declared, len(s.files) == 1)
+	return fields, len(s.files) == 1 && s.files[0].glance != nil, err
+}
+
+// inference collects the columns of all the files of a Reader.
+type inference struct {
+	declared  schema.Schema
+	maySample bool           // a large text file's types may come from its first rows
+	fields    []schema.Field // from formats that carry a schema
+	text      *textio.Inference
+	farYears  [][]string // paths of INT96 timestamps with years that nanoseconds cannot hold
+}
+
+// merge unifies the columns found so far with those of another file.
+func (in *inference) merge(more []schema.Field) {
+	if len(in.fields) == 0 {
+		in.fields = more
+	} else if len(more) > 0 {
+		in.fields = convert.Unify(in.fields, more)
 	}
-	text, folders := textio.NewInference(declared, s.text), textio.NewInference(declared, new(textio.Options))
+}
+
+func (s *Reader) columns(ctx context.Context, declared schema.Schema, maySample bool) ([]schema.Field, error) {
+	found := &inference{declared: declared, maySample: maySample, text: textio.NewInference(declared, s.text)}
+	folders := textio.NewInference(declared, new(textio.Options))
 	s.likely, s.hasColumns = declared, true
-	var farYears [][]string
 	for _, f := range s.files {
 		if f.query != nil {
 			continue
@@ -74,28 +90,16 @@ func (s *Reader) columns(ctx context.Context, declared schema.Schema, mayGlance 
 				folders.AddValue(folder.column, folder.text)
 			}
 		}
-		err := f.with(ctx, func(r *io.SectionReader) error {
-			if f.format != Parquet {
-				return s.surveyText(f, r, text, mayGlance)
-			}
-			parquet, err := parquetio.Open(r, r.Size())
-			if err != nil {
-				return err
-			}
-			columns, err := s.parquetColumns(f, parquet, declared)
-			merge(columns)
-			farYears = append(farYears, parquet.Hints().FarYears...)
-			return err
-		})
-		if err != nil {
+		if err := f.with(ctx, func(r *io.SectionReader) error { return f.format.infer(s, f, r, found) }); err != nil {
 			return nil, err
 		}
 	}
-	merge(text.Fields())
-	for _, notice := range text.Notices() {
+	found.merge(found.text.Fields())
+	for _, notice := range found.text.Notices() {
 		s.notice("%s", notice)
 	}
-	for _, path := range farYears {
+	fields := found.fields
+	for _, path := range found.farYears {
 		countMicroseconds(fields, path)
 	}
 	for _, f := range folders.Fields() {

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -21,7 +22,7 @@ const (
 	maxEncodedBytes             = 40 << 20  // decoded, of all the chunks that are not adopted
 )
 
-func (s *Reader) feedParquet(f *file, r *io.SectionReader, target Destination, defaults map[int][]byte, sink Sink) error {
+func (s *Reader) feedParquet(_ context.Context, f *file, r *io.SectionReader, target Destination, defaults map[int][]byte, sink Sink) error {
 	parquet, err := parquetio.Open(r, r.Size())
 	if err != nil {
 		return err

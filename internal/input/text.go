@@ -23,26 +23,26 @@ func (s *Reader) SetTextOptions(options *textio.Options) {
 
 func (s *Reader) openText(f *file, r *io.SectionReader) (*textio.File, error) {
 	return textio.Open(textio.Input{
-		Name: f.printedName(), Bytes: r, Format: textio.Format(f.format), Options: s.text, Known: s.likely, ScratchDir: s.options.ScratchDir,
+		Name: f.printedName(), Bytes: r, Format: textio.Format(f.format.name), Options: s.text, Known: s.likely, ScratchDir: s.options.ScratchDir,
 		NonData: s.options.NonData, Progress: s.advance, Notice: func(text string) { s.noticeAbout(f, text) },
 	})
 }
 
 // surveyText adds a file's columns to an inference.
-func (s *Reader) surveyText(f *file, r *io.SectionReader, to *textio.Inference, mayGlance bool) error {
+func (s *Reader) inferText(f *file, r *io.SectionReader, into *inference) error {
 	// A small file costs less to survey again than many of them cost to remember.
 	const keptFromBytes = 256 << 10
 	if f.survey != nil {
-		return to.Add(f.survey)
+		return into.text.Add(f.survey)
 	}
 	text, err := s.openText(f, r)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
-	if mayGlance {
+	if into.maySample {
 		if f.glance = text.Glance(s.likely); f.glance != nil {
-			return to.Add(f.glance)
+			return into.text.Add(f.glance)
 		}
 	}
 	s.expect(f.size)
@@ -53,7 +53,7 @@ func (s *Reader) surveyText(f *file, r *io.SectionReader, to *textio.Inference, 
 	if f.size >= keptFromBytes {
 		f.survey = survey
 	}
-	return to.Add(survey)
+	return into.text.Add(survey)
 }
 
 var errInferredTooSoon = errors.New("its later rows need other types than its first")
@@ -61,7 +61,7 @@ var errInferredTooSoon = errors.New("its later rows need other types than its fi
 // confirm surveys all of a file whose types came from a glance.
 func (s *Reader) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
 	glanced, whole := textio.NewInference(s.likely, s.text), textio.NewInference(s.likely, s.text)
-	err := cmp.Or(glanced.Add(f.glance), f.read(ctx, func(r *io.SectionReader) error { return s.surveyText(f, r, whole, false) }))
+	err := cmp.Or(glanced.Add(f.glance), f.read(ctx, func(r *io.SectionReader) error { return s.inferText(f, r, &inference{text: whole}) }))
 	isSame := func(a, b schema.Field) bool { return a.String() == b.String() }
 	if err == nil && !slices.EqualFunc(glanced.Fields(), whole.Fields(), isSame) {
 		err = errInferredTooSoon

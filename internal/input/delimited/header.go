@@ -146,6 +146,6 @@ func (s *sniffer) quotesNames(top *record) bool {
 		return false
 	}
 	return slices.ContainsFunc(s.namesIn(top), func(name string) bool {
-		return plainName().MatchString(name) && spelling.IsPlainText([]byte(name)) && new(scalar.Inferrer).Add([]byte(name)) == words
+		return plainName().MatchString(name) && spelling.IsPlainText([]byte(name)) && new(scalar.Inferrer).Add([]byte(name)) == scalar.Text
 	})
 }

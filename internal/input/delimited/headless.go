@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 )
 
@@ -13,8 +14,8 @@ func (s *sniffer) isData(r *reading) bool {
 	for column, c := range r.records[r.header].cells {
 		family, below := s.family(c), s.familyBelow(r, r.header, column)
 		switch isLast := r.header+1 == len(r.records); {
-		case family == words && (below == words || spelling.IsPlainText(c.Text) || c.isEmpty()):
-		case family != words && family != below && !isLast, isYear(c) && !isLast && !isYear(r.firstBelow(column)):
+		case family == scalar.Text && (below == scalar.Text || spelling.IsPlainText(c.Text) || c.isEmpty()):
+		case family != scalar.Text && family != below && !isLast, isYear(c) && !isLast && !isYear(r.firstBelow(column)):
 			return false
 		default:
 			alike = append(alike, c)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -34,18 +35,22 @@ var (
 	remarkStart = base.LazyRegexp(`^(\*+ ?\pL|# |©|copyright |(generated|exported|printed|downloaded|last updated)(:| on | at | by )|\(\d+ rows?( affected)?\)$)`)
 )
 
-// For each word that a label may start or end with, labelWords marks its hash, and labelEdges those of its first and last three bytes.
-var labelWords, labelEdges = func() (words, edges [1 << 16]bool) {
-	starts := []string{"copyright", "generated", "exported", "printed", "downloaded", "last"}
+// labelFilter rules out most texts with no string comparison. For each word that a label may start or end with,
+// words marks the word's hash, and edges marks the hashes of its first and last three bytes.
+type labelFilter struct{ words, edges [1 << 16]bool }
+
+// loadLabelFilter builds the filter on first use, since that takes 0.2 ms and most commands read no CSV.
+var loadLabelFilter = sync.OnceValue(func() *labelFilter {
+	f, starts := new(labelFilter), []string{"copyright", "generated", "exported", "printed", "downloaded", "last"}
 	for _, phrase := range slices.Concat(sureTotals, plainTotals, weakTotals, remarkWords, starts) {
 		_, size := utf8.DecodeRuneInString(phrase)
 		for _, form := range []string{phrase, strings.ToUpper(phrase), strings.ToUpper(phrase[:size]) + phrase[size:]} {
 			text := []byte(form)
-			words[hashOfFirstWord(text)], edges[hashOfEdge(text)], edges[hashOfEdge(text[len(text)-edgeBytes:])] = true, true, true
+			f.words[hashOfFirstWord(text)], f.edges[hashOfEdge(text)], f.edges[hashOfEdge(text[len(text)-edgeBytes:])] = true, true, true
 		}
 	}
-	return words, edges
-}()
+	return f
+})
 
 const edgeBytes = 3
 
@@ -72,18 +77,19 @@ func mayBeLabel(text []byte) bool {
 	if len(text) < edgeBytes {
 		return false
 	}
-	if text[0] == '*' || text[0] == '#' || text[0] == '(' || text[0] == "©"[0] || labelEdges[hashOfEdge(text)] && labelWords[hashOfFirstWord(text)] {
+	filter := loadLabelFilter()
+	if text[0] == '*' || text[0] == '#' || text[0] == '(' || text[0] == "©"[0] || filter.edges[hashOfEdge(text)] && filter.words[hashOfFirstWord(text)] {
 		return true
 	}
-	if last := text[len(text)-1]; !labelEdges[hashOfEdge(text[len(text)-edgeBytes:])] && last != ':' && last != '*' && last != "："[2] {
+	if last := text[len(text)-1]; !filter.edges[hashOfEdge(text[len(text)-edgeBytes:])] && last != ':' && last != '*' && last != "："[2] {
 		return false
 	}
 	space := bytes.LastIndexByte(text, ' ')
-	return space >= 0 && labelWords[hashOfFirstWord(text[space+1:])]
+	return space >= 0 && filter.words[hashOfFirstWord(text[space+1:])]
 }
 
 // IsLabel reports a text that a writer must quote, lest its row pass for totals or a note.
-func (h *Hints) IsLabel(text []byte) bool { return !h.Skip.takesAll && labelOf(text) != noLabel }
+func (h *Hints) IsLabel(text []byte) bool { return !h.Skip.KeepsAll && labelOf(text) != noLabel }
 
 func labelOf(text []byte) label {
 	const enoughBytes = 80
@@ -108,24 +114,4 @@ func labelOf(text []byte) label {
 		return weakTotal
 	}
 	return noLabel
-}
-
-var units = strings.Fields(`% ‰ ° °C °F degC degF deg rad K m km cm mm µm um nm ft in mi g kg mg µg ug t kt lb lbs oz l L dl dL ml mL µL uL gal s ms µs us ns sec min h hr hrs d
-	days weeks months years yr yrs hours minutes seconds meters metres feet inches miles degrees Hz kHz MHz GHz rpm mph kph knots mpg hp Pa hPa kPa MPa bar mbar psi mmHg atm N kN Nm J kJ MJ
-	cal kcal W kW MW GW Wh kWh MWh GWh V mV kV A mA Ah mAh ohm Ω dB dBm lux mol mmol µmol umol ppm ppb pct percent ha B kB KB MB GB TB bytes bpm pcs count Stück
-	USD EUR GBP CHF JPY CNY INR CAD AUD SEK NOK DKK PLN BRL $ € £ ¥ k€ T€ TEUR Mio Mrd mn bn thousand thousands million millions billion billions`)
-
-// IsUnit reports a text such as kg, [m/s], m² or EUR million. A writer quotes it in the first row, lest that pass for units.
-func IsUnit(text []byte) bool {
-	const longest = 24
-	if text = spelling.Trim(text); len(text) > longest || len(text) == 0 || text[0]-'0' <= 9 {
-		return false
-	}
-	if last := text[len(text)-1]; len(text) > 2 && text[0] == '[' && last == ']' && bytes.ContainsFunc(text, unicode.IsLetter) && !bytes.ContainsAny(text, `",`) {
-		return true
-	}
-	parts := strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune("()[]/*·. ", r) })
-	return len(parts) > 0 && spelling.IsPlainText(text) && !slices.ContainsFunc(parts, func(part string) bool {
-		return !slices.Contains(units, part) && (len(part) == 2 && part[0] != 'm' || !slices.Contains(units, strings.TrimRight(part, "^-123²³")))
-	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/schema"
 )
@@ -107,7 +108,7 @@ func (s *sniffer) rowNames(r *reading, header int) (has, may bool) {
 			return false, false
 		}
 		numbers.AddText(name.Text)
-		seen[string(name.Text)], areLabels = true, areLabels && s.family(name) == words
+		seen[string(name.Text)], areLabels = true, areLabels && s.family(name) == scalar.Text
 		isQuoted, isFull = isQuoted && !isBare(name), isFull || rec.extent == len(rec.cells)
 	}
 	// A file that quotes every value shows nothing by its quotes.
@@ -120,7 +121,7 @@ func (s *sniffer) rowNames(r *reading, header int) (has, may bool) {
 	}
 	isTyped := false
 	for column := 1; column <= len(top.cells); column++ {
-		isTyped = isTyped || s.familyBelow(r, header, column) != words
+		isTyped = isTyped || s.familyBelow(r, header, column) != scalar.Text
 	}
 	return isQuoted || len(rows) > 1 && isTyped && !mayHoldDelimiter(r, rows), true
 }

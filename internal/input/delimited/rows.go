@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 )
 
@@ -102,7 +103,7 @@ func (r *Rows) isLikelyRow() bool {
 	switch {
 	case label == noLabel && !h.isLonePhrase(r.cells, at):
 		return true
-	case label > weakTotal || at >= len(h.columns) || h.columns[at].family != words:
+	case label > weakTotal || at >= len(h.columns) || h.columns[at].family != scalar.Text:
 		return false
 	case label == noLabel:
 		return true
@@ -141,7 +142,7 @@ func (h *Header) isShort(cells []Cell) bool { return len(cells) < h.width && !h.
 
 // mayBeNoRow reports a record that has the label of totals or a note, a phrase and nothing else, or perhaps sums with no label.
 func (h *Header) mayBeNoRow(cells []Cell) bool {
-	if h.width < 2 || h.skip.takesAll {
+	if h.width < 2 || h.skip.KeepsAll {
 		return false
 	}
 	if text := cells[0].Text; startsWithInk(text) && !h.startsWithIndex { // the usual rows, quickly

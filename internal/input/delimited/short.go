@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 )
 
@@ -30,7 +31,7 @@ func (v *reviewer) addShort(r *Rows) error {
 	if !v.isShort(r.cells) {
 		isNull := r.cells[v.width-1].isEmpty()
 		s.full, s.hasLoners, s.previous, s.isApart = s.full+1, s.hasLoners || s.previous > 0, 0, false
-		s.hasNull, s.endsInText = s.hasNull || isNull, !isNull && v.columns[v.width-1].family == words && isBare(r.cells[v.width-1])
+		s.hasNull, s.endsInText = s.hasNull || isNull, !isNull && v.columns[v.width-1].family == scalar.Text && isBare(r.cells[v.width-1])
 		return nil
 	}
 	if last := r.text[r.at-1]; last != '\n' && last != '\r' {
@@ -41,7 +42,7 @@ func (v *reviewer) addShort(r *Rows) error {
 		v.FirstShort, s.widths = r.Line(), [2]int{count, count}
 	}
 	s.widths = [2]int{min(s.widths[0], count), max(s.widths[1], count)}
-	if v.skip.takesAll {
+	if v.skip.KeepsAll {
 		return nil
 	}
 	if v.Short == 1 && s.full == 0 && v.titleLine > 0 {
@@ -103,7 +104,7 @@ func (v *reviewer) doubtOfShort(cells []Cell) string {
 		}
 	}
 	for i, c := range cells {
-		if v.columns[i].family != words && !saysNothing(c) && bytes.ContainsFunc(c.Text, unicode.IsLetter) && v.observer.Family(c.Text, c.Origin) == words {
+		if v.columns[i].family != scalar.Text && !saysNothing(c) && bytes.ContainsFunc(c.Text, unicode.IsLetter) && v.observer.Family(c.Text, c.Origin) == scalar.Text {
 			return fmt.Sprintf("%.40q is unlike the rest of column %q", c.Text, v.Names[i])
 		}
 	}
@@ -112,7 +113,7 @@ func (v *reviewer) doubtOfShort(cells []Cell) string {
 		return "may lack the row name that the others start with"
 	case v.short.isApart:
 		return "follows an empty line, as a note or another table would"
-	case len(cells) == 1 && !v.suitsColumns(cells) && (cells[0].spaces() > v.columns[0].mostSpaces || v.columns[0].family != words):
+	case len(cells) == 1 && !v.suitsColumns(cells) && (cells[0].spaces() > v.columns[0].mostSpaces || v.columns[0].family != scalar.Text):
 		return fmt.Sprintf("%.40q may be a note, or part of a value with a line end that needs double quotes", cells[0].Text)
 	}
 	return ""
@@ -121,7 +122,7 @@ func (v *reviewer) doubtOfShort(cells []Cell) string {
 // suitsColumns reports a record with a number, date or truth in a column of those.
 func (v *reviewer) suitsColumns(cells []Cell) bool {
 	for i, c := range cells {
-		if family := v.columns[i].family; family != words && v.observer.Family(c.Text, c.Origin) == family {
+		if family := v.columns[i].family; family != scalar.Text && v.observer.Family(c.Text, c.Origin) == family {
 			return true
 		}
 	}

@@ -11,7 +11,7 @@ import (
 type Skip struct {
 	ranges   [][2]int64 // first and last line
 	last     bool       // the last record that is not blank
-	takesAll bool       // every other record is a row, whatever it looks like
+	KeepsAll bool       // every other record is a row, whatever it looks like
 	named    []string
 }
 
@@ -23,31 +23,22 @@ func ParseSkip(list string) (s Skip, _ error) {
 		if !isRange {
 			to = from
 		}
-		first := lineNumber(from)
-		last := lineNumber(to)
+		first, fromErr := strconv.ParseUint(from, 10, 32)
+		last, toErr := strconv.ParseUint(to, 10, 32)
 		switch {
 		case item == "none":
-			s.takesAll = true
+			s.KeepsAll = true
 			continue
 		case item == "last":
 			s.last = true
-		case first == 0 || last < first:
+		case fromErr != nil || toErr != nil || first == 0 || last < first:
 			return Skip{}, fmt.Errorf("%q is not a line's number; count from 1, as in 2,7-9,last, or use none", item)
 		default:
-			s.ranges = append(s.ranges, [2]int64{first, last})
+			s.ranges = append(s.ranges, [2]int64{int64(first), int64(last)})
 		}
 		s.named = append(s.named, item)
 	}
 	return s, nil
-}
-
-// lineNumber returns 0 for a text that is none.
-func lineNumber(text string) int64 {
-	line, err := strconv.ParseUint(text, 10, 32)
-	if err != nil {
-		return 0
-	}
-	return int64(line)
 }
 
 // String lists the lines, or is empty if none is named.
@@ -55,15 +46,6 @@ func (s Skip) String() string { return strings.Join(s.named, ",") }
 
 // HasNumbers reports whether any line is named by its number.
 func (s Skip) HasNumbers() bool { return len(s.ranges) > 0 }
-
-// TakesAll reports whether the list has none.
-func (s Skip) TakesAll() bool { return s.takesAll }
-
-// TakingAll adds none to the list.
-func (s Skip) TakingAll() Skip {
-	s.takesAll = true
-	return s
-}
 
 // Has reports whether a line is named by its number.
 func (s Skip) Has(line int64) bool {
@@ -87,16 +69,6 @@ type lineCounter struct {
 func (c *lineCounter) lineAt(text []byte, offset int) int64 {
 	c.line, c.offset = c.line+CountLines(text[c.offset:offset]), offset
 	return c.line
-}
-
-// passLine goes on after the first line of a record that could not be split.
-func (s *splitter) passLine() {
-	s.at = s.start
-	for s.more() && s.text[s.at] != '\n' && s.text[s.at] != '\r' {
-		s.at++
-	}
-	s.passLineEnd(s.at)
-	s.windowEnd = 0 // the window may lie ahead
 }
 
 // with returns the list with one more item.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/schema"
 )
@@ -136,7 +137,7 @@ func compareReadings(a, b *reading) int {
 // oneColumn reads a file whose header has no delimiter. Its commas may be decimal ones.
 func (s *sniffer) oneColumn(usual *reading) (*reading, error) {
 	if usual.misfits > 0 && usual.Delimiter == ',' {
-		if other := s.readWith(';'); other.width == 1 && other.misfits == 0 && s.familyBelow(other, other.header, 0) == number {
+		if other := s.readWith(';'); other.width == 1 && other.misfits == 0 && s.familyBelow(other, other.header, 0) == scalar.Number {
 			return other, other.doubt
 		}
 	}

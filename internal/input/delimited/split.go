@@ -180,3 +180,13 @@ func (s *splitter) isBlank() bool {
 	}
 	return true
 }
+
+// passLine goes on after the first line of a record that could not be split.
+func (s *splitter) passLine() {
+	s.at = s.start
+	for s.more() && s.text[s.at] != '\n' && s.text[s.at] != '\r' {
+		s.at++
+	}
+	s.passLineEnd(s.at)
+	s.windowEnd = 0 // the window may lie ahead
+}

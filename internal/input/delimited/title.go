@@ -10,12 +10,7 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-const (
-	words  = scalar.Text
-	number = scalar.Number
-
-	maxTitleRecords = 100
-)
+const maxTitleRecords = 100
 
 // findHeader tells the header from the titles and notes above it. A wrong choice would lose
 // rows, so the first record stays the header unless there are good reasons for another.
@@ -91,7 +86,7 @@ func (s *sniffer) family(c Cell) scalar.Family { return s.observer.Family(c.Text
 
 func (s *sniffer) startsLikeData(rec *record) bool {
 	isIndexAndYears := !rec.has(0) && !slices.ContainsFunc(rec.cells[1:], func(c Cell) bool { return !isYear(c) }) // as in ,2019,2020
-	return rec.filled > 1 && s.family(rec.first()) != words && !isIndexAndYears
+	return rec.filled > 1 && s.family(rec.first()) != scalar.Text && !isIndexAndYears
 }
 
 // familyBelow returns the family that all values of a column have below a record.
@@ -102,8 +97,8 @@ func (s *sniffer) familyBelow(r *reading, header, column int) (family scalar.Fam
 			continue
 		}
 		next := s.family(rec.cells[column])
-		if next == words || family != words && next != family {
-			return words
+		if next == scalar.Text || family != scalar.Text && next != family {
+			return scalar.Text
 		}
 		family = next
 	}
@@ -113,7 +108,7 @@ func (s *sniffer) familyBelow(r *reading, header, column int) (family scalar.Fam
 // hasTypedColumn reports a name above numbers, dates or truths, which is a sure sign of a header.
 func (s *sniffer) hasTypedColumn(r *reading, header int) bool {
 	for column, c := range r.records[header].cells {
-		if hasValue(c) && s.familyBelow(r, header, column) != words && s.family(c) == words && spelling.IsPlainText(c.Text) {
+		if hasValue(c) && s.familyBelow(r, header, column) != scalar.Text && s.family(c) == scalar.Text && spelling.IsPlainText(c.Text) {
 			return true
 		}
 	}
@@ -122,7 +117,7 @@ func (s *sniffer) hasTypedColumn(r *reading, header int) bool {
 
 // hasOnlyNames reports that a record has no values but words, and years.
 func (s *sniffer) hasOnlyNames(rec *record) bool {
-	return !slices.ContainsFunc(rec.cells, func(c Cell) bool { return s.family(c) != words && !isYear(c) })
+	return !slices.ContainsFunc(rec.cells, func(c Cell) bool { return s.family(c) != scalar.Text && !isYear(c) })
 }
 
 func isYear(c Cell) bool {

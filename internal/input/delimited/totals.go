@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 )
 
@@ -105,7 +106,7 @@ func (v *reviewer) hold(r *Rows) bool {
 	c := candidate{
 		NonDataRecord: v.suspect(r, Totals, false), label: v.label(first), isSetOff: v.followsGap || v.isShort(r.cells),
 		isLone:    !slices.ContainsFunc(rest, hasValue),
-		isForeign: at < len(v.columns) && v.columns[at].family != words && v.observer.Family(first.Text, first.Origin) == words,
+		isForeign: at < len(v.columns) && v.columns[at].family != scalar.Text && v.observer.Family(first.Text, first.Origin) == scalar.Text,
 	}
 	switch {
 	case c.label == remark && (c.isLone || isLabel(first) || isSentence(r.cells[at:])), c.label <= weakTotal && v.isLonePhrase(r.cells, at):

@@ -3,6 +3,7 @@ package delimited
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode"
 
 	"lakefs-mount/internal/column/scalar"
@@ -34,7 +35,7 @@ func (s *sniffer) describeColumns(h *Header, rows []*record) {
 			if !rec.has(i) || !spelling.IsPlainText(spelling.Trim(rec.cells[i].Text)) {
 				continue
 			}
-			if next := s.writtenFamily(h, rec.cells[i]); next != words && (typed == 0 || next == family) {
+			if next := s.writtenFamily(h, rec.cells[i]); next != scalar.Text && (typed == 0 || next == family) {
 				family, typed = next, typed+1
 			} else if len(rec.cells) < h.width && !h.isSheet || rec.filled == 1 && h.width > 1 || n == 0 && !slices.ContainsFunc(rec.cells, s.isTyped) {
 				doubtful++
@@ -49,17 +50,17 @@ func (s *sniffer) describeColumns(h *Header, rows []*record) {
 		if known := s.known.Find(h.Names[i]); known >= 0 {
 			kind := s.Known.Fields[known].Type.Kind
 			if h.columns[i].isText = kind == schema.String; scalar.IsNumber(kind) {
-				h.columns[i].family = number
+				h.columns[i].family = scalar.Number
 			}
 		}
 	}
 }
 
-func (s *sniffer) isTyped(c Cell) bool { return s.family(c) != words }
+func (s *sniffer) isTyped(c Cell) bool { return s.family(c) != scalar.Text }
 
 func (s *sniffer) writtenFamily(h *Header, c Cell) scalar.Family {
 	if h.isMarkedAsText(c) && bytes.IndexByte(c.Text, h.Delimiter) < 0 {
-		return words
+		return scalar.Text
 	}
 	return s.family(c)
 }
@@ -78,23 +79,23 @@ func saysNothing(c Cell) bool {
 // judgeFirstRow looks for units or a second line of names under the header: a record that has only words where the others have numbers.
 // While the rows below it have not arrived, any record with a unit is suspect.
 func (s *sniffer) judgeFirstRow(h *Header, rows []*record) {
-	if len(rows) == 0 || h.cells == nil || h.skip.takesAll || slices.ContainsFunc(rows[0].cells, s.isTyped) {
+	if len(rows) == 0 || h.cells == nil || h.skip.KeepsAll || slices.ContainsFunc(rows[0].cells, s.isTyped) {
 		return
 	}
 	var unitsAbove, letters, wordsAbove, otherText, unnamed, dashes int
 	for i, c := range rows[0].cells[:min(len(rows[0].cells), len(h.columns))] {
-		isAboveNumbers, isUnit := h.columns[i].family == number || s.isArriving, IsUnit(c.Text)
-		dashes += rank(h.columns[i].family == number && !h.columns[i].isText && string(c.Text) == "-" && !s.Rules.NamesNull(c.Text))
+		isAboveNumbers, isUnit := h.columns[i].family == scalar.Number || s.isArriving, IsUnit(c.Text)
+		dashes += rank(h.columns[i].family == scalar.Number && !h.columns[i].isText && string(c.Text) == "-" && !s.Rules.NamesNull(c.Text))
 		switch {
-		case c.isEmpty() && h.columns[i].family == words, i == 0 && h.columns[i].family != words && saysNothing(c):
+		case c.isEmpty() && h.columns[i].family == scalar.Text, i == 0 && h.columns[i].family != scalar.Text && saysNothing(c):
 			unnamed++
 		case saysNothing(c):
 		case h.isMarkedAsText(c) && isUnit:
 			return
 		case isUnit && isAboveNumbers:
 			unitsAbove, letters = unitsAbove+1, letters+rank(len(c.Text) == 1 && unicode.IsLetter(rune(c.Text[0])))
-		case isUnit || h.columns[i].family != number && bytes.ContainsAny(c.Text, "/-:") && bytes.Contains(bytes.ToLower(c.Text), []byte("mm")): // or YYYY-MM-DD
-		case h.columns[i].family != words && !h.columns[i].isText && !bytes.ContainsAny(c.Text, "0123456789"):
+		case isUnit || h.columns[i].family != scalar.Number && bytes.ContainsAny(c.Text, "/-:") && bytes.Contains(bytes.ToLower(c.Text), []byte("mm")): // or YYYY-MM-DD
+		case h.columns[i].family != scalar.Text && !h.columns[i].isText && !bytes.ContainsAny(c.Text, "0123456789"):
 			wordsAbove++
 		default:
 			otherText++
@@ -123,4 +124,24 @@ func excerpt(cells []Cell, delimiter byte) string {
 		}
 	}
 	return string(bytes.TrimRight(text, string(delimiter)))
+}
+
+var units = strings.Fields(`% ‰ ° °C °F degC degF deg rad K m km cm mm µm um nm ft in mi g kg mg µg ug t kt lb lbs oz l L dl dL ml mL µL uL gal s ms µs us ns sec min h hr hrs d
+	days weeks months years yr yrs hours minutes seconds meters metres feet inches miles degrees Hz kHz MHz GHz rpm mph kph knots mpg hp Pa hPa kPa MPa bar mbar psi mmHg atm N kN Nm J kJ MJ
+	cal kcal W kW MW GW Wh kWh MWh GWh V mV kV A mA Ah mAh ohm Ω dB dBm lux mol mmol µmol umol ppm ppb pct percent ha B kB KB MB GB TB bytes bpm pcs count Stück
+	USD EUR GBP CHF JPY CNY INR CAD AUD SEK NOK DKK PLN BRL $ € £ ¥ k€ T€ TEUR Mio Mrd mn bn thousand thousands million millions billion billions`)
+
+// IsUnit reports a text such as kg, [m/s], m² or EUR million. A writer quotes it in the first row, lest that pass for units.
+func IsUnit(text []byte) bool {
+	const longest = 24
+	if text = spelling.Trim(text); len(text) > longest || len(text) == 0 || text[0]-'0' <= 9 {
+		return false
+	}
+	if last := text[len(text)-1]; len(text) > 2 && text[0] == '[' && last == ']' && bytes.ContainsFunc(text, unicode.IsLetter) && !bytes.ContainsAny(text, `",`) {
+		return true
+	}
+	parts := strings.FieldsFunc(string(text), func(r rune) bool { return strings.ContainsRune("()[]/*·. ", r) })
+	return len(parts) > 0 && spelling.IsPlainText(text) && !slices.ContainsFunc(parts, func(part string) bool {
+		return !slices.Contains(units, part) && (len(part) == 2 && part[0] != 'm' || !slices.Contains(units, strings.TrimRight(part, "^-123²³")))
+	})
 }

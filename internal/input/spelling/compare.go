@@ -57,15 +57,6 @@ const (
 
 func (v *verdicts) add(order int) { *v |= 1 << (order + 1) }
 
-func allDigits(text []byte) bool {
-	for _, c := range text {
-		if !isDigit(c) {
-			return false
-		}
-	}
-	return len(text) > 0
-}
-
 func compareDigits(a, b []byte) int {
 	a, b = bytes.TrimLeft(a, "0"), bytes.TrimLeft(b, "0")
 	return cmp.Or(cmp.Compare(len(a), len(b)), bytes.Compare(a, b))
@@ -219,12 +210,4 @@ func isAlphanumeric(c byte) bool { return isDigit(c) || (c|0x20)-'a' < 26 }
 
 func isHex(word []byte) bool {
 	return len(word) > 0 && len(leading(word, func(c byte) bool { return isDigit(c) || (c|0x20)-'a' < 6 })) == len(word)
-}
-
-func leading(text []byte, test func(byte) bool) []byte {
-	n := 0
-	for n < len(text) && test(text[n]) {
-		n++
-	}
-	return text[:n]
 }

@@ -8,9 +8,6 @@ import (
 	"unicode/utf8"
 )
 
-// FormulaPattern matches the start of just the texts for which NeedsEscape holds, if a dot matches any character.
-const FormulaPattern = `'*[\pZ\p{Cc}\p{Cf}]*(?:[=＝]|[-+@＋－＠].*\pL)`
-
 // NeedsEscape reports whether a text gets an apostrophe before it in CSV, so that a spreadsheet does not run it as a formula.
 // A formula that already follows apostrophes gets one more, or else Unescape could not tell the two apart.
 func NeedsEscape(text []byte) bool {

@@ -2,7 +2,10 @@ package spelling
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
@@ -70,30 +73,14 @@ func (s *Style) Notices(c *Clues, column string, kind schema.Kind, isWorkbook bo
 		add("writes null as %s, so that is null in the text of column %q too; --null names the texts that are", strings.Join(null.texts(), " and "), column)
 	}
 	if text := s.heldNulls &^ s.textNulls; isText && text != 0 {
-		add("has %s in column %q, which stays text; if it means null, give --null %s", strings.Join(text.texts(), " and "), column, shellWord(strings.Join(s.nullsToName(text), ",")))
+		add("has %s in column %q, which stays text; if it means null, give --null %s", strings.Join(text.texts(), " and "), column, shellescape.Quote(strings.Join(s.nullsToName(text), ",")))
 	}
 	return notices
 }
 
 // nullsToName returns what --null must list to add some words, since it replaces those that are in use.
 func (s *Style) nullsToName(more nullSet) []string {
-	return append(s.rules.nulls[:len(s.rules.nulls):len(s.rules.nulls)], ((more | s.fileNulls) &^ (emptyText | backslashN)).texts()...)
-}
-
-func (set nullSet) texts() (texts []string) {
-	for i, text := range usualNulls {
-		if set&(1<<i) != 0 {
-			texts = append(texts, text)
-		}
-	}
-	return texts
-}
-
-func shellWord(nulls string) string {
-	if strings.Contains(nulls, "<") {
-		return "'" + nulls + "'"
-	}
-	return nulls
+	return slices.Concat(s.rules.nulls, ((more | s.fileNulls) &^ (emptyText | backslashN)).texts())
 }
 
 func yearRange(first, last int) string {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"math"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/delimited"
@@ -124,24 +123,15 @@ func (a *Validator) settleHeader() error {
 	for a.nextSniff <= len(a.start) {
 		a.nextSniff *= 2
 	}
-	options, file := *a.source.Options, File{Input: a.source}
-	file.Options, file.Bytes = &options, io.NewSectionReader(unended(a.start), 0, math.MaxInt64)
-	options.charset = unpack.Charset{}
-	header, err := file.sniff()
+	hints := a.source.headerHints()
+	start, err := readStart(bytes.NewReader(a.start), hints)
+	if err != nil {
+		return errNotArrived
+	}
+	header, err := delimited.Sniff(start, false, hints)
 	if err == nil {
 		a.pass, err = a.startPass(header, a.start[header.End:])
 		a.start, a.nextSniff = nil, 0
 	}
 	return err
-}
-
-// unended is a text that goes on.
-type unended []byte
-
-func (u unended) ReadAt(buffer []byte, offset int64) (int, error) {
-	n := copy(buffer, u[min(offset, int64(len(u))):])
-	if n < len(buffer) {
-		return n, errNotArrived
-	}
-	return n, nil
 }

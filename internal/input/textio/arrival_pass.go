@@ -103,9 +103,7 @@ type parsed struct {
 
 func (p *pass) parseBlock(b *block) (out parsed) {
 	rows := &rowBuilder{reading: p.reading, yield: func(some piece) error {
-		if some.rows != nil {
-			out.batches = append(out.batches, some.rows)
-		}
+		out.batches = append(out.batches, some.rows)
 		return nil
 	}}
 	if out.err = p.parse(b, rows); out.err == nil {

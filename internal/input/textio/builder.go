@@ -24,9 +24,9 @@ func newLeaf(t *schema.Type, keepsGuess bool) leaf {
 // rowBuilder adds the values of one block to batches, field by field.
 type rowBuilder struct {
 	*reading
-	out   *batch.Batch
-	yield func(piece) error
-	given givenFields
+	out     *batch.Batch
+	yield   func(piece) error
+	summary piece // what the block showed besides its rows
 
 	textBytes int // of the rows in out
 	parser    spelling.Parser

@@ -57,18 +57,17 @@ func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int)
 			return records, err
 		}
 		if err := visit(cells, records.Size()); err != nil {
-			return nil, err
+			return records, err
 		}
 	}
 }
 
 func (f *File) parseCSV(b *block, rows *rowBuilder) error {
-	var index spelling.IndexStats
-	nested, sawEscape := jsonShredder{rows: rows}, false
+	nested, summary := jsonShredder{rows: rows}, &rows.summary
 	records, err := f.eachRecord(b, func(cells []delimited.Cell, size int) (err error) {
 		rows.startRow()
 		if len(rows.columns.spare) > 0 {
-			if err := f.checkSpare(&rows.columns, cells, &index); err != nil {
+			if err := f.checkSpare(&rows.columns, cells, &summary.index); err != nil {
 				return &ColumnsError{Row: rows.row(), Err: err}
 			}
 		}
@@ -79,7 +78,7 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 				err = rows.absent(column)
 			case n.Children == nil:
 				text := rows.rules.Unescape(cells[i].Text, cells[i].Origin)
-				sawEscape = sawEscape || len(text) < len(cells[i].Text)
+				summary.sawEscape = summary.sawEscape || len(text) < len(cells[i].Text)
 				err = rows.scalar(n, 0, text, cells[i].Origin)
 			case rows.rules.IsNull(spelling.Trim(cells[i].Text)):
 				err = rows.null(n, 0)
@@ -92,11 +91,6 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 		}
 		return rows.endRow(size)
 	})
-	if err != nil || records.Dropped == 0 && index == (spelling.IndexStats{}) && !sawEscape && !records.LastInDoubt {
-		return err
-	}
-	if err := rows.flush(); err != nil {
-		return err
-	}
-	return rows.yield(piece{dropped: records.Dropped, index: index, sawEscape: sawEscape, lastInDoubt: records.LastInDoubt})
+	summary.dropped, summary.lastInDoubt = records.Dropped, records.LastInDoubt
+	return err
 }

@@ -1,6 +1,14 @@
 package textio
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
 
 // IndexDroppedNotice is the notice of row numbers. It reads on from the file's name.
 const IndexDroppedNotice = "has an index with no name that looks like row numbers, and it is left out; to keep it, name it"
@@ -28,3 +36,102 @@ const (
 	KeepIndexUnlessCounter                 // a counter would replace stored values, or does not suit the column
 	IgnoreIndex                            // the input only tells which rows are meant
 )
+
+// dropUnnamed takes out of a survey the unnamed columns that are empty or count the rows, unless they are known.
+func (f *File) dropUnnamed(root *field, tallies []spelling.IndexStats) {
+	for i, u := range f.header.Unnamed {
+		name := f.header.Names[u.Cell]
+		if column := root.byName[name]; column.known == nil && (tallies[i].IsEmpty() || u.IsOnlyIndex && tallies[i].IsCounter()) {
+			root.members = slices.DeleteFunc(root.members, func(m *field) bool { return m == column })
+			delete(root.byName, name)
+			delete(root.byName, schema.Fold(name))
+		}
+	}
+}
+
+// csvColumns is how a header's columns go into a table.
+type csvColumns struct {
+	cellOf []int // by column of the table; -1 if the file lacks it
+	// spare holds the unnamed columns that the table lacks. Each must turn out to hold no data.
+	spare []delimited.Unnamed
+	index int // the cell of the spare one that may count the rows, or -1
+}
+
+// matchColumns gives each of the header's columns its place.
+func (f *File) matchColumns(target Destination) (c csvColumns, err error) {
+	names, table := slices.Clone(f.header.Names), target.Layout.Schema.Index()
+	c.index = -1
+	for _, u := range f.header.Unnamed {
+		name, use := names[u.Cell], KeepIndex
+		if u.IsIndex && target.IndexUse != nil {
+			use = target.IndexUse(name)
+		}
+		switch {
+		case use == IgnoreIndex:
+			names[u.Cell] = ""
+		case table.Find(name) < 0:
+			if names[u.Cell], c.spare = "", append(c.spare, u); u.IsOnlyIndex {
+				c.index = u.Cell
+			}
+		case use == KeepIndexUnlessCounter && u.IsOnlyIndex && f.mayCountRows(u):
+			names[u.Cell] = ""
+			f.notice("%s", IndexDroppedNotice)
+		case u.IsIndex:
+			f.notice("%s", IndexKeptNotice(name))
+		default:
+			f.notice("has no name for column %d, which is read as %q", u.Cell+1, name)
+		}
+	}
+	c.cellOf, err = matchHeader(names, target)
+	return c, err
+}
+
+// mayCountRows reports that a column is a row counter, or that the file has not all arrived.
+func (f *File) mayCountRows(u delimited.Unnamed) bool {
+	if f.Bytes == nil {
+		return true
+	}
+	s, err := f.survey(schema.Schema{}, nil, -1)
+	return err == nil && s.root.byName[f.header.Names[u.Cell]] == nil
+}
+
+// checkSpare adds a row to the tally of the index, and refuses a value that would be lost.
+func (f *File) checkSpare(c *csvColumns, cells []delimited.Cell, index *spelling.IndexStats) error {
+	for _, u := range c.spare {
+		text := spelling.Trim(cells[u.Cell].Text)
+		if u.Cell == c.index {
+			if index.AddText(text); !index.HasOther() {
+				continue
+			}
+		}
+		if len(text) > 0 {
+			return f.lostColumn(u, string(text))
+		}
+	}
+	return nil
+}
+
+func (f *File) lostColumn(u delimited.Unnamed, value string) error {
+	unknown := convert.UnknownColumn(f.header.Names[u.Cell])
+	if u.IsIndex {
+		return IndexError(value, unknown)
+	}
+	return fmt.Errorf("column %d has no name but holds %.40q, and %w", u.Cell+1, value, unknown)
+}
+
+// checkIndex judges the whole of an index that the table lacks.
+func (f *File) checkIndex(r *reading, index *spelling.IndexStats) error {
+	if index.IsEmpty() {
+		return nil
+	}
+	if r.Confirm != nil && !index.IsCounter() { // the start of the file had passed for a counter
+		if _, err := r.styles(); err != nil {
+			return err
+		}
+	}
+	if !index.MayBeRowNumbers() {
+		return &ColumnsError{Err: f.lostColumn(delimited.Unnamed{Cell: r.columns.index, IsIndex: true}, index.Example())}
+	}
+	f.notice("%s", IndexDroppedNotice)
+	return nil
+}

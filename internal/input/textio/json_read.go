@@ -129,7 +129,9 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 			s.value(&fields[i], rep)
 		}
 	}
-	s.rows.given.note(fields, s.seen[base:])
+	if given := s.rows.summary.given; given != nil {
+		given.add(&fields[0], s.seen[base:])
+	}
 	for i := range fields {
 		switch {
 		case s.seen[base+i], parent == nil && s.rows.isUnused(i):

@@ -2,6 +2,7 @@ package textio
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -115,4 +116,16 @@ func NewOptions(given, stored map[string]string) (*Options, error) {
 		}
 	}
 	return o, nil
+}
+
+// Skip returns the lines that are named as no rows.
+func (o *Options) Skip() delimited.Skip { return o.hints.Skip }
+
+// KeepingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
+func (o Options) KeepingAllRows(err error) *Options {
+	if !errors.Is(err, delimited.ErrDoubtful) || o.hints.Skip.KeepsAll {
+		return nil
+	}
+	o.hints.Skip.KeepsAll = true
+	return &o
 }

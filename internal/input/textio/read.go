@@ -1,6 +1,7 @@
 package textio
 
 import (
+	"cmp"
 	"errors"
 	"sync"
 
@@ -40,7 +41,6 @@ type reading struct {
 	leaves      []leaf
 	styles      func() ([]spelling.Style, error) // by leaf
 	batches     sync.Pool
-	omissions   omissions
 	columns     csvColumns
 
 	parse func(b *block, rows *rowBuilder) error
@@ -60,6 +60,7 @@ type piece struct {
 	dropped   int64
 	index     spelling.IndexStats // of one that the table lacks
 	sawEscape bool
+	given     givenFields
 	// lastInDoubt asks for a review if no rows follow.
 	lastInDoubt bool
 }
@@ -67,7 +68,6 @@ type piece struct {
 // newReading matches the header, if there is one, to a table.
 func (f *File) newReading(target Destination) (*reading, error) {
 	r := &reading{Destination: target, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
-	r.omissions.needed = target.Needed
 	known := f.Known.Index()
 	for _, l := range target.Layout.Leaves {
 		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, target.Confirm != nil && known.Find(l.Path[0]) < 0))
@@ -80,7 +80,6 @@ func (f *File) newReading(target Destination) (*reading, error) {
 		if r.columns, err = f.matchColumns(target); err != nil {
 			return nil, &ColumnsError{Err: err}
 		}
-		r.omissions.noteHeader(target.Layout.Columns, r.columns.cellOf)
 		r.parse = f.parseCSV
 	}
 	return r, nil
@@ -96,14 +95,20 @@ func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 	var emitErr error
 	var lastInDoubt bool
 	var index spelling.IndexStats
+	given := givenFields{}
 	err = eachBlock(f, f.Progress, func(b *block, yield func(piece) error) error {
-		rows := &rowBuilder{reading: r, yield: yield, given: r.omissions.startBlock()}
-		defer r.omissions.endBlock(rows.given)
+		rows := &rowBuilder{reading: r, yield: yield}
+		if r.Needed != nil {
+			rows.summary.given = givenFields{}
+		}
 		if err := r.parse(b, rows); err != nil {
 			return err
 		}
-		return rows.flush()
+		return cmp.Or(rows.flush(), yield(rows.summary))
 	}, func(p piece) error {
+		for first, fields := range p.given {
+			given.add(first, fields)
+		}
 		dropped += p.dropped
 		index.Merge(&p.index)
 		if p.sawEscape {
@@ -128,8 +133,8 @@ func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 	if err == nil {
 		err = f.checkIndex(r, &index)
 	}
-	if err == nil {
-		err = r.omissions.check(target.Layout.Columns, target.Defaults, rowsBefore)
+	if err == nil && r.Needed != nil && rowsBefore > 0 {
+		err = r.checkNeeded(given)
 	}
 	return err
 }

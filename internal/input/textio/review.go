@@ -1,7 +1,6 @@
 package textio
 
 import (
-	"errors"
 	"strconv"
 
 	"github.com/dustin/go-humanize/english"
@@ -71,16 +70,4 @@ func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
 			return err
 		}
 	}
-}
-
-// Skip returns the lines that are named as no rows.
-func (o *Options) Skip() delimited.Skip { return o.hints.Skip }
-
-// KeepingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
-func (o Options) KeepingAllRows(err error) *Options {
-	if !errors.Is(err, delimited.ErrDoubtful) || o.hints.Skip.TakesAll() {
-		return nil
-	}
-	o.hints.Skip = o.hints.Skip.TakingAll()
-	return &o
 }

@@ -134,26 +134,6 @@ func (c counted) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// sniff reads enough lines to find the header.
-func (f *File) sniff() (*delimited.Header, error) {
-	const leastBytes, mostBytes, leastLines = 128 << 10, 4 << 20, 20
-	hints := f.headerHints()
-	hints.IsSheet = f.book != nil
-	text, done, err := f.text(nil)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	var start bytes.Buffer
-	for err == nil && start.Len() < mostBytes && delimited.CountLines(start.Bytes()) < int64(hints.HeaderLine+leastLines) {
-		_, err = io.CopyN(&start, text, int64(max(leastBytes, start.Len())))
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, placeBadBytes(err, 1, start.Bytes())
-	}
-	return delimited.Sniff(start.Bytes(), err != nil, hints)
-}
-
 // headerHints returns what is known before the header is found.
 func (s *Input) headerHints() delimited.Hints {
 	hints := s.Options.hints
@@ -162,4 +142,30 @@ func (s *Input) headerHints() delimited.Hints {
 		hints.Usual = '\t'
 	}
 	return hints
+}
+
+// sniff finds the dialect and the header of a delimited file or a sheet.
+func (f *File) sniff() (*delimited.Header, error) {
+	hints := f.headerHints()
+	hints.IsSheet = f.book != nil
+	text, done, err := f.text(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	start, err := readStart(text, hints)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, placeBadBytes(err, 1, start)
+	}
+	return delimited.Sniff(start, err != nil, hints)
+}
+
+// readStart reads as much text as sniffing looks at. The error is io.EOF if the text ends sooner.
+func readStart(text io.Reader, hints delimited.Hints) (_ []byte, err error) {
+	const leastBytes, mostBytes, leastLines = 128 << 10, 4 << 20, 20
+	var start bytes.Buffer
+	for err == nil && start.Len() < mostBytes && delimited.CountLines(start.Bytes()) < int64(hints.HeaderLine+leastLines) {
+		_, err = io.CopyN(&start, text, int64(max(leastBytes, start.Len())))
+	}
+	return start.Bytes(), err
 }

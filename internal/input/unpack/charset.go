@@ -65,7 +65,7 @@ func (s *strict) Transform(dst, src []byte, atEOF bool) (written, read int, err 
 		}
 	}
 	if !utf8.Valid(text) {
-		valid := validBytes(text)
+		valid, _, _ := encoding.UTF8Validator.Transform(text, text, true)
 		if utf8.FullRune(text[valid:]) || atEOF && err == nil {
 			return valid, 0, s.fault(text, valid)
 		}
@@ -75,16 +75,6 @@ func (s *strict) Transform(dst, src []byte, atEOF bool) (written, read int, err 
 		return at, 0, s.fault(text, at)
 	}
 	return written, read, err
-}
-
-func validBytes(text []byte) (n int) {
-	for {
-		r, size := utf8.DecodeRune(text[n:])
-		if r == utf8.RuneError && size <= 1 {
-			return n
-		}
-		n += size
-	}
 }
 
 // replacementsIn counts the replacement characters that the file itself has, in Unicode's encodings and in GB 18030.

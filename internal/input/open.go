@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"lakefs-mount/internal/input/textio"
@@ -95,15 +93,16 @@ func copyStream(to io.Writer, spec Input) (int64, error) {
 	return io.Copy(to, pipe)
 }
 
-func (s *Reader) addFile(ctx context.Context, f *file, format string, isInFolder bool) error {
+func (s *Reader) addFile(ctx context.Context, f *file, formatName string, isInFolder bool) (err error) {
 	s.files, s.total = append(s.files, f), s.total+f.size
-	if f.format = cmp.Or(FormatOf("."+format), FormatOf(f.name)); f.format != "" {
-		return nil
+	if formatName = cmp.Or(formatName, FormatOf(f.name)); formatName == "" {
+		err = f.with(ctx, func(r *io.SectionReader) (err error) {
+			formatName, err = detectFormat(f.name, isInFolder, r)
+			return err
+		})
 	}
-	return f.with(ctx, func(r *io.SectionReader) (err error) {
-		f.format, err = detectFormat(f.name, isInFolder, r)
-		return err
-	})
+	f.format = findFormat("." + formatName)
+	return err
 }
 
 // tableMarkers are in folders where other programs keep replaced and deleted rows beside the current ones.
@@ -144,35 +143,4 @@ func (s *Reader) addFolder(ctx context.Context, spec Input, folders []folderValu
 		}
 	}
 	return nil
-}
-
-// withFolder adds the value in a folder's name, which is escaped as Hive, Spark and pyarrow do it.
-func withFolder(folders []folderValue, name string) []folderValue {
-	column, text, isValue := strings.Cut(name, "=")
-	if !isValue {
-		return folders
-	}
-	value := folderValue{column: unescape(column)}
-	if text != "__HIVE_DEFAULT_PARTITION__" {
-		value.text = new(unescape(text))
-	}
-	return append(slices.Clip(folders), value)
-}
-
-// foldersAbove returns the values in a path as typed, so that dt=5/a.parquet does not load with a null dt.
-func foldersAbove(dir string) (folders []folderValue) {
-	for name := range strings.SplitSeq(filepath.Clean(dir), "/") {
-		folders = withFolder(folders, name)
-	}
-	for i := range folders {
-		folders[i].above = true
-	}
-	return folders
-}
-
-func unescape(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text // a bare %, as in a folder named by hand
 }

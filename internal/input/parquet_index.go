@@ -70,21 +70,6 @@ func (f *frame) onlyCounts() bool {
 	return f.tally != nil && (f.tally.IsCounter() || f.ranged != nil && f.tally.IsSlice())
 }
 
-// indexUse returns what the write wants of the unnamed index that has been given a name.
-func (t *Destination) indexUse(name string) textio.IndexUse {
-	column := t.Layout.Schema.Find(name)
-	if column < 0 {
-		return t.IndexUse
-	}
-	switch f := &t.Layout.Schema.Fields[column]; {
-	case f.Required || t.Declared[column] || slices.Contains(t.Keyed, column):
-		return textio.KeepIndex
-	case t.IndexUse == textio.KeepIndex && !f.Type.Kind.IsInteger():
-		return textio.KeepIndexUnlessCounter
-	}
-	return t.IndexUse
-}
-
 // placeIndex returns the unnamed levels that stay out of the table, and refuses one whose data would be lost.
 func (s *Reader) placeIndex(from *file, f *frame, target *Destination) (ignored []string, _ error) {
 	table := target.Layout.Schema

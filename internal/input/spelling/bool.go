@@ -1,42 +1,6 @@
 package spelling
 
-import (
-	"bytes"
-	"slices"
-)
-
-// usualNulls are how programs and people write a null. A nullSet has a bit for each.
-var usualNulls = []string{"", `\N`, "NA", "N/A", "n/a", "na", "NULL", "null", "Null", "None", "none", "nil", "NaT", "<NA>"}
-
-type nullSet uint16
-
-const (
-	emptyText nullSet = 1 << iota
-	backslashN
-
-	longestNull = 4
-)
-
-// markers are the usual nulls that only programs write. The others are words too: NA is a region, and None an answer.
-var markers = usualNull([]byte("NULL")) | usualNull([]byte("null")) | usualNull([]byte("NaT")) | usualNull([]byte("<NA>"))
-
-func usualNull(text []byte) nullSet {
-	if len(text) > 0 && nullLengths[text[0]]>>len(text)&1 == 0 {
-		return 0
-	}
-	if i := slices.Index(usualNulls, string(text)); i >= 0 {
-		return 1 << i
-	}
-	return 0
-}
-
-// nullLengths has, for each first byte, a bit for the length of each usual null and error value that starts so.
-var nullLengths = func() (lengths [256]uint32) {
-	for _, text := range slices.Concat(usualNulls[1:], errorValues, []string{numberedError}) {
-		lengths[text[0]] |= 1 << len(text)
-	}
-	return lengths
-}()
+import "bytes"
 
 // truths are the words for true and false, in pairs. The doubtful ones say so only beside their opposite:
 // alone, N may be north and NO a country. The last are as spreadsheets save them in other languages.

@@ -6,19 +6,15 @@
 package input
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
@@ -55,61 +51,6 @@ type Sink interface {
 	Add(*batch.Batch) error
 	// AddGroup takes a row group of one partition, which encode produces later, on any goroutine.
 	AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error
-}
-
-// Destination is the table that rows are fitted to.
-type Destination struct {
-	Layout      *batch.Layout
-	PartitionBy []int        // leaves
-	Declared    map[int]bool // columns whose types the user has just given
-	// Loose, if set, is the layout of batches: the table's columns, none "not null", then
-	// others. Only a file with all the table's columns and no other is fed as row groups.
-	Loose *batch.Layout
-	// Leading lists the columns that come first in a file with no header.
-	Leading []int
-	// Needed tells the fields that each file must have, although they could be null.
-	Needed convert.Needed
-	// AsksForTypes makes a value for an untyped field a *convert.FirstValueError. Otherwise such a field takes any scalar as text.
-	AsksForTypes bool
-	// Picked is a column of Loose that a Parquet file may have at a path in a struct. The rest of the struct is left out.
-	Picked struct {
-		Column int
-		Path   []string
-	}
-	// IndexUse is what the write wants of a data frame's unnamed index, unless its column is one of Keyed: the key and precombine columns.
-	IndexUse textio.IndexUse
-	Keyed    []int
-	// Unused, if set, tells by position the columns that a batch may leave empty.
-	Unused []bool
-	// OnlyBatches rules out row groups altogether.
-	OnlyBatches bool
-	// Advise returns a better way out for a column that the table lacks, or "".
-	Advise func(unknown string) string
-}
-
-func (t *Destination) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
-
-// ExpectedColumns returns the columns in the order that a file is likely to have them.
-func (t *Destination) ExpectedColumns() (s schema.Schema) {
-	for _, column := range t.Leading {
-		s.Fields = append(s.Fields, t.Layout.Schema.Fields[column])
-	}
-	for column, f := range t.Layout.Schema.Fields {
-		if !slices.Contains(t.Leading, column) {
-			s.Fields = append(s.Fields, f)
-		}
-	}
-	return s
-}
-
-// explain makes a mismatch speak of the table, and not of the loose layout.
-func (t *Destination) explain(m *schema.MismatchError) {
-	if m.Table = t.Layout.Schema; m.Unknown == "" {
-		return
-	}
-	if advice := t.Advise(m.Unknown); advice != "" {
-		m.Reason = strings.TrimSuffix(m.Reason, convert.UnknownColumnAdvice) + advice
-	}
 }
 
 // Options holds what a Set needs from its caller.
@@ -173,17 +114,10 @@ func (s *Reader) feed(ctx context.Context, f *file, target Destination, sink Sin
 	}
 	return f.with(ctx, func(r *io.SectionReader) error {
 		defaults, err := s.defaults(f, &target)
-		switch {
-		case err != nil:
-		case f.format == Parquet:
-			err = s.feedParquet(f, r, target, defaults, sink)
-		default:
-			err = s.feedText(ctx, f, r, target, defaults, sink)
+		if err != nil {
+			return target.explain(err)
 		}
-		if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
-			target.explain(mismatch)
-		}
-		return err
+		return target.explain(f.format.feed(s, ctx, f, r, target, defaults, sink))
 	})
 }
 
@@ -212,39 +146,35 @@ func (s *Reader) ErrorAt(rowsBefore int64, column string, err error) error {
 	return s.files[next-1].blame(&convert.RowError{Row: row, Column: column, Err: err})
 }
 
-// defaults returns the values that the file's folders give, by column.
-func (s *Reader) defaults(f *file, target *Destination) (map[int][]byte, error) {
-	values, table := map[int][]byte{}, target.batchLayout()
-	for _, folder := range f.folders {
-		column := table.Schema.Find(folder.column)
-		if column < 0 && folder.above {
-			s.notice("the folder of %q in the path is not a column; to make it one, create the table from the folder above it", folder.column)
-			continue
-		}
-		if column < 0 {
-			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), target.Layout.Schema)
-		}
-		if values[column] = nil; folder.text == nil {
-			continue
-		}
-		if f := table.Schema.Fields[column]; f.Untyped && target.AsksForTypes {
-			return nil, &convert.FirstValueError{Field: f, Type: f.Type}
-		}
-		t, text := &table.Schema.Fields[column].Type, []byte(*folder.text)
-		value, err := []byte{}, errors.New("a folder's name holds only one value")
-		// Hive and Spark jobs pad a month, day or hour to two digits, as in month=03.
-		if isPaddedPair := len(text) == 2 && text[0] == '0'; !isPaddedPair {
-			if err := s.text.Rules().CheckNumeral(t, text, text); err != nil {
-				return nil, fmt.Errorf("its folder, column %q: %w", folder.column, err)
-			}
-		}
-		if !t.Kind.IsNested() {
-			value, err = scalar.Parse(value, t, text)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("its folder, column %q: %w", folder.column, scalar.ValueError(text, t, err))
-		}
-		values[column] = value
+// expect adds to the bytes that progress is measured against.
+func (s *Reader) expect(bytes int64) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	s.total += bytes
+}
+
+func (s *Reader) advance(bytes int64) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	if s.done += bytes; s.options.Progress != nil {
+		s.options.Progress(min(s.done, s.total), s.total)
 	}
-	return values, nil
+}
+
+func (s *Reader) notice(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	s.noticeOnce(text, text)
+}
+
+// noticeAbout gives a notice that reads on from a file's name.
+func (s *Reader) noticeAbout(f *file, text string) { s.noticeOnce(text, f.printedName()+" "+text) }
+
+// noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.
+func (s *Reader) noticeOnce(topic, text string) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	if s.options.Notice != nil && !s.noticed[topic] {
+		s.noticed[topic] = true
+		s.options.Notice(text)
+	}
 }

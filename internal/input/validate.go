@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input/textio"
@@ -19,14 +20,12 @@ type Validator struct {
 }
 
 // IsText reports whether the set is one file of CSV or JSON.
-func (s *Reader) IsText() bool {
-	return len(s.files) == 1 && s.files[0].format != Parquet && s.files[0].format != string(textio.XLSX)
-}
+func (s *Reader) IsText() bool { return len(s.files) == 1 && s.files[0].format.isText }
 
 // NewValidator starts to check a set of which IsText holds. Blame serves for the errors of a RowCheck.
 func (s *Reader) NewValidator(target Destination, newCheck func() textio.RowCheck) *Validator {
 	s.likely, s.starts = target.ExpectedColumns(), []int64{0}
-	text := textio.Input{Format: textio.Format(s.files[0].format), Options: s.text, Known: s.likely}
+	text := textio.Input{Format: textio.Format(s.files[0].format.name), Options: s.text, Known: s.likely}
 	return &Validator{set: s, target: target, Validator: textio.NewValidator(text, textio.Destination{Layout: untypedAsText(target.batchLayout()), IndexUse: target.indexUse}, func() textio.RowCheck {
 		check := newCheck()
 		return func(b *batch.Batch, guessed []bool) error { return fromSink(check(b, guessed)) }
@@ -48,10 +47,17 @@ func (a *Validator) Check(ctx context.Context, size int64) error {
 			return misfit
 		}
 		defer sample.Close()
-		err = a.set.mismatch(sample, misfit, a.target)
-		if mismatch, is := errors.AsType[*schema.MismatchError](err); is {
-			a.target.explain(mismatch)
-		}
-		return err
+		return a.target.explain(a.set.mismatch(sample, misfit, a.target))
 	})
+}
+
+// untypedAsText returns a layout in which any text fits an untyped column, whatever type that shows.
+func untypedAsText(layout *batch.Layout) *batch.Layout {
+	fields := slices.Clone(layout.Schema.Fields)
+	for i := range fields {
+		if fields[i].Untyped {
+			fields[i].Type = schema.Type{Kind: schema.String}
+		}
+	}
+	return batch.NewLayout(schema.Schema{Fields: fields})
 }

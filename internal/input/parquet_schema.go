@@ -1,0 +1,162 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
+)
+
+// parquetColumns returns the columns that a file asks of a table.
+func (s *Reader) inferParquet(from *file, r *io.SectionReader, into *inference) error {
+	parquet, err := parquetio.Open(r, r.Size())
+	if err != nil {
+		return err
+	}
+	declared := into.declared
+	columns, err := newFrame(parquet, declared)
+	if err != nil {
+		return err
+	}
+	fields := markAllNull(parquet, batch.NewLayout(columns.Schema).Columns, declared.Fields, len(s.files) > 1)
+	for _, name := range columns.unnamed {
+		switch known := declared.Find(name); {
+		case columns.onlyCounts() && (known < 0 || !declared.Fields[known].Type.Kind.IsInteger()):
+			fields = slices.DeleteFunc(fields, func(f schema.Field) bool { return f.Name == name })
+		case known < 0:
+			s.noticeAbout(from, textio.IndexKeptNotice(name))
+		}
+	}
+	for i := range fields {
+		column := &fields[i]
+		replaceOddZones(&column.Type, func(zone string) {
+			if declared.Find(column.Name) < 0 {
+				s.notice("%q has the time zone %s, which some readers fail on, so it keeps its instants in UTC; "+
+					"--schema can give it a zone like Asia/Kolkata", column.Name, zone)
+			}
+		})
+	}
+	into.merge(fields)
+	into.farYears = append(into.farYears, parquet.Hints().FarYears...)
+	return nil
+}
+
+// replaceOddZones puts UTC for each zone that could not be declared.
+func replaceOddZones(t *schema.Type, report func(zone string)) {
+	for i := range t.Fields {
+		replaceOddZones(&t.Fields[i].Type, report)
+	}
+	if t.Zone != "" && scalar.PortableZone(t.Zone) != t.Zone {
+		report(t.Zone)
+		t.Zone = scalar.PortableZone(t.Zone)
+	}
+}
+
+// countMicroseconds gives that unit to the timestamp at a path. Between files, nanoseconds
+// count as wider, but they cannot hold the years of every INT96 file.
+func countMicroseconds(fields []schema.Field, path []string) {
+	i := schema.Schema{Fields: fields}.Find(path[0])
+	switch {
+	case i < 0:
+	case len(path) > 1:
+		countMicroseconds(fields[i].Type.Fields, path[1:])
+	case fields[i].Type.Kind == schema.Timestamp:
+		fields[i].Type.Unit = schema.Micro
+	}
+}
+
+// withZoneOf returns an input's fields, in which the timestamp at a path has a zone if the table's has one.
+func withZoneOf(table, input []schema.Field, path []string) []schema.Field {
+	ours, theirs := schema.Schema{Fields: table}.Find(path[0]), schema.Schema{Fields: input}.Find(path[0])
+	if ours < 0 || theirs < 0 {
+		return input
+	}
+	input = slices.Clone(input)
+	if t := &input[theirs].Type; len(path) > 1 {
+		t.Fields = withZoneOf(table[ours].Type.Fields, t.Fields, path[1:])
+	} else {
+		t.Zone = table[ours].Type.Zone
+	}
+	return input
+}
+
+// isAllNull reports whether a field of a file is null in every row. It reads up to the first value, as statistics may be absent or wrong.
+func isAllNull(parquet *parquetio.File, n *batch.Node) bool {
+	if n.First >= parquet.NumLeaves() { // a range index
+		return false
+	}
+	errValue := errors.New("the field has a value")
+	for i := range parquet.NumRowGroups() {
+		g := parquet.RowGroup(i)
+		if g.Rows() == 0 {
+			continue
+		}
+		err := g.Pages(n.First, func(c *batch.Column) error {
+			if slices.ContainsFunc(c.Def, func(def uint8) bool { return def >= n.Def }) {
+				return errValue
+			}
+			return nil
+		})
+		if err != nil { // damage shows again when the rows are read
+			return false
+		}
+	}
+	return true
+}
+
+// markAllNull returns a file's fields, with Untyped on those that are all null, so that they ask for no type.
+// It looks only at those whose types the writer may have made up, or could count against a known field's, or if hasRivals, another input's.
+func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Field, hasRivals bool) []schema.Field {
+	fields, index := make([]schema.Field, len(nodes)), schema.Schema{Fields: known}.Index()
+	for i := range nodes {
+		f, matters, isOpen := nodes[i].Field, hasRivals, true
+		var members []schema.Field
+		if k := index.Find(f.Name); k >= 0 {
+			isOpen, members = known[k].Untyped, known[k].Type.Fields
+			matters = isOpen || known[k].Type.String() != f.Type.String()
+		}
+		isMadeUp := isOpen && parquet.MayBeUntyped(&nodes[i])
+		f.Untyped = (matters || isMadeUp) && isAllNull(parquet, &nodes[i])
+		if f.Inferred = f.Untyped && isMadeUp; f.Inferred && f.Type.Kind != schema.Float64 { // a data frame gets its NaNs back
+			f.Type.Kind = schema.Null
+		}
+		if f.Type.Kind.IsNested() {
+			f.Type.Fields = markAllNull(parquet, nodes[i].Children, members, hasRivals)
+		}
+		fields[i] = f
+	}
+	return fields
+}
+
+// IsParquet reports whether all the files are.
+func (s *Reader) IsParquet() bool {
+	return !slices.ContainsFunc(s.files, func(f *file) bool { return f.format.name != Parquet })
+}
+
+// IsPlainParquet reports whether another reader can be trusted with the files. They must be Parquet of one schema, since it
+// would cast the later ones to the first's, and have no value in Spark's old calendar, which it would show as it is stored.
+func (s *Reader) IsPlainParquet(ctx context.Context) bool {
+	var first string
+	isPlain := s.IsParquet()
+	for i := 0; i < len(s.files) && isPlain; i++ {
+		err := s.files[i].read(ctx, func(r *io.SectionReader) error {
+			parquet, err := parquetio.Open(r, r.Size())
+			if err != nil {
+				return err
+			}
+			if i == 0 {
+				first = parquet.Schema().String()
+			}
+			isPlain = parquet.Schema().String() == first && !parquet.Rebases()
+			return nil
+		})
+		isPlain = isPlain && err == nil // the error shows again when the rows are read
+	}
+	return isPlain
+}
