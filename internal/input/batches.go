@@ -10,13 +10,13 @@ import (
 )
 
 // Batches gives visit the rows as Feed reads them, with the name of their file. They are valid during the call.
-func (s *Reader) Batches(ctx context.Context, target Destination, visit func(file string, rows *batch.Batch) error) error {
-	target.Loose, target.OnlyBatches, target.Advise = target.Layout, true, nil
-	if !s.hasColumns {
-		s.likely = target.ExpectedColumns()
+func (r *Reader) Batches(ctx context.Context, dest Destination, visit func(file string, rows *batch.Batch) error) error {
+	dest.Loose, dest.OnlyBatches, dest.Advise = dest.Layout, true, nil
+	if !r.hasColumns {
+		r.expected = dest.ExpectedColumns()
 	}
-	for _, f := range s.files {
-		if err := s.feed(ctx, f, target, batchSink{add: func(b *batch.Batch) error { return visit(f.name, b) }}); err != nil {
+	for _, f := range r.files {
+		if err := r.feed(ctx, f, dest, batchSink{add: func(b *batch.Batch) error { return visit(f.name, b) }}); err != nil {
 			return err
 		}
 	}
@@ -32,8 +32,8 @@ func (s batchSink) Add(b *batch.Batch) error { return s.add(b) }
 
 // Preview returns the first rows as Feed reads them. It leaves out the columns that none of them
 // has, unless they will be null. It reports no progress.
-func (s *Reader) Preview(ctx context.Context, target Destination, rows int) (*batch.Layout, *batch.Batch, error) {
-	layout, keepsAbsent := target.batchLayout(), target.Loose == nil
+func (r *Reader) Preview(ctx context.Context, dest Destination, rows int) (*batch.Layout, *batch.Batch, error) {
+	layout, keepsAbsent := dest.batchLayout(), dest.Loose == nil
 	head, present := layout.NewBatch(), make([]bool, len(layout.Columns))
 	sink := batchSink{add: func(b *batch.Batch) error {
 		taken := min(b.Rows, rows-head.Rows)
@@ -50,9 +50,9 @@ func (s *Reader) Preview(ctx context.Context, target Destination, rows int) (*ba
 		}
 		return nil
 	}}
-	target.Loose, target.OnlyBatches, s.options.Progress = layout, true, nil
-	for _, f := range s.files {
-		if err := s.feed(ctx, f, target, sink); errors.Is(err, errEnough) {
+	dest.Loose, dest.OnlyBatches, r.options.Progress = layout, true, nil
+	for _, f := range r.files {
+		if err := r.feed(ctx, f, dest, sink); errors.Is(err, errEnough) {
 			break
 		} else if err != nil {
 			return nil, nil, err
@@ -61,7 +61,7 @@ func (s *Reader) Preview(ctx context.Context, target Destination, rows int) (*ba
 	var shown schema.Schema
 	first := &batch.Batch{Rows: head.Rows}
 	for i, n := range layout.Columns {
-		if isStored := i < len(target.Layout.Columns); present[i] || isStored && (keepsAbsent || first.Rows == 0) {
+		if isStored := i < len(dest.Layout.Columns); present[i] || isStored && (keepsAbsent || first.Rows == 0) {
 			shown.Fields, first.Columns = append(shown.Fields, n.Field), slices.Concat(first.Columns, head.Columns[n.First:n.End])
 		}
 	}

@@ -42,15 +42,15 @@ type Destination struct {
 	Advise func(unknown string) string
 }
 
-func (t *Destination) batchLayout() *batch.Layout { return cmp.Or(t.Loose, t.Layout) }
+func (d *Destination) batchLayout() *batch.Layout { return cmp.Or(d.Loose, d.Layout) }
 
 // ExpectedColumns returns the columns in the order that a file is likely to have them.
-func (t *Destination) ExpectedColumns() (s schema.Schema) {
-	for _, column := range t.Leading {
-		s.Fields = append(s.Fields, t.Layout.Schema.Fields[column])
+func (d *Destination) ExpectedColumns() (s schema.Schema) {
+	for _, column := range d.Leading {
+		s.Fields = append(s.Fields, d.Layout.Schema.Fields[column])
 	}
-	for column, f := range t.Layout.Schema.Fields {
-		if !slices.Contains(t.Leading, column) {
+	for column, f := range d.Layout.Schema.Fields {
+		if !slices.Contains(d.Leading, column) {
 			s.Fields = append(s.Fields, f)
 		}
 	}
@@ -58,13 +58,13 @@ func (t *Destination) ExpectedColumns() (s schema.Schema) {
 }
 
 // explain makes a mismatch speak of the table, and not of the loose layout.
-func (t *Destination) explain(err error) error {
+func (d *Destination) explain(err error) error {
 	m, isMismatch := errors.AsType[*schema.MismatchError](err)
 	if !isMismatch {
 		return err
 	}
-	if m.Table = t.Layout.Schema; m.Unknown != "" && t.Advise != nil {
-		if advice := t.Advise(m.Unknown); advice != "" {
+	if m.Table = d.Layout.Schema; m.Unknown != "" && d.Advise != nil {
+		if advice := d.Advise(m.Unknown); advice != "" {
 			m.Reason = strings.TrimSuffix(m.Reason, convert.UnknownColumnAdvice) + advice
 		}
 	}
@@ -72,24 +72,24 @@ func (t *Destination) explain(err error) error {
 }
 
 // indexUse returns what the write wants of the unnamed index that has been given a name.
-func (t *Destination) indexUse(name string) textio.IndexUse {
-	column := t.Layout.Schema.Find(name)
+func (d *Destination) indexUse(name string) textio.IndexUse {
+	column := d.Layout.Schema.Find(name)
 	if column < 0 {
-		return t.IndexUse
+		return d.IndexUse
 	}
-	switch f := &t.Layout.Schema.Fields[column]; {
-	case f.Required || t.Declared[column] || slices.Contains(t.Keyed, column):
+	switch f := &d.Layout.Schema.Fields[column]; {
+	case f.Required || d.Declared[column] || slices.Contains(d.Keyed, column):
 		return textio.KeepIndex
-	case t.IndexUse == textio.KeepIndex && !f.Type.Kind.IsInteger():
+	case d.IndexUse == textio.KeepIndex && !f.Type.Kind.IsInteger():
 		return textio.KeepIndexUnlessCounter
 	}
-	return t.IndexUse
+	return d.IndexUse
 }
 
 // refuseFirstValues fails if rows that no plan has fitted, such as those of text, have a value in an untyped field.
-func (t *Destination) refuseFirstValues(b *batch.Batch) error {
-	for i := 0; i < len(t.Layout.Leaves) && t.AsksForTypes; i++ {
-		if f := &t.Layout.Leaves[i].Field; f.Untyped && b.Columns[i].Values() > 0 {
+func (d *Destination) refuseFirstValues(b *batch.Batch) error {
+	for i := 0; i < len(d.Layout.Leaves) && d.AsksForTypes; i++ {
+		if f := &d.Layout.Leaves[i].Field; f.Untyped && b.Columns[i].Values() > 0 {
 			return &convert.FirstValueError{Field: *f, Type: f.Type}
 		}
 	}

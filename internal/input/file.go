@@ -19,10 +19,10 @@ type file struct {
 	query    *Query   // makes the rows of an input that has no bytes
 	size     int64
 	format   format
-	folders  []folderValue
+	folders  []partitionValue
 
-	survey *textio.Survey // may be nil
-	glance *textio.Survey // set if the schema came from the file's start alone
+	profile *textio.Profile // may be nil
+	sample  *textio.Profile // set if the schema came from the file's start alone
 }
 
 // sinkError marks a failure that the input being read did not cause.
@@ -38,10 +38,10 @@ func fromSink(err error) error {
 // printedName cannot pass for several lines of a message.
 func (f *file) printedName() string { return strings.ReplaceAll(f.name, "\n", `\n`) }
 
-// blame puts the file's name on its own errors.
-func (f *file) blame(err error) error {
-	if fault, isSinks := errors.AsType[sinkError](err); isSinks {
-		return fault.error
+// wrapError puts the file's name on its own errors.
+func (f *file) wrapError(err error) error {
+	if sinkErr, isSinkErr := errors.AsType[sinkError](err); isSinkErr {
+		return sinkErr.error
 	}
 	name := f.printedName()
 	if errors.Is(err, parquetio.ErrInvalid) {
@@ -55,7 +55,7 @@ func (f *file) blame(err error) error {
 
 // with calls use with the file's bytes, and blames the file for its error.
 func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) error {
-	return f.blame(f.read(ctx, use))
+	return f.wrapError(f.read(ctx, use))
 }
 
 func (f *file) read(ctx context.Context, use func(*io.SectionReader) error) error {

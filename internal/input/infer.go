@@ -14,9 +14,9 @@ import (
 // Infer returns a schema that holds every input. Declared columns keep their
 // types, and if they are all the columns, their order too. The types of a large
 // file may come from its start alone: Feed then fails if they do not hold, and InferredTooSoon says so.
-func (s *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
+func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
 	// The start of JSON may lack a declared column, which would get a wrong notice.
-	found, err := s.columns(ctx, declared, len(s.files) == 1 && !textio.Format(s.files[0].format.name).IsJSON())
+	found, err := r.columns(ctx, declared, len(r.files) == 1 && !textio.Format(r.files[0].format.name).IsJSON())
 	if err != nil {
 		return schema.Schema{}, err
 	}
@@ -26,7 +26,7 @@ func (s *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Sche
 		i := inFound.Find(f.Name)
 		if i < 0 {
 			if len(found) > 0 {
-				s.notice("column %q is declared but is not in the input", f.Name)
+				r.notice("column %q is declared but is not in the input", f.Name)
 			}
 			result.Fields = append(result.Fields, f)
 			continue
@@ -49,14 +49,14 @@ func (s *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Sche
 
 // Columns returns the columns of the Parquet files, then of the text files, then of the folders.
 // Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null or Untyped.
-func (s *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
-	return s.columns(ctx, declared, false)
+func (r *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
+	return r.columns(ctx, declared, false)
 }
 
 // SampleColumns is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
-func (s *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isOfStart bool, err error) {
-	fields, err := s.columns(ctx, declared, len(s.files) == 1)
-	return fields, len(s.files) == 1 && s.files[0].glance != nil, err
+func (r *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isSampled bool, err error) {
+	fields, err := r.columns(ctx, declared, len(r.files) == 1)
+	return fields, len(r.files) == 1 && r.files[0].sample != nil, err
 }
 
 // inference collects the columns of all the files of a Reader.
@@ -77,26 +77,26 @@ func (in *inference) merge(more []schema.Field) {
 	}
 }
 
-func (s *Reader) columns(ctx context.Context, declared schema.Schema, maySample bool) ([]schema.Field, error) {
-	found := &inference{declared: declared, maySample: maySample, text: textio.NewInference(declared, s.text)}
+func (r *Reader) columns(ctx context.Context, declared schema.Schema, maySample bool) ([]schema.Field, error) {
+	found := &inference{declared: declared, maySample: maySample, text: textio.NewInference(declared, r.text)}
 	folders := textio.NewInference(declared, new(textio.Options))
-	s.likely, s.hasColumns = declared, true
-	for _, f := range s.files {
+	r.expected, r.hasColumns = declared, true
+	for _, f := range r.files {
 		if f.query != nil {
 			continue
 		}
 		for _, folder := range f.folders {
-			if k := declared.Find(folder.column); !folder.above || k >= 0 && declared.Fields[k].Untyped {
+			if k := declared.Find(folder.column); !folder.isInArgument || k >= 0 && declared.Fields[k].Untyped {
 				folders.AddValue(folder.column, folder.text)
 			}
 		}
-		if err := f.with(ctx, func(r *io.SectionReader) error { return f.format.infer(s, f, r, found) }); err != nil {
+		if err := f.with(ctx, func(data *io.SectionReader) error { return f.format.infer(r, f, data, found) }); err != nil {
 			return nil, err
 		}
 	}
 	found.merge(found.text.Fields())
 	for _, notice := range found.text.Notices() {
-		s.notice("%s", notice)
+		r.notice("%s", notice)
 	}
 	fields := found.fields
 	for _, path := range found.farYears {

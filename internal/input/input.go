@@ -38,11 +38,11 @@ type Query struct {
 }
 
 // location is where the path is on disk.
-func (s Input) location() string {
-	if s.Dir == "" {
-		return s.Path
+func (in Input) location() string {
+	if in.Dir == "" {
+		return in.Path
 	}
-	return filepath.Join(s.Dir, s.Path)
+	return filepath.Join(in.Dir, in.Path)
 }
 
 // Sink takes the rows of a table.
@@ -67,18 +67,18 @@ type Reader struct {
 	text    *textio.Options
 	files   []*file
 	starts  []int64 // by file that has been fed, how many rows came before it
-	// likely holds the columns by which a header is found. They stay the same from Columns to Feed, so that it does too.
-	likely     schema.Schema
+	// expected holds the columns by which a header is found. They stay the same from Columns to Feed, so that it does too.
+	expected   schema.Schema
 	hasColumns bool
 
-	telling     sync.Mutex // text is read on many goroutines
+	mutex       sync.Mutex // text is read on many goroutines
 	done, total int64
 	noticed     map[string]bool
 }
 
 // Close frees the copies of streams.
-func (s *Reader) Close() {
-	for _, f := range s.files {
+func (r *Reader) Close() {
+	for _, f := range r.files {
 		if f.spool != nil {
 			_ = f.spool.Close() // it has no name, and is not needed again
 		}
@@ -86,38 +86,38 @@ func (s *Reader) Close() {
 }
 
 // Feed sends all rows to the sink.
-func (s *Reader) Feed(ctx context.Context, target Destination, to Sink) error {
+func (r *Reader) Feed(ctx context.Context, dest Destination, to Sink) error {
 	sink := &countingSink{Sink: to}
-	if !s.hasColumns {
-		s.likely = target.ExpectedColumns()
+	if !r.hasColumns {
+		r.expected = dest.ExpectedColumns()
 	}
-	if len(s.starts) > 0 { // they have been fed before
-		s.starts, s.total = nil, s.total+s.done
+	if len(r.starts) > 0 { // they have been fed before
+		r.starts, r.total = nil, r.total+r.done
 	}
-	for _, f := range s.files {
-		s.starts = append(s.starts, sink.rows)
-		if err := s.feed(ctx, f, target, sink); err != nil {
+	for _, f := range r.files {
+		r.starts = append(r.starts, sink.rows)
+		if err := r.feed(ctx, f, dest, sink); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Reader) feed(ctx context.Context, f *file, target Destination, sink Sink) error {
+func (r *Reader) feed(ctx context.Context, f *file, dest Destination, sink Sink) error {
 	if f.query != nil {
-		return f.query.Run(ctx, target.batchLayout(), func(b *batch.Batch) error {
-			if err := target.refuseFirstValues(b); err != nil {
+		return f.query.Run(ctx, dest.batchLayout(), func(b *batch.Batch) error {
+			if err := dest.refuseFirstValues(b); err != nil {
 				return err
 			}
 			return sink.Add(b)
 		})
 	}
-	return f.with(ctx, func(r *io.SectionReader) error {
-		defaults, err := s.defaults(f, &target)
+	return f.with(ctx, func(data *io.SectionReader) error {
+		defaults, err := r.defaults(f, &dest)
 		if err != nil {
-			return target.explain(err)
+			return dest.explain(err)
 		}
-		return target.explain(f.format.feed(s, ctx, f, r, target, defaults, sink))
+		return dest.explain(f.format.feed(r, ctx, f, data, dest, defaults, sink))
 	})
 }
 
@@ -137,44 +137,44 @@ func (c *countingSink) AddGroup(partition [][]byte, rows, weight int64, encode f
 }
 
 // ErrorAt names the file and row of a fault, given the number of rows that were fed before it. column may be empty.
-func (s *Reader) ErrorAt(rowsBefore int64, column string, err error) error {
-	next, _ := slices.BinarySearch(s.starts, rowsBefore+1)
-	row := rowsBefore - s.starts[next-1] + 1
+func (r *Reader) ErrorAt(rowsBefore int64, column string, err error) error {
+	next, _ := slices.BinarySearch(r.starts, rowsBefore+1)
+	row := rowsBefore - r.starts[next-1] + 1
 	if column == "" {
-		return s.files[next-1].blame(fmt.Errorf("row %d: %w", row, err))
+		return r.files[next-1].wrapError(fmt.Errorf("row %d: %w", row, err))
 	}
-	return s.files[next-1].blame(&convert.RowError{Row: row, Column: column, Err: err})
+	return r.files[next-1].wrapError(&convert.RowError{Row: row, Column: column, Err: err})
 }
 
-// expect adds to the bytes that progress is measured against.
-func (s *Reader) expect(bytes int64) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	s.total += bytes
+// addToTotal adds to the bytes that progress is measured against.
+func (r *Reader) addToTotal(bytes int64) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.total += bytes
 }
 
-func (s *Reader) advance(bytes int64) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	if s.done += bytes; s.options.Progress != nil {
-		s.options.Progress(min(s.done, s.total), s.total)
+func (r *Reader) advance(bytes int64) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.done += bytes; r.options.Progress != nil {
+		r.options.Progress(min(r.done, r.total), r.total)
 	}
 }
 
-func (s *Reader) notice(format string, args ...any) {
+func (r *Reader) notice(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	s.noticeOnce(text, text)
+	r.noticeOnce(text, text)
 }
 
 // noticeAbout gives a notice that reads on from a file's name.
-func (s *Reader) noticeAbout(f *file, text string) { s.noticeOnce(text, f.printedName()+" "+text) }
+func (r *Reader) noticeAbout(f *file, text string) { r.noticeOnce(text, f.printedName()+" "+text) }
 
 // noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.
-func (s *Reader) noticeOnce(topic, text string) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	if s.options.Notice != nil && !s.noticed[topic] {
-		s.noticed[topic] = true
-		s.options.Notice(text)
+func (r *Reader) noticeOnce(topic, text string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.options.Notice != nil && !r.noticed[topic] {
+		r.noticed[topic] = true
+		r.options.Notice(text)
 	}
 }

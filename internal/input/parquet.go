@@ -18,35 +18,35 @@ import (
 const (
 	minWholeRows, minWholeBytes = 16 << 10, 1 << 20
 	maxWholeRows, maxWholeBytes = 2 << 20, 72 << 20
-	maxAdoptedChunkBytes        = 128 << 20 // decoded
+	maxCopiedChunkBytes         = 128 << 20 // decoded
 	maxEncodedBytes             = 40 << 20  // decoded, of all the chunks that are not adopted
 )
 
-func (s *Reader) feedParquet(_ context.Context, f *file, r *io.SectionReader, target Destination, defaults map[int][]byte, sink Sink) error {
-	parquet, err := parquetio.Open(r, r.Size())
+func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader, dest Destination, defaults map[int][]byte, sink Sink) error {
+	parquet, err := parquetio.Open(data, data.Size())
 	if err != nil {
 		return err
 	}
-	options := convert.Options{Defaults: defaults, Declared: target.Declared, Needed: target.Needed, LooseNumbers: s.text.Rules().HasLooseNumbers()}
-	options.AsksForTypes, options.IsAllNull = target.AsksForTypes, func(n *batch.Node) bool { return isAllNull(parquet, n) }
-	columns, err := newFrame(parquet, target.Layout.Schema)
+	options := convert.Options{Defaults: defaults, Declared: dest.Declared, Needed: dest.Needed, LooseNumbers: r.text.Rules().HasLooseNumbers()}
+	options.AsksForTypes, options.IsAllNull = dest.AsksForTypes, func(n *batch.Node) bool { return isAllNull(parquet, n) }
+	columns, err := newDataFrame(parquet, dest.Layout.Schema)
 	if err == nil {
-		options.Ignored, err = s.placeIndex(f, &columns, &target)
+		options.Ignored, err = r.placeIndex(f, &columns, &dest)
 	}
 	if err != nil {
 		return err
 	}
 	if name := parquet.Hints().ShadowedIndex; name != "" {
-		s.notice("left out the pandas index %q, as a column has its name; to keep it, rename the index before writing the file", name)
+		r.notice("left out the pandas index %q, as a column has its name; to keep it, rename the index before writing the file", name)
 	}
 	for _, e := range parquet.Hints().Extensions {
-		s.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
+		r.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
 	}
 	input := columns.Schema
 	for _, path := range parquet.Hints().Instants {
-		input.Fields = withZoneOf(target.Layout.Schema.Fields, input.Fields, path)
+		input.Fields = withZoneOf(dest.Layout.Schema.Fields, input.Fields, path)
 	}
-	next := rowGroup{input: batch.NewLayout(input), index: columns.ranged, target: target, scratchDir: s.options.ScratchDir}
+	next := rowGroup{input: batch.NewLayout(input), index: columns.ranged, dest: dest, scratchDir: r.options.ScratchDir}
 	if err := next.makePlans(options); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (s *Reader) feedParquet(_ context.Context, f *file, r *io.SectionReader, ta
 		if err := g.feed(f, sink); err != nil {
 			return err
 		}
-		s.advance(g.storedBytes())
+		r.advance(g.storedBytes())
 		next.rowsBefore += g.Rows()
 	}
 	return nil
@@ -67,7 +67,7 @@ type rowGroup struct {
 	*parquetio.RowGroup
 	input      *batch.Layout
 	index      *parquetio.RangeIndex // makes the last leaf of input, if set
-	target     Destination
+	dest       Destination
 	plan       convert.Plan // for a group that stays whole; nil if none may
 	batchPlan  convert.Plan
 	absent     []bool // by column of a batch
@@ -76,8 +76,8 @@ type rowGroup struct {
 }
 
 func (g *rowGroup) makePlans(options convert.Options) (err error) {
-	batches, stored := g.target.batchLayout(), len(g.target.Layout.Columns)
-	if g.batchPlan, err = g.target.planBatches(g.input, options); err != nil {
+	batches, stored := g.dest.batchLayout(), len(g.dest.Layout.Columns)
+	if g.batchPlan, err = g.dest.planBatches(g.input, options); err != nil {
 		return err
 	}
 	isComplete := true
@@ -87,19 +87,19 @@ func (g *rowGroup) makePlans(options convert.Options) (err error) {
 		isComplete = isComplete && g.absent[i] == (i >= stored)
 	}
 	switch {
-	case g.target.Loose == nil:
+	case g.dest.Loose == nil:
 		g.plan = g.batchPlan
-	case isComplete && !g.target.OnlyBatches:
-		g.plan, err = convert.NewPlan(g.input, g.target.Layout, options)
+	case isComplete && !g.dest.OnlyBatches:
+		g.plan, err = convert.NewPlan(g.input, g.dest.Layout, options)
 	}
 	return err
 }
 
 // planBatches fits a file's columns to the batches. It takes the picked field out of its struct, unless a column has its very name.
-func (t *Destination) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
-	batches, path := t.batchLayout(), t.Picked.Path
+func (d *Destination) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
+	batches, path := d.batchLayout(), d.Picked.Path
 	holder := -1
-	if path != nil && t.Layout.Schema.Find(path[0]) < 0 {
+	if path != nil && d.Layout.Schema.Find(path[0]) < 0 {
 		holder = input.Schema.Find(path[0])
 	}
 	if holder < 0 || input.Columns[holder].Field.Type.Kind != schema.Struct {
@@ -107,8 +107,8 @@ func (t *Destination) planBatches(input *batch.Layout, options convert.Options) 
 	}
 	options.Ignored = append(slices.Clip(options.Ignored), input.Columns[holder].Field.Name)
 	plan, err := convert.NewPlan(input, batches, options)
-	if err == nil && input.Schema.Find(batches.Columns[t.Picked.Column].Field.Name) < 0 {
-		err = plan.ExtractField(input, batches, t.Picked.Column, path)
+	if err == nil && input.Schema.Find(batches.Columns[d.Picked.Column].Field.Name) < 0 {
+		err = plan.ExtractField(input, batches, d.Picked.Column, path)
 	}
 	return plan, err
 }
@@ -142,7 +142,7 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 	return fromSink(sink.AddGroup(partition, g.Rows(), weight, func() ([]*parquetio.Chunk, error) {
 		defer g.Unload()
 		chunks, err := g.chunks()
-		return chunks, f.blame(err)
+		return chunks, f.wrapError(err)
 	}))
 }
 
@@ -205,7 +205,7 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 		}
 	}
 	// An adopted chunk may be one page. Encoding takes the column, its growth and the result.
-	return stored + largest + 2*expanded + 3*encoded, largest <= maxAdoptedChunkBytes && encoded <= maxEncodedBytes
+	return stored + largest + 2*expanded + 3*encoded, largest <= maxCopiedChunkBytes && encoded <= maxEncodedBytes
 }
 
 // pages calls visit with the group's rows for one leaf of the table, a page at a time.
@@ -232,8 +232,8 @@ var errSeveralPartitions = errors.New("the rows belong to several partitions")
 
 // partition returns the partition values that all the group's rows share.
 func (g *rowGroup) partition() ([][]byte, error) {
-	values := make([][]byte, len(g.target.PartitionBy))
-	for i, leaf := range g.target.PartitionBy {
+	values := make([][]byte, len(g.dest.PartitionBy))
+	for i, leaf := range g.dest.PartitionBy {
 		hasNull := false
 		err := g.pages(leaf, func(c *batch.Column) error {
 			hasNull = hasNull || c.Values() < len(c.Def)
@@ -270,14 +270,14 @@ func (g *rowGroup) chunks() (chunks []*parquetio.Chunk, err error) {
 
 func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
 	if rule := &g.plan[leaf]; rule.Verbatim() && !g.isIndex(rule.Source) {
-		if adopted, err := g.CopyChunk(rule.Source); adopted != nil || err != nil {
-			return adopted, err
+		if copied, err := g.CopyChunk(rule.Source); copied != nil || err != nil {
+			return copied, err
 		}
 	}
-	target := &g.target.Layout.Leaves[leaf]
-	column := target.NewColumn()
+	dest := &g.dest.Layout.Leaves[leaf]
+	column := dest.NewColumn()
 	err := g.pages(leaf, func(page *batch.Column) error {
-		if len(column.Data)+page.Bytes() > 2*maxAdoptedChunkBytes {
+		if len(column.Data)+page.Bytes() > 2*maxCopiedChunkBytes {
 			return errors.New("a row group expands to more than 256 MiB in one column; write the file with smaller row groups")
 		}
 		column.Append(page)
@@ -286,5 +286,5 @@ func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parquetio.Encode(target, &column)
+	return parquetio.Encode(dest, &column)
 }

@@ -14,30 +14,30 @@ import (
 )
 
 // parquetColumns returns the columns that a file asks of a table.
-func (s *Reader) inferParquet(from *file, r *io.SectionReader, into *inference) error {
-	parquet, err := parquetio.Open(r, r.Size())
+func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inference) error {
+	parquet, err := parquetio.Open(data, data.Size())
 	if err != nil {
 		return err
 	}
 	declared := into.declared
-	columns, err := newFrame(parquet, declared)
+	columns, err := newDataFrame(parquet, declared)
 	if err != nil {
 		return err
 	}
-	fields := markAllNull(parquet, batch.NewLayout(columns.Schema).Columns, declared.Fields, len(s.files) > 1)
+	fields := markAllNull(parquet, batch.NewLayout(columns.Schema).Columns, declared.Fields, len(r.files) > 1)
 	for _, name := range columns.unnamed {
 		switch known := declared.Find(name); {
-		case columns.onlyCounts() && (known < 0 || !declared.Fields[known].Type.Kind.IsInteger()):
+		case columns.isRowCounter() && (known < 0 || !declared.Fields[known].Type.Kind.IsInteger()):
 			fields = slices.DeleteFunc(fields, func(f schema.Field) bool { return f.Name == name })
 		case known < 0:
-			s.noticeAbout(from, textio.IndexKeptNotice(name))
+			r.noticeAbout(from, textio.IndexKeptNotice(name))
 		}
 	}
 	for i := range fields {
 		column := &fields[i]
 		replaceOddZones(&column.Type, func(zone string) {
 			if declared.Find(column.Name) < 0 {
-				s.notice("%q has the time zone %s, which some readers fail on, so it keeps its instants in UTC; "+
+				r.notice("%q has the time zone %s, which some readers fail on, so it keeps its instants in UTC; "+
 					"--schema can give it a zone like Asia/Kolkata", column.Name, zone)
 			}
 		})
@@ -111,11 +111,11 @@ func isAllNull(parquet *parquetio.File, n *batch.Node) bool {
 }
 
 // markAllNull returns a file's fields, with Untyped on those that are all null, so that they ask for no type.
-// It looks only at those whose types the writer may have made up, or could count against a known field's, or if hasRivals, another input's.
-func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Field, hasRivals bool) []schema.Field {
+// It looks only at those whose types the writer may have made up, or could count against a known field's, or if hasOtherFiles, another input's.
+func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Field, hasOtherFiles bool) []schema.Field {
 	fields, index := make([]schema.Field, len(nodes)), schema.Schema{Fields: known}.Index()
 	for i := range nodes {
-		f, matters, isOpen := nodes[i].Field, hasRivals, true
+		f, matters, isOpen := nodes[i].Field, hasOtherFiles, true
 		var members []schema.Field
 		if k := index.Find(f.Name); k >= 0 {
 			isOpen, members = known[k].Untyped, known[k].Type.Fields
@@ -127,7 +127,7 @@ func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Fie
 			f.Type.Kind = schema.Null
 		}
 		if f.Type.Kind.IsNested() {
-			f.Type.Fields = markAllNull(parquet, nodes[i].Children, members, hasRivals)
+			f.Type.Fields = markAllNull(parquet, nodes[i].Children, members, hasOtherFiles)
 		}
 		fields[i] = f
 	}
@@ -135,18 +135,18 @@ func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Fie
 }
 
 // IsParquet reports whether all the files are.
-func (s *Reader) IsParquet() bool {
-	return !slices.ContainsFunc(s.files, func(f *file) bool { return f.format.name != Parquet })
+func (r *Reader) IsParquet() bool {
+	return !slices.ContainsFunc(r.files, func(f *file) bool { return f.format.name != Parquet })
 }
 
 // IsPlainParquet reports whether another reader can be trusted with the files. They must be Parquet of one schema, since it
 // would cast the later ones to the first's, and have no value in Spark's old calendar, which it would show as it is stored.
-func (s *Reader) IsPlainParquet(ctx context.Context) bool {
+func (r *Reader) IsPlainParquet(ctx context.Context) bool {
 	var first string
-	isPlain := s.IsParquet()
-	for i := 0; i < len(s.files) && isPlain; i++ {
-		err := s.files[i].read(ctx, func(r *io.SectionReader) error {
-			parquet, err := parquetio.Open(r, r.Size())
+	isPlain := r.IsParquet()
+	for i := 0; i < len(r.files) && isPlain; i++ {
+		err := r.files[i].read(ctx, func(data *io.SectionReader) error {
+			parquet, err := parquetio.Open(data, data.Size())
 			if err != nil {
 				return err
 			}

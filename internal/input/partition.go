@@ -12,33 +12,33 @@ import (
 	"lakefs-mount/internal/column/scalar"
 )
 
-// folderValue is a col=value folder above a file.
-type folderValue struct {
+// partitionValue is a col=value folder above a file.
+type partitionValue struct {
 	column string
 	text   *string
-	// above marks a folder in the path that the user gave, which adds no column and need not be one.
-	above bool
+	// isInArgument marks a folder in the path that the user gave, which adds no column and need not be one.
+	isInArgument bool
 }
 
 // UseFolders makes every col=value folder in the files' paths a column, also those that the user typed, or else none.
-func (s *Reader) UseFolders(all bool) {
-	for _, f := range s.files {
+func (r *Reader) UseFolders(all bool) {
+	for _, f := range r.files {
 		if !all {
 			f.folders = nil
 		}
 		for i := range f.folders {
-			f.folders[i].above = false
+			f.folders[i].isInArgument = false
 		}
 	}
 }
 
 // withFolder adds the value in a folder's name, which is escaped as Hive, Spark and pyarrow do it.
-func withFolder(folders []folderValue, name string) []folderValue {
+func withFolder(folders []partitionValue, name string) []partitionValue {
 	column, text, isValue := strings.Cut(name, "=")
 	if !isValue {
 		return folders
 	}
-	value := folderValue{column: unescape(column)}
+	value := partitionValue{column: unescape(column)}
 	if text != "__HIVE_DEFAULT_PARTITION__" {
 		value.text = new(unescape(text))
 	}
@@ -46,12 +46,12 @@ func withFolder(folders []folderValue, name string) []folderValue {
 }
 
 // foldersAbove returns the values in a path as typed, so that dt=5/a.parquet does not load with a null dt.
-func foldersAbove(dir string) (folders []folderValue) {
+func foldersAbove(dir string) (folders []partitionValue) {
 	for name := range strings.SplitSeq(filepath.Clean(dir), "/") {
 		folders = withFolder(folders, name)
 	}
 	for i := range folders {
-		folders[i].above = true
+		folders[i].isInArgument = true
 	}
 	return folders
 }
@@ -64,28 +64,28 @@ func unescape(text string) string {
 }
 
 // defaults returns the values that the file's folders give, by column.
-func (s *Reader) defaults(f *file, target *Destination) (map[int][]byte, error) {
-	values, table := map[int][]byte{}, target.batchLayout()
+func (r *Reader) defaults(f *file, dest *Destination) (map[int][]byte, error) {
+	values, table := map[int][]byte{}, dest.batchLayout()
 	for _, folder := range f.folders {
 		column := table.Schema.Find(folder.column)
-		if column < 0 && folder.above {
-			s.notice("the folder of %q in the path is not a column; to make it one, create the table from the folder above it", folder.column)
+		if column < 0 && folder.isInArgument {
+			r.notice("the folder of %q in the path is not a column; to make it one, create the table from the folder above it", folder.column)
 			continue
 		}
 		if column < 0 {
-			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), target.Layout.Schema)
+			return nil, fmt.Errorf("its folder names a column: %w\n  table schema: %s", convert.UnknownColumn(folder.column), dest.Layout.Schema)
 		}
 		if values[column] = nil; folder.text == nil {
 			continue
 		}
-		if f := table.Schema.Fields[column]; f.Untyped && target.AsksForTypes {
+		if f := table.Schema.Fields[column]; f.Untyped && dest.AsksForTypes {
 			return nil, &convert.FirstValueError{Field: f, Type: f.Type}
 		}
 		t, text := &table.Schema.Fields[column].Type, []byte(*folder.text)
 		value, err := []byte{}, errors.New("a folder's name holds only one value")
 		// Hive and Spark jobs pad a month, day or hour to two digits, as in month=03.
 		if isPaddedPair := len(text) == 2 && text[0] == '0'; !isPaddedPair {
-			if err := s.text.Rules().CheckNumeral(t, text, text); err != nil {
+			if err := r.text.Rules().CheckNumeral(t, text, text); err != nil {
 				return nil, fmt.Errorf("its folder, column %q: %w", folder.column, err)
 			}
 		}

@@ -14,97 +14,97 @@ import (
 )
 
 // SetTextOptions gives the options, and forgets what was found under others.
-func (s *Reader) SetTextOptions(options *textio.Options) {
-	s.text = options
-	for _, f := range s.files {
-		f.survey, f.glance = nil, nil
+func (r *Reader) SetTextOptions(options *textio.Options) {
+	r.text = options
+	for _, f := range r.files {
+		f.profile, f.sample = nil, nil
 	}
 }
 
-func (s *Reader) openText(f *file, r *io.SectionReader) (*textio.File, error) {
+func (r *Reader) openText(f *file, data *io.SectionReader) (*textio.File, error) {
 	return textio.Open(textio.Input{
-		Name: f.printedName(), Bytes: r, Format: textio.Format(f.format.name), Options: s.text, Known: s.likely, ScratchDir: s.options.ScratchDir,
-		NonData: s.options.NonData, Progress: s.advance, Notice: func(text string) { s.noticeAbout(f, text) },
+		Name: f.printedName(), Bytes: data, Format: textio.Format(f.format.name), Options: r.text, Known: r.expected, ScratchDir: r.options.ScratchDir,
+		NonData: r.options.NonData, Progress: r.advance, Notice: func(text string) { r.noticeAbout(f, text) },
 	})
 }
 
 // surveyText adds a file's columns to an inference.
-func (s *Reader) inferText(f *file, r *io.SectionReader, into *inference) error {
+func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) error {
 	// A small file costs less to survey again than many of them cost to remember.
 	const keptFromBytes = 256 << 10
-	if f.survey != nil {
-		return into.text.Add(f.survey)
+	if f.profile != nil {
+		return into.text.Add(f.profile)
 	}
-	text, err := s.openText(f, r)
+	text, err := r.openText(f, data)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
 	if into.maySample {
-		if f.glance = text.Glance(s.likely); f.glance != nil {
-			return into.text.Add(f.glance)
+		if f.sample = text.InferFromSample(r.expected); f.sample != nil {
+			return into.text.Add(f.sample)
 		}
 	}
-	s.expect(f.size)
-	survey, err := text.Survey(s.likely)
+	r.addToTotal(f.size)
+	profile, err := text.Infer(r.expected)
 	if err != nil {
 		return err
 	}
 	if f.size >= keptFromBytes {
-		f.survey = survey
+		f.profile = profile
 	}
-	return into.text.Add(survey)
+	return into.text.Add(profile)
 }
 
-var errInferredTooSoon = errors.New("its later rows need other types than its first")
+var errSampleWasWrong = errors.New("its later rows need other types than its first")
 
-// confirm surveys all of a file whose types came from a glance.
-func (s *Reader) confirm(ctx context.Context, f *file) (*textio.Survey, error) {
-	glanced, whole := textio.NewInference(s.likely, s.text), textio.NewInference(s.likely, s.text)
-	err := cmp.Or(glanced.Add(f.glance), f.read(ctx, func(r *io.SectionReader) error { return s.inferText(f, r, &inference{text: whole}) }))
+// verifySample surveys all of a file whose types came from a glance.
+func (r *Reader) verifySample(ctx context.Context, f *file) (*textio.Profile, error) {
+	sampled, whole := textio.NewInference(r.expected, r.text), textio.NewInference(r.expected, r.text)
+	err := cmp.Or(sampled.Add(f.sample), f.read(ctx, func(data *io.SectionReader) error { return r.inferText(f, data, &inference{text: whole}) }))
 	isSame := func(a, b schema.Field) bool { return a.String() == b.String() }
-	if err == nil && !slices.EqualFunc(glanced.Fields(), whole.Fields(), isSame) {
-		err = errInferredTooSoon
+	if err == nil && !slices.EqualFunc(sampled.Fields(), whole.Fields(), isSame) {
+		err = errSampleWasWrong
 	}
-	return f.survey, err
+	return f.profile, err
 }
 
 // SampleWasWrong reports, after any failure, whether Infer would now give another schema, with which the write may succeed.
-func (s *Reader) SampleWasWrong(ctx context.Context) bool {
-	if len(s.files) != 1 || s.files[0].glance == nil {
+func (r *Reader) SampleWasWrong(ctx context.Context) bool {
+	if len(r.files) != 1 || r.files[0].sample == nil {
 		return false
 	}
-	_, err := s.confirm(ctx, s.files[0])
-	s.files[0].glance = nil
-	return errors.Is(err, errInferredTooSoon)
+	_, err := r.verifySample(ctx, r.files[0])
+	r.files[0].sample = nil
+	return errors.Is(err, errSampleWasWrong)
 }
 
-func (s *Reader) feedText(ctx context.Context, f *file, r *io.SectionReader, target Destination, defaults map[int][]byte, sink Sink) error {
-	text, err := s.openText(f, r)
+func (r *Reader) feedText(ctx context.Context, f *file, data *io.SectionReader, dest Destination, defaults map[int][]byte, sink Sink) error {
+	text, err := r.openText(f, data)
 	if err != nil {
 		return err
 	}
 	defer text.Close()
-	table := textio.Destination{Layout: target.batchLayout(), Defaults: defaults, Survey: f.survey, Needed: target.Needed, IndexUse: target.indexUse, Unused: target.Unused}
-	if f.glance != nil && f.survey == nil {
-		table.Confirm = func() (*textio.Survey, error) { return s.confirm(ctx, f) }
+	table := textio.Destination{Layout: dest.batchLayout(), Defaults: defaults, Profile: f.profile, Needed: dest.Needed, IndexUse: dest.indexUse, Unused: dest.Unused}
+	if f.sample != nil && f.profile == nil {
+		table.VerifySample = func() (*textio.Profile, error) { return r.verifySample(ctx, f) }
 	}
 	err = text.Read(table, func(b *batch.Batch) error {
-		if err := target.refuseFirstValues(b); err != nil {
+		if err := dest.refuseFirstValues(b); err != nil {
 			return err
 		}
 		return fromSink(sink.Add(b))
 	})
-	misfit, isMisfit := errors.AsType[*textio.ColumnsError](err)
-	if !isMisfit {
+	columnsErr, isColumnsErr := errors.AsType[*textio.ColumnsError](err)
+	if !isColumnsErr {
 		return err
 	}
-	return s.mismatch(text, misfit, target)
+	return r.mismatch(text, columnsErr, dest)
 }
 
 // mismatch describes columns that do not fit. Text has no schema of its own to show, so it infers one from the rows up to a little past the fault.
-func (s *Reader) mismatch(text *textio.File, misfit *textio.ColumnsError, target Destination) error {
-	found := textio.NewInference(schema.Schema{}, s.text)
-	_ = found.Add(text.Sample(misfit.Row)) // what it has seen will do
-	return convert.Mismatch(misfit, target.Layout.Schema, schema.Schema{Fields: convert.Finalize(found.Fields())})
+func (r *Reader) mismatch(text *textio.File, columnsErr *textio.ColumnsError, dest Destination) error {
+	found := textio.NewInference(schema.Schema{}, r.text)
+	_ = found.Add(text.InferFromRows(columnsErr.Row)) // what it has seen will do
+	return convert.Mismatch(columnsErr, dest.Layout.Schema, schema.Schema{Fields: convert.Finalize(found.Fields())})
 }

@@ -14,40 +14,40 @@ import (
 // Validator checks a text file while it is being written, as textio.Arrival does. It ends with Close.
 type Validator struct {
 	*textio.Validator
-	set     *Reader
-	target  Destination
+	reader  *Reader
+	dest    Destination
 	checked int64
 }
 
 // IsText reports whether the set is one file of CSV or JSON.
-func (s *Reader) IsText() bool { return len(s.files) == 1 && s.files[0].format.isText }
+func (r *Reader) IsText() bool { return len(r.files) == 1 && r.files[0].format.isText }
 
 // NewValidator starts to check a set of which IsText holds. Blame serves for the errors of a RowCheck.
-func (s *Reader) NewValidator(target Destination, newCheck func() textio.RowCheck) *Validator {
-	s.likely, s.starts = target.ExpectedColumns(), []int64{0}
-	text := textio.Input{Format: textio.Format(s.files[0].format.name), Options: s.text, Known: s.likely}
-	return &Validator{set: s, target: target, Validator: textio.NewValidator(text, textio.Destination{Layout: untypedAsText(target.batchLayout()), IndexUse: target.indexUse}, func() textio.RowCheck {
+func (r *Reader) NewValidator(dest Destination, newCheck func() textio.RowCheck) *Validator {
+	r.expected, r.starts = dest.ExpectedColumns(), []int64{0}
+	text := textio.Input{Format: textio.Format(r.files[0].format.name), Options: r.text, Known: r.expected}
+	return &Validator{reader: r, dest: dest, Validator: textio.NewValidator(text, textio.Destination{Layout: untypedAsText(dest.batchLayout()), IndexUse: dest.indexUse}, func() textio.RowCheck {
 		check := newCheck()
-		return func(b *batch.Batch, guessed []bool) error { return fromSink(check(b, guessed)) }
+		return func(b *batch.Batch, provisional []bool) error { return fromSink(check(b, provisional)) }
 	})}
 }
 
 // Check reads on to the given size of the file.
-func (a *Validator) Check(ctx context.Context, size int64) error {
-	f := a.set.files[0]
+func (v *Validator) Check(ctx context.Context, size int64) error {
+	f := v.reader.files[0]
 	return f.with(ctx, func(r *io.SectionReader) error {
-		err := a.Feed(io.NewSectionReader(r, a.checked, size-a.checked))
-		a.checked = size
-		misfit, isMisfit := errors.AsType[*textio.ColumnsError](err)
-		if !isMisfit {
+		err := v.Feed(io.NewSectionReader(r, v.checked, size-v.checked))
+		v.checked = size
+		columnsErr, isColumnsErr := errors.AsType[*textio.ColumnsError](err)
+		if !isColumnsErr {
 			return err
 		}
-		sample, openErr := a.set.openText(f, r)
+		sample, openErr := v.reader.openText(f, r)
 		if openErr != nil { // as its end is missing
-			return misfit
+			return columnsErr
 		}
 		defer sample.Close()
-		return a.target.explain(a.set.mismatch(sample, misfit, a.target))
+		return v.dest.explain(v.reader.mismatch(sample, columnsErr, v.dest))
 	})
 }
 

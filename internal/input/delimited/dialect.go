@@ -13,15 +13,15 @@ import (
 
 // Quoting is how a value is wrapped so that it can hold a delimiter.
 type Quoting struct {
-	mark      byte // 0 if values are never quoted
+	quote     byte // 0 if values are never quoted
 	backslash bool // a backslash escapes the mark, which is not doubled
 }
 
 // The ways to quote.
 var (
-	standard    = Quoting{mark: '"'}
-	backslashed = Quoting{mark: '"', backslash: true}
-	single      = Quoting{mark: '\''}
+	standard    = Quoting{quote: '"'}
+	backslashed = Quoting{quote: '"', backslash: true}
+	single      = Quoting{quote: '\''}
 	unquoted    = Quoting{}
 	escaped     = Quoting{backslash: true} // as PostgreSQL and MySQL write tab-separated text
 )
@@ -96,8 +96,8 @@ func endOfLastLine(text []byte, from, to int) int {
 
 // nextOpening returns the next quote that starts a cell, or the text's length.
 func (d *Dialect) nextOpening(text []byte, at int) int {
-	for ; d.mark != 0; at++ {
-		found := bytes.IndexByte(text[at:], d.mark)
+	for ; d.quote != 0; at++ {
+		found := bytes.IndexByte(text[at:], d.quote)
 		if found < 0 {
 			break
 		}
@@ -122,12 +122,12 @@ func (d *Dialect) closing(text []byte, at int) (_ int, hasEscapes bool) {
 		if d.backslash {
 			found = bytes.IndexAny(text[at:], `"\`)
 		} else {
-			found = bytes.IndexByte(text[at:], d.mark)
+			found = bytes.IndexByte(text[at:], d.quote)
 		}
 		if found < 0 {
 			break
 		}
-		if at += found; text[at] == d.mark && (d.backslash || at+1 == len(text) || text[at+1] != d.mark) {
+		if at += found; text[at] == d.quote && (d.backslash || at+1 == len(text) || text[at+1] != d.quote) {
 			return at, hasEscapes
 		}
 	}
@@ -141,12 +141,12 @@ func (d *Dialect) unescape(dst, value []byte) []byte {
 	for i := 0; i < len(value); i++ {
 		c := value[i]
 		switch {
-		case c == d.mark && d.mark != 0:
+		case c == d.quote && d.quote != 0:
 			i++
 		case c != '\\' || !d.backslash || i+1 == len(value):
-		case value[i+1] == d.mark || value[i+1] == '\\':
+		case value[i+1] == d.quote || value[i+1] == '\\':
 			c, i = value[i+1], i+1
-		case d.isSheet || d.mark == 0:
+		case d.isSheet || d.quote == 0:
 			if letter := strings.IndexByte(escapeLetters, value[i+1]); letter >= 0 {
 				c, i = "\b\t\n\v\f\r\x00"[letter], i+1
 			}

@@ -37,7 +37,7 @@ type Header struct {
 	skip      Skip
 	lastNamed int64 // the highest line in skip
 	rules     *spelling.Rules
-	columns   []column
+	columns   []columnSummary
 	firstRow  *NonDataRecord // nil if the record under the header is like any other
 
 	hasRowNames, startsWithIndex bool
@@ -51,26 +51,26 @@ type Header struct {
 var ErrHeaderLooksLikeRow = errors.New("looks like a row")
 
 // header describes the chosen reading.
-func (s *sniffer) header(r *reading) (*Header, error) {
-	h := &Header{Dialect: r.Dialect, Matches: r.matches, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
-	if len(r.records) == 0 {
-		if r.fault == nil && !s.isWhole {
+func (s *sniffer) header(t *trial) (*Header, error) {
+	h := &Header{Dialect: t.Dialect, Matches: t.matches, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
+	if len(t.records) == 0 {
+		if t.splitErr == nil && !s.isWhole {
 			return nil, fmt.Errorf("no header ends in its first %d MiB, which is the limit; close the quote, or shorten the line", len(s.text)>>20)
 		}
-		return h, r.fault
+		return h, t.splitErr
 	}
-	top := r.records[r.header]
-	h.QuotesAll, h.FirstRows, h.End = s.quotesAll(r), len(r.records)-r.header-1, top.end
-	if h.TitleLines = r.header; r.header > 0 {
-		h.Title = string(r.records[0].first().Text)
+	top := t.records[t.header]
+	h.QuotesAll, h.FirstRows, h.End = s.quotesAll(t), len(t.records)-t.header-1, top.end
+	if h.TitleLines = t.header; t.header > 0 {
+		h.Title = string(t.records[0].first().Text)
 	}
-	rows := r.records[r.header+1:]
+	rows := t.records[t.header+1:]
 	if s.HeaderLine == NoHeader {
-		h.Names, h.End, h.FirstRows, rows = s.namesFor(r), s.from, len(r.records), r.records
+		h.Names, h.End, h.FirstRows, rows = s.namesFor(t), s.from, len(t.records), t.records
 		h.width, h.quotesNames = len(h.Names), h.QuotesAll
 	} else {
 		h.Names, h.cells, h.width, h.quotesNames = s.namesIn(top), top.cells[:top.extent], top.extent, s.quotesNames(top)
-		s.nameAll(h, r)
+		s.nameAll(h, t)
 	}
 	h.NextLine = 1 + CountLines(s.text[:h.End])
 
@@ -83,18 +83,18 @@ func (s *sniffer) header(r *reading) (*Header, error) {
 	if err := named.Validate(); err != nil {
 		return nil, fmt.Errorf("header: %w", err)
 	}
-	if s.HeaderLine == 0 && r.matches == 0 && s.isData(r) {
+	if s.HeaderLine == 0 && t.matches == 0 && s.headerLooksLikeRow(t) {
 		return nil, fmt.Errorf("line %d %w, as %.40q has numbers or dates where the lines below do; "+
 			"give --header %[1]d if those are the names of its columns, or --header none if it has no header",
-			1+CountLines(s.text[:top.start]), ErrHeaderLooksLikeRow, excerpt(top.cells, r.Delimiter))
+			1+CountLines(s.text[:top.start]), ErrHeaderLooksLikeRow, excerpt(top.cells, t.Delimiter))
 	}
-	h.hasRowNames, h.startsWithIndex = r.hasRowNames, len(h.Unnamed) > 0 && h.Unnamed[0].IsIndex && h.Unnamed[0].Cell == 0
-	if s.HeaderLine == 0 && r.matches < 2 && isSentence(top.cells) {
+	h.hasRowNames, h.startsWithIndex = t.hasRowNames, len(h.Unnamed) > 0 && h.Unnamed[0].IsIndex && h.Unnamed[0].Cell == 0
+	if s.HeaderLine == 0 && t.matches < 2 && isSentence(top.cells) {
 		h.titleLine = 1 + CountLines(s.text[:top.start])
 	}
 	h.isLarge, h.fillsFirst = !s.IsSheet && !s.isWhole, len(rows) > 0 && rows[0].has(0)
 	s.describeColumns(h, rows)
-	s.judgeFirstRow(h, rows)
+	s.classifyFirstRow(h, rows)
 	return h, nil
 }
 
@@ -103,21 +103,21 @@ func (s *sniffer) namesIn(top *record) []string {
 	names := make([]string, top.extent)
 	for i := range names {
 		c := top.cells[i]
-		if names[i] = string(s.Rules.Unescape(c.Text, c.Origin)); s.known.Find(names[i]) < 0 {
-			names[i] = string(s.Rules.Unescape(spelling.Trim(c.Text), c.Origin))
+		if names[i] = string(s.Rules.Unescape(c.Text, c.Syntax)); s.known.Find(names[i]) < 0 {
+			names[i] = string(s.Rules.Unescape(spelling.Trim(c.Text), c.Syntax))
 		}
 	}
 	return names
 }
 
 // namesFor names the columns of a file with no header: the known ones in order, then by number.
-func (s *sniffer) namesFor(r *reading) []string {
+func (s *sniffer) namesFor(t *trial) []string {
 	width := 0
-	for _, rec := range r.records {
+	for _, rec := range t.records {
 		width = max(width, rec.extent)
 	}
 	if !s.IsSheet {
-		width = len(r.records[0].cells)
+		width = len(t.records[0].cells)
 	}
 	names := make([]string, width)
 	for i := range names {
@@ -131,18 +131,18 @@ func (s *sniffer) namesFor(r *reading) []string {
 var plainName = base.LazyRegexp(`^[\pL\pN_]+( [\pL\pN_]+)*$`)
 
 // quotesAll reports a file that quotes even a plain name in its header, and every value.
-func (s *sniffer) quotesAll(r *reading) bool {
-	for _, rec := range r.records[r.header:] {
-		if slices.ContainsFunc(rec.cells[:min(r.width, len(rec.cells))], func(c Cell) bool { return c.Origin != spelling.Quoted }) {
+func (s *sniffer) quotesAll(t *trial) bool {
+	for _, rec := range t.records[t.header:] {
+		if slices.ContainsFunc(rec.cells[:min(t.width, len(rec.cells))], func(c Cell) bool { return c.Syntax != spelling.Quoted }) {
 			return false
 		}
 	}
-	return s.quotesNames(r.records[r.header])
+	return s.quotesNames(t.records[t.header])
 }
 
 // quotesNames reports a header with all its names in quotes, although one needs none.
 func (s *sniffer) quotesNames(top *record) bool {
-	if slices.ContainsFunc(top.cells, func(c Cell) bool { return hasValue(c) && c.Origin != spelling.Quoted }) {
+	if slices.ContainsFunc(top.cells, func(c Cell) bool { return hasValue(c) && c.Syntax != spelling.Quoted }) {
 		return false
 	}
 	return slices.ContainsFunc(s.namesIn(top), func(name string) bool {

@@ -16,23 +16,23 @@ import (
 type label uint8
 
 const (
-	noLabel    label = iota
-	weakTotal        // Total Wine, East Total, All: as a rule a real name
-	plainTotal       // Total, which is also a company and a category
-	sureTotal        // Grand Total, Subtotal, Total:
-	remark           // Source: a survey
+	noLabel      label = iota
+	weakTotal          // Total Wine, East Total, All: as a rule a real name
+	plainTotal         // Total, which is also a company and a category
+	certainTotal       // Grand Total, Subtotal, Total:
+	noteLabel          // Source: a survey
 )
 
 var (
-	sureTotals = strings.Split("grand total|grand totals|subtotal|subtotals|sub-total|sub total|overall total|gesamtsumme|gesamtergebnis|zwischensumme|"+
+	certainTotals = strings.Split("grand total|grand totals|subtotal|subtotals|sub-total|sub total|overall total|gesamtsumme|gesamtergebnis|zwischensumme|"+
 		"teilergebnis|endsumme|total général|total general|sous-total|sous total|total geral|suma total|totale complessivo|totale generale|subtotale|"+
 		"eindtotaal|subtotaal|totalsumma|delsumma|suma końcowa|genel toplam|ara toplam|общий итог|总计|總計|総計|小计|小計|총합계|소계", "|")
 	plainTotals = strings.Split("total|totals|sum|summe|gesamt|insgesamt|ergebnis|totaux|somme|totales|totais|totale|totali|totaal|"+
 		"totalt|i alt|yhteensä|razem|ogółem|celkem|összesen|toplam|итого|итог|всего|разом|σύνολο|合计|合計|합계|총계|المجموع|jumlah", "|")
-	weakTotals  = []string{"all", "overall", "average", "mean", "suma", "soma", "somma", "summa"}
-	remarkWords = strings.Split("source|sources|data source|note|notes|footnote|footnotes|quelle|quellen|hinweis|anmerkung|anmerkungen|stand|remarque|"+
+	weakTotals = []string{"all", "overall", "average", "mean", "suma", "soma", "somma", "summa"}
+	noteWords  = strings.Split("source|sources|data source|note|notes|footnote|footnotes|quelle|quellen|hinweis|anmerkung|anmerkungen|stand|remarque|"+
 		"fuente|fuentes|nota|notas|fonte|bron|källa|kilde|źródło|источник|примечание|注|来源|资料来源|出典|資料", "|")
-	remarkStart = base.LazyRegexp(`^(\*+ ?\pL|# |©|copyright |(generated|exported|printed|downloaded|last updated)(:| on | at | by )|\(\d+ rows?( affected)?\)$)`)
+	noteStart = base.LazyRegexp(`^(\*+ ?\pL|# |©|copyright |(generated|exported|printed|downloaded|last updated)(:| on | at | by )|\(\d+ rows?( affected)?\)$)`)
 )
 
 // labelFilter rules out most texts with no string comparison. For each word that a label may start or end with,
@@ -42,7 +42,7 @@ type labelFilter struct{ words, edges [1 << 16]bool }
 // loadLabelFilter builds the filter on first use, since that takes 0.2 ms and most commands read no CSV.
 var loadLabelFilter = sync.OnceValue(func() *labelFilter {
 	f, starts := new(labelFilter), []string{"copyright", "generated", "exported", "printed", "downloaded", "last"}
-	for _, phrase := range slices.Concat(sureTotals, plainTotals, weakTotals, remarkWords, starts) {
+	for _, phrase := range slices.Concat(certainTotals, plainTotals, weakTotals, noteWords, starts) {
 		_, size := utf8.DecodeRuneInString(phrase)
 		for _, form := range []string{phrase, strings.ToUpper(phrase), strings.ToUpper(phrase[:size]) + phrase[size:]} {
 			text := []byte(form)
@@ -102,14 +102,16 @@ func labelOf(text []byte) label {
 	if before, _, found := strings.Cut(bare, " ("); found && strings.HasSuffix(bare, ")") { // as in Total (EUR)
 		bare = before
 	}
-	isPart := func(word string) bool { return slices.Contains(plainTotals, word) || slices.Contains(sureTotals, word) }
+	isPart := func(word string) bool {
+		return slices.Contains(plainTotals, word) || slices.Contains(certainTotals, word)
+	}
 	switch parts := strings.FieldsFunc(bare, func(r rune) bool { return unicode.IsSpace(r) || r == ':' }); {
-	case slices.Contains(sureTotals, bare), isPart(bare) && hasColon:
-		return sureTotal
+	case slices.Contains(certainTotals, bare), isPart(bare) && hasColon:
+		return certainTotal
 	case isPart(bare):
 		return plainTotal
-	case hasColon && slices.Contains(remarkWords, strings.TrimSpace(head)), remarkStart().MatchString(lower):
-		return remark
+	case hasColon && slices.Contains(noteWords, strings.TrimSpace(head)), noteStart().MatchString(lower):
+		return noteLabel
 	case slices.Contains(weakTotals, bare), len(parts) > 1 && (isPart(parts[0]) || isPart(parts[len(parts)-1])):
 		return weakTotal
 	}

@@ -22,12 +22,12 @@ type Unnamed struct {
 type Repeat struct{ Written, Name string }
 
 // nameAll gives a name of its own to each column whose name is missing or repeated. The names that the file has go first.
-func (s *sniffer) nameAll(h *Header, r *reading) {
+func (s *sniffer) nameAll(h *Header, t *trial) {
 	const mostSpare = 256 // a spreadsheet may save thousands of empty columns
-	top, taken := r.records[r.header], map[string]bool{}
+	top, taken := t.records[t.header], map[string]bool{}
 	width := min(len(top.cells), top.extent+mostSpare)
 	if s.IsSheet {
-		width = max(width, widest(r.records[r.header:]))
+		width = max(width, widest(t.records[t.header:]))
 	}
 	h.Names = append(h.Names, make([]string, width-len(h.Names))...)
 	isFirst := make([]bool, width)
@@ -35,24 +35,24 @@ func (s *sniffer) nameAll(h *Header, r *reading) {
 		isFirst[i] = name != "" && !taken[schema.Fold(name)]
 		taken[schema.Fold(name)] = true
 	}
-	claim := func(wanted string) string {
+	reserve := func(wanted string) string {
 		name := spelling.FreeName(wanted, func(name string) bool { return taken[schema.Fold(name)] })
 		taken[schema.Fold(name)] = true
 		return name
 	}
-	indexes, others := r.unnamedWithValues(r.header)
+	indexes, others := t.unnamedWithValues(t.header)
 	// A line that names few of its columns is likelier a title than a header.
 	isHeader := top.filled > 1 && len(others) <= top.filled || s.HeaderLine > 0
 	for i, name := range h.Names {
 		switch {
 		case isFirst[i]:
 		case name != "":
-			h.Names[i] = claim(name)
+			h.Names[i] = reserve(name)
 			h.Repeats = append(h.Repeats, Repeat{name, h.Names[i]})
 		case slices.Contains(indexes, i):
-			h.Names[i], h.Unnamed = claim(spelling.IndexName), append(h.Unnamed, Unnamed{i, true, len(indexes) == 1})
+			h.Names[i], h.Unnamed = reserve(spelling.IndexName), append(h.Unnamed, Unnamed{i, true, len(indexes) == 1})
 		case isHeader && len(taken) < schema.MaxColumns:
-			h.Names[i], h.Unnamed = claim(numberedName(i)), append(h.Unnamed, Unnamed{Cell: i})
+			h.Names[i], h.Unnamed = reserve(numberedName(i)), append(h.Unnamed, Unnamed{Cell: i})
 		default:
 			h.nameless = append(h.nameless, i)
 		}
@@ -70,8 +70,8 @@ func widest(records []*record) (width int) {
 }
 
 // unnamedWithValues returns the columns that have values but no name under a header: those before its first name, and the rest.
-func (r *reading) unnamedWithValues(header int) (leading, others []int) {
-	top, rows := r.records[header], r.records[header+1:]
+func (t *trial) unnamedWithValues(header int) (leading, others []int) {
+	top, rows := t.records[header], t.records[header+1:]
 	firstName := slices.IndexFunc(top.cells, hasValue)
 	for i := range widest(rows) {
 		switch {
@@ -90,16 +90,16 @@ var rowLabelName = base.LazyRegexp(`(?i)^(#|no|nr|index|.*(name|[ _]id|key|code|
 // namesRows reports a name that a column of row labels is likely to have.
 func namesRows(c Cell) bool { return rowLabelName().Match(spelling.Trim(c.Text)) }
 
-func isBare(c Cell) bool { return c.Origin != spelling.Quoted }
+func isUnquoted(c Cell) bool { return c.Syntax != spelling.Quoted }
 
 // rowNames tells whether each row starts with a name that the header has no cell for, as R's write.table does it.
 // A delimiter too many in each row looks the same, so it takes R's quotes or other signs. may is true if more rows could supply those.
-func (s *sniffer) rowNames(r *reading, header int) (has, may bool) {
-	top, rows := r.records[header], r.records[header+1:]
-	if r.isSheet || s.HeaderLine == NoHeader || top.filled < len(top.cells) || len(rows) == 0 || rows[0].followsGap {
+func (s *sniffer) rowNames(t *trial, header int) (has, may bool) {
+	top, rows := t.records[header], t.records[header+1:]
+	if t.isSheet || s.HeaderLine == NoHeader || top.filled < len(top.cells) || len(rows) == 0 || rows[0].followsGap {
 		return false, false
 	}
-	isQuoted, isFull := !slices.ContainsFunc(top.cells, isBare), false
+	isQuoted, isFull := !slices.ContainsFunc(top.cells, isUnquoted), false
 	seen, areLabels := map[string]bool{}, true
 	var numbers spelling.IndexStats
 	for _, rec := range rows {
@@ -109,27 +109,27 @@ func (s *sniffer) rowNames(r *reading, header int) (has, may bool) {
 		}
 		numbers.AddText(name.Text)
 		seen[string(name.Text)], areLabels = true, areLabels && s.family(name) == scalar.Text
-		isQuoted, isFull = isQuoted && !isBare(name), isFull || rec.extent == len(rec.cells)
+		isQuoted, isFull = isQuoted && !isUnquoted(name), isFull || rec.extent == len(rec.cells)
 	}
 	// A file that quotes every value shows nothing by its quotes.
-	isQuoted = isQuoted && (numbers.IsCounter() || slices.ContainsFunc(rows, func(rec *record) bool { return slices.ContainsFunc(rec.cells, isBare) }))
+	isQuoted = isQuoted && (numbers.IsCounter() || slices.ContainsFunc(rows, func(rec *record) bool { return slices.ContainsFunc(rec.cells, isUnquoted) }))
 	if !isQuoted && (len(top.cells) == 1 || namesRows(top.cells[0]) || !areLabels && !numbers.IsCounter()) {
 		return false, false
 	}
-	if !isFull || s.hasTypedColumn(r, header+1) { // the rows end in a delimiter, or the first is the header under a title
+	if !isFull || s.hasTypedColumn(t, header+1) { // the rows end in a delimiter, or the first is the header under a title
 		return false, true
 	}
 	isTyped := false
 	for column := 1; column <= len(top.cells); column++ {
-		isTyped = isTyped || s.familyBelow(r, header, column) != scalar.Text
+		isTyped = isTyped || s.familyBelow(t, header, column) != scalar.Text
 	}
-	return isQuoted || len(rows) > 1 && isTyped && !mayHoldDelimiter(r, rows), true
+	return isQuoted || len(rows) > 1 && isTyped && !mayHoldDelimiter(t, rows), true
 }
 
 // mayHoldDelimiter reports rows that all have a comma as in Smith, John or 2,50.
-func mayHoldDelimiter(r *reading, rows []*record) bool {
+func mayHoldDelimiter(t *trial, rows []*record) bool {
 	for column := 1; column < len(rows[0].cells); column++ {
-		isPhrase, isNumber := true, r.Delimiter == ','
+		isPhrase, isNumber := true, t.Delimiter == ','
 		digits := len(rows[0].cells[column].Text)
 		for _, rec := range rows {
 			before, c := rec.cells[column-1], rec.cells[column]
@@ -144,14 +144,14 @@ func mayHoldDelimiter(r *reading, rows []*record) bool {
 }
 
 // addRowNames gives a header that is one field short an empty first cell. It reports whether it did.
-func (s *sniffer) addRowNames(r *reading) bool {
+func (s *sniffer) addRowNames(t *trial) bool {
 	header := 0
-	for s.HeaderLine == 0 && header < len(r.records)-1 && r.records[header].isComment() {
+	for s.HeaderLine == 0 && header < len(t.records)-1 && t.records[header].isComment() {
 		header++
 	}
-	if r.hasRowNames, r.mayHaveRowNames = s.rowNames(r, header); r.hasRowNames {
-		top := r.records[header]
-		r.header, top.cells, top.extent = header, slices.Insert(top.cells, 0, Cell{}), top.extent+1
+	if t.hasRowNames, t.mayHaveRowNames = s.rowNames(t, header); t.hasRowNames {
+		top := t.records[header]
+		t.header, top.cells, top.extent = header, slices.Insert(top.cells, 0, Cell{}), top.extent+1
 	}
-	return r.hasRowNames
+	return t.hasRowNames
 }

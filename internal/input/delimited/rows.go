@@ -22,22 +22,22 @@ type Rows struct {
 	// Where the latest record that is not blank starts, and the one above that, or -1.
 	latest, above int
 
-	// Verdict is asked at a record that may be no row, and only then. If it is nil, such a record is passed over,
+	// Classify is asked at a record that may be no row, and only then. If it is nil, such a record is passed over,
 	// unless it is merely short: that one is either a row or a fault.
-	Verdict func() (*Verdict, error)
+	Classify func() (*Classification, error)
 	// KeepsEmpty makes a record of empty cells a row.
 	KeepsEmpty bool
 	// Dropped counts the records that were passed over although they might be rows of nulls.
 	Dropped int64
-	// LastInDoubt is set while the latest row needs the Verdict if it is the file's last. That may refuse it, but will not leave it out.
-	LastInDoubt bool
+	// LastIsAmbiguous is set while the latest row needs the Verdict if it is the file's last. That may refuse it, but will not leave it out.
+	LastIsAmbiguous bool
 }
 
 // Rows starts on a text of whole records, whose first line has some number.
 func (h *Header) Rows(text []byte, firstLine int64) *Rows {
 	r := &Rows{splitter: splitter{Dialect: h.Dialect, text: text}, lineCounter: lineCounter{line: firstLine}, header: h, lastEnd: len(text) + 1, latest: -1}
 	if h.skip.last {
-		r.lastEnd = len(bytes.TrimRightFunc(text, func(c rune) bool { return unicode.IsSpace(c) || c == rune(h.Delimiter) || c == rune(h.mark) }))
+		r.lastEnd = len(bytes.TrimRightFunc(text, func(c rune) bool { return unicode.IsSpace(c) || c == rune(h.Delimiter) || c == rune(h.quote) }))
 	}
 	return r
 }
@@ -58,13 +58,13 @@ func (r *Rows) Next() ([]Cell, error) {
 				r.Dropped++
 				continue
 			}
-		case r.needsVerdict():
-			if r.Verdict == nil {
+		case r.needsClassification():
+			if r.Classify == nil {
 				continue
 			}
-			if verdict, err := r.Verdict(); err != nil {
+			if found, err := r.Classify(); err != nil {
 				return nil, err
-			} else if verdict.leavesOut(r.Line()) {
+			} else if found.isNonData(r.Line()) {
 				continue
 			}
 		}
@@ -82,18 +82,18 @@ func (r *Rows) Next() ([]Cell, error) {
 	return nil, nil
 }
 
-// needsVerdict judges a record that is not blank.
-func (r *Rows) needsVerdict() bool {
+// needsClassification judges a record that is not blank.
+func (r *Rows) needsClassification() bool {
 	h := r.header
-	r.above, r.latest, r.LastInDoubt = r.latest, r.start, false
-	if r.at >= r.lastEnd || r.isFirstRow() || h.isShort(r.cells) && r.Verdict != nil {
+	r.above, r.latest, r.LastIsAmbiguous = r.latest, r.start, false
+	if r.at >= r.lastEnd || r.isFirstRow() || h.isShort(r.cells) && r.Classify != nil {
 		return true
 	}
-	if !h.mayBeNoRow(r.cells) {
+	if !h.mayBeNonData(r.cells) {
 		return false
 	}
-	r.LastInDoubt = h.isLarge && r.isLikelyRow()
-	return !r.LastInDoubt
+	r.LastIsAmbiguous = h.isLarge && r.isLikelyRow()
+	return !r.LastIsAmbiguous
 }
 
 // isLikelyRow reports a record such as that of Total Wine, or one with no first value. A file in which those are totals ends with totals.
@@ -119,7 +119,7 @@ func (r *Rows) nextRecord() (isRecord bool, _ error) {
 	err := r.next()
 	if r.line <= r.header.lastNamed && r.header.skip.Has(r.Line()) {
 		if err != nil {
-			r.passLine()
+			r.skipLine()
 		}
 		return false, nil
 	}
@@ -140,13 +140,13 @@ func (r *Rows) isFirstRow() bool {
 
 func (h *Header) isShort(cells []Cell) bool { return len(cells) < h.width && !h.isSheet }
 
-// mayBeNoRow reports a record that has the label of totals or a note, a phrase and nothing else, or perhaps sums with no label.
-func (h *Header) mayBeNoRow(cells []Cell) bool {
+// mayBeNonData reports a record that has the label of totals or a note, a phrase and nothing else, or perhaps sums with no label.
+func (h *Header) mayBeNonData(cells []Cell) bool {
 	if h.width < 2 || h.skip.KeepsAll {
 		return false
 	}
-	if text := cells[0].Text; startsWithInk(text) && !h.startsWithIndex { // the usual rows, quickly
-		if isNumeral := text[0]-'0' <= 9 && text[len(text)-1]-'0' <= 9; isNumeral || len(cells) > 1 && startsWithInk(cells[1].Text) && !mayBeLabel(text) {
+	if text := cells[0].Text; startsWithPrintable(text) && !h.startsWithIndex { // the usual rows, quickly
+		if isNumeral := text[0]-'0' <= 9 && text[len(text)-1]-'0' <= 9; isNumeral || len(cells) > 1 && startsWithPrintable(cells[1].Text) && !mayBeLabel(text) {
 			return false
 		}
 	}
@@ -157,7 +157,7 @@ func (h *Header) mayBeNoRow(cells []Cell) bool {
 	return h.label(cells[at]) != noLabel || h.isLonePhrase(cells, at) || h.mayLackLabel(cells)
 }
 
-func startsWithInk(text []byte) bool { return len(text) > 0 && text[0] > ' ' && text[0] <= '~' }
+func startsWithPrintable(text []byte) bool { return len(text) > 0 && text[0] > ' ' && text[0] <= '~' }
 
 // labelAt returns the first cell with a value, after a row counter if there is one, or -1.
 func (h *Header) labelAt(cells []Cell) int {
@@ -192,7 +192,7 @@ func (c Cell) spaces() int { return bytes.Count(spelling.Trim(c.Text), []byte(" 
 func (r *Rows) repeatsHeader() bool {
 	top := r.header.cells
 	return len(top) > 1 && bytes.Equal(r.cells[0].Text, top[0].Text) &&
-		slices.EqualFunc(r.cells[:len(top)], top, func(a, b Cell) bool { return a.Origin == b.Origin && bytes.Equal(a.Text, b.Text) })
+		slices.EqualFunc(r.cells[:len(top)], top, func(a, b Cell) bool { return a.Syntax == b.Syntax && bytes.Equal(a.Text, b.Text) })
 }
 
 // Size returns the bytes of the last record.

@@ -24,8 +24,8 @@ type Hints struct {
 	Skip       Skip
 
 	IsSheet bool
-	// Usual is the delimiter that the file's name suggests.
-	Usual byte
+	// DefaultDelimiter is the delimiter that the file's name suggests.
+	DefaultDelimiter byte
 	// Known holds columns that the header is likely to name.
 	Known schema.Schema
 	Rules *spelling.Rules
@@ -34,7 +34,7 @@ type Hints struct {
 // Sniff finds the header in the start of a text, which may end anywhere unless it is whole.
 func Sniff(start []byte, isWhole bool, hints Hints) (*Header, error) {
 	s := newSniffer(start, isWhole, hints)
-	if err := s.passPreamble(); err != nil {
+	if err := s.skipPreamble(); err != nil {
 		return nil, err
 	}
 	chosen, err := s.choose()
@@ -48,15 +48,15 @@ type sniffer struct {
 	Hints
 	text    []byte
 	isWhole bool
-	// isArriving means that the text is less than Sniff would be given.
-	isArriving bool
-	from       int // where the records start
-	known      schema.Index
-	observer   spelling.Observer
+	// isPrefix means that the text is less than Sniff would be given.
+	isPrefix bool
+	from     int // where the records start
+	known    schema.Index
+	profiler spelling.Profiler
 }
 
 func newSniffer(start []byte, isWhole bool, hints Hints) *sniffer {
-	return &sniffer{Hints: hints, text: start, isWhole: isWhole, known: hints.Known.Index(), observer: spelling.Observer{Rules: hints.Rules}}
+	return &sniffer{Hints: hints, text: start, isWhole: isWhole, known: hints.Known.Index(), profiler: spelling.Profiler{Rules: hints.Rules}}
 }
 
 // delimiters are those that are found without a hint.
@@ -65,11 +65,11 @@ var delimiters = []byte{'\t', ',', ';', '|'}
 // quotedWords is the header that R's write.table writes, with spaces between the names.
 var quotedWords = base.LazyRegexp(`^"[^"\r\n]*"(( "[^"\r\n]*")+\r?\n|\r?\n"[^"\r\n]*" [^\s,;|])`)
 
-// passPreamble passes the lines above a header whose line is given, or Excel's line that names the delimiter.
-func (s *sniffer) passPreamble() error {
+// skipPreamble passes the lines above a header whose line is given, or Excel's line that names the delimiter.
+func (s *sniffer) skipPreamble() error {
 	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text} // each is one cell
 	first := s.text[:lines.endOfBare(0)]
-	skip := func() { lines.passLineEnd(lines.endOfBare(lines.at)) }
+	skip := func() { lines.skipLineEnd(lines.endOfBare(lines.at)) }
 	if named, found := bytes.CutPrefix(first, []byte("sep=")); found && s.HeaderLine <= 0 && !s.IsSheet {
 		if delimiter, err := ParseDelimiter(string(named)); err == nil {
 			s.Delimiter = cmp.Or(s.Delimiter, delimiter)
@@ -86,100 +86,100 @@ func (s *sniffer) passPreamble() error {
 }
 
 // choose returns the reading with the right delimiter.
-func (s *sniffer) choose() (*reading, error) {
+func (s *sniffer) choose() (*trial, error) {
 	if s.IsSheet {
-		r := s.read(Dialect{Delimiter: ',', Quoting: backslashed, isSheet: true})
-		return r, r.doubt
+		t := s.read(Dialect{Delimiter: ',', Quoting: backslashed, isSheet: true})
+		return t, t.ambiguity
 	}
 	if s.Delimiter != 0 {
-		r := s.readWith(s.Delimiter)
-		return r, r.doubt
+		t := s.tryDelimiter(s.Delimiter)
+		return t, t.ambiguity
 	}
-	usual := s.readWith(s.Usual)
-	readings := []*reading{usual}
+	usual := s.tryDelimiter(s.DefaultDelimiter)
+	trials := []*trial{usual}
 	for _, delimiter := range delimiters {
-		if delimiter != s.Usual && bytes.IndexByte(s.text, delimiter) >= 0 {
-			readings = append(readings, s.readWith(delimiter))
+		if delimiter != s.DefaultDelimiter && bytes.IndexByte(s.text, delimiter) >= 0 {
+			trials = append(trials, s.tryDelimiter(delimiter))
 		}
 	}
 	if quotedWords().Match(s.text[s.from:]) {
-		readings = append(readings, s.readWith(' '))
+		trials = append(trials, s.tryDelimiter(' '))
 	}
-	slices.SortStableFunc(readings, compareReadings)
-	best := readings[0]
+	slices.SortStableFunc(trials, compareTrials)
+	best := trials[0]
 	switch {
 	case best.width < 2:
 		return s.oneColumn(usual)
-	case best.doubt != nil || len(readings) == 1:
-	case compareReadings(best, readings[1]) == 0 && best.misfits == 0 && best.Delimiter != '\t' && readings[1].Delimiter != '\t':
-		return nil, fmt.Errorf("its delimiter is ambiguous, as both %q and %q fit every line; settle it with --delimiter", best.Delimiter, readings[1].Delimiter)
-	case compareReadings(best, readings[1]) == 0 && readings[1].Delimiter == '\t':
-		best = readings[1] // a tab is never there by chance
+	case best.ambiguity != nil || len(trials) == 1:
+	case compareTrials(best, trials[1]) == 0 && best.mismatches == 0 && best.Delimiter != '\t' && trials[1].Delimiter != '\t':
+		return nil, fmt.Errorf("its delimiter is ambiguous, as both %q and %q fit every line; settle it with --delimiter", best.Delimiter, trials[1].Delimiter)
+	case compareTrials(best, trials[1]) == 0 && trials[1].Delimiter == '\t':
+		best = trials[1] // a tab is never there by chance
 	}
-	return best, best.doubt
+	return best, best.ambiguity
 }
 
-func rank(isWorse bool) int {
+func oneIf(isWorse bool) int {
 	if isWorse {
 		return 1
 	}
 	return 0
 }
 
-// compareReadings puts the likelier first.
-func compareReadings(a, b *reading) int {
+// compareTrials puts the likelier first.
+func compareTrials(a, b *trial) int {
 	return cmp.Or(
-		b.matches-a.matches, rank(a.width < 2)-rank(b.width < 2), rank(a.misfits > 0)-rank(b.misfits > 0),
-		rank(a.doubt != nil)-rank(b.doubt != nil), a.misfits-b.misfits, a.headerStart()-b.headerStart(),
+		b.matches-a.matches, oneIf(a.width < 2)-oneIf(b.width < 2), oneIf(a.mismatches > 0)-oneIf(b.mismatches > 0),
+		oneIf(a.ambiguity != nil)-oneIf(b.ambiguity != nil), a.mismatches-b.mismatches, a.headerStart()-b.headerStart(),
 	)
 }
 
 // oneColumn reads a file whose header has no delimiter. Its commas may be decimal ones.
-func (s *sniffer) oneColumn(usual *reading) (*reading, error) {
-	if usual.misfits > 0 && usual.Delimiter == ',' {
-		if other := s.readWith(';'); other.width == 1 && other.misfits == 0 && s.familyBelow(other, other.header, 0) == scalar.Number {
-			return other, other.doubt
+func (s *sniffer) oneColumn(usual *trial) (*trial, error) {
+	if usual.mismatches > 0 && usual.Delimiter == ',' {
+		if other := s.tryDelimiter(';'); other.width == 1 && other.mismatches == 0 && s.familyBelow(other, other.header, 0) == scalar.Number {
+			return other, other.ambiguity
 		}
 	}
-	return usual, usual.doubt
+	return usual, usual.ambiguity
 }
 
-// readWith returns the reading with the right quoting for a delimiter.
-func (s *sniffer) readWith(delimiter byte) *reading {
+// tryDelimiter returns the reading with the right quoting for a delimiter.
+func (s *sniffer) tryDelimiter(delimiter byte) *trial {
 	if s.Quoting != nil {
-		return s.readPadded(delimiter, *s.Quoting)
+		return s.tryQuoting(delimiter, *s.Quoting)
 	}
-	usual := s.readPadded(delimiter, standard)
-	isBroken := usual.fault != nil
+	usual := s.tryQuoting(delimiter, standard)
+	isBroken := usual.splitErr != nil
 	for _, other := range []struct {
 		Quoting
 		mayBe bool
 	}{
-		{backslashed, (isBroken || usual.misfits > 0) && bytes.Contains(s.text, []byte(`\"`))},
-		{single, (usual.misfits > 0 || usual.hasSingleQuotedHeader()) && bytes.IndexByte(s.text, '\'') >= 0},
+		{backslashed, (isBroken || usual.mismatches > 0) && bytes.Contains(s.text, []byte(`\"`))},
+		{single, (usual.mismatches > 0 || usual.hasSingleQuotedHeader()) && bytes.IndexByte(s.text, '\'') >= 0},
 		{unquoted, isBroken && delimiter == '\t'},
 	} {
 		if !other.mayBe {
 			continue
 		}
-		if r := s.readPadded(delimiter, other.Quoting); r.misfits == 0 && r.doubt == nil {
-			usual = r
+		if t := s.tryQuoting(delimiter, other.Quoting); t.mismatches == 0 && t.ambiguity == nil {
+			usual = t
 			break
 		}
 	}
-	if delimiter == '\t' && usual.doubt == nil && usual.mayHaveEscapes() {
-		usual.doubt = errors.New(`its backslashes are ambiguous: it has \N for null, so \t or \\ may be escapes too; settle it with --quote escaped or --quote double`)
+	if delimiter == '\t' && usual.ambiguity == nil && usual.mayHaveEscapes() {
+		usual.ambiguity = errors.New(`its backslashes are ambiguous: it has \N for null, so \t or \\ may be escapes too; settle it with --quote escaped or --quote double`)
 	}
 	return usual
 }
 
-func (s *sniffer) readPadded(delimiter byte, quoting Quoting) *reading {
+func (s *sniffer) tryQuoting(delimiter byte, quoting Quoting) *trial {
 	d := Dialect{Delimiter: delimiter, Quoting: quoting}
 	if delimiter != ' ' && bytes.Contains(s.text, []byte{delimiter, ' '}) {
 		padded := d
 		padded.padded = true
-		if r := s.read(padded); r.isPadded() {
-			return r
+		if t := s.read(padded); t.isPadded() {
+			return t
 		}
 	}
 	return s.read(d)

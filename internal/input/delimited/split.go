@@ -15,7 +15,7 @@ import (
 // Cell is one value of a record.
 type Cell struct {
 	Text   []byte
-	Origin spelling.Origin
+	Syntax spelling.Syntax
 }
 
 // maxCells leaves room for the unnamed columns at the right of a spreadsheet.
@@ -46,15 +46,15 @@ func (s *splitter) more() bool { return s.at < len(s.text) }
 func (s *splitter) next() error {
 	text, at := s.text, s.at
 	s.start, s.cells, s.unescaped, s.hasSpaced, s.hasTight = at, s.cells[:0], s.unescaped[:0], false, false
-	bare := spelling.Bare
+	bare := spelling.Unquoted
 	if s.isSheet {
-		bare = spelling.Exact
+		bare = spelling.Typed
 	}
 	for ; ; at++ {
 		if s.padded {
 			at = s.skipPadding(at)
 		}
-		if at < len(text) && text[at] == s.mark && s.mark != 0 {
+		if at < len(text) && text[at] == s.quote && s.quote != 0 {
 			var err error
 			if at, err = s.addQuoted(at + 1); err != nil {
 				return err
@@ -66,7 +66,7 @@ func (s *splitter) next() error {
 				cell.Text = bytes.TrimRight(cell.Text, " ")
 			}
 			if len(cell.Text) == 0 {
-				cell.Origin = spelling.Bare
+				cell.Syntax = spelling.Unquoted
 			} else if s.Quoting == escaped && string(cell.Text) != `\N` && bytes.IndexByte(cell.Text, '\\') >= 0 {
 				cell = Cell{s.withoutEscapes(cell.Text), spelling.Quoted}
 			}
@@ -79,11 +79,11 @@ func (s *splitter) next() error {
 			return fmt.Errorf("it has more than %d values, and the limit is %d columns; split the file", maxCells, schema.MaxColumns)
 		}
 	}
-	s.passLineEnd(at)
+	s.skipLineEnd(at)
 	return nil
 }
 
-func (s *splitter) passLineEnd(at int) {
+func (s *splitter) skipLineEnd(at int) {
 	if at+1 < len(s.text) && s.text[at] == '\r' && s.text[at+1] == '\n' {
 		at++
 	}
@@ -100,7 +100,7 @@ func (s *splitter) skipSpaces(at int) int {
 func (s *splitter) skipPadding(at int) int {
 	end := s.skipSpaces(at)
 	if len(s.cells) > 0 && end < len(s.text) && !s.endsCell(s.text[end]) {
-		s.hasSpaced, s.hasTight = s.hasSpaced || end > at, s.hasTight || end == at && s.text[end] != s.mark
+		s.hasSpaced, s.hasTight = s.hasSpaced || end > at, s.hasTight || end == at && s.text[end] != s.quote
 	}
 	return end
 }
@@ -154,7 +154,7 @@ func (s *splitter) addQuoted(start int) (end int, err error) {
 		cell.Text = s.withoutEscapes(cell.Text)
 	}
 	if s.isSheet {
-		cell.Origin = spelling.Cell
+		cell.Syntax = spelling.SheetText
 	}
 	s.cells = append(s.cells, cell)
 	return end, nil
@@ -168,25 +168,25 @@ func (s *splitter) withoutEscapes(text []byte) []byte {
 
 // isEmpty reports a cell with nothing in it but perhaps spaces, or a sheet's #N/A, which lookups give beyond the last row.
 func (c Cell) isEmpty() bool {
-	return len(spelling.Trim(c.Text)) == 0 || c.Origin == spelling.Exact && string(c.Text) == "#N/A"
+	return len(spelling.Trim(c.Text)) == 0 || c.Syntax == spelling.Typed && string(c.Text) == "#N/A"
 }
 
 // isBlank reports a record that holds nothing, not even "" where that says something.
 func (s *splitter) isBlank() bool {
 	for _, c := range s.cells {
-		if c.Origin == spelling.Quoted && (!s.QuotesAll || len(c.Text) > 0) || !c.isEmpty() {
+		if c.Syntax == spelling.Quoted && (!s.QuotesAll || len(c.Text) > 0) || !c.isEmpty() {
 			return false
 		}
 	}
 	return true
 }
 
-// passLine goes on after the first line of a record that could not be split.
-func (s *splitter) passLine() {
+// skipLine goes on after the first line of a record that could not be split.
+func (s *splitter) skipLine() {
 	s.at = s.start
 	for s.more() && s.text[s.at] != '\n' && s.text[s.at] != '\r' {
 		s.at++
 	}
-	s.passLineEnd(s.at)
+	s.skipLineEnd(s.at)
 	s.windowEnd = 0 // the window may lie ahead
 }

@@ -27,7 +27,7 @@ func (s *sums) add(text []byte) {
 		s.others++
 		return
 	}
-	s.terms += rank(amounts[0].Value != 0 && amounts[1].Value != 0)
+	s.terms += oneIf(amounts[0].Value != 0 && amounts[1].Value != 0)
 	for mark, a := range amounts {
 		s.all[mark], s.group[mark], s.previous[mark] = s.all[mark]+a.Value, s.group[mark]+a.Value, a.Value
 	}
@@ -37,8 +37,8 @@ func (s *sums) add(text []byte) {
 type totals struct {
 	sums            []sums
 	rows, groupRows int64
-	held            []candidate
-	opening         *candidate      // a first row that is labelled as totals
+	held            []footer
+	opening         *footer         // a first row that is labelled as totals
 	matching        []NonDataRecord // with the right sums, and a label that a row may have too
 	hasTotals       bool            // other totals have had the right sums
 	hasTotalRows    bool            // Total is a name or category here
@@ -46,16 +46,16 @@ type totals struct {
 	hasUnlabelled   bool
 }
 
-// candidate is a record that may be totals or a note, with what speaks for that.
-type candidate struct {
+// footer is a record that may be totals or a note, with what speaks for that.
+type footer struct {
 	NonDataRecord
 	cells []Cell
 	label label
 
-	isForeign  bool // its label is in a column of numbers or dates
-	isSetOff   bool // by an empty line, or by having too few values
-	isLone     bool
-	namesGroup bool
+	isInTypedColumn bool // its label is in a column of numbers or dates
+	isSetOff        bool // by an empty line, or by having too few values
+	isLone          bool
+	namesGroup      bool
 
 	rows, numbers, matches int // how many rows it would sum, its numbers, and those of them that are sums
 	digits                 int // in its numbers, less the zeros at their ends
@@ -64,12 +64,12 @@ type candidate struct {
 	hasSmall               bool // a number is well below its column's sum
 }
 
-func (c *candidate) addsUp() bool { return c.numbers > 0 && c.matches == c.numbers }
+func (f *footer) addsUp() bool { return f.numbers > 0 && f.matches == f.numbers }
 
 // isBeyondChance reports sums that are too long, or of too many rows, for a company named Total to have by chance.
-func (c *candidate) isBeyondChance() bool {
-	terms := min(c.rows, c.terms)
-	return terms > 1 && terms+c.digits >= 6
+func (f *footer) isBeyondChance() bool {
+	terms := min(f.rows, f.terms)
+	return terms > 1 && terms+f.digits >= 6
 }
 
 // namesGroup reports a label such as East Total under East.
@@ -78,15 +78,15 @@ func namesGroup(label, above []byte) bool {
 }
 
 // addRow takes a record that is a row.
-func (v *reviewer) addRow(cells []Cell) {
-	if v.isFinal {
-		v.release(false)
-		v.addToSums(cells)
+func (cl *classifier) addRow(cells []Cell) {
+	if cl.isFinal {
+		cl.classifyHeld(false)
+		cl.addToSums(cells)
 	}
 }
 
-func (v *reviewer) addToSums(cells []Cell) {
-	t, filled := &v.totals, 0
+func (cl *classifier) addToSums(cells []Cell) {
+	t, filled := &cl.totals, 0
 	t.rows, t.groupRows = t.rows+1, t.groupRows+1
 	for i, c := range cells[:min(len(cells), len(t.sums))] {
 		if c.isEmpty() {
@@ -98,65 +98,65 @@ func (v *reviewer) addToSums(cells []Cell) {
 	t.hasLoneValues, t.hasUnlabelled = t.hasLoneValues || filled == 1, t.hasUnlabelled || cells[0].isEmpty()
 }
 
-// hold keeps a record of which mayBeNoRow holds, unless it is plainly a row.
-func (v *reviewer) hold(r *Rows) bool {
+// holdFooter keeps a record of which mayBeNonData holds, unless it is plainly a row.
+func (cl *classifier) holdFooter(r *Rows) bool {
 	const mostHeld = 100
-	t, at := &v.totals, v.labelAt(r.cells)
+	t, at := &cl.totals, cl.labelAt(r.cells)
 	first, rest := r.cells[at], r.cells[at+1:]
-	c := candidate{
-		NonDataRecord: v.suspect(r, Totals, false), label: v.label(first), isSetOff: v.followsGap || v.isShort(r.cells),
-		isLone:    !slices.ContainsFunc(rest, hasValue),
-		isForeign: at < len(v.columns) && v.columns[at].family != scalar.Text && v.observer.Family(first.Text, first.Origin) == scalar.Text,
+	f := footer{
+		NonDataRecord: cl.describe(r, Totals, false), label: cl.label(first), isSetOff: cl.followsGap || cl.isShort(r.cells),
+		isLone:          !slices.ContainsFunc(rest, hasValue),
+		isInTypedColumn: at < len(cl.columns) && cl.columns[at].family != scalar.Text && cl.profiler.Family(first.Text, first.Syntax) == scalar.Text,
 	}
 	switch {
-	case c.label == remark && (c.isLone || isLabel(first) || isSentence(r.cells[at:])), c.label <= weakTotal && v.isLonePhrase(r.cells, at):
-		c.Kind, c.isForeign = Note, c.isForeign && (c.label == remark || !v.columns[at].isText)
-	case c.label == remark, c.label == noLabel && (t.hasUnlabelled || !v.mayLackLabel(r.cells)):
+	case f.label == noteLabel && (f.isLone || endsWithColon(first) || isSentence(r.cells[at:])), f.label <= weakTotal && cl.isLonePhrase(r.cells, at):
+		f.Kind, f.isInTypedColumn = Note, f.isInTypedColumn && (f.label == noteLabel || !cl.columns[at].isText)
+	case f.label == noteLabel, f.label == noLabel && (t.hasUnlabelled || !cl.mayLackLabel(r.cells)):
 		return false
-	case c.label == noLabel:
-		v.compare(&c, r.cells, 0)
+	case f.label == noLabel:
+		cl.compareWithSums(&f, r.cells, 0)
 	default:
-		c.namesGroup = c.label == weakTotal && namesGroup(first.Text, v.above)
-		v.compare(&c, r.cells, at+1)
+		f.namesGroup = f.label == weakTotal && namesGroup(first.Text, cl.above)
+		cl.compareWithSums(&f, r.cells, at+1)
 	}
-	if isPlain := !c.isForeign && !c.addsUp() && c.label != sureTotal; c.Kind == Totals && isPlain && (c.label <= weakTotal || c.hasText) {
-		t.hasTotalRows = t.hasTotalRows || c.label == plainTotal
+	if isPlain := !f.isInTypedColumn && !f.addsUp() && f.label != certainTotal; f.Kind == Totals && isPlain && (f.label <= weakTotal || f.hasText) {
+		t.hasTotalRows = t.hasTotalRows || f.label == plainTotal
 		return false
 	}
 	if len(t.held) == mostHeld {
-		v.release(false)
+		cl.classifyHeld(false)
 	}
 	for _, cell := range r.cells {
-		c.cells = append(c.cells, Cell{bytes.Clone(cell.Text), cell.Origin})
+		f.cells = append(f.cells, Cell{bytes.Clone(cell.Text), cell.Syntax})
 	}
-	t.held = append(t.held, c)
+	t.held = append(t.held, f)
 	return true
 }
 
-// compare sets a record's numbers, from some cell on, against the sums of all rows so far or of their last group, whichever suit it better.
-func (v *reviewer) compare(c *candidate, cells []Cell, from int) {
-	t := &v.totals
+// compareWithSums sets a record's numbers, from some cell on, against the sums of all rows so far or of their last group, whichever suit it better.
+func (cl *classifier) compareWithSums(f *footer, cells []Cell, from int) {
+	t := &cl.totals
 	var ofAll, ofGroup int
 	for i := from; i < len(t.sums); i++ {
 		s := &t.sums[i]
-		if i >= len(cells) || saysNothing(cells[i]) || labelOf(cells[i].Text) != noLabel {
+		if i >= len(cells) || isPlaceholder(cells[i]) || labelOf(cells[i].Text) != noLabel {
 			continue
 		}
 		amounts, ok := spelling.Amounts(cells[i].Text)
 		isOfAll, isOfGroup := isSum(amounts, s.all), isSum(amounts, s.group)
 		switch {
 		case !ok, !isOfAll && !isOfGroup && isSum(amounts, s.previous) && isYear(cells[i]): // it says which row this is
-			c.hasText = true
+			f.hasText = true
 		case isSum(amounts, [2]float64{}) && isOfAll: // zeros prove nothing
 		default:
-			c.numbers, ofAll, ofGroup = c.numbers+1, ofAll+rank(isOfAll), ofGroup+rank(isOfGroup)
-			c.terms = max(c.terms, s.terms)
-			c.digits += len(bytes.Trim(bytes.Map(onlyDigit, cells[i].Text), "0"))
-			c.hasSmall = c.hasSmall || !isNear(amounts[0].Value, s.all[0]) && !isNear(amounts[1].Value, s.all[1])
+			f.numbers, ofAll, ofGroup = f.numbers+1, ofAll+oneIf(isOfAll), ofGroup+oneIf(isOfGroup)
+			f.terms = max(f.terms, s.terms)
+			f.digits += len(bytes.Trim(bytes.Map(onlyDigit, cells[i].Text), "0"))
+			f.hasSmall = f.hasSmall || !isNear(amounts[0].Value, s.all[0]) && !isNear(amounts[1].Value, s.all[1])
 		}
 	}
-	if c.matches, c.rows = ofAll, int(t.rows); ofGroup > ofAll {
-		c.matches, c.rows = ofGroup, int(t.groupRows)
+	if f.matches, f.rows = ofAll, int(t.rows); ofGroup > ofAll {
+		f.matches, f.rows = ofGroup, int(t.groupRows)
 	}
 }
 
@@ -181,19 +181,19 @@ func isSum(amounts [2]spelling.Amount, sum [2]float64) bool {
 	return false
 }
 
-// release judges the records that are held. atEnd means that no row follows them.
-func (v *reviewer) release(atEnd bool) {
-	t, followsTable := &v.totals, false
+// classifyHeld judges the records that are held. atEnd means that no row follows them.
+func (cl *classifier) classifyHeld(atEnd bool) {
+	t, followsTable := &cl.totals, false
 	for i := range t.held {
 		c := &t.held[i]
 		var isRow bool
 		if c.Kind == Note {
-			isRow = v.judgeNote(c, atEnd, followsTable)
+			isRow = cl.classifyNote(c, atEnd, followsTable)
 		} else {
-			isRow = v.judgeTotals(c, atEnd)
+			isRow = cl.classifyTotals(c, atEnd)
 		}
 		if followsTable = !isRow; isRow {
-			v.addHeldRow(c)
+			cl.addHeldRow(c)
 		} else if c.Kind == Totals {
 			for i := range t.sums {
 				t.sums[i].group = [2]float64{}
@@ -204,85 +204,85 @@ func (v *reviewer) release(atEnd bool) {
 	t.held = t.held[:0]
 }
 
-func (v *reviewer) addHeldRow(c *candidate) {
-	t := &v.totals
-	if v.isShort(c.cells) {
-		v.settle(NonDataRecord{Line: c.Line, because: v.tooFew(len(c.cells)) + ", and may be no row"})
+func (cl *classifier) addHeldRow(f *footer) {
+	t := &cl.totals
+	if cl.isShort(f.cells) {
+		cl.report(NonDataRecord{Line: f.Line, because: cl.tooFew(len(f.cells)) + ", and may be no row"})
 	}
-	if t.rows == 0 && c.label == plainTotal {
-		t.opening = new(*c)
+	if t.rows == 0 && f.label == plainTotal {
+		t.opening = new(*f)
 	}
-	t.hasTotalRows = t.hasTotalRows || c.label == plainTotal
-	v.addToSums(c.cells)
+	t.hasTotalRows = t.hasTotalRows || f.label == plainTotal
+	cl.addToSums(f.cells)
 }
 
-// judgeNote leaves out a marked note below the last row. A phrase with no mark is at most in doubt.
-func (v *reviewer) judgeNote(c *candidate, atEnd, followsTable bool) (isRow bool) {
-	isApart, isUnique := c.isForeign || c.isSetOff && !v.hasSetOff || followsTable, !v.totals.hasLoneValues
+// classifyNote leaves out a marked note below the last row. A phrase with no mark is at most in doubt.
+func (cl *classifier) classifyNote(f *footer, atEnd, followsTable bool) (isRow bool) {
+	isApart, isUnique := f.isInTypedColumn || f.isSetOff && !cl.hasSetOff || followsTable, !cl.totals.hasLoneValues
 	switch {
-	case c.label == remark && atEnd && v.totals.rows > 0 && isApart:
-		c.isCertain = true
-	case v.isShort(c.cells):
-		c.Kind, c.because = "", v.tooFew(len(c.cells))+", and may be a note, or part of a value with a line end that needs double quotes"
-	case c.isForeign, atEnd && isUnique && (isApart || c.label == remark):
+	case f.label == noteLabel && atEnd && cl.totals.rows > 0 && isApart:
+		f.isCertain = true
+	case cl.isShort(f.cells):
+		f.Kind, f.because = "", cl.tooFew(len(f.cells))+", and may be a note, or part of a value with a line end that needs double quotes"
+	case f.isInTypedColumn, atEnd && isUnique && (isApart || f.label == noteLabel):
 	default:
 		return true
 	}
-	v.settle(c.NonDataRecord)
+	cl.report(f.NonDataRecord)
 	return false
 }
 
-// judgeTotals leaves out a record only if its label and its sums both say so.
-func (v *reviewer) judgeTotals(c *candidate, atEnd bool) (isRow bool) {
-	t := &v.totals
-	isSummary := c.addsUp() && c.rows > 1
+// classifyTotals leaves out a record only if its label and its sums both say so.
+func (cl *classifier) classifyTotals(f *footer, atEnd bool) (isRow bool) {
+	t := &cl.totals
+	isSummary := f.addsUp() && f.rows > 1
 	switch {
-	case c.label == noLabel:
-		if !isSummary || !atEnd || c.rows == 2 && !c.isBeyondChance() || c.hasText {
+	case f.label == noLabel:
+		if !isSummary || !atEnd || f.rows == 2 && !f.isBeyondChance() || f.hasText {
 			return true
 		}
-	case c.addsUp() && c.isForeign && c.label == weakTotal && c.hasText: // the doubt is in the label
-	case c.addsUp() && (c.isForeign || !c.hasText && (c.label == sureTotal || c.label == plainTotal && c.isBeyondChance() && atEnd && !t.hasTotalRows)):
-		c.isCertain, t.hasTotals = true, true
-	case c.addsUp() && c.namesGroup && !c.hasText: // Colgate Total may cost what Colgate does
-		t.matching = append(t.matching, c.NonDataRecord)
+	case f.addsUp() && f.isInTypedColumn && f.label == weakTotal && f.hasText: // the doubt is in the label
+	case f.addsUp() && (f.isInTypedColumn || !f.hasText && (f.label == certainTotal || f.label == plainTotal && f.isBeyondChance() && atEnd && !t.hasTotalRows)):
+		f.isCertain, t.hasTotals = true, true
+	case f.addsUp() && f.namesGroup && !f.hasText: // Colgate Total may cost what Colgate does
+		t.matching = append(t.matching, f.NonDataRecord)
 		return false
-	case c.isForeign, c.label == sureTotal && !c.hasText:
-		c.because = ", but its numbers are not the sums of those above"
-	case c.hasText:
-		if !isSummary || !atEnd || t.hasTotalRows || c.label == weakTotal {
+	case f.isInTypedColumn, f.label == certainTotal && !f.hasText:
+		f.because = ", but its numbers are not the sums of those above"
+	case f.hasText:
+		if !isSummary || !atEnd || t.hasTotalRows || f.label == weakTotal {
 			return true
 		}
-	case c.label == weakTotal:
+	case f.label == weakTotal:
 		if !isSummary {
 			return true
 		}
-	case c.addsUp() && (isSummary || atEnd || t.hasTotals || len(t.matching) > 0):
-		t.matching = append(t.matching, c.NonDataRecord)
+	case f.addsUp() && (isSummary || atEnd || t.hasTotals || len(t.matching) > 0):
+		t.matching = append(t.matching, f.NonDataRecord)
 		return false
-	case c.matches > 0 && c.rows > 1 && !t.hasTotalRows, atEnd && c.rows > 1 && !c.hasSmall && !t.hasTotalRows:
-		c.because = ", but its numbers are not all the sums of those above"
+	case f.matches > 0 && f.rows > 1 && !t.hasTotalRows, atEnd && f.rows > 1 && !f.hasSmall && !t.hasTotalRows:
+		f.because = ", but its numbers are not all the sums of those above"
 	default:
 		return true
 	}
-	v.settle(c.NonDataRecord)
+	cl.report(f.NonDataRecord)
 	return false
 }
 
-func (v *reviewer) finishTotals() {
-	t := &v.totals
-	v.release(true)
+func (cl *classifier) finishTotals() {
+	t := &cl.totals
+	cl.classifyHeld(true)
 	for _, s := range t.matching { // one may be chance, but not two
 		s.isCertain = (t.hasTotals || len(t.matching) > 1) && !t.hasTotalRows
-		v.settle(s)
+		cl.report(s)
 	}
 	if c := t.opening; c != nil && t.rows > 2 {
 		for i := range t.sums { // the row is half of sums that include it
 			t.sums[i].all = [2]float64{t.sums[i].all[0] / 2, t.sums[i].all[1] / 2}
 		}
 		c.numbers = 0
-		if v.compare(c, c.cells, v.labelAt(c.cells)+1); c.addsUp() {
-			v.settle(c.NonDataRecord)
+		if cl.compareWithSums(c, c.cells, cl.labelAt(c.cells)+1); c.addsUp() {
+			cl.report(c.NonDataRecord)
 		}
 	}
 }

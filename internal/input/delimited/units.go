@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// column is what the start of a file shows of one. It tells rows from other records.
-type column struct {
+// columnSummary is what the start of a file shows of one. It tells rows from other records.
+type columnSummary struct {
 	family scalar.Family
 	isText bool // in the table, whatever the file has
 	// mostSpaces is the most that a value has, in rows with other values too.
@@ -21,11 +21,11 @@ type column struct {
 
 // describeColumns gives a column the family of its values. Words in records that may be no rows do not count against it.
 func (s *sniffer) describeColumns(h *Header, rows []*record) {
-	h.columns = make([]column, len(h.Names))
+	h.columns = make([]columnSummary, len(h.Names))
 	rows = slices.DeleteFunc(slices.Clone(rows), func(rec *record) bool { return labelOf(rec.first().Text) != noLabel && len(rows) > 1 })
 	for i := range h.columns {
 		var family scalar.Family
-		var typed, doubtful int
+		var typed, ignored int
 		for _, rec := range rows {
 			if rec.filled > 1 && rec.has(i) {
 				h.columns[i].mostSpaces = max(h.columns[i].mostSpaces, rec.cells[i].spaces())
@@ -38,13 +38,13 @@ func (s *sniffer) describeColumns(h *Header, rows []*record) {
 			if next := s.writtenFamily(h, rec.cells[i]); next != scalar.Text && (typed == 0 || next == family) {
 				family, typed = next, typed+1
 			} else if len(rec.cells) < h.width && !h.isSheet || rec.filled == 1 && h.width > 1 || n == 0 && !slices.ContainsFunc(rec.cells, s.isTyped) {
-				doubtful++
+				ignored++
 			} else {
 				typed = 0
 				break
 			}
 		}
-		if typed > 0 && typed+2 >= doubtful {
+		if typed > 0 && typed+2 >= ignored {
 			h.columns[i].family = family
 		}
 		if known := s.known.Find(h.Names[i]); known >= 0 {
@@ -66,34 +66,34 @@ func (s *sniffer) writtenFamily(h *Header, c Cell) scalar.Family {
 }
 
 // isMarkedAsText reports a value in quotes, in a file that does not quote as a habit. So export marks a row that may look like none.
-func (h *Header) isMarkedAsText(c Cell) bool { return c.Origin == spelling.Quoted && !h.quotesNames }
+func (h *Header) isMarkedAsText(c Cell) bool { return c.Syntax == spelling.Quoted && !h.quotesNames }
 
 var placeholders = []string{"-", "–", "—", "--", "[-]", ".", "..", "...", "?", "x", "unknown", "missing", "tbd", "nan", "inf", "-inf", "unit", "units"}
 
-// saysNothing reports an empty cell, a null, or what people write in place of one.
-func saysNothing(c Cell) bool {
+// isPlaceholder reports an empty cell, a null, or what people write in place of one.
+func isPlaceholder(c Cell) bool {
 	text := spelling.Trim(c.Text)
 	return !spelling.IsPlainText(text) || slices.ContainsFunc(placeholders, func(p string) bool { return bytes.EqualFold(text, []byte(p)) })
 }
 
-// judgeFirstRow looks for units or a second line of names under the header: a record that has only words where the others have numbers.
+// classifyFirstRow looks for units or a second line of names under the header: a record that has only words where the others have numbers.
 // While the rows below it have not arrived, any record with a unit is suspect.
-func (s *sniffer) judgeFirstRow(h *Header, rows []*record) {
+func (s *sniffer) classifyFirstRow(h *Header, rows []*record) {
 	if len(rows) == 0 || h.cells == nil || h.skip.KeepsAll || slices.ContainsFunc(rows[0].cells, s.isTyped) {
 		return
 	}
 	var unitsAbove, letters, wordsAbove, otherText, unnamed, dashes int
 	for i, c := range rows[0].cells[:min(len(rows[0].cells), len(h.columns))] {
-		isAboveNumbers, isUnit := h.columns[i].family == scalar.Number || s.isArriving, IsUnit(c.Text)
-		dashes += rank(h.columns[i].family == scalar.Number && !h.columns[i].isText && string(c.Text) == "-" && !s.Rules.NamesNull(c.Text))
+		isAboveNumbers, isUnit := h.columns[i].family == scalar.Number || s.isPrefix, IsUnit(c.Text)
+		dashes += oneIf(h.columns[i].family == scalar.Number && !h.columns[i].isText && string(c.Text) == "-" && !s.Rules.NamesNull(c.Text))
 		switch {
-		case c.isEmpty() && h.columns[i].family == scalar.Text, i == 0 && h.columns[i].family != scalar.Text && saysNothing(c):
+		case c.isEmpty() && h.columns[i].family == scalar.Text, i == 0 && h.columns[i].family != scalar.Text && isPlaceholder(c):
 			unnamed++
-		case saysNothing(c):
+		case isPlaceholder(c):
 		case h.isMarkedAsText(c) && isUnit:
 			return
 		case isUnit && isAboveNumbers:
-			unitsAbove, letters = unitsAbove+1, letters+rank(len(c.Text) == 1 && unicode.IsLetter(rune(c.Text[0])))
+			unitsAbove, letters = unitsAbove+1, letters+oneIf(len(c.Text) == 1 && unicode.IsLetter(rune(c.Text[0])))
 		case isUnit || h.columns[i].family != scalar.Number && bytes.ContainsAny(c.Text, "/-:") && bytes.Contains(bytes.ToLower(c.Text), []byte("mm")): // or YYYY-MM-DD
 		case h.columns[i].family != scalar.Text && !h.columns[i].isText && !bytes.ContainsAny(c.Text, "0123456789"):
 			wordsAbove++
@@ -104,7 +104,7 @@ func (s *sniffer) judgeFirstRow(h *Header, rows []*record) {
 	line := 1 + CountLines(s.text[:rows[0].start])
 	areLetters := unitsAbove > 0 && letters == unitsAbove && unnamed == 0 // as the size m is
 	switch first := (&NonDataRecord{Line: line, Text: excerpt(rows[0].cells, h.Delimiter), Kind: Units}); {
-	case areLetters && h.width == 1 && !s.isArriving:
+	case areLetters && h.width == 1 && !s.isPrefix:
 	case unitsAbove > 0:
 		h.firstRow, first.isCertain = first, wordsAbove+otherText == 0 && !areLetters && len(rows) > 1
 	case wordsAbove > 0 && otherText == 0 && h.width > 1 && wordsAbove+unnamed > 1 && len(rows) > 1:

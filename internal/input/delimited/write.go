@@ -8,7 +8,7 @@ import (
 
 // DialectToWrite returns a dialect that the hints read. With no quotes to protect a comma, its usual delimiter is the tab.
 func (h *Hints) DialectToWrite() Dialect {
-	d := Dialect{Delimiter: cmp.Or(h.Delimiter, h.Usual), Quoting: *cmp.Or(h.Quoting, &standard)}
+	d := Dialect{Delimiter: cmp.Or(h.Delimiter, h.DefaultDelimiter), Quoting: *cmp.Or(h.Quoting, &standard)}
 	if h.Delimiter == 0 && !d.HasQuotes() {
 		d.Delimiter = '\t'
 	}
@@ -40,7 +40,7 @@ func (h *Hints) WithFillers(text []byte, line int64, isLast bool) (_ []byte, nex
 	var filled []byte
 	for records := (splitter{Dialect: h.DialectToWrite(), text: text}); records.more(); {
 		if records.next() != nil {
-			records.passLine()
+			records.skipLine()
 		}
 		for ; h.Skip.Has(line); line++ {
 			filled = append(filled, '\n')
@@ -52,21 +52,21 @@ func (h *Hints) WithFillers(text []byte, line int64, isLast bool) (_ []byte, nex
 }
 
 // HasQuotes reports whether a value can be put in quotes.
-func (q Quoting) HasQuotes() bool { return q.mark != 0 }
+func (q Quoting) HasQuotes() bool { return q.quote != 0 }
 
 // AppendQuoted appends a cell in quotes, which the dialect must have.
 func (d *Dialect) AppendQuoted(dst, text []byte) []byte {
-	dst = append(dst, d.mark)
+	dst = append(dst, d.quote)
 	for _, c := range text {
 		switch {
-		case d.backslash && (c == d.mark || c == '\\'):
+		case d.backslash && (c == d.quote || c == '\\'):
 			dst = append(dst, '\\')
-		case c == d.mark:
+		case c == d.quote:
 			dst = append(dst, c)
 		}
 		dst = append(dst, c)
 	}
-	return append(dst, d.mark)
+	return append(dst, d.quote)
 }
 
 var dumpEscaper = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)

@@ -27,16 +27,16 @@ func (r *Rules) centuryAdvice() string {
 }
 
 // needsOrder reports a date with a year of two digits, when the user has not said where that stands.
-func (c *Clues) needsOrder(r *Rules) bool { return c.shortYear.Text != "" && r.order == unknownOrder }
+func (p *Profile) needsOrder(r *Rules) bool { return p.shortYear.Text != "" && r.order == unknownOrder }
 
 var shortYearOrders = []struct {
 	name     string
-	order    order
-	ruledOut signs
+	order    dateOrder
+	ruledOut evidence
 }{{"mdy", monthFirst, notMonthFirst}, {"dmy", dayFirst, notDayFirst}, {"ymd", yearFirst, notYearFirst}}
 
 // possibleOrders returns an order in which a date with a year of two digits exists, and those that it rules out.
-func (t *stamp) possibleOrders(r *Rules) (possible order, ruledOut signs) {
+func (t *dateTime) possibleOrders(r *Rules) (possible dateOrder, ruledOut evidence) {
 	var buffer [40]byte
 	for _, o := range shortYearOrders {
 		arranged, canApply := *t, o.order == monthFirst && (t.swappable || !t.leadsWithNumber) || o.order != monthFirst && t.leadsWithNumber
@@ -51,9 +51,9 @@ func (t *stamp) possibleOrders(r *Rules) (possible order, ruledOut signs) {
 }
 
 // orderFlags returns the flags under which all the column's years of two digits give dates.
-func (c *Clues) orderFlags() (flags []string) {
+func (p *Profile) orderFlags() (flags []string) {
 	for _, o := range shortYearOrders {
-		if c.signs&o.ruledOut == 0 {
+		if p.evidence&o.ruledOut == 0 {
 			flags = append(flags, "--date-format "+o.name)
 		}
 	}

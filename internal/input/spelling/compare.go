@@ -16,15 +16,15 @@ func Compare(a, b []byte) (order int, isCertain bool) {
 		return bytes.Compare(a, b), true
 	}
 	a, b = Trim(a), Trim(b)
-	var all verdicts
+	var all orderSet
 	compareNumbers(&all, a, b)
-	if areDates := compareStamps(&all, a, b); !areDates {
+	if areDates := compareDateTimes(&all, a, b); !areDates {
 		compareVersions(&all, a, b)
 	}
 	if all == 0 {
 		compareWords(&all, a, b)
 	}
-	order = slices.Index([]verdicts{less, same, more}, all) - 1
+	order = slices.Index([]orderSet{less, same, more}, all) - 1
 	return order, order >= -1
 }
 
@@ -47,15 +47,15 @@ func sortsAsText(a, b []byte) bool {
 }
 
 // verdicts is the set of orders that the readings of two texts give.
-type verdicts uint8
+type orderSet uint8
 
 const (
-	less verdicts = 1 << iota
+	less orderSet = 1 << iota
 	same
 	more
 )
 
-func (v *verdicts) add(order int) { *v |= 1 << (order + 1) }
+func (v *orderSet) add(order int) { *v |= 1 << (order + 1) }
 
 func compareDigits(a, b []byte) int {
 	a, b = bytes.TrimLeft(a, "0"), bytes.TrimLeft(b, "0")
@@ -81,7 +81,7 @@ func scanNumeral(text []byte) (n numeral, ok bool) {
 }
 
 // compareNumbers takes a comma both ways: between groups of digits, and as the decimal mark.
-func compareNumbers(all *verdicts, a, b []byte) {
+func compareNumbers(all *orderSet, a, b []byte) {
 	both := slices.Concat(a, b)
 	switch {
 	case bytes.ContainsAny(both, ","):
@@ -98,7 +98,7 @@ func compareNumbers(all *verdicts, a, b []byte) {
 	}
 }
 
-func compareNumerals(all *verdicts, a, b []byte) {
+func compareNumerals(all *orderSet, a, b []byte) {
 	x, isNumber := scanNumeral(a)
 	if y, isOther := scanNumeral(b); isNumber && isOther {
 		all.add(cmp.Or(cmp.Compare(x.sign, y.sign), x.sign*cmp.Or(compareDigits(x.whole, y.whole), bytes.Compare(x.fraction, y.fraction))))
@@ -115,14 +115,14 @@ func scanVersion(text []byte) [][]byte {
 	return parts
 }
 
-func compareVersions(all *verdicts, a, b []byte) {
+func compareVersions(all *orderSet, a, b []byte) {
 	if x, y := scanVersion(a), scanVersion(b); x != nil && y != nil {
 		all.add(slices.CompareFunc(x, y, compareDigits))
 	}
 }
 
 // instant returns the time of a stamp whose date is in some order. Without a zone, it is taken for UTC.
-func (t stamp) instant(o order) (_ time.Time, exists bool) {
+func (t dateTime) instant(o dateOrder) (_ time.Time, exists bool) {
 	if t.arrange(o, posixFirstYear); !t.hasDate {
 		t.month, t.day = 1, 1
 	}
@@ -130,15 +130,15 @@ func (t stamp) instant(o order) (_ time.Time, exists bool) {
 	return wall.Add(-time.Duration(t.offset) * time.Second), int(wall.Month()) == t.month && wall.Day() == t.day
 }
 
-// compareStamps reports whether both are surely dates or times. 1.2.26 may be a version.
-func compareStamps(all *verdicts, a, b []byte) bool {
+// compareDateTimes reports whether both are surely dates or times. 1.2.26 may be a version.
+func compareDateTimes(all *orderSet, a, b []byte) bool {
 	const widestOffset = 14 * time.Hour
-	x, isStamp := scanStamp(a)
-	y, isOther := scanStamp(b)
-	if !isStamp || !isOther {
+	x, isDateTime := scanDateTime(a)
+	y, isOther := scanDateTime(b)
+	if !isDateTime || !isOther {
 		return false
 	}
-	orders := []order{dayFirst, monthFirst}
+	orders := []dateOrder{dayFirst, monthFirst}
 	if x.shortYear && y.shortYear && x.swappable && x.separator != "/" {
 		orders = append(orders, yearFirst)
 	}
@@ -157,7 +157,7 @@ func compareStamps(all *verdicts, a, b []byte) bool {
 }
 
 // compareWords gives the order as text, and any other that a number at the first difference suggests.
-func compareWords(all *verdicts, a, b []byte) {
+func compareWords(all *orderSet, a, b []byte) {
 	all.add(bytes.Compare(a, b))
 	shared := 0
 	for shared < min(len(a), len(b)) && a[shared] == b[shared] {
@@ -194,14 +194,14 @@ type textForm int
 const (
 	wordForm textForm = iota
 	numberForm
-	stampForm
+	dateTimeForm
 )
 
 func formOf(text []byte) textForm {
 	if _, isNumber := scanNumeral(text); isNumber || scanVersion(text) != nil {
 		return numberForm
-	} else if _, isStamp := scanStamp(text); isStamp {
-		return stampForm
+	} else if _, isDateTime := scanDateTime(text); isDateTime {
+		return dateTimeForm
 	}
 	return wordForm
 }

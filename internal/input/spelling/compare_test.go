@@ -13,20 +13,20 @@ var ascendingPairs = [][2]string{
 	{"01ARZ3NDEK9", "01ARZ3NDEKA"}, {"0a10", "0a9f"}, {"0999", "0a00"}, {"aa", "b"}, {"", "a"}, {"bin.000009:4", "bin.000010:1"},
 }
 
-var doubtfulPairs = [][2]string{
+var ambiguousPairs = [][2]string{
 	{"1.9", "1.10"}, {"1.1", "1.10"}, {"3/4/2026", "4/3/2026"}, {"2026-01-01T10:00:00", "2026-01-01T11:00:00Z"},
 	{"1767225600", "2026-01-01T00:00:00Z"}, {"rev9", "rev10"}, {"0/FFFFFF", "0/1000000"}, {"1.0.0-rc1", "1.0.0"},
 	{"bin.1:999", "bin.1:1000"}, {"Mar 2026", "Apr 2026"}, {"1,000", "999"},
 	{"10", "unknown"}, {"1234", "null"}, {"2026-01-01", "N/A"},
 }
 
-func TestCompareOrdersByMeaningOrDoubts(t *testing.T) {
+func TestCompareOrdersByMeaningOrReportsAmbiguity(t *testing.T) {
 	for _, pair := range ascendingPairs {
 		if order, isCertain := Compare([]byte(pair[0]), []byte(pair[1])); order != -1 || !isCertain {
 			t.Errorf("%q gives %d, %t", pair, order, isCertain)
 		}
 	}
-	for _, pair := range doubtfulPairs {
+	for _, pair := range ambiguousPairs {
 		if order, isCertain := Compare([]byte(pair[0]), []byte(pair[1])); isCertain {
 			t.Errorf("%q gives %d", pair, order)
 		}
@@ -34,7 +34,7 @@ func TestCompareOrdersByMeaningOrDoubts(t *testing.T) {
 }
 
 func FuzzCompare(f *testing.F) {
-	for _, pair := range append(ascendingPairs, doubtfulPairs...) {
+	for _, pair := range append(ascendingPairs, ambiguousPairs...) {
 		f.Add([]byte(pair[0]), []byte(pair[1]))
 	}
 	f.Fuzz(func(t *testing.T, a, b []byte) {

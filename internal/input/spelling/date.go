@@ -9,19 +9,19 @@ import (
 	"time"
 )
 
-// order is where the day, month and year stand in a date of numbers alone.
-type order uint8
+// dateOrder is where the day, month and year stand in a date of numbers alone.
+type dateOrder uint8
 
 const (
-	unknownOrder order = iota
+	unknownOrder dateOrder = iota
 	dayFirst
 	monthFirst
 	yearFirst
 	mixedOrder // the file has more than one
 )
 
-// stamp is a date, a time of day or both, taken apart but not yet checked.
-type stamp struct {
+// dateTime is a date, a time of day or both, taken apart but not yet checked.
+type dateTime struct {
 	year, month, day     int
 	hour, minute, second int
 	nanos, offset        int
@@ -54,8 +54,8 @@ func (s *scanner) name(names []string) int {
 	return place
 }
 
-// scanStamp reads the usual spellings.
-func scanStamp(text []byte) (t stamp, ok bool) {
+// scanDateTime reads the usual spellings.
+func scanDateTime(text []byte) (t dateTime, ok bool) {
 	s := scanner{text}
 	if s.name(weekdays) > 0 {
 		s.take(",")
@@ -65,12 +65,12 @@ func scanStamp(text []byte) (t stamp, ok bool) {
 		ok = s.timeOfDay(&t)
 		return t, ok && len(s.rest) == 0 && !t.zoned
 	}
-	ok = s.date(&t) && s.restOfStamp(&t)
+	ok = s.date(&t) && s.restOfDateTime(&t)
 	return t, ok
 }
 
-// restOfStamp reads to the end, where a time of day may follow a date.
-func (s *scanner) restOfStamp(t *stamp) bool {
+// restOfDateTime reads to the end, where a time of day may follow a date.
+func (s *scanner) restOfDateTime(t *dateTime) bool {
 	if len(s.rest) == 0 {
 		return true
 	}
@@ -79,7 +79,7 @@ func (s *scanner) restOfStamp(t *stamp) bool {
 	return separated && !t.hasTime && s.timeOfDay(t) && len(s.rest) == 0
 }
 
-func (s *scanner) date(t *stamp) bool {
+func (s *scanner) date(t *dateTime) bool {
 	t.hasDate = true
 	if t.month = s.name(months); t.month > 0 { // Apr 3, 2026
 		t.separator = s.take(" ", "-", "/")
@@ -110,14 +110,14 @@ func (s *scanner) date(t *stamp) bool {
 	return s.year(t)
 }
 
-func (s *scanner) year(t *stamp) bool {
+func (s *scanner) year(t *dateTime) bool {
 	var length int
 	t.year, length = s.number(4)
 	t.shortYear = length == 2
 	return length == 2 || length == 4
 }
 
-func (s *scanner) timeOfDay(t *stamp) bool {
+func (s *scanner) timeOfDay(t *dateTime) bool {
 	var length int
 	if t.hour, length = s.number(2); length == 0 || s.take(":") == "" {
 		return false
@@ -138,7 +138,7 @@ func (s *scanner) timeOfDay(t *stamp) bool {
 	return len(s.rest) == 0 || s.zone(t)
 }
 
-func (s *scanner) fraction(t *stamp) bool {
+func (s *scanner) fraction(t *dateTime) bool {
 	nanos, length := s.number(9)
 	for range 9 - length {
 		nanos *= 10
@@ -148,7 +148,7 @@ func (s *scanner) fraction(t *stamp) bool {
 }
 
 // halfOfDay reads AM or PM, if that comes next.
-func (s *scanner) halfOfDay(t *stamp) bool {
+func (s *scanner) halfOfDay(t *dateTime) bool {
 	half, hour := s.take("AM", "am", "a.m.", "PM", "pm", "p.m."), t.hour
 	if half == "" {
 		return true
@@ -159,7 +159,7 @@ func (s *scanner) halfOfDay(t *stamp) bool {
 	return hour >= 1 && hour <= 12
 }
 
-func (s *scanner) zone(t *stamp) bool {
+func (s *scanner) zone(t *dateTime) bool {
 	t.zoned = true
 	isNamed := s.take("Z", "z", "UTC", "GMT") != ""
 	sign := s.take("+", "-", "\u2212")
@@ -175,8 +175,8 @@ func (s *scanner) zone(t *stamp) bool {
 	return (length == 2 || isNamed && length == 1) && more != 1 && hours < 24 && minutes < 60
 }
 
-// sign returns what the date shows of its file's order.
-func (t *stamp) sign() signs {
+// orderEvidence returns what the date shows of its file's order.
+func (t *dateTime) orderEvidence() evidence {
 	switch {
 	case t.swappable && !t.shortYear && t.day > 12:
 		return sawDayFirst
@@ -187,7 +187,7 @@ func (t *stamp) sign() signs {
 }
 
 // arrange puts the numbers of a date in their places. A year of two digits is one of the hundred from firstYear on.
-func (t *stamp) arrange(o order, firstYear int) {
+func (t *dateTime) arrange(o dateOrder, firstYear int) {
 	switch {
 	case o == monthFirst && t.swappable:
 		t.day, t.month = t.month, t.day
@@ -203,7 +203,7 @@ func (t *stamp) arrange(o order, firstYear int) {
 var errNoSuchTime = errors.New("there is no such date or time")
 
 // appendTo appends an arranged stamp as scalar spells it. zone, if not nil, is for a stamp that has none.
-func (t *stamp) appendTo(dst []byte, zone *time.Location) ([]byte, error) {
+func (t *dateTime) appendTo(dst []byte, zone *time.Location) ([]byte, error) {
 	if !t.hasDate {
 		t.year, t.month, t.day = 2000, 1, 1
 	}

@@ -9,8 +9,8 @@ import (
 
 var durationForm = base.LazyRegexp(`^(?:(-?\d{1,9}) days?(?:$|,? ))?(?:([+-]?)(\d{1,9}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?)?$`)
 
-// respellDuration reads 26:30:00, or as pandas, Python and PostgreSQL write it, 1 days 02:30:00. It returns nil for anything else.
-func respellDuration(dst, text []byte) []byte {
+// normalizeDuration reads 26:30:00, or as pandas, Python and PostgreSQL write it, 1 days 02:30:00. It returns nil for anything else.
+func normalizeDuration(dst, text []byte) []byte {
 	parts := durationForm().FindStringSubmatch(string(text))
 	if parts == nil {
 		return nil

@@ -42,8 +42,8 @@ func (r *Rules) KeepsApostrophes() bool { return r.rawFormulas }
 
 // Unescape returns a text of CSV without the apostrophe that NeedsEscape asks for.
 // Quotes make no difference, since a spreadsheet that saves the file again drops them.
-func (r *Rules) Unescape(text []byte, origin Origin) []byte {
-	if len(text) > 1 && text[0] == '\'' && origin <= Quoted && !r.rawFormulas && NeedsEscape(text) {
+func (r *Rules) Unescape(text []byte, syntax Syntax) []byte {
+	if len(text) > 1 && text[0] == '\'' && syntax <= Quoted && !r.rawFormulas && NeedsEscape(text) {
 		return text[1:]
 	}
 	return text

@@ -19,23 +19,23 @@ func (e Example) inFile() string {
 }
 
 // ExplainType says why a new column has a kind that the user may not expect, or returns "". It reads on from "the column is".
-func (r *Rules) ExplainType(c *Clues, kind schema.Kind) string {
+func (r *Rules) ExplainType(profile *Profile, kind schema.Kind) string {
 	const advice = "; --schema can give another type"
-	isMostlyTyped := 2*c.typed > c.values || c.typed > 0 && 2*c.typed == c.values && c.notPairs == 0
-	switch flags := c.orderFlags(); {
-	case kind == schema.Float64 && c.rounded.Text != "" && c.guess.HasOnlyWholeNumbers():
-		return fmt.Sprintf("float64, since it holds %s; if that is an id that a spreadsheet has rounded, save the file again with all its digits", c.rounded.inFile())
-	case kind == schema.String && r.rulesOutDate(c.odd.Text):
-		return "a string, since " + c.odd.inFile() + " is no date under --date-format"
+	isMostlyTyped := 2*profile.typed > profile.values || profile.typed > 0 && 2*profile.typed == profile.values && profile.notPairs == 0
+	switch flags := profile.orderFlags(); {
+	case kind == schema.Float64 && profile.rounded.Text != "" && profile.inferrer.HasOnlyWholeNumbers():
+		return fmt.Sprintf("float64, since it holds %s; if that is an id that a spreadsheet has rounded, save the file again with all its digits", profile.rounded.inFile())
+	case kind == schema.String && r.rulesOutDate(profile.firstText.Text):
+		return "a string, since " + profile.firstText.inFile() + " is no date under --date-format"
 	case kind != schema.String || !isMostlyTyped:
 		return ""
-	case c.HasWords() && (c.signs&declaredText == 0 || c.signs&bareValue != 0):
-		return "a string, since it holds " + c.odd.inFile() + advice
-	case c.signs&declaredText != 0:
+	case profile.HasText() && (profile.evidence&declaredText == 0 || profile.evidence&unquotedValue != 0):
+		return "a string, since it holds " + profile.firstText.inFile() + advice
+	case profile.evidence&declaredText != 0:
 		return ""
-	case c.needsOrder(r) && len(flags) > 0:
-		return fmt.Sprintf("a string, since %s has a year of two digits; for dates, give %s%s", c.shortYear.inFile(), strings.Join(flags, " or "), r.centuryAdvice())
-	case c.notPairs|codePair == allPairs && c.notPairs&codePair == 0:
+	case profile.needsOrder(r) && len(flags) > 0:
+		return fmt.Sprintf("a string, since %s has a year of two digits; for dates, give %s%s", profile.shortYear.inFile(), strings.Join(flags, " or "), r.centuryAdvice())
+	case profile.notPairs|codePair == allPairs && profile.notPairs&codePair == 0:
 		return "a string, since t and f may be codes; --schema can make it bool"
 	}
 	return "a string, since the file holds its values as text, or they may be codes, or no one type holds them all" + advice
@@ -43,44 +43,44 @@ func (r *Rules) ExplainType(c *Clues, kind schema.Kind) string {
 
 // rulesOutDate reports whether a text that is only words has the shape of a date, when the user has given the order of dates.
 func (r *Rules) rulesOutDate(words string) bool {
-	t, ok := r.scanStamp([]byte(words))
+	t, ok := r.scanDateTime([]byte(words))
 	return ok && t.hasDate && r.order != unknownOrder
 }
 
 // Notices tells how a column is read where the user may not expect that. Each reads on from the file's name.
-func (s *Style) Notices(c *Clues, column string, kind schema.Kind, isWorkbook bool) (notices []string) {
+func (f *ColumnFormat) Notices(profile *Profile, column string, kind schema.Kind, isWorkbook bool) (notices []string) {
 	add := func(format string, args ...any) { notices = append(notices, fmt.Sprintf(format, args...)) }
 	isText := scalar.IsBytes(kind)
-	if c.errorValues > 0 {
-		found := fmt.Sprintf("has the error value %s, column %q", c.failed, column)
-		if c.errorValues > 1 {
-			found += fmt.Sprintf(", and %d more in that column", c.errorValues-1)
+	if profile.errorValues > 0 {
+		found := fmt.Sprintf("has the error value %s, column %q", profile.firstError, column)
+		if profile.errorValues > 1 {
+			found += fmt.Sprintf(", and %d more in that column", profile.errorValues-1)
 		}
 		switch {
-		case !isText, s.errorsAreNull && (s.quotesAll || c.signs&errorAsText == 0):
+		case !isText, f.errorsAreNull && (f.quotesAll || profile.evidence&errorAsText == 0):
 			add("%s; a spreadsheet's error is read as null", found)
-		case isWorkbook, s.errorsAreNull:
+		case isWorkbook, f.errorsAreNull:
 			add("%s; a spreadsheet's error is read as null, unless the file holds it as text", found)
 		default:
-			add("%s, which stays text; if it means null, give --null '%s'", found, strings.Join(append(s.nullsToName(0), c.failed.Text), ","))
+			add("%s, which stays text; if it means null, give --null '%s'", found, strings.Join(append(f.nullsToName(0), profile.firstError.Text), ","))
 		}
 	}
-	if first := s.rules.firstYear(); !isText && c.shortYear.Text != "" && s.rules.order != unknownOrder && s.rules.century == 0 {
+	if first := f.rules.firstYear(); !isText && profile.shortYear.Text != "" && f.rules.order != unknownOrder && f.rules.century == 0 {
 		add("has years of two digits in column %q, as %s; they are taken to be in %d to %d, which gives %s; for 1900 to 1999, give --century 1900",
-			column, c.shortYear, first, first+99, yearRange(c.firstYear, c.lastYear))
+			column, profile.shortYear, first, first+99, yearRange(profile.firstYear, profile.lastYear))
 	}
-	if null := s.heldNulls & s.textNulls &^ backslashN; isText && null != 0 {
+	if null := f.heldNulls & f.textNulls &^ backslashN; isText && null != 0 {
 		add("writes null as %s, so that is null in the text of column %q too; --null names the texts that are", strings.Join(null.texts(), " and "), column)
 	}
-	if text := s.heldNulls &^ s.textNulls; isText && text != 0 {
-		add("has %s in column %q, which stays text; if it means null, give --null %s", strings.Join(text.texts(), " and "), column, shellescape.Quote(strings.Join(s.nullsToName(text), ",")))
+	if text := f.heldNulls &^ f.textNulls; isText && text != 0 {
+		add("has %s in column %q, which stays text; if it means null, give --null %s", strings.Join(text.texts(), " and "), column, shellescape.Quote(strings.Join(f.nullsToName(text), ",")))
 	}
 	return notices
 }
 
 // nullsToName returns what --null must list to add some words, since it replaces those that are in use.
-func (s *Style) nullsToName(more nullSet) []string {
-	return slices.Concat(s.rules.nulls, ((more | s.fileNulls) &^ (emptyText | backslashN)).texts())
+func (f *ColumnFormat) nullsToName(more nullSet) []string {
+	return slices.Concat(f.rules.nulls, ((more | f.fileNulls) &^ (emptyText | backslashN)).texts())
 }
 
 func yearRange(first, last int) string {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// usualNulls are how programs and people write a null. A nullSet has a bit for each.
-var usualNulls = []string{"", `\N`, "NA", "N/A", "n/a", "na", "NULL", "null", "Null", "None", "none", "nil", "NaT", "<NA>"}
+// commonNulls are how programs and people write a null. A nullSet has a bit for each.
+var commonNulls = []string{"", `\N`, "NA", "N/A", "n/a", "na", "NULL", "null", "Null", "None", "none", "nil", "NaT", "<NA>"}
 
 type nullSet uint16
 
@@ -19,13 +19,13 @@ const (
 )
 
 // markers are the usual nulls that only programs write. The others are words too: NA is a region, and None an answer.
-var markers = usualNull([]byte("NULL")) | usualNull([]byte("null")) | usualNull([]byte("NaT")) | usualNull([]byte("<NA>"))
+var nullKeywords = commonNull([]byte("NULL")) | commonNull([]byte("null")) | commonNull([]byte("NaT")) | commonNull([]byte("<NA>"))
 
-func usualNull(text []byte) nullSet {
+func commonNull(text []byte) nullSet {
 	if len(text) > 0 && nullLengths[text[0]]>>len(text)&1 == 0 {
 		return 0
 	}
-	if i := slices.Index(usualNulls, string(text)); i >= 0 {
+	if i := slices.Index(commonNulls, string(text)); i >= 0 {
 		return 1 << i
 	}
 	return 0
@@ -33,7 +33,7 @@ func usualNull(text []byte) nullSet {
 
 // nullLengths has, for each first byte, a bit for the length of each usual null and error value that starts so.
 var nullLengths = func() (lengths [256]uint32) {
-	for _, text := range slices.Concat(usualNulls[1:], errorValues, []string{numberedError}) {
+	for _, text := range slices.Concat(commonNulls[1:], errorValues, []string{numberedError}) {
 		lengths[text[0]] |= 1 << len(text)
 	}
 	return lengths
@@ -62,7 +62,7 @@ func isListedError(text []byte) bool {
 }
 
 func (set nullSet) texts() (texts []string) {
-	for i, text := range usualNulls {
+	for i, text := range commonNulls {
 		if set&(1<<i) != 0 {
 			texts = append(texts, text)
 		}

@@ -21,8 +21,8 @@ type number struct {
 	oddMinus    bool // brackets, or a minus behind it
 }
 
-// isDoubtful reports a spelling that phone numbers, addresses and footnotes have too.
-func (n number) isDoubtful() bool {
+// isAmbiguous reports a spelling that phone numbers, addresses and footnotes have too.
+func (n number) isAmbiguous() bool {
 	return n.oddMinus || !n.hasFraction && (n.grouping == " " || n.grouping == ".")
 }
 
@@ -69,8 +69,8 @@ func otherMark(mark byte) string {
 	return "."
 }
 
-// respellNumber reads a text with a decimal mark, using the memory of buffer.
-func respellNumber(buffer, text []byte, mark byte) (n number) {
+// normalizeNumber reads a text with a decimal mark, using the memory of buffer.
+func normalizeNumber(buffer, text []byte, mark byte) (n number) {
 	out := buffer[:0]
 	if last := len(text) - 1; last > 1 && text[0] == '(' && text[last] == ')' {
 		out, text, n.oddMinus = append(out, '-'), text[1:last], true
@@ -118,34 +118,34 @@ func respellNumber(buffer, text []byte, mark byte) (n number) {
 	return n
 }
 
-// readings are a text's numbers with either mark.
-type readings struct {
+// numberCandidates are a text's numbers with either mark.
+type numberCandidates struct {
 	point, comma number
 	buffers      [2][]byte
 }
 
-func (r *readings) read(text []byte) {
+func (r *numberCandidates) read(text []byte) {
 	for i, mark := range []byte{'.', ','} {
 		if cap(r.buffers[i]) <= len(text) {
 			r.buffers[i] = make([]byte, 2*len(text)+1)
 		}
-		*r.with(mark) = respellNumber(r.buffers[i], text, mark)
+		*r.with(mark) = normalizeNumber(r.buffers[i], text, mark)
 	}
 }
 
-func (r *readings) with(mark byte) *number {
+func (r *numberCandidates) with(mark byte) *number {
 	if mark == ',' {
 		return &r.comma
 	}
 	return &r.point
 }
 
-func (r *readings) differ() bool {
+func (r *numberCandidates) differ() bool {
 	return r.point.canonical != nil && r.comma.canonical != nil && !bytes.Equal(r.point.canonical, r.comma.canonical)
 }
 
 // only returns the one number that the text can be, and what it shows of the file's mark.
-func (r *readings) only() (number, signs) {
+func (r *numberCandidates) only() (number, evidence) {
 	switch {
 	case r.comma.canonical == nil:
 		return r.point, decimalPoint
@@ -175,7 +175,7 @@ func Amounts(text []byte) (both [2]Amount, ok bool) {
 	text = bytes.TrimFunc(text, func(r rune) bool { return r == '%' || unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })
 	var buffer [64]byte
 	for i, mark := range []byte{'.', ','} {
-		n := respellNumber(buffer[:], text, mark)
+		n := normalizeNumber(buffer[:], text, mark)
 		both[i].Value = math.NaN()
 		if n.canonical == nil {
 			continue

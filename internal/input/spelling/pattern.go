@@ -12,7 +12,7 @@ type pattern []byte
 const directives = "YymdbBaAHIMSfpz%"
 
 var (
-	orders = map[string]order{"dmy": dayFirst, "mdy": monthFirst, "ymd": yearFirst}
+	orders = map[string]dateOrder{"dmy": dayFirst, "mdy": monthFirst, "ymd": yearFirst}
 
 	// The longer spellings come first, and minutes are told from months by their colon.
 	fromLetters = strings.NewReplacer("yyyy", "%Y", "yy", "%y", ":mm", ":%M", "hhmm", "%H%M", "mmmm", "%b", "mmm", "%b", "mm", "%m",
@@ -48,7 +48,7 @@ func (r *Rules) SetDateFormat(format string) error {
 }
 
 // scan reads a text that follows the pattern. A time of day may come after a pattern that has none.
-func (p pattern) scan(text []byte) (t stamp, ok bool) {
+func (p pattern) scan(text []byte) (t dateTime, ok bool) {
 	s := scanner{text}
 	t.hasDate, ok = true, len(p) > 0
 	for i := 0; ok && i < len(p); i++ {
@@ -61,11 +61,11 @@ func (p pattern) scan(text []byte) (t stamp, ok bool) {
 		}
 		ok = s.take(string(p[i:i+1])) != ""
 	}
-	ok = ok && s.restOfStamp(&t)
+	ok = ok && s.restOfDateTime(&t)
 	return t, ok
 }
 
-func (s *scanner) directive(t *stamp, letter byte, isPacked bool) bool {
+func (s *scanner) directive(t *dateTime, letter byte, isPacked bool) bool {
 	part := func(into *int) bool {
 		n, length := s.number(2)
 		*into = n

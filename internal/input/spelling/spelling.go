@@ -14,25 +14,25 @@ import (
 	"unicode"
 )
 
-// Origin is how a file holds a value, which limits what it can mean.
-type Origin uint8
+// Syntax is how a file holds a value, which limits what it can mean.
+type Syntax uint8
 
 // The origins.
 const (
-	Bare   Origin = iota // in CSV, with no quotes that mean anything
-	Quoted               // in CSV
-	Cell                 // a spreadsheet's text
-	String               // of JSON
-	Exact                // typed by its format, and already as scalar spells it
+	Unquoted   Syntax = iota // in CSV, with no quotes that mean anything
+	Quoted                   // in CSV
+	SheetText                // a spreadsheet's text
+	JSONString               // of JSON
+	Typed                    // typed by its format, and already as scalar spells it
 )
 
 // Rules are what the user has settled. The zero value settles nothing.
 type Rules struct {
-	mark    byte // the decimal mark
-	order   order
-	pattern pattern
-	zone    *time.Location
-	nulls   []string // if not nil, they replace the usual ones
+	decimalMark byte // the decimal mark
+	order       dateOrder
+	pattern     pattern
+	zone        *time.Location
+	nulls       []string // if not nil, they replace the usual ones
 
 	century int // the first year that one of two digits may be, or 0
 
@@ -43,9 +43,9 @@ type Rules struct {
 func (r *Rules) SetDecimal(mark string) error {
 	switch strings.ToLower(mark) {
 	case ".", "point", "dot":
-		r.mark = '.'
+		r.decimalMark = '.'
 	case ",", "comma":
-		r.mark = ','
+		r.decimalMark = ','
 	default:
 		return fmt.Errorf("%q is not a decimal mark; use . or ,", mark)
 	}
@@ -86,7 +86,7 @@ func (r *Rules) NamesNulls() bool { return r.nulls != nil }
 func (r *Rules) KeepsEmptyRows() bool { return slices.Contains(r.nulls, "") }
 
 // AllowPlain reports whether a text that is plain, and that scalar can parse, means just that.
-func (r *Rules) AllowPlain() bool { return r.mark != ',' && r.pattern == nil && r.nulls == nil }
+func (r *Rules) AllowPlain() bool { return r.decimalMark != ',' && r.pattern == nil && r.nulls == nil }
 
 // IsPlainNumber is false for a text that may be like 1.234, whose point may set off thousands.
 func IsPlainNumber(text []byte) bool {
@@ -98,7 +98,7 @@ func IsPlainText(text []byte) bool {
 	return len(text) > 0 && nullLengths[text[0]]>>len(text)&1 == 0 || !mayBeNull(text) // small enough to be inlined
 }
 
-func mayBeNull(text []byte) bool { return usualNull(text) != 0 || IsErrorValue(text) }
+func mayBeNull(text []byte) bool { return commonNull(text) != 0 || IsErrorValue(text) }
 
 // Trim drops the spaces around a text, no-break ones too.
 func Trim(text []byte) []byte {

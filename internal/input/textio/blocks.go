@@ -32,8 +32,8 @@ func (b *block) release() {
 
 func (b *block) lineAt(offset int) int64 { return b.firstLine + delimited.CountLines(b.text[:offset]) }
 
-// placeBadBytes adds the line to an error of decoding, which came after a text that starts in some line.
-func placeBadBytes(err error, line int64, text []byte) error {
+// withLineNumber adds the line to an error of decoding, which came after a text that starts in some line.
+func withLineNumber(err error, line int64, text []byte) error {
 	if errors.Is(err, unpack.ErrEncoding) {
 		return fmt.Errorf("line %d: %w", line+delimited.CountLines(text), err)
 	}
@@ -90,7 +90,7 @@ func (r *blockReader) fill(b *block, size int) error {
 	for !r.ended && len(b.text) < size {
 		n, err := r.source.Read(b.text[len(b.text):size])
 		if b.text, r.ended = b.text[:len(b.text)+n], errors.Is(err, io.EOF); err != nil && !r.ended {
-			return placeBadBytes(err, r.line, b.text)
+			return withLineNumber(err, r.line, b.text)
 		}
 	}
 	return nil

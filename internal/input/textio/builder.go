@@ -13,20 +13,20 @@ const (
 	batchBytes = 2 << 20
 )
 
-func newLeaf(t *schema.Type, keepsGuess bool) leaf {
+func newLeaf(t *schema.Type, isSampled bool) leaf {
 	l := leaf{isUTF8: t.Kind == schema.String}
 	if !scalar.IsBytes(t.Kind) {
-		l.parse = scalar.NewParser(t, keepsGuess)
+		l.parse = scalar.NewParser(t, isSampled)
 	}
 	return l
 }
 
 // rowBuilder adds the values of one block to batches, field by field.
 type rowBuilder struct {
-	*reading
+	*readState
 	out     *batch.Batch
-	yield   func(piece) error
-	summary piece // what the block showed besides its rows
+	yield   func(parseResult) error
+	summary parseResult // what the block showed besides its rows
 
 	textBytes int // of the rows in out
 	parser    spelling.Parser
@@ -45,48 +45,48 @@ func (b *rowBuilder) name(n *batch.Node) string {
 // row returns the number of the row being built, from 1 in each batch.
 func (b *rowBuilder) row() int64 { return int64(b.out.Rows) + 1 }
 
-func (b *rowBuilder) fault(n *batch.Node, err error) error {
+func (b *rowBuilder) valueError(n *batch.Node, err error) error {
 	return &convert.RowError{Row: b.row(), Column: b.name(n), Err: err}
 }
 
 // scalar adds the value that a text spells, which may be null.
-func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
+func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	column, l := &b.out.Columns[n.First], &b.leaves[n.First]
 	switch {
 	case n.Field.Type.Kind == schema.JSON:
-		return b.jsonCell(n, rep, text, origin)
-	case len(text) == 0 && (origin == spelling.Bare || l.parse != nil):
+		return b.jsonCell(n, rep, text, syntax)
+	case len(text) == 0 && (syntax == spelling.Unquoted || l.parse != nil):
 		return b.null(n, rep)
 	case !b.allowsPlain:
-	case l.isUTF8 && (spelling.IsPlainText(text) || origin == spelling.Cell || origin == spelling.String):
+	case l.isUTF8 && (spelling.IsPlainText(text) || syntax == spelling.SheetText || syntax == spelling.JSONString):
 		column.AppendEntry(rep, column.MaxDef)
 		column.AppendValue(text)
 		return nil
-	case origin == spelling.String && b.Confirm != nil && n.Field.Type.Kind != schema.Date && n.Field.Type.Unit == 0: // "1" makes a column a string
-	case l.parse != nil && (spelling.IsPlainNumber(text) || origin == spelling.Exact):
+	case syntax == spelling.JSONString && b.VerifySample != nil && n.Field.Type.Kind != schema.Date && n.Field.Type.Unit == 0: // "1" makes a column a string
+	case l.parse != nil && (spelling.IsPlainNumber(text) || syntax == spelling.Typed):
 		var ok bool
 		if column.Data, ok = l.parse(column.Data, text); ok {
 			column.AppendEntry(rep, column.MaxDef)
 			return nil
 		}
 	}
-	return b.spelled(n, rep, text, origin)
+	return b.formatted(n, rep, text, syntax)
 }
 
-// spelled is scalar for a text whose meaning may depend on the rest of the file.
-func (b *rowBuilder) spelled(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
-	if b.unsettled != nil {
-		return b.unsettled(b, n, rep, text, origin)
+// formatted is scalar for a text whose meaning may depend on the rest of the file.
+func (b *rowBuilder) formatted(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
+	if b.provisional != nil {
+		return b.provisional(b, n, rep, text, syntax)
 	}
-	styles, err := b.styles()
+	columnFormats, err := b.columnFormats()
 	if err != nil {
 		return err
 	}
-	if styles[n.First].IsNull(n.Field.Type.Kind, text, origin) {
+	if columnFormats[n.First].IsNull(n.Field.Type.Kind, text, syntax) {
 		return b.null(n, rep)
 	}
-	if b.value, err = b.parser.Parse(b.value[:0], &styles[n.First], &n.Field.Type, text, origin); err != nil {
-		return b.fault(n, err)
+	if b.value, err = b.parser.Parse(b.value[:0], &columnFormats[n.First], &n.Field.Type, text, syntax); err != nil {
+		return b.valueError(n, err)
 	}
 	b.add(n, rep, b.value)
 	return nil
@@ -108,7 +108,7 @@ func (b *rowBuilder) stop(n *batch.Node, rep, def uint8) {
 
 func (b *rowBuilder) null(n *batch.Node, rep uint8) error {
 	if n.Field.Required {
-		return b.fault(n, convert.ErrNull)
+		return b.valueError(n, convert.ErrNull)
 	}
 	b.stop(n, rep, n.Null())
 	return nil
@@ -151,5 +151,5 @@ func (b *rowBuilder) flush() error {
 	if b.out, b.textBytes = nil, 0; rows == nil {
 		return nil
 	}
-	return b.yield(piece{rows: rows})
+	return b.yield(parseResult{rows: rows})
 }

@@ -26,8 +26,8 @@ func (c csvCutter) diagnose(text []byte) error {
 }
 
 // matchHeader returns, for each column of the table, its cell or -1.
-func matchHeader(names []string, target Destination) ([]int, error) {
-	table := target.Layout.Schema
+func matchHeader(names []string, dest Destination) ([]int, error) {
+	table := dest.Layout.Schema
 	cells, index := make([]int, len(table.Fields)), table.Index()
 	for column := range cells {
 		cells[column] = -1
@@ -40,7 +40,7 @@ func matchHeader(names []string, target Destination) ([]int, error) {
 		}
 	}
 	for column, f := range table.Fields {
-		if _, hasDefault := target.Defaults[column]; cells[column] < 0 && f.Required && !hasDefault && len(names) > 0 {
+		if _, hasDefault := dest.Defaults[column]; cells[column] < 0 && f.Required && !hasDefault && len(names) > 0 {
 			return nil, convert.MissingColumn(f.Name)
 		}
 	}
@@ -50,7 +50,7 @@ func matchHeader(names []string, target Destination) ([]int, error) {
 // eachRecord calls visit with the cells of each row in a block.
 func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int) error) (*delimited.Rows, error) {
 	records := f.header.Rows(b.text, b.firstLine)
-	records.KeepsEmpty, records.Verdict = f.Options.rules.KeepsEmptyRows(), f.verdict
+	records.KeepsEmpty, records.Classify = f.Options.rules.KeepsEmptyRows(), f.classification
 	for {
 		cells, err := records.Next()
 		if cells == nil {
@@ -77,9 +77,9 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 			case i < 0:
 				err = rows.absent(column)
 			case n.Children == nil:
-				text := rows.rules.Unescape(cells[i].Text, cells[i].Origin)
+				text := rows.rules.Unescape(cells[i].Text, cells[i].Syntax)
 				summary.sawEscape = summary.sawEscape || len(text) < len(cells[i].Text)
-				err = rows.scalar(n, 0, text, cells[i].Origin)
+				err = rows.scalar(n, 0, text, cells[i].Syntax)
 			case rows.rules.IsNull(spelling.Trim(cells[i].Text)):
 				err = rows.null(n, 0)
 			default:
@@ -91,6 +91,6 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 		}
 		return rows.endRow(size)
 	})
-	summary.dropped, summary.lastInDoubt = records.Dropped, records.LastInDoubt
+	summary.dropped, summary.lastIsAmbiguous = records.Dropped, records.LastIsAmbiguous
 	return err
 }

@@ -63,13 +63,13 @@ func (w *Writer) addRecord(rows *JSONRows) {
 			w.addQuoted(n, text)
 		case n.Field.Type.Kind == schema.String:
 			text, _ := rows.scalar(n)
-			mayPassForHeader := string(text) == n.Field.Name && w.hints.HeaderLine != delimited.NoHeader
+			looksLikeHeader := string(text) == n.Field.Name && w.hints.HeaderLine != delimited.NoHeader
 			isLabel := len(columns) > 1 && w.hints.IsLabel(text)
 			if isLabel && !w.dialect.HasQuotes() && len(w.text)-start == i {
 				w.refuse(n, text)
 			}
-			mayPassForNoRow := isLabel || w.rows == 1 && delimited.IsUnit(text)
-			w.addText(n, text, mayPassForHeader || mayPassForNoRow || w.options.rules.NamesNull(text))
+			looksLikeNonData := isLabel || w.rows == 1 && delimited.IsUnit(text)
+			w.addText(n, text, looksLikeHeader || looksLikeNonData || w.options.rules.NamesNull(text))
 		default:
 			text, _ := rows.scalar(n)
 			w.addValue(n, text)
@@ -108,7 +108,7 @@ func (w *Writer) addValue(n *batch.Node, text []byte) {
 	}
 	kind, rules := n.Field.Type.Kind, &w.options.rules
 	if kind != schema.Binary {
-		text = rules.Respell(kind, text, w.dialect.Delimiter)
+		text = rules.Localize(kind, text, w.dialect.Delimiter)
 	}
 	switch isNull := rules.NamesNull(text); {
 	case isNull && kind != schema.Binary:
@@ -127,13 +127,13 @@ func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
 	if !w.RawFormulas && spelling.NeedsEscape(text) {
 		text = append([]byte{'\''}, text...)
 	}
-	var guess scalar.Inferrer
+	var inferrer scalar.Inferrer
 	isPlain := !mustQuote && spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' &&
 		!bytes.HasPrefix(text, []byte(byteOrderMark)) && !bytes.HasPrefix(text, []byte("sep="))
 	for i := 0; isPlain && i < len(text); i++ {
 		isPlain = !isSpecial[text[i]] && text[i] != w.dialect.Delimiter
 	}
-	if isPlain && guess.Add(text) == scalar.Text {
+	if isPlain && inferrer.Add(text) == scalar.Text {
 		w.text = append(w.text, text...)
 	} else {
 		w.addQuoted(n, text)

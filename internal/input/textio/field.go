@@ -11,19 +11,19 @@ type field struct {
 	name  string
 	known *schema.Type // nil if it is new, or untyped
 
-	clues   spelling.Clues
-	guess   scalar.Inferrer // only in an Inference
-	element *field          // if it has been an array, or is known to be a map
-	objects int64
-	members []*field
-	byName  map[string]*field
-	index   *schema.Index // of the known members
+	profile  spelling.Profile
+	inferrer scalar.Inferrer // only in an Inference
+	element  *field          // if it has been an array, or is known to be a map
+	objects  int64
+	members  []*field
+	byName   map[string]*field
+	index    *schema.Index // of the known members
 }
 
 func newField(name string, known *schema.Type) *field {
 	f := &field{name: name, known: known}
 	if known != nil && !known.Kind.IsNested() {
-		f.clues.Known = known
+		f.profile.Known = known
 	}
 	return f
 }
@@ -74,7 +74,7 @@ func (f *field) entry() *field {
 
 // merge takes in what later rows show. It calls each for every pair of fields, and returns how many it added.
 func (f *field) merge(later *field, each func(into, from *field)) (added int) {
-	f.clues.Merge(&later.clues)
+	f.profile.Merge(&later.profile)
 	if f.objects += later.objects; each != nil {
 		each(f, later)
 	}

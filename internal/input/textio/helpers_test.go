@@ -64,20 +64,20 @@ func (in input) open(t testing.TB, known schema.Schema, notice func(string)) (*F
 
 func infer(f *File) (*Inference, error) {
 	inference := NewInference(f.Known, f.Options)
-	survey, err := f.Survey(f.Known)
+	profile, err := f.Infer(f.Known)
 	if err != nil {
 		return nil, err
 	}
-	return inference, inference.Add(survey)
+	return inference, inference.Add(profile)
 }
 
 func (in input) load(t testing.TB) (out outcome, err error) {
 	t.Helper()
-	var telling sync.Mutex
+	var mutex sync.Mutex
 	table := mustParse(t, in.columns)
 	f, err := in.open(t, table, func(text string) {
-		telling.Lock()
-		defer telling.Unlock()
+		mutex.Lock()
+		defer mutex.Unlock()
 		out.notices += text + "\n"
 	})
 	if err != nil {

@@ -38,10 +38,10 @@ const (
 )
 
 // dropUnnamed takes out of a survey the unnamed columns that are empty or count the rows, unless they are known.
-func (f *File) dropUnnamed(root *field, tallies []spelling.IndexStats) {
+func (f *File) dropUnnamed(root *field, indexStats []spelling.IndexStats) {
 	for i, u := range f.header.Unnamed {
 		name := f.header.Names[u.Cell]
-		if column := root.byName[name]; column.known == nil && (tallies[i].IsEmpty() || u.IsOnlyIndex && tallies[i].IsCounter()) {
+		if column := root.byName[name]; column.known == nil && (indexStats[i].IsEmpty() || u.IsOnlyIndex && indexStats[i].IsCounter()) {
 			root.members = slices.DeleteFunc(root.members, func(m *field) bool { return m == column })
 			delete(root.byName, name)
 			delete(root.byName, schema.Fold(name))
@@ -58,13 +58,13 @@ type csvColumns struct {
 }
 
 // matchColumns gives each of the header's columns its place.
-func (f *File) matchColumns(target Destination) (c csvColumns, err error) {
-	names, table := slices.Clone(f.header.Names), target.Layout.Schema.Index()
+func (f *File) matchColumns(dest Destination) (c csvColumns, err error) {
+	names, table := slices.Clone(f.header.Names), dest.Layout.Schema.Index()
 	c.index = -1
 	for _, u := range f.header.Unnamed {
 		name, use := names[u.Cell], KeepIndex
-		if u.IsIndex && target.IndexUse != nil {
-			use = target.IndexUse(name)
+		if u.IsIndex && dest.IndexUse != nil {
+			use = dest.IndexUse(name)
 		}
 		switch {
 		case use == IgnoreIndex:
@@ -82,7 +82,7 @@ func (f *File) matchColumns(target Destination) (c csvColumns, err error) {
 			f.notice("has no name for column %d, which is read as %q", u.Cell+1, name)
 		}
 	}
-	c.cellOf, err = matchHeader(names, target)
+	c.cellOf, err = matchHeader(names, dest)
 	return c, err
 }
 
@@ -91,8 +91,8 @@ func (f *File) mayCountRows(u delimited.Unnamed) bool {
 	if f.Bytes == nil {
 		return true
 	}
-	s, err := f.survey(schema.Schema{}, nil, -1)
-	return err == nil && s.root.byName[f.header.Names[u.Cell]] == nil
+	p, err := f.infer(schema.Schema{}, nil, -1)
+	return err == nil && p.root.byName[f.header.Names[u.Cell]] == nil
 }
 
 // checkSpare adds a row to the tally of the index, and refuses a value that would be lost.
@@ -120,12 +120,12 @@ func (f *File) lostColumn(u delimited.Unnamed, value string) error {
 }
 
 // checkIndex judges the whole of an index that the table lacks.
-func (f *File) checkIndex(r *reading, index *spelling.IndexStats) error {
+func (f *File) checkIndex(r *readState, index *spelling.IndexStats) error {
 	if index.IsEmpty() {
 		return nil
 	}
-	if r.Confirm != nil && !index.IsCounter() { // the start of the file had passed for a counter
-		if _, err := r.styles(); err != nil {
+	if r.VerifySample != nil && !index.IsCounter() { // the start of the file had passed for a counter
+		if _, err := r.columnFormats(); err != nil {
 			return err
 		}
 	}

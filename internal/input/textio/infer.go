@@ -20,11 +20,11 @@ func NewInference(known schema.Schema, options *Options) *Inference {
 }
 
 // Add takes in a file, which was surveyed with the same known columns.
-func (in *Inference) Add(s *Survey) error {
-	habits := s.habits()
-	in.fields += in.root.merge(s.root, func(into, from *field) {
-		guess := habits.Guess(&from.clues)
-		into.guess.Merge(&guess)
+func (in *Inference) Add(p *Profile) error {
+	conventions := p.conventions()
+	in.fields += in.root.merge(p.root, func(into, from *field) {
+		inferrer := conventions.Inferrer(&from.profile)
+		into.inferrer.Merge(&inferrer)
 	})
 	if in.fields > maxFields {
 		return errTooManyFields
@@ -35,7 +35,7 @@ func (in *Inference) Add(s *Survey) error {
 // AddValue takes in a single value of a column, spelled as package scalar does; nil is a null.
 func (in *Inference) AddValue(column string, text *string) {
 	if f, _ := in.root.member([]byte(column)); text != nil {
-		f.guess.AddOrString([]byte(*text))
+		f.inferrer.AddOrString([]byte(*text))
 	}
 }
 
@@ -43,7 +43,7 @@ func (in *Inference) AddValue(column string, text *string) {
 func (in *Inference) Fields() []schema.Field {
 	fields := in.membersOf(in.root)
 	for i, f := range in.root.members {
-		fields[i].Masked = fields[i].Type.Kind.IsInteger() && f.clues.Values() < in.root.objects
+		fields[i].Masked = fields[i].Type.Kind.IsInteger() && f.profile.Values() < in.root.objects
 	}
 	return fields
 }
@@ -53,7 +53,7 @@ func (in *Inference) Notices() (notices []string) {
 	var explain func(f *field, path string)
 	explain = func(f *field, path string) {
 		if f.known == nil && f.element == nil && f.objects == 0 {
-			if reason := in.rules.ExplainType(&f.clues, in.typeOf(f).Kind); reason != "" {
+			if reason := in.rules.ExplainType(&f.profile, in.typeOf(f).Kind); reason != "" {
 				notices = append(notices, fmt.Sprintf("column %q is %s", path, reason))
 			}
 		}
@@ -84,7 +84,7 @@ func (in *Inference) typeOf(f *field) schema.Type {
 	if f.known != nil {
 		return in.changeTo(f)
 	}
-	t := in.rules.Type(&f.guess)
+	t := in.rules.Type(&f.inferrer)
 	switch isScalar := t.Kind != schema.Null; {
 	case f.element == nil && f.objects == 0:
 		return t
@@ -105,15 +105,15 @@ func (in *Inference) changeTo(f *field) schema.Type {
 		return schema.ListOf(schema.Field{Type: in.typeOf(f.element)})
 	case kind == schema.Map && f.element != nil:
 		return schema.MapOf(schema.Field{Type: noType}, schema.Field{Type: in.typeOf(f.element)})
-	case !f.clues.Outgrows():
+	case !f.profile.NeedsWiderType():
 	case kind.IsFloat():
 		return schema.Type{Kind: schema.Float64}
 	case kind == schema.Decimal:
-		if t, exists := f.guess.Decimal(); exists {
+		if t, exists := f.inferrer.Decimal(); exists {
 			return t
 		}
 	default:
-		if t := f.guess.Type(); t.Kind != schema.String {
+		if t := f.inferrer.Type(); t.Kind != schema.String {
 			t.Zone = f.known.Zone
 			return t
 		}

@@ -40,10 +40,10 @@ func (s *jsonShredder) jsonValue(n *batch.Node, rep uint8) {
 }
 
 // jsonCell adds a CSV cell to a json column. The text null is JSON's null, unless it is bare and --null names it.
-func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error {
+func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	text = spelling.Trim(text)
 	isNull := b.rules.IsNull(text)
-	if isNull && (origin == spelling.Bare && b.rules.NamesNulls() || !jsontext.Value(text).IsValid()) {
+	if isNull && (syntax == spelling.Unquoted && b.rules.NamesNulls() || !jsontext.Value(text).IsValid()) {
 		return b.null(n, rep)
 	}
 	return b.addJSON(n, rep, text)
@@ -51,7 +51,7 @@ func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, origin spel
 
 func (b *rowBuilder) addJSON(n *batch.Node, rep uint8, text []byte) (err error) {
 	if b.value, err = scalar.Parse(b.value[:0], &n.Field.Type, text); err != nil {
-		return b.fault(n, scalar.ValueError(text, &n.Field.Type, err))
+		return b.valueError(n, scalar.ValueError(text, &n.Field.Type, err))
 	}
 	b.add(n, rep, b.value)
 	return nil

@@ -17,7 +17,7 @@ type jsonShredder struct {
 	rows *rowBuilder
 	seen []bool // a stack, with a flag for each field of each open object
 
-	places map[*batch.Node]*places // by the first field of a struct
+	lookups map[*batch.Node]*fieldLookup // by the first field of a struct
 }
 
 func parseJSON(b *block, rows *rowBuilder) error {
@@ -37,7 +37,7 @@ func (s *jsonShredder) cell(n *batch.Node, text []byte) error {
 	s.value(n, 0)
 	err := s.finish()
 	if errors.Is(err, scalar.ErrNotJSON) {
-		return s.rows.fault(n, scalar.ValueError(text, &n.Field.Type, err))
+		return s.rows.valueError(n, scalar.ValueError(text, &n.Field.Type, err))
 	}
 	return err
 }
@@ -67,21 +67,21 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 		if text := s.text(); s.rows.rules.IsNull(spelling.Trim(text)) {
 			s.fail(s.rows.null(n, rep))
 		} else {
-			s.misfit(n, text)
+			s.failShape(n, text)
 		}
 	default:
-		s.misfit(n, s.text())
+		s.failShape(n, s.text())
 	}
 }
 
 func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
-	if origin, text := originOf(s.peek()), s.text(); s.err == nil {
-		s.fail(s.rows.scalar(n, rep, text, origin))
+	if syntax, text := syntaxOf(s.peek()), s.text(); s.err == nil {
+		s.fail(s.rows.scalar(n, rep, text, syntax))
 	}
 }
 
-func (s *jsonShredder) misfit(n *batch.Node, text []byte) {
-	s.fail(s.rows.fault(n, scalar.ValueError(text, &n.Field.Type, errors.New("it has another shape"))))
+func (s *jsonShredder) failShape(n *batch.Node, text []byte) {
+	s.fail(s.rows.valueError(n, scalar.ValueError(text, &n.Field.Type, errors.New("it has another shape"))))
 }
 
 // pair reads an entry of a map that is written as [{"key": ..., "value": ...}].
@@ -89,7 +89,7 @@ func (s *jsonShredder) pair(n *batch.Node, rep uint8) {
 	if s.peek() == '{' {
 		s.object(n, n.Children, rep)
 	} else {
-		s.misfit(n, s.text())
+		s.failShape(n, s.text())
 	}
 }
 
@@ -121,7 +121,7 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 			return
 		}
 		if s.seen[base+i] {
-			s.fail(s.rows.fault(&fields[i], givenTwice(name, parent != nil)))
+			s.fail(s.rows.valueError(&fields[i], givenTwice(name, parent != nil)))
 		}
 		if s.seen[base+i] = true; parent == nil && s.rows.isUnused(i) {
 			s.check(s.decoder.SkipValue())
@@ -152,24 +152,24 @@ func givenTwice(key []byte, isNested bool) error {
 	return fmt.Errorf("it is given twice, as %q and an earlier key differ only by letter case, which does not tell columns apart; %s", key, wayOut)
 }
 
-// places finds the fields of a struct, at once for a key that has been seen before.
-type places struct {
+// fieldLookup finds the fields of a struct, at once for a key that has been seen before.
+type fieldLookup struct {
 	index schema.Index
 	byKey map[string]int
 }
 
 func (s *jsonShredder) find(fields []batch.Node, key []byte) int {
-	p := s.places[&fields[0]]
+	p := s.lookups[&fields[0]]
 	if p == nil {
 		var members schema.Schema
 		for i := range fields {
 			members.Fields = append(members.Fields, fields[i].Field)
 		}
-		if s.places == nil {
-			s.places = map[*batch.Node]*places{}
+		if s.lookups == nil {
+			s.lookups = map[*batch.Node]*fieldLookup{}
 		}
-		p = &places{members.Index(), map[string]int{}}
-		s.places[&fields[0]] = p
+		p = &fieldLookup{members.Index(), map[string]int{}}
+		s.lookups[&fields[0]] = p
 	}
 	i, seen := p.byKey[string(key)]
 	if !seen {

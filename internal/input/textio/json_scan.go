@@ -107,9 +107,9 @@ func (s *jsonScanner) eachObject(b *block, read func() error) error {
 	}
 }
 
-func originOf(token jsontext.Kind) spelling.Origin {
+func syntaxOf(token jsontext.Kind) spelling.Syntax {
 	if token == '"' {
-		return spelling.String
+		return spelling.JSONString
 	}
-	return spelling.Exact
+	return spelling.Typed
 }

@@ -21,7 +21,7 @@ type JSONRows struct {
 
 	marksFloats bool // write 2.0 for 2, so that whoever reads it infers a float
 	// respell, if set, changes the text of a value that JSON holds as a string, though it is none.
-	respell func(kind schema.Kind, text []byte) []byte
+	localize func(kind schema.Kind, text []byte) []byte
 }
 
 // NewJSONRows starts at the first row of a batch.
@@ -85,8 +85,8 @@ func (w *JSONRows) value(dst []byte, n *batch.Node) []byte {
 }
 
 func (w *JSONRows) quoted(dst []byte, n *batch.Node, text []byte) []byte {
-	if kind := n.Field.Type.Kind; w.respell != nil && !scalar.IsBytes(kind) {
-		text = w.respell(kind, text)
+	if kind := n.Field.Type.Kind; w.localize != nil && !scalar.IsBytes(kind) {
+		text = w.localize(kind, text)
 	}
 	return appendQuoted(dst, text)
 }

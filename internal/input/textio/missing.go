@@ -24,7 +24,7 @@ func (g givenFields) add(first *batch.Node, given []bool) {
 }
 
 // checkNeeded fails if a needed field is in none of a file's rows and has no default either.
-func (r *reading) checkNeeded(given givenFields) error {
+func (r *readState) checkNeeded(given givenFields) error {
 	columns, isGiven := r.Layout.Columns, make([]bool, len(r.Layout.Columns))
 	for column, cell := range r.columns.cellOf {
 		isGiven[column] = cell >= 0

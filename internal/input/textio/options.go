@@ -123,7 +123,7 @@ func (o *Options) Skip() delimited.Skip { return o.hints.Skip }
 
 // KeepingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
 func (o Options) KeepingAllRows(err error) *Options {
-	if !errors.Is(err, delimited.ErrDoubtful) || o.hints.Skip.KeepsAll {
+	if !errors.Is(err, delimited.ErrAmbiguousRecord) || o.hints.Skip.KeepsAll {
 		return nil
 	}
 	o.hints.Skip.KeepsAll = true

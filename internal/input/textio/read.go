@@ -24,28 +24,28 @@ type Destination struct {
 	IndexUse func(name string) IndexUse
 	// Unused, if set, tells by position the columns whose values are passed over, and which batches leave empty.
 	Unused []bool
-	// Survey is that of the file, if there is one already.
-	Survey *Survey
-	// Confirm is set if the types were inferred from a Glance. At the first value that is not plainly
+	// Profile is that of the file, if there is one already.
+	Profile *Profile
+	// VerifySample is set if the types were inferred from a Glance. At the first value that is not plainly
 	// of its type, it must return the survey of the whole file, or fail if that gives other types.
-	Confirm func() (*Survey, error)
+	VerifySample func() (*Profile, error)
 }
 
-func (t *Destination) isUnused(column int) bool { return t.Unused != nil && t.Unused[column] }
+func (d *Destination) isUnused(column int) bool { return d.Unused != nil && d.Unused[column] }
 
-// reading is what the parsers of one file's blocks share.
-type reading struct {
+// readState is what the parsers of one file's blocks share.
+type readState struct {
 	Destination
-	rules       *spelling.Rules
-	allowsPlain bool
-	leaves      []leaf
-	styles      func() ([]spelling.Style, error) // by leaf
-	batches     sync.Pool
-	columns     csvColumns
+	rules         *spelling.Rules
+	allowsPlain   bool
+	leaves        []leaf
+	columnFormats func() ([]spelling.ColumnFormat, error) // by leaf
+	batches       sync.Pool
+	columns       csvColumns
 
 	parse func(b *block, rows *rowBuilder) error
 	// unsettled, if set, stands in for rowBuilder.spelled while the rest of the file has not arrived.
-	unsettled func(b *rowBuilder, n *batch.Node, rep uint8, text []byte, origin spelling.Origin) error
+	provisional func(b *rowBuilder, n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error
 }
 
 type leaf struct {
@@ -54,30 +54,30 @@ type leaf struct {
 	rules  *spelling.Rules
 }
 
-// piece is some rows of a block, or else what the block had that needs a notice.
-type piece struct {
+// parseResult is some rows of a block, or else what the block had that needs a notice.
+type parseResult struct {
 	rows      *batch.Batch
 	dropped   int64
 	index     spelling.IndexStats // of one that the table lacks
 	sawEscape bool
 	given     givenFields
-	// lastInDoubt asks for a review if no rows follow.
-	lastInDoubt bool
+	// lastIsAmbiguous asks for a review if no rows follow.
+	lastIsAmbiguous bool
 }
 
-// newReading matches the header, if there is one, to a table.
-func (f *File) newReading(target Destination) (*reading, error) {
-	r := &reading{Destination: target, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
+// newReadState matches the header, if there is one, to a table.
+func (f *File) newReadState(dest Destination) (*readState, error) {
+	r := &readState{Destination: dest, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
 	known := f.Known.Index()
-	for _, l := range target.Layout.Leaves {
-		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, target.Confirm != nil && known.Find(l.Path[0]) < 0))
+	for _, l := range dest.Layout.Leaves {
+		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, dest.VerifySample != nil && known.Find(l.Path[0]) < 0))
 		r.leaves[len(r.leaves)-1].rules = f.Options.rulesFor(&l)
 	}
-	r.styles = sync.OnceValues(func() ([]spelling.Style, error) { return f.styles(target) })
+	r.columnFormats = sync.OnceValues(func() ([]spelling.ColumnFormat, error) { return f.columnFormats(dest) })
 	r.parse = parseJSON
 	if f.header != nil {
 		var err error
-		if r.columns, err = f.matchColumns(target); err != nil {
+		if r.columns, err = f.matchColumns(dest); err != nil {
 			return nil, &ColumnsError{Err: err}
 		}
 		r.parse = f.parseCSV
@@ -86,18 +86,18 @@ func (f *File) newReading(target Destination) (*reading, error) {
 }
 
 // Read calls emit with the file's rows, in batches that are valid during the call.
-func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
-	r, err := f.newReading(target)
+func (f *File) Read(dest Destination, emit func(*batch.Batch) error) error {
+	r, err := f.newReadState(dest)
 	if err != nil {
 		return err
 	}
 	var rowsBefore, dropped int64
 	var emitErr error
-	var lastInDoubt bool
+	var lastIsAmbiguous bool
 	var index spelling.IndexStats
 	given := givenFields{}
-	err = eachBlock(f, f.Progress, func(b *block, yield func(piece) error) error {
-		rows := &rowBuilder{reading: r, yield: yield}
+	err = eachBlock(f, f.Progress, func(b *block, yield func(parseResult) error) error {
+		rows := &rowBuilder{readState: r, yield: yield}
 		if r.Needed != nil {
 			rows.summary.given = givenFields{}
 		}
@@ -105,7 +105,7 @@ func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 			return err
 		}
 		return cmp.Or(rows.flush(), yield(rows.summary))
-	}, func(p piece) error {
+	}, func(p parseResult) error {
 		for first, fields := range p.given {
 			given.add(first, fields)
 		}
@@ -114,7 +114,7 @@ func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 		if p.sawEscape {
 			f.notice("has formulas that are escaped as export does it, as in '=A1, and they are read without that apostrophe; --formulas raw keeps it")
 		}
-		if lastInDoubt = p.lastInDoubt || lastInDoubt && p.rows == nil; p.rows != nil {
+		if lastIsAmbiguous = p.lastIsAmbiguous || lastIsAmbiguous && p.rows == nil; p.rows != nil {
 			rowsBefore += int64(p.rows.Rows)
 			emitErr = emit(p.rows)
 			r.batches.Put(p.rows)
@@ -125,10 +125,10 @@ func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 		f.notice("has %s, passed over; with --null '' such a row is one of nulls", english.Plural(int(dropped), "empty row", ""))
 	}
 	if emitErr == nil {
-		placeFault(err, rowsBefore)
+		offsetRow(err, rowsBefore)
 	}
-	if err == nil && lastInDoubt {
-		_, err = f.verdict()
+	if err == nil && lastIsAmbiguous {
+		_, err = f.classification()
 	}
 	if err == nil {
 		err = f.checkIndex(r, &index)
@@ -139,11 +139,11 @@ func (f *File) Read(target Destination, emit func(*batch.Batch) error) error {
 	return err
 }
 
-// placeFault makes a row's number count from the file's start, and not from that of its batch.
-func placeFault(err error, rowsBefore int64) {
-	if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
-		fault.Row += rowsBefore
-	} else if fault, isOfKey := errors.AsType[*ColumnsError](err); isOfKey {
-		fault.Row += rowsBefore
+// offsetRow makes a row's number count from the file's start, and not from that of its batch.
+func offsetRow(err error, rowsBefore int64) {
+	if failure, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
+		failure.Row += rowsBefore
+	} else if failure, isOfKey := errors.AsType[*ColumnsError](err); isOfKey {
+		failure.Row += rowsBefore
 	}
 }

@@ -232,7 +232,7 @@ var refused = []struct {
 	{input{format: JSON, text: `[[1]]`}, "is not an object"},
 }
 
-func TestReadNamesTheFault(t *testing.T) {
+func TestReadErrorsNameTheCause(t *testing.T) {
 	forEachBlockSize(func() {
 		for _, c := range refused {
 			if _, err := c.load(t); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -242,7 +242,7 @@ func TestReadNamesTheFault(t *testing.T) {
 	})
 }
 
-func TestReadTellsOfItsChoices(t *testing.T) {
+func TestReadGivesNoticeOfItsChoices(t *testing.T) {
 	for text, want := range map[string]string{
 		"Report\n\na,b\n1,x\n":  `line 3, so "Report"`,
 		"a,b\n1,x\n,\n,\n":      "2 empty rows",

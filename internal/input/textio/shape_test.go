@@ -118,7 +118,7 @@ func TestShapes(t *testing.T) {
 			}
 		})
 		checkInput(t, in)
-		checkArrival(t, in)
+		checkValidator(t, in)
 	}
 }
 
@@ -182,7 +182,7 @@ var doubtfulShapes = []struct{ text, columns, want string }{
 
 var skipAdvice = regexp.MustCompile(`(?:out|data) with --skip-lines ([\w,]*\w)`)
 
-func TestDoubtfulShapesAreRefusedWithWaysOutThatWork(t *testing.T) {
+func TestAmbiguousShapesAreRefusedWithAdviceThatWorks(t *testing.T) {
 	forEachBlockSize(func() {
 		for _, c := range doubtfulShapes {
 			in := input{text: lines(c.text), columns: c.columns}

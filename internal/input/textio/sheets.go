@@ -10,15 +10,15 @@ import (
 	"lakefs-mount/internal/input/xlsx"
 )
 
-// candidate is a sheet that may hold the table.
-type candidate struct {
+// sheetCandidate is a sheet that may hold the table.
+type sheetCandidate struct {
 	sheet  xlsx.Sheet
 	header *delimited.Header
 	err    error // from finding its header
 }
 
 // likelihood is greater for a sheet that has the known columns, and then for one that looks like a table and not like notes.
-func (c candidate) likelihood() int {
+func (c sheetCandidate) likelihood() int {
 	const mostLinesOfNotes = 10
 	switch h := c.header; {
 	case c.err != nil:
@@ -38,17 +38,17 @@ func (f *File) openWorkbook() (err error) {
 	if f.book, err = xlsx.Open(f.Bytes, f.Bytes.Size(), f.ScratchDir); err != nil {
 		return err
 	}
-	var found []candidate
+	var found []sheetCandidate
 	var names []string
 	for _, f.sheet = range f.book.Sheets {
 		names = append(names, fmt.Sprintf("%q", f.sheet.Name))
 		if wanted := f.Options.sheet; wanted == "" && !f.sheet.Hidden || strings.EqualFold(wanted, f.sheet.Name) {
-			c := candidate{sheet: f.sheet}
+			c := sheetCandidate{sheet: f.sheet}
 			c.header, c.err = f.sniff()
 			found = append(found, c)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b candidate) int { return cmp.Compare(b.likelihood(), a.likelihood()) })
+	slices.SortStableFunc(found, func(a, b sheetCandidate) int { return cmp.Compare(b.likelihood(), a.likelihood()) })
 	switch list := strings.Join(names[:min(len(names), 20)], ", "); {
 	case len(found) == 0:
 		return fmt.Errorf("it has no such sheet, or only hidden ones; give --sheet one of %s", list)

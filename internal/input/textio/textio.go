@@ -71,16 +71,16 @@ type File struct {
 	header *delimited.Header // nil for JSON
 	book   *xlsx.Workbook
 	sheet  xlsx.Sheet
-	// verdict is nil while the file is still arriving.
-	verdict func() (*delimited.Verdict, error)
+	// classification is nil while the file is still arriving.
+	classification func() (*delimited.Classification, error)
 }
 
 // Open finds how a file is written.
-func Open(source Input) (_ *File, err error) {
-	f := &File{Input: source}
-	switch source.Format {
+func Open(in Input) (_ *File, err error) {
+	f := &File{Input: in}
+	switch in.Format {
 	case JSON, JSONLines:
-		if f.Options = f.Options.forJSON(); source.Format == JSON {
+		if f.Options = f.Options.forJSON(); in.Format == JSON {
 			err = f.checkJSONStart()
 		}
 		return f, err
@@ -93,8 +93,8 @@ func Open(source Input) (_ *File, err error) {
 		f.Close()
 		return nil, err
 	}
-	f.verdict = sync.OnceValues(f.review)
-	f.tellOfHeader()
+	f.classification = sync.OnceValues(f.classify)
+	f.noticeHeader()
 	return f, nil
 }
 
@@ -135,11 +135,11 @@ func (c counted) Read(buffer []byte) (int, error) {
 }
 
 // headerHints returns what is known before the header is found.
-func (s *Input) headerHints() delimited.Hints {
-	hints := s.Options.hints
-	hints.Usual, hints.Known, hints.Rules = ',', s.Known, &s.Options.rules
-	if s.Format == TSV {
-		hints.Usual = '\t'
+func (in *Input) headerHints() delimited.Hints {
+	hints := in.Options.hints
+	hints.DefaultDelimiter, hints.Known, hints.Rules = ',', in.Known, &in.Options.rules
+	if in.Format == TSV {
+		hints.DefaultDelimiter = '\t'
 	}
 	return hints
 }
@@ -155,7 +155,7 @@ func (f *File) sniff() (*delimited.Header, error) {
 	defer done()
 	start, err := readStart(text, hints)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, placeBadBytes(err, 1, start)
+		return nil, withLineNumber(err, 1, start)
 	}
 	return delimited.Sniff(start, err != nil, hints)
 }

@@ -55,7 +55,7 @@ func (w *Writer) Write(b *batch.Batch) error {
 	rows.marksFloats = true
 	if !w.isStandard {
 		rules := &w.options.forJSON().rules
-		rows.respell = func(kind schema.Kind, text []byte) []byte { return rules.Respell(kind, text, w.dialect.Delimiter) }
+		rows.localize = func(kind schema.Kind, text []byte) []byte { return rules.Localize(kind, text, w.dialect.Delimiter) }
 	}
 	for range b.Rows {
 		switch w.rows++; {

@@ -44,19 +44,19 @@ func (c Charset) decode(r io.Reader) io.Reader {
 		c.encoding = nil // its decoder would hide bad bytes
 	}
 	named := cmp.Or(c.encoding, encoding.Nop)
-	return transform.NewReader(r, &strict{Transformer: unicode.BOMOverride(named.NewDecoder()), named: c.encoding})
+	return transform.NewReader(r, &strictDecoder{Transformer: unicode.BOMOverride(named.NewDecoder()), named: c.encoding})
 }
 
 const replacement = "\ufffd"
 
-// strict stops at the first bad byte, which a decoder would pass on or turn into the replacement character.
-type strict struct {
+// strictDecoder stops at the first bad byte, which a decoder would pass on or turn into the replacement character.
+type strictDecoder struct {
 	transform.Transformer
 	named encoding.Encoding // nil for UTF-8
 	start string            // of the file, once it has been read
 }
 
-func (s *strict) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+func (s *strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
 	written, read, err = s.Transformer.Transform(dst, src, atEOF)
 	text := dst[:written]
 	if s.start == "" && read > 0 {
@@ -67,12 +67,12 @@ func (s *strict) Transform(dst, src []byte, atEOF bool) (written, read int, err 
 	if !utf8.Valid(text) {
 		valid, _, _ := encoding.UTF8Validator.Transform(text, text, true)
 		if utf8.FullRune(text[valid:]) || atEOF && err == nil {
-			return valid, 0, s.fault(text, valid)
+			return valid, 0, s.errorAt(text, valid)
 		}
 		return valid, read - (written - valid), cmp.Or(err, transform.ErrShortSrc) // only UTF-8 is cut inside a character
 	}
 	if at := bytes.Index(text, []byte(replacement)); at >= 0 && bytes.Count(text, []byte(replacement)) > replacementsIn(src[:read]) {
-		return at, 0, s.fault(text, at)
+		return at, 0, s.errorAt(text, at)
 	}
 	return written, read, err
 }
@@ -85,8 +85,8 @@ func replacementsIn(src []byte) (n int) {
 	return n
 }
 
-// fault shows the word that holds a bad byte.
-func (s *strict) fault(text []byte, at int) error {
+// errorAt shows the word that holds a bad byte.
+func (s *strictDecoder) errorAt(text []byte, at int) error {
 	const ends, reach = " \t\r\n,;|\"", 20
 	from := max(at-reach, bytes.LastIndexAny(text[:at], ends)+1)
 	word := text[from:min(at+reach, len(text))]

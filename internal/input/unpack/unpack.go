@@ -65,10 +65,10 @@ func Decompress(file io.Reader) (_ io.Reader, done func(), err error) {
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		unzipped, err := gzip.NewReader(r)
-		return &expansion{Reader: &gzipMembers{member: unzipped, source: r}, packed: packed}, func() {}, damaged(err)
+		return &limitedDecompressor{Reader: &gzipMembers{member: unzipped, source: r}, packed: packed}, func() {}, damaged(err)
 	case string(magic) == "\x28\xb5\x2f\xfd" || isSkippableFrame:
 		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindowBytes))
-		return &expansion{Reader: decoder, packed: packed}, func() { decoder.Close() }, err
+		return &limitedDecompressor{Reader: decoder, packed: packed}, func() { decoder.Close() }, err
 	}
 	return r, func() {}, nil
 }
@@ -87,14 +87,14 @@ func (c *counter) Read(buffer []byte) (n int, err error) {
 	return n, err
 }
 
-// expansion reads what a compressed file holds, up to the limit.
-type expansion struct {
+// limitedDecompressor reads what a compressed file holds, up to the limit.
+type limitedDecompressor struct {
 	io.Reader
 	packed *counter
 	bytes  int64
 }
 
-func (e *expansion) Read(buffer []byte) (int, error) {
+func (e *limitedDecompressor) Read(buffer []byte) (int, error) {
 	n, err := e.Reader.Read(buffer)
 	e.bytes += int64(n)
 	switch {

@@ -55,7 +55,7 @@ func (f *levelFiller) Read(buffer []byte) (int, error) {
 // endOfCells returns the offset after the comma that follows some cells of the previous line, or 0 if it has no more.
 func (f *levelFiller) endOfCells(count int) (at int) {
 	for range count {
-		if at < len(f.previous) && f.previous[at] == f.dialect.mark {
+		if at < len(f.previous) && f.previous[at] == f.dialect.quote {
 			closing, _ := f.dialect.closing(f.previous, at+1)
 			at = max(at, closing)
 		}

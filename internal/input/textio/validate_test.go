@@ -17,7 +17,7 @@ import (
 )
 
 // arrive feeds a file in pieces of some size. It returns the bytes that had been fed at the fault, and the rows that were read.
-func (in input) arrive(t testing.TB, table schema.Schema, size int) (fed, rows int, err error) {
+func (in input) validate(t testing.TB, table schema.Schema, size int) (fed, rows int, err error) {
 	t.Helper()
 	options, err := in.options()
 	if err != nil {
@@ -41,8 +41,8 @@ func (in input) arrive(t testing.TB, table schema.Schema, size int) (fed, rows i
 	return fed, rows, nil
 }
 
-// checkArrival holds for any text: if the whole file is read, no part of it is refused.
-func checkArrival(t *testing.T, in input) (isReadable bool) {
+// checkValidator holds for any text: if the whole file is read, no part of it is refused.
+func checkValidator(t *testing.T, in input) (isReadable bool) {
 	out, err := in.load(t)
 	if err == nil && in.columns == "" {
 		in.columns = out.layout.Schema.String()
@@ -52,7 +52,7 @@ func checkArrival(t *testing.T, in input) (isReadable bool) {
 		return false
 	}
 	for _, size := range []int{1 + len(in.text)/500, 7 + len(in.text)/100, 1 + len(in.text)} {
-		if fed, _, err := in.arrive(t, out.layout.Schema, size); err != nil && !errors.Is(err, ErrCannotValidate) {
+		if fed, _, err := in.validate(t, out.layout.Schema, size); err != nil && !errors.Is(err, ErrCannotValidate) {
 			t.Errorf("%.200q as %s is refused after %d bytes: %v", in.text, in.columns, fed, err)
 		}
 	}
@@ -76,9 +76,9 @@ const sales = "id int32 not null, name string, price decimal(6,3), day date"
 
 var manyRows = "id,name\n" + strings.Repeat("1234,\"a, \"\"b\"\"\nc\"\n", 10_000)
 
-func TestWhatIsReadableIsNeverRefusedAsItArrives(t *testing.T) {
+func TestValidatorAcceptsEveryPrefixOfAReadableFile(t *testing.T) {
 	for _, c := range readable {
-		checkArrival(t, c.input)
+		checkValidator(t, c.input)
 	}
 	for _, text := range []string{
 		"Sales\n2026\n\nid,name\n1,a\n",
@@ -97,14 +97,14 @@ func TestWhatIsReadableIsNeverRefusedAsItArrives(t *testing.T) {
 		zstdOf(manyRows),
 		manyRows,
 	} {
-		if in := (input{text: text, columns: sales}); !checkArrival(t, in) {
+		if in := (input{text: text, columns: sales}); !checkValidator(t, in) {
 			_, err := in.load(t)
 			t.Errorf("%.200q is no example: %v", text, err)
 		}
 	}
 }
 
-func TestTheBytesThatCompleteAFaultAreRefused(t *testing.T) {
+func TestValidatorRefusesTheBytesThatCompleteAnError(t *testing.T) {
 	objects := strings.Repeat(`{"id": 1}`+"\n", 20_000)
 	for _, c := range []struct {
 		format     Format
@@ -140,7 +140,7 @@ func TestTheBytesThatCompleteAFaultAreRefused(t *testing.T) {
 			t.Errorf("%.80q is no example", c.text)
 		}
 		for _, size := range []int{1 + len(c.text)/1000, len(c.text)} {
-			if _, _, err := in.arrive(t, mustParse(t, sales), size); !strings.Contains(fmt.Sprint(err), c.want) {
+			if _, _, err := in.validate(t, mustParse(t, sales), size); !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("%.80q in pieces of %d gives %v; want %q", c.text, size, err, c.want)
 			}
 		}
@@ -150,12 +150,12 @@ func TestTheBytesThatCompleteAFaultAreRefused(t *testing.T) {
 // Scanning the record again for each of its pieces would take quadratic time.
 func TestALongRecordInSmallPiecesIsRead(t *testing.T) {
 	in := input{text: "id,name\n1,\"" + strings.Repeat("a\"\"\n", 1<<17) + "\"\n" + strings.Repeat("2,b\n", 1<<16)}
-	if _, rows, err := in.arrive(t, mustParse(t, sales), 64); rows != 1+1<<16 || err != nil {
+	if _, rows, err := in.validate(t, mustParse(t, sales), 64); rows != 1+1<<16 || err != nil {
 		t.Errorf("%d rows were read, and then %v", rows, err)
 	}
 }
 
-func FuzzArrival(f *testing.F) {
+func FuzzValidator(f *testing.F) {
 	for _, c := range readable {
 		if len(c.text) < 1000 {
 			f.Add(c.text, strings.HasPrefix(string(c.format), "json"), uint8(len(c.text)), uint8(len(c.columns)))
@@ -168,7 +168,7 @@ func FuzzArrival(f *testing.F) {
 		}
 		// Lines that read as a table cannot be known for titles until a header follows them.
 		if out, _ := in.load(t); !strings.Contains(out.notices, "has its header in line") {
-			checkArrival(t, in)
+			checkValidator(t, in)
 		}
 	})
 }

@@ -8,26 +8,26 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// isData reports a header that has the same sorts of values as the rows below it.
-func (s *sniffer) isData(r *reading) bool {
+// headerLooksLikeRow reports a header that has the same sorts of values as the rows below it.
+func (s *sniffer) headerLooksLikeRow(t *trial) bool {
 	var alike []Cell
-	for column, c := range r.records[r.header].cells {
-		family, below := s.family(c), s.familyBelow(r, r.header, column)
-		switch isLast := r.header+1 == len(r.records); {
+	for column, c := range t.records[t.header].cells {
+		family, below := s.family(c), s.familyBelow(t, t.header, column)
+		switch isLast := t.header+1 == len(t.records); {
 		case family == scalar.Text && (below == scalar.Text || spelling.IsPlainText(c.Text) || c.isEmpty()):
-		case family != scalar.Text && family != below && !isLast, isYear(c) && !isLast && !isYear(r.firstBelow(column)):
+		case family != scalar.Text && family != below && !isLast, isYear(c) && !isLast && !isYear(t.firstBelow(column)):
 			return false
 		default:
 			alike = append(alike, c)
 		}
 	}
-	top := r.records[r.header]
-	return len(alike) > 0 && !s.areNames(r, alike) && (s.startsLikeData(top) || !s.hasTypedColumn(r, r.header))
+	top := t.records[t.header]
+	return len(alike) > 0 && !s.areNames(t, alike) && (s.startsLikeData(top) || !s.hasTypedColumn(t, t.header))
 }
 
 // firstBelow returns the first value of a column below the header.
-func (r *reading) firstBelow(column int) Cell {
-	for _, rec := range r.records[r.header+1:] {
+func (t *trial) firstBelow(column int) Cell {
+	for _, rec := range t.records[t.header+1:] {
 		if column < rec.extent && hasValue(rec.cells[column]) {
 			return rec.cells[column]
 		}
@@ -36,12 +36,12 @@ func (r *reading) firstBelow(column int) Cell {
 }
 
 // areNames reports numbers in a header that name their columns, although those hold numbers too.
-func (s *sniffer) areNames(r *reading, numbers []Cell) bool {
-	top, rows := r.records[r.header], r.records[r.header+1:]
+func (s *sniffer) areNames(t *trial, numbers []Cell) bool {
+	top, rows := t.records[t.header], t.records[t.header+1:]
 	if !top.has(0) && !slices.ContainsFunc(rows, func(rec *record) bool { return !rec.has(0) }) {
 		isSeries := len(top.cells) == 2 && string(top.cells[1].Text) == "0" // as pandas writes one with no name
 		isMatrix := len(rows) > 1 && !slices.ContainsFunc(rows, func(rec *record) bool { return s.isTyped(rec.cells[0]) })
-		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isBare) && slices.ContainsFunc(rows[0].cells, isBare) // it quotes names, and no numbers
+		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isUnquoted) && slices.ContainsFunc(rows[0].cells, isUnquoted) // it quotes names, and no numbers
 		if isSeries || isMatrix || isOfR {
 			return true
 		}

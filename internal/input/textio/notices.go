@@ -8,8 +8,8 @@ import (
 	"lakefs-mount/internal/input/delimited"
 )
 
-// tellOfHeader gives the notices about the header, and about the lines that the options leave out.
-func (f *File) tellOfHeader() {
+// noticeHeader gives the notices about the header, and about the lines that the options leave out.
+func (f *File) noticeHeader() {
 	if f.header.TitleLines > 0 {
 		f.notice("has its header in line %d, so %.40q and whatever else stands above that is passed over; --header can name another line",
 			f.header.NextLine-1, f.header.Title)
@@ -22,17 +22,17 @@ func (f *File) tellOfHeader() {
 	}
 }
 
-// review judges the records that may be no rows, and tells of what it finds.
-func (f *File) review() (*delimited.Verdict, error) {
-	verdict, err := f.header.Review(f.eachText)
+// classify judges the records that may be no rows, and tells of what it finds.
+func (f *File) classify() (*delimited.Classification, error) {
+	found, err := f.header.Classify(f.eachText)
 	if err != nil {
 		return nil, err
 	}
 	if f.NonData != nil {
-		*f.NonData = verdict.LeftOut
+		*f.NonData = found.NonData
 	}
 	byKind := map[delimited.Kind][]delimited.NonDataRecord{}
-	for _, s := range verdict.LeftOut {
+	for _, s := range found.NonData {
 		byKind[s.Kind] = append(byKind[s.Kind], s)
 	}
 	for _, kind := range []delimited.Kind{delimited.Units, delimited.Totals, delimited.Note} {
@@ -40,10 +40,10 @@ func (f *File) review() (*delimited.Verdict, error) {
 			f.notice("has %s in line %d, %.40q, which is left out%s; --skip-lines none loads such lines as data", kind, found[0].Line, found[0].Text, andMore(len(found)-1))
 		}
 	}
-	if verdict.Short > 0 {
-		f.notice("has %s with fewer values than the header, from line %d on, and the missing last ones are null", english.Plural(int(verdict.Short), "row", ""), verdict.FirstShort)
+	if found.Short > 0 {
+		f.notice("has %s with fewer values than the header, from line %d on, and the missing last ones are null", english.Plural(int(found.Short), "row", ""), found.FirstShort)
 	}
-	return verdict, nil
+	return found, nil
 }
 
 func andMore(count int) string {

@@ -7,16 +7,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Foresee is Sniff for a text that is shorter than Sniff would be given, because the rest has not arrived.
+// SniffPrefix is Sniff for a text that is shorter than Sniff would be given, because the rest has not arrived.
 // It returns the header in each dialect that later lines could choose, the likeliest first.
 // It returns none while the lines so far may be titles, or are in doubt.
-func Foresee(start []byte, hints Hints) ([]*Header, error) {
+func SniffPrefix(start []byte, hints Hints) ([]*Header, error) {
 	s := newSniffer(start, false, hints)
-	if s.isArriving = true; s.passPreamble() != nil {
+	if s.isPrefix = true; s.skipPreamble() != nil {
 		return nil, nil //nolint:nilerr // the header's line is yet to come
 	}
-	chosen, doubt := s.choose()
-	if doubt != nil || len(chosen.records) == 0 || chosen.mayHaveRowNames || !s.startsTable(chosen) {
+	chosen, ambiguity := s.choose()
+	if ambiguity != nil || len(chosen.records) == 0 || chosen.mayHaveRowNames || !s.startsTable(chosen) {
 		return nil, nil //nolint:nilerr // later lines may settle it
 	}
 	likeliest, err := s.header(chosen)
@@ -25,8 +25,8 @@ func Foresee(start []byte, hints Hints) ([]*Header, error) {
 	}
 	headers := []*Header{likeliest}
 	for _, d := range s.dialects() {
-		if r := s.read(d); d != chosen.Dialect && len(r.records) > 0 && r.width >= min(2, chosen.width) && (r.isPadded() || !d.padded) {
-			if rival, err := s.header(r); err == nil {
+		if t := s.read(d); d != chosen.Dialect && len(t.records) > 0 && t.width >= min(2, chosen.width) && (t.isPadded() || !d.padded) {
+			if rival, err := s.header(t); err == nil {
 				headers = append(headers, rival)
 			}
 		}
@@ -60,28 +60,28 @@ var identifier = base.LazyRegexp(`^[a-z_]\w*$`)
 func isProse(text string) bool { return !identifier().MatchString(text) }
 
 // startsTable reports whether a reading's header is that of a table, and not a title above a header that is yet to come.
-func (s *sniffer) startsTable(r *reading) bool {
-	if s.HeaderLine != 0 || len(r.records) > maxTitleRecords {
+func (s *sniffer) startsTable(t *trial) bool {
+	if s.HeaderLine != 0 || len(t.records) > maxTitleRecords {
 		return true
 	}
-	top, rows := r.records[r.header], r.records[r.header+1:]
-	if s.isNote(r, r.header) || r.padded && r.matches == 0 { // as in "Sales, by month"
+	top, rows := t.records[t.header], t.records[t.header+1:]
+	if s.isNote(t, t.header) || t.padded && t.matches == 0 { // as in "Sales, by month"
 		return false
 	}
 	// findHeader takes a line for a title only if it is narrower than the header, and looks no further than the first row of data.
 	isAsWide := top.filled >= len(s.Known.Fields)
-	if r.width > 1 && s.hasOnlyNames(top) && (r.matches > 1 || r.matches == 1 && isAsWide) {
+	if t.width > 1 && s.hasOnlyNames(top) && (t.matches > 1 || t.matches == 1 && isAsWide) {
 		return true
 	}
 	if len(rows) == 0 || rows[0].followsGap {
 		return false
 	}
-	if len(rows[0].cells) == r.width && !slices.ContainsFunc(s.namesIn(top), isProse) {
+	if len(rows[0].cells) == t.width && !slices.ContainsFunc(s.namesIn(top), isProse) {
 		return true
 	}
-	isTyped := len(rows) > 1 && s.hasTypedColumn(r, r.header)
-	if r.width > 1 {
-		return slices.ContainsFunc(rows, s.startsLikeData) || len(rows[0].cells) >= r.width && (isAsWide || isTyped && r.matches > 0)
+	isTyped := len(rows) > 1 && s.hasTypedColumn(t, t.header)
+	if t.width > 1 {
+		return slices.ContainsFunc(rows, s.startsLikeData) || len(rows[0].cells) >= t.width && (isAsWide || isTyped && t.matches > 0)
 	}
 	// A title may be the name of a column, but hardly in the same letter case.
 	name := s.namesIn(top)[0]

@@ -1,0 +1,142 @@
+package delimited
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/input/spelling"
+)
+
+// trial is the start of a file, taken to be in some dialect.
+type trial struct {
+	Dialect
+	records  []*record // the first that are not blank
+	splitErr error     // that stopped the splitting
+
+	header     int // among the records
+	width      int
+	matches    int   // known names in the header
+	mismatches int   // records that do not fit the header, and the fault
+	ambiguity  error // why the header may be another record
+
+	hasRowNames, mayHaveRowNames bool
+}
+
+type record struct {
+	cells               []Cell
+	start, end          int
+	filled, extent      int // how many cells have values, and where the last of those ends
+	followsGap          bool
+	hasSpaced, hasTight bool
+}
+
+func (r *record) first() Cell { return firstValue(r.cells) }
+
+func (r *record) has(column int) bool { return column < r.extent && hasValue(r.cells[column]) }
+
+func (s *sniffer) read(d Dialect) *trial {
+	const maxRecords, maxKeptCells, minRecords = 200, 200_000, 3
+	t, text := &trial{Dialect: d}, s.text
+	if !s.isWhole {
+		text = text[:s.from+d.Cut(text[s.from:])]
+	}
+	split, kept, followsGap := splitter{Dialect: d, text: text, at: s.from}, 0, false
+	lines, lastNamed := lineCounter{line: 1}, s.Skip.end()
+	for split.more() && t.splitErr == nil {
+		switch err := split.next(); {
+		case lines.line <= lastNamed && s.Skip.Has(lines.lineAt(text, split.start)):
+			if err != nil {
+				split.skipLine()
+			}
+		case err != nil:
+			t.splitErr = fmt.Errorf("line %d: %w", 1+CountLines(text[:split.start]), err)
+		case len(t.records) == maxRecords || kept > maxKeptCells && len(t.records) >= minRecords:
+		case !slices.ContainsFunc(split.cells, hasValue) && (s.HeaderLine != NoHeader || split.isBlank()): // with no header, "" is a row
+			followsGap = true
+		default:
+			t.records, kept, followsGap = append(t.records, split.record(followsGap)), kept+len(split.cells), false
+		}
+	}
+	if n := len(t.records); s.Skip.last && s.isWhole && n > 1 && n < maxRecords && kept <= maxKeptCells {
+		t.records = t.records[:n-1]
+	}
+	if len(t.records) > 0 {
+		if !s.addRowNames(t) {
+			s.findHeader(t)
+		}
+		t.width, t.matches, t.mismatches = t.records[t.header].extent, s.matches(t.records[t.header]), s.mismatchesBelow(t, t.header, false)
+	}
+	if t.splitErr != nil {
+		t.mismatches++
+	}
+	return t
+}
+
+func (s *splitter) record(followsGap bool) *record {
+	r := &record{cells: slices.Clone(s.cells), start: s.start, end: s.at, followsGap: followsGap, hasSpaced: s.hasSpaced, hasTight: s.hasTight}
+	s.unescaped = nil // the cells keep it
+	for i, c := range r.cells {
+		if hasValue(c) {
+			r.filled, r.extent = r.filled+1, i+1
+		}
+	}
+	return r
+}
+
+func (t *trial) headerStart() int {
+	if len(t.records) == 0 {
+		return 0
+	}
+	return t.records[t.header].start
+}
+
+// mismatchesBelow counts the later records that speak against a header. Those with too few values do, unless it allows them.
+func (s *sniffer) mismatchesBelow(t *trial, header int, allowsShort bool) (mismatches int) {
+	top, rows := t.records[header], t.records[header+1:]
+	indexes := slices.IndexFunc(top.cells, hasValue)
+	// A title that does not start in the first column looks like the header of a frame with an index, but a header follows it.
+	if indexes > 0 && len(rows) > 0 && (indexes > top.filled+1 || rows[0].followsGap || s.hasOnlyNames(rows[0]) && s.hasTypedColumn(t, header+1)) {
+		indexes = 0
+	}
+	for _, rec := range rows {
+		fits := rec.extent <= top.extent && (t.isSheet || len(rec.cells) >= top.extent || allowsShort && len(rec.cells) > 1)
+		for i := indexes; fits && top.filled < top.extent && i < rec.extent; i++ {
+			fits = hasValue(top.cells[i]) || rec.cells[i].isEmpty() || i == 0 && isWholeNumber(rec.cells[i])
+		}
+		mismatches += oneIf(!fits)
+	}
+	return mismatches
+}
+
+// isPadded reports that spaces follow every delimiter, from the header on.
+func (t *trial) isPadded() bool {
+	if len(t.records) == 0 {
+		return false
+	}
+	rows := t.records[t.header:]
+	return slices.ContainsFunc(rows, func(rec *record) bool { return rec.hasSpaced }) &&
+		!slices.ContainsFunc(rows, func(rec *record) bool { return rec.hasTight })
+}
+
+func (t *trial) hasSingleQuotedHeader() bool {
+	return len(t.records) > 0 && !slices.ContainsFunc(t.records[t.header].cells, func(c Cell) bool {
+		return hasValue(c) && (c.Syntax != spelling.Unquoted || !bytes.HasPrefix(c.Text, []byte("'")) || !bytes.HasSuffix(c.Text, []byte("'")))
+	})
+}
+
+var escapePattern = base.LazyRegexp(`\\[\\` + escapeLetters + `]`)
+
+// mayHaveEscapes reports text as a database dumps it.
+func (t *trial) mayHaveEscapes() bool {
+	var hasNull, hasEscape bool
+	for _, rec := range t.records {
+		for _, c := range rec.cells {
+			if c.Syntax == spelling.Unquoted && bytes.IndexByte(c.Text, '\\') >= 0 {
+				hasNull, hasEscape = hasNull || string(c.Text) == `\N`, hasEscape || escapePattern().Match(c.Text)
+			}
+		}
+	}
+	return hasNull && hasEscape
+}

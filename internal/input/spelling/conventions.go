@@ -1,0 +1,106 @@
+package spelling
+
+import (
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
+)
+
+// Conventions are how one file writes its values, as its typed columns show.
+type Conventions struct {
+	Rules *Rules
+	// Delimiter is 0 if the file has none. Semicolons hint at a decimal comma, and commas against it.
+	Delimiter byte
+	// QuotesAll means that the file starts as if it quoted every value.
+	QuotesAll bool
+
+	evidence           evidence
+	nulls, quotedNulls nullSet
+	hasErrorValues     bool
+}
+
+// Add takes in a column that is read as some kind.
+func (c *Conventions) Add(profile *Profile, kind schema.Kind) {
+	c.evidence |= profile.evidence & (unquotedEmpty | unquotedValue | quotedWord)
+	c.QuotesAll = c.QuotesAll && profile.evidence&(unquotedEmpty|unquotedValue) == 0 && profile.nulls == 0
+	if !scalar.IsBytes(kind) && kind != schema.Null {
+		c.evidence, c.nulls, c.quotedNulls = c.evidence|profile.evidence, c.nulls|profile.nulls, c.quotedNulls|profile.quotedNulls
+		c.hasErrorValues = c.hasErrorValues || profile.errorValues > 0
+	}
+}
+
+// either returns the pair of signs as the column shows them, or if it shows neither, as the file does.
+func (c *Conventions) either(profile *Profile, pair evidence) evidence {
+	if profile.evidence&pair != 0 {
+		return profile.evidence & pair
+	}
+	return c.evidence & pair
+}
+
+// ColumnFormat returns how to read a column.
+func (c *Conventions) ColumnFormat(profile *Profile) ColumnFormat {
+	f := ColumnFormat{rules: c.Rules, decimalMark: c.Rules.decimalMark, textNulls: backslashN, heldNulls: profile.nulls, fileNulls: c.nulls, quotesAll: c.QuotesAll}
+	f.takesPlus = profile.evidence&signedFraction != 0
+	f.errorsAreNull = profile.HasOnlyErrors() || c.hasErrorValues && c.Rules.nulls == nil
+	switch marks := c.either(profile, decimalPoint|decimalComma); {
+	case f.decimalMark != 0:
+		f.trustsPoint = true
+	case marks == decimalPoint:
+		f.decimalMark, f.trustsPoint = '.', true
+	case marks == decimalComma:
+		f.decimalMark, f.trustsPoint = ',', (c.evidence|profile.evidence)&pointGroups != 0
+	case marks == 0:
+		// Elsewhere, 1.200 beside 15, or beside 24.12.2026, is likelier to be from a country that has a decimal comma.
+		isPlainFile := c.Delimiter == ',' || c.Delimiter != ';' && profile.evidence&wholeNumber == 0 && c.evidence&dottedDate == 0
+		f.trustsPoint, f.isPointAssumed = isPlainFile, true
+	}
+	f.order = map[evidence]dateOrder{sawDayFirst: dayFirst, sawMonthFirst: monthFirst, sawDayFirst | sawMonthFirst: mixedOrder}[c.either(profile, sawDayFirst|sawMonthFirst)]
+	// Unlike a marker, a word is null in text only where quotes would have marked it as text, as R and database dumps write it.
+	switch {
+	case c.QuotesAll:
+		f.textNulls, f.heldNulls, f.fileNulls = f.textNulls|emptyText|c.quotedNulls&nullKeywords, profile.quotedNulls&^emptyText, c.quotedNulls
+	case c.evidence&quotedWord != 0 && profile.evidence&unquotedValue == 0:
+		f.textNulls |= c.nulls
+	default:
+		f.textNulls |= c.nulls & (profile.quotedNulls | nullKeywords)
+	}
+	if c.evidence&unquotedEmpty == 0 {
+		f.textNulls |= c.quotedNulls & emptyText
+	}
+	if c.Rules.nulls != nil {
+		f.textNulls &= emptyText
+	}
+	return f
+}
+
+// Inferrer returns the types that hold a column.
+func (c *Conventions) Inferrer(profile *Profile) scalar.Inferrer {
+	g, format := profile.inferrer, c.ColumnFormat(profile)
+	if format.decimalMark == ',' {
+		g.Merge(&profile.byMark[1])
+	} else {
+		g.Merge(&profile.byMark[0])
+	}
+	has := func(all evidence) bool { return profile.evidence&all == all }
+	if has(sawTrue|sawFalse) || has(pointGroups) && (c.Rules.decimalMark == ',' || c.evidence&decimalComma != 0) {
+		g.ConfirmAmbiguous()
+	}
+	marks := profile.evidence & (decimalPoint | decimalComma)
+	switch {
+	case profile.Known != nil:
+	case has(declaredText), profile.notPairs|codePair == allPairs, profile.needsOrder(c.Rules), marks == decimalPoint|decimalComma,
+		marks == decimalPoint && c.Rules.decimalMark == ',', marks == decimalComma && c.Rules.decimalMark == '.',
+		marks == decimalComma && c.Rules.decimalMark == 0 && c.Delimiter == ',' && c.evidence&decimalPoint != 0, // a list, like "3,14"
+		profile.values > 0 && !has(notJustQuoted) && (c.evidence&unquotedValue != 0 || c.Delimiter == 0):        // the file quotes only its text
+		g.AddString()
+	}
+	return g
+}
+
+// Type returns the type of a guess. With the user's zone, a timestamp has that, or UTC if a table cannot.
+func (r *Rules) Type(g *scalar.Inferrer) schema.Type {
+	t := g.Type()
+	if t.Kind == schema.Timestamp && r.zone != nil {
+		t.Zone = scalar.PortableZone(r.zone.String())
+	}
+	return t
+}

@@ -1,0 +1,193 @@
+package spelling
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
+)
+
+// ColumnFormat is how to read one column of one file.
+type ColumnFormat struct {
+	rules          *Rules
+	decimalMark    byte      // 0 if nothing settles it
+	trustsPoint    bool      // 1.234 is not in doubt
+	isPointAssumed bool      // and not shown by the file
+	order          dateOrder // as the file shows it
+	quotesAll      bool
+	textNulls      nullSet // those that are null in text too
+	heldNulls      nullSet
+	fileNulls      nullSet // those of the file's typed columns
+	takesPlus      bool    // +5 stands beside values like +5.2, and so is no code
+	errorsAreNull  bool    // in text too
+}
+
+// IsNull reports whether a text means null in a column of some kind.
+func (f *ColumnFormat) IsNull(kind schema.Kind, text []byte, syntax Syntax) bool {
+	if syntax == Quoted && f.quotesAll {
+		syntax = Unquoted
+	}
+	switch {
+	case syntax == Typed:
+		return IsErrorValue(text) || f.rules.NamesNull(text)
+	case !scalar.IsBytes(kind):
+		text = Trim(text)
+		return f.rules.IsNull(text) || f.rules.nulls == nil && !kind.IsFloat() && bytes.EqualFold(text, []byte("NaN"))
+	case f.errorsAreNull && syntax == Unquoted && IsErrorValue(Trim(text)):
+		return true
+	case len(text) == 0:
+		return syntax == Unquoted || syntax == Quoted && f.textNulls&emptyText != 0
+	case string(text) == `\N`:
+		return syntax == Unquoted
+	case f.rules.nulls != nil:
+		return syntax != Quoted && f.rules.NamesNull(text)
+	}
+	return syntax == Unquoted && commonNull(text)&f.textNulls != 0
+}
+
+// Parser reads values in any Style. It is for one goroutine.
+type Parser struct {
+	numbers numberCandidates
+	text    []byte
+}
+
+// Parse appends the value of a text that is not null. Its error names the text, the cause and the way out.
+func (p *Parser) Parse(dst []byte, f *ColumnFormat, t *schema.Type, text []byte, syntax Syntax) ([]byte, error) {
+	canonical, err := p.normalize(f, t, text, syntax)
+	if ambiguity, isAmbiguous := errors.AsType[ambiguityError](err); isAmbiguous {
+		return dst, fmt.Errorf("the value %.80q is ambiguous: %w", text, ambiguity)
+	}
+	if err == nil {
+		if f.takesPlus && !scalar.IsWhole(t) && scalar.IsNumber(t.Kind) && scalar.IsCode(canonical) {
+			canonical = bytes.TrimPrefix(canonical, []byte("+"))
+		}
+		if err := f.rules.CheckNumeral(t, canonical, text); err != nil {
+			return dst, err
+		}
+		dst, err = scalar.Parse(dst, t, canonical)
+	}
+	if err != nil {
+		return dst, scalar.ValueError(text, t, err)
+	}
+	return dst, nil
+}
+
+// ambiguityError says what a value may mean, and what would settle it.
+type ambiguityError string
+
+func (a ambiguityError) Error() string { return string(a) }
+
+// respell returns the text as scalar spells it, or else as it is, for scalar to refuse.
+func (p *Parser) normalize(f *ColumnFormat, t *schema.Type, text []byte, syntax Syntax) (canonical []byte, err error) {
+	if scalar.IsBytes(t.Kind) {
+		return text, nil
+	}
+	switch text = Trim(text); {
+	case t.Kind == schema.Bool:
+		canonical = normalizeBool(text)
+	case scalar.IsNumber(t.Kind) && syntax != Typed:
+		canonical, err = p.number(f, t, text)
+	case t.Kind == schema.Duration:
+		canonical = normalizeDuration(p.text[:0], text)
+	case t.Kind == schema.Date || t.Kind == schema.Timestamp || t.Kind == schema.Time:
+		canonical, err = p.dateTime(f, t, text, syntax)
+	}
+	if canonical == nil {
+		return text, err
+	}
+	return canonical, err
+}
+
+func (p *Parser) number(f *ColumnFormat, t *schema.Type, text []byte) ([]byte, error) {
+	r := &p.numbers
+	if r.read(text); r.differ() {
+		trustsPoint := f.trustsPoint && (!f.isPointAssumed || !t.Kind.IsInteger())
+		if hasPoint := r.point.hasFraction; hasPoint && !trustsPoint || !hasPoint && f.decimalMark == 0 {
+			return nil, ambiguityError(fmt.Sprintf("it is %s with a decimal point and %s with a decimal comma, and the file may use either; "+
+				"settle it with --decimal . or --decimal ,", r.point.canonical, r.comma.canonical))
+		}
+		return r.with(f.decimalMark).canonical, nil
+	}
+	n, _ := r.only()
+	if mark := f.rules.decimalMark; mark != 0 && n.canonical != nil && r.with(mark).canonical == nil {
+		return nil, fmt.Errorf("the decimal mark is set to %q", mark)
+	}
+	return n.canonical, nil
+}
+
+var packedDate = pattern("%Y%m%d")
+
+func (p *Parser) dateTime(f *ColumnFormat, t *schema.Type, text []byte, syntax Syntax) (_ []byte, err error) {
+	found, ok := f.rules.scanDateTime(text)
+	if syntax == Typed && bytes.IndexByte(text, '-') >= 0 {
+		found, ok = scanDateTime(text)
+	}
+	if !ok {
+		if found, ok = packedDate.scan(text); !ok {
+			return nil, nil
+		}
+	}
+	arrangement := f.rules.orderFor(&found)
+	if arrangement == unknownOrder {
+		if arrangement, err = f.orderOf(&found); err != nil {
+			return nil, err
+		}
+	}
+	found.arrange(arrangement, f.rules.firstYear())
+	zone := f.rules.zone
+	if t.Zone == "" {
+		zone = nil
+	}
+	p.text, err = found.appendTo(p.text[:0], zone)
+	return p.text, err
+}
+
+// orderOf arranges a date when the user has not said how.
+func (f *ColumnFormat) orderOf(t *dateTime) (dateOrder, error) {
+	switch {
+	case t.shortYear:
+		return 0, ambiguityError("its year has two digits; settle the order with --date-format dmy, mdy or ymd" + f.rules.centuryAdvice())
+	case !t.swappable || t.day > 12 || t.day == t.month:
+		return dayFirst, nil
+	case t.month > 12:
+		return monthFirst, nil
+	case f.order == dayFirst || f.order == monthFirst:
+		return f.order, nil
+	case f.order == mixedOrder:
+		return 0, ambiguityError("the file has dates with the day first and with the month first; correct them, and settle it with --date-format dmy or mdy")
+	case t.separator[0] == '.': // nobody puts the month first with points
+		return dayFirst, nil
+	}
+	return 0, ambiguityError("its day or its month may come first, and no other date in the file tells; settle it with --date-format dmy or --date-format mdy")
+}
+
+// ParseProvisional is Parse and IsNull for a text in a file whose later rows may yet settle its style.
+// It fails only if the text is wrong in every style, and gives null only if it is null in every style or can be nothing else.
+// So the value is one that the text may have, and not always the one that it will have.
+func (p *Parser) ParseProvisional(dst []byte, rules *Rules, t *schema.Type, text []byte, syntax Syntax) (_ []byte, isNull bool, err error) {
+	format := ColumnFormat{rules: rules, decimalMark: rules.decimalMark, trustsPoint: true, takesPlus: true, order: dayFirst}
+	if format.IsNull(t.Kind, text, syntax) {
+		return dst, true, nil
+	}
+	if rules.decimalMark == 0 {
+		format.decimalMark = '.'
+	}
+	value, err := p.Parse(dst, &format, t, text, syntax)
+	if err == nil {
+		return value, false, nil
+	}
+	// A text depends on the decimal mark, the order of dates or the spelling of null, never on two of them.
+	format.order, format.textNulls, format.quotesAll = monthFirst, ^nullSet(0), true
+	if rules.decimalMark == 0 {
+		format.decimalMark = ','
+	}
+	if value, otherErr := p.Parse(dst, &format, t, text, syntax); otherErr == nil {
+		return value, false, nil
+	}
+	if format.IsNull(t.Kind, text, syntax) {
+		return dst, true, nil
+	}
+	return dst, false, err
+}

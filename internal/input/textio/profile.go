@@ -1,0 +1,192 @@
+package textio
+
+import (
+	"errors"
+	"fmt"
+
+	"lakefs-mount/internal/input/delimited"
+	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
+)
+
+// Profile is what all the values of a file show. Once it is made, it does not change.
+type Profile struct {
+	root    *field
+	initial spelling.Conventions // before any column is added
+}
+
+// maxFields is above the limit on columns, since structs count here too.
+const maxFields = 2 * schema.MaxColumns
+
+var errTooManyFields = fmt.Errorf("there are more than %d different keys, which is the limit; "+
+	"declare an object with arbitrary keys as a map, as in --schema 'tags map<string, string>'", schema.MaxColumns)
+
+// Infer looks at every value, and checks that of a known column against its type.
+func (f *File) Infer(known schema.Schema) (*Profile, error) { return f.infer(known, f.Progress, -1) }
+
+// InferFromSample surveys the start of a large CSV or JSON file, which as a rule shows the types of all of it, and so saves a pass.
+// It returns nil for another file, or if the start leaves a column open.
+func (f *File) InferFromSample(known schema.Schema) *Profile {
+	const leastBytes, rows = 4 << 20, 10_000
+	if f.book != nil || f.Bytes.Size() < leastBytes {
+		return nil
+	}
+	p, err := f.infer(known, nil, rows)
+	if !errors.Is(err, errStopped) {
+		return nil
+	}
+	conventions, isOpen := p.conventions(), false
+	p.root.walk(func(column *field) {
+		inferrer, isLeaf := conventions.Inferrer(&column.profile), column.element == nil && column.members == nil
+		if kind := inferrer.Type().Kind; isLeaf && column.known == nil && !column.profile.HasText() && (kind == schema.Null || kind == schema.String) {
+			isOpen = true
+		}
+	})
+	if isOpen {
+		return nil
+	}
+	return p
+}
+
+// habits returns those of the file if its columns have the types that they suggest.
+func (p *Profile) conventions() *spelling.Conventions {
+	conventions := p.initial
+	p.root.walk(func(f *field) {
+		if inferrer := p.initial.Inferrer(&f.profile); f.known == nil {
+			conventions.Add(&f.profile, inferrer.Type().Kind)
+		} else {
+			conventions.Add(&f.profile, f.known.Kind)
+		}
+	})
+	return &conventions
+}
+
+// InferFromRows is a Survey of at least some rows, or of those before a fault.
+func (f *File) InferFromRows(rows int64) *Profile {
+	p, _ := f.infer(schema.Schema{}, nil, rows)
+	return p
+}
+
+func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64) (*Profile, error) {
+	p := &Profile{root: newRoot(known), initial: spelling.Conventions{Rules: &f.Options.rules}}
+	var indexStats []spelling.IndexStats
+	if f.header != nil {
+		f.columnsIn(p.root)
+		indexStats = make([]spelling.IndexStats, len(f.header.Unnamed))
+		defer f.dropUnnamed(p.root, indexStats)
+	}
+	if f.header != nil && f.book == nil {
+		p.initial.Delimiter, p.initial.QuotesAll = f.header.Delimiter, f.header.QuotesAll
+	}
+	fields := 0
+	err := eachBlock(f, progress, func(b *block, yield func(*blockProfiler) error) (err error) {
+		part := &blockProfiler{root: newRoot(known), profiler: spelling.Profiler{Rules: p.initial.Rules}}
+		if f.header != nil {
+			err = part.addCSV(f, b)
+		} else {
+			err = part.eachObject(b, part.addObject)
+		}
+		return errors.Join(yield(part), err)
+	}, func(part *blockProfiler) error {
+		for i := range part.indexStats {
+			indexStats[i].Merge(&part.indexStats[i])
+		}
+		later := part.root
+		later.walk(func(seen *field) { seen.profile.SetLocation(f.Name, p.root.objects) })
+		if fields += p.root.merge(later, nil); fields > maxFields {
+			return errTooManyFields
+		}
+		if enoughRows >= 0 && p.root.objects >= enoughRows {
+			return errStopped
+		}
+		return nil
+	})
+	return p, err
+}
+
+// columnsIn adds the header's columns to a root, and returns them by cell.
+func (f *File) columnsIn(root *field) []*field {
+	columns := make([]*field, len(f.header.Names))
+	for i, name := range f.header.Names {
+		if name != "" {
+			columns[i], _ = root.member([]byte(name))
+		}
+	}
+	return columns
+}
+
+// surveyor surveys one block.
+type blockProfiler struct {
+	jsonScanner
+	root       *field
+	fields     int
+	profiler   spelling.Profiler
+	indexStats []spelling.IndexStats // by unnamed column
+}
+
+func (v *blockProfiler) addCSV(f *File, b *block) error {
+	columns := f.columnsIn(v.root)
+	v.indexStats = make([]spelling.IndexStats, len(f.header.Unnamed))
+	_, err := f.eachRecord(b, func(cells []delimited.Cell, _ int) error {
+		v.root.objects++
+		v.profiler.Row = v.root.objects
+		for i, u := range f.header.Unnamed {
+			v.indexStats[i].AddText(spelling.Trim(cells[u.Cell].Text))
+		}
+		for i, column := range columns {
+			switch {
+			case column == nil:
+			case column.known == nil || column.profile.Known != nil:
+				v.profiler.Add(&column.profile, cells[i].Text, cells[i].Syntax)
+			default: // what is wrong with its JSON shows when it is read
+				v.reset(quoteNonFinite(cells[i].Text))
+				v.addJSON(column, 1)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+func (v *blockProfiler) addObject() error {
+	v.profiler.Row = v.root.objects + 1
+	v.addJSON(v.root, 0)
+	return v.err
+}
+
+func (v *blockProfiler) addJSON(f *field, depth int) {
+	switch token := v.peek(); {
+	case token == 0:
+	case token == 'n':
+		v.skipToken()
+	case token != '[' && token != '{':
+		v.profiler.Add(&f.profile, v.text(), syntaxOf(token))
+	case depth > schema.MaxDepth || f.profile.Known != nil:
+		v.profiler.Add(&f.profile, v.text(), spelling.JSONString)
+	case token == '[' && f.isKnownAs(schema.Map):
+		v.text()
+	case token == '[':
+		element := f.entry()
+		for v.skipToken(); v.more(); {
+			v.addJSON(element, depth+1)
+		}
+	default:
+		f.objects++
+		for v.skipToken(); v.more(); {
+			v.addJSON(v.valueOf(f, v.text()), depth+1)
+		}
+	}
+}
+
+func (v *blockProfiler) valueOf(object *field, key []byte) *field {
+	if object.isKnownAs(schema.Map) {
+		return object.entry()
+	}
+	member, isNew := object.member(key)
+	if isNew {
+		if v.fields++; v.fields > maxFields {
+			v.fail(errTooManyFields)
+		}
+	}
+	return member
+}
