@@ -6,6 +6,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/maintain/restore"
 )
 
 // CompactOptions are the options of Table.Compact.
@@ -25,7 +26,7 @@ func (t *Table) Compact(ctx context.Context, options CompactOptions) (Result, er
 // for Snapshot. The writes that it undoes leave no tombstone, and apply again under their transaction ids.
 // The options stay as they are. Only the rows that differ count as changes, and if nothing does, there is no new version.
 func (t *Table) Restore(ctx context.Context, version string, options WriteOptions) (Result, error) {
-	return maintain.Restore{Version: version}.Run(ctx, t.engine(), options.engine())
+	return restore.Restore{Version: version}.Run(ctx, t.engine(), options.engine())
 }
 
 // DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain".

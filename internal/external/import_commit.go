@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/match"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
@@ -160,14 +159,14 @@ var errNotInTable = errors.New("its change data has rows that the version before
 // removeRows deletes the native rows that are equal to deleted ones, and returns the places of those that are equal to preimages.
 func removeRows(ctx context.Context, leaving view.Relation, edits *edit.Edits, sorter *spill.Sorter) (replaced []view.RowID, err error) {
 	missing := leaving.Count()
-	job := match.Job{Rows: []view.Relation{edits.Rows, leaving}, Cancel: func(native, place view.RowID) {
+	matcher := view.Matcher{Scans: []*view.Scan{edits.Rows.ScanAll(ctx), leaving.ScanAll(ctx)}, Cancel: func(native, place view.RowID) {
 		if missing--; leaving.Files[place.File()-len(edits.Rows.Files)].Selections()[0].Change == manifest.Preimage {
 			replaced = append(replaced, native)
 		} else {
 			edits.Delete([]view.RowID{native})
 		}
 	}}
-	if err = job.Run(ctx, sorter); err == nil && missing > 0 {
+	if err = matcher.Run(sorter); err == nil && missing > 0 {
 		err = errNotInTable
 	}
 	return replaced, err

@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/match"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
@@ -69,8 +68,8 @@ func verifyRows(ctx context.Context, from *attached.History, native view.Relatio
 	for _, part := range f.Files {
 		source = append(source, manifest.Whole(part.Selections()[0].File, manifest.Delete))
 	}
-	job := match.Job{Rows: []view.Relation{native, shape.RelationOfSelections(source)}, Cancel: func(_, _ view.RowID) { equal++ }}
-	if err = job.Run(ctx, sorter); err == nil && equal != native.Count() {
+	matcher := view.Matcher{Scans: []*view.Scan{native.ScanAll(ctx), shape.RelationOfSelections(source).ScanAll(ctx)}, Cancel: func(_, _ view.RowID) { equal++ }}
+	if err = matcher.Run(sorter); err == nil && equal != native.Count() {
 		err = errors.New("the source's commits do not lead to the rows of its newest version; leave out --history")
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/maintain/restore"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
@@ -35,7 +36,7 @@ func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) 
 		if err != nil {
 			return result, err
 		}
-		if result, err = (maintain.Restore{Version: version}).Run(ctx, table.Table, r.options); errors.Is(err, lake.ErrNotFound) {
+		if result, err = (restore.Restore{Version: version}).Run(ctx, table.Table, r.options); errors.Is(err, lake.ErrNotFound) {
 			err = at.Blame(err)
 		}
 		return result, err

@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/match"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
@@ -202,8 +201,8 @@ func (h *History) matchRows(ctx context.Context, shape *view.Projection, rows []
 			sets[leaving.File()].Add(leaving.Position())
 		}
 	}
-	job := match.Job{Rows: []view.Relation{shape.RelationOfSelections(rows)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
-	if err := job.Run(ctx, h.NewSorter()); err != nil {
+	matcher := view.Matcher{Scans: []*view.Scan{shape.RelationOfSelections(rows).ScanAll(ctx)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
+	if err := matcher.Run(h.NewSorter()); err != nil {
 		return nil, err
 	}
 	for i, all := range rows {

@@ -9,11 +9,12 @@ import (
 	"lakefs-mount/schema"
 )
 
-// comparison shows two versions in one layout, in which equal rows have equal cells. It has the old version's
-// fields, each in a type that holds the values of both. One that the newest version lacks is null there, whatever its files still hold.
+// comparison shows two versions in one layout, in which equal rows have equal cells. The layout has the old version's
+// fields, each in a type that holds the values of both versions. A field that the newest version lacks is null there,
+// whatever its files still hold.
 type comparison struct {
 	old, newest view.Table
-	// revives means that there is such a field.
+	// revives means that the newest version lacks a field of the old version.
 	revives bool
 }
 
@@ -33,7 +34,7 @@ func (c *comparison) fields(old, newest []schema.Field, areOfMap bool) (a, b []s
 		is, isKept := byID[was.ID]
 		if j := (schema.Schema{Fields: newest}).Find(was.Name); !isKept && was.Untyped && j >= 0 &&
 			!slices.ContainsFunc(old, func(f schema.Field) bool { return f.ID == newest[j].ID }) {
-			was, is, isKept = newest[j], newest[j], true // its first values made it this new field, in which the old rows are null
+			was, is, isKept = newest[j], newest[j], true // the first values replaced the untyped field, and the old rows are null in the new one
 		}
 		x := was
 		x.Required = areOfMap && i == 0
@@ -68,7 +69,7 @@ func commonType(a, b schema.Type) schema.Type {
 	return schema.Type{Kind: schema.String}
 }
 
-// noteConversion makes values be spelled as their version's type has them, and not as their file's does.
+// noteConversion makes a version's values convert from that version's type, and not straight from their file's type.
 func noteConversion(t *view.Table, from, to schema.Field) {
 	if !convert.Widens(&from.Type, &to.Type) {
 		t.History = append(slices.Clip(t.History), convert.Conversion{
@@ -77,14 +78,14 @@ func noteConversion(t *view.Table, from, to schema.Field) {
 	}
 }
 
-// Reversal returns what takes the scalar fields of a newer schema back to their types in an older one.
-func Reversal(newer, older []schema.Field) (c convert.Conversion) {
+// reversalOf returns the conversion that takes the scalar fields of a newer schema back to their types in an older one.
+func reversalOf(newer, older []schema.Field) (c convert.Conversion) {
 	for _, was := range older {
 		i := slices.IndexFunc(newer, func(f schema.Field) bool { return f.ID == was.ID })
 		switch {
 		case i < 0:
 		case was.Type.Kind.IsNested():
-			inner := Reversal(newer[i].Type.Fields, was.Type.Fields)
+			inner := reversalOf(newer[i].Type.Fields, was.Type.Fields)
 			c.From.Fields, c.To.Fields = append(c.From.Fields, inner.From.Fields...), append(c.To.Fields, inner.To.Fields...)
 		case was.Type.String() != newer[i].Type.String(), was.Untyped && !newer[i].Untyped:
 			c.From.Fields, c.To.Fields = append(c.From.Fields, newer[i]), append(c.To.Fields, was)

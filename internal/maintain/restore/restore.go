@@ -1,216 +1,123 @@
-// Package restore makes the files of an old version those of a new one, and works out what that does to rows.
+// Package restore makes a new version of a table with the rows of an older one.
 //
-// No data file is written, so the rows are exactly the old ones, and the old index still leads to them.
-// Only rows that differ count as changes and take the new version as their origin, however
-// the files have been compacted since. Rows that both versions have in one place are not read.
+// A restore takes the old version's data files and key index as they are. That is exact whatever has happened to the
+// types since, brings the tombstones along, and writes no data file. The work is all in finding the rows that differ,
+// because only those count as changes, however the files have been compacted since. Rows that both versions have
+// at one position of one file are not read.
 package restore
 
 import (
 	"context"
 	"reflect"
+	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
-	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/keyed"
+	"lakefs-mount/meta"
 )
 
-// Version is the rows of one.
-type Version struct {
-	Table   view.Table
-	Records []manifest.Entry
+// Restore makes a new version with the rows, the schema and the tombstones of an older version. The table's options stay.
+type Restore struct {
+	Version string
 }
 
-// Job is one restore.
-type Job struct {
-	Old, Newest Version
-	Key         []int // columns of Old
-	Version     int64 // that is being made
-	Pending     *storage.Pending
-	NewSorter   func() *spill.Sorter
-	Progress    func(done, total int64) // in rows; may be nil
-	Notice      func(format string, args ...any)
-
-	revives bool // a field that the newest version lacks
+// Run commits the operation, unless nothing differs.
+func (op Restore) Run(ctx context.Context, table *lake.Table, options write.Options) (write.Result, error) {
+	txn := write.NewTxn(table, lake.OpRestore, options)
+	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
+		return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) { return op.effect(ctx, txn, h) })
+	})
 }
 
-// Outcome is what the new version records.
-type Outcome struct {
-	edit.Files
-	Inserted, Updated, Deleted int64
+// oldVersion is all that a restore brings back.
+type oldVersion struct {
+	commit     meta.Commit
+	definition meta.Definition
+	files      []manifest.Entry
+	runs       []meta.StackedRun
 }
 
-// side is the files of one version that the other does not have as they are.
-type side struct {
-	shape   *view.Projection
-	files   []*file
-	bySeq   map[int64]*file
-	damaged []manifest.Entry // whose rows cannot even be told
-}
-
-type file struct {
-	manifest.Entry
-	live    *roaring.Bitmap
-	own     *roaring.Bitmap // the rows that the other version is not known to have
-	matched roaring.Bitmap  // those of them that it has in another place
-	updated roaring.Bitmap  // those whose key it has with other values
-}
-
-func (j *Job) sideOf(ctx context.Context, compared view.Table, v, other *Version) (s side, err error) {
-	others := make(map[int64]*manifest.File, len(other.Records))
-	for i := range other.Records {
-		others[other.Records[i].File.Seq] = &other.Records[i].File
-	}
-	s.bySeq = map[int64]*file{}
-	if s.shape, err = view.NewProjection(compared, view.VersionFolder); err != nil {
-		return s, err
-	}
-	for _, r := range v.Records {
-		if !j.revives && reflect.DeepEqual(&r.File, others[r.File.Seq]) {
-			continue
+// leaseVersion reads a version, and keeps vacuum from removing it.
+func leaseVersion(ctx context.Context, t *lake.Table, version string) (v oldVersion, err error) {
+	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
+		if v.commit, err = lake.FindVersion(tx, entry, version); err != nil {
+			return err
 		}
-		f := &file{Entry: r}
-		if f.live, err = view.LivePositions(ctx, &r.File, j.Pending); err == nil {
-			_, err = view.ReadLineage(ctx, &r.File, j.Pending)
+		if v.definition, err = tx.Definition(entry.ID, v.commit.Definition); err == nil {
+			v.files, err = lake.VerifiedManifest(tx, entry, v.commit)
 		}
-		if view.IsPermanentDamage(err) && v == &j.Newest {
-			j.noticeDamage(err)
-			s.damaged = append(s.damaged, r)
-			continue
-		} else if err != nil {
-			return s, err
+		if err == nil && len(v.definition.Key) > 0 {
+			v.runs, err = tx.Runs(entry.ID, v.commit)
 		}
-		f.own, s.files, s.bySeq[r.File.Seq] = f.live, append(s.files, f), f
-	}
-	return s, nil
-}
-
-// noticeDamage is for that of the newest version, which may be the reason for the restore.
-func (j *Job) noticeDamage(err error) {
-	j.Notice("not all of the newest rows can be compared, so some that stay the same count as deleted and inserted: %v", err)
-}
-
-// keepsValues reports whether a row that both versions have in one place of a file is sure to be the same in both.
-func (j *Job) keepsValues(old, newest *manifest.File) bool {
-	return !j.revives && (len(j.Newest.Table.History) == 0 || old.Object == newest.Object)
-}
-
-func (s side) ownRows() (rows int64) {
-	for _, f := range s.files {
-		rows += int64(f.own.GetCardinality())
-	}
-	return rows
-}
-
-// Run writes the bitmaps that the new version needs.
-func (j *Job) Run(ctx context.Context) (o Outcome, err error) {
-	c := compare(j.Old.Table, j.Newest.Table)
-	j.revives = c.revives
-	old, err := j.sideOf(ctx, c.old, &j.Old, &j.Newest)
-	if err != nil {
-		return o, err
-	}
-	newest, err := j.sideOf(ctx, c.newest, &j.Newest, &j.Old)
-	if err != nil {
-		return o, err
-	}
-	for _, f := range old.files {
-		if same := newest.bySeq[f.File.Seq]; same != nil && j.keepsValues(&f.File, &same.File) {
-			f.own, same.own = roaring.AndNot(f.live, same.live), roaring.AndNot(same.live, f.live)
-		}
-	}
-	inherited := j.NewSorter()
-	defer inherited.Close()
-	if old.ownRows() > 0 && newest.ownRows() > 0 {
-		if err := j.match(ctx, old, newest, inherited); err != nil {
-			return o, err
-		}
-	}
-
-	w := writer{Job: j, ctx: ctx, bitmaps: view.NewBitmapWriter(j.Pending), inherited: pull(inherited)}
-	defer w.inherited.stop()
-	for _, r := range newest.damaged {
-		change := manifest.Selection{File: r.File, Rows: r.File.Rows, Change: manifest.Delete, Version: j.Version}
-		w.Ended, w.Changes, w.Deleted = append(w.Ended, r), append(w.Changes, change), w.Deleted+change.Rows
-	}
-	for _, f := range newest.files {
-		w.Ended = append(w.Ended, f.Entry)
-		if err := w.changes(f.File, f, manifest.Delete, manifest.Preimage, &w.Deleted, new(int64)); err != nil {
-			return o, err
-		}
-	}
-	for _, f := range old.files {
-		if err := w.bringBack(f, newest.bySeq[f.File.Seq]); err != nil {
-			return o, err
-		}
-	}
-	return w.Outcome, w.bitmaps.Close()
-}
-
-type writer struct {
-	*Job
-	Outcome
-	ctx       context.Context
-	bitmaps   *view.BitmapWriter
-	inherited *records // the origin of each matched row of the old version, in the order of their places
-}
-
-// changes records those of a file's rows that differ, and counts them.
-func (w *writer) changes(shown manifest.File, f *file, single, paired string, singles, pairs *int64) error {
-	unpaired := roaring.AndNot(f.own, roaring.Or(&f.matched, &f.updated))
-	for _, kind := range []struct {
-		change    string
-		positions *roaring.Bitmap
-		count     *int64
-	}{{single, unpaired, singles}, {paired, &f.updated, pairs}} {
-		rows := int64(kind.positions.GetCardinality())
-		if rows == 0 {
-			continue
-		}
-		selection, err := w.bitmaps.Select(w.ctx, shown, rows, kind.positions)
 		if err != nil {
 			return err
 		}
-		selection.Change, selection.Version = kind.change, w.Version
-		w.Changes, *kind.count = append(w.Changes, selection), *kind.count+rows
-	}
-	return nil
+		return t.Lake.Lease(ctx, tx, entry, manifest.SpanOf(v.commit.Version))
+	})
+	return v, err
 }
 
-// bringBack adds a file of the old version. same is the newest version's file of that Seq, or nil.
-func (w *writer) bringBack(f, same *file) error {
-	var inPlace view.LineageReader
-	if same != nil {
-		table, err := view.ReadLineage(w.ctx, &same.File, w.Pending)
-		if err != nil {
-			return err
+func (op Restore) effect(ctx context.Context, txn *write.Txn, h write.Head) (e write.Effect, err error) {
+	old, err := leaseVersion(ctx, txn.Table, op.Version)
+	if err != nil {
+		return e, err
+	}
+	if e, err = diff(ctx, txn, &old, h); err != nil {
+		return e, err
+	}
+	e.LastSeq = h.Entry.LastSeq
+	e.Definition, e.Restored = old.restoredDefinition(h.State), &old.commit.Version
+	runs := write.RunsIn(old.definition, old.runs)
+	if e.Touches = len(e.Changes) > 0 || !reflect.DeepEqual(old.definition.Schema, h.Definition.Schema); !e.Touches && old.commit.TopRun != h.Commit.TopRun {
+		same, err := keyed.SameTombstones(ctx, txn.Pending, runs, write.RunsIn(h.Definition, h.Runs), h.Entry.TombstonesFrom)
+		e.Touches = !same || err != nil // a restore is one way to get rid of a damaged index
+	}
+	if !e.Touches { // the later writes may have cancelled out, but their transaction ids must stop counting
+		same, err := write.SameTransactions(ctx, txn.Table.Lake, h.Entry, old.commit.Version)
+		if e.Touches = !same; err != nil {
+			return e, err
 		}
-		inPlace = table.Reader()
 	}
-	var origins view.LineageBuilder
-	next := uint32(0)
-	for each := f.live.Iterator(); each.HasNext(); {
-		position, origin := each.Next(), view.RowCommit{Version: w.Version}
-		switch {
-		case !f.own.Contains(position):
-			origin = inPlace.At(position)
-		case f.matched.Contains(position):
-			if !w.inherited.next() {
-				return w.inherited.err
-			}
-			origin = parseOrigin(w.inherited.value)
+	if !e.Touches || txn.Options.DryRun {
+		return e, ctx.Err()
+	}
+	// A repair has dropped entries from a salvaged run.
+	if slices.ContainsFunc(old.runs, func(r meta.StackedRun) bool { return r.Salvaged }) {
+		if runs, err = txn.RebuildIndex(ctx, old.definition, old.files, runs); err != nil {
+			return e, err
 		}
-		origins.Add(origin, int64(position-next)+1) // the rows that are gone before it may have any
-		next = position + 1
 	}
-	restored := f.File
-	restored.Revised = w.Version
-	if err := w.bitmaps.WriteLineage(w.ctx, &restored, &origins); err != nil {
-		return err
+	h.Runs = old.runs
+	err = txn.Persist(ctx, h, &e, runs)
+	return e, err
+}
+
+// restoredDefinition returns the newest definition with the old version's columns and the description of its index. The
+// later conversions stay on record, as changes/ needs them.
+func (v *oldVersion) restoredDefinition(s write.State) meta.Definition {
+	d, newest := s.Definition, s.Definition.Schema
+	d.Schema, d.OlderRuns, d.DigestsFrom = v.definition.Schema, v.definition.OlderRuns, v.definition.DigestsFrom
+	if slices.ContainsFunc(manifest.Files(v.files), func(f manifest.File) bool { return f.Written < d.DigestsFrom }) {
+		d.DigestsFrom = s.Entry.Head + 2 // the restore may become the written version of such a file
 	}
-	w.Added = append(w.Added, restored)
-	return w.changes(restored, f, manifest.Insert, manifest.Postimage, &w.Inserted, &w.Updated)
+	reversal := reversalOf(newest.Fields, d.Schema.Fields)
+	if len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.definition.Conversions) || convert.HasUntyped(reversal.To.Fields...) {
+		reversal.Version = s.Entry.Head + 1
+		d.Conversions = append(slices.Clip(d.Conversions), reversal)
+	}
+	nulls := write.NewlyRequired(newest.Fields, d.Schema.Fields)
+	for _, f := range d.Schema.Fields {
+		if since := lake.FieldWithID(newest, f.ID); f.Type.Kind.IsInteger() && !f.Masked && (since == nil || since.Masked || !since.Type.Kind.IsInteger()) {
+			nulls = append(nulls, f.ID)
+		}
+	}
+	for _, id := range nulls {
+		if !slices.Contains(d.OnceNull, id) {
+			d.OnceNull = append(slices.Clip(d.OnceNull), id)
+		}
+	}
+	return d
 }
