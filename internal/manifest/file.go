@@ -65,7 +65,7 @@ type Bitmap struct {
 	Slice
 	Under *Bitmap `json:"under,omitempty"`
 
-	Given func(context.Context) (*roaring.Bitmap, error) // if set, nothing is stored
+	Given func(context.Context) (*roaring.Bitmap, error) `json:"-"` // if set, nothing is stored
 }
 
 // Lineage is the stored origin of each position of a file: the number of origins, each one's
