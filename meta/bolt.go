@@ -65,6 +65,9 @@ func (s *boltStore) create(ctx context.Context) error {
 	})
 }
 
+// Close closes the handle that is kept between transactions.
+func (s *boltStore) Close() { s.spare.close() }
+
 // Revision takes no lock.
 func (s *boltStore) Revision(context.Context) (uint64, error) {
 	state, err := s.readState(new([2 * pageBytes]byte))

@@ -29,7 +29,7 @@ import (
 
 const errDamaged = storage.Damage("the lake's metadata is damaged (restore it from a copy)")
 
-// DB is the metadata of one lake. It holds no lock between transactions, and needs no closing.
+// DB is the metadata of one lake. It holds no lock between transactions.
 type DB struct {
 	store kv.Store
 	guard *Guard // may be nil
@@ -51,6 +51,13 @@ func Create(ctx context.Context, dir string) error {
 		return err
 	}
 	return newBoltStore(dir).create(ctx)
+}
+
+// Close frees the store's files or connections.
+func (db *DB) Close() {
+	if store, holdsSome := db.store.(interface{ Close() }); holdsSome {
+		store.Close()
+	}
 }
 
 // View calls fn with the present state. Writers may wait meanwhile, so fn must be brief.

@@ -23,6 +23,8 @@ var (
 	ErrUnavailable = lake.ErrUnavailable
 	// ErrCopy means that a lake may only be read, as it is a copy of a lake that has servers. See Lake.TakeOver.
 	ErrCopy = lake.ErrCopy
+	// ErrClosed means that the lake has been closed.
+	ErrClosed = lake.ErrClosed
 	// ErrOutcomeUnknown means that a write may or may not have committed.
 	ErrOutcomeUnknown = lake.ErrOutcomeUnknown
 	// ErrNotAllPurged means that a purge has erased what it could, but that the places which its error names may

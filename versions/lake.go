@@ -27,6 +27,14 @@ func Open(dir string) (*Lake, error) { return wrapLake(lake.Open(dir)) }
 // which appears on disk with the first table that is created in it.
 func OpenOrNew(dir string) (*Lake, error) { return wrapLake(lake.OpenOrNew(dir)) }
 
+// Close ends the lake's leases and background work, and frees its files and connections. Call it once the other calls
+// have returned, the files of FS are closed and any mount has ended. Later calls on the lake, its tables and its
+// rows fail with ErrClosed. Close may be repeated. Every commit is durable by then, so its error is always nil.
+func (l *Lake) Close() error {
+	l.engine().Close()
+	return nil
+}
+
 // IsLake reports whether dir is the folder of a lake.
 func IsLake(dir string) bool { return lake.IsLake(dir) }
 

@@ -26,6 +26,8 @@ var (
 	ErrUnavailable = storage.ErrUnavailable
 	// ErrCopy means that a lake may only be read, as it is a copy of one that has servers. See Lake.TakeOver.
 	ErrCopy = errors.New("a copy")
+	// ErrClosed means that Lake.Close has been called.
+	ErrClosed = errors.New("closed")
 	// ErrOutcomeUnknown means that a write may or may not have committed.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )

@@ -46,6 +46,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 	if err != nil {
 		return InitResult{}, err
 	}
+	defer l.Close()
 	defer l.CleanupIfNotCreated()()
 	f := founding{Lake: l, given: options.Meta, notice: base.Notifier(options.Notice).Printf}
 	if err = f.plan(options); err == nil {
@@ -130,6 +131,7 @@ func (f *founding) run(ctx context.Context) (err error) {
 	if f.created && f.wanted.HasServers() { // its first update makes it the owner, before anyone can copy it
 		if lake, err := f.open(); err == nil {
 			_ = lake.WaitForCommits(ctx) // or else the first write does
+			lake.Close()
 		}
 	}
 	if f.address.HadPassword {
@@ -164,6 +166,7 @@ func (f *founding) foundOrJoin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer joined.Close()
 	if err := joined.DB.View(ctx, func(*meta.Tx) error { return nil }); err != nil { // which checks the format
 		return err
 	}

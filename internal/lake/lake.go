@@ -54,6 +54,8 @@ type Lake struct {
 	TimedLeases    lease.Timed
 	PendingLeases  *lease.Holder // if set, it holds the leases of all drafts, beyond the end of their writes
 
+	isClosed atomic.Bool
+
 	CacheFiles atomic.Pointer[cache.Cache]
 
 	isMarked, wasOwner, hasSeenPurges atomic.Bool // see CheckServers, checkOwnerOnce and catchUpOnPurges
@@ -103,6 +105,24 @@ func OpenOrNew(dir string) (*Lake, error) {
 	return l, l.SetCache("", 0)
 }
 
+// Close ends the lake's timed leases, and frees its files and connections. Every later transaction fails with ErrClosed.
+func (l *Lake) Close() {
+	l.mutex.Lock()
+	wasClosed, db := l.isClosed.Swap(true), l.DB
+	l.mutex.Unlock()
+	if l.TimedLeases.Release(); db != nil && !wasClosed {
+		db.Close()
+	}
+}
+
+// CheckOpen fails once the lake has been closed.
+func (l *Lake) CheckOpen() error {
+	if l.isClosed.Load() {
+		return Errorf(ErrClosed, "the lake at %s has been closed; open it again", l.Dir)
+	}
+	return nil
+}
+
 // IsLake reports whether dir is the folder of a lake.
 func IsLake(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, SettingsName))
@@ -116,7 +136,9 @@ func (l *Lake) ScratchDir() string { return filepath.Join(l.Dir, scratchName) }
 func (l *Lake) Metadata() (*meta.DB, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.DB != nil {
+	if err := l.CheckOpen(); err != nil {
+		return nil, err
+	} else if l.DB != nil {
 		return l.DB, nil
 	}
 	stored, err := l.ReadSettings()
@@ -138,7 +160,7 @@ func (l *Lake) Readable(ctx context.Context) (*meta.DB, error) {
 	if err == nil && db == nil {
 		db = meta.New(new(kv.Memory))
 	}
-	if l.Settings.IsShared() && l.hasSeenPurges.CompareAndSwap(false, true) {
+	if err == nil && l.Settings.IsShared() && l.hasSeenPurges.CompareAndSwap(false, true) {
 		err = l.catchUpOnPurges(ctx, db)
 		l.hasSeenPurges.Store(err == nil)
 	}

@@ -41,6 +41,7 @@ func Backup(ctx context.Context, l *lake.Lake, dest string, options BackupOption
 	if err != nil {
 		return BackupResult{}, err
 	}
+	defer to.Close()
 	return BackUpTo(ctx, l, to, options)
 }
 

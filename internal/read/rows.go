@@ -41,7 +41,11 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 		if err != nil {
 			return nil, err
 		}
-		return a.Snapshot(version)
+		s, err := a.Snapshot(version)
+		if err != nil {
+			return nil, err
+		}
+		return &Snapshot{Rows: &Rows{Projection: s.Rows.Projection, Files: s.Rows.Files, table: t}, Commit: s.Commit}, nil
 	}
 	rows, f, err := t.rowsOf(ctx, RowPath{End: version})
 	if err != nil {
@@ -117,7 +121,8 @@ func (r *Rows) Stored() (files int, bytes int64) {
 	return len(seen), bytes
 }
 
-func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) (err error) {
+func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
+	err := r.checkOpen()
 	for i := 0; i < len(r.Files) && err == nil; i++ {
 		err = r.Files[i].Scan(ctx, func(b *batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) })
 	}
@@ -126,5 +131,16 @@ func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) (err er
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.
 func (r *Rows) WriteParquet(ctx context.Context, w io.Writer) error {
+	if err := r.checkOpen(); err != nil {
+		return err
+	}
 	return r.Projection.Write(ctx, w, r.Files...)
+}
+
+// checkOpen fails once the lake has been closed, as no lease keeps the rows from vacuum then.
+func (r *Rows) checkOpen() error {
+	if r.table == nil {
+		return nil
+	}
+	return r.table.Lake.CheckOpen()
 }

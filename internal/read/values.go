@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,7 +50,7 @@ func Values[Row any](ctx context.Context, r *Rows, names []string, where view.Co
 	return func(yield func(Row, error) bool) {
 		yieldAll(yield, func() error {
 			columns, err := r.columnsNamed(names)
-			if err != nil {
+			if err = cmp.Or(r.checkOpen(), err); err != nil {
 				return err
 			}
 			var decoder *govalue.Decoder

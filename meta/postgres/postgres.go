@@ -30,12 +30,13 @@ type Lake struct {
 	Data   string // where its objects are
 }
 
-// Store is the metadata of one lake. It connects when it is used, and needs no closing.
+// Store is the metadata of one lake. It connects when it is used.
 type Store struct {
 	address Address
 	id      string // of the lake
 	format  int    // the newest that may be used
 	timeout time.Duration
+	users   int // Opens less Closes, guarded by opened
 
 	// transactions is bounded. Nothing that has one of its connections waits for another, but it may for one of holders.
 	transactions, holders *pgxpool.Pool
@@ -51,18 +52,58 @@ var (
 )
 
 // opened has the stores of the process, so that a program which opens a lake many times shares its connections.
-var opened sync.Map
+var opened = struct {
+	sync.Mutex
+	stores map[storeKey]*Store
+}{}
 
-// Open returns the store of a lake. Its transactions fail if the schema holds another one, or one of a newer format.
+type storeKey struct {
+	address Address
+	id      string
+	format  int
+}
+
+// Open returns the store of a lake. Its transactions fail if the schema holds another lake, or one of a newer format.
 func Open(address Address, id string, format int) (*Store, error) {
-	open, _ := opened.LoadOrStore([...]any{address, id, format}, sync.OnceValues(func() (*Store, error) {
+	opened.Lock()
+	defer opened.Unlock()
+	key := storeKey{address, id, format}
+	s := opened.stores[key]
+	if s == nil {
 		timeout, err := retry.Timeout()
 		if err != nil {
 			return nil, err
 		}
-		return newStore(address, id, format, timeout)
-	}))
-	return open.(func() (*Store, error))()
+		if s, err = newStore(address, id, format, timeout); err != nil {
+			return nil, err
+		}
+		if opened.stores == nil {
+			opened.stores = map[storeKey]*Store{}
+		}
+		opened.stores[key] = s
+	}
+	s.users++
+	return s, nil
+}
+
+// Close undoes one Open. The last Close ends all leases and connections, and waits for transactions and locks that are in use.
+func (s *Store) Close() {
+	opened.Lock()
+	s.users--
+	isLast := s.users == 0
+	if isLast {
+		delete(opened.stores, storeKey{s.address, s.id, s.format})
+	}
+	opened.Unlock()
+	if !isLast {
+		return
+	}
+	s.board.mutex.Lock()
+	clear(s.board.claims)
+	s.board.endHold()
+	s.board.mutex.Unlock()
+	s.transactions.Close()
+	s.holders.Close()
 }
 
 func newStore(address Address, id string, format int, timeout time.Duration) (*Store, error) {
