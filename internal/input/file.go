@@ -14,9 +14,10 @@ import (
 
 type file struct {
 	name     string
-	location string   // on disk
-	spool    *os.File // holds a stream, which has no location
-	query    *Query   // makes the rows of an input that has no bytes
+	location string    // on disk
+	spool    *os.File  // holds a stream, which has no location
+	query    *Query    // makes the rows of an input that has no bytes
+	values   *goValues // holds the rows of an input of Go values
 	size     int64
 	format   format
 	folders  []partitionValue

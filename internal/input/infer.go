@@ -8,6 +8,7 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -16,7 +17,7 @@ import (
 // file may come from its start alone: Feed then fails if they do not hold, and InferredTooSoon says so.
 func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
 	// The start of JSON may lack a declared column, which would get a wrong notice.
-	found, err := r.columns(ctx, declared, len(r.files) == 1 && !textio.Format(r.files[0].format.name).IsJSON())
+	found, err := r.columns(ctx, &inference{declared: declared, maySample: len(r.files) == 1 && !textio.Format(r.files[0].format.name).IsJSON()})
 	if err != nil {
 		return schema.Schema{}, err
 	}
@@ -50,22 +51,24 @@ func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Sche
 // Columns returns the columns of the Parquet files, then of the text files, then of the folders.
 // Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null or Untyped.
 func (r *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
-	return r.columns(ctx, declared, false)
+	return r.columns(ctx, &inference{declared: declared})
 }
 
 // SampleColumns is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
 func (r *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isSampled bool, err error) {
-	fields, err := r.columns(ctx, declared, len(r.files) == 1)
+	fields, err := r.columns(ctx, &inference{declared: declared, maySample: len(r.files) == 1})
 	return fields, len(r.files) == 1 && r.files[0].sample != nil, err
 }
 
 // inference collects the columns of all the files of a Reader.
 type inference struct {
 	declared  schema.Schema
-	maySample bool           // a large text file's types may come from its first rows
-	fields    []schema.Field // from formats that carry a schema
-	text      *textio.Inference
-	farYears  [][]string // paths of INT96 timestamps with years that nanoseconds cannot hold
+	maySample bool                        // a large text file's types may come from its first rows
+	check     func(*parquetio.File) error // if set, it may refuse a Parquet file
+
+	fields   []schema.Field // from formats that carry a schema
+	text     *textio.Inference
+	farYears [][]string // paths of INT96 timestamps with years that nanoseconds cannot hold
 }
 
 // merge unifies the columns found so far with those of another file.
@@ -77,12 +80,21 @@ func (in *inference) merge(more []schema.Field) {
 	}
 }
 
-func (r *Reader) columns(ctx context.Context, declared schema.Schema, maySample bool) ([]schema.Field, error) {
-	found := &inference{declared: declared, maySample: maySample, text: textio.NewInference(declared, r.text)}
+func (r *Reader) columns(ctx context.Context, found *inference) ([]schema.Field, error) {
+	declared := found.declared
+	found.text = textio.NewInference(declared, r.text)
 	folders := textio.NewInference(declared, new(textio.Options))
 	r.expected, r.hasColumns = declared, true
 	for _, f := range r.files {
 		if f.query != nil {
+			continue
+		}
+		if f.values != nil {
+			spool, err := r.spoolValues(ctx, f, declared)
+			if err != nil {
+				return nil, f.wrapError(err)
+			}
+			found.merge(slices.Clone(spool.Schema.Fields))
 			continue
 		}
 		for _, folder := range f.folders {

@@ -15,6 +15,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/column/govalue"
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
@@ -23,11 +24,12 @@ import (
 
 // Input is an input as the user gave it.
 type Input struct {
-	Path   string    // with a Reader, only its name
-	Reader io.Reader // nil to read Path
-	Format string    // empty to tell from the file
-	Dir    string    // if set, the folder that Path is relative to
-	Query  *Query    // if set, Path is only its name
+	Path   string        // with a Reader, only its name
+	Reader io.Reader     // nil to read Path
+	Format string        // empty to tell from the file
+	Dir    string        // if set, the folder that Path is relative to
+	Query  *Query        // if set, Path is only its name
+	Values *govalue.Rows // if set, Path is only its name
 }
 
 // Query is rows that are computed, in the table's own columns. It may be run more than once.
@@ -81,6 +83,8 @@ func (r *Reader) Close() {
 	for _, f := range r.files {
 		if f.spool != nil {
 			_ = f.spool.Close() // it has no name, and is not needed again
+		} else if f.values != nil && f.values.spool != nil {
+			f.values.spool.Close()
 		}
 	}
 }
@@ -104,6 +108,9 @@ func (r *Reader) Feed(ctx context.Context, dest Destination, to Sink) error {
 }
 
 func (r *Reader) feed(ctx context.Context, f *file, dest Destination, sink Sink) error {
+	if f.values != nil {
+		return f.wrapError(r.feedValues(ctx, f, dest, sink))
+	}
 	if f.query != nil {
 		return f.query.Run(ctx, dest.batchLayout(), func(b *batch.Batch) error {
 			if err := dest.refuseFirstValues(b); err != nil {

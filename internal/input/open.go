@@ -36,6 +36,10 @@ func (r *Reader) add(ctx context.Context, in Input) error {
 		r.files = append(r.files, &file{name: in.Path, query: in.Query})
 		return nil
 	}
+	if in.Values != nil {
+		r.files = append(r.files, &file{name: in.Path, values: &goValues{rows: in.Values}})
+		return nil
+	}
 	if in.Reader != nil {
 		return r.addStream(ctx, in)
 	}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +17,9 @@ import (
 // parquetColumns returns the columns that a file asks of a table.
 func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inference) error {
 	parquet, err := parquetio.Open(data, data.Size())
+	if err == nil && into.check != nil {
+		err = into.check(parquet)
+	}
 	if err != nil {
 		return err
 	}
@@ -139,24 +143,20 @@ func (r *Reader) IsParquet() bool {
 	return !slices.ContainsFunc(r.files, func(f *file) bool { return f.format.name != Parquet })
 }
 
-// IsPlainParquet reports whether another reader can be trusted with the files. They must be Parquet of one schema, since it
-// would cast the later ones to the first's, and have no value in Spark's old calendar, which it would show as it is stored.
-func (r *Reader) IsPlainParquet(ctx context.Context) bool {
-	var first string
-	isPlain := r.IsParquet()
-	for i := 0; i < len(r.files) && isPlain; i++ {
-		err := r.files[i].read(ctx, func(data *io.SectionReader) error {
-			parquet, err := parquetio.Open(data, data.Size())
-			if err != nil {
-				return err
-			}
-			if i == 0 {
-				first = parquet.Schema().String()
-			}
-			isPlain = parquet.Schema().String() == first && !parquet.Rebases()
-			return nil
-		})
-		isPlain = isPlain && err == nil // the error shows again when the rows are read
+// PlainParquetColumns is Columns for files that another Parquet reader can be trusted with. ok is false for any others.
+// The files must share one schema, since that reader would cast later files to the first one's. They must also have no
+// value in Spark's legacy calendar, which that reader would not rebase.
+func (r *Reader) PlainParquetColumns(ctx context.Context) (_ []schema.Field, ok bool) {
+	if !r.IsParquet() {
+		return nil, false
 	}
-	return isPlain
+	var first string
+	fields, err := r.columns(ctx, &inference{check: func(parquet *parquetio.File) error {
+		own := parquet.Schema().String()
+		if first = cmp.Or(first, own); own != first || parquet.Rebases() {
+			return errors.New("the file is not plain")
+		}
+		return nil
+	}})
+	return fields, err == nil // an error in a file shows again when its rows are read
 }

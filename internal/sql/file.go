@@ -228,12 +228,12 @@ func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 // duckReadsExactly reports Parquet files whose columns DuckDB takes as we do. It can then skip columns and row groups.
 func (sc *scope) duckReadsExactly(f *file) bool {
 	set, err := input.Open(sc.ctx, f.specs, input.Options{})
-	if err != nil || !set.IsPlainParquet(sc.ctx) {
+	if err != nil {
 		return false
 	}
 	set.UseFolders(true)
-	ours, err := set.Columns(sc.ctx, schema.Schema{})
-	if err != nil {
+	ours, isPlain := set.PlainParquetColumns(sc.ctx)
+	if !isPlain {
 		return false
 	}
 	if _, creates := sc.statement.(*sqltext.Create); creates && convert.HasUntyped(convert.Finalize(ours)...) {
