@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -17,20 +16,19 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
-	"lakefs-mount/meta/lease"
 	"lakefs-mount/schema"
 )
 
-// Import copies a Delta Lake or Hudi table into a table of the lake's own. The table appears whole, or not at all.
+// Import copies a Delta Lake or Hudi table into a native table. It builds the table in a staging
+// lake, so that it appears whole or not at all.
 type Import struct {
 	From Attach
-	// History copies every version since the last that the source has lost, each with its number and time.
+	// History copies every version after the last one that the source has lost, each with its number and time.
 	History bool
-	// These are as in write.Create. If one is nil, the source's is kept; if it is empty, there is none.
+	// These are as in write.Create. A nil list keeps the source's columns, and an empty list means none.
 	Key, Precombine, PartitionBy []string
 }
 
@@ -45,14 +43,14 @@ func (op Import) Run(ctx context.Context, tree *read.Tree, name string, options 
 	id := from.table.ID
 	txn := write.NewCreateTxn(&lake.Table{Lake: tree.Lake, Name: name, ID: id}, 0, nil, options)
 	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
-		staging, end, err := stagingLake(ctx, txn)
+		staging, end, err := tree.Lake.NewStaging(ctx, options.DryRun)
 		if err != nil {
 			return write.Result{}, err
 		}
 		defer end()
-		r := importer{Import: op, from: from, to: &lake.Table{Lake: staging, Name: name, ID: id}, options: options}
+		im := importer{Import: op, from: from, to: &lake.Table{Lake: staging, Name: name, ID: id}, options: options}
 		var result write.Result
-		if err = r.run(ctx); err == nil {
+		if err = im.run(ctx); err == nil {
 			result, err = commitStaged(ctx, txn, staging)
 		}
 		if result.Repeated || err != nil && !errors.Is(err, lake.ErrOutcomeUnknown) {
@@ -70,31 +68,7 @@ func explainImport(err error) error {
 	return err
 }
 
-// stagingLake returns one that writes its objects into the real lake, but whose metadata nobody else sees. A dry run's has its own objects too.
-func stagingLake(ctx context.Context, txn *write.Txn) (staging *lake.Lake, end func(), err error) {
-	dir, err := os.MkdirTemp("", "lakefs-mount-")
-	if err != nil {
-		return nil, nil, err
-	}
-	l := txn.Table.Lake
-	staging = &lake.Lake{Dir: l.Dir, Store: l.Store, Leases: l.Leases, Sizes: l.Sizes, SortSizes: l.SortSizes, AutoCompaction: l.AutoCompaction, Format: lake.FormatVersion, PendingLeases: new(lease.Holder)}
-	if txn.Options.DryRun {
-		staging.Dir, staging.Store, staging.Leases = dir, storage.Local(dir), lease.Folder(dir)
-	}
-	end = func() {
-		staging.PendingLeases.Release()
-		_ = os.RemoveAll(dir)
-	}
-	if err = meta.Create(ctx, dir); err == nil {
-		staging.DB, err = meta.Open(dir)
-	}
-	if err != nil {
-		end()
-	}
-	return staging, end, err
-}
-
-// deleteObjects does its best to delete the objects of a table that never got its name. Vacuum finds the rest.
+// deleteObjects tries to delete the objects of a table that was never committed. Vacuum removes any that remain.
 func deleteObjects(ctx context.Context, l *lake.Lake, table string) {
 	names, _ := l.Store.List(ctx, table)
 	for _, name := range names {
@@ -102,7 +76,7 @@ func deleteObjects(ctx context.Context, l *lake.Lake, table string) {
 	}
 }
 
-// commitStaged gives the lake the staged table in one transaction, which is the commit.
+// commitStaged commits the import, by copying the staged table's metadata into the lake in one transaction.
 func commitStaged(ctx context.Context, txn *write.Txn, staging *lake.Lake) (result write.Result, err error) {
 	l := txn.Table.Lake
 	err = l.Transact(ctx, txn.Options.DryRun, func(tx *meta.Tx) error {
@@ -123,13 +97,13 @@ func commitStaged(ctx context.Context, txn *write.Txn, staging *lake.Lake) (resu
 			if result = write.ResultOf(last, txn.Options, false); err != nil || txn.Options.DryRun {
 				return err
 			}
-			return adoptEntries(l, tx, staged, entry, last)
+			return copyMetadata(l, tx, staged, entry, last)
 		})
 	})
 	return result, lake.UnknownIfInDoubt(err, "list the tables before you retry")
 }
 
-func adoptEntries(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error {
+func copyMetadata(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error {
 	format := max(lake.FormatTended, lake.FormatOfTable(entry))
 	if isExtended, err := staged.HasExtended(entry.ID); err != nil {
 		return err
@@ -146,25 +120,26 @@ func adoptEntries(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta
 	return err
 }
 
-// roles returns the key, precombine and partition columns of an import, which are given by their names in its newest version, as its first calls them.
-func (r *importer) roles(first, newest foreign.Columns) (create write.Create, err error) {
+// newCreate chooses the key, precombine and partition columns. They are given by their names in the newest version, and returned by their
+// names in the first imported version.
+func (im *importer) newCreate(first, newest foreign.Columns) (create write.Create, err error) {
 	if len(newest.Rules) > 0 {
-		r.options.Noticef("all values are imported, but later writes must do without %s, as tables here have no such rules", english.OxfordWordSeries(newest.Rules, "and"))
+		im.options.Noticef("all values are imported, but later writes must do without %s, as tables here have no such rules", english.OxfordWordSeries(newest.Rules, "and"))
 	}
-	key, precombine, partitionBy := r.Key, r.Precombine, r.PartitionBy
+	key, precombine, partitionBy := im.Key, im.Precombine, im.PartitionBy
 	if key == nil {
 		key = newest.Key
 	}
 	if precombine == nil && len(key) > 0 {
 		precombine = newest.Precombine
 	}
-	for i := 0; i < len(newest.PartitionBy) && r.PartitionBy == nil; i++ {
+	for i := 0; i < len(newest.PartitionBy) && im.PartitionBy == nil; i++ {
 		name := newest.PartitionBy[i]
 		f, isOld := earlierColumn(first, newest, name)
 		if isOld && !f.Type.Kind.IsFloat() && len(partitionBy) < view.MaxPartitionColumns {
 			partitionBy = append(partitionBy, name)
 		} else {
-			r.options.Noticef("%q is kept as a column, but not as a partition: a table has at most %d, none a float, and each in one type from its first version on",
+			im.options.Noticef("%q is kept as a column, but not as a partition: a table has at most %d, none a float, and each in one type from its first version on",
 				name, view.MaxPartitionColumns)
 		}
 	}
@@ -182,6 +157,8 @@ func (r *importer) roles(first, newest foreign.Columns) (create write.Create, er
 	return create, create.Check()
 }
 
+// earlierColumn returns the field of an earlier schema that has become a named column. It reports false if there is none, or if its type
+// has changed other than by widening.
 func earlierColumn(earlier, later foreign.Columns, name string) (*schema.Field, bool) {
 	column := later.Schema.Find(name)
 	if column < 0 {

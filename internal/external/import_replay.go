@@ -10,13 +10,15 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/meta"
 )
 
-// importer makes the versions of an import, in a lake that nobody else writes to.
+// importer writes the versions of an import into the staging lake.
+//
+// After each replayed commit, the native schema has the source's fields in the source's order, and a field keeps its id for as long as the
+// source keeps its values. Deleted and updated rows are found by their values, so each commit that has some reads the whole table.
 type importer struct {
 	Import
 	from    tableState
@@ -24,134 +26,135 @@ type importer struct {
 	options write.Options
 }
 
-func (r *importer) run(ctx context.Context) (err error) {
-	first, head := r.from.Head(), r.from.Head()
-	if r.History {
-		if first, err = r.from.OldestComplete(ctx); err != nil {
+func (im *importer) run(ctx context.Context) (err error) {
+	first, head := im.from.Head(), im.from.Head()
+	if im.History {
+		if first, err = im.from.OldestComplete(ctx); err != nil {
 			return err
 		} else if first > 0 {
-			r.options.Noticef("the source has lost some of what came before v%d, so the history starts there", first)
+			im.options.Noticef("the source has lost some of what came before v%d, so the history starts there", first)
 		}
 	}
 	for version := first; version <= head; version++ {
 		var result write.Result
 		if version == first {
-			result, err = r.create(ctx, version)
+			result, err = im.create(ctx, version)
 		} else {
-			result, err = r.follow(ctx, version)
+			result, err = im.replay(ctx, version)
 		}
 		if err == nil {
-			err = r.checkCount(ctx, version, result.Rows)
+			err = im.checkCount(ctx, version, result.Rows)
 		}
 		if err != nil {
 			return fmt.Errorf("v%d of the source cannot be imported: %w", version, err)
 		}
-		if r.History && r.options.Progress != nil {
-			r.options.Progress(version-first+1, head-first+1)
+		if im.History && im.options.Progress != nil {
+			im.options.Progress(version-first+1, head-first+1)
 		}
 	}
 	if first == head {
 		return nil
 	}
-	newest, err := read.NewTree(r.to.Lake, nil).Reader(r.to).Snapshot(ctx, lake.Latest)
+	newest, err := read.NewTree(im.to.Lake, nil).Reader(im.to).Snapshot(ctx, lake.Latest)
 	if err != nil {
 		return err
 	}
-	return verifyRows(ctx, r.from.History, newest.Rows.Relation(), r.from.NewSorter())
+	return verifyRows(ctx, im.from.History, newest.Rows.Relation(), im.from.NewSorter())
 }
 
-func (r *importer) checkCount(ctx context.Context, version, rows int64) error {
-	want, err := r.from.RowCount(ctx, version)
+func (im *importer) checkCount(ctx context.Context, version, rows int64) error {
+	want, err := im.from.RowCount(ctx, version)
 	if err == nil && rows != want {
 		err = fmt.Errorf("it has %d rows, but its changes lead to %d; leave out --history", want, rows)
 	}
 	return err
 }
 
-func (r *importer) create(ctx context.Context, version int64) (write.Result, error) {
-	newest, err := r.from.Folder(ctx, view.VersionFolder, -1, r.from.Head())
+// create commits the first imported version, with all its rows.
+func (im *importer) create(ctx context.Context, version int64) (write.Result, error) {
+	newest, err := im.from.Version(ctx, im.from.Head())
 	if err != nil {
 		return write.Result{}, err
 	}
-	first, err := r.from.Folder(ctx, view.VersionFolder, -1, version)
+	first, err := im.from.Version(ctx, version)
 	if err != nil {
 		return write.Result{}, err
 	}
-	rows, err := rowsOfFolder(ctx, first, first.Files)
+	rows, err := first.Rows(ctx, first.Files)
 	if err != nil {
 		return write.Result{}, err
 	}
-	record, err := r.record(ctx, version)
+	record, err := im.commitRecord(ctx, version)
 	if err != nil {
 		return write.Result{}, err
 	}
-	create, err := r.roles(first.Columns, newest.Columns)
+	create, err := im.newCreate(first.Columns, newest.Columns)
 	if err != nil {
 		return write.Result{}, err
 	}
-	progress := r.options.Progress
-	if r.History {
+	progress := im.options.Progress
+	if im.History {
 		progress = nil
 	} else {
 		version = 0
 	}
 	create.Schema = declaredSchema(first.Columns.Schema)
-	create.Inputs = []input.Input{{Path: r.from.table.Attachment.Path, Query: &input.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
+	create.Inputs = []input.Input{{Path: im.from.table.Attachment.Path, Query: &input.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
 		return copyRows(ctx, rows.Relation(), table, progress, visit)
 	}}}}
 	if err := create.Check(); err != nil {
 		return write.Result{}, err
 	}
-	txn := write.NewCreateTxn(r.to, version, nil, write.Options{})
+	txn := write.NewCreateTxn(im.to, version, nil, write.Options{})
 	txn.Record = record
 	return create.RunIn(ctx, txn)
 }
 
-// record returns what the commit of an imported version says of itself.
-func (r *importer) record(ctx context.Context, version int64) (meta.Commit, error) {
-	sources := []string{r.From.Path}
-	if !r.History {
-		return meta.Commit{Operation: lake.OpImport, User: r.options.User, Sources: sources}, nil
+// commitRecord returns the operation, time, user and message to record for an imported version.
+func (im *importer) commitRecord(ctx context.Context, version int64) (meta.Commit, error) {
+	sources := []string{im.From.Path}
+	if !im.History {
+		return meta.Commit{Operation: lake.OpImport, User: im.options.User, Sources: sources}, nil
 	}
-	c, err := r.from.History.Commit(ctx, version)
+	c, err := im.from.History.Commit(ctx, version)
 	return meta.Commit{
 		Operation: cmp.Or(c.Operation, lake.OpImport), Time: c.Time, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate, Sources: sources,
 	}, err
 }
 
-// follow makes a version even if the source's commit has changed nothing, so that the numbers agree.
-func (r *importer) follow(ctx context.Context, version int64) (_ write.Result, err error) {
-	txn := write.NewTxn(r.to, lake.OpAlter, write.Options{})
-	if txn.Record, err = r.record(ctx, version); err != nil {
+// replay commits a later version. It does so even if the source's commit changed nothing, so that the numbers agree.
+func (im *importer) replay(ctx context.Context, version int64) (_ write.Result, err error) {
+	txn := write.NewTxn(im.to, lake.OpAlter, write.Options{})
+	if txn.Record, err = im.commitRecord(ctx, version); err != nil {
 		return write.Result{}, err
 	}
 	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
 		d := txn.Start.Definition
-		step, err := newReplayedCommit(ctx, r.from.History, version, d.Schema, d.LastFieldID)
+		commit, err := newReplayedCommit(ctx, im.from.History, version, d.Schema, d.LastFieldID)
 		if err != nil {
 			return write.Result{}, err
 		}
-		if write.CheckRoles(d, step.Edit.Schema()) != nil {
+		if write.CheckRoles(d, commit.Edit.Schema()) != nil {
 			return write.Result{}, errors.New("it drops a key, precombine or partition column, or replaces its type, and a table keeps those; " +
 				"choose others with --key, --precombine or --partition-by, or leave out --history")
 		}
-		next, err := write.NextDefinition(txn.Start, step.Edit)
+		next, err := write.NextDefinition(txn.Start, commit.Edit)
 		if err != nil {
 			return write.Result{}, err
 		}
-		return txn.Commit(ctx, write.Needs(step.deletes()), func(h write.Head) (e write.Effect, err error) {
-			if step.touchesRows() {
+		return txn.Commit(ctx, write.Needs(commit.deletes()), func(h write.Head) (e write.Effect, err error) {
+			if commit.touchesRows() {
 				altered := h
 				altered.Definition = next
-				apply := func(ctx context.Context, edits *edit.Edits) error { return step.apply(ctx, edits, txn.NewSorter()) }
+				apply := func(ctx context.Context, edits *edit.Edits) error { return commit.apply(ctx, edits, txn.NewSorter()) }
 				e, err = write.Edit{Evaluate: apply}.Effect(ctx, txn, altered)
 			}
 			if !e.Touches && err == nil {
 				e = h.NoEffect()
 				e.Touches, e.Definition = true, next
-				err = write.AdaptStored(ctx, txn, h, &e, step.Edit.Narrows)
+				err = write.AdaptStored(ctx, txn, h, &e, commit.Edit.Narrows)
 			}
-			e.Altered = step.Edit.Steps
+			e.Altered = commit.Edit.Steps
 			return e, err
 		})
 	})

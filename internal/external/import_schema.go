@@ -10,89 +10,90 @@ import (
 	"lakefs-mount/schema"
 )
 
-// schemaTranslator makes the native schema that stands for the source's next one.
+// schemaTranslator turns a change of the source's schema into a change of the native schema.
 type schemaTranslator struct {
 	*attached.SchemaChange
-	native   map[int32]*schema.Field // by the id that the source's earlier schema gives it
-	converts bool                    // may do so, as no row changes beside it
+	native   map[int32]*schema.Field // the native fields, by their ids in the source's earlier schema
+	converts bool                    // stored values may be converted to a new type, as the commit changes no rows
 	lastID   int32
 
-	replaces   bool // a field, although the source keeps its values
+	replaces   bool // a field is dropped and added again, although the source keeps its values
 	conversion convert.Conversion
 	steps      []string
 }
 
-func (f *schemaTranslator) index(source, native []schema.Field) {
+func (t *schemaTranslator) index(source, native []schema.Field) {
 	for i := range source {
-		f.native[source[i].ID] = &native[i]
-		f.index(source[i].Type.Fields, native[i].Type.Fields)
+		t.native[source[i].ID] = &native[i]
+		t.index(source[i].Type.Fields, native[i].Type.Fields)
 	}
 }
 
-// fields never makes one "not null" that was not, since that would take writing every file again.
-func (f *schemaTranslator) fields(source []schema.Field, areOfMap bool) []schema.Field {
+// fields returns the native fields for some fields of the source. It never makes a nullable field
+// "not null", which would take rewriting every file.
+func (t *schemaTranslator) fields(source []schema.Field, areOfMap bool) []schema.Field {
 	fields := slices.Clone(source)
 	for i := range fields {
 		next := &fields[i]
-		was := f.kept(next)
+		was := t.kept(next)
 		if was == nil {
-			*next = evolve.Numbered(attached.Nullable(declaredSchema(schema.Schema{Fields: source[i : i+1]}).Fields), &f.lastID)[0]
-			next.Required, f.steps = areOfMap && i == 0, append(f.steps, "added "+next.String())
+			*next = evolve.Numbered(attached.Nullable(declaredSchema(schema.Schema{Fields: source[i : i+1]}).Fields), &t.lastID)[0]
+			next.Required, t.steps = areOfMap && i == 0, append(t.steps, "added "+next.String())
 			continue
 		}
 		next.ID, next.Required, next.Masked = was.ID, next.Required && was.Required, was.Masked && next.Type.Kind.IsInteger()
 		if next.Name != was.Name {
-			f.steps = append(f.steps, fmt.Sprintf("renamed %s to %s", was.Name, next.Name))
+			t.steps = append(t.steps, fmt.Sprintf("renamed %s to %s", was.Name, next.Name))
 		}
 		if next.Type.Kind.IsNested() {
-			next.Type.Fields = f.fields(next.Type.Fields, next.Type.Kind == schema.Map)
+			next.Type.Fields = t.fields(next.Type.Fields, next.Type.Kind == schema.Map)
 		} else if next.Type.String() != was.Type.String() {
-			f.retype(was, next)
+			t.retype(was, next)
 		}
 	}
 	return fields
 }
 
-// kept returns the native field whose values a field of the source shows, or nil.
-func (f *schemaTranslator) kept(source *schema.Field) *schema.Field {
-	was := f.Previous[source.ID]
+// kept returns the native field that holds a source field's values, or nil.
+func (t *schemaTranslator) kept(source *schema.Field) *schema.Field {
+	was := t.Previous[source.ID]
 	if was == nil {
 		return nil
 	}
-	if !was.Type.Kind.IsNested() && !convert.Widens(&was.Type, &source.Type) && !f.converts {
-		f.replaces = true
+	if !was.Type.Kind.IsNested() && !convert.Widens(&was.Type, &source.Type) && !t.converts {
+		t.replaces = true
 		return nil
 	}
-	native := f.native[was.ID]
-	delete(f.native, was.ID)
+	native := t.native[was.ID]
+	delete(t.native, was.ID)
 	return native
 }
 
-func (f *schemaTranslator) retype(was, next *schema.Field) {
-	f.steps = append(f.steps, fmt.Sprintf("changed %s from %s to %s", next.Name, was.Type, next.Type))
+func (t *schemaTranslator) retype(was, next *schema.Field) {
+	t.steps = append(t.steps, fmt.Sprintf("changed %s from %s to %s", next.Name, was.Type, next.Type))
 	if !convert.Widens(&was.Type, &next.Type) {
-		from, to := &f.conversion.From, &f.conversion.To
+		from, to := &t.conversion.From, &t.conversion.To
 		from.Fields = append(from.Fields, schema.Field{ID: was.ID, Name: next.Name, Type: was.Type})
 		to.Fields = append(to.Fields, schema.Field{ID: was.ID, Name: next.Name, Type: next.Type})
 	}
 }
 
-// edit returns the whole change.
-func (f *schemaTranslator) edit(native schema.Schema) *evolve.Editor {
-	before, after := f.Before.Schema, f.After.Schema
-	f.index(before.Fields, native.Fields)
-	fields := f.fields(after.Fields, false)
+// edit returns the change to the native schema.
+func (t *schemaTranslator) edit(native schema.Schema) *evolve.Editor {
+	before, after := t.Before.Schema, t.After.Schema
+	t.index(before.Fields, native.Fields)
+	fields := t.fields(after.Fields, false)
 	for _, old := range before.Fields {
-		if dropped := f.native[old.ID]; dropped != nil {
-			f.steps = append(f.steps, "dropped "+dropped.Name)
+		if dropped := t.native[old.ID]; dropped != nil {
+			t.steps = append(t.steps, "dropped "+dropped.Name)
 		}
 	}
-	e := evolve.NewEditor(schema.Schema{Fields: fields}, f.lastID)
-	e.Conversion, e.Narrows, e.Steps = f.conversion, len(f.conversion.From.Fields) > 0, f.steps
+	e := evolve.NewEditor(schema.Schema{Fields: fields}, t.lastID)
+	e.Conversion, e.Narrows, e.Steps = t.conversion, len(t.conversion.From.Fields) > 0, t.steps
 	return e
 }
 
-// withNullability returns a source's fields, each "not null" just if the native one is. Only then do equal rows have equal cells.
+// withNullability returns the source's fields with the nullability of the native fields. Only then are equal rows encoded alike.
 func withNullability(source, native []schema.Field) []schema.Field {
 	fields := slices.Clone(source)
 	for i := range fields {

@@ -12,16 +12,16 @@ import (
 	"lakefs-mount/meta"
 )
 
-// storedInstantIndex keeps the numbers of commits in the lake. A process that may not write to that keeps them in memory.
+// storedInstantIndex is a table's instant index in the lake's metadata. A process that cannot write there extends the index in memory.
 type storedInstantIndex struct {
-	Table   *lake.Table
+	table   *lake.Table
 	unsaved foreign.MemoryInstantIndex
 }
 
-// Extend implements foreign.Ledger. As more may ask a server, it is called
-// between transactions, and again if another process has been first.
+// Extend implements foreign.InstantIndex. As more may wait for a server, it is called outside any transaction, and again if another
+// process has extended the index meanwhile.
 func (s *storedInstantIndex) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
-	t := s.Table
+	t := s.table
 	var known []string
 	for isStored := false; !isStored && err == nil; {
 		err = t.Lake.View(ctx, func(tx *meta.Tx) (err error) {
@@ -45,9 +45,9 @@ func (s *storedInstantIndex) Extend(ctx context.Context, more func(known []strin
 	})
 }
 
-// store appends some names, if the ledger still has a length.
+// store appends names to the index, unless its length has changed.
 func (s *storedInstantIndex) store(ctx context.Context, length int, names []string) (isStored bool, err error) {
-	t := s.Table
+	t := s.table
 	err = t.Lake.Update(ctx, func(tx *meta.Tx) error {
 		if isKept, err := tx.HasEntries(t.ID); !isKept || err != nil {
 			return cmp.Or(err, t.Lake.NoTable(t.Name))

@@ -14,7 +14,7 @@ func TestALedgerThatIsOvertakenNumbersAgain(t *testing.T) {
 	l := must(lake.OpenOrNew(t.TempDir()))
 	must(write.Create{Schema: must(schema.Parse("id int64"))}.Run(t.Context(), l, "t", write.Options{}))
 	table := must(l.Table(t.Context(), "t"))
-	ours, theirs := &storedInstantIndex{Table: table}, &storedInstantIndex{Table: table}
+	ours, theirs := &storedInstantIndex{table: table}, &storedInstantIndex{table: table}
 	got := must(ours.Extend(t.Context(), func(known []string) []string {
 		if len(known) == 0 {
 			must(theirs.Extend(t.Context(), func([]string) []string { return []string{"theirs"} }))

@@ -17,79 +17,80 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// tableState is an attached table at one moment.
+// tableState is an attached table at one moment, as the read layer sees it. It implements read.Attached.
 type tableState struct {
 	*attached.History
 	ctx   context.Context
 	table *read.Table
 }
 
-// asNotFound takes a version that the source has lost for one that has been vacuumed.
-func (a tableState) asNotFound(err error) error {
+// asNotFound reports a version that the source has lost as the lake reports a vacuumed version.
+func (s tableState) asNotFound(err error) error {
 	if gone, isGone := errors.AsType[*foreign.GoneError](err); isGone {
-		return lake.NotFound("v%d of %s is gone from its source: %s; read a later version", gone.Version, a.table.Name, gone.Reason)
+		return lake.NotFound("v%d of %s is gone from its source: %s; read a later version", gone.Version, s.table.Name, gone.Reason)
 	}
 	return err
 }
 
-// resolveVersion returns the number of "latest", "3", "v3" or the newest version at a time, if the source's log has it.
-func (a tableState) resolveVersion(version string) (n int64, err error) {
+// resolveVersion returns the number of "latest", "3", "v3" or a time. The version must be in the source's log.
+func (s tableState) resolveVersion(version string) (n int64, err error) {
 	n, isNumber := lake.ParseNumber(strings.TrimPrefix(version, "v"))
 	at, isTime := scalar.ParseInstant(version)
-	switch name := a.table.Name; {
+	switch name := s.table.Name; {
 	case version == lake.Latest:
-		return a.Head(), nil
-	case isNumber && n > a.Head():
-		return 0, lake.NoVersion(name, n, a.Head())
+		return s.Head(), nil
+	case isNumber && n > s.Head():
+		return 0, lake.NoVersion(name, n, s.Head())
 	case isNumber:
-		return n, a.asNotFound(a.Check(manifest.SpanOf(n)))
+		return n, s.asNotFound(s.Check(manifest.SpanOf(n)))
 	case !isTime:
 		return 0, lake.NotAVersion(name, version)
 	}
-	if n, err = a.At(a.ctx, at); err == nil && n < 0 {
-		err = lake.NotFound("%s has no version at %s; the oldest that its source has is later", a.table.Name, at.Format(time.RFC3339Nano))
+	if n, err = s.At(s.ctx, at); err == nil && n < 0 {
+		err = lake.NotFound("%s has no version at %s; the oldest that its source has is later", s.table.Name, at.Format(time.RFC3339Nano))
 	}
-	return n, a.asNotFound(err)
+	return n, s.asNotFound(err)
 }
 
-// bounds returns the versions that a row folder lies between.
-func (a tableState) bounds(p read.RowPath) (after, upTo int64, err error) {
-	if upTo, err = a.resolveVersion(p.End); err == nil {
-		after, err = p.After(upTo, a.resolveVersion)
+// bounds returns the range of versions that a folder of rows covers.
+func (s tableState) bounds(p read.RowPath) (after, upTo int64, err error) {
+	if upTo, err = s.resolveVersion(p.End); err == nil {
+		after, err = p.After(upTo, s.resolveVersion)
 	}
 	if err == nil && p.Kind != view.VersionFolder {
-		err = a.asNotFound(a.Check(manifest.Span{First: max(after, 0), Last: upTo}))
+		err = s.asNotFound(s.Check(manifest.Span{First: max(after, 0), Last: upTo}))
 	}
 	return after, upTo, err
 }
 
-// folder takes Open, or Folder where one file's own absence will tell.
-func (a tableState) folder(p read.RowPath, get func(context.Context, view.FolderKind, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
-	after, upTo, err := a.bounds(p)
+// folder returns the folder at a path. get is CheckedFolder, or Folder for a lookup of one file, whose loss shows when it is read.
+func (s tableState) folder(p read.RowPath, get func(context.Context, view.FolderKind, int64, int64) (*attached.Folder, error)) (*attached.Folder, error) {
+	after, upTo, err := s.bounds(p)
 	if err != nil {
 		return nil, err
 	}
-	f, err := get(a.ctx, p.Kind, after, upTo)
-	return f, a.asNotFound(err)
+	f, err := get(s.ctx, p.Kind, after, upTo)
+	return f, s.asNotFound(err)
 }
 
-func rowsOfFolder(ctx context.Context, f *attached.Folder, parts []*view.ServedFile) (*read.Rows, error) {
-	parts, err := f.Counted(ctx, parts)
-	return &read.Rows{Projection: f.Shape, Files: parts}, err
-}
-
-// RowNode implements TableState. It leaves the source's data alone until a folder is opened, as a table's folder may list a thousand.
-func (a tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
+// RowNode returns a folder of rows, or the named file in it. Looking a folder up reads one commit, so that listing a table with a thousand
+// versions stays cheap. Opening the folder reads the version, and a vacuumed version must fail by then, because the C library takes ENOENT
+// during a listing for its end.
+func (s tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 	if name != "" {
-		return a.rowFile(p, name)
+		f, err := s.folder(p, s.Folder)
+		if err != nil {
+			return nil, err
+		}
+		return fileNode(f, f.Named()[name]), nil
 	}
-	_, upTo, err := a.bounds(p)
+	_, upTo, err := s.bounds(p)
 	if err != nil {
 		return nil, err
 	}
 	open := func(ctx context.Context) (*attached.Folder, error) {
-		a := tableState{a.History, ctx, a.table} // the node serves one request, so this is new enough
-		return a.folder(p, a.CheckedFolder)
+		s := tableState{s.History, ctx, s.table} // a node serves one request, so the history is still current
+		return s.folder(p, s.CheckedFolder)
 	}
 	n := new(read.Node)
 	n.Check = func(ctx context.Context) error {
@@ -101,7 +102,7 @@ func (a tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		return rowsOfFolder(ctx, f, f.Files)
+		return f.Rows(ctx, f.Files)
 	}
 	n.List = func(ctx context.Context) (children []read.Child, err error) {
 		f, err := open(ctx)
@@ -109,120 +110,91 @@ func (a tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 			return nil, err
 		}
 		if !lake.IsNumbered(p.End) {
-			a.KeepListed(fmt.Sprint(p), f, lake.LeaseTerm)
+			s.KeepListed(fmt.Sprint(p), f, lake.LeaseTerm)
 		}
-		for name, part := range f.Named() {
-			children = append(children, read.Child{Name: name, Content: part})
+		for name, file := range f.Named() {
+			children = append(children, read.Child{Name: name, Content: file})
 		}
 		return children, nil
 	}
-	n.ModTime, err = a.LoggedTime(a.ctx, upTo)
+	n.ModTime, err = s.LoggedTime(s.ctx, upTo)
 	return n, err
 }
 
-func (a tableState) rowFile(p read.RowPath, name string) (*read.Node, error) {
-	f, err := a.folder(p, a.Folder)
-	if err != nil {
-		return nil, err
-	}
-	return fileNode(f, f.Named()[name]), nil
-}
-
-// fileNode returns nil for no part.
-func fileNode(f *attached.Folder, part *view.ServedFile) *read.Node {
-	if part == nil {
+// fileNode returns the node of a folder's file, or nil for a nil file.
+func fileNode(f *attached.Folder, file *view.ServedFile) *read.Node {
+	if file == nil {
 		return nil
 	}
-	rows := func(ctx context.Context) (*read.Rows, error) { return rowsOfFolder(ctx, f, []*view.ServedFile{part}) }
-	return &read.Node{ModTime: part.ModTime(), Content: part, Rows: rows}
+	rows := func(ctx context.Context) (*read.Rows, error) { return f.Rows(ctx, []*view.ServedFile{file}) }
+	return &read.Node{ModTime: file.ModTime(), Content: file, Rows: rows}
 }
 
-// Resolve finds the node at a path in the table. A file that has been
-// listed stays whatever the source does, so its lookups, which are most, do not ask that.
-func (f *Attachments) Resolve(ctx context.Context, t *read.Table, parts []string) (n *read.Node, err error) {
-	follower, isFollowed := f.byID.Load(t.ID)
-	if p, rest, _, err := read.ParseRowPath(parts); isFollowed && err == nil && len(rest) == 1 {
-		n = fileNode(follower.(*attached.Table).FindListed(fmt.Sprint(p), rest[0]))
+func (s tableState) CommitOf(version int64) (lake.Commit, error) {
+	if version > s.Head() {
+		return lake.Commit{}, lake.NoVersion(s.table.Name, version, s.Head())
 	}
-	if n == nil {
-		a, err := f.open(ctx, t)
-		if err != nil {
-			return nil, err
-		} else if n, err = t.Resolve(a, parts); err != nil {
-			return nil, err
-		}
-	}
-	n.IsRemote = foreign.IsURL(t.Attachment.Path)
-	return n, nil
-}
-
-// CommitOf implements TableState.
-func (a tableState) CommitOf(version int64) (lake.Commit, error) {
-	if version > a.Head() {
-		return lake.Commit{}, lake.NoVersion(a.table.Name, version, a.Head())
-	}
-	c, err := a.Commit(a.ctx, version)
+	c, err := s.Commit(s.ctx, version)
 	return lake.Commit{
 		Version: version, Time: lake.Timestamp{lake.TimeOf(c.Time)}, Operation: c.Operation, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate,
 		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows, Uncounted: c.Uncounted, Vacuumed: c.Gone,
-	}, a.asNotFound(err)
+	}, s.asNotFound(err)
 }
 
-// Newest implements TableState.
-func (a tableState) Newest() (version int64, updated time.Time, err error) {
-	updated, err = a.LoggedTime(a.ctx, a.Head())
-	return a.Head(), updated, err
+func (s tableState) Newest() (version int64, updated time.Time, err error) {
+	updated, err = s.LoggedTime(s.ctx, s.Head())
+	return s.Head(), updated, err
 }
 
-// Describe implements TableState.
-func (a tableState) Describe() (lake.Info, error) {
-	f, err := a.folder(read.RowPath{End: lake.Latest}, a.CheckedFolder)
+func (s tableState) Describe() (lake.Info, error) {
+	f, err := s.folder(read.RowPath{End: lake.Latest}, s.CheckedFolder)
 	if err != nil {
 		return lake.Info{}, err
 	}
 	c := f.Columns
 	info := lake.Info{
-		ID: a.table.ID, Name: a.table.Name, Schema: c.Schema, Options: map[string]string{}, Source: lake.AttachmentOf(a.table.Attachment),
+		ID: s.table.ID, Name: s.table.Name, Schema: c.Schema, Options: map[string]string{}, Source: lake.AttachmentOf(s.table.Attachment),
 		Key: append([]string{}, c.Key...), Precombine: append([]string{}, c.Precombine...), PartitionBy: append([]string{}, c.PartitionBy...),
 	}
-	rows, err := rowsOfFolder(a.ctx, f, f.Files)
+	rows, err := f.Rows(s.ctx, f.Files)
 	if err != nil {
 		return lake.Info{}, err
 	}
 	info.Rows = rows.Count()
-	if info.Version, info.Updated.Time, err = a.Newest(); err == nil {
-		info.Created.Time, err = a.LoggedTime(a.ctx, a.Versions()[0].First)
+	if info.Version, info.Updated.Time, err = s.Newest(); err == nil {
+		info.Created.Time, err = s.LoggedTime(s.ctx, s.Versions()[0].First)
 	}
 	return info, err
 }
 
-// Snapshot leaves the changes uncounted, since counting them may take reading the table.
-func (a tableState) Snapshot(version string) (*read.Snapshot, error) {
-	number, err := a.resolveVersion(version)
+// Snapshot leaves the version's changes uncounted, since counting them may take reading the table.
+func (s tableState) Snapshot(version string) (*read.Snapshot, error) {
+	number, err := s.resolveVersion(version)
 	if err != nil {
 		return nil, err
 	}
-	f, err := a.CheckedFolder(a.ctx, view.VersionFolder, -1, number)
+	f, err := s.CheckedFolder(s.ctx, view.VersionFolder, -1, number)
 	if err != nil {
-		return nil, a.asNotFound(err)
+		return nil, s.asNotFound(err)
 	}
-	s := &read.Snapshot{Commit: lake.Commit{Version: number, Uncounted: true}}
-	if s.Rows, err = rowsOfFolder(a.ctx, f, f.Files); err == nil {
-		s.Commit.Rows = s.Rows.Count()
-		s.Commit.Time.Time, err = a.LoggedTime(a.ctx, number)
+	snapshot := &read.Snapshot{Commit: lake.Commit{Version: number, Uncounted: true}}
+	if snapshot.Rows, err = f.Rows(s.ctx, f.Files); err == nil {
+		snapshot.Commit.Rows = snapshot.Rows.Count()
+		snapshot.Commit.Time.Time, err = s.LoggedTime(s.ctx, number)
 	}
-	return s, err
+	return snapshot, err
 }
 
-// Commits goes back in pages that grow, since a source is read fastest forwards, and a caller may want just a few.
-func (a tableState) Commits(yield func(lake.Commit, error) bool) {
+// Commits yields the commits, newest first. It reads them in growing pages, since a log is fastest
+// to read forwards and a caller may want only a few.
+func (s tableState) Commits(yield func(lake.Commit, error) bool) {
 	const mostPerPage = 512
 	size := int64(1)
-	for _, kept := range slices.Backward(a.Versions()) {
+	for _, kept := range slices.Backward(s.Versions()) {
 		for last := kept.Last; last >= kept.First; last, size = last-size, min(2*size, mostPerPage) {
 			var page []lake.Commit
 			for version := max(last-size+1, kept.First); version <= last; version++ {
-				c, err := a.CommitOf(version)
+				c, err := s.CommitOf(version)
 				if err != nil {
 					yield(lake.Commit{}, err)
 					return

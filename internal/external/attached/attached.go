@@ -1,8 +1,8 @@
-// Package attached shows a table of another format as a lake shows its own: versions, their times and counts, and ranges of changes.
+// Package attached derives, from any format's log, what the lake shows of a table: versions, their times and row counts, and ranges of
+// changes. Their files are served like a native table's.
 //
-// Nothing is copied or recorded. Every answer comes from the source as it is at that moment, and what has been
-// worked out is remembered only while the source agrees. A version that the source has lost is a *foreign.GoneError.
-// All may be used from several goroutines.
+// Nothing is copied or recorded. Every answer comes from the source as it is at that moment, and a result is cached only while the source
+// agrees with it. A version that the source has lost is a *foreign.GoneError. Everything is safe for concurrent use.
 package attached
 
 import (
@@ -21,7 +21,7 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// Table follows one source. Its fields must be set.
+// Table follows one source. Its exported fields must be set.
 type Table struct {
 	ID        string
 	Source    foreign.Folder
@@ -31,9 +31,9 @@ type Table struct {
 
 	mutex    sync.Mutex
 	last     *History
-	polls    atomic.Uint64 // how many have begun
-	pollErr  error         // of the last one
-	building sync.Mutex    // a folder, which many readers ask for at once
+	polls    atomic.Uint64 // how many polls have begun
+	pollErr  error         // the error of the last poll
+	building sync.Mutex    // held to build a version's folder, which many readers ask for at once
 	folders  base.Memo[folderKey, *Folder]
 	changes  base.Memo[int64, *Changes]
 	counts   base.Memo[int64, rowCount]
@@ -44,11 +44,11 @@ type Table struct {
 type History struct {
 	*Table
 	log    foreign.Log
-	serial uint64 // differs from that of every other
+	serial uint64 // unique among the table's histories
 	clock  *clock
 }
 
-// Current returns the history with every commit that has returned. Those who wait for one look at the source share the next.
+// Current returns the history with every commit that the source has finished. Callers that wait for the same poll share the next one.
 func (t *Table) Current(ctx context.Context) (*History, error) {
 	before := t.polls.Load()
 	t.mutex.Lock()
@@ -78,13 +78,13 @@ func (t *Table) poll(ctx context.Context) error {
 	return nil
 }
 
-// Versions returns those that the source's log still has. Their data may be gone.
+// Versions returns the versions that the source's log still has. Their data files may be gone.
 func (h *History) Versions() manifest.SpanSet { return h.log.Versions() }
 
 // Head returns the newest version.
 func (h *History) Head() int64 { return h.Versions()[len(h.Versions())-1].Last }
 
-// Check fails if the log lacks some of the versions, none of which is after the newest.
+// Check fails if the log lacks some of the versions, which must not go beyond the newest.
 func (h *History) Check(versions manifest.Span) error {
 	missing := h.Versions().Missing(versions)
 	if len(missing) == 0 {
@@ -99,19 +99,19 @@ func (h *History) LoggedTime(ctx context.Context, version int64) (time.Time, err
 	return time.UnixMicro(c.Time).UTC(), err
 }
 
-// clock has the times of the versions up to last.
+// clock caches the times of the versions up to last.
 type clock struct {
 	mutex sync.Mutex
 	times map[int64]int64
 	last  int64
 }
 
-// Time returns that of a version in microseconds. It is later than that of the version before, even if the writers' clocks disagree.
+// Time returns a version's time in microseconds. If the writers' clocks disagree, it is a microsecond after the previous version's.
 func (h *History) Time(ctx context.Context, version int64) (int64, error) {
 	c := h.clock
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if _, isKnown := c.times[version]; !isKnown && version < c.last { // the source has got an old commit back
+	if _, isKnown := c.times[version]; !isKnown && version < c.last { // an old commit has been restored to the source
 		c.times, c.last = map[int64]int64{}, -1
 	}
 	for _, kept := range h.Versions() {
@@ -150,4 +150,11 @@ func (h *History) At(ctx context.Context, at time.Time) (version int64, err erro
 		}
 	}
 	return version, nil
+}
+
+// Projection returns how the table's files are served with some columns.
+func (t *Table) Projection(c foreign.Columns, kind view.FolderKind) (*view.Projection, error) {
+	return view.NewProjection(view.Table{
+		ID: t.ID, Schema: c.Schema, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
+	}, kind)
 }

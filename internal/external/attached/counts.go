@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// withRowCounts returns some files with their Rows.
+// withRowCounts returns a copy of some files in which Rows is set. It reads the footers of the files that the log does not count.
 func withRowCounts(ctx context.Context, source foreign.Folder, files []manifest.File) ([]manifest.File, error) {
 	files = slices.Clone(files)
 	counting, ctx := errgroup.WithContext(ctx)
@@ -38,7 +38,7 @@ func rowsIn(files []manifest.File) (rows int64) {
 	return rows
 }
 
-// goneIfMissing takes the loss of a file for a vacuum, unless it is one of the newest version.
+// goneIfMissing turns the error of a missing file into a GoneError, as after a vacuum. A missing file of the newest version is damage.
 func (h *History) goneIfMissing(version int64, err error) error {
 	if fault, is := errors.AsType[*view.ExternalFileError](err); is && fault.IsMissing() && version < h.Head() {
 		return &foreign.GoneError{Version: max(version, 0), Reason: "its file " + fault.Path + " has been vacuumed or lost"}
@@ -48,7 +48,6 @@ func (h *History) goneIfMissing(version int64, err error) error {
 
 type rowCount int64
 
-// Bytes implements memo.Heavy.
 func (rowCount) Bytes() int { return 64 }
 
 // RowCount returns the number of rows in a version.
@@ -64,17 +63,17 @@ func (h *History) RowCount(ctx context.Context, version int64) (int64, error) {
 	return int64(rows), h.goneIfMissing(version, err)
 }
 
-// Commit is the record of a version.
+// Commit is a commit with its row counts.
 type Commit struct {
 	foreign.Commit
 	Inserted, Updated, Deleted, Rows int64
-	// Uncounted means that the source has lost what it takes to count the changes, which are then 0.
+	// Uncounted means that the source has lost the files needed to count the changes, which are then 0.
 	Uncounted bool
-	// Gone means that it has lost what it takes to count the version's rows too.
+	// Gone means that the source has also lost the files needed to count the version's rows.
 	Gone bool
 }
 
-// Commit is fastest for one version after another.
+// Commit returns a commit. It is fastest when called for ascending versions.
 func (h *History) Commit(ctx context.Context, version int64) (c Commit, err error) {
 	if err := h.Check(manifest.SpanOf(version)); err != nil {
 		return c, err
@@ -88,7 +87,7 @@ func (h *History) Commit(ctx context.Context, version int64) (c Commit, err erro
 	changes, err := h.Changes(ctx, version)
 	if c.Uncounted = isGone(err); err == nil {
 		c.Inserted, c.Updated, c.Deleted = changes.Count(manifest.Insert), changes.Count(manifest.Postimage), changes.Count(manifest.Delete)
-		// Counting from the version before does not cost more as the table grows.
+		// Adding to the previous version's count costs the same however large the table is.
 		if before, found := h.counts.Find(h.log.Epoch(), version-1); found {
 			_, _ = h.counts.Get(h.log.Epoch(), version, func() (rowCount, error) { return before + rowCount(changes.growth), nil })
 		}

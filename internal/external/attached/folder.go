@@ -7,6 +7,7 @@ import (
 
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 )
 
@@ -14,9 +15,9 @@ const selectionBytes = 1 << 10
 
 // Folder is the files of a version, or of a range of commits. The caller must not change it.
 type Folder struct {
-	Columns foreign.Columns
-	Shape   *view.Projection
-	// Files are never none. Those of a version may be uncounted, so that listing them reads no data file.
+	Columns    foreign.Columns
+	Projection *view.Projection
+	// Files is never empty. A version's files may have no row counts yet, so that listing them reads no data file.
 	Files []*view.ServedFile
 
 	source foreign.Folder
@@ -24,53 +25,59 @@ type Folder struct {
 	byName map[string]*view.ServedFile
 }
 
-// Bytes implements memo.Heavy.
+// Bytes implements base.Heavy.
 func (f *Folder) Bytes() (total int) {
-	for _, part := range f.Files {
-		total += selectionBytes / 2 * (1 + len(part.Selections()))
+	for _, file := range f.Files {
+		total += selectionBytes / 2 * (1 + len(file.Selections()))
 	}
 	return total
 }
 
-// Named returns the parts by their names.
+// Named returns the files by their names.
 func (f *Folder) Named() map[string]*view.ServedFile {
 	f.naming.Do(func() {
 		f.byName = make(map[string]*view.ServedFile, len(f.Files))
-		for _, part := range f.Files {
-			f.byName[part.Name()] = part
+		for _, file := range f.Files {
+			f.byName[file.Name()] = file
 		}
 	})
 	return f.byName
 }
 
-// Counted returns some of the folder's parts as a query needs them.
-func (f *Folder) Counted(ctx context.Context, parts []*view.ServedFile) ([]*view.ServedFile, error) {
-	isUncounted := func(part *view.ServedFile) bool {
-		return len(part.Selections()) == 1 && part.Selections()[0].Rows == manifest.Uncounted
+// Rows returns some of the folder's files for a query, which needs their row counts.
+func (f *Folder) Rows(ctx context.Context, served []*view.ServedFile) (*read.Rows, error) {
+	isUncounted := func(file *view.ServedFile) bool {
+		return len(file.Selections()) == 1 && file.Selections()[0].Rows == manifest.Uncounted
 	}
-	if !slices.ContainsFunc(parts, isUncounted) {
-		return parts, nil
+	if !slices.ContainsFunc(served, isUncounted) {
+		return &read.Rows{Projection: f.Projection, Files: served}, nil
 	}
-	files := make([]manifest.File, len(parts))
-	for i, part := range parts {
-		files[i] = part.Selections()[0].File
+	files := make([]manifest.File, len(served))
+	for i, file := range served {
+		files[i] = file.Selections()[0].File
 	}
 	files, err := withRowCounts(ctx, f.source, files)
-	return f.Shape.RelationOfFiles(files).Files, err
+	return &read.Rows{Projection: f.Projection, Files: f.Projection.RelationOfFiles(files).Files}, err
+}
+
+// Version returns the folder of a version.
+func (h *History) Version(ctx context.Context, version int64) (*Folder, error) {
+	return h.Folder(ctx, view.VersionFolder, -1, version)
 }
 
 type folderKey struct {
-	stamps      view.FolderKind
+	kind        view.FolderKind
 	after, upTo int64
 }
 
-// Folder returns a version, or with stamps, what the commits after one version did up to another. after is -1 from the start.
-func (h *History) Folder(ctx context.Context, stamps view.FolderKind, after, upTo int64) (*Folder, error) {
-	key := folderKey{stamps, after, upTo}
+// Folder returns the version upTo or, for the other kinds of folder, the changes after one version up
+// to another. after is -1 for a range from the start.
+func (h *History) Folder(ctx context.Context, kind view.FolderKind, after, upTo int64) (*Folder, error) {
+	key := folderKey{kind, after, upTo}
 	if f, found := h.folders.Find(h.serial, key); found {
 		return f, nil
 	}
-	if stamps == view.VersionFolder { // a range may take long, and must not hold those up
+	if kind == view.VersionFolder { // a range may take long to build, so it must not hold this lock
 		h.building.Lock()
 		defer h.building.Unlock()
 	}
@@ -86,37 +93,37 @@ func (h *History) build(ctx context.Context, key folderKey) (*Folder, error) {
 		return nil, h.goneIfMissing(key.upTo, err)
 	}
 	f := &Folder{Columns: v.Columns, source: h.Source}
-	if key.stamps != view.VersionFolder {
+	if key.kind != view.VersionFolder {
 		err = h.fillRange(ctx, f, key)
-	} else if f.Shape, err = h.ShapeOf(f.Columns, view.VersionFolder); err == nil {
-		f.Files = f.Shape.RelationOfFiles(v.Files).Files
+	} else if f.Projection, err = h.Projection(f.Columns, view.VersionFolder); err == nil {
+		f.Files = f.Projection.RelationOfFiles(v.Files).Files
 	}
 	if err != nil {
 		return nil, err
 	}
 	if len(f.Files) == 0 {
-		f.Files = []*view.ServedFile{f.Shape.Empty()}
+		f.Files = []*view.ServedFile{f.Projection.Empty()}
 	}
 	return f, nil
 }
 
-// CheckedFolder is Folder, but also fails if the source has lost one of the files, and that is not of the newest version.
-func (h *History) CheckedFolder(ctx context.Context, stamps view.FolderKind, after, upTo int64) (f *Folder, err error) {
-	if f, err = h.Folder(ctx, stamps, after, upTo); err != nil || stamps == view.VersionFolder && upTo == h.Head() {
+// CheckedFolder is Folder, but also fails if the source has lost one of the files. It does not check the newest version.
+func (h *History) CheckedFolder(ctx context.Context, kind view.FolderKind, after, upTo int64) (f *Folder, err error) {
+	if f, err = h.Folder(ctx, kind, after, upTo); err != nil || kind == view.VersionFolder && upTo == h.Head() {
 		return f, err
 	}
 	rows := make([][]manifest.Selection, len(f.Files))
-	for i, part := range f.Files {
-		rows[i] = part.Selections()
+	for i, file := range f.Files {
+		rows[i] = file.Selections()
 	}
 	return f, h.checkPresent(ctx, upTo, rows...)
 }
 
-// checkPresent takes the version that has rows which are no change.
-func (h *History) checkPresent(ctx context.Context, version int64, parts ...[]manifest.Selection) error {
+// checkPresent fails if the source has lost a file that some rows need. Rows that are not a change belong to version.
+func (h *History) checkPresent(ctx context.Context, version int64, files ...[]manifest.Selection) error {
 	var names []string
 	var holders []int64
-	for _, rows := range parts {
+	for _, rows := range files {
 		for i := range rows {
 			if checker, is := rows[i].File.Foreign.(foreign.Checkable); is {
 				for _, name := range checker.RequiredFiles() {
@@ -137,7 +144,7 @@ func holderOf(rows *manifest.Selection, version int64) int64 {
 	return version
 }
 
-// OldestComplete returns the first version from which the source has all versions and changes, up to the newest.
+// OldestComplete returns the first version from which the source has every version and every change, up to the newest.
 func (h *History) OldestComplete(ctx context.Context) (first int64, err error) {
 	first = h.Versions()[len(h.Versions())-1].First
 	for version := first + 1; version <= h.Head(); version++ {

@@ -8,7 +8,8 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// listed keeps the names that were shown in folders which follow the table, as a name alone does not lead to a source's file.
+// listed remembers the files that were listed in folders such as latest/, so that they can be opened after later commits. A served file's
+// name alone does not lead to the source's file, so only the process that listed a name can open it then.
 type listed struct {
 	mutex  sync.Mutex
 	files  map[[2]string]listedFile // by folder and name
@@ -16,15 +17,15 @@ type listed struct {
 }
 
 type listedFile struct {
-	folder  *Folder // has no parts
+	folder  *Folder // has no files
 	file    *view.ServedFile
 	expires time.Time
 }
 
-// KeepListed makes Recall find the parts of a folder, which is at some path, for a term.
+// KeepListed lets FindListed find the files of the folder at a path, for a term.
 func (t *Table) KeepListed(path string, f *Folder, term time.Duration) {
 	l, now := &t.listed, time.Now()
-	named, bare := f.Named(), &Folder{Columns: f.Columns, Shape: f.Shape, source: f.source}
+	named, bare := f.Named(), &Folder{Columns: f.Columns, Projection: f.Projection, source: f.source}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.files == nil {
@@ -34,12 +35,12 @@ func (t *Table) KeepListed(path string, f *Folder, term time.Duration) {
 		maps.DeleteFunc(l.files, func(_ [2]string, p listedFile) bool { return now.After(p.expires) })
 		l.pruned = now
 	}
-	for name, part := range named {
-		l.files[[2]string{path, name}] = listedFile{bare, part, now.Add(term)}
+	for name, file := range named {
+		l.files[[2]string{path, name}] = listedFile{bare, file, now.Add(term)}
 	}
 }
 
-// FindListed returns a part and what counts it, or nil.
+// FindListed returns a listed file and its folder, or nils.
 func (t *Table) FindListed(path, name string) (*Folder, *view.ServedFile) {
 	t.listed.mutex.Lock()
 	defer t.listed.mutex.Unlock()

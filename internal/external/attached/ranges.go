@@ -10,7 +10,7 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// fillRange adds the parts of a folder that has the columns of its last version.
+// fillRange adds the files of a range of commits to a folder, which has the columns of the range's last version.
 func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err error) {
 	commits, err := h.commitsIn(ctx, key)
 	if err != nil {
@@ -21,14 +21,14 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		fields = Nullable(fields)
 	}
 	for i := range fields {
-		fields[i].Masked = fields[i].Type.Kind.IsInteger() && !fields[i].Required // a row that has left may have a null
+		fields[i].Masked = fields[i].Type.Kind.IsInteger() && !fields[i].Required // a deleted row may have a null
 	}
 	f.Columns.Schema.Fields = fields
-	if f.Shape, err = h.ShapeOf(f.Columns, key.stamps); err != nil {
+	if f.Projection, err = h.Projection(f.Columns, key.kind); err != nil {
 		return err
 	}
 	rows, err := h.rowsOf(ctx, commits, f.Columns)
-	if err == nil && key.stamps == view.IncrementalFolder {
+	if err == nil && key.kind == view.IncrementalFolder {
 		rows, err = h.surviving(ctx, f.Columns, rows)
 	}
 	if err != nil {
@@ -39,12 +39,12 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		for end < len(rows) && rows[end].Version <= block.Last() {
 			end++
 		}
-		f.Files, rows = append(f.Files, f.Shape.ServeChanges(block, rows[:end])...), rows[end:]
+		f.Files, rows = append(f.Files, f.Projection.ServeChanges(block, rows[:end])...), rows[end:]
 	}
 	return nil
 }
 
-// commitsIn returns the changes that a range needs, oldest first.
+// commitsIn returns the changes of the commits in a range, oldest first.
 func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Changes, err error) {
 	if err := h.Check(manifest.Span{First: max(key.after, 0), Last: key.upTo}); err != nil {
 		return nil, err
@@ -54,8 +54,8 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 		if err != nil {
 			return nil, err
 		}
-		if key.stamps == view.IncrementalFolder && c.ReplacesType {
-			// After an overwrite with other types, the earlier rows are of no account, and could not be compared.
+		if key.kind == view.IncrementalFolder && c.ReplacesType {
+			// After an overwrite with other types, the earlier rows do not matter, and could not be compared.
 			if total, err := h.RowCount(ctx, version); storage.IsUnreachable(err) {
 				return nil, err
 			} else if err == nil && total == c.Count(manifest.Insert) {
@@ -67,7 +67,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 	return commits, nil
 }
 
-// rowsOf gives the changes their times, and their files the names that they have for some later columns.
+// rowsOf returns the changed rows of some commits, each with its commit's time and with the names that its file has for the shown columns.
 func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.Columns) (rows []manifest.Selection, err error) {
 	after := shown.Naming
 	for _, c := range slices.Backward(commits) {
@@ -91,18 +91,18 @@ func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.
 	return rows, nil
 }
 
-// surviving returns the rows that came in some changes, and did not leave again.
+// surviving returns the rows that some changes added and did not remove again.
 func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows []manifest.Selection) ([]manifest.Selection, error) {
 	leaves := func(s manifest.Selection) bool { return s.Leaves() }
-	for len(rows) > 0 && leaves(rows[0]) { // nothing has come yet
+	for len(rows) > 0 && leaves(rows[0]) { // no row has been added yet
 		rows = rows[1:]
 	}
 	if !slices.ContainsFunc(rows, leaves) {
 		return rows, nil
 	}
-	shape, err := h.ShapeOf(columns, view.VersionFolder)
+	projection, err := h.Projection(columns, view.VersionFolder)
 	if err == nil {
-		rows, err = h.matchRows(ctx, shape, rows, nil)
+		rows, err = h.matchRows(ctx, projection, rows, nil)
 	}
 	return slices.DeleteFunc(rows, leaves), err
 }

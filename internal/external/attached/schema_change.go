@@ -2,6 +2,7 @@ package attached
 
 import (
 	"maps"
+	"slices"
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/external/foreign"
@@ -9,27 +10,28 @@ import (
 	"lakefs-mount/schema"
 )
 
-// SchemaChange says what one schema of a table keeps of an earlier one.
+// SchemaChange says which fields of an earlier schema a later schema keeps.
 type SchemaChange struct {
 	// Before is the zero value for v0.
 	Before, After foreign.Columns
-	// Previous has, by the id of a later field, the earlier one whose values it shows.
+	// Previous maps the id of a later field to the earlier field whose values it shows.
 	Previous map[int32]*schema.Field
-	// DropsValues means that an earlier field has no later one.
+	// DropsValues means that the values of an earlier field are in no later field.
 	DropsValues bool
-	// ReplacesType means that a later field stands for an earlier one, but in a type that need not hold its values.
+	// ReplacesType means that a field has been given a type that may not hold its earlier values.
 	ReplacesType bool
 
-	// namesakes is Was with those too. isRenamed means that files call some of them otherwise.
+	// namesakes is Previous plus the fields whose type was replaced. isRenamed means that a field's name in data files has changed.
 	namesakes map[int32]*schema.Field
 	isRenamed bool
 }
 
-// CompareSchemas goes by the names that fields have in files. If files have been rewritten, they may have got other names, and then those of the fields count.
+// CompareSchemas matches fields by their names in data files. If the files were rewritten, those names may have changed, so fields also
+// match by their logical names.
 func CompareSchemas(before, after foreign.Columns, isRewritten bool) *SchemaChange {
-	l := &SchemaChange{Before: before, After: after, Previous: map[int32]*schema.Field{}, namesakes: map[int32]*schema.Field{}}
-	l.follow(before.Schema.Fields, after.Schema.Fields, isRewritten)
-	return l
+	c := &SchemaChange{Before: before, After: after, Previous: map[int32]*schema.Field{}, namesakes: map[int32]*schema.Field{}}
+	c.follow(before.Schema.Fields, after.Schema.Fields, isRewritten)
+	return c
 }
 
 func byAlias(naming *manifest.Naming, fields []schema.Field) map[string]*schema.Field {
@@ -40,11 +42,11 @@ func byAlias(naming *manifest.Naming, fields []schema.Field) map[string]*schema.
 	return found
 }
 
-func (l *SchemaChange) follow(earlier, later []schema.Field, isRewritten bool) {
-	before, after, plain := l.Before.Naming, l.After.Naming, new(manifest.Naming)
+func (c *SchemaChange) follow(earlier, later []schema.Field, isRewritten bool) {
+	before, after, plain := c.Before.Naming, c.After.Naming, new(manifest.Naming)
 	inFiles, named := byAlias(after, later), map[string]*schema.Field{}
 	if isRewritten {
-		if named = byAlias(plain, later); len(after.Aliases) == 0 { // if the mapping has been removed, an old alias is any field's name
+		if named = byAlias(plain, later); len(after.Aliases) == 0 { // once column mapping is removed, an old physical name may be any field's name
 			inFiles = nil
 		}
 		known := byAlias(before, earlier)
@@ -57,21 +59,22 @@ func (l *SchemaChange) follow(earlier, later []schema.Field, isRewritten bool) {
 		is := inFiles[schema.Fold(before.Of(was).Name)]
 		if is == nil {
 			is = named[schema.Fold(was.Name)]
-			l.isRenamed = l.isRenamed || is != nil && after.Of(is) != before.Of(was)
+			c.isRenamed = c.isRenamed || is != nil && after.Of(is) != before.Of(was)
 		}
 		switch {
 		case is == nil:
-			l.DropsValues = true
+			c.DropsValues = true
 		case canHold(&is.Type, &was.Type):
-			l.namesakes[is.ID], l.Previous[is.ID] = was, was
-			l.follow(was.Type.Fields, is.Type.Fields, isRewritten)
+			c.namesakes[is.ID], c.Previous[is.ID] = was, was
+			c.follow(was.Type.Fields, is.Type.Fields, isRewritten)
 		default:
-			l.namesakes[is.ID], l.DropsValues, l.ReplacesType = was, true, true
+			c.namesakes[is.ID], c.DropsValues, c.ReplacesType = was, true, true
 		}
 	}
 }
 
-// canHold takes the widenings of Delta, and those of Hudi's promotions that never fail.
+// canHold reports whether a later type holds every value of an earlier type, by Delta's
+// widenings and by Hudi's promotions that never fail.
 func canHold(later, earlier *schema.Type) bool {
 	switch {
 	case later.Kind.IsNested() || earlier.Kind.IsNested():
@@ -83,29 +86,41 @@ func canHold(later, earlier *schema.Type) bool {
 		earlier.Kind == schema.String && later.Kind == schema.Binary
 }
 
-// isSame reports whether both schemas are one.
-func (l *SchemaChange) isSame() bool {
-	return !l.DropsValues && l.Before.Schema.String() == l.After.Schema.String()
+// isSame reports whether the schema is unchanged.
+func (c *SchemaChange) isSame() bool {
+	return !c.DropsValues && c.Before.Schema.String() == c.After.Schema.String()
 }
 
-// earlierNaming returns how the files from before call some fields, given how those from after do.
-func (l *SchemaChange) earlierNaming(shown []schema.Field, naming *manifest.Naming) *manifest.Naming {
-	if !l.isRenamed {
+// earlierNaming returns the names that the shown fields have in files from before the change, given their names in files from after it.
+func (c *SchemaChange) earlierNaming(shown []schema.Field, naming *manifest.Naming) *manifest.Naming {
+	if !c.isRenamed {
 		return naming
 	}
 	then := &manifest.Naming{Aliases: map[int32]manifest.Alias{}, PartitionsInFiles: naming.PartitionsInFiles}
 	var follow func(shown, later []schema.Field)
 	follow = func(shown, later []schema.Field) {
-		inFiles := byAlias(l.After.Naming, later)
+		inFiles := byAlias(c.After.Naming, later)
 		for i := range shown {
 			f := &shown[i]
-			then.Aliases[f.ID] = manifest.Alias{} // which no file has
-			if is := inFiles[schema.Fold(naming.Of(f).Name)]; is != nil && l.namesakes[is.ID] != nil {
-				then.Aliases[f.ID] = l.Before.Naming.Of(l.namesakes[is.ID])
+			then.Aliases[f.ID] = manifest.Alias{} // a name that no file has
+			if is := inFiles[schema.Fold(naming.Of(f).Name)]; is != nil && c.namesakes[is.ID] != nil {
+				then.Aliases[f.ID] = c.Before.Naming.Of(c.namesakes[is.ID])
 				follow(f.Type.Fields, is.Type.Fields)
 			}
 		}
 	}
-	follow(shown, l.After.Schema.Fields)
+	follow(shown, c.After.Schema.Fields)
 	return then
+}
+
+// Nullable returns the fields with every "not null" removed except on map keys, so that they also hold rows of an earlier schema.
+func Nullable(fields []schema.Field) []schema.Field { return nullable(fields, false) }
+
+func nullable(fields []schema.Field, areOfMap bool) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		f := &fields[i]
+		f.Required, f.Type.Fields = areOfMap && i == 0, nullable(f.Type.Fields, f.Type.Kind == schema.Map)
+	}
+	return fields
 }

@@ -17,7 +17,9 @@ import (
 )
 
 // NewReader returns a reader of the table in a folder.
-func NewReader(folder foreign.Folder) foreign.Reader { return &reader{folder: folder} }
+func NewReader(folder foreign.Folder, _ foreign.Options) foreign.Reader {
+	return &reader{folder: folder}
+}
 
 type reader struct {
 	folder foreign.Folder
@@ -139,8 +141,8 @@ func (s *state) sortedFiles() []*file {
 }
 
 func (l *log) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
-	step := new(foreign.Diff)
-	return step, l.withState(ctx, version-1, func(s *state) (err error) {
+	diff := new(foreign.Diff)
+	return diff, l.withState(ctx, version-1, func(s *state) (err error) {
 		before := new(table)
 		if version > 0 {
 			if before, err = s.tableOf(); err != nil {
@@ -155,11 +157,11 @@ func (l *log) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
 		if err != nil {
 			return err
 		}
-		step.Rewrites = len(o.removed) > 0
+		diff.Rewrites = len(o.removed) > 0
 		// The first commit always adds rows, even if it says dataChange: false.
-		if step.Before, step.After = before.Columns, after.Columns; o.changes || version == 0 {
-			step.Removed, step.Added, step.ChangeData = before.viewFiles(o.removed), after.viewFiles(o.added), after.viewFiles(o.recorded)
-			step.IsExact = after.hasFeed && !o.rearranges
+		if diff.Before, diff.After = before.Columns, after.Columns; o.changes || version == 0 {
+			diff.Removed, diff.Added, diff.ChangeData = before.viewFiles(o.removed), after.viewFiles(o.added), after.viewFiles(o.recorded)
+			diff.IsExact = after.hasFeed && !o.rearranges
 		}
 		return nil
 	})

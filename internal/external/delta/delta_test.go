@@ -81,7 +81,7 @@ func TestActionsAreReconciledByFileAndNotBySpellingOrOrder(t *testing.T) {
 	withVector := strings.Replace(add("c"), `"size"`, `"deletionVector":{"storageType":"i","pathOrInlineDv":"x","cardinality":1},"size"`, 1)
 	put(t, folder, CommitName(1), withVector+remove("c")+remove("never")+remove("file://"+folder.String()+"/a%20b"))
 	put(t, folder, CommitName(2), remove("c")+add("a b"))
-	r := NewReader(folder)
+	r := NewReader(folder, foreign.Options{})
 	expectFiles(t, r, 2, "a b", "c")
 	expectFiles(t, r, 0, "a b", "c")
 	expectFiles(t, r, 1, "c")
@@ -129,7 +129,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		"01.json cannot be read: it is c": add("a") + `{"add":`,
 		"action 1 is not an object":       "null",
 	} {
-		r := NewReader(newLog(t, start, text))
+		r := NewReader(newLog(t, start, text), foreign.Options{})
 		if _, err := filesAt(t, r, 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %s", err, want)
 		}
@@ -140,7 +140,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 func TestALogThatHasLostItsEndIsRefused(t *testing.T) {
 	folder := newLog(t, start)
 	put(t, folder, lastCheckpoint, `{"version":1}`)
-	if _, err := NewReader(folder).Log(t.Context()); err == nil || !strings.Contains(err.Error(), CommitName(1)) {
+	if _, err := NewReader(folder, foreign.Options{}).Log(t.Context()); err == nil || !strings.Contains(err.Error(), CommitName(1)) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -148,21 +148,21 @@ func TestALogThatHasLostItsEndIsRefused(t *testing.T) {
 func TestABadCheckpointIsPassedOverOnlyIfThereIsAnotherWay(t *testing.T) {
 	folder, name := newLog(t, start+add("a"), add("b")), strings.Replace(CommitName(1), "json", "checkpoint.parquet", 1)
 	put(t, folder, name, "PAR1 is still being written")
-	expectFiles(t, NewReader(folder), 1, "a", "b")
+	expectFiles(t, NewReader(folder, foreign.Options{}), 1, "a", "b")
 	if err := os.Remove(folder.Path(CommitName(0))); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := filesAt(t, NewReader(folder), 1); err == nil || !strings.Contains(err.Error(), name) {
+	if _, err := filesAt(t, NewReader(folder, foreign.Options{}), 1); err == nil || !strings.Contains(err.Error(), name) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := filesAt(t, NewReader(folder), 0); !errors.As(err, new(*foreign.GoneError)) {
+	if _, err := filesAt(t, NewReader(folder, foreign.Options{}), 0); !errors.As(err, new(*foreign.GoneError)) {
 		t.Errorf("a version before the checkpoint gives %v", err)
 	}
 }
 
 func TestAReaderFollowsCommitsAndATableThatIsReplaced(t *testing.T) {
 	folder := newLog(t, `{"metaData":{}}`+protocolLine(""), start+add("a"))
-	r := NewReader(folder)
+	r := NewReader(folder, foreign.Options{})
 	if _, err := filesAt(t, r, 0); !errors.As(err, new(*foreign.GoneError)) {
 		t.Errorf("a version without columns gives %v", err)
 	}

@@ -33,7 +33,7 @@ func FuzzCommit(f *testing.F) {
 }
 
 func checkCommit(t *testing.T, folder foreign.Folder) {
-	l, err := NewReader(folder).Log(t.Context())
+	l, err := NewReader(folder, foreign.Options{}).Log(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,6 +22,13 @@ type Reader interface {
 	Log(ctx context.Context) (Log, error)
 }
 
+// Options configures a Reader. A format ignores the options that it has no use for.
+type Options struct {
+	ShowsMetaColumns bool         // keep the format's own columns, such as Hudi's _hoodie_ columns
+	InstantIndex     InstantIndex // numbers the commits of a format that has no version numbers
+	Cache            *view.Cache  // holds files that the reader derives, such as merged Hudi logs
+}
+
 // Log is a table's history at one moment. The caller must not change what its methods return.
 type Log interface {
 	// Epoch stays the same in later logs of its reader for as long as each number means the same rows.

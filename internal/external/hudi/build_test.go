@@ -46,7 +46,7 @@ func recordSchema(fields string) string {
 type table struct {
 	testing.TB
 	reader    foreign.Reader
-	options   Options
+	options   foreign.Options
 	dir       string
 	version   int
 	fields    string // of what is written next

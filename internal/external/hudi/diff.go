@@ -25,7 +25,7 @@ func (h *history) Diff(ctx context.Context, version int64) (*foreign.Diff, error
 	if err != nil {
 		return nil, err
 	}
-	step := &foreign.Diff{Before: before.Columns, After: after.Columns}
+	diff := &foreign.Diff{Before: before.Columns, After: after.Columns}
 	groups, err := h.changedGroups(ctx, before, after)
 	if err != nil {
 		return nil, err
@@ -39,10 +39,10 @@ func (h *history) Diff(ctx context.Context, version int64) (*foreign.Diff, error
 		return nil, err
 	}
 	for i := range groups {
-		step.Removed, step.Added = append(step.Removed, without(old[i], files[i])...), append(step.Added, without(files[i], old[i])...)
+		diff.Removed, diff.Added = append(diff.Removed, without(old[i], files[i])...), append(diff.Added, without(files[i], old[i])...)
 	}
-	step.Removed, step.Added = sortFiles(step.Removed), sortFiles(step.Added)
-	return step, nil
+	diff.Removed, diff.Added = sortFiles(diff.Removed), sortFiles(diff.Added)
+	return diff, nil
 }
 
 // changedGroups returns the file groups whose rows may differ between a version and the next.

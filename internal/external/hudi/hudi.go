@@ -24,26 +24,15 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/avroio"
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 )
 
 // MetaDir is the folder whose presence makes its parent a Hudi table.
 const MetaDir = ".hoodie"
 
-// Options says how a table is read.
-type Options struct {
-	// ShowsMetaColumns keeps the columns whose names begin with _hoodie_.
-	ShowsMetaColumns bool
-	// InstantIndex numbers the instants.
-	InstantIndex foreign.InstantIndex
-	// Cache holds the merged rows of log files, and summaries of the archive.
-	Cache *view.Cache
-}
-
 type reader struct {
 	folder foreign.Folder
-	Options
+	foreign.Options
 	logFiles       base.Memo[fileState, *logFile]
 	definitions    base.Memo[definitionKey, *definition] // for an epoch
 	schemas        base.Memo[string, *avroio.Schema]
@@ -58,7 +47,7 @@ type reader struct {
 }
 
 // NewReader returns a reader of the table in a folder.
-func NewReader(folder foreign.Folder, options Options) foreign.Reader {
+func NewReader(folder foreign.Folder, options foreign.Options) foreign.Reader {
 	return &reader{folder: folder, Options: options}
 }
 

@@ -33,17 +33,17 @@ func (m *mergedSlice) merge(ctx context.Context, w io.Writer) (size int64, super
 	if err := c.collect(ctx); err != nil {
 		return 0, nil, err
 	}
-	j := reducer{
+	rd := reducer{
 		mergeRules: &m.mergeRules, layout: c.output, file: parquetio.NewWriter(w), rows: c.output.NewBatch(), superseded: roaring.New(),
 		hasPositions: slices.ContainsFunc(m.blocks, func(b block) bool { return b.hasPositions }),
 	}
-	err = c.sorter.Each(func(key, value []byte) error { return cmp.Or(j.take(key, value), ctx.Err()) })
+	err = c.sorter.Each(func(key, value []byte) error { return cmp.Or(rd.take(key, value), ctx.Err()) })
 	if _, isFeature := err.(unsupported); isFeature { //nolint:errorlint // nothing wraps it
 		return 0, nil, m.fileError(last, err)
 	} else if err == nil {
-		err = j.close()
+		err = rd.close()
 	}
-	return j.file.Size(), j.superseded, err
+	return rd.file.Size(), rd.superseded, err
 }
 
 // reducer takes the records of each key in order: the log records as they were written, and then the base file's rows. As Hudi does, it
@@ -65,85 +65,85 @@ type reducer struct {
 	cells []byte
 }
 
-func (j *reducer) take(sortKey, value []byte) error {
+func (rd *reducer) take(sortKey, value []byte) error {
 	key, serial := sortKey[:len(sortKey)-8], sortKey[len(sortKey)-8:]
-	if !bytes.Equal(key, j.key) {
-		if err := j.endKey(); err != nil {
+	if !bytes.Equal(key, rd.key) {
+		if err := rd.endKey(); err != nil {
 			return err
 		}
-		j.key, j.hasLog, j.hasBase, j.isBeaten = append(j.key[:0], key...), false, false, false
+		rd.key, rd.hasLog, rd.hasBase, rd.isBeaten = append(rd.key[:0], key...), false, false, false
 	}
 	r := recordOf(value)
 	if r.is(isOfBase) {
-		return j.takeBase(&r, binary.BigEndian.Uint32(serial[4:]))
-	} else if !j.hasLog {
-		j.logged.set(&r)
-		j.hasLog = true
+		return rd.takeBase(&r, binary.BigEndian.Uint32(serial[4:]))
+	} else if !rd.hasLog {
+		rd.logged.set(&r)
+		rd.hasLog = true
 		return nil
 	}
-	wins, err := j.wins(&r, &j.logged)
+	wins, err := rd.wins(&r, &rd.logged)
 	if wins {
-		j.logged, j.spare = j.spare, j.logged
-		j.logged.set(&r)
-		r = j.spare
+		rd.logged, rd.spare = rd.spare, rd.logged
+		rd.logged.set(&r)
+		r = rd.spare
 	}
-	j.logged.fillFrom(&r)
+	rd.logged.fillFrom(&r)
 	return err
 }
 
-func (j *reducer) takeBase(r *record, position uint32) error {
-	if j.hasLog && j.hasBase && j.hasPositions {
+func (rd *reducer) takeBase(r *record, position uint32) error {
+	if rd.hasLog && rd.hasBase && rd.hasPositions {
 		return unsupported("updates by position of a key that a base file has twice")
-	} else if !j.hasLog || j.hasBase { // if a base file has a key twice, Hudi updates only the first row
+	} else if !rd.hasLog || rd.hasBase { // if a base file has a key twice, Hudi updates only the first row
 		return nil
 	}
-	wins, err := j.wins(&j.logged, r)
-	if j.hasBase, j.isBeaten = true, !wins; wins {
-		j.superseded.Add(position)
-		j.logged.fillFrom(r)
+	wins, err := rd.wins(&rd.logged, r)
+	if rd.hasBase, rd.isBeaten = true, !wins; wins {
+		rd.superseded.Add(position)
+		rd.logged.fillFrom(r)
 	}
 	return err
 }
 
-func (j *reducer) endKey() error {
-	if !j.hasLog || j.isBeaten || j.logged.is(isDelete) {
+func (rd *reducer) endKey() error {
+	if !rd.hasLog || rd.isBeaten || rd.logged.is(isDelete) {
 		return nil
 	}
-	j.cells = j.cells[:0]
-	for column, rest := 0, j.logged.cells; len(rest) > 0; column++ {
+	rd.cells = rd.cells[:0]
+	for column, rest := 0, rd.logged.cells; len(rest) > 0; column++ {
 		var cell []byte
 		if cell, rest = batch.CutSized(rest); len(cell) == 0 {
-			j.cells = j.layout.AppendNullCell(j.cells, j.layout.Node(column))
+			rd.cells = rd.layout.AppendNullCell(rd.cells, rd.layout.Node(column))
 		}
-		j.cells = append(j.cells, cell...)
+		rd.cells = append(rd.cells, cell...)
 	}
-	j.rows.AddRow(j.cells, j.layout.Columns)
-	if j.bytes += len(j.cells); j.rows.Rows < groupRows && j.bytes < groupBytes {
+	rd.rows.AddRow(rd.cells, rd.layout.Columns)
+	if rd.bytes += len(rd.cells); rd.rows.Rows < groupRows && rd.bytes < groupBytes {
 		return nil
 	}
-	return j.flush()
+	return rd.flush()
 }
 
-func (j *reducer) flush() error {
-	if j.rows.Rows == 0 {
+func (rd *reducer) flush() error {
+	if rd.rows.Rows == 0 {
 		return nil
 	}
-	chunks, err := parquetio.EncodeBatch(j.layout, j.rows)
+	chunks, err := parquetio.EncodeBatch(rd.layout, rd.rows)
 	if err == nil {
-		err = j.file.WriteRowGroup(int64(j.rows.Rows), chunks)
+		err = rd.file.WriteRowGroup(int64(rd.rows.Rows), chunks)
 		parquetio.Recycle(chunks)
 	}
-	j.rows.Reset()
-	j.bytes = 0
+	rd.rows.Reset()
+	rd.bytes = 0
 	return err
 }
 
-func (j *reducer) close() error {
-	if err := j.endKey(); err != nil {
+func (rd *reducer) close() error {
+	if err := rd.endKey(); err != nil {
 		return err
-	} else if err := j.flush(); err != nil {
+	} else if err := rd.flush(); err != nil {
 		return err
 	}
-	_, err := j.file.Close(j.layout.Schema)
+	_, err := rd.file.Close(rd.layout.Schema)
 	return err
 }

@@ -18,8 +18,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-func newOptions(t testing.TB) Options {
-	dir, options := t.TempDir(), Options{InstantIndex: new(foreign.MemoryInstantIndex), Cache: new(view.Cache)}
+func newOptions(t testing.TB) foreign.Options {
+	dir, options := t.TempDir(), foreign.Options{InstantIndex: new(foreign.MemoryInstantIndex), Cache: new(view.Cache)}
 	options.Cache.Files = new(atomic.Pointer[cache.Cache])
 	options.Cache.Files.Store(cache.New(func() (string, error) { return dir, nil }, 1<<30))
 	return options

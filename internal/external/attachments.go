@@ -1,0 +1,72 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
+)
+
+// Attachments implements read.Attachments. It keeps the reader of each attached table, so that only new commits are read again.
+type Attachments struct {
+	byID sync.Map // of *attached.Table
+}
+
+// Open returns an attached table with every commit that its source has finished.
+func (a *Attachments) Open(ctx context.Context, t *read.Table) (read.Attached, error) {
+	table, found := a.byID.Load(t.ID)
+	if !found {
+		format, err := formatNamed(t.Attachment.Format)
+		if err != nil {
+			return nil, err
+		}
+		folder, err := t.Lake.FolderAt(t.Attachment.Path)
+		if err != nil {
+			return nil, err
+		}
+		table, _ = a.byID.LoadOrStore(t.ID, newAttachedTable(t, format, folder, &storedInstantIndex{table: t.Table}))
+	}
+	return currentState(ctx, t, table.(*attached.Table))
+}
+
+// Resolve returns the node at a path in a table. Most lookups are of files that have just been listed, and these do not poll the source.
+func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string) (n *read.Node, err error) {
+	table, isOpen := a.byID.Load(t.ID)
+	if p, rest, _, err := read.ParseRowPath(names); isOpen && err == nil && len(rest) == 1 {
+		n = fileNode(table.(*attached.Table).FindListed(fmt.Sprint(p), rest[0]))
+	}
+	if n == nil {
+		state, err := a.Open(ctx, t)
+		if err != nil {
+			return nil, err
+		} else if n, err = t.Resolve(state, names); err != nil {
+			return nil, err
+		}
+	}
+	n.IsRemote = foreign.IsURL(t.Attachment.Path)
+	return n, nil
+}
+
+func newAttachedTable(t *read.Table, format tableFormat, folder foreign.Folder, index foreign.InstantIndex) *attached.Table {
+	l, cache := t.Lake, t.Tree.Cache()
+	reader := format.newReader(folder, foreign.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: index, Cache: cache})
+	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: cache, NewSorter: func() *spill.Sorter {
+		dir, _ := l.CacheFiles.Load().Dir() // the lake may be read-only; the sorter reports an unusable folder
+		return &spill.Sorter{Dir: dir, Sizes: l.SortSizes}
+	}}
+}
+
+// currentState polls a table's source.
+func currentState(ctx context.Context, t *read.Table, table *attached.Table) (tableState, error) {
+	history, err := table.Current(ctx)
+	if errors.As(err, new(*view.ExternalFileError)) && isMissing(ctx, table.Source) {
+		err = fmt.Errorf("the source of %s, %s, is missing; bring it back, or drop the table", t.Name, t.Attachment.Path)
+	}
+	return tableState{history, ctx, t}, err
+}
