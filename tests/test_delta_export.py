@@ -43,7 +43,7 @@ def sql(delta, where="true"):
 def assert_holds(out, expected, version=None):
     """Both of deltalake's ways to read agree."""
     delta = DeltaTable(out, version=version)
-    found = delta.to_pyarrow_table()
+    found = delta.to_pyarrow_dataset().to_table()
     assert rows(found) == rows(expected)
     assert rows(sql(delta).cast(found.schema)) == rows(expected)
 
@@ -97,7 +97,7 @@ def test_random_writes_read_the_same_at_every_version(lake, out, seed):
         assert rows(expected.setdefault(version, now)) == rows(now)
     assert list(expected) == list(range(len(expected))) and len(expected) > 10
     for version, table in expected.items():
-        assert rows(DeltaTable(out, version=version).to_pyarrow_table()) == rows(table), version
+        assert rows(DeltaTable(out, version=version).to_pyarrow_dataset().to_table()) == rows(table), version
     assert_holds(out, now)
     assert_finds_each_value(out, "id")
     assert_finds_each_value(out, "day")
@@ -145,7 +145,7 @@ def test_each_kind_of_folder(lake, out):
     write_csv("upsert", t, "id,dt 2,a 3,c")
     for path in ("changes/1..1", "changes/..1", "incremental/0..", "tags/first", "at/2999-01-01", "v0"):
         export(t / path, out)
-        found = DeltaTable(out).to_pyarrow_table()
+        found = DeltaTable(out).to_pyarrow_dataset().to_table()
         assert rows(found) == rows(own_rows(lake, f"t/{path}").cast(found.schema)), path
     assert_refused(t / "commits", lake.work / "new/folder", "does not hold a table's rows")
 
@@ -180,7 +180,7 @@ def test_every_type_keeps_its_values(lake, out):
     notices = export(lake / "t", out).stderr
     assert '"uint64" is uint64, which Delta lacks, so it is published as decimal(20,0)' in notices
     assert "some engines refuse" in notices
-    found = DeltaTable(out).to_pyarrow_table().sort_by("id")
+    found = DeltaTable(out).to_pyarrow_dataset().to_table().sort_by("id")
     assert repr(sql(DeltaTable(out)).cast(found.schema).sort_by("id").to_pylist()) == repr(found.to_pylist())
     for field in source.schema:
         ours, theirs = found[field.name], source[field.name]
@@ -270,7 +270,7 @@ def test_partition_values_are_exact_or_stay_in_the_files(lake, out, name):
     assert ("not a partition column" in export(lake / "t", out).stderr) != is_partition
     delta = DeltaTable(out)
     assert delta.metadata().partition_columns == [name] * is_partition
-    for found in (delta.to_pyarrow_table(), sql(delta)):
+    for found in (delta.to_pyarrow_dataset().to_table(), sql(delta)):
         assert found.cast(source.schema).sort_by("id").equals(source)
     assert_finds_each_value(out, name)
     assert "nothing has changed" in export(lake / "t", out).stdout
@@ -330,7 +330,7 @@ def test_the_export_after_a_purge_erases_the_rows_there_too(lake, out, is_delete
     assert "nothing has changed" in export(t, out).stdout
     write_csv("overwrite", t, "id,name,dt 5,e,e")
     assert export(t, out).stderr == ""
-    assert DeltaTable(out, version=start).to_pyarrow_table().num_rows == 2
+    assert DeltaTable(out, version=start).to_pyarrow_dataset().to_table().num_rows == 2
     assert_holds(out, own_rows(lake, "t"))
 
 

@@ -103,7 +103,7 @@ def test_the_next_export_removes_what_had_to_have_a_name(lake, out, dest):
     run_plain("export", lake / "t", out / name, *flags, preexec_fn=few_descriptors)
     assert [path for path in tree(out) if "/." in f"/{path}" or "INCOMPLETE" in path] == []
     if flags:
-        assert sorted(DeltaTable(out).to_pyarrow_table()["id"].to_pylist()) == list(range(FILES))
+        assert sorted(DeltaTable(out).to_pyarrow_dataset().to_table()["id"].to_pylist()) == list(range(FILES))
     else:
         assert rows_of(out / name, ["id"]) == [(id,) for id in range(FILES)]
 

@@ -98,7 +98,7 @@ def ids(folder):
 
 
 def published(url):
-    return sorted(DeltaTable(url, storage_options=OPTIONS).to_pyarrow_table()["id"].to_pylist())
+    return sorted(DeltaTable(url, storage_options=OPTIONS).to_pyarrow_dataset().to_table()["id"].to_pylist())
 
 
 def export_delta(lake, url, **options):
@@ -307,7 +307,7 @@ def test_deltalake_reads_a_delta_export_and_its_checkpoint(lake, s3):
     assert json.loads(s3.get("out/_delta_log/_last_checkpoint"))["version"] == 10
     s3.remove(f"out/{commit(0)}", f"out/{s3.list('out')[-1]}")
     assert "1 file added, 1 removed, 10 kept" in export_delta(lake, s3 / "out").stdout
-    found = DeltaTable(s3 / "out", storage_options=OPTIONS).to_pyarrow_table()
+    found = DeltaTable(s3 / "out", storage_options=OPTIONS).to_pyarrow_dataset().to_table()
     assert bag(found) == bag(pa.table({"id": range(11), "dt": ["a/b"] + [f"{id}%" for id in range(1, 11)]}))
 
 

@@ -200,7 +200,7 @@ def test_two_delta_exports_at_once_lose_no_commit(site):
     won, lost = sorted(at_once(*(lambda m=m: export(m) for m in machines)), key=lambda done: done.returncode)
     assert (won.returncode, lost.returncode) == (0, 1) and "another writer committed version 0" in lost.stderr
     table = DeltaTable(url, storage_options={"allow_http": "true"})
-    assert table.to_pyarrow_table().to_pylist() == [{"id": 1, "v": "a"}]
+    assert table.to_pyarrow_dataset().to_table().to_pylist() == [{"id": 1, "v": "a"}]
 
 
 def test_a_web_server_is_not_taken_for_an_empty_bucket(site):

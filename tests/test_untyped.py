@@ -37,7 +37,12 @@ def test_parquet_gives_the_type_and_readers_follow(lake):
     run_plain("append", lake / "t", lake.file(pa.table({"id": [3, 4], "n": pa.array([9, 10], pa.int16())})))
     assert columns(lake)["n"] == "int16"
     run_plain("export", lake / "t", delta, "--format", "delta")
-    assert DeltaTable(delta).to_pyarrow_table().sort_by("id")["n"].to_pylist() == [None, None, 9, 10]
+    assert DeltaTable(delta).to_pyarrow_dataset().to_table().sort_by("id")["n"].to_pylist() == [
+        None,
+        None,
+        9,
+        10,
+    ]
 
 
 @pytest.mark.parametrize("rows", [2, 20_000])

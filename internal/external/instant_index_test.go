@@ -10,10 +10,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-func TestALedgerThatIsOvertakenNumbersAgain(t *testing.T) {
-	l := must(lake.OpenOrNew(t.TempDir()))
-	must(write.Create{Schema: must(schema.Parse("id int64"))}.Run(t.Context(), l, "t", write.Options{}))
-	table := must(l.Table(t.Context(), "t"))
+func TestAnInstantIndexThatIsOvertakenNumbersAgain(t *testing.T) {
+	table := newFixture(t).table
 	ours, theirs := &storedInstantIndex{table: table}, &storedInstantIndex{table: table}
 	got := must(ours.Extend(t.Context(), func(known []string) []string {
 		if len(known) == 0 {
@@ -27,9 +25,3 @@ func TestALedgerThatIsOvertakenNumbersAgain(t *testing.T) {
 	}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}

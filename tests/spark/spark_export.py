@@ -25,5 +25,5 @@ def test_the_files_of_an_export_have_the_types_of_its_log(lake):
     ((columns,),) = rows(log.where("metaData IS NOT NULL"), "metaData.schemaString")
     declared = spark().createDataFrame([], StructType.fromJson(json.loads(columns)))
     assert read(out / path).dtypes == declared.dtypes
-    expected = DeltaTable(out).to_pyarrow_table()
+    expected = DeltaTable(out).to_pyarrow_dataset().to_table()
     assert read(out / path).toArrow().cast(expected.schema).equals(expected)

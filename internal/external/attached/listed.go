@@ -17,7 +17,7 @@ type listed struct {
 }
 
 type listedFile struct {
-	folder  *Folder // has no files
+	folder  *Folder // the folder without its files
 	file    *view.ServedFile
 	expires time.Time
 }

@@ -57,7 +57,7 @@ func namesOf(folder foreign.Folder, files []manifest.File) (names []string) {
 	return names
 }
 
-func filesAt(t *testing.T, r foreign.Reader, version int64) ([]string, error) {
+func filesAt(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
 	l, err := r.Log(t.Context())
 	if err != nil {
 		return nil, err
@@ -189,6 +189,24 @@ func TestAnInlineVectorGivesItsRowsOrAnError(t *testing.T) {
 		v.Cardinality++
 		if _, err := v.read(t.Context(), foreign.Local("/t"), "a"); err == nil || !strings.Contains(err.Error(), "/t/a") {
 			t.Errorf("with another count, got %v", err)
+		}
+	}
+}
+
+func BenchmarkReplayLog(b *testing.B) {
+	const commits, filesPerCommit = 200, 50
+	texts := []string{start}
+	for version := 1; version <= commits; version++ {
+		text := remove(fmt.Sprint(version-1, "-0"))
+		for i := range filesPerCommit {
+			text += add(fmt.Sprint(version, "-", i))
+		}
+		texts = append(texts, text)
+	}
+	folder := newLog(b, texts...)
+	for b.Loop() {
+		if files, err := filesAt(b, NewReader(folder, foreign.Options{}), commits); err != nil || len(files) != commits*(filesPerCommit-1)+1 {
+			b.Fatalf("got %d files, %v", len(files), err)
 		}
 	}
 }

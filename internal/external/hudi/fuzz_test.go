@@ -42,7 +42,7 @@ func FuzzProperties(f *testing.F) {
 	})
 }
 
-// The input is the states of a timeline. Whatever they are, a ledger catches up at once, and its newest version holds every completed write.
+// The input is the states of a timeline. Whatever they are, the instant index catches up at once, and its newest version holds every completed write.
 func FuzzTimeline(f *testing.F) {
 	f.Add("1.commit 2.inflight|1.commit 2_4.commit 3.deltacommit 1.savepoint|3.deltacommit 5.rollback|6.replacecommit 7.clean.requested|")
 	f.Fuzz(func(t *testing.T, states string) {
@@ -129,5 +129,12 @@ func readContent(t *testing.T, file *bytes.Reader, b *block) {
 	case deleteBlock:
 		r := mergeFields{Layout: layout, ordering: []int{1}}
 		_ = b.eachDelete(file, func(_ []byte, ordering []deleteOrdering) error { return r.fillDelete(new(record), ordering) })
+	}
+}
+
+func TestPropertiesAreNotExpanded(t *testing.T) {
+	got := must(parseProperties([]byte(`a=${a}` + "\n" + `b=\\uD83D\\\uD83D\uDE00` + "\nc=x\\\r\n y")))
+	if want := (properties{"a": "${a}", "b": `\uD83D\😀`, "c": "xy"}); !maps.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

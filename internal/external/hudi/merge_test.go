@@ -209,3 +209,23 @@ func TestDamagedCacheIsMadeAgain(t *testing.T) {
 		t.Error("the rows were merged to other bytes")
 	}
 }
+
+func BenchmarkMergeFileSlice(b *testing.B) {
+	const baseRows, updatedEvery = 100_000, 10
+	var rows, updates []row
+	for i := range baseRows {
+		if rows = append(rows, item(fmt.Sprint("k", i), 1, "old")); i%updatedEvery == 0 {
+			updates = append(updates, item(fmt.Sprint("k", i), 2, "new"))
+		}
+	}
+	tb := newTable(b, 9)
+	tb.commit(upsert, 1, tb.base("g", 1, 0, rows...))
+	tb.commit(upsert, 2, tb.log("g", 1, 2, tb.avro(2, updates...)))
+	files := must(must(tb.reader.Log(b.Context())).Version(b.Context(), 1)).Files
+	merged := files[slices.IndexFunc(files, func(f manifest.File) bool { return f.Bitmap == nil })].Foreign.(*mergedSlice)
+	for b.Loop() {
+		if _, superseded, err := merged.merge(b.Context(), io.Discard); err != nil || superseded.GetCardinality() != uint64(len(updates)) {
+			b.Fatalf("got %v, %v", superseded, err)
+		}
+	}
+}
