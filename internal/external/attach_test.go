@@ -1,5 +1,15 @@
 package external
 
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write"
+)
+
 func TestAnAttachedTableFollowsItsSource(t *testing.T) {
 	f := newFixture(t)
 	f.publish("1 a x", "2 b x")

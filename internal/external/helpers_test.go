@@ -1,6 +1,20 @@
 package external
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/schema"
+)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -9,19 +23,20 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// fixture is a lake with a native table "t", whose export to dest serves as a Delta source.
+// fixture has a native table "t", whose export to dest serves as a Delta source, and an empty lake to attach or import that into.
 type fixture struct {
 	*testing.T
-	tree  *read.Tree
-	table *lake.Table
-	dest  string
+	exporter, tree *read.Tree
+	table          *lake.Table
+	dest           string
 }
 
 func newFixture(t *testing.T) *fixture {
 	l := must(lake.OpenOrNew(t.TempDir()))
 	create := write.Create{Schema: must(schema.Parse("id int64, v string, p string")), Key: []string{"id"}, PartitionBy: []string{"p"}}
 	must(create.Run(t.Context(), l, "t", write.Options{}))
-	return &fixture{t, read.NewTree(l, new(Attachments)), must(l.Table(t.Context(), "t")), filepath.Join(t.TempDir(), "delta")}
+	tree := read.NewTree(must(lake.OpenOrNew(t.TempDir())), new(Attachments))
+	return &fixture{t, read.NewTree(l, nil), tree, must(l.Table(t.Context(), "t")), filepath.Join(t.TempDir(), "delta")}
 }
 
 // inputs takes rows as "id v p".
@@ -39,7 +54,7 @@ func (f *fixture) upsert(rows ...string) {
 }
 
 func (f *fixture) export() (DeltaExport, error) {
-	return ExportDelta(f.Context(), f.tree, "t", f.dest, read.ExportOptions{})
+	return ExportDelta(f.Context(), f.exporter, "t", f.dest, read.ExportOptions{})
 }
 
 // publish makes one Delta version of an upsert.

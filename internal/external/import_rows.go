@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// declaredSchema returns a source's schema as a user would declare it.
+// declaredSchema returns a source's schema as a user would declare it, without field ids or masks.
 func declaredSchema(s schema.Schema) schema.Schema {
 	s.Fields = slices.Clone(s.Fields)
 	for i := range s.Fields {
@@ -24,7 +24,7 @@ func declaredSchema(s schema.Schema) schema.Schema {
 	return s
 }
 
-// copyRows visits some rows in the columns of a table. progress may be nil.
+// copyRows visits some rows, converted to a table's layout. progress may be nil.
 func copyRows(ctx context.Context, rows view.Relation, table *batch.Layout, progress func(done, total int64), visit func(*batch.Batch) error) error {
 	plan, err := convert.NewPlan(rows.Projection.Layout, table, convert.Options{})
 	if err != nil {
@@ -44,31 +44,32 @@ func copyRows(ctx context.Context, rows view.Relation, table *batch.Layout, prog
 }
 
 func rowsAt(ctx context.Context, from *attached.History, version int64) (view.Relation, error) {
-	f, err := from.Folder(ctx, view.VersionFolder, -1, version)
+	f, err := from.Version(ctx, version)
 	if err != nil {
 		return view.Relation{}, err
 	}
-	parts, err := f.Counted(ctx, f.Files)
-	return view.Relation{Projection: f.Shape, Files: parts}, err
+	rows, err := f.Rows(ctx, f.Files)
+	return rows.Relation(), err
 }
 
-// verifyRows fails unless some native rows are those of the source's newest version. A log may claim changes that its files do not bear out.
+// verifyRows fails unless the native rows equal the rows of the source's newest version. A log
+// may claim changes that its files do not have.
 func verifyRows(ctx context.Context, from *attached.History, native view.Relation, sorter *spill.Sorter) error {
-	f, err := from.Folder(ctx, view.VersionFolder, -1, from.Head())
+	f, err := from.Version(ctx, from.Head())
 	if err != nil || native.Count() == 0 {
 		return err
 	}
 	columns, equal := f.Columns, int64(0)
 	columns.Schema.Fields = withNullability(columns.Schema.Fields, native.Projection.Layout.Schema.Fields)
-	shape, err := from.ShapeOf(columns, view.VersionFolder)
+	projection, err := from.Projection(columns, view.VersionFolder)
 	if err != nil {
 		return err
 	}
 	var source []manifest.Selection
-	for _, part := range f.Files {
-		source = append(source, manifest.Whole(part.Selections()[0].File, manifest.Delete))
+	for _, file := range f.Files {
+		source = append(source, manifest.Whole(file.Selections()[0].File, manifest.Delete))
 	}
-	matcher := view.Matcher{Scans: []*view.Scan{native.ScanAll(ctx), shape.RelationOfSelections(source).ScanAll(ctx)}, Cancel: func(_, _ view.RowID) { equal++ }}
+	matcher := view.Matcher{Scans: []*view.Scan{native.ScanAll(ctx), projection.RelationOfSelections(source).ScanAll(ctx)}, Cancel: func(_, _ view.RowID) { equal++ }}
 	if err = matcher.Run(sorter); err == nil && equal != native.Count() {
 		err = errors.New("the source's commits do not lead to the rows of its newest version; leave out --history")
 	}

@@ -1,5 +1,15 @@
 package external
 
+import (
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write"
+)
+
 func TestAnImportWithHistoryOutlivesItsSource(t *testing.T) {
 	f := newFixture(t)
 	f.publish("1 a x", "2 b x")
@@ -37,6 +47,7 @@ func TestAnImportedHistoryStartsAfterWhatTheSourceHasLost(t *testing.T) {
 func TestAFailedImportLeavesNoTable(t *testing.T) {
 	f := newFixture(t)
 	f.publish("1 same x", "2 same y")
+	must(Import{From: Attach{Path: f.dest}}.Run(t.Context(), f.tree, "unkeyed", write.Options{}))
 	_, err := Import{From: Attach{Path: f.dest}, Key: []string{"v"}}.Run(t.Context(), f.tree, "copy", write.Options{})
 	f.wantError(err, "more than one row with the key")
 	if tables := must(f.tree.Tables(t.Context())); len(tables) != 1 {

@@ -4,10 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-
-	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/write"
-	"lakefs-mount/schema"
 )
 
 func TestAnInstantIndexThatIsOvertakenNumbersAgain(t *testing.T) {
@@ -24,4 +20,3 @@ func TestAnInstantIndexThatIsOvertakenNumbersAgain(t *testing.T) {
 		t.Errorf("got %q and stored %q; want %q", got, stored, want)
 	}
 }
-

@@ -1,5 +1,17 @@
 package external
 
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"lakefs-mount/internal/external/delta"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
+)
+
 func TestAnExportCommitsOnlyTheDifference(t *testing.T) {
 	f := newFixture(t)
 	got := []DeltaExport{f.publish("1 a x", "2 b y"), must(f.export()), f.publish("2 new y")}
@@ -34,7 +46,7 @@ func TestADeltaExportThatIsOvertakenLeavesNothing(t *testing.T) {
 	const theirs = `{"commitInfo": {}}`
 	contested := filepath.Join(f.dest, delta.CommitName(1))
 	overtake := func(int64, int64) { must(0, os.WriteFile(contested, []byte(theirs), 0o666)) }
-	_, err := ExportDelta(t.Context(), f.tree, "t", f.dest, read.ExportOptions{Progress: overtake})
+	_, err := ExportDelta(t.Context(), f.exporter, "t", f.dest, read.ExportOptions{Progress: overtake})
 	f.wantError(err, "another writer committed version 1")
 	left, log := must(os.ReadDir(f.dest)), must(os.ReadDir(filepath.Dir(contested)))
 	if found := string(must(os.ReadFile(contested))); found != theirs || len(left) != 1 || len(log) != 2 {

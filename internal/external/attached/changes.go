@@ -14,16 +14,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Changes is what one commit did to rows. It never changes.
+// Changes is what one commit did to rows. It is immutable.
 type Changes struct {
 	*SchemaChange
-	// Rows has first those that left, and then those that came. They are ready to be shown in the columns After, and have no Time.
+	// Rows has the removed rows and then the added rows. They can be read with the columns After, and have no Time.
 	Rows []manifest.Selection
-	// growth is by how many rows the files have grown.
+	// growth is the net number of rows that the commit's files add.
 	growth int64
 }
 
-// Bytes implements memo.Heavy.
+// Bytes implements base.Heavy.
 func (c *Changes) Bytes() int {
 	total := selectionBytes * (1 + len(c.Previous)/10)
 	for i := range c.Rows {
@@ -34,7 +34,7 @@ func (c *Changes) Bytes() int {
 	return total
 }
 
-// Count returns the number of rows with some Change.
+// Count returns the number of rows with a kind of change.
 func (c *Changes) Count(change string) (rows int64) {
 	for i := range c.Rows {
 		if c.Rows[i].Change == change {
@@ -44,21 +44,21 @@ func (c *Changes) Count(change string) (rows int64) {
 	return rows
 }
 
-// Changes reads rows only if the commit has recorded them, or has both removed and added some.
+// Changes returns what a commit did to rows. It reads data files only if the commit has change data, or both removes and adds rows.
 func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) {
 	c, err := h.changes.Get(h.log.Epoch(), version, func() (*Changes, error) {
-		step, err := h.log.Diff(ctx, version)
+		diff, err := h.log.Diff(ctx, version)
 		if err != nil {
 			return nil, err
 		}
-		return h.changesOf(ctx, step, version)
+		return h.changesOf(ctx, diff, version)
 	})
 	return c, h.goneIfMissing(version-1, err)
 }
 
-func (h *History) changesOf(ctx context.Context, step *foreign.Diff, version int64) (c *Changes, err error) {
-	c = &Changes{SchemaChange: CompareSchemas(step.Before, step.After, step.Rewrites)}
-	removed, err := withRowCounts(ctx, h.Source, step.Removed)
+func (h *History) changesOf(ctx context.Context, diff *foreign.Diff, version int64) (c *Changes, err error) {
+	c = &Changes{SchemaChange: CompareSchemas(diff.Before, diff.After, diff.Rewrites)}
+	removed, err := withRowCounts(ctx, h.Source, diff.Removed)
 	if err != nil {
 		return nil, err
 	}
@@ -68,16 +68,16 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Diff, version int
 			removed[i].Naming = naming
 		}
 	}
-	added, err := withRowCounts(ctx, h.Source, step.Added)
+	added, err := withRowCounts(ctx, h.Source, diff.Added)
 	if err != nil {
 		return nil, err
 	}
 	c.growth = rowsIn(added) - rowsIn(removed)
-	c.Rows, err = h.readChangeData(ctx, step.ChangeData)
-	// Writers have been seen to record changes that they did not make. The files are what a version holds.
+	c.Rows, err = h.readChangeData(ctx, diff.ChangeData)
+	// Writers have been seen to record changes that they did not make, so change data that does not add up to the files is ignored.
 	isSound := c.Count(manifest.Insert)+c.Count(manifest.Postimage)-c.Count(manifest.Delete)-c.Count(manifest.Preimage) == c.growth
-	if err == nil && (len(step.ChangeData) == 0 || !isSound) {
-		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.DropsValues && (!step.IsExact || len(step.ChangeData) > 0))
+	if err == nil && (len(diff.ChangeData) == 0 || !isSound) {
+		c.Rows, err = h.difference(ctx, c.After, removed, added, !c.DropsValues && (!diff.IsExact || len(diff.ChangeData) > 0))
 	}
 	var leaving, coming []manifest.Selection
 	for _, rows := range c.Rows {
@@ -93,7 +93,7 @@ func (h *History) changesOf(ctx context.Context, step *foreign.Diff, version int
 	return c, err
 }
 
-// selectionOf takes positions that nobody changes afterwards.
+// selectionOf selects rows of a file. The caller must not change positions afterwards.
 func selectionOf(f manifest.File, change string, positions *roaring.Bitmap) manifest.Selection {
 	s := manifest.Selection{File: f, Change: change, Rows: int64(positions.GetCardinality())}
 	if s.Rows > 0 && s.Rows < f.Rows {
@@ -102,26 +102,26 @@ func selectionOf(f manifest.File, change string, positions *roaring.Bitmap) mani
 	return s
 }
 
-// readChangeData sorts the rows of change data by their kind.
+// readChangeData selects the rows of change data files by their kind of change.
 func (h *History) readChangeData(ctx context.Context, files []manifest.File) (rows []manifest.Selection, err error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
 	kinds := []string{manifest.Delete, manifest.Preimage, manifest.Postimage, manifest.Insert}
 	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
-	shape, err := h.ShapeOf(columns, view.VersionFolder)
+	projection, err := h.Projection(columns, view.VersionFolder)
 	if err == nil {
 		files, err = withRowCounts(ctx, h.Source, files)
 	}
 	for i := 0; i < len(files) && err == nil; i++ {
 		positions := make([]roaring.Bitmap, len(kinds))
-		err = shape.RelationOfFiles(files[i : i+1]).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
-			for row, place := range places {
+		err = projection.RelationOfFiles(files[i : i+1]).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
+			for row, id := range ids {
 				kind := slices.Index(kinds, string(b.Columns[0].Value(row)))
 				if kind < 0 {
 					return view.BlobError(&files[i].Blob, fmt.Errorf("it has the unknown %s %.40q", view.ChangeColumn, b.Columns[0].Value(row)))
 				}
-				positions[kind].Add(place.Position())
+				positions[kind].Add(id.Position())
 			}
 			return nil
 		})
@@ -132,18 +132,18 @@ func (h *History) readChangeData(ctx context.Context, files []manifest.File) (ro
 	return rows, err
 }
 
-// difference finds the rows that differ between some removed and added files: by their places, and if it compares, by their values.
+// difference returns the rows that differ between removed and added files. It compares positions and, if compares is set, values too.
 func (h *History) difference(ctx context.Context, compared foreign.Columns, removed, added []manifest.File, compares bool) ([]manifest.Selection, error) {
 	if len(removed) == 0 {
 		return whole(added, manifest.Insert), nil
 	}
 	compared.Schema.Fields = Nullable(compared.Schema.Fields)
-	shape, err := h.ShapeOf(compared, view.VersionFolder)
+	projection, err := h.Projection(compared, view.VersionFolder)
 	if err != nil {
 		return nil, err
 	}
 	coming, leaving := whole(added, manifest.Insert), whole(removed, manifest.Delete)
-	if err := dropUnmovedRows(ctx, shape, coming, leaving); err != nil {
+	if err := dropUnmovedRows(ctx, projection, coming, leaving); err != nil {
 		return nil, err
 	}
 	isEmpty := func(s manifest.Selection) bool { return s.Rows == 0 }
@@ -156,7 +156,7 @@ func (h *History) difference(ctx context.Context, compared foreign.Columns, remo
 	for _, name := range compared.Key {
 		key = append(key, compared.Schema.Find(name))
 	}
-	return h.matchRows(ctx, shape, rows, key)
+	return h.matchRows(ctx, projection, rows, key)
 }
 
 func whole(files []manifest.File, change string) []manifest.Selection {
@@ -167,9 +167,9 @@ func whole(files []manifest.File, change string) []manifest.Selection {
 	return rows
 }
 
-// dropUnmovedRows takes from both sides the rows that they have at one position of one file.
-func dropUnmovedRows(ctx context.Context, shape *view.Projection, coming, leaving []manifest.Selection) error {
-	identity := func(f *manifest.File) string { return f.Object + "\x00" + shape.Partition(f).Key() }
+// dropUnmovedRows removes from both sides each row that they have at the same position of the same file.
+func dropUnmovedRows(ctx context.Context, projection *view.Projection, coming, leaving []manifest.Selection) error {
+	identity := func(f *manifest.File) string { return f.Object + "\x00" + projection.Partition(f).Key() }
 	byFile := make(map[string]*manifest.Selection, len(leaving))
 	for i := range leaving {
 		byFile[identity(&leaving[i].File)] = &leaving[i]
@@ -192,8 +192,9 @@ func dropUnmovedRows(ctx context.Context, shape *view.Projection, coming, leavin
 	return nil
 }
 
-// matchRows leaves out each row that comes and later leaves. With a key, the others that have the same become updates.
-func (h *History) matchRows(ctx context.Context, shape *view.Projection, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
+// matchRows leaves out each added row that equals a removed row, and that removed row. With a
+// key, other pairs with equal keys become updates.
+func (h *History) matchRows(ctx context.Context, projection *view.Projection, rows []manifest.Selection, key []int) (settled []manifest.Selection, err error) {
 	cancelled, paired := make([]roaring.Bitmap, len(rows)), make([]roaring.Bitmap, len(rows))
 	noteIn := func(sets []roaring.Bitmap) func(coming, leaving view.RowID) {
 		return func(coming, leaving view.RowID) {
@@ -201,7 +202,7 @@ func (h *History) matchRows(ctx context.Context, shape *view.Projection, rows []
 			sets[leaving.File()].Add(leaving.Position())
 		}
 	}
-	matcher := view.Matcher{Scans: []*view.Scan{shape.RelationOfSelections(rows).ScanAll(ctx)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
+	matcher := view.Matcher{Scans: []*view.Scan{projection.RelationOfSelections(rows).ScanAll(ctx)}, Cancel: noteIn(cancelled), Key: key, Pair: noteIn(paired)}
 	if err := matcher.Run(h.NewSorter()); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package hudi
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/manifest"
 )
 
 const commitTimeMode = "record.merge.mode=" + byCommitTime
