@@ -11,14 +11,14 @@ import (
 // blockBytes is small because a lookup reads and verifies a whole block.
 const blockBytes = 4 << 10
 
-// block is sorted pairs: the prefix that their keys share, then the rest of each key
-// with its value, then where each pair starts, and last their number.
+// block is a node of a run: sorted pairs of key and value. It is stored as the prefix that the keys share, the rest of each
+// key with its value, the offset of each pair, and the number of pairs.
 type block struct {
 	data, prefix, starts []byte
 	pairs                int
 }
 
-// parseBlock takes bytes that have matched their checksum.
+// parseBlock trusts its input, which must have matched its checksum.
 func parseBlock(data []byte) block {
 	end := len(data) - 2
 	b := block{pairs: int(binary.LittleEndian.Uint16(data[end:]))}
@@ -35,7 +35,7 @@ func (b *block) pair(i int) (suffix, value []byte) {
 	return batch.CutSized(b.data[binary.LittleEndian.Uint16(b.starts[2*i:]):end])
 }
 
-// seek returns the first pair from the given one on whose key is not less than key, or b.pairs.
+// seek returns the first pair at or after from whose key is not less than key, or b.pairs if there is none.
 func (b *block) seek(key []byte, from int) (i int, isEqual bool) {
 	rest, shares := bytes.CutPrefix(key, b.prefix)
 	if !shares {
@@ -48,7 +48,7 @@ func (b *block) seek(key []byte, from int) (i int, isEqual bool) {
 		suffix, _ := b.pair(i)
 		return bytes.Compare(suffix, rest)
 	}
-	for near := min(from+2, b.pairs); from < near; from++ { // a large batch finds its keys side by side
+	for near := min(from+2, b.pairs); from < near; from++ { // the keys of a large write tend to be neighbours
 		if order := compare(from); order >= 0 {
 			return from, order == 0
 		}
@@ -69,7 +69,7 @@ func (b *blockBuilder) add(key, value []byte) {
 	b.pairs = append(b.pairs, struct{ start, keyEnd, end int }{start, start + len(key), len(b.data)})
 }
 
-// isFull needs two pairs, or a tree of long keys would never narrow.
+// isFull is false for a single pair, or a tree of long keys would never narrow to one root.
 func (b *blockBuilder) isFull() bool { return len(b.data) >= blockBytes && len(b.pairs) > 1 }
 
 func (b *blockBuilder) key(i int) []byte { return b.data[b.pairs[i].start:b.pairs[i].keyEnd] }
@@ -86,7 +86,7 @@ func (b *blockBuilder) encode(dst []byte) []byte {
 	return binary.LittleEndian.AppendUint16(append(dst, starts...), uint16(len(b.pairs)))
 }
 
-// link leads to a block. It is the value of an inner block's pair, whose key is that block's last.
+// link points to a child block. In an inner block, it is the value of the pair that has the child's last key.
 type link struct {
 	offset, size int64
 	checksum     uint64

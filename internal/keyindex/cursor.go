@@ -17,9 +17,9 @@ type cursor struct {
 	run    manifest.IndexRun
 	object storage.Object
 	levels []level // from the root down
-	loaded int     // levels that hold the blocks on the way to the position
+	loaded int     // how many levels hold a block on the path to the current position
 
-	key, value []byte // of the entry that next gave; key is nil after the last
+	key, value []byte // the current entry of next; key is nil after the last
 }
 
 type level struct {
@@ -60,7 +60,7 @@ func (c *cursor) load(to link) error {
 	return nil
 }
 
-// find returns nil if the run lacks the key.
+// find returns the value of a key, or nil if the run lacks the key. Keys must come in ascending order.
 func (c *cursor) find(key []byte) (value []byte, err error) {
 	if c.run.Older != nil {
 		if key = c.run.Older.NarrowKey(key); key == nil {

@@ -1,10 +1,13 @@
-// Package keyindex is the record index: it leads from a key to the row that has
-// it, so that a write need not read the table.
+// Package keyindex is a table's key index. It maps each key to the row that has it, so that a write need not read the table.
 //
-// An index is a stack of runs, in which the newest entry for a key counts. A run is
-// an immutable B-tree of whole keys, so no two keys can be mistaken for each
-// other, and each block is verified as it is read. An entry may outlive its row:
-// the table's files and bitmaps say whether the row is still there.
+// An index is a stack of immutable runs, in which the newest entry for a key counts. A version's stack shares its lower
+// runs with older versions. A run is a B-tree, and each block is verified against its checksum as it is read.
+//
+// Runs hold whole keys, not hashes. Telling a collision from a match would mean decoding a row group for each key, which
+// costs more than all the rest of a small upsert. Ascending keys also need no sorting, and share prefixes.
+//
+// Deleting a row does not touch the index, unless it leaves a tombstone. So an entry may outlive its row, and the caller
+// must check it against the table's files and deletion vectors.
 package keyindex
 
 import (
@@ -20,18 +23,18 @@ import (
 // MaxBytes is the limit on an encoded key, and on an entry's Order. It keeps a block within 64 KiB.
 const MaxBytes = 8 << 10
 
-// Entry is what is known about a key: where its row is, or that it was deleted.
+// Entry is what the index knows of a key: where its row is, or that it was deleted.
 type Entry struct {
-	Seq    int64  // of the row's file; 0 for a delete marker
+	Seq    int64  // of the row's file; 0 for a tombstone
 	Row    uint32 // the row's position in that file
 	Digest uint32 // of the row's values
-	// Version is the one that made a delete marker.
+	// Version is the version that made a tombstone.
 	Version int64
-	// Order is the precombine values, as package sortkey encodes them.
+	// Order is the row's precombine values, in an encoding that sorts bytewise.
 	Order []byte
 }
 
-// IsTombstone reports whether the entry stands for a delete.
+// IsTombstone reports whether the entry records a delete.
 func (e *Entry) IsTombstone() bool { return e.Seq == 0 }
 
 func (e *Entry) appendTo(dst []byte) []byte {
@@ -52,6 +55,7 @@ func parseEntry(value []byte) Entry {
 	return Entry{Seq: seq, Row: uint32(number), Digest: binary.LittleEndian.Uint32(value), Order: value[4:]}
 }
 
+// parseRunEntry parses an entry of a run, and widens its Order to the present types.
 func parseRunEntry(r *manifest.IndexRun, value []byte) (e Entry, err error) {
 	if e = parseEntry(value); r.Older != nil {
 		e.Order, err = r.Older.WidenOrder(e.Order)
@@ -59,7 +63,7 @@ func parseRunEntry(r *manifest.IndexRun, value []byte) (e Entry, err error) {
 	return e, err
 }
 
-// Index is some open runs. It is for one goroutine.
+// Index is a stack of open runs. It is for one goroutine.
 type Index struct{ cursors []*cursor }
 
 // Open opens runs, given newest first.

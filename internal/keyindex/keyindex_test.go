@@ -1,6 +1,7 @@
 package keyindex
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -22,14 +23,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func writeRun(t *testing.T, draft *storage.Pending, entries map[string]Entry) []manifest.IndexRun {
-	w := NewWriter(t.Context(), draft)
-	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if err := w.Add([]byte(key), entries[key]); err != nil {
-			t.Fatal(err)
+func writeRun(t testing.TB, pending *storage.Pending, entries map[string]Entry) []manifest.IndexRun {
+	return must(Write(t.Context(), pending, func(w *Writer) (err error) {
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			err = errors.Join(err, w.Add([]byte(key), entries[key]))
 		}
-	}
-	return must(w.Finish())
+		return err
+	}))
 }
 
 // keyOf makes some keys as long as they may be, so that trees grow tall.
@@ -42,8 +42,8 @@ func keyOf(n int) string {
 
 func TestRunsAgainstAMap(t *testing.T) {
 	const keys = 3000
-	rng, draft := rand.New(rand.NewPCG(1, 1)), storage.NewPending(t.Context(), storage.Local(t.TempDir()), "t")
-	defer draft.Discard(t.Context())
+	rng, pending := rand.New(rand.NewPCG(1, 1)), storage.NewPending(t.Context(), storage.Local(t.TempDir()), "t")
+	defer pending.Discard(t.Context())
 	isLive := func(e Entry) (bool, error) { return e.IsTombstone() || e.Row%4 > 0, t.Context().Err() }
 	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
 	var runs []manifest.IndexRun
@@ -64,10 +64,10 @@ func TestRunsAgainstAMap(t *testing.T) {
 			entries[keyOf(rng.IntN(keys))] = e
 		}
 		maps.Copy(model, entries)
-		if runs = must(MergeNewest(t.Context(), draft, append(writeRun(t, draft, entries), runs...), isLive)); len(runs) > 12 {
+		if runs = must(MergeNewest(t.Context(), pending, append(writeRun(t, pending, entries), runs...), isLive)); len(runs) > 12 {
 			t.Fatalf("%d writes leave %d runs", seq, len(runs))
 		}
-		index, skipped := must(Open(t.Context(), draft, runs)), rng.IntN(40)
+		index, skipped := must(Open(t.Context(), pending, runs)), rng.IntN(40)
 		for _, key := range all {
 			if rng.IntN(1+skipped) > 0 {
 				continue
@@ -89,11 +89,11 @@ func TestRunsAgainstAMap(t *testing.T) {
 
 func TestDamageAnywhereIsFound(t *testing.T) {
 	dir := t.TempDir()
-	draft, entries := storage.NewPending(t.Context(), storage.Local(dir), "t"), map[string]Entry{}
+	pending, entries := storage.NewPending(t.Context(), storage.Local(dir), "t"), map[string]Entry{}
 	for n := range 1000 {
 		entries[fmt.Sprint(n)] = Entry{Seq: 1, Row: uint32(n)}
 	}
-	runs := writeRun(t, draft, entries)
+	runs := writeRun(t, pending, entries)
 	path := filepath.Join(dir, runs[0].Object)
 	good := must(os.ReadFile(path))
 	for at := len(good) - 1; at >= 0; at -= 37 {
@@ -102,7 +102,7 @@ func TestDamageAnywhereIsFound(t *testing.T) {
 		if err := os.WriteFile(path, bad, 0o666); err != nil {
 			t.Fatal(err)
 		}
-		_, err := MergeNewest(t.Context(), draft, slices.Repeat(runs, 4), func(Entry) (bool, error) { return false, nil })
+		_, err := MergeNewest(t.Context(), pending, slices.Repeat(runs, 4), func(Entry) (bool, error) { return false, nil })
 		if err == nil || !strings.Contains(err.Error(), "checksum") {
 			t.Fatalf("a flipped bit at %d gives %v", at, err)
 		}

@@ -11,17 +11,17 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// CollisionError is two rows whose keys would become equal. It has the keys as they were.
+// CollisionError means that the keys of two rows would become equal. A and B are the old keys.
 type CollisionError struct{ A, B []byte }
 
 func (*CollisionError) Error() string { return "two keys would become equal" }
 
-// Rekey returns an index of the newest entry of each key, under the key that change returns, or left
-// out if that is nil. change may replace the entry's Order. Where keys become equal, a row
-// wins over markers, and among those the greatest Order, and then the newest. Two rows are a *Clash.
-func Rekey(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun, sorter *spill.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]manifest.IndexRun, error) {
+// Rekey writes an index with the newest entry of each key, under the key that change returns. A nil key drops the entry,
+// and change may replace the entry's Order. Where keys become equal, a row wins over tombstones. Among tombstones, the
+// greatest Order wins, and then the newest. Two rows are a *CollisionError.
+func Rekey(ctx context.Context, pending *storage.Pending, runs []manifest.IndexRun, sorter *spill.Sorter, change func(key []byte, e *Entry) ([]byte, error)) ([]manifest.IndexRun, error) {
 	var record []byte
-	err := Each(ctx, draft, runs, func(old []byte, e Entry) error {
+	err := Each(ctx, pending, runs, func(old []byte, e Entry) error {
 		key, err := change(old, &e)
 		if key == nil || err != nil {
 			return err
@@ -32,17 +32,16 @@ func Rekey(ctx context.Context, draft *storage.Pending, runs []manifest.IndexRun
 	if err != nil {
 		return nil, err
 	}
-	r := rekeyer{Writer: NewWriter(ctx, draft)}
-	if err = sorter.Each(r.take); err == nil {
-		err = r.conclude()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return r.Finish()
+	return Write(ctx, pending, func(w *Writer) error {
+		r := rekeyer{Writer: w}
+		if err := sorter.Each(r.take); err != nil {
+			return err
+		}
+		return r.endKey()
+	})
 }
 
-// rekeyer writes the best of the records of each key. A record is the old key, sized, and then the entry.
+// rekeyer writes the winning record of each new key. A record is the old key, prefixed by its size, and then the entry.
 type rekeyer struct {
 	*Writer
 	key, best []byte
@@ -55,7 +54,7 @@ func parseRecord(record []byte) (old []byte, e Entry) {
 
 func (r *rekeyer) take(key, record []byte) error {
 	if !bytes.Equal(key, r.key) {
-		err := r.conclude()
+		err := r.endKey()
 		r.key, r.best = append(r.key[:0], key...), append(r.best[:0], record...)
 		return err
 	}
@@ -69,7 +68,7 @@ func (r *rekeyer) take(key, record []byte) error {
 	return nil
 }
 
-func (r *rekeyer) conclude() error {
+func (r *rekeyer) endKey() error {
 	if r.key == nil {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Writer writes one run, and holds only a block of each level.
+// Writer writes one run. It holds only one block of each level in memory.
 type Writer struct {
 	ctx    context.Context
 	object storage.Appender
@@ -19,9 +19,13 @@ type Writer struct {
 	value, encoded []byte
 }
 
-// NewWriter starts a run, whose object is made with its first block.
-func NewWriter(ctx context.Context, draft *storage.Pending) *Writer {
-	return &Writer{ctx: ctx, object: storage.Appender{Pending: draft, Extension: "index"}}
+// Write writes a run with the entries that fill adds. It returns no run, and creates no object, if there are none.
+func Write(ctx context.Context, pending *storage.Pending, fill func(*Writer) error) ([]manifest.IndexRun, error) {
+	w := &Writer{ctx: ctx, object: storage.Appender{Pending: pending, Extension: "index"}}
+	if err := fill(w); err != nil || w.run.Entries == 0 {
+		return nil, err
+	}
+	return w.finish()
 }
 
 // Add adds an entry. Its key must be greater than the last.
@@ -64,11 +68,7 @@ func (w *Writer) write(b *blockBuilder) (written link, err error) {
 	return written, err
 }
 
-// Finish returns the run, or none if nothing was added.
-func (w *Writer) Finish() ([]manifest.IndexRun, error) {
-	if w.run.Entries == 0 {
-		return nil, nil
-	}
+func (w *Writer) finish() ([]manifest.IndexRun, error) {
 	for level := 0; level < len(w.levels)-1; level++ {
 		if err := w.flush(level); err != nil {
 			return nil, err

@@ -190,11 +190,11 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 		return err
 	}
 	table := keyed.Table{Runs: write.RunsIn(d, runs), DigestsFrom: d.DigestsFrom}
-	if table.Shape, err = view.NewProjection(read.ViewOf(entry.ID, d, t.Store), view.VersionFolder); err != nil {
+	if table.Projection, err = view.NewProjection(read.ViewOf(entry.ID, d, t.Store), view.VersionFolder); err != nil {
 		return err
 	}
 	options := keyed.Options{Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine)}
-	options.Stage.Table = table.Shape.Layout
+	options.Stage.Table = table.Projection.Layout
 	if err = keyed.Verify(ctx, options, table, t.Store, t.live); errors.As(err, new(*keyed.MismatchError)) {
 		fault := Fault{File: path.Join(lake.DataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(manifest.SpanSet{manifest.SpanOf(entry.Head)}), mends: mendIndex}
 		t.faults, err = append(t.faults, fault), nil

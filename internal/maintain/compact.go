@@ -91,7 +91,7 @@ func (op Compact) newJob(txn *write.Txn, d meta.Definition) (*compact.Job, error
 	if err != nil {
 		return nil, err
 	}
-	shape, err := txn.Shape(d)
+	shape, err := txn.Projection(d)
 	if err != nil {
 		return nil, err
 	}

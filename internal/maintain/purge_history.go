@@ -88,7 +88,7 @@ func startPurge(ctx context.Context, txn *write.Txn, s write.State) (*purge.Job,
 		return nil, err
 	}
 	d, shadowed := spanning(s.Definition, definitions)
-	if job.Shape, err = txn.Shape(d); err != nil {
+	if job.Shape, err = txn.Projection(d); err != nil {
 		return nil, err
 	}
 	job.Key, job.Precombine, job.Stage = d.ColumnsOf(d.Key), d.ColumnsOf(d.Precombine), stage.Options{Pending: txn.Pending, ScratchDir: txn.ScratchDir, Sizes: txn.Table.Lake.Sizes}
@@ -99,7 +99,7 @@ func startPurge(ctx context.Context, txn *write.Txn, s write.State) (*purge.Job,
 		for _, f := range namesakes {
 			other.Schema.Fields[d.Schema.Find(f.Name)] = f
 		}
-		return txn.Shape(other)
+		return txn.Projection(other)
 	}
 	return job, nil
 }

@@ -42,38 +42,39 @@ func (op Alter) Run(ctx context.Context, table *lake.Table, options Options) (Re
 	})
 }
 
-// setStep starts the words in which a commit records a change of an option.
+// setStep is the prefix of a step in Commit.Altered that changes an option.
 const setStep = "set "
 
 func (op Alter) effect(ctx context.Context, txn *Txn, h Head) (e Effect, err error) {
 	d := h.Definition
-	edit, options := evolve.NewEditor(d.Schema, d.LastFieldID), d.Options
-	edit.Precombine = d.Precombine
+	editor, options := evolve.NewEditor(d.Schema, d.LastFieldID), d.Options
+	editor.Precombine = d.Precombine
 	for _, a := range op.Alterations {
 		if a.kind == AlterSet {
-			options, edit.Steps = lake.WithOption(options, a.name, a.value), append(edit.Steps, setStep+a.text)
+			options, editor.Steps = lake.WithOption(options, a.name, a.value), append(editor.Steps, setStep+a.text)
 			continue
 		}
-		if err = a.edit(edit, h.Commit.Rows > 0); err == nil {
-			err = CheckRoles(d, edit.Schema())
+		if err = a.apply(editor, h.Commit.Rows > 0); err == nil {
+			err = CheckRoles(d, editor.Schema())
 		}
 		if err != nil {
 			return e, a.fault(err)
 		}
 	}
 	e = h.NoEffect()
-	if e.Definition, err = NextDefinition(h.State, edit); err != nil {
+	if e.Definition, err = NextDefinition(h.State, editor); err != nil {
 		return e, err
 	}
-	e.Definition.Options, e.Altered = options, edit.Steps
-	reshapes := !SameColumns(d.Schema, e.Definition.Schema) || len(edit.Conversion.From.Fields) > 0
+	e.Definition.Options, e.Altered = options, editor.Steps
+	reshapes := !SameColumns(d.Schema, e.Definition.Schema) || len(editor.Conversion.From.Fields) > 0
 	if e.Touches = reshapes || !maps.Equal(lake.OptionsOf(d), lake.OptionsOf(e.Definition)); reshapes {
-		err = AdaptStored(ctx, txn, h, &e, edit.Narrows)
+		err = AdaptStored(ctx, txn, h, &e, editor.Narrows)
 	}
 	return e, err
 }
 
-// AdaptStored writes the index that the effect's definition needs, and with converts the files too, and makes them durable.
+// AdaptStored rewrites the index for the effect's definition if it must, and with converts the data files too. It makes the
+// new objects durable.
 func AdaptStored(ctx context.Context, txn *Txn, h Head, e *Effect, converts bool) (err error) {
 	runs, keys := RunsIn(h.Definition, h.Runs), Retyping(h.Definition.Schema, e.Definition)
 	if keys.History = e.Definition.Conversions.After(h.Entry.Head); keys.Converts() {
@@ -104,7 +105,7 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	if err != nil {
 		return err
 	}
-	shape, err := txn.Shape(e.Definition)
+	projection, err := txn.Projection(e.Definition)
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	for _, r := range h.Files {
 		total += r.File.Size
 	}
-	e.Files, err = h.Revision.Convert(ctx, shape, h.Files, func(f *manifest.File) {
+	e.Files, err = h.Revision.Convert(ctx, projection, h.Files, func(f *manifest.File) {
 		if done += f.Size; txn.Options.Progress != nil {
 			txn.Options.Progress(done, total)
 		}
@@ -120,9 +121,9 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	return err
 }
 
-// unmaskConverted takes back the mask that a column of the next definition got for becoming an integer, unless a row is null in it.
+// unmaskConverted removes the mask that a column of the next definition got for becoming an integer, unless a row is null in it.
 func unmaskConverted(ctx context.Context, txn *Txn, h Head, next meta.Definition) error {
-	shape, err := txn.Shape(h.Definition)
+	projection, err := txn.Projection(h.Definition)
 	conversion := next.Conversions.After(h.Entry.Head)
 	for column, old := range h.Definition.Schema.Fields {
 		f := lake.FieldWithID(next.Schema, old.ID)
@@ -135,7 +136,7 @@ func unmaskConverted(ctx context.Context, txn *Txn, h Head, next meta.Definition
 			if readErr != nil {
 				return readErr
 			}
-			f.Masked, err = shape.HasNull(ctx, h.Files[i].File, column, deleted)
+			f.Masked, err = projection.HasNull(ctx, h.Files[i].File, column, deleted)
 		}
 	}
 	return err

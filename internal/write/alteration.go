@@ -110,8 +110,8 @@ var (
 	onlyNullability = base.LazyRegexp(`(?i)^\s*(not\s+)?null\s*$`)
 )
 
-// edit makes an alteration of the schema.
-func (a *Alteration) edit(e *evolve.Editor, hasRows bool) error {
+// apply makes the alteration in a schema.
+func (a *Alteration) apply(e *evolve.Editor, hasRows bool) error {
 	switch a.kind {
 	case AlterAdd:
 		return e.Add(a.path, a.field, hasRows)

@@ -20,6 +20,6 @@ func (op Append) Run(ctx context.Context, table *lake.Table, options Options) (R
 
 func (Append) rules() keyRules { return keyRules{mode: keyed.Append} }
 
-func (Append) target(ctx context.Context, l *loader) (input.Destination, error) {
+func (Append) destination(ctx context.Context, l *loader) (input.Destination, error) {
 	return l.fit(ctx, func(*input.Destination) {})
 }

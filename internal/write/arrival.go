@@ -13,8 +13,8 @@ import (
 	"lakefs-mount/internal/write/keyed"
 )
 
-// Arrival checks a text file that is still being written into the mount, for faults that will make a write with no
-// options refuse it. It is for one goroutine at a time. It holds no lock or lease between calls, and ends with Close.
+// Arrival checks a text file while it is being written into the mount, for errors that would make a write with default
+// options refuse it. It is for one goroutine at a time, holds no lock or lease between calls, and ends with Close.
 type Arrival struct {
 	loader  *loader
 	input   input.Input
@@ -75,7 +75,7 @@ func (a *Arrival) isRedefined() bool {
 	return txn.readStart(a.ctx) != nil || txn.Start.Definition.Version != a.loader.definition.Version
 }
 
-// start sets the reading up as a load does.
+// start prepares to read the file as the write will.
 func (a *Arrival) start() (err error) {
 	l := a.loader
 	if l.inputs, err = Gather(a.ctx, l.txn, []input.Input{a.input}); err != nil {
@@ -87,26 +87,26 @@ func (a *Arrival) start() (err error) {
 	if err := errors.Join(l.begin(l.txn.Start), l.setTextOptions()); err != nil {
 		return err
 	}
-	target, err := l.op.target(a.ctx, l)
+	dest, err := l.op.destination(a.ctx, l)
 	if err != nil {
 		return err
 	}
 	newCheck := func() textio.RowCheck { return func(*batch.Batch, []bool) error { return nil } }
 	if l.isKeyed() {
-		if newCheck, err = a.keyChecks(&target); err != nil {
+		if newCheck, err = a.keyChecks(&dest); err != nil {
 			return err
 		}
 	}
-	a.text = l.inputs.NewValidator(target, newCheck)
+	a.text = l.inputs.NewValidator(dest, newCheck)
 	return nil
 }
 
-func (a *Arrival) keyChecks(target *input.Destination) (func() textio.RowCheck, error) {
-	newScreen, err := keyed.NewValidators(a.loader.options(target.Layout), target, a.firstHeld)
+func (a *Arrival) keyChecks(dest *input.Destination) (func() textio.RowCheck, error) {
+	newValidator, err := keyed.NewValidators(a.loader.options(dest.Layout), dest, a.firstPresent)
 	return func() textio.RowCheck {
-		screen := newScreen()
+		validator := newValidator()
 		return func(b *batch.Batch, guessed []bool) error {
-			err := screen.Add(b, guessed)
+			err := validator.Add(b, guessed)
 			if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
 				return a.loader.inputs.ErrorAt(fault.Ordinal, fault.Column, fault.Err)
 			}
@@ -115,8 +115,9 @@ func (a *Arrival) keyChecks(target *input.Destination) (func() textio.RowCheck, 
 	}, err
 }
 
-// firstHeld returns the first of some keys that the newest version has. A lookup that fails finds nothing, as the write will repeat it.
-func (a *Arrival) firstHeld(keys []string) string {
+// firstPresent returns the first of some keys that the newest version has. A failed lookup finds nothing, as the write will
+// repeat it.
+func (a *Arrival) firstPresent(keys []string) string {
 	ctx, done := lake.Reading(a.ctx)
 	defer done()
 	txn := a.loader.txn

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -13,9 +15,10 @@ import (
 	"lakefs-mount/meta"
 )
 
-// autoCompact merges small files in the partitions to which an effect adds one, if they have become too many.
-// It finds them in a list for each partition, so its cost does not follow the table. It returns runs for the top of the index.
-func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
+// autoCompact merges small files in the partitions to which an effect adds one. By default it merges a partition's newest
+// files under 4 MiB once there are eight, up to 32 MiB at a time. The metadata lists each partition's small files, so the
+// cost does not grow with the table. It returns new runs for the top of the index.
+func autoCompact(ctx context.Context, txn *Txn, h Head, projection *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
 	d := e.Definition
 	if d.Options[lake.AutoCompactOption] == strconv.FormatBool(false) || txn.newEntry != nil {
 		return nil, nil
@@ -27,7 +30,7 @@ func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Projection, 
 		return nil, err
 	}
 	for {
-		outcome, err := f.merge(ctx, compact.New(shape, txn.FileOptions(d, shape.Layout)), e.LastSeq)
+		outcome, err := f.merge(ctx, compact.New(projection, txn.FileOptions(d, projection.Layout)), e.LastSeq)
 		if err == nil {
 			e.Added = slices.DeleteFunc(e.Added, func(f manifest.File) bool { return outcome.Replaced[f.Seq] })
 			e.AddCompaction(f.stored, outcome)
@@ -38,7 +41,7 @@ func autoCompact(ctx context.Context, txn *Txn, h Head, shape *view.Projection, 
 		if !isDamage || !f.leaveOut(damage.Object) {
 			return nil, err
 		}
-		txn.Options.Noticef("a small file was not compacted, as %v; run: lakefs-mount check %s", err, txn.Table.Lake.Dir)
+		txn.Options.Noticef("a small file was not compacted, as %v; run: lakefs-mount check %s", err, shellescape.Quote(txn.Table.Lake.Dir))
 	}
 }
 
@@ -47,7 +50,7 @@ type smallFiles struct {
 	lake.AutoCompaction
 	Head
 	added map[int64]manifest.File // by Seq, the files that the commit adds
-	ended map[int64]bool          // and the files that it ends
+	ended map[int64]bool          // by Seq, the files that the commit ends
 
 	merges [][]manifest.File
 	stored []manifest.Entry // the chosen files that the commit would otherwise leave alone
@@ -70,7 +73,7 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 		if fresh[key] == nil {
 			order = append(order, file.Partition)
 		}
-		// The work of a commit follows its size, and still keeps up with any run of such commits.
+		// The budget grows with the commit's size, and is enough to keep up with any series of such commits.
 		fresh[key], budget = append(fresh[key], meta.SmallFileOf(&file)), budget+int64(f.AutoCompaction.Files)*(file.Size+fileOverhead)
 	}
 	if len(order) == 0 {
@@ -87,7 +90,7 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 	})
 }
 
-// chooseIn passes over the files that a compaction is busy with.
+// chooseIn chooses among a partition's new and older small files. It skips the files that a running compaction has leased.
 func (f *smallFiles) chooseIn(tx *meta.Tx, partition manifest.Partition, files []meta.SmallFile, busy manifest.SpanSet) (cost int64, err error) {
 	const most = 64
 	older, err := tx.SmallFiles(f.Entry.ID, partition, most)

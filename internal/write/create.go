@@ -66,30 +66,30 @@ func (op Create) Check() error {
 
 func (Create) rules() keyRules { return keyRules{mode: keyed.Replace} }
 
-// target infers the table's definition from the inputs.
-func (op Create) target(ctx context.Context, l *loader) (target input.Destination, err error) {
+// destination infers the table's definition from the inputs.
+func (op Create) destination(ctx context.Context, l *loader) (dest input.Destination, err error) {
 	declared := schema.Schema{Fields: withTrueMarks(op.Schema.Fields)}
 	inferred, err := l.inputs.Infer(ctx, declared)
 	if err != nil {
-		return target, err
+		return dest, err
 	}
 	d, err := op.define(inferred)
 	if err != nil {
-		return target, err
+		return dest, err
 	}
 	markPrecombine(d, declared)
 	fixRoleTypes(d)
-	edit := evolve.NewEditor(d.Schema, d.LastFieldID)
-	if err := l.giveFirstTypes(d, edit); err != nil {
-		return target, err
+	editor := evolve.NewEditor(d.Schema, d.LastFieldID)
+	if err := l.giveFirstTypes(d, editor); err != nil {
+		return dest, err
 	}
-	d.Schema, d.LastFieldID = edit.Schema(), edit.LastID
-	l.definition, target = d, targetOf(d)
+	d.Schema, d.LastFieldID = editor.Schema(), editor.LastID
+	l.definition, dest = d, destinationOf(d)
 	index := d.Schema.Index()
 	for _, f := range op.Schema.Fields {
-		target.Declared[index.Find(f.Name)] = true
+		dest.Declared[index.Find(f.Name)] = true
 	}
-	return target, nil
+	return dest, nil
 }
 
 // define returns the first definition of a table that has a schema.

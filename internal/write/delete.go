@@ -28,7 +28,7 @@ func (op Delete) rules() keyRules {
 	return keyRules{mode: keyed.Delete}
 }
 
-func (Delete) target(ctx context.Context, l *loader) (input.Destination, error) {
+func (Delete) destination(ctx context.Context, l *loader) (input.Destination, error) {
 	return l.fit(ctx, func(t *input.Destination) {
 		t.Leading, t.IndexUse = t.Keyed, textio.IgnoreIndex
 		t.Advise = adviseWith(func(string) string { return "leave it out of the file of keys" })
@@ -43,12 +43,12 @@ func WithKeys(ctx context.Context, txn *Txn, inputs *input.Reader, commit func(*
 	if err := cmp.Or(l.begin(txn.Start), l.setTextOptions()); err != nil {
 		return Result{}, err
 	}
-	target, err := l.op.target(ctx, l)
+	dest, err := l.op.destination(ctx, l)
 	if err != nil {
 		return Result{}, err
 	}
-	target.AsksForTypes = false
-	result, err := l.stageKeyed(ctx, target, commit)
+	dest.AsksForTypes = false
+	result, err := l.stageKeyed(ctx, dest, commit)
 	if err == nil {
 		result.Preview = l.preview
 	}

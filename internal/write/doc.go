@@ -9,6 +9,6 @@
 //   - a write that fails changes nothing, unless its error is lake.ErrOutcomeUnknown;
 //   - a write that repeats a transaction id changes nothing, and returns the first result.
 //
-// The packages below do the heavy work: stage encodes files, keyed decides which row wins a key, edit applies
-// a statement's changes, revise writes deletion vectors, compact merges files, and evolve changes schemas.
+// The packages below do the heavy work. stage encodes rows into files, and keyed decides which row wins a key. edit turns
+// deleted and updated rows into deletion vectors and changes. compact merges files, and evolve changes schemas.
 package write

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/meta"
@@ -61,7 +63,8 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		}
 		last := slices.IndexFunc(dropped, func(d meta.Dropped) bool { return d.HasName(name) })
 		if last < 0 {
-			return nil, lake.NotFound("%s has no dropped table %q, or vacuum has freed it; list the others with: lakefs-mount tables --dropped %[1]s", l.Dir, name)
+			return nil, lake.NotFound("%s has no dropped table %q, or vacuum has freed it; list the others with: lakefs-mount tables --dropped %s",
+				l.Dir, name, shellescape.Quote(l.Dir))
 		}
 		entry := dropped[last].Table
 		entry.Name = cmp.Or(op.As, entry.Name)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -56,33 +54,25 @@ func (op Edit) Effect(ctx context.Context, txn *Txn, h Head) (Effect, error) {
 	return e, err
 }
 
-// editKeyed deletes the rows that change, and appends what they become. The keys tell which of those are updates.
+// editKeyed deletes the rows that change, and appends their new values. A new row that has a deleted row's key becomes an update.
 func (op Edit) editKeyed(ctx context.Context, s *staging, h Head) (e Effect, err error) {
 	defer func() { err = explainKeyFault(err) }()
 	layout := batch.NewLayout(s.definition.Schema)
-	intake, err := keyed.NewWriter(ctx, s.options(layout))
+	writer, err := keyed.NewWriter(ctx, s.options(layout))
 	if err != nil {
 		return e, err
 	}
-	defer intake.Close()
-	outcome, err := op.stage(ctx, s, h, intake, intake)
-	if err == nil {
-		err = h.remove(ctx, outcome, func(f *edit.StoredFile) *roaring.Bitmap { return &f.Deleted })
-	}
-	if err != nil {
+	defer writer.Close()
+	if err := op.stage(ctx, s, h, writer, writer); err != nil {
 		return e, err
 	}
-	return s.applyKeyed(ctx, h, intake, layout.Schema)
+	return s.applyKeyed(ctx, h, writer, layout.Schema)
 }
 
 func (op Edit) editPlain(ctx context.Context, s *staging, h Head) (e Effect, err error) {
 	staged := stage.NewWriter(ctx, s.options(batch.NewLayout(s.definition.Schema)).Stage)
 	updates := &updateSink{Writer: staged, rows: map[int]*[2]int64{}}
-	outcome, err := op.stage(ctx, s, h, staged, updates)
-	if err == nil {
-		err = h.remove(ctx, outcome, func(f *edit.StoredFile) *roaring.Bitmap { return &f.Replaced })
-	}
-	if err != nil {
+	if err := op.stage(ctx, s, h, staged, updates); err != nil {
 		return e, err
 	}
 	updates.mark(h.Revision.Add(s.files))
@@ -90,50 +80,51 @@ func (op Edit) editPlain(ctx context.Context, s *staging, h Head) (e Effect, err
 }
 
 // stage evaluates the statement. Inserted rows go to staged, and changed rows reach it through updates.
-func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, updates edit.Sink) (outcome edit.Outcome, err error) {
+func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, updates edit.Sink) error {
 	d := s.definition
-	shape, err := s.txn.Shape(d)
+	projection, err := s.txn.Projection(d)
 	if err != nil {
-		return outcome, staged.Abandon(err)
+		return staged.Abandon(err)
 	}
-	anchors := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy))
-	edits := edit.New(shape.RelationOfFiles(manifest.Files(h.Files)), anchors, staged, s.txn.NewSorter())
+	roleColumns := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy))
+	edits := edit.New(projection.RelationOfFiles(manifest.Files(h.Files)), roleColumns, staged, s.txn.NewSorter())
 	defer edits.Close()
 	if err = op.Evaluate(ctx, edits); err == nil {
-		outcome, err = edits.Apply(ctx, updates)
+		err = edits.Apply(ctx, updates, h.Revision, h.Files, s.isKeyed())
 	}
 	if err != nil {
-		return outcome, staged.Abandon(err)
+		return staged.Abandon(err)
 	}
 	s.files, s.definition.Schema, err = staged.Finish()
-	return outcome, err
+	return err
 }
 
-// explainKeyFault leaves out the row's number, since a statement's rows come in no order.
+// explainKeyFault words the error of one row for a statement. It leaves out the row's number, since a statement's rows have
+// no order.
 func explainKeyFault(err error) error {
 	fault, isOfRow := errors.AsType[*keyed.RowError](err)
 	if !isOfRow {
 		return err
 	}
-	if taken, isTaken := errors.AsType[*keyed.DuplicateKeyError](fault.Err); isTaken {
-		return lake.Errorf(taken, "two rows would have the key %s; give each a key of its own, or delete one first", taken.Key)
+	if duplicate, isDuplicate := errors.AsType[*keyed.DuplicateKeyError](fault.Err); isDuplicate {
+		return lake.Errorf(duplicate, "two rows would have the key %s; give each a key of its own, or delete one first", duplicate.Key)
 	}
 	return fmt.Errorf("column %q: %w", fault.Column, fault.Err)
 }
 
-// updateSink notes where updated rows are staged. They come after all the inserted ones.
+// updateSink notes where updated rows are staged. They come after all the inserted rows.
 type updateSink struct {
 	*stage.Writer
-	rows map[int]*[2]int64 // by partition, the first and the last
+	rows map[int]*[2]int64 // by partition, the first and the last updated row
 }
 
 func (u *updateSink) Add(b *batch.Batch) error {
 	err := u.Writer.Add(b)
-	for _, place := range u.Refs() {
-		if u.rows[place.Partition] == nil {
-			u.rows[place.Partition] = &[2]int64{place.Row}
+	for _, ref := range u.Refs() {
+		if u.rows[ref.Partition] == nil {
+			u.rows[ref.Partition] = &[2]int64{ref.Row}
 		}
-		u.rows[place.Partition][1] = place.Row
+		u.rows[ref.Partition][1] = ref.Row
 	}
 	return err
 }
@@ -145,25 +136,4 @@ func (u *updateSink) mark(files []*edit.NewFile) {
 			files[file].Updates.Add(position)
 		}
 	}
-}
-
-// remove notes in the revision the rows that have left. Those that were changed go where changedIn says.
-func (h *Head) remove(ctx context.Context, outcome edit.Outcome, changedIn func(*edit.StoredFile) *roaring.Bitmap) error {
-	for part, record := range h.Files {
-		deleted, changed := outcome.Deleted[part], outcome.Changed[part]
-		if deleted == nil && changed == nil {
-			continue
-		}
-		f, err := h.Revision.Stored(ctx, record)
-		if err != nil {
-			return err
-		}
-		if deleted != nil {
-			f.Deleted.Or(deleted)
-		}
-		if changed != nil {
-			changedIn(f).Or(changed)
-		}
-	}
-	return nil
 }

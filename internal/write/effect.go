@@ -74,16 +74,16 @@ func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []manifest.In
 	return t.Pending.Keep(ctx, names)
 }
 
-// PersistOnTop is Persist for new runs that go on top of the table's index. It merges runs as far as that is due.
-// With mayFlatten, it merges them all if at least half of the entries are dead.
-func (t *Txn) PersistOnTop(ctx context.Context, h Head, e *Effect, newRuns []manifest.IndexRun, mayFlatten bool) error {
+// PersistOnTop is Persist for new runs that go on top of the table's index. It merges the newest runs if that is due. With
+// mayMergeAll, it merges all runs if at least half of the entries are dead.
+func (t *Txn) PersistOnTop(ctx context.Context, h Head, e *Effect, newRuns []manifest.IndexRun, mayMergeAll bool) error {
 	table, merge := h.keyedTable(e.Definition), keyindex.MergeNewest
 	runs := slices.Concat(newRuns, table.Runs)
 	var entries int64
 	for _, run := range runs {
 		entries += run.Entries
 	}
-	if mayFlatten && entries >= 2*h.Commit.Rows {
+	if mayMergeAll && entries >= 2*h.Commit.Rows {
 		merge = keyindex.MergeAll
 	}
 	runs, err := merge(ctx, t.Pending, runs, func(entry keyindex.Entry) (bool, error) { return table.IsLive(ctx, entry) })

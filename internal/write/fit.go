@@ -13,8 +13,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// targetOf describes a definition to the reader of the inputs.
-func targetOf(d meta.Definition) input.Destination {
+// destinationOf describes a definition to the reader of the inputs.
+func destinationOf(d meta.Definition) input.Destination {
 	layout := batch.NewLayout(d.Schema)
 	return input.Destination{
 		Layout: layout, PartitionBy: partitionLeaves(d, layout), Keyed: d.ColumnsOf(slices.Concat(d.Key, d.Precombine)),
@@ -22,7 +22,7 @@ func targetOf(d meta.Definition) input.Destination {
 	}
 }
 
-// adviseWith returns advice on a column that the table lacks. An input that has the columns of changes/ gets its own.
+// adviseWith returns the advice for a column that the table lacks. A column of changes/ gets special advice.
 func adviseWith(otherwise func(column string) string) func(column string) string {
 	return func(column string) string {
 		if isChangeColumn(column) {
@@ -32,29 +32,29 @@ func adviseWith(otherwise func(column string) string) func(column string) string
 	}
 }
 
-// fit returns the target for a table that exists, as adjusted by the operation. It first gives untyped fields the types of
+// fit returns the destination for a table that exists, as adjusted by the operation. It first gives untyped fields the types of
 // the inputs if staging has asked for that. With MergeSchema, it also adds and widens columns until they hold the inputs.
 func (l *loader) fit(ctx context.Context, adjust func(*input.Destination)) (input.Destination, error) {
 	adjusted := func(d meta.Definition) input.Destination {
-		target := targetOf(d)
-		adjust(&target)
-		return target
+		dest := destinationOf(d)
+		adjust(&dest)
+		return dest
 	}
 	if !l.mergesSchema() && !l.typing.infers {
 		return adjusted(l.definition), nil
 	}
 	d := l.start.Definition
-	stored, edit := adjusted(d), evolve.NewEditor(d.Schema, d.LastFieldID)
+	stored, editor := adjusted(d), evolve.NewEditor(d.Schema, d.LastFieldID)
 	columns, err := l.inputs.Columns(ctx, stored.ExpectedColumns())
 	if err != nil {
 		return stored, err
 	}
 	if l.mergesSchema() {
-		edit.Merge(l.storedColumns(columns), slices.Concat(d.Key, d.PartitionBy, d.Precombine))
+		editor.Merge(l.storedColumns(columns), slices.Concat(d.Key, d.PartitionBy, d.Precombine))
 	} else {
-		edit.AdoptTypes(columns)
+		editor.AdoptTypes(columns)
 	}
-	if err := l.redefine(edit); err != nil {
+	if err := l.redefine(editor); err != nil {
 		return stored, err
 	}
 	return adjusted(l.definition), nil

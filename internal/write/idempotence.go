@@ -14,15 +14,16 @@ import (
 // is in effect, a later write with that id is a repeat. Whether it is in effect is worked out from the history
 // each time, so a restore rewrites no record, and only a write that finds its id pays.
 
-// transactionLog is where a write keeps its transaction record. find passes over a record that is no longer in effect.
+// transactionLog is where a write keeps its transaction record. find ignores a record that is no longer in effect.
 type transactionLog struct {
 	find func(tx *meta.Tx, txnID string) (_ meta.Commit, found bool, _ error)
 	put  func(*meta.Tx, meta.Commit) error
 }
 
-// lineage returns a version and those that it descends from. A restore descends from the version that it brought back,
-// and any other commit from the one before. restores are newest first, and the answer holds as far back as they go.
-func lineage(version int64, restores []meta.Commit) (ancestors manifest.SpanSet) {
+// ancestorsOf returns a version and the versions that it descends from. A restore descends from the version that it brought
+// back, and any other commit from the previous version. restores is newest first, and the answer holds only as far back as
+// it goes.
+func ancestorsOf(version int64, restores []meta.Commit) (ancestors manifest.SpanSet) {
 	for _, r := range restores {
 		if r.Version <= version {
 			ancestors.Add(manifest.Span{First: r.Version, Last: version})
@@ -43,7 +44,7 @@ func appliedIn(ancestors manifest.SpanSet, record meta.Commit) (version int64, f
 	return 0, false
 }
 
-// outlastsRestores reports whether a restore leaves a write as it is, as it does tags, purges and options.
+// outlastsRestores reports whether a write stays in effect after a restore. Tags, purges and changes of options do.
 func outlastsRestores(record meta.Commit) bool {
 	altersColumns := func(step string) bool { return !strings.HasPrefix(step, setStep) }
 	return record.Operation == lake.OpTag || record.Operation == lake.OpPurge ||
@@ -62,19 +63,20 @@ func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.
 		return record, false, err
 	}
 	// What a script has undone itself must stay undone when it is run again.
-	restores = slices.DeleteFunc(restores, func(r meta.Commit) bool { return placeInScript(script, r.TxnID) > 0 })
-	version, found := appliedIn(lineage(entry.Head, restores), record)
+	restores = slices.DeleteFunc(restores, func(r meta.Commit) bool { return numberInScript(script, r.TxnID) > 0 })
+	version, found := appliedIn(ancestorsOf(entry.Head, restores), record)
 	if !found || version == record.Version {
 		return record, found, nil
 	}
 	c, err := tx.Commit(entry.ID, version)
-	if c.TxnID != txnID { // that time, the write made no version
+	if c.TxnID != txnID { // that earlier write made no version
 		c = meta.Commit{Version: version, Time: c.Time, Rows: c.Rows, Operation: record.Operation, TxnID: txnID, Unchanged: true}
 	}
 	return c, err == nil, err
 }
 
-// putTransaction also notes when the write was made before, since another restore may bring that back.
+// putTransaction stores a transaction record. It keeps the versions of earlier writes with that id, since a restore may
+// bring one back.
 func putTransaction(tx *meta.Tx, table string, c meta.Commit) error {
 	undone, found, err := tx.TxnRecord(table, c.TxnID)
 	if err != nil {
@@ -99,12 +101,12 @@ func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older
 	if err != nil {
 		return false, err
 	}
-	now, then := lineage(entry.Head, restores), lineage(older, restores)
+	now, then := ancestorsOf(entry.Head, restores), ancestorsOf(older, restores)
 	same = true
 	err = meta.Walk{DB: db, Table: entry.ID}.TxnRecords(ctx, func(record meta.Commit) error {
 		_, isIn := appliedIn(now, record)
 		_, wasIn := appliedIn(then, record)
-		// These two bring no rows of their own, so nothing is lost if they stay repeats.
+		// Compactions and restores bring no rows of their own, so nothing is lost if they stay repeats.
 		isMaintenance := record.Operation == lake.OpCompact || record.Operation == lake.OpRestore
 		same = same && (isIn == wasIn || isMaintenance || outlastsRestores(record))
 		return nil
@@ -140,7 +142,8 @@ func logOfName(name string) transactionLog {
 	}
 }
 
-// holdsForName reports whether a drop, an undrop or a rename is in effect, which it is unless the same table is back where that found it.
+// holdsForName reports whether a drop, an undrop or a rename is still in effect. It is, unless the same table is back in
+// its earlier state.
 func holdsForName(tx *meta.Tx, name string, record meta.Commit) (bool, error) {
 	if record.Table == "" {
 		return true, nil

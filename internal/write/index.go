@@ -22,7 +22,7 @@ func Retyping(was schema.Schema, d meta.Definition) keyed.Retyping {
 	return keyed.Retyping{Key: retyped(d.Key), Precombine: retyped(d.Precombine)}
 }
 
-// olderRuns describes the runs of a state to a later definition.
+// olderRuns records the types in which a state's index runs are encoded, for a later definition that widens them.
 func olderRuns(s State) meta.OlderRuns {
 	d, older := s.Definition, meta.OlderRuns{LastRun: s.Entry.LastRun}
 	for _, f := range d.Schema.Fields {
@@ -47,7 +47,7 @@ func RunsIn(d meta.Definition, stacked []meta.StackedRun) []manifest.IndexRun {
 	return runs
 }
 
-// ColumnsOfRun returns columns among which are the key and precombine ones as a run of a definition's index has them.
+// ColumnsOfRun returns a schema that has the key and precombine columns in the types in which a run encodes them.
 func ColumnsOfRun(d meta.Definition, run meta.StackedRun) (_ schema.Schema, isOlder bool) {
 	if at := slices.IndexFunc(d.OlderRuns, func(o meta.OlderRuns) bool { return run.Number <= o.LastRun }); at >= 0 {
 		return d.OlderRuns[at].Columns, true
@@ -60,7 +60,7 @@ func (h *Head) keyedTable(d meta.Definition) keyed.Table {
 	return keyed.Table{Revision: h.Revision, Runs: RunsIn(d, h.Runs), DigestsFrom: d.DigestsFrom, TombstonesFrom: h.Entry.TombstonesFrom}
 }
 
-// StackRuns numbers the runs that are new, which lie on top of those that are left of the old.
+// StackRuns numbers the new runs of an index, and links each to the run below it. Runs that are in old keep their numbers.
 func StackRuns(runs []manifest.IndexRun, old []meta.StackedRun, lastNumber int64) []meta.StackedRun {
 	stacked := make([]meta.StackedRun, len(runs))
 	var below int64
@@ -78,9 +78,9 @@ func StackRuns(runs []manifest.IndexRun, old []meta.StackedRun, lastNumber int64
 
 // RebuildIndex returns an index of a version's rows, which keeps the tombstones of some old runs.
 func (t *Txn) RebuildIndex(ctx context.Context, d meta.Definition, files []manifest.Entry, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
-	shape, err := t.Shape(d)
+	projection, err := t.Projection(d)
 	if err != nil {
 		return nil, err
 	}
-	return keyed.Rebuild(ctx, t.FileOptions(d, shape.Layout), shape, manifest.Files(files), old)
+	return keyed.Rebuild(ctx, t.FileOptions(d, projection.Layout), projection, manifest.Files(files), old)
 }

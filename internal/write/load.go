@@ -17,8 +17,8 @@ import (
 // loadOperation is an operation whose rows come from inputs.
 type loadOperation interface {
 	rules() keyRules
-	// target returns what the inputs are fitted to. It may first change the staged definition to hold them.
-	target(context.Context, *loader) (input.Destination, error)
+	// destination describes the table to the reader of the inputs. It may first change the staged definition to hold them.
+	destination(context.Context, *loader) (input.Destination, error)
 }
 
 // replacer is a loadOperation that also removes stored rows, whatever their keys.
@@ -84,7 +84,7 @@ func (l *loader) begin(start State) error {
 	return nil
 }
 
-// setTextOptions tells the inputs how to read text: by the write's options, and else by the table's.
+// setTextOptions tells the inputs how to read text. The write's options take precedence over the table's.
 func (l *loader) setTextOptions() error {
 	text, err := textio.NewOptions(l.txn.Options.Text.ByName(), l.start.Definition.Options)
 	if err == nil {
@@ -127,7 +127,7 @@ func (l *loader) load(ctx context.Context) (Result, error) {
 
 // stageAndCommit makes one attempt. It reads and encodes the inputs before it takes the lock.
 func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) {
-	target, err := l.op.target(ctx, l)
+	dest, err := l.op.destination(ctx, l)
 	if err != nil {
 		return result, err
 	}
@@ -137,11 +137,11 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 		}
 	}
 	if l.isKeyed() {
-		return l.stageKeyed(ctx, target, func(intake *keyed.Writer) (Result, error) {
-			return l.commit(ctx, func(h Head) (Effect, error) { return l.applyKeyed(ctx, h, intake, target.Layout.Schema) })
+		return l.stageKeyed(ctx, dest, func(writer *keyed.Writer) (Result, error) {
+			return l.commit(ctx, func(h Head) (Effect, error) { return l.applyKeyed(ctx, h, writer, dest.Layout.Schema) })
 		})
 	}
-	if err := l.stage(ctx, target, stage.NewWriter(ctx, l.options(target.Layout).Stage)); err != nil {
+	if err := l.stage(ctx, dest, stage.NewWriter(ctx, l.options(dest.Layout).Stage)); err != nil {
 		return result, err
 	}
 	names := map[string]bool{}
@@ -158,15 +158,15 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 }
 
 // stageKeyed stages the rows with their keys, and calls commit. An error of one row names its place in the inputs.
-func (l *loader) stageKeyed(ctx context.Context, target input.Destination, commit func(*keyed.Writer) (Result, error)) (result Result, err error) {
-	intake, err := keyed.NewWriter(ctx, l.options(target.Layout))
+func (l *loader) stageKeyed(ctx context.Context, dest input.Destination, commit func(*keyed.Writer) (Result, error)) (result Result, err error) {
+	writer, err := keyed.NewWriter(ctx, l.options(dest.Layout))
 	if err != nil {
 		return result, err
 	}
-	defer intake.Close()
-	intake.Adjust(&target)
-	if err = l.stage(ctx, target, intake); err == nil {
-		result, err = commit(intake)
+	defer writer.Close()
+	writer.Adjust(&dest)
+	if err = l.stage(ctx, dest, writer); err == nil {
+		result, err = commit(writer)
 	}
 	if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
 		err = l.inputs.ErrorAt(fault.Ordinal, fault.Column, l.explainOrder(fault.Err))
@@ -174,8 +174,8 @@ func (l *loader) stageKeyed(ctx context.Context, target input.Destination, commi
 	return result, err
 }
 
-func (l *loader) stage(ctx context.Context, target input.Destination, to stager) (err error) {
-	if err := l.inputs.Feed(ctx, target, to); err != nil {
+func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (err error) {
+	if err := l.inputs.Feed(ctx, dest, to); err != nil {
 		return to.Abandon(err)
 	}
 	l.files, l.definition.Schema, err = to.Finish()
@@ -183,7 +183,7 @@ func (l *loader) stage(ctx context.Context, target input.Destination, to stager)
 		err = r.checkStaged(ctx, l)
 	}
 	if err == nil && l.txn.Options.DryRun {
-		l.preview, err = previewOf(ctx, l.inputs, target)
+		l.preview, err = previewOf(ctx, l.inputs, dest)
 	}
 	return err
 }
@@ -204,13 +204,13 @@ func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)
 	return result, err
 }
 
-func previewOf(ctx context.Context, inputs *input.Reader, target input.Destination) (*Preview, error) {
+func previewOf(ctx context.Context, inputs *input.Reader, dest input.Destination) (*Preview, error) {
 	const shownRows = 10
-	layout, first, err := inputs.Preview(ctx, target, shownRows)
+	layout, first, err := inputs.Preview(ctx, dest, shownRows)
 	if err != nil {
 		return nil, err
 	}
-	p, rows := &Preview{Schema: target.Layout.Schema, Rows: []json.RawMessage{}}, textio.NewJSONRows(layout, first)
+	p, rows := &Preview{Schema: dest.Layout.Schema, Rows: []json.RawMessage{}}, textio.NewJSONRows(layout, first)
 	for range first.Rows {
 		p.Rows = append(p.Rows, rows.Next(nil))
 	}

@@ -20,7 +20,9 @@ type Overwrite struct {
 	Inputs     []input.Input
 	Partitions bool            // replace only the partitions that the inputs have rows for
 	Where      *edit.Predicate // replace only the rows that it selects; it must select every new row too
-	// An input with no rows, or one that lacks columns, is taken for a mistake unless these allow it.
+	// An input with no rows, or one that lacks columns, is taken for a mistake unless these allow it. Each file is checked by
+	// itself, struct fields included. A JSON file has a column if any line has it, even as null. A text file with no rows
+	// lacks nothing.
 	AllowEmpty, AllowMissing bool
 }
 
@@ -43,13 +45,13 @@ func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options)
 
 func (Overwrite) rules() keyRules { return keyRules{mode: keyed.Replace} }
 
-func (op Overwrite) target(ctx context.Context, l *loader) (input.Destination, error) {
-	target, err := l.fit(ctx, func(*input.Destination) {})
+func (op Overwrite) destination(ctx context.Context, l *loader) (input.Destination, error) {
+	dest, err := l.fit(ctx, func(*input.Destination) {})
 	if !op.AllowMissing {
 		stored := l.start.Definition.LastFieldID // a field that the write itself adds has no values to lose
-		target.Needed = func(f *schema.Field) bool { return f.ID <= stored }
+		dest.Needed = func(f *schema.Field) bool { return f.ID <= stored }
 	}
-	return target, err
+	return dest, err
 }
 
 func (op Overwrite) readsStaged() bool { return op.Where != nil }
@@ -61,17 +63,17 @@ func (op Overwrite) checkStaged(ctx context.Context, l *loader) error {
 	} else if op.Where == nil {
 		return nil
 	}
-	shape, err := l.txn.Shape(l.definition)
+	projection, err := l.txn.Projection(l.definition)
 	if err != nil {
 		return err
 	}
-	staged := view.Relation{Projection: shape}
+	staged := view.Relation{Projection: projection}
 	for _, f := range l.files {
 		f.Written = l.start.Entry.Head + 1
-		staged.Files = append(staged.Files, shape.Serve(f))
+		staged.Files = append(staged.Files, projection.Serve(f))
 	}
-	return op.Where.Select(ctx, staged, true, func(places []view.RowID) error {
-		row, err := edit.Describe(ctx, staged, places[0])
+	return op.Where.Select(ctx, staged, true, func(ids []view.RowID) error {
+		row, err := edit.Describe(ctx, staged, ids[0])
 		if err != nil {
 			return err
 		}
@@ -80,38 +82,34 @@ func (op Overwrite) checkStaged(ctx context.Context, l *loader) error {
 }
 
 func (op Overwrite) remove(ctx context.Context, l *loader, h Head) error {
-	shape, err := l.nextShape(h.State) // a predicate may name a column that the input adds
+	projection, err := l.nextProjection(h.State) // a predicate may name a column that the input adds
 	if err != nil {
 		return err
 	} else if op.Where != nil {
-		return op.removeSelected(ctx, l.txn, h, shape)
+		return op.removeSelected(ctx, l.txn, h, projection)
 	}
 	written := map[string]bool{}
 	for _, f := range l.files {
 		written[f.Partition.Key()] = true
 	}
 	for _, r := range h.Files {
-		if !op.Partitions || written[shape.Partition(&r.File).Key()] {
+		if !op.Partitions || written[projection.Partition(&r.File).Key()] {
 			h.Revision.Clear(r)
 		}
 	}
 	return nil
 }
 
-func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, shape *view.Projection) error {
-	rows := shape.RelationOfFiles(manifest.Files(h.Files))
+func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, projection *view.Projection) error {
+	rows := projection.RelationOfFiles(manifest.Files(h.Files))
 	edits := edit.New(rows, nil, nil, txn.NewSorter())
 	defer edits.Close()
-	err := op.Where.Select(ctx, rows, false, func(places []view.RowID) error {
-		edits.Delete(places)
+	err := op.Where.Select(ctx, rows, false, func(ids []view.RowID) error {
+		edits.Delete(ids)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	outcome, err := edits.Apply(ctx, nil)
-	if err != nil {
-		return err
-	}
-	return h.remove(ctx, outcome, nil)
+	return edits.Apply(ctx, nil, h.Revision, h.Files, false)
 }

@@ -32,8 +32,8 @@ func (t *Txn) rehearse(ctx context.Context, store storage.Store, scratchDir stri
 	t.Pending, t.ScratchDir = storage.NewPending(ctx, storage.Rehearsal{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
 }
 
-// Shape returns how a definition shows the table's files, the pending ones included.
-func (t *Txn) Shape(d meta.Definition) (*view.Projection, error) {
+// Projection returns how a definition shows the table's files, the pending ones included.
+func (t *Txn) Projection(d meta.Definition) (*view.Projection, error) {
 	return view.NewProjection(read.ViewOf(t.Table.ID, d, t.Pending), view.VersionFolder)
 }
 

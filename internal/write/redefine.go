@@ -14,13 +14,13 @@ import (
 )
 
 // NextDefinition returns the definition that an edit of its schema gives the version after a state.
-func NextDefinition(s State, edit *evolve.Editor) (meta.Definition, error) {
+func NextDefinition(s State, editor *evolve.Editor) (meta.Definition, error) {
 	old, d, version := s.Definition.Schema, s.Definition, s.Entry.Head+1
-	converts := len(edit.Conversion.From.Fields) > 0
-	if SameColumns(old, edit.Schema()) && !converts {
+	converts := len(editor.Conversion.From.Fields) > 0
+	if SameColumns(old, editor.Schema()) && !converts {
 		return d, nil
 	}
-	d.Schema.Fields, d.LastFieldID, d.Evolved = slices.Clone(edit.Schema().Fields), edit.LastID, true
+	d.Schema.Fields, d.LastFieldID, d.Evolved = slices.Clone(editor.Schema().Fields), editor.LastID, true
 	for i := range d.Schema.Fields {
 		f := &d.Schema.Fields[i]
 		was := lake.FieldWithID(old, f.ID)
@@ -29,7 +29,7 @@ func NextDefinition(s State, edit *evolve.Editor) (meta.Definition, error) {
 				return d, err
 			}
 		}
-		// Without a look at the files, any of them may have a null in a column that is new as an integer.
+		// Any stored file may have nulls in a column that has just become an integer.
 		if f.Type.Kind.IsInteger() && !f.Required && s.Entry.LastSeq > 0 {
 			f.Masked = f.Masked || was == nil || was.Masked || !was.Type.Kind.IsInteger()
 		}
@@ -38,7 +38,7 @@ func NextDefinition(s State, edit *evolve.Editor) (meta.Definition, error) {
 		d.OnceNull = append(slices.Clip(d.OnceNull), NewlyRequired(old.Fields, d.Schema.Fields)...)
 	}
 	if converts {
-		conversion := edit.Conversion
+		conversion := editor.Conversion
 		conversion.IsPending = true
 		conversion.Version = version
 		d.Conversions = append(slices.Clip(d.Conversions), conversion)
@@ -52,7 +52,8 @@ func NextDefinition(s State, edit *evolve.Editor) (meta.Definition, error) {
 	return d, d.Schema.Validate()
 }
 
-// NewlyRequired returns the ids of the fields that are "not null" now, and were nullable or absent in a field that was there.
+// NewlyRequired returns the ids of the fields that are "not null" now, and were nullable or absent before. It does not look
+// inside new fields.
 func NewlyRequired(before, after []schema.Field) (ids []int32) {
 	byID := make(map[int32]*schema.Field, len(before))
 	for i := range before {

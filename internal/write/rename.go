@@ -44,7 +44,7 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 		head, err := tx.Commit(entry.ID, entry.Head)
 		record.Version, record.Rows, record.Table, record.NewName = entry.Head, head.Rows, entry.ID, op.To
 		if entry.Attachment != nil {
-			if record.Version, record.Rows = ofSource.Version, ofSource.Rows; options.IfVersion != nil { // else the source need not be there
+			if record.Version, record.Rows = ofSource.Version, ofSource.Rows; options.IfVersion != nil { // only --if-version needs the attached table to be readable
 				err = cmp.Or(err, sourceErr)
 			}
 		}

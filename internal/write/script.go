@@ -24,20 +24,20 @@ func scriptOf(ctx context.Context) string {
 	return id
 }
 
-// placeInScript returns the number of a script's write, from 1, by its transaction id, or 0 for an id that is not the script's.
-func placeInScript(script, txnID string) int {
+// numberInScript returns the number of a script's write, from 1, by its transaction id, or 0 for an id that is not the script's.
+func numberInScript(script, txnID string) int {
 	if script != "" && txnID == script {
 		return 1
 	}
 	if number, isOfScript := strings.CutPrefix(txnID, script+"/"); script != "" && isOfScript {
-		place, _ := strconv.Atoi(number)
-		return place
+		n, _ := strconv.Atoi(number)
+		return n
 	}
 	return 0
 }
 
-// ResultUnderOldName finds the result of a script's write, if the script went on to drop or rename the table that had a name.
-// A repeat must not go to the table that has the name now.
+// ResultUnderOldName finds the result of a script's write to a table that the script later dropped or renamed. When the
+// script is run again, that write must not go to the table that has the name now.
 func ResultUnderOldName(ctx context.Context, l *lake.Lake, name string, options Options) (result Result, found bool, err error) {
 	err = l.View(ctx, func(tx *meta.Tx) error {
 		table, err := firstToLoseName(tx, name, scriptOf(ctx), options.TxnID)
@@ -64,16 +64,16 @@ func ResultUnderOldName(ctx context.Context, l *lake.Lake, name string, options 
 // firstToLoseName returns the id of the first table from which a later write of the script has taken a name, or "".
 func firstToLoseName(tx *meta.Tx, name, script, txnID string) (table string, err error) {
 	all, err := tx.NameTxnRecords(name, script+"/")
-	own, first := placeInScript(script, txnID), math.MaxInt
+	own, first := numberInScript(script, txnID), math.MaxInt
 	for _, record := range all {
-		place := placeInScript(script, record.TxnID)
-		if place <= own || place > first || record.Operation == lake.OpUndrop || record.Table == "" {
+		n := numberInScript(script, record.TxnID)
+		if n <= own || n > first || record.Operation == lake.OpUndrop || record.Table == "" {
 			continue
 		}
 		if holds, err := holdsForName(tx, name, record); err != nil {
 			return "", err
 		} else if holds {
-			table, first = record.Table, place
+			table, first = record.Table, n
 		}
 	}
 	return table, err

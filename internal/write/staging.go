@@ -22,7 +22,7 @@ type staging struct {
 	rules      keyRules
 	start      State           // the state in which staging began
 	definition meta.Definition // the definition under which the files are encoded
-	evolved    *evolve.Editor  // the steps from start's schema to that one, if there are any
+	evolved    *evolve.Editor  // the steps from start's schema to that definition's, if there are any
 	typing     typing
 	files      []manifest.File
 }
@@ -65,8 +65,9 @@ type redefinedError struct{ now State }
 
 func (*redefinedError) Error() string { return "the table's schema changed during the write" }
 
-// nextDefinition returns the definition that the write leaves if it commits on a state. It also
-// returns what the write has added or widened, which is nothing if another writer has done the same first.
+// nextDefinition returns the definition that the write leaves if it commits on a state. It also returns what the write has
+// added or widened. That is nothing if another writer has done the same first, so concurrent writes that add columns all
+// succeed.
 func (s *staging) nextDefinition(on State) (d meta.Definition, altered []string, err error) {
 	was := s.start.Definition
 	switch d = on.Definition; {
@@ -90,33 +91,33 @@ func (s *staging) nextDefinition(on State) (d meta.Definition, altered []string,
 	return d, altered, nil
 }
 
-// nextShape returns how the definition that the write leaves shows the table's files.
-func (s *staging) nextShape(on State) (*view.Projection, error) {
+// nextProjection returns how the definition that the write leaves shows the table's files.
+func (s *staging) nextProjection(on State) (*view.Projection, error) {
 	next, _, err := s.nextDefinition(on)
 	if err != nil {
 		return nil, err
 	}
-	return s.txn.Shape(next)
+	return s.txn.Projection(next)
 }
 
 // applyKeyed decides which row wins each staged key, and returns the effect. unstaged is the schema before any row was staged.
-func (s *staging) applyKeyed(ctx context.Context, h Head, intake *keyed.Writer, unstaged schema.Schema) (e Effect, err error) {
+func (s *staging) applyKeyed(ctx context.Context, h Head, writer *keyed.Writer, unstaged schema.Schema) (e Effect, err error) {
 	next, _, err := s.nextDefinition(h.State)
 	if err != nil {
 		return e, err
 	}
 	table := h.keyedTable(next)
-	if table.Shape, err = s.txn.Shape(next); err != nil {
+	if table.Projection, err = s.txn.Projection(next); err != nil {
 		return e, err
 	}
-	outcome, err := intake.Apply(ctx, table)
+	outcome, err := writer.Apply(ctx, table)
 	if err != nil {
 		return e, err
 	}
 	// Staging masks an integer column for any null, but a null in a row that lost is not in the table.
 	for i := range outcome.Schema.Fields {
 		if f := &outcome.Schema.Fields[i]; f.Masked && !unstaged.Fields[i].Masked {
-			if f.Masked, err = h.Revision.AddsNull(ctx, table.Shape, i); err != nil {
+			if f.Masked, err = h.Revision.AddsNull(ctx, table.Projection, i); err != nil {
 				return e, err
 			}
 		}
@@ -134,18 +135,18 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manife
 	if e.Definition, e.Altered, err = s.nextDefinition(h.State); err != nil || !e.Touches || s.txn.Options.DryRun {
 		return e, err
 	}
-	shape, err := s.txn.Shape(e.Definition)
+	projection, err := s.txn.Projection(e.Definition)
 	if err == nil {
-		e.Files, err = h.Revision.Write(ctx, shape, e.Definition.Options[lake.MergeOption] == string(lake.MergeOnWrite))
+		e.Files, err = h.Revision.Write(ctx, projection, e.Definition.Options[lake.MergeOption] == string(lake.MergeOnWrite))
 	}
 	if err != nil {
 		return e, err
 	}
-	tombstones, err := s.tombstones(ctx, h, shape, &e)
+	tombstones, err := s.tombstones(ctx, h, projection, &e)
 	if err != nil {
 		return e, err
 	}
-	compacted, err := autoCompact(ctx, s.txn, h, shape, &e)
+	compacted, err := autoCompact(ctx, s.txn, h, projection, &e)
 	if err == nil {
 		err = s.txn.PersistOnTop(ctx, h, &e, slices.Concat(compacted, newRuns, tombstones), false)
 	}
@@ -154,12 +155,12 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manife
 
 // tombstones returns index runs for the rows that a statement or an overwrite deletes, so that an older
 // row that arrives late is ignored. An upsert or a delete by key has made its own.
-func (s *staging) tombstones(ctx context.Context, h Head, shape *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
+func (s *staging) tombstones(ctx context.Context, h Head, projection *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
 	deleted := slices.DeleteFunc(slices.Clone(e.Changes), func(c manifest.Selection) bool { return c.Change != manifest.Delete })
 	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.mode >= keyed.Upsert {
 		return nil, nil
 	}
-	runs, err := keyed.Tombstones(ctx, s.options(shape.Layout), shape.RelationOfSelections(deleted), h.Revision.Version)
+	runs, err := keyed.Tombstones(ctx, s.options(projection.Layout), projection.RelationOfSelections(deleted), h.Revision.Version)
 	if view.IsPermanentDamage(err) { // an overwrite is one way to get rid of a damaged file
 		return keyed.TombstonesFromIndex(ctx, s.txn.Pending, RunsIn(e.Definition, h.Runs), deleted, h.Revision.Version)
 	}

@@ -59,7 +59,7 @@ func (t *Txn) inspectNew(tx *meta.Tx) (State, error) {
 	return State{}, lake.Errorf(lake.ErrExists, "the table %q already exists; use append or overwrite, or choose another name", other.Name)
 }
 
-// entry follows the table through a rename, unless the write goes by its name.
+// entry returns the table's metadata entry. It follows the table through a rename, unless the write goes by the table's name.
 func (t *Txn) entry(tx *meta.Tx) (meta.Table, error) {
 	entry, err := t.Table.Entry(tx)
 	if err == nil && t.byName && entry.Name != t.Table.Name {

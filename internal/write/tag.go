@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 )
@@ -47,13 +49,14 @@ func (op Untag) Run(ctx context.Context, table *lake.Table, options Options) (Re
 	return retag(ctx, table, options, func(tx *meta.Tx, entry meta.Table, record *meta.Commit) (func() error, error) {
 		old, exists, err := tx.Tag(entry.ID, op.Name)
 		if record.Version = old.Version; err == nil && !exists {
-			err = lake.NotFound("%s has no tag %q; list its tags with: lakefs-mount tag %s/%[1]s", entry.Name, op.Name, table.Lake.Dir)
+			err = lake.NotFound("%s has no tag %q; list its tags with: lakefs-mount tag %s",
+				entry.Name, op.Name, shellescape.Quote(table.Lake.Dir+"/"+entry.Name))
 		}
 		return func() error { return tx.DeleteTag(entry.ID, op.Name) }, err
 	})
 }
 
-// retag gives plan the table's entry, once the write's conditions hold.
+// retag runs a tag or an untag. It calls plan with the table's entry, once the write's conditions hold.
 func retag(ctx context.Context, table *lake.Table, options Options, plan func(*meta.Tx, meta.Table, *meta.Commit) (func() error, error)) (Result, error) {
 	txn := NewTxn(table, lake.OpTag, options)
 	return relabeling{table.Lake, txn, logOfTable(table, scriptOf(ctx)), false, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {

@@ -16,19 +16,21 @@ import (
 // stayed null, so that such a field costs nothing until the one write that has its first values.
 type typing struct {
 	infers bool // the inputs get an inference pass for the types of those fields
-	// firsts are values that staging has met. They give a type where no inference pass does, as in a statement.
+	// firsts are the first values that staging has met in untyped fields. They give the type where there is no inference pass,
+	// as in a statement.
 	firsts []*convert.FirstValueError
 }
 
-// giveFirstTypes finishes an edit of a definition's schema.
-func (s *staging) giveFirstTypes(d meta.Definition, edit *evolve.Editor) error {
+// giveFirstTypes types the fields for which staging has met a first value. It refuses a type that a key, partition or
+// precombine column cannot have.
+func (s *staging) giveFirstTypes(d meta.Definition, editor *evolve.Editor) error {
 	for _, first := range s.typing.firsts {
-		edit.GiveType(first.Field.ID, first.Type)
+		editor.GiveType(first.Field.ID, first.Type)
 	}
 	for _, role := range rolesOf(d) {
 		for _, id := range role.ids {
 			was := lake.FieldWithID(d.Schema, id)
-			t := edit.Schema().Fields[edit.Schema().Find(was.Name)].Type
+			t := editor.Schema().Fields[editor.Schema().Find(was.Name)].Type
 			if was.Untyped && (t.Kind.IsNested() || t.Kind == schema.JSON || t.Kind.IsFloat() && !role.takesFloats) {
 				return fmt.Errorf("the first values of %q are %s, which a %s column cannot be; correct them, or first give it a type, as with alter --type '%s=string'",
 					was.Name, t, role.name, evolve.Path{was.Name})
@@ -38,11 +40,11 @@ func (s *staging) giveFirstTypes(d meta.Definition, edit *evolve.Editor) error {
 	return nil
 }
 
-// redefine makes an edit of the schema in which staging began part of the write.
-func (s *staging) redefine(edit *evolve.Editor) (err error) {
-	if err = s.giveFirstTypes(s.start.Definition, edit); err == nil && len(edit.Steps) > 0 {
-		s.evolved = edit
-		s.definition, err = NextDefinition(s.start, edit)
+// redefine makes the steps of an editor part of the write. The editor must have started from the schema in which staging began.
+func (s *staging) redefine(editor *evolve.Editor) (err error) {
+	if err = s.giveFirstTypes(s.start.Definition, editor); err == nil && len(editor.Steps) > 0 {
+		s.evolved = editor
+		s.definition, err = NextDefinition(s.start, editor)
 	}
 	return err
 }

@@ -28,7 +28,7 @@ func (op Upsert) rules() keyRules {
 	return keyRules{mode: keyed.Upsert, opColumn: op.OpColumn, opValues: op.OpValues}
 }
 
-func (op Upsert) target(ctx context.Context, l *loader) (input.Destination, error) {
+func (op Upsert) destination(ctx context.Context, l *loader) (input.Destination, error) {
 	return l.fit(ctx, func(t *input.Destination) {
 		t.IndexUse, t.Advise = textio.KeepIndexUnlessCounter, adviseWith(op.advise)
 	})

@@ -16,33 +16,33 @@ type Plan struct {
 	Rows     int64
 }
 
-// Choose plans to leave each partition with few files of about the target size, which need no merging to be read.
-// A plan for the result is empty, unless the rows are to be sorted.
+// Choose plans to leave each partition with few files of about the target size, which can be served as they are stored.
+// Planning again after the compaction gives an empty plan, unless the rows are to be sorted.
 func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err error) {
 	for _, partition := range j.byPartition(files) {
-		var misfits, others []manifest.File
+		var toMerge, others []manifest.File
 		var splits bool
 		for _, f := range partition {
-			isSmall, isLarge, err := j.judge(ctx, &f)
+			isSmall, isLarge, err := j.classify(ctx, &f)
 			switch {
 			case err != nil:
 				return p, err
 			case isSmall || isLarge || len(j.SortBy) > 0:
-				misfits, splits = append(misfits, f), splits || isLarge
+				toMerge, splits = append(toMerge, f), splits || isLarge
 			default:
 				others = append(others, f)
 			}
 		}
-		if len(misfits) > 1 || splits || len(j.SortBy) > 0 {
-			p.Merges = append(p.Merges, misfits)
-			for _, f := range misfits {
+		if len(toMerge) > 1 || splits || len(j.SortBy) > 0 {
+			p.Merges = append(p.Merges, toMerge)
+			for _, f := range toMerge {
 				p.Rows += f.Rows
 			}
 		} else {
 			others = partition
 		}
 		for _, f := range others {
-			if !j.shape.IsAsStored(&f) {
+			if !j.projection.IsAsStored(&f) {
 				p.Rewrites, p.Rows = append(p.Rewrites, f), p.Rows+f.Rows
 			}
 		}
@@ -50,8 +50,8 @@ func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err er
 	return p, nil
 }
 
-// judge reports whether the rows that count of a file are far from the target size.
-func (j *Job) judge(ctx context.Context, f *manifest.File) (isSmall, isLarge bool, err error) {
+// classify reports whether a file, less its deleted rows, is far below or far above the target size.
+func (j *Job) classify(ctx context.Context, f *manifest.File) (isSmall, isLarge bool, err error) {
 	const ratio, leastSplitRows = 4, 32 << 10 // a file takes whole batches, however small the target
 	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.options.Stage.Pending)
 	if err != nil {
@@ -65,7 +65,7 @@ func (j *Job) judge(ctx context.Context, f *manifest.File) (isSmall, isLarge boo
 func (j *Job) byPartition(files []manifest.File) (partitions [][]manifest.File) {
 	numbers := map[string]int{}
 	for _, f := range files {
-		key := j.shape.Partition(&f).Key()
+		key := j.projection.Partition(&f).Key()
 		if _, isKnown := numbers[key]; !isKnown {
 			numbers[key], partitions = len(partitions), append(partitions, nil)
 		}
@@ -74,23 +74,26 @@ func (j *Job) byPartition(files []manifest.File) (partitions [][]manifest.File) 
 	return partitions
 }
 
-// IsSmall reports whether a file may be folded.
-func IsSmall(f lake.AutoCompaction, size int64) bool { return size < f.Bytes/int64(f.Files) }
+// IsSmall reports whether a file is small enough for auto-compaction.
+func IsSmall(policy lake.AutoCompaction, size int64) bool {
+	return size < policy.Bytes/int64(policy.Files)
+}
 
-// ChooseSmall returns those to fold of a partition's files, which are given newest first. It takes the
-// newest ones, and only if none has more rows than the rest, so that a row that is copied ends up among twice as many.
-func ChooseSmall(f lake.AutoCompaction, files []meta.SmallFile) []meta.SmallFile {
+// ChooseSmall returns the files of a partition that auto-compaction should merge, given all of them newest first. It takes
+// the newest small files, but only if no file has more rows than the others together. A row that is copied thus ends up
+// among at least twice as many, which bounds how often it is copied.
+func ChooseSmall(policy lake.AutoCompaction, files []meta.SmallFile) []meta.SmallFile {
 	var small, chosen []meta.SmallFile
 	var bytes, rows, most int64
 	for _, file := range files {
-		if !IsSmall(f, file.Size) {
+		if !IsSmall(policy, file.Size) {
 			continue
 		}
-		if bytes += file.Size; bytes > f.Bytes {
+		if bytes += file.Size; bytes > policy.Bytes {
 			break
 		}
 		small, rows, most = append(small, file), rows+file.Rows, max(most, file.Rows)
-		if len(small) >= f.Files && 2*most <= rows {
+		if len(small) >= policy.Files && 2*most <= rows {
 			chosen = small
 		}
 	}

@@ -1,9 +1,10 @@
-// Package compact moves the rows of some files into fewer, and chooses which.
+// Package compact chooses data files to merge, and moves their rows into fewer files. It serves both the compact command
+// and the auto-compaction inside a commit.
 //
-// A row keeps its values and the version that wrote it, and unless it is sorted, its order
-// among the others that move. All that is read is verified first. The work needs no lock: Settle
-// then carries over what has been deleted meanwhile. Memory does not follow the rows, except
-// for a few bytes for each row of one file.
+// A row keeps its values and its lineage. Unless the rows are sorted, they also keep their order. Every input file is
+// verified as it is read. Moving rows needs no lock: the job keeps a row map from old positions to new, and Finish follows
+// that under the write lock, to delete the rows that other writers have deleted meanwhile. Memory does not grow with the
+// rows, except for a few bytes for each row of one file.
 package compact
 
 import (
@@ -13,7 +14,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/keyed"
@@ -24,14 +24,14 @@ import (
 type Job struct {
 	// SortBy has the positions of top-level scalar columns, if the rows of each Merge are to be sorted.
 	SortBy []int
-	// Progress, if set, is told of rows that have been written.
+	// Progress, if set, is called with the number of rows that have just been written.
 	Progress func(rows int64)
 
-	shape   *view.Projection
-	options keyed.Options
-	bitmaps *view.BitmapWriter
+	projection *view.Projection
+	options    keyed.Options
+	bitmaps    *view.BitmapWriter
 
-	sources []inputFile
+	inputs  []inputFile
 	merged  []manifest.File
 	rows    int64 // in merged
 	rowMap  rowMap
@@ -41,21 +41,17 @@ type Job struct {
 // inputFile is a file as the job found it.
 type inputFile struct {
 	manifest.File
-	gone      *roaring.Bitmap
-	rewritten *manifest.File // set if its rows keep their positions
+	removed   *roaring.Bitmap // the positions that were deleted or dropped already
+	rewritten *manifest.File  // set by Rewrite, in which rows keep their positions
 }
 
-// New takes a shape that reads from the draft of the options.
-func New(shape *view.Projection, options keyed.Options) *Job {
-	j := &Job{shape: shape, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
-	if j.rowMap.chunks = j.newSorter(); len(options.Key) > 0 {
+// New starts a compaction. The projection must be able to read the pending objects of the options.
+func New(projection *view.Projection, options keyed.Options) *Job {
+	j := &Job{projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
+	if j.rowMap.chunks = j.options.NewSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
 	}
 	return j
-}
-
-func (j *Job) newSorter() *spill.Sorter {
-	return &spill.Sorter{Dir: j.options.Stage.ScratchDir, Sizes: j.options.Sort}
 }
 
 // Close frees what the job holds.
@@ -65,10 +61,10 @@ func (j *Job) Close() {
 	}
 }
 
-func (j *Job) addSource(ctx context.Context, f manifest.File) (*inputFile, error) {
-	gone, err := view.DeletedPositions(ctx, &f, j.options.Stage.Pending)
-	j.sources = append(j.sources, inputFile{File: f, gone: gone})
-	return &j.sources[len(j.sources)-1], err
+func (j *Job) addInput(ctx context.Context, f manifest.File) (*inputFile, error) {
+	removed, err := view.DeletedPositions(ctx, &f, j.options.Stage.Pending)
+	j.inputs = append(j.inputs, inputFile{File: f, removed: removed})
+	return &j.inputs[len(j.inputs)-1], err
 }
 
 func (j *Job) advance(rows int64) {
@@ -77,18 +73,19 @@ func (j *Job) advance(rows int64) {
 	}
 }
 
-// Rewrite writes a file again as the shape shows it. That works on pages, and leaves the index alone.
+// Rewrite writes a file again in the projection's schema, without its deleted rows. It works page by page. Rows keep their
+// positions, so their index entries stay valid.
 func (j *Job) Rewrite(ctx context.Context, f manifest.File) error {
-	s, err := j.addSource(ctx, f)
+	s, err := j.addInput(ctx, f)
 	if err != nil {
 		return err
 	}
 	s.rewritten = &f
 	defer j.advance(f.Rows)
-	return j.bitmaps.Rewrite(ctx, j.shape, s.rewritten, s.gone)
+	return j.bitmaps.Rewrite(ctx, j.projection, s.rewritten, s.removed)
 }
 
-// Merge moves the rows of some files of one partition into new ones.
+// Merge moves the rows of some files of one partition into new files.
 func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
 	staged, move := stage.NewWriter(ctx, j.options.Stage), j.moveInOrder
 	if len(j.SortBy) > 0 {
@@ -112,10 +109,10 @@ func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
 	return err
 }
 
-// scan visits the rows of some files, and tells where each is from.
+// scan visits the rows of some files. from returns a row's old position and lineage.
 func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *batch.Batch, from func(row int) rowRange) error) error {
 	for _, f := range files {
-		if _, err := j.addSource(ctx, f); err != nil {
+		if _, err := j.addInput(ctx, f); err != nil {
 			return err
 		}
 		table, err := view.ReadLineage(ctx, &f, j.options.Stage.Pending)
@@ -123,10 +120,10 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 			return err
 		}
 		origins := table.Reader()
-		err = j.shape.RelationOfFiles([]manifest.File{f}).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
+		err = j.projection.RelationOfFiles([]manifest.File{f}).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
 			return visit(b, func(row int) rowRange {
-				position := places[row].Position()
-				return rowRange{source: int64(len(j.sources) - 1), position: int64(position), rows: 1, RowCommit: origins.At(position)}
+				position := ids[row].Position()
+				return rowRange{input: int64(len(j.inputs) - 1), position: int64(position), rows: 1, RowCommit: origins.At(position)}
 			})
 		})
 		if err != nil {
@@ -149,7 +146,7 @@ func (j *Job) moveInOrder(ctx context.Context, files []manifest.File, write func
 
 func (j *Job) moveSorted(ctx context.Context, files []manifest.File, write func(*batch.Batch) error) error {
 	const batchRows, batchBytes = 8192, 2 << 20
-	sorter, table := j.newSorter(), j.shape.Layout
+	sorter, table := j.options.NewSorter(), j.projection.Layout
 	defer sorter.Close()
 	keys := keyed.NewKeyEncoder(table.Node, j.SortBy, nil)
 	var picker batch.Picker

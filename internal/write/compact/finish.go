@@ -12,28 +12,28 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// ErrConflict means that a file has had more done to it than losing rows, so that the job must start again.
+// ErrConflict means that another commit did more to an input file than delete rows, so the job must start again.
 var ErrConflict = errors.New("the table's files changed during the compaction")
 
-// Outcome is what a job does to a version.
+// Outcome is what a compaction does to a version.
 type Outcome struct {
-	Replaced map[int64]bool // by Seq
+	Replaced map[int64]bool // the input files, by Seq
 	Added    []manifest.File
-	Runs     []manifest.IndexRun // to go on top of the table's
+	Runs     []manifest.IndexRun // new index runs, to go on top of the table's
 	LastSeq  int64
 }
 
-// Finish makes the job's files part of a version, in place of those that it has read. Of those,
-// files has the ones that the version would have without the job, as it would have them.
+// Finish returns the outcome for a new version. files must include every input file that the version would have without the
+// compaction, in the state that it would have.
 func (j *Job) Finish(ctx context.Context, files []manifest.File, version, lastSeq int64) (Outcome, error) {
 	now := make(map[int64]manifest.File, len(files))
 	for _, f := range files {
 		now[f.Seq] = f
 	}
 	o := Outcome{Replaced: map[int64]bool{}, LastSeq: lastSeq}
-	lost := make([]*roaring.Bitmap, len(j.sources))
-	for i := range j.sources {
-		s := &j.sources[i]
+	lost := make([]*roaring.Bitmap, len(j.inputs))
+	for i := range j.inputs {
+		s := &j.inputs[i]
 		f, isLive := now[s.Seq]
 		var err error
 		if lost[i], err = j.lostSince(ctx, s, &f, isLive); err != nil {
@@ -50,7 +50,7 @@ func (j *Job) Finish(ctx context.Context, files []manifest.File, version, lastSe
 			o.Added = append(o.Added, *r)
 		}
 	}
-	deleted, err := j.follow(ctx, lost)
+	deleted, err := j.followRowMap(ctx, lost)
 	starts := make([]int64, len(j.merged)+1) // the number of each file's first row
 	for i := 0; i < len(j.merged) && err == nil; i++ {
 		f := &j.merged[i]
@@ -77,36 +77,36 @@ func (j *Job) Finish(ctx context.Context, files []manifest.File, version, lastSe
 	return o, j.bitmaps.Close()
 }
 
-// lostSince returns the positions of the rows that a source has lost since it was read.
+// lostSince returns the positions of the rows that were deleted from an input file after the job read it.
 func (j *Job) lostSince(ctx context.Context, s *inputFile, now *manifest.File, isLive bool) (*roaring.Bitmap, error) {
 	switch {
 	case !isLive:
-		return roaring.Flip(s.gone, 0, uint64(s.Rows)+s.gone.GetCardinality()), nil
+		return roaring.Flip(s.removed, 0, uint64(s.Rows)+s.removed.GetCardinality()), nil
 	case now.Revised == s.Revised:
 		return roaring.New(), nil
 	}
-	gone, err := view.DeletedPositions(ctx, now, j.options.Stage.Pending)
+	removed, err := view.DeletedPositions(ctx, now, j.options.Stage.Pending)
 	if err != nil {
 		return nil, err
 	}
-	if now.Written != s.Written || !reflect.DeepEqual(now.Lineage, s.Lineage) || !roaring.AndNot(s.gone, gone).IsEmpty() {
+	if now.Written != s.Written || !reflect.DeepEqual(now.Lineage, s.Lineage) || !roaring.AndNot(s.removed, removed).IsEmpty() {
 		return nil, ErrConflict
 	}
-	return roaring.AndNot(gone, s.gone), nil
+	return roaring.AndNot(removed, s.removed), nil
 }
 
-// follow gives the merged files their origins, and returns where in each the lost rows of the sources have gone.
-func (j *Job) follow(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bitmap, error) {
+// followRowMap gives the merged files their row lineage. For each merged file, it returns the new positions of the lost rows.
+func (j *Job) followRowMap(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bitmap, error) {
 	deleted := make([]roaring.Bitmap, len(j.merged))
-	var origins view.LineageBuilder
+	var lineage view.LineageBuilder
 	var file int
 	var position int64
 	return deleted, j.rowMap.each(func(s rowRange) error {
 		for s.rows > 0 {
 			rows := min(s.rows, j.merged[file].Rows-position)
-			origins.Add(s.RowCommit, rows)
-			if gone := lost[s.source]; gone.IntersectsWithInterval(uint64(s.position), uint64(s.position+rows)) {
-				each := gone.Iterator()
+			lineage.Add(s.RowCommit, rows)
+			if removed := lost[s.input]; removed.IntersectsWithInterval(uint64(s.position), uint64(s.position+rows)) {
+				each := removed.Iterator()
 				for each.AdvanceIfNeeded(uint32(s.position)); each.HasNext() && int64(each.PeekNext()) < s.position+rows; {
 					deleted[file].Add(uint32(int64(each.Next()) - s.position + position))
 				}
@@ -114,10 +114,10 @@ func (j *Job) follow(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bit
 			if s.rows, s.position, position = s.rows-rows, s.position+rows, position+rows; position < j.merged[file].Rows {
 				continue
 			}
-			if err := j.bitmaps.WriteLineage(ctx, &j.merged[file], &origins); err != nil {
+			if err := j.bitmaps.WriteLineage(ctx, &j.merged[file], &lineage); err != nil {
 				return err
 			}
-			origins, file, position = view.LineageBuilder{}, file+1, 0
+			lineage, file, position = view.LineageBuilder{}, file+1, 0
 		}
 		return nil
 	})

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"slices"
@@ -9,17 +10,17 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
 
-// Outcome is the positions of the rows that have left, by their part of the relation.
-type Outcome struct{ Deleted, Changed map[int]*roaring.Bitmap }
-
-// Apply completes the updated rows, and gives those that differ from the stored ones to changed.
-func (e *Edits) Apply(ctx context.Context, changed Sink) (Outcome, error) {
+// Apply completes the updated rows, and passes the ones that differ from their stored rows to changed. It notes the
+// rows that leave in a revision. entries has the manifest entry of each file of e.Rows. In a table with a key, a changed
+// row counts as deleted, since its key decides later whether it is updated.
+func (e *Edits) Apply(ctx context.Context, changed Sink, r *Revision, entries []manifest.Entry, isKeyed bool) error {
 	defer e.Close()
 	table := e.Rows.Projection.Layout
-	c := composer{to: changed, changed: places{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
+	c := composer{to: changed, changed: rowSet{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
 	defer c.reader.Close()
 	for _, a := range e.assignments {
 		c.pending = append(c.pending, pending{Assignment: a, values: a.Layout.NewBatch()})
@@ -28,18 +29,32 @@ func (e *Edits) Apply(ctx context.Context, changed Sink) (Outcome, error) {
 	if err == nil {
 		err = c.flush()
 	}
-	return Outcome{e.deleted, c.changed}, err
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if e.deleted[i] == nil && c.changed[i] == nil {
+			continue
+		}
+		f, none := &StoredFile{Entry: entries[i]}, roaring.New()
+		f.Deleted.Or(cmp.Or(e.deleted[i], none))
+		if updated := cmp.Or(c.changed[i], none); isKeyed {
+			f.Deleted.Or(updated)
+		} else {
+			f.Replaced.Or(updated)
+		}
+		r.remember(f.File.Seq, f)
+		err = r.loadRemoved(ctx, f)
+	}
+	return err
 }
 
-// composer lays assigned values over stored rows. Both come in the order of their places.
+// composer merges assigned values into stored rows. Both arrive in the order of their ids.
 type composer struct {
 	to      Sink
-	changed places
+	changed rowSet
 
 	reader *view.PickedRows
 	stored *batch.Batch
 	picker batch.Picker // of stored
-	next   int          // in stored
+	next   int          // the next row of stored
 
 	pending      []pending // by assignment
 	pendingBytes int

@@ -1,9 +1,12 @@
-// Package edit turns what a statement says of rows, which it knows by their places, into a revision.
+// Package edit records what a write does to a table's rows, and writes the files that express it.
 //
-// An evaluator gives only the values that it assigns. The other cells of an updated row
-// come from the stored one, so they stay exact whatever types the evaluator has. A row that
-// is updated to what it was is left alone. Memory does not follow the table or the
-// change, except for a few bits for each row of the files that are touched.
+// Every write is new files plus positions to delete. A Revision collects both, and turns them into manifest entries,
+// deletion vectors and changes. Copy-on-write does the same, and then writes the touched files again. Rows keep their
+// positions through that, so the key index stays valid. A write that only adds and removes whole files does no I/O here.
+//
+// Edits adds the changes of a statement to a Revision. The statement gives only the values that it assigns. The other cells
+// of an updated row come from the stored row, so they stay exact even in types that the SQL engine lacks. An update that
+// changes no value is no change. Memory grows only by a few bits for each row of the touched files.
 package edit
 
 import (
@@ -20,16 +23,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Predicate tells the rows that an overwrite replaces.
+// Predicate selects the rows that an overwrite replaces or a purge erases.
 type Predicate struct {
 	Text     string
-	Literals []string // the values that Text spells out
-	IsLookup bool     // any one of those selects a row
-	// Select gives the places of the rows for which it is true, or of all the others.
+	Literals []string // the literal values in Text
+	IsLookup bool     // a row that has any one of the literals is selected
+	// Select visits the ids of the rows for which the predicate is true, or with others, of all the remaining rows.
 	Select func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error
 }
 
-// Sink copies in new rows, which have the table's columns.
+// Sink takes new rows, which have the table's columns. It copies what it keeps.
 type Sink interface{ Add(*batch.Batch) error }
 
 // Edits collects what a statement does. It is for one goroutine, and ends with Close.
@@ -39,50 +42,50 @@ type Edits struct {
 	RoleColumns []int
 
 	added                     Sink
-	matched, deleted, updated places
+	matched, deleted, updated rowSet
 	assignments               []*Assignment
-	values                    *spill.Sorter // an updated row's place → the number of its assignment, and the cells
+	values                    *spill.Sorter // from an updated row's id to the number of its assignment and its new cells
 	picker                    batch.Picker
 	key, record               []byte
 }
 
-// New starts on the newest rows of a table. Inserted rows go to added at once.
-func New(rows view.Relation, anchors []int, added Sink, sorter *spill.Sorter) *Edits {
-	return &Edits{Rows: rows, RoleColumns: anchors, added: added, values: sorter, matched: places{}, deleted: places{}, updated: places{}}
+// New starts a statement on the newest rows of a table. Inserted rows go to added at once.
+func New(rows view.Relation, roleColumns []int, added Sink, sorter *spill.Sorter) *Edits {
+	return &Edits{Rows: rows, RoleColumns: roleColumns, added: added, values: sorter, matched: rowSet{}, deleted: rowSet{}, updated: rowSet{}}
 }
 
 // Close frees the updates.
 func (e *Edits) Close() { e.values.Close() }
 
-// places holds positions by part.
-type places map[int]*roaring.Bitmap
+// rowSet is a set of rows: their positions, by file.
+type rowSet map[int]*roaring.Bitmap
 
-// add reports whether the place is new.
-func (p places) add(place view.RowID) bool {
-	positions := p[place.File()]
+// add adds a row, and reports whether it is new.
+func (s rowSet) add(id view.RowID) bool {
+	positions := s[id.File()]
 	if positions == nil {
 		positions = roaring.New()
-		p[place.File()] = positions
+		s[id.File()] = positions
 	}
-	return positions.CheckedAdd(place.Position())
+	return positions.CheckedAdd(id.Position())
 }
 
-// Match notes that a source row matches a row, and fails if another has.
-func (e *Edits) Match(ctx context.Context, place view.RowID) error {
-	if e.matched.add(place) {
+// Match notes that a source row of a MERGE matches a row, and fails if another source row has matched it already.
+func (e *Edits) Match(ctx context.Context, id view.RowID) error {
+	if e.matched.add(id) {
 		return nil
 	}
-	row, err := Describe(ctx, e.Rows, place)
+	row, err := Describe(ctx, e.Rows, id)
 	if err != nil {
 		return err
 	}
 	return fmt.Errorf("more than one source row matches the row %s; keep one for each, as with QUALIFY or DISTINCT ON, or match on more columns", row)
 }
 
-// Describe returns the start of a row, for a message.
-func Describe(ctx context.Context, rows view.Relation, place view.RowID) (string, error) {
+// Describe returns the start of a row as JSON, for a message.
+func Describe(ctx context.Context, rows view.Relation, id view.RowID) (string, error) {
 	const shownRunes = 200
-	b, err := rows.Row(ctx, place)
+	b, err := rows.Row(ctx, id)
 	if err != nil {
 		return "", err
 	}
@@ -97,16 +100,16 @@ func Describe(ctx context.Context, rows view.Relation, place view.RowID) (string
 // Insert adds rows that have the table's columns.
 func (e *Edits) Insert(rows *batch.Batch) error { return e.added.Add(rows) }
 
-// Delete removes rows, which may repeat.
+// Delete removes rows. A row may be given more than once.
 func (e *Edits) Delete(rows []view.RowID) {
-	for _, place := range rows {
-		e.deleted.add(place)
+	for _, id := range rows {
+		e.deleted.add(id)
 	}
 }
 
 // Assignment is the columns that some updates set.
 type Assignment struct {
-	Layout *batch.Layout // of just those
+	Layout *batch.Layout // of just the assigned columns
 
 	number  int
 	columns []batch.Node // in the table's layout
@@ -123,12 +126,12 @@ func (e *Edits) Assign(columns []int) *Assignment {
 	return a
 }
 
-// Update gives rows the values of a batch. No row may be updated twice, or deleted too.
+// Update sets the assigned columns of some rows to the values of a batch. No row may be updated twice, or also be deleted.
 func (e *Edits) Update(rows []view.RowID, a *Assignment, values *batch.Batch) error {
 	e.picker.Index(values)
-	for i, place := range rows {
-		e.updated.add(place)
-		e.key = binary.BigEndian.AppendUint64(e.key[:0], uint64(place))
+	for i, id := range rows {
+		e.updated.add(id)
+		e.key = binary.BigEndian.AppendUint64(e.key[:0], uint64(id))
 		e.record = e.picker.AppendRow(binary.AppendUvarint(e.record[:0], uint64(a.number)), a.Layout.Columns, i)
 		if err := e.values.Add(e.key, e.record); err != nil {
 			return err

@@ -1,10 +1,3 @@
-// Package revise turns what a write does to rows into files: the records that it
-// ends and adds, their bitmaps, and the changes that it shows.
-//
-// Every write is new files plus positions to delete. Copy-on-write is that, and
-// then the touched files written again. Rows keep their positions through it, so
-// the record index does not notice. A write that only adds and removes whole
-// files does no I/O here.
 package edit
 
 import (
@@ -17,34 +10,34 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Revision is the making of one version. It is for one goroutine.
+// Revision collects what one write does to the rows of a table. It is for one goroutine.
 type Revision struct {
 	Version int64
 	LastSeq int64 // of the table's newest file, which Add raises
 	Pending *storage.Pending
-	// Find returns the record of a file in the version before, if it has one.
+	// Find returns the manifest entry of a file in the previous version, if that version has the file.
 	Find func(seq int64) (r manifest.Entry, found bool, err error)
 
-	stored map[int64]*StoredFile // nil for a file that is gone
+	stored map[int64]*StoredFile // by Seq; nil for a file that the previous version lacks
 	added  []*NewFile
 }
 
-// StoredFile is a file of the version before, with the positions of the rows that the write acts on.
+// StoredFile is a file of the previous version, with the positions of the rows that the write acts on.
 type StoredFile struct {
 	manifest.Entry
 	Deleted  roaring.Bitmap
 	Replaced roaring.Bitmap // by a row of a new file
 
-	kept    roaring.Bitmap  // although the file is cleared
-	gone    *roaring.Bitmap // before the write; nil until it is needed
+	kept    roaring.Bitmap  // rows that stay although the file is cleared
+	removed *roaring.Bitmap // rows that had left before the write; nil until it is needed
 	cleared bool
 }
 
-// NewFile is a file of the write. Its rows are inserts, except those at these positions.
+// NewFile is a file that the write adds. Its rows are inserts, except for the positions in Updates and Unused.
 type NewFile struct {
 	manifest.File
 	Updates roaring.Bitmap // each replaces a stored row
-	Unused  roaring.Bitmap
+	Unused  roaring.Bitmap // these lost to other rows
 }
 
 // Add makes some staged files part of the version.
@@ -65,53 +58,46 @@ func (r *Revision) remember(seq int64, f *StoredFile) {
 	r.stored[seq] = f
 }
 
-// Clear deletes all the rows of a file that are not kept or Replaced by the end.
-func (r *Revision) Clear(record manifest.Entry) {
-	r.remember(record.File.Seq, &StoredFile{Entry: record, cleared: true})
+// Clear deletes all the rows of a file, except for those that Keep or Replace is later called for.
+func (r *Revision) Clear(entry manifest.Entry) {
+	r.remember(entry.File.Seq, &StoredFile{Entry: entry, cleared: true})
 }
 
-// Keep spares a row that Holder has found, although it is Deleted or its file is cleared.
+// Keep keeps a row that FileOf has found, even if the row is Deleted or its file is cleared.
 func (r *Revision) Keep(seq int64, position uint32) {
 	r.stored[seq].kept.Add(position)
 	r.stored[seq].Deleted.Remove(position)
 }
 
-// Replace notes that a row of a new file takes the place of a stored one, which may have been Deleted.
+// Replace notes that a row of a new file replaces a stored row, which may have been Deleted.
 func (f *StoredFile) Replace(position uint32) {
 	f.Replaced.Add(position)
 	f.Deleted.Remove(position)
 }
 
-// Stored returns a file of the version before, for a write that knows the positions of its rows.
-func (r *Revision) Stored(ctx context.Context, record manifest.Entry) (*StoredFile, error) {
-	f := &StoredFile{Entry: record}
-	r.remember(record.File.Seq, f)
-	return f, r.loadGone(ctx, f)
-}
-
-// FileOf returns the file of a row, or nil if the version before lacks that row.
+// FileOf returns the file of a row, or nil if the previous version lacks that row.
 func (r *Revision) FileOf(ctx context.Context, seq int64, position uint32) (*StoredFile, error) {
 	f, known := r.stored[seq]
 	if !known {
-		record, found, err := r.Find(seq)
+		entry, found, err := r.Find(seq)
 		if err != nil {
 			return nil, err
 		}
 		if found {
-			f = &StoredFile{Entry: record}
+			f = &StoredFile{Entry: entry}
 		}
 		r.remember(seq, f)
 	}
 	if f == nil {
 		return nil, nil
 	}
-	if err := r.loadGone(ctx, f); err != nil || f.gone.Contains(position) {
+	if err := r.loadRemoved(ctx, f); err != nil || f.removed.Contains(position) {
 		return nil, err
 	}
 	return f, nil
 }
 
-// MayContain reports whether a row is in the version before, or in a new file.
+// MayContain reports whether a row is in the previous version, or its file is new.
 func (r *Revision) MayContain(ctx context.Context, seq int64, position uint32) (bool, error) {
 	if seq > r.LastSeq-int64(len(r.added)) {
 		return true, nil
@@ -120,17 +106,17 @@ func (r *Revision) MayContain(ctx context.Context, seq int64, position uint32) (
 	return f != nil, err
 }
 
-func (r *Revision) loadGone(ctx context.Context, f *StoredFile) (err error) {
-	if f.gone == nil {
-		f.gone, err = view.DeletedPositions(ctx, &f.File, r.Pending)
+func (r *Revision) loadRemoved(ctx context.Context, f *StoredFile) (err error) {
+	if f.removed == nil {
+		f.removed, err = view.DeletedPositions(ctx, &f.File, r.Pending)
 	}
 	return err
 }
 
 // AddsNull reports whether a row that the write adds has a null in a scalar column.
-func (r *Revision) AddsNull(ctx context.Context, shape *view.Projection, column int) (found bool, err error) {
+func (r *Revision) AddsNull(ctx context.Context, projection *view.Projection, column int) (found bool, err error) {
 	for i := 0; i < len(r.added) && !found && err == nil; i++ {
-		found, err = shape.HasNull(ctx, r.added[i].File, column, &r.added[i].Unused)
+		found, err = projection.HasNull(ctx, r.added[i].File, column, &r.added[i].Unused)
 	}
 	return found, err
 }

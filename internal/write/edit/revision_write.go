@@ -12,31 +12,31 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// Files is what a commit records about files.
+// Files is what a commit records about data files.
 type Files struct {
 	Ended   []manifest.Entry
-	Added   []manifest.File      // new files, and what is left of those that ended
+	Added   []manifest.File      // new files, and the new state of each ended file that still has rows
 	Changes []manifest.Selection // first the rows that left, then those that came
 }
 
 // SetTime gives the commit's time to the changes, and to the files that have none yet.
-func (r *Files) SetTime(micros int64) {
-	for i := range r.Added {
-		r.Added[i].Time = cmp.Or(r.Added[i].Time, micros)
+func (f *Files) SetTime(micros int64) {
+	for i := range f.Added {
+		f.Added[i].Time = cmp.Or(f.Added[i].Time, micros)
 	}
-	for i := range r.Changes {
-		r.Changes[i].Time, r.Changes[i].File.Time = micros, cmp.Or(r.Changes[i].File.Time, micros)
+	for i := range f.Changes {
+		f.Changes[i].Time, f.Changes[i].File.Time = micros, cmp.Or(f.Changes[i].File.Time, micros)
 	}
 }
 
-// Objects returns the names of the objects that the result needs.
-func (r *Files) Objects() map[string]bool {
+// Objects returns the names of the objects that the added files and the changes need.
+func (f *Files) Objects() map[string]bool {
 	names := map[string]bool{}
 	note := func(name string) { names[name] = true }
-	for _, f := range r.Added {
-		manifest.Whole(f, "").Objects(note)
+	for _, file := range f.Added {
+		manifest.Whole(file, "").Objects(note)
 	}
-	for _, change := range r.Changes {
+	for _, change := range f.Changes {
 		change.Objects(note)
 	}
 	return names
@@ -45,19 +45,19 @@ func (r *Files) Objects() map[string]bool {
 type revisionWriter struct {
 	*Revision
 	Files
-	ctx     context.Context
-	shape   *view.Projection
-	bitmaps *view.BitmapWriter
+	ctx        context.Context
+	projection *view.Projection
+	bitmaps    *view.BitmapWriter
 }
 
-func (r *Revision) newWriter(ctx context.Context, shape *view.Projection) *revisionWriter {
-	return &revisionWriter{Revision: r, ctx: ctx, shape: shape, bitmaps: view.NewBitmapWriter(r.Pending)}
+func (r *Revision) newWriter(ctx context.Context, projection *view.Projection) *revisionWriter {
+	return &revisionWriter{Revision: r, ctx: ctx, projection: projection, bitmaps: view.NewBitmapWriter(r.Pending)}
 }
 
-// Write writes the bitmaps. It writes a file again, under shape, if it is new and
-// has unused rows, or with onWrite, if it has lost rows.
-func (r *Revision) Write(ctx context.Context, shape *view.Projection, onWrite bool) (Files, error) {
-	w := r.newWriter(ctx, shape)
+// Write writes the deletion vectors and the bitmaps of the changes. It rewrites a new file that has unused rows, and with
+// onWrite also a stored file that has lost rows. Rewritten files get the projection's schema.
+func (r *Revision) Write(ctx context.Context, projection *view.Projection, onWrite bool) (Files, error) {
+	w := r.newWriter(ctx, projection)
 	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
 		if f := r.stored[seq]; f != nil {
 			if err := w.storedFile(f, onWrite); err != nil {
@@ -78,8 +78,8 @@ func (w *revisionWriter) storedFile(f *StoredFile, onWrite bool) error {
 	if deleted+replaced == 0 {
 		return nil
 	}
-	if f.cleared && deleted > 0 && deleted < f.File.Rows { // Holder found the other rows, so gone is loaded
-		f.Deleted = *roaring.Flip(roaring.FastOr(f.gone, &f.kept, &f.Replaced), 0, uint64(f.File.Rows+count(f.gone)))
+	if f.cleared && deleted > 0 && deleted < f.File.Rows { // FileOf has loaded f.removed
+		f.Deleted = *roaring.Flip(roaring.FastOr(f.removed, &f.kept, &f.Replaced), 0, uint64(f.File.Rows+count(f.removed)))
 	}
 	w.Ended = append(w.Ended, f.Entry)
 	if err := w.change(f.File, manifest.Delete, deleted, &f.Deleted); err != nil {
@@ -93,7 +93,7 @@ func (w *revisionWriter) storedFile(f *StoredFile, onWrite bool) error {
 	rest.Rows, rest.Revised = rest.Rows-deleted-replaced, w.Version
 	var err error
 	if removed := roaring.Or(&f.Deleted, &f.Replaced); onWrite {
-		err = w.rewrite(&rest, roaring.Or(f.gone, removed))
+		err = w.bitmaps.Rewrite(w.ctx, w.projection, &rest, roaring.Or(f.removed, removed))
 	} else {
 		rest.Bitmap, err = w.bitmaps.Extend(w.ctx, rest.Bitmap, removed)
 	}
@@ -108,7 +108,7 @@ func (w *revisionWriter) newFile(f *NewFile) error {
 	}
 	inserts := roaring.Flip(roaring.Or(&f.Unused, &f.Updates), 0, uint64(f.Rows))
 	if kept.Rows < f.Rows {
-		if err := w.rewrite(&kept, &f.Unused); err != nil {
+		if err := w.bitmaps.Rewrite(w.ctx, w.projection, &kept, &f.Unused); err != nil {
 			return err
 		}
 	}
@@ -129,6 +129,22 @@ func (w *revisionWriter) change(f manifest.File, change string, rows int64, posi
 	return err
 }
 
-func (w *revisionWriter) rewrite(f *manifest.File, dropped *roaring.Bitmap) error {
-	return w.bitmaps.Rewrite(w.ctx, w.shape, f, dropped)
+// Convert rewrites some files in a projection's types, and fails on the first value that does not fit. Rows keep their file,
+// position and lineage, so no row counts as changed. It calls done after each file.
+func (r *Revision) Convert(ctx context.Context, projection *view.Projection, entries []manifest.Entry, done func(*manifest.File)) (Files, error) {
+	w := r.newWriter(ctx, projection)
+	for _, entry := range entries {
+		stored, converted := StoredFile{Entry: entry}, entry.File
+		err := r.loadRemoved(ctx, &stored)
+		if err == nil {
+			err = w.bitmaps.Rewrite(w.ctx, w.projection, &converted, stored.removed)
+		}
+		if err != nil {
+			return Files{}, err
+		}
+		converted.Revised = r.Version
+		w.Ended, w.Added = append(w.Ended, entry), append(w.Added, converted)
+		done(&entry.File)
+	}
+	return w.Files, w.bitmaps.Close()
 }

@@ -1,8 +1,7 @@
-// Package evolve changes a table's schema: as an alter asks, or so that it holds an input.
+// Package evolve changes a table's schema, as an alter asks or so that it can hold an input.
 //
-// A field keeps its id through every change, and a new one gets an id that the table has
-// never had. The package does no I/O, and never changes the schema that it starts from.
-// Whether stored values fit a new type is for the caller to find out.
+// A field keeps its id through every change, and a new field gets an id that the table has never had. The package does no
+// I/O, and never modifies the schema that it starts from. The caller must find out whether stored values fit a new type.
 package evolve
 
 import (
@@ -14,9 +13,9 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Editor is a schema while it is being changed. It is of no use after an error.
+// Editor is a schema that is being changed. It must not be used after an error.
 type Editor struct {
-	// Precombine has the ids of those columns, for which a declared string also declares an order.
+	// Precombine has the ids of the precombine columns. Declaring such a column a string makes it compare as text.
 	Precombine []int32
 
 	LastID int32
@@ -24,13 +23,13 @@ type Editor struct {
 	Conversion convert.Conversion
 	// Narrows means that a stored value may not fit: there is a conversion, or a new "not null".
 	Narrows bool
-	// Steps tells of each change, for people.
+	// Steps describes each change in words.
 	Steps []string
 
 	root schema.Type // its one field is a struct of the columns
 }
 
-// NewEditor begins with a table's schema, and the greatest field id that it has ever had.
+// NewEditor starts from a table's schema and the greatest field id that the table has ever had.
 func NewEditor(s schema.Schema, lastID int32) *Editor {
 	columns := schema.Field{Type: schema.Type{Kind: schema.Struct, Fields: cloned(s.Fields)}}
 	return &Editor{LastID: lastID, root: schema.Type{Fields: []schema.Field{columns}}}
@@ -58,8 +57,8 @@ func Numbered(fields []schema.Field, last *int32) []schema.Field {
 // Schema returns the result so far, which may not pass Validate.
 func (e *Editor) Schema() schema.Schema { return schema.Schema{Fields: e.top().field().Type.Fields} }
 
-// top is the place of the table itself.
-func (e *Editor) top() place { return place{parent: &e.root} }
+// top returns the slot of the struct that holds the columns.
+func (e *Editor) top() slot { return slot{parent: &e.root} }
 
 func (e *Editor) note(format string, args ...any) {
 	e.Steps = append(e.Steps, fmt.Sprintf(format, args...))
@@ -87,17 +86,17 @@ func (e *Editor) Add(path Path, f schema.Field, hasRows bool) error {
 	return nil
 }
 
-func (e *Editor) add(at place, f schema.Field) {
+func (e *Editor) add(at slot, f schema.Field) {
 	at.parent.Fields = append(at.parent.Fields, Numbered([]schema.Field{f}, &e.LastID)...)
 	e.note("added %s %s", at.path, typeText(&f))
 }
 
-func (p place) taken() error {
+func (p slot) taken() error {
 	return fmt.Errorf("the table already has %s, and letter case does not count; choose another name", p.path)
 }
 
-// member is existing for a column or a struct's field, as opposed to a part of a list or map.
-func (e *Editor) member(path Path) (place, error) {
+// member finds a column or a struct's field. It refuses the element of a list, and the key or value of a map.
+func (e *Editor) member(path Path) (slot, error) {
 	at, err := e.existing(path)
 	if err == nil && at.parent.Kind != schema.Struct {
 		err = fmt.Errorf("every %s has its %s; name the %[1]s itself, or a field of a struct in it", at.parent.Kind, at.field().Name)
@@ -112,7 +111,7 @@ func (e *Editor) Rename(path Path, name string) error {
 		return err
 	}
 	if other := find(at.parent, name); other >= 0 && other != at.index {
-		return place{path: at.path[:len(at.path)-1].with(at.parent.Fields[other].Name)}.taken()
+		return slot{path: at.path[:len(at.path)-1].with(at.parent.Fields[other].Name)}.taken()
 	}
 	at.field().Name = name
 	e.note("renamed %s to %s", at.path, Path{name})
@@ -137,7 +136,7 @@ func (e *Editor) Drop(path Path) error {
 	return nil
 }
 
-// Retype gives a field the type of another, and its nullability unless that is to stay. A struct must keep its fields' names.
+// Retype gives a field the type of to, and its nullability too unless keepsNullability is set. A struct must keep its field names.
 func (e *Editor) Retype(path Path, to schema.Field, keepsNullability bool) error {
 	at, err := e.existing(path)
 	if err != nil {
@@ -159,14 +158,14 @@ func (e *Editor) Require(path Path, required bool) error {
 	return nil
 }
 
-func (e *Editor) require(at place, required bool) {
+func (e *Editor) require(at slot, required bool) {
 	if f, isKey := at.field(), at.parent.Kind == schema.Map && at.index == 0; f.Required != required && !isKey {
 		f.Required, e.Narrows = required, e.Narrows || required
 		e.note("made %s %s", at.path, map[bool]string{true: "not null", false: "nullable"}[required])
 	}
 }
 
-func (e *Editor) retype(at place, to schema.Field) error {
+func (e *Editor) retype(at slot, to schema.Field) error {
 	f := at.field()
 	if !f.Untyped && f.Type.Kind != to.Type.Kind && (f.Type.Kind.IsNested() || to.Type.Kind.IsNested()) {
 		return fmt.Errorf("%s is %s, which cannot become %s; add a new column, fill it in, and drop this one", at.path, f.Type, to.Type)
@@ -195,7 +194,7 @@ func (e *Editor) retype(at place, to schema.Field) error {
 	return nil
 }
 
-func (e *Editor) retypeScalar(at place, to schema.Type) error {
+func (e *Editor) retypeScalar(at slot, to schema.Type) error {
 	f, verb := at.field(), "widened"
 	switch {
 	case f.Type.String() == to.String():

@@ -15,7 +15,7 @@ type Path []string
 
 func endsName(r rune) bool { return r == '.' || r == '=' || unicode.IsSpace(r) }
 
-// CutPath splits off a path such as a."b.c".d, and the space around it. Quotes are those of schema.Parse.
+// CutPath splits a leading path such as a."b.c".d off a text, and trims the space around it. Names are quoted as for schema.Parse.
 func CutPath(text string) (path Path, rest string, err error) {
 	rest = strings.TrimSpace(text)
 	for more := true; more; rest, more = strings.CutPrefix(rest, ".") {
@@ -62,7 +62,7 @@ func (p Path) String() string {
 
 func (p Path) with(name string) Path { return append(slices.Clip(p), name) }
 
-// ParseField reads a type and its nullability, as those of the field at the end of the path.
+// ParseField parses a type and its nullability, for the field at the end of the path.
 func (p Path) ParseField(text string) (schema.Field, error) {
 	s, err := schema.Parse(quoted(p[len(p)-1]) + " " + text)
 	if err == nil && len(s.Fields) > 1 {
@@ -74,22 +74,22 @@ func (p Path) ParseField(text string) (schema.Field, error) {
 	return s.Fields[0], nil
 }
 
-// place is a position among the members of a nested type, or among the columns.
-type place struct {
+// slot is a position among the columns, or among the members of a nested type.
+type slot struct {
 	parent *schema.Type
 	index  int  // -1 if there is no such member
 	path   Path // in full, and spelled as in the schema
-	inKey  bool // of a map
+	inKey  bool // within a map's key
 }
 
-func (p place) field() *schema.Field { return &p.parent.Fields[p.index] }
+func (p slot) field() *schema.Field { return &p.parent.Fields[p.index] }
 
 func find(t *schema.Type, name string) int { return schema.Schema{Fields: t.Fields}.Find(name) }
 
-// enter returns the place of a member of the field at p.
-func (p place) enter(name string) place {
+// enter returns the slot of a member of the field at p.
+func (p slot) enter(name string) slot {
 	t := &p.field().Type
-	inner := place{parent: t, index: find(t, name), inKey: p.inKey}
+	inner := slot{parent: t, index: find(t, name), inKey: p.inKey}
 	if inner.index >= 0 {
 		name = inner.field().Name
 	}
@@ -97,8 +97,8 @@ func (p place) enter(name string) place {
 	return inner
 }
 
-// locate follows a path, whose last name need not exist. It may leave out a list's "element" and a map's "value".
-func (e *Editor) locate(path Path) (place, error) {
+// locate follows a path, whose last name need not exist. The path may leave out a list's "element" and a map's "value".
+func (e *Editor) locate(path Path) (slot, error) {
 	at := e.top()
 	for _, name := range path {
 		if at.index < 0 {
@@ -120,7 +120,7 @@ func (e *Editor) locate(path Path) (place, error) {
 }
 
 // existing is locate for a field that must be there.
-func (e *Editor) existing(path Path) (place, error) {
+func (e *Editor) existing(path Path) (slot, error) {
 	at, err := e.locate(path)
 	if err == nil && at.index < 0 {
 		err = at.missing()
@@ -128,6 +128,6 @@ func (e *Editor) existing(path Path) (place, error) {
 	return at, err
 }
 
-func (p place) missing() error {
+func (p slot) missing() error {
 	return fmt.Errorf("there is no %s among (%s); a name with a dot in it goes in double quotes", p.path, schema.Schema{Fields: p.parent.Fields})
 }

@@ -14,18 +14,21 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Table is the newest version of a table, which nobody else may change meanwhile.
+// Table is the newest version of a table. The caller must keep other writers from changing it.
 type Table struct {
-	Shape    *view.Projection
-	Runs     []manifest.IndexRun // newest first
-	Revision *edit.Revision
-	// DigestsFrom is the first version whose rows have digests that compare with those of new ones.
+	Projection *view.Projection
+	Runs       []manifest.IndexRun // newest first
+	Revision   *edit.Revision
+	// DigestsFrom is the first version whose rows have digests that compare with the digests of new rows. Dropping, converting
+	// or re-encoding a column moves it. Digests are not recomputed, so an upsert reads an older row to see whether it differs,
+	// unless the precombine values differ. For rows from all over a table of 2 million, that takes half a second.
 	DigestsFrom int64
-	// TombstonesFrom is the first version whose delete markers still count.
+	// TombstonesFrom is the first version whose tombstones have not expired. An expired tombstone stays in the index until all
+	// its runs are next merged.
 	TombstonesFrom int64
 }
 
-// IsLive reports whether an entry of the index still means something.
+// IsLive reports whether an index entry is a tombstone that has not expired, or may point to a row of the table.
 func (t Table) IsLive(ctx context.Context, e keyindex.Entry) (bool, error) {
 	if e.IsTombstone() {
 		return e.Version >= t.TombstonesFrom, nil
@@ -33,32 +36,32 @@ func (t Table) IsLive(ctx context.Context, e keyindex.Entry) (bool, error) {
 	return t.Revision.MayContain(ctx, e.Seq, e.Row)
 }
 
-// Outcome is what a write does, beside what it has noted in the Revision.
+// Outcome is what a write does, apart from what it has noted in the Revision.
 type Outcome struct {
-	Runs   []manifest.IndexRun // to go on top of the table's
+	Runs   []manifest.IndexRun // new index runs, to go on top of the table's
 	Stale  int64               // rows that lost to newer ones
 	Schema schema.Schema       // with the masks of all new files
 }
 
-// Apply decides what each row of a finished input does to the table. A stored row
-// that the revision has Deleted already leaves its key free for one of them.
-func (in *Writer) Apply(ctx context.Context, t Table) (Outcome, error) {
-	open := newDeferredRows(&in.options)
-	defer open.close()
-	outcome, err := in.resolve(ctx, t, open)
-	if in.events.Close(); err != nil || open.count == 0 {
+// Apply decides what each row of a finished input does to the table. If the revision has already deleted a stored row, that
+// row's key is free for the input.
+func (w *Writer) Apply(ctx context.Context, t Table) (Outcome, error) {
+	deferred := newDeferredRows(&w.options)
+	defer deferred.close()
+	outcome, err := w.resolve(ctx, t, deferred)
+	if w.mutations.Close(); err != nil || deferred.count == 0 {
 		return outcome, err
 	}
 
-	// Once complete and known to differ, the open rows are a write of their own.
-	options := in.options
-	options.Mode, options.OpColumn, options.OpValues, options.Stage.Table = Replace, "", nil, batch.NewLayout(in.schema)
+	// The deferred rows that differ from their stored rows are now complete, and go through a second write.
+	options := w.options
+	options.Mode, options.OpColumn, options.OpValues, options.Stage.Table = Replace, "", nil, batch.NewLayout(w.schema)
 	rest, err := NewWriter(ctx, options)
 	if err != nil {
 		return outcome, err
 	}
 	defer rest.Close()
-	if err := open.settle(ctx, t, rest); err != nil {
+	if err := deferred.resolve(ctx, t, rest); err != nil {
 		return outcome, rest.Abandon(err)
 	}
 	if _, _, err := rest.Finish(); err != nil {
@@ -68,63 +71,64 @@ func (in *Writer) Apply(ctx context.Context, t Table) (Outcome, error) {
 	return Outcome{slices.Concat(more.Runs, outcome.Runs), outcome.Stale, more.Schema}, err
 }
 
-// resolver joins the sorted events with the index.
+// resolver joins the sorted mutations with the index.
 type resolver struct {
 	*Writer
 	Table
-	ctx     context.Context
-	added   []*edit.NewFile
-	index   *keyindex.Index
-	entries *keyindex.Writer
-	open    *deferredRows // nil if every row is known to differ from the stored one
+	ctx      context.Context
+	added    []*edit.NewFile
+	index    *keyindex.Index
+	entries  *keyindex.Writer
+	deferred *deferredRows // nil if every row is known to differ from the stored one
 
-	// These describe the key at hand.
-	key    []byte
-	entry  keyindex.Entry
-	marked bool
-	holder *edit.StoredFile // nil if no row has the key
-	fold   reducer
+	// The current key:
+	key          []byte
+	entry        keyindex.Entry
+	hasTombstone bool
+	stored       *edit.StoredFile // nil if no row has the key
+	reducer      reducer
 }
 
-func (in *Writer) resolve(ctx context.Context, t Table, open *deferredRows) (outcome Outcome, err error) {
-	draft := in.options.Stage.Pending
-	r := resolver{Writer: in, Table: t, ctx: ctx, added: t.Revision.Add(in.files), entries: keyindex.NewWriter(ctx, draft), open: open}
-	r.fold.cells, r.fold.ordering = make([][]byte, len(in.schema.Fields)), in.options.newOrdering()
-	if r.index, err = keyindex.Open(ctx, draft, t.Runs); err != nil {
+func (w *Writer) resolve(ctx context.Context, t Table, deferred *deferredRows) (outcome Outcome, err error) {
+	pending := w.options.Stage.Pending
+	r := resolver{Writer: w, Table: t, ctx: ctx, added: t.Revision.Add(w.files), deferred: deferred}
+	r.reducer.cells, r.reducer.ordering = make([][]byte, len(w.schema.Fields)), w.options.newOrdering()
+	if r.index, err = keyindex.Open(ctx, pending, t.Runs); err != nil {
 		return outcome, err
 	}
 	defer func() { _ = r.index.Close() }()
-	if err = in.events.Each(r.take); err == nil {
-		err = r.conclude()
-	}
-	if err == nil {
-		outcome.Runs, err = r.entries.Finish()
-	}
-	outcome.Stale, outcome.Schema = r.fold.stale, in.schema
+	outcome.Runs, err = keyindex.Write(ctx, pending, func(entries *keyindex.Writer) error {
+		r.entries = entries
+		if err := w.mutations.Each(r.take); err != nil {
+			return err
+		}
+		return r.finish()
+	})
+	outcome.Stale, outcome.Schema = r.reducer.stale, w.schema
 	return outcome, err
 }
 
-func (r *resolver) take(ranked, record []byte) error {
-	key := withoutRank(ranked)
+func (r *resolver) take(sortKey, record []byte) error {
+	key := withoutSequence(sortKey)
 	repeats := bytes.Equal(key, r.key)
 	if !repeats {
-		if err := r.conclude(); err != nil {
+		if err := r.finish(); err != nil {
 			return err
 		}
 		if err := r.start(key); err != nil {
 			return err
 		}
 	}
-	var e mutation
+	var m mutation
 	var row stagedAt
-	if e.parse(record); e.action == put {
-		file, position := r.staged.Locate(e.place)
+	if m.parse(record); m.action == put {
+		file, position := r.staged.Locate(m.ref)
 		row = stagedAt{r.added[file], position}
 	}
-	if r.options.Mode == Append && r.fold.base != noRow || r.options.Unordered && len(r.options.Precombine) == 0 && r.fold.base == stagedRow {
-		return r.refuse(e.ordinal, row, repeats)
+	if r.options.Mode == Append && r.reducer.base != noRow || r.options.Unordered && len(r.options.Precombine) == 0 && r.reducer.base == stagedRow {
+		return r.refuse(m.ordinal, row, repeats)
 	}
-	if err := r.fold.apply(&e, row); err != nil || e.ordinal%1024 != 0 {
+	if err := r.reducer.apply(&m, row); err != nil || m.ordinal%1024 != 0 {
 		return err
 	}
 	return r.ctx.Err()
@@ -132,67 +136,67 @@ func (r *resolver) take(ranked, record []byte) error {
 
 func (r *resolver) start(key []byte) (err error) {
 	var found bool
-	r.key, r.holder = append(r.key[:0], key...), nil
+	r.key, r.stored = append(r.key[:0], key...), nil
 	if r.entry, found, err = r.index.Find(key); found && !r.entry.IsTombstone() {
-		r.holder, err = r.Revision.FileOf(r.ctx, r.entry.Seq, r.entry.Row)
+		r.stored, err = r.Revision.FileOf(r.ctx, r.entry.Seq, r.entry.Row)
 	}
-	defers := r.options.Mode >= Upsert
-	switch r.marked = found && r.entry.IsTombstone() && r.entry.Version >= r.TombstonesFrom; {
-	case r.holder != nil && r.holder.Deleted.Contains(r.entry.Row): // the write has freed the key
-		r.fold.reset(noRow, nil, false)
-	case r.holder != nil:
-		r.fold.reset(storedRow, r.entry.Order, defers)
-	case r.marked:
-		r.fold.reset(noRow, r.entry.Order, defers)
+	isOrdered := r.options.Mode >= Upsert
+	switch r.hasTombstone = found && r.entry.IsTombstone() && r.entry.Version >= r.TombstonesFrom; {
+	case r.stored != nil && r.stored.Deleted.Contains(r.entry.Row): // the write has freed the key
+		r.reducer.reset(noRow, nil, false)
+	case r.stored != nil:
+		r.reducer.reset(storedRow, r.entry.Order, isOrdered)
+	case r.hasTombstone:
+		r.reducer.reset(noRow, r.entry.Order, isOrdered)
 	default:
-		r.fold.reset(noRow, nil, false)
+		r.reducer.reset(noRow, nil, false)
 	}
 	return err
 }
 
-// conclude acts on the last state of the key at hand.
-func (r *resolver) conclude() error {
-	f := &r.fold
+// finish applies the reduced state of the current key to the revision and the index.
+func (r *resolver) finish() error {
+	state := &r.reducer
 	switch {
-	case f.images.isLone && f.images.isPreimage:
-		return &RowError{Ordinal: f.images.ordinal, Err: errLonePreimage}
-	case f.images.isLone:
-		return &RowError{Ordinal: f.images.ordinal, Err: errLoneBeforeImage}
-	case r.key == nil || f.base == storedRow && !f.patched:
+	case state.images.isLone && state.images.isPreimage:
+		return &RowError{Ordinal: state.images.ordinal, Err: errLonePreimage}
+	case state.images.isLone:
+		return &RowError{Ordinal: state.images.ordinal, Err: errLoneBeforeImage}
+	case r.key == nil || state.base == storedRow && !state.patched:
 		return nil
-	case f.base == noRow:
-		if r.holder != nil {
-			r.holder.Deleted.Add(r.entry.Row)
+	case state.base == noRow:
+		if r.stored != nil {
+			r.stored.Deleted.Add(r.entry.Row)
 		}
-		if !isRanked(f.order) || r.marked && bytes.Equal(f.order, r.entry.Order) {
+		if !hasOrder(state.order) || r.hasTombstone && bytes.Equal(state.order, r.entry.Order) {
 			return nil
 		}
-		return r.entries.Add(r.key, keyindex.Entry{Version: r.Revision.Version, Order: f.order})
-	case f.patched || r.open != nil && r.holder != nil && r.mayBeSame():
-		return r.open.add(f, r.holder, r.entry.Row)
-	case r.holder != nil:
-		r.holder.Replace(r.entry.Row)
-		f.staged.file.Updates.Add(f.staged.position)
+		return r.entries.Add(r.key, keyindex.Entry{Version: r.Revision.Version, Order: state.order})
+	case state.patched || r.deferred != nil && r.stored != nil && r.mayBeSame():
+		return r.deferred.add(state, r.stored, r.entry.Row)
+	case r.stored != nil:
+		r.stored.Replace(r.entry.Row)
+		state.staged.file.Updates.Add(state.staged.position)
 	}
-	return r.entries.Add(r.key, keyindex.Entry{Seq: f.staged.file.Seq, Row: f.staged.position, Digest: f.digest, Order: f.order})
+	return r.entries.Add(r.key, keyindex.Entry{Seq: state.staged.file.Seq, Row: state.staged.position, Digest: state.digest, Order: state.order})
 }
 
 // mayBeSame reports whether the index fails to prove that the staged row differs from the stored one.
 func (r *resolver) mayBeSame() bool {
-	isComparable := r.holder.File.Written >= r.DigestsFrom
-	return (r.fold.digest == r.entry.Digest || !isComparable) && bytes.Equal(r.fold.order, r.entry.Order)
+	isComparable := r.stored.File.Written >= r.DigestsFrom
+	return (r.reducer.digest == r.entry.Digest || !isComparable) && bytes.Equal(r.reducer.order, r.entry.Order)
 }
 
-// refuse reads back a row whose key an append may not add, to name that key.
+// refuse returns the error for a duplicate key. It reads the staged row back, to name the key.
 func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
-	staged := view.Relation{Projection: r.Shape, Files: []*view.ServedFile{r.Shape.Serve(row.file.File)}}
+	staged := view.Relation{Projection: r.Projection, Files: []*view.ServedFile{r.Projection.Serve(row.file.File)}}
 	b, err := staged.Row(r.ctx, view.NewRowID(0, row.position))
 	if err != nil {
 		return err
 	}
 	var values []string
 	for _, column := range r.options.Key {
-		n := &r.Shape.Layout.Columns[column]
+		n := &r.Projection.Layout.Columns[column]
 		values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
 	}
 	return &RowError{Ordinal: ordinal, Err: &DuplicateKeyError{strings.Join(values, ", "), repeats}}

@@ -8,14 +8,14 @@ import (
 	"lakefs-mount/internal/write/edit"
 )
 
-// composer puts open rows together from their parts.
+// composer assembles the deferred rows from their parts.
 type composer struct {
 	table    *batch.Layout
 	revision *edit.Revision
 	rest     *Writer
 
-	place []byte // of the row at hand
-	parts [planPart + 1][]byte
+	place []byte // of the current row
+	parts [patchPart + 1][]byte
 	row   []byte
 
 	out      *batch.Batch
@@ -25,7 +25,7 @@ type composer struct {
 func (c *composer) take(key, part []byte) (err error) {
 	place, kind := key[:len(key)-1], key[len(key)-1]
 	if !bytes.Equal(place, c.place) {
-		err = c.conclude()
+		err = c.finish()
 		c.place = append(c.place[:0], place...)
 		for i := range c.parts {
 			c.parts[i] = c.parts[i][:0]
@@ -35,14 +35,14 @@ func (c *composer) take(key, part []byte) (err error) {
 	return err
 }
 
-// conclude passes the row at hand on, unless it equals the stored one.
-func (c *composer) conclude() error {
+// finish passes the current row on to the second write, unless it equals the stored row.
+func (c *composer) finish() error {
 	const batchRows, batchBytes = 8192, 2 << 20
 	row := c.parts[stagedPart]
 	switch {
 	case c.place == nil:
 		return nil
-	case len(c.parts[planPart]) > 0:
+	case len(c.parts[patchPart]) > 0:
 		if err := c.patch(); err != nil {
 			return err
 		}
@@ -64,13 +64,13 @@ func (c *composer) conclude() error {
 
 var errAbsentOnInsert = errors.New(`the row is new and lacks this column, which is "not null"; add it`)
 
-// patch lays the cells of the plan over the row that it names.
+// patch builds the current row from the patch's cells and the cells of the patch's base.
 func (c *composer) patch() error {
-	b, under := base(c.parts[planPart][0]), c.parts[storedPart]
+	b, under := base(c.parts[patchPart][0]), c.parts[storedPart]
 	if b == stagedRow {
 		under = c.parts[stagedPart]
 	}
-	ordinal, cells := batch.CutNumber(c.parts[planPart][1:])
+	ordinal, cells := batch.CutNumber(c.parts[patchPart][1:])
 	c.row = c.row[:0]
 	for i := range c.table.Columns {
 		var cell, old []byte

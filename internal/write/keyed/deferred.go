@@ -14,28 +14,28 @@ import (
 	"lakefs-mount/internal/write/edit"
 )
 
-// deferredRows are those that the index alone cannot settle: they are partial, or may
-// equal the stored row. The stored and staged rows that they need are fetched in the
-// order of their files, and a sort brings the parts of each open row together.
+// deferredRows are the rows that the index alone cannot decide, because they are partial or may equal the stored row. The
+// stored and staged rows that they need are fetched in the order of their files. A sort then brings the parts of each
+// deferred row together.
 type deferredRows struct {
 	table  *batch.Layout
 	count  int64
 	files  map[int64]*wantedFile // by Seq
-	staged *spill.Sorter         // a staged row's place → that of the stored row which it may equal
-	parts  *spill.Sorter         // an open row's place, then which part of it → that part
+	staged *spill.Sorter         // from a staged row's place to the place of its deferred row
+	parts  *spill.Sorter         // from a deferred row's place and the kind of part to that part
 
 	key, value []byte
 }
 
-// The parts of an open row, in the order in which they come.
+// The parts of a deferred row, in sort order.
 const (
 	storedPart = iota
 	stagedPart
-	planPart
+	patchPart
 )
 
-// place is a file's Seq and a position. An open row has that of its stored row, so
-// that a dump of the table needs next to no sorting. With none, it has 0 and its ordinal.
+// place is a file's Seq and a position. A deferred row has the place of its stored row, so an upsert of a dump of the table
+// needs almost no sorting. With no stored row, it has the Seq 0 and its ordinal.
 type place struct{ seq, row int64 }
 
 func (p place) appendTo(dst []byte) []byte {
@@ -54,57 +54,57 @@ type wantedFile struct {
 }
 
 func newDeferredRows(options *Options) *deferredRows {
-	return &deferredRows{table: options.Stage.Table, staged: options.newSorter(), parts: options.newSorter(), files: map[int64]*wantedFile{}}
+	return &deferredRows{table: options.Stage.Table, staged: options.NewSorter(), parts: options.NewSorter(), files: map[int64]*wantedFile{}}
 }
 
-func (o *deferredRows) close() {
-	o.staged.Close()
-	o.parts.Close()
+func (d *deferredRows) close() {
+	d.staged.Close()
+	d.parts.Close()
 }
 
-func (o *deferredRows) want(f *manifest.File) *wantedFile {
-	if o.files[f.Seq] == nil {
-		o.files[f.Seq] = &wantedFile{File: *f}
+func (d *deferredRows) want(f *manifest.File) *wantedFile {
+	if d.files[f.Seq] == nil {
+		d.files[f.Seq] = &wantedFile{File: *f}
 	}
-	return o.files[f.Seq]
+	return d.files[f.Seq]
 }
 
-// add takes the last state of a key, and its stored row unless holder is nil.
-func (o *deferredRows) add(f *reducer, holder *edit.StoredFile, position uint32) error {
-	at := place{0, f.ordinal}
-	if o.count++; holder != nil {
-		at = place{holder.File.Seq, int64(position)}
-		o.want(&holder.File).stored.Add(position)
+// add defers the reduced state of a key. stored is the file of the key's stored row, or nil if there is no such row.
+func (d *deferredRows) add(state *reducer, stored *edit.StoredFile, position uint32) error {
+	at := place{0, state.ordinal}
+	if d.count++; stored != nil {
+		at = place{stored.File.Seq, int64(position)}
+		d.want(&stored.File).stored.Add(position)
 	}
-	if f.base == stagedRow {
-		f.staged.discard()
-		o.key, o.value = place{o.want(&f.staged.file.File).Seq, int64(f.staged.position)}.appendTo(o.key[:0]), at.appendTo(o.value[:0])
-		if err := o.staged.Add(o.key, o.value); err != nil {
+	if state.base == stagedRow {
+		state.staged.discard()
+		d.key, d.value = place{d.want(&state.staged.file.File).Seq, int64(state.staged.position)}.appendTo(d.key[:0]), at.appendTo(d.value[:0])
+		if err := d.staged.Add(d.key, d.value); err != nil {
 			return err
 		}
 	}
-	if !f.patched {
+	if !state.patched {
 		return nil
 	}
-	o.key, o.value = append(at.appendTo(o.key[:0]), planPart), binary.AppendUvarint(append(o.value[:0], byte(f.base)), uint64(f.ordinal))
-	for _, cell := range f.cells {
-		o.value = batch.AppendSized(o.value, cell)
+	d.key, d.value = append(at.appendTo(d.key[:0]), patchPart), binary.AppendUvarint(append(d.value[:0], byte(state.base)), uint64(state.ordinal))
+	for _, cell := range state.cells {
+		d.value = batch.AppendSized(d.value, cell)
 	}
-	return o.parts.Add(o.key, o.value)
+	return d.parts.Add(d.key, d.value)
 }
 
-// fetcher moves rows into parts, many of one file at a time.
+// fetcher reads rows into deferredRows.parts, many rows of one file at a time.
 type fetcher struct {
 	*deferredRows
-	ctx       context.Context
-	shape     *view.Projection
-	part      byte
-	seq       int64
-	positions []uint32
-	places    []place
+	ctx        context.Context
+	projection *view.Projection
+	part       byte
+	seq        int64
+	positions  []uint32
+	places     []place
 }
 
-// add asks for a row, as a part of the open row at some place.
+// add asks for a row, as a part of the deferred row at a place.
 func (f *fetcher) add(row, at place) (err error) {
 	const mostAtOnce = 1 << 20
 	if row.seq != f.seq || len(f.positions) == mostAtOnce {
@@ -120,17 +120,17 @@ func (f *fetcher) flush() error {
 	}
 	defer func() { f.positions, f.places = f.positions[:0], f.places[:0] }()
 	keyOf := func(dst []byte, i int) []byte { return append(f.places[i].appendTo(dst), f.part) }
-	return f.shape.Fetch(f.ctx, f.files[f.seq].File, f.positions, keyOf, f.parts)
+	return f.projection.Fetch(f.ctx, f.files[f.seq].File, f.positions, keyOf, f.parts)
 }
 
-func (o *deferredRows) fetch(ctx context.Context, shape *view.Projection) error {
-	f := fetcher{deferredRows: o, ctx: ctx, shape: shape, part: stagedPart}
-	err := o.staged.Each(func(row, at []byte) error { return f.add(parsePlace(row), parsePlace(at)) })
-	if o.staged.Close(); err == nil {
+func (d *deferredRows) fetch(ctx context.Context, projection *view.Projection) error {
+	f := fetcher{deferredRows: d, ctx: ctx, projection: projection, part: stagedPart}
+	err := d.staged.Each(func(row, at []byte) error { return f.add(parsePlace(row), parsePlace(at)) })
+	if d.staged.Close(); err == nil {
 		err = f.flush()
 	}
 	f.part = storedPart
-	for seq, file := range o.files {
+	for seq, file := range d.files {
 		for wanted := file.stored.Iterator(); wanted.HasNext() && err == nil; {
 			at := place{seq, int64(wanted.Next())}
 			err = f.add(at, at)
@@ -142,16 +142,16 @@ func (o *deferredRows) fetch(ctx context.Context, shape *view.Projection) error 
 	return f.flush()
 }
 
-// settle completes each open row, and adds it to rest unless the table has it already.
-func (o *deferredRows) settle(ctx context.Context, t Table, rest *Writer) error {
-	if err := o.fetch(ctx, t.Shape); err != nil {
+// resolve completes each deferred row, and adds it to rest unless it equals its stored row.
+func (d *deferredRows) resolve(ctx context.Context, t Table, rest *Writer) error {
+	if err := d.fetch(ctx, t.Projection); err != nil {
 		return err
 	}
-	defer o.parts.Close()
-	c := composer{table: o.table, revision: t.Revision, rest: rest, out: o.table.NewBatch()}
-	err := o.parts.Each(c.take)
+	defer d.parts.Close()
+	c := composer{table: d.table, revision: t.Revision, rest: rest, out: d.table.NewBatch()}
+	err := d.parts.Each(c.take)
 	if err == nil {
-		err = c.conclude()
+		err = c.finish()
 	}
 	if err != nil {
 		return err

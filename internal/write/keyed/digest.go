@@ -11,9 +11,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// digestRows returns a digest of each row's values in some columns. Rows whose digests
-// differ are different; that is all it is trusted for. The index stores digests, so
-// docs/format.md specifies them.
+// digestRows returns a digest of each row's values in some columns. A digest is trusted only to prove that two rows differ.
+// The index stores digests, so they are part of the stored format.
 func digestRows(digests []uint32, layout *batch.Layout, columns []batch.Node, b *batch.Batch) []uint32 {
 	digests = batch.Resize(digests, b.Rows)
 	clear(digests)
@@ -41,11 +40,11 @@ func digestGroup(digests []uint32, layout *batch.Layout, g *parquetio.RowGroup) 
 type digester struct {
 	digests  []uint32
 	seed     uint64
-	required bool // is the leaf's column
+	required bool // the leaf's column is "not null"
 
-	row     int    // of the last entry
-	place   uint64 // of that in its row
-	byIndex []uint32
+	row     int      // of the last entry
+	place   uint64   // of the last entry within its row
+	byIndex []uint32 // the digest of each value of the dictionary
 }
 
 func newDigester(digests []uint32, layout *batch.Layout, leaf int) *digester {
@@ -53,7 +52,7 @@ func newDigester(digests []uint32, layout *batch.Layout, leaf int) *digester {
 	return &digester{digests: digests, seed: uint64(of.Field.ID) << 40, required: layout.Columns[of.Column].Field.Required, row: -1}
 }
 
-// add takes the next entries. If there are indexes, those give the values.
+// add takes the leaf's next entries. If there are indexes, the values come from the dictionary.
 func (d *digester) add(c, dictionary *batch.Column, indexes []uint32) {
 	if !c.Repeated && len(indexes)+c.Values() == len(c.Def) {
 		d.addDense(d.digests[d.row+1:][:len(c.Def)], c, dictionary, indexes)
@@ -102,7 +101,7 @@ func (d *digester) addDense(digests []uint32, c, dictionary *batch.Column, index
 	}
 }
 
-// KeepsDigests reports whether every row has the same digest under a later schema, to which no column was converted.
+// KeepsDigests reports whether every row has the same digest under a later schema, provided that no column was converted.
 func KeepsDigests(before, after schema.Schema) bool {
 	// New columns come last, and add nothing while they are null.
 	kept := after.Fields[:min(len(before.Fields), len(after.Fields))]

@@ -16,18 +16,18 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// extractor turns batches into events. Each goroutine has its own.
+// extractor turns batches into mutations. Each goroutine has its own extractor.
 type extractor struct {
 	*Writer
 	layout   *batch.Layout // of the batches
-	columns  []batch.Node  // those of them that the table has
-	steering []batch.Node  // the others
+	columns  []batch.Node  // the batches' columns that the table has
+	control  []batch.Node  // the control columns
 	keys     []field
 	orders   []field
 	required []int // columns that are "not null" in the table, but not in the batches
 	nestedOp nestedOp
 
-	// These describe the batch at hand.
+	// The current batch:
 	picker  batch.Picker
 	first   int64 // the ordinal of its first row
 	absent  [][]int32
@@ -38,16 +38,16 @@ type extractor struct {
 	digests []uint32
 
 	records                 spill.Buffer
-	event                   mutation
+	mutation                mutation
 	key, record, cell, word []byte
 }
 
-func (in *Writer) newExtractor(layout *batch.Layout) *extractor {
-	stored := len(in.options.Stage.Table.Columns)
-	x := &extractor{Writer: in, layout: layout, columns: layout.Columns[:stored], steering: layout.Columns[stored:]}
-	x.keys, x.orders = fieldsOf(layout.Node, in.options.Key), fieldsOf(layout.Node, in.options.Precombine)
-	x.nestedOp = findNestedOp(layout, OpPath(in.options.OpColumn))
-	for i, stored := range in.options.Stage.Table.Schema.Fields {
+func (w *Writer) newExtractor(layout *batch.Layout) *extractor {
+	stored := len(w.options.Stage.Table.Columns)
+	x := &extractor{Writer: w, layout: layout, columns: layout.Columns[:stored], control: layout.Columns[stored:]}
+	x.keys, x.orders = fieldsOf(layout.Node, w.options.Key), fieldsOf(layout.Node, w.options.Precombine)
+	x.nestedOp = findNestedOp(layout, OpPath(w.options.OpColumn))
+	for i, stored := range w.options.Stage.Table.Schema.Fields {
 		if stored.Required && !x.columns[i].Field.Required {
 			x.required = append(x.required, i)
 		}
@@ -67,12 +67,12 @@ func (x *extractor) isAbsent(column, row int) bool {
 	return found
 }
 
-// steer returns a row's value in one of the columns that steer an upsert, or nil.
-func (x *extractor) steer(column, row int) []byte {
-	if column >= len(x.steering) {
+// controlValue returns a row's value in a control column, or nil.
+func (x *extractor) controlValue(column, row int) []byte {
+	if column >= len(x.control) {
 		return nil
 	}
-	value, _ := x.picker.Scalar(x.steering[column].First, row)
+	value, _ := x.picker.Scalar(x.control[column].First, row)
 	return value
 }
 
@@ -83,13 +83,13 @@ func (x *extractor) classify(b *batch.Batch, first int64) (err error) {
 	x.actions, x.partial, x.updates = batch.Resize(x.actions, b.Rows), batch.Resize(x.partial, b.Rows), batch.Resize(x.updates, b.Rows)
 	clear(x.partial)
 	clear(x.updates)
-	for i := 0; i < len(x.columns) && len(x.steering) > 0; i++ {
+	for i := 0; i < len(x.columns) && len(x.control) > 0; i++ {
 		for _, row := range b.Absent[i] {
 			x.partial[row] = true
 		}
 	}
 	for row := range b.Rows {
-		if x.actions[row] = put; len(x.steering) > 0 {
+		if x.actions[row] = put; len(x.control) > 0 {
 			if x.actions[row], err = x.actionOf(row); err != nil {
 				return err
 			}
@@ -111,7 +111,7 @@ func (x *extractor) actionOf(row int) (action, error) {
 	case SoftDelete:
 		return blank, nil
 	}
-	switch change := x.steer(changeColumn, row); string(change) {
+	switch change := x.controlValue(changeColumn, row); string(change) {
 	case manifest.Delete:
 		return remove, nil
 	case manifest.Preimage:
@@ -120,7 +120,7 @@ func (x *extractor) actionOf(row int) (action, error) {
 		x.updates[row] = true
 	case manifest.Insert, "":
 	default:
-		return 0, x.fault(row, &x.steering[changeColumn], fmt.Errorf("the value %.80q is not %s, %s, %s or %s; correct it",
+		return 0, x.fault(row, &x.control[changeColumn], fmt.Errorf("the value %.80q is not %s, %s, %s or %s; correct it",
 			change, manifest.Insert, manifest.Preimage, manifest.Postimage, manifest.Delete))
 	}
 	meaning := opUpsert
@@ -130,7 +130,7 @@ func (x *extractor) actionOf(row int) (action, error) {
 	}
 	switch x.updates[row] = x.updates[row] || meaning == opUpdate; {
 	case err != nil:
-		return 0, x.fault(row, &x.steering[opColumn], err)
+		return 0, x.fault(row, &x.control[opColumn], err)
 	case meaning == opDelete:
 		return remove, nil
 	case meaning == opBefore:
@@ -172,20 +172,20 @@ func (x *extractor) checkNulls(row int) error {
 	return nil
 }
 
-// emit records the events of the batch that was classified, given the digest of each row and the place of each put.
-func (x *extractor) emit(digests []uint32, placeOf func(put int) stage.RowRef) error {
-	e, puts := &x.event, 0
+// emit records the mutations of the classified batch, given the digest of each row and the staged position of each put.
+func (x *extractor) emit(digests []uint32, refOf func(put int) stage.RowRef) error {
+	m, puts := &x.mutation, 0
 	for row, action := range x.actions {
-		e.action, e.ordinal, e.cells = action, x.first+int64(row), e.cells[:0]
-		e.explicit, e.isUpdate = x.options.Mode == Upsert && len(x.steer(changeColumn, row)) > 0, x.updates[row]
+		m.action, m.ordinal, m.cells = action, x.first+int64(row), m.cells[:0]
+		m.explicit, m.isUpdate = x.options.Mode == Upsert && len(x.controlValue(changeColumn, row)) > 0, x.updates[row]
 		switch action {
 		case ignore:
 			continue
 		case put:
-			e.place, e.digest, puts = placeOf(puts), digests[row], puts+1
+			m.ref, m.digest, puts = refOf(puts), digests[row], puts+1
 		case patch, blank:
 			for column := range x.columns {
-				e.cells = batch.AppendSized(e.cells, x.cellOf(column, row))
+				m.cells = batch.AppendSized(m.cells, x.cellOf(column, row))
 			}
 		}
 		if err := x.add(row); err != nil {
@@ -195,7 +195,7 @@ func (x *extractor) emit(digests []uint32, placeOf func(put int) stage.RowRef) e
 	return nil
 }
 
-// lacks reports whether a row leaves a precombine column as it is. A delete has no use for a null there.
+// lacks reports whether a row's null in a column means "keep the stored value". For a delete, it always does.
 func (x *extractor) lacks(column, row int) bool {
 	return x.actions[row] > patch || x.actions[row] == patch && x.isAbsent(column, row)
 }
@@ -212,7 +212,7 @@ func (x *extractor) cellOf(column, row int) []byte {
 	return x.cell
 }
 
-// encode appends a row's values in some columns.
+// encode appends a row's key or precombine values, and fails if they are too long for the index.
 func (x *extractor) encode(dst []byte, fields []field, row int, what string) ([]byte, error) {
 	for _, f := range fields {
 		switch value, hasValue := x.picker.Scalar(f.leaf, row); {
@@ -231,25 +231,25 @@ func (x *extractor) encode(dst []byte, fields []field, row int, what string) ([]
 }
 
 func (x *extractor) add(row int) (err error) {
-	e := &x.event
+	m := &x.mutation
 	if x.key, err = x.encode(x.key[:0], x.keys, row, "key"); err != nil {
 		return err
 	}
-	if e.order, err = x.encode(e.order[:0], x.orders, row, "precombine value"); err != nil {
+	if m.order, err = x.encode(m.order[:0], x.orders, row, "precombine value"); err != nil {
 		return err
 	}
 	var version []byte
-	if e.explicit {
-		version = x.steer(versionColumn, row)
+	if m.explicit {
+		version = x.controlValue(versionColumn, row)
 	}
-	x.key, x.record = e.appendRank(x.key, version), e.appendTo(x.record[:0])
-	if x.records.Add(x.key, x.record); x.events.IsFull(&x.records) {
-		return x.events.AddBuffer(&x.records)
+	x.key, x.record = m.appendSequence(x.key, version), m.appendTo(x.record[:0])
+	if x.records.Add(x.key, x.record); x.mutations.IsFull(&x.records) {
+		return x.mutations.AddBuffer(&x.records)
 	}
 	return nil
 }
 
-// addGroup records the events of a row group of complete rows, given the ordinal and place of the first.
+// addGroup records the mutations of a row group of complete rows, given the ordinal and staged position of its first row.
 func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.RowRef) (err error) {
 	if x.digests, err = digestGroup(x.digests, x.layout, g); err != nil {
 		return err
@@ -267,7 +267,7 @@ func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.Ro
 	for digests := x.digests; ; {
 		b, err := rows.Next()
 		if b == nil {
-			return cmp.Or(err, x.events.AddBuffer(&x.records))
+			return cmp.Or(err, x.mutations.AddBuffer(&x.records))
 		}
 		if err = x.classify(b, ordinal); err == nil {
 			err = x.emit(digests, func(put int) stage.RowRef { return stage.RowRef{Partition: next.Partition, Row: next.Row + int64(put)} })

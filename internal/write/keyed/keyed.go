@@ -1,13 +1,18 @@
-// Package keyed applies the rows of one write to a table that has a key.
+// Package keyed applies the rows of one write to a table that has a key, and decides which row wins each key.
 //
-// Without any lock, complete rows are staged as if all were inserts, and every
-// row leaves an event in an external sort. Then, in the table's turn, each key's
-// events are folded in input order over what the record index knows. Stored rows
-// are read only to complete a partial row, or to confirm that a row is the same.
+// A write has four steps:
 //
-// The outcome is the same however the input is cut into writes, files or batches,
-// and on any number of cores. Memory does not follow the input or the table,
-// except for a bit for each row of the files that are touched.
+//   - With no lock, complete rows are staged as if all were inserts. Every row also leaves a mutation in an external sort:
+//     its key, precombine values, digest and staged position, or for a partial row its values.
+//   - Under the table's write lock, the mutations are joined with the key index in key order, so each block of the index is
+//     read once. The mutations of one key are reduced in input order.
+//   - The index decides most rows, since it has their precombine values and digests. The others are deferred: they are
+//     partial, or may equal the stored row. Only for those are stored rows read, in the order of their files.
+//   - Package edit rewrites the staged files that hold rows which lost.
+//
+// The outcome is the same however the input is cut into writes, files or batches, and on any number of cores. Memory grows
+// only by a bit for each row of the touched files. A large write needs room in the lake's _tmp for its keys, and for twice
+// the decoded size of the stored rows that it reads.
 package keyed
 
 import (
@@ -25,7 +30,7 @@ import (
 // Mode is what the rows of a write mean.
 type Mode int
 
-// The modes. Those from Upsert on defer to stored precombine values, and take partial rows.
+// The modes. From Upsert on, a row may be partial, and loses to a stored row with greater precombine values.
 const (
 	Append     Mode = iota // each key must be new
 	Replace                // each key's winning row takes the place of the stored one
@@ -39,19 +44,20 @@ type Options struct {
 	Mode Mode
 	// Key and Precombine are positions of top-level scalar columns.
 	Key, Precombine []int
-	OpColumn        string   // of an Upsert; may be empty
+	OpColumn        string   // the input's column that tells deletes from upserts, if any
 	OpValues        []string // meanings for its values, as in X=delete
-	// Unordered means that no row comes later than another, so only precombine values can settle a key that repeats.
+	// Unordered means that no row comes later than another, so only precombine values can decide a key that repeats.
 	Unordered bool
 	Stage     stage.Options
 	Sort      spill.Sizes
 }
 
-func (o *Options) newSorter() *spill.Sorter {
+// NewSorter returns a sorter that spills to the write's scratch folder.
+func (o *Options) NewSorter() *spill.Sorter {
 	return &spill.Sorter{Dir: o.Stage.ScratchDir, Sizes: o.Sort}
 }
 
-// RowError is the fault of one row.
+// RowError is an error that one row of the input causes.
 type RowError struct {
 	Ordinal int64 // among all the rows of the write, from 0
 	Column  string
@@ -60,7 +66,7 @@ type RowError struct {
 
 func (e *RowError) Error() string { return e.Err.Error() }
 
-// DuplicateKeyError is the fault of a row that is appended with the key of another.
+// DuplicateKeyError means that an appended row has the key of another row.
 type DuplicateKeyError struct {
 	Key     string
 	Repeats bool // the other row is of the same write
@@ -74,17 +80,17 @@ func (e *DuplicateKeyError) Error() string {
 	return fmt.Sprintf("%s already has the key %s; to update rows, use upsert", where, e.Key)
 }
 
-// The columns that an upsert's input may have after the table's, in this order.
+// The control columns, which an upsert's input may have after the table's columns, in this order.
 const (
 	changeColumn = iota
 	versionColumn
 	timeColumn
 	opColumn
-	opObjectColumn // holds a nested op column, unless the table has it
+	opObjectColumn // the column that contains a nested op column, unless the table has that column
 )
 
-// looseLayout is the layout of partial rows: the table's columns, none "not null", and those that steer an upsert.
-func (o *Options) looseLayout() (*batch.Layout, error) {
+// newPartialLayout returns the layout of partial rows: the table's columns, all nullable, and then the control columns.
+func (o *Options) newPartialLayout() (*batch.Layout, error) {
 	table := o.Stage.Table.Schema
 	fields := slices.Concat(table.Fields, view.ChangesFolder.CommitFields())
 	fields[len(table.Fields)+timeColumn].Type = schema.Type{Kind: schema.String} // it is not used

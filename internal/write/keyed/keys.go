@@ -7,12 +7,12 @@ import (
 
 // KeyEncoder encodes the key and precombine values of stored rows, as the index has them. It is for one goroutine.
 type KeyEncoder struct {
-	picker         batch.Picker
-	keys, orders   []field
-	lastKey, ranks []byte
+	picker             batch.Picker
+	keys, orders       []field
+	lastKey, lastOrder []byte
 }
 
-// NewKeyEncoder takes what tells where the batches have a column of the table.
+// NewKeyEncoder returns an encoder for batches in which node finds each column of the table.
 func NewKeyEncoder(node func(column int) *batch.Node, key, precombine []int) *KeyEncoder {
 	return &KeyEncoder{keys: fieldsOf(node, key), orders: fieldsOf(node, precombine)}
 }
@@ -34,15 +34,15 @@ func fieldsOf(node func(column int) *batch.Node, columns []int) (fields []field)
 // Index moves on to a batch.
 func (k *KeyEncoder) Index(b *batch.Batch) { k.picker.Index(b) }
 
-// Key returns that of a row. It is valid until the next call.
+// Key returns the encoded key of a row. It is valid until the next call.
 func (k *KeyEncoder) Key(row int) []byte {
 	k.lastKey = k.encode(k.lastKey[:0], k.keys, row)
 	return k.lastKey
 }
 
 func (k *KeyEncoder) order(row int) []byte {
-	k.ranks = k.encode(k.ranks[:0], k.orders, row)
-	return k.ranks
+	k.lastOrder = k.encode(k.lastOrder[:0], k.orders, row)
+	return k.lastOrder
 }
 
 func (k *KeyEncoder) encode(dst []byte, fields []field, row int) []byte {

@@ -18,7 +18,7 @@ const (
 	opUpdate // an upsert that may be the other half of a before-image
 	opDelete
 	opBefore // a row as it was before an update
-	opSkip   // an event that is about no row
+	opSkip   // a feed's record that is about no row
 	opTruncate
 )
 
@@ -40,7 +40,7 @@ var feedOps = func() map[string]op {
 	return ops
 }()
 
-// sqlServerOps hold only in SQL Server's own column, since other feeds number their operations otherwise.
+// sqlServerOps apply only to SQL Server's own column, since other feeds number their operations differently.
 var sqlServerOps = map[string]op{"1": opDelete, "2": opUpsert, "3": opBefore, "4": opUpdate, "5": opUpsert}
 
 const sqlServerOpColumn = "__$operation"
@@ -70,7 +70,7 @@ func (o *Options) vocabulary() (map[string]op, error) {
 	return ops, nil
 }
 
-// meaningOf reads a value of the op column. It fails for one that no row can act on.
+// meaningOf returns the meaning of a value of the op column. It fails for a truncate and for an unknown value.
 func (x *extractor) meaningOf(value []byte) (op, error) {
 	value = bytes.TrimSpace(value)
 	x.word = append(x.word[:0], value...)
@@ -96,7 +96,7 @@ func (x *extractor) meaningOf(value []byte) (op, error) {
 		value, opValuesFlag(value, "delete"))
 }
 
-// opValuesFlag returns the flag as a shell takes it. Its value is a line of CSV.
+// opValuesFlag returns the flag that gives a value a meaning, quoted for a shell. The flag takes a line of CSV.
 func opValuesFlag(value []byte, meaning string) string {
 	pair := fmt.Sprintf("%.80s=%s", value, meaning)
 	if strings.ContainsAny(pair, `,"`) {
@@ -105,7 +105,7 @@ func opValuesFlag(value []byte, meaning string) string {
 	return "--op-values '" + strings.ReplaceAll(pair, "'", `'\''`) + "'"
 }
 
-// objectAsOp names the field that was likely meant.
+// objectAsOp returns the error for an op column that holds a JSON object. It suggests the field that was likely meant.
 func (x *extractor) objectAsOp(object []byte) error {
 	field, members := "FIELD", membersOf(object)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
@@ -123,25 +123,26 @@ var errLoneBeforeImage = errors.New("it is a row as it was before an update, and
 var errLonePreimage = errors.New("it is an update_preimage, and no update_postimage has its key; give one command all the files of a commit, " +
 	"or if updates can change keys, put delete in place of update_preimage in the input")
 
-// images pairs the before-images of one key with the rows after their updates. One with no partner may mean that the key is gone.
+// images pairs the before-images of one key with their after-images. A before-image with no partner may mean that an update
+// changed the key, which would leave the old row behind, so it is refused.
 type images struct {
-	spare      int   // rows after an update whose before-images have not come
-	isLone     bool  // the last event is a before-image with no partner
-	ordinal    int64 // of that
+	spare      int   // after-images whose before-images have not come
+	isLone     bool  // the last mutation is a before-image with no partner, and matters
+	ordinal    int64 // of that before-image
 	isOpen     bool  // a before-image waits for its partner
-	isPreimage bool  // that has a _change_type
+	isPreimage bool  // that before-image has a _change_type
 }
 
-// note takes the key's next event. counts is false if the event could not change the key's row.
-func (m *images) note(e *mutation, counts bool) {
+// note takes the key's next mutation. counts is false if the mutation could not change the key's row.
+func (m *images) note(next *mutation, counts bool) {
 	switch {
-	case e.action == before && m.spare > 0:
+	case next.action == before && m.spare > 0:
 		m.spare--
-	case e.action == before:
-		m.isOpen, m.isLone, m.ordinal, m.isPreimage = true, counts, e.ordinal, e.explicit
+	case next.action == before:
+		m.isOpen, m.isLone, m.ordinal, m.isPreimage = true, counts, next.ordinal, next.explicit
 	case m.isOpen:
 		m.isOpen, m.isLone = false, false
-	case e.isUpdate:
+	case next.isUpdate:
 		m.spare++
 	}
 }

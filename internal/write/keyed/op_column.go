@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// OpPath returns the names that lead to the op column if that may be a nested field, and otherwise nil.
+// OpPath returns the path of the op column if its name can mean a nested field, and otherwise nil.
 func OpPath(opColumn string) []string {
 	if path, rest, err := evolve.CutPath(opColumn); err == nil && rest == "" && len(path) > 1 {
 		return path
@@ -22,10 +22,11 @@ func OpPath(opColumn string) []string {
 	return nil
 }
 
-// nestedOp is where a batch has an op column such as _cdc.op, in rows that have no column of that very name.
+// nestedOp locates an op column such as _cdc.op in a batch. It serves the rows that have no column of exactly that name.
 type nestedOp struct {
 	node *batch.Node // nil if the batch has no such field
-	// inside leads on through the JSON text that the node holds. Text input gives an object so, unless the table has its struct.
+	// inside is the rest of the path, within the JSON text that the node holds. Text input gives an object as JSON text,
+	// unless the table has a struct for it.
 	inside []string
 }
 
@@ -51,7 +52,7 @@ func (x *extractor) opOf(row int) ([]byte, error) {
 	}
 	if !x.isAbsent(len(x.columns)+opColumn, row) {
 		x.sawOp = true
-		return x.steer(opColumn, row), nil
+		return x.controlValue(opColumn, row), nil
 	}
 	if x.nestedOp.node == nil {
 		return nil, nil
@@ -76,7 +77,7 @@ func (x *extractor) opOf(row int) ([]byte, error) {
 	return value, nil
 }
 
-// membersOf returns nil for a text that is not a JSON object.
+// membersOf returns the members of a JSON object, or nil for any other text.
 func membersOf(object []byte) (members map[string]jsontext.Value) {
 	if json.Unmarshal(object, &members) != nil {
 		return nil

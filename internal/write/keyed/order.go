@@ -13,7 +13,7 @@ import (
 
 // ordering compares the precombine values of two rows.
 type ordering struct {
-	columns []schema.Field // nil if all of them compare as their bytes do
+	columns []schema.Field // nil if all precombine columns compare bytewise
 }
 
 func (o *Options) newOrdering() ordering {
@@ -29,7 +29,7 @@ func (o *Options) newOrdering() ordering {
 
 func isUndeclaredString(f *schema.Field) bool { return f.Type.Kind == schema.String && !f.Declared }
 
-// compare takes a row's values, and those that it must match.
+// compare compares a new row's precombine values with the values that its key has so far.
 func (o *ordering) compare(given, held []byte) (int, *RowError) {
 	for i := 0; i < len(o.columns) && len(held) > 0; i++ {
 		var a, b []byte
@@ -57,7 +57,7 @@ func (o *ordering) compare(given, held []byte) (int, *RowError) {
 	return bytes.Compare(given, held), nil
 }
 
-// AmbiguousOrderError is the fault of two rows with one key, of which either may be the newer.
+// AmbiguousOrderError means that either of two rows with one key may be the newer.
 type AmbiguousOrderError struct {
 	Column, Given, Held string
 	// WasText means that an older release made the column, and compared it as text.
@@ -66,7 +66,7 @@ type AmbiguousOrderError struct {
 
 func (e *AmbiguousOrderError) Error() string { return e.Explain("alter --type '%s=%s'") }
 
-// Explain takes the format of the flag that gives a column a type.
+// Explain returns the message. flag is the format of the flag that gives a column a type.
 func (e *AmbiguousOrderError) Explain(flag string) string {
 	name, wayOut := evolve.Path{e.Column}.String(), "write the values in one form that shows their order, such as 2026-04-03T10:00:00Z or v1.10"
 	cause := ""

@@ -15,27 +15,27 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// Rebuild returns an index of the rows of some files, with the delete markers of an older one.
-func Rebuild(ctx context.Context, options Options, shape *view.Projection, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
+// Rebuild writes an index of the rows of some files, and adds the tombstones of an old index.
+func Rebuild(ctx context.Context, options Options, projection *view.Projection, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
 	entries := NewIndexBuilder(options)
 	defer entries.Close()
-	err := shape.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
-		return entries.Add(b, func(row int) int64 { return int64(places[row]) })
+	err := projection.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
+		return entries.Add(b, func(row int) int64 { return int64(ids[row]) })
 	})
 	if err != nil {
 		return nil, err
 	}
-	rows, err := entries.Write(ctx, func(place int64) (int64, uint32) {
-		return files[view.RowID(place).File()].Seq, view.RowID(place).Position()
+	rows, err := entries.Write(ctx, func(id int64) (int64, uint32) {
+		return files[view.RowID(id).File()].Seq, view.RowID(id).Position()
 	})
 	if err != nil {
 		return nil, err
 	}
-	markers, err := keyindex.Merge(ctx, options.Stage.Pending, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsTombstone(), nil })
-	return append(rows, markers...), err
+	tombstones, err := keyindex.Merge(ctx, options.Stage.Pending, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsTombstone(), nil })
+	return append(rows, tombstones...), err
 }
 
-// tally sums up entries in any order.
+// tally is a count and a checksum of index entries that does not depend on their order.
 type tally struct {
 	count  int64
 	digest uint64
@@ -48,7 +48,8 @@ func (t *tally) add(key []byte, e keyindex.Entry) {
 	t.count, t.digest = t.count+1, t.digest+xxh3.HashSeed(key, xxh3.HashSeed(e.Order, xxh3.Hash(fixed[:])))
 }
 
-// Verify fails unless an index leads from the key of each row of some files to that row, and has its precombine values and digest.
+// Verify fails with a *MismatchError unless the index has the right position, precombine values and digest for each row of
+// some files.
 func Verify(ctx context.Context, options Options, t Table, store storage.Store, files []manifest.File) (err error) {
 	type live struct {
 		positions  *roaring.Bitmap
@@ -78,10 +79,10 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 	if err != nil {
 		return err
 	}
-	describer := options.newDescriber()
-	err = t.Shape.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
-		return describer.each(b, func(row int, key []byte, e keyindex.Entry) error {
-			e.Seq, e.Row = files[places[row].File()].Seq, places[row].Position()
+	entryMaker := options.newEntryMaker()
+	err = t.Projection.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
+		return entryMaker.each(b, func(row int, key []byte, e keyindex.Entry) error {
+			e.Seq, e.Row = files[ids[row].File()].Seq, ids[row].Position()
 			note(&stored, key, e)
 			return nil
 		})
@@ -92,14 +93,14 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 	return err
 }
 
-// MismatchError means that an index is not that of the rows.
+// MismatchError means that an index does not match the table's rows.
 type MismatchError struct{ Indexed, Stored int64 }
 
 func (e *MismatchError) Error() string {
 	return fmt.Sprintf("the index does not match the rows: it leads to %d of %d, or has other values for some", e.Indexed, e.Stored)
 }
 
-// SameTombstones reports whether two indexes have the same delete markers, among those from a version on.
+// SameTombstones reports whether two indexes have the same tombstones, ignoring the ones made before a version.
 func SameTombstones(ctx context.Context, store storage.Store, a, b []manifest.IndexRun, from int64) (bool, error) {
 	var tallies [2]tally
 	for i, runs := range [][]manifest.IndexRun{a, b} {

@@ -26,43 +26,43 @@ type stagedAt struct {
 
 func (s stagedAt) discard() { s.file.Unused.Add(s.position) }
 
-// reducer is the state of one key while its events are applied. It holds the rules that decide which row wins.
+// reducer is the state of one key while its mutations are applied in order. It holds the rules that decide which row wins.
 type reducer struct {
 	base    base
 	staged  stagedAt
 	digest  uint32   // of the staged row
-	cells   [][]byte // by column; empty where base shows through
+	cells   [][]byte // by column; empty where the base's cell counts
 	patched bool
-	ordinal int64 // of the last event that was applied
+	ordinal int64 // of the last mutation that was applied
 
-	order []byte // of the row, or of the delete
-	binds bool   // whether an event must match order to be applied
-	spare []byte
+	order     []byte // the precombine values of the row, or of the delete
+	isOrdered bool   // a mutation whose precombine values are less than order is stale
+	spare     []byte
 
 	ordering ordering
 	images   images
 
-	standing int64 // the rows of input that the state rests on
-	stale    int64 // those that have lost, for all keys
+	applied int64 // how many input rows make up the state; they become stale if it is replaced
+	stale   int64 // how many input rows have lost, over all keys
 }
 
-// reset starts on a key, whose stored row or marker has the given order.
-func (f *reducer) reset(b base, order []byte, binds bool) {
-	f.base, f.patched, f.standing, f.order, f.binds = b, false, 0, append(f.order[:0], order...), binds
-	f.images = images{}
+// reset starts on a key whose stored row or tombstone has the given precombine values.
+func (r *reducer) reset(b base, order []byte, isOrdered bool) {
+	r.base, r.patched, r.applied, r.order, r.isOrdered = b, false, 0, append(r.order[:0], order...), isOrdered
+	r.images = images{}
 }
 
-// fillOrder returns an event's order. A column that it lacks keeps its value, unless the event inserts.
-func (f *reducer) fillOrder(e *mutation) []byte {
-	if e.action == put {
-		return e.order
+// fillOrder returns a mutation's precombine values. A column that the mutation lacks keeps its value, unless the mutation inserts.
+func (r *reducer) fillOrder(m *mutation) []byte {
+	if m.action == put {
+		return m.order
 	}
-	kept := f.order
-	if f.base == noRow && e.action == patch {
+	kept := r.order
+	if r.base == noRow && m.action == patch {
 		kept = nil
 	}
-	filled := f.spare[:0]
-	for given := e.order; len(given) > 0; {
+	filled := r.spare[:0]
+	for given := m.order; len(given) > 0; {
 		value, old := []byte(nil), []byte{scalar.KeyNull}
 		if value, given = scalar.CutKey(given); len(kept) > 0 {
 			old, kept = scalar.CutKey(kept)
@@ -72,65 +72,65 @@ func (f *reducer) fillOrder(e *mutation) []byte {
 		}
 		filled = append(filled, value...)
 	}
-	f.spare = filled
+	r.spare = filled
 	return filled
 }
 
-// apply takes the next event, and for a put, its row.
-func (f *reducer) apply(e *mutation, row stagedAt) error {
-	order, isStale := f.fillOrder(e), false
-	if f.binds && !e.explicit {
-		rank, fault := f.ordering.compare(order, f.order)
+// apply takes the next mutation and, for a put, its staged row.
+func (r *reducer) apply(m *mutation, row stagedAt) error {
+	order, isStale := r.fillOrder(m), false
+	if r.isOrdered && !m.explicit {
+		rank, fault := r.ordering.compare(order, r.order)
 		if isStale = rank < 0; fault != nil {
-			fault.Ordinal = e.ordinal
+			fault.Ordinal = m.ordinal
 			return fault
 		}
 	}
-	if f.images.note(e, !isStale && f.base != noRow); e.action == before {
+	if r.images.note(m, !isStale && r.base != noRow); m.action == before {
 		return nil
 	} else if isStale {
-		if f.stale++; e.action == put {
+		if r.stale++; m.action == put {
 			row.discard()
 		}
 		return nil
 	}
-	f.order, f.binds, f.ordinal = append(f.order[:0], order...), true, e.ordinal
+	r.order, r.isOrdered, r.ordinal = append(r.order[:0], order...), true, m.ordinal
 	switch {
-	case e.action == put:
-		f.replace(stagedRow)
-		f.staged, f.digest = row, e.digest
-	case e.action != patch && f.base == noRow:
-		f.standing = 0 // an earlier delete has not lost to this one
-	case e.action == remove:
-		f.replace(noRow)
-	case f.base == noRow:
-		f.replace(nullRow)
+	case m.action == put:
+		r.replace(stagedRow)
+		r.staged, r.digest = row, m.digest
+	case m.action != patch && r.base == noRow:
+		r.applied = 0 // an earlier delete has not lost to this one
+	case m.action == remove:
+		r.replace(noRow)
+	case r.base == noRow:
+		r.replace(nullRow)
 		fallthrough
 	default:
-		f.patch(e.cells)
+		r.patch(m.cells)
 	}
-	if !e.explicit {
-		f.standing++
+	if !m.explicit {
+		r.applied++
 	}
 	return nil
 }
 
-func (f *reducer) replace(b base) {
-	if f.base == stagedRow {
-		f.staged.discard()
+func (r *reducer) replace(b base) {
+	if r.base == stagedRow {
+		r.staged.discard()
 	}
-	f.base, f.patched, f.stale, f.standing = b, false, f.stale+f.standing, 0
+	r.base, r.patched, r.stale, r.applied = b, false, r.stale+r.applied, 0
 }
 
-func (f *reducer) patch(cells []byte) {
-	for i := range f.cells {
+func (r *reducer) patch(cells []byte) {
+	for i := range r.cells {
 		var cell []byte
-		if cell, cells = batch.CutSized(cells); len(cell) > 0 || !f.patched {
-			f.cells[i] = append(f.cells[i][:0], cell...)
+		if cell, cells = batch.CutSized(cells); len(cell) > 0 || !r.patched {
+			r.cells[i] = append(r.cells[i][:0], cell...)
 		}
 	}
-	f.patched = true
+	r.patched = true
 }
 
-// isRanked reports whether an order holds a value, and so could beat a row that comes late.
-func isRanked(order []byte) bool { return bytes.Count(order, []byte{scalar.KeyNull}) < len(order) }
+// hasOrder reports whether any precombine value is not null. Only then can a tombstone beat a row that arrives late.
+func hasOrder(order []byte) bool { return bytes.Count(order, []byte{scalar.KeyNull}) < len(order) }

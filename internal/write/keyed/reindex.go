@@ -15,10 +15,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Retyping is how the key and precombine columns differ from some earlier time.
+// Retyping is how the types of the key and precombine columns have changed since an earlier schema.
 type Retyping struct {
 	Key, Precombine []Retyped
-	History         convert.History // since then
+	History         convert.History // the conversions since that schema
 }
 
 // Retyped is a column, with the type that it had.
@@ -41,7 +41,7 @@ func (r Retyping) KeepsEncoding() bool {
 	return !r.has(func(c Retyped) bool { return !convert.KeepsNumbers(&c.Was, &c.Type) })
 }
 
-// Translator returns what lets one run of the old types serve, if the columns have only been widened.
+// Translator lets a run of the old types be searched and merged as it is. The columns must only have been widened.
 func (r Retyping) Translator() manifest.Translator {
 	back := slices.Clone(r.Key)
 	for i := range back {
@@ -60,13 +60,14 @@ func (t *translator) NarrowKey(key []byte) []byte {
 func (t *translator) WidenKey(key []byte) ([]byte, error)     { return t.keys.recode(key) }
 func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.recode(order) }
 
-// Reindex writes the table's index again in the new types, or fails if its rows' keys do not fit those or stay apart.
-// It drops the delete markers whose keys do not fit, and counts them.
+// Reindex rewrites the table's index in the new types. It fails if a row's key does not fit, or if two keys become equal.
+// It drops the tombstones whose keys do not fit, and counts them. It recodes the old index, and does not build a new one
+// from the rows, because tombstones exist only in the index.
 func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (runs []manifest.IndexRun, dropped int64, err error) {
 	defer sorter.Close()
 	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
 	runs, err = keyindex.Rekey(ctx, t.Revision.Pending, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
-		if counts, err := t.IsLive(ctx, *e); !counts {
+		if isLive, err := t.IsLive(ctx, *e); !isLive {
 			return nil, err
 		}
 		key, err := keys.recode(old)
@@ -78,23 +79,23 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (r
 			e.Order, err = orders.recode(e.Order)
 		}
 		if err != nil && e.IsTombstone() {
-			err = fmt.Errorf("the delete marker of the key %s does not fit; append a row with that key, "+
-				"and delete it with a value that does, or expire all markers with the option tombstone-retain and a vacuum (%w)", keys.describe(old), err)
+			err = fmt.Errorf("the tombstone of the key %s does not fit; append a row with that key, "+
+				"and delete it with a value that does, or expire all tombstones with the option tombstone-retain and a vacuum (%w)", keys.describe(old), err)
 		}
 		return key, err
 	})
-	if clash, is := errors.AsType[*keyindex.CollisionError](err); is {
-		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(clash.A), keys.describe(clash.B))
+	if collision, is := errors.AsType[*keyindex.CollisionError](err); is {
+		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(collision.A), keys.describe(collision.B))
 	}
 	return runs, dropped, err
 }
 
-// Recoders return what gives a key, and precombine values, in the new types. Their results are valid until their next call.
+// Recoders returns the functions that recode a key and precombine values in the new types. A result is valid until the next call.
 func (r Retyping) Recoders() (key, order func(old []byte) ([]byte, error)) {
 	return r.newRecoder(r.Key).recode, r.newRecoder(r.Precombine).recode
 }
 
-// recoder turns the sortable fields of some columns into those of their new types.
+// recoder recodes the encoded values of some columns from their old types to their new types.
 type recoder struct {
 	columns  []Retyped
 	casts    []convert.Cast
@@ -107,7 +108,7 @@ func (r Retyping) newRecoder(columns []Retyped) *recoder {
 	c := &recoder{columns: columns}
 	for i := range columns {
 		cast, possible := r.History.Cast(&columns[i].Was, &columns[i].Field)
-		if !possible { // an alter takes only possible ones, but a restore need not
+		if !possible { // an alter refuses such a cast, but a restore can lead to one
 			cast = func(dst, _ []byte) ([]byte, error) { return dst, errors.ErrUnsupported }
 		}
 		c.casts, c.encoders = append(c.casts, cast), append(c.encoders, scalar.NewKeyEncoder(&columns[i].Type))

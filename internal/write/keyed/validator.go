@@ -13,75 +13,75 @@ import (
 	"lakefs-mount/internal/keyindex"
 )
 
-// An append's keys are compared only at the start of its input. All of them would take memory that follows the input,
-// and lookups that are not in key order.
+// An append's keys are checked for duplicates only at the start of its input. Checking all of them would take memory that
+// grows with the input, and index lookups that are not in key order.
 const (
-	screenedRows    = 1 << 15
-	screenedBatches = 256
+	checkedRows    = 1 << 15
+	checkedBatches = 256
 )
 
-// Validator finds the faults that an Intake would find in the rows of an input, and stores nothing. It is for one goroutine.
+// Validator finds the errors that a Writer would find in the rows of an input, and stores nothing. It is for one goroutine.
 type Validator struct {
-	extractor *extractor
-	firstHeld func(keys []string) string
-	rows      int64
-	batches   int
-	seen      map[xxh3.Uint128]bool // the keys of an append; nil once they are no longer compared
+	extractor    *extractor
+	firstPresent func(keys []string) string
+	rows         int64
+	batches      int
+	seen         map[xxh3.Uint128]bool // the keys of an append; nil once they are no longer compared
 }
 
-// NewValidators adjusts a target as an Intake does, and returns what starts a Screen at the first row.
-// firstHeld returns the first of some sorted keys that the table has, or "".
-func NewValidators(options Options, target *input.Destination, firstHeld func(keys []string) string) (start func() *Validator, err error) {
-	in, layout := &Writer{options: options}, options.Stage.Table
+// NewValidators adjusts a destination as a Writer does, and returns a function that starts a Validator at the first row.
+// firstPresent returns the first of some sorted keys that the table has, or "".
+func NewValidators(options Options, dest *input.Destination, firstPresent func(keys []string) string) (start func() *Validator, err error) {
+	w, layout := &Writer{options: options}, options.Stage.Table
 	if options.Mode >= Upsert {
-		if in.loose, err = options.looseLayout(); err != nil {
+		if w.partialLayout, err = options.newPartialLayout(); err != nil {
 			return nil, err
 		}
-		layout = in.loose
+		layout = w.partialLayout
 	}
-	in.Adjust(target)
+	w.Adjust(dest)
 	return func() *Validator {
-		s := &Validator{extractor: in.newExtractor(layout), firstHeld: firstHeld}
+		v := &Validator{extractor: w.newExtractor(layout), firstPresent: firstPresent}
 		if options.Mode == Append {
-			s.seen = map[xxh3.Uint128]bool{}
+			v.seen = map[xxh3.Uint128]bool{}
 		}
-		return s
+		return v
 	}, nil
 }
 
 // Add checks the next rows. guessed marks the leaves whose values may not be the ones that will be stored.
-func (s *Validator) Add(b *batch.Batch, guessed []bool) error {
-	x := s.extractor
-	if s.batches++; s.rows >= screenedRows || s.batches > screenedBatches || slices.ContainsFunc(x.keys, func(f field) bool { return guessed[f.leaf] }) {
-		s.seen = nil
+func (v *Validator) Add(b *batch.Batch, guessed []bool) error {
+	x := v.extractor
+	if v.batches++; v.rows >= checkedRows || v.batches > checkedBatches || slices.ContainsFunc(x.keys, func(f field) bool { return guessed[f.leaf] }) {
+		v.seen = nil
 	}
-	err := x.classify(b, s.rows)
-	if s.rows += int64(b.Rows); err != nil || s.seen == nil {
+	err := x.classify(b, v.rows)
+	if v.rows += int64(b.Rows); err != nil || v.seen == nil {
 		return err
 	}
-	return s.refuseTakenKeys(b.Rows)
+	return v.refuseDuplicates(b.Rows)
 }
 
-func (s *Validator) refuseTakenKeys(rows int) (err error) {
-	x, rowOf := s.extractor, make(map[string]int, rows)
+func (v *Validator) refuseDuplicates(rows int) (err error) {
+	x, rowOf := v.extractor, make(map[string]int, rows)
 	for row := range rows {
 		if x.key, err = x.encode(x.key[:0], x.keys, row, "key"); err != nil {
 			return err
 		}
 		hash := xxh3.Hash128(x.key)
-		if s.seen[hash] {
-			return s.taken(row, true)
+		if v.seen[hash] {
+			return v.duplicate(row, true)
 		}
-		s.seen[hash], rowOf[string(x.key)] = true, row
+		v.seen[hash], rowOf[string(x.key)] = true, row
 	}
-	if key := s.firstHeld(slices.Sorted(maps.Keys(rowOf))); key != "" {
-		return s.taken(rowOf[key], false)
+	if key := v.firstPresent(slices.Sorted(maps.Keys(rowOf))); key != "" {
+		return v.duplicate(rowOf[key], false)
 	}
 	return nil
 }
 
-func (s *Validator) taken(row int, repeats bool) error {
-	x := s.extractor
+func (v *Validator) duplicate(row int, repeats bool) error {
+	x := v.extractor
 	var values []string
 	for _, key := range x.keys {
 		value, _ := x.picker.Scalar(key.leaf, row)
@@ -99,13 +99,13 @@ func (t Table) FirstPresent(ctx context.Context, keys []string) (string, error) 
 	}
 	defer func() { _ = index.Close() }()
 	for _, key := range keys {
-		entry, isHeld, err := index.Find([]byte(key))
-		if isHeld = isHeld && !entry.IsTombstone(); isHeld {
-			isHeld, err = t.Revision.MayContain(ctx, entry.Seq, entry.Row)
+		entry, isPresent, err := index.Find([]byte(key))
+		if isPresent = isPresent && !entry.IsTombstone(); isPresent {
+			isPresent, err = t.Revision.MayContain(ctx, entry.Seq, entry.Row)
 		}
 		if err != nil {
 			return "", err
-		} else if isHeld {
+		} else if isPresent {
 			return key, nil
 		}
 	}

@@ -14,14 +14,14 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Writer is the source.Sink of a write to a keyed table. It is for one goroutine, and ends with Close.
+// Writer takes the rows of a write to a table with a key. It is an input.Sink, is for one goroutine, and ends with Close.
 type Writer struct {
-	options Options
-	loose   *batch.Layout // nil if all rows are complete
-	blanks  [][]byte
-	ops     map[string]op
-	staged  *stage.Writer
-	events  *spill.Sorter
+	options       Options
+	partialLayout *batch.Layout // nil if all rows are complete
+	blanks        [][]byte
+	ops           map[string]op
+	staged        *stage.Writer
+	mutations     *spill.Sorter
 
 	extractor *extractor
 	spares    sync.Pool // of extractors for row groups
@@ -35,80 +35,80 @@ type Writer struct {
 
 // NewWriter starts a write.
 func NewWriter(ctx context.Context, options Options) (_ *Writer, err error) {
-	in := &Writer{options: options, events: options.newSorter(), complete: options.Stage.Table.NewBatch()}
-	if in.ops, err = options.vocabulary(); err != nil {
+	w := &Writer{options: options, mutations: options.NewSorter(), complete: options.Stage.Table.NewBatch()}
+	if w.ops, err = options.vocabulary(); err != nil {
 		return nil, err
 	}
 	batches := options.Stage.Table
 	if options.Mode >= Upsert {
-		if in.loose, err = options.looseLayout(); err != nil {
+		if w.partialLayout, err = options.newPartialLayout(); err != nil {
 			return nil, err
 		}
-		batches = in.loose
+		batches = w.partialLayout
 	}
 	if options.Mode == SoftDelete {
-		if in.blanks, err = options.blankCells(); err != nil {
+		if w.blanks, err = options.blankCells(); err != nil {
 			return nil, err
 		}
 	}
-	in.extractor, in.staged = in.newExtractor(batches), stage.NewWriter(ctx, options.Stage)
-	return in, nil
+	w.extractor, w.staged = w.newExtractor(batches), stage.NewWriter(ctx, options.Stage)
+	return w, nil
 }
 
-// Adjust tells a source what the intake takes.
-func (in *Writer) Adjust(target *input.Destination) {
-	if target.Loose = in.loose; in.loose != nil {
-		target.OnlyBatches = in.options.Mode != Upsert || in.options.OpColumn != ""
-		target.Picked.Column, target.Picked.Path = len(target.Layout.Columns)+opColumn, OpPath(in.options.OpColumn)
+// Adjust tells the reader of the inputs which columns and partial rows the writer takes.
+func (w *Writer) Adjust(dest *input.Destination) {
+	if dest.Loose = w.partialLayout; w.partialLayout != nil {
+		dest.OnlyBatches = w.options.Mode != Upsert || w.options.OpColumn != ""
+		dest.Picked.Column, dest.Picked.Path = len(dest.Layout.Columns)+opColumn, OpPath(w.options.OpColumn)
 		for _, column := range []int{timeColumn, opColumn, opObjectColumn} { // any type will do, as text
-			target.Declared[len(target.Layout.Columns)+column] = true
+			dest.Declared[len(dest.Layout.Columns)+column] = true
 		}
 	}
 }
 
 // Add implements source.Sink.
-func (in *Writer) Add(b *batch.Batch) error {
-	x := in.extractor
-	if err := x.classify(b, in.rows); err != nil {
+func (w *Writer) Add(b *batch.Batch) error {
+	x := w.extractor
+	if err := x.classify(b, w.rows); err != nil {
 		return err
 	}
-	in.rows += int64(b.Rows)
+	w.rows += int64(b.Rows)
 	if len(x.puts) > 0 {
-		if err := in.staged.Add(in.completeRows(b)); err != nil {
+		if err := w.staged.Add(w.completeRows(b)); err != nil {
 			return err
 		}
 		x.digests = digestRows(x.digests, x.layout, x.columns, b)
 	}
-	return x.emit(x.digests, func(put int) stage.RowRef { return in.staged.Refs()[put] })
+	return x.emit(x.digests, func(put int) stage.RowRef { return w.staged.Refs()[put] })
 }
 
 // completeRows returns the rows to stage, in the table's layout.
-func (in *Writer) completeRows(b *batch.Batch) *batch.Batch {
-	if in.loose == nil {
+func (w *Writer) completeRows(b *batch.Batch) *batch.Batch {
+	if w.partialLayout == nil {
 		return b
 	}
-	x := in.extractor
-	in.complete.Reset()
-	x.picker.Pick(in.complete, x.puts)
-	for _, column := range x.required {
+	x := w.extractor
+	w.complete.Reset()
+	x.picker.Pick(w.complete, x.puts)
+	for _, column := range x.required { // these have one definition level less in the table
 		for leaf := x.columns[column].First; leaf < x.columns[column].End; leaf++ {
-			for i := range in.complete.Columns[leaf].Def {
-				in.complete.Columns[leaf].Def[i]--
+			for i := range w.complete.Columns[leaf].Def {
+				w.complete.Columns[leaf].Def[i]--
 			}
 		}
 	}
-	return in.complete
+	return w.complete
 }
 
-// AddGroup implements source.Sink. The group's events come from its encoded chunks, on the goroutine that made them.
-func (in *Writer) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
-	next, err := in.staged.NextRef(partition)
+// AddGroup implements input.Sink. The row group's mutations come from its encoded chunks, on the goroutine that encoded them.
+func (w *Writer) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+	next, err := w.staged.NextRef(partition)
 	if err != nil {
 		return err
 	}
-	ordinal, table := in.rows, in.options.Stage.Table
-	in.rows += rows
-	return in.staged.AddGroup(partition, rows, weight+2*int64(in.options.Sort.RunBytes), func() ([]*parquetio.Chunk, error) {
+	ordinal, table := w.rows, w.options.Stage.Table
+	w.rows += rows
+	return w.staged.AddGroup(partition, rows, weight+2*int64(w.options.Sort.RunBytes), func() ([]*parquetio.Chunk, error) {
 		chunks, err := encode()
 		if err != nil {
 			return nil, err
@@ -117,43 +117,43 @@ func (in *Writer) AddGroup(partition [][]byte, rows, weight int64, encode func()
 		if err != nil {
 			return nil, err
 		}
-		x, isSpare := in.spares.Get().(*extractor)
+		x, isSpare := w.spares.Get().(*extractor)
 		if !isSpare {
-			x = in.newExtractor(table)
+			x = w.newExtractor(table)
 		}
 		if err := x.addGroup(group, ordinal, next); err != nil {
 			return nil, err
 		}
-		in.spares.Put(x)
+		w.spares.Put(x)
 		return chunks, nil
 	})
 }
 
-// Finish ends the input. It returns what stage.Writer.Finish does; Apply decides which of those rows count.
-func (in *Writer) Finish() (_ []manifest.File, _ schema.Schema, err error) {
-	if in.files, in.schema, err = in.staged.Finish(); err == nil {
-		err = in.events.AddBuffer(&in.extractor.records)
+// Finish ends the input, and returns the staged files and their schema. Apply decides which of the staged rows count.
+func (w *Writer) Finish() (_ []manifest.File, _ schema.Schema, err error) {
+	if w.files, w.schema, err = w.staged.Finish(); err == nil {
+		err = w.mutations.AddBuffer(&w.extractor.records)
 	}
-	in.extractor = nil
-	if err == nil && in.options.OpColumn != "" && in.rows > 0 && !in.sawOp {
-		err = fmt.Errorf("the input has no column %q; give --op-column the one that tells which rows are deletes", in.options.OpColumn)
+	w.extractor = nil
+	if err == nil && w.options.OpColumn != "" && w.rows > 0 && !w.sawOp {
+		err = fmt.Errorf("the input has no column %q; give --op-column the one that tells which rows are deletes", w.options.OpColumn)
 	}
-	return in.files, in.schema, err
+	return w.files, w.schema, err
 }
 
 // EachKey visits the key of every row of a finished input, in order. The bytes are valid during the call.
-func (in *Writer) EachKey(visit func(key []byte)) error {
-	return in.events.Each(func(ranked, _ []byte) error {
-		visit(withoutRank(ranked))
+func (w *Writer) EachKey(visit func(key []byte)) error {
+	return w.mutations.Each(func(sortKey, _ []byte) error {
+		visit(withoutSequence(sortKey))
 		return nil
 	})
 }
 
 // Abandon is stage.Writer.Abandon.
-func (in *Writer) Abandon(cause error) error { return in.staged.Abandon(cause) }
+func (w *Writer) Abandon(cause error) error { return w.staged.Abandon(cause) }
 
-// Close frees what the intake holds, and stops its work if it is unfinished.
-func (in *Writer) Close() {
-	_ = in.Abandon(nil) // whoever needs the error has had it
-	in.events.Close()
+// Close frees what the writer holds, and stops any unfinished work.
+func (w *Writer) Close() {
+	_ = w.Abandon(nil) // Finish or Abandon has returned the error already
+	w.mutations.Close()
 }

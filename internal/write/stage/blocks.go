@@ -6,14 +6,14 @@ import "io"
 // whole, aligned blocks is cached in such folios, and reads about 15% faster.
 const blockBytes = 2 << 20
 
-// blockWriter gathers writes into blocks, for one file at a time.
+// blockWriter gathers writes into aligned blocks, for one file at a time.
 type blockWriter struct {
 	out     io.Writer
-	offset  int64 // in the file, of pending
+	offset  int64 // of pending in the file
 	pending []byte
 }
 
-// moveTo directs later writes to the end of a file that has been given size bytes.
+// moveTo directs later writes to a file that already has size bytes.
 func (w *blockWriter) moveTo(out io.Writer, size int64) (err error) {
 	if w.out != out {
 		err = w.flush()

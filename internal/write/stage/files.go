@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// fileSet is the files of one write. Only noteNulls may be called beside its other methods.
+// fileSet is the files of one write. Only noteNulls is safe to call concurrently with the other methods.
 type fileSet struct {
 	ctx     context.Context
 	options Options

@@ -10,7 +10,7 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// budgetBytes bounds the memory of the row groups between submit and their file.
+// budgetBytes bounds the memory of the row groups that are submitted and not yet written.
 const budgetBytes = 160 << 20
 
 // pipeline encodes row groups in parallel, and writes them in the order of their submission.
@@ -23,7 +23,7 @@ type pipeline struct {
 	drain  func() error // waits for all jobs; nothing may be submitted afterwards
 }
 
-// job is a row group of a partition, or with no rows, the end of its file.
+// job is a row group of a partition. A job with no rows ends the partition's current file.
 type job struct {
 	partition    *partition
 	rows, weight int64

@@ -1,9 +1,7 @@
-// Package stage turns the rows of one write into data files, which no version
-// names yet.
+// Package stage encodes the rows of one write into pending data files, which no version names yet.
 //
-// Each file holds one partition, and a partition's rows keep their order. Memory
-// is bounded whatever the input: row groups are encoded on all cores under a byte
-// budget, and rows that wait for their partition's next group spill to disk.
+// Each file holds one partition, and a partition's rows keep their order. Memory is bounded whatever the input. Row groups
+// are encoded on all cores within a byte budget, and the rows that wait for their partition's next row group spill to disk.
 package stage
 
 import (
@@ -29,7 +27,7 @@ type Options struct {
 	Pending     *storage.Pending
 	ScratchDir  string
 	Table       *batch.Layout
-	PartitionBy []int // leaves, each a top-level scalar
+	PartitionBy []int // the leaves of the partition columns, which are top-level scalars
 	Sizes       lake.FileSizes
 }
 
@@ -41,31 +39,31 @@ type Writer struct {
 
 	partitions []*partition
 	byKey      map[string]*partition
-	waiting    int
+	waiting    int // bytes in all the partitions' buffers
 	spill      spill.File
-	spare      chan *batch.Batch // empty
+	spare      chan *batch.Batch // empty batches to use again
 
 	picker  batch.Picker
 	key     []byte
 	touched []*partition
-	places  []RowRef
+	refs    []RowRef
 }
 
-// partition holds the rows that wait for its next row group: those spilled, then those in memory.
+// partition is the state of one partition. The rows that wait for its next row group are the spilled ones, then those in buffer.
 type partition struct {
 	number int
 	values []*string
-	added  int64 // rows, so far
+	added  int64 // rows so far
 
-	// These belong to the pipeline.
+	// Only the pipeline's writer uses these three.
 	file    *file
 	starts  []fileStart
 	written int64
 
 	spilled     []spill.Extent
 	buffer      *batch.Batch
-	rows, bytes int     // spilled and buffered
-	held        int     // memory of the buffer
+	rows, bytes int     // that wait, spilled or buffered
+	held        int     // bytes of memory that buffer takes
 	picked      []int32 // rows of the batch being added
 }
 
@@ -78,7 +76,7 @@ func NewWriter(ctx context.Context, options Options) *Writer {
 	}
 }
 
-// partitionOf finds a partition, given the value of each partition column.
+// partitionOf returns the partition that has the given value in each partition column, and adds it if it is new.
 func (w *Writer) partitionOf(valueOf func(i int) (value []byte, notNull bool)) (*partition, error) {
 	w.key = w.key[:0]
 	for i := range w.options.PartitionBy {
@@ -133,16 +131,16 @@ func (w *Writer) Add(b *batch.Batch) error {
 	return nil
 }
 
-// distribute appends each row to its partition's buffer, and lists those partitions in w.touched.
+// distribute appends each row to its partition's buffer, and lists the partitions that got rows in w.touched.
 func (w *Writer) distribute(b *batch.Batch) error {
-	w.touched, w.places = w.touched[:0], w.places[:0]
+	w.touched, w.refs = w.touched[:0], w.refs[:0]
 	if len(w.options.PartitionBy) == 0 {
 		p, err := w.partitionOf(nil)
 		if err == nil {
 			w.touched = append(w.touched, p)
 			w.bufferOf(p).Append(b)
 			for range b.Rows {
-				w.places = append(w.places, p.place(1))
+				w.refs = append(w.refs, p.reserve(1))
 			}
 			w.account(p, b.Rows, b.Bytes())
 		}
@@ -157,7 +155,7 @@ func (w *Writer) distribute(b *batch.Batch) error {
 		if len(p.picked) == 0 {
 			w.touched = append(w.touched, p)
 		}
-		p.picked, w.places = append(p.picked, int32(row)), append(w.places, p.place(1))
+		p.picked, w.refs = append(p.picked, int32(row)), append(w.refs, p.reserve(1))
 	}
 	for _, p := range w.touched {
 		w.account(p, len(p.picked), w.picker.Pick(w.bufferOf(p), p.picked))
@@ -184,8 +182,8 @@ func (w *Writer) flush(p *partition) error {
 	})
 }
 
-// AddGroup adds a whole row group of one partition, whose values are nil for
-// null. encode runs later, on another goroutine, and may use weight bytes.
+// AddGroup adds a whole row group of the partition with the given values, where nil is null. encode runs later, on another
+// goroutine, and may use weight bytes of memory.
 func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
 	p, err := w.partitionWith(values)
 	if err == nil {
@@ -194,7 +192,7 @@ func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]
 	if err != nil {
 		return err
 	}
-	p.place(rows)
+	p.reserve(rows)
 	return w.pipeline.submit(p, rows, weight, encode)
 }
 
@@ -214,7 +212,7 @@ func (w *Writer) Finish() ([]manifest.File, schema.Schema, error) {
 	return files, s, nil
 }
 
-// Abandon stops all work. Given the error that ended the write, it returns the one that came first in the input.
+// Abandon stops all work. It returns the pipeline's error if there is one, since that is of earlier rows, and otherwise cause.
 func (w *Writer) Abandon(cause error) error {
 	w.spill.Close()
 	if err := w.pipeline.drain(); err != nil {

@@ -25,7 +25,8 @@ func (w *Writer) releaseBuffer(p *partition) {
 	p.buffer, p.held = nil, 0
 }
 
-// recycle keeps an encoded row group's memory for the next. Among many partitions, that might go to one with few rows.
+// recycle keeps an encoded row group's batch for the next row group. A partitioned write does not, as the large batch might
+// go to a partition with few rows.
 func (w *Writer) recycle(rows *batch.Batch) {
 	if len(w.options.PartitionBy) > 0 {
 		return
