@@ -18,7 +18,7 @@ func TestAnExportCommitsOnlyTheDifference(t *testing.T) {
 	want := []DeltaExport{
 		{Version: 0, Committed: true, Rows: 2, Added: 2},
 		{Version: 0, Rows: 2, Kept: 2},
-		{Version: 1, Committed: true, Rows: 2, Added: 2, Removed: 1, Kept: 1},
+		{Version: 1, Committed: true, Rows: 2, Added: 1, Removed: 1, Kept: 1},
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
