@@ -156,7 +156,7 @@ func checkKept(t *testing.T, g *RowGroup, all [][]entry, keeps uint8) {
 			}
 		}
 	}
-	selected := store(t, g.file.Schema(), int64(len(keep)), must(g.Select(keep)))
+	selected := store(t, g.file.Schema(), int64(len(keep)), must(keepRows(g, keep)))
 	checkEntries(t, "Select", must(entriesByPages(selected.RowGroup(0))), want)
 }
 

@@ -73,7 +73,7 @@ func encodeAll(layout *batch.Layout, rows *batch.Batch) (chunks []*Chunk) {
 	return chunks
 }
 
-func writeFile(t *testing.T, s schema.Schema, rows int, chunks []*Chunk) (data []byte, checksum uint64) {
+func writeFile(t testing.TB, s schema.Schema, rows int, chunks []*Chunk) (data []byte, checksum uint64) {
 	t.Helper()
 	var out bytes.Buffer
 	w := NewWriter(&out)

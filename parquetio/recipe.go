@@ -48,15 +48,6 @@ func (g *RowGroup) Rewrite(recipes []ChunkSpec, keep []batch.Span) ([]*Chunk, er
 	return chunks, cmp.Or(failures...) // the same error on any number of cores
 }
 
-// Select is Make for all the leaves as they are, and only the rows in keep.
-func (g *RowGroup) Select(keep []batch.Span) ([]*Chunk, error) {
-	recipes := make([]ChunkSpec, len(g.shapes))
-	for leaf := range recipes {
-		recipes[leaf] = ChunkSpec{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
-	}
-	return g.Rewrite(recipes, append([]batch.Span{}, keep...))
-}
-
 func (g *RowGroup) make(recipe *ChunkSpec, keep []batch.Span) (*Chunk, error) {
 	if keep == nil && recipe.Convert == nil && g.CanLink(recipe.Source) {
 		data, err := g.read(recipe.Source)

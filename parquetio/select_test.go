@@ -13,6 +13,15 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
+// keepRows rewrites every leaf, unconverted, with only the rows in keep.
+func keepRows(g *RowGroup, keep []batch.Span) ([]*Chunk, error) {
+	specs := make([]ChunkSpec, g.file.NumLeaves())
+	for leaf := range specs {
+		specs[leaf] = ChunkSpec{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
+	}
+	return g.Rewrite(specs, append([]batch.Span{}, keep...))
+}
+
 // checkSelect expects the kept rows, from a scan too, with the statistics that encoding only those rows gives. It returns their file.
 func checkSelect(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int) bool) []byte {
 	t.Helper()
@@ -29,7 +38,7 @@ func checkSelect(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int
 		}
 	}
 	layout, rows := parseRows(g.file.Schema().String(), want.String())
-	chunks := must(g.Select(keep))
+	chunks := must(keepRows(g, keep))
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
 	if got, err := scanAsJSON(data); err != nil || got != want.String() {
 		t.Fatalf("selecting %v gives %.200s, %v", keep, got, err)

@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-func typeOf(t *testing.T, text string) *schema.Type {
+func typeOf(t testing.TB, text string) *schema.Type {
 	t.Helper()
 	s, err := schema.Parse("v " + text)
 	if err != nil {

@@ -1,6 +1,7 @@
 package spill
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"lakefs-mount/internal/column/batch"
 )
 
 func TestSortingFromSeveralGoroutines(t *testing.T) {
@@ -70,6 +73,60 @@ func TestReadingAheadKeepsTheOrderAndStopsAtAnError(t *testing.T) {
 		})
 		if seen != min(failAt+1, records) || errors.Is(err, failure) != (failAt < records) {
 			t.Errorf("a visit that fails at %d sees %d records, and gives %v", failAt, seen, err)
+		}
+	}
+}
+
+func BenchmarkSort(b *testing.B) {
+	const records = 500_000
+	for name, sizes := range map[string]Sizes{"in memory": DefaultSizes, "on disk": {RunBytes: 1 << 20, FanIn: 1024}} {
+		b.Run(name, func(b *testing.B) {
+			dir, key, value := b.TempDir(), make([]byte, 8), make([]byte, 24)
+			b.SetBytes(int64(records * (len(key) + len(value))))
+			for b.Loop() {
+				s, rng := &Sorter{Dir: dir, Sizes: sizes}, rand.New(rand.NewPCG(1, 2))
+				for range records {
+					if err := s.Add(binary.BigEndian.AppendUint64(key[:0], rng.Uint64()), value); err != nil {
+						b.Fatal(err)
+					}
+				}
+				if err := s.Each(func(_, _ []byte) error { return nil }); err != nil {
+					b.Fatal(err)
+				}
+				s.Close()
+			}
+		})
+	}
+}
+
+func TestColumnsComeBackFromAFile(t *testing.T) {
+	f := File{Dir: t.TempDir()}
+	defer f.Close()
+	var put [][]batch.Column
+	var extents []Extent
+	for _, size := range []int{0, 5, bufferBytes, 7} { // the large one flushes the buffer
+		text, number := batch.Column{MaxDef: 2, Repeated: true}, batch.Column{Width: 4}
+		text.AppendEntry(0, 2)
+		text.AppendValue([]byte(strings.Repeat("x", size)))
+		text.AppendEntry(1, 1)
+		number.AppendEntry(0, 0)
+		number.AppendValue(batch.AppendInt(nil, int64(size), 4))
+		extent, err := f.Put(text, number)
+		if err != nil {
+			t.Fatal(err)
+		}
+		put, extents = append(put, []batch.Column{text, number}), append(extents, extent)
+	}
+	var buffer []byte
+	for i, extent := range slices.Backward(extents) {
+		got := []batch.Column{{MaxDef: 2, Repeated: true}, {Width: 4}}
+		if err := f.Get(extent, &buffer, got); err != nil {
+			t.Fatal(err)
+		}
+		for leaf, want := range put[i] {
+			if c := &got[leaf]; c.Values() != 1 || !slices.Equal(c.Value(0), want.Value(0)) || !slices.Equal(c.Def, want.Def) || !slices.Equal(c.Rep, want.Rep) {
+				t.Errorf("column %d of extent %d comes back differently", leaf, i)
+			}
 		}
 	}
 }
