@@ -1,11 +1,9 @@
-// Package batch holds rows in memory the way Parquet does: one Column for each
-// scalar leaf of the schema, with repetition and definition levels for nesting
-// and nulls.
+// Package batch holds rows in memory the way Parquet does: one Column for each scalar leaf of the schema, with repetition and
+// definition levels for nesting and nulls. Nested types therefore need no second representation, and a string can point into
+// the page or dictionary that it was decoded from.
 //
-// Values have their Parquet representation, so reading and writing them is a
-// copy: numbers are little-endian, integers narrower than 32 bits take four
-// bytes, and decimals above 18 digits take 16 big-endian bytes. A bool takes a
-// byte. Nothing here is safe for concurrent change.
+// Values have their Parquet representation: numbers are little-endian, integers narrower than 32 bits take four bytes, and
+// decimals above 18 digits take 16 big-endian bytes. A bool takes a byte. No type here may be changed concurrently.
 package batch
 
 import (
@@ -15,7 +13,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Leaf is a scalar field, with the levels that the path to it gives it.
+// Leaf is a scalar field at any depth, with its maximum definition and repetition levels.
 type Leaf struct {
 	Field  schema.Field
 	Path   []string // field names, from the column down
@@ -32,7 +30,7 @@ func (l *Leaf) NewColumn() Column {
 	return Column{MaxDef: l.MaxDef, Repeated: l.MaxRep > 0, Width: Width(&l.Field.Type), IsFloat: l.Field.Type.Kind.IsFloat()}
 }
 
-// Width returns the bytes in one value of a scalar type, or 0 if that varies.
+// Width returns the size in bytes of a value of a scalar type, or 0 if the size varies.
 func Width(t *schema.Type) int {
 	switch t.Kind {
 	case schema.Bool:
@@ -60,7 +58,7 @@ func Width(t *schema.Type) int {
 	return 4
 }
 
-// Node is a field at any depth, with its place among the leaves.
+// Node is a field at any depth, with the range of leaves that it covers.
 type Node struct {
 	Field      schema.Field
 	Children   []Node
@@ -72,7 +70,7 @@ type Node struct {
 // Null returns the definition level that marks a nullable field as null.
 func (n *Node) Null() uint8 { return n.Def - 1 }
 
-// Layout is a schema with its leaves worked out.
+// Layout maps the fields of a schema to Parquet leaves.
 type Layout struct {
 	Schema  schema.Schema
 	Columns []Node
@@ -83,12 +81,12 @@ type Layout struct {
 func NewLayout(s schema.Schema) *Layout {
 	l := &Layout{Schema: s}
 	for i, f := range s.Fields {
-		l.Columns = append(l.Columns, l.place(f, Leaf{Column: i}))
+		l.Columns = append(l.Columns, l.addField(f, Leaf{Column: i}))
 	}
 	return l
 }
 
-func (l *Layout) place(f schema.Field, at Leaf) Node {
+func (l *Layout) addField(f schema.Field, at Leaf) Node {
 	at.Field, at.Path = f, append(slices.Clip(at.Path), f.Name)
 	if !f.Required {
 		at.MaxDef++
@@ -103,7 +101,7 @@ func (l *Layout) place(f schema.Field, at Leaf) Node {
 		l.Leaves = append(l.Leaves, at)
 	}
 	for _, child := range f.Type.Fields {
-		node.Children = append(node.Children, l.place(child, at))
+		node.Children = append(node.Children, l.addField(child, at))
 	}
 	node.End = len(l.Leaves)
 	return node
@@ -121,12 +119,12 @@ func (l *Layout) NewBatch() *Batch {
 	return b
 }
 
-// Batch is a run of whole rows.
+// Batch is a sequence of complete rows, with a Column for each leaf of a Layout.
 type Batch struct {
 	Rows    int
 	Columns []Column
-	// Absent lists, by top-level column, the rows that are null only because
-	// their input lacks the column. Only the readers of inputs set it.
+	// Absent lists, for each top-level column, the rows that are null only because their input lacks the column. Only the readers
+	// of inputs set this field.
 	Absent [][]int32
 }
 

@@ -2,24 +2,24 @@ package batch
 
 import "encoding/binary"
 
-// AppendSized appends some bytes after their length.
+// AppendSized appends the length of value as a uvarint, and then value.
 func AppendSized(dst, value []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 }
 
-// CutSized splits off what AppendSized wrote. It is for trusted bytes only.
+// CutSized splits off a value that AppendSized wrote. It does no checks, so src must be trusted.
 func CutSized(src []byte) (value, rest []byte) {
 	size, src := CutNumber(src)
 	return src[:size], src[size:]
 }
 
-// CutNumber splits off what binary.AppendUvarint wrote. It is for trusted bytes only.
+// CutNumber splits off a uvarint. It does no checks, so src must be trusted.
 func CutNumber(src []byte) (n int64, rest []byte) {
 	value, size := binary.Uvarint(src)
 	return int64(value), src[size:]
 }
 
-// SharedPrefix returns how many bytes a and b start with in common.
+// SharedPrefix returns the length of the common prefix of a and b.
 func SharedPrefix(a, b []byte) (n int) {
 	for n < len(a) && n < len(b) && a[n] == b[n] {
 		n++
@@ -27,7 +27,7 @@ func SharedPrefix(a, b []byte) (n int) {
 	return n
 }
 
-// Prefix returns the first eight bytes as a number, with zeros for those that are lacking. Where two prefixes differ, they order their values.
+// Prefix returns the first eight bytes of value as a number, padded with zeros. Values whose prefixes differ compare as their prefixes do.
 func Prefix(value []byte) uint64 {
 	if cap(value) < 8 {
 		var padded [8]byte

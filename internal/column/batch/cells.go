@@ -2,9 +2,8 @@ package batch
 
 import "encoding/binary"
 
-// A cell is one row's value of a top-level column, as bytes that are equal just
-// when the values are. It counts definition levels down from MaxDef, so a value has
-// the same cell whether or not its column is "not null". Cells are never stored.
+// A cell encodes one row's value of a top-level column. Two cells are equal exactly when their values are. Definition levels
+// count down from MaxDef, so a value has the same cell whether or not its column is "not null". Cells are never stored.
 
 // AppendCell appends the cell of a row in the column n.
 func (p *Picker) AppendCell(dst []byte, n *Node, row int) []byte {
@@ -27,7 +26,7 @@ func (p *Picker) AppendCell(dst []byte, n *Node, row int) []byte {
 	return dst
 }
 
-// AppendRow appends all the cells of a row.
+// AppendRow appends a row's cell for each of the columns.
 func (p *Picker) AppendRow(dst []byte, columns []Node, row int) []byte {
 	for i := range columns {
 		dst = p.AppendCell(dst, &columns[i], row)
@@ -35,7 +34,7 @@ func (p *Picker) AppendRow(dst []byte, columns []Node, row int) []byte {
 	return dst
 }
 
-// AppendNullCell appends the cell of a null in the column n, which must allow one.
+// AppendNullCell appends the cell of a null in the column n, which must be nullable.
 func (l *Layout) AppendNullCell(dst []byte, n *Node) []byte {
 	for _, leaf := range l.Leaves[n.First:n.End] {
 		if leaf.MaxRep > 0 {
@@ -46,13 +45,13 @@ func (l *Layout) AppendNullCell(dst []byte, n *Node) []byte {
 	return dst
 }
 
-// CutCell splits off the first of some cells, which is of the column n.
+// CutCell splits off the first cell, which must belong to the column n.
 func (b *Batch) CutCell(cells []byte, n *Node) (cell, rest []byte) {
 	rest = b.readCell(cells, n, false)
 	return cells[:len(cells)-len(rest)], rest
 }
 
-// AddRow adds a row, given the cells of its first columns. The caller fills in any others.
+// AddRow adds a row from the cells of the given columns. The caller must append to the batch's other columns.
 func (b *Batch) AddRow(cells []byte, columns []Node) {
 	for i := range columns {
 		cells = b.readCell(cells, &columns[i], true)

@@ -7,17 +7,15 @@ import (
 	"slices"
 )
 
-// Span is a range: of the bytes of a value in Column.Data, or of rows.
+// Span is a half-open range, either of bytes in Column.Data or of rows.
 type Span struct{ Start, End uint32 }
 
 const spanBytes = 8
 
-// Column is a run of entries of one leaf. An entry whose definition level is
-// MaxDef has a value; any other is a null or an empty list on the path to the
-// leaf. An entry whose repetition level is 0 starts a row.
+// Column is a sequence of entries of one leaf. An entry whose definition level is MaxDef has a value. Any other entry is a null
+// or an empty list on the path to the leaf. An entry whose repetition level is 0 starts a row.
 //
-// Spans may overlap and leave gaps, so a decoded page or dictionary is used
-// where it lies.
+// Spans may overlap and leave gaps, so Data can be a decoded page or dictionary that was never copied.
 type Column struct {
 	MaxDef   uint8
 	Repeated bool
@@ -46,7 +44,7 @@ func (c *Column) Value(i int) []byte {
 	return c.Data[i*c.Width : (i+1)*c.Width]
 }
 
-// Span returns where Data has the i-th value.
+// Span returns the range of Data that holds the i-th value.
 func (c *Column) Span(i int) Span {
 	if c.Width == 0 {
 		return c.Spans[i]
@@ -54,10 +52,10 @@ func (c *Column) Span(i int) Span {
 	return Span{uint32(i * c.Width), uint32((i + 1) * c.Width)}
 }
 
-// usualNaN is the usual one of the many NaNs, by width.
-var usualNaN = [...][]byte{2: {0, 0x7e}, 4: {0, 0, 0xc0, 0x7f}, 8: {0, 0, 0, 0, 0, 0, 0xf8, 0x7f}}
+// canonicalNaN holds one fixed NaN for each width of float.
+var canonicalNaN = [...][]byte{2: {0, 0x7e}, 4: {0, 0, 0xc0, 0x7f}, 8: {0, 0, 0, 0, 0, 0, 0xf8, 0x7f}}
 
-// Comparable is Value, but gives the same bytes for every NaN, since programs and processors differ in the one they make.
+// Comparable is like Value, but returns the same bytes for every NaN. Programs and processors differ in the NaN that they produce.
 func (c *Column) Comparable(i int) []byte {
 	value, isNaN := c.Value(i), false
 	switch {
@@ -70,7 +68,7 @@ func (c *Column) Comparable(i int) []byte {
 		isNaN = binary.LittleEndian.Uint16(value)<<1 > 0x1f<<11
 	}
 	if isNaN {
-		return usualNaN[c.Width]
+		return canonicalNaN[c.Width]
 	}
 	return value
 }
@@ -103,7 +101,7 @@ func (c *Column) Bytes() int {
 	return total
 }
 
-// ValueBytes returns the i-th value's part of Bytes.
+// ValueBytes returns how much the i-th value adds to Bytes.
 func (c *Column) ValueBytes(i int) int {
 	if c.Width > 0 {
 		return c.Width
@@ -111,7 +109,7 @@ func (c *Column) ValueBytes(i int) int {
 	return int(c.Spans[i].End-c.Spans[i].Start) + spanBytes
 }
 
-// LargestValueBytes returns a bound on ValueBytes.
+// LargestValueBytes returns an upper bound on ValueBytes.
 func (c *Column) LargestValueBytes() int {
 	if c.Width > 0 {
 		return c.Width
@@ -128,7 +126,7 @@ func (c *Column) Reset() {
 	c.Def, c.Rep, c.Data, c.Spans = c.Def[:0], c.Rep[:0], c.Data[:0], c.Spans[:0]
 }
 
-// AppendEntry adds the levels of an entry. One at MaxDef also needs AppendValue.
+// AppendEntry adds the levels of an entry. If def is MaxDef, the caller must also call AppendValue.
 func (c *Column) AppendEntry(rep, def uint8) {
 	c.Def = append(c.Def, def)
 	if c.Repeated {
@@ -153,7 +151,7 @@ func (c *Column) Append(src *Column) {
 		c.Data = append(c.Data, src.Data...)
 		return
 	}
-	// Values that lie end to end are copied together.
+	// Adjacent values are copied together.
 	first := len(c.Spans)
 	c.Spans = append(c.Spans, src.Spans...)
 	for spans := c.Spans[first:]; len(spans) > 0; {
@@ -165,7 +163,7 @@ func (c *Column) Append(src *Column) {
 	}
 }
 
-// EndOfRows returns the entry that follows the next rows to start at or after the given entry.
+// EndOfRows starts at an entry, skips the rest of an unfinished row and then the given number of rows, and returns the next entry.
 func (c *Column) EndOfRows(entry, rows int) int {
 	if c.Repeated {
 		return entry + nthLevel(c.Rep[entry:], 0, rows)
@@ -173,8 +171,7 @@ func (c *Column) EndOfRows(entry, rows int) int {
 	return min(entry+rows, len(c.Def))
 }
 
-// Cut splits the column after the given number of rows. Both parts share its
-// memory and are for reading only.
+// Cut splits the column after the given number of rows. Both halves share the column's memory, and are read-only.
 func (c *Column) Cut(rows int) (head, tail Column) {
 	entries := c.EndOfRows(0, rows)
 	head, tail = *c, *c
@@ -191,7 +188,7 @@ func (c *Column) Cut(rows int) (head, tail Column) {
 	return head, tail
 }
 
-// Pieces yields the column in order, in parts of at most maxRows rows and, unless one row is larger, maxBytes.
+// Pieces yields the column in order, in pieces of at most maxRows rows and maxBytes bytes. A single row may exceed maxBytes.
 func (c *Column) Pieces(maxRows, maxBytes int) iter.Seq[*Column] {
 	return func(yield func(*Column) bool) {
 		for rest, rows := *c, maxRows; len(rest.Def) > 0; {
@@ -214,7 +211,7 @@ func (c *Column) Pieces(maxRows, maxBytes int) iter.Seq[*Column] {
 // Count returns how many of the levels equal level.
 func Count(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{level}) }
 
-// nthLevel returns where level occurs for the (n+1)-th time, or len(levels).
+// nthLevel returns the index of the (n+1)-th occurrence of level, or len(levels) if there are fewer.
 func nthLevel(levels []uint8, level uint8, n int) int {
 	for i, l := range levels {
 		if l == level {
@@ -233,7 +230,7 @@ func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 // Extend returns s with n more elements, whose contents are arbitrary.
 func Extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }
 
-// Int returns a signed value of four or eight bytes.
+// Int decodes a signed integer of four or eight bytes.
 func Int(value []byte) int64 {
 	if len(value) == 4 {
 		return int64(int32(binary.LittleEndian.Uint32(value)))
@@ -241,7 +238,7 @@ func Int(value []byte) int64 {
 	return int64(binary.LittleEndian.Uint64(value))
 }
 
-// Uint returns an unsigned value of four or eight bytes.
+// Uint decodes an unsigned integer of four or eight bytes.
 func Uint(value []byte) uint64 {
 	if len(value) == 4 {
 		return uint64(binary.LittleEndian.Uint32(value))

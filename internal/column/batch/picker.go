@@ -1,14 +1,14 @@
 package batch
 
-// Picker copies chosen rows out of a batch.
+// Picker gives random access to the rows of a batch.
 type Picker struct {
 	source *Batch
-	starts [][]position // for each column, where each row starts, and where the last one ends
+	starts [][]position // for each column, the start of each row and the end of the last row
 }
 
 type position struct{ entry, value int32 }
 
-// Index prepares to pick from b, reusing the memory of an earlier call.
+// Index points the picker at b, and finds where each row starts. It reuses the memory of the previous call.
 func (p *Picker) Index(b *Batch) {
 	p.source, p.starts = b, Resize(p.starts, len(b.Columns))
 	for i := range b.Columns {
@@ -35,16 +35,16 @@ func (p *Picker) Scalar(column, row int) (value []byte, ok bool) {
 	return p.source.Columns[column].Value(int(from.value)), true
 }
 
-// IsNull reports whether a row is null in a top-level column that may be.
+// IsNull reports whether a row is null in the top-level column n, which must be nullable.
 func (p *Picker) IsNull(n *Node, row int) bool {
 	return p.source.Columns[n.First].Def[p.starts[n.First][row].entry] == 0
 }
 
-// Pick appends the given rows to dst, and returns the bytes that this adds.
+// Pick appends the given rows to dst, and returns by how many bytes dst grew.
 func (p *Picker) Pick(dst *Batch, rows []int32) (added int) {
 	for i := range dst.Columns {
 		out, in, starts := &dst.Columns[i], &p.source.Columns[i], p.starts[i]
-		added -= out.held()
+		added -= out.appendedBytes()
 		for _, row := range rows {
 			from, to := starts[row], starts[row+1]
 			if in.Repeated {
@@ -57,11 +57,13 @@ func (p *Picker) Pick(dst *Batch, rows []int32) (added int) {
 				out.AppendValue(in.Value(int(v)))
 			}
 		}
-		added += out.held()
+		added += out.appendedBytes()
 	}
 	dst.Rows += len(rows)
 	return added
 }
 
-// held is Bytes for a column that was built by appending.
-func (c *Column) held() int { return len(c.Def) + len(c.Rep) + len(c.Data) + spanBytes*len(c.Spans) }
+// appendedBytes equals Bytes for a column that was built by appending, and takes constant time.
+func (c *Column) appendedBytes() int {
+	return len(c.Def) + len(c.Rep) + len(c.Data) + spanBytes*len(c.Spans)
+}

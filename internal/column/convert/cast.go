@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Cast appends one value in another type. Its error is a reason for scalar.Misfit.
+// Cast converts one value to another type and appends the result. Its error is a reason to pass to scalar.ValueError.
 type Cast func(dst, value []byte) ([]byte, error)
 
 // isWallClock reports whether t is a date, or a timestamp that has no zone.
@@ -27,8 +27,8 @@ func sameValues(a, b *schema.Type) bool {
 		a.Length == b.Length && a.Unit == b.Unit && (a.Zone == "") == (b.Zone == "")
 }
 
-// CastFor returns the cast between two scalar types, which is nil if none is needed.
-// Text and numbers are taken for a mistake in each other's columns, unless the type was declared.
+// CastFor returns the cast between two scalar types, or nil if the bytes stay the same. Text in a column of numbers, or the
+// reverse, is probably a mistake, so such a cast is possible only if the user declared the type.
 func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	if sameValues(from, to) {
 		return nil, true
@@ -58,7 +58,8 @@ func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	return nil, false
 }
 
-// jsonCast is castFor where one type is json. A string is its text. JSON spells a number or a bool as we do.
+// jsonCast is CastFor where one type is json. A json value and a string convert as text. Numbers and bools go through their
+// text too, as scalar.Format writes them the way JSON does.
 func jsonCast(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	isLiteral := func(k schema.Kind) bool { return scalar.IsNumber(k) || k == schema.Bool }
 	switch {
@@ -70,8 +71,8 @@ func jsonCast(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	return nil, false
 }
 
-// alteringCast is castFor for a column whose type the user changes, which may also take
-// what would be a mistake in an input: a bool as 0 or 1, and a UUID as its bytes.
+// alteringCast is CastFor for an explicit change of type. It also allows casts that would be mistakes in an input: between a
+// bool and 0 or 1, and between a UUID and its bytes.
 func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
 	number, uuidBytes := &schema.Type{Kind: schema.Uint8}, &schema.Type{Kind: schema.Binary, Length: 16}
 	switch {
@@ -89,8 +90,8 @@ func alteringCast(from, to *schema.Type) (c Cast, possible bool) {
 	return CastFor(from, to, true)
 }
 
-// checkingNumerals makes a cast from a string refuse what scalar.CheckNumeral does. advice is added to the reason.
-func (c Cast) checkingNumerals(from, to *schema.Type, keeps care, advice string) Cast {
+// checkingNumerals makes a cast from string to number refuse the text that scalar.CheckNumeral refuses. advice ends the error.
+func (c Cast) checkingNumerals(from, to *schema.Type, keeps strictness, advice string) Cast {
 	if from.Kind != schema.String || !scalar.IsNumber(to.Kind) {
 		return c
 	}
@@ -118,7 +119,7 @@ func throughText(from, to *schema.Type) Cast {
 	}
 }
 
-// betweenNumbers spells a whole number as an integer, every digit of which must then be kept.
+// betweenNumbers casts through text. It writes a whole number with no point or exponent, so that Parse must keep every digit.
 func betweenNumbers(from, to *schema.Type) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		var buffer [64]byte

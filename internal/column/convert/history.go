@@ -9,18 +9,19 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Conversion is the changes of type that one version made, other than widening.
-// From and To list scalar fields of any depth, in pairs and in the order of the changes.
+// Conversion records the changes of type that one version made, other than widenings. From and To list the changed scalar
+// fields, of any depth, in pairs and in the order of the changes.
 type Conversion struct {
 	Version int64         `json:"version"`
 	From    schema.Schema `json:"from"`
 	To      schema.Schema `json:"to"`
-	// IsPending marks one that is not yet committed. Only such a one refuses a rounded id, since a table may have stored one.
+	// IsPending marks a conversion that is not yet committed. Only a pending conversion refuses a number that looks like a rounded
+	// id, because a committed one may already have accepted such a number.
 	IsPending bool `json:"-"`
 }
 
-// History is a table's conversions, oldest first. A value must go through each one that
-// followed it: "007" that became a number and then a string again is "7".
+// History lists a table's conversions, oldest first. A stored value must go through every conversion that came after it was
+// written: "1.50" that became a number and then a string again is "1.5".
 type History []Conversion
 
 // After returns the conversions that came after a version.
@@ -31,7 +32,7 @@ func (h History) After(version int64) History {
 	return h
 }
 
-// Types returns each type that a field had just before, and then just after, a conversion.
+// Types returns a pair of types for each conversion of a field: the type before it, and the type after it.
 func (h History) Types(id int32) (types []*schema.Type) {
 	for _, c := range h {
 		for i := range c.From.Fields {
@@ -43,38 +44,39 @@ func (h History) Types(id int32) (types []*schema.Type) {
 	return types
 }
 
-// Cast returns the cast of a field's values, from a type that it had before the history. It is nil if their bytes stay.
-// Unlike a Plan, it takes "007" for 7, so that a delete marker holds against the same key.
+// Cast returns the cast of a field's values from the type that it had before the history, or nil if their bytes stay the same.
+// Unlike a Plan, the cast accepts "007" as 7, so that a tombstone still matches its key.
 func (h History) Cast(from *schema.Type, to *schema.Field) (c Cast, possible bool) {
-	return castThrough(h.route(from, to), keepsValue)
+	return castThrough(h.typeChain(from, to), keepsValue)
 }
 
-func (h History) route(from *schema.Type, to *schema.Field) []*schema.Type {
+// typeChain returns the types that a field's values go through, starting with from.
+func (h History) typeChain(from *schema.Type, to *schema.Field) []*schema.Type {
 	between := h.Types(to.ID)
 	if isExact(from.Kind) && !slices.ContainsFunc(between, func(t *schema.Type) bool { return !isExact(t.Kind) }) && isExact(to.Type.Kind) {
-		between = nil // they change no value, and an old one need not fit them
+		between = nil // casts between exact types change no value, and an old value need not fit the types in between
 	}
 	return slices.Concat([]*schema.Type{from}, between, []*schema.Type{&to.Type})
 }
 
-// CanConvert reports whether values of one scalar type can become values of another, if they fit.
+// CanConvert reports whether a column of one scalar type can be altered to another, provided that its values fit.
 func CanConvert(from, to *schema.Type) bool {
 	_, possible := alteringCast(from, to)
 	return possible
 }
 
-// care is how much of a value's spelling a cast must keep.
-type care int
+// strictness says how much of a value's spelling a cast must preserve. Each level includes those before it.
+type strictness int
 
 const (
-	keepsValue    care = iota
-	keepsCodes         // a leading zero or plus
-	keepsIDs           // and the digits that 1.23457E+14 lacks
-	keepsDistinct      // no two values give the same result
+	keepsValue    strictness = iota
+	keepsCodes               // refuses to drop a leading zero or plus
+	keepsIDs                 // refuses a rounded id, such as 1.23457E+14
+	keepsDistinct            // never gives two values the same result
 )
 
-// castThrough joins the casts from each type to the next.
-func castThrough(types []*schema.Type, keeps care) (all Cast, possible bool) {
+// castThrough chains the casts from each type to the next.
+func castThrough(types []*schema.Type, keeps strictness) (all Cast, possible bool) {
 	for i, to := range types[1:] {
 		from := types[i]
 		if KeepsBytes(from, to) {
@@ -113,6 +115,7 @@ func (c Cast) then(next Cast) Cast {
 
 var errMapKey = errors.New("it is in a map's key and would be spelled another way, so two keys could become equal")
 
+// reversibleBy makes a cast refuse any value that back does not restore exactly.
 func (c Cast) reversibleBy(back Cast) Cast {
 	return func(dst, value []byte) ([]byte, error) {
 		start := len(dst)
@@ -127,16 +130,15 @@ func (c Cast) reversibleBy(back Cast) Cast {
 	}
 }
 
-// NewPlan works out how to show the rows of a file that was stored before the history, in a later
-// schema of its table. Fields match by id: one that the file lacks is null, and one that the
-// table lacks is left out. If the file lacks a "not null" column, the error is a *RowError.
-// defaults is as in Options.
+// NewPlan plans how to read a file that was stored before the history, under a later schema of its table. Fields match by id. A
+// field that the file lacks is null, and a field that the table lacks is left out. If the file lacks a "not null" column, the
+// error is a *RowError. defaults has the meaning of Options.Defaults.
 func (h History) NewPlan(file, table *batch.Layout, defaults map[int][]byte) (Plan, error) {
 	p := planner{input: file, table: table, options: Options{Defaults: defaults}, plan: make(Plan, len(table.Leaves)), stored: true, history: h}
-	return p.plan, p.members(file.Columns, table.Columns, route{anchor: -1})
+	return p.plan, p.members(file.Columns, table.Columns, descent{anchor: -1})
 }
 
-// matchIDs returns, for each field of a table, the field of a stored file that has its id, or nil.
+// matchIDs returns, for each field of a table, the field of a stored file that has the same id, or nil.
 func matchIDs(from, to []batch.Node) []*batch.Node {
 	byID := make(map[int32]*batch.Node, len(from))
 	for i := range from {

@@ -1,11 +1,8 @@
-// Package convert fits typed input columns to a table's schema.
+// Package convert fits typed columns to a table's schema. It converts a value only when nothing is lost.
 //
-// Columns match by name in any letter case. Whatever can be told from the two
-// schemas is refused when the plan is made; the rest is checked value by value.
-// A value is converted only when nothing is lost.
-//
-// The same rules show a stored file in a later schema of its table. There, fields
-// match by id, and values go through the table's History.
+// An input's columns match the table's by name, in any letter case. A mismatch that shows in the two schemas is refused when
+// the Plan is made, and the rest is checked value by value. The same rules read a stored file under a later schema of its
+// table. There, fields match by id, and values go through the table's History.
 package convert
 
 import (
@@ -19,58 +16,58 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Options adjusts a plan. Columns are positions in the table's schema.
+// Options adjusts the plan for an input. Map keys are positions of columns in the table's schema.
 type Options struct {
-	// Defaults holds the value of columns that the input may lack, or nil for null.
+	// Defaults holds the values of columns that the input may lack. A nil value means null.
 	Defaults map[int][]byte
-	// Declared marks columns whose type the user asked for, which may then go to and from text.
+	// Declared marks the columns whose types the user declared. Their values may be converted to and from text.
 	Declared map[int]bool
-	// LooseNumbers lets a string like 007 become a number in such a column.
+	// LooseNumbers lets a string such as 007 become a number.
 	LooseNumbers bool
-	// Assigned means that a statement gave each value its column, so that any conversion without loss is meant.
+	// Assigned means that a SQL statement assigned each value to its column, so any lossless conversion is allowed.
 	Assigned bool
 	// Ignored names input columns to leave out.
 	Ignored []string
 	Needed  Needed
-	// AsksForTypes makes a value for an untyped field a *FirstValueError, as Assigned does. Otherwise the field takes it as text.
+	// AsksForTypes makes a value for an untyped field fail with a *FirstValueError. Assigned does so too. With neither, the field
+	// takes the value as text.
 	AsksForTypes bool
 	// IsAllNull reports whether a field of the input has no values, so that it fits any type. It may be nil.
 	IsAllNull func(*batch.Node) bool
 }
 
-// Plan has one rule for each leaf of the table.
+// Plan converts rows to a table's schema. It has one rule for each leaf of the table.
 type Plan []Rule
 
-// NewPlan works out how to turn rows of the input into rows of the table.
-// Its error is a *schema.MismatchError.
+// NewPlan plans how to turn rows of the input into rows of the table. Its error is a *schema.MismatchError.
 func NewPlan(input, table *batch.Layout, options Options) (Plan, error) {
 	p := planner{input: input, table: table, options: options, plan: make(Plan, len(table.Leaves))}
 	columns := slices.DeleteFunc(slices.Clone(input.Columns), func(n batch.Node) bool {
 		return slices.Contains(options.Ignored, n.Field.Name)
 	})
-	if err := p.members(columns, table.Columns, route{anchor: -1}); err != nil {
+	if err := p.members(columns, table.Columns, descent{anchor: -1}); err != nil {
 		return nil, Mismatch(err, table.Schema, input.Schema)
 	}
 	return p.plan, nil
 }
 
-// UnknownColumn is the reason to refuse an input column that the table lacks.
+// UnknownColumn is the error for an input column that the table lacks. It holds the column's dotted path.
 type UnknownColumn string
 
-// UnknownColumnAdvice ends the text of an UnknownColumn.
+// UnknownColumnAdvice ends the message of an UnknownColumn.
 const UnknownColumnAdvice = "add it with --merge-schema, or remove or rename it in the input"
 
 func (name UnknownColumn) Error() string {
 	return fmt.Sprintf("the table has no column %q; %s", string(name), UnknownColumnAdvice)
 }
 
-// Mismatch returns the error for an input whose columns do not fit, for some reason.
+// Mismatch returns a *schema.MismatchError that gives the reason and both schemas.
 func Mismatch(reason error, table, input schema.Schema) error {
 	unknown, _ := errors.AsType[UnknownColumn](reason)
 	return &schema.MismatchError{Reason: reason.Error(), Unknown: string(unknown), Table: table, Input: input}
 }
 
-// MissingColumn is the reason to refuse an input that lacks a required column.
+// MissingColumn returns the error for an input that lacks a "not null" column.
 func MissingColumn(name string) error {
 	return fmt.Errorf("column %q is \"not null\" but the input lacks it; add it to the input", name)
 }
@@ -80,39 +77,39 @@ type planner struct {
 	options      Options
 	plan         Plan
 
-	stored  bool // the input is a file of the table
-	history History
-	format  ExternalRules
+	stored   bool // the input is a file of the table
+	history  History
+	external ExternalRules
 }
 
-// route is the way from the top of both schemas down to a pair of fields.
-type route struct {
+// descent is the planner's state on its way from the top of both schemas down to a pair of fields.
+type descent struct {
 	path   []string
-	levels []level // for each input definition level that ends above the fields
+	levels []level // one for each input definition level that stops above the fields
 	def    uint8   // the table's definition level so far
 	rep    uint8
-	anchor int  // an input leaf that knows the shape down to here; -1 at the top
-	inKey  bool // of a map
+	anchor int  // an input leaf whose levels give the nesting down to here; -1 at the top
+	inKey  bool // the fields are part of a map's key
 }
 
-// level says what an input definition level becomes.
+// level maps one definition level of the input to a level of the table.
 type level struct {
 	def      uint8
 	violates string           // the "not null" field that this level would make null
-	first    *FirstValueError // set if this level is that of a value for an untyped field
+	first    *FirstValueError // set if the level means a value for an untyped field
 }
 
-func (r route) name(last string) string {
-	return strings.Join(append(slices.Clip(r.path), last), ".")
+func (d descent) name(last string) string {
+	return strings.Join(append(slices.Clip(d.path), last), ".")
 }
 
-func (r route) with(l level) route {
-	r.levels = append(slices.Clip(r.levels), l)
-	return r
+func (d descent) with(l level) descent {
+	d.levels = append(slices.Clip(d.levels), l)
+	return d
 }
 
-// match returns, for each field of the table, that of the input, or nil.
-func (p *planner) match(from, to []batch.Node, at route) ([]*batch.Node, error) {
+// match returns, for each field of the table, the matching field of the input, or nil.
+func (p *planner) match(from, to []batch.Node, at descent) ([]*batch.Node, error) {
 	if p.stored {
 		return matchIDs(from, to), nil
 	}
@@ -135,7 +132,7 @@ func (p *planner) match(from, to []batch.Node, at route) ([]*batch.Node, error) 
 }
 
 // members plans the fields of two structs, or the columns of both schemas.
-func (p *planner) members(from, to []batch.Node, at route) error {
+func (p *planner) members(from, to []batch.Node, at descent) error {
 	sources, err := p.match(from, to, at)
 	if err != nil {
 		return err
@@ -147,13 +144,13 @@ func (p *planner) members(from, to []batch.Node, at route) error {
 				return err
 			}
 		case value != nil && at.anchor < 0:
-			p.plan[to[i].First] = Rule{Source: -1, target: &p.table.Leaves[to[i].First], constant: value}
-		case p.format.Defaults[to[i].Field.ID].IsSet:
-			value, at := p.format.Defaults[to[i].Field.ID], at
+			p.plan[to[i].First] = Rule{Source: -1, leaf: &p.table.Leaves[to[i].First], constant: value}
+		case p.external.Defaults[to[i].Field.ID].IsSet:
+			value, at := p.external.Defaults[to[i].Field.ID], at
 			if to[i].Field.Type.Kind.IsNested() { // any leaf tells where the rows start
 				at.anchor = max(at.anchor, 0)
 			}
-			if err := p.fill(&to[i], &value, at, at.def); err != nil {
+			if err := p.fillDefault(&to[i], &value, at, at.def); err != nil {
 				return err
 			}
 		case to[i].Field.Required && p.stored:
@@ -169,14 +166,15 @@ func (p *planner) members(from, to []batch.Node, at route) error {
 	return nil
 }
 
-// nulls makes every leaf under a field null, in the shape of the anchor.
-func (p *planner) nulls(to *batch.Node, at route) {
+// nulls makes every leaf under a field null. The anchor leaf supplies the nesting.
+func (p *planner) nulls(to *batch.Node, at descent) {
 	for i := to.First; i < to.End; i++ {
-		p.plan[i] = Rule{Source: at.anchor, target: &p.table.Leaves[i], levels: at.levels, shapeOnly: true, maxRep: at.rep}
+		p.plan[i] = Rule{Source: at.anchor, leaf: &p.table.Leaves[i], levels: at.levels, shapeOnly: true, maxRep: at.rep}
 	}
 }
 
-func (p *planner) field(from, to *batch.Node, at route) error {
+// field plans the leaves under one field of the table, given the matching field of the input.
+func (p *planner) field(from, to *batch.Node, at descent) error {
 	name, fromKind := at.name(to.Field.Name), from.Field.Type.Kind
 	null := level{def: at.def}
 	if to.Field.Required {
@@ -213,17 +211,17 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 		}
 		return nil
 	}
-	source, target := &p.input.Leaves[from.First], &p.table.Leaves[to.First]
-	rule := Rule{Source: from.First, target: target, levels: at.with(level{def: at.def}).levels, from: &source.Field.Type}
+	leaf := &p.table.Leaves[to.First]
+	rule := Rule{Source: from.First, leaf: leaf, levels: at.with(level{def: at.def}).levels, from: &p.input.Leaves[from.First].Field.Type}
 	if !p.stored && fromKind == schema.JSON { // only a table's own values are known to be valid and compact
 		rule.from = &schema.Type{Kind: schema.String}
 	}
 	var possible bool
-	switch coercion := p.format.coercion(from.First, &target.Field.Type); {
+	switch coercion := p.external.coercion(from.First, &leaf.Field.Type); {
 	case coercion != nil:
 		rule.via, rule.cast, rule.coercion, possible = []*schema.Type{rule.from}, coercion.Cast, coercion.Name, true
 	case p.stored:
-		rule.via = p.history.route(rule.from, &target.Field)
+		rule.via = p.history.typeChain(rule.from, &leaf.Field)
 		keeps := keepsCodes
 		if at.inKey {
 			keeps = keepsDistinct
@@ -232,14 +230,14 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 		}
 		rule.cast, possible = castThrough(rule.via, keeps)
 	case p.options.Assigned && at.inKey:
-		rule.cast, possible = castThrough([]*schema.Type{rule.from, &target.Field.Type}, keepsDistinct)
+		rule.cast, possible = castThrough([]*schema.Type{rule.from, &leaf.Field.Type}, keepsDistinct)
 	case p.options.Assigned:
-		rule.cast, possible = alteringCast(rule.from, &target.Field.Type)
-		rule.cast = rule.cast.checkingNumerals(rule.from, &target.Field.Type, keepsIDs, " (if the number is meant, CAST it)")
+		rule.cast, possible = alteringCast(rule.from, &leaf.Field.Type)
+		rule.cast = rule.cast.checkingNumerals(rule.from, &leaf.Field.Type, keepsIDs, " (if the number is meant, CAST it)")
 	default:
-		rule.cast, possible = CastFor(rule.from, &target.Field.Type, p.options.Declared[target.Column] || target.Field.Untyped)
+		rule.cast, possible = CastFor(rule.from, &leaf.Field.Type, p.options.Declared[leaf.Column] || leaf.Field.Untyped)
 		if !p.options.LooseNumbers {
-			rule.cast = rule.cast.checkingNumerals(rule.from, &target.Field.Type, keepsIDs, " (if the number is meant, give --numbers loose)")
+			rule.cast = rule.cast.checkingNumerals(rule.from, &leaf.Field.Type, keepsIDs, " (if the number is meant, give --numbers loose)")
 		}
 	}
 	if !possible {
@@ -251,4 +249,50 @@ func (p *planner) field(from, to *batch.Node, at route) error {
 
 func wrongType(name string, from, to *batch.Node) error {
 	return fmt.Errorf("column %q is %s in the input but %s in the table; convert it in the input", name, from.Field.Type, to.Field.Type)
+}
+
+// ExtractField changes the plan to fill a scalar column of the table from the field at path inside the input's structs. It does
+// nothing if the input lacks that field.
+func (plan Plan) ExtractField(input, table *batch.Layout, column int, path []string) error {
+	p := planner{input: input, table: table, plan: plan, options: Options{Declared: map[int]bool{column: true}}}
+	at, members := descent{}, input.Columns
+	for depth, name := range path {
+		var from *batch.Node
+		for i := range members {
+			if strings.EqualFold(members[i].Field.Name, name) {
+				from = &members[i]
+			}
+		}
+		switch {
+		case from == nil:
+			return nil
+		case depth == len(path)-1:
+			return p.field(from, &table.Columns[column], at)
+		case from.Field.Type.Kind != schema.Struct:
+			return nil
+		case !from.Field.Required:
+			at = at.with(level{})
+		}
+		members = from.Children
+	}
+	return nil
+}
+
+// Needed reports whether an input must have a nullable field of the table. A nil Needed requires no such field.
+type Needed func(*schema.Field) bool
+
+// OmittedColumn is the error for an input that lacks a Needed field. It holds the field's dotted path.
+type OmittedColumn string
+
+func (name OmittedColumn) Error() string {
+	return fmt.Sprintf("the input lacks the column %q, so the overwrite would set it to null; add it, or if that is meant, say so with --allow-missing", string(name))
+}
+
+// FirstOmitted returns the dotted path of the first field of a table that a statement's values lack, or "". The values must
+// otherwise fit the table.
+func FirstOmitted(values, table *batch.Layout) string {
+	options := Options{Assigned: true, Needed: func(*schema.Field) bool { return true }}
+	p := planner{input: values, table: table, options: options, plan: make(Plan, len(table.Leaves))}
+	omitted, _ := errors.AsType[OmittedColumn](p.members(values.Columns, table.Columns, descent{anchor: -1}))
+	return string(omitted)
 }

@@ -11,30 +11,30 @@ import (
 
 // Rule makes one leaf of the table from one leaf of the input.
 type Rule struct {
-	// Source is the input leaf, or -1 if every row is the same and none is needed.
+	// Source is the index of the input leaf, or -1 if every row has the same value and no input is needed.
 	Source int
 
-	target *batch.Leaf
-	levels []level // by input definition level; deeper ones share the last
+	leaf   *batch.Leaf
+	levels []level // indexed by input definition level; deeper levels use the last element
 
 	from *schema.Type
 	cast Cast           // nil if values stay as they are
-	via  []*schema.Type // all that a stored value goes through
+	via  []*schema.Type // the types that a stored value goes through
 
-	nullsMisfits bool // a value that cast refuses becomes null
+	nullsFailedCasts bool // a value that cast refuses becomes null
 
 	coercion string // the name of the Coercion that gave cast
 
-	shapeOnly bool // Source gives only the shape of the rows, down to maxRep
+	shapeOnly bool // Source gives only the nesting of the rows, down to maxRep
 	maxRep    uint8
 
-	constant []byte // the value of every row, or with shapeOnly, of every entry that has one
+	constant []byte // the value of every row, or with shapeOnly, of every entry that is not null
 }
 
-// ErrNull is the fault of a null where the table allows none.
+// ErrNull is the error for a null in a "not null" column.
 var ErrNull = errors.New(`the value is null, but the column is "not null"; fill it in`)
 
-// RowError is a fault in one value of an input.
+// RowError locates an error in one value of an input.
 type RowError struct {
 	Row    int64 // counted from 1
 	Column string
@@ -57,13 +57,14 @@ func (r *Rule) Constant() []byte { return r.constant }
 // ShapeOnly reports whether Apply needs only the levels of its input.
 func (r *Rule) ShapeOnly() bool { return r.shapeOnly }
 
-// AppendIdentity appends all that decides what a rule from History.NewPlan makes of a file. Names do not.
+// AppendIdentity appends, for a cache key, everything that determines the output of a rule from History.NewPlan. Field names
+// are left out, so a rename keeps the key.
 func (r *Rule) AppendIdentity(dst []byte) []byte {
-	dst = fmt.Appendf(dst, "%d %s %d %d %t %d %s", r.Source, r.target.Field.Type, r.target.MaxDef, r.target.MaxRep, r.shapeOnly, r.maxRep, r.via)
+	dst = fmt.Appendf(dst, "%d %s %d %d %t %d %s", r.Source, r.leaf.Field.Type, r.leaf.MaxDef, r.leaf.MaxRep, r.shapeOnly, r.maxRep, r.via)
 	for _, l := range r.levels {
 		dst = fmt.Append(dst, " ", l.def, l.violates != "")
 	}
-	if r.nullsMisfits {
+	if r.nullsFailedCasts {
 		dst = append(dst, " or null"...)
 	}
 	if r.constant != nil {
@@ -81,14 +82,13 @@ func (r *Rule) keepsLevels() bool {
 	return true
 }
 
-// Apply returns the table's column for the given rows of the input's column,
-// which is nil if Source is -1. The result may share memory with in.
-// rowsBefore places the rows in the input, for a *RowError.
+// Apply converts a column of the input to a column of the table. in is nil if Source is -1. The result may share memory with
+// in. rowsBefore counts the input's earlier rows, so that a *RowError has the right row number.
 func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column, error) {
 	if r.Source < 0 {
-		return r.uniform(rows), nil
+		return r.constantColumn(rows), nil
 	}
-	out := r.target.NewColumn()
+	out := r.leaf.NewColumn()
 	if !r.shapeOnly && r.keepsLevels() {
 		out.Def, out.Rep = in.Def, in.Rep
 	} else if err := r.mapLevels(&out, in, rowsBefore); err != nil {
@@ -104,7 +104,7 @@ func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column
 	case r.shapeOnly:
 	case r.cast == nil:
 		out.Data, out.Spans = in.Data, in.Spans
-	case r.nullsMisfits:
+	case r.nullsFailedCasts:
 		r.castOrNull(&out, in)
 	default:
 		return out, r.castValues(&out, in, rowsBefore)
@@ -112,8 +112,8 @@ func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column
 	return out, nil
 }
 
-func (r *Rule) uniform(rows int) batch.Column {
-	out := r.target.NewColumn()
+func (r *Rule) constantColumn(rows int) batch.Column {
+	out := r.leaf.NewColumn()
 	for range rows {
 		if r.constant != nil {
 			out.AppendEntry(0, out.MaxDef)
@@ -150,15 +150,15 @@ func (r *Rule) castValues(out, in *batch.Column, rowsBefore int64) (err error) {
 	out.Data = make([]byte, 0, in.Values()*out.Width)
 	for i := range in.Values() {
 		if value, err = r.cast(value[:0], in.Value(i)); err != nil {
-			misfit := scalar.ValueError(scalar.Format(nil, r.from, in.Value(i)), &r.target.Field.Type, err)
-			return &RowError{rowsBefore + int64(in.RowOfValue(i)) + 1, r.target.Name(), misfit}
+			reason := scalar.ValueError(scalar.Format(nil, r.from, in.Value(i)), &r.leaf.Field.Type, err)
+			return &RowError{rowsBefore + int64(in.RowOfValue(i)) + 1, r.leaf.Name(), reason}
 		}
 		out.AppendValue(value)
 	}
 	return nil
 }
 
-// Apply returns the table's rows for a batch of the input's. They may share memory.
+// Apply converts a batch of the input to a batch of the table. The two may share memory.
 func (p Plan) Apply(in *batch.Batch, rowsBefore int64) (*batch.Batch, error) {
 	out := &batch.Batch{Rows: in.Rows, Columns: make([]batch.Column, len(p))}
 	for i := range p {

@@ -8,9 +8,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Unify returns fields that hold the rows of two inputs: every field of either,
-// each with the wider type. Where no type holds both, a's stays, and a plan for
-// b reports what does not fit.
+// Unify returns fields that can hold the rows of two inputs: every field of either, each with the wider type. Where no type
+// holds both, the type in a stays, and the plan for b then reports the mismatch.
 func Unify(a, b []schema.Field) []schema.Field {
 	fields := slices.Clone(a)
 	inBoth, inA := make([]bool, len(a)), schema.Schema{Fields: a}.Index()
@@ -18,7 +17,7 @@ func Unify(a, b []schema.Field) []schema.Field {
 		if i := inA.Find(f.Name); i >= 0 {
 			inBoth[i] = true
 			switch {
-			case IsAllNull(a[i]) && !IsAllNull(f), a[i].Type.Kind == schema.Null, a[i].Inferred && !asksNoType(f):
+			case IsAllNull(a[i]) && !IsAllNull(f), a[i].Type.Kind == schema.Null, a[i].Inferred && !hasNoChosenType(f):
 				fields[i].Type, fields[i].Untyped, fields[i].Inferred = f.Type, f.Untyped, f.Inferred
 			case !IsAllNull(f):
 				fields[i].Type = wider(a[i].Type, f.Type)
@@ -37,12 +36,16 @@ func Unify(a, b []schema.Field) []schema.Field {
 	return fields
 }
 
-// IsAllNull reports whether a field of an input has no values. It is Untyped if its file gives it a type all the same.
+// IsAllNull reports whether a field of an input has no values. Such a field is marked Untyped if its file still gives it a type.
 func IsAllNull(f schema.Field) bool { return f.Untyped || f.Type.Kind == schema.Null }
 
-// asksNoType reports whether a field of an input is all null, and has no type that anyone chose. It is Inferred if its writer made one up.
-func asksNoType(f schema.Field) bool { return f.Untyped && f.Inferred || f.Type.Kind == schema.Null }
+// hasNoChosenType reports whether a field of an input is all null, and its type is either absent or made up by the file's
+// writer. Inferred marks a made-up type.
+func hasNoChosenType(f schema.Field) bool {
+	return f.Untyped && f.Inferred || f.Type.Kind == schema.Null
+}
 
+// absentFromSome returns a field as it must be when some inputs lack it: nullable, and for integers, masked.
 func absentFromSome(f schema.Field) schema.Field {
 	f.Required, f.Masked = false, f.Masked || f.Type.Kind.IsInteger()
 	return f
@@ -90,12 +93,13 @@ func wholeDigits(t schema.Type) int {
 	return t.Precision - t.Scale
 }
 
-// Finalize returns fields that a table can have: one to which no input gives a type is untyped, and a map's key is required.
+// Finalize turns inferred fields into fields that a table can have. A field with no chosen type becomes untyped, and a map's
+// key becomes required.
 func Finalize(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
 		t := &fields[i].Type
-		fields[i].Untyped, fields[i].Inferred = asksNoType(fields[i]), false
+		fields[i].Untyped, fields[i].Inferred = hasNoChosenType(fields[i]), false
 		switch t.Fields = Finalize(t.Fields); t.Kind {
 		case schema.Null:
 			t.Kind = schema.String

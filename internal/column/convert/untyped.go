@@ -10,15 +10,15 @@ import (
 
 // FirstValueError means that an input has a value for an untyped field. The write must give the field a type, and start again.
 type FirstValueError struct {
-	Field schema.Field // of the table
-	Type  schema.Type  // of the value; a string if the input is text
+	Field schema.Field // the table's field
+	Type  schema.Type  // the value's type; a string if the input is text
 }
 
 func (e *FirstValueError) Error() string {
 	return fmt.Sprintf("%q has no type yet; give it one with alter --type", e.Field.Name)
 }
 
-// fitsAsNull reports whether a field of the input is null in every row, where the table's has another type.
+// fitsAsNull reports whether the input's field is null in every row and has another type than the table's field.
 func (p *planner) fitsAsNull(from, to *batch.Node) bool {
 	a, b := &from.Field, &to.Field
 	switch {
@@ -30,34 +30,35 @@ func (p *planner) fitsAsNull(from, to *batch.Node) bool {
 	return p.options.IsAllNull != nil && a.Type.String() != b.Type.String() && p.options.IsAllNull(from)
 }
 
-// awaitsValue reports whether a field of the table takes only nulls from this input.
+// awaitsValue reports whether a field of the table is untyped, and must get a type before it takes a value from this input.
 func (p *planner) awaitsValue(to *batch.Node) bool {
 	return to.Field.Untyped && (p.options.AsksForTypes || p.options.Assigned)
 }
 
-// WasReset reports whether a restore has made a field untyped again, so that it may have another type now than some rows that left.
+// WasReset reports whether a restore has made a field untyped again. The field may since have taken a type that does not suit
+// the rows from before the restore.
 func (h History) WasReset(id int32) bool {
 	return slices.ContainsFunc(h, func(c Conversion) bool {
 		return slices.ContainsFunc(c.To.Fields, func(f schema.Field) bool { return f.ID == id && f.Untyped })
 	})
 }
 
-// NullFailedCasts lets a plan from h.NewPlan give null for a value from before such a restore, if the field's next type cannot hold it.
+// NullFailedCasts changes a plan from h.NewPlan: in a field that WasReset, an old value that does not fit the new type becomes null.
 func (h History) NullFailedCasts(plan Plan) {
 	for i := range plan {
-		f := &plan[i].target.Field
-		plan[i].nullsMisfits = plan[i].cast != nil && !f.Required && h.WasReset(f.ID)
+		f := &plan[i].leaf.Field
+		plan[i].nullsFailedCasts = plan[i].cast != nil && !f.Required && h.WasReset(f.ID)
 	}
 }
 
 // NullsFailedCasts reports whether Apply may turn a value into a null.
-func (r *Rule) NullsFailedCasts() bool { return r.nullsMisfits }
+func (r *Rule) NullsFailedCasts() bool { return r.nullsFailedCasts }
 
-// castOrNull is castValues for a rule with nullsMisfits.
+// castOrNull is like castValues, but turns a value that does not fit into a null.
 func (r *Rule) castOrNull(out, in *batch.Column) {
 	var value []byte
 	var err error
-	out.Def = slices.Clone(out.Def) // it may be the input's
+	out.Def = slices.Clone(out.Def) // the levels may be shared with the input
 	next := 0
 	for entry, def := range out.Def {
 		if def < out.MaxDef {

@@ -27,14 +27,14 @@ func Widens(from, to *schema.Type) bool {
 	case !isExact(from.Kind) || !scalar.IsNumber(to.Kind) || to.Scale < from.Scale:
 		return false
 	}
-	least, most := wholeRange(from)
-	lower, upper := wholeRange(to)
+	least, most := integerRange(from)
+	lower, upper := integerRange(to)
 	shift := tenTo(to.Scale - from.Scale)
 	return least.Mul(least, shift).Cmp(lower) >= 0 && most.Mul(most, shift).Cmp(upper) <= 0
 }
 
-// wholeRange returns the ends of the run of integers that a number type holds. A decimal's are unscaled.
-func wholeRange(t *schema.Type) (least, most *big.Int) {
+// integerRange returns the bounds of the consecutive integers that a number type holds exactly. A decimal's bounds are unscaled.
+func integerRange(t *schema.Type) (least, most *big.Int) {
 	significandBits := map[schema.Kind]uint{schema.Float16: 11, schema.Float32: 24, schema.Float64: 53}
 	one := big.NewInt(1)
 	switch size, signed := t.Kind.IntegerBits(); {
@@ -54,7 +54,8 @@ func wholeRange(t *schema.Type) (least, most *big.Int) {
 
 func tenTo(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 
-// KeepsNumbers reports whether a type widens to another without its values being counted in another way.
+// KeepsNumbers reports whether a type widens to another with the same scale and unit, and without becoming a float. Such a
+// widening leaves sort keys unchanged.
 func KeepsNumbers(from, to *schema.Type) bool {
 	return Widens(from, to) && from.Scale == to.Scale && from.Unit == to.Unit && from.Kind.IsFloat() == to.Kind.IsFloat()
 }
@@ -64,7 +65,8 @@ func KeepsBytes(from, to *schema.Type) bool {
 	return KeepsNumbers(from, to) && batch.Width(from) == batch.Width(to)
 }
 
-// CommonType returns the narrowest type that both widen to, preferring a. If there is none of a kind like theirs, it returns a.
+// CommonType returns the narrowest type that both a and b widen to, preferring a. It returns a if there is no such type, or if
+// that would turn two integer types into a decimal.
 func CommonType(a, b schema.Type) schema.Type {
 	for _, t := range []schema.Type{a, b, wider(a, b)} {
 		becomesDecimal := t.Kind == schema.Decimal && a.Kind != t.Kind && b.Kind != t.Kind
@@ -75,8 +77,8 @@ func CommonType(a, b schema.Type) schema.Type {
 	return a
 }
 
-// widenNumber returns the cast from an integer or decimal of up to eight bytes to a number type
-// that it widens to, which needs neither checks nor text. For other types it returns nil.
+// widenNumber returns a fast cast, with no checks and no text, from an integer or decimal of up to eight bytes to a number type
+// that it widens to. For other types it returns nil.
 func widenNumber(from, to *schema.Type) Cast {
 	const maxShift = 18
 	shift, width := to.Scale-from.Scale, batch.Width(to)

@@ -17,7 +17,7 @@ func typeOf(t *testing.T, text string) *schema.Type {
 	return &s.Fields[0].Type
 }
 
-// A number type widens to another just if that holds its hardest values exactly.
+// A number type widens to another exactly when the other holds its hardest values exactly.
 func TestNumbersWidenJustIfEveryValueFits(t *testing.T) {
 	nines := strings.Repeat("9", 38)
 	hardest := map[string][]string{
@@ -67,7 +67,7 @@ func TestNumbersWidenJustIfEveryValueFits(t *testing.T) {
 	}
 }
 
-func TestWidest(t *testing.T) {
+func TestCommonType(t *testing.T) {
 	for _, c := range [][3]string{
 		{"int32", "int8", "int32"}, {"int32", "uint32", "int64"}, {"int64", "uint64", "int64"},
 		{"int32", "float32", "float64"}, {"int64", "float64", "int64"}, {"decimal(10,2)", "decimal(8,4)", "decimal(12,4)"},
@@ -83,7 +83,7 @@ func TestWidest(t *testing.T) {
 
 func TestConversions(t *testing.T) {
 	const id, idBytes = "00000000-0000-0000-0000-0000000000ff", `\x000000000000000000000000000000ff`
-	for _, c := range []struct{ from, text, to, want string }{ // nothing is wanted of a value that does not fit
+	for _, c := range []struct{ from, text, to, want string }{ // want is empty if the value does not fit
 		{"bool", "true", "decimal(3,1)", "1.0"}, {"float64", "0", "bool", "false"}, {"uint8", "2", "bool", ""}, {"int64", "-1", "bool", ""},
 		{"uuid", id, "binary", idBytes}, {"binary", idBytes, "uuid", id}, {"binary", "short", "uuid", ""}, {"binary", `\xff`, "string", ""},
 		{"string", "7.0", "int8", "7"}, {"string", "", "int8", ""}, {"float64", "0.1", "float32", ""}, {"int64", "9007199254740993", "float64", ""},

@@ -8,7 +8,7 @@ import (
 	"strconv"
 )
 
-// Float returns a floating-point value of two, four or eight bytes.
+// Float decodes a floating-point value of two, four or eight bytes.
 func Float(value []byte) float64 {
 	switch len(value) {
 	case 2:
@@ -19,7 +19,7 @@ func Float(value []byte) float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64(value))
 }
 
-// AppendFloat appends the nearest value to f that has two, four or eight bytes.
+// AppendFloat rounds f to a float of two, four or eight bytes, and appends it.
 func AppendFloat(dst []byte, f float64, width int) []byte {
 	switch width {
 	case 2:
@@ -69,7 +69,7 @@ func toHalf(f float64) uint16 {
 
 func formatFloat(dst, value []byte) []byte {
 	f, style := Float(value), byte('f')
-	// From here on, the shortest digits and then zeros would spell another integer.
+	// At this magnitude and above, the shortest digits padded with zeros would spell a different integer.
 	inexact := float64(1 << 53)
 	if len(value) < 8 {
 		inexact = 1 << 24
@@ -97,7 +97,7 @@ func parseFloat(dst []byte, width int, text []byte) ([]byte, error) {
 	if !ok {
 		return dst, errNotNumber
 	}
-	if !n.survivesAs(dst[len(dst)-width:]) {
+	if !n.roundTripsAs(dst[len(dst)-width:]) {
 		return dst, ErrDigits
 	}
 	return dst, nil
@@ -108,10 +108,9 @@ func (n number) alwaysFitsFloat64() bool {
 	return len(n.digits) <= 15 && (!n.integer || n.wholeDigits() <= 15) && n.exponent > -290 && n.exponent < 290
 }
 
-// survivesAs reports whether printing the float gives back every digit of n.
-// So 0.1 and 0.10000000000000001 survive as a float64, and 2^53+1 does not.
-// In an integer, the trailing zeros are digits too.
-func (n number) survivesAs(value []byte) bool {
+// roundTripsAs reports whether printing the float gives back every digit of n, including an integer's trailing zeros. So 0.1
+// and 0.10000000000000001 round-trip as a float64, and 2^53+1 does not.
+func (n number) roundTripsAs(value []byte) bool {
 	if len(n.digits) == 0 || len(value) == 8 && n.alwaysFitsFloat64() {
 		return true
 	}

@@ -13,7 +13,7 @@ import (
 
 var errNotNumber = errors.New("it is not a number")
 
-// number is decimal text taken apart: ±digits × 10^exponent.
+// number is parsed decimal text: ±digits × 10^exponent.
 type number struct {
 	negative bool
 	digits   []byte // no zeros at either end; empty for zero
@@ -21,12 +21,12 @@ type number struct {
 	integer  bool // written with no point and no exponent
 }
 
-// wholeDigits returns how many digits stand before the point.
+// wholeDigits returns the number of digits before the point.
 func (n number) wholeDigits() int { return max(0, len(n.digits)+n.exponent) }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
-// splitNumber takes text apart, using buffer for the digits.
+// splitNumber parses decimal text, using buffer for the digits.
 func splitNumber(buffer, text []byte) (n number, ok bool) {
 	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		n.negative, text = text[0] == '-', text[1:]

@@ -7,13 +7,13 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Reasons why a text that Parse would take is not meant as that number.
+// Reasons why CheckNumeral refuses a text that Parse would accept.
 var (
 	ErrCode    = errors.New("its leading zero or plus would be lost")
 	ErrRounded = errors.New("it looks like a longer number that was rounded, as a spreadsheet does to an id")
 )
 
-// IsCode reports a leading zero or plus, which marks a code or a phone number that a number would change.
+// IsCode reports whether a numeral starts with a zero or a plus, as postal codes and phone numbers do. A numeric type would drop it.
 func IsCode(number []byte) bool {
 	if len(number) > 0 && number[0] == '-' {
 		number = number[1:]
@@ -21,13 +21,13 @@ func IsCode(number []byte) bool {
 	return len(number) > 1 && (number[0] == '+' && (isDigit(number[1]) || number[1] == '.') || number[0] == '0' && isDigit(number[1]))
 }
 
-// IsWhole reports a type that holds only whole numbers.
+// IsWhole reports whether a type holds only whole numbers.
 func IsWhole(t *schema.Type) bool {
 	return t.Kind.IsInteger() || t.Kind == schema.Decimal && t.Scale == 0
 }
 
-// CheckNumeral refuses a user's text that a numeric type would misstate: a code like 007 or +4915, or for
-// whole numbers, 1.23457E+14. A type with fractions takes +5.2. All other texts and types are left to Parse.
+// CheckNumeral refuses a user's text that a numeric type would misstate: a code such as 007 or +4915, or in a type of whole
+// numbers, a rounded id such as 1.23457E+14. A type with fractions accepts +5.2. Parse makes all other checks.
 func CheckNumeral(t *schema.Type, text []byte) error {
 	if !IsNumber(t.Kind) {
 		return nil
@@ -47,11 +47,11 @@ func CheckNumeral(t *schema.Type, text []byte) error {
 	return reason
 }
 
-// IsRounded reports a whole number whose exponent stands for digits that a program may have dropped.
-// Short round numbers, like 1e3, R's 1.5e+07 or a typed 1e12, are taken to be exact.
+// IsRounded reports whether text is a whole number whose exponent stands for digits that a program may have dropped. Short
+// round numbers, such as 1e3, R's 1.5e+07 or a typed 1e12, are taken to be exact.
 func IsRounded(text []byte) bool {
-	const spreadsheetDigits = 12 // from here on, a spreadsheet shows a number with an exponent
-	const leastKept = 3          // as in 1.23E+08, the default of its scientific format
+	const spreadsheetDigits = 12 // a spreadsheet shows a number of this many digits with an exponent
+	const leastKept = 3          // as in 1.23E+08, a spreadsheet's default scientific format
 	e := max(bytes.IndexByte(text, 'e'), bytes.IndexByte(text, 'E'))
 	if e <= 0 || !isDigit(text[len(text)-1]) {
 		return false

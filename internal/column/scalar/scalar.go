@@ -1,9 +1,8 @@
-// Package scalar turns single values into text and back.
+// Package scalar works on single values, which are laid out as package batch describes. It converts them to and from text,
+// infers types from text, and encodes values as sort keys.
 //
-// Parse accepts whatever Format writes and returns the same value. Parse never
-// rounds or truncates: text that the type cannot hold is an error. Neither
-// depends on the machine's time zone or locale. Values are laid out as package
-// batch describes.
+// Parse accepts whatever Format writes and returns the same value. Parse never rounds or truncates: text that the type cannot
+// hold is an error. Neither function depends on the machine's time zone or locale.
 package scalar
 
 import (
@@ -12,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
 	"lakefs-mount/internal/column/batch"
@@ -36,7 +37,7 @@ func ValueError(text []byte, t *schema.Type, reason error) error {
 	return fmt.Errorf("the value %q does not fit %s: %w; %s", text, t, reason, ValueErrorAdvice)
 }
 
-// ValueErrorAdvice ends the text of a Misfit.
+// ValueErrorAdvice ends the message of a ValueError.
 const ValueErrorAdvice = "correct the value, or load it into a column of another type"
 
 const hexPrefix = `\x`
@@ -57,7 +58,7 @@ func Format(dst []byte, t *schema.Type, value []byte) []byte {
 	case schema.Decimal:
 		return formatDecimal(dst, value, t.Scale)
 	case schema.Date, schema.Time, schema.Timestamp:
-		return formatClock(dst, t, batch.Int(value))
+		return formatTemporal(dst, t, batch.Int(value))
 	case schema.Duration:
 		return append(strconv.AppendInt(dst, batch.Int(value), 10), t.Unit.String()...)
 	case schema.Uint8, schema.Uint16, schema.Uint32, schema.Uint64:
@@ -66,7 +67,7 @@ func Format(dst []byte, t *schema.Type, value []byte) []byte {
 	return strconv.AppendInt(dst, batch.Int(value), 10)
 }
 
-// Parse appends the value that text spells. Its error is a reason for Misfit.
+// Parse appends the value that text spells. Its error is a reason to pass to ValueError.
 func Parse(dst []byte, t *schema.Type, text []byte) ([]byte, error) {
 	switch t.Kind {
 	case schema.String:
@@ -91,7 +92,7 @@ func Parse(dst []byte, t *schema.Type, text []byte) ([]byte, error) {
 	case schema.Decimal:
 		return parseDecimal(dst, t, text)
 	case schema.Date, schema.Time, schema.Timestamp, schema.Duration:
-		ticks, err := parseClock(t, text)
+		ticks, err := parseTemporal(t, text)
 		return batch.AppendInt(dst, ticks, batch.Width(t)), err
 	}
 	return parseInteger(dst, t.Kind, text)
@@ -124,4 +125,38 @@ func CheckLength(t *schema.Type, value []byte) error {
 		return fmt.Errorf("it has %d bytes", len(value))
 	}
 	return nil
+}
+
+// ErrNotJSON is the error for a text that is not exactly one JSON value.
+var ErrNotJSON = errors.New("it is not valid JSON")
+
+// NotJSON returns an error that wraps ErrNotJSON and has the message of a jsontext error.
+func NotJSON(cause error) error {
+	return fmt.Errorf("%w: %s", ErrNotJSON, strings.TrimPrefix(cause.Error(), "jsontext: "))
+}
+
+// parseJSON drops the white space between tokens, so that a value fits on a line of an export.
+// Numbers, escapes and the order of keys stay as they are written.
+func parseJSON(dst, text []byte) ([]byte, error) {
+	compact, err := jsontext.AppendFormat(dst, text, jsontext.PreserveRawStrings(true))
+	if err != nil {
+		return dst, NotJSON(err)
+	}
+	return compact, nil
+}
+
+// IsNumber reports whether k is an integer, a float or a decimal.
+func IsNumber(k schema.Kind) bool { return k.IsInteger() || k.IsFloat() || k == schema.Decimal }
+
+// IsBytes reports whether k is a string, json or binary.
+func IsBytes(k schema.Kind) bool { return k == schema.String || k == schema.JSON || k == schema.Binary }
+
+// PortableZone returns zone if a table may have it, and otherwise UTC. Some readers fail on a whole table if one column has a
+// zone such as +05:30.
+func PortableZone(zone string) string {
+	t := schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: zone}
+	if _, err := schema.Parse("column " + t.String()); err != nil {
+		return "UTC"
+	}
+	return zone
 }

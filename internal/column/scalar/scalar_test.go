@@ -112,7 +112,7 @@ func TestParseReadsWhatFormatWrites(t *testing.T) {
 	}
 }
 
-func TestGuessLosesNothing(t *testing.T) {
+func TestInferenceLosesNothing(t *testing.T) {
 	for texts, want := range map[string]string{
 		"1|-2":                              "int64",
 		"007|12":                            "string",

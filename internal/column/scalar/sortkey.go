@@ -1,9 +1,3 @@
-// Package sortkey encodes scalar values as bytes that compare as the values do.
-//
-// No encoded value is the start of another, so a sequence of them compares field
-// by field, and two sequences are equal only if all their values are. Null is
-// least and NaN greatest. A number's bytes do not depend on its type's width.
-// The record index stores these bytes, so they are part of the stored format.
 package scalar
 
 import (
@@ -16,22 +10,27 @@ import (
 	"lakefs-mount/schema"
 )
 
-// The first byte of a field.
+// A sort key is a sequence of fields, each of which encodes one value as bytes that compare as the values do. No field is a
+// prefix of another, so keys compare field by field, and two keys are equal only if all their values are. Null sorts first
+// and NaN last. A number's field does not depend on the width of its type. The key index stores these bytes, so they are
+// part of the stored format.
+
+// The first byte of a key field.
 const (
-	// KeyAbsent is a whole field that stands for a value yet to be filled in. It is never stored.
+	// KeyAbsent is the one-byte field of a value that is yet to be filled in. It is never stored.
 	KeyAbsent = 0x00
-	// KeyNull is a whole field.
+	// KeyNull is the one-byte field of a null.
 	KeyNull = 0x01
 
 	tagText     = 0x02
-	tagNegative = 0x3f // less the number of bytes that follow
-	tagPositive = 0x40 // plus that number
+	tagNegative = 0x3f // minus the number of bytes that follow
+	tagPositive = 0x40 // plus the number of bytes that follow
 )
 
-// KeyEncoder appends the field of a value that is laid out as package batch describes.
+// KeyEncoder appends the key field of a value.
 type KeyEncoder func(dst, value []byte) []byte
 
-// NewKeyEncoder returns the Appender of a scalar type.
+// NewKeyEncoder returns the KeyEncoder of a scalar type.
 func NewKeyEncoder(t *schema.Type) KeyEncoder {
 	switch size, signed := t.Kind.IntegerBits(); {
 	case t.Kind == schema.String || t.Kind == schema.JSON || t.Kind == schema.Binary || t.Kind == schema.UUID:
@@ -48,7 +47,7 @@ func NewKeyEncoder(t *schema.Type) KeyEncoder {
 	return func(dst, value []byte) []byte { return AppendIntKey(dst, batch.Int(value)) }
 }
 
-// AppendIntKey appends the field of an integer.
+// AppendIntKey appends the key field of an integer.
 func AppendIntKey(dst []byte, n int64) []byte {
 	if n >= 0 {
 		return appendUintKey(dst, uint64(n))
@@ -66,7 +65,7 @@ func appendLowBytes(dst []byte, n uint64, size int) []byte {
 	return binary.BigEndian.AppendUint64(dst, n<<(64-8*size))[:len(dst)+size]
 }
 
-// appendWideKey takes a big-endian number in two's complement.
+// appendWideKey appends the key field of a big-endian number in two's complement.
 func appendWideKey(dst, value []byte) []byte {
 	sign := byte(int8(value[0]) >> 7)
 	for len(value) > 0 && value[0] == sign {
@@ -99,7 +98,7 @@ func appendTextKey(dst, value []byte) []byte {
 	return append(append(dst, value...), 0, 0)
 }
 
-// CutKey splits off the first field.
+// CutKey splits off the first field of a sort key.
 func CutKey(fields []byte) (first, rest []byte) {
 	size := 1
 	switch tag := int(fields[0]); {
@@ -113,11 +112,42 @@ func CutKey(fields []byte) (first, rest []byte) {
 	return fields[:size], fields[size:]
 }
 
-// CutCountKey splits off the first field, which must be an integer from 0 up, and returns its value.
+// CutCountKey splits off the first field of a sort key, which must be a non-negative integer, and returns its value.
 func CutCountKey(fields []byte) (n int64, rest []byte) {
 	first, rest := CutKey(fields)
 	for _, b := range first[1:] {
 		n = n<<8 | int64(b)
 	}
 	return n, rest
+}
+
+// DecodeKey appends the value of a key field that is not null. t must be able to hold the value. Negative zero decodes as zero.
+func DecodeKey(dst []byte, t *schema.Type, field []byte) []byte {
+	if field[0] == tagText {
+		return append(dst, KeyText(field)...)
+	}
+	var wide [16]byte
+	for i := 0; i < len(wide) && field[0] <= tagNegative; i++ {
+		wide[i] = 0xff
+	}
+	copy(wide[len(wide)+1-len(field):], field[1:])
+	switch n, width := int64(binary.BigEndian.Uint64(wide[8:])), batch.Width(t); {
+	case t.Kind == schema.Bool:
+		return append(dst, byte(n))
+	case t.Kind.IsFloat():
+		return AppendFloat(dst, math.Copysign(math.Float64frombits(uint64(max(n, -n))), float64(n)), width)
+	case width > 8:
+		return append(dst, wide[:]...)
+	default:
+		return batch.AppendInt(dst, n, width)
+	}
+}
+
+// KeyText returns the value of a key field of text or bytes. The result may share memory with field.
+func KeyText(field []byte) []byte {
+	value := field[1 : len(field)-2]
+	if bytes.IndexByte(value, 0) < 0 {
+		return value
+	}
+	return bytes.ReplaceAll(value, []byte{0, 1}, []byte{0})
 }

@@ -8,23 +8,24 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// Buffer gathers records for Sorter.Take. Its zero value is empty.
+// Buffer gathers one goroutine's records for Sorter.AddBuffer. The zero value is an empty buffer.
 type Buffer struct {
-	data         []byte // of each record: the key's length, the value's length, the key, the value
+	data         []byte // for each record: the key's length, the value's length, the key, the value
 	items, spare []item
-	lastKey      []byte // in data
+	lastKey      []byte // points into data
 	isUnordered  bool
-	largest      int // record
+	largest      int // the size of the largest record
 }
 
 type item struct {
-	rank       uint64 // eight bytes of the key, which decide most comparisons
+	prefix     uint64 // eight bytes of the key, which decide most comparisons
 	start, end uint32
 }
 
+// itemBytes is the memory of a record's item and of its copy in spare.
 const itemBytes = 2 * 16
 
-// Add copies in a record.
+// Add appends a copy of a record.
 func (b *Buffer) Add(key, value []byte) {
 	start := len(b.data)
 	b.data = binary.AppendUvarint(binary.AppendUvarint(b.data, uint64(len(key))), uint64(len(value)))
@@ -36,7 +37,7 @@ func (b *Buffer) Add(key, value []byte) {
 
 func (b *Buffer) reset() { *b = Buffer{data: b.data[:0], items: b.items[:0], spare: b.spare} }
 
-// writeSorted follows sort.
+// writeSorted passes the records to write in order. The caller must call sort first.
 func (b *Buffer) writeSorted(write func(records []byte)) {
 	if !b.isUnordered {
 		write(b.data)
@@ -79,12 +80,12 @@ func (b *Buffer) sort() {
 		shared = shared[:batch.SharedPrefix(shared, b.key(it))]
 	}
 	for i, it := range b.items {
-		b.items[i].rank = batch.Prefix(b.key(it)[len(shared):])
+		b.items[i].prefix = batch.Prefix(b.key(it)[len(shared):])
 	}
-	b.sortByRank()
+	b.sortByPrefix()
 	for rest := b.items; len(rest) > 0; {
 		tied := 1
-		for tied < len(rest) && rest[tied].rank == rest[0].rank {
+		for tied < len(rest) && rest[tied].prefix == rest[0].prefix {
 			tied++
 		}
 		if tied > 1 {
@@ -94,18 +95,18 @@ func (b *Buffer) sort() {
 	}
 }
 
-// sortByRank is a radix sort, which takes a third of the time of comparing.
-func (b *Buffer) sortByRank() {
+// sortByPrefix is a radix sort, which takes a third of the time of a comparison sort.
+func (b *Buffer) sortByPrefix() {
 	var counts [8][256]uint32
 	for _, it := range b.items {
 		for digit := range counts {
-			counts[digit][byte(it.rank>>(8*digit))]++
+			counts[digit][byte(it.prefix>>(8*digit))]++
 		}
 	}
 	b.spare = batch.Resize(b.spare, len(b.items))
 	for digit := range counts {
 		next, shift := &counts[digit], 8*digit
-		if int(next[byte(b.items[0].rank>>shift)]) == len(b.items) {
+		if int(next[byte(b.items[0].prefix>>shift)]) == len(b.items) {
 			continue
 		}
 		var sum uint32
@@ -113,7 +114,7 @@ func (b *Buffer) sortByRank() {
 			next[i], sum = sum, sum+count
 		}
 		for _, it := range b.items {
-			slot := &next[byte(it.rank>>shift)]
+			slot := &next[byte(it.prefix>>shift)]
 			b.spare[*slot] = it
 			*slot++
 		}

@@ -11,26 +11,26 @@ import (
 
 const readBytes = 32 << 10
 
-// reader is a position in a run. It holds its record's key, but a large value only when asked.
-type reader struct {
-	run    // data is what has been read and not used; the range is what follows it
+// runReader is a position in a sorted run. It holds the current record's key, but reads a large value only in take.
+type runReader struct {
+	run    // data holds the bytes that are read but not consumed; start and end bound the unread rest
 	file   *os.File
 	memory []byte
 
 	key          []byte
-	rank         uint64
-	keyEnd, size int // of the record
+	prefix       uint64
+	keyEnd, size int // offsets in the current record
 }
 
 // fill extends data to n bytes, or to the end of the run.
-func (r *reader) fill(n int) error {
+func (r *runReader) fill(n int) error {
 	if len(r.data) >= n || r.start == r.end {
 		return nil
 	}
 	return r.refill(n)
 }
 
-func (r *reader) refill(n int) error {
+func (r *runReader) refill(n int) error {
 	have := len(r.data)
 	r.memory = batch.Resize(r.memory, int(min(int64(max(n, readBytes)), int64(have)+r.end-r.start)))
 	copy(r.memory, r.data)
@@ -38,7 +38,7 @@ func (r *reader) refill(n int) error {
 	return r.read(r.data[have:])
 }
 
-func (r *reader) read(into []byte) error {
+func (r *runReader) read(into []byte) error {
 	if _, err := r.file.ReadAt(into, r.start); err != nil {
 		return fmt.Errorf("reading rows back from a temporary file: %w", err)
 	}
@@ -46,8 +46,8 @@ func (r *reader) read(into []byte) error {
 	return nil
 }
 
-// advance reads the key of the record that starts data, and reports whether there is one.
-func (r *reader) advance() (bool, error) {
+// advance reads the key of the next record, and reports whether there is such a record.
+func (r *runReader) advance() (bool, error) {
 	if err := r.fill(2 * binary.MaxVarintLen64); err != nil || len(r.data) == 0 {
 		return false, err
 	}
@@ -56,12 +56,12 @@ func (r *reader) advance() (bool, error) {
 		return false, err
 	}
 	r.key, r.keyEnd, r.size = r.data[keyStart:keyEnd], keyEnd, end
-	r.rank = batch.Prefix(r.key)
+	r.prefix = batch.Prefix(r.key)
 	return true, nil
 }
 
-// take returns the record, which goes into large if it has not all been read.
-func (r *reader) take(large *[]byte) (record []byte, err error) {
+// take consumes the current record and returns it. A record that is not fully buffered is read into large.
+func (r *runReader) take(large *[]byte) (record []byte, err error) {
 	if r.size <= len(r.data) {
 		record, r.data = r.data[:r.size], r.data[r.size:]
 		return record, nil
@@ -72,15 +72,15 @@ func (r *reader) take(large *[]byte) (record []byte, err error) {
 	return *large, r.read((*large)[have:])
 }
 
-func (r *reader) precedes(other *reader) bool {
-	return r.rank < other.rank || r.rank == other.rank && bytes.Compare(r.key, other.key) < 0
+func (r *runReader) precedes(other *runReader) bool {
+	return r.prefix < other.prefix || r.prefix == other.prefix && bytes.Compare(r.key, other.key) < 0
 }
 
-// merge keeps the runs in a heap of its own, since container/heap would call through an interface for each comparison.
+// merge visits the records of the runs in order. It has its own heap, as container/heap calls through an interface to compare.
 func (s *Sorter) merge(runs []run, visit func(record []byte, keyStart, keyEnd int) error) error {
-	heap := make([]*reader, 0, len(runs))
+	heap := make([]*runReader, 0, len(runs))
 	for _, run := range runs {
-		r := &reader{run: run, file: s.file}
+		r := &runReader{run: run, file: s.file}
 		if more, err := r.advance(); err != nil {
 			return err
 		} else if more {
@@ -109,7 +109,7 @@ func (s *Sorter) merge(runs []run, visit func(record []byte, keyStart, keyEnd in
 	return nil
 }
 
-func siftDown(heap []*reader, i int) {
+func siftDown(heap []*runReader, i int) {
 	for child := 2*i + 1; child < len(heap); i, child = child, 2*child+1 {
 		if child+1 < len(heap) && heap[child+1].precedes(heap[child]) {
 			child++

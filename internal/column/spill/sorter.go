@@ -18,47 +18,47 @@ type Sizes struct {
 // DefaultSizes keep a Sorter near 64 MiB.
 var DefaultSizes = Sizes{RunBytes: 8 << 20, HeldBytes: 24 << 20, FanIn: 1024}
 
-// Sorter collects records, and then yields them in order. It ends with Close.
-// Only Take may be called from several goroutines at once.
+// Sorter is an external merge sort: it collects records, and then yields them in key order. The caller must Close it. Only
+// AddBuffer may be called from several goroutines at once.
 type Sorter struct {
-	Dir string // for the file
+	Dir string // the folder for the temporary file
 	Sizes
 
 	mutex   sync.Mutex
 	own     Buffer
 	runs    []run
 	held    int
-	largest int // record
+	largest int // the size of the largest record
 	file    *os.File
 	writer  *bufio.Writer
 	written int64
 }
 
-// run is sorted records: in data, or else in a range of the file.
+// run is a sorted sequence of records, held either in data or in a range of the temporary file.
 type run struct {
 	data       []byte
 	start, end int64
 }
 
-// Add copies in a record.
+// Add adds a copy of a record.
 func (s *Sorter) Add(key, value []byte) error {
 	if s.own.Add(key, value); !s.IsFull(&s.own) {
 		return nil
 	}
 	s.own.sort()
-	return s.keep(&s.own)
+	return s.addRun(&s.own)
 }
 
-// IsFull reports whether a buffer has grown enough to be given to Take.
+// IsFull reports whether a buffer is large enough to be passed to AddBuffer.
 func (s *Sorter) IsFull(b *Buffer) bool { return len(b.data)+itemBytes*len(b.items) >= s.RunBytes }
 
-// AddBuffer empties a buffer into the sorter. It sorts on the calling goroutine, so callers share that work.
+// AddBuffer moves a buffer's records into the sorter. It sorts them on the calling goroutine, so several callers sort in parallel.
 func (s *Sorter) AddBuffer(b *Buffer) error {
 	if len(b.data) >= s.RunBytes/16 {
 		b.sort()
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		return s.keep(b)
+		return s.addRun(b)
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -71,8 +71,8 @@ func (s *Sorter) AddBuffer(b *Buffer) error {
 	return nil
 }
 
-// keep moves a sorted buffer into a new run.
-func (s *Sorter) keep(b *Buffer) error {
+// addRun moves a sorted buffer into a new run, which stays in memory if HeldBytes allows.
+func (s *Sorter) addRun(b *Buffer) error {
 	defer b.reset()
 	if s.largest = max(s.largest, b.largest); s.held+len(b.data) <= s.HeldBytes {
 		data := make([]byte, 0, len(b.data))
@@ -86,7 +86,7 @@ func (s *Sorter) keep(b *Buffer) error {
 	})
 }
 
-// spill makes a run on disk from what fill writes.
+// spill makes a run on disk from the records that fill writes.
 func (s *Sorter) spill(fill func(write func(record []byte)) error) (err error) {
 	if s.file == nil {
 		if s.file, err = localfs.Scratch(s.Dir); err != nil {
@@ -96,7 +96,7 @@ func (s *Sorter) spill(fill func(write func(record []byte)) error) (err error) {
 	}
 	start := s.written
 	err = fill(func(record []byte) {
-		n, _ := s.writer.Write(record) // Flush reports
+		n, _ := s.writer.Write(record) // Flush reports the error
 		s.written += int64(n)
 	})
 	if s.runs = append(s.runs, run{start: start, end: s.written}); err != nil {
@@ -108,7 +108,7 @@ func (s *Sorter) spill(fill func(write func(record []byte)) error) (err error) {
 // Each calls visit with every record in order. The bytes are valid during the call.
 func (s *Sorter) Each(visit func(key, value []byte) error) error {
 	s.own.sort()
-	if err := s.keep(&s.own); err != nil {
+	if err := s.addRun(&s.own); err != nil {
 		return err
 	}
 	for s.own = (Buffer{}); len(s.runs) > s.FanIn; {
@@ -129,7 +129,7 @@ func (s *Sorter) Each(visit func(key, value []byte) error) error {
 			return visit(record[keyStart:keyEnd], record[keyEnd:])
 		})
 	}
-	if s.file == nil || s.largest > readBytes { // too few to be worth a goroutine, or too large to be copied
+	if s.file == nil || s.largest > readBytes { // the records are too few to be worth a goroutine, or too large to copy
 		return each(visit)
 	}
 	return readAhead(each, visit)
@@ -140,7 +140,7 @@ type visitor = func(key, value []byte) error
 // Close frees the memory and the file.
 func (s *Sorter) Close() {
 	if s.file != nil {
-		_ = s.file.Close() // nothing in it is needed again
+		_ = s.file.Close() // the contents are no longer needed
 	}
 	s.own, s.runs, s.file = Buffer{}, nil, nil
 }

@@ -1,7 +1,6 @@
-// Package spill keeps data on disk while memory is short: a File holds columns, and a Sorter sorts any number of
-// records by key in bounded memory. Records with equal keys come in any order.
-//
-// The files have no names, so nothing outlives the process.
+// Package spill keeps data on disk while memory is short. A File holds columns. A Sorter sorts any number of records by key in
+// bounded memory, and yields records with equal keys in any order. The temporary files have no names, so they never outlive the
+// process.
 package spill
 
 import (
@@ -15,7 +14,7 @@ import (
 
 const bufferBytes = 1 << 20
 
-// File is for one goroutine. It makes its file in Dir when it first needs one.
+// File holds columns in a temporary file, which it creates in Dir on first use. It is not safe for concurrent use.
 type File struct {
 	Dir string
 
@@ -24,10 +23,10 @@ type File struct {
 	pending []byte
 }
 
-// Extent locates what one Put stored.
+// Extent locates the columns that one call of Put stored.
 type Extent struct{ offset, size int64 }
 
-// Put stores a copy of some columns.
+// Put stores a copy of the columns.
 func (f *File) Put(columns ...batch.Column) (Extent, error) {
 	start := len(f.pending)
 	for i := range columns {
@@ -54,7 +53,7 @@ func (f *File) flush() (err error) {
 	return err
 }
 
-// Get fills columns of the kinds that Put was given. They then lie in the buffer, which it grows if need be.
+// Get reads an extent into columns, which must be of the same leaves as in Put. They then point into buffer, which grows as needed.
 func (f *File) Get(e Extent, buffer *[]byte, columns []batch.Column) error {
 	if err := f.flush(); err != nil {
 		return err
@@ -70,10 +69,10 @@ func (f *File) Get(e Extent, buffer *[]byte, columns []batch.Column) error {
 	return nil
 }
 
-// Close frees the space.
+// Close deletes the temporary file.
 func (f *File) Close() {
 	if f.file != nil {
-		_ = f.file.Close() // nothing in it is needed again
+		_ = f.file.Close() // the contents are no longer needed
 	}
 	*f = File{Dir: f.Dir}
 }

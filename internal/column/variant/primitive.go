@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// primitives has, by id, the type of each and the size of its data. Null, true and false are only their literals.
+// primitives gives the type and data size of each primitive type id. Null, true and false have only a literal.
 var primitives = [...]struct {
 	schema.Type
 	size    int // 0 if the data starts with its size
@@ -55,7 +55,7 @@ func (d *decoder) primitive(value []byte) error {
 		switch t, size = p.Type, p.size; {
 		case p.literal != "":
 			d.out = append(d.out, p.literal...)
-			return d.claim(value, &c)
+			return d.consume(value, &c)
 		case t.Kind == schema.Decimal:
 			t.Scale = c.number(1)
 		case size == 0:
@@ -63,10 +63,10 @@ func (d *decoder) primitive(value []byte) error {
 		}
 	}
 	data := c.take(size)
-	if err := d.claim(value, &c); err != nil {
+	if err := d.consume(value, &c); err != nil {
 		return err
 	}
-	// The data is laid out as package batch has it, but for these.
+	// Check the ranges, and convert the types that package batch lays out differently.
 	switch {
 	case t.Scale > schema.MaxPrecision:
 		return damaged("a decimal has the scale %d", t.Scale)
@@ -83,7 +83,7 @@ func (d *decoder) primitive(value []byte) error {
 	return d.scalar(&t, data)
 }
 
-// scalar writes a value that is laid out as package batch describes. What JSON has no literal for becomes a string.
+// scalar writes a value that is laid out as package batch describes. A type that JSON lacks becomes a string.
 func (d *decoder) scalar(t *schema.Type, value []byte) error {
 	switch {
 	case t.Kind == schema.String:

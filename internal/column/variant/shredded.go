@@ -13,13 +13,13 @@ const metadataName, valueName, typedName = "metadata", "value", "typed_value"
 // IsGroup reports whether a type has the form in which Parquet stores a variant, shredded or not.
 func IsGroup(t *schema.Type) bool {
 	i := slices.IndexFunc(t.Fields, func(f schema.Field) bool { return f.Name == metadataName })
-	return t.Kind == schema.Struct && i >= 0 && isBinary(&t.Fields[i].Type) && holdValue(slices.Delete(slices.Clone(t.Fields), i, i+1))
+	return t.Kind == schema.Struct && i >= 0 && isBinary(&t.Fields[i].Type) && areValueFields(slices.Delete(slices.Clone(t.Fields), i, i+1))
 }
 
 func isBinary(t *schema.Type) bool { return t.Kind == schema.Binary && t.Length == 0 }
 
-// holdValue reports whether some fields are a value, a typed_value, or one of each.
-func holdValue(fields []schema.Field) bool {
+// areValueFields reports whether the fields are a value, a typed_value, or one of each.
+func areValueFields(fields []schema.Field) bool {
 	isOther := func(f schema.Field) bool {
 		return (f.Name != valueName || !isBinary(&f.Type)) && (f.Name != typedName || !isShredding(&f.Type))
 	}
@@ -27,7 +27,7 @@ func holdValue(fields []schema.Field) bool {
 }
 
 func isShredding(t *schema.Type) bool {
-	isOther := func(f schema.Field) bool { return f.Type.Kind != schema.Struct || !holdValue(f.Type.Fields) }
+	isOther := func(f schema.Field) bool { return f.Type.Kind != schema.Struct || !areValueFields(f.Type.Fields) }
 	if t.Kind.IsNested() {
 		return t.Kind != schema.Map && len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, isOther)
 	}
@@ -39,8 +39,8 @@ type shredding struct {
 	*batch.Node
 	key          []byte
 	value, typed *batch.Node     // either may be nil
-	members      []shredding     // of typed
-	isShredded   map[string]bool // by the keys of members
+	members      []shredding     // the children of typed
+	isShredded   map[string]bool // the set of the members' keys
 }
 
 func child(group *batch.Node, name string) *batch.Node {
@@ -63,35 +63,35 @@ func shreddingOf(group *batch.Node) shredding {
 	return s
 }
 
-// Assembler puts variants together from the leaves of their group, as the entries of one leaf of JSON text.
+// Assembler rebuilds variants from the leaves of their group, and outputs them as a single leaf of JSON text.
 type Assembler struct {
 	decoder
-	root     shredding
-	metadata *batch.Node
-	columns  []batch.Column // of the group's leaves, as are places
-	places   []place
+	root      shredding
+	metadata  *batch.Node
+	columns   []batch.Column // one for each leaf of the group, like positions
+	positions []position
 }
 
-type place struct{ entry, value int }
+type position struct{ entry, value int }
 
-// NewAssembler takes a field whose type IsGroup, at any depth.
+// NewAssembler returns an Assembler for a field, at any depth, whose type satisfies IsGroup.
 func NewAssembler(group *batch.Node) *Assembler {
 	leaves := group.End - group.First
-	return &Assembler{root: shreddingOf(group), metadata: child(group, metadataName), columns: make([]batch.Column, leaves), places: make([]place, leaves)}
+	return &Assembler{root: shreddingOf(group), metadata: child(group, metadataName), columns: make([]batch.Column, leaves), positions: make([]position, leaves)}
 }
 
-// Start begins a batch in the group's layout, which has at least the group's leaves.
+// Start begins a batch. The batch must have the group's layout, but needs only the group's leaves filled.
 func (a *Assembler) Start(b *batch.Batch) {
 	copy(a.columns, b.Columns[a.root.First:])
-	clear(a.places)
+	clear(a.positions)
 }
 
 // More reports whether the batch has another row.
-func (a *Assembler) More() bool { return a.places[0].entry < len(a.columns[0].Def) }
+func (a *Assembler) More() bool { return a.positions[0].entry < len(a.columns[0].Def) }
 
 var errLevels = damaged("its columns disagree about its nulls or lengths")
 
-// NextRow appends the entries of a row: one, unless the group is in a list or map.
+// NextRow appends the entries of the next row. A row has one entry, unless the group is in a list or map.
 func (a *Assembler) NextRow(out *batch.Column) error {
 	for rep, rowStart := uint8(0), len(out.Data); ; {
 		def := min(a.def(a.root.Node), a.root.Def)
@@ -131,8 +131,8 @@ func (a *Assembler) variant(out *batch.Column) error {
 	return err
 }
 
-func (a *Assembler) leaf(i int) (*batch.Column, *place) {
-	return &a.columns[i-a.root.First], &a.places[i-a.root.First]
+func (a *Assembler) leaf(i int) (*batch.Column, *position) {
+	return &a.columns[i-a.root.First], &a.positions[i-a.root.First]
 }
 
 // def returns the definition level of a field's next entry, or 0 if there is none.
@@ -152,7 +152,7 @@ func (a *Assembler) rep(leaf int) uint8 {
 
 func (a *Assembler) has(n *batch.Node) bool { return n != nil && a.def(n) >= n.Def }
 
-// skip passes over a field that is null, or an empty list. No leaf of it may say that there is more.
+// skip consumes a field that is null or an empty list. It fails unless all the field's leaves agree on that.
 func (a *Assembler) skip(n *batch.Node) error {
 	if n == nil {
 		return nil
@@ -168,7 +168,7 @@ func (a *Assembler) skip(n *batch.Node) error {
 	return nil
 }
 
-// take passes over a scalar field, and returns its value if it has one.
+// take consumes an entry of a scalar field, and returns its value unless it is null.
 func (a *Assembler) take(n *batch.Node) (value []byte, isPresent bool, err error) {
 	if !a.has(n) {
 		return nil, false, a.skip(n)
@@ -181,7 +181,7 @@ func (a *Assembler) take(n *batch.Node) (value []byte, isPresent bool, err error
 	return c.Value(at.value - 1), true, nil
 }
 
-// assemble writes the next value of a group, which is null if it is missing.
+// assemble writes the next value of a group. A missing value is written as null.
 func (a *Assembler) assemble(s *shredding, depth int) error {
 	value, hasValue, err := a.take(s.value)
 	switch {
@@ -191,7 +191,7 @@ func (a *Assembler) assemble(s *shredding, depth int) error {
 			value = []byte{basicPrimitive}
 		}
 		if err = a.skip(s.typed); err == nil {
-			err = a.value(a.own(value), depth)
+			err = a.value(a.addInput(value), depth)
 		}
 	case hasValue && (s.typed.Field.Type.Kind != schema.Struct || len(value) == 0 || value[0]&3 != basicObject):
 		err = damaged("it has both a value and a typed_value, which only an object may")
@@ -210,11 +210,11 @@ func (a *Assembler) assemble(s *shredding, depth int) error {
 	return a.checkSize()
 }
 
-// assembleObject joins the shredded fields with the rest, which is an encoded object or empty.
+// assembleObject merges the shredded fields with rest, which is an encoded object of the other fields, or empty.
 func (a *Assembler) assembleObject(s *shredding, rest []byte, depth int) (err error) {
 	base := len(a.members)
 	if len(rest) > 0 {
-		err = a.pushMembers(a.own(rest))
+		err = a.pushMembers(a.addInput(rest))
 	}
 	for _, m := range a.members[base:] {
 		if s.isShredded[string(m.key)] {

@@ -1,8 +1,7 @@
-// Package variant turns Parquet's variant values into JSON text. It follows VariantEncoding.md and
-// VariantShredding.md of parquet-format.
+// Package variant turns Parquet's variant values into JSON text. It follows VariantEncoding.md and VariantShredding.md of parquet-format.
 //
-// The text depends only on the value, never on how it was encoded or shredded: keys are sorted, and a decimal
-// has no trailing zeros. No input is trusted. Time and memory are bounded by the input's size and by MaxBytes.
+// The text depends only on the value, never on how it was encoded or shredded: keys are sorted, and a decimal has no trailing
+// zeros. No input is trusted. Time and memory are bounded by the input's size and by a limit of 64 MiB on the text.
 package variant
 
 import (
@@ -13,8 +12,8 @@ import (
 
 // Limits on one value.
 const (
-	maxBytes = 64 << 20 // of its text. A key is stored once, and can be used any number of times
-	maxDepth = 1000     // objects and arrays inside one another, as in Spark's parser of JSON
+	maxBytes = 64 << 20 // of JSON text; a key is stored once but may be used any number of times
+	maxDepth = 1000     // nested objects and arrays, as in Spark's JSON parser
 )
 
 // The basic types, which are the low bits of a value's first byte.
@@ -40,24 +39,24 @@ func AppendJSON(dst, metadata, value []byte) ([]byte, error) {
 	d := decoder{out: dst}
 	err := d.start(metadata)
 	if err == nil {
-		err = d.value(d.own(value), 0)
+		err = d.value(d.addInput(value), 0)
 	}
 	return d.out, err
 }
 
-// decoder writes one variant after another.
+// decoder writes variants as JSON text, one after another.
 type decoder struct {
 	out   []byte
-	limit int // on the length of out
+	limit int // the greatest length that out may reach
 
 	keyOffsets numbers
 	keyText    []byte
 
-	// unread is the bytes of the input that no value has claimed. Values that
-	// overlap, which could spell exponentially much, use it up.
+	// unread counts the input bytes that no value has consumed. Overlapping values could expand exponentially. They consume bytes
+	// twice, which makes the count negative.
 	unread   int
-	keyBytes int      // of all members so far
-	members  []member // a stack, with those of each open object
+	keyBytes int      // the text that the keys so far will take
+	members  []member // a stack of the members of each open object
 	scratch  [16]byte
 }
 
@@ -67,7 +66,7 @@ type member struct {
 	shredded   *shredding
 }
 
-// numbers is a run of unsigned little-endian integers.
+// numbers is an array of unsigned little-endian integers of one width.
 type numbers struct {
 	data  []byte
 	width int
@@ -82,7 +81,7 @@ func (n numbers) at(i int) (number int) {
 	return number
 }
 
-// cursor takes bytes from the front of its input. After it runs short, it gives no more.
+// cursor takes bytes from the front of its input. Once the input is too short, isShort is set and every take returns nil.
 type cursor struct {
 	rest    []byte
 	isShort bool
@@ -136,14 +135,14 @@ func (d *decoder) key(id int) ([]byte, error) {
 	return d.keyText[start:end], nil
 }
 
-// own adds the bytes of a column's value to those that may be claimed.
-func (d *decoder) own(value []byte) []byte {
+// addInput adds the length of a column's value to unread, and returns the value.
+func (d *decoder) addInput(value []byte) []byte {
 	d.unread += len(value)
 	return value
 }
 
-// claim accounts for what a cursor has taken of a value.
-func (d *decoder) claim(value []byte, c *cursor) error {
+// consume subtracts from unread the bytes that a cursor has taken from value.
+func (d *decoder) consume(value []byte, c *cursor) error {
 	if c.isShort {
 		return errShort
 	}
@@ -160,7 +159,7 @@ func (d *decoder) checkSize() error {
 	return nil
 }
 
-// value writes the value that some bytes start with.
+// value writes the encoded value at the start of the given bytes.
 func (d *decoder) value(value []byte, depth int) (err error) {
 	switch {
 	case len(value) == 0:
@@ -181,7 +180,7 @@ func (d *decoder) value(value []byte, depth int) (err error) {
 	return d.checkSize()
 }
 
-// container reads the tables of an object or array, and returns the bytes of its values.
+// container reads the field ids and offsets of an object or array, and returns the bytes of its values.
 func (d *decoder) container(value []byte, isLarge bool, idWidth int) (ids, offsets numbers, values []byte, err error) {
 	c, countWidth := cursor{rest: value[1:]}, 1
 	if isLarge {
@@ -189,7 +188,7 @@ func (d *decoder) container(value []byte, isLarge bool, idWidth int) (ids, offse
 	}
 	count := c.number(countWidth)
 	ids, offsets = c.numbers(count, idWidth), c.numbers(count+1, int(value[0]>>2&3)+1)
-	if err = d.claim(value, &c); err != nil {
+	if err = d.consume(value, &c); err != nil {
 		return ids, offsets, nil, err
 	}
 	if values = c.take(offsets.at(count)); c.isShort {
@@ -230,7 +229,7 @@ func (d *decoder) pushMembers(value []byte) error {
 		if err != nil {
 			return err
 		}
-		// Counted before they are sorted, which takes time by their length.
+		// Check the limit before the keys are sorted, as sorting takes time in proportion to their length.
 		if d.keyBytes += len(key) + len(`"":0,`); d.keyBytes > maxBytes {
 			return errTooLarge
 		}
@@ -239,12 +238,12 @@ func (d *decoder) pushMembers(value []byte) error {
 	return nil
 }
 
-// object writes the members from base on, and takes them off the stack.
+// object writes the members from index base on as a JSON object, and pops them off the stack.
 func (d *decoder) object(base int, writeValue func(member) error, depth int) error {
 	if depth >= maxDepth {
 		return errTooDeep
 	}
-	// Spark orders keys by UTF-16, and shredded ones come in any order.
+	// Spark orders keys by UTF-16, and shredded keys come in any order.
 	end := len(d.members)
 	slices.SortFunc(d.members[base:], func(a, b member) int { return bytes.Compare(a.key, b.key) })
 	d.out = append(d.out, '{')

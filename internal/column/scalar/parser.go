@@ -8,16 +8,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Parser is CheckNumeral and Parse for one type. It reports no reason, and appends nothing if it fails.
+// Parser applies CheckNumeral and Parse for one type. If either fails, it appends nothing and returns false.
 type Parser func(dst, text []byte) ([]byte, bool)
 
-// NewParser returns a Parser that is quick for the commonest spellings of the commonest types.
-// If the type is that of a Guess, the parser can also refuse any text that would change the guess, such as 2.0 among integers.
-func NewParser(t *schema.Type, keepsGuess bool) Parser {
-	guessed := candidateFor(t)
+// NewParser returns a Parser with fast paths for the common spellings of the common types. If isInferred is set, t came from an
+// Inferrer, and the parser also refuses any text that would change the inferred type, such as 2.0 among integers.
+func NewParser(t *schema.Type, isInferred bool) Parser {
+	inferred := candidateFor(t)
 	general := func(dst, text []byte) ([]byte, bool) {
-		if keepsGuess {
-			if fits, _ := new(Inferrer).classify(text); fits&guessed == 0 {
+		if isInferred {
+			if fits, _ := new(Inferrer).classify(text); fits&inferred == 0 {
 				return dst, false
 			}
 		}
@@ -56,14 +56,14 @@ func NewParser(t *schema.Type, keepsGuess bool) Parser {
 		}
 	case t.Kind == schema.Date:
 		return func(dst, text []byte) ([]byte, bool) {
-			if seconds, ok := scanUsualMoment(text); ok && len(text) == dateLength {
+			if seconds, ok := scanCommonDateTime(text); ok && len(text) == dateLength {
 				return batch.AppendInt(dst, seconds/SecondsPerDay, width), true
 			}
 			return general(dst, text)
 		}
 	case t.Kind == schema.Timestamp && t.Zone == "" && t.Unit != schema.Nano:
 		return func(dst, text []byte) ([]byte, bool) {
-			if seconds, ok := scanUsualMoment(text); ok {
+			if seconds, ok := scanCommonDateTime(text); ok {
 				return batch.AppendInt(dst, seconds*int64(t.Unit), width), true
 			}
 			return general(dst, text)
@@ -82,7 +82,7 @@ type shortNumber struct {
 	whole, scale int // how many digits are written before the point, and after it
 }
 
-// scanShort reads a few digits, with perhaps a minus before them and a point among them. It refuses a code, like 007.
+// scanShort reads up to maxShortLength characters of digits and a point, after an optional minus. It refuses a code such as 007.
 func scanShort(text []byte) (n shortNumber, ok bool) {
 	if n.sign = 1; len(text) > 0 && text[0] == '-' {
 		n.sign, text = -1, text[1:]
@@ -105,7 +105,7 @@ func scanShort(text []byte) (n shortNumber, ok bool) {
 
 const dateLength, timestampLength = len("2026-03-01"), len("2026-03-01T12:30:00")
 
-// twoDigits returns a number far too great for any part of a date if they are not digits.
+// twoDigits parses two digits. If either is not a digit, it returns a number too large for any component of a date.
 func twoDigits(tens, ones byte) int64 {
 	if tens, ones = tens-'0', ones-'0'; tens > 9 || ones > 9 {
 		return 10_000
@@ -113,8 +113,8 @@ func twoDigits(tens, ones byte) int64 {
 	return int64(tens*10 + ones)
 }
 
-// scanUsualMoment reads a date, or a timestamp in whole seconds with no zone.
-func scanUsualMoment(text []byte) (seconds int64, ok bool) {
+// scanCommonDateTime reads a date, or a timestamp in whole seconds with no zone.
+func scanCommonDateTime(text []byte) (seconds int64, ok bool) {
 	if len(text) == timestampLength {
 		hour, minute, second := twoDigits(text[11], text[12]), twoDigits(text[14], text[15]), twoDigits(text[17], text[18])
 		if text[10] != ' ' && text[10] != 'T' || text[13] != ':' || text[16] != ':' || hour > 23 || minute > 59 || second > 59 {
@@ -131,7 +131,7 @@ func scanUsualMoment(text []byte) (seconds int64, ok bool) {
 
 var daysBeforeMonth = [...]int64{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
 
-// civilDays counts the days from 1970 to a date, if there is such a date.
+// civilDays returns the days from 1970-01-01 to a Gregorian date, and whether that date exists.
 func civilDays(year, month, day int64) (days int64, ok bool) {
 	if month < 1 || month > 12 {
 		return 0, false

@@ -2,15 +2,15 @@ package spill
 
 import "errors"
 
-// block is records on their way from one goroutine to another.
+// block carries a batch of records from one goroutine to another.
 type block struct {
 	data []byte
-	ends []int32 // of each key, and of its value
+	ends []int32 // for each record, the end of its key and the end of its value
 }
 
-var errUnwanted = errors.New("no more records are wanted")
+var errStopped = errors.New("the visitor has stopped")
 
-// readAhead runs each on another core, and visit on this one.
+// readAhead runs each on a new goroutine and visit on the calling one, so that merging overlaps with the caller's work.
 func readAhead(each func(visitor) error, visit visitor) (err error) {
 	const blocks, blockBytes = 3, 128 << 10
 	full, free, stop := make(chan *block, blocks), make(chan *block, blocks), make(chan struct{})
@@ -32,7 +32,7 @@ func readAhead(each func(visitor) error, visit visitor) (err error) {
 				return nil
 			case <-stop:
 				b = new(block)
-				return errUnwanted
+				return errStopped
 			}
 		})
 		full <- b

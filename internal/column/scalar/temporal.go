@@ -10,7 +10,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// SecondsPerDay is the length of a date.
+// SecondsPerDay is the length of a day. Leap seconds are not counted.
 const SecondsPerDay = 86400
 
 var (
@@ -22,7 +22,7 @@ var (
 	errHasZone      = errors.New("its zone would be lost")
 )
 
-// Rescale converts ticks from one unit to another, if nothing is lost.
+// Rescale converts ticks from one unit to another. It fails if the result would overflow or lose digits.
 func Rescale(ticks int64, from, to schema.Unit) (int64, error) {
 	if from > to {
 		if divisor := int64(from / to); ticks%divisor == 0 {
@@ -37,7 +37,7 @@ func Rescale(ticks int64, from, to schema.Unit) (int64, error) {
 	return ticks * factor, nil
 }
 
-// Ticks counts an instant or duration in a unit, if nothing is lost. nanos is in [0, 1e9).
+// Ticks converts an instant or duration to a unit. It fails if the result would overflow or lose digits. nanos is in [0, 1e9).
 func Ticks(seconds, nanos int64, unit schema.Unit) (int64, error) {
 	fraction, err := Rescale(nanos, schema.Nano, unit)
 	if err != nil {
@@ -53,7 +53,7 @@ func Ticks(seconds, nanos int64, unit schema.Unit) (int64, error) {
 	return 0, ErrRange
 }
 
-func formatClock(dst []byte, t *schema.Type, ticks int64) []byte {
+func formatTemporal(dst []byte, t *schema.Type, ticks int64) []byte {
 	if t.Kind == schema.Date {
 		return time.Unix(ticks*SecondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
 	}
@@ -68,7 +68,7 @@ func formatClock(dst []byte, t *schema.Type, ticks int64) []byte {
 	return instant.AppendFormat(dst, "2006-01-02T15:04:05.999999999")
 }
 
-func parseClock(t *schema.Type, text []byte) (int64, error) {
+func parseTemporal(t *schema.Type, text []byte) (int64, error) {
 	switch t.Kind {
 	case schema.Duration:
 		return parseDuration(t.Unit, text)
@@ -79,7 +79,7 @@ func parseClock(t *schema.Type, text []byte) (int64, error) {
 		}
 		return Ticks(seconds, nanos, t.Unit)
 	}
-	m, ok := parseMoment(text)
+	m, ok := parseDateTime(text)
 	switch {
 	case !ok && t.Kind == schema.Date:
 		return 0, errNotDate
@@ -127,28 +127,28 @@ func parseDuration(unit schema.Unit, text []byte) (int64, error) {
 
 // ParseInstant reads an ISO 8601 date or timestamp. No zone means UTC.
 func ParseInstant(text string) (time.Time, bool) {
-	m, ok := parseMoment([]byte(text))
+	m, ok := parseDateTime([]byte(text))
 	return time.Unix(m.seconds, m.nanos).UTC(), ok
 }
 
-// moment is an ISO 8601 date or timestamp taken apart.
-type moment struct {
+// dateTime is a parsed ISO 8601 date or timestamp.
+type dateTime struct {
 	seconds, nanos int64
 	hasTime, zoned bool
 }
 
 func parseTimeOfDay(text []byte) (seconds, nanos int64, ok bool) {
-	s := clockScanner{rest: text}
+	s := timeScanner{rest: text}
 	seconds, nanos = s.timeOfDay()
 	return seconds, nanos, s.done()
 }
 
-func parseMoment(text []byte) (m moment, ok bool) {
-	if m.seconds, ok = scanUsualMoment(text); ok {
+func parseDateTime(text []byte) (m dateTime, ok bool) {
+	if m.seconds, ok = scanCommonDateTime(text); ok {
 		m.hasTime = len(text) > dateLength
 		return m, true
 	}
-	s := clockScanner{rest: text}
+	s := timeScanner{rest: text}
 	m.seconds = s.date()
 	if m.hasTime = s.take('T') || s.take(' '); m.hasTime {
 		var seconds int64
@@ -159,15 +159,15 @@ func parseMoment(text []byte) (m moment, ok bool) {
 	return m, s.done()
 }
 
-// clockScanner reads the parts of a timestamp; the first fault sticks.
-type clockScanner struct {
+// timeScanner reads the components of a timestamp. After one fails, failed stays set.
+type timeScanner struct {
 	rest   []byte
 	failed bool
 }
 
-func (s *clockScanner) done() bool { return !s.failed && len(s.rest) == 0 }
+func (s *timeScanner) done() bool { return !s.failed && len(s.rest) == 0 }
 
-func (s *clockScanner) take(c byte) bool {
+func (s *timeScanner) take(c byte) bool {
 	found := len(s.rest) > 0 && s.rest[0] == c
 	if found {
 		s.rest = s.rest[1:]
@@ -175,9 +175,9 @@ func (s *clockScanner) take(c byte) bool {
 	return found
 }
 
-func (s *clockScanner) require(ok bool) { s.failed = s.failed || !ok }
+func (s *timeScanner) require(ok bool) { s.failed = s.failed || !ok }
 
-func (s *clockScanner) number(minDigits, maxDigits int, limit int64) (n int64) {
+func (s *timeScanner) number(minDigits, maxDigits int, limit int64) (n int64) {
 	i := 0
 	for ; i < maxDigits && i < len(s.rest) && isDigit(s.rest[i]); i++ {
 		n = n*10 + int64(s.rest[i]-'0')
@@ -187,7 +187,7 @@ func (s *clockScanner) number(minDigits, maxDigits int, limit int64) (n int64) {
 	return n
 }
 
-func (s *clockScanner) date() (seconds int64) {
+func (s *timeScanner) date() (seconds int64) {
 	sign := int64(1)
 	if s.take('-') {
 		sign = -1
@@ -202,7 +202,7 @@ func (s *clockScanner) date() (seconds int64) {
 	return days * SecondsPerDay
 }
 
-func (s *clockScanner) timeOfDay() (seconds, nanos int64) {
+func (s *timeScanner) timeOfDay() (seconds, nanos int64) {
 	seconds = 3600 * s.number(2, 2, 23)
 	s.require(s.take(':'))
 	seconds += 60 * s.number(2, 2, 59)
@@ -219,7 +219,7 @@ func (s *clockScanner) timeOfDay() (seconds, nanos int64) {
 	return seconds, nanos
 }
 
-func (s *clockScanner) offset() (seconds int64) {
+func (s *timeScanner) offset() (seconds int64) {
 	if len(s.rest) == 0 || s.take('Z') {
 		return 0
 	}
@@ -235,7 +235,7 @@ func (s *clockScanner) offset() (seconds int64) {
 	return seconds
 }
 
-// FloorDiv rounds down, so that a time before 1970 stays in its own second or day. b must be above 0.
+// FloorDiv divides and rounds down, so that a time before 1970 stays in its own second or day. b must be positive.
 func FloorDiv(a, b int64) int64 {
 	if a%b < 0 {
 		return a/b - 1
