@@ -15,8 +15,9 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-var zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pageBytes), zstd.WithZeroFrames(true))
+var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(pageBytes), zstd.WithZeroFrames(true))
+	return w // the options are valid
 })
 
 var gzipWriters = sync.Pool{New: func() any {
@@ -24,7 +25,8 @@ var gzipWriters = sync.Pool{New: func() any {
 	return w
 }}
 
-// writtenCodec returns the codec for the rows that are taken from a chunk. Some readers need a column to keep its own.
+// writtenCodec returns the codec in which to rewrite a chunk. It keeps the chunk's own codec where possible, because some
+// readers need a column to have one codec in all row groups.
 func writtenCodec(of format.CompressionCodec) format.CompressionCodec {
 	if of == format.Zstd || of == format.Gzip || of == format.Uncompressed {
 		return of
@@ -32,7 +34,7 @@ func writtenCodec(of format.CompressionCodec) format.CompressionCodec {
 	return format.Snappy
 }
 
-// compress takes a writtenCodec, and reuses the memory of dst.
+// compress compresses src with a codec from writtenCodec, reusing the memory of dst.
 func compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
 	switch codec {
 	case format.Snappy:
@@ -47,18 +49,14 @@ func compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
 		err = errors.Join(err, w.Close())
 		return out.Bytes(), err
 	}
-	encoder, err := zstdEncoder()
-	if err != nil {
-		return dst, err
-	}
-	return encoder.EncodeAll(src, dst[:0]), nil
+	return zstdEncoder().EncodeAll(src, dst[:0]), nil
 }
 
-// encoderRevision must change whenever this package comes to encode the same values in other bytes.
+// encoderRevision must be raised whenever a change to this package encodes the same values as different bytes.
 const encoderRevision = 2
 
-// EncoderFingerprint differs between programs that may encode the same values in
-// other bytes, as the compressors do from one processor or release to another.
+// EncoderFingerprint hashes a sample of the encoders' output. The compressors produce different bytes on different processors
+// and in different releases, so the names of served files and cache entries must include this hash.
 func EncoderFingerprint() uint64 { return encoderFingerprint() }
 
 var encoderFingerprint = sync.OnceValue(func() uint64 {
@@ -69,13 +67,53 @@ var encoderFingerprint = sync.OnceValue(func() uint64 {
 		indexes[i] = int32(i * i / 100_000 % (1 << bitWidth))
 		sample = binary.LittleEndian.AppendUint32(sample, uint32(i*i%2039))
 	}
-	// An error shows in the bytes, and again where the encoder is used.
+	// Errors can be ignored here: they change the hash, and are reported where the encoders do real work.
 	encoded, _ := (&rle.Encoding{BitWidth: bitWidth}).EncodeInt32(nil, indexes)
 	for _, codec := range []format.CompressionCodec{format.Snappy, format.Zstd} {
-		for _, size := range []int{1 << 10, 12 << 10, len(sample)} { // each has code of its own
+		for _, size := range []int{1 << 10, 12 << 10, len(sample)} { // the compressors have a separate code path for each size
 			compressed, _ := compress(codec, nil, sample[:size])
 			encoded = append(encoded, compressed...)
 		}
 	}
 	return xxh3.HashSeed(append(encoded, runtime.GOARCH...), encoderRevision)
 })
+
+// savesEnough reports whether snappy shrinks data by at least an eighth. A page that shrinks less, as hashes and tokens do, is
+// stored as one snappy literal, even if the input had compressed it. Decompressing such pages would take most of every read,
+// while a literal is used where it was read, with no copy.
+func savesEnough(compressed, plain int64) bool { return compressed <= plain-plain/8 }
+
+func isBarelyCompressed(m *format.ColumnMetaData) bool {
+	return m.Codec == format.Snappy && !savesEnough(m.TotalCompressedSize, m.TotalUncompressedSize)
+}
+
+// isIncompressible compresses a few samples of a large page, and reports whether snappy saves too little on all of them.
+func (e *encoder) isIncompressible(values []byte) bool {
+	const samples, sampleBytes = 3, 16 << 10
+	if len(values) < 4*samples*sampleBytes {
+		return false
+	}
+	for i := range samples {
+		e.compressed = s2.EncodeSnappy(e.compressed[:cap(e.compressed)], values[i*(len(values)-sampleBytes)/(samples-1):][:sampleBytes])
+		if savesEnough(int64(len(e.compressed)), sampleBytes) {
+			return false
+		}
+	}
+	return true
+}
+
+// startLiteral appends the header of a snappy block that holds size bytes as a single literal.
+func startLiteral(dst []byte, size int) []byte {
+	const lengthInFourBytes = 63 << 2
+	if dst = binary.AppendUvarint(dst, uint64(size)); size == 0 {
+		return dst
+	}
+	return binary.LittleEndian.AppendUint32(append(dst, lengthInFourBytes), uint32(size-1))
+}
+
+// cutLiteral returns the contents of a block from startLiteral without copying them, and false for any other block.
+func cutLiteral(block []byte, size int) (plain []byte, isLiteral bool) {
+	var start [binary.MaxVarintLen64 + 5]byte
+	plain, isLiteral = bytes.CutPrefix(block, startLiteral(start[:0], size))
+	return plain, isLiteral && len(plain) == size
+}

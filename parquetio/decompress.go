@@ -18,11 +18,12 @@ import (
 
 var errPageSize = errors.New("it does not have its declared size")
 
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+	r, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+	return r // the options are valid
 })
 
-// decompress fills dst exactly, and takes no memory beyond it whatever src claims.
+// decompress fills dst exactly. It allocates nothing beyond dst, whatever size src declares.
 func decompress(codec format.CompressionCodec, dst, src []byte) error {
 	if len(dst) == 0 {
 		return nil
@@ -34,19 +35,23 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 		n = len(src)
 		copy(dst, src)
 	case format.Snappy:
-		// Not the s2 decoder: it accepts streams that other readers of an adopted chunk would not.
+		// The s2 decoder is not used, as it accepts streams that other readers of a copied chunk would refuse.
 		if n, err = snappy.DecodedLen(src); err == nil && n == len(dst) {
 			_, err = snappy.Decode(dst, src)
 		}
 	case format.Zstd:
-		n, err = decodeZstd(dst, src)
+		var decoded []byte
+		decoded, err = zstdDecoder().DecodeAll(src, dst[:0:len(dst)])
+		if n = len(decoded); n == len(dst) && &decoded[0] != &dst[0] {
+			copy(dst, decoded)
+		}
 	case format.Gzip:
 		var r io.Reader
 		if r, err = gzip.NewReader(bytes.NewReader(src)); err == nil {
-			n, err = readWhole(r, dst)
+			n, err = readToEOF(r, dst)
 		}
 	case format.Brotli:
-		n, err = readWhole(brotli.NewReader(bytes.NewReader(src)), dst)
+		n, err = readToEOF(brotli.NewReader(bytes.NewReader(src)), dst)
 	case format.Lz4, format.Lz4Raw:
 		if n = len(dst); codec == format.Lz4Raw || !decodeHadoopLZ4(dst, src) {
 			n, err = lz4.UncompressBlock(src, dst)
@@ -63,20 +68,8 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 	return nil
 }
 
-func decodeZstd(dst, src []byte) (int, error) {
-	decoder, err := zstdDecoder()
-	if err != nil {
-		return 0, err
-	}
-	decoded, err := decoder.DecodeAll(src, dst[:0:len(dst)])
-	if len(decoded) == len(dst) && &decoded[0] != &dst[0] {
-		copy(dst, decoded)
-	}
-	return len(decoded), err
-}
-
-// readWhole reads on to the end of the stream, where its checksum is verified.
-func readWhole(r io.Reader, dst []byte) (int, error) {
+// readToEOF fills dst and reads on to the end of the stream, where the decompressor verifies its checksum.
+func readToEOF(r io.Reader, dst []byte) (int, error) {
 	n, err := io.ReadFull(r, dst)
 	if err != nil {
 		return n, err
@@ -85,8 +78,8 @@ func readWhole(r io.Reader, dst []byte) (int, error) {
 	return n + int(extra), err
 }
 
-// decodeHadoopLZ4 reads blocks that each follow their two sizes. Writers use the
-// legacy LZ4 codec both for these and for one bare block.
+// decodeHadoopLZ4 reads Hadoop's framing, in which each block follows its two sizes. It returns false for other data, because
+// writers also use the legacy LZ4 codec for one bare block.
 func decodeHadoopLZ4(dst, src []byte) bool {
 	for len(src) >= 8 {
 		plain, packed := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))

@@ -21,12 +21,12 @@ type dictionary struct {
 	values  batch.Column
 	indexes []int32 // one for each value of the column
 
-	hashes []uint64 // by index; for values of four or eight bytes, equal ones mean equal values
+	hashes []uint64 // by index; for values of four or eight bytes, equal hashes mean equal values
 	slots  []int32  // open addressing; an index plus one, or zero
-	shift  int      // leaves the bits of a hash that choose its slot
+	shift  int      // hash >> shift is the slot
 }
 
-// build reports whether the column repeats itself enough for a dictionary to pay.
+// build fills the dictionary from a column. It returns false if the column repeats too few values for a dictionary to pay.
 func (d *dictionary) build(c *batch.Column) bool {
 	n := c.Values()
 	limit := min(n/2, maxDictionaryValues)
@@ -72,14 +72,14 @@ func (d *dictionary) build(c *batch.Column) bool {
 	return true
 }
 
-// scramble is one to one.
+// scramble hashes a word. It is a bijection, so different words never collide.
 func scramble(word uint64) uint64 {
 	const odd = 0x9e3779b97f4a7c15
 	word *= odd
 	return (word ^ word>>32) * odd
 }
 
-// resize makes room for some values. The table starts small, so that it stays in the processor's cache.
+// resize makes room for the given number of values. The hash table starts small, so that it stays in the processor's cache.
 func (d *dictionary) resize(values int) {
 	size := bits.Len(uint(4*values - 1))
 	d.slots, d.shift = batch.Resize(d.slots, 1<<size), 64-size

@@ -10,8 +10,8 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// Encode writes a column of whole rows as snappy-compressed version 1 pages,
-// with a dictionary where that pays.
+// Encode encodes a column of whole rows as snappy-compressed version 1 pages, with a dictionary where that pays. parquet-go's
+// writer is not used, because it gives wrong bounds for NaN and sorts the fields of a group.
 func Encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
@@ -33,7 +33,7 @@ func EncodeBatch(layout *batch.Layout, b *batch.Batch) (chunks []*Chunk, err err
 
 // EncodeConstant encodes a top-level scalar column that has one value in every row.
 func EncodeConstant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) {
-	if physicalKind(&leaf.Field.Type) == format.Boolean { // readers know no dictionary of those
+	if physicalKind(&leaf.Field.Type) == format.Boolean { // readers do not support a dictionary of bools
 		column := leaf.NewColumn()
 		column.Def, column.Data = bytes.Repeat([]byte{leaf.MaxDef}, int(rows)), bytes.Repeat(value, int(rows))
 		return Encode(leaf, &column)
@@ -69,7 +69,7 @@ func appendRun(dst []byte, value byte, length int64) []byte {
 	return append(binary.AppendUvarint(dst, uint64(length)<<1), value)
 }
 
-// appendSameLevels appends nothing for a leaf whose greatest level is 0.
+// appendSameLevels appends one level for all rows, as a single run. It appends nothing if the leaf's maximum level is 0.
 func appendSameLevels(dst []byte, level, limit uint8, rows int64) []byte {
 	if limit == 0 {
 		return dst

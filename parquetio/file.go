@@ -1,13 +1,16 @@
-// Package parquetio holds the mechanics of Parquet files: it validates, scans,
-// adopts, encodes and splices them, a page or column chunk at a time. It knows
-// nothing of tables. To work with tables, use package versions.
+// Package parquetio reads and writes Parquet files, a page or column chunk at a time. It knows nothing of tables, and is not
+// part of the public API. To work with tables, use package versions.
 //
-// No input is trusted: every size is bounded before memory is taken for it, and
-// damage is an error that wraps ErrInvalid. Statistics are always computed from
-// the values. Every chunk that a Writer stores has a checksum in the footer, so
-// the footer's checksum covers the whole file.
+// A File is a user's input (Open), a file that a Writer stored (OpenStored), or a file of a Delta or Hudi table (OpenExternal).
+// Each RowGroup can be decoded (Scan, Pages), copied into a table (CopyChunk), or filtered and converted page by page
+// (Rewrite). A Writer lays out chunks from those sources and from Encode, or links to chunks that stay in another file. Below
+// this package, pagecodec decodes page encodings, and arrowmeta handles the footer entries of Arrow and pandas.
 //
-// A File may be read from several goroutines; other types are for one at a time.
+// No input is trusted: every size is bounded before memory is taken for it, and damage is an error that wraps ErrInvalid.
+// Statistics are always computed from the values. Every chunk that a Writer stores has a checksum in the footer, so the
+// footer's checksum covers the whole file.
+//
+// A File and a ChecksumRange may be used from several goroutines at once. Other types may not.
 package parquetio
 
 import (
@@ -47,15 +50,15 @@ type File struct {
 	footer      format.FileMetaData
 	footerStart int64
 	footerBytes int64
-	checksum    uint64 // of a stored file's footer
-	stored      bool   // written by a Writer, so its chunks must match their checksums
-	foreign     bool   // from OpenForeign
-	badBounds   bool   // a foreign footer has bounds that some reader would fail on, or be misled by
+	checksum    uint64 // the footer's checksum, for a stored file
+	stored      bool   // from OpenStored, so its chunks must match their checksums
+	external    bool   // from OpenExternal
+	badBounds   bool   // an external file has bounds that would break or mislead some reader
 	layout      *batch.Layout
 	physical    []physical // by leaf
 	hints       arrowmeta.Hints
 
-	annotatedVariants map[leafRange]bool // until they are joined
+	annotatedVariants map[leafRange]bool // the variant groups, for joinVariants
 }
 
 // Open reads the footer of any Parquet file.
@@ -98,7 +101,7 @@ func readAt(file io.ReaderAt, buffer []byte, offset int64) error {
 	return readError{err}
 }
 
-// readError is the failure of a file's reader, which says nothing of its bytes.
+// readError is a failure of the underlying reader. It does not mean that the file is damaged.
 type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
@@ -134,7 +137,7 @@ func (f *File) readFooter(size int64) ([]byte, error) {
 
 var errEncrypted = errors.New("it is encrypted; write it again without encryption")
 
-// parseStructure reads what Parquet itself says.
+// parseStructure decodes the footer, and checks its schema and row groups. parseFooter then applies what Arrow, pandas and Spark add.
 func (f *File) parseStructure(footer []byte) (rows int64, err error) {
 	if _, err := decodeThrift(footer, &f.footer); errors.As(err, new(footerLimitError)) {
 		return 0, err
@@ -144,14 +147,14 @@ func (f *File) parseStructure(footer []byte) (rows int64, err error) {
 	if f.footer.EncryptionAlgorithm.Value != nil {
 		return 0, errEncrypted
 	}
-	r := schemaReader{keepsIDs: f.foreign, keepsJSON: f.footer.CreatedBy == createdBy}
+	r := schemaReader{keepsIDs: f.external || f.stored, keepsJSON: f.footer.CreatedBy == createdBy}
 	s, physicals, err := r.read(f.footer.Schema)
 	if err != nil {
 		return 0, err
 	}
 	f.layout, f.physical, f.annotatedVariants = batch.NewLayout(s), physicals, r.variants
-	if rows, err = f.checkGroups(); err == nil {
-		f.rebaseOldCalendar()
+	if rows, err = f.checkRowGroups(); err == nil {
+		f.rebaseJulianCalendar()
 	}
 	return rows, err
 }
@@ -165,14 +168,14 @@ func (f *File) parseFooter(footer []byte) error {
 	f.joinVariants(f.annotatedVariants)
 	s := f.layout.Schema
 	f.noteAnnotations()
-	if text, found := f.entry(arrowmeta.PandasKey); found {
+	if text, found := f.footerEntry(arrowmeta.PandasKey); found {
 		f.hints.ApplyPandas(s.Fields, rows, text)
 	}
-	if text, found := f.entry(arrowmeta.ArrowKey); found {
+	if text, found := f.footerEntry(arrowmeta.ArrowKey); found {
 		if err := f.hints.ApplyArrow(s.Fields, text); err != nil {
 			return invalid("%w", err)
 		}
-		// Only INT96 cannot say for itself that it holds wall-clock times.
+		// If Parquet's schema says that a timestamp is wall-clock time, it overrules Arrow's zone. INT96 has no way to say so.
 		for leaf, field := range leafFields(nil, s.Fields) {
 			if f.layout.Leaves[leaf].Field.Type.Zone == "" && f.physical[leaf].kind != format.Int96 {
 				field.Type.Zone = ""
@@ -184,7 +187,7 @@ func (f *File) parseFooter(footer []byte) error {
 	return f.chooseInt96Units()
 }
 
-func (f *File) entry(key string) (value string, found bool) {
+func (f *File) footerEntry(key string) (value string, found bool) {
 	for _, entry := range f.footer.KeyValueMetadata {
 		if entry.Key == key {
 			return entry.Value, true
@@ -193,7 +196,7 @@ func (f *File) entry(key string) (value string, found bool) {
 	return "", false
 }
 
-// noteAnnotations lists the fields whose annotation gives them a meaning that no type of ours has.
+// noteAnnotations adds to the hints the fields whose annotation has no counterpart among our types.
 func (f *File) noteAnnotations() {
 	for i := range f.footer.Schema {
 		switch e := &f.footer.Schema[i]; e.LogicalType.Value.(type) {
@@ -203,7 +206,7 @@ func (f *File) noteAnnotations() {
 	}
 }
 
-func (f *File) checkGroups() (rows int64, err error) {
+func (f *File) checkRowGroups() (rows int64, err error) {
 	for g := range f.footer.RowGroups {
 		group := &f.footer.RowGroups[g]
 		if rows += group.NumRows; group.NumRows < 0 || rows < 0 || len(group.Columns) != len(f.physical) {
@@ -248,10 +251,10 @@ func chunkStart(m *format.ColumnMetaData) int64 {
 	return m.DataPageOffset
 }
 
-// Schema returns the file's columns. Their field ids are 0, unless it is from OpenForeign.
+// Schema returns the file's columns. For a file from Open, their field ids are 0.
 func (f *File) Schema() schema.Schema { return f.layout.Schema }
 
-// Hints returns what the file's writer said about its columns beyond their types.
+// Hints returns what the file's writer recorded about its columns beyond their types.
 func (f *File) Hints() arrowmeta.Hints { return f.hints }
 
 // NumLeaves returns the number of scalar columns, counting those inside nested ones.

@@ -41,7 +41,7 @@ func appendEntries(entries []entry, c *batch.Column) []entry {
 }
 
 func entriesByPages(g *RowGroup) (leaves [][]entry, err error) {
-	leaves = make([][]entry, len(g.shapes))
+	leaves = make([][]entry, len(g.checkers))
 	for i := 0; i < len(leaves) && err == nil; i++ {
 		err = g.Pages(i, func(c *batch.Column) error { leaves[i] = appendEntries(leaves[i], c); return nil })
 	}
@@ -56,7 +56,7 @@ func checkEntries(t *testing.T, how string, got, want [][]entry) {
 }
 
 // checkFile expects every way of reading a file to give the same rows, or every way to refuse them.
-// It returns the refusal. A bit of keeps says whether Select keeps a row.
+// It returns the refusal. A bit of keeps says whether keepRows keeps a row.
 func checkFile(t *testing.T, data []byte, allowance int, keeps uint8) (err error) {
 	t.Helper()
 	var f *File
@@ -75,7 +75,7 @@ func checkFile(t *testing.T, data []byte, allowance int, keeps uint8) (err error
 		testutil.LimitAllocation(t, allowance, func() { want, err = entriesByPages(f.RowGroup(i)) })
 		rows := checkScan(t, f.RowGroup(i), want, err)
 		if isWritable && f.RowGroup(i).Rows() > 0 {
-			if stored := checkAdopt(t, f.RowGroup(i), rows, want); stored != nil {
+			if stored := checkCopy(t, f.RowGroup(i), rows, want); stored != nil {
 				checkKept(t, stored, want, keeps)
 			}
 		}
@@ -107,8 +107,8 @@ func checkScan(t *testing.T, g *RowGroup, want [][]entry, wantErr error) *batch.
 	return rows
 }
 
-// checkAdopt stores a group as a write would, and returns it, or nil if it is refused.
-func checkAdopt(t *testing.T, g *RowGroup, rows *batch.Batch, want [][]entry) *RowGroup {
+// checkCopy stores a group as a write would, and returns it, or nil if it is refused.
+func checkCopy(t *testing.T, g *RowGroup, rows *batch.Batch, want [][]entry) *RowGroup {
 	t.Helper()
 	chunks, err := make([]*Chunk, len(want)), g.Load()
 	for i := 0; i < len(chunks) && err == nil; i++ {
@@ -116,18 +116,18 @@ func checkAdopt(t *testing.T, g *RowGroup, rows *batch.Batch, want [][]entry) *R
 	}
 	if rows == nil {
 		if err == nil && !slices.Contains(chunks, nil) {
-			t.Fatal("Adopt takes what Scan refuses")
+			t.Fatal("CopyChunk takes what Scan refuses")
 		}
 		return nil
 	}
 	if err != nil {
-		t.Fatalf("Adopt refuses what Scan takes: %v", err)
+		t.Fatalf("CopyChunk refuses what Scan takes: %v", err)
 	}
 	for i, fresh := range encodeAll(g.file.layout, rows) {
 		if chunks[i] == nil {
 			chunks[i] = fresh
 		} else if got, want := chunks[i].meta.Statistics, fresh.meta.Statistics; !reflect.DeepEqual(got, want) {
-			t.Fatalf("leaf %d is adopted with the statistics %+v; want %+v", i, got, want)
+			t.Fatalf("leaf %d is copied with the statistics %+v; want %+v", i, got, want)
 		}
 	}
 	stored := store(t, g.file.Schema(), g.Rows(), chunks).RowGroup(0)
@@ -157,7 +157,7 @@ func checkKept(t *testing.T, g *RowGroup, all [][]entry, keeps uint8) {
 		}
 	}
 	selected := store(t, g.file.Schema(), int64(len(keep)), must(keepRows(g, keep)))
-	checkEntries(t, "Select", must(entriesByPages(selected.RowGroup(0))), want)
+	checkEntries(t, "keepRows", must(entriesByPages(selected.RowGroup(0))), want)
 }
 
 // store writes a file, which must have the given schema when it is opened as an input.

@@ -155,7 +155,7 @@ func (f pageForm) chunk(leaf *batch.Leaf, p pageParts) (chunk []byte, rows int) 
 	return chunk, rows * f.pages()
 }
 
-// check reads a chunk under the sample's schema. The footer lists no encodings, so only the pages keep Adopt from them.
+// check reads a chunk under the sample's schema. The footer lists no encodings, so only the pages keep CopyChunk from them.
 func (s pageSample) check(t *testing.T, codec format.CompressionCodec, chunk []byte, entries, rows int, keeps uint8) error {
 	t.Helper()
 	meta := format.ColumnMetaData{

@@ -11,21 +11,22 @@ import (
 	"lakefs-mount/schema"
 )
 
-// IsInt96 reports whether a leaf holds timestamps in the legacy form, whose unit in Schema is ours and not a label of the file's.
+// IsInt96 reports whether a leaf holds legacy INT96 timestamps. This package chose their unit in Schema; the file has none.
 func (f *File) IsInt96(leaf int) bool { return f.physical[leaf].kind == format.Int96 }
 
 var errInt96Range = errors.New("its INT96 timestamps need both nanoseconds and years outside 1678 to 2261; write them as microseconds")
 
 const julianEpochDay = 2440588
 
-// int96Reader returns how to normalize an INT96 leaf. A foreign file has no choice of unit, so its nanoseconds are dropped, as Spark drops them.
+// int96Reader returns the function that converts an INT96 leaf's values to a unit. An external file is always read as
+// microseconds, so its nanoseconds are dropped, as Spark drops them.
 func (f *File) int96Reader(leaf int, unit schema.Unit) func(dst, value []byte) ([]byte, error) {
 	var oldZone *writerZone
-	if f.hasOldCalendar(leaf) {
+	if f.hasJulianCalendar(leaf) {
 		oldZone = f.sparkZone()
 	}
 	return func(dst, value []byte) ([]byte, error) {
-		ticks, err := int96Ticks(value, unit, f.foreign)
+		ticks, err := int96Ticks(value, unit, f.external)
 		switch {
 		case err != nil:
 			return dst, errInt96Range
@@ -55,8 +56,8 @@ func int96Ticks(value []byte, unit schema.Unit, dropsNanos bool) (int64, error) 
 	return ticks, err
 }
 
-// chooseInt96Units gives microseconds to each INT96 column that leaves the range
-// of nanoseconds, as the sentinels 0001-01-01 and 9999-12-31 do.
+// chooseInt96Units switches an INT96 column to microseconds if a value is outside the range of nanoseconds, as the sentinels
+// 0001-01-01 and 9999-12-31 are.
 func (f *File) chooseInt96Units() error {
 	isInt96 := func(p physical) bool { return p.kind == format.Int96 }
 	if !slices.ContainsFunc(f.physical, isInt96) {

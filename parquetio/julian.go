@@ -11,12 +11,15 @@ import (
 // Java's old classes count days in the Julian calendar before 1582-10-15, and give a zone its present
 // standard offset before 1900. Parquet uses the Gregorian calendar throughout, and a zone's true history.
 // To rebase a value is to keep the date and time of day that its writer saw, and count them as Parquet does.
+//
+// A zone's history comes from this machine's time zone database. Where Spark's own tables differ, a timestamp before 1900
+// differs by as much: with Spark 4.1, by an hour in Casablanca, 20 minutes in Amsterdam and 4 minutes in Manila.
 const (
 	firstGregorianDay = -141427     // 1582-10-15
 	firstModernSecond = -2208988800 // 1900-01-01T00:00:00Z
 )
 
-// rebaseDay turns a February 29 that only the Julian calendar has into March 1, as Spark does.
+// rebaseDay converts a Julian day to the Gregorian day with the same date. Like Spark, it turns a Julian-only February 29 into March 1.
 func rebaseDay(day int64) int64 {
 	const marchOfYearZero, daysInFourYears = -719470, 1461
 	if day >= firstGregorianDay {
@@ -34,7 +37,7 @@ type writerZone struct {
 
 var gmtOffset = base.LazyRegexp(`^GMT([+-])(\d\d?):?(\d\d)?$`)
 
-// javaZones has the abbreviations that Java takes for zones, and that tzdata lacks.
+// javaZones maps the abbreviations that Java accepts as zones, and that tzdata lacks, to their full names.
 var javaZones = map[string]string{
 	"ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires", "ART": "Africa/Cairo",
 	"AST": "America/Anchorage", "BET": "America/Sao_Paulo", "BST": "Asia/Dhaka", "CAT": "Africa/Harare", "CNT": "America/St_Johns",
@@ -44,7 +47,7 @@ var javaZones = map[string]string{
 	"PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal", "VST": "Asia/Ho_Chi_Minh",
 }
 
-// zoneNamed follows java.util.TimeZone, which takes UTC for a name that it does not know, such as "+08:00".
+// zoneNamed resolves a zone's name as java.util.TimeZone does. An unknown name, such as "+08:00", means UTC.
 func zoneNamed(name string) *writerZone {
 	if full, is := javaZones[name]; is {
 		name = full
@@ -57,7 +60,7 @@ func zoneNamed(name string) *writerZone {
 	} else if location, err := time.LoadLocation(name); err == nil && name != "Local" {
 		z.location = location
 	}
-	const january, july = 2082758400, 2098483200 // of 2036, the last year that Java's tables cover
+	const january, july = 2082758400, 2098483200 // in 2036, the last year that Java's tables cover
 	z.standard = min(z.offsetAt(january), z.offsetAt(july))
 	return z
 }
@@ -67,7 +70,7 @@ func (z *writerZone) offsetAt(second int64) int64 {
 	return int64(offset)
 }
 
-// rebaseSecond takes the later instant for a time of day that the zone repeated or skipped.
+// rebaseSecond rebases an instant. If the zone repeated or skipped its time of day, the later instant is chosen.
 func (z *writerZone) rebaseSecond(second int64) int64 {
 	if second >= firstModernSecond {
 		return second

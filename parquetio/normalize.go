@@ -16,7 +16,7 @@ import (
 
 var errDecimalRange = invalid("a decimal has more digits than its type allows")
 
-// resizeDecimal moves an unscaled value, stored as big-endian bytes or as an integer, to the given width.
+// resizeDecimal returns a function that converts an unscaled decimal, stored as big-endian bytes or as an integer, to the given width.
 func resizeDecimal(fromBytes bool, width int) func(dst, value []byte) ([]byte, error) {
 	return func(dst, value []byte) ([]byte, error) {
 		var integer [8]byte
@@ -63,7 +63,7 @@ func leafFields(leaves []*schema.Field, fields []schema.Field) []*schema.Field {
 	return leaves
 }
 
-// checkValues refuses values that their physical type can hold but their own type cannot.
+// checkValues refuses values that fit their physical type but not their logical type.
 func checkValues(t *schema.Type, values *batch.Column) error {
 	if spans := values.Spans; isText(t) && len(spans) > 0 && isASCII(values.Data[spans[0].Start:spans[len(spans)-1].End]) {
 		return nil // a page's strings lie in order, and the lengths between them are mostly ASCII too
@@ -80,7 +80,7 @@ func checkValues(t *schema.Type, values *batch.Column) error {
 	return nil
 }
 
-// isText is true of json too, whose syntax package convert checks.
+// isText reports whether a type's values must be UTF-8. Package convert checks the syntax of json.
 func isText(t *schema.Type) bool { return t.Kind == schema.String || t.Kind == schema.JSON }
 
 func isASCII(text []byte) bool {
@@ -101,7 +101,7 @@ func rawNumber(t *schema.Type, value []byte) []byte {
 	return scalar.Format(nil, t, value)
 }
 
-// validator returns nil if every value of the given width is valid.
+// validator returns the check for a value of a type, or nil if every value of that width is valid.
 func validator(t *schema.Type, width int) func(value []byte) bool {
 	between := func(low, high int64) func([]byte) bool {
 		return func(value []byte) bool { n := batch.Int(value); return n >= low && n <= high }

@@ -11,16 +11,19 @@ import (
 	"lakefs-mount/parquetio/internal/pagecodec"
 )
 
-// A page is decoded in slices, since a small one can stand for millions of entries.
+// A page is decoded in slices, because a small page can encode millions of entries.
 const (
 	sliceEntries = 16 << 10
 	sliceBytes   = 1 << 20
 )
 
-// maxBorrowedBytes bounds a page that is decoded where it was read. The reader lets go of a larger window.
+// maxBorrowedBytes limits the size of a page that is decoded inside the pageReader's window, since the reader drops larger windows.
 const maxBorrowedBytes = 3 << 20
 
-// pageDecoder turns the pages of one column chunk into checked entries. Each slice reuses the memory of the last.
+// pageDecoder decodes and validates the pages of one column chunk. Each slice reuses the memory of the previous slice.
+//
+// parquet-go's reader is not used. It allocates whatever a damaged file declares, and cannot read legacy LZ4, empty version 2
+// pages or mixed codecs.
 type pageDecoder struct {
 	leaf  *batch.Leaf
 	codec format.CompressionCodec
@@ -28,13 +31,13 @@ type pageDecoder struct {
 	plain, plainDictionary []byte // decompressed
 	rep, def               pagecodec.Levels
 	values                 valueDecoder
-	most                   int // entries in a slice
+	maxEntries             int // entries in a slice
 	left                   int // entries of the page that follow the slice
 	slice                  batch.Column
 }
 
 func newPageDecoder(leaf *batch.Leaf, p physical, codec format.CompressionCodec) *pageDecoder {
-	return &pageDecoder{leaf: leaf, codec: codec, most: sliceEntries, slice: leaf.NewColumn(), values: newValueDecoder(leaf, p)}
+	return &pageDecoder{leaf: leaf, codec: codec, maxEntries: sliceEntries, slice: leaf.NewColumn(), values: newValueDecoder(leaf, p)}
 }
 
 // memory returns the bytes that the decoder holds.
@@ -115,7 +118,7 @@ func (d *pageDecoder) startV2(header *format.PageHeader, body []byte) error {
 
 // nextSlice decodes more of the page. Values that are in the dictionary are left as indexes.
 func (d *pageDecoder) nextSlice() (err error) {
-	n := min(d.left, d.most, 1+sliceBytes/max(d.slice.Width, 1))
+	n := min(d.left, d.maxEntries, 1+sliceBytes/max(d.slice.Width, 1))
 	d.left -= n
 	if d.slice.Repeated {
 		if d.slice.Rep, err = d.rep.Next(d.slice.Rep, n); err != nil {
@@ -128,7 +131,7 @@ func (d *pageDecoder) nextSlice() (err error) {
 	return d.values.next(&d.slice, batch.Count(d.slice.Def, d.leaf.MaxDef), d.left)
 }
 
-// cutSized splits off a run of bytes that follows its length.
+// cutSized splits off bytes that follow their four-byte length.
 func cutSized(src []byte) (sized, rest []byte, err error) {
 	if len(src) < 4 || int(binary.LittleEndian.Uint32(src)) > len(src)-4 {
 		return nil, nil, invalid("a page is cut short")

@@ -13,8 +13,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// errChunkEnd follows the last entry of a chunk that has all its rows. It is not
-// io.EOF, which a decoder also gives for bytes that end too soon.
+// errChunkEnd marks the end of a chunk that had all its rows. io.EOF would not do, as decompressors return it for truncated data.
 var errChunkEnd = errors.New("end of the column chunk")
 
 // pageReader walks the pages of one column chunk.
@@ -24,23 +23,23 @@ type pageReader struct {
 	meta  *format.ColumnMetaData
 
 	window       []byte // bytes of the chunk that are read but not yet used
-	unread, end  int64  // the part of the file that follows the window
+	unread, end  int64  // the range of the file that follows the window
 	windowMemory []byte
-	whole        []byte         // the chunk, if the reader has read it all at once
-	region       *ChecksumRange // verifies the window of a stored file
+	chunk        []byte         // set if the whole chunk was read at once
+	checksum     *ChecksumRange // verifies the window of a stored file
 
 	decoder  *pageDecoder
-	sieve    *sieve         // nil for all rows
-	variants *variantReader // takes the place of pages, if it is set
-	// What is left of the counts in a version 2 page's header, which some readers believe instead of its levels.
-	countsClaimed       bool
+	filter   *rowFilter     // nil for all rows
+	variants *variantReader // set if the leaf is assembled from a variant group, and has no pages
+	// The header of a version 2 page counts its nulls and rows. Some readers trust these counts over the levels, so they are checked.
+	hasV2Counts         bool
 	nullsLeft, rowsLeft int
 	entries, rows       int64
-	rowBytes            int // of the last row, so far
-	// foreign is set by a page that not every reader handles, so the chunk cannot be stored as it is.
-	foreign bool
+	rowBytes            int // the size of the current row so far
+	// isUnportable is set by a page that some reader cannot handle. Such a chunk must be rewritten before it is stored.
+	isUnportable bool
 
-	// What the pages add up to, for the footer of an adopted chunk.
+	// These totals of the pages so far go into the footer of a copied chunk.
 	dictionaryBytes, uncompressedBytes int64
 	encodings                          []format.Encoding
 }
@@ -55,40 +54,40 @@ func (g *RowGroup) newPageReader(leaf int) *pageReader {
 	} else if g.loaded != nil {
 		r.window, r.unread = g.loaded[leaf], r.end
 	}
-	g.shapes[leaf].reset()
+	g.checkers[leaf].reset()
 	return r
 }
 
-// only makes the reader give just some ascending ranges of rows, unless they are nil.
+// only restricts the reader to ascending ranges of rows. Nil means all rows.
 func (r *pageReader) only(rows []batch.Span) *pageReader {
 	if rows != nil {
-		r.sieve = &sieve{wanted: rows}
+		r.filter = &rowFilter{wanted: rows}
 	}
 	return r
 }
 
-// readWhole reads the chunk in one go, and verifies it if the file is a stored one.
-func (r *pageReader) readWhole() (err error) {
+// readChunk reads the whole chunk at once, and verifies it if the file is stored.
+func (r *pageReader) readChunk() (err error) {
 	if r.unread < r.end {
-		r.whole, err = r.group.read(r.leaf)
-		r.window, r.unread = r.whole, r.end
+		r.chunk, err = r.group.read(r.leaf)
+		r.window, r.unread = r.chunk, r.end
 	}
 	return err
 }
 
-// close ends the life of the last slice.
+// close frees the reader's buffers, which invalidates the last slice.
 func (r *pageReader) close() {
 	r.decoder.close()
 	r.variants.close()
-	base.PutBuffer(r.whole)
-	r.whole, r.window = nil, nil
+	base.PutBuffer(r.chunk)
+	r.chunk, r.window = nil, nil
 }
 
 func (r *pageReader) left() int64 { return int64(len(r.window)) + r.end - r.unread }
 
-// isAsAnnounced reports whether the pages so far are no larger than the footer says, and in common forms.
-func (r *pageReader) isAsAnnounced() bool {
-	return !r.foreign && r.uncompressedBytes <= r.meta.TotalUncompressedSize+r.meta.TotalUncompressedSize/8
+// matchesFooter reports whether the pages so far are portable, and at most an eighth larger than the footer says.
+func (r *pageReader) matchesFooter() bool {
+	return !r.isUnportable && r.uncompressedBytes <= r.meta.TotalUncompressedSize+r.meta.TotalUncompressedSize/8
 }
 
 func (r *pageReader) memory() int {
@@ -112,28 +111,40 @@ func (r *pageReader) fill(n int) error {
 	if !file.stored {
 		return file.readAt(r.window[have:], start)
 	}
-	if r.region == nil {
-		r.region = file.chunkRegion(r.group.index, r.leaf)
+	if r.checksum == nil {
+		r.checksum = file.chunkRange(r.group.index, r.leaf)
 	}
-	return r.region.ReadAt(file.reader, r.window[have:], start)
+	return r.checksum.ReadAt(file.reader, r.window[have:], start)
 }
 
 // next decodes the next slice of a page into r.decoder, and returns errChunkEnd after the last.
 func (r *pageReader) next() error {
-	for d := r.decoder; r.sieve == nil || !r.sieve.isDone(); {
+	for d := r.decoder; r.filter == nil || !r.filter.isDone(); {
 		switch err := r.advance(); {
 		case errors.Is(err, errChunkEnd):
 			return err
 		case err != nil:
 			return r.group.columnError(r.leaf, err)
-		case r.sieve == nil:
+		case r.filter == nil:
 			return nil
 		}
-		if d.values.indexes = r.sieve.sift(&d.slice, d.values.indexes); len(d.slice.Def) > 0 {
+		if d.values.indexes = r.filter.apply(&d.slice, d.values.indexes); len(d.slice.Def) > 0 {
 			return nil
 		}
 	}
 	return errChunkEnd
+}
+
+// each calls visit after decoding each slice into r.decoder.
+func (r *pageReader) each(visit func() error) (err error) {
+	for err == nil {
+		if err = r.next(); errors.Is(err, errChunkEnd) {
+			return nil
+		} else if err == nil {
+			err = visit()
+		}
+	}
+	return err
 }
 
 func (r *pageReader) advance() error {
@@ -152,7 +163,7 @@ func (r *pageReader) advance() error {
 				return invalid("a dictionary follows other pages")
 			}
 			r.dictionaryBytes = r.meta.TotalCompressedSize - r.left()
-			r.note(header.DictionaryPageHeader.V.Encoding)
+			r.noteEncoding(header.DictionaryPageHeader.V.Encoding)
 			if err := r.decoder.readDictionary(&header, body); err != nil {
 				return err
 			}
@@ -161,7 +172,7 @@ func (r *pageReader) advance() error {
 				return err
 			}
 		case format.IndexPage:
-			r.foreign = true
+			r.isUnportable = true
 		default:
 			return invalid("a page has an unknown type")
 		}
@@ -172,14 +183,14 @@ func (r *pageReader) advance() error {
 	if r.rows != r.group.Rows() {
 		return invalid("it has %d rows where the footer says %d", r.rows, r.group.Rows())
 	}
-	if err := r.group.finishShape(r.leaf); err != nil {
+	if err := r.group.finishLevels(r.leaf); err != nil {
 		return err
 	}
 	return errChunkEnd
 }
 
 func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error) {
-	const maxHeaderBytes, keptWindowBytes, unannouncedBytes = 16 << 20, 4 << 20, 8 << 20
+	const maxHeaderBytes, keptWindowBytes, exemptBytes = 16 << 20, 4 << 20, 8 << 20
 	var length int
 	for want := 256; ; want *= 16 {
 		if err := r.fill(want); err != nil {
@@ -200,8 +211,8 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 	if max(size, plainSize) > maxPageBytes {
 		return nil, fmt.Errorf("a page has %d bytes and the limit is %d; write the file with smaller pages", max(size, plainSize), maxPageBytes)
 	}
-	// Memory is set aside by what the footer says, though a few writers say a little too little.
-	if plainSize > unannouncedBytes && int64(plainSize) > r.meta.TotalUncompressedSize {
+	// Callers reserve memory by the footer's sizes. A few writers understate them slightly, so small pages are exempt.
+	if plainSize > exemptBytes && int64(plainSize) > r.meta.TotalUncompressedSize {
 		return nil, invalid("a page is larger than its whole column is said to be")
 	}
 	if err := r.fill(length + size); err != nil {
@@ -222,7 +233,7 @@ func (r *pageReader) startData(header *format.PageHeader, body []byte) error {
 	v1, v2 := &header.DataPageHeader.V, &header.DataPageHeaderV2.V
 	entries, encoding, start := v1.NumValues, v1.Encoding, r.decoder.startV1
 	present := header.DataPageHeader.Valid
-	if r.countsClaimed = header.Type == format.DataPageV2; r.countsClaimed {
+	if r.hasV2Counts = header.Type == format.DataPageV2; r.hasV2Counts {
 		entries, encoding, start = v2.NumValues, v2.Encoding, r.decoder.startV2
 		present, r.nullsLeft, r.rowsLeft = header.DataPageHeaderV2.Valid, int(v2.NumNulls), int(v2.NumRows)
 	}
@@ -230,15 +241,15 @@ func (r *pageReader) startData(header *format.PageHeader, body []byte) error {
 		return invalid("a page has more values than its column")
 	}
 	r.entries += int64(entries)
-	// Only in a flat column is an entry a row, and checked against no other leaf.
-	if r.sieve != nil && len(r.decoder.leaf.Path) == 1 && r.sieve.skip(int(entries)) {
+	// Only a flat column's pages can be skipped: each entry is a row, and no other leaf is checked against its levels.
+	if r.filter != nil && len(r.decoder.leaf.Path) == 1 && r.filter.skip(int(entries)) {
 		r.rows += int64(entries)
 		return nil
 	}
-	r.note(encoding)
+	r.noteEncoding(encoding)
 	err := start(header, body)
 	// Some readers fail on a version 2 page with no values.
-	r.foreign = r.foreign || entries == 0 || r.countsClaimed && v2.NumNulls == entries || r.decoder.rep.Legacy || r.decoder.def.Legacy
+	r.isUnportable = r.isUnportable || entries == 0 || r.hasV2Counts && v2.NumNulls == entries || r.decoder.rep.Legacy || r.decoder.def.Legacy
 	return err
 }
 
@@ -247,19 +258,19 @@ func (r *pageReader) readSlice() error {
 		return err
 	}
 	slice := &r.decoder.slice
-	padded, err := r.group.shapes[r.leaf].add(slice)
+	padded, err := r.group.checkers[r.leaf].add(slice)
 	if err != nil {
 		return err
 	}
 	if err := r.measureRows(); err != nil {
 		return err
 	}
-	r.foreign = r.foreign || padded
+	r.isUnportable = r.isUnportable || padded
 	rows := slice.Rows()
-	if r.countsClaimed {
+	if r.hasV2Counts {
 		r.rowsLeft -= rows
-		r.nullsLeft -= len(slice.Def) - batch.Count(slice.Def, slice.MaxDef)
-		r.foreign = r.foreign || r.decoder.left == 0 && (r.rowsLeft != 0 || r.nullsLeft != 0)
+		r.nullsLeft -= countNulls(slice)
+		r.isUnportable = r.isUnportable || r.decoder.left == 0 && (r.rowsLeft != 0 || r.nullsLeft != 0)
 	}
 	if r.rows += int64(rows); r.rows > r.group.Rows() {
 		return invalid("it has more rows than the footer's %d", r.group.Rows())
@@ -267,7 +278,7 @@ func (r *pageReader) readSlice() error {
 	return nil
 }
 
-// nextColumn is next, with the values that are in the dictionary looked up.
+// nextColumn is like next, but also looks up the values that are in the dictionary.
 func (r *pageReader) nextColumn() (*batch.Column, error) {
 	if err := r.next(); err != nil {
 		return nil, err
@@ -276,8 +287,8 @@ func (r *pageReader) nextColumn() (*batch.Column, error) {
 	return &r.decoder.slice, nil
 }
 
-func (r *pageReader) note(encoding format.Encoding) {
-	r.foreign = r.foreign || isUncommonEncoding(encoding)
+func (r *pageReader) noteEncoding(encoding format.Encoding) {
+	r.isUnportable = r.isUnportable || isUncommonEncoding(encoding)
 	if !slices.Contains(r.encodings, encoding) {
 		r.encodings = append(r.encodings, encoding)
 	}

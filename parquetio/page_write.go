@@ -25,7 +25,7 @@ const (
 type encoder struct {
 	kind              format.Type
 	codec             format.CompressionCodec
-	verbatim          bool // snappy is known to save too little
+	storesLiterals    bool // snappy is known to save too little on this chunk
 	out               []byte
 	uncompressedBytes int64
 
@@ -38,12 +38,12 @@ type encoder struct {
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.ColumnMetaData {
-	e.kind, e.codec, e.verbatim, e.uncompressedBytes = physicalKind(&leaf.Field.Type), codec, false, 0
+	e.kind, e.codec, e.storesLiterals, e.uncompressedBytes = physicalKind(&leaf.Field.Type), codec, false, 0
 	e.out, e.plain, e.indexes = e.out[:0], e.plain[:0], e.indexes[:0]
 	return format.ColumnMetaData{Type: e.kind, Codec: codec, Encoding: []format.Encoding{format.Plain}}
 }
 
-// chunk copies out the pages that have been written.
+// chunk returns a Chunk with a copy of the dictionary page and the data pages.
 func (e *encoder) chunk(dictionary, pages []byte, meta format.ColumnMetaData, stats *statistics) *Chunk {
 	data := base.GetBuffer(len(dictionary) + len(pages))
 	copy(data[copy(data, dictionary):], pages)
@@ -80,7 +80,7 @@ func (e *encoder) writeDictionary(values *batch.Column) error {
 	})
 }
 
-// writePlain writes some levels, with values from appendPlain.
+// writePlain writes a data page of levels, and of values from appendPlain.
 func (e *encoder) writePlain(leaf *batch.Leaf, levels *batch.Column, values []byte) error {
 	if err := e.startPage(leaf, levels); err != nil {
 		return err
@@ -88,10 +88,10 @@ func (e *encoder) writePlain(leaf *batch.Leaf, levels *batch.Column, values []by
 	if e.kind == format.Boolean {
 		e.page, values = packBools(e.page, values), nil
 	}
-	return e.writePage(values, dataHeader(format.Plain, len(levels.Def), nullsIn(levels)))
+	return e.writePage(values, dataHeader(format.Plain, len(levels.Def), countNulls(levels)))
 }
 
-// writeIndexes writes some levels, with indexes into a dictionary that has so many values.
+// writeIndexes writes a data page of levels, and of indexes into a dictionary of distinct values.
 func (e *encoder) writeIndexes(leaf *batch.Leaf, levels *batch.Column, indexes []int32, distinct int) (err error) {
 	if err := e.startPage(leaf, levels); err != nil {
 		return err
@@ -101,10 +101,10 @@ func (e *encoder) writeIndexes(leaf *batch.Leaf, levels *batch.Column, indexes [
 		return err
 	}
 	e.page = append(e.page, byte(runs.BitWidth))
-	return e.writePage(e.coded, dataHeader(format.RLEDictionary, len(levels.Def), nullsIn(levels)))
+	return e.writePage(e.coded, dataHeader(format.RLEDictionary, len(levels.Def), countNulls(levels)))
 }
 
-func nullsIn(c *batch.Column) int { return len(c.Def) - batch.Count(c.Def, c.MaxDef) }
+func countNulls(c *batch.Column) int { return len(c.Def) - batch.Count(c.Def, c.MaxDef) }
 
 func dataHeader(encoding format.Encoding, entries, nulls int) format.PageHeader {
 	return format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(format.DataPageHeader{
@@ -128,13 +128,13 @@ func (e *encoder) appendLevels(levels []uint8, limit uint8) (err error) {
 	return err
 }
 
-// writePage appends to the chunk a page of e.page and then values.
+// writePage appends a page to the chunk. The page's body is e.page followed by values.
 func (e *encoder) writePage(values []byte, header format.PageHeader) (err error) {
 	size := len(e.page) + len(values)
 	if size > maxPageBytes*5/6 { // room for data that snappy makes longer
 		return fmt.Errorf("one row takes %d bytes, which is more than a page can hold; split it", size)
 	}
-	if e.verbatim || e.codec == format.Snappy && e.resistsSnappy(values) {
+	if e.storesLiterals || e.codec == format.Snappy && e.isIncompressible(values) {
 		e.compressed = append(startLiteral(e.compressed[:0], size), e.page...)
 	} else {
 		e.page, values = append(e.page, values...), nil

@@ -117,7 +117,7 @@ func TestAnotherReaderAgreesWithOurs(t *testing.T) {
 	}
 }
 
-func foreignFiles(t *testing.T, rows []row) (files [][]byte) {
+func otherWritersFiles(t *testing.T, rows []row) (files [][]byte) {
 	t.Helper()
 	for _, options := range [][]parquet.WriterOption{
 		{parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.RLEDictionary)},
@@ -137,7 +137,7 @@ func foreignFiles(t *testing.T, rows []row) (files [][]byte) {
 
 func TestReadingAnotherWriter(t *testing.T) {
 	rows, want := sampleRows(500)
-	for i, data := range foreignFiles(t, rows) {
+	for i, data := range otherWritersFiles(t, rows) {
 		if got, err := scanAsJSON(data); err != nil || got != want {
 			t.Errorf("file %d reads differently: %v", i, err)
 		}
@@ -148,7 +148,7 @@ func TestAScanOverItsBudgetGivesTheSameRows(t *testing.T) {
 	defer func(usual int) { scanBudgetBytes = usual }(scanBudgetBytes)
 	rows, want := sampleRows(500)
 	for _, scanBudgetBytes = range []int{10, 2000, 20_000} {
-		for i, data := range foreignFiles(t, rows) {
+		for i, data := range otherWritersFiles(t, rows) {
 			if got, err := scanAsJSON(data); err != nil || got != want {
 				t.Errorf("with a budget of %d, file %d reads differently: %v", scanBudgetBytes, i, err)
 			}
@@ -186,7 +186,7 @@ func withoutPageChecksums(t *testing.T, data []byte) []byte {
 func TestDamageIsAnErrorOrStillConsistent(t *testing.T) {
 	rows, want := sampleRows(40)
 	rng := rand.New(rand.NewPCG(1, 2))
-	for _, original := range foreignFiles(t, rows) {
+	for _, original := range otherWritersFiles(t, rows) {
 		original = withoutPageChecksums(t, original)
 		if got, err := scanAsJSON(original); err != nil || got != want {
 			t.Fatalf("the undamaged file reads differently: %v", err)
@@ -252,7 +252,7 @@ func TestARowMayCrossPages(t *testing.T) {
 			t.Errorf("with %d entries in a page: %s, %v", entriesPerPage, got, err)
 		}
 		for mask := 1; mask < 1<<rows.Rows; mask++ {
-			checkSelect(t, must(RowGroupOf(layout, int64(rows.Rows), []*Chunk{chunk})), text, func(row int) bool { return mask>>row&1 == 1 })
+			checkFiltered(t, must(RowGroupOf(layout, int64(rows.Rows), []*Chunk{chunk})), text, func(row int) bool { return mask>>row&1 == 1 })
 		}
 	}
 }
@@ -288,7 +288,7 @@ func TestAnEmptyStreamIsNotTheEndOfAColumn(t *testing.T) {
 	}
 }
 
-func TestAdoptKeepsTheBytesButNotTheStatistics(t *testing.T) {
+func TestACopyKeepsTheBytesButNotTheStatistics(t *testing.T) {
 	layout, rows := parseRows("s string", strings.Repeat(`{"s":"m"}`+"\n"+`{"s":"c"}`+"\n{}\n", 10))
 	chunks := encodeAll(layout, rows)
 	chunks[0].meta.Statistics = format.Statistics{MinValue: []byte("x"), MaxValue: []byte("z")}
@@ -298,10 +298,10 @@ func TestAdoptKeepsTheBytesButNotTheStatistics(t *testing.T) {
 	if err := g.Load(); err != nil {
 		t.Fatal(err)
 	}
-	adopted := must(g.CopyChunk(0))
+	copied := must(g.CopyChunk(0))
 	want := format.Statistics{MinValue: []byte("c"), MaxValue: []byte("m"), NullCount: 10}
-	if !bytes.Equal(adopted.data, chunks[0].data) || !reflect.DeepEqual(adopted.meta.Statistics, want) {
-		t.Errorf("the adopted chunk has %+v", adopted.meta)
+	if !bytes.Equal(copied.data, chunks[0].data) || !reflect.DeepEqual(copied.meta.Statistics, want) {
+		t.Errorf("the copied chunk has %+v", copied.meta)
 	}
 }
 
@@ -313,5 +313,29 @@ func TestMetadataCannotClaimMoreThanItHolds(t *testing.T) {
 		if _, err := decodeThrift(data, new(format.FileMetaData)); err == nil {
 			t.Errorf("%s is accepted", name)
 		}
+	}
+}
+
+func TestOnlyAnInputLosesItsFieldIDs(t *testing.T) {
+	s := must(schema.Parse("a int64, l list<struct<x string>>, m map<string, duration>"))
+	var next int32
+	var number func([]schema.Field)
+	number = func(fields []schema.Field) {
+		for i := range fields {
+			next += 3
+			fields[i].ID = next
+			number(fields[i].Type.Fields)
+		}
+	}
+	unnumbered := must(schema.Parse(s.String()))
+	number(s.Fields)
+	var out bytes.Buffer
+	checksum := must(NewWriter(&out).Close(s))
+	data, size := bytes.NewReader(out.Bytes()), int64(out.Len())
+	if got := must(OpenStored(data, size, checksum)).Schema(); !reflect.DeepEqual(got, s) {
+		t.Errorf("the stored file has the schema %s", must(got.MarshalJSON()))
+	}
+	if got := must(Open(data, size)).Schema(); !reflect.DeepEqual(got, unnumbered) {
+		t.Errorf("the input has the schema %s", must(got.MarshalJSON()))
 	}
 }

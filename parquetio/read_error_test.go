@@ -21,7 +21,7 @@ func (r *failingReader) ReadAt(buffer []byte, offset int64) (int, error) {
 	return r.ReaderAt.ReadAt(buffer, offset)
 }
 
-func TestAFailedReadOfAForeignFileIsNotDamage(t *testing.T) {
+func TestAFailedReadOfAnExternalFileIsNotDamage(t *testing.T) {
 	var data bytes.Buffer
 	if err := parquet.Write(&data, []struct{ ID int64 }{{1}}); err != nil {
 		t.Fatal(err)

@@ -6,8 +6,9 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// MaxRowBytes bounds a decoded row of an input, which a write holds several copies of.
-// A few bytes of a file can stand for any size. Stored rows have passed their own checks.
+// MaxRowBytes limits a decoded row of an input, because a few bytes of a file can expand to any size and a write holds several
+// copies of a row. The size counts 1 or 2 more bytes for each value or null, and 8 more for each string. Stored rows are
+// exempt.
 const MaxRowBytes = 64 << 20
 
 func (g *RowGroup) rowsBefore() (rows int64) {
@@ -21,17 +22,17 @@ func (g *RowGroup) rowTooLarge(row int64) error {
 	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", g.rowsBefore()+row+1, MaxRowBytes)
 }
 
-// measureRows refuses the current slice if this leaf alone makes a row too large, and notes a bound on its share of one.
+// measureRows refuses the current slice if this leaf alone makes a row too large. It also updates RowGroup.maxRowBytes.
 func (r *pageReader) measureRows() error {
 	if r.group.file.stored {
 		return nil
 	}
-	slice, values, largest := &r.decoder.slice, &r.decoder.values, &r.group.largestShare[r.leaf]
+	slice, values, largest := &r.decoder.slice, &r.decoder.values, &r.group.maxRowBytes[r.leaf]
 	levelBytes := 1
 	if slice.Repeated {
 		levelBytes++
 	} else if most := levelBytes + max(slice.LargestValueBytes(), values.largestInDictionary); most <= MaxRowBytes {
-		*largest = max(*largest, most) // a row is one entry, so none need be looked at
+		*largest = max(*largest, most) // a row is one entry, so the largest value bounds every row
 		return nil
 	}
 	value, row := 0, r.rows-1
@@ -56,10 +57,10 @@ func (r *pageReader) measureRows() error {
 	return nil
 }
 
-// CheckRowSizes refuses a row that is too large, in a group whose leaves have been read one by one, and not by Scan.
+// CheckRowSizes refuses a row that is too large. Call it after reading the leaves one by one; Scan makes this check itself.
 func (g *RowGroup) CheckRowSizes(scratchDir string) error {
 	most := 0
-	for _, share := range g.largestShare {
+	for _, share := range g.maxRowBytes {
 		most += share
 	}
 	if most <= MaxRowBytes {

@@ -11,13 +11,13 @@ import (
 	"lakefs-mount/schema"
 )
 
-// physical is how a file stores a leaf.
+// physical describes how a file stores a leaf.
 type physical struct {
 	kind  format.Type
 	width int // bytes in a decoded value; 0 if that varies
-	// normalize appends a value as package batch lays it out; nil if it already is.
+	// normalize converts a value to the layout of package batch. It is nil if the value already has that layout.
 	normalize func(dst, value []byte) ([]byte, error)
-	variant   *variantGroup // set if the leaf is put together from several
+	variant   *variantGroup // set if the leaf is assembled from the leaves of a variant group
 }
 
 var plainTypes = map[format.Type]struct {
@@ -76,7 +76,7 @@ func readScalar(e element) (schema.Type, physical, error) {
 			p.normalize = resizeDecimal(isBytes, batch.Width(&t))
 		}
 	case p.kind == format.Int96 && t.Kind == schema.Timestamp:
-		t = plain.Type // File.int96Reader normalizes it, as that takes the footer's entries
+		t = plain.Type // File.int96Reader normalizes it, as that depends on the footer's entries
 	case e.converted(deprecated.Interval) && p.width == 12:
 		t, p.normalize = schema.Type{Kind: schema.Duration, Unit: schema.Milli}, intervalToMillis
 	case t.Kind == "" || (t.Kind == schema.Time || t.Kind == schema.Timestamp) && t.Unit == 0,
@@ -86,7 +86,7 @@ func readScalar(e element) (schema.Type, physical, error) {
 	return t, p, nil
 }
 
-// annotatedType returns the type that e's annotation gives, or plain if it has none that we know.
+// annotatedType returns the type that e's annotation gives, or plain if e has no known annotation.
 func annotatedType(e element, plain schema.Type) schema.Type {
 	switch logical := e.LogicalType.Value.(type) {
 	case *format.StringType, *format.EnumType, *format.JsonType:

@@ -11,20 +11,20 @@ import (
 const (
 	scanRows  = 8192
 	scanBytes = 8 << 20
-	// keptRowBytes keeps each column from holding on to the memory of its largest row.
+	// keptRowBytes limits the buffer that a column keeps between rows, so that no column holds on to the memory of its largest row.
 	keptRowBytes = 1 << 20
 )
 
 // Scan calls visit with the group's rows in order, in batches that are valid during the call.
 func (g *RowGroup) Scan(scratchDir string, visit func(*batch.Batch) error) error {
-	leaves := make([]int, len(g.shapes))
+	leaves := make([]int, len(g.checkers))
 	for leaf := range leaves {
 		leaves[leaf] = leaf
 	}
 	return g.ScanLeaves(scratchDir, leaves, visit)
 }
 
-// ScanLeaves is Scan for just some leaves. The columns of the others are empty.
+// ScanLeaves is like Scan, but reads only the given leaves. The batch's other columns are empty.
 func (g *RowGroup) ScanLeaves(scratchDir string, leaves []int, visit func(*batch.Batch) error) error {
 	s, err := g.NewScanner(scratchDir, leaves, nil)
 	if err != nil {
@@ -42,22 +42,22 @@ func (g *RowGroup) ScanLeaves(scratchDir string, leaves []int, visit func(*batch
 	}
 }
 
-// Scanner reads some leaves of a row group. Its memory is bounded however large the group: it
-// holds up to 10 MiB of whole chunks and a page of each leaf, and if those pages are too many or too large, uses a scratch file.
+// Scanner reads chosen leaves of a row group, in bounded memory however large the row group is. It holds up to 10 MiB of whole
+// chunks, and one page of each leaf. If those pages exceed scanBudgetBytes, it spills them to a temporary file.
 type Scanner struct {
 	group      *RowGroup
 	leaves     []int
-	cursors    []rowCursor // in the order of leaves, as is tails
+	cursors    []rowCursor // one for each of leaves, like tails
 	tails      []batch.Column
 	budget     scanBudget
 	out        batch.Batch
 	done, rows int64
 }
 
-// NewScanner starts to read the rows in keep, which are ascending ranges, or nil for all. The scanner ends with Close.
+// NewScanner starts to read the rows in keep, which lists ascending ranges, or is nil for all rows. The caller must Close the scanner.
 func (g *RowGroup) NewScanner(scratchDir string, leaves []int, keep []batch.Span) (*Scanner, error) {
 	s := &Scanner{
-		group: g, leaves: leaves, tails: make([]batch.Column, len(leaves)), out: batch.Batch{Columns: make([]batch.Column, len(g.shapes))},
+		group: g, leaves: leaves, tails: make([]batch.Column, len(leaves)), out: batch.Batch{Columns: make([]batch.Column, len(g.checkers))},
 		budget: scanBudget{share: scanBudgetBytes / max(len(leaves), 1), spill: spill.File{Dir: scratchDir}},
 	}
 	if keep == nil {
@@ -66,23 +66,23 @@ func (g *RowGroup) NewScanner(scratchDir string, leaves []int, keep []batch.Span
 	for _, span := range keep {
 		s.rows += int64(span.End - span.Start)
 	}
-	room := int64(scanBudgetBytes / 4) // for chunks that are read once, and not again after they are verified
+	room := int64(scanBudgetBytes / 4) // for chunks held whole, which need no second read after they are verified
 	for _, leaf := range leaves {
 		of, r := &g.file.layout.Leaves[leaf], g.newPageReader(leaf).only(keep)
 		if r.variants != nil {
 			r.variants.scratchDir = scratchDir
 		} else if g.Rows() > 0 && r.left() <= room {
 			room -= r.left()
-			if err := r.readWhole(); err != nil {
+			if err := r.readChunk(); err != nil {
 				return nil, err
 			}
 		}
-		s.cursors = append(s.cursors, rowCursor{leaf: of, open: of.NewColumn(), pages: s.budget.pages(r)})
+		s.cursors = append(s.cursors, rowCursor{leaf: of, open: of.NewColumn(), pages: s.budget.newPages(r)})
 	}
 	return s, nil
 }
 
-// Close frees the last rows and the scratch file.
+// Close frees the last batch and the temporary file.
 func (s *Scanner) Close() {
 	for i := range s.cursors {
 		s.cursors[i].pages.close()
@@ -90,11 +90,11 @@ func (s *Scanner) Close() {
 	s.budget.spill.Close()
 }
 
-// Next returns more rows, which are valid until the next call, or nil. The columns of the other leaves are empty.
+// Next returns the next batch, or nil at the end. The batch is valid until the next call. Leaves that were not chosen are empty.
 func (s *Scanner) Next() (*batch.Batch, error) {
-	// A row that is too large cannot share a batch, so it comes first in one.
+	// An oversized row always starts a batch, so only the first row needs measuring.
 	out, firstRowBytes := &s.out, 0
-	out.Rows = scanRows // reading on to the end of the chunks finds any surplus
+	out.Rows = scanRows // not capped by s.rows, so that surplus rows in a chunk are detected
 	if len(s.cursors) == 0 {
 		out.Rows = int(min(scanRows, s.rows-s.done))
 	}
@@ -112,7 +112,7 @@ func (s *Scanner) Next() (*batch.Batch, error) {
 	if out.Rows == 0 {
 		return nil, nil
 	}
-	// A small dictionary page can stand for gigabytes of strings.
+	// A small dictionary page can expand to gigabytes of strings.
 	for ; ; out.Rows = (out.Rows + 3) / 4 {
 		for i, leaf := range s.leaves {
 			out.Columns[leaf], s.tails[i] = s.cursors[i].ready.Cut(out.Rows)
@@ -128,21 +128,21 @@ func (s *Scanner) Next() (*batch.Batch, error) {
 	return out, nil
 }
 
-// rowCursor turns the pages of a leaf into runs of whole rows.
+// rowCursor turns the pages of a leaf into sequences of whole rows.
 type rowCursor struct {
 	leaf  *batch.Leaf
 	pages budgetedPages
 	ready batch.Column
-	rows  int // in ready
+	rows  int // the number of rows in ready
 
-	// The last row of a repeated leaf's page is open until the next page shows whether it goes on.
-	unjoined batch.Column // the rest of the current page
-	open     batch.Column
-	closed   bool // open holds a whole row that was handed out
-	ended    bool
+	// The last row of a repeated leaf's page is open until the next page shows whether the row continues.
+	pending batch.Column // the rest of the current page
+	open    batch.Column
+	closed  bool // open holds a whole row that was handed out
+	ended   bool
 }
 
-// refill leaves rows at zero only at the end of the chunk.
+// refill makes more rows ready if there are none. rows stays zero only at the end of the chunk.
 func (c *rowCursor) refill() error {
 	for c.rows == 0 && !c.ended {
 		if c.closed {
@@ -151,7 +151,7 @@ func (c *rowCursor) refill() error {
 			}
 			c.closed = false
 		}
-		if len(c.unjoined.Def) > 0 {
+		if len(c.pending.Def) > 0 {
 			c.takeRows()
 			continue
 		}
@@ -162,7 +162,7 @@ func (c *rowCursor) refill() error {
 		case err != nil:
 			return err
 		case page.Repeated:
-			c.unjoined = *page
+			c.pending = *page
 		default:
 			c.ready, c.rows = *page, page.Rows()
 		}
@@ -170,21 +170,21 @@ func (c *rowCursor) refill() error {
 	return nil
 }
 
-// takeRows hands out the open row if unjoined ends it, or else the whole rows of unjoined.
+// takeRows makes the open row ready if pending completes it. With no open row, it makes the whole rows of pending ready.
 func (c *rowCursor) takeRows() {
-	var part batch.Column
-	switch whole := c.unjoined.Rows() - 1; {
+	var piece batch.Column
+	switch whole := c.pending.Rows() - 1; {
 	case len(c.open.Def) > 0:
-		part, c.unjoined = c.unjoined.Cut(0)
+		piece, c.pending = c.pending.Cut(0)
 	case whole > 0:
-		c.ready, c.unjoined = c.unjoined.Cut(whole)
+		c.ready, c.pending = c.pending.Cut(whole)
 		c.rows = whole
 		return
 	default:
-		part, c.unjoined = c.unjoined, batch.Column{}
+		piece, c.pending = c.pending, batch.Column{}
 	}
-	c.open.Append(&part)
-	if bytes.HasPrefix(c.unjoined.Rep, []byte{0}) {
+	c.open.Append(&piece)
+	if bytes.HasPrefix(c.pending.Rep, []byte{0}) {
 		c.ready, c.rows, c.closed = c.open, 1, true
 	}
 }

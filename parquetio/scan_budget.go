@@ -16,22 +16,22 @@ type scanBudget struct {
 	spill       spill.File
 }
 
-// budgetedPages reads a leaf. If its pages take more than their share of a budget
-// that is used up, it decodes them all to disk at once, and hands out small pieces.
+// budgetedPages reads a leaf within a scanBudget. When the budget is used up and this leaf holds more than its share, the rest
+// of the leaf is decoded to disk at once, and then read back in small pieces.
 type budgetedPages struct {
 	budget *scanBudget
 	reader *pageReader // nil once spilled
 	held   int
 
 	extents []spill.Extent
-	piece   []batch.Column // of one column
+	piece   []batch.Column // always one column; spill.File.Get takes a slice
 	memory  []byte
 }
 
-// pages makes the reader's slices small enough that they alone cause no spilling, however many columns there are.
-func (b *scanBudget) pages(r *pageReader) budgetedPages {
+// newPages wraps a reader. It makes the reader's slices small enough that they alone cause no spilling, however many columns there are.
+func (b *scanBudget) newPages(r *pageReader) budgetedPages {
 	const entryBytes, fewestEntries = 32, 64
-	r.decoder.most = min(max(b.share/entryBytes, fewestEntries), sliceEntries)
+	r.decoder.maxEntries = min(max(b.share/entryBytes, fewestEntries), sliceEntries)
 	return budgetedPages{budget: b, reader: r}
 }
 

@@ -10,7 +10,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// element is a node of the tree that a footer lists depth first.
+// element is a node of the schema tree, which a footer lists depth first.
 type element struct {
 	*format.SchemaElement
 	children []element
@@ -44,8 +44,7 @@ func readTree(list []format.SchemaElement, depth int) (e element, rest []format.
 	return e, rest, nil
 }
 
-// read returns a schema that gives every leaf the levels it has in the
-// file, whichever of the legacy forms of lists and maps the file uses.
+// read converts a footer's schema. Each leaf keeps the levels that it has in the file, whichever legacy form its lists and maps have.
 func (r *schemaReader) read(list []format.SchemaElement) (s schema.Schema, physicals []physical, err error) {
 	root, rest, err := readTree(list, 0)
 	if err != nil {
@@ -63,7 +62,7 @@ func (r *schemaReader) read(list []format.SchemaElement) (s schema.Schema, physi
 
 type schemaReader struct {
 	keepsIDs bool
-	// keepsJSON is for our own files. Another writer's JSON column may hold any text, so it is a string.
+	// keepsJSON is set for our own files. Another writer's JSON column may hold any text, so it is read as a string.
 	keepsJSON bool
 	physicals []physical
 	variants  map[leafRange]bool
@@ -125,7 +124,7 @@ func (r *schemaReader) typeOf(e element) schema.Type {
 	switch isGroup := variant.IsGroup(&t); {
 	case isVariant && !isGroup && r.err == nil:
 		r.err = invalid("column %q is called a variant, but does not have the fields of one", e.Name)
-	case isVariant, isGroup && schema.Schema{Fields: t.Fields}.Validate() != nil: // no struct has keys such as "a" and "A"
+	case isVariant, isGroup && schema.Schema{Fields: t.Fields}.Validate() != nil: // fields such as "a" and "A" can only be a variant's keys
 		if r.variants == nil {
 			r.variants = map[leafRange]bool{}
 		}

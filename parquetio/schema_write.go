@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// physicalKind returns the one physical type in which we store a scalar type.
+// physicalKind returns the physical type in which we store a scalar type.
 func physicalKind(t *schema.Type) format.Type {
 	switch width := batch.Width(t); {
 	case t.Kind == schema.Bool:

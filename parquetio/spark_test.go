@@ -70,8 +70,8 @@ func TestTheFooterTellsTheCalendar(t *testing.T) {
 		if c.version != "" {
 			f.footer.KeyValueMetadata = append(f.footer.KeyValueMetadata, format.KeyValue{Key: sparkVersionKey, Value: c.version})
 		}
-		if f.hasOldCalendar(0) != c.isOld || f.hasOldCalendar(1) != c.isOldInt96 {
-			t.Errorf("%+v: got %t and %t", c, f.hasOldCalendar(0), f.hasOldCalendar(1))
+		if f.hasJulianCalendar(0) != c.isOld || f.hasJulianCalendar(1) != c.isOldInt96 {
+			t.Errorf("%+v: got %t and %t", c, f.hasJulianCalendar(0), f.hasJulianCalendar(1))
 		}
 	}
 }

@@ -23,7 +23,7 @@ type statistics struct {
 	compare        func(a, b []byte) int
 	isSigned64     bool
 	entries, nulls int64
-	least, most    []byte // nil until there is a value
+	lower, upper   []byte // nil until there is a value
 }
 
 func newStatistics(t *schema.Type) *statistics {
@@ -47,7 +47,7 @@ func compareSigned(a, b []byte) int {
 	return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b))
 }
 
-// add counts a column's entries and bounds whatever values it holds.
+// add counts a column's entries and nulls, and widens the bounds to cover its values.
 func (s *statistics) add(c *batch.Column) {
 	s.addLevels(c)
 	s.addValues(c)
@@ -55,7 +55,7 @@ func (s *statistics) add(c *batch.Column) {
 
 func (s *statistics) addLevels(c *batch.Column) {
 	s.entries += int64(len(c.Def))
-	s.nulls += int64(len(c.Def) - batch.Count(c.Def, c.MaxDef))
+	s.nulls += int64(countNulls(c))
 }
 
 func (s *statistics) addValues(c *batch.Column) {
@@ -64,13 +64,13 @@ func (s *statistics) addValues(c *batch.Column) {
 	case c.Width == 0:
 		s.addStrings(c)
 	case s.isSigned64:
-		least, most := int64(math.MaxInt64), int64(math.MinInt64)
+		lower, upper := int64(math.MaxInt64), int64(math.MinInt64)
 		for data := c.Data; len(data) >= 8; data = data[8:] {
 			n := int64(binary.LittleEndian.Uint64(data))
-			least, most = min(least, n), max(most, n)
+			lower, upper = min(lower, n), max(upper, n)
 		}
-		s.addValue(batch.AppendInt(nil, least, 8))
-		s.addValue(batch.AppendInt(nil, most, 8))
+		s.addValue(batch.AppendInt(nil, lower, 8))
+		s.addValue(batch.AppendInt(nil, upper, 8))
 	case s.kind == schema.Float64:
 		s.addFloats(c.Data)
 	default:
@@ -80,85 +80,85 @@ func (s *statistics) addValues(c *batch.Column) {
 	}
 }
 
-// addStrings compares only those whose first bytes do not show them to be within the bounds.
+// addStrings widens the bounds. It compares a string in full only if its first eight bytes may be outside them.
 func (s *statistics) addStrings(c *batch.Column) {
-	least, most := batch.Prefix(s.least), batch.Prefix(s.most)
+	lower, upper := batch.Prefix(s.lower), batch.Prefix(s.upper)
 	for _, span := range c.Spans {
 		value := c.Data[span.Start:span.End]
-		if prefix := batch.Prefix(value); prefix <= least || prefix >= most {
+		if prefix := batch.Prefix(value); prefix <= lower || prefix >= upper {
 			s.addValue(value)
-			least, most = batch.Prefix(s.least), batch.Prefix(s.most)
+			lower, upper = batch.Prefix(s.lower), batch.Prefix(s.upper)
 		}
 	}
 }
 
 func (s *statistics) addFloats(data []byte) {
-	least, most := math.Inf(1), math.Inf(-1)
+	lower, upper := math.Inf(1), math.Inf(-1)
 	for ; len(data) >= 8; data = data[8:] {
-		if f := math.Float64frombits(binary.LittleEndian.Uint64(data)); !(f >= least && f <= most) {
+		if f := math.Float64frombits(binary.LittleEndian.Uint64(data)); !(f >= lower && f <= upper) {
 			if s.addValue(data[:8]); !math.IsNaN(f) {
-				least, most = min(least, f), max(most, f)
+				lower, upper = min(lower, f), max(upper, f)
 			}
 		}
 	}
 }
 
 func (s *statistics) addValue(value []byte) {
-	value = value[:min(len(value), maxBoundBytes+1)] // enough to cut a bound from, and a value may have many megabytes
+	value = value[:min(len(value), maxBoundBytes+1)] // a value may have many megabytes, and a bound needs only this much
 	switch {
-	case s.least == nil:
-		s.least, s.most = append([]byte{}, value...), append([]byte{}, value...)
-	case s.compare(value, s.most) > 0:
-		s.most = append(s.most[:0], value...)
-	case s.compare(value, s.least) < 0:
-		s.least = append(s.least[:0], value...)
+	case s.lower == nil:
+		s.lower, s.upper = append([]byte{}, value...), append([]byte{}, value...)
+	case s.compare(value, s.upper) > 0:
+		s.upper = append(s.upper[:0], value...)
+	case s.compare(value, s.lower) < 0:
+		s.lower = append(s.lower[:0], value...)
 	}
 }
 
 func (s *statistics) footer() format.Statistics {
 	out := format.Statistics{NullCount: s.nulls}
-	least, most := s.least, s.most
+	lower, upper := s.lower, s.upper
 	switch {
-	case least == nil:
+	case lower == nil:
 	case s.kind.IsFloat():
-		least, most = floatBounds(least, most)
-	case len(least) > maxBoundBytes || len(most) > maxBoundBytes:
-		least, most = shortBounds(least, most, s.kind == schema.String)
+		lower, upper = floatBounds(lower, upper)
+	case len(lower) > maxBoundBytes || len(upper) > maxBoundBytes:
+		lower, upper = shortBounds(lower, upper, s.kind == schema.String)
 	}
-	if least != nil && most != nil {
-		out.MinValue, out.MaxValue = least, most
+	if lower != nil && upper != nil {
+		out.MinValue, out.MaxValue = lower, upper
 	}
 	return out
 }
 
-// floatBounds gives none with a NaN, which compares least here, and which readers
-// order in different ways. A bound of zero must cover both signs.
-func floatBounds(least, most []byte) (_, _ []byte) {
-	if math.IsNaN(scalar.Float(least)) {
+// floatBounds returns no bounds if there is a NaN, because readers order NaN in different ways. Here NaN sorts first. A bound
+// of zero must cover both signs.
+func floatBounds(lower, upper []byte) (_, _ []byte) {
+	if math.IsNaN(scalar.Float(lower)) {
 		return nil, nil
 	}
-	if scalar.Float(least) == 0 {
-		least = scalar.AppendFloat(nil, math.Copysign(0, -1), len(least))
+	if scalar.Float(lower) == 0 {
+		lower = scalar.AppendFloat(nil, math.Copysign(0, -1), len(lower))
 	}
-	if scalar.Float(most) == 0 {
-		most = scalar.AppendFloat(nil, 0, len(most))
+	if scalar.Float(upper) == 0 {
+		upper = scalar.AppendFloat(nil, 0, len(upper))
 	}
-	return least, most
+	return lower, upper
 }
 
-// shortBounds cuts the bounds of a string column, and raises the upper one to
-// stay above all values. Long binary values get no bounds.
-func shortBounds(least, most []byte, isString bool) (_, _ []byte) {
+// shortBounds truncates the bounds of a string column, and raises the upper bound to stay above all values. Long binary values
+// get no bounds.
+func shortBounds(lower, upper []byte, isString bool) (_, _ []byte) {
 	if !isString {
 		return nil, nil
 	}
-	if len(most) <= maxBoundBytes {
-		return cutText(least), most
+	if len(upper) <= maxBoundBytes {
+		return cutText(lower), upper
 	}
-	for most = cutText(most); len(most) > 0; {
-		last, size := utf8.DecodeLastRune(most)
-		if most = most[:len(most)-size]; utf8.ValidRune(last + 1) {
-			return cutText(least), utf8.AppendRune(bytes.Clone(most), last+1)
+	for upper = cutText(upper); len(upper) > 0; {
+		last, size := utf8.DecodeLastRune(upper)
+		if upper = upper[:len(upper)-size]; utf8.ValidRune(last + 1) {
+			return cutText(lower), utf8.AppendRune(bytes.Clone(upper), last+1)
 		}
 	}
 	return nil, nil

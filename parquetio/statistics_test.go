@@ -24,8 +24,8 @@ func TestBoundsOfStringsThatShareTheirFirstBytes(t *testing.T) {
 			values = append(values, value)
 		}
 		s := newStatistics(&schema.Type{Kind: schema.Binary})
-		if s.addValues(&c); !bytes.Equal(s.least, slices.MinFunc(values, bytes.Compare)) || !bytes.Equal(s.most, slices.MaxFunc(values, bytes.Compare)) {
-			t.Fatalf("%x have the bounds %x and %x", values, s.least, s.most)
+		if s.addValues(&c); !bytes.Equal(s.lower, slices.MinFunc(values, bytes.Compare)) || !bytes.Equal(s.upper, slices.MaxFunc(values, bytes.Compare)) {
+			t.Fatalf("%x have the bounds %x and %x", values, s.lower, s.upper)
 		}
 	}
 }

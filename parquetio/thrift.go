@@ -12,8 +12,7 @@ import (
 // decodeThrift reads a struct from the start of data, and returns its length.
 // The strings in into share memory with data.
 func decodeThrift(data []byte, into any) (int, error) {
-	// The decoder allocates and recurses as far as its input claims, so first
-	// prove that the input holds all that it claims.
+	// The decoder allocates and recurses as far as its input declares, so first check that the input really holds that much.
 	w := thriftWalker{rest: data}
 	w.value(thriftStruct, 0)
 	if w.err != nil {
@@ -33,8 +32,8 @@ const (
 	thriftDouble, thriftBinary, thriftList, thriftSet, thriftStruct      = 7, 8, 9, 10, 12
 
 	maxThriftDepth = 16
-	// A decoded element of a list takes many bytes, however short it was in the file: hundreds
-	// for a column chunk, a row group or a schema element, and at most 32 for any other.
+	// These limits bound the memory of a decoded footer. However short a list element is in the file, it takes hundreds of bytes if
+	// it is a column chunk, a row group or a schema element, and up to 32 bytes otherwise.
 	maxChunks       = 1 << 19
 	maxOtherStructs = 1 << 17
 	maxSmallItems   = 16 * maxChunks
@@ -52,6 +51,7 @@ func (e footerLimitError) Error() string {
 	return fmt.Sprintf("its footer lists more than %d %s, which is the limit; write it with larger row groups, or as several files", e.limit, e.what)
 }
 
+// thriftWalker skips over Thrift values without allocating, to check their lengths, depth and counts.
 type thriftWalker struct {
 	rest                   []byte
 	chunks, structs, items uint64

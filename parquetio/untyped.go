@@ -8,10 +8,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// untypedKey names the footer entry that tells which leaves have no type yet, so that a table made from the file leaves them untyped too.
+// untypedKey names the footer entry that lists the untyped leaves, so that a table loaded from the file leaves them untyped too.
 const untypedKey = "lakefs-mount.untyped"
 
-// untypedEntry has a digit for each leaf up to the last untyped one.
+// untypedEntry returns the entry's value: 1 for an untyped leaf and 0 for any other, up to the last untyped leaf.
 func untypedEntry(s schema.Schema) string {
 	var digits []byte
 	end := 0
@@ -24,24 +24,25 @@ func untypedEntry(s schema.Schema) string {
 	return string(digits[:end])
 }
 
-// MayBeUntyped reports whether a field has a type that nobody chose, provided that it is all null. Our own files say so.
-// A file with no rows is there for its types.
+// MayBeUntyped reports whether a field's type was chosen by nobody, provided that the caller finds the field to be all null.
+// Our own files list such fields. Another writer's file with no rows exists only to give types, so its types count as chosen.
 func (f *File) MayBeUntyped(n *batch.Node) bool {
 	kind := n.Field.Type.Kind
 	if f.footer.CreatedBy == createdBy {
-		digits, _ := f.entry(untypedKey)
+		digits, _ := f.footerEntry(untypedKey)
 		return !kind.IsNested() && n.First < len(digits) && digits[n.First] == '1'
 	}
 	isNullableColumn := n.Def == 1 && !n.Field.Required && !n.Field.Masked && n.First < f.NumLeaves()
-	return isNullableColumn && f.writerMakesUp(kind) && f.footer.NumRows > 0 && f.NumRowGroups() > 0 && f.RowGroup(0).Bounds(n.First).Min == nil
+	return isNullableColumn && f.isDefaultType(kind) && f.footer.NumRows > 0 && f.NumRowGroups() > 0 && f.RowGroup(0).Bounds(n.First).Min == nil
 }
 
-// writerMakesUp reports whether the file's writer gives this type to a column with no values. Other writers' types were chosen.
-func (f *File) writerMakesUp(kind schema.Kind) bool {
+// isDefaultType reports whether the file's writer makes up this type for a column with no values: DuckDB and Polars give an
+// empty CSV column a string, DuckDB 1 uses int32, and pandas uses float64 (but not its nullable Float64).
+func (f *File) isDefaultType(kind schema.Kind) bool {
 	writer := f.footer.CreatedBy
 	switch kind {
 	case schema.Float64:
-		_, isOfPandas := f.entry(arrowmeta.PandasKey)
+		_, isOfPandas := f.footerEntry(arrowmeta.PandasKey)
 		return isOfPandas
 	case schema.String:
 		return strings.HasPrefix(writer, "DuckDB") || strings.HasPrefix(writer, "Polars")

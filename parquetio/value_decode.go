@@ -11,10 +11,10 @@ import (
 	"lakefs-mount/parquetio/internal/pagecodec"
 )
 
-// maxWholeValues bounds a dictionary, and a page in an encoding that is decoded all at once.
-const maxWholeValues = 16 << 20
+// maxValuesAtOnce limits the values in a dictionary, and in a page whose encoding must be decoded all at once.
+const maxValuesAtOnce = 16 << 20
 
-// valueDecoder hands out the values of a page, a slice at a time.
+// valueDecoder decodes the values of a page, a slice at a time.
 type valueDecoder struct {
 	leaf                *batch.Leaf
 	physical            physical
@@ -24,11 +24,11 @@ type valueDecoder struct {
 
 	encoding format.Encoding
 	src      []byte
-	done     int            // values of the page that have been handed out
-	runs     pagecodec.Runs // of indexes or bools
-	whole    batch.Column   // all the page's values, in their physical type
+	done     int            // how many of the page's values have been returned
+	runs     pagecodec.Runs // the position in RLE indexes or bools
+	page     batch.Column   // all the page's values in their physical type, from onePassDecoders
 
-	indexes    []uint32 // of the slice, if its values are in the dictionary
+	indexes    []uint32 // the current slice, if its values are in the dictionary
 	raw        []byte
 	spans      []batch.Span
 	normalized []byte
@@ -39,19 +39,19 @@ func newValueDecoder(leaf *batch.Leaf, p physical) valueDecoder {
 }
 
 func (d *valueDecoder) memory() int {
-	spans := cap(d.dictionary.Spans) + cap(d.whole.Spans) + cap(d.spans)
-	return 8*spans + 4*cap(d.indexes) + cap(d.dictionary.Data) + cap(d.whole.Data) + cap(d.raw) + cap(d.normalized)
+	spans := cap(d.dictionary.Spans) + cap(d.page.Spans) + cap(d.spans)
+	return 8*spans + 4*cap(d.indexes) + cap(d.dictionary.Data) + cap(d.page.Data) + cap(d.raw) + cap(d.normalized)
 }
 
 func tooManyValues(n int) error {
-	return fmt.Errorf("a page has %d values and the limit for its encoding is %d; write the file with smaller pages", n, maxWholeValues)
+	return fmt.Errorf("a page has %d values and the limit for its encoding is %d; write the file with smaller pages", n, maxValuesAtOnce)
 }
 
 func (d *valueDecoder) readDictionary(plain []byte, n int) error {
-	if n > maxWholeValues {
+	if n > maxValuesAtOnce {
 		return tooManyValues(n)
 	}
-	own := newValueDecoder(d.leaf, d.physical) // the dictionary keeps this one's memory
+	own := newValueDecoder(d.leaf, d.physical) // a separate decoder, as the dictionary keeps its buffers
 	own.checked = d.checked
 	own.start(format.Plain, plain)
 	err := own.next(&d.dictionary, n, 0)
@@ -67,7 +67,7 @@ func (d *valueDecoder) usesDictionary() bool {
 	return d.encoding == plainDictionary || d.encoding == format.RLEDictionary
 }
 
-// next puts n values in out, or their indexes in d.indexes. At most later more will follow.
+// next decodes n values into out, or their indexes into d.indexes. later is an upper bound on the page's remaining values.
 func (d *valueDecoder) next(out *batch.Column, n, later int) error {
 	out.Data, out.Spans, d.indexes = nil, nil, d.indexes[:0]
 	if n == 0 {
@@ -127,37 +127,38 @@ func (d *valueDecoder) nextPhysical(n, later int) (values batch.Column, err erro
 		d.src, err = pagecodec.Plain(&values, d.src, n)
 		d.spans = values.Spans
 	default:
-		return d.nextOfWhole(n, later)
+		return d.nextOfDecodedPage(n, later)
 	}
 	return values, corrupt(err)
 }
 
-var wholePageDecoders = map[format.Encoding]func(out *batch.Column, src []byte, most int) error{
+// onePassDecoders has the encodings that cannot be decoded in slices.
+var onePassDecoders = map[format.Encoding]func(out *batch.Column, src []byte, maxValues int) error{
 	format.DeltaBinaryPacked:    pagecodec.DeltaIntegers,
 	format.DeltaLengthByteArray: pagecodec.DeltaLengths,
 	format.ByteStreamSplit:      pagecodec.ByteStreamSplit,
-	format.DeltaByteArray: func(out *batch.Column, src []byte, most int) error {
-		return pagecodec.DeltaStrings(out, src, most, maxPageBytes)
+	format.DeltaByteArray: func(out *batch.Column, src []byte, maxValues int) error {
+		return pagecodec.DeltaStrings(out, src, maxValues, maxPageBytes)
 	},
 }
 
-func (d *valueDecoder) nextOfWhole(n, later int) (batch.Column, error) {
+func (d *valueDecoder) nextOfDecodedPage(n, later int) (batch.Column, error) {
 	if d.done == 0 {
-		decode := wholePageDecoders[d.encoding]
+		decode := onePassDecoders[d.encoding]
 		if decode == nil || d.physical.kind == format.Boolean {
-			return d.whole, fmt.Errorf("encoding %d is not supported for %s values; write the file with the default encodings", d.encoding, d.physical.kind)
+			return d.page, fmt.Errorf("encoding %d is not supported for %s values; write the file with the default encodings", d.encoding, d.physical.kind)
 		}
-		if n+later > maxWholeValues && d.encoding != format.ByteStreamSplit { // which does not expand
-			return d.whole, tooManyValues(n + later)
+		if n+later > maxValuesAtOnce && d.encoding != format.ByteStreamSplit { // BYTE_STREAM_SPLIT does not expand
+			return d.page, tooManyValues(n + later)
 		}
-		d.whole = batch.Column{Width: d.physical.width}
-		if err := decode(&d.whole, d.src, n+later); errors.Is(err, pagecodec.ErrExpands) {
-			return d.whole, fmt.Errorf("a page expands to more than the limit of %d bytes; write the file with smaller pages", maxPageBytes)
+		d.page = batch.Column{Width: d.physical.width}
+		if err := decode(&d.page, d.src, n+later); errors.Is(err, pagecodec.ErrExpands) {
+			return d.page, fmt.Errorf("a page expands to more than the limit of %d bytes; write the file with smaller pages", maxPageBytes)
 		} else if err != nil {
-			return d.whole, corrupt(err)
+			return d.page, corrupt(err)
 		}
 	}
-	values, end := d.whole, d.done+n
+	values, end := d.page, d.done+n
 	switch {
 	case end > values.Values() || end+later < values.Values():
 		return values, invalid("a page's values do not match its levels")
@@ -169,7 +170,7 @@ func (d *valueDecoder) nextOfWhole(n, later int) (batch.Column, error) {
 	return values, nil
 }
 
-// lookUp gives out the values that next left as indexes.
+// lookUp fills out with the dictionary values that next left as indexes.
 func (d *valueDecoder) lookUp(out *batch.Column) {
 	switch width, indexes := out.Width, d.indexes; {
 	case len(indexes) == 0:

@@ -11,16 +11,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// variantGroup is where a json leaf is put together from.
+// variantGroup is the Parquet group from which a json leaf is assembled. A group is a variant if it has the VARIANT annotation,
+// or if Spark's schema in the footer or the table says so. Each file may shred it in its own way. A read decodes the whole
+// variant, and prunes nothing by its shredded fields.
 type variantGroup struct {
-	file *File // as it was before the group became one leaf
+	file *File // the file as it was before the group became one leaf
 	node *batch.Node
 }
 
-// leafRange names a group by its leaves. A struct that has a variant as its only field has the same, but not its form.
+// leafRange identifies a group by its leaves. A struct whose only field is a variant has the same range, so check variant.IsGroup too.
 type leafRange struct{ first, end int }
 
-// withVariants returns fields in which each chosen variant group is one json field. It counts the old leaves in next.
+// withVariants replaces each chosen variant group with one json field. next counts the original leaves.
 func withVariants(fields []schema.Field, chosen map[leafRange]bool, next *int) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
@@ -38,8 +40,9 @@ func withVariants(fields []schema.Field, chosen map[leafRange]bool, next *int) [
 	return fields
 }
 
-// ReadVariants makes json of the groups that a file from OpenForeign does not annotate as variants, though its table says that they are.
-// It asks about each field of a layout with the file's structure. It renumbers the leaves, so it comes before any reading.
+// ReadVariants makes an external file read as json the groups that its table calls variants, though the file does not annotate
+// them. It calls isVariant for each field of layout, which must have the file's structure. It renumbers the leaves, so call it
+// before reading any rows.
 func (f *File) ReadVariants(layout *batch.Layout, isVariant func(*schema.Field) bool) {
 	chosen := map[leafRange]bool{}
 	var choose func([]batch.Node)
@@ -56,7 +59,7 @@ func (f *File) ReadVariants(layout *batch.Layout, isVariant func(*schema.Field) 
 	f.joinVariants(chosen)
 }
 
-// joinVariants makes one leaf of each chosen group, in the schema and in the footer's row groups.
+// joinVariants replaces each chosen group with one leaf, in the schema and in the footer's row groups.
 func (f *File) joinVariants(chosen map[leafRange]bool) {
 	if len(chosen) == 0 {
 		return
@@ -80,7 +83,7 @@ func (f *File) joinVariants(chosen map[leafRange]bool) {
 	join(old.layout.Columns, f.layout.Columns)
 }
 
-// addLeafFrom adds a leaf of another file, or the json leaf of its variant group.
+// addLeafFrom adds a leaf for a field of old: the field itself if it is a scalar, or one json leaf if it is a variant group.
 func (f *File) addLeafFrom(old *File, n *batch.Node) {
 	p := old.physical[n.First]
 	if n.Children != nil {
@@ -97,7 +100,7 @@ func (f *File) addLeafFrom(old *File, n *batch.Node) {
 	}
 }
 
-// readInt96AsInstants is for the shredded values under a field. Spark's option for timestamps may have made them INT96.
+// readInt96AsInstants reads the INT96 leaves under a variant as instants in microseconds. Spark can shred timestamps as INT96.
 func (f *File) readInt96AsInstants(n *batch.Node) {
 	for i := range n.Children {
 		f.readInt96AsInstants(&n.Children[i])
@@ -109,7 +112,7 @@ func (f *File) readInt96AsInstants(n *batch.Node) {
 	}
 }
 
-// joinedChunk describes a variant group as one chunk, which has sizes but no place in the file.
+// joinedChunk describes a variant group as one chunk, which has sizes but no offset in the file.
 func (f *File) joinedChunk(group int, n *batch.Node) format.ColumnMetaData {
 	const ceiling = 1 << 40 // keeps the sums over a corrupt footer in range
 	joined := format.ColumnMetaData{
@@ -128,10 +131,10 @@ func (f *File) joinedChunk(group int, n *batch.Node) format.ColumnMetaData {
 // variantReader gives a pageReader the slices of a json leaf that is stored as a variant group.
 type variantReader struct {
 	*variantGroup
-	scratchDir string   // the system's if it is empty
-	scanner    *Scanner // nil before the first slice
-	assembler  *variant.Assembler
-	isWhole    bool // it reads every row
+	scratchDir   string   // empty for the system's temporary folder
+	scanner      *Scanner // nil before the first slice
+	assembler    *variant.Assembler
+	readsAllRows bool
 }
 
 func (v *variantReader) close() {
@@ -148,7 +151,7 @@ func (v *variantReader) memory(slice *batch.Column) int {
 	return v.scanner.budget.held + cap(slice.Data)
 }
 
-// nextVariants is advance for such a leaf. Rows that the sieve would drop are not decoded.
+// nextVariants replaces advance for a leaf that is stored as a variant group. Rows that the filter would drop are not decoded.
 func (r *pageReader) nextVariants() (err error) {
 	v, slice := r.variants, &r.decoder.slice
 	if v.scanner == nil {
@@ -157,34 +160,34 @@ func (r *pageReader) nextVariants() (err error) {
 		for leaf := v.node.First; leaf < v.node.End; leaf++ {
 			leaves = append(leaves, leaf)
 		}
-		if r.sieve != nil {
-			keep, r.sieve = r.sieve.wanted, nil
+		if r.filter != nil {
+			keep, r.filter = r.filter.wanted, nil
 		}
 		if v.scanner, err = v.file.RowGroup(r.group.index).NewScanner(v.scratchDir, leaves, keep); err != nil {
 			return err
 		}
-		v.assembler, v.isWhole = variant.NewAssembler(v.node), keep == nil
-		r.decoder.values.encoding = format.DeltaLengthByteArray // as there, the values lie end to end
+		v.assembler, v.readsAllRows = variant.NewAssembler(v.node), keep == nil
+		r.decoder.values.encoding = format.DeltaLengthByteArray // as in that encoding, the values are adjacent and have no length prefixes
 	}
 	if !v.assembler.More() {
 		rows, err := v.scanner.Next()
 		switch {
 		case err != nil:
 			return err
-		case rows == nil && v.isWhole:
-			return cmp.Or(r.group.finishShape(r.leaf), errChunkEnd)
+		case rows == nil && v.readsAllRows:
+			return cmp.Or(r.group.finishLevels(r.leaf), errChunkEnd)
 		case rows == nil:
 			return errChunkEnd
 		}
 		v.assembler.Start(rows)
 	}
 	for slice.Reset(); v.assembler.More() && len(slice.Data) < sliceBytes; r.rows++ {
-		if err := v.assembler.NextRow(slice); err != nil && v.isWhole {
+		if err := v.assembler.NextRow(slice); err != nil && v.readsAllRows {
 			return invalid("row %d: %w", r.group.rowsBefore()+r.rows+1, err)
 		} else if err != nil {
 			return invalid("%w", err)
 		}
 	}
-	_, err = r.group.shapes[r.leaf].add(slice)
+	_, err = r.group.checkers[r.leaf].add(slice)
 	return err
 }

@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Java readers trust statistics only if they can parse this.
+// createdBy names us in the footer. Java readers trust statistics only if they can parse this string.
 const createdBy = "lakefs-mount version 1.0.0 (build 1)"
 
 // Writer lays chunks out as a Parquet file.
@@ -31,8 +31,8 @@ func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
 // Size returns the number of bytes written.
 func (w *Writer) Size() int64 { return w.size }
 
-// Accepts reports whether a row group may follow those already written. Some
-// readers need a column to keep its codec, and all must hold the footer in memory.
+// Accepts reports whether a row group may be added to this file. Some readers need a column to keep its codec, and every reader
+// holds the footer in memory, so the footer must stay small.
 func (w *Writer) Accepts(chunks []*Chunk) bool {
 	const maxGroups, maxChunks = 512, 32 << 10
 	if len(w.groups) == 0 {
@@ -66,18 +66,18 @@ func (w *Writer) WriteRowGroup(rows int64, chunks []*Chunk) error {
 	return w.WriteChunks(chunks)
 }
 
-// WriteChunks writes the chunks of further leaves of the last row group.
+// WriteChunks adds the chunks of further leaves to the last row group.
 func (w *Writer) WriteChunks(chunks []*Chunk) error {
 	for _, c := range chunks {
 		if err := w.write(c.data); err != nil {
 			return err
 		}
-		w.record(c.meta)
+		w.addChunk(c.meta)
 	}
 	return nil
 }
 
-// Recycle ends the life of some chunks, and of the loaded group that they were adopted from.
+// Recycle frees the chunks' buffers. The chunks, and any loaded row group that they were copied from, must not be used again.
 func Recycle(chunks []*Chunk) {
 	for _, c := range chunks {
 		base.PutBuffer(c.data)
@@ -85,8 +85,8 @@ func Recycle(chunks []*Chunk) {
 	}
 }
 
-// record notes a chunk that ends the file so far.
-func (w *Writer) record(m format.ColumnMetaData) {
+// addChunk adds to the footer a chunk that ends at the current size of the file.
+func (w *Writer) addChunk(m format.ColumnMetaData) {
 	group, start := &w.groups[len(w.groups)-1], w.size-m.TotalCompressedSize
 	if m.DataPageOffset > 0 {
 		m.DictionaryPageOffset = start
@@ -107,7 +107,7 @@ func (w *Writer) Close(s schema.Schema) (checksum uint64, err error) {
 	return xxh3.Hash(tail[:len(tail)-trailerBytes]), w.write(tail)
 }
 
-// encodeTail returns the footer and trailer for row groups, whose columns it names after s.
+// encodeTail returns the footer and trailer for the row groups. It takes the names of their columns from s.
 func encodeTail(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 	elements, paths := writeSchema(s)
 	footer := format.FileMetaData{Version: 1, Schema: elements, RowGroups: append([]format.RowGroup{}, groups...), CreatedBy: createdBy}
@@ -138,8 +138,36 @@ func encodeTail(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 	return append(binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded))), magic...), err
 }
 
-// SchemaFingerprint digests all that a footer says about a schema. Files with one
-// fingerprint look alike to every reader.
+// SchemaFingerprint hashes all that a footer says about a schema. Files with equal fingerprints have the same schema for every reader.
 func SchemaFingerprint(s schema.Schema) (uint64, error) {
 	return NewWriter(io.Discard).Close(s)
+}
+
+// detachedMeta returns a chunk's metadata with offsets that count from the chunk's own start.
+func (g *RowGroup) detachedMeta(leaf int) format.ColumnMetaData {
+	m := *g.file.chunk(g.index, leaf)
+	m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-chunkStart(&m), 0
+	return m
+}
+
+// LinkRowGroup adds a row group of another file without reading it. For each chunk, it calls link with the chunk's range in
+// that file, in place of writing the bytes. The caller splices those ranges into the output.
+func (w *Writer) LinkRowGroup(g *RowGroup, link func(offset, size int64)) error {
+	err := w.WriteRowGroup(g.Rows(), nil)
+	for leaf := 0; leaf < len(g.checkers) && err == nil; leaf++ {
+		err = w.LinkChunk(g, leaf, link)
+	}
+	return err
+}
+
+// LinkChunk adds one chunk of another file to the last row group, in the way that LinkRowGroup does.
+func (w *Writer) LinkChunk(g *RowGroup, leaf int, link func(offset, size int64)) error {
+	if err := w.write(nil); err != nil { // the magic goes first
+		return err
+	}
+	m := g.detachedMeta(leaf)
+	link(chunkStart(g.file.chunk(g.index, leaf)), m.TotalCompressedSize)
+	w.size += m.TotalCompressedSize
+	w.addChunk(m)
+	return nil
 }

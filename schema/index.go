@@ -2,10 +2,10 @@ package schema
 
 import "strings"
 
-// Fold returns what names that differ only in letter case have in common.
+// Fold returns a name's case-folded form. Two names match exactly when their folded forms are equal.
 func Fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// Index finds many columns by name, in less time than Schema.Find.
+// Index finds columns by name in constant time. Use it in place of Schema.Find for many lookups.
 type Index struct{ positions map[string]int }
 
 // Index returns an Index of the columns.

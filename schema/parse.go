@@ -55,7 +55,7 @@ func (p *parser) word() string {
 	return word
 }
 
-// keywords consumes the whole phrase or nothing.
+// keywords consumes a phrase, in any letter case, and reports whether it came next. It never consumes only some of the words.
 func (p *parser) keywords(phrase string) bool {
 	start := p.rest
 	for keyword := range strings.FieldsSeq(phrase) {
@@ -181,7 +181,7 @@ func (p *parser) mapMembers(depth int) (Type, error) {
 	return MapOf(key, value), err
 }
 
-// arguments reads "(a, b)" or "[a, b]", if one comes next.
+// arguments reads a list such as "(a, b)" or "[a, b]". It returns nil if no list comes next.
 func (p *parser) arguments() ([]string, error) {
 	p.skipSpace()
 	closer := ")"

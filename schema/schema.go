@@ -31,8 +31,8 @@ type Field struct {
 	// Masked asks pandas for its nullable dtype (Int64, boolean, Float64).
 	// Without it, pandas reads integers as floats as soon as one is null.
 	Masked bool
-	// Untyped marks a field that holds only nulls, and whose type nobody has declared. It takes the
-	// type of its first values. Until then it is a string, or the float64 that pandas made of it.
+	// Untyped marks a field that holds only nulls and has no declared type. It takes the type of its first values. Until then, Type
+	// is a string, or float64 if the field came from pandas.
 	Untyped bool
 	// Inferred marks a precombine column that is a string although nobody has declared it
 	// one. Its values compare by what they spell, so that "10" follows "9".

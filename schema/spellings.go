@@ -63,7 +63,7 @@ func (p *parser) scalar(word string) (Type, error) {
 	case t.Kind == Decimal:
 		err = setDigits(&t, args)
 	case t.Unit != 0:
-		err = p.setClock(&t, args)
+		err = p.setUnitAndZone(&t, args)
 	case len(args) == 1 && (t.Kind == String || t.Kind == Binary):
 		length, lengthErr := strconv.ParseUint(args[0], 10, 24)
 		if lengthErr != nil || length == 0 {
@@ -98,7 +98,7 @@ var unitSpellings = map[string]Unit{
 	"0": Milli, "1": Milli, "2": Milli, "3": Milli, "4": Micro, "5": Micro, "6": Micro, "7": Nano, "8": Nano, "9": Nano,
 }
 
-func (p *parser) setClock(t *Type, args []string) error {
+func (p *parser) setUnitAndZone(t *Type, args []string) error {
 	if len(args) > 0 {
 		t.Unit = unitSpellings[strings.ToLower(args[0])]
 		if t.Unit == 0 || t.Unit == Second && t.Kind != Duration {
@@ -121,8 +121,8 @@ func (p *parser) setClock(t *Type, args []string) error {
 	return nil
 }
 
-// isZone accepts what all readers do. polars fails on an offset with minutes or one
-// that no place has, and the lower-case files among the zones are not zones.
+// isZone reports whether every reader accepts a zone. polars fails on an offset with minutes, and on an offset that no place
+// has. The zone database also has files with lower-case names, which are not zones.
 func isZone(zone string) bool {
 	if at, err := time.Parse("-07:00", zone); err == nil {
 		_, seconds := at.Zone()

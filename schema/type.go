@@ -86,8 +86,8 @@ type Type struct {
 	Precision int     // digits of a decimal
 	Scale     int     // digits of a decimal after the point
 	Length    int     // bytes of a fixed-size binary; 0 if sizes vary
-	Unit      Unit    // of a time, timestamp or duration
-	Zone      string  // of a timestamp; empty for wall-clock time
+	Unit      Unit    // resolution of a time, timestamp or duration
+	Zone      string  // time zone of a timestamp; empty for wall-clock time
 	Fields    []Field // a struct's fields, a list's element, or a map's key and value
 }
 
@@ -117,7 +117,7 @@ func (t Type) String() string {
 	return string(t.Kind)
 }
 
-// ListOf returns the type of a list of elements like element, whose name is ignored.
+// ListOf returns the type of a list with the given element. The element's name is ignored.
 func ListOf(element Field) Type {
 	element.Name = "element"
 	return Type{Kind: List, Fields: []Field{element}}

@@ -103,6 +103,12 @@ func scanShort(text []byte) (n shortNumber, ok bool) {
 	return n, true
 }
 
+// ParseShort parses a number of up to 15 characters with no exponent, and returns how many decimals it has.
+func ParseShort(text []byte) (value float64, decimals int, ok bool) {
+	n, ok := scanShort(text)
+	return float64(n.sign*n.digits) / powersOfTen[n.scale], n.scale, ok
+}
+
 const dateLength, timestampLength = len("2026-03-01"), len("2026-03-01T12:30:00")
 
 // twoDigits parses two digits. If either is not a digit, it returns a number too large for any component of a date.

@@ -29,7 +29,7 @@ func (s *Projection) Conversions(f *manifest.File) int { return len(s.history(f)
 
 func (s *Projection) mappingOf(f *manifest.File, opened *parquetio.File) (m mapping, err error) {
 	if m.shown = s.stored; f.Foreign == nil {
-		m.file = batch.NewLayout(opened.StoredSchema())
+		m.file = batch.NewLayout(opened.Schema())
 		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.stamps == ChangesFolder {
 			s.history(f).NullFailedCasts(m.plan)
 		}

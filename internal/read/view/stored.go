@@ -37,7 +37,7 @@ func VerifyParquet(ctx context.Context, b *manifest.Blob, store storage.Store) (
 func StoredProjection(ctx context.Context, store storage.Store, file manifest.Blob) (*Projection, error) {
 	t := Table{Store: store}
 	err := withParquet(ctx, &file, store, func(file *parquetio.File) error {
-		t.Schema = file.StoredSchema()
+		t.Schema = file.Schema()
 		return nil
 	})
 	if err != nil {

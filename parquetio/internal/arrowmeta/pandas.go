@@ -59,34 +59,34 @@ func Pandas(s schema.Schema) string {
 	return string(text)
 }
 
-// Hints is what a file says that a schema does not.
+// Hints holds what a file's footer says about its columns that a schema cannot express.
 type Hints struct {
 	// UnnamedIndex lists the columns that only hold a pandas index with no name.
 	UnnamedIndex []string
 	// RangeIndex is set for an index of evenly spaced integers, which is in no column.
 	RangeIndex *RangeIndex
-	// ShadowedIndex names such an index instead, if a column has its name.
+	// ShadowedIndex is the name of a range index that a column also has. RangeIndex is then nil.
 	ShadowedIndex string
-	// Extensions lists the fields that have a type of their writer's own on top of the stored one.
+	// Extensions lists the fields to which the writer gave an extension type on top of the stored type.
 	Extensions []Extension
-	// FarYears holds the path of each INT96 field that has years which nanoseconds cannot count.
+	// FarYears holds the path of each INT96 field with years outside the range of nanoseconds.
 	FarYears [][]string
-	// Instants has the paths of INT96 columns that are known to hold those, although they have no zone.
+	// Instants holds the path of each INT96 field that is known to hold instants, although it has no zone.
 	Instants [][]string
 }
 
-// Extension names a field, and its type, such as pandas.period.
+// Extension names a field and its extension type, such as pandas.period.
 type Extension struct{ Field, Type string }
 
-// RangeIndex holds Start in the first row, and Step more in each later one.
+// RangeIndex is a pandas RangeIndex: its value is Start in the first row, and grows by Step with each row.
 type RangeIndex struct {
-	Name              string // empty if it has none
+	Name              string // empty for an unnamed index
 	Start, Stop, Step int64
 	Rows              int64 `json:"-"`
 }
 
-// ApplyPandas marks the columns that the entry gives a nullable dtype, and
-// notes the index. An entry that is unreadable, or is about other rows, says nothing.
+// ApplyPandas marks the columns to which a "pandas" entry gives a nullable dtype, and records the index. It ignores an entry
+// that is unreadable, and a range index whose length is not the file's.
 func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
 	columns, index := readPandas(text)
 	byName := make(map[string]*schema.Field, len(fields))
@@ -126,7 +126,8 @@ func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
 	}
 }
 
-// readPandas stops at the first fault. A frame's attributes, which come later, may hold Python's NaN.
+// readPandas returns the two arrays that matter. It keeps what it has read on a syntax error, because a frame's attributes,
+// which come later, may hold Python's NaN.
 func readPandas(text string) (columns, index json.RawMessage) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	if open, _ := decoder.Token(); open != json.Delim('{') {
@@ -148,7 +149,7 @@ func readPandas(text string) (columns, index json.RawMessage) {
 	return columns, index
 }
 
-// elements yields those of a JSON array, but no more than a frame can need: a decoded one takes many times its text.
+// elements yields the elements of a JSON array, but no more than a frame can need, as decoding multiplies their size.
 func elements(array []byte) iter.Seq[json.RawMessage] {
 	return func(yield func(json.RawMessage) bool) {
 		decoder := json.NewDecoder(bytes.NewReader(array))

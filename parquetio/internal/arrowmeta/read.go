@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/google/flatbuffers/go"
@@ -72,7 +73,7 @@ func (h *Hints) applyFields(fields []schema.Field, parent *table, slot int, name
 }
 
 func (h *Hints) applyType(f *schema.Field, field *table) {
-	// Tables have a type for all the values of these two, and of a variant.
+	// UUID, JSON and variant extensions need no hint, as tables have types for them.
 	if name := field.extension(); name != "" && name != uuidExtension && name != jsonExtension && f.Type.Kind != schema.JSON {
 		h.Extensions = append(h.Extensions, Extension{f.Name, name})
 	}
@@ -130,10 +131,10 @@ func (t *table) bytes(slot int) []byte {
 	return t.ByteVector(t.Pos + t.at(slot))
 }
 
-// Fields can share their parts, so a small entry could otherwise make each of thousands cost much.
+// Fields can share strings and metadata, so without these limits a small entry could make each of thousands of fields costly.
 const maxLabelBytes, maxFieldMetadata = 100, 100
 
-// label returns the start of a text that should be short.
+// label returns a string that should be short, truncated to maxLabelBytes.
 func (t *table) label(slot int) string {
 	text := t.bytes(slot)
 	return string(text[:min(len(text), maxLabelBytes)])
@@ -142,7 +143,7 @@ func (t *table) label(slot int) string {
 // extension returns the name of a field's extension type, or "".
 func (t *table) extension() string { return t.entry(fieldMetadata, extensionKey) }
 
-// entry returns the start of a value in some metadata, or "".
+// entry returns the label stored under a key in a list of metadata, or "".
 func (t *table) entry(slot int, key string) string {
 	for i := range min(t.length(slot), maxFieldMetadata) {
 		if entry := t.element(slot, i); string(entry.bytes(0)) == key {
@@ -150,4 +151,41 @@ func (t *table) entry(slot int, key string) string {
 		}
 	}
 	return ""
+}
+
+// AddsNothing reports whether an "ARROW:schema" entry gives readers the same types that they would take from Parquet's schema.
+func AddsNothing(fields []schema.Field, text string) (isPlain bool) {
+	err := withSchema(text, func(s *table) {
+		isPlain = s.entry(schemaMetadata, PandasKey) == "" && arePlain(fields, s, schemaFields)
+	})
+	return isPlain && err == nil
+}
+
+func arePlain(fields []schema.Field, parent *table, slot int) bool {
+	if parent.length(slot) != len(fields) {
+		return false
+	}
+	for i := range fields {
+		if field := parent.element(slot, i); field.extension() != "" || field.at(fieldDictionary) != 0 || !hasPlainType(&fields[i].Type, field) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasPlainType(t *schema.Type, field *table) bool {
+	const dateUnit, days, millis, decimalBits = 0, 0, 1, 2
+	switch tag := field.GetByteSlot(offsetOf(fieldTypeTag), 0); tag {
+	case tagDate:
+		return field.child(fieldType).GetInt16Slot(offsetOf(dateUnit), millis) == days
+	case tagDecimal:
+		return field.child(fieldType).GetInt32Slot(offsetOf(decimalBits), 128) == 128
+	case tagTimestamp:
+		details := field.child(fieldType)
+		return timeUnits[details.GetInt16Slot(offsetOf(0), 0)] == t.Unit && details.label(1) == t.Zone
+	case tagList, tagStruct:
+		return arePlain(t.Fields, field, fieldChildren)
+	default:
+		return slices.Contains([]byte{tagInt, tagFloat, tagBinary, tagUTF8, tagBool}, tag)
+	}
 }

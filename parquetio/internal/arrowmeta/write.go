@@ -13,14 +13,14 @@ import (
 
 type offset = flatbuffers.UOffsetT
 
-// Arrow returns the "ARROW:schema" entry, or "" if Parquet's schema says it all.
+// Arrow returns the "ARROW:schema" entry, or "" if Parquet's schema is enough.
 func Arrow(s schema.Schema) string {
 	if !slices.ContainsFunc(s.Fields, needsArrow) {
 		return ""
 	}
 	b := builder{flatbuffers.NewBuilder(1024)}
 	fields := b.fields(s.Fields)
-	// Given this entry, pyarrow looks for the pandas one inside it.
+	// When a file has an Arrow entry, pyarrow looks for the pandas entry inside it.
 	metadata := b.metadata(PandasKey, Pandas(s))
 	b.StartObject(4)
 	b.PrependUOffsetTSlot(schemaFields, fields, 0)

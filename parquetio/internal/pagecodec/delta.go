@@ -8,27 +8,27 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// ErrExpands is the fault of a page whose values take more bytes than they may.
+// ErrExpands is the error for a page whose decoded values exceed the size limit.
 var ErrExpands = errors.New("a page expands past the size limit")
 
 // DeltaIntegers decodes a page of DELTA_BINARY_PACKED values.
-func DeltaIntegers(out *batch.Column, src []byte, most int) error {
+func DeltaIntegers(out *batch.Column, src []byte, maxValues int) error {
 	if out.Width != 4 && out.Width != 8 {
 		return errMalformed
 	}
-	out.Data = slices.Grow(out.Data[:0], deltaCount(src, most)*out.Width)
-	_, err := deltas(src, most, func(value int64) { out.Data = batch.AppendInt(out.Data, value, out.Width) })
+	out.Data = slices.Grow(out.Data[:0], deltaCount(src, maxValues)*out.Width)
+	_, err := deltas(src, maxValues, func(value int64) { out.Data = batch.AppendInt(out.Data, value, out.Width) })
 	return err
 }
 
 // DeltaLengths decodes a page of DELTA_LENGTH_BYTE_ARRAY values. The result shares memory with src.
-func DeltaLengths(out *batch.Column, src []byte, most int) error {
+func DeltaLengths(out *batch.Column, src []byte, maxValues int) error {
 	if out.Width != 0 {
 		return errMalformed
 	}
 	var end uint64
-	out.Spans = slices.Grow(out.Spans[:0], deltaCount(src, most))
-	data, err := deltas(src, most, func(length int64) {
+	out.Spans = slices.Grow(out.Spans[:0], deltaCount(src, maxValues))
+	data, err := deltas(src, maxValues, func(length int64) {
 		start := end
 		end += uint64(uint32(length))
 		out.Spans = append(out.Spans, batch.Span{Start: uint32(start), End: uint32(end)})
@@ -40,15 +40,15 @@ func DeltaLengths(out *batch.Column, src []byte, most int) error {
 	return err
 }
 
-// DeltaStrings decodes a page of DELTA_BYTE_ARRAY values, which share prefixes, into at most maxBytes.
-func DeltaStrings(out *batch.Column, src []byte, most, maxBytes int) error {
-	prefixes := make([]uint32, 0, deltaCount(src, most))
-	src, err := deltas(src, most, func(length int64) { prefixes = append(prefixes, uint32(length)) })
+// DeltaStrings decodes a page of DELTA_BYTE_ARRAY values, which share prefixes, into at maxValues maxBytes.
+func DeltaStrings(out *batch.Column, src []byte, maxValues, maxBytes int) error {
+	prefixes := make([]uint32, 0, deltaCount(src, maxValues))
+	src, err := deltas(src, maxValues, func(length int64) { prefixes = append(prefixes, uint32(length)) })
 	if err != nil {
 		return err
 	}
 	suffixes := batch.Column{Spans: out.Spans}
-	if err := DeltaLengths(&suffixes, src, most); err != nil {
+	if err := DeltaLengths(&suffixes, src, maxValues); err != nil {
 		return err
 	}
 	if suffixes.Values() != len(prefixes) {
@@ -66,7 +66,7 @@ func DeltaStrings(out *batch.Column, src []byte, most, maxBytes int) error {
 			return ErrExpands
 		}
 	}
-	// Each value's span takes the place of its suffix's.
+	// Each value's span overwrites the span of its suffix.
 	out.Data, out.Spans = slices.Grow(out.Data[:0], total), suffixes.Spans[:0]
 	var value []byte
 	for i, prefix := range prefixes {
@@ -77,17 +77,17 @@ func DeltaStrings(out *batch.Column, src []byte, most, maxBytes int) error {
 }
 
 // deltaCount returns how many integers deltas will yield if it succeeds.
-func deltaCount(src []byte, most int) int {
+func deltaCount(src []byte, maxValues int) int {
 	r := varints{rest: src}
 	_, _, total := r.unsigned(), r.unsigned(), r.unsigned()
-	return int(min(total, uint64(most)))
+	return int(min(total, uint64(maxValues)))
 }
 
 // deltas yields the integers at the start of src, and returns the bytes after them.
-func deltas(src []byte, most int, yield func(int64)) ([]byte, error) {
+func deltas(src []byte, maxValues int, yield func(int64)) ([]byte, error) {
 	r := varints{rest: src}
 	blockSize, miniBlocks, total, value := r.unsigned(), r.unsigned(), r.unsigned(), r.signed()
-	if r.failed || total > uint64(most) || miniBlocks == 0 || blockSize > 1<<24 || blockSize < miniBlocks || blockSize/miniBlocks%8 != 0 {
+	if r.failed || total > uint64(maxValues) || miniBlocks == 0 || blockSize > 1<<24 || blockSize < miniBlocks || blockSize/miniBlocks%8 != 0 {
 		return nil, errMalformed
 	}
 	if total > 0 {

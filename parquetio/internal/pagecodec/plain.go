@@ -1,8 +1,8 @@
 // Package pagecodec decodes the value encodings of Parquet pages.
 //
-// Every decoder is told how many values to produce, or at most, and takes memory
-// only for those, whatever the bytes claim. Bytes that do not hold them are an error,
-// never a panic. Decoders fill the Data and Spans of a column whose Width is set.
+// The caller tells each decoder how many values to produce, exactly or at maxValues. The decoder takes memory only for that many,
+// whatever the bytes declare. Malformed bytes are an error, never a panic. Decoders fill the Data and Spans of a column whose
+// Width is set.
 package pagecodec
 
 import (
@@ -44,7 +44,7 @@ func Plain(out *batch.Column, src []byte, n int) (rest []byte, err error) {
 	return src[at:], nil
 }
 
-// Bools decodes n PLAIN bools, after those skipped, into a byte each.
+// Bools decodes n PLAIN bools into one byte each, starting after the first skipped bools.
 func Bools(dst, src []byte, skipped, n int) ([]byte, error) {
 	if len(src)*8 < skipped+n {
 		return dst, errShort
@@ -58,8 +58,8 @@ func Bools(dst, src []byte, skipped, n int) ([]byte, error) {
 }
 
 // ByteStreamSplit decodes a page of BYTE_STREAM_SPLIT values.
-func ByteStreamSplit(out *batch.Column, src []byte, most int) error {
-	if out.Width == 0 || len(src)%out.Width != 0 || len(src)/out.Width > most {
+func ByteStreamSplit(out *batch.Column, src []byte, maxValues int) error {
+	if out.Width == 0 || len(src)%out.Width != 0 || len(src)/out.Width > maxValues {
 		return errMalformed
 	}
 	n := len(src) / out.Width

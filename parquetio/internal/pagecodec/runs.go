@@ -2,6 +2,7 @@ package pagecodec
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/parquet-go/bitpack"
 
@@ -13,14 +14,14 @@ type Runs struct {
 	src   []byte // what follows the current run
 	width int
 
-	left     int // values of the current run
+	left     int // values left in the current run
 	isPacked bool
 	packed   []byte // from the start of the run to the end of the page
-	bit      int    // in packed
+	bit      int    // the position in packed
 	repeated uint64
 }
 
-// NewRuns starts at the first of the values, each of which has width bits.
+// NewRuns returns the position of the first value in src. Each value has width bits.
 func NewRuns(src []byte, width int) Runs { return Runs{src: src, width: width} }
 
 func (r *Runs) startRun() error {
@@ -42,7 +43,7 @@ func (r *Runs) startRun() error {
 	return nil
 }
 
-// NextRuns decodes the next n values. One above limit is an error.
+// NextRuns decodes the next n values. A value above limit is an error.
 func NextRuns[T uint8 | uint32](r *Runs, dst []T, n int, limit T) ([]T, error) {
 	dst = batch.Resize(dst, n)
 	for rest := dst; len(rest) > 0; {
@@ -96,7 +97,7 @@ func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int) (greates
 }
 
 func greatestOf(values []uint32) uint32 {
-	var a, b, c, d uint32 // apart, so that the processor works on all at once
+	var a, b, c, d uint32 // four independent maxima, which the processor computes in parallel
 	for ; len(values) >= 4; values = values[4:] {
 		a, b, c, d = max(a, values[0]), max(b, values[1]), max(c, values[2]), max(d, values[3])
 	}
@@ -112,4 +113,40 @@ func bitsAt(src []byte, bit, width int) uint64 {
 	copy(window[:], src[bit/8:])
 	value := binary.LittleEndian.Uint64(window[:])>>(bit%8) | uint64(window[8])<<(64-bit%8)
 	return value & (uint64(1)<<width - 1)
+}
+
+// Levels is a position in a page's repetition or definition levels.
+type Levels struct {
+	// Legacy means the deprecated BIT_PACKED encoding, which has the most significant bit first.
+	Legacy bool
+
+	runs  Runs
+	limit uint8
+}
+
+// Start begins a page whose levels go up to limit. With a limit of 0, the page stores no levels.
+func (l *Levels) Start(src []byte, limit uint8, legacy bool) {
+	*l = Levels{Legacy: legacy, runs: NewRuns(src, bits.Len8(limit)), limit: limit}
+}
+
+// Next decodes the next n levels.
+func (l *Levels) Next(dst []uint8, n int) ([]uint8, error) {
+	if l.limit > 0 && !l.Legacy {
+		return NextRuns(&l.runs, dst, n, l.limit)
+	}
+	dst = batch.Resize(dst, n)
+	clear(dst)
+	r := &l.runs
+	if r.bit+n*r.width > 8*len(r.src) {
+		return dst, errShort
+	}
+	for i := 0; i < n && l.limit > 0; i++ {
+		for end := r.bit + r.width; r.bit < end; r.bit++ {
+			dst[i] = dst[i]<<1 | r.src[r.bit/8]>>(7-r.bit%8)&1
+		}
+		if dst[i] > l.limit {
+			return dst, errMalformed
+		}
+	}
+	return dst, nil
 }

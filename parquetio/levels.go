@@ -5,10 +5,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// shape checks that the levels of one leaf describe possible rows, and digests
-// what they say about the ancestors that it shares with the leaves on either
-// side. Leaves that disagree there would make a file that no reader opens.
-type shape struct {
+// levelChecker checks that the levels of one leaf describe possible rows. It also hashes what the levels say about the
+// ancestors that the leaf shares with its two neighbours. Leaves that disagree about an ancestor would make a file that no
+// reader opens.
+type levelChecker struct {
 	listDef []uint8 // by repetition level, the definition level at which that list has an element
 	sides   [2]ancestors
 	lastDef int // -1 before the first entry
@@ -23,8 +23,8 @@ type ancestors struct {
 
 const before, after = 0, 1
 
-func newShapes(layout *batch.Layout) []shape {
-	shapes := make([]shape, len(layout.Leaves))
+func newLevelCheckers(layout *batch.Layout) []levelChecker {
+	checkers := make([]levelChecker, len(layout.Leaves))
 	var visit func(n *batch.Node, listDef []uint8)
 	visit = func(n *batch.Node, listDef []uint8) {
 		shared := ancestors{def: n.Def, rep: n.Rep}
@@ -32,11 +32,11 @@ func newShapes(layout *batch.Layout) []shape {
 			shared.def++
 			listDef = append(listDef[:len(listDef):len(listDef)], shared.def)
 		}
-		shapes[n.First].listDef = listDef
+		checkers[n.First].listDef = listDef
 		for i := range n.Children {
 			child := &n.Children[i]
 			if i > 0 {
-				shapes[child.First-1].sides[after], shapes[child.First].sides[before] = shared, shared
+				checkers[child.First-1].sides[after], checkers[child.First].sides[before] = shared, shared
 			}
 			visit(child, listDef)
 		}
@@ -44,33 +44,32 @@ func newShapes(layout *batch.Layout) []shape {
 	for i := range layout.Columns {
 		visit(&layout.Columns[i], []uint8{0})
 	}
-	return shapes
+	return checkers
 }
 
-func (s *shape) reset() {
-	s.sides[before].digest, s.sides[after].digest, s.lastDef, s.done = 0, 0, -1, false
+func (c *levelChecker) reset() {
+	c.sides[before].digest, c.sides[after].digest, c.lastDef, c.done = 0, 0, -1, false
 }
 
-// add takes the next entries. It removes from them the padding with which DuckDB
-// brings a null array to its fixed size, and reports whether there was any.
-func (s *shape) add(page *batch.Column) (padded bool, err error) {
+// add checks the next entries. DuckDB pads a null array to its fixed size; add removes that padding, and reports whether there was any.
+func (c *levelChecker) add(page *batch.Column) (padded bool, err error) {
 	kept := 0
 	for i, rep := range page.Rep {
 		def := int(page.Def[i])
-		if rep > 0 && min(def, s.lastDef) < int(s.listDef[rep]) {
-			if def != s.lastDef || def == int(s.listDef[rep])-1 { // an empty list is not null
+		if rep > 0 && min(def, c.lastDef) < int(c.listDef[rep]) {
+			if def != c.lastDef || def == int(c.listDef[rep])-1 { // an empty list is not null
 				return false, invalid("its levels continue a list that is not there")
 			}
 			continue
 		}
 		page.Rep[kept], page.Def[kept] = rep, uint8(def)
-		s.lastDef, kept = def, kept+1
+		c.lastDef, kept = def, kept+1
 	}
 	if padded = kept < len(page.Rep); padded {
 		page.Rep, page.Def = page.Rep[:kept], page.Def[:kept]
 	}
-	for side := range s.sides {
-		s.sides[side].add(page)
+	for side := range c.sides {
+		c.sides[side].add(page)
 	}
 	return padded, nil
 }
@@ -91,12 +90,12 @@ func (a *ancestors) add(page *batch.Column) {
 	}
 }
 
-// finishShape compares a leaf that has been read to its end with its neighbours that have.
-// It leaves other columns alone, so they may be read at the same time.
-func (g *RowGroup) finishShape(leaf int) error {
-	g.shapes[leaf].done = true
-	for right := max(leaf, 1); right <= leaf+1 && right < len(g.shapes); right++ {
-		if a, b := &g.shapes[right-1], &g.shapes[right]; a.sides[after].def > 0 && a.done && b.done && a.sides[after] != b.sides[before] {
+// finishLevels marks a leaf as fully read, and compares it with each neighbour that is fully read too. It touches no other
+// top-level column, so columns may be read concurrently.
+func (g *RowGroup) finishLevels(leaf int) error {
+	g.checkers[leaf].done = true
+	for right := max(leaf, 1); right <= leaf+1 && right < len(g.checkers); right++ {
+		if a, b := &g.checkers[right-1], &g.checkers[right]; a.sides[after].def > 0 && a.done && b.done && a.sides[after] != b.sides[before] {
 			return invalid("the fields of a struct or map disagree about its nulls or lengths")
 		}
 	}

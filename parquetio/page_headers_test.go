@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-func TestOnlyTheLastByteMakesAFileWhole(t *testing.T) {
+func TestOnlyTheLastByteCompletesAFile(t *testing.T) {
 	for _, n := range []int{0, 40} {
 		rows, _ := sampleRows(n)
-		for i, data := range foreignFiles(t, rows) {
+		for i, data := range otherWritersFiles(t, rows) {
 			twice := bytes.Repeat(data, 2)
 			for size := range len(data) + 10 {
 				if IsComplete(bytes.NewReader(twice), int64(size)) != (size == len(data)) {

@@ -16,16 +16,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// unknownNulls stands for a count that a footer leaves out.
+// unknownNulls is the null count of a chunk whose footer gives none.
 const unknownNulls = -1
 
-// OpenExternal reads the footer of a file in a table of another format, whose own schema says what the
-// columns mean. So of the footer's entries only Spark's calendar counts, an INT96 is in microseconds, and Schema has the
-// file's field ids. Its chunks can be linked and made like those of a stored file. It also returns the footer's checksum.
+// OpenExternal reads the footer of a file in a Delta or Hudi table, and also returns the footer's checksum. The table's schema
+// decides what the columns mean, so the footer's Arrow and pandas entries are ignored. Spark's calendar still applies, and an
+// INT96 is read as microseconds. The chunks can be linked and rewritten like those of a stored file.
 func OpenExternal(r io.ReaderAt, size int64) (f *File, checksum uint64, err error) {
 	var footer []byte
 	err = storage.Reread(r, func() (err error) {
-		f = &File{reader: r, foreign: true}
+		f = &File{reader: r, external: true}
 		if footer, err = f.readFooter(size); err == nil {
 			_, err = f.parseStructure(footer)
 		}
@@ -40,20 +40,20 @@ func OpenExternal(r io.ReaderAt, size int64) (f *File, checksum uint64, err erro
 		}
 	}
 	f.layout = batch.NewLayout(f.layout.Schema)
-	if err := f.keepPortable(footer); err != nil {
+	if err := f.keepPortableMetadata(footer); err != nil {
 		return nil, 0, err
 	}
 	f.joinVariants(f.annotatedVariants)
 	return f, xxh3.Hash(footer), nil
 }
 
-// FooterChecksum returns the checksum that OpenForeign would, without parsing the footer.
+// FooterChecksum returns the same checksum as OpenExternal, without parsing the footer.
 func FooterChecksum(r io.ReaderAt, size int64) (uint64, error) {
 	footer, err := (&File{reader: r}).readFooter(size)
 	return xxh3.Hash(footer), err
 }
 
-// nullCounts is what format.FileMetaData cannot tell of a footer: whether a count is 0, or absent.
+// nullCounts decodes only a footer's null counts, because format.FileMetaData cannot tell a count of 0 from an absent count.
 type nullCounts struct {
 	RowGroups []struct {
 		Columns []struct {
@@ -66,8 +66,9 @@ type nullCounts struct {
 	} `thrift:"4,required"`
 }
 
-// keepPortable leaves in the description of each chunk only what stays true in a footer of ours.
-func (f *File) keepPortable(footer []byte) error {
+// keepPortableMetadata reduces each chunk's metadata to what stays true in a footer that we write. Of the statistics, it keeps
+// only the counts and bounds that every writer computes alike.
+func (f *File) keepPortableMetadata(footer []byte) error {
 	var counts nullCounts
 	if _, err := decodeThrift(footer, &counts); err != nil || len(counts.RowGroups) != f.NumRowGroups() {
 		return invalid("its footer is corrupt")
@@ -80,7 +81,7 @@ func (f *File) keepPortable(footer []byte) error {
 			}
 			if f.hasBrokenBounds(leaf, &m.Statistics) {
 				f.badBounds = true
-			} else if f.hasSoundBounds(leaf, &m.Statistics) {
+			} else if f.hasTrustedBounds(leaf, &m.Statistics) {
 				stats.MinValue, stats.MaxValue = m.Statistics.MinValue, m.Statistics.MaxValue
 			}
 			*m = format.ColumnMetaData{
@@ -93,22 +94,23 @@ func (f *File) keepPortable(footer []byte) error {
 	return nil
 }
 
-// hasSoundBounds is false for floats, as writers differ in what they do with a NaN, and for bytes that an old writer may have ordered as signed.
-func (f *File) hasSoundBounds(leaf int, stats *format.Statistics) bool {
+// hasTrustedBounds reports whether a chunk's bounds can be carried over. The bounds of floats cannot, as writers differ on NaN.
+// Nor can the bounds in a file with no column orders, whose writer may have compared bytes as signed.
+func (f *File) hasTrustedBounds(leaf int, stats *format.Statistics) bool {
 	p := &f.physical[leaf]
-	isWhole := func(bound []byte) bool { return bound != nil && (p.width == 0 || len(bound) == p.width) }
+	isValid := func(bound []byte) bool { return bound != nil && (p.width == 0 || len(bound) == p.width) }
 	return len(f.footer.ColumnOrders) == f.NumLeaves() && p.normalize == nil && !f.layout.Leaves[leaf].Field.Type.Kind.IsFloat() &&
-		isWhole(stats.MinValue) && isWhole(stats.MaxValue)
+		isValid(stats.MinValue) && isValid(stats.MaxValue)
 }
 
-// hasBrokenBounds finds those of a string that were cut inside a character, or so that the upper one is the lower of the two.
+// hasBrokenBounds reports whether a string's bounds were truncated inside a character, or so that the maximum is below the minimum.
 func (f *File) hasBrokenBounds(leaf int, stats *format.Statistics) bool {
 	least, most := stats.MinValue, stats.MaxValue
 	return f.layout.Leaves[leaf].Field.Type.Kind == schema.String &&
 		(!utf8.Valid(least) || !utf8.Valid(most) || most != nil && bytes.Compare(least, most) > 0)
 }
 
-// AllowAnyBytes makes a leaf of strings decode as binary values, which need not be UTF-8. It must come before any reading.
+// AllowAnyBytes makes a leaf of strings decode as binary values, which need not be UTF-8. Call it before reading any rows.
 func (f *File) AllowAnyBytes(leaf int) {
 	if t := &leafFields(nil, f.layout.Schema.Fields)[leaf].Type; t.Kind == schema.String {
 		t.Kind = schema.Binary
@@ -116,27 +118,28 @@ func (f *File) AllowAnyBytes(leaf int) {
 	}
 }
 
-// CanLink reports whether a leaf's bytes can stand under a footer of ours. Those of a stored file always can.
+// CanLink reports whether a leaf's chunk can be served unchanged under a footer that we write. That is always so for a stored
+// file. An external chunk also needs a null count, because parquet-go would write an absent count as 0.
 func (g *RowGroup) CanLink(leaf int) bool {
-	return !g.file.foreign || g.file.hasCommonForm(g.index, leaf) && g.file.chunk(g.index, leaf).Statistics.NullCount >= 0
+	return !g.file.external || g.file.isPortable(g.index, leaf) && g.file.chunk(g.index, leaf).Statistics.NullCount >= 0
 }
 
-// ReadsAs reports whether every reader takes a file from OpenForeign, as it is, for one of ours with a schema.
+// ReadsAs reports whether a file from OpenExternal can be served unchanged, because every reader sees exactly the schema s in it.
 func (f *File) ReadsAs(s schema.Schema) bool {
 	elements, _ := writeSchema(s)
 	isSame := func(a, b format.SchemaElement) bool {
 		return a.Name == b.Name && a.RepetitionType == b.RepetitionType && a.Type == b.Type && a.FieldID == b.FieldID
 	}
-	_, hasPandas := f.entry(arrowmeta.PandasKey)
+	_, hasPandas := f.footerEntry(arrowmeta.PandasKey)
 	if f.badBounds || hasPandas || arrowmeta.Pandas(s) != "" || s.String() != f.Schema().String() || !slices.EqualFunc(elements[1:], f.footer.Schema[1:], isSame) {
 		return false
 	}
-	if text, found := f.entry(arrowmeta.ArrowKey); found && !arrowmeta.AddsNothing(s.Fields, text) {
+	if text, found := f.footerEntry(arrowmeta.ArrowKey); found && !arrowmeta.AddsNothing(s.Fields, text) {
 		return false
 	}
 	for group := range f.NumRowGroups() {
 		for leaf := range f.NumLeaves() {
-			if !f.hasCommonForm(group, leaf) {
+			if !f.isPortable(group, leaf) {
 				return false
 			}
 		}

@@ -30,7 +30,7 @@ func TestPagesThatBarelyShrinkAreStoredAsTheyAre(t *testing.T) {
 	if must(0, g.Load()); !g.CopyDecompresses(0) || g.CopyDecompresses(1) {
 		t.Fatalf("of the input's chunks, the random one expands: %t, and the wordy one: %t", g.CopyDecompresses(0), g.CopyDecompresses(1))
 	}
-	for way, chunks := range map[string][]*Chunk{"encoded": encodeAll(layout, rows), "adopted": {must(g.CopyChunk(0)), must(g.CopyChunk(1))}} {
+	for way, chunks := range map[string][]*Chunk{"encoded": encodeAll(layout, rows), "copied": {must(g.CopyChunk(0)), must(g.CopyChunk(1))}} {
 		random, wordy := chunks[0].meta, chunks[1].meta
 		if random.TotalCompressedSize < random.TotalUncompressedSize || wordy.TotalCompressedSize > wordy.TotalUncompressedSize/2 {
 			t.Errorf("%s: the random column takes %d of %d bytes, and the wordy one %d of %d", way,
@@ -57,7 +57,7 @@ func TestAFooterThatUnderstatesAChunkDoesNotMakeItExpand(t *testing.T) {
 	if must(0, g.Load()); !g.CopyDecompresses(0) {
 		t.Fatal("the footer does not mislead")
 	}
-	if adopted := must(g.CopyChunk(0)); !bytes.Equal(adopted.data, chunks[0].data) {
-		t.Errorf("a chunk of %d bytes became one of %d", len(chunks[0].data), len(adopted.data))
+	if copied := must(g.CopyChunk(0)); !bytes.Equal(copied.data, chunks[0].data) {
+		t.Errorf("a chunk of %d bytes became one of %d", len(chunks[0].data), len(copied.data))
 	}
 }

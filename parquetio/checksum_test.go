@@ -10,27 +10,27 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-func regionsOf(t *testing.T, f *File, err error) []*ChecksumRange {
+func rangesOf(t *testing.T, f *File, err error) []*ChecksumRange {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-	regions, err := f.ChecksumRanges()
+	ranges, err := f.ChecksumRanges()
 	if err != nil {
 		t.Fatal(err)
 	}
-	return regions
+	return ranges
 }
 
-func TestRegionsCoverEveryByteOfAStoredFile(t *testing.T) {
+func TestChecksumRangesCoverEveryByteOfAStoredFile(t *testing.T) {
 	_, text := sampleRows(12)
 	layout, rows := parseRows(rowColumns, text)
 	data, checksum := writeFile(t, layout.Schema, rows.Rows, encodeAll(layout, rows))
 	f, err := OpenStored(bytes.NewReader(data), int64(len(data)), checksum)
 	var at int64
-	for _, r := range regionsOf(t, f, err) {
+	for _, r := range rangesOf(t, f, err) {
 		if r.Offset != at {
-			t.Fatalf("a region starts at %d, not %d", r.Offset, at)
+			t.Fatalf("a range starts at %d, not %d", r.Offset, at)
 		}
 		for ; at < r.End(); at++ {
 			data[at] ^= 4
@@ -43,13 +43,13 @@ func TestRegionsCoverEveryByteOfAStoredFile(t *testing.T) {
 		if err := r.Verify(bytes.NewReader(data)); err != nil {
 			t.Error(err)
 		}
-		offered := &ChecksumRange{checksum: r.checksum}
-		if offered.VerifyBytes(data[r.Offset:r.End()]); !offered.IsVerified() {
-			t.Errorf("the region at %d does not take its own bytes", r.Offset)
+		unread := &ChecksumRange{checksum: r.checksum}
+		if unread.VerifyBytes(data[r.Offset:r.End()]); !unread.IsVerified() {
+			t.Errorf("the range at %d does not take its own bytes", r.Offset)
 		}
 	}
 	if at != int64(len(data)) {
-		t.Errorf("the regions end at %d of %d", at, len(data))
+		t.Errorf("the ranges end at %d of %d", at, len(data))
 	}
 }
 
@@ -70,13 +70,13 @@ func (d *download) ReadAt(buffer []byte, offset int64) (int, error) {
 	return n, err
 }
 
-func TestARegionGivesOnlyTheBytesThatWereVerified(t *testing.T) {
+func TestARangeGivesOnlyTheBytesThatWereVerified(t *testing.T) {
 	const start = 7
 	data, rng := make([]byte, 5*blockBytes+100), rand.New(rand.NewPCG(1, 1))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	var r *ChecksumRange
 	for i := range 300 {
-		if i%3 == 0 { // the others meet a byte that has changed since the region was verified
+		if i%3 == 0 { // the others meet a byte that has changed since the range was verified
 			r = &ChecksumRange{Offset: start, Size: int64(len(data) - start), checksum: xxh3.Hash(data[start:])}
 		}
 		offset := start + rng.Int64N(r.Size)
@@ -98,12 +98,12 @@ func fileWithPageCRCs(t testing.TB) []byte {
 	return data.Bytes()
 }
 
-func TestPageCRCsVerifyAForeignFile(t *testing.T) {
+func TestPageCRCsVerifyAnExternalFile(t *testing.T) {
 	data := fileWithPageCRCs(t)
 	f, _, err := OpenExternal(bytes.NewReader(data), int64(len(data)))
-	regions := regionsOf(t, f, err)
-	data[regions[0].End()-1] ^= 1
-	for i, r := range regions {
+	ranges := rangesOf(t, f, err)
+	data[ranges[0].End()-1] ^= 1
+	for i, r := range ranges {
 		read, verified := r.ReadAt(bytes.NewReader(data), make([]byte, 1), r.Offset), r.Verify(bytes.NewReader(data))
 		if errors.Is(read, ErrInvalid) != (i == 0) || errors.Is(verified, ErrInvalid) != (i == 0) {
 			t.Errorf("chunk %d gives %v and %v", i, read, verified)

@@ -8,31 +8,32 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Chunk is an encoded column of one row group, ready for a Writer.
+// Chunk is an encoded column chunk, ready for a Writer.
 type Chunk struct {
 	data []byte
 	meta format.ColumnMetaData // offsets count from the start of data
 }
 
-// newChunk describes pages whose first dictionaryBytes are a dictionary.
+// newChunk returns a chunk of the pages in data, whose first dictionaryBytes are the dictionary page.
 func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, stats *statistics) *Chunk {
 	meta.TotalCompressedSize, meta.DataPageOffset = int64(len(data)), dictionaryBytes
 	meta.NumValues, meta.Statistics = stats.entries, stats.footer()
 	meta.KeyValueMetadata = []format.KeyValue{checksumEntry(xxh3.Hash(data))}
 	if !slices.Contains(meta.Encoding, format.RLE) {
-		meta.Encoding = append(meta.Encoding, format.RLE) // of the levels
+		meta.Encoding = append(meta.Encoding, format.RLE) // the encoding of the levels
 	}
 	return &Chunk{data: data, meta: meta}
 }
 
-// CanCopy reports whether the footer shows a leaf to be stored as Encode might
-// have stored it: in the same physical type, and in a form that all readers know.
+// CanCopy reports whether, by the footer, a leaf's chunk is fit for a table as it is: it has our physical type, and a codec and
+// encodings that all readers know.
 func (g *RowGroup) CanCopy(leaf int) bool {
 	codec := g.file.chunk(g.index, leaf).Codec
-	return g.file.hasCommonForm(g.index, leaf) && (codec == format.Snappy || codec == format.Zstd)
+	return g.file.isPortable(g.index, leaf) && (codec == format.Snappy || codec == format.Zstd)
 }
 
-func (f *File) hasCommonForm(group, leaf int) bool {
+// isPortable reports whether a chunk has our physical type, common encodings, and a codec that we also write.
+func (f *File) isPortable(group, leaf int) bool {
 	m := f.chunk(group, leaf)
 	// Older writers list BIT_PACKED for levels that a column does not have.
 	uncommon := func(e format.Encoding) bool { return isUncommonEncoding(e) && e != format.BitPacked }
@@ -40,23 +41,25 @@ func (f *File) hasCommonForm(group, leaf int) bool {
 	return p.normalize == nil && p.variant == nil && !slices.ContainsFunc(m.Encoding, uncommon) && writtenCodec(m.Codec) == m.Codec
 }
 
-// CopyDecompresses reports whether Adopt undoes a compression that saves little and takes most of a reader's time.
+// CopyDecompresses reports whether CopyChunk will store a leaf uncompressed, because snappy saved too little. See savesEnough.
 func (g *RowGroup) CopyDecompresses(leaf int) bool {
-	const mostBytes = 40 << 20
+	const maxBytes = 40 << 20
 	m := g.file.chunk(g.index, leaf)
-	return isBarelyCompressed(m) && m.TotalCompressedSize < m.TotalUncompressedSize && m.TotalUncompressedSize <= mostBytes && chunkStart(m) == m.DataPageOffset
+	return isBarelyCompressed(m) && m.TotalCompressedSize < m.TotalUncompressedSize && m.TotalUncompressedSize <= maxBytes && chunkStart(m) == m.DataPageOffset
 }
 
-// CopyChunk validates every page of a leaf in a loaded group, and returns its bytes
-// as they are, with fresh statistics. It writes new pages if the leaf Expands, if some reader would fail on the old, or
-// if they hold a value that no row has and no purge could find. It returns nil if the values have to be encoded again.
+// CopyChunk returns a leaf of a loaded row group as a Chunk, without encoding its values again. It decodes every page only to
+// validate it and to compute statistics. It returns nil if the caller must use Encode.
+//
+// The chunk keeps its bytes unless its pages must be rewritten: because it CopyDecompresses, because some reader would fail on
+// them, or because they hold a value that belongs to no row, which a purge could never find.
 func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 	if !g.CanCopy(leaf) {
 		return nil, nil
 	}
-	asItIs := &ChunkSpec{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
+	unconverted := &ChunkSpec{Source: leaf, Leaf: &g.file.layout.Leaves[leaf]}
 	if g.CopyDecompresses(leaf) {
-		if chunk, err := selectRows(g.newPageReader(leaf), asItIs, true); !errors.Is(err, errUnannounced) {
+		if chunk, err := rewritePages(g.newPageReader(leaf), unconverted, true); !errors.Is(err, errFooterMismatch) {
 			return chunk, err
 		}
 	}
@@ -80,15 +83,15 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 			used[index] = true
 		}
 	}
-	if r.left() > 0 || r.foreign || slices.Contains(used, false) {
-		// Not through Encode, for which a small dictionary could become gigabytes.
-		return selectRows(g.newPageReader(leaf), asItIs, false)
+	if r.left() > 0 || r.isUnportable || slices.Contains(used, false) {
+		// Encode would look up every value, so a small dictionary could become gigabytes.
+		return rewritePages(g.newPageReader(leaf), unconverted, false)
 	}
 	stats.addValues(&r.decoder.values.dictionary)
 	meta := format.ColumnMetaData{
 		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, TotalUncompressedSize: r.uncompressedBytes,
 	}
-	g.adopted[leaf] = true
+	g.copied[leaf] = true
 	return newChunk(g.loaded[leaf], r.dictionaryBytes, meta, stats), nil
 }
 

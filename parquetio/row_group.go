@@ -14,18 +14,18 @@ import (
 
 // RowGroup reads one row group of a file.
 type RowGroup struct {
-	file    *File
-	index   int
-	shapes  []shape
-	loaded  [][]byte // by leaf, after Load
-	adopted []bool   // whether a Chunk has those bytes
-	// largestShare is, by leaf, at least the most bytes that it has given to one row.
-	largestShare []int
+	file     *File
+	index    int
+	checkers []levelChecker
+	loaded   [][]byte // by leaf, after Load
+	copied   []bool   // by leaf, whether a Chunk now owns the loaded bytes
+	// maxRowBytes holds, for each leaf, an upper bound on the bytes that the leaf has added to any one row.
+	maxRowBytes []int
 }
 
 // RowGroup returns a reader of the i-th row group.
 func (f *File) RowGroup(i int) *RowGroup {
-	return &RowGroup{file: f, index: i, shapes: newShapes(f.layout), largestShare: make([]int, len(f.layout.Leaves))}
+	return &RowGroup{file: f, index: i, checkers: newLevelCheckers(f.layout), maxRowBytes: make([]int, len(f.layout.Leaves))}
 }
 
 // Rows returns the number of rows in the group.
@@ -39,14 +39,14 @@ func (g *RowGroup) Size(leaf int) (stored, decoded int64) {
 	return m.TotalCompressedSize, max(min(m.TotalUncompressedSize, ceiling), min(m.NumValues, ceiling/perValue)*perValue)
 }
 
-// Bounds says what a scalar column holds in a row group.
+// Bounds describes the values of a scalar column in a row group.
 type Bounds struct {
-	// No value is outside these. They are nil if that is not known.
+	// No value is outside Min and Max. Both are nil if they are unknown.
 	Min, Max            []byte
 	HasNulls, HasValues bool
 }
 
-// Bounds returns those of a leaf that is a whole column, in a file from OpenStored or OpenForeign.
+// Bounds returns the bounds of a top-level scalar column. They can be trusted in a file from OpenStored or OpenExternal.
 func (g *RowGroup) Bounds(leaf int) Bounds {
 	m := g.file.chunk(g.index, leaf)
 	b := Bounds{HasNulls: m.Statistics.NullCount != 0, HasValues: m.Statistics.NullCount < m.NumValues}
@@ -61,27 +61,27 @@ func (g *RowGroup) Load() (err error) {
 	if g.loaded != nil {
 		return nil
 	}
-	loaded := make([][]byte, len(g.shapes))
+	loaded := make([][]byte, len(g.checkers))
 	for leaf := 0; leaf < len(loaded) && g.Rows() > 0; leaf++ {
 		if loaded[leaf], err = g.read(leaf); err != nil {
 			return err
 		}
 	}
-	g.loaded, g.adopted = loaded, make([]bool, len(loaded))
+	g.loaded, g.copied = loaded, make([]bool, len(loaded))
 	return nil
 }
 
-// Unload frees what Load has read, unless it has been adopted.
+// Unload frees what Load has read, except the chunks that CopyChunk has returned.
 func (g *RowGroup) Unload() {
 	for leaf, data := range g.loaded {
-		if !g.adopted[leaf] {
+		if !g.copied[leaf] {
 			base.PutBuffer(data)
 		}
 	}
 	g.loaded = nil
 }
 
-// read returns the caller's own copy of a leaf, verified if the file is a stored one.
+// read returns a leaf's chunk in a buffer that the caller owns. A stored file's chunk is verified.
 func (g *RowGroup) read(leaf int) ([]byte, error) {
 	if g.loaded != nil {
 		return slices.Clone(g.loaded[leaf]), nil
@@ -89,7 +89,7 @@ func (g *RowGroup) read(leaf int) ([]byte, error) {
 	m := g.file.chunk(g.index, leaf)
 	data := base.GetBuffer(int(m.TotalCompressedSize))
 	if g.file.stored {
-		return data, g.file.chunkRegion(g.index, leaf).ReadAt(g.file.reader, data, chunkStart(m))
+		return data, g.file.chunkRange(g.index, leaf).ReadAt(g.file.reader, data, chunkStart(m))
 	}
 	return data, g.file.readAt(data, chunkStart(m))
 }
@@ -111,8 +111,8 @@ func (g *RowGroup) columnError(leaf int, err error) error {
 	if errors.As(err, new(*chunkError)) {
 		return err
 	}
-	// Nobody here can write a foreign file again, so a limit is as bad as damage.
-	if g.file.foreign && !errors.Is(err, ErrInvalid) && !errors.As(err, new(readError)) {
+	// The user cannot rewrite an external table's file, so exceeding a limit counts as damage.
+	if g.file.external && !errors.Is(err, ErrInvalid) && !errors.As(err, new(readError)) {
 		err = invalid("%w", err)
 	}
 	return &chunkError{g.file.layout.Leaves[leaf].Name(), g.index, err}
@@ -124,16 +124,16 @@ func checksumEntry(checksum uint64) format.KeyValue {
 	return format.KeyValue{Key: checksumKey, Value: fmt.Sprintf("%016x", checksum)}
 }
 
-// decodeAll is all the checking that a foreign file allows.
+// decodeAll decodes a leaf and discards the values. It is the only way to check an external file.
 func (g *RowGroup) decodeAll(leaf int) error {
 	return g.eachSlice(leaf, func(*pageDecoder) error { return nil })
 }
 
-// Verify checks every chunk of a file from OpenStored against its checksum. One from OpenForeign has none, and is decoded.
+// Verify checks every chunk of a stored file against its checksum. An external file has no such checksums, so Verify decodes it.
 func (f *File) Verify() error {
 	for i := range f.NumRowGroups() {
 		g := f.RowGroup(i)
-		for leaf := range g.shapes {
+		for leaf := range g.checkers {
 			if err := storage.Reread(f.reader, func() error { return g.verify(leaf) }); err != nil {
 				return err
 			}
@@ -143,12 +143,12 @@ func (f *File) Verify() error {
 }
 
 func (g *RowGroup) verify(leaf int) error {
-	if g.file.foreign {
+	if g.file.external {
 		return g.decodeAll(leaf)
 	} else if !g.file.stored {
 		return nil
 	}
-	return g.file.chunkRegion(g.index, leaf).Verify(g.file.reader)
+	return g.file.chunkRange(g.index, leaf).Verify(g.file.reader)
 }
 
 // Pages calls visit with the entries of one leaf, in slices that are valid during
@@ -160,24 +160,27 @@ func (g *RowGroup) Pages(leaf int, visit func(*batch.Column) error) error {
 	})
 }
 
-// DictionaryPages is Pages, but for a slice whose values are in the leaf's dictionary, it gives their indexes instead.
+// DictionaryPages is like Pages, but leaves dictionary-encoded values as indexes into the dictionary.
 func (g *RowGroup) DictionaryPages(leaf int, visit func(slice, dictionary *batch.Column, indexes []uint32) error) error {
 	return g.eachSlice(leaf, func(d *pageDecoder) error { return visit(&d.slice, &d.values.dictionary, d.values.indexes) })
+}
+
+// RowGroupOf returns a reader of chunks that are not yet in a file.
+func RowGroupOf(layout *batch.Layout, rows int64, chunks []*Chunk) (*RowGroup, error) {
+	elements, _ := writeSchema(layout.Schema)
+	_, physicals, err := new(schemaReader).read(elements)
+	f := &File{layout: layout, physical: physicals, stored: true}
+	g, group := f.RowGroup(0), format.RowGroup{NumRows: rows}
+	for _, c := range chunks {
+		group.Columns, g.loaded = append(group.Columns, format.ColumnChunk{MetaData: c.meta}), append(g.loaded, c.data)
+	}
+	g.copied = slices.Repeat([]bool{true}, len(chunks))
+	f.footer.RowGroups = []format.RowGroup{group}
+	return g, err
 }
 
 func (g *RowGroup) eachSlice(leaf int, visit func(*pageDecoder) error) error {
 	r := g.newPageReader(leaf)
 	defer r.close()
-	for {
-		err := r.next()
-		if errors.Is(err, errChunkEnd) {
-			return nil
-		}
-		if err == nil {
-			err = visit(r.decoder)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return r.each(func() error { return visit(r.decoder) })
 }

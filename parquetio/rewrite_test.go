@@ -22,8 +22,8 @@ func keepRows(g *RowGroup, keep []batch.Span) ([]*Chunk, error) {
 	return g.Rewrite(specs, append([]batch.Span{}, keep...))
 }
 
-// checkSelect expects the kept rows, from a scan too, with the statistics that encoding only those rows gives. It returns their file.
-func checkSelect(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int) bool) []byte {
+// checkFiltered expects the kept rows, from a scan too, with the statistics that encoding only those rows gives. It returns their file.
+func checkFiltered(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int) bool) []byte {
 	t.Helper()
 	var keep []batch.Span
 	var want strings.Builder
@@ -41,7 +41,7 @@ func checkSelect(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int
 	chunks := must(keepRows(g, keep))
 	data, _ := writeFile(t, layout.Schema, rows.Rows, chunks)
 	if got, err := scanAsJSON(data); err != nil || got != want.String() {
-		t.Fatalf("selecting %v gives %.200s, %v", keep, got, err)
+		t.Fatalf("keeping %v gives %.200s, %v", keep, got, err)
 	}
 	leaves := make([]int, len(layout.Leaves))
 	for leaf := range leaves {
@@ -65,7 +65,7 @@ func checkSelect(t *testing.T, g *RowGroup, jsonLines string, keeps func(row int
 	return data
 }
 
-func TestSelectingRows(t *testing.T) {
+func TestFilteringRows(t *testing.T) {
 	all, text := sampleRows(2*pageRows + 5)
 	layout, rows := parseRows(rowColumns, text)
 	groups := []*RowGroup{must(RowGroupOf(layout, int64(rows.Rows), encodeAll(layout, rows)))}
@@ -75,8 +75,8 @@ func TestSelectingRows(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	foreign := must(Open(bytes.NewReader(out.Bytes()), int64(out.Len())))
-	if tags := foreign.chunk(0, 2); !slices.Contains(tags.Encoding, format.Plain) || !slices.Contains(tags.Encoding, format.RLEDictionary) {
+	other := must(Open(bytes.NewReader(out.Bytes()), int64(out.Len())))
+	if tags := other.chunk(0, 2); !slices.Contains(tags.Encoding, format.Plain) || !slices.Contains(tags.Encoding, format.RLEDictionary) {
 		t.Fatalf("the sample has no dictionary that falls back: %v", tags.Encoding)
 	}
 
@@ -90,10 +90,10 @@ func TestSelectingRows(t *testing.T) {
 	if testing.Short() { // the rest run without the race detector
 		choices = choices[:1]
 	}
-	for _, g := range append(groups, foreign.RowGroup(0)) {
+	for _, g := range append(groups, other.RowGroup(0)) {
 		for _, keeps := range choices {
 			var want []row
-			data := checkSelect(t, g, text, func(i int) (kept bool) {
+			data := checkFiltered(t, g, text, func(i int) (kept bool) {
 				if kept = keeps(i); kept {
 					want = append(want, all[i])
 				}
@@ -104,11 +104,11 @@ func TestSelectingRows(t *testing.T) {
 	}
 }
 
-func TestSelectingLeavesNoTraceInADictionary(t *testing.T) {
+func TestFilteringLeavesNoTraceInADictionary(t *testing.T) {
 	text := `{"v":"secret"}` + "\n" + strings.Repeat(`{"v":"kept"}`+"\n", 9)
 	layout, rows := parseRows("v string", text)
 	chunks := encodeAll(layout, rows)
-	data := checkSelect(t, must(RowGroupOf(layout, 10, chunks)), text, func(row int) bool { return row > 0 })
+	data := checkFiltered(t, must(RowGroupOf(layout, 10, chunks)), text, func(row int) bool { return row > 0 })
 	if chunks[0].meta.DataPageOffset == 0 || !bytes.Contains(chunks[0].data, []byte("secret")) || bytes.Contains(data, []byte("secret")) {
 		t.Errorf("the dictionary %q became %q", chunks[0].data, data)
 	}

@@ -14,65 +14,65 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// ChecksumRange is a range of a file that is verified as a whole: a column chunk, the footer, or the
-// bytes around them. It holds no reader, and may be used from several goroutines.
+// ChecksumRange is a range of a file that is verified as a unit: a column chunk, the footer, or the magic bytes around them. It
+// holds no reader, and is safe for concurrent use.
 type ChecksumRange struct {
 	Offset, Size int64
 
 	column      string // empty outside the chunks
 	group       int
 	checksum    uint64
-	hasPageCRCs bool // in place of a checksum
+	hasPageCRCs bool // the pages' own CRCs take the place of checksum
 
 	isVerified atomic.Bool // by Verify or Offer
 	mutex      sync.Mutex
-	blocks     []uint64 // the XXH3 of each block, once ReadAt has verified the region
+	blocks     []uint64 // the XXH3 of each block, once ReadAt has verified the range
 }
 
-// blockBytes is the least that Region.ReadAt reads.
+// blockBytes is the unit in which ChecksumRange.ReadAt reads and verifies.
 const blockBytes = 32 << 10
 
-// ChecksumRanges returns, in ascending order, the ranges that can be verified. Those of a stored file cover every
-// byte. Those of a foreign file are its chunks, if its writer has given its pages checksums.
+// ChecksumRanges returns the ranges that can be verified, in ascending order. A stored file's ranges cover every byte. An
+// external file's ranges are its chunks, provided that its pages have CRCs.
 func (f *File) ChecksumRanges() ([]*ChecksumRange, error) {
 	if !f.stored {
-		return f.regionsWithPageCRCs()
+		return f.rangesWithPageCRCs()
 	}
 	known := func(offset int64, data []byte) *ChecksumRange {
 		return &ChecksumRange{Offset: offset, Size: int64(len(data)), checksum: xxh3.Hash(data)}
 	}
 	footer := &ChecksumRange{Offset: f.footerStart, Size: f.footerBytes, checksum: f.checksum}
 	trailer := append(binary.LittleEndian.AppendUint32(nil, uint32(footer.Size)), magic...)
-	return slices.Concat([]*ChecksumRange{known(0, []byte(magic))}, f.chunkRegions(), []*ChecksumRange{footer, known(footer.End(), trailer)}), nil
+	return slices.Concat([]*ChecksumRange{known(0, []byte(magic))}, f.chunkRanges(), []*ChecksumRange{footer, known(footer.End(), trailer)}), nil
 }
 
 // FooterStart returns the offset at which the footer starts.
 func (f *File) FooterStart() int64 { return f.footerStart }
 
-func (f *File) chunkRegions() (regions []*ChecksumRange) {
+func (f *File) chunkRanges() (ranges []*ChecksumRange) {
 	for group := range f.NumRowGroups() {
 		for leaf := 0; leaf < f.NumLeaves() && f.footer.RowGroups[group].NumRows > 0; leaf++ {
-			regions = append(regions, f.chunkRegion(group, leaf))
+			ranges = append(ranges, f.chunkRange(group, leaf))
 		}
 	}
-	return regions
+	return ranges
 }
 
-func (f *File) chunkRegion(group, leaf int) *ChecksumRange {
+func (f *File) chunkRange(group, leaf int) *ChecksumRange {
 	m := f.chunk(group, leaf)
 	r := &ChecksumRange{Offset: chunkStart(m), Size: m.TotalCompressedSize, column: f.layout.Leaves[leaf].Name(), group: group, hasPageCRCs: !f.stored}
 	for _, entry := range m.KeyValueMetadata {
 		if entry.Key == checksumKey {
-			r.checksum, _ = strconv.ParseUint(entry.Value, 16, 64) // no chunk matches one that is malformed
+			r.checksum, _ = strconv.ParseUint(entry.Value, 16, 64) // a malformed checksum will match no chunk
 		}
 	}
 	return r
 }
 
-// End returns the offset that follows the region.
+// End returns the offset that follows the range.
 func (r *ChecksumRange) End() int64 { return r.Offset + r.Size }
 
-// Bytes returns the most memory that the region takes.
+// Bytes returns an upper bound on the memory that the ChecksumRange takes.
 func (r *ChecksumRange) Bytes() int { return 128 + 8*int(r.Size/blockBytes) }
 
 func (r *ChecksumRange) mismatch() error {
@@ -82,7 +82,7 @@ func (r *ChecksumRange) mismatch() error {
 	return &chunkError{r.column, r.group, invalid("it does not match its checksum")}
 }
 
-// Verify reads the region and checks it, unless it has done so before. So it is for a file that is known not to change.
+// Verify reads the range and checks it. A success is remembered, so the file must be known not to change.
 func (r *ChecksumRange) Verify(file io.ReaderAt) (err error) {
 	const stepBytes = 128 << 10 // stays in the processor's cache
 	r.mutex.Lock()
@@ -100,7 +100,7 @@ func (r *ChecksumRange) Verify(file io.ReaderAt) (err error) {
 	return err
 }
 
-// VerifyBytes saves Verify its reading, if data is the region's bytes and they match its checksum.
+// VerifyBytes marks the range as verified if data, its bytes, matches the checksum. Verify then need not read the file.
 func (r *ChecksumRange) VerifyBytes(data []byte) {
 	if !r.hasPageCRCs && xxh3.Hash(data) == r.checksum {
 		r.isVerified.Store(true)
@@ -112,7 +112,7 @@ func (r *ChecksumRange) IsVerified() bool { return r.isVerified.Load() }
 
 var hashers = sync.Pool{New: func() any { return xxh3.New() }}
 
-// hash reads the region in steps, which it shows to visit, and compares its checksum if it has one.
+// hash reads the range in steps, passes each block to visit, and compares the checksum if the range has one.
 func (r *ChecksumRange) hash(file io.ReaderAt, stepBytes int64, visit func([]byte)) error {
 	buffer, hasher := base.GetBuffer(int(min(r.Size, stepBytes))), hashers.Get().(*xxh3.Hasher)
 	defer base.PutBuffer(buffer)
@@ -124,7 +124,7 @@ func (r *ChecksumRange) hash(file io.ReaderAt, stepBytes int64, visit func([]byt
 			return err
 		}
 		for block := range slices.Chunk(step, blockBytes) {
-			_, _ = hasher.Write(block) // a hash takes all
+			_, _ = hasher.Write(block) // a hash never fails
 			visit(block)
 		}
 	}
@@ -134,26 +134,26 @@ func (r *ChecksumRange) hash(file io.ReaderAt, stepBytes int64, visit func([]byt
 	return nil
 }
 
-// ReadAt fills a buffer from an offset of the file, within the region, and only with verified bytes. The first call
-// verifies the whole region and notes a checksum for each block. So later calls read little more than they
-// are asked for, and still notice bytes that have changed since. A download that does not match is fetched again.
+// ReadAt fills buffer with verified bytes from a file offset inside the range. The first call verifies the whole range, and
+// keeps a checksum for each block. Later calls then read little more than they need, and still detect bytes that have changed.
+// A download that does not match is fetched again.
 func (r *ChecksumRange) ReadAt(file io.ReaderAt, buffer []byte, offset int64) error {
 	return storage.Reread(file, func() error {
 		if int64(len(buffer)) == r.Size && !r.hasPageCRCs {
-			return r.readWhole(file, buffer)
+			return r.readAll(file, buffer)
 		}
 		blocks, err := r.verifiedBlocks(file)
 		if err != nil {
 			return err
 		}
 		if err = r.readBlocks(file, blocks, buffer, offset); err != nil && r.hasPageCRCs {
-			r.forgetBlocks() // no CRC covers the page headers, so the first reading may be the wrong one
+			r.forgetBlocks() // no CRC covers the page headers, so the first read may have been the damaged one
 		}
 		return err
 	})
 }
 
-func (r *ChecksumRange) readWhole(file io.ReaderAt, buffer []byte) error {
+func (r *ChecksumRange) readAll(file io.ReaderAt, buffer []byte) error {
 	if err := readAt(file, buffer, r.Offset); err != nil || xxh3.Hash(buffer) == r.checksum {
 		return err
 	}
@@ -184,12 +184,12 @@ func (r *ChecksumRange) forgetBlocks() {
 	r.blocks = nil
 }
 
-// readBlocks reads the blocks that hold a range, and compares each with its checksum.
+// readBlocks fills buffer from the blocks that cover it, and compares each block with its checksum.
 func (r *ChecksumRange) readBlocks(file io.ReaderAt, blocks []uint64, buffer []byte, offset int64) error {
-	const mostBlocks = 128
+	const maxBlocks = 128
 	for len(buffer) > 0 {
 		first := (offset - r.Offset) / blockBytes
-		count := min((offset-r.Offset+int64(len(buffer))+blockBytes-1)/blockBytes-first, mostBlocks)
+		count := min((offset-r.Offset+int64(len(buffer))+blockBytes-1)/blockBytes-first, maxBlocks)
 		start := r.Offset + first*blockBytes
 		data := base.GetBuffer(int(min(count*blockBytes, r.End()-start)))
 		if err := readAt(file, data, start); err != nil {
