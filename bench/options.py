@@ -9,10 +9,22 @@ from types import ModuleType
 from . import REPO
 from .growth import cache, columns, commits, partitions, tables, writers
 from .peers import PEERS, Peer
-from .sections import alter, attached, compare, copies, formats, reads, scale, shared, sql, upkeep, upserts
+from .sections import (
+    alter,
+    attached,
+    compare,
+    copies,
+    formats,
+    maintenance,
+    reads,
+    scale,
+    shared,
+    sql,
+    upserts,
+)
 
 # Each is named for its module, and --help shows its docstring.
-SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, upkeep, attached, shared]
+SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, maintenance, attached, shared]
 GROWTH = [commits, partitions, columns, tables, writers, cache]
 DEFAULT = ["compare", "reads"]
 

@@ -51,7 +51,7 @@ history @/t --json
 show @/t/changes/1..4
 export @/t/v2 @.csv
 """
-UPKEEP = """
+MAINTENANCE = """
 vacuum @ --retain 0s
 show @/t/v2 | 1
 show @/t/tags/early
@@ -109,7 +109,7 @@ def test_every_command_does_as_on_a_local_lake(site):
             os.rename(shutil.copy(inputs / name, write / "staging"), write / folder / name)
         seen = everything_in(mount)
         mount.close()
-        return told + play(UPKEEP, machines, inputs), seen, everything_in(machines[-1].mount())
+        return told + play(MAINTENANCE, machines, inputs), seen, everything_in(machines[-1].mount())
 
     local, shared = at_once(lambda: story(site.folder()), lambda: story(site.machine(), site.machine()))
     for ours, theirs in zip(shared, local, strict=True):

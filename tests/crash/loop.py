@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from . import mounts, upkeep, writers
+from . import maintenance, mounts, writers
 from .process import Killer, Outcome, run
 from .writes import Writes
 
@@ -23,11 +23,11 @@ VICTIMS: dict[str, Callable[[Writes, Killer], Outcome]] = {
     "compact": writers.compact,
     "compact --sort-by": writers.sort,
     "compact beside a writer": writers.compact_beside_writer,
-    "vacuum": upkeep.vacuum,
-    "vacuum of a dropped table": upkeep.vacuum_dropped,
-    "purge": upkeep.purge,
-    "first backup": upkeep.first_backup,
-    "later backup": upkeep.later_backup,
+    "vacuum": maintenance.vacuum,
+    "vacuum of a dropped table": maintenance.vacuum_dropped,
+    "purge": maintenance.purge,
+    "first backup": maintenance.first_backup,
+    "later backup": maintenance.later_backup,
     "mount under cp": mounts.copy,
     "mount under mv": mounts.move,
     "mount under a reader": mounts.read,

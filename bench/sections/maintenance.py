@@ -45,5 +45,5 @@ def run(setting: Setting) -> None:
             lake.count("(SELECT rider, lag(rider) OVER () AS before FROM t) WHERE before > rider", 0)
         table.append([label, cost])
     setting.report.table(
-        "Upkeep of a table with a key after a 1% upsert, in single runs", ["command", "cost"], table
+        "Maintenance of a table with a key after a 1% upsert, in single runs", ["command", "cost"], table
     )
