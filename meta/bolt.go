@@ -17,30 +17,34 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-var bucketName = []byte("lake")
+// The file has one bucket, whose name tells the format. So a process of an older release fails on a file that has been migrated.
+const bucketName, oldBucketName = "format8", "lake"
 
-// boltStore locks its file for each transaction, so that other processes get their turn. bbolt's own
+// BoltStore locks its file for each transaction, so that other processes get their turn. bbolt's own
 // lock would not do: it is polled, and lasts while the file is open.
-type boltStore struct {
+type BoltStore struct {
 	path  string
 	lock  localfs.RWLock // zero for a draft, which no other process uses
 	spare spare
 }
 
-func newBoltStore(dir string) *boltStore {
-	return &boltStore{
+func newBoltStore(dir string) *BoltStore {
+	return &BoltStore{
 		path: filepath.Join(dir, "meta.db"),
 		lock: localfs.RWLock{Gate: filepath.Join(dir, "gate.lock"), Path: filepath.Join(dir, "meta.lock"), Lake: lakeOf(dir)},
 	}
 }
 
+// OpenBolt returns the store in a local metadata folder.
+func OpenBolt(dir string) (*BoltStore, error) { return newBoltStore(dir), refuseNetworkDisk(dir) }
+
 // lakeOf returns the lake that has dir as its metadata folder.
 func lakeOf(dir string) localfs.Lake { return localfs.Lake(filepath.Dir(dir)) }
 
-func (s *boltStore) beside(name string) string { return filepath.Join(filepath.Dir(s.path), name) }
+func (s *BoltStore) beside(name string) string { return filepath.Join(filepath.Dir(s.path), name) }
 
 // locked calls fn under the metadata's lock.
-func (s *boltStore) locked(ctx context.Context, alone bool, fn func() error) error {
+func (s *BoltStore) locked(ctx context.Context, alone bool, fn func() error) error {
 	if s.lock != (localfs.RWLock{}) {
 		release, err := s.lock.Acquire(ctx, alone)
 		if err != nil {
@@ -52,7 +56,7 @@ func (s *boltStore) locked(ctx context.Context, alone bool, fn func() error) err
 }
 
 // create makes an empty database unless there is one. A crash leaves none, or a whole one.
-func (s *boltStore) create(ctx context.Context) error {
+func (s *BoltStore) create(ctx context.Context) error {
 	return s.locked(ctx, true, func() error {
 		if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -60,29 +64,29 @@ func (s *boltStore) create(ctx context.Context) error {
 		if err := s.rewrite(func(*draft) error { return nil }); err != nil {
 			return err
 		}
-		s.keepReserve()
+		s.SetReserve(true)
 		return nil
 	})
 }
 
 // Close closes the handle that is kept between transactions.
-func (s *boltStore) Close() { s.spare.close() }
+func (s *BoltStore) Close() { s.spare.close() }
 
 // Revision takes no lock.
-func (s *boltStore) Revision(context.Context) (uint64, error) {
+func (s *BoltStore) Revision(context.Context) (uint64, error) {
 	state, err := s.readState(new([2 * pageBytes]byte))
 	return state.revision, err
 }
 
-func (s *boltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
+func (s *BoltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
 	return s.transact(ctx, false, fn)
 }
 
-func (s *boltStore) Update(ctx context.Context, fn func(kv.Tx) error) error {
+func (s *BoltStore) Update(ctx context.Context, fn func(kv.Tx) error) error {
 	return s.transact(ctx, true, fn)
 }
 
-func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) error) error {
+func (s *BoltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) error) error {
 	return s.locked(ctx, writable, func() error {
 		if err := ctx.Err(); err != nil && writable {
 			return err
@@ -92,7 +96,7 @@ func (s *boltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 }
 
 // run is a transaction for a caller that has the lock.
-func (s *boltStore) run(writable bool, fn func(*boltTx) error) (err error) {
+func (s *BoltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 	var pages [2 * pageBytes]byte
 	state, err := s.readState(&pages)
 	if err != nil {
@@ -141,7 +145,7 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 	if err != nil {
 		return err
 	}
-	wrapped := &boltTx{bucket: tx.Bucket(bucketName), guard: guard{tree: tree}}
+	wrapped := &boltTx{bucket: tx.Bucket([]byte(tree.bucket)), guard: guard{tree: tree}}
 	if err := fn(wrapped); err != nil || !writable {
 		return err
 	} else if !wrapped.changed {

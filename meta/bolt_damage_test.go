@@ -17,7 +17,7 @@ import (
 
 // victim is a store whose file is damaged again and again.
 type victim struct {
-	*boltStore
+	*BoltStore
 	whole   []byte
 	entries map[string]string
 }
@@ -139,7 +139,7 @@ func TestDamageIsNotCopied(t *testing.T) {
 	// The bucket starts at one of its own leaves, which only a walk of the whole file can tell.
 	at := bytes.LastIndex(v.whole, native.AppendUint64([]byte("lake"), uint64(l.live[0])))
 	v.overwrite(t, at+len("lake"), []byte{byte(l.live[2])})
-	_, copyErr := New(v.boltStore).CopyTo(t.Context(), t.TempDir())
+	_, copyErr := New(v.BoltStore).CopyTo(t.Context(), t.TempDir())
 	if !caught(t, "CopyTo", copyErr) || !caught(t, "Scrub", v.Scrub(t.Context())) {
 		t.Error("a part of the entries passes for all")
 	}

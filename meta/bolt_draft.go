@@ -34,7 +34,7 @@ type draft struct {
 }
 
 // newDraft replaces what a crash has left under the same name.
-func (s *boltStore) newDraft(suffix string) (*draft, error) {
+func (s *BoltStore) newDraft(suffix string) (*draft, error) {
 	d := &draft{path: s.path + suffix, target: s.path, lake: s.lock.Lake}
 	err := os.RemoveAll(d.path)
 	if err != nil {
@@ -83,7 +83,7 @@ func (d *draft) fill(ctx context.Context, from kv.Tx) error {
 
 func (d *draft) write(entries []entry) error {
 	return d.db.Update(func(tx *bbolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(bucketName)
+		bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
 		if err != nil {
 			return err
 		}
@@ -146,7 +146,7 @@ func (d *draft) discard() {
 }
 
 // rewrite replaces the store's file for a caller that has the lock. A crash leaves the old or the new.
-func (s *boltStore) rewrite(fill func(*draft) error) error {
+func (s *BoltStore) rewrite(fill func(*draft) error) error {
 	d, err := s.newDraft(rewriteSuffix)
 	if err != nil {
 		return err
@@ -162,18 +162,39 @@ func (s *boltStore) rewrite(fill func(*draft) error) error {
 }
 
 // Scrub writes a new file, since bbolt leaves old entries in the pages that it frees.
-func (s *boltStore) Scrub(ctx context.Context) error {
+func (s *BoltStore) Scrub(ctx context.Context) error {
+	return s.replaceFile(ctx, kv.Format, func(tx kv.Tx) kv.Tx { return tx })
+}
+
+// Migrate replaces a file of an older format with the entries that translate shows. It leaves a current file alone.
+func (s *BoltStore) Migrate(ctx context.Context, translate func(kv.Tx) kv.Tx) error {
+	err := s.replaceFile(ctx, kv.Format-1, translate)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return fmt.Errorf("%w; free as much space as %s takes", err, s.path)
+	} else if errors.Is(err, errOtherFormat) {
+		return nil
+	}
+	return err
+}
+
+var errOtherFormat = errors.New("the lake's metadata has changed its format meanwhile; try again")
+
+// replaceFile copies the entries of a file of the given format into a new file, which takes its place.
+func (s *BoltStore) replaceFile(ctx context.Context, format int, entries func(kv.Tx) kv.Tx) error {
 	defer s.spare.close()
 	return s.locked(ctx, true, func() error {
 		return s.run(false, func(tx *boltTx) error {
-			// A sound copy of a damaged tree would hide what it has lost.
+			if tx.Format() != format {
+				return errOtherFormat
+			}
+			// A sound copy of a damaged tree would hide what the tree has lost.
 			if err := tx.guard.tree.verify(ctx); err != nil {
 				return err
 			}
 			if err := os.RemoveAll(s.path + copySuffix); err != nil {
 				return err
 			}
-			return s.rewrite(func(d *draft) error { return d.fill(ctx, tx) })
+			return s.rewrite(func(d *draft) error { return d.fill(ctx, entries(tx)) })
 		})
 	})
 }

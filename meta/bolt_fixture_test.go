@@ -12,7 +12,7 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-func newStore(t testing.TB) *boltStore {
+func newStore(t testing.TB) *BoltStore {
 	t.Helper()
 	dir := t.TempDir()
 	if err := Create(t.Context(), dir); err != nil {
@@ -27,7 +27,7 @@ func longKey(i int) string { return fmt.Sprintf("%04d%s", i, strings.Repeat("k",
 const tallEntries = 60
 
 // tallStore has a tree of height 3, a leaf of several pages, and free pages that hold older versions of live ones.
-func tallStore(t *testing.T) (store *boltStore, whole []byte) {
+func tallStore(t *testing.T) (store *BoltStore, whole []byte) {
 	store = newStore(t)
 	for _, step := range []int{1, 17} {
 		check(t, store.Update(t.Context(), func(tx kv.Tx) (err error) {
@@ -82,8 +82,8 @@ func layoutOf(whole []byte) *layout {
 	header(0, 16)
 	header(pageBytes, 16)
 	buckets := number(root+32) * pageBytes
-	header(buckets, 52)
-	walk([]int{number(buckets + 36)})
+	header(buckets, 55)
+	walk([]int{number(buckets + 39)})
 	l.freelist = number(root+48) * pageBytes
 	header(l.freelist, 16+8*count(l.freelist))
 	for i := range count(l.freelist) {

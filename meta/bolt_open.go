@@ -30,7 +30,7 @@ func readState(fd int, pages *[2 * pageBytes]byte) (fileState, error) {
 	return fileState{stat.Dev, stat.Ino, stat.Size, xxh3.Hash(pages[:])}, err
 }
 
-func (s *boltStore) readState(pages *[2 * pageBytes]byte) (state fileState, err error) {
+func (s *BoltStore) readState(pages *[2 * pageBytes]byte) (state fileState, err error) {
 	fd, err := unix.Open(s.path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err == nil {
 		state, err = readState(fd, pages)

@@ -13,7 +13,7 @@ func TestAnOpenHandleFollowsOtherWritersAndOtherFiles(t *testing.T) {
 	check(t, Create(t.Context(), dir))
 	ours, theirs := newBoltStore(dir), newBoltStore(dir)
 	var want []string
-	write := func(store *boltStore) {
+	write := func(store *BoltStore) {
 		t.Helper()
 		key := string(rune('a' + len(want)))
 		check(t, store.Update(t.Context(), func(tx kv.Tx) error { return put(tx, key, "1") }))
@@ -22,7 +22,7 @@ func TestAnOpenHandleFollowsOtherWritersAndOtherFiles(t *testing.T) {
 			t.Fatalf("the file holds %q; want %q", got, want)
 		}
 	}
-	for _, store := range []*boltStore{ours, ours, theirs, ours, theirs, theirs, ours} {
+	for _, store := range []*BoltStore{ours, ours, theirs, ours, theirs, theirs, ours} {
 		write(store)
 	}
 

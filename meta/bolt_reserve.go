@@ -13,16 +13,18 @@ const (
 	reserveBytes = 256 << 10
 )
 
-func (s *boltStore) spendReserve() { _ = os.Remove(s.beside(reserveName)) }
-
-func (s *boltStore) keepReserve() {
+// SetReserve implements kv.Store.
+func (s *BoltStore) SetReserve(kept bool) {
 	const blockBytes = 512
 	path := s.beside(reserveName)
 	var stat unix.Stat_t
-	if unix.Lstat(path, &stat) == nil && min(stat.Size, stat.Blocks*blockBytes) >= reserveBytes {
+	if kept && unix.Lstat(path, &stat) == nil && min(stat.Size, stat.Blocks*blockBytes) >= reserveBytes {
 		return
 	}
-	s.spendReserve() // a short one may be another user's
+	_ = os.Remove(path) // a short reserve may be another user's
+	if !kept {
+		return
+	}
 	file, err := s.lock.Lake.Create(path, os.O_WRONLY)
 	if err != nil {
 		return

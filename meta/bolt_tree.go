@@ -19,6 +19,7 @@ type tree struct {
 	file    []byte
 	root    root
 	free    freelist
+	bucket  string
 	top     page
 	inline  bool // top lies inside the list of buckets, as it does while the bucket is small
 	height  int  // 0 until a leaf is reached
@@ -48,7 +49,8 @@ func openTree(db *bbolt.DB, root root) (*tree, error) {
 		return nil, err
 	}
 	_, start, end := buckets.bounds(0)
-	if buckets.kind() != leafPage || buckets.count() != 1 || !bytes.Equal(buckets.key(0), bucketName) || end-start < bucketBytes {
+	t.bucket = string(buckets.key(0))
+	if buckets.kind() != leafPage || buckets.count() != 1 || t.bucket != bucketName && t.bucket != oldBucketName || end-start < bucketBytes {
 		return nil, badPage(root.buckets, "does not list the bucket")
 	}
 	id, top := native.Uint64(buckets[start:]), buckets[start+bucketBytes:end]

@@ -11,15 +11,15 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-func (s *boltStore) turnLock(name string) localfs.RWLock {
-	return localfs.RWLock{Gate: s.beside(name + ".gate"), Path: s.beside(name + ".turn"), Lake: s.lock.Lake}
+func (s *BoltStore) turnLock(name string) localfs.RWLock {
+	return localfs.RWLock{Gate: s.beside(name + ".gate"), Path: s.beside(name + ".lock"), Lake: s.lock.Lake}
 }
 
-func (s *boltStore) Lock(ctx context.Context, name string) (end func(), err error) {
+func (s *BoltStore) Lock(ctx context.Context, name string) (end func(), err error) {
 	return s.turnLock(name).Acquire(ctx, true)
 }
 
-func (s *boltStore) SharedLock(ctx context.Context, name string) (end func(), err error) {
+func (s *BoltStore) SharedLock(ctx context.Context, name string) (end func(), err error) {
 	end, err = s.turnLock(name).Acquire(ctx, false)
 	var failed *fs.PathError
 	if errors.As(err, &failed) && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
@@ -31,7 +31,7 @@ func (s *boltStore) SharedLock(ctx context.Context, name string) (end func(), er
 	return end, err
 }
 
-func (s *boltStore) ForgetLock(name string) {
+func (s *BoltStore) ForgetLock(name string) {
 	lock := s.turnLock(name)
 	_ = os.Remove(lock.Path)
 	_ = os.Remove(lock.Gate)

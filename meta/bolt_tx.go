@@ -8,6 +8,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	berrors "go.etcd.io/bbolt/errors"
+
+	"lakefs-mount/meta/kv"
 )
 
 type boltTx struct {
@@ -20,6 +22,13 @@ type boltTx struct {
 }
 
 func (*boltTx) Now() time.Time { return time.Now() }
+
+func (t *boltTx) Format() int {
+	if t.guard.tree.bucket == oldBucketName {
+		return kv.Format - 1
+	}
+	return kv.Format
+}
 
 func (t *boltTx) Get(key []byte) ([]byte, error) {
 	if value, isPending := t.pending[string(key)]; isPending {

@@ -8,7 +8,7 @@ import (
 )
 
 // Verify does not use bbolt's Tx.Check, which follows bad links in a goroutine where nothing recovers from a fault.
-func (s *boltStore) Verify(ctx context.Context) error {
+func (s *BoltStore) Verify(ctx context.Context) error {
 	return s.locked(ctx, false, func() error {
 		return s.run(false, func(tx *boltTx) error { return tx.guard.tree.verify(ctx) })
 	})

@@ -27,33 +27,12 @@ func (tx *Tx) Changes(t Table, c Commit) ([]manifest.Selection, error) {
 	all := tableKey(kindChange, t.ID)
 	changes, err := collect[manifest.Selection](tx, nil, all.with(c.Version), all.with(c.Version+1), nil)
 	want := c.Inserted + 2*c.Updated + c.Deleted
-	if err == nil && len(changes) == 0 && want > 0 {
-		changes, err = tx.changesOfWholeFiles(t, c)
-	}
 	// A lost entry has no checksum to fail, so the commit's own counts stand guard.
 	for _, change := range changes {
 		want -= change.Rows
 	}
 	if err == nil && want != 0 {
 		err = fmt.Errorf("%w: the changes of v%d of %s do not add up", errDamaged, c.Version, t.Name)
-	}
-	return changes, err
-}
-
-// changesOfWholeFiles serves a commit that lists no changes, as none does in format 1.
-func (tx *Tx) changesOfWholeFiles(t Table, c Commit) (changes []manifest.Selection, err error) {
-	for version := max(c.Version-1, 0); version <= c.Version && err == nil; version++ {
-		var records []manifest.Entry
-		records, err = tx.Manifest(t, version)
-		for _, r := range records {
-			change := manifest.Whole(r.File, manifest.Insert)
-			if r.To == c.Version && r.To > 0 {
-				change.Change, change.Version, change.Time = manifest.Delete, c.Version, c.Time
-			}
-			if change.Version == c.Version {
-				changes = append(changes, change)
-			}
-		}
 	}
 	return changes, err
 }

@@ -28,7 +28,7 @@ var lookupKinds = []byte{kindFile, kindNewest, kindSmall}
 // BadEntries checks every entry of the lake.
 func (db *DB) BadEntries(ctx context.Context, visit func(BadEntry)) error {
 	return db.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error {
-		if _, err := decode[json.RawMessage](k, stored); err != nil {
+		if _, err := DecodeEntry[json.RawMessage](k, stored); err != nil {
 			visit(describeBad(k, err))
 		}
 		return nil
@@ -50,7 +50,7 @@ func describeBad(k key, err error) BadEntry {
 	case len(numbers) == 0:
 	case kind == kindCommit || kind == kindChange:
 		bad.Versions.Add(manifest.SpanOf(numbers[0]))
-	case kind == kindLive || kind == kindDefinition || kind == kindEvolved || kind == kindExtended:
+	case kind == kindLive || kind == kindDefinition:
 		bad.Versions.Add(manifest.Span{First: numbers[0], Last: manifest.Forever})
 	case kind == kindRetired && len(numbers) == 4:
 		bad.Versions.Add(manifest.Span{First: numbers[1], Last: numbers[3] - 1})

@@ -42,7 +42,7 @@ func (tx *Tx) UndropTable(t Table) error {
 // tableKinds are the kinds of entry that go by a table's id, other than kindDropped.
 var tableKinds = []byte{
 	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindTxn, kindInstant,
-	kindDefinition, kindEvolved, kindExtended, kindCommit,
+	kindDefinition, kindCommit,
 }
 
 // HasEntries reports whether there is any entry of a table, other than that of its name or its drop.

@@ -54,11 +54,7 @@ func Create(ctx context.Context, dir string) error {
 }
 
 // Close frees the store's files or connections.
-func (db *DB) Close() {
-	if store, holdsSome := db.store.(interface{ Close() }); holdsSome {
-		store.Close()
-	}
-}
+func (db *DB) Close() { db.store.Close() }
 
 // View calls fn with the present state. Writers may wait meanwhile, so fn must be brief.
 func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
@@ -88,11 +84,19 @@ func (db *DB) Lock(ctx context.Context, table string) (end func(), err error) {
 // Tx is a transaction, valid until the function that received it returns.
 type Tx struct{ kv kv.Tx }
 
+// NewTx reads and writes typed entries in a key-value transaction.
+func NewTx(tx kv.Tx) *Tx { return &Tx{tx} }
+
 // Now returns the time by the clock that all the lake's users share.
 func (tx *Tx) Now() time.Time { return tx.kv.Now() }
 
 // KV returns the transaction as a board of leases takes it.
-func (tx *Tx) KV() kv.Tx { return tx.kv }
+func (tx *Tx) KV() kv.Tx {
+	if wrapper, wraps := tx.kv.(interface{ Unwrap() kv.Tx }); wraps {
+		return wrapper.Unwrap()
+	}
+	return tx.kv
+}
 
 // key is a letter for the kind of entry, then parts that sort as their values do.
 type key []byte
@@ -119,21 +123,31 @@ func checksum(k key, body []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(k), crc32.IEEETable, body)
 }
 
-func (tx *Tx) put(k key, value any) error {
+// EncodeEntry returns the bytes that are stored under a key: the value's JSON, and a checksum.
+func EncodeEntry(k []byte, value any) ([]byte, error) {
 	body, err := json.Marshal(value)
+	return binary.BigEndian.AppendUint32(body, checksum(k, body)), err
+}
+
+func (tx *Tx) put(k key, value any) error {
+	stored, err := EncodeEntry(k, value)
 	if err != nil {
 		return err
 	}
-	return tx.kv.Put(k, binary.BigEndian.AppendUint32(body, checksum(k, body)))
+	return tx.kv.Put(k, stored)
 }
 
-func decode[T any](k key, stored []byte) (value T, err error) {
+// DecodeEntry verifies and parses stored bytes. It refuses an entry that uses a feature which this release lacks.
+func DecodeEntry[T any](k, stored []byte) (value T, err error) {
 	end := len(stored) - crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(k, stored[:end]) {
 		return value, fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
 	}
 	if err := fastjson.Unmarshal(stored[:end], &value); err != nil {
 		return value, fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
+	}
+	if entry, hasFeatures := any(&value).(interface{ checkSupported() error }); hasFeatures {
+		return value, entry.checkSupported()
 	}
 	return value, nil
 }
@@ -143,7 +157,7 @@ func find[T any](tx *Tx, k key) (value T, found bool, err error) {
 	if err != nil || stored == nil {
 		return value, false, err
 	}
-	value, err = decode[T](k, stored)
+	value, err = DecodeEntry[T](k, stored)
 	return value, err == nil, err
 }
 
@@ -162,7 +176,7 @@ func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T,
 		if keep != nil && !keep(k) {
 			return nil
 		}
-		value, err := decode[T](k, stored)
+		value, err := DecodeEntry[T](k, stored)
 		values = append(values, value)
 		return err
 	})
@@ -187,7 +201,7 @@ func (tx *Tx) scanFirst(from, to key, most int, visit func(k key, stored []byte)
 
 func collectFirst[T any](tx *Tx, from, to key, most int) (values []T, err error) {
 	err = tx.scanFirst(from, to, most, func(k key, stored []byte) error {
-		value, err := decode[T](k, stored)
+		value, err := DecodeEntry[T](k, stored)
 		values = append(values, value)
 		return err
 	})

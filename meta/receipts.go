@@ -44,7 +44,7 @@ func (tx *Tx) Restores(table string, versions manifest.Span) (restores []Commit,
 		if !bytes.Contains(stored, []byte(`"restored":`)) { // in a string, the quotes would be escaped
 			return nil
 		}
-		c, err := decode[Commit](k, stored)
+		c, err := DecodeEntry[Commit](k, stored)
 		if c.Restored != nil {
 			restores = append(restores, c)
 		}

@@ -24,8 +24,8 @@ func fork(from, to int64) int64 {
 	return (to - 1) >> low << low
 }
 
-// ancestors returns the nodes up to head under which a record of the version may be filed.
-func ancestors(version, head int64) []int64 {
+// ForkNodes returns the nodes up to head under which a record of the version may be filed.
+func ForkNodes(version, head int64) []int64 {
 	nodes := []int64{0}
 	for level := bits.TrailingZeros64(uint64(version)); level < bits.Len64(uint64(head)); level++ {
 		if node := (version>>level | 1) << level; node < head {
@@ -102,14 +102,14 @@ func (tx *Tx) Manifest(t Table, version int64) ([]manifest.Entry, error) {
 	records, err := collect[manifest.Entry](tx, nil, live, live.with(version+1), nil)
 	if version < t.Head {
 		endsLater := func(k key) bool { return k.lastNumber() > version }
-		for _, node := range ancestors(version, t.Head) {
+		for _, node := range ForkNodes(version, t.Head) {
 			if retired := tableKey(kindRetired, t.ID).with(node); err == nil {
 				records, err = collect(tx, records, retired, retired.with(version+1), endsLater)
 			}
 		}
 	}
 	for i := range records {
-		records[i].FillIn()
+		records[i].DeriveWritten()
 	}
 	slices.SortFunc(records, func(a, b manifest.Entry) int { return cmp.Compare(a.File.Seq, b.File.Seq) })
 	return records, err
@@ -123,7 +123,7 @@ func (tx *Tx) ManifestEntrySince(table string, seq, version int64) (r manifest.E
 		return r, false, err
 	}
 	r, err = get[manifest.Entry](tx, entryKey(table, manifest.Entry{File: manifest.File{Seq: seq}, From: first[0].From, To: first[0].To}))
-	r.FillIn()
+	r.DeriveWritten()
 	return r, err == nil, err
 }
 

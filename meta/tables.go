@@ -1,6 +1,8 @@
 package meta
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,8 +16,6 @@ const (
 	kindDropped    = 'g' // table id
 	kindCommit     = 'c' // table id, version
 	kindDefinition = 's' // table id, version
-	kindEvolved    = 'e' // table id, version
-	kindExtended   = 'u' // table id, version
 	kindTxn        = 'x' // table id, transaction id
 	kindNameTxn    = 'y' // name, a slash, transaction id
 	kindLive       = 'l' // table id, from, seq
@@ -34,12 +34,14 @@ const (
 
 // Table is the entry that a table's name leads to.
 type Table struct {
-	ID      string `json:"id"` // 32 hex digits; all other entries go by it
-	Name    string `json:"name"`
-	Created int64  `json:"created"`  // the time of version 0
-	Head    int64  `json:"head"`     // the newest version
-	LastSeq int64  `json:"last_seq"` // of the newest file
-	LastRun int64  `json:"last_run,omitempty"`
+	ID string `json:"id"` // 32 hex digits; all other entries go by it
+	// StorageID names the folder of the table's objects. It equals ID, as no two tables share objects yet.
+	StorageID string `json:"storage_id"`
+	Name      string `json:"name"`
+	Created   int64  `json:"created"`  // the time of version 0
+	Head      int64  `json:"head"`     // the newest version
+	LastSeq   int64  `json:"last_seq"` // of the newest file
+	LastRun   int64  `json:"last_run,omitempty"`
 	// Horizon is how far vacuum has passed. Earlier versions may be gone.
 	Horizon int64 `json:"horizon,omitempty"`
 	// TombstonesFrom is the first version whose delete markers still count. Only the option tombstone-retain lets vacuum raise it.
@@ -54,17 +56,15 @@ type Table struct {
 
 // Definition is the shape of a table, from one version until the next definition.
 type Definition struct {
-	Version     int64             `json:"version"`
-	Time        int64             `json:"time"`
-	Schema      schema.Schema     `json:"schema"`
-	LastFieldID int32             `json:"last_field_id"`
-	PartitionBy []int32           `json:"partition_by,omitempty"` // field ids, as in the next two
-	Key         []int32           `json:"key,omitempty"`
-	Precombine  []int32           `json:"precombine,omitempty"`
-	Options     map[string]string `json:"options,omitempty"`
+	Version      int64             `json:"version"`
+	Time         int64             `json:"time"`
+	Schema       schema.Schema     `json:"schema"`
+	LastFieldID  int32             `json:"last_field_id"`
+	Partitioning []PartitionField  `json:"partition_by,omitempty"`
+	Key          []int32           `json:"key,omitempty"`
+	Precombine   []int32           `json:"precombine,omitempty"`
+	Options      map[string]string `json:"options,omitempty"`
 
-	// Evolved means that the table has had another schema, so its files must be read by field id.
-	Evolved     bool            `json:"evolved,omitempty"`
 	Conversions convert.History `json:"conversions,omitempty"`
 	// OnceNull lists the fields, at any depth, that became "not null" when the table already had files.
 	OnceNull []int32 `json:"once_null,omitempty"`
@@ -72,14 +72,6 @@ type Definition struct {
 	DigestsFrom int64 `json:"digests_from,omitempty"`
 	// OlderRuns has an entry, oldest first, for each version that changed how the index encodes a value.
 	OlderRuns []OlderRuns `json:"older_runs,omitempty"`
-}
-
-// IsExtended reports whether the definition has a field that releases before format 7 would mishandle.
-func (d Definition) IsExtended() bool {
-	isNew := func(f schema.Field) bool { return f.Untyped || f.Inferred || f.Type.Kind == schema.JSON }
-	return convert.AnyField(isNew, d.Schema.Fields...) || slices.ContainsFunc(d.Conversions, func(c convert.Conversion) bool {
-		return convert.AnyField(isNew, slices.Concat(c.From.Fields, c.To.Fields)...)
-	})
 }
 
 // OlderRuns gives the key and precombine columns as they are in the runs up to a number, other than those of an earlier entry.
@@ -136,7 +128,17 @@ func (tx *Tx) Tables() ([]Table, error) {
 }
 
 // PutTable stores a table's entry.
-func (tx *Tx) PutTable(t Table) error { return tx.put(nameKey(t.Name), t) }
+func (tx *Tx) PutTable(t Table) error {
+	t.StorageID = cmp.Or(t.StorageID, t.ID)
+	return tx.put(nameKey(t.Name), t)
+}
+
+func (t Table) checkSupported() error {
+	if t.StorageID != t.ID {
+		return fmt.Errorf("the table %s shares the files of another table, which this release does not support; upgrade lakefs-mount", t.Name)
+	}
+	return nil
+}
 
 // RenameTable moves a table's entry to a name that is free, or is its own in another letter case.
 func (tx *Tx) RenameTable(t Table, name string) error {
@@ -157,35 +159,6 @@ func (tx *Tx) PutCommit(table string, c Commit) error {
 	return tx.put(tableKey(kindCommit, table).with(c.Version), c)
 }
 
-// Definition returns the definition that a commit names.
-func (tx *Tx) Definition(table string, version int64) (Definition, error) {
-	for _, kind := range []byte{kindEvolved, kindDefinition, kindExtended} {
-		if d, found, err := find[Definition](tx, tableKey(kind, table).with(version)); found || err != nil {
-			return d, err
-		}
-	}
-	return get[Definition](tx, tableKey(kindDefinition, table).with(version))
-}
-
-// PutDefinition stores a definition. An evolved or extended one goes where a process of
-// an older release, which opened the lake before it was upgraded, cannot find it.
-func (tx *Tx) PutDefinition(table string, d Definition) error {
-	kind := byte(kindDefinition)
-	if d.IsExtended() {
-		kind = kindExtended
-	} else if d.Evolved {
-		kind = kindEvolved
-	}
-	return tx.put(tableKey(kind, table).with(d.Version), d)
-}
-
-// HasExtended reports whether any of a table's definitions is extended.
-func (tx *Tx) HasExtended(table string) (bool, error) {
-	all := tableKey(kindExtended, table)
-	first, err := collectFirst[Definition](tx, all, all.end(), 1)
-	return len(first) > 0, err
-}
-
 // ColumnsOf returns the positions of the columns that have some ids.
 func (d Definition) ColumnsOf(ids []int32) []int {
 	columns := make([]int, len(ids))
@@ -202,4 +175,48 @@ func (d Definition) NamesOf(ids []int32) []string {
 		names = append(names, d.Schema.Fields[column].Name)
 	}
 	return names
+}
+
+// Definition returns the definition that a commit names.
+func (tx *Tx) Definition(table string, version int64) (Definition, error) {
+	return get[Definition](tx, tableKey(kindDefinition, table).with(version))
+}
+
+// PutDefinition stores a definition.
+func (tx *Tx) PutDefinition(table string, d Definition) error {
+	return tx.put(tableKey(kindDefinition, table).with(d.Version), d)
+}
+
+// PartitionField derives one partition value from a column, as in Iceberg.
+type PartitionField struct {
+	Column    int32  `json:"column"` // a field id
+	Transform string `json:"transform"`
+}
+
+// identityTransform takes the column's value as it is. No other transform exists yet.
+const identityTransform = "identity"
+
+// IdentityPartitioning returns the fields that partition a table by the values of some columns.
+func IdentityPartitioning(columns []int32) (fields []PartitionField) {
+	for _, id := range columns {
+		fields = append(fields, PartitionField{id, identityTransform})
+	}
+	return fields
+}
+
+// PartitionColumns returns the field ids of the columns that the table is partitioned by.
+func (d Definition) PartitionColumns() (ids []int32) {
+	for _, field := range d.Partitioning {
+		ids = append(ids, field.Column)
+	}
+	return ids
+}
+
+func (d Definition) checkSupported() error {
+	for _, field := range d.Partitioning {
+		if field.Transform != identityTransform {
+			return fmt.Errorf("a table is partitioned by the transform %q, which this release does not support; upgrade lakefs-mount", field.Transform)
+		}
+	}
+	return nil
 }

@@ -27,18 +27,10 @@ func (db *DB) Scrub(ctx context.Context) error { return db.store.Scrub(ctx) }
 func (db *DB) Verify(ctx context.Context) error { return db.store.Verify(ctx) }
 
 // FreeReserve frees the space that is set aside for a small Update on a full disk.
-func (db *DB) FreeReserve() {
-	if local, ok := db.store.(*boltStore); ok {
-		local.spendReserve()
-	}
-}
+func (db *DB) FreeReserve() { db.store.SetReserve(false) }
 
 // RestoreReserve sets that space aside again, if it can.
-func (db *DB) RestoreReserve() {
-	if local, ok := db.store.(*boltStore); ok {
-		local.keepReserve()
-	}
-}
+func (db *DB) RestoreReserve() { db.store.SetReserve(true) }
 
 // ReplaceTable is PutTable for a table that may have been dropped, and then stays so.
 func (tx *Tx) ReplaceTable(t Table) error {
@@ -56,7 +48,7 @@ type Copy struct {
 	// DB is the copy, until it is installed or discarded. It takes no lock, so Install's accept may use it.
 	DB *DB
 
-	target *boltStore
+	target *BoltStore
 	draft  *draft
 }
 
@@ -85,7 +77,7 @@ func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 		d.discard()
 		return nil, err
 	}
-	return &Copy{DB: New(&boltStore{path: d.path}), target: target, draft: d}, nil
+	return &Copy{DB: New(&BoltStore{path: d.path}), target: target, draft: d}, nil
 }
 
 // Install durably puts the copy in the place of the folder's metadata. If there is some,

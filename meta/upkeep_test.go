@@ -57,7 +57,7 @@ func TestSharedTurnOfSomeoneWhoMayOnlyRead(t *testing.T) {
 	end, err := db.Lock(t.Context(), "private")
 	check(t, err)
 	end()
-	check(t, os.Chmod(store.beside("private.turn"), 0o600))
+	check(t, os.Chmod(store.beside("private.lock"), 0o600))
 	asNobody(t, dir, func() {
 		end, err := db.SharedLock(t.Context(), "unused")
 		check(t, err)

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"lakefs-mount/internal/manifest"
@@ -46,10 +47,10 @@ const errOutOfOrder = errDamaged + ": its entries are out of order"
 
 func walk[T any](ctx context.Context, w Walk, from, to key, visit func(T) error) error {
 	return w.DB.eachEntry(ctx, from, to, func(k key, stored []byte) error {
-		switch value, err := decode[T](k, stored); {
+		switch value, err := DecodeEntry[T](k, stored); {
 		case err == nil:
 			return visit(value)
-		case w.SkipsDamage:
+		case w.SkipsDamage && errors.Is(err, errDamaged):
 			return nil
 		default:
 			return err
@@ -71,7 +72,7 @@ func (w Walk) ManifestEntries(ctx context.Context, visit func(manifest.Entry) er
 		} else if live[id] {
 			return nil
 		}
-		r.FillIn()
+		r.DeriveWritten()
 		return visit(r)
 	}
 	if err := walkAll(ctx, w, kindLive, once); err != nil {
@@ -98,12 +99,7 @@ func (w Walk) Commits(ctx context.Context, versions manifest.Span, visit func(Co
 
 // Definitions visits all that the table has had.
 func (w Walk) Definitions(ctx context.Context, visit func(Definition) error) error {
-	for _, kind := range []byte{kindDefinition, kindEvolved, kindExtended} {
-		if err := walkAll(ctx, w, kind, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return walkAll(ctx, w, kindDefinition, visit)
 }
 
 // TxnRecords visits the results that are kept under transaction ids.

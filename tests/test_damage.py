@@ -148,15 +148,15 @@ def test_every_flipped_byte_of_the_settings_is_found(lake, files):
     for offset in range(path.stat().st_size):
         flip_byte(path, offset)
         done = run_plain("check", lake.dir, status=1)
-        is_later_format = re.search(r'"format": [89]', path.read_text())
+        is_later_format = re.search(r'"format": 9', path.read_text())
         assert ("but this release reads" if is_later_format else "lake.json") in done.stdout + done.stderr
         flip_byte(path, offset)
     flip_byte(path, 0)
     assert read_everything(mount) == set()
 
 
-def test_check_finds_a_format_too_low_for_the_lake(lake, files):
-    """An older release would open such a lake, and misread it."""
+def test_check_finds_a_format_that_does_not_match_its_checksum(lake, files):
+    """Opening must not take the damage for an old format, and mend it in silence."""
     run_plain("compact", lake / "t")
     (lake / "lake.json").write_text(re.sub(r"\d+", "3", (lake / "lake.json").read_text()))
     assert [fault["file"] for fault in faults(lake)] == ["lake.json"]

@@ -251,6 +251,7 @@ def test_only_writers_see_inputs(lake, shell):
 
         exec 3<&-; ./lakefs-mount unmount mnt
         chmod -R go+rX lake/_write lake/mount.log # as an earlier release left them
+        echo '{"format": 4, "meta": "_meta", "data": "_data"}' > lake/lake.json
         ./lakefs-mount mount lake mnt --daemon
         grep -q secret lake/mount.log; as_other grep -rl secret lake 2>&- || true
     """)

@@ -84,7 +84,7 @@ def test_staged_files_stay_as_long_as_their_writer_lives(lake, is_killed):
     run_plain("create", lake / "t", lake.file(people([0])), "--key", "id")
     run_plain("overwrite", lake / "t", lake.file(people([1])))
     before = stored(lake)
-    (path,) = (lake / "_meta").glob("*.turn")
+    (path,) = (lake / "_meta").glob("?" * 32 + ".lock")
     command = [BINARY, "upsert", lake / "t", lake.file(people([1, 2], "new"))]
     with open(path) as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)

@@ -53,7 +53,7 @@ def commits_held(lake, table):
     def count():
         return table.mount.log.read_text().count("waiting for")
 
-    with open(lake / f"_meta/{table_id}.turn", "w") as turn:
+    with open(lake / f"_meta/{table_id}.lock", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         before = count()
         yield lambda: wait_until(lambda: count() > before, "a commit waits")

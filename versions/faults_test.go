@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	core "lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
@@ -60,7 +59,7 @@ func faultsBase(t *testing.T, options CreateOptions) *disk {
 
 func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 	lake := must(OpenOrNew(dir))
-	lake.engine().Store, lake.engine().DB, lake.engine().Format = d, meta.New(&d.meta), core.FormatVersion
+	lake.engine().Store, lake.engine().DB = d, meta.New(&d.meta)
 	lake.engine().Sizes.GroupRows, lake.engine().AutoCompaction.Files = 3, 3
 	t.Cleanup(func() { endListings(lake) })
 	return lake

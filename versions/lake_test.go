@@ -19,7 +19,7 @@ import (
 // openFixture opens a copy of a lake that every release must read as the one that wrote it did. Never make one again.
 func openFixture(t *testing.T, name string) *Lake {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))); err != nil {
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join("../internal/lake/migrate/testdata", name))); err != nil {
 		t.Fatal(err)
 	}
 	return must(Open(dir))
@@ -187,46 +187,12 @@ func TestFormat7StillOpens(t *testing.T) {
 	expectSound(t, lake)
 }
 
-// An older release would show an evolved table's files by position, and pass over options.
-func TestTheFirstAlterUpgradesALake(t *testing.T) {
-	for _, flag := range []string{"rename tags=labels", "set delimiter=;"} {
-		lake := openFixture(t, "format1")
-		behind, table := must(Open(lake.Dir())), must(lake.Table(t.Context(), "people"))
-		must(table.Alter(t.Context(), alterations(flag), WriteOptions{DryRun: true}))
-		alter(t, table, "rename id=id", "set merge=on-write")
-		if format := must(lake.engine().ReadSettings()).Format; format != 1 {
-			t.Errorf("with no need, the format became %d", format)
-		}
-		alter(t, table, flag)
-		must(behind.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
-		if format := must(lake.engine().ReadSettings()).Format; format != 3 || len(readFolder(t, lake, "people/latest")) != 3 {
-			t.Errorf("after --%s and a key, the format is %d", flag, format)
-		}
-	}
-}
-
-// An older release would commit to a keyed table without its index, so it must refuse the lake from then on.
-func TestTheFirstKeyUpgradesALake(t *testing.T) {
-	lake := openFixture(t, "format1")
-	format := func() string { return string(must(os.ReadFile(filepath.Join(lake.Dir(), core.SettingsName)))) }
-	before, rows := format(), readRows(t, lake, "people")
-	must(lake.Create(t.Context(), "plain", jsonInputs(`{"id":1}`), CreateOptions{}))
-	must(lake.Create(t.Context(), "dry", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}, WriteOptions: WriteOptions{DryRun: true}}))
-	if format() != before {
-		t.Errorf("without a key, the settings became %s", format())
-	}
-	must(lake.Create(t.Context(), "keyed", jsonInputs(`{"id":1}`), CreateOptions{Key: []string{"id"}}))
-	if format() != strings.Replace(before, "1", "2", 1) || !slices.Equal(readRows(t, must(Open(lake.Dir())), "people"), rows) {
-		t.Errorf("with a key, the settings became %s", format())
-	}
-}
-
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, core.SettingsName), []byte(`{"format": 8, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, core.SettingsName), []byte(`{"format": 9, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 8") {
+	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 9") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package versions
 
 import (
 	"fmt"
-	core "lakefs-mount/internal/lake"
 	"slices"
 	"strings"
 	"sync"
@@ -60,21 +59,20 @@ func TestAPrecombineStringOfAnOlderReleaseRefusesTheWrongOrder(t *testing.T) {
 		t.Errorf("10 after 9 gives %v", err)
 	}
 	must(table.Alter(ctx, []Alteration{must(ParseAlteration(AlterType, "seq=string"))}, WriteOptions{}))
-	if result := must(upsert("10")); result.Stale != 1 || must(lake.engine().FormatOfCopy(ctx)) != core.FormatLocal {
+	if result := must(upsert("10")); result.Stale != 1 {
 		t.Errorf("as declared text, 10 after 9 gives %+v", result)
 	}
 }
 
-func TestALakeOnServersIsRaisedForAnUntypedColumn(t *testing.T) {
+func TestALakeOnServersKeepsAnUntypedColumnThroughASecondInit(t *testing.T) {
 	for name, options := range map[string]InitOptions{"postgres": {Meta: testutil.Postgres(t)}, "s3": {Data: testutil.S3(t)}} {
 		lake := joinLake(t, options)
 		must(lake.Create(t.Context(), "typed", jsonInputs(`{"id":0}`), CreateOptions{}))
-		before := must(lake.engine().FormatOfCopy(t.Context()))
 		must(lake.Create(t.Context(), "t", jsonInputs(`{"id":0,"n":null}`), CreateOptions{}))
 		must(Init(t.Context(), lake.Dir(), options))
 		again := must(Open(lake.Dir()))
-		if after := must(again.engine().FormatOfCopy(t.Context())); before != core.FormatLocal || after != core.FormatExtended || len(readRows(t, again, "t")) != 1 {
-			t.Errorf("on %s, a copy needs format %d and then %d", name, before, after)
+		if rows := readRows(t, again, "t"); len(rows) != 1 {
+			t.Errorf("on %s, the table has %s", name, rows)
 		}
 		endListings(again)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
 
@@ -22,11 +23,12 @@ func completeTables(withPaths bool, then cobra.ShellCompDirective) cobra.Complet
 		if !inLake {
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		}
-		lake, err := versions.Open(lakeDir)
+		lake.PostponeMigration() // pressing Tab must not change a lake
+		opened, err := versions.Open(lakeDir)
 		if err != nil || rest != "." && !withPaths {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		entries, _ := fs.ReadDir(lake.FS(cmd.Context()), rest) // on an error, offer nothing
+		entries, _ := fs.ReadDir(opened.FS(cmd.Context()), rest) // on an error, offer nothing
 		var names []cobra.Completion
 		for _, entry := range entries {
 			if strings.HasPrefix(entry.Name(), prefix) {

@@ -21,6 +21,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
 
@@ -58,6 +59,9 @@ func run(ctx context.Context) int {
 		if action := command.RunE; action != nil {
 			command.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true
+				if isDryRun, _ := cmd.Flags().GetBool("dry-run"); isDryRun {
+					lake.PostponeMigration()
+				}
 				return action(cmd, args)
 			}
 		}

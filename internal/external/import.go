@@ -97,20 +97,14 @@ func commitStaged(ctx context.Context, txn *write.Txn, staging *lake.Lake) (resu
 			if result = write.ResultOf(last, txn.Options, false); err != nil || txn.Options.DryRun {
 				return err
 			}
-			return copyMetadata(l, tx, staged, entry, last)
+			return copyMetadata(tx, staged, entry, last)
 		})
 	})
 	return result, lake.UnknownIfInDoubt(err, "list the tables before you retry")
 }
 
-func copyMetadata(l *lake.Lake, tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error {
-	format := max(lake.FormatTended, lake.FormatOfTable(entry))
-	if isExtended, err := staged.HasExtended(entry.ID); err != nil {
-		return err
-	} else if isExtended {
-		format = lake.FormatExtended
-	}
-	err := errors.Join(l.Upgrade(tx, format), tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
+func copyMetadata(tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error {
+	err := errors.Join(tx.Adopt(staged, entry), tx.PutCommit(entry.ID, last))
 	if entry.First > 0 {
 		err = errors.Join(err, tx.PutGaps(entry.ID, manifest.SpanSet{{Last: entry.First - 1}}))
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -42,28 +41,4 @@ func FieldWithID(s schema.Schema, id int32) *schema.Field {
 		return &s.Fields[i]
 	}
 	return nil
-}
-
-// FormatOf returns the oldest format of a lake whose releases all do right by a definition.
-func FormatOf(d meta.Definition) int {
-	switch {
-	case d.IsExtended():
-		return FormatExtended
-	case d.Evolved || len(OptionsOf(d)) > 1:
-		return formatEvolved
-	case len(d.Key) > 0:
-		return FormatKeyed
-	}
-	return 0
-}
-
-// FormatOfTable is formatOf for a table's entry.
-func FormatOfTable(entry meta.Table) int {
-	switch {
-	case entry.Attachment != nil || entry.First > 0:
-		return FormatForeign
-	case entry.Horizon > 0 || entry.Purges > 0:
-		return FormatTended
-	}
-	return 0
 }

@@ -69,7 +69,7 @@ func (l *Lake) lockInboxes(ctx context.Context) (unlock func(), err error) {
 	if err := lake.MakeFolder(dir); err != nil {
 		return nil, err
 	}
-	return localfs.RWLock{Gate: filepath.Join(dir, "inputs.gate"), Path: filepath.Join(dir, "inputs.turn"), Lake: lake}.Acquire(ctx, true)
+	return localfs.RWLock{Gate: filepath.Join(dir, "inputs.gate"), Path: filepath.Join(dir, "inputs.lock"), Lake: lake}.Acquire(ctx, true)
 }
 
 func (l *Lake) Inboxes(ctx context.Context, table string) (inboxes []meta.Inbox, err error) {

@@ -12,7 +12,6 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
@@ -66,7 +65,10 @@ type founding struct {
 }
 
 func (f *founding) plan(options InitOptions) (err error) {
-	f.wanted = LocalSettings(FormatLocal)
+	f.wanted = LocalSettings()
+	if stored, _ := f.ReadSettings(); stored.isOld() { // only a migration changes the number
+		f.wanted.Format = stored.Format
+	}
 	if options.Meta != "" {
 		if f.address, err = postgres.Parse(options.Meta); err != nil {
 			return err
@@ -84,7 +86,7 @@ func (f *founding) plan(options InitOptions) (err error) {
 	case options.CacheSize < 0 || isLocal && options.CacheSize > 0:
 		return errors.New("only a lake that has --meta or --data keeps a size for its cache; give --cache-size to mount")
 	case !isLocal:
-		f.wanted.Format, f.wanted.ID, f.wanted.CacheSize = max(formatServed, f.Settings.Format), cmp.Or(f.Settings.ID, RandomID()), cmp.Or(options.CacheSize, f.Settings.CacheSize)
+		f.wanted.ID, f.wanted.CacheSize = cmp.Or(f.Settings.ID, RandomID()), cmp.Or(options.CacheSize, f.Settings.CacheSize)
 	}
 	switch was := f.Settings; {
 	case f.DB == nil && Exists(filepath.Join(f.Dir, MetaFile)) && f.wanted.HasServers():
@@ -120,7 +122,7 @@ func (f *founding) run(ctx context.Context) (err error) {
 	case isNew:
 		err = f.establishAs(ctx, f.wanted)
 	case f.wanted.HasServers():
-		err = localfs.ReplaceIn(localfs.Lake(f.Dir), f.SettingsPath(), f.wanted.Write)
+		err = f.replaceSettings(f.wanted)
 	}
 	if err != nil && f.created && !f.wanted.IsShared() {
 		f.unmark(ctx)
@@ -141,7 +143,7 @@ func (f *founding) run(ctx context.Context) (err error) {
 }
 
 func (f *founding) foundOrJoin(ctx context.Context) error {
-	found, err := postgres.Establish(ctx, f.address, postgres.Lake{ID: f.wanted.ID, Format: f.wanted.Format, Data: f.wanted.Data}, func() error {
+	found, err := postgres.Establish(ctx, f.address, postgres.Lake{ID: f.wanted.ID, Format: kv.Format, Data: f.wanted.Data}, func() error {
 		if f.DB != nil {
 			return f.isAnother()
 		}
@@ -161,7 +163,7 @@ func (f *founding) foundOrJoin(ctx context.Context) error {
 	case f.wanted.HasRemoteData() && found.Data != f.wanted.Data:
 		return Errorf(ErrExists, "%s holds a lake whose files are in %s; to join it, leave out --data, or for another lake, add ?schema=NAME to --meta", f.wanted.Meta, found.Data)
 	}
-	f.wanted.ID, f.wanted.Format, f.wanted.Data = found.ID, found.Format, found.Data
+	f.wanted.ID, f.wanted.Format, f.wanted.Data = found.ID, min(f.wanted.Format, found.Format), found.Data
 	joined, err := f.open()
 	if err != nil {
 		return err

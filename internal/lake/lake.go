@@ -24,6 +24,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/lake/migrate"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/internal/storage/localfs"
@@ -60,9 +61,10 @@ type Lake struct {
 
 	isMarked, wasOwner, hasSeenPurges atomic.Bool // see CheckServers, checkOwnerOnce and catchUpOnPurges
 
-	mutex  sync.Mutex
-	DB     *meta.DB // nil until the folder is known to be a lake
-	Format int
+	migration atomic.Pointer[migrate.Store] // the store under DB
+
+	mutex sync.Mutex
+	DB    *meta.DB // nil until the folder is known to be a lake
 }
 
 // Open opens the lake in dir. If there is none, the error wraps ErrNotFound.
@@ -93,8 +95,8 @@ func OpenOrNew(dir string) (*Lake, error) {
 	stored, err := l.ReadSettings()
 	if err != nil {
 		return nil, err
-	} else if !stored.HasServers() {
-		stored = LocalSettings(stored.Format)
+	} else if stored.Format == 0 {
+		stored = LocalSettings()
 	}
 	if err := l.useSettings(stored); err != nil {
 		return nil, err
@@ -102,7 +104,11 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if _, err := l.Metadata(); err != nil {
 		return nil, err
 	}
-	return l, l.SetCache("", 0)
+	err = l.SetCache("", 0)
+	if err == nil && stored.isOld() && !postponesMigration.Load() {
+		_ = l.ensureMigrated(context.Background()) // reads work without it, and a write tries again and reports the error
+	}
+	return l, err
 }
 
 // Close ends the lake's timed leases, and frees its files and connections. Every later transaction fails with ErrClosed.
@@ -147,11 +153,17 @@ func (l *Lake) Metadata() (*meta.DB, error) {
 	} else if stored.ID != l.Settings.ID {
 		return nil, fmt.Errorf("init has given %s servers meanwhile; try again", l.Dir)
 	}
-	db, err := meta.Open(filepath.Join(l.Dir, MetaFolder))
-	if err == nil {
-		l.DB, l.Format = l.guarded(db), stored.Format
-	}
+	l.DB, err = l.OpenLocalMetadata(stored)
 	return l.DB, err
+}
+
+// OpenLocalMetadata opens the bbolt file in the lake's folder. A first backup does so before the folder has a lake.json.
+func (l *Lake) OpenLocalMetadata(s Settings) (*meta.DB, error) {
+	store, err := meta.OpenBolt(filepath.Join(l.Dir, MetaFolder))
+	if err != nil {
+		return nil, err
+	}
+	return l.newDB(store, s), nil
 }
 
 // Readable returns the metadata, which is empty if the lake is not on disk yet.
@@ -180,7 +192,7 @@ func (l *Lake) View(ctx context.Context, fn func(*meta.Tx) error) error {
 func (l *Lake) Update(ctx context.Context, fn func(*meta.Tx) error) error {
 	db, err := l.Metadata()
 	if err == nil && db == nil {
-		if err = l.CreateOnDisk(ctx, LocalSettings(FormatLocal)); err == nil {
+		if err = l.CreateOnDisk(ctx, LocalSettings()); err == nil {
 			db, err = l.Metadata()
 		}
 	}
@@ -216,7 +228,7 @@ func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 			return err
 		}
 	}
-	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.Write)
+	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.write)
 	if errors.Is(err, fs.ErrExist) {
 		return localfs.SyncFolder(l.Dir) // its writer may not have got that far
 	}
@@ -264,6 +276,6 @@ var MetaFile = path.Join(MetaFolder, "meta.db")
 // The names of what a mount keeps in a lake's folder.
 const (
 	InboxFolder       = "_write"
-	SubmissionsFolder = InboxFolder + "/_claims"
+	SubmissionsFolder = InboxFolder + "/_submissions"
 	LogFile           = "mount.log"
 )

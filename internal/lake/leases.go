@@ -17,7 +17,7 @@ const LeaseTerm = lease.Term
 
 // The names of leases. That of a table's versions is its id.
 const (
-	PendingLease    = "drafts"      // by their numbers
+	PendingLease    = "pending"     // by their numbers
 	CompactingLease = "/compacting" // after a table's id; by Seq
 )
 
@@ -41,6 +41,9 @@ func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 
 // LeasePending makes the lake's folder if need be. A create that has failed may remove it again at any moment.
 func (l *Lake) LeasePending(ctx context.Context, draft *storage.Pending) error {
+	if err := l.ensureMigrated(ctx); err != nil { // the vacuum of an older release would not see the lease
+		return err
+	}
 	for attempts := 10; ; attempts-- {
 		err := cmp.Or(l.PendingLeases, l.Holder(ctx)).Take(ctx, l.Leases, nil, PendingLease, manifest.SpanOf(draft.Number()))
 		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {

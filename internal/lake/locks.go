@@ -5,7 +5,7 @@ import "context"
 // The names of turns, beside that of each table's writers, which is its id. Whoever takes several takes them in this order, and that one last.
 const (
 	// MaintenanceLock is for those who delete objects or rewrite history, and is shared by those who read all of it.
-	MaintenanceLock = "upkeep"
+	MaintenanceLock = "maintenance"
 	CompactionLock  = ".compaction" // after a table's id
 )
 

@@ -94,6 +94,9 @@ func (l *Lake) TakeOver(ctx context.Context) (wasCopy bool, err error) {
 	if err = cmp.Or(err, l.CheckServers(ctx)); err != nil {
 		return false, err
 	}
+	if err := l.migration.Load().EnsureAsCopy(ctx); err != nil {
+		return false, err
+	}
 	wasCopy, err = db.TakeOver(ctx)
 	return wasCopy, UnknownIfInDoubt(err, "take over again")
 }

@@ -13,6 +13,7 @@ import (
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/postgres"
 )
 
@@ -32,9 +33,9 @@ func (l *Lake) useSettings(s Settings) (err error) {
 	if err != nil {
 		return err
 	}
-	store, err := postgres.Open(address, s.ID, FormatVersion)
+	store, err := postgres.Open(address, s.ID, kv.Format)
 	if err == nil {
-		l.Settings.Meta, l.DB, l.Format, l.Leases, l.Server = address.URL, l.guarded(meta.New(store)), s.Format, store, store
+		l.Settings.Meta, l.DB, l.Leases, l.Server = address.URL, l.newDB(store, s), store, store
 	}
 	return err
 }

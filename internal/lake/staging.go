@@ -17,8 +17,7 @@ func (l *Lake) NewStaging(ctx context.Context, isDryRun bool) (staging *Lake, en
 		return nil, nil, err
 	}
 	staging = &Lake{
-		Dir: l.Dir, Store: l.Store, Leases: l.Leases, Sizes: l.Sizes, SortSizes: l.SortSizes, AutoCompaction: l.AutoCompaction,
-		Format: FormatVersion, PendingLeases: new(lease.Holder),
+		Dir: l.Dir, Store: l.Store, Leases: l.Leases, Sizes: l.Sizes, SortSizes: l.SortSizes, AutoCompaction: l.AutoCompaction, PendingLeases: new(lease.Holder),
 	}
 	if isDryRun {
 		staging.Dir, staging.Store, staging.Leases = dir, storage.Local(dir), lease.Folder(dir)

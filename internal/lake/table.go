@@ -149,7 +149,7 @@ func Describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 		ID: entry.ID, Name: entry.Name, Version: head.Version, Rows: head.Rows,
 		Created: Timestamp{TimeOf(entry.Created)}, Updated: Timestamp{TimeOf(head.Time)},
 		Schema: definition.Schema, Key: definition.NamesOf(definition.Key), Precombine: definition.NamesOf(definition.Precombine),
-		PartitionBy: definition.NamesOf(definition.PartitionBy), Options: OptionsOf(definition), Source: AttachmentOf(entry.Attachment),
+		PartitionBy: definition.NamesOf(definition.PartitionColumns()), Options: OptionsOf(definition), Source: AttachmentOf(entry.Attachment),
 	}, err
 }
 

@@ -51,7 +51,7 @@ func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOp
 	}
 	db, err := to.Metadata()
 	if db == nil && err == nil {
-		db, err = meta.Open(filepath.Join(to.Dir, lake.MetaFolder))
+		db, err = to.OpenLocalMetadata(to.Settings)
 	}
 	if err != nil {
 		return result, err
@@ -158,19 +158,12 @@ func (b *backup) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, _ := b.to.db.Purges(ctx)        // at worst, a cache is emptied
-	format, err := b.from.FormatOfCopy(ctx) // after the metadata was copied, so it covers that
-	if err != nil {
-		return err
-	}
-	if err := b.raiseFormat(ctx, format); err != nil {
-		return err
-	}
+	before, _ := b.to.db.Purges(ctx) // at worst, a cache is emptied
 	if err := install(accept); err != nil {
 		return lake.UnknownIfInDoubt(err, "back up again")
 	}
 	if !b.to.Settings.HasServers() {
-		if err := b.to.CreateOnDisk(ctx, lake.LocalSettings(format)); err != nil {
+		if err := b.to.CreateOnDisk(ctx, lake.LocalSettings()); err != nil {
 			return err
 		}
 	}
@@ -225,13 +218,6 @@ func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(acc
 		return nil, nil, nil, err
 	}
 	return c.DB, func(accept func(*meta.Tx) error) error { return c.Load(ctx, b.to.db, accept) }, folder.Remove, nil
-}
-
-func (b *backup) raiseFormat(ctx context.Context, format int) error {
-	if !lake.IsLake(b.to.Dir) {
-		return nil
-	}
-	return b.to.db.Update(ctx, func(tx *meta.Tx) error { return b.to.Upgrade(tx, format) })
 }
 
 func (b *backup) checkUntouched(old *meta.Tx) error {

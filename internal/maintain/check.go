@@ -1,11 +1,9 @@
 package maintain
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"strings"
 
 	"lakefs-mount/internal/lake"
@@ -114,7 +112,6 @@ type checker struct {
 	options     CheckOptions
 	bad         []meta.BadEntry // that no table has taken for its own yet
 	isSound     bool            // the metadata's file, whatever its entries
-	format      int             // the oldest that can have all that has been seen
 	done, total int64
 }
 
@@ -155,14 +152,11 @@ func metaFault(err error, versions manifest.SpanSet) Fault {
 
 // checkSettings finds what reading the file forgives. Servers have been asked whether they are the right ones.
 func (c *checker) checkSettings() {
-	var want bytes.Buffer
-	stored, err := os.ReadFile(c.SettingsPath())
-	read, _ := c.ReadSettings()
-	if err != nil || read.HasServers() || lake.LocalSettings(max(read.Format, c.format)).Write(&want) != nil || bytes.Equal(stored, want.Bytes()) {
+	if !c.SettingsAreDamaged() {
 		return
 	}
 	fault := Fault{File: lake.SettingsName, Problem: "it is not as it was written", Versions: rangesOf(nil), Repairable: true}
-	fault.Repaired = c.options.Repair && c.repairSettings(max(read.Format, c.format)) == nil
+	fault.Repaired = c.options.Repair && c.RepairSettings() == nil
 	c.Faults = append(c.Faults, fault)
 }
 

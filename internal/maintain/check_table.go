@@ -51,7 +51,7 @@ func (c *checker) checkTable(ctx context.Context, entry meta.Table) (faults []Fa
 
 func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	table := &t.Table
-	table.SkipsDamage, t.Store, t.format = true, t.Lake.Store, max(t.format, lake.FormatOfTable(table.Entry))
+	table.SkipsDamage, t.Store = true, t.Lake.Store
 	for _, bad := range t.bad {
 		if bad.Table != table.Entry.ID {
 			continue
@@ -147,9 +147,6 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 			return err
 		}
 	}
-	if c.FilesIn > 0 || c.Restored != nil {
-		t.format = max(t.format, lake.FormatTended)
-	}
 	before := t.last
 	if t.last = c; before.ID != "" && before.Time >= c.Time {
 		t.Report(manifest.SpanOf(c.Version), "the commit is not later than the one before")
@@ -158,8 +155,7 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 		return nil
 	}
 	return t.db.View(ctx, func(tx *meta.Tx) error {
-		d, err := tx.Definition(t.Table.Entry.ID, c.Definition)
-		if t.format = max(t.format, lake.FormatOf(d)); err != nil {
+		if _, err := tx.Definition(t.Table.Entry.ID, c.Definition); err != nil {
 			t.Report(manifest.SpanOf(c.Version), "the definition cannot be read, nor can the versions that go on with it")
 		}
 		return nil

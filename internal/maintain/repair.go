@@ -8,7 +8,6 @@ import (
 
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
@@ -127,11 +126,7 @@ func storeRuns(ctx context.Context, txn *write.Txn, head meta.Commit, runs []met
 		if err != nil {
 			return err
 		}
-		return errors.Join(txn.Table.Lake.Upgrade(tx, lake.FormatTended), tx.PutCommit(entry.ID, head), tx.PutTable(entry))
+		return errors.Join(tx.PutCommit(entry.ID, head), tx.PutTable(entry))
 	})
 	return lake.UnknownIfInDoubt(err, "check again")
-}
-
-func (c *checker) repairSettings(format int) error {
-	return localfs.ReplaceIn(localfs.Lake(c.Dir), c.SettingsPath(), lake.LocalSettings(max(format, lake.FormatLocal)).Write)
 }

@@ -162,11 +162,8 @@ func (j *janitor) vacuum(ctx context.Context, options VacuumOptions, find func(*
 		if err != nil || j.dryRun {
 			return err
 		}
-		if table.Entry.Horizon > 0 {
-			err = j.Upgrade(tx, lake.FormatTended)
-		}
 		// This is saved even if it is the same, in case an earlier vacuum's was visible but not durable.
-		return errors.Join(err, tx.PutGaps(table.Entry.ID, table.Gaps), tx.PutTable(table.Entry))
+		return errors.Join(tx.PutGaps(table.Entry.ID, table.Gaps), tx.PutTable(table.Entry))
 	})
 	if err != nil {
 		return result, err
@@ -237,7 +234,7 @@ func (j *janitor) vacuumDropped(ctx context.Context, options VacuumOptions, d me
 		if d.Freed = true; j.dryRun {
 			return nil
 		}
-		return errors.Join(j.Upgrade(tx, lake.FormatTended), tx.PutDropped(d))
+		return tx.PutDropped(d)
 	})
 	if err != nil {
 		return result, err

@@ -17,8 +17,8 @@ type Entry struct {
 	To   int64 `json:"to,omitempty"` // 0 while it is part of the newest version
 }
 
-// FillIn supplies what format 1 leaves out.
-func (r *Entry) FillIn() {
+// DeriveWritten sets the file's Written, which is not stored until the file is revised.
+func (r *Entry) DeriveWritten() {
 	if r.File.Revised == 0 {
 		r.File.Written = r.From
 	}

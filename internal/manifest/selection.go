@@ -9,7 +9,7 @@ type Selection struct {
 	Version int64   `json:"version"`
 	Time    int64   `json:"time"`
 
-	Since int64 // if set, the rows that earlier versions wrote are left out
+	Since int64 `json:"-"` // if set, the rows that earlier versions wrote are left out
 }
 
 // The values of a Selection's Change.

@@ -12,7 +12,7 @@ import (
 
 func ViewOf(table string, d meta.Definition, store storage.Store) view.Table {
 	return view.Table{
-		ID: table, Schema: d.Schema, PartitionBy: d.NamesOf(d.PartitionBy), History: d.Conversions, Time: lake.TimeOf(d.Time), Store: store,
+		ID: table, Schema: d.Schema, PartitionBy: d.NamesOf(d.PartitionColumns()), History: d.Conversions, Time: lake.TimeOf(d.Time), Store: store,
 	}
 }
 

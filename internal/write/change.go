@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/meta"
 )
@@ -52,22 +51,6 @@ func newChange(s State, e Effect, record meta.Commit, now time.Time, creates boo
 		c.definition, c.commit.Definition = &d, d.Version
 	}
 	return c
-}
-
-// format returns the oldest format of a lake whose releases all do right by the change.
-func (c *change) format() (format int) {
-	switch {
-	case c.entry.Attachment != nil:
-		format = lake.FormatForeign
-	case c.FilesIn > 0 || c.Restored != nil || c.Erasure != nil:
-		format = lake.FormatTended
-	case slices.ContainsFunc(c.Changes, func(s manifest.Selection) bool { return s.Only != nil || s.Change == manifest.Postimage }):
-		format = lake.FormatKeyed
-	}
-	if c.definition != nil {
-		format = max(format, lake.FormatOf(*c.definition))
-	}
-	return format
 }
 
 func (c *change) save(tx *meta.Tx) error {

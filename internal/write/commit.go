@@ -43,9 +43,6 @@ func (t *Txn) Commit(ctx context.Context, needs Needs, effectOn func(Head) (Effe
 		if c = newChange(s, e, record, tx.Now(), t.newEntry != nil); t.Options.DryRun {
 			return nil
 		}
-		if err := l.Upgrade(tx, c.format()); err != nil {
-			return err
-		}
 		return c.save(tx)
 	})
 	if errors.Is(err, kv.ErrInDoubt) {

@@ -103,9 +103,11 @@ func (op Create) define(s schema.Schema) (d meta.Definition, err error) {
 	for name, value := range op.Options {
 		d.Options = lake.WithOption(d.Options, name, value)
 	}
-	if d.PartitionBy, err = lake.ScalarColumns(d.Schema, op.PartitionBy, "partition by", false); err != nil {
+	partitionBy, err := lake.ScalarColumns(d.Schema, op.PartitionBy, "partition by", false)
+	if err != nil {
 		return d, err
 	}
+	d.Partitioning = meta.IdentityPartitioning(partitionBy)
 	if d.Key, err = lake.ScalarColumns(d.Schema, op.Key, "make a key of", false); err != nil {
 		return d, err
 	}
@@ -149,7 +151,7 @@ func markPrecombine(d meta.Definition, declared schema.Schema) {
 
 // fixRoleTypes makes float64 the type of an untyped key, precombine or partition column, as taking another would change its id.
 func fixRoleTypes(d meta.Definition) {
-	for _, column := range d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy)) {
+	for _, column := range d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionColumns())) {
 		f := &d.Schema.Fields[column]
 		f.Untyped = f.Untyped && f.Type.Kind == schema.String
 	}

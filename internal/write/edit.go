@@ -86,7 +86,7 @@ func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, upd
 	if err != nil {
 		return staged.Abandon(err)
 	}
-	roleColumns := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionBy))
+	roleColumns := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionColumns()))
 	edits := edit.New(projection.RelationOfFiles(manifest.Files(h.Files)), roleColumns, staged, s.txn.NewSorter())
 	defer edits.Close()
 	if err = op.Evaluate(ctx, edits); err == nil {

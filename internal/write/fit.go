@@ -50,7 +50,7 @@ func (l *loader) fit(ctx context.Context, adjust func(*input.Destination)) (inpu
 		return stored, err
 	}
 	if l.mergesSchema() {
-		editor.Merge(l.storedColumns(columns), slices.Concat(d.Key, d.PartitionBy, d.Precombine))
+		editor.Merge(l.storedColumns(columns), slices.Concat(d.Key, d.PartitionColumns(), d.Precombine))
 	} else {
 		editor.AdoptTypes(columns)
 	}

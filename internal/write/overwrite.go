@@ -36,7 +36,7 @@ func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options)
 		switch {
 		case op.Partitions && op.Where != nil:
 			return errors.New("an overwrite replaces partitions or the rows of a predicate; give only one")
-		case op.Partitions && len(txn.Start.Definition.PartitionBy) == 0:
+		case op.Partitions && len(txn.Start.Definition.PartitionColumns()) == 0:
 			return fmt.Errorf("%s has no partitions; leave out --partitions to replace all its rows", table.Name)
 		}
 		return nil

@@ -21,7 +21,7 @@ func (t *Txn) startPending(ctx context.Context) error {
 		t.rehearse(ctx, storage.Discard{}, os.TempDir())
 		return nil
 	}
-	t.Pending, t.ScratchDir = storage.NewPending(ctx, l.Store, t.Table.ID), l.ScratchDir()
+	t.Pending, t.ScratchDir = storage.NewPending(ctx, l.Store, t.Start.Entry.StorageID), l.ScratchDir()
 	if err := l.CheckOwnerOnce(ctx); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (t *Txn) FileOptions(d meta.Definition, layout *batch.Layout) keyed.Options
 }
 
 func partitionLeaves(d meta.Definition, layout *batch.Layout) (leaves []int) {
-	for _, column := range d.ColumnsOf(d.PartitionBy) {
+	for _, column := range d.ColumnsOf(d.PartitionColumns()) {
 		leaves = append(leaves, layout.Columns[column].First)
 	}
 	return leaves

@@ -20,7 +20,7 @@ func NextDefinition(s State, editor *evolve.Editor) (meta.Definition, error) {
 	if SameColumns(old, editor.Schema()) && !converts {
 		return d, nil
 	}
-	d.Schema.Fields, d.LastFieldID, d.Evolved = slices.Clone(editor.Schema().Fields), editor.LastID, true
+	d.Schema.Fields, d.LastFieldID = slices.Clone(editor.Schema().Fields), editor.LastID
 	for i := range d.Schema.Fields {
 		f := &d.Schema.Fields[i]
 		was := lake.FieldWithID(old, f.ID)
@@ -117,7 +117,7 @@ type role struct {
 }
 
 func rolesOf(d meta.Definition) []role {
-	return []role{{"key", d.Key, false}, {"partition", d.PartitionBy, false}, {"precombine", d.Precombine, true}}
+	return []role{{"key", d.Key, false}, {"partition", d.PartitionColumns(), false}, {"precombine", d.Precombine, true}}
 }
 
 // CheckRoles refuses a schema in which a definition's key, precombine or partition columns could not do their job.

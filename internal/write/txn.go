@@ -41,7 +41,7 @@ func NewTxn(table *lake.Table, operation string, options Options) *Txn {
 // NewCreateTxn starts the write that creates a table with a first version. source is nil unless the table is attached.
 func NewCreateTxn(table *lake.Table, first int64, source *meta.Attachment, options Options) *Txn {
 	t := NewTxn(table, lake.OpCreate, options)
-	t.newEntry = &meta.Table{ID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Attachment: source}
+	t.newEntry = &meta.Table{ID: table.ID, StorageID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Attachment: source}
 	return t
 }
 

@@ -11,6 +11,9 @@ import (
 // ErrInDoubt marks an Update that failed while it was being made durable, so that it may have taken effect.
 var ErrInDoubt = errors.New("the metadata could not be saved")
 
+// Format is the number of the stored format, which docs/reference/format.md specifies.
+const Format = 8
+
 // Store runs transactions, from any number of goroutines and processes.
 type Store interface {
 	// View calls fn with the state after every Update that has returned. If fn takes a lease, it may be called again.
@@ -31,6 +34,10 @@ type Store interface {
 	Scrub(ctx context.Context) error
 	// Verify looks for damage in what holds the entries, though not in their bytes.
 	Verify(ctx context.Context) error
+	// SetReserve sets aside, or frees, the disk space that lets a small Update succeed on a full disk.
+	SetReserve(kept bool)
+	// Close frees files and connections.
+	Close()
 }
 
 // Tx is one transaction. The bytes that it hands out are valid until its next
@@ -45,4 +52,6 @@ type Tx interface {
 	Delete(key []byte) error
 	// Now reads the store's clock, which all its users share.
 	Now() time.Time
+	// Format is less than the constant Format if the entries have yet to be migrated.
+	Format() int
 }

@@ -53,6 +53,8 @@ type memoryTx struct {
 
 var errReadOnly = errors.New("the transaction is read-only")
 
+func (memoryTx) Format() int { return Format }
+
 func (memoryTx) Now() time.Time { return time.Now() }
 
 func (t memoryTx) Get(key []byte) ([]byte, error) { return t.state[string(key)], nil }
@@ -121,3 +123,9 @@ func (m *Memory) Scrub(context.Context) error {
 
 // Verify implements Store.
 func (m *Memory) Verify(context.Context) error { return nil }
+
+// SetReserve implements Store.
+func (m *Memory) SetReserve(bool) {}
+
+// Close implements Store.
+func (m *Memory) Close() {}

@@ -6,15 +6,12 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// Format returns the lake's format, as one of this store's transactions found it.
-func (s *Store) Format(in kv.Tx) int { return in.(*tx).format }
+// Format implements kv.Tx.
+func (t *tx) Format() int { return t.format }
 
-// RaiseFormat gives the lake at least some format, if the transaction commits.
-func (s *Store) RaiseFormat(in kv.Tx, format int) error {
+// SetFormat changes the lake's format number, if the transaction commits.
+func (s *Store) SetFormat(in kv.Tx, format int) error {
 	t := in.(*tx)
-	if t.format >= format {
-		return nil
-	}
-	t.format, t.hasChanged = format, true
+	t.hasChanged = true
 	return t.exchange(func(batch *pgx.Batch) { batch.Queue("UPDATE lake SET format = $1", format) })
 }

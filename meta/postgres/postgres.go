@@ -142,3 +142,6 @@ func newNumber() int64 { return rand.Int64() }
 
 // Verify implements kv.Store. The server checks its own pages as it reads them.
 func (*Store) Verify(context.Context) error { return nil }
+
+// SetReserve implements kv.Store. The server manages its own disk.
+func (*Store) SetReserve(bool) {}

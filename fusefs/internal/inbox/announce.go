@@ -48,7 +48,7 @@ func (b *Inbox) noteInputs(table string) {
 	}
 }
 
-// noteAllInputs catches up on what has changed with no mount, or under an earlier release.
+// noteAllInputs catches up on what has changed with no mount.
 func (b *Inbox) noteAllInputs() {
 	tables, _ := b.disk.list(lake.InboxFolder) // one who may not list it takes no inputs
 	for _, table := range tables {

@@ -23,17 +23,6 @@ func (d *disk) adopt(entry *os.File) {
 	}
 }
 
-// shutOutReaders closes an entry to those who may read it but not write it, as earlier releases let them.
-func (d *disk) shutOutReaders(name string) {
-	info, err := d.Lstat(name)
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return
-	}
-	if mode := localfs.WithoutReaders(info.Mode()); mode != info.Mode() {
-		_ = d.Chmod(name, mode) // only its owner can
-	}
-}
-
 func (d *disk) makeFolder(name string) error {
 	if err := d.Mkdir(name, localfs.PrivateFolder); err != nil {
 		return err

@@ -17,11 +17,8 @@ import (
 
 // Recover settles the claims of mounts that have died. An input whose commit is in the
 // history is removed. Any other goes back to where it waited, or else to rejected/.
-// It also makes private the inputs and the log that an earlier release has left open to readers.
 func (b *Inbox) Recover(ctx context.Context) error {
 	defer b.noteAllInputs()
-	b.disk.shutOutReaders(lake.InboxFolder)
-	b.disk.shutOutReaders(lake.LogFile)
 	orphans, err := b.orphans()
 	for _, c := range orphans {
 		if failure := c.recover(ctx); failure != nil {

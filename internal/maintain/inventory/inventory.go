@@ -155,13 +155,9 @@ func (s *survey) commits(ctx context.Context) error {
 
 func (s *survey) commit(c meta.Commit, rows int64) (err error) {
 	version, counted := manifest.SpanOf(c.Version), c.Inserted+2*c.Updated+c.Deleted
-	changed, listsChanges := s.changed[c.Version]
-	if !listsChanges && counted > 0 { // as in format 1
-		changed = s.added[c.Version] + s.ended[c.Version]
-	}
 	if rows != c.Rows {
 		err = s.fault(version, "the files do not hold the number of rows that the commit has")
-	} else if changed != counted && s.KeepsChanges(c.Version) {
+	} else if s.changed[c.Version] != counted && s.KeepsChanges(c.Version) {
 		err = s.fault(version, "the changes are not those that the commit counts")
 	}
 	for number := c.TopRun; number != 0 && !s.visited[number] && err == nil; {
