@@ -15,7 +15,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// boundsOf returns those of a leaf that has values. Each is ready for JSON, or nil if it cannot be spelled.
+// boundsOf returns the bounds of a leaf that has values, ready for JSON. A bound is nil if readers could misread it: a NaN, an infinity, a
+// long string, a year outside 1 to 9999, or a decimal too near its type's limit.
 func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err error) {
 	var least, most []byte
 	compare := orderOf(t)
@@ -47,7 +48,7 @@ func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err err
 	return spellBound(t, least, false), spellBound(t, most, true), nil
 }
 
-// orderOf puts NaN first, so that a file with one has no lower bound. Readers differ in where they put it.
+// orderOf returns a type's comparison. It puts NaN first, so that a file with a NaN has no lower bound, as readers order NaN differently.
 func orderOf(t *schema.Type) func(a, b []byte) int {
 	switch {
 	case t.Kind == schema.String:

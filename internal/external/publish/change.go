@@ -19,13 +19,13 @@ import (
 type change struct {
 	before               *delta.State
 	kept, added, removed []*delta.Add
-	corrected            []*delta.Add // those of kept that have new statistics
+	corrected            []*delta.Add // the kept files that get new statistics
 	protocol             delta.Protocol
 	metadata             delta.Metadata
 
-	upgrades, redefines bool // whether those two are new
-	rearranges          bool // the rows stay the same
-	erases              bool // it changes nothing, and becomes the oldest version
+	upgrades, redefines bool // whether the protocol, and the metadata, have changed
+	rearranges          bool // the table was only compacted, so the commit has dataChange false
+	erases              bool // the commit changes nothing, and becomes the oldest version
 }
 
 type commitInfo struct {
@@ -33,10 +33,10 @@ type commitInfo struct {
 	Operation           string            `json:"operation"`
 	OperationParameters map[string]string `json:"operationParameters"`
 	EngineInfo          string            `json:"engineInfo"`
-	Provenance          *Provenance       `json:"lakefsMount"`
+	Provenance          *provenance       `json:"lakefsMount"`
 }
 
-// compare keeps each file that holds a part and is still whole, and returns the parts that have none.
+// compare keeps each intact data file whose content is still wanted, and returns the served files that have no data file yet.
 func (d *destination) compare(ctx context.Context, before *delta.State, t *table) (c *change, missing []*dataFile, err error) {
 	c = &change{before: before}
 	unmatched := map[string]int{}
@@ -64,7 +64,7 @@ func (d *destination) compare(ctx context.Context, before *delta.State, t *table
 	return c, missing, nil
 }
 
-// intactFiles finds which of the files that hold a wanted part are there, with their sizes.
+// intactFiles reports which of the wanted data files exist with their logged sizes. It checks nothing else.
 func (d *destination) intactFiles(ctx context.Context, files []*delta.Add, wanted map[string]int) (map[*delta.Add]bool, error) {
 	var asked []*delta.Add
 	var names []string
@@ -80,7 +80,8 @@ func (d *destination) intactFiles(ctx context.Context, files []*delta.Add, wante
 	})
 }
 
-// define keeps the properties that others have set, and their comments for as long as the columns stay.
+// define sets the protocol and the metadata. It keeps properties that other writers have set, and
+// their column comments while the columns stay the same.
 func (c *change) define(t *table, tableID string) error {
 	columns, err := delta.SchemaString(t.schema)
 	c.protocol, c.upgrades = protocolFor(c.before.Protocol, t.hasTimestampNTZ)
@@ -109,9 +110,9 @@ func (c *change) breaksAppendOnly() bool {
 	return len(c.removed) > 0 && !c.rearranges && strings.EqualFold(c.metadata.Configuration["delta.appendOnly"], "true")
 }
 
-func (c *change) actions(origin Provenance, now time.Time) ([]delta.Action, error) {
-	origin.StatsRevision = statsRevision
-	info := commitInfo{now.UnixMilli(), "WRITE", map[string]string{"mode": "Append"}, "lakefs-mount", &origin}
+func (c *change) actions(from provenance, now time.Time) ([]delta.Action, error) {
+	from.StatsRevision = statsRevision
+	info := commitInfo{now.UnixMilli(), "WRITE", map[string]string{"mode": "Append"}, "lakefs-mount", &from}
 	switch {
 	case len(c.corrected) > 0 && len(c.added)+len(c.removed) == 0:
 		info.Operation, info.OperationParameters = "COMPUTE STATS", nil
@@ -147,9 +148,4 @@ func (c *change) after() *delta.State {
 		s.Version++
 	}
 	return s
-}
-
-func (c *change) result() Result {
-	after := c.after()
-	return Result{after.Version, !c.isEmpty(), countRows(after.Files), len(c.added), len(c.removed), len(c.kept)}
 }

@@ -18,9 +18,9 @@ func isWideDecimal(t *schema.Type) bool {
 	return t.Kind == schema.Decimal && t.Precision > doubleDigits
 }
 
-// spellDecimal rounds a bound of more digits outwards, since Trino reads it through a double. It goes one
-// step further, to cover the double's own error however that is printed. It stops at the end of the type's
-// range, beyond which exact readers fail, and is nil if that is not far enough.
+// spellDecimal rounds a bound of more than doubleDigits outwards, since Trino reads it through a double. It goes one step further, to
+// cover the double's own error. It stops at the end of the type's range, beyond which exact readers fail, and returns nil if that is not
+// far enough.
 func spellDecimal(t *schema.Type, value []byte, isUpper bool) any {
 	exact := scalar.Format(nil, t, value)
 	unscaled, _ := new(big.Int).SetString(strings.Replace(string(exact), ".", "", 1), 10)
@@ -29,7 +29,7 @@ func spellDecimal(t *schema.Type, value []byte, isUpper bool) any {
 		return jsontext.Value(exact)
 	}
 	step := tenTo(excess)
-	if isUpper { // is the lower bound of the negated value, negated
+	if isUpper { // an upper bound is the negated lower bound of the negated value
 		unscaled.Neg(unscaled)
 	}
 	bound := new(big.Int).Div(unscaled, step) // rounds down

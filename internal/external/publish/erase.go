@@ -2,8 +2,6 @@ package publish
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/url"
 	"path"
 	"slices"
@@ -14,33 +12,30 @@ import (
 	"lakefs-mount/internal/external/foreign"
 )
 
-// ErrUnerased means that the newest version is right, but purged rows may still be in earlier ones.
-var ErrUnerased = errors.New("its earlier versions may still hold purged rows")
-
 // holdsPurged reports whether the table has been purged since the last export, or that export did not finish erasing.
-func (d *destination) holdsPurged(s *delta.State, last Provenance, source ExportedRows) (bool, error) {
+func (d *destination) holdsPurged(ctx context.Context, s *delta.State, last provenance, rows exportedRows) (bool, error) {
 	const clockSkew = time.Hour
-	switch purges := *source.Provenance.Purges; {
+	switch purges := *rows.provenance.Purges; {
 	case last.Purges != nil:
 		return purges > *last.Purges || len(logFilesBefore(d.log, last.Start)) > 0, nil
 	case s.Version < 0 || purges == 0:
 		return false, nil
 	}
-	// An earlier release followed no purge, but cannot have exported the rows of one that came before its first export.
-	return source.PurgedSince(time.UnixMilli(s.Metadata.CreatedTime).Add(-clockSkew))
+	// Earlier releases did not record purges. A purge from before their first export cannot have left rows in it.
+	return rows.purgedSince(ctx, time.UnixMilli(s.Metadata.CreatedTime).Add(-clockSkew))
 }
 
-// eraseHistory leaves only the rows of a state, in a new version that it returns. Any earlier one may hold a purged
-// value: in its data files, in their bounds, or in the partition folders that the commit which removed them names.
-func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin Provenance) (int64, error) {
-	// These are listed first, so that they are of no export that can still commit.
+// eraseHistory commits a new version with the state's rows, erases all earlier versions, and returns the new version. An earlier version
+// may hold a purged value in its data files, in their bounds, or in the partition folders that a remove action names.
+func (d *destination) eraseHistory(ctx context.Context, s *delta.State, from provenance) (int64, error) {
+	// The files are listed before the commit, so that none belongs to an export that can still commit.
 	retired, err := d.retiredFiles(ctx, s)
 	if err != nil {
 		return 0, err
 	}
 	c := &change{before: s, kept: s.Files, protocol: s.Protocol, metadata: s.Metadata, erases: true}
-	origin.Start = s.Version + 1
-	if err := d.commit(ctx, c, origin); err != nil {
+	from.Start = s.Version + 1
+	if err := d.commit(ctx, c, from); err != nil {
 		return 0, err
 	} else if err := delta.WriteCheckpoint(ctx, d.folder, c.after(), true); err != nil {
 		return 0, err
@@ -51,10 +46,11 @@ func (d *destination) eraseHistory(ctx context.Context, s *delta.State, origin P
 	if err != nil {
 		return 0, err
 	}
-	return origin.Start, d.site.remove(ctx, logFilesBefore(log, origin.Start))
+	return from.Start, d.site.remove(ctx, logFilesBefore(log, from.Start))
 }
 
-// retiredFiles returns the data files that a state does not use: ours, and those of another engine that a commit names.
+// retiredFiles returns the data files that a state does not use: every file of an export, and
+// another engine's files that a commit has removed.
 func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired []string, _ error) {
 	isLive, isLogged := map[string]bool{}, map[string]bool{}
 	for _, add := range s.Files {
@@ -90,7 +86,7 @@ func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired
 	return retired, err
 }
 
-// baseOf returns the name of the file at a path of the log.
+// baseOf returns the file name at the end of a path from the log.
 func baseOf(escaped string) string {
 	name, _ := url.PathUnescape(path.Base(escaped))
 	return name
@@ -113,7 +109,7 @@ func filesIn(list func(string) ([]foreign.Entry, error), dir string) (names []st
 	return names, err
 }
 
-// logFilesBefore returns the commits, checkpoints and checksums of the versions before one.
+// logFilesBefore returns the commits, checkpoints and checksums of the versions before version.
 func logFilesBefore(log []foreign.Entry, version int64) (names []string) {
 	for _, e := range log {
 		if of, is := delta.VersionOf(e.Name); is && of < version {
@@ -122,8 +118,4 @@ func logFilesBefore(log []foreign.Entry, version int64) (names []string) {
 	}
 	slices.Sort(names)
 	return names
-}
-
-func (d *destination) unerased(cause error) error {
-	return fmt.Errorf("%s has the new rows, but %w: %s; running this again finishes it", d.name, ErrUnerased, cause.Error())
 }

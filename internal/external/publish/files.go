@@ -25,10 +25,10 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// A file's name has its part's id, and then what makes it unique.
+// fileName matches the name of a data file: the id of its content, and then a random suffix.
 var fileName = base.LazyRegexp(`^part-([0-9a-f]{32})-[0-9a-z]{26}\.parquet$`)
 
-// contentID returns the id in a file's name, or "" if it is not one of ours.
+// contentID returns the id in a data file's name, or "" if no export wrote the file.
 func contentID(name string) string {
 	if match := fileName().FindStringSubmatch(name); match != nil {
 		return match[1]
@@ -36,25 +36,25 @@ func contentID(name string) string {
 	return ""
 }
 
-// copyAll adds the files of some parts, for the commit of a version.
-func (d *destination) copyAll(ctx context.Context, t *table, parts []*dataFile, version int64) ([]*delta.Add, error) {
+// copyAll writes the data files for the commit of a version.
+func (d *destination) copyAll(ctx context.Context, t *table, files []*dataFile, version int64) ([]*delta.Add, error) {
 	const mostAtOnce = 4 // each holds a row group
-	if len(parts) == 0 {
+	if len(files) == 0 {
 		return nil, nil
 	}
-	names := make([]string, len(parts))
-	for i, p := range parts {
+	names := make([]string, len(files))
+	for i, p := range files {
 		_, folder := t.place(p)
 		names[i] = fmt.Sprintf("%spart-%s-%.26s.parquet", folder, p.id, strings.ToLower(rand.Text()))
 	}
 	if err := d.writePendingList(ctx, pendingList{version, names}); err != nil {
 		return nil, err
 	}
-	added, done := make([]*delta.Add, len(parts)), int64(0)
+	added, done := make([]*delta.Add, len(files)), int64(0)
 	var counting sync.Mutex
 	copying, ctx := errgroup.WithContext(ctx)
 	copying.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
-	for i, p := range parts {
+	for i, p := range files {
 		copying.Go(func() (err error) {
 			if err = ctx.Err(); err == nil {
 				added[i], err = d.copy(ctx, t, p, names[i])
@@ -62,7 +62,7 @@ func (d *destination) copyAll(ctx context.Context, t *table, parts []*dataFile, 
 			counting.Lock()
 			defer counting.Unlock()
 			if done++; d.Progress != nil {
-				d.Progress(done, int64(len(parts)))
+				d.Progress(done, int64(len(files)))
 			}
 			return err
 		})
@@ -105,7 +105,7 @@ func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {
 	return file, info, err
 }
 
-// convert starts from the very file that the mount shows, so that it need not know how that is made.
+// convert rewrites a served file in Delta's types. It starts from the file as the mount serves it, so it need not know how that is made.
 func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDir string) error {
 	scratch, err := os.OpenFile(localfs.TemporaryPath(scratchDir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
@@ -149,7 +149,7 @@ func (t *table) recipes() []parquetio.ChunkSpec {
 	return recipes
 }
 
-// explain rewords the fault of a value, whose row means nothing to a user.
+// explain rewords the error of a value that does not fit, as its row number means nothing to the user.
 func explain(err error) error {
 	misfit, isMisfit := errors.AsType[*convert.RowError](err)
 	if !isMisfit {
@@ -159,7 +159,7 @@ func explain(err error) error {
 		misfit.Column, strings.TrimSuffix(misfit.Err.Error(), scalar.ValueErrorAdvice))
 }
 
-// checkPartition makes sure that the log's partition values, which readers put in place of a file's own, are those of every row.
+// checkPartition checks that every row has the file's partition values, since readers show the log's values in place of the file's own.
 func (t *table) checkPartition(file *parquetio.File, p *dataFile) (err error) {
 	for i, column := range t.partitionBy {
 		wanted := p.partition[i]

@@ -30,14 +30,14 @@ func (d *destination) read(ctx context.Context) (*delta.State, error) {
 	return &delta.State{Version: -1}, d.checkUnused(list, ".")
 }
 
-// checkOwnership returns where a table's rows are from. It refuses one that is not ours to change.
-func (d *destination) checkOwnership(ctx context.Context, s *delta.State, tableID string) (Provenance, error) {
+// checkOwnership returns the provenance of the last export. It refuses a Delta table that this export may not change.
+func (d *destination) checkOwnership(ctx context.Context, s *delta.State, tableID string) (provenance, error) {
 	if s.Version < 0 {
-		return Provenance{}, nil
+		return provenance{}, nil
 	} else if s.Metadata.Configuration[tableProperty] != tableID {
-		return Provenance{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
+		return provenance{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
 	} else if feature := unsupportedRequirement(s); feature != "" {
-		return Provenance{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
+		return provenance{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
 	}
 	return d.lastProvenance(ctx, s.Version)
 }
@@ -48,7 +48,7 @@ func isTemporary(name string) bool {
 
 func isPartition(e foreign.Entry) bool { return e.IsFolder && strings.ContainsAny(e.Name, "=~") }
 
-// checkUnused allows only for what a first export leaves if it is killed, or has written by now if it is running.
+// checkUnused refuses a folder that has anything but the files of a first export that is running or was killed.
 func (d *destination) checkUnused(list func(string) ([]foreign.Entry, error), dir string) error {
 	entries, err := list(dir)
 	slices.SortFunc(entries, func(a, b foreign.Entry) int { return strings.Compare(a.Name, b.Name) })
@@ -64,14 +64,14 @@ func (d *destination) checkUnused(list func(string) ([]foreign.Entry, error), di
 	return err
 }
 
-// lastProvenance goes back to the last export. Others may have rearranged files or set properties since, but not changed a row.
-func (d *destination) lastProvenance(ctx context.Context, version int64) (Provenance, error) {
+// lastProvenance finds the last export in the log. Other writers may have compacted or set properties since then, but not changed a row.
+func (d *destination) lastProvenance(ctx context.Context, version int64) (provenance, error) {
 	for ; version >= 0; version-- {
 		var info commitInfo
 		changesRows := false
 		err := delta.ReadCommit(ctx, d.folder, version, func(a *delta.Action) error {
 			if a.CommitInfo != nil {
-				_ = json.Unmarshal(a.CommitInfo, &info) // another writer's may be any JSON
+				_ = json.Unmarshal(a.CommitInfo, &info) // another writer's commitInfo may be any JSON
 			}
 			changesRows = changesRows || a.Add != nil && a.Add.DataChange || a.Remove != nil && a.Remove.DataChange
 			return nil
@@ -80,12 +80,12 @@ func (d *destination) lastProvenance(ctx context.Context, version int64) (Proven
 		case foreign.IsMissing(err):
 			version = 0
 		case err != nil:
-			return Provenance{}, err
+			return provenance{}, err
 		case info.Provenance != nil:
 			return *info.Provenance, nil
 		case changesRows:
-			return Provenance{}, d.refuse("had its rows changed by another writer in version %d, and export would undo that; remove it", version)
+			return provenance{}, d.refuse("had its rows changed by another writer in version %d, and export would undo that; remove it", version)
 		}
 	}
-	return Provenance{}, d.refuse("no longer has the last export in its log, so another writer may have changed its rows; remove it")
+	return provenance{}, d.refuse("no longer has the last export in its log, so another writer may have changed its rows; remove it")
 }

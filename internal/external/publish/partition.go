@@ -3,6 +3,7 @@ package publish
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -16,17 +17,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// nullFolder is also a text that some readers take for null.
+// nullFolder is the folder of a null partition value. Some readers also read this text as null.
 const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 
 var errNoPartition = errors.New("the source's files do not say which value their rows have")
 
-// partition keeps each partition column whose values every reader gets back from their text. The files have the others all the same.
-func (t *table) partition(shape *view.Projection) {
-	names, isExact := shape.PartitionBy()
+// partition keeps each partition column whose values every reader can parse back from their text. Any other becomes an ordinary column,
+// with a notice, which loses nothing because the data files have every column.
+func (t *table) partition(projection *view.Projection) {
+	names, isExact := projection.PartitionBy()
 	given := make([]manifest.Partition, len(t.files))
 	for i, p := range t.files {
-		given[i] = shape.Partition(&p.Selections()[0].File)
+		given[i] = projection.Partition(&p.Selections()[0].File)
 		isExact = isExact && len(given[i]) == len(names)
 	}
 	for position, name := range names {
@@ -37,7 +39,7 @@ func (t *table) partition(shape *view.Projection) {
 		}
 		for i := 0; i < len(values) && err == nil; i++ {
 			if text := given[i][position]; text != nil {
-				values[i], err = t.partitionValue(column, &shape.Layout.Schema.Fields[column].Type, *text)
+				values[i], err = t.partitionValue(column, &projection.Layout.Schema.Fields[column].Type, *text)
 			}
 		}
 		if err != nil {
@@ -95,7 +97,7 @@ func (t *table) partitionNames() (names []string) {
 	return names
 }
 
-// place returns a part's partition values as the log has them, and its folder with a slash.
+// place returns a file's partition values as the log has them, and its folder with a trailing slash.
 func (t *table) place(p *dataFile) (values map[string]*string, folder string) {
 	values = map[string]*string{}
 	for i, column := range t.partitionBy {
@@ -116,11 +118,11 @@ func partitionText(t *schema.Type, value []byte) string {
 	return string(scalar.Format(nil, t, value))
 }
 
-// folderName is only a convention, as readers take the values from the log. So a long one can be cut.
+// folderName returns a partition's folder. Readers take the values from the log, so a long name can be cut.
 func folderName(column, text string) string {
 	const mostBytes = 200
 	name := escape(column) + "=" + escape(text)
-	if name[0] == '_' || name[0] == '.' { // which would hide it
+	if name[0] == '_' || name[0] == '.' { // readers and vacuum skip such folders as hidden
 		name = fmt.Sprintf("%%%02X%s", name[0], name[1:])
 	}
 	if len(name) <= mostBytes {
@@ -133,14 +135,7 @@ func folderName(column, text string) string {
 	return fmt.Sprintf("%s~%016x", name[:end], xxh3.HashString(name))
 }
 
+// escape percent-encodes every byte but letters, digits, "-", "_" and ".".
 func escape(text string) string {
-	var out []byte
-	for _, c := range []byte(text) {
-		if (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '.' {
-			out = append(out, c)
-		} else {
-			out = fmt.Appendf(out, "%%%02X", c)
-		}
-	}
-	return string(out)
+	return strings.ReplaceAll(strings.ReplaceAll(url.QueryEscape(text), "+", "%20"), "~", "%7E")
 }

@@ -20,19 +20,19 @@ import (
 // pendingPrefix starts the name of a pending list, which is a file in the log's folder that readers ignore.
 const pendingPrefix = ".pending-"
 
-// pendingList lists the data files that an export adds for a version, so that a later one can free them if it is killed.
+// pendingList names the data files that an export adds for a version, so that a later export can remove them if this one is killed.
 type pendingList struct {
 	Version int64    `json:"version"`
 	Files   []string `json:"files"`
 }
 
-// writePendingList adds the pending list, ahead of the files that it names.
+// writePendingList writes the pending list, before the files that it names.
 func (d *destination) writePendingList(ctx context.Context, list pendingList) error {
 	d.announced = path.Join(delta.LogDir, pendingPrefix+rand.Text())
 	return d.site.add(ctx, d.announced, func(w io.Writer) error { return json.MarshalWrite(w, list) }, nil)
 }
 
-// removeLeftovers removes this export's pending list, and what killed ones have left, once the table is at a version.
+// removeLeftovers removes this export's pending list, and the files that killed exports have left. version is the Delta table's newest.
 func (d *destination) removeLeftovers(ctx context.Context, version int64) (err error) {
 	if d.announced != "" {
 		err = d.site.remove(ctx, []string{d.announced})
@@ -45,8 +45,8 @@ func (d *destination) removeLeftovers(ctx context.Context, version int64) (err e
 	return err
 }
 
-// freePending removes the files of a pending list that its version does not name. That is safe even
-// if its export still runs, which can no longer commit once another has taken the version.
+// freePending removes the files of a pending list that its version's commit does not name. That is safe even if the list's export is still
+// running, as it can no longer commit once another commit has taken the version.
 func (d *destination) freePending(ctx context.Context, name string, newest int64) error {
 	var list pendingList
 	text, err := d.folder.Read(ctx, name, math.MaxInt32)
@@ -61,7 +61,7 @@ func (d *destination) freePending(ctx context.Context, name string, newest int64
 	isCommitted := map[string]bool{}
 	err = delta.ReadCommit(ctx, d.folder, list.Version, func(a *delta.Action) error {
 		if a.Add != nil {
-			added, _ := url.PathUnescape(a.Add.Path) // that of each of our files is valid
+			added, _ := url.PathUnescape(a.Add.Path) // the path of every file that an export wrote is valid
 			isCommitted[added] = true
 		}
 		return nil

@@ -13,10 +13,10 @@ const (
 	plainestReader, plainestWriter = 1, 2
 )
 
-// plainFeatures are those that the plainest writer version implies.
+// plainFeatures are the features that writer version 2 implies.
 var plainFeatures = []string{"appendOnly", "invariants"}
 
-// unsupportedRequirement names something that the table demands of writers and that we do not do, or is empty.
+// unsupportedRequirement names something that the Delta table requires of writers and that export does not do, or returns "".
 func unsupportedRequirement(s *delta.State) string {
 	p := &s.Protocol
 	for _, feature := range slices.Concat(p.WriterFeatures, p.ReaderFeatures) {
@@ -38,7 +38,7 @@ func unsupportedRequirement(s *delta.State) string {
 	return ""
 }
 
-// protocolFor returns the lowest protocol that holds a schema. It is never lower than the table's, as Delta demands.
+// protocolFor returns the lowest protocol that supports a schema. Delta forbids lowering a table's protocol.
 func protocolFor(was delta.Protocol, hasWallClock bool) (p delta.Protocol, isNew bool) {
 	switch {
 	case hasWallClock && !slices.Contains(was.ReaderFeatures, timestampNTZFeature):

@@ -1,11 +1,12 @@
-// Package publish makes a folder a Delta Lake table that holds some rows, in one commit with only the difference.
+// Package publish exports a table's rows as a Delta Lake table, in one commit that has only the difference from the last export.
 //
-// A data file is durable before the commit that names it, and a commit never replaces another. No file
-// is ever overwritten, and one that no commit names is never used. One that a commit has named is removed only after a purge.
-// Each file holds one part, has the table's whole schema, and says in its name which part that is.
+// A data file is durable before the commit that names it, and a commit never replaces another. No file is overwritten, and a file that no
+// commit names is never used. A file that a commit has named is removed only after a purge. Each data file is a copy of one served file,
+// has the table's whole schema, and is named by a hash of what it holds. So a change of schema copies every file, and so does the first
+// null in an integer column.
 //
-// It writes only to a table that it made, from the same table, and whose rows nobody else has changed.
-// A value that Delta cannot hold exactly is refused, and statistics that a reader could misread are left out.
+// An export writes only to a Delta table that was exported from the same table, and whose rows nobody else has changed. A value that Delta
+// cannot hold exactly is refused, and statistics that a reader could misread are left out.
 package publish
 
 import (
@@ -15,65 +16,35 @@ import (
 	"io/fs"
 	"time"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/external/foreign"
-	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/cache"
 )
 
 const commitsPerCheckpoint = 10
 
-// ErrInDoubt means that the commit may be there, but cannot be relied on.
-var ErrInDoubt = errors.New("the commit may or may not last")
-
-// ExportedRows is the rows to publish.
-type ExportedRows struct {
-	view.Relation
-	Provenance Provenance
-	// HasRowsOf reports whether the rows are certainly those of an earlier export. It may be nil.
-	HasRowsOf func(Provenance) bool
-	// PurgedSince reports whether the table has had a purge after a time.
-	PurgedSince func(time.Time) (bool, error)
-}
-
-// Provenance is what a commit records of where its rows are from.
-type Provenance struct {
-	Path string `json:"path"`
-	// These tell the table's commit, if Time is set.
-	Version int64 `json:"version,omitzero"`
-	Time    int64 `json:"time,omitzero"`
-	// Purges counts the purges of the table that the Delta table has followed. It is nil only in the commits of earlier releases.
-	Purges *int64 `json:"purges,omitzero"`
-	// Start is the oldest Delta version that may remain after the last of those.
-	Start int64 `json:"start,omitzero"`
-	// StatsRevision is the statsRevision of every file's statistics. A commit sets it.
-	StatsRevision int `json:"statsRevision,omitzero"`
-}
-
-// Options has functions that may be nil.
+// Options configures an export. Progress and Notice may be nil.
 type Options struct {
-	Cache    *cache.Cache            // lends its folder to files on their way to S3
+	Cache    *cache.Cache            // its folder holds temporary copies of files that are sent to S3
 	Progress func(done, total int64) // in files
-	Notice   func(string)
+	Notice   base.Notifier
 }
 
-func (o *Options) notice(format string, args ...any) {
-	if o.Notice != nil {
-		o.Notice(fmt.Sprintf(format, args...))
-	}
-}
+func (o *Options) notice(format string, args ...any) { o.Notice.Printf(format, args...) }
 
-// Result describes the Delta table afterwards.
+// Result describes the Delta table after an export.
 type Result struct {
-	Version              int64
-	Committed            bool
+	Version              int64 // the Delta table's version
+	Committed            bool  // false if there was no difference
 	Rows                 int64
-	Added, Removed, Kept int
+	Added, Removed, Kept int // data files
 }
 
-// Delta publishes to a folder, which the user knows by a name. It calls find only after
-// it has read the table there, so that no export puts older rows over newer.
-func Delta(ctx context.Context, folder foreign.Folder, name string, find func() (ExportedRows, error), options Options) (_ Result, err error) {
+// Delta publishes the rows at the path from to a folder. name is the folder as the user gave it.
+func Delta(ctx context.Context, tree *read.Tree, from string, folder foreign.Folder, name string, options Options) (_ Result, err error) {
 	d := &destination{Options: &options, name: name, folder: folder}
 	if err := d.open(ctx); err != nil {
 		return Result{}, err
@@ -83,19 +54,20 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 	if err != nil {
 		return Result{}, err
 	}
-	source, err := find()
+	// The rows are found after the Delta table is read, so that no export puts older rows over newer.
+	rows, err := findRows(ctx, tree, from)
 	if err != nil {
 		return Result{}, err
 	}
-	origin, err := d.checkOwnership(ctx, before, source.Projection.TableID())
+	last, err := d.checkOwnership(ctx, before, rows.Projection.TableID())
 	if err != nil {
 		return Result{}, err
 	}
-	erases, err := d.holdsPurged(before, origin, source)
+	erases, err := d.holdsPurged(ctx, before, last, rows)
 	if err != nil {
 		return Result{}, err
 	}
-	t, err := newTable(source.Relation)
+	t, err := newTable(rows.Relation)
 	if err != nil {
 		return Result{}, err
 	}
@@ -103,10 +75,10 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 	if err != nil {
 		return Result{}, err
 	}
-	if err := c.define(t, source.Projection.TableID()); err != nil {
+	if err := c.define(t, rows.Projection.TableID()); err != nil {
 		return Result{}, err
 	}
-	if origin.StatsRevision < statsRevision {
+	if last.StatsRevision < statsRevision {
 		if err := d.correctStats(ctx, t, c); err != nil {
 			return Result{}, err
 		}
@@ -114,13 +86,13 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 	if c.added, err = d.copyAll(ctx, t, missing, before.Version+1); err != nil {
 		return Result{}, err
 	}
-	// A commit counts a purge as followed only if no earlier version is to remain.
-	next := source.Provenance
-	if next.Start = origin.Start; erases {
-		next.Purges = origin.Purges
+	// A purge is recorded as applied only by the commit that erases the earlier versions.
+	next := rows.provenance
+	if next.Start = last.Start; erases {
+		next.Purges = last.Purges
 	}
 	if !c.isEmpty() {
-		c.rearranges = !c.redefines && countRows(c.added) == countRows(c.removed) && source.HasRowsOf != nil && source.HasRowsOf(origin)
+		c.rearranges = !c.redefines && countRows(c.added) == countRows(c.removed) && rows.onlyCompactedSince(ctx, last)
 		if err := d.commit(ctx, c, next); err != nil {
 			return Result{}, err
 		}
@@ -131,15 +103,18 @@ func Delta(ctx context.Context, folder foreign.Folder, name string, find func() 
 			options.notice("%s", t.notices[i])
 		}
 	}
-	return d.finish(ctx, c, source.Provenance, erases)
+	return d.finish(ctx, c, rows.provenance, erases)
 }
 
-// finish does what follows the commit of a change, or the finding that it is empty.
-func (d *destination) finish(ctx context.Context, c *change, origin Provenance, erases bool) (result Result, err error) {
-	result, after := c.result(), c.after()
+// finish runs after the commit, or after finding that there is nothing to commit. It erases purged
+// history or writes a checkpoint, and removes leftovers.
+func (d *destination) finish(ctx context.Context, c *change, from provenance, erases bool) (result Result, err error) {
+	after := c.after()
+	result = Result{after.Version, !c.isEmpty(), countRows(after.Files), len(c.added), len(c.removed), len(c.kept)}
 	if erases {
-		if result.Version, err = d.eraseHistory(ctx, after, origin); err != nil {
-			return Result{}, d.unerased(err)
+		if result.Version, err = d.eraseHistory(ctx, after, from); err != nil {
+			return Result{}, lake.Errorf(lake.ErrOutcomeUnknown,
+				"%s has the new rows, but its earlier versions may still hold purged rows: %v; running this again finishes it", d.name, err)
 		}
 		result.Committed = true
 		d.notice("the table has been purged since the last export, so the versions of %s before %d are erased", d.name, result.Version)
@@ -154,11 +129,11 @@ func (d *destination) finish(ctx context.Context, c *change, origin Provenance, 
 	return result, nil
 }
 
-func (d *destination) commit(ctx context.Context, c *change, origin Provenance) error {
+func (d *destination) commit(ctx context.Context, c *change, from provenance) error {
 	if c.breaksAppendOnly() {
 		return d.refuse("has delta.appendOnly set, and this export would remove files; unset that")
 	}
-	actions, err := c.actions(origin, time.Now())
+	actions, err := c.actions(from, time.Now())
 	if err == nil {
 		err = d.site.sync()
 	}
@@ -171,7 +146,7 @@ func (d *destination) commit(ctx context.Context, c *change, origin Provenance) 
 	switch version := c.before.Version + 1; {
 	case errors.Is(err, foreign.ErrInDoubt):
 		d.isCommitted = true
-		return fmt.Errorf("%w: %s; running this again is safe", ErrInDoubt, err.Error())
+		return lake.Errorf(lake.ErrOutcomeUnknown, "the commit may or may not last: %v; running this again is safe", err)
 	case errors.Is(err, fs.ErrExist):
 		return fmt.Errorf("another writer committed version %d of %s meanwhile, so nothing was published; run this again", version, d.name)
 	}

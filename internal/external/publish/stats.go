@@ -1,6 +1,8 @@
 package publish
 
 import (
+	"context"
+	"net/url"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -14,7 +16,7 @@ import (
 // leavesWithStats is Delta's own default, which keeps the log of a wide table small.
 const leavesWithStats = 32
 
-// byField nests as the schema's structs do.
+// byField holds a value for each field, nested as the schema's structs are.
 type byField map[string]any
 
 func (m byField) set(path []string, value any) {
@@ -45,8 +47,9 @@ func countRows(files []*delta.Add) (rows int64) {
 	return rows
 }
 
-// statsOf gives bounds for all the columns that can have them, or for none: deltalake
-// takes one that is missing beside others for null, and then a filter on it finds no rows.
+// statsOf returns a file's row count and, for its first leavesWithStats columns and struct fields, null counts and bounds. It gives bounds
+// for all the columns that can have them, or for none: deltalake 1.5 takes a missing bound beside others for null, and a filter on that
+// column then finds no rows.
 func (t *table) statsOf(file *parquetio.File) (delta.Stats, error) {
 	s := stats{MinValues: byField{}, MaxValues: byField{}, NullCount: byField{}}
 	for group := range file.NumRowGroups() {
@@ -92,4 +95,41 @@ func countNulls(file *parquetio.File, leaf int) (nulls int64, err error) {
 		}
 	}
 	return nulls, err
+}
+
+// statsRevision counts the corrections to exported statistics. Revision 1 rounds the bounds of wide decimals outwards.
+const statsRevision = 1
+
+// correctStats computes the statistics of kept files again, for an export that an earlier release made. Adding a file again replaces its
+// statistics, and changes no row.
+func (d *destination) correctStats(ctx context.Context, t *table, c *change) error {
+	if !slices.ContainsFunc(t.layout.Leaves, func(leaf batch.Leaf) bool { return isWideDecimal(&leaf.Field.Type) }) {
+		return nil
+	}
+	for i, add := range c.kept {
+		name, _ := url.PathUnescape(add.Path) // intactFiles has already parsed this path
+		stats, err := d.readStats(ctx, t, name)
+		if err != nil {
+			return d.folder.Fault(name, err)
+		}
+		if stats != add.Stats {
+			restated := *add
+			restated.Stats, restated.DataChange = stats, false
+			c.kept[i], c.corrected = &restated, append(c.corrected, &restated)
+		}
+	}
+	return nil
+}
+
+func (d *destination) readStats(ctx context.Context, t *table, name string) (delta.Stats, error) {
+	object, err := d.folder.Open(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = object.Close() }()
+	file, _, err := parquetio.OpenExternal(object, object.Size())
+	if err != nil {
+		return "", err
+	}
+	return t.statsOf(file)
 }

@@ -14,28 +14,28 @@ import (
 	"lakefs-mount/schema"
 )
 
-// table is the source as Delta can hold it.
+// table is the exported rows in types that Delta has.
 type table struct {
 	schema schema.Schema
-	// layout differs from the schema only in keeping durations, whose bytes are already those of their count.
+	// layout differs from schema only in keeping durations, which are stored like the int64 that they become.
 	layout          *batch.Layout
-	plan            convert.Plan // nil if the source's files do as they are
+	plan            convert.Plan // nil if the served files can be copied as they are
 	hasTimestampNTZ bool
 	partitionBy     []int // columns
 	files           []*dataFile
 	notices         []string
 }
 
-// dataFile is the content of one data file.
+// dataFile is a served file that becomes a data file of the Delta table.
 type dataFile struct {
 	*view.ServedFile
 	id        string
 	partition [][]byte // nil for null
 }
 
-func newTable(source view.Relation) (t *table, err error) {
+func newTable(rows view.Relation) (t *table, err error) {
 	t = new(table)
-	shown := source.Projection.Layout
+	shown := rows.Projection.Layout
 	t.layout = batch.NewLayout(schema.Schema{Fields: mapScalars(shown.Schema.Fields, deltaType)})
 	t.schema.Fields = mapScalars(t.layout.Schema.Fields, durationAsInt)
 	for i := range shown.Leaves {
@@ -53,12 +53,12 @@ func newTable(source view.Relation) (t *table, err error) {
 	if i := slices.IndexFunc(shown.Leaves, func(l batch.Leaf) bool { return strings.ContainsAny(l.Name(), " ,;{}()=\n\t") }); i >= 0 {
 		t.notice("column %q has a space or one of ,;{}()= in its name, which some engines refuse; if yours does, rename it", shown.Leaves[i].Name())
 	}
-	for _, p := range source.Files {
+	for _, p := range rows.Files {
 		if len(p.Selections()) > 0 {
 			t.files = append(t.files, &dataFile{ServedFile: p})
 		}
 	}
-	t.partition(source.Projection)
+	t.partition(rows.Projection)
 	for _, p := range t.files {
 		p.id = fmt.Sprintf("%x", xxh3.Hash128(fmt.Appendf(nil, "%s %v %s", p.Name(), t.partitionBy, t.schema)).Bytes())
 	}
@@ -69,7 +69,7 @@ func (t *table) notice(format string, args ...any) {
 	t.notices = append(t.notices, fmt.Sprintf(format, args...))
 }
 
-// mapScalars also drops what Delta has no place for: field ids, and what pandas is told.
+// mapScalars converts every scalar type, and drops the field ids and masks, which Delta has no place for.
 func mapScalars(fields []schema.Field, to func(schema.Type) schema.Type) []schema.Field {
 	mapped := make([]schema.Field, len(fields))
 	for i, f := range fields {
