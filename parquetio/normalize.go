@@ -23,25 +23,30 @@ func resizeDecimal(fromBytes bool, width int) func(dst, value []byte) ([]byte, e
 		if !fromBytes {
 			value = binary.BigEndian.AppendUint64(integer[:0], uint64(batch.Int(value)))
 		}
-		var sign byte
-		if len(value) > 0 && value[0] >= 0x80 {
-			sign = 0xff
-		}
-		for ; len(value) > width; value = value[1:] {
-			if value[0] != sign || value[1]&0x80 != sign&0x80 {
-				return dst, errDecimalRange
-			}
-		}
-		start := len(dst)
-		for range width - len(value) {
-			dst = append(dst, sign)
-		}
-		dst = append(dst, value...)
-		if width <= 8 {
-			slices.Reverse(dst[start:])
-		}
-		return dst, nil
+		return AppendDecimal(dst, value, width)
 	}
+}
+
+// AppendDecimal appends an unscaled decimal in big-endian two's complement, which is also Avro's form, as a value of the given width.
+func AppendDecimal(dst, value []byte, width int) ([]byte, error) {
+	var sign byte
+	if len(value) > 0 && value[0] >= 0x80 {
+		sign = 0xff
+	}
+	for ; len(value) > width; value = value[1:] {
+		if value[0] != sign || value[1]&0x80 != sign&0x80 {
+			return dst, errDecimalRange
+		}
+	}
+	start := len(dst)
+	for range width - len(value) {
+		dst = append(dst, sign)
+	}
+	dst = append(dst, value...)
+	if width <= 8 {
+		slices.Reverse(dst[start:])
+	}
+	return dst, nil
 }
 
 func intervalToMillis(dst, value []byte) ([]byte, error) {

@@ -118,7 +118,7 @@ func (im *importer) commitRecord(ctx context.Context, version int64) (meta.Commi
 	}
 	c, err := im.from.History.Commit(ctx, version)
 	return meta.Commit{
-		Operation: cmp.Or(c.Operation, lake.OpImport), Time: c.Time, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate, Sources: sources,
+		Operation: cmp.Or(c.Operation, lake.OpImport), Time: c.Time.UnixMicro(), Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate, Sources: sources,
 	}, err
 }
 

@@ -135,10 +135,7 @@ func (s tableState) CommitOf(version int64) (lake.Commit, error) {
 		return lake.Commit{}, lake.NoVersion(s.table.Name, version, s.Head())
 	}
 	c, err := s.Commit(s.ctx, version)
-	return lake.Commit{
-		Version: version, Time: lake.Timestamp{lake.TimeOf(c.Time)}, Operation: c.Operation, Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate,
-		Inserted: c.Inserted, Updated: c.Updated, Deleted: c.Deleted, Rows: c.Rows, Uncounted: c.Uncounted, Vacuumed: c.Gone,
-	}, s.asNotFound(err)
+	return c, s.asNotFound(err)
 }
 
 func (s tableState) Newest() (version int64, updated time.Time, err error) {

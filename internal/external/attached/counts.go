@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
@@ -63,27 +64,21 @@ func (h *History) RowCount(ctx context.Context, version int64) (int64, error) {
 	return int64(rows), h.goneIfMissing(version, err)
 }
 
-// Commit is a commit with its row counts.
-type Commit struct {
-	foreign.Commit
-	Inserted, Updated, Deleted, Rows int64
-	// Uncounted means that the source has lost the files needed to count the changes, which are then 0.
-	Uncounted bool
-	// Gone means that the source has also lost the files needed to count the version's rows.
-	Gone bool
-}
-
-// Commit returns a commit. It is fastest when called for ascending versions.
-func (h *History) Commit(ctx context.Context, version int64) (c Commit, err error) {
+// Commit returns a commit with its row counts, and is fastest when called for ascending versions. If the source has lost the files
+// needed to count the changes, it is Uncounted. If it has lost the files of the version's rows too, it is Vacuumed.
+func (h *History) Commit(ctx context.Context, version int64) (c lake.Commit, err error) {
 	if err := h.Check(manifest.SpanOf(version)); err != nil {
 		return c, err
 	}
-	if c.Commit, err = h.log.Commit(ctx, version); err != nil {
+	logged, err := h.log.Commit(ctx, version)
+	if err == nil {
+		logged.Time, err = h.Time(ctx, version)
+	}
+	if err != nil {
 		return c, err
 	}
-	if c.Time, err = h.Time(ctx, version); err != nil {
-		return c, err
-	}
+	c.Version, c.Time.Time, c.Operation, c.Instant = version, lake.TimeOf(logged.Time), logged.Operation, logged.Instant
+	c.User, c.Message, c.Predicate = logged.User, logged.Message, logged.Predicate
 	changes, err := h.Changes(ctx, version)
 	if c.Uncounted = isGone(err); err == nil {
 		c.Inserted, c.Updated, c.Deleted = changes.Count(manifest.Insert), changes.Count(manifest.Postimage), changes.Count(manifest.Delete)
@@ -95,7 +90,7 @@ func (h *History) Commit(ctx context.Context, version int64) (c Commit, err erro
 		return c, err
 	}
 	if c.Rows, err = h.RowCount(ctx, version); isGone(err) {
-		c.Gone, c.Rows, err = true, 0, nil
+		c.Vacuumed, c.Rows, err = true, 0, nil
 	}
 	return c, err
 }

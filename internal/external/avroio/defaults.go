@@ -47,7 +47,9 @@ func defaultOf(t *schema.Type, how *encoding, given any) convert.Default {
 		d.Value, fits = []byte(v), t.Kind == schema.String
 	case []byte:
 		if d.Value = v; t.Kind == schema.Decimal {
-			d.Value, fits = AppendDecimal(nil, v, width)
+			var in Input
+			d.Value = in.Decimal(nil, v, width)
+			fits = in.Err == nil
 		}
 	case []any:
 		fits = len(v) == 0

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+
+	"lakefs-mount/parquetio"
 )
 
 // ErrCorrupt means that bytes do not fit their schema.
@@ -84,28 +86,11 @@ func (in *Input) Items(read func()) {
 	}
 }
 
-// AppendDecimal appends a big-endian number in two's complement as a decimal of package batch, if it fits the width.
-func AppendDecimal(dst, number []byte, width int) (_ []byte, fits bool) {
-	if len(number) == 0 {
-		return dst, false
+// Decimal converts the bytes of a decimal, which have just been read, to a value of the given width.
+func (in *Input) Decimal(dst, number []byte, width int) []byte {
+	dst, err := parquetio.AppendDecimal(dst, number, width)
+	if err != nil || len(number) == 0 {
+		in.Fail(ErrCorrupt)
 	}
-	sign := byte(int8(number[0]) >> 7)
-	for len(number) > width && number[0] == sign && byte(int8(number[1])>>7) == sign {
-		number = number[1:]
-	}
-	if len(number) > width {
-		return dst, false
-	}
-	for i := range width {
-		fromEnd := i
-		if width > 8 {
-			fromEnd = width - 1 - i
-		}
-		if fromEnd < len(number) {
-			dst = append(dst, number[len(number)-1-fromEnd])
-		} else {
-			dst = append(dst, sign)
-		}
-	}
-	return dst, true
+	return dst
 }

@@ -98,10 +98,7 @@ func (d *decoder) scalar(t *schema.Type, how *encoding, width int) (value []byte
 	if t.Kind == schema.String && !utf8.Valid(value) {
 		d.Fail(fmt.Errorf("a string in an Avro record is corrupt: %w", scalar.ErrUTF8))
 	} else if t.Kind == schema.Decimal {
-		var fits bool
-		if value, fits = AppendDecimal(d.scratch[:0], value, width); !fits {
-			d.Fail(ErrCorrupt)
-		}
+		value = d.Decimal(d.scratch[:0], value, width)
 	}
 	return value
 }

@@ -11,7 +11,7 @@ import (
 
 const unsupported = "unsupported"
 
-// Those that are supported are as Spark 4.1 stores them.
+// The supported defaults are spelled as Spark 4.1 stores them.
 var defaultCases = []struct{ column, sql, want string }{
 	{"int32", "42", "42"},
 	{"int8", "-1Y", "-1"},
@@ -70,7 +70,7 @@ func TestTheDefaultOfAnAddedColumn(t *testing.T) {
 	}
 }
 
-// FuzzDefault holds that a default is a whole value of its column's type.
+// FuzzDefault checks that a default is a complete value of its column's type.
 func FuzzDefault(f *testing.F) {
 	for i, c := range defaultCases {
 		f.Add(uint(i), c.sql)

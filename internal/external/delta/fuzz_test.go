@@ -18,7 +18,7 @@ import (
 
 const allocationLimit = 256 << 20
 
-// FuzzCommit holds the files of a version against the step that leads to it.
+// FuzzCommit checks the files of a version against the Diff of its commit.
 func FuzzCommit(f *testing.F) {
 	f.Add(add("b") + remove("a") + `{"commitInfo":{"timestamp":5,"operation":"WRITE","operationParameters":{"mode":"Append"}}}`)
 	f.Add(protocolLine(`"columnMapping"`) + metadataLine(`{"name":"m","type":{"type":"map","keyType":"string","valueType":"decimal(5,2)"},`+
@@ -62,7 +62,7 @@ func checkCommit(t *testing.T, folder foreign.Folder) {
 	}
 }
 
-// FuzzCheckpoint wants a state that is whole, or an error that names a file of the log.
+// FuzzCheckpoint expects a complete state, or an error that names a file of the log.
 func FuzzCheckpoint(f *testing.F) {
 	folder, name := newLog(f, start+add("a")+add("b")), strings.Replace(CommitName(0), "json", "checkpoint.parquet", 1)
 	s, err := ReadState(f.Context(), folder)
@@ -85,7 +85,7 @@ func FuzzCheckpoint(f *testing.F) {
 	})
 }
 
-// FuzzVector wants positions in order, and as many as the log says.
+// FuzzVector expects positions in order, and as many as the log says.
 func FuzzVector(f *testing.F) {
 	for text, rows := range inlineVectors {
 		f.Add(decodeZ85(text), int64(len(rows)))
@@ -106,7 +106,7 @@ func FuzzVector(f *testing.F) {
 	})
 }
 
-// FuzzStats holds the quick reading of statistics against a JSON parser.
+// FuzzStats compares jsonMembers with a JSON parser.
 func FuzzStats(f *testing.F) {
 	f.Add(`{"minValues":{"numRecords":1,"s":"}\"\\"}, "numRecords" : 7,"nullCount":{"a":0,"b":[1,{}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {

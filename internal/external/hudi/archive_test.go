@@ -79,7 +79,7 @@ func (tb *table) addHistory(rows ...row) (file string) {
 	return file
 }
 
-// attachAgain starts over with an empty ledger and cache.
+// attachAgain starts over with an empty instant index and cache.
 func (tb *table) attachAgain() {
 	tb.options = newOptions(tb)
 	tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
@@ -135,7 +135,7 @@ func TestSavepointKeepsReplacedFilesButNotTheirRows(t *testing.T) {
 		late := *tb
 		late.attachAgain()
 		late.wantRows(0, "a 1 saved")
-		checkSteps(tb, late.reader)
+		checkDiffs(tb, late.reader)
 
 		tb.remove(tb.timelineDir() + "/*.savepoint")
 		tb.wantNewest(want...)

@@ -42,7 +42,7 @@ func recordSchema(fields string) string {
 	return `{"type":"record","name":"r","fields":[` + strings.Join(list, ",") + `]}`
 }
 
-// table writes one as Hudi would. Its instants go by the second at which they begin.
+// table writes a table as Hudi would. Its instants are named by the second at which they begin.
 type table struct {
 	testing.TB
 	reader    foreign.Reader
@@ -100,7 +100,7 @@ func (tb *table) remove(pattern string) {
 	}
 }
 
-// mark puts an empty file in the timeline, and drop takes out all those of some instants.
+// mark puts an empty file in the timeline, and drop removes all the files of some instants.
 func (tb *table) mark(second int, suffix string) {
 	tb.write(path.Join(tb.timelineDir(), at(second)+"."+suffix), nil)
 }
@@ -205,7 +205,7 @@ func (tb *table) parquet(second int, rows ...row) []byte {
 	return blockOf(parquetBlock, second, parquetOf(tb.fileSchema(), tb.encode(rows)), header{schemaKey: tb.fileSchema()})
 }
 
-// numbers spells some as Avro does.
+// numbers encodes longs as Avro does.
 func numbers(list ...int64) (data []byte) {
 	for _, n := range list {
 		data = binary.AppendVarint(data, n)

@@ -116,7 +116,7 @@ func TestOldValuesArePromotedAsInHudi(t *testing.T) {
 	}
 }
 
-// withFields adds some in Avro's JSON to the schema of a row that has only an id.
+// withFields adds fields, in Avro's JSON, to the schema of a row that has only an id.
 func withFields(fields string) string {
 	return strings.TrimSuffix(recordSchema("id:string"), "]}") + "," + fields + "]}"
 }

@@ -20,7 +20,7 @@ func TestNumbersKeepTheirMeaning(t *testing.T) {
 		tb.commit(change{action: "deltacommit", completed: 3}, 1, late)
 		tb.commit(upsert, 4, tb.log("g", 2, 4, tb.avro(4, item("a", 2, "undone"))))
 		tb.wantRows(3, "a 2 undone", "z 1 late")
-		checkSteps(tb, tb.reader)
+		checkDiffs(tb, tb.reader)
 
 		tb.drop(4)
 		tb.mark(5, "rollback.inflight")
@@ -116,7 +116,7 @@ func TestWritesDuringACompactionCount(t *testing.T) {
 		tb.commit(change{action: "commit", operation: "COMPACT", completed: 5}, 3, compacted)
 		tb.wantRows(2, during...)
 		tb.wantRows(3, "a 2 back", "b 1 y", "c 1 z")
-		checkSteps(tb, tb.reader)
+		checkDiffs(tb, tb.reader)
 	})
 }
 

@@ -46,7 +46,7 @@ func TestEachReleaseLineHasItsOwnOrdering(t *testing.T) {
 				} else {
 					tb.wantRows(1, "a "+want)
 				}
-				checkSteps(t, tb.reader)
+				checkDiffs(t, tb.reader)
 			})
 		}
 	}

@@ -106,7 +106,7 @@ func TestRandomWritesMergeAsInAModel(t *testing.T) {
 			for version, rows := range want {
 				tb.wantRows(int64(version), rows...)
 			}
-			checkSteps(t, tb.reader)
+			checkDiffs(t, tb.reader)
 		})
 	}
 }

@@ -47,10 +47,7 @@ func appendDeleteOrdering(dst []deleteOrdering, in *avroio.Input, isInArray bool
 	case schema.Binary, schema.String:
 		w.value = in.Bytes()
 	case schema.Decimal:
-		var fits bool
-		if w.value, fits = avroio.AppendDecimal(nil, in.Bytes(), width); !fits {
-			in.Fail(avroio.ErrCorrupt)
-		}
+		w.value = in.Decimal(nil, in.Bytes(), width)
 	case schema.Int32, schema.Date:
 		w.value = batch.AppendInt(nil, in.Int(), width)
 	default:

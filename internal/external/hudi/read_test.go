@@ -75,8 +75,8 @@ func read(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
 	return rowsOf(t, v.Columns, v.Files)
 }
 
-// checkSteps fails unless each step leads from the rows of one version to those of the next.
-func checkSteps(t testing.TB, r foreign.Reader) {
+// checkDiffs fails unless each commit's Diff leads from the rows of the version before to the rows of its own version.
+func checkDiffs(t testing.TB, r foreign.Reader) {
 	t.Helper()
 	log := must(r.Log(t.Context()))
 	var before []manifest.File
@@ -90,7 +90,7 @@ func checkSteps(t testing.TB, r foreign.Reader) {
 	}
 }
 
-// The steps also hold each merge against the files that Hudi's own compaction made of the same logs.
+// checkDiffs also compares each merge with the files that Hudi's own compaction made of the same logs.
 func TestCorpusGivesItsExpectedRows(t *testing.T) {
 	cases, _ := filepath.Glob(must(filepath.Abs("../../../../shared/corpus/hudi/*")))
 	if len(cases) == 0 {
@@ -112,7 +112,7 @@ func TestCorpusGivesItsExpectedRows(t *testing.T) {
 			if got := must(rowsOf(t, some, v.Files)); !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}
-			checkSteps(t, r)
+			checkDiffs(t, r)
 		})
 	}
 }
