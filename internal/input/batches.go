@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Batches gives visit the rows as Feed reads them, with the name of their file. They are valid during the call.
+// Batches calls visit with the rows that Feed would send, and with the name of their file. A batch is valid during the call.
 func (r *Reader) Batches(ctx context.Context, dest Destination, visit func(file string, rows *batch.Batch) error) error {
 	dest.Loose, dest.OnlyBatches, dest.Advise = dest.Layout, true, nil
 	if !r.hasColumns {
@@ -24,14 +24,14 @@ func (r *Reader) Batches(ctx context.Context, dest Destination, visit func(file 
 }
 
 type batchSink struct {
-	Sink // no row groups come
+	Sink // nil, as Destination.OnlyBatches rules out calls to AddGroup
 	add  func(*batch.Batch) error
 }
 
 func (s batchSink) Add(b *batch.Batch) error { return s.add(b) }
 
-// Preview returns the first rows as Feed reads them. It leaves out the columns that none of them
-// has, unless they will be null. It reports no progress.
+// Preview returns the first rows as Feed would read them, and reports no progress. It omits the columns that
+// none of those rows has, unless the write will set them to null.
 func (r *Reader) Preview(ctx context.Context, dest Destination, rows int) (*batch.Layout, *batch.Batch, error) {
 	layout, keepsAbsent := dest.batchLayout(), dest.Loose == nil
 	head, present := layout.NewBatch(), make([]bool, len(layout.Columns))

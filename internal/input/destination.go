@@ -12,39 +12,40 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Destination is the table that rows are fitted to.
+// Destination describes the table that the rows are converted for, and what the write expects of its input.
 type Destination struct {
 	Layout      *batch.Layout
-	PartitionBy []int        // leaves
+	PartitionBy []int        // leaf indexes of the partition columns
 	Declared    map[int]bool // columns whose types the user has just given
-	// Loose, if set, is the layout of batches: the table's columns, none "not null", then
-	// others. Only a file with all the table's columns and no other is fed as row groups.
+	// Loose, if set, is the layout of the batches: the table's columns, all nullable, followed by extra columns such
+	// as an operation column. Only a file with exactly the table's columns is then fed as row groups.
 	Loose *batch.Layout
 	// Leading lists the columns that come first in a file with no header.
 	Leading []int
-	// Needed tells the fields that each file must have, although they could be null.
+	// Needed selects the nullable fields that each file must have nevertheless.
 	Needed convert.Needed
-	// AsksForTypes makes a value for an untyped field a *convert.FirstValueError. Otherwise such a field takes any scalar as text.
+	// AsksForTypes makes a value in an untyped field fail with *convert.FirstValueError, so that the write can infer
+	// the type and start again. Otherwise an untyped field takes any scalar as text.
 	AsksForTypes bool
-	// Picked is a column of Loose that a Parquet file may have at a path in a struct. The rest of the struct is left out.
+	// Picked is a column of Loose that a Parquet file may supply from a path inside a struct. The rest of the struct is ignored.
 	Picked struct {
 		Column int
 		Path   []string
 	}
-	// IndexUse is what the write wants of a data frame's unnamed index, unless its column is one of Keyed: the key and precombine columns.
+	// IndexUse says what to do with a data frame's unnamed index. Keyed lists the key and precombine columns, which an index always fills.
 	IndexUse textio.IndexUse
 	Keyed    []int
-	// Unused, if set, tells by position the columns that a batch may leave empty.
+	// Unused, if set, marks by position the columns that a batch may leave empty.
 	Unused []bool
-	// OnlyBatches rules out row groups altogether.
+	// OnlyBatches makes Feed send batches only, and never whole row groups.
 	OnlyBatches bool
-	// Advise returns a better way out for a column that the table lacks, or "".
+	// Advise, if set, returns better advice for the error about a column that the table lacks, or "" to keep the default.
 	Advise func(unknown string) string
 }
 
 func (d *Destination) batchLayout() *batch.Layout { return cmp.Or(d.Loose, d.Layout) }
 
-// ExpectedColumns returns the columns in the order that a file is likely to have them.
+// ExpectedColumns returns the table's columns in the order that a file is likely to have them.
 func (d *Destination) ExpectedColumns() (s schema.Schema) {
 	for _, column := range d.Leading {
 		s.Fields = append(s.Fields, d.Layout.Schema.Fields[column])
@@ -57,7 +58,7 @@ func (d *Destination) ExpectedColumns() (s schema.Schema) {
 	return s
 }
 
-// explain makes a mismatch speak of the table, and not of the loose layout.
+// explain makes a schema mismatch show the table's schema instead of the Loose layout. Other errors pass through.
 func (d *Destination) explain(err error) error {
 	m, isMismatch := errors.AsType[*schema.MismatchError](err)
 	if !isMismatch {
@@ -71,7 +72,7 @@ func (d *Destination) explain(err error) error {
 	return err
 }
 
-// indexUse returns what the write wants of the unnamed index that has been given a name.
+// indexUse returns what to do with an unnamed index, given the column name that it was assigned.
 func (d *Destination) indexUse(name string) textio.IndexUse {
 	column := d.Layout.Schema.Find(name)
 	if column < 0 {
@@ -86,7 +87,7 @@ func (d *Destination) indexUse(name string) textio.IndexUse {
 	return d.IndexUse
 }
 
-// refuseFirstValues fails if rows that no plan has fitted, such as those of text, have a value in an untyped field.
+// refuseFirstValues applies AsksForTypes to rows that did not pass through a convert.Plan, such as rows parsed from text.
 func (d *Destination) refuseFirstValues(b *batch.Batch) error {
 	for i := 0; i < len(d.Layout.Leaves) && d.AsksForTypes; i++ {
 		if f := &d.Layout.Leaves[i].Field; f.Untyped && b.Columns[i].Values() > 0 {

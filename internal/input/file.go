@@ -14,19 +14,19 @@ import (
 
 type file struct {
 	name     string
-	location string    // on disk
-	spool    *os.File  // holds a stream, which has no location
-	query    *Query    // makes the rows of an input that has no bytes
-	values   *goValues // holds the rows of an input of Go values
+	location string    // the path on disk
+	spool    *os.File  // a temporary copy of a stream, which has no location
+	query    *Query    // set for an input that is a query
+	values   *goValues // set for an input of Go values
 	size     int64
 	format   format
 	folders  []partitionValue
 
-	profile *textio.Profile // may be nil
-	sample  *textio.Profile // set if the schema came from the file's start alone
+	profile *textio.Profile // the kept result of an inference pass, or nil
+	sample  *textio.Profile // set if the schema was inferred from the file's first rows only
 }
 
-// sinkError marks a failure that the input being read did not cause.
+// sinkError marks an error that came from the sink, so that it is not attributed to the file being read.
 type sinkError struct{ error }
 
 func fromSink(err error) error {
@@ -36,10 +36,10 @@ func fromSink(err error) error {
 	return sinkError{err}
 }
 
-// printedName cannot pass for several lines of a message.
+// printedName escapes line ends, so that a file name cannot fake further lines of a message.
 func (f *file) printedName() string { return strings.ReplaceAll(f.name, "\n", `\n`) }
 
-// wrapError puts the file's name on its own errors.
+// wrapError prefixes an error with the file's name, unless it is a sinkError.
 func (f *file) wrapError(err error) error {
 	if sinkErr, isSinkErr := errors.AsType[sinkError](err); isSinkErr {
 		return sinkErr.error
@@ -54,7 +54,7 @@ func (f *file) wrapError(err error) error {
 	return nil
 }
 
-// with calls use with the file's bytes, and blames the file for its error.
+// with calls use with the file's bytes, and prefixes any error with the file's name.
 func (f *file) with(ctx context.Context, use func(*io.SectionReader) error) error {
 	return f.wrapError(f.read(ctx, use))
 }

@@ -12,11 +12,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Infer returns a schema that holds every input. Declared columns keep their
-// types, and if they are all the columns, their order too. The types of a large
-// file may come from its start alone: Feed then fails if they do not hold, and InferredTooSoon says so.
+// Infer returns a schema that holds every input. Declared columns keep their types, and also their order if they are all the columns. A
+// large file's types may be inferred from its first rows. If later rows contradict those types, Feed fails and SampleWasWrong returns true.
 func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
-	// The start of JSON may lack a declared column, which would get a wrong notice.
+	// JSON is not sampled: its first rows may lack a declared column, which would cause a wrong notice below.
 	found, err := r.columns(ctx, &inference{declared: declared, maySample: len(r.files) == 1 && !textio.Format(r.files[0].format.name).IsJSON()})
 	if err != nil {
 		return schema.Schema{}, err
@@ -33,7 +32,7 @@ func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Sche
 			continue
 		}
 		was := result.Fields[i]
-		if f.Untyped { // it declares only its name
+		if f.Untyped { // the declaration gives only a name
 			f.Type, f.Untyped = was.Type, was.Untyped
 		}
 		f.Masked = f.Masked || was.Masked && was.Type.Kind == f.Type.Kind
@@ -48,13 +47,13 @@ func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Sche
 	return result, result.Validate()
 }
 
-// Columns returns the columns of the Parquet files, then of the text files, then of the folders.
-// Text takes the types of the known columns. A field that asks for no type, at any depth, is of kind Null or Untyped.
+// Columns returns the columns of the Parquet files, then of the text files, then of the partition folders. Text
+// takes the types of the declared columns. A field that implies no type, at any depth, has kind Null or is Untyped.
 func (r *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.Field, error) {
 	return r.columns(ctx, &inference{declared: declared})
 }
 
-// SampleColumns is Columns, but as for Infer the types of a large file may come from its start alone. It reports whether they do.
+// SampleColumns is like Columns, but may infer a large file's types from its first rows. isSampled reports whether it did.
 func (r *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isSampled bool, err error) {
 	fields, err := r.columns(ctx, &inference{declared: declared, maySample: len(r.files) == 1})
 	return fields, len(r.files) == 1 && r.files[0].sample != nil, err
@@ -64,7 +63,7 @@ func (r *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ [
 type inference struct {
 	declared  schema.Schema
 	maySample bool                        // a large text file's types may come from its first rows
-	check     func(*parquetio.File) error // if set, it may refuse a Parquet file
+	check     func(*parquetio.File) error // if set, may refuse a Parquet file before its columns are read
 
 	fields   []schema.Field // from formats that carry a schema
 	text     *textio.Inference

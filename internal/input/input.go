@@ -1,8 +1,18 @@
-// Package source reads the inputs of a write: files, folders and streams, in any
-// format. It finds their schema and feeds their rows, fitted to a table, to a Sink.
+// Package input reads what users load into a table: files, folders, streams, query results and Go values. A
+// Reader infers their schema and feeds their rows, converted to the table's types, to a Sink.
 //
-// Rows keep the order of the inputs, and a folder's files go in name order. An
-// error names the input that caused it. No data file is passed over in silence.
+// Rows keep the order of the inputs, and a folder's files are read in name order. An error names the input that
+// caused it. No data file is skipped silently, and ambiguous text is refused rather than guessed at.
+//
+// This package holds the table of formats (format.go) and reads Parquet. The packages below it read text:
+//
+//   - textio parses CSV, JSON and xlsx into batches, infers their types, and writes rows as text.
+//   - delimited splits CSV, sniffs its dialect and header, and finds footers such as total rows.
+//   - spelling parses single values under locale conventions: decimal marks, date orders and words for null.
+//   - xlsx turns a worksheet into delimited text.
+//   - unpack decompresses a file and decodes it to UTF-8.
+//
+// Three callers read text and must agree: a write, the mount's Validator, and purge. They share the same parsers.
 package input
 
 import (
@@ -22,24 +32,23 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Input is an input as the user gave it.
+// Input is one input of a write, as the user gave it: a path, a stream, a query or Go values.
 type Input struct {
-	Path   string        // with a Reader, only its name
-	Reader io.Reader     // nil to read Path
-	Format string        // empty to tell from the file
-	Dir    string        // if set, the folder that Path is relative to
-	Query  *Query        // if set, Path is only its name
-	Values *govalue.Rows // if set, Path is only its name
+	Path   string    // a file or folder; for the other kinds of input, only a name for messages
+	Reader io.Reader // a stream
+	Format string    // empty to detect the format from the file
+	Dir    string    // if set, the folder that Path is relative to
+	Query  *Query
+	Values *govalue.Rows
 }
 
-// Query is rows that are computed, in the table's own columns. It may be run more than once.
+// Query computes rows in the table's own columns. It may be run more than once.
 type Query struct {
 	Run func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error
-	// ReadsTable means that the rows depend on those of the table, so that no other write may come between.
+	// ReadsTable means that the query reads the table being written, so no other write may commit in between.
 	ReadsTable bool
 }
 
-// location is where the path is on disk.
 func (in Input) location() string {
 	if in.Dir == "" {
 		return in.Path
@@ -47,42 +56,43 @@ func (in Input) location() string {
 	return filepath.Join(in.Dir, in.Path)
 }
 
-// Sink takes the rows of a table.
+// Sink receives the converted rows.
 type Sink interface {
-	// Add copies in a batch.
+	// Add copies the rows of a batch.
 	Add(*batch.Batch) error
-	// AddGroup takes a row group of one partition, which encode produces later, on any goroutine.
+	// AddGroup takes a whole row group of one partition. The sink calls encode later, on any goroutine. weight is
+	// the memory that the group needs, in bytes.
 	AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error
 }
 
-// Options holds what a Set needs from its caller.
+// Options configures a Reader.
 type Options struct {
 	ScratchDir string
 	Progress   func(done, total int64)    // in bytes; may be nil
 	Notice     func(string)               // may be nil
-	NonData    *[]delimited.NonDataRecord // if set, Feed fills it in for the set's only file
+	NonData    *[]delimited.NonDataRecord // if set, Feed stores here the footers and other non-data records of the only file
 }
 
-// Reader is the files behind a list of inputs. It is for one goroutine.
+// Reader reads the files behind a list of inputs. It is not safe for concurrent use, and must be closed.
 type Reader struct {
 	options Options
 	text    *textio.Options
 	files   []*file
-	starts  []int64 // by file that has been fed, how many rows came before it
-	// expected holds the columns by which a header is found. They stay the same from Columns to Feed, so that it does too.
+	starts  []int64 // for each file fed so far, the number of rows before it
+	// expected holds the columns that help to find a header. Columns and Feed share them, so that both find the same header.
 	expected   schema.Schema
 	hasColumns bool
 
-	mutex       sync.Mutex // text is read on many goroutines
+	mutex       sync.Mutex // guards the fields below, as text is parsed on many goroutines
 	done, total int64
 	noticed     map[string]bool
 }
 
-// Close frees the copies of streams.
+// Close frees the temporary copies of streams and Go values.
 func (r *Reader) Close() {
 	for _, f := range r.files {
 		if f.spool != nil {
-			_ = f.spool.Close() // it has no name, and is not needed again
+			_ = f.spool.Close() // a temporary file that is not read again
 		} else if f.values != nil && f.values.spool != nil {
 			f.values.spool.Close()
 		}
@@ -95,7 +105,7 @@ func (r *Reader) Feed(ctx context.Context, dest Destination, to Sink) error {
 	if !r.hasColumns {
 		r.expected = dest.ExpectedColumns()
 	}
-	if len(r.starts) > 0 { // they have been fed before
+	if len(r.starts) > 0 { // a second pass over the inputs
 		r.starts, r.total = nil, r.total+r.done
 	}
 	for _, f := range r.files {
@@ -143,7 +153,7 @@ func (c *countingSink) AddGroup(partition [][]byte, rows, weight int64, encode f
 	return c.Sink.AddGroup(partition, rows, weight, encode)
 }
 
-// ErrorAt names the file and row of a fault, given the number of rows that were fed before it. column may be empty.
+// ErrorAt adds a file name and row number to an error, given how many rows were fed before the row. column may be empty.
 func (r *Reader) ErrorAt(rowsBefore int64, column string, err error) error {
 	next, _ := slices.BinarySearch(r.starts, rowsBefore+1)
 	row := rowsBefore - r.starts[next-1] + 1
@@ -173,7 +183,7 @@ func (r *Reader) notice(format string, args ...any) {
 	r.noticeOnce(text, text)
 }
 
-// noticeAbout gives a notice that reads on from a file's name.
+// noticeAbout gives a notice whose text continues a sentence that starts with the file's name.
 func (r *Reader) noticeAbout(f *file, text string) { r.noticeOnce(text, f.printedName()+" "+text) }
 
 // noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.

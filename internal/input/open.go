@@ -15,8 +15,8 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// Open finds the files behind the inputs. Streams are copied to the scratch
-// folder, since Parquet is read from its end and text is read twice.
+// Open lists the files behind the inputs. Streams are copied to the scratch folder, since Parquet is read from
+// its end and text may be read twice.
 func Open(ctx context.Context, inputs []Input, options Options) (*Reader, error) {
 	r := &Reader{options: options, text: new(textio.Options), noticed: map[string]bool{}}
 	for _, in := range inputs {
@@ -45,7 +45,7 @@ func (r *Reader) add(ctx context.Context, in Input) error {
 	}
 	info, err := os.Stat(in.location())
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && strings.Contains(in.Path, "://"): // it may hold a password
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(in.Path, "://"): // the URL is not quoted, as it may hold a password
 		return errors.New("an input is a local file or folder, not a URL; download it, or pipe it in as - with --format")
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%s: there is no such file or folder", in.Path)
@@ -109,7 +109,7 @@ func (r *Reader) addFile(ctx context.Context, f *file, formatName string, isInFo
 	return err
 }
 
-// tableSignatures are in folders where other programs keep replaced and deleted rows beside the current ones.
+// tableSignatures are the entries that mark a folder as a table, whose data files also hold replaced and deleted rows.
 var tableSignatures = map[string]string{"_delta_log": "Delta Lake table", ".hoodie": "Hudi table", "lake.json": "lake"}
 
 func (r *Reader) addFolder(ctx context.Context, in Input, folders []partitionValue, depth int) error {

@@ -13,13 +13,14 @@ import (
 	"lakefs-mount/schema"
 )
 
-// A row group within these bounds is stored as one, so that its chunks can be
-// adopted. A smaller one joins its neighbours, and a larger one is cut up.
+// An input row group takes one of two paths. If it is within these bounds and in one partition, it stays whole,
+// and each chunk that already fits the table is validated and copied without encoding it again. Any other row
+// group is streamed in batches, as text is, so small groups are joined and large ones are split.
 const (
 	minWholeRows, minWholeBytes = 16 << 10, 1 << 20
 	maxWholeRows, maxWholeBytes = 2 << 20, 72 << 20
-	maxCopiedChunkBytes         = 128 << 20 // decoded
-	maxEncodedBytes             = 40 << 20  // decoded, of all the chunks that are not adopted
+	maxCopiedChunkBytes         = 128 << 20 // decoded size of one copied chunk
+	maxEncodedBytes             = 40 << 20  // decoded size of all the chunks that must be encoded again
 )
 
 func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader, dest Destination, defaults map[int][]byte, sink Sink) error {
@@ -62,15 +63,15 @@ func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader,
 	return nil
 }
 
-// rowGroup is a row group of an input on its way into a table.
+// rowGroup converts one row group of an input file.
 type rowGroup struct {
 	*parquetio.RowGroup
 	input      *batch.Layout
-	index      *parquetio.RangeIndex // makes the last leaf of input, if set
+	index      *parquetio.RangeIndex // if set, generates the last leaf of input
 	dest       Destination
-	plan       convert.Plan // for a group that stays whole; nil if none may
+	plan       convert.Plan // converts a group that stays whole; nil if no group may
 	batchPlan  convert.Plan
-	absent     []bool // by column of a batch
+	absent     []bool // marks the batch columns that the file lacks
 	rowsBefore int64
 	scratchDir string
 }
@@ -95,7 +96,8 @@ func (g *rowGroup) makePlans(options convert.Options) (err error) {
 	return err
 }
 
-// planBatches fits a file's columns to the batches. It takes the picked field out of its struct, unless a column has its very name.
+// planBatches plans the conversion of a file's columns to the batch layout. It takes the Picked field out of its
+// struct, unless the file has a column of exactly that name.
 func (d *Destination) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
 	batches, path := d.batchLayout(), d.Picked.Path
 	holder := -1
@@ -180,7 +182,7 @@ func (g *rowGroup) storedBytes() (total int64) {
 	return total
 }
 
-// wholeWeight returns the memory that keeping the group whole takes, and whether to do so.
+// wholeWeight returns the memory needed to keep the group whole, and whether the group qualifies for that.
 func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 	const madeBytesPerRow = 16
 	rows, stored := g.Rows(), g.storedBytes()
@@ -199,12 +201,12 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 				expanded += decoded
 			}
 		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
-			return 0, false // the footer does not tell how large strings are outside their dictionary
+			return 0, false // the footer does not give the size of strings once their dictionary is expanded
 		default:
 			encoded += decoded
 		}
 	}
-	// An adopted chunk may be one page. Encoding takes the column, its growth and the result.
+	// A copied chunk may be a single page. Encoding holds three buffers: the column, its growth and the result.
 	return stored + largest + 2*expanded + 3*encoded, largest <= maxCopiedChunkBytes && encoded <= maxEncodedBytes
 }
 

@@ -11,17 +11,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// dataFrame is a Parquet file's columns, with those of a pandas index.
+// dataFrame is a Parquet file's schema, including the columns of a pandas index.
 type dataFrame struct {
 	schema.Schema
-	// ranged makes the last column, if pandas stored the index only as a range.
+	// ranged generates the last column, if pandas stored the index only as a range.
 	ranged  *parquetio.RangeIndex
-	unnamed []string // the names given to the levels that had none
-	// stats is that of the only unnamed level, if it holds integers.
+	unnamed []string // the column names assigned to unnamed index levels
+	// stats is set if there is exactly one unnamed level, and it holds integers.
 	stats *spelling.IndexStats
 }
 
-// newDataFrame copies a file's columns. An unnamed level keeps pandas' own name for it only if that is a known column.
+// newDataFrame copies a file's schema and names its unnamed index levels. A level keeps pandas' internal name
+// only if the table has a column of that name.
 func newDataFrame(parquet *parquetio.File, known schema.Schema) (f dataFrame, err error) {
 	hints := parquet.Hints()
 	f.Fields, f.ranged = slices.Clone(parquet.Schema().Fields), hints.RangeIndex
@@ -65,18 +66,19 @@ func indexStatsOf(parquet *parquetio.File, leaf int) (*spelling.IndexStats, erro
 	return stats, nil
 }
 
-// isRowCounter reports an unnamed index that asks for no column. A range is pandas' own counter, wherever a slice has made it start.
+// isRowCounter reports whether the unnamed index only counts rows, and so needs no column. A pandas range does,
+// even if slicing has moved its start.
 func (f *dataFrame) isRowCounter() bool {
 	return f.stats != nil && (f.stats.IsCounter() || f.ranged != nil && f.stats.IsSlice())
 }
 
-// placeIndex returns the unnamed levels that stay out of the table, and refuses one whose data would be lost.
+// placeIndex returns the unnamed index levels to ignore. It fails if ignoring a level would lose data.
 func (r *Reader) placeIndex(from *file, f *dataFrame, dest *Destination) (ignored []string, _ error) {
 	table := dest.Layout.Schema
 	for _, name := range f.unnamed {
 		column, use := table.Find(name), dest.indexUse(name)
 		if f.ranged != nil && use == textio.KeepIndex && !dest.Declared[column] {
-			use = textio.KeepIndexUnlessCounter // pandas gives every frame a range, which must not pass for a column that the file lacks
+			use = textio.KeepIndexUnlessCounter // every frame has a default range, which must not fill a column that the file lacks
 		}
 		switch {
 		case use == textio.IgnoreIndex:

@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// parquetColumns returns the columns that a file asks of a table.
+// inferParquet adds a Parquet file's columns to an inference.
 func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inference) error {
 	parquet, err := parquetio.Open(data, data.Size())
 	if err == nil && into.check != nil {
@@ -51,7 +51,7 @@ func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inferenc
 	return nil
 }
 
-// replaceOddZones puts UTC for each zone that could not be declared.
+// replaceOddZones replaces with UTC each time zone that a schema could not declare, at any depth.
 func replaceOddZones(t *schema.Type, report func(zone string)) {
 	for i := range t.Fields {
 		replaceOddZones(&t.Fields[i].Type, report)
@@ -62,8 +62,8 @@ func replaceOddZones(t *schema.Type, report func(zone string)) {
 	}
 }
 
-// countMicroseconds gives that unit to the timestamp at a path. Between files, nanoseconds
-// count as wider, but they cannot hold the years of every INT96 file.
+// countMicroseconds sets the unit of the timestamp at a path to microseconds. Schema unification prefers
+// nanoseconds, but those cannot hold the years of every INT96 file.
 func countMicroseconds(fields []schema.Field, path []string) {
 	i := schema.Schema{Fields: fields}.Find(path[0])
 	switch {
@@ -75,7 +75,7 @@ func countMicroseconds(fields []schema.Field, path []string) {
 	}
 }
 
-// withZoneOf returns an input's fields, in which the timestamp at a path has a zone if the table's has one.
+// withZoneOf returns a copy of the input's fields in which the timestamp at a path has the time zone of the table's field.
 func withZoneOf(table, input []schema.Field, path []string) []schema.Field {
 	ours, theirs := schema.Schema{Fields: table}.Find(path[0]), schema.Schema{Fields: input}.Find(path[0])
 	if ours < 0 || theirs < 0 {
@@ -107,15 +107,15 @@ func isAllNull(parquet *parquetio.File, n *batch.Node) bool {
 			}
 			return nil
 		})
-		if err != nil { // damage shows again when the rows are read
+		if err != nil { // a value was found, or damage, which shows again when the rows are read
 			return false
 		}
 	}
 	return true
 }
 
-// markAllNull returns a file's fields, with Untyped on those that are all null, so that they ask for no type.
-// It looks only at those whose types the writer may have made up, or could count against a known field's, or if hasOtherFiles, another input's.
+// markAllNull returns a file's fields, with Untyped set on the all-null ones so that they do not constrain the type. Checking reads data,
+// so it checks only fields whose type may be a writer's placeholder, differs from the table's, or may conflict with another file's.
 func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Field, hasOtherFiles bool) []schema.Field {
 	fields, index := make([]schema.Field, len(nodes)), schema.Schema{Fields: known}.Index()
 	for i := range nodes {
@@ -127,7 +127,7 @@ func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Fie
 		}
 		isMadeUp := isOpen && parquet.MayBeUntyped(&nodes[i])
 		f.Untyped = (matters || isMadeUp) && isAllNull(parquet, &nodes[i])
-		if f.Inferred = f.Untyped && isMadeUp; f.Inferred && f.Type.Kind != schema.Float64 { // a data frame gets its NaNs back
+		if f.Inferred = f.Untyped && isMadeUp; f.Inferred && f.Type.Kind != schema.Float64 { // float64 stays, so that a data frame gets its NaNs back
 			f.Type.Kind = schema.Null
 		}
 		if f.Type.Kind.IsNested() {
@@ -138,7 +138,7 @@ func markAllNull(parquet *parquetio.File, nodes []batch.Node, known []schema.Fie
 	return fields
 }
 
-// IsParquet reports whether all the files are.
+// IsParquet reports whether every input is a Parquet file.
 func (r *Reader) IsParquet() bool {
 	return !slices.ContainsFunc(r.files, func(f *file) bool { return f.format.name != Parquet })
 }

@@ -12,15 +12,15 @@ import (
 	"lakefs-mount/internal/column/scalar"
 )
 
-// partitionValue is a col=value folder above a file.
+// partitionValue is the value of a Hive-style col=value folder above a file. text is nil for null.
 type partitionValue struct {
 	column string
 	text   *string
-	// isInArgument marks a folder in the path that the user gave, which adds no column and need not be one.
+	// isInArgument marks a folder that is part of the path which the user gave. It adds no column, and the table may lack one.
 	isInArgument bool
 }
 
-// UseFolders makes every col=value folder in the files' paths a column, also those that the user typed, or else none.
+// UseFolders makes a column of every col=value folder, even of one in the path that the user gave. If all is false, no folder is a column.
 func (r *Reader) UseFolders(all bool) {
 	for _, f := range r.files {
 		if !all {
@@ -32,7 +32,7 @@ func (r *Reader) UseFolders(all bool) {
 	}
 }
 
-// withFolder adds the value in a folder's name, which is escaped as Hive, Spark and pyarrow do it.
+// withFolder appends the value of a col=value folder, undoing the escapes of Hive, Spark and pyarrow.
 func withFolder(folders []partitionValue, name string) []partitionValue {
 	column, text, isValue := strings.Cut(name, "=")
 	if !isValue {
@@ -45,7 +45,7 @@ func withFolder(folders []partitionValue, name string) []partitionValue {
 	return append(slices.Clip(folders), value)
 }
 
-// foldersAbove returns the values in a path as typed, so that dt=5/a.parquet does not load with a null dt.
+// foldersAbove returns the values in a path that the user gave, so that dt=5/a.parquet does not load with a null dt.
 func foldersAbove(dir string) (folders []partitionValue) {
 	for name := range strings.SplitSeq(filepath.Clean(dir), "/") {
 		folders = withFolder(folders, name)
@@ -63,7 +63,7 @@ func unescape(text string) string {
 	return text // a bare %, as in a folder named by hand
 }
 
-// defaults returns the values that the file's folders give, by column.
+// defaults parses the values of the file's partition folders, and returns them by column.
 func (r *Reader) defaults(f *file, dest *Destination) (map[int][]byte, error) {
 	values, table := map[int][]byte{}, dest.batchLayout()
 	for _, folder := range f.folders {

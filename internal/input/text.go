@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// SetTextOptions gives the options, and forgets what was found under others.
+// SetTextOptions sets the options for text files, and discards what was inferred under the previous ones.
 func (r *Reader) SetTextOptions(options *textio.Options) {
 	r.text = options
 	for _, f := range r.files {
@@ -28,9 +28,9 @@ func (r *Reader) openText(f *file, data *io.SectionReader) (*textio.File, error)
 	})
 }
 
-// surveyText adds a file's columns to an inference.
+// inferText adds a text file's columns to an inference.
 func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) error {
-	// A small file costs less to survey again than many of them cost to remember.
+	// Small files are inferred again when needed, since keeping the profiles of many of them would cost too much memory.
 	const keptFromBytes = 256 << 10
 	if f.profile != nil {
 		return into.text.Add(f.profile)
@@ -58,7 +58,7 @@ func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) err
 
 var errSampleWasWrong = errors.New("its later rows need other types than its first")
 
-// verifySample surveys all of a file whose types came from a glance.
+// verifySample runs a full inference pass over a file whose types came from a sample, and fails if the types differ.
 func (r *Reader) verifySample(ctx context.Context, f *file) (*textio.Profile, error) {
 	sampled, whole := textio.NewInference(r.expected, r.text), textio.NewInference(r.expected, r.text)
 	err := cmp.Or(sampled.Add(f.sample), f.read(ctx, func(data *io.SectionReader) error { return r.inferText(f, data, &inference{text: whole}) }))
@@ -69,7 +69,8 @@ func (r *Reader) verifySample(ctx context.Context, f *file) (*textio.Profile, er
 	return f.profile, err
 }
 
-// SampleWasWrong reports, after any failure, whether Infer would now give another schema, with which the write may succeed.
+// SampleWasWrong reports whether sampled types differ from those of the whole file. Call it after a write has
+// failed: if it returns true, Infer now gives the right schema and the write can be retried.
 func (r *Reader) SampleWasWrong(ctx context.Context) bool {
 	if len(r.files) != 1 || r.files[0].sample == nil {
 		return false
@@ -102,9 +103,10 @@ func (r *Reader) feedText(ctx context.Context, f *file, data *io.SectionReader, 
 	return r.mismatch(text, columnsErr, dest)
 }
 
-// mismatch describes columns that do not fit. Text has no schema of its own to show, so it infers one from the rows up to a little past the fault.
+// mismatch builds the error for columns that do not fit the table. Text has no schema to show in the message, so
+// one is inferred from the rows up to a little past the failure.
 func (r *Reader) mismatch(text *textio.File, columnsErr *textio.ColumnsError, dest Destination) error {
 	found := textio.NewInference(schema.Schema{}, r.text)
-	_ = found.Add(text.InferFromRows(columnsErr.Row)) // what it has seen will do
+	_ = found.Add(text.InferFromRows(columnsErr.Row)) // a partial result is enough for a message
 	return convert.Mismatch(columnsErr, dest.Layout.Schema, schema.Schema{Fields: convert.Finalize(found.Fields())})
 }

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Validator checks a text file while it is being written, as textio.Arrival does. It ends with Close.
+// Validator checks a text file incrementally, while it is being written. See textio.Validator. It must be closed.
 type Validator struct {
 	*textio.Validator
 	reader  *Reader
@@ -19,10 +19,10 @@ type Validator struct {
 	checked int64
 }
 
-// IsText reports whether the set is one file of CSV or JSON.
+// IsText reports whether the input is a single CSV or JSON file.
 func (r *Reader) IsText() bool { return len(r.files) == 1 && r.files[0].format.isText }
 
-// NewValidator starts to check a set of which IsText holds. Blame serves for the errors of a RowCheck.
+// NewValidator starts to validate an input for which IsText is true. A RowCheck can locate its errors with ErrorAt.
 func (r *Reader) NewValidator(dest Destination, newCheck func() textio.RowCheck) *Validator {
 	r.expected, r.starts = dest.ExpectedColumns(), []int64{0}
 	text := textio.Input{Format: textio.Format(r.files[0].format.name), Options: r.text, Known: r.expected}
@@ -32,7 +32,7 @@ func (r *Reader) NewValidator(dest Destination, newCheck func() textio.RowCheck)
 	})}
 }
 
-// Check reads on to the given size of the file.
+// Check validates the bytes between the previous call's size and this one.
 func (v *Validator) Check(ctx context.Context, size int64) error {
 	f := v.reader.files[0]
 	return f.with(ctx, func(r *io.SectionReader) error {
@@ -43,7 +43,7 @@ func (v *Validator) Check(ctx context.Context, size int64) error {
 			return err
 		}
 		sample, openErr := v.reader.openText(f, r)
-		if openErr != nil { // as its end is missing
+		if openErr != nil { // the file is not complete yet
 			return columnsErr
 		}
 		defer sample.Close()
@@ -51,7 +51,7 @@ func (v *Validator) Check(ctx context.Context, size int64) error {
 	})
 }
 
-// untypedAsText returns a layout in which any text fits an untyped column, whatever type that shows.
+// untypedAsText returns a layout in which untyped columns are strings, since any value may give them their type.
 func untypedAsText(layout *batch.Layout) *batch.Layout {
 	fields := slices.Clone(layout.Schema.Fields)
 	for i := range fields {

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// goValues is an input of Go values. They are spooled when the write first needs them, as their types may follow the table'r.
+// goValues is an input of Go values. They are spooled when the write first needs them, as their types may follow the table's.
 type goValues struct {
 	rows  *govalue.Rows
 	spool *govalue.Spool

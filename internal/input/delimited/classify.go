@@ -11,33 +11,33 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// Kind is what a record is, if it is no row.
+// Kind says what a non-data record is, in the words of a message.
 type Kind string
 
-// The kinds.
+// The kinds of non-data record.
 const (
 	Totals Kind = "a row of totals"
 	Units  Kind = "a row of units"
 	Note   Kind = "a note"
-	// Last is the record that the user has named so.
+	// Last is the record that --skip-lines last names.
 	Last Kind = "the last line"
 
 	moreNames Kind = "a second line of the header"
 )
 
-// NonDataRecord is a record that is no row, or may be none.
+// NonDataRecord is a record below the header that is not a data row, or may not be one.
 type NonDataRecord struct {
 	Line      int64
 	Text      string
 	Kind      Kind
 	isCertain bool
-	because   string // what is in doubt, if the kind does not say it all
+	because   string // explains an ambiguity, where Kind alone does not
 }
 
-// Classification is what a whole file shows of its records that may be no rows.
+// Classification is the result of Header.Classify.
 type Classification struct {
-	NonData []NonDataRecord // by line
-	// Short counts the rows that leave out their last values, and FirstShort is the line of the first.
+	NonData []NonDataRecord // the records to leave out, sorted by line
+	// Short counts the rows that omit their trailing values, and FirstShort is the line of the first such row.
 	Short, FirstShort int64
 }
 
@@ -46,32 +46,33 @@ func (c *Classification) isNonData(line int64) bool {
 	return found
 }
 
-// ErrAmbiguousRecord is wrapped by the fault of a record that Skip.TakingAll would make a row.
+// ErrAmbiguousRecord is wrapped by the error for a record that may or may not be data. Skip.KeepsAll makes such a record a row.
 var ErrAmbiguousRecord = errors.New("--skip-lines none")
 
-// Blocks visits the text below a header in order, in runs of whole records.
+// Blocks calls visit with the text below a header, in order, in runs of whole records.
 type Blocks func(visit func(text []byte, firstLine int64) error) error
 
-// reviewer goes through a file's records in order.
+// classifier holds the state of one pass of Classify.
 type classifier struct {
 	*Header
 	Classification
 	profiler  spelling.Profiler
 	ambiguous []NonDataRecord
-	lastLine  int64 // of a record that is not blank; known after the first pass
-	isFinal   bool  // the second pass, which has the last line and keeps sums
+	lastLine  int64 // the last line with a record that is not blank; known after the first pass
+	isFinal   bool  // this is the second pass, which knows lastLine and keeps column sums
 
 	followsGap bool
 	hasSetOff  bool   // a row has been short, or has followed an empty line
-	above      []byte // the first value of the last record that is not blank
+	above      []byte // the first value of the previous record that is not blank
 	short      shortRows
 	totals     totals
 }
 
 var errSecondPass = errors.New("the review needs sums, or the last line")
 
-// Classify judges the records that may be no rows: totals, units, notes, and those with too few values.
-// It takes passes of its own over the file, so it is for when Rows has met such a record.
+// Classify decides which records are total rows, unit rows or notes, and whether short records are rows. It
+// fails if a record is ambiguous. It takes one or two extra passes over the file on one core, so Rows asks for
+// it only at a suspicious record. One result serves all the blocks of a file.
 func (h *Header) Classify(blocks Blocks) (*Classification, error) {
 	cl := &classifier{Header: h, profiler: spelling.Profiler{Rules: h.rules}}
 	var err error
@@ -111,7 +112,7 @@ func (cl *classifier) findLast(text []byte, firstLine int64) error {
 const maxAmbiguous = 100
 
 func (cl *classifier) add(text []byte, firstLine int64) error {
-	last := -1 // where the last record that is not blank starts
+	last := -1 // the offset of the last record that is not blank
 	for r := cl.Rows(text, firstLine); r.more(); {
 		isRecord, err := r.nextRecord()
 		switch {
@@ -169,7 +170,7 @@ func (cl *classifier) report(s NonDataRecord) {
 	}
 }
 
-// refusal names the first doubt, and the flag that settles all of them.
+// ambiguityError describes the first ambiguous record and gives the flag that resolves all of them. It is nil if there are none.
 func (cl *classifier) ambiguityError() error {
 	if len(cl.ambiguous) == 0 {
 		return nil

@@ -1,8 +1,10 @@
-// Package delimited splits CSV and its relatives into cells, and finds how a file is written and where its header is.
+// Package delimited splits CSV and similar text into cells, and sniffs a file's dialect and header. It also recognises
+// records that are not data: titles above the header, a row of units below it, and footers such as total rows and notes.
 //
-// Package encoding/csv would lose data: it cannot tell "" from an absent value, and it rewrites line ends inside
-// quotes. Here a record ends at LF, CR LF or CR. No value is ever cut off one. One with too few
-// values is padded, and one of totals, units or notes is left out, only after a review of the whole file.
+// A record ends at LF, CR LF or CR. A value is never dropped from a record. A short record is padded, and a non-data record is
+// left out, only after Header.Classify has seen the whole file. An ambiguous file is refused with the option that resolves it.
+//
+// Package encoding/csv would lose data: it cannot tell "" from an absent value, and it rewrites line ends inside quotes.
 package delimited
 
 import (
@@ -11,13 +13,12 @@ import (
 	"strings"
 )
 
-// Quoting is how a value is wrapped so that it can hold a delimiter.
+// Quoting is a convention for wrapping a value that holds a delimiter.
 type Quoting struct {
 	quote     byte // 0 if values are never quoted
-	backslash bool // a backslash escapes the mark, which is not doubled
+	backslash bool // a quote inside a value is escaped with a backslash, not doubled
 }
 
-// The ways to quote.
 var (
 	standard    = Quoting{quote: '"'}
 	backslashed = Quoting{quote: '"', backslash: true}
@@ -26,7 +27,7 @@ var (
 	escaped     = Quoting{backslash: true} // as PostgreSQL and MySQL write tab-separated text
 )
 
-// ParseQuoting reads the name of a way to quote.
+// ParseQuoting parses the value of --quote.
 func ParseQuoting(name string) (*Quoting, error) {
 	q, known := map[string]Quoting{
 		"double": standard, `"`: standard, "single": single, `'`: single, "backslash": backslashed, `\"`: backslashed, "none": unquoted,
@@ -38,7 +39,7 @@ func ParseQuoting(name string) (*Quoting, error) {
 	return &q, nil
 }
 
-// ParseDelimiter reads a delimiter or its name.
+// ParseDelimiter parses the value of --delimiter: a character or its name.
 func ParseDelimiter(name string) (byte, error) {
 	if d := map[string]byte{`\t`: '\t', "tab": '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' '}[strings.ToLower(name)]; d != 0 {
 		return d, nil
@@ -49,17 +50,17 @@ func ParseDelimiter(name string) (byte, error) {
 	return name[0], nil
 }
 
-// Dialect is how a file is written.
+// Dialect is the syntax of a delimited file.
 type Dialect struct {
 	Delimiter byte
 	Quoting
-	padded bool // spaces follow each delimiter, and are no part of a value
-	// QuotesAll means that even values which need no quotes have them, as far as the start of the file shows.
+	padded bool // each delimiter is followed by spaces that are not part of the value
+	// QuotesAll means that the sniffed sample quotes every value, even where no quotes are needed.
 	QuotesAll bool
 	isSheet   bool // the text is from package xlsx
 }
 
-// Cut returns where the last whole record of a text ends, or 0. The text starts with a record.
+// Cut returns the offset at which the last whole record in text ends, or 0. text must start at a record.
 func (d *Dialect) Cut(text []byte) int {
 	const likelyBytes = 8 << 10
 	if end := d.cutAfter(text, len(text)-likelyBytes); end > 0 {
@@ -68,7 +69,7 @@ func (d *Dialect) Cut(text []byte) int {
 	return d.cutAfter(text, 0)
 }
 
-// cutAfter follows all the quotes, but looks for line ends only from some place on.
+// cutAfter tracks quotes from the start of text, but looks for line ends only at offsets from from on.
 func (d *Dialect) cutAfter(text []byte, from int) (end int) {
 	for at := 0; ; {
 		opening := d.nextOpening(text, at)
@@ -84,7 +85,7 @@ func (d *Dialect) cutAfter(text []byte, from int) (end int) {
 	}
 }
 
-// endOfLastLine looks in text[from:to]. A CR that ends the text may yet be followed by its LF.
+// endOfLastLine returns the offset after the last line end in text[from:to], or 0. A final CR does not count, as its LF may follow.
 func endOfLastLine(text []byte, from, to int) int {
 	for i := to - 1; i >= from; i-- {
 		if text[i] == '\n' || text[i] == '\r' && i < len(text)-1 {
@@ -94,7 +95,7 @@ func endOfLastLine(text []byte, from, to int) int {
 	return 0
 }
 
-// nextOpening returns the next quote that starts a cell, or the text's length.
+// nextOpening returns the offset of the next quote that starts a cell, or len(text).
 func (d *Dialect) nextOpening(text []byte, at int) int {
 	for ; d.quote != 0; at++ {
 		found := bytes.IndexByte(text[at:], d.quote)
@@ -115,7 +116,7 @@ func (d *Dialect) nextOpening(text []byte, at int) int {
 
 func (d *Dialect) endsCell(c byte) bool { return c == d.Delimiter || c == '\n' || c == '\r' }
 
-// closing returns the quote that ends a value which starts at some place, or -1.
+// closing returns the offset of the quote that closes the value starting at at, or -1.
 func (d *Dialect) closing(text []byte, at int) (_ int, hasEscapes bool) {
 	for ; at < len(text); at, hasEscapes = at+2, true {
 		var found int
@@ -136,7 +137,6 @@ func (d *Dialect) closing(text []byte, at int) (_ int, hasEscapes bool) {
 
 const escapeLetters = "btnvfr0"
 
-// unescape appends a value without its escapes.
 func (d *Dialect) unescape(dst, value []byte) []byte {
 	for i := 0; i < len(value); i++ {
 		c := value[i]
@@ -156,7 +156,7 @@ func (d *Dialect) unescape(dst, value []byte) []byte {
 	return dst
 }
 
-// CountLines returns how many lines end in a text.
+// CountLines counts the line ends in text: LF, CR LF or CR.
 func CountLines(text []byte) int64 {
 	lines := bytes.Count(text, []byte("\n"))
 	if returns := bytes.Count(text, []byte("\r")); returns > 0 {

@@ -11,46 +11,46 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Header is how a file is written, and what its columns are.
+// Header is the result of sniffing a file: its dialect, its column names and where its rows start.
 type Header struct {
 	Dialect
-	// Names has "" for a column that must have no values. It is empty if the file is.
+	// Names holds the column names, with "" for a column that must have no values. It is empty for an empty file.
 	Names   []string
 	Unnamed []Unnamed
 	Repeats []Repeat
-	// End is the offset of the rows, and NextLine their first line.
+	// End is the byte offset at which the rows start, and NextLine is the line number there.
 	End      int
 	NextLine int64
-	// Title is the first of the records above the header, if there are any, and TitleLines is their number.
+	// Title is the first value above the header, and TitleLines counts the records above the header.
 	Title      string
 	TitleLines int
-	// Matches counts the names that are known.
+	// Matches counts the names that are in Hints.Known.
 	Matches int
-	// FirstRows counts the rows near the start.
+	// FirstRows counts the rows in the sniffed sample.
 	FirstRows int
 
 	cells    []Cell // nil if the file has no header
-	width    int    // where the last name that the file gives ends
+	width    int    // the number of columns up to the last one that the file names
 	nameless []int
 
-	// The rest serves to tell rows from other records.
+	// The remaining fields help to tell data rows from other records.
 	skip      Skip
 	lastNamed int64 // the highest line in skip
 	rules     *spelling.Rules
 	columns   []columnSummary
-	firstRow  *NonDataRecord // nil if the record under the header is like any other
+	firstRow  *NonDataRecord // set if the record under the header may be units or more column names
 
 	hasRowNames, startsWithIndex bool
-	quotesNames                  bool  // even those that need no quotes
-	fillsFirst                   bool  // the rows have a first value, so that a last one with none stands out
-	isLarge                      bool  // a review would take long enough to be worth avoiding
-	titleLine                    int64 // that of the header, if it may be a title with a comma in it
+	quotesNames                  bool  // the header quotes even names that need no quotes
+	fillsFirst                   bool  // the first row has a first value, so a last row without one stands out
+	isLarge                      bool  // the file is large enough that Classify is worth avoiding
+	titleLine                    int64 // the header's line, if the header may really be a title with a comma in it
 }
 
-// ErrHeaderLooksLikeRow means that the line which would be the header is more likely the first row.
+// ErrHeaderLooksLikeRow means that the line in the header's position is more likely the first data row.
 var ErrHeaderLooksLikeRow = errors.New("looks like a row")
 
-// header describes the chosen reading.
+// header builds the Header for the chosen trial.
 func (s *sniffer) header(t *trial) (*Header, error) {
 	h := &Header{Dialect: t.Dialect, Matches: t.matches, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
 	if len(t.records) == 0 {
@@ -110,7 +110,7 @@ func (s *sniffer) namesIn(top *record) []string {
 	return names
 }
 
-// namesFor names the columns of a file with no header: the known ones in order, then by number.
+// namesFor names the columns of a file with no header: after the known columns in order, and then by number.
 func (s *sniffer) namesFor(t *trial) []string {
 	width := 0
 	for _, rec := range t.records {
@@ -130,7 +130,7 @@ func (s *sniffer) namesFor(t *trial) []string {
 
 var plainName = base.LazyRegexp(`^[\pL\pN_]+( [\pL\pN_]+)*$`)
 
-// quotesAll reports a file that quotes even a plain name in its header, and every value.
+// quotesAll reports whether the sample quotes every value, and even a header name that needs no quotes.
 func (s *sniffer) quotesAll(t *trial) bool {
 	for _, rec := range t.records[t.header:] {
 		if slices.ContainsFunc(rec.cells[:min(t.width, len(rec.cells))], func(c Cell) bool { return c.Syntax != spelling.Quoted }) {
@@ -140,7 +140,7 @@ func (s *sniffer) quotesAll(t *trial) bool {
 	return s.quotesNames(t.records[t.header])
 }
 
-// quotesNames reports a header with all its names in quotes, although one needs none.
+// quotesNames reports whether every name in the header is quoted, although some name needs no quotes.
 func (s *sniffer) quotesNames(top *record) bool {
 	if slices.ContainsFunc(top.cells, func(c Cell) bool { return hasValue(c) && c.Syntax != spelling.Quoted }) {
 		return false

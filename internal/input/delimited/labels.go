@@ -12,15 +12,15 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// label is what the first value of a record says it is, if not a row.
+// label classifies the first value of a record by how strongly it suggests a footer.
 type label uint8
 
 const (
 	noLabel      label = iota
-	weakTotal          // Total Wine, East Total, All: as a rule a real name
+	weakTotal          // Total Wine, East Total, All: usually a real name
 	plainTotal         // Total, which is also a company and a category
 	certainTotal       // Grand Total, Subtotal, Total:
-	noteLabel          // Source: a survey
+	noteLabel          // Source: annual report
 )
 
 var (
@@ -54,7 +54,7 @@ var loadLabelFilter = sync.OnceValue(func() *labelFilter {
 
 const edgeBytes = 3
 
-// hashOfEdge takes the start of a text, and ignores the case of ASCII letters.
+// hashOfEdge hashes the first three bytes of text, ignoring the case of ASCII letters.
 func hashOfEdge(text []byte) uint16 {
 	return uint16((uint32(text[2]) | uint32(text[1])<<8 | uint32(text[0])<<16 | 0x202020) * 0x9e3779b1 >> 16)
 }
@@ -72,7 +72,7 @@ func hashOfFirstWord(text []byte) uint16 {
 	return uint16(hash * 0x9e3779b1 >> 16)
 }
 
-// mayBeLabel rules out most texts by their edges, with no loop whose length the processor must guess.
+// mayBeLabel is the fast test that runs on every row. It rules out most texts by their first and last bytes, with no loop.
 func mayBeLabel(text []byte) bool {
 	if len(text) < edgeBytes {
 		return false
@@ -88,7 +88,7 @@ func mayBeLabel(text []byte) bool {
 	return space >= 0 && filter.words[hashOfFirstWord(text[space+1:])]
 }
 
-// IsLabel reports a text that a writer must quote, lest its row pass for totals or a note.
+// IsLabel reports whether an export must quote a text, so that its row is not read back as a total row or a note.
 func (h *Hints) IsLabel(text []byte) bool { return !h.Skip.KeepsAll && labelOf(text) != noLabel }
 
 func labelOf(text []byte) label {

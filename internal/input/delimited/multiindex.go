@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// FillLevels returns the rows of a sheet with each outer level of an unnamed MultiIndex in every row.
-// pandas merges those cells, so that only the first row of a group has the label.
+// FillLevels returns a sheet's rows with the outer levels of an unnamed pandas MultiIndex repeated in every row.
+// pandas merges those cells, so only the first row of each group has the label.
 func (h *Header) FillLevels(rows io.Reader) io.Reader {
 	f := &levelFiller{dialect: h.Dialect}
 	for _, u := range h.Unnamed {
@@ -25,10 +25,10 @@ func (h *Header) FillLevels(rows io.Reader) io.Reader {
 
 type levelFiller struct {
 	dialect   Dialect
-	lines     *bufio.Reader // in a sheet, each is a record
+	lines     *bufio.Reader // in a sheet's text, each line is one record
 	innermost int
 	previous  []byte
-	rest      []byte // of previous, not yet read
+	rest      []byte // the part of previous that has not been read yet
 	err       error
 }
 
@@ -52,7 +52,7 @@ func (f *levelFiller) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-// endOfCells returns the offset after the comma that follows some cells of the previous line, or 0 if it has no more.
+// endOfCells returns the offset after the first count cells of the previous line and their comma, or 0 if the line is too short.
 func (f *levelFiller) endOfCells(count int) (at int) {
 	for range count {
 		if at < len(f.previous) && f.previous[at] == f.dialect.quote {

@@ -11,17 +11,17 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Unnamed is a column that the header gives no name. It has one in Header.Names all the same.
+// Unnamed is a column that has no name in the file. Header.Names holds a generated name for it.
 type Unnamed struct {
 	Cell int
-	// IsIndex marks one at the left that has values. IsOnlyIndex marks the only such column, which may be a row counter.
+	// IsIndex marks a column with values left of the first name. IsOnlyIndex marks the only such column, which may be a row counter.
 	IsIndex, IsOnlyIndex bool
 }
 
-// Repeat is a column whose name an earlier one has.
+// Repeat is a column that was renamed because an earlier column has the same name.
 type Repeat struct{ Written, Name string }
 
-// nameAll gives a name of its own to each column whose name is missing or repeated. The names that the file has go first.
+// nameAll generates a unique name for each column whose name is missing or repeated. Names from the file take precedence.
 func (s *sniffer) nameAll(h *Header, t *trial) {
 	const mostSpare = 256 // a spreadsheet may save thousands of empty columns
 	top, taken := t.records[t.header], map[string]bool{}
@@ -61,7 +61,7 @@ func (s *sniffer) nameAll(h *Header, t *trial) {
 
 func numberedName(column int) string { return fmt.Sprintf("column%d", column+1) }
 
-// widest returns where the last value of any record ends.
+// widest returns the largest extent among the records.
 func widest(records []*record) (width int) {
 	for _, rec := range records {
 		width = max(width, rec.extent)
@@ -69,7 +69,7 @@ func widest(records []*record) (width int) {
 	return width
 }
 
-// unnamedWithValues returns the columns that have values but no name under a header: those before its first name, and the rest.
+// unnamedWithValues returns the columns that have values but no name, split into those before the first name and the rest.
 func (t *trial) unnamedWithValues(header int) (leading, others []int) {
 	top, rows := t.records[header], t.records[header+1:]
 	firstName := slices.IndexFunc(top.cells, hasValue)
@@ -87,13 +87,14 @@ func (t *trial) unnamedWithValues(header int) (leading, others []int) {
 
 var rowLabelName = base.LazyRegexp(`(?i)^(#|no|nr|index|.*(name|[ _]id|key|code|label)|id|country|region|state|city|product|item|year|date)$`)
 
-// namesRows reports a name that a column of row labels is likely to have.
+// namesRows reports whether a cell is a typical name for a column of row labels.
 func namesRows(c Cell) bool { return rowLabelName().Match(spelling.Trim(c.Text)) }
 
 func isUnquoted(c Cell) bool { return c.Syntax != spelling.Quoted }
 
-// rowNames tells whether each row starts with a name that the header has no cell for, as R's write.table does it.
-// A delimiter too many in each row looks the same, so it takes R's quotes or other signs. may is true if more rows could supply those.
+// rowNames reports whether each row starts with a row name for which the header has no cell, as R's write.table
+// writes it. One stray delimiter in each row looks the same, so R's quoting or other evidence is required. may
+// is true if further rows could supply that evidence.
 func (s *sniffer) rowNames(t *trial, header int) (has, may bool) {
 	top, rows := t.records[header], t.records[header+1:]
 	if t.isSheet || s.HeaderLine == NoHeader || top.filled < len(top.cells) || len(rows) == 0 || rows[0].followsGap {
@@ -111,12 +112,12 @@ func (s *sniffer) rowNames(t *trial, header int) (has, may bool) {
 		seen[string(name.Text)], areLabels = true, areLabels && s.family(name) == scalar.Text
 		isQuoted, isFull = isQuoted && !isUnquoted(name), isFull || rec.extent == len(rec.cells)
 	}
-	// A file that quotes every value shows nothing by its quotes.
+	// Quotes are no evidence in a file that quotes every value.
 	isQuoted = isQuoted && (numbers.IsCounter() || slices.ContainsFunc(rows, func(rec *record) bool { return slices.ContainsFunc(rec.cells, isUnquoted) }))
 	if !isQuoted && (len(top.cells) == 1 || namesRows(top.cells[0]) || !areLabels && !numbers.IsCounter()) {
 		return false, false
 	}
-	if !isFull || s.hasTypedColumn(t, header+1) { // the rows end in a delimiter, or the first is the header under a title
+	if !isFull || s.hasTypedColumn(t, header+1) { // the rows end in a delimiter, or the first "row" is the header under a title
 		return false, true
 	}
 	isTyped := false
@@ -126,7 +127,7 @@ func (s *sniffer) rowNames(t *trial, header int) (has, may bool) {
 	return isQuoted || len(rows) > 1 && isTyped && !mayHoldDelimiter(t, rows), true
 }
 
-// mayHoldDelimiter reports rows that all have a comma as in Smith, John or 2,50.
+// mayHoldDelimiter reports whether the extra cell in every row may come from an unquoted comma, as in Smith, John or 2,50.
 func mayHoldDelimiter(t *trial, rows []*record) bool {
 	for column := 1; column < len(rows[0].cells); column++ {
 		isPhrase, isNumber := true, t.Delimiter == ','
@@ -143,7 +144,7 @@ func mayHoldDelimiter(t *trial, rows []*record) bool {
 	return false
 }
 
-// addRowNames gives a header that is one field short an empty first cell. It reports whether it did.
+// addRowNames inserts an empty first cell into the header if the rows start with row names, and reports whether it did.
 func (s *sniffer) addRowNames(t *trial) bool {
 	header := 0
 	for s.HeaderLine == 0 && header < len(t.records)-1 && t.records[header].isComment() {

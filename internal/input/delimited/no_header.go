@@ -8,7 +8,7 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// headerLooksLikeRow reports a header that has the same sorts of values as the rows below it.
+// headerLooksLikeRow reports whether the header's cells have the same type families as the values below them.
 func (s *sniffer) headerLooksLikeRow(t *trial) bool {
 	var alike []Cell
 	for column, c := range t.records[t.header].cells {
@@ -35,13 +35,13 @@ func (t *trial) firstBelow(column int) Cell {
 	return Cell{}
 }
 
-// areNames reports numbers in a header that name their columns, although those hold numbers too.
+// areNames reports whether the numbers in a header are column names, such as years, although the columns hold numbers too.
 func (s *sniffer) areNames(t *trial, numbers []Cell) bool {
 	top, rows := t.records[t.header], t.records[t.header+1:]
 	if !top.has(0) && !slices.ContainsFunc(rows, func(rec *record) bool { return !rec.has(0) }) {
-		isSeries := len(top.cells) == 2 && string(top.cells[1].Text) == "0" // as pandas writes one with no name
+		isSeries := len(top.cells) == 2 && string(top.cells[1].Text) == "0" // pandas writes an unnamed Series so
 		isMatrix := len(rows) > 1 && !slices.ContainsFunc(rows, func(rec *record) bool { return s.isTyped(rec.cells[0]) })
-		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isUnquoted) && slices.ContainsFunc(rows[0].cells, isUnquoted) // it quotes names, and no numbers
+		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isUnquoted) && slices.ContainsFunc(rows[0].cells, isUnquoted) // R quotes names, but not numbers
 		if isSeries || isMatrix || isOfR {
 			return true
 		}
@@ -51,7 +51,7 @@ func (s *sniffer) areNames(t *trial, numbers []Cell) bool {
 		return true
 	}
 	switch first, step := sequence(numbers); {
-	case step == 1 && first == 0: // as pandas numbers them
+	case step == 1 && first == 0: // pandas' default column names
 		return true
 	case step == 1 && first == 1:
 		return hasLabels || len(numbers) > 2 && len(rows) > 0 && !slices.ContainsFunc(rows[0].cells, isWholeNumber)
@@ -65,7 +65,7 @@ func sequence(numbers []Cell) (first, step int) {
 	if len(numbers) < 2 {
 		return 0, 0
 	}
-	first, _ = strconv.Atoi(string(numbers[0].Text)) // anything else fails below
+	first, _ = strconv.Atoi(string(numbers[0].Text)) // a non-integer fails the comparison below
 	second, _ := strconv.Atoi(string(numbers[1].Text))
 	for i, c := range numbers {
 		if string(c.Text) != strconv.Itoa(first+i*(second-first)) {

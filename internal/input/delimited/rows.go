@@ -13,27 +13,28 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// Rows reads the records below a header.
+// Rows iterates over the data rows in a block of text below a header.
 type Rows struct {
 	splitter
 	lineCounter
 	header  *Header
-	lastEnd int // where the last record that is not blank may end
-	// Where the latest record that is not blank starts, and the one above that, or -1.
+	lastEnd int // under --skip-lines last, a record that reaches this offset may be the file's last
+	// latest and above are the offsets of the last two records that are not blank, or -1.
 	latest, above int
 
-	// Classify is asked at a record that may be no row, and only then. If it is nil, such a record is passed over,
-	// unless it is merely short: that one is either a row or a fault.
+	// Classify is called only at a record that may not be a data row. It is nil during incremental validation. Such
+	// a record is then skipped, unless it is merely short, since a short record is either a row or an error.
 	Classify func() (*Classification, error)
 	// KeepsEmpty makes a record of empty cells a row.
 	KeepsEmpty bool
-	// Dropped counts the records that were passed over although they might be rows of nulls.
+	// Dropped counts the skipped records of empty cells, which might have been rows of nulls.
 	Dropped int64
-	// LastIsAmbiguous is set while the latest row needs the Verdict if it is the file's last. That may refuse it, but will not leave it out.
+	// LastIsAmbiguous is set if the latest row must be classified should it be the file's last. Classify may then
+	// refuse the file, but will not leave the row out.
 	LastIsAmbiguous bool
 }
 
-// Rows starts on a text of whole records, whose first line has some number.
+// Rows returns an iterator over text, which holds whole records and starts at line firstLine.
 func (h *Header) Rows(text []byte, firstLine int64) *Rows {
 	r := &Rows{splitter: splitter{Dialect: h.Dialect, text: text}, lineCounter: lineCounter{line: firstLine}, header: h, lastEnd: len(text) + 1, latest: -1}
 	if h.skip.last {
@@ -42,7 +43,7 @@ func (h *Header) Rows(text []byte, firstLine int64) *Rows {
 	return r
 }
 
-// Next returns a cell for each of the header's names, valid until the following call, or nil at the end.
+// Next returns the next row, with one cell for each of the header's names, or nil at the end. The cells are valid until the next call.
 func (r *Rows) Next() ([]Cell, error) {
 	for h := r.header; r.more(); {
 		isRecord, err := r.nextRecord()
@@ -82,7 +83,7 @@ func (r *Rows) Next() ([]Cell, error) {
 	return nil, nil
 }
 
-// needsClassification judges a record that is not blank.
+// needsClassification reports whether the current record, which is not blank, may be something other than a data row.
 func (r *Rows) needsClassification() bool {
 	h := r.header
 	r.above, r.latest, r.LastIsAmbiguous = r.latest, r.start, false
@@ -96,7 +97,8 @@ func (r *Rows) needsClassification() bool {
 	return !r.LastIsAmbiguous
 }
 
-// isLikelyRow reports a record such as that of Total Wine, or one with no first value. A file in which those are totals ends with totals.
+// isLikelyRow reports whether a suspicious record is probably data: a name like Total Wine, or a row with no first value. A file
+// in which such records are totals also ends with totals, so a large file is classified only if its last row is suspicious.
 func (r *Rows) isLikelyRow() bool {
 	h, at := r.header, r.header.labelAt(r.cells)
 	label := h.label(r.cells[at])
@@ -114,7 +116,7 @@ func (r *Rows) isLikelyRow() bool {
 	return above.next() == nil && !namesGroup(r.cells[at].Text, firstValue(above.cells).Text)
 }
 
-// nextRecord splits a record, unless the user has named its line.
+// nextRecord splits the next record. isRecord is false if --skip-lines names its line.
 func (r *Rows) nextRecord() (isRecord bool, _ error) {
 	err := r.next()
 	if r.line <= r.header.lastNamed && r.header.skip.Has(r.Line()) {
@@ -129,10 +131,10 @@ func (r *Rows) nextRecord() (isRecord bool, _ error) {
 	return true, nil
 }
 
-// Line returns the first line of the last record.
+// Line returns the line on which the current record starts.
 func (r *Rows) Line() int64 { return r.lineAt(r.text, r.start) }
 
-// isFirstRow reports the record under the header, if that is suspect.
+// isFirstRow reports whether the current record is Header.firstRow.
 func (r *Rows) isFirstRow() bool {
 	first := r.header.firstRow
 	return first != nil && r.line <= first.Line && r.Line() == first.Line
@@ -140,12 +142,12 @@ func (r *Rows) isFirstRow() bool {
 
 func (h *Header) isShort(cells []Cell) bool { return len(cells) < h.width && !h.isSheet }
 
-// mayBeNonData reports a record that has the label of totals or a note, a phrase and nothing else, or perhaps sums with no label.
+// mayBeNonData reports whether a record may be a footer: it has the label of a total or note, is a lone phrase, or may be unlabelled sums.
 func (h *Header) mayBeNonData(cells []Cell) bool {
 	if h.width < 2 || h.skip.KeepsAll {
 		return false
 	}
-	if text := cells[0].Text; startsWithPrintable(text) && !h.startsWithIndex { // the usual rows, quickly
+	if text := cells[0].Text; startsWithPrintable(text) && !h.startsWithIndex { // fast path for ordinary rows
 		if isNumeral := text[0]-'0' <= 9 && text[len(text)-1]-'0' <= 9; isNumeral || len(cells) > 1 && startsWithPrintable(cells[1].Text) && !mayBeLabel(text) {
 			return false
 		}
@@ -159,7 +161,7 @@ func (h *Header) mayBeNonData(cells []Cell) bool {
 
 func startsWithPrintable(text []byte) bool { return len(text) > 0 && text[0] > ' ' && text[0] <= '~' }
 
-// labelAt returns the first cell with a value, after a row counter if there is one, or -1.
+// labelAt returns the index of the first cell with a value, not counting a row counter, or -1.
 func (h *Header) labelAt(cells []Cell) int {
 	for i, c := range cells {
 		if hasValue(c) && (i > 0 || !h.startsWithIndex || !isWholeNumber(c)) {
@@ -176,10 +178,10 @@ func (h *Header) label(c Cell) label {
 	return labelOf(c.Text)
 }
 
-// mayLackLabel reports a record with no value in a column that starts every other row.
+// mayLackLabel reports whether a record's first cell is empty, in a file whose rows have a first value.
 func (h *Header) mayLackLabel(cells []Cell) bool { return h.fillsFirst && cells[0].isEmpty() }
 
-// isLonePhrase reports a record whose only value has more words than its column is known to have.
+// isLonePhrase reports whether a record's only value has more words than any sampled value of its column.
 func (h *Header) isLonePhrase(cells []Cell, at int) bool {
 	if at >= len(h.columns) || slices.ContainsFunc(cells[at+1:], hasValue) {
 		return false
@@ -195,10 +197,10 @@ func (r *Rows) repeatsHeader() bool {
 		slices.EqualFunc(r.cells[:len(top)], top, func(a, b Cell) bool { return a.Syntax == b.Syntax && bytes.Equal(a.Text, b.Text) })
 }
 
-// Size returns the bytes of the last record.
+// Size returns the length of the current record in bytes.
 func (r *Rows) Size() int { return r.at - r.start }
 
-// fit leaves a cell for each name, if that loses nothing.
+// fit pads or trims the record to one cell for each name. It fails if that would drop a value.
 func (r *Rows) fit() error {
 	width := len(r.header.Names)
 	for len(r.cells) < width {

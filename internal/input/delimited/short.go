@@ -12,20 +12,22 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// shortRows tells rows that leave out their last values from the pieces of a record that an unquoted line end has broken.
+// shortRows tracks the records that have fewer values than the header. Such a record is a row that omits
+// trailing nulls, unless it may be something else: the end of a truncated file, a piece of a record broken by an
+// unquoted line end, or a note. In those cases the file is refused.
 type shortRows struct {
-	previous      int // the values of the last record, if it was short and may be a first piece
+	previous      int // the number of values in the previous record, if it was short and may be a first piece
 	joinable      *NonDataRecord
-	hasStandalone bool          // a short row cannot be such a piece
-	full          int           // the rows that have all their values
-	hasNull       bool          // one of those has an empty last value, so its writer does not leave that out
-	endsInText    bool          // the last record was such a row, and its last value may go on in the next line
+	hasStandalone bool          // some short row cannot be a piece of a broken record
+	full          int           // the number of full rows, which have all their values
+	hasNull       bool          // a full row ends in an empty value, so the file's writer does not omit those
+	endsInText    bool          // the previous record was a full row whose last value may continue on the next line
 	last          NonDataRecord // the latest short row
-	isApart       bool          // no whole row has come since an empty line
-	widths        [2]int        // the least and the most values of a short row
+	isApart       bool          // there has been no full row since an empty line
+	widths        [2]int        // the fewest and the most values in a short row
 }
 
-// addShort judges the number of a row's values.
+// addShort records whether a row is short, and reports a short row that may be something else.
 func (cl *classifier) addShort(r *Rows) error {
 	s, count := &cl.short, len(r.cells)
 	if !cl.isShort(r.cells) {
@@ -56,7 +58,7 @@ func (cl *classifier) addShort(r *Rows) error {
 		return nil
 	}
 	s.last = NonDataRecord{Line: r.Line(), because: cl.tooFew(count)}
-	// The second piece starts in the middle of a value, so it would hardly start with a number or date that suits the first column.
+	// A second piece starts in the middle of a value, so it is unlikely to start with a number or date that suits the first column.
 	switch joined := s.previous + count - 1; {
 	case mayContinueText:
 		s.endsInText = true
@@ -80,7 +82,8 @@ func (s *shortRows) noteBrokenRecord() {
 	}
 }
 
-// mayContinueText reports a short record that reads as more of a text. A number does, as a postal code, if it is unlike the one that starts the row above.
+// mayContinueText reports whether a short record may continue the text value above it. A lone number may, as a
+// postal code does, if it is much longer than the number that starts the row above.
 func (cl *classifier) mayContinueText(cells []Cell) bool {
 	if cl.suitsColumns(cells) {
 		return len(cells) == 1 && len(cells[0].Text) > len(cl.above)+1
@@ -92,7 +95,7 @@ func (cl *classifier) tooFew(count int) string {
 	return fmt.Sprintf("it has %s but the header has %d", english.Plural(count, "value", ""), cl.width)
 }
 
-// shortRowAmbiguity says why a short record may be no row, or returns "".
+// shortRowAmbiguity says why a short record may not be a data row, or returns "".
 func (cl *classifier) shortRowAmbiguity(cells []Cell) string {
 	for _, other := range delimiters {
 		count := 0
@@ -119,7 +122,7 @@ func (cl *classifier) shortRowAmbiguity(cells []Cell) string {
 	return ""
 }
 
-// suitsColumns reports a record with a number, date or truth in a column of those.
+// suitsColumns reports whether a record has a number, date or boolean in a column of that family.
 func (cl *classifier) suitsColumns(cells []Cell) bool {
 	for i, c := range cells {
 		if family := cl.columns[i].family; family != scalar.Text && cl.profiler.Family(c.Text, c.Syntax) == family {
@@ -129,9 +132,9 @@ func (cl *classifier) suitsColumns(cells []Cell) bool {
 	return false
 }
 
-// finishShort doubts the pieces of a row, and a short last line, unless the file shows that it leaves values out.
+// finishShort reports a broken record, or a short last line, as ambiguous, unless the file shows that it omits trailing values.
 func (cl *classifier) finishShort() {
-	const enoughRows = 5 // for the only short one to be hardly the last by chance
+	const enoughRows = 5 // with this many full rows, the only short row is unlikely to be the last by chance
 	s := &cl.short
 	if isEven := s.full == 0 && s.widths[0] == s.widths[1]; s.joinable != nil && !s.hasStandalone && s.previous == 0 && !isEven {
 		cl.report(*s.joinable)
@@ -141,7 +144,7 @@ func (cl *classifier) finishShort() {
 	}
 }
 
-// isSentence reports a record in which a space follows a delimiter, as in "Sales, by month".
+// isSentence reports whether a space follows a delimiter in the record, as in "Sales, by month".
 func isSentence(cells []Cell) bool {
 	return slices.ContainsFunc(cells[1:], func(c Cell) bool { return c.Syntax == spelling.Unquoted && bytes.HasPrefix(c.Text, []byte(" ")) })
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// Skip is the lines that the user has said are no rows. The zero value names none, and leaves the rest to be judged.
+// Skip is the value of --skip-lines: the lines that are not data. The zero value names none, and leaves footers to be detected.
 type Skip struct {
-	ranges   [][2]int64 // first and last line
-	last     bool       // the last record that is not blank
-	KeepsAll bool       // every other record is a row, whatever it looks like
+	ranges   [][2]int64 // the first and last line of each range
+	last     bool       // skip the last record that is not blank
+	KeepsAll bool       // all other records are rows, so footers are not detected
 	named    []string
 }
 
@@ -41,7 +41,7 @@ func ParseSkip(list string) (s Skip, _ error) {
 	return s, nil
 }
 
-// String lists the lines, or is empty if none is named.
+// String returns the list of skipped lines, which may be empty.
 func (s Skip) String() string { return strings.Join(s.named, ",") }
 
 // HasNumbers reports whether any line is named by its number.
@@ -60,7 +60,7 @@ func (s Skip) end() (line int64) {
 	return line
 }
 
-// lineCounter gives the lines of ascending offsets in a text.
+// lineCounter converts ascending offsets in a text to line numbers.
 type lineCounter struct {
 	line   int64
 	offset int
@@ -71,5 +71,5 @@ func (c *lineCounter) lineAt(text []byte, offset int) int64 {
 	return c.line
 }
 
-// with returns the list with one more item.
+// with returns the list with one more item, for the advice in a message.
 func (s Skip) with(item string) string { return strings.Join(append(slices.Clone(s.named), item), ",") }

@@ -16,7 +16,7 @@ import (
 // NoHeader is the Hints.HeaderLine of a file that starts with its rows.
 const NoHeader = -1
 
-// Hints are what is known of a file before it is read. Whatever is zero is found from the text.
+// Hints holds what is known of a file before it is read. Sniff detects the settings that are left zero.
 type Hints struct {
 	Delimiter  byte
 	Quoting    *Quoting
@@ -31,7 +31,7 @@ type Hints struct {
 	Rules *spelling.Rules
 }
 
-// Sniff finds the header in the start of a text, which may end anywhere unless it is whole.
+// Sniff detects a file's dialect and header from its start. Unless isWhole is set, start may end in the middle of a record.
 func Sniff(start []byte, isWhole bool, hints Hints) (*Header, error) {
 	s := newSniffer(start, isWhole, hints)
 	if err := s.skipPreamble(); err != nil {
@@ -48,9 +48,9 @@ type sniffer struct {
 	Hints
 	text    []byte
 	isWhole bool
-	// isPrefix means that the text is less than Sniff would be given.
+	// isPrefix means that the text is shorter than Sniff would be given, because the file is still being written.
 	isPrefix bool
-	from     int // where the records start
+	from     int // the offset of the first record
 	known    schema.Index
 	profiler spelling.Profiler
 }
@@ -59,15 +59,15 @@ func newSniffer(start []byte, isWhole bool, hints Hints) *sniffer {
 	return &sniffer{Hints: hints, text: start, isWhole: isWhole, known: hints.Known.Index(), profiler: spelling.Profiler{Rules: hints.Rules}}
 }
 
-// delimiters are those that are found without a hint.
+// delimiters are the candidates that are tried when no delimiter is given.
 var delimiters = []byte{'\t', ',', ';', '|'}
 
-// quotedWords is the header that R's write.table writes, with spaces between the names.
+// quotedWords matches the header that R's write.table writes, with spaces between the quoted names.
 var quotedWords = base.LazyRegexp(`^"[^"\r\n]*"(( "[^"\r\n]*")+\r?\n|\r?\n"[^"\r\n]*" [^\s,;|])`)
 
-// skipPreamble passes the lines above a header whose line is given, or Excel's line that names the delimiter.
+// skipPreamble skips the lines above a header whose line was given, or Excel's "sep=" line.
 func (s *sniffer) skipPreamble() error {
-	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text} // each is one cell
+	lines := splitter{Dialect: Dialect{Delimiter: '\n'}, text: s.text} // each line is one cell
 	first := s.text[:lines.endOfBare(0)]
 	skip := func() { lines.skipLineEnd(lines.endOfBare(lines.at)) }
 	if named, found := bytes.CutPrefix(first, []byte("sep=")); found && s.HeaderLine <= 0 && !s.IsSheet {
@@ -85,7 +85,7 @@ func (s *sniffer) skipPreamble() error {
 	return nil
 }
 
-// choose returns the reading with the right delimiter.
+// choose parses the sample with each candidate delimiter, and returns the best trial.
 func (s *sniffer) choose() (*trial, error) {
 	if s.IsSheet {
 		t := s.read(Dialect{Delimiter: ',', Quoting: backslashed, isSheet: true})
@@ -114,7 +114,7 @@ func (s *sniffer) choose() (*trial, error) {
 	case compareTrials(best, trials[1]) == 0 && best.mismatches == 0 && best.Delimiter != '\t' && trials[1].Delimiter != '\t':
 		return nil, fmt.Errorf("its delimiter is ambiguous, as both %q and %q fit every line; settle it with --delimiter", best.Delimiter, trials[1].Delimiter)
 	case compareTrials(best, trials[1]) == 0 && trials[1].Delimiter == '\t':
-		best = trials[1] // a tab is never there by chance
+		best = trials[1] // a tab is never in the text by chance
 	}
 	return best, best.ambiguity
 }
@@ -126,7 +126,7 @@ func oneIf(isWorse bool) int {
 	return 0
 }
 
-// compareTrials puts the likelier first.
+// compareTrials orders trials with the most likely first.
 func compareTrials(a, b *trial) int {
 	return cmp.Or(
 		b.matches-a.matches, oneIf(a.width < 2)-oneIf(b.width < 2), oneIf(a.mismatches > 0)-oneIf(b.mismatches > 0),
@@ -134,7 +134,7 @@ func compareTrials(a, b *trial) int {
 	)
 }
 
-// oneColumn reads a file whose header has no delimiter. Its commas may be decimal ones.
+// oneColumn chooses the trial for a file whose header has no delimiter. Commas in its rows may be decimal commas.
 func (s *sniffer) oneColumn(usual *trial) (*trial, error) {
 	if usual.mismatches > 0 && usual.Delimiter == ',' {
 		if other := s.tryDelimiter(';'); other.width == 1 && other.mismatches == 0 && s.familyBelow(other, other.header, 0) == scalar.Number {
@@ -144,7 +144,7 @@ func (s *sniffer) oneColumn(usual *trial) (*trial, error) {
 	return usual, usual.ambiguity
 }
 
-// tryDelimiter returns the reading with the right quoting for a delimiter.
+// tryDelimiter returns the best trial for one delimiter, trying each kind of quoting that the text suggests.
 func (s *sniffer) tryDelimiter(delimiter byte) *trial {
 	if s.Quoting != nil {
 		return s.tryQuoting(delimiter, *s.Quoting)

@@ -7,9 +7,9 @@ import (
 	"lakefs-mount/schema"
 )
 
-// SniffPrefix is Sniff for a text that is shorter than Sniff would be given, because the rest has not arrived.
-// It returns the header in each dialect that later lines could choose, the likeliest first.
-// It returns none while the lines so far may be titles, or are in doubt.
+// SniffPrefix is Sniff for a file that is still being written, whose text is shorter than Sniff needs. It
+// returns the header under each dialect that later lines could still select, with the most likely first. It
+// returns no headers while the lines so far may be titles or are ambiguous.
 func SniffPrefix(start []byte, hints Hints) ([]*Header, error) {
 	s := newSniffer(start, false, hints)
 	if s.isPrefix = true; s.skipPreamble() != nil {
@@ -34,7 +34,7 @@ func SniffPrefix(start []byte, hints Hints) ([]*Header, error) {
 	return headers, nil
 }
 
-// dialects lists those that the hints leave open.
+// dialects lists every dialect that the hints allow.
 func (s *sniffer) dialects() (all []Dialect) {
 	candidates := delimiters
 	if s.Delimiter != 0 {
@@ -56,10 +56,10 @@ func (s *sniffer) dialects() (all []Dialect) {
 
 var identifier = base.LazyRegexp(`^[a-z_]\w*$`)
 
-// isProse reports a text that may be part of a title, unlike a name such as user_id.
+// isProse reports whether a text may be part of a title, unlike an identifier such as user_id.
 func isProse(text string) bool { return !identifier().MatchString(text) }
 
-// startsTable reports whether a reading's header is that of a table, and not a title above a header that is yet to come.
+// startsTable reports whether a trial's header really starts a table, and is not a title above a header that is yet to be written.
 func (s *sniffer) startsTable(t *trial) bool {
 	if s.HeaderLine != 0 || len(t.records) > maxTitleRecords {
 		return true
@@ -83,7 +83,7 @@ func (s *sniffer) startsTable(t *trial) bool {
 	if t.width > 1 {
 		return slices.ContainsFunc(rows, s.startsLikeData) || len(rows[0].cells) >= t.width && (isAsWide || isTyped && t.matches > 0)
 	}
-	// A title may be the name of a column, but hardly in the same letter case.
+	// A title may equal a column's name, but rarely in the same letter case.
 	name := s.namesIn(top)[0]
 	return isTyped && !top.isPhrase() || slices.ContainsFunc(s.Known.Fields, func(f schema.Field) bool { return f.Name == name })
 }

@@ -21,11 +21,11 @@ type Cell struct {
 // maxCells leaves room for the unnamed columns at the right of a spreadsheet.
 const maxCells = 1 << 14
 
-// splitter reads the records of a text that holds only whole ones.
+// splitter splits a text of whole records into cells.
 type splitter struct {
 	Dialect
 	text      []byte
-	start, at int // of the record, and after it
+	start, at int // the offsets of the current record's start and end
 	cells     []Cell
 	unescaped []byte
 
@@ -33,16 +33,16 @@ type splitter struct {
 	windowEnd  int
 	lastWindow [2 * windowBytes]byte
 
-	// Whether a value after the record's first has spaces before it, or is bare and has none.
+	// hasSpaced and hasTight say whether some cell after the first has leading spaces, and whether some unquoted one has none.
 	hasSpaced, hasTight bool
 }
 
-// ErrUnclosed is the fault of a quote that runs to the end of the file.
+// ErrUnclosed is the error for a quoted value that runs to the end of the file.
 var ErrUnclosed = errors.New("a quote is never closed; close it, double it if it is part of the value, or give --quote")
 
 func (s *splitter) more() bool { return s.at < len(s.text) }
 
-// next reads a record, which is valid until the following call.
+// next splits the next record into s.cells, which are valid until the following call.
 func (s *splitter) next() error {
 	text, at := s.text, s.at
 	s.start, s.cells, s.unescaped, s.hasSpaced, s.hasTight = at, s.cells[:0], s.unescaped[:0], false, false
@@ -105,7 +105,7 @@ func (s *splitter) skipPadding(at int) int {
 	return end
 }
 
-// endOfBare finds the next delimiter or line end, or else the end of the text.
+// endOfBare returns the end of an unquoted cell: the next delimiter or line end, or else the end of the text.
 func (s *splitter) endOfBare(at int) int {
 	for ; ; at = s.windowEnd {
 		if at >= s.windowEnd {
@@ -119,7 +119,7 @@ func (s *splitter) endOfBare(at int) int {
 
 const windowBytes = 64
 
-// markWindow looks at eight bytes at a time, with no branch that depends on where the cells end.
+// markWindow computes s.marks for the window at start. It tests eight bytes at a time, with no branch that depends on the data.
 func (s *splitter) markWindow(start int) {
 	const ones, lows, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
 	window := s.text[start:]
@@ -131,7 +131,7 @@ func (s *splitter) markWindow(start int) {
 	for i := 0; i < windowBytes; i += 8 {
 		word := binary.LittleEndian.Uint64(words[i : i+8])
 		low := word & lows
-		// A byte's high bit ends up clear only if it is one of the three.
+		// A byte's high bit ends up clear only if the byte is the delimiter, LF or CR.
 		differs := ((low^delimiters)+lows)&((low^(ones*'\n'))+lows)&((low^(ones*'\r'))+lows) | word
 		marks = marks>>8 | (^(differs|lows)*gather)&(0xff<<56)
 	}
@@ -166,12 +166,12 @@ func (s *splitter) withoutEscapes(text []byte) []byte {
 	return s.unescaped[before:]
 }
 
-// isEmpty reports a cell with nothing in it but perhaps spaces, or a sheet's #N/A, which lookups give beyond the last row.
+// isEmpty reports whether a cell holds only spaces, or a sheet's #N/A, which lookup formulas give below the last row.
 func (c Cell) isEmpty() bool {
 	return len(spelling.Trim(c.Text)) == 0 || c.Syntax == spelling.Typed && string(c.Text) == "#N/A"
 }
 
-// isBlank reports a record that holds nothing, not even "" where that says something.
+// isBlank reports whether the record has no values. A quoted empty string is a value, unless the file quotes everything.
 func (s *splitter) isBlank() bool {
 	for _, c := range s.cells {
 		if c.Syntax == spelling.Quoted && (!s.QuotesAll || len(c.Text) > 0) || !c.isEmpty() {
@@ -181,12 +181,12 @@ func (s *splitter) isBlank() bool {
 	return true
 }
 
-// skipLine goes on after the first line of a record that could not be split.
+// skipLine resumes after the first line of a record that could not be split.
 func (s *splitter) skipLine() {
 	s.at = s.start
 	for s.more() && s.text[s.at] != '\n' && s.text[s.at] != '\r' {
 		s.at++
 	}
 	s.skipLineEnd(s.at)
-	s.windowEnd = 0 // the window may lie ahead
+	s.windowEnd = 0 // the window may be past the new position
 }

@@ -43,7 +43,7 @@ func (s *sniffer) findHeader(t *trial) {
 		return -1
 	}
 	header := fitting(func(i int) bool { return s.mismatchesBelow(t, i, false) == 0 })
-	if header < 0 || !s.mayFollowTitles(t, header) || !s.isSetApart(t, header) { // a faulty row must not hide the header
+	if header < 0 || !s.mayFollowTitles(t, header) || !s.isSetApart(t, header) { // one malformed row must not hide the header
 		header = fitting(func(i int) bool { return s.mostlyFitsBelow(t, i, false) })
 	}
 	if header < 0 || !s.mayFollowTitles(t, header) {
@@ -56,7 +56,7 @@ func (s *sniffer) findHeader(t *trial) {
 	}
 }
 
-// mayHideRows reports that a record above a header with known names might be a row, as after sorting the lines.
+// mayHideRows reports whether a record above a header of known names might be a data row, as when the file's lines were sorted.
 func (s *sniffer) mayHideRows(t *trial) bool {
 	top := t.records[t.header]
 	for i, rec := range t.records[:t.header] {
@@ -89,7 +89,7 @@ func (s *sniffer) startsLikeData(rec *record) bool {
 	return rec.filled > 1 && s.family(rec.first()) != scalar.Text && !isIndexAndYears
 }
 
-// familyBelow returns the family that all values of a column have below a record.
+// familyBelow returns the type family that a column's first values below a record share, or scalar.Text if they differ.
 func (s *sniffer) familyBelow(t *trial, header, column int) (family scalar.Family) {
 	const enough = 20
 	for _, rec := range t.records[header+1 : min(len(t.records), header+1+enough)] {
@@ -105,7 +105,7 @@ func (s *sniffer) familyBelow(t *trial, header, column int) (family scalar.Famil
 	return family
 }
 
-// hasTypedColumn reports a name above numbers, dates or truths, which is a sure sign of a header.
+// hasTypedColumn reports whether a record has a word above a column of numbers, dates or booleans, which is a sure sign of a header.
 func (s *sniffer) hasTypedColumn(t *trial, header int) bool {
 	for column, c := range t.records[header].cells {
 		if hasValue(c) && s.familyBelow(t, header, column) != scalar.Text && s.family(c) == scalar.Text && spelling.IsPlainText(c.Text) {
@@ -115,7 +115,7 @@ func (s *sniffer) hasTypedColumn(t *trial, header int) bool {
 	return false
 }
 
-// hasOnlyNames reports that a record has no values but words, and years.
+// hasOnlyNames reports whether all of a record's values are text or years.
 func (s *sniffer) hasOnlyNames(rec *record) bool {
 	return !slices.ContainsFunc(rec.cells, func(c Cell) bool { return s.family(c) != scalar.Text && !isYear(c) })
 }
@@ -135,7 +135,7 @@ func (r *record) isPhrase() bool {
 	return r.filled == 1 && bytes.IndexByte(spelling.Trim(r.first().Text), ' ') >= 0
 }
 
-// isNote reports a record that is no header although the rows may fit it: a comment, a label with its value, or a title.
+// isNote reports whether a record is a comment, a label with its value, or a title, and so not a header even if the rows fit it.
 func (s *sniffer) isNote(t *trial, i int) bool {
 	rec := t.records[i]
 	precedesGap := i+1 < len(t.records) && t.records[i+1].followsGap
@@ -151,7 +151,7 @@ func (s *sniffer) hasHeaderBelow(t *trial, note int) bool {
 	return i < len(t.records)-1 && s.hasOnlyNames(t.records[i]) && (t.records[i].filled > 1 || s.hasTypedColumn(t, i))
 }
 
-// mayFollowTitles reports whether a record can be the header, and all those above it no rows.
+// mayFollowTitles reports whether a record can be the header, with all the records above it as titles or notes.
 func (s *sniffer) mayFollowTitles(t *trial, header int) bool {
 	top := t.records[header]
 	for i, rec := range t.records[:header] {
@@ -163,7 +163,7 @@ func (s *sniffer) mayFollowTitles(t *trial, header int) bool {
 	return header == 0 || hasRowsOrTitle && (s.hasOnlyNames(top) || top.followsGap && s.hasTypedColumn(t, header))
 }
 
-// isSetApart reports that there is little doubt about the records above a header.
+// isSetApart reports whether the records above a header are clearly not part of the table.
 func (s *sniffer) isSetApart(t *trial, header int) bool {
 	const mostTitles = 5
 	top, isTyped := t.records[header], s.hasTypedColumn(t, header)
@@ -173,7 +173,7 @@ func (s *sniffer) isSetApart(t *trial, header int) bool {
 		if titles += oneIf(!isNote); !isNote && !isNarrow {
 			tableLike++
 		}
-		// A phrase may also name one column whose values hold the delimiter, unless they would have been quoted.
+		// A lone phrase could also name a single column whose values hold the delimiter, unless those values would have been quoted.
 		isTitle := rec.isPhrase() && rec.extent == 1 && t.Delimiter == s.DefaultDelimiter && !t.padded
 		switch {
 		case top.followsGap, isTitle, isNarrow && (isNote || isTyped), isNote && isTyped && !rec.isComment():

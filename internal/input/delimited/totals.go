@@ -9,16 +9,16 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// sums is what the rows so far have in one column. Each number is kept for either decimal mark, as the file's is not known yet.
+// sums holds one column's running sums. Each is kept for both decimal marks, as the file's mark is not known yet.
 type sums struct {
-	all, group [2]float64 // a group starts after a row of totals
+	all, group [2]float64 // group restarts after each total row
 	previous   [2]float64
-	terms      int // numbers other than 0
-	others     int // values that are no numbers
+	terms      int // how many numbers were not 0
+	others     int // how many values were not numbers
 }
 
 func (s *sums) add(text []byte) {
-	const enoughOthers = 1000 // to give up on a column of words or dates
+	const enoughOthers = 1000 // after this many, a column of text or dates is no longer parsed
 	if s.terms == 0 && s.others == enoughOthers {
 		return
 	}
@@ -33,51 +33,55 @@ func (s *sums) add(text []byte) {
 	}
 }
 
-// totals holds back the records that may be totals or notes until it is known whether a row follows them.
+// totals is the state of footer detection. It holds back possible total rows and notes until it is known whether a data row follows.
+//
+// A total row is left out only if its numbers are the sums of the rows above and its label cannot be a name. If the sums may be
+// chance, or are only nearly right, the file is refused. An unlabelled record is never left out. In a CSV file over 128 KiB, a
+// label that is usually a name, such as "Total fruit", is checked only if the last row or another record is suspicious too.
 type totals struct {
 	sums            []sums
 	rows, groupRows int64
 	held            []footer
-	opening         *footer         // a first row that is labelled as totals
-	matching        []NonDataRecord // with the right sums, and a label that a row may have too
-	hasTotals       bool            // other totals have had the right sums
-	hasTotalRows    bool            // Total is a name or category here
-	hasLoneValues   bool            // a row has had only one value
+	opening         *footer         // the first row, if it is labelled as a total
+	matching        []NonDataRecord // records with the right sums, but with a label that a data row may have too
+	hasTotals       bool            // some record is certainly a total row
+	hasTotalRows    bool            // Total is a name or a category in this file
+	hasLoneValues   bool            // some row has only one value
 	hasUnlabelled   bool
 }
 
-// footer is a record that may be totals or a note, with what speaks for that.
+// footer is a record that may be a total row or a note, with the evidence for that.
 type footer struct {
 	NonDataRecord
 	cells []Cell
 	label label
 
 	isInTypedColumn bool // its label is in a column of numbers or dates
-	isSetOff        bool // by an empty line, or by having too few values
+	isSetOff        bool // it follows an empty line, or has too few values
 	isLone          bool
 	namesGroup      bool
 
-	rows, numbers, matches int // how many rows it would sum, its numbers, and those of them that are sums
-	digits                 int // in its numbers, less the zeros at their ends
-	terms                  int // the most numbers other than 0 that one of its columns has above it
+	rows, numbers, matches int // how many rows it would sum, how many numbers it has, and how many of those equal a sum
+	digits                 int // the significant digits in its numbers
+	terms                  int // the largest sums.terms among the columns of its numbers
 	hasText                bool
 	hasSmall               bool // a number is well below its column's sum
 }
 
 func (f *footer) addsUp() bool { return f.numbers > 0 && f.matches == f.numbers }
 
-// isBeyondChance reports sums that are too long, or of too many rows, for a company named Total to have by chance.
+// isBeyondChance reports whether the sums have too many digits or terms for a company named Total to match them by chance.
 func (f *footer) isBeyondChance() bool {
 	terms := min(f.rows, f.terms)
 	return terms > 1 && terms+f.digits >= 6
 }
 
-// namesGroup reports a label such as East Total under East.
+// namesGroup reports whether a label extends the first value above it, as East Total does under East.
 func namesGroup(label, above []byte) bool {
 	return len(above) > 0 && len(label) > len(above) && (bytes.HasPrefix(label, above) || bytes.HasSuffix(label, above))
 }
 
-// addRow takes a record that is a row.
+// addRow adds a data row, which shows that the held records are not at the end of the file.
 func (cl *classifier) addRow(cells []Cell) {
 	if cl.isFinal {
 		cl.classifyHeld(false)
@@ -98,7 +102,7 @@ func (cl *classifier) addToSums(cells []Cell) {
 	t.hasLoneValues, t.hasUnlabelled = t.hasLoneValues || filled == 1, t.hasUnlabelled || cells[0].isEmpty()
 }
 
-// holdFooter keeps a record of which mayBeNonData holds, unless it is plainly a row.
+// holdFooter holds back a record for which mayBeNonData is true. It returns false if the record is clearly a data row.
 func (cl *classifier) holdFooter(r *Rows) bool {
 	const mostHeld = 100
 	t, at := &cl.totals, cl.labelAt(r.cells)
@@ -133,7 +137,8 @@ func (cl *classifier) holdFooter(r *Rows) bool {
 	return true
 }
 
-// compareWithSums sets a record's numbers, from some cell on, against the sums of all rows so far or of their last group, whichever suit it better.
+// compareWithSums compares a record's numbers, starting at cell from, with the sums of all rows so far and of
+// the last group. It stores the better match in the footer.
 func (cl *classifier) compareWithSums(f *footer, cells []Cell, from int) {
 	t := &cl.totals
 	var ofAll, ofGroup int
@@ -145,7 +150,7 @@ func (cl *classifier) compareWithSums(f *footer, cells []Cell, from int) {
 		amounts, ok := spelling.Amounts(cells[i].Text)
 		isOfAll, isOfGroup := isSum(amounts, s.all), isSum(amounts, s.group)
 		switch {
-		case !ok, !isOfAll && !isOfGroup && isSum(amounts, s.previous) && isYear(cells[i]): // it says which row this is
+		case !ok, !isOfAll && !isOfGroup && isSum(amounts, s.previous) && isYear(cells[i]): // text, or a year that identifies the row
 			f.hasText = true
 		case isSum(amounts, [2]float64{}) && isOfAll: // zeros prove nothing
 		default:
@@ -167,10 +172,10 @@ func onlyDigit(r rune) rune {
 	return r
 }
 
-// isNear reports a number that may be the total of a list which is rounded, or has only the largest items.
+// isNear reports whether a number is large enough to be the total of a list that is rounded or shows only its largest items.
 func isNear(number, sum float64) bool { return math.Abs(number) >= 0.9*math.Abs(sum) }
 
-// isSum allows for the rounding of the total and of a few of its parts.
+// isSum reports whether an amount equals a sum under either decimal mark, allowing for rounding of the total and a few of its terms.
 func isSum(amounts [2]spelling.Amount, sum [2]float64) bool {
 	const floatError, roundings = 1e-11, 3
 	for mark, a := range amounts {
@@ -181,7 +186,7 @@ func isSum(amounts [2]spelling.Amount, sum [2]float64) bool {
 	return false
 }
 
-// classifyHeld judges the records that are held. atEnd means that no row follows them.
+// classifyHeld classifies the held records. atEnd means that no data row follows them.
 func (cl *classifier) classifyHeld(atEnd bool) {
 	t, followsTable := &cl.totals, false
 	for i := range t.held {
@@ -216,7 +221,7 @@ func (cl *classifier) addHeldRow(f *footer) {
 	cl.addToSums(f.cells)
 }
 
-// classifyNote leaves out a marked note below the last row. A phrase with no mark is at most in doubt.
+// classifyNote leaves out a labelled note below the last row. An unlabelled phrase is either a row or ambiguous.
 func (cl *classifier) classifyNote(f *footer, atEnd, followsTable bool) (isRow bool) {
 	isApart, isUnique := f.isInTypedColumn || f.isSetOff && !cl.hasSetOff || followsTable, !cl.totals.hasLoneValues
 	switch {
@@ -232,7 +237,7 @@ func (cl *classifier) classifyNote(f *footer, atEnd, followsTable bool) (isRow b
 	return false
 }
 
-// classifyTotals leaves out a record only if its label and its sums both say so.
+// classifyTotals leaves out a record only if both its label and its sums show that it is a total row.
 func (cl *classifier) classifyTotals(f *footer, atEnd bool) (isRow bool) {
 	t := &cl.totals
 	isSummary := f.addsUp() && f.rows > 1
@@ -241,7 +246,7 @@ func (cl *classifier) classifyTotals(f *footer, atEnd bool) (isRow bool) {
 		if !isSummary || !atEnd || f.rows == 2 && !f.isBeyondChance() || f.hasText {
 			return true
 		}
-	case f.addsUp() && f.isInTypedColumn && f.label == weakTotal && f.hasText: // the doubt is in the label
+	case f.addsUp() && f.isInTypedColumn && f.label == weakTotal && f.hasText: // ambiguous, as the label may be a name
 	case f.addsUp() && (f.isInTypedColumn || !f.hasText && (f.label == certainTotal || f.label == plainTotal && f.isBeyondChance() && atEnd && !t.hasTotalRows)):
 		f.isCertain, t.hasTotals = true, true
 	case f.addsUp() && f.namesGroup && !f.hasText: // Colgate Total may cost what Colgate does
@@ -272,12 +277,12 @@ func (cl *classifier) classifyTotals(f *footer, atEnd bool) (isRow bool) {
 func (cl *classifier) finishTotals() {
 	t := &cl.totals
 	cl.classifyHeld(true)
-	for _, s := range t.matching { // one may be chance, but not two
+	for _, s := range t.matching { // one match may be chance, but two are not
 		s.isCertain = (t.hasTotals || len(t.matching) > 1) && !t.hasTotalRows
 		cl.report(s)
 	}
 	if c := t.opening; c != nil && t.rows > 2 {
-		for i := range t.sums { // the row is half of sums that include it
+		for i := range t.sums { // the sums include the opening row, so a true total is half of them
 			t.sums[i].all = [2]float64{t.sums[i].all[0] / 2, t.sums[i].all[1] / 2}
 		}
 		c.numbers = 0

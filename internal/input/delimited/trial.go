@@ -9,17 +9,17 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// trial is the start of a file, taken to be in some dialect.
+// trial is the sample at the start of a file, parsed under one candidate dialect.
 type trial struct {
 	Dialect
-	records  []*record // the first that are not blank
-	splitErr error     // that stopped the splitting
+	records  []*record // the first records that are not blank
+	splitErr error     // the error that stopped the parsing
 
-	header     int // among the records
+	header     int // an index into records
 	width      int
-	matches    int   // known names in the header
-	mismatches int   // records that do not fit the header, and the fault
-	ambiguity  error // why the header may be another record
+	matches    int   // how many of the header's names are known
+	mismatches int   // how many records do not fit the header, plus one for splitErr
+	ambiguity  error // set if the header or the quoting is ambiguous
 
 	hasRowNames, mayHaveRowNames bool
 }
@@ -27,7 +27,7 @@ type trial struct {
 type record struct {
 	cells               []Cell
 	start, end          int
-	filled, extent      int // how many cells have values, and where the last of those ends
+	filled, extent      int // how many cells have values, and how many cells there are up to the last value
 	followsGap          bool
 	hasSpaced, hasTight bool
 }
@@ -76,7 +76,7 @@ func (s *sniffer) read(d Dialect) *trial {
 
 func (s *splitter) record(followsGap bool) *record {
 	r := &record{cells: slices.Clone(s.cells), start: s.start, end: s.at, followsGap: followsGap, hasSpaced: s.hasSpaced, hasTight: s.hasTight}
-	s.unescaped = nil // the cells keep it
+	s.unescaped = nil // the cloned cells still point into this buffer
 	for i, c := range r.cells {
 		if hasValue(c) {
 			r.filled, r.extent = r.filled+1, i+1
@@ -92,11 +92,11 @@ func (t *trial) headerStart() int {
 	return t.records[t.header].start
 }
 
-// mismatchesBelow counts the later records that speak against a header. Those with too few values do, unless it allows them.
+// mismatchesBelow counts the later records that do not fit a candidate header. Short records count unless allowsShort is set.
 func (s *sniffer) mismatchesBelow(t *trial, header int, allowsShort bool) (mismatches int) {
 	top, rows := t.records[header], t.records[header+1:]
 	indexes := slices.IndexFunc(top.cells, hasValue)
-	// A title that does not start in the first column looks like the header of a frame with an index, but a header follows it.
+	// An indented title looks like the header of a data frame with an index, but a real header follows it.
 	if indexes > 0 && len(rows) > 0 && (indexes > top.filled+1 || rows[0].followsGap || s.hasOnlyNames(rows[0]) && s.hasTypedColumn(t, header+1)) {
 		indexes = 0
 	}
@@ -110,7 +110,7 @@ func (s *sniffer) mismatchesBelow(t *trial, header int, allowsShort bool) (misma
 	return mismatches
 }
 
-// isPadded reports that spaces follow every delimiter, from the header on.
+// isPadded reports whether spaces follow every delimiter, from the header on.
 func (t *trial) isPadded() bool {
 	if len(t.records) == 0 {
 		return false
@@ -128,7 +128,7 @@ func (t *trial) hasSingleQuotedHeader() bool {
 
 var escapePattern = base.LazyRegexp(`\\[\\` + escapeLetters + `]`)
 
-// mayHaveEscapes reports text as a database dumps it.
+// mayHaveEscapes reports whether the text has both \N and backslash escapes, as a database dump does.
 func (t *trial) mayHaveEscapes() bool {
 	var hasNull, hasEscape bool
 	for _, rec := range t.records {

@@ -11,15 +11,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// columnSummary is what the start of a file shows of one. It tells rows from other records.
+// columnSummary is what the sniffed sample shows of one column. It helps to tell data rows from other records.
 type columnSummary struct {
 	family scalar.Family
-	isText bool // in the table, whatever the file has
-	// mostSpaces is the most that a value has, in rows with other values too.
+	isText bool // the table's column is a string, whatever the file holds
+	// mostSpaces is the largest number of spaces in a value, among rows that have other values too.
 	mostSpaces int
 }
 
-// describeColumns gives a column the family of its values. Words in records that may be no rows do not count against it.
+// describeColumns fills in h.columns. Text in records that may not be data does not make a column's family text.
 func (s *sniffer) describeColumns(h *Header, rows []*record) {
 	h.columns = make([]columnSummary, len(h.Names))
 	rows = slices.DeleteFunc(slices.Clone(rows), func(rec *record) bool { return labelOf(rec.first().Text) != noLabel && len(rows) > 1 })
@@ -65,19 +65,20 @@ func (s *sniffer) writtenFamily(h *Header, c Cell) scalar.Family {
 	return s.family(c)
 }
 
-// isMarkedAsText reports a value in quotes, in a file that does not quote as a habit. So export marks a row that may look like none.
+// isMarkedAsText reports whether a value is quoted in a file that quotes only where needed. An export marks a
+// row in this way if it could be mistaken for a footer or for units.
 func (h *Header) isMarkedAsText(c Cell) bool { return c.Syntax == spelling.Quoted && !h.quotesNames }
 
 var placeholders = []string{"-", "–", "—", "--", "[-]", ".", "..", "...", "?", "x", "unknown", "missing", "tbd", "nan", "inf", "-inf", "unit", "units"}
 
-// isPlaceholder reports an empty cell, a null, or what people write in place of one.
+// isPlaceholder reports whether a cell is empty, a null, or a stand-in for one such as "-".
 func isPlaceholder(c Cell) bool {
 	text := spelling.Trim(c.Text)
 	return !spelling.IsPlainText(text) || slices.ContainsFunc(placeholders, func(p string) bool { return bytes.EqualFold(text, []byte(p)) })
 }
 
-// classifyFirstRow looks for units or a second line of names under the header: a record that has only words where the others have numbers.
-// While the rows below it have not arrived, any record with a unit is suspect.
+// classifyFirstRow checks whether the record under the header holds units or more column names: it has only text where
+// the other rows have numbers. In a prefix, the other rows may be missing, so any record with a unit is suspicious.
 func (s *sniffer) classifyFirstRow(h *Header, rows []*record) {
 	if len(rows) == 0 || h.cells == nil || h.skip.KeepsAll || slices.ContainsFunc(rows[0].cells, s.isTyped) {
 		return
@@ -94,7 +95,7 @@ func (s *sniffer) classifyFirstRow(h *Header, rows []*record) {
 			return
 		case isUnit && isAboveNumbers:
 			unitsAbove, letters = unitsAbove+1, letters+oneIf(len(c.Text) == 1 && unicode.IsLetter(rune(c.Text[0])))
-		case isUnit || h.columns[i].family != scalar.Number && bytes.ContainsAny(c.Text, "/-:") && bytes.Contains(bytes.ToLower(c.Text), []byte("mm")): // or YYYY-MM-DD
+		case isUnit || h.columns[i].family != scalar.Number && bytes.ContainsAny(c.Text, "/-:") && bytes.Contains(bytes.ToLower(c.Text), []byte("mm")): // a unit, or a date format like YYYY-MM-DD
 		case h.columns[i].family != scalar.Text && !h.columns[i].isText && !bytes.ContainsAny(c.Text, "0123456789"):
 			wordsAbove++
 		default:
@@ -102,14 +103,14 @@ func (s *sniffer) classifyFirstRow(h *Header, rows []*record) {
 		}
 	}
 	line := 1 + CountLines(s.text[:rows[0].start])
-	areLetters := unitsAbove > 0 && letters == unitsAbove && unnamed == 0 // as the size m is
+	areLetters := unitsAbove > 0 && letters == unitsAbove && unnamed == 0 // single letters may be data, like the size m
 	switch first := (&NonDataRecord{Line: line, Text: excerpt(rows[0].cells, h.Delimiter), Kind: Units}); {
 	case areLetters && h.width == 1 && !s.isPrefix:
 	case unitsAbove > 0:
 		h.firstRow, first.isCertain = first, wordsAbove+otherText == 0 && !areLetters && len(rows) > 1
 	case wordsAbove > 0 && otherText == 0 && h.width > 1 && wordsAbove+unnamed > 1 && len(rows) > 1:
 		h.firstRow, first.Kind = first, moreNames
-	case dashes > 0 && dashes == rows[0].filled && h.width > 1 && len(rows) > 1: // as is written for numbers with no unit
+	case dashes > 0 && dashes == rows[0].filled && h.width > 1 && len(rows) > 1: // a dash is the unit of a dimensionless number
 		h.firstRow = first
 	}
 }
@@ -131,7 +132,8 @@ var units = strings.Fields(`% ‰ ° °C °F degC degF deg rad K m km cm mm µm 
 	cal kcal W kW MW GW Wh kWh MWh GWh V mV kV A mA Ah mAh ohm Ω dB dBm lux mol mmol µmol umol ppm ppb pct percent ha B kB KB MB GB TB bytes bpm pcs count Stück
 	USD EUR GBP CHF JPY CNY INR CAD AUD SEK NOK DKK PLN BRL $ € £ ¥ k€ T€ TEUR Mio Mrd mn bn thousand thousands million millions billion billions`)
 
-// IsUnit reports a text such as kg, [m/s], m² or EUR million. A writer quotes it in the first row, lest that pass for units.
+// IsUnit reports whether a text is a unit, such as kg, [m/s], m² or EUR million. An export quotes such a text in
+// its first row, so that the row is not read back as a row of units.
 func IsUnit(text []byte) bool {
 	const longest = 24
 	if text = spelling.Trim(text); len(text) > longest || len(text) == 0 || text[0]-'0' <= 9 {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// DialectToWrite returns a dialect that the hints read. With no quotes to protect a comma, its usual delimiter is the tab.
+// DialectToWrite returns a dialect that reads back under these hints. Without quotes to protect commas, the default delimiter is a tab.
 func (h *Hints) DialectToWrite() Dialect {
 	d := Dialect{Delimiter: cmp.Or(h.Delimiter, h.DefaultDelimiter), Quoting: *cmp.Or(h.Quoting, &standard)}
 	if h.Delimiter == 0 && !d.HasQuotes() {
@@ -15,21 +15,22 @@ func (h *Hints) DialectToWrite() Dialect {
 	return d
 }
 
-// DelimiterLine returns the line that must go before a text for Sniff to find its delimiter, or "" if it needs none.
+// DelimiterLine returns the "sep=" line that Sniff needs to find the delimiter of an export, or "" if it needs none.
 func (h *Hints) DelimiterLine(start []byte, isWhole bool) string {
 	d := h.DialectToWrite()
 	if h.Delimiter != 0 || h.HeaderLine > 0 {
 		return ""
 	}
 	plain := *h
-	plain.Skip = Skip{} // the text has no fillers yet
+	plain.Skip = Skip{} // the filler lines have not been inserted yet
 	if found, err := Sniff(start, isWhole, plain); err == nil && (found.Delimiter == d.Delimiter || len(found.Names) == 0) {
 		return ""
 	}
 	return "sep=" + string(d.Delimiter) + "\n"
 }
 
-// WithFillers returns a text of whole records with an empty line wherever the hints skip one, and the number of the line that follows it.
+// WithFillers inserts a filler line wherever the hints skip a line, so that reading the export back loses no
+// row. text holds whole records and starts at the given line. next is the number of the line that follows it.
 func (h *Hints) WithFillers(text []byte, line int64, isLast bool) (_ []byte, next int64) {
 	if isLast && h.Skip.last {
 		text = append(text, "#\n"...)
@@ -51,10 +52,10 @@ func (h *Hints) WithFillers(text []byte, line int64, isLast bool) (_ []byte, nex
 	return filled, line
 }
 
-// HasQuotes reports whether a value can be put in quotes.
+// HasQuotes reports whether the dialect can quote a value.
 func (q Quoting) HasQuotes() bool { return q.quote != 0 }
 
-// AppendQuoted appends a cell in quotes, which the dialect must have.
+// AppendQuoted appends a cell in quotes. HasQuotes must be true.
 func (d *Dialect) AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, d.quote)
 	for _, c := range text {
@@ -71,7 +72,7 @@ func (d *Dialect) AppendQuoted(dst, text []byte) []byte {
 
 var dumpEscaper = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
 
-// AppendUnquoted appends a cell in a dialect that has no quotes, and reports whether it reads as that one cell.
+// AppendUnquoted appends a cell in a dialect that has no quotes. ok is false if the text would not read back as that one cell.
 func (d *Dialect) AppendUnquoted(dst, text []byte) (_ []byte, ok bool) {
 	if d.backslash {
 		text = []byte(dumpEscaper.Replace(string(text)))

@@ -2,8 +2,8 @@ package spelling
 
 import "bytes"
 
-// truths are the words for true and false, in pairs. The doubtful ones say so only beside their opposite:
-// alone, N may be north and NO a country. The last are as spreadsheets save them in other languages.
+// boolWords lists the pairs of words for true and false, in English and as spreadsheets save them in other languages.
+// An ambiguous word counts only if its column also has the opposite: alone, N may be north and NO a country.
 var boolWords = []struct {
 	words     [2]string
 	ambiguous [2]bool
@@ -14,21 +14,21 @@ var boolWords = []struct {
 	{words: [2]string{"verdadero", "falso"}}, {words: [2]string{"verdadeiro", "falso"}}, {[2]string{"vero", "falso"}, [2]bool{true, false}},
 }
 
-// boolPairSet has a bit for each pair of truths.
+// boolPairSet has a bit for each pair in boolWords.
 type boolPairSet uint16
 
 var allPairs = boolPairSet(1<<len(boolWords) - 1)
 
-// codePair is t and f, which are grades and other codes too. They are true and false only in a column that is known to be bool.
+// codePair is the pair t and f, which are also grades and other codes. They are booleans only in a column that is known to be bool.
 const codePair boolPairSet = 1 << 3
 
 var trueText, falseText = []byte("true"), []byte("false")
 
-// truth is a word for true or false.
+// boolWord is the result of looking a text up in boolWords.
 type boolWord struct {
-	canonical   []byte // nil for any other text
+	canonical   []byte // "true" or "false", or nil if the text is in no pair
 	isAmbiguous bool
-	notPairs    boolPairSet // the pairs that do not have it
+	notPairs    boolPairSet // the pairs that do not contain the word
 }
 
 func findBoolWord(text []byte) boolWord {
@@ -43,7 +43,7 @@ func findBoolWord(text []byte) boolWord {
 	return found
 }
 
-// normalizeBool reads what is true or false only in a column that is known to be bool.
+// normalizeBool returns the canonical form of a value in a column that is known to be bool, where 1, 0, on and off count too.
 func normalizeBool(text []byte) []byte {
 	switch string(bytes.ToLower(text)) {
 	case "1", "1.0", "on":

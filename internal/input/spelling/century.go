@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// SetCentury names the first of the hundred years that a year of two digits may be.
+// SetCentury sets the first year of the hundred-year window for two-digit years.
 func (r *Rules) SetCentury(year string) (err error) {
 	if r.century, err = strconv.Atoi(year); err != nil || r.century < 1000 || r.century > 9900 {
 		return fmt.Errorf("%q is not the first of a hundred years; use a year of four digits, as 1900 for 1900 to 1999, or 1950 for 1950 to 2049", year)
@@ -18,7 +18,7 @@ const posixFirstYear = 1969
 
 func (r *Rules) firstYear() int { return cmp.Or(r.century, posixFirstYear) }
 
-// centuryAdvice goes on from advice to give --date-format.
+// centuryAdvice returns the clause that follows advice to give --date-format.
 func (r *Rules) centuryAdvice() string {
 	if r.century != 0 {
 		return ""
@@ -26,7 +26,7 @@ func (r *Rules) centuryAdvice() string {
 	return fmt.Sprintf(", and unless the years are in %d to %d, give the first of their hundred, as in --century 1900", r.firstYear(), r.firstYear()+99)
 }
 
-// needsOrder reports a date with a year of two digits, when the user has not said where that stands.
+// needsOrder reports whether the column has a two-digit year, and the user has not given the date order.
 func (p *Profile) needsOrder(r *Rules) bool { return p.shortYear.Text != "" && r.order == unknownOrder }
 
 var shortYearOrders = []struct {
@@ -35,7 +35,7 @@ var shortYearOrders = []struct {
 	ruledOut evidence
 }{{"mdy", monthFirst, notMonthFirst}, {"dmy", dayFirst, notDayFirst}, {"ymd", yearFirst, notYearFirst}}
 
-// possibleOrders returns an order in which a date with a year of two digits exists, and those that it rules out.
+// possibleOrders returns one order under which a date with a two-digit year is valid, and the orders under which it is not.
 func (t *dateTime) possibleOrders(r *Rules) (possible dateOrder, ruledOut evidence) {
 	var buffer [40]byte
 	for _, o := range shortYearOrders {
@@ -50,7 +50,7 @@ func (t *dateTime) possibleOrders(r *Rules) (possible dateOrder, ruledOut eviden
 	return possible, ruledOut
 }
 
-// orderFlags returns the flags under which all the column's years of two digits give dates.
+// orderFlags returns the --date-format flags under which all the column's dates with two-digit years are valid.
 func (p *Profile) orderFlags() (flags []string) {
 	for _, o := range shortYearOrders {
 		if p.evidence&o.ruledOut == 0 {

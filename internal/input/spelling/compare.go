@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Compare orders two strings by what they spell: numbers, versions, dates or times, and anything else as text.
-// It is not certain if their order depends on how they are read, as that of 1.9 and 1.10 does.
+// Compare orders two strings by their meaning as numbers, versions, dates or times, and otherwise as text.
+// isCertain is false if the order depends on the interpretation, as it does for 1.9 and 1.10.
 func Compare(a, b []byte) (order int, isCertain bool) {
 	if sortsAsText(a, b) {
 		return bytes.Compare(a, b), true
@@ -28,7 +28,7 @@ func Compare(a, b []byte) (order int, isCertain bool) {
 	return order, order >= -1
 }
 
-// sortsAsText reports the commonest pairs, which need no parsing: counts of one width, and ISO 8601 times of one form and zone.
+// sortsAsText is the fast path for pairs whose byte order is right: integers of equal width, and ISO 8601 times of one form and zone.
 func sortsAsText(a, b []byte) bool {
 	const date = len("2026-01-02")
 	if len(a) != len(b) {
@@ -46,7 +46,7 @@ func sortsAsText(a, b []byte) bool {
 	return true
 }
 
-// verdicts is the set of orders that the readings of two texts give.
+// orderSet is the set of results that the possible interpretations of two texts give.
 type orderSet uint8
 
 const (
@@ -62,7 +62,7 @@ func compareDigits(a, b []byte) int {
 	return cmp.Or(cmp.Compare(len(a), len(b)), bytes.Compare(a, b))
 }
 
-// numeral is a number with no exponent and no groups.
+// numeral is a number with no exponent and no thousands separators.
 type numeral struct {
 	sign            int
 	whole, fraction []byte
@@ -80,7 +80,7 @@ func scanNumeral(text []byte) (n numeral, ok bool) {
 	return n, allDigits(whole) && (!hasPoint || allDigits(fraction))
 }
 
-// compareNumbers takes a comma both ways: between groups of digits, and as the decimal mark.
+// compareNumbers tries a comma both as a thousands separator and as the decimal mark.
 func compareNumbers(all *orderSet, a, b []byte) {
 	both := slices.Concat(a, b)
 	switch {
@@ -107,7 +107,7 @@ func compareNumerals(all *orderSet, a, b []byte) {
 
 // scanVersion returns the parts of a text like v9 or 1.10.2, or nil.
 func scanVersion(text []byte) [][]byte {
-	const longestMajor = 4 // beyond a year, it is a count, as in 1767225600.25
+	const longestMajor = 4 // a number longer than a year is not a version, as in 1767225600.25
 	parts := bytes.Split(bytes.TrimLeft(text, "vV"), []byte("."))
 	if len(parts) == 2 && len(parts[0]) > longestMajor || slices.ContainsFunc(parts, func(part []byte) bool { return !allDigits(part) }) {
 		return nil
@@ -121,7 +121,7 @@ func compareVersions(all *orderSet, a, b []byte) {
 	}
 }
 
-// instant returns the time of a stamp whose date is in some order. Without a zone, it is taken for UTC.
+// instant returns the time under a given date order. A time with no zone is taken as UTC.
 func (t dateTime) instant(o dateOrder) (_ time.Time, exists bool) {
 	if t.arrange(o, posixFirstYear); !t.hasDate {
 		t.month, t.day = 1, 1
@@ -130,7 +130,7 @@ func (t dateTime) instant(o dateOrder) (_ time.Time, exists bool) {
 	return wall.Add(-time.Duration(t.offset) * time.Second), int(wall.Month()) == t.month && wall.Day() == t.day
 }
 
-// compareDateTimes reports whether both are surely dates or times. 1.2.26 may be a version.
+// compareDateTimes adds the orders of two dates or times, and reports whether both certainly are such. 1.2.26 may be a version instead.
 func compareDateTimes(all *orderSet, a, b []byte) bool {
 	const widestOffset = 14 * time.Hour
 	x, isDateTime := scanDateTime(a)
@@ -156,7 +156,7 @@ func compareDateTimes(all *orderSet, a, b []byte) bool {
 	return *all != 0 && !x.shortYear && !y.shortYear
 }
 
-// compareWords gives the order as text, and any other that a number at the first difference suggests.
+// compareWords adds the byte order, and any other order that a number or month at the first difference suggests.
 func compareWords(all *orderSet, a, b []byte) {
 	all.add(bytes.Compare(a, b))
 	shared := 0
@@ -170,12 +170,12 @@ func compareWords(all *orderSet, a, b []byte) {
 	x, y := leading(a[start:], isAlphanumeric), leading(b[start:], isAlphanumeric)
 	switch {
 	case len(a) == 0 || len(b) == 0:
-	case len(a) == len(b) && isHex(a) && isHex(b): // either may happen to be all digits
-	case formOf(a) != formOf(b): // as a time beside a count of seconds, or a number beside "unknown"
+	case len(a) == len(b) && isHex(a) && isHex(b): // a hexadecimal id may happen to be all digits
+	case formOf(a) != formOf(b): // such as a time against a count of seconds, or a number against "unknown"
 		*all |= less | more
 	case (&scanner{x}).name(months) > 0 && (&scanner{y}).name(months) > 0:
 		all.add(cmp.Compare((&scanner{x}).name(months), (&scanner{y}).name(months)))
-	case len(x) == len(y): // as in a ULID, or anything else of a fixed width
+	case len(x) == len(y): // fixed-width ids, such as ULIDs, sort as text
 	case isHex(x) && isHex(y) && bytes.ContainsAny(slices.Concat(x, y), "0123456789"):
 		all.add(compareDigits(bytes.ToLower(x), bytes.ToLower(y)))
 	default:
@@ -188,7 +188,6 @@ func compareWords(all *orderSet, a, b []byte) {
 	}
 }
 
-// textForm is the kind of thing that a text spells.
 type textForm int
 
 const (

@@ -5,12 +5,12 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Conventions are how one file writes its values, as its typed columns show.
+// Conventions are the locale conventions of one file, as its typed columns show them: its decimal mark, date order and words for null.
 type Conventions struct {
 	Rules *Rules
-	// Delimiter is 0 if the file has none. Semicolons hint at a decimal comma, and commas against it.
+	// Delimiter is 0 if the file has none. A semicolon suggests a decimal comma, and a comma suggests a decimal point.
 	Delimiter byte
-	// QuotesAll means that the file starts as if it quoted every value.
+	// QuotesAll means that the file quotes every value, as far as is known.
 	QuotesAll bool
 
 	evidence           evidence
@@ -18,7 +18,7 @@ type Conventions struct {
 	hasErrorValues     bool
 }
 
-// Add takes in a column that is read as some kind.
+// Add adds the evidence from a column that is read as the given kind.
 func (c *Conventions) Add(profile *Profile, kind schema.Kind) {
 	c.evidence |= profile.evidence & (unquotedEmpty | unquotedValue | quotedWord)
 	c.QuotesAll = c.QuotesAll && profile.evidence&(unquotedEmpty|unquotedValue) == 0 && profile.nulls == 0
@@ -28,7 +28,7 @@ func (c *Conventions) Add(profile *Profile, kind schema.Kind) {
 	}
 }
 
-// either returns the pair of signs as the column shows them, or if it shows neither, as the file does.
+// either returns the column's evidence on two alternatives, or the whole file's if the column has none.
 func (c *Conventions) either(profile *Profile, pair evidence) evidence {
 	if profile.evidence&pair != 0 {
 		return profile.evidence & pair
@@ -36,7 +36,14 @@ func (c *Conventions) either(profile *Profile, pair evidence) evidence {
 	return c.evidence & pair
 }
 
-// ColumnFormat returns how to read a column.
+// ColumnFormat decides how a column's values are read.
+//
+// If nothing shows the decimal mark, 1.234 is refused in an integer column and in a file with semicolons. Outside
+// comma-separated files it is also refused next to whole numbers in its column, or to dotted dates in its file.
+//
+// In a text column, an unquoted null word is null only on evidence. NULL, null, <NA> and NaT are null if a non-text column
+// has the same word. NA, None and the like also require that the file quotes its text. A spreadsheet's error value is null
+// if a non-text column has one, or if the column is new and holds nothing else. If the file quotes every value, "" is null.
 func (c *Conventions) ColumnFormat(profile *Profile) ColumnFormat {
 	f := ColumnFormat{rules: c.Rules, decimalMark: c.Rules.decimalMark, textNulls: backslashN, heldNulls: profile.nulls, fileNulls: c.nulls, quotesAll: c.QuotesAll}
 	f.takesPlus = profile.evidence&signedFraction != 0
@@ -49,12 +56,12 @@ func (c *Conventions) ColumnFormat(profile *Profile) ColumnFormat {
 	case marks == decimalComma:
 		f.decimalMark, f.trustsPoint = ',', (c.evidence|profile.evidence)&pointGroups != 0
 	case marks == 0:
-		// Elsewhere, 1.200 beside 15, or beside 24.12.2026, is likelier to be from a country that has a decimal comma.
+		// Outside comma-separated files, 1.200 next to 15 or to 24.12.2026 is more likely from a locale with a decimal comma.
 		isPlainFile := c.Delimiter == ',' || c.Delimiter != ';' && profile.evidence&wholeNumber == 0 && c.evidence&dottedDate == 0
 		f.trustsPoint, f.isPointAssumed = isPlainFile, true
 	}
 	f.order = map[evidence]dateOrder{sawDayFirst: dayFirst, sawMonthFirst: monthFirst, sawDayFirst | sawMonthFirst: mixedOrder}[c.either(profile, sawDayFirst|sawMonthFirst)]
-	// Unlike a marker, a word is null in text only where quotes would have marked it as text, as R and database dumps write it.
+	// A word such as NA is null in text only if real text would have been quoted, as in files from R and in database dumps.
 	switch {
 	case c.QuotesAll:
 		f.textNulls, f.heldNulls, f.fileNulls = f.textNulls|emptyText|c.quotedNulls&nullKeywords, profile.quotedNulls&^emptyText, c.quotedNulls
@@ -72,7 +79,7 @@ func (c *Conventions) ColumnFormat(profile *Profile) ColumnFormat {
 	return f
 }
 
-// Inferrer returns the types that hold a column.
+// Inferrer returns the type inference for a column under the file's conventions.
 func (c *Conventions) Inferrer(profile *Profile) scalar.Inferrer {
 	g, format := profile.inferrer, c.ColumnFormat(profile)
 	if format.decimalMark == ',' {
@@ -96,7 +103,7 @@ func (c *Conventions) Inferrer(profile *Profile) scalar.Inferrer {
 	return g
 }
 
-// Type returns the type of a guess. With the user's zone, a timestamp has that, or UTC if a table cannot.
+// Type returns the inferred type. A timestamp gets the zone of --timezone, or UTC if a schema cannot declare that zone.
 func (r *Rules) Type(g *scalar.Inferrer) schema.Type {
 	t := g.Type()
 	if t.Kind == schema.Timestamp && r.zone != nil {

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// dateOrder is where the day, month and year stand in a date of numbers alone.
+// dateOrder is the order of day, month and year in an all-numeric date.
 type dateOrder uint8
 
 const (
@@ -20,7 +20,7 @@ const (
 	mixedOrder // the file has more than one
 )
 
-// dateTime is a date, a time of day or both, taken apart but not yet checked.
+// dateTime is a date, a time of day or both, split into fields but not yet validated.
 type dateTime struct {
 	year, month, day     int
 	hour, minute, second int
@@ -28,7 +28,7 @@ type dateTime struct {
 	hasDate, hasTime     bool
 	hasSeconds, zoned    bool
 
-	// A date of numbers with its year last is held as if its day were first.
+	// swappable marks an all-numeric date that ends in its year. It is stored day first until arrange is called.
 	swappable       bool
 	shortYear       bool
 	leadsWithNumber bool
@@ -40,7 +40,7 @@ var (
 	weekdays = strings.Fields("monday tuesday wednesday thursday friday saturday sunday")
 )
 
-// name reads one of some names, whole or shortened, and returns its place from 1, or else 0.
+// name reads one of the names, whole or abbreviated, and returns its position from 1, or 0 if none comes next.
 func (s *scanner) name(names []string) int {
 	ahead := *s
 	word := ahead.letters()
@@ -54,7 +54,7 @@ func (s *scanner) name(names []string) int {
 	return place
 }
 
-// scanDateTime reads the usual spellings.
+// scanDateTime parses the common forms of dates and times.
 func scanDateTime(text []byte) (t dateTime, ok bool) {
 	s := scanner{text}
 	if s.name(weekdays) > 0 {
@@ -69,7 +69,7 @@ func scanDateTime(text []byte) (t dateTime, ok bool) {
 	return t, ok
 }
 
-// restOfDateTime reads to the end, where a time of day may follow a date.
+// restOfDateTime reads the time of day that may follow a date, and reports whether the text ends there.
 func (s *scanner) restOfDateTime(t *dateTime) bool {
 	if len(s.rest) == 0 {
 		return true
@@ -175,7 +175,7 @@ func (s *scanner) zone(t *dateTime) bool {
 	return (length == 2 || isNamed && length == 1) && more != 1 && hours < 24 && minutes < 60
 }
 
-// orderEvidence returns what the date shows of its file's order.
+// orderEvidence returns what the date proves about its file's date order.
 func (t *dateTime) orderEvidence() evidence {
 	switch {
 	case t.swappable && !t.shortYear && t.day > 12:
@@ -186,7 +186,7 @@ func (t *dateTime) orderEvidence() evidence {
 	return 0
 }
 
-// arrange puts the numbers of a date in their places. A year of two digits is one of the hundred from firstYear on.
+// arrange assigns the day, month and year under a date order. A two-digit year falls in the hundred years from firstYear on.
 func (t *dateTime) arrange(o dateOrder, firstYear int) {
 	switch {
 	case o == monthFirst && t.swappable:
@@ -202,7 +202,7 @@ func (t *dateTime) arrange(o dateOrder, firstYear int) {
 
 var errNoSuchTime = errors.New("there is no such date or time")
 
-// appendTo appends an arranged stamp as scalar spells it. zone, if not nil, is for a stamp that has none.
+// appendTo appends the canonical form of an arranged value. zone, if not nil, applies to a value that has no offset.
 func (t *dateTime) appendTo(dst []byte, zone *time.Location) ([]byte, error) {
 	if !t.hasDate {
 		t.year, t.month, t.day = 2000, 1, 1
@@ -226,7 +226,7 @@ func (t *dateTime) appendTo(dst []byte, zone *time.Location) ([]byte, error) {
 	return wall.AppendFormat(dst, time.DateOnly), nil
 }
 
-// inZone returns the one instant at which a zone's clocks show a time.
+// inZone returns the instant at which a zone's clocks show a wall time. It fails if they skip or repeat that time.
 func inZone(wall time.Time, zone *time.Location) (instant time.Time, err error) {
 	found := false
 	for _, around := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {

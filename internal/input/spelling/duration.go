@@ -9,7 +9,8 @@ import (
 
 var durationForm = base.LazyRegexp(`^(?:(-?\d{1,9}) days?(?:$|,? ))?(?:([+-]?)(\d{1,9}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?)?$`)
 
-// normalizeDuration reads 26:30:00, or as pandas, Python and PostgreSQL write it, 1 days 02:30:00. It returns nil for anything else.
+// normalizeDuration returns the canonical form of 26:30:00, or of 1 days 02:30:00 as pandas, Python and
+// PostgreSQL write it. It returns nil for any other text.
 func normalizeDuration(dst, text []byte) []byte {
 	parts := durationForm().FindStringSubmatch(string(text))
 	if parts == nil {

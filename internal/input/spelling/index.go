@@ -2,10 +2,10 @@ package spelling
 
 import "strconv"
 
-// IndexName is that of the column which an unnamed index becomes.
+// IndexName is the column name given to a data frame's unnamed index.
 const IndexName = "index"
 
-// FreeName returns a name that is not taken: the one that is wanted, or else that with _2, _3 and so on.
+// FreeName returns wanted, with a suffix _2, _3 and so on if that name is taken.
 func FreeName(wanted string, isTaken func(string) bool) string {
 	name := wanted
 	for n := 2; isTaken(name); n++ {
@@ -14,18 +14,22 @@ func FreeName(wanted string, isTaken func(string) bool) string {
 	return name
 }
 
-// IndexStats sums up the values of an unnamed column, in order.
+// IndexStats summarises the unnamed index of a pandas or R data frame, in any file format, to tell a row counter from data.
+//
+// A plain row counter is left out, and an index of anything but whole numbers becomes a column. Other whole
+// numbers may be ids, or a counter after filtering or sorting. A new table keeps them. A table with no column
+// for them leaves them out, unless they are years or dates.
 type IndexStats struct {
 	rows, filled int64
 	first, last  int64
-	years, days  int64 // how many values may be those
-	hasJump      bool  // a value is not one more than the one before it
-	hasOther     bool  // a value is no whole number from 0 up
+	years, days  int64 // how many values look like 2026, and like 20260403
+	hasJump      bool  // some value is not its predecessor plus one
+	hasOther     bool  // some value is not a non-negative integer
 }
 
-// RangeIndexStats returns the tally of evenly spaced numbers.
+// RangeIndexStats returns the statistics of a pandas RangeIndex.
 func RangeIndexStats(start, step, rows int64) *IndexStats {
-	const enoughRows = 1000 // more than there can be years, or evenly spaced days
+	const enoughRows = 1000 // no range of years or of evenly spaced dates is this long
 	t := new(IndexStats)
 	for i := range min(rows, enoughRows) {
 		t.Add(start + i*step)
@@ -37,7 +41,7 @@ func RangeIndexStats(start, step, rows int64) *IndexStats {
 	return t
 }
 
-// Add takes a whole number.
+// Add adds the next value.
 func (t *IndexStats) Add(n int64) {
 	one := IndexStats{rows: 1, filled: 1, first: n, last: n, hasOther: n < 0}
 	if month, day := n/100%100, n%100; isYear(n/10000) && month >= 1 && month <= 12 && day >= 1 && day <= 31 {
@@ -50,10 +54,10 @@ func (t *IndexStats) Add(n int64) {
 
 func isYear(n int64) bool { return n >= 1900 && n <= 2099 }
 
-// AddNull takes a row with no value.
+// AddNull adds a row with no value.
 func (t *IndexStats) AddNull() { t.rows++ }
 
-// AddText takes a value as CSV has it.
+// AddText adds the next value, as a CSV cell holds it.
 func (t *IndexStats) AddText(text []byte) {
 	if len(text) == 0 {
 		t.AddNull()
@@ -64,7 +68,7 @@ func (t *IndexStats) AddText(text []byte) {
 	}
 }
 
-// Merge takes the rows that come next.
+// Merge adds the statistics of the rows that follow.
 func (t *IndexStats) Merge(later *IndexStats) {
 	t.rows += later.rows
 	if later.filled == 0 {
@@ -79,22 +83,22 @@ func (t *IndexStats) Merge(later *IndexStats) {
 	t.hasJump, t.hasOther = t.hasJump || later.hasJump, t.hasOther || later.hasOther
 }
 
-// IsEmpty reports a column with no values.
+// IsEmpty reports whether the index has no values.
 func (t *IndexStats) IsEmpty() bool { return t.filled == 0 }
 
-// HasOther reports a value that no counter has.
+// HasOther reports whether some value is not a non-negative integer.
 func (t *IndexStats) HasOther() bool { return t.hasOther }
 
-// IsCounter reports pandas' 0, 1, 2 or R's 1, 2, 3.
+// IsCounter reports whether the index is pandas' 0, 1, 2 or R's 1, 2, 3.
 func (t *IndexStats) IsCounter() bool { return t.IsSlice() && t.first <= 1 }
 
-// IsSlice reports a stretch of a counter, from any start.
+// IsSlice reports whether the index is a run of consecutive row numbers, with any start.
 func (t *IndexStats) IsSlice() bool { return t.MayBeRowNumbers() && t.filled == t.rows && !t.hasJump }
 
-// MayBeRowNumbers reports whole numbers from 0 up, in any order, unless they are all years, or all days such as 20260403.
+// MayBeRowNumbers reports whether the values are non-negative integers in any order, and not all years or all dates like 20260403.
 func (t *IndexStats) MayBeRowNumbers() bool {
 	return !t.hasOther && (t.IsEmpty() || t.years < t.filled && t.days < t.filled)
 }
 
-// Example returns one of the numbers.
+// Example returns one of the values, for a message.
 func (t *IndexStats) Example() string { return strconv.FormatInt(t.last, 10) }

@@ -7,15 +7,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Localize turns a value that is not text from scalar's spelling into one that the rules read as the same value, in a
-// file with some delimiter. It may change text in place. The result is still a null only if the rules leave no other spelling.
+// Localize rewrites the canonical form of a non-text value so that the rules read it back as the same value, in a file with
+// the given delimiter. It may change text in place. The result matches a --null text only if the value has no other spelling.
 func (r *Rules) Localize(kind schema.Kind, text []byte, delimiter byte) []byte {
 	isNumber, hasDate := scalar.IsNumber(kind), kind == schema.Date || kind == schema.Timestamp
 	switch point := bytes.IndexByte(text, '.'); {
 	case isNumber && point >= 0 && r.decimalMark == ',':
 		text[point] = ','
 	case isNumber && r.decimalMark == 0 && delimiter == ';' && !IsPlainNumber(text) && isDigit(text[len(text)-1]) && !bytes.ContainsRune(text, 'e'):
-		text = append(text, '0') // among semicolons, 1.234 may be a thousand and more
+		text = append(text, '0') // in a file with semicolons, 1.234 may mean 1234
 	case hasDate && (r.NamesNull(text) || r.misreadsDate(text)):
 		text = bytes.Replace(text, []byte("-"), []byte("/"), 2)
 	}
@@ -39,7 +39,7 @@ func (r *Rules) Localize(kind schema.Kind, text []byte, delimiter byte) []byte {
 	return bytes.ToUpper(text)
 }
 
-// misreadsDate reports an ISO 8601 text that the user's pattern gives another meaning, as %Y-%d-%m does.
+// misreadsDate reports whether the user's pattern gives an ISO 8601 text another meaning, as %Y-%d-%m does.
 func (r *Rules) misreadsDate(text []byte) bool {
 	patterned, matches := r.pattern.scan(text)
 	if !matches {

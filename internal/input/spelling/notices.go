@@ -18,7 +18,7 @@ func (e Example) inFile() string {
 	return fmt.Sprintf("%s of %s", e, e.File)
 }
 
-// ExplainType says why a new column has a kind that the user may not expect, or returns "". It reads on from "the column is".
+// ExplainType says why a new column has a kind that the user may not expect, or returns "". The text continues "the column is".
 func (r *Rules) ExplainType(profile *Profile, kind schema.Kind) string {
 	const advice = "; --schema can give another type"
 	isMostlyTyped := 2*profile.typed > profile.values || profile.typed > 0 && 2*profile.typed == profile.values && profile.notPairs == 0
@@ -41,13 +41,14 @@ func (r *Rules) ExplainType(profile *Profile, kind schema.Kind) string {
 	return "a string, since the file holds its values as text, or they may be codes, or no one type holds them all" + advice
 }
 
-// rulesOutDate reports whether a text that is only words has the shape of a date, when the user has given the order of dates.
+// rulesOutDate reports whether a value has the shape of a date, and so counted as text only because of the user's date order.
 func (r *Rules) rulesOutDate(words string) bool {
 	t, ok := r.scanDateTime([]byte(words))
 	return ok && t.hasDate && r.order != unknownOrder
 }
 
-// Notices tells how a column is read where the user may not expect that. Each reads on from the file's name.
+// Notices describes the choices in reading a column that the user may not expect. Each text continues a sentence
+// that starts with the file's name.
 func (f *ColumnFormat) Notices(profile *Profile, column string, kind schema.Kind, isWorkbook bool) (notices []string) {
 	add := func(format string, args ...any) { notices = append(notices, fmt.Sprintf(format, args...)) }
 	isText := scalar.IsBytes(kind)
@@ -78,7 +79,7 @@ func (f *ColumnFormat) Notices(profile *Profile, column string, kind schema.Kind
 	return notices
 }
 
-// nullsToName returns what --null must list to add some words, since it replaces those that are in use.
+// nullsToName returns the list that --null needs to add more words, since the flag replaces the words in use.
 func (f *ColumnFormat) nullsToName(more nullSet) []string {
 	return slices.Concat(f.rules.nulls, ((more | f.fileNulls) &^ (emptyText | backslashN)).texts())
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// commonNulls are how programs and people write a null. A nullSet has a bit for each.
+// commonNulls are the usual ways to write a null. A nullSet has a bit for each.
 var commonNulls = []string{"", `\N`, "NA", "N/A", "n/a", "na", "NULL", "null", "Null", "None", "none", "nil", "NaT", "<NA>"}
 
 type nullSet uint16
@@ -18,7 +18,7 @@ const (
 	longestNull = 4
 )
 
-// markers are the usual nulls that only programs write. The others are words too: NA is a region, and None an answer.
+// nullKeywords are the commonNulls that only programs write. The others are also words: NA is a region, and None an answer.
 var nullKeywords = commonNull([]byte("NULL")) | commonNull([]byte("null")) | commonNull([]byte("NaT")) | commonNull([]byte("<NA>"))
 
 func commonNull(text []byte) nullSet {
@@ -31,7 +31,7 @@ func commonNull(text []byte) nullSet {
 	return 0
 }
 
-// nullLengths has, for each first byte, a bit for the length of each usual null and error value that starts so.
+// nullLengths is a quick filter. For each first byte, it has a bit for the length of each common null and error value with that start.
 var nullLengths = func() (lengths [256]uint32) {
 	for _, text := range slices.Concat(commonNulls[1:], errorValues, []string{numberedError}) {
 		lengths[text[0]] |= 1 << len(text)
@@ -39,8 +39,7 @@ var nullLengths = func() (lengths [256]uint32) {
 	return lengths
 }()
 
-// errorValues are what a spreadsheet shows for a formula that fails: in English, then
-// in the languages of truths (German, French, Spanish, Portuguese, Italian and Dutch).
+// errorValues are what a spreadsheet shows for a failed formula, in English, German, French, Spanish, Portuguese, Italian and Dutch.
 var errorValues = strings.Fields(`#N/A #DIV/0! #NAME? #NULL! #NUM! #REF! #VALUE! #ERROR! #SPILL! #CALC! #FIELD! #BLOCKED!
 	#CONNECT! #BUSY! #UNKNOWN! #EXTERNAL! #PYTHON! #TIMEOUT! #GETTING_DATA
 	#NV #WERT! #BEZUG! #ZAHL! #ÜBERLAUF! #VALEUR! #NOM? #NOMBRE! #NUL! #N/D #¡DIV/0! #¡VALOR! #¡REF! #¿NOMBRE? #¡NUM! #¡NULO!
@@ -49,7 +48,7 @@ var errorValues = strings.Fields(`#N/A #DIV/0! #NAME? #NULL! #NUM! #REF! #VALUE!
 // numberedError is one of LibreOffice's error values, which differ in their last two digits.
 const numberedError = "Err:502"
 
-// IsErrorValue reports a spreadsheet's error value, such as #DIV/0! or LibreOffice's Err:502.
+// IsErrorValue reports whether a text is a spreadsheet's error value, such as #DIV/0! or LibreOffice's Err:502.
 func IsErrorValue(text []byte) bool {
 	return len(text) > 2 && (text[0] == '#' || text[0] == 'E') && isListedError(text)
 }

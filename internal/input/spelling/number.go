@@ -13,20 +13,20 @@ import (
 	"lakefs-mount/schema"
 )
 
-// number is a text read with one decimal mark.
+// number is a text parsed under one decimal mark.
 type number struct {
-	canonical   []byte // nil if it is no number with that mark
-	grouping    string // what sets off its thousands
+	canonical   []byte // nil if the text is not a number under that mark
+	grouping    string // the thousands separator
 	hasFraction bool
-	oddMinus    bool // brackets, or a minus behind it
+	oddMinus    bool // negative by brackets or by a trailing minus
 }
 
-// isAmbiguous reports a spelling that phone numbers, addresses and footnotes have too.
+// isAmbiguous reports whether the number is written as phone numbers, IP addresses or footnotes also are.
 func (n number) isAmbiguous() bool {
 	return n.oddMinus || !n.hasFraction && (n.grouping == " " || n.grouping == ".")
 }
 
-// SetNumbers says whether a numeric column takes what scalar.CheckNumeral refuses.
+// SetNumbers sets whether a numeric column accepts what scalar.CheckNumeral refuses.
 func (r *Rules) SetNumbers(how string) error {
 	if r.looseNumbers = strings.EqualFold(how, "loose"); !r.looseNumbers && !strings.EqualFold(how, "strict") {
 		return fmt.Errorf("%q is not a way to read numbers; use strict or loose", how)
@@ -34,10 +34,10 @@ func (r *Rules) SetNumbers(how string) error {
 	return nil
 }
 
-// HasLooseNumbers reports whether the user has waived scalar.CheckNumeral.
+// HasLooseNumbers reports whether --numbers loose is set.
 func (r *Rules) HasLooseNumbers() bool { return r.looseNumbers }
 
-// CheckNumeral is scalar.CheckNumeral, unless the user has waived that. Its error names the text and the way out.
+// CheckNumeral applies scalar.CheckNumeral unless --numbers loose is set. Its error quotes the value and gives advice.
 func (r *Rules) CheckNumeral(t *schema.Type, canonical, written []byte) error {
 	reason := scalar.CheckNumeral(t, canonical)
 	if reason == nil || r.looseNumbers {
@@ -69,7 +69,7 @@ func otherMark(mark byte) string {
 	return "."
 }
 
-// normalizeNumber reads a text with a decimal mark, using the memory of buffer.
+// normalizeNumber parses a text under a decimal mark. The result uses the memory of buffer.
 func normalizeNumber(buffer, text []byte, mark byte) (n number) {
 	out := buffer[:0]
 	if last := len(text) - 1; last > 1 && text[0] == '(' && text[last] == ')' {
@@ -113,12 +113,12 @@ func normalizeNumber(buffer, text []byte, mark byte) (n number) {
 	if len(s.rest) > 0 && (s.rest[0]|0x20 != 'e' || n.grouping != "") {
 		return number{}
 	}
-	out = append(out, s.rest...) // scalar judges an exponent
+	out = append(out, s.rest...) // package scalar validates the exponent
 	n.canonical = out
 	return n
 }
 
-// numberCandidates are a text's numbers with either mark.
+// numberCandidates holds a text parsed under each decimal mark.
 type numberCandidates struct {
 	point, comma number
 	buffers      [2][]byte
@@ -144,7 +144,7 @@ func (r *numberCandidates) differ() bool {
 	return r.point.canonical != nil && r.comma.canonical != nil && !bytes.Equal(r.point.canonical, r.comma.canonical)
 }
 
-// only returns the one number that the text can be, and what it shows of the file's mark.
+// only returns the number for a text that has just one meaning, and its evidence on the file's decimal mark.
 func (r *numberCandidates) only() (number, evidence) {
 	switch {
 	case r.comma.canonical == nil:
@@ -157,19 +157,19 @@ func (r *numberCandidates) only() (number, evidence) {
 	return r.comma, decimalComma
 }
 
-// Amount is a number that is only to be compared, and never stored.
+// Amount is an approximate number for checking total rows. It is never stored.
 type Amount struct {
 	Value float64
-	// Rounding is half a unit of its last decimal, or 0 if it has none.
+	// Rounding is half a unit in the last decimal place, or 0 for an integer.
 	Rounding float64
 }
 
-// Amounts reads a text with a decimal point and with a decimal comma, less any currency or percent sign.
-// A reading that it cannot have is NaN, and ok is false if it has neither.
+// Amounts parses a text under a decimal point and under a decimal comma, ignoring any currency or percent sign.
+// An impossible interpretation is NaN, and ok is false if both are impossible.
 func Amounts(text []byte) (both [2]Amount, ok bool) {
 	if value, decimals, isPlain := plainAmount(text); isPlain && decimals == 0 {
 		return [2]Amount{{Value: value}, {Value: value}}, true
-	} else if isPlain && decimals != 3 { // with three decimals, the point may mark thousands
+	} else if isPlain && decimals != 3 { // with three decimals, the point may separate thousands
 		return [2]Amount{{value, math.Pow10(-decimals) / 2}, {Value: math.NaN()}}, true
 	}
 	text = bytes.TrimFunc(text, func(r rune) bool { return r == '%' || unicode.IsSpace(r) || unicode.Is(unicode.Sc, r) })

@@ -9,22 +9,22 @@ import (
 	"lakefs-mount/schema"
 )
 
-// ColumnFormat is how to read one column of one file.
+// ColumnFormat holds the conventions by which one column of one file is read.
 type ColumnFormat struct {
 	rules          *Rules
-	decimalMark    byte      // 0 if nothing settles it
-	trustsPoint    bool      // 1.234 is not in doubt
-	isPointAssumed bool      // and not shown by the file
-	order          dateOrder // as the file shows it
+	decimalMark    byte      // 0 if unknown
+	trustsPoint    bool      // 1.234 has a decimal point
+	isPointAssumed bool      // trustsPoint is a default, with no evidence in the file
+	order          dateOrder // from the file's dates, not from the user
 	quotesAll      bool
-	textNulls      nullSet // those that are null in text too
+	textNulls      nullSet // the null words that are null in a text column too
 	heldNulls      nullSet
-	fileNulls      nullSet // those of the file's typed columns
-	takesPlus      bool    // +5 stands beside values like +5.2, and so is no code
-	errorsAreNull  bool    // in text too
+	fileNulls      nullSet // the null words in the file's typed columns
+	takesPlus      bool    // the column has values like +5.2, so +5 is a number and not a code
+	errorsAreNull  bool    // a spreadsheet's error value is null in a text column too
 }
 
-// IsNull reports whether a text means null in a column of some kind.
+// IsNull reports whether a text means null in a column of the given kind.
 func (f *ColumnFormat) IsNull(kind schema.Kind, text []byte, syntax Syntax) bool {
 	if syntax == Quoted && f.quotesAll {
 		syntax = Unquoted
@@ -47,13 +47,13 @@ func (f *ColumnFormat) IsNull(kind schema.Kind, text []byte, syntax Syntax) bool
 	return syntax == Unquoted && commonNull(text)&f.textNulls != 0
 }
 
-// Parser reads values in any Style. It is for one goroutine.
+// Parser parses values under any ColumnFormat. It holds buffers, so it is not safe for concurrent use.
 type Parser struct {
 	numbers numberCandidates
 	text    []byte
 }
 
-// Parse appends the value of a text that is not null. Its error names the text, the cause and the way out.
+// Parse appends the value of a text that is not null. Its error quotes the text and gives the cause and advice.
 func (p *Parser) Parse(dst []byte, f *ColumnFormat, t *schema.Type, text []byte, syntax Syntax) ([]byte, error) {
 	canonical, err := p.normalize(f, t, text, syntax)
 	if ambiguity, isAmbiguous := errors.AsType[ambiguityError](err); isAmbiguous {
@@ -74,12 +74,12 @@ func (p *Parser) Parse(dst []byte, f *ColumnFormat, t *schema.Type, text []byte,
 	return dst, nil
 }
 
-// ambiguityError says what a value may mean, and what would settle it.
+// ambiguityError says what a value may mean, and which option resolves that.
 type ambiguityError string
 
 func (a ambiguityError) Error() string { return string(a) }
 
-// respell returns the text as scalar spells it, or else as it is, for scalar to refuse.
+// normalize returns the canonical form of a text. A text that has none is returned unchanged, for scalar.Parse to refuse.
 func (p *Parser) normalize(f *ColumnFormat, t *schema.Type, text []byte, syntax Syntax) (canonical []byte, err error) {
 	if scalar.IsBytes(t.Kind) {
 		return text, nil
@@ -144,7 +144,7 @@ func (p *Parser) dateTime(f *ColumnFormat, t *schema.Type, text []byte, syntax S
 	return p.text, err
 }
 
-// orderOf arranges a date when the user has not said how.
+// orderOf chooses a date's order when the user has not given one.
 func (f *ColumnFormat) orderOf(t *dateTime) (dateOrder, error) {
 	switch {
 	case t.shortYear:
@@ -157,15 +157,15 @@ func (f *ColumnFormat) orderOf(t *dateTime) (dateOrder, error) {
 		return f.order, nil
 	case f.order == mixedOrder:
 		return 0, ambiguityError("the file has dates with the day first and with the month first; correct them, and settle it with --date-format dmy or mdy")
-	case t.separator[0] == '.': // nobody puts the month first with points
+	case t.separator[0] == '.': // no locale writes the month first with dots
 		return dayFirst, nil
 	}
 	return 0, ambiguityError("its day or its month may come first, and no other date in the file tells; settle it with --date-format dmy or --date-format mdy")
 }
 
-// ParseProvisional is Parse and IsNull for a text in a file whose later rows may yet settle its style.
-// It fails only if the text is wrong in every style, and gives null only if it is null in every style or can be nothing else.
-// So the value is one that the text may have, and not always the one that it will have.
+// ParseProvisional combines Parse and IsNull for incremental validation, where later rows may still change the
+// ColumnFormat. It fails only if the text is invalid under every format. It gives null only if the text is null under every
+// format or can be nothing else. The value is therefore a possible one, and not always the one that the write will store.
 func (p *Parser) ParseProvisional(dst []byte, rules *Rules, t *schema.Type, text []byte, syntax Syntax) (_ []byte, isNull bool, err error) {
 	format := ColumnFormat{rules: rules, decimalMark: rules.decimalMark, trustsPoint: true, takesPlus: true, order: dayFirst}
 	if format.IsNull(t.Kind, text, syntax) {
@@ -178,7 +178,7 @@ func (p *Parser) ParseProvisional(dst []byte, rules *Rules, t *schema.Type, text
 	if err == nil {
 		return value, false, nil
 	}
-	// A text depends on the decimal mark, the order of dates or the spelling of null, never on two of them.
+	// One more try covers all the alternatives, as a text depends on only one of the decimal mark, the date order and the null words.
 	format.order, format.textNulls, format.quotesAll = monthFirst, ^nullSet(0), true
 	if rules.decimalMark == 0 {
 		format.decimalMark = ','

@@ -14,13 +14,13 @@ const directives = "YymdbBaAHIMSfpz%"
 var (
 	orders = map[string]dateOrder{"dmy": dayFirst, "mdy": monthFirst, "ymd": yearFirst}
 
-	// The longer spellings come first, and minutes are told from months by their colon.
+	// Longer spellings come first, and a colon tells minutes from months.
 	fromLetters = strings.NewReplacer("yyyy", "%Y", "yy", "%y", ":mm", ":%M", "hhmm", "%H%M", "mmmm", "%b", "mmm", "%b", "mm", "%m",
 		"m", "%m", "dd", "%d", "d", "%d", "hh", "%H", "h", "%H", "ss", "%S", "t", "T")
 	fromShortcuts = strings.NewReplacer("%%", "%%", "%F", "%Y-%m-%d", "%T", "%H:%M:%S", "%-", "%", "%e", "%d")
 )
 
-// SetDateFormat takes an order like dmy, or a pattern like %d/%m/%Y or DD/MM/YYYY.
+// SetDateFormat accepts an order like dmy, or a pattern like %d/%m/%Y or DD/MM/YYYY.
 func (r *Rules) SetDateFormat(format string) error {
 	if o, isOrder := orders[strings.ToLower(format)]; isOrder {
 		r.order, r.pattern = o, nil
@@ -47,14 +47,14 @@ func (r *Rules) SetDateFormat(format string) error {
 	return nil
 }
 
-// scan reads a text that follows the pattern. A time of day may come after a pattern that has none.
+// scan parses a text by the pattern. A time of day may follow if the pattern has none.
 func (p pattern) scan(text []byte) (t dateTime, ok bool) {
 	s := scanner{text}
 	t.hasDate, ok = true, len(p) > 0
 	for i := 0; ok && i < len(p); i++ {
 		if p[i] == '%' {
 			if i++; p[i] != '%' {
-				// With nothing between two numbers, only their lengths tell them apart.
+				// Numbers with no separator between them must have their full width.
 				ok = s.directive(&t, p[i], bytes.HasPrefix(p[i+1:], []byte("%")) || i >= 3 && p[i-3] == '%')
 				continue
 			}

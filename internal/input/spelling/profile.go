@@ -8,13 +8,13 @@ import (
 	"lakefs-mount/schema"
 )
 
-// signs are what values show of the way that their file is written.
+// evidence is a set of facts that a column's values show about the file's conventions.
 type evidence uint32
 
 const (
 	decimalPoint evidence = 1 << iota
 	decimalComma
-	pointGroups // points set off thousands
+	pointGroups // points separate thousands
 	sawDayFirst
 	sawMonthFirst
 	dottedDate
@@ -23,38 +23,38 @@ const (
 	sawFalse
 	unquotedEmpty
 	unquotedValue
-	notJustQuoted  // a value other than a plain number or bool in quotes
-	quotedWord     // a value in quotes that it does not need
+	notJustQuoted  // some value is not just a plain number or boolean in quotes
+	quotedWord     // a value has quotes that it does not need
 	signedFraction // like +5.2, in a column that is known to be numeric
-	notDayFirst    // a date with a year of two digits that cannot have this order
+	notDayFirst    // some date with a two-digit year is invalid in this order; likewise the next two
 	notMonthFirst
 	notYearFirst
 	errorAsText  // an error value in quotes, or in a cell or JSON string
-	declaredText // a JSON string that could have been written as something else
+	declaredText // a JSON string whose value JSON could have written as another type
 	tooNarrow    // a value that the known type cannot hold
 )
 
-// Profile gathers what the values of one column of one file show.
+// Profile summarises the values of one column of one file, for type inference and for detecting the file's conventions.
 type Profile struct {
-	// Known is the column's type, if it has one already.
+	// Known is the column's type, if the table or --schema gives one.
 	Known *schema.Type
 
 	inferrer       scalar.Inferrer
-	byMark         [2]scalar.Inferrer // the values that read differently with a decimal point and a decimal comma
+	byMark         [2]scalar.Inferrer // for values that differ under a decimal point and a decimal comma
 	evidence       evidence
-	nulls          nullSet // the usual ones that it holds with no quotes
+	nulls          nullSet // the common nulls that occur without quotes
 	quotedNulls    nullSet
 	notPairs       boolPairSet
-	values         int64 // that are not null
-	typed, untyped int64 // among those looked at
+	values         int64 // how many values are not null
+	typed, untyped int64 // how many of the parsed values had a type, and how many were text
 
-	// The first value that is only words, an error value, a date with a year of two digits, and like 1.23457E+14.
+	// The first example of each of these: plain text, an error value, a date with a two-digit year, and an id rounded like 1.23457E+14.
 	firstText, firstError, shortYear, rounded Example
 	errorValues                               int64
-	firstYear, lastYear                       int // that years of two digits are read as
+	firstYear, lastYear                       int // the range of the years that two-digit years are read as
 }
 
-// Example is a value that a notice names. Its Text is empty if there is none.
+// Example is a value that a notice quotes. Text is empty if there is none.
 type Example struct {
 	File string
 	Row  int64
@@ -63,7 +63,7 @@ type Example struct {
 
 func (e Example) String() string { return fmt.Sprintf("%.40q in row %d", e.Text, e.Row) }
 
-// SetLocation says which file the values so far are from, and how many rows stand above them.
+// SetLocation adds the file's name and the number of preceding rows to the examples of a block's profile.
 func (p *Profile) SetLocation(file string, rowsBefore int64) {
 	for _, e := range []*Example{&p.firstText, &p.firstError, &p.shortYear, &p.rounded} {
 		if e.Text != "" {
@@ -78,7 +78,7 @@ func (p *Profile) addYears(first, last int) {
 	}
 }
 
-// Merge takes in the clues from later rows of the column.
+// Merge adds the profile of later rows of the same column.
 func (p *Profile) Merge(later *Profile) {
 	p.inferrer.Merge(&later.inferrer)
 	p.byMark[0].Merge(&later.byMark[0])
@@ -94,14 +94,14 @@ func (p *Profile) Merge(later *Profile) {
 // Values returns how many values are not null.
 func (p *Profile) Values() int64 { return p.values }
 
-// HasText reports whether some value is only words.
+// HasText reports whether some value can only be text.
 func (p *Profile) HasText() bool { return p.firstText.Text != "" }
 
-// HasOnlyErrors reports a new column that holds a spreadsheet's error values and nothing else, so that nothing shows it to be text.
+// HasOnlyErrors reports whether a new column holds nothing but a spreadsheet's error values, so that nothing shows it to be text.
 func (p *Profile) HasOnlyErrors() bool {
 	words := (p.nulls | p.quotedNulls) &^ (emptyText | backslashN)
 	return p.Known == nil && p.errorValues > 0 && p.values == 0 && words == 0 && p.evidence&errorAsText == 0
 }
 
-// NeedsWiderType reports whether a value is too great or too fine for the known type.
+// NeedsWiderType reports whether some value exceeds the range or the precision of the known type.
 func (p *Profile) NeedsWiderType() bool { return p.evidence&tooNarrow != 0 }

@@ -9,21 +9,21 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Profiler adds values to Clues. It is for one goroutine.
+// Profiler adds values to profiles. It holds buffers, so it is not safe for concurrent use.
 type Profiler struct {
 	Rules *Rules
-	// Row is the number of the row that the values are from.
+	// Row is the number of the current row.
 	Row int64
 
 	numbers     numberCandidates
 	text, value []byte
 }
 
-// Add takes in one value.
+// Add adds one value to a column's profile.
 func (p *Profiler) Add(profile *Profile, text []byte, syntax Syntax) {
 	const textMargin = 16
 	isText := profile.untyped > profile.typed+textMargin
-	switch { // most values of most files end here
+	switch { // fast paths, which most values take
 	case p.Rules.nulls != nil || p.Rules.pattern != nil || p.Rules.zone != nil:
 	case isText && len(text) > longestNull && !IsErrorValue(text):
 		profile.addValue(text, syntax)
@@ -48,13 +48,13 @@ func (p *Profiler) Add(profile *Profile, text []byte, syntax Syntax) {
 		profile.inferrer.AddString()
 		p.keep(&profile.firstText, text)
 	}
-	// JSON has no other way to write a date, NaN or an infinity.
+	// A JSON string is text, unless it holds a date, NaN or an infinity, which JSON can write in no other way.
 	if syntax == JSONString && family != scalar.Temporal && !bytes.HasSuffix(text, []byte("NaN")) && !bytes.Contains(text, []byte("Inf")) {
 		profile.evidence |= declaredText
 	}
 }
 
-// keep makes a value the example, unless there is one.
+// keep stores a value as the example, unless there is one already.
 func (p *Profiler) keep(e *Example, text []byte) {
 	const enoughBytes = 200
 	if e.Text == "" {
@@ -114,7 +114,7 @@ func (p *Profiler) isNull(profile *Profile, text []byte, syntax Syntax) bool {
 	return null != 0
 }
 
-// addTyped adds a value, unless it is just words.
+// addTyped adds a number, boolean, date or time, and returns its family. For any other value it returns scalar.Text.
 func (p *Profiler) addTyped(profile *Profile, text []byte, syntax Syntax) scalar.Family {
 	if syntax == Typed && bytes.HasSuffix(text, []byte("ms")) {
 		profile.inferrer.AddDuration()
@@ -169,7 +169,7 @@ func (p *Profiler) addCanonical(profile *Profile, to *scalar.Inferrer, text []by
 			p.keep(&profile.rounded, text)
 		}
 	case scalar.IsWhole(profile.Known) && !p.Rules.looseNumbers && scalar.IsRounded(text):
-		return scalar.Number // it is refused, and must not widen the column to a float
+		return scalar.Number // the value will be refused, and must not widen the column to a float
 	case scalar.IsNumber(profile.Known.Kind) && scalar.IsCode(text):
 		if text[0] == '+' && bytes.IndexByte(text, '.') >= 0 {
 			profile.evidence |= signedFraction
@@ -230,7 +230,7 @@ func (p *Profiler) addDateTime(profile *Profile, text []byte) bool {
 		sign |= dottedDate
 	}
 	t.arrange(arrangement, p.Rules.firstYear())
-	t.zoned = t.zoned && p.Rules.zone == nil // Rules.Type gives them all that zone
+	t.zoned = t.zoned && p.Rules.zone == nil // Rules.Type gives all the values the user's zone
 	var err error
 	if p.text, err = t.appendTo(p.text[:0], nil); err != nil {
 		return false
@@ -243,7 +243,7 @@ func (p *Profiler) addDateTime(profile *Profile, text []byte) bool {
 	return p.addCanonical(profile, &profile.inferrer, p.text, !t.hasDate && !t.hasSeconds) != scalar.Text
 }
 
-// orderFor returns the order that the user has given, if a date can have it.
+// orderFor returns the user's date order, if it can apply to this date.
 func (r *Rules) orderFor(t *dateTime) dateOrder {
 	if r.order == yearFirst && !t.shortYear {
 		return unknownOrder
@@ -258,7 +258,7 @@ func (r *Rules) scanDateTime(text []byte) (dateTime, bool) {
 	return scanDateTime(text)
 }
 
-// Family returns the sort of thing that a text spells by itself.
+// Family returns the type family of a single value, with no evidence from other values.
 func (p *Profiler) Family(text []byte, syntax Syntax) scalar.Family {
 	var profile Profile
 	p.Add(&profile, text, syntax)

@@ -1,6 +1,6 @@
 package spelling
 
-// scanner reads a text from the left.
+// scanner consumes a text from left to right.
 type scanner struct{ rest []byte }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -12,7 +12,7 @@ func (s *scanner) peek() byte {
 	return s.rest[0]
 }
 
-// take passes the first of some texts that comes next, and returns it.
+// take consumes and returns the first of the texts that comes next, or returns "".
 func (s *scanner) take(texts ...string) string {
 	for _, text := range texts {
 		if len(s.rest) >= len(text) && string(s.rest[:len(text)]) == text {

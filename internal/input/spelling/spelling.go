@@ -1,8 +1,11 @@
-// Package spelling reads values as people and spreadsheets write them: 1.234,5, 3 Apr 2026, yes, N/A.
+// Package spelling parses values as people and spreadsheets write them, under locale conventions: 1.234,5, 3 Apr 2026, yes, N/A.
 //
-// It rewrites each as package scalar spells it, so nothing is rounded. Where a text can mean
-// two things, the other values of its column settle it, or else those of its file. If they do not,
-// it is refused with the option that would: nothing is guessed, and the machine's locale plays no part.
+// It rewrites each value into the canonical form that package scalar parses, so nothing is rounded. If a text
+// has two meanings, the other values in its column decide, or else those in its file. If they do not, the value
+// is refused with the option that would resolve it. Nothing is guessed, and the machine's locale plays no part.
+//
+// A Profiler builds a Profile of each column. Conventions combine a file's profiles into a ColumnFormat for each
+// column, by which a Parser reads the values. Rules are the user's overrides.
 package spelling
 
 import (
@@ -14,32 +17,32 @@ import (
 	"unicode"
 )
 
-// Syntax is how a file holds a value, which limits what it can mean.
+// Syntax is how a value is written in its file, which limits what it can mean.
 type Syntax uint8
 
-// The origins.
+// The kinds of Syntax.
 const (
-	Unquoted   Syntax = iota // in CSV, with no quotes that mean anything
-	Quoted                   // in CSV
-	SheetText                // a spreadsheet's text
-	JSONString               // of JSON
-	Typed                    // typed by its format, and already as scalar spells it
+	Unquoted   Syntax = iota // a CSV cell with no quotes, or with quotes that mean nothing
+	Quoted                   // a CSV cell in quotes
+	SheetText                // a spreadsheet's text cell
+	JSONString               // a string in JSON
+	Typed                    // typed by its format, such as a JSON number, and already in canonical form
 )
 
-// Rules are what the user has settled. The zero value settles nothing.
+// Rules are the user's options for single values. The zero value leaves every convention to be detected.
 type Rules struct {
-	decimalMark byte // the decimal mark
+	decimalMark byte
 	order       dateOrder
 	pattern     pattern
 	zone        *time.Location
-	nulls       []string // if not nil, they replace the usual ones
+	nulls       []string // if not nil, they replace commonNulls
 
-	century int // the first year that one of two digits may be, or 0
+	century int // the first year of the window for two-digit years, or 0
 
 	rawFormulas, looseNumbers bool
 }
 
-// SetDecimal names the decimal mark.
+// SetDecimal sets the decimal mark.
 func (r *Rules) SetDecimal(mark string) error {
 	switch strings.ToLower(mark) {
 	case ".", "point", "dot":
@@ -52,7 +55,7 @@ func (r *Rules) SetDecimal(mark string) error {
 	return nil
 }
 
-// SetTimezone names the zone of timestamps that have none.
+// SetTimezone sets the zone of timestamps that have no offset.
 func (r *Rules) SetTimezone(name string) (err error) {
 	if at, err := time.Parse("-07:00", name); err == nil {
 		_, offset := at.Zone()
@@ -65,10 +68,10 @@ func (r *Rules) SetTimezone(name string) (err error) {
 	return nil
 }
 
-// SetNulls names the texts that mean null.
+// SetNulls sets the texts that mean null.
 func (r *Rules) SetNulls(texts []string) { r.nulls = texts }
 
-// IsNull reports whether a text means null where it cannot be text.
+// IsNull reports whether a text means null in a column that is not text.
 func (r *Rules) IsNull(text []byte) bool {
 	if r.nulls == nil || len(text) == 0 || string(text) == `\N` {
 		return mayBeNull(text)
@@ -76,19 +79,19 @@ func (r *Rules) IsNull(text []byte) bool {
 	return r.NamesNull(text) || IsErrorValue(text)
 }
 
-// NamesNull reports a text that the user has named as a null.
+// NamesNull reports whether --null lists a text.
 func (r *Rules) NamesNull(text []byte) bool { return slices.Contains(r.nulls, string(text)) }
 
-// NamesNulls reports whether the user has said which texts are null.
+// NamesNulls reports whether --null is set.
 func (r *Rules) NamesNulls() bool { return r.nulls != nil }
 
-// KeepsEmptyRows reports whether the user has named the empty text as a null, so that a row of them is a row.
+// KeepsEmptyRows reports whether --null lists the empty text, which makes a record of empty cells a row of nulls.
 func (r *Rules) KeepsEmptyRows() bool { return slices.Contains(r.nulls, "") }
 
-// AllowPlain reports whether a text that is plain, and that scalar can parse, means just that.
+// AllowPlain reports whether a value that passes IsPlainNumber or IsPlainText can be parsed directly, as no option changes its meaning.
 func (r *Rules) AllowPlain() bool { return r.decimalMark != ',' && r.pattern == nil && r.nulls == nil }
 
-// IsPlainNumber is false for a text that may be like 1.234, whose point may set off thousands.
+// IsPlainNumber is false for a text shaped like 1.234, whose point may separate thousands.
 func IsPlainNumber(text []byte) bool {
 	return len(text) < len("1.234") || len(text) > len("-123.456") || text[len(text)-4] != '.'
 }
@@ -100,7 +103,7 @@ func IsPlainText(text []byte) bool {
 
 func mayBeNull(text []byte) bool { return commonNull(text) != 0 || IsErrorValue(text) }
 
-// Trim drops the spaces around a text, no-break ones too.
+// Trim removes the spaces around a text, including no-break spaces.
 func Trim(text []byte) []byte {
 	if n := len(text); n > 0 && text[0]-'!' <= '~'-'!' && text[n-1]-'!' <= '~'-'!' {
 		return text

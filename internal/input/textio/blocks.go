@@ -13,7 +13,7 @@ import (
 
 const maxRecordBytes = 64 << 20
 
-// blockBytes is a variable so that tests can put the end of a block anywhere.
+// blockBytes is a variable so that tests can end a block anywhere.
 var blockBytes = 512 << 10
 
 // block is a run of whole records.
@@ -32,7 +32,7 @@ func (b *block) release() {
 
 func (b *block) lineAt(offset int) int64 { return b.firstLine + delimited.CountLines(b.text[:offset]) }
 
-// withLineNumber adds the line to an error of decoding, which came after a text that starts in some line.
+// withLineNumber adds a line number to an encoding error. text is what was decoded before the error, starting at the given line.
 func withLineNumber(err error, line int64, text []byte) error {
 	if errors.Is(err, unpack.ErrEncoding) {
 		return fmt.Errorf("line %d: %w", line+delimited.CountLines(text), err)
@@ -40,11 +40,11 @@ func withLineNumber(err error, line int64, text []byte) error {
 	return err
 }
 
-// cutter finds the records of one format.
+// cutter finds the record boundaries of one format.
 type cutter interface {
-	// cut returns where the last whole record of a text ends, or 0. Its error is for the text that follows that.
+	// cut returns the offset at which the last whole record in text ends, or 0. An error concerns the text after that offset.
 	cut(text []byte, isLast bool) (end int, err error)
-	// diagnose returns why the record that starts a text may seem to have no end, or nil.
+	// diagnose returns a syntax error that explains why the first record in text has no end, or nil.
 	diagnose(text []byte) error
 }
 
@@ -53,7 +53,7 @@ type blockReader struct {
 	source io.Reader
 	cutter cutter
 	line   int64
-	rest   []byte // read, but in no block yet
+	rest   []byte // text that has been read but is not in a block yet
 	ended  bool
 }
 
@@ -96,7 +96,7 @@ func (r *blockReader) fill(b *block, size int) error {
 	return nil
 }
 
-// blocks returns the file's records, from below its header. The caller must call done.
+// blocks returns a reader of the records below the file's header. The caller must call done.
 func (f *File) blocks(progress func(int64)) (_ *blockReader, done func(), err error) {
 	text, done, err := f.text(progress)
 	if err != nil {

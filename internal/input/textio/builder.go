@@ -28,7 +28,7 @@ type rowBuilder struct {
 	yield   func(parseResult) error
 	summary parseResult // what the block showed besides its rows
 
-	textBytes int // of the rows in out
+	textBytes int // the size of the rows in out, as text
 	parser    spelling.Parser
 	value     []byte
 }
@@ -49,7 +49,7 @@ func (b *rowBuilder) valueError(n *batch.Node, err error) error {
 	return &convert.RowError{Row: b.row(), Column: b.name(n), Err: err}
 }
 
-// scalar adds the value that a text spells, which may be null.
+// scalar parses a text and adds its value, which may be null. Values whose meaning is certain take a fast path.
 func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	column, l := &b.out.Columns[n.First], &b.leaves[n.First]
 	switch {
@@ -62,7 +62,7 @@ func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, syntax spelli
 		column.AppendEntry(rep, column.MaxDef)
 		column.AppendValue(text)
 		return nil
-	case syntax == spelling.JSONString && b.VerifySample != nil && n.Field.Type.Kind != schema.Date && n.Field.Type.Unit == 0: // "1" makes a column a string
+	case syntax == spelling.JSONString && b.VerifySample != nil && n.Field.Type.Kind != schema.Date && n.Field.Type.Unit == 0: // a string such as "1" contradicts a sampled type
 	case l.parse != nil && (spelling.IsPlainNumber(text) || syntax == spelling.Typed):
 		var ok bool
 		if column.Data, ok = l.parse(column.Data, text); ok {
@@ -73,7 +73,7 @@ func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, syntax spelli
 	return b.formatted(n, rep, text, syntax)
 }
 
-// formatted is scalar for a text whose meaning may depend on the rest of the file.
+// formatted adds a value whose meaning may depend on the file's conventions. The first call may start an inference pass.
 func (b *rowBuilder) formatted(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	if b.provisional != nil {
 		return b.provisional(b, n, rep, text, syntax)
@@ -98,7 +98,7 @@ func (b *rowBuilder) add(n *batch.Node, rep uint8, value []byte) {
 	column.AppendValue(value)
 }
 
-// stop ends every leaf under a field at a definition level.
+// stop adds an entry with no value, at definition level def, to every leaf under a field.
 func (b *rowBuilder) stop(n *batch.Node, rep, def uint8) {
 	for leaf := n.First; leaf < n.End; leaf++ {
 		b.out.Columns[leaf].AppendEntry(rep, def)
@@ -114,7 +114,7 @@ func (b *rowBuilder) null(n *batch.Node, rep uint8) error {
 	return nil
 }
 
-// absent fills in a column that the row lacks.
+// absent adds the default or a null for a column that the row lacks.
 func (b *rowBuilder) absent(column int) error {
 	n := &b.Layout.Columns[column]
 	if value, found := b.Defaults[column]; value != nil {

@@ -6,7 +6,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// styles returns how to read each leaf of a table, and tells of the choices that the user may not expect.
+// columnFormats decides how each leaf of the table is read, and gives notice of choices that the user may not expect.
 func (f *File) columnFormats(dest Destination) (_ []spelling.ColumnFormat, err error) {
 	p := dest.Profile
 	if dest.VerifySample != nil {
@@ -36,7 +36,7 @@ func (f *File) columnFormats(dest Destination) (_ []spelling.ColumnFormat, err e
 	return columnFormats, nil
 }
 
-// collectProfiles copies the clues of a struct's members to the places of their leaves.
+// collectProfiles copies the profiles of a struct's members into byLeaf, at the positions of the table's leaves.
 func (f *field) collectProfiles(byLeaf []spelling.Profile, members []batch.Node) {
 	for i := range members {
 		seen, n := f.byName[schema.Fold(members[i].Field.Name)], &members[i]

@@ -25,7 +25,7 @@ func (c csvCutter) diagnose(text []byte) error {
 	return fmt.Errorf("within the limit of %d MiB for a record, %w", maxRecordBytes>>20, delimited.ErrUnclosed)
 }
 
-// matchHeader returns, for each column of the table, its cell or -1.
+// matchHeader returns the index of the cell for each column of the table, or -1 if the file lacks the column.
 func matchHeader(names []string, dest Destination) ([]int, error) {
 	table := dest.Layout.Schema
 	cells, index := make([]int, len(table.Fields)), table.Index()

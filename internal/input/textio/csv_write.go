@@ -18,7 +18,7 @@ const (
 	bareNull      = `\N`
 )
 
-// preamble returns what the options need before the text so far. A byte order mark overrides a table's encoding.
+// preamble returns the byte order mark and "sep=" line that the export needs, if any. The mark overrides the table's encoding option.
 func (w *Writer) preamble(isWhole bool) string {
 	line := w.hints.DelimiterLine(w.text, isWhole)
 	if w.options.namesCharset {
@@ -54,7 +54,7 @@ func (w *Writer) addRecord(rows *JSONRows) {
 		case rows.def(n) < n.Def:
 			rows.skip(n)
 		case n.Children != nil:
-			if w.cell = rows.value(w.cell[:0], n); w.options.rules.NamesNull(w.cell) { // as [] may be
+			if w.cell = rows.value(w.cell[:0], n); w.options.rules.NamesNull(w.cell) { // --null may list []
 				w.cell = bytes.Join([][]byte{w.cell[:1], w.cell[1:]}, []byte(" "))
 			}
 			w.addQuoted(n, w.cell)
@@ -79,12 +79,12 @@ func (w *Writer) addRecord(rows *JSONRows) {
 		w.text = w.text[:start]
 		w.addNullRecord()
 	} else if !w.dialect.HasQuotes() && len(spelling.Trim(bytes.ReplaceAll(record, []byte{w.dialect.Delimiter}, nil))) == 0 {
-		w.refuse(&columns[0], record) // it would be an empty row
+		w.refuse(&columns[0], record) // the record would read back as an empty line
 	}
 	w.text = append(w.text, '\n')
 }
 
-// addNullRecord writes a row of nulls so that it is not taken for an empty line: with "" where that cannot be text, or else \N.
+// addNullRecord writes a row of nulls that does not read back as an empty line. It puts "" in the first non-text column, or else writes \N.
 func (w *Writer) addNullRecord() {
 	marked, mark := 0, []byte(bareNull)
 	for i, f := range w.layout.Schema.Fields {
@@ -122,7 +122,7 @@ func (w *Writer) addValue(n *batch.Node, text []byte) {
 
 var isSpecial = [256]bool{',': true, ';': true, '|': true, '\t': true, '"': true, '\r': true, '\n': true, '\\': true}
 
-// addText quotes whatever could be taken for something else.
+// addText adds a string, in quotes if it could be read back as anything else.
 func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
 	if !w.RawFormulas && spelling.NeedsEscape(text) {
 		text = append([]byte{'\''}, text...)
@@ -140,7 +140,7 @@ func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
 	}
 }
 
-// addQuoted adds a cell in quotes. If the dialect has none, the text must be able to do without.
+// addQuoted adds a cell in quotes. If the dialect has no quotes, the export fails unless the text reads back without them.
 func (w *Writer) addQuoted(n *batch.Node, text []byte) {
 	if w.dialect.HasQuotes() {
 		w.text = w.dialect.AppendQuoted(w.text, text)

@@ -6,18 +6,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// field is what has been seen of a column, or of a field at any depth.
+// field is a node in the tree of inferred columns. It holds what has been seen of one column or nested field.
 type field struct {
 	name  string
-	known *schema.Type // nil if it is new, or untyped
+	known *schema.Type // nil if the field is new or untyped
 
 	profile  spelling.Profile
 	inferrer scalar.Inferrer // only in an Inference
-	element  *field          // if it has been an array, or is known to be a map
+	element  *field          // set if the field has held an array, or is known to be a map
 	objects  int64
 	members  []*field
 	byName   map[string]*field
-	index    *schema.Index // of the known members
+	index    *schema.Index // finds the members of known
 }
 
 func newField(name string, known *schema.Type) *field {
@@ -34,7 +34,7 @@ func newRoot(known schema.Schema) *field {
 
 func (f *field) isKnownAs(kind schema.Kind) bool { return f.known != nil && f.known.Kind == kind }
 
-// member returns the member with a name in any letter case, and whether it has just been added.
+// member returns the member with a name, ignoring letter case. It adds the member if it is new.
 func (f *field) member(name []byte) (_ *field, isNew bool) {
 	if m := f.byName[string(name)]; m != nil {
 		return m, false
@@ -60,7 +60,7 @@ func (f *field) member(name []byte) (_ *field, isNew bool) {
 	return m, true
 }
 
-// entry returns what stands for the elements of a list, or the values of a map.
+// entry returns the node for a list's elements or a map's values.
 func (f *field) entry() *field {
 	if f.element == nil {
 		var known *schema.Type
@@ -72,7 +72,7 @@ func (f *field) entry() *field {
 	return f.element
 }
 
-// merge takes in what later rows show. It calls each for every pair of fields, and returns how many it added.
+// merge adds the tree of later rows, and returns how many fields were new. each, if set, is called for every pair of merged fields.
 func (f *field) merge(later *field, each func(into, from *field)) (added int) {
 	f.profile.Merge(&later.profile)
 	if f.objects += later.objects; each != nil {

@@ -34,7 +34,7 @@ func checkInert(t *testing.T, format Format, text string, columns schema.Schema)
 	}
 }
 
-// checkFormulas exports a table with a name and some strings, and loads that into the same table and into a new one.
+// checkFormulas exports a table with the given column name and strings, and loads the export into the same table and into a new one.
 func checkFormulas(t *testing.T, name string, values ...string) {
 	t.Helper()
 	var lines []byte

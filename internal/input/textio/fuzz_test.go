@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// checkInput holds for any text: where a block ends does not matter, an inferred
-// type holds every value that is not in doubt, and written rows load back the same.
+// checkInput asserts what holds for any text: block boundaries do not matter, an inferred type holds every
+// unambiguous value, and written rows load back the same.
 func checkInput(t *testing.T, in input) {
 	out, err := in.load(t)
 	withBlocksOf(5, func() {
@@ -120,7 +120,7 @@ func TestWorkbookCells(t *testing.T) {
 			t.Errorf("with %s, column %q and the next read as %s; want %s", numberFormat, name, got, want)
 		}
 	}
-	manyRows := strings.Repeat(`<row><c><v>1</v></c></row>`, 300) // more than show which columns there are
+	manyRows := strings.Repeat(`<row><c><v>1</v></c></row>`, 300) // more rows than the sniffer samples
 	for cells, want := range map[string]string{
 		sampleCells + "<row>":                                          "not a whole xlsx workbook",
 		sampleCells + `<row r="2"/>`:                                   `row "2" follows row 4`,

@@ -10,15 +10,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// IndexDroppedNotice is the notice of row numbers. It reads on from the file's name.
+// IndexDroppedNotice is the notice for an index of row numbers. It continues a sentence that starts with the file's name.
 const IndexDroppedNotice = "has an index with no name that looks like row numbers, and it is left out; to keep it, name it"
 
-// IndexKeptNotice is the notice of an index that becomes a column.
+// IndexKeptNotice returns the notice for an index that becomes a column.
 func IndexKeptNotice(column string) string {
 	return fmt.Sprintf("has an index with no name, which is read as the column %q", column)
 }
 
-// IndexError explains why an index cannot be left out, before the error of the column that the table lacks. value may be empty.
+// IndexError explains why an index cannot be left out. unknown is the error for the column that the table lacks. value may be empty.
 func IndexError(value string, unknown error) error {
 	if value != "" {
 		value = fmt.Sprintf(", such as %.40q", value)
@@ -27,17 +27,20 @@ func IndexError(value string, unknown error) error {
 		"write the file with index=False, or in R row.names=FALSE), and %w", value, unknown)
 }
 
-// IndexUse is what a write wants of an index for which the table has a column.
+// IndexUse says what a write does with an unnamed index for which the table has a column.
+//
+// A row counter fills that column if the column is a key or is not null, or if it is an integer and the write is
+// not an upsert. pandas' default range in Parquet fills it only for create --schema.
 type IndexUse uint8
 
-// The uses.
+// The values of IndexUse.
 const (
-	KeepIndex              IndexUse = iota // it fills the column, whatever it holds
+	KeepIndex              IndexUse = iota // the index fills the column, whatever it holds
 	KeepIndexUnlessCounter                 // a counter would replace stored values, or does not suit the column
-	IgnoreIndex                            // the input only tells which rows are meant
+	IgnoreIndex                            // the input only identifies rows, as for a delete
 )
 
-// dropUnnamed takes out of a survey the unnamed columns that are empty or count the rows, unless they are known.
+// dropUnnamed removes from a profile the unnamed columns that are empty or only count the rows, unless the table has them.
 func (f *File) dropUnnamed(root *field, indexStats []spelling.IndexStats) {
 	for i, u := range f.header.Unnamed {
 		name := f.header.Names[u.Cell]
@@ -49,15 +52,15 @@ func (f *File) dropUnnamed(root *field, indexStats []spelling.IndexStats) {
 	}
 }
 
-// csvColumns is how a header's columns go into a table.
+// csvColumns maps a header's columns to a table's.
 type csvColumns struct {
-	cellOf []int // by column of the table; -1 if the file lacks it
-	// spare holds the unnamed columns that the table lacks. Each must turn out to hold no data.
+	cellOf []int // the cell for each column of the table, or -1 if the file lacks it
+	// spare lists the unnamed columns that the table lacks. Reading fails if one of them holds data.
 	spare []delimited.Unnamed
-	index int // the cell of the spare one that may count the rows, or -1
+	index int // the cell of the spare column that may be a row counter, or -1
 }
 
-// matchColumns gives each of the header's columns its place.
+// matchColumns maps the header's columns to the table's, and decides what happens to the unnamed ones.
 func (f *File) matchColumns(dest Destination) (c csvColumns, err error) {
 	names, table := slices.Clone(f.header.Names), dest.Layout.Schema.Index()
 	c.index = -1
@@ -86,7 +89,7 @@ func (f *File) matchColumns(dest Destination) (c csvColumns, err error) {
 	return c, err
 }
 
-// mayCountRows reports that a column is a row counter, or that the file has not all arrived.
+// mayCountRows reports whether a column is a row counter. It assumes so while the file is still being written.
 func (f *File) mayCountRows(u delimited.Unnamed) bool {
 	if f.Bytes == nil {
 		return true
@@ -95,7 +98,7 @@ func (f *File) mayCountRows(u delimited.Unnamed) bool {
 	return err == nil && p.root.byName[f.header.Names[u.Cell]] == nil
 }
 
-// checkSpare adds a row to the tally of the index, and refuses a value that would be lost.
+// checkSpare adds a row to the index statistics, and refuses a value in a spare column that would be lost.
 func (f *File) checkSpare(c *csvColumns, cells []delimited.Cell, index *spelling.IndexStats) error {
 	for _, u := range c.spare {
 		text := spelling.Trim(cells[u.Cell].Text)
@@ -119,12 +122,12 @@ func (f *File) lostColumn(u delimited.Unnamed, value string) error {
 	return fmt.Errorf("column %d has no name but holds %.40q, and %w", u.Cell+1, value, unknown)
 }
 
-// checkIndex judges the whole of an index that the table lacks.
+// checkIndex runs after the last row. It refuses an index that the table lacks, unless that held only row numbers.
 func (f *File) checkIndex(r *readState, index *spelling.IndexStats) error {
 	if index.IsEmpty() {
 		return nil
 	}
-	if r.VerifySample != nil && !index.IsCounter() { // the start of the file had passed for a counter
+	if r.VerifySample != nil && !index.IsCounter() { // the sample looked like a row counter, but the whole index is not one
 		if _, err := r.columnFormats(); err != nil {
 			return err
 		}

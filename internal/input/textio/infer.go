@@ -7,19 +7,19 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Inference finds one schema for all the text that it is shown.
+// Inference finds one schema for any number of text files.
 type Inference struct {
 	root   *field
 	fields int
 	rules  *spelling.Rules
 }
 
-// NewInference starts with the columns whose types are known.
+// NewInference starts an inference in which the known columns keep their types.
 func NewInference(known schema.Schema, options *Options) *Inference {
 	return &Inference{root: newRoot(known), rules: &options.rules}
 }
 
-// Add takes in a file, which was surveyed with the same known columns.
+// Add adds a file's profile, which must have been made with the same known columns.
 func (in *Inference) Add(p *Profile) error {
 	conventions := p.conventions()
 	in.fields += in.root.merge(p.root, func(into, from *field) {
@@ -32,14 +32,14 @@ func (in *Inference) Add(p *Profile) error {
 	return nil
 }
 
-// AddValue takes in a single value of a column, spelled as package scalar does; nil is a null.
+// AddValue adds a single value of a column, in canonical form. nil is a null.
 func (in *Inference) AddValue(column string, text *string) {
 	if f, _ := in.root.member([]byte(column)); text != nil {
 		f.inferrer.AddOrString([]byte(*text))
 	}
 }
 
-// Fields returns the columns found. A field with no values is of kind Null, and so is a known one unless it needs a wider type.
+// Fields returns the columns found. A field has kind Null if it has no values, or if its known type holds all of them.
 func (in *Inference) Fields() []schema.Field {
 	fields := in.membersOf(in.root)
 	for i, f := range in.root.members {
@@ -96,7 +96,7 @@ func (in *Inference) typeOf(f *field) schema.Type {
 	return schema.Type{Kind: schema.String} // values of mixed shapes stay JSON text
 }
 
-// changeTo returns what the values ask of a known field's type.
+// changeTo returns the wider type that a known field's values need, or noType.
 func (in *Inference) changeTo(f *field) schema.Type {
 	switch kind := f.known.Kind; {
 	case kind == schema.Struct && len(f.members) > 0:

@@ -11,15 +11,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// A JSON file has one null, and a json column has two: no value, and the value null. JSONRows
-// writes a tab after the second, which other readers skip as white space.
+// JSON has one null, but a json column has two: SQL's null and the JSON value null. JSONRows writes a tab after
+// the JSON value, which other readers skip as white space.
 const (
 	jsonNull     = "null"
 	nullMark     = "\t"
 	afterAnyJSON = ",}]"
 )
 
-// IsNoValue reports whether the text of a json field in a row of JSON is SQL's null, given what follows it.
+// IsNoValue reports whether the text of a json field is SQL's null. following is the text after it, which may start with the tab.
 func IsNoValue(f *schema.Field, text, following []byte) bool {
 	rest, isMarked := bytes.CutPrefix(following, []byte(nullMark))
 	isMarked = isMarked && len(rest) > 0 && bytes.ContainsAny(rest[:1], afterAnyJSON)
@@ -39,7 +39,7 @@ func (s *jsonShredder) jsonValue(n *batch.Node, rep uint8) {
 	}
 }
 
-// jsonCell adds a CSV cell to a json column. The text null is JSON's null, unless it is bare and --null names it.
+// jsonCell adds a CSV cell to a json column. The text null is the JSON value, unless it is unquoted and --null lists it.
 func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	text = spelling.Trim(text)
 	isNull := b.rules.IsNull(text)
@@ -57,7 +57,7 @@ func (b *rowBuilder) addJSON(n *batch.Node, rep uint8, text []byte) (err error) 
 	return nil
 }
 
-// jsonValue appends a value of a json column. DuckDB's results may hold what no table takes, such as NaN, which becomes a string.
+// jsonValue appends a value of a json column. A DuckDB result may hold invalid JSON, such as NaN, which becomes a string.
 func (w *JSONRows) jsonValue(dst []byte, n *batch.Node) []byte {
 	text, _ := w.scalar(n)
 	out, err := scalar.Parse(dst, &n.Field.Type, text)

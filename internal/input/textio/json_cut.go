@@ -7,8 +7,8 @@ import (
 	"io"
 )
 
-// jsonCutter finds the objects of a JSON text: those of an array, or one after another as in JSON Lines.
-// It checks what stands between them, and leaves the rest to the parser.
+// jsonCutter finds the boundaries of top-level objects, in an array or one after another as in JSON Lines. It
+// validates only the text between the objects, and leaves the rest to the parser.
 type jsonCutter struct{ inArray bool }
 
 func (c *jsonCutter) cut(text []byte, isLast bool) (end int, err error) {
@@ -17,13 +17,13 @@ func (c *jsonCutter) cut(text []byte, isLast bool) (end int, err error) {
 		case b == '{':
 			length := objectLength(text[end:])
 			if length == 0 && isLast {
-				return len(text), nil // the parser says what is wrong with it
+				return len(text), nil // the parser reports the truncated object
 			} else if length == 0 {
 				return end, nil
 			}
 			end += length
 			continue
-		case b == '\r' && end == len(text)-1 && !isLast: // a line's end stays in one block
+		case b == '\r' && end == len(text)-1 && !isLast: // CR LF must not be split between blocks
 			return end, nil
 		case b == ' ', b == '\t', b == '\r', b == '\n', b == ',':
 		case b == '[' && !c.inArray, b == ']' && c.inArray:
@@ -39,7 +39,7 @@ func (c *jsonCutter) cut(text []byte, isLast bool) (end int, err error) {
 	return end, err
 }
 
-// objectLength returns the length of the object that starts a text, or 0 if that does not end.
+// objectLength returns the length of the object at the start of text, or 0 if the object does not end.
 func objectLength(text []byte) int {
 	depth := 0
 	for at := 0; at < len(text); at++ {
@@ -57,7 +57,7 @@ func objectLength(text []byte) int {
 	return 0
 }
 
-// endOfString returns the quote that closes the one at some place, or a place past the text.
+// endOfString returns the offset of the quote that closes the string opened at at, or an offset past the end of text.
 func endOfString(text []byte, at int) int {
 	for at++; at < len(text) && text[at] != '"'; at++ {
 		if text[at] == '\\' {
@@ -76,7 +76,7 @@ func (c *jsonCutter) diagnose(text []byte) error {
 	return s.err
 }
 
-// quoteNonFinite makes strings of the NaN and Infinity that Python writes, although JSON has no such words.
+// quoteNonFinite quotes the bare NaN and Infinity that Python writes, which are not valid JSON.
 func quoteNonFinite(text []byte) []byte {
 	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
 		return text

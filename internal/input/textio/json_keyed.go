@@ -16,12 +16,12 @@ func (f *File) checkJSONStart() error {
 		return err
 	}
 	defer done()
-	start, _ := io.ReadAll(io.LimitReader(text, startBytes)) // reading the rows names the fault
+	start, _ := io.ReadAll(io.LimitReader(text, startBytes)) // an error shows again when the rows are read
 	return refuseKeyedObject(start, f.Known)
 }
 
-// refuseKeyedObject looks at the start of a text for one object whose members are objects with much the same keys.
-// As a row, that would have a column for each id.
+// refuseKeyedObject fails if the text is a single object whose members are objects with mostly the same keys.
+// Loaded as one row, it would give a column for each id.
 func refuseKeyedObject(start []byte, known schema.Schema) error {
 	var s jsonScanner
 	if s.reset(quoteNonFinite(start)); s.peek() != '{' {

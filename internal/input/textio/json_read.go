@@ -11,13 +11,13 @@ import (
 	"lakefs-mount/schema"
 )
 
-// jsonShredder spreads JSON values over the leaves of the table.
+// jsonShredder shreds JSON values into the table's leaf columns.
 type jsonShredder struct {
 	jsonScanner
 	rows *rowBuilder
 	seen []bool // a stack, with a flag for each field of each open object
 
-	lookups map[*batch.Node]*fieldLookup // by the first field of a struct
+	lookups map[*batch.Node]*fieldLookup // keyed by the first field of a struct
 }
 
 func parseJSON(b *block, rows *rowBuilder) error {
@@ -143,7 +143,7 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 	}
 }
 
-// givenTwice is for keys that differ only by case, as the decoder refuses equal ones.
+// givenTwice returns the error for keys that differ only by letter case. The decoder itself refuses equal keys.
 func givenTwice(key []byte, isNested bool) error {
 	wayOut := "rename or remove one"
 	if isNested {
@@ -152,7 +152,7 @@ func givenTwice(key []byte, isNested bool) error {
 	return fmt.Errorf("it is given twice, as %q and an earlier key differ only by letter case, which does not tell columns apart; %s", key, wayOut)
 }
 
-// fieldLookup finds the fields of a struct, at once for a key that has been seen before.
+// fieldLookup finds a struct's fields by JSON key, and caches the results.
 type fieldLookup struct {
 	index schema.Index
 	byKey map[string]int

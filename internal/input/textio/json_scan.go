@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// jsonScanner reads the tokens of one JSON value. The first fault sticks: after
-// it, peek returns 0 and more returns false, so loops end and callers check once.
+// jsonScanner reads the tokens of one JSON value. The first error is sticky: peek then returns 0 and more
+// returns false, so loops end and callers check once.
 type jsonScanner struct {
 	decoder  *jsontext.Decoder
 	source   bytes.Buffer
@@ -47,7 +47,7 @@ func (s *jsonScanner) peek() jsontext.Kind {
 	}
 	kind := s.decoder.PeekKind()
 	if kind == 0 {
-		s.skipToken() // reports why
+		s.skipToken() // sets the error
 	}
 	return kind
 }
@@ -57,7 +57,7 @@ func (s *jsonScanner) skipToken() {
 	s.check(err)
 }
 
-// more reports whether the open array or object goes on, and closes it if not.
+// more reports whether the open array or object has another entry. If not, it consumes the closing bracket.
 func (s *jsonScanner) more() bool {
 	kind := s.peek()
 	if kind == ']' || kind == '}' {
@@ -81,7 +81,7 @@ func (s *jsonScanner) text() []byte {
 	return s.unquoted
 }
 
-// finish returns the fault of the value that was read, including any text after it.
+// finish returns the error of the value that was read. Text after the value is an error too.
 func (s *jsonScanner) finish() error {
 	if s.err == nil && len(bytes.TrimSpace(s.decoder.UnreadBuffer()))+s.source.Len() > 0 {
 		s.fail(fmt.Errorf("%w: text follows the end of the value", scalar.ErrNotJSON))
@@ -93,7 +93,7 @@ func (s *jsonScanner) finish() error {
 func (s *jsonScanner) eachObject(b *block, read func() error) error {
 	b.text = quoteNonFinite(b.text)
 	for at := 0; ; at += int(s.decoder.InputOffset()) {
-		between := bytes.IndexByte(b.text[at:], '{') // the cutter has checked it
+		between := bytes.IndexByte(b.text[at:], '{') // the cutter has validated the text between objects
 		if between < 0 {
 			return nil
 		}

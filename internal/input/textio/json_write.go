@@ -11,16 +11,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// JSONRows writes the rows of a batch as JSON objects that Read takes back.
-// Numbers keep all their digits; NaN and the infinities become strings.
+// JSONRows writes the rows of a batch as JSON objects that File.Read reads back. Numbers keep all their digits,
+// and NaN and the infinities become strings.
 type JSONRows struct {
 	layout  *batch.Layout
 	rows    *batch.Batch
 	cursors []struct{ entry, value int }
 	text    []byte
 
-	marksFloats bool // write 2.0 for 2, so that whoever reads it infers a float
-	// respell, if set, changes the text of a value that JSON holds as a string, though it is none.
+	marksFloats bool // write 2.0 for 2, so that a reader infers a float
+	// localize, if set, rewrites a value such as a date, which is not a string but is written as one.
 	localize func(kind schema.Kind, text []byte) []byte
 }
 
@@ -29,7 +29,7 @@ func NewJSONRows(layout *batch.Layout, rows *batch.Batch) *JSONRows {
 	return &JSONRows{layout: layout, rows: rows, cursors: make([]struct{ entry, value int }, len(rows.Columns))}
 }
 
-// Next appends the next row, of which there must be one.
+// Next appends the next row, which must exist.
 func (w *JSONRows) Next(dst []byte) []byte { return w.object(dst, w.layout.Columns) }
 
 func appendQuoted[Text string | []byte](dst []byte, text Text) []byte {

@@ -8,7 +8,7 @@ import (
 	"lakefs-mount/internal/input/delimited"
 )
 
-// noticeHeader gives the notices about the header, and about the lines that the options leave out.
+// noticeHeader gives the notices about the header, and about the lines that --skip-lines names.
 func (f *File) noticeHeader() {
 	if f.header.TitleLines > 0 {
 		f.notice("has its header in line %d, so %.40q and whatever else stands above that is passed over; --header can name another line",
@@ -22,7 +22,7 @@ func (f *File) noticeHeader() {
 	}
 }
 
-// classify judges the records that may be no rows, and tells of what it finds.
+// classify finds the file's non-data records and short rows, and gives notice of them.
 func (f *File) classify() (*delimited.Classification, error) {
 	found, err := f.header.Classify(f.eachText)
 	if err != nil {
@@ -53,7 +53,7 @@ func andMore(count int) string {
 	return ", with " + strconv.Itoa(count) + " more"
 }
 
-// eachText visits the blocks one after the other.
+// eachText visits the file's blocks in order, on the calling goroutine.
 func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
 	blocks, done, err := f.blocks(nil)
 	if err != nil {

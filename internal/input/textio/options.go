@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/internal/input/unpack"
 )
 
-// Options settle what cannot be told from a file. The zero value settles nothing.
+// Options override what is otherwise detected from a file. The zero value overrides nothing.
 type Options struct {
 	hints   delimited.Hints
 	rules   spelling.Rules
@@ -23,10 +23,10 @@ type Options struct {
 	sheet   string
 
 	isNullStored, isCharsetStored bool
-	namesCharset                  bool // one that may not be UTF-8
+	namesCharset                  bool // an encoding other than UTF-8 is set
 }
 
-// setters are by the name of a flag, which is also that of a table option.
+// setters maps the name of each flag, which is also a table option, to its parser.
 var setters = map[string]func(o *Options, value string) error{
 	"delimiter": func(o *Options, value string) (err error) {
 		o.hints.Delimiter, err = delimited.ParseDelimiter(value)
@@ -52,10 +52,10 @@ var setters = map[string]func(o *Options, value string) error{
 	"null":        (*Options).setNulls,
 }
 
-// OptionNames returns the names that NewOptions takes.
+// OptionNames returns the sorted names that NewOptions accepts.
 func OptionNames() []string { return slices.Sorted(maps.Keys(setters)) }
 
-// Rules returns the options that are about single values.
+// Rules returns the options that apply to single values.
 func (o *Options) Rules() *spelling.Rules { return &o.rules }
 
 func (o *Options) setCharset(name string) error {
@@ -85,7 +85,7 @@ func (o *Options) setHeader(value string) error {
 	return nil
 }
 
-// forJSON leaves out a table's own encoding and spellings of null, which are meant for formats that do not fix them.
+// forJSON drops a table's stored encoding and null options, since JSON defines both. Options given for this write stay.
 func (o Options) forJSON() *Options {
 	if o.isNullStored {
 		o.rules.SetNulls(nil)
@@ -96,7 +96,7 @@ func (o Options) forJSON() *Options {
 	return &o
 }
 
-// rulesFor returns the rules of a leaf. One inside a nested column is always written as JSON.
+// rulesFor returns the rules for a leaf. A leaf inside a nested column is always written as JSON.
 func (o *Options) rulesFor(l *batch.Leaf) *spelling.Rules {
 	if len(l.Path) > 1 {
 		return &o.forJSON().rules
@@ -104,7 +104,7 @@ func (o *Options) rulesFor(l *batch.Leaf) *spelling.Rules {
 	return &o.rules
 }
 
-// NewOptions takes each option from those given by name, or else from those that a table stores.
+// NewOptions parses options by name. A given option overrides one that the table stores.
 func NewOptions(given, stored map[string]string) (*Options, error) {
 	o := new(Options)
 	o.isNullStored, o.isCharsetStored = given["null"] == "", given["encoding"] == ""
@@ -118,10 +118,10 @@ func NewOptions(given, stored map[string]string) (*Options, error) {
 	return o, nil
 }
 
-// Skip returns the lines that are named as no rows.
+// Skip returns the value of --skip-lines.
 func (o *Options) Skip() delimited.Skip { return o.hints.Skip }
 
-// KeepingAllRows returns the options under which a file that failed for a doubtful record would load, or nil for another error.
+// KeepingAllRows returns options under which a file that failed on an ambiguous record would load. For any other error it returns nil.
 func (o Options) KeepingAllRows(err error) *Options {
 	if !errors.Is(err, delimited.ErrAmbiguousRecord) || o.hints.Skip.KeepsAll {
 		return nil

@@ -19,8 +19,8 @@ type job[Result any] struct {
 	err     error // set before results is closed
 }
 
-// eachBlock runs parse on several blocks at once. It passes whatever that yields
-// to use, in the order of the text, and stops at the first error in that order.
+// eachBlock runs parse on several blocks concurrently. It passes the yielded results to use in the order of the
+// text, and stops at the first error in that order.
 func eachBlock[Result any](f *File, progress func(int64), parse func(b *block, yield func(Result) error) error, use func(Result) error) error {
 	const maxCores, budgetBytes, resultsAhead = 8, 16 << 20, 2
 	blocks, done, err := f.blocks(progress)
@@ -30,7 +30,7 @@ func eachBlock[Result any](f *File, progress func(int64), parse func(b *block, y
 	defer done()
 	var running sync.WaitGroup
 	defer running.Wait()
-	ctx, stop := context.WithCancel(context.Background()) // the caller's context stops the reads
+	ctx, stop := context.WithCancel(context.Background()) // the caller's context acts through the file's reads
 	defer stop()
 	budget, queue := semaphore.NewWeighted(budgetBytes), make(chan *job[Result], 2*min(runtime.GOMAXPROCS(0), maxCores))
 
@@ -44,10 +44,10 @@ func eachBlock[Result any](f *File, progress func(int64), parse func(b *block, y
 			j := &job[Result]{results: make(chan Result, resultsAhead), err: err}
 			if err != nil {
 				close(j.results)
-				_ = send(ctx, queue, j) // if it is not wanted, an earlier error is
+				_ = send(ctx, queue, j) // fails only if an earlier error has stopped the work
 				return
 			}
-			if len(b.text) > budgetBytes { // its copies come faster than the collector frees those of the last such record
+			if len(b.text) > budgetBytes { // huge records allocate faster than the collector frees the previous one
 				debug.FreeOSMemory()
 			}
 			if j.weight = int64(min(len(b.text), budgetBytes)); budget.Acquire(ctx, j.weight) != nil || send(ctx, queue, j) != nil {
@@ -58,7 +58,7 @@ func eachBlock[Result any](f *File, progress func(int64), parse func(b *block, y
 				defer b.release()
 				j.err = parse(b, func(result Result) error { return send(ctx, j.results, result) })
 			})
-			// With the budget spent, as a very long record does, not even the next block is read.
+			// While a very long record holds the whole budget, the next block is not even read.
 			if budget.Acquire(ctx, 1) != nil {
 				return
 			}

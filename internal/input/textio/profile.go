@@ -9,23 +9,23 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Profile is what all the values of a file show. Once it is made, it does not change.
+// Profile is the result of an inference pass over a file: a spelling.Profile for each column. It is immutable.
 type Profile struct {
 	root    *field
-	initial spelling.Conventions // before any column is added
+	initial spelling.Conventions // the conventions before any column is added
 }
 
-// maxFields is above the limit on columns, since structs count here too.
+// maxFields is higher than the limit on columns, since structs count as fields too.
 const maxFields = 2 * schema.MaxColumns
 
 var errTooManyFields = fmt.Errorf("there are more than %d different keys, which is the limit; "+
 	"declare an object with arbitrary keys as a map, as in --schema 'tags map<string, string>'", schema.MaxColumns)
 
-// Infer looks at every value, and checks that of a known column against its type.
+// Infer runs an inference pass over every value, and checks the values of known columns against their types.
 func (f *File) Infer(known schema.Schema) (*Profile, error) { return f.infer(known, f.Progress, -1) }
 
-// InferFromSample surveys the start of a large CSV or JSON file, which as a rule shows the types of all of it, and so saves a pass.
-// It returns nil for another file, or if the start leaves a column open.
+// InferFromSample profiles only the first rows of a large CSV or JSON file, which usually saves a pass. It
+// returns nil for any other file, or if the sample leaves a column's type open. See Destination.VerifySample.
 func (f *File) InferFromSample(known schema.Schema) *Profile {
 	const leastBytes, rows = 4 << 20, 10_000
 	if f.book != nil || f.Bytes.Size() < leastBytes {
@@ -48,7 +48,7 @@ func (f *File) InferFromSample(known schema.Schema) *Profile {
 	return p
 }
 
-// habits returns those of the file if its columns have the types that they suggest.
+// conventions returns the file's conventions, assuming that each new column has its inferred type.
 func (p *Profile) conventions() *spelling.Conventions {
 	conventions := p.initial
 	p.root.walk(func(f *field) {
@@ -61,7 +61,7 @@ func (p *Profile) conventions() *spelling.Conventions {
 	return &conventions
 }
 
-// InferFromRows is a Survey of at least some rows, or of those before a fault.
+// InferFromRows profiles at least the given number of rows, or the rows before an error.
 func (f *File) InferFromRows(rows int64) *Profile {
 	p, _ := f.infer(schema.Schema{}, nil, rows)
 	return p
@@ -104,7 +104,7 @@ func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64
 	return p, err
 }
 
-// columnsIn adds the header's columns to a root, and returns them by cell.
+// columnsIn adds the header's columns to root, and returns them in the order of the cells.
 func (f *File) columnsIn(root *field) []*field {
 	columns := make([]*field, len(f.header.Names))
 	for i, name := range f.header.Names {
@@ -115,13 +115,13 @@ func (f *File) columnsIn(root *field) []*field {
 	return columns
 }
 
-// surveyor surveys one block.
+// blockProfiler profiles one block.
 type blockProfiler struct {
 	jsonScanner
 	root       *field
 	fields     int
 	profiler   spelling.Profiler
-	indexStats []spelling.IndexStats // by unnamed column
+	indexStats []spelling.IndexStats // one for each unnamed column
 }
 
 func (v *blockProfiler) addCSV(f *File, b *block) error {
@@ -138,7 +138,7 @@ func (v *blockProfiler) addCSV(f *File, b *block) error {
 			case column == nil:
 			case column.known == nil || column.profile.Known != nil:
 				v.profiler.Add(&column.profile, cells[i].Text, cells[i].Syntax)
-			default: // what is wrong with its JSON shows when it is read
+			default: // a nested column; invalid JSON is reported when the rows are read
 				v.reset(quoteNonFinite(cells[i].Text))
 				v.addJSON(column, 1)
 			}

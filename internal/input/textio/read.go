@@ -13,21 +13,21 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// Destination is the table that a file's rows are read as.
+// Destination describes the table that a file's rows are converted for.
 type Destination struct {
 	Layout *batch.Layout
-	// Defaults holds, by position, the values of columns that the file may lack, or nil for null.
+	// Defaults holds, by position, the values for columns that the file may lack. A nil value is null.
 	Defaults map[int][]byte
-	// Needed makes it an error if no row has one of those fields.
+	// Needed selects the fields that at least one row must have.
 	Needed convert.Needed
-	// IndexUse tells what the write wants of an unnamed index, by the name that it gets. If it is nil, that is to fill the column.
+	// IndexUse says what to do with an unnamed index, given the name assigned to it. If it is nil, the use is KeepIndex.
 	IndexUse func(name string) IndexUse
-	// Unused, if set, tells by position the columns whose values are passed over, and which batches leave empty.
+	// Unused, if set, marks by position the columns that are not parsed. Batches leave them empty.
 	Unused []bool
-	// Profile is that of the file, if there is one already.
+	// Profile, if set, is the file's profile, and saves Read an inference pass.
 	Profile *Profile
-	// VerifySample is set if the types were inferred from a Glance. At the first value that is not plainly
-	// of its type, it must return the survey of the whole file, or fail if that gives other types.
+	// VerifySample is set if the types came from InferFromSample. Read calls it at the first value that is not plainly of its
+	// type. It must return the whole file's profile, or fail if that gives other types. So sampling never changes the table.
 	VerifySample func() (*Profile, error)
 }
 
@@ -39,12 +39,12 @@ type readState struct {
 	rules         *spelling.Rules
 	allowsPlain   bool
 	leaves        []leaf
-	columnFormats func() ([]spelling.ColumnFormat, error) // by leaf
+	columnFormats func() ([]spelling.ColumnFormat, error) // by leaf; computed on first use
 	batches       sync.Pool
 	columns       csvColumns
 
 	parse func(b *block, rows *rowBuilder) error
-	// unsettled, if set, stands in for rowBuilder.spelled while the rest of the file has not arrived.
+	// provisional replaces rowBuilder.formatted during incremental validation.
 	provisional func(b *rowBuilder, n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error
 }
 
@@ -54,18 +54,18 @@ type leaf struct {
 	rules  *spelling.Rules
 }
 
-// parseResult is some rows of a block, or else what the block had that needs a notice.
+// parseResult is either a batch of a block's rows or, last, a summary of the block.
 type parseResult struct {
 	rows      *batch.Batch
 	dropped   int64
-	index     spelling.IndexStats // of one that the table lacks
+	index     spelling.IndexStats // of an index that the table lacks
 	sawEscape bool
 	given     givenFields
-	// lastIsAmbiguous asks for a review if no rows follow.
+	// lastIsAmbiguous means that the file must be classified if no further rows follow.
 	lastIsAmbiguous bool
 }
 
-// newReadState matches the header, if there is one, to a table.
+// newReadState prepares to read the file into a table, and matches its header, if any, to the table's columns.
 func (f *File) newReadState(dest Destination) (*readState, error) {
 	r := &readState{Destination: dest, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
 	known := f.Known.Index()
@@ -139,7 +139,7 @@ func (f *File) Read(dest Destination, emit func(*batch.Batch) error) error {
 	return err
 }
 
-// offsetRow makes a row's number count from the file's start, and not from that of its batch.
+// offsetRow changes the row number in an error from one within a batch to one within the file.
 func offsetRow(err error, rowsBefore int64) {
 	if failure, isOfValue := errors.AsType[*convert.RowError](err); isOfValue {
 		failure.Row += rowsBefore

@@ -103,7 +103,7 @@ var readable = []struct {
 	{input{text: "a\n26-Apr-03\n12/25/2026\n03/04/2026\n", flags: "date-format=ymd"}, `a date: ["2026-04-03"] ["2026-12-25"] ["2026-03-04"]`},
 	{input{text: "a\n2026-01-01 06:00\n2026-01-01\n", flags: "timezone=+05:30"}, `a timestamp(us, UTC): ["2026-01-01T00:30:00Z"] ["2025-12-31T18:30:00Z"]`},
 
-	// Truths and nulls.
+	// Booleans and nulls.
 	{input{text: "a,b\nN,true\nY,yes\nT,no\n"}, `a string, b string: ["N","true"] ["Y","yes"] ["T","no"]`},
 	{input{text: "a,b,c,d,e\nYes,t,WAHR,F,NO\nno,f,FALSCH,F,NO\n"}, `a bool, b string, c bool, d string, e string: [true,"t",true,"F","NO"] [false,"f",false,"F","NO"]`},
 	{input{text: "a\n1\noff\nN\n", columns: "a bool"}, `[true] [false] [false]`},

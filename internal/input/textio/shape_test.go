@@ -76,7 +76,7 @@ var shapes = []struct{ text, flags, columns, want, notice string }{
 	{text: "k,n / a,1 / b,2 / Total,3", flags: "skip-lines=none", want: `k n ["a",1] ["b",2] ["Total",3]`},
 	{text: `"x" y / k,n / a,1 / b,2 / c,3 / "y" z / d,4 / e,5 /  / ,`, flags: "skip-lines=1,4-6,last", want: `k n ["a",1] ["d",4]`, notice: "1,4-6,last"},
 
-	// Real rows that look like those.
+	// Data rows that look like footers.
 	{text: "firm,n / Shell,5 / Total,7 / BP,3", want: `firm n ["Shell",5] ["Total",7] ["BP",3]`},
 	{text: "firm,n / Shell,5 / BP,3 / Total,4", want: `firm n ["Shell",5] ["BP",3] ["Total",4]`},
 	{text: "firm,n / Total,4", want: `firm n ["Total",4]`},
@@ -130,13 +130,13 @@ var doubtfulShapes = []struct{ text, columns, want string }{
 	{text: ",v / 20260101,5 / 20251231,6", columns: "v int", want: "index=False"},
 	{text: "a,,b / 1,,2 / 1,x,2", columns: "a int, b int", want: `row 2: column 2 has no name but holds "x"`},
 
-	// A delimiter too many in each row is no row name.
+	// One stray delimiter in each row is not a row name.
 	{text: "id,price / 1,2,5 / 2,3,75", want: "line 2: it has 3 values"},
 	{text: "tea,price / Assam,2,50 / Oolong,3,75", want: "line 2: it has 3 values"},
 	{text: "who,age / Smith, John,5 / Doe, Jane,6", want: "line 2: it has 3 values"},
 	{text: `"a","b" / "x",1,2 / "y",3 / "z",4,5`, want: "it has 3 values"},
 
-	// Short records that are no rows.
+	// Short records that are not data rows.
 	{text: "id,text,n / 1,a,2 / 2,first / second,3", want: `line 4: it has 2 values but the header has 3, and "second" is unlike`},
 	{text: "a,b,c / p,q,r / x,first / second,y", want: "line 4: it has 2 values but the header has 3, and may be the rest"},
 	{text: "id,text / 1,first / second / 2,x", want: "line 3: it has 1 value"},
@@ -200,7 +200,7 @@ func TestAmbiguousShapesAreRefusedWithAdviceThatWorks(t *testing.T) {
 	})
 }
 
-// A file that is longer than what Open looks at is reviewed only for good reason.
+// A file that is longer than the sniffed sample is classified only for good reason.
 func TestTotalsInALargeFile(t *testing.T) {
 	const rows = 20_000
 	start := "k,n\n" + strings.Repeat("somewhere,1\n", rows)

@@ -14,15 +14,15 @@ import (
 type sheetCandidate struct {
 	sheet  xlsx.Sheet
 	header *delimited.Header
-	err    error // from finding its header
+	err    error // the error from sniffing its header
 }
 
-// likelihood is greater for a sheet that has the known columns, and then for one that looks like a table and not like notes.
+// likelihood ranks a sheet: highest if it has the known columns, and then if it looks like a table rather than notes.
 func (c sheetCandidate) likelihood() int {
 	const mostLinesOfNotes = 10
 	switch h := c.header; {
 	case c.err != nil:
-		return 2 // it cannot be ruled out
+		return 2 // a sheet that fails cannot be ruled out
 	case len(h.Names) == 0:
 		return 0
 	case h.Matches > 0:
@@ -33,7 +33,7 @@ func (c sheetCandidate) likelihood() int {
 	return 1
 }
 
-// openWorkbook chooses the sheet: the one that is named, or else the only one that is likely.
+// openWorkbook chooses the sheet that --sheet names, or else the single most likely one.
 func (f *File) openWorkbook() (err error) {
 	if f.book, err = xlsx.Open(f.Bytes, f.Bytes.Size(), f.ScratchDir); err != nil {
 		return err

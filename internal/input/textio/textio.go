@@ -1,8 +1,10 @@
-// Package textio reads CSV, JSON and xlsx into typed batches, and writes rows as CSV and JSON.
+// Package textio reads CSV, JSON and xlsx into typed batches, infers their types, and writes rows as CSV and JSON.
 //
-// Reading streams: the text is cut into blocks of whole records, which are parsed on all cores and
-// delivered in order. A survey looks at every value, so a type or style that it chooses loses nothing,
-// wherever the odd value stands. A file is surveyed only if its schema is wanted, or a value needs it.
+// Reading streams. One goroutine cuts the text into blocks of whole records, following only quotes or braces. All cores parse the
+// blocks, and the rows are delivered in order. A sheet is first turned into delimited text, so that it shares header detection with CSV.
+//
+// An inference pass looks at every value, so the types and locale conventions that it chooses lose nothing, wherever an odd value is.
+// Reading into known types needs that pass only at the first value whose meaning depends on the conventions, so a clean file is read once.
 package textio
 
 import (
@@ -18,10 +20,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Format is a kind of text file.
+// Format names a text format. A workbook counts as one.
 type Format string
 
-// The formats. CSV and TSV differ only in the delimiter that is tried first, and the two kinds of JSON only in how they are written.
+// The formats. CSV and TSV differ only in the delimiter that is tried first. JSON and JSONLines differ mainly in how they are written.
 const (
 	CSV       Format = "csv"
 	TSV       Format = "tsv"
@@ -30,12 +32,12 @@ const (
 	XLSX      Format = "xlsx"
 )
 
-// IsJSON is true of JSON Lines too.
+// IsJSON reports whether the format is JSON or JSON Lines.
 func (f Format) IsJSON() bool { return f == JSON || f == JSONLines }
 
 // ColumnsError says that the input's columns do not fit the table's.
 type ColumnsError struct {
-	Row int64 // where that showed; 0 for the header
+	Row int64 // the row with the mismatch, or 0 for the header
 	Err error
 }
 
@@ -48,34 +50,34 @@ func (e *ColumnsError) Error() string {
 
 func (e *ColumnsError) Unwrap() error { return e.Err }
 
-// Input is a file to read.
+// Input describes a file to read.
 type Input struct {
 	Name    string // for the notices of an Inference
 	Bytes   *io.SectionReader
 	Format  Format
 	Options *Options
-	// Known holds columns that the file is likely to have. They help to find its header.
+	// Known holds the columns that the file is likely to have. They help to find its header.
 	Known      schema.Schema
 	ScratchDir string
 
-	// These may be nil, and are called on any goroutine. A notice reads on from the file's name.
+	// Notice and Progress may be nil, and are called on any goroutine. A notice continues a sentence that starts with the file's name.
 	Notice   func(text string)
 	Progress func(bytes int64)
-	// NonData, if set, gets from Read the records below the header that are no rows, by line.
+	// NonData, if set, is where Read stores the non-data records below the header, sorted by line.
 	NonData *[]delimited.NonDataRecord
 }
 
-// File is a Source whose form has been found. It ends with Close.
+// File is an open Input whose dialect and header are known. It must be closed.
 type File struct {
 	Input
 	header *delimited.Header // nil for JSON
 	book   *xlsx.Workbook
 	sheet  xlsx.Sheet
-	// classification is nil while the file is still arriving.
+	// classification runs classify on first use. It is nil during incremental validation.
 	classification func() (*delimited.Classification, error)
 }
 
-// Open finds how a file is written.
+// Open sniffs a file's dialect and header, and chooses a workbook's sheet.
 func Open(in Input) (_ *File, err error) {
 	f := &File{Input: in}
 	switch in.Format {
@@ -98,7 +100,7 @@ func Open(in Input) (_ *File, err error) {
 	return f, nil
 }
 
-// Close frees what the file holds.
+// Close frees a workbook's scratch space.
 func (f *File) Close() {
 	if f.book != nil {
 		f.book.Close()
@@ -134,7 +136,7 @@ func (c counted) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-// headerHints returns what is known before the header is found.
+// headerHints returns what the options and the table say about the header.
 func (in *Input) headerHints() delimited.Hints {
 	hints := in.Options.hints
 	hints.DefaultDelimiter, hints.Known, hints.Rules = ',', in.Known, &in.Options.rules

@@ -11,31 +11,34 @@ import (
 	"lakefs-mount/internal/input/unpack"
 )
 
-// ErrCannotValidate means that the rest of a file cannot be judged before it is whole.
+// ErrCannotValidate means that the rest of a file cannot be validated until the file is complete.
 var ErrCannotValidate = errors.New("the file cannot be checked as it arrives")
 
-// RowCheck looks at a file's batches in order. guessed marks the leaves in which a value so far may turn out to mean another.
+// RowCheck is called with a file's batches in order. provisionalLeaves marks the leaves in which some value so
+// far may be read differently once the file is complete.
 type RowCheck func(b *batch.Batch, provisionalLeaves []bool) error
 
-// Validator reads CSV or JSON while it is being written, and finds the faults that no later text can put right.
-// It uses the parsers of Read, on whole records only. It is for one goroutine at a time, and ends with Close.
+// Validator validates CSV or JSON incrementally, while the file is being written. It reports only errors that no later text
+// can fix, so it never refuses a prefix of a file that Read accepts. It is not safe for concurrent use, and must be closed.
 //
-// Until there is enough text to find the header as Open does, the start is kept, and a fault counts only if every dialect has one.
+// It runs the cutter and parsers of Read over each completed record, and drops the rows; the write parses the
+// file again. Until the header is final, an error counts only if it occurs under every dialect. A value counts
+// as invalid only if it is so under every decimal mark and date order.
 type Validator struct {
-	input    Input // with no bytes
+	input    Input // its Bytes is nil
 	dest     Destination
 	newCheck func() RowCheck
 	stream   *unpack.Stream
 
 	current   *validation // nil while the header is not known
-	start     []byte      // all the text, while the header is not final
-	nextSniff int         // the length of start at which to look for the final header; 0 once that is known
-	last      byte        // of the text
-	// credit is how many bytes may be scanned a second time. It grows with the text, which keeps the time linear.
+	start     []byte      // all the text so far, until the header is final
+	nextSniff int         // the length of start at which to try for the final header; 0 once it is found
+	last      byte        // the last byte of the text so far
+	// rescanBudget is how many bytes may be scanned again. It grows with the text, which keeps the total time linear.
 	rescanBudget int
 }
 
-// NewValidator starts on an empty file. newCheck is called whenever the rows are read from the first again.
+// NewValidator starts on an empty file. It calls newCheck each time that it restarts from the first row, as under a new dialect.
 func NewValidator(in Input, dest Destination, newCheck func() RowCheck) *Validator {
 	const firstSniff, firstBudget = 64 << 10, 32 << 20
 	v := &Validator{input: in, dest: dest, newCheck: newCheck, nextSniff: firstSniff, rescanBudget: firstBudget}
@@ -60,7 +63,7 @@ func (v *Validator) Feed(more io.Reader) error {
 	return withLineNumber(err, 1, v.start)
 }
 
-// EndsMidLine reports whether the file is CSV whose last line so far has no end.
+// EndsMidLine reports whether the file is CSV and its last line so far has no line end.
 func (v *Validator) EndsMidLine() bool {
 	return !v.input.Format.IsJSON() && v.last != 0 && v.last != '\n' && v.last != '\r'
 }
@@ -86,14 +89,14 @@ func (v *Validator) take(text []byte) (err error) {
 	if v.current != nil && v.current.take(text) == nil {
 		return nil
 	}
-	const sniffCost = 32 // against a scan for the ends of records
+	const sniffCost = 32 // relative to a scan for record boundaries
 	if v.current = nil; !bytes.ContainsAny(text, "\r\n") || !v.spend(sniffCost*len(v.start)) {
 		return nil
 	}
 	return v.sniffProvisionalHeader()
 }
 
-// spend reports whether some bytes may be scanned again now.
+// spend takes bytes from rescanBudget, and reports whether there were enough.
 func (v *Validator) spend(bytes int) bool {
 	if bytes > v.rescanBudget {
 		return false
@@ -102,7 +105,7 @@ func (v *Validator) spend(bytes int) bool {
 	return true
 }
 
-// sniffProvisionalHeader goes on with the likeliest dialect in which the text so far is right, or fails if there is none.
+// sniffProvisionalHeader continues with the most likely dialect under which the text so far is valid. It fails if there is none.
 func (v *Validator) sniffProvisionalHeader() error {
 	headers, failure := delimited.SniffPrefix(v.start, v.input.headerHints())
 	for _, header := range headers {
@@ -118,7 +121,8 @@ func (v *Validator) sniffProvisionalHeader() error {
 
 var errNeedsMoreText = errors.New("the text has not arrived")
 
-// sniffFinalHeader finds the header as Open will, and reads the rows again under it. It fails with errNeedsMoreText if that takes more text.
+// sniffFinalHeader finds the header that Open will find, and validates the rows again under it. It returns
+// errNeedsMoreText if Open would look at more text than there is so far.
 func (v *Validator) sniffFinalHeader() error {
 	for v.nextSniff <= len(v.start) {
 		v.nextSniff *= 2

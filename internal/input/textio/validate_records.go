@@ -12,19 +12,19 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// validation reads the records of an Arrival under one header.
+// validation validates a file's records under one header.
 type validation struct {
 	*readState
 	validator         *Validator
 	cutter            cutter
 	check             RowCheck
-	provisionalLeaves []atomic.Bool // by leaf
+	provisionalLeaves []atomic.Bool // see RowCheck
 
 	rest       []byte // the text after the last whole record
-	line, rows int64  // where rest starts
+	line, rows int64  // the line at which rest starts, and the number of rows before it
 }
 
-// startValidation reads the text so far, from below the header. JSON has none.
+// startValidation validates the text so far, which starts below the header. header is nil for JSON.
 func (v *Validator) startValidation(header *delimited.Header, text []byte) (_ *validation, err error) {
 	f := &File{Input: v.input, header: header}
 	p := &validation{validator: v, cutter: new(jsonCutter), line: 1, check: v.newCheck(), provisionalLeaves: make([]atomic.Bool, len(v.dest.Layout.Leaves))}
@@ -38,7 +38,7 @@ func (v *Validator) startValidation(header *delimited.Header, text []byte) (_ *v
 	return p, p.take(text)
 }
 
-// addProvisional adds a value that a text may have, whatever the rest of the file shows.
+// addProvisional adds one possible value of a text, and fails only if no conventions make the text valid.
 func (v *validation) addProvisional(b *rowBuilder, n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	value, isNull, err := b.parser.ParseProvisional(b.value[:0], v.leaves[n.First].rules, &n.Field.Type, text, syntax)
 	switch b.value = value; {
@@ -53,7 +53,7 @@ func (v *validation) addProvisional(b *rowBuilder, n *batch.Node, rep uint8, tex
 	return nil
 }
 
-// take reads the records that a text completes.
+// take appends text and validates the records that it completes.
 func (v *validation) take(text []byte) error {
 	scanned := len(v.rest)
 	switch v.rest = append(v.rest, text...); {
@@ -69,7 +69,7 @@ func (v *validation) take(text []byte) error {
 	if end > 0 {
 		v.rest = append(v.rest[:0], v.rest[end:]...)
 	}
-	// An object that lacks a brace or a quote never ends. A line's end is never inside a token.
+	// An object that lacks a brace or a quote never ends, so check its syntax. A line end is never inside a token, so whole lines are safe.
 	if lines := v.rest[:bytes.LastIndexByte(v.rest, '\n')+1]; cutErr == nil && v.validator.input.Format.IsJSON() && len(lines) > 0 {
 		cutErr = v.cutter.diagnose(lines)
 	}
@@ -79,7 +79,7 @@ func (v *validation) take(text []byte) error {
 	return nil
 }
 
-// cut splits the whole records of rest into blocks, which are small so that one write keeps several cores busy.
+// cut splits the whole records in rest into blocks. They are small, so that one write call keeps several cores busy.
 func (v *validation) cut() (blocks []*block, end int, err error) {
 	for size := max(1, blockBytes/8); err == nil; {
 		text, length := v.rest[end:], 0
@@ -95,7 +95,7 @@ func (v *validation) cut() (blocks []*block, end int, err error) {
 	return blocks, end, err
 }
 
-// parsed is what a block gave before its fault, if it has one.
+// parsed holds a block's batches, up to its first error.
 type parsed struct {
 	batches []*batch.Batch
 	err     error
@@ -112,7 +112,7 @@ func (v *validation) parseBlock(b *block) (out parsed) {
 	return out
 }
 
-// read parses blocks side by side, and returns the first fault in the order of the text.
+// read parses blocks concurrently, and returns the first error in the order of the text.
 func (v *validation) read(blocks []*block) error {
 	if len(blocks) == 0 {
 		return nil

@@ -16,7 +16,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// arrive feeds a file in pieces of some size. It returns the bytes that had been fed at the fault, and the rows that were read.
+// validate feeds a file to a Validator in pieces of a given size. It returns the bytes fed up to the error, and the rows read.
 func (in input) validate(t testing.TB, table schema.Schema, size int) (fed, rows int, err error) {
 	t.Helper()
 	options, err := in.options()
@@ -41,7 +41,7 @@ func (in input) validate(t testing.TB, table schema.Schema, size int) (fed, rows
 	return fed, rows, nil
 }
 
-// checkValidator holds for any text: if the whole file is read, no part of it is refused.
+// checkValidator asserts what holds for any text: if the whole file is readable, no prefix of it is refused.
 func checkValidator(t *testing.T, in input) (isReadable bool) {
 	out, err := in.load(t)
 	if err == nil && in.columns == "" {
@@ -166,7 +166,7 @@ func FuzzValidator(f *testing.F) {
 		if isJSON {
 			in.format = JSON
 		}
-		// Lines that read as a table cannot be known for titles until a header follows them.
+		// Lines that look like a table cannot be recognised as titles until a header follows them.
 		if out, _ := in.load(t); !strings.Contains(out.notices, "has its header in line") {
 			checkValidator(t, in)
 		}

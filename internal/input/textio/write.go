@@ -9,18 +9,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Writer writes rows as text that Read takes back unchanged. It ends with Close.
+// Writer writes rows as text that File.Read reads back unchanged. It must be closed.
 type Writer struct {
-	// RawFormulas leaves out the apostrophe before CSV text that a spreadsheet would run.
+	// RawFormulas omits the apostrophe before CSV text that a spreadsheet would run as a formula.
 	RawFormulas bool
 
 	out        io.Writer
-	options    *Options // those that the text is written for
+	options    *Options // the options under which the text must read back
 	hints      delimited.Hints
 	dialect    delimited.Dialect
-	err        error // the first value that the options leave no spelling for
+	err        error // set at the first value that cannot be written under the options
 	isStandard bool  // no option is set
-	line       int64 // the next to be flushed, while that matters; 0 at first
+	line       int64 // the number of the next line to flush, while skipped lines remain; 0 before the first flush
 	layout     *batch.Layout
 	format     Format
 	rows       int64
@@ -29,7 +29,7 @@ type Writer struct {
 	started    bool
 }
 
-// NewWriter takes any format but XLSX.
+// NewWriter returns a writer for any format but XLSX.
 func NewWriter(out io.Writer, layout *batch.Layout, format Format) *Writer {
 	w := &Writer{out: out, layout: layout, format: format}
 	w.Follow(new(Options))
@@ -37,7 +37,9 @@ func NewWriter(out io.Writer, layout *batch.Layout, format Format) *Writer {
 	return w
 }
 
-// Follow makes the text one that Read takes back unchanged under a table's stored options. It comes before any Write.
+// Follow makes the export read back unchanged under a table's stored text options. It must be called before
+// Write. Each line that skip-lines names gets a filler, and an encoding option adds a byte order mark. A value
+// that null or date-format would misread gets another spelling, such as -999.0 under null=-999.
 func (w *Writer) Follow(stored *Options) {
 	if w.options, w.isStandard = stored, false; w.format.IsJSON() {
 		w.options = stored.forJSON()
@@ -77,7 +79,7 @@ func (w *Writer) Write(b *batch.Batch) error {
 	return nil
 }
 
-// Close writes what is left.
+// Close writes the remaining text. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	if w.start(); w.format == JSON {
 		w.text = append(w.text, "\n]\n"...)

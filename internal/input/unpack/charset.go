@@ -19,11 +19,11 @@ import (
 // Charset is the encoding of a file that has no byte order mark. The zero value is UTF-8.
 type Charset struct{ encoding encoding.Encoding }
 
-// registered turns the spellings of Python and iconv, with no punctuation, into IANA's.
+// registered maps the encoding names of Python and iconv, stripped of punctuation, to IANA's.
 var registered = strings.NewReplacer("iso8859", "iso-8859-", "usascii", "us-ascii", "ascii", "us-ascii", "macroman", "macintosh",
 	"utf16be", "utf-16be", "utf16le", "utf-16le", "utf16", "utf-16le", "utf32", "utf-32")
 
-// Set names the encoding. IANA's names come first, since to a browser latin1 and ascii mean Windows-1252.
+// Set chooses the encoding by name. IANA's names take precedence over the web's, where latin1 and ascii mean Windows-1252.
 func (c *Charset) Set(name string) error {
 	bare := registered.Replace(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name)))
 	for _, find := range []func(string) (encoding.Encoding, error){ianaindex.IANA.Encoding, htmlindex.Get} {
@@ -36,12 +36,12 @@ func (c *Charset) Set(name string) error {
 	return fmt.Errorf("%q is not a known encoding; use a name like utf-8, windows-1252, latin1, macintosh or shift_jis", name)
 }
 
-// ErrEncoding marks bytes that are not valid in a file's encoding. All the text before them has been read.
+// ErrEncoding is wrapped by the error for bytes that are invalid in a file's encoding. All the text before them has been delivered.
 var ErrEncoding = errors.New("is not valid")
 
 func (c Charset) decode(r io.Reader) io.Reader {
 	if c.encoding == unicode.UTF8 {
-		c.encoding = nil // its decoder would hide bad bytes
+		c.encoding = nil // the UTF-8 decoder would hide invalid bytes
 	}
 	named := cmp.Or(c.encoding, encoding.Nop)
 	return transform.NewReader(r, &strictDecoder{Transformer: unicode.BOMOverride(named.NewDecoder()), named: c.encoding})
@@ -49,11 +49,11 @@ func (c Charset) decode(r io.Reader) io.Reader {
 
 const replacement = "\ufffd"
 
-// strictDecoder stops at the first bad byte, which a decoder would pass on or turn into the replacement character.
+// strictDecoder fails at the first invalid byte, which the decoders of x/text would pass on or turn into U+FFFD.
 type strictDecoder struct {
 	transform.Transformer
 	named encoding.Encoding // nil for UTF-8
-	start string            // of the file, once it has been read
+	start string            // the file's first bytes, once they have been read
 }
 
 func (s *strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
@@ -69,7 +69,7 @@ func (s *strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read in
 		if utf8.FullRune(text[valid:]) || atEOF && err == nil {
 			return valid, 0, s.errorAt(text, valid)
 		}
-		return valid, read - (written - valid), cmp.Or(err, transform.ErrShortSrc) // only UTF-8 is cut inside a character
+		return valid, read - (written - valid), cmp.Or(err, transform.ErrShortSrc) // UTF-8 input may end in the middle of a character
 	}
 	if at := bytes.Index(text, []byte(replacement)); at >= 0 && bytes.Count(text, []byte(replacement)) > replacementsIn(src[:read]) {
 		return at, 0, s.errorAt(text, at)
@@ -77,7 +77,7 @@ func (s *strictDecoder) Transform(dst, src []byte, atEOF bool) (written, read in
 	return written, read, err
 }
 
-// replacementsIn counts the replacement characters that the file itself has, in Unicode's encodings and in GB 18030.
+// replacementsIn counts the U+FFFD characters that are really in the source bytes, in UTF-8, UTF-16 or GB 18030.
 func replacementsIn(src []byte) (n int) {
 	for _, spelled := range []string{replacement, "\xfd\xff", "\xff\xfd", "\x84\x31\xa4\x37"} {
 		n = max(n, bytes.Count(src, []byte(spelled)))
@@ -85,7 +85,7 @@ func replacementsIn(src []byte) (n int) {
 	return n
 }
 
-// errorAt shows the word that holds a bad byte.
+// errorAt returns the error for an invalid byte, and quotes the word that holds it.
 func (s *strictDecoder) errorAt(text []byte, at int) error {
 	const ends, reach = " \t\r\n,;|\"", 20
 	from := max(at-reach, bytes.LastIndexAny(text[:at], ends)+1)

@@ -9,9 +9,9 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// Stream unpacks a file that is still being written. It is for one goroutine at a time, and ends with Close.
+// Stream unpacks a file that is still being written. It is not safe for concurrent use, and must be closed.
 //
-// The decoders pull their input, so they run as a coroutine, which is suspended whenever they have used all that has arrived.
+// The decoders pull their input, so they run as a coroutine that is suspended whenever they have used all the bytes so far.
 type Stream struct {
 	arrived io.Reader
 	wait    func() bool // suspends the decoders until the next Feed
@@ -20,7 +20,7 @@ type Stream struct {
 	err     error
 }
 
-// NewStream starts on a file of which nothing has arrived.
+// NewStream starts on an empty file.
 func NewStream(charset Charset) *Stream {
 	s := new(Stream)
 	s.next, s.stop = iter.Pull(func(yield func([]byte) bool) { s.err = s.run(charset, yield) })
@@ -31,7 +31,7 @@ var errClosed = errors.New("the stream is closed")
 
 func (s *Stream) run(charset Charset, yield func([]byte) bool) error {
 	const pieceBytes, mostBytes = 4 << 10, 512 << 10
-	var text []byte // gathered, so that it can be parsed on several cores
+	var text []byte // collected into large pieces, so that several cores can parse it
 	flush := func() bool {
 		isOpen := len(text) == 0 || yield(text)
 		text = text[:0]
@@ -69,7 +69,7 @@ func (s *Stream) Feed(more io.Reader, use func(text []byte) error) error {
 // Close frees the decoders.
 func (s *Stream) Close() { s.stop() }
 
-// streamSource is the file as the decoders see it: it has no end.
+// streamSource is the reader that the decoders pull from. It waits for the next Feed instead of returning io.EOF.
 type streamSource Stream
 
 func (s *streamSource) Read(buffer []byte) (int, error) {
@@ -85,7 +85,7 @@ func (s *streamSource) Read(buffer []byte) (int, error) {
 	}
 }
 
-// gzipMembers reads joined gzip files. Unlike gzip.Reader, it hands over the end of one before it looks for the next.
+// gzipMembers reads concatenated gzip members. Unlike gzip.Reader, it delivers the end of one member before it waits for the next.
 type gzipMembers struct {
 	member  *gzip.Reader
 	source  *bufio.Reader

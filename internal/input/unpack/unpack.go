@@ -1,6 +1,7 @@
-// Package unpack turns the bytes of a text file into UTF-8: it undoes gzip or zstd, and decodes.
+// Package unpack turns the bytes of a text file into UTF-8. It decompresses gzip and zstd, and decodes by the
+// byte order mark, or else by the encoding that the user named, or else as UTF-8. It never guesses an encoding.
 //
-// It streams, and gives only valid UTF-8. A file that is cut short, or that expands past the limit, is an error and never a shorter text.
+// It streams, and delivers only valid UTF-8. A truncated file, or one that expands past the limit, gives an error and never a shorter text.
 package unpack
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// A file may expand to FreeBytes, and beyond that to MaxRatio times its size.
+// Any file may expand to FreeBytes. Beyond that it may expand to MaxRatio times its size.
 const (
 	FreeBytes = 256 << 20
 	MaxRatio  = 250
@@ -42,7 +43,7 @@ var otherFormats = map[string]string{
 	"PAR1\x15": "Parquet", "\xd0\xcf\x11\xe0": "an old or encrypted Excel file", "\x1f\x8b": "gzip inside another compression",
 }
 
-// refuseOtherFormats waits for few bytes, since the rest of a file that is being written may be long in coming.
+// refuseOtherFormats names a binary format by its magic bytes. It waits for only four, as more may be slow to come in a Stream.
 func refuseOtherFormats(r *bufio.Reader) error {
 	if _, err := r.Peek(4); err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -56,11 +57,11 @@ func refuseOtherFormats(r *bufio.Reader) error {
 	return nil
 }
 
-// Decompress returns what a gzip or zstd file holds, and any other as it is. The caller must call done.
+// Decompress returns the contents of a gzip or zstd file, and any other file unchanged. The caller must call done.
 func Decompress(file io.Reader) (_ io.Reader, done func(), err error) {
 	packed := &counter{Reader: file}
 	r := bufio.NewReader(packed)
-	magic, _ := r.Peek(4) // an error comes again with the first read
+	magic, _ := r.Peek(4) // an error shows again at the first read
 	isSkippableFrame := len(magic) == 4 && magic[0]>>4 == 5 && string(magic[1:]) == "\x2a\x4d\x18"
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
@@ -87,7 +88,7 @@ func (c *counter) Read(buffer []byte) (n int, err error) {
 	return n, err
 }
 
-// limitedDecompressor reads what a compressed file holds, up to the limit.
+// limitedDecompressor enforces the limit on expansion, and explains the decompressor's errors.
 type limitedDecompressor struct {
 	io.Reader
 	packed *counter
@@ -108,15 +109,15 @@ func (e *limitedDecompressor) Read(buffer []byte) (int, error) {
 	return n, damaged(err)
 }
 
-// ErrExpansion is the reason to refuse a file for which ExpandsTooFar holds.
+// ErrExpansion is the error for a file for which ExpandsTooFar is true.
 var ErrExpansion = fmt.Errorf("it expands to over %d MiB and over %d times its size, which is the limit", FreeBytes>>20, MaxRatio)
 
-// ExpandsTooFar applies the limit on decompressed sizes.
+// ExpandsTooFar reports whether a decompressed size is over the limit.
 func ExpandsTooFar(packed, unpacked int64) bool {
 	return unpacked > FreeBytes && unpacked/MaxRatio > packed
 }
 
-// damaged does not wrap, since io.ErrUnexpectedEOF would pass for the end of the text.
+// damaged explains a decompression error. It does not wrap it, since io.ErrUnexpectedEOF could be mistaken for the end of the text.
 func damaged(err error) error {
 	if err == nil || err == io.EOF { //nolint:errorlint // as io.Reader defines it
 		return err

@@ -19,7 +19,7 @@ const maxTextBytes = 1 << 20
 
 var errLongText = fmt.Errorf("a cell or tag is longer than the limit of %d MiB; save the sheet as CSV", maxTextBytes>>20)
 
-// document is an XML part, read in bounded memory.
+// document reads one XML part of the archive in bounded memory.
 type document struct {
 	part       *bufio.Reader
 	decoder    *xml.Decoder
@@ -32,11 +32,11 @@ func (w *Workbook) open(name string) (*document, error) {
 	if part == nil {
 		return nil, damaged(fmt.Errorf("%s is missing", name))
 	}
-	// Package zip holds a part to the size that it states.
+	// The stated size can be trusted, as package zip fails if a part exceeds it.
 	if unpack.ExpandsTooFar(int64(min(part.CompressedSize64, 1<<62)), int64(min(part.UncompressedSize64, 1<<62))) {
 		return nil, fmt.Errorf("%w; save the sheet as CSV", unpack.ErrExpansion)
 	}
-	r, err := part.Open() // it holds only memory
+	r, err := part.Open() // it holds only memory, so it needs no Close
 	if err != nil {
 		return nil, damaged(err)
 	}
@@ -45,10 +45,10 @@ func (w *Workbook) open(name string) (*document, error) {
 	return d, nil
 }
 
-// Read is there for the type's sake: the decoder calls only ReadByte.
+// Read exists only to satisfy io.Reader. The XML decoder calls ReadByte.
 func (d *document) Read(buffer []byte) (int, error) { return d.part.Read(buffer) }
 
-// ReadByte bounds the tokens, which the decoder holds whole.
+// ReadByte limits the size of a token, since the XML decoder holds each token in memory.
 func (d *document) ReadByte() (byte, error) {
 	if d.tokenBytes++; d.tokenBytes > maxTextBytes {
 		return 0, errLongText
@@ -56,7 +56,7 @@ func (d *document) ReadByte() (byte, error) {
 	return d.part.ReadByte()
 }
 
-// next returns a token, or nil at the end of a part that is whole and has the right checksum.
+// next returns the next token, or nil at the end of a part that is complete and has the right checksum.
 func (d *document) next() (xml.Token, error) {
 	d.tokenBytes = 0
 	token, err := d.decoder.RawToken()
@@ -105,7 +105,7 @@ func isSet(e xml.StartElement, name string) bool {
 
 // content is what a cell or a shared string holds.
 type content struct {
-	text, value                   []byte // of its <t> elements, and of its <v>
+	text, value                   []byte // the contents of its <t> elements, and of its <v> element
 	hasText, hasValue, hasFormula bool
 }
 
@@ -149,7 +149,7 @@ func withoutEscapes(text []byte) []byte {
 	return text
 }
 
-// escapes are how a workbook holds the characters that XML cannot.
+// escapes matches the _xHHHH_ sequences by which a workbook stores characters that XML cannot hold.
 var escapes = base.LazyRegexp(`(?:_x[[:xdigit:]]{4}_)+`)
 
 func unescape(escaped []byte) []byte {

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-// format is what a cell's number stands for.
+// format says whether a cell's number is a plain number, a date, a time or a duration.
 type format uint8
 
 const (
@@ -48,7 +48,7 @@ func customFormat(code string) format {
 		return elapsed
 	}
 	code = instructions().ReplaceAllString(code, "")
-	if strings.ContainsAny(fractionOfSecond().ReplaceAllString(code, "s"), "0#?") { // any letters are a unit
+	if strings.ContainsAny(fractionOfSecond().ReplaceAllString(code, "s"), "0#?") { // a digit placeholder makes it a number, and any letters a unit
 		return plainNumber
 	}
 	switch hasDate, hasTime := strings.ContainsAny(code, "yd"), strings.ContainsAny(code, "hs"); {
@@ -68,7 +68,7 @@ func (w *Workbook) readFormats(part string) error {
 		if d.depth == 2 {
 			section = e.Name.Local
 		}
-		switch id, _ := strconv.Atoi(attribute(e, "numFmtId")); { // an absent one is 0
+		switch id, _ := strconv.Atoi(attribute(e, "numFmtId")); { // an absent id is 0
 		case section == "numFmts" && e.Name.Local == "numFmt":
 			custom[id] = customFormat(attribute(e, "formatCode"))
 		case section == "cellXfs" && e.Name.Local == "xf":
@@ -82,7 +82,7 @@ func (w *Workbook) readFormats(part string) error {
 	})
 }
 
-// appendNumber appends a cell's number as package scalar spells what it stands for.
+// appendNumber appends a cell's number in the canonical form of package scalar, as the type that its format implies.
 func (w *Workbook) appendNumber(dst []byte, text string, f format) ([]byte, error) {
 	number, err := strconv.ParseFloat(text, 64)
 	switch {
@@ -98,7 +98,7 @@ func (w *Workbook) appendNumber(dst []byte, text string, f format) ([]byte, erro
 	return strconv.AppendFloat(dst, number, 'e', -1, 64), nil
 }
 
-// appendMoment rounds to the millisecond, which is all that Excel keeps.
+// appendMoment appends a date, time or duration. It rounds to the millisecond, which is Excel's precision.
 func (w *Workbook) appendMoment(dst []byte, days float64, f format) ([]byte, error) {
 	const dayMillis, daysToYear10000, leapDayOf1900 = 86_400_000, 2_958_466, 60
 	if !(math.Abs(days) < daysToYear10000) {

@@ -12,14 +12,14 @@ import (
 	"lakefs-mount/internal/input/spelling"
 )
 
-// The size of a sheet, as Excel has it. Other programs write more rows.
+// The limits of a sheet. maxColumns is Excel's. maxRows is above Excel's, since other programs write more rows.
 const (
 	maxColumns = 16384
 	maxRows    = 16 << 20
 )
 
-// Text returns a sheet as text with a line for each row, and commas between cells. A text cell stands in
-// double quotes, with \" \\ \n and \r escaped. Any other is bare, as package scalar spells it, or an error value.
+// Text returns a sheet as text, with a line for each row and commas between cells. A text cell is in double quotes, with the
+// escapes \" \\ \n and \r. Any other cell is unquoted, and is an error value or in the canonical form of package scalar.
 func (w *Workbook) Text(sheet Sheet) (io.Reader, error) {
 	d, err := w.open(sheet.part)
 	return &sheetText{book: w, document: d}, err
@@ -28,8 +28,8 @@ func (w *Workbook) Text(sheet Sheet) (io.Reader, error) {
 type sheetText struct {
 	book        *Workbook
 	document    *document
-	row, column int // the last that was started, from 1
-	commas      int // written in this row
+	row, column int // the position of the current cell, from 1
+	commas      int // how many have been written in this row
 	cell        content
 	value       []byte
 	out         bytes.Buffer
@@ -119,7 +119,7 @@ func (s *sheetText) addCell(e xml.StartElement) error {
 	return nil
 }
 
-// evaluate sets the value of the cell that has been read.
+// evaluate sets s.value from the cell that has just been read, given its t and s attributes.
 func (s *sheetText) evaluate(kind, style string) (isText bool, err error) {
 	stored := s.cell.value
 	if s.cell.hasText && (kind == "inlineStr" || len(bytes.TrimSpace(stored)) == 0) {
@@ -137,7 +137,7 @@ func (s *sheetText) evaluate(kind, style string) (isText bool, err error) {
 		s.value, isText = append(s.value, stored...), false
 	case kind == "e":
 		s.value, isText = append(s.value, "#ERROR!"...), false
-	case isText, kind == "d": // ISO 8601, which text can be too
+	case isText, kind == "d": // "d" is an ISO 8601 date, which is parsed like text
 		s.value, isText = append(s.value, stored...), true
 	case kind == "s":
 		index, err := strconv.Atoi(string(stored))

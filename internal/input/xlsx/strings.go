@@ -12,10 +12,10 @@ import (
 
 const (
 	maxStrings        = 16 << 20
-	maxStringsInBytes = 16 << 20 // in memory
+	maxStringsInBytes = 16 << 20 // the most that is held in memory
 )
 
-// sharedStrings is a workbook's table of texts, end to end: first in a scratch file, then in memory.
+// sharedStrings is a workbook's shared string table. The strings are concatenated: the earlier in a scratch file, the later in memory.
 type sharedStrings struct {
 	dir     string
 	ends    []uint32
@@ -55,7 +55,7 @@ func (s *sharedStrings) add(text []byte) (err error) {
 	return err
 }
 
-// get appends a text.
+// get appends string number i.
 func (s *sharedStrings) get(dst []byte, i int) ([]byte, error) {
 	if i < 0 || i >= len(s.ends) {
 		return dst, damaged(fmt.Errorf("text %d is missing", i))
@@ -75,6 +75,6 @@ func (s *sharedStrings) get(dst []byte, i int) ([]byte, error) {
 
 func (s *sharedStrings) close() {
 	if s.file != nil {
-		_ = s.file.Close() // it has no name, and is not needed again
+		_ = s.file.Close() // a temporary file that is not read again
 	}
 }

@@ -1,8 +1,7 @@
-// Package xlsx reads the cells of an Excel workbook, a row at a time.
+// Package xlsx reads the cells of an Excel workbook, one row at a time.
 //
-// A cell gives its stored value, not what its format shows, except that a number with a date's
-// format is a date. A damaged or unfinished sheet is an error and never a shorter one, which is why
-// this is not excelize: its streaming reader drops XML errors, and does not tell a cell's type.
+// A cell gives its stored value and not the displayed one, except that a number with a date format is a date. A damaged or truncated sheet
+// gives an error and never fewer rows. That rules out excelize, whose streaming reader drops XML errors and does not report a cell's type.
 package xlsx
 
 import (
@@ -15,28 +14,28 @@ import (
 	"strings"
 )
 
-// Workbook is an open file. It ends with Close. Its sheets may be read at once.
+// Workbook is an open xlsx file. Its sheets may be read concurrently. It must be closed.
 type Workbook struct {
 	Sheets []Sheet
 
 	parts          map[string]*zip.File
 	is1904         bool
-	isUncalculated bool     // its writer left the formulas to whoever opens it
-	formats        []format // by style
+	isUncalculated bool     // its writer left the formulas to be calculated when it is opened
+	formats        []format // indexed by a cell's style
 	strings        sharedStrings
 }
 
-// Sheet is a worksheet.
+// Sheet identifies a worksheet.
 type Sheet struct {
 	Name   string
 	Hidden bool
 	part   string
 }
 
-// Open reads all that the sheets of a workbook share. Text that does not fit in memory goes into scratchDir.
+// Open reads the list of sheets, the styles and the shared strings. Strings that do not fit in memory go to a file in scratchDir.
 func Open(file io.ReaderAt, size int64, scratchDir string) (*Workbook, error) {
 	archive, err := zip.NewReader(file, size)
-	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no path is used as one
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the parts' names are never used as file paths
 		if isCompoundFile(file) {
 			return nil, errors.New("it is an old (xls) or encrypted Excel file; save it as xlsx with no password")
 		}
@@ -58,7 +57,7 @@ func (w *Workbook) Close() { w.strings.close() }
 
 func isCompoundFile(file io.ReaderAt) bool {
 	var magic [4]byte
-	_, _ = file.ReadAt(magic[:], 0) // a short file is not one
+	_, _ = file.ReadAt(magic[:], 0) // a short file fails the comparison
 	return string(magic[:]) == "\xd0\xcf\x11\xe0"
 }
 
