@@ -70,7 +70,6 @@ type inference struct {
 	farYears [][]string // paths of INT96 timestamps with years that nanoseconds cannot hold
 }
 
-// merge unifies the columns found so far with those of another file.
 func (in *inference) merge(more []schema.Field) {
 	if len(in.fields) == 0 {
 		in.fields = more
@@ -111,7 +110,9 @@ func (r *Reader) columns(ctx context.Context, found *inference) ([]schema.Field,
 	}
 	fields := found.fields
 	for _, path := range found.farYears {
-		countMicroseconds(fields, path)
+		if t := typeAt(&fields, path); t != nil && t.Kind == schema.Timestamp {
+			t.Unit = schema.Micro // convert.Unify prefers nanoseconds
+		}
 	}
 	for _, f := range folders.Fields() {
 		if i := (schema.Schema{Fields: fields}).Find(f.Name); i < 0 {

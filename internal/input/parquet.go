@@ -45,7 +45,9 @@ func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader,
 	}
 	input := columns.Schema
 	for _, path := range parquet.Hints().Instants {
-		input.Fields = withZoneOf(dest.Layout.Schema.Fields, input.Fields, path)
+		if ours, theirs := typeAt(new(dest.Layout.Schema.Fields), path), typeAt(&input.Fields, path); ours != nil && theirs != nil {
+			theirs.Zone = ours.Zone // Spark's INT96 values are instants, so they suit the table's zone
+		}
 	}
 	next := rowGroup{input: batch.NewLayout(input), index: columns.ranged, dest: dest, scratchDir: r.options.ScratchDir}
 	if err := next.makePlans(options); err != nil {

@@ -62,34 +62,6 @@ func replaceOddZones(t *schema.Type, report func(zone string)) {
 	}
 }
 
-// countMicroseconds sets the unit of the timestamp at a path to microseconds. Schema unification prefers
-// nanoseconds, but those cannot hold the years of every INT96 file.
-func countMicroseconds(fields []schema.Field, path []string) {
-	i := schema.Schema{Fields: fields}.Find(path[0])
-	switch {
-	case i < 0:
-	case len(path) > 1:
-		countMicroseconds(fields[i].Type.Fields, path[1:])
-	case fields[i].Type.Kind == schema.Timestamp:
-		fields[i].Type.Unit = schema.Micro
-	}
-}
-
-// withZoneOf returns a copy of the input's fields in which the timestamp at a path has the time zone of the table's field.
-func withZoneOf(table, input []schema.Field, path []string) []schema.Field {
-	ours, theirs := schema.Schema{Fields: table}.Find(path[0]), schema.Schema{Fields: input}.Find(path[0])
-	if ours < 0 || theirs < 0 {
-		return input
-	}
-	input = slices.Clone(input)
-	if t := &input[theirs].Type; len(path) > 1 {
-		t.Fields = withZoneOf(table[ours].Type.Fields, t.Fields, path[1:])
-	} else {
-		t.Zone = table[ours].Type.Zone
-	}
-	return input
-}
-
 // isAllNull reports whether a field of a file is null in every row. It reads up to the first value, as statistics may be absent or wrong.
 func isAllNull(parquet *parquetio.File, n *batch.Node) bool {
 	if n.First >= parquet.NumLeaves() { // a range index
@@ -159,4 +131,18 @@ func (r *Reader) PlainParquetColumns(ctx context.Context) (_ []schema.Field, ok 
 		return nil
 	}})
 	return fields, err == nil // an error in a file shows again when its rows are read
+}
+
+// typeAt returns the type of the field at a path, or nil. It copies the fields along the path, so the caller may change the type.
+func typeAt(fields *[]schema.Field, path []string) (t *schema.Type) {
+	for _, name := range path {
+		i := schema.Schema{Fields: *fields}.Find(name)
+		if i < 0 {
+			return nil
+		}
+		*fields = slices.Clone(*fields)
+		t = &(*fields)[i].Type
+		fields = &t.Fields
+	}
+	return t
 }

@@ -69,7 +69,7 @@ func (d *Dialect) Cut(text []byte) int {
 	return d.cutAfter(text, 0)
 }
 
-// cutAfter tracks quotes from the start of text, but looks for line ends only at offsets from from on.
+// cutAfter tracks quotes from the start of text, but looks for line ends only in text[from:].
 func (d *Dialect) cutAfter(text []byte, from int) (end int) {
 	for at := 0; ; {
 		opening := d.nextOpening(text, at)
@@ -116,7 +116,7 @@ func (d *Dialect) nextOpening(text []byte, at int) int {
 
 func (d *Dialect) endsCell(c byte) bool { return c == d.Delimiter || c == '\n' || c == '\r' }
 
-// closing returns the offset of the quote that closes the value starting at at, or -1.
+// closing returns the offset of the quote that closes the value at the start of text[at:], or -1.
 func (d *Dialect) closing(text []byte, at int) (_ int, hasEscapes bool) {
 	for ; at < len(text); at, hasEscapes = at+2, true {
 		var found int

@@ -50,7 +50,6 @@ type Header struct {
 // ErrHeaderLooksLikeRow means that the line in the header's position is more likely the first data row.
 var ErrHeaderLooksLikeRow = errors.New("looks like a row")
 
-// header builds the Header for the chosen trial.
 func (s *sniffer) header(t *trial) (*Header, error) {
 	h := &Header{Dialect: t.Dialect, Matches: t.matches, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
 	if len(t.records) == 0 {

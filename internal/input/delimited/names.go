@@ -61,7 +61,6 @@ func (s *sniffer) nameAll(h *Header, t *trial) {
 
 func numberedName(column int) string { return fmt.Sprintf("column%d", column+1) }
 
-// widest returns the largest extent among the records.
 func widest(records []*record) (width int) {
 	for _, rec := range records {
 		width = max(width, rec.extent)

@@ -25,7 +25,6 @@ func (s *sniffer) headerLooksLikeRow(t *trial) bool {
 	return len(alike) > 0 && !s.areNames(t, alike) && (s.startsLikeData(top) || !s.hasTypedColumn(t, t.header))
 }
 
-// firstBelow returns the first value of a column below the header.
 func (t *trial) firstBelow(column int) Cell {
 	for _, rec := range t.records[t.header+1:] {
 		if column < rec.extent && hasValue(rec.cells[column]) {

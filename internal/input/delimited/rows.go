@@ -134,7 +134,6 @@ func (r *Rows) nextRecord() (isRecord bool, _ error) {
 // Line returns the line on which the current record starts.
 func (r *Rows) Line() int64 { return r.lineAt(r.text, r.start) }
 
-// isFirstRow reports whether the current record is Header.firstRow.
 func (r *Rows) isFirstRow() bool {
 	first := r.header.firstRow
 	return first != nil && r.line <= first.Line && r.Line() == first.Line

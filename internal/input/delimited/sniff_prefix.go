@@ -34,7 +34,6 @@ func SniffPrefix(start []byte, hints Hints) ([]*Header, error) {
 	return headers, nil
 }
 
-// dialects lists every dialect that the hints allow.
 func (s *sniffer) dialects() (all []Dialect) {
 	candidates := delimiters
 	if s.Delimiter != 0 {

@@ -137,7 +137,7 @@ func (cl *classifier) holdFooter(r *Rows) bool {
 	return true
 }
 
-// compareWithSums compares a record's numbers, starting at cell from, with the sums of all rows so far and of
+// compareWithSums compares the numbers in cells[from:] with the sums of all rows so far and of
 // the last group. It stores the better match in the footer.
 func (cl *classifier) compareWithSums(f *footer, cells []Cell, from int) {
 	t := &cl.totals

@@ -147,7 +147,6 @@ func (s *scanner) fraction(t *dateTime) bool {
 	return length > 0
 }
 
-// halfOfDay reads AM or PM, if that comes next.
 func (s *scanner) halfOfDay(t *dateTime) bool {
 	half, hour := s.take("AM", "am", "a.m.", "PM", "pm", "p.m."), t.hour
 	if half == "" {

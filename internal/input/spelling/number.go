@@ -50,7 +50,6 @@ func (r *Rules) CheckNumeral(t *schema.Type, canonical, written []byte) error {
 	return fmt.Errorf("the value %.80q does not fit %s: %w; %s, or if the number is meant, give --numbers loose", written, t, reason, advice)
 }
 
-// withoutPadding drops the plus and the leading zeros of a number.
 func withoutPadding(text []byte) []byte {
 	digits, isNegative := bytes.CutPrefix(bytes.TrimPrefix(text, []byte("+")), []byte("-"))
 	for len(digits) > 1 && digits[0] == '0' && isDigit(digits[1]) {
@@ -167,7 +166,7 @@ type Amount struct {
 // Amounts parses a text under a decimal point and under a decimal comma, ignoring any currency or percent sign.
 // An impossible interpretation is NaN, and ok is false if both are impossible.
 func Amounts(text []byte) (both [2]Amount, ok bool) {
-	if value, decimals, isPlain := plainAmount(text); isPlain && decimals == 0 {
+	if value, decimals, isPlain := scalar.ParseShort(text); isPlain && decimals == 0 {
 		return [2]Amount{{Value: value}, {Value: value}}, true
 	} else if isPlain && decimals != 3 { // with three decimals, the point may separate thousands
 		return [2]Amount{{value, math.Pow10(-decimals) / 2}, {Value: math.NaN()}}, true
@@ -188,31 +187,4 @@ func Amounts(text []byte) (both [2]Amount, ok bool) {
 		}
 	}
 	return both, ok
-}
-
-// plainAmount reads the usual number quickly: a few digits, perhaps with a minus and a point.
-func plainAmount(text []byte) (value float64, decimals int, ok bool) {
-	const mostDigits = 15 // that a float64 holds exactly
-	sign, point, digits := 1.0, -1, int64(0)
-	if len(text) > 0 && text[0] == '-' {
-		sign, text = -1, text[1:]
-	}
-	if len(text) == 0 || len(text) > mostDigits {
-		return 0, 0, false
-	}
-	for i, c := range text {
-		switch {
-		case isDigit(c):
-			digits = digits*10 + int64(c-'0')
-		case c == '.' && point < 0 && i < len(text)-1:
-			point = i
-		default:
-			return 0, 0, false
-		}
-	}
-	if point < 0 {
-		return sign * float64(digits), 0, true
-	}
-	decimals = len(text) - point - 1
-	return sign * float64(digits) / math.Pow10(decimals), decimals, true
 }

@@ -48,7 +48,6 @@ type cutter interface {
 	diagnose(text []byte) error
 }
 
-// blockReader cuts a text into blocks.
 type blockReader struct {
 	source io.Reader
 	cutter cutter
@@ -110,4 +109,23 @@ func (f *File) blocks(progress func(int64)) (_ *blockReader, done func(), err er
 		return nil, nil, err
 	}
 	return &blockReader{source: f.header.FillLevels(text), cutter: csvCutter{&f.header.Dialect}, line: f.header.NextLine}, done, nil
+}
+
+// eachText visits the file's blocks in order, on the calling goroutine.
+func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
+	blocks, done, err := f.blocks(nil)
+	if err != nil {
+		return err
+	}
+	defer done()
+	for {
+		b, err := blocks.next()
+		if b == nil {
+			return err
+		}
+		err = visit(b.text, b.firstLine)
+		if b.release(); err != nil {
+			return err
+		}
+	}
 }

@@ -47,7 +47,6 @@ func matchHeader(names []string, dest Destination) ([]int, error) {
 	return cells, nil
 }
 
-// eachRecord calls visit with the cells of each row in a block.
 func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int) error) (*delimited.Rows, error) {
 	records := f.header.Rows(b.text, b.firstLine)
 	records.KeepsEmpty, records.Classify = f.Options.rules.KeepsEmptyRows(), f.classification

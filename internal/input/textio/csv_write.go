@@ -100,7 +100,6 @@ func (w *Writer) addNullRecord() {
 	}
 }
 
-// addValue adds a scalar that is not a string.
 func (w *Writer) addValue(n *batch.Node, text []byte) {
 	if w.isStandard {
 		w.text = append(w.text, text...)

@@ -57,7 +57,7 @@ func objectLength(text []byte) int {
 	return 0
 }
 
-// endOfString returns the offset of the quote that closes the string opened at at, or an offset past the end of text.
+// endOfString returns the offset of the quote that closes a string, given that of the opening quote, or an offset past the end of text.
 func endOfString(text []byte, at int) int {
 	for at++; at < len(text) && text[at] != '"'; at++ {
 		if text[at] == '\\' {

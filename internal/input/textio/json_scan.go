@@ -89,7 +89,6 @@ func (s *jsonScanner) finish() error {
 	return s.err
 }
 
-// eachObject calls read with the scanner at each object of a block.
 func (s *jsonScanner) eachObject(b *block, read func() error) error {
 	b.text = quoteNonFinite(b.text)
 	for at := 0; ; at += int(s.decoder.InputOffset()) {

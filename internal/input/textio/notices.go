@@ -52,22 +52,3 @@ func andMore(count int) string {
 	}
 	return ", with " + strconv.Itoa(count) + " more"
 }
-
-// eachText visits the file's blocks in order, on the calling goroutine.
-func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
-	blocks, done, err := f.blocks(nil)
-	if err != nil {
-		return err
-	}
-	defer done()
-	for {
-		b, err := blocks.next()
-		if b == nil {
-			return err
-		}
-		err = visit(b.text, b.firstLine)
-		if b.release(); err != nil {
-			return err
-		}
-	}
-}

@@ -122,7 +122,7 @@ func TestShapes(t *testing.T) {
 	}
 }
 
-var doubtfulShapes = []struct{ text, columns, want string }{
+var ambiguousShapes = []struct{ text, columns, want string }{
 	{text: ",v / a,5", columns: "v int", want: `row 1: its index has no name but holds data, such as "a"`},
 	{text: ",v / 2019,5 / 2021,6", columns: "v int", want: "index=False"},
 	{text: ",v / 2019,5 / 2020,6", columns: "v int", want: "index=False"},
@@ -184,7 +184,7 @@ var skipAdvice = regexp.MustCompile(`(?:out|data) with --skip-lines ([\w,]*\w)`)
 
 func TestAmbiguousShapesAreRefusedWithAdviceThatWorks(t *testing.T) {
 	forEachBlockSize(func() {
-		for _, c := range doubtfulShapes {
+		for _, c := range ambiguousShapes {
 			in := input{text: lines(c.text), columns: c.columns}
 			_, err := in.load(t)
 			if !strings.Contains(fmt.Sprint(err), c.want) {
@@ -239,7 +239,7 @@ func FuzzShapes(f *testing.F) {
 	for i, c := range shapes {
 		f.Add(lines(c.text), uint8(i))
 	}
-	for i, c := range doubtfulShapes {
+	for i, c := range ambiguousShapes {
 		f.Add(lines(c.text), uint8(i))
 	}
 	f.Fuzz(func(t *testing.T, text string, flags uint8) {

@@ -109,7 +109,6 @@ type content struct {
 	hasText, hasValue, hasFormula bool
 }
 
-// readContent reads to the end of the element that has just started.
 func (d *document) readContent(c *content) error {
 	*c = content{text: c.text[:0], value: c.value[:0]}
 	isText, isValue, isPronunciation := false, false, false

@@ -55,7 +55,6 @@ func (s *sharedStrings) add(text []byte) (err error) {
 	return err
 }
 
-// get appends string number i.
 func (s *sharedStrings) get(dst []byte, i int) ([]byte, error) {
 	if i < 0 || i >= len(s.ends) {
 		return dst, damaged(fmt.Errorf("text %d is missing", i))
