@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
@@ -76,5 +77,5 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 	}
 	table := tree.Reader(tree.NewTable(name))
 	table.Attachment = &meta.Attachment{Format: format.name, Path: folder.String(), MetaColumns: op.MetaColumns}
-	return currentState(ctx, table, newAttachedTable(table, format, folder, new(foreign.MemoryInstantIndex)))
+	return currentState(ctx, table, newAttachedTable(table, format, folder, new(tablelog.MemoryInstantIndex)))
 }

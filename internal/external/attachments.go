@@ -9,6 +9,7 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 )
@@ -53,9 +54,9 @@ func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string
 	return n, nil
 }
 
-func newAttachedTable(t *read.Table, format tableFormat, folder foreign.Folder, index foreign.InstantIndex) *attached.Table {
+func newAttachedTable(t *read.Table, format tableFormat, folder foreign.Folder, index tablelog.InstantIndex) *attached.Table {
 	l, cache := t.Lake, t.Tree.Cache()
-	reader := format.newReader(folder, foreign.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: index, Cache: cache})
+	reader := format.newReader(folder, tablelog.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: index, Cache: cache})
 	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: cache, NewSorter: func() *spill.Sorter {
 		dir, _ := l.CacheFiles.Load().Dir() // the lake may be read-only; the sorter reports an unusable folder
 		return &spill.Sorter{Dir: dir, Sizes: l.SortSizes}

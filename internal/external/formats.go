@@ -1,9 +1,9 @@
 // Package external works with tables of other formats, which today are Delta Lake and Hudi. Attach shows such a table in the lake,
 // Import copies one into a native table, and package publish writes a native table as a Delta table. A source is never written to.
 //
-// Package foreign defines the Reader that each format implements: it turns a log into Parquet files and deletion vectors. Packages delta
+// Package tablelog defines the Reader that each format implements: it turns a log into Parquet files and deletion vectors. Packages delta
 // and hudi are the readers, and avroio decodes Avro for them. Package attached works out versions, times, counts and changes from any
-// Reader. To add a format, write a package that implements foreign.Reader, and add it to tableFormats.
+// Reader. To add a format, write a package that implements tablelog.Reader, and add it to tableFormats.
 package external
 
 import (
@@ -16,6 +16,7 @@ import (
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/external/hudi"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 )
 
@@ -26,7 +27,7 @@ type tableFormat struct {
 	metadataDir      string // the folder by which a table is recognised
 	hasMetaColumns   bool
 	usesInstantIndex bool
-	newReader        func(foreign.Folder, foreign.Options) foreign.Reader
+	newReader        func(foreign.Folder, tablelog.Options) tablelog.Reader
 }
 
 // tableFormats is in order of detection. Delta is first, as a table that was converted or synced to Delta keeps its old metadata.

@@ -11,7 +11,7 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/external/attached"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
@@ -116,7 +116,7 @@ func copyMetadata(tx, staged *meta.Tx, entry meta.Table, last meta.Commit) error
 
 // newCreate chooses the key, precombine and partition columns. They are given by their names in the newest version, and returned by their
 // names in the first imported version.
-func (im *importer) newCreate(first, newest foreign.Columns) (create write.Create, err error) {
+func (im *importer) newCreate(first, newest tablelog.Columns) (create write.Create, err error) {
 	if len(newest.Rules) > 0 {
 		im.options.Noticef("all values are imported, but later writes must do without %s, as tables here have no such rules", english.OxfordWordSeries(newest.Rules, "and"))
 	}
@@ -153,7 +153,7 @@ func (im *importer) newCreate(first, newest foreign.Columns) (create write.Creat
 
 // earlierColumn returns the field of an earlier schema that has become a named column. It reports false if there is none, or if its type
 // has changed other than by widening.
-func earlierColumn(earlier, later foreign.Columns, name string) (*schema.Field, bool) {
+func earlierColumn(earlier, later tablelog.Columns, name string) (*schema.Field, bool) {
 	column := later.Schema.Find(name)
 	if column < 0 {
 		return nil, false

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"syscall"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 )
@@ -15,10 +15,10 @@ import (
 // storedInstantIndex is a table's instant index in the lake's metadata. A process that cannot write there extends the index in memory.
 type storedInstantIndex struct {
 	table   *lake.Table
-	unsaved foreign.MemoryInstantIndex
+	unsaved tablelog.MemoryInstantIndex
 }
 
-// Extend implements foreign.InstantIndex. As more may wait for a server, it is called outside any transaction, and again if another
+// Extend implements tablelog.InstantIndex. As more may wait for a server, it is called outside any transaction, and again if another
 // process has extended the index meanwhile.
 func (s *storedInstantIndex) Extend(ctx context.Context, more func(known []string) []string) (names []string, err error) {
 	t := s.table

@@ -10,7 +10,7 @@ import (
 
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/attached"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
@@ -26,7 +26,7 @@ type tableState struct {
 
 // asNotFound reports a version that the source has lost as the lake reports a vacuumed version.
 func (s tableState) asNotFound(err error) error {
-	if gone, isGone := errors.AsType[*foreign.GoneError](err); isGone {
+	if gone, isGone := errors.AsType[*tablelog.GoneError](err); isGone {
 		return lake.NotFound("v%d of %s is gone from its source: %s; read a later version", gone.Version, s.table.Name, gone.Reason)
 	}
 	return err

@@ -2,7 +2,7 @@
 // changes. Their files are served like a native table's.
 //
 // Nothing is copied or recorded. Every answer comes from the source as it is at that moment, and a result is cached only while the source
-// agrees with it. A version that the source has lost is a *foreign.GoneError. Everything is safe for concurrent use.
+// agrees with it. A version that the source has lost is a *tablelog.GoneError. Everything is safe for concurrent use.
 package attached
 
 import (
@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
@@ -25,7 +26,7 @@ import (
 type Table struct {
 	ID        string
 	Source    foreign.Folder
-	Reader    foreign.Reader
+	Reader    tablelog.Reader
 	Cache     *view.Cache
 	NewSorter func() *spill.Sorter
 
@@ -43,7 +44,7 @@ type Table struct {
 // History is a table at one moment.
 type History struct {
 	*Table
-	log    foreign.Log
+	log    tablelog.Log
 	serial uint64 // unique among the table's histories
 	clock  *clock
 }
@@ -90,7 +91,7 @@ func (h *History) Check(versions manifest.Span) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return &foreign.GoneError{Version: missing[0].First, Reason: fmt.Sprintf("its log has only %s", h.Versions())}
+	return &tablelog.GoneError{Version: missing[0].First, Reason: fmt.Sprintf("its log has only %s", h.Versions())}
 }
 
 // LoggedTime returns the time that the log gives a version. Unlike Time, it reads just one commit.
@@ -153,7 +154,7 @@ func (h *History) At(ctx context.Context, at time.Time) (version int64, err erro
 }
 
 // Projection returns how the table's files are served with some columns.
-func (t *Table) Projection(c foreign.Columns, kind view.FolderKind) (*view.Projection, error) {
+func (t *Table) Projection(c tablelog.Columns, kind view.FolderKind) (*view.Projection, error) {
 	return view.NewProjection(view.Table{
 		ID: t.ID, Schema: c.Schema, PartitionBy: c.PartitionBy, Naming: c.Naming, Cache: t.Cache, Time: time.Unix(0, 0),
 	}, kind)

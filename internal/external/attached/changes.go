@@ -8,7 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
@@ -56,7 +56,7 @@ func (h *History) Changes(ctx context.Context, version int64) (*Changes, error) 
 	return c, h.goneIfMissing(version-1, err)
 }
 
-func (h *History) changesOf(ctx context.Context, diff *foreign.Diff, version int64) (c *Changes, err error) {
+func (h *History) changesOf(ctx context.Context, diff *tablelog.Diff, version int64) (c *Changes, err error) {
 	c = &Changes{SchemaChange: CompareSchemas(diff.Before, diff.After, diff.Rewrites)}
 	removed, err := withRowCounts(ctx, h.Source, diff.Removed)
 	if err != nil {
@@ -108,7 +108,7 @@ func (h *History) readChangeData(ctx context.Context, files []manifest.File) (ro
 		return nil, nil
 	}
 	kinds := []string{manifest.Delete, manifest.Preimage, manifest.Postimage, manifest.Insert}
-	columns, _ := foreign.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
+	columns, _ := tablelog.ColumnsOf([]schema.Field{{Name: view.ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true}})
 	projection, err := h.Projection(columns, view.VersionFolder)
 	if err == nil {
 		files, err = withRowCounts(ctx, h.Source, files)
@@ -133,7 +133,7 @@ func (h *History) readChangeData(ctx context.Context, files []manifest.File) (ro
 }
 
 // difference returns the rows that differ between removed and added files. It compares positions and, if compares is set, values too.
-func (h *History) difference(ctx context.Context, compared foreign.Columns, removed, added []manifest.File, compares bool) ([]manifest.Selection, error) {
+func (h *History) difference(ctx context.Context, compared tablelog.Columns, removed, added []manifest.File, compares bool) ([]manifest.Selection, error) {
 	if len(removed) == 0 {
 		return whole(added, manifest.Insert), nil
 	}

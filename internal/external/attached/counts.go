@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -42,7 +43,7 @@ func rowsIn(files []manifest.File) (rows int64) {
 // goneIfMissing turns the error of a missing file into a GoneError, as after a vacuum. A missing file of the newest version is damage.
 func (h *History) goneIfMissing(version int64, err error) error {
 	if fault, is := errors.AsType[*view.ExternalFileError](err); is && fault.IsMissing() && version < h.Head() {
-		return &foreign.GoneError{Version: max(version, 0), Reason: "its file " + fault.Path + " has been vacuumed or lost"}
+		return &tablelog.GoneError{Version: max(version, 0), Reason: "its file " + fault.Path + " has been vacuumed or lost"}
 	}
 	return err
 }
@@ -95,4 +96,4 @@ func (h *History) Commit(ctx context.Context, version int64) (c lake.Commit, err
 	return c, err
 }
 
-func isGone(err error) bool { return errors.As(err, new(*foreign.GoneError)) }
+func isGone(err error) bool { return errors.As(err, new(*tablelog.GoneError)) }

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
@@ -15,7 +16,7 @@ const selectionBytes = 1 << 10
 
 // Folder is the files of a version, or of a range of commits. The caller must not change it.
 type Folder struct {
-	Columns    foreign.Columns
+	Columns    tablelog.Columns
 	Projection *view.Projection
 	// Files is never empty. A version's files may have no row counts yet, so that listing them reads no data file.
 	Files []*view.ServedFile
@@ -125,7 +126,7 @@ func (h *History) checkPresent(ctx context.Context, version int64, files ...[]ma
 	var holders []int64
 	for _, rows := range files {
 		for i := range rows {
-			if checker, is := rows[i].File.Foreign.(foreign.Checkable); is {
+			if checker, is := rows[i].File.Foreign.(tablelog.Checkable); is {
 				for _, name := range checker.RequiredFiles() {
 					names, holders = append(names, name), append(holders, holderOf(&rows[i], version))
 				}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
@@ -68,7 +68,7 @@ func (h *History) commitsIn(ctx context.Context, key folderKey) (commits []*Chan
 }
 
 // rowsOf returns the changed rows of some commits, each with its commit's time and with the names that its file has for the shown columns.
-func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.Columns) (rows []manifest.Selection, err error) {
+func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown tablelog.Columns) (rows []manifest.Selection, err error) {
 	after := shown.Naming
 	for _, c := range slices.Backward(commits) {
 		before := c.earlierNaming(shown.Schema.Fields, after)
@@ -92,7 +92,7 @@ func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown foreign.
 }
 
 // surviving returns the rows that some changes added and did not remove again.
-func (h *History) surviving(ctx context.Context, columns foreign.Columns, rows []manifest.Selection) ([]manifest.Selection, error) {
+func (h *History) surviving(ctx context.Context, columns tablelog.Columns, rows []manifest.Selection) ([]manifest.Selection, error) {
 	leaves := func(s manifest.Selection) bool { return s.Leaves() }
 	for len(rows) > 0 && leaves(rows[0]) { // no row has been added yet
 		rows = rows[1:]

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
@@ -13,7 +13,7 @@ import (
 // SchemaChange says which fields of an earlier schema a later schema keeps.
 type SchemaChange struct {
 	// Before is the zero value for v0.
-	Before, After foreign.Columns
+	Before, After tablelog.Columns
 	// Previous maps the id of a later field to the earlier field whose values it shows.
 	Previous map[int32]*schema.Field
 	// DropsValues means that the values of an earlier field are in no later field.
@@ -28,7 +28,7 @@ type SchemaChange struct {
 
 // CompareSchemas matches fields by their names in data files. If the files were rewritten, those names may have changed, so fields also
 // match by their logical names.
-func CompareSchemas(before, after foreign.Columns, isRewritten bool) *SchemaChange {
+func CompareSchemas(before, after tablelog.Columns, isRewritten bool) *SchemaChange {
 	c := &SchemaChange{Before: before, After: after, Previous: map[int32]*schema.Field{}, namesakes: map[int32]*schema.Field{}}
 	c.follow(before.Schema.Fields, after.Schema.Fields, isRewritten)
 	return c

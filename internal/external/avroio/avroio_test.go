@@ -12,7 +12,7 @@ import (
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 )
 
 func recordOf(types ...string) string {
@@ -106,7 +106,7 @@ func TestTypesWithoutACounterpartAreRefused(t *testing.T) {
 		recordOf(`{"type":"bytes","logicalType":"decimal","precision":50}`):           "decimal(50, 0)",
 		recordOf(`{"type":"array","items":{"type":"record","name":"e","fields":[]}}`): "no fields",
 	} {
-		if _, err := Parse(text); !errors.As(err, new(foreign.FeatureError)) || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(text); !errors.As(err, new(tablelog.FeatureError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s gives %v, want %q", text, err, want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/avro"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/schema"
 )
 
@@ -59,7 +59,7 @@ func Parse(text string) (*Schema, error) {
 	}
 	columns := schema.Schema{Fields: root.Type.Fields}
 	if err := columns.Validate(); err != nil {
-		return nil, foreign.FeatureError(fmt.Sprintf("an Avro schema in which %v", err))
+		return nil, tablelog.FeatureError(fmt.Sprintf("an Avro schema in which %v", err))
 	}
 	return &Schema{batch.NewLayout(columns), how.children}, nil
 }
@@ -71,14 +71,14 @@ type translator struct {
 
 func (t *translator) field(name string, node *avro.SchemaNode, namespace string, depth int) (f schema.Field, how encoding, err error) {
 	if t.fields++; depth > schema.MaxDepth || t.fields > 4*schema.MaxColumns {
-		return f, how, foreign.FeatureError(fmt.Sprintf("an Avro schema that is recursive, too deep or too wide (at %q)", name))
+		return f, how, tablelog.FeatureError(fmt.Sprintf("an Avro schema that is recursive, too deep or too wide (at %q)", name))
 	}
 	f = schema.Field{Name: name, Required: true}
 	if node.Type == "union" {
 		isNull := func(n avro.SchemaNode) bool { return n.Type == "null" }
 		how.branches, f.Required = len(node.Branches), !slices.ContainsFunc(node.Branches, isNull)
 		if how.branches != 2 && !f.Required || how.branches != 1 && f.Required {
-			return f, how, foreign.FeatureError(fmt.Sprintf("an Avro union other than of one type and null (in %q)", name))
+			return f, how, tablelog.FeatureError(fmt.Sprintf("an Avro union other than of one type and null (in %q)", name))
 		}
 		if isNull(node.Branches[0]) {
 			how.valueBranch = 1

@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/schema"
 )
 
@@ -20,7 +20,7 @@ func fullName(name, namespace string) string {
 func scalarType(name string, node *avro.SchemaNode) (schema.Type, error) {
 	if node.LogicalType == "decimal" && (node.Type == "bytes" || node.Type == "fixed" && node.Size > 0) {
 		if node.Precision < 1 || node.Precision > schema.MaxPrecision || node.Scale < 0 || node.Scale > node.Precision {
-			return schema.Type{}, foreign.FeatureError(fmt.Sprintf("the Avro type decimal(%d, %d) (in %q)", node.Precision, node.Scale, name))
+			return schema.Type{}, tablelog.FeatureError(fmt.Sprintf("the Avro type decimal(%d, %d) (in %q)", node.Precision, node.Scale, name))
 		}
 		return schema.Type{Kind: schema.Decimal, Precision: node.Precision, Scale: node.Scale}, nil
 	}
@@ -37,7 +37,7 @@ func scalarType(name string, node *avro.SchemaNode) (schema.Type, error) {
 	} else if node.Type == "fixed" && node.Size > 0 {
 		return schema.Type{Kind: schema.Binary, Length: node.Size}, nil
 	}
-	return schema.Type{}, foreign.FeatureError(fmt.Sprintf("the Avro type %s (in %q)", node.Type, name))
+	return schema.Type{}, tablelog.FeatureError(fmt.Sprintf("the Avro type %s (in %q)", node.Type, name))
 }
 
 func temporalType(node *avro.SchemaNode) (t schema.Type, is bool) {

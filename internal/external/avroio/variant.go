@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/avro"
 
 	"lakefs-mount/internal/column/variant"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 )
 
 // variantFields returns the field names of a variant's record, in order, or nil unless they are just metadata and value. A table's schema
@@ -26,7 +26,7 @@ func variantFields(record *avro.SchemaNode) (names []string) {
 // variant reads a record with some variantFields, and returns its JSON text.
 func (d *decoder) variant(fields []string) []byte {
 	if fields == nil {
-		d.Fail(foreign.FeatureError("a shredded variant in an Avro record"))
+		d.Fail(tablelog.FeatureError("a shredded variant in an Avro record"))
 		return nil
 	}
 	metadata, value := d.Bytes(), d.Bytes()

@@ -7,12 +7,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
 // Commit prefers the time that the writer recorded, which survives a copy. Delta's own readers take the commit file's time.
-func (l *log) Commit(ctx context.Context, version int64) (c foreign.Commit, err error) {
+func (l *log) Commit(ctx context.Context, version int64) (c tablelog.Commit, err error) {
 	name := l.fileOf(version)
 	if l.commits.Covers(manifest.SpanOf(version)) {
 		err = ReadCommit(ctx, l.folder, version, func(a *Action) error {
@@ -44,7 +44,7 @@ func (l *listing) fileOf(version int64) string {
 }
 
 // commitOf parses a commitInfo. It ignores what it does not understand, as writers may put any JSON there.
-func commitOf(text []byte) (c foreign.Commit) {
+func commitOf(text []byte) (c tablelog.Commit) {
 	const mostMillis = 253402300799999 // the end of the year 9999
 	var info object
 	_ = json.Unmarshal(text, &info, lenient, json.WithUnmarshalers(nil))

@@ -13,11 +13,12 @@ import (
 	"sync"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
 // NewReader returns a reader of the table in a folder.
-func NewReader(folder foreign.Folder, _ foreign.Options) foreign.Reader {
+func NewReader(folder foreign.Folder, _ tablelog.Options) tablelog.Reader {
 	return &reader{folder: folder}
 }
 
@@ -29,7 +30,7 @@ type reader struct {
 	newest foreign.Info // the newest commit's file; if it changes, the table has been replaced
 }
 
-func (r *reader) Log(ctx context.Context) (_ foreign.Log, err error) {
+func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	history := &replayCache{folder: r.folder}
@@ -81,7 +82,7 @@ func (l *log) Versions() manifest.SpanSet { return l.versions }
 // withState calls use with the state at a version, or with the empty state for -1. use may advance the state.
 func (l *log) withState(ctx context.Context, version int64, use func(*state) error) error {
 	if version >= 0 && !l.versions.Covers(manifest.SpanOf(version)) || version < 0 && !l.canReplay(-1, 0) {
-		return &foreign.GoneError{Version: max(version, 0), Reason: "its log lacks " + l.folder.Path(l.newestMissing(max(version, 0)))}
+		return &tablelog.GoneError{Version: max(version, 0), Reason: "its log lacks " + l.folder.Path(l.newestMissing(max(version, 0)))}
 	}
 	s, err := l.replay(ctx, l.folder, l.takeNearest(version), version)
 	if err == nil {
@@ -114,17 +115,17 @@ func (h *replayCache) keep(s *state) {
 	slices.SortFunc(h.recent, func(a, b *state) int { return cmp.Compare(b.version, a.version) })
 }
 
-func (l *log) Version(ctx context.Context, version int64) (v *foreign.Version, err error) {
+func (l *log) Version(ctx context.Context, version int64) (v *tablelog.Version, err error) {
 	err = l.withState(ctx, version, func(s *state) error {
 		t, err := s.tableOf()
 		if err != nil {
 			return err
 		}
 		if len(t.Schema.Fields) == 0 {
-			return &foreign.GoneError{Version: version, Reason: "it had no columns yet"}
+			return &tablelog.GoneError{Version: version, Reason: "it had no columns yet"}
 		}
 		files := s.sortedFiles()
-		v = &foreign.Version{Columns: t.Columns, Files: t.viewFiles(files)}
+		v = &tablelog.Version{Columns: t.Columns, Files: t.viewFiles(files)}
 		v.Schema.Fields = t.maskedFields(files)
 		return nil
 	})
@@ -140,8 +141,8 @@ func (s *state) sortedFiles() []*file {
 	})
 }
 
-func (l *log) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
-	diff := new(foreign.Diff)
+func (l *log) Diff(ctx context.Context, version int64) (*tablelog.Diff, error) {
+	diff := new(tablelog.Diff)
 	return diff, l.withState(ctx, version-1, func(s *state) (err error) {
 		before := new(table)
 		if version > 0 {

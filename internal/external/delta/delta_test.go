@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
@@ -57,7 +58,7 @@ func namesOf(folder foreign.Folder, files []manifest.File) (names []string) {
 	return names
 }
 
-func filesAt(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
+func filesAt(t testing.TB, r tablelog.Reader, version int64) ([]string, error) {
 	l, err := r.Log(t.Context())
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func filesAt(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
 	return namesOf(r.(*reader).folder, v.Files), nil
 }
 
-func expectFiles(t *testing.T, r foreign.Reader, version int64, want ...string) {
+func expectFiles(t *testing.T, r tablelog.Reader, version int64, want ...string) {
 	t.Helper()
 	if got, err := filesAt(t, r, version); err != nil || !slices.Equal(got, want) {
 		t.Errorf("v%d has %q, %v; want %q", version, got, err, want)
@@ -81,7 +82,7 @@ func TestActionsAreReconciledByFileAndNotBySpellingOrOrder(t *testing.T) {
 	withVector := strings.Replace(add("c"), `"size"`, `"deletionVector":{"storageType":"i","pathOrInlineDv":"x","cardinality":1},"size"`, 1)
 	put(t, folder, CommitName(1), withVector+remove("c")+remove("never")+remove("file://"+folder.String()+"/a%20b"))
 	put(t, folder, CommitName(2), remove("c")+add("a b"))
-	r := NewReader(folder, foreign.Options{})
+	r := NewReader(folder, tablelog.Options{})
 	expectFiles(t, r, 2, "a b", "c")
 	expectFiles(t, r, 0, "a b", "c")
 	expectFiles(t, r, 1, "c")
@@ -129,7 +130,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		"01.json cannot be read: it is c": add("a") + `{"add":`,
 		"action 1 is not an object":       "null",
 	} {
-		r := NewReader(newLog(t, start, text), foreign.Options{})
+		r := NewReader(newLog(t, start, text), tablelog.Options{})
 		if _, err := filesAt(t, r, 1); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %s", err, want)
 		}
@@ -140,7 +141,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 func TestALogThatHasLostItsEndIsRefused(t *testing.T) {
 	folder := newLog(t, start)
 	put(t, folder, lastCheckpoint, `{"version":1}`)
-	if _, err := NewReader(folder, foreign.Options{}).Log(t.Context()); err == nil || !strings.Contains(err.Error(), CommitName(1)) {
+	if _, err := NewReader(folder, tablelog.Options{}).Log(t.Context()); err == nil || !strings.Contains(err.Error(), CommitName(1)) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -148,22 +149,22 @@ func TestALogThatHasLostItsEndIsRefused(t *testing.T) {
 func TestABadCheckpointIsPassedOverOnlyIfThereIsAnotherWay(t *testing.T) {
 	folder, name := newLog(t, start+add("a"), add("b")), strings.Replace(CommitName(1), "json", "checkpoint.parquet", 1)
 	put(t, folder, name, "PAR1 is still being written")
-	expectFiles(t, NewReader(folder, foreign.Options{}), 1, "a", "b")
+	expectFiles(t, NewReader(folder, tablelog.Options{}), 1, "a", "b")
 	if err := os.Remove(folder.Path(CommitName(0))); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := filesAt(t, NewReader(folder, foreign.Options{}), 1); err == nil || !strings.Contains(err.Error(), name) {
+	if _, err := filesAt(t, NewReader(folder, tablelog.Options{}), 1); err == nil || !strings.Contains(err.Error(), name) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := filesAt(t, NewReader(folder, foreign.Options{}), 0); !errors.As(err, new(*foreign.GoneError)) {
+	if _, err := filesAt(t, NewReader(folder, tablelog.Options{}), 0); !errors.As(err, new(*tablelog.GoneError)) {
 		t.Errorf("a version before the checkpoint gives %v", err)
 	}
 }
 
 func TestAReaderFollowsCommitsAndATableThatIsReplaced(t *testing.T) {
 	folder := newLog(t, `{"metaData":{}}`+protocolLine(""), start+add("a"))
-	r := NewReader(folder, foreign.Options{})
-	if _, err := filesAt(t, r, 0); !errors.As(err, new(*foreign.GoneError)) {
+	r := NewReader(folder, tablelog.Options{})
+	if _, err := filesAt(t, r, 0); !errors.As(err, new(*tablelog.GoneError)) {
 		t.Errorf("a version without columns gives %v", err)
 	}
 	expectFiles(t, r, 1, "a")
@@ -205,7 +206,7 @@ func BenchmarkReplayLog(b *testing.B) {
 	}
 	folder := newLog(b, texts...)
 	for b.Loop() {
-		if files, err := filesAt(b, NewReader(folder, foreign.Options{}), commits); err != nil || len(files) != commits*(filesPerCommit-1)+1 {
+		if files, err := filesAt(b, NewReader(folder, tablelog.Options{}), commits); err != nil || len(files) != commits*(filesPerCommit-1)+1 {
 			b.Fatalf("got %d files, %v", len(files), err)
 		}
 	}

@@ -42,7 +42,7 @@ func newFile(folder foreign.Folder, add *Add) (*file, error) {
 	return f, err
 }
 
-// tableFile is a file with the table definition of one version. It implements manifest.Foreign and foreign.Checkable.
+// tableFile is a file with the table definition of one version. It implements manifest.Foreign and tablelog.Checkable.
 type tableFile struct {
 	*file
 	table *table

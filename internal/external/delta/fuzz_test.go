@@ -13,6 +13,7 @@ import (
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/read/view"
 )
 
@@ -33,14 +34,14 @@ func FuzzCommit(f *testing.F) {
 }
 
 func checkCommit(t *testing.T, folder foreign.Folder) {
-	l, err := NewReader(folder, foreign.Options{}).Log(t.Context())
+	l, err := NewReader(folder, tablelog.Options{}).Log(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 	_, commitErr := l.Commit(t.Context(), 1)
 	step, stepErr := l.Diff(t.Context(), 1)
 	v, err := l.Version(t.Context(), 1)
-	if errors.As(err, new(*foreign.GoneError)) {
+	if errors.As(err, new(*tablelog.GoneError)) {
 		return
 	}
 	if (err == nil) != (stepErr == nil) || err == nil && commitErr != nil {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
@@ -23,7 +23,7 @@ func TestBrokenStatisticsRefuseNoTable(t *testing.T) {
 	} {
 		commit := `{"commitInfo":{"operation":"DELETE","userMetadata":"a\ud83d"}}` + "\n" + start +
 			`{"add":{"path":"a","size":1,"dataChange":true,"tags":{"MAX":"\ud83d"},"stats":` + stats + "}}\n"
-		l, err := NewReader(newLog(t, commit), foreign.Options{}).Log(t.Context())
+		l, err := NewReader(newLog(t, commit), tablelog.Options{}).Log(t.Context())
 		if err != nil {
 			t.Fatalf("%s: %v", stats, err)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
@@ -43,10 +43,10 @@ type schemaParser struct {
 	err      error
 }
 
-func parseSchema(text, mapping string) (foreign.Columns, error) {
+func parseSchema(text, mapping string) (tablelog.Columns, error) {
 	var root any
 	if err := json.Unmarshal([]byte(text), &root, lenient); err != nil {
-		return foreign.Columns{}, err
+		return tablelog.Columns{}, err
 	}
 	p := schemaParser{mapping: mapping, aliases: map[int32]manifest.Alias{}, defaults: map[int32]convert.Default{}}
 	t := p.typeOf(root, "", 0)
@@ -57,7 +57,7 @@ func parseSchema(text, mapping string) (foreign.Columns, error) {
 	if p.err == nil {
 		p.err = s.Validate()
 	}
-	return foreign.Columns{Schema: s, Naming: &manifest.Naming{Aliases: p.aliases, Defaults: p.defaults}, Rules: p.rules}, p.err
+	return tablelog.Columns{Schema: s, Naming: &manifest.Naming{Aliases: p.aliases, Defaults: p.defaults}, Rules: p.rules}, p.err
 }
 
 func (p *schemaParser) fail(err error) schema.Type {
@@ -74,7 +74,7 @@ func (p *schemaParser) typeOf(value any, column string, depth int) schema.Type {
 	o, _ := value.(object)
 	switch depth++; {
 	case depth > schema.MaxDepth+1:
-		return p.fail(foreign.FeatureError(fmt.Sprintf("types that are nested more than %d deep", schema.MaxDepth)))
+		return p.fail(tablelog.FeatureError(fmt.Sprintf("types that are nested more than %d deep", schema.MaxDepth)))
 	case o["type"] == "udt":
 		return p.typeOf(o["sqlType"], column, depth)
 	case o["type"] == "variant": // the protocol's own example spells it as an object
@@ -137,7 +137,7 @@ func (p *schemaParser) checkWidenings(metadata object, column string) {
 		o, _ := change.(object)
 		from, to := p.primitive(fmt.Sprint(o["fromType"]), column), p.primitive(fmt.Sprint(o["toType"]), column)
 		if isDate := from.Kind == schema.Date && o["toType"] == "timestamp_ntz"; p.err == nil && !isDate && !convert.Widens(&from, &to) {
-			p.fail(foreign.FeatureError(fmt.Sprintf("a typeWidening of column %q from %s to %s", column, o["fromType"], o["toType"])))
+			p.fail(tablelog.FeatureError(fmt.Sprintf("a typeWidening of column %q from %s to %s", column, o["fromType"], o["toType"])))
 		}
 	}
 }
@@ -156,7 +156,7 @@ func (p *schemaParser) primitive(name, column string) schema.Type {
 	}
 	_, err := fmt.Sscanf(strings.ReplaceAll(name, " ", ""), "decimal(%d,%d)", &t.Precision, &t.Scale)
 	if t.Kind = schema.Decimal; err != nil || t.Precision < 1 || t.Precision > schema.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision {
-		return p.fail(foreign.FeatureError(fmt.Sprintf("the type %.80q in column %q", name, column)))
+		return p.fail(tablelog.FeatureError(fmt.Sprintf("the type %.80q in column %q", name, column)))
 	}
 	return t
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 )
 
 // readerFeatures are the supported reader features.
@@ -18,7 +19,7 @@ var readerFeatures = []string{
 
 // table is a parsed protocol and metadata. It is immutable.
 type table struct {
-	foreign.Columns
+	tablelog.Columns
 	folder     foreign.Folder
 	partitions []string // the physical names of the partition columns
 	hasFeed    bool
@@ -33,8 +34,8 @@ func (s *state) tableOf() (*table, error) {
 	if err == nil && len(t.Schema.Fields) == 0 && len(s.files) > 0 {
 		err = errors.New("it is empty")
 	}
-	if feature, isUnsupported := errors.AsType[foreign.FeatureError](err); isUnsupported {
-		return nil, foreign.Unsupported(s.folder, fmt.Sprintf("%s at v%d", feature, s.version))
+	if feature, isUnsupported := errors.AsType[tablelog.FeatureError](err); isUnsupported {
+		return nil, tablelog.Unsupported(s.folder, fmt.Sprintf("%s at v%d", feature, s.version))
 	} else if err != nil {
 		return nil, s.folder.Fault(LogDir, corrupt("the schema of v%d: %w", s.version, err))
 	}
@@ -45,20 +46,20 @@ func (s *state) tableOf() (*table, error) {
 func newTable(p *Protocol, m *Metadata) (t *table, err error) {
 	const newestReader = 3
 	if p.MinReaderVersion < 1 || p.MinReaderVersion > newestReader {
-		return nil, foreign.FeatureError(fmt.Sprintf("Delta's reader version %d", p.MinReaderVersion))
+		return nil, tablelog.FeatureError(fmt.Sprintf("Delta's reader version %d", p.MinReaderVersion))
 	}
 	if unknown := slices.DeleteFunc(slices.Clone(p.ReaderFeatures), func(f string) bool { return slices.Contains(readerFeatures, f) }); len(unknown) > 0 {
-		return nil, foreign.FeatureError(fmt.Sprintf("the Delta feature %.200q", strings.Join(unknown, ", ")))
+		return nil, tablelog.FeatureError(fmt.Sprintf("the Delta feature %.200q", strings.Join(unknown, ", ")))
 	}
 	if provider := m.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
-		return nil, foreign.FeatureError(fmt.Sprintf("data files in the format %.80q", provider))
+		return nil, tablelog.FeatureError(fmt.Sprintf("data files in the format %.80q", provider))
 	}
 	mapping := strings.ToLower(m.Configuration["delta.columnMapping.mode"])
 	switch {
 	case mapping == "" || mapping == "none" || p.MinReaderVersion != 2 && !slices.Contains(p.ReaderFeatures, "columnMapping"):
 		mapping = ""
 	case mapping != mappingByName && mapping != mappingByID:
-		return nil, foreign.FeatureError(fmt.Sprintf("the columnMapping mode %.80q", mapping))
+		return nil, tablelog.FeatureError(fmt.Sprintf("the columnMapping mode %.80q", mapping))
 	}
 	t = &table{hasFeed: strings.EqualFold(m.Configuration["delta.enableChangeDataFeed"], "true")}
 	if m.SchemaString == "" { // a pipeline may make its table before it knows the columns

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 )
 
 // fileState identifies a file's content in caches, since a log file may be appended to.
@@ -98,7 +99,7 @@ func (s *snapshot) inOrder(blocks []block) ([]block, error) {
 	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.kind == damagedBlock })
 	slices.SortStableFunc(blocks, func(a, b block) int { return cmp.Compare(first[a.begun], first[b.begun]) })
 	if len(blocks) > 0 && s.unsupportedMerge != "" {
-		return nil, foreign.Unsupported(s.folder, s.unsupportedMerge+" on log files")
+		return nil, tablelog.Unsupported(s.folder, s.unsupportedMerge+" on log files")
 	}
 	return blocks, nil
 }

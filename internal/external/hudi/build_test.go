@@ -18,6 +18,7 @@ import (
 
 	"lakefs-mount/internal/external/avroio"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -45,8 +46,8 @@ func recordSchema(fields string) string {
 // table writes a table as Hudi would. Its instants are named by the second at which they begin.
 type table struct {
 	testing.TB
-	reader    foreign.Reader
-	options   foreign.Options
+	reader    tablelog.Reader
+	options   tablelog.Options
 	dir       string
 	version   int
 	fields    string // of what is written next

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/external/avroio"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
@@ -20,7 +20,7 @@ const (
 
 // definition is the columns of a version.
 type definition struct {
-	foreign.Columns
+	tablelog.Columns
 	// stored and aliased name their fields by alias. stored has every column that data files may have, shown or not.
 	stored, aliased schema.Schema
 	defaults        defaults
@@ -44,7 +44,7 @@ func (h *history) snapshot(version int64) (_ *snapshot, err error) {
 	case c != nil:
 		text, file, begun, internal = c.schema.Value(), c.file, c.begun, c.internal
 	case text == "" && version+1 < int64(len(h.entries)):
-		return nil, &foreign.GoneError{Version: version, Reason: "neither " + file + " nor a commit has its schema"}
+		return nil, &tablelog.GoneError{Version: version, Reason: "neither " + file + " nor a commit has its schema"}
 	case text == "":
 		return nil, h.folder.Fault(file, errors.New("neither it nor a commit has the table's schema; write some rows first"))
 	}
@@ -66,10 +66,10 @@ type definitionKey struct{ schema, begun string }
 
 // fileError turns an error into one that names a file, or an unsupported feature.
 func (r *reader) fileError(file string, err error) error {
-	if feature, is := errors.AsType[foreign.FeatureError](err); is {
-		return foreign.Unsupported(r.folder, string(feature))
+	if feature, is := errors.AsType[tablelog.FeatureError](err); is {
+		return tablelog.Unsupported(r.folder, string(feature))
 	} else if feature, is := errors.AsType[unsupported](err); is {
-		return foreign.Unsupported(r.folder, string(feature)+" (in "+file+")")
+		return tablelog.Unsupported(r.folder, string(feature)+" (in "+file+")")
 	}
 	return r.folder.Fault(file, err)
 }
@@ -132,7 +132,7 @@ func (h *history) define(fields []schema.Field, names writtenNames) (_ *definiti
 	if !h.ShowsMetaColumns {
 		all.Fields = slices.DeleteFunc(all.Fields, func(f schema.Field) bool { return strings.HasPrefix(f.Name, metaPrefix) })
 	}
-	if d.Columns, err = foreign.ColumnsOf(all.Fields); err != nil {
+	if d.Columns, err = tablelog.ColumnsOf(all.Fields); err != nil {
 		return nil, err
 	}
 	d.aliased.Fields, d.Coercer = names.Renamed(d.Schema.Fields), promotions{}

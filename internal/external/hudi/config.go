@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/storage"
 )
 
@@ -56,7 +57,7 @@ func readConfigFile(ctx context.Context, folder foreign.Folder, name string) (*c
 	if err != nil {
 		return nil, folder.Fault(name, err)
 	} else if feature := unsupportedFeature(p); feature != "" {
-		return nil, foreign.Unsupported(folder, feature)
+		return nil, tablelog.Unsupported(folder, feature)
 	}
 	c := configOf(p)
 	if !strings.EqualFold(p.get("table.timeline.timezone"), "UTC") {
@@ -65,7 +66,7 @@ func readConfigFile(ctx context.Context, folder foreign.Folder, name string) (*c
 	if !filepath.IsLocal(c.timelineDir) || !filepath.IsLocal(c.oldArchiveDir) || c.slicesByCompletion && !filepath.IsLocal(c.archiveDir) {
 		return nil, folder.Fault(name, errors.New("it puts the timeline outside the table"))
 	} else if c.dropsColumns && !c.pathHoldsValues {
-		return nil, foreign.Unsupported(folder, "dropped partition columns with the key generator "+c.keyGenerator)
+		return nil, tablelog.Unsupported(folder, "dropped partition columns with the key generator "+c.keyGenerator)
 	}
 	return c, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
@@ -25,7 +26,7 @@ func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]manifest.
 	return files, s.folder.Each(len(groups), func(i int) (err error) {
 		files[i], err = s.describe(ctx, s.groups[groups[i]])
 		if foreign.IsMissing(err) && s.number < len(s.entries)-1 {
-			return &foreign.GoneError{Version: int64(s.number), Reason: err.Error()}
+			return &tablelog.GoneError{Version: int64(s.number), Reason: err.Error()}
 		}
 		return err
 	})

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
-func (h *history) Diff(ctx context.Context, version int64) (*foreign.Diff, error) {
+func (h *history) Diff(ctx context.Context, version int64) (*tablelog.Diff, error) {
 	after, err := h.snapshot(version)
 	if err != nil {
 		return nil, err
@@ -19,13 +19,13 @@ func (h *history) Diff(ctx context.Context, version int64) (*foreign.Diff, error
 		if err != nil {
 			return nil, err
 		}
-		return &foreign.Diff{After: v.Columns, Added: v.Files}, nil
+		return &tablelog.Diff{After: v.Columns, Added: v.Files}, nil
 	}
 	before, err := h.snapshot(version - 1)
 	if err != nil {
 		return nil, err
 	}
-	diff := &foreign.Diff{Before: before.Columns, After: after.Columns}
+	diff := &tablelog.Diff{Before: before.Columns, After: after.Columns}
 	groups, err := h.changedGroups(ctx, before, after)
 	if err != nil {
 		return nil, err

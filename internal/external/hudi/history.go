@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
-// history is the table at one moment: its timeline, its instant index and its file groups. It implements foreign.Log.
+// history is the table at one moment: its timeline, its instant index and its file groups. It implements tablelog.Log.
 type history struct {
 	*reader
 	*config
@@ -150,25 +150,25 @@ func (h *history) Versions() manifest.SpanSet { return h.versions }
 
 func (h *history) check(version int64) error {
 	if !h.versions.Covers(manifest.SpanOf(version)) {
-		return &foreign.GoneError{Version: version, Reason: "its instant has been archived, or one that it holds has been rolled back"}
+		return &tablelog.GoneError{Version: version, Reason: "its instant has been archived, or one that it holds has been rolled back"}
 	}
 	return nil
 }
 
-func (h *history) Commit(ctx context.Context, version int64) (foreign.Commit, error) {
+func (h *history) Commit(ctx context.Context, version int64) (tablelog.Commit, error) {
 	if err := h.check(version); err != nil {
-		return foreign.Commit{}, err
+		return tablelog.Commit{}, err
 	}
 	e := &h.entries[version]
 	micros, err := h.timeOf(ctx, e)
-	made := foreign.Commit{Time: micros, Operation: e.action, Instant: e.begun}
+	made := tablelog.Commit{Time: micros, Operation: e.action, Instant: e.begun}
 	if c := h.commits[e.begun]; c != nil {
 		made.Operation = c.operation
 	}
 	return made, err
 }
 
-func (h *history) Version(ctx context.Context, version int64) (*foreign.Version, error) {
+func (h *history) Version(ctx context.Context, version int64) (*tablelog.Version, error) {
 	s, err := h.snapshot(version)
 	if err != nil {
 		return nil, err
@@ -177,7 +177,7 @@ func (h *history) Version(ctx context.Context, version int64) (*foreign.Version,
 	if err != nil {
 		return nil, err
 	}
-	return &foreign.Version{Columns: s.Columns, Files: sortFiles(slices.Concat(files...))}, nil
+	return &tablelog.Version{Columns: s.Columns, Files: sortFiles(slices.Concat(files...))}, nil
 }
 
 func (h *history) allGroups() []groupID {

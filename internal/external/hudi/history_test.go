@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 )
 
 var overwrite = change{action: "replacecommit", operation: "INSERT_OVERWRITE", replaces: []string{"g"}}
@@ -33,7 +34,7 @@ func TestNumbersKeepTheirMeaning(t *testing.T) {
 		tb.wantRows(4, "a 1 x", "z 1 late")
 		tb.wantRows(5, "a 1 x", "b 1 y", "z 1 late")
 		log := must(tb.reader.Log(tb.Context()))
-		want := foreign.Commit{Time: time.Date(2025, 1, 1, 0, 0, 6, 0, time.UTC).UnixMicro(), Operation: "upsert", Instant: at(6)}
+		want := tablelog.Commit{Time: time.Date(2025, 1, 1, 0, 0, 6, 0, time.UTC).UnixMicro(), Operation: "upsert", Instant: at(6)}
 		if got := must(log.Commit(tb.Context(), 5)); got != want || must(log.Commit(tb.Context(), 4)).Operation != "rollback" {
 			tb.Errorf("v5 is %+v, and v4 %+v", got, must(log.Commit(tb.Context(), 4)))
 		}

@@ -24,6 +24,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/avroio"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/storage"
 )
 
@@ -32,7 +33,7 @@ const MetaDir = ".hoodie"
 
 type reader struct {
 	folder foreign.Folder
-	foreign.Options
+	tablelog.Options
 	logFiles       base.Memo[fileState, *logFile]
 	definitions    base.Memo[definitionKey, *definition] // for an epoch
 	schemas        base.Memo[string, *avroio.Schema]
@@ -47,13 +48,13 @@ type reader struct {
 }
 
 // NewReader returns a reader of the table in a folder.
-func NewReader(folder foreign.Folder, options foreign.Options) foreign.Reader {
+func NewReader(folder foreign.Folder, options tablelog.Options) tablelog.Reader {
 	return &reader{folder: folder, Options: options}
 }
 
 var errTimelineChanged = errors.New("it kept changing while the table's files were listed; try again")
 
-func (r *reader) Log(ctx context.Context) (foreign.Log, error) {
+func (r *reader) Log(ctx context.Context) (tablelog.Log, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	stamp, isSame, err := r.poll(ctx)

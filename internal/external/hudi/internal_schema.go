@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/schema"
 )
 
@@ -117,5 +117,5 @@ func internalScalar(kind, name string) (schema.Type, error) {
 			return t, nil
 		}
 	}
-	return schema.Type{}, foreign.FeatureError(fmt.Sprintf("the type %s (in %q)", kind, name))
+	return schema.Type{}, tablelog.FeatureError(fmt.Sprintf("the type %s (in %q)", kind, name))
 }

@@ -12,14 +12,15 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/schema"
 )
 
-func newOptions(t testing.TB) foreign.Options {
-	dir, options := t.TempDir(), foreign.Options{InstantIndex: new(foreign.MemoryInstantIndex), Cache: new(view.Cache)}
+func newOptions(t testing.TB) tablelog.Options {
+	dir, options := t.TempDir(), tablelog.Options{InstantIndex: new(tablelog.MemoryInstantIndex), Cache: new(view.Cache)}
 	options.Cache.Files = new(atomic.Pointer[cache.Cache])
 	options.Cache.Files.Store(cache.New(func() (string, error) { return dir, nil }, 1<<30))
 	return options
@@ -33,7 +34,7 @@ func must[T any](value T, err error) T {
 }
 
 // rowsOf spells each row of some files, with "-" for a null and hexadecimal for a nested value, and sorts them.
-func rowsOf(t testing.TB, columns foreign.Columns, files []manifest.File) (rows []string, _ error) {
+func rowsOf(t testing.TB, columns tablelog.Columns, files []manifest.File) (rows []string, _ error) {
 	shape := must(view.NewProjection(view.Table{Schema: columns.Schema, Naming: columns.Naming, PartitionBy: columns.PartitionBy}, view.VersionFolder))
 	var picker batch.Picker
 	err := shape.RelationOfFiles(files).ScanAll(t.Context()).Each(func(b *batch.Batch) error {
@@ -57,11 +58,11 @@ func rowsOf(t testing.TB, columns foreign.Columns, files []manifest.File) (rows 
 	return rows, err
 }
 
-func newestOf(log foreign.Log) int64 { return log.Versions()[len(log.Versions())-1].Last }
+func newestOf(log tablelog.Log) int64 { return log.Versions()[len(log.Versions())-1].Last }
 
 const newest = -1
 
-func read(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
+func read(t testing.TB, r tablelog.Reader, version int64) ([]string, error) {
 	log, err := r.Log(t.Context())
 	if err != nil {
 		return nil, err
@@ -76,7 +77,7 @@ func read(t testing.TB, r foreign.Reader, version int64) ([]string, error) {
 }
 
 // checkDiffs fails unless each commit's Diff leads from the rows of the version before to the rows of its own version.
-func checkDiffs(t testing.TB, r foreign.Reader) {
+func checkDiffs(t testing.TB, r tablelog.Reader) {
 	t.Helper()
 	log := must(r.Log(t.Context()))
 	var before []manifest.File
@@ -103,7 +104,7 @@ func TestCorpusGivesItsExpectedRows(t *testing.T) {
 			v := must(log.Version(t.Context(), newestOf(log)))
 			expected := baseFile{folder: foreign.Local(dir), name: "expected/latest.parquet"}
 			known := schemaOfFile(must(os.ReadFile(expected.folder.Path(expected.name))))
-			some := foreign.Columns{Naming: v.Naming}
+			some := tablelog.Columns{Naming: v.Naming}
 			some.Schema.Fields = slices.DeleteFunc(slices.Clone(v.Schema.Fields), func(f schema.Field) bool { return known.Find(f.Name) < 0 })
 			if len(some.Schema.Fields) != len(known.Fields) {
 				t.Fatalf("the columns are %s, without some of %s", v.Schema, known)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 )
 
 // fileSlice is the state of a file group in one version.
@@ -22,7 +22,7 @@ func (s *snapshot) sliceOf(ctx context.Context, g *fileGroup) (found fileSlice, 
 	}
 	found.base = s.baseFile(g)
 	if extension := path.Ext(found.base.path); extension != "" && extension != ".parquet" {
-		return found, foreign.Unsupported(s.folder, strings.ToUpper(extension[1:])+" base files")
+		return found, tablelog.Unsupported(s.folder, strings.ToUpper(extension[1:])+" base files")
 	}
 	logs, err := s.logFilesOver(ctx, g, found.base.begun)
 	if err == nil {
@@ -100,7 +100,7 @@ func (s *snapshot) checkNotCleaned(g *fileGroup, base dataFile, logs []dataFile)
 		return nil
 	}
 	gone := func(by string) error {
-		return &foreign.GoneError{Version: int64(s.number), Reason: fmt.Sprintf(
+		return &tablelog.GoneError{Version: int64(s.number), Reason: fmt.Sprintf(
 			"the files of %s that instant %s superseded have been or are being cleaned", s.folder.Path(path.Join(g.dir, g.id)), by)}
 	}
 	isThere := func(begun string) bool {
