@@ -2,7 +2,6 @@ package fusefs
 
 import (
 	"context"
-	"io/fs"
 	"syscall"
 	"time"
 
@@ -10,23 +9,23 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// cacheTime is how long the kernel may keep what cannot become wrong.
+// cacheTime is how long the kernel may cache an answer that can never become wrong.
 const cacheTime = time.Hour
 
-func (m *filesystem) fill(out *fuse.Attr, info fs.FileInfo) {
+func (m *filesystem) fill(out *fuse.Attr, info pathInfo) {
 	const preferredReadBytes = 128 << 10
-	m.describe(out, info.IsDir(), info.Size(), info.ModTime())
+	m.describe(out, info.Content == nil, info.size, info.modified)
 	out.Blksize = preferredReadBytes
 }
 
-// describe gives modes that allow writing, so that copies are writable.
+// describe fills in the attributes. The modes allow writing, so that copies of the files are writable.
 func (m *filesystem) describe(out *fuse.Attr, isDir bool, size int64, modified time.Time) {
 	const blockBytes = 512
 	out.SetTimes(&modified, &modified, &modified)
 	if out.Mode, out.Owner = 0o644, m.owner; isDir {
 		out.Mode = 0o755
 	}
-	out.Nlink = 1 // for a folder, this tells find not to count on it
+	out.Nlink = 1 // for a folder, this tells find not to infer the number of subfolders
 	out.Size = uint64(size)
 	out.Blocks = (out.Size + blockBytes - 1) / blockBytes
 }
@@ -38,7 +37,7 @@ func fileType(isDir bool) uint32 {
 	return fuse.S_IFREG
 }
 
-// node is what folders and files have in common.
+// node is embedded in every file and folder of the mount.
 type node struct {
 	gofuse.Inode
 	mount *filesystem

@@ -28,7 +28,7 @@ func checkDevice() error {
 	return fmt.Errorf("FUSE is not available (%w); have root run \"modprobe fuse\" (%s), %s", err, container, orExport)
 }
 
-// fusermount finds the helper that mounts for ordinary users, where go-fuse looks for it.
+// fusermount finds the helper program through which ordinary users mount. It looks where go-fuse does.
 func fusermount() (string, error) {
 	for _, name := range []string{"fusermount3", "/bin/fusermount3", "fusermount", "/bin/fusermount"} {
 		if path, err := exec.LookPath(name); err == nil {

@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/versions"
 )
 
-// errno turns the error of a read into a number. The reader gets no more, so the reason goes to the log.
-// It is never ENOENT, which programs take for a file that they may skip.
+// errno turns the error of a read into an error number. The reader sees only that number, so the reason goes to
+// the log. The result is never ENOENT, which programs take for a file that they may skip.
 func (m *filesystem) errno(err error) syscall.Errno {
 	switch {
 	case err == nil:
@@ -29,10 +29,10 @@ func (m *filesystem) errno(err error) syscall.Errno {
 	return syscall.EIO
 }
 
-// Causes that tell the writer what to do, when the lake could not take an input.
+// lakeErrnos are passed on to a writer when the lake cannot take an input, because they tell the writer what to do.
 var lakeErrnos = []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EACCES, syscall.EROFS}
 
-// inboxErrno is errno for write/.
+// inboxErrno turns the error of an operation in write/ into an error number.
 func (m *filesystem) inboxErrno(err error) syscall.Errno {
 	var cause syscall.Errno
 	errors.As(err, &cause)

@@ -12,9 +12,10 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/versions"
 )
 
-// file is one content. When the file at a path changes, the path leads to another of these.
+// file is the node of one immutable content. When the file at a path changes, the path leads to a new node.
 type file struct {
 	node
 	content view.Content
@@ -41,6 +42,9 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	if isForWriting(flags) {
 		return nil, 0, syscall.EROFS
 	}
+	if err := f.leaseFolder(context.WithoutCancel(ctx)); err != nil {
+		return nil, 0, f.mount.errno(err)
+	}
 	reader, err := f.content.Open(context.WithoutCancel(ctx))
 	if err != nil {
 		return nil, 0, f.mount.errno(err)
@@ -56,15 +60,35 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 }
 
+// leasedContent is the content of a native table's row file, whose folder must be kept from vacuum while it is read.
+type leasedContent interface {
+	FolderLeaser() func(context.Context) error
+}
+
+// leaseFolder leases the folder through which the file is being opened. A lookup takes no lease, since find and du look
+// everything up. Versions share the node and an open names no path, but the kernel has just looked the name up, so
+// the node's newest parent is the folder that is being read.
+func (f *file) leaseFolder(ctx context.Context) error {
+	_, parent := f.Parent()
+	if _, isLeased := f.content.(leasedContent); !isLeased || parent == nil {
+		return nil
+	}
+	takeLease := *parent.Operations().(*folder).takeLease.Load()
+	if err := takeLease(ctx); !errors.Is(err, versions.ErrNotFound) {
+		return err
+	}
+	return nil // vacuum came first, but another version may still have this file
+}
+
 type handle struct {
 	file    *file
 	reader  *view.Reader
-	backing *os.File // for passthrough; it is open only until the kernel has it
+	backing *os.File // for passthrough; open only until the kernel has taken it
 }
 
-// bypassesCache reports whether a handle that is being opened is better off without the kernel's cache. That reads whole pages, and ahead,
-// so it reaches into the neighbouring column chunks and costs all of them. But a program with one thread, such as tar, would
-// wait for a request at each of its small reads, while those that pick columns have several threads and make large reads.
+// bypassesCache reports whether a new handle should bypass the kernel's cache. The cache reads whole pages and reads ahead, so it touches
+// neighbouring column chunks, which must then be fetched and verified in full. A single-threaded program such as tar keeps the cache,
+// since each of its small reads would otherwise be a request. Readers that pick columns have several threads and make large reads.
 func (h *handle) bypassesCache(request context.Context) bool {
 	return h.reader.VerifiesReads() && h.reader.Size() > maxRequestBytes &&
 		h.file.mount.openHooks.mapsDirectFiles.Load() && !callerOf(request).HasOneThread()

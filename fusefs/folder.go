@@ -14,16 +14,15 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/fusefs/internal/inbox"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta/lease"
 )
 
-// folder is a path in the tree. Every use of it resolves the
-// path again, so the kernel may remember it even after the folder has gone.
+// folder is the node of a folder outside write/. Every use resolves its path again, so the kernel may cache the
+// node even after the folder has gone.
 type folder struct {
 	node
 	path      string
-	takeLease atomic.Pointer[func(context.Context) error] // that of the last file to be looked up in it
+	takeLease atomic.Pointer[func(context.Context) error] // leases this folder; comes from the file that was looked up last
 }
 
 var (
@@ -34,7 +33,7 @@ var (
 	_ gofuse.NodeOpendirHandler = (*folder)(nil)
 )
 
-// inodeNumber keeps a hash positive, and clear of the root's number.
+// inodeNumber turns a hash into an inode number that is positive as a signed integer and differs from the root's.
 func inodeNumber(hash uint64) uint64 { return hash>>1 | 2 }
 
 func folderIdentity(path string) gofuse.StableAttr {
@@ -51,17 +50,17 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 		return f.lookUpFailed(ctx, childPath, err, out)
 	}
 	f.mount.fill(&out.Attr, info)
-	content, isFile := info.Sys().(view.Content)
-	if !isFile {
+	if info.Content == nil {
 		out.SetEntryTimeout(cacheTime)
 		return f.newFolder(ctx, childPath), 0
 	}
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
-	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(content.ID())})
-	child := &file{node: node{mount: f.mount}, attr: out.Attr}
-	child.content = f.leaseOnOpen(content, child)
-	return f.NewInode(ctx, child, identity), 0
+	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(info.Content.ID())})
+	if leased, isLeased := info.Content.(leasedContent); isLeased {
+		f.takeLease.Store(new(leased.FolderLeaser()))
+	}
+	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity), 0
 }
 
 func (f *folder) newFolder(ctx context.Context, path string) *gofuse.Inode {
@@ -93,9 +92,9 @@ func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle
 		return nil, 0, syscall.ENOENT
 	}
 	if err == nil {
-		// This cannot wait for the listing, where the C library takes ENOENT for the end of an empty folder.
-		if check, has := info.Sys().(func(context.Context) error); has {
-			err = check(context.WithoutCancel(ctx))
+		// The check cannot be left to the listing, where the C library takes ENOENT for the end of an empty folder.
+		if info.Check != nil {
+			err = info.Check(context.WithoutCancel(ctx))
 		}
 		if errors.Is(err, fs.ErrNotExist) && !f.mount.listers.wasShown(ctx, f.path) {
 			return nil, 0, syscall.ENOENT

@@ -10,13 +10,15 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 )
 
-// A guard is a text file with a Parquet file's name. It lies where a reader that is given too wide a path would
-// otherwise add up several versions, or a history with holes. Readers fail on it and print its name, and copiers copy it.
+// A guard is a text file with a Parquet file's name. It lies where a reader that is given too wide a path would otherwise
+// add up several versions, or read a history with holes. Readers fail on a guard and print its name, while programs that
+// copy a tree still succeed. Only the mount has guards: show, export and Lake.FS simply refuse a path that holds no rows.
 //
-// Those in at/ also stop t/*/*.parquet and t/**/*.parquet. Their names start as a row file's do, to stop part-*.parquet too.
+// The guards in at/ also stop t/*/*.parquet and t/**/*.parquet. Guard names start like those of row files, to stop part-*.parquet too.
 const (
 	versionGuard = "part-read-one-version-such-as-latest"
 	historyGuard = "part-read-a-range-of-kept-commits"
@@ -37,26 +39,40 @@ const (
 
 var versionGuardFolders = []string{atFolder, "incremental", tagsFolder}
 
-// inTable returns a path without its first name, which is the table's.
+// inTable strips the table's name from the start of a path.
 func inTable(name string) string {
 	_, rest, _ := strings.Cut(name, "/")
 	return rest
 }
 
-// statPath is fs.Stat with the names that the mount adds. They do not depend on the lake, so no failure can hide them.
-func statPath(tree fs.FS, name string) (fs.FileInfo, error) {
-	switch folder, base := path.Dir(inTable(name)), path.Base(name); {
-	case isInFailedListing(name):
-		return nil, &fs.PathError{Op: "stat", Path: name, Err: errListingFailed}
-	case inTable(name) == vacuumedFolder,
-		folder == vacuumedFolder && strings.HasPrefix(base, historyGuard),
-		slices.Contains(versionGuardFolders, folder) && strings.HasPrefix(base, versionGuard) && path.Ext(base) == ".parquet":
-		return guard(name), nil
-	}
-	return fs.Stat(tree, name)
+// pathInfo describes a file or folder outside write/.
+type pathInfo struct {
+	read.Details
+	size     int64
+	modified time.Time
 }
 
-// listPath is fs.ReadDir with the guards.
+// statPath is fs.Stat plus the names that the mount adds. Those names do not depend on the lake, so no failure can hide them.
+func statPath(tree fs.FS, name string) (pathInfo, error) {
+	guard := pathInfo{size: int64(len(guardText)), modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+	switch folder, base := path.Dir(inTable(name)), path.Base(name); {
+	case isInFailedListing(name):
+		return pathInfo{}, &fs.PathError{Op: "stat", Path: name, Err: errListingFailed}
+	case inTable(name) == vacuumedFolder:
+		return guard, nil
+	case folder == vacuumedFolder && strings.HasPrefix(base, historyGuard),
+		slices.Contains(versionGuardFolders, folder) && strings.HasPrefix(base, versionGuard) && path.Ext(base) == ".parquet":
+		guard.Content = view.Document{Path: name, Text: []byte(guardText), Time: guard.modified}
+		return guard, nil
+	}
+	info, err := fs.Stat(tree, name)
+	if err != nil {
+		return pathInfo{}, err
+	}
+	return pathInfo{info.Sys().(read.Details), info.Size(), info.ModTime()}, nil
+}
+
+// listPath is fs.ReadDir plus the guards.
 func listPath(tree fs.FS, name string) (entries []fuse.DirEntry, err error) {
 	table, folder, _ := strings.Cut(name, "/")
 	var head int
@@ -65,7 +81,7 @@ func listPath(tree fs.FS, name string) (entries []fuse.DirEntry, err error) {
 		return partitionGuards(tree, table, historyGuard)
 	case atFolder:
 		return partitionGuards(tree, table, versionGuard)
-	case changesFolder: // before the listing, which a commit in between then only makes longer
+	case changesFolder: // read the head first, so that a commit in between can only lengthen the listing
 		if head, err = newestVersion(tree, table); err != nil {
 			return nil, err
 		}
@@ -116,26 +132,4 @@ func partitionGuards(tree fs.FS, table, start string) (entries []fuse.DirEntry, 
 		}
 	}
 	return entries, err
-}
-
-// guard is the fs.FileInfo of a guard, or of the folder of history guards. Its value is the path.
-type guard string
-
-func (g guard) Name() string     { return path.Base(string(g)) }
-func (g guard) IsDir() bool      { return inTable(string(g)) == vacuumedFolder }
-func (guard) Size() int64        { return int64(len(guardText)) }
-func (guard) ModTime() time.Time { return time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC) }
-
-func (g guard) Mode() fs.FileMode {
-	if g.IsDir() {
-		return fs.ModeDir | 0o755
-	}
-	return 0o644
-}
-
-func (g guard) Sys() any {
-	if g.IsDir() {
-		return nil
-	}
-	return view.Document{Path: string(g), Text: []byte(guardText), Time: g.ModTime()}
 }

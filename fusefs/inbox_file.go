@@ -16,7 +16,7 @@ import (
 // inboxFile is a file in write/.
 type inboxFile struct {
 	inboxNode
-	upload atomic.Pointer[inbox.Upload] // the last, which /dev/stdout and the like open again
+	upload atomic.Pointer[inbox.Upload] // the latest upload, which a writer may open again, as through /dev/stdout
 }
 
 var (
@@ -31,7 +31,7 @@ var (
 	_ gofuse.FileReleaser = (*storedHandle)(nil)
 )
 
-// uploadFlags has each write come whole and in order, from its own process, and wait for its answer.
+// uploadFlags bypasses the kernel's cache, so that each write arrives whole, in order and from its own process, and can fail.
 const uploadFlags = fuse.FOPEN_DIRECT_IO
 
 func (f *inboxFile) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
@@ -81,7 +81,7 @@ func (h *uploadHandle) Read(_ context.Context, buffer []byte, offset int64) (fus
 }
 
 func (h *uploadHandle) Write(ctx context.Context, data []byte, offset int64) (uint32, syscall.Errno) {
-	if h.appends { // the kernel's end may be that of the last file of this name
+	if h.appends { // the kernel's idea of the size may come from an earlier file of this name
 		offset = inbox.AtEnd
 	}
 	return uint32(len(data)), h.mount.inboxErrno(h.upload.Write(ctx, callerOf(ctx), data, offset))

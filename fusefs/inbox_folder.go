@@ -40,7 +40,7 @@ func (f *inboxFolder) Lookup(ctx context.Context, name string, out *fuse.EntryOu
 		return nil, f.mount.inboxErrno(err)
 	}
 	f.fill(&out.Attr, entry)
-	// A name that commits gets a new inode every time, so that its writers share nothing.
+	// A name that commits gets a new inode at every lookup, so two programs that write it at once make two files and two commits.
 	if known != nil && known.IsDir() == entry.IsDir && !place.Commits() {
 		return &known.Inode, 0
 	}
@@ -135,7 +135,8 @@ func (f *inboxFolder) Rmdir(ctx context.Context, name string) syscall.Errno {
 	return f.Unlink(ctx, name)
 }
 
-// Rename leaves RENAME_NOREPLACE to the kernel, which has just looked.
+// Rename leaves RENAME_NOREPLACE to the kernel, which has just looked the new name up. While a rename commits, the
+// kernel makes the mount's other moves between folders wait, and also the creation of names in the two folders.
 func (f *inboxFolder) Rename(ctx context.Context, name string, newParent gofuse.InodeEmbedder, newName string, flags uint32) syscall.Errno {
 	target, isInInbox := newParent.(*inboxFolder)
 	switch {

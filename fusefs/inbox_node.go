@@ -17,10 +17,10 @@ import (
 // inboxNode is a file or a folder in write/, or write/ itself.
 type inboxNode struct {
 	node
-	// These are set on a node that cannot move. Any other is where go-fuse's tree has it.
+	// table and path are set on a node that cannot move. The path of any other node comes from its place in go-fuse's tree.
 	table, path string
-	// failedMover is the thread of an mv that has failed to commit the node. It looks at its source again before
-	// it reports, and would say "No such file or directory" of one that has gone to rejected/.
+	// failedMover is the thread of an mv that has failed to commit this node. mv looks at its source again before it
+	// reports the error, and would say "No such file or directory" about an input that has gone to rejected/.
 	failedMover atomic.Uint32
 }
 
@@ -34,7 +34,7 @@ var (
 
 func (n *inboxNode) base() *inboxNode { return n }
 
-// statInbox describes a place, whose node need not be known.
+// statInbox describes a place. known is the place's node, or nil.
 func (m *filesystem) statInbox(ctx context.Context, place inbox.Place, known *inboxNode) (inbox.Entry, error) {
 	who := callerOf(ctx)
 	entry, err := m.inbox.Stat(who, place)
@@ -44,7 +44,7 @@ func (m *filesystem) statInbox(ctx context.Context, place inbox.Place, known *in
 	return entry, err
 }
 
-// place finds the node, or with a name, its entry.
+// place returns the place of the node or, given a name, of that entry in it.
 func (n *inboxNode) place(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
 	for n.table == "" {
 		own, parent := n.Parent()
@@ -60,8 +60,8 @@ func (n *inboxNode) place(ctx context.Context, name string) (inbox.Place, syscal
 	return n.mount.inbox.Place(table, path.Join(n.path, name)), 0
 }
 
-// placeToSee is place for a caller who looks a name up, or describes or opens it. Inputs are for writers only.
-// The kernel keeps no name or attribute from below write/, so each user's request comes here.
+// placeToSee is place for a lookup, a stat or an open, and refuses an input to a caller who may not write. The
+// kernel caches no name or attribute below write/, so every user's request is checked.
 func (n *inboxNode) placeToSee(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
 	place, errno := n.place(ctx, name)
 	if errno == 0 && place.IsInput() {
@@ -70,7 +70,7 @@ func (n *inboxNode) placeToSee(ctx context.Context, name string) (inbox.Place, s
 	return place, errno
 }
 
-// placeToChange is place for a caller who must be allowed to write.
+// placeToChange is place for a change, and refuses a caller who may not write.
 func (n *inboxNode) placeToChange(ctx context.Context, name string) (inbox.Place, syscall.Errno) {
 	place, errno := n.place(ctx, name)
 	if errno == 0 && place.Table.Source() != nil {
@@ -125,7 +125,7 @@ func (n *inboxNode) Setattr(ctx context.Context, handle gofuse.FileHandle, in *f
 	if errno := n.Getattr(ctx, handle, out); errno != syscall.ENOENT || !place.Commits() {
 		return errno
 	}
-	n.fill(&out.Attr, inbox.Entry{}) // its writer may keep it open for longer than its name lasts
+	n.fill(&out.Attr, inbox.Entry{}) // a writer may keep the file open after its name has expired
 	return 0
 }
 

@@ -16,23 +16,24 @@ import (
 )
 
 const (
-	// maxListers bounds the descriptors that listers take. Further processes share one, as hidden processes do.
+	// maxListers bounds the descriptors that are used to watch listers exit. Further processes share one lister, as hidden processes do.
 	maxListers = 16
-	// rememberedFolders is how many of the folders that were listed last stay passable.
+	// rememberedFolders is how many recently listed folders still answer a lookup after they have gone.
 	rememberedFolders = 1 << 16
 )
 
-// listers is what a mount remembers of its listings. Its zero value is ready, and it may be used from several goroutines.
+// listers remembers which processes have listed which folders. The zero value is ready, and is safe for concurrent use.
 type listers struct {
 	mutex     sync.Mutex
-	byProcess map[uint32]*lister // 0 is the shared one
-	// listed has the hashes of the listed folders and their ancestors: the newer ones, and then the older.
+	byProcess map[uint32]*lister // by pid; 0 is the shared lister
+	// listed holds the hashes of the listed folders and their ancestors, in two generations with the newer first.
 	listed [2]map[uint64]bool
 	// anyFailed saves lookups from reading /proc while no listing has ever failed.
 	anyFailed atomic.Bool
 }
 
-// lister is a process that has listed a folder. It is forgotten when it exits, so find and du leave no lease behind.
+// lister is a process that has listed a folder. A folder such as latest/ must be leased when it is listed, as its files no
+// longer tell the version afterwards. The leases end when the process exits, so find and du leave none behind.
 type lister struct {
 	leases lease.Timed
 	shown  map[string]shownFolder // by path
@@ -40,12 +41,12 @@ type lister struct {
 
 // shownFolder is a lister's last listing of a folder.
 type shownFolder struct {
-	names   []uint64        // their hashes, sorted, which take an eighth of the memory
+	names   []uint64        // sorted hashes, which take an eighth of the memory of the names
 	failed  map[string]bool // the paths of the entries whose own listings failed
 	expires time.Time
 }
 
-// of returns the lister of a request's process, and makes it if need be.
+// of returns the lister of a request's process, creating it if necessary.
 func (ls *listers) of(ctx context.Context) *lister {
 	process := callerOf(ctx).Process()
 	ls.mutex.Lock()
@@ -87,13 +88,13 @@ func (ls *listers) noteShown(ctx context.Context, folder string, entries []fuse.
 	l.shown[folder] = shownFolder{names, map[string]bool{}, time.Now().Add(lease.Term)}
 }
 
-// wasShown reports whether a path was in the last listing of its parent that noteShown has for a request's process.
+// wasShown reports whether the request's process saw a path in its last listing of the parent, as recorded by noteShown.
 func (ls *listers) wasShown(ctx context.Context, name string) (was bool) {
 	ls.ifShown(ctx, name, func(shownFolder) { was = true })
 	return was
 }
 
-// ifShown calls use, under the mutex, with the listing in which a request's process was shown a path.
+// ifShown calls use, under the mutex, with the listing in which the request's process saw a path. Without such a listing it does nothing.
 func (ls *listers) ifShown(ctx context.Context, name string, use func(shownFolder)) {
 	process := callerOf(ctx).Process()
 	ls.mutex.Lock()
@@ -139,7 +140,7 @@ func (ls *listers) noteListed(folder string) {
 	}
 }
 
-// wasListed reports whether a folder, or one under it, has been listed.
+// wasListed reports whether a folder, or any folder under it, has been listed.
 func (ls *listers) wasListed(folder string) bool {
 	hash := xxh3.HashString(folder)
 	ls.mutex.Lock()

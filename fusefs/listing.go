@@ -8,12 +8,12 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// listing is an open folder. It takes one version at its first read, and another only when rewound.
+// listing is an open folder. It takes a snapshot of the entries at its first read, and a new snapshot only when it is rewound.
 type listing struct {
 	read    func(context.Context) ([]fuse.DirEntry, syscall.Errno)
 	entries []fuse.DirEntry
 	next    uint64
-	end     syscall.Errno // of a read that has failed after some entries
+	end     syscall.Errno // returned after the last entry, if the listing failed
 }
 
 var (

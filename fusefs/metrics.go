@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"cmp"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -20,7 +21,7 @@ var (
 	openHandles   = metrics.NewGauge("open_handles", "Files and folders that are open in the mount.")
 )
 
-// measuredIfWanted measures the requests if anyone may ask.
+// measuredIfWanted wraps the filesystem to measure its requests, if metrics are being served.
 func measuredIfWanted(tree fuse.RawFileSystem) fuse.RawFileSystem {
 	if !metrics.Enabled() {
 		return tree
@@ -30,7 +31,7 @@ func measuredIfWanted(tree fuse.RawFileSystem) fuse.RawFileSystem {
 	return measured{tree}
 }
 
-// measured counts the requests that reach our nodes. Those that go-fuse answers alone pass uncounted.
+// measured counts the requests that reach our nodes. Requests that go-fuse answers by itself are not counted.
 type measured struct{ fuse.RawFileSystem }
 
 type request struct {
@@ -60,11 +61,7 @@ func countOpen(status fuse.Status, out *fuse.OpenOut) {
 		return
 	}
 	openHandles.Add(1)
-	if out.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0 {
-		opens.Add(1, "true")
-	} else {
-		opens.Add(1, "false")
-	}
+	opens.Add(1, strconv.FormatBool(out.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0))
 }
 
 func (m measured) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {

@@ -1,24 +1,22 @@
-// Package fusefs serves a lake's folders through FUSE. It knows the kernel's
-// protocol and nothing about tables: the tree is the one that versions.Lake.FS gives,
-// and package inbox has the rules of each table's write/ folder.
+// Package fusefs mounts a lake through FUSE, so that any program can read its tables as folders of Parquet files, and
+// commit by putting files into a table's write/ folder. Mount starts a mount; Server.Shutdown or Unmount ends it.
 //
-// Outside write/, an inode stands for one content that never changes, so the kernel may cache
-// its attributes and pages, and it stays in one I/O mode. The kernel never caches a listing, a
-// file's name, a missing name or anything in write/, so a commit shows at once.
+// A commit is visible at once, because the kernel never caches a listing, a file's name, a missing name or anything in write/. An
+// open file never changes: outside write/, an inode stands for one immutable content, whose attributes and pages the kernel may
+// cache. A failure on the way to some rows is reported when a file is opened, so that readers do not silently skip those rows.
+//
+// This package speaks the kernel's protocol and decides who may write. The tree of folders is that of versions.Lake.FS. Below this
+// package, internal/inbox has the rules of write/, and internal/caller finds out from /proc which process is behind a request.
 package fusefs
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log"
 	"math/rand/v2"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -71,11 +69,12 @@ type filesystem struct {
 	listers     listers
 }
 
-// log keeps a line with users' text in it from passing for another, or reaching the terminal raw.
+// log quotes each line, so that users' text can neither forge another line nor send control characters to a terminal.
 func (m *filesystem) log(text string) { m.options.Log.Printf("%q", text) }
 
-// inTree stats or lists a path of the lake for one request. Programs take EINTR from either for a missing
-// name, so only a fatal signal ends it, or any to a caller that is hidden and may thus be dying.
+// inTree stats or lists a path of the lake for one request. Programs take EINTR from either call for a missing name,
+// so only a fatal signal cancels the request, and a reader that handles Ctrl-C sees it when the call returns. For a
+// caller outside our pid namespace any signal cancels, as we cannot tell whether that caller is dying.
 func inTree[T any](ctx context.Context, m *filesystem, read func(fs.FS, string) (T, error), path string) (T, error) {
 	if who := callerOf(ctx); who.Thread != 0 {
 		var cancel context.CancelFunc
@@ -85,9 +84,8 @@ func inTree[T any](ctx context.Context, m *filesystem, read func(fs.FS, string) 
 	return read(m.lake.FS(base.WithWaitNotice(ctx, m.log)), path)
 }
 
-// Mount serves a lake at a mount point, which it makes if need be and which must
-// be empty. It clears a dead mount that is there, settles the writes that any dead mount
-// of the lake has left, and returns once the new one answers.
+// Mount serves a lake at a mount point, and returns once the mount answers. The mount point must be empty, and is created if it is
+// missing. Mount first clears a dead mount at that point, and recovers the writes that dead mounts of the lake have left behind.
 func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, error) {
 	if err := checkDevice(); err != nil {
 		return nil, err
@@ -128,13 +126,19 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 
 func (m *filesystem) serve(point string) (*Server, error) {
 	s := &Server{point: point, ended: make(chan struct{}), closeInbox: sync.OnceFunc(func() { _ = m.inbox.Close() })}
-	server, err := m.mountTree(point, &folder{node: node{mount: m}, path: "."}, &gofuse.Options{
+	options := &gofuse.Options{
 		Logger:         m.options.Log,
 		RootStableAttr: &gofuse.StableAttr{Ino: 1},
-		// Files in write/ are found among a process's descriptors by this number alone.
+		// Package caller recognises a file in write/ among a process's descriptors by its inode number alone, so the numbers are random.
 		FirstAutomaticIno: 1<<63 | rand.Uint64()>>2,
 		MountOptions:      m.kernelOptions(),
-	})
+	}
+	nodes := gofuse.NewNodeFS(&folder{node: node{mount: m}, path: "."}, options)
+	server, err := fuse.NewServer(measuredIfWanted(withOpenHooks{nodes, &m.openHooks}), point, &options.MountOptions)
+	if err == nil {
+		go server.Serve()
+		err = server.WaitMount()
+	}
 	if err != nil {
 		s.closeInbox()
 		return nil, explainFailure(point, m.options, err)
@@ -153,17 +157,6 @@ func (m *filesystem) serve(point string) (*Server, error) {
 	return s, nil
 }
 
-// mountTree is gofuse.Mount, with our layers between the kernel and the nodes.
-func (m *filesystem) mountTree(point string, root gofuse.InodeEmbedder, options *gofuse.Options) (*fuse.Server, error) {
-	tree := measuredIfWanted(withOpenHooks{gofuse.NewNodeFS(root, options), &m.openHooks})
-	server, err := fuse.NewServer(tree, point, &options.MountOptions)
-	if err != nil {
-		return nil, err
-	}
-	go server.Serve()
-	return server, server.WaitMount()
-}
-
 func (m *filesystem) kernelOptions() fuse.MountOptions {
 	options := fuse.MountOptions{
 		Name: subtype, FsName: m.lake.Dir(), Logger: m.options.Log, AllowOther: m.options.AllowOther,
@@ -171,7 +164,7 @@ func (m *filesystem) kernelOptions() fuse.MountOptions {
 		MaxWrite: maxRequestBytes, MaxBackground: 64, MaxStackDepth: max(stackDepth(m.lake.Dir()), stackDepth(m.options.CacheDir)),
 		DisableReadDirPlus: true, // a listing must not pay for the sizes of its files
 		DisableXAttrs:      true,
-		// A truncation belongs to its opening, and polars maps even a file that bypasses the kernel's cache.
+		// O_TRUNC must arrive as part of its open, and polars maps even a file that bypasses the kernel's cache.
 		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 	}
 	if m.options.ReadOnly {
@@ -181,7 +174,8 @@ func (m *filesystem) kernelOptions() fuse.MountOptions {
 	return options
 }
 
-// widenReadAhead lets the kernel ask for whole requests, and not 128 KiB at a time. Only root may; others read a little more slowly.
+// widenReadAhead lets the kernel read ahead by whole requests instead of 128 KiB. Only root may set this; other
+// users read a little more slowly.
 func widenReadAhead(mount *mountinfo.Info) {
 	setting := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", mount.Major, mount.Minor)
 	_ = os.WriteFile(setting, fmt.Append(nil, maxRequestBytes>>10), 0)
@@ -199,40 +193,12 @@ func stackDepth(dir string) int {
 	return 1
 }
 
-// preparePoint returns the real path of an empty folder to mount on.
-func preparePoint(mountPoint, lakeDir string) (string, error) {
-	point := localfs.RealPath(mountPoint)
-	if localfs.IsWithin(point, lakeDir) {
-		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
-	}
-	if existing := lakeMountAt(point); existing != nil {
-		if !errors.Is(unix.Statfs(point, new(unix.Statfs_t)), syscall.ENOTCONN) {
-			return "", fmt.Errorf("the lake %s is already mounted at %s; choose another mount point, or run: lakefs-mount unmount %[2]s", existing.Source, mountPoint)
-		}
-		if err := detach(point, true); err != nil {
-			return "", fmt.Errorf("cannot clear the dead mount at %s: %w", mountPoint, err)
-		}
-	}
-	if err := os.MkdirAll(point, 0o777); err != nil {
-		return "", fmt.Errorf("cannot use %s as a mount point: %w", mountPoint, err)
-	}
-	dir, err := os.Open(point)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = dir.Close() }()
-	if _, err := dir.Readdirnames(1); !errors.Is(err, io.EOF) {
-		return "", cmp.Or(err, fmt.Errorf("%s is not empty, and a mount would hide what it holds; choose an empty folder", mountPoint))
-	}
-	return point, nil
-}
-
 // Wait returns when the lake has been unmounted, by any process, and its last commit has ended.
 func (s *Server) Wait() { <-s.ended }
 
 // Shutdown detaches the mount, and lets the commits that have begun finish. Files that are still being written are not committed.
 func (s *Server) Shutdown() error {
-	const grace = time.Second // for their writers to get the answer, and close
+	const grace = time.Second // for the writers of those commits to get the answer and close their files
 	err := s.Detach()
 	s.closeInbox()
 	select {

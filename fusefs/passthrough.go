@@ -3,23 +3,26 @@ package fusefs
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// An inode must stay in one I/O mode and keep its backing file. But a file becomes verified, and one on S3 is evicted and fetched again.
-// So the first open of a node chooses its mode, and once that no longer suits, lookups lead to a new node.
+// These are the I/O modes of a file's node. The kernel requires an inode to stay in one mode and keep its backing
+// file. But the best mode changes: a file becomes verified, or a file on S3 is evicted and fetched again. So the
+// first open of a node chooses its mode, and once that mode no longer suits, lookups lead to a new node.
 const (
 	unopened uint64 = iota
 	served
 	passedThrough // plus the inode number of the backing file
 )
 
-// minPassthroughBytes is where passthrough begins to pay. With it, each fstat after a read becomes a request.
+// minPassthroughBytes is the file size from which passthrough pays. Passthrough has a cost: each fstat after a read becomes a request.
 const minPassthroughBytes = maxRequestBytes
 
-// generations tells the nodes of one content apart, for as long as the kernel knows one that has been opened.
-// The others do not count: when a lookup leads to a new node, the kernel forgets that, and looks the name up again.
+// generations numbers the successive nodes of one content, for as long as the kernel knows a node that has been opened.
+// Unopened nodes need no tracking: when a lookup leads to a new node, the kernel forgets the node and looks the name up again.
 type generations struct {
 	mutex   sync.Mutex
 	current map[uint64]generation // by inode number
@@ -28,7 +31,7 @@ type generations struct {
 
 type generation struct {
 	number uint64
-	opened int // nodes, also of earlier generations
+	opened int // opened nodes, including those of earlier generations
 }
 
 func (g *generations) identify(identity gofuse.StableAttr) gofuse.StableAttr {
@@ -73,7 +76,7 @@ func (h *handle) wantsPassthrough() bool {
 	return !h.file.mount.options.NoPassthrough && h.reader.Size() >= minPassthroughBytes
 }
 
-// joinNode chooses the mode that suits a handle which is being opened, and reports whether it can be used in its node's.
+// joinNode chooses the best I/O mode for a new handle, and reports whether the handle can work in the mode that its node has.
 func (h *handle) joinNode(request context.Context) bool {
 	best, f := served, h.file
 	if h.wantsPassthrough() {
@@ -90,7 +93,7 @@ func (h *handle) joinNode(request context.Context) bool {
 	return f.mode.Load() == served || f.mode.Load() == best
 }
 
-// leaveNode lets the next open have passthrough, if the handle's reads may have made that possible.
+// leaveNode lets the next open use passthrough, if this handle's reads have verified the whole file.
 func (h *handle) leaveNode() {
 	f := h.file
 	if f.mode.Load() == served && h.wantsPassthrough() && f.mount.openHooks.mapsDirectFiles.Load() && h.reader.Whole() != nil {
@@ -98,10 +101,42 @@ func (h *handle) leaveNode() {
 	}
 }
 
-// PassthroughFd lets the kernel read a whole, verified file itself. If the kernel declines, Read serves it.
+// PassthroughFd lets the kernel read a whole, verified file itself. If the kernel declines, Read serves the file.
+// With passthrough the mount sees only the open, so it cannot notice a later change to the stored file.
 func (h *handle) PassthroughFd() (fd int, ok bool) {
 	if h.backing == nil || h.file.mode.Load() == served {
 		return 0, false
 	}
 	return int(h.backing.Fd()), true
+}
+
+// openHooks gives a file's Open what only the raw FUSE layer below the nodes knows.
+type openHooks struct {
+	// mapsDirectFiles is set if the kernel can map a file that bypasses its cache, as Linux can from 6.6 on.
+	mapsDirectFiles atomic.Bool
+	pending         sync.Map // the callbacks of afterOpen, by the cancel channel that identifies their request
+}
+
+// afterOpen calls done once go-fuse has finished the request, and so has handed any backing file to the kernel.
+func (o *openHooks) afterOpen(request context.Context, done func()) {
+	o.pending.Store(request.Done(), done)
+}
+
+// withOpenHooks is the raw FUSE layer that serves openHooks.
+type withOpenHooks struct {
+	fuse.RawFileSystem
+	*openHooks
+}
+
+func (w withOpenHooks) Init(server *fuse.Server) {
+	w.mapsDirectFiles.Store(server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0)
+	w.RawFileSystem.Init(server)
+}
+
+func (w withOpenHooks) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	status := w.RawFileSystem.Open(cancel, in, out)
+	if done, has := w.pending.LoadAndDelete(cancel); has {
+		done.(func())()
+	}
+	return status
 }

@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/fusefs/internal/inbox"
 )
 
-// findWriteGroup returns nil if there is none.
+// findWriteGroup returns the id of Options.WriteGroup, or nil if no group is given.
 func findWriteGroup(options Options) (*uint32, error) {
 	number := options.WriteGroup
 	switch {
@@ -34,11 +34,11 @@ func findWriteGroup(options Options) (*uint32, error) {
 }
 
 func callerOf(ctx context.Context) caller.Caller {
-	c, _ := fuse.FromContext(ctx) // every request has one
+	c, _ := fuse.FromContext(ctx) // every request has a caller
 	return caller.Caller{Thread: c.Pid, User: c.Uid, Group: c.Gid}
 }
 
-// mayWrite is the one check. The kernel makes none, as modes here say nothing of who may write.
+// mayWrite is the only permission check. The kernel makes none, since the modes in this mount say nothing about who may write.
 func (m *filesystem) mayWrite(who caller.Caller) bool {
 	return who.User == m.owner.Uid || who.User == 0 || m.writeGroup != nil && who.InGroup(*m.writeGroup)
 }

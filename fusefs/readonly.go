@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Every change outside write/ is refused by name. Left to go-fuse, a removal would seem to succeed.
+// Each kind of change outside write/ is refused explicitly. With go-fuse's defaults, a removal would seem to succeed.
 var (
 	_ gofuse.NodeAccesser  = (*node)(nil)
 	_ gofuse.NodeSetattrer = (*node)(nil)

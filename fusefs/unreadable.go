@@ -14,10 +14,15 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// Readers pass over what they cannot stat or list, and polars and tar over empty files, but all report a file that does not open.
-// So every failure on the way to some rows is put off until a file is opened.
+// Readers silently skip what they cannot stat or list, and polars and tar skip empty files, but all of them report
+// a file that does not open. So every failure on the way to some rows is put off until a file is opened. A missing
+// row file is recognised by its name alone, which needs no state and so outlasts a restart of the mount.
+//
+// Some readers still get too few rows without an error: os.walk without onerror; a walk over changes/ that has
+// opened its last file before a later folder fails; a pattern for a partition that the newest version lacks, which
+// no guard matches; and a pattern over tables, tags or versions, one of which is removed meanwhile.
 
-// A listing that fails shows these first. The file never opens, and the folder's own listing fails too.
+// A listing that fails shows these two names before its error. The file never opens, and the folder's own listing fails too.
 const failedFile, failedFolder = "listing-failed.parquet", "listing-failed.d"
 
 var (
@@ -31,7 +36,7 @@ func isInFailedListing(name string) bool {
 	return strings.HasSuffix(name, "/"+failedFile) || strings.Contains(name+"/", "/"+failedFolder+"/")
 }
 
-// failedListing returns the entries that come before the error, for the patterns that ignore it.
+// failedListing returns the error of a listing, and entries to show before it for the sake of glob patterns, which ignore the error.
 func (f *folder) failedListing(ctx context.Context, err error) (entries []fuse.DirEntry, _ syscall.Errno) {
 	const deepestRowFolder = 2 // slashes, as in t/changes/3
 	if errors.Is(err, fs.ErrNotExist) {
@@ -49,7 +54,7 @@ func (f *folder) failedListing(ctx context.Context, err error) (entries []fuse.D
 	return entries, f.mount.errno(err)
 }
 
-// lookUpFailed answers for a path that could not be found, or whose size could not be.
+// lookUpFailed answers the lookup of a path that could not be found, or whose size could not be computed.
 func (f *folder) lookUpFailed(ctx context.Context, name string, err error, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	m, isAbsent := f.mount, errors.Is(err, fs.ErrNotExist)
 	switch {
@@ -64,25 +69,25 @@ func (f *folder) lookUpFailed(ctx context.Context, name string, err error, out *
 	case !isAbsent && isDocument(name):
 		return nil, m.errno(err)
 	}
-	// A folder that has gone still leads to the files that it listed. Its own stat is left to Getattr.
+	// A folder that has gone must still lead to the files that it listed. Getattr reports that the folder itself is missing.
 	m.describeUnreadable(&out.Attr, true)
 	return f.newFolder(ctx, name), 0
 }
 
-// isRowFile goes by a path's form alone.
+// isRowFile reports whether a path has the form of a row file's path. The file need not exist.
 func isRowFile(name string) bool {
-	isPart, _ := path.Match("part-*.parquet", path.Base(name))
-	return isPart && strings.Count(name, "/") > 1 || strings.HasSuffix(name, "/"+failedFile)
+	isServedName, _ := path.Match("part-*.parquet", path.Base(name))
+	return isServedName && strings.Count(name, "/") > 1 || strings.HasSuffix(name, "/"+failedFile)
 }
 
-// isDocument reports whether a path is that of a table's file which holds no rows.
+// isDocument reports whether a path names one of a table's files that hold no rows, such as table.json.
 func isDocument(name string) bool {
 	name = inTable(name)
 	return name == versionFile || name == "table.json" || path.Dir(name) == "commits"
 }
 
-// isListedCommit reports whether a path is changes/N, and the request's process has been given it in a listing. If that folder
-// goes, it must fail and not vanish, or a pattern would return a history with holes. For other processes it is absent.
+// isListedCommit reports whether a path is changes/N, and the request's process has seen it in a listing. If that folder is removed,
+// it must fail for this process rather than vanish, or a pattern would return a history with holes. For other processes it is absent.
 func (m *filesystem) isListedCommit(ctx context.Context, name string) bool {
 	return isInChanges(name) && m.listers.wasShown(ctx, name)
 }
@@ -98,13 +103,13 @@ func (f *folder) refuseAfterMissedCommit(ctx context.Context, name string) error
 	return nil
 }
 
-// describeUnreadable gives a size that is not 0.
+// describeUnreadable gives a size of 1, since readers skip empty files.
 func (m *filesystem) describeUnreadable(out *fuse.Attr, isDir bool) {
 	m.describe(out, isDir, 1, time.Unix(0, 0))
 }
 
-// unreadable stands for a row file that is gone or cannot be made. It answers stat and fails
-// open. The kernel keeps nothing of it, so the next use of the name tries again.
+// unreadable stands for a row file that is gone or cannot be produced. It answers stat and fails open. The kernel
+// caches nothing about it, so the next use of the name tries again.
 type unreadable struct {
 	node
 	attr fuse.Attr

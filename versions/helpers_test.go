@@ -18,6 +18,7 @@ import (
 	core "lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
@@ -105,7 +106,7 @@ func readFolder(t *testing.T, lake *Lake, folder string) (lines []string) {
 		name := path.Join(folder, entry.Name())
 		served, info := must(fs.ReadFile(tree, name)), must(entry.Info())
 		var exported bytes.Buffer
-		if err := info.Sys().(view.Content).Copy(t.Context(), &exported); err != nil || !bytes.Equal(served, exported.Bytes()) || info.Size() != int64(len(served)) {
+		if err := info.Sys().(read.Details).Content.Copy(t.Context(), &exported); err != nil || !bytes.Equal(served, exported.Bytes()) || info.Size() != int64(len(served)) {
 			t.Fatalf("%s has size %d, serves %d bytes, and exports %d that differ: %v", name, info.Size(), len(served), exported.Len(), err)
 		}
 		file := must(parquetio.Open(bytes.NewReader(served), info.Size()))

@@ -106,17 +106,22 @@ func (i *fileInfo) Size() int64        { return i.size }
 func (i *fileInfo) ModTime() time.Time { return i.node.ModTime }
 func (i *fileInfo) IsDir() bool        { return i.node.Content == nil }
 
-// Sys gives package fusefs the view.Content of a file. For a folder that may be gone although it has a name, it gives what finds that out.
-func (i *fileInfo) Sys() any {
-	if i.node.Check == nil {
-		return i.node.Content
-	}
-	return func(ctx context.Context) error {
+// Details is the type of every Sys value in a Tree's FS. It gives the mount what fs.FileInfo cannot express.
+type Details struct {
+	Content view.Content // nil for a folder
+	// Check fails if a folder has a name but turns out to be gone when it is opened.
+	Check func(context.Context) error
+}
+
+func (i *fileInfo) Sys() any { return Details{i.node.Content, i.check} }
+
+func (i *fileInfo) check(ctx context.Context) error {
+	if i.node.Check != nil {
 		if err := i.node.Check(ctx); err != nil {
 			return pathError("open", i.name, err)
 		}
-		return nil
 	}
+	return nil
 }
 
 // Mode allows writing so that copies are writable.

@@ -63,19 +63,19 @@ func (r *run) confirmTypes(ctx context.Context, all bool) error {
 		if f == nil || !f.isSampled || f.isRetyped || !all && f.isScanned.Load() {
 			continue
 		}
-		set, err := f.takeSet(ctx)
+		reader, err := f.takeReader(ctx)
 		if err != nil {
 			return f.explain(err)
 		}
-		isWrong := set.SampleWasWrong(ctx)
-		if f.idle.Store(set); isWrong {
+		isWrong := reader.SampleWasWrong(ctx)
+		if f.idle.Store(reader); isWrong {
 			return r.requestFullInference()
 		}
 	}
 	return nil
 }
 
-// retypeMisfit looks for a number or a date in a file that does not fit the type which the table gave its column. It frees that, and returns the fault.
+// retypeMisfit signatures for a number or a date in a file that does not fit the type which the table gave its column. It frees that, and returns the fault.
 func (r *run) retypeMisfit(ctx context.Context) error {
 	for _, f := range r.files {
 		if f == nil || !f.text.Rules().AllowPlain() { // SQL's casts know nothing of the options

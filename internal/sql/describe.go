@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -12,40 +13,47 @@ import (
 	"lakefs-mount/schema"
 )
 
-// listing is a result that comes from the metadata.
-type listing struct {
-	Printer
-	layout *batch.Layout
-	row    *batch.Batch
-}
-
-func (r *run) newListing(columns string) (*listing, error) {
+// printRows prints a result that does not come from a query. columns is a schema as text. Each row has the text of its cells, where
+// the empty text is null. The first error among the rows ends the result unfinished.
+func (r *run) printRows(columns string, rows iter.Seq2[[]string, error]) error {
 	s, err := schema.Parse(columns)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	layout := batch.NewLayout(s)
-	return &listing{r.print(layout), layout, layout.NewBatch()}, nil
-}
-
-// add takes the text of each cell, which is empty for null.
-func (l *listing) add(cells ...string) error {
-	l.row.Reset()
-	for i, text := range cells {
-		c := &l.row.Columns[i]
-		if text == "" {
-			c.AppendEntry(0, 0)
-			continue
-		}
-		value, err := scalar.Parse(nil, &l.layout.Leaves[i].Field.Type, []byte(text))
+	printer, row := r.print(layout), layout.NewBatch()
+	for cells, err := range rows {
 		if err != nil {
 			return err
 		}
-		c.AppendEntry(0, c.MaxDef)
-		c.AppendValue(value)
+		row.Reset()
+		for i, text := range cells {
+			c := &row.Columns[i]
+			if text == "" {
+				c.AppendEntry(0, 0)
+				continue
+			}
+			value, err := scalar.Parse(nil, &layout.Leaves[i].Field.Type, []byte(text))
+			if err != nil {
+				return err
+			}
+			c.AppendEntry(0, c.MaxDef)
+			c.AppendValue(value)
+		}
+		row.Rows = 1
+		if err := printer.Write(row); err != nil {
+			return err
+		}
 	}
-	l.row.Rows = 1
-	return l.Write(l.row)
+	return printer.Close()
+}
+
+// rowsOf returns a row for each item, for printRows.
+func rowsOf[T any](items []T, cells func(T) []string) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		for i := 0; i < len(items) && yield(cells(items[i]), nil); i++ {
+		}
+	}
 }
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
@@ -58,14 +66,9 @@ func (r *run) showTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	list, err := r.newListing("name string, version int64, rows int64, updated timestamptz")
-	for i := 0; i < len(tables) && err == nil; i++ {
-		err = list.add(tables[i].Name, number(tables[i].Version), number(tables[i].Rows), tables[i].Updated.String())
-	}
-	if err != nil {
-		return err
-	}
-	return list.Close()
+	return r.printRows("name string, version int64, rows int64, updated timestamptz", rowsOf(tables, func(t lake.Info) []string {
+		return []string{t.Name, number(t.Version), number(t.Rows), t.Updated.String()}
+	}))
 }
 
 func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
@@ -87,19 +90,14 @@ func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
 	if err != nil {
 		return err
 	}
-	list, err := r.newListing("column_name string, column_type string, nullable bool, key bool, precombine bool, partition bool")
-	for i := 0; i < len(columns.Fields) && err == nil; i++ {
-		f := &columns.Fields[i]
-		isAmong := func(names []string) bool { // by id, as it may have been renamed since
+	const header = "column_name string, column_type string, nullable bool, key bool, precombine bool, partition bool"
+	return r.printRows(header, rowsOf(columns.Fields, func(f schema.Field) []string {
+		isAmong := func(names []string) bool { // by id, as the column may have been renamed since
 			return slices.ContainsFunc(names, func(name string) bool { return info.Schema.Fields[info.Schema.Find(name)].ID == f.ID })
 		}
 		isKey, truth := isAmong(info.Key), strconv.FormatBool
-		err = list.add(f.Name, f.Type.String(), truth(!f.Required && !isKey), truth(isKey), truth(isAmong(info.Precombine)), truth(isAmong(info.PartitionBy)))
-	}
-	if err != nil {
-		return err
-	}
-	return list.Close()
+		return []string{f.Name, f.Type.String(), truth(!f.Required && !isKey), truth(isKey), truth(isAmong(info.Precombine)), truth(isAmong(info.PartitionBy))}
+	}))
 }
 
 func (r *run) history(ctx context.Context, s *sqltext.History) error {
@@ -111,22 +109,18 @@ func (r *run) history(ctx context.Context, s *sqltext.History) error {
 	if err != nil && !s.Limit.IsEmpty() {
 		return s.Limit.Errorf("expected a number")
 	}
-	list, err := r.newListing("version int64, time timestamptz, operation string, inserted int64, updated int64, deleted int64, rows int64, " +
-		"user string, message string, txn_id string, predicate string")
-	if err != nil {
-		return err
-	}
-	for c, err := range table.History(ctx) {
-		if left == 0 && !s.Limit.IsEmpty() {
-			break
+	const header = "version int64, time timestamptz, operation string, inserted int64, updated int64, deleted int64, rows int64, " +
+		"user string, message string, txn_id string, predicate string"
+	return r.printRows(header, func(yield func([]string, error) bool) {
+		for c, err := range table.History(ctx) {
+			cells := []string{
+				number(c.Version), c.Time.String(), c.Operation, number(c.Inserted), number(c.Updated), number(c.Deleted), number(c.Rows),
+				c.User, c.Message, c.TxnID, c.Predicate,
+			}
+			if left == 0 && !s.Limit.IsEmpty() || !yield(cells, err) {
+				return
+			}
+			left--
 		}
-		if left--; err == nil {
-			err = list.add(number(c.Version), c.Time.String(), c.Operation, number(c.Inserted), number(c.Updated), number(c.Deleted), number(c.Rows),
-				c.User, c.Message, c.TxnID, c.Predicate)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return list.Close()
+	})
 }

@@ -36,19 +36,19 @@ type editor struct {
 	edits *edit.Edits
 	table schema.Schema
 
-	rows          positionedRows
+	rows          rowsWithIDs
 	source        any // SQL for that of a MERGE
 	sourceColumns schema.Schema
 }
 
 func (e *editor) evaluate() (err error) {
-	if e.rows, err = e.withPositions(e.edits.Rows, e.Alias.Text, e.Expressions()...); err != nil {
+	if e.rows, err = e.withRowIDs(e.edits.Rows, e.Alias.Text, e.Expressions()...); err != nil {
 		return err
 	}
 	if e.Operation == sqltext.OperationMerge {
 		return e.merge()
 	}
-	p := pass{from: []any{e.rows.from}, where: e.Predicate, pruneBy: e.Predicate, clauses: e.Clauses, position: e.rows.position, refusesRepeats: e.Operation == sqltext.OperationUpdate}
+	p := pass{from: []any{e.rows.from}, where: e.Predicate, pruneBy: e.Predicate, clauses: e.Clauses, rowID: e.rows.rowID, refusesRepeats: e.Operation == sqltext.OperationUpdate}
 	if !e.Source.IsEmpty() {
 		p.from = append(p.from, ", ", e.Source)
 	}
@@ -69,9 +69,9 @@ func (e *editor) merge() error {
 		on, needs = []any{" USING ", e.Predicate}, sqltext.Span{}
 	}
 	passes := []pass{
-		sqltext.Matched:            {from: []any{e.rows.from, " JOIN ", e.source, on}, pruneBy: needs, position: e.rows.position, refusesRepeats: true, keepsAllMatches: true},
-		sqltext.NotMatchedByTarget: {from: []any{e.source, " ANTI JOIN ", e.rows.from, on}, pruneBy: needs, position: "0::BIGINT"},
-		sqltext.NotMatchedBySource: {from: []any{e.rows.from, " ANTI JOIN ", e.source, on}, position: e.rows.position, refusesRepeats: true},
+		sqltext.Matched:            {from: []any{e.rows.from, " JOIN ", e.source, on}, pruneBy: needs, rowID: e.rows.rowID, refusesRepeats: true, keepsAllMatches: true},
+		sqltext.NotMatchedByTarget: {from: []any{e.source, " ANTI JOIN ", e.rows.from, on}, pruneBy: needs, rowID: "0::BIGINT"},
+		sqltext.NotMatchedBySource: {from: []any{e.rows.from, " ANTI JOIN ", e.source, on}, rowID: e.rows.rowID, refusesRepeats: true},
 	}
 	for match := range passes {
 		passes[match].clauses = byMatch[sqltext.Match(match)]

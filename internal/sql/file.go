@@ -99,51 +99,51 @@ func (sc *scope) applyOptions(f *file) (err error) {
 	return err
 }
 
-// gather returns a Set that needs no Close, as it has no streams.
-func (f *file) gather(ctx context.Context) (*input.Reader, error) {
-	set, err := input.Open(ctx, f.specs, input.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
+// open returns a Set that needs no Close, as it has no streams.
+func (f *file) open(ctx context.Context) (*input.Reader, error) {
+	reader, err := input.Open(ctx, f.specs, input.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
 		f.run.notice("%s%s", text, f.advice(text))
 	}})
 	if err == nil && f.text != nil {
-		set.SetTextOptions(f.text)
+		reader.SetTextOptions(f.text)
 	}
-	return set, err
+	return reader, err
 }
 
 // infer returns a Set that has found the columns, which include the folders in its paths.
-func (f *file) infer(ctx context.Context, maySample bool) (set *input.Reader, found []schema.Field, isSampled bool, err error) {
-	if set, err = f.gather(ctx); err != nil {
+func (f *file) infer(ctx context.Context, maySample bool) (reader *input.Reader, found []schema.Field, isSampled bool, err error) {
+	if reader, err = f.open(ctx); err != nil {
 		return nil, nil, false, err
 	}
-	if set.UseFolders(!f.ignoresFolders); maySample {
-		found, isSampled, err = set.SampleColumns(ctx, f.known)
+	if reader.UseFolders(!f.ignoresFolders); maySample {
+		found, isSampled, err = reader.SampleColumns(ctx, f.known)
 	} else {
-		found, err = set.Columns(ctx, f.known)
+		found, err = reader.Columns(ctx, f.known)
 	}
-	return set, found, isSampled, err
+	return reader, found, isSampled, err
 }
 
-// takeSet returns one that no scan is using, and that goes back to idle.
-func (f *file) takeSet(ctx context.Context) (set *input.Reader, err error) {
-	if set = f.idle.Swap(nil); set != nil {
-		return set, nil
+// takeReader returns one that no scan is using, and that goes back to idle.
+func (f *file) takeReader(ctx context.Context) (reader *input.Reader, err error) {
+	if reader = f.idle.Swap(nil); reader != nil {
+		return reader, nil
 	}
-	if set, _, _, err = f.infer(ctx, f.isSampled); err == nil && f.isRetyped {
-		set.SetTextOptions(f.text)
+	if reader, _, _, err = f.infer(ctx, f.isSampled); err == nil && f.isRetyped {
+		reader.SetTextOptions(f.text)
 	}
-	return set, err
+	return reader, err
 }
 
 // feed gives visit the rows in the file's layout. Several calls may run at once.
 func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error {
 	f.isScanned.Store(true)
-	set, err := f.takeSet(ctx)
+	reader, err := f.takeReader(ctx)
 	if err != nil {
 		return f.explain(err)
 	}
-	defer f.idle.Store(set)
+	defer f.idle.Store(reader)
 	names := layoutOf([]schema.Field{{Name: filenameColumn, Type: schema.Type{Kind: schema.String}}}).NewBatch()
-	return f.explain(set.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
+	return f.explain(reader.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
 		if err := f.checkSelfTyped(rows); err != nil {
 			return err
 		} else if !f.hasName {
@@ -227,12 +227,12 @@ func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 
 // duckReadsExactly reports Parquet files whose columns DuckDB takes as we do. It can then skip columns and row groups.
 func (sc *scope) duckReadsExactly(f *file) bool {
-	set, err := input.Open(sc.ctx, f.specs, input.Options{})
+	reader, err := input.Open(sc.ctx, f.specs, input.Options{})
 	if err != nil {
 		return false
 	}
-	set.UseFolders(true)
-	ours, isPlain := set.PlainParquetColumns(sc.ctx)
+	reader.UseFolders(true)
+	ours, isPlain := reader.PlainParquetColumns(sc.ctx)
 	if !isPlain {
 		return false
 	}
@@ -291,11 +291,11 @@ func (sc *scope) registerFile(f *file) string {
 		columns = append(columns, sqltext.Quote(all[c.column].Name)+" AS "+sqltext.Quote(c.name))
 	}
 	if f.hasName {
-		name := positionColumn(f.layout.Schema) + filenameColumn
+		name := rowIDColumn(f.layout.Schema) + filenameColumn
 		all = append(slices.Clip(all), schema.Field{Name: name, Type: schema.Type{Kind: schema.String}})
 		columns = append(columns, sqltext.Quote(name)+" AS "+filenameColumn)
 	}
-	rows := &duck.Table{Layout: layoutOf(all), Feed: f.feed, Estimate: f.bytes / int64(bytesPerValue*len(all)), PositionColumn: positionColumn(f.layout.Schema)}
+	rows := &duck.Table{Layout: layoutOf(all), Feed: f.feed, Estimate: f.bytes / int64(bytesPerValue*len(all)), RowIDColumn: rowIDColumn(f.layout.Schema)}
 	sc.registered = append(sc.registered, rows)
-	return "SELECT " + strings.Join(columns, ", ") + " FROM " + sc.engine.Offer(rows)
+	return "SELECT " + strings.Join(columns, ", ") + " FROM " + sc.engine.Register(rows)
 }

@@ -148,11 +148,11 @@ func (sc *scope) findColumns(f *file) error {
 			f.known.Fields = append(f.known.Fields, known[name])
 		}
 	}
-	set, found, isGlanced, err := f.infer(sc.ctx, sc.maySample)
+	reader, found, isSampled, err := f.infer(sc.ctx, sc.maySample)
 	// One cell that has a known name makes a header of a line. If others are numbers, it may be a row instead.
 	if err == nil && header == "" && f.format() == string(textio.CSV) && slices.ContainsFunc(found, f.isLikeValue) && len(f.known.Fields) > 0 {
 		f.known = schema.Schema{}
-		set, found, isGlanced, err = f.infer(sc.ctx, sc.maySample)
+		reader, found, isSampled, err = f.infer(sc.ctx, sc.maySample)
 	}
 	isRenamed := header == "" && f.format() == string(textio.CSV) && (f.names != nil || f.isListed)
 	if isRenamed && errors.Is(err, delimited.ErrHeaderLooksLikeRow) {
@@ -184,19 +184,19 @@ func (sc *scope) findColumns(f *file) error {
 	if s, isInsert := sc.statement.(*sqltext.Insert); isInsert && !s.Query.IsEmpty() {
 		types.addInserted(s, written.Schema, f, names)
 	}
-	if set.IsParquet() {
+	if reader.IsParquet() {
 		clear(types)
 	}
 	inferred, err := f.setTypes(fields, types)
 	if err != nil {
 		return err
 	}
-	if f.isSampled = isGlanced; isGlanced && f.isRetyped && inferred > 0 { // a scan could not confirm just some types
+	if f.isSampled = isSampled; isSampled && f.isRetyped && inferred > 0 { // a scan could not confirm just some types
 		return sc.requestFullInference()
 	} else if f.isRetyped {
-		set.SetTextOptions(f.text)
+		reader.SetTextOptions(f.text)
 	}
-	f.idle.Store(set)
+	f.idle.Store(reader)
 	isFilename := func(name string) bool { return strings.EqualFold(name, filenameColumn) }
 	if slices.ContainsFunc(names, isFilename) && f.showsName {
 		return errors.New("the file has a column named filename already; leave out that option")

@@ -126,7 +126,7 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 	if isPlain := f != nil && in.applyOptions(f) == nil && !f.changesColumns(); !isPlain {
 		return false, nil
 	}
-	set, err := f.gather(in.ctx)
+	reader, err := f.open(in.ctx)
 	if err != nil {
 		return true, f.explain(err)
 	}
@@ -135,7 +135,7 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 		target.Needed = func(*schema.Field) bool { return true }
 	}
 	var tableErr error
-	err = set.Batches(in.ctx, target, func(_ string, rows *batch.Batch) error {
+	err = reader.Batches(in.ctx, target, func(_ string, rows *batch.Batch) error {
 		isDone, tableErr = true, in.visit(rows)
 		return tableErr
 	})

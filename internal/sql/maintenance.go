@@ -59,15 +59,9 @@ func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	if options.DryRun {
 		r.notice("this is a dry run, so nothing was changed")
 	}
-	list, err := r.newListing("name string, removed int64, kept int64, in_use int64, files int64, bytes int64")
-	for i := 0; i < len(results) && err == nil; i++ {
-		t := results[i]
-		err = list.add(t.Table, number(t.Removed), number(t.Kept), number(t.InUse), number(int64(t.Files)), number(t.Bytes))
-	}
-	if err != nil {
-		return err
-	}
-	return list.Close()
+	return r.printRows("name string, removed int64, kept int64, in_use int64, files int64, bytes int64", rowsOf(results, func(t maintain.VacuumResult) []string {
+		return []string{t.Table, number(t.Removed), number(t.Kept), number(t.InUse), number(int64(t.Files)), number(t.Bytes)}
+	}))
 }
 
 func (r *run) vacuumResults(ctx context.Context, name *sqltext.Name, options maintain.VacuumOptions) ([]maintain.VacuumResult, error) {

@@ -13,18 +13,18 @@ import (
 
 // pass is one query of an edit. For each row it gives the place, the number of the clause that applies, and then the values of all clauses.
 type pass struct {
-	from     []any
-	where    sqltext.Span
-	pruneBy  sqltext.Span // a condition without which a row of the table is of no account
-	clauses  []sqltext.Clause
-	position string
+	from    []any
+	where   sqltext.Span
+	pruneBy sqltext.Span // a condition without which a row of the table is of no account
+	clauses []sqltext.Clause
+	rowID   string
 	// refusesRepeats refuses a row that comes twice, and claimsAll does so even if no clause applies to it.
 	refusesRepeats, keepsAllMatches bool
 }
 
 // The columns of a pass before the values.
 const (
-	positionAt = iota
+	rowIDAt = iota
 	clauseAt
 	valuesAt
 )
@@ -65,12 +65,12 @@ func (e *editor) runPass(p pass) error {
 	if err != nil {
 		return err
 	}
-	var places []view.RowID
+	var rowIDs []view.RowID
 	var picker batch.Picker
 	return query.each(layout, func(b *batch.Batch) error {
-		places = appendPositions(places[:0], &b.Columns[positionAt])
-		for i := 0; p.refusesRepeats && i < len(places); i++ {
-			if err := e.edits.Match(e.ctx, places[i]); err != nil {
+		rowIDs = appendRowIDs(rowIDs[:0], &b.Columns[rowIDAt])
+		for i := 0; p.refusesRepeats && i < len(rowIDs); i++ {
+			if err := e.edits.Match(e.ctx, rowIDs[i]); err != nil {
 				return e.Source.Blame(err)
 			}
 		}
@@ -80,7 +80,7 @@ func (e *editor) runPass(p pass) error {
 			}
 		}
 		for _, s := range steps {
-			if err := e.apply(s, b, places, &picker); err != nil {
+			if err := e.apply(s, b, rowIDs, &picker); err != nil {
 				return s.At.Blame(err)
 			}
 			s.rows = s.rows[:0]
@@ -89,11 +89,11 @@ func (e *editor) runPass(p pass) error {
 	})
 }
 
-func appendPositions(places []view.RowID, column *batch.Column) []view.RowID {
+func appendRowIDs(rowIDs []view.RowID, column *batch.Column) []view.RowID {
 	for i := range column.Values() {
-		places = append(places, view.RowID(batch.Int(column.Value(i))))
+		rowIDs = append(rowIDs, view.RowID(batch.Int(column.Value(i))))
 	}
-	return places
+	return rowIDs
 }
 
 func (p *pass) sql(steps []*step) []any {
@@ -103,14 +103,14 @@ func (p *pass) sql(steps []*step) []any {
 			where = only.Condition
 		}
 		// With a WHERE after it, the FROM cannot end in a clause that takes only some rows.
-		return []any{"SELECT ", sqltext.Join(append([]any{p.position, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
+		return []any{"SELECT ", sqltext.Join(append([]any{p.rowID, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
 	}
 	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for a row that is not its own.
 	var choice []any
 	for i, s := range steps {
 		choice = append(choice, " WHEN ", conditionOf(s.Condition), " THEN ", packed(steps, i))
 	}
-	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.position, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
+	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.rowID, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
 }
 
 // conditionOf returns the SQL for one, which is true if it is empty.
@@ -169,16 +169,16 @@ func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layo
 }
 
 // apply does a step to its rows of a batch.
-func (e *editor) apply(s *step, b *batch.Batch, places []view.RowID, picker *batch.Picker) error {
+func (e *editor) apply(s *step, b *batch.Batch, rowIDs []view.RowID, picker *batch.Picker) error {
 	if len(s.rows) < b.Rows {
-		all := places
-		places = make([]view.RowID, len(s.rows))
+		all := rowIDs
+		rowIDs = make([]view.RowID, len(s.rows))
 		for i, row := range s.rows {
-			places[i] = all[row]
+			rowIDs[i] = all[row]
 		}
 	}
 	if s.Action == sqltext.Deletes {
-		e.edits.Delete(places)
+		e.edits.Delete(rowIDs)
 	}
 	if s.assignment == nil || len(s.rows) == 0 {
 		return nil
@@ -196,5 +196,5 @@ func (e *editor) apply(s *step, b *batch.Batch, places []view.RowID, picker *bat
 	case s.Action == sqltext.Inserts:
 		return e.edits.Insert(values)
 	}
-	return e.edits.Update(places, s.update, values)
+	return e.edits.Update(rowIDs, s.update, values)
 }

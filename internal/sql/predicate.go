@@ -21,15 +21,15 @@ type Change struct {
 }
 
 // Where sets the condition. Without one, a change applies to all rows.
-func (c *Change) Where(source *sqltext.Fragment) (err error) {
-	c.where, err = sqltext.ParseExpression(source)
+func (c *Change) Where(fragment *sqltext.Fragment) (err error) {
+	c.where, err = sqltext.ParseExpression(fragment)
 	c.text = append(c.text, c.where)
 	return err
 }
 
 // Set adds assignments, as in "a = 1, b = a + 1".
-func (c *Change) Set(source *sqltext.Fragment) error {
-	sets, all, err := sqltext.ParseSets(source)
+func (c *Change) Set(fragment *sqltext.Fragment) error {
+	sets, all, err := sqltext.ParseSets(fragment)
 	c.sets, c.text = append(c.sets, sets...), append(c.text, all)
 	return err
 }
@@ -73,23 +73,23 @@ func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
 	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
 	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
-			table, err := sc.withPositions(rows, r.tableName.Text, where)
+			table, err := sc.withRowIDs(rows, r.tableName.Text, where)
 			if err != nil {
 				return err
 			}
-			condition, narrowings := []any{"(", where, ")"}, table.pruningQueries(where)
+			condition, pruningQueries := []any{"(", where, ")"}, table.pruningQueries(where)
 			if others {
-				condition, narrowings = append(condition, " IS NOT TRUE"), nil
+				condition, pruningQueries = append(condition, " IS NOT TRUE"), nil
 			}
-			p, err := sc.prepare(with, " SELECT ", table.position, " FROM ", table.from, " WHERE ", condition)
+			p, err := sc.prepare(with, " SELECT ", table.rowID, " FROM ", table.from, " WHERE ", condition)
 			if err != nil {
 				return err
 			}
 			defer p.Close()
-			if err := p.addPruningQueries(narrowings); err != nil {
+			if err := p.addPruningQueries(pruningQueries); err != nil {
 				return err
 			}
-			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(appendPositions(nil, &b.Columns[0])) }))
+			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(appendRowIDs(nil, &b.Columns[0])) }))
 		})
 	}
 	return edit.Predicate{Text: where.String(), Literals: where.Literals(), IsLookup: where.IsLookup(), Select: choose}

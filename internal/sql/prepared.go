@@ -31,14 +31,14 @@ func (sc *scope) prepare(parts ...any) (*prepared, error) {
 	return p, nil
 }
 
-// addPruningQueries is Narrow for queries in parts.
+// addPruningQueries is AddPruningQuery for queries in parts.
 func (p *prepared) addPruningQueries(queries [][]any) error {
 	for _, parts := range queries {
 		text, err := sqltext.Build(p.scope.resolve, parts...)
 		if err != nil {
 			return err
 		}
-		p.Narrow(text.String())
+		p.AddPruningQuery(text.String())
 	}
 	return nil
 }
@@ -49,16 +49,16 @@ func (p *prepared) each(as *batch.Layout, visit func(*batch.Batch) error) error 
 }
 
 func (p *prepared) explain(err error) error {
-	fault, isDuckDBs := errors.AsType[*duck.Error](err)
-	if !isDuckDBs {
+	fault, isFromDuckDB := errors.AsType[*duck.Error](err)
+	if !isFromDuckDB {
 		return err
 	}
-	for _, source := range p.scope.registered {
-		place := sqltext.Quote(source.PositionColumn)
-		if strings.Contains(fault.Message, place+" must appear in the GROUP BY") {
+	for _, table := range p.scope.registered {
+		rowID := sqltext.Quote(table.RowIDColumn)
+		if strings.Contains(fault.Message, rowID+" must appear in the GROUP BY") {
 			return errors.New("an aggregate cannot stand here; put it in a subquery, as in (SELECT max(n) FROM t)")
 		}
-		fault.Message = strings.NewReplacer(place+", ", "", ", "+place, "", "\nCandidate bindings: "+place, "").Replace(fault.Message)
+		fault.Message = strings.NewReplacer(rowID+", ", "", ", "+rowID, "", "\nCandidate bindings: "+rowID, "").Replace(fault.Message)
 	}
 	if fault.MissingTable != "" {
 		err = p.scope.noTable(fault.MissingTable)

@@ -40,25 +40,18 @@ func (r *run) explain(ctx context.Context, s *sqltext.Explain) error {
 			return err
 		}
 		defer p.Close()
-		list, err := r.newListing("plan string")
-		if err != nil {
-			return err
-		}
+		var lines []string
 		err = p.each(layoutOf(p.Columns()), func(b *batch.Batch) error {
 			drawings := &b.Columns[len(b.Columns)-1]
 			for i := range drawings.Values() {
-				for line := range strings.FieldsFuncSeq(string(drawings.Value(i)), func(r rune) bool { return r == '\n' }) {
-					if err := list.add(line); err != nil {
-						return err
-					}
-				}
+				lines = append(lines, strings.FieldsFunc(string(drawings.Value(i)), func(r rune) bool { return r == '\n' })...)
 			}
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		return list.Close()
+		return r.printRows("plan string", rowsOf(lines, func(line string) []string { return []string{line} }))
 	})
 }
 

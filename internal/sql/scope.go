@@ -43,7 +43,7 @@ func (r *run) within(ctx context.Context, order ordering, do func(*scope) error)
 		if endErr := r.engine.Exec(context.WithoutCancel(ctx), "ROLLBACK"); err == nil {
 			err = endErr
 		}
-		r.engine.Forget()
+		r.engine.Reset()
 	}()
 	if err := sc.openTables(); err != nil {
 		return err
@@ -77,27 +77,27 @@ func (sc *scope) openTables() error {
 }
 
 func (sc *scope) queryOf(rows view.Relation) string {
-	call, place := sc.register(rows, false)
-	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", place, call)
+	call, rowID := sc.register(rows, false)
+	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", rowID, call)
 }
 
 // register returns the SQL for some rows, and for their column of places.
-func (sc *scope) register(rows view.Relation, hasPlaces bool) (call, place string) {
-	source := &duck.Table{Layout: rows.Projection.Layout, Rows: rows, PositionColumn: positionColumn(rows.Projection.Layout.Schema), HasPositions: hasPlaces}
+func (sc *scope) register(rows view.Relation, hasRowIDs bool) (call, rowID string) {
+	table := &duck.Table{Layout: rows.Projection.Layout, Rows: rows, RowIDColumn: rowIDColumn(rows.Projection.Layout.Schema), HasRowIDs: hasRowIDs}
 	if sc.options.Progress != nil && sc.tableName.Text != "" {
 		unread := rows.Count()
-		source.Progress = func(rows int64) {
+		table.Progress = func(rows int64) {
 			sc.progress.Lock()
 			defer sc.progress.Unlock()
 			sc.done, sc.total, unread = sc.done+rows, sc.total+unread, 0
 			sc.options.Progress(min(sc.done, sc.total), sc.total)
 		}
 	}
-	sc.registered = append(sc.registered, source)
-	return sc.engine.Offer(source), sqltext.Quote(source.PositionColumn)
+	sc.registered = append(sc.registered, table)
+	return sc.engine.Register(table), sqltext.Quote(table.RowIDColumn)
 }
 
-func positionColumn(table schema.Schema) string {
+func rowIDColumn(table schema.Schema) string {
 	name := "#place"
 	for table.Find(name) >= 0 {
 		name += "#"
@@ -106,8 +106,8 @@ func positionColumn(table schema.Schema) string {
 }
 
 func (sc *scope) checkDigits() error {
-	for _, source := range sc.registered {
-		switch column := source.LostDigits.Load(); {
+	for _, table := range sc.registered {
+		switch column := table.LostDigits.Load(); {
 		case column == nil:
 		case sc.storesInstants:
 			return errors.New(lostDigits(*column) + ", so they might be stored wrong; write these rows with upsert or append")

@@ -92,8 +92,8 @@ type run struct {
 }
 
 // Run runs one statement. Rows go to a printer, and an error points into the statement.
-func (s *Session) Run(ctx context.Context, source *sqltext.Fragment, options write.Options, printer func(*batch.Layout) Printer) (Outcome, error) {
-	statement, all, err := sqltext.Parse(source)
+func (s *Session) Run(ctx context.Context, fragment *sqltext.Fragment, options write.Options, printer func(*batch.Layout) Printer) (Outcome, error) {
+	statement, all, err := sqltext.Parse(fragment)
 	if err != nil {
 		return Outcome{}, err
 	}

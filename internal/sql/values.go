@@ -14,12 +14,12 @@ func (in *inserter) insertValues() error {
 	fractions := in.firstFractions()
 	for rest := in.Values; len(rest) > 0; {
 		var rows []any
-		for looks := make([]string, len(in.targets)); len(rows) < len(rest) && len(rows)*len(in.targets) < cellsAtOnce; {
+		for signatures := make([]string, len(in.targets)); len(rows) < len(rest) && len(rows)*len(in.targets) < cellsAtOnce; {
 			row := rest[len(rows)]
 			if len(row.Cells) != len(in.targets) {
 				return wrongCount(row.At, len(row.Cells), len(in.targets))
 			}
-			cells, isAlike := in.cells(row, looks, fractions)
+			cells, isAlike := in.cells(row, signatures, fractions)
 			if !isAlike {
 				break
 			}
@@ -33,22 +33,22 @@ func (in *inserter) insertValues() error {
 	return nil
 }
 
-// cells returns the SQL for a row's, and adds their looks to those of the rows before.
-func (in *inserter) cells(row sqltext.Row, looks []string, fractions []bool) (cells []any, isAlike bool) {
+// cells returns the SQL for a row's, and adds their signatures to those of the rows before.
+func (in *inserter) cells(row sqltext.Row, signatures []string, fractions []bool) (cells []any, isAlike bool) {
 	for i, cell := range row.Cells {
-		value, look := valueOf(cell), cell.Signature()
+		value, signature := valueOf(cell), cell.Signature()
 		column := &in.table.Schema.Fields[in.targets[i].column]
 		switch kind := column.Type.Kind; {
 		case fractions[i] && fitsDouble(cell):
-			value, look = asDouble(cell), "double"
+			value, signature = asDouble(cell), "double"
 		case column.Untyped:
 		case cell.IsLiteral() && (scalar.IsNumber(kind) || kind == schema.String || kind == schema.JSON): // as text, any mix of these is exact
-			value, look = []any{"CAST(", value, " AS VARCHAR)"}, "text"
+			value, signature = []any{"CAST(", value, " AS VARCHAR)"}, "text"
 		}
-		if look != "" && !slices.Contains([]string{"", look}, looks[i]) {
+		if signature != "" && !slices.Contains([]string{"", signature}, signatures[i]) {
 			return nil, false
-		} else if cells = append(cells, value); look != "" {
-			looks[i] = look
+		} else if cells = append(cells, value); signature != "" {
+			signatures[i] = signature
 		}
 	}
 	return cells, true

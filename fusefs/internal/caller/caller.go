@@ -1,18 +1,21 @@
-// Package caller tells from /proc what FUSE does not: who is behind a request, whether
-// a close was the last one of its file, and whether the file's writer failed.
+// Package caller finds out from /proc what FUSE does not say: which process is behind a request, whether a close
+// was the last one of its file, and whether the file's writer failed. A process is called hidden if /proc does not
+// show it, as when it is outside our pid namespace.
 //
-// A process in exec closes files while it holds a lock that most of its /proc entries need.
-// So this package reads only "status" of a process that may be waiting for the answer,
-// and must be called without any lock that the answer to a close needs.
+// A process in exec closes files while it holds a lock that most of its /proc entries need. So this package reads only the "status"
+// entry of a process that may be waiting for an answer, and must be called without any lock that the answer to a close needs.
 package caller
 
 import (
 	"context"
+	"os"
 	"os/user"
 	"slices"
 	"strconv"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Caller is the sender of a request.
@@ -21,7 +24,7 @@ type Caller struct {
 	User, Group uint32
 }
 
-// Name returns the user's name, or number if there is no name.
+// Name returns the user's name, or the user id if there is no name.
 func (c Caller) Name() string {
 	if account, err := user.LookupId(decimal(c.User)); err == nil {
 		return account.Username
@@ -38,7 +41,7 @@ func (c Caller) InGroup(group uint32) bool {
 	if process, isSeen := statusOf(c.Thread); isSeen {
 		groups = process.groups
 	} else if account, err := user.LookupId(decimal(c.User)); err == nil {
-		groups, _ = account.GroupIds() // none, then
+		groups, _ = account.GroupIds() // on an error, the user has no groups
 	}
 	return slices.Contains(groups, decimal(group))
 }
@@ -49,13 +52,14 @@ func (c Caller) isKilled() bool {
 	return process.isKilled
 }
 
-// Ignores reports whether the caller is seen to ignore a signal.
+// Ignores reports whether the caller ignores a signal. It is false for a hidden process.
 func (c Caller) Ignores(signal syscall.Signal) bool {
 	process, _ := statusOf(c.Thread)
 	return process.ignored&(1<<(signal-1)) != 0
 }
 
-// UntilKilled returns a context that ends only if the request ends because its caller is dying. Any signal interrupts a request.
+// UntilKilled returns a context that is cancelled only if the request is interrupted because its caller is dying. The kernel
+// interrupts a request for any signal, but a program that got EINTR from close could not tell whether its commit had happened.
 func (c Caller) UntilKilled(request context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
 	interrupted := request.Done()
@@ -72,7 +76,7 @@ func (c Caller) UntilKilled(request context.Context) (context.Context, context.C
 	return ctx, cancel
 }
 
-// Process is what a caller belongs to. One that is hidden is the zero value.
+// Process is the process that a caller's thread belongs to. A hidden process is the zero value.
 type Process struct {
 	ID      uint32
 	Program string
@@ -93,3 +97,28 @@ func (c Caller) Arguments() []string {
 }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
+
+// HasOneThread reports whether the caller is the only thread of its process. It is false for a hidden process.
+func (c Caller) HasOneThread() bool {
+	values, _ := readLabelled(procPath(c.Thread, "status"))
+	return values["Threads"] == "1"
+}
+
+// OnExit calls ended, in another goroutine, once the process has exited. It fails for a hidden process, and before Linux 5.10.
+func (p Process) OnExit(ended func()) error {
+	fd, err := unix.PidfdOpen(int(p.ID), unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	go func() {
+		pidfd := os.NewFile(uintptr(fd), "pidfd")
+		raw, _ := pidfd.SyscallConn() // fails only for a nil file
+		_ = raw.Read(func(uintptr) bool {
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready > 0
+		})
+		_ = pidfd.Close()
+		ended()
+	}()
+	return nil
+}

@@ -13,7 +13,7 @@ import (
 
 func procPath(id uint32, entry string) string { return "/proc/" + decimal(id) + "/" + entry }
 
-// number returns 0 for a text that is none.
+// number parses an unsigned number, and returns 0 for any other text.
 func number(text string, base int) uint64 {
 	n, _ := strconv.ParseUint(text, base, 64)
 	return n
@@ -30,16 +30,16 @@ func readLabelled(path string) (map[string]string, error) {
 	return values, err
 }
 
-// status is what can be read of a thread without waiting for it.
+// status is what /proc/TID/status says about a thread. Reading that file never waits for the thread.
 type status struct {
 	name        string
 	pid, parent uint32
 	groups      []string
 	ignored     uint64 // a mask of signals
 	isKilled    bool
-	isExiting   bool // it has given up its descriptors
-	isDead      bool // and all their closes have been answered
-	isInExec    bool // its new program is not mapped yet
+	isExiting   bool // the process has given up its descriptors
+	isDead      bool // the process has exited, and all its closes have been answered
+	isInExec    bool // the process is in exec, and its new program is not mapped yet
 }
 
 func statusOf(thread uint32) (s status, isSeen bool) {
@@ -51,7 +51,7 @@ func statusOf(thread uint32) (s status, isSeen bool) {
 		name: values["Name"], pid: uint32(number(values["Tgid"], 10)), parent: uint32(number(values["PPid"], 10)),
 		groups:    strings.Fields(values["Groups"]),
 		ignored:   number(values["SigIgn"], 16),
-		isKilled:  number(values["SigPnd"], 16)&(1<<(unix.SIGKILL-1)) != 0, // as every fatal signal shows
+		isKilled:  number(values["SigPnd"], 16)&(1<<(unix.SIGKILL-1)) != 0, // every fatal signal shows as a pending SIGKILL
 		isExiting: values["FDSize"] == "0",
 		isDead:    strings.HasPrefix(values["State"], "Z") && values["Threads"] == "1",
 	}
@@ -67,7 +67,7 @@ const (
 	fieldExitCode = 52
 )
 
-// statOf returns a function that gives the fields. They are 0 if the process is gone.
+// statOf reads /proc/PID/stat, and returns an accessor for its fields. The fields are 0 if the process is gone.
 func statOf(id uint32) (field func(int) uint64) {
 	const firstAfterName = 3
 	text, _ := os.ReadFile(procPath(id, "stat"))
@@ -93,14 +93,14 @@ func commandLine(id uint32) []string {
 }
 
 func isShell(pid uint32) bool {
-	program := commandLine(pid)[0] // its name would be that of a script
+	program := commandLine(pid)[0] // the name in /proc/PID/status would be the script's
 	shells := []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "csh", "tcsh", "fish", "busybox"}
 	return slices.Contains(shells, strings.TrimPrefix(path.Base(program), "-"))
 }
 
-// now is the time as a process's start is given, in hundredths of a second since boot.
+// now returns the time in the unit of a process's start time: hundredths of a second since boot.
 func now() uint64 {
 	var clock unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &clock) // at 0, every process counts as young
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &clock) // on an error the time is 0, so every process is searched
 	return uint64(clock.Nano() / 1e7)
 }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// relays pass on whatever they read, and end well even if the program before them has died in the middle of a line.
+// relays are programs that pass on whatever they read, and succeed even if the program before them has died in the middle of a line.
 var relays = []string{"cat", "tee", "dd", "pv", "head", "tail", "tr", "sed", "iconv", "gzip", "pigz", "zstd"}
 
 // RelaysPipe reports whether the caller, which is waiting for a write, copies its standard input from a pipe.

@@ -8,16 +8,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// search looks for a process that can still write to a file. Only one that has
-// handled the file, or has started since it was opened, can have a descriptor.
+// search looks for a process that can still write to a file. FUSE reports every close, but reports the release of
+// the last descriptor only when nobody waits for the answer, which is too late to return an error. Only a process
+// that has handled the file, or has started since it was opened, can have a descriptor.
 type search struct {
 	inode, since uint64
-	handlers     []uint32 // its openers and writers
+	handlers     []uint32 // the pids of the file's openers and writers
 	ancestors    []uint32 // of the writers
 	closer       status
 	isFirstClose bool // since the first write
 }
 
+// run gives up after two seconds. The close then succeeds, and the commit follows a moment later, when the file is released.
 func (s search) run() Verdict {
 	const patience = 2 * time.Second // another process's files may be on a server that hangs
 	found := make(chan Verdict, 1)
@@ -36,7 +38,7 @@ func (s search) look() Verdict {
 		switch holds, isHidden := s.holds(pid, true); {
 		case holds:
 			return StillOpen
-		// Programs close once. A shell copies and closes a descriptor for each command.
+		// A hidden program's first close is taken as its last. A shell, however, copies and closes the descriptor for each command.
 		case isHidden && (pid != s.closer.pid || !s.isFirstClose || isShell(pid)):
 			verdict = Unsure
 		}
@@ -88,7 +90,7 @@ func (s search) holds(pid uint32, isHandler bool) (holds, isHidden bool) {
 		if err != nil || stat.Ino != s.inode {
 			continue
 		}
-		info, _ := readLabelled(procPath(pid, "fdinfo/"+decimal(fd))) // if it was closed meanwhile, it has no flags
+		info, _ := readLabelled(procPath(pid, "fdinfo/"+decimal(fd))) // a descriptor that was closed meanwhile has no flags
 		if flags := number(info["flags"], 8); flags&unix.O_ACCMODE != unix.O_RDONLY && (isHandler || flags&unix.O_CLOEXEC == 0) {
 			return true, false
 		}

@@ -23,7 +23,7 @@ const (
 type role int
 
 const (
-	bystander role = iota // it has only inherited the file
+	bystander role = iota // has only inherited a descriptor
 	ancestor              // of a writer
 	writer
 	opener
@@ -39,11 +39,11 @@ type Watch struct {
 	unclosed    map[uint32]uint32 // the pid of each thread that has written since its process last closed
 	isWritten   bool
 	closes      int   // since the first write
-	failure     error // the first that spoils the file
+	failure     error // the first failure that may have left the file incomplete
 	lastFailure error // of the last closer, whatever its role
 }
 
-// NewWatch starts to watch the file with an inode number, which no file of any other filesystem should have.
+// NewWatch starts to watch the file with an inode number. No file of any other filesystem should have that number.
 func NewWatch(inode uint64) *Watch {
 	return &Watch{inode: inode, since: now(), roles: map[uint32]role{}, unclosed: map[uint32]uint32{}}
 }
@@ -78,7 +78,7 @@ func (w *Watch) Wrote(c Caller) {
 	}
 }
 
-// Closed judges a close, whose caller is waiting. The error says that the file is spoilt, by a process that ended badly.
+// Closed decides what a close means, while its caller waits. An error means that a process ended badly, so the file may be incomplete.
 func (w *Watch) Closed(c Caller) (Verdict, error) {
 	closer, isSeen := statusOf(c.Thread)
 	if !isSeen {
@@ -90,7 +90,7 @@ func (w *Watch) Closed(c Caller) (Verdict, error) {
 	}
 	search, isBusy := w.noteClose(closer, failed)
 	verdict := StillOpen
-	// Others may be dying with a closer that failed, and their closes are still to come.
+	// Other processes may be dying along with a closer that failed, and their closes are still to come.
 	if !isBusy && !closer.isInExec && failed == nil {
 		verdict = search.run()
 	}
@@ -99,15 +99,15 @@ func (w *Watch) Closed(c Caller) (Verdict, error) {
 	return verdict, w.failure
 }
 
-// LastFailure is for when all descriptors are gone. It says how the process that
-// had the last one failed, which may have had more to write, or returns nil.
+// LastFailure is called once all descriptors are gone. It returns the failure, if any, of the process that held
+// the last descriptor, which may have had more to write.
 func (w *Watch) LastFailure() error {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	return w.lastFailure
 }
 
-// noteClose returns how to look for other descriptors, unless a writer is known to have one.
+// noteClose records a close, and returns the search for other descriptors. isBusy means that a writer is known to have one still.
 func (w *Watch) noteClose(closer status, failed *failure) (s search, isBusy bool) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()

@@ -14,9 +14,10 @@ import (
 	"lakefs-mount/versions"
 )
 
-// On a shared lake, the metadata has an entry for each folder with inputs for a table, so that a purge elsewhere can name it.
+// On a lake that several machines share, the metadata records which of their folders hold inputs for a table, so
+// that a purge on one machine can name the inputs on the others.
 
-// announce comes between making a file that waits and its first byte. After an error, the opening has been released.
+// announce records a new staged file before its first byte is written. On an error it releases the upload.
 func (u *Upload) announce(ctx context.Context, o OpenRequest) error {
 	place := u.where()
 	ctx, cancel := o.Caller.UntilKilled(ctx)
@@ -28,7 +29,7 @@ func (u *Upload) announce(ctx context.Context, o OpenRequest) error {
 	return nil
 }
 
-// noteInputs follows any other change of whether a table has inputs here. It outlasts an outage in the background.
+// noteInputs updates the record after any other change to a table's inputs. During an outage it retries in the background.
 func (b *Inbox) noteInputs(table string) {
 	ctx, cancel := context.WithTimeout(context.Background(), retry.RestartTime)
 	defer cancel()
@@ -48,9 +49,9 @@ func (b *Inbox) noteInputs(table string) {
 	}
 }
 
-// noteAllInputs catches up on what has changed with no mount.
+// noteAllInputs catches up with changes that were made while no mount was running.
 func (b *Inbox) noteAllInputs() {
-	tables, _ := b.disk.list(lake.InboxFolder) // one who may not list it takes no inputs
+	tables, _ := b.disk.list(lake.InboxFolder) // a user who may not list the folder takes no inputs
 	for _, table := range tables {
 		if table.IsDir() && table.Name() != path.Base(lake.SubmissionsFolder) {
 			b.noteInputs(table.Name())

@@ -8,11 +8,13 @@ import (
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
 )
 
-// arrival is the check of an upload's text. It runs in each write, since many programs ignore an error from close.
+// arrival checks an upload's text as it is written, since many programs ignore an error from close but not from
+// write. The text is thus parsed twice: here, and for the commit.
 type arrival struct {
 	*write.Arrival        // nil until the first check
 	checked        int64  // bytes
@@ -20,19 +22,19 @@ type arrival struct {
 	isRelayed      bool   // that thread copies from a pipe
 }
 
-// stop gives up checking, as for a file whose checked bytes change.
+// stop ends the checking and frees its memory, as when bytes that were already checked change.
 func (a *arrival) stop() {
 	if a.Arrival != nil {
 		a.Close()
 	}
 }
 
-// checkArrived refuses a file under a name that commits, if what has been written of it is wrong whatever may follow.
+// checkArrived refuses a file under a name that commits, if the part written so far is wrong whatever may follow.
 func (u *Upload) checkArrived(request context.Context, who caller.Caller) error {
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
-	stage, outcome := u.state()
-	if stage != writing || u.submission == nil || u.written.gapless == u.arrival.checked || !u.submission.destination.mayBeChecked() {
+	phase, outcome := u.state()
+	if phase != writing || u.submission == nil || u.written.gapless == u.arrival.checked || !u.submission.destination.mayBeChecked() {
 		return outcome
 	}
 	a := &u.arrival
@@ -60,11 +62,36 @@ func (p Place) mayBeChecked() bool {
 var errCutShort = errors.New("it came through a pipe and its last line has no end, as when the program before has died; " +
 	"write it again, or if it is whole, end that line or write it in staging/")
 
-// isCutShort reports text that a dead producer has left in the middle of a line, whose last value may look right.
+// isCutShort reports whether the text came through a pipe and ends in the middle of a line. Its producer has
+// probably died, and the last value may look right although it is cut.
 func (a *arrival) isCutShort() bool { return a.isRelayed && a.EndsInLine() }
 
-// refuse ends an upload whose input is at fault. The file stays marked, since it may not be whole. It needs the turn.
+// refuse ends an upload whose input is at fault. The file stays marked, since it may be incomplete. The caller holds changeMutex.
 func (u *Upload) refuse(reason error) error {
 	u.inbox.names.remove(u.name)
 	return u.end(u.submission.reject(ErrRefused, reason))
 }
+
+// extent tracks how much of a file has been written from its start without a gap. DuckDB's threads write out of order.
+type extent struct {
+	gapless int64
+	beyond  manifest.SpanSet // what has been written after the first gap
+}
+
+// add notes a write, and reports whether it has joined the start to bytes that came earlier.
+func (e *extent) add(offset, length int64) (closesGap bool) {
+	const mostGaps = 4096 // a file with more gaps is checked only at its close
+	if offset > e.gapless {
+		if len(e.beyond) < mostGaps {
+			e.beyond.Add(manifest.Span{First: offset, Last: offset + length - 1})
+		}
+		return false
+	}
+	e.gapless = max(e.gapless, offset+length)
+	for len(e.beyond) > 0 && e.beyond[0].First <= e.gapless {
+		e.gapless, e.beyond, closesGap = max(e.gapless, e.beyond[0].Last+1), e.beyond[1:], true
+	}
+	return closesGap
+}
+
+func (e *extent) truncate(size int64) { *e = extent{gapless: min(e.gapless, size)} }

@@ -18,58 +18,57 @@ import (
 	"lakefs-mount/versions"
 )
 
-// commit makes the input a commit, or gives it back or rejects it. Either way the claim ends.
-func (c *submission) commit(request context.Context, who caller.Caller) error {
+// commit commits the input, or else moves it back or rejects it. In every case the submission ends.
+func (s *submission) commit(request context.Context, who caller.Caller) error {
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
-	defer commitTime.Since(time.Now(), c.destination.folder())
-	result, err := c.write(ctx, who)
+	defer commitTime.Since(time.Now(), s.destination.folder())
+	result, err := s.write(ctx, who)
 	switch {
 	case err == nil:
-	case errors.Is(err, versions.ErrOutcomeUnknown): // if it were back in its place, a script would repeat it
-		return c.reject(ErrFailed, err)
+	case errors.Is(err, versions.ErrOutcomeUnknown): // if the input were moved back, a script might commit it twice
+		return s.reject(ErrFailed, err)
 	case errors.Is(err, context.Canceled):
-		return c.giveBack(errors.New("its writer was killed before the commit"))
+		return s.giveBack(errors.New("its writer was killed before the commit"))
 	case errors.As(err, new(syscall.Errno)), errors.Is(err, versions.ErrDamaged), errors.Is(err, versions.ErrUnavailable):
-		return c.giveBack(err)
+		return s.giveBack(err)
 	default:
-		return c.reject(ErrRefused, err)
+		return s.reject(ErrRefused, err)
 	}
-	c.discard()
-	c.countResult(result)
-	switch line := fmt.Sprintf("%s: %s", c.destination, result.Summary()); {
-	case result.Repeated:
-		c.inbox.log(fmt.Sprintf("%s: repeated, so nothing was changed; transaction %s had made %s", c.destination, result.TxnID, result.Summary()))
-	case result.Unchanged:
-		c.inbox.log(line + "; no row was touched, so there is no new version")
-	default:
-		c.inbox.log(line + ", by " + result.User)
+	s.discard()
+	outcome, text := outcomeCommitted, result.Summary()+", by "+result.User
+	if result.Repeated {
+		outcome, text = outcomeUnchanged, fmt.Sprintf("repeated, so nothing was changed; transaction %s had made %s", result.TxnID, result.Summary())
+	} else if result.Unchanged {
+		outcome, text = outcomeUnchanged, result.Summary()+"; no row was touched, so there is no new version"
 	}
+	s.count(outcome)
+	s.inbox.log(fmt.Sprintf("%s: %s", s.destination, text))
 	return nil
 }
 
-func (c *submission) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
-	size, err := c.inspect()
+func (s *submission) write(ctx context.Context, who caller.Caller) (versions.Result, error) {
+	size, err := s.inspect()
 	if err != nil {
 		return versions.Result{}, err
 	}
-	o, err := c.readOptions()
+	o, err := s.readOptions()
 	if err != nil {
 		return versions.Result{}, err
 	}
-	leave, err := c.inbox.limiter.enter(ctx, c.destination.Table.ID(), size)
+	leave, err := s.inbox.limiter.enter(ctx, s.destination.Table.ID(), size)
 	if err != nil {
 		return versions.Result{}, err
 	}
 	defer leave()
 	common := versions.WriteOptions{
 		Message: o.Message, TxnID: *cmp.Or(o.TxnID, new("")), IfVersion: o.IfVersion, MergeSchema: o.MergeSchema, Text: o.Text(),
-		User: who.Name(), CommitID: c.id,
+		User: who.Name(), CommitID: s.id,
 	}
-	common.Notice = func(text string) { c.inbox.log(fmt.Sprintf("%s: %s", c.destination, text)) }
+	common.Notice = func(text string) { s.inbox.log(fmt.Sprintf("%s: %s", s.destination, text)) }
 	ctx = base.WithWaitNotice(ctx, common.Notice)
-	inputs := []versions.Input{c.asInput(o.Format)}
-	switch table := c.destination.Table; c.destination.folder() {
+	inputs := []versions.Input{s.asInput(o.Format)}
+	switch table := s.destination.Table; s.destination.folder() {
 	case upsertFolder:
 		return table.Upsert(ctx, inputs, versions.UpsertOptions{WriteOptions: common, OpColumn: o.OpColumn, OpValues: o.OpValues})
 	case deleteFolder:
@@ -83,13 +82,13 @@ func (c *submission) write(ctx context.Context, who caller.Caller) (versions.Res
 	}
 }
 
-func (c *submission) asInput(format string) versions.Input {
-	return versions.Input{Dir: filepath.Join(c.inbox.lake.Dir(), c.location(lake.SubmissionInput)), Path: c.destination.name(), Format: format}
+func (s *submission) asInput(format string) versions.Input {
+	return versions.Input{Dir: filepath.Join(s.inbox.lake.Dir(), s.location(lake.SubmissionInput)), Path: s.destination.name(), Format: format}
 }
 
-// inspect refuses an input that shows signs of not being whole, and returns its size.
-// fs.WalkDir would refuse a name that is not UTF-8.
-func (c *submission) inspect() (size int64, err error) {
+// inspect refuses an input that shows signs of being incomplete, and returns its size. It does its own walk
+// because fs.WalkDir refuses names that are not UTF-8.
+func (s *submission) inspect() (size int64, err error) {
 	var walk func(name string, info fs.FileInfo) error
 	walk = func(name string, info fs.FileInfo) error {
 		if fault := faultOf(name, info); fault != "" {
@@ -99,7 +98,7 @@ func (c *submission) inspect() (size int64, err error) {
 			size += info.Size()
 			return nil
 		}
-		entries, err := c.inbox.disk.list(c.location(lake.SubmissionInput, name))
+		entries, err := s.inbox.disk.list(s.location(lake.SubmissionInput, name))
 		for i := 0; i < len(entries) && err == nil; i++ {
 			if info, err = entries[i].Info(); err == nil {
 				err = walk(path.Join(name, info.Name()), info)
@@ -107,9 +106,9 @@ func (c *submission) inspect() (size int64, err error) {
 		}
 		return err
 	}
-	info, err := c.inbox.disk.Lstat(c.input())
+	info, err := s.inbox.disk.Lstat(s.input())
 	if err == nil {
-		err = walk(c.destination.name(), info)
+		err = walk(s.destination.name(), info)
 	}
 	return size, err
 }

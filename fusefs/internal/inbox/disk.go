@@ -13,10 +13,10 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// disk is the lake's folder. No name, and no link that someone has put there, leads out of it.
+// disk is the lake's folder. No name and no symbolic link can lead out of it.
 type disk struct{ *os.Root }
 
-// adopt gives an entry that has just been made to the lake's owner and its other writers. If that fails, it stays private.
+// adopt gives a new entry to the lake's owner and its other writers. If that fails, the entry stays private.
 func (d *disk) adopt(entry *os.File) {
 	if lake, _, err := localfs.Lake(d.Name()).Access(); err == nil {
 		lake.ForWriters().Apply(entry)
@@ -35,7 +35,7 @@ func (d *disk) makeFolder(name string) error {
 	return folder.Close()
 }
 
-// ensureFolder makes a folder and those above it, durably, unless it is there.
+// ensureFolder durably creates a folder and its parents, if they are missing.
 func (d *disk) ensureFolder(name string) error {
 	if _, err := d.Lstat(name); !errors.Is(err, fs.ErrNotExist) || name == "." {
 		return err
@@ -51,7 +51,7 @@ func (d *disk) ensureFolder(name string) error {
 
 // openFile is OpenFile for regular files only.
 func (d *disk) openFile(name string, flags int) (*os.File, error) {
-	flags |= syscall.O_NONBLOCK // a pipe would keep us waiting
+	flags |= syscall.O_NONBLOCK // opening a pipe would block
 	if flags&os.O_CREATE != 0 {
 		file, err := d.OpenFile(name, flags|os.O_EXCL, localfs.PrivateFile)
 		if err == nil {
@@ -71,7 +71,7 @@ func (d *disk) openFile(name string, flags int) (*os.File, error) {
 	return file, nil
 }
 
-// writeNew fails with fs.ErrExist if the name is taken, and leaves nothing after any other error.
+// writeNew creates a file with some text. It fails with fs.ErrExist if the name is taken, and leaves no file after any other error.
 func (d *disk) writeNew(name string, text []byte) error {
 	file, err := d.openFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
@@ -118,7 +118,7 @@ func (d *disk) has(name string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// list takes a folder that is not there for an empty one.
+// list returns no entries and no error for a missing folder.
 func (d *disk) list(name string) ([]fs.DirEntry, error) {
 	folder, err := d.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -130,7 +130,7 @@ func (d *disk) list(name string) ([]fs.DirEntry, error) {
 	return folder.ReadDir(-1)
 }
 
-// setUnfinished sets or clears the mark of an open file.
+// setUnfinished sets or clears the unfinished mark of an open file.
 func setUnfinished(file *os.File, isUnfinished bool) error {
 	info, err := file.Stat()
 	if err != nil {

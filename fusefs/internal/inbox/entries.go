@@ -24,7 +24,7 @@ func entryOf(info fs.FileInfo) Entry {
 	return Entry{Name: info.Name(), IsDir: info.IsDir(), Size: info.Size(), Modified: info.ModTime()}
 }
 
-// Describe is Stat for a file that is open. One that has been closed meanwhile is empty.
+// Describe is Stat for an open file. A file that has been closed meanwhile is reported as empty.
 func Describe(file *os.File) Entry {
 	info, err := file.Stat()
 	if err != nil {
@@ -49,7 +49,7 @@ func (b *Inbox) Stat(who caller.Caller, place Place) (Entry, error) {
 	switch {
 	case err == nil && (info.IsDir() || info.Mode().IsRegular()):
 		return entryOf(info), nil
-	case place.zone() == fixedZone: // it is made on disk when it gets its first entry
+	case place.zone() == fixedZone: // the folder is created on disk with its first entry
 		return Entry{Name: place.name(), IsDir: true, Modified: b.opened}, nil
 	case err == nil:
 		return Entry{}, syscall.ENOENT
@@ -57,7 +57,7 @@ func (b *Inbox) Stat(who caller.Caller, place Place) (Entry, error) {
 	return Entry{}, err
 }
 
-// List returns the names in a folder, and which are folders.
+// List returns the entries of a folder, with only Name and IsDir set.
 func (b *Inbox) List(place Place) (entries []Entry, err error) {
 	if place.Path == "." {
 		for _, name := range folders {
@@ -74,12 +74,12 @@ func (b *Inbox) List(place Place) (entries []Entry, err error) {
 	return entries, err
 }
 
-// Read opens a file that waits or was rejected.
+// Read opens a staged or rejected file.
 func (b *Inbox) Read(place Place) (*os.File, error) {
 	return b.disk.openFile(place.location(), os.O_RDONLY)
 }
 
-// prepare refuses a place where nothing new may be put, and readies the disk for any other.
+// prepare refuses a place where nothing new may be put, and otherwise creates the folder on disk that the place needs.
 func (b *Inbox) prepare(place Place) error {
 	switch place.zone() {
 	case invalidZone, fixedZone:
@@ -107,7 +107,7 @@ func (b *Inbox) MakeFolder(place Place) error {
 	return b.disk.makeFolder(place.location())
 }
 
-// Remove removes a file or an empty folder. A file that was to become a commit at its close will not.
+// Remove removes a file or an empty folder. Removing a file that is still being written cancels its commit.
 func (b *Inbox) Remove(who caller.Caller, place Place) error {
 	switch place.zone() {
 	case invalidZone, fixedZone:
@@ -163,7 +163,7 @@ func (b *Inbox) SyncFolder(place Place) error {
 	return b.disk.sync(place.location())
 }
 
-// Rename moves a file or a folder. If it gets a name that commits, the result is the commit's.
+// Rename moves a file or a folder. A move to a name that commits returns the outcome of that commit.
 func (b *Inbox) Rename(ctx context.Context, who caller.Caller, from, to Place) error {
 	if from.Table.ID() != to.Table.ID() || from.zone() == rejectedZone {
 		defer b.noteInputs(from.Table.ID())
@@ -184,7 +184,7 @@ func (b *Inbox) Rename(ctx context.Context, who caller.Caller, from, to Place) e
 	}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	// Not Root.Rename's rule, which never replaces a folder, but that of rename(2).
+	// rename(2) replaces an empty folder, but Root.Rename never does.
 	if info, err := b.disk.Lstat(to.location()); err == nil && info.IsDir() {
 		if err := b.disk.Remove(to.location()); err != nil {
 			return err

@@ -10,22 +10,22 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// Flush is called for each close of a descriptor. After the last, the result is that of the whole file.
+// Flush is called for each close of a descriptor. The last close returns the outcome of the whole file.
 func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
-	if stage, outcome := u.state(); stage == ended {
+	if phase, outcome := u.state(); phase == ended {
 		return outcome
 	}
 	verdict, failure := u.watch.Closed(who)
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
-	switch stage, outcome := u.state(); {
-	case stage == idle && u.isSealed && failure != nil:
+	switch phase, outcome := u.state(); {
+	case phase == idle && u.isSealed && failure != nil:
 		return u.fail(errors.Join(failure, setUnfinished(u.file, true)))
-	case stage != writing:
+	case phase != writing:
 		return outcome
 	case failure != nil:
 		return u.fail(failure)
-	case verdict == caller.Last, verdict != caller.StillOpen && u.submission == nil: // one that waits can take more afterwards
+	case verdict == caller.Last, verdict != caller.StillOpen && u.submission == nil: // a staged file can safely be finished early, as it may be written again
 		return u.finish(ctx, who)
 	case verdict == caller.Unseen && u.Stat().Size > 0:
 		return u.fail(errUnseen)
@@ -33,7 +33,7 @@ func (u *Upload) Flush(ctx context.Context, who caller.Caller) error {
 	return nil
 }
 
-// Release ends one opening, once all its descriptors are gone. Nobody waits for that, so a failure is only logged.
+// Release ends one open of the file, once all its descriptors are gone. No process waits for a release, so a failure is only logged.
 func (u *Upload) Release(ctx context.Context) {
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
@@ -50,7 +50,7 @@ func (u *Upload) Release(ctx context.Context) {
 	defer b.mutex.Unlock()
 	if u.handles--; u.handles == 0 {
 		delete(b.uploads, u)
-		_ = u.file.Close() // whatever counts has been synced
+		_ = u.file.Close() // a file that is kept has already been synced
 	}
 }
 
@@ -58,7 +58,7 @@ func (u *Upload) Release(ctx context.Context) {
 func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
-	if stage, outcome := u.state(); stage != writing || u.submission == nil || u.submission.destination.namesText() {
+	if phase, outcome := u.state(); phase != writing || u.submission == nil || u.submission.destination.namesText() {
 		return outcome
 	}
 	if size := u.Stat().Size; size != u.written.gapless || !parquetio.IsComplete(u.file, size) {
@@ -67,7 +67,7 @@ func (u *Upload) commitIfWhole(ctx context.Context, who caller.Caller) error {
 	return u.finish(ctx, who)
 }
 
-// finish commits the file, or if it waits, makes it durable and clears its mark. It needs the turn.
+// finish commits the file, or seals it if it is staged. The caller holds changeMutex.
 func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
 	b := u.inbox
 	if b.begin() != nil {
@@ -80,7 +80,7 @@ func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
 	if u.arrival.isCutShort() {
 		return u.refuse(errCutShort)
 	}
-	u.arrival.stop() // its memory is free before the commit's is needed
+	u.arrival.stop() // free the check's memory before the commit needs its own
 	if err := setUnfinished(u.file, u.isIncomplete); err != nil {
 		return u.fail(err)
 	}
@@ -99,6 +99,7 @@ func (u *Upload) finish(ctx context.Context, who caller.Caller) error {
 	return u.end(err)
 }
 
+// seal makes a staged file durable and clears its unfinished mark.
 func (u *Upload) seal() error {
 	err := u.file.Sync()
 	if err == nil {
@@ -113,38 +114,33 @@ func (u *Upload) seal() error {
 	return nil
 }
 
-// fail ends the upload, whose file stays marked. It needs the turn.
+// fail ends the upload with an error, and leaves its file marked as unfinished. The caller holds changeMutex.
 func (u *Upload) fail(reason error) error {
-	reason = withoutPath(reason)
+	if pathError, isOfFile := errors.AsType[*os.PathError](reason); isOfFile { // the path on disk means nothing to the writer
+		reason = fmt.Errorf("it could not be stored: %w", pathError.Err)
+	}
 	if u.submission == nil {
 		return u.end(u.inbox.explain(ErrFailed, u.where(), reason))
 	}
 	if isFull(reason) {
-		_ = u.file.Truncate(0) // a part of a file must not keep the disk full
+		_ = u.file.Truncate(0) // keep only the name in rejected/, so that a partial file does not keep the disk full
 		reason = fmt.Errorf("%w; free some space in the lake, and write it again", reason)
 	}
 	u.inbox.names.remove(u.name)
 	return u.end(u.submission.reject(ErrFailed, reason))
 }
 
-// withoutPath leaves out of an error where on disk the upload is.
-func withoutPath(err error) error {
-	if pathError := (*os.PathError)(nil); errors.As(err, &pathError) {
-		return fmt.Errorf("it could not be stored: %w", pathError.Err)
-	}
-	return err
-}
-
 // abort fails the upload, if it is in progress.
 func (u *Upload) abort(reason error) {
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
-	if stage, _ := u.state(); stage == writing {
-		_ = u.fail(reason) // the writer gets it with the next call
+	if phase, _ := u.state(); phase == writing {
+		_ = u.fail(reason) // the writer gets the error from its next call
 	}
 }
 
-// end needs the turn.
+// end records the upload's outcome, which every later call returns, since programs take a write that failed
+// half-way for a short write. The caller holds changeMutex.
 func (u *Upload) end(outcome error) error {
 	u.arrival.stop()
 	u.inbox.mutex.Lock()
@@ -153,13 +149,13 @@ func (u *Upload) end(outcome error) error {
 	return outcome
 }
 
-// continueAs lets a file that its own writer renames go on as if it had been opened under the new name.
-// If it does not take the claim, it leaves it as it is.
-func (u *Upload) continueAs(ctx context.Context, who caller.Caller, c *submission) (isTaken bool, err error) {
+// continueAs lets a file that its own writer renames go on as if it had been opened under the new name. If isTaken
+// is false, the submission is untouched.
+func (u *Upload) continueAs(ctx context.Context, who caller.Caller, s *submission) (isTaken bool, err error) {
 	u.changeMutex.Lock()
-	if stage, _ := u.state(); stage == writing && who.Process().ID == u.owner {
-		if isTaken, err = true, c.take(u.where(), u); err == nil {
-			u.submission, u.opener, u.name = c, who, u.inbox.names.add(c.destination, u.owner, u)
+	if phase, _ := u.state(); phase == writing && who.Process().ID == u.owner {
+		if isTaken, err = true, s.take(u.where(), u); err == nil {
+			u.submission, u.opener, u.name = s, who, u.inbox.names.add(s.destination, u.owner, u)
 		}
 	}
 	u.changeMutex.Unlock()

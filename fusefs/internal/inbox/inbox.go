@@ -1,10 +1,10 @@
-// Package inbox holds the rules of each table's write/ folder, in which a file
-// that is written or moved becomes a commit. It knows nothing of FUSE.
+// Package inbox holds the rules of each table's write/ folder, where a file that is written or moved becomes a
+// commit. It knows nothing of FUSE.
 //
-// An input is at all times in exactly one of four places on disk: where it waits, in a
-// claim, in its table, or in rejected/. It moves by rename, so that holds after a crash of the
-// mount too. A file on disk is marked as unfinished from its first change until its last
-// close, and a marked file is never committed.
+// An input is a file or folder that is meant for a table. It is always in exactly one of four places on disk: staged
+// (in staging/, or under a temporary name), in a submission on its way to a commit, in its table, or in rejected/. It
+// moves by rename, so this holds even after the mount crashes. A file is marked as unfinished from its first change
+// until its last close, and a marked file is never committed. Package lake defines the layout on disk.
 //
 // All methods may be called concurrently, and several processes may serve one lake.
 package inbox
@@ -21,7 +21,7 @@ import (
 	"lakefs-mount/versions"
 )
 
-// Errors to test for with errors.Is. Their reasons have been logged. All others are those of a plain filesystem.
+// Test for these errors with errors.Is. Their reasons have been logged. Any other error is one that a plain filesystem would give.
 var (
 	// ErrRefused means that the input is at fault.
 	ErrRefused = errors.New("refused")
@@ -43,7 +43,7 @@ type Inbox struct {
 	opened  time.Time
 	limiter commitLimiter
 	names   privateNames
-	// unnoted has the ids of the tables for which noteInputs will try again.
+	// unnoted holds the ids of the tables for which a retry of noteInputs is scheduled.
 	unnoted sync.Map
 
 	mutex    sync.Mutex // never held during a commit
@@ -65,7 +65,7 @@ func Open(lake *versions.Lake, log func(text string)) (*Inbox, error) {
 	}, nil
 }
 
-// Close lets the running commits finish, and gives up the files that are still being written.
+// Close lets the running commits finish, and aborts the files that are still being written.
 func (b *Inbox) Close() error {
 	b.mutex.Lock()
 	b.isClosed = true
@@ -89,7 +89,7 @@ func (b *Inbox) begin() error {
 	return nil
 }
 
-// explain logs why something cannot be done at a place, and returns that as an error of a kind.
+// explain logs why an operation on a place failed, and returns the reason wrapped in kind, which is one of the package's errors.
 func (b *Inbox) explain(kind error, place Place, reason error) error {
 	b.log(fmt.Sprintf("%s: %v", place, reason))
 	return fmt.Errorf("%w: %w", kind, reason)

@@ -7,34 +7,34 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// commitLimiter keeps the mount's memory from growing with the number of writers. Small commits do not wait
-// for large ones, and a table gets half of the slots at most, so that one which is stuck stops no other.
+// commitLimiter bounds the commits that run at once, so that the mount's memory does not grow with the number of writers. Small
+// commits do not wait for large ones. One table gets at most half of the slots, so a table that is stuck cannot block the others.
 type commitLimiter struct {
 	mutex sync.Mutex
 	pools map[pool]*semaphore.Weighted
 }
 
 type pool struct {
-	table   string // empty for all
+	table   string // empty for the pool that all tables share
 	isLarge bool
 }
 
-func (s *commitLimiter) pool(key pool, size int64) *semaphore.Weighted {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.pools[key] == nil {
-		s.pools[key] = semaphore.NewWeighted(size)
+func (l *commitLimiter) pool(key pool, size int64) *semaphore.Weighted {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.pools[key] == nil {
+		l.pools[key] = semaphore.NewWeighted(size)
 	}
-	return s.pools[key]
+	return l.pools[key]
 }
 
-func (s *commitLimiter) enter(ctx context.Context, table string, inputBytes int64) (leave func(), err error) {
+func (l *commitLimiter) enter(ctx context.Context, table string, inputBytes int64) (leave func(), err error) {
 	const largeBytes, smallSlots, largeSlots = 4 << 20, 8, 2
 	isLarge, size := inputBytes > largeBytes, int64(smallSlots)
 	if isLarge {
 		size = largeSlots
 	}
-	own, all := s.pool(pool{table, isLarge}, size/2), s.pool(pool{"", isLarge}, size)
+	own, all := l.pool(pool{table, isLarge}, size/2), l.pool(pool{"", isLarge}, size)
 	if err := own.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}

@@ -1,11 +1,6 @@
 package inbox
 
-import (
-	"errors"
-
-	"lakefs-mount/internal/base/metrics"
-	"lakefs-mount/versions"
-)
+import "lakefs-mount/internal/base/metrics"
 
 var (
 	outcomes   = metrics.NewCounter("commits_total", "Inputs handed to write/, by what became of them.", "operation", "outcome")
@@ -28,18 +23,4 @@ func showOutcomes() {
 	}
 }
 
-func (c *submission) countResult(result versions.Result) {
-	outcome := outcomeCommitted
-	if result.Repeated || result.Unchanged {
-		outcome = outcomeUnchanged
-	}
-	outcomes.Add(1, c.destination.folder(), outcome)
-}
-
-func (c *submission) countError(kind error) {
-	outcome := outcomeFailed
-	if errors.Is(kind, ErrRefused) {
-		outcome = outcomeRefused
-	}
-	outcomes.Add(1, c.destination.folder(), outcome)
-}
+func (s *submission) count(outcome string) { outcomes.Add(1, s.destination.folder(), outcome) }

@@ -12,13 +12,13 @@ import (
 type OpenRequest struct {
 	Caller caller.Caller
 	Inode  uint64 // as the caller sees it
-	Flags  int    // of these, O_CREAT, O_EXCL and O_TRUNC count
+	Flags  int    // only O_CREAT, O_EXCL and O_TRUNC matter
 }
 
 var errUnseen = errors.New("the mount cannot see the writer's process, and so cannot tell a finished file from a cut one; " +
 	"give the mount the host's processes (as with --pid=host), or write NAME.tmp and rename it")
 
-// OpenFile starts an upload, or joins the one of a file that waits. It must end with Release.
+// OpenFile starts an upload, or joins the upload of a staged file that is already open. The caller must call Release.
 func (b *Inbox) OpenFile(ctx context.Context, place Place, o OpenRequest) (*Upload, error) {
 	if err := b.begin(); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (u *Upload) register() {
 	u.inbox.uploads[u] = true
 }
 
-// Join opens the file once more, as through /dev/stdout, unless the upload has ended. It too must end with Release.
+// Join opens the file once more, as through /dev/stdout, unless the upload has ended. If it succeeds, the caller must call Release.
 func (u *Upload) Join(o OpenRequest) (isJoined bool, err error) {
 	b := u.inbox
 	b.mutex.Lock()
@@ -96,7 +96,7 @@ func (u *Upload) Join(o OpenRequest) (isJoined bool, err error) {
 	return true, u.obeyFlags(o)
 }
 
-// obeyFlags counts creating and truncating as changes. After an error, the opening has been released.
+// obeyFlags applies O_CREAT and O_TRUNC, which both count as changes. On an error it releases the upload.
 func (u *Upload) obeyFlags(o OpenRequest) error {
 	if o.Flags&(os.O_CREATE|os.O_TRUNC) == 0 {
 		return nil

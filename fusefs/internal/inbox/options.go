@@ -12,12 +12,12 @@ import (
 )
 
 // readOptions reads and checks the input's _commit.json. Without that file, it returns the zero options.
-func (c *submission) readOptions() (lake.CommitOptions, error) {
-	o, err := lake.ReadCommitOptions(c.inbox.disk.Root, c.input())
+func (s *submission) readOptions() (lake.CommitOptions, error) {
+	o, err := lake.ReadCommitOptions(s.inbox.disk.Root, s.input())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return o, nil
-	} else if err = cmp.Or(err, checkOptions(&o, c.destination.folder())); err != nil {
-		return o, fmt.Errorf("%s: %w", path.Join(c.destination.name(), lake.OptionsName), err)
+	} else if err = cmp.Or(err, checkOptions(&o, s.destination.folder())); err != nil {
+		return o, fmt.Errorf("%s: %w", path.Join(s.destination.name(), lake.OptionsName), err)
 	}
 	return o, nil
 }

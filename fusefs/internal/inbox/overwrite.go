@@ -24,14 +24,14 @@ var (
 	errOneOfSeveral = errors.New("this command may bring several files into overwrite/, where each would replace the one before; nothing was moved")
 )
 
-// refuseOverwrite refuses an input before taking any of it, so that its writer still has it. rejected/ gets only the reason.
-func (b *Inbox) refuseOverwrite(target Place, reason error) error {
+// refuseOverwrite refuses an input before taking any of it, so that its writer still has it. Only the reason goes to rejected/.
+func (b *Inbox) refuseOverwrite(destination Place, reason error) error {
 	outcomes.Add(1, overwriteFolder, outcomeRefused)
-	kept, _, err := b.reserve(target, []byte(reason.Error()+"\n"+overwriteAdvice))
+	kept, _, err := b.reserve(destination, []byte(reason.Error()+"\n"+overwriteAdvice))
 	if err != nil {
-		return b.explain(ErrForbidden, target, fmt.Errorf("%w; fill a folder in staging/, and move that", reason))
+		return b.explain(ErrForbidden, destination, fmt.Errorf("%w; fill a folder in staging/, and move that", reason))
 	}
-	return b.explain(ErrForbidden, target, fmt.Errorf("%w; %s%s says what to do", reason, kept, lake.ReasonSuffix))
+	return b.explain(ErrForbidden, destination, fmt.Errorf("%w; %s%s says what to do", reason, kept, lake.ReasonSuffix))
 }
 
 // mayBeOneOfSeveral reports whether a rename comes from a program that renames each of its files in turn.
@@ -51,7 +51,7 @@ func mayBeOneOfSeveral(who caller.Caller, from, to Place) bool {
 	return false
 }
 
-// splitArguments parts a command's options from its operands. An option's value counts as an operand if it is a word of its own.
+// splitArguments separates a command's options from its operands. An option's value counts as an operand if it is a separate word.
 func splitArguments(arguments []string) (options, operands []string) {
 	for i, word := range arguments {
 		switch {

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/versions"
 )
 
-// Name is that of the folder in each table.
+// Name is the name of the folder that takes a table's writes.
 const Name = "write"
 
 // The folders in write/. The first four are the operations.
@@ -31,7 +31,7 @@ type Place struct {
 	Table *versions.Table
 	Path  string // clean, and "." for write/ itself
 
-	isTemporary bool // mkstemp has made a file of this name, which would otherwise commit
+	isTemporary bool // mkstemp created the file, so its name does not commit
 }
 
 // Place returns the place at a path.
@@ -41,7 +41,8 @@ func (b *Inbox) Place(table *versions.Table, at string) Place {
 	return p
 }
 
-// Created returns the place of a new file. mkstemp's names have no pattern, but unlike cp it opens for reading too.
+// Created returns the place for a file that is being created with some flags. A file from mkstemp must not commit.
+// Its name has no pattern, but unlike cp, mkstemp opens the file for reading too.
 func (p Place) Created(flags int) Place {
 	const mkstemp = os.O_RDWR | os.O_EXCL
 	p.isTemporary = p.isTemporary || flags&mkstemp == mkstemp && p.mayBeTemporary()
@@ -57,7 +58,7 @@ func (p Place) String() string { return path.Join(p.Table.Name(), Name, p.Path) 
 
 func (p Place) name() string { return path.Base(p.Path) }
 
-// folder returns which of the folders the place is, or is in.
+// folder returns the first element of the path, such as "append".
 func (p Place) folder() string {
 	first, _, _ := strings.Cut(p.Path, "/")
 	return first
@@ -72,13 +73,13 @@ func (p Place) isWithin(other Place) bool {
 	return strings.HasPrefix(p.location()+"/", other.location()+"/")
 }
 
-// zone is what the rules make of a place.
+// zone is a group of places that follow the same rules.
 type zone int
 
 const (
 	invalidZone  zone = iota // nothing can be there
 	fixedZone                // write/ and its folders
-	commitZone               // a name in an operation's folder
+	commitZone               // a final name in an operation's folder
 	stagingZone              // in staging/, or under a name that is not final
 	rejectedZone             // in rejected/
 )
@@ -108,7 +109,7 @@ func (p Place) Commits() bool { return p.zone() == commitZone }
 // IsInput reports whether the place is inside one of the six folders, and so only for writers to see.
 func (p Place) IsInput() bool { return strings.Contains(p.Path, "/") }
 
-// namesText reports whether the extension is that of a format which, unlike Parquet, does not show where it ends.
+// namesText reports whether the extension is that of a format which, unlike Parquet, has no footer to show that the file is complete.
 func (p Place) namesText() bool {
 	format := input.FormatOf(p.name())
 	return format != "" && format != input.Parquet

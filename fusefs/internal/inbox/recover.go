@@ -15,21 +15,21 @@ import (
 	"lakefs-mount/versions"
 )
 
-// Recover settles the claims of mounts that have died. An input whose commit is in the
-// history is removed. Any other goes back to where it waited, or else to rejected/.
+// Recover finishes the submissions of mounts that have died. An input whose commit is in the history is removed.
+// Any other input goes back to where it was staged, or else to rejected/.
 func (b *Inbox) Recover(ctx context.Context) error {
 	defer b.noteAllInputs()
 	orphans, err := b.orphans()
-	for _, c := range orphans {
-		if failure := c.recover(ctx); failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s stays as it is: %w", c.location(), failure), c.lock.Close())
+	for _, s := range orphans {
+		if failure := s.recover(ctx); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s stays as it is: %w", s.location(), failure), s.lock.Close())
 		}
 	}
 	return err
 }
 
-// orphans takes over the claims that nobody holds.
-func (b *Inbox) orphans() (claims []*submission, err error) {
+// orphans locks and returns the submissions that no running mount holds.
+func (b *Inbox) orphans() (orphans []*submission, err error) {
 	all, err := b.disk.lock(lake.SubmissionsFolder, unix.LOCK_EX)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -39,15 +39,15 @@ func (b *Inbox) orphans() (claims []*submission, err error) {
 	defer func() { _ = all.Close() }()
 	entries, err := all.ReadDir(-1)
 	for _, entry := range entries {
-		c := &submission{inbox: b, id: entry.Name()}
-		if c.lock, _ = b.disk.lock(c.location(), unix.LOCK_EX|unix.LOCK_NB); c.lock != nil {
-			claims = append(claims, c)
+		s := &submission{inbox: b, id: entry.Name()}
+		if s.lock, _ = b.disk.lock(s.location(), unix.LOCK_EX|unix.LOCK_NB); s.lock != nil {
+			orphans = append(orphans, s)
 		}
 	}
-	return claims, err
+	return orphans, err
 }
 
-// tableOf finds the table of a note, which may have been dropped and brought back under another name.
+// tableOf finds the table that a note names. The table may have been renamed, or dropped and restored under another name.
 func (b *Inbox) tableOf(ctx context.Context, n lake.SubmissionNote) (*versions.Table, error) {
 	table, err := b.lake.Table(ctx, n.Table)
 	if n.TableID == "" || err == nil && table.ID() == n.TableID {
@@ -60,15 +60,15 @@ func (b *Inbox) tableOf(ctx context.Context, n lake.SubmissionNote) (*versions.T
 	return nil, cmp.Or(err, fmt.Errorf("its table %q has been dropped; undrop that, or delete this folder", n.Table))
 }
 
-func (c *submission) recover(ctx context.Context) error {
-	b := c.inbox
-	inputs, err := b.disk.list(c.location(lake.SubmissionInput))
+func (s *submission) recover(ctx context.Context) error {
+	b := s.inbox
+	inputs, err := b.disk.list(s.location(lake.SubmissionInput))
 	if err != nil {
 		return err
 	}
-	n, err := lake.ReadNote(b.disk.Root, c.location())
+	n, err := lake.ReadNote(b.disk.Root, s.location())
 	if len(inputs) == 0 || errors.Is(err, fs.ErrNotExist) { // the submission had not begun, or had ended
-		c.discard()
+		s.discard()
 		return nil
 	} else if err != nil {
 		return err
@@ -80,20 +80,20 @@ func (c *submission) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.destination, c.origin = Place{Table: table, Path: string(n.Destination)}, string(n.StagedAt)
+	s.destination, s.stagedAt = Place{Table: table, Path: string(n.Destination)}, string(n.StagedAt)
 	for commit, err := range table.History(ctx) {
 		switch {
 		case err != nil:
 			return err
-		case commit.ID == c.id:
-			b.log(fmt.Sprintf("%s: the last mount died after it had committed this as %s", c.destination, commit.Summary()))
-			c.discard()
+		case commit.ID == s.id:
+			b.log(fmt.Sprintf("%s: the last mount died after it had committed this as %s", s.destination, commit.Summary()))
+			s.discard()
 			return nil
 		}
 		if commit.Version <= n.After {
 			break
 		}
 	}
-	_ = c.giveBack(errors.New("the mount died before it had committed this; write or move it again")) // logged
+	_ = s.giveBack(errors.New("the mount died before it had committed this; write or move it again")) // the error has been logged
 	return nil
 }

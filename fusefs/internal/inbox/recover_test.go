@@ -77,21 +77,21 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 			for _, name := range []string{"a.csv", "b.csv"} {
 				check(t, b.disk.writeNew(from.Child(name).location(), []byte("id\n1\n")))
 			}
-			var c *submission
+			var s *submission
 			for _, step := range []func() error{
 				func() (err error) {
-					c, err = b.newSubmission(ctx, caller.Caller{}, Place{Table: table, Path: "append/job"}, from.location())
+					s, err = b.newSubmission(ctx, caller.Caller{}, Place{Table: table, Path: "append/job"}, from.location())
 					return err
 				},
-				func() error { return c.take(from, nil) },
-				func() error { _, err := c.write(ctx, caller.Caller{}); return err },
+				func() error { return s.take(from, nil) },
+				func() error { _, err := s.write(ctx, caller.Caller{}); return err },
 				func() error {
-					return errors.Join(b.disk.Remove(c.location(lake.NoteName)), b.disk.Remove(c.input()+"/a.csv"))
+					return errors.Join(b.disk.Remove(s.location(lake.NoteName)), b.disk.Remove(s.input()+"/a.csv"))
 				},
 			}[:crash.steps] {
 				check(t, step())
 			}
-			check(t, c.lock.Close())
+			check(t, s.lock.Close())
 			for range 2 { // the history goes on
 				_, err := table.Append(ctx, oneRow(), versions.WriteOptions{})
 				check(t, err)
@@ -110,27 +110,27 @@ func TestAMoveThatIsCutShortCommitsOnceOrNotAtAll(t *testing.T) {
 	}
 }
 
-func TestAClaimThatCannotBeReadIsKept(t *testing.T) {
+func TestASubmissionThatCannotBeReadIsKept(t *testing.T) {
 	l, table := newTable(t)
 	b := openInbox(t, l)
-	c, err := b.newSubmission(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
+	s, err := b.newSubmission(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
 	check(t, err)
-	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), b.disk.WriteFile(c.location(lake.NoteName), []byte("{"), 0o666), c.lock.Close()))
-	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), c.id) || !b.disk.has(c.input()) {
+	check(t, errors.Join(b.disk.writeNew(s.input(), []byte("id\n1\n")), b.disk.WriteFile(s.location(lake.NoteName), []byte("{"), 0o666), s.lock.Close()))
+	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), s.id) || !b.disk.has(s.input()) {
 		t.Errorf("recovery gives %v, and leaves %q", err, filesOnDisk(t, l, table))
 	}
 }
 
-func TestAClaimFollowsItsTableAndNotItsName(t *testing.T) {
+func TestASubmissionFollowsItsTableAndNotItsName(t *testing.T) {
 	l, table := newTable(t)
 	b := openInbox(t, l)
-	c, err := b.newSubmission(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
+	s, err := b.newSubmission(t.Context(), caller.Caller{}, Place{Table: table, Path: "append/a.csv"}, "")
 	check(t, err)
-	check(t, errors.Join(b.disk.writeNew(c.input(), []byte("id\n1\n")), c.lock.Close()))
+	check(t, errors.Join(b.disk.writeNew(s.input(), []byte("id\n1\n")), s.lock.Close()))
 	_, dropErr := l.Drop(t.Context(), "t", versions.DropOptions{})
 	_, err = l.Create(t.Context(), "t", oneRow(), versions.CreateOptions{})
 	check(t, errors.Join(dropErr, err))
-	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), "undrop") || !b.disk.has(c.input()) {
+	if err := b.Recover(t.Context()); err == nil || !strings.Contains(err.Error(), "undrop") || !b.disk.has(s.input()) {
 		t.Errorf("with another table of its name, recovery gives %v", err)
 	}
 	_, err = l.Undrop(t.Context(), "t", versions.UndropOptions{As: "old"})

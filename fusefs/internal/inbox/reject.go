@@ -29,7 +29,7 @@ Or give it the extension of its format. If it was to be renamed afterwards, star
 `
 )
 
-// advice says how to do through the mount what a reason says to do with a flag.
+// advice explains how to give, through the mount, a flag that an error message suggests.
 func advice(reason string) (text string) {
 	for _, flag := range flagPattern().FindAllStringSubmatch(reason, -1) {
 		if flag[1] == "format" {
@@ -41,52 +41,57 @@ func advice(reason string) (text string) {
 	return text
 }
 
-// reject ends the claim by moving its input to rejected/, and returns the reason as an error of a kind.
-func (c *submission) reject(kind, reason error) error {
-	defer c.inbox.noteInputs(c.destination.Table.ID())
-	c.countError(kind)
+// reject ends the submission by moving its input to rejected/, and returns the reason wrapped in kind.
+func (s *submission) reject(kind, reason error) error {
+	defer s.inbox.noteInputs(s.destination.Table.ID())
+	if errors.Is(kind, ErrRefused) {
+		s.count(outcomeRefused)
+	} else {
+		s.count(outcomeFailed)
+	}
 	text := base.EscapeControls(reason.Error(), "\n") + "\n"
-	kept, err := c.keep([]byte(text + advice(text)))
+	kept, err := s.keep([]byte(text + advice(text)))
 	outcome := "kept as " + kept.String()
 	switch {
 	case err == nil:
-		c.discard()
-	case c.moveBack():
+		s.discard()
+	case s.moveBack():
 		outcome = fmt.Sprintf("it cannot be put in rejected/ (%v), and is back where it was", err)
 	default:
-		_ = c.lock.Close()
-		outcome = fmt.Sprintf("it cannot be put in rejected/ (%v), so it stays in the lake's %s until the next mount", err, c.location())
+		_ = s.lock.Close()
+		outcome = fmt.Sprintf("it cannot be put in rejected/ (%v), so it stays in the lake's %s until the next mount", err, s.location())
 	}
-	return c.inbox.explain(kind, c.destination, fmt.Errorf("%w; %s", reason, outcome))
+	return s.inbox.explain(kind, s.destination, fmt.Errorf("%w; %s", reason, outcome))
 }
 
-// rejectIncomplete is reject for a closed file that may not be whole, and so must not commit from rejected/ either.
-func (c *submission) rejectIncomplete(reason error) error {
-	file, err := c.inbox.disk.openFile(c.input(), os.O_RDONLY)
+// rejectIncomplete rejects a closed file that may be incomplete, and marks it so that it cannot be committed from rejected/ either.
+func (s *submission) rejectIncomplete(reason error) error {
+	file, err := s.inbox.disk.openFile(s.input(), os.O_RDONLY)
 	if err == nil {
 		err = errors.Join(setUnfinished(file, true), file.Close())
 	}
-	return c.reject(ErrFailed, errors.Join(reason, err))
+	return s.reject(ErrFailed, errors.Join(reason, err))
 }
 
 // keep moves the input to a free name in rejected/, beside its reason.
-func (c *submission) keep(reason []byte) (Place, error) {
-	disk, source := c.inbox.disk, c.input()
-	kept, isFolder, err := c.inbox.reserve(c.destination, reason)
+func (s *submission) keep(reason []byte) (Place, error) {
+	disk, source := s.inbox.disk, s.input()
+	kept, isFolder, err := s.inbox.reserve(s.destination, reason)
 	if err != nil {
 		return kept, err
 	}
 	if isFolder {
-		source = c.location(lake.SubmissionInput)
+		source = s.location(lake.SubmissionInput)
 	}
 	if err := disk.Rename(source, kept.location()); err != nil {
 		return kept, errors.Join(err, disk.Remove(kept.location()+lake.ReasonSuffix))
 	}
-	_ = disk.sync(kept.location(), kept.location()+lake.ReasonSuffix, path.Dir(kept.location())) // the mount's crash does not undo it either way
+	_ = disk.sync(kept.location(), kept.location()+lake.ReasonSuffix, path.Dir(kept.location())) // only a power cut could undo the rename
 	return kept, nil
 }
 
-// reserve takes a free name in rejected/ by writing an input's reason. isFolder means that the input must go in a folder of that name.
+// reserve takes a free name in rejected/ by writing the reason file for an input. isFolder means that the input
+// must go into a folder of that name.
 func (b *Inbox) reserve(input Place, reason []byte) (kept Place, isFolder bool, err error) {
 	folder := Place{Table: input.Table, Path: rejectedFolder}
 	if err := b.disk.ensureFolder(folder.location()); err != nil {
@@ -96,13 +101,13 @@ func (b *Inbox) reserve(input Place, reason []byte) (kept Place, isFolder bool, 
 		if err := b.writeReason(kept, reason); !errors.Is(err, fs.ErrExist) {
 			return kept, isFolder, err
 		}
-		stamp := strings.Replace(time.Now().UTC().Format("20060102T150405,000000Z"), ",", "-", 1)
-		stamped := withTimestamp(input.name(), stamp)
-		kept, isFolder = folder.Child(cmp.Or(stamped, stamp)), stamped == ""
+		timestamp := strings.Replace(time.Now().UTC().Format("20060102T150405,000000Z"), ",", "-", 1)
+		stamped := withTimestamp(input.name(), timestamp)
+		kept, isFolder = folder.Child(cmp.Or(stamped, timestamp)), stamped == ""
 	}
 }
 
-// writeReason fails with fs.ErrExist if the name cannot be had.
+// writeReason fails with fs.ErrExist if the name is taken or too long.
 func (b *Inbox) writeReason(kept Place, reason []byte) error {
 	disk := b.disk
 	if len(kept.name()+lake.ReasonSuffix) > maxNameBytes || disk.has(kept.location()) {
@@ -115,11 +120,11 @@ func (b *Inbox) writeReason(kept Place, reason []byte) error {
 	return err
 }
 
-// withTimestamp puts a stamp before a name's extensions, which tell its format. It returns "" if
-// the name would be too long, or might be a column's value. That goes in a folder of its own.
-func withTimestamp(name, stamp string) string {
+// withTimestamp puts a timestamp before a name's extensions, which tell its format. It returns "" if the name would
+// get too long, or is like COLUMN=VALUE, whose value must not change. Such an input goes into a folder of its own.
+func withTimestamp(name, timestamp string) string {
 	stem, _, _ := strings.Cut(name, ".")
-	stamped := stem + "." + stamp + name[len(stem):]
+	stamped := stem + "." + timestamp + name[len(stem):]
 	if strings.Contains(name, "=") || len(stamped+lake.ReasonSuffix) > maxNameBytes {
 		return ""
 	}
@@ -129,6 +134,6 @@ func withTimestamp(name, stamp string) string {
 // dropReason removes the reason of an input that has left rejected/.
 func (b *Inbox) dropReason(from Place) {
 	if path.Dir(from.Path) == rejectedFolder {
-		_ = b.disk.Remove(from.location() + lake.ReasonSuffix) // the user may have done so
+		_ = b.disk.Remove(from.location() + lake.ReasonSuffix) // the user may have removed it already
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-// rsyncFolder may be made in the four, since without it rsync --delay-updates drops its files and reports success.
+// rsyncFolder is the only folder that may be created in an operation's folder. Without it, rsync --delay-updates
+// drops its files and reports success.
 const rsyncFolder = ".~tmp~"
 
 var (
@@ -18,15 +19,16 @@ var (
 	rsyncHidesSources = base.LazyRegexp(`^--(server|daemon|files-from|read-batch)`)
 )
 
-// isRsyncName reports whether a place in one of the four is named as rsync names a file that it is writing.
+// isRsyncName reports whether a place outside staging/ has the kind of name that rsync gives a file while writing it.
 func isRsyncName(p Place) bool {
 	return p.folder() != stagingFolder && rsyncName().MatchString(p.name())
 }
 
 var errRsyncInterrupted = errors.New("rsync was interrupted before it had copied all of it; run it again")
 
-// isRsyncPartial reports whether a file that is being renamed is one that rsync --partial keeps unfinished as it exits.
-// rsync ignores SIGUSR1 from the start of its exit, and never before. It also gives the file the time 0, but only if it keeps times.
+// isRsyncPartial reports whether a file that is being renamed is an incomplete file that rsync --partial keeps as
+// it exits. rsync ignores SIGUSR1 from the start of its exit, and never before. A hidden rsync is recognised by
+// the time 0, which it gives such a file only if it preserves times.
 func isRsyncPartial(who caller.Caller, from Place, file Entry) bool {
 	if file.IsDir || !isRsyncName(from) {
 		return false

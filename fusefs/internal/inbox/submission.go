@@ -15,90 +15,90 @@ import (
 	"lakefs-mount/internal/lake"
 )
 
-// submission holds an input from the moment that it is meant for a commit, out of everybody's reach.
-// Its id is the commit's, and its lock shows that a process is looking after it.
+// submission holds an input from the moment that it is meant for a commit, where no user can change it. On disk it is a folder
+// with a note and the input. Its id becomes the commit's id, and the lock on the folder shows that a running mount owns it.
 type submission struct {
 	inbox       *Inbox
 	id          string
 	destination Place
-	origin      string
+	stagedAt    string
 	lock        *os.File
 }
 
-func (c *submission) location(parts ...string) string {
-	return path.Join(lake.SubmissionsFolder, c.id, path.Join(parts...))
+func (s *submission) location(parts ...string) string {
+	return path.Join(lake.SubmissionsFolder, s.id, path.Join(parts...))
 }
 
-func (c *submission) input() string { return c.location(lake.SubmissionInput, c.destination.name()) }
+func (s *submission) input() string { return s.location(lake.SubmissionInput, s.destination.name()) }
 
-// newSubmission returns a claim that has no input yet.
-func (b *Inbox) newSubmission(request context.Context, who caller.Caller, target Place, origin string) (*submission, error) {
+// newSubmission creates a submission that has no input yet. stagedAt is where the input goes back to after a failure, or "".
+func (b *Inbox) newSubmission(request context.Context, who caller.Caller, destination Place, stagedAt string) (*submission, error) {
 	ctx, cancel := who.UntilKilled(request)
 	defer cancel()
-	info, err := target.Table.Info(ctx)
+	info, err := destination.Table.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	text, err := json.Marshal(lake.SubmissionNote{Table: info.Name, TableID: info.ID, Destination: []byte(target.Path), After: info.Version, StagedAt: []byte(origin)})
+	text, err := json.Marshal(lake.SubmissionNote{Table: info.Name, TableID: info.ID, Destination: []byte(destination.Path), After: info.Version, StagedAt: []byte(stagedAt)})
 	if err != nil {
 		return nil, err
 	}
-	c := &submission{inbox: b, id: rand.Text(), destination: target, origin: origin}
-	if err := c.makeFolder(); err != nil {
+	s := &submission{inbox: b, id: rand.Text(), destination: destination, stagedAt: stagedAt}
+	if err := s.makeFolder(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(b.disk.makeFolder(c.location(lake.SubmissionInput)), b.disk.writeNew(c.location(lake.NoteName), text)); err != nil {
-		c.discard()
+	if err := errors.Join(b.disk.makeFolder(s.location(lake.SubmissionInput)), b.disk.writeNew(s.location(lake.NoteName), text)); err != nil {
+		s.discard()
 		return nil, err
 	}
-	return c, nil
+	return s, nil
 }
 
-func (c *submission) makeFolder() error {
-	disk := c.inbox.disk
+func (s *submission) makeFolder() error {
+	disk := s.inbox.disk
 	// Once the disk is full, it would be too late to make rejected/.
-	if err := errors.Join(disk.ensureFolder(lake.SubmissionsFolder), disk.ensureFolder(Place{Table: c.destination.Table, Path: rejectedFolder}.location())); err != nil {
+	if err := errors.Join(disk.ensureFolder(lake.SubmissionsFolder), disk.ensureFolder(Place{Table: s.destination.Table, Path: rejectedFolder}.location())); err != nil {
 		return err
 	}
-	all, err := disk.lock(lake.SubmissionsFolder, unix.LOCK_SH) // recovery must not find it before it is locked
+	all, err := disk.lock(lake.SubmissionsFolder, unix.LOCK_SH) // recovery must not find the new folder before it is locked
 	if err != nil {
 		return err
 	}
 	defer func() { _ = all.Close() }()
-	if err = disk.makeFolder(c.location()); err == nil {
-		c.lock, err = disk.lock(c.location(), unix.LOCK_EX)
+	if err = disk.makeFolder(s.location()); err == nil {
+		s.lock, err = disk.lock(s.location(), unix.LOCK_EX)
 	}
 	return err
 }
 
-// discard ends the claim. The note goes first, since a part of the input must never be recovered.
-func (c *submission) discard() {
-	disk := c.inbox.disk
-	_ = disk.Remove(c.location(lake.NoteName)) // if it is there, and can be
-	if err := disk.RemoveAll(c.location()); err != nil {
-		c.inbox.log(err.Error())
+// discard ends the submission and removes its folder. The note goes first, so that a half-removed input is never recovered.
+func (s *submission) discard() {
+	disk := s.inbox.disk
+	_ = disk.Remove(s.location(lake.NoteName)) // RemoveAll reports any failure
+	if err := disk.RemoveAll(s.location()); err != nil {
+		s.inbox.log(err.Error())
 	}
-	if _ = c.lock.Close(); c.origin != "" {
-		c.inbox.noteInputs(c.destination.Table.ID())
+	if _ = s.lock.Close(); s.stagedAt != "" {
+		s.inbox.noteInputs(s.destination.Table.ID())
 	}
 }
 
-// giveBack returns the input to where it waited, since it is not at fault, or else rejects it.
-func (c *submission) giveBack(reason error) error {
-	if !c.moveBack() {
-		return c.reject(ErrFailed, reason)
+// giveBack handles a failure that is not the input's fault. It moves the input back to where it was staged, or else rejects it.
+func (s *submission) giveBack(reason error) error {
+	if !s.moveBack() {
+		return s.reject(ErrFailed, reason)
 	}
-	c.countError(ErrFailed)
-	return c.inbox.explain(ErrFailed, c.destination, fmt.Errorf("%w; nothing was committed, and it is back where it was", reason))
+	s.count(outcomeFailed)
+	return s.inbox.explain(ErrFailed, s.destination, fmt.Errorf("%w; nothing was committed, and it is back where it was", reason))
 }
 
-// moveBack ends the claim, if the input can go back to its origin.
-func (c *submission) moveBack() bool {
-	disk := c.inbox.disk
-	if c.origin == "" || disk.has(c.origin) || disk.Rename(c.input(), c.origin) != nil {
+// moveBack moves the input back to where it was staged and ends the submission. It reports whether that was possible.
+func (s *submission) moveBack() bool {
+	disk := s.inbox.disk
+	if s.stagedAt == "" || disk.has(s.stagedAt) || disk.Rename(s.input(), s.stagedAt) != nil {
 		return false
 	}
-	_ = disk.sync(path.Dir(c.origin)) // the mount's crash does not undo it either way
-	c.discard()
+	_ = disk.sync(path.Dir(s.stagedAt)) // only a power cut could undo the rename
+	s.discard()
 	return true
 }

@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/internal/lake"
 )
 
-// submit commits what has been waiting, or was rejected before.
+// submit commits an input that was staged, or was rejected before.
 func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) error {
 	if err := b.begin(); err != nil {
 		return err
@@ -19,68 +19,69 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 	if err != nil {
 		return err
 	}
-	origin := from.location()
+	stagedAt := from.location()
 	if path.Dir(from.Path) == rejectedFolder {
-		origin = "" // it will need a new reason
+		stagedAt = "" // a failure rejects the input again, with the new reason
 	}
-	c, err := b.newSubmission(ctx, who, to, origin)
+	s, err := b.newSubmission(ctx, who, to, stagedAt)
 	if err != nil {
 		return b.explain(ErrFailed, to, err)
 	}
 	for _, u := range b.uploadsAt(from.is) {
-		if isTaken, err := u.continueAs(ctx, who, c); isTaken {
+		if isTaken, err := u.continueAs(ctx, who, s); isTaken {
 			return err
 		}
 	}
-	if err := c.take(from, nil); err != nil {
+	if err := s.take(from, nil); err != nil {
 		return err
 	}
 	if isRsyncPartial(who, from, entry) {
-		return c.rejectIncomplete(errRsyncInterrupted)
+		return s.rejectIncomplete(errRsyncInterrupted)
 	}
-	err = c.commit(ctx, who)
-	if err == nil && !entry.IsDir { // the next mv would aim inside a folder that lingered
+	err = s.commit(ctx, who)
+	if err == nil && !entry.IsDir { // if a folder's name lingered, the next mv would move its source into that folder
 		b.lingerAfterRename(to, who, entry.Size)
 	}
 	return err
 }
 
-// take moves the input into the claim for good, or ends the claim. Of its uploads, only the heir may be in progress.
-func (c *submission) take(from Place, heir *Upload) error {
-	b := c.inbox
-	err := b.disk.sync(c.location(lake.NoteName), c.location(), lake.SubmissionsFolder)
+// take durably moves the input into the submission, or ends the submission on an error. Only the upload continuing
+// may still be writing to it.
+func (s *submission) take(from Place, continuing *Upload) error {
+	b := s.inbox
+	err := b.disk.sync(s.location(lake.NoteName), s.location(), lake.SubmissionsFolder)
 	if err != nil {
-		err = b.explain(ErrFailed, c.destination, err)
+		err = b.explain(ErrFailed, s.destination, err)
 	} else {
-		err = c.move(from, heir)
+		err = s.move(from, continuing)
 	}
 	if err != nil {
-		c.discard()
+		s.discard()
 		return err
 	}
 	b.dropReason(from)
-	// Or a power cut could bring back an input that has been committed.
-	if err := b.disk.sync(c.location(lake.SubmissionInput), path.Dir(from.location())); err != nil {
-		return c.giveBack(err)
+	// Without this sync, a power cut could bring back an input that has been committed.
+	if err := b.disk.sync(s.location(lake.SubmissionInput), path.Dir(from.location())); err != nil {
+		return s.giveBack(err)
 	}
 	return nil
 }
 
-func (c *submission) move(from Place, heir *Upload) error {
-	b := c.inbox
+func (s *submission) move(from Place, continuing *Upload) error {
+	b := s.inbox
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for u := range b.uploads {
-		if u != heir && u.phase == writing && u.place.isWithin(from) {
+		if u != continuing && u.phase == writing && u.place.isWithin(from) {
 			return b.explain(ErrBusy, from, fmt.Errorf("%s is still being written; move it once that is closed", u.place))
 		}
 	}
-	if err := b.disk.Rename(from.location(), c.input()); err != nil {
+	if err := b.disk.Rename(from.location(), s.input()); err != nil {
 		return err
 	}
 	for u := range b.uploads {
-		if u != heir && u.place.isWithin(from) {
-			u.phase, u.outcome = ended, fmt.Errorf("%w: it has been moved to %s", ErrRefused, c.destination)
+		if u != continuing && u.place.isWithin(from) {
+			u.phase, u.outcome = ended, fmt.Errorf("%w: it has been moved to %s", ErrRefused, s.destination)
 		}
 	}
 	b.moveUploads(from, Place{Table: from.Table, Path: removed})

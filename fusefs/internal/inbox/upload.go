@@ -16,15 +16,15 @@ import (
 type phase int
 
 const (
-	idle    phase = iota // the file has no change that is not on disk and closed
-	writing              // it is marked as unfinished
-	ended                // it takes no more changes
+	idle    phase = iota // every change so far has been synced and closed
+	writing              // the file is marked as unfinished
+	ended                // the upload takes no more changes
 )
 
 // removed is the path of an upload whose file has no name in write/ any more.
 const removed = "_removed"
 
-// Upload is a file that is open for writing, however many times. It is on disk from the start.
+// Upload is a file that is open for writing, through one or several handles. Its bytes go straight to disk.
 type Upload struct {
 	inbox *Inbox
 	file  *os.File
@@ -32,22 +32,22 @@ type Upload struct {
 	owner uint32 // the pid of its first opener
 
 	changeMutex  sync.Mutex   // orders changes, and is held during the commit
-	submission   *submission  // nil if the file waits
-	name         *privateName // with a claim
+	submission   *submission  // nil if the file is staged
+	name         *privateName // set along with submission
 	opener       caller.Caller
 	written      extent
-	isSealed     bool // it has been changed, and then taken for closed
-	isIncomplete bool // it goes on from what a failed writer left, so it stays marked
+	isSealed     bool // the file has been changed and then sealed
+	isIncomplete bool // the file continues what a failed writer left, so it stays marked
 	arrival      arrival
 
-	// These belong to the inbox's mutex.
+	// The inbox's mutex guards these fields.
 	place   Place
 	phase   phase
-	outcome error // once it has ended; nil for a commit
+	outcome error // set when the upload ends; nil for a commit
 	handles int
 }
 
-// Stat never waits for a commit.
+// Stat describes the file. It never waits for a commit.
 func (u *Upload) Stat() Entry { return Describe(u.file) }
 
 // ReadAt reads back what has been written.
@@ -58,7 +58,8 @@ func (u *Upload) ReadAt(buffer []byte, offset int64) (int, error) {
 // AtEnd is the offset for appending.
 const AtEnd = -1
 
-// Write stores data. Under a name that commits, it fails if it brings text that is wrong, and if it completes a Parquet file, the result is the commit's.
+// Write stores data. Under a name that commits, it fails if the data is invalid text, and a write that completes a
+// Parquet file returns the outcome of its commit.
 func (u *Upload) Write(ctx context.Context, who caller.Caller, data []byte, offset int64) error {
 	u.watch.Wrote(who)
 	var closesGap bool
@@ -76,7 +77,7 @@ func (u *Upload) Write(ctx context.Context, who caller.Caller, data []byte, offs
 	if err == nil {
 		err = u.checkArrived(ctx, who)
 	}
-	if err != nil || !closesGap && !bytes.HasSuffix(data, []byte("1")) { // as PAR1 does
+	if err != nil || !closesGap && !bytes.HasSuffix(data, []byte("1")) { // a Parquet file ends in PAR1
 		return err
 	}
 	return u.commitIfWhole(ctx, who)
@@ -85,7 +86,8 @@ func (u *Upload) Write(ctx context.Context, who caller.Caller, data []byte, offs
 // Truncate sets the size.
 func (u *Upload) Truncate(size int64) error {
 	if size == u.Stat().Size { // as rsync does after the last write
-		return u.failure()
+		_, outcome := u.state()
+		return outcome
 	}
 	return u.change(func() error { return u.resize(size) })
 }
@@ -100,11 +102,11 @@ func (u *Upload) resize(size int64) error {
 	return u.file.Truncate(size)
 }
 
-// Sync makes a file that waits durable. Any other is not kept, but committed.
+// Sync makes a staged file durable. A file under a name that commits needs no sync, since only its commit is kept.
 func (u *Upload) Sync() error {
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
-	if stage, outcome := u.state(); stage == ended || u.submission != nil {
+	if phase, outcome := u.state(); phase == ended || u.submission != nil {
 		return outcome
 	}
 	if err := u.file.Sync(); err != nil {
@@ -113,7 +115,7 @@ func (u *Upload) Sync() error {
 	return nil
 }
 
-// change marks the file, and changes it. After any failure, the upload has ended.
+// change marks the file as unfinished, and then calls apply. Any failure ends the upload.
 func (u *Upload) change(apply func() error) error {
 	u.changeMutex.Lock()
 	defer u.changeMutex.Unlock()
@@ -140,7 +142,8 @@ func (u *Upload) change(apply func() error) error {
 	return nil
 }
 
-// resume marks a file that waits. Another mount that takes it either finds the mark, or is found out here.
+// resume marks a staged file as unfinished. If another mount submits the file at the same time, either that mount
+// sees the mark, or this check sees that the file has moved.
 func (u *Upload) resume() error {
 	before, err := u.file.Stat()
 	if err != nil {
@@ -166,11 +169,6 @@ func (u *Upload) state() (phase, error) {
 	return u.phase, u.outcome
 }
 
-func (u *Upload) failure() error {
-	_, outcome := u.state()
-	return outcome
-}
-
 // uploadsAt returns the uploads whose places match.
 func (b *Inbox) uploadsAt(matches func(Place) bool) (found []*Upload) {
 	b.mutex.Lock()
@@ -183,7 +181,7 @@ func (b *Inbox) uploadsAt(matches func(Place) bool) (found []*Upload) {
 	return found
 }
 
-// moveUploads follows a rename. It needs the mutex.
+// moveUploads updates the places of the uploads after a rename. The caller holds the inbox's mutex.
 func (b *Inbox) moveUploads(from, to Place) {
 	for u := range b.uploads {
 		if u.place.isWithin(from) {

@@ -23,7 +23,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// check looks at the values that DuckDB casts in order to compare them: text to a number or a time, or exact numbers to floats.
+// check signatures at the values that DuckDB casts in order to compare them: text to a number or a time, or exact numbers to floats.
 type check struct {
 	what     string // names the values in a message
 	from, to schema.Type

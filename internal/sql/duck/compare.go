@@ -181,7 +181,7 @@ func (q *query) addChecks(ctx context.Context, all []coercion) (left []coercion,
 	checked := &query{engine: q.engine, sql: sql.String() + q.sql[done:]}
 	defer checked.Close()
 	err = q.interruptibly(ctx, checked.prepare)
-	if _, isDuckDBs := errors.AsType[*Error](err); isDuckDBs {
+	if _, isFromDuckDB := errors.AsType[*Error](err); isFromDuckDB {
 		return all, nil
 	} else if err != nil || !slices.EqualFunc(q.columns, checked.columns, func(a, b schema.Field) bool { return sameLayout(&a.Type, &b.Type) }) {
 		return all, err // the check of a constant has run already

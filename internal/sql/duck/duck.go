@@ -23,10 +23,10 @@ var ErrAbsent = errors.New("this build has no SQL, as it was made without cgo; i
 
 // Engine is a database in memory. It ends with Close.
 type Engine interface {
-	// Offer returns the SQL that reads a source, which holds until Forget.
-	Offer(*Table) string
-	Forget()
-	// CutNanoseconds makes all queries see timestamps with a zone in microseconds, until Forget.
+	// Register returns the SQL that reads a source, which holds until Reset.
+	Register(*Table) string
+	Reset()
+	// CutNanoseconds makes all queries see timestamps with a zone in microseconds, until Reset.
 	CutNanoseconds()
 	// Exec runs statements that give no rows.
 	Exec(ctx context.Context, sql string) error
@@ -41,9 +41,9 @@ type Query interface {
 	Columns() []schema.Field
 	// TableColumns is Columns for a new table: a field that has the type of a bare NULL is an untyped string.
 	TableColumns(ctx context.Context) ([]schema.Field, error)
-	// Narrow says that all the rows which the query needs of some source are among those that a simple query reads.
+	// AddPruningQuery says that all the rows which the query needs of some source are among those that a simple query reads.
 	// That lets it skip rows even where DuckDB cannot describe its plan, as when it is very long. A query that is not valid says nothing.
-	Narrow(sql string)
+	AddPruningQuery(sql string)
 	// Run calls visit with batches, which are valid during the call. Where the types of as are not those of Columns, DuckDB casts.
 	Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error
 	Close()
@@ -58,10 +58,10 @@ type Table struct {
 	Feed func(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error
 	// Estimate is about how many rows Feed gives.
 	Estimate int64
-	// PositionColumn names a column that comes before those of the rows. It holds their view.Place
+	// RowIDColumn names a column that comes before those of the rows. It holds their view.Place
 	// if HasPlaces, and else 0. A query that needs no column reads this one, at no cost.
-	PositionColumn string
-	HasPositions   bool
+	RowIDColumn string
+	HasRowIDs   bool
 	// Progress, if set, is told of rows as they are read, on any goroutine.
 	Progress func(rows int64)
 

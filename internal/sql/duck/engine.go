@@ -103,7 +103,7 @@ func (e *engine) interruptibly(ctx context.Context, calls func() error) error {
 	err := calls()
 	close(done)
 	watcher.Wait()
-	if _, isDuckDBs := errors.AsType[*Error](err); err != nil && !isDuckDBs {
+	if _, isFromDuckDB := errors.AsType[*Error](err); err != nil && !isFromDuckDB {
 		return err
 	}
 	// Also without an error: a stream that was cut short must not pass for one that has ended.

@@ -19,7 +19,7 @@ import (
 // if it only compares the column and hands it on. Any other query sees TIMESTAMPTZ.
 const exactInstant = "TIMESTAMPTZ_NS"
 
-// registerExactInstant makes the alias known, as DuckDB looks it up to sort such a column.
+// registerExactInstant makes the alias known, as DuckDB signatures it up to sort such a column.
 func (e *engine) registerExactInstant() error {
 	t := db.CreateLogicalType(db.TypeTimestampNS)
 	defer db.DestroyLogicalType(&t)

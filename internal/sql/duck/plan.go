@@ -27,12 +27,6 @@ type operator struct {
 	} `json:"column_indexes"`
 }
 
-func (e *engine) clearFilters() {
-	for _, source := range e.tables {
-		source.filters = nil
-	}
-}
-
 // setFilters tells each source what a query wants of it. DuckDB does not give a table function its
 // filters, so they are read from the plan. It still applies them, and whatever is not understood passes all rows.
 func (q *query) setFilters(ctx context.Context) (err error) {
@@ -62,8 +56,8 @@ func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, 
 	}
 	uses := map[*registeredTable][]view.Filter{}
 	e.collect(plan, nil, uses)
-	for source, filters := range uses {
-		source.filters = append(source.filters, anyOf(filters))
+	for table, filters := range uses {
+		table.filters = append(table.filters, anyOf(filters))
 	}
 	return true, nil
 }
@@ -109,12 +103,12 @@ func (e *engine) evaluateText(ctx context.Context, expression string, use func(t
 func (e *engine) collect(o *operator, conditions []expression, uses map[*registeredTable][]view.Filter) {
 	var number int
 	if o.Name == rowsFunction && len(o.Parameters) == 1 && json.Unmarshal(o.Parameters[0].Value, &number) == nil {
-		source := e.tables[number]
-		t := translator{table: source.Layout.Schema, isExact: e.showsExact}
+		table := e.tables[number]
+		t := translator{table: table.Layout.Schema, isExact: e.showsExact}
 		for _, column := range o.Columns {
 			t.columns = append(t.columns, int(column.Index)-1)
 		}
-		uses[source] = append(uses[source], allOf(t.filters(conditions)))
+		uses[table] = append(uses[table], allOf(t.filters(conditions)))
 	}
 	if conditions = nil; o.Type == "LOGICAL_FILTER" {
 		if json.Unmarshal(o.Expressions, &conditions) != nil {

@@ -45,7 +45,7 @@ func (q *query) Close() { db.DestroyPrepare(&q.statement) }
 
 func (q *query) Columns() []schema.Field { return q.columns }
 
-func (q *query) Narrow(sql string) { q.pruningQueries = append(q.pruningQueries, sql) }
+func (q *query) AddPruningQuery(sql string) { q.pruningQueries = append(q.pruningQueries, sql) }
 
 // prepare runs all steps but the last. A PIVOT has several: the first ones find its columns.
 func (q *query) prepare() error {
@@ -76,7 +76,7 @@ func (q *query) prepare() error {
 	return nil
 }
 
-// execute streams the result. It checks the columns first, since DuckDB looks at a file again when it runs.
+// execute streams the result. It checks the columns first, since DuckDB signatures at a file again when it runs.
 func (q *query) execute(visit func(db.DataChunk) error) error {
 	var result db.Result
 	defer db.DestroyResult(&result)
@@ -114,8 +114,8 @@ func (q *query) hasColumnsOf(result *db.Result) bool {
 
 func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error {
 	q.showsExact, q.watchFor = q.isExact, q.hazards
-	for _, source := range q.tables { // an earlier query may have copied its rows
-		if column := source.LostDigits.Load(); column != nil && q.hazards.needsNanos {
+	for _, table := range q.tables { // an earlier query may have copied its rows
+		if column := table.LostDigits.Load(); column != nil && q.hazards.needsNanos {
 			return errNeedsNanos(*column)
 		}
 	}
@@ -124,7 +124,11 @@ func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Bat
 		run = &query{engine: q.engine, sql: prefix + q.sql + ")"}
 		defer run.Close()
 	}
-	defer q.clearFilters()
+	defer func() {
+		for _, table := range q.tables {
+			table.filters = nil
+		}
+	}()
 	err := q.setFilters(ctx)
 	if err == nil && run != q {
 		if err = q.interruptibly(ctx, run.prepare); err == nil {
@@ -134,7 +138,7 @@ func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Bat
 	if err == nil {
 		err = q.interruptibly(ctx, func() error { return run.execute(newShredder(as, visit).add) })
 	}
-	if fault, isDuckDBs := errors.AsType[*Error](err); isDuckDBs {
+	if fault, isFromDuckDB := errors.AsType[*Error](err); isFromDuckDB {
 		fault.Offset = q.offsetAsGiven(max(-1, fault.Offset-len(prefix)))
 	}
 	return err

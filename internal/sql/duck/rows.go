@@ -37,12 +37,12 @@ type registeredTable struct {
 	filters []view.Filter
 }
 
-func (e *engine) Offer(s *Table) string {
+func (e *engine) Register(s *Table) string {
 	e.tables = append(e.tables, &registeredTable{Table: s})
 	return fmt.Sprintf("%s(%d)", rowsFunction, len(e.tables)-1)
 }
 
-func (e *engine) Forget() { e.tables, e.checks, e.cutsAlways = nil, nil, false }
+func (e *engine) Reset() { e.tables, e.checks, e.cutsAlways = nil, nil, false }
 
 // box lets DuckDB hold a Go value, until it calls duckRelease.
 func box(value any) (address, release unsafe.Pointer) {
@@ -117,10 +117,10 @@ func (e *engine) bind(info db.BindInfo) {
 		db.BindSetError(info, "this is no table; name one, or a file in single quotes, as in FROM 'a.csv'")
 		return
 	}
-	source := e.tables[db.GetInt64(argument)]
-	place := schema.Field{Name: source.PositionColumn, Type: schema.Type{Kind: schema.Int64}}
-	for _, f := range append([]schema.Field{place}, source.Layout.Schema.Fields...) {
-		if source.Feed == nil {
+	table := e.tables[db.GetInt64(argument)]
+	rowID := schema.Field{Name: table.RowIDColumn, Type: schema.Type{Kind: schema.Int64}}
+	for _, f := range append([]schema.Field{rowID}, table.Layout.Schema.Fields...) {
+		if table.Feed == nil {
 			f.Type = withNullTypes(f)
 		}
 		t := logicalType(shown(&f.Type, e.showsExact))
@@ -130,12 +130,12 @@ func (e *engine) bind(info db.BindInfo) {
 		db.BindAddResultColumn(info, f.Name, t)
 		db.DestroyLogicalType(&t)
 	}
-	if source.Feed == nil {
-		db.BindSetCardinality(info, db.IdxT(source.Rows.Count()), false)
+	if table.Feed == nil {
+		db.BindSetCardinality(info, db.IdxT(table.Rows.Count()), false)
 	} else {
-		db.BindSetCardinality(info, db.IdxT(source.Estimate), false)
+		db.BindSetCardinality(info, db.IdxT(table.Estimate), false)
 	}
-	boxed, release := box(source)
+	boxed, release := box(table)
 	db.BindSetBindData(info, boxed, release)
 }
 
@@ -165,19 +165,19 @@ func duckStartScan(address unsafe.Pointer) {
 }
 
 func (e *engine) startScan(info db.InitInfo) {
-	source := unbox[*registeredTable](db.InitGetBindData(info))
+	table := unbox[*registeredTable](db.InitGetBindData(info))
 	columns := make([]int, db.InitGetColumnCount(info))
 	for i := range columns {
 		columns[i] = int(db.InitGetColumnIndex(info, db.IdxT(i))) - 1
 	}
-	s := &scan{filler: filler{table: source.Table, layout: source.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
-	nodeOf := func(column int) *batch.Node { return &source.Layout.Columns[column] }
-	if source.Feed != nil { // one thread pulls it
-		s.stream = e.startStream(source.Table, columns)
+	s := &scan{filler: filler{table: table.Table, layout: table.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
+	nodeOf := func(column int) *batch.Node { return &table.Layout.Columns[column] }
+	if table.Feed != nil { // one thread pulls it
+		s.stream = e.startStream(table.Table, columns)
 	} else {
-		s.stored = source.Rows.NewScan(e.ctx, columns)
-		if s.stored.Progress = source.Progress; source.filters != nil {
-			s.stored.Filter = allOf(source.filters)
+		s.stored = table.Rows.NewScan(e.ctx, columns)
+		if s.stored.Progress = table.Progress; table.filters != nil {
+			s.stored.Filter = allOf(table.filters)
 		}
 		s.layout, nodeOf = s.stored.Layout, s.stored.Node
 		db.InitSetMaxThreads(info, db.IdxT(runtime.GOMAXPROCS(0)))
@@ -197,11 +197,11 @@ type reader struct {
 	next   func() (*batch.Batch, error)
 	cursor *view.Cursor // nil for a stream
 	// What is left of the last batch.
-	rows      int
-	rest      []batch.Column
-	positions []view.RowID
+	rows   int
+	rest   []batch.Column
+	rowIDs []view.RowID
 
-	positionBuffer []view.RowID
+	rowIDBuffer []view.RowID
 }
 
 func (r *reader) Close() {
@@ -239,9 +239,9 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 		if b == nil {
 			return err
 		}
-		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.table.HasPositions {
-			r.positionBuffer = r.cursor.AppendRowIDs(r.positionBuffer[:0])
-			r.positions = r.positionBuffer
+		if r.rows, r.rest = b.Rows, append(r.rest[:0], b.Columns...); s.table.HasRowIDs {
+			r.rowIDBuffer = r.cursor.AppendRowIDs(r.rowIDBuffer[:0])
+			r.rowIDs = r.rowIDBuffer
 		}
 	}
 	count := min(r.rows, vectorRows)
@@ -251,13 +251,13 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 	for i, node := range s.nodes {
 		vector := db.DataChunkGetVector(chunk, db.IdxT(i))
 		if node == nil {
-			places := unsafe.Slice((*view.RowID)(db.VectorGetData(vector)), count)
-			clear(places[copy(places, r.positions):])
+			rowIDs := unsafe.Slice((*view.RowID)(db.VectorGetData(vector)), count)
+			clear(rowIDs[copy(rowIDs, r.rowIDs):])
 		} else if err := r.fill(vector, node, level{}, count); err != nil {
 			return err
 		}
 	}
-	r.rows, r.positions = r.rows-count, r.positions[min(count, len(r.positions)):]
+	r.rows, r.rowIDs = r.rows-count, r.rowIDs[min(count, len(r.rowIDs)):]
 	db.DataChunkSetSize(chunk, db.IdxT(count))
 	return nil
 }

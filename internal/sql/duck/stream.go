@@ -17,8 +17,8 @@ type stream struct {
 	err     error // set before batches is closed
 }
 
-func (e *engine) startStream(source *Table, columns []int) *stream {
-	unused := make([]bool, len(source.Layout.Columns))
+func (e *engine) startStream(table *Table, columns []int) *stream {
+	unused := make([]bool, len(table.Layout.Columns))
 	for column := range unused {
 		unused[column] = !slices.Contains(columns, column)
 	}
@@ -35,7 +35,7 @@ func (e *engine) startStream(source *Table, columns []int) *stream {
 	go func() {
 		defer close(s.batches)
 		if s.err = wait(); s.err == nil {
-			s.err = source.Feed(ctx, unused, func(b *batch.Batch) error {
+			s.err = table.Feed(ctx, unused, func(b *batch.Batch) error {
 				s.batches <- b
 				return wait() // the batch is in use until the next is wanted
 			})

@@ -29,7 +29,7 @@ func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 	probe := &query{engine: q.engine, sql: "FROM (" + q.sql + ") UNION ALL SELECT " + strings.Join(values, ", ")}
 	defer probe.Close()
 	err := q.interruptibly(ctx, probe.prepare)
-	if _, isDuckDBs := errors.AsType[*Error](err); isDuckDBs { // some type has no union with the nearest that a table has
+	if _, isFromDuckDB := errors.AsType[*Error](err); isFromDuckDB { // some type has no union with the nearest that a table has
 		return q.columns, nil
 	} else if err != nil {
 		return nil, err

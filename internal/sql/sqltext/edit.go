@@ -88,8 +88,8 @@ func Delete(table Name, where Span) *Edit {
 }
 
 // ParseSets reads a source that holds what follows SET, and returns all its tokens too.
-func ParseSets(source *Fragment) ([]Set, Span, error) {
-	all, err := source.tokens()
+func ParseSets(fragment *Fragment) ([]Set, Span, error) {
+	all, err := fragment.tokens()
 	if err != nil {
 		return nil, all, err
 	}
@@ -187,9 +187,9 @@ func (p *parser) merge(with Span) *Edit {
 // mergeSource reads a table, a file, a function or a query, and its alias.
 func (p *parser) mergeSource(s *Edit) {
 	start, name := p.next, Name{Text: "unnamed_subquery"}
-	switch travel, end, _ := p.tableRef(start); {
+	switch ref, end, _ := p.tableRef(start); {
 	case end > 0:
-		name.Text, p.next = travel.Name(), end
+		name.Text, p.next = ref.Name(), end
 	default:
 		if !p.sees("(") {
 			name = p.takeName("a table")

@@ -25,7 +25,7 @@ func TestOnlyAStringInTheTablesPlaceIsAFile(t *testing.T) {
 		if want == "" {
 			want = given
 		}
-		text, err := Build(func(travel TableRef) (string, error) { return "<" + travel.Name() + ">", nil }, all)
+		text, err := Build(func(ref TableRef) (string, error) { return "<" + ref.Name() + ">", nil }, all)
 		if err != nil || text.String() != want {
 			t.Errorf("%s gives %s, %v", given, text, err)
 		}
@@ -34,17 +34,17 @@ func TestOnlyAStringInTheTablesPlaceIsAFile(t *testing.T) {
 
 func firstByte(text string) string { return text[:min(1, len(text))] }
 
-func TestThinKeepsOneItemOfEachLook(t *testing.T) {
+func TestShortenListsKeepsOneItemOfEachSignature(t *testing.T) {
 	for given, want := range map[string]string{
 		"a IN (" + strings.Repeat("12, 'ab', ", 60) + "34, 'ac', 1.5, 'b') OR c":  "a IN (12, 'ab' , 1.5, 'b') OR c",
 		"FROM (VALUES " + strings.Repeat("(1, [2]), ", 110) + "('x', [])) AS v":   "FROM (VALUES (1, [2]) , ('x', [])) AS v",
 		"a IN (SELECT " + strings.Repeat("1, ", 110) + "1) AND b IN (1, 2, 3, 4)": "",
 	} {
-		thinned := ShortenLists(given, firstByte)
+		shortened := ShortenLists(given, firstByte)
 		if want == "" {
 			want = given
 		}
-		if got := strings.Join(strings.Fields(thinned), " "); got != want || len(thinned) != len(given) {
+		if got := strings.Join(strings.Fields(shortened), " "); got != want || len(shortened) != len(given) {
 			t.Errorf("%s gives %s", given, got)
 		}
 	}
@@ -86,9 +86,9 @@ func FuzzFiles(f *testing.F) {
 		}
 		long := "[" + strings.Repeat(text+"\n,", 101) + "1]"
 		if _, err := (&Fragment{Text: long}).split(); err == nil {
-			thinned := ShortenLists(long, firstByte)
-			if _, err := (&Fragment{Text: thinned}).split(); err != nil || len(thinned) != len(long) {
-				t.Fatalf("a list of %q is thinned to %q: %v", text, thinned, err)
+			shortened := ShortenLists(long, firstByte)
+			if _, err := (&Fragment{Text: shortened}).split(); err != nil || len(shortened) != len(long) {
+				t.Fatalf("a list of %q is shortened to %q: %v", text, shortened, err)
 			}
 		}
 	})

@@ -58,43 +58,43 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s: %v\n  %s%s\n  %*s", place, e.Err, shown(before), shown(after), utf8.RuneCountInString(shown(before))+1, "^")
 }
 
-func (s *Fragment) errorAt(offset int, err error) error {
+func (f *Fragment) errorAt(offset int, err error) error {
 	if _, isPlaced := errors.AsType[*Error](err); isPlaced || err == nil {
 		return err
 	}
-	return &Error{err, s, offset}
+	return &Error{err, f, offset}
 }
 
 // tokens returns those of a statement or an expression of the user.
-func (s *Fragment) tokens() (Span, error) {
-	if len(s.Text) > maxBytes {
+func (f *Fragment) tokens() (Span, error) {
+	if len(f.Text) > maxBytes {
 		return Span{}, errTooLong
 	}
-	all, err := s.split()
+	all, err := f.split()
 	all.markTables()
 	return all, err
 }
 
 // split returns the tokens that are not blank, and checks that their brackets are balanced.
-func (s *Fragment) split() (Span, error) {
+func (f *Fragment) split() (Span, error) {
 	const openers, closers, maxDepth = "([{", ")]}", 200
-	for i, r := range s.Text {
-		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(s.Text[i:], string(utf8.RuneError)) {
-			return Span{}, s.errorAt(i, errors.New("this is not UTF-8 text; save the statement as that"))
+	for i, r := range f.Text {
+		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(f.Text[i:], string(utf8.RuneError)) {
+			return Span{}, f.errorAt(i, errors.New("this is not UTF-8 text; save the statement as that"))
 		}
 	}
-	all, open := Span{fragment: s}, []int{}
-	for at := 0; at < len(s.Text); {
-		kind, size := scan(s.Text[at:])
-		switch closer := strings.IndexByte(closers, s.Text[at]); {
+	all, open := Span{fragment: f}, []int{}
+	for at := 0; at < len(f.Text); {
+		kind, size := scan(f.Text[at:])
+		switch closer := strings.IndexByte(closers, f.Text[at]); {
 		case kind == unclosed:
-			return Span{}, s.errorAt(at, errors.New("this string, name or comment has no end; close it"))
-		case strings.IndexByte(openers, s.Text[at]) >= 0:
+			return Span{}, f.errorAt(at, errors.New("this string, name or comment has no end; close it"))
+		case strings.IndexByte(openers, f.Text[at]) >= 0:
 			if open = append(open, at); len(open) > maxDepth {
-				return Span{}, s.errorAt(at, fmt.Errorf("brackets may be nested %d deep; use fewer", maxDepth))
+				return Span{}, f.errorAt(at, fmt.Errorf("brackets may be nested %d deep; use fewer", maxDepth))
 			}
-		case closer >= 0 && (len(open) == 0 || s.Text[open[len(open)-1]] != openers[closer]):
-			return Span{}, s.errorAt(at, fmt.Errorf("this %c closes no %c; balance the brackets", closers[closer], openers[closer]))
+		case closer >= 0 && (len(open) == 0 || f.Text[open[len(open)-1]] != openers[closer]):
+			return Span{}, f.errorAt(at, fmt.Errorf("this %c closes no %c; balance the brackets", closers[closer], openers[closer]))
 		case closer >= 0:
 			open = open[:len(open)-1]
 		}
@@ -104,14 +104,14 @@ func (s *Fragment) split() (Span, error) {
 		at += size
 	}
 	if len(open) > 0 {
-		return Span{}, s.errorAt(open[len(open)-1], errors.New("this bracket is never closed; close it"))
+		return Span{}, f.errorAt(open[len(open)-1], errors.New("this bracket is never closed; close it"))
 	}
 	for len(all.tokens) > 0 && all.is(len(all.tokens)-1, ";") {
 		all.tokens = all.tokens[:len(all.tokens)-1]
 	}
 	for i, t := range all.tokens {
 		if all.is(i, ";") {
-			return Span{}, s.errorAt(int(t.start), errors.New("a semicolon cannot stand here; remove it"))
+			return Span{}, f.errorAt(int(t.start), errors.New("a semicolon cannot stand here; remove it"))
 		}
 	}
 	return all, nil

@@ -7,7 +7,7 @@ import (
 
 // ShortenLists returns a query in which each long list of values or rows keeps only one item of each look. The others
 // become spaces, so offsets hold. Strings look alike if look says so, and numbers if they differ only in digits, unless they are long and look tells them apart.
-func ShortenLists(sql string, look func(text string) string) string {
+func ShortenLists(sql string, signature func(text string) string) string {
 	const fewItems = 100
 	if strings.Count(sql, ",") < fewItems {
 		return sql
@@ -16,7 +16,7 @@ func ShortenLists(sql string, look func(text string) string) string {
 	if err != nil {
 		return sql
 	}
-	thinned := []byte(sql)
+	shortened := []byte(sql)
 	for i := range s.tokens {
 		items := s.listAfter(i)
 		if len(items) <= fewItems {
@@ -24,16 +24,16 @@ func ShortenLists(sql string, look func(text string) string) string {
 		}
 		seen := map[string]bool{}
 		for n, item := range items {
-			key := item.itemSignature(look)
+			key := item.itemSignature(signature)
 			if seen[key] {
 				before := items[n-1].tokens
-				gap := thinned[before[len(before)-1].end:item.tokens[len(item.tokens)-1].end]
+				gap := shortened[before[len(before)-1].end:item.tokens[len(item.tokens)-1].end]
 				copy(gap, bytes.Repeat([]byte{' '}, len(gap)))
 			}
 			seen[key] = true
 		}
 	}
-	return string(thinned)
+	return string(shortened)
 }
 
 // listAfter returns the rows after a VALUES, or the items in the brackets of an IN or of a list.
@@ -57,7 +57,7 @@ func (s Span) listAfter(i int) (items []Span) {
 	return items
 }
 
-func (s Span) itemSignature(look func(text string) string) string {
+func (s Span) itemSignature(signature func(text string) string) string {
 	var key []byte
 	for i := range s.tokens {
 		switch text := s.text(i); {
@@ -66,10 +66,10 @@ func (s Span) itemSignature(look func(text string) string) string {
 				key = append(key, min(c, '0'))
 			}
 			if len(text) >= len("16777217") { // the first that a float may not hold
-				key = append(key, look(text)...)
+				key = append(key, signature(text)...)
 			}
 		case text[0] == '\'':
-			key = append(append(key, '\''), look(s.unquoted(i))...)
+			key = append(append(key, '\''), signature(s.unquoted(i))...)
 		default:
 			key = append(key, text...)
 		}

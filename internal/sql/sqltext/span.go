@@ -122,6 +122,9 @@ func (s Span) Names(except Name) (names []string) {
 	return names
 }
 
+// startsTable reports whether a token is the name of a table, or starts a file or a table function. It leaves out the
+// keywords that markTables also marks, which begin a subquery or, like TABLE, stand before the table.
 func (s Span) startsTable(i int) bool {
-	return s.is(i-1, "FROM", "JOIN", "USING") && !s.is(i-2, "DISTINCT")
+	isMarked := func(i int) bool { return s.kind(i) != blank && s.tokens[i].isTable }
+	return isMarked(i) && !isMarked(i+1) && !s.is(i, "SELECT", "VALUES", "WITH")
 }

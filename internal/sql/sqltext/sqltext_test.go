@@ -38,7 +38,7 @@ func TestAScriptIsCutAtTheSemicolonsOutsideText(t *testing.T) {
 	}
 }
 
-func TestOnlyRealTravelIsReplaced(t *testing.T) {
+func TestOnlyRealTimeTravelIsReplaced(t *testing.T) {
 	for given, want := range map[string]string{
 		"FROM t VERSION AS OF 3 x, `a b` for timestamp as of (now())": "FROM <t> x, <a b>",
 		"FROM table_changes('t', 1) c":                                "FROM <> c",
@@ -50,7 +50,7 @@ func TestOnlyRealTravelIsReplaced(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		text, err := Build(func(travel TableRef) (string, error) { return "<" + travel.Table.Text + ">", nil }, all)
+		text, err := Build(func(ref TableRef) (string, error) { return "<" + ref.Table.Text + ">", nil }, all)
 		if err != nil || text.String() != want {
 			t.Errorf("%s gives %s, %v", given, text, err)
 		}
@@ -68,22 +68,22 @@ func FuzzScript(f *testing.F) {
 		if byByte := statementsOf(text, 1); !slices.Equal(byByte, statements) {
 			t.Fatalf("whole, it gives %+v, and by the byte %+v", statements, byByte)
 		}
-		for _, source := range statements {
-			_, all, err := Parse(&source)
+		for _, fragment := range statements {
+			_, all, err := Parse(&fragment)
 			if err != nil {
 				if !strings.HasSuffix(err.Error(), "^") {
 					t.Fatalf("this error points nowhere: %v", err)
 				}
 				continue
 			}
-			hasTravel := false
-			built, err := Build(func(TableRef) (string, error) { hasTravel = true; return "t", nil }, all)
-			if err != nil || hasTravel || strings.Contains(source.Text, "`") {
+			hasRef := false
+			built, err := Build(func(TableRef) (string, error) { hasRef = true; return "t", nil }, all)
+			if err != nil || hasRef || strings.Contains(fragment.Text, "`") {
 				continue
 			}
 			again, err := (&Fragment{Text: built.String()}).tokens()
 			if err != nil || !slices.Equal(textsOf(again), textsOf(all)) {
-				t.Fatalf("%q is built as %q: %v", source.Text, built, err)
+				t.Fatalf("%q is built as %q: %v", fragment.Text, built, err)
 			}
 		}
 	})

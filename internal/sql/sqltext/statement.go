@@ -31,8 +31,8 @@ type History struct {
 var queryStarts = []string{"SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "SUMMARIZE", "("}
 
 // Parse reads the outline of one statement, and returns all its tokens too.
-func Parse(source *Fragment) (Statement, Span, error) {
-	all, err := source.tokens()
+func Parse(fragment *Fragment) (Statement, Span, error) {
+	all, err := fragment.tokens()
 	if err != nil {
 		return nil, all, err
 	}
@@ -42,8 +42,8 @@ func Parse(source *Fragment) (Statement, Span, error) {
 }
 
 // ParseExpression reads a source that holds just one.
-func ParseExpression(source *Fragment) (Span, error) {
-	all, err := source.tokens()
+func ParseExpression(fragment *Fragment) (Span, error) {
+	all, err := fragment.tokens()
 	if err != nil {
 		return all, err
 	}
@@ -122,13 +122,13 @@ func (p *parser) with() Span {
 
 func (p *parser) describe() Statement {
 	isLastWord := p.next+1 >= len(p.tokens)
-	travel, end, err := p.tableRef(p.next)
+	ref, end, err := p.tableRef(p.next)
 	switch {
 	case err != nil:
 		p.failWith(err)
-	case end > 0 && !travel.Table.At.IsEmpty():
+	case end > 0 && !ref.Table.At.IsEmpty():
 		p.next = end
-		return &Describe{travel.Table, &travel}
+		return &Describe{ref.Table, &ref}
 	case !isLastWord && p.take("HISTORY"):
 		h := &History{Table: p.table()}
 		if p.take("LIMIT") {

@@ -68,12 +68,12 @@ func (t *Text) addSpan(s Span) {
 			t.sql.WriteString(gap)
 		}
 		put, text, next := piece{start: t.sql.Len(), fragment: s.fragment, from: int(at.start)}, s.text(i), i+1
-		switch travel, end, err := s.tableRef(i); {
+		switch ref, end, err := s.tableRef(i); {
 		case err != nil:
 			t.err = err
 		case end > i:
-			text, err = t.resolve(travel)
-			t.err, next = travel.At.Blame(err), end
+			text, err = t.resolve(ref)
+			t.err, next = ref.At.Blame(err), end
 		case text[0] == '`':
 			text = Quote(s.unquoted(i))
 		default:

@@ -74,7 +74,7 @@ func (s Span) followsSelect(from int) bool {
 	return false
 }
 
-// addPair looks at what follows a column.
+// addPair signatures at what follows a column.
 func (s Span) addPair(u *Usage, name string, next int) {
 	next += s.match(next, "NOT")
 	if start := next + max(s.match(next, "IN ( FROM"), s.match(next, "IN ( SELECT * FROM")); start > next {

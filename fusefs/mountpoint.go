@@ -2,26 +2,31 @@ package fusefs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// subtype marks our mounts in the mount table, whose source is then the lake's folder.
+// subtype marks our mounts in the mount table. The source of such an entry is the lake's folder.
 const subtype = "lakefs-mount"
 
 // Locate tells whether a path lies in the mount of a lake, live or dead. If so, it
 // returns the lake's folder and the path in the mount, which is "." for its root.
 func Locate(path string) (lakeDir, inMount string, ok bool) {
-	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse." + subtype)) // with no table, there are none
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse." + subtype)) // without a mount table, there are no mounts
 	if len(mounts) == 0 {
 		return "", "", false
 	}
@@ -34,7 +39,7 @@ func Locate(path string) (lakeDir, inMount string, ok bool) {
 	return "", "", false
 }
 
-// lakeMountAt returns the topmost mount at a real path, or nil unless that is a lake's.
+// lakeMountAt returns the topmost mount at a real path if it is the mount of a lake, and otherwise nil.
 func lakeMountAt(point string) *mountinfo.Info {
 	mounts, _ := mountinfo.GetMounts(func(m *mountinfo.Info) (skip, stop bool) { return m.Mountpoint != point, false })
 	if len(mounts) == 0 || mounts[len(mounts)-1].FSType != "fuse."+subtype {
@@ -77,4 +82,32 @@ func detach(point string, lazy bool) error {
 		return fmt.Errorf("%s (%w)", bytes.TrimSpace(output), err)
 	}
 	return nil
+}
+
+// preparePoint returns the real path of an empty folder to mount on.
+func preparePoint(mountPoint, lakeDir string) (string, error) {
+	point := localfs.RealPath(mountPoint)
+	if localfs.IsWithin(point, lakeDir) {
+		return "", fmt.Errorf("%s is inside the lake; choose a mount point outside it", mountPoint)
+	}
+	if existing := lakeMountAt(point); existing != nil {
+		if !errors.Is(unix.Statfs(point, new(unix.Statfs_t)), syscall.ENOTCONN) {
+			return "", fmt.Errorf("the lake %s is already mounted at %s; choose another mount point, or run: lakefs-mount unmount %s", existing.Source, mountPoint, shellescape.Quote(mountPoint))
+		}
+		if err := detach(point, true); err != nil {
+			return "", fmt.Errorf("cannot clear the dead mount at %s: %w", mountPoint, err)
+		}
+	}
+	if err := os.MkdirAll(point, 0o777); err != nil {
+		return "", fmt.Errorf("cannot use %s as a mount point: %w", mountPoint, err)
+	}
+	dir, err := os.Open(point)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = dir.Close() }()
+	if _, err := dir.Readdirnames(1); !errors.Is(err, io.EOF) {
+		return "", cmp.Or(err, fmt.Errorf("%s is not empty, and a mount would hide what it holds; choose an empty folder", mountPoint))
+	}
+	return point, nil
 }
