@@ -51,7 +51,7 @@ func alterationOf(c sqltext.Change) (kind write.AlterKind, text string) {
 	return write.AlterSet, c.Property.Name.Text + "=" + c.Property.Value
 }
 
-// explainAlteration points at the change that is at fault, in place of naming a flag.
+// explainAlteration makes an error point at the clause that caused it, instead of naming a command-line flag.
 func explainAlteration(err error, changes ...sqltext.Change) error {
 	fault, isOfOne := errors.AsType[*write.AlterationError](err)
 	for i := len(changes) - 1; i >= 0 && isOfOne; i-- {

@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// assignedColumn is a column that is given values, and where the statement does that.
+// assignedColumn is a column that gets values, and the place in the statement that assigns them.
 type assignedColumn struct {
 	column int
 	at     sqltext.Span
@@ -38,14 +38,14 @@ func wrongCount(at sqltext.Span, values, columns int) error {
 	return at.Errorf("there are %d values for %d columns; give one for each, or list the columns that are meant, as in (id, name)", values, columns)
 }
 
-// assignment turns the values of a query into those of a table's columns.
+// assignment converts the values of a query to the types of a table's columns.
 type assignment struct {
 	given   *batch.Layout // what the query must give
 	plan    convert.Plan
 	targets []assignedColumn
 }
 
-// assign prepares to put the columns of a result into the targets of a table. Of the table's columns, into has at least those.
+// assign plans how a result's columns go into the target columns of a table. The layout into must include those columns.
 func (sc *scope) assign(values []schema.Field, targets []assignedColumn, table schema.Schema, into *batch.Layout) (*assignment, error) {
 	var given schema.Schema
 	for i, t := range targets {
@@ -66,7 +66,7 @@ func (sc *scope) assign(values []schema.Field, targets []assignedColumn, table s
 	return a, nil
 }
 
-// explainMismatch finds the value that has no conversion, if that is the fault.
+// explainMismatch names the column that caused a conversion plan to fail, if it can find it.
 func (a *assignment) explainMismatch(err error, table schema.Schema) error {
 	for i, t := range a.targets {
 		value, column := a.given.Schema.Fields[i:i+1], table.Fields[t.column:t.column+1]
@@ -82,7 +82,7 @@ func (a *assignment) explainMismatch(err error, table schema.Schema) error {
 	return err
 }
 
-// apply returns the table's values, which may share memory with those that are given.
+// apply converts a batch of the query's values. The result may share memory with the batch.
 func (a *assignment) apply(given *batch.Batch) (*batch.Batch, error) {
 	values, err := a.plan.Apply(given, 0)
 	fault, isOfValue := errors.AsType[*convert.RowError](err)
@@ -99,8 +99,8 @@ func (a *assignment) apply(given *batch.Batch) (*batch.Batch, error) {
 	return nil, err
 }
 
-// castType returns the type in which DuckDB should hand over a value for a column. Its casts round
-// and truncate, so they are used only for what package convert cannot do. That does the rest, without loss.
+// castType returns the type in which DuckDB should hand over a value for a column. DuckDB's casts round and
+// truncate, so they are used only for what package convert cannot do. Package convert does the rest, without loss.
 func castType(from, to schema.Type) schema.Type {
 	if from.Kind == schema.JSON && to.Kind != schema.JSON {
 		from.Kind = schema.String
@@ -128,7 +128,8 @@ func castType(from, to schema.Type) schema.Type {
 	return from
 }
 
-// castMembers matches the fields of structs by name. Those of a row, which have none, go by position.
+// castMembers is castType for the members of a nested type. Struct fields match by name, or by position if they
+// are unnamed, as in a row value.
 func castMembers(from, to schema.Type) schema.Type {
 	from.Fields = slices.Clone(from.Fields)
 	for i := range from.Fields {

@@ -15,15 +15,17 @@ import (
 	"lakefs-mount/schema"
 )
 
-// attempt is how a statement types the columns of its files. If that turns out wrong, it starts again with another.
+// attempt is how a statement types the columns of its files. If the types turn out wrong, the statement starts
+// again with another attempt, before it has printed or stored anything.
 type attempt struct {
-	// maySample lets a large file have the types of its start, which saves a pass over it.
+	// maySample lets a single CSV or JSON file of 4 MiB or more take the types of its first 10,000 rows, which saves an inference pass.
 	maySample bool
-	// needsFullInference means that those have turned out wrong.
+	// needsFullInference means that the sampled types have turned out wrong.
 	needsFullInference bool
-	// selfTyped has the folded names of columns that keep their own types, as some value does not fit the table's. The statement may drop its row.
+	// selfTyped holds the case-folded names of the columns that keep their inferred types, because some value does not
+	// fit the table's type. That is no error if the statement leaves the value's row out.
 	selfTyped []string
-	// hasFailed means that the fault came while rows were computed, so that nothing is committed.
+	// hasFailed means that the error came while rows were being computed, so nothing has been committed.
 	hasFailed bool
 }
 
@@ -38,7 +40,7 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 	case *sqltext.Query, *sqltext.Insert, *sqltext.Edit:
 		r.maySample = true
 	}
-	var misfit error // it has the file and the row, which the fault of a later attempt lacks
+	var misfit error // this error names the file and the row, which the error of a later attempt does not
 	for {
 		outcome, err := r.dispatch(ctx, r.statement)
 		switch {
@@ -57,7 +59,7 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 	}
 }
 
-// confirmTypes surveys the files that were glanced at: all, or those that no scan has read.
+// confirmTypes checks the sampled types against the whole files. Unless all is set, it skips the files that a scan has already read.
 func (r *run) confirmTypes(ctx context.Context, all bool) error {
 	for _, f := range r.files {
 		if f == nil || !f.isSampled || f.isRetyped || !all && f.isScanned.Load() {
@@ -75,10 +77,11 @@ func (r *run) confirmTypes(ctx context.Context, all bool) error {
 	return nil
 }
 
-// retypeMisfit signatures for a number or a date in a file that does not fit the type which the table gave its column. It frees that, and returns the fault.
+// retypeMisfit looks in the files for a number or a date that does not fit the type of the table's column. It
+// makes that column self-typed for the next attempt, and returns the value's error.
 func (r *run) retypeMisfit(ctx context.Context) error {
 	for _, f := range r.files {
-		if f == nil || !f.text.Rules().AllowPlain() { // SQL's casts know nothing of the options
+		if f == nil || !f.text.Rules().AllowPlain() { // DuckDB's casts would ignore a decimal comma, a date pattern or texts for null
 			continue
 		}
 		names, unused := map[string]string{}, slices.Repeat([]bool{true}, len(f.layout.Columns))
@@ -101,8 +104,8 @@ func (r *run) retypeMisfit(ctx context.Context) error {
 
 var errNotPlain = errors.New("only the file's reader can tell what this number means")
 
-// checkSelfTyped fails at a value that would get into the table as another number than append makes of it:
-// a float that may have been 1.23457E+14, or a text like 1.000, which may be a thousand.
+// checkSelfTyped fails at a value that DuckDB would store as a different number than append would: a float that
+// may have been written as 1.23457E+14, or a text like 1.000, which may mean a thousand.
 func (f *file) checkSelfTyped(rows *batch.Batch) error {
 	const leastRounded = 1e11
 	for _, column := range f.selfTyped {
@@ -128,7 +131,7 @@ func (r *run) printWhenTyped(ctx context.Context, layout *batch.Layout) Printer 
 	return r.print(layout)
 }
 
-// holdingPrinter keeps a small result until it is complete. Before it prints a larger one, it confirms the types.
+// holdingPrinter holds a small result back until it is complete. Before it starts to print a larger result, it confirms the types.
 type holdingPrinter struct {
 	run     *run
 	ctx     context.Context
@@ -152,7 +155,7 @@ func (p *holdingPrinter) release(isRunning bool) error {
 	if err := p.run.confirmTypes(p.ctx, isRunning); err != nil {
 		return err
 	}
-	p.run.maySample, p.printer = false, p.run.print(p.layout) // there is no other attempt now
+	p.run.maySample, p.printer = false, p.run.print(p.layout) // once rows are printed, there can be no other attempt
 	if p.held.Rows == 0 {
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/internal/sql/sqltext"
 )
 
-// changes returns the rows of changes/A..B, for either function.
+// changes returns the rows of changes/A..B, for a call of changes or table_changes.
 func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 	var texts [3]string // the table, and the ends of the range
 	isDeltas := t.Name() == sqltext.DeltaChangesFunction
@@ -68,7 +68,7 @@ func (sc *scope) rangeEnd(table *read.Table, at sqltext.Span, text string) (e ra
 	return rangeEnd{version: snapshot.Commit.Version}, nil
 }
 
-// deltaRange returns A and B of the changes/A..B that has the commits from one end to the other, both included.
+// deltaRange translates the arguments of table_changes, which include both ends, to the A and B of changes/A..B.
 func (sc *scope) deltaRange(table *read.Table, arguments []sqltext.Span, texts []string) (after, upTo string, err error) {
 	ends := [2]rangeEnd{1: {version: math.MaxInt64}}
 	for i, at := range arguments {

@@ -15,7 +15,7 @@ import (
 func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, err error) {
 	r.tableName, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
 	var op write.Create
-	// If the table is there, this is a repeat or an error, and what the query reads may be gone.
+	// If the table exists, the statement is a repeat or an error. The query is then not bound, as what it reads may be gone.
 	if _, err := r.lake.Find(ctx, s.Table.Text); err != nil {
 		if op, err = r.createOf(ctx, s); err != nil {
 			return outcome, err
@@ -70,7 +70,7 @@ func (r *run) createOf(ctx context.Context, s *sqltext.Create) (o write.Create, 
 	return o, nil
 }
 
-// columnsOf returns those of a new table. With a query, the declared ones give their types to its columns of the same names.
+// columnsOf returns the columns of a new table. With a query, a declared column gives its type to the query's column of the same name.
 func (r *run) columnsOf(ctx context.Context, s *sqltext.Create, options map[string]string) (columns []schema.Field, err error) {
 	var declared schema.Schema
 	for _, c := range s.Columns {
@@ -103,7 +103,7 @@ func (r *run) columnsOf(ctx context.Context, s *sqltext.Create, options map[stri
 	return columns, err
 }
 
-// resultColumns returns those of a query. If it is just a file, they have that file's own types, which SQL may lack.
+// resultColumns returns the columns of a query. If the query selects a whole file, they keep the file's own types, which DuckDB may lack.
 func (sc *scope) resultColumns(query sqltext.Span) ([]schema.Field, error) {
 	p, err := sc.prepare(query)
 	if err != nil {

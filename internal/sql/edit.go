@@ -37,7 +37,7 @@ type editor struct {
 	table schema.Schema
 
 	rows          rowsWithIDs
-	source        any // SQL for that of a MERGE
+	source        any // the SQL for a MERGE's source
 	sourceColumns schema.Schema
 }
 
@@ -55,7 +55,8 @@ func (e *editor) evaluate() (err error) {
 	return e.runPass(p)
 }
 
-// merge makes a pass for each kind of row that has a clause. In each, only the columns of the sides that the row has are in scope.
+// merge runs one pass for each kind of row that has a clause: a join for the matched rows, and an anti-join for
+// each unmatched side. A pass sees only the columns of the sides that its rows have.
 func (e *editor) merge() error {
 	byMatch := map[sqltext.Match][]sqltext.Clause{}
 	for _, c := range e.Clauses {
@@ -91,7 +92,7 @@ func (e *editor) merge() error {
 	return nil
 }
 
-// needsMicroseconds reports whether a pass cannot use the nanoseconds with a zone that the copy of the source has.
+// needsMicroseconds reports whether a pass cannot work with the zoned nanosecond timestamps in the copy of the source.
 func (e *editor) needsMicroseconds(p pass) bool {
 	if !slices.ContainsFunc(e.sourceColumns.Fields, func(f schema.Field) bool { return f.Type.Unit == schema.Nano && f.Type.Zone != "" }) {
 		return false
@@ -100,10 +101,11 @@ func (e *editor) needsMicroseconds(p pass) bool {
 	if err == nil {
 		query.Close()
 	}
-	return err != nil // any other fault shows again
+	return err != nil // any other error shows again when the pass runs
 }
 
-// openSource copies one that is read again, which must then give the same rows.
+// openSource prepares the source of a MERGE. A source that several passes read is copied first, so that random()
+// or a file that changes cannot make them disagree.
 func (e *editor) openSource(isReadAgain bool) error {
 	const copyName = `"#source"`
 	all, alias := []any{"SELECT * FROM ", e.Source}, " AS "+sqltext.Quote(e.SourceAlias)

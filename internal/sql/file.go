@@ -20,7 +20,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// file is the files behind a sqltext.File, which package source reads as it does for append.
+// file is the opened form of a sqltext.File, which may name many files. Package input reads them as it does for append.
 type file struct {
 	*sqltext.File
 	fileOptions
@@ -34,12 +34,13 @@ type file struct {
 	layout  *batch.Layout // in the file's own names
 	shown   []shownColumn
 	hasName bool                         // the last column of the rows is filenameColumn
-	idle    atomic.Pointer[input.Reader] // keeps what a survey has found for the next scan
-	// isSampled means that the types are those of the file's start. A scan fails at a value that needs others.
+	idle    atomic.Pointer[input.Reader] // keeps the result of the inference pass for the next scan
+	// isSampled means that the types were inferred from the file's start. A scan fails at a value that needs other types.
 	isSampled bool
 	isScanned atomic.Bool
-	isRetyped bool // the layout has other types than the survey found, so that is of no use to a scan
-	// imposed lists the columns that have the type of a table's column, and freed those that have their own although they go into one.
+	isRetyped bool // the layout's types differ from the inferred types, so a scan cannot reuse the inference
+	// imposed lists the columns that take the type of a table's column. selfTyped lists the columns that keep their
+	// inferred type although they go into a table's column.
 	imposed   []shownColumn
 	selfTyped []int
 }
@@ -52,7 +53,7 @@ type shownColumn struct {
 
 const filenameColumn = "filename"
 
-// findFile evaluates the arguments, and reads nothing.
+// findFile evaluates a call's paths and expands their patterns. It reads no file.
 func (sc *scope) findFile(call *sqltext.File) (f *file, err error) {
 	f = &file{File: call, run: sc.run}
 	paths, err := sc.argument(call.At, call.Paths)
@@ -87,7 +88,7 @@ func (f *file) add(pattern string) error {
 	return err
 }
 
-// applyOptions takes the options of the call, and else those of the table that is written.
+// applyOptions sets the file's text options from the call, falling back on the options of the table that is written.
 func (sc *scope) applyOptions(f *file) (err error) {
 	if f.fileOptions, err = sc.fileOptions(f.File); err != nil {
 		return err
@@ -99,7 +100,7 @@ func (sc *scope) applyOptions(f *file) (err error) {
 	return err
 }
 
-// open returns a Set that needs no Close, as it has no streams.
+// open returns a reader of the files. It needs no Close, as none of the files is a stream.
 func (f *file) open(ctx context.Context) (*input.Reader, error) {
 	reader, err := input.Open(ctx, f.specs, input.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
 		f.run.notice("%s%s", text, f.advice(text))
@@ -110,7 +111,7 @@ func (f *file) open(ctx context.Context) (*input.Reader, error) {
 	return reader, err
 }
 
-// infer returns a Set that has found the columns, which include the folders in its paths.
+// infer opens a reader and infers the columns, including those from COLUMN=VALUE folders in the paths.
 func (f *file) infer(ctx context.Context, maySample bool) (reader *input.Reader, found []schema.Field, isSampled bool, err error) {
 	if reader, err = f.open(ctx); err != nil {
 		return nil, nil, false, err
@@ -123,7 +124,7 @@ func (f *file) infer(ctx context.Context, maySample bool) (reader *input.Reader,
 	return reader, found, isSampled, err
 }
 
-// takeReader returns one that no scan is using, and that goes back to idle.
+// takeReader returns a reader that no scan is using. The caller stores it in idle afterwards.
 func (f *file) takeReader(ctx context.Context) (reader *input.Reader, err error) {
 	if reader = f.idle.Swap(nil); reader != nil {
 		return reader, nil
@@ -160,7 +161,7 @@ func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch)
 
 var flagName = base.LazyRegexp(`--([a-z-]+)`)
 
-// advice tells how SQL takes the first flag that a message names.
+// advice explains how to give, in SQL, the first command-line flag that a message names.
 func (f *file) advice(message string) string {
 	for _, match := range flagName().FindAllStringSubmatch(message, -1) {
 		if name := match[1]; name == "format" {
@@ -177,7 +178,7 @@ func (f *file) callWith(option string) string {
 	return fmt.Sprintf("read_%s(%s, %s)", f.format(), sqltext.Literal(f.specs[0].Path), option)
 }
 
-// format returns that of the function which reads the first file.
+// format returns the format in the name of the read_ function that suits the first file.
 func (f *file) format() string {
 	switch format := input.FormatOf(f.specs[0].Path); {
 	case f.Format != "":
@@ -190,7 +191,7 @@ func (f *file) format() string {
 	return string(textio.CSV)
 }
 
-// explain makes an error of reading point at the file, and gives its ways out in SQL.
+// explain makes a read error point at the file in the statement, and adds the way out in SQL.
 func (f *file) explain(err error) error {
 	if err == nil {
 		return nil
@@ -202,7 +203,7 @@ func (f *file) explain(err error) error {
 	return f.At.Blame(fmt.Errorf("%w%s", err, advice))
 }
 
-// openFile returns one that has its columns, or nil if DuckDB is to read it. A statement surveys each just once.
+// openFile returns the file with its columns inferred, or nil if DuckDB is to read it. A statement infers each file only once.
 func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 	if f, isKnown := sc.files[call.At.String()]; isKnown {
 		return f, nil
@@ -225,7 +226,8 @@ func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 	return f, nil
 }
 
-// duckReadsExactly reports Parquet files whose columns DuckDB takes as we do. It can then skip columns and row groups.
+// duckReadsExactly reports whether the files are Parquet that DuckDB reads with the same values as we do. DuckDB
+// then reads them itself, as it can skip columns and row groups.
 func (sc *scope) duckReadsExactly(f *file) bool {
 	reader, err := input.Open(sc.ctx, f.specs, input.Options{})
 	if err != nil {
@@ -248,7 +250,8 @@ func (sc *scope) duckReadsExactly(f *file) bool {
 	return holdsExactly(query.Columns(), ours) && !slices.ContainsFunc(query.Columns(), isPandasIndex)
 }
 
-// holdsExactly reports whether each of our fields is among DuckDB's, with the same values. Its text for a variant is not ours.
+// holdsExactly reports whether each of our fields is among DuckDB's, with the same values. JSON never is, since
+// DuckDB prints a variant differently.
 func holdsExactly(theirs, ours []schema.Field) bool {
 	index := schema.Schema{Fields: theirs}.Index()
 	for _, f := range ours {
@@ -282,7 +285,7 @@ func (sc *scope) fileSQL(t sqltext.TableRef) (string, error) {
 	return sc.nameRows(t, func() (string, error) { return sc.registerFile(f), nil })
 }
 
-// registerFile returns a query of its rows.
+// registerFile registers a file with the engine, and returns a query of its rows.
 func (sc *scope) registerFile(f *file) string {
 	const bytesPerValue = 8
 	all := f.layout.Schema.Fields

@@ -16,16 +16,16 @@ import (
 
 // fileOptions are the named arguments of a function that reads files.
 type fileOptions struct {
-	flags map[string]string // those of append
-	// declared gives types to columns by name, or if they have none, by position.
+	flags map[string]string // the text options, by the names of append's flags
+	// declared gives types to columns by name, or by position if its fields are unnamed.
 	declared []schema.Field
-	// names replace those of the first columns.
+	// names replace the names of the first columns.
 	names []string
-	// isListed means that declared has all the columns: in order for a file with rows of cells, and by key for JSON.
+	// isListed means that declared lists all the columns: by position for CSV and xlsx, and by key for JSON.
 	isListed bool
 
 	isText, showsName, ignoresFolders bool
-	countsFromZero                    bool // as DuckDB names the columns of a file with no header
+	countsFromZero                    bool // name the columns of a file with no header as DuckDB does: column0, column1, ...
 }
 
 // changesColumns reports whether the query sees other columns than append would.
@@ -33,7 +33,7 @@ func (o *fileOptions) changesColumns() bool {
 	return o.declared != nil || o.names != nil || o.isText || o.showsName || o.ignoresFolders
 }
 
-// argument is the value of one, as JSON.
+// argument is the value of a function's argument, as JSON.
 type argument json.RawMessage
 
 func (sc *scope) argument(at sqltext.Span, value any) (argument, error) {
@@ -41,7 +41,7 @@ func (sc *scope) argument(at sqltext.Span, value any) (argument, error) {
 	return argument(text), err
 }
 
-// text returns a string's own, and else the JSON.
+// text returns a string's content, or the JSON of any other value.
 func (a argument) text() (text string) {
 	if json.Unmarshal(a, &text) != nil {
 		return string(a)
@@ -49,7 +49,7 @@ func (a argument) text() (text string) {
 	return text
 }
 
-// texts returns those of a list, or of a single value.
+// texts returns the text of each item of a list, or of a single value.
 func (a argument) texts() (texts []string) {
 	var items []json.RawMessage
 	if json.Unmarshal(a, &items) != nil && len(a) > 0 {
@@ -78,13 +78,13 @@ func (a argument) members() (names, texts []string) {
 	return names, texts
 }
 
-// flagOf gives our name for an option that DuckDB calls otherwise.
+// flagOf maps DuckDB's names for options to the names of our flags.
 var flagOf = map[string]string{
 	"delim": "delimiter", "sep": "delimiter", "nullstr": "null", "decimal_separator": "decimal", "dateformat": "date-format",
 	"timestampformat": "date-format", "timestamp_format": "date-format",
 }
 
-// ignoredOptions lists, for each of DuckDB's other options, the values that ask for what our reader does in any case. With none, all do.
+// ignoredOptions lists DuckDB's other options, each with the values that ask for what our reader does anyway. Nil accepts any value.
 var ignoredOptions = map[string][]string{
 	"auto_detect": nil, "sample_size": nil, "files_to_sniff": nil, "maximum_sample_files": nil, "parallel": nil, "buffer_size": nil,
 	"max_line_size": nil, "maximum_line_size": nil, "maximum_object_size": nil, "compression": nil, "new_line": nil, "union_by_name": nil,
@@ -175,7 +175,7 @@ func truthOf(text string) (bool, error) {
 	return truth, nil
 }
 
-// setFlag takes one of append, under its own name or DuckDB's.
+// setFlag sets one of append's text options, given under its own name or DuckDB's.
 func (o *fileOptions) setFlag(name string, value argument) error {
 	flag, text := cmp.Or(flagOf[name], strings.ReplaceAll(name, "_", "-")), value.text()
 	if !slices.Contains(textio.OptionNames(), flag) {

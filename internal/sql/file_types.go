@@ -34,18 +34,19 @@ func (r *run) writtenDefinition(ctx context.Context) (lake.Info, error) {
 	return *cmp.Or(r.written, new(lake.Info)), nil
 }
 
-// typesByName holds fields by their folded names.
+// typesByName holds fields by their case-folded names.
 type typesByName map[string]schema.Field
 
-// set gives a name the type of a field. One that awaits its first values leaves the file's column its own type.
+// set gives a name the type of a field. An untyped field is skipped, so that the file's column keeps its inferred type.
 func (types typesByName) set(name string, like schema.Field) {
 	if name != "" && name != "*" && !convert.HasUntyped(like) {
 		types[schema.Fold(name)] = schema.Field{Name: name, Type: like.Type}
 	}
 }
 
-// expectedTypes returns those of the table's columns that a file's columns go into or are matched with, so that their text is read as append reads it.
-// A column that the statement only computes with, or does not use, keeps its own type.
+// expectedTypes returns the types of the table's columns that a file's columns go into or are matched with, so that
+// their text is read as append reads it. DuckDB needs types before it binds a query, so this goes by the names in the
+// statement's tokens. A column that the statement only computes with, or does not use, keeps its inferred type.
 func (sc *scope) expectedTypes(table schema.Schema, usage *sqltext.Usage) typesByName {
 	types := typesByName{}
 	edit, _ := sc.statement.(*sqltext.Edit)
@@ -82,7 +83,7 @@ func (sc *scope) expectedTypes(table schema.Schema, usage *sqltext.Usage) typesB
 	return types
 }
 
-// isTextColumn reports whether the tables that the statement names have such a column, and it is a string in all.
+// isTextColumn reports whether some table in the statement has a column of this name, and every such column is a string.
 func (sc *scope) isTextColumn(name string) (isText bool) {
 	for _, table := range sc.tables {
 		if i := table.Find(name); i >= 0 && table.Fields[i].Type.Kind != schema.String {
@@ -94,7 +95,7 @@ func (sc *scope) isTextColumn(name string) (isText bool) {
 	return isText
 }
 
-// addInserted adds the types of the columns that an INSERT selects as they are. names are those of the file.
+// addInserted adds the types of the file's columns that an INSERT selects unchanged. names are the file's column names.
 func (types typesByName) addInserted(s *sqltext.Insert, table schema.Schema, f *file, names []string) {
 	selected, targets := s.Query.Selected(), table.Fields
 	if first, star := s.Query.FirstFile(), slices.Index(selected, "*"); star >= 0 && first != nil && first.At.String() == f.At.String() {
@@ -119,12 +120,13 @@ func (types typesByName) addInserted(s *sqltext.Insert, table schema.Schema, f *
 	}
 }
 
-// goesByName reports whether an INSERT matches its query's columns by name, as it does for * of just a file that has only the table's.
+// goesByName reports whether an INSERT matches its query's columns by name. It does so for BY NAME, and for a *
+// over a single file whose columns are all in the table.
 func goesByName(s *sqltext.Insert, table schema.Schema, names []string) bool {
 	return s.ByName || s.Columns == nil && s.Query.IsRowsOfFile() && !slices.ContainsFunc(names, func(name string) bool { return table.Find(name) < 0 })
 }
 
-// findColumns surveys a file, and gives each column its name and type.
+// findColumns infers a file's columns, and gives each its name and type.
 func (sc *scope) findColumns(f *file) error {
 	written, err := sc.writtenDefinition(sc.ctx)
 	if err != nil {
@@ -149,7 +151,7 @@ func (sc *scope) findColumns(f *file) error {
 		}
 	}
 	reader, found, isSampled, err := f.infer(sc.ctx, sc.maySample)
-	// One cell that has a known name makes a header of a line. If others are numbers, it may be a row instead.
+	// One cell with a known name is enough to make a line the header. If its other cells look like values, it may be a row instead.
 	if err == nil && header == "" && f.format() == string(textio.CSV) && slices.ContainsFunc(found, f.isLikeValue) && len(f.known.Fields) > 0 {
 		f.known = schema.Schema{}
 		reader, found, isSampled, err = f.infer(sc.ctx, sc.maySample)
@@ -205,12 +207,12 @@ func (sc *scope) findColumns(f *file) error {
 	return nil
 }
 
-// isLikeValue reports a column whose name is not expected, and begins as a number or a date does.
+// isLikeValue reports whether a column's name is unexpected and begins like a number or a date.
 func (f *file) isLikeValue(column schema.Field) bool {
 	return strings.IndexAny(column.Name, "-0123456789") == 0 && f.known.Find(column.Name) < 0
 }
 
-// provesHeader reports whether the names of some columns are no values: those of one are no strings, or all are expected.
+// provesHeader reports whether the first line must be a header: some column below it is not text, or all its names are expected.
 func (f *file) provesHeader(columns []schema.Field) bool {
 	isUnexpected := func(column schema.Field) bool {
 		return f.known.Find(column.Name) < 0 && !slices.ContainsFunc(f.names, func(name string) bool { return strings.EqualFold(name, column.Name) })
@@ -221,7 +223,7 @@ func (f *file) provesHeader(columns []schema.Field) bool {
 	return slices.ContainsFunc(columns, isTyped) || !slices.ContainsFunc(columns, isUnexpected)
 }
 
-// nameColumns names those of a file with no header, unless the options do.
+// nameColumns names the columns of a file with no header, unless the options name them.
 func (f *file) nameColumns(count int, table schema.Schema) {
 	for i := len(f.names); i < count && !f.isListed; i++ {
 		switch {
@@ -235,7 +237,7 @@ func (f *file) nameColumns(count int, table schema.Schema) {
 	}
 }
 
-// show chooses the columns that the query sees. It returns the fields, with any that are listed and that no JSON object has.
+// show chooses the columns that the query sees. It returns the fields, plus any listed column that no JSON object has.
 func (f *file) show(fields []schema.Field) ([]schema.Field, error) {
 	if f.isListed && f.format() == string(textio.JSON) {
 		for _, c := range f.declared {
@@ -264,7 +266,8 @@ func (f *file) show(fields []schema.Field) ([]schema.Field, error) {
 	return fields, nil
 }
 
-// setTypes makes the layout. The options come first, then the expected types, and then those that were found, which it counts.
+// setTypes builds the file's layout. Types from the options win over expected types, which win over inferred
+// types. It returns how many columns keep an inferred type.
 func (f *file) setTypes(fields []schema.Field, expected typesByName) (inferred int, err error) {
 	isGiven := make([]bool, len(fields))
 	give := func(column int, t schema.Type) {

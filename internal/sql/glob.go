@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// expand returns the paths that a pattern matches, in which ** stands for any number of folders. A path that exists is no pattern.
+// expand returns the paths that a pattern matches, where ** stands for any number of folders. A path that exists is taken literally.
 func expand(pattern string) ([]string, error) {
 	if rest, isInHome := strings.CutPrefix(pattern, "~/"); isInHome {
 		home, err := os.UserHomeDir()

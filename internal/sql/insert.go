@@ -56,7 +56,7 @@ func checkPartitions(ctx context.Context, table *read.Table, named []sqltext.Nam
 // queryName stands for the statement among a write's inputs.
 const queryName = "sql"
 
-// explainInsert speaks of a statement where the error speaks of an input.
+// explainInsert rewords a write's error, which speaks of input files, for a statement.
 func explainInsert(err error) error {
 	if taken, isTaken := errors.AsType[*keyed.DuplicateKeyError](err); isTaken {
 		if taken.Repeats {
@@ -111,18 +111,19 @@ func (in *inserter) insertAll() error {
 	return in.insertFrom(in.Query, "SELECT * FROM (", in.Query, ")")
 }
 
-// insertFile reads a file straight into the table's columns, as append does. It leaves one that has other columns to insertFrom.
+// insertFile reads a file straight into the table's columns, as append does. If the file's columns do not match,
+// it leaves the file to insertFrom.
 func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
-	f, isOpen := in.files[call.At.String()] // by CREATE TABLE
+	f, isOpen := in.files[call.At.String()] // CREATE TABLE has opened the file already
 	if !isOpen {
-		if convert.HasUntyped(in.table.Schema.Fields...) { // only a survey tells the type that such a column takes
+		if convert.HasUntyped(in.table.Schema.Fields...) { // only an inference pass can find the type for an untyped column
 			return false, nil
 		}
 		if f, err = in.findFile(call); err != nil {
 			return true, call.At.Blame(err)
 		}
 	}
-	// An option that we lack may be one for DuckDB's Parquet reader. If it is not, insertFrom reports it.
+	// An unknown option may be meant for DuckDB's Parquet reader. If it is not, insertFrom reports it.
 	if isPlain := f != nil && in.applyOptions(f) == nil && !f.changesColumns(); !isPlain {
 		return false, nil
 	}
@@ -145,7 +146,7 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 	return true, cmp.Or(tableErr, f.explain(err))
 }
 
-// chooseColumns sets the targets to some columns, or with none to all.
+// chooseColumns sets the target columns. With no names, all columns are targets.
 func (in *inserter) chooseColumns(columns []sqltext.Name) error {
 	in.targets = nil
 	isAimedAt := make([]bool, len(in.table.Columns))
@@ -164,7 +165,7 @@ func (in *inserter) chooseColumns(columns []sqltext.Name) error {
 	return nil
 }
 
-// checkOrder refuses a * that would put a file's column into one of the table's, although it has the name of another that gets a value.
+// checkOrder refuses a * that would put a file's column, by position, into one target column although it has the name of another.
 func (in *inserter) checkOrder(names []string) error {
 	if len(in.files) == 0 || in.Query.IsEmpty() {
 		return nil

@@ -43,7 +43,7 @@ func (r *run) restore(ctx context.Context, s *sqltext.Restore) (Outcome, error) 
 	})
 }
 
-// vacuum gives a row for each table.
+// vacuum prints a row for each table.
 func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	options := maintain.VacuumOptions{DryRun: s.DryRun || r.options.DryRun, Notice: r.options.Notice}
 	if s.Retain.Text != "" {

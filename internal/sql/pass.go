@@ -11,14 +11,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// pass is one query of an edit. For each row it gives the place, the number of the clause that applies, and then the values of all clauses.
+// pass is one query of an edit. For each row it returns the row id, the index of the clause that applies, and then
+// the values of all clauses.
 type pass struct {
 	from    []any
 	where   sqltext.Span
-	pruneBy sqltext.Span // a condition without which a row of the table is of no account
+	pruneBy sqltext.Span // a condition that every relevant row of the table meets
 	clauses []sqltext.Clause
 	rowID   string
-	// refusesRepeats refuses a row that comes twice, and claimsAll does so even if no clause applies to it.
+	// refusesRepeats refuses a row of the table that the pass returns twice. keepsAllMatches does so even if no clause applies to the row.
 	refusesRepeats, keepsAllMatches bool
 }
 
@@ -29,7 +30,7 @@ const (
 	valuesAt
 )
 
-// step is a clause that is ready for rows.
+// step is a clause with the plan for applying it to rows.
 type step struct {
 	sqltext.Clause
 	values  []any // SQL, for each target
@@ -37,7 +38,7 @@ type step struct {
 
 	assignment *assignment
 	update     *edit.Assignment
-	firstLeaf  int // among those of the pass
+	firstLeaf  int // the index of the step's first leaf column in the result of the pass
 	rows       []int32
 }
 
@@ -102,10 +103,10 @@ func (p *pass) sql(steps []*step) []any {
 		if where.IsEmpty() {
 			where = only.Condition
 		}
-		// With a WHERE after it, the FROM cannot end in a clause that takes only some rows.
+		// The WHERE is always written, so that the user's FROM cannot end in a clause such as LIMIT that takes only some rows.
 		return []any{"SELECT ", sqltext.Join(append([]any{p.rowID, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
 	}
-	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for a row that is not its own.
+	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for another clause's row.
 	var choice []any
 	for i, s := range steps {
 		choice = append(choice, " WHEN ", conditionOf(s.Condition), " THEN ", packed(steps, i))
@@ -113,7 +114,7 @@ func (p *pass) sql(steps []*step) []any {
 	return []any{`SELECT "#row", "#choice".* FROM (SELECT `, p.rowID, ` AS "#row", CASE`, choice, " ELSE ", packed(steps, -1), ` END AS "#choice" FROM `, p.from, ")"}
 }
 
-// conditionOf returns the SQL for one, which is true if it is empty.
+// conditionOf returns the SQL for a condition. An empty condition is true.
 func conditionOf(condition sqltext.Span) any {
 	if condition.IsEmpty() {
 		return "true"
@@ -121,7 +122,7 @@ func conditionOf(condition sqltext.Span) any {
 	return valueOf(condition)
 }
 
-// packed returns a struct with the number of a step and its values, and nulls for those of the others.
+// packed returns the SQL for a struct with the index and the values of the chosen step, and nulls for the values of the other steps.
 func packed(steps []*step, chosen int) []any {
 	fields := []any{fmt.Sprint("clause: ", chosen)}
 	for i, s := range steps {
@@ -135,7 +136,7 @@ func packed(steps []*step, chosen int) []any {
 	return []any{"{", sqltext.Join(fields), "}"}
 }
 
-// assignAll readies the steps for the columns of their pass, and returns the layout in which to read those.
+// assignAll plans each step's assignment from the columns of the pass, and returns the layout in which to read those columns.
 func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layout, err error) {
 	count := valuesAt
 	for _, s := range steps {
@@ -168,7 +169,7 @@ func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layo
 	return layoutOf(given), nil
 }
 
-// apply does a step to its rows of a batch.
+// apply applies a step to its rows of a batch.
 func (e *editor) apply(s *step, b *batch.Batch, rowIDs []view.RowID, picker *batch.Picker) error {
 	if len(s.rows) < b.Rows {
 		all := rowIDs

@@ -13,7 +13,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Change is a write by predicate that is given in pieces, as a command's flags are. Each piece stays within itself.
+// Change is a write by predicate whose SQL comes in pieces, from a command's flags. Each piece is parsed alone, so
+// it cannot reach into another.
 type Change struct {
 	where sqltext.Span
 	sets  []sqltext.Set
@@ -57,7 +58,7 @@ func (s *Session) Delete(ctx context.Context, table *read.Table, c *Change, soft
 // Overwrite replaces the rows that meet the condition with those of the inputs.
 func (s *Session) Overwrite(ctx context.Context, table *read.Table, op write.Overwrite, c *Change, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
-	r.options.Progress = nil // it follows the inputs
+	r.options.Progress = nil // progress counts the inputs, and not the scan
 	op.Where = new(r.predicate(sqltext.Span{}, c.where))
 	return op.Run(ctx, table.Table, options)
 }
@@ -65,7 +66,7 @@ func (s *Session) Overwrite(ctx context.Context, table *read.Table, op write.Ove
 // Purge erases the rows of all history that meet the condition.
 func (s *Session) Purge(ctx context.Context, table *read.Table, c *Change, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
-	r.options.Progress = nil // it follows the files that are written again
+	r.options.Progress = nil // progress counts the rewritten files, and not the scan
 	return maintain.Purge{Where: new(r.predicate(sqltext.Span{}, c.where))}.Run(ctx, table.Table, options)
 }
 

@@ -11,14 +11,14 @@ import (
 	"lakefs-mount/schema"
 )
 
-// prepared is a query whose errors point at the user's words. It ends with Close.
+// prepared is a query whose errors point at the user's words. The caller must close it.
 type prepared struct {
 	duck.Query
 	scope *scope
 	text  *sqltext.Text
 }
 
-// prepare takes the parts of sqltext.Build.
+// prepare builds a query from parts, as sqltext.Build does, and prepares it.
 func (sc *scope) prepare(parts ...any) (*prepared, error) {
 	text, err := sqltext.Build(sc.resolve, parts...)
 	if err != nil {
@@ -31,7 +31,7 @@ func (sc *scope) prepare(parts ...any) (*prepared, error) {
 	return p, nil
 }
 
-// addPruningQueries is AddPruningQuery for queries in parts.
+// addPruningQueries builds each query from its parts, and passes it to AddPruningQuery.
 func (p *prepared) addPruningQueries(queries [][]any) error {
 	for _, parts := range queries {
 		text, err := sqltext.Build(p.scope.resolve, parts...)
@@ -43,7 +43,7 @@ func (p *prepared) addPruningQueries(queries [][]any) error {
 	return nil
 }
 
-// each runs the query, with columns of some types.
+// each runs the query, and calls visit with batches in a given layout.
 func (p *prepared) each(as *batch.Layout, visit func(*batch.Batch) error) error {
 	return p.explain(p.Run(p.scope.ctx, as, visit))
 }

@@ -32,7 +32,7 @@ func (r *run) query(ctx context.Context, s *sqltext.Query) error {
 	})
 }
 
-// explain gives each line of DuckDB's drawing a row.
+// explain prints each line of DuckDB's drawing of the plan as a row.
 func (r *run) explain(ctx context.Context, s *sqltext.Explain) error {
 	return r.within(ctx, inOrder, func(sc *scope) error {
 		p, err := sc.prepare(s.Text)
@@ -55,7 +55,7 @@ func (r *run) explain(ctx context.Context, s *sqltext.Explain) error {
 	})
 }
 
-// named returns a copy of some fields in which each has a name of its own: a second id becomes id_1.
+// named returns a copy of some fields in which each has a unique name: a second id becomes id_1.
 func named(fields []schema.Field) []schema.Field {
 	given, used := schema.Schema{Fields: fields}.Index(), map[string]int{}
 	fields = slices.Clone(fields)
@@ -76,7 +76,7 @@ func named(fields []schema.Field) []schema.Field {
 	return fields
 }
 
-// intervalsAsText makes text of intervals, since one with months is no duration.
+// intervalsAsText changes durations to strings for printing, since an interval with months is not a duration.
 func intervalsAsText(fields []schema.Field) []schema.Field {
 	for i := range fields {
 		if fields[i].Type.Kind == schema.Duration {

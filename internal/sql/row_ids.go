@@ -7,13 +7,14 @@ import (
 	"lakefs-mount/internal/sql/sqltext"
 )
 
-// rowsWithIDs is the table of an UPDATE, a DELETE or a MERGE, whose rows have a column for their place.
+// rowsWithIDs is the table of an UPDATE, a DELETE or a MERGE, with an extra column of row ids.
 type rowsWithIDs struct {
 	from  string // SQL for the table with its alias
-	rowID string // SQL for that column
+	rowID string // SQL for the column of row ids
 }
 
-// withRowIDs keeps the column of places out of sight of some expressions, which would otherwise find it in a whole row.
+// withRowIDs registers a table with its row ids. It hides that column from the given expressions, which would
+// otherwise see it in a whole row.
 func (sc *scope) withRowIDs(rows view.Relation, alias string, expressions ...sqltext.Span) (rowsWithIDs, error) {
 	for _, e := range expressions {
 		if err := e.RefuseUnnamedColumns(); err != nil {
@@ -23,13 +24,14 @@ func (sc *scope) withRowIDs(rows view.Relation, alias string, expressions ...sql
 	call, rowID := sc.register(rows, true)
 	table, name := rows.Projection.Layout.Schema, sqltext.Quote(alias)
 	if table.Find(alias) < 0 && slices.ContainsFunc(expressions, func(e sqltext.Span) bool { return e.NamesRow(alias) }) {
-		// A column comes before a table of the same name.
+		// A column takes precedence over a table of the same name.
 		call = "(SELECT *, struct_pack(*COLUMNS(* EXCLUDE (" + rowID + "))) AS " + name + " FROM " + call + ")"
 	}
 	return rowsWithIDs{call + " AS " + name, name + "." + rowID}, nil
 }
 
-// pruningQueries returns a query for each part of a condition that may be about the table alone.
+// pruningQueries returns a query for each conjunct of a condition, since each may be about the table alone. With
+// them, a statement that is too long for its own plan to be described still prunes.
 func (t rowsWithIDs) pruningQueries(condition sqltext.Span) (queries [][]any) {
 	const most = 20
 	parts := condition.Conjuncts()

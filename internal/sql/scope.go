@@ -12,21 +12,21 @@ import (
 	"lakefs-mount/schema"
 )
 
-// scope is a transaction of DuckDB in which each table that the statement names is a view. It is never committed.
+// scope is a DuckDB transaction in which each table that the statement names is a view. It is always rolled back.
 type scope struct {
 	*run
 	ctx        context.Context
 	registered []*duck.Table
-	tables     map[string]*schema.Schema // those that it names, by folded name
-	views      map[string]string         // what the user wrote → its view
-	// storesInstants means that a value is stored whose type may have had nanoseconds.
+	tables     map[string]*schema.Schema // the tables that the statement names, by case-folded name
+	views      map[string]string         // the view for each sqltext.TableRef, by its text
+	// storesInstants means that the statement stores a value whose type may have had nanoseconds, so that cutting any is an error.
 	storesInstants bool
 
 	progress    sync.Mutex
 	done, total int64
 }
 
-// ordering is whether rows must keep the order in which they are stored, which takes a single thread.
+// ordering says whether rows must keep their stored order, which limits a scan to a single thread.
 type ordering bool
 
 const (
@@ -57,7 +57,7 @@ func (r *run) within(ctx context.Context, order ordering, do func(*scope) error)
 	return sc.checkDigits()
 }
 
-// names returns those that may be of tables that the statement reads.
+// names returns every name in the statement that could refer to a table that it reads.
 func (r *run) names() (names []string) {
 	for _, span := range r.text {
 		names = append(names, span.Names(r.tableName)...)
@@ -81,7 +81,7 @@ func (sc *scope) queryOf(rows view.Relation) string {
 	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", rowID, call)
 }
 
-// register returns the SQL for some rows, and for their column of places.
+// register registers rows with the engine, and returns the SQL for the rows and for their column of row ids.
 func (sc *scope) register(rows view.Relation, hasRowIDs bool) (call, rowID string) {
 	table := &duck.Table{Layout: rows.Projection.Layout, Rows: rows, RowIDColumn: rowIDColumn(rows.Projection.Layout.Schema), HasRowIDs: hasRowIDs}
 	if sc.options.Progress != nil && sc.tableName.Text != "" {

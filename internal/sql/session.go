@@ -1,8 +1,13 @@
-// Package sqlrun runs SQL on a lake. DuckDB evaluates, and package versions commits.
+// Package sql runs SQL statements on a lake. DuckDB evaluates queries and expressions, and package write commits the results.
 //
-// A statement is at most one commit, and one that fails changes nothing. If it reads the table
-// that it writes, it does so in that table's turn, so no other write comes between. It sees the
-// newest versions of all tables as of one moment. A value is stored only if nothing is lost.
+// A statement makes at most one commit, and a statement that fails changes nothing. If it reads the table that it
+// writes, it does so under that table's write lock, so no other write comes between. It sees the newest versions
+// of all tables as of one moment. A value is stored only if its conversion loses nothing.
+//
+// Package sqltext parses a statement's outline and builds queries around the user's expressions. Package duck runs
+// those queries. For an UPDATE, a DELETE or a MERGE, DuckDB returns only row ids and the assigned values. The rest
+// of an updated row is copied from the stored file, so it stays exact even in types that DuckDB lacks. DuckDB
+// reads no text file: package input reads it as it does for append, and feeds its rows to the query.
 package sql
 
 import (
@@ -23,12 +28,12 @@ import (
 	"lakefs-mount/internal/write"
 )
 
-// Session runs statements one at a time, and keeps their settings. It ends with Close.
+// Session runs statements one at a time, and keeps their settings. The caller must close it.
 type Session struct {
 	lake   *read.Tree
 	engine duck.Engine
 	spill  localfs.SpillFolder
-	script string // the first transaction id that it was given
+	script string // the session's first transaction id, which identifies its script
 }
 
 // Open starts a session. In a build without cgo it fails, saying so.
@@ -45,7 +50,7 @@ func Open(tree *read.Tree) (*Session, error) {
 	return &Session{lake: tree, engine: engine, spill: spill}, nil
 }
 
-// newSpillFolder makes the one where DuckDB puts what does not fit in memory.
+// newSpillFolder creates the folder where DuckDB puts what does not fit in memory.
 func newSpillFolder(tree *read.Tree) (localfs.SpillFolder, error) {
 	if lake.IsLake(tree.Dir) && localfs.MakeWritableFolder(tree.ScratchDir()) == nil {
 		if folder, err := localfs.NewSpillFolder(tree.ScratchDir()); err == nil {
@@ -67,24 +72,24 @@ type Printer interface {
 	Close() error
 }
 
-// Outcome is what a statement did to a table. For one that only reads, Table is empty.
+// Outcome is what a statement did to a table. For a statement that only reads, Table is empty.
 type Outcome struct {
 	Table string
 	write.Result
 }
 
-// run is one statement on its way.
+// run is the state of one running statement.
 type run struct {
 	*Session
 	options write.Options
 	print   func(*batch.Layout) Printer
-	// tableName is the table that is written, and text all that the user gave.
+	// tableName is the table that the statement writes, and text is all the SQL that the user gave.
 	tableName sqltext.Name
 	text      []sqltext.Span
 
 	statement sqltext.Statement // nil for a Change
 	written   *lake.Info        // see writtenDefinition
-	files     map[string]*file  // by what the user wrote; nil for one that DuckDB reads
+	files     map[string]*file  // by the user's text for the file; nil for a file that DuckDB reads itself
 	attempt
 
 	noticeMutex sync.Mutex
@@ -168,7 +173,7 @@ func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcom
 	return Outcome{}, fmt.Errorf("a %T cannot be run", statement)
 }
 
-// notice gives each text once, although a file may be read several times. It may be called on any goroutine.
+// notice reports each text only once, although a file may be read several times. It may be called on any goroutine.
 func (r *run) notice(format string, args ...any) {
 	r.noticeMutex.Lock()
 	defer r.noticeMutex.Unlock()
@@ -193,7 +198,7 @@ func (r *run) noTable(name string) error {
 	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, lake.ErrNotFound, r.lake.Dir)
 }
 
-// write opens the statement's table for do.
+// write opens the table that the statement writes, and calls do with it.
 func (r *run) write(ctx context.Context, name sqltext.Name, do func(*read.Table) (write.Result, error)) (Outcome, error) {
 	table, err := r.table(ctx, name)
 	if r.tableName = name; err != nil {

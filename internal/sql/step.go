@@ -71,7 +71,8 @@ func (e *editor) setNamed(s *step) error {
 	return eachField(e.table.Fields, sqltext.Quote(e.Alias.Text), sets, s.set)
 }
 
-// eachField gives visit the new value of each field that some sets lead into. parent is SQL for the row or struct that holds the fields.
+// eachField calls visit with the SQL for the new value of each field that some sets assign, whole or in part.
+// parent is the SQL for the row or struct that holds the fields.
 func eachField(fields []schema.Field, parent string, sets []sqltext.Set, visit func(field int, at sqltext.Span, value any)) error {
 	var order []int
 	byField := map[int][]sqltext.Set{}
@@ -98,7 +99,7 @@ func eachField(fields []schema.Field, parent string, sets []sqltext.Set, visit f
 	return nil
 }
 
-// newValue returns SQL for a field, given the sets that start with it.
+// newValue returns the SQL for a field's new value, given the sets whose paths start at that field.
 func newValue(f *schema.Field, parent string, sets []sqltext.Set) (any, error) {
 	if len(sets[0].Path) == 1 {
 		return firstValueOf(sets[0].Value, f), nil

@@ -7,7 +7,7 @@ import (
 	"lakefs-mount/internal/sql/sqltext"
 )
 
-// resolve returns the SQL for the rows.
+// resolve returns the SQL that replaces a table reference in a query.
 func (sc *scope) resolve(t sqltext.TableRef) (string, error) {
 	find := sc.version
 	if t.File != nil {
@@ -24,7 +24,8 @@ func (sc *scope) resolve(t sqltext.TableRef) (string, error) {
 	})
 }
 
-// nameRows returns the name of a view of a query. It is in a schema of its own, so that it can have the name by which the statement knows it.
+// nameRows creates a view of a query, and returns its name. The view gets a schema of its own, so that it can have
+// the name that the statement uses.
 func (sc *scope) nameRows(t sqltext.TableRef, makeQuery func() (string, error)) (string, error) {
 	if view, exists := sc.views[t.At.String()]; exists {
 		return view, nil
@@ -55,11 +56,11 @@ func (sc *scope) version(t sqltext.TableRef) (*read.Rows, error) {
 	return snapshot.Rows, nil
 }
 
-// versionOf returns the version as package versions takes it, and where it is in the statement.
+// versionOf returns a reference's version in the form that Table.Snapshot takes, and its place in the statement.
 func (sc *scope) versionOf(t sqltext.TableRef) (version string, at sqltext.Span, err error) {
 	at, parts := t.Version, []any{t.Version}
 	if at.IsEmpty() {
-		// A bare string with nanoseconds would be refused, although no commit's time has any.
+		// The subquery keeps the audit from refusing a string with nanoseconds, which is harmless here, as no commit's time has any.
 		at, parts = t.Time, []any{"CAST((SELECT ", t.Time, ") AS TIMESTAMPTZ)"}
 	}
 	if version, err = sc.value(at, parts); err == nil && version == "" {

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// castField is castType for a field. An untyped one takes the value's own type.
+// castField is castType for a field. An untyped field takes the value's own type.
 func castField(from schema.Type, to *schema.Field) schema.Type {
 	if to.Untyped {
 		return widenIntegers(from)
@@ -19,7 +19,7 @@ func castField(from schema.Type, to *schema.Field) schema.Type {
 	return castType(from, to.Type)
 }
 
-// widenIntegers widens INTEGER, which DuckDB gives any small literal, to the type that text would give.
+// widenIntegers widens INTEGER, which DuckDB gives to any small literal, to the int64 that would be inferred from text.
 func widenIntegers(t schema.Type) schema.Type {
 	if t.Kind == schema.Int32 {
 		t.Kind = schema.Int64
@@ -34,7 +34,7 @@ func widenIntegers(t schema.Type) schema.Type {
 	return t
 }
 
-// fitsDouble reports whether a value is a number literal that a float64 gives back.
+// fitsDouble reports whether a value is a number literal that survives a round trip through float64.
 func fitsDouble(value sqltext.Span) bool {
 	const exactLength = 16 // with its point
 	if !value.IsLiteral() || len(value.String()) > exactLength {
@@ -50,7 +50,8 @@ func isFraction(value sqltext.Span) bool {
 
 func asDouble(value sqltext.Span) any { return []any{"CAST(", value, " AS DOUBLE)"} }
 
-// firstValueOf is valueOf for a field that may be untyped. As a decimal(2,1), a first 1.5 would keep 10.25 out.
+// firstValueOf is valueOf for a field that may be untyped. A first 1.5 makes the field a float, since a
+// decimal(2,1) would later refuse 10.25.
 func firstValueOf(value sqltext.Span, f *schema.Field) any {
 	if f.Untyped && isFraction(value) {
 		return asDouble(value)
@@ -58,7 +59,8 @@ func firstValueOf(value sqltext.Span, f *schema.Field) any {
 	return valueOf(value)
 }
 
-// firstFractions tells which targets are untyped and get a fraction in some row of VALUES, so that a 9 above it is a float too.
+// firstFractions reports which untyped targets get a fraction in some row of VALUES, so that an integer in an
+// earlier row becomes a float too.
 func (in *inserter) firstFractions() []bool {
 	fractions := make([]bool, len(in.targets))
 	for i, t := range in.targets {
@@ -68,8 +70,8 @@ func (in *inserter) firstFractions() []bool {
 	return fractions
 }
 
-// markUntyped marks the columns of a result that have the name and type of an untyped column in a file that
-// the query reads. One that has values after all gets that type at the first of them.
+// markUntyped marks the columns of a result that have the name and type of an untyped column in a file that the
+// query reads. If such a column has values after all, it gets that type with its first value.
 func (sc *scope) markUntyped(columns []schema.Field) []schema.Field {
 	untyped := map[string]schema.Kind{}
 	for _, read := range sc.files {
@@ -88,7 +90,8 @@ func (sc *scope) markUntyped(columns []schema.Field) []schema.Field {
 	return columns
 }
 
-// withUntyped returns the SQL for a table of DuckDB's that is a copy of a query. Such a table makes an INTEGER of an untyped column.
+// withUntyped returns the SQL that reads a DuckDB table holding a copy of a query. It restores the untyped
+// columns, which the copy has made INTEGER.
 func (sc *scope) withUntyped(table string, query ...any) (string, error) {
 	if !slices.ContainsFunc(slices.Collect(maps.Values(sc.tables)), func(s *schema.Schema) bool { return convert.HasUntyped(s.Fields...) }) {
 		return table, nil

@@ -8,9 +8,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// insertValues runs rows together only where they look alike, since DuckDB finds one type for each column of VALUES, and rounds to it.
+// insertValues inserts rows together only if their cells have the same signatures, since DuckDB picks one type for
+// each column of VALUES and rounds all its values to that type.
 func (in *inserter) insertValues() error {
-	const cellsAtOnce = 10_000 // DuckDB takes kilobytes for each
+	const cellsAtOnce = 10_000 // DuckDB takes kilobytes of memory for each cell
 	fractions := in.firstFractions()
 	for rest := in.Values; len(rest) > 0; {
 		var rows []any
@@ -33,7 +34,7 @@ func (in *inserter) insertValues() error {
 	return nil
 }
 
-// cells returns the SQL for a row's, and adds their signatures to those of the rows before.
+// cells returns the SQL for a row's cells, and merges their signatures with those of the earlier rows. isAlike is false if they conflict.
 func (in *inserter) cells(row sqltext.Row, signatures []string, fractions []bool) (cells []any, isAlike bool) {
 	for i, cell := range row.Cells {
 		value, signature := valueOf(cell), cell.Signature()

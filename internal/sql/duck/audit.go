@@ -12,7 +12,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// node is an object in a plan that is bound but not optimized, where each cast that DuckDB has added can be seen.
+// node is an object in the JSON of a plan that is bound but not yet optimized. Such a plan still shows every cast that DuckDB has added.
 type node map[string]any
 
 func nodeOf(value any) node { n, _ := value.(map[string]any); return n }
@@ -52,7 +52,7 @@ func (n node) uncast() node {
 	return n
 }
 
-// scalarType returns that of a table for a type in a plan, or the zero type.
+// scalarType returns the stored type for a scalar type in a plan, or the zero type.
 func scalarType(logical node) schema.Type {
 	switch id, info := strings.Replace(logical.text("id"), " WITH TIME ZONE", "TZ", 1), logical.at("type_info"); id {
 	case "DECIMAL":
@@ -69,33 +69,34 @@ func scalarType(logical node) schema.Type {
 	return schema.Type{}
 }
 
-// audit finds where a query would round or reinterpret a value without being asked to.
+// audit finds the places where a query would round or reinterpret a value without an explicit cast. A literal is checked
+// during the audit. A column can only be checked as its values pass, so the audit records a coercion or a hazard for it.
 type audit struct {
 	hazards
 	sql    string
 	tables []*registeredTable
 	err    error
-	// hasExact means that it has an exactInstant, and misusesExact that one is treated as the wall clock that DuckDB takes it for.
+	// hasExact means that the query uses an exactInstant. misusesExact means that it treats such a value as a wall-clock time, as DuckDB does.
 	hasExact, misusesExact bool
-	// takesCut and keepsCut are whether the operator at hand may get, and hands on, values whose nanoseconds were cut off.
+	// takesCut and keepsCut say whether the current operator may receive, and whether it passes on, values whose nanoseconds were cut off.
 	takesCut, keepsCut bool
 
 	coercions []coercion
-	inputs    []any        // of the operator at hand
-	ctes      map[any]node // by their numbers
+	inputs    []any        // the children of the current operator
+	ctes      map[any]node // by table index
 }
 
-// use is what becomes of an expression's value.
+// use describes how the value of an expression is used, which decides whether losing its nanoseconds matters.
 type use int
 
 const (
-	decides use = iota // anything may depend on all its digits
-	passes             // it is handed on, as a column of a result is
-	floors             // cutting it to the microsecond changes nothing
-	bounds             // it is a string that ends a range, and cutting it to its type's precision changes nothing
+	decides use = iota // the choice of rows may depend on all its digits
+	passes             // the value is only passed on, as to a column of the result
+	floors             // cutting the value to the microsecond changes nothing
+	bounds             // the value is a string that ends a range, and cutting it to its type's precision changes nothing
 )
 
-// These are functions, by what they do with a time.
+// These lists group DuckDB's functions by what they do with a time: round it down, shift it, or return one of their arguments.
 var (
 	flooring = strings.Fields("date_trunc datetrunc date_part datepart time_bucket strftime year quarter month monthname week weekofyear yearweek " +
 		"day dayname dayofmonth dayofweek dayofyear weekday isodow isoyear last_day hour minute second millisecond microsecond epoch epoch_ms epoch_us " +
@@ -117,7 +118,7 @@ func (a *audit) refuse(at node, err error) {
 	}
 }
 
-// walk goes through any part of an operator.
+// walk audits any part of an operator's JSON.
 func (a *audit) walk(value any, u use) {
 	if list, isList := value.([]any); isList {
 		for _, item := range list {
@@ -143,8 +144,8 @@ func (a *audit) walkParts(n node, u use, except ...string) {
 	}
 }
 
-// operator goes through one and those below it. It reports whether its rows may hold values whose nanoseconds
-// were cut off, which they do not after a projection or an aggregate that keeps only the day, say.
+// operator audits an operator and its children. It reports whether the operator's rows may hold values whose
+// nanoseconds were cut off. They do not after a projection or an aggregate that keeps only the day, for example.
 func (a *audit) operator(n node) (givesCut bool) {
 	children := n.list("children")
 	takesCut := len(children) == 0
@@ -162,7 +163,7 @@ func (a *audit) operator(n node) (givesCut bool) {
 	return takesCut
 }
 
-// visit checks a node that is no comparison, and returns the use that it makes of its parts.
+// visit checks a node other than a comparison, and returns how the node uses its operands.
 func (a *audit) visit(n node, u use) use {
 	a.hasExact = a.hasExact || n.isExactInstant()
 	switch kind := n.text("type"); {
@@ -189,7 +190,7 @@ func (a *audit) visit(n node, u use) use {
 	return decides
 }
 
-// checkValues refuses a whole number that VALUES would round, as there is a float in its column.
+// checkValues refuses a whole number that VALUES would round because another row has a float in the same column.
 func (a *audit) checkValues(rows []any) {
 	for _, row := range rows {
 		values, _ := row.([]any)
@@ -202,7 +203,7 @@ func (a *audit) checkValues(rows []any) {
 	}
 }
 
-// isCut reports whether a type, or one inside it, may stand for one of a table that has more digits.
+// isCut reports whether a DuckDB type, or a type nested in it, may stand for a stored type that has nanoseconds.
 func isCut(logical any) bool {
 	switch value := logical.(type) {
 	case node:

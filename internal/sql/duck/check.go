@@ -23,12 +23,13 @@ import (
 	"lakefs-mount/schema"
 )
 
-// check signatures at the values that DuckDB casts in order to compare them: text to a number or a time, or exact numbers to floats.
+// check tests the values that DuckDB casts in order to compare them: text to a number or a time, or an exact number to a float.
 type check struct {
 	what     string // names the values in a message
 	from, to schema.Type
-	isJSON   bool // the text is
-	// rounding is set if whole numbers are only put in order with floats. Rounded that way, each compares as it would exactly.
+	isJSON   bool // the text is a JSON value
+	// rounding is set if integers are compared with floats only by < or >. Rounded in this direction, each integer
+	// compares as it would exactly, even above 2^53.
 	rounding big.Accuracy
 }
 
@@ -52,7 +53,7 @@ func (c *check) run(text []byte) error {
 	return nil
 }
 
-// isShortInteger reports the commonest text that any cast to a number keeps.
+// isShortInteger is a fast path for the commonest text, a few digits, which any cast to a number preserves.
 func isShortInteger(text []byte) bool {
 	return len(text) > 0 && len(text) <= digitsOfAnyFloat && text[0] != '0' && !slices.ContainsFunc(text, func(c byte) bool { return c < '0' || c > '9' })
 }
@@ -75,7 +76,7 @@ func mantissaBits(float *schema.Type) int {
 	return 24
 }
 
-// wholeLimit returns the number up to which a float holds all whole ones.
+// wholeLimit returns the number up to which a float type holds every integer exactly.
 func wholeLimit(float *schema.Type) float64 { return math.Ldexp(1, mantissaBits(float)) }
 
 // textAdvice gives the ways to compare text with another type.
@@ -102,8 +103,8 @@ func fitsFloat(text []byte, exact, float *schema.Type) bool {
 	return err == nil && slices.Equal(given, back)
 }
 
-// checkFunction takes text and the number of one of the engine's checks, and hands the text on.
-// floatMacro does so for a number that is beyond a limit, and gives a DOUBLE.
+// checkFunction is an SQL function that runs one of the engine's checks, given by its index, on some text and
+// returns the text. floatMacro converts a number to DOUBLE, and runs a check only on numbers beyond a limit.
 const (
 	checkFunction = "lakefs_check"
 	floatMacro    = "lakefs_float"

@@ -18,7 +18,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// coercion is a cast that DuckDB has added to one side of a comparison, and that would change some values.
+// coercion is an implicit cast on one side of a comparison that could change some values.
 type coercion struct {
 	check
 	cast    node
@@ -35,7 +35,7 @@ func (a *audit) compare(n node, comparison string) {
 			operands = append(operands, n[key])
 		}
 	}
-	// A time is before some microsecond just if its own microsecond is, and so it is with an integer and a float.
+	// A time is before a given microsecond exactly if it still is after being rounded down. The same holds for an integer and a float.
 	isBefore := [][]string{{"COMPARE_LESSTHAN", "COMPARE_GREATERTHANOREQUALTO"}, {"COMPARE_GREATERTHAN", "COMPARE_LESSTHANOREQUALTO"}}
 	isOrder := strings.Contains(comparison, "THAN") || strings.Contains(comparison, "BETWEEN")
 	for i, operand := range operands {
@@ -72,7 +72,7 @@ func (a *audit) compare(n node, comparison string) {
 	}
 }
 
-// roundingOf returns the side to which an operand that is put in order may be rounded. The middle of a BETWEEN has none.
+// roundingOf returns the direction in which an operand of <, > or BETWEEN may be rounded. The middle of a BETWEEN may not be rounded.
 func roundingOf(operand, operands int, mayFloor bool) big.Accuracy {
 	switch {
 	case mayFloor, operand == 2:
@@ -83,14 +83,14 @@ func roundingOf(operand, operands int, mayFloor bool) big.Accuracy {
 	return big.Exact
 }
 
-// coerce notes a cast unless it is harmless.
+// coerce records a cast unless it is harmless. A decimal with a fraction is ordered with a float as a float, unchecked.
 func (a *audit) coerce(c coercion, others []any) {
 	child := c.cast.at("child")
 	switch {
 	case c.from.Kind == schema.String:
-		isPadded := child.text("name") == "strftime" && scalar.IsWhole(&c.to) // its zeros are no code's
+		isPadded := child.text("name") == "strftime" && scalar.IsWhole(&c.to) // leading zeros from strftime are padding, and not part of a code
 		isMisread := scalar.IsNumber(c.to.Kind) || c.to.Kind == schema.Date || c.to.Unit != 0
-		_, isLiteral := child.uncast().literal() // which checkLiteral sees
+		_, isLiteral := child.uncast().literal() // checkLiteral handles a literal
 		if isLiteral && c.to.Kind.IsFloat() && !c.isOrder {
 			a.checkWhole(child.uncast(), &c.to)
 		}
@@ -112,13 +112,14 @@ func (a *audit) coerce(c coercion, others []any) {
 	a.coercions = append(a.coercions, c)
 }
 
-// mayOutgrow reports whether a type has exact numbers that a float does not give back.
+// mayOutgrow reports whether an exact numeric type has values that a float type cannot hold.
 func mayOutgrow(exact, float *schema.Type) bool {
 	bits, _ := exact.Kind.IntegerBits()
 	return bits > mantissaBits(float) || exact.Kind == schema.Decimal && exact.Precision > int(float64(mantissaBits(float)-1)*math.Log10(2))
 }
 
-// isSmall reports a constant among whose neighbours a float holds all whole numbers, so that none is rounded to it or past it.
+// isSmall reports whether a node is a constant in the range where a float holds every integer, so that no integer
+// is rounded to it or past it.
 func isSmall(n node, float *schema.Type) bool {
 	value, isNumber := n.uncast().at("value")["value"].(float64)
 	return n.uncast().is("BOUND_CONSTANT") && isNumber && math.Abs(value) < wholeLimit(float)
@@ -126,7 +127,7 @@ func isSmall(n node, float *schema.Type) bool {
 
 var wholeNumber = base.LazyRegexp(`^[-' ]*(\d{1,38})([^\d.eE_]|$)`)
 
-// checkWhole refuses a constant that is a whole number which a float does not hold.
+// checkWhole refuses an integer constant that a float type cannot hold.
 func (a *audit) checkWhole(constant node, float *schema.Type) {
 	if at := constant.offset(); at >= 0 && at < len(a.sql) {
 		if digits := wholeNumber().FindStringSubmatch(a.sql[at:]); digits != nil && !fitsFloat([]byte(digits[1]), nil, float) {
@@ -141,8 +142,9 @@ type insertion struct {
 	text   string
 }
 
-// addChecks puts a check around each operand that is written in the query, so that only a value which is compared, and would change, fails it.
-// It returns the coercions that are left. If DuckDB does not confirm that the checks are where they belong, those are all.
+// addChecks wraps a check around each operand that appears in the query's text, so that the query fails only on a
+// value that is really compared and would change. It returns the coercions that could not be wrapped. If DuckDB does
+// not confirm that the checks are in the right places, the query stays as it was and all coercions are returned.
 func (q *query) addChecks(ctx context.Context, all []coercion) (left []coercion, err error) {
 	operands := make([]sqltext.Operand, len(all))
 	for i, c := range all {
@@ -152,7 +154,7 @@ func (q *query) addChecks(ctx context.Context, all []coercion) (left []coercion,
 	numbers := map[[2]int]int{} // the number of each operand's check
 	for i, at := range sqltext.Extents(q.sql, operands) {
 		c := all[i]
-		if number, isAdded := numbers[at]; isAdded { // as the middle of a BETWEEN is, when DuckDB makes two comparisons of it
+		if number, isAdded := numbers[at]; isAdded { // DuckDB makes two comparisons of a BETWEEN, which share its middle
 			if q.checks[number].rounding != c.rounding {
 				q.checks[number].rounding = big.Exact
 			}
@@ -194,7 +196,7 @@ func (q *query) addChecks(ctx context.Context, all []coercion) (left []coercion,
 	return left, nil
 }
 
-// offsetAsGiven returns where a byte of the query was before it got its checks.
+// offsetAsGiven maps an offset in the query with its checks back to the original query.
 func (q *query) offsetAsGiven(offset int) int {
 	for _, in := range q.insertions {
 		if offset > in.offset {

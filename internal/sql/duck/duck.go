@@ -1,11 +1,14 @@
-// Package duck runs queries on an embedded DuckDB, and is the only package that knows it.
+// Package duck runs queries on an embedded DuckDB. No other package uses DuckDB.
 //
-// DuckDB holds no table. It pulls the columns that it needs from a view.Relation, and its
-// results stream back as batches, so memory follows neither. Values cross over exactly or not at
-// all, but for the nanoseconds that Source.LostDigits tells of. A query fails if DuckDB would
-// round or reinterpret a value that it compares, and the user has not asked for that. Nothing is downloaded.
+// DuckDB holds no table. A table function pulls the columns that a query needs from a view.Relation, through the
+// same code that serves the mount, so deletion vectors and older schemas have one reader. Results stream back as
+// batches, so memory grows with neither the table nor the result. That is why the package uses DuckDB's C bindings
+// and not its database/sql driver, which holds a whole result in memory and passes values one at a time.
 //
-// An Engine and its queries are for one goroutine. Without cgo, Open fails with ErrAbsent.
+// Values cross over exactly or not at all, except for the nanoseconds that Table.LostDigits reports. A query fails if
+// DuckDB would round or reinterpret a value in a comparison without an explicit cast. No extension is ever downloaded.
+//
+// An Engine and its queries must be used from one goroutine. Without cgo, Open fails with ErrAbsent.
 package duck
 
 import (
@@ -21,65 +24,66 @@ import (
 // ErrAbsent is the error of Open in a build without cgo.
 var ErrAbsent = errors.New("this build has no SQL, as it was made without cgo; install a C++ compiler, and build again with CGO_ENABLED=1")
 
-// Engine is a database in memory. It ends with Close.
+// Engine is an in-memory DuckDB database. The caller must close it.
 type Engine interface {
-	// Register returns the SQL that reads a source, which holds until Reset.
+	// Register makes a table available until Reset, and returns the SQL expression that reads it.
 	Register(*Table) string
 	Reset()
-	// CutNanoseconds makes all queries see timestamps with a zone in microseconds, until Reset.
+	// CutNanoseconds makes all queries until Reset see zoned timestamps in microseconds.
 	CutNanoseconds()
 	// Exec runs statements that give no rows.
 	Exec(ctx context.Context, sql string) error
-	// Prepare checks a query, which ends with Close.
+	// Prepare binds a query and audits its casts. The caller must close the query.
 	Prepare(ctx context.Context, sql string) (Query, error)
 	Close()
 }
 
-// Query is ready to run.
+// Query is a prepared query.
 type Query interface {
-	// Columns returns those of the result in the nearest types that a table has. Names may repeat, and a struct's fields may have none.
+	// Columns returns the result's columns, in the nearest types that a table can store. Names may repeat, and a
+	// struct's fields may be unnamed.
 	Columns() []schema.Field
-	// TableColumns is Columns for a new table: a field that has the type of a bare NULL is an untyped string.
+	// TableColumns is Columns for a new table: a field that has the type of a bare NULL becomes an untyped string.
 	TableColumns(ctx context.Context) ([]schema.Field, error)
-	// AddPruningQuery says that all the rows which the query needs of some source are among those that a simple query reads.
-	// That lets it skip rows even where DuckDB cannot describe its plan, as when it is very long. A query that is not valid says nothing.
+	// AddPruningQuery gives a simple query that reads at least the rows which this query needs from a table. Its filters prune
+	// the scan if DuckDB cannot describe this query's plan, as when it is very long. An invalid pruning query is ignored.
 	AddPruningQuery(sql string)
-	// Run calls visit with batches, which are valid during the call. Where the types of as are not those of Columns, DuckDB casts.
+	// Run calls visit with each batch, which is valid only during the call. DuckDB casts any column whose type in as differs from Columns.
 	Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error
 	Close()
 }
 
-// Table is rows for queries to read.
+// Table is a set of rows for queries to read: stored rows, or the rows of a file.
 type Table struct {
 	Layout *batch.Layout
 	Rows   view.Relation
-	// Feed, if set, stands in for Rows. Each scan calls it on a goroutine of its own. A batch must be valid while visit has it,
-	// and may leave the unused columns empty.
+	// Feed, if set, replaces Rows. Each scan calls it on a goroutine of its own. A batch must stay valid while visit
+	// runs, and may leave the unused columns empty.
 	Feed func(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error
 	// Estimate is about how many rows Feed gives.
 	Estimate int64
-	// RowIDColumn names a column that comes before those of the rows. It holds their view.Place
-	// if HasPlaces, and else 0. A query that needs no column reads this one, at no cost.
+	// RowIDColumn names an extra first column. It holds each row's view.RowID if HasRowIDs is set, and otherwise 0. A
+	// query that needs no column reads only this column, which costs nothing.
 	RowIDColumn string
 	HasRowIDs   bool
-	// Progress, if set, is told of rows as they are read, on any goroutine.
+	// Progress, if set, receives the number of rows in each batch that is read. It may be called on any goroutine.
 	Progress func(rows int64)
 
-	// LostDigits names a column whose nanoseconds have been cut off, where only the last digits of a result depend on them.
+	// LostDigits names a column whose nanoseconds were cut off in a query where only the last digits of the result depend on them.
 	LostDigits atomic.Pointer[string]
 }
 
-// Error is one that DuckDB found.
+// Error is an error that DuckDB, or the audit of a query, has reported.
 type Error struct {
 	Message string
 	Offset  int // of a byte in the SQL, or -1
-	// MissingTable is the name that no table has, if that is the fault.
+	// MissingTable is the name of the table that was not found, if that is the error.
 	MissingTable string
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// QueryType returns the type in which a query sees one of a table, and gives it back.
+// QueryType returns the type that a query sees, and returns, for a column of a stored type.
 func QueryType(t schema.Type) schema.Type {
 	seen := schema.Type{Kind: t.Kind, Precision: t.Precision, Scale: t.Scale, Unit: min(t.Unit, 1) * schema.Micro}
 	switch {

@@ -21,22 +21,23 @@ type engine struct {
 	database   db.Database
 	connection db.Connection
 
-	// These change only between calls into DuckDB, whose threads read them.
+	// DuckDB's threads read these fields, so they change only between calls into DuckDB.
 	ctx    context.Context
 	tables []*registeredTable
 	checks []check
-	// showsExact is whether the query at hand sees an exactInstant, and watchFor what its scans look out for.
+	// showsExact says whether the current query sees exactInstant columns, and watchFor holds the hazards that its scans must detect.
 	showsExact, cutsAlways bool
 	watchFor               hazards
 
-	fault atomic.Pointer[error] // the first of a source, which DuckDB knows only as text
+	fault atomic.Pointer[error] // the first error of a callback, which DuckDB knows only as text
 }
 
-// fewWaitingRows bounds the result that waits to be fetched. DuckDB does not count the bytes of its long strings.
+// fewWaitingRows bounds the part of a result that waits to be fetched. The bound is low because DuckDB does not
+// count the bytes of long strings.
 const fewWaitingRows = "SET streaming_buffer_size = '128KB'"
 
-// hideTextReaders returns macros that stand before DuckDB's readers of text, so that a file which package
-// sqltext does not find, as in a string for query(), is not read by other rules. They can still be called as system.read_csv.
+// hideTextReaders returns SQL for macros that shadow DuckDB's readers of text. A file that package sqltext does not find,
+// as in a string for query(), then fails instead of being read by other rules. Users can still call system.read_csv.
 func hideTextReaders() (sql string) {
 	for _, name := range strings.Fields("csv csv_auto json json_auto ndjson ndjson_auto") {
 		sql += fmt.Sprintf("; CREATE MACRO read_%s(file) AS TABLE FROM %s(-length(file))", name, rowsFunction)
@@ -90,7 +91,7 @@ func (e *engine) Exec(ctx context.Context, sql string) error {
 	})
 }
 
-// interruptibly makes calls into DuckDB end with the context.
+// interruptibly runs calls into DuckDB, and interrupts them when the context ends. A callback's error takes precedence over DuckDB's.
 func (e *engine) interruptibly(ctx context.Context, calls func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -106,7 +107,7 @@ func (e *engine) interruptibly(ctx context.Context, calls func() error) error {
 	if _, isFromDuckDB := errors.AsType[*Error](err); err != nil && !isFromDuckDB {
 		return err
 	}
-	// Also without an error: a stream that was cut short must not pass for one that has ended.
+	// Check these even without an error, since a stream that was cut short must not pass for a complete one.
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -116,7 +117,8 @@ func (e *engine) interruptibly(ctx context.Context, calls func() error) error {
 	return err
 }
 
-// interruptOn repeats itself, since DuckDB forgets an interrupt when a call begins.
+// interruptOn interrupts DuckDB from when the context ends until done is closed. It repeats, since DuckDB forgets
+// an interrupt when a call begins.
 func (e *engine) interruptOn(ctx context.Context, done chan struct{}) {
 	for next := ctx.Done(); ; {
 		select {
@@ -144,7 +146,7 @@ func errorOf(text, sql string) *Error {
 	}
 	e := &Error{Message: reword(fields.Type, strings.TrimSpace(fields.Message)), Offset: -1}
 	if position, err := strconv.Atoi(fields.Position); err == nil {
-		if e.Offset = position; fields.Type == "Parser" && fields.Subtype == "SYNTAX_ERROR" { // which counts characters
+		if e.Offset = position; fields.Type == "Parser" && fields.Subtype == "SYNTAX_ERROR" { // the parser counts characters, not bytes
 			runes := []rune(sql)
 			e.Offset = len(string(runes[:min(position, len(runes))]))
 		}
@@ -155,7 +157,7 @@ func errorOf(text, sql string) *Error {
 	return e
 }
 
-// reword replaces the advice that does not hold here.
+// reword replaces advice in DuckDB's messages that does not apply here.
 func reword(kind, message string) string {
 	firstLine, _, _ := strings.Cut(message, "\n")
 	switch {

@@ -15,8 +15,9 @@ import (
 	"lakefs-mount/schema"
 )
 
-// exactInstant is an alias of TIMESTAMP_NS. DuckDB has no nanoseconds with a zone, so a query sees such a column as this, in UTC,
-// if it only compares the column and hands it on. Any other query sees TIMESTAMPTZ.
+// exactInstant is an alias of TIMESTAMP_NS. DuckDB has no zoned type with nanoseconds. A query sees such a column as an
+// exactInstant, in UTC, if TimeZone is UTC and the query only compares, sorts, groups or copies the column. Any other
+// query sees TIMESTAMPTZ, cut to microseconds. Nanoseconds in a duration or in a nested zoned timestamp are always cut.
 const exactInstant = "TIMESTAMPTZ_NS"
 
 // registerExactInstant makes the alias known, as DuckDB signatures it up to sort such a column.
@@ -31,7 +32,7 @@ func (e *engine) registerExactInstant() error {
 
 func isFineInstant(t *schema.Type) bool { return t.Unit == schema.Nano && t.Zone != "" }
 
-// shown returns the type whose Seen has the values of a column, which is another for an exactInstant.
+// shown returns the type in which a column is handed to DuckDB. For an exactInstant, that is a timestamp of nanoseconds with no zone.
 func shown(t *schema.Type, isExact bool) *schema.Type {
 	if isExact && isFineInstant(t) {
 		return &schema.Type{Kind: schema.Timestamp, Unit: schema.Nano}
@@ -41,7 +42,7 @@ func shown(t *schema.Type, isExact bool) *schema.Type {
 
 func (e *engine) CutNanoseconds() { e.cutsAlways = true }
 
-// mayBeExact reports whether some source has a column for an exactInstant, and times that name no zone are in UTC.
+// mayBeExact reports whether some table has a column that could be an exactInstant, and the session's time zone is UTC.
 func (e *engine) mayBeExact(ctx context.Context) (bool, error) {
 	if e.cutsAlways || !slices.ContainsFunc(e.tables, func(s *registeredTable) bool {
 		return slices.ContainsFunc(s.Layout.Schema.Fields, func(f schema.Field) bool { return isFineInstant(&f.Type) })
@@ -53,10 +54,10 @@ func (e *engine) mayBeExact(ctx context.Context) (bool, error) {
 	return isUTC, err
 }
 
-// mayCoerce finds a string or a long number.
+// mayCoerce matches a string or a long number. A query that has neither and reads no table needs no audit.
 var mayCoerce = base.LazyRegexp(`['$]|\d{8}`)
 
-// check audits a query that has been prepared, and prepares it again if it can see its instants exactly.
+// check audits a prepared query. It prepares the query again if its zoned timestamps can be shown exactly.
 func (q *query) check(ctx context.Context) error {
 	if len(q.tables) == 0 && !mayCoerce().MatchString(q.sql) {
 		return nil
@@ -94,7 +95,7 @@ func (q *query) check(ctx context.Context) error {
 
 func (q *query) audit(ctx context.Context) (*audit, error) {
 	a := &audit{sql: q.sql, tables: q.tables, ctes: map[any]node{}}
-	// A description takes some hundred times the memory of its query.
+	// Long lists are shortened, because a plan's JSON takes some hundred times the memory of its query.
 	err := q.evaluateText(ctx, describe(sqltext.ShortenLists(q.sql, signatureOf), "skip_null := true, skip_empty := true"), func(text []byte) {
 		var described struct{ Plans []any }
 		a.needsNanos = json.Unmarshal(text, &described) != nil || len(described.Plans) == 0

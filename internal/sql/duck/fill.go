@@ -12,22 +12,22 @@ import (
 	"lakefs-mount/internal/column/scalar"
 )
 
-// filler writes batches into vectors.
+// filler copies batches into DuckDB's vectors.
 type filler struct {
 	table   *Table
 	layout  *batch.Layout
 	isExact bool
 	hazards hazards
-	columns []batch.Column // of the rows at hand, by leaf
+	columns []batch.Column // the current rows, by leaf
 
 	long  []byte
 	spans []batch.Span
 }
 
-// level tells the entries that have a slot in a vector: those of the rows, or of the elements of a list.
+// level selects the entries of a column that have a slot in a vector: either the rows, or the elements of a list.
 type level struct{ rep, def uint8 }
 
-// slots calls visit for each, with its entry.
+// slots calls visit for each slot, with the index of its entry.
 func (l level) slots(c *batch.Column, visit func(slot, entry int)) {
 	slot := 0
 	for entry, def := range c.Def {
@@ -138,10 +138,11 @@ func (f *filler) fillValues(vector db.Vector, n *batch.Node, at level, count int
 	return err
 }
 
-// fillStrings hands over the long ones as a single string, which saves a call into DuckDB for each, and points their slots into its copy.
+// fillStrings hands DuckDB all the long strings as a single string, and points their slots into DuckDB's copy.
+// That saves a cgo call per string.
 func (f *filler) fillStrings(vector db.Vector, c *batch.Column, at level, count int) {
 	slots, spans := unsafe.Slice((*[stringBytes]byte)(db.VectorGetData(vector)), count), c.Spans
-	if len(spans) < count { // some are null, and get an empty string, or all have one width
+	if len(spans) < count { // there are nulls, which get an empty string, or the values have a fixed width and no spans
 		f.spans = batch.Resize(f.spans, count)
 		next := 0
 		at.slots(c, func(slot, entry int) {

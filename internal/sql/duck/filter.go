@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// expression is one in a plan. Its Type says which of the other members apply.
+// expression is an expression in an optimized plan. Its Type says which of the other fields apply.
 type expression struct {
 	Class    string       `json:"expression_class"`
 	Type     string       `json:"type"`
@@ -53,7 +53,7 @@ var comparisons = map[string]orders{
 // translator turns conditions on the rows of a scan into filters.
 type translator struct {
 	table   schema.Schema
-	columns []int // of the table, for each of the scan
+	columns []int // the table's column for each column of the scan
 	isExact bool
 }
 
@@ -98,7 +98,7 @@ func (t *translator) filter(e *expression) view.Filter {
 	return passAll
 }
 
-// column returns the one of the table that an expression is, or -1.
+// column returns the index of the table's column that an expression refers to, or -1 if it is not a bare column.
 func (t *translator) column(e *expression) int {
 	if e.Class != "BOUND_REF" || e.Index >= len(t.columns) {
 		return -1
@@ -110,10 +110,11 @@ func (t *translator) compare(column, value *expression, wanted orders) view.Filt
 	return t.bounded(column, value, wanted, orderOf)
 }
 
-// order compares a stored value with a constant. Greater values never come out less.
+// order compares a stored value with a constant. It must be monotonic, so that it can be applied to a column's bounds.
 type order func(value []byte) (result int, isKnown bool)
 
-// bounded returns the filter for the rows whose order against a constant is wanted. Both are of one type, or the column would be inside a cast.
+// bounded returns a filter for the rows that compare with a constant as wanted. The column and the constant have
+// the same type, since otherwise the column would be inside a cast.
 func (t *translator) bounded(e, value *expression, wanted orders, orderFor func(*schema.Type, json.RawMessage) order) view.Filter {
 	column := t.column(e)
 	if column < 0 || value.Class != "BOUND_CONSTANT" || value.Value.IsNull {
@@ -131,7 +132,7 @@ func (t *translator) bounded(e, value *expression, wanted orders, orderFor func(
 		}
 		least, knowsLeast := compare(bounds.Min)
 		most, knowsMost := compare(bounds.Max)
-		mayHoldNaN := kind.IsFloat() // which statistics leave out, and DuckDB puts last
+		mayHoldNaN := kind.IsFloat() // statistics leave NaN out, and DuckDB sorts it last
 		return !knowsLeast || !knowsMost || wanted.less && least < 0 || wanted.greater && (most > 0 || mayHoldNaN) || wanted.equal && least <= 0 && most >= 0
 	}
 }
@@ -146,7 +147,7 @@ func orderOfStart(t *schema.Type, constant json.RawMessage) order {
 	}
 }
 
-// orderOf returns nil if the type or the constant is not understood.
+// orderOf returns the order of a type's values against a constant, or nil if either is not understood.
 func orderOf(t *schema.Type, constant json.RawMessage) order {
 	var text string
 	var float float64

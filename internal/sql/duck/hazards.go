@@ -10,16 +10,16 @@ import (
 	"lakefs-mount/schema"
 )
 
-// hazards are the ways in which a query goes wrong if its sources have certain values. Scans watch for those.
+// hazards are the ways in which a query goes wrong if its tables hold certain values. Scans watch for those values.
 type hazards struct {
-	// cutsNanos means that it casts a timestamp or time of nanoseconds to microseconds.
+	// cutsNanos means that the query casts a timestamp or a time from nanoseconds to microseconds.
 	cutsNanos bool
-	// needsNanos means that more than the last digits of its result depend on nanoseconds that are cut off.
+	// needsNanos means that cutting off nanoseconds could change more than the last digits of the result, such as which rows match.
 	needsNanos bool
 	watches    []watch
 }
 
-// watch is a check for a scan to make.
+// watch is a check that a scan runs on every value of a column.
 type watch struct {
 	check
 	table  *Table // nil for all columns of the check's kind
@@ -31,7 +31,7 @@ func errNeedsNanos(column string) error {
 		"for a timestamp, compare the bare column with bare strings in UTC, or if microseconds will do, use date_trunc('microsecond', %[1]q)", column)
 }
 
-// lose notes that a value of a column has lost nanoseconds.
+// lose records that a value of a column has lost nanoseconds, and fails if the query needs them.
 func (f *filler) lose(column *string) error {
 	if f.table.LostDigits.Store(column); f.hazards.needsNanos {
 		return errNeedsNanos(*column)

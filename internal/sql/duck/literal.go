@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// These find what DuckDB's casts from text drop or take for something else.
+// These patterns match what DuckDB's casts from text would drop or misread.
 var (
 	belowMicros = base.LazyRegexp(`\.\d{6}0*[1-9]\d*`)
 	belowNanos  = base.LazyRegexp(`\.\d{9}0*[1-9]`)
@@ -25,7 +25,8 @@ var (
 	nanosYear   = base.LazyRegexp(`^(1[7-9]|2[01])\d\d-`)
 )
 
-// checkLiteral refuses text that DuckDB would round or reinterpret as a type. If the user wrote the cast, only digits of a second count.
+// checkLiteral refuses text that DuckDB would round or reinterpret when casting it to a type. An explicit cast is
+// refused only for losing digits of a second.
 func checkLiteral(text string, t *schema.Type, isExplicit bool) error {
 	if loss, wayOut := lossOf(text, t, isExplicit); loss != "" {
 		return fmt.Errorf("the value %.80q does not fit %s: %s; %s", text, t, loss, wayOut)
@@ -73,13 +74,13 @@ func checkNumber(text string, t *schema.Type) error {
 	if err == nil && !t.Kind.IsFloat() {
 		_, err = scalar.Parse(nil, t, []byte(text))
 	}
-	if errors.Is(err, scalar.ErrRange) { // DuckDB says so
+	if errors.Is(err, scalar.ErrRange) { // DuckDB reports this error itself
 		return nil
 	}
 	return err
 }
 
-// signatureOf is the same for texts that checkLiteral, checkWhole and isUTCNanos cannot tell apart, whatever the type.
+// signatureOf returns the same string for texts that checkLiteral, checkWhole and isUTCNanos treat alike, whatever the type.
 func signatureOf(text string) string {
 	if text = strings.TrimSpace(text); strings.IndexAny(text, "+-.0123456789") != 0 {
 		return ""

@@ -17,9 +17,9 @@ import (
 type operator struct {
 	Type        string          `json:"type"`
 	Children    []operator      `json:"children"`
-	Expressions json.RawMessage `json:"expressions"` // their form differs between types
+	Expressions json.RawMessage `json:"expressions"` // the form depends on Type
 
-	// These are of a scan.
+	// These fields are set for a scan.
 	Name       string     `json:"name"`
 	Parameters []constant `json:"parameters"`
 	Columns    []struct {
@@ -27,13 +27,13 @@ type operator struct {
 	} `json:"column_indexes"`
 }
 
-// setFilters tells each source what a query wants of it. DuckDB does not give a table function its
-// filters, so they are read from the plan. It still applies them, and whatever is not understood passes all rows.
+// setFilters gives each table the query's filters, for pruning. DuckDB does not pass filters to a table function, so they
+// are read from the optimized plan. DuckDB still applies them, so a condition that is not understood just prunes nothing.
 func (q *query) setFilters(ctx context.Context) (err error) {
 	if len(q.tables) == 0 {
 		return nil
 	}
-	// That optimizer would turn a list into a join.
+	// The in_clause optimizer would turn an IN list into a join, which hides it from the filters.
 	if err := q.Exec(ctx, "SET disabled_optimizers = 'in_clause'"); err != nil {
 		return err
 	}
@@ -62,9 +62,9 @@ func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, 
 	return true, nil
 }
 
-// planOf returns nil for a query that DuckDB cannot describe, or only at great cost.
+// planOf returns a query's optimized plan, or nil if DuckDB cannot describe it or the query is too long.
 func (e *engine) planOf(ctx context.Context, sql string) (plan *operator, err error) {
-	const mostBytes = 128 << 10 // a description takes some hundred times the memory of its query
+	const mostBytes = 128 << 10 // a plan's JSON takes some hundred times the memory of its query
 	if len(sql) > mostBytes {
 		return nil, nil
 	}
@@ -82,7 +82,7 @@ func describe(sql, options string) string {
 	return "json_serialize_plan(" + sqltext.Literal(sql) + ", " + options + ")"
 }
 
-// evaluateText gives use the value of an expression, which is text.
+// evaluateText evaluates an SQL expression of type text, and calls use with its value.
 func (e *engine) evaluateText(ctx context.Context, expression string, use func(text []byte)) error {
 	q := &query{engine: e, sql: "SELECT " + expression}
 	defer q.Close()
@@ -99,7 +99,7 @@ func (e *engine) evaluateText(ctx context.Context, expression string, use func(t
 	})
 }
 
-// collect finds a filter for each scan of a source, given the conditions that apply to an operator's rows.
+// collect adds to uses a filter for each scan below an operator, given the conditions on that operator's rows.
 func (e *engine) collect(o *operator, conditions []expression, uses map[*registeredTable][]view.Filter) {
 	var number int
 	if o.Name == rowsFunction && len(o.Parameters) == 1 && json.Unmarshal(o.Parameters[0].Value, &number) == nil {

@@ -9,14 +9,15 @@ import (
 	"lakefs-mount/schema"
 )
 
-// provenance is where the values in a column of an operator come from. The zero value means that this is not known.
+// provenance is where the values in an operator's column come from: a table's column, or a constant. The zero value means unknown.
 type provenance struct {
 	table    *Table
 	column   int
 	constant node
 }
 
-// watchProvenance checks an operand that has no place for a check, as that of a USING has not, where its values come from.
+// watchProvenance handles an operand that cannot be wrapped in a check, such as a column of USING, by checking its values where they come
+// from. Text of unknown provenance is refused, as when it is computed, read by DuckDB from Parquet or copied from a MERGE's source.
 func (a *audit) watchProvenance(c coercion) {
 	for _, o := range a.provenanceOf(c.cast.at("child"), a.columnsOf(c.input)) {
 		switch text, isText := o.constant.literal(); {
@@ -36,7 +37,7 @@ func (a *audit) watchProvenance(c coercion) {
 	}
 }
 
-// provenanceOf returns those of an expression over some columns.
+// provenanceOf returns all the places that an expression's values may come from, given the provenance of its input columns.
 func (a *audit) provenanceOf(n node, columns [][]provenance) []provenance {
 	for n.is("BOUND_CAST") && n.at("child").typeID() == n.typeID() {
 		n = n.at("child")
@@ -56,7 +57,7 @@ func (a *audit) provenanceOf(n node, columns [][]provenance) []provenance {
 	return []provenance{{}}
 }
 
-// columnsOf returns the origins of each column of an operator, or nil.
+// columnsOf returns the provenance of each column of an operator, or nil if the operator is not understood.
 func (a *audit) columnsOf(operator node) (columns [][]provenance) {
 	var inputs [][][]provenance
 	for _, child := range operator.list("children") {

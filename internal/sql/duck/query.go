@@ -22,9 +22,9 @@ type query struct {
 	columns        []schema.Field
 	needsCast      []bool // by column
 	pruningQueries []string
-	isExact        bool // it sees an exactInstant
+	isExact        bool // the query sees exactInstant columns
 	hazards        hazards
-	insertions     []insertion // the checks that sql has got
+	insertions     []insertion // the checks that were inserted into sql
 }
 
 func (e *engine) Prepare(ctx context.Context, sql string) (Query, error) {
@@ -47,7 +47,7 @@ func (q *query) Columns() []schema.Field { return q.columns }
 
 func (q *query) AddPruningQuery(sql string) { q.pruningQueries = append(q.pruningQueries, sql) }
 
-// prepare runs all steps but the last. A PIVOT has several: the first ones find its columns.
+// prepare prepares the query's last step, after running any earlier steps. A PIVOT has several steps, of which the first find its columns.
 func (q *query) prepare() error {
 	var steps db.ExtractedStatements
 	defer db.DestroyExtracted(&steps)
@@ -114,7 +114,7 @@ func (q *query) hasColumnsOf(result *db.Result) bool {
 
 func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Batch) error) error {
 	q.showsExact, q.watchFor = q.isExact, q.hazards
-	for _, table := range q.tables { // an earlier query may have copied its rows
+	for _, table := range q.tables { // an earlier query may have copied the table's rows and cut them
 		if column := table.LostDigits.Load(); column != nil && q.hazards.needsNanos {
 			return errNeedsNanos(*column)
 		}
@@ -144,7 +144,7 @@ func (q *query) Run(ctx context.Context, as *batch.Layout, visit func(*batch.Bat
 	return err
 }
 
-// casts returns the start of a query around this one that gives some types, or "" if it gives them itself.
+// casts returns the start of an outer query that casts this query's columns to some types, or "" if they have those types already.
 func (q *query) casts(to []schema.Field) string {
 	columns, needsAny := make([]string, len(to)), false
 	for i := range to {
@@ -158,7 +158,7 @@ func (q *query) casts(to []schema.Field) string {
 	return "SELECT " + strings.Join(columns, ", ") + " FROM ("
 }
 
-// cast refuses text with digits beyond the microsecond, which DuckDB would cut off.
+// cast returns the SQL that casts a value. It fails on text with digits beyond the microsecond, which DuckDB would cut off.
 func cast(value string, from *schema.Type, to *schema.Field) string {
 	if from.Kind == schema.String && (to.Type.Kind == schema.Timestamp || to.Type.Kind == schema.Duration) {
 		fault := sqltext.Literal(fmt.Sprintf("column %q: SQL has no digits beyond the microsecond in this type; leave them out of ", to.Name))

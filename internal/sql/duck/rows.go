@@ -28,10 +28,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// rowsFunction is the table function that reads a source, given its number.
+// rowsFunction is the table function that reads a registered table, given its index.
 const rowsFunction = "lakefs_rows"
 
-// registeredTable is a source, with what the query at hand wants of it.
+// registeredTable is a Table with the current query's filters on it.
 type registeredTable struct {
 	*Table
 	filters []view.Filter
@@ -84,8 +84,8 @@ func (e *engine) registerRows() error {
 	return nil
 }
 
-// runCallback runs the work of a callback, and reports whether it has failed. The engine's call then fails with that
-// error, whatever DuckDB makes of it. A panic must not get into DuckDB, where it would leave locks held.
+// runCallback runs the work of a callback from DuckDB, and reports whether it failed. The engine's call then fails
+// with that error, whatever DuckDB reports. A panic is caught, since it would leave DuckDB's locks held.
 func (e *engine) runCallback(work func() error) (hasFailed bool) {
 	var err error
 	defer func() {
@@ -139,11 +139,11 @@ func (e *engine) bind(info db.BindInfo) {
 	db.BindSetBindData(info, boxed, release)
 }
 
-// scan is one pass over a source, on any number of threads.
+// scan is one pass over a table, on any number of threads.
 type scan struct {
 	filler               // for each thread to copy
-	nodes  []*batch.Node // for each vector; nil for the places
-	// Just one of these is set.
+	nodes  []*batch.Node // for each vector; nil for the row ids
+	// Exactly one of stored and stream is set.
 	stored *view.Scan
 	stream *stream
 }
@@ -172,7 +172,7 @@ func (e *engine) startScan(info db.InitInfo) {
 	}
 	s := &scan{filler: filler{table: table.Table, layout: table.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
 	nodeOf := func(column int) *batch.Node { return &table.Layout.Columns[column] }
-	if table.Feed != nil { // one thread pulls it
+	if table.Feed != nil { // a stream is read by a single thread
 		s.stream = e.startStream(table.Table, columns)
 	} else {
 		s.stored = table.Rows.NewScan(e.ctx, columns)
@@ -196,7 +196,7 @@ type reader struct {
 	filler
 	next   func() (*batch.Batch, error)
 	cursor *view.Cursor // nil for a stream
-	// What is left of the last batch.
+	// These fields hold what is left of the last batch.
 	rows   int
 	rest   []batch.Column
 	rowIDs []view.RowID
@@ -225,7 +225,7 @@ func duckRead(address, chunk unsafe.Pointer) {
 	}
 }
 
-// read leaves the chunk empty at the end.
+// read fills the next chunk. An empty chunk ends the scan.
 func (r *reader) read(s *scan, chunk db.DataChunk) error {
 	if r.next == nil {
 		r.filler, r.next = s.filler, s.stream.Next
@@ -246,7 +246,7 @@ func (r *reader) read(s *scan, chunk db.DataChunk) error {
 	}
 	count := min(r.rows, vectorRows)
 	for i := range r.rest {
-		r.columns[i], r.rest[i] = r.rest[i].Cut(count) // an unused one stays empty
+		r.columns[i], r.rest[i] = r.rest[i].Cut(count) // an unused column stays empty
 	}
 	for i, node := range s.nodes {
 		vector := db.DataChunkGetVector(chunk, db.IdxT(i))

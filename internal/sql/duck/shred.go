@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// shredder turns chunks into batches.
+// shredder turns DuckDB's chunks into batches, shredding nested values into leaf columns with repetition and definition levels.
 type shredder struct {
 	columns []member
 	out     *batch.Batch
@@ -23,7 +23,7 @@ type shredder struct {
 	scratch         [32]byte
 }
 
-// member is a field at any depth, with its vector in the chunk at hand.
+// member is a field at any depth, with its vector in the current chunk.
 type member struct {
 	*batch.Node
 	members []member

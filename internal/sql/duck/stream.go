@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// stream hands the batches of a Source's Feed to DuckDB's threads, which pull them.
+// stream adapts a Table's Feed, which pushes batches, to DuckDB's threads, which pull them.
 type stream struct {
 	wanted  chan struct{}
 	batches chan *batch.Batch
@@ -44,7 +44,7 @@ func (e *engine) startStream(table *Table, columns []int) *stream {
 	return s
 }
 
-// Next returns nil at the end.
+// Next returns the next batch, or nil at the end.
 func (s *stream) Next() (*batch.Batch, error) {
 	select {
 	case s.wanted <- struct{}{}:

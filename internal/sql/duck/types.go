@@ -13,14 +13,14 @@ import (
 	"lakefs-mount/schema"
 )
 
-// plainType is a scalar type of DuckDB that takes no arguments, with the type of a table that holds its values.
+// plainType pairs a DuckDB scalar type that has no parameters with the stored type that holds its values.
 type plainType struct {
 	id   db.Type
 	name string
 	schema.Type
 }
 
-// jsonAlias is all that tells JSON from VARCHAR.
+// jsonAlias is the only difference between DuckDB's JSON and VARCHAR.
 const jsonAlias = "JSON"
 
 var plainTypes = []plainType{
@@ -48,7 +48,7 @@ var plainTypes = []plainType{
 	{db.TypeInterval, "INTERVAL", schema.Type{Kind: schema.Duration, Unit: schema.Micro}},
 }
 
-// plainTypeFor returns the one in which queries see a scalar type that is not a decimal.
+// plainTypeFor returns the DuckDB type in which queries see a stored scalar type other than a decimal.
 func plainTypeFor(t *schema.Type) *plainType {
 	seen := QueryType(*t)
 	for i := range plainTypes {
@@ -78,7 +78,7 @@ func typeText(t *schema.Type) string {
 	return plainTypeFor(shown(t, true)).name
 }
 
-// logicalType returns a type, which the caller destroys.
+// logicalType returns the DuckDB type for a stored type. The caller must destroy it.
 func logicalType(t *schema.Type) db.LogicalType {
 	members, names := make([]db.LogicalType, len(t.Fields)), make([]string, len(t.Fields))
 	for i := range t.Fields {
@@ -104,7 +104,8 @@ func logicalType(t *schema.Type) db.LogicalType {
 	return logical
 }
 
-// withNullTypes returns the type of a table's field as queries see it. Where it is untyped, it has that of a bare NULL, which suits any expression.
+// withNullTypes returns the type of a table's field as queries see it. An untyped field gets the type of a bare
+// NULL, which suits any expression.
 func withNullTypes(f schema.Field) schema.Type {
 	if f.Untyped {
 		return schema.Type{Kind: schema.Null}
@@ -116,7 +117,8 @@ func withNullTypes(f schema.Field) schema.Type {
 	return f.Type
 }
 
-// nearestType returns the type of a table for one of DuckDB, which it destroys. It sets needsCast if their values are laid out differently.
+// nearestType returns the stored type that is nearest to a DuckDB type, and destroys the latter. It sets needsCast
+// if the values of the two are laid out differently.
 func nearestType(logical db.LogicalType, needsCast *bool) schema.Type {
 	defer db.DestroyLogicalType(&logical)
 	member := func(t db.LogicalType) schema.Field { return schema.Field{Type: nearestType(t, needsCast)} }

@@ -14,7 +14,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// TableColumns has to probe, since a result shows the type of NULL as INTEGER. In a union with TINYINT, only a real INTEGER stays one.
+// TableColumns has to run a probe, since a result shows the type of NULL as INTEGER. In a union with TINYINT, only
+// a real INTEGER keeps its type.
 func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 	isInteger := func(f schema.Field) bool { return f.Type.Kind == schema.Int32 }
 	if !convert.AnyField(isInteger, q.columns...) {
@@ -29,7 +30,7 @@ func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 	probe := &query{engine: q.engine, sql: "FROM (" + q.sql + ") UNION ALL SELECT " + strings.Join(values, ", ")}
 	defer probe.Close()
 	err := q.interruptibly(ctx, probe.prepare)
-	if _, isFromDuckDB := errors.AsType[*Error](err); isFromDuckDB { // some type has no union with the nearest that a table has
+	if _, isFromDuckDB := errors.AsType[*Error](err); isFromDuckDB { // some column's type has no union with the nearest stored type
 		return q.columns, nil
 	} else if err != nil {
 		return nil, err
@@ -37,7 +38,7 @@ func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 	return markNullTypes(q.columns, probe.columns), nil
 }
 
-// withInt8 returns fields with int8 in place of int32, and with names for those of a row.
+// withInt8 returns a copy of fields with int8 in place of int32, and with names for unnamed struct fields.
 func withInt8(fields []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range fields {
@@ -50,7 +51,7 @@ func withInt8(fields []schema.Field) []schema.Field {
 	return fields
 }
 
-// markNullTypes makes an untyped string of each int32 that the probe has made an int8. A map's key always has a type.
+// markNullTypes turns each int32 field that the probe returned as int8 into an untyped string. A map's key always keeps a type.
 func markNullTypes(fields, probed []schema.Field) []schema.Field {
 	fields = slices.Clone(fields)
 	for i := range min(len(fields), len(probed)) {

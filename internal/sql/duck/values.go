@@ -15,12 +15,12 @@ import (
 	"lakefs-mount/schema"
 )
 
-// vectorRows is the most that a chunk holds.
+// vectorRows is the most rows that a chunk holds.
 const vectorRows = 2048
 
 const nanosPerMicro = int64(schema.Nano / schema.Micro)
 
-// A string is its length, and then all its bytes or the first four and their address.
+// A string's slot in a vector holds its length, and then either all its bytes, or the first four bytes and their address.
 const (
 	stringBytes  = 16
 	inlineBytes  = 12
@@ -28,12 +28,12 @@ const (
 	addressAt    = 8
 )
 
-// listEntry locates a list among the elements of all.
+// listEntry locates one list in the vector that holds the elements of all lists.
 type listEntry struct{ offset, length uint64 }
 
 var le = binary.LittleEndian
 
-// widthOf returns the bytes in a vector for each value of a scalar type, as it is Seen.
+// widthOf returns the size of a vector's slot for the QueryType of a scalar type.
 func widthOf(t *schema.Type) int {
 	bits, _ := t.Kind.IntegerBits()
 	switch {
@@ -53,7 +53,7 @@ func bytesAt(address unsafe.Pointer, size int) []byte { return unsafe.Slice((*by
 // putter writes a stored value into its slot of a vector.
 type putter func(slot, value []byte) error
 
-// putterFor is for a scalar type that is not text or bytes. It returns nil if a value's first bytes will do.
+// putterFor returns the putter for a scalar type other than text or bytes. It returns nil if copying a value's first bytes is enough.
 func putterFor(t *schema.Type, lostDigits func()) putter {
 	switch seen := QueryType(*t); {
 	case t.Kind == schema.Float16:
@@ -87,14 +87,14 @@ func putterFor(t *schema.Type, lostDigits func()) putter {
 	return nil
 }
 
-// flipSign is how DuckDB makes UUIDs sort as signed numbers do.
+// flipSign flips the top bit of a UUID, as DuckDB does so that UUIDs sort like signed numbers.
 func flipSign(t *schema.Type, bigEndian []byte) {
 	if t.Kind == schema.UUID {
 		bigEndian[0] ^= 0x80
 	}
 }
 
-// getter returns the value in a slot as a table stores it. It may use scratch, which has room for any.
+// getter returns the value in a slot as a table stores it. It may use scratch, which has room for any fixed-width value.
 type getter func(scratch, slot []byte) ([]byte, error)
 
 var (
@@ -105,7 +105,7 @@ var (
 	decimalLimit = new(big.Int).Exp(big.NewInt(10), big.NewInt(schema.MaxPrecision), nil)
 )
 
-// getterFor is for a scalar type that is Seen as it is.
+// getterFor returns the getter for a scalar type that is its own QueryType.
 func getterFor(t *schema.Type) getter {
 	_, isSigned := t.Kind.IntegerBits()
 	switch width := widthOf(t); {
@@ -117,7 +117,7 @@ func getterFor(t *schema.Type) getter {
 		var number big.Int
 		return func(scratch, slot []byte) ([]byte, error) {
 			if high := int64(le.Uint64(slot[8:])); t.Kind == schema.Decimal && high>>62 != high>>63 && signed(&number, slot).CmpAbs(decimalLimit) >= 0 {
-				return nil, errTooLarge // it is a HUGEINT
+				return nil, errTooLarge // a HUGEINT can have more digits than a decimal
 			}
 			value := scratch[:copy(scratch[:width], slot)]
 			slices.Reverse(value)

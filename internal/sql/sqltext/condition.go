@@ -2,12 +2,12 @@ package sqltext
 
 import "strings"
 
-// isSubquery reports whether a token opens one.
+// isSubquery reports whether a token opens a subquery.
 func (s Span) isSubquery(i int) bool {
 	return s.is(i, "(") && !s.is(i+1, "(") && s.is(i+1, queryStarts...)
 }
 
-// Conjuncts returns the parts of a condition that must each be true, but for those with a subquery.
+// Conjuncts splits a condition at its top-level ANDs, and leaves out the parts that have a subquery.
 func (s Span) Conjuncts() (parts []Span) {
 	stops := []string{"AND", "BETWEEN", "OR", "- >"} // the last two bind less tightly than AND
 	for p := (parser{Span: s}); !p.atEnd(); p.take("AND") {
@@ -56,7 +56,7 @@ func (s Span) RefuseUnnamedColumns() error {
 	return nil
 }
 
-// Literals returns the strings and numbers that the span spells out, but for those after <, >, <> and !=, which no selected row has.
+// Literals returns the strings and numbers in a condition. It leaves out values after <, >, <> and !=, which no selected row has.
 func (s Span) Literals() (values []string) {
 	for i := range s.tokens {
 		if (s.kind(i) == literal || s.kind(i) == number) && !s.is(i-1, "<", ">") && !s.is(i-2, "! =") {

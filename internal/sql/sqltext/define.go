@@ -19,7 +19,7 @@ type Column struct {
 	At   Span // of the type
 }
 
-// Property is a table's option. An empty Value is the default.
+// Property is a table option. An empty Value resets it to the default.
 type Property struct {
 	Name  Name
 	Value string
@@ -34,7 +34,7 @@ type Alter struct {
 // Rename is ALTER TABLE ... RENAME TO.
 type Rename struct{ Table, NewName Name }
 
-// Change is a step of an Alter. Its Kind says which of the other members apply.
+// Change is one step of an Alter. Its Kind says which of the other fields apply.
 type Change struct {
 	Kind ChangeKind
 	Column
@@ -127,7 +127,7 @@ func (p *parser) tableElement(s *Create) {
 	s.Columns = append(s.Columns, column)
 }
 
-// typed reads a type, in which angle brackets enclose commas too.
+// typed reads a column's type. A comma inside angle brackets belongs to the type.
 func (p *parser) typed(path []Name) Column {
 	var text strings.Builder
 	start := p.next

@@ -7,7 +7,7 @@ type Edit struct {
 	Operation    string // as the commit record has it
 	With         Span
 	Table, Alias Name
-	// Source is the FROM of an UPDATE, or the USING of the others.
+	// Source is the FROM of an UPDATE, or the USING of a DELETE or a MERGE.
 	Source      Span
 	SourceAlias string // of a MERGE
 	// Predicate is the WHERE or the ON. If IsUsing, it is a list of columns in parentheses.
@@ -16,11 +16,11 @@ type Edit struct {
 	Clauses   []Clause
 }
 
-// Expressions returns all that can see a row of the table.
+// Expressions returns all the expressions that can see a row of the table.
 func (e *Edit) Expressions() []Span {
 	spans := []Span{e.Predicate}
 	if e.Operation != OperationMerge {
-		spans = append(spans, e.Source) // it may be lateral
+		spans = append(spans, e.Source) // the source may be a lateral subquery
 	}
 	for _, c := range e.Clauses {
 		spans = append(spans, c.Condition)
@@ -41,7 +41,7 @@ const (
 // Match is the kind of row to which a clause applies.
 type Match int
 
-// The kinds of row. Those of UPDATE and DELETE count as Matched.
+// The kinds of row. The rows of an UPDATE or a DELETE count as Matched.
 const (
 	Matched Match = iota
 	NotMatchedByTarget
@@ -51,7 +51,7 @@ const (
 // Action is what a clause does to a row.
 type Action int
 
-// The actions. Blanks is a soft delete.
+// The actions.
 const (
 	Skips Action = iota
 	Updates
@@ -87,7 +87,7 @@ func Delete(table Name, where Span) *Edit {
 	return &Edit{Operation: OperationDelete, Table: table, Alias: table, Predicate: where, Clauses: []Clause{{Action: Deletes}}}
 }
 
-// ParseSets reads a source that holds what follows SET, and returns all its tokens too.
+// ParseSets parses the assignments that follow SET. It also returns all the fragment's tokens.
 func ParseSets(fragment *Fragment) ([]Set, Span, error) {
 	all, err := fragment.tokens()
 	if err != nil {

@@ -8,16 +8,16 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-// File is a file, a folder or a pattern in the place of a table, or a call of a function that reads such.
+// File is a file, a folder or a pattern that stands in the place of a table, or a call of a function that reads files.
 type File struct {
 	At Span
-	// Name is the one by which the query knows the rows, unless they have an alias.
+	// Name is the name by which the query knows the rows, unless they have an alias.
 	Name string
 	// Quoted is the path if it is in double quotes, and so may be a table's name instead.
 	Quoted string
 	// Format is what the function reads: "csv", "json", "xlsx" or "parquet". It is empty if there is no function.
 	Format string
-	// Paths is an expression for one, or for a list.
+	// Paths is the SQL expression for a path or a list of paths, as parts for Build.
 	Paths   []any
 	Options []Option
 }
@@ -36,9 +36,9 @@ var readers = map[string]string{
 
 var fileName = base.LazyRegexp(`(?i)/|\.([ct]sv|jsonl?|ndjson|xlsx|parquet)(\.gz|\.zst)?$`)
 
-// markTables finds the tokens of a whole statement that stand where a table does.
+// markTables marks the tokens of a whole statement that stand where a table is expected.
 func (s Span) markTables() {
-	type level struct{ inFrom, inCall bool } // inCall: of a function that has FROM among its arguments
+	type level struct{ inFrom, inCall bool } // inCall: inside a function that has FROM among its arguments
 	levels, isNext := []level{{}}, false
 	for i := range s.tokens {
 		s.tokens[i].isTable = isNext
@@ -65,7 +65,7 @@ func (s Span) markTables() {
 	}
 }
 
-// file returns the one that starts at a token, if any does.
+// file returns the File that starts at a token, or nil.
 func (s Span) file(i int) (*File, error) {
 	if s.kind(i) == blank || !s.tokens[i].isTable {
 		return nil, nil
@@ -104,7 +104,7 @@ func (s Span) file(i int) (*File, error) {
 	return f, nil
 }
 
-// isStar reports whether a token stands for all columns in a list of them.
+// isStar reports whether a token is the * of a select list.
 func (s Span) isStar(i int) bool {
 	return s.is(i, "*") && s.is(i-1, "SELECT", "DISTINCT", ",") && s.is(i+1, ",", "FROM")
 }
@@ -132,7 +132,7 @@ func (s Span) fileFrom(i int) (*File, error) {
 	return nil, nil
 }
 
-// IsRowsOfFile reports whether a query only chooses and sorts the rows of one file, whose columns it gives as they are.
+// IsRowsOfFile reports whether a query only filters and sorts the rows of one file, and returns its columns unchanged.
 func (s Span) IsRowsOfFile() bool {
 	next := max(s.match(0, "SELECT * FROM"), s.match(0, "SELECT DISTINCT * FROM"), s.match(0, "FROM"))
 	f, err := s.file(next)
@@ -154,7 +154,7 @@ func (s Span) IsRowsOfFile() bool {
 	return next == len(s.tokens)
 }
 
-// WholeFile returns the file of a query that gives just all of it, or nil.
+// WholeFile returns the file of a query that selects all rows and columns of one file, or nil.
 func (s Span) WholeFile() *File {
 	start := max(s.match(0, "SELECT * FROM"), s.match(0, "FROM"))
 	if f, err := s.file(start); err == nil && f != nil && start > 0 && start+len(f.At.tokens) == len(s.tokens) {

@@ -50,7 +50,7 @@ func TestShortenListsKeepsOneItemOfEachSignature(t *testing.T) {
 	}
 }
 
-// FuzzFiles expects that what is found out about a query's files and columns comes from its own tokens, and that Thin only blanks.
+// FuzzFiles checks that the files and columns found in a query come from its own tokens, and that ShortenLists only blanks text out.
 func FuzzFiles(f *testing.F) {
 	for query := range fileQueries {
 		f.Add(query)

@@ -17,13 +17,13 @@ var errTooLong = fmt.Errorf("a statement may have %d MiB; put the rows in a file
 // Fragment is a statement or a part of one, as the user gave it.
 type Fragment struct {
 	Text string
-	// Name says where a part comes from, such as a flag.
+	// Name says where a fragment that is not a whole statement comes from, such as a flag.
 	Name string
-	// Lines and Columns come before the text in a script.
+	// Lines and Columns count the lines and characters that come before the text in a script.
 	Lines, Columns int
 }
 
-// Error is a fault at a place in a Source.
+// Error is an error at a position in a Fragment. Its message shows the line, with a caret under that position.
 type Error struct {
 	Err      error
 	fragment *Fragment
@@ -65,7 +65,7 @@ func (f *Fragment) errorAt(offset int, err error) error {
 	return &Error{err, f, offset}
 }
 
-// tokens returns those of a statement or an expression of the user.
+// tokens splits a statement or an expression of the user into tokens, and marks its tables.
 func (f *Fragment) tokens() (Span, error) {
 	if len(f.Text) > maxBytes {
 		return Span{}, errTooLong

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Insert is INSERT INTO or INSERT OVERWRITE. Its rows are those of Values, or else of Query.
+// Insert is INSERT INTO or INSERT OVERWRITE. Its rows come from Values, or else from Query.
 type Insert struct {
 	With    Span
 	Table   Name
@@ -13,14 +13,14 @@ type Insert struct {
 	ByName  bool
 
 	Overwrites bool
-	Partitions []Name // set if only those of the new rows are overwritten
-	Where      Span   // set if only these rows are
+	Partitions []Name // set if only the partitions of the new rows are overwritten
+	Where      Span   // set if only the rows that match are overwritten
 
 	Values []Row
 	Query  Span
 }
 
-// Row is one of VALUES. An empty cell is DEFAULT.
+// Row is a row of VALUES. An empty cell is DEFAULT.
 type Row struct {
 	At    Span
 	Cells []Span
@@ -49,7 +49,7 @@ func (p *parser) insert(with Span) *Insert {
 	}
 	if start := p.next; !s.ByName && p.take("VALUES") && p.sees("(") {
 		p.list(func() { s.Values = append(s.Values, p.row()) })
-		if !p.atEnd() { // they are only the start of a query
+		if !p.atEnd() { // the rows are only the start of a query
 			s.Values, p.next = nil, start
 		}
 	} else {
@@ -95,7 +95,8 @@ func (s Span) IsLiteral() bool {
 	return len(s.tokens) == first+1 && (s.kind(first) == number || first == 0 && s.kind(first) == literal)
 }
 
-// Signature is the same for two cells only if they are made of the same words and kinds of constant. It is empty if they fit any type.
+// Signature is the same for two cells only if they consist of the same words and kinds of constant. It is empty
+// for a cell that fits any type.
 func (s Span) Signature() string {
 	const exactDigits = 18
 	var parts []string

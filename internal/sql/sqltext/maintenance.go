@@ -21,7 +21,7 @@ type Vacuum struct {
 // Restore is RESTORE.
 type Restore struct{ TableRef }
 
-// tableAfterKeyword passes over an optional TABLE.
+// tableAfterKeyword reads a table's name after an optional TABLE.
 func (p *parser) tableAfterKeyword() Name {
 	if p.next+1 < len(p.tokens) {
 		p.take("TABLE")

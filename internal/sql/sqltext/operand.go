@@ -2,15 +2,15 @@ package sqltext
 
 import "sort"
 
-// Operand tells where one of a comparison is in a query.
+// Operand locates an operand of a comparison in a query.
 type Operand struct {
-	// Offset is that of a token which is in no brackets within it, or with a Side, of the comparison's operator.
+	// Offset is the offset of a top-level token of the operand or, if Side is set, of the comparison's operator.
 	Offset int
 	Side   int // -1 before the operator, 1 after it
 }
 
-// Extents returns the bytes that each operand takes. It goes by the tokens alone, so a caller must
-// check what it makes of them. One that it cannot find is empty.
+// Extents returns the byte range of each operand, which is empty if the operand was not found. It goes by the
+// tokens alone, so the caller must verify the result.
 func Extents(sql string, operands []Operand) [][2]int {
 	found := make([][2]int, len(operands))
 	s, err := (&Fragment{Text: sql}).split()

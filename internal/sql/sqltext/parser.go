@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// parser reads a span from left to right. After its first error, it is at the end.
+// parser reads a span from left to right. Its first error moves it to the end, so that callers need not check after each step.
 type parser struct {
 	Span
 	next int
@@ -22,7 +22,7 @@ func (p *parser) failWith(err error) {
 
 func (p *parser) failAt(at Span, message string) { p.failWith(at.Blame(errors.New(message))) }
 
-// fail points at the next token.
+// fail records an error that points at the next token.
 func (p *parser) fail(format string, args ...any) {
 	offset := 0
 	if !p.atEnd() {
@@ -35,7 +35,7 @@ func (p *parser) fail(format string, args ...any) {
 
 func (p *parser) sees(phrases ...string) bool { return p.is(p.next, phrases...) }
 
-// take passes the first of some phrases that comes next.
+// take consumes the first of some phrases that comes next, and reports whether any did.
 func (p *parser) take(phrases ...string) bool {
 	for _, phrase := range phrases {
 		if count := p.match(p.next, phrase); count > 0 {
@@ -83,7 +83,7 @@ func (p *parser) table() Name {
 	return name
 }
 
-// alias returns the next name, unless it is one of the keywords that may follow.
+// alias reads an optional alias. It returns fallback if there is none, or if the next word is one of the keywords that may follow.
 func (p *parser) alias(fallback Name, followers ...string) Name {
 	if p.take("AS") || p.isName(p.next) && !p.sees(followers...) {
 		return p.takeName("an alias")

@@ -9,7 +9,7 @@ import (
 // Script cuts text into statements as it arrives. The zero value is empty.
 type Script struct {
 	rest    Fragment // from the first token of the next statement
-	scanned int      // of rest, up to a token that more text may lengthen
+	scanned int      // the bytes of rest that are scanned, up to a token that more text may lengthen
 	ended   bool
 }
 

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// ShortenLists returns a query in which each long list of values or rows keeps only one item of each look. The others
-// become spaces, so offsets hold. Strings look alike if look says so, and numbers if they differ only in digits, unless they are long and look tells them apart.
+// ShortenLists returns a query in which each long list of values or rows keeps only one item of each signature.
+// The other items become spaces, so offsets stay valid. The signature function classifies strings and long
+// numbers. Short numbers are alike if they differ only in their digits.
 func ShortenLists(sql string, signature func(text string) string) string {
 	const fewItems = 100
 	if strings.Count(sql, ",") < fewItems {
@@ -65,7 +66,7 @@ func (s Span) itemSignature(signature func(text string) string) string {
 			for _, c := range []byte(text) {
 				key = append(key, min(c, '0'))
 			}
-			if len(text) >= len("16777217") { // the first that a float may not hold
+			if len(text) >= len("16777217") { // the first integer that a float32 cannot hold
 				key = append(key, signature(text)...)
 			}
 		case text[0] == '\'':

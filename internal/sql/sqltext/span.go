@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// Span is a run of the user's tokens. The zero value has none.
+// Span is a run of the user's tokens. The zero value is empty.
 type Span struct {
 	fragment *Fragment
 	tokens   []token
 }
 
-// Name is that of a table or a column, without its quotes.
+// Name is the name of a table or a column, without its quotes.
 type Name struct {
 	Text string
 	At   Span
@@ -41,7 +41,7 @@ func (s Span) Errorf(format string, args ...any) error { return s.Blame(fmt.Erro
 
 func (s Span) slice(from, to int) Span { return Span{s.fragment, s.tokens[from:to]} }
 
-// kind and text take a position past either end for a blank.
+// kind and text treat a position past either end as a blank.
 func (s Span) kind(i int) tokenKind {
 	if i < 0 || i >= len(s.tokens) {
 		return blank
@@ -56,7 +56,7 @@ func (s Span) text(i int) string {
 	return s.fragment.Text[s.tokens[i].start:s.tokens[i].end]
 }
 
-// is reports whether the tokens from a position are those of one of some phrases, in any letter case.
+// is reports whether the tokens at a position spell one of some phrases, in any letter case.
 func (s Span) is(i int, phrases ...string) bool {
 	for _, phrase := range phrases {
 		if s.match(i, phrase) > 0 {
@@ -108,7 +108,8 @@ func (s Span) skip(i int) int {
 	}
 }
 
-// Names returns each word and quoted name once, passing over one token. Among them are all the tables that the span reads.
+// Names returns each distinct word and quoted name in the span, skipping the token of except. They include all the
+// tables that the span reads.
 func (s Span) Names(except Name) (names []string) {
 	seen := map[string]bool{}
 	for i := range s.tokens {

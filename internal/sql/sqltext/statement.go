@@ -4,7 +4,7 @@ package sqltext
 // Optimize, Vacuum, Restore, ShowTables, Describe and History.
 type Statement any
 
-// Query is a statement that DuckDB answers whole.
+// Query is a statement that DuckDB runs as it is.
 type Query struct{ Text Span }
 
 // Explain is EXPLAIN of a query, keyword included.
@@ -16,7 +16,7 @@ type Setting struct{ Text Span }
 // ShowTables is SHOW TABLES.
 type ShowTables struct{}
 
-// Describe is DESCRIBE of a table. If Travel is set, it is of an older version.
+// Describe is DESCRIBE of a table. If AsOf is set, it describes an older version.
 type Describe struct {
 	Table Name
 	AsOf  *TableRef
@@ -41,7 +41,7 @@ func Parse(fragment *Fragment) (Statement, Span, error) {
 	return statement, all, p.end()
 }
 
-// ParseExpression reads a source that holds just one.
+// ParseExpression parses a fragment that holds a single expression.
 func ParseExpression(fragment *Fragment) (Span, error) {
 	all, err := fragment.tokens()
 	if err != nil {
@@ -109,7 +109,7 @@ func (p *parser) whole() Span {
 	return p.Span
 }
 
-// with reads the named queries before a write. Those before a query are part of it.
+// with reads the WITH clause before a write. A WITH clause before a query is left as part of the query.
 func (p *parser) with() Span {
 	for start, i := p.next, p.next; p.sees("WITH") && i < len(p.tokens); i = p.skip(i) {
 		if p.is(i-1, ")") && p.is(i, "INSERT", "UPDATE", "DELETE", "MERGE") {

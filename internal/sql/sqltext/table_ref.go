@@ -2,7 +2,8 @@ package sqltext
 
 import "strings"
 
-// TableRef is rows other than a table's newest. Just one of Version, Time, Changes and File is set.
+// TableRef is a reference to rows other than a table's newest version: time travel, a range of changes, or a file.
+// Exactly one of Version, Time, Changes and File is set.
 type TableRef struct {
 	At      Span
 	Table   Name // of a Version or a Time
@@ -14,13 +15,13 @@ type TableRef struct {
 	IsStar bool
 }
 
-// The functions by which a query reads a range of changes. Delta Lake's includes its first commit, and ours starts after it.
+// The functions that read a range of changes. Delta Lake's table_changes includes its first commit, while changes starts after it.
 const (
 	ChangesFunction      = "changes"
 	DeltaChangesFunction = "table_changes"
 )
 
-// Name returns the one by which a query knows the rows, unless they have an alias.
+// Name returns the name by which a query knows the rows, unless they have an alias.
 func (t TableRef) Name() string {
 	switch {
 	case t.File != nil:
@@ -31,7 +32,7 @@ func (t TableRef) Name() string {
 	return t.Table.Text
 }
 
-// tableRef returns the one that starts at a token, and its end. If none does, end is 0.
+// tableRef returns the TableRef that starts at a token, and the position after it. If there is none, end is 0.
 func (s Span) tableRef(i int) (t TableRef, end int, err error) {
 	if t.File, err = s.fileOfStar(i); t.File != nil || err != nil {
 		t.At, t.IsStar = s.slice(i, i+1), true

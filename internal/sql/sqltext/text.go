@@ -15,12 +15,12 @@ type Text struct {
 	err     error
 }
 
-// piece is where some of the user's text has been put.
+// piece records where a run of the user's text has been put in a Text.
 type piece struct {
 	start    int // in the Text
 	fragment *Fragment
 	from     int // in the source
-	size     int // 0 if something else stands for it
+	size     int // 0 if other SQL has replaced the user's text
 }
 
 // Build joins parts, each of which is a string of SQL, a Span, or a slice of such parts.
@@ -56,7 +56,8 @@ func (t *Text) add(parts []any) {
 	}
 }
 
-// addSpan makes a space of whatever stands between tokens, except that a line break stays, as it joins two strings.
+// addSpan appends a span, and replaces each TableRef in it. Comments and spaces between tokens become one space,
+// but a line break stays, since it joins two string literals.
 func (t *Text) addSpan(s Span) {
 	for i := 0; i < len(s.tokens) && t.err == nil; {
 		at := s.tokens[i]
@@ -95,7 +96,7 @@ func (t *Text) put(p piece, text string) {
 	t.pieces = append(t.pieces, p)
 }
 
-// Blame makes an error at a byte of the text point at the user's words there, or at the end of those before.
+// Blame makes an error at an offset in the text point at the user's words there, or else at the end of the user's words before it.
 func (t *Text) Blame(offset int, err error) error {
 	i, isStart := slices.BinarySearchFunc(t.pieces, offset, func(p piece, offset int) int { return cmp.Compare(p.start, offset) })
 	if !isStart {

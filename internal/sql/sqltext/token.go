@@ -1,9 +1,8 @@
-// Package sqltext reads the outline of SQL statements, and builds queries around the user's expressions.
+// Package sqltext parses the outline of SQL statements, and builds queries around the user's expressions.
 //
-// It cuts text into tokens as DuckDB does, so a keyword in a string, a comment or a quoted name
-// is never taken for one. Expressions and queries are left to DuckDB, as Spans. The brackets
-// of a Span are balanced, so it cannot reach out of the place where it is put. Every
-// byte that a Text takes from a Span can be traced back, which lets errors point at it.
+// It splits text into tokens as DuckDB does, so a word in a string, a comment or a quoted name is never taken for a keyword.
+// Expressions and queries are not parsed, but kept as Spans for DuckDB. The brackets of a Span are balanced, so it cannot break out of
+// the place where it is put. Every byte that a Text takes from a Span can be traced back, so errors can point at the user's words.
 package sqltext
 
 import (
@@ -26,7 +25,7 @@ const (
 
 type token struct {
 	kind       tokenKind
-	isTable    bool // it stands where a table does
+	isTable    bool // the token stands where a table is expected; set by markTables
 	start, end int32
 }
 
@@ -72,7 +71,7 @@ func runOf(text string, belongs func(rune) bool) int {
 	return len(text) - len(strings.TrimLeftFunc(text, belongs))
 }
 
-// scanQuoted stops at each of the special bytes, of which the first is the quote and any other escapes the next byte.
+// scanQuoted scans a quoted token. The first byte of special is the quote, and any other byte of special escapes the byte after it.
 func scanQuoted(text string, kind tokenKind, opening int, special string) (tokenKind, int) {
 	for i := opening + 1; i < len(text); i += 2 {
 		next := strings.IndexAny(text[i:], special)
@@ -113,8 +112,8 @@ func scanDollar(text string) (tokenKind, int) {
 	return unclosed, len(text)
 }
 
-// Quote returns a name as SQL.
+// Quote returns a name as a quoted SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
-// Literal returns a text as SQL.
+// Literal returns a text as an SQL string literal.
 func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -1,18 +1,18 @@
 package sqltext
 
-// Usage is what the tokens of a statement show of how it uses columns. It goes by names alone, whatever their tables.
+// Usage describes how a statement uses columns, as far as its tokens show. It goes by column names alone, and ignores their tables.
 type Usage struct {
 	// Pairs are columns that hold the same kind of value, as in a = b, a AS b, or a IN (SELECT b ...).
 	Pairs [][2]string
 	// Computed are the columns that go into a function, an operator or a cast.
 	Computed []string
-	// Lists gives the column before IN (FROM file) by the text of that file.
+	// Lists maps the text of a file in "IN (FROM file)" to the column before the IN.
 	Lists map[string]string
 	// HasStar means that some query may take columns without naming them.
 	HasStar bool
 }
 
-// column returns the name of the one, perhaps with its table's, that starts at a token. If none does, end is 0.
+// column returns the name of the column, possibly qualified, that starts at a token. If there is none, end is 0.
 func (s Span) column(i int) (name string, end int) {
 	for s.isName(i) && s.is(i+1, ".") {
 		i += 2
@@ -30,10 +30,10 @@ func (s Span) isOperand(start, end int) bool {
 	return s.is(start-1, operators...) || s.is(end, operators...) || s.is(start-1, "*") && !s.is(start, "FROM") || s.is(end, "*")
 }
 
-// keywordsBeforeBrackets open no function's arguments.
+// keywordsBeforeBrackets are the words that may precede a bracket without being a function.
 var keywordsBeforeBrackets = []string{"ON", "USING", "VALUES", "INSERT", "IN", "AND", "OR", "NOT", "WHERE", "SET", "SELECT", "EXCLUDE", "BY"}
 
-// AddUsage takes in the span's.
+// AddUsage adds the span's use of columns to u.
 func (s Span) AddUsage(u *Usage) {
 	inCall := []bool{false}
 	for i := 0; i < len(s.tokens); i++ {
@@ -74,7 +74,7 @@ func (s Span) followsSelect(from int) bool {
 	return false
 }
 
-// addPair signatures at what follows a column.
+// addPair records the column or file, if any, that the tokens after a column pair it with.
 func (s Span) addPair(u *Usage, name string, next int) {
 	next += s.match(next, "NOT")
 	if start := next + max(s.match(next, "IN ( FROM"), s.match(next, "IN ( SELECT * FROM")); start > next {
@@ -93,7 +93,7 @@ func (s Span) addPair(u *Usage, name string, next int) {
 	}
 }
 
-// Column returns the name of the one that an expression is, or "".
+// Column returns the column's name if the expression is a bare column, and otherwise "".
 func (s Span) Column() string {
 	if name, end := s.column(0); end == len(s.tokens) {
 		return name
@@ -101,8 +101,8 @@ func (s Span) Column() string {
 	return ""
 }
 
-// Selected returns, for each item in a query's list, the column that it is, "*" for all, or else "".
-// It stops at one that may stand for any number of columns.
+// Selected describes each item of a query's select list: the name of a bare column, "*" for all columns, or "" for
+// any other expression. It stops at an item that may stand for any number of columns.
 func (s Span) Selected() (columns []string) {
 	p := &parser{Span: s}
 	for !p.atEnd() && !p.sees("SELECT", "UNION", "EXCEPT", "INTERSECT") {
