@@ -95,3 +95,25 @@ func textsOf(s Span) (texts []string) {
 	}
 	return texts
 }
+
+func TestAKeywordBeforeATableIsNoTable(t *testing.T) {
+	for _, given := range []string{"DESCRIBE TABLE t VERSION AS OF 1", "FROM (FROM t VERSION AS OF 1)", "FROM (SELECT version AS of FROM t)"} {
+		_, all, err := Parse(&Fragment{Text: given})
+		if err == nil {
+			_, err = Build(func(TableRef) (string, error) { return "t", nil }, all)
+		}
+		if err != nil {
+			t.Errorf("%s: %v", given, err)
+		}
+	}
+}
+
+func BenchmarkTokens(b *testing.B) {
+	statement := Fragment{Text: "INSERT INTO t VALUES " + strings.Repeat("(12345, 'it''s text', -1.5, NULL), /* next */ ", 10_000) + "(1, '', 0, 0)"}
+	b.SetBytes(int64(len(statement.Text)))
+	for b.Loop() {
+		if _, err := statement.tokens(); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
