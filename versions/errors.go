@@ -2,7 +2,7 @@ package versions
 
 import (
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/maintain/purge"
 )
 
 // Errors to test for with errors.Is. An input whose columns do not fit gives a *schema.MismatchError.
@@ -29,5 +29,5 @@ var (
 	ErrOutcomeUnknown = lake.ErrOutcomeUnknown
 	// ErrNotAllPurged means that a purge has erased what it could, but that the places which its error names may
 	// still hold the rows. Such an error is also an ErrOutcomeUnknown. Once those are dealt with, the same purge finishes.
-	ErrNotAllPurged = maintain.ErrNotAllPurged
+	ErrNotAllPurged = purge.ErrNotAllPurged
 )

@@ -16,7 +16,7 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/input/textio"
 	core "lakefs-mount/internal/lake"
-	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
@@ -205,7 +205,7 @@ func newRows() (rows []string) {
 }
 
 func purgeWhere(ctx context.Context, table *Table, where edit.Predicate, options WriteOptions) (Result, error) {
-	return maintain.Purge{Where: &where}.Run(ctx, table.engine(), options.engine())
+	return purge.Purge{Where: &where}.Run(ctx, table.engine(), options.engine())
 }
 
 // storedVersion returns the commit, the files and the index runs of a version.

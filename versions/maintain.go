@@ -6,6 +6,8 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/maintain/check"
+	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/maintain/restore"
 )
 
@@ -62,30 +64,30 @@ func (l *Lake) Vacuum(ctx context.Context, options VacuumOptions) ([]VacuumResul
 // If it finds anything, it makes a version, which shows no change. If a place may still hold the rows afterwards, the
 // error is ErrNotAllPurged and names it, and the result is valid. A dry run tells of such places in its notices.
 func (t *Table) PurgeKeys(ctx context.Context, inputs []Input, options WriteOptions) (Result, error) {
-	return maintain.Purge{Keys: specsOf(inputs)}.Run(ctx, t.engine(), options.engine())
+	return purge.Purge{Keys: specsOf(inputs)}.Run(ctx, t.engine(), options.engine())
 }
 
 // TableToPurge is Table, but if only dropped tables have had the name, it returns the last of those, which is good only for a purge.
 func (l *Lake) TableToPurge(ctx context.Context, name string) (*Table, error) {
-	return l.wrapTable(maintain.TableToPurge(ctx, l.engine().Lake, name))
+	return l.wrapTable(purge.FindTable(ctx, l.engine().Lake, name))
 }
 
 // CheckOptions are the options of Lake.Check.
-type CheckOptions = maintain.CheckOptions
+type CheckOptions = check.Options
 
 // CheckResult is what a check has found.
-type CheckResult = maintain.CheckResult
+type CheckResult = check.Result
 
 // Fault is a damaged file of a lake, or damaged entries in its metadata.
-type Fault = maintain.Fault
+type Fault = check.Fault
 
 // VersionRange is the versions from First to Last.
-type VersionRange = maintain.VersionRange
+type VersionRange = check.VersionRange
 
 // Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
 // Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
 func (l *Lake) Check(ctx context.Context, options CheckOptions) (CheckResult, error) {
-	return maintain.Check(ctx, l.engine(), options)
+	return check.Run(ctx, l.engine(), options)
 }
 
 // BackupOptions are the options of Lake.Backup.

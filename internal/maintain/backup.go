@@ -13,11 +13,12 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
-// BackupOptions are the options of Lake.Backup.
+// BackupOptions are the options of Backup.
 type BackupOptions struct {
 	Progress func(done, total int64) // in files; may be nil
 }
@@ -26,16 +27,17 @@ type BackupOptions struct {
 type BackupResult struct {
 	Tables int `json:"tables"`
 	Files  int `json:"files"`
-	// Copied is how many of those files were new, and Bytes their size.
+	// Copied is how many of the files were new, and Bytes is their size.
 	Copied int   `json:"copied"`
 	Bytes  int64 `json:"bytes"`
-	// Removed is how many files of the last backup have gone, as they have from the lake.
+	// Removed is how many files of the last backup were deleted, because the lake no longer has them.
 	Removed int `json:"removed"`
 }
 
-// Backup makes the folder dest a lake that is this one as of one moment, while writers go on. It verifies all that it copies.
-// dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed; then
-// only the difference is copied, and after any failure it is the earlier one or the new.
+// Backup copies a lake as of one moment into the folder dest, while writers go on. It verifies all that it copies.
+//
+// dest must be absent, empty, a lake that has never had a table, or an earlier backup that nobody has changed. Only the
+// difference from an earlier backup is copied. After a failure, dest holds either the earlier backup or the new one.
 func Backup(ctx context.Context, l *lake.Lake, dest string, options BackupOptions) (BackupResult, error) {
 	to, err := lake.OpenOrNew(dest)
 	if err != nil {
@@ -45,6 +47,7 @@ func Backup(ctx context.Context, l *lake.Lake, dest string, options BackupOption
 	return BackUpTo(ctx, l, to, options)
 }
 
+// BackUpTo is Backup to a destination that is already open.
 func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOptions) (result BackupResult, err error) {
 	if err := prepareBackup(ctx, l, to); err != nil {
 		return result, err
@@ -56,13 +59,13 @@ func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOp
 	if err != nil {
 		return result, err
 	}
-	err = withJanitor(ctx, l, true, nil, func(ctx context.Context, from *janitor) error {
-		end, err := db.Lock(ctx, lake.MaintenanceLock)
+	err = inventory.Hold(ctx, l, true, func(ctx context.Context, from *inventory.Session) error {
+		unlock, err := db.Lock(ctx, lake.MaintenanceLock)
 		if err != nil {
 			return err
 		}
-		defer end()
-		b := backup{from: from, to: &janitor{Lake: to, db: db}, options: options}
+		defer unlock()
+		b := backup{from: from, to: &inventory.Session{Lake: to, DB: db}, options: options}
 		err = b.run(ctx)
 		result = b.BackupResult
 		return err
@@ -70,7 +73,7 @@ func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOp
 	return result, err
 }
 
-// prepareBackup gives dest metadata, which is empty if it had none.
+// prepareBackup checks the destination, and gives it empty metadata if it has none.
 func prepareBackup(ctx context.Context, l *lake.Lake, to *lake.Lake) error {
 	if !lake.IsLake(l.Dir) {
 		return lake.NoLake(l.Dir)
@@ -105,7 +108,7 @@ func prepareBackup(ctx context.Context, l *lake.Lake, to *lake.Lake) error {
 	return meta.Create(ctx, filepath.Join(to.Dir, lake.MetaFolder))
 }
 
-// confineBackup makes dest no more open than this lake. All that is then made in dest takes after it.
+// confineBackup makes dest no more accessible than the lake. Files that are then made in dest inherit its permissions.
 func confineBackup(l *lake.Lake, dest string) error {
 	err := localfs.Lake(l.Dir).Confine(dest, lake.MetaFolder, lake.MetaFile, lake.DataFolder)
 	if failed, is := errors.AsType[*fs.PathError](err); is && failed.Op == "chmod" {
@@ -114,9 +117,10 @@ func confineBackup(l *lake.Lake, dest string) error {
 	return err
 }
 
+// backup is one run of Backup. It copies the metadata privately, then the objects that this copy needs, and installs the copy last.
 type backup struct {
 	BackupResult
-	from, to *janitor
+	from, to *inventory.Session
 	options  BackupOptions
 	copied   *meta.DB
 	mutex    sync.Mutex
@@ -135,12 +139,12 @@ func (b *backup) run(ctx context.Context) error {
 	if err = cmp.Or(err, bad); err != nil {
 		return err
 	}
-	if err := b.to.db.View(ctx, accept); errors.Is(err, lake.ErrDamaged) {
-		return fmt.Errorf("%s cannot be backed up to (%s); move it aside, or choose another folder", b.to.Dir, meta.Problem(err))
+	if err := b.to.DB.View(ctx, accept); errors.Is(err, lake.ErrDamaged) {
+		return fmt.Errorf("%s cannot be backed up to (%s); move it aside, or choose another folder", b.to.Lake.Dir, meta.Problem(err))
 	} else if err != nil {
 		return err
 	}
-	if err := confineBackup(b.from.Lake, b.to.Dir); err != nil { // until now, only the private copy of the metadata is new there
+	if err := confineBackup(b.from.Lake, b.to.Lake.Dir); err != nil { // until now, only the private copy of the metadata is new there
 		return err
 	}
 	if err := b.copied.Update(ctx, (*meta.Tx).MarkAsBackup); err != nil {
@@ -158,27 +162,27 @@ func (b *backup) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, _ := b.to.db.Purges(ctx) // at worst, a cache is emptied
+	before, _ := b.to.DB.Purges(ctx) // at worst, a cache is emptied
 	if err := install(accept); err != nil {
 		return lake.UnknownIfInDoubt(err, "back up again")
 	}
-	if !b.to.Settings.HasServers() {
-		if err := b.to.CreateOnDisk(ctx, lake.LocalSettings()); err != nil {
+	if !b.to.Lake.Settings.HasServers() {
+		if err := b.to.Lake.CreateOnDisk(ctx, lake.LocalSettings()); err != nil {
 			return err
 		}
 	}
-	b.to.db.RestoreReserve()
-	if after, _ := b.to.db.Purges(ctx); after.Time != before.Time {
-		b.to.ClearCaches(func(error) {})
-		if b.to.Settings.IsShared() { // a new file has no trace of the old entries, but a database does
-			err = b.to.db.Scrub(ctx)
+	b.to.DB.RestoreReserve()
+	if after, _ := b.to.DB.Purges(ctx); after.Time != before.Time {
+		b.to.Lake.ClearCaches(func(error) {})
+		if b.to.Lake.Settings.IsShared() { // a new file has no trace of the old entries, but a database does
+			err = b.to.DB.Scrub(ctx)
 		}
 	}
 	if err = cmp.Or(b.removeUnneeded(ctx, tables), err); err != nil || len(purged) == 0 {
 		return err
 	}
-	if err := b.to.eraseOldVersions(ctx, purged); err != nil {
-		return lake.Errorf(lake.ErrOutcomeUnknown, "the backup is made, but purged rows may still be in %v; then run the purge on %s", err, b.to.Dir)
+	if err := purge.EraseOldVersions(ctx, b.to, purged, nil); err != nil {
+		return lake.Errorf(lake.ErrOutcomeUnknown, "the backup is made, but purged rows may still be in %v; then run the purge on %s", err, b.to.Lake.Dir)
 	}
 	return nil
 }
@@ -189,7 +193,7 @@ func (b *backup) newlyPurged(ctx context.Context, tables []meta.Table) (ids []st
 		if entry.Purges == 0 {
 			continue
 		}
-		old, err := inventoryOf(ctx, b.to.db, entry)
+		old, err := inventory.Load(ctx, b.to.DB, entry)
 		if err == nil && old.Entry.Purges != entry.Purges {
 			ids = append(ids, entry.ID)
 		} else if err != nil && !errors.Is(err, lake.ErrNotFound) {
@@ -199,10 +203,11 @@ func (b *backup) newlyPurged(ctx context.Context, tables []meta.Table) (ids []st
 	return ids, nil
 }
 
-// copyMetadata returns a copy on this machine, and what puts it in the place of the destination's.
+// copyMetadata makes a private copy of the lake's metadata on this machine. install replaces the destination's metadata
+// with the copy.
 func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(accept func(*meta.Tx) error) error, discard func(), err error) {
-	if !b.to.Settings.IsShared() {
-		c, err := b.from.db.CopyTo(ctx, filepath.Join(b.to.Dir, lake.MetaFolder))
+	if !b.to.Lake.Settings.IsShared() {
+		c, err := b.from.DB.CopyTo(ctx, filepath.Join(b.to.Lake.Dir, lake.MetaFolder))
 		if err != nil {
 			return nil, nil, nil, err
 		}
@@ -212,23 +217,25 @@ func (b *backup) copyMetadata(ctx context.Context) (_ *meta.DB, install func(acc
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	c, err := b.from.db.CopyTo(ctx, folder.Name())
+	c, err := b.from.DB.CopyTo(ctx, folder.Name())
 	if err != nil {
 		folder.Remove()
 		return nil, nil, nil, err
 	}
-	return c.DB, func(accept func(*meta.Tx) error) error { return c.Load(ctx, b.to.db, accept) }, folder.Remove, nil
+	return c.DB, func(accept func(*meta.Tx) error) error { return c.Load(ctx, b.to.DB, accept) }, folder.Remove, nil
 }
 
+// checkUntouched fails unless the destination's metadata is empty, or as the last backup left it.
 func (b *backup) checkUntouched(old *meta.Tx) error {
 	isUntouched, err := old.IsUntouchedBackup()
 	if err == nil && !isUntouched {
-		return lake.Errorf(lake.ErrExists, "%s is not a backup, or has been changed since, and a backup overwrites no tag or drop; move it aside, or choose another folder", b.to.Dir)
+		return lake.Errorf(lake.ErrExists, "%s is not a backup, or has been changed since, and a backup overwrites no tag or drop; move it aside, or choose another folder", b.to.Lake.Dir)
 	}
 	return err
 }
 
-// checkDescends fails unless the copy has every commit of the metadata that it is to replace, or has freed it with its table.
+// checkDescends fails unless the copy has every commit of the destination's metadata, apart from the commits of tables that
+// vacuum has freed.
 func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
 	tables, err := old.Tables()
 	dropped, droppedErr := lake.DroppedTables(old)
@@ -245,37 +252,38 @@ func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
 				return err
 			}
 			theirs, err := old.Commit(entry.ID, entry.Head)
-			ours, _ := tx.Commit(entry.ID, entry.Head)                                                                    // it need not have one
-			wasFreed := d.Freed && entry.Head <= d.Head && (theirs.Time <= d.Dropped || theirs.Operation == lake.OpPurge) // which reaches dropped tables
+			ours, _ := tx.Commit(entry.ID, entry.Head) // the copy may lack it
+			// A purge is the only commit that can follow a drop.
+			wasFreed := d.Freed && entry.Head <= d.Head && (theirs.Time <= d.Dropped || theirs.Operation == lake.OpPurge)
 			if err != nil || ours.ID != theirs.ID && !wasFreed {
 				return lake.Errorf(lake.ErrExists, "%s has v%d of a table %q, which the lake %s does not, and a backup overwrites no commit; choose another folder",
-					b.to.Dir, entry.Head, entry.Name, b.from.Dir)
+					b.to.Lake.Dir, entry.Head, entry.Name, b.from.Lake.Dir)
 			}
 		}
 		return nil
 	})
 }
 
-// removeUnneeded deletes what the lake no longer has, and so passes on its vacuums and purges.
+// removeUnneeded deletes what the lake no longer has, which passes the lake's vacuums and purges on to the backup.
 func (b *backup) removeUnneeded(ctx context.Context, tables []meta.Table) error {
 	var dropped []meta.Dropped
-	err := b.to.db.View(ctx, func(tx *meta.Tx) (err error) {
+	err := b.to.DB.View(ctx, func(tx *meta.Tx) (err error) {
 		dropped, err = tx.DroppedTables()
 		return err
 	})
 	for _, entry := range tables {
 		var freed inventory.Freed
 		if err == nil {
-			freed, err = b.to.sweep(ctx, entry, nil)
+			freed, err = b.to.FreeUnneeded(ctx, entry, nil, inventory.NoGrace)
 		}
 		b.Removed += freed.Files
 	}
 	for i := 0; i < len(dropped) && err == nil; i++ {
-		var result VacuumResult
+		var freed inventory.Freed
 		if dropped[i].Freed {
-			result, err = b.to.freeDropped(ctx, result, dropped[i].ID)
+			freed, err = b.to.FreeDropped(ctx, dropped[i].ID)
 		}
-		b.Removed += result.Files
+		b.Removed += freed.Files
 	}
 	return err
 }

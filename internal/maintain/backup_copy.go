@@ -6,16 +6,19 @@ import (
 	"io"
 	"io/fs"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/maintain/audit"
+	"lakefs-mount/internal/maintain/check"
+	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
 
+// copyTable copies the objects of a table that the destination lacks, and verifies the copies.
 func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
-	table, err := inventoryOf(ctx, b.copied, entry)
+	table, err := inventory.Load(ctx, b.copied, entry)
 	if err != nil {
 		return err
 	}
@@ -32,26 +35,26 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 	if err := b.copyObjects(ctx, needs.Objects, has); err != nil || b.Copied == copied {
 		return err
 	}
-	verification := audit.Audit{Table: table, Store: b.to.Store, Skips: func(name string) bool { return has[name] }}
-	faults, _, err := verification.Run(ctx)
+	faults, err := check.Objects(ctx, table, b.to.Lake.Store, has)
 	for _, fault := range faults {
 		if fault.Object != "" {
-			_ = b.to.Store.Delete(ctx, fault.Object) // the last backup may name it, and the next would take it for sound
+			_ = b.to.Lake.Store.Delete(ctx, fault.Object) // the last backup may name it, and the next would take it for sound
 		}
 	}
 	if err == nil && len(faults) > 0 {
 		err = lake.Errorf(lake.ErrDamaged, "the lake's file %s is damaged (%s), so the backup stays as it was; run: lakefs-mount check %s",
-			faults[0].Object, faults[0].Problem, b.from.Dir)
+			faults[0].Object, faults[0].Problem, shellescape.Quote(b.from.Lake.Dir))
 	}
 	if err != nil {
 		return err
 	}
-	return b.to.Store.Sync(ctx, entry.ID)
+	return b.to.Lake.Store.Sync(ctx, entry.ID)
 }
 
-// alreadyHas returns the objects of the last backup that are still there, at their size. Any other may be one whose copying was cut short.
+// alreadyHas returns the objects of the last backup that are still there at full size. Any other object may be a copy that
+// was cut short.
 func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]bool, error) {
-	table, err := inventoryOf(ctx, b.to.db, entry)
+	table, err := inventory.Load(ctx, b.to.DB, entry)
 	if errors.Is(err, lake.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -61,17 +64,17 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 	if err != nil {
 		return nil, err
 	}
-	names, err := b.to.Store.List(ctx, entry.ID)
+	names, err := b.to.Lake.Store.List(ctx, entry.ID)
 	has := map[string]bool{}
 	for _, name := range names {
 		if !needs.Objects[name] {
 			continue
 		}
-		size, err := storage.SizeOf(ctx, b.to.Store, name)
+		size, err := storage.SizeOf(ctx, b.to.Lake.Store, name)
 		if err != nil {
 			return nil, err
 		}
-		whole, err := storage.SizeOf(ctx, b.from.Store, name) // the lake need not have it any more
+		whole, err := storage.SizeOf(ctx, b.from.Lake.Store, name) // the lake need not have it any more
 		if errors.Is(err, lake.ErrUnavailable) {
 			return nil, err
 		}
@@ -89,7 +92,7 @@ func (b *backup) copyObjects(ctx context.Context, names, has map[string]bool) er
 		copying.Go(func() (err error) {
 			var size int64
 			if err = running.Err(); err == nil && !has[name] {
-				size, err = copyObject(ctx, b.from.Store, b.to.Store, name)
+				size, err = copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, name)
 			}
 			b.mutex.Lock()
 			defer b.mutex.Unlock()

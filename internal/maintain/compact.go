@@ -22,7 +22,7 @@ type Compact struct {
 func (op Compact) Run(ctx context.Context, table *lake.Table, options write.Options) (write.Result, error) {
 	txn := write.NewTxn(table, lake.OpCompact, options)
 	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
-		unlock, err := lockCompaction(ctx, txn)
+		unlock, err := txn.LockCompaction(ctx)
 		if err != nil {
 			return write.Result{}, err
 		}
@@ -36,14 +36,8 @@ func (op Compact) Run(ctx context.Context, table *lake.Table, options write.Opti
 	})
 }
 
-// lockCompaction keeps the table's other compactions and purges waiting. A dry run needs no lock.
-func lockCompaction(ctx context.Context, txn *write.Txn) (unlock func(), err error) {
-	if txn.Options.DryRun {
-		return func() {}, nil
-	}
-	return txn.Table.Lake.Lock(ctx, txn.Table.ID+lake.CompactionLock)
-}
-
+// attempt compacts the newest version once. It leases the input files, so that vacuum keeps them and auto-compaction leaves
+// them alone.
 func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite bool) (write.Result, error) {
 	start, err := txn.ReadHead(ctx, write.AllFiles)
 	if err != nil {
@@ -91,11 +85,11 @@ func (op Compact) newJob(txn *write.Txn, d meta.Definition) (*compact.Job, error
 	if err != nil {
 		return nil, err
 	}
-	shape, err := txn.Projection(d)
+	projection, err := txn.Projection(d)
 	if err != nil {
 		return nil, err
 	}
-	job := compact.New(shape, txn.FileOptions(d, shape.Layout))
+	job := compact.New(projection, txn.FileOptions(d, projection.Layout))
 	job.SortBy = d.ColumnsOf(ids)
 	return job, nil
 }

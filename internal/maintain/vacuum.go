@@ -10,11 +10,13 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 )
 
-// VacuumOptions are the options of Table.Vacuum and Lake.Vacuum.
+// VacuumOptions are the options of Vacuum and VacuumTable.
 type VacuumOptions struct {
 	// Retain keeps the versions that have been the newest at some moment since this long ago, and the tables
 	// that have been dropped since then. If it is nil, each table's option "retain" tells, or else DefaultRetention.
@@ -27,7 +29,8 @@ type VacuumOptions struct {
 	Notice func(text string) // may be nil
 }
 
-// LeastSharedGrace is the least default of VacuumOptions.Grace where files that the metadata does not know may be another copy's.
+// LeastSharedGrace is the least default for VacuumOptions.Grace in a lake on servers. There, files that the metadata does
+// not know may belong to another copy of the metadata.
 const LeastSharedGrace = 24 * time.Hour
 
 // VacuumResult is what vacuum did to one table.
@@ -37,7 +40,7 @@ type VacuumResult struct {
 	// Removed and Kept count versions.
 	Removed int64 `json:"removed"`
 	Kept    int64 `json:"kept"`
-	// InUse is how many of the kept ones would have gone, but are being read.
+	// InUse is how many of the kept versions would have been removed, but are being read.
 	InUse int64 `json:"in_use,omitempty"`
 	Files int   `json:"files"` // that were deleted
 	Bytes int64 `json:"bytes"`
@@ -46,28 +49,61 @@ type VacuumResult struct {
 	DryRun bool `json:"dry_run,omitempty"`
 }
 
-func (r *VacuumResult) add(freed inventory.Freed) {
-	r.Files, r.Bytes, r.Spared = r.Files+freed.Files, r.Bytes+freed.Bytes, r.Spared+freed.Spared
+// with completes a result with the outcome of deleting files.
+func (r VacuumResult) with(freed inventory.Freed, err error) (VacuumResult, error) {
+	r.Files, r.Bytes, r.Spared = freed.Files, freed.Bytes, freed.Spared
+	return r, err
 }
 
-// VacuumTable removes the versions that are no longer retained, and deletes the files that no other version needs, among them
-// those of writers that crashed. It spares the newest version, tagged ones and those that are being read. Writers go on meanwhile.
+// vacuum is one run of vacuum.
+type vacuum struct {
+	*inventory.Session
+	options    VacuumOptions
+	hasRemoved bool // some versions are gone, even if the run fails
+}
+
+// runVacuum calls work under the maintenance lock, and then finishes any purge that was interrupted.
+func runVacuum(ctx context.Context, l *lake.Lake, options VacuumOptions, work func(context.Context, *vacuum) error) error {
+	return inventory.Hold(ctx, l, options.DryRun, func(ctx context.Context, s *inventory.Session) error {
+		if l.Server != nil && !options.DryRun {
+			if err := l.Server.AwaitLeases(ctx); err != nil {
+				return err
+			}
+		}
+		v := vacuum{Session: s, options: options}
+		err := work(ctx, &v)
+		if options.DryRun || ctx.Err() != nil {
+			return err
+		}
+		defer s.DB.RestoreReserve()
+		_ = localfs.RemoveAbandonedSpills(l.ScratchDir()) // only a purge must know of a failure, and it tries again
+		if err = cmp.Or(err, purge.FinishInterrupted(ctx, s)); err != nil && v.hasRemoved {
+			return lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
+		}
+		return err
+	})
+}
+
+// VacuumTable removes the versions that are no longer retained, and deletes the files that no kept version needs, including
+// the files of writers that crashed. It keeps the newest version, tagged versions and versions that are being read. Writers
+// go on meanwhile.
 func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (result VacuumResult, err error) {
-	err = tend(ctx, t.Lake, options.DryRun, options.Notice, func(ctx context.Context, j *janitor) (err error) {
-		result, err = j.vacuum(ctx, options, t.Entry)
+	err = runVacuum(ctx, t.Lake, options, func(ctx context.Context, v *vacuum) (err error) {
+		result, err = v.table(ctx, t.Entry)
 		return err
 	})
 	return result, err
 }
 
-// Vacuum vacuums every table, and frees the dropped ones that are no longer retained. After an error in one, it goes on with the others.
+// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. After an error in one table, it
+// goes on with the others.
 func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) (results []VacuumResult, err error) {
-	err = tend(ctx, l, options.DryRun, options.Notice, func(ctx context.Context, j *janitor) error {
+	err = runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) error {
 		var tables []meta.Table
 		var dropped []meta.Dropped
 		var graceSince time.Time
-		failures := j.db.View(ctx, func(tx *meta.Tx) (err error) {
-			if graceSince, err = j.graceCutoff(tx, options, *cmp.Or(options.Retain, new(lake.DefaultRetention))); err == nil {
+		failures := v.DB.View(ctx, func(tx *meta.Tx) (err error) {
+			if graceSince, err = v.graceCutoff(tx, *cmp.Or(options.Retain, new(lake.DefaultRetention))); err == nil {
 				tables, err = tx.Tables()
 			}
 			if err == nil {
@@ -81,48 +117,48 @@ func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) (results [
 		note := func(result VacuumResult, err error) {
 			if err == nil && (result.Kept > 0 || result.Removed > 0 || result.Files > 0 || result.Spared > 0) {
 				results = append(results, result)
-			} else if !errors.Is(err, lake.ErrNotFound) && !errors.Is(err, context.Canceled) { // it has been dropped, or brought back
+			} else if !errors.Is(err, lake.ErrNotFound) && !errors.Is(err, context.Canceled) { // not found: the table was dropped or undropped meanwhile
 				failures = errors.Join(failures, err)
 			}
 		}
 		for _, entry := range tables {
-			note(j.vacuum(ctx, options, l.TableOf(entry).Entry))
+			note(v.table(ctx, l.TableOf(entry).Entry))
 		}
 		for _, d := range dropped {
-			note(j.vacuumDropped(ctx, options, d))
+			note(v.dropped(ctx, d))
 		}
-		note(j.freeUnbornSparing(ctx, graceSince))
+		note(VacuumResult{DryRun: options.DryRun}.with(v.FreeFailedCreates(ctx, graceSince)))
 		return errors.Join(failures, ctx.Err())
 	})
 	return results, err
 }
 
-// cutoffs are the times before which a table's past is no longer retained, and its orphans no longer spared.
+// cutoffs are two times. Versions from before history are no longer retained, and orphans from before orphans are no longer spared.
 type cutoffs struct{ history, orphans time.Time }
 
-func (j *janitor) cutoffs(tx *meta.Tx, entry meta.Table, options VacuumOptions) (c cutoffs, err error) {
+func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 	_, d, err := lake.Newest(tx, entry)
-	retain := *cmp.Or(options.Retain, new(lake.DefaultRetention))
-	if err == nil && options.Retain == nil && d.Options[lake.RetainOption] != "" {
+	retain := *cmp.Or(v.options.Retain, new(lake.DefaultRetention))
+	if err == nil && v.options.Retain == nil && d.Options[lake.RetainOption] != "" {
 		retain, err = lake.ParseRetention(d.Options[lake.RetainOption])
 	}
 	if err == nil {
 		c.history, err = ago(tx, retain)
 	}
 	if err == nil {
-		c.orphans, err = j.graceCutoff(tx, options, retain)
+		c.orphans, err = v.graceCutoff(tx, retain)
 	}
 	return c, err
 }
 
-func (j *janitor) graceCutoff(tx *meta.Tx, options VacuumOptions, retain time.Duration) (time.Time, error) {
-	if j.Settings.HasServers() {
+func (v *vacuum) graceCutoff(tx *meta.Tx, retain time.Duration) (time.Time, error) {
+	if v.Lake.Settings.HasServers() {
 		retain = max(retain, LeastSharedGrace)
 	}
-	return ago(tx, *cmp.Or(options.Grace, &retain))
+	return ago(tx, *cmp.Or(v.options.Grace, &retain))
 }
 
-// ago returns the start of a time to retain.
+// ago returns the start of the period to retain.
 func ago(tx *meta.Tx, retain time.Duration) (time.Time, error) {
 	if retain < 0 {
 		return time.Time{}, fmt.Errorf("the time to retain is %v; give one from 0 up", retain)
@@ -132,34 +168,38 @@ func ago(tx *meta.Tx, retain time.Duration) (time.Time, error) {
 	return tx.Now().Add(-retain), nil
 }
 
-// vacuum takes what finds a table that has a name.
-func (j *janitor) vacuum(ctx context.Context, options VacuumOptions, find func(*meta.Tx) (meta.Table, error)) (result VacuumResult, err error) {
+// table vacuums a table that is not dropped. find returns the table's entry.
+//
+// The metadata is scanned twice. The first scan comes before any version is removed, as old versions may be all that is
+// left of a table whose newer entries are damaged. It cannot also decide what to delete: until the removal is committed, a
+// restore, a tag or a reader may still take an old version.
+func (v *vacuum) table(ctx context.Context, find func(*meta.Tx) (meta.Table, error)) (result VacuumResult, err error) {
 	var since cutoffs
 	var table inventory.Table
 	plan := func(tx *meta.Tx) error {
 		entry, err := find(tx)
 		if err == nil {
-			table, err = inventory.Read(j.db, tx, entry)
+			table, err = inventory.Read(v.DB, tx, entry)
 		}
 		if err == nil {
-			since, err = j.cutoffs(tx, entry, options)
+			since, err = v.cutoffs(tx, entry)
 		}
 		if err == nil {
-			result, err = j.expire(ctx, tx, &table, since.history)
+			result, err = v.expire(ctx, tx, &table, since.history)
 		}
 		return err
 	}
-	if !j.dryRun { // old versions may be all that is left of a table whose newer entries are damaged
-		if err = j.db.View(ctx, plan); err == nil && result.Removed > 0 {
+	if !v.options.DryRun {
+		if err = v.DB.View(ctx, plan); err == nil && result.Removed > 0 {
 			_, err = table.Needs(ctx)
 		}
 		if err != nil {
 			return result, err
 		}
 	}
-	err = j.transact(ctx, func(tx *meta.Tx) error {
+	err = v.transact(ctx, func(tx *meta.Tx) error {
 		err := plan(tx)
-		if err != nil || j.dryRun {
+		if err != nil || v.options.DryRun {
 			return err
 		}
 		// This is saved even if it is the same, in case an earlier vacuum's was visible but not durable.
@@ -168,24 +208,22 @@ func (j *janitor) vacuum(ctx context.Context, options VacuumOptions, find func(*
 	if err != nil {
 		return result, err
 	}
-	j.hasRemoved = j.hasRemoved || result.Removed > 0
-	freed, err := j.sweepSparing(ctx, table.Entry, table.Gaps, since.orphans)
-	result.add(freed)
-	return result, err
+	v.hasRemoved = v.hasRemoved || result.Removed > 0
+	return result.with(v.FreeUnneeded(ctx, table.Entry, table.Gaps, since.orphans))
 }
 
 // expire adds the versions that are no longer retained to a table's gaps.
-func (j *janitor) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table, since time.Time) (VacuumResult, error) {
-	result := VacuumResult{Table: table.Entry.Name, DryRun: j.dryRun}
+func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table, since time.Time) (VacuumResult, error) {
+	result := VacuumResult{Table: table.Entry.Name, DryRun: v.options.DryRun}
 	oldest, err := lake.CommitAt(tx, table.Entry, since)
-	if err != nil && !errors.Is(err, lake.ErrNotFound) { // then all are retained
+	if err != nil && !errors.Is(err, lake.ErrNotFound) { // not found: all versions are retained
 		return result, err
 	}
 	tags, err := tx.Tags(table.Entry.ID)
 	if err != nil {
 		return result, err
 	}
-	leased, err := j.Leases.Taken(ctx, tx.KV(), table.Entry.ID)
+	leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), table.Entry.ID)
 	if err != nil {
 		return result, err
 	}
@@ -204,34 +242,34 @@ func (j *janitor) expire(ctx context.Context, tx *meta.Tx, table *inventory.Tabl
 	return result, expireTombstones(tx, &table.Entry)
 }
 
-// vacuumDropped frees all of a dropped table, or else leaves its versions alone.
-func (j *janitor) vacuumDropped(ctx context.Context, options VacuumOptions, d meta.Dropped) (VacuumResult, error) {
-	result := VacuumResult{Table: d.Name, Dropped: true, DryRun: j.dryRun}
+// dropped frees the whole of a dropped table once it is no longer retained. Until then, the table keeps all its versions.
+func (v *vacuum) dropped(ctx context.Context, d meta.Dropped) (VacuumResult, error) {
+	result := VacuumResult{Table: d.Name, Dropped: true, DryRun: v.options.DryRun}
 	if d.Freed {
-		return j.freeDropped(ctx, result, d.ID)
+		return result.with(v.FreeDropped(ctx, d.ID))
 	}
 	var table inventory.Table
 	var since cutoffs
-	err := j.transact(ctx, func(tx *meta.Tx) (err error) {
+	err := v.transact(ctx, func(tx *meta.Tx) (err error) {
 		var found bool
 		if d, found, err = tx.DroppedTable(d.ID); err == nil && !found {
 			err = lake.ErrNotFound
 		}
 		if err == nil {
-			table, err = inventory.Read(j.db, tx, d.Table)
+			table, err = inventory.Read(v.DB, tx, d.Table)
 		}
 		if err != nil {
 			return err
 		}
-		if since, err = j.cutoffs(tx, d.Table, options); err != nil || lake.TimeOf(d.Dropped).After(since.history) {
+		if since, err = v.cutoffs(tx, d.Table); err != nil || lake.TimeOf(d.Dropped).After(since.history) {
 			return err
 		}
-		leased, err := j.Leases.Taken(ctx, tx.KV(), d.ID)
+		leased, err := v.Lake.Leases.Taken(ctx, tx.KV(), d.ID)
 		if len(leased) > 0 || err != nil {
 			result.InUse = table.All().Count()
 			return err
 		}
-		if d.Freed = true; j.dryRun {
+		if d.Freed = true; v.options.DryRun {
 			return nil
 		}
 		return tx.PutDropped(d)
@@ -240,22 +278,44 @@ func (j *janitor) vacuumDropped(ctx context.Context, options VacuumOptions, d me
 		return result, err
 	}
 	if d.Freed {
-		result.Removed, j.hasRemoved = table.All().Count(), true
-		return j.freeDropped(ctx, result, d.ID)
+		result.Removed, v.hasRemoved = table.All().Count(), true
+		return result.with(v.FreeDropped(ctx, d.ID))
 	}
-	freed, err := j.sweepSparing(ctx, d.Table, nil, since.orphans)
 	result.Kept = table.All().Count()
-	result.add(freed)
-	return result, err
+	return result.with(v.FreeUnneeded(ctx, d.Table, nil, since.orphans))
 }
 
-// transact makes room for the transaction if the disk is full.
-func (j *janitor) transact(ctx context.Context, fn func(*meta.Tx) error) error {
-	err := j.Lake.Transact(ctx, j.dryRun, fn)
+// transact runs a metadata transaction. If the disk is full, it makes room and tries again.
+func (v *vacuum) transact(ctx context.Context, fn func(*meta.Tx) error) error {
+	err := v.Lake.Transact(ctx, v.options.DryRun, fn)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		j.db.FreeReserve()
-		j.ClearCaches(func(error) {})
-		err = j.Lake.Transact(ctx, j.dryRun, fn)
+		v.DB.FreeReserve()
+		v.Lake.ClearCaches(func(error) {})
+		err = v.Lake.Transact(ctx, v.options.DryRun, fn)
 	}
 	return lake.UnknownIfInDoubt(err, "vacuum again")
+}
+
+// expireTombstones expires the tombstones that are older than the table's option tombstone-retain. Without that option,
+// none expires.
+func expireTombstones(tx *meta.Tx, entry *meta.Table) error {
+	_, d, err := lake.Newest(tx, *entry)
+	if err != nil || d.Options[lake.TombstonesOption] == "" {
+		return err
+	}
+	retain, err := lake.ParseDuration(lake.TombstonesOption, d.Options[lake.TombstonesOption])
+	if err != nil {
+		return err
+	}
+	since, err := ago(tx, retain)
+	if err != nil {
+		return err
+	}
+	last, err := lake.CommitAt(tx, *entry, since)
+	if errors.Is(err, lake.ErrNotFound) { // the table is younger than that
+		return nil
+	} else if err == nil {
+		entry.TombstonesFrom = max(entry.TombstonesFrom, last.Version+1)
+	}
+	return err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/maintain"
+	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/sql/sqltext"
@@ -67,7 +67,7 @@ func (s *Session) Overwrite(ctx context.Context, table *read.Table, op write.Ove
 func (s *Session) Purge(ctx context.Context, table *read.Table, c *Change, options write.Options) (write.Result, error) {
 	r := s.start(table, c, options)
 	r.options.Progress = nil // progress counts the rewritten files, and not the scan
-	return maintain.Purge{Where: new(r.predicate(sqltext.Span{}, c.where))}.Run(ctx, table.Table, options)
+	return purge.Purge{Where: new(r.predicate(sqltext.Span{}, c.where))}.Run(ctx, table.Table, options)
 }
 
 func (r *run) predicate(with, where sqltext.Span) edit.Predicate {

@@ -96,6 +96,14 @@ func (t *Txn) Lock(ctx context.Context) (err error) {
 	return err
 }
 
+// LockCompaction keeps the table's other compactions and purges waiting until unlock is called. A dry run needs no lock.
+func (t *Txn) LockCompaction(ctx context.Context) (unlock func(), err error) {
+	if t.Options.DryRun {
+		return func() {}, nil
+	}
+	return t.Table.Lake.Lock(ctx, t.Table.ID+lake.CompactionLock)
+}
+
 // Unlock releases the table's write lock, if the write holds it.
 func (t *Txn) Unlock() {
 	if t.unlock != nil {

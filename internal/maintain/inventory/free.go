@@ -5,132 +5,149 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
 
-// Needs is what the kept versions need.
-type Needs struct {
-	Objects map[string]bool
-	runs    map[int64]bool
+// Freed counts the objects that were deleted.
+type Freed struct {
+	Files int
+	Bytes int64
+	// Spared is how many orphans stay because they are recent.
+	Spared int
 }
 
-// Needs surveys the table.
-func (t Table) Needs(ctx context.Context) (Needs, error) {
-	n := Needs{map[string]bool{}, map[int64]bool{}}
-	note := func(s manifest.Selection) error {
-		s.Objects(func(name string) { n.Objects[name] = true })
-		return ctx.Err()
+// NoGrace is the cutoff that spares no orphan.
+var NoGrace = lake.TimeOf(manifest.Forever)
+
+// FreeUnneeded deletes the objects and metadata entries that the kept versions of a table do not need. It spares the
+// orphans that were written after a cutoff. The versions in removed count as not kept, which a dry run needs.
+func (s *Session) FreeUnneeded(ctx context.Context, entry meta.Table, removed manifest.SpanSet, cutoff time.Time) (freed Freed, err error) {
+	finished, err := s.finishedObjects(ctx, entry.ID)
+	if err != nil {
+		return freed, err
 	}
-	return n, t.Survey(ctx, Visitor{
-		Record: func(r manifest.Entry) error { return note(manifest.Whole(r.File, "")) },
-		Change: note,
-		Run: func(run Run) error {
-			if n.runs[run.Number] = true; run.Entries > 0 {
-				n.Objects[run.Object] = true
-			}
-			return nil
-		},
-	})
+	table, err := Load(ctx, s.DB, entry)
+	if err != nil {
+		return freed, err
+	}
+	table.Gaps.Add(removed...)
+	needs, err := table.Needs(ctx)
+	if err == nil {
+		err = s.delete(ctx, table, slices.DeleteFunc(finished, func(name string) bool { return needs.Objects[name] }), cutoff, &freed)
+	}
+	if err != nil || s.ReadOnly {
+		return freed, err
+	}
+	return freed, table.prune(ctx, needs)
 }
 
-// Settled returns the objects in a table's folder that belong to no running write. Of those, a survey
-// that starts afterwards finds all that any version will ever need. drafts returns the numbers of the running ones.
-func Settled(ctx context.Context, store storage.Store, table string, drafts func() (manifest.SpanSet, error)) ([]string, error) {
-	names, err := store.List(ctx, table)
+// FreeDropped deletes all that is left of a dropped table, once the metadata has it as Freed.
+func (s *Session) FreeDropped(ctx context.Context, id string) (freed Freed, err error) {
+	finished, err := s.finishedObjects(ctx, id)
+	if err == nil {
+		err = s.delete(ctx, Table{}, finished, NoGrace, &freed)
+	}
+	if err != nil || s.ReadOnly {
+		return freed, err
+	}
+	s.DB.ForgetLock(id)
+	s.DB.ForgetLock(id + lake.CompactionLock)
+	if err = os.RemoveAll(filepath.Join(s.Lake.Dir, lake.InboxFolder, id)); err == nil {
+		err = s.Lake.NoteInputs(ctx, id)
+	}
+	if err == nil && s.mayExist(ctx, id) {
+		err = s.DB.DeleteEntries(ctx, id)
+	}
+	return freed, err
+}
+
+var tableID = base.LazyRegexp(`^[0-9a-f]{32}$`)
+
+// IsTableFolder reports whether a folder of the store is named as a table's is. No other folder is ever touched.
+func IsTableFolder(name string) bool { return tableID().MatchString(name) }
+
+// FreeFailedCreates deletes the objects of the tables whose create never committed, unless they were written after a cutoff.
+func (s *Session) FreeFailedCreates(ctx context.Context, cutoff time.Time) (freed Freed, err error) {
+	folders, err := s.Lake.Store.List(ctx, "")
+	for _, id := range folders {
+		if err != nil || !IsTableFolder(id) || s.mayExist(ctx, id) {
+			continue
+		}
+		var finished []string
+		if finished, err = s.finishedObjects(ctx, id); err == nil && len(finished) > 0 && !s.mayExist(ctx, id) { // the create may have committed meanwhile
+			err = s.delete(ctx, Table{Walk: meta.Walk{DB: s.DB, Table: id}}, finished, cutoff, &freed)
+		}
+	}
+	return freed, err
+}
+
+// mayExist reports whether the metadata has any entry of a table, or cannot be read.
+func (s *Session) mayExist(ctx context.Context, id string) (exists bool) {
+	err := s.DB.View(ctx, func(tx *meta.Tx) (err error) {
+		exists, err = tx.HasEntries(id)
+		return err
+	})
+	return exists || err != nil
+}
+
+// finishedObjects lists a table's objects, leaving out the pending objects of running writes. A scan of
+// the metadata that starts afterwards finds every listed object that any version will ever need.
+func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, error) {
+	names, err := s.Lake.Store.List(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	running, err := drafts()
+	running, err := s.Lake.Leases.Taken(ctx, nil, lake.PendingLease)
 	return slices.DeleteFunc(names, func(name string) bool {
 		isOurs := slices.Contains([]string{".parquet", ".bitmaps", ".index"}, path.Ext(name))
 		return !isOurs || running.Overlaps(manifest.SpanOf(storage.PendingNumberOf(name)))
 	}), err
 }
 
-// Freed counts objects.
-type Freed struct {
-	Files int
-	Bytes int64
-	// Spared is how many orphans stay, as they are recent.
-	Spared int
-}
-
-// Free durably deletes those of some objects of one folder that are not needed. A dry run only counts them.
-func (n Needs) Free(ctx context.Context, store storage.Store, settled []string, dryRun bool) (freed Freed, err error) {
+// delete durably deletes some objects of a table, except for the orphans written after a cutoff, and adds them to freed.
+func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff time.Time, freed *Freed) error {
 	const atOnce = 8 // on S3, each takes two round trips
+	store := s.Lake.Store
+	spared, err := t.recentOrphans(ctx, store, names, cutoff)
+	if err != nil {
+		return err
+	}
+	freed.Spared += len(spared)
 	var bytes atomic.Int64
 	deleting, running := errgroup.WithContext(ctx)
 	deleting.SetLimit(atOnce)
-	for _, name := range settled {
-		if n.Objects[name] || running.Err() != nil {
+	for _, name := range names {
+		if spared[name] || running.Err() != nil {
 			continue
 		}
 		freed.Files++
 		deleting.Go(func() error {
 			size, _ := storage.SizeOf(running, store, name) // it is only for the report
-			if bytes.Add(size); dryRun || running.Err() != nil {
+			if bytes.Add(size); s.ReadOnly || running.Err() != nil {
 				return running.Err()
 			}
 			return store.Delete(running, name)
 		})
 	}
 	err = cmp.Or(deleting.Wait(), ctx.Err())
-	if freed.Bytes = bytes.Load(); err != nil {
-		return freed, err
-	}
-	if freed.Files > 0 && !dryRun {
-		if err := store.Sync(ctx, path.Dir(settled[0])); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object
-			return freed, err
-		}
-	}
-	return freed, nil
-}
-
-// Prune removes the records, changes and runs that are not needed, in short transactions.
-func (t Table) Prune(ctx context.Context, n Needs) error {
-	const mostAtOnce = 256 // and so in few pages, for a disk that is nearly full
-	var pending []func(*meta.Tx) error
-	flush := func() error {
-		defer func() { pending = pending[:0] }()
-		return t.DB.Update(ctx, func(tx *meta.Tx) (err error) {
-			for i := 0; i < len(pending) && err == nil; i++ {
-				err = pending[i](tx)
-			}
-			return err
-		})
-	}
-	removeUnless := func(isKept bool, remove func(*meta.Tx) error) error {
-		if isKept {
-			return nil
-		}
-		if pending = append(pending, remove); len(pending) < mostAtOnce {
-			return nil
-		}
-		return flush()
-	}
-	err := t.ManifestEntries(ctx, func(r manifest.Entry) error {
-		return removeUnless(t.KeepsRecord(r), func(tx *meta.Tx) error { return tx.DeleteManifestEntry(t.Entry.ID, r) })
-	})
-	if err == nil {
-		err = t.Changes(ctx, func(c manifest.Selection) error {
-			return removeUnless(t.KeepsChanges(c.Version), func(tx *meta.Tx) error { return tx.DeleteChanges(t.Entry.ID, c.Version) })
-		})
-	}
-	if err == nil {
-		err = t.Runs(ctx, func(run meta.StackedRun) error {
-			return removeUnless(n.runs[run.Number] || run.Number > t.Entry.LastRun, func(tx *meta.Tx) error { return tx.DeleteRun(t.Entry.ID, run.Number) })
-		})
-	}
-	if err != nil || len(pending) == 0 {
+	if freed.Bytes += bytes.Load(); err != nil || s.ReadOnly || len(spared) == len(names) {
 		return err
 	}
-	return flush()
+	if err := store.Sync(ctx, path.Dir(names[0])); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object
+		return err
+	}
+	return nil
 }

@@ -1,93 +1,102 @@
-// Package inventory goes through all that a table's kept versions need, and frees the rest.
+// Package inventory lists all that a table's kept versions need, and deletes the rest. A version is kept until vacuum removes it.
 //
-// It works beside writers, as a new version only needs objects of its own draft or of a
-// version that is kept. A lost entry has no checksum to fail, so what is found
-// is held against each commit's counts, and nothing is freed unless they agree.
+// It is safe beside writers, because a new version needs only its own pending objects and the objects of a kept version. A
+// lost metadata entry has no checksum to fail. So the entries that are found are compared with each commit's row counts,
+// and nothing is deleted unless they agree.
 package inventory
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
 
-// Table is a table at one moment. Nobody may vacuum or purge it while it is in use.
+// Table is a table's metadata at one moment. Nobody else may vacuum or purge the table while it is in use.
 type Table struct {
 	meta.Walk
 	Entry meta.Table
 	Gaps  manifest.SpanSet // the versions that are not kept
 }
 
-// Read takes a table as a transaction of db sees it.
+// Read returns a table as a transaction of db sees it.
 func Read(db *meta.DB, tx *meta.Tx, entry meta.Table) (Table, error) {
 	gaps, err := tx.Gaps(entry)
 	return Table{meta.Walk{DB: db, Table: entry.ID}, entry, gaps}, err
 }
 
-// Kept returns those of some versions that are kept, up to the table's newest.
+// Load returns the table with an entry's id as it is now, even if it has been dropped or renamed.
+func Load(ctx context.Context, db *meta.DB, entry meta.Table) (table Table, err error) {
+	err = db.View(ctx, func(tx *meta.Tx) error {
+		now, _, err := tx.Table(entry.Name)
+		if err == nil && now.ID != entry.ID {
+			now, err = lake.FindByID(tx, entry.ID)
+		}
+		if err == nil {
+			table, err = Read(db, tx, now)
+		}
+		return err
+	})
+	return table, err
+}
+
+// Kept returns the kept versions within a span.
 func (t Table) Kept(versions manifest.Span) manifest.SpanSet {
 	return t.Gaps.Missing(manifest.Span{First: versions.First, Last: min(versions.Last, t.Entry.Head)})
 }
 
-// All returns the versions that are kept.
+// All returns all the kept versions.
 func (t Table) All() manifest.SpanSet { return t.Kept(manifest.Span{Last: t.Entry.Head}) }
 
-// KeepsRecord reports whether a record is part of a version that is kept.
-func (t Table) KeepsRecord(r manifest.Entry) bool { return !t.Gaps.Covers(r.Versions()) }
+// KeepsFile reports whether a manifest entry is part of a kept version.
+func (t Table) KeepsFile(r manifest.Entry) bool { return !t.Gaps.Covers(r.Versions()) }
 
-// KeepsChanges reports whether those of a commit are kept, which takes the versions on both sides of it.
+// KeepsChanges reports whether a commit's changes are kept, which needs both its version and the previous one.
 func (t Table) KeepsChanges(version int64) bool {
 	return !t.Gaps.Overlaps(manifest.Span{First: version - 1, Last: version})
 }
 
-// Run is a run of the index that some kept version has.
+// Run is an index run of some kept versions.
 type Run struct {
 	meta.StackedRun
 	Definition int64 // of the oldest of those versions; not set for a run that is newer than the Entry
 }
 
-// Visitor is told of what is kept. Any of its functions may be nil.
+// Visitor has the functions that Scan calls with what is kept. Commit and Fault may be nil.
 type Visitor struct {
-	Record func(manifest.Entry) error
+	File   func(manifest.Entry) error
 	Change func(manifest.Selection) error
 	Run    func(Run) error
 	Commit func(meta.Commit) error
-	// Fault is told of versions whose entries do not add up. If it is nil, they are an error.
+	// Fault is called with versions whose entries do not add up. If it is nil, such versions fail the scan.
 	Fault func(versions manifest.Span, problem string)
 }
 
-// Tell calls one of the functions of a Visitor, unless it is nil.
-func Tell[T any](visit func(T) error, value T) error {
-	if visit == nil {
-		return nil
-	}
-	return visit(value)
-}
-
-// survey holds sums by version.
-type survey struct {
-	Table
+// scan is the state of one Scan.
+type scan struct {
+	table Table
 	Visitor
-	added, ended, changed map[int64]int64 // rows
+	added, ended, changed map[int64]int64 // rows, by version
 	runs                  map[int64]*Run  // by number
 	visited               map[int64]bool
 }
 
-// Survey visits all that the kept versions need, and perhaps some of what later ones do.
-func (t Table) Survey(ctx context.Context, v Visitor) error {
-	s := survey{t, v, map[int64]int64{}, map[int64]int64{}, map[int64]int64{}, map[int64]*Run{}, map[int64]bool{}}
+// Scan visits all that the kept versions need, and perhaps some of what later commits have added.
+func (t Table) Scan(ctx context.Context, v Visitor) error {
+	s := scan{t, v, map[int64]int64{}, map[int64]int64{}, map[int64]int64{}, map[int64]*Run{}, map[int64]bool{}}
 	err := t.ManifestEntries(ctx, func(r manifest.Entry) error {
-		if !t.KeepsRecord(r) {
+		if !t.KeepsFile(r) {
 			return nil
 		}
 		if s.added[r.From] += r.File.Rows; r.To != 0 {
 			s.ended[r.To] += r.File.Rows
 		}
-		return Tell(v.Record, r)
+		return v.File(r)
 	})
 	if err == nil {
 		err = t.Changes(ctx, func(change manifest.Selection) error {
@@ -95,7 +104,7 @@ func (t Table) Survey(ctx context.Context, v Visitor) error {
 				return nil
 			}
 			s.changed[change.Version] += change.Rows
-			return Tell(v.Change, change)
+			return v.Change(change)
 		})
 	}
 	if err == nil {
@@ -109,33 +118,27 @@ func (t Table) Survey(ctx context.Context, v Visitor) error {
 	}
 	for number, run := range s.runs {
 		if number > t.Entry.LastRun && err == nil {
-			err = Tell(v.Run, *run)
+			err = v.Run(*run)
 		}
 	}
 	return err
 }
 
-func (s *survey) fault(versions manifest.Span, problem string) error {
+func (s *scan) fault(versions manifest.Span, problem string) error {
 	if s.Fault == nil {
-		return storage.Damage(fmt.Sprintf("the metadata of %s is damaged, at %s: %s; run: lakefs-mount check", s.Entry.Name, manifest.SpanSet{versions}, problem))
+		return storage.Damage(fmt.Sprintf("the metadata of %s is damaged, at %s: %s; run: lakefs-mount check", s.table.Entry.Name, manifest.SpanSet{versions}, problem))
 	}
 	s.Fault(versions, problem)
 	return nil
 }
 
-func (s *survey) commits(ctx context.Context) error {
-	var steps []int64 // the versions at which the number of rows changes, so that gaps cost nothing
-	for _, sums := range []map[int64]int64{s.added, s.ended} {
-		for version := range sums {
-			steps = append(steps, version)
-		}
-	}
-	slices.Sort(steps)
-	steps = slices.Compact(steps)
+func (s *scan) commits(ctx context.Context) error {
+	// steps are the versions at which the number of rows changes. Going by them makes gaps cost nothing.
+	steps := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(s.added)), maps.Keys(s.ended)))))
 	var rows int64
-	for _, kept := range s.All() {
+	for _, kept := range s.table.All() {
 		var found manifest.SpanSet
-		err := s.Commits(ctx, kept, func(c meta.Commit) error {
+		err := s.table.Commits(ctx, kept, func(c meta.Commit) error {
 			for found.Add(manifest.SpanOf(c.Version)); len(steps) > 0 && steps[0] <= c.Version; steps = steps[1:] {
 				rows += s.added[steps[0]] - s.ended[steps[0]]
 			}
@@ -153,11 +156,11 @@ func (s *survey) commits(ctx context.Context) error {
 	return nil
 }
 
-func (s *survey) commit(c meta.Commit, rows int64) (err error) {
+func (s *scan) commit(c meta.Commit, rows int64) (err error) {
 	version, counted := manifest.SpanOf(c.Version), c.Inserted+2*c.Updated+c.Deleted
 	if rows != c.Rows {
 		err = s.fault(version, "the files do not hold the number of rows that the commit has")
-	} else if s.changed[c.Version] != counted && s.KeepsChanges(c.Version) {
+	} else if s.changed[c.Version] != counted && s.table.KeepsChanges(c.Version) {
 		err = s.fault(version, "the changes are not those that the commit counts")
 	}
 	for number := c.TopRun; number != 0 && !s.visited[number] && err == nil; {
@@ -166,10 +169,10 @@ func (s *survey) commit(c meta.Commit, rows int64) (err error) {
 			return s.fault(version, "the entry of a run of the index is missing")
 		}
 		s.visited[number], run.Definition = true, c.Definition
-		err, number = Tell(s.Run, *run), run.Below
+		err, number = s.Run(*run), run.Below
 	}
-	if err != nil {
+	if err != nil || s.Commit == nil {
 		return err
 	}
-	return Tell(s.Commit, c)
+	return s.Commit(c)
 }

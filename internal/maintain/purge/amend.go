@@ -14,28 +14,28 @@ import (
 
 const blank = "(purged)"
 
-// Amendment is the entries of the metadata that a purge replaces.
-type Amendment struct {
+// amendment is the metadata entries that a purge replaces.
+type amendment struct {
 	// Newest is how many rows the newest version loses.
 	Newest int64
 
-	table    string
-	records  []manifest.Entry // one with no rows goes
-	changes  map[int64][]manifest.Selection
-	commits  []meta.Commit
-	receipts []meta.Commit
-	tags     []meta.Tag
-	runs     []meta.StackedRun
+	table        string
+	entries      []manifest.Entry // an entry with no rows is deleted
+	changes      map[int64][]manifest.Selection
+	commits      []meta.Commit
+	transactions []meta.Commit
+	tags         []meta.Tag
+	runs         []meta.StackedRun
 }
 
 // IsEmpty reports whether there is nothing to replace.
-func (a *Amendment) IsEmpty() bool {
-	return len(a.records)+len(a.changes)+len(a.commits)+len(a.receipts)+len(a.tags)+len(a.runs) == 0
+func (a *amendment) IsEmpty() bool {
+	return len(a.entries)+len(a.changes)+len(a.commits)+len(a.transactions)+len(a.tags)+len(a.runs) == 0
 }
 
-// Objects calls visit with those that the new entries name.
-func (a *Amendment) Objects(visit func(name string)) {
-	for _, r := range a.records {
+// Objects visits the objects that the new entries name.
+func (a *amendment) Objects(visit func(name string)) {
+	for _, r := range a.entries {
 		manifest.Whole(r.File, "").Objects(visit)
 	}
 	for _, changes := range a.changes {
@@ -49,8 +49,8 @@ func (a *Amendment) Objects(visit func(name string)) {
 }
 
 // Apply stores the entries.
-func (a *Amendment) Apply(tx *meta.Tx) (err error) {
-	for _, r := range a.records {
+func (a *amendment) Apply(tx *meta.Tx) (err error) {
+	for _, r := range a.entries {
 		store := tx.PutManifestEntry
 		if r.File.Rows == 0 {
 			store = tx.DeleteManifestEntry
@@ -63,7 +63,7 @@ func (a *Amendment) Apply(tx *meta.Tx) (err error) {
 	for _, c := range a.commits {
 		err = errors.Join(err, tx.PutCommit(a.table, c))
 	}
-	for _, c := range a.receipts {
+	for _, c := range a.transactions {
 		err = errors.Join(err, tx.PutTxnRecord(a.table, c))
 	}
 	for _, tag := range a.tags {
@@ -75,53 +75,53 @@ func (a *Amendment) Apply(tx *meta.Tx) (err error) {
 	return err
 }
 
-// amender works an amendment out.
+// amender builds an amendment.
 type amender struct {
-	*Job
-	Amendment
+	*job
+	out     amendment
 	lost    map[int64]int64 // by version, how many more rows it loses than the one before
 	touched map[int64]bool  // the commits whose changes may name a rewritten object
 }
 
-// Write writes the objects that take the place of those with purged rows. It follows Find.
-func (j *Job) Write(ctx context.Context) (*Amendment, error) {
-	j.bitmaps = view.NewBitmapWriter(j.Stage.Pending)
+// amend writes the objects that replace the ones with purged rows, and returns the metadata that names them. It follows find.
+func (j *job) amend(ctx context.Context) (*amendment, error) {
+	j.bitmaps = view.NewBitmapWriter(j.txn.Pending)
 	if err := j.rewriteFiles(ctx); err != nil {
 		return nil, err
 	}
-	a := amender{Job: j, lost: map[int64]int64{}, touched: map[int64]bool{}}
-	a.table, a.changes = j.Table.Entry.ID, map[int64][]manifest.Selection{}
+	a := amender{job: j, lost: map[int64]int64{}, touched: map[int64]bool{}}
+	a.out.table, a.out.changes = j.table.Entry.ID, map[int64][]manifest.Selection{}
 	for _, run := range j.runs {
 		rest, err := j.rewriteRun(ctx, run)
 		if err != nil {
 			return nil, err
 		} else if rest != nil {
-			a.Amendment.runs = append(a.Amendment.runs, *rest)
+			a.out.runs = append(a.out.runs, *rest)
 		}
 	}
-	err := j.Table.ManifestEntries(ctx, func(r manifest.Entry) error { return a.amendRecord(ctx, r) })
+	err := j.table.ManifestEntries(ctx, func(r manifest.Entry) error { return a.amendEntry(ctx, r) })
 	if err == nil {
-		err = j.Table.Changes(ctx, func(change manifest.Selection) error {
+		err = j.table.Changes(ctx, func(change manifest.Selection) error {
 			a.touched[change.Version] = a.touched[change.Version] || j.objects[change.File.Object] != nil
 			return nil
 		})
 	}
 	if err == nil {
-		err = j.Table.Commits(ctx, manifest.Span{Last: j.Table.Entry.Head}, func(c meta.Commit) error { return a.amendCommit(ctx, c) })
+		err = j.table.Commits(ctx, manifest.Span{Last: j.table.Entry.Head}, func(c meta.Commit) error { return a.amendCommit(ctx, c) })
 	}
 	if err == nil {
-		err = j.Table.TxnRecords(ctx, func(c meta.Commit) error {
+		err = j.table.TxnRecords(ctx, func(c meta.Commit) error {
 			if j.eraseValues(&c) {
-				a.receipts = append(a.receipts, c)
+				a.out.transactions = append(a.out.transactions, c)
 			}
 			return nil
 		})
 	}
 	if err == nil {
-		err = j.Table.Tags(ctx, func(tag meta.Tag) error {
-			if j.Terms.AreIn(tag.Message) {
-				tag.Message = j.Terms.Erase(tag.Message)
-				a.tags = append(a.tags, tag)
+		err = j.table.Tags(ctx, func(tag meta.Tag) error {
+			if j.terms.AreIn(tag.Message) {
+				tag.Message = j.terms.Erase(tag.Message)
+				a.out.tags = append(a.out.tags, tag)
 			}
 			return nil
 		})
@@ -129,32 +129,33 @@ func (j *Job) Write(ctx context.Context) (*Amendment, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &a.Amendment, j.bitmaps.Close()
+	return &a.out, j.bitmaps.Close()
 }
 
-// eraseValues erases all that may spell out a row's values: a predicate, a path with a folder like col=value, and the terms.
-func (j *Job) eraseValues(c *meta.Commit) (had bool) {
+// eraseValues erases from a commit record all that may spell out a row's values: the predicate, any path with a folder like
+// col=value, and the terms. It reports whether there was any.
+func (j *job) eraseValues(c *meta.Commit) (had bool) {
 	if had = c.Predicate != "" && c.Predicate != blank; had {
 		c.Predicate = blank
 	}
-	if j.Terms.AreIn(c.Message) {
-		c.Message, had = j.Terms.Erase(c.Message), true
+	if j.terms.AreIn(c.Message) {
+		c.Message, had = j.terms.Erase(c.Message), true
 	}
 	for i, source := range c.Sources {
-		if strings.Contains(source, "=") || j.Terms.AreIn(source) {
+		if strings.Contains(source, "=") || j.terms.AreIn(source) {
 			c.Sources[i], had = blank, true
 		}
 	}
 	return had
 }
 
-// without returns a file as it is without the purged rows.
-func (j *Job) without(ctx context.Context, f manifest.File) (manifest.File, error) {
+// without returns the state of a file once the purged rows are gone.
+func (j *job) without(ctx context.Context, f manifest.File) (manifest.File, error) {
 	r := j.objects[f.Object]
 	if r == nil {
 		return f, nil
 	}
-	gone, err := view.DeletedPositions(ctx, &f, j.Stage.Pending)
+	gone, err := view.DeletedPositions(ctx, &f, j.txn.Pending)
 	if err != nil {
 		return f, err
 	}
@@ -163,36 +164,36 @@ func (j *Job) without(ctx context.Context, f manifest.File) (manifest.File, erro
 	return f, nil
 }
 
-func (a *amender) amendRecord(ctx context.Context, r manifest.Entry) (err error) {
-	if a.objects[r.File.Object] == nil || !a.Table.KeepsRecord(r) || r.From > a.Table.Entry.Head {
+func (a *amender) amendEntry(ctx context.Context, r manifest.Entry) (err error) {
+	if a.objects[r.File.Object] == nil || !a.table.KeepsFile(r) || r.From > a.table.Entry.Head {
 		return nil
 	}
 	had := r.File.Rows
 	if r.File, err = a.without(ctx, r.File); err != nil {
 		return err
 	}
-	a.records, a.lost[r.From], a.touched[r.From] = append(a.records, r), a.lost[r.From]+had-r.File.Rows, true
+	a.out.entries, a.lost[r.From], a.touched[r.From] = append(a.out.entries, r), a.lost[r.From]+had-r.File.Rows, true
 	if r.To != 0 {
 		a.lost[r.To], a.touched[r.To] = a.lost[r.To]-(had-r.File.Rows), true
 	}
 	return nil
 }
 
-// amendCommit takes the commits in order.
+// amendCommit must be given the commits in order.
 func (a *amender) amendCommit(ctx context.Context, c meta.Commit) error {
-	a.Newest += a.lost[c.Version]
-	hasChanges := a.touched[c.Version] && a.Table.KeepsChanges(c.Version)
+	a.out.Newest += a.lost[c.Version]
+	hasChanges := a.touched[c.Version] && a.table.KeepsChanges(c.Version)
 	if hasChanges {
 		if err := a.amendChanges(ctx, &c); err != nil {
 			return err
 		}
 	}
-	hasRows := a.Newest > 0 && !a.Table.Gaps.Overlaps(manifest.SpanOf(c.Version))
+	hasRows := a.out.Newest > 0 && !a.table.Gaps.Overlaps(manifest.SpanOf(c.Version))
 	if hasRows {
-		c.Rows -= a.Newest
+		c.Rows -= a.out.Newest
 	}
 	if a.eraseValues(&c) || hasChanges || hasRows {
-		a.commits = append(a.commits, c)
+		a.out.commits = append(a.out.commits, c)
 	}
 	return nil
 }

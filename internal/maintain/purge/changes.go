@@ -11,17 +11,17 @@ import (
 	"lakefs-mount/meta"
 )
 
-// image is a change of a commit, with the positions of its rows that stay and that go.
+// image is one change of a commit, with the positions of its rows that stay and of its rows that go.
 type image struct {
 	manifest.Selection
 	kept, erased *roaring.Bitmap
-	orphans      roaring.Bitmap // of those that stay, the ones whose other half of an update goes
+	unpaired     roaring.Bitmap // the rows that stay, but whose other half of an update goes
 }
 
 func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 	var listed []manifest.Selection
-	err := a.Table.DB.View(ctx, func(tx *meta.Tx) (err error) {
-		listed, err = tx.Changes(a.Table.Entry, *c)
+	err := a.table.DB.View(ctx, func(tx *meta.Tx) (err error) {
+		listed, err = tx.Changes(a.table.Entry, *c)
 		return err
 	})
 	if err != nil {
@@ -29,7 +29,7 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 	}
 	images := make([]*image, len(listed))
 	for i, change := range listed {
-		positions, err := view.SelectedPositions(ctx, &change, a.Stage.Pending)
+		positions, err := view.SelectedPositions(ctx, &change, a.txn.Pending)
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 			images[i].kept, images[i].erased = roaring.AndNot(positions, erased), roaring.And(positions, erased)
 		}
 	}
-	if err := a.findOrphans(ctx, images); err != nil {
+	if err := a.findUnpaired(ctx, images); err != nil {
 		return err
 	}
 	counts, changes := map[string]int64{}, []manifest.Selection{}
@@ -51,11 +51,11 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 			counts[change.Change], changes = counts[change.Change]+change.Rows, append(changes, change)
 		}
 	}
-	a.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[manifest.Insert], counts[manifest.Postimage], counts[manifest.Delete]
+	a.out.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[manifest.Insert], counts[manifest.Postimage], counts[manifest.Delete]
 	return nil
 }
 
-// alone is what half of an update becomes without the other.
+// alone is what one half of an update becomes without the other half.
 var alone = map[string]string{manifest.Preimage: manifest.Delete, manifest.Postimage: manifest.Insert}
 
 func (a *amender) amendImage(ctx context.Context, image *image) (rest []manifest.Selection, err error) {
@@ -67,41 +67,42 @@ func (a *amender) amendImage(ctx context.Context, image *image) (rest []manifest
 		if s.Change, s.Rows = change, int64(positions.GetCardinality()); s.Rows == 0 || err != nil {
 			return
 		}
-		if !isAsBefore { // or else its bitmap serves, as dropped rows do not count
+		if !isAsBefore { // otherwise the old bitmap serves, as dropped rows do not count
 			s.Only, err = a.bitmaps.Write(ctx, positions)
 		}
 		rest = append(rest, s)
 	}
-	add(image.Change, roaring.AndNot(image.kept, &image.orphans), image.orphans.IsEmpty())
-	add(alone[image.Change], &image.orphans, false)
+	add(image.Change, roaring.AndNot(image.kept, &image.unpaired), image.unpaired.IsEmpty())
+	add(alone[image.Change], &image.unpaired, false)
 	return rest, err
 }
 
-// findOrphans looks for updates of which just one half goes. Without a key, it takes all of a commit's for such if it has any.
-func (a *amender) findOrphans(ctx context.Context, images []*image) error {
+// findUnpaired finds the updates of which just one half is purged. Without a key, halves cannot be paired, so if the purged
+// halves do not balance, all the commit's updates count as unpaired.
+func (a *amender) findUnpaired(ctx context.Context, images []*image) error {
 	halves := slices.DeleteFunc(slices.Clone(images), func(i *image) bool { return alone[i.Change] == "" })
 	var files []manifest.File
 	erased, kept, counts := map[int]*roaring.Bitmap{}, map[int]*roaring.Bitmap{}, map[string]uint64{}
-	for part, half := range halves {
-		files, erased[part], kept[part] = append(files, half.File), half.erased, half.kept
+	for i, half := range halves {
+		files, erased[i], kept[i] = append(files, half.File), half.erased, half.kept
 		counts[half.Change] += half.erased.GetCardinality()
 	}
 	switch {
-	case a.Select == nil || counts[manifest.Preimage]+counts[manifest.Postimage] == 0:
+	case a.where == nil || counts[manifest.Preimage]+counts[manifest.Postimage] == 0:
 		return nil
-	case len(a.Key) == 0:
+	case len(a.key) == 0:
 		for i := 0; i < len(halves) && counts[manifest.Preimage] != counts[manifest.Postimage]; i++ {
-			halves[i].orphans.Or(halves[i].kept)
+			halves[i].unpaired.Or(halves[i].kept)
 		}
 		return nil
 	}
-	var keys KeySet
+	var keys digestSet
 	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.RowID) { keys.Add(key) }); err != nil {
 		return err
 	}
-	return a.eachKey(ctx, files, kept, func(key []byte, place view.RowID) {
+	return a.eachKey(ctx, files, kept, func(key []byte, id view.RowID) {
 		if keys.Has(key) {
-			halves[place.File()].orphans.Add(place.Position())
+			halves[id.File()].unpaired.Add(id.Position())
 		}
 	})
 }

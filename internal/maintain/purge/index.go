@@ -13,41 +13,62 @@ import (
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
-// isRowless reports whether an entry is a delete marker, or has outlived every copy of its row.
-func (j *Job) isRowless(e keyindex.Entry) bool {
+// recoding gives the key and the precombine values of a run's entries in the spanning types. Its results
+// are valid until the next call, and nil if those types cannot hold the values.
+type recoding struct {
+	Key, Order func(old []byte) ([]byte, error)
+}
+
+// recodingsOf returns the ways to read a run. A restore may have undone the later conversions, so it reads with and without them.
+func (j *job) recodingsOf(run inventory.Run) []recoding {
+	older := j.definitions[run.Definition]
+	columns, _ := write.ColumnsOfRun(older, run.StackedRun)
+	r := write.Retyping(columns, j.spanning)
+	key, order := r.Recoders()
+	recodings := []recoding{{key, order}}
+	if r.History = j.spanning.Conversions.After(older.Version); r.Converts() {
+		key, order = r.Recoders()
+		recodings = append(recodings, recoding{key, order})
+	}
+	return recodings
+}
+
+// isRowless reports whether an index entry is a tombstone, or has outlived every stored copy of its row.
+func (j *job) isRowless(e keyindex.Entry) bool {
 	return j.held[e.Seq] == nil || !j.held[e.Seq].Contains(e.Row)
 }
 
-// findRowless adds the keys of the rowless entries that the predicate selects, each taken for a row that is null in all other columns.
-func (j *Job) findRowless(ctx context.Context) error {
+// findRowless collects the keys of the rowless entries that the predicate selects. An entry counts as a row that is null in
+// all other columns.
+func (j *job) findRowless(ctx context.Context) error {
 	files, err := j.stageRowless(ctx)
 	if err != nil || len(files) == 0 {
 		return err
 	}
 	chosen := map[int]*roaring.Bitmap{}
-	err = j.selectIn(j.Shape, files, func(place view.RowID) { positionsOf(chosen, place.File()).Add(place.Position()) })
+	err = j.selectIn(ctx, j.projection, files, func(id view.RowID) { positionsOf(chosen, id.File()).Add(id.Position()) })
 	if err != nil {
 		return err
 	}
-	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.Keys.Add(key) })
+	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.keys.Add(key) })
 }
 
-// stageRowless writes the key and precombine columns of those entries.
-func (j *Job) stageRowless(ctx context.Context) ([]manifest.File, error) {
+// stageRowless writes the key and precombine values of the rowless entries as data files, for the predicate to read.
+func (j *job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 	const batchRows = 4096
-	given := slices.Concat(j.Key, j.Precombine)
+	given := slices.Concat(j.key, j.precombine)
 	columns := slices.Compact(slices.Sorted(slices.Values(given)))
 	var known schema.Schema
 	for _, column := range columns {
-		known.Fields = append(known.Fields, j.Shape.Layout.Schema.Fields[column])
+		known.Fields = append(known.Fields, j.projection.Layout.Schema.Fields[column])
 	}
-	options := j.Stage
-	options.Table = batch.NewLayout(known)
+	options := stage.Options{Pending: j.txn.Pending, ScratchDir: j.txn.ScratchDir, Table: batch.NewLayout(known), Sizes: j.txn.Table.Lake.Sizes}
 	staged, b := stage.NewWriter(ctx, options), options.Table.NewBatch()
 	fields := make([][]byte, len(given))
 	add := func() error {
@@ -91,13 +112,13 @@ func (j *Job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 	return files, err
 }
 
-// eachEntry gives each key and its precombine values in each of their meanings.
-func (j *Job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, order []byte, e keyindex.Entry) error) error {
-	meanings := j.Meanings(run)
-	return keyindex.Each(ctx, j.Stage.Pending, []manifest.IndexRun{run.IndexRun}, func(old []byte, e keyindex.Entry) error {
-		for _, meaning := range meanings {
-			key, _ := meaning.Key(old)
-			order, _ := meaning.Order(e.Order)
+// eachEntry visits each entry of a run, once for each of the run's recodings.
+func (j *job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, order []byte, e keyindex.Entry) error) error {
+	recodings := j.recodingsOf(run)
+	return keyindex.Each(ctx, j.txn.Pending, []manifest.IndexRun{run.IndexRun}, func(old []byte, e keyindex.Entry) error {
+		for _, r := range recodings {
+			key, _ := r.Key(old)
+			order, _ := r.Order(e.Order)
 			if err := visit(key, order, e); err != nil {
 				return err
 			}
@@ -106,20 +127,20 @@ func (j *Job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, 
 	})
 }
 
-// rewriteRun returns the run without the entries of purged rows and keys, or nil if it has none of those.
-func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedRun, error) {
-	meanings := j.Meanings(run)
+// rewriteRun writes a run again without the entries of purged rows and keys. It returns nil if the run has no such entry.
+func (j *job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedRun, error) {
+	recodings := j.recodingsOf(run)
 	keeps := func(old []byte, e keyindex.Entry) bool {
 		if !j.isRowless(e) {
 			return !j.isErased(e.Seq, e.Row)
 		}
-		return !slices.ContainsFunc(meanings, func(meaning Meaning) bool {
-			key, _ := meaning.Key(old)
-			return key != nil && j.Keys.Has(key)
+		return !slices.ContainsFunc(recodings, func(r recoding) bool {
+			key, _ := r.Key(old)
+			return key != nil && j.keys.Has(key)
 		})
 	}
 	runs, found := []manifest.IndexRun{run.IndexRun}, errors.New("found")
-	err := keyindex.Each(ctx, j.Stage.Pending, runs, func(key []byte, e keyindex.Entry) error {
+	err := keyindex.Each(ctx, j.txn.Pending, runs, func(key []byte, e keyindex.Entry) error {
 		if !keeps(key, e) {
 			return found
 		}
@@ -128,6 +149,6 @@ func (j *Job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 	if !errors.Is(err, found) {
 		return nil, err
 	}
-	rest, err := keyindex.Merge(ctx, j.Stage.Pending, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
+	rest, err := keyindex.Merge(ctx, j.txn.Pending, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
 	return new(run.WithRun(rest)), err
 }

@@ -19,7 +19,8 @@ import (
 
 var errNotCut = errors.New("its other rows cannot be kept as they are")
 
-// writeWithout writes the file less some rows to the path of spec, and proves that this reads as just the others.
+// writeWithout writes the file without some rows to the path of spec. Text is cut by a simple split into records, so the
+// result is read again, and kept only if it has exactly the other rows.
 func (r *inputRows) writeWithout(ctx context.Context, from *io.SectionReader, erased *roaring.Bitmap, to *os.File, spec input.Input) error {
 	buffered := bufio.NewWriter(to)
 	var err error
@@ -38,7 +39,7 @@ func (r *inputRows) writeWithout(ctx context.Context, from *io.SectionReader, er
 	if err != nil {
 		return errNotCut
 	}
-	rest.fitting = r.fitting // the bad value of a column may have gone, and so may all that a JSON file had of one
+	rest.fitting = r.fitting // cutting may change which columns fit, or which a JSON file has
 	want, wantErr := r.digest(ctx, erased)
 	got, gotErr := rest.digest(ctx, roaring.New())
 	if err = errors.Join(wantErr, gotErr); err == nil && got != want {
@@ -58,15 +59,15 @@ func (r *inputRows) cutParquet(ctx context.Context, erased *roaring.Bitmap, to i
 	if r.isPartlyRead {
 		return errNotCut
 	}
-	shape, err := view.NewProjection(view.Table{Schema: schema.Schema{Fields: r.columns()}, Store: r.draft}, view.VersionFolder)
+	projection, err := view.NewProjection(view.Table{Schema: schema.Schema{Fields: r.columns()}, Store: r.pending}, view.VersionFolder)
 	if err != nil {
 		return err
 	}
-	rest, bitmaps := r.files[0], view.NewBitmapWriter(r.draft)
-	if err := errors.Join(bitmaps.Rewrite(ctx, shape, &rest, erased), bitmaps.Close()); err != nil {
+	rest, bitmaps := r.files[0], view.NewBitmapWriter(r.pending)
+	if err := errors.Join(bitmaps.Rewrite(ctx, projection, &rest, erased), bitmaps.Close()); err != nil {
 		return err
 	}
-	object, err := r.draft.Open(ctx, rest.Object)
+	object, err := r.pending.Open(ctx, rest.Object)
 	if err != nil {
 		return err
 	}
@@ -93,8 +94,8 @@ func cutArray(from *io.SectionReader, erased *roaring.Bitmap, to *bufio.Writer) 
 	return err
 }
 
-// cutLines keeps all other bytes. It takes the rows to be the last records that the reader did not pass over, whatever stands above them.
-// Totals that the reader left out go too, as they would no longer add up, and would give the erased numbers away.
+// cutLines cuts lines out of text, and keeps all other bytes. The rows are taken to be the last records that the reader did
+// not skip, whatever stands above them. Lines of totals go too, as they would give the erased numbers away.
 func (r *inputRows) cutLines(from *io.SectionReader, hasQuotes bool, erased *roaring.Bitmap, to io.Writer) error {
 	skip, row, leftOut := r.text.Skip(), r.count(), map[int64]delimited.Kind{}
 	for _, s := range r.leftOut {
@@ -120,7 +121,7 @@ func (r *inputRows) cutLines(from *io.SectionReader, hasQuotes bool, erased *roa
 	return eachRow(func(record []byte, isRow, isTotals bool) (err error) {
 		if isCut := isTotals || isRow && row >= 0 && erased.Contains(uint32(row)); !isCut {
 			_, err = to.Write(record)
-		} else if hasQuotes && skip.HasNumbers() { // the named lines must keep their numbers
+		} else if hasQuotes && skip.HasNumbers() { // the lines that the options skip must keep their numbers
 			_, err = to.Write(bytes.Repeat([]byte("\n"), int(delimited.CountLines(record))))
 		}
 		if isRow {

@@ -16,8 +16,8 @@ import (
 
 var errChanged = errors.New("it has changed meanwhile")
 
-// replacement is a new file that is to take an input's place. The lake's writers can put links
-// in the scratch folder, so it goes by descriptors, and root gives them no file elsewhere.
+// replacement is a new file that will take an input's place. The lake's writers can put links in the scratch folder, so it
+// works through descriptors, and a purge run by root cannot be led to a file elsewhere.
 type replacement struct {
 	*os.File
 	folder *os.File

@@ -28,26 +28,27 @@ import (
 
 // inputReader reads one file that waits in write/, or was rejected, as far as it fits the table.
 type inputReader struct {
-	job        *Job
-	draft      *storage.Pending
+	job        *job
+	pending    *storage.Pending
 	scratchDir string
 	text       *textio.Options
 	// table is the columns that the file is read in. Untyped ones take the types of its values, as they would in a write.
 	table schema.Schema
 }
 
-// inputRows is such a file's rows, staged in one data file.
+// inputRows is the rows of such a file, staged in one data file.
 type inputRows struct {
 	*inputReader
 	files []manifest.File // none if there are no rows
-	// fitting are the table's columns that the file has, and others the rest of the file's, in types of their own.
+	// fitting are the table's columns that the file has. others are the file's remaining columns, in their own types.
 	fitting, others []schema.Field
-	// isPartlyRead means that the reader had something to say, as of a sheet or of lines that it passed over.
+	// isPartlyRead means that the reader gave a notice, such as of a sheet or of lines that it skipped.
 	isPartlyRead bool
 	leftOut      []delimited.NonDataRecord
 }
 
-// read takes a column whose values do not fit the table's type for one that the table lacks, and a doubtful line for a row.
+// read stages a file's rows leniently. A column whose values do not fit the table's type counts as one that the table
+// lacks, and a doubtful line counts as a row.
 func (r *inputReader) read(ctx context.Context, spec input.Input) (*inputRows, error) {
 	table, misfits := r.table, schema.Schema{}
 	for {
@@ -90,7 +91,7 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	if len(rows.columns()) == 0 {
 		return nil, errors.New("it has no columns")
 	}
-	options := stage.Options{Pending: r.draft, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.Stage.Sizes}
+	options := stage.Options{Pending: r.pending, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.txn.Table.Lake.Sizes}
 	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
 	staged := stage.NewWriter(ctx, options)
 	target := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
@@ -101,18 +102,19 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	return rows, err
 }
 
-// The fields that only an input has get ids from these on, far from the table's.
+// Fields that only an input has get ids from these on, far from the table's ids.
 const adoptedIDs, otherIDs = math.MaxInt32 / 4, math.MaxInt32 / 2
 
 func without(s, left schema.Schema) schema.Schema {
 	return schema.Schema{Fields: slices.DeleteFunc(slices.Clone(s.Fields), func(f schema.Field) bool { return left.Find(f.Name) >= 0 })}
 }
 
-// adopt types the untyped fields that a file has values for. The keys to purge are text while theirs is untyped, so a text file's stay as written.
+// adopt types the untyped fields that a file has values for. While a key column is untyped, the keys to purge are text, so
+// a text file's keys stay as written.
 func (r *inputReader) adopt(columns []schema.Field, isText bool) {
 	edit := evolve.NewEditor(r.table, adoptedIDs)
-	for i := 0; isText && i < len(r.job.Key); i++ {
-		edit.GiveType(r.table.Fields[r.job.Key[i]].ID, schema.Type{Kind: schema.String})
+	for i := 0; isText && i < len(r.job.key); i++ {
+		edit.GiveType(r.table.Fields[r.job.key[i]].ID, schema.Type{Kind: schema.String})
 	}
 	edit.AdoptTypes(columns)
 	r.table = edit.Schema()
@@ -127,42 +129,42 @@ func (r *inputRows) count() (rows int64) {
 	return rows
 }
 
-// in shows the rows in some columns. Those that the file lacks are null.
+// in returns the rows in some columns. A column that the file lacks is null.
 func (r *inputRows) in(columns []schema.Field) (view.Relation, error) {
-	shape, err := view.NewProjection(view.Table{Schema: schema.Schema{Fields: columns}, Store: r.draft}, view.VersionFolder)
+	projection, err := view.NewProjection(view.Table{Schema: schema.Schema{Fields: columns}, Store: r.pending}, view.VersionFolder)
 	if err != nil {
 		return view.Relation{}, err
 	}
-	return shape.RelationOfFiles(r.files), nil
+	return projection.RelationOfFiles(r.files), nil
 }
 
-// matching returns the numbers of the rows to purge. It fails if the file lacks what it takes to tell.
+// matching returns the numbers of the rows to purge. It fails if the file lacks a column that is needed to tell.
 func (r *inputRows) matching(ctx context.Context) (*roaring.Bitmap, error) {
 	switch {
 	case r.count() == 0:
 		return roaring.New(), nil
-	case r.job.Select == nil:
+	case r.job.where == nil:
 		return r.havingKeys(ctx)
 	}
-	found, err := r.selected(r.fitting)
-	if err == nil || len(r.others) > 0 { // one of those may be the column that the predicate needs, misspelled or mistyped
+	found, err := r.selected(ctx, r.fitting)
+	if err == nil || len(r.others) > 0 { // one of the other columns may be the predicate's, misspelled or mistyped
 		return found, err
 	}
 	// A column that is left out is null in an append, but keeps its stored value in an upsert.
-	if found, err = r.selected(r.table.Fields); err == nil && !found.IsEmpty() {
+	if found, err = r.selected(ctx, r.table.Fields); err == nil && !found.IsEmpty() {
 		err = errors.New("the predicate selects rows of it only if the columns that it lacks are taken for null")
 	}
 	return found, err
 }
 
-func (r *inputRows) selected(columns []schema.Field) (*roaring.Bitmap, error) {
+func (r *inputRows) selected(ctx context.Context, columns []schema.Field) (*roaring.Bitmap, error) {
 	if len(columns) == 0 {
 		return nil, errors.New("it has none of the table's columns")
 	}
 	found := roaring.New()
 	rows, err := r.in(columns)
 	if err == nil {
-		err = r.job.Select(rows, func(place view.RowID) { found.Add(place.Position()) })
+		err = r.job.selectRows(ctx, rows, func(id view.RowID) { found.Add(id.Position()) })
 	}
 	return found, err
 }
@@ -170,12 +172,12 @@ func (r *inputRows) selected(columns []schema.Field) (*roaring.Bitmap, error) {
 func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 	var key []int
 	columns := slices.Clone(r.fitting)
-	for _, column := range r.job.Key {
-		f := r.job.Shape.Layout.Schema.Fields[column]
+	for _, column := range r.job.key {
+		f := r.job.projection.Layout.Schema.Fields[column]
 		if key = append(key, (schema.Schema{Fields: r.fitting}).Find(f.Name)); slices.Contains(key, -1) {
 			return nil, fmt.Errorf("it lacks the key column %s, or has a bad value in it", f.Name)
 		}
-		columns[key[len(key)-1]].Type = f.Type // that of the keys to purge
+		columns[key[len(key)-1]].Type = f.Type // the type of the keys to purge
 	}
 	rows, err := r.in(columns)
 	if err != nil {
@@ -183,18 +185,18 @@ func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 	}
 	found, scan := roaring.New(), rows.NewScan(ctx, key)
 	keys := keyed.NewKeyEncoder(scan.Node, key, nil)
-	return found, scan.EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
+	return found, scan.EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
 		keys.Index(b)
-		for row, place := range places {
-			if r.job.Keys.Has(keys.Key(row)) {
-				found.Add(place.Position())
+		for row, id := range ids {
+			if r.job.keys.Has(keys.Key(row)) {
+				found.Add(id.Position())
 			}
 		}
 		return nil
 	})
 }
 
-// digest covers the values of the table's columns in all rows but some, in order.
+// digest returns a digest of the table's columns in all rows but some, in order.
 func (r *inputRows) digest(ctx context.Context, except *roaring.Bitmap) (xxh3.Uint128, error) {
 	rows, err := r.in(r.fitting)
 	if err != nil {
@@ -203,10 +205,10 @@ func (r *inputRows) digest(ctx context.Context, except *roaring.Bitmap) (xxh3.Ui
 	var picker batch.Picker
 	var cells []byte
 	hash, scan := xxh3.New(), rows.ScanAll(ctx)
-	err = scan.EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
+	err = scan.EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
 		picker.Index(b)
-		for row, place := range places {
-			if !except.Contains(place.Position()) {
+		for row, id := range ids {
+			if !except.Contains(id.Position()) {
 				cells = picker.AppendRow(cells[:0], scan.Layout.Columns, row)
 				_, _ = hash.Write(cells)
 			}

@@ -26,53 +26,57 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Inputs erases a job's rows from the files that a mount keeps for its table: those that wait, were rejected, or lie in a claim.
+// inputEraser erases a job's rows from the files that mounts keep for its table: files that wait, were rejected, or are in a submission.
 //
-// A file loses just the matching rows, if it can be proved to keep the others. Failing that, a rejected
-// file that has the rows is removed. Any other file is left alone, and named, unless it is shown not to have them.
-// What it decides depends only on the keys or the predicate, so a repeat names the same files.
-type Inputs struct {
-	Job            *Job
-	Lake           string            // the lake's folder
-	Folder, Claims string            // in it: that of the table, and that of all claims
-	ScratchDir     string            // on the same filesystem, unless it is a dry run
-	TextOptions    map[string]string // the table's
-	Newest         schema.Schema     // the table's
-	DryRun         bool
-	// Erased is told what has become of a file, and Left why one may still hold the rows.
-	Erased, Left func(file, text string)
+// A file loses just the matching rows, if the result is proved to keep the other rows. Failing that, a rejected file with
+// matching rows is removed. Any other file is left alone and becomes an obstacle, unless it is shown not to have the rows.
+// The decisions depend only on the keys or the predicate, so a repeated purge names the same files.
+type inputEraser struct {
+	job    *job
+	dir    string // the lake's folder
+	inbox  string // the table's folder, within dir
+	dryRun bool
 
 	root  *os.Root
 	seen  map[string]fs.FileInfo
-	isNew bool // a file has been seen in this pass
+	isNew bool // this pass has met a new or changed file
 }
 
-// Erase goes through the files until it meets no new one, as a mount may move them meanwhile.
-func (in *Inputs) Erase(ctx context.Context) (err error) {
+// eraseInputs erases the rows from the files in the table's write/ folder.
+func (j *job) eraseInputs(ctx context.Context) {
+	t := j.txn.Table
+	in := inputEraser{job: j, dir: t.Lake.Dir, inbox: path.Join(lake.InboxFolder, t.ID), dryRun: j.purger.options.DryRun}
+	if err := in.erase(ctx); err != nil {
+		j.purger.obstacles.add("%s/write/, which could not be searched: %v", t.Name, err)
+	}
+}
+
+// erase goes through the files until a pass meets no new one, as a mount may move them meanwhile.
+func (in *inputEraser) erase(ctx context.Context) (err error) {
 	const mostPasses = 5
-	if in.root, err = os.OpenRoot(in.Lake); err != nil {
+	if in.root, err = os.OpenRoot(in.dir); err != nil {
 		return err
 	}
 	defer func() { _ = in.root.Close() }()
 	in.seen = map[string]fs.FileInfo{}
 	for range mostPasses {
 		in.isNew = false
-		in.walk(ctx, in.Folder, "", false)
-		for _, claim := range in.list(in.Claims) {
-			in.visitClaim(ctx, path.Join(in.Claims, claim))
+		in.walk(ctx, in.inbox, "", false)
+		for _, submission := range in.list(lake.SubmissionsFolder) {
+			in.visitSubmission(ctx, path.Join(lake.SubmissionsFolder, submission))
 		}
-		if !in.isNew || in.DryRun || ctx.Err() != nil {
+		if !in.isNew || in.dryRun || ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
 	return errors.New("files keep arriving; stop the programs that write there")
 }
 
-func (in *Inputs) leave(name, format string, args ...any) {
-	in.Left(filepath.Join(in.Lake, name), fmt.Sprintf(format, args...))
+func (in *inputEraser) leave(name, format string, args ...any) {
+	in.job.purger.obstacles.add("%s, which %s", filepath.Join(in.dir, name), fmt.Sprintf(format, args...))
 }
 
-func (in *Inputs) list(folder string) (names []string) {
+func (in *inputEraser) list(folder string) (names []string) {
 	opened, err := in.root.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err == nil {
 		names, err = opened.Readdirnames(-1)
@@ -84,51 +88,52 @@ func (in *Inputs) list(folder string) (names []string) {
 	return names
 }
 
-// visitClaim changes only that of a mount which has died. One that does not say its table may be of this one.
-func (in *Inputs) visitClaim(ctx context.Context, claim string) {
-	if note, _ := lake.ReadNote(in.root, claim); note.TableID != "" && note.TableID != path.Base(in.Folder) {
+// visitSubmission searches a submission, but changes it only if its mount has died. A submission that names no table may be
+// for this one.
+func (in *inputEraser) visitSubmission(ctx context.Context, submission string) {
+	if note, _ := lake.ReadNote(in.root, submission); note.TableID != "" && note.TableID != path.Base(in.inbox) {
 		return
 	}
-	lock, err := in.root.Open(claim)
+	lock, err := in.root.Open(submission)
 	if err == nil {
 		defer func() { _ = lock.Close() }()
 		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 	}
-	in.walk(ctx, path.Join(claim, lake.SubmissionInput), "", err != nil)
+	in.walk(ctx, path.Join(submission, lake.SubmissionInput), "", err != nil)
 }
 
-// walk visits what has a name in a folder. Of a path that a write would take whole, only name gives columns.
-func (in *Inputs) walk(ctx context.Context, folder, name string, isBusy bool) {
-	place := path.Join(folder, name)
-	info, err := in.root.Lstat(place)
-	switch before := in.seen[place]; {
+// walk visits the file or folder that has a name within folder. A write takes columns from col=value folders only within name.
+func (in *inputEraser) walk(ctx context.Context, folder, name string, isBusy bool) {
+	entry := path.Join(folder, name)
+	info, err := in.root.Lstat(entry)
+	switch before := in.seen[entry]; {
 	case errors.Is(err, fs.ErrNotExist) || ctx.Err() != nil:
 		return
 	case err != nil:
-		in.leave(place, "cannot be looked at (%v); purge as a user who may", err)
+		in.leave(entry, "cannot be looked at (%v); purge as a user who may", err)
 		return
 	case info.IsDir():
-		for _, child := range in.list(place) {
+		for _, child := range in.list(entry) {
 			in.walk(ctx, folder, path.Join(name, child), isBusy)
 		}
-		if in.Job.Terms.AreIn(path.Base(place)) && name != "" && strings.Contains(path.Base(place), "=") && !in.DryRun && !isBusy {
-			_ = in.root.Remove(place) // if it has lost its last file
+		if in.job.terms.AreIn(path.Base(entry)) && name != "" && strings.Contains(path.Base(entry), "=") && !in.dryRun && !isBusy {
+			_ = in.root.Remove(entry) // if it has lost its last file
 		}
 	case !info.Mode().IsRegular() || before != nil && (isSame(before, info) || os.SameFile(before, info) && info.Mode()&lake.Unfinished != 0):
 		return
 	default:
-		in.seen[place], in.isNew = info, true
-		f := waitingFile{Inputs: in, folder: folder, name: name, info: info, isBusy: isBusy}
-		f.isRejected = folder == in.Folder && strings.HasPrefix(name, lake.RejectedFolder+"/")
+		in.seen[entry], in.isNew = info, true
+		f := waitingFile{inputEraser: in, folder: folder, name: name, info: info, isBusy: isBusy}
+		f.isRejected = folder == in.inbox && strings.HasPrefix(name, lake.RejectedFolder+"/")
 		f.visit(ctx)
 	}
-	isOwn := name == "" || folder == in.Folder && (!strings.Contains(name, "/") || isReason(name)) // not named by a user
-	if _, err := in.root.Lstat(place); err == nil && !isOwn && in.Job.Terms.AreIn(path.Base(place)) {
-		in.leave(place, "has a purged value in its name; rename or remove it")
+	isOwn := name == "" || folder == in.inbox && (!strings.Contains(name, "/") || isReason(name)) // not named by a user
+	if _, err := in.root.Lstat(entry); err == nil && !isOwn && in.job.terms.AreIn(path.Base(entry)) {
+		in.leave(entry, "has a purged value in its name; rename or remove it")
 	}
 }
 
-// isReason takes a path in a table's folder.
+// isReason reports whether a path in a table's inbox is the file that gives the reason for a rejection.
 func isReason(name string) bool {
 	return path.Dir(name) == lake.RejectedFolder && path.Ext(name) == lake.ReasonSuffix
 }
@@ -137,41 +142,42 @@ func isSame(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && a.Mode() == b.Mode()
 }
 
-// waitingFile is one of the files of Inputs.
+// waitingFile is one input file. isBusy means that a live mount is committing it.
 type waitingFile struct {
-	*Inputs
+	*inputEraser
 	folder, name       string
 	info               fs.FileInfo
 	isRejected, isBusy bool
 }
 
-func (f *waitingFile) place() string { return path.Join(f.folder, f.name) }
+func (f *waitingFile) path() string { return path.Join(f.folder, f.name) }
 
 func (f *waitingFile) visit(ctx context.Context) {
 	if f.isRejected && isReason(f.name) {
-		f.eraseReason(strings.TrimSuffix(f.place(), lake.ReasonSuffix), false)
+		f.eraseReason(strings.TrimSuffix(f.path(), lake.ReasonSuffix), false)
 		return
 	}
 	isClear, err := f.eraseRows(ctx)
-	if _, absence := f.root.Lstat(f.place()); err != nil && !errors.Is(absence, fs.ErrNotExist) && ctx.Err() == nil {
-		f.leave(f.place(), "%v", err)
+	if _, absence := f.root.Lstat(f.path()); err != nil && !errors.Is(absence, fs.ErrNotExist) && ctx.Err() == nil {
+		f.leave(f.path(), "%v", err)
 	}
 	if top, _, _ := strings.Cut(strings.TrimPrefix(f.name, lake.RejectedFolder+"/"), "/"); f.isRejected && (!isClear || f.info.Mode()&lake.Unfinished != 0) {
 		f.eraseReason(path.Join(f.folder, lake.RejectedFolder, top), true)
 	}
 }
 
-// eraseReason erases that of a rejected input, unless all that it can quote is in an input which is whole, and has none of the rows.
+// eraseReason erases the reason for an input's rejection, which may quote the input. The reason stays only if the input is
+// whole and has none of the rows.
 func (f *waitingFile) eraseReason(input string, isSuspect bool) {
 	name := input + lake.ReasonSuffix
 	text, err := f.root.ReadFile(name)
 	_, absence := f.root.Lstat(input)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || f.DryRun:
+	case errors.Is(err, fs.ErrNotExist) || f.dryRun:
 		return
 	case absence != nil:
 		err = f.root.Remove(name)
-	case isSuspect || err != nil || f.Job.Terms.AreIn(string(text)):
+	case isSuspect || err != nil || f.job.terms.AreIn(string(text)):
 		err = f.root.WriteFile(name, []byte(blank+"\n"), 0)
 		f.seen[name], _ = f.root.Lstat(name)
 	}
@@ -180,9 +186,9 @@ func (f *waitingFile) eraseReason(input string, isSuspect bool) {
 	}
 }
 
-// eraseRows reports whether the file never had any. Its error says why it may still have some.
+// eraseRows erases the rows from the file, and reports whether it never had any. An error says why it may still have some.
 func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
-	opened, err := f.root.Open(f.place())
+	opened, err := f.root.Open(f.path())
 	if err != nil {
 		return false, fmt.Errorf("cannot be read (%w); purge as a user who may", err)
 	}
@@ -197,7 +203,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 		return false, errors.New("is still being written, or was cut short; purge again once it is whole, or remove it")
 	case isUnfinished && last[0] != '\n':
 		return false, f.giveUp(content, errors.New("it is cut short"))
-	case base == lake.OptionsName && hasTerms(f.Job.Terms, content):
+	case base == lake.OptionsName && hasTerms(f.job.terms, content):
 		return false, f.giveUp(content, errors.New("it has a purged value"))
 	case base == lake.OptionsName:
 		return true, nil
@@ -207,10 +213,10 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 		return false, fmt.Errorf("cannot be searched (%w); mend that", err)
 	}
 	defer scratch.Remove()
-	reader := inputReader{job: f.Job, draft: storage.NewPending(ctx, storage.Local(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
-	defer reader.draft.Discard(ctx)
+	reader := inputReader{job: f.job, pending: storage.NewPending(ctx, storage.Local(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
+	defer reader.pending.Discard(ctx)
 	reader.table = f.columns()
-	spec := input.Input{Dir: filepath.Join(f.Lake, f.folder), Path: f.name}
+	spec := input.Input{Dir: filepath.Join(f.dir, f.folder), Path: f.name}
 	var rows *inputRows
 	if reader.text, spec.Format, err = f.options(); err == nil {
 		rows, err = reader.read(ctx, spec)
@@ -221,22 +227,27 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 	return f.eraseMatching(ctx, rows, content, spec, scratch)
 }
 
-// columns returns those of the job. Its history may have values in one that a restore has made untyped, which a file may still give any type.
-func (in *Inputs) columns() schema.Schema {
-	fields := slices.Clone(in.Job.Shape.Layout.Schema.Fields)
+// columns returns the columns in which inputs are read. A column that a restore has made untyped again is untyped here,
+// although its history has values, because a file may still give it any type.
+func (in *inputEraser) columns() schema.Schema {
+	fields := slices.Clone(in.job.projection.Layout.Schema.Fields)
 	for i, f := range fields {
-		if at := in.Newest.Find(f.Name); at >= 0 && convert.HasUntyped(in.Newest.Fields[at]) {
-			fields[i].Type, fields[i].Untyped = in.Newest.Fields[at].Type, in.Newest.Fields[at].Untyped
+		if at := in.job.newest.Schema.Find(f.Name); at >= 0 && convert.HasUntyped(in.job.newest.Schema.Fields[at]) {
+			fields[i].Type, fields[i].Untyped = in.job.newest.Schema.Fields[at].Type, in.job.newest.Schema.Fields[at].Untyped
 		}
 	}
 	return schema.Schema{Fields: fields}
 }
 
 func (f *waitingFile) newScratch() (localfs.SpillFolder, error) {
-	if err := localfs.MakeWritableFolder(f.ScratchDir); err != nil {
+	dir := f.job.txn.Table.Lake.ScratchDir() // on the inputs' filesystem, so that a cut file can replace one
+	if f.dryRun {
+		dir = os.TempDir()
+	}
+	if err := localfs.MakeWritableFolder(dir); err != nil {
 		return localfs.SpillFolder{}, err
 	}
-	return localfs.NewSpillFolder(f.ScratchDir)
+	return localfs.NewSpillFolder(dir)
 }
 
 // options returns how a write would read the file: by the table's options, and those of a _commit.json above it.
@@ -248,7 +259,7 @@ func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 			break
 		}
 	}
-	text, err := textio.NewOptions(new(given.Text()).ByName(), f.TextOptions)
+	text, err := textio.NewOptions(new(given.Text()).ByName(), f.job.newest.Options)
 	return text, given.Format, err
 }
 
@@ -259,7 +270,7 @@ func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, conten
 	}
 	count := int64(matching.GetCardinality())
 	switch isPlain := len(rows.others) == 0 && !rows.isPartlyRead; {
-	case count == 0 && !isPlain && hasTerms(f.Job.Terms, content):
+	case count == 0 && !isPlain && hasTerms(f.job.terms, content):
 		return false, errors.New("has no matching row, but a purged value in what the table would not take; edit or remove it")
 	case count == 0 && rows.isPartlyRead && input.FormatOf(f.name) == string(textio.XLSX):
 		return false, errors.New("has cells that a write would pass over, and that were not searched; look at it, and remove it")
@@ -277,12 +288,12 @@ func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, conten
 		defer rest.close()
 		err = rows.writeWithout(ctx, content, matching, rest.File, spec)
 	}
-	if err == nil && !f.DryRun {
-		err = rest.replace(f.root, f.place(), f.info)
+	if err == nil && !f.dryRun {
+		err = rest.replace(f.root, f.path(), f.info)
 	}
 	switch {
 	case err == nil:
-		f.Erased(filepath.Join(f.Lake, f.place()), fmt.Sprintf("loses %d of its %d rows", count, rows.count()))
+		f.job.purger.options.Noticef("%s loses %d of its %d rows", filepath.Join(f.dir, f.path()), count, rows.count())
 		return false, nil
 	case errors.Is(err, errNotCut) && f.isRejected:
 		return false, f.remove("it has matching rows that cannot be taken out")
@@ -292,9 +303,10 @@ func (f *waitingFile) eraseMatching(ctx context.Context, rows *inputRows, conten
 	return false, fmt.Errorf("has %d matching rows of %d, which cannot be taken out (%w); edit or remove it", count, rows.count(), err)
 }
 
-// giveUp is for a file whose rows cannot be searched. A rejected one goes if it spells out a value that is enough to select a row.
+// giveUp handles a file whose rows cannot be searched. A rejected file is removed if it contains a term that is enough to
+// select a row.
 func (f *waitingFile) giveUp(content *io.SectionReader, cause error) error {
-	if f.isRejected && !f.Job.Terms.IsInconclusive && hasTerms(f.Job.Terms, content) {
+	if f.isRejected && !f.job.terms.isInconclusive && hasTerms(f.job.terms, content) {
 		return f.remove("it cannot be searched by rows, and has a purged value")
 	}
 	reason, _, _ := strings.Cut(strings.TrimPrefix(cause.Error(), f.name+": "), "\n")
@@ -302,7 +314,7 @@ func (f *waitingFile) giveUp(content *io.SectionReader, cause error) error {
 }
 
 // hasTerms searches as much of a file as can be read: as text, and as bytes, since its encoding may be the fault.
-func hasTerms(terms *Terms, content *io.SectionReader) bool {
+func hasTerms(terms *terms, content *io.SectionReader) bool {
 	search := func(r io.Reader, done func(), err error) (found bool) {
 		if err == nil {
 			defer done()
@@ -315,14 +327,14 @@ func hasTerms(terms *Terms, content *io.SectionReader) bool {
 }
 
 func (f *waitingFile) remove(why string) error {
-	if now, err := f.root.Lstat(f.place()); err != nil || !isSame(now, f.info) {
+	if now, err := f.root.Lstat(f.path()); err != nil || !isSame(now, f.info) {
 		return nil //nolint:nilerr // the next pass looks again
 	}
-	if !f.DryRun {
-		if err := errors.Join(f.root.Remove(f.place()), localfs.SyncFolder(filepath.Join(f.Lake, path.Dir(f.place())))); err != nil {
+	if !f.dryRun {
+		if err := errors.Join(f.root.Remove(f.path()), localfs.SyncFolder(filepath.Join(f.dir, path.Dir(f.path())))); err != nil {
 			return fmt.Errorf("cannot be removed (%w), though %s; remove it", err, why)
 		}
 	}
-	f.Erased(filepath.Join(f.Lake, f.place()), "is removed, as "+why)
+	f.job.purger.options.Noticef("%s is removed, as %s", filepath.Join(f.dir, f.path()), why)
 	return nil
 }

@@ -1,277 +1,240 @@
-// Package purge erases rows from all that a table has stored.
+// Package purge erases rows from all that a lake has stored of a table.
 //
-// It finds them among all the rows of all the objects that are kept, deleted ones too, and
-// writes each such object again in its own schema. The other rows keep their positions, so
-// bitmaps and the index stay true. Nothing changes until an Amendment is applied, and then
-// no entry names an object that holds a purged row. Nobody else may change the table meanwhile.
+// A purge has three steps. First it searches every kept object of the table, deleted rows included, and rewrites each
+// object that holds a purged row. The other rows keep their positions, so deletion vectors and index entries stay valid.
+// One commit then amends the history, so that no metadata entry names an old object. Second, it erases the rows from the
+// files that wait in the table's write/ folder. Third, it deletes the old objects, and clears the caches, the log and the
+// metadata's free pages. If that step is interrupted, the next purge or vacuum finishes it.
 //
-// Memory follows the number of files and commits in history, and 16 bytes for each key that is purged and for each term.
+// A tombstone goes with any purged row of its key, or if the predicate selects it as a row that has only key and precombine
+// values. Files that no version has had may hold the rows too. They are deleted with no grace period, both for the purged
+// table and for tables that the metadata does not know.
+//
+// Memory grows with the number of files and commits in history, and by 16 bytes for each purged key and each term.
 package purge
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"os"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
-	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/write/stage"
-	"lakefs-mount/schema"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/meta"
 )
 
-// Job is one purge.
-type Job struct {
-	Table inventory.Table
-	// Shape shows any file of history in one set of columns, and reads from the draft of Stage.
-	Shape           *view.Projection
-	Stage           stage.Options
-	Key, Precombine []int
-	// Meanings returns each way in which the entries of a run may be read in the newest types. After a restore, it may be with or without a conversion.
-	Meanings func(inventory.Run) []Meaning
-	// Select gives the places of the rows to purge. If it is nil, those are the ones that have Keys.
-	Select func(rows view.Relation, visit func(view.RowID)) error
-	Keys   KeySet
-	// Terms are erased from the messages and paths that the table has recorded.
-	Terms *Terms
-	// Namesakes are the columns that Shape lacks, since others have their names now. ShapeWith has some in the places of those.
-	Namesakes []schema.Field
-	ShapeWith func(namesakes []schema.Field) (*view.Projection, error)
-	// Unsearched is told of namesakes that the predicate cannot be evaluated on.
-	Unsearched func(namesakes schema.Schema, cause error)
-	// OnlyCounts writes no data file, so that the amendment is good for nothing else.
-	OnlyCounts bool
-	Progress   func(done, total int64) // in bytes that are written again; may be nil
-
-	files   []manifest.File // each object, with all the rows that it holds
-	runs    []inventory.Run
-	held    map[int64]*roaring.Bitmap // by Seq, the positions that some object holds
-	erased  map[int64]*roaring.Bitmap // by Seq
-	bitmaps *view.BitmapWriter
-	objects map[string]*rewritten // by the old name
+// Purge erases rows from a table and from the dropped tables of its name. It cannot be undone. The table's writers wait meanwhile.
+type Purge struct {
+	// Keys has the keys of the rows, unless Where selects them. In a predicate, a column has the last name that it has had.
+	Keys  []input.Input
+	Where *edit.Predicate
 }
 
-// Meaning gives an entry's key and precombine values. The bytes are valid until the next call, and nil if the newest types cannot hold them.
-type Meaning struct {
-	Key, Order func(old []byte) ([]byte, error)
-}
-
-// rewritten is an object without the purged rows. It has no name if that leaves none.
-type rewritten struct {
-	manifest.File
-	erased *roaring.Bitmap
-}
-
-// AddKey adds one that the user has given, whose values are terms too.
-func (j *Job) AddKey(key []byte) {
-	j.Keys.Add(key)
-	j.Terms.IsInconclusive = j.Terms.IsInconclusive || len(j.Key) > 1
-	for _, column := range j.Key {
-		var field []byte
-		if field, key = scalar.CutKey(key); field[0] != scalar.KeyNull {
-			t := &j.Shape.Layout.Schema.Fields[column].Type
-			j.Terms.Add(string(scalar.Format(nil, t, scalar.DecodeKey(nil, t, field))))
+// Run makes a version if it finds anything. If a place may still hold the rows, the error is ErrNotAllPurged, and the result is valid.
+func (op Purge) Run(ctx context.Context, table *lake.Table, options write.Options) (result write.Result, err error) {
+	p := &purger{Purge: op, table: table, options: options, terms: new(terms)}
+	defer func() {
+		if p.keyInputs != nil {
+			p.keyInputs.Close()
 		}
-	}
-}
-
-// Find chooses the rows, and returns how many it has found in all files.
-func (j *Job) Find(ctx context.Context) (rows int64, err error) {
-	j.held, j.erased = map[int64]*roaring.Bitmap{}, map[int64]*roaring.Bitmap{}
-	if err := j.survey(ctx); err != nil {
-		return 0, err
-	}
-	erase := func(place view.RowID) { positionsOf(j.erased, j.files[place.File()].Seq).Add(place.Position()) }
-	if j.Select == nil {
-		err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.RowID) {
-			if j.Keys.Has(key) {
-				erase(place)
-			}
-		})
-	} else if err = j.selectIn(j.Shape, j.files, erase); err == nil {
-		err = j.selectByNamesakes(ctx)
-	}
-	if err == nil && j.Select != nil && len(j.Key) > 0 {
-		err = j.findKeys(ctx)
-	}
-	for _, positions := range j.erased {
-		rows += int64(positions.GetCardinality())
-	}
-	return rows, err
-}
-
-// selectByNamesakes also erases the rows that the predicate selects if names mean earlier columns, in the files
-// that have those: each of a file's namesakes alone, and all of them together.
-func (j *Job) selectByNamesakes(ctx context.Context) error {
-	type reading struct {
-		namesakes []schema.Field
-		files     []manifest.File
-	}
-	var readings []reading
-	add := func(f manifest.File, namesakes ...schema.Field) {
-		at := slices.IndexFunc(readings, func(r reading) bool { return slices.EqualFunc(r.namesakes, namesakes, hasSameID) })
-		if at < 0 {
-			at, readings = len(readings), append(readings, reading{namesakes: namesakes})
-		}
-		readings[at].files = append(readings[at].files, f)
-	}
-	for i := 0; i < len(j.files) && len(j.Namesakes) > 0; i++ {
-		stored, err := view.StoredProjection(ctx, j.Stage.Pending, j.files[i].Blob)
-		if err != nil {
-			return err
-		}
-		var has []schema.Field
-		for _, namesake := range j.Namesakes {
-			if slices.ContainsFunc(stored.Layout.Schema.Fields, func(f schema.Field) bool { return hasSameID(f, namesake) }) {
-				has = append(has, namesake)
-				add(j.files[i], namesake)
-			}
-		}
-		if len(has) > 1 {
-			add(j.files[i], has...)
-		}
-	}
-	for _, r := range readings {
-		shape, err := j.ShapeWith(r.namesakes)
-		if err != nil {
-			return err
-		}
-		err = j.selectIn(shape, r.files, func(place view.RowID) { positionsOf(j.erased, r.files[place.File()].Seq).Add(place.Position()) })
-		if errors.Is(err, storage.ErrDamaged) || storage.IsUnreachable(err) || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
-		} else if err != nil { // the predicate need not suit their types, and the other rows can still go
-			j.Unsearched(schema.Schema{Fields: r.namesakes}, err)
-		}
-	}
-	return nil
-}
-
-func hasSameID(a, b schema.Field) bool { return a.ID == b.ID }
-
-func positionsOf[File comparable](byFile map[File]*roaring.Bitmap, file File) *roaring.Bitmap {
-	if byFile[file] == nil {
-		byFile[file] = roaring.New()
-	}
-	return byFile[file]
-}
-
-func (j *Job) survey(ctx context.Context) error {
-	type showing struct {
-		object      string
-		conversions int // after a restore, one object has two meanings
-	}
-	seen := map[showing]bool{}
-	note := func(f manifest.File, version int64) error {
-		as := showing{f.Object, j.Shape.Conversions(&f)}
-		if seen[as] || version > j.Table.Entry.Head { // a dry run lets others commit
-			return nil
-		}
-		seen[as] = true
-		deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.Stage.Pending)
-		if err != nil {
-			return err
-		}
-		dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Pending)
-		if err != nil {
-			return err
-		}
-		f.Rows, f.Bitmap = f.Rows+int64(roaring.AndNot(deleted, dropped).GetCardinality()), nil
-		positionsOf(j.held, f.Seq).Or(roaring.Flip(dropped, 0, uint64(f.Rows)+dropped.GetCardinality()))
-		j.files = append(j.files, f)
-		return nil
-	}
-	return j.Table.Survey(ctx, inventory.Visitor{
-		Record: func(r manifest.Entry) error { return note(r.File, r.From) },
-		Change: func(change manifest.Selection) error { return note(change.File, change.Version) },
-		Run: func(run inventory.Run) error {
-			if run.Entries > 0 && run.Number <= j.Table.Entry.LastRun {
-				j.runs = append(j.runs, run)
-			}
-			return nil
-		},
-	})
-}
-
-// findKeys adds those of the purged rows, and of the entries of the index that the predicate selects.
-func (j *Job) findKeys(ctx context.Context) error {
-	only := map[int]*roaring.Bitmap{}
-	for part, f := range j.files {
-		if j.erased[f.Seq] != nil {
-			only[part] = j.erased[f.Seq]
-		}
-	}
-	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.RowID) { j.Keys.Add(key) }); err != nil {
+	}()
+	err = inventory.Hold(ctx, table.Lake, options.DryRun, func(ctx context.Context, s *inventory.Session) (err error) {
+		result, err = p.run(ctx, s)
 		return err
-	}
-	return j.findRowless(ctx)
-}
-
-// Survivors counts the rows that have the key of a purged one, but were not chosen, as far as their keys fit the newest types.
-func (j *Job) Survivors(ctx context.Context) (rows int64, err error) {
-	if j.Select == nil || len(j.Key) == 0 || len(j.erased) == 0 {
-		return 0, nil
-	}
-	found := map[int64]*roaring.Bitmap{}
-	err = j.eachKey(ctx, j.files, nil, func(key []byte, place view.RowID) {
-		if seq := j.files[place.File()].Seq; j.Keys.Has(key) && !j.isErased(seq, place.Position()) && positionsOf(found, seq).CheckedAdd(place.Position()) {
-			rows++
-		}
 	})
-	if isMisfit(err) {
-		return rows, nil
+	return result, err
+}
+
+// FindTable returns the table with a name. If only dropped tables have had the name, it returns the last of them, which is
+// good only for a purge.
+func FindTable(ctx context.Context, l *lake.Lake, name string) (*lake.Table, error) {
+	table, absence := l.Table(ctx, name)
+	if !errors.Is(absence, lake.ErrNotFound) {
+		return table, absence
 	}
-	return rows, err
+	dropped, _, err := droppedNamed(ctx, l, name)
+	if err != nil {
+		return nil, err
+	} else if _, other := l.Find(ctx, name); len(dropped) == 0 || other == nil { // a table has the name in another letter case
+		return table, absence
+	}
+	return dropped[0].Table, nil
 }
 
-func (j *Job) isErased(seq int64, position uint32) bool {
-	return j.erased[seq] != nil && j.erased[seq].Contains(position)
+// droppedTable is a dropped table that a purge can reach.
+type droppedTable struct {
+	*lake.Table
+	dropped lake.Timestamp
 }
 
-// rewriteFiles writes each object that holds a purged row again.
-func (j *Job) rewriteFiles(ctx context.Context) error {
-	j.objects = map[string]*rewritten{}
-	var done, total int64
-	for _, f := range j.files {
-		if j.erased[f.Seq] != nil {
-			total += f.Size
+// droppedNamed returns the dropped tables of a name that still store rows, the last dropped first. It also returns the ids
+// of the freed ones.
+func droppedNamed(ctx context.Context, l *lake.Lake, name string) (tables []droppedTable, freed []string, err error) {
+	var all []meta.Dropped
+	err = l.View(ctx, func(tx *meta.Tx) (err error) {
+		all, err = tx.DroppedTables()
+		return err
+	})
+	for _, d := range all {
+		if d.HasName(name) && d.Freed {
+			freed = append(freed, d.ID)
+		} else if d.HasName(name) && d.Attachment == nil {
+			tables = append(tables, droppedTable{&lake.Table{Lake: l, Name: d.Name, ID: d.ID, ByID: true}, lake.Timestamp{lake.TimeOf(d.Dropped)}})
 		}
 	}
-	for _, f := range j.files {
-		if j.erased[f.Seq] == nil {
+	slices.SortFunc(tables, func(a, b droppedTable) int { return b.dropped.Compare(a.dropped.Time) })
+	return tables, freed, err
+}
+
+// purger is one run of a Purge, over all the tables that it reaches.
+type purger struct {
+	Purge
+	table   *lake.Table
+	options write.Options
+
+	keyInputs *input.Reader // gathered once, since a stream cannot be read again
+	terms     *terms
+	obstacles obstacles
+}
+
+func (p *purger) run(ctx context.Context, s *inventory.Session) (result write.Result, err error) {
+	if s.Lake.Server != nil && !s.ReadOnly {
+		if err := s.Lake.Server.CheckOwner(ctx); err != nil {
+			return result, err
+		}
+	}
+	// This comes first, as an inbox that is emptied later may have committed its rows to the table.
+	inboxes, err := s.Lake.Inboxes(ctx, "")
+	if err != nil {
+		return result, err
+	}
+	result, tables, err := p.purgeTables(ctx)
+	if err != nil {
+		return result, err
+	}
+	p.searchLogs()
+	if err := p.nameOtherFolders(ctx, inboxes, tables); err != nil {
+		p.obstacles.add("the write/ of other machines, of which the metadata could not be updated: %v", err)
+	}
+	if s.ReadOnly {
+		p.predictObstacles(ctx, s, tables)
+		return result, nil
+	}
+	// Even if no row was found, an orphan may hold one.
+	left, err := erasePurged(context.WithoutCancel(ctx), s, tables)
+	if err != nil {
+		left.add("the files of %s that no version has any more: %v", p.table.Name, err)
+	}
+	p.noticeUnreached()
+	return result, append(p.obstacles, left...).orNil()
+}
+
+// purgeTables purges the table and the dropped tables of its name, and returns the ids of them all. A table whose columns
+// do not suit the keys or the predicate becomes an obstacle. If that is so of every table, it is an error, and nothing has
+// changed.
+func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []string, err error) {
+	dropped, ids, err := droppedNamed(ctx, p.table.Lake, p.table.Name)
+	if err != nil {
+		return result, nil, err
+	}
+	dropped = slices.DeleteFunc(dropped, func(d droppedTable) bool { return d.ID == p.table.ID })
+	result, first := p.purgeTable(ctx, p.table, p.options)
+	if first != nil && (len(dropped) == 0 || !isOfColumns(first)) {
+		return result, nil, first
+	} else if first != nil {
+		result = write.Result{Commit: lake.Commit{Operation: lake.OpPurge}, Unchanged: true, DryRun: p.options.DryRun}
+		p.obstacles.add("the table %s, which could not be searched (%v); to purge a dropped one alone, undrop it under another name with --as", p.table.Name, first)
+	}
+	for _, d := range dropped {
+		options := p.options
+		options.IfVersion, options.CommitID = nil, ""
+		other, err := p.purgeTable(ctx, d.Table, options)
+		if err != nil {
+			p.obstacles.add("the table %s that was dropped at %s, which could not be purged (%v); undrop it under another name with --as and purge it there, or let vacuum free it",
+				d.Name, d.dropped, err)
 			continue
 		}
-		if err := j.rewriteFile(ctx, f); err != nil {
-			return fmt.Errorf("nothing was purged: %w", err)
+		if first = nil; other.Purged > 0 && !other.Repeated {
+			p.options.Noticef("the table %s that was dropped at %s loses %s", d.Name, d.dropped, english.Plural(int(other.Purged), "stored row", ""))
 		}
-		if done += f.Size; j.Progress != nil {
-			j.Progress(done, total)
-		}
+		ids = append(ids, d.ID)
 	}
-	return nil
+	return result, append(ids, p.table.ID), first
 }
 
-func (j *Job) rewriteFile(ctx context.Context, f manifest.File) error {
-	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.Stage.Pending)
+// isOfColumns reports whether an error may mean that the keys or the predicate do not suit a table's columns.
+func isOfColumns(err error) bool {
+	kinds := []error{lake.ErrNotFound, lake.ErrNotNewest, lake.ErrDamaged, lake.ErrOutcomeUnknown, lake.ErrCopy}
+	return !storage.IsUnreachable(err) && !errors.As(err, new(*os.PathError)) && !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// purgeTable erases the rows from one table's history, and then from its inputs.
+func (p *purger) purgeTable(ctx context.Context, t *lake.Table, options write.Options) (write.Result, error) {
+	result, err := p.runLocked(ctx, t, options)
+	if err == nil && result.Repeated { // the first attempt may have left inputs, and a dry run searches for them
+		options.DryRun, options.TxnID, options.IfVersion, options.Notice = true, "", nil, nil
+		if _, err := p.runLocked(ctx, t, options); err != nil {
+			p.obstacles.add("%s/write/, which could not be searched: %v", t.Name, err)
+		}
+	}
+	return result, err
+}
+
+// runLocked purges one table. It holds the compaction lock and the write lock from the start, so that no copy of a row is
+// on its way into the table. It erases the inputs before it unlocks, so that no input is committed before it has been
+// searched.
+func (p *purger) runLocked(ctx context.Context, t *lake.Table, options write.Options) (write.Result, error) {
+	j := &job{purger: p, where: p.Where, terms: p.terms, txn: write.NewTxn(t, lake.OpPurge, options)}
+	unlock, err := j.txn.LockCompaction(ctx)
 	if err != nil {
-		return err
+		return write.Result{}, err
 	}
-	r := &rewritten{erased: roaring.AndNot(j.erased[f.Seq], dropped)}
-	if r.erased.IsEmpty() || j.objects[f.Object] != nil {
-		return nil
+	defer unlock()
+	if err := j.txn.Lock(ctx); err != nil {
+		return write.Result{}, err
 	}
-	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows || j.OnlyCounts {
-		return nil
+	return j.txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
+		result, err := j.eraseHistory(ctx)
+		if err == nil && j.projection != nil {
+			j.eraseInputs(ctx)
+		}
+		return result, err
+	})
+}
+
+// predictObstacles tells the user of a dry run what a purge would leave, as far as that can be known.
+func (p *purger) predictObstacles(ctx context.Context, s *inventory.Session, tables []string) {
+	if err := EraseOldVersions(ctx, s, tables, p.options.Notice); err != nil {
+		p.obstacles.add("%v", err)
 	}
-	shape, err := view.StoredProjection(ctx, j.Stage.Pending, f.Blob)
-	if err != nil {
-		return err
+	if s.Lake.Server != nil {
+		keepers, err := s.Lake.Server.IdleKeepers(ctx)
+		if err != nil {
+			keepers = append(keepers, err.Error())
+		}
+		for _, keeper := range keepers {
+			p.obstacles.add("%s: %s", s.Lake.Settings.Meta, keeper)
+		}
 	}
-	r.File, r.Partition = f, nil
-	return j.bitmaps.Rewrite(ctx, shape, &r.File, roaring.Or(dropped, r.erased))
+	for _, place := range p.obstacles {
+		p.options.Noticef("a purge would leave %s", place)
+	}
+}
+
+// noticeUnreached tells the user of the copies that are outside the lake.
+func (p *purger) noticeUnreached() {
+	p.options.Noticef("a purge cannot reach backups, exports, other tables, or files that are still open")
+	if p.table.Lake.Settings.IsShared() {
+		p.options.Noticef("nor the database's backups")
+	}
+	if p.table.Lake.Settings.HasRemoteData() {
+		p.options.Noticef("if the bucket is replicated, the replica still holds the rows")
+	}
 }

@@ -3,39 +3,42 @@ package purge
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
+	"hash/maphash"
 	"io"
 	"slices"
 	"strings"
 	"unicode"
 )
 
-// A shorter term names nobody, and is in too much other text. A longer one is not searched for.
+// A shorter term identifies nobody, and occurs in too much other text. A longer term is not searched for.
 const shortestTerm, longestTerm = 3, 1024
 
-// Terms are the values by which the user has named the rows: the keys, or the literals of the predicate. They find
-// those rows in text that has no rows, such as a message. A term counts as a whole word, in any ASCII letter case.
-type Terms struct {
-	set     KeySet
+// terms are the values by which the user has named the rows: the keys, or the literals of the predicate. They find mentions
+// of the rows in free text, such as a commit message. A term matches a whole word, in any ASCII letter case.
+type terms struct {
+	set     digestSet
 	lengths []int // descending
-	// IsInconclusive means that text can have a term and none of the rows: a term is a number, or selects a row only together with others.
-	IsInconclusive bool
+	// isInconclusive means that a text can have a term without being about the rows: a term is a number, or selects a row only
+	// together with others.
+	isInconclusive bool
 }
 
 // Add takes a value as it is written. The % at either end of a pattern is left out.
-func (t *Terms) Add(value string) {
+func (t *terms) Add(value string) {
 	term := lowered([]byte(strings.Trim(value, "% ")))
 	if len(term) < shortestTerm || len(term) > longestTerm || strings.Contains(blank, string(term)) {
 		return
 	}
 	t.set.Add(term)
-	t.IsInconclusive = t.IsInconclusive || !bytes.ContainsFunc(term, unicode.IsLetter)
+	t.isInconclusive = t.isInconclusive || !bytes.ContainsFunc(term, unicode.IsLetter)
 	if at, found := slices.BinarySearchFunc(t.lengths, len(term), func(a, b int) int { return b - a }); !found {
 		t.lengths = slices.Insert(t.lengths, at, len(term))
 	}
 }
 
-// lowered changes text in place, and keeps its length.
+// lowered lower-cases ASCII letters in place.
 func lowered(text []byte) []byte {
 	for i, b := range text {
 		if 'A' <= b && b <= 'Z' {
@@ -50,8 +53,8 @@ func isInWord(text []byte, at int) bool {
 	return at > 0 && at < len(text) && isLetter(text[at-1]) && isLetter(text[at])
 }
 
-// find returns the first term that starts in lowered text at one of some offsets, or the size 0.
-func (t *Terms) find(text []byte, from, to int) (at, size int) {
+// find returns the first term that starts between two offsets of lower-cased text. The size is 0 if there is none.
+func (t *terms) find(text []byte, from, to int) (at, size int) {
 	for at = from; at < to; at++ {
 		if isInWord(text, at) {
 			continue
@@ -66,7 +69,7 @@ func (t *Terms) find(text []byte, from, to int) (at, size int) {
 }
 
 // Erase returns text with "(purged)" in the place of each term.
-func (t *Terms) Erase(text string) string {
+func (t *terms) Erase(text string) string {
 	var erased strings.Builder
 	lower := lowered([]byte(text))
 	for from := 0; from < len(text); {
@@ -80,13 +83,13 @@ func (t *Terms) Erase(text string) string {
 }
 
 // AreIn reports whether text has a term.
-func (t *Terms) AreIn(text string) bool {
+func (t *terms) AreIn(text string) bool {
 	_, size := t.find(lowered([]byte(text)), 0, len(text))
 	return size > 0
 }
 
 // AreInStream is AreIn for text of any length.
-func (t *Terms) AreInStream(text io.Reader) (bool, error) {
+func (t *terms) AreInStream(text io.Reader) (bool, error) {
 	const windowBytes = 64 << 10
 	r := bufio.NewReaderSize(text, windowBytes)
 	for from := 0; len(t.lengths) > 0; from = 1 { // one byte stays, to tell whether the next starts a word
@@ -103,4 +106,33 @@ func (t *Terms) AreInStream(text io.Reader) (bool, error) {
 		_, _ = r.Discard(to - 1) // those bytes are in the buffer
 	}
 	return false, nil
+}
+
+// digestSet is a set of byte strings that keeps 128 bits of each, hashed with random seeds. Its zero value is empty.
+type digestSet struct {
+	digests  []digest
+	isSorted bool
+}
+
+type digest [2]uint64
+
+var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func digestOf(key []byte) digest {
+	return digest{maphash.Bytes(seeds[0], key), maphash.Bytes(seeds[1], key)}
+}
+
+func compare(a, b digest) int { return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[1], b[1])) }
+
+// Add puts a key in the set.
+func (s *digestSet) Add(key []byte) { s.digests, s.isSorted = append(s.digests, digestOf(key)), false }
+
+// Has reports whether the set has a key.
+func (s *digestSet) Has(key []byte) bool {
+	if !s.isSorted {
+		slices.SortFunc(s.digests, compare)
+		s.digests, s.isSorted = slices.Compact(s.digests), true
+	}
+	_, found := slices.BinarySearchFunc(s.digests, digestOf(key), compare)
+	return found
 }

@@ -7,12 +7,12 @@ import (
 	"testing"
 )
 
-func termsOf(values ...string) *Terms {
-	terms := new(Terms)
+func termsOf(values ...string) *terms {
+	set := new(terms)
 	for _, value := range values {
-		terms.Add(value)
+		set.Add(value)
 	}
-	return terms
+	return set
 }
 
 func TestTermsAreWholeWords(t *testing.T) {

@@ -1,4 +1,4 @@
-package maintain
+package purge
 
 import (
 	"context"
@@ -9,34 +9,37 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 )
 
-// eraseOldVersions deletes what a bucket with versioning keeps of some tables' deleted objects, and of those
-// of creates that crashed. The old versions of other tables are the user's safety net, and stay.
-func (j *janitor) eraseOldVersions(ctx context.Context, tables []string) error {
-	if !j.Settings.HasRemoteData() {
+// EraseOldVersions deletes the old versions that a bucket with versioning keeps of deleted objects: the objects of some
+// tables, and of creates that never committed. Other tables' old versions are the user's safety net, and stay. A read-only
+// session only gives a notice.
+func EraseOldVersions(ctx context.Context, s *inventory.Session, tables []string, notice base.Notifier) error {
+	if !s.Lake.Settings.HasRemoteData() {
 		return nil
 	}
-	root, err := s3.Parse(j.Settings.Data)
+	root, err := s3.Parse(s.Lake.Settings.Data)
 	if err != nil {
 		return err
 	}
-	isUnneeded, err := j.unneededObjects(ctx, tables)
+	isUnneeded, err := unneededObjects(ctx, s, tables)
 	if err != nil {
 		return err
 	}
 	old, err := root.OldVersions(ctx, isUnneeded)
-	if errors.Is(err, s3.ErrVersionsHidden) && !j.dryRun {
+	if errors.Is(err, s3.ErrVersionsHidden) && !s.ReadOnly {
 		if keeps, err := root.KeepsVersions(ctx); !keeps {
 			return err
 		}
 	}
 	switch {
-	case err == nil && len(old) > 0 && j.dryRun:
-		j.notice("%s keeps %s of the table's files, which a purge deletes", root, english.Plural(countWithBytes(old), "old version", ""))
+	case err == nil && len(old) > 0 && s.ReadOnly:
+		notice.Printf("%s keeps %s of the table's files, which a purge deletes", root, english.Plural(countWithBytes(old), "old version", ""))
 		return nil
 	case err == nil && len(old) > 0:
 		refusal := root.DeleteVersions(ctx, old)
@@ -60,10 +63,11 @@ func countWithBytes(old []s3.OldVersion) (count int) {
 	return count
 }
 
-// unneededObjects spares what a version needs, since an old version may be the only copy of an object that was deleted by mistake.
-func (j *janitor) unneededObjects(ctx context.Context, tables []string) (func(name string) bool, error) {
+// unneededObjects returns a test for the objects whose old versions may go. It spares any object that a table version
+// needs, since an old version may be the only copy of an object that was deleted by mistake.
+func unneededObjects(ctx context.Context, s *inventory.Session, tables []string) (func(name string) bool, error) {
 	isOther, needed := map[string]bool{}, map[string]bool{}
-	err := j.db.View(ctx, func(tx *meta.Tx) error {
+	err := s.DB.View(ctx, func(tx *meta.Tx) error {
 		named, err := tx.Tables()
 		dropped, droppedErr := tx.DroppedTables()
 		for _, d := range dropped {
@@ -78,7 +82,7 @@ func (j *janitor) unneededObjects(ctx context.Context, tables []string) (func(na
 		return nil, err
 	}
 	for _, id := range tables {
-		table, err := inventoryOf(ctx, j.db, meta.Table{ID: id})
+		table, err := inventory.Load(ctx, s.DB, meta.Table{ID: id})
 		if errors.Is(err, lake.ErrNotFound) { // it has been freed
 			continue
 		} else if err != nil {
@@ -93,6 +97,6 @@ func (j *janitor) unneededObjects(ctx context.Context, tables []string) (func(na
 		}
 	}
 	return func(name string) bool {
-		return tableID().MatchString(path.Dir(name)) && !isOther[path.Dir(name)] && !needed[name]
+		return inventory.IsTableFolder(path.Dir(name)) && !isOther[path.Dir(name)] && !needed[name]
 	}, nil
 }

@@ -1,4 +1,4 @@
-package maintain
+package check
 
 import (
 	"cmp"
@@ -6,22 +6,23 @@ import (
 	"errors"
 	"slices"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
 
-// mending is what a repair does about a fault.
-type mending int
+// remedy is what a repair does about a fault. Its zero value is nothing.
+type remedy int
 
 const (
-	mendNothing mending = iota
-	mendLeads
-	mendIndex
+	rebuildLookups remedy = iota + 1
+	rebuildIndex
 )
 
-// checkAndRepair adds a table to the result. A fault counts as repaired only if another check does not find it.
+// checkAndRepair checks one table, repairs it if asked to, and adds it to the result.
 func (c *checker) checkAndRepair(ctx context.Context, entry meta.Table) error {
 	faults, files, err := c.checkTable(ctx, entry)
 	if err != nil {
@@ -29,23 +30,25 @@ func (c *checker) checkAndRepair(ctx context.Context, entry meta.Table) error {
 	}
 	c.bad = slices.DeleteFunc(c.bad, func(bad meta.BadEntry) bool { return bad.Table == entry.ID })
 	for i := range faults {
-		faults[i].Repairable = c.isSound && (faults[i].mends == mendLeads || faults[i].mends == mendIndex && !faults[i].Dropped)
+		faults[i].Repairable = c.isSound && (faults[i].remedy == rebuildLookups || faults[i].remedy == rebuildIndex && !faults[i].Dropped)
 	}
 	if c.options.Repair && slices.ContainsFunc(faults, func(f Fault) bool { return f.Repairable }) {
 		if err := c.repair(ctx, entry, faults); err != nil {
-			c.notice("%s could not be repaired: %v", entry.Name, err)
+			base.Notifier(c.options.Notice).Printf("%s could not be repaired: %v", entry.Name, err)
 		} else if faults, err = c.confirm(ctx, entry, faults); err != nil {
 			return err
 		}
 	}
-	table, err := inventoryOf(ctx, c.db, entry)
-	if errors.Is(err, lake.ErrUnavailable) { // its damage has been reported
+	table, err := inventory.Load(ctx, c.DB, entry)
+	if errors.Is(err, lake.ErrUnavailable) { // any damage has been reported above
 		return err
 	}
-	c.Tables, c.Versions, c.Files, c.Faults = c.Tables+1, c.Versions+table.All().Count(), c.Files+files, append(c.Faults, faults...)
+	r := &c.result
+	r.Tables, r.Versions, r.Files, r.Faults = r.Tables+1, r.Versions+table.All().Count(), r.Files+files, append(r.Faults, faults...)
 	return nil
 }
 
+// confirm checks a table again after a repair. A fault counts as repaired only if this check does not find it.
 func (c *checker) confirm(ctx context.Context, entry meta.Table, faults []Fault) ([]Fault, error) {
 	left, _, err := c.checkTable(ctx, entry)
 	for i, old := range faults {
@@ -58,21 +61,22 @@ func (c *checker) confirm(ctx context.Context, entry meta.Table, faults []Fault)
 }
 
 func (c *checker) repair(ctx context.Context, entry meta.Table, faults []Fault) (err error) {
-	needs := func(m mending) bool { return slices.ContainsFunc(faults, func(f Fault) bool { return f.mends == m }) }
-	if needs(mendLeads) {
-		err = c.db.Update(ctx, func(tx *meta.Tx) error { return tx.RebuildLookups(entry.ID) })
+	needs := func(m remedy) bool { return slices.ContainsFunc(faults, func(f Fault) bool { return f.remedy == m }) }
+	if needs(rebuildLookups) {
+		err = c.DB.Update(ctx, func(tx *meta.Tx) error { return tx.RebuildLookups(entry.ID) })
 	}
-	if err != nil || !needs(mendIndex) {
+	if err != nil || !needs(rebuildIndex) {
 		return err
 	}
-	txn := write.NewTxn(c.TableOf(entry), "repair", write.Options{Notice: c.options.Notice})
+	txn := write.NewTxn(c.Lake.TableOf(entry), "repair", write.Options{Notice: c.options.Notice})
 	_, err = txn.Run(ctx, func(ctx context.Context) (write.Result, error) { return write.Result{}, repairIndex(ctx, txn, faults) })
 	return err
 }
 
-// repairIndex keeps what can be read of the damaged runs, for their delete markers, and indexes the newest rows again if need be. It makes no version.
+// repairIndex salvages what can be read of the damaged runs, to keep their tombstones, and indexes the newest rows again if
+// it must. It makes no version.
 func repairIndex(ctx context.Context, txn *write.Txn, faults []Fault) error {
-	s, err := txn.ReadHead(ctx, write.AllFiles)
+	h, err := txn.ReadHead(ctx, write.AllFiles)
 	if err != nil {
 		return err
 	}
@@ -80,7 +84,7 @@ func repairIndex(ctx context.Context, txn *write.Txn, faults []Fault) error {
 	var rebuilds bool
 	for _, fault := range faults {
 		if fault.run == nil {
-			rebuilds = rebuilds || fault.mends == mendIndex
+			rebuilds = rebuilds || fault.remedy == rebuildIndex
 			continue
 		}
 		rest, err := keyindex.Salvage(ctx, txn.Pending, fault.run.IndexRun)
@@ -89,25 +93,25 @@ func repairIndex(ctx context.Context, txn *write.Txn, faults []Fault) error {
 		}
 		run := fault.run.WithRun(rest)
 		run.Salvaged = true
-		if i := slices.IndexFunc(s.Runs, func(r meta.StackedRun) bool { return r.Number == run.Number }); i >= 0 {
-			s.Runs[i], rebuilds = run, true
+		if i := slices.IndexFunc(h.Runs, func(r meta.StackedRun) bool { return r.Number == run.Number }); i >= 0 {
+			h.Runs[i], rebuilds = run, true
 		}
-		if stored = append(stored, run); len(s.Definition.Precombine) > 0 {
-			txn.Options.Noticef("%s has lost %d of its %d entries; where one was a delete marker, a late row can bring its key back",
+		if stored = append(stored, run); len(h.Definition.Precombine) > 0 {
+			txn.Options.Noticef("%s has lost %d of its %d entries; where one was a tombstone, a late row can bring its key back",
 				fault.File, fault.run.Entries-run.Entries, fault.run.Entries)
 		}
 	}
 	if rebuilds {
-		runs, err := txn.RebuildIndex(ctx, s.Definition, s.Files, write.RunsIn(s.Definition, s.Runs))
+		runs, err := txn.RebuildIndex(ctx, h.Definition, h.Files, write.RunsIn(h.Definition, h.Runs))
 		if err != nil {
 			return err
 		}
-		stacked := write.StackRuns(runs, nil, s.Entry.LastRun)
-		if stored, s.Commit.TopRun = append(stored, stacked...), 0; len(stacked) > 0 {
-			s.Commit.TopRun = stacked[0].Number
+		stacked := write.StackRuns(runs, nil, h.Entry.LastRun)
+		if stored, h.Commit.TopRun = append(stored, stacked...), 0; len(stacked) > 0 {
+			h.Commit.TopRun = stacked[0].Number
 		}
 	}
-	return storeRuns(ctx, txn, s.Commit, stored)
+	return storeRuns(ctx, txn, h.Commit, stored)
 }
 
 func storeRuns(ctx context.Context, txn *write.Txn, head meta.Commit, runs []meta.StackedRun) error {

@@ -1,4 +1,8 @@
-package maintain
+// Package check verifies a lake, and repairs what can be derived again: a key index, the file lookup entries and lake.json.
+//
+// A check reads each object once, goes on after a fault, and changes nothing unless it is asked to repair. A server
+// that cannot be reached is an error and never a fault, so that a repair does not take an outage for damage.
+package check
 
 import (
 	"cmp"
@@ -6,25 +10,29 @@ import (
 	"errors"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
+
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
 )
 
-// CheckOptions are the options of Lake.Check.
-type CheckOptions struct {
+// Options are the options of Run.
+type Options struct {
 	// Table, if set, names the only table whose files are read.
 	Table string
-	// Repair makes again what can be derived: an index, the entries that lead to records, and lake.json.
+	// Repair rebuilds what can be derived, if it is damaged.
 	Repair   bool
 	Progress func(done, total int64) // in files; may be nil
 	Notice   func(text string)       // may be nil
 }
 
-// CheckResult is what a check has found.
-type CheckResult struct {
+// Result is what a check has found.
+type Result struct {
 	Tables   int     `json:"tables"`
 	Versions int64   `json:"versions"`
 	Files    int     `json:"files"`
@@ -34,18 +42,18 @@ type CheckResult struct {
 // Fault is a damaged file of a lake, or damaged entries in its metadata.
 type Fault struct {
 	Table   string `json:"table,omitempty"`
-	Dropped bool   `json:"dropped,omitempty"` // the table
+	Dropped bool   `json:"dropped,omitempty"` // the table is dropped
 	File    string `json:"file"`              // in the lake's folder, or a URL, or an attached table's source
 	Problem string `json:"problem"`
-	// Versions are those whose rows or index it touches, and Changes the commits whose changes it does.
+	// Versions are the versions whose rows or index are affected, and Changes the commits whose changes are.
 	Versions []VersionRange `json:"versions"`
 	Changes  []VersionRange `json:"changes,omitempty"`
-	// Repairable means that Repair can mend it, and Repaired that it has.
+	// Repairable means that a repair can fix the fault, and Repaired that it has.
 	Repairable bool `json:"repairable,omitempty"`
 	Repaired   bool `json:"repaired,omitempty"`
 
-	mends mending
-	run   *meta.StackedRun
+	remedy remedy
+	run    *meta.StackedRun // the damaged index run, if the file is one
 }
 
 // VersionRange is the versions from First to Last.
@@ -62,7 +70,7 @@ func rangesOf(set manifest.SpanSet) []VersionRange {
 	return ranges
 }
 
-// String tells the fault in a line.
+// String describes the fault in one line.
 func (f Fault) String() string {
 	var touched []string
 	for label, ranges := range [][]VersionRange{f.Versions, f.Changes} {
@@ -86,19 +94,19 @@ func (f Fault) String() string {
 	return line
 }
 
-// Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
-// Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
-func Check(ctx context.Context, l *read.Tree, options CheckOptions) (result CheckResult, err error) {
-	err = withJanitor(ctx, l.Lake, !options.Repair, options.Notice, func(ctx context.Context, j *janitor) error {
-		c := checker{janitor: j, tree: l, options: options, CheckResult: CheckResult{Faults: []Fault{}}}
+// Run verifies the metadata, every file that a kept version needs, and each table's newest index against its rows. Dropped
+// tables count until they are freed. Writers go on meanwhile. An error means that the check could not be made.
+func Run(ctx context.Context, tree *read.Tree, options Options) (result Result, err error) {
+	err = inventory.Hold(ctx, tree.Lake, !options.Repair, func(ctx context.Context, s *inventory.Session) error {
+		c := checker{Session: s, tree: tree, options: options, result: Result{Faults: []Fault{}}}
 		ctx, removeDiffering := cache.Comparing(ctx)
 		err := c.run(ctx)
-		if err == nil && len(c.Faults) == 0 {
+		if err == nil && len(c.result.Faults) == 0 {
 			removeDiffering()
 		}
-		result = c.CheckResult
+		result = c.result
 		for i := range result.Faults {
-			result.Faults[i].File = l.Locate(result.Faults[i].File)
+			result.Faults[i].File = tree.Locate(result.Faults[i].File)
 		}
 		return cmp.Or(ctx.Err(), err)
 	})
@@ -106,29 +114,29 @@ func Check(ctx context.Context, l *read.Tree, options CheckOptions) (result Chec
 }
 
 type checker struct {
-	*janitor
-	tree *read.Tree
-	CheckResult
-	options     CheckOptions
-	bad         []meta.BadEntry // that no table has taken for its own yet
-	isSound     bool            // the metadata's file, whatever its entries
+	*inventory.Session
+	tree        *read.Tree
+	result      Result
+	options     Options
+	bad         []meta.BadEntry // damaged entries that have not been reported with a table yet
+	isSound     bool            // the metadata store's own structure is sound, though entries may not be
 	done, total int64
 }
 
 func (c *checker) run(ctx context.Context) error {
-	structure := c.db.Verify(ctx)
+	structure := c.DB.Verify(ctx)
 	if structure == nil {
-		structure = c.db.BadEntries(ctx, func(bad meta.BadEntry) { c.bad = append(c.bad, bad) })
+		structure = c.DB.BadEntries(ctx, func(bad meta.BadEntry) { c.bad = append(c.bad, bad) })
 	}
 	tables, err := c.tables(ctx)
 	if err = cmp.Or(structure, err); err != nil && !errors.Is(err, lake.ErrDamaged) {
 		return err
 	}
 	if c.isSound = structure == nil; err != nil {
-		c.Faults = append(c.Faults, metaFault(err, nil))
+		c.result.Faults = append(c.result.Faults, metaFault(err, nil))
 	}
 	for _, entry := range tables {
-		names, _ := c.Store.List(ctx, entry.ID) // only for the progress
+		names, _ := c.Lake.Store.List(ctx, entry.ID) // only for the progress
 		c.total += int64(len(names))
 	}
 	for _, entry := range tables {
@@ -138,10 +146,11 @@ func (c *checker) run(ctx context.Context) error {
 	}
 	c.checkSettings()
 	for _, bad := range c.bad {
-		c.Faults = append(c.Faults, metaFault(bad.Err, nil))
+		c.result.Faults = append(c.result.Faults, metaFault(bad.Err, nil))
 	}
-	if purges, _ := c.db.Purges(ctx); len(purges.Unfinished) > 0 { // its damage has been reported
-		c.notice("a purge was interrupted, so the disk may still hold its rows; finish it with: lakefs-mount vacuum %s", c.Dir)
+	if purges, _ := c.DB.Purges(ctx); len(purges.Unfinished) > 0 { // any damage has been reported above
+		base.Notifier(c.options.Notice).Printf("a purge was interrupted, so the disk may still hold its rows; finish it with: lakefs-mount vacuum %s",
+			shellescape.Quote(c.Lake.Dir))
 	}
 	return nil
 }
@@ -152,19 +161,19 @@ func metaFault(err error, versions manifest.SpanSet) Fault {
 
 // checkSettings finds what reading the file forgives. Servers have been asked whether they are the right ones.
 func (c *checker) checkSettings() {
-	if !c.SettingsAreDamaged() {
+	if !c.Lake.SettingsAreDamaged() {
 		return
 	}
 	fault := Fault{File: lake.SettingsName, Problem: "it is not as it was written", Versions: rangesOf(nil), Repairable: true}
-	fault.Repaired = c.options.Repair && c.RepairSettings() == nil
-	c.Faults = append(c.Faults, fault)
+	fault.Repaired = c.options.Repair && c.Lake.RepairSettings() == nil
+	c.result.Faults = append(c.result.Faults, fault)
 }
 
-// tables returns those to check, whose entries can be read.
+// tables returns the tables to check, skipping any whose metadata entry is unreadable.
 func (c *checker) tables(ctx context.Context) (tables []meta.Table, err error) {
 	if c.options.Table != "" {
-		err = c.db.View(ctx, func(tx *meta.Tx) error {
-			entry, err := c.FindTable(tx, c.options.Table)
+		err = c.DB.View(ctx, func(tx *meta.Tx) error {
+			entry, err := c.Lake.FindTable(tx, c.options.Table)
 			if err == nil {
 				tables = append(tables, entry)
 			}
@@ -172,7 +181,7 @@ func (c *checker) tables(ctx context.Context) (tables []meta.Table, err error) {
 		})
 		return tables, err
 	}
-	err = meta.Walk{DB: c.db, SkipsDamage: true}.Tables(ctx, func(entry meta.Table) error {
+	err = meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx, func(entry meta.Table) error {
 		tables = append(tables, entry)
 		return nil
 	})

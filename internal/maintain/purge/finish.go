@@ -1,0 +1,123 @@
+package purge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/maintain/inventory"
+	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/meta"
+)
+
+// ErrNotAllPurged means that a purge has erased what it could, but the places that its error names may still hold the rows.
+// Such an error is also a lake.ErrOutcomeUnknown. Once the places are dealt with, the same purge finishes.
+var ErrNotAllPurged = errors.New("not all purged")
+
+// obstacles are the places that may still hold purged rows, each with what the user can do about it.
+type obstacles []string
+
+func (o *obstacles) add(format string, args ...any) {
+	if place := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; "); !slices.Contains(*o, place) {
+		*o = append(*o, place)
+	}
+}
+
+func (o obstacles) Error() string {
+	return "the purge is not finished, as the rows may still be in:\n  " + strings.Join(o, "\n  ") + "\nsee to that, and run the purge again"
+}
+
+func (obstacles) Unwrap() []error { return []error{ErrNotAllPurged, lake.ErrOutcomeUnknown} }
+
+// markPurge records whether some tables' purged rows may still be on the disk. It also updates the time of the last purge,
+// which tells mounts to empty their caches.
+func markPurge(tx *meta.Tx, logPosition string, isFinished bool, tables ...string) error {
+	purges, err := tx.Purges()
+	purges.Unfinished = slices.DeleteFunc(purges.Unfinished, func(id string) bool { return slices.Contains(tables, id) })
+	if purges.Time, purges.LogPosition = tx.Now().UnixMicro(), ""; !isFinished {
+		purges.Unfinished, purges.LogPosition = append(purges.Unfinished, tables...), logPosition
+	}
+	return errors.Join(err, tx.PutPurges(purges))
+}
+
+func (o obstacles) orNil() error {
+	if len(o) == 0 {
+		return nil
+	}
+	return o
+}
+
+// FinishInterrupted finishes the purges that have committed, but have not erased everything from the disk.
+func FinishInterrupted(ctx context.Context, s *inventory.Session) error {
+	left, err := erasePurged(ctx, s, nil)
+	return cmp.Or(err, left.orNil())
+}
+
+// erasePurged erases what the metadata no longer names, for some tables and for the tables of unfinished purges: old objects and
+// their versions, caches, the log, and the metadata's free pages. It goes on past an obstacle, but the purges then stay unfinished.
+func erasePurged(ctx context.Context, s *inventory.Session, tables []string) (left obstacles, err error) {
+	purges, err := s.DB.Purges(ctx)
+	if tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tables, purges.Unfinished)))); err != nil || len(tables) == 0 {
+		return nil, err
+	}
+	// This is saved even if it is the same, in case the purge's commit was visible but not durable.
+	if err := s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, false, tables...) }); err != nil {
+		return nil, err
+	}
+	if err := deleteOldObjects(ctx, s, tables); err != nil {
+		return nil, err
+	}
+	if err := EraseOldVersions(ctx, s, tables, nil); err != nil {
+		left.add("%v", err)
+	}
+	s.Lake.ClearCaches(func(err error) { left.add("a cache (%v); delete that folder", err) })
+	if err := localfs.RemoveAbandonedSpills(s.Lake.ScratchDir()); err != nil {
+		left.add("what a killed command has left in %s (%v); delete that", s.Lake.ScratchDir(), err)
+	}
+	if err := s.Lake.EmptyLog(); err != nil {
+		left.add("%s (%v); empty it", filepath.Join(s.Lake.Dir, lake.LogFile), err)
+	}
+	if err := s.DB.Scrub(ctx); err != nil {
+		left.add("the metadata, which could not be written again: %v", err)
+	} else if s.Lake.Server != nil {
+		purges.LogPosition = checkDatabaseLog(ctx, s, purges.LogPosition, &left)
+	}
+	return left, s.DB.Update(ctx, func(tx *meta.Tx) error { return markPurge(tx, purges.LogPosition, len(left) == 0, tables...) })
+}
+
+func deleteOldObjects(ctx context.Context, s *inventory.Session, tables []string) error {
+	for _, id := range tables {
+		_, err := s.FreeUnneeded(ctx, meta.Table{ID: id}, nil, inventory.NoGrace)
+		if errors.Is(err, lake.ErrNotFound) { // the table is freed, but that vacuum may have been interrupted
+			_, err = s.FreeDropped(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, err := s.FreeFailedCreates(ctx, inventory.NoGrace) // an earlier attempt to create the table may have crashed
+	return err
+}
+
+// checkDatabaseLog makes an obstacle of whatever keeps PostgreSQL's write-ahead log, and returns the position up to which
+// the log may have purged values. A repeated purge keeps the first attempt's position, so a replication slot only has to
+// catch up with that.
+func checkDatabaseLog(ctx context.Context, s *inventory.Session, position string, left *obstacles) string {
+	now, err := s.Lake.Server.LogPosition(ctx)
+	var keepers []string
+	if position = cmp.Or(position, now); err == nil {
+		keepers, err = s.Lake.Server.LogKeepers(ctx, position)
+	}
+	if err != nil {
+		keepers = append(keepers, err.Error())
+	}
+	for _, keeper := range keepers {
+		left.add("the write-ahead log of %s: %s", s.Lake.Settings.Meta, keeper)
+	}
+	return position
+}
