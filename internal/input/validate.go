@@ -26,7 +26,8 @@ func (r *Reader) IsText() bool { return len(r.files) == 1 && r.files[0].format.i
 func (r *Reader) NewValidator(dest Destination, newCheck func() textio.RowCheck) *Validator {
 	r.expected, r.starts = dest.ExpectedColumns(), []int64{0}
 	text := textio.Input{Format: textio.Format(r.files[0].format.name), Options: r.text, Known: r.expected}
-	return &Validator{reader: r, dest: dest, Validator: textio.NewValidator(text, textio.Destination{Layout: untypedAsText(dest.batchLayout()), IndexUse: dest.indexUse}, func() textio.RowCheck {
+	table := textio.Destination{Layout: untypedAsText(dest.batchLayout()), IndexUse: dest.indexUse}
+	return &Validator{reader: r, dest: dest, Validator: textio.NewValidator(text, table, func() textio.RowCheck {
 		check := newCheck()
 		return func(b *batch.Batch, provisional []bool) error { return fromSink(check(b, provisional)) }
 	})}
