@@ -15,6 +15,9 @@ import (
 const selectionBytes = 1 << 10
 
 // Folder is the files of a version, or of a range of commits. The caller must not change it.
+//
+// A source's file is served as it is if no reader could tell it from the folder's other files. Otherwise its column chunks get a new
+// footer, with only the counts and bounds that all writers agree on, and only chunks that lose rows or change type are encoded again.
 type Folder struct {
 	Columns    tablelog.Columns
 	Projection *view.Projection

@@ -138,7 +138,7 @@ type MemoryInstantIndex struct {
 	names []string
 }
 
-// Extend implements Ledger.
+// Extend implements InstantIndex.
 func (l *MemoryInstantIndex) Extend(_ context.Context, more func(known []string) []string) ([]string, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
