@@ -58,7 +58,7 @@ func (f *folder) failedListing(ctx context.Context, err error) (entries []fuse.D
 func (f *folder) lookUpFailed(ctx context.Context, name string, err error, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	m, isAbsent := f.mount, errors.Is(err, fs.ErrNotExist)
 	switch {
-	case isRowFile(name): // some mount may have listed it, at any time
+	case isRowFile(name): // any mount may have listed this name, at any time, so it is never just absent
 		if isAbsent {
 			err = fmt.Errorf("%s %w", name, errGone)
 		}

@@ -20,7 +20,7 @@ type assignedColumn struct {
 	at     sqltext.Span
 }
 
-// findColumn returns the position of a column, or of a field among those of a struct.
+// findColumn returns the index of a named column, or of a named field in a struct.
 func findColumn(among []schema.Field, name sqltext.Name) (int, error) {
 	columns := schema.Schema{Fields: among}
 	column := columns.Find(name.Text)

@@ -71,7 +71,7 @@ func (s *Session) Purge(ctx context.Context, table *read.Table, c *Change, optio
 }
 
 func (r *run) predicate(with, where sqltext.Span) edit.Predicate {
-	layout := layoutOf([]schema.Field{{Name: "place", Type: schema.Type{Kind: schema.Int64}}})
+	layout := layoutOf([]schema.Field{{Name: "row_id", Type: schema.Type{Kind: schema.Int64}}})
 	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
 			table, err := sc.withRowIDs(rows, r.tableName.Text, where)

@@ -36,7 +36,7 @@ func widenIntegers(t schema.Type) schema.Type {
 
 // fitsDouble reports whether a value is a number literal that survives a round trip through float64.
 func fitsDouble(value sqltext.Span) bool {
-	const exactLength = 16 // with its point
+	const exactLength = 16 // characters, including the decimal point
 	if !value.IsLiteral() || len(value.String()) > exactLength {
 		return false
 	}

@@ -20,7 +20,7 @@ import (
 
 // Caller is the sender of a request.
 type Caller struct {
-	Thread      uint32 // 0 if it is outside this process's pid namespace
+	Thread      uint32 // 0 if the thread is outside this process's pid namespace
 	User, Group uint32
 }
 

@@ -11,7 +11,7 @@ import (
 // OpenRequest is a request to open a file for writing.
 type OpenRequest struct {
 	Caller caller.Caller
-	Inode  uint64 // as the caller sees it
+	Inode  uint64 // the file's inode number in the mount
 	Flags  int    // only O_CREAT, O_EXCL and O_TRUNC matter
 }
 

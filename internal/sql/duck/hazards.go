@@ -39,7 +39,7 @@ func (f *filler) lose(column *string) error {
 	return nil
 }
 
-// watch signatures for the hazards in the values of a leaf.
+// watch looks for the hazards in the values of a leaf.
 func (f *filler) watch(n *batch.Node) error {
 	c, t, column := &f.columns[n.First], &n.Field.Type, f.columnOf(n)
 	for i := 0; f.hazards.cutsNanos && t.Unit == schema.Nano && i < c.Values(); i++ {

@@ -76,7 +76,7 @@ func (q *query) prepare() error {
 	return nil
 }
 
-// execute streams the result. It checks the columns first, since DuckDB signatures at a file again when it runs.
+// execute streams the result. It checks the columns first, since DuckDB looks at a file again when it runs.
 func (q *query) execute(visit func(db.DataChunk) error) error {
 	var result db.Result
 	defer db.DestroyResult(&result)

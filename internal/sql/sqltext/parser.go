@@ -52,7 +52,7 @@ func (p *parser) expect(phrase string) {
 	}
 }
 
-// refuse fails if one of some phrases comes next.
+// refuse fails with a message if any of the phrases comes next.
 func (p *parser) refuse(message string, phrases ...string) {
 	if p.sees(phrases...) {
 		p.fail("%s", message)
@@ -125,7 +125,7 @@ func (p *parser) expressions() (spans []Span) {
 	return spans
 }
 
-// until returns the tokens before one of some phrases or a closing bracket, passing over what brackets and CASE enclose.
+// until consumes and returns the tokens before any of the stop phrases or a closing bracket. It skips over brackets and CASE expressions.
 func (p *parser) until(what string, stops ...string) Span {
 	start := p.next
 	for cases := 0; !p.atEnd() && !p.sees(")"); p.next = p.skip(p.next) {

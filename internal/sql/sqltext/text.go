@@ -10,7 +10,7 @@ import (
 type Text struct {
 	sql    strings.Builder
 	pieces []piece
-	// resolve returns the SQL for the rows of a Travel.
+	// resolve returns the SQL for the rows of a TableRef.
 	resolve func(TableRef) (string, error)
 	err     error
 }
@@ -19,7 +19,7 @@ type Text struct {
 type piece struct {
 	start    int // in the Text
 	fragment *Fragment
-	from     int // in the source
+	from     int // in the fragment
 	size     int // 0 if other SQL has replaced the user's text
 }
 
