@@ -6,7 +6,7 @@ import (
 	"lakefs-mount/internal/write"
 )
 
-// AlterKind is a kind of Alteration. Its value is the flag of the alter command.
+// AlterKind is a kind of Alteration. It is a string: the name of a flag of the alter command.
 type AlterKind = write.AlterKind
 
 // The kinds of alteration, with the text that each takes.
@@ -18,10 +18,14 @@ const (
 	AlterSet    = write.AlterSet    // merge=on-write, or merge= for the default
 )
 
-// Alteration is one change to a table's schema or options.
+// Alteration is one change to a table's schema or options. It has no exported fields: see [ParseAlteration].
 type Alteration = write.Alteration
 
-// AlterationError says why an alteration cannot be made. It has the alteration's Kind and Text, and the cause as Err.
+// AlterationError says why an alteration cannot be made. A pointer to it has the methods Error and Unwrap.
+//
+//	Kind AlterKind
+//	Text string // as given to ParseAlteration
+//	Err  error  // the cause
 type AlterationError = write.AlterationError
 
 // ParseAlteration reads the text of an alteration. A dotted path leads into structs, lists and

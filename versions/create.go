@@ -12,7 +12,7 @@ import (
 // CreateOptions are the options of Lake.Create.
 type CreateOptions struct {
 	WriteOptions
-	// Schema declares some or all columns. The input gives the rest, and the types of those that are Untyped.
+	// Schema declares some or all columns. The input gives the rest, and the types of the Untyped columns.
 	Schema      schema.Schema
 	PartitionBy []string
 	// Key names the columns that tell rows apart. Rows of the input with one key are merged as in an upsert.
@@ -24,11 +24,11 @@ type CreateOptions struct {
 	Options map[string]string
 }
 
-// Merge is when a table's files lose their replaced and deleted rows. Readers see no difference.
+// Merge is a string that says when a table's files lose their replaced and deleted rows. Readers see no difference.
 type Merge = lake.Merge
 
 const (
-	// MergeOnRead only marks the rows, and leaves them out when a file is read.
+	// MergeOnRead marks the rows in a deletion vector, and leaves them out when a file is read.
 	MergeOnRead = lake.MergeOnRead
 	// MergeOnWrite rewrites each file that has lost rows, in the same commit.
 	MergeOnWrite = lake.MergeOnWrite
@@ -40,7 +40,7 @@ func OptionNames() []string { return lake.OptionNames() }
 // Create makes version 0 of a new table, with the rows of the inputs, if any.
 func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options CreateOptions) (Result, error) {
 	op := write.Create{
-		Inputs: specsOf(inputs), Schema: options.Schema, PartitionBy: options.PartitionBy, Key: options.Key, Precombine: options.Precombine, Options: options.Options,
+		Inputs: engineInputs(inputs), Schema: options.Schema, PartitionBy: options.PartitionBy, Key: options.Key, Precombine: options.Precombine, Options: options.Options,
 	}
 	if set := Merge(op.Options[lake.MergeOption]); set != "" && options.Merge != "" && set != options.Merge {
 		return Result{}, errors.New("--merge and --set merge disagree; give only one")
@@ -57,8 +57,8 @@ type DropOptions struct {
 	IfExists bool
 }
 
-// Drop removes a table from the lake, and frees its name. Undrop can bring it back until Vacuum has freed it, and the
-// result has its last version. The transaction id goes with the name, so a repeat spares a newer table of that name.
+// Drop removes a table from the lake, and frees its name. Undrop can bring it back until Vacuum has freed it. The result
+// has the table's last version. The TxnID is recorded under the name, so a repeat does not drop a newer table of that name.
 func (l *Lake) Drop(ctx context.Context, name string, options DropOptions) (Result, error) {
 	return write.Drop{IfExists: options.IfExists}.Run(ctx, l.engine().Lake, name, options.engine())
 }
@@ -77,7 +77,7 @@ func (l *Lake) Undrop(ctx context.Context, name string, options UndropOptions) (
 
 // Rename gives a table another name in one step. It makes no version, and the result has the newest. The table keeps its
 // id, and so its history, tags, transaction ids and write/ folders, and every open Table follows it. The rename's own
-// transaction id goes with the old name, so a repeat spares a newer table of that name.
+// TxnID is recorded under the old name, so a repeat does not rename a newer table of that name.
 func (l *Lake) Rename(ctx context.Context, name, newName string, options WriteOptions) (Result, error) {
 	return write.Rename{To: newName}.Run(ctx, l.engine(), name, options.engine())
 }

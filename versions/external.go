@@ -23,14 +23,14 @@ func (l *Lake) Attach(ctx context.Context, name, source string, options AttachOp
 // ImportOptions are the options of Lake.Import.
 type ImportOptions struct {
 	AttachOptions
-	// History copies every version since the last that the source has lost, each with its number and time.
+	// History copies each version with its number and time, starting after the last version that the source has lost.
 	History bool
-	// These are as in CreateOptions. If one is nil, the source's is kept; if it is empty, there is none.
+	// Key, Precombine and PartitionBy are as in CreateOptions. A nil list keeps the source's columns, and an empty list means none.
 	Key, Precombine, PartitionBy []string
 }
 
-// Import makes a table of the lake's own from the Delta Lake or Hudi table in a local folder or at an s3:// URL.
-// It appears whole, or not at all. Progress is told of rows, or with History, of versions. The result is the commit of its newest version.
+// Import makes a native table from the Delta Lake or Hudi table in a local folder or at an s3:// URL.
+// The table appears whole, or not at all. Progress counts rows, or with History, versions. The result is the commit of its newest version.
 func (l *Lake) Import(ctx context.Context, name, source string, options ImportOptions) (Result, error) {
 	op := external.Import{
 		From:    external.Attach{Path: source, MetaColumns: options.MetaColumns},

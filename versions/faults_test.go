@@ -102,7 +102,7 @@ var operations = []operation{
 		return t.Overwrite(ctx, rowsOfIDs(1, 1, 7), OverwriteOptions{WriteOptions: o, Partitions: true})
 	}, "12467"},
 	{"overwrite by predicate", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
-		return write.Overwrite{Inputs: specsOf(rowsOfIDs(2, 4, 8)), Where: new(where(hasID(1, 4, 8)))}.Run(ctx, t.engine(), o.engine())
+		return write.Overwrite{Inputs: engineInputs(rowsOfIDs(2, 4, 8)), Where: new(where(hasID(1, 4, 8)))}.Run(ctx, t.engine(), o.engine())
 	}, "234568"},
 	{"update", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
 		return updateWhere(hasID(1, 4)).Run(ctx, t.engine(), o.engine())

@@ -38,16 +38,31 @@ func (l *Lake) Close() error {
 // IsLake reports whether dir is the folder of a lake.
 func IsLake(dir string) bool { return lake.IsLake(dir) }
 
-// InitOptions are the options of Init.
-type InitOptions = lake.InitOptions
+// InitOptions are the options of Init. Credentials come from the usual variables and files of PostgreSQL and AWS.
+type InitOptions struct {
+	// Meta is a URL like postgres://user@host/database?schema=name. If it is empty, the metadata is in the folder.
+	Meta string
+	// Data is a URL like s3://bucket/prefix. If it is empty, the files are in the folder, or wherever the lake at Meta has them.
+	Data string
+	// CacheSize, if set, replaces DefaultCacheSize for all users of the folder. It needs Meta or Data.
+	CacheSize int64
+	Notice    func(text string) // may be nil
+}
 
 // InitResult describes a lake after Init.
-type InitResult = lake.InitResult
+type InitResult struct {
+	// Meta and Data are URLs with no credentials, or the names of folders inside the lake.
+	Meta string `json:"meta"`
+	Data string `json:"data"`
+	// Created is false if the lake existed already.
+	Created bool `json:"created"`
+}
 
 // Init makes dir the folder of a lake with no tables. If Meta holds a lake already, dir becomes another way to that lake.
 // Repeating it changes nothing but the cache's size, and the address of a database that has moved.
 func Init(ctx context.Context, dir string, options InitOptions) (InitResult, error) {
-	return lake.Init(ctx, dir, options)
+	result, err := lake.Init(ctx, dir, lake.InitOptions(options))
+	return InitResult(result), err
 }
 
 // Dir returns the absolute path of the lake's folder.
@@ -61,8 +76,24 @@ const DefaultCacheSize = lake.DefaultCacheSize
 // folder of the user's own. A size of 0 means the size that Init was given, or else DefaultCacheSize.
 func (l *Lake) SetCache(dir string, size int64) error { return l.engine().SetCache(dir, size) }
 
-// TakeOver makes this the one copy of a lake with servers that may write and vacuum; all others get ErrCopy from then on.
-// It does not gain what they have committed since it was copied. It reports whether it had been refused until now.
+// MergeAhead runs until ctx ends. It merges each new version into the cache before FS is asked for it, for the tables whose latest/
+// has been read in the last ten minutes. It works at most half of the time, and empties the cache after a purge. It passes errors to failed.
+func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
+	l.engine().MergeAhead(ctx, failed)
+}
+
+// ScratchDir returns the lake's folder for temporary files, which need not exist yet.
+func (l *Lake) ScratchDir() string { return l.engine().ScratchDir() }
+
+// CheckServers fails unless the lake's files are where its settings and this process's environment say. Every write checks that too.
+func (l *Lake) CheckServers(ctx context.Context) error { return l.engine().CheckServers(ctx) }
+
+// Settle waits until each commit that any process had begun to save has failed or is durable.
+// After ErrOutcomeUnknown, the history then tells whether the write committed.
+func (l *Lake) Settle(ctx context.Context) error { return l.engine().WaitForCommits(ctx) }
+
+// TakeOver makes this copy of a lake with servers the one that may write and vacuum. All other copies get ErrCopy from then on.
+// This copy does not gain what they have committed since it was made. wasCopy reports whether its writes were refused until now.
 func (l *Lake) TakeOver(ctx context.Context) (wasCopy bool, err error) {
 	return l.engine().TakeOver(ctx)
 }
@@ -70,10 +101,21 @@ func (l *Lake) TakeOver(ctx context.Context) (wasCopy bool, err error) {
 // Tables describes every table, ordered by name.
 func (l *Lake) Tables(ctx context.Context) ([]Info, error) { return l.engine().Tables(ctx) }
 
-// DroppedInfo describes a table as it was when it was dropped.
+// DroppedInfo describes a table as it was when it was dropped. It embeds an [Info], and has the time of the drop as the [Timestamp] Dropped.
 type DroppedInfo = lake.DroppedInfo
 
 // DroppedTables describes the tables that Undrop can bring back, the last to be dropped first.
 func (l *Lake) DroppedTables(ctx context.Context) ([]DroppedInfo, error) {
 	return l.engine().DroppedTables(ctx)
+}
+
+// convertAll returns the public form of each element. A nil slice stays nil, as its JSON differs from that of an empty one.
+func convertAll[From, To any](from []From, convert func(From) To) (to []To) {
+	if from != nil {
+		to = make([]To, len(from))
+	}
+	for i := range from {
+		to[i] = convert(from[i])
+	}
+	return to
 }

@@ -34,71 +34,122 @@ func (t *Table) Restore(ctx context.Context, version string, options WriteOption
 // DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain".
 const DefaultRetention = lake.DefaultRetention
 
-// LeastSharedGrace is the least default of VacuumOptions.Grace where files that the metadata does not know may be another copy's.
-const LeastSharedGrace = maintain.LeastSharedGrace
-
-// ParseRetention reads a length of time like "7d", "1h30m" or "0". One of more than about 290 years counts as that.
+// ParseRetention reads a length of time like "7d", "1h30m" or "0". Anything longer than a time.Duration can hold counts as about 290 years.
 func ParseRetention(text string) (time.Duration, error) { return lake.ParseRetention(text) }
 
 // VacuumOptions are the options of Table.Vacuum and Lake.Vacuum.
-type VacuumOptions = maintain.VacuumOptions
+type VacuumOptions struct {
+	// Retain keeps each version that was the newest at some moment in this period, and the tables that
+	// were dropped in it. If it is nil, each table's option "retain" applies, or else DefaultRetention.
+	Retain *time.Duration
+	// Grace keeps orphan files, which no version has ever had, for this long after they were written.
+	// If it is nil, it equals the retention, but in a lake with servers it is at least a day.
+	Grace *time.Duration
+	// DryRun returns the results, but changes nothing.
+	DryRun bool
+	Notice func(text string) // may be nil
+}
 
 // VacuumResult is what vacuum did to one table.
-type VacuumResult = maintain.VacuumResult
+type VacuumResult struct {
+	Table   string `json:"table"` // empty for the files of creates that never committed
+	Dropped bool   `json:"dropped,omitempty"`
+	Removed int64  `json:"removed"`          // versions
+	Kept    int64  `json:"kept"`             // versions
+	InUse   int64  `json:"in_use,omitempty"` // versions that were kept only because they are being read
+	Files   int    `json:"files"`            // that were deleted
+	Bytes   int64  `json:"bytes"`
+	Spared  int    `json:"spared,omitempty"` // orphan files within the grace period
+	DryRun  bool   `json:"dry_run,omitempty"`
+}
 
 // Vacuum removes the versions that are no longer retained, and deletes the files that no other version needs, among them
 // the files of writers that crashed. It spares the newest version, tagged versions and those that are being read. Writers go on meanwhile.
 func (t *Table) Vacuum(ctx context.Context, options VacuumOptions) (VacuumResult, error) {
-	return maintain.VacuumTable(ctx, t.engine(), options)
+	result, err := maintain.VacuumTable(ctx, t.engine(), maintain.VacuumOptions(options))
+	return VacuumResult(result), err
 }
 
 // Vacuum vacuums every table, and frees the dropped tables that are no longer retained. After an error in one, it goes on with the others.
 func (l *Lake) Vacuum(ctx context.Context, options VacuumOptions) ([]VacuumResult, error) {
-	return maintain.Vacuum(ctx, l.engine().Lake, options)
+	results, err := maintain.Vacuum(ctx, l.engine().Lake, maintain.VacuumOptions(options))
+	return convertAll(results, func(r maintain.VacuumResult) VacuumResult { return VacuumResult(r) }), err
 }
 
 // PurgeKeys erases the rows that have the keys in the inputs from every version, tagged or not, of the table and of the dropped
-// tables of its name. They go from the changes, the index, the caches, the metadata and the files in write/ too, and so
-// do all recorded predicates. It cannot be undone. The table's writers wait meanwhile.
+// tables of its name. The rows also leave the changes, the key index, the caches, the metadata and the files in write/.
+// All recorded predicates are erased too. A purge cannot be undone. The table's writers wait meanwhile.
 //
 // If it finds anything, it makes a version, which shows no change. If a place may still hold the rows afterwards, the
 // error is ErrNotAllPurged and names it, and the result is valid. A dry run tells of such places in its notices.
 func (t *Table) PurgeKeys(ctx context.Context, inputs []Input, options WriteOptions) (Result, error) {
-	return purge.Purge{Keys: specsOf(inputs)}.Run(ctx, t.engine(), options.engine())
+	return purge.Purge{Keys: engineInputs(inputs)}.Run(ctx, t.engine(), options.engine())
 }
 
-// TableToPurge is Table, but if only dropped tables have had the name, it returns the last of those, which is good only for a purge.
+// TableToPurge opens a table as Lake.Table does. If only dropped tables have had the name,
+// it returns the last of them, which can then only be purged.
 func (l *Lake) TableToPurge(ctx context.Context, name string) (*Table, error) {
 	return l.wrapTable(purge.FindTable(ctx, l.engine().Lake, name))
 }
 
 // CheckOptions are the options of Lake.Check.
-type CheckOptions = check.Options
+type CheckOptions struct {
+	// Table, if set, names the only table whose files are read.
+	Table string
+	// Repair rebuilds what can be derived: a key index, file lookup entries and lake.json.
+	Repair   bool
+	Progress func(done, total int64) // in files; may be nil
+	Notice   func(text string)       // may be nil
+}
 
 // CheckResult is what a check has found.
-type CheckResult = check.Result
+type CheckResult struct {
+	Tables   int     `json:"tables"`
+	Versions int64   `json:"versions"`
+	Files    int     `json:"files"`
+	Faults   []Fault `json:"faults"`
+}
 
-// Fault is a damaged file of a lake, or damaged entries in its metadata.
+// Fault is a damaged file of a lake, or damaged entries in its metadata. The method String gives it in a line.
+//
+//	Table      string
+//	Dropped    bool           // the table has been dropped
+//	File       string         // a path in the lake's folder, a URL, or an attached table's source
+//	Problem    string
+//	Versions   []VersionRange // the versions whose rows or key index it affects
+//	Changes    []VersionRange // the commits whose changes it affects
+//	Repairable bool           // CheckOptions.Repair can mend it
+//	Repaired   bool
 type Fault = check.Fault
 
-// VersionRange is the versions from First to Last.
+// VersionRange is the versions from the field First to the field Last, which are both int64.
 type VersionRange = check.VersionRange
 
 // Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
 // Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
 func (l *Lake) Check(ctx context.Context, options CheckOptions) (CheckResult, error) {
-	return check.Run(ctx, l.engine(), options)
+	result, err := check.Run(ctx, l.engine(), check.Options(options))
+	return CheckResult(result), err
 }
 
 // BackupOptions are the options of Lake.Backup.
-type BackupOptions = maintain.BackupOptions
+type BackupOptions struct {
+	Progress func(done, total int64) // in files; may be nil
+}
 
 // BackupResult is what a backup holds, and what it took.
-type BackupResult = maintain.BackupResult
+type BackupResult struct {
+	Tables  int   `json:"tables"`
+	Files   int   `json:"files"`
+	Copied  int   `json:"copied"`  // the files that were new
+	Bytes   int64 `json:"bytes"`   // their size
+	Removed int   `json:"removed"` // the files of the last backup that the lake no longer has
+}
 
-// Backup makes the folder dest a lake that is this one as of one moment, while writers go on. It verifies all that it copies.
-// dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed; then
-// only the difference is copied, and after any failure it is the earlier backup or the new.
+// Backup copies the lake as of one moment to the folder dest, while writers go on. It verifies all that it copies.
+// dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed.
+// An earlier backup receives only the difference. After any failure, dest holds the earlier backup or the new one, whole.
 func (l *Lake) Backup(ctx context.Context, dest string, options BackupOptions) (BackupResult, error) {
-	return maintain.Backup(ctx, l.engine().Lake, dest, options)
+	result, err := maintain.Backup(ctx, l.engine().Lake, dest, maintain.BackupOptions(options))
+	return BackupResult(result), err
 }

@@ -11,9 +11,9 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Reading returns a context in which all that is listed, opened or returned as Rows is spared by vacuum
-// until done is called. Outside one, it is spared for an hour, or until the process ends; but a folder
-// that is given by number, such as v3 or changes/3..7, only once a file in it has been opened.
+// Reading returns a context whose reads lease their versions until done is called. Vacuum keeps leased versions.
+// In any other context, a lease lasts an hour, or until the lake is closed. Getting Rows, opening a file of FS and listing
+// a folder all take a lease. The exception is a listing of a numbered folder, such as v3 or changes/3..7, outside such a context.
 func Reading(ctx context.Context) (_ context.Context, done func()) { return lake.Reading(ctx) }
 
 // FS returns the folders that a mount of the lake shows, read-only and always
@@ -57,7 +57,7 @@ func (r *Rows) Schema() schema.Schema { return r.rows.Schema() }
 // Count returns the number of rows.
 func (r *Rows) Count() int64 { return r.rows.Count() }
 
-// Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
+// Stored returns the number and the total size of the stored files that hold the rows. Those files may hold other rows too.
 func (r *Rows) Stored() (files int, bytes int64) { return r.rows.Stored() }
 
 // JSON yields each row as a JSON object, with numbers exact and times in ISO

@@ -31,7 +31,7 @@ func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
 	return l.wrapTable(l.engine().Lake.Find(ctx, name))
 }
 
-// ID tells the table from any other that has had its name.
+// ID returns the id that tells the table from any other table that has had its name.
 func (t *Table) ID() string { return t.engine().ID }
 
 // Name returns the name that the table had when it was opened.
@@ -41,21 +41,54 @@ func (t *Table) Name() string { return t.engine().Name }
 func (t *Table) Lake() *Lake { return (*Lake)(t.reader().Tree.Handle()) }
 
 // Source is the Delta Lake or Hudi table that an attached table shows.
+//
+//	Format      string // "delta" or "hudi"
+//	Path        string // an absolute path or an s3:// URL
+//	MetaColumns bool   // as in AttachOptions
+//	Problem     string // set by Lake.Tables if the source cannot be read; the Info then has no rows
 type Source = lake.Attachment
 
-// Source returns nil unless the table is attached.
+// Source returns the table that an attached table shows. It is nil unless the table is attached.
 func (t *Table) Source() *Source { return lake.AttachmentOf(t.engine().Attachment) }
 
 // Info describes the newest version of a table. Its JSON is table.json.
+//
+//	ID, Name                     string
+//	Version, Rows                int64
+//	Created, Updated             Timestamp
+//	Schema                       schema.Schema
+//	Key, Precombine, PartitionBy []string
+//	Options                      map[string]string
+//	Source                       *Source // nil unless the table is attached
 type Info = lake.Info
 
 // Info describes the table as it is now.
 func (t *Table) Info(ctx context.Context) (Info, error) { return t.reader().Info(ctx) }
 
-// Commit is the record of what made a version. Its JSON is commits/N.json.
+// Commit records what made a version. Its JSON is commits/N.json. The method
+// Summary gives it in a line, such as "v1: 2 inserted, 3 updated, 0 deleted".
+//
+//	ID                         string    // WriteOptions.CommitID, or else random
+//	Version                    int64
+//	Time                       Timestamp // later than the time of the version before
+//	Operation                  string    // such as "upsert"
+//	Inserted, Updated, Deleted int64
+//	Uncounted                  bool      // those counts are unknown, as an attached table's source has lost the rows
+//	Stale                      int64     // input rows that lost to newer rows
+//	Rows                       int64     // in the whole table
+//	Message, User, TxnID       string    // as in WriteOptions
+//	Sources                    []string  // the paths of the inputs
+//	Predicate                  string    // the SQL that chose the rows
+//	Altered                    []string  // each change to the schema or the options, in words
+//	Restored                   *int64    // the version that a restore brought back
+//	Purged                     int64     // the rows that a purge erased, counting each stored copy
+//	FilesIn, FilesOut          int       // the files that a compaction read and wrote
+//	Instant                    string    // Hudi's name for the commit
+//	Vacuumed                   bool      // set by Table.History if the version's rows are gone
 type Commit = lake.Commit
 
-// Timestamp is an instant whose text always has six decimals and is in UTC, so that it sorts as time does.
+// Timestamp embeds a time.Time as the field Time. Its methods String and MarshalJSON
+// give UTC with six decimals, so that the text sorts as the times do.
 type Timestamp = lake.Timestamp
 
 // History yields the table's commits, newest first. It ends after an error.

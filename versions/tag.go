@@ -7,8 +7,14 @@ import (
 	"lakefs-mount/internal/write"
 )
 
-// Tag is a name for a version, which vacuum spares.
-type Tag = lake.Tag
+// Tag is a name for a version. Vacuum keeps tagged versions.
+type Tag struct {
+	Name    string    `json:"name"`
+	Version int64     `json:"version"`
+	Time    Timestamp `json:"time"` // when the tag was set
+	User    string    `json:"user,omitempty"`
+	Message string    `json:"message,omitempty"`
+}
 
 // TagOptions are the options of Table.Tag.
 type TagOptions struct {
@@ -18,7 +24,10 @@ type TagOptions struct {
 }
 
 // Tags returns the table's tags, ordered by name.
-func (t *Table) Tags(ctx context.Context) ([]Tag, error) { return t.engine().Tags(ctx) }
+func (t *Table) Tags(ctx context.Context) ([]Tag, error) {
+	tags, err := t.engine().Tags(ctx)
+	return convertAll(tags, func(tag lake.Tag) Tag { return Tag(tag) }), err
+}
 
 // Tag names a version, which is given as for Snapshot. It makes no new version: the result has the version that is named.
 func (t *Table) Tag(ctx context.Context, name, version string, options TagOptions) (Result, error) {
