@@ -1,16 +1,23 @@
 package versions
 
 import (
-"cmp"
-"flag"
-"fmt"
-"go/ast"
-"go/doc"
-"go/format"
-"go/parser"
-"go/token"
+	"cmp"
+	"flag"
+	"fmt"
+	"go/ast"
+	"go/doc"
+	"go/format"
+	"go/parser"
+	"go/token"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
 
-"github.com/rogpeppe/go-internal/diff"
+	"github.com/rogpeppe/go-internal/diff"
 )
 
 var updateAPI = flag.Bool("update-api", false, "rewrite testdata/api.golden")

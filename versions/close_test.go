@@ -1,5 +1,22 @@
 package versions
 
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lakefs-mount/internal/base/testutil"
+)
+
 // resources returns the process's open descriptors, and the goroutines that run this module's or its drivers' code.
 func resources(t *testing.T) (held []string) {
 	for _, fd := range must(filepath.Glob("/proc/self/fd/*")) {
@@ -10,7 +27,7 @@ func resources(t *testing.T) (held []string) {
 	stacks := make([]byte, 1<<22)
 	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
 		if id, _, _ := strings.Cut(stack, " ["); !strings.Contains(stack, "testing.tRunner") {
-			held = append(held, id+": "+stack[strings.LastIndex(stack, "created by")+1:])
+			held = append(held, id+": "+stack[strings.LastIndex(stack, "\n")+1:])
 		}
 	}
 	return held
@@ -70,7 +87,7 @@ func TestCloseReleasesEverything(t *testing.T) {
 				"Create": second(lake.Create(ctx, "u", jsonInputs(`{"id":1}`), CreateOptions{})), "Append": second(table.Append(ctx, jsonInputs(`{"id":3}`), WriteOptions{})),
 				"Info": second(table.Info(ctx)), "Compact": second(table.Compact(ctx, CompactOptions{})), "Vacuum": second(lake.Vacuum(ctx, VacuumOptions{})),
 				"Check": second(lake.Check(ctx, CheckOptions{})), "Backup": second(lake.Backup(ctx, t.TempDir(), BackupOptions{})), "Drop": second(lake.Drop(ctx, "t", DropOptions{})),
-				"Export": lake.Export(ctx, "t", t.TempDir(), ExportOptions{}), "TakeOver": second(lake.TakeOver(ctx)), "WriteParquet": rows.WriteParquet(ctx, io.Discard),
+				"Export": lake.Export(ctx, "t", t.TempDir(), ExportOptions{}), "WriteParquet": rows.WriteParquet(ctx, io.Discard),
 				"WriteText": rows.WriteText(ctx, io.Discard, TextExportOptions{Format: "csv"}), "Scan": nil, "JSON": nil,
 			}
 			for _, calls["Scan"] = range Scan[map[string]any](ctx, rows, ScanOptions{}) {

@@ -2,6 +2,7 @@ package versions_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,7 +33,7 @@ func people(ctx context.Context) (*versions.Lake, *versions.Table, func()) {
 	check(err)
 	table, err := lake.Table(ctx, "people")
 	check(err)
-	return lake, table, func() { check(os.RemoveAll(dir)) }
+	return lake, table, func() { check(errors.Join(lake.Close(), os.RemoveAll(dir))) }
 }
 
 func Example() {
@@ -116,4 +117,60 @@ func ExampleLake_FS() {
 	// tags
 	// v0
 	// version
+}
+
+// Structs make a table, and an upsert keeps the columns that its rows lack.
+func ExampleValues() {
+	type Product struct {
+		SKU   string      `lakefs:"sku"`
+		Price json.Number `lakefs:"price,decimal(8,2)"`
+		Tags  []string    `lakefs:"tags"`
+	}
+	ctx := context.Background()
+	lake, _, remove := people(ctx)
+	defer remove()
+
+	products := versions.Values([]Product{{"tea", "4.5", []string{"green"}}})
+	_, err := lake.Create(ctx, "products", []versions.Input{products}, versions.CreateOptions{Key: []string{"sku"}})
+	check(err)
+	table, err := lake.Table(ctx, "products")
+	check(err)
+	prices := versions.Values([]map[string]any{{"sku": "tea", "price": 5}})
+	_, err = table.Upsert(ctx, []versions.Input{prices}, versions.UpsertOptions{})
+	check(err)
+
+	rows, err := lake.Rows(ctx, "products")
+	check(err)
+	fmt.Println(rows.Schema())
+	for product, err := range versions.Scan[Product](ctx, rows, versions.ScanOptions{}) {
+		check(err)
+		fmt.Println(product)
+	}
+	// Output:
+	// sku string, price decimal(8,2), tags list<string>
+	// {tea 5.00 [green]}
+}
+
+func ExampleScan() {
+	ctx := context.Background()
+	lake, table, remove := people(ctx)
+	defer remove()
+	_, err := table.Append(ctx, csv("id,name\n2,Grace\n3,\n"), versions.WriteOptions{})
+	check(err)
+
+	rows, err := lake.Rows(ctx, "people")
+	check(err)
+	options := versions.ScanOptions{Columns: []string{"name"}, Where: versions.Or(versions.Eq("id", 1), versions.IsNull("name"))}
+	for row, err := range versions.Scan[map[string]any](ctx, rows, options) {
+		check(err)
+		fmt.Println(row)
+	}
+	for _, err := range versions.Scan[struct{ Name string }](ctx, rows, options) {
+		fmt.Println(err)
+	}
+	// Output:
+	// map[name:Ada]
+	// map[name:<nil>]
+	// <nil>
+	// column "name" has a null, which the Go type string cannot hold; use *string
 }

@@ -28,6 +28,7 @@ import (
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
@@ -119,6 +120,7 @@ func (l *Lake) Close() {
 	if l.TimedLeases.Release(); db != nil && !wasClosed {
 		db.Close()
 	}
+	s3.CloseIdleConnections()
 }
 
 // CheckOpen fails once the lake has been closed.

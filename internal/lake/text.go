@@ -25,7 +25,8 @@ type TextOptions struct {
 	Null []string
 }
 
-func (o *TextOptions) ByName() map[string]string {
+// TextOptionsByName returns the options under the names of the table options.
+func TextOptionsByName(o TextOptions) map[string]string {
 	named := map[string]string{
 		"delimiter": o.Delimiter, "quote": o.Quote, "header": o.Header, "sheet": o.Sheet, "encoding": o.Encoding,
 		"decimal": o.Decimal, "date-format": o.DateFormat, "timezone": o.Timezone, "null": strings.Join(o.Null, ","),
@@ -39,7 +40,7 @@ func (o *TextOptions) ByName() map[string]string {
 
 // Check refuses a value that an option cannot have. Every write does so too.
 func (o *TextOptions) Check() error {
-	_, err := textio.NewOptions(o.ByName(), nil)
+	_, err := textio.NewOptions(TextOptionsByName(*o), nil)
 	return err
 }
 

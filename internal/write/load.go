@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
 )
@@ -86,7 +87,7 @@ func (l *loader) begin(start State) error {
 
 // setTextOptions tells the inputs how to read text. The write's options take precedence over the table's.
 func (l *loader) setTextOptions() error {
-	text, err := textio.NewOptions(l.txn.Options.Text.ByName(), l.start.Definition.Options)
+	text, err := textio.NewOptions(lake.TextOptionsByName(l.txn.Options.Text), l.start.Definition.Options)
 	if err == nil {
 		l.inputs.SetTextOptions(text)
 	}

@@ -259,7 +259,7 @@ func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 			break
 		}
 	}
-	text, err := textio.NewOptions(new(given.Text()).ByName(), f.job.newest.Options)
+	text, err := textio.NewOptions(lake.TextOptionsByName(given.Text()), f.job.newest.Options)
 	return text, given.Format, err
 }
 

@@ -57,6 +57,15 @@ var fromEnvironment = sync.OnceValues(func() (*client, error) {
 	return newClient(timeout)
 })
 
+var newestHTTPClient atomic.Pointer[http.Client]
+
+// CloseIdleConnections closes the process's connections to S3 that no request is using.
+func CloseIdleConnections() {
+	if c := newestHTTPClient.Load(); c != nil {
+		c.CloseIdleConnections()
+	}
+}
+
 func newClient(timeout time.Duration, more ...func(*config.LoadOptions) error) (*client, error) {
 	c := &client{server: "Amazon S3", timeout: timeout}
 	more = append(more, config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}), config.WithHTTPClient(newHTTPClient(timeout)))
@@ -65,6 +74,11 @@ func newClient(timeout time.Duration, more ...func(*config.LoadOptions) error) (
 	if err != nil {
 		return nil, storage.Unavailable("the settings for S3 cannot be read: %v; check the AWS_ variables and ~/.aws", err)
 	}
+	// The SDK's HTTP client cannot close its idle connections. This copy has its settings and redirect rules, and a transport that can.
+	built := settings.HTTPClient.(*awshttp.BuildableClient)
+	httpClient := built.Freeze().(*http.Client)
+	httpClient.Transport, settings.HTTPClient = built.GetTransport(), httpClient
+	newestHTTPClient.Store(httpClient)
 	c.settings = settings
 	c.session.Store(c.newSession(settings.Credentials))
 	if base := c.session.Load().Options().BaseEndpoint; base != nil {
