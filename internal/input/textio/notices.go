@@ -36,8 +36,8 @@ func (f *File) classify() (*delimited.Classification, error) {
 		byKind[s.Kind] = append(byKind[s.Kind], s)
 	}
 	for _, kind := range []delimited.Kind{delimited.Units, delimited.Totals, delimited.Note} {
-		if found := byKind[kind]; len(found) > 0 {
-			f.notice("has %s in line %d, %.40q, which is left out%s; --skip-lines none loads such lines as data", kind, found[0].Line, found[0].Text, andMore(len(found)-1))
+		if records := byKind[kind]; len(records) > 0 {
+			f.notice("has %s in line %d, %.40q, which is left out%s; --skip-lines none loads such lines as data", kind, records[0].Line, records[0].Text, andMore(len(records)-1))
 		}
 	}
 	if found.Short > 0 {
