@@ -5,7 +5,7 @@
 // One Update is one atomic, durable step, serializable with those of all other
 // processes. A commit costs what it changes, and reading a version costs what it
 // holds, however long the history. Every value has a checksum, and whatever a Tx
-// returns is a copy that outlives it. docs/format.md specifies the keys.
+// returns is a copy that outlives it. docs/reference/format.md specifies the keys.
 package meta
 
 import (

@@ -11,7 +11,7 @@ import (
 	"slices"
 )
 
-// The layout of the inputs that a mount keeps on disk, which a purge also searches. docs/format.md specifies it.
+// The layout of the inputs that a mount keeps on disk, which a purge also searches. docs/reference/format.md specifies it.
 // InboxFolder has a folder for each table id. SubmissionsFolder has a folder for each input on its way to a commit.
 const (
 	RejectedFolder  = "rejected" // in a table's folder

@@ -4,7 +4,7 @@
 // for a conflict. Turns and leases belong to a connection, which the server ends once its machine has been silent
 // for remote.Timeout. Each has a number that is never held again, and a kv.Fenced transaction checks that it still is.
 // An Update whose reply is lost is looked up. It is kv.ErrInDoubt only if the server then cannot be asked.
-// Every error of the server is a remote.ErrUnavailable. docs/format.md specifies the tables.
+// Every error of the server is a remote.ErrUnavailable. docs/reference/format.md specifies the tables.
 package postgres
 
 import (
