@@ -12,14 +12,14 @@ import (
 	"lakefs-mount/internal/lake"
 )
 
-// readers remembers when each table's latest/ was last read.
-type readers struct {
+// recentReads remembers when each table's latest/ was last read.
+type recentReads struct {
 	mutex sync.Mutex
 	last  map[string]time.Time
 }
 
 // note takes the path of a file.
-func (r *readers) note(path string) {
+func (r *recentReads) note(path string) {
 	table, rest, _ := strings.Cut(path, "/")
 	if !strings.HasPrefix(rest, lake.Latest+"/") {
 		return
@@ -32,7 +32,7 @@ func (r *readers) note(path string) {
 	r.last[table] = time.Now()
 }
 
-func (r *readers) recent() (tables []string) {
+func (r *recentReads) recent() (tables []string) {
 	const memory = 10 * time.Minute
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -60,7 +60,7 @@ func (l *Tree) MergeAhead(ctx context.Context, failed func(error)) {
 		if err := purges.Poll(ctx, l.Lake); err != nil && ctx.Err() == nil {
 			failed(err)
 		}
-		for _, table := range l.readers.recent() {
+		for _, table := range l.recentReads.recent() {
 			n, err := l.resolveOrLatest(ctx, table)
 			if err == nil && !n.ModTime.Equal(merged[table]) {
 				merged[table] = n.ModTime

@@ -17,7 +17,7 @@ func (t *Table) changes(ctx context.Context, shape *view.Projection, f rowFolder
 			if err := lake.CheckKept(tx, entry, manifest.Span{First: max(f.after, 0), Last: f.upTo.Version}); err != nil { // a listing may have no lease
 				return err
 			}
-			more, err := t.Tree.changeParts(tx, entry, shape, blocks[0])
+			more, err := t.Tree.changeFiles(tx, entry, shape, blocks[0])
 			parts = append(parts, more...)
 			return err
 		})
@@ -32,13 +32,13 @@ type blockKey struct {
 	purges int64
 }
 
-// blockParts are the files of a block of commits, which only a purge changes.
-type blockParts []*view.ServedFile
+// blockFiles are the files of a block of commits, which only a purge changes.
+type blockFiles []*view.ServedFile
 
-var _ base.Heavy = blockParts{}
+var _ base.Heavy = blockFiles{}
 
 // Bytes implements memo.Heavy.
-func (parts blockParts) Bytes() int {
+func (parts blockFiles) Bytes() int {
 	const selectionBytes = 1 << 10
 	total := selectionBytes
 	for _, part := range parts {
@@ -47,8 +47,8 @@ func (parts blockParts) Bytes() int {
 	return total
 }
 
-func (l *Tree) changeParts(tx *meta.Tx, entry meta.Table, shape *view.Projection, block view.Block) (blockParts, error) {
-	return l.blocks.Get(0, blockKey{shape, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockParts, error) {
+func (l *Tree) changeFiles(tx *meta.Tx, entry meta.Table, shape *view.Projection, block view.Block) (blockFiles, error) {
+	return l.blocks.Get(0, blockKey{shape, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockFiles, error) {
 		var changes []manifest.Selection
 		for version := block.First; version <= block.Last(); version++ {
 			c, err := tx.Commit(entry.ID, version)

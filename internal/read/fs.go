@@ -49,7 +49,7 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 	info := &fileInfo{name: path.Base(name), node: n}
 	if n.Content != nil {
 		if !n.IsRemote {
-			f.lake.readers.note(name)
+			f.lake.recentReads.note(name)
 		}
 		if info.size, err = n.Content.Size(f.ctx); err != nil {
 			if !storage.IsUnreachable(err) { // without a lease, the file may have been vacuumed meanwhile, which is no damage

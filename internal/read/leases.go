@@ -26,8 +26,8 @@ func listing(ctx context.Context, f rowFolder) context.Context {
 	return ctx
 }
 
-// leasedPart is a file of a row folder. While it is open, it may need its objects again.
-type leasedPart struct {
+// leasedFile is a file of a row folder. While it is open, it may need its objects again.
+type leasedFile struct {
 	*view.ServedFile
 	table *Table
 	// needs returns versions that have those objects. Which ones changes, as a mount keeps a content for as long as any folder has it.
@@ -38,13 +38,13 @@ type leasedPart struct {
 
 // FolderLeaser returns what spares the part's folder, whose other files a reader of this one is likely to want.
 // A mount keeps one for every folder that the kernel knows, so it must not keep the part in memory.
-func (p leasedPart) FolderLeaser() func(context.Context) error {
+func (p leasedFile) FolderLeaser() func(context.Context) error {
 	table, folder := p.table, p.folder
 	return func(ctx context.Context) error { return table.Renew(ctx, folder) }
 }
 
 // Open implements view.Content.
-func (p leasedPart) Open(ctx context.Context) (*view.Reader, error) {
+func (p leasedFile) Open(ctx context.Context) (*view.Reader, error) {
 	r, err := p.ServedFile.Open(ctx)
 	if err != nil || len(p.Selections()) == 0 || r.Whole() != nil { // its one object is open on this machine
 		return r, err

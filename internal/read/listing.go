@@ -11,13 +11,13 @@ import (
 	"lakefs-mount/meta"
 )
 
-// extent is what a table's folders list.
-type extent struct {
+// contents is what a table's folders list.
+type contents struct {
 	kept, commits manifest.SpanSet
 	tags          []meta.Tag
 }
 
-func (t *Table) extent(ctx context.Context) (e extent, err error) {
+func (t *Table) contents(ctx context.Context) (e contents, err error) {
 	if t.Attachment != nil {
 		a, err := t.Tree.Attachments.Open(ctx, t)
 		if err == nil {
@@ -38,28 +38,28 @@ func (t *Table) extent(ctx context.Context) (e extent, err error) {
 
 // folder returns one of the table's folders that holds no rows, or nil.
 func (t *Table) folder(name string, modTime time.Time) *Node {
-	var list func(extent) []Child
+	var list func(contents) []Child
 	switch name {
 	case "":
-		list = extent.listTable
+		list = contents.listTable
 	case changesFolder:
-		list = extent.listChanges
+		list = contents.listChanges
 	case tagsFolder:
-		list = extent.listTags
+		list = contents.listTags
 	case commitsFolder:
-		list = extent.listCommits
+		list = contents.listCommits
 	case atFolder, incrementalFolder:
-		list = func(extent) []Child { return nil }
+		list = func(contents) []Child { return nil }
 	default:
 		return nil
 	}
 	return &Node{ModTime: modTime, List: func(ctx context.Context) ([]Child, error) {
-		e, err := t.extent(ctx)
+		e, err := t.contents(ctx)
 		return list(e), err
 	}}
 }
 
-func (e extent) listTable() []Child {
+func (e contents) listTable() []Child {
 	children := []Child{{Name: tableFile}, {Name: versionFile}}
 	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, lake.Latest, tagsFolder} {
 		children = append(children, Child{Name: name, isDir: true})
@@ -68,7 +68,7 @@ func (e extent) listTable() []Child {
 }
 
 // listChanges leaves out the commit after each gap, since its changes need the version before it.
-func (e extent) listChanges() []Child {
+func (e contents) listChanges() []Child {
 	commits := slices.Clone(e.kept)
 	for i := range commits {
 		if commits[i].First > 0 {
@@ -88,14 +88,14 @@ func listNumbered(versions []manifest.Span, format string) (children []Child) {
 	return children
 }
 
-func (e extent) listTags() (children []Child) {
+func (e contents) listTags() (children []Child) {
 	for _, tag := range e.tags {
 		children = append(children, Child{Name: tag.Name, isDir: true})
 	}
 	return children
 }
 
-func (e extent) listCommits() (children []Child) {
+func (e contents) listCommits() (children []Child) {
 	for _, span := range e.commits {
 		for version := span.First; version <= span.Last; version++ {
 			children = append(children, Child{Name: fmt.Sprintf("%d.json", version)})

@@ -99,7 +99,7 @@ func (t *Table) Resolve(b TableState, parts []string) (n *Node, err error) {
 	case len(parts) == 2 && parts[0] == commitsFolder:
 		n, err = t.commitFile(b, parts[1])
 	default:
-		n, err = t.frameNode(b, path.Join(parts...))
+		n, err = t.fixedNode(b, path.Join(parts...))
 	}
 	if n != nil || err != nil {
 		return n, err
@@ -109,8 +109,8 @@ func (t *Table) Resolve(b TableState, parts []string) (n *Node, err error) {
 		"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json", t.Name, path.Join(parts...), head))
 }
 
-// frameNode returns the table's folder, or what is always in it.
-func (t *Table) frameNode(b TableState, name string) (*Node, error) {
+// fixedNode returns the table's folder, or what is always in it.
+func (t *Table) fixedNode(b TableState, name string) (*Node, error) {
 	head, updated, err := b.Newest()
 	switch {
 	case err != nil:

@@ -28,7 +28,7 @@ type Node struct {
 func (n *Node) Bytes() int {
 	const nodeBytes, selectionBytes = 1 << 10, 512
 	switch content := n.Content.(type) {
-	case leasedPart:
+	case leasedFile:
 		return nodeBytes + selectionBytes*len(content.Selections())
 	case view.Document:
 		return nodeBytes + len(content.Text)
@@ -50,7 +50,7 @@ func (l *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		part, isPart := n.Content.(leasedPart)
+		part, isPart := n.Content.(leasedFile)
 		if !isPart {
 			return n, nil
 		}
@@ -96,7 +96,7 @@ func (l *Tree) walk(ctx context.Context, tx *meta.Tx, parts []string) (*Node, er
 	if entry.Attachment != nil {
 		return &Node{attached: table}, nil
 	}
-	return table.Resolve(tableTree{ctx, table, tx, entry}, parts[1:])
+	return table.Resolve(nativeState{ctx, table, tx, entry}, parts[1:])
 }
 
 func (l *Tree) root() *Node {
@@ -116,8 +116,8 @@ func (l *Tree) root() *Node {
 	return n
 }
 
-// tableTree is a native table during one transaction.
-type tableTree struct {
+// nativeState is a native table during one transaction.
+type nativeState struct {
 	ctx   context.Context
 	table *Table
 	tx    *meta.Tx
@@ -125,16 +125,16 @@ type tableTree struct {
 }
 
 // CommitOf implements TableState.
-func (t tableTree) CommitOf(version int64) (lake.Commit, error) {
+func (t nativeState) CommitOf(version int64) (lake.Commit, error) {
 	c, err := lake.CommitNumbered(t.tx, t.entry, version)
 	return lake.CommitOf(c), err
 }
 
 // Newest implements TableState.
-func (t tableTree) Newest() (version int64, updated time.Time, err error) {
+func (t nativeState) Newest() (version int64, updated time.Time, err error) {
 	head, err := t.tx.Commit(t.entry.ID, t.entry.Head)
 	return t.entry.Head, lake.TimeOf(head.Time), err
 }
 
 // Describe implements TableState.
-func (t tableTree) Describe() (lake.Info, error) { return lake.Describe(t.tx, t.entry) }
+func (t nativeState) Describe() (lake.Info, error) { return lake.Describe(t.tx, t.entry) }

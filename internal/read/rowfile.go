@@ -16,22 +16,22 @@ type fileSearch struct {
 	versions manifest.Span // that may have shown it
 	// block is set for a file of changes/, which needs all these versions. Any other needs just one of those above.
 	block *manifest.Span
-	// partIn returns nil if a definition has no such part.
-	partIn func(*view.Projection) (*view.ServedFile, error)
+	// fileIn returns nil if a definition has no such part.
+	fileIn func(*view.Projection) (*view.ServedFile, error)
 }
 
 // rowFile finds a file by its name alone, without loading the folder.
-func (t tableTree) rowFile(f rowFolder, name string) (*Node, error) {
+func (t nativeState) rowFile(f rowFolder, name string) (*Node, error) {
 	s := fileSearch{rowFolder: f, name: name, versions: manifest.Span{Last: f.ceiling}}
 	if block, number, isChange := view.ParseChangeFileName(name); isChange {
 		return t.changeFile(s, block, number)
 	}
 	named, isPart := view.ParseFileName(name)
 	switch {
-	case !isPart || named.Seq > 0 && f.stamps == view.ChangesFolder || named.After >= 0 && f.stamps == view.VersionFolder:
+	case !isPart || named.Seq > 0 && f.kind == view.ChangesFolder || named.After >= 0 && f.kind == view.VersionFolder:
 		return nil, nil
-	case named.Seq == 0 && (f.moves || f.stamps != view.VersionFolder || f.upTo.Rows == 0):
-		s.partIn = func(shape *view.Projection) (*view.ServedFile, error) { return shape.Empty(), nil }
+	case named.Seq == 0 && (f.moves || f.kind != view.VersionFolder || f.upTo.Rows == 0):
+		s.fileIn = func(shape *view.Projection) (*view.ServedFile, error) { return shape.Empty(), nil }
 		return t.matchName(s)
 	}
 	r, found, err := t.tx.ManifestEntrySince(t.entry.ID, named.Seq, named.Revised)
@@ -43,20 +43,20 @@ func (t tableTree) rowFile(f rowFolder, name string) (*Node, error) {
 		after = named.After
 	}
 	s.versions = r.Versions()
-	s.partIn = func(shape *view.Projection) (*view.ServedFile, error) { return shape.ServeAfter(t.ctx, r.File, after) }
+	s.fileIn = func(shape *view.Projection) (*view.ServedFile, error) { return shape.ServeAfter(t.ctx, r.File, after) }
 	return t.matchName(s)
 }
 
-func (t tableTree) changeFile(s fileSearch, block view.Block, number int) (*Node, error) {
-	if s.stamps != view.ChangesFolder || block.First <= s.floor || block.Last() > s.ceiling {
+func (t nativeState) changeFile(s fileSearch, block view.Block, number int) (*Node, error) {
+	if s.kind != view.ChangesFolder || block.First <= s.floor || block.Last() > s.ceiling {
 		return nil, nil
 	}
 	s.versions.First, s.block = block.Last(), &manifest.Span{First: max(block.First-1, 0), Last: block.Last()}
 	if err := lake.CheckKept(t.tx, t.entry, *s.block); err != nil {
 		return nil, err
 	}
-	s.partIn = func(shape *view.Projection) (*view.ServedFile, error) {
-		parts, err := t.table.Tree.changeParts(t.tx, t.entry, shape, block)
+	s.fileIn = func(shape *view.Projection) (*view.ServedFile, error) {
+		parts, err := t.table.Tree.changeFiles(t.tx, t.entry, shape, block)
 		if number >= len(parts) {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func newestKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) (int64, e
 }
 
 // matchName tries a part under each definition with which the folder may have shown it, from the newest back.
-func (t tableTree) matchName(s fileSearch) (*Node, error) {
+func (t nativeState) matchName(s fileSearch) (*Node, error) {
 	untried := manifest.Span{First: s.versions.First, Last: min(s.versions.Last, s.ceiling)}
 	if !s.moves {
 		untried.First = max(untried.First, s.upTo.Version)
@@ -90,11 +90,11 @@ func (t tableTree) matchName(s fileSearch) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		shape, err := t.table.Tree.shape(t.tx, t.entry.ID, c.Definition, s.stamps)
+		shape, err := t.table.Tree.projection(t.tx, t.entry.ID, c.Definition, s.kind)
 		if err != nil {
 			return nil, err
 		}
-		part, err := s.partIn(shape)
+		part, err := s.fileIn(shape)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +108,7 @@ func (t tableTree) matchName(s fileSearch) (*Node, error) {
 // node returns that of a part which a version shows.
 func (s fileSearch) node(table *Table, shape *view.Projection, part *view.ServedFile, version int64) *Node {
 	versions := s.versions
-	content := leasedPart{ServedFile: part, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
+	content := leasedFile{ServedFile: part, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
 	if !s.moves {
 		content.folder = s.needs()
 	} else if s.after >= 0 {

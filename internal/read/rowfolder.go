@@ -14,9 +14,9 @@ import (
 
 // rowFolder is a folder of rows: of a version, or with stamps, of the commits after one version up to another.
 type rowFolder struct {
-	stamps view.FolderKind
-	after  int64 // -1 from the start
-	upTo   meta.Commit
+	kind  view.FolderKind
+	after int64 // -1 from the start
+	upTo  meta.Commit
 
 	// moves is set for a folder that follows commits or a tag. Whatever it once listed still
 	// opens, so a reader that lists and then opens gets one whole version.
@@ -40,9 +40,9 @@ func folderUpTo(tx *meta.Tx, entry meta.Table, version string) (f rowFolder, err
 // needs returns the versions without which the folder is gone.
 func (f rowFolder) needs() []manifest.Span {
 	switch {
-	case f.stamps == view.ChangesFolder && f.follows:
+	case f.kind == view.ChangesFolder && f.follows:
 		return []manifest.Span{{First: max(f.after, 0), Last: lease.MaxNumber}}
-	case f.stamps == view.ChangesFolder:
+	case f.kind == view.ChangesFolder:
 		return []manifest.Span{{First: max(f.after, 0), Last: f.upTo.Version}}
 	case f.after >= 0:
 		return []manifest.Span{manifest.SpanOf(f.after), manifest.SpanOf(f.upTo.Version)}
@@ -55,7 +55,7 @@ func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
 	if f, err = folderUpTo(tx, entry, p.End); err != nil || p.Kind == view.VersionFolder {
 		return f, err
 	}
-	f.stamps = p.Kind
+	f.kind = p.Kind
 	f.after, err = p.After(f.upTo.Version, func(version string) (int64, error) {
 		c, err := lake.FindVersion(tx, entry, version)
 		return c.Version, err
@@ -70,7 +70,7 @@ func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
 }
 
 // RowNode implements TableState.
-func (t tableTree) RowNode(folder RowPath, name string) (*Node, error) {
+func (t nativeState) RowNode(folder RowPath, name string) (*Node, error) {
 	f, err := folder.find(t.tx, t.entry)
 	if err != nil {
 		return nil, err
@@ -110,10 +110,10 @@ func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolde
 		return nil, f, err
 	}
 	var parts []*view.ServedFile
-	if f.stamps == view.ChangesFolder {
+	if f.kind == view.ChangesFolder {
 		parts, err = t.changes(ctx, shape, f)
 	} else {
-		parts, err = partsAfter(ctx, shape, records, f.after)
+		parts, err = filesAfter(ctx, shape, records, f.after)
 	}
 	return rowsIn(shape, parts), f, err
 }
@@ -123,13 +123,13 @@ func (l *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f 
 	if err := l.Lease(ctx, tx, entry, f.needs()...); err != nil {
 		return nil, nil, err
 	}
-	if shape, err = l.shape(tx, entry.ID, f.upTo.Definition, f.stamps); err == nil && f.stamps != view.ChangesFolder {
+	if shape, err = l.projection(tx, entry.ID, f.upTo.Definition, f.kind); err == nil && f.kind != view.ChangesFolder {
 		records, err = lake.VerifiedManifest(tx, entry, f.upTo)
 	}
 	return shape, records, err
 }
 
-func partsAfter(ctx context.Context, shape *view.Projection, records []manifest.Entry, version int64) (parts []*view.ServedFile, err error) {
+func filesAfter(ctx context.Context, shape *view.Projection, records []manifest.Entry, version int64) (parts []*view.ServedFile, err error) {
 	for _, r := range records {
 		if part, err := shape.ServeAfter(ctx, r.File, version); err != nil {
 			return nil, err

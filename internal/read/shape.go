@@ -16,7 +16,7 @@ func ViewOf(table string, d meta.Definition, store storage.Store) view.Table {
 	}
 }
 
-type shapeKey struct {
+type projectionKey struct {
 	table      string
 	definition int64
 	commit     string // that made it
@@ -29,9 +29,9 @@ func commitID(tx *meta.Tx, table string, version int64) string {
 	return c.ID
 }
 
-// shape returns how a definition shows files. Definitions never change, so one epoch serves for ever.
-func (l *Tree) shape(tx *meta.Tx, table string, definition int64, stamps view.FolderKind) (*view.Projection, error) {
-	return l.shapes.Get(0, shapeKey{table, definition, commitID(tx, table, definition), stamps}, func() (*view.Projection, error) {
+// projection returns how a definition shows files. Definitions never change, so one epoch serves for ever.
+func (l *Tree) projection(tx *meta.Tx, table string, definition int64, stamps view.FolderKind) (*view.Projection, error) {
+	return l.projections.Get(0, projectionKey{table, definition, commitID(tx, table, definition), stamps}, func() (*view.Projection, error) {
 		d, err := tx.Definition(table, definition)
 		if err != nil {
 			return nil, err

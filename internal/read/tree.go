@@ -14,11 +14,11 @@ type Tree struct {
 	*lake.Lake
 	Attachments Attachments
 
-	cache   view.Cache
-	readers readers
-	shapes  base.Memo[shapeKey, *view.Projection]
-	blocks  base.Memo[blockKey, blockParts]
-	nodes   base.Memo[string, *Node] // by path, at one revision of the metadata
+	cache       view.Cache
+	recentReads recentReads
+	projections base.Memo[projectionKey, *view.Projection]
+	blocks      base.Memo[blockKey, blockFiles]
+	nodes       base.Memo[string, *Node] // by path, at one revision of the metadata
 }
 
 // NewTree returns the tree of a lake, whose attached tables are read through attachments.

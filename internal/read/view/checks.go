@@ -14,27 +14,27 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// checks is what an object's footer says of how to verify it.
-type checks struct {
-	regions     []*parquetio.ChecksumRange // ascending
+// checksums is what an object's footer says of how to verify it.
+type checksums struct {
+	ranges      []*parquetio.ChecksumRange // ascending
 	footerStart int64
 }
 
 // Bytes implements memo.Heavy.
-func (c *checks) Bytes() (total int) {
-	for _, r := range c.regions {
+func (c *checksums) Bytes() (total int) {
+	for _, r := range c.ranges {
 		total += r.Bytes()
 	}
 	return total + memoEntryBytes
 }
 
 // from returns the regions that end after an offset.
-func (c *checks) from(offset int64) []*parquetio.ChecksumRange {
-	return c.regions[sort.Search(len(c.regions), func(i int) bool { return c.regions[i].End() > offset }):]
+func (c *checksums) from(offset int64) []*parquetio.ChecksumRange {
+	return c.ranges[sort.Search(len(c.ranges), func(i int) bool { return c.ranges[i].End() > offset }):]
 }
 
-// regionsIn returns those that the layout takes bytes from.
-func (l *layout) regionsIn(c *checks) (regions []*parquetio.ChecksumRange) {
+// rangesIn returns those that the layout takes bytes from.
+func (l *extentMap) rangesIn(c *checksums) (regions []*parquetio.ChecksumRange) {
 	for _, e := range l.extents {
 		for _, r := range c.from(e.offset) {
 			if e.from != fromObject || r.Offset >= e.offset+e.size {
@@ -46,8 +46,8 @@ func (l *layout) regionsIn(c *checks) (regions []*parquetio.ChecksumRange) {
 	return regions
 }
 
-// verifyRegions gives each core a run of regions at a time.
-func verifyRegions(file *os.File, regions []*parquetio.ChecksumRange) error {
+// verifyRanges gives each core a run of regions at a time.
+func verifyRanges(file *os.File, regions []*parquetio.ChecksumRange) error {
 	const runBytes = 4 << 20
 	verifying, failed := errgroup.WithContext(context.Background())
 	verifying.SetLimit(runtime.GOMAXPROCS(0))
@@ -59,7 +59,7 @@ func verifyRegions(file *os.File, regions []*parquetio.ChecksumRange) error {
 		run := regions[:n]
 		regions = regions[n:]
 		verifying.Go(func() (err error) {
-			offerMapped(file, run)
+			verifyMapped(file, run)
 			for i := 0; i < len(run) && err == nil; i++ {
 				err = run[i].Verify(file)
 			}
@@ -70,7 +70,7 @@ func verifyRegions(file *os.File, regions []*parquetio.ChecksumRange) error {
 }
 
 // verify checks the regions that a range of a local file touches.
-func (c *checks) verify(file *os.File, offset, size int64) (err error) {
+func (c *checksums) verify(file *os.File, offset, size int64) (err error) {
 	for rest := c.from(offset); len(rest) > 0 && rest[0].Offset < offset+size && err == nil; rest = rest[1:] {
 		err = rest[0].Verify(file)
 	}
@@ -78,7 +78,7 @@ func (c *checks) verify(file *os.File, offset, size int64) (err error) {
 }
 
 // read verifies the bytes that lie in a region. Only a foreign file has others.
-func (c *checks) read(object storage.Object, buffer []byte, offset int64) (err error) {
+func (c *checksums) read(object storage.Object, buffer []byte, offset int64) (err error) {
 	for len(buffer) > 0 && err == nil {
 		size := int64(len(buffer))
 		switch rest := c.from(offset); {

@@ -15,7 +15,7 @@ func TestAFileThatIsCutShortUnderItsMappingIsAnError(t *testing.T) {
 	}
 	defer func() { _ = file.Close() }()
 	region := &parquetio.ChecksumRange{Offset: 4, Size: 1 << 20}
-	if err := verifyRegions(file, []*parquetio.ChecksumRange{region}); err == nil || region.IsVerified() {
+	if err := verifyRanges(file, []*parquetio.ChecksumRange{region}); err == nil || region.IsVerified() {
 		t.Errorf("verifying gives %v", err)
 	}
 }

@@ -39,8 +39,8 @@ func (d Document) Size(context.Context) (int64, error) { return int64(len(d.Text
 
 // Open implements Content.
 func (d Document) Open(context.Context) (*Reader, error) {
-	r := &Reader{layout: new(layout)}
-	_, err := r.layout.Write(d.Text)
+	r := &Reader{extentMap: new(extentMap)}
+	_, err := r.extentMap.Write(d.Text)
 	return r, err
 }
 

@@ -12,9 +12,9 @@ import (
 type Cursor struct {
 	scan *Scan
 	task
-	reader *shareReader
-	packed []*batch.Batch // what is left of a pack
-	stamps *batch.Batch
+	reader        *groupReader
+	packed        []*batch.Batch // what is left of a pack
+	commitColumns *batch.Batch
 
 	// These turn the indexes of a file that has dropped rows into positions.
 	dropped roaring.IntPeekable
@@ -23,8 +23,8 @@ type Cursor struct {
 
 // NewCursor adds a reader to the scan.
 func (s *Scan) NewCursor() *Cursor {
-	c := &Cursor{scan: s, stamps: s.Layout.NewBatch()}
-	c.stamps.Columns = c.stamps.Columns[len(s.shape.stored.Leaves):]
+	c := &Cursor{scan: s, commitColumns: s.Layout.NewBatch()}
+	c.commitColumns.Columns = c.commitColumns.Columns[len(s.shape.stored.Leaves):]
 	return c
 }
 
@@ -68,7 +68,7 @@ func (c *Cursor) startTask() error {
 	if c.pack != nil {
 		return c.readPack()
 	}
-	return c.file.explain(c.startShare())
+	return c.file.explain(c.startGroup())
 }
 
 func (c *Cursor) nextOfTask() (b *batch.Batch, err error) {
@@ -80,23 +80,23 @@ func (c *Cursor) nextOfTask() (b *batch.Batch, err error) {
 		return nil, nil
 	}
 	if b, err = c.reader.next(); b != nil {
-		return c.stamped(b), nil
+		return c.withCommitColumns(b), nil
 	}
 	c.closeReader()
 	return nil, c.file.explain(err)
 }
 
-func (c *Cursor) stamped(b *batch.Batch) *batch.Batch {
-	c.stamps.Reset()
-	if origins := c.file.stamps.origins; origins == nil {
-		addStamps(c.stamps, c.file.stamps.values, b.Rows)
+func (c *Cursor) withCommitColumns(b *batch.Batch) *batch.Batch {
+	c.commitColumns.Reset()
+	if origins := c.file.commits.lineage; origins == nil {
+		addCommitValues(c.commitColumns, c.file.commits.values, b.Rows)
 	} else {
 		reader := origins.Reader()
 		for _, place := range c.AppendRowIDs(nil) {
-			addOrigin(c.stamps, reader.At(place.Position()))
+			addRowCommit(c.commitColumns, reader.At(place.Position()))
 		}
 	}
-	b.Columns = append(b.Columns, c.stamps.Columns...)
+	b.Columns = append(b.Columns, c.commitColumns.Columns...)
 	return b
 }
 
@@ -109,7 +109,7 @@ func (c *Cursor) readPack() error {
 	})
 }
 
-func (c *Cursor) startShare() error {
+func (c *Cursor) startGroup() error {
 	reader, err := c.kept.newReader(os.TempDir())
 	if err != nil {
 		return err
@@ -118,7 +118,7 @@ func (c *Cursor) startShare() error {
 	if !c.dropped.HasNext() {
 		return nil
 	}
-	first, err := c.file.held().Select(c.kept.start)
+	first, err := c.file.heldPositions().Select(c.kept.start)
 	c.dropped.AdvanceIfNeeded(first)
 	c.shift = first - c.kept.start
 	return err
@@ -128,7 +128,7 @@ func (c *Cursor) startShare() error {
 func (c *Cursor) AppendRowIDs(places []RowID) []RowID {
 	first := len(places)
 	for _, span := range c.reader.taken {
-		start := NewRowID(c.file.part, c.kept.start+span.Start+c.shift)
+		start := NewRowID(c.file.number, c.kept.start+span.Start+c.shift)
 		places = batch.Extend(places, int(span.End-span.Start))
 		for i, added := 0, places[len(places)-int(span.End-span.Start):]; i < len(added); i++ {
 			added[i] = start + RowID(i)

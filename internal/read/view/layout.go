@@ -13,11 +13,11 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// layout says where each byte of a content comes from. It never changes.
-type layout struct {
+// extentMap says where each byte of a content comes from. It never changes.
+type extentMap struct {
 	size    int64
 	extents []extent
-	pieces  []pieceName
+	entries []entryName
 	// usesObject is set if some extent is of the stored object.
 	usesObject bool
 	// footer is the checksum of the footer of the foreign file that the layout was made from.
@@ -34,10 +34,10 @@ type extent struct {
 
 const fromMemory, fromObject = -1, -2
 
-var _ base.Heavy = (*layout)(nil)
+var _ base.Heavy = (*extentMap)(nil)
 
 // Bytes implements memo.Heavy.
-func (l *layout) Bytes() int {
+func (l *extentMap) Bytes() int {
 	const extentBytes = 160
 	total := extentBytes * (1 + len(l.extents))
 	for _, e := range l.extents {
@@ -47,7 +47,7 @@ func (l *layout) Bytes() int {
 }
 
 // Write adds bytes from memory.
-func (l *layout) Write(data []byte) (int, error) {
+func (l *extentMap) Write(data []byte) (int, error) {
 	if len(data) > 0 {
 		last := l.add(fromMemory, 0, int64(len(data)))
 		last.data = append(last.data, data...)
@@ -55,7 +55,7 @@ func (l *layout) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (l *layout) add(from int, offset, size int64) *extent {
+func (l *extentMap) add(from int, offset, size int64) *extent {
 	n := len(l.extents)
 	if n == 0 || l.extents[n-1].from != from || from != fromMemory && l.extents[n-1].offset+l.extents[n-1].size != offset {
 		l.extents = append(l.extents, extent{start: l.size, from: from, offset: offset})
@@ -67,20 +67,20 @@ func (l *layout) add(from int, offset, size int64) *extent {
 }
 
 // linker returns what adds ranges of the stored object or of a piece.
-func (l *layout) linker(from int) func(offset, size int64) {
+func (l *extentMap) linker(from int) func(offset, size int64) {
 	return func(offset, size int64) { l.add(from, offset, size) }
 }
 
-// layout merges whatever the part needs, unless it is remembered. It outlasts the pieces' eviction.
-func (p *ServedFile) layout(ctx context.Context) (*layout, error) {
-	l := new(layout)
-	if f := p.storedFile(); f != nil {
+// extentMap merges whatever the part needs, unless it is remembered. It outlasts the pieces' eviction.
+func (p *ServedFile) extentMap(ctx context.Context) (*extentMap, error) {
+	l := new(extentMap)
+	if f := p.asStored(); f != nil {
 		l.add(fromObject, 0, f.Size)
 		return l, nil
 	}
 	// Others may be waiting for the same pieces, and a reader's stray signal must not fail its stat.
 	ctx = context.WithoutCancel(ctx)
-	return p.shape.table.Cache.layouts.Get(0, p.ID(), func() (*layout, error) {
+	return p.shape.table.Cache.extentMaps.Get(0, p.ID(), func() (*extentMap, error) {
 		file := parquetio.NewWriter(l)
 		isWhole, err := p.isWhole(ctx)
 		switch {
@@ -90,7 +90,7 @@ func (p *ServedFile) layout(ctx context.Context) (*layout, error) {
 		case p.isPack():
 			err = p.linkPack(ctx, l, file)
 		case len(p.rows) > 0:
-			err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.linkShares(ctx, l, file, src, indexes) })
+			err = p.withRows(ctx, func(src *storedFile, indexes *roaring.Bitmap) error { return p.linkGroups(ctx, l, file, src, indexes) })
 		}
 		if err == nil {
 			_, err = file.Close(p.shape.footer)
@@ -100,7 +100,7 @@ func (p *ServedFile) layout(ctx context.Context) (*layout, error) {
 }
 
 // linkWhole asks the object, as the Size of a foreign file that is made when needed is only an estimate.
-func (p *ServedFile) linkWhole(ctx context.Context, l *layout) error {
+func (p *ServedFile) linkWhole(ctx context.Context, l *extentMap) error {
 	object, err := OpenBlob(ctx, &p.rows[0].File.Blob, p.shape.table.Store)
 	if err != nil {
 		return err
@@ -113,48 +113,48 @@ func (p *ServedFile) linkWhole(ctx context.Context, l *layout) error {
 	return nil
 }
 
-func (p *ServedFile) linkPack(ctx context.Context, l *layout, file *parquetio.Writer) error {
-	pack, err := p.shape.table.Cache.describe(pieceName{key: p.packKey()}, p.fillPack(ctx))
+func (p *ServedFile) linkPack(ctx context.Context, l *extentMap, file *parquetio.Writer) error {
+	pack, err := p.shape.table.Cache.describe(entryName{key: p.packKey()}, p.fillPack(ctx))
 	if err != nil {
 		return err
 	}
-	l.pieces = append(l.pieces, pack.pieceName)
+	l.entries = append(l.entries, pack.entryName)
 	for i := 0; i < pack.NumRowGroups() && err == nil; i++ {
 		err = file.LinkRowGroup(pack.RowGroup(i), l.linker(0))
 	}
 	return err
 }
 
-func (p *ServedFile) linkShares(ctx context.Context, l *layout, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
+func (p *ServedFile) linkGroups(ctx context.Context, l *extentMap, file *parquetio.Writer, src *storedFile, indexes *roaring.Bitmap) error {
 	l.footer = src.blob.Checksum
-	shares := slices.Collect(src.shares(indexes))
-	pieces := make([]*piece, len(shares))
+	shares := slices.Collect(src.keptGroups(indexes))
+	pieces := make([]*cacheEntry, len(shares))
 	merging, failed := errgroup.WithContext(ctx)
 	merging.SetLimit(runtime.GOMAXPROCS(0))
 	for i, kept := range shares {
-		if len(kept.recipes(kept.isRemade)) > 0 && failed.Err() == nil {
+		if len(kept.chunkSpecs(kept.isRewritten)) > 0 && failed.Err() == nil {
 			merging.Go(func() (err error) {
-				name := pieceName{key: shareKey(src, kept), group: kept.number}
-				pieces[i], err = p.shape.table.Cache.describe(name, p.fillShare(ctx, src, indexes, kept.number))
+				name := entryName{key: groupKey(src, kept), group: kept.number}
+				pieces[i], err = p.shape.table.Cache.describe(name, p.fillGroup(ctx, src, indexes, kept.number))
 				return err
 			})
 		}
 	}
-	stamps, err := p.newStamper(ctx, src)
+	stamps, err := p.newCommitWriter(ctx, src)
 	err = cmp.Or(merging.Wait(), err)
 	for i := 0; i < len(shares) && err == nil; i++ {
-		if err = l.linkShare(file, shares[i], pieces[i]); err == nil {
+		if err = l.linkGroup(file, shares[i], pieces[i]); err == nil {
 			err = stamps.write(file, shares[i])
 		}
 	}
 	return err
 }
 
-// linkShare adds a row group. Its piece is nil if no leaf is remade.
-func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) error {
+// linkGroup adds a row group. Its piece is nil if no leaf is remade.
+func (l *extentMap) linkGroup(file *parquetio.Writer, kept *keptGroup, made *cacheEntry) error {
 	var remade *parquetio.RowGroup
 	if made != nil {
-		remade, l.pieces = made.RowGroup(0), append(l.pieces, made.pieceName)
+		remade, l.entries = made.RowGroup(0), append(l.entries, made.entryName)
 	}
 	err := file.WriteRowGroup(kept.rows, nil)
 	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
@@ -164,8 +164,8 @@ func (l *layout) linkShare(file *parquetio.Writer, kept *share, made *piece) err
 			if added, err = kept.added(leaf); err == nil {
 				err = file.WriteChunks([]*parquetio.Chunk{added})
 			}
-		case kept.isRemade(leaf):
-			err, next = file.LinkChunk(remade, next, l.linker(len(l.pieces)-1)), next+1
+		case kept.isRewritten(leaf):
+			err, next = file.LinkChunk(remade, next, l.linker(len(l.entries)-1)), next+1
 		default:
 			err = file.LinkChunk(kept.RowGroup, kept.plan[leaf].Source, l.linker(fromObject))
 		}
@@ -178,9 +178,9 @@ func (p *ServedFile) MergedBytes(ctx context.Context) (total int64, err error) {
 	if !p.IsEncoded() {
 		return 0, nil
 	}
-	err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error {
-		for kept := range src.shares(indexes) {
-			for _, recipe := range kept.recipes(kept.isRemade) {
+	err = p.withRows(ctx, func(src *storedFile, indexes *roaring.Bitmap) error {
+		for kept := range src.keptGroups(indexes) {
+			for _, recipe := range kept.chunkSpecs(kept.isRewritten) {
 				stored, _ := kept.Size(recipe.Source)
 				total += stored
 			}

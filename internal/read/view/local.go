@@ -53,9 +53,9 @@ func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.ChecksumRa
 	return missing <= max(littleBytes, all/8)
 }
 
-// offerMapped hashes some ascending regions where the kernel has them, which is a third cheaper than
+// verifyMapped hashes some ascending regions where the kernel has them, which is a third cheaper than
 // reading them. Whatever it cannot map or finds damaged stays unverified, for a read to report.
-func offerMapped(file *os.File, regions []*parquetio.ChecksumRange) {
+func verifyMapped(file *os.File, regions []*parquetio.ChecksumRange) {
 	const leastBytes, mostBytes = 256 << 10, 32 << 20 // a mapping has a fixed cost, and counts as the process's memory
 	start := regions[0].Offset - regions[0].Offset%int64(os.Getpagesize())
 	size := regions[len(regions)-1].End() - start

@@ -30,7 +30,7 @@ func (s *Projection) Conversions(f *manifest.File) int { return len(s.history(f)
 func (s *Projection) mappingOf(f *manifest.File, opened *parquetio.File) (m mapping, err error) {
 	if m.shown = s.stored; f.Foreign == nil {
 		m.file = batch.NewLayout(opened.Schema())
-		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.stamps == ChangesFolder {
+		if m.plan, err = s.history(f).NewPlan(m.file, m.shown, nil); err == nil && s.kind == ChangesFolder {
 			s.history(f).NullFailedCasts(m.plan)
 		}
 		return m, err
@@ -40,7 +40,7 @@ func (s *Projection) mappingOf(f *manifest.File, opened *parquetio.File) (m mapp
 		return m, BlobError(&f.Blob, err)
 	}
 	m.file = batch.NewLayout(stored)
-	if m.plan, err = s.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); err != nil && s.stamps == VersionFolder {
+	if m.plan, err = s.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); err != nil && s.kind == VersionFolder {
 		err = BlobError(&f.Blob, err)
 	}
 	return m, err
@@ -59,8 +59,8 @@ func (m *mapping) isIdentity() bool {
 // isAdded reports whether the file lacks the whole column of a leaf.
 func (m *mapping) isAdded(leaf int) bool { return m.plan[leaf].Source < 0 }
 
-// recipes returns how to make the leaves that pass a test, in their order. None of them is added.
-func (m *mapping) recipes(wanted func(leaf int) bool) (recipes []parquetio.ChunkSpec) {
+// chunkSpecs returns how to make the leaves that pass a test, in their order. None of them is added.
+func (m *mapping) chunkSpecs(wanted func(leaf int) bool) (recipes []parquetio.ChunkSpec) {
 	for leaf := range m.plan {
 		if !m.isAdded(leaf) && wanted(leaf) {
 			recipes = append(recipes, ChunkSpecOf(&m.plan[leaf], &m.shown.Leaves[leaf]))
@@ -78,8 +78,8 @@ func ChunkSpecOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.ChunkSpec {
 	return recipe
 }
 
-// sources returns the file's leaves that the shape needs, in their order.
-func (m *mapping) sources() (leaves []int) {
+// storedLeaves returns the file's leaves that the shape needs, in their order.
+func (m *mapping) storedLeaves() (leaves []int) {
 	for _, rule := range m.plan {
 		if rule.Source >= 0 {
 			leaves = append(leaves, rule.Source)
@@ -104,7 +104,7 @@ func (s *Projection) explain(err error) error {
 	if !isMisfit {
 		return err
 	}
-	if err = (&ValueError{fault.Column, fault.Err}); s.stamps != ChangesFolder {
+	if err = (&ValueError{fault.Column, fault.Err}); s.kind != ChangesFolder {
 		return err
 	} else if s.table.Naming != nil {
 		return fmt.Errorf("a row that has left does not fit the columns of the range's last version; read the versions on both sides of the change of type (%w)", err)
@@ -133,7 +133,7 @@ func (s *Projection) Partition(f *manifest.File) manifest.Partition {
 		}
 		if err == nil && possible {
 			values[i] = new(string(scalar.Format(nil, &column.Type, value)))
-		} else if s.stamps == ChangesFolder && history.WasReset(column.ID) { // otherwise, reading the rows reports it
+		} else if s.kind == ChangesFolder && history.WasReset(column.ID) { // otherwise, reading the rows reports it
 			values[i] = nil
 		}
 	}

@@ -44,7 +44,7 @@ func (m *Matcher) Run(sorter *spill.Sorter) error {
 	p, firstFiles := pairer{Matcher: m}, make([]int, len(m.Scans))
 	for i, scan := range m.Scans {
 		firstFiles[i] = len(p.leaves)
-		for _, file := range scan.parts {
+		for _, file := range scan.files {
 			p.leaves = append(p.leaves, file.rows[0].Leaves())
 		}
 	}

@@ -56,7 +56,7 @@ func (p *ServedFile) identity() []byte {
 		first = p.rows[0].File
 	}
 	identity := fmt.Appendf(nil, "%s %d %s %x", p.shape.table.ID, p.ModTime().UnixMicro(), first.Object, p.shape.fingerprint)
-	if p.storedFile() == nil {
+	if p.asStored() == nil {
 		identity = fmt.Append(identity, " ", spliceRevision)
 	}
 	if !p.IsEncoded() {
@@ -72,7 +72,7 @@ func (p *ServedFile) identity() []byte {
 		if rows.File.Foreign != nil {
 			identity = fmt.Appendf(identity, " f%d %d %s %v", foreignRevision, rows.File.Size, p.shape.Partition(&rows.File).Key(), rows.File.Naming)
 		}
-		if p.stampsVary() {
+		if p.hasMixedCommits() {
 			identity = fmt.Appendf(identity, " o%s %d %d", rows.File.Lineage.Object, rows.File.Lineage.Offset, rows.Since)
 		}
 		for _, conversion := range p.shape.history(&rows.File) {

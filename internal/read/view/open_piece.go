@@ -10,24 +10,24 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// openPiece is the file of a piece, and the state in which it was last verified.
-type openPiece struct {
+// openedEntry is the file of a piece, and the state in which it was last verified.
+type openedEntry struct {
 	*os.File
-	name pieceName
+	name entryName
 
 	mutex sync.Mutex
 	state fileState
 }
 
 // verify checks that the file has the very bytes that a layout was made with, unless it has not changed since the last time.
-func (p *openPiece) verify() error {
+func (p *openedEntry) verify() error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	state := stateOf(p.File)
 	if state.isKnown() && state == p.state {
 		return nil
 	}
-	found, err := readPiece(p.File, p.name)
+	found, err := readEntry(p.File, p.name)
 	if err != nil {
 		return err
 	}
@@ -41,18 +41,18 @@ func (p *openPiece) verify() error {
 }
 
 // pool returns where the piece counts while it is open, and for how much.
-func (p *openPiece) pool() (_ *localfs.Pool, weight int64) {
+func (p *openedEntry) pool() (_ *localfs.Pool, weight int64) {
 	var stat unix.Stat_t
 	if unix.Fstat(int(p.Fd()), &stat) == nil && stat.Nlink == 0 {
-		return uncachedPieces, max(stat.Size, leastUncachedBytes)
+		return uncachedEntries, max(stat.Size, leastUncachedBytes)
 	}
 	return descriptors(), 1
 }
 
-// usePiece returns a verified piece. One that has been damaged since it was opened is made again.
-func (r *Reader) usePiece(i int) (use localfs.Use[*openPiece], err error) {
-	open := func() (*openPiece, *localfs.Pool, int64, error) {
-		piece, err := r.openPiece(r.layout.pieces[i])
+// useEntry returns a verified piece. One that has been damaged since it was opened is made again.
+func (r *Reader) useEntry(i int) (use localfs.Use[*openedEntry], err error) {
+	open := func() (*openedEntry, *localfs.Pool, int64, error) {
+		piece, err := r.openEntry(r.extentMap.entries[i])
 		if err != nil {
 			return nil, nil, 0, err
 		}
@@ -60,7 +60,7 @@ func (r *Reader) usePiece(i int) (use localfs.Use[*openPiece], err error) {
 		return piece, pool, weight, nil
 	}
 	for range 2 {
-		if use, err = r.pieces[i].Use(open); err != nil {
+		if use, err = r.entries[i].Use(open); err != nil {
 			break
 		} else if err = use.File.verify(); err == nil {
 			break

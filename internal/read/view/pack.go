@@ -89,12 +89,12 @@ func (p *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows in
 
 	stamps := make([][][]byte, len(p.rows))
 	for i := range stamps {
-		stamps[i] = p.shape.stamps.values(&p.rows[i])
+		stamps[i] = p.shape.kind.values(&p.rows[i])
 	}
 	out, bytes := p.shape.Layout.NewBatch(), 0
 	err := rows.Each(func(key, row []byte) error {
 		out.AddRow(row, p.shape.stored.Columns)
-		addStamps(out, stamps[binary.BigEndian.Uint32(key)], 1)
+		addCommitValues(out, stamps[binary.BigEndian.Uint32(key)], 1)
 		if bytes += len(row); out.Rows < maxRows && bytes < packGroupBytes {
 			return nil
 		}
@@ -110,7 +110,7 @@ func (p *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows in
 
 // fetchSelections reads a stored file once, however many commits have changed its rows.
 func (p *ServedFile) fetchSelections(ctx context.Context, selections []int, into *spill.Sorter) error {
-	return p.shape.withSource(ctx, &p.rows[selections[0]].File, func(src *source) error {
+	return p.shape.withStoredFile(ctx, &p.rows[selections[0]].File, func(src *storedFile) error {
 		var wanted []uint64 // a row's index, then its selection
 		for _, i := range selections {
 			indexes, err := src.selected(ctx, &p.rows[i])

@@ -40,10 +40,10 @@ func (p *ServedFile) Selections() []manifest.Selection { return p.rows }
 func (p *ServedFile) isPack() bool { return len(p.rows) > 1 }
 
 // IsEncoded reports whether some of the part's pages may not be stored ones.
-func (p *ServedFile) IsEncoded() bool { return len(p.rows) > 0 && p.storedFile() == nil }
+func (p *ServedFile) IsEncoded() bool { return len(p.rows) > 0 && p.asStored() == nil }
 
-// storedFile returns the file that the part is, byte for byte, or nil.
-func (p *ServedFile) storedFile() *manifest.File {
+// asStored returns the file that the part is, byte for byte, or nil.
+func (p *ServedFile) asStored() *manifest.File {
 	if len(p.rows) == 1 && p.shape.IsAsStored(&p.rows[0].File) {
 		return &p.rows[0].File
 	}
@@ -52,10 +52,10 @@ func (p *ServedFile) storedFile() *manifest.File {
 
 // isWhole reports whether the part is its one file, byte for byte. For a foreign one, that takes its footer.
 func (p *ServedFile) isWhole(ctx context.Context) (isWhole bool, err error) {
-	if len(p.rows) != 1 || p.rows[0].File.Foreign == nil || p.rows[0].File.Bitmap != nil || p.shape.stamps != VersionFolder {
-		return p.storedFile() != nil, nil
+	if len(p.rows) != 1 || p.rows[0].File.Foreign == nil || p.rows[0].File.Bitmap != nil || p.shape.kind != VersionFolder {
+		return p.asStored() != nil, nil
 	}
-	err = p.shape.withSource(ctx, &p.rows[0].File, func(src *source) error {
+	err = p.shape.withStoredFile(ctx, &p.rows[0].File, func(src *storedFile) error {
 		if isWhole = src.isIdentity() && src.ReadsAs(p.shape.footer); isWhole {
 			_, err = src.selected(ctx, &p.rows[0])
 		}
@@ -69,7 +69,7 @@ func (p *ServedFile) Size(ctx context.Context) (int64, error) {
 	if size := p.size.Load(); size > 0 {
 		return size, nil
 	}
-	l, err := p.layout(ctx)
+	l, err := p.extentMap(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -78,8 +78,8 @@ func (p *ServedFile) Size(ctx context.Context) (int64, error) {
 }
 
 // withRows opens the file of a part that has one selection, and gives the indexes of its rows.
-func (p *ServedFile) withRows(ctx context.Context, use func(*source, *roaring.Bitmap) error) error {
-	return p.shape.withSource(ctx, &p.rows[0].File, func(src *source) error {
+func (p *ServedFile) withRows(ctx context.Context, use func(*storedFile, *roaring.Bitmap) error) error {
+	return p.shape.withStoredFile(ctx, &p.rows[0].File, func(src *storedFile) error {
 		indexes, err := src.selected(ctx, &p.rows[0])
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ func (p *ServedFile) Copy(ctx context.Context, w io.Writer) error {
 		return p.shape.Write(ctx, w, p)
 	}
 	if f := &p.rows[0].File; f.Foreign != nil { // decoding finds damage that no checksum covers
-		if err := p.shape.withSource(ctx, f, (*source).Verify); err != nil {
+		if err := p.shape.withStoredFile(ctx, f, (*storedFile).Verify); err != nil {
 			return err
 		}
 	}
@@ -124,8 +124,8 @@ func (s *Projection) Write(ctx context.Context, w io.Writer, parts ...*ServedFil
 // of its bitmap and may include those that it has dropped. It returns the size and checksum.
 func (s *Projection) writeWithout(ctx context.Context, w io.Writer, f manifest.File, positions *roaring.Bitmap) (manifest.Blob, error) {
 	return s.writeFile(w, func(file *parquetio.Writer) error {
-		return s.withSource(ctx, &f, func(src *source) error {
-			return s.Serve(f).writeShares(ctx, file, src, src.without(positions))
+		return s.withStoredFile(ctx, &f, func(src *storedFile) error {
+			return s.Serve(f).writeKeptGroups(ctx, file, src, src.without(positions))
 		})
 	})
 }
@@ -149,15 +149,17 @@ func (p *ServedFile) writeGroups(ctx context.Context, file *parquetio.Writer) er
 	case p.isPack():
 		return p.writePack(ctx, os.TempDir(), file)
 	}
-	return p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) error { return p.writeShares(ctx, file, src, indexes) })
+	return p.withRows(ctx, func(src *storedFile, indexes *roaring.Bitmap) error {
+		return p.writeKeptGroups(ctx, file, src, indexes)
+	})
 }
 
-func (p *ServedFile) writeShares(ctx context.Context, file *parquetio.Writer, src *source, indexes *roaring.Bitmap) error {
-	stamps, err := p.newStamper(ctx, src)
+func (p *ServedFile) writeKeptGroups(ctx context.Context, file *parquetio.Writer, src *storedFile, indexes *roaring.Bitmap) error {
+	stamps, err := p.newCommitWriter(ctx, src)
 	if err != nil {
 		return err
 	}
-	for kept := range src.shares(indexes) {
+	for kept := range src.keptGroups(indexes) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

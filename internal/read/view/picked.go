@@ -18,15 +18,15 @@ type PickedRows struct {
 	stop    context.CancelFunc
 	readers sync.WaitGroup
 
-	order   sync.Mutex       // makes taking a row group and queueing it one step
-	groups  chan chan parcel // in the order of their rows
-	current chan parcel
+	order   sync.Mutex         // makes taking a row group and queueing it one step
+	groups  chan chan delivery // in the order of their rows
+	current chan delivery
 }
 
 var errNotStored = errors.New("a row that is asked for by its position is not among the stored ones")
 
-// parcel has rows or an error.
-type parcel struct {
+// delivery has rows or an error.
+type delivery struct {
 	rows *batch.Batch
 	err  error
 }
@@ -36,7 +36,7 @@ func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *
 	const mostReaders = 4 // each may hold a row group's pages
 	readers := min(runtime.GOMAXPROCS(0), mostReaders)
 	ctx, stop := context.WithCancel(ctx)
-	p := &PickedRows{scan: r.ScanAll(ctx).Only(positions), stop: stop, groups: make(chan chan parcel, readers)}
+	p := &PickedRows{scan: r.ScanAll(ctx).Only(positions), stop: stop, groups: make(chan chan delivery, readers)}
 	for range readers {
 		p.readers.Go(p.read)
 	}
@@ -81,7 +81,7 @@ func (p *PickedRows) read() {
 	cursor := p.scan.NewCursor()
 	defer cursor.Close()
 	for {
-		parcels := make(chan parcel, 1)
+		parcels := make(chan delivery, 1)
 		p.order.Lock()
 		hasTask, err := cursor.takeTask()
 		send(p.scan.ctx, p.groups, parcels)
@@ -90,7 +90,7 @@ func (p *PickedRows) read() {
 			err = p.readTask(cursor, parcels)
 		}
 		if !hasTask || err != nil {
-			send(p.scan.ctx, parcels, parcel{err: cmp.Or(err, errNotStored)})
+			send(p.scan.ctx, parcels, delivery{err: cmp.Or(err, errNotStored)})
 			return
 		}
 		close(parcels)
@@ -98,7 +98,7 @@ func (p *PickedRows) read() {
 }
 
 // readTask gathers sparse rows into larger batches, so that it seldom waits for those of an earlier row group to be taken.
-func (p *PickedRows) readTask(cursor *Cursor, parcels chan parcel) error {
+func (p *PickedRows) readTask(cursor *Cursor, parcels chan delivery) error {
 	const gatheredBytes = 1 << 20
 	gathered, size := p.scan.Layout.NewBatch(), 0
 	for err := cursor.startTask(); ; {
@@ -114,7 +114,7 @@ func (p *PickedRows) readTask(cursor *Cursor, parcels chan parcel) error {
 			size += b.Bytes()
 		}
 		if gathered.Rows > 0 && (b == nil || size >= gatheredBytes) {
-			send(p.scan.ctx, parcels, parcel{rows: gathered})
+			send(p.scan.ctx, parcels, delivery{rows: gathered})
 			gathered, size = p.scan.Layout.NewBatch(), 0
 		}
 		if b == nil || p.scan.ctx.Err() != nil {

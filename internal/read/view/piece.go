@@ -21,25 +21,25 @@ import (
 // Cache holds what has been merged, for all the tables of a lake.
 type Cache struct {
 	// Files holds the pieces. It must be set, and may be replaced at any time.
-	Files   *atomic.Pointer[cache.Cache]
-	layouts base.Memo[uint64, *layout] // by Part.ID
-	footers base.Memo[cache.Key, *piece]
+	Files      *atomic.Pointer[cache.Cache]
+	extentMaps base.Memo[uint64, *extentMap] // by Part.ID
+	footers    base.Memo[cache.Key, *cacheEntry]
 }
 
-// A piece is an entry of the cache: a Parquet file of the remade chunks of one row group or of a
+// A cacheEntry is an entry of the cache: a Parquet file of the remade chunks of one row group or of a
 // pack, and then its footer's checksum. Made again, it has the same bytes.
-type piece struct {
-	pieceName
+type cacheEntry struct {
+	entryName
 	*parquetio.File
 }
 
 // Bytes implements memo.Heavy.
-func (p *piece) Bytes() int {
+func (p *cacheEntry) Bytes() int {
 	const leafBytes = 800 // in the schema, and again in each row group
 	return leafBytes * p.NumLeaves() * (1 + p.NumRowGroups())
 }
 
-type pieceName struct {
+type entryName struct {
 	key      cache.Key
 	group    int // of the stored file
 	checksum uint64
@@ -47,7 +47,7 @@ type pieceName struct {
 
 const checksumBytes = 8
 
-func readPiece(file *os.File, name pieceName) (*piece, error) {
+func readEntry(file *os.File, name entryName) (*cacheEntry, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -59,13 +59,13 @@ func readPiece(file *os.File, name pieceName) (*piece, error) {
 	}
 	name.checksum = binary.LittleEndian.Uint64(checksum[:])
 	parquet, err := parquetio.OpenStored(file, size, name.checksum)
-	return &piece{name, parquet}, err
+	return &cacheEntry{name, parquet}, err
 }
 
 // filler writes a piece's Parquet file, and returns its checksum.
 type filler func(io.Writer) (checksum uint64, err error)
 
-func (fill filler) writePiece(w io.Writer) error {
+func (fill filler) writeEntry(w io.Writer) error {
 	checksum, err := fill(w)
 	if err != nil {
 		return err
@@ -74,12 +74,12 @@ func (fill filler) writePiece(w io.Writer) error {
 }
 
 // describe returns a piece's footer, making the piece unless that is remembered or cached.
-func (c *Cache) describe(name pieceName, fill filler) (*piece, error) {
-	return c.footers.Get(0, name.key, func() (described *piece, err error) {
+func (c *Cache) describe(name entryName, fill filler) (*cacheEntry, error) {
+	return c.footers.Get(0, name.key, func() (described *cacheEntry, err error) {
 		file, err := c.Files.Load().Open(name.key, func(file *os.File) (err error) {
-			described, err = readPiece(file, name)
+			described, err = readEntry(file, name)
 			return err
-		}, fill.writePiece)
+		}, fill.writeEntry)
 		if err != nil {
 			return nil, err
 		}
@@ -87,35 +87,35 @@ func (c *Cache) describe(name pieceName, fill filler) (*piece, error) {
 	})
 }
 
-// openPiece returns the very bytes that a layout was made with, making them again if they are gone or damaged.
-func (p *ServedFile) openPiece(ctx context.Context, name pieceName) (*openPiece, error) {
+// openEntry returns the very bytes that a layout was made with, making them again if they are gone or damaged.
+func (p *ServedFile) openEntry(ctx context.Context, name entryName) (*openedEntry, error) {
 	fill := p.fillPack(ctx)
 	if !p.isPack() {
 		fill = func(w io.Writer) (checksum uint64, err error) {
-			err = p.withRows(ctx, func(src *source, indexes *roaring.Bitmap) (err error) {
-				checksum, err = p.fillShare(ctx, src, indexes, name.group)(w)
+			err = p.withRows(ctx, func(src *storedFile, indexes *roaring.Bitmap) (err error) {
+				checksum, err = p.fillGroup(ctx, src, indexes, name.group)(w)
 				return err
 			})
 			return checksum, err
 		}
 	}
-	var opened *openPiece
+	var opened *openedEntry
 	_, err := p.shape.table.Cache.Files.Load().Open(name.key, func(file *os.File) error {
-		opened = &openPiece{File: file, name: name}
+		opened = &openedEntry{File: file, name: name}
 		return opened.verify()
-	}, fill.writePiece)
+	}, fill.writeEntry)
 	return opened, err
 }
 
-// shareKey leaves out the bitmap's identity and the leaves that are not remade, so that
+// groupKey leaves out the bitmap's identity and the leaves that are not remade, so that
 // a row group is not merged again for a commit that spares it, or adds or renames a column.
-func shareKey(src *source, kept *share) cache.Key {
+func groupKey(src *storedFile, kept *keptGroup) cache.Key {
 	identity := fmt.Appendf(nil, "%s %x %d %x ", src.blob.Object, src.blob.Checksum, kept.number, parquetio.EncoderFingerprint())
 	if src.blob.Foreign != nil {
 		identity = fmt.Appendf(identity, "f%d ", foreignRevision)
 	}
 	for leaf := range kept.plan {
-		if kept.isRemade(leaf) {
+		if kept.isRewritten(leaf) {
 			identity = kept.plan[leaf].AppendIdentity(identity)
 		}
 	}
@@ -127,11 +127,11 @@ func shareKey(src *source, kept *share) cache.Key {
 
 func (p *ServedFile) packKey() cache.Key { return xxh3.Hash128(p.identity()).Bytes() }
 
-// fillShare takes a share of its own, so that the loaded row group does not outlive the call.
-func (p *ServedFile) fillShare(ctx context.Context, src *source, indexes *roaring.Bitmap, group int) filler {
+// fillGroup takes a share of its own, so that the loaded row group does not outlive the call.
+func (p *ServedFile) fillGroup(ctx context.Context, src *storedFile, indexes *roaring.Bitmap, group int) filler {
 	return func(w io.Writer) (uint64, error) {
-		kept, file := src.share(indexes, group), parquetio.NewWriter(w)
-		recipes := kept.recipes(kept.isRemade)
+		kept, file := src.keptGroup(indexes, group), parquetio.NewWriter(w)
+		recipes := kept.chunkSpecs(kept.isRewritten)
 		err := src.withinBudget(ctx, kept.RowGroup, func() error {
 			chunks, err := kept.Rewrite(recipes, kept.spans())
 			if err != nil {
@@ -156,7 +156,7 @@ func (p *ServedFile) fillShare(ctx context.Context, src *source, indexes *roarin
 }
 
 // checkStillStored keeps a merge that began before a purge from putting its rows back in the cache.
-func (s *source) checkStillStored(ctx context.Context) error {
+func (s *storedFile) checkStillStored(ctx context.Context) error {
 	object, err := OpenBlob(ctx, &s.blob, s.shape.table.Store)
 	if err != nil {
 		return err

@@ -15,8 +15,8 @@ var descriptors = sync.OnceValue(func() *localfs.Pool {
 	return &localfs.Pool{Capacity: int64(min(limit.Cur/4, 1024))}
 })
 
-// uncachedPieces bounds, in bytes, the open pieces that the cache had no room for. They take disk or memory until they are closed.
-var uncachedPieces = &localfs.Pool{Capacity: 192 << 20}
+// uncachedEntries bounds, in bytes, the open pieces that the cache had no room for. They take disk or memory until they are closed.
+var uncachedEntries = &localfs.Pool{Capacity: 192 << 20}
 
 // leastUncachedBytes is what such a piece counts for at least, which bounds their number.
 const leastUncachedBytes = 4 << 20

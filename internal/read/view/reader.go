@@ -17,10 +17,10 @@ type Reader struct {
 	// OnClose, if set, is called last.
 	OnClose func()
 
-	layout    *layout
+	extentMap *extentMap
 	stored    *storedReader // nil unless the content shows one stored file
-	pieces    []localfs.Slot[*openPiece]
-	openPiece func(pieceName) (*openPiece, error)
+	entries   []localfs.Slot[*openedEntry]
+	openEntry func(entryName) (*openedEntry, error)
 	tail      tail
 }
 
@@ -34,17 +34,17 @@ type tail struct {
 // Bytes implements memo.Heavy.
 func (t tail) Bytes() int { return memoEntryBytes + len(t.data) }
 
-var tails base.Memo[partInFile, tail]
+var tails base.Memo[servedState, tail]
 
 // Open returns the part's bytes. Once it has succeeded, reading the footer needs neither a server nor the cache.
 func (p *ServedFile) Open(ctx context.Context) (*Reader, error) {
-	l, err := p.layout(ctx)
+	l, err := p.extentMap(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{layout: l, pieces: make([]localfs.Slot[*openPiece], len(l.pieces))}
-	r.openPiece = func(name pieceName) (*openPiece, error) { return p.openPiece(context.WithoutCancel(ctx), name) }
-	key := partInFile{id: p.ID()}
+	r := &Reader{extentMap: l, entries: make([]localfs.Slot[*openedEntry], len(l.entries))}
+	r.openEntry = func(name entryName) (*openedEntry, error) { return p.openEntry(context.WithoutCancel(ctx), name) }
+	key := servedState{id: p.ID()}
 	if len(p.rows) == 1 {
 		r.stored = p.newStoredReader(ctx, l)
 		err = r.stored.start()
@@ -64,7 +64,7 @@ func (r *Reader) readTail() (tail, error) {
 	last := r.extentAt(r.Size() - 1)
 	footerStart, end := last.start, last.start
 	if last.from == fromObject {
-		footerStart, end = r.stored.checks.footerStart, r.Size()
+		footerStart, end = r.stored.checksums.footerStart, r.Size()
 	}
 	t := tail{start: footerStart - footerStart%int64(os.Getpagesize())}
 	t.data = make([]byte, end-t.start)
@@ -73,10 +73,10 @@ func (r *Reader) readTail() (tail, error) {
 }
 
 // Size returns the length of the content.
-func (r *Reader) Size() int64 { return r.layout.size }
+func (r *Reader) Size() int64 { return r.extentMap.size }
 
 // isObject reports whether the content is its stored object, byte for byte.
-func (r *Reader) isObject() bool { return len(r.layout.extents) == 1 && r.layout.usesObject }
+func (r *Reader) isObject() bool { return len(r.extentMap.extents) == 1 && r.extentMap.usesObject }
 
 func (r *Reader) isVerifiedObject() bool { return r.isObject() && r.stored.isTrusted }
 
@@ -114,7 +114,7 @@ func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()
 	case e.from == fromObject:
 		file, done = r.stored.lend(at, size)
 	default:
-		if use, err := r.usePiece(e.from); err == nil {
+		if use, err := r.useEntry(e.from); err == nil {
 			file, done = use.File.File, use.Release
 		}
 	}
@@ -122,7 +122,7 @@ func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()
 }
 
 func (r *Reader) extentAt(offset int64) *extent {
-	extents := r.layout.extents
+	extents := r.extentMap.extents
 	return &extents[sort.Search(len(extents), func(i int) bool { return extents[i].start > offset })-1]
 }
 
@@ -157,7 +157,7 @@ func (r *Reader) readSome(buffer []byte, offset int64) (int, error) {
 	case fromObject:
 		return len(buffer), r.stored.read(buffer, e.offset+offset)
 	}
-	use, err := r.usePiece(e.from)
+	use, err := r.useEntry(e.from)
 	if err != nil {
 		return 0, err
 	}
@@ -170,8 +170,8 @@ func (r *Reader) Close() error {
 	if r.stored != nil {
 		r.stored.close()
 	}
-	for i := range r.pieces {
-		r.pieces[i].Close()
+	for i := range r.entries {
+		r.entries[i].Close()
 	}
 	if r.OnClose != nil {
 		r.OnClose()

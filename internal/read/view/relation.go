@@ -72,32 +72,32 @@ type Scan struct {
 	// Progress, if set, is told of rows that have been handed out or passed over, by one goroutine at a time.
 	Progress func(rows int64)
 
-	ctx   context.Context
-	shape *Projection // with only the columns of Layout
-	whole *Projection // to which the filter refers
-	parts []*ServedFile
-	only  map[int]*roaring.Bitmap // if set, the positions to read, by part
+	ctx        context.Context
+	shape      *Projection // with only the columns of Layout
+	unnarrowed *Projection // to which the filter refers
+	files      []*ServedFile
+	only       map[int]*roaring.Bitmap // if set, the positions to read, by part
 
 	mutex    sync.Mutex
-	nextPart int
+	nextFile int
 	file     *scannedFile // nil between files
 }
 
 // scannedFile is open until the scan and its cursors have all left it.
 type scannedFile struct {
-	*source
-	part      int
-	selection *manifest.Selection
-	indexes   *roaring.Bitmap
-	stamps    *stamper
-	whole     mapping // made only for a filter
-	nextGroup int
-	users     int
+	*storedFile
+	number     int
+	selection  *manifest.Selection
+	indexes    *roaring.Bitmap
+	commits    *commitWriter
+	unnarrowed mapping // made only for a filter
+	nextGroup  int
+	users      int
 }
 
 // ScanAll prepares to read all columns.
 func (r Relation) ScanAll(ctx context.Context) *Scan {
-	return &Scan{Layout: r.Projection.Layout, ctx: ctx, shape: r.Projection, whole: r.Projection, parts: r.Files}
+	return &Scan{Layout: r.Projection.Layout, ctx: ctx, shape: r.Projection, unnarrowed: r.Projection, files: r.Files}
 }
 
 // NewScan prepares to read some columns, which are positions in the shape's layout.
@@ -110,8 +110,8 @@ func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
 		}
 	}
 	narrow.stored = batch.NewLayout(narrow.table.Schema)
-	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.stamps.CommitFields())})
-	return &Scan{Layout: narrow.Layout, ctx: ctx, shape: &narrow, whole: r.Projection, parts: r.Files}
+	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.kind.CommitFields())})
+	return &Scan{Layout: narrow.Layout, ctx: ctx, shape: &narrow, unnarrowed: r.Projection, files: r.Files}
 }
 
 // Only makes the scan read just the rows at some positions, by part.
@@ -122,7 +122,7 @@ func (s *Scan) Only(positions map[int]*roaring.Bitmap) *Scan {
 
 // Node returns where the scan's batches have one of the columns that were asked for.
 func (s *Scan) Node(column int) *batch.Node {
-	id := s.whole.Layout.Columns[column].Field.ID
+	id := s.unnarrowed.Layout.Columns[column].Field.ID
 	return &s.Layout.Columns[slices.IndexFunc(s.Layout.Columns, func(n batch.Node) bool { return n.Field.ID == id })]
 }
 
@@ -160,7 +160,7 @@ func (s *Scan) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.leave(s.file)
-	s.file, s.nextPart = nil, len(s.parts)
+	s.file, s.nextFile = nil, len(s.files)
 }
 
 func (s *Scan) leave(f *scannedFile) {
@@ -181,7 +181,7 @@ func (s *Scan) advance(rows int64) {
 // task is a row group of a file, or a pack. With neither, the scan is at its end.
 type task struct {
 	file *scannedFile
-	kept *share
+	kept *keptGroup
 	pack *ServedFile
 }
 
@@ -190,23 +190,23 @@ func (s *Scan) exchange(done task) (task, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for s.leave(done.file); s.ctx.Err() == nil; {
-		if kept := s.nextShare(); kept != nil {
+		if kept := s.nextGroup(); kept != nil {
 			s.file.users++
 			return task{file: s.file, kept: kept}, nil
 		}
-		if s.nextPart == len(s.parts) {
+		if s.nextFile == len(s.files) {
 			return task{}, nil
 		}
-		part := s.parts[s.nextPart]
-		switch s.nextPart++; {
-		case len(part.rows) == 0 || s.only != nil && s.only[s.nextPart-1] == nil,
-			s.Filter != nil && !s.Filter(s.whole.partitionBounds(&part.rows[0].File)):
+		part := s.files[s.nextFile]
+		switch s.nextFile++; {
+		case len(part.rows) == 0 || s.only != nil && s.only[s.nextFile-1] == nil,
+			s.Filter != nil && !s.Filter(s.unnarrowed.partitionBounds(&part.rows[0].File)):
 			s.advance(part.count())
 		case part.isPack():
 			s.advance(part.count())
 			return task{pack: &ServedFile{shape: s.shape, rows: part.rows}}, nil
 		default:
-			if err := s.open(s.nextPart - 1); err != nil {
+			if err := s.open(s.nextFile - 1); err != nil {
 				return task{}, err
 			}
 		}
@@ -215,17 +215,17 @@ func (s *Scan) exchange(done task) (task, error) {
 }
 
 func (s *Scan) open(part int) (err error) {
-	f := &scannedFile{part: part, selection: &s.parts[part].rows[0], users: 1}
-	if f.source, err = s.shape.openSource(s.ctx, &f.selection.File, s.whole); err != nil {
+	f := &scannedFile{number: part, selection: &s.files[part].rows[0], users: 1}
+	if f.storedFile, err = s.shape.openStoredFile(s.ctx, &f.selection.File, s.unnarrowed); err != nil {
 		return err
 	}
 	if s.only != nil {
 		f.indexes = f.indexesOf(s.only[part])
 	} else if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
-		f.whole, err = s.whole.mappingOf(&f.selection.File, f.File)
+		f.unnarrowed, err = s.unnarrowed.mappingOf(&f.selection.File, f.File)
 	}
 	if err == nil {
-		f.stamps, err = s.parts[part].newStamper(s.ctx, f.source)
+		f.commits, err = s.files[part].newCommitWriter(s.ctx, f.storedFile)
 	}
 	if err != nil {
 		f.close()
@@ -235,12 +235,12 @@ func (s *Scan) open(part int) (err error) {
 	return nil
 }
 
-// nextShare returns the next row group to read of the file at hand, or else leaves the file.
-func (s *Scan) nextShare() *share {
+// nextGroup returns the next row group to read of the file at hand, or else leaves the file.
+func (s *Scan) nextGroup() *keptGroup {
 	for f := s.file; f != nil && f.nextGroup < f.NumRowGroups(); {
-		kept := f.share(f.indexes, f.nextGroup)
+		kept := f.keptGroup(f.indexes, f.nextGroup)
 		f.nextGroup++
-		if s.advance(kept.rows); kept.rows > 0 && (s.Filter == nil || s.Filter(s.whole.groupBounds(&f.selection.File, &f.whole, kept.RowGroup))) {
+		if s.advance(kept.rows); kept.rows > 0 && (s.Filter == nil || s.Filter(s.unnarrowed.groupBounds(&f.selection.File, &f.unnarrowed, kept.RowGroup))) {
 			return kept
 		}
 	}

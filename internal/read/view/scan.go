@@ -28,7 +28,7 @@ func (p *ServedFile) Scan(ctx context.Context, visit func(*batch.Batch) error) e
 
 // HasNull reports whether a scalar column of a file has a null, other than at some positions.
 func (s *Projection) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
-	err = s.withSource(ctx, &f, func(src *source) (err error) {
+	err = s.withStoredFile(ctx, &f, func(src *storedFile) (err error) {
 		leaf, index, skipped := s.stored.Columns[column].First, uint32(0), src.indexesOf(except)
 		if src.isAdded(leaf) {
 			found = !src.without(except).IsEmpty()
@@ -50,14 +50,14 @@ func (s *Projection) HasNull(ctx context.Context, f manifest.File, column int, e
 // Fetch adds the cells of the rows at some ascending positions of a file to a sorter, and
 // changes positions. keyOf appends the key of the i-th, and is called from several goroutines.
 func (s *Projection) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
-	return s.withSource(ctx, &f, func(src *source) error {
+	return s.withStoredFile(ctx, &f, func(src *storedFile) error {
 		src.toIndexes(positions)
 		return src.fetch(ctx, positions, keyOf, into)
 	})
 }
 
 // fetch takes indexes, which may repeat.
-func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
+func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
 		return BlobError(&s.blob, errors.New("it lacks a row that the index leads to"))
 	}
@@ -66,7 +66,7 @@ func (s *source) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []b
 	for group, first := 0, 0; first < len(indexes); group++ {
 		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
 		if first < end {
-			kept, f := s.share(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
+			kept, f := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
 			fetching.Go(func() error { return s.withinBudget(ctx, kept.RowGroup, func() error { return f.fetch(kept) }) })
 		}
 		first = end
@@ -82,7 +82,7 @@ type fetcher struct {
 	into    *spill.Sorter
 }
 
-func (f *fetcher) fetch(kept *share) error {
+func (f *fetcher) fetch(kept *keptGroup) error {
 	rows, err := kept.newReader(f.into.Dir)
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// share is what is kept of one row group.
-type share struct {
+// keptGroup is what is kept of one row group.
+type keptGroup struct {
 	*parquetio.RowGroup
 	*mapping
 	number int
@@ -21,20 +21,20 @@ type share struct {
 	start  uint32
 }
 
-// shares yields the row groups that have some of the indexes.
-func (s *source) shares(indexes *roaring.Bitmap) iter.Seq[*share] {
-	return func(yield func(*share) bool) {
+// keptGroups yields the row groups that have some of the indexes.
+func (s *storedFile) keptGroups(indexes *roaring.Bitmap) iter.Seq[*keptGroup] {
+	return func(yield func(*keptGroup) bool) {
 		for group := range s.NumRowGroups() {
-			if kept := s.share(indexes, group); kept.rows > 0 && !yield(kept) {
+			if kept := s.keptGroup(indexes, group); kept.rows > 0 && !yield(kept) {
 				return
 			}
 		}
 	}
 }
 
-func (s *source) share(indexes *roaring.Bitmap, group int) *share {
+func (s *storedFile) keptGroup(indexes *roaring.Bitmap, group int) *keptGroup {
 	start, end := uint64(s.starts[group]), uint64(s.starts[group+1])
-	kept := &share{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: int64(indexes.CardinalityInRange(start, end)), start: uint32(start)}
+	kept := &keptGroup{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: int64(indexes.CardinalityInRange(start, end)), start: uint32(start)}
 	if kept.rows > 0 && kept.rows < kept.Rows() {
 		kept.keep = roaring.New()
 		kept.keep.AddRange(start, end)
@@ -44,7 +44,7 @@ func (s *source) share(indexes *roaring.Bitmap, group int) *share {
 }
 
 // spans returns the kept rows, counted from the group's start, or nil for all.
-func (s *share) spans() (spans []batch.Span) {
+func (s *keptGroup) spans() (spans []batch.Span) {
 	if s.keep == nil {
 		return nil
 	}
@@ -54,13 +54,13 @@ func (s *share) spans() (spans []batch.Span) {
 	return spans
 }
 
-// isRemade reports whether a leaf of the shape has to be encoded again from a stored one.
-func (s *share) isRemade(leaf int) bool {
+// isRewritten reports whether a leaf of the shape has to be encoded again from a stored one.
+func (s *keptGroup) isRewritten(leaf int) bool {
 	return !s.isAdded(leaf) && (s.keep != nil || !s.plan[leaf].Verbatim() || !s.CanLink(s.plan[leaf].Source))
 }
 
 // added encodes a leaf that the file lacks.
-func (s *share) added(leaf int) (*parquetio.Chunk, error) {
+func (s *keptGroup) added(leaf int) (*parquetio.Chunk, error) {
 	if value := s.plan[leaf].Constant(); value != nil {
 		return parquetio.EncodeConstant(&s.shown.Leaves[leaf], value, s.rows)
 	}
@@ -68,8 +68,8 @@ func (s *share) added(leaf int) (*parquetio.Chunk, error) {
 }
 
 // chunks returns the kept rows, encoded, with a chunk for each leaf of the shape.
-func (s *share) chunks() ([]*parquetio.Chunk, error) {
-	made, err := s.Rewrite(s.recipes(func(int) bool { return true }), s.spans())
+func (s *keptGroup) chunks() ([]*parquetio.Chunk, error) {
+	made, err := s.Rewrite(s.chunkSpecs(func(int) bool { return true }), s.spans())
 	chunks := make([]*parquetio.Chunk, len(s.plan))
 	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
 		if s.isAdded(leaf) {
@@ -87,7 +87,7 @@ const budgetBytes = 192 << 20
 var budget = semaphore.NewWeighted(budgetBytes)
 
 // withinBudget calls work once there is memory for a row group of the file.
-func (s *source) withinBudget(ctx context.Context, g *parquetio.RowGroup, work func() error) error {
+func (s *storedFile) withinBudget(ctx context.Context, g *parquetio.RowGroup, work func() error) error {
 	var all, largest int64
 	for leaf := range s.NumLeaves() {
 		stored, decoded := g.Size(leaf)

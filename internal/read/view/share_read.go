@@ -7,29 +7,29 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// shareReader reads the kept rows of a row group, and only the leaves that the shape needs.
-type shareReader struct {
-	*share
+// groupReader reads the kept rows of a row group, and only the leaves that the shape needs.
+type groupReader struct {
+	*keptGroup
 	scanner *parquetio.Scanner
 	wanted  []batch.Span // the rows that are yet to come, counted from the group's start
 	taken   []batch.Span // those of the last batch, counted likewise
 }
 
-func (s *share) newReader(scratchDir string) (_ *shareReader, err error) {
+func (s *keptGroup) newReader(scratchDir string) (_ *groupReader, err error) {
 	keep := s.spans()
-	r := &shareReader{share: s, wanted: slices.Clone(keep)}
+	r := &groupReader{keptGroup: s, wanted: slices.Clone(keep)}
 	if keep == nil {
 		r.wanted = []batch.Span{{End: uint32(s.rows)}}
 	}
-	r.scanner, err = s.NewScanner(scratchDir, s.sources(), keep)
+	r.scanner, err = s.NewScanner(scratchDir, s.storedLeaves(), keep)
 	return r, err
 }
 
-func (r *shareReader) close() { r.scanner.Close() }
+func (r *groupReader) close() { r.scanner.Close() }
 
 // next returns more rows in the shape's stored columns, which are valid until the next call, or nil.
 // It converts only the kept rows, as one that was deleted need not fit.
-func (r *shareReader) next() (*batch.Batch, error) {
+func (r *groupReader) next() (*batch.Batch, error) {
 	if len(r.wanted) == 0 {
 		return nil, nil
 	}
@@ -42,7 +42,7 @@ func (r *shareReader) next() (*batch.Batch, error) {
 }
 
 // take moves some rows from wanted to taken.
-func (r *shareReader) take(rows uint32) {
+func (r *groupReader) take(rows uint32) {
 	for r.taken = r.taken[:0]; rows > 0; {
 		next := &r.wanted[0]
 		span := batch.Span{Start: next.Start, End: min(next.End, next.Start+rows)}

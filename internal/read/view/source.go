@@ -14,8 +14,8 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// source is an open stored file. Its rows go by index: their number in the object as it is now.
-type source struct {
+// storedFile is an open stored file. Its rows go by index: their number in the object as it is now.
+type storedFile struct {
 	*parquetio.File
 	mapping
 	shape   *Projection
@@ -25,9 +25,9 @@ type source struct {
 	starts  []uint32 // the index at which each row group starts, and the last one ends
 }
 
-// withSource opens a stored file for the length of a call.
-func (s *Projection) withSource(ctx context.Context, f *manifest.File, use func(*source) error) error {
-	src, err := s.openSource(ctx, f, s)
+// withStoredFile opens a stored file for the length of a call.
+func (s *Projection) withStoredFile(ctx context.Context, f *manifest.File, use func(*storedFile) error) error {
+	src, err := s.openStoredFile(ctx, f, s)
 	if err != nil {
 		return err
 	}
@@ -35,9 +35,9 @@ func (s *Projection) withSource(ctx context.Context, f *manifest.File, use func(
 	return src.explain(use(src))
 }
 
-// openSource takes the shape that has all the columns that the file will be mapped to, which may be s.
-func (s *Projection) openSource(ctx context.Context, f *manifest.File, whole *Projection) (_ *source, err error) {
-	src := &source{shape: s, blob: f.Blob, starts: []uint32{0}}
+// openStoredFile takes the shape that has all the columns that the file will be mapped to, which may be s.
+func (s *Projection) openStoredFile(ctx context.Context, f *manifest.File, whole *Projection) (_ *storedFile, err error) {
+	src := &storedFile{shape: s, blob: f.Blob, starts: []uint32{0}}
 	if src.object, err = OpenBlob(ctx, &f.Blob, s.table.Store); err != nil {
 		return nil, err
 	}
@@ -64,11 +64,11 @@ func (s *Projection) openSource(ctx context.Context, f *manifest.File, whole *Pr
 	return src, err
 }
 
-func (s *source) close() { _ = s.object.Close() }
+func (s *storedFile) close() { _ = s.object.Close() }
 
 // explain rewords a failure to read the file's rows.
-func (s *source) explain(err error) error {
-	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.stamps == VersionFolder {
+func (s *storedFile) explain(err error) error {
+	if misfit, is := errors.AsType[*convert.RowError](err); is && s.blob.Foreign != nil && s.shape.kind == VersionFolder {
 		return BlobError(&s.blob, fmt.Errorf("column %q does not fit its table's schema: %s", misfit.Column, strings.Split(misfit.Err.Error(), ";")[0]))
 	}
 	if errors.Is(err, parquetio.ErrInvalid) {
@@ -81,7 +81,7 @@ func (s *source) explain(err error) error {
 }
 
 // toIndexes turns ascending positions, none of them dropped, into indexes.
-func (s *source) toIndexes(positions []uint32) {
+func (s *storedFile) toIndexes(positions []uint32) {
 	dropped, before := s.dropped.Iterator(), uint32(0)
 	for i, position := range positions {
 		for ; dropped.HasNext() && dropped.PeekNext() < position; before++ {
@@ -91,7 +91,7 @@ func (s *source) toIndexes(positions []uint32) {
 	}
 }
 
-func (s *source) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
+func (s *storedFile) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
 	if s.dropped.IsEmpty() {
 		return positions
 	}
@@ -100,18 +100,18 @@ func (s *source) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
 	return roaring.BitmapOf(list...)
 }
 
-// held returns the position of each index.
-func (s *source) held() *roaring.Bitmap {
+// heldPositions returns the position of each index.
+func (s *storedFile) heldPositions() *roaring.Bitmap {
 	return roaring.Flip(s.dropped, 0, uint64(s.starts[s.NumRowGroups()])+s.dropped.GetCardinality())
 }
 
 // without returns the indexes of all rows but those at some positions.
-func (s *source) without(positions *roaring.Bitmap) *roaring.Bitmap {
+func (s *storedFile) without(positions *roaring.Bitmap) *roaring.Bitmap {
 	return roaring.Flip(s.indexesOf(positions), 0, uint64(s.starts[s.NumRowGroups()]))
 }
 
 // selected returns the indexes of a selection's rows.
-func (s *source) selected(ctx context.Context, rows *manifest.Selection) (*roaring.Bitmap, error) {
+func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (*roaring.Bitmap, error) {
 	var positions *roaring.Bitmap
 	var err error
 	toIndexes := s.indexesOf

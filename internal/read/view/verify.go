@@ -21,11 +21,11 @@ import (
 // at a time as it is read, so that a read costs what it reads. What has been verified of a local file is trusted for as long
 // as the file's state stays the same. Of a partial download, or a file that has changed, every read is checked.
 type storedReader struct {
-	blob   *manifest.Blob
-	layout *layout
-	id     uint64 // the part's
-	open   func() (storage.Object, error)
-	slot   localfs.Slot[storage.Object]
+	blob      *manifest.Blob
+	extentMap *extentMap
+	id        uint64 // the part's
+	open      func() (storage.Object, error)
+	slot      localfs.Slot[storage.Object]
 
 	// These are set by start.
 	state     fileState // of the local file that held all of the object then
@@ -33,13 +33,13 @@ type storedReader struct {
 	pinned    storage.Object
 	unpin     func()
 
-	mutex  sync.Mutex
-	checks *checks
-	ahead  readAhead
+	mutex     sync.Mutex
+	checksums *checksums
+	ahead     readAhead
 }
 
-// partInFile is a part, as a local file in one state holds it. The state is zero if none does.
-type partInFile struct {
+// servedState is a part, as a local file in one state holds it. The state is zero if none does.
+type servedState struct {
 	id    uint64
 	state fileState
 }
@@ -52,18 +52,18 @@ type verdict struct{}
 func (verdict) Bytes() int { return memoEntryBytes }
 
 var (
-	knownChecks base.Memo[partInFile, *checks]
-	verified    base.Memo[partInFile, verdict]
-	started     = time.Now()
+	knownChecksums base.Memo[servedState, *checksums]
+	verified       base.Memo[servedState, verdict]
+	started        = time.Now()
 )
 
 // trustEpoch changes every hour, and all is then verified again: a disk that decays changes no file's state.
 func trustEpoch() uint64 { return uint64(time.Since(started) / time.Hour) }
 
-func (p *ServedFile) newStoredReader(ctx context.Context, l *layout) *storedReader {
+func (p *ServedFile) newStoredReader(ctx context.Context, l *extentMap) *storedReader {
 	blob := &p.rows[0].File.Blob
 	open := func() (storage.Object, error) { return OpenBlob(ctx, blob, p.shape.table.Store) }
-	return &storedReader{blob: blob, layout: l, id: p.ID(), open: open}
+	return &storedReader{blob: blob, extentMap: l, id: p.ID(), open: open}
 }
 
 func (s *storedReader) use() (localfs.Use[storage.Object], error) {
@@ -86,7 +86,7 @@ func (s *storedReader) checkNotReplaced(object storage.Object) error {
 	}
 	err := storage.Reread(object, func() error {
 		footer, err := parquetio.FooterChecksum(object, object.Size())
-		if err == nil && footer != s.layout.footer {
+		if err == nil && footer != s.extentMap.footer {
 			err = errors.New("it has been replaced since it was first read, which its format does not allow; mount the lake again")
 		}
 		return err
@@ -109,16 +109,16 @@ func (s *storedReader) start() error {
 	if s.unpin = use.Pin(); s.unpin != nil {
 		s.pinned = use.File
 	}
-	if !s.layout.usesObject {
+	if !s.extentMap.usesObject {
 		return nil
 	}
 	local := wholeFile(use.File)
 	if s.state = stateOf(local); !s.state.isKnown() || s.state.size != use.File.Size() {
 		s.state = fileState{}
-		_, err = s.loadChecks(use.File)
+		_, err = s.loadChecksums(use.File)
 		return err
 	}
-	_, err = verified.Get(trustEpoch(), partInFile{s.id, s.state}, func() (verdict, error) { return verdict{}, s.verifyAll(use.File, local) })
+	_, err = verified.Get(trustEpoch(), servedState{s.id, s.state}, func() (verdict, error) { return verdict{}, s.verifyAll(use.File, local) })
 	if s.isTrusted = err == nil; errors.Is(err, errDeferred) {
 		return nil
 	}
@@ -129,15 +129,15 @@ var errDeferred = errors.New("the file is verified as it is read")
 
 // verifyAll verifies all that the layout takes from an object's local file, or returns errDeferred.
 func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
-	c, err := s.loadChecks(object)
+	c, err := s.loadChecksums(object)
 	if err != nil {
 		return err
 	}
-	regions := slices.DeleteFunc(s.layout.regionsIn(c), (*parquetio.ChecksumRange).IsVerified)
+	regions := slices.DeleteFunc(s.extentMap.rangesIn(c), (*parquetio.ChecksumRange).IsVerified)
 	if wholeFile(object) != local || !isMostlyInMemory(local, s.state.size, regions) { // a damaged footer may have been fetched again
 		return errDeferred
 	}
-	if err = verifyRegions(local, regions); err == nil {
+	if err = verifyRanges(local, regions); err == nil {
 		return nil
 	} else if storage.Refetch(object) {
 		return errDeferred
@@ -145,16 +145,16 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	return BlobError(s.blob, err)
 }
 
-func (s *storedReader) loadChecks(object storage.Object) (_ *checks, err error) {
+func (s *storedReader) loadChecksums(object storage.Object) (_ *checksums, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.checks == nil {
-		s.checks, err = knownChecks.Get(trustEpoch(), partInFile{s.id, s.state}, func() (*checks, error) { return s.readChecks(object) })
+	if s.checksums == nil {
+		s.checksums, err = knownChecksums.Get(trustEpoch(), servedState{s.id, s.state}, func() (*checksums, error) { return s.readChecksums(object) })
 	}
-	return s.checks, err
+	return s.checksums, err
 }
 
-func (s *storedReader) readChecks(object storage.Object) (_ *checks, err error) {
+func (s *storedReader) readChecksums(object storage.Object) (_ *checksums, err error) {
 	var file *parquetio.File
 	if s.blob.Foreign == nil {
 		file, err = parquetio.OpenStored(object, s.blob.Size, s.blob.Checksum)
@@ -164,8 +164,8 @@ func (s *storedReader) readChecks(object storage.Object) (_ *checks, err error) 
 	if err != nil {
 		return nil, BlobError(s.blob, err)
 	}
-	c := &checks{footerStart: file.FooterStart()}
-	if c.regions, err = file.ChecksumRanges(); err != nil {
+	c := &checksums{footerStart: file.FooterStart()}
+	if c.ranges, err = file.ChecksumRanges(); err != nil {
 		return nil, BlobError(s.blob, err)
 	}
 	return c, nil
@@ -173,19 +173,19 @@ func (s *storedReader) readChecks(object storage.Object) (_ *checks, err error) 
 
 // verifiesReads reports whether start has left the verifying to the reads.
 func (s *storedReader) verifiesReads() bool {
-	return s.layout.usesObject && !s.isTrusted && len(s.checks.regions) > 0
+	return s.extentMap.usesObject && !s.isTrusted && len(s.checksums.ranges) > 0
 }
 
 // trustedFile returns a local file from which a range can be given out as it is, or nil.
 func (s *storedReader) trustedFile(object storage.Object, offset, size int64) *os.File {
 	if !s.state.isKnown() {
-		if len(s.checks.regions) > 0 {
+		if len(s.checksums.ranges) > 0 {
 			return nil
 		}
 		return object.Local(offset, size)
 	}
 	file := wholeFile(object)
-	if !s.state.matches(file) || !s.isTrusted && (s.checks.verify(file, offset, size) != nil || !s.state.matches(file)) {
+	if !s.state.matches(file) || !s.isTrusted && (s.checksums.verify(file, offset, size) != nil || !s.state.matches(file)) {
 		return nil
 	}
 	return file
@@ -221,7 +221,7 @@ func (s *storedReader) read(buffer []byte, offset int64) error {
 			return err
 		}
 	}
-	c, err := s.loadChecks(use.File)
+	c, err := s.loadChecksums(use.File)
 	if err != nil {
 		return err
 	}

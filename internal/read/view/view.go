@@ -75,7 +75,7 @@ type Projection struct {
 	table       Table
 	stored      *batch.Layout // without them
 	partitionBy []schema.Field
-	stamps      FolderKind
+	kind        FolderKind
 	footer      schema.Schema // as in a part's footer
 	fingerprint uint64
 }
@@ -94,7 +94,7 @@ func NewProjection(t Table, stamps FolderKind) (*Projection, error) {
 		f.Masked = f.Masked || f.Type.Kind.IsInteger() && !f.Required &&
 			slices.ContainsFunc(t.History.Types(f.ID), func(was *schema.Type) bool { return !was.Kind.IsInteger() })
 	}
-	s := &Projection{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), stamps: stamps}
+	s := &Projection{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), kind: stamps}
 	for _, name := range t.PartitionBy {
 		s.partitionBy = append(s.partitionBy, t.Schema.Fields[t.Schema.Find(name)])
 	}
@@ -110,7 +110,7 @@ func NewProjection(t Table, stamps FolderKind) (*Projection, error) {
 
 // IsAsStored reports whether the shape shows a file byte for byte.
 func (s *Projection) IsAsStored(f *manifest.File) bool {
-	return s.stamps == VersionFolder && f.Bitmap == nil && f.Fingerprint == s.fingerprint
+	return s.kind == VersionFolder && f.Bitmap == nil && f.Fingerprint == s.fingerprint
 }
 
 // Serve shows the rows of a file that count.
