@@ -108,3 +108,42 @@ func TestDamageAnywhereIsFound(t *testing.T) {
 		}
 	}
 }
+
+const benchmarkKeys = 400_000
+
+// interleavedRuns returns four runs that share the keys below benchmarkKeys.
+func interleavedRuns(b *testing.B) (pending *storage.Pending, runs []manifest.IndexRun) {
+	pending = storage.NewPending(b.Context(), storage.Local(b.TempDir()), "t")
+	for first := range 4 {
+		entries := map[string]Entry{}
+		for n := first; n < benchmarkKeys; n += 4 {
+			entries[fmt.Sprintf("%08d", n)] = Entry{Seq: 1, Row: uint32(n)}
+		}
+		runs = append(runs, writeRun(b, pending, entries)...)
+	}
+	return pending, runs
+}
+
+func BenchmarkFind(b *testing.B) {
+	pending, runs := interleavedRuns(b)
+	var key []byte
+	for b.Loop() {
+		index := must(Open(b.Context(), pending, runs))
+		for n := 0; n < benchmarkKeys; n += 101 {
+			key = fmt.Appendf(key[:0], "%08d", n)
+			if e, _, err := index.Find(key); e.Row != uint32(n) || err != nil {
+				b.Fatalf("the key %d gives %+v, %v", n, e, err)
+			}
+		}
+		must(0, index.Close())
+	}
+}
+
+func BenchmarkMerge(b *testing.B) {
+	pending, runs := interleavedRuns(b)
+	for b.Loop() {
+		if merged := must(MergeAll(b.Context(), pending, runs, func(Entry) (bool, error) { return true, nil })); merged[0].Entries != benchmarkKeys {
+			b.Fatalf("the merged run is %+v", merged)
+		}
+	}
+}
