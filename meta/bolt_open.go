@@ -11,6 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // fileState tells one file from another, and one commit from the next.
@@ -70,7 +72,7 @@ func (h *handle) open(path string, root root, writable bool) (err error) {
 }
 
 // unlock gives up bbolt's own lock, which the store's makes needless.
-func (h *handle) unlock() { _ = unix.Flock(int(h.file.Fd()), unix.LOCK_UN) }
+func (h *handle) unlock() { localfs.Unlock(h.file) }
 
 func (h *handle) close() {
 	switch {

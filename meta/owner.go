@@ -60,7 +60,7 @@ func (g *Guard) look(ctx context.Context) (standing, error) {
 		s.place, err = g.Identity(ctx)
 		return err
 	})
-	names, err := g.Store.Written(ctx, g.Folder)
+	names, err := storage.Written(ctx, g.Store, g.Folder)
 	for name := range names {
 		var o owner
 		if _, err := fmt.Sscanf(path.Base(name), stampFormat, &o.Epoch, &o.Place, &o.Serial); err == nil {
@@ -111,7 +111,7 @@ func (s standing) stamp(ctx context.Context, o owner) error {
 	for _, old := range s.stamps[:min(max(len(s.stamps)-1, 0), mostDeletions)] {
 		deleting.Go(func() error { return s.Store.Delete(ctx, s.stampName(old)) })
 	}
-	w, err := s.Store.Create(ctx, s.stampName(o))
+	w, err := s.Store.Create(ctx, s.stampName(o), storage.WriteOptions{})
 	if err == nil {
 		err = cmp.Or(w.Commit(), s.Store.Sync(ctx, s.Folder))
 	}

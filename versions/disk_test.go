@@ -30,6 +30,8 @@ const (
 
 // disk is a lake's objects and metadata in memory. It fails at a chosen step, and knows what a crash would leave.
 type disk struct {
+	storage.Store // nil; a lake does not call its other methods
+
 	mutex   sync.Mutex
 	objects map[string]*simulatedObject
 	meta    simulatedMeta
@@ -95,7 +97,7 @@ func (d *disk) change(takesRoom bool, do func()) error {
 	})
 }
 
-func (d *disk) Create(_ context.Context, name string) (storage.Writer, error) {
+func (d *disk) Create(_ context.Context, name string, _ storage.WriteOptions) (storage.Writer, error) {
 	o := new(simulatedObject)
 	return simulatedWriter{d, o}, d.change(true, func() { d.objects[name] = o })
 }
@@ -130,24 +132,22 @@ func (d *disk) Open(_ context.Context, name string) (object storage.Object, err 
 	return object, err
 }
 
-func (d *disk) List(_ context.Context, folder string) (names []string, err error) {
+// List takes every object to be old.
+func (d *disk) List(_ context.Context, folder string) (entries []storage.Entry, err error) {
 	err = d.step(false, func() error {
 		for _, name := range slices.Sorted(maps.Keys(d.objects)) {
 			switch {
 			case d.objects[name].isDeleted:
 			case folder == "":
-				names = append(names, path.Dir(name))
+				entries = append(entries, storage.Entry{Name: path.Dir(name), Info: storage.Info{IsFolder: true}})
 			case folder == path.Dir(name):
-				names = append(names, name)
+				entries = append(entries, storage.Entry{Name: path.Base(name), Info: storage.Info{Modified: time.Unix(0, 0)}})
 			}
 		}
 		return nil
 	})
-	return slices.Compact(names), err
+	return slices.Compact(entries), err
 }
-
-// Written takes every object to be old.
-func (*disk) Written(context.Context, string) (map[string]time.Time, error) { return nil, nil }
 
 // state is equal for disks that hold the same.
 func (d *disk) state() (sum uint64) {

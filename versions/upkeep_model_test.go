@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
 )
 
@@ -235,7 +236,7 @@ func (r *evolvingRun) vacuum() {
 		maps.DeleteFunc(v.markers, func(string, record) bool { return r.expiresMarkers })
 	}
 	r.listed.check(r.T, lake)
-	if needed, stored := expectSound(r.T, lake).Files, must(lake.engine().Store.List(r.Context(), r.table.ID())); needed != len(stored) {
+	if needed, stored := expectSound(r.T, lake).Files, must(storage.Names(r.Context(), lake.engine().Store, r.table.ID())); needed != len(stored) {
 		r.Fatalf("vacuum leaves %d files, of which %d are needed", len(stored), needed)
 	}
 }

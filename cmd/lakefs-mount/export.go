@@ -16,7 +16,7 @@ import (
 
 	"lakefs-mount/fusefs"
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/versions"
 )
 
@@ -74,7 +74,7 @@ func exportDelta(ctx context.Context, from, dest string) error {
 	if dest == "-" || dest == "" {
 		return usagef("a Delta table is exported to a local folder or to s3://bucket/prefix; give one as DEST")
 	}
-	if _, _, isInMount := fusefs.Locate(dest); isInMount && !foreign.IsURL(dest) {
+	if _, _, isInMount := fusefs.Locate(dest); isInMount && !backends.IsURL(dest) {
 		return fmt.Errorf("%s is in the mount of a lake; export to a folder outside it", dest)
 	}
 	lake, path, err := openPath(from)

@@ -10,8 +10,8 @@ const (
 	mostBytes  = 16 << 20
 )
 
-// pools passes large buffers from one use to the next. A new buffer costs about as much as decoding
-// into it: it is cleared, faulted in, and brings on a collection. There are four size classes for each power of two.
+// pools recycles large buffers. A new buffer costs about as much as decoding into it: it is
+// cleared, faulted in, and brings the next garbage collection nearer. There are four size classes for each power of two.
 var pools [4 * 25]sync.Pool
 
 // classOf returns the largest class whose buffers have at most n bytes.
@@ -34,14 +34,14 @@ func GetBuffer(n int) []byte {
 	return make([]byte, n, bytesOf(class))
 }
 
-// PutBuffer takes back a buffer. The caller must hold the only reference to it. A buffer that is never put back is just garbage.
+// PutBuffer recycles a buffer, to which the caller must hold the only reference. A buffer that is never put back is collected as usual.
 func PutBuffer(buffer []byte) {
 	if spoil(buffer); cap(buffer) > leastBytes && cap(buffer) <= mostBytes {
 		pools[classOf(cap(buffer))].Put(&buffer)
 	}
 }
 
-// ResizeBuffer returns n bytes with arbitrary contents, in place of a buffer.
+// ResizeBuffer returns n bytes with arbitrary contents. It reuses or recycles the given buffer.
 func ResizeBuffer(buffer []byte, n int) []byte {
 	if n <= cap(buffer) {
 		return buffer[:n]

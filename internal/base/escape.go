@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// EscapeControls escapes the characters that a terminal would act on, other than those in keep.
+// EscapeControls escapes the characters that a terminal would act on, except the characters in keep.
 // Inside a JSON string, the result means the same as the original.
 func EscapeControls(text, keep string) string {
 	var out strings.Builder

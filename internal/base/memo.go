@@ -1,30 +1,44 @@
 package base
 
-import "sync"
+import (
+	"math"
+	"sync"
 
-// Memo remembers the results of one epoch, and forgets them all when it is full.
-// Its zero value is empty, and it may be used from several goroutines.
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// Memo caches computed values, up to about 32 MiB, and evicts the least recently used. The values belong to
+// an epoch, such as a revision of the metadata: storing a value of another epoch drops them all.
+// Its zero value is empty. It is safe for concurrent use.
 type Memo[K comparable, V any] struct {
 	mutex  sync.Mutex
 	epoch  uint64
-	values map[K]V
-	weight int
+	values *simplelru.LRU[K, weighed[V]]
+	bytes  int
 }
 
-// Heavy is a value that knows its size. Any other is taken to have 32 KiB.
+type weighed[V any] struct {
+	value V
+	bytes int
+}
+
+// Heavy is a value that knows its size. A Memo counts any other value as 32 KiB.
 type Heavy interface{ Bytes() int }
 
 const capacityBytes, usualBytes = 32 << 20, 32 << 10
 
-// Find returns the value of a key in this epoch, if it is remembered.
+// Find returns the cached value of a key in an epoch.
 func (m *Memo[K, V]) Find(epoch uint64, key K) (value V, found bool) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	value, found = m.values[key]
-	return value, found && m.epoch == epoch
+	if m.values == nil || m.epoch != epoch {
+		return value, false
+	}
+	entry, found := m.values.Get(key)
+	return entry.value, found
 }
 
-// Get returns the value that compute gave for a key in this epoch, calling it if there is none.
+// Get returns the cached value of a key in an epoch, or else calls compute and caches its result. Errors are not cached.
 func (m *Memo[K, V]) Get(epoch uint64, key K, compute func() (V, error)) (V, error) {
 	if value, found := m.Find(epoch, key); found {
 		return value, nil
@@ -33,15 +47,21 @@ func (m *Memo[K, V]) Get(epoch uint64, key K, compute func() (V, error)) (V, err
 	if err != nil {
 		return value, err
 	}
-	weight := usualBytes
+	entry := weighed[V]{value, usualBytes}
 	if heavy, isHeavy := any(value).(Heavy); isHeavy {
-		weight = heavy.Bytes()
+		entry.bytes = heavy.Bytes()
 	}
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.values == nil || m.epoch != epoch || m.weight >= capacityBytes {
-		m.epoch, m.values, m.weight = epoch, map[K]V{}, 0
+	if m.values == nil || m.epoch != epoch {
+		m.epoch, m.bytes = epoch, 0
+		m.values, _ = simplelru.NewLRU(math.MaxInt, func(_ K, evicted weighed[V]) { m.bytes -= evicted.bytes })
 	}
-	m.values[key], m.weight = value, m.weight+weight
+	m.values.Remove(key) // another goroutine may have computed it too
+	for m.bytes >= capacityBytes {
+		m.values.RemoveOldest()
+	}
+	m.values.Add(key, entry)
+	m.bytes += entry.bytes
 	return value, nil
 }

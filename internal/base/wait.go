@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// QuietWait is far longer than any holder that is running keeps a lock. Until then a wait
-// is silent, and does not heed its context, so a stray signal cannot fail a short one.
+// QuietWait is how long a wait stays silent and ignores its context, so that a stray signal cannot
+// fail a short wait. It is far longer than a running process holds a file lock.
 const QuietWait = time.Second
 
 type noticeKey struct{}
 
-// WithWaitNotice returns a context in which such a wait tells notice.
+// WithWaitNotice returns a context in which a wait longer than QuietWait calls notice.
 func WithWaitNotice(ctx context.Context, notice func(text string)) context.Context {
 	return context.WithValue(ctx, noticeKey{}, notice)
 }
@@ -23,7 +23,7 @@ func WaitNoticeOnce(ctx context.Context) context.Context {
 	return WithWaitNotice(ctx, func(text string) { once.Do(func() { NoticeWait(ctx, text) }) })
 }
 
-// NoticeWait passes on the text of a wait, if anyone wants it.
+// NoticeWait tells the context's notice function, if it has one, what is being waited for.
 func NoticeWait(ctx context.Context, text string) {
 	if notice, wanted := ctx.Value(noticeKey{}).(func(string)); wanted {
 		notice(text)

@@ -8,6 +8,8 @@ import (
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/storage/backends"
+	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
@@ -37,7 +39,7 @@ func (op Attach) Run(ctx context.Context, tree *read.Tree, name string, options 
 	txn := write.NewCreateTxn(from.table.Table, 0, source, options)
 	txn.Record.Operation, txn.Record.Sources = lake.OpAttach, []string{op.Path}
 	result, err := txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
-		if tree.Settings.IsShared() && !foreign.IsURL(op.Path) {
+		if tree.Settings.IsShared() && !backends.IsURL(op.Path) {
 			options.Noticef("%s is a folder of this machine, and the lake's other machines can read the table only if they have it at that path", source.Path)
 		}
 		return txn.Commit(ctx, write.NoFiles, func(h write.Head) (write.Effect, error) {
@@ -62,7 +64,7 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 		return a, err
 	}
 	tree.NoticeOtherFiles(options.Noticef)
-	folder, err := tree.FolderAt(op.Path)
+	folder, err := foreign.At(op.Path, tree.CacheFiles.Load)
 	if err != nil {
 		return a, err
 	}
@@ -70,7 +72,7 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 	switch {
 	case err != nil:
 		return a, err
-	case folder.Contains(foreign.Local(tree.Dir)):
+	case backends.Contains(folder.Store(), local.Store(tree.Dir)):
 		return a, fmt.Errorf("the lake %s is inside the source, which is never written to; choose a lake outside it", tree.Dir)
 	case op.MetaColumns && !format.hasMetaColumns:
 		return a, fmt.Errorf("%s is a %s table, and only a Hudi table has meta columns; leave out --meta-columns", op.Path, format.title)

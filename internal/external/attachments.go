@@ -12,6 +12,7 @@ import (
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/backends"
 )
 
 // Attachments implements read.Attachments. It keeps the reader of each attached table, so that only new commits are read again.
@@ -27,7 +28,7 @@ func (a *Attachments) Open(ctx context.Context, t *read.Table) (read.Attached, e
 		if err != nil {
 			return nil, err
 		}
-		folder, err := t.Lake.FolderAt(t.Attachment.Path)
+		folder, err := foreign.At(t.Attachment.Path, t.Lake.CacheFiles.Load)
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +51,7 @@ func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string
 			return nil, err
 		}
 	}
-	n.IsRemote = foreign.IsURL(t.Attachment.Path)
+	n.IsRemote = backends.IsURL(t.Attachment.Path)
 	return n, nil
 }
 

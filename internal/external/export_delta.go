@@ -2,7 +2,6 @@ package external
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -10,6 +9,7 @@ import (
 	"lakefs-mount/internal/external/publish"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/internal/storage/localfs"
 )
 
@@ -22,23 +22,19 @@ type DeltaExport = publish.Result
 func ExportDelta(ctx context.Context, tree *read.Tree, from, dest string, options read.ExportOptions) (DeltaExport, error) {
 	ctx, done := lake.Reading(ctx)
 	defer done()
-	folder, err := tree.FolderAt(dest)
+	folder, err := foreign.At(dest, tree.CacheFiles.Load)
 	if err == nil {
 		err = checkOutside(ctx, tree, dest)
 	}
 	if err != nil {
 		return DeltaExport{}, err
 	}
-	result, err := publish.Delta(ctx, tree, from, folder, dest, publish.Options{Cache: tree.CacheFiles.Load(), Progress: options.Progress, Notice: options.Notice})
-	if errors.As(err, new(publish.RefusedError)) {
-		err = lake.Errorf(lake.ErrExists, "%v", err)
-	}
-	return result, err
+	return publish.Delta(ctx, tree, from, folder, dest, publish.Options{Progress: options.Progress, Notice: options.Notice})
 }
 
 // checkOutside refuses a destination in any lake, or in the source of one of this lake's tables.
 func checkOutside(ctx context.Context, tree *read.Tree, dest string) error {
-	for dir := localfs.RealPath(dest); !foreign.IsURL(dest) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := localfs.RealPath(dest); !backends.IsURL(dest) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if lake.IsLake(dir) {
 			return fmt.Errorf("%s is in the lake %s; export to a folder outside it", dest, dir)
 		}

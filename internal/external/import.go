@@ -16,6 +16,7 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
@@ -70,7 +71,7 @@ func explainImport(err error) error {
 
 // deleteObjects tries to delete the objects of a table that was never committed. Vacuum removes any that remain.
 func deleteObjects(ctx context.Context, l *lake.Lake, table string) {
-	names, _ := l.Store.List(ctx, table)
+	names, _ := storage.Names(ctx, l.Store, table)
 	for _, name := range names {
 		_ = l.Store.Delete(ctx, name)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/local"
 )
 
 func must[T any](value T, err error) T {
@@ -42,7 +43,7 @@ func keyOf(n int) string {
 
 func TestRunsAgainstAMap(t *testing.T) {
 	const keys = 3000
-	rng, pending := rand.New(rand.NewPCG(1, 1)), storage.NewPending(t.Context(), storage.Local(t.TempDir()), "t")
+	rng, pending := rand.New(rand.NewPCG(1, 1)), storage.NewPending(t.Context(), local.Store(t.TempDir()), "t")
 	defer pending.Discard(t.Context())
 	isLive := func(e Entry) (bool, error) { return e.IsTombstone() || e.Row%4 > 0, t.Context().Err() }
 	counts := func(e Entry, found bool) bool { return found && must(isLive(e)) }
@@ -89,7 +90,7 @@ func TestRunsAgainstAMap(t *testing.T) {
 
 func TestDamageAnywhereIsFound(t *testing.T) {
 	dir := t.TempDir()
-	pending, entries := storage.NewPending(t.Context(), storage.Local(dir), "t"), map[string]Entry{}
+	pending, entries := storage.NewPending(t.Context(), local.Store(dir), "t"), map[string]Entry{}
 	for n := range 1000 {
 		entries[fmt.Sprint(n)] = Entry{Seq: 1, Row: uint32(n)}
 	}
@@ -113,7 +114,7 @@ const benchmarkKeys = 400_000
 
 // interleavedRuns returns four runs that share the keys below benchmarkKeys.
 func interleavedRuns(b *testing.B) (pending *storage.Pending, runs []manifest.IndexRun) {
-	pending = storage.NewPending(b.Context(), storage.Local(b.TempDir()), "t")
+	pending = storage.NewPending(b.Context(), local.Store(b.TempDir()), "t")
 	for first := range 4 {
 		entries := map[string]Entry{}
 		for n := first; n < benchmarkKeys; n += 4 {

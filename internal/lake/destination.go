@@ -4,21 +4,22 @@ import (
 	"context"
 	"fmt"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/meta"
 )
 
-// FolderAt takes a source or a destination: a local path, or an s3:// URL.
-func (l *Lake) FolderAt(place string) (foreign.Folder, error) {
-	return foreign.At(place, l.CacheFiles.Load)
+// OpenStore opens a local path or a URL outside the lake, with the lake's cache.
+func (l *Lake) OpenStore(location string) (storage.Store, error) {
+	return backends.Open(location, l.CacheFiles.Load)
 }
 
-// CheckDestination refuses one among the lake's objects on S3, or in the source of an attached table. Every export passes through it.
+// CheckDestination refuses an export or a backup to a place among the lake's remote objects, or inside an attached table.
 func (l *Lake) CheckDestination(ctx context.Context, dest string) error {
-	folder, err := l.FolderAt(dest)
+	store, err := l.OpenStore(dest)
 	if err != nil {
 		return err
-	} else if own, _ := l.FolderAt(l.Settings.Data); l.Settings.HasRemoteData() && own.Contains(folder) {
+	} else if l.Settings.HasRemoteData() && backends.Contains(l.Store, store) {
 		return fmt.Errorf("%s is where the lake keeps its files; choose a place outside %s", dest, l.Settings.Data)
 	}
 	return l.View(ctx, func(tx *meta.Tx) error {
@@ -27,7 +28,7 @@ func (l *Lake) CheckDestination(ctx context.Context, dest string) error {
 			if t.Attachment == nil {
 				continue
 			}
-			if source, err := l.FolderAt(t.Attachment.Path); err == nil && source.Contains(folder) {
+			if source, err := l.OpenStore(t.Attachment.Path); err == nil && backends.Contains(source, store) {
 				return fmt.Errorf("%s is in the source of the attached table %s, which is never written to; choose another place", dest, t.Name)
 			}
 		}

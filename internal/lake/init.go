@@ -11,8 +11,8 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/postgres"
@@ -76,11 +76,11 @@ func (f *founding) plan(options InitOptions) (err error) {
 		f.wanted.Meta = f.address.URL
 	}
 	if options.Data != "" {
-		root, err := s3.Parse(options.Data)
+		store, err := backends.OpenURL(options.Data, nil)
 		if err != nil {
 			return err
 		}
-		f.wanted.Data = root.String()
+		f.wanted.Data = store.Locate("")
 	}
 	switch isLocal := options.Meta == "" && options.Data == ""; {
 	case options.CacheSize < 0 || isLocal && options.CacheSize > 0:
@@ -195,20 +195,20 @@ func (f *founding) mark(ctx context.Context) error {
 		}
 		return Errorf(ErrExists, "%s holds %q, and a lake needs a place of its own; choose an empty one", f.wanted.Data, other)
 	}
-	if names, err := store.List(ctx, ""); err != nil {
+	if names, err := storage.Names(ctx, store, ""); err != nil {
 		return err
 	} else if slices.Contains(names, markFolder) { // a table's folder may come before it
 		return taken(markFolder)
 	} else if len(names) > 0 {
 		return taken(names[0])
 	}
-	w, err := store.Create(ctx, name)
+	w, err := store.Create(ctx, name, storage.WriteOptions{})
 	if err == nil {
 		err = cmp.Or(w.Commit(), store.Sync(ctx, markFolder))
 	}
 	var marks []string
 	if err == nil { // of two who come at once, at least one sees the other
-		marks, err = store.List(ctx, markFolder)
+		marks, err = storage.Names(ctx, store, markFolder)
 	}
 	if len(marks) > 1 {
 		err = taken(marks[0])

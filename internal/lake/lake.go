@@ -26,9 +26,9 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/lake/migrate"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/internal/storage/localfs"
-	"lakefs-mount/internal/storage/s3"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
@@ -120,7 +120,7 @@ func (l *Lake) Close() {
 	if l.TimedLeases.Release(); db != nil && !wasClosed {
 		db.Close()
 	}
-	s3.CloseIdleConnections()
+	backends.CloseIdleConnections()
 }
 
 // CheckOpen fails once the lake has been closed.

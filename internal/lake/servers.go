@@ -10,8 +10,9 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/s3"
+	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/postgres"
@@ -42,10 +43,9 @@ func (l *Lake) useSettings(s Settings) (err error) {
 
 func (l *Lake) storeAt(data string) (storage.Store, error) {
 	if data == DataFolder {
-		return storage.Local(filepath.Join(l.Dir, DataFolder)), nil
+		return local.Store(filepath.Join(l.Dir, DataFolder)), nil
 	}
-	root, err := s3.Parse(data)
-	return &s3.Store{Root: root, Cache: l.CacheFiles.Load}, err
+	return backends.OpenURL(data, l.CacheFiles.Load)
 }
 
 // markedStore tells a place that is not the lake's from an object that the lake has lost.
@@ -53,6 +53,8 @@ type markedStore struct {
 	storage.Store
 	lake *Lake
 }
+
+func (s markedStore) Unwrap() storage.Backend { return s.Store }
 
 func (s markedStore) Open(ctx context.Context, name string) (storage.Object, error) {
 	object, err := s.Store.Open(ctx, name)

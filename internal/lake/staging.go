@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/lease"
 )
@@ -20,7 +20,7 @@ func (l *Lake) NewStaging(ctx context.Context, isDryRun bool) (staging *Lake, en
 		Dir: l.Dir, Store: l.Store, Leases: l.Leases, Sizes: l.Sizes, SortSizes: l.SortSizes, AutoCompaction: l.AutoCompaction, PendingLeases: new(lease.Holder),
 	}
 	if isDryRun {
-		staging.Dir, staging.Store, staging.Leases = dir, storage.Local(dir), lease.Folder(dir)
+		staging.Dir, staging.Store, staging.Leases = dir, local.Store(dir), lease.Folder(dir)
 	}
 	end = func() {
 		staging.PendingLeases.Release()

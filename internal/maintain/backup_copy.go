@@ -64,7 +64,7 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 	if err != nil {
 		return nil, err
 	}
-	names, err := b.to.Lake.Store.List(ctx, entry.ID)
+	names, err := storage.Names(ctx, b.to.Lake.Store, entry.ID)
 	has := map[string]bool{}
 	for _, name := range names {
 		if !needs.Objects[name] {
@@ -116,10 +116,10 @@ func copyObject(ctx context.Context, from, to storage.Store, name string) (size 
 		return 0, err
 	}
 	defer func() { _ = object.Close() }()
-	w, err := to.Create(ctx, name)
+	w, err := to.Create(ctx, name, storage.WriteOptions{})
 	if errors.Is(err, fs.ErrExist) {
 		if err = to.Delete(ctx, name); err == nil {
-			w, err = to.Create(ctx, name)
+			w, err = to.Create(ctx, name, storage.WriteOptions{})
 		}
 	}
 	if err != nil {

@@ -3,17 +3,15 @@ package read
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage/output"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/export"
 )
 
 // ExportOptions are the options of Lake.Export.
@@ -37,7 +35,7 @@ type ExportOptions struct {
 // if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
 // What a killed export leaves does not pass for data, and the next one there removes it.
 //
-// dest may be an s3:// URL. There, the files of a folder appear one by one, beside a marker on which
+// dest may be an s3:// URL. There, the files of a folder appear one by one, beside an in-progress file on which
 // readers fail. A server that fails may keep some, as the error then says. If it may have kept a single file, that is ErrOutcomeUnknown.
 func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOptions) error {
 	ctx, done := lake.Reading(ctx)
@@ -46,7 +44,10 @@ func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOpti
 	if err != nil {
 		return err
 	}
-	to, err := l.outletAt(ctx, dest)
+	store, err := l.OpenStore(dest)
+	if err == nil {
+		err = l.CheckDestination(ctx, dest)
+	}
 	if err != nil {
 		return err
 	}
@@ -56,20 +57,21 @@ func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOpti
 	}
 	isFolder := strings.HasSuffix(dest, "/")
 	if !isFolder {
-		if isFolder, err = to.isFolder(ctx); err != nil {
+		if isFolder, err = storage.IsFolder(ctx, store, ""); storage.IsUnreachable(err) {
 			return err
 		}
 	}
+	to := destination{store: store}
 	switch {
 	case format != FormatParquet && (n.Rows != nil || options.Format != ""):
 		if isFolder {
 			table, _, _ := strings.Cut(from, "/")
-			to = to.join(table + "." + format)
+			to.name = table + "." + format
 		}
 		return l.exportText(ctx, from, to, options.forText(format))
 	case n.Content != nil:
 		if isFolder {
-			to = to.join(path.Base(from))
+			to.name = path.Base(from)
 		}
 		return to.writeFile(ctx, func(w io.Writer) error { return n.Content.Copy(ctx, w) })
 	case n.Rows != nil && !isFolder && strings.EqualFold(path.Ext(dest), ".parquet"):
@@ -86,36 +88,25 @@ func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOpti
 	return l.exportFolder(ctx, from, children, to, options.Progress)
 }
 
-func (l *Tree) exportFolder(ctx context.Context, from string, children []Child, to outlet, progress func(done, total int64)) error {
+func (l *Tree) exportFolder(ctx context.Context, from string, children []Child, to destination, progress func(done, total int64)) error {
 	names := make([]string, len(children))
 	for i, c := range children {
 		names[i] = c.Name
 	}
-	err := to.writeFolder(ctx, names, func(atOnce int, add addFile) error {
-		var counting sync.Mutex
-		var copied int64
-		copying, ctx := errgroup.WithContext(ctx)
-		copying.SetLimit(atOnce)
-		for _, c := range children {
-			copying.Go(func() error {
-				err := l.exportChild(ctx, from, c, add)
-				counting.Lock()
-				defer counting.Unlock()
-				if copied++; err == nil && progress != nil {
-					progress(copied, int64(len(children)))
-				}
-				return err
-			})
+	var counting sync.Mutex
+	var copied int64
+	return to.explain(export.Folder(ctx, to.store, names, func(ctx context.Context, i int, add export.AddFunc) error {
+		err := l.exportChild(ctx, from, children[i], add)
+		counting.Lock()
+		defer counting.Unlock()
+		if copied++; err == nil && progress != nil {
+			progress(copied, int64(len(children)))
 		}
-		return copying.Wait()
-	})
-	if errors.As(err, new(output.OccupiedError)) {
-		return lake.Errorf(lake.ErrExists, "%s %v", to, err)
-	}
-	return err
+		return err
+	}))
 }
 
-func (l *Tree) exportChild(ctx context.Context, folder string, c Child, add addFile) error {
+func (l *Tree) exportChild(ctx context.Context, folder string, c Child, add export.AddFunc) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -129,35 +120,34 @@ func (l *Tree) exportChild(ctx context.Context, folder string, c Child, add addF
 		}
 		c.Content = n.Content
 	}
-	return add(ctx, c.Name, c.Content)
+	return add(ctx, export.NewFile{Name: c.Name, Modified: c.Content.ModTime(), Fill: func(w io.Writer) error { return c.Content.Copy(ctx, w) }})
 }
 
-// outlet is the destination of an export. It overwrites nothing, and takes back what it can after a failure.
-type outlet interface {
-	fmt.Stringer
-	isFolder(ctx context.Context) (bool, error)
-	join(name string) outlet
-	writeFile(ctx context.Context, fill func(io.Writer) error) error
-	// writeFolder has fill add the files of some names, and tells it how many it may add at once.
-	writeFolder(ctx context.Context, names []string, fill func(atOnce int, add addFile) error) error
+// destination is the file or folder that an export writes.
+type destination struct {
+	store storage.Store
+	name  string
 }
 
-type addFile func(ctx context.Context, name string, content view.Content) error
+func (d destination) String() string { return d.store.Locate(d.name) }
 
-func (l *Tree) outletAt(ctx context.Context, dest string) (outlet, error) {
-	folder, err := l.FolderAt(dest)
-	if err != nil {
-		return nil, err
+func (d destination) writeFile(ctx context.Context, fill func(io.Writer) error) error {
+	err := export.File(ctx, d.store, d.name, fill)
+	if errors.Is(err, storage.ErrInDoubt) {
+		return lake.Errorf(lake.ErrOutcomeUnknown, "%v; if %s is there, it is whole", err, d)
 	}
-	var to outlet = localOutlet(dest)
-	if place, is := folder.OnS3(); is {
-		to = s3Outlet{place, l.CacheFiles.Load()}
-	}
-	return to, l.CheckDestination(ctx, dest)
+	return d.explain(err)
 }
 
-func taken(dest outlet) error {
-	return lake.Errorf(lake.ErrExists, "%s already exists, and export overwrites nothing; remove it, or choose another name", dest)
+// explain turns the error for a taken destination into lake.ErrExists.
+func (d destination) explain(err error) error {
+	switch {
+	case errors.As(err, new(export.OccupiedError)):
+		return lake.Errorf(lake.ErrExists, "%s %v", d, err)
+	case errors.Is(err, fs.ErrExist):
+		return lake.Errorf(lake.ErrExists, "%s already exists, and export overwrites nothing; remove it, or choose another name", d)
+	}
+	return err
 }
 
 // FormatDelta is the format of an export that is a Delta Lake table.

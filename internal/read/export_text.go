@@ -108,7 +108,7 @@ func (r *Rows) textOptions(ctx context.Context, isStandard bool) (*textio.Option
 	return textio.NewOptions(nil, info.Options)
 }
 
-func (l *Tree) exportText(ctx context.Context, from string, dest outlet, options TextExportOptions) error {
+func (l *Tree) exportText(ctx context.Context, from string, dest destination, options TextExportOptions) error {
 	rows, err := l.Rows(ctx, from)
 	if err != nil {
 		return err

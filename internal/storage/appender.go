@@ -2,7 +2,7 @@ package storage
 
 import "context"
 
-// Appender fills one object of a draft with small pieces. The object exists only once it has one.
+// Appender fills one pending object with small pieces. The object is created with the first piece.
 type Appender struct {
 	Pending   *Pending
 	Extension string
@@ -10,8 +10,8 @@ type Appender struct {
 	name   string
 	size   int64
 	object Writer
-	buffer []byte // grows with the object, as most are tiny
-	err    error  // of a write, after which the object has a hole
+	buffer []byte // grows with the object, since most objects are tiny
+	err    error  // of a failed write, after which the object has a hole
 }
 
 // Append adds a piece, and returns the object's name and where in it the piece starts.

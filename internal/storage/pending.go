@@ -11,27 +11,27 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Pending is the new objects of one write, in one folder of a store. Their writers
-// commit in the background, so that a write waits for the disk once. It reads
-// like the store, may be used from several goroutines, and ends with Keep or Discard.
+// Pending holds the new objects of one write, in one folder of a store, until a commit names them. Their writers commit in
+// the background, so that a write waits for the disk only once. Pending reads like its store, and is safe for concurrent use.
+// It ends with Keep or Discard.
 type Pending struct {
 	Store
-	ctx     context.Context // of the writers, which outlast the step that has started them
+	ctx     context.Context // for the writers, which outlast the call that started them
 	folder  string
-	prefix  string // of the names of its objects
+	prefix  string // starts the name of each object
 	commits errgroup.Group
 
 	mutex   sync.Mutex
-	objects map[string]*draftWriter
+	objects map[string]*pendingWriter
 	isKept  bool // no object has been started since Keep
 }
 
 const prefixLength = 8
 
-// Number returns what NumberOf does for each of the draft's objects. Another draft is unlikely to have it.
-func (d *Pending) Number() int64 { return PendingNumberOf(d.prefix) }
+// Number identifies the write, so that a lease can protect its objects from vacuum. Another write is unlikely to have the same number.
+func (p *Pending) Number() int64 { return PendingNumberOf(p.prefix) }
 
-// PendingNumberOf returns the number of the draft that made an object.
+// PendingNumberOf returns the Number of the write that created an object.
 func PendingNumberOf(name string) int64 {
 	name = path.Base(name)
 	return int64(crc32.ChecksumIEEE([]byte(name[:min(len(name), prefixLength)])))
@@ -39,26 +39,26 @@ func PendingNumberOf(name string) int64 {
 
 func randomName() string { return strings.ToLower(rand.Text()) }
 
-// NewPending starts a draft with no objects.
+// NewPending starts a write with no objects.
 func NewPending(ctx context.Context, store Store, folder string) *Pending {
 	const parallelCommits = 16
-	d := &Pending{Store: store, ctx: ctx, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*draftWriter{}}
-	d.commits.SetLimit(parallelCommits)
-	return d
+	p := &Pending{Store: store, ctx: ctx, folder: folder, prefix: randomName()[:prefixLength], objects: map[string]*pendingWriter{}}
+	p.commits.SetLimit(parallelCommits)
+	return p
 }
 
-type draftWriter struct {
+type pendingWriter struct {
 	Writer
-	draft      *Pending
+	pending    *Pending
 	end        sync.Once
 	committing sync.WaitGroup
 	err        error // of the commit
 }
 
-func (w *draftWriter) Commit() error {
+func (w *pendingWriter) Commit() error {
 	w.end.Do(func() {
 		w.committing.Add(1)
-		w.draft.commits.Go(func() error {
+		w.pending.commits.Go(func() error {
 			defer w.committing.Done()
 			w.err = w.Writer.Commit()
 			return w.err
@@ -67,66 +67,66 @@ func (w *draftWriter) Commit() error {
 	return nil
 }
 
-func (w *draftWriter) Abort() { w.end.Do(w.Writer.Abort) }
+func (w *pendingWriter) Abort() { w.end.Do(w.Writer.Abort) }
 
-// New starts an object under a random name. The draft aborts it if nobody else ends it.
-func (d *Pending) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
-	name = path.Join(d.folder, d.prefix+randomName()[prefixLength:]+"."+extension)
-	w := &draftWriter{draft: d}
-	if w.Writer, err = d.Create(d.ctx, name); err != nil {
-		_ = d.Delete(CleanupContext(ctx), name) // it may exist all the same
+// New starts an object under a random name. Keep or Discard aborts the writer if the caller has not ended it.
+func (p *Pending) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
+	name = path.Join(p.folder, p.prefix+randomName()[prefixLength:]+"."+extension)
+	w := &pendingWriter{pending: p}
+	if w.Writer, err = p.Create(p.ctx, name, WriteOptions{}); err != nil {
+		_ = p.Delete(CleanupContext(ctx), name) // it may exist all the same
 		return "", nil, err
 	}
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.objects[name], d.isKept = w, false
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.objects[name], p.isKept = w, false
 	return name, w, nil
 }
 
-// Open implements Store. One of the draft's own objects must have been committed.
-func (d *Pending) Open(ctx context.Context, name string) (Object, error) {
-	d.mutex.Lock()
-	w := d.objects[name]
-	d.mutex.Unlock()
+// Open implements Store. A pending object must have been committed, and Open waits for that commit.
+func (p *Pending) Open(ctx context.Context, name string) (Object, error) {
+	p.mutex.Lock()
+	w := p.objects[name]
+	p.mutex.Unlock()
 	if w != nil {
 		if w.committing.Wait(); w.err != nil {
 			return nil, w.err
 		}
 	}
-	return d.Store.Open(ctx, name)
+	return p.Store.Open(ctx, name)
 }
 
-// Wait returns once the objects that have been committed so far are durable, but for their names.
-func (d *Pending) Wait() error { return d.commits.Wait() }
+// Wait returns once the contents of the objects committed so far are durable. Their names are durable after Keep.
+func (p *Pending) Wait() error { return p.commits.Wait() }
 
-// Keep deletes the objects that are not named, and makes the others durable.
-func (d *Pending) Keep(ctx context.Context, names map[string]bool) error {
-	if err := d.commits.Wait(); err != nil {
+// Keep makes the objects in names durable, and deletes the others.
+func (p *Pending) Keep(ctx context.Context, names map[string]bool) error {
+	if err := p.commits.Wait(); err != nil {
 		return err
 	}
-	if d.deleteAllBut(ctx, names); len(d.objects) == 0 || d.isKept {
+	if p.deleteAllBut(ctx, names); len(p.objects) == 0 || p.isKept {
 		return nil
 	}
-	err := d.Sync(ctx, d.folder)
-	d.isKept = err == nil
+	err := p.Sync(ctx, p.folder)
+	p.isKept = err == nil
 	return err
 }
 
 // Discard deletes all the objects, also after Keep.
-func (d *Pending) Discard(ctx context.Context) {
-	_ = d.commits.Wait()
-	d.deleteAllBut(ctx, nil)
+func (p *Pending) Discard(ctx context.Context) {
+	_ = p.commits.Wait()
+	p.deleteAllBut(ctx, nil)
 }
 
-// deleteAllBut does its best: an object that stays behind is named by no version, and only takes space.
-func (d *Pending) deleteAllBut(ctx context.Context, names map[string]bool) {
+// deleteAllBut ignores errors: no version names an object that stays behind, and vacuum removes it.
+func (p *Pending) deleteAllBut(ctx context.Context, names map[string]bool) {
 	var err error
-	for name, w := range d.objects {
+	for name, w := range p.objects {
 		if !names[name] {
 			if w.Abort(); !IsUnreachable(err) {
-				err = d.Delete(CleanupContext(ctx), name)
+				err = p.Delete(CleanupContext(ctx), name)
 			}
-			delete(d.objects, name)
+			delete(p.objects, name)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/schema"
@@ -17,10 +18,10 @@ func TestAddDropRenameAndWidenTouchNoObject(t *testing.T) {
 	table := writetest.Keyed(t, 100)
 	table.Alter("type id=int16", "add gone string")
 	store := table.Lake.Store
-	before := must(store.List(t.Context(), table.ID))
+	before := must(storage.Names(t.Context(), store, table.ID))
 	writetest.Watch(table.Lake, func(name string) { t.Errorf("the alter reads %s", name) })
 	table.Alter("add s struct<a int>", "drop gone", "rename id=key", "type key=decimal(30,1)", "type v=decimal(30,2)", "set merge=on-write")
-	if after := must(store.List(t.Context(), table.ID)); !slices.Equal(before, after) {
+	if after := must(storage.Names(t.Context(), store, table.ID)); !slices.Equal(before, after) {
 		t.Errorf("the objects %q became %q", before, after)
 	}
 }

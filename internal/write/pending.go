@@ -9,6 +9,7 @@ import (
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
@@ -18,7 +19,7 @@ import (
 func (t *Txn) startPending(ctx context.Context) error {
 	l := t.Table.Lake
 	if t.Options.DryRun {
-		t.rehearse(ctx, storage.Discard{}, os.TempDir())
+		t.rehearse(ctx, storage.Discard{Store: l.Store}, os.TempDir())
 		return nil
 	}
 	t.Pending, t.ScratchDir = storage.NewPending(ctx, l.Store, t.Start.Entry.StorageID), l.ScratchDir()
@@ -29,7 +30,7 @@ func (t *Txn) startPending(ctx context.Context) error {
 }
 
 func (t *Txn) rehearse(ctx context.Context, store storage.Store, scratchDir string) {
-	t.Pending, t.ScratchDir = storage.NewPending(ctx, storage.Rehearsal{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
+	t.Pending, t.ScratchDir = storage.NewPending(ctx, storage.Overlay{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
 }
 
 // Projection returns how a definition shows the table's files, the pending ones included.
@@ -64,7 +65,7 @@ func (t *Txn) KeepDryRunFiles(ctx context.Context) (err error) {
 		return nil
 	}
 	if t.dryRunDir, err = os.MkdirTemp("", "lakefs-mount-"); err == nil {
-		t.rehearse(ctx, storage.Local(t.dryRunDir), t.dryRunDir)
+		t.rehearse(ctx, local.Store(t.dryRunDir), t.dryRunDir)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
@@ -24,7 +25,7 @@ func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 	table.Do(write.Delete{Inputs: csvRows(1, rows, 2, 0)}) // its bitmap takes 16 KiB
 	store := table.Lake.Store
 	storedBytes := func() (total int64) {
-		for _, name := range must(store.List(t.Context(), table.ID)) {
+		for _, name := range must(storage.Names(t.Context(), store, table.ID)) {
 			object := must(store.Open(t.Context(), name))
 			total += object.Size()
 			_ = object.Close()

@@ -7,8 +7,6 @@ import (
 	"path"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage/localfs"
 )
@@ -99,15 +97,12 @@ func (d *disk) sync(names ...string) error {
 }
 
 // lock holds a folder until the returned file is closed, or the process dies.
-func (d *disk) lock(name string, how int) (*os.File, error) {
+func (d *disk) lock(name string, mode localfs.LockMode) (*os.File, error) {
 	folder, err := d.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(folder.Fd()), how)
-	}
-	if err != nil {
+	if err := localfs.Lock(folder, mode); err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
 	return folder, nil

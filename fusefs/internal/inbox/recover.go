@@ -8,10 +8,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/versions"
 )
 
@@ -30,7 +29,7 @@ func (b *Inbox) Recover(ctx context.Context) error {
 
 // orphans locks and returns the submissions that no running mount holds.
 func (b *Inbox) orphans() (orphans []*submission, err error) {
-	all, err := b.disk.lock(lake.SubmissionsFolder, unix.LOCK_EX)
+	all, err := b.disk.lock(lake.SubmissionsFolder, localfs.LockExclusive)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -40,7 +39,7 @@ func (b *Inbox) orphans() (orphans []*submission, err error) {
 	entries, err := all.ReadDir(-1)
 	for _, entry := range entries {
 		s := &submission{inbox: b, id: entry.Name()}
-		if s.lock, _ = b.disk.lock(s.location(), unix.LOCK_EX|unix.LOCK_NB); s.lock != nil {
+		if s.lock, _ = b.disk.lock(s.location(), localfs.LockIfFree); s.lock != nil {
 			orphans = append(orphans, s)
 		}
 	}

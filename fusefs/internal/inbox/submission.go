@@ -9,10 +9,9 @@ import (
 	"os"
 	"path"
 
-	"golang.org/x/sys/unix"
-
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // submission holds an input from the moment that it is meant for a commit, where no user can change it. On disk it is a folder
@@ -60,13 +59,13 @@ func (s *submission) makeFolder() error {
 	if err := errors.Join(disk.ensureFolder(lake.SubmissionsFolder), disk.ensureFolder(Place{Table: s.destination.Table, Path: rejectedFolder}.location())); err != nil {
 		return err
 	}
-	all, err := disk.lock(lake.SubmissionsFolder, unix.LOCK_SH) // recovery must not find the new folder before it is locked
+	all, err := disk.lock(lake.SubmissionsFolder, localfs.LockShared) // recovery must not find the new folder before it is locked
 	if err != nil {
 		return err
 	}
 	defer func() { _ = all.Close() }()
 	if err = disk.makeFolder(s.location()); err == nil {
-		s.lock, err = disk.lock(s.location(), unix.LOCK_EX)
+		s.lock, err = disk.lock(s.location(), localfs.LockExclusive)
 	}
 	return err
 }

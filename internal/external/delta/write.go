@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage"
 )
 
 // ReadCommit visits the actions of a commit.
@@ -17,9 +18,9 @@ func ReadCommit(ctx context.Context, folder foreign.Folder, version int64, visit
 }
 
 // WriteCommit puts a whole, durable commit into the log, or fails with fs.ErrExist if another writer
-// has that version. After any error but foreign.ErrInDoubt, the commit is not there.
+// has that version. After any error but storage.ErrInDoubt, the commit is not there.
 func WriteCommit(ctx context.Context, folder foreign.Folder, version int64, actions []Action) error {
-	return folder.Put(ctx, CommitName(version), func(w io.Writer) error { return writeLines(w, actions) })
+	return storage.Put(ctx, folder.Store(), CommitName(version), storage.Exclusive, func(w io.Writer) error { return writeLines(w, actions) })
 }
 
 func writeLines[T any](w io.Writer, values []T) error {

@@ -14,6 +14,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -58,10 +59,10 @@ func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State, isOld
 		rows = append(rows, checkpointRow{Add: &listed})
 	}
 	name := strings.TrimSuffix(CommitName(s.Version), "json") + "checkpoint.parquet"
-	if err := folder.Put(ctx, name, func(w io.Writer) error { return encodeCheckpoint(w, rows) }); err != nil {
+	if err := storage.Put(ctx, folder.Store(), name, storage.Exclusive, func(w io.Writer) error { return encodeCheckpoint(w, rows) }); err != nil {
 		return err
 	}
-	return folder.Replace(ctx, lastCheckpoint, func(w io.Writer) error {
+	return storage.Put(ctx, folder.Store(), lastCheckpoint, storage.Replace, func(w io.Writer) error {
 		return writeLines(w, []object{{"version": s.Version, "size": len(rows)}})
 	})
 }

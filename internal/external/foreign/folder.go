@@ -1,104 +1,114 @@
+// Package foreign reads the files of a Delta or Hudi table, on any storage backend.
+//
+// It adds what a reader of another program's table needs: paths as logs give them, errors that name the file
+// to blame, cheap polling for changes, and on a server, a memory of what listings have said about each file.
 package foreign
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/url"
+	"path"
 	"path/filepath"
-	"sync/atomic"
+	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/internal/storage/cache"
-	"lakefs-mount/internal/storage/localfs"
-	"lakefs-mount/internal/storage/s3"
+	"lakefs-mount/internal/storage/local"
 )
 
-// Folder is a table's place, on this machine or on S3. It is a reader's only way to files, whose
-// names are relative to it or whole paths, and it never leads from one of those sides to the other.
-// The error of a read is a *view.SourceError, unless remote.IsOfTheWay.
-type Folder struct{ side }
+// Folder is a table's folder, and a reader's only way to files. A name is relative to the folder, or a whole path.
+// No name leads to another backend than the folder's. The error of a read is a *view.ExternalFileError, unless storage.IsUnreachable.
+type Folder struct{ *folder }
 
-// side is what differs between the two. The methods in lower case take whole paths, and leave the blame to Folder.
-type side interface {
-	fmt.Stringer
-	// Path returns a file's whole path.
-	Path(name string) string
-	// PathOf returns that of a file which a log names by a URL, unless that is out of reach.
-	PathOf(*url.URL) (path string, isInReach bool)
-	// AtOnce returns how many files are worth waiting for at a time.
-	AtOnce() int
-	// Forget is for when the table has been replaced, so that a name may have other bytes.
-	Forget()
-	// Preload makes some files quick to read. It fails only if a server does.
-	Preload(ctx context.Context, names []string) error
-	// Put writes a whole, durable file in a folder that exists, or fails with fs.ErrExist. After any error but ErrInDoubt, it is not there.
-	Put(ctx context.Context, name string, fill func(io.Writer) error) error
-	// Replace is Put for a name that may be taken.
-	Replace(ctx context.Context, name string, fill func(io.Writer) error) error
-
-	open(ctx context.Context, path string) (storage.Object, error)
-	read(ctx context.Context, path string, limit int64) ([]byte, error)
-	stat(ctx context.Context, path string) (Info, error)
-	statAll(ctx context.Context, paths []string, visit func(i int, info Info, err error) error) error
-	stamp(ctx context.Context, path string) (Stamp, error)
-	hasFolder(ctx context.Context, path string) (bool, error)
-	list(ctx context.Context, path string) ([]Entry, error)
-	tree(ctx context.Context) (list func(ctx context.Context, path string) ([]Entry, error), err error)
-	watch(ctx context.Context, dir string) (Listing, error)
-	distrust(path string)
+type folder struct {
+	store storage.Store
+	files func() *cache.Cache
+	root  string // an absolute path, or a URL
+	host  string // the start of a root on a server, like "s3://bucket"
+	stats statCache
 }
 
-// ErrInDoubt marks a failed Put that may have made the file all the same.
-var ErrInDoubt = s3.ErrInDoubt
-
-var urlStart = base.LazyRegexp(`^([^/:]+):(?:[^/]*:)?/`)
-
-// IsURL reports whether what a user gave is not meant as a local path.
-func IsURL(place string) bool { return urlStart().MatchString(place) }
-
-// At returns the folder at a local path or an s3:// URL. files gives the cache, which only the latter uses.
-func At(place string, files func() *cache.Cache) (Folder, error) {
-	if s3.IsURL(place) {
-		root, err := s3.Parse(place)
-		return Folder{&bucket{root: root, files: files}}, err
-	} else if start := urlStart().FindStringSubmatch(place); start != nil { // the rest may hold a password
-		return Folder{}, fmt.Errorf("a URL that starts with %.20q is not supported; give a local path, or s3://bucket/prefix, "+
-			"with any server other than Amazon's in AWS_ENDPOINT_URL", start[1]+":")
+// At returns the folder at a local path or a URL. files gives the cache for a folder on a server.
+func At(location string, files func() *cache.Cache) (Folder, error) {
+	if !backends.IsURL(location) {
+		absolute, err := filepath.Abs(location)
+		return Local(absolute), err
 	}
-	absolute, err := filepath.Abs(place)
-	return Local(absolute), err
+	store, err := backends.Open(location, files)
+	if err != nil {
+		return Folder{}, err
+	}
+	host, _ := splitHost(store.Locate(""))
+	return Folder{&folder{store: store, files: files, root: store.Locate(""), host: host}}, nil
 }
 
 // Local returns the folder at an absolute path.
-func Local(dir string) Folder { return Folder{local(dir)} }
+func Local(dir string) Folder { return Folder{&folder{store: local.Store(dir), root: dir}} }
 
-// OnS3 returns the folder's place there, if it has one.
-func (f Folder) OnS3() (_ s3.Path, is bool) {
-	if b, is := f.side.(*bucket); is {
-		return b.root, true
+// splitHost splits a URL after its host. A local path has no host.
+func splitHost(location string) (host, path string) {
+	scheme, rest, isURL := strings.Cut(location, "://")
+	if !isURL || strings.Contains(scheme, "/") {
+		return "", location
 	}
-	return s3.Path{}, false
+	host, path, _ = strings.Cut(rest, "/")
+	return scheme + "://" + host, "/" + path
 }
 
-// Contains reports whether another folder is this one or lies in it, whatever links lead there.
-func (f Folder) Contains(other Folder) bool {
-	outer, isOuterOnS3 := f.OnS3()
-	inner, isInnerOnS3 := other.OnS3()
-	if isOuterOnS3 || isInnerOnS3 {
-		return isOuterOnS3 && isInnerOnS3 && outer.Contains(inner)
+func (f Folder) String() string { return f.root }
+
+// Store returns the store whose root is the folder.
+func (f Folder) Store() storage.Store { return f.store }
+
+// IsRemote reports whether the folder is on a server.
+func (f Folder) IsRemote() bool { return f.host != "" }
+
+// Path returns a file's whole path. On a server, a name that starts with a slash is on the same host, as in a URI.
+func (f Folder) Path(name string) string {
+	host := f.host
+	if other, rest := splitHost(name); f.IsRemote() && other != "" && f.reaches(other) {
+		host, name = other, rest
+	} else if !path.IsAbs(name) {
+		name = f.root[len(host):] + "/" + name
 	}
-	return localfs.IsWithin(other.String(), f.String())
+	if name = path.Clean(name); name == "/" && f.IsRemote() {
+		return host
+	}
+	return host + name
 }
 
-// Fault blames a file for an error, unless that is of the way to it.
+func (f Folder) reaches(host string) bool {
+	scheme, name, _ := strings.Cut(host, "://")
+	resolved, ok := f.PathOf(&url.URL{Scheme: scheme, Host: name})
+	return ok && resolved == host
+}
+
+// PathOf returns the whole path of a file that a log names by a URL, unless the URL is of another backend.
+func (f Folder) PathOf(file *url.URL) (path string, isInReach bool) {
+	return backends.Resolve(f.root, file)
+}
+
+// locate returns the store that has a file, and the file's name there.
+func (f Folder) locate(name string) (storage.Store, string) {
+	path := f.Path(name)
+	if rest, ok := strings.CutPrefix(path, f.root); ok && (rest == "" || rest[0] == '/') {
+		return f.store, strings.TrimPrefix(rest, "/")
+	}
+	host, path := splitHost(path)
+	store, _ := backends.Open(cmp.Or(host, "/"), f.files) // Path has checked the host
+	return store, path[1:]
+}
+
+// Fault blames a file for an error, unless the error is a server's failure or a cancellation.
 func (f Folder) Fault(name string, err error) error {
 	if failed, is := errors.AsType[fetchError](err); is { // a parser may have taken it for damage
 		return failed.error
@@ -109,11 +119,11 @@ func (f Folder) Fault(name string, err error) error {
 	if ofPath, is := errors.AsType[*fs.PathError](err); is && ofPath.Path == path {
 		err = ofPath.Err
 	}
-	f.distrust(path)
+	f.stats.forget(path)
 	return &view.ExternalFileError{Path: path, Cause: err}
 }
 
-// IsMissing reports whether an error is that of a source's file which does not exist.
+// IsMissing reports whether an error says that a table's file does not exist.
 func IsMissing(err error) bool {
 	fault, is := errors.AsType[*view.ExternalFileError](err)
 	return is && fault.IsMissing()
@@ -121,48 +131,90 @@ func IsMissing(err error) bool {
 
 // Open opens a regular file that its format never replaces.
 func (f Folder) Open(ctx context.Context, name string) (storage.Object, error) {
-	object, err := f.open(ctx, f.Path(name))
-	return object, f.Fault(name, err)
+	info, err := f.statSince(ctx, name, time.Now().Add(-trustFor))
+	if err != nil {
+		return nil, f.Fault(name, err)
+	}
+	store, key := f.locate(name)
+	object, err := store.OpenVersion(ctx, key, info)
+	if err != nil || !f.IsRemote() {
+		return object, f.Fault(name, err)
+	}
+	return fetched{object, f, name}, nil
+}
+
+// fetched is an open file on a server. Unlike a local file, it may be deleted or replaced before it is read.
+type fetched struct {
+	storage.Object
+	folder Folder
+	name   string
+}
+
+// fetchError carries the error of a read through a parser, so that Fault can return it unchanged.
+type fetchError struct{ error }
+
+func (e fetchError) Unwrap() error { return e.error }
+
+func (o fetched) ReadAt(buffer []byte, offset int64) (int, error) {
+	n, err := o.Object.ReadAt(buffer, offset)
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	o.folder.stats.forget(o.folder.Path(o.name))
+	return n, fetchError{o.folder.Fault(o.name, err)}
+}
+
+// Refetch implements storage.Refetcher.
+func (o fetched) Refetch() { storage.Refetch(o.Object) }
+
+// Preload downloads some files into the cache, in parallel. It fails only if the server does.
+func (f Folder) Preload(ctx context.Context, names []string) error {
+	if !f.IsRemote() {
+		return nil
+	}
+	return f.Each(len(names), func(i int) error {
+		object, err := f.Open(ctx, names[i])
+		if err == nil {
+			_, err = io.Copy(io.Discard, io.NewSectionReader(object, 0, object.Size()))
+			_ = object.Close()
+		}
+		return ifUnreachable(err)
+	})
+}
+
+func ifUnreachable(err error) error {
+	if storage.IsUnreachable(err) {
+		return err
+	}
+	return nil
 }
 
 // Read returns a file of at most limit bytes, as it is now.
 func (f Folder) Read(ctx context.Context, name string, limit int64) ([]byte, error) {
-	data, err := f.read(ctx, f.Path(name), limit)
+	store, key := f.locate(name)
+	data, err := store.ReadFile(ctx, key, limit)
 	return data, f.Fault(name, err)
 }
 
-// Info describes a file. It differs between two contents, as far as can be told.
-type Info struct {
-	Size, Modified int64 // the latter in nanoseconds
-	IsFolder       bool
-	tag            string
-}
-
-// Stat describes a file, on S3 as it was when it was last listed or opened.
-func (f Folder) Stat(ctx context.Context, name string) (Info, error) {
-	info, err := f.stat(ctx, f.Path(name))
-	return info, f.Fault(name, err)
-}
-
-// StatAll calls visit for each of some files in turn, with how it is now. A server's fault is returned, not visited.
-func (f Folder) StatAll(ctx context.Context, names []string, visit func(i int, info Info, err error) error) error {
-	paths := make([]string, len(names))
-	for i, name := range names {
-		paths[i] = f.Path(name)
-	}
-	return f.statAll(ctx, paths, func(i int, info Info, err error) error { return visit(i, info, f.Fault(names[i], err)) })
-}
-
-// HasFolder reports whether there is one at a name. On S3, an empty one does not exist.
+// HasFolder reports whether a name is a folder. In an object store, an empty folder does not exist.
 func (f Folder) HasFolder(ctx context.Context, name string) (bool, error) {
-	has, err := f.hasFolder(ctx, f.Path(name))
+	store, key := f.locate(name)
+	has, err := storage.IsFolder(ctx, store, key)
 	if err = f.Fault(name, err); IsMissing(err) {
 		return false, nil
 	}
 	return has, err
 }
 
-// Each calls do with the numbers up to n, AtOnce at a time, and returns the error of the first that fails.
+// AtOnce returns how many files are worth waiting for at a time.
+func (f Folder) AtOnce() int {
+	if f.IsRemote() {
+		return 16
+	}
+	return 1
+}
+
+// Each calls do with the numbers up to n, AtOnce at a time, and returns the error of the lowest number that fails.
 func (f Folder) Each(n int, do func(i int) error) (err error) {
 	if f.AtOnce() == 1 {
 		for i := 0; i < n && err == nil; i++ {
@@ -170,16 +222,13 @@ func (f Folder) Each(n int, do func(i int) error) (err error) {
 		}
 		return err
 	}
-	var running errgroup.Group
-	var hasFailed atomic.Bool
+	running, failed := errgroup.WithContext(context.Background())
 	running.SetLimit(f.AtOnce())
 	faults := make([]error, n)
-	for i := 0; i < n && !hasFailed.Load(); i++ {
+	for i := 0; i < n && failed.Err() == nil; i++ {
 		running.Go(func() error {
-			if faults[i] = do(i); faults[i] != nil {
-				hasFailed.Store(true)
-			}
-			return nil
+			faults[i] = do(i)
+			return faults[i]
 		})
 	}
 	_ = running.Wait()

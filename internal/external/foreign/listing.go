@@ -1,59 +1,179 @@
 package foreign
 
-import "context"
+import (
+	"context"
+	"io/fs"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+	"time"
 
-// Entry is something in a folder.
-type Entry struct {
-	Name             string
-	IsFolder, IsLink bool
+	"lakefs-mount/internal/storage"
+)
+
+// List returns the entries of a folder, in no order. In an object store, a missing folder is empty.
+func (f Folder) List(ctx context.Context, dir string) ([]storage.Entry, error) {
+	return f.listAfter(ctx, dir, "")
 }
 
-// List returns the entries of a folder, in no order. On S3, one that does not exist has none.
-func (f Folder) List(ctx context.Context, name string) ([]Entry, error) {
-	entries, err := f.list(ctx, f.Path(name))
-	return entries, f.Fault(name, err)
+// listAfter returns the entries whose names sort after a name. On a server, they are sorted.
+func (f Folder) listAfter(ctx context.Context, dir, after string) (entries []storage.Entry, err error) {
+	store, key := f.locate(dir)
+	if flat, ok := storage.As[storage.Flat](store); ok {
+		entries, err = flat.ListAfter(ctx, key, after)
+	} else {
+		entries, err = store.List(ctx, key)
+	}
+	if f.IsRemote() {
+		entries = slices.DeleteFunc(entries, func(e storage.Entry) bool { return e.Name <= after })
+		slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
+		f.stats.note(f.Path(dir), entries...)
+	}
+	return entries, f.Fault(dir, err)
 }
 
-// Tree returns a List for going through all the folders. On S3, they are listed here, at once.
-func (f Folder) Tree(ctx context.Context) (func(name string) ([]Entry, error), error) {
-	list, err := f.tree(ctx)
-	return func(name string) ([]Entry, error) {
-		entries, err := list(ctx, f.Path(name))
-		return entries, f.Fault(name, err)
-	}, f.Fault(".", err)
+// Tree returns a List function for going through all the table's folders.
+// An object store is listed here, at one request for a thousand files however many folders they are in.
+func (f Folder) Tree(ctx context.Context) (func(dir string) ([]storage.Entry, error), error) {
+	flat, ok := storage.As[storage.Flat](f.store)
+	if !ok {
+		return func(dir string) ([]storage.Entry, error) { return f.List(ctx, dir) }, nil
+	}
+	folders, seen := map[string][]storage.Entry{}, map[string]sighting{}
+	for page, err := range flat.Walk(ctx) {
+		if err != nil {
+			return nil, f.Fault(".", err)
+		}
+		now := time.Now()
+		for _, e := range page {
+			if !fs.ValidPath(e.Name) { // no name leads to such a key
+				continue
+			}
+			seen[f.root+"/"+e.Name] = sighting{e.Info, now}
+			for name, isNew := e.Name, true; isNew && name != "."; name = path.Dir(name) {
+				parent := f.Path(path.Dir(name))
+				isNew = folders[parent] == nil
+				folders[parent] = append(folders[parent], storage.Entry{Name: path.Base(name), Info: storage.Info{IsFolder: name != e.Name}})
+			}
+		}
+	}
+	f.stats.reset(seen)
+	return func(dir string) ([]storage.Entry, error) { return folders[f.Path(dir)], f.Fault(dir, ctx.Err()) }, nil
 }
 
-// Listing is a folder from some moment on. What it tells is at least as new as that.
+// Listing is a folder's contents, at least as new as the moment at which the listing was made.
 type Listing interface {
-	// Names returns those of the entries, in no order.
+	// Names returns the names of the entries, in no order.
 	Names(ctx context.Context) ([]string, error)
-	// Stat describes an entry, which goes by its name in the table. It returns the zero value for one that is missing.
+	// Stat describes an entry, given by its name in the table. It returns the zero value for a missing entry.
 	Stat(ctx context.Context, name string) Info
-	// Renew returns the listing itself if nothing has changed since, or else one from now on.
+	// Renew returns the same listing if nothing has changed, and otherwise a new listing.
 	Renew(ctx context.Context, ends Ends) (Listing, error)
 }
 
-// Ends tells where a folder changes that holds a log, by names in the table. With its zero value, that may be anywhere.
+// Ends says where a folder that holds a log may change, by names in the table. The zero value means anywhere.
 type Ends struct {
-	// No name up to After goes while Oldest stays, and any that comes is of no importance.
+	// While the file Oldest stays, no name up to After is removed, and a new name up to After does not matter.
 	Oldest, After string
 }
 
-// Watch returns the listing of a folder from now on.
-func (f Folder) Watch(ctx context.Context, name string) (Listing, error) { return f.watch(ctx, name) }
-
-// Stamp tells the states of a file apart.
-type Stamp struct {
-	Info
-	inode     uint64
-	isSettled bool
+// Watch returns a listing of a folder.
+func (f Folder) Watch(ctx context.Context, dir string) (Listing, error) {
+	if !f.IsRemote() {
+		return (&localListing{folder: f, dir: dir}).Renew(ctx, Ends{})
+	}
+	entries, err := f.List(ctx, dir)
+	return &remoteListing{f, dir, entries}, err
 }
 
-// Stamp is to be taken before the file is read.
-func (f Folder) Stamp(ctx context.Context, name string) (Stamp, error) {
-	stamp, err := f.stamp(ctx, f.Path(name))
-	return stamp, f.Fault(name, err)
+func namesOf(entries []storage.Entry) []string {
+	names := make([]string, len(entries))
+	for i := range entries {
+		names[i] = entries[i].Name
+	}
+	return names
 }
 
-// Holds reports whether nothing can have changed between two stamps. A second change within one tick of a disk's clock leaves no trace.
-func (s Stamp) Holds(later Stamp) bool { return s.isSettled && s == later }
+// localListing keeps only the folder's stamp, and asks the disk for everything else.
+type localListing struct {
+	folder Folder
+	dir    string
+	stamp  Stamp
+}
+
+func (l *localListing) Renew(ctx context.Context, _ Ends) (Listing, error) {
+	stamp, err := l.folder.Stamp(ctx, l.dir)
+	if err != nil {
+		return nil, err
+	} else if l.stamp.Holds(stamp) {
+		return l, nil
+	}
+	return &localListing{l.folder, l.dir, stamp}, nil
+}
+
+func (l *localListing) Names(ctx context.Context) ([]string, error) {
+	entries, err := l.folder.List(ctx, l.dir)
+	return namesOf(entries), err
+}
+
+func (l *localListing) Stat(ctx context.Context, name string) Info {
+	info, _ := l.folder.Stat(ctx, name)
+	return info
+}
+
+// remoteListing is a folder's entries at one moment. It never changes.
+type remoteListing struct {
+	folder  Folder
+	dir     string
+	entries []storage.Entry // sorted
+}
+
+func (l *remoteListing) Names(context.Context) ([]string, error) { return namesOf(l.entries), nil }
+
+// upTo returns how many entries sort before a name or have it.
+func (l *remoteListing) upTo(name string) int {
+	return sort.Search(len(l.entries), func(i int) bool { return l.entries[i].Name > name })
+}
+
+func (l *remoteListing) Stat(_ context.Context, name string) Info {
+	if i := l.upTo(path.Base(name)) - 1; i >= 0 && l.entries[i].Name == path.Base(name) {
+		return l.folder.infoOf(l.entries[i].Info)
+	}
+	return Info{}
+}
+
+// Renew takes one request for a log of under 64 files. A longer log takes two in parallel: a listing of its
+// new end, and a stat of its oldest file. An idle mount does not poll, so it makes no requests.
+func (l *remoteListing) Renew(ctx context.Context, ends Ends) (Listing, error) {
+	const minSkipped = 64
+	f := l.folder
+	_, after := path.Split(ends.After)
+	kept, requests := l.upTo(after), 2
+	if kept < minSkipped {
+		after, kept, requests = "", 0, 1
+	}
+	var tail []storage.Entry
+	var isTrimmed bool
+	err := f.Each(requests, func(i int) (err error) {
+		if i == 0 {
+			tail, err = f.listAfter(ctx, l.dir, after)
+			return err
+		}
+		oldest, err := f.Stamp(ctx, ends.Oldest)
+		if isTrimmed = oldest.info != l.Stat(ctx, ends.Oldest); IsMissing(err) {
+			return nil
+		}
+		return err
+	})
+	isSame := func(a, b storage.Entry) bool { return a.Name == b.Name && f.infoOf(a.Info) == f.infoOf(b.Info) }
+	switch {
+	case err != nil:
+		return nil, err
+	case isTrimmed:
+		return f.Watch(ctx, l.dir)
+	case slices.EqualFunc(l.entries[kept:], tail, isSame):
+		return l, nil
+	}
+	return &remoteListing{f, l.dir, slices.Concat(l.entries[:kept], tail)}, nil
+}

@@ -11,6 +11,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage"
 )
 
 // groupID names a file group: the files that hold the successive states of some keys.
@@ -58,7 +59,7 @@ const (
 )
 
 // lister is from foreign.Folder.Tree.
-type lister = func(dir string) ([]foreign.Entry, error)
+type lister = func(dir string) ([]storage.Entry, error)
 
 // listFiles calls found for each data file in and under a folder. isInPartition means that Hudi takes the file's folder for a partition.
 func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir string, found func(f dataFile, isInPartition bool)) error {
@@ -70,10 +71,10 @@ func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir stri
 		return cmp.Or(err, ctx.Err())
 	case strings.Count(dir, "/") >= maxPartitionDepth:
 		return folder.Fault(dir, errors.New("folders are nested too deeply to be partitions"))
-	case dir != "." && slices.ContainsFunc(entries, func(e foreign.Entry) bool { return e.Name == MetaDir }): // another table
+	case dir != "." && slices.ContainsFunc(entries, func(e storage.Entry) bool { return e.Name == MetaDir }): // another table
 		return nil
 	}
-	isPartition := slices.ContainsFunc(entries, func(e foreign.Entry) bool { return strings.HasPrefix(e.Name, partitionMetadataFile) })
+	isPartition := slices.ContainsFunc(entries, func(e storage.Entry) bool { return strings.HasPrefix(e.Name, partitionMetadataFile) })
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name)
 		if file, isData := parseDataFile(name); isData {
@@ -87,7 +88,7 @@ func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir stri
 	return nil
 }
 
-func isFolder(ctx context.Context, folder foreign.Folder, name string, entry foreign.Entry) bool {
+func isFolder(ctx context.Context, folder foreign.Folder, name string, entry storage.Entry) bool {
 	if !entry.IsLink {
 		return entry.IsFolder
 	}

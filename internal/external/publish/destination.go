@@ -3,66 +3,68 @@ package publish
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/export"
+	"lakefs-mount/internal/storage/localfs"
 )
 
-// RefusedError says why a folder cannot be published to.
-type RefusedError string
-
-func (e RefusedError) Error() string { return string(e) }
-
-// destination is the table's folder during one export.
+// destination is the Delta table's folder during one export.
 type destination struct {
 	*Options
 	name        string // as the user gave it
 	folder      foreign.Folder
-	site        site
-	isCommitted bool // or may be
+	batch       export.Batch // the new data files
+	isCommitted bool         // true also if the commit is in doubt
 
-	log       []foreign.Entry // what its folder held at the start
-	announced string          // this export's pending list, if it has one
+	log       []storage.Entry // the files of the log at the start
+	announced string          // the name of this export's pending list, if it has one
 }
 
-// site is how data files get into a folder.
-type site interface {
-	// add writes a new file, which check, unless nil, is given before it counts. It may be called from several goroutines.
-	add(ctx context.Context, name string, fill func(io.Writer) error, check func(*os.File) error) error
-	// scratchDir returns a local folder for files with no name.
-	scratchDir() (string, error)
-	// sync puts the new files durably in their places, and makes room for a log.
-	sync() error
-	// discard removes the new files.
-	discard(ctx context.Context) error
-	// remove deletes files, which may be missing.
-	remove(ctx context.Context, names []string) error
-	close()
-}
-
+// refuse returns the error for a folder that cannot be published to.
 func (d *destination) refuse(format string, args ...any) error {
-	return RefusedError(d.name + " " + fmt.Sprintf(format, args...) + ", or export to another folder")
+	return lake.Errorf(lake.ErrExists, "%s %s, or export to another folder", d.name, fmt.Sprintf(format, args...))
 }
 
-func (d *destination) open(ctx context.Context) (err error) {
-	if root, is := d.folder.OnS3(); is {
-		d.site, err = d.openOnS3(ctx, root)
-	} else {
-		d.site, err = d.openLocal(ctx)
+// open locks the folder, if its backend has locks. Otherwise only the log stops the second of two concurrent exports.
+func (d *destination) open(ctx context.Context) error {
+	if !d.folder.IsRemote() {
+		d.folder = foreign.Local(localfs.RealPath(d.folder.String()))
 	}
-	return err
+	isFile, err := storage.IsFile(ctx, d.folder.Store(), "")
+	if err != nil {
+		return err
+	} else if isFile {
+		return d.refuse("is not a folder; remove it")
+	}
+	if d.batch, err = export.NewBatch(ctx, d.folder.Store(), func() { d.notice("waiting for another export to %s", d.name) }); err != nil {
+		return fmt.Errorf("cannot write to %s: %w", d.name, err)
+	}
+	return nil
 }
 
-const notAFolder = "is not a folder; remove it"
+// removeData deletes data files, and the unfinished uploads that a killed export has left under their names.
+func (d *destination) removeData(ctx context.Context, names []string) error {
+	if uploader, ok := storage.As[storage.Uploader](d.folder.Store()); ok && len(names) > 0 {
+		sorted := slices.Sorted(slices.Values(names))
+		uploader.AbortUploads(ctx, func(name string) bool {
+			_, found := slices.BinarySearch(sorted, name)
+			return found
+		})
+	}
+	return d.batch.Remove(ctx, names)
+}
 
-// close removes whatever was not committed.
+// close removes the new files, unless they were committed.
 func (d *destination) close(ctx context.Context) {
-	defer d.site.close()
+	defer d.batch.Close()
 	if d.isCommitted {
 		return
 	}
-	if err := d.site.discard(ctx); err != nil {
+	if err := d.batch.Undo(ctx); err != nil {
 		d.notice("%v; they are never used, and the next export or a Delta engine's VACUUM frees them", err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage"
 )
 
 // holdsPurged reports whether the table has been purged since the last export, or that export did not finish erasing.
@@ -39,14 +40,14 @@ func (d *destination) eraseHistory(ctx context.Context, s *delta.State, from pro
 		return 0, err
 	} else if err := delta.WriteCheckpoint(ctx, d.folder, c.after(), true); err != nil {
 		return 0, err
-	} else if err := d.site.remove(ctx, retired); err != nil {
+	} else if err := d.removeData(ctx, retired); err != nil {
 		return 0, err
 	}
 	log, err := d.folder.List(ctx, delta.LogDir)
 	if err != nil {
 		return 0, err
 	}
-	return from.Start, d.site.remove(ctx, logFilesBefore(log, from.Start))
+	return from.Start, d.batch.Remove(ctx, logFilesBefore(log, from.Start))
 }
 
 // retiredFiles returns the data files that a state does not use: every file of an export, and
@@ -93,7 +94,7 @@ func baseOf(escaped string) string {
 }
 
 // filesIn returns the files in a folder and its partitions.
-func filesIn(list func(string) ([]foreign.Entry, error), dir string) (names []string, _ error) {
+func filesIn(list func(string) ([]storage.Entry, error), dir string) (names []string, _ error) {
 	entries, err := list(dir)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
@@ -110,7 +111,7 @@ func filesIn(list func(string) ([]foreign.Entry, error), dir string) (names []st
 }
 
 // logFilesBefore returns the commits, checkpoints and checksums of the versions before version.
-func logFilesBefore(log []foreign.Entry, version int64) (names []string) {
+func logFilesBefore(log []storage.Entry, version int64) (names []string) {
 	for _, e := range log {
 		if of, is := delta.VersionOf(e.Name); is && of < version {
 			names = append(names, path.Join(delta.LogDir, e.Name))

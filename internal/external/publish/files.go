@@ -21,6 +21,7 @@ import (
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage/export"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/parquetio"
 )
@@ -76,14 +77,14 @@ func (d *destination) copy(ctx context.Context, t *table, p *dataFile, name stri
 		if t.plan == nil {
 			return p.Copy(ctx, w)
 		}
-		scratchDir, err := d.site.scratchDir()
+		scratchDir, err := d.folder.Store().ScratchDir()
 		if err != nil {
 			return err
 		}
 		return t.convert(ctx, w, p, scratchDir)
 	}
 	add := &delta.Add{Path: strings.ReplaceAll(name, "%", "%25"), PartitionValues: values} // nothing else in it needs escaping
-	return add, d.site.add(ctx, name, fill, func(written *os.File) error {
+	return add, d.batch.Add(ctx, export.NewFile{Name: name, Fill: fill, Check: func(written *os.File) error {
 		file, info, err := openParquet(written)
 		if err == nil {
 			err = t.checkPartition(file, p)
@@ -93,7 +94,7 @@ func (d *destination) copy(ctx context.Context, t *table, p *dataFile, name stri
 			add.Stats, err = t.statsOf(file)
 		}
 		return err
-	})
+	}})
 }
 
 func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {

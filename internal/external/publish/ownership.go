@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage"
 )
 
 // tableProperty holds the id of the table that a Delta table is published from.
@@ -20,7 +21,7 @@ func (d *destination) read(ctx context.Context) (*delta.State, error) {
 	var err error
 	if d.log, err = d.folder.List(ctx, delta.LogDir); err != nil && !foreign.IsMissing(err) {
 		return nil, err
-	} else if slices.ContainsFunc(d.log, func(e foreign.Entry) bool { return !isTemporary(e.Name) }) {
+	} else if slices.ContainsFunc(d.log, func(e storage.Entry) bool { return !isTemporary(e.Name) }) {
 		return delta.ReadState(ctx, d.folder)
 	}
 	list, err := d.folder.Tree(ctx)
@@ -46,12 +47,12 @@ func isTemporary(name string) bool {
 	return strings.HasPrefix(name, ".partial-") || strings.HasPrefix(name, pendingPrefix)
 }
 
-func isPartition(e foreign.Entry) bool { return e.IsFolder && strings.ContainsAny(e.Name, "=~") }
+func isPartition(e storage.Entry) bool { return e.IsFolder && strings.ContainsAny(e.Name, "=~") }
 
 // checkUnused refuses a folder that has anything but the files of a first export that is running or was killed.
-func (d *destination) checkUnused(list func(string) ([]foreign.Entry, error), dir string) error {
+func (d *destination) checkUnused(list func(string) ([]storage.Entry, error), dir string) error {
 	entries, err := list(dir)
-	slices.SortFunc(entries, func(a, b foreign.Entry) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
 	for i := 0; i < len(entries) && err == nil; i++ {
 		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
 		case e.IsFolder && name == delta.LogDir:

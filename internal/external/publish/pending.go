@@ -15,6 +15,7 @@ import (
 
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/storage/export"
 )
 
 // pendingPrefix starts the name of a pending list, which is a file in the log's folder that readers ignore.
@@ -29,13 +30,13 @@ type pendingList struct {
 // writePendingList writes the pending list, before the files that it names.
 func (d *destination) writePendingList(ctx context.Context, list pendingList) error {
 	d.announced = path.Join(delta.LogDir, pendingPrefix+rand.Text())
-	return d.site.add(ctx, d.announced, func(w io.Writer) error { return json.MarshalWrite(w, list) }, nil)
+	return d.batch.Add(ctx, export.NewFile{Name: d.announced, Fill: func(w io.Writer) error { return json.MarshalWrite(w, list) }})
 }
 
 // removeLeftovers removes this export's pending list, and the files that killed exports have left. version is the Delta table's newest.
 func (d *destination) removeLeftovers(ctx context.Context, version int64) (err error) {
 	if d.announced != "" {
-		err = d.site.remove(ctx, []string{d.announced})
+		err = d.batch.Remove(ctx, []string{d.announced})
 	}
 	for i := 0; i < len(d.log) && err == nil; i++ {
 		if strings.HasPrefix(d.log[i].Name, pendingPrefix) {
@@ -73,10 +74,10 @@ func (d *destination) freePending(ctx context.Context, name string, newest int64
 		unused, err = nil, nil
 	}
 	if err == nil {
-		err = d.site.remove(ctx, unused)
+		err = d.removeData(ctx, unused)
 	}
 	if err != nil {
 		return err
 	}
-	return d.site.remove(ctx, []string{name})
+	return d.batch.Remove(ctx, []string{name})
 }

@@ -21,14 +21,13 @@ import (
 	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage"
 )
 
 const commitsPerCheckpoint = 10
 
 // Options configures an export. Progress and Notice may be nil.
 type Options struct {
-	Cache    *cache.Cache            // its folder holds temporary copies of files that are sent to S3
 	Progress func(done, total int64) // in files
 	Notice   base.Notifier
 }
@@ -135,7 +134,7 @@ func (d *destination) commit(ctx context.Context, c *change, from provenance) er
 	}
 	actions, err := c.actions(from, time.Now())
 	if err == nil {
-		err = d.site.sync()
+		err = d.batch.Place(delta.LogDir)
 	}
 	if err == nil {
 		err = ctx.Err()
@@ -144,7 +143,7 @@ func (d *destination) commit(ctx context.Context, c *change, from provenance) er
 		err = delta.WriteCommit(ctx, d.folder, c.before.Version+1, actions)
 	}
 	switch version := c.before.Version + 1; {
-	case errors.Is(err, foreign.ErrInDoubt):
+	case errors.Is(err, storage.ErrInDoubt):
 		d.isCommitted = true
 		return lake.Errorf(lake.ErrOutcomeUnknown, "the commit may or may not last: %v; running this again is safe", err)
 	case errors.Is(err, fs.ErrExist):

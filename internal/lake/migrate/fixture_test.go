@@ -21,6 +21,7 @@ import (
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/postgres"
@@ -93,7 +94,7 @@ func unpack(t *testing.T, name string) *fixture {
 	defer objects.Close()
 	check(t, fs.WalkDir(archive, ".", func(name string, entry fs.DirEntry, err error) error {
 		if object, is := strings.CutPrefix(name, "objects/"); is && !entry.IsDir() {
-			w := must(objects.Store.Create(ctx, object))
+			w := must(objects.Store.Create(ctx, object, storage.WriteOptions{}))
 			must(w.Write(must(fs.ReadFile(archive, name))))
 			return w.Commit()
 		}

@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
 )
@@ -136,7 +137,7 @@ func (c *checker) run(ctx context.Context) error {
 		c.result.Faults = append(c.result.Faults, metaFault(err, nil))
 	}
 	for _, entry := range tables {
-		names, _ := c.Lake.Store.List(ctx, entry.ID) // only for the progress
+		names, _ := storage.Names(ctx, c.Lake.Store, entry.ID) // only for the progress
 		c.total += int64(len(names))
 	}
 	for _, entry := range tables {

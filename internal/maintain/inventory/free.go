@@ -81,7 +81,7 @@ func IsTableFolder(name string) bool { return tableID().MatchString(name) }
 
 // FreeFailedCreates deletes the objects of the tables whose create never committed, unless they were written after a cutoff.
 func (s *Session) FreeFailedCreates(ctx context.Context, cutoff time.Time) (freed Freed, err error) {
-	folders, err := s.Lake.Store.List(ctx, "")
+	folders, err := storage.Names(ctx, s.Lake.Store, "")
 	for _, id := range folders {
 		if err != nil || !IsTableFolder(id) || s.mayExist(ctx, id) {
 			continue
@@ -106,7 +106,7 @@ func (s *Session) mayExist(ctx context.Context, id string) (exists bool) {
 // finishedObjects lists a table's objects, leaving out the pending objects of running writes. A scan of
 // the metadata that starts afterwards finds every listed object that any version will ever need.
 func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, error) {
-	names, err := s.Lake.Store.List(ctx, id)
+	names, err := storage.Names(ctx, s.Lake.Store, id)
 	if err != nil {
 		return nil, err
 	}

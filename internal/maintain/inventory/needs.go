@@ -83,7 +83,7 @@ func (t Table) recentOrphans(ctx context.Context, store storage.Store, names []s
 		return nil, nil
 	}
 	orphans := map[string]bool{}
-	written, err := store.Written(ctx, t.Table)
+	written, err := storage.Written(ctx, store, t.Table)
 	for _, name := range names {
 		if written[name].After(cutoff) {
 			orphans[name] = true

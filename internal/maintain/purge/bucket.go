@@ -3,7 +3,6 @@ package purge
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
-	"lakefs-mount/internal/storage/s3"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
 
@@ -20,47 +19,19 @@ import (
 // tables, and of creates that never committed. Other tables' old versions are the user's safety net, and stay. A read-only
 // session only gives a notice.
 func EraseOldVersions(ctx context.Context, s *inventory.Session, tables []string, notice base.Notifier) error {
-	if !s.Lake.Settings.HasRemoteData() {
+	versioned, ok := storage.As[storage.Versioned](s.Lake.Store)
+	if !ok {
 		return nil
-	}
-	root, err := s3.Parse(s.Lake.Settings.Data)
-	if err != nil {
-		return err
 	}
 	isUnneeded, err := unneededObjects(ctx, s, tables)
 	if err != nil {
 		return err
 	}
-	old, err := root.OldVersions(ctx, isUnneeded)
-	if errors.Is(err, s3.ErrVersionsHidden) && !s.ReadOnly {
-		if keeps, err := root.KeepsVersions(ctx); !keeps {
-			return err
-		}
+	count, err := versioned.EraseOldVersions(ctx, isUnneeded, s.ReadOnly)
+	if count > 0 && s.ReadOnly {
+		notice.Printf("%s keeps %s of the table's files, which a purge deletes", s.Lake.Store.Locate(""), english.Plural(count, "old version", ""))
 	}
-	switch {
-	case err == nil && len(old) > 0 && s.ReadOnly:
-		notice.Printf("%s keeps %s of the table's files, which a purge deletes", root, english.Plural(countWithBytes(old), "old version", ""))
-		return nil
-	case err == nil && len(old) > 0:
-		refusal := root.DeleteVersions(ctx, old)
-		if old, err = root.OldVersions(ctx, isUnneeded); err == nil && countWithBytes(old) > 0 {
-			err = errors.Join(fmt.Errorf("it still has %d, such as of %s", countWithBytes(old), old[0].Name), refusal)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%s, whose bucket may keep old versions of the table's files (%w); "+
-			"allow s3:ListBucketVersions and s3:DeleteObjectVersion there, and lift any object lock", root, err)
-	}
-	return nil
-}
-
-func countWithBytes(old []s3.OldVersion) (count int) {
-	for _, version := range old {
-		if !version.IsMarker {
-			count++
-		}
-	}
-	return count
+	return err
 }
 
 // unneededObjects returns a test for the objects whose old versions may go. It spares any object that a table version

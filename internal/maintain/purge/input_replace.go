@@ -3,7 +3,6 @@ package purge
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -24,7 +23,7 @@ type replacement struct {
 }
 
 func newReplacement(scratch localfs.SpillFolder, name string) (r replacement, err error) {
-	root, err := os.OpenRoot(fmt.Sprint("/proc/self/fd/", scratch.Fd()))
+	root, err := os.OpenRoot(localfs.DescriptorPath(scratch.File))
 	if err != nil {
 		return r, err
 	}
@@ -63,7 +62,7 @@ func (r replacement) replace(lake *os.Root, input string, was fs.FileInfo) error
 	if err := exchange(); err != nil {
 		return err
 	}
-	if old, err := os.Lstat(fmt.Sprintf("/proc/self/fd/%d/%s", r.folder.Fd(), name)); err != nil || !isSame(old, was) {
+	if old, err := os.Lstat(localfs.DescriptorPath(r.folder) + "/" + name); err != nil || !isSame(old, was) {
 		return cmp.Or(exchange(), errChanged)
 	}
 	return folder.Sync()

@@ -14,14 +14,13 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/input/unpack"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/schema"
 )
@@ -97,7 +96,7 @@ func (in *inputEraser) visitSubmission(ctx context.Context, submission string) {
 	lock, err := in.root.Open(submission)
 	if err == nil {
 		defer func() { _ = lock.Close() }()
-		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		err = localfs.Lock(lock, localfs.LockIfFree)
 	}
 	in.walk(ctx, path.Join(submission, lake.SubmissionInput), "", err != nil)
 }
@@ -213,7 +212,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 		return false, fmt.Errorf("cannot be searched (%w); mend that", err)
 	}
 	defer scratch.Remove()
-	reader := inputReader{job: f.job, pending: storage.NewPending(ctx, storage.Local(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
+	reader := inputReader{job: f.job, pending: storage.NewPending(ctx, local.Store(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
 	defer reader.pending.Discard(ctx)
 	reader.table = f.columns()
 	spec := input.Input{Dir: filepath.Join(f.dir, f.folder), Path: f.name}

@@ -1,9 +1,12 @@
-// Package cache keeps files that can be made or fetched again, in a folder of bounded size.
+// Package cache keeps files that can be made or fetched again, in a local folder of bounded size.
 //
-// Nothing is synced. So an entry that is made appears whole or not at all, and its user checks
-// it, and one that is fetched, which grows block by block, is good only until the machine restarts.
-// An open entry stays readable after it is evicted. The folder may be shared
-// between processes, may hold other files, and may be deleted at any time.
+// It holds two kinds of entry. [Cache.Open] builds an entry, such as a merged row group, which appears whole or not at
+// all and is checked by its user. A mirror is the copy of a backend's file, and grows block by block as the file is
+// read through [Wrap]. Nothing is synced, so a mirror is trusted only until the machine restarts.
+//
+// The folder may be shared between processes, may hold other files, and may be deleted at any time. An open entry
+// keeps its blocks after eviction, and commands measure the folder only now and then, so the disk can have more in
+// use than the cache's limit.
 package cache
 
 import (
@@ -36,15 +39,15 @@ var (
 	evictedBytes = metrics.NewCounter("cache_evicted_bytes_total", "Bytes that were evicted to make room.")
 )
 
-// Cache may be used from several goroutines.
+// Cache is one cache folder. It is safe for concurrent use.
 type Cache struct {
 	dir   func() (string, error)
 	limit int64
 
 	mutex   sync.Mutex
 	busy    map[Key]chan struct{} // closed when the key is free again
-	mirrors map[Key]*mirror       // that are open
-	room    int64                 // what may be added before the folder is measured again
+	mirrors map[Key]*mirror       // the open mirrors
+	room    int64                 // the bytes that may be added before the folder is measured again
 	hasRoom bool                  // whether room has ever been set
 }
 
@@ -59,14 +62,14 @@ func (c *Cache) Dir() (string, error) { return c.dir() }
 // Limit returns the most bytes that the cache keeps.
 func (c *Cache) Limit() int64 { return c.limit }
 
-// Open returns an entry that has passed check. If there is none, fill makes it, while other
-// callers wait. One for which the disk has no room is made in memory.
+// Open returns an entry that has passed check. If the entry is missing or fails, fill builds it while
+// other callers wait. If the disk has no room, the entry is built in memory.
 func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
 	dir, err := c.dir()
 	if err != nil {
 		return nil, err
 	}
-	defer c.claim(key)()
+	defer c.lockKey(key)()
 	path := key.path(dir, entrySuffix)
 	if file, err := os.Open(path); err == nil {
 		if markUsed(path); check(file) == nil {
@@ -100,7 +103,7 @@ func (c *Cache) make(dir, path string, check func(*os.File) error, fill func(io.
 	return file, nil
 }
 
-// filled returns a new file once fill has written it through w and it has passed check, or else closes it.
+// filled has fill write a new file through w, checks the file and returns it. After an error, it closes the file.
 func filled(file *os.File, w io.Writer, check func(*os.File) error, fill func(io.Writer) error) (*os.File, error) {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	err := fill(buffered)
@@ -124,15 +127,16 @@ func newPartial(dir string) (*os.File, error) {
 	return file, nil
 }
 
-// markUsed puts off an entry's eviction, as the oldest go first. It does so at most once
-// a minute, since a file whose times have changed is verified again by those who read it.
+// markUsed updates an entry's modification time, by which entries are evicted. It does so at
+// most once a minute, since readers verify a file again when its times have changed.
 func markUsed(path string) {
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() > time.Minute {
 		_ = os.Chtimes(path, time.Time{}, time.Now())
 	}
 }
 
-func (c *Cache) claim(key Key) (release func()) {
+// lockKey waits until no other goroutine is working on a key.
+func (c *Cache) lockKey(key Key) (release func()) {
 	for {
 		c.mutex.Lock()
 		other, isBusy := c.busy[key]

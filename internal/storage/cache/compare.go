@@ -9,8 +9,8 @@ import (
 
 type differingKey struct{}
 
-// Comparing returns a context in which what bypasses the cache is compared with its mirror, which may be from
-// before a repair. removeDiffering is for when the server's bytes have proved sound, as otherwise a mirror may be the last good copy.
+// Comparing returns a context in which bytes that bypass the cache are compared with their mirror, which may predate a repair.
+// Call removeDiffering only once the server's bytes have proved sound, since otherwise a mirror may be the last good copy.
 func Comparing(ctx context.Context) (_ context.Context, removeDiffering func()) {
 	differing := new(sync.Map)
 	return context.WithValue(ctx, differingKey{}, differing), func() {
@@ -20,15 +20,15 @@ func Comparing(ctx context.Context) (_ context.Context, removeDiffering func()) 
 	}
 }
 
-// heldCopy is a mirror's file, and the blocks that it had when it was opened.
-type heldCopy struct {
+// cachedCopy is a mirror's file, and the blocks that it had when it was opened.
+type cachedCopy struct {
 	sparse
 	has       []bool
 	differing *sync.Map
 }
 
-// copyOf returns nil if there is none to compare with.
-func (c *Cache) copyOf(ctx context.Context, origin Origin, size int64) *heldCopy {
+// copyOf opens the mirror to compare a file with. It returns nil if there is no mirror, or ctx is not from Comparing.
+func (c *Cache) copyOf(ctx context.Context, remote remoteFile, size int64) *cachedCopy {
 	differing, isWanted := ctx.Value(differingKey{}).(*sync.Map)
 	if c == nil || !isWanted {
 		return nil
@@ -37,12 +37,12 @@ func (c *Cache) copyOf(ctx context.Context, origin Origin, size int64) *heldCopy
 	if err != nil {
 		return nil
 	}
-	key := keyOf(origin.Name())
+	key := remote.key()
 	s, isFound := findSparse(key.path(dir, mirrorSuffix), key)
 	if !isFound {
 		return nil
 	}
-	held := &heldCopy{s, make([]bool, blocksIn(s.size)), differing}
+	held := &cachedCopy{s, make([]bool, blocksIn(s.size)), differing}
 	if _, err := s.share(held.has); err != nil || s.size != size {
 		differing.Store(s.file.Name(), nil)
 		_ = s.file.Close()
@@ -51,7 +51,8 @@ func (c *Cache) copyOf(ctx context.Context, origin Origin, size int64) *heldCopy
 	return held
 }
 
-func (h *heldCopy) expect(data []byte, offset int64) {
+// expect notes the mirror as differing if it holds other bytes than data at offset.
+func (h *cachedCopy) expect(data []byte, offset int64) {
 	own := make([]byte, min(len(data), blockBytes))
 	for len(data) > 0 {
 		n := min(len(data), blockBytes-int(offset%blockBytes))

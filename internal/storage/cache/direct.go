@@ -4,26 +4,21 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
 	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// direct is an origin that is read from its server, and not kept.
+// direct is a remote file that is read from its server, and not cached.
 type direct struct {
 	ctx    context.Context
-	origin Origin
+	remote remoteFile
 	size   int64
-	copy   *heldCopy // to compare with, or nil
+	copy   *cachedCopy // to compare with, or nil
 
 	mutex      sync.Mutex
 	smallReads int
-	windows    []window // the last to be used comes last
-}
-
-// A window serves the small reads near one, as those of an index's blocks are.
-type window struct {
-	offset int64
-	data   []byte
+	windows    *simplelru.LRU[int64, []byte] // by offset; see readNear
 }
 
 func (d *direct) Size() int64               { return d.size }
@@ -43,7 +38,7 @@ func (d *direct) Refetch() {
 	d.windows = nil
 }
 
-// clip returns the part of a buffer that a read fills, and the error that it then has.
+// clip returns the part of a buffer that a read at offset fills, and the error that the read returns.
 func (d *direct) clip(buffer []byte, offset int64) ([]byte, error) {
 	if offset < 0 {
 		return nil, os.ErrInvalid
@@ -68,40 +63,37 @@ func (d *direct) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 func (d *direct) fetch(buffer []byte, offset int64) error {
-	err := d.origin.Fetch(d.ctx, &filling{buffer}, offset, int64(len(buffer)))
+	err := d.remote.fetch(d.ctx, &filling{buffer}, offset, int64(len(buffer)))
 	if err == nil && d.copy != nil {
 		d.copy.expect(buffer, offset)
 	}
 	return err
 }
 
+// readNear serves a small read. After a few, it fetches a whole window, since small reads such as those of an index's blocks lie close together.
 func (d *direct) readNear(buffer []byte, offset int64) error {
-	const windowBytes, mostWindows, readsWithout = 1 << 20, 3, 4 // a footer takes three
+	const windowBytes, maxWindows, exactReads = 1 << 20, 3, 4 // a footer takes three reads
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.smallReads++; d.smallReads <= readsWithout {
+	if d.smallReads++; d.smallReads <= exactReads {
 		return d.fetch(buffer, offset)
+	} else if d.windows == nil {
+		d.windows, _ = simplelru.NewLRU[int64, []byte](maxWindows, nil)
 	}
-	var w window
-	covers := func(w window) bool {
-		return w.offset <= offset && offset+int64(len(buffer)) <= w.offset+int64(len(w.data))
-	}
-	if i := slices.IndexFunc(d.windows, covers); i >= 0 {
-		w = d.windows[i]
-		d.windows = slices.Delete(d.windows, i, i+1)
-	} else {
-		w.offset = offset / windowBytes * windowBytes
-		w.data = make([]byte, min(windowBytes+blockBytes, d.size-w.offset))
-		if err := d.fetch(w.data, w.offset); err != nil {
+	start := offset / windowBytes * windowBytes
+	window, found := d.windows.Get(start)
+	if !found {
+		window = make([]byte, min(windowBytes+blockBytes, d.size-start)) // a small read that starts in the window ends in it
+		if err := d.fetch(window, start); err != nil {
 			return err
 		}
-		d.windows = slices.Delete(d.windows, 0, max(len(d.windows)+1-mostWindows, 0))
+		d.windows.Add(start, window)
 	}
-	d.windows = append(d.windows, w)
-	copy(buffer, w.data[offset-w.offset:])
+	copy(buffer, window[offset-start:])
 	return nil
 }
 
+// filling is a writer into a fixed buffer.
 type filling struct{ rest []byte }
 
 func (f *filling) Write(data []byte) (int, error) {

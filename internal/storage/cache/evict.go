@@ -2,7 +2,6 @@ package cache
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"math"
 	"math/rand/v2"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage/localfs"
 )
 
 func diskBytes(info fs.FileInfo) int64 {
@@ -24,7 +25,7 @@ func diskBytes(info fs.FileInfo) int64 {
 	return (size + pageBytes - 1) / pageBytes * pageBytes
 }
 
-// admit gives a new entry its name, if it can be made to fit. If not, it lasts while it is open.
+// admit gives a new entry its name, if room can be made for it. Otherwise the entry lasts only while it is open.
 func (c *Cache) admit(dir string, file *os.File, path string) {
 	info, err := file.Stat()
 	if err != nil {
@@ -37,7 +38,7 @@ func (c *Cache) admit(dir string, file *os.File, path string) {
 	}
 }
 
-// makeRoom takes the size of something that has just been written, and reports whether it fits. It needs the mutex.
+// makeRoom evicts entries for size bytes that have just been written, and reports whether they fit. The caller holds the mutex.
 func (c *Cache) makeRoom(dir string, size int64) bool {
 	if c.room < size {
 		entries := list(dir)
@@ -53,15 +54,15 @@ func (c *Cache) makeRoom(dir string, size int64) bool {
 	return true
 }
 
-// guessRoom spares most commands, which add little, the measuring of a large folder. Together they
-// still measure it about as often as one process would. It needs the mutex.
+// guessRoom starts a process with a random allowance, so that most short commands need not measure a large folder.
+// Together they still measure it about as often as one long process would. The caller holds the mutex.
 func (c *Cache) guessRoom() {
 	if !c.hasRoom {
 		c.room, c.hasRoom = rand.Int64N(min(c.limit, 1<<30)/16+1), true
 	}
 }
 
-// available returns the bytes that the disk would have free without some entries.
+// available returns the bytes that the disk would have free without the given entries.
 func available(dir string, entries []fs.FileInfo) int64 {
 	var stat unix.Statfs_t
 	if unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
@@ -74,8 +75,8 @@ func available(dir string, entries []fs.FileInfo) int64 {
 	return total
 }
 
-// list returns the entries, most recently used first, and removes what dead processes
-// left half-made. It does its best, since other processes remove files too.
+// list returns the entries, most recently used first, and removes the partial entries of
+// dead processes. It ignores errors, since other processes remove files too.
 func list(dir string) (entries []fs.FileInfo) {
 	const abandonedAfter = time.Hour
 	names, _ := os.ReadDir(dir)
@@ -97,26 +98,19 @@ func isEntry(name string) bool {
 	return (suffix == entrySuffix || suffix == mirrorSuffix) && len(name) == 2*len(Key{})+len(suffix)
 }
 
-// Clear removes the entries of a cache's folder, also those that are being made, unless they have been used since some time.
+// Clear removes the entries of a cache folder, including partial entries, that were last used before a time.
 func Clear(dir string, before time.Time) (err error) {
-	for range 2 { // one that was being made may have got its name meanwhile
+	for range 2 { // a partial entry may have got its final name meanwhile
 		names, failure := os.ReadDir(dir)
 		for _, name := range names {
 			if info, err := name.Info(); err != nil || info.ModTime().After(before) {
 				continue
 			}
 			if isEntry(name.Name()) || filepath.Ext(name.Name()) == partialSuffix {
-				failure = cmp.Or(failure, ignoreAbsence(os.Remove(filepath.Join(dir, name.Name()))))
+				failure = cmp.Or(failure, localfs.IgnoreMissing(os.Remove(filepath.Join(dir, name.Name()))))
 			}
 		}
-		err = ignoreAbsence(failure)
-	}
-	return err
-}
-
-func ignoreAbsence(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		err = localfs.IgnoreMissing(failure)
 	}
 	return err
 }

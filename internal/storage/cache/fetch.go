@@ -5,28 +5,28 @@ import (
 	"slices"
 )
 
-// In blocks. A reader is read ahead of by as much as it has read in a row, once that is more than most column chunks hold.
+// Read-ahead, in blocks. It starts once a reader has read more in a row than most column chunks hold, and is as long as that run.
 const (
-	leastRun      = 4 << 20 / blockBytes
-	leastFirstRun = 1 << 20 / blockBytes // from the start of the file, where a copy begins
-	mostAhead     = 64 << 20 / blockBytes
-	mostInRequest = 8 << 20 / blockBytes
+	minRun       = 4 << 20 / blockBytes
+	minFirstRun  = 1 << 20 / blockBytes // from the start of the file, where a copy begins
+	maxAhead     = 64 << 20 / blockBytes
+	maxInRequest = 8 << 20 / blockBytes
 )
 
-// aheadSlots bounds the process's requests for what nobody waits for yet.
+// aheadSlots bounds the process's read-ahead requests.
 var aheadSlots = make(chan struct{}, 16)
 
 var errNoRoom = errors.New("the cache cannot be written to")
 
-// fetch is one request for some blocks in a row.
+// fetch is one request for consecutive blocks.
 type fetch struct {
 	*mirror
 	first, end int
-	next       int64 // the offset that it has come to
+	next       int64 // the offset of the next byte to arrive
 	err        error // under the mirror's mutex
 }
 
-// holds reports whether the file has some bytes. If so, they count as read.
+// holds reports whether the mirror has a range. If so, the range counts as read, for read-ahead.
 func (m *mirror) holds(offset, size int64) bool {
 	first, end := int(offset/blockBytes), blocksIn(offset+size)
 	m.mutex.Lock()
@@ -38,12 +38,12 @@ func (m *mirror) holds(offset, size int64) bool {
 	return true
 }
 
-// request starts to fetch some blocks, and those that are likely to follow. It returns what brings each, or nil if all are there.
+// request starts fetching a range of blocks, and reads ahead. It returns the fetch of each block, or nil if all are there.
 func (m *mirror) request(first, end int) (awaited []*fetch) {
-	if m.firstUnclaimed(first, end) < end {
+	if m.firstUnrequested(first, end) < end {
 		m.shareMarks()
 	}
-	for from := m.firstUnclaimed(first, end); from < end; from = m.firstUnclaimed(from, end) {
+	for from := m.firstUnrequested(first, end); from < end; from = m.firstUnrequested(from, end) {
 		m.start(from, end, func() {})
 	}
 	m.readAhead(first, end)
@@ -53,21 +53,21 @@ func (m *mirror) request(first, end int) (awaited []*fetch) {
 	return awaited
 }
 
-// readAhead knows no readers, only the blocks that have been asked for, so any number may go through the file at once.
+// readAhead finds runs in the blocks that have been asked for, not by reader, so any number of readers may scan the file at once.
 func (m *mirror) readAhead(first, end int) {
 	run := 0
-	for run < min(first, mostAhead) && m.asked[first-run-1] {
+	for run < min(first, maxAhead) && m.asked[first-run-1] {
 		run++
 	}
 	for block := first; block < end; block++ {
 		m.asked[block] = true
 	}
-	if run < leastRun && (run < first || run < leastFirstRun) {
+	if run < minRun && (run < first || run < minFirstRun) {
 		return
 	}
 	limit := min(end+run, len(m.has))
-	for from := m.firstUnclaimed(end, limit); from < limit; from = m.firstUnclaimed(from, limit) {
-		if limit-from < min(run/2, mostInRequest) && limit < len(m.has) { // too little to be worth a request
+	for from := m.firstUnrequested(end, limit); from < limit; from = m.firstUnrequested(from, limit) {
+		if limit-from < min(run/2, maxInRequest) && limit < len(m.has) { // too little to be worth a request
 			return
 		}
 		select {
@@ -79,25 +79,25 @@ func (m *mirror) readAhead(first, end int) {
 	}
 }
 
-func (m *mirror) isClaimed(block int) bool { return m.has[block] || m.coming[block] != nil }
+func (m *mirror) isRequested(block int) bool { return m.has[block] || m.coming[block] != nil }
 
-// firstUnclaimed returns the first of some blocks that is neither there nor on its way, or end.
-func (m *mirror) firstUnclaimed(block, end int) int {
-	for block < end && m.isClaimed(block) {
+// firstUnrequested returns the first block of a range that is neither there nor on its way, or end.
+func (m *mirror) firstUnrequested(block, end int) int {
+	for block < end && m.isRequested(block) {
 		block++
 	}
 	return block
 }
 
-// start fetches the unclaimed blocks from one on, as far as a request or a limit goes.
+// start fetches consecutive unrequested blocks from first on, up to limit, in one request.
 func (m *mirror) start(first, limit int, done func()) {
 	f := &fetch{mirror: m, first: first, end: first, next: int64(first) * blockBytes}
-	for ; f.end < min(limit, first+mostInRequest) && !m.isClaimed(f.end); f.end++ {
+	for ; f.end < min(limit, first+maxInRequest) && !m.isRequested(f.end); f.end++ {
 		m.coming[f.end] = f
 	}
 	m.fetches.Go(func() {
 		defer done()
-		err := m.origin.Fetch(m.ctx, f, f.next, min(int64(f.end)*blockBytes, m.size)-f.next)
+		err := m.remote.fetch(m.ctx, f, f.next, min(int64(f.end)*blockBytes, m.size)-f.next)
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
 		if f.err = err; err != nil {
@@ -108,7 +108,7 @@ func (m *mirror) start(first, limit int, done func()) {
 	})
 }
 
-// Write stores what has come, and wakes those who wait for it.
+// Write stores the bytes that have arrived, and wakes the waiting readers.
 func (f *fetch) Write(data []byte) (int, error) {
 	if err := f.ctx.Err(); err != nil {
 		return 0, err
@@ -123,7 +123,7 @@ func (f *fetch) Write(data []byte) (int, error) {
 	for f.next += int64(len(data)); block < f.end && min(int64(block+1)*blockBytes, f.size) <= f.next; block++ {
 		f.has[block] = true
 	}
-	if block == f.end { // before its reader goes on, who may be about to open it again
+	if block == f.end { // before the reader goes on, since it may be about to open the mirror again
 		f.shareMarks()
 	}
 	f.announce()
@@ -135,7 +135,7 @@ func (m *mirror) announce() {
 	m.changed = make(chan struct{})
 }
 
-// grown evicts for the bytes that a mirror has gained.
+// grown makes room for the bytes that a mirror has gained.
 func (c *Cache) grown(dir string, size int64) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -9,27 +9,27 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mostInMemory is the size of the largest entry that is made in memory.
-const mostInMemory = 256 << 20
+// maxInMemory is the size of the largest entry that is built in memory.
+const maxInMemory = 256 << 20
 
 var errCannotWrite = errors.New("cannot write to the cache")
 
-// lacksRoom reports whether an entry could not be made only because the disk would not take it.
+// lacksRoom reports whether an entry could not be built only because the disk would not take it.
 func lacksRoom(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, errCannotWrite)
 }
 
-// makeInMemory makes an entry that the disk has refused with diskErr. It has no name, and lasts while it is open.
+// makeInMemory builds an entry that the disk has refused with diskErr. The entry has no name, and lasts while it is open.
 func makeInMemory(check func(*os.File) error, fill func(io.Writer) error, diskErr error) (*os.File, error) {
 	fd, err := unix.MemfdCreate("entry"+entrySuffix, unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, diskErr
 	}
 	file := os.NewFile(uintptr(fd), "an entry in memory")
-	return filled(file, &bounded{file, mostInMemory, diskErr}, check, fill)
+	return filled(file, &bounded{file, maxInMemory, diskErr}, check, fill)
 }
 
-// bounded fails the write that takes it past its room.
+// bounded is a writer that fails with err once more than room bytes have been written.
 type bounded struct {
 	to   io.Writer
 	room int

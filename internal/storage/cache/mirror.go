@@ -10,46 +10,46 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// mirror is the local copy of an origin, which all its readers in the process share.
+// mirror is the local copy of a remote file. All the file's readers in this process share it.
 type mirror struct {
 	sparse
 	cache  *Cache
 	dir    string
 	key    Key
-	origin Origin
+	remote remoteFile
 	users  int // under the cache's mutex
 
 	isWhole atomic.Bool
-	ctx     context.Context // of the fetches; it ends with the last user
+	ctx     context.Context // for the fetches; it ends when the last user leaves
 	stop    context.CancelFunc
 	fetches sync.WaitGroup
 
 	mutex      sync.Mutex
-	has, asked []bool   // by block
-	coming     []*fetch // by block
-	changed    chan struct{}
+	has, asked []bool        // by block: whether the file has it, and whether a reader has asked for it
+	coming     []*fetch      // by block: the request that is fetching it
+	changed    chan struct{} // closed and replaced when a fetch makes progress or ends
 }
 
-// openMirror returns nil if the cache has no room for one.
-func (c *Cache) openMirror(ctx context.Context, origin Origin) (*mirror, error) {
+// openMirror opens or creates a file's mirror. It returns nil if the cache cannot hold a mirror.
+func (c *Cache) openMirror(ctx context.Context, remote remoteFile) (*mirror, error) {
 	dir, err := c.dir()
 	if err != nil {
 		return nil, nil //nolint:nilerr // reading needs no cache
 	}
-	key := keyOf(origin.Name())
+	key := remote.key()
 	path := key.path(dir, mirrorSuffix)
-	defer c.claim(key)()
+	defer c.lockKey(key)()
 	if m := c.join(key); m != nil {
 		if m.hasName() {
 			markUsed(path)
-		} else if _, err := origin.Size(ctx); err != nil { // a purge may have removed both
+		} else if _, err := remote.size(ctx); err != nil { // a purge may have removed the mirror and the remote file
 			return nil, errors.Join(err, m.leave())
 		}
 		return m, nil
 	}
 	s, isFound := findSparse(path, key)
 	if markUsed(path); !isFound {
-		size, err := origin.Size(ctx)
+		size, err := remote.size(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (c *Cache) openMirror(ctx context.Context, origin Origin) (*mirror, error) 
 	}
 	blocks := blocksIn(s.size)
 	m := &mirror{
-		sparse: s, cache: c, dir: dir, key: key, origin: origin, users: 1,
+		sparse: s, cache: c, dir: dir, key: key, remote: remote, users: 1,
 		has: make([]bool, blocks), asked: make([]bool, blocks), coming: make([]*fetch, blocks), changed: make(chan struct{}),
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
@@ -82,7 +82,7 @@ func findSparse(path string, key Key) (_ sparse, isFound bool) {
 	return s, err == nil
 }
 
-// makeSparse gives no name to one that could not stay whole. That lasts while it is open.
+// makeSparse creates a mirror's file. A file larger than the cache gets no name, and lasts only while it is open.
 func (c *Cache) makeSparse(dir string, key Key, size int64) (_ sparse, isMade bool) {
 	file, err := newPartial(dir)
 	if err != nil {
@@ -126,7 +126,7 @@ func (m *mirror) leave() error {
 
 // discard keeps the mirror from being opened again, by any process.
 func (m *mirror) discard() {
-	defer m.cache.claim(m.key)()
+	defer m.cache.lockKey(m.key)()
 	if m.hasName() {
 		_ = os.Remove(m.key.path(m.dir, mirrorSuffix))
 	}
@@ -137,14 +137,14 @@ func (m *mirror) discard() {
 	}
 }
 
-// shareMarks needs the mutex. After an error, others only fetch again what this process has.
+// shareMarks exchanges the marks with other processes. An error only makes them fetch some blocks again. The caller holds the mutex.
 func (m *mirror) shareMarks() {
 	if isWhole, _ := m.share(m.has); isWhole {
 		m.isWhole.Store(true)
 	}
 }
 
-// need waits until the file has some bytes, of which there is at least one.
+// need waits until the mirror holds a range, which must not be empty.
 func (m *mirror) need(ctx context.Context, offset, size int64) error {
 	if m.isWhole.Load() {
 		return nil

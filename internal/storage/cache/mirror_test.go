@@ -16,8 +16,9 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// server is an origin in memory.
+// server is a backend with one file, in memory.
 type server struct {
+	storage.Backend
 	name              string
 	data              []byte
 	isGone, isFailing atomic.Bool
@@ -32,18 +33,18 @@ func newServer(name string, size int) *server {
 	return s
 }
 
-func (s *server) Name() string { return s.name }
+func (s *server) Locate(string) string { return s.name }
 
-func (s *server) Size(context.Context) (int64, error) {
+func (s *server) Stat(context.Context, string) (storage.Info, error) {
 	if s.requests.Add(1); s.isGone.Load() {
-		return 0, fs.ErrNotExist
+		return storage.Info{}, fs.ErrNotExist
 	}
-	return int64(len(s.data)), nil
+	return storage.Info{Size: int64(len(s.data))}, nil
 }
 
-func (s *server) Fetch(_ context.Context, w io.Writer, offset, size int64) error {
+func (s *server) Fetch(_ context.Context, _ string, r storage.Range, w io.Writer) error {
 	s.requests.Add(1)
-	for data := s.data[offset : offset+size]; len(data) > 0; {
+	for data := s.data[r.Offset:][:r.Size]; len(data) > 0; {
 		n := min(len(data), 100_000)
 		s.sent.Add(int64(n)) // before the write wakes a reader
 		if _, err := w.Write(data[:n]); err != nil {
@@ -60,8 +61,10 @@ func process(dir string, limit int64) *Cache {
 	return New(func() (string, error) { return dir, nil }, limit)
 }
 
+func (s *server) through(c *Cache) storage.Store { return Wrap(s, func() *Cache { return c }) }
+
 func (s *server) open(t *testing.T, c *Cache) storage.Object {
-	object, err := c.Mirror(t.Context(), s)
+	object, err := s.through(c).Open(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -158,7 +161,7 @@ func TestAnOpenMirrorDoesNotHideAPurge(t *testing.T) {
 	s.expect(t, s.open(t, c), 0, 100)
 	s.isGone.Store(true)
 	_ = Clear(dir, time.Now().Add(time.Hour))
-	if _, err := c.Mirror(t.Context(), s); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := s.through(c).Open(t.Context(), ""); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("opening it again gives %v", err)
 	}
 }
@@ -169,7 +172,7 @@ func TestABypassReadsNearbyBlocksAtOnceAndRemovesAMirrorThatDiffers(t *testing.T
 	s.expect(t, s.open(t, c), 1<<20, 1<<20)
 	for _, mirrors := range []int{1, 0} {
 		ctx, removeDiffering := Comparing(Bypass(t.Context()))
-		object, err := c.Mirror(ctx, s)
+		object, err := s.through(c).Open(ctx, "")
 		if err != nil {
 			t.Fatal(err)
 		}

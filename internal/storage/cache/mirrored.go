@@ -9,13 +9,13 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// mirrored is an origin that is read through its mirror.
+// mirrored is a remote file that is read through its mirror.
 type mirrored struct {
 	direct
 	mirror atomic.Pointer[mirror] // nil once reads go to the server
 
 	replacing sync.Mutex
-	used      []*mirror // all stay open until Close, as Local has given their files away
+	used      []*mirror // all stay open until Close, since Local has handed out their files
 }
 
 var _ storage.Refetcher = (*mirrored)(nil)
@@ -65,8 +65,8 @@ func (o *mirrored) Refetch() {
 	if last.discard(); len(o.used) > 1 {
 		return
 	}
-	// The reads that follow meet any error again.
-	if m, _ := last.cache.openMirror(o.ctx, o.origin); m != nil && m.size == o.size {
+	// An error is ignored here, since the next read meets it again.
+	if m, _ := last.cache.openMirror(o.ctx, o.remote); m != nil && m.size == o.size {
 		o.use(m)
 	} else if m != nil {
 		_ = m.leave()

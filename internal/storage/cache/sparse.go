@@ -8,13 +8,15 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage/localfs"
 )
 
-// blockBytes is the least that is fetched.
+// blockBytes is the unit in which a mirror is fetched.
 const blockBytes = 64 << 10
 
 // sparse is the file of a mirror, which several processes may fill. While blocks are missing, a tail follows
-// the bytes: a mark for each block, the size and the key. Once all are there, the tail is cut off, so the file is the origin.
+// the bytes: a mark for each block, the size and the key. Once all blocks are there, the tail is cut off, and the file equals the remote file.
 type sparse struct {
 	file *os.File
 	size int64
@@ -35,7 +37,7 @@ func newSparse(file *os.File, key Key, size int64) (sparse, error) {
 
 func openSparse(file *os.File, key Key) (s sparse, err error) {
 	s.file = file
-	err = s.locked(unix.LOCK_SH, func(length int64) error {
+	err = s.locked(localfs.LockShared, func(length int64) error {
 		var trailer [trailerBytes]byte
 		if s.size = length; length < int64(trailerBytes) {
 			return nil
@@ -51,23 +53,22 @@ func openSparse(file *os.File, key Key) (s sparse, err error) {
 	return s, err
 }
 
-// locked gives use the length of the file, which no other process changes meanwhile.
-func (s sparse) locked(how int, use func(length int64) error) error {
-	fd := int(s.file.Fd())
-	if err := unix.Flock(fd, how); err != nil {
+// locked calls use with the file's length, while holding the file's lock.
+func (s sparse) locked(mode localfs.LockMode, use func(length int64) error) error {
+	if err := localfs.Lock(s.file, mode); err != nil {
 		return err
 	}
-	defer func() { _ = unix.Flock(fd, unix.LOCK_UN) }()
+	defer localfs.Unlock(s.file)
 	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
+	if err := unix.Fstat(int(s.file.Fd()), &stat); err != nil {
 		return err
 	}
 	return use(stat.Size)
 }
 
-// share makes the marks in the file and in has the union of both. It reports whether the file is now the origin.
+// share merges the marks in the file with the marks in has, both ways. It reports whether the file is now whole.
 func (s sparse) share(has []bool) (isWhole bool, err error) {
-	err = s.locked(unix.LOCK_EX, func(length int64) error {
+	err = s.locked(localfs.LockExclusive, func(length int64) error {
 		marks := bytes.Repeat([]byte{1}, len(has))
 		if isWhole = length == s.size; !isWhole {
 			if _, err := s.file.ReadAt(marks, s.size); err != nil {
@@ -93,7 +94,7 @@ func (s sparse) share(has []bool) (isWhole bool, err error) {
 	return isWhole, err
 }
 
-// hasName reports whether the file has been spared by eviction and purges.
+// hasName reports whether the file is still in the cache's folder, and not evicted or purged.
 func (s sparse) hasName() bool {
 	var stat unix.Stat_t
 	return unix.Fstat(int(s.file.Fd()), &stat) == nil && stat.Nlink > 0

@@ -1,7 +1,3 @@
-// Package access gives the files and folders of a lake their owner, group and permissions.
-//
-// They come from the lake's folder and its lake.json, and not from the process's umask or identity. So no user's
-// write locks another out, and nothing is more open than the lake. An entry is private until it has its permissions.
 package localfs
 
 import (
@@ -10,14 +6,14 @@ import (
 	"syscall"
 )
 
-// Access is an owner, a group and the permissions of a folder. Those of a file are the same without the x bits.
-// The zero value gives nobody but the maker any access.
+// Access is an owner, a group and the permissions of a folder. A file gets the same without the x bits.
+// The zero value gives access only to the file's creator.
 type Access struct {
 	uid, gid int
 	mode     fs.FileMode
 }
 
-// The modes with which an entry is made, before Apply.
+// The modes with which a file or folder is created, before Apply.
 const (
 	PrivateFile   fs.FileMode = 0o600
 	PrivateFolder fs.FileMode = 0o700
@@ -33,7 +29,7 @@ func accessOf(info fs.FileInfo) Access {
 	return Access{int(stat.Uid), int(stat.Gid), info.Mode().Perm()}
 }
 
-// granted returns what an existing entry lets users do with what it holds. Whoever may enter a folder may read in it.
+// granted returns the access that an existing file or folder gives to its contents. Whoever may enter a folder may read in it.
 func granted(info fs.FileInfo) Access {
 	a := accessOf(info)
 	if !info.IsDir() {
@@ -44,9 +40,9 @@ func granted(info fs.FileInfo) Access {
 	return a
 }
 
-// within takes from the group and from others whatever limit does not give them.
+// within removes the permissions of the group and of others that limit does not give them.
 func (a Access) within(limit Access) Access {
-	if limit.gid != a.gid { // the members of either group may be among the other's others
+	if limit.gid != a.gid { // a member of either group may count as "other" under the other access
 		common := limit.mode & otherBits & (limit.mode >> 3)
 		limit.mode = common<<3 | common
 	}
@@ -54,7 +50,7 @@ func (a Access) within(limit Access) Access {
 	return a
 }
 
-// ForWriters returns the access without those who may only read.
+// ForWriters returns the access without the users who may only read.
 func (a Access) ForWriters() Access {
 	a.mode = WithoutReaders(a.mode)
 	return a
@@ -70,8 +66,8 @@ func WithoutReaders(mode fs.FileMode) fs.FileMode {
 	return mode
 }
 
-// Apply gives the access to a file or folder that this process has just made with a private mode. Only root can
-// give it away, and only a member can give it to a group. On a filesystem that has no permissions it does nothing.
+// Apply gives the access to a file or folder that this process has just created with a private mode. Only root can set
+// the owner, and only a member can set the group. On a filesystem without permissions, Apply does nothing.
 func (a Access) Apply(file *os.File) {
 	info, err := file.Stat()
 	if err != nil || a == (Access{}) {

@@ -83,7 +83,7 @@ func TestRootGivesAwayOnlyWhatIsInTheLake(t *testing.T) {
 		must(t, os.Mkdir(dir+"2", PrivateFolder))
 		private, err := os.Open(dir + "2")
 		must(t, err)
-		if lake.GiveToWriters(private); accessAt(t, private.Name()).uid != uid {
+		if lake.giveToWriters(private); accessAt(t, private.Name()).uid != uid {
 			t.Errorf("%s2 has %+v", name, accessAt(t, private.Name()))
 		}
 		must(t, private.Close())

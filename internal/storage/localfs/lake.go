@@ -1,9 +1,7 @@
 package localfs
 
 import (
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,7 +23,7 @@ func (l Lake) Exists() bool {
 	return err == nil
 }
 
-// Access returns what the lake's entries get: the folder's owner, group and permissions, less what lake.json withholds.
+// Access returns the access of the lake's files: the folder's owner, group and permissions, less what lake.json withholds.
 // Without lake.json, a sticky folder such as /tmp is not the lake's own, and isOwn is false.
 func (l Lake) Access() (_ Access, isOwn bool, err error) {
 	folder, err := os.Stat(string(l))
@@ -50,14 +48,14 @@ func (l Lake) holds(path string) bool {
 	return l != "" && err == nil && relative != "." && relative != ".." && !strings.HasPrefix(relative, "../")
 }
 
-// place is an open folder, and the access of what is made in it.
-type place struct {
+// parentFolder is an open folder, with the access of the entries that are created in it.
+type parentFolder struct {
 	*os.File
 	access Access
 }
 
-// placeOf opens the folder of path, or returns nil if the umask decides there.
-func (l Lake) placeOf(path string) (*place, error) {
+// parentOf opens the folder that holds path. It returns nil outside the lake, where the umask decides.
+func (l Lake) parentOf(path string) (*parentFolder, error) {
 	if !l.holds(path) {
 		return nil, nil
 	}
@@ -76,55 +74,50 @@ func (l Lake) placeOf(path string) (*place, error) {
 	if l.holds(folder.Name()) {
 		a = a.in(info)
 	}
-	return &place{folder, a}, nil
+	return &parentFolder{folder, a}, nil
 }
 
-// in limits the access to that of a folder in the lake. It may be a link, by which root must not give the lake's owner a file elsewhere.
+// in limits the access to that of a folder in the lake, and takes that folder's owner.
+// The folder may be reached by a link, through which root must not give the lake's owner a file elsewhere.
 func (a Access) in(folder fs.FileInfo) Access {
 	a = a.within(granted(folder))
 	a.uid = accessOf(folder).uid
 	return a
 }
 
-// GiveToWriters is for a private folder that this process has just made in one of the lake's. At worst, it stays private.
-func (l Lake) GiveToWriters(folder *os.File) {
+// giveToWriters opens a new private folder, inside a folder of the lake, to the lake's writers. After an error it stays private.
+func (l Lake) giveToWriters(folder *os.File) {
 	a, _, err := l.Access()
-	parent, parentErr := os.Stat(fmt.Sprintf("/proc/self/fd/%d/..", folder.Fd())) // its path may lead elsewhere by now
+	parent, parentErr := os.Stat(DescriptorPath(folder) + "/..") // its path may lead elsewhere by now
 	if err == nil && parentErr == nil {
 		a.in(parent).ForWriters().Apply(folder)
 	}
 }
 
-func (p *place) open(name, path string, flag int) (*os.File, error) {
-	for {
-		fd, err := unix.Openat(int(p.Fd()), name, flag|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(PrivateFile))
-		if err == nil {
-			return os.NewFile(uintptr(fd), path), nil
-		} else if !errors.Is(err, unix.EINTR) {
-			return nil, err
-		}
-	}
-}
-
-func (p *place) make(name, path string, flag int) (file *os.File, err error) {
+// make creates and opens a file, or with O_DIRECTORY a folder, and gives it its access.
+func (p *parentFolder) make(name, path string, flag int) (file *os.File, err error) {
 	if flag&unix.O_DIRECTORY == 0 {
 		flag |= os.O_CREATE | os.O_EXCL
 	} else if err = unix.Mkdirat(int(p.Fd()), name, uint32(PrivateFolder)); err != nil {
 		return nil, err
 	}
-	if file, err = p.open(name, path, flag); err == nil {
+	fd, err := ignoringEINTR(func() (int, error) {
+		return unix.Openat(int(p.Fd()), name, flag|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(PrivateFile))
+	})
+	if err == nil {
+		file = os.NewFile(uintptr(fd), path)
 		p.access.Apply(file)
 	}
 	return file, err
 }
 
-// publish is make for an entry that others use as soon as it has its name. In a lake that has other writers,
-// it gets that name last, so that neither a race nor a kill leaves them one which they cannot open.
-func (p *place) publish(name, path string, flag int) (*os.File, error) {
+// publish is make for an entry that other processes use as soon as it has its name. In a lake with several writers,
+// the entry gets its name after its permissions, so that neither a race nor a kill leaves an entry that they cannot open.
+func (p *parentFolder) publish(name, path string, flag int) (*os.File, error) {
 	if p.access.uid == os.Geteuid() && p.access.mode&writeBits&^PrivateFolder == 0 {
 		return p.make(name, path, flag)
 	}
-	hidden := ".partial-" + rand.Text()
+	hidden := TemporaryPath("")
 	file, err := p.make(hidden, path, flag)
 	if err != nil {
 		return nil, err
@@ -139,8 +132,8 @@ func (p *place) publish(name, path string, flag int) (*os.File, error) {
 	return nil, err
 }
 
-func (l Lake) create(path string, flag int, how func(p *place, name, path string, flag int) (*os.File, error)) (*os.File, error) {
-	p, err := l.placeOf(path)
+func (l Lake) create(path string, flag int, how func(p *parentFolder, name, path string, flag int) (*os.File, error)) (*os.File, error) {
+	p, err := l.parentOf(path)
 	switch {
 	case err != nil:
 		return nil, err
@@ -159,21 +152,21 @@ func (l Lake) create(path string, flag int, how func(p *place, name, path string
 
 // Create makes and opens a file that must not exist yet.
 func (l Lake) Create(path string, flag int) (*os.File, error) {
-	return l.create(path, flag, (*place).make)
+	return l.create(path, flag, (*parentFolder).make)
 }
 
-// OpenOrCreate opens a file that processes share, such as a lock or a log, and makes it if there is none.
+// OpenOrCreate opens a file that processes share, such as a lock or a log, and creates it if it is missing.
 func (l Lake) OpenOrCreate(path string, flag int) (*os.File, error) {
 	file, err := os.OpenFile(path, flag, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		if file, err = l.create(path, flag, (*place).publish); errors.Is(err, fs.ErrExist) {
+		if file, err = l.create(path, flag, (*parentFolder).publish); errors.Is(err, fs.ErrExist) {
 			return os.OpenFile(path, flag, 0)
 		}
 	}
 	return file, err
 }
 
-// MakeFolder is os.MkdirAll. The lake's own folder, if it is new, gets its permissions from the umask.
+// MakeFolder is os.MkdirAll with the lake's access. If the lake's own folder is new, the umask decides its permissions.
 func (l Lake) MakeFolder(dir string) error {
 	if !l.holds(dir) {
 		return os.MkdirAll(dir, 0o777)
@@ -186,7 +179,7 @@ func (l Lake) MakeFolder(dir string) error {
 	if err := l.MakeFolder(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	folder, err := l.create(dir, unix.O_DIRECTORY, (*place).publish)
+	folder, err := l.create(dir, unix.O_DIRECTORY, (*parentFolder).publish)
 	if folder != nil {
 		return folder.Close()
 	} else if info, statErr := os.Stat(dir); statErr == nil && info.IsDir() { // another process may have made it
@@ -195,8 +188,8 @@ func (l Lake) MakeFolder(dir string) error {
 	return err
 }
 
-// PrepareReplacement gives a private file the lake's access, less what the file at path withholds, whose place it is about to take.
-// It fails with fs.ErrPermission if that file's owner could then no longer write it.
+// PrepareReplacement is for a private file that is about to replace the file at path. It gives the new file the lake's access,
+// less what the old file withholds. It fails with fs.ErrPermission if the old file's owner could not write the new file.
 func (l Lake) PrepareReplacement(file *os.File, path string) error {
 	a, isOwn, err := l.Access()
 	if err != nil {
@@ -215,7 +208,7 @@ func (l Lake) PrepareReplacement(file *os.File, path string) error {
 	default:
 		a = a.within(granted(old))
 	}
-	p, err := l.placeOf(path)
+	p, err := l.parentOf(path)
 	if p != nil {
 		a.uid, err = p.access.uid, p.Close()
 	}

@@ -12,35 +12,36 @@ import (
 
 const spillPrefix = "lakefs-mount-sql-"
 
-// SpillFolder is a local folder for temporary files that need names. It is locked while it is in use.
+// SpillFolder is a folder for temporary files that need names. It is locked while it is in use.
 type SpillFolder struct{ *os.File }
 
-// NewSpillFolder makes one in parent, where it first frees those of processes that were killed.
+// NewSpillFolder makes a spill folder in parent, after removing the spill folders of killed processes there.
 func NewSpillFolder(parent string) (SpillFolder, error) {
-	_ = RemoveAbandonedSpills(parent) // those of other users stay
+	_ = RemoveAbandonedSpills(parent) // the folders of other users stay
 	dir, err := os.MkdirTemp(parent, spillPrefix)
 	if err != nil {
 		return SpillFolder{}, err
 	}
-	folder, err := lockFolder(dir)
-	if lake := LakeOf(parent); err == nil && lake.Exists() {
-		lake.GiveToWriters(folder.File) // they must be able to free it if this process is killed
+	folder, err := lockSpillFolder(dir)
+	if lake := lakeOf(parent); err == nil && lake.Exists() {
+		lake.giveToWriters(folder.File) // they must be able to remove it if this process is killed
 	}
 	return folder, err
 }
 
-func lockFolder(dir string) (SpillFolder, error) {
+func lockSpillFolder(dir string) (SpillFolder, error) {
 	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return SpillFolder{}, err
 	}
-	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err = Lock(folder, LockIfFree); err != nil {
 		_ = folder.Close()
 	}
 	return SpillFolder{folder}, err
 }
 
-// RemoveAbandonedSpills frees the spill folders that nobody has locked. One that is empty may be about to be, so it must be a minute old.
+// RemoveAbandonedSpills removes the spill folders that nobody has locked.
+// An empty folder may be about to be locked by its creator, so it is removed only when it is a minute old.
 func RemoveAbandonedSpills(parent string) (failure error) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
@@ -50,7 +51,7 @@ func RemoveAbandonedSpills(parent string) (failure error) {
 		dir := filepath.Join(parent, entry.Name())
 		files, _ := os.ReadDir(dir)
 		if info, err := entry.Info(); err == nil && (len(files) > 0 || time.Since(info.ModTime()) > time.Minute) {
-			if folder, err := lockFolder(dir); err == nil {
+			if folder, err := lockSpillFolder(dir); err == nil {
 				failure = errors.Join(failure, os.RemoveAll(dir), folder.Close())
 			} else if errors.Is(err, fs.ErrPermission) {
 				failure = errors.Join(failure, err)
@@ -60,7 +61,7 @@ func RemoveAbandonedSpills(parent string) (failure error) {
 	return failure
 }
 
-// Remove ends the folder.
+// Remove deletes the folder with its files, and releases its lock.
 func (f SpillFolder) Remove() {
 	_ = os.RemoveAll(f.Name()) // nothing in it is needed again
 	_ = f.Close()

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -33,11 +34,11 @@ var (
 	transferred = metrics.NewCounter("s3_bytes_total", "Bytes of objects that were fetched from S3 or sent there.", "direction")
 )
 
-// client is the way to one server.
+// client is the connection to one server, which the whole process shares.
 type client struct {
 	server      string // for messages
 	timeout     time.Duration
-	regions     sync.Map // of the buckets that are not in the configured one
+	regions     sync.Map // by bucket, for buckets outside the configured region
 	hasAnswered atomic.Bool
 
 	settings aws.Config // as they were at the start
@@ -45,7 +46,7 @@ type client struct {
 	session  atomic.Pointer[session]
 	renewing sync.Mutex
 
-	probed  sync.Map // has the kinds of conditional write that have passed checkConditional
+	probed  sync.Map // the kinds of conditional write that have passed checkConditional
 	probing singleflight.Group
 }
 
@@ -94,8 +95,8 @@ func newClient(timeout time.Duration, more ...func(*config.LoadOptions) error) (
 func (c *client) newSession(credentials aws.CredentialsProvider) *session {
 	return &session{Client: sdk.NewFromConfig(c.settings, func(o *sdk.Options) {
 		o.Credentials, o.UsePathStyle, o.APIOptions = credentials, o.BaseEndpoint != nil, append(o.APIOptions, checkReplies)
-		o.Retryer = aws.NopRetryer{} // its own would not resume a body, and counts attempts, not time
-		// Not every server knows the newer checksums. Uploads have a digest, and the lake's files have their own.
+		o.Retryer = aws.NopRetryer{} // package retry says why
+		// Not every server knows the newer checksums. Uploads have a digest, and the lake's files have their own checksums.
 		o.RequestChecksumCalculation, o.ResponseChecksumValidation = aws.RequestChecksumCalculationWhenRequired, aws.ResponseChecksumValidationWhenRequired
 	})}
 }
@@ -114,14 +115,14 @@ func newHTTPClient(timeout time.Duration) *awshttp.BuildableClient {
 	})
 }
 
-// watchedConn fails once no byte has moved either way for some time, so that a slow transfer goes on and a stalled one does not.
+// watchedConn fails once no byte has moved either way for some time, so that a slow transfer goes on and a stalled transfer ends.
 type watchedConn struct {
 	net.Conn
 	timeout time.Duration
 }
 
 func (c watchedConn) Read(buffer []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.timeout)) // if it is closed, the read says so
+	_ = c.SetDeadline(time.Now().Add(c.timeout)) // if the connection is closed, the read says so
 	return c.Conn.Read(buffer)
 }
 
@@ -139,60 +140,61 @@ type call struct {
 	options func(*sdk.Options)
 }
 
-// final is the error of an attempt that is not the server's, and ends the request as it is.
+// final wraps an error that is not the server's. It ends the request, and is returned as it is.
 type final struct{ error }
 
-// errCutShort is that of an attempt which got somewhere, so that the next has its full time.
-var errCutShort = errors.New("the reply was cut short")
+// do makes a request, and repeats it while it fails in a way that may pass.
+func (l location) do(ctx context.Context, action string, request func(call) error) error {
+	return retry.Do(ctx, func(ctx context.Context) error { return l.try(ctx, action, request) })
+}
 
-// do makes a request, and again while it fails in a way that may pass. Each attempt is signed anew, with the newest credentials.
-func (p Path) do(ctx context.Context, action string, attempt func(call) error) error {
-	c, err := p.connect()
+// try makes one attempt at a request, and a second if the credentials had to be loaded again.
+// A failure that may pass is a retry.Transient.
+func (l location) try(ctx context.Context, action string, request func(call) error) error {
+	c, err := l.connect()
 	if err != nil {
 		return err
 	}
-	ctx, cancel := storage.WithGracePeriod(ctx)
-	defer cancel()
 	options := func(o *sdk.Options) {
-		if region, isOther := c.regions.Load(p.Bucket); isOther {
+		if region, isOther := c.regions.Load(l.bucket); isOther {
 			o.Region = region.(string)
 		}
 	}
-	var backoff *retry.Backoff // from the first failure on, which may be a stall that took all of the timeout
-	for hasRenewed := false; ; {
+	for hasRenewed := false; ; hasRenewed = true {
 		began, used := time.Now(), c.session.Load()
-		err := attempt(call{used, ctx, &p.Bucket, &p.Key, options})
-		if requestTime.Since(began, action); err != nil && statusOf(err)/100 != 4 && !errors.As(err, new(final)) {
+		err := request(call{used, ctx, &l.bucket, &l.key, options})
+		own, isFinal := errors.AsType[final](err)
+		if requestTime.Since(began, action); err != nil && statusOf(err)/100 != 4 && !isFinal {
 			failures.Add(1, action)
 		}
-		if err == nil || statusOf(err) != 0 || errors.Is(err, errCutShort) {
+		if err == nil || statusOf(err) != 0 || errors.Is(err, errBrokenBody) {
 			c.hasAnswered.Store(true)
 		}
-		own, isFinal := errors.AsType[final](err)
 		switch {
 		case err == nil || isFinal:
 			return own.error
-		case errors.Is(err, errCutShort):
-			backoff, hasRenewed = nil, false
-		case c.learnRegion(p.Bucket, err):
+		case c.learnRegion(l.bucket, err):
 		case !hasRenewed && c.renew(used, err):
-			hasRenewed = true
 			continue
-		case action == "read" && isDenied(err) && p.isUnlisted(ctx):
-			return p.missing(action)
-		case !mayPass(err):
-			return cmp.Or(ctx.Err(), c.explain(action, p, err))
+		case action == "read" && isDenied(err) && l.isUnlisted(ctx):
+			return l.missing(action)
+		case !isTransient(err):
+			return cmp.Or(ctx.Err(), c.explain(action, l, err))
 		}
-		if backoff == nil {
-			backoff = new(retry.NewBackoff(c.timeout))
-			if !c.hasAnswered.Load() { // more likely a wrong address than a passing fault
-				*backoff = retry.NewBackoff(min(c.timeout, retry.RestartTime))
-			}
+		budget := c.timeout
+		if !c.hasAnswered.Load() { // a server that has never answered is more likely a wrong address than a passing fault
+			budget = min(budget, retry.RestartTime)
 		}
-		if !backoff.Wait(ctx) {
-			return cmp.Or(ctx.Err(), c.explain(action, p, err))
-		}
+		return retry.Transient{Err: c.explain(action, l, err), Budget: budget}
 	}
+}
+
+// ignoring returns nil for an error that has one of the codes.
+func ignoring(err error, codes ...string) error {
+	if slices.Contains(codes, codeOf(err)) {
+		return nil
+	}
+	return err
 }
 
 func statusOf(err error) int {
@@ -209,13 +211,13 @@ func codeOf(err error) string {
 	return ""
 }
 
-func mayPass(err error) bool {
+func isTransient(err error) bool {
 	switch status := statusOf(err); {
 	case status == http.StatusTooManyRequests, codeOf(err) == "ConditionalRequestConflict", errors.Is(err, errBrokenBody), errors.Is(err, errNotS3):
 		return true
 	case status/100 == 2: // the rest of the reply was lost, or held an error
 		return true
-	case status/100 == 4 && isOfCredentials(err): // the SDK would retry, but they have been loaded again already
+	case status/100 == 4 && isCredentialsError(err): // the SDK would retry, but the credentials have been loaded again already
 		return false
 	}
 	return awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err).Bool()
@@ -223,7 +225,7 @@ func mayPass(err error) bool {
 
 const regionHeader = "X-Amz-Bucket-Region"
 
-// learnRegion reports whether a refusal has told where a bucket is, which was not known.
+// learnRegion notes the bucket's region if a refusal names it, and reports whether the request is worth repeating there.
 func (c *client) learnRegion(bucket string, err error) bool {
 	if status := statusOf(err); status != http.StatusMovedPermanently && status != http.StatusBadRequest {
 		return false
@@ -236,7 +238,8 @@ func (c *client) learnRegion(bucket string, err error) bool {
 	return was != region || statusOf(err) == http.StatusMovedPermanently
 }
 
-func (c *client) explain(action string, p Path, err error) error {
+// explain turns the SDK's error into a message for the user, with the way out.
+func (c *client) explain(action string, l location, err error) error {
 	status, code, cause := statusOf(err), codeOf(err), err
 	if operation, is := errors.AsType[*smithy.OperationError](err); is {
 		cause = operation.Err
@@ -249,18 +252,18 @@ func (c *client) explain(action string, p Path, err error) error {
 	wayOut := "check the server, the network and AWS_ENDPOINT_URL, and try again"
 	switch {
 	case code == "NoSuchBucket":
-		return storage.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, p.Bucket)
+		return storage.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, l.bucket)
 	case code == "NoSuchKey" || action == "read" && saysMissing(err):
-		return p.missing(action)
+		return l.missing(action)
 	case code == "RequestTimeTooSkewed":
 		wayOut = "set this machine's clock"
-	case status == http.StatusForbidden || isOfCredentials(err):
+	case status == http.StatusForbidden || isCredentialsError(err):
 		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow, and this machine's clock"
 	}
 	if status == 0 {
-		return storage.Unavailable("cannot %s %s at %s: %v; %s", action, p, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
+		return storage.Unavailable("cannot %s %s at %s: %v; %s", action, l, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
 	}
-	explained := storage.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, p, c.server, status, cause.Error(), wayOut)
+	explained := storage.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, l, c.server, status, cause.Error(), wayOut)
 	if isDenied(err) {
 		return denied{explained}
 	}
@@ -272,6 +275,6 @@ type denied struct{ error }
 
 func (d denied) Unwrap() error { return d.error }
 
-func (p Path) missing(action string) error {
-	return &fs.PathError{Op: action, Path: p.String(), Err: fs.ErrNotExist}
+func (l location) missing(action string) error {
+	return &fs.PathError{Op: action, Path: l.String(), Err: fs.ErrNotExist}
 }

@@ -12,27 +12,27 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/cache"
 )
 
-// probeName starts the name of the object with which a server is probed. Listings leave those out, as a killed process may leave one.
+// probeName starts the name of the object with which a server is probed. Listings skip probes, since a killed process may leave one.
 const probeName = ".lakefs-mount-probe-"
 
 func isProbe(key string) bool { return strings.HasPrefix(path.Base(key), probeName) }
 
 var errNotConditional = errors.New("the server does not honour If-None-Match")
 
-// checkConditional fails unless the server refuses to replace an object when asked not to. It probes
-// once for each bucket and kind of write, as some servers honour If-None-Match on only one kind.
-func (p Path) checkConditional(ctx context.Context, files *cache.Cache, isMultipart bool) error {
-	c, err := p.connect()
-	if err != nil {
+// checkConditional precedes an exclusive write, and fails unless the server refuses to replace an object when asked not to.
+// It probes once for each bucket and kind of write, since some servers honour If-None-Match on only one kind.
+func (w *writer) checkConditional(isMultipart bool) error {
+	l := w.object
+	c, err := l.connect()
+	if err != nil || !w.isExclusive() {
 		return err
 	}
-	kind := fmt.Sprintln(p.Bucket, isMultipart)
+	kind := fmt.Sprintln(l.bucket, isMultipart)
 	_, err, _ = c.probing.Do(kind, func() (_ any, err error) {
 		if _, hasPassed := c.probed.Load(kind); !hasPassed {
-			if err = p.probe(ctx, files, isMultipart); err == nil {
+			if err = l.sibling(probeName+rand.Text()).probe(w.ctx, w.options.ScratchDir, isMultipart); err == nil {
 				c.probed.Store(kind, nil)
 			}
 		}
@@ -40,31 +40,30 @@ func (p Path) checkConditional(ctx context.Context, files *cache.Cache, isMultip
 	})
 	if errors.Is(err, errNotConditional) {
 		return storage.Unavailable("cannot write %s: %s does not honour If-None-Match, so one writer could replace another's file or commit; "+
-			"upgrade the server, or export to a local folder and copy that", p, c.server)
+			"upgrade the server, or export to a local folder and copy that", l, c.server)
 	}
 	return err
 }
 
-// probe writes an object twice, beside the path, where a policy allows writing.
-func (p Path) probe(ctx context.Context, files *cache.Cache, isMultipart bool) error {
-	p.Key = p.Key[:strings.LastIndex(p.Key, "/")+1] + probeName + rand.Text()
-	err := p.writeProbe(ctx, files, false, false)
+// probe writes an object twice, and expects the second write to be refused. It runs beside the real object, where a policy allows writing.
+func (l location) probe(ctx context.Context, scratchDir string, isMultipart bool) error {
+	err := l.writeProbe(ctx, scratchDir, false, false)
 	if err == nil {
-		err = cmp.Or(p.writeProbe(ctx, files, true, isMultipart), errNotConditional)
+		err = cmp.Or(l.writeProbe(ctx, scratchDir, true, isMultipart), errNotConditional)
 	}
 	if errors.Is(err, storage.ErrUnavailable) {
 		ctx = storage.CleanupContext(ctx)
 	}
-	_ = p.Delete(ctx) // if it stays, it is hidden and holds nothing
+	_ = l.do(ctx, "delete", deleteObject) // a probe that stays is hidden and holds nothing
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
 	return err
 }
 
-// writeProbe writes one byte. It never gives ErrInDoubt, which callers would take to mean their own object.
-func (p Path) writeProbe(ctx context.Context, files *cache.Cache, isConditional, isMultipart bool) error {
-	w, err := p.Create(cache.Bypass(ctx), files)
+// writeProbe writes one byte. It never returns storage.ErrInDoubt, which callers would take to mean their own object.
+func (l location) writeProbe(ctx context.Context, scratchDir string, isConditional, isMultipart bool) error {
+	w, err := l.newWriter(ctx, storage.WriteOptions{ScratchDir: scratchDir})
 	if err != nil {
 		return err
 	}
@@ -75,27 +74,27 @@ func (p Path) writeProbe(ctx context.Context, files *cache.Cache, isConditional,
 	if err != nil {
 		return err
 	}
-	last := lastStep{isConditional: isConditional}
+	last := finalRequest{isConditional: isConditional}
 	if err = w.finish(&last); err != nil && last.isInDoubt && w.settle(err) == nil {
 		return nil
 	}
 	return err
 }
 
-// lastStep follows the attempts at the request that makes an object appear.
-type lastStep struct{ isConditional, isInDoubt bool }
+// finalRequest tracks the attempts at the request that makes an object appear.
+type finalRequest struct{ isConditional, isInDoubt bool }
 
-func (s *lastStep) ifNoneMatch() *string {
+func (s *finalRequest) ifNoneMatch() *string {
 	if s.isConditional {
 		return new("*")
 	}
 	return nil
 }
 
-func (s *lastStep) note(p Path, err error) error {
+func (s *finalRequest) note(l location, err error) error {
 	switch status := statusOf(err); {
 	case status == http.StatusPreconditionFailed:
-		return final{&fs.PathError{Op: "create", Path: p.String(), Err: fs.ErrExist}}
+		return final{&fs.PathError{Op: "create", Path: l.String(), Err: fs.ErrExist}}
 	case s.isConditional && (status == http.StatusNotImplemented || codeOf(err) == "NotImplemented"):
 		return final{errNotConditional}
 	case err != nil && status/100 != 4:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"strings"
 
@@ -13,69 +14,116 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
-	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/retry"
 )
 
-// Open reads an object through a cache, which may be nil. With no info, the object must be one that never
-// changes, and if it is in the cache, the server is not asked. With it, a read fails once the object has been replaced.
-func (p Path) Open(ctx context.Context, files *cache.Cache, info *Info) (storage.Object, error) {
-	return files.Mirror(ctx, origin{p, info})
-}
-
-type origin struct {
-	path Path
-	info *Info
-}
-
-func (o origin) Name() string {
-	if o.info == nil {
-		return o.path.String()
+func (b *backend) Stat(ctx context.Context, name string) (storage.Info, error) {
+	object := b.root.join(name)
+	if object.key == "" { // a bucket is not an object
+		return storage.Info{}, object.missing("read")
 	}
-	return fmt.Sprintln(o.path, o.info.ETag, o.info.Size)
+	head, err := object.head(ctx)
+	if err != nil {
+		return storage.Info{}, err
+	}
+	return storage.Info{Size: aws.ToInt64(head.ContentLength), ETag: aws.ToString(head.ETag), Modified: aws.ToTime(head.LastModified)}, nil
 }
 
-func (o origin) Size(ctx context.Context) (int64, error) {
-	if o.info != nil {
-		return o.info.Size, nil
+// head makes one attempt at a HEAD request.
+func (l location) head(ctx context.Context) (head *sdk.HeadObjectOutput, err error) {
+	err = l.try(ctx, "read", func(c call) (err error) {
+		head, err = c.HeadObject(c.ctx, &sdk.HeadObjectInput{Bucket: c.bucket, Key: c.key}, c.options)
+		if status := statusOf(err); status/100 != 4 || saysMissing(err) || status == http.StatusBadRequest && c.namesOtherRegion(err) {
+			return err
+		}
+		// The reply to a HEAD has no body, so only a GET tells expired credentials from a policy, or S3's 404 from a web server's.
+		reply, reason := c.GetObject(c.ctx, &sdk.GetObjectInput{Bucket: c.bucket, Key: c.key, Range: new("bytes=0-0")}, c.options)
+		if reason == nil {
+			_ = reply.Body.Close()
+		} else if statusOf(reason) != http.StatusRequestedRangeNotSatisfiable {
+			return reason
+		}
+		head, err = c.HeadObject(c.ctx, &sdk.HeadObjectInput{Bucket: c.bucket, Key: c.key}, c.options) // the object is there now
+		return err
+	})
+	return head, err
+}
+
+// namesOtherRegion reports whether a refusal names another region than the request's.
+func (c call) namesOtherRegion(err error) bool {
+	options, region := c.Options(), replyOf(err).Header.Get(regionHeader)
+	c.options(&options)
+	return region != "" && region != options.Region
+}
+
+// HasFile takes a denial for "no", since a policy may cover only the folder of that name.
+func (b *backend) HasFile(ctx context.Context, name string) (has bool, err error) {
+	object := b.root.join(name)
+	if object.key == "" {
+		return false, nil
 	}
-	info, err := o.path.Stat(ctx)
-	return info.Size, err
+	// Some servers answer a HEAD for a folder too, so a listing has the last word.
+	if _, err = retry.Value(ctx, object.head); err == nil && object.isInDirectoryBucket() {
+		return true, nil
+	} else if err == nil {
+		has, err = object.isListed(ctx)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.As(err, new(denied)) {
+		return false, nil
+	}
+	return has, err
 }
 
 var errBrokenBody = errors.New("the reply broke off")
 
-func (o origin) Fetch(ctx context.Context, w io.Writer, offset, size int64) error {
+func (b *backend) ReadFile(ctx context.Context, name string, limit int64) (data []byte, err error) {
+	err = b.root.join(name).try(ctx, "read", func(c call) error {
+		reply, err := c.GetObject(c.ctx, &sdk.GetObjectInput{Bucket: c.bucket, Key: c.key}, c.options)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = reply.Body.Close() }()
+		if data, err = io.ReadAll(io.LimitReader(reply.Body, limit+1)); err != nil {
+			return fmt.Errorf("%w: %w", errBrokenBody, err)
+		}
+		return nil
+	})
+	if int64(len(data)) > limit {
+		return nil, storage.TooLarge(limit)
+	}
+	return data, err
+}
+
+func (b *backend) Fetch(ctx context.Context, name string, r storage.Range, w io.Writer) error {
 	const bufferBytes = 256 << 10
-	buffer, end := base.GetBuffer(int(min(size, bufferBytes))), offset+size
+	buffer := base.GetBuffer(int(min(r.Size, bufferBytes)))
 	defer base.PutBuffer(buffer)
-	return o.path.do(ctx, "read", func(c call) error {
-		body, err := o.get(c, offset, end)
+	return b.root.join(name).try(ctx, "read", func(c call) error {
+		body, err := c.getRange(r)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = body.Close() }()
-		for fault := errBrokenBody; offset < end; fault = errCutShort {
-			n, readErr := io.ReadFull(body, buffer[:min(int64(len(buffer)), end-offset)])
+		for left := r.Size; left > 0; {
+			n, readErr := io.ReadFull(body, buffer[:min(int64(len(buffer)), left)])
 			transferred.Add(int64(n), "fetched")
 			if _, err := w.Write(buffer[:n]); err != nil {
 				return final{err}
+			} else if readErr != nil {
+				return fmt.Errorf("%w: %w", errBrokenBody, readErr)
 			}
-			if offset += int64(n); readErr != nil && n > 0 {
-				fault = errCutShort
-			}
-			if readErr != nil {
-				return fmt.Errorf("%w: %w", fault, readErr)
-			}
+			left -= int64(n)
 		}
 		return nil
 	})
 }
 
-// get returns a body that has just the range.
-func (o origin) get(c call, offset, end int64) (io.ReadCloser, error) {
-	input := &sdk.GetObjectInput{Bucket: c.bucket, Key: c.key, Range: new(fmt.Sprintf("bytes=%d-%d", offset, end-1))}
-	if o.info != nil && o.info.ETag != "" {
-		input.IfMatch = &o.info.ETag
+// getRange returns a body that has exactly the range.
+func (c call) getRange(r storage.Range) (io.ReadCloser, error) {
+	span := fmt.Sprintf("%d-%d", r.Offset, r.Offset+r.Size-1)
+	input := &sdk.GetObjectInput{Bucket: c.bucket, Key: c.key, Range: new("bytes=" + span)}
+	if r.ETag != "" {
+		input.IfMatch = &r.ETag
 	}
 	reply, err := c.GetObject(c.ctx, input, c.options)
 	if status := statusOf(err); status == http.StatusPreconditionFailed || status == http.StatusRequestedRangeNotSatisfiable {
@@ -85,7 +133,7 @@ func (o origin) get(c call, offset, end int64) (io.ReadCloser, error) {
 	}
 	// A server may answer with the whole object if that is what the range covers.
 	given := aws.ToString(reply.ContentRange)
-	if strings.HasPrefix(given, fmt.Sprintf("bytes %d-%d/", offset, end-1)) || given == "" && offset == 0 && aws.ToInt64(reply.ContentLength) == end {
+	if strings.HasPrefix(given, "bytes "+span+"/") || given == "" && r.Offset == 0 && aws.ToInt64(reply.ContentLength) == r.Size {
 		return reply.Body, nil
 	}
 	_ = reply.Body.Close()

@@ -14,12 +14,12 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// errNotS3 marks a reply that reports success but lacks what S3 would have put in it, as those of a web server or a proxy do.
+// errNotS3 marks a reply that reports success but lacks what S3 would have put in it, such as the reply of a web server or a proxy.
 var errNotS3 = errors.New("the reply is not that of an S3 server")
 
 const requestIDHeader = "X-Amz-Request-Id"
 
-// checkReplies has a client check each successful reply. The SDK takes any 2xx status, and leaves missing fields empty.
+// checkReplies makes a client check every successful reply. The SDK takes any 2xx status, and leaves missing fields empty.
 func checkReplies(stack *middleware.Stack) error {
 	check := func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
 		out, metadata, err := next.HandleInitialize(ctx, in)
@@ -27,8 +27,8 @@ func checkReplies(stack *middleware.Stack) error {
 			return out, metadata, err
 		}
 		raw, _ := awsmiddleware.GetRawResponse(metadata).(*smithyhttp.Response)
-		if lack := lackOf(in.Parameters, out.Result, raw); lack != "" {
-			err = fmt.Errorf("%w, as it has %s", errNotS3, lack)
+		if defect := defectOf(in.Parameters, out.Result, raw); defect != "" {
+			err = fmt.Errorf("%w, as it has %s", errNotS3, defect)
 		}
 		if object, is := out.Result.(*sdk.GetObjectOutput); is {
 			if wanted := in.Parameters.(*sdk.GetObjectInput).IfMatch; err == nil && wanted != nil && bareTag(*wanted) != bareTag(*object.ETag) {
@@ -47,8 +47,8 @@ var errReplaced = errors.New("it was replaced while it was read")
 
 func bareTag(etag string) string { return strings.Trim(strings.TrimPrefix(etag, "W/"), `"`) }
 
-// lackOf says what is wrong with the reply to a request, or returns "".
-func lackOf(request, reply any, raw *smithyhttp.Response) string {
+// defectOf says what is wrong with the reply to a request, or returns "".
+func defectOf(request, reply any, raw *smithyhttp.Response) string {
 	need := func(field *string, name string) string {
 		if aws.ToString(field) == "" {
 			return "no " + name
@@ -57,7 +57,7 @@ func lackOf(request, reply any, raw *smithyhttp.Response) string {
 	}
 	switch reply := reply.(type) {
 	case *sdk.ListObjectsV2Output:
-		return lackOfListing(reply, aws.ToString(request.(*sdk.ListObjectsV2Input).Prefix))
+		return defectOfListing(reply, aws.ToString(request.(*sdk.ListObjectsV2Input).Prefix))
 	case *sdk.ListMultipartUploadsOutput:
 		if reply.IsTruncated == nil {
 			return "no list of uploads"
@@ -85,7 +85,7 @@ func lackOf(request, reply any, raw *smithyhttp.Response) string {
 	return ""
 }
 
-func lackOfListing(page *sdk.ListObjectsV2Output, prefix string) string {
+func defectOfListing(page *sdk.ListObjectsV2Output, prefix string) string {
 	if page.Name == nil || page.IsTruncated == nil {
 		return "no listing"
 	}

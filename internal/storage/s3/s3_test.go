@@ -2,6 +2,7 @@ package s3
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,8 @@ import (
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/retry"
 )
 
 func must[T any](value T, err error) T {
@@ -33,19 +36,27 @@ func must[T any](value T, err error) T {
 }
 
 // behind returns a folder whose requests go to meddle, which may pass them on to the real server.
-func behind(t *testing.T, timeout time.Duration, meddle func(w http.ResponseWriter, r *http.Request, server http.Handler)) Path {
-	folder := must(Parse(testutil.S3(t)))
+func behind(t *testing.T, timeout time.Duration, meddle func(w http.ResponseWriter, r *http.Request, server http.Handler)) location {
+	folder := unused(t)
 	server := httputil.NewSingleHostReverseProxy(must(url.Parse(os.Getenv("AWS_ENDPOINT_URL"))))
 	server.ErrorLog = log.New(io.Discard, "", 0)
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, server) }))
 	t.Cleanup(proxy.Close)
-	folder.client = must(newClient(timeout, config.WithBaseEndpoint(proxy.URL)))
+	folder.connect = connectTo(must(newClient(timeout, config.WithBaseEndpoint(proxy.URL))))
 	return folder
 }
 
-func write(t *testing.T, p Path, data []byte, exclusive bool) error {
-	w := must(p.Create(t.Context(), nil))
-	w.Exclusive = exclusive
+func unused(t *testing.T) location { return must(Open(testutil.S3(t))).(*backend).root }
+
+func connectTo(c *client) func() (*client, error) { return func() (*client, error) { return c, nil } }
+
+func storeAt(l location) storage.Store {
+	return cache.Wrap(retry.Wrap(&backend{root: l}), func() *cache.Cache { return nil })
+}
+
+func write(t *testing.T, l location, data []byte, exclusive bool) error {
+	mode := map[bool]storage.WriteMode{true: storage.Exclusive, false: storage.Replace}[exclusive]
+	w := must(storeAt(l).Create(t.Context(), "", storage.WriteOptions{Mode: mode}))
 	if _, err := w.Write(data); err != nil {
 		w.Abort()
 		return err
@@ -53,8 +64,14 @@ func write(t *testing.T, p Path, data []byte, exclusive bool) error {
 	return w.Commit()
 }
 
-func read(t *testing.T, p Path, info *Info) ([]byte, error) {
-	object, err := p.Open(t.Context(), nil, info)
+func read(t *testing.T, l location, info *storage.Info) ([]byte, error) {
+	open := storeAt(l).Open
+	if info != nil {
+		open = func(ctx context.Context, name string) (storage.Object, error) {
+			return storeAt(l).OpenVersion(ctx, name, *info)
+		}
+	}
+	object, err := open(t.Context(), "")
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +112,7 @@ func TestEveryRequestOutlastsPassingFaults(t *testing.T) {
 		}
 	})
 	for _, size := range []int{1000, 9 << 20} {
-		object, data := folder.Join(fmt.Sprint(size)), noise(size)
+		object, data := folder.join(fmt.Sprint(size)), noise(size)
 		if err := write(t, object, data, true); err != nil {
 			t.Fatal(err)
 		}
@@ -106,7 +123,7 @@ func TestEveryRequestOutlastsPassingFaults(t *testing.T) {
 			t.Errorf("%d bytes read as %d others, %v", size, len(got), err)
 		}
 	}
-	if entries, err := folder.List(t.Context()); err != nil || len(entries) != 2 {
+	if entries, err := storeAt(folder).List(t.Context(), ""); err != nil || len(entries) != 2 {
 		t.Errorf("the folder lists %v, %v", entries, err)
 	}
 }
@@ -123,8 +140,8 @@ func TestALastingFaultIsNotAMissingObject(t *testing.T) {
 		},
 	} {
 		folder := behind(t, 100*time.Millisecond, func(w http.ResponseWriter, r *http.Request, _ http.Handler) { fail(w, r) })
-		folder.client.hasAnswered.Store(true)
-		_, err := read(t, folder.Join("a"), &Info{Size: 3})
+		must(folder.connect()).hasAnswered.Store(true)
+		_, err := read(t, folder.join("a"), &storage.Info{Size: 3})
 		if !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), wanted) || !strings.Contains(err.Error(), folder.String()) {
 			t.Errorf("want %q; got %v", wanted, err)
 		}
@@ -140,15 +157,15 @@ func TestAStalledWriteIsRepeated(t *testing.T) {
 		}
 		w.Header().Set("ETag", `"1"`)
 	})
-	if err := write(t, folder.Join("a"), []byte("a"), false); err != nil || !hasStalled.Load() {
+	if err := write(t, folder.join("a"), []byte("a"), false); err != nil || !hasStalled.Load() {
 		t.Errorf("the write gives %v", err)
 	}
 }
 
 func TestAReplacedObjectIsNotReadAsTheOldOne(t *testing.T) {
-	object := must(Parse(testutil.S3(t))).Join("a")
+	object := unused(t).join("a")
 	err := write(t, object, []byte("old"), false)
-	info := must(object.Stat(t.Context()))
+	info := must(storeAt(object).Stat(t.Context(), ""))
 	if err := errors.Join(err, write(t, object, []byte("new"), false)); err != nil {
 		t.Fatal(err)
 	}
@@ -160,16 +177,16 @@ func TestAReplacedObjectIsNotReadAsTheOldOne(t *testing.T) {
 func TestAListingHasAllItsPages(t *testing.T) {
 	t.Parallel()
 	const objects = 1010
-	folder := must(Parse(testutil.S3(t)))
+	folder := unused(t)
 	var writing errgroup.Group
 	writing.SetLimit(8)
 	for i := range objects {
-		writing.Go(func() error { return write(t, folder.Join(fmt.Sprintf("%04d", i)), nil, false) })
+		writing.Go(func() error { return write(t, folder.join(fmt.Sprintf("%04d", i)), nil, false) })
 	}
 	if err := writing.Wait(); err != nil {
 		t.Fatal(err)
 	}
-	entries := must(folder.List(t.Context()))
+	entries := must(storeAt(folder).List(t.Context(), ""))
 	for i, entry := range entries {
 		if entry.Name != fmt.Sprintf("%04d", i) || len(entries) != objects {
 			t.Fatalf("entry %d of %d is %+v", i, len(entries), entry)
@@ -177,13 +194,13 @@ func TestAListingHasAllItsPages(t *testing.T) {
 	}
 }
 
-func TestParseRefusesWhatIsNoPlace(t *testing.T) {
+func TestOpenRefusesWhatIsNoPlace(t *testing.T) {
 	for _, url := range []string{"s3://", "s3://a", "s3://key:secret@bucket/a", "s3://host:9000/bucket", "s3://bucket//a", "s3://bucket/a/../b", "gs://bucket"} {
-		if _, err := Parse(url); err == nil || strings.Contains(err.Error(), "secret") {
+		if _, err := Open(url); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gives %v", url, err)
 		}
 	}
-	if p := must(Parse("s3://bucket/a b/c/")); p.Bucket != "bucket" || p.Key != "a b/c" {
-		t.Errorf("got %+v", p)
+	if l := must(Open("s3://bucket/a b/c/")).(*backend).root; l.bucket != "bucket" || l.key != "a b/c" {
+		t.Errorf("got %+v", l)
 	}
 }

@@ -15,12 +15,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/config"
 
-	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/storage"
 )
 
 // answering returns a folder whose server gives one reply to every request.
-func answering(t *testing.T, status int, body string) Path {
+func answering(t *testing.T, status int, body string) location {
 	return behind(t, 200*time.Millisecond, func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.WriteHeader(status)
@@ -33,23 +32,23 @@ func second[T any](_ T, err error) error { return err }
 func TestNoRequestTakesAWebServerForS3(t *testing.T) {
 	t.Parallel()
 	const page = "<html><body>Welcome</body></html>"
-	for name, folder := range map[string]Path{
+	for name, folder := range map[string]location{
 		"empty":     answering(t, http.StatusOK, ""),
 		"page":      answering(t, http.StatusOK, page),
 		"json":      answering(t, http.StatusOK, `{"ok": true}`),
 		"not found": answering(t, http.StatusNotFound, page),
 	} {
-		object := folder.Join("a")
+		object := folder.join("a")
 		for request, send := range map[string]func() error{
-			"list":    func() error { return second(folder.List(t.Context())) },
-			"first":   func() error { return second(folder.First(t.Context())) },
+			"list":    func() error { return second(storeAt(folder).List(t.Context(), "")) },
+			"first":   func() error { return second((&backend{root: folder}).HasFolder(t.Context(), "")) },
 			"uploads": func() error { return second(folder.unfinished(t.Context())) },
-			"head":    func() error { return second(object.Stat(t.Context())) },
-			"get":     func() error { return second(object.Read(t.Context(), 100)) },
-			"range":   func() error { return second(read(t, object, &Info{Size: int64(len(page))})) },
+			"head":    func() error { return second(storeAt(object).Stat(t.Context(), "")) },
+			"get":     func() error { return second(storeAt(object).ReadFile(t.Context(), "", 100)) },
+			"range":   func() error { return second(read(t, object, &storage.Info{Size: int64(len(page))})) },
 			"put":     func() error { return write(t, object, []byte("a"), false) },
 			"create":  func() error { return write(t, object, []byte("a"), true) },
-			"delete":  func() error { return object.Delete(t.Context()) },
+			"delete":  func() error { return storeAt(object).Delete(t.Context(), "") },
 			"abort":   func() error { return object.abort(t.Context(), "1") },
 		} {
 			t.Run(name+" "+request, func(t *testing.T) {
@@ -75,8 +74,8 @@ func TestNoStepOfAnUploadPassesOnAnEmptyReply(t *testing.T) {
 					server.ServeHTTP(w, r)
 				}
 			})
-			folder.client.timeout = 100 * time.Millisecond // for repeats, and not for the real server's replies
-			err := folder.Join("a").writeProbe(t.Context(), nil, false, true)
+			must(folder.connect()).timeout = 100 * time.Millisecond // for repeats, and not for the real server's replies
+			err := folder.join("a").writeProbe(t.Context(), "", false, true)
 			if !errors.Is(err, storage.ErrUnavailable) || strings.Contains(err.Error(), "InvalidPart") {
 				t.Errorf("got %v", err)
 			}
@@ -95,7 +94,7 @@ func TestAListingThatIsNotWholeOrNotOursFails(t *testing.T) {
 		start + last: "EOF",
 		"<ListAllMyBucketsResult>" + last + "</ListAllMyBucketsResult>": "no listing",
 	} {
-		if entries, err := answering(t, http.StatusOK, body).List(t.Context()); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), wanted) {
+		if entries, err := storeAt(answering(t, http.StatusOK, body)).List(t.Context(), ""); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), wanted) {
 			t.Errorf("%s gives %v, %v", body, entries, err)
 		}
 	}
@@ -125,9 +124,9 @@ func TestALogThatGrowsWhileADirectoryBucketListsItHasNoGap(t *testing.T) {
 			page(more, "1")
 		}
 	})
-	folder.Bucket = "lakes--use1-az4--x-s3"
+	folder.bucket = "lakes--use1-az4--x-s3"
 	names := ""
-	for _, entry := range must(folder.ListAfter(t.Context(), "0")) {
+	for _, entry := range must((&backend{root: folder}).ListAfter(t.Context(), "", "0")) {
 		names += entry.Name
 	}
 	if names != "123" {
@@ -141,14 +140,14 @@ func TestAReplacedObjectIsNoticedWhereIfMatchIsIgnored(t *testing.T) {
 		w.Header().Set("ETag", `"new"`)
 		_, _ = io.WriteString(w, "new")
 	})
-	if got, err := read(t, folder.Join("a"), &Info{Size: 3, ETag: `"old"`}); err == nil || !strings.Contains(err.Error(), "replaced") {
+	if got, err := read(t, folder.join("a"), &storage.Info{Size: 3, ETag: `"old"`}); err == nil || !strings.Contains(err.Error(), "replaced") {
 		t.Errorf("it reads as %q, %v", got, err)
 	}
 }
 
 func TestANewSecretForTheSameKeyIsTakenUp(t *testing.T) {
 	t.Parallel()
-	object, file := must(Parse(testutil.S3(t))).Join("a"), filepath.Join(t.TempDir(), "credentials")
+	object, file := unused(t).join("a"), filepath.Join(t.TempDir(), "credentials")
 	rotate := func(secret string) {
 		profile := fmt.Appendf(nil, "[p]\naws_access_key_id=%s\naws_secret_access_key=%s\n", os.Getenv("AWS_ACCESS_KEY_ID"), secret)
 		if err := os.WriteFile(file, profile, 0o600); err != nil {
@@ -156,12 +155,12 @@ func TestANewSecretForTheSameKeyIsTakenUp(t *testing.T) {
 		}
 	}
 	rotate("old")
-	object.client = must(newClient(time.Minute, config.WithSharedConfigProfile("p"), config.WithSharedCredentialsFiles([]string{file})))
-	if _, err := object.Stat(t.Context()); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") {
+	object.connect = connectTo(must(newClient(time.Minute, config.WithSharedConfigProfile("p"), config.WithSharedCredentialsFiles([]string{file}))))
+	if _, err := storeAt(object).Stat(t.Context(), ""); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") {
 		t.Errorf("the old secret gives %v", err)
 	}
 	rotate(os.Getenv("AWS_SECRET_ACCESS_KEY"))
-	if _, err := object.Stat(t.Context()); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := storeAt(object).Stat(t.Context(), ""); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the new secret gives %v", err)
 	}
 }

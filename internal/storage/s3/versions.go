@@ -3,6 +3,7 @@ package s3
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -11,50 +12,79 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// OldVersion is what a bucket with versioning keeps of an object that was deleted or replaced.
-type OldVersion struct {
-	Name string // in the folder that was listed
-	id   string
-	// IsMarker means a delete marker, which has no bytes.
-	IsMarker bool
+// oldVersion is what a bucket with versioning keeps of a deleted or replaced object.
+type oldVersion struct {
+	name           string // in the listed folder
+	id             string
+	isDeleteMarker bool // it has no bytes
 }
 
 var (
-	// ErrVersionsHidden means that the credentials may not list versions, nor ask whether the bucket has any.
-	ErrVersionsHidden = errors.New("the credentials may not list its versions")
+	errVersionsHidden = errors.New("the credentials may not list its versions")
 	errNoListing      = errors.New("the reply is no listing of versions")
 )
 
-// OldVersions returns those of some of the objects at any depth in a folder.
-func (p Path) OldVersions(ctx context.Context, isWanted func(name string) bool) (old []OldVersion, err error) {
-	mayHave, isKnown := !p.isInDirectoryBucket(), false
+func (b *backend) EraseOldVersions(ctx context.Context, isErased func(name string) bool, dryRun bool) (count int, err error) {
+	old, err := b.root.oldVersions(ctx, isErased)
+	if errors.Is(err, errVersionsHidden) && !dryRun {
+		if keeps, err := b.root.keepsVersions(ctx); !keeps {
+			return 0, err
+		}
+	}
+	count = countWithBytes(old)
+	if err == nil && len(old) > 0 && !dryRun {
+		refusal := b.root.deleteVersions(ctx, old)
+		if old, err = b.root.oldVersions(ctx, isErased); err == nil && countWithBytes(old) > 0 {
+			err = errors.Join(fmt.Errorf("it still has %d, such as of %s", countWithBytes(old), old[0].name), refusal)
+		}
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s, whose bucket may keep old versions of the table's files (%w); "+
+			"allow s3:ListBucketVersions and s3:DeleteObjectVersion there, and lift any object lock", b.root, err)
+	}
+	return count, nil
+}
+
+func countWithBytes(old []oldVersion) (count int) {
+	for _, version := range old {
+		if !version.isDeleteMarker {
+			count++
+		}
+	}
+	return count
+}
+
+// oldVersions lists the old versions of the wanted objects, at any depth in a folder. It returns
+// errVersionsHidden if the credentials may neither list versions nor ask whether the bucket has any.
+func (l location) oldVersions(ctx context.Context, isWanted func(name string) bool) (old []oldVersion, err error) {
+	mayHave, isKnown := !l.isInDirectoryBucket(), false
 	if mayHave {
-		err = p.do(ctx, "ask for the versioning of", func(c call) error {
+		err = l.do(ctx, "ask for the versioning of", func(c call) error {
 			reply, err := c.GetBucketVersioning(c.ctx, &sdk.GetBucketVersioningInput{Bucket: c.bucket}, c.options)
 			if status := statusOf(err); status == http.StatusForbidden || status == http.StatusNotImplemented {
 				return nil
 			} else if err == nil {
-				mayHave, isKnown = reply.Status != "", true // it is Enabled or Suspended if it has ever been on
+				mayHave, isKnown = reply.Status != "", true // the status is Enabled or Suspended if versioning has ever been on
 			}
 			return err
 		})
 	}
-	prefix := p.prefix()
-	input := sdk.ListObjectVersionsInput{Bucket: &p.Bucket, Prefix: &prefix}
+	prefix := l.prefix()
+	input := sdk.ListObjectVersionsInput{Bucket: &l.bucket, Prefix: &prefix}
 	add := func(key, id *string, isMarker bool) {
 		if name, isIn := strings.CutPrefix(aws.ToString(key), prefix); isIn && isWanted(name) {
-			old = append(old, OldVersion{name, aws.ToString(id), isMarker})
+			old = append(old, oldVersion{name, aws.ToString(id), isMarker})
 		}
 	}
 	for isLast := !mayHave; !isLast && err == nil; {
-		err = p.do(ctx, "list the versions in", func(c call) error {
+		err = l.do(ctx, "list the versions in", func(c call) error {
 			page, err := c.ListObjectVersions(c.ctx, &input, c.options)
 			switch status := statusOf(err); {
 			case status == http.StatusNotImplemented && !isKnown:
 				isLast = true
 				return nil
 			case status == http.StatusForbidden && !isKnown:
-				return final{ErrVersionsHidden}
+				return final{errVersionsHidden}
 			case err != nil:
 				return err
 			case page.IsTruncated == nil:
@@ -79,39 +109,34 @@ func (p Path) OldVersions(ctx context.Context, isWanted func(name string) bool) 
 	return old, err
 }
 
-// KeepsVersions finds out by deleting an object that does not exist, which takes no right beyond those of a writer.
+// keepsVersions finds out by deleting an object that does not exist, which takes only a writer's rights.
 // A bucket that has or has had versioning answers with a delete marker.
-func (p Path) KeepsVersions(ctx context.Context) (keeps bool, err error) {
-	err = p.Join("_versioning-probe").do(ctx, "delete", func(c call) error {
+func (l location) keepsVersions(ctx context.Context) (keeps bool, err error) {
+	err = l.join("_versioning-probe").do(ctx, "delete", func(c call) error {
 		reply, err := c.DeleteObject(c.ctx, &sdk.DeleteObjectInput{Bucket: c.bucket, Key: c.key}, c.options)
 		if err == nil {
 			id := aws.ToString(reply.VersionId)
-			keeps = aws.ToBool(reply.DeleteMarker) || id != "" && id != "null" // that of an object which has no versions
-		} else if codeOf(err) == "NoSuchKey" {
-			return nil
+			keeps = aws.ToBool(reply.DeleteMarker) || id != "" && id != "null" // "null" is the id of an object without versions
 		}
-		return err
+		return ignoring(err, "NoSuchKey")
 	})
 	return keeps, err
 }
 
-// DeleteVersions deletes some for good. The markers go last, as removing one brings back the version under it.
-func (p Path) DeleteVersions(ctx context.Context, old []OldVersion) error {
+// deleteVersions deletes versions permanently. Delete markers go last, since removing one brings back the version under it.
+func (l location) deleteVersions(ctx context.Context, old []oldVersion) error {
 	const atOnce = 16
 	for _, markers := range []bool{false, true} {
 		deleting, ctx := errgroup.WithContext(ctx)
 		deleting.SetLimit(atOnce)
 		for i := 0; i < len(old) && ctx.Err() == nil; i++ {
-			if old[i].IsMarker != markers {
+			if old[i].isDeleteMarker != markers {
 				continue
 			}
 			deleting.Go(func() error {
-				return p.Join(old[i].Name).do(ctx, "delete an old version of", func(c call) error {
+				return l.join(old[i].name).do(ctx, "delete an old version of", func(c call) error {
 					_, err := c.DeleteObject(c.ctx, &sdk.DeleteObjectInput{Bucket: c.bucket, Key: c.key, VersionId: &old[i].id}, c.options)
-					if code := codeOf(err); code == "NoSuchKey" || code == "NoSuchVersion" {
-						return nil
-					}
-					return err
+					return ignoring(err, "NoSuchKey", "NoSuchVersion")
 				})
 			})
 		}

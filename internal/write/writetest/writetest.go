@@ -191,9 +191,9 @@ type hookedStore struct {
 	creates, opens func(name string)
 }
 
-func (s hookedStore) Create(ctx context.Context, name string) (storage.Writer, error) {
+func (s hookedStore) Create(ctx context.Context, name string, options storage.WriteOptions) (storage.Writer, error) {
 	s.creates(name)
-	return s.Store.Create(ctx, name)
+	return s.Store.Create(ctx, name, options)
 }
 
 func (s hookedStore) Open(ctx context.Context, name string) (storage.Object, error) {

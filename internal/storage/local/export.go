@@ -1,0 +1,175 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/export"
+	"lakefs-mount/internal/storage/localfs"
+)
+
+// ExportFile implements export.Stager.
+func (s Store) ExportFile(ctx context.Context, name string, fill func(io.Writer) error) error {
+	if !isGone(s.Locate(name)) { // only spares the work
+		return fs.ErrExist
+	} else if err := os.MkdirAll(filepath.Dir(s.Locate(name)), 0o777); err != nil {
+		return err
+	}
+	return storage.Put(ctx, s, name, storage.Exclusive, fill)
+}
+
+// ExportFolder implements export.Stager.
+func (s Store) ExportFolder(fill func(export.AddFunc) error) error {
+	dest := filepath.Clean(string(s))
+	switch err := removeLeftovers(dest); {
+	case errors.Is(err, fs.ErrNotExist):
+		return writeNew(dest, fill)
+	case errors.Is(err, unix.ENOTDIR):
+		return fs.ErrExist
+	case err != nil:
+		return err
+	}
+	return writeInto(dest, fill)
+}
+
+// writeNew makes a new folder appear whole, by one rename.
+func writeNew(dest string, fill func(export.AddFunc) error) error {
+	parent := filepath.Dir(dest)
+	if err := os.MkdirAll(parent, 0o777); err != nil {
+		return err
+	}
+	staged := newStaging(parent)
+	defer staged.release()
+	if err := fill(staged.Add); err != nil {
+		return err
+	} else if err := staged.makeHidden(); err != nil {
+		return err
+	}
+	hidden := staged.hidden.Name()
+	if err := staged.place(func(name string) (string, error) { return filepath.Join(hidden, name), nil }); err != nil {
+		return err
+	} else if err := removeInProgress(staged.hidden.inProgress); err != nil {
+		return err
+	} else if err := localfs.RenameNew(hidden, dest); err != nil {
+		return err
+	}
+	return errors.Join(localfs.SyncFolder(dest), localfs.SyncFolder(parent))
+}
+
+// writeInto fills an existing folder, beside an in-progress file.
+// The folder cannot be replaced, since it may be a mount point or someone's working directory.
+func writeInto(dest string, fill func(export.AddFunc) error) error {
+	staged := newStaging(dest)
+	defer staged.release()
+	if err := fill(staged.Add); err != nil {
+		return err
+	}
+	var names, placed []string
+	for _, file := range staged.files {
+		names = append(names, file.name)
+	}
+	inProgress, err := createInProgress(dest, names)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = inProgress.Close() }()
+	if err = checkHoldsOnly(dest, filepath.Base(inProgress.Name())); err == nil { // of two exports at once, at most one passes this
+		err = staged.place(func(name string) (string, error) {
+			placed = append(placed, name)
+			return filepath.Join(dest, name), nil
+		})
+	}
+	if errors.Is(err, fs.ErrExist) {
+		err, placed = export.OccupiedError(placed[len(placed)-1]), placed[:len(placed)-1]
+	}
+	staged.release() // the hidden folder must not outlast the in-progress file
+	if err != nil && removeAll(dest, placed) != nil {
+		return err // the in-progress file must stay
+	}
+	return errors.Join(err, removeInProgress(inProgress), localfs.SyncFolder(dest))
+}
+
+// createInProgress puts a durable in-progress file into a folder, and returns the file locked.
+func createInProgress(dir string, files []string) (*os.File, error) {
+	file, err := createLocked(func() (*os.File, error) { return openNew(filepath.Join(dir, export.NewInProgressName())) })
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(localfs.Fill(file, export.InProgress{Files: files}.Write), localfs.SyncFolder(dir)); err != nil {
+		_, _ = os.Remove(file.Name()), file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// removeInProgress removes an in-progress file once the other names in its folder are durable.
+func removeInProgress(file *os.File) error {
+	if err := localfs.SyncFolder(filepath.Dir(file.Name())); err != nil {
+		return err
+	}
+	return errors.Join(os.Remove(file.Name()), file.Close())
+}
+
+// namesIn lists a folder, without the temporary files of exports.
+func namesIn(dir string) (names []string, _ error) {
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if !hiddenName().MatchString(e.Name()) {
+			names = append(names, e.Name())
+		}
+	}
+	return names, err
+}
+
+func checkHoldsOnly(dir, name string) error {
+	names, err := namesIn(dir)
+	if i := slices.IndexFunc(names, func(other string) bool { return other != name }); i >= 0 {
+		return export.OccupiedError(names[i])
+	}
+	return err
+}
+
+// removeLeftovers empties a folder if all that it holds is from killed exports.
+func removeLeftovers(dir string) error {
+	names, err := namesIn(dir)
+	if err != nil {
+		return err
+	}
+	var locks []*os.File
+	defer func() {
+		for _, locked := range locks {
+			_ = locked.Close()
+		}
+	}()
+	files, inProgress, err := export.Leftovers(names, func(name string) (export.InProgress, bool, error) {
+		locked := lockAbandoned(filepath.Join(dir, name), false)
+		if locked == nil {
+			return export.InProgress{}, false, nil
+		}
+		locks = append(locks, locked)
+		text, err := io.ReadAll(locked)
+		return export.ParseInProgress(text), true, err
+	})
+	if err != nil {
+		return err
+	}
+	return removeAll(dir, append(files, inProgress...))
+}
+
+// removeAll stops at the first failure, so that an in-progress file at the end of names outlasts the files that it lists.
+func removeAll(dir string, names []string) error {
+	for _, name := range names {
+		if err := localfs.IgnoreMissing(os.Remove(filepath.Join(dir, name))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"lakefs-mount/internal/storage/export"
+)
+
+func addNamed(ctx context.Context, add export.AddFunc, name string) error {
+	return add(ctx, export.NewFile{Name: name, Fill: func(w io.Writer) error {
+		_, err := io.WriteString(w, name)
+		return err
+	}})
+}
+
+func write(dir string, names ...string) error {
+	return export.Folder(context.Background(), Store(dir), names, func(ctx context.Context, i int, add export.AddFunc) error {
+		return addNamed(ctx, add, names[i])
+	})
+}
+
+func assertHolds(t *testing.T, dir string, want ...string) {
+	t.Helper()
+	if got, err := namesIn(dir); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("the folder holds %v (%v); want %v", got, err, want)
+	}
+}
+
+func TestOnlyTheFilesOfAKilledExportAreRemoved(t *testing.T) {
+	dir := t.TempDir()
+	inProgress, err := createInProgress(dir, []string{"a", "b"})
+	if err = errors.Join(err, os.WriteFile(filepath.Join(dir, "a"), nil, 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	inProgressName := filepath.Base(inProgress.Name())
+	if err := write(dir, "c"); !errors.Is(err, export.OccupiedError(inProgressName)) {
+		t.Fatalf("beside an export that still runs, got %v", err)
+	}
+
+	// Closing frees the lock, as a kill does.
+	if err := errors.Join(inProgress.Close(), os.WriteFile(filepath.Join(dir, "mine"), nil, 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	if err := write(dir, "c"); !errors.Is(err, export.OccupiedError("mine")) {
+		t.Fatalf("beside a user's file, got %v", err)
+	}
+	assertHolds(t, dir, inProgressName, "a", "mine")
+
+	if err := errors.Join(os.Remove(filepath.Join(dir, "mine")), write(dir, "b", "c")); err != nil {
+		t.Fatal(err)
+	}
+	assertHolds(t, dir, "b", "c")
+}
+
+func TestOfTwoExportsToOneFolderOneSucceeds(t *testing.T) {
+	for _, dir := range []string{t.TempDir(), filepath.Join(t.TempDir(), "new")} {
+		err := Store(dir).ExportFolder(func(add export.AddFunc) error {
+			return errors.Join(addNamed(t.Context(), add, "a"), write(dir, "b"))
+		})
+		if !errors.Is(err, export.OccupiedError("b")) && !errors.Is(err, os.ErrExist) {
+			t.Fatalf("the export that was overtaken gave %v", err)
+		}
+		assertHolds(t, dir, "b")
+	}
+}

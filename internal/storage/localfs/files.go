@@ -1,0 +1,109 @@
+package localfs
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// SyncFolder makes the entries of a local folder durable.
+func SyncFolder(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// lakeOf returns the lake that a folder such as _data, _tmp or _cache belongs to, which is its parent.
+func lakeOf(dir string) Lake { return Lake(filepath.Dir(dir)) }
+
+// inFolder calls create, and makes dir if create fails for lack of it. Another process may
+// remove an empty folder at any moment, so inFolder tries several times.
+func inFolder(lake Lake, dir string, create func() (*os.File, error)) (*os.File, error) {
+	const attempts = 10
+	file, err := create()
+	for i := 0; i < attempts && errors.Is(err, fs.ErrNotExist); i++ {
+		if err = lake.MakeFolder(dir); err == nil {
+			file, err = create()
+		}
+	}
+	return file, err
+}
+
+// MakeWritableFolder makes a missing folder, with the access of its parent. It fails if this process cannot create files there.
+func MakeWritableFolder(dir string) error {
+	if err := lakeOf(dir).MakeFolder(dir); err != nil {
+		return err
+	}
+	return unix.Access(dir, unix.W_OK|unix.X_OK)
+}
+
+// CreateWithParents is Create for a file whose folder may be missing, or be removed meanwhile.
+func (l Lake) CreateWithParents(path string, flag int) (*os.File, error) {
+	return inFolder(l, filepath.Dir(path), func() (*os.File, error) { return l.Create(path, flag) })
+}
+
+// NewFileIn creates a file in dir, and dir if need be. In a folder of a lake the file gets the lake's access; elsewhere it is private.
+func NewFileIn(dir, name string) (*os.File, error) {
+	return inFolder(lakeOf(dir), dir, func() (*os.File, error) {
+		if lake := lakeOf(dir); lake.Exists() {
+			return lake.Create(filepath.Join(dir, name), os.O_RDWR)
+		}
+		return os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL, PrivateFile)
+	})
+}
+
+// Scratch returns a new file in dir that has no name, so that not even a crash leaves it behind.
+func Scratch(dir string) (*os.File, error) {
+	file, err := inFolder(lakeOf(dir), dir, func() (*os.File, error) { return os.CreateTemp(dir, "scratch-") })
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// TemporaryPath returns an unused, hidden path in dir for a file or folder that is still being written.
+func TemporaryPath(dir string) string { return filepath.Join(dir, ".partial-"+rand.Text()) }
+
+// RealPath makes a path absolute and follows its links, even where it ends in a dead mount or in nothing.
+func RealPath(path string) string {
+	path, _ = filepath.Abs(path) // fails only without a working directory, and then so does its use
+	for range 40 {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+			return resolved
+		}
+		parent := RealPath(filepath.Dir(path))
+		target, err := os.Readlink(path)
+		if err != nil {
+			return filepath.Join(parent, filepath.Base(path))
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = filepath.Join(parent, target)
+		}
+	}
+	return path
+}
+
+// IsWithin reports whether path is dir or lies in it, after following links.
+func IsWithin(path, dir string) bool { return strings.HasPrefix(RealPath(path)+"/", RealPath(dir)+"/") }
+
+// DescriptorPath returns a path that leads to an open file or folder, even if that has been renamed or has no name.
+func DescriptorPath(file *os.File) string { return fmt.Sprint("/proc/self/fd/", file.Fd()) }
+
+// IgnoreMissing returns nil for fs.ErrNotExist, and any other error as it is.
+func IgnoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
