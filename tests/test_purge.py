@@ -111,7 +111,7 @@ def test_a_recorded_predicate(lake, args):
     assert "was done before" in run_plain(*args, "--txn-id", "once", cwd=lake.work).stderr
 
 
-def test_a_key_that_is_only_in_a_delete_marker(lake):
+def test_a_key_that_is_only_in_a_tombstone(lake):
     write_csv("create", lake / "t", "id,ts a,1", "--key", "id", "--precombine", "ts")
     write_csv("delete", lake / "t", f"id,ts {SECRET},9 other,9", "--keys")
     assert {path.suffix for path in holders(lake.dir)} == {".index"}

@@ -1,29 +1,23 @@
 package versions
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"lakefs-mount/internal/base/testutil"
-	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
-	"lakefs-mount/internal/input/textio"
 	core "lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
-	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
@@ -85,48 +79,16 @@ func newTable(t *testing.T, lake *Lake, columns string, partitionBy ...string) *
 	return must(lake.Table(t.Context(), "t"))
 }
 
-func readRows(t *testing.T, lake *Lake, path string) (lines []string) {
+func readRows(t *testing.T, lake *Lake, path string) []string {
 	t.Helper()
-	for row, err := range must(lake.Rows(t.Context(), path)).JSON(t.Context()) {
-		if err != nil {
-			t.Fatalf("%s: %v", path, err)
-		}
-		lines = append(lines, string(row))
-	}
-	return lines
+	return writetest.Rows(t, lake.engine(), path)
 }
 
 func sorted(lines []string) []string { return slices.Sorted(slices.Values(lines)) }
 
-// readFolder decodes the bytes that a mount would serve. It expects export to give the same bytes, and show the same rows.
-func readFolder(t *testing.T, lake *Lake, folder string) (lines []string) {
+func readFolder(t *testing.T, lake *Lake, folder string) []string {
 	t.Helper()
-	tree := lake.FS(t.Context())
-	for _, entry := range must(fs.ReadDir(tree, folder)) {
-		name := path.Join(folder, entry.Name())
-		served, info := must(fs.ReadFile(tree, name)), must(entry.Info())
-		var exported bytes.Buffer
-		if err := info.Sys().(read.Details).Content.Copy(t.Context(), &exported); err != nil || !bytes.Equal(served, exported.Bytes()) || info.Size() != int64(len(served)) {
-			t.Fatalf("%s has size %d, serves %d bytes, and exports %d that differ: %v", name, info.Size(), len(served), exported.Len(), err)
-		}
-		file := must(parquetio.Open(bytes.NewReader(served), info.Size()))
-		for i := range file.NumRowGroups() {
-			err := file.RowGroup(i).Scan("", func(b *batch.Batch) error {
-				rows := textio.NewJSONRows(batch.NewLayout(file.Schema()), b)
-				for range b.Rows {
-					lines = append(lines, string(rows.Next(nil)))
-				}
-				return nil
-			})
-			if err != nil {
-				t.Fatalf("%s: %v", name, err)
-			}
-		}
-	}
-	if shown := readRows(t, lake, folder); !slices.Equal(lines, shown) {
-		t.Fatalf("the files of %s hold\n%s\nbut its rows are\n%s", folder, lines, shown)
-	}
-	return lines
+	return writetest.ReadFolder(t, lake.engine(), folder)
 }
 
 // listings are the files that some folders have listed, with their contents then.
@@ -166,33 +128,10 @@ func expectSound(t *testing.T, lake *Lake) CheckResult {
 	return result
 }
 
-// where stands in for SQL. It gives test each row as JSON.
-func where(test func(row string) bool) edit.Predicate {
-	return edit.Predicate{Text: "a test", Select: func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error {
-		return rows.ScanAll(ctx).EachWithIDs(func(b *batch.Batch, places []view.RowID) error {
-			texts := textio.NewJSONRows(rows.Projection.Layout, b)
-			var chosen []view.RowID
-			for _, place := range places {
-				if test(string(texts.Next(nil))) != others {
-					chosen = append(chosen, place)
-				}
-			}
-			if chosen == nil {
-				return nil
-			}
-			return visit(chosen)
-		})
-	}}
-}
+var where = writetest.Where
 
 func deleteWhere(ctx context.Context, table *Table, test func(row string) bool) (Result, error) {
-	evaluate := func(ctx context.Context, e *edit.Edits) error {
-		return where(test).Select(ctx, e.Rows, false, func(places []view.RowID) error {
-			e.Delete(places)
-			return nil
-		})
-	}
-	return write.Edit{Operation: "delete", Predicate: "a test", Evaluate: evaluate}.Run(ctx, table.engine(), write.Options{})
+	return writetest.DeleteWhere(test).Run(ctx, table.engine(), write.Options{})
 }
 
 const oldRow = `{"id":-1,"p":0}`

@@ -22,16 +22,16 @@ type VacuumOptions struct {
 	// that have been dropped since then. If it is nil, each table's option "retain" tells, or else DefaultRetention.
 	Retain *time.Duration
 	// Grace keeps the files that no version has ever had for this long after they were written. If it
-	// is nil, that is the time to retain, and in a lake that has servers, at least LeastSharedGrace.
+	// is nil, that is the time to retain, and in a lake that has servers, at least leastSharedGrace.
 	Grace *time.Duration
 	// DryRun returns the results, but changes nothing.
 	DryRun bool
 	Notice func(text string) // may be nil
 }
 
-// LeastSharedGrace is the least default for VacuumOptions.Grace in a lake on servers. There, files that the metadata does
+// leastSharedGrace is the least default for VacuumOptions.Grace in a lake on servers. There, files that the metadata does
 // not know may belong to another copy of the metadata.
-const LeastSharedGrace = 24 * time.Hour
+const leastSharedGrace = 24 * time.Hour
 
 // VacuumResult is what vacuum did to one table.
 type VacuumResult struct {
@@ -153,7 +153,7 @@ func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 
 func (v *vacuum) graceCutoff(tx *meta.Tx, retain time.Duration) (time.Time, error) {
 	if v.Lake.Settings.HasServers() {
-		retain = max(retain, LeastSharedGrace)
+		retain = max(retain, leastSharedGrace)
 	}
 	return ago(tx, *cmp.Or(v.options.Grace, &retain))
 }

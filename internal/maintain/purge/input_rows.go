@@ -183,14 +183,10 @@ func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, scan := roaring.New(), rows.NewScan(ctx, key)
-	keys := keyed.NewKeyEncoder(scan.Node, key, nil)
-	return found, scan.EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
-		keys.Index(b)
-		for row, id := range ids {
-			if r.job.keys.Has(keys.Key(row)) {
-				found.Add(id.Position())
-			}
+	found := roaring.New()
+	return found, keyed.EachKey(rows.NewScan(ctx, key), key, nil, func(id view.RowID, encoded, _ []byte) error {
+		if r.job.keys.Has(encoded) {
+			found.Add(id.Position())
 		}
 		return nil
 	})

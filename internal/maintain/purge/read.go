@@ -6,7 +6,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/keyed"
@@ -66,12 +65,8 @@ func (j *job) eachKey(ctx context.Context, files []manifest.File, only map[int]*
 			}
 			scan.Only(positions)
 		}
-		keys := keyed.NewKeyEncoder(scan.Node, j.key, nil)
-		return scan.EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
-			keys.Index(b)
-			for row, id := range ids {
-				visit(keys.Key(row), id+view.NewRowID(first, 0))
-			}
+		return keyed.EachKey(scan, j.key, nil, func(id view.RowID, key, _ []byte) error {
+			visit(key, id+view.NewRowID(first, 0))
 			return nil
 		})
 	})

@@ -119,11 +119,11 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 		if err != nil {
 			return err
 		}
-		origins := table.Reader()
+		lineage := table.Reader()
 		err = j.projection.RelationOfFiles([]manifest.File{f}).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
 			return visit(b, func(row int) rowRange {
 				position := ids[row].Position()
-				return rowRange{input: int64(len(j.inputs) - 1), position: int64(position), rows: 1, RowCommit: origins.At(position)}
+				return rowRange{input: int64(len(j.inputs) - 1), position: int64(position), rows: 1, RowCommit: lineage.At(position)}
 			})
 		})
 		if err != nil {

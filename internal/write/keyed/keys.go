@@ -3,6 +3,7 @@ package keyed
 import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/read/view"
 )
 
 // KeyEncoder encodes the key and precombine values of stored rows, as the index has them. It is for one goroutine.
@@ -15,6 +16,18 @@ type KeyEncoder struct {
 // NewKeyEncoder returns an encoder for batches in which node finds each column of the table.
 func NewKeyEncoder(node func(column int) *batch.Node, key, precombine []int) *KeyEncoder {
 	return &KeyEncoder{keys: fieldsOf(node, key), orders: fieldsOf(node, precombine)}
+}
+
+// EachKey visits the encoded key and precombine values of each row of a scan. The bytes are valid during the call.
+func EachKey(scan *view.Scan, key, precombine []int, visit func(id view.RowID, key, order []byte) error) error {
+	k := NewKeyEncoder(scan.Node, key, precombine)
+	return scan.EachWithIDs(func(b *batch.Batch, ids []view.RowID) (err error) {
+		k.Index(b)
+		for row := 0; row < b.Rows && err == nil; row++ {
+			err = visit(ids[row], k.Key(row), k.order(row))
+		}
+		return err
+	})
 }
 
 // field is a key or precombine column.

@@ -42,7 +42,8 @@ func (o *ordering) compare(given, held []byte) (int, *RowError) {
 		column, order := &o.columns[i], bytes.Compare(a, b)
 		if order != 0 && isUndeclaredString(column) && a[0] != scalar.KeyNull && b[0] != scalar.KeyNull {
 			a, b = scalar.KeyText(a), scalar.KeyText(b)
-			// An older release did not record whether a string was declared. Such a one keeps the order of text, unless that is surely wrong.
+			// An older release did not record whether a string column was declared. Such a column still compares as text, and a
+			// write fails where that order is surely wrong.
 			switch spelled, isCertain := spelling.Compare(a, b); {
 			case column.Inferred && isCertain:
 				order = spelled

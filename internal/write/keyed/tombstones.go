@@ -6,7 +6,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -18,15 +17,11 @@ import (
 func Tombstones(ctx context.Context, options Options, deleted view.Relation, version int64) ([]manifest.IndexRun, error) {
 	tombstones, scan := options.NewSorter(), deleted.NewScan(ctx, slices.Concat(options.Key, options.Precombine))
 	defer tombstones.Close()
-	keys := NewKeyEncoder(scan.Node, options.Key, options.Precombine)
-	err := scan.Each(func(b *batch.Batch) (err error) {
-		keys.Index(b)
-		for row := 0; row < b.Rows && err == nil; row++ {
-			if order := keys.order(row); hasOrder(order) {
-				err = tombstones.Add(keys.Key(row), order)
-			}
+	err := EachKey(scan, options.Key, options.Precombine, func(_ view.RowID, key, order []byte) error {
+		if !hasOrder(order) {
+			return nil
 		}
-		return err
+		return tombstones.Add(key, order)
 	})
 	if err != nil {
 		return nil, err

@@ -32,16 +32,13 @@ type Validator struct {
 // NewValidators adjusts a destination as a Writer does, and returns a function that starts a Validator at the first row.
 // firstPresent returns the first of some sorted keys that the table has, or "".
 func NewValidators(options Options, dest *input.Destination, firstPresent func(keys []string) string) (start func() *Validator, err error) {
-	w, layout := &Writer{options: options}, options.Stage.Table
-	if options.Mode >= Upsert {
-		if w.partialLayout, err = options.newPartialLayout(); err != nil {
-			return nil, err
-		}
-		layout = w.partialLayout
+	w, err := newWriter(options)
+	if err != nil {
+		return nil, err
 	}
 	w.Adjust(dest)
 	return func() *Validator {
-		v := &Validator{extractor: w.newExtractor(layout), firstPresent: firstPresent}
+		v := &Validator{extractor: w.newExtractor(w.extractor.layout), firstPresent: firstPresent}
 		if options.Mode == Append {
 			v.seen = map[xxh3.Uint128]bool{}
 		}

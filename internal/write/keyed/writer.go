@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -34,24 +35,27 @@ type Writer struct {
 }
 
 // NewWriter starts a write.
-func NewWriter(ctx context.Context, options Options) (_ *Writer, err error) {
-	w := &Writer{options: options, mutations: options.NewSorter(), complete: options.Stage.Table.NewBatch()}
-	if w.ops, err = options.vocabulary(); err != nil {
+func NewWriter(ctx context.Context, options Options) (*Writer, error) {
+	w, err := newWriter(options)
+	if err == nil {
+		w.mutations, w.complete, w.staged = options.NewSorter(), options.Stage.Table.NewBatch(), stage.NewWriter(ctx, options.Stage)
+	}
+	return w, err
+}
+
+// newWriter returns a writer that can classify rows, but not store them.
+func newWriter(options Options) (w *Writer, err error) {
+	w = &Writer{options: options}
+	if w.ops, err = options.vocabulary(); err == nil && options.Mode >= Upsert {
+		w.partialLayout, err = options.newPartialLayout()
+	}
+	if err == nil && options.Mode == SoftDelete {
+		w.blanks, err = options.blankCells()
+	}
+	if err != nil {
 		return nil, err
 	}
-	batches := options.Stage.Table
-	if options.Mode >= Upsert {
-		if w.partialLayout, err = options.newPartialLayout(); err != nil {
-			return nil, err
-		}
-		batches = w.partialLayout
-	}
-	if options.Mode == SoftDelete {
-		if w.blanks, err = options.blankCells(); err != nil {
-			return nil, err
-		}
-	}
-	w.extractor, w.staged = w.newExtractor(batches), stage.NewWriter(ctx, options.Stage)
+	w.extractor = w.newExtractor(cmp.Or(w.partialLayout, options.Stage.Table))
 	return w, nil
 }
 
