@@ -18,7 +18,7 @@ type recentReads struct {
 	last  map[string]time.Time
 }
 
-// note takes the path of a file.
+// note records a read of the file at a path.
 func (r *recentReads) note(path string) {
 	table, rest, _ := strings.Cut(path, "/")
 	if !strings.HasPrefix(rest, lake.Latest+"/") {
@@ -40,15 +40,14 @@ func (r *recentReads) recent() (tables []string) {
 	return slices.Collect(maps.Keys(r.last))
 }
 
-// MergeAhead runs until ctx ends. For each table whose latest/ has been read through FS in
-// the last ten minutes, it merges every new version into the cache before it is asked for.
-// It works at most half of the time. It also empties the cache after a purge. It tells failed of errors, which a reader would meet too.
-func (l *Tree) MergeAhead(ctx context.Context, failed func(error)) {
+// MergeAhead runs until ctx ends. It merges each new version into the cache before a reader asks for it, for the tables whose latest/ was read through
+// FS in the last ten minutes. It works at most half of the time, and empties the cache after a purge. It passes errors to failed.
+func (tr *Tree) MergeAhead(ctx context.Context, failed func(error)) {
 	pause := 100 * time.Millisecond
-	if l.Server != nil { // each look is a request
+	if tr.Server != nil { // each poll is a request
 		pause *= 5
 	}
-	merged := map[string]time.Time{} // by table, the time of the commit
+	merged := map[string]time.Time{} // by table, the time of the last commit that was merged
 	var purges lake.PurgeWatch
 	for worked := time.Duration(0); ; {
 		select {
@@ -57,14 +56,14 @@ func (l *Tree) MergeAhead(ctx context.Context, failed func(error)) {
 		case <-time.After(max(pause, worked)):
 		}
 		start := time.Now()
-		if err := purges.Poll(ctx, l.Lake); err != nil && ctx.Err() == nil {
+		if err := purges.Poll(ctx, tr.Lake); err != nil && ctx.Err() == nil {
 			failed(err)
 		}
-		for _, table := range l.recentReads.recent() {
-			n, err := l.resolveOrLatest(ctx, table)
+		for _, table := range tr.recentReads.recent() {
+			n, err := tr.resolveOrLatest(ctx, table)
 			if err == nil && !n.ModTime.Equal(merged[table]) {
 				merged[table] = n.ModTime
-				if err = l.merge(ctx, n); err != nil && !errors.Is(err, lake.ErrNotFound) && ctx.Err() == nil {
+				if err = tr.merge(ctx, n); err != nil && !errors.Is(err, lake.ErrNotFound) && ctx.Err() == nil {
 					failed(err)
 				}
 			}
@@ -73,15 +72,15 @@ func (l *Tree) MergeAhead(ctx context.Context, failed func(error)) {
 	}
 }
 
-// merge passes over files that would take it past half the cache, where it might evict what is being read.
-func (l *Tree) merge(ctx context.Context, folder *Node) error {
+// merge merges the files of a folder. It skips a file that would take the total past half the cache, as that might evict what is being read.
+func (tr *Tree) merge(ctx context.Context, folder *Node) error {
 	ctx, done := lake.Reading(ctx)
 	defer done()
 	rows, err := folder.Rows(ctx)
 	if err != nil {
 		return err
 	}
-	room := l.CacheFiles.Load().Limit() / 2
+	room := tr.CacheFiles.Load().Limit() / 2
 	for i := 0; i < len(rows.Files) && err == nil && ctx.Err() == nil; i++ {
 		var needed int64
 		if needed, err = rows.Files[i].MergedBytes(ctx); err == nil && needed > 0 && needed <= room {

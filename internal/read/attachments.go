@@ -12,7 +12,7 @@ type Attachments interface {
 	// Open returns a table with every commit that its source has finished.
 	Open(ctx context.Context, t *Table) (Attached, error)
 	// Resolve returns the node at a path in a table.
-	Resolve(ctx context.Context, t *Table, parts []string) (*Node, error)
+	Resolve(ctx context.Context, t *Table, segments []string) (*Node, error)
 }
 
 // Attached is an attached table at one moment.

@@ -3,52 +3,48 @@ package read
 import (
 	"context"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
-// changes returns the files of a folder of changes/. It takes a transaction for each block, which keeps writers' waits short.
-func (t *Table) changes(ctx context.Context, shape *view.Projection, f rowFolder) (parts []*view.ServedFile, err error) {
+// changes returns the files of a folder in changes/. It uses one transaction for each block of commits, so that writers wait only briefly.
+func (t *Table) changes(ctx context.Context, projection *view.Projection, f rowFolder) (files []*view.ServedFile, err error) {
 	for blocks := view.Blocks(f.after+1, f.upTo.Version); len(blocks) > 0 && err == nil; blocks = blocks[1:] {
 		err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
-			if err := lake.CheckKept(tx, entry, manifest.Span{First: max(f.after, 0), Last: f.upTo.Version}); err != nil { // a listing may have no lease
+			if err := lake.CheckKept(tx, entry, manifest.Span{First: max(f.after, 0), Last: f.upTo.Version}); err != nil { // a listing may hold no lease
 				return err
 			}
-			more, err := t.Tree.changeFiles(tx, entry, shape, blocks[0])
-			parts = append(parts, more...)
+			more, err := t.Tree.changeFiles(tx, entry, projection, blocks[0])
+			files = append(files, more...)
 			return err
 		})
 	}
-	return parts, err
+	return files, err
 }
 
 type blockKey struct {
-	shape  *view.Projection
-	block  view.Block
-	commit string // its last
-	purges int64
+	projection *view.Projection
+	block      view.Block
+	commit     string // the id of the block's last commit
+	purges     int64
 }
 
-// blockFiles are the files of a block of commits, which only a purge changes.
+// blockFiles are the served files of a block of commits. Only a purge changes them.
 type blockFiles []*view.ServedFile
 
-var _ base.Heavy = blockFiles{}
-
-// Bytes implements memo.Heavy.
-func (parts blockFiles) Bytes() int {
+func (files blockFiles) Bytes() int {
 	const selectionBytes = 1 << 10
 	total := selectionBytes
-	for _, part := range parts {
-		total += selectionBytes * len(part.Selections())
+	for _, served := range files {
+		total += selectionBytes * len(served.Selections())
 	}
 	return total
 }
 
-func (l *Tree) changeFiles(tx *meta.Tx, entry meta.Table, shape *view.Projection, block view.Block) (blockFiles, error) {
-	return l.blocks.Get(0, blockKey{shape, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockFiles, error) {
+func (tr *Tree) changeFiles(tx *meta.Tx, entry meta.Table, projection *view.Projection, block view.Block) (blockFiles, error) {
+	return tr.blocks.Get(0, blockKey{projection, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockFiles, error) {
 		var changes []manifest.Selection
 		for version := block.First; version <= block.Last(); version++ {
 			c, err := tx.Commit(entry.ID, version)
@@ -61,6 +57,6 @@ func (l *Tree) changeFiles(tx *meta.Tx, entry meta.Table, shape *view.Projection
 			}
 			changes = append(changes, more...)
 		}
-		return shape.ServeChanges(block, changes), nil
+		return projection.ServeChanges(block, changes), nil
 	})
 }

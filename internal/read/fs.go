@@ -16,18 +16,15 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// FS returns the folders that a mount of the lake shows, read-only and always
-// current. Its files are also an io.ReaderAt and an io.Seeker. Those that need
-// merging use the lake's cache: see SetCache.
-func (l *Tree) FS(ctx context.Context) fs.FS { return lakeFS{ctx, l} }
+// FS returns the tree as a read-only file system that is always current. Its files also implement io.ReaderAt and io.Seeker.
+func (tr *Tree) FS(ctx context.Context) fs.FS { return lakeFS{ctx, tr} }
 
 type lakeFS struct {
 	ctx  context.Context
 	lake *Tree
 }
 
-// pathError answers to fs.ErrNotExist only for a name that is not in the tree,
-// never because something that the lake needs is missing.
+// pathError returns an error that is fs.ErrNotExist only for a name that is not in the tree, and never for a missing file of the lake.
 func pathError(op, name string, err error) error {
 	switch {
 	case errors.Is(err, lake.ErrNotFound):
@@ -52,7 +49,7 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 			f.lake.recentReads.note(name)
 		}
 		if info.size, err = n.Content.Size(f.ctx); err != nil {
-			if !storage.IsUnreachable(err) { // without a lease, the file may have been vacuumed meanwhile, which is no damage
+			if !storage.IsUnreachable(err) { // without a lease, vacuum may have removed the file meanwhile, which is not damage
 				if _, again := find(f.ctx, name); errors.Is(again, lake.ErrNotFound) {
 					err = again
 				}
@@ -124,7 +121,7 @@ func (i *fileInfo) check(ctx context.Context) error {
 	return nil
 }
 
-// Mode allows writing so that copies are writable.
+// Mode has the write bit, so that a user's copy of the file is writable.
 func (i *fileInfo) Mode() fs.FileMode {
 	if i.IsDir() {
 		return fs.ModeDir | 0o755

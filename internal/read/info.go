@@ -12,7 +12,7 @@ import (
 
 // History yields the table's commits, newest first. It ends after an error.
 func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
-	const pageSize = 128 // keeps writers' waits short
+	const pageSize = 128 // so that writers wait only briefly
 	return func(yield func(lake.Commit, error) bool) {
 		if t.Attachment != nil {
 			if a, err := t.Tree.Attachments.Open(ctx, t); err != nil {
@@ -52,9 +52,9 @@ func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
 }
 
 // Tables describes every table, ordered by name.
-func (l *Tree) Tables(ctx context.Context) (infos []lake.Info, err error) {
+func (tr *Tree) Tables(ctx context.Context) (infos []lake.Info, err error) {
 	var entries []meta.Table
-	err = l.View(ctx, func(tx *meta.Tx) (err error) {
+	err = tr.View(ctx, func(tx *meta.Tx) (err error) {
 		entries, err = tx.Tables()
 		infos = make([]lake.Info, len(entries))
 		for i := 0; i < len(entries) && err == nil; i++ {
@@ -66,7 +66,7 @@ func (l *Tree) Tables(ctx context.Context) (infos []lake.Info, err error) {
 		if entries[i].Attachment == nil {
 			continue
 		}
-		if info, problem := l.TableOf(entries[i]).Info(ctx); problem == nil {
+		if info, problem := tr.TableOf(entries[i]).Info(ctx); problem == nil {
 			infos[i] = info
 		} else {
 			infos[i].Source.Problem, err = problem.Error(), ctx.Err()

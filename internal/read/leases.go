@@ -11,8 +11,8 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// listing returns the context in which to list a row folder. A walk of the tree lists every version, so only a folder
-// that moves is leased: its files may be asked for after later commits, when their names no longer tell the version.
+// listing returns the context in which to list a row folder. A walk of the tree, as by find, lists every version, so a numbered folder takes no
+// lease. A folder that moves does: its files may be opened after later commits, when their names no longer tell the version.
 func listing(ctx context.Context, f rowFolder) context.Context {
 	if ctx.Value(lake.HolderKey{}) != nil {
 		return ctx
@@ -26,36 +26,36 @@ func listing(ctx context.Context, f rowFolder) context.Context {
 	return ctx
 }
 
-// leasedFile is a file of a row folder. While it is open, it may need its objects again.
+// leasedFile is a served file that leases its objects while it is open, as it may have to read them again.
 type leasedFile struct {
 	*view.ServedFile
 	table *Table
-	// needs returns versions that have those objects. Which ones changes, as a mount keeps a content for as long as any folder has it.
+	// needs returns versions that have the file's objects. The answer changes over time, as a mount keeps a content for as long as any folder has it.
 	needs func(*meta.Tx, meta.Table) ([]manifest.Span, error)
-	// folder has the versions of the folder in which the part was found.
+	// folder is the versions of the folder in which the file was found.
 	folder []manifest.Span
 }
 
-// FolderLeaser returns what spares the part's folder, whose other files a reader of this one is likely to want.
-// A mount keeps one for every folder that the kernel knows, so it must not keep the part in memory.
-func (p leasedFile) FolderLeaser() func(context.Context) error {
-	table, folder := p.table, p.folder
+// FolderLeaser returns a function that leases the file's folder, as a reader of one file is likely to want the others. A mount keeps such a function for
+// every folder that the kernel knows, so the function must not keep the file in memory. Package fusefs finds this method by its name.
+func (f leasedFile) FolderLeaser() func(context.Context) error {
+	table, folder := f.table, f.folder
 	return func(ctx context.Context) error { return table.Renew(ctx, folder) }
 }
 
 // Open implements view.Content.
-func (p leasedFile) Open(ctx context.Context) (*view.Reader, error) {
-	r, err := p.ServedFile.Open(ctx)
-	if err != nil || len(p.Selections()) == 0 || r.Whole() != nil { // its one object is open on this machine
+func (f leasedFile) Open(ctx context.Context) (*view.Reader, error) {
+	r, err := f.ServedFile.Open(ctx)
+	if err != nil || len(f.Selections()) == 0 || r.Whole() != nil { // an open local object outlasts a vacuum
 		return r, err
 	}
 	ctx, r.OnClose = lake.Reading(ctx)
-	err = p.table.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
-		versions, err := p.needs(tx, entry)
+	err = f.table.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
+		versions, err := f.needs(tx, entry)
 		if err != nil {
 			return err
 		}
-		return p.table.Lake.Lease(ctx, tx, entry, versions...)
+		return f.table.Lake.Lease(ctx, tx, entry, versions...)
 	})
 	if err != nil && !errors.Is(err, lake.ErrNotFound) { // a restore may have given the same objects to other versions
 		return nil, errors.Join(err, r.Close())

@@ -11,7 +11,7 @@ import (
 	"lakefs-mount/meta"
 )
 
-// contents is what a table's folders list.
+// contents is the versions, commits and tags that a table's folders list.
 type contents struct {
 	kept, commits manifest.SpanSet
 	tags          []meta.Tag
@@ -36,7 +36,7 @@ func (t *Table) contents(ctx context.Context) (e contents, err error) {
 	return e, err
 }
 
-// folder returns one of the table's folders that holds no rows, or nil.
+// folder returns the table's own folder, or a folder in it that holds no rows. It returns nil for any other name.
 func (t *Table) folder(name string, modTime time.Time) *Node {
 	var list func(contents) []Child
 	switch name {
@@ -59,17 +59,17 @@ func (t *Table) folder(name string, modTime time.Time) *Node {
 	}}
 }
 
-func (e contents) listTable() []Child {
+func (c contents) listTable() []Child {
 	children := []Child{{Name: tableFile}, {Name: versionFile}}
 	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, lake.Latest, tagsFolder} {
 		children = append(children, Child{Name: name, isDir: true})
 	}
-	return append(children, listNumbered(e.kept, "v%d")...)
+	return append(children, listNumbered(c.kept, "v%d")...)
 }
 
-// listChanges leaves out the commit after each gap, since its changes need the version before it.
-func (e contents) listChanges() []Child {
-	commits := slices.Clone(e.kept)
+// listChanges leaves out the commit after each vacuumed gap, as its changes need the version before it.
+func (c contents) listChanges() []Child {
+	commits := slices.Clone(c.kept)
 	for i := range commits {
 		if commits[i].First > 0 {
 			commits[i].First++
@@ -78,7 +78,7 @@ func (e contents) listChanges() []Child {
 	return listNumbered(commits, "%d")
 }
 
-// listNumbered lists every version, however many there are: a pattern such as changes/*/ would miss the others.
+// listNumbered lists every version, however many there are. With a shorter list, a pattern such as changes/*/ would miss rows.
 func listNumbered(versions []manifest.Span, format string) (children []Child) {
 	for _, span := range versions {
 		for version := span.First; version <= span.Last; version++ {
@@ -88,15 +88,15 @@ func listNumbered(versions []manifest.Span, format string) (children []Child) {
 	return children
 }
 
-func (e contents) listTags() (children []Child) {
-	for _, tag := range e.tags {
+func (c contents) listTags() (children []Child) {
+	for _, tag := range c.tags {
 		children = append(children, Child{Name: tag.Name, isDir: true})
 	}
 	return children
 }
 
-func (e contents) listCommits() (children []Child) {
-	for _, span := range e.commits {
+func (c contents) listCommits() (children []Child) {
+	for _, span := range c.commits {
 		for version := span.First; version <= span.Last; version++ {
 			children = append(children, Child{Name: fmt.Sprintf("%d.json", version)})
 		}

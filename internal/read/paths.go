@@ -13,7 +13,7 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// The names in a table's folder, beside those of its versions.
+// The fixed names in a table's folder.
 const (
 	atFolder          = "at"
 	tagsFolder        = "tags"
@@ -26,56 +26,56 @@ const (
 
 // TableState is one table, native or attached, at one moment.
 type TableState interface {
-	// rowNode returns a row folder, or the file in it that has a name. It returns nil for a name that means nothing.
+	// RowNode returns a row folder, or if name is not empty, the file of that name in it. It returns nil if there is no such file.
 	RowNode(folder RowPath, name string) (*Node, error)
 	CommitOf(version int64) (lake.Commit, error)
 	Newest() (version int64, updated time.Time, err error)
 	Describe() (lake.Info, error)
 }
 
-// RowPath is what a path says of a row folder. Its versions are as the user gave them.
+// RowPath is the parsed path of a row folder. Its versions are as the user gave them.
 type RowPath struct {
 	Kind       view.FolderKind
-	start, End string // start is empty from before v0
-	isSingle   bool   // it has the changes of just its end
+	start, End string // start is empty for a range that includes v0
+	isSingle   bool   // the folder has the changes of End alone
 }
 
-// ParseRowPath returns no rest, and false, for a path that does not lead into a row folder.
-func ParseRowPath(parts []string) (p RowPath, rest []string, isRows bool, err error) {
+// ParseRowPath parses a path in a table, and returns the segments that follow the row folder. isRows is false if the path does not lead into one.
+func ParseRowPath(segments []string) (p RowPath, rest []string, isRows bool, err error) {
 	switch {
-	case len(parts) == 0:
-	case parts[0] == lake.Latest || lake.IsNumbered(parts[0]) && parts[0][0] == 'v':
-		return RowPath{End: parts[0]}, parts[1:], true, nil
-	case len(parts) == 1:
-	case parts[0] == changesFolder:
-		p, err = parseRange(view.ChangesFolder, parts[1])
-		return p, parts[2:], true, err
-	case parts[0] == incrementalFolder:
-		p, err = parseRange(view.IncrementalFolder, parts[1])
-		return p, parts[2:], true, err
-	case parts[0] == atFolder:
-		if _, isTime := scalar.ParseInstant(parts[1]); !isTime {
-			err = lake.NotFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", parts[1])
+	case len(segments) == 0:
+	case segments[0] == lake.Latest || lake.IsNumbered(segments[0]) && segments[0][0] == 'v':
+		return RowPath{End: segments[0]}, segments[1:], true, nil
+	case len(segments) == 1:
+	case segments[0] == changesFolder:
+		p, err = parseRange(view.ChangesFolder, segments[1])
+		return p, segments[2:], true, err
+	case segments[0] == incrementalFolder:
+		p, err = parseRange(view.IncrementalFolder, segments[1])
+		return p, segments[2:], true, err
+	case segments[0] == atFolder:
+		if _, isTime := scalar.ParseInstant(segments[1]); !isTime {
+			err = lake.NotFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", segments[1])
 		}
-		return RowPath{End: parts[1]}, parts[2:], true, err
-	case parts[0] == tagsFolder && lake.IsTag(parts[1]):
-		return RowPath{End: parts[1]}, parts[2:], true, nil
+		return RowPath{End: segments[1]}, segments[2:], true, err
+	case segments[0] == tagsFolder && lake.IsTag(segments[1]):
+		return RowPath{End: segments[1]}, segments[2:], true, nil
 	}
 	return p, nil, false, nil
 }
 
-func parseRange(stamps view.FolderKind, name string) (RowPath, error) {
+func parseRange(kind view.FolderKind, name string) (RowPath, error) {
 	start, end, isRange := strings.Cut(name, "..")
 	switch {
 	case isRange:
-		return RowPath{Kind: stamps, start: start, End: cmp.Or(end, lake.Latest)}, nil
-	case stamps == view.ChangesFolder && lake.IsNumbered(name):
-		return RowPath{Kind: stamps, End: name, isSingle: true}, nil
+		return RowPath{Kind: kind, start: start, End: cmp.Or(end, lake.Latest)}, nil
+	case kind == view.ChangesFolder && lake.IsNumbered(name):
+		return RowPath{Kind: kind, End: name, isSingle: true}, nil
 	}
 	return RowPath{}, lake.NotFound("%q is not a range; give one like 3..7, 3.. or ..7, whose ends are versions, tags or times", name)
 }
 
-// After returns the version after which a folder starts, or -1, given the one at its end.
+// After returns the version after which a folder starts, or -1. upTo is the folder's last version, and find resolves a version's name.
 func (p RowPath) After(upTo int64, find func(version string) (int64, error)) (after int64, err error) {
 	switch {
 	case p.isSingle:
@@ -89,36 +89,38 @@ func (p RowPath) After(upTo int64, find func(version string) (int64, error)) (af
 	return after, err
 }
 
-// Resolve finds the node at a path in the table.
-func (t *Table) Resolve(b TableState, parts []string) (n *Node, err error) {
-	folder, rest, isRows, err := ParseRowPath(parts)
+// Resolve returns the node at a path in a state of the table.
+func (t *Table) Resolve(state TableState, segments []string) (n *Node, err error) {
+	folder, rest, isRows, err := ParseRowPath(segments)
 	switch {
 	case err != nil || len(rest) > 1:
 	case isRows:
-		n, err = b.RowNode(folder, path.Join(rest...))
-	case len(parts) == 2 && parts[0] == commitsFolder:
-		n, err = t.commitFile(b, parts[1])
+		if n, err = state.RowNode(folder, path.Join(rest...)); n != nil {
+			n.table = t
+		}
+	case len(segments) == 2 && segments[0] == commitsFolder:
+		n, err = t.commitFile(state, segments[1])
 	default:
-		n, err = t.fixedNode(b, path.Join(parts...))
+		n, err = t.fixedNode(state, path.Join(segments...))
 	}
 	if n != nil || err != nil {
 		return n, err
 	}
-	head, _, err := b.Newest()
+	head, _, err := state.Newest()
 	return nil, cmp.Or(err, lake.NotFound("%s has no %q; its paths are latest, v0 to v%d, tags/NAME, at/TIME, "+
-		"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json", t.Name, path.Join(parts...), head))
+		"changes/N, changes/A..B, incremental/A..B, commits/N.json, version and table.json", t.Name, path.Join(segments...), head))
 }
 
-// fixedNode returns the table's folder, or what is always in it.
-func (t *Table) fixedNode(b TableState, name string) (*Node, error) {
-	head, updated, err := b.Newest()
+// fixedNode returns the table's folder, or one of the files and folders that every table has.
+func (t *Table) fixedNode(state TableState, name string) (*Node, error) {
+	head, updated, err := state.Newest()
 	switch {
 	case err != nil:
 		return nil, err
 	case name == versionFile:
 		return t.document(versionFile, updated, head)
 	case name == tableFile:
-		info, err := b.Describe()
+		info, err := state.Describe()
 		if err != nil {
 			return nil, err
 		}
@@ -127,20 +129,20 @@ func (t *Table) fixedNode(b TableState, name string) (*Node, error) {
 	return t.folder(name, updated), nil
 }
 
-func (t *Table) commitFile(b TableState, name string) (*Node, error) {
+func (t *Table) commitFile(state TableState, name string) (*Node, error) {
 	number, isJSON := strings.CutSuffix(name, ".json")
 	version, isNumber := lake.ParseNumber(number)
 	if !isJSON || !isNumber {
 		return nil, nil
 	}
-	c, err := b.CommitOf(version)
+	c, err := state.CommitOf(version)
 	if err != nil {
 		return nil, err
 	}
 	return t.document(path.Join(commitsFolder, name), c.Time.Time, c)
 }
 
-// document returns a file that holds a value as JSON and a newline.
+// document returns a file that holds a value as JSON.
 func (t *Table) document(name string, modTime time.Time, value any) (*Node, error) {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)

@@ -12,19 +12,20 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Node is a file or folder of the tree that the mount, export and show share. It never changes.
+// Node is a file or folder of the tree. It never changes.
 type Node struct {
 	ModTime time.Time
 	Content view.Content                           // of a file
 	List    func(context.Context) ([]Child, error) // of a folder
 	Rows    func(context.Context) (*Rows, error)   // of a row folder, and of each file in it
 	Check   func(context.Context) error            // of a folder that may turn out to be gone when it is opened
-	// attached is set alone. The metadata says no more of a path in that table, and its source must be asked each time.
+	table   *Table                                 // of a node that has Rows
+	// attached is the only field set in the cached node of a path in an attached table. Such a path must be resolved in the source every time.
 	attached *Table
-	IsRemote bool // of a path in such a table, where to watch for commits would be a steady stream of requests
+	IsRemote bool // the path is in an attached table on a server, where polling for commits would be a steady stream of requests
 }
 
-// Bytes implements memo.Heavy. Ten thousand files must fit, as DuckDB looks up every name of a folder twice for each query.
+// Bytes estimates the node's memory. The memo must hold ten thousand files, as DuckDB looks up every name of a folder twice for each query.
 func (n *Node) Bytes() int {
 	const nodeBytes, selectionBytes = 1 << 10, 512
 	switch content := n.Content.(type) {
@@ -40,33 +41,34 @@ func (n *Node) Bytes() int {
 type Child struct {
 	Name    string
 	isDir   bool
-	Content view.Content // set where the listing has it at hand
+	Content view.Content // set if the listing has it already
 }
 
-// Resolve is find for a node that is to be read. It leases the folder of a file.
-func (l *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
+// Resolve returns the node at a path that is about to be read. For a served file, it leases the file's folder.
+func (tr *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
 	for {
-		n, err := l.find(ctx, name)
+		n, err := tr.find(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		part, isPart := n.Content.(leasedFile)
-		if !isPart {
+		served, isServed := n.Content.(leasedFile)
+		if !isServed {
 			return n, nil
 		}
-		// If vacuum takes the version in which a file was found before that is leased, a later one may have the file too.
-		if err := part.FolderLeaser()(ctx); !errors.Is(err, lake.ErrNotFound) {
+		// Vacuum may remove the version in which the file was found before the lease is taken. A later version may have the file too.
+		if err := served.FolderLeaser()(ctx); !errors.Is(err, lake.ErrNotFound) {
 			return n, err
 		}
 	}
 }
 
-// find returns the node at a valid path such as "people/v3", or "." for the root.
-func (l *Tree) find(ctx context.Context, name string) (*Node, error) {
+// find returns the node at a valid path such as "people/v3", or "." for the root. It takes no lease, and reads one commit and no manifest,
+// so ls of a table stays cheap. While the metadata's revision is unchanged, a known path needs no transaction.
+func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
 	if name == "." {
-		return l.root(), nil
+		return tr.root(), nil
 	}
-	db, err := l.Readable(ctx)
+	db, err := tr.Readable(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -74,9 +76,9 @@ func (l *Tree) find(ctx context.Context, name string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := l.nodes.Get(revision, name, func() (n *Node, err error) {
+	n, err := tr.nodes.Get(revision, name, func() (n *Node, err error) {
 		err = db.View(ctx, func(tx *meta.Tx) (err error) {
-			n, err = l.walk(ctx, tx, strings.Split(name, "/"))
+			n, err = tr.walk(ctx, tx, strings.Split(name, "/"))
 			return err
 		})
 		return n, err
@@ -84,24 +86,24 @@ func (l *Tree) find(ctx context.Context, name string) (*Node, error) {
 	if err != nil || n.attached == nil {
 		return n, err
 	}
-	return l.Attachments.Resolve(ctx, n.attached, strings.Split(name, "/")[1:])
+	return tr.Attachments.Resolve(ctx, n.attached, strings.Split(name, "/")[1:])
 }
 
-func (l *Tree) walk(ctx context.Context, tx *meta.Tx, parts []string) (*Node, error) {
-	entry, err := l.FindTable(tx, parts[0])
+func (tr *Tree) walk(ctx context.Context, tx *meta.Tx, segments []string) (*Node, error) {
+	entry, err := tr.FindTable(tx, segments[0])
 	if err != nil {
 		return nil, err
 	}
-	table := l.TableOf(entry)
+	table := tr.TableOf(entry)
 	if entry.Attachment != nil {
 		return &Node{attached: table}, nil
 	}
-	return table.Resolve(nativeState{ctx, table, tx, entry}, parts[1:])
+	return table.Resolve(nativeState{ctx, table, tx, entry}, segments[1:])
 }
 
-func (l *Tree) root() *Node {
+func (tr *Tree) root() *Node {
 	n := &Node{List: func(ctx context.Context) (children []Child, err error) {
-		err = l.View(ctx, func(tx *meta.Tx) error {
+		err = tr.View(ctx, func(tx *meta.Tx) error {
 			tables, err := tx.Tables()
 			for _, t := range tables {
 				children = append(children, Child{Name: t.Name, isDir: true})
@@ -110,7 +112,7 @@ func (l *Tree) root() *Node {
 		})
 		return children, err
 	}}
-	if info, err := os.Stat(l.SettingsPath()); err == nil {
+	if info, err := os.Stat(tr.SettingsPath()); err == nil {
 		n.ModTime = info.ModTime()
 	}
 	return n
@@ -125,16 +127,16 @@ type nativeState struct {
 }
 
 // CommitOf implements TableState.
-func (t nativeState) CommitOf(version int64) (lake.Commit, error) {
-	c, err := lake.CommitNumbered(t.tx, t.entry, version)
+func (state nativeState) CommitOf(version int64) (lake.Commit, error) {
+	c, err := lake.CommitNumbered(state.tx, state.entry, version)
 	return lake.CommitOf(c), err
 }
 
 // Newest implements TableState.
-func (t nativeState) Newest() (version int64, updated time.Time, err error) {
-	head, err := t.tx.Commit(t.entry.ID, t.entry.Head)
-	return t.entry.Head, lake.TimeOf(head.Time), err
+func (state nativeState) Newest() (version int64, updated time.Time, err error) {
+	head, err := state.tx.Commit(state.entry.ID, state.entry.Head)
+	return state.entry.Head, lake.TimeOf(head.Time), err
 }
 
 // Describe implements TableState.
-func (t nativeState) Describe() (lake.Info, error) { return lake.Describe(t.tx, t.entry) }
+func (state nativeState) Describe() (lake.Info, error) { return lake.Describe(state.tx, state.entry) }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"io/fs"
+	"strings"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/lake"
@@ -13,18 +15,18 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Rows is a fixed set of rows: what a row folder, or one file in it, holds.
+// Rows is a fixed set of rows: the content of a row folder, or of one file in it.
 type Rows struct {
 	Projection *view.Projection
 	Files      []*view.ServedFile
-	table      *Table // whose options their text follows; may be nil
+	table      *Table // set by Tree.Rows and Table.Snapshot
 }
 
-func rowsIn(shape *view.Projection, parts []*view.ServedFile) *Rows {
-	if len(parts) == 0 {
-		parts = []*view.ServedFile{shape.Empty()}
+func rowsIn(projection *view.Projection, files []*view.ServedFile) *Rows {
+	if len(files) == 0 {
+		files = []*view.ServedFile{projection.Empty()}
 	}
-	return &Rows{Projection: shape, Files: parts}
+	return &Rows{Projection: projection, Files: files}
 }
 
 // Snapshot is one version of a table.
@@ -33,8 +35,7 @@ type Snapshot struct {
 	Commit lake.Commit // of an attached table, only the Version, Time and Rows
 }
 
-// Snapshot returns a version of the table: "latest", a number like "3" or "v3", a tag, or the newest
-// at an ISO 8601 time, which is in UTC unless it has a zone. See Reading for how long its rows last.
+// Snapshot leases and returns a version, which is given as for lake.FindVersion.
 func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error) {
 	if t.Attachment != nil {
 		a, err := t.Tree.Attachments.Open(ctx, t)
@@ -55,11 +56,10 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 	return &Snapshot{Rows: rows, Commit: lake.CommitOf(f.upTo)}, nil
 }
 
-// Relations returns the newest rows of the tables that have some names in any letter case, all as of one
-// moment. A name that no table has is left out. It is for package sqlrun.
-func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]view.Relation, err error) {
+// Relations returns the newest rows of the named tables, all as of one moment. Names match in any letter case, and an unknown name is left out.
+func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string]view.Relation, err error) {
 	found, attached := map[string]view.Relation{}, map[string]*Table{}
-	err = l.View(ctx, func(tx *meta.Tx) error {
+	err = tr.View(ctx, func(tx *meta.Tx) error {
 		for _, name := range names {
 			entry, exists, err := tx.Table(name)
 			if !exists {
@@ -69,18 +69,18 @@ func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]
 				continue
 			}
 			if entry.Attachment != nil {
-				attached[name] = l.TableOf(entry)
+				attached[name] = tr.TableOf(entry)
 				continue
 			}
 			f, err := folderUpTo(tx, entry, lake.Latest)
 			if err != nil {
 				return err
 			}
-			shape, records, err := l.openFolder(ctx, tx, entry, f)
+			projection, entries, err := tr.openFolder(ctx, tx, entry, f)
 			if err != nil {
 				return err
 			}
-			found[name] = rowsIn(shape, shape.RelationOfFiles(manifest.Files(records)).Files).Relation()
+			found[name] = rowsIn(projection, projection.RelationOfFiles(manifest.Files(entries)).Files).Relation()
 		}
 		return nil
 	})
@@ -97,7 +97,7 @@ func (l *Tree) Relations(ctx context.Context, names []string) (found map[string]
 	return found, nil
 }
 
-// Relation is for package sqlrun.
+// Relation returns the rows in the form that a scan takes.
 func (r *Rows) Relation() view.Relation {
 	return view.Relation{Projection: r.Projection, Files: r.Files}
 }
@@ -108,11 +108,11 @@ func (r *Rows) Schema() schema.Schema { return r.Projection.Layout.Schema }
 // Count returns the number of rows.
 func (r *Rows) Count() int64 { return r.Relation().Count() }
 
-// Stored returns how many stored files hold the rows, and their size, with whatever other rows they hold.
+// Stored returns the number and the total size of the stored files that hold the rows.
 func (r *Rows) Stored() (files int, bytes int64) {
 	seen := map[string]bool{}
-	for _, part := range r.Files {
-		for _, selection := range part.Selections() {
+	for _, served := range r.Files {
+		for _, selection := range served.Selections() {
 			if f := selection.File; !seen[f.Object] {
 				seen[f.Object], bytes = true, bytes+f.Size
 			}
@@ -121,6 +121,7 @@ func (r *Rows) Stored() (files int, bytes int64) {
 	return len(seen), bytes
 }
 
+// Scan calls visit with all the rows in order, in batches that are valid during the call.
 func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
 	err := r.checkOpen()
 	for i := 0; i < len(r.Files) && err == nil; i++ {
@@ -143,4 +144,32 @@ func (r *Rows) checkOpen() error {
 		return nil
 	}
 	return r.table.Lake.CheckOpen()
+}
+
+// Rows leases and returns the rows at a path such as "people/v3". A table's name alone means its newest
+// version. If the path exists but holds no rows, the error is lake.ErrNotRows.
+func (tr *Tree) Rows(ctx context.Context, path string) (*Rows, error) {
+	n, err := tr.resolveOrLatest(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	if n.Rows == nil {
+		return nil, lake.Errorf(lake.ErrNotRows, "%s does not hold a table's rows; name a version, such as latest or v0", path)
+	}
+	rows, err := n.Rows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Rows{Projection: rows.Projection, Files: rows.Files, table: n.table}, nil
+}
+
+// resolveOrLatest resolves a path that the user gave, in which a bare table means its newest version.
+func (tr *Tree) resolveOrLatest(ctx context.Context, path string) (*Node, error) {
+	if !fs.ValidPath(path) || path == "." {
+		return nil, lake.NotFound("%q is not a path like TABLE/latest", path)
+	}
+	if !strings.Contains(path, "/") {
+		path += "/" + lake.Latest
+	}
+	return tr.Resolve(ctx, path)
 }

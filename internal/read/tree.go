@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Tree reads a lake as the tree of paths that the mount, export, show and SQL share. It is safe for concurrent use.
+// Tree reads a lake as a tree of paths. It is safe for concurrent use.
 type Tree struct {
 	*lake.Lake
 	Attachments Attachments
@@ -26,8 +26,8 @@ func NewTree(l *lake.Lake, attachments Attachments) *Tree {
 	return &Tree{Lake: l, Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}
 }
 
-// Cache returns where merged rows are kept.
-func (l *Tree) Cache() *view.Cache { return &l.cache }
+// Cache returns the cache of merged rows.
+func (tr *Tree) Cache() *view.Cache { return &tr.cache }
 
 // Table reads one table. It follows the table's commits, also through a rename.
 type Table struct {
@@ -36,17 +36,27 @@ type Table struct {
 }
 
 // Reader returns the reader of one of the lake's tables.
-func (l *Tree) Reader(t *lake.Table) *Table { return &Table{t, l} }
+func (tr *Tree) Reader(t *lake.Table) *Table { return &Table{t, tr} }
 
-func (l *Tree) TableOf(entry meta.Table) *Table { return l.Reader(l.Lake.TableOf(entry)) }
+// TableOf returns the reader of the table that a metadata entry describes.
+func (tr *Tree) TableOf(entry meta.Table) *Table { return tr.Reader(tr.Lake.TableOf(entry)) }
 
 // Table opens a table. If there is none, the error wraps lake.ErrNotFound.
-func (l *Tree) Table(ctx context.Context, name string) (*Table, error) {
-	t, err := l.Lake.Table(ctx, name)
+func (tr *Tree) Table(ctx context.Context, name string) (*Table, error) {
+	t, err := tr.Lake.Table(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	return l.Reader(t), nil
+	return tr.Reader(t), nil
+}
+
+// Find opens a table whose name may be in any letter case.
+func (tr *Tree) Find(ctx context.Context, name string) (*Table, error) {
+	t, err := tr.Lake.Find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return tr.Reader(t), nil
 }
 
 // TreeHandle and TableHandle are the underlying types of versions.Lake and versions.Table.
@@ -57,7 +67,7 @@ type (
 )
 
 // Handle returns the tree as the public API holds it.
-func (l *Tree) Handle() *TreeHandle { return &TreeHandle{l} }
+func (tr *Tree) Handle() *TreeHandle { return &TreeHandle{tr} }
 
 // Handle returns the table as the public API holds it.
 func (t *Table) Handle() *TableHandle { return &TableHandle{t} }
@@ -67,12 +77,3 @@ func TreeOf[H ~struct{ tree *Tree }](lake *H) *Tree { return TreeHandle(*lake).t
 
 // TableOf returns the table behind a *versions.Table.
 func TableOf[H ~struct{ table *Table }](table *H) *Table { return TableHandle(*table).table }
-
-// Find is Table for a name in any letter case.
-func (l *Tree) Find(ctx context.Context, name string) (*Table, error) {
-	t, err := l.Lake.Find(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return l.Reader(t), nil
-}

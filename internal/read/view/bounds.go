@@ -10,22 +10,22 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Bounds says what a column may hold in a file or a row group, in the type that the shape shows.
+// Bounds says what a column may hold in a file or a row group, in the column's projected type.
 type Bounds = parquetio.Bounds
 
-// Filter reports whether any row within some bounds might be wanted. It asks for them by a column's position.
+// Filter reports whether a file or a row group may hold a wanted row. It asks for the bounds of a column by the column's position.
 type Filter func(boundsOf func(column int) Bounds) bool
 
 var unbounded = Bounds{HasNulls: true, HasValues: true}
 
-// partitionBounds knows what the metadata does, without opening the file. A scratch file has no partition.
-func (s *Projection) partitionBounds(f *manifest.File) func(column int) Bounds {
-	values := s.Partition(f)
+// partitionBounds returns the bounds that a file's partition gives, without opening the file. A temporary file has no partition.
+func (p *Projection) partitionBounds(f *manifest.File) func(column int) Bounds {
+	values := p.Partition(f)
 	return func(column int) Bounds {
-		field := &s.Layout.Columns[column].Field
-		i := slices.IndexFunc(s.partitionBy, func(by schema.Field) bool { return by.ID == field.ID })
+		field := &p.Layout.Columns[column].Field
+		i := slices.IndexFunc(p.partitionBy, func(by schema.Field) bool { return by.ID == field.ID })
 		switch {
-		case i < 0 || i >= len(values) || f.Foreign != nil && s.table.Naming.PartitionsInFiles:
+		case i < 0 || i >= len(values) || f.Foreign != nil && p.table.Naming.PartitionsInFiles:
 			return unbounded
 		case values[i] == nil:
 			return Bounds{HasNulls: true}
@@ -39,18 +39,19 @@ func (s *Projection) partitionBounds(f *manifest.File) func(column int) Bounds {
 }
 
 func constantBounds(t *schema.Type, value []byte) Bounds {
-	if t.Kind.IsFloat() { // it may be NaN
+	if t.Kind.IsFloat() { // the value may be NaN
 		return Bounds{HasValues: true}
 	}
 	return Bounds{Min: value, Max: value, HasValues: true}
 }
 
-// groupBounds knows a row group's statistics. A widening keeps the order of values, but a conversion need not.
-func (s *Projection) groupBounds(f *manifest.File, m *mapping, g *parquetio.RowGroup) func(column int) Bounds {
+// groupBounds returns the bounds that a row group's statistics give. A widening keeps the order of
+// values. A conversion need not, so a converted column has no bounds.
+func (p *Projection) groupBounds(f *manifest.File, m *mapping, g *parquetio.RowGroup) func(column int) Bounds {
 	return func(column int) Bounds {
-		n := &s.Layout.Columns[column]
+		n := &p.Layout.Columns[column]
 		switch {
-		case column >= len(s.stored.Columns) || n.Field.Type.Kind.IsNested() || len(s.history(f).Types(n.Field.ID)) > 0:
+		case column >= len(p.stored.Columns) || n.Field.Type.Kind.IsNested() || len(p.history(f).Types(n.Field.ID)) > 0:
 			return unbounded
 		case m.isAdded(n.First) && m.plan[n.First].Constant() == nil:
 			return Bounds{HasNulls: true}

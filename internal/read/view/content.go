@@ -8,18 +8,18 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// Content is a file of the tree that a lake shows. Its bytes never change.
+// Content is a file in the tree of paths. Its bytes never change.
 type Content interface {
 	// ID differs between contents whose bytes or times may differ.
 	ID() uint64
 	ModTime() time.Time
 	Size(ctx context.Context) (int64, error)
 	Open(ctx context.Context) (*Reader, error)
-	// Copy writes the same bytes as Open gives. Unlike Open, it merges nothing into the cache, and decodes all of a foreign file.
+	// Copy writes the same bytes as Open gives. Unlike Open, it puts no merged rows in the cache, and it decodes all of an external file to find damage.
 	Copy(ctx context.Context, w io.Writer) error
 }
 
-// Document is a small content that is made in memory.
+// Document is a small Content that is made in memory, such as table.json.
 type Document struct {
 	Path string
 	Text []byte

@@ -8,15 +8,15 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// Cursor reads its share of a scan. It is for one goroutine at a time, and ends with Close.
+// Cursor reads the row groups that a scan hands it. It is for one goroutine at a time, and must be closed.
 type Cursor struct {
 	scan *Scan
 	task
 	reader        *groupReader
-	packed        []*batch.Batch // what is left of a pack
+	packed        []*batch.Batch // the unread batches of a pack
 	commitColumns *batch.Batch
 
-	// These turn the indexes of a file that has dropped rows into positions.
+	// dropped and shift turn row indexes into positions, in a file that was rewritten without some rows.
 	dropped roaring.IntPeekable
 	shift   uint32
 }
@@ -24,11 +24,11 @@ type Cursor struct {
 // NewCursor adds a reader to the scan.
 func (s *Scan) NewCursor() *Cursor {
 	c := &Cursor{scan: s, commitColumns: s.Layout.NewBatch()}
-	c.commitColumns.Columns = c.commitColumns.Columns[len(s.shape.stored.Leaves):]
+	c.commitColumns.Columns = c.commitColumns.Columns[len(s.projection.stored.Leaves):]
 	return c
 }
 
-// Close leaves the row group at hand.
+// Close releases the current row group.
 func (c *Cursor) Close() {
 	c.closeReader()
 	c.scan.mutex.Lock()
@@ -44,7 +44,7 @@ func (c *Cursor) closeReader() {
 	}
 }
 
-// Next returns more rows, which are valid until the next call, or nil.
+// Next returns the next batch, which is valid until the next call. It returns nil at the end.
 func (c *Cursor) Next() (*batch.Batch, error) {
 	for {
 		if b, err := c.nextOfTask(); b != nil || err != nil {
@@ -88,19 +88,19 @@ func (c *Cursor) nextOfTask() (b *batch.Batch, err error) {
 
 func (c *Cursor) withCommitColumns(b *batch.Batch) *batch.Batch {
 	c.commitColumns.Reset()
-	if origins := c.file.commits.lineage; origins == nil {
+	if lineage := c.file.commits.lineage; lineage == nil {
 		addCommitValues(c.commitColumns, c.file.commits.values, b.Rows)
 	} else {
-		reader := origins.Reader()
-		for _, place := range c.AppendRowIDs(nil) {
-			addRowCommit(c.commitColumns, reader.At(place.Position()))
+		reader := lineage.Reader()
+		for _, id := range c.AppendRowIDs(nil) {
+			addRowCommit(c.commitColumns, reader.At(id.Position()))
 		}
 	}
 	b.Columns = append(b.Columns, c.commitColumns.Columns...)
 	return b
 }
 
-// readPack holds all its rows, which are at most a row group's worth.
+// readPack reads all the rows of a pack into memory. A pack has at most a row group's worth.
 func (c *Cursor) readPack() error {
 	return c.pack.scanPack(c.scan.ctx, os.TempDir(), batchRows, func(b *batch.Batch) error {
 		c.packed = append(c.packed, c.scan.Layout.NewBatch())
@@ -124,24 +124,24 @@ func (c *Cursor) startGroup() error {
 	return err
 }
 
-// AppendRowIDs appends those of the last rows from Next. It may be called once for them, and not if they have stamps.
-func (c *Cursor) AppendRowIDs(places []RowID) []RowID {
-	first := len(places)
+// AppendRowIDs appends the ids of the rows that Next last returned. It may be called once for each batch, and not for a pack.
+func (c *Cursor) AppendRowIDs(ids []RowID) []RowID {
+	first := len(ids)
 	for _, span := range c.reader.taken {
 		start := NewRowID(c.file.number, c.kept.start+span.Start+c.shift)
-		places = batch.Extend(places, int(span.End-span.Start))
-		for i, added := 0, places[len(places)-int(span.End-span.Start):]; i < len(added); i++ {
+		ids = batch.Extend(ids, int(span.End-span.Start))
+		for i, added := 0, ids[len(ids)-int(span.End-span.Start):]; i < len(added); i++ {
 			added[i] = start + RowID(i)
 		}
 	}
 	if !c.dropped.HasNext() {
-		return places
+		return ids
 	}
-	for i, shift := first, c.shift; i < len(places); i++ {
-		for ; c.dropped.HasNext() && c.dropped.PeekNext() <= places[i].Position()+c.shift-shift; c.shift++ {
+	for i, shift := first, c.shift; i < len(ids); i++ {
+		for ; c.dropped.HasNext() && c.dropped.PeekNext() <= ids[i].Position()+c.shift-shift; c.shift++ {
 			c.dropped.Next()
 		}
-		places[i] += RowID(c.shift - shift)
+		ids[i] += RowID(c.shift - shift)
 	}
-	return places
+	return ids
 }

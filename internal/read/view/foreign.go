@@ -20,8 +20,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// ExternalFileError is the fault of a file in a table of another format. It does
-// not wrap its cause: a file that is missing is a fault, not a name that does not exist.
+// ExternalFileError says that a file of a Delta or Hudi table is missing or damaged. It does not wrap its
+// cause, so that a missing file is not taken for a path that does not exist.
 type ExternalFileError struct {
 	Path  string
 	Cause error
@@ -61,7 +61,7 @@ func rowsIn(file *parquetio.File) (rows int64) {
 	return rows
 }
 
-// CountRows sets the Rows of a file that is Uncounted.
+// CountRows sets the Rows of an external file whose rows are Uncounted, from the file's footer.
 func CountRows(ctx context.Context, f *manifest.File) error {
 	if f.Rows != manifest.Uncounted {
 		return nil
@@ -84,24 +84,24 @@ func CountRows(ctx context.Context, f *manifest.File) error {
 	return nil
 }
 
-// GivenBitmap returns a bitmap that the lake does not store. Its name tells it from
-// every other of its file, and read returns a set that the caller may change.
+// GivenBitmap returns a bitmap that the lake does not store. The name must differ from that of any other
+// bitmap of the same file. read must return a set that its caller may change.
 func GivenBitmap(name string, read func(context.Context) (*roaring.Bitmap, error)) *manifest.Bitmap {
 	return &manifest.Bitmap{Slice: manifest.Slice{Blob: manifest.Blob{Object: name}}, Given: read}
 }
 
-// BitmapOf is GivenBitmap for positions that are at hand, and that nobody changes afterwards.
+// BitmapOf is GivenBitmap for positions that are in memory. Nobody may change them afterwards.
 func BitmapOf(positions *roaring.Bitmap) *manifest.Bitmap {
 	var digest xxh3.Hasher
 	positions.RunOptimize()
-	size, _ := positions.WriteTo(&digest) // a hash takes all
+	size, _ := positions.WriteTo(&digest) // a hash cannot fail
 	b := GivenBitmap(fmt.Sprintf("%x", digest.Sum128().Bytes()), func(context.Context) (*roaring.Bitmap, error) { return positions.Clone(), nil })
 	b.Size = size
 	return b
 }
 
-func (s *Projection) namingOf(f *manifest.File) *manifest.Naming {
-	return cmp.Or(f.Naming, s.table.Naming)
+func (p *Projection) namingOf(f *manifest.File) *manifest.Naming {
+	return cmp.Or(f.Naming, p.table.Naming)
 }
 
 func withoutIDs(fields []schema.Field) []schema.Field {
@@ -112,9 +112,9 @@ func withoutIDs(fields []schema.Field) []schema.Field {
 	return fields
 }
 
-// identify gives the fields of a foreign file the ids of the shape, and returns the values of the columns that its partition gives.
-func (s *Projection) identify(f *manifest.File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
-	naming, shown := s.namingOf(f), s.stored.Schema.Fields
+// identify gives an external file's fields the ids of the projection. It also returns the column values that come from the file's partition.
+func (p *Projection) identify(f *manifest.File, stored schema.Schema) (_ schema.Schema, constants map[int][]byte, err error) {
+	naming, shown := p.namingOf(f), p.stored.Schema.Fields
 	if renamer, renames := f.Foreign.(Renamer); renames {
 		stored.Fields = renamer.Renamed(stored.Fields)
 	}
@@ -141,12 +141,12 @@ func (s *Projection) identify(f *manifest.File, stored schema.Schema) (_ schema.
 	return schema.Schema{Fields: fields}, constants, nil
 }
 
-// Identify gives the fields of some stored rows the ids of those that show them, and the others 0.
+// Identify returns a stored schema in which each field has the id of the field that shows it, or 0 if none does.
 func Identify(n *manifest.Naming, stored, shown schema.Schema) schema.Schema {
 	return schema.Schema{Fields: identified(n, stored.Fields, shown.Fields)}
 }
 
-// identified returns the members of a file's struct, of which those that are not shown have the id 0.
+// identified is Identify for the fields of one struct.
 func identified(n *manifest.Naming, stored, shown []schema.Field) []schema.Field {
 	fields, byName := withoutIDs(stored), schema.Schema{Fields: stored}.Index()
 	for i := range shown {
@@ -166,7 +166,7 @@ func identifiedAs(n *manifest.Naming, f schema.Field, shown *schema.Field) schem
 	f.ID = shown.ID
 	switch t := &f.Type; {
 	case t.Kind != shown.Type.Kind:
-	case t.Kind == schema.Timestamp: // the table says whether it has a zone
+	case t.Kind == schema.Timestamp: // the table, not the file, says whether a timestamp has a zone
 		t.Zone = shown.Type.Zone
 	case t.Kind == schema.Struct:
 		t.Fields = identified(n, t.Fields, shown.Type.Fields)
@@ -179,13 +179,13 @@ func identifiedAs(n *manifest.Naming, f schema.Field, shown *schema.Field) schem
 	return f
 }
 
-// foreignPartition is empty unless the file's partition gives every partition column.
-func (s *Projection) foreignPartition(f *manifest.File) manifest.Partition {
-	values := make(manifest.Partition, len(s.partitionBy))
+// foreignPartition returns an external file's partition values, or nil unless the file gives a value for every partition column.
+func (p *Projection) foreignPartition(f *manifest.File) manifest.Partition {
+	values := make(manifest.Partition, len(p.partitionBy))
 	for i := range values {
-		column := &s.partitionBy[i]
-		value, isGiven, err := f.Foreign.Partition(s.namingOf(f).Of(column).Name, &column.Type)
-		if !isGiven || err != nil { // reading the rows reports it
+		column := &p.partitionBy[i]
+		value, isGiven, err := f.Foreign.Partition(p.namingOf(f).Of(column).Name, &column.Type)
+		if !isGiven || err != nil { // reading the rows reports the error
 			return nil
 		}
 		if value != nil {

@@ -10,8 +10,7 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// fileState tells a local file from every other, and from itself before a change. Whoever
-// writes to a file can put its mtime back, but not its ctime. The zero value is that of no file.
+// fileState identifies a local file, and changes whenever the file does: a writer can reset the mtime, but not the ctime. The zero value means no file.
 type fileState struct {
 	device, inode  uint64
 	size           int64
@@ -28,14 +27,14 @@ func stateOf(file *os.File) fileState {
 
 func (s fileState) isKnown() bool { return s != fileState{} }
 
-// matches reports whether a file, which may be nil, is in the state.
+// matches reports whether a file, which may be nil, is still in this state.
 func (s fileState) matches(file *os.File) bool { return s.isKnown() && s == stateOf(file) }
 
-// isMostlyInMemory reports whether reading some regions of a file would take little from the disk.
-// The kernel tells only those who own a file or may write it, and says yes to others.
-func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.ChecksumRange) bool {
+// isMostlyInMemory reports whether the page cache has nearly all of some ranges of a file. The kernel tells
+// the truth only to a user who owns the file or may write it, and says yes to others.
+func isMostlyInMemory(file *os.File, size int64, ranges []*parquetio.ChecksumRange) bool {
 	const littleBytes = 2 << 20
-	if size <= littleBytes || len(regions) == 0 {
+	if size <= littleBytes || len(ranges) == 0 {
 		return true
 	}
 	pageBytes := int64(os.Getpagesize())
@@ -44,7 +43,7 @@ func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.ChecksumRa
 		return true
 	}
 	var all, missing int64
-	for _, r := range regions {
+	for _, r := range ranges {
 		for _, page := range pages[r.Offset/pageBytes : r.End()/pageBytes] {
 			missing += int64(^page&1) * pageBytes
 		}
@@ -53,12 +52,12 @@ func isMostlyInMemory(file *os.File, size int64, regions []*parquetio.ChecksumRa
 	return missing <= max(littleBytes, all/8)
 }
 
-// verifyMapped hashes some ascending regions where the kernel has them, which is a third cheaper than
-// reading them. Whatever it cannot map or finds damaged stays unverified, for a read to report.
-func verifyMapped(file *os.File, regions []*parquetio.ChecksumRange) {
+// verifyMapped verifies ascending ranges through a memory mapping, which is a third cheaper than reading them. A
+// range that it cannot map, or finds damaged, stays unverified for a read to report.
+func verifyMapped(file *os.File, ranges []*parquetio.ChecksumRange) {
 	const leastBytes, mostBytes = 256 << 10, 32 << 20 // a mapping has a fixed cost, and counts as the process's memory
-	start := regions[0].Offset - regions[0].Offset%int64(os.Getpagesize())
-	size := regions[len(regions)-1].End() - start
+	start := ranges[0].Offset - ranges[0].Offset%int64(os.Getpagesize())
+	size := ranges[len(ranges)-1].End() - start
 	if size < leastBytes || size > mostBytes {
 		return
 	}
@@ -71,7 +70,7 @@ func verifyMapped(file *os.File, regions []*parquetio.ChecksumRange) {
 		_ = recover() // the file has been cut short, or the disk has failed
 		_ = unix.Munmap(mapped)
 	}()
-	for _, r := range regions {
+	for _, r := range ranges {
 		r.VerifyBytes(mapped[r.Offset-start : r.End()-start])
 	}
 }

@@ -91,7 +91,7 @@ func (m *Matcher) digest(number, firstFile int, into *spill.Sorter) error {
 		}
 		rows := cursor.file.selection
 		if m.Lineage != nil && rows.Leaves() && rows != lineageOf {
-			table, err := ReadLineage(scan.ctx, &rows.File, scan.shape.table.Store)
+			table, err := ReadLineage(scan.ctx, &rows.File, scan.projection.table.Store)
 			if err != nil {
 				return err
 			}

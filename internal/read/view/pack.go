@@ -12,8 +12,8 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// Block is a run of commits whose changes are shown together. Its length is a power
-// of two that divides First, so that ranges which overlap have files in common.
+// Block is a run of commits whose changes are served together. Its length is a power of two
+// that divides First, so overlapping ranges have files in common.
 type Block struct{ First, Commits int64 }
 
 const maxBlockCommits = 1024
@@ -33,39 +33,39 @@ func Blocks(first, last int64) (blocks []Block) {
 // Last returns the block's newest commit.
 func (b Block) Last() int64 { return b.First + b.Commits - 1 }
 
-// A selection below these bounds joins its neighbours in a pack, up to a row group's worth.
+// A selection below the first two bounds joins its neighbours in a pack. The other two bound a pack to a row group's worth.
 const (
 	packedRows, packedBytes       = 16 << 10, 2 << 20
 	packGroupRows, packGroupBytes = 128 << 10, 16 << 20
 )
 
-// ServeChanges shows the changes of a block. Each part has those of one partition, in the order of their commits.
-func (s *Projection) ServeChanges(b Block, changes []manifest.Selection) (parts []*ServedFile) {
+// ServeChanges returns the files that show a block's changes. Each file has changes of one partition, in the order of their commits.
+func (p *Projection) ServeChanges(b Block, changes []manifest.Selection) (files []*ServedFile) {
 	type pack struct {
 		*ServedFile
 		count, bytes int64
 	}
 	open := map[string]*pack{}
 	for _, change := range changes {
-		partition := s.Partition(&change.File).Key()
+		partition := p.Partition(&change.File).Key()
 		bytes := int64(float64(change.File.Size) * float64(change.Rows) / float64(change.File.Rows))
 		isSmall := change.Rows < packedRows && bytes < packedBytes
-		p := open[partition]
-		if p == nil || !isSmall {
-			p = &pack{ServedFile: &ServedFile{shape: s, number: fmt.Sprintf("%010d-%d-%05d", b.First, b.Commits, len(parts))}}
-			parts, open[partition] = append(parts, p.ServedFile), p
+		served := open[partition]
+		if served == nil || !isSmall {
+			served = &pack{ServedFile: &ServedFile{projection: p, number: fmt.Sprintf("%010d-%d-%05d", b.First, b.Commits, len(files))}}
+			files, open[partition] = append(files, served.ServedFile), served
 		}
-		p.rows, p.count, p.bytes = append(p.rows, change), p.count+change.Rows, p.bytes+bytes
-		if !isSmall || p.count >= packGroupRows || p.bytes >= packGroupBytes {
+		served.rows, served.count, served.bytes = append(served.rows, change), served.count+change.Rows, served.bytes+bytes
+		if !isSmall || served.count >= packGroupRows || served.bytes >= packGroupBytes {
 			delete(open, partition)
 		}
 	}
-	return parts
+	return files
 }
 
-func (p *ServedFile) writePack(ctx context.Context, scratchDir string, file *parquetio.Writer) error {
-	return p.scanPack(ctx, scratchDir, packGroupRows, func(b *batch.Batch) error {
-		chunks, err := parquetio.EncodeBatch(p.shape.Layout, b)
+func (s *ServedFile) writePack(ctx context.Context, scratchDir string, file *parquetio.Writer) error {
+	return s.scanPack(ctx, scratchDir, packGroupRows, func(b *batch.Batch) error {
+		chunks, err := parquetio.EncodeBatch(s.projection.Layout, b)
 		if err != nil {
 			return err
 		}
@@ -73,28 +73,28 @@ func (p *ServedFile) writePack(ctx context.Context, scratchDir string, file *par
 	})
 }
 
-// scanPack gives the rows in the order of the selections, in batches of at most maxRows.
-func (p *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows int, visit func(*batch.Batch) error) error {
+// scanPack visits a pack's rows in the order of its selections, in batches of at most maxRows.
+func (s *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows int, visit func(*batch.Batch) error) error {
 	rows := &spill.Sorter{Dir: scratchDir, Sizes: spill.DefaultSizes}
 	defer rows.Close()
 	byObject := map[string][]int{}
-	for i := range p.rows {
-		byObject[p.rows[i].File.Object] = append(byObject[p.rows[i].File.Object], i)
+	for i := range s.rows {
+		byObject[s.rows[i].File.Object] = append(byObject[s.rows[i].File.Object], i)
 	}
 	for _, selections := range byObject {
-		if err := p.fetchSelections(ctx, selections, rows); err != nil {
+		if err := s.fetchSelections(ctx, selections, rows); err != nil {
 			return err
 		}
 	}
 
-	stamps := make([][][]byte, len(p.rows))
-	for i := range stamps {
-		stamps[i] = p.shape.kind.values(&p.rows[i])
+	commits := make([][][]byte, len(s.rows))
+	for i := range commits {
+		commits[i] = s.projection.kind.values(&s.rows[i])
 	}
-	out, bytes := p.shape.Layout.NewBatch(), 0
+	out, bytes := s.projection.Layout.NewBatch(), 0
 	err := rows.Each(func(key, row []byte) error {
-		out.AddRow(row, p.shape.stored.Columns)
-		addCommitValues(out, stamps[binary.BigEndian.Uint32(key)], 1)
+		out.AddRow(row, s.projection.stored.Columns)
+		addCommitValues(out, commits[binary.BigEndian.Uint32(key)], 1)
 		if bytes += len(row); out.Rows < maxRows && bytes < packGroupBytes {
 			return nil
 		}
@@ -108,12 +108,12 @@ func (p *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows in
 	return visit(out)
 }
 
-// fetchSelections reads a stored file once, however many commits have changed its rows.
-func (p *ServedFile) fetchSelections(ctx context.Context, selections []int, into *spill.Sorter) error {
-	return p.shape.withStoredFile(ctx, &p.rows[selections[0]].File, func(src *storedFile) error {
-		var wanted []uint64 // a row's index, then its selection
+// fetchSelections fetches the rows of some selections of one stored file. It reads the file once, however many commits changed its rows.
+func (s *ServedFile) fetchSelections(ctx context.Context, selections []int, into *spill.Sorter) error {
+	return s.projection.withStoredFile(ctx, &s.rows[selections[0]].File, func(stored *storedFile) error {
+		var wanted []uint64 // a row's index in the high half, and its selection in the low half
 		for _, i := range selections {
-			indexes, err := src.selected(ctx, &p.rows[i])
+			indexes, err := stored.selected(ctx, &s.rows[i])
 			if err != nil {
 				return err
 			}
@@ -127,6 +127,6 @@ func (p *ServedFile) fetchSelections(ctx context.Context, selections []int, into
 			indexes[i] = uint32(w >> 32)
 		}
 		keyOf := func(dst []byte, i int) []byte { return binary.BigEndian.AppendUint64(dst, wanted[i]<<32|wanted[i]>>32) }
-		return src.fetch(ctx, indexes, keyOf, into)
+		return stored.fetch(ctx, indexes, keyOf, into)
 	})
 }

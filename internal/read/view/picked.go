@@ -12,26 +12,26 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// PickedRows is chosen rows of a relation, which are read ahead on several cores. It ends with Close.
+// PickedRows reads chosen rows of a relation, ahead of the caller and on several cores. It must be closed.
 type PickedRows struct {
 	scan    *Scan
 	stop    context.CancelFunc
 	readers sync.WaitGroup
 
 	order   sync.Mutex         // makes taking a row group and queueing it one step
-	groups  chan chan delivery // in the order of their rows
+	groups  chan chan delivery // a channel for each row group, in the order of the rows
 	current chan delivery
 }
 
 var errNotStored = errors.New("a row that is asked for by its position is not among the stored ones")
 
-// delivery has rows or an error.
+// delivery is a batch or an error.
 type delivery struct {
 	rows *batch.Batch
 	err  error
 }
 
-// Pick starts to read whole rows, given their positions by part.
+// Pick starts to read all columns of the rows at some positions, which are given by the number of their file.
 func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *PickedRows {
 	const mostReaders = 4 // each may hold a row group's pages
 	readers := min(runtime.GOMAXPROCS(0), mostReaders)
@@ -43,21 +43,20 @@ func (r Relation) Pick(ctx context.Context, positions map[int]*roaring.Bitmap) *
 	return p
 }
 
-// Row reads the one at a place.
-func (r Relation) Row(ctx context.Context, place RowID) (*batch.Batch, error) {
-	picked := r.Pick(ctx, map[int]*roaring.Bitmap{place.File(): roaring.BitmapOf(place.Position())})
+// Row reads the row with an id.
+func (r Relation) Row(ctx context.Context, id RowID) (*batch.Batch, error) {
+	picked := r.Pick(ctx, map[int]*roaring.Bitmap{id.File(): roaring.BitmapOf(id.Position())})
 	defer picked.Close()
 	return picked.Next()
 }
 
-// Close stops the reading.
 func (p *PickedRows) Close() {
 	p.stop()
 	p.readers.Wait()
 	p.scan.Close()
 }
 
-// Next returns more rows in the order of their places. The caller knows how many there are, so their end is an error.
+// Next returns more rows, in the order of their ids. The caller knows how many rows it picked, so a call past the end is an error.
 func (p *PickedRows) Next() (*batch.Batch, error) {
 	for {
 		groups := p.groups
@@ -81,24 +80,24 @@ func (p *PickedRows) read() {
 	cursor := p.scan.NewCursor()
 	defer cursor.Close()
 	for {
-		parcels := make(chan delivery, 1)
+		deliveries := make(chan delivery, 1)
 		p.order.Lock()
 		hasTask, err := cursor.takeTask()
-		send(p.scan.ctx, p.groups, parcels)
+		send(p.scan.ctx, p.groups, deliveries)
 		p.order.Unlock()
 		if hasTask {
-			err = p.readTask(cursor, parcels)
+			err = p.readTask(cursor, deliveries)
 		}
 		if !hasTask || err != nil {
-			send(p.scan.ctx, parcels, delivery{err: cmp.Or(err, errNotStored)})
+			send(p.scan.ctx, deliveries, delivery{err: cmp.Or(err, errNotStored)})
 			return
 		}
-		close(parcels)
+		close(deliveries)
 	}
 }
 
-// readTask gathers sparse rows into larger batches, so that it seldom waits for those of an earlier row group to be taken.
-func (p *PickedRows) readTask(cursor *Cursor, parcels chan delivery) error {
+// readTask reads one row group. It gathers sparse rows into larger batches, so that it seldom has to wait until an earlier row group is consumed.
+func (p *PickedRows) readTask(cursor *Cursor, deliveries chan delivery) error {
 	const gatheredBytes = 1 << 20
 	gathered, size := p.scan.Layout.NewBatch(), 0
 	for err := cursor.startTask(); ; {
@@ -114,7 +113,7 @@ func (p *PickedRows) readTask(cursor *Cursor, parcels chan delivery) error {
 			size += b.Bytes()
 		}
 		if gathered.Rows > 0 && (b == nil || size >= gatheredBytes) {
-			send(p.scan.ctx, parcels, delivery{rows: gathered})
+			send(p.scan.ctx, deliveries, delivery{rows: gathered})
 			gathered, size = p.scan.Layout.NewBatch(), 0
 		}
 		if b == nil || p.scan.ctx.Err() != nil {

@@ -11,10 +11,10 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// Reader is an open content, which gives out only verified bytes. Its files come from a pool that all readers
-// share, and are opened, fetched or merged again when they are needed. It may be read from several goroutines.
+// Reader is an open Content, which gives out only verified bytes. It may be read from several goroutines. Its files
+// come from a pool that all readers share, and are opened, fetched or merged again on demand.
 type Reader struct {
-	// OnClose, if set, is called last.
+	// OnClose, if set, is called at the end of Close.
 	OnClose func()
 
 	extentMap *extentMap
@@ -24,29 +24,28 @@ type Reader struct {
 	tail      tail
 }
 
-// tail is the bytes from the start of the footer's first memory page up to the end of the file, or to what the layout has in memory.
-// polars maps a file to read its footer, and a mapped page that cannot be read is a SIGBUS, not an error.
+// tail holds the bytes from the start of the footer's first memory page, so that reading them cannot fail. It ends with the file, or where the extent
+// map has the bytes in memory. polars maps a file to read its footer, and a mapped page that cannot be read is a SIGBUS, not an error.
 type tail struct {
 	start int64
 	data  []byte
 }
 
-// Bytes implements memo.Heavy.
 func (t tail) Bytes() int { return memoEntryBytes + len(t.data) }
 
 var tails base.Memo[servedState, tail]
 
-// Open returns the part's bytes. Once it has succeeded, reading the footer needs neither a server nor the cache.
-func (p *ServedFile) Open(ctx context.Context) (*Reader, error) {
-	l, err := p.extentMap(ctx)
+// Open opens the served file. Once it has succeeded, reading the footer needs neither a server nor the cache.
+func (s *ServedFile) Open(ctx context.Context) (*Reader, error) {
+	m, err := s.extentMap(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{extentMap: l, entries: make([]localfs.Slot[*openedEntry], len(l.entries))}
-	r.openEntry = func(name entryName) (*openedEntry, error) { return p.openEntry(context.WithoutCancel(ctx), name) }
-	key := servedState{id: p.ID()}
-	if len(p.rows) == 1 {
-		r.stored = p.newStoredReader(ctx, l)
+	r := &Reader{extentMap: m, entries: make([]localfs.Slot[*openedEntry], len(m.entries))}
+	r.openEntry = func(name entryName) (*openedEntry, error) { return s.openEntry(context.WithoutCancel(ctx), name) }
+	key := servedState{id: s.ID()}
+	if len(s.rows) == 1 {
+		r.stored = s.newStoredReader(ctx, m)
 		err = r.stored.start()
 		key.state = r.stored.state
 	}
@@ -84,8 +83,7 @@ func (r *Reader) isVerifiedObject() bool { return r.isObject() && r.stored.isTru
 // Reading even a byte more than is needed may then cost a chunk.
 func (r *Reader) VerifiesReads() bool { return r.stored != nil && r.stored.verifiesReads() }
 
-// Whole returns a file of this machine that the reader keeps open until Close, and from which
-// it can read all of the content, or nil. The file may be unverified: to read it, use Backing.
+// Whole returns a local file that holds all of the content and stays open until Close, or nil. The file may be unverified, so use Backing to read it.
 func (r *Reader) Whole() *os.File {
 	if !r.isObject() || r.stored.pinned == nil {
 		return nil
@@ -93,7 +91,7 @@ func (r *Reader) Whole() *os.File {
 	return wholeFile(r.stored.pinned)
 }
 
-// Backing returns a verified file of this machine that is the content, or nil. It stays open until done is called.
+// Backing returns a verified local file that equals the content, or nil. The file stays open until done is called.
 func (r *Reader) Backing() (file *os.File, inode uint64, done func()) {
 	if !r.isVerifiedObject() {
 		return nil, 0, nil
@@ -102,8 +100,8 @@ func (r *Reader) Backing() (file *os.File, inode uint64, done func()) {
 	return file, r.stored.state.inode, done
 }
 
-// Local returns a file of this machine that holds a verified range of the content, and
-// where. It stays open until done is called. If Local returns nil, use ReadAt, which reports any error.
+// Local returns a local file that holds a verified range of the content, and the range's offset there. The file
+// stays open until done is called. If Local returns nil, use ReadAt, which reports any error.
 func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()) {
 	if offset < 0 || offset >= r.Size() {
 		return nil, 0, nil
@@ -165,7 +163,7 @@ func (r *Reader) readSome(buffer []byte, offset int64) (int, error) {
 	return len(buffer), readFull(use.File, buffer, e.offset+offset)
 }
 
-// Close releases the stored object and the pieces.
+// Close releases the stored object and the cache entries.
 func (r *Reader) Close() error {
 	if r.stored != nil {
 		r.stored.close()

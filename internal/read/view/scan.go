@@ -1,113 +1,199 @@
 package view
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"os"
-	"runtime"
-	"sort"
+	"slices"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/schema"
 )
 
-const batchRows = 8192
+// Scan hands out the row groups of a relation to cursors, in order. It may be used from several goroutines, and must be closed.
+type Scan struct {
+	// Layout has the requested columns in the relation's order, and then all the relation's commit columns.
+	Layout *batch.Layout
+	// Filter, if set, lets the scan skip files and row groups. The scan still returns unwanted rows from the others.
+	Filter Filter
+	// Progress, if set, counts the rows that have been handed out or skipped. One goroutine calls it at a time.
+	Progress func(rows int64)
 
-// Scan calls visit with the part's rows in order, in batches that are valid during the call.
-func (p *ServedFile) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
-	if p.isPack() {
-		return p.scanPack(ctx, os.TempDir(), batchRows, visit)
-	}
-	return Relation{p.shape, []*ServedFile{p}}.ScanAll(ctx).Each(visit)
+	ctx        context.Context
+	projection *Projection // with only the columns of Layout
+	unnarrowed *Projection // with all columns; the filter's positions refer to it
+	files      []*ServedFile
+	only       map[int]*roaring.Bitmap // if set, the positions to read, by file
+
+	mutex    sync.Mutex
+	nextFile int
+	file     *scannedFile // nil between files
 }
 
-// HasNull reports whether a scalar column of a file has a null, other than at some positions.
-func (s *Projection) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
-	err = s.withStoredFile(ctx, &f, func(src *storedFile) (err error) {
-		leaf, index, skipped := s.stored.Columns[column].First, uint32(0), src.indexesOf(except)
-		if src.isAdded(leaf) {
-			found = !src.without(except).IsEmpty()
-			return nil
+// scannedFile is a stored file that stays open until the scan and all its cursors have left it.
+type scannedFile struct {
+	*storedFile
+	number     int
+	selection  *manifest.Selection
+	indexes    *roaring.Bitmap
+	commits    *commitWriter
+	unnarrowed mapping // made only for a filter
+	nextGroup  int
+	users      int
+}
+
+// ScanAll prepares to read all columns.
+func (r Relation) ScanAll(ctx context.Context) *Scan {
+	return &Scan{Layout: r.Projection.Layout, ctx: ctx, projection: r.Projection, unnarrowed: r.Projection, files: r.Files}
+}
+
+// NewScan prepares to read some columns, given by their positions in the projection's layout.
+func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
+	narrow := *r.Projection
+	narrow.table.Schema = schema.Schema{}
+	for i, f := range r.Projection.table.Schema.Fields {
+		if slices.Contains(columns, i) {
+			narrow.table.Schema.Fields = append(narrow.table.Schema.Fields, f)
 		}
-		for group := 0; group < src.NumRowGroups() && !found && err == nil; group++ {
-			err = src.RowGroup(group).Pages(src.plan[leaf].Source, func(page *batch.Column) error {
-				for _, def := range page.Def {
-					found, index = found || def < page.MaxDef && !skipped.Contains(index), index+1
-				}
-				return nil
-			})
-		}
-		return err
+	}
+	narrow.stored = batch.NewLayout(narrow.table.Schema)
+	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.kind.CommitFields())})
+	return &Scan{Layout: narrow.Layout, ctx: ctx, projection: &narrow, unnarrowed: r.Projection, files: r.Files}
+}
+
+// Only restricts the scan to the rows at some positions, which are given by the number of their file.
+func (s *Scan) Only(positions map[int]*roaring.Bitmap) *Scan {
+	s.only = positions
+	return s
+}
+
+// Node returns where the scan's batches have a requested column.
+func (s *Scan) Node(column int) *batch.Node {
+	id := s.unnarrowed.Layout.Columns[column].Field.ID
+	return &s.Layout.Columns[slices.IndexFunc(s.Layout.Columns, func(n batch.Node) bool { return n.Field.ID == id })]
+}
+
+// Each calls visit with all the rows in order, in batches that are valid during the call, and closes the scan.
+func (s *Scan) Each(visit func(*batch.Batch) error) error {
+	return s.each(func(b *batch.Batch, _ *Cursor) error { return visit(b) })
+}
+
+// EachWithIDs is Each with the id of every row. The relation must have no packs.
+func (s *Scan) EachWithIDs(visit func(*batch.Batch, []RowID) error) error {
+	var ids []RowID
+	return s.each(func(b *batch.Batch, c *Cursor) error {
+		ids = c.AppendRowIDs(ids[:0])
+		return visit(b, ids)
 	})
-	return found, err
 }
 
-// Fetch adds the cells of the rows at some ascending positions of a file to a sorter, and
-// changes positions. keyOf appends the key of the i-th, and is called from several goroutines.
-func (s *Projection) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
-	return s.withStoredFile(ctx, &f, func(src *storedFile) error {
-		src.toIndexes(positions)
-		return src.fetch(ctx, positions, keyOf, into)
-	})
-}
-
-// fetch takes indexes, which may repeat.
-func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
-	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
-		return BlobError(&s.blob, errors.New("it lacks a row that the index leads to"))
-	}
-	fetching, ctx := errgroup.WithContext(ctx)
-	fetching.SetLimit(runtime.GOMAXPROCS(0))
-	for group, first := 0, 0; first < len(indexes); group++ {
-		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
-		if first < end {
-			kept, f := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
-			fetching.Go(func() error { return s.withinBudget(ctx, kept.RowGroup, func() error { return f.fetch(kept) }) })
-		}
-		first = end
-	}
-	return fetching.Wait()
-}
-
-// fetcher takes rows from one row group.
-type fetcher struct {
-	indexes []uint32
-	next    int // in indexes
-	keyOf   func(dst []byte, i int) []byte
-	into    *spill.Sorter
-}
-
-func (f *fetcher) fetch(kept *keptGroup) error {
-	rows, err := kept.newReader(f.into.Dir)
-	if err != nil {
-		return err
-	}
-	defer rows.close()
-	var picker batch.Picker
-	var records spill.Buffer
-	var key, cells []byte
+func (s *Scan) each(visit func(*batch.Batch, *Cursor) error) error {
+	defer s.Close()
+	cursor := s.NewCursor()
+	defer cursor.Close()
 	for {
-		b, err := rows.next()
+		b, err := cursor.Next()
 		if b == nil {
-			return cmp.Or(err, f.into.AddBuffer(&records))
+			return err
 		}
-		picker.Index(b)
-		for row := range b.Rows {
-			cells = picker.AppendRow(cells[:0], kept.shown.Columns, row)
-			for index := f.indexes[f.next]; f.next < len(f.indexes) && f.indexes[f.next] == index; f.next++ {
-				key = f.keyOf(key[:0], f.next)
-				records.Add(key, cells)
-			}
+		if err := visit(b, cursor); err != nil {
+			return err
 		}
-		if f.into.IsFull(&records) {
-			if err := f.into.AddBuffer(&records); err != nil {
-				return err
+	}
+}
+
+// Close ends the scan, and releases the current file.
+func (s *Scan) Close() {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.leave(s.file)
+	s.file, s.nextFile = nil, len(s.files)
+}
+
+func (s *Scan) leave(f *scannedFile) {
+	if f == nil {
+		return
+	}
+	if f.users--; f.users == 0 {
+		f.close()
+	}
+}
+
+func (s *Scan) advance(rows int64) {
+	if s.Progress != nil {
+		s.Progress(rows)
+	}
+}
+
+// task is a row group of a file, or a pack. A task with neither marks the end of the scan.
+type task struct {
+	file *scannedFile
+	kept *keptGroup
+	pack *ServedFile
+}
+
+// exchange takes back a cursor's finished task, and returns the next task.
+func (s *Scan) exchange(done task) (task, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for s.leave(done.file); s.ctx.Err() == nil; {
+		if kept := s.nextGroup(); kept != nil {
+			s.file.users++
+			return task{file: s.file, kept: kept}, nil
+		}
+		if s.nextFile == len(s.files) {
+			return task{}, nil
+		}
+		number := s.files[s.nextFile]
+		switch s.nextFile++; {
+		case len(number.rows) == 0 || s.only != nil && s.only[s.nextFile-1] == nil,
+			s.Filter != nil && !s.Filter(s.unnarrowed.partitionBounds(&number.rows[0].File)):
+			s.advance(number.count())
+		case number.isPack():
+			s.advance(number.count())
+			return task{pack: &ServedFile{projection: s.projection, rows: number.rows}}, nil
+		default:
+			if err := s.open(s.nextFile - 1); err != nil {
+				return task{}, err
 			}
 		}
 	}
+	return task{}, s.ctx.Err()
+}
+
+func (s *Scan) open(number int) (err error) {
+	f := &scannedFile{number: number, selection: &s.files[number].rows[0], users: 1}
+	if f.storedFile, err = s.projection.openStoredFile(s.ctx, &f.selection.File, s.unnarrowed); err != nil {
+		return err
+	}
+	if s.only != nil {
+		f.indexes = f.indexesOf(s.only[number])
+	} else if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
+		f.unnarrowed, err = s.unnarrowed.mappingOf(&f.selection.File, f.File)
+	}
+	if err == nil {
+		f.commits, err = s.files[number].newCommitWriter(s.ctx, f.storedFile)
+	}
+	if err != nil {
+		f.close()
+		return f.explain(err)
+	}
+	s.file = f
+	return nil
+}
+
+// nextGroup returns the next row group to read in the current file. If there is none, it releases the file.
+func (s *Scan) nextGroup() *keptGroup {
+	for f := s.file; f != nil && f.nextGroup < f.NumRowGroups(); {
+		kept := f.keptGroup(f.indexes, f.nextGroup)
+		f.nextGroup++
+		if s.advance(kept.rows); kept.rows > 0 && (s.Filter == nil || s.Filter(s.unnarrowed.groupBounds(&f.selection.File, &f.unnarrowed, kept.RowGroup))) {
+			return kept
+		}
+	}
+	s.leave(s.file)
+	s.file = nil
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lakefs-mount/internal/base"
@@ -15,21 +16,23 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// storedReader reads the stored object of an open part, and gives out only verified bytes.
+// storedReader reads the stored object of an open served file, and gives out only verified bytes.
 //
-// A local file that the kernel has in memory is verified at once, which is quick. Any other file is verified a column chunk
-// at a time as it is read, so that a read costs what it reads. What has been verified of a local file is trusted for as long
-// as the file's state stays the same. Of a partial download, or a file that has changed, every read is checked.
+// An open cannot know how much will be read. A local file in the page cache is verified at once, which costs about as much as a copy and allows
+// passthrough from the first read. Any other file is verified a column chunk at a time, so that reading one column does not cost the whole file.
+//
+// What was verified of a local file stays trusted while the file's state is unchanged. Every
+// read of a partial download, or of a file that has changed, is checked.
 type storedReader struct {
 	blob      *manifest.Blob
 	extentMap *extentMap
-	id        uint64 // the part's
+	id        uint64 // of the served file
 	open      func() (storage.Object, error)
 	slot      localfs.Slot[storage.Object]
 
-	// These are set by start.
-	state     fileState // of the local file that held all of the object then
-	isTrusted bool      // what the layout takes from that file has been verified
+	// start sets these fields.
+	state     fileState // of the local file that held the whole object then
+	isTrusted bool      // all that the extent map takes from that file is verified
 	pinned    storage.Object
 	unpin     func()
 
@@ -38,7 +41,7 @@ type storedReader struct {
 	ahead     readAhead
 }
 
-// servedState is a part, as a local file in one state holds it. The state is zero if none does.
+// servedState identifies a served file and the state of the local file that holds its object. The state is zero if no local file does.
 type servedState struct {
 	id    uint64
 	state fileState
@@ -48,7 +51,6 @@ const memoEntryBytes = 160
 
 type verdict struct{}
 
-// Bytes implements memo.Heavy.
 func (verdict) Bytes() int { return memoEntryBytes }
 
 var (
@@ -57,13 +59,14 @@ var (
 	started        = time.Now()
 )
 
-// trustEpoch changes every hour, and all is then verified again: a disk that decays changes no file's state.
+// trustEpoch changes every hour, and all files are then verified again. A decaying disk
+// changes no file's state, which is also why verdicts are never stored.
 func trustEpoch() uint64 { return uint64(time.Since(started) / time.Hour) }
 
-func (p *ServedFile) newStoredReader(ctx context.Context, l *extentMap) *storedReader {
-	blob := &p.rows[0].File.Blob
-	open := func() (storage.Object, error) { return OpenBlob(ctx, blob, p.shape.table.Store) }
-	return &storedReader{blob: blob, extentMap: l, id: p.ID(), open: open}
+func (s *ServedFile) newStoredReader(ctx context.Context, m *extentMap) *storedReader {
+	blob := &s.rows[0].File.Blob
+	open := func() (storage.Object, error) { return OpenBlob(ctx, blob, s.projection.table.Store) }
+	return &storedReader{blob: blob, extentMap: m, id: s.ID(), open: open}
 }
 
 func (s *storedReader) use() (localfs.Use[storage.Object], error) {
@@ -79,7 +82,7 @@ func (s *storedReader) use() (localfs.Use[storage.Object], error) {
 	})
 }
 
-// checkNotReplaced fails if a foreign file is not the one that the layout was made from. The lake's own files have their checksums on record.
+// checkNotReplaced fails if an external file has changed since the extent map was built. The lake's own files have their checksums in the manifest.
 func (s *storedReader) checkNotReplaced(object storage.Object) error {
 	if s.blob.Foreign == nil {
 		return nil
@@ -127,17 +130,17 @@ func (s *storedReader) start() error {
 
 var errDeferred = errors.New("the file is verified as it is read")
 
-// verifyAll verifies all that the layout takes from an object's local file, or returns errDeferred.
+// verifyAll verifies all that the extent map takes from an object's local file. It returns errDeferred if that would wait for a disk or a server.
 func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	c, err := s.loadChecksums(object)
 	if err != nil {
 		return err
 	}
-	regions := slices.DeleteFunc(s.extentMap.rangesIn(c), (*parquetio.ChecksumRange).IsVerified)
-	if wholeFile(object) != local || !isMostlyInMemory(local, s.state.size, regions) { // a damaged footer may have been fetched again
+	ranges := slices.DeleteFunc(s.extentMap.rangesIn(c), (*parquetio.ChecksumRange).IsVerified)
+	if wholeFile(object) != local || !isMostlyInMemory(local, s.state.size, ranges) { // a damaged footer may have been fetched again
 		return errDeferred
 	}
-	if err = verifyRanges(local, regions); err == nil {
+	if err = verifyRanges(local, ranges); err == nil {
 		return nil
 	} else if storage.Refetch(object) {
 		return errDeferred
@@ -176,7 +179,7 @@ func (s *storedReader) verifiesReads() bool {
 	return s.extentMap.usesObject && !s.isTrusted && len(s.checksums.ranges) > 0
 }
 
-// trustedFile returns a local file from which a range can be given out as it is, or nil.
+// trustedFile returns a local file from which a range can be served without further checks, or nil.
 func (s *storedReader) trustedFile(object storage.Object, offset, size int64) *os.File {
 	if !s.state.isKnown() {
 		if len(s.checksums.ranges) > 0 {
@@ -195,7 +198,7 @@ func (s *storedReader) trustedFile(object storage.Object, offset, size int64) *o
 func (s *storedReader) lend(offset, size int64) (file *os.File, done func()) {
 	use, err := s.use()
 	if err != nil {
-		return nil, nil // read reports it
+		return nil, nil // a later read reports the error
 	}
 	if file = s.trustedFile(use.File, offset, size); file == nil {
 		use.Release()
@@ -236,4 +239,36 @@ func (s *storedReader) close() {
 		s.unpin()
 	}
 	s.slot.Close()
+}
+
+// readAhead is the progress of a reader that reads a local file from its start.
+type readAhead struct {
+	bytesRead atomic.Int64
+	end       atomic.Int64 // of the range that was last given to a goroutine
+	isRunning atomic.Bool
+}
+
+// The window ahead of a reader is as large as the reader's offset, within these bounds.
+const leastAheadBytes, mostAheadBytes = 1 << 20, 16 << 20
+
+// verifyAhead records a read. If the reader has read most of the file up to this offset, the next window
+// is verified in the background, so that the disk works while the reader does.
+func (s *storedReader) verifyAhead(offset, size int64) {
+	a, window := &s.ahead, min(offset, mostAheadBytes)
+	isSequential := a.bytesRead.Add(size) >= offset*3/4 && window >= leastAheadBytes
+	if !isSequential || a.end.Load() > offset+window/2 || !a.isRunning.CompareAndSwap(false, true) {
+		return
+	}
+	use, err := s.use() // not in the goroutine, which may run after the reader's close
+	if err != nil {
+		return
+	}
+	a.end.Store(offset + window)
+	go func() {
+		defer use.Release()
+		// A failure ends the reading ahead. The read that reaches the damage reports it.
+		if s.trustedFile(use.File, offset, window) != nil {
+			a.isRunning.Store(false)
+		}
+	}()
 }

@@ -14,13 +14,12 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// checksums is what an object's footer says of how to verify it.
+// checksums are the checksummed ranges that an object's footer lists.
 type checksums struct {
 	ranges      []*parquetio.ChecksumRange // ascending
 	footerStart int64
 }
 
-// Bytes implements memo.Heavy.
 func (c *checksums) Bytes() (total int) {
 	for _, r := range c.ranges {
 		total += r.Bytes()
@@ -28,36 +27,36 @@ func (c *checksums) Bytes() (total int) {
 	return total + memoEntryBytes
 }
 
-// from returns the regions that end after an offset.
+// from returns the ranges that end after an offset.
 func (c *checksums) from(offset int64) []*parquetio.ChecksumRange {
 	return c.ranges[sort.Search(len(c.ranges), func(i int) bool { return c.ranges[i].End() > offset }):]
 }
 
-// rangesIn returns those that the layout takes bytes from.
-func (l *extentMap) rangesIn(c *checksums) (regions []*parquetio.ChecksumRange) {
-	for _, e := range l.extents {
+// rangesIn returns the ranges that the extent map takes bytes from.
+func (m *extentMap) rangesIn(c *checksums) (ranges []*parquetio.ChecksumRange) {
+	for _, e := range m.extents {
 		for _, r := range c.from(e.offset) {
 			if e.from != fromObject || r.Offset >= e.offset+e.size {
 				break
 			}
-			regions = append(regions, r)
+			ranges = append(ranges, r)
 		}
 	}
-	return regions
+	return ranges
 }
 
-// verifyRanges gives each core a run of regions at a time.
-func verifyRanges(file *os.File, regions []*parquetio.ChecksumRange) error {
+// verifyRanges verifies ranges of a local file on all cores.
+func verifyRanges(file *os.File, ranges []*parquetio.ChecksumRange) error {
 	const runBytes = 4 << 20
 	verifying, failed := errgroup.WithContext(context.Background())
 	verifying.SetLimit(runtime.GOMAXPROCS(0))
-	for len(regions) > 0 && failed.Err() == nil {
+	for len(ranges) > 0 && failed.Err() == nil {
 		n := 0
-		for size := int64(0); n < len(regions) && size < runBytes; n++ {
-			size += regions[n].Size
+		for size := int64(0); n < len(ranges) && size < runBytes; n++ {
+			size += ranges[n].Size
 		}
-		run := regions[:n]
-		regions = regions[n:]
+		run := ranges[:n]
+		ranges = ranges[n:]
 		verifying.Go(func() (err error) {
 			verifyMapped(file, run)
 			for i := 0; i < len(run) && err == nil; i++ {
@@ -69,7 +68,7 @@ func verifyRanges(file *os.File, regions []*parquetio.ChecksumRange) error {
 	return verifying.Wait()
 }
 
-// verify checks the regions that a range of a local file touches.
+// verify checks every range that overlaps some bytes of a local file.
 func (c *checksums) verify(file *os.File, offset, size int64) (err error) {
 	for rest := c.from(offset); len(rest) > 0 && rest[0].Offset < offset+size && err == nil; rest = rest[1:] {
 		err = rest[0].Verify(file)
@@ -77,7 +76,7 @@ func (c *checksums) verify(file *os.File, offset, size int64) (err error) {
 	return err
 }
 
-// read verifies the bytes that lie in a region. Only a foreign file has others.
+// read fills a buffer, and verifies the bytes that a range covers. Only an external file has bytes outside all ranges.
 func (c *checksums) read(object storage.Object, buffer []byte, offset int64) (err error) {
 	for len(buffer) > 0 && err == nil {
 		size := int64(len(buffer))

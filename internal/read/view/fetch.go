@@ -1,0 +1,113 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"runtime"
+	"sort"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/manifest"
+)
+
+const batchRows = 8192
+
+// Scan calls visit with the file's rows in order, in batches that are valid during the call.
+func (s *ServedFile) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
+	if s.isPack() {
+		return s.scanPack(ctx, os.TempDir(), batchRows, visit)
+	}
+	return Relation{s.projection, []*ServedFile{s}}.ScanAll(ctx).Each(visit)
+}
+
+// HasNull reports whether a scalar column of a file has a null in any row but the excepted positions.
+func (p *Projection) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
+	err = p.withStoredFile(ctx, &f, func(stored *storedFile) (err error) {
+		leaf, index, skipped := p.stored.Columns[column].First, uint32(0), stored.indexesOf(except)
+		if stored.isAdded(leaf) {
+			found = !stored.without(except).IsEmpty()
+			return nil
+		}
+		for group := 0; group < stored.NumRowGroups() && !found && err == nil; group++ {
+			err = stored.RowGroup(group).Pages(stored.plan[leaf].Source, func(page *batch.Column) error {
+				for _, def := range page.Def {
+					found, index = found || def < page.MaxDef && !skipped.Contains(index), index+1
+				}
+				return nil
+			})
+		}
+		return err
+	})
+	return found, err
+}
+
+// Fetch adds the rows at some ascending positions of a file to a sorter, as cells. It overwrites positions.
+// keyOf appends the sort key of the i-th row, and is called from several goroutines.
+func (p *Projection) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
+	return p.withStoredFile(ctx, &f, func(stored *storedFile) error {
+		stored.toIndexes(positions)
+		return stored.fetch(ctx, positions, keyOf, into)
+	})
+}
+
+// fetch is Fetch for row indexes, which may repeat.
+func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
+	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
+		return BlobError(&s.blob, errors.New("it lacks a row that the index leads to"))
+	}
+	fetching, ctx := errgroup.WithContext(ctx)
+	fetching.SetLimit(runtime.GOMAXPROCS(0))
+	for group, first := 0, 0; first < len(indexes); group++ {
+		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
+		if first < end {
+			kept, f := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
+			fetching.Go(func() error { return s.withinBudget(ctx, kept.RowGroup, func() error { return f.fetch(kept) }) })
+		}
+		first = end
+	}
+	return fetching.Wait()
+}
+
+// fetcher fetches the wanted rows of one row group.
+type fetcher struct {
+	indexes []uint32
+	next    int // in indexes
+	keyOf   func(dst []byte, i int) []byte
+	into    *spill.Sorter
+}
+
+func (f *fetcher) fetch(kept *keptGroup) error {
+	rows, err := kept.newReader(f.into.Dir)
+	if err != nil {
+		return err
+	}
+	defer rows.close()
+	var picker batch.Picker
+	var records spill.Buffer
+	var key, cells []byte
+	for {
+		b, err := rows.next()
+		if b == nil {
+			return cmp.Or(err, f.into.AddBuffer(&records))
+		}
+		picker.Index(b)
+		for row := range b.Rows {
+			cells = picker.AppendRow(cells[:0], kept.shown.Columns, row)
+			for index := f.indexes[f.next]; f.next < len(f.indexes) && f.indexes[f.next] == index; f.next++ {
+				key = f.keyOf(key[:0], f.next)
+				records.Add(key, cells)
+			}
+		}
+		if f.into.IsFull(&records) {
+			if err := f.into.AddBuffer(&records); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package view
+
+import (
+	"context"
+	"encoding/binary"
+	"math"
+	"sort"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage"
+)
+
+// RowCommit is the commit that wrote a row. Its Time is 0 while that commit is pending.
+type RowCommit struct{ Version, Time int64 }
+
+// LineageBuilder collects the commit of each position of a file, in order. Its zero value is empty.
+type LineageBuilder struct {
+	numbers map[RowCommit]uint64
+	commits []RowCommit
+	runs    []byte
+
+	last RowCommit
+	rows uint64 // in the last run, which is not in runs yet
+}
+
+// Add records that one commit wrote the next rows.
+func (b *LineageBuilder) Add(commit RowCommit, rows int64) {
+	if commit != b.last {
+		b.endRun()
+	}
+	b.last, b.rows = commit, b.rows+uint64(rows)
+}
+
+func (b *LineageBuilder) endRun() {
+	if b.rows == 0 {
+		return
+	}
+	number, isKnown := b.numbers[b.last]
+	if !isKnown {
+		if number = uint64(len(b.commits)); b.numbers == nil {
+			b.numbers = map[RowCommit]uint64{}
+		}
+		b.numbers[b.last], b.commits = number, append(b.commits, b.last)
+	}
+	b.runs, b.rows = binary.AppendUvarint(binary.AppendUvarint(b.runs, b.rows), number), 0
+}
+
+// WriteLineage stores a file's row lineage, which must not be empty, and updates f to match. If one commit wrote all the rows, nothing is stored.
+func (w *BitmapWriter) WriteLineage(ctx context.Context, f *manifest.File, l *LineageBuilder) error {
+	l.endRun()
+	newest, oldest := l.commits[0], l.commits[0]
+	data := binary.AppendUvarint(nil, uint64(len(l.commits)))
+	for _, commit := range l.commits {
+		if commit.Version > newest.Version {
+			newest = commit
+		} else if commit.Version < oldest.Version {
+			oldest = commit
+		}
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(commit.Version)), uint64(commit.Time))
+	}
+	if f.Written, f.Time, f.Lineage = newest.Version, newest.Time, nil; len(l.commits) == 1 {
+		return nil
+	}
+	slice, err := w.append(ctx, append(data, l.runs...))
+	f.Lineage = &manifest.Lineage{slice, oldest.Version}
+	return err
+}
+
+// Lineage says which commit wrote each row of a file. It never changes.
+type Lineage struct {
+	commits []RowCommit
+	marks   []LineageReader // a reader at every 64th run, for seeking
+}
+
+// ReadLineage returns a file's row lineage. It does no I/O if one commit wrote all the rows.
+func ReadLineage(ctx context.Context, f *manifest.File, store storage.Store) (*Lineage, error) {
+	const runsPerMark = 64
+	t := new(Lineage)
+	if f.Lineage == nil {
+		t.marks = []LineageReader{{table: t, end: math.MaxInt64, commit: RowCommit{f.Written, f.Time}}}
+		return t, nil
+	}
+	data, err := ReadSlice(ctx, &f.Lineage.Slice, store)
+	if err != nil {
+		return nil, err
+	}
+	count, data := batch.CutNumber(data)
+	for t.commits = make([]RowCommit, 0, count); count > 0; count-- {
+		var commit RowCommit
+		commit.Version, data = batch.CutNumber(data)
+		if commit.Time, data = batch.CutNumber(data); commit.Time == 0 {
+			commit.Time = f.Time
+		}
+		t.commits = append(t.commits, commit)
+	}
+	for r, runs := (LineageReader{table: t, rest: data}), 0; r.next(); runs++ {
+		if runs%runsPerMark == 0 {
+			t.marks = append(t.marks, r)
+		}
+	}
+	return t, nil
+}
+
+// LineageReader looks up the commits of positions, fastest in ascending order. It is for one goroutine.
+type LineageReader struct {
+	table      *Lineage
+	start, end int64 // the positions of the current run
+	commit     RowCommit
+	rest       []byte
+}
+
+// Reader returns a reader at the first position.
+func (l *Lineage) Reader() LineageReader { return l.marks[0] }
+
+func (r *LineageReader) next() bool {
+	if len(r.rest) == 0 {
+		return false
+	}
+	rows, rest := batch.CutNumber(r.rest)
+	number, rest := batch.CutNumber(rest)
+	r.start, r.end, r.commit, r.rest = r.end, r.end+rows, r.table.commits[number], rest
+	return true
+}
+
+// At returns the commit that wrote the row at a position.
+func (r *LineageReader) At(position uint32) RowCommit {
+	if at, marks := int64(position), r.table.marks; at < r.start || at > r.end {
+		*r = marks[sort.Search(len(marks), func(i int) bool { return marks[i].start > at })-1]
+	}
+	for int64(position) >= r.end && r.next() {
+		continue
+	}
+	return r.commit
+}
+
+// before returns the positions that were written before a version.
+func (l *Lineage) before(version int64) *roaring.Bitmap {
+	positions := roaring.New()
+	for r, more := l.Reader(), true; more; more = r.next() {
+		if r.commit.Version < version {
+			positions.AddRange(uint64(r.start), uint64(r.end))
+		}
+	}
+	return positions
+}
