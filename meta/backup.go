@@ -7,8 +7,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// outline digests all that a user's writes change: the tables, their names and newest versions, and their tags.
-func (tx *Tx) outline() (string, error) {
+// backupDigest digests all that a user's writes change: the tables, their names and newest versions, and their tags.
+func (tx *Tx) backupDigest() (string, error) {
 	hash := xxh3.New()
 	tables, err := tx.Tables()
 	for _, t := range tables {
@@ -23,7 +23,7 @@ func (tx *Tx) outline() (string, error) {
 
 // MarkAsBackup makes IsUntouchedBackup true, until a table or a tag changes. It removes the inboxes, which are the source's.
 func (tx *Tx) MarkAsBackup() error {
-	outline, err := tx.outline()
+	outline, err := tx.backupDigest()
 	return errors.Join(err, tx.put(key{kindBackup}, outline), tx.deleteAll(key{kindInbox}))
 }
 
@@ -33,7 +33,7 @@ func (tx *Tx) IsUntouchedBackup() (bool, error) {
 	if err == nil && !found {
 		return tx.isEmpty()
 	}
-	outline, outlineErr := tx.outline()
+	outline, outlineErr := tx.backupDigest()
 	return outline == marked, errors.Join(err, outlineErr)
 }
 

@@ -23,9 +23,9 @@ const bucketName, oldBucketName = "format8", "lake"
 // BoltStore locks its file for each transaction, so that other processes get their turn. bbolt's own
 // lock would not do: it is polled, and lasts while the file is open.
 type BoltStore struct {
-	path  string
-	lock  localfs.RWLock // zero for a draft, which no other process uses
-	spare spare
+	path string
+	lock localfs.RWLock // zero for a draft, which no other process uses
+	idle idleHandle
 }
 
 func newBoltStore(dir string) *BoltStore {
@@ -61,7 +61,7 @@ func (s *BoltStore) create(ctx context.Context) error {
 		if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := s.rewrite(func(*draft) error { return nil }); err != nil {
+		if err := s.rewrite(func(*newFile) error { return nil }); err != nil {
 			return err
 		}
 		s.SetReserve(true)
@@ -70,7 +70,7 @@ func (s *BoltStore) create(ctx context.Context) error {
 }
 
 // Close closes the handle that is kept between transactions.
-func (s *BoltStore) Close() { s.spare.close() }
+func (s *BoltStore) Close() { s.idle.close() }
 
 // Revision takes no lock.
 func (s *BoltStore) Revision(context.Context) (uint64, error) {
@@ -108,14 +108,14 @@ func (s *BoltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 	}
 
 	// bbolt meets damage that the guard does not see with a panic, and a bad sector with a fault in its mapping.
-	h, isSound := s.spare.take(state, writable), false
+	h, isSound := s.idle.take(state, writable), false
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%w, or this is a bug: %s: %v", errDamaged, s.path, cause)
 		}
 		if isSound {
-			h = s.spare.swap(h)
+			h = s.idle.swap(h)
 		}
 		h.close()
 	}()
@@ -145,7 +145,7 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 	if err != nil {
 		return err
 	}
-	wrapped := &boltTx{bucket: tx.Bucket([]byte(tree.bucket)), guard: guard{tree: tree}}
+	wrapped := &boltTx{bucket: tx.Bucket([]byte(tree.bucket)), guard: pageGuard{tree: tree}}
 	if err := fn(wrapped); err != nil || !writable {
 		return err
 	} else if !wrapped.changed {

@@ -2,18 +2,18 @@ package meta
 
 import "bytes"
 
-// guard checks each page before bbolt comes to it. bbolt trusts its file: a branch that leads back to itself
+// pageGuard checks each page before bbolt comes to it. bbolt trusts its file: a branch that leads back to itself
 // overflows the stack, and a wrong size makes a commit allocate gigabytes. Neither can be recovered from.
 //
 // bbolt splits and merges pages only in the commit, so until then the stored tree shows where it will go.
-type guard struct {
+type pageGuard struct {
 	tree    *tree
 	writes  map[uint64]int // for each leaf that is written to, how many keys were deleted
 	written int            // at most how many bytes the commit has for its leaves
 }
 
 // beforeSeek checks the way to a key, and returns its leaf.
-func (g *guard) beforeSeek(key []byte) (node, error) {
+func (g *pageGuard) beforeSeek(key []byte) (node, error) {
 	leaf, err := g.tree.leaf(key)
 	if err == nil && leaf.depth > 1 && bytes.Compare(key, leaf.lastKey()) > 0 {
 		// A link that skips a level hides the keys after this leaf, and shows only in the depth of another.
@@ -24,7 +24,7 @@ func (g *guard) beforeSeek(key []byte) (node, error) {
 
 // beforeLeaving checks where a cursor on its way to a key can go from a leaf.
 // It returns the furthest such leaf, or no page if the cursor goes no further.
-func (g *guard) beforeLeaving(leaf node, to []byte) (node, error) {
+func (g *pageGuard) beforeLeaving(leaf node, to []byte) (node, error) {
 	if leaf.depth == 1 || g.writes[leaf.id()] == 0 && !below(leaf.lastKey(), to) {
 		return node{}, nil
 	}
@@ -40,7 +40,7 @@ func (g *guard) beforeLeaving(leaf node, to []byte) (node, error) {
 	}
 }
 
-func (g *guard) beforeWrite(key []byte) (node, error) {
+func (g *pageGuard) beforeWrite(key []byte) (node, error) {
 	leaf, err := g.beforeSeek(key)
 	if err != nil {
 		return node{}, err
@@ -55,14 +55,14 @@ func (g *guard) beforeWrite(key []byte) (node, error) {
 	return leaf, nil
 }
 
-func (g *guard) beforePut(key, value []byte) error {
+func (g *pageGuard) beforePut(key, value []byte) error {
 	g.written += elementBytes + len(key) + len(value)
 	_, err := g.beforeWrite(key)
 	return err
 }
 
 // beforeDelete also checks the pages that the commit may merge with those on the way to the key.
-func (g *guard) beforeDelete(key []byte) error {
+func (g *pageGuard) beforeDelete(key []byte) error {
 	leaf, err := g.beforeWrite(key)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func (g *guard) beforeDelete(key []byte) error {
 }
 
 // checkNeighbours goes to one side of n. A leaf merges once, and a branch until it is no longer small.
-func (g *guard) checkNeighbours(n node, left bool) (err error) {
+func (g *pageGuard) checkNeighbours(n node, left bool) (err error) {
 	for {
 		key := n.limit
 		if left {
@@ -102,7 +102,7 @@ func (g *guard) checkNeighbours(n node, left bool) (err error) {
 
 // beforeCommit keeps a damaged freelist from having live pages overwritten. It looks at the lowest free pages,
 // which bbolt takes first. An entry of several pages may go further up, where it finds enough in a row.
-func (g *guard) beforeCommit() error {
+func (g *pageGuard) beforeCommit() error {
 	t := g.tree
 	if err := t.checkFreelist(); err != nil {
 		return err

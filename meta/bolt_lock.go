@@ -11,16 +11,16 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-func (s *BoltStore) turnLock(name string) localfs.RWLock {
+func (s *BoltStore) namedLock(name string) localfs.RWLock {
 	return localfs.RWLock{Gate: s.beside(name + ".gate"), Path: s.beside(name + ".lock"), Lake: s.lock.Lake}
 }
 
 func (s *BoltStore) Lock(ctx context.Context, name string) (end func(), err error) {
-	return s.turnLock(name).Acquire(ctx, true)
+	return s.namedLock(name).Acquire(ctx, true)
 }
 
 func (s *BoltStore) SharedLock(ctx context.Context, name string) (end func(), err error) {
-	end, err = s.turnLock(name).Acquire(ctx, false)
+	end, err = s.namedLock(name).Acquire(ctx, false)
 	var failed *fs.PathError
 	if errors.As(err, &failed) && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
 		// A file that is there but cannot be opened may be locked.
@@ -32,7 +32,7 @@ func (s *BoltStore) SharedLock(ctx context.Context, name string) (end func(), er
 }
 
 func (s *BoltStore) ForgetLock(name string) {
-	lock := s.turnLock(name)
+	lock := s.namedLock(name)
 	_ = os.Remove(lock.Path)
 	_ = os.Remove(lock.Gate)
 }

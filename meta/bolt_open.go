@@ -85,37 +85,37 @@ func (h *handle) close() {
 	}
 }
 
-// spare keeps the last handle for a moment, since opening and mapping the file takes longer than most transactions.
-type spare struct {
+// idleHandle keeps the last handle for a moment, since opening and mapping the file takes longer than most transactions.
+type idleHandle struct {
 	mutex  sync.Mutex
 	handle *handle
 	timer  *time.Timer
 }
 
-// spareTime also bounds how long a handle is used, as the pages that it has mapped count as the memory of the process.
-const spareTime = 50 * time.Millisecond
+// idleTime also bounds how long a handle is used, as the pages that it has mapped count as the memory of the process.
+const idleTime = 50 * time.Millisecond
 
 // swap returns the handle that it had, or nil.
-func (s *spare) swap(h *handle) *handle {
+func (s *idleHandle) swap(h *handle) *handle {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch {
 	case h == nil:
 	case s.timer == nil:
-		s.timer = time.AfterFunc(spareTime, s.close)
+		s.timer = time.AfterFunc(idleTime, s.close)
 	default:
-		s.timer.Reset(spareTime)
+		s.timer.Reset(idleTime)
 	}
 	h, s.handle = s.handle, h
 	return h
 }
 
-func (s *spare) close() { s.swap(nil).close() }
+func (s *idleHandle) close() { s.swap(nil).close() }
 
 // take returns a handle for a file in some state. It may have yet to be opened.
-func (s *spare) take(state fileState, writable bool) *handle {
+func (s *idleHandle) take(state fileState, writable bool) *handle {
 	h := s.swap(nil)
-	if h != nil && h.state == state && time.Since(h.since) < spareTime && (!writable || !h.db.IsReadOnly()) {
+	if h != nil && h.state == state && time.Since(h.since) < idleTime && (!writable || !h.db.IsReadOnly()) {
 		return h
 	}
 	h.close()

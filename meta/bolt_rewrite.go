@@ -25,17 +25,17 @@ const (
 // batchBytes bounds what a draft keeps in memory.
 const batchBytes = 2 << 20
 
-// draft is a new file that is to take the place of a store's. It is private until then.
-type draft struct {
-	path, target string
-	lake         localfs.Lake
-	db           *bbolt.DB // nil once it is finished
-	gone         bool
+// newFile is a new file that is to take the place of a store's. It is private until then.
+type newFile struct {
+	path, destination string
+	lake              localfs.Lake
+	db                *bbolt.DB // nil once it is finished
+	gone              bool
 }
 
-// newDraft replaces what a crash has left under the same name.
-func (s *BoltStore) newDraft(suffix string) (*draft, error) {
-	d := &draft{path: s.path + suffix, target: s.path, lake: s.lock.Lake}
+// startNewFile replaces what a crash has left under the same name.
+func (s *BoltStore) startNewFile(suffix string) (*newFile, error) {
+	d := &newFile{path: s.path + suffix, destination: s.path, lake: s.lock.Lake}
 	err := os.RemoveAll(d.path)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s *BoltStore) newDraft(suffix string) (*draft, error) {
 type entry struct{ key, value []byte }
 
 // fill copies all the entries that a transaction sees.
-func (d *draft) fill(ctx context.Context, from kv.Tx) error {
+func (d *newFile) fill(ctx context.Context, from kv.Tx) error {
 	const overhead = 200 // of an entry, here and in bbolt
 	var batch []entry
 	size := 0
@@ -81,7 +81,7 @@ func (d *draft) fill(ctx context.Context, from kv.Tx) error {
 	return d.write(batch)
 }
 
-func (d *draft) write(entries []entry) error {
+func (d *newFile) write(entries []entry) error {
 	return d.db.Update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
 		if err != nil {
@@ -98,7 +98,7 @@ func (d *draft) write(entries []entry) error {
 }
 
 // finish makes the contents durable.
-func (d *draft) finish() error {
+func (d *newFile) finish() error {
 	err := d.db.Close()
 	if d.db = nil; err != nil {
 		return err
@@ -107,16 +107,16 @@ func (d *draft) finish() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(stampRoots(file), file.Sync(), file.Close())
+	return errors.Join(randomizeRoots(file), file.Sync(), file.Close())
 }
 
 // install needs the target's lock.
-func (d *draft) install() error {
+func (d *newFile) install() error {
 	file, err := os.OpenFile(d.path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return err
 	}
-	if err = d.lake.PrepareReplacement(file, d.target); errors.Is(err, fs.ErrPermission) {
+	if err = d.lake.PrepareReplacement(file, d.destination); errors.Is(err, fs.ErrPermission) {
 		err = fmt.Errorf("cannot %w; run this as that user, or as root", err)
 	} else if err == nil {
 		err = file.Sync()
@@ -124,18 +124,18 @@ func (d *draft) install() error {
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(d.path, d.target); err != nil {
+	if err := os.Rename(d.path, d.destination); err != nil {
 		return err
 	}
 	d.gone = true
-	if err := localfs.SyncFolder(filepath.Dir(d.target)); err != nil {
+	if err := localfs.SyncFolder(filepath.Dir(d.destination)); err != nil {
 		return fmt.Errorf("%w: %w", kv.ErrInDoubt, err)
 	}
 	return nil
 }
 
 // discard removes the draft once at most, since its name may be another's by then.
-func (d *draft) discard() {
+func (d *newFile) discard() {
 	if d.db != nil {
 		_ = d.db.Close()
 	}
@@ -146,8 +146,8 @@ func (d *draft) discard() {
 }
 
 // rewrite replaces the store's file for a caller that has the lock. A crash leaves the old or the new.
-func (s *BoltStore) rewrite(fill func(*draft) error) error {
-	d, err := s.newDraft(rewriteSuffix)
+func (s *BoltStore) rewrite(fill func(*newFile) error) error {
+	d, err := s.startNewFile(rewriteSuffix)
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ var errOtherFormat = errors.New("the lake's metadata has changed its format mean
 
 // replaceFile copies the entries of a file of the given format into a new file, which takes its place.
 func (s *BoltStore) replaceFile(ctx context.Context, format int, entries func(kv.Tx) kv.Tx) error {
-	defer s.spare.close()
+	defer s.idle.close()
 	return s.locked(ctx, true, func() error {
 		return s.run(false, func(tx *boltTx) error {
 			if tx.Format() != format {
@@ -194,7 +194,7 @@ func (s *BoltStore) replaceFile(ctx context.Context, format int, entries func(kv
 			if err := os.RemoveAll(s.path + copySuffix); err != nil {
 				return err
 			}
-			return s.rewrite(func(d *draft) error { return d.fill(ctx, entries(tx)) })
+			return s.rewrite(func(d *newFile) error { return d.fill(ctx, entries(tx)) })
 		})
 	})
 }

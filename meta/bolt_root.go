@@ -71,9 +71,9 @@ func (r root) checkFile(file *os.File, writable bool) error {
 	return err
 }
 
-// stampRoots makes a new file's revisions differ from those of every other. The random number
+// randomizeRoots makes a new file's revisions differ from those of every other. The random number
 // goes in the sequence of the list of buckets, which bbolt never uses and each commit carries on.
-func stampRoots(file *os.File) error {
+func randomizeRoots(file *os.File) error {
 	var pages [2 * pageBytes]byte
 	if _, err := file.ReadAt(pages[:], 0); err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 
 type boltTx struct {
 	bucket  *bbolt.Bucket
-	guard   guard
+	guard   pageGuard
 	changed bool
 	// pending has the writes that bbolt has yet to get, with nil for a delete. It splits pages only in
 	// the commit, so writes that are out of order would each move all the earlier ones.

@@ -19,7 +19,7 @@ func (t *tree) verify(ctx context.Context) error {
 	if err := t.checkFreelist(); err != nil {
 		return err
 	}
-	claimed := make(claims, t.root.pages)
+	claimed := make(pageSet, t.root.pages)
 	for i := range t.free.count() {
 		claimed[t.free.id(i)] = true
 	}
@@ -34,7 +34,7 @@ func (t *tree) verify(ctx context.Context) error {
 		}
 	}
 	if !t.inline {
-		if err := t.claimAll(ctx, node{page: t.top, depth: 1}, claimed); err != nil {
+		if err := t.addSubtree(ctx, node{page: t.top, depth: 1}, claimed); err != nil {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (t *tree) verify(ctx context.Context) error {
 	return nil
 }
 
-func (t *tree) claimAll(ctx context.Context, n node, claimed claims) error {
+func (t *tree) addSubtree(ctx context.Context, n node, claimed pageSet) error {
 	if err := claimed.add(n.page); err != nil || n.kind() == leafPage {
 		return err
 	}
@@ -54,7 +54,7 @@ func (t *tree) claimAll(ctx context.Context, n node, claimed claims) error {
 	for i := range n.count() {
 		child, err := t.child(n, i)
 		if err == nil {
-			err = t.claimAll(ctx, child, claimed)
+			err = t.addSubtree(ctx, child, claimed)
 		}
 		if err != nil {
 			return err
@@ -63,10 +63,10 @@ func (t *tree) claimAll(ctx context.Context, n node, claimed claims) error {
 	return ctx.Err()
 }
 
-// claims says which pages are accounted for.
-type claims []bool
+// pageSet says which pages are accounted for.
+type pageSet []bool
 
-func (c claims) add(p page) error {
+func (c pageSet) add(p page) error {
 	for id := p.id(); id < p.id()+p.span(); id++ {
 		if c[id] {
 			return badPage(id, "is used twice")

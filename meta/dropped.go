@@ -3,6 +3,7 @@ package meta
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 // Dropped is a table that has lost its name. All that it has stored stays until it is Freed.
@@ -73,4 +74,27 @@ func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
 		})
 	}
 	return err
+}
+
+// Adopt copies a table that has been made in other metadata. Its objects must be in this lake's store.
+func (tx *Tx) Adopt(from *Tx, t Table) error {
+	for _, kind := range tableKinds {
+		all := tableKey(kind, t.ID)
+		err := from.kv.Scan(all, all.end(), func(k, stored []byte) error { return tx.kv.Put(slices.Clone(k), slices.Clone(stored)) })
+		if err != nil {
+			return err
+		}
+	}
+	return tx.PutTable(t)
+}
+
+// ReplaceTable is PutTable for a table that may have been dropped, and then stays so.
+func (tx *Tx) ReplaceTable(t Table) error {
+	d, isDropped, err := tx.DroppedTable(t.ID)
+	if err != nil {
+		return err
+	} else if d.Table = t; isDropped {
+		return tx.PutDropped(d)
+	}
+	return tx.PutTable(t)
 }

@@ -42,8 +42,8 @@ func entryKey(table string, r manifest.Entry) key {
 	return tableKey(kindRetired, table).with(fork(r.From, r.To), r.From, r.File.Seq, r.To)
 }
 
-// span is the entry that leads from a file to one of its records.
-type span struct {
+// fileLookup is the entry that leads from a file to one of its records.
+type fileLookup struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to,omitempty"`
 }
@@ -55,7 +55,7 @@ type lookup struct {
 
 // leads returns the entries by which a record is found. They hold nothing that it does not.
 func lookups(table string, r manifest.Entry) []lookup {
-	leads := []lookup{{tableKey(kindFile, table).with(r.File.Seq, r.From), span{r.From, r.To}}}
+	leads := []lookup{{tableKey(kindFile, table).with(r.File.Seq, r.From), fileLookup{r.From, r.To}}}
 	if r.To == 0 && r.File.Revised != 0 {
 		leads = append(leads, lookup{tableKey(kindNewest, table).with(r.File.Seq), r.From})
 	}
@@ -118,7 +118,7 @@ func (tx *Tx) Manifest(t Table, version int64) ([]manifest.Entry, error) {
 // ManifestEntrySince returns a file's oldest record that starts at or after a version.
 func (tx *Tx) ManifestEntrySince(table string, seq, version int64) (r manifest.Entry, found bool, err error) {
 	files := tableKey(kindFile, table)
-	first, err := collectFirst[span](tx, files.with(seq, version), files.with(seq+1), 1)
+	first, err := collectFirst[fileLookup](tx, files.with(seq, version), files.with(seq+1), 1)
 	if len(first) == 0 || err != nil {
 		return r, false, err
 	}

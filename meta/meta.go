@@ -9,19 +9,9 @@
 package meta
 
 import (
-	"cmp"
 	"context"
-	"encoding/binary"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"hash/crc32"
-	"math"
 	"os"
-	"slices"
 	"time"
-
-	fastjson "github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta/kv"
@@ -98,131 +88,24 @@ func (tx *Tx) KV() kv.Tx {
 	return tx.kv
 }
 
-// key is a letter for the kind of entry, then parts that sort as their values do.
-type key []byte
-
-func tableKey(kind byte, id string) key { return append(key{kind}, id...) }
-
-func (k key) with(numbers ...int64) key {
-	k = k[:len(k):len(k)]
-	for _, n := range numbers {
-		k = binary.BigEndian.AppendUint64(k, uint64(n))
-	}
-	return k
+// SharedLock is like Turn, but its holders exclude only those of Turn. A Turn that waits goes first, so a holder
+// must not ask again. Someone who may only read the lake gets no lock if nobody has used the name yet.
+func (db *DB) SharedLock(ctx context.Context, name string) (end func(), err error) {
+	return db.store.SharedLock(ctx, name)
 }
 
-func (k key) lastNumber() int64 { return int64(binary.BigEndian.Uint64(k[len(k)-8:])) }
+// ForgetLock removes the lock files of a name that will never be used again.
+func (db *DB) ForgetLock(name string) { db.store.ForgetLock(name) }
 
-// end is the first key that does not start with k, whose last byte is text.
-func (k key) end() key { return append(k[:len(k)-1:len(k)-1], k[len(k)-1]+1) }
+// Scrub leaves no bytes of deleted or replaced entries in the metadata's files. It needs room for a copy
+// of the others, holds up all transactions meanwhile, and refuses metadata that fails Verify.
+func (db *DB) Scrub(ctx context.Context) error { return db.store.Scrub(ctx) }
 
-func (k key) withText(text string) key { return append(k[:len(k):len(k)], text...) }
+// Verify looks for damage in the structure that holds the entries. It does not check their checksums.
+func (db *DB) Verify(ctx context.Context) error { return db.store.Verify(ctx) }
 
-// The checksum covers the key, so a value cannot pass for another's.
-func checksum(k key, body []byte) uint32 {
-	return crc32.Update(crc32.ChecksumIEEE(k), crc32.IEEETable, body)
-}
+// FreeReserve frees the space that is set aside for a small Update on a full disk.
+func (db *DB) FreeReserve() { db.store.SetReserve(false) }
 
-// EncodeEntry returns the bytes that are stored under a key: the value's JSON, and a checksum.
-func EncodeEntry(k []byte, value any) ([]byte, error) {
-	body, err := json.Marshal(value)
-	return binary.BigEndian.AppendUint32(body, checksum(k, body)), err
-}
-
-func (tx *Tx) put(k key, value any) error {
-	stored, err := EncodeEntry(k, value)
-	if err != nil {
-		return err
-	}
-	return tx.kv.Put(k, stored)
-}
-
-// DecodeEntry verifies and parses stored bytes. It refuses an entry that uses a feature which this release lacks.
-func DecodeEntry[T any](k, stored []byte) (value T, err error) {
-	end := len(stored) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(k, stored[:end]) {
-		return value, fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
-	}
-	if err := fastjson.Unmarshal(stored[:end], &value); err != nil {
-		return value, fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
-	}
-	if entry, hasFeatures := any(&value).(interface{ checkSupported() error }); hasFeatures {
-		return value, entry.checkSupported()
-	}
-	return value, nil
-}
-
-func find[T any](tx *Tx, k key) (value T, found bool, err error) {
-	stored, err := tx.kv.Get(k)
-	if err != nil || stored == nil {
-		return value, false, err
-	}
-	value, err = DecodeEntry[T](k, stored)
-	return value, err == nil, err
-}
-
-// get reads an entry that another entry says is there.
-func get[T any](tx *Tx, k key) (T, error) {
-	value, found, err := find[T](tx, k)
-	if err == nil && !found {
-		err = fmt.Errorf("%w: entry %.60q is missing", errDamaged, k)
-	}
-	return value, err
-}
-
-// collect appends the values in [from, to) whose keys pass keep, which may be nil.
-func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T, error) {
-	err := tx.kv.Scan(from, to, func(k, stored []byte) error {
-		if keep != nil && !keep(k) {
-			return nil
-		}
-		value, err := DecodeEntry[T](k, stored)
-		values = append(values, value)
-		return err
-	})
-	return values, err
-}
-
-var errEnough = errors.New("the scan has gone far enough")
-
-// scanFirst visits at most some number of the entries in [from, to).
-func (tx *Tx) scanFirst(from, to key, most int, visit func(k key, stored []byte) error) error {
-	err := tx.kv.Scan(from, to, func(k, stored []byte) error {
-		if most--; most == 0 {
-			return cmp.Or(visit(k, stored), errEnough)
-		}
-		return visit(k, stored)
-	})
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
-}
-
-func collectFirst[T any](tx *Tx, from, to key, most int) (values []T, err error) {
-	err = tx.scanFirst(from, to, most, func(k key, stored []byte) error {
-		value, err := DecodeEntry[T](k, stored)
-		values = append(values, value)
-		return err
-	})
-	return values, err
-}
-
-// deleteFirst removes at most some number of the entries in [from, to), and counts them.
-func (tx *Tx) deleteFirst(from, to key, most int) (int, error) {
-	var keys []key
-	err := tx.scanFirst(from, to, most, func(k key, _ []byte) error {
-		keys = append(keys, slices.Clone(k))
-		return nil
-	})
-	for i := 0; i < len(keys) && err == nil; i++ {
-		err = tx.kv.Delete(keys[i])
-	}
-	return len(keys), err
-}
-
-// deleteAll removes the entries whose keys start with a prefix.
-func (tx *Tx) deleteAll(prefix key) error {
-	_, err := tx.deleteFirst(prefix, prefix.end(), math.MaxInt)
-	return err
-}
+// RestoreReserve sets that space aside again, if it can.
+func (db *DB) RestoreReserve() { db.store.SetReserve(true) }

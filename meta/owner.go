@@ -19,15 +19,15 @@ const kindOwner = 'o'
 // owner says which copy of the metadata may change a lake's objects, and how far that copy has come.
 // The metadata has it as an entry, and the object store as the name of an empty object: the stamp.
 type owner struct {
-	Epoch  int64  `json:"epoch"`  // counts the take-overs
-	Place  uint64 `json:"place"`  // see Guard.Place
-	Serial int64  `json:"serial"` // counts the updates
+	Epoch    int64  `json:"epoch"`  // counts the take-overs
+	Identity uint64 `json:"place"`  // see Guard.Place
+	Serial   int64  `json:"serial"` // counts the updates
 }
 
-const stampFormat = "owner.%d.%x.%d"
+const tokenFormat = "owner.%d.%x.%d"
 
 func (o owner) compare(other owner) int {
-	return cmp.Or(cmp.Compare(o.Epoch, other.Epoch), cmp.Compare(o.Place, other.Place), cmp.Compare(o.Serial, other.Serial))
+	return cmp.Or(cmp.Compare(o.Epoch, other.Epoch), cmp.Compare(o.Identity, other.Identity), cmp.Compare(o.Serial, other.Serial))
 }
 
 // Guard keeps two copies of the metadata from using one object store, where each would vacuum the other's files.
@@ -46,72 +46,72 @@ type Guard struct {
 // Guarded returns the same metadata with a guard on each Update. If it has no owner yet, the first Update makes it that.
 func (db *DB) Guarded(g *Guard) *DB { return &DB{store: db.store, guard: g} }
 
-// standing is what a guard knows before a transaction. A stamp is written after its update, so the owner's entry is never behind these.
-type standing struct {
+// ownerCheck is what a guard knows before a transaction. A stamp is written after its update, so the owner's entry is never behind these.
+type ownerCheck struct {
 	*Guard
-	place  uint64
-	stamps []owner // oldest first
+	identity uint64
+	tokens   []owner // oldest first
 }
 
-func (g *Guard) look(ctx context.Context) (standing, error) {
-	s := standing{Guard: g}
+func (g *Guard) readTokens(ctx context.Context) (ownerCheck, error) {
+	s := ownerCheck{Guard: g}
 	var asking errgroup.Group
 	asking.Go(func() (err error) {
-		s.place, err = g.Identity(ctx)
+		s.identity, err = g.Identity(ctx)
 		return err
 	})
 	names, err := storage.Written(ctx, g.Store, g.Folder)
 	for name := range names {
 		var o owner
-		if _, err := fmt.Sscanf(path.Base(name), stampFormat, &o.Epoch, &o.Place, &o.Serial); err == nil {
-			s.stamps = append(s.stamps, o)
+		if _, err := fmt.Sscanf(path.Base(name), tokenFormat, &o.Epoch, &o.Identity, &o.Serial); err == nil {
+			s.tokens = append(s.tokens, o)
 		}
 	}
-	slices.SortFunc(s.stamps, owner.compare)
+	slices.SortFunc(s.tokens, owner.compare)
 	err = cmp.Or(asking.Wait(), err)
 	return s, err
 }
 
-func (s standing) newest() owner {
-	if len(s.stamps) == 0 {
+func (s ownerCheck) newest() owner {
+	if len(s.tokens) == 0 {
 		return owner{}
 	}
-	return s.stamps[len(s.stamps)-1]
+	return s.tokens[len(s.tokens)-1]
 }
 
 // verify returns the entry of metadata that is the owner, or may become it.
-func (s standing) verify(tx *Tx) (owner, error) {
+func (s ownerCheck) verify(tx *Tx) (owner, error) {
 	own, found, err := find[owner](tx, key{kindOwner})
 	switch newest := s.newest(); {
 	case errors.Is(err, errDamaged):
 		return own, s.Refuse("has a damaged record of its owner")
 	case err != nil:
 		return own, err
-	case !found && len(s.stamps) == 0:
-		return owner{Epoch: 1, Place: s.place}, nil
-	case found && own.Place != s.place:
+	case !found && len(s.tokens) == 0:
+		return owner{Epoch: 1, Identity: s.identity}, nil
+	case found && own.Identity != s.identity:
 		return own, s.Refuse("is a copy, or has been restored or moved")
 	case own.compare(newest) >= 0:
 		return own, nil
-	case own.Epoch == newest.Epoch && own.Place == newest.Place || !found:
+	case own.Epoch == newest.Epoch && own.Identity == newest.Identity || !found:
 		return own, s.Refuse("lacks changes that the lake has had, so it is a copy or has been put back")
 	}
 	return own, s.Refuse("has been taken over by a copy")
 }
 
-func (s standing) stampName(o owner) string {
-	return path.Join(s.Folder, fmt.Sprintf(stampFormat, o.Epoch, o.Place, o.Serial))
+func (s ownerCheck) tokenName(o owner) string {
+	return path.Join(s.Folder, fmt.Sprintf(tokenFormat, o.Epoch, o.Identity, o.Serial))
 }
 
-// stamp writes one, and meanwhile deletes those that were outdated before.
-func (s standing) stamp(ctx context.Context, o owner) error {
+// writeToken writes one, and meanwhile deletes those that were outdated before.
+func (s ownerCheck) writeToken(ctx context.Context, o owner) error {
 	const mostDeletions = 8
 	var deleting errgroup.Group
 	defer func() { _ = deleting.Wait() }() // a later update deletes what stays
-	for _, old := range s.stamps[:min(max(len(s.stamps)-1, 0), mostDeletions)] {
-		deleting.Go(func() error { return s.Store.Delete(ctx, s.stampName(old)) })
+	for _, old := range s.tokens[:min(max(len(s.tokens)-1, 0), mostDeletions)] {
+		deleting.Go(func() error { return s.Store.Delete(ctx, s.tokenName(old)) })
 	}
-	w, err := s.Store.Create(ctx, s.stampName(o), storage.WriteOptions{})
+	w, err := s.Store.Create(ctx, s.tokenName(o), storage.WriteOptions{})
 	if err == nil {
 		err = cmp.Or(w.Commit(), s.Store.Sync(ctx, s.Folder))
 	}
@@ -122,7 +122,7 @@ func (s standing) stamp(ctx context.Context, o owner) error {
 }
 
 func (db *DB) guardedUpdate(ctx context.Context, fn func(*Tx) error) error {
-	s, err := db.guard.look(ctx)
+	s, err := db.guard.readTokens(ctx)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (db *DB) guardedUpdate(ctx context.Context, fn func(*Tx) error) error {
 		return tx.put(key{kindOwner}, own)
 	})
 	if err == nil {
-		_ = s.stamp(storage.CleanupContext(ctx), own) // the update has succeeded, and the next one's stamp covers it
+		_ = s.writeToken(storage.CleanupContext(ctx), own) // the update has succeeded, and the next one's stamp covers it
 	}
 	return err
 }
@@ -147,7 +147,7 @@ func (db *DB) CheckOwner(ctx context.Context) error {
 	if db.guard == nil {
 		return nil
 	}
-	s, err := db.guard.look(ctx)
+	s, err := db.guard.readTokens(ctx)
 	if err != nil {
 		return err
 	}
@@ -159,18 +159,18 @@ func (db *DB) CheckOwner(ctx context.Context) error {
 
 // TakeOver makes guarded metadata the owner, so that every other copy is refused. It reports whether that was another before.
 func (db *DB) TakeOver(ctx context.Context) (wasAnother bool, _ error) {
-	s, err := db.guard.look(ctx)
+	s, err := db.guard.readTokens(ctx)
 	if err != nil {
 		return false, err
 	}
 	var own owner
 	err = db.update(ctx, func(tx *Tx) error {
 		was, refusal := s.verify(tx)
-		wasAnother, own = refusal != nil, owner{Epoch: max(was.Epoch, s.newest().Epoch) + 1, Place: s.place}
+		wasAnother, own = refusal != nil, owner{Epoch: max(was.Epoch, s.newest().Epoch) + 1, Identity: s.identity}
 		return tx.put(key{kindOwner}, own)
 	})
 	if err != nil {
 		return false, err
 	}
-	return wasAnother, s.stamp(ctx, own)
+	return wasAnother, s.writeToken(ctx, own)
 }

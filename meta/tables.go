@@ -3,11 +3,7 @@ package meta
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
-
-	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/schema"
 )
 
 // The first byte of each kind of key.
@@ -52,32 +48,6 @@ type Table struct {
 	First int64 `json:"first,omitempty"`
 	// Attachment is set if the table is attached. Its own entries are then those of an empty v0.
 	Attachment *Attachment `json:"source,omitempty"`
-}
-
-// Definition is the shape of a table, from one version until the next definition.
-type Definition struct {
-	Version      int64             `json:"version"`
-	Time         int64             `json:"time"`
-	Schema       schema.Schema     `json:"schema"`
-	LastFieldID  int32             `json:"last_field_id"`
-	Partitioning []PartitionField  `json:"partition_by,omitempty"`
-	Key          []int32           `json:"key,omitempty"`
-	Precombine   []int32           `json:"precombine,omitempty"`
-	Options      map[string]string `json:"options,omitempty"`
-
-	Conversions convert.History `json:"conversions,omitempty"`
-	// OnceNull lists the fields, at any depth, that became "not null" when the table already had files.
-	OnceNull []int32 `json:"once_null,omitempty"`
-	// DigestsFrom is the first version whose rows have digests in the index that hold under this schema.
-	DigestsFrom int64 `json:"digests_from,omitempty"`
-	// OlderRuns has an entry, oldest first, for each version that changed how the index encodes a value.
-	OlderRuns []OlderRuns `json:"older_runs,omitempty"`
-}
-
-// OlderRuns gives the key and precombine columns as they are in the runs up to a number, other than those of an earlier entry.
-type OlderRuns struct {
-	LastRun int64         `json:"last_run"`
-	Columns schema.Schema `json:"columns"`
 }
 
 // Commit is what made one version. Times are in microseconds since 1970.
@@ -157,66 +127,4 @@ func (tx *Tx) Commit(table string, version int64) (Commit, error) {
 // PutCommit stores a commit.
 func (tx *Tx) PutCommit(table string, c Commit) error {
 	return tx.put(tableKey(kindCommit, table).with(c.Version), c)
-}
-
-// ColumnsOf returns the positions of the columns that have some ids.
-func (d Definition) ColumnsOf(ids []int32) []int {
-	columns := make([]int, len(ids))
-	for i, id := range ids {
-		columns[i] = slices.IndexFunc(d.Schema.Fields, func(f schema.Field) bool { return f.ID == id })
-	}
-	return columns
-}
-
-// NamesOf returns the names of the columns with these field ids.
-func (d Definition) NamesOf(ids []int32) []string {
-	names := []string{}
-	for _, column := range d.ColumnsOf(ids) {
-		names = append(names, d.Schema.Fields[column].Name)
-	}
-	return names
-}
-
-// Definition returns the definition that a commit names.
-func (tx *Tx) Definition(table string, version int64) (Definition, error) {
-	return get[Definition](tx, tableKey(kindDefinition, table).with(version))
-}
-
-// PutDefinition stores a definition.
-func (tx *Tx) PutDefinition(table string, d Definition) error {
-	return tx.put(tableKey(kindDefinition, table).with(d.Version), d)
-}
-
-// PartitionField derives one partition value from a column, as in Iceberg.
-type PartitionField struct {
-	Column    int32  `json:"column"` // a field id
-	Transform string `json:"transform"`
-}
-
-// identityTransform takes the column's value as it is. No other transform exists yet.
-const identityTransform = "identity"
-
-// IdentityPartitioning returns the fields that partition a table by the values of some columns.
-func IdentityPartitioning(columns []int32) (fields []PartitionField) {
-	for _, id := range columns {
-		fields = append(fields, PartitionField{id, identityTransform})
-	}
-	return fields
-}
-
-// PartitionColumns returns the field ids of the columns that the table is partitioned by.
-func (d Definition) PartitionColumns() (ids []int32) {
-	for _, field := range d.Partitioning {
-		ids = append(ids, field.Column)
-	}
-	return ids
-}
-
-func (d Definition) checkSupported() error {
-	for _, field := range d.Partitioning {
-		if field.Transform != identityTransform {
-			return fmt.Errorf("a table is partitioned by the transform %q, which this release does not support; upgrade lakefs-mount", field.Transform)
-		}
-	}
-	return nil
 }

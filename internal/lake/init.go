@@ -47,15 +47,15 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 	}
 	defer l.Close()
 	defer l.CleanupIfNotCreated()()
-	f := founding{Lake: l, given: options.Meta, notice: base.Notifier(options.Notice).Printf}
+	f := initializer{Lake: l, given: options.Meta, notice: base.Notifier(options.Notice).Printf}
 	if err = f.plan(options); err == nil {
 		err = f.run(cache.Bypass(ctx))
 	}
 	return InitResult{f.wanted.Meta, f.wanted.Data, f.created}, err
 }
 
-// founding is an Init on its way. Its Lake is the folder as it was.
-type founding struct {
+// initializer is an Init on its way. Its Lake is the folder as it was.
+type initializer struct {
 	*Lake
 	notice  func(format string, args ...any)
 	given   string // the address, with any password
@@ -64,9 +64,9 @@ type founding struct {
 	created bool
 }
 
-func (f *founding) plan(options InitOptions) (err error) {
+func (f *initializer) plan(options InitOptions) (err error) {
 	f.wanted = LocalSettings()
-	if stored, _ := f.ReadSettings(); stored.isOld() { // only a migration changes the number
+	if stored, _ := f.readSettings(); stored.isOld() { // only a migration changes the number
 		f.wanted.Format = stored.Format
 	}
 	if options.Meta != "" {
@@ -94,21 +94,21 @@ func (f *founding) plan(options InitOptions) (err error) {
 	case f.DB == nil:
 		f.NoticeOtherFiles(f.notice)
 	case was.IsShared() != f.wanted.IsShared() || was.Data != f.wanted.Data && (options.Data != "" || !was.IsShared()):
-		return f.isAnother()
+		return f.errAnotherLake()
 	}
 	return nil
 }
 
-func (f *founding) isAnother() error {
+func (f *initializer) errAnotherLake() error {
 	return Errorf(ErrExists, "%s is another lake, with its metadata in %s and its files in %s; run init for a new folder, and to move the tables there: lakefs-mount backup %[1]s NEW",
 		f.Dir, f.Settings.Meta, f.Settings.Data)
 }
 
-func (f *founding) run(ctx context.Context) (err error) {
+func (f *initializer) run(ctx context.Context) (err error) {
 	isNew := f.DB == nil
 	switch {
 	case f.wanted.IsShared():
-		err = f.foundOrJoin(ctx)
+		err = f.createOrJoin(ctx)
 	case isNew && f.wanted.HasServers():
 		f.created, err = true, f.mark(ctx)
 	case f.wanted.HasServers():
@@ -120,7 +120,7 @@ func (f *founding) run(ctx context.Context) (err error) {
 	case err != nil:
 		return err
 	case isNew:
-		err = f.establishAs(ctx, f.wanted)
+		err = f.createExactly(ctx, f.wanted)
 	case f.wanted.HasServers():
 		err = f.replaceSettings(f.wanted)
 	}
@@ -142,10 +142,10 @@ func (f *founding) run(ctx context.Context) (err error) {
 	return nil
 }
 
-func (f *founding) foundOrJoin(ctx context.Context) error {
+func (f *initializer) createOrJoin(ctx context.Context) error {
 	found, err := postgres.Establish(ctx, f.address, postgres.Lake{ID: f.wanted.ID, Format: kv.Format, Data: f.wanted.Data}, func() error {
 		if f.DB != nil {
-			return f.isAnother()
+			return f.errAnotherLake()
 		}
 		f.created = true
 		return f.mark(ctx)
@@ -159,7 +159,7 @@ func (f *founding) foundOrJoin(ctx context.Context) error {
 	case err != nil:
 		return err
 	case f.DB != nil && found.ID != f.Settings.ID:
-		return f.isAnother()
+		return f.errAnotherLake()
 	case f.wanted.HasRemoteData() && found.Data != f.wanted.Data:
 		return Errorf(ErrExists, "%s holds a lake whose files are in %s; to join it, leave out --data, or for another lake, add ?schema=NAME to --meta", f.wanted.Meta, found.Data)
 	}
@@ -176,14 +176,14 @@ func (f *founding) foundOrJoin(ctx context.Context) error {
 }
 
 // open returns the lake that is wanted, reached with any password that was given.
-func (f *founding) open() (*Lake, error) {
+func (f *initializer) open() (*Lake, error) {
 	lake, withPassword := &Lake{Dir: f.Dir}, f.wanted
 	withPassword.Meta = cmp.Or(f.given, MetaFolder)
 	return lake, lake.useSettings(withPassword)
 }
 
 // mark takes an empty place for the lake's objects. Two lakes in one place would each vacuum the other's.
-func (f *founding) mark(ctx context.Context) error {
+func (f *initializer) mark(ctx context.Context) error {
 	store, err := f.storeAt(f.wanted.Data)
 	if err != nil {
 		return err
@@ -219,18 +219,18 @@ func (f *founding) mark(ctx context.Context) error {
 	return err
 }
 
-func (f *founding) unmark(ctx context.Context) {
+func (f *initializer) unmark(ctx context.Context) {
 	if store, err := f.storeAt(f.wanted.Data); err == nil && f.wanted.HasServers() {
 		_ = store.Delete(storage.CleanupContext(ctx), path.Join(markFolder, f.wanted.ID)) // if it stays, the next init says so
 	}
 }
 
-// establishAs is establish for settings that must be the ones that last.
-func (l *Lake) establishAs(ctx context.Context, s Settings) error {
+// createExactly is establish for settings that must be the ones that last.
+func (l *Lake) createExactly(ctx context.Context, s Settings) error {
 	if err := l.CreateOnDisk(ctx, s); err != nil {
 		return err
 	}
-	stored, err := l.ReadSettings()
+	stored, err := l.readSettings()
 	if err == nil && stored.ID != s.ID {
 		err = Errorf(fs.ErrExist, "%s has become another lake meanwhile; choose another folder", l.Dir)
 	}

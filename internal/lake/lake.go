@@ -91,9 +91,9 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: DefaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: DefaultAutoCompaction}
+	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: defaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: defaultAutoCompaction}
 	l.TimedLeases.Term = LeaseTerm
-	stored, err := l.ReadSettings()
+	stored, err := l.readSettings()
 	if err != nil {
 		return nil, err
 	} else if stored.Format == 0 {
@@ -149,7 +149,7 @@ func (l *Lake) Metadata() (*meta.DB, error) {
 	} else if l.DB != nil {
 		return l.DB, nil
 	}
-	stored, err := l.ReadSettings()
+	stored, err := l.readSettings()
 	if stored.Format == 0 {
 		return nil, err
 	} else if stored.ID != l.Settings.ID {

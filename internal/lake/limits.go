@@ -8,8 +8,8 @@ type AutoCompaction struct {
 	Bytes int64 // and no more than this in one partition
 }
 
-// DefaultAutoCompaction keeps a partition under about 20 small files, and copies a row about 5 times on its way to a large one.
-var DefaultAutoCompaction = AutoCompaction{Files: 8, Bytes: 8 * meta.SmallFileBytes}
+// defaultAutoCompaction keeps a partition under about 20 small files, and copies a row about 5 times on its way to a large one.
+var defaultAutoCompaction = AutoCompaction{Files: 8, Bytes: 8 * meta.SmallFileBytes}
 
 // FileSizes are the thresholds of a Writer.
 type FileSizes struct {
@@ -19,5 +19,5 @@ type FileSizes struct {
 	WaitingBytes int   // rows waiting in all partitions, beyond which they spill
 }
 
-// DefaultFileSizes keep a write within a few hundred megabytes.
-var DefaultFileSizes = FileSizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 512 << 20, WaitingBytes: 48 << 20}
+// defaultFileSizes keep a write within a few hundred megabytes.
+var defaultFileSizes = FileSizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 512 << 20, WaitingBytes: 48 << 20}

@@ -34,7 +34,7 @@ func (l *Lake) ensureMigrated(ctx context.Context) error {
 
 // finishMigration registers the inputs that wait in this folder, and then updates lake.json. After a failure, the next Open tries again.
 func (l *Lake) finishMigration(ctx context.Context) {
-	s, err := l.ReadSettings()
+	s, err := l.readSettings()
 	if err != nil || !s.isOld() {
 		return
 	}

@@ -20,16 +20,16 @@ func (l *Lake) guarded(db *meta.DB) *meta.DB {
 	if !l.Settings.HasServers() {
 		return db
 	}
-	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Identity: l.place, Refuse: l.refuseAsCopy})
+	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Identity: l.identity, Refuse: l.refuseAsCopy})
 }
 
-// place identifies where the metadata is, and the objects if they are in the folder. Renaming the folder does not change it.
-func (l *Lake) place(ctx context.Context) (uint64, error) {
+// identity identifies where the metadata is, and the objects if they are in the folder. Renaming the folder does not change it.
+func (l *Lake) identity(ctx context.Context) (uint64, error) {
 	folder := MetaFolder
 	var database string
 	if l.Settings.IsShared() {
 		var err error
-		if database, err = l.Server.Place(ctx); err != nil || l.Settings.HasRemoteData() {
+		if database, err = l.Server.Identity(ctx); err != nil || l.Settings.HasRemoteData() {
 			return xxh3.HashString(database), err
 		}
 		folder = DataFolder

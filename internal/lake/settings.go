@@ -64,8 +64,8 @@ func (l *Lake) replaceSettings(s Settings) error {
 	return localfs.ReplaceIn(localfs.Lake(l.Dir), l.SettingsPath(), s.write)
 }
 
-// ReadSettings reads lake.json. The Format is 0 after an error, and if the lake is not on disk yet.
-func (l *Lake) ReadSettings() (s Settings, err error) {
+// readSettings reads lake.json. The Format is 0 after an error, and if the lake is not on disk yet.
+func (l *Lake) readSettings() (s Settings, err error) {
 	text, err := os.ReadFile(l.SettingsPath())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -91,7 +91,7 @@ func (l *Lake) ReadSettings() (s Settings, err error) {
 func (l *Lake) SettingsAreDamaged() bool {
 	var want bytes.Buffer
 	stored, err := os.ReadFile(l.SettingsPath())
-	s, _ := l.ReadSettings()
+	s, _ := l.readSettings()
 	return err == nil && !s.HasServers() && !s.isOld() && LocalSettings().write(&want) == nil && !bytes.Equal(stored, want.Bytes())
 }
 

@@ -20,8 +20,8 @@ const (
 	Delete    = "delete"
 )
 
-// Leaves reports whether the rows are ones that the commit took away.
-func (s *Selection) Leaves() bool { return s.Change == Delete || s.Change == Preimage }
+// IsRemoval reports whether the rows are ones that the commit took away.
+func (s *Selection) IsRemoval() bool { return s.Change == Delete || s.Change == Preimage }
 
 // Whole selects all the rows of a file that count.
 func Whole(f File, change string) Selection {

@@ -15,7 +15,7 @@ import (
 
 // Memory is a Store that lasts as long as its process. Its zero value is empty.
 type Memory struct {
-	turns sync.Map // of semaphores: a turn takes all of one, and a shared turn 1
+	locks sync.Map // of semaphores: a turn takes all of one, and a shared turn 1
 
 	mutex   sync.RWMutex
 	state   map[string][]byte
@@ -102,7 +102,7 @@ func (m *Memory) SharedLock(ctx context.Context, name string) (end func(), err e
 }
 
 func (m *Memory) take(ctx context.Context, name string, weight int64) (end func(), err error) {
-	stored, _ := m.turns.LoadOrStore(name, semaphore.NewWeighted(math.MaxInt64))
+	stored, _ := m.locks.LoadOrStore(name, semaphore.NewWeighted(math.MaxInt64))
 	turn := stored.(*semaphore.Weighted)
 	if !turn.TryAcquire(weight) { // only a wait heeds ctx, as with a file's lock
 		if err := turn.Acquire(ctx, weight); err != nil {
@@ -113,7 +113,7 @@ func (m *Memory) take(ctx context.Context, name string, weight int64) (end func(
 }
 
 // ForgetLock implements Store.
-func (m *Memory) ForgetLock(name string) { m.turns.Delete(name) }
+func (m *Memory) ForgetLock(name string) { m.locks.Delete(name) }
 
 // Scrub implements Store.
 func (m *Memory) Scrub(context.Context) error {

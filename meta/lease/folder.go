@@ -41,7 +41,7 @@ func (b Folder) Open() (Group, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return claimOn(file)
+	return newGroup(file)
 }
 
 // Take is that of someone who has no file, and goes without.

@@ -16,7 +16,7 @@ import (
 type sharedFolder struct {
 	openFolder
 	id     folderID
-	claims int
+	groups int
 	locks  map[manifest.Span]int // how many claims have each range of bytes
 }
 
@@ -27,14 +27,14 @@ var (
 	sharedFolders = map[folderID]*sharedFolder{}
 )
 
-// folderClaim is a Claim on a Folder.
-type folderClaim struct {
+// folderGroup is a Claim on a Folder.
+type folderGroup struct {
 	folder *sharedFolder
 	locks  []manifest.Span
 }
 
-// claimOn takes over an open folder, and closes it if the process has that folder open already.
-func claimOn(file *os.File) (Group, error) {
+// newGroup takes over an open folder, and closes it if the process has that folder open already.
+func newGroup(file *os.File) (Group, error) {
 	info, err := file.Stat()
 	if err != nil {
 		_ = file.Close()
@@ -49,15 +49,15 @@ func claimOn(file *os.File) (Group, error) {
 	} else {
 		_ = file.Close()
 	}
-	sharedFolders[id].claims++
-	return &folderClaim{folder: sharedFolders[id]}, nil
+	sharedFolders[id].groups++
+	return &folderGroup{folder: sharedFolders[id]}, nil
 }
 
 func (f *sharedFolder) set(kind int16, bytes manifest.Span) error {
 	return f.lock(unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: bytes.First, Len: bytes.Last - bytes.First + 1})
 }
 
-func (c *folderClaim) Take(_ context.Context, _ kv.Tx, name string, span manifest.Span) error {
+func (c *folderGroup) Take(_ context.Context, _ kv.Tx, name string, span manifest.Span) error {
 	bytes := manifest.Span{First: start(name) + span.First, Last: start(name) + span.Last}
 	sharing.Lock()
 	defer sharing.Unlock()
@@ -70,7 +70,7 @@ func (c *folderClaim) Take(_ context.Context, _ kv.Tx, name string, span manifes
 }
 
 // Close unlocks the bytes that no other claim has.
-func (c *folderClaim) Close() {
+func (c *folderGroup) Close() {
 	sharing.Lock()
 	defer sharing.Unlock()
 	f := c.folder
@@ -81,7 +81,7 @@ func (c *folderClaim) Close() {
 			freed.Add(bytes)
 		}
 	}
-	if f.claims--; f.claims == 0 {
+	if f.groups--; f.groups == 0 {
 		delete(sharedFolders, f.id)
 		f.Close()
 		return

@@ -59,15 +59,15 @@ func Parse(text string) (a Address, err error) {
 	if a.schema = cmp.Or(a.schema, defaultSchema); !schemaName().MatchString(a.schema) {
 		return a, fmt.Errorf("a lake's %s has up to 63 letters, digits, dashes and underscores; choose another", schemaParameter)
 	}
-	a.forUse = spell(*u, used)
+	a.forUse = formatURL(*u, used)
 	if _, hasPassword := u.User.Password(); hasPassword {
 		u.User, a.HadPassword = url.User(u.User.Username()), true
 	}
-	a.URL = spell(*u, shown)
+	a.URL = formatURL(*u, shown)
 	return a, nil
 }
 
-func spell(u url.URL, parameters []string) string {
+func formatURL(u url.URL, parameters []string) string {
 	u.RawQuery, u.Path = strings.Join(parameters, "&"), cmp.Or(u.Path, "/") // or else one with no host would lose its slashes
 	return u.String()
 }

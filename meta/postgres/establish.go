@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"lakefs-mount/internal/storage/retry"
+	"lakefs-mount/meta/kv"
 )
 
 // A value may quote a row, so the planner keeps no samples of them.
@@ -69,4 +70,25 @@ func Establish(ctx context.Context, address Address, lake Lake, prepare func() e
 		err = t.commit()
 	}
 	return lake, err
+}
+
+// Format implements kv.Tx.
+func (t *tx) Format() int { return t.format }
+
+// SetFormat changes the lake's format number, if the transaction commits.
+func (s *Store) SetFormat(in kv.Tx, format int) error {
+	t := in.(*tx)
+	t.hasChanged = true
+	return t.exchange(func(batch *pgx.Batch) { batch.Queue("UPDATE lake SET format = $1", format) })
+}
+
+// Identity identifies the cluster, the database and the table that hold the lake. A dump that is restored
+// has another, wherever it goes. A standby that is promoted has the same, and so has a server with a new address.
+func (s *Store) Identity(ctx context.Context) (place string, err error) {
+	err = s.ask(ctx, s.transactions, func(batch *pgx.Batch) {
+		queueRow(batch, `
+			SELECT concat_ws('/', system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()), 'lake'::regclass::oid)
+			FROM pg_control_system()`, nil, &place)
+	})
+	return place, err
 }

@@ -15,13 +15,13 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// board is the leases of the process. They are rows that count while the lock of their hold's number is taken.
+// leaseState is the leases of the process. They are rows that count while the lock of their hold's number is taken.
 // If that is lost they are put up again under another, so a mount's readers stay protected, but its writers' fences do not hold.
-type board struct {
-	mutex  sync.Mutex
-	hold   *hold // nil if there are no claims, or it has been lost or refused
-	claims map[*claim]bool
-	asksAt time.Time // after a refusal, not before this
+type leaseState struct {
+	mutex   sync.Mutex
+	session *session // nil if there are no claims, or it has been lost or refused
+	groups  map[*leaseGroup]bool
+	retryAt time.Time // after a refusal, not before this
 }
 
 // unleased is the fence of those who go without, as the role may only read. It holds for Views alone.
@@ -34,7 +34,7 @@ func (s *Store) checkLeased(ctx context.Context) error {
 	return forbidden{storage.Unavailable("%s: permission denied for table leases, or the database is read-only; use a role that may write, or grant this one the right", s.address.URL)}
 }
 
-type claim struct {
+type leaseGroup struct {
 	store  *Store
 	id     int64
 	leases []leased
@@ -52,34 +52,34 @@ var errOvertaken = errors.New("a vacuum has passed since the transaction began")
 const isDead = "pg_try_advisory_xact_lock_shared(holder)"
 
 // Open implements lease.Board.
-func (s *Store) Open() (lease.Group, error) { return &claim{store: s, id: newNumber()}, nil }
+func (s *Store) Open() (lease.Group, error) { return &leaseGroup{store: s, id: newNumber()}, nil }
 
-func (c *claim) queue(batch *pgx.Batch, holder int64, l leased) {
+func (c *leaseGroup) queue(batch *pgx.Batch, holder int64, l leased) {
 	batch.Queue("INSERT INTO leases VALUES ($1, $2, $3, $4, $5)", holder, c.id, l.name, l.span.First, l.span.Last)
 }
 
 // Take waits for any Update that has looked at the leases, and then sees whether the View has missed one.
-func (c *claim) Take(ctx context.Context, in kv.Tx, name string, span manifest.Span) error {
+func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, name string, span manifest.Span) error {
 	const refusalTime = 3 * time.Second
-	s, b, l := c.store, &c.store.board, leased{name, span}
+	s, b, l := c.store, &c.store.leases, leased{name, span}
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	fence, sweeps := int64(unleased), int64(0)
-	if time.Now().After(b.asksAt) {
+	if time.Now().After(b.retryAt) {
 		switch err := c.insert(ctx, l, &sweeps); {
 		case err == nil:
-			fence = b.hold.number
+			fence = b.session.number
 		case errors.As(err, new(forbidden)):
-			b.endHold()
-			b.asksAt = time.Now().Add(refusalTime)
+			b.endSession()
+			b.retryAt = time.Now().Add(refusalTime)
 		default:
 			return err
 		}
 	}
-	if b.claims == nil {
-		b.claims = map[*claim]bool{}
+	if b.groups == nil {
+		b.groups = map[*leaseGroup]bool{}
 	}
-	b.claims[c], c.leases, c.fences = true, append(c.leases, l), append(c.fences, kv.RaiseFence(ctx, s, fence))
+	b.groups[c], c.leases, c.fences = true, append(c.leases, l), append(c.fences, kv.RaiseFence(ctx, s, fence))
 	if t, isOurs := in.(*tx); isOurs && t.store == s && fence != unleased && t.sweeps != sweeps {
 		t.err = errOvertaken
 		return t.err
@@ -87,44 +87,44 @@ func (c *claim) Take(ctx context.Context, in kv.Tx, name string, span manifest.S
 	return nil
 }
 
-func (c *claim) insert(ctx context.Context, l leased, sweeps *int64) (err error) {
-	s, b := c.store, &c.store.board
+func (c *leaseGroup) insert(ctx context.Context, l leased, sweeps *int64) (err error) {
+	s, b := c.store, &c.store.leases
 	for range 2 { // the hold may have been lost unnoticed
 		if err := s.keepLeases(ctx); err != nil {
 			return err
 		}
 		// To give up would be to lose everyone's leases.
-		err = b.hold.exchange(context.WithoutCancel(ctx), func(batch *pgx.Batch) {
-			c.queue(batch, b.hold.number, l)
+		err = b.session.exchange(context.WithoutCancel(ctx), func(batch *pgx.Batch) {
+			c.queue(batch, b.session.number, l)
 			queueRow(batch, "SELECT sweeps FROM "+newestUpdate, nil, sweeps)
 		})
 		if err == nil || isStatementError(err) {
 			break
 		}
-		if b.hold = nil; errors.Is(err, errSilent) {
+		if b.session = nil; errors.Is(err, errSilent) {
 			break
 		}
 	}
 	return s.explain(err)
 }
 
-func (b *board) endHold() {
-	if b.hold != nil {
-		b.hold.end()
-		b.hold = nil
+func (b *leaseState) endSession() {
+	if b.session != nil {
+		b.session.end()
+		b.session = nil
 	}
 }
 
 // keepLeases gives the board a hold if it has none. It needs the mutex.
 func (s *Store) keepLeases(ctx context.Context) (err error) {
-	b := &s.board
-	if b.hold != nil {
+	b := &s.leases
+	if b.session != nil {
 		return nil
 	}
-	b.hold, err = s.newHold(ctx, func(batch *pgx.Batch, number int64) {
+	b.session, err = s.newSession(ctx, func(batch *pgx.Batch, number int64) {
 		batch.Queue("DELETE FROM leases WHERE ctid = ANY(ARRAY(SELECT ctid FROM leases WHERE NOT " + isStartRow + " AND " + isDead + " FOR UPDATE SKIP LOCKED))")
 		batch.Queue(noteStart)
-		for c := range b.claims {
+		for c := range b.groups {
 			for _, l := range c.leases {
 				c.queue(batch, number, l)
 			}
@@ -134,14 +134,14 @@ func (s *Store) keepLeases(ctx context.Context) (err error) {
 }
 
 // replace puts the leases of a hold that has been lost up again, as soon as the server is back.
-func (s *Store) replace(lost *hold) {
-	for b := &s.board; ; time.Sleep(s.beatTime()) {
+func (s *Store) replace(lost *session) {
+	for b := &s.leases; ; time.Sleep(s.beatTime()) {
 		b.mutex.Lock()
-		if b.hold == lost {
-			b.hold = nil
+		if b.session == lost {
+			b.session = nil
 		}
 		var err error
-		if len(b.claims) > 0 {
+		if len(b.groups) > 0 {
 			err = s.keepLeases(storage.CleanupContext(context.Background()))
 		}
 		if b.mutex.Unlock(); err == nil || errors.As(err, new(forbidden)) {
@@ -150,17 +150,17 @@ func (s *Store) replace(lost *hold) {
 	}
 }
 
-func (c *claim) Close() {
-	b := &c.store.board
+func (c *leaseGroup) Close() {
+	b := &c.store.leases
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	for _, lower := range c.fences {
 		lower()
 	}
-	if delete(b.claims, c); len(b.claims) == 0 {
-		b.endHold()
-	} else if len(c.leases) > 0 && b.hold != nil { // if this fails, the hold is lost and these are not put up again
-		_ = b.hold.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("DELETE FROM leases WHERE claim = $1", c.id) })
+	if delete(b.groups, c); len(b.groups) == 0 {
+		b.endSession()
+	} else if len(c.leases) > 0 && b.session != nil { // if this fails, the hold is lost and these are not put up again
+		_ = b.session.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("DELETE FROM leases WHERE claim = $1", c.id) })
 	}
 }
 

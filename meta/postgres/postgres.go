@@ -41,9 +41,9 @@ type Store struct {
 	// transactions is bounded. Nothing that has one of its connections waits for another, but it may for one of holders.
 	transactions, holders *pgxpool.Pool
 	updating              chan struct{} // keeps those who wait for the lock from taking all connections
-	board                 board
+	leases                leaseState
 	pooler                poolerCheck
-	values                base.Memo[string, remembered]
+	values                base.Memo[string, cachedValue]
 }
 
 var (
@@ -98,10 +98,10 @@ func (s *Store) Close() {
 	if !isLast {
 		return
 	}
-	s.board.mutex.Lock()
-	clear(s.board.claims)
-	s.board.endHold()
-	s.board.mutex.Unlock()
+	s.leases.mutex.Lock()
+	clear(s.leases.groups)
+	s.leases.endSession()
+	s.leases.mutex.Unlock()
 	s.transactions.Close()
 	s.holders.Close()
 }

@@ -215,7 +215,7 @@ func TestWhoeverWentWithoutALeaseCannotWriteButOthersSoonCan(t *testing.T) {
 	expectTaken(t, other)
 
 	one.holders.Reset()
-	one.board.asksAt = time.Time{}
+	one.leases.retryAt = time.Time{}
 	check(t, late.Take(granted, one, nil, "t", manifest.SpanOf(3)))
 	expectTaken(t, other, manifest.SpanOf(1), manifest.SpanOf(3))
 	check(t, errors.Join(one.Update(granted, write), one.View(refused, func(kv.Tx) error { return nil })))

@@ -68,8 +68,8 @@ func (s *Store) rewrite(ctx context.Context) error {
 const scrubLock = 0x6c616b65
 
 // signalScrub holds scrubLock until the hold ends.
-func (s *Store) signalScrub(ctx context.Context) (*hold, error) {
-	return s.newHold(ctx, func(batch *pgx.Batch, _ int64) { batch.Queue("SELECT pg_advisory_lock_shared($1, 0)", scrubLock) }, func(*hold) {})
+func (s *Store) signalScrub(ctx context.Context) (*session, error) {
+	return s.newSession(ctx, func(batch *pgx.Batch, _ int64) { batch.Queue("SELECT pg_advisory_lock_shared($1, 0)", scrubLock) }, func(*session) {})
 }
 
 // awaitOlder waits until nothing can see what was deleted before a transaction, as the server would copy that too.

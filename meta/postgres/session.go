@@ -14,8 +14,8 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// hold is a connection that has locks, among them that of its number, and that keeps telling the server that it lives.
-type hold struct {
+// session is a connection that has locks, among them that of its number, and that keeps telling the server that it lives.
+type session struct {
 	store  *Store
 	number int64
 
@@ -29,9 +29,9 @@ var errLost = errors.New("the connection was lost")
 // beatTime also bounds how long a loss goes unnoticed.
 func (s *Store) beatTime() time.Duration { return min(s.timeout/4, time.Second) }
 
-// newHold calls lost, in a goroutine of its own, if it finds that the locks are gone.
-func (s *Store) newHold(ctx context.Context, lock func(batch *pgx.Batch, number int64), lost func(*hold)) (h *hold, err error) {
-	h = &hold{store: s}
+// newSession calls lost, in a goroutine of its own, if it finds that the locks are gone.
+func (s *Store) newSession(ctx context.Context, lock func(batch *pgx.Batch, number int64), lost func(*session)) (h *session, err error) {
+	h = &session{store: s}
 	conn, err := s.start(ctx, s.holders, func(batch *pgx.Batch) {
 		h.number = newNumber()
 		batch.Queue("SELECT pg_advisory_lock($1)", h.number)
@@ -51,7 +51,7 @@ func (s *Store) newHold(ctx context.Context, lock func(batch *pgx.Batch, number 
 }
 
 // exchange loses the hold on any error that leaves it unclear what the connection has.
-func (h *hold) exchange(ctx context.Context, build func(*pgx.Batch)) error {
+func (h *session) exchange(ctx context.Context, build func(*pgx.Batch)) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.conn == nil {
@@ -68,7 +68,7 @@ func (h *hold) exchange(ctx context.Context, build func(*pgx.Batch)) error {
 	return err
 }
 
-func (h *hold) end() {
+func (h *session) end() {
 	err := h.exchange(storage.CleanupContext(context.Background()), func(batch *pgx.Batch) { batch.Queue("SELECT pg_advisory_unlock_all()") })
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -84,16 +84,16 @@ func (h *hold) end() {
 
 // Lock implements kv.Store. The server gives turns in the order in which they were asked for, but a purge may shuffle it.
 func (s *Store) Lock(ctx context.Context, name string) (end func(), err error) {
-	return s.turn(ctx, "SELECT pg_advisory_lock($1)", name)
+	return s.lock(ctx, "SELECT pg_advisory_lock($1)", name)
 }
 
 // SharedLock implements kv.Store.
 func (s *Store) SharedLock(ctx context.Context, name string) (end func(), err error) {
-	return s.turn(ctx, "SELECT pg_advisory_lock_shared($1)", name)
+	return s.lock(ctx, "SELECT pg_advisory_lock_shared($1)", name)
 }
 
-func (s *Store) turn(ctx context.Context, statement, name string) (end func(), err error) {
-	h, err := s.awaitTurn(ctx, statement, name)
+func (s *Store) lock(ctx context.Context, statement, name string) (end func(), err error) {
+	h, err := s.awaitLock(ctx, statement, name)
 	if err != nil {
 		return nil, err
 	}
@@ -104,16 +104,16 @@ func (s *Store) turn(ctx context.Context, statement, name string) (end func(), e
 	}, nil
 }
 
-// awaitTurn asks again whenever a Scrub waits. A statement has a snapshot for as long as it waits for its lock,
+// awaitLock asks again whenever a Scrub waits. A statement has a snapshot for as long as it waits for its lock,
 // and the Scrub would wait for that snapshot, perhaps while its own process holds the lock.
-func (s *Store) awaitTurn(ctx context.Context, statement, name string) (*hold, error) {
+func (s *Store) awaitLock(ctx context.Context, statement, name string) (*session, error) {
 	ctx = base.WaitNoticeOnce(ctx)
 	for {
 		attempt, cancel := s.untilScrub(ctx)
-		h, err := s.newHold(attempt, func(batch *pgx.Batch, _ int64) {
+		h, err := s.newSession(attempt, func(batch *pgx.Batch, _ int64) {
 			batch.Queue(statement, s.lockOf(name))
 			s.afterUpdates(batch) // the last holder may have passed its fence just before it lost the turn
-		}, func(*hold) {})
+		}, func(*session) {})
 		if cancel(nil); !errors.Is(err, context.Canceled) || !errors.Is(context.Cause(attempt), errScrubWaits) || ctx.Err() != nil {
 			return h, err
 		}

@@ -44,7 +44,7 @@ func (t *tx) Get(key []byte) (value []byte, err error) {
 	if value, isPending := t.pending[string(key)]; isPending {
 		return value, nil
 	}
-	ask := func() (remembered, error) {
+	ask := func() (cachedValue, error) {
 		err := t.exchange(func(batch *pgx.Batch) {
 			queueRow(batch, "SELECT (SELECT value FROM entries WHERE key = $1)", []any{key}, &value)
 		})
@@ -56,11 +56,11 @@ func (t *tx) Get(key []byte) (value []byte, err error) {
 	return t.store.values.Get(uint64(t.after), string(key), ask)
 }
 
-// remembered is a value as it is after one update. The same few are asked for again and again.
-type remembered []byte
+// cachedValue is a value as it is after one update. The same few are asked for again and again.
+type cachedValue []byte
 
 // Bytes implements memo.Heavy.
-func (r remembered) Bytes() int { return 256 + len(r) }
+func (r cachedValue) Bytes() int { return 256 + len(r) }
 
 // Scan reads pages that grow, since most callers stop after a few entries.
 func (t *tx) Scan(from, to []byte, visit func(key, value []byte) error) error {

@@ -83,7 +83,7 @@ func (h *History) changesOf(ctx context.Context, diff *tablelog.Diff, version in
 	for _, rows := range c.Rows {
 		switch rows.Version = version; {
 		case rows.Rows == 0:
-		case rows.Leaves():
+		case rows.IsRemoval():
 			leaving = append(leaving, rows)
 		default:
 			coming = append(coming, rows)
@@ -213,7 +213,7 @@ func (h *History) matchRows(ctx context.Context, projection *view.Projection, ro
 		}
 		rest.AndNot(roaring.Or(&cancelled[i], &paired[i]))
 		update := manifest.Postimage
-		if all.Leaves() {
+		if all.IsRemoval() {
 			update = manifest.Preimage
 		}
 		for _, some := range []manifest.Selection{selectionOf(all.File, update, &paired[i]), selectionOf(all.File, all.Change, rest)} {

@@ -140,7 +140,7 @@ func (h *History) checkPresent(ctx context.Context, version int64, files ...[]ma
 }
 
 func holderOf(rows *manifest.Selection, version int64) int64 {
-	if rows.Leaves() {
+	if rows.IsRemoval() {
 		return rows.Version - 1
 	} else if rows.Change != "" {
 		return rows.Version

@@ -93,7 +93,7 @@ func (h *History) rowsOf(ctx context.Context, commits []*Changes, shown tablelog
 
 // surviving returns the rows that some changes added and did not remove again.
 func (h *History) surviving(ctx context.Context, columns tablelog.Columns, rows []manifest.Selection) ([]manifest.Selection, error) {
-	leaves := func(s manifest.Selection) bool { return s.Leaves() }
+	leaves := func(s manifest.Selection) bool { return s.IsRemoval() }
 	for len(rows) > 0 && leaves(rows[0]) { // no row has been added yet
 		rows = rows[1:]
 	}

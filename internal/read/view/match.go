@@ -45,7 +45,7 @@ func (m *Matcher) Run(sorter *spill.Sorter) error {
 	for i, scan := range m.Scans {
 		firstFiles[i] = len(p.leaves)
 		for _, file := range scan.files {
-			p.leaves = append(p.leaves, file.rows[0].Leaves())
+			p.leaves = append(p.leaves, file.rows[0].IsRemoval())
 		}
 	}
 	var readers errgroup.Group
