@@ -7,7 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// backupDigest digests all that a user's writes change: the tables, their names and newest versions, and their tags.
+// backupDigest hashes everything that a user's write changes: the tables, their names, newest versions and tags.
 func (tx *Tx) backupDigest() (string, error) {
 	hash := xxh3.New()
 	tables, err := tx.Tables()
@@ -21,23 +21,23 @@ func (tx *Tx) backupDigest() (string, error) {
 	return fmt.Sprintf("%016x", hash.Sum64()), err
 }
 
-// MarkAsBackup makes IsUntouchedBackup true, until a table or a tag changes. It removes the inboxes, which are the source's.
+// MarkAsBackup makes IsUntouchedBackup true until a table or a tag changes. It removes the Inbox entries, which belong to the original lake.
 func (tx *Tx) MarkAsBackup() error {
-	outline, err := tx.backupDigest()
-	return errors.Join(err, tx.put(key{kindBackup}, outline), tx.deleteAll(key{kindInbox}))
+	digest, err := tx.backupDigest()
+	return errors.Join(err, tx.put(key{kindBackup}, digest), tx.deleteAll(key{kindInbox}))
 }
 
-// IsUntouchedBackup also holds for metadata that has no entries.
+// IsUntouchedBackup reports whether the metadata is empty, or is a backup that nobody has changed.
 func (tx *Tx) IsUntouchedBackup() (bool, error) {
 	marked, found, err := find[string](tx, key{kindBackup})
 	if err == nil && !found {
 		return tx.isEmpty()
 	}
-	outline, outlineErr := tx.backupDigest()
-	return outline == marked, errors.Join(err, outlineErr)
+	digest, digestErr := tx.backupDigest()
+	return digest == marked, errors.Join(err, digestErr)
 }
 
-// isEmpty reports whether the metadata has no entry but that of its owner.
+// isEmpty reports whether the metadata has no entry other than the owner entry.
 func (tx *Tx) isEmpty() (bool, error) {
 	isEmpty := true
 	err := tx.scanFirst(nil, nil, 2, func(k key, _ []byte) error {

@@ -20,11 +20,11 @@ import (
 // The file has one bucket, whose name tells the format. So a process of an older release fails on a file that has been migrated.
 const bucketName, oldBucketName = "format8", "lake"
 
-// BoltStore locks its file for each transaction, so that other processes get their turn. bbolt's own
-// lock would not do: it is polled, and lasts while the file is open.
+// BoltStore is a kv.Store in a bbolt file. It locks the file for each transaction, so that many processes can use it.
+// bbolt's own lock would not do: that is polled, and is held for as long as the file is open.
 type BoltStore struct {
 	path string
-	lock localfs.RWLock // zero for a draft, which no other process uses
+	lock localfs.RWLock // zero for a new file, which no other process uses yet
 	idle idleHandle
 }
 
@@ -55,7 +55,7 @@ func (s *BoltStore) locked(ctx context.Context, alone bool, fn func() error) err
 	return fn()
 }
 
-// create makes an empty database unless there is one. A crash leaves none, or a whole one.
+// create makes an empty database unless one exists. A crash leaves no database, or a complete one.
 func (s *BoltStore) create(ctx context.Context) error {
 	return s.locked(ctx, true, func() error {
 		if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
@@ -72,16 +72,18 @@ func (s *BoltStore) create(ctx context.Context) error {
 // Close closes the handle that is kept between transactions.
 func (s *BoltStore) Close() { s.idle.close() }
 
-// Revision takes no lock.
+// Revision implements kv.Store. It hashes the file's first two pages, which every commit changes, and takes no lock.
 func (s *BoltStore) Revision(context.Context) (uint64, error) {
 	state, err := s.readState(new([2 * pageBytes]byte))
 	return state.revision, err
 }
 
+// View implements kv.Store.
 func (s *BoltStore) View(ctx context.Context, fn func(kv.Tx) error) error {
 	return s.transact(ctx, false, fn)
 }
 
+// Update implements kv.Store.
 func (s *BoltStore) Update(ctx context.Context, fn func(kv.Tx) error) error {
 	return s.transact(ctx, true, fn)
 }
@@ -95,7 +97,7 @@ func (s *BoltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 	})
 }
 
-// run is a transaction for a caller that has the lock.
+// run runs a transaction. The caller holds the metadata's lock.
 func (s *BoltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 	var pages [2 * pageBytes]byte
 	state, err := s.readState(&pages)
@@ -107,7 +109,7 @@ func (s *BoltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 		return err
 	}
 
-	// bbolt meets damage that the guard does not see with a panic, and a bad sector with a fault in its mapping.
+	// bbolt panics on damage that the pageGuard misses, and a bad sector causes a fault in its mapping.
 	h, isSound := s.idle.take(state, writable), false
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -149,7 +151,7 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 	if err := fn(wrapped); err != nil || !writable {
 		return err
 	} else if !wrapped.changed {
-		return db.Sync() // the last writer may have been killed before it did
+		return db.Sync() // the last writer may have been killed before it synced
 	}
 	if err := wrapped.flush(); err != nil {
 		return err
@@ -163,7 +165,7 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 	return nil
 }
 
-// withErrno restores the cause of a failure to grow the file, of which bbolt keeps only the text.
+// withErrno restores the errno of a failure to grow the file. bbolt keeps only its text.
 func withErrno(err error) error {
 	for _, errno := range []unix.Errno{unix.ENOSPC, unix.EDQUOT, unix.EFBIG} {
 		if text, found := strings.CutSuffix(err.Error(), errno.Error()); found && !errors.Is(err, errno) {

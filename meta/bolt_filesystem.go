@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// networkFilesystems names, by their statfs magic, the filesystems whose locks and mapped files may not be
-// coherent between machines. FUSE is among them, as the kernel cannot say what is behind one.
+// networkFilesystems names, by their statfs magic, the filesystems whose locks and mapped files may not be coherent
+// between machines. FUSE is listed because the kernel cannot tell what is behind a FUSE mount.
 var networkFilesystems = map[uint32]string{
 	unix.AFS_FS_MAGIC:      "AFS",
 	unix.AFS_SUPER_MAGIC:   "AFS",
@@ -35,7 +35,8 @@ var networkFilesystems = map[uint32]string{
 	0xbeefdead:             "StorNext",
 }
 
-// refuseNetworkDisk fails if dir is on one of networkFilesystems. Readers are refused too: they could not keep another machine's writer out.
+// refuseNetworkDisk fails if dir is on one of the networkFilesystems. Readers are refused
+// too, since they could not keep another machine's writer out.
 func refuseNetworkDisk(dir string) error {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {

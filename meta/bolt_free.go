@@ -34,7 +34,7 @@ func (r root) freeExtent(p page) (start, end uint64, err error) {
 	return start, end, nil
 }
 
-// checkFreelist takes time in proportion to the list, as every commit does.
+// checkFreelist checks the list of free pages. Its cost follows the list's length, as that of every bbolt commit does.
 func (t *tree) checkFreelist() error {
 	p := t.at(t.root.freelist)
 	_, end, err := t.root.freeExtent(p)
@@ -57,10 +57,10 @@ func (t *tree) checkFreelist() error {
 	return nil
 }
 
-// checkUnused fails if the tree uses a page that is listed as free. Looking up the first key of
-// whatever lies there would lead to it, and no lookup accepts a free page.
+// checkUnused fails if the tree uses a page that is listed as free. If it does, a lookup of that
+// page's first key reaches the page, and no lookup accepts a free page.
 func (t *tree) checkUnused(id uint64) error {
-	// Only the first of a page's span has a header.
+	// Only the first page of a span has a header.
 	for t.at(id).id() != id {
 		if id--; id < 2 || t.free.overlaps(id, 1) {
 			return nil

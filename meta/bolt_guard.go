@@ -2,34 +2,35 @@ package meta
 
 import "bytes"
 
-// pageGuard checks each page before bbolt comes to it. bbolt trusts its file: a branch that leads back to itself
-// overflows the stack, and a wrong size makes a commit allocate gigabytes. Neither can be recovered from.
+// pageGuard checks each page before bbolt reads it. bbolt has no checksums on its pages and trusts them: a branch page
+// that leads back to itself overflows the stack, and a wrong size makes a commit allocate gigabytes. Go cannot recover
+// from either. The checks depend on bbolt's layout, and a test fails if that changes.
 //
-// bbolt splits and merges pages only in the commit, so until then the stored tree shows where it will go.
+// bbolt splits and merges pages only in the commit, so until then the stored tree shows which pages it will read.
 type pageGuard struct {
 	tree    *tree
 	writes  map[uint64]int // for each leaf that is written to, how many keys were deleted
-	written int            // at most how many bytes the commit has for its leaves
+	written int            // an upper bound on the bytes of the leaves that the commit writes
 }
 
-// beforeSeek checks the way to a key, and returns its leaf.
+// beforeSeek checks the pages on the path to a key, and returns the key's leaf.
 func (g *pageGuard) beforeSeek(key []byte) (node, error) {
 	leaf, err := g.tree.leaf(key)
 	if err == nil && leaf.depth > 1 && bytes.Compare(key, leaf.lastKey()) > 0 {
-		// A link that skips a level hides the keys after this leaf, and shows only in the depth of another.
+		// A link that skips a level hides the keys after this leaf. Only the depth of the next leaf reveals it.
 		_, err = g.tree.leaf(leaf.limit)
 	}
 	return leaf, err
 }
 
-// beforeLeaving checks where a cursor on its way to a key can go from a leaf.
-// It returns the furthest such leaf, or no page if the cursor goes no further.
+// beforeLeaving checks the leaves that a cursor can move to from leaf, on its way to the key to. It
+// returns the furthest of them, or no page if the cursor stops in leaf.
 func (g *pageGuard) beforeLeaving(leaf node, to []byte) (node, error) {
 	if leaf.depth == 1 || g.writes[leaf.id()] == 0 && !below(leaf.lastKey(), to) {
 		return node{}, nil
 	}
 	for {
-		next, err := g.tree.leaf(leaf.limit) // after the last comes the first, for its depth
+		next, err := g.tree.leaf(leaf.limit) // after the last leaf this wraps to the first, to compare their depths
 		if err != nil || leaf.limit == nil {
 			return node{}, err
 		}
@@ -83,7 +84,7 @@ func (g *pageGuard) beforeDelete(key []byte) error {
 	return nil
 }
 
-// checkNeighbours goes to one side of n. A leaf merges once, and a branch until it is no longer small.
+// checkNeighbours checks the pages to one side of n that n may merge with. A leaf merges once, and a branch page until it is no longer small.
 func (g *pageGuard) checkNeighbours(n node, left bool) (err error) {
 	for {
 		key := n.limit
@@ -100,8 +101,8 @@ func (g *pageGuard) checkNeighbours(n node, left bool) (err error) {
 	}
 }
 
-// beforeCommit keeps a damaged freelist from having live pages overwritten. It looks at the lowest free pages,
-// which bbolt takes first. An entry of several pages may go further up, where it finds enough in a row.
+// beforeCommit keeps a damaged freelist from letting the commit overwrite live pages. It checks the lowest free pages, which
+// bbolt takes first. An entry of several pages may go higher, where enough pages in a row are free.
 func (g *pageGuard) beforeCommit() error {
 	t := g.tree
 	if err := t.checkFreelist(); err != nil {

@@ -15,22 +15,25 @@ func (s *BoltStore) namedLock(name string) localfs.RWLock {
 	return localfs.RWLock{Gate: s.beside(name + ".gate"), Path: s.beside(name + ".lock"), Lake: s.lock.Lake}
 }
 
-func (s *BoltStore) Lock(ctx context.Context, name string) (end func(), err error) {
+// Lock implements kv.Store.
+func (s *BoltStore) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	return s.namedLock(name).Acquire(ctx, true)
 }
 
-func (s *BoltStore) SharedLock(ctx context.Context, name string) (end func(), err error) {
-	end, err = s.namedLock(name).Acquire(ctx, false)
+// SharedLock implements kv.Store.
+func (s *BoltStore) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
+	unlock, err = s.namedLock(name).Acquire(ctx, false)
 	var failed *fs.PathError
 	if errors.As(err, &failed) && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
-		// A file that is there but cannot be opened may be locked.
+		// A reader cannot create the lock's files. If they exist but cannot be opened, somebody may hold the lock.
 		if _, err := os.Lstat(failed.Path); errors.Is(err, fs.ErrNotExist) {
 			return func() {}, nil
 		}
 	}
-	return end, err
+	return unlock, err
 }
 
+// ForgetLock implements kv.Store.
 func (s *BoltStore) ForgetLock(name string) {
 	lock := s.namedLock(name)
 	_ = os.Remove(lock.Path)

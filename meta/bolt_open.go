@@ -46,7 +46,7 @@ func (s *BoltStore) readState(pages *[2 * pageBytes]byte) (state fileState, err 
 	return state, nil
 }
 
-// handle is the open file. What bbolt remembers of it holds only while the file is in that state.
+// handle is the open file. What bbolt has cached is valid only while the file is in the recorded state.
 type handle struct {
 	db    *bbolt.DB
 	file  *os.File
@@ -71,7 +71,7 @@ func (h *handle) open(path string, root root, writable bool) (err error) {
 	return nil
 }
 
-// unlock gives up bbolt's own lock, which the store's makes needless.
+// unlock releases bbolt's own lock, since the store's lock protects the file.
 func (h *handle) unlock() { localfs.Unlock(h.file) }
 
 func (h *handle) close() {
@@ -92,10 +92,10 @@ type idleHandle struct {
 	timer  *time.Timer
 }
 
-// idleTime also bounds how long a handle is used, as the pages that it has mapped count as the memory of the process.
+// idleTime is how long a handle is kept. It also bounds how long a handle is reused, since its mapped pages count as the process's memory.
 const idleTime = 50 * time.Millisecond
 
-// swap returns the handle that it had, or nil.
+// swap keeps h, and returns the previous handle or nil.
 func (s *idleHandle) swap(h *handle) *handle {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -112,7 +112,7 @@ func (s *idleHandle) swap(h *handle) *handle {
 
 func (s *idleHandle) close() { s.swap(nil).close() }
 
-// take returns a handle for a file in some state. It may have yet to be opened.
+// take returns the kept handle if it matches the file's state, or else a handle that has yet to be opened.
 func (s *idleHandle) take(state fileState, writable bool) *handle {
 	h := s.swap(nil)
 	if h != nil && h.state == state && time.Since(h.since) < idleTime && (!writable || !h.db.IsReadOnly()) {

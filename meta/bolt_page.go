@@ -28,7 +28,7 @@ func badPage(id uint64, problem string) error {
 	return fmt.Errorf("%w: page %d of meta.db %s", errDamaged, id, problem)
 }
 
-// below reports whether key precedes limit, which is nil if there is none.
+// below reports whether key precedes limit. A nil limit is past all keys.
 func below(key, limit []byte) bool { return limit == nil || bytes.Compare(key, limit) < 0 }
 
 // page is the bytes of one of bbolt's pages, which has no checksum. In a branch or a leaf, the
@@ -39,7 +39,7 @@ func (p page) id() uint64   { return native.Uint64(p) }
 func (p page) kind() uint16 { return native.Uint16(p[8:]) }
 func (p page) count() int   { return int(native.Uint16(p[10:])) }
 
-// span is how many pages of the file it takes.
+// span returns how many pages of the file the page occupies.
 func (p page) span() uint64 { return 1 + uint64(native.Uint32(p[12:])) }
 
 // bounds gives the offsets of an entry's key, its value and its end.
@@ -63,10 +63,10 @@ func (p page) key(i int) []byte {
 
 func (p page) lastKey() []byte { return p.key(p.count() - 1) }
 
-// child is for a branch.
+// child returns the id of a branch page's child.
 func (p page) child(i int) uint64 { return native.Uint64(p[headerBytes+i*elementBytes+8:]) }
 
-// size is how many of its bytes are used.
+// size returns how many bytes of the page are used.
 func (p page) size() uint64 {
 	if p.count() == 0 {
 		return headerBytes
@@ -75,8 +75,8 @@ func (p page) size() uint64 {
 	return end
 }
 
-// wellFormed reports whether p is a branch, or a leaf whose entries have these flags, and its entries lie
-// within it and in order. It runs for every page that a transaction reads, so it does without bounds.
+// wellFormed reports whether p is a branch page, or a leaf whose entries have these flags, and whether its entries are in order
+// and lie within it. It runs for every page that a transaction reads, so it avoids calling bounds.
 func (p page) wellFormed(flags uint32) bool {
 	leaf, keysAt := p.kind() == leafPage, headerBytes+p.count()*elementBytes
 	if !leaf && p.kind() != branchPage || keysAt > len(p) {
@@ -103,7 +103,7 @@ func (p page) wellFormed(flags uint32) bool {
 	return true
 }
 
-// search gives the number of entries whose keys are below key or, if orEqual, not above it.
+// search counts the entries whose keys are less than key. With orEqual, it also counts an equal key.
 func (p page) search(key []byte, orEqual bool) int {
 	return sort.Search(p.count(), func(i int) bool {
 		order := bytes.Compare(p.key(i), key)

@@ -16,16 +16,16 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// The names of drafts end thus. A copy has its own, since it is written without the lock of its folder.
+// The suffixes of new files. A backup has its own suffix, since it is written without the lock of its folder.
 const (
 	rewriteSuffix = ".new"
 	copySuffix    = ".copy"
 )
 
-// batchBytes bounds what a draft keeps in memory.
+// batchBytes bounds what a newFile keeps in memory.
 const batchBytes = 2 << 20
 
-// newFile is a new file that is to take the place of a store's. It is private until then.
+// newFile is a bbolt file that will replace a store's file. It is private until then.
 type newFile struct {
 	path, destination string
 	lake              localfs.Lake
@@ -33,7 +33,7 @@ type newFile struct {
 	gone              bool
 }
 
-// startNewFile replaces what a crash has left under the same name.
+// startNewFile creates an empty file. It replaces any file that a crash has left under the same name.
 func (s *BoltStore) startNewFile(suffix string) (*newFile, error) {
 	d := &newFile{path: s.path + suffix, destination: s.path, lake: s.lock.Lake}
 	err := os.RemoveAll(d.path)
@@ -110,7 +110,7 @@ func (d *newFile) finish() error {
 	return errors.Join(randomizeRoots(file), file.Sync(), file.Close())
 }
 
-// install needs the target's lock.
+// install renames the file into place. The caller holds the destination's lock.
 func (d *newFile) install() error {
 	file, err := os.OpenFile(d.path, os.O_RDONLY|unix.O_NOFOLLOW, 0)
 	if err != nil {
@@ -134,7 +134,7 @@ func (d *newFile) install() error {
 	return nil
 }
 
-// discard removes the draft once at most, since its name may be another's by then.
+// discard removes the file. It does so at most once, since another process may have taken the name by then.
 func (d *newFile) discard() {
 	if d.db != nil {
 		_ = d.db.Close()
@@ -145,7 +145,7 @@ func (d *newFile) discard() {
 	d.db, d.gone = nil, true
 }
 
-// rewrite replaces the store's file for a caller that has the lock. A crash leaves the old or the new.
+// rewrite replaces the store's file. The caller holds the metadata's lock. A crash leaves the old file or the new file.
 func (s *BoltStore) rewrite(fill func(*newFile) error) error {
 	d, err := s.startNewFile(rewriteSuffix)
 	if err != nil {
@@ -161,7 +161,7 @@ func (s *BoltStore) rewrite(fill func(*newFile) error) error {
 	return d.install()
 }
 
-// Scrub writes a new file, since bbolt leaves old entries in the pages that it frees.
+// Scrub implements kv.Store. It writes a new file, since bbolt leaves old entries in the pages that it frees.
 func (s *BoltStore) Scrub(ctx context.Context) error {
 	return s.replaceFile(ctx, kv.Format, func(tx kv.Tx) kv.Tx { return tx })
 }

@@ -50,7 +50,7 @@ func asNobody(t *testing.T, dir string, fn func()) {
 	fn()
 }
 
-func TestSharedTurnOfSomeoneWhoMayOnlyRead(t *testing.T) {
+func TestSharedLockOfSomeoneWhoMayOnlyRead(t *testing.T) {
 	store := newStore(t)
 	db, dir := New(store), store.beside("")
 	check(t, os.Chmod(dir, 0o755))
@@ -62,10 +62,10 @@ func TestSharedTurnOfSomeoneWhoMayOnlyRead(t *testing.T) {
 		end, err := db.SharedLock(t.Context(), "unused")
 		check(t, err)
 		end()
-		_, turnErr := db.Lock(t.Context(), "unused")
+		_, lockErr := db.Lock(t.Context(), "unused")
 		_, sharedErr := db.SharedLock(t.Context(), "private")
-		if !errors.Is(turnErr, unix.EACCES) || !errors.Is(sharedErr, unix.EACCES) {
-			t.Errorf("a turn gives %v, and one whose file is unreadable %v", turnErr, sharedErr)
+		if !errors.Is(lockErr, unix.EACCES) || !errors.Is(sharedErr, unix.EACCES) {
+			t.Errorf("a lock gives %v, and one whose file is unreadable %v", lockErr, sharedErr)
 		}
 	})
 	db.ForgetLock("private")

@@ -18,11 +18,11 @@ const (
 	rootChecksumAt = 72
 )
 
-// root is what a meta page says of the file.
+// root is what one of bbolt's meta pages says about the file.
 type root struct {
 	buckets  uint64 // the page that lists the buckets
 	freelist uint64 // the page that lists the free pages
-	pages    uint64 // how many are in use or free
+	pages    uint64 // the number of pages, used or free
 	commit   uint64
 }
 
@@ -32,9 +32,9 @@ func rootChecksum(page []byte) uint64 {
 	return hash.Sum64()
 }
 
-// newestRoot refuses what bbolt would accept in silence: it takes an empty file for
-// a new database, and passes over a bad meta page, and so over the last commit.
-// A crash cannot tear that page, whose contents lie within one sector.
+// newestRoot parses the newer meta page. It refuses two kinds of damage that bbolt would accept in silence.
+// bbolt takes an empty file for a new database, and it skips a bad meta page, which drops the last commit. A
+// crash cannot tear a meta page, as its contents lie within one sector.
 func newestRoot(pages *[2 * pageBytes]byte) (newest root, err error) {
 	for page := range slices.Chunk(pages[:], pageBytes) {
 		if rootChecksum(page) != native.Uint64(page[rootChecksumAt:]) {
@@ -50,7 +50,7 @@ func newestRoot(pages *[2 * pageBytes]byte) (newest root, err error) {
 	return newest, nil
 }
 
-// checkFile comes before bbolt.Open, which for a writer allocates whatever the freelist claims.
+// checkFile must run before bbolt.Open, which for a writer allocates as much as the freelist's header says.
 func (r root) checkFile(file *os.File, writable bool) error {
 	info, err := file.Stat()
 	switch {
@@ -71,8 +71,8 @@ func (r root) checkFile(file *os.File, writable bool) error {
 	return err
 }
 
-// randomizeRoots makes a new file's revisions differ from those of every other. The random number
-// goes in the sequence of the list of buckets, which bbolt never uses and each commit carries on.
+// randomizeRoots makes a new file's revisions differ from those of every other file, so that a mount notices the replacement. The random
+// number goes in the sequence field of the list of buckets, which bbolt never uses and each commit preserves.
 func randomizeRoots(file *os.File) error {
 	var pages [2 * pageBytes]byte
 	if _, err := file.ReadAt(pages[:], 0); err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxHeight  = 64   // more than any tree of two children to a branch can have
+	maxHeight  = 64   // more than a binary tree of any file can have
 	maxChecked = 4096 // pages that a transaction remembers
 	anyHeight  = math.MaxInt
 )
@@ -21,7 +21,7 @@ type tree struct {
 	free    freelist
 	bucket  string
 	top     page
-	inline  bool // top lies inside the list of buckets, as it does while the bucket is small
+	inline  bool // the top page lies inside the list of buckets, as it does while the bucket is small
 	height  int  // 0 until a leaf is reached
 	checked map[uint64]bool
 }
@@ -33,7 +33,7 @@ type node struct {
 	limit []byte // the first key of the next node of this depth, or nil
 }
 
-// openTree borrows bbolt's mapping, since a second would double the faults. That lasts until the commit begins.
+// openTree borrows bbolt's mapping, since a second mapping would double the page faults. The tree is valid until the commit begins.
 func openTree(db *bbolt.DB, root root) (*tree, error) {
 	const isBucket, bucketBytes = 1, 16
 	t := &tree{
@@ -66,10 +66,10 @@ func openTree(db *bbolt.DB, root root) (*tree, error) {
 	return t, nil
 }
 
-// at gives the rest of the file from a page on, unchecked.
+// at returns the rest of the file from a page on, unchecked.
 func (t *tree) at(id uint64) page { return t.file[id*pageBytes:] }
 
-// load checks all that a branch or a leaf shows by itself.
+// load returns a branch page or a leaf, after the checks that need no other page.
 func (t *tree) load(id uint64, flags uint32) (page, error) {
 	if id >= t.root.pages {
 		return nil, badPage(id, "is outside the file")
@@ -78,7 +78,7 @@ func (t *tree) load(id uint64, flags uint32) (page, error) {
 	if p.id() != id || p.count() == 0 || !p.wellFormed(flags) || p.span() != (p.size()+pageBytes-1)/pageBytes {
 		return nil, badPage(id, "is malformed")
 	}
-	// A free page may be an older version of the right one, whose entries match their checksums.
+	// A free page may be an older version of the right page, whose entries still match their checksums.
 	if t.free.overlaps(id, p.span()) {
 		return nil, badPage(id, "is both free and in use")
 	}
@@ -100,7 +100,7 @@ func (t *tree) page(id uint64) (page, error) {
 	return p, nil
 }
 
-// child also checks that the page belongs there: a branch holds the first key of each child, and all leaves are equally deep.
+// child returns a child page, and checks that it belongs there: a parent holds the first key of each child, and all leaves are equally deep.
 func (t *tree) child(parent node, i int) (node, error) {
 	p, err := t.page(parent.child(i))
 	if err != nil {
@@ -120,7 +120,7 @@ func (t *tree) child(parent node, i int) (node, error) {
 	return n, nil
 }
 
-// descend follows bbolt's way to a key, or else to just before it, as far as a depth or a leaf.
+// descend follows bbolt's path to a key, or to just before the key. It stops at a depth or at a leaf.
 func (t *tree) descend(key []byte, justBefore bool, depth int) (n node, err error) {
 	n = node{page: t.top, depth: 1}
 	for err == nil && n.depth < depth && n.kind() == branchPage {

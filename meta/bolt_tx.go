@@ -16,8 +16,8 @@ type boltTx struct {
 	bucket  *bbolt.Bucket
 	guard   pageGuard
 	changed bool
-	// pending has the writes that bbolt has yet to get, with nil for a delete. It splits pages only in
-	// the commit, so writes that are out of order would each move all the earlier ones.
+	// pending buffers the writes, with nil for a delete, so that bbolt gets them in key order. bbolt splits pages
+	// only in the commit, so each write out of order would move all the earlier writes.
 	pending map[string][]byte
 }
 

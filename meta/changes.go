@@ -7,7 +7,7 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// PutChanges stores what a commit did to rows.
+// PutChanges stores the row changes of a commit.
 func (tx *Tx) PutChanges(table string, version int64, changes []manifest.Selection) (err error) {
 	for i := 0; i < len(changes) && err == nil; i++ {
 		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), changes[i])
@@ -15,19 +15,19 @@ func (tx *Tx) PutChanges(table string, version int64, changes []manifest.Selecti
 	return err
 }
 
-// DeleteChanges removes what a commit did to rows.
+// DeleteChanges removes the row changes of a commit.
 func (tx *Tx) DeleteChanges(table string, version int64) error {
 	all := tableKey(kindChange, table)
 	_, err := tx.deleteFirst(all.with(version), all.with(version+1), math.MaxInt)
 	return err
 }
 
-// Changes returns what a commit did to rows, in the order in which they were stored.
+// Changes returns the row changes of a commit, in the order in which they were stored.
 func (tx *Tx) Changes(t Table, c Commit) ([]manifest.Selection, error) {
 	all := tableKey(kindChange, t.ID)
 	changes, err := collect[manifest.Selection](tx, nil, all.with(c.Version), all.with(c.Version+1), nil)
 	want := c.Inserted + 2*c.Updated + c.Deleted
-	// A lost entry has no checksum to fail, so the commit's own counts stand guard.
+	// A lost entry has no checksum to fail, so the changes are checked against the commit's counts.
 	for _, change := range changes {
 		want -= change.Rows
 	}
@@ -37,16 +37,16 @@ func (tx *Tx) Changes(t Table, c Commit) ([]manifest.Selection, error) {
 	return changes, err
 }
 
-// StackedRun is a run of a record index. The runs of a version are a list that shares its tail with older versions.
+// StackedRun is a run of a key index. The runs of a version form a linked list that shares its tail with older versions.
 type StackedRun struct {
 	manifest.IndexRun
 	Number int64 `json:"number"`          // from 1
 	Below  int64 `json:"below,omitempty"` // the number of the next older run
-	// Salvaged means that the run has lost entries to damage, so an index that has it must be made again from the rows.
+	// Salvaged means that the run has lost entries to damage. A restore of a version that has this run rebuilds the index from the rows.
 	Salvaged bool `json:"salvaged,omitempty"`
 }
 
-// WithRun returns the same entry for another run, or for none.
+// WithRun returns the same list entry for the first of runs. If there are no runs, the entry is empty.
 func (r StackedRun) WithRun(runs []manifest.IndexRun) StackedRun {
 	if r.IndexRun = (manifest.IndexRun{}); len(runs) > 0 {
 		r.IndexRun = runs[0]
@@ -64,8 +64,7 @@ func (tx *Tx) DeleteRun(table string, number int64) error {
 	return tx.kv.Delete(tableKey(kindRun, table).with(number))
 }
 
-// Runs returns the record index of a commit to a table with a key, newest run first.
-// A run that a purge or a repair has left with no entries has no object.
+// Runs returns the key index of a commit, newest run first. A run that a purge or a repair has emptied has no object.
 func (tx *Tx) Runs(table string, c Commit) (runs []StackedRun, err error) {
 	if c.TopRun == 0 && c.Rows > 0 {
 		return nil, fmt.Errorf("%w: v%d has rows but no index", errDamaged, c.Version)

@@ -10,9 +10,9 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// Copy is metadata that waits in the folder of another lake.
+// Copy is a backup of the metadata that waits, as a temporary file, in the folder of another lake.
 type Copy struct {
-	// DB is the copy, until it is installed or discarded. It takes no lock, so Install's accept may use it.
+	// DB is the copy, until it is installed or discarded. It takes no lock, so the accept function of Install may use it.
 	DB *DB
 
 	destination *BoltStore
@@ -31,8 +31,8 @@ func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 	if err := db.Verify(ctx); err != nil {
 		return nil, err
 	}
-	target := newBoltStore(dir)
-	d, err := target.startNewFile(copySuffix)
+	destination := newBoltStore(dir)
+	d, err := destination.startNewFile(copySuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +44,11 @@ func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 		d.discard()
 		return nil, err
 	}
-	return &Copy{DB: New(&BoltStore{path: d.path}), destination: target, file: d}, nil
+	return &Copy{DB: New(&BoltStore{path: d.path}), destination: destination, file: d}, nil
 }
 
-// Install durably puts the copy in the place of the folder's metadata. If there is some,
-// accept sees it first, and can refuse with an error. Nothing is committed in between.
+// Install durably replaces the folder's metadata with the copy. If the folder has metadata, accept
+// sees it first and can refuse with an error. No commit comes between the two.
 func (c *Copy) Install(ctx context.Context, accept func(old *Tx) error) error {
 	return c.destination.locked(ctx, true, func() error {
 		if err := ctx.Err(); err != nil {
@@ -72,7 +72,7 @@ func (c *Copy) Install(ctx context.Context, accept func(old *Tx) error) error {
 	})
 }
 
-// keepOwner gives a copy the entry of the metadata that it replaces, since the objects are that one's.
+// keepOwner gives the copy the owner entry of the metadata that it replaces, since that metadata owns the destination's objects.
 func (c *Copy) keepOwner(ctx context.Context, old *Tx) error {
 	stored, err := old.kv.Get(key{kindOwner})
 	if stored == nil || err != nil {
@@ -81,7 +81,8 @@ func (c *Copy) keepOwner(ctx context.Context, old *Tx) error {
 	return c.DB.Update(ctx, func(tx *Tx) error { return tx.kv.Put(key{kindOwner}, stored) })
 }
 
-// Load is Install for other metadata than the folder's, in one transaction. That keeps its inboxes.
+// Load replaces the entries of a PostgreSQL lake with the copy's, in one transaction.
+// That lake keeps its Inbox entries. accept is as for Install.
 func (c *Copy) Load(ctx context.Context, into *DB, accept func(old *Tx) error) error {
 	return into.Update(ctx, func(tx *Tx) error {
 		err := accept(tx)

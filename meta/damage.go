@@ -11,21 +11,21 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// BadEntry is one that fails its checksum. The rest is what its key says, which may be the damaged part.
+// BadEntry describes an entry that fails its checksum. Table and Versions come from the entry's key, which may be the damaged part.
 type BadEntry struct {
 	Err      error
-	Table    string           // its id, or "" if the entry is not of one table
-	Versions manifest.SpanSet // empty if it is not about some of them
-	// IsLookup means that RebuildLeads makes it again.
+	Table    string           // an id, or "" if the entry belongs to no table
+	Versions manifest.SpanSet // empty if the entry concerns no particular versions
+	// IsLookup means that RebuildLookups repairs the entry.
 	IsLookup bool
 }
 
-// Problem returns what an error says of the metadata's damage, without the way out.
+// Problem returns the description of the damage in an error, without the advice.
 func Problem(err error) string { return strings.TrimPrefix(err.Error(), string(errDamaged)+": ") }
 
 var lookupKinds = []byte{kindFile, kindNewest, kindSmall}
 
-// BadEntries checks every entry of the lake.
+// BadEntries visits every entry of the lake that fails its checksum.
 func (db *DB) BadEntries(ctx context.Context, visit func(BadEntry)) error {
 	return db.eachEntry(ctx, key{}, nil, func(k key, stored []byte) error {
 		if _, err := DecodeEntry[json.RawMessage](k, stored); err != nil {
@@ -58,7 +58,7 @@ func describeBad(k key, err error) BadEntry {
 	return bad
 }
 
-// HasLookups reports whether a record that is stored can be found by its file.
+// HasLookups reports whether the lookup entries lead to a stored manifest entry.
 func (tx *Tx) HasLookups(t Table, r manifest.Entry) bool {
 	found, _, err := tx.ManifestEntrySince(t.ID, r.File.Seq, r.File.Revised)
 	if err == nil && found.From == r.From && r.To == 0 {
@@ -67,19 +67,19 @@ func (tx *Tx) HasLookups(t Table, r manifest.Entry) bool {
 	return err == nil && found.From == r.From && found.File.Seq == r.File.Seq
 }
 
-// RebuildLookups makes all the entries that lead to a table's records again.
+// RebuildLookups derives all of a table's lookup entries again from its manifest entries.
 func (tx *Tx) RebuildLookups(table string) (err error) {
-	var records []manifest.Entry
+	var entries []manifest.Entry
 	for _, kind := range []byte{kindLive, kindRetired} {
 		if all := tableKey(kind, table); err == nil {
-			records, err = collect(tx, records, all, all.end(), nil)
+			entries, err = collect(tx, entries, all, all.end(), nil)
 		}
 	}
 	for _, kind := range lookupKinds {
 		err = errors.Join(err, tx.deleteAll(tableKey(kind, table)))
 	}
-	for i := 0; i < len(records) && err == nil; i++ {
-		err = tx.PutManifestEntry(table, records[i])
+	for i := 0; i < len(entries) && err == nil; i++ {
+		err = tx.PutManifestEntry(table, entries[i])
 	}
 	return err
 }

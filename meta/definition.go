@@ -8,7 +8,7 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Definition is the shape of a table, from one version until the next definition.
+// Definition is a table's schema, key, partitioning and options, from one version until the next definition. Key and Precombine are field ids.
 type Definition struct {
 	Version      int64             `json:"version"`
 	Time         int64             `json:"time"`
@@ -19,22 +19,23 @@ type Definition struct {
 	Precombine   []int32           `json:"precombine,omitempty"`
 	Options      map[string]string `json:"options,omitempty"`
 
+	// Conversions lists the type changes that rewrote the files, each with its version and its fields before and after.
 	Conversions convert.History `json:"conversions,omitempty"`
 	// OnceNull lists the fields, at any depth, that became "not null" when the table already had files.
 	OnceNull []int32 `json:"once_null,omitempty"`
-	// DigestsFrom is the first version whose rows have digests in the index that hold under this schema.
+	// DigestsFrom is the first version whose row digests in the key index are valid under this schema.
 	DigestsFrom int64 `json:"digests_from,omitempty"`
 	// OlderRuns has an entry, oldest first, for each version that changed how the index encodes a value.
 	OlderRuns []OlderRuns `json:"older_runs,omitempty"`
 }
 
-// OlderRuns gives the key and precombine columns as they are in the runs up to a number, other than those of an earlier entry.
+// OlderRuns gives the types of the key and precombine columns in the index runs up to LastRun. An earlier OlderRuns takes precedence.
 type OlderRuns struct {
 	LastRun int64         `json:"last_run"`
 	Columns schema.Schema `json:"columns"`
 }
 
-// ColumnsOf returns the positions of the columns that have some ids.
+// ColumnsOf returns the positions of the columns with these field ids.
 func (d Definition) ColumnsOf(ids []int32) []int {
 	columns := make([]int, len(ids))
 	for i, id := range ids {

@@ -6,23 +6,23 @@ import (
 	"slices"
 )
 
-// Dropped is a table that has lost its name. All that it has stored stays until it is Freed.
+// Dropped is a table that has lost its name. Its other entries and its files stay until it is Freed.
 type Dropped struct {
 	Table
 	Dropped int64 `json:"dropped"`
-	// Freed means that it can no longer come back. The entry stays, so that a backup knows the table for one of this lake.
+	// Freed means that the table can no longer be undropped. This entry stays, so that a backup knows that the table belonged to this lake.
 	Freed bool `json:"freed,omitempty"`
 }
 
 // HasName reports whether the table had a name, in any letter case.
 func (d Dropped) HasName(name string) bool { return foldName(d.Name) == foldName(name) }
 
-// DroppedTables returns all of them, also those that are freed.
+// DroppedTables returns all dropped tables, including the freed ones.
 func (tx *Tx) DroppedTables() ([]Dropped, error) {
 	return collect[Dropped](tx, nil, key{kindDropped}, key{kindDropped + 1}, nil)
 }
 
-// DroppedTable finds one by its id.
+// DroppedTable finds a dropped table by its id.
 func (tx *Tx) DroppedTable(id string) (d Dropped, found bool, err error) {
 	return find[Dropped](tx, tableKey(kindDropped, id))
 }
@@ -30,23 +30,23 @@ func (tx *Tx) DroppedTable(id string) (d Dropped, found bool, err error) {
 // PutDropped stores the entry of a dropped table.
 func (tx *Tx) PutDropped(d Dropped) error { return tx.put(tableKey(kindDropped, d.ID), d) }
 
-// DropTable frees a table's name.
+// DropTable records a table as dropped, and frees its name.
 func (tx *Tx) DropTable(t Table, micros int64) error {
 	return errors.Join(tx.PutDropped(Dropped{Table: t, Dropped: micros}), tx.kv.Delete(nameKey(t.Name)))
 }
 
-// UndropTable gives a dropped table a name that is free.
+// UndropTable brings a dropped table back under t.Name, which must be free.
 func (tx *Tx) UndropTable(t Table) error {
 	return errors.Join(tx.PutTable(t), tx.kv.Delete(tableKey(kindDropped, t.ID)))
 }
 
-// tableKinds are the kinds of entry that go by a table's id, other than kindDropped.
+// tableKinds are the kinds of key that start with a table id, other than kindDropped and kindInbox.
 var tableKinds = []byte{
 	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindTxn, kindInstant,
 	kindDefinition, kindCommit,
 }
 
-// HasEntries reports whether there is any entry of a table, other than that of its name or its drop.
+// HasEntries reports whether a table has any entry of the tableKinds.
 func (tx *Tx) HasEntries(table string) (known bool, err error) {
 	for i := 0; i < len(tableKinds) && !known && err == nil; i++ {
 		all := tableKey(tableKinds[i], table)
@@ -58,7 +58,7 @@ func (tx *Tx) HasEntries(table string) (known bool, err error) {
 	return known, err
 }
 
-// DeleteEntries removes those entries of a table that is freed, in short transactions.
+// DeleteEntries removes a freed table's entries of the tableKinds, in short transactions.
 func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
 	for room := 0; room == 0 && err == nil; {
 		err = db.Update(ctx, func(tx *Tx) error {
@@ -76,7 +76,7 @@ func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
 	return err
 }
 
-// Adopt copies a table that has been made in other metadata. Its objects must be in this lake's store.
+// Adopt copies a table from other metadata, as an import does. The table's objects must already be in this lake's store.
 func (tx *Tx) Adopt(from *Tx, t Table) error {
 	for _, kind := range tableKinds {
 		all := tableKey(kind, t.ID)
@@ -88,7 +88,7 @@ func (tx *Tx) Adopt(from *Tx, t Table) error {
 	return tx.PutTable(t)
 }
 
-// ReplaceTable is PutTable for a table that may have been dropped, and then stays so.
+// ReplaceTable is PutTable for a table that may have been dropped. A dropped table stays dropped.
 func (tx *Tx) ReplaceTable(t Table) error {
 	d, isDropped, err := tx.DroppedTable(t.ID)
 	if err != nil {

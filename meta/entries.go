@@ -13,7 +13,7 @@ import (
 	fastjson "github.com/go-json-experiment/json"
 )
 
-// key is a letter for the kind of entry, then parts that sort as their values do.
+// key is a letter for the kind of entry, followed by parts that sort as their values do.
 type key []byte
 
 func tableKey(kind byte, id string) key { return append(key{kind}, id...) }
@@ -28,12 +28,12 @@ func (k key) with(numbers ...int64) key {
 
 func (k key) lastNumber() int64 { return int64(binary.BigEndian.Uint64(k[len(k)-8:])) }
 
-// end is the first key that does not start with k, whose last byte is text.
+// end returns the first key after all keys that start with k. The last byte of k must be text.
 func (k key) end() key { return append(k[:len(k)-1:len(k)-1], k[len(k)-1]+1) }
 
 func (k key) withText(text string) key { return append(k[:len(k):len(k)], text...) }
 
-// The checksum covers the key, so a value cannot pass for another's.
+// checksum covers the key too, so one entry's value cannot pass for another's.
 func checksum(k key, body []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(k), crc32.IEEETable, body)
 }
@@ -76,7 +76,7 @@ func find[T any](tx *Tx, k key) (value T, found bool, err error) {
 	return value, err == nil, err
 }
 
-// get reads an entry that another entry says is there.
+// get reads an entry that another entry refers to. A missing entry is damage.
 func get[T any](tx *Tx, k key) (T, error) {
 	value, found, err := find[T](tx, k)
 	if err == nil && !found {
@@ -85,7 +85,7 @@ func get[T any](tx *Tx, k key) (T, error) {
 	return value, err
 }
 
-// collect appends the values in [from, to) whose keys pass keep, which may be nil.
+// collect appends the values in [from, to) whose keys pass keep. A nil keep passes all.
 func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T, error) {
 	err := tx.kv.Scan(from, to, func(k, stored []byte) error {
 		if keep != nil && !keep(k) {
@@ -100,7 +100,7 @@ func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T,
 
 var errScanDone = errors.New("the scan has gone far enough")
 
-// scanFirst visits at most some number of the entries in [from, to).
+// scanFirst visits the first entries in [from, to), up to a limit.
 func (tx *Tx) scanFirst(from, to key, most int, visit func(k key, stored []byte) error) error {
 	err := tx.kv.Scan(from, to, func(k, stored []byte) error {
 		if most--; most == 0 {
@@ -123,7 +123,7 @@ func collectFirst[T any](tx *Tx, from, to key, most int) (values []T, err error)
 	return values, err
 }
 
-// deleteFirst removes at most some number of the entries in [from, to), and counts them.
+// deleteFirst removes the first entries in [from, to), up to a limit, and counts them.
 func (tx *Tx) deleteFirst(from, to key, most int) (int, error) {
 	var keys []key
 	err := tx.scanFirst(from, to, most, func(k key, _ []byte) error {

@@ -23,7 +23,7 @@ func (c *countingTx) Scan(from, to []byte, visit func(key, value []byte) error) 
 	})
 }
 
-func TestEveryVersionHasItsRecordsAtBoundedCost(t *testing.T) {
+func TestEveryVersionHasItsManifestAtBoundedCost(t *testing.T) {
 	const versions, mostLive = 600, 8
 	rng := rand.New(rand.NewPCG(1, 3))
 	table := Table{ID: "id", Head: versions - 1}

@@ -1,11 +1,12 @@
-// Package meta records the tables of a lake: their commits and definitions, and
-// the files, changes and index of every version. It applies no rules;
-// those are in package versions, which is the one to use.
+// Package meta stores the metadata of a lake: its tables, commits, definitions, manifests, changes and key
+// index runs. It applies no table rules. Programs use package versions instead.
 //
-// One Update is one atomic, durable step, serializable with those of all other
-// processes. A commit costs what it changes, and reading a version costs what it
-// holds, however long the history. Every value has a checksum, and whatever a Tx
-// returns is a copy that outlives it. docs/reference/format.md specifies the keys.
+// An Update is atomic, durable, and serializable with the transactions of all other processes. A commit costs what it
+// changes, and reading a version costs what that version holds, however long the history is. Every value has a checksum.
+// Whatever a Tx returns is a copy that outlives it. docs/reference/format.md specifies the keys.
+//
+// The entries live in a kv.Store. BoltStore, in the files bolt*.go, is the store of a local lake, and package postgres is
+// that of a shared lake. Package lease lets readers and writers keep vacuum away from what they use.
 package meta
 
 import (
@@ -22,7 +23,7 @@ const errDamaged = storage.Damage("the lake's metadata is damaged (restore it fr
 // DB is the metadata of one lake. It holds no lock between transactions.
 type DB struct {
 	store kv.Store
-	guard *Guard // may be nil
+	guard *Guard // nil unless the lake has servers
 }
 
 // New returns the metadata kept in a key-value store.
@@ -31,7 +32,7 @@ func New(store kv.Store) *DB { return &DB{store: store} }
 // Open returns the metadata kept in a local folder.
 func Open(dir string) (*DB, error) { return New(newBoltStore(dir)), refuseNetworkDisk(dir) }
 
-// Create makes empty metadata in a local folder, unless it already has some.
+// Create makes empty metadata in a local folder, unless the folder already has metadata.
 func Create(ctx context.Context, dir string) error {
 	if err := lakeOf(dir).MakeFolder(dir); err != nil {
 		return err
@@ -46,7 +47,7 @@ func Create(ctx context.Context, dir string) error {
 // Close frees the store's files or connections.
 func (db *DB) Close() { db.store.Close() }
 
-// View calls fn with the present state. Writers may wait meanwhile, so fn must be brief.
+// View calls fn with the current state. Writers may wait meanwhile, so fn must be brief.
 func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
 	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
 }
@@ -63,12 +64,12 @@ func (db *DB) update(ctx context.Context, fn func(*Tx) error) error {
 	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
 }
 
-// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
+// Revision returns a number that every Update changes. It is far cheaper than a View, so caches poll it.
 func (db *DB) Revision(ctx context.Context) (uint64, error) { return db.store.Revision(ctx) }
 
-// Lock waits until nobody else has the turn of the table with this id. Readers never wait for it.
-func (db *DB) Lock(ctx context.Context, table string) (end func(), err error) {
-	return db.store.Lock(ctx, table)
+// Lock takes a named exclusive lock, such as a table's write lock. It does not block transactions, so readers never wait for it.
+func (db *DB) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	return db.store.Lock(ctx, name)
 }
 
 // Tx is a transaction, valid until the function that received it returns.
@@ -80,7 +81,7 @@ func NewTx(tx kv.Tx) *Tx { return &Tx{tx} }
 // Now returns the time by the clock that all the lake's users share.
 func (tx *Tx) Now() time.Time { return tx.kv.Now() }
 
-// KV returns the transaction as a board of leases takes it.
+// KV returns the store's own transaction, which a lease.Registry needs.
 func (tx *Tx) KV() kv.Tx {
 	if wrapper, wraps := tx.kv.(interface{ Unwrap() kv.Tx }); wraps {
 		return wrapper.Unwrap()
@@ -88,17 +89,17 @@ func (tx *Tx) KV() kv.Tx {
 	return tx.kv
 }
 
-// SharedLock is like Turn, but its holders exclude only those of Turn. A Turn that waits goes first, so a holder
-// must not ask again. Someone who may only read the lake gets no lock if nobody has used the name yet.
-func (db *DB) SharedLock(ctx context.Context, name string) (end func(), err error) {
+// SharedLock takes a named lock in shared mode. A waiting Lock goes first, so a holder must not ask
+// again. A user who may only read gets no lock if nobody has used the name yet.
+func (db *DB) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
 	return db.store.SharedLock(ctx, name)
 }
 
 // ForgetLock removes the lock files of a name that will never be used again.
 func (db *DB) ForgetLock(name string) { db.store.ForgetLock(name) }
 
-// Scrub leaves no bytes of deleted or replaced entries in the metadata's files. It needs room for a copy
-// of the others, holds up all transactions meanwhile, and refuses metadata that fails Verify.
+// Scrub erases all bytes of deleted and replaced entries from the disk. It needs room for a copy of the live
+// entries, blocks all transactions meanwhile, and refuses metadata that fails Verify.
 func (db *DB) Scrub(ctx context.Context) error { return db.store.Scrub(ctx) }
 
 // Verify looks for damage in the structure that holds the entries. It does not check their checksums.
@@ -107,5 +108,5 @@ func (db *DB) Verify(ctx context.Context) error { return db.store.Verify(ctx) }
 // FreeReserve frees the space that is set aside for a small Update on a full disk.
 func (db *DB) FreeReserve() { db.store.SetReserve(false) }
 
-// RestoreReserve sets that space aside again, if it can.
+// RestoreReserve sets the reserved space aside again, if the disk has room.
 func (db *DB) RestoreReserve() { db.store.SetReserve(true) }

@@ -16,11 +16,11 @@ import (
 
 const kindOwner = 'o'
 
-// owner says which copy of the metadata may change a lake's objects, and how far that copy has come.
-// The metadata has it as an entry, and the object store as the name of an empty object: the stamp.
+// owner says which copy of the metadata may change a lake's objects, and how many updates that copy has made. The metadata stores
+// it as an entry. The object store holds it as a fencing token, which is the name of an empty object.
 type owner struct {
 	Epoch    int64  `json:"epoch"`  // counts the take-overs
-	Identity uint64 `json:"place"`  // see Guard.Place
+	Identity uint64 `json:"place"`  // see Guard.Identity
 	Serial   int64  `json:"serial"` // counts the updates
 }
 
@@ -32,21 +32,23 @@ func (o owner) compare(other owner) int {
 
 // Guard keeps two copies of the metadata from using one object store, where each would vacuum the other's files.
 //
-// A copy gives itself away by its place. A clone that has the same place, or metadata that has been put
-// back to an earlier state, does so by being behind the newest stamp, as each update is followed by one.
+// An ordinary copy has another identity. A cloned disk, or metadata that was rolled back, has the same identity but is
+// behind the newest fencing token, since each update writes a token. Both tests are needed: tokens alone would give the lake
+// to whichever copy wrote first. They cost each commit one listing and one empty object.
 type Guard struct {
 	Store  storage.Store
-	Folder string // of the stamps
+	Folder string // holds the fencing tokens
 	// Identity returns a number that copying the metadata changes.
 	Identity func(context.Context) (uint64, error)
 	// Refuse makes the error for metadata that is not the owner.
 	Refuse func(why string) error
 }
 
-// Guarded returns the same metadata with a guard on each Update. If it has no owner yet, the first Update makes it that.
+// Guarded returns the same metadata with a guard on each Update. If the lake has no owner yet, the first Update makes this copy the owner.
 func (db *DB) Guarded(g *Guard) *DB { return &DB{store: db.store, guard: g} }
 
-// ownerCheck is what a guard knows before a transaction. A stamp is written after its update, so the owner's entry is never behind these.
+// ownerCheck is what a guard reads before a transaction. A token is written after its
+// update, so the owner's entry is never behind these tokens.
 type ownerCheck struct {
 	*Guard
 	identity uint64
@@ -79,7 +81,7 @@ func (s ownerCheck) newest() owner {
 	return s.tokens[len(s.tokens)-1]
 }
 
-// verify returns the entry of metadata that is the owner, or may become it.
+// verify returns the owner entry, or fails if this metadata is not the owner and may not become it.
 func (s ownerCheck) verify(tx *Tx) (owner, error) {
 	own, found, err := find[owner](tx, key{kindOwner})
 	switch newest := s.newest(); {
@@ -103,7 +105,7 @@ func (s ownerCheck) tokenName(o owner) string {
 	return path.Join(s.Folder, fmt.Sprintf(tokenFormat, o.Epoch, o.Identity, o.Serial))
 }
 
-// writeToken writes one, and meanwhile deletes those that were outdated before.
+// writeToken writes a fencing token. Meanwhile it deletes the tokens that were already outdated.
 func (s ownerCheck) writeToken(ctx context.Context, o owner) error {
 	const mostDeletions = 8
 	var deleting errgroup.Group
@@ -137,7 +139,7 @@ func (db *DB) guardedUpdate(ctx context.Context, fn func(*Tx) error) error {
 		return tx.put(key{kindOwner}, own)
 	})
 	if err == nil {
-		_ = s.writeToken(storage.CleanupContext(ctx), own) // the update has succeeded, and the next one's stamp covers it
+		_ = s.writeToken(storage.CleanupContext(ctx), own) // the update has succeeded, and the next update's token covers it
 	}
 	return err
 }
@@ -157,7 +159,7 @@ func (db *DB) CheckOwner(ctx context.Context) error {
 	})
 }
 
-// TakeOver makes guarded metadata the owner, so that every other copy is refused. It reports whether that was another before.
+// TakeOver makes guarded metadata the owner, so that every other copy is refused. It reports whether another copy was the owner before.
 func (db *DB) TakeOver(ctx context.Context) (wasAnother bool, _ error) {
 	s, err := db.guard.readTokens(ctx)
 	if err != nil {

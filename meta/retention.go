@@ -13,7 +13,7 @@ func (tx *Tx) Gaps(t Table) (manifest.SpanSet, error) {
 	return collect[manifest.Span](tx, nil, all, all.end(), nil)
 }
 
-// PutGaps replaces them.
+// PutGaps replaces the set of vacuumed versions.
 func (tx *Tx) PutGaps(table string, gaps manifest.SpanSet) error {
 	all := tableKey(kindGap, table)
 	err := tx.deleteAll(all)
@@ -23,7 +23,7 @@ func (tx *Tx) PutGaps(table string, gaps manifest.SpanSet) error {
 	return err
 }
 
-// GapIn returns the first gap that has some of the versions of a span.
+// GapIn returns the first gap that overlaps some versions.
 func (tx *Tx) GapIn(t Table, versions manifest.Span) (gap manifest.Span, found bool, err error) {
 	if versions.First >= t.Horizon {
 		return gap, false, nil
@@ -36,17 +36,17 @@ func (tx *Tx) GapIn(t Table, versions manifest.Span) (gap manifest.Span, found b
 	return next[0], next[0].First <= versions.Last, nil
 }
 
-// Purges is what the lake's purges ask of those who come after them.
+// Purges is the state that the lake's purges leave for other processes.
 type Purges struct {
-	// Time is that of the last. What was cached before it may hold purged rows.
+	// Time is when the last purge ran. Anything that was cached earlier may hold purged rows.
 	Time int64 `json:"time"`
-	// Unfinished has the ids of tables whose purged rows may still be in files that nothing names.
+	// Unfinished has the ids of the tables whose purged rows may still be in unreferenced files.
 	Unfinished []string `json:"unfinished,omitempty"`
-	// LogPosition, if set, is the LSN up to which PostgreSQL's write-ahead log may hold what those have erased.
+	// LogPosition, if set, is the LSN up to which PostgreSQL's write-ahead log may hold purged values.
 	LogPosition string `json:"log_position,omitempty"`
 }
 
-// Purges returns the zero value if there has been none.
+// Purges returns the state of the purges, or the zero value if there has been no purge.
 func (tx *Tx) Purges() (Purges, error) {
 	p, _, err := find[Purges](tx, key{kindPurges})
 	return p, err
@@ -61,5 +61,5 @@ func (db *DB) Purges(ctx context.Context) (p Purges, err error) {
 	return p, err
 }
 
-// PutPurges stores them.
+// PutPurges stores the state of the purges.
 func (tx *Tx) PutPurges(p Purges) error { return tx.put(key{kindPurges}, p) }

@@ -8,17 +8,18 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// SmallFileBytes is the size below which a live file is listed under its partition, so that a commit finds those to fold without reading all records.
+// SmallFileBytes is the size below which a live file is listed under its partition. Auto-compaction
+// finds its candidates in that list, without reading the whole manifest.
 const SmallFileBytes = 4 << 20
 
-// SmallFile is what that list says of a file.
+// SmallFile is an entry in a partition's list of small files.
 type SmallFile struct {
 	Seq  int64 `json:"seq"`
 	Rows int64 `json:"rows"`
 	Size int64 `json:"size"`
 }
 
-// SmallFileOf describes a file.
+// SmallFileOf returns the list entry of a file.
 func SmallFileOf(f *manifest.File) SmallFile { return SmallFile{f.Seq, f.Rows, f.Size} }
 
 func smallKeys(table string, partition manifest.Partition) key {
@@ -29,8 +30,8 @@ func smallKey(table string, f *manifest.File) key {
 	return smallKeys(table, f.Partition).with(math.MaxInt64 - f.Seq)
 }
 
-// SmallFiles returns at most some number of a partition's small live files, newest first. It
-// is only a hint: it lacks those of older formats, and may have one that is of another partition or gone.
+// SmallFiles returns a partition's newest small live files, up to a limit. The list is only a hint. It
+// may lack a file, or name a file that is gone or belongs to another partition.
 func (tx *Tx) SmallFiles(table string, partition manifest.Partition, most int) ([]SmallFile, error) {
 	all := smallKeys(table, partition)
 	return collectFirst[SmallFile](tx, all, all.with(math.MaxInt64), most)

@@ -168,7 +168,7 @@ func TestADamagedFileIsAnErrorAndHoldsNoLock(t *testing.T) {
 	}
 }
 
-func TestStoreTurnsExcludeOnlyEachOther(t *testing.T) {
+func TestStoreLocksExcludeOnlyEachOther(t *testing.T) {
 	eachStore(t, func(t *testing.T, store kv.Store) {
 		endOther, err := store.Lock(t.Context(), "other")
 		check(t, err)
@@ -186,7 +186,7 @@ func TestStoreTurnsExcludeOnlyEachOther(t *testing.T) {
 				defer holders.Add(-1)
 				holders.Add(1)
 				if err := store.Update(t.Context(), func(tx kv.Tx) error { return put(tx, "a", "1") }); err != nil || holders.Load() != 1 {
-					t.Errorf("%d have the turn: %v", holders.Load(), err)
+					t.Errorf("%d have the lock: %v", holders.Load(), err)
 				}
 			})
 		}
@@ -202,10 +202,10 @@ func TestStoreScansToTheEnd(t *testing.T) {
 	})
 }
 
-func TestStoreSharedTurnsExcludeOnlyTurns(t *testing.T) {
+func TestStoreSharedLocksExcludeOnlyLocks(t *testing.T) {
 	eachStore(t, func(t *testing.T, store kv.Store) {
 		type take func(context.Context, string) (func(), error)
-		// after checks that a turn is given only once all the holders have ended theirs.
+		// after checks that a lock is given only once all the holders have ended theirs.
 		after := func(take take, holders ...func()) func() {
 			given := make(chan func(), 1)
 			go func() {
@@ -218,7 +218,7 @@ func TestStoreSharedTurnsExcludeOnlyTurns(t *testing.T) {
 			for _, end := range holders {
 				select {
 				case <-given:
-					t.Fatal("a turn is given while it is held")
+					t.Fatal("a lock is given while it is held")
 				case <-time.After(20 * time.Millisecond):
 					end()
 				}

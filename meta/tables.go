@@ -28,31 +28,31 @@ const (
 	kindBackup     = 'b'
 )
 
-// Table is the entry that a table's name leads to.
+// Table is the root entry of a table, stored under its name.
 type Table struct {
-	ID string `json:"id"` // 32 hex digits; all other entries go by it
+	ID string `json:"id"` // 32 hex digits; the keys of the table's other entries start with it
 	// StorageID names the folder of the table's objects. It equals ID, as no two tables share objects yet.
 	StorageID string `json:"storage_id"`
 	Name      string `json:"name"`
 	Created   int64  `json:"created"`  // the time of version 0
 	Head      int64  `json:"head"`     // the newest version
-	LastSeq   int64  `json:"last_seq"` // of the newest file
+	LastSeq   int64  `json:"last_seq"` // the Seq of the newest file
 	LastRun   int64  `json:"last_run,omitempty"`
-	// Horizon is how far vacuum has passed. Earlier versions may be gone.
+	// Horizon is how far vacuum has come. Earlier versions may be gone.
 	Horizon int64 `json:"horizon,omitempty"`
-	// TombstonesFrom is the first version whose delete markers still count. Only the option tombstone-retain lets vacuum raise it.
+	// TombstonesFrom is the first version whose tombstones still count. Vacuum raises it only under the option tombstone-retain.
 	TombstonesFrom int64 `json:"tombstones_from,omitempty"`
-	// Purges counts them. While it stays the same, so does all that a version holds.
+	// Purges counts the table's purges. While it stays the same, no version's content changes.
 	Purges int64 `json:"purges,omitempty"`
 	// First is the oldest version that has a commit. Only an import starts above 0, after a gap.
 	First int64 `json:"first,omitempty"`
-	// Attachment is set if the table is attached. Its own entries are then those of an empty v0.
+	// Attachment is set if the table is attached. Its own entries then describe an empty v0.
 	Attachment *Attachment `json:"source,omitempty"`
 }
 
-// Commit is what made one version. Times are in microseconds since 1970.
+// Commit is the commit record of one version, or a transaction record. Times are microseconds since 1970.
 type Commit struct {
-	ID         string   `json:"id"` // random, so a writer in doubt can recognize its own
+	ID         string   `json:"id"` // random, so a writer whose outcome is unknown can recognize its own commit
 	Version    int64    `json:"version"`
 	Time       int64    `json:"time"`
 	Operation  string   `json:"operation"`
@@ -61,7 +61,7 @@ type Commit struct {
 	Deleted    int64    `json:"deleted,omitempty"`
 	Stale      int64    `json:"stale,omitempty"`
 	Rows       int64    `json:"rows"`
-	TopRun     int64    `json:"top_run,omitempty"` // the number of the newest run of the record index
+	TopRun     int64    `json:"top_run,omitempty"` // the number of the newest run of the key index
 	Definition int64    `json:"definition"`        // the version of the definition in force
 	Message    string   `json:"message,omitempty"`
 	User       string   `json:"user,omitempty"`
@@ -74,11 +74,11 @@ type Commit struct {
 	Purged     int64    `json:"purged,omitempty"`
 	FilesIn    int      `json:"files_in,omitempty"`
 	FilesOut   int      `json:"files_out,omitempty"`
-	// Unchanged is set only in the receipt of a write that made no version.
+	// Unchanged is set only in the transaction record of a write that made no version.
 	Unchanged bool `json:"unchanged,omitempty"`
-	// Earlier is set only in a receipt. It has the Version of each time that the write was made before, and undone by a restore.
+	// Earlier is set only in a transaction record. It lists the versions of earlier writes with this id that a restore has undone.
 	Earlier []int64 `json:"earlier,omitempty"`
-	// Table, an id, is set only in the receipt of a drop, an undrop or a rename, and NewName in that of a rename.
+	// Table is an id. It is set only in the transaction record of a drop, an undrop or a rename. NewName is set only for a rename.
 	Table   string `json:"table,omitempty"`
 	NewName string `json:"new_name,omitempty"`
 }
@@ -110,7 +110,7 @@ func (t Table) checkSupported() error {
 	return nil
 }
 
-// RenameTable moves a table's entry to a name that is free, or is its own in another letter case.
+// RenameTable moves a table's entry to a new name. The name must be free, or differ from the old name only in letter case.
 func (tx *Tx) RenameTable(t Table, name string) error {
 	if err := tx.kv.Delete(nameKey(t.Name)); err != nil {
 		return err

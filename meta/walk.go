@@ -8,14 +8,14 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// pageEntries is how many entries one step of a long job takes. It keeps others' waits short.
+// pageEntries is how many entries a long job handles in one transaction. It keeps the waits of other processes short.
 const pageEntries = 1024
 
-// Walk reads all of a table's entries of some kind, in short transactions and outside them, while commits go on.
+// Walk visits all of a table's entries of one kind while commits go on. It reads them in short transactions, and calls visit between those.
 type Walk struct {
 	DB    *DB
 	Table string
-	// SkipsDamage passes over entries that fail their checksums.
+	// SkipsDamage skips the entries that fail their checksums.
 	SkipsDamage bool
 }
 
@@ -63,7 +63,7 @@ func walkAll[T any](ctx context.Context, w Walk, kind byte, visit func(T) error)
 	return walk(ctx, w, all, all.end(), visit)
 }
 
-// ManifestEntries visits each record once. One that is retired meanwhile may show as live, but cannot be missed.
+// ManifestEntries visits each manifest entry once. An entry that is retired during the walk may show as live, but is never missed.
 func (w Walk) ManifestEntries(ctx context.Context, visit func(manifest.Entry) error) error {
 	live := map[[2]int64]bool{}
 	once := func(r manifest.Entry) error {
@@ -81,28 +81,28 @@ func (w Walk) ManifestEntries(ctx context.Context, visit func(manifest.Entry) er
 	return walkAll(ctx, w, kindRetired, once)
 }
 
-// Changes visits those that commits list, oldest first.
+// Changes visits the row changes of all commits, oldest first.
 func (w Walk) Changes(ctx context.Context, visit func(manifest.Selection) error) error {
 	return walkAll(ctx, w, kindChange, visit)
 }
 
-// Runs visits the runs, oldest first.
+// Runs visits the runs of the key index, oldest first.
 func (w Walk) Runs(ctx context.Context, visit func(StackedRun) error) error {
 	return walkAll(ctx, w, kindRun, visit)
 }
 
-// Commits visits those of some versions, oldest first.
+// Commits visits the commits of some versions, oldest first.
 func (w Walk) Commits(ctx context.Context, versions manifest.Span, visit func(Commit) error) error {
 	all := tableKey(kindCommit, w.Table)
 	return walk(ctx, w, all.with(versions.First), all.with(versions.Last+1), visit)
 }
 
-// Definitions visits all that the table has had.
+// Definitions visits every definition that the table has had.
 func (w Walk) Definitions(ctx context.Context, visit func(Definition) error) error {
 	return walkAll(ctx, w, kindDefinition, visit)
 }
 
-// TxnRecords visits the results that are kept under transaction ids.
+// TxnRecords visits the transaction records.
 func (w Walk) TxnRecords(ctx context.Context, visit func(Commit) error) error {
 	return walkAll(ctx, w, kindTxn, visit)
 }
@@ -112,7 +112,7 @@ func (w Walk) Tags(ctx context.Context, visit func(Tag) error) error {
 	return walkAll(ctx, w, kindTag, visit)
 }
 
-// Tables visits every table that has a name, and then the dropped ones that are not freed, each once. It needs no Table.
+// Tables visits each named table, and then each dropped table that is not freed. It ignores w.Table.
 func (w Walk) Tables(ctx context.Context, visit func(Table) error) error {
 	seen := map[string]bool{}
 	once := func(d Dropped) error {

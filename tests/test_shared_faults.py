@@ -443,7 +443,7 @@ def a_machine_that_falls_silent_loses_its_turn_and_cannot_commit(site, how):
             writer.send_signal(signal.SIGCONT)
         status, error = finish(writer)
     if how != "killed":
-        assert status == 1 and "has ended this process's turn or lease" in error
+        assert status == 1 and "has ended this process's lock or lease" in error
     assert_safe_to_repeat(near, far, False)
 
 

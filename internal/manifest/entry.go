@@ -2,15 +2,16 @@ package manifest
 
 import "cmp"
 
-func Files(records []Entry) []File {
-	files := make([]File, len(records))
-	for i, r := range records {
+// Files returns the files of some manifest entries.
+func Files(entries []Entry) []File {
+	files := make([]File, len(entries))
+	for i, r := range entries {
 		files[i] = r.File
 	}
 	return files
 }
 
-// Entry says that a file, less the rows in its bitmap, is part of the versions [From, To).
+// Entry is a manifest entry. It says that a file, without its deleted rows, is part of the versions [From, To).
 type Entry struct {
 	File File  `json:"file"`
 	From int64 `json:"from"`
@@ -24,7 +25,7 @@ func (r *Entry) DeriveWritten() {
 	}
 }
 
-// Versions returns those that the record is part of. A live one is taken to last for ever.
+// Versions returns the versions that include the entry. A live entry lasts Forever.
 func (r Entry) Versions() Span {
 	return Span{First: r.From, Last: cmp.Or(r.To, Forever) - 1}
 }

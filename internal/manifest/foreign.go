@@ -11,25 +11,25 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Foreign is a Parquet file in a table of another format. It may be used from several goroutines.
+// Foreign is a Parquet file of a Delta or Hudi table. It is safe for concurrent use.
 type Foreign interface {
 	// Open gives the same bytes every time.
 	Open(ctx context.Context) (storage.Object, error)
-	// Partition returns the value, or nil for null, that the file's partition gives a column, which goes by its name in files.
+	// Partition returns the value that the file's partition gives a column, or nil for null. The column has its name as in the files.
 	Partition(column string, t *schema.Type) (value []byte, isGiven bool, err error)
 }
 
-// Naming says how the foreign files of a table call its fields.
+// Naming maps a table's fields to the columns of its foreign files.
 type Naming struct {
-	// Aliases go by field id. A field that has none is found by its own name, in any letter case.
+	// Aliases are keyed by field id. A field without an alias is found by its own name, in any letter case.
 	Aliases map[int32]Alias
-	// PartitionsInFiles means that a file's own column counts for more than its partition, and may disagree with it.
+	// PartitionsInFiles means that a file's own column takes precedence over its partition value, and may disagree with it.
 	PartitionsInFiles bool
-	// Defaults go by field id. A field that has none is null in a file that lacks it.
+	// Defaults are keyed by field id. A field without a default is null in a file that lacks it.
 	Defaults map[int32]convert.Default
 }
 
-// Alias is what files call a field. If it has an ID, they are searched for that Parquet field id.
+// Alias is a field's name in the files. If ID is set, the field is found by that Parquet field id instead.
 type Alias struct {
 	Name string
 	ID   int32
@@ -43,4 +43,5 @@ func (n *Naming) Of(f *schema.Field) Alias {
 	return Alias{Name: f.Name}
 }
 
+// Digest mixes the naming into a hash.
 func (n *Naming) Digest(seed uint64) uint64 { return xxh3.HashSeed(fmt.Append(nil, *n), seed) }

@@ -1,9 +1,9 @@
 package manifest
 
-// Selection is some rows of a file, with what a commit did to them.
+// Selection is some rows of a file, and the change that a commit made to them.
 type Selection struct {
 	File    File    `json:"file"`
-	Only    *Bitmap `json:"only,omitempty"` // the positions of the rows; nil for all that count
+	Only    *Bitmap `json:"only,omitempty"` // the positions of the rows; nil for all live rows
 	Rows    int64   `json:"rows"`
 	Change  string  `json:"change"`
 	Version int64   `json:"version"`
@@ -20,15 +20,15 @@ const (
 	Delete    = "delete"
 )
 
-// IsRemoval reports whether the rows are ones that the commit took away.
+// IsRemoval reports whether the commit took these rows out of the table.
 func (s *Selection) IsRemoval() bool { return s.Change == Delete || s.Change == Preimage }
 
-// Whole selects all the rows of a file that count.
+// Whole selects all live rows of a file.
 func Whole(f File, change string) Selection {
 	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}
 }
 
-// Slices calls visit with all that the selection refers to, other than its data file.
+// Slices visits the bitmaps and the row lineage that the selection refers to.
 func (s *Selection) Slices(visit func(*Slice)) {
 	for _, b := range []*Bitmap{s.File.Bitmap, s.File.Dropped, s.Only} {
 		for ; b != nil; b = b.Under {

@@ -1,4 +1,6 @@
-// Package spans holds sets of versions as ranges, so that their size follows the gaps and not the history.
+// Package manifest is the plain data that describes a table's stored files: manifest entries, deletion vectors,
+// row lineage, row changes, index runs and sets of versions. The metadata store and the read layer share these
+// types. The package does no I/O. The JSON names are part of the stored format.
 package manifest
 
 import (
@@ -8,7 +10,7 @@ import (
 	"strings"
 )
 
-// Span is the numbers from First to Last, of which there are none if Last is less.
+// Span is the numbers from First to Last. It is empty if Last is less than First.
 type Span struct {
 	First int64 `json:"first"`
 	Last  int64 `json:"last"`
@@ -17,10 +19,11 @@ type Span struct {
 // SpanOf returns the span of one number.
 func SpanOf(n int64) Span { return Span{n, n} }
 
-// SpanSet is ascending spans, none of them empty, with a gap between any two.
+// SpanSet is a set of numbers as ascending, non-empty spans with a gap between any
+// two. Its size follows the gaps, not the length of a history.
 type SpanSet []Span
 
-// from returns the place of the first span that reaches a number.
+// from returns the index of the first span that reaches a number.
 func (s SpanSet) from(n int64) int {
 	return sort.Search(len(s), func(i int) bool { return s[i].Last >= n })
 }
@@ -50,7 +53,7 @@ func (s SpanSet) Missing(of Span) (missing SpanSet) {
 	return missing
 }
 
-// Overlaps reports whether the set has a number of a span.
+// Overlaps reports whether the set has any number of a span.
 func (s SpanSet) Overlaps(span Span) bool {
 	i := s.from(span.First)
 	return i < len(s) && s[i].First <= span.Last && span.First <= span.Last
@@ -70,7 +73,7 @@ func (s SpanSet) Count() (n int64) {
 	return n
 }
 
-// String spells the set as versions: "v1, v4-v7".
+// String formats the set as versions: "v1, v4-v7".
 func (s SpanSet) String() string {
 	texts := make([]string, len(s))
 	for i, span := range s {

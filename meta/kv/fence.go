@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// A fence is the number of a turn or of some leases in a store that takes them back from a machine that has gone silent.
+// fence identifies a lock or a set of leases in a store that revokes them when their holder's machine goes silent.
 type fence struct {
 	store  Store
 	number int64
@@ -18,13 +18,14 @@ type fences struct {
 
 type fencesKey struct{}
 
-// Fenced returns a context whose transactions fail once a turn or a lease has been lost that was taken in it, or in one around it.
+// Fenced returns a context whose transactions fail once a lock or a lease has been
+// lost that was taken in this context, or in an enclosing one.
 func Fenced(ctx context.Context) context.Context {
 	outer, _ := ctx.Value(fencesKey{}).(*fences)
 	return context.WithValue(ctx, fencesKey{}, &fences{outer: outer})
 }
 
-// RaiseFence is for a store that has given something out. The number counts until lower is called.
+// RaiseFence records in a Fenced context that the store has granted a lock or a lease. Transactions check the number until lower is called.
 func RaiseFence(ctx context.Context, store Store, number int64) (lower func()) {
 	all, _ := ctx.Value(fencesKey{}).(*fences)
 	if all == nil {
@@ -35,7 +36,7 @@ func RaiseFence(ctx context.Context, store Store, number int64) (lower func()) {
 	return func() { all.raised.Delete(f) }
 }
 
-// Fences returns the numbers that a transaction of a store must find still held.
+// Fences returns the numbers of the locks and leases that a transaction of the store must find still held.
 func Fences(ctx context.Context, store Store) []int64 {
 	numbers := []int64{}
 	for all, _ := ctx.Value(fencesKey{}).(*fences); all != nil; all = all.outer {

@@ -1,5 +1,5 @@
-// Package kv is the seam between the table metadata and the database that holds
-// it: an ordered map of bytes with serializable transactions.
+// Package kv is the interface between the table metadata and the database that holds it: an ordered map of bytes with
+// serializable transactions. One test suite, in package meta, covers all its implementations.
 package kv
 
 import (
@@ -16,23 +16,22 @@ const Format = 8
 
 // Store runs transactions, from any number of goroutines and processes.
 type Store interface {
-	// View calls fn with the state after every Update that has returned. If fn takes a lease, it may be called again.
+	// View calls fn with a state that includes every Update that has returned. If fn takes a lease, fn may be called again.
 	View(ctx context.Context, fn func(Tx) error) error
 	// Update applies all of fn's writes durably, or none if fn fails. What fn saw is then durable too.
 	Update(ctx context.Context, fn func(Tx) error) error
-	// Revision is far cheaper than View. While it stays the same, so does what a View begun after it sees.
+	// Revision is far cheaper than View. While the revision stays the same, so does the state that a later View sees.
 	Revision(ctx context.Context) (uint64, error)
-	// Lock waits until nobody else has the turn of this name, which must suit a file. It
-	// does not hold up transactions, and it ends with end or with its holder's process. See also Fenced.
-	Lock(ctx context.Context, name string) (end func(), err error)
-	// SharedLock is like Turn, but its holders exclude only those of Turn, which goes
-	// first if it waits. Where the user may only read, it may exclude nobody.
-	SharedLock(ctx context.Context, name string) (end func(), err error)
-	// ForgetLock frees what is kept for a name that will never be used again.
+	// Lock takes an exclusive lock, whose name must be usable as a file name. The lock does not block
+	// transactions. It ends with unlock, or with the holder's process. See also Fenced.
+	Lock(ctx context.Context, name string) (unlock func(), err error)
+	// SharedLock takes a lock in shared mode. A waiting Lock goes first. For a user who may only read, it may exclude nobody.
+	SharedLock(ctx context.Context, name string) (unlock func(), err error)
+	// ForgetLock frees the resources of a lock name that will never be used again.
 	ForgetLock(name string)
 	// Scrub leaves no trace of deleted or replaced entries, and changes the revision.
 	Scrub(ctx context.Context) error
-	// Verify looks for damage in what holds the entries, though not in their bytes.
+	// Verify looks for damage in the structure that holds the entries. It does not check their values.
 	Verify(ctx context.Context) error
 	// SetReserve sets aside, or frees, the disk space that lets a small Update succeed on a full disk.
 	SetReserve(kept bool)
@@ -40,8 +39,8 @@ type Store interface {
 	Close()
 }
 
-// Tx is one transaction. The bytes that it hands out are valid until its next
-// write or its end; those handed to it must stay unchanged until its end.
+// Tx is one transaction. The bytes that it returns are valid until its next write or its
+// end. The bytes that it is given must stay unchanged until its end.
 type Tx interface {
 	// Get returns nil for a missing key.
 	Get(key []byte) ([]byte, error)
@@ -52,6 +51,6 @@ type Tx interface {
 	Delete(key []byte) error
 	// Now reads the store's clock, which all its users share.
 	Now() time.Time
-	// Format is less than the constant Format if the entries have yet to be migrated.
+	// Format returns the format of the entries. It is less than the constant Format until they have been migrated.
 	Format() int
 }

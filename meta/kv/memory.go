@@ -15,7 +15,7 @@ import (
 
 // Memory is a Store that lasts as long as its process. Its zero value is empty.
 type Memory struct {
-	locks sync.Map // of semaphores: a turn takes all of one, and a shared turn 1
+	locks sync.Map // of semaphores: Lock takes a semaphore's whole weight, and SharedLock takes 1
 
 	mutex   sync.RWMutex
 	state   map[string][]byte
@@ -92,24 +92,24 @@ func (t memoryTx) Delete(key []byte) error {
 }
 
 // Lock implements Store.
-func (m *Memory) Lock(ctx context.Context, name string) (end func(), err error) {
+func (m *Memory) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	return m.take(ctx, name, math.MaxInt64)
 }
 
 // SharedLock implements Store.
-func (m *Memory) SharedLock(ctx context.Context, name string) (end func(), err error) {
+func (m *Memory) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
 	return m.take(ctx, name, 1)
 }
 
-func (m *Memory) take(ctx context.Context, name string, weight int64) (end func(), err error) {
+func (m *Memory) take(ctx context.Context, name string, weight int64) (unlock func(), err error) {
 	stored, _ := m.locks.LoadOrStore(name, semaphore.NewWeighted(math.MaxInt64))
-	turn := stored.(*semaphore.Weighted)
-	if !turn.TryAcquire(weight) { // only a wait heeds ctx, as with a file's lock
-		if err := turn.Acquire(ctx, weight); err != nil {
+	lock := stored.(*semaphore.Weighted)
+	if !lock.TryAcquire(weight) { // only a wait heeds ctx, as with a file's lock
+		if err := lock.Acquire(ctx, weight); err != nil {
 			return nil, err
 		}
 	}
-	return func() { turn.Release(weight) }, nil
+	return func() { lock.Release(weight) }, nil
 }
 
 // ForgetLock implements Store.

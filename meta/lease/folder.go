@@ -12,15 +12,15 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// Folder is the Board of one machine, whose Views and Updates never overlap. A lease is a lock on a range of the folder's
-// bytes, so it needs no right to write and no room on the disk, and the kernel ends it with its process. Two names may share their ranges.
+// Folder is the Registry of one machine, whose Views and Updates never overlap. A lease is a lock on a range of the folder's bytes. So it
+// costs no write, a reader needs no right to write, and the kernel ends the lease with its process. Two names may share a range.
 type Folder string
 
 const numberBits = 36
 
 func start(name string) int64 { return int64(xxh3.HashString(name)>>(numberBits+1)) << numberBits }
 
-// openFolder has no file for someone who may not even list the folder.
+// openFolder is a descriptor of the folder. Its file is nil for a user who may not even list the folder.
 type openFolder struct{ file *os.File }
 
 func (f openFolder) lock(command int, lock *unix.Flock_t) error {
@@ -33,7 +33,7 @@ func (f openFolder) lock(command int, lock *unix.Flock_t) error {
 	return nil
 }
 
-// Open implements Board.
+// Open implements Registry.
 func (b Folder) Open() (Group, error) {
 	file, err := os.Open(string(b))
 	if errors.Is(err, os.ErrPermission) {
@@ -44,15 +44,15 @@ func (b Folder) Open() (Group, error) {
 	return newGroup(file)
 }
 
-// Take is that of someone who has no file, and goes without.
+// Take implements Group for a user who cannot open the folder, and so reads without a lease.
 func (openFolder) Take(context.Context, kv.Tx, string, manifest.Span) error { return nil }
 
 func (f openFolder) Close() {
-	_ = f.lock(unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // a child that is being started shares it until its exec
+	_ = f.lock(unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // a child process that is being started shares the descriptor until its exec
 	_ = f.file.Close()
 }
 
-// Taken implements Board.
+// Taken implements Registry.
 func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.SpanSet, err error) {
 	file, err := os.Open(string(b))
 	if err != nil {

@@ -1,7 +1,7 @@
-// Package lease lets the processes that use a lake tell each other what they are using.
+// Package lease lets the processes of a lake tell vacuum and compaction what they are using.
 //
-// A lease is on a range of numbers under a name, and ends at the latest with its process. Leases never
-// wait for each other. A lease can be seen where there is none, but not missed while its holder is heard from.
+// A lease covers a range of numbers under a name, and ends at the latest with its process. Leases never wait for each other. A
+// registry may report a lease that has ended, but never misses a lease whose holder is alive and reachable.
 package lease
 
 import (
@@ -15,24 +15,23 @@ import (
 // MaxNumber is the greatest number that can be leased.
 const MaxNumber = 1<<numberBits - 1
 
-// Registry is where leases are taken. Its methods, and those of its claims, are given the transaction
-// of the lake that they are called in, or nil. If a lease is taken in a View and an Update looks at
-// the board, then either the Update sees the lease, or the View sees the Update.
+// Registry is where leases are taken. Its methods, and those of a Group, receive the metadata transaction that they are called in, or nil. If
+// a View takes a lease and an Update reads the registry, then either the Update sees the lease, or the View sees the Update.
 type Registry interface {
-	// Open returns a claim with no leases.
+	// Open returns a group with no leases.
 	Open() (Group, error)
-	// Taken returns the numbers of a name that anyone has leased.
+	// Taken returns the numbers that any process has leased under a name.
 	Taken(ctx context.Context, tx kv.Tx, name string) (manifest.SpanSet, error)
 }
 
-// Group is some leases that end together. It is for one goroutine at a time.
+// Group is a set of leases that end together. It is for one goroutine at a time.
 type Group interface {
-	// Take adds one. Someone who may only read the lake may go without.
+	// Take adds a lease. For a user who may only read the lake, it may succeed without taking the lease.
 	Take(ctx context.Context, tx kv.Tx, name string, span manifest.Span) error
 	Close()
 }
 
-// Holder has some leases, which end together. Its zero value has none, and it may be used from several goroutines.
+// Holder holds leases that end together, in any number of registries. Its zero value is empty, and it is safe for concurrent use.
 type Holder struct {
 	mutex sync.Mutex
 	held  map[Registry]held
@@ -43,19 +42,19 @@ type held struct {
 	taken map[string]manifest.SpanSet
 }
 
-// Take adds a lease, unless the holder has it.
+// Take adds a lease, unless the holder already has it.
 func (h *Holder) Take(ctx context.Context, b Registry, tx kv.Tx, name string, span manifest.Span) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.held[b].Group == nil {
-		claim, err := b.Open()
+		group, err := b.Open()
 		if err != nil {
 			return err
 		}
 		if h.held == nil {
 			h.held = map[Registry]held{}
 		}
-		h.held[b] = held{claim, map[string]manifest.SpanSet{}}
+		h.held[b] = held{group, map[string]manifest.SpanSet{}}
 	}
 	taken := h.held[b].taken[name]
 	if taken.Covers(span) {
@@ -76,12 +75,12 @@ func (h *Holder) Has(b Registry, name string, span manifest.Span) bool {
 	return h.held[b].taken[name].Covers(span)
 }
 
-// Release ends the leases. The holder may take others.
+// Release ends the leases. The holder can then take new leases.
 func (h *Holder) Release() {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	for _, claim := range h.held {
-		claim.Close()
+	for _, group := range h.held {
+		group.Close()
 	}
 	h.held = nil
 }

@@ -12,12 +12,12 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// sharedFolder is the one descriptor through which a process locks a folder, however many claims it has.
+// sharedFolder is the one descriptor through which a process locks a folder, however many groups it has.
 type sharedFolder struct {
 	openFolder
 	id     folderID
 	groups int
-	locks  map[manifest.Span]int // how many claims have each range of bytes
+	locks  map[manifest.Span]int // how many groups hold each range of bytes
 }
 
 type folderID struct{ device, inode uint64 }
@@ -27,13 +27,13 @@ var (
 	sharedFolders = map[folderID]*sharedFolder{}
 )
 
-// folderGroup is a Claim on a Folder.
+// folderGroup is a Group in a Folder.
 type folderGroup struct {
 	folder *sharedFolder
 	locks  []manifest.Span
 }
 
-// newGroup takes over an open folder, and closes it if the process has that folder open already.
+// newGroup takes ownership of an open folder. It closes the file if the process already has that folder open.
 func newGroup(file *os.File) (Group, error) {
 	info, err := file.Stat()
 	if err != nil {
@@ -69,7 +69,7 @@ func (c *folderGroup) Take(_ context.Context, _ kv.Tx, name string, span manifes
 	return nil
 }
 
-// Close unlocks the bytes that no other claim has.
+// Close unlocks the bytes that no other group holds.
 func (c *folderGroup) Close() {
 	sharing.Lock()
 	defer sharing.Unlock()
@@ -95,7 +95,7 @@ func (c *folderGroup) Close() {
 	}
 	for _, bytes := range freed {
 		for _, unused := range kept.Missing(bytes) {
-			_ = f.set(unix.F_UNLCK, unused) // a lease may be seen where there is none
+			_ = f.set(unix.F_UNLCK, unused) // a stale lease only delays vacuum
 		}
 	}
 }

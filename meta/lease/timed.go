@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// Term is how long a reader's lease lasts: cp -r holds nothing open between one file and the next.
+// Term is how long a reader's lease lasts. It must outlast open files, since cp -r holds nothing open between one file and the next.
 const Term = time.Hour
 
-// Timed is for leases whose user never says that it has finished. It may be used from several goroutines.
+// Timed holds leases for readers that never say when they have finished. It is safe for concurrent use.
 type Timed struct {
-	// Term is the least that a lease lasts. It may last a sixth longer.
+	// Term is the shortest time that a lease lasts. A lease may last a sixth longer.
 	Term time.Duration
 
 	mutex  sync.Mutex
@@ -20,7 +20,7 @@ type Timed struct {
 	expiry map[*Holder]*time.Timer
 }
 
-// Holder returns one for leases that are taken now.
+// Holder returns the holder for leases that are taken now.
 func (t *Timed) Holder() *Holder {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()

@@ -15,7 +15,7 @@ import (
 type Address struct {
 	// URL has no password, so it may be stored and shown.
 	URL string
-	// HadPassword reports whether the one that was parsed did.
+	// HadPassword reports whether the parsed text had a password.
 	HadPassword bool
 
 	schema string
@@ -68,6 +68,6 @@ func Parse(text string) (a Address, err error) {
 }
 
 func formatURL(u url.URL, parameters []string) string {
-	u.RawQuery, u.Path = strings.Join(parameters, "&"), cmp.Or(u.Path, "/") // or else one with no host would lose its slashes
+	u.RawQuery, u.Path = strings.Join(parameters, "&"), cmp.Or(u.Path, "/") // otherwise a URL with no host would lose its slashes
 	return u.String()
 }

@@ -16,14 +16,14 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// readConfig reads the address and the files that it leads to: passwords, certificates and services.
+// readConfig parses the address, and reads the password, certificate and service files that it refers to.
 func (s *Store) readConfig() (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(s.address.forUse)
 	if err != nil {
 		return nil, storage.Unavailable("cannot use %s: %v; check it, and the PG variables", s.address.URL, causeOf(err))
 	}
 	own := config.ConnConfig
-	host, _ := os.Hostname() // the number alone will do
+	host, _ := os.Hostname() // the process id alone will do
 	own.RuntimeParams["application_name"] = fmt.Sprintf("lakefs-mount %d on %s", os.Getpid(), host)
 	own.ConnectTimeout, own.ValidateConnect = cmp.Or(own.ConnectTimeout, s.timeout), identify(own.ValidateConnect)
 	return config, nil
@@ -40,10 +40,11 @@ func (s *Store) refresh(_ context.Context, config *pgx.ConnConfig) error {
 
 const backendKey = "backend"
 
-// backendOf returns the process id of a connection's backend. The one in the handshake may be a pooler's own.
+// backendOf returns the process id of a connection's backend. The id in the handshake may be a pooler's own.
 func backendOf(conn *pgconn.PgConn) uint32 { return conn.CustomData()[backendKey].(uint32) }
 
-// identify notes each connection's backend. It refuses a standby, whose locks and rows are not the primary's, unless the address has a rule of its own.
+// identify records each connection's backend. It refuses a standby, whose locks and rows are
+// not the primary's, unless the address sets target_session_attrs.
 func identify(rule pgconn.ValidateConnectFunc) pgconn.ValidateConnectFunc {
 	return func(ctx context.Context, conn *pgconn.PgConn) error {
 		backend, isStandby, err := askBackend(ctx, conn)
@@ -59,7 +60,8 @@ func identify(rule pgconn.ValidateConnectFunc) pgconn.ValidateConnectFunc {
 	}
 }
 
-// askBackend leaves no state behind, not even a prepared statement, as the backend may serve other programs.
+// askBackend asks for the backend's process id. It leaves no state behind, not even a
+// prepared statement, since the backend may serve other programs.
 func askBackend(ctx context.Context, conn *pgconn.PgConn) (process uint32, isStandby bool, err error) {
 	results, err := conn.Exec(ctx, "SELECT pg_backend_pid(), pg_is_in_recovery()").ReadAll()
 	if err != nil {
@@ -72,7 +74,7 @@ func askBackend(ctx context.Context, conn *pgconn.PgConn) (process uint32, isSta
 	return uint32(number), string(row[1]) == "t", err
 }
 
-// configure overrides whatever the role, the database or a later reload of the server's files would set otherwise.
+// configure sets up a new connection. It overrides whatever the role, the database or a later reload of the server's files would set.
 func (s *Store) configure(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()

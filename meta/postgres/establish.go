@@ -9,7 +9,7 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// A value may quote a row, so the planner keeps no samples of them.
+// tables creates a lake's tables. An entry's value may quote a row, which a purge must erase, so the planner keeps no samples of values.
 var tables = []string{
 	"CREATE TABLE lake (id text PRIMARY KEY, format integer NOT NULL, data text NOT NULL)",
 	"CREATE TABLE entries (key bytea PRIMARY KEY, value bytea NOT NULL)",
@@ -21,8 +21,8 @@ var tables = []string{
 	noteNewLake,
 }
 
-// Establish returns the lake at an address. If there is none, it makes the given one, and calls prepare before that
-// shows; any others who would do the same wait meanwhile. After kv.ErrInDoubt, the lake may have been made.
+// Establish returns the lake at an address. If there is none, it creates the given lake, and calls prepare before the
+// commit. Other callers wait meanwhile. After kv.ErrInDoubt, the lake may have been created.
 func Establish(ctx context.Context, address Address, lake Lake, prepare func() error) (found Lake, err error) {
 	timeout, err := retry.Timeout()
 	if err != nil {
@@ -54,11 +54,11 @@ func Establish(ctx context.Context, address Address, lake Lake, prepare func() e
 		return found, err
 	}
 	statements := tables
-	if !hasSchema { // someone who has been given a schema need not have the right to make one
+	if !hasSchema { // a role that has been given a schema may lack the right to create one
 		statements = append([]string{"CREATE SCHEMA " + pgx.Identifier{address.schema}.Sanitize()}, tables...)
 	}
 	for _, statement := range statements {
-		_ = t.exchange(func(batch *pgx.Batch) { batch.Queue(statement) }) // the next returns its error
+		_ = t.exchange(func(batch *pgx.Batch) { batch.Queue(statement) }) // the next exchange returns the error
 	}
 	err = t.exchange(func(batch *pgx.Batch) {
 		batch.Queue("INSERT INTO lake VALUES ($1, $2, $3)", lake.ID, lake.Format, lake.Data)
@@ -82,13 +82,13 @@ func (s *Store) SetFormat(in kv.Tx, format int) error {
 	return t.exchange(func(batch *pgx.Batch) { batch.Queue("UPDATE lake SET format = $1", format) })
 }
 
-// Identity identifies the cluster, the database and the table that hold the lake. A dump that is restored
-// has another, wherever it goes. A standby that is promoted has the same, and so has a server with a new address.
-func (s *Store) Identity(ctx context.Context) (place string, err error) {
+// Identity identifies the cluster, the database and the table that hold the lake. A restored dump has another identity,
+// wherever it goes. A promoted standby keeps the identity, and so does a server with a new address.
+func (s *Store) Identity(ctx context.Context) (identity string, err error) {
 	err = s.ask(ctx, s.transactions, func(batch *pgx.Batch) {
 		queueRow(batch, `
 			SELECT concat_ws('/', system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()), 'lake'::regclass::oid)
-			FROM pg_control_system()`, nil, &place)
+			FROM pg_control_system()`, nil, &identity)
 	})
-	return place, err
+	return identity, err
 }

@@ -25,8 +25,9 @@ var (
 	failures     = metrics.NewCounter("postgres_failures_total", "Requests to PostgreSQL that were given up.")
 )
 
-// start sends the first batch of some work on a connection, which it returns. It tries again while
-// there is none to be had, or they turn out to have been closed, so the batch must leave nothing that outlasts one.
+// start sends the first batch of some work, and returns the connection. It retries while no connection is
+// available, or a connection turns out to be closed. So the batch must have no effect that outlasts its
+// connection. A client that finds no room under max_connections waits until the timeout.
 func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Batch)) (*pgxpool.Conn, error) {
 	patient, cancel := storage.WithGracePeriod(ctx)
 	defer cancel()
@@ -43,7 +44,7 @@ func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.B
 			}
 			isBroken = conn.Conn().IsClosed()
 			if discard(conn); isBroken {
-				pool.Reset() // the others are as old
+				pool.Reset() // the other connections are probably closed too
 			}
 		}
 		if patient.Err() != nil || errors.Is(err, context.Canceled) {
@@ -57,7 +58,8 @@ func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.B
 
 const tooManyConnections = "53300"
 
-// acquire has a limit, or else those who queue for the connections to a silent server would each wait for all before them.
+// acquire takes a connection, within the timeout. Without that limit, each caller that
+// queues for a silent server would wait for all callers before it.
 func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
@@ -68,7 +70,7 @@ func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn,
 	return conn, err
 }
 
-// ask is start for a batch that is all the work.
+// ask sends a single batch, with the retries of start.
 func (s *Store) ask(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Batch)) error {
 	conn, err := s.start(ctx, pool, build)
 	if err == nil {
@@ -87,7 +89,7 @@ func discard(conn *pgxpool.Conn) {
 
 var errSilent = errors.New("the server has stopped answering")
 
-// exchange sends a batch and reads its results. It waits for as long as the server is seen to work on it, or to wait for a lock.
+// exchange sends a batch and reads its results. It waits for as long as the server is seen to work on the batch, or to wait for a lock.
 func (s *Store) exchange(ctx context.Context, conn *pgxpool.Conn, build func(*pgx.Batch)) error {
 	batch, process := new(pgx.Batch), backendOf(conn.Conn().PgConn())
 	build(batch)
@@ -102,7 +104,7 @@ func (s *Store) exchange(ctx context.Context, conn *pgxpool.Conn, build func(*pg
 	return err
 }
 
-// watch returns why to give up on one of the server's processes, unless watched ends first.
+// watch observes a server process from another connection, and returns the reason to give up on it. It also returns when watched ends.
 func (s *Store) watch(ctx, watched context.Context, process uint32) error {
 	watched, stop := context.WithCancel(watched)
 	defer stop()
@@ -137,14 +139,15 @@ func codeOf(err error) string {
 	return ""
 }
 
-// isRefusal reports whether the server has given an answer that another connection would get too.
+// isRefusal reports whether the server has answered with an error that another connection would get too.
 func isRefusal(err error) bool {
 	const idleInTransaction = "25P03"
 	code := codeOf(err)
 	return code != "" && code != idleInTransaction && !slices.Contains([]string{"08", "53", "57"}, code[:2])
 }
 
-// isStatementError reports whether the server has rolled a transaction back and gone on. After a FATAL or a PANIC, it may have committed.
+// isStatementError reports whether the server has rolled the transaction back and kept the
+// connection. After a FATAL or a PANIC, it may have committed.
 func isStatementError(err error) bool {
 	answer, is := errors.AsType[*pgconn.PgError](err)
 	return is && answer.SeverityUnlocalized == "ERROR"
@@ -152,12 +155,12 @@ func isStatementError(err error) bool {
 
 func isForbidden(err error) bool { return codeOf(err) == "42501" || codeOf(err) == "25006" }
 
-// forbidden is the error of a role that may not write. It answers to EACCES, as that of a user of a local lake does.
+// forbidden is the error of a role that may not write. It matches EACCES, as the error of a read-only local lake does.
 type forbidden struct{ error }
 
 func (f forbidden) Unwrap() []error { return []error{f.error, syscall.EACCES} }
 
-// causeOf leaves out what repeats the address.
+// causeOf returns the text of an error, without the parts that repeat the address.
 func causeOf(err error) string {
 	if answer, is := errors.AsType[*pgconn.PgError](err); is {
 		return answer.Message
@@ -169,7 +172,7 @@ func causeOf(err error) string {
 	} else if errors.As(err, new(*pgconn.ParseConfigError)) {
 		return "it cannot be read"
 	}
-	lines := strings.Split(err.Error(), "\n") // one for each address and way that was tried
+	lines := strings.Split(err.Error(), "\n") // one line for each address and TLS mode that was tried
 	return lines[len(lines)-1]
 }
 

@@ -15,16 +15,19 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// leaseState is the leases of the process. They are rows that count while the lock of their hold's number is taken.
-// If that is lost they are put up again under another, so a mount's readers stay protected, but its writers' fences do not hold.
+// leaseState holds the leases of this process. Each lease is a row that counts while its session's number is locked. If the session is lost,
+// the rows are inserted again under a new session. That protects a mount's readers again, but the fences of its writers fail.
+//
+// If the connection is ended while the server stays up, the leases lapse for up to two seconds. A
+// reader of a version that a vacuum removes just then gets an error.
 type leaseState struct {
 	mutex   sync.Mutex
-	session *session // nil if there are no claims, or it has been lost or refused
+	session *session // nil if there are no groups, or if the session has been lost or refused
 	groups  map[*leaseGroup]bool
-	retryAt time.Time // after a refusal, not before this
+	retryAt time.Time // after a refusal, the earliest time to ask again
 }
 
-// unleased is the fence of those who go without, as the role may only read. It holds for Views alone.
+// unleased is the fence of a read-only role, which goes without leases. Views pass this fence, and Updates do not.
 const unleased = 0
 
 func (s *Store) checkLeased(ctx context.Context) error {
@@ -46,19 +49,20 @@ type leased struct {
 	span manifest.Span
 }
 
-// errOvertaken has a View start again.
+// errOvertaken makes a View start again.
 var errOvertaken = errors.New("a vacuum has passed since the transaction began")
 
 const isDead = "pg_try_advisory_xact_lock_shared(holder)"
 
-// Open implements lease.Board.
+// Open implements lease.Registry.
 func (s *Store) Open() (lease.Group, error) { return &leaseGroup{store: s, id: newNumber()}, nil }
 
 func (c *leaseGroup) queue(batch *pgx.Batch, holder int64, l leased) {
 	batch.Queue("INSERT INTO leases VALUES ($1, $2, $3, $4, $5)", holder, c.id, l.name, l.span.First, l.span.Last)
 }
 
-// Take waits for any Update that has looked at the leases, and then sees whether the View has missed one.
+// Take implements lease.Group. Its insert waits for any Update that has read the leases. If such
+// an Update is newer than the caller's View, the View starts again.
 func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, name string, span manifest.Span) error {
 	const refusalTime = 3 * time.Second
 	s, b, l := c.store, &c.store.leases, leased{name, span}
@@ -89,11 +93,11 @@ func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, name string, span manif
 
 func (c *leaseGroup) insert(ctx context.Context, l leased, sweeps *int64) (err error) {
 	s, b := c.store, &c.store.leases
-	for range 2 { // the hold may have been lost unnoticed
+	for range 2 { // the session may have been lost unnoticed
 		if err := s.keepLeases(ctx); err != nil {
 			return err
 		}
-		// To give up would be to lose everyone's leases.
+		// Cancelling would close the session, and so end the leases of all groups.
 		err = b.session.exchange(context.WithoutCancel(ctx), func(batch *pgx.Batch) {
 			c.queue(batch, b.session.number, l)
 			queueRow(batch, "SELECT sweeps FROM "+newestUpdate, nil, sweeps)
@@ -115,7 +119,7 @@ func (b *leaseState) endSession() {
 	}
 }
 
-// keepLeases gives the board a hold if it has none. It needs the mutex.
+// keepLeases opens a session for the leases if there is none, and inserts them. The caller holds the mutex.
 func (s *Store) keepLeases(ctx context.Context) (err error) {
 	b := &s.leases
 	if b.session != nil {
@@ -133,7 +137,7 @@ func (s *Store) keepLeases(ctx context.Context) (err error) {
 	return err
 }
 
-// replace puts the leases of a hold that has been lost up again, as soon as the server is back.
+// replace inserts the leases of a lost session again, as soon as the server is back.
 func (s *Store) replace(lost *session) {
 	for b := &s.leases; ; time.Sleep(s.beatTime()) {
 		b.mutex.Lock()
@@ -159,12 +163,13 @@ func (c *leaseGroup) Close() {
 	}
 	if delete(b.groups, c); len(b.groups) == 0 {
 		b.endSession()
-	} else if len(c.leases) > 0 && b.session != nil { // if this fails, the hold is lost and these are not put up again
+	} else if len(c.leases) > 0 && b.session != nil { // if this fails, the session is lost, and these leases are not inserted again
 		_ = b.session.exchange(context.Background(), func(batch *pgx.Batch) { batch.Queue("DELETE FROM leases WHERE claim = $1", c.id) })
 	}
 }
 
-// Taken implements lease.Board. Outside a transaction it waits for any Update that has begun, whose leases may have been lost since.
+// Taken implements lease.Registry. In an Update, it locks the leases against inserts and counts a sweep, which Take compares. Outside a
+// transaction, it first waits for any running Update, since that writer may have lost its leases and still commit.
 func (s *Store) Taken(ctx context.Context, in kv.Tx, name string) (taken manifest.SpanSet, err error) {
 	read := func(batch *pgx.Batch) {
 		batch.Queue("SELECT first, last FROM leases WHERE name = $1 AND NOT "+isDead, name).Query(func(rows pgx.Rows) error {

@@ -18,7 +18,8 @@ type poolerCheck struct {
 	passed time.Time
 }
 
-// checkPooler fails unless a new connection has its backend to itself. It must come before anything that outlasts a transaction.
+// checkPooler fails unless a new connection has its backend to itself. It must run before
+// any SET, which would stay in a backend that other programs use.
 func (s *Store) checkPooler(ctx context.Context, conn *pgx.Conn) error {
 	const trustFor = 5 * time.Second // the connections of one command share a probe, and a mount notices a change of mode
 	if conn.PgConn().PID() == backendOf(conn.PgConn()) {
@@ -36,8 +37,8 @@ func (s *Store) checkPooler(ctx context.Context, conn *pgx.Conn) error {
 	return conn.PgConn().Exec(ctx, "SELECT pg_advisory_unlock_all(); DEALLOCATE ALL").Close()
 }
 
-// probePooler takes turns between a connection and a second one. A transaction pooler either moves one of them
-// to another backend, or, if it is idle and always picks the same, gives both one backend.
+// probePooler alternates queries between a connection and a second connection. A transaction pooler then
+// either moves one of them to another backend, or gives both the same backend.
 func probePooler(ctx context.Context, conn *pgx.Conn) error {
 	first := conn.PgConn()
 	second, err := pgconn.ConnectConfig(ctx, &conn.Config().Config)

@@ -1,10 +1,18 @@
-// Package postgres keeps a lake's metadata and leases in one schema of a PostgreSQL database. It is the only user of pgx.
+// Package postgres keeps a lake's metadata and leases in one schema of a PostgreSQL database. It is
+// the only user of pgx. docs/reference/format.md specifies the tables.
 //
-// Updates run one at a time, under a lock, and a View is a snapshot, so all are serializable and none is ever aborted
-// for a conflict. Turns and leases belong to a connection, which the server ends once its machine has been silent
-// for remote.Timeout. Each has a number that is never held again, and a kv.Fenced transaction checks that it still is.
-// An Update whose reply is lost is looked up. It is kv.ErrInDoubt only if the server then cannot be asked.
-// Every error of the server is a remote.ErrUnavailable. docs/reference/format.md specifies the tables.
+// Updates run one at a time, under an advisory lock, and a View is a snapshot. So all transactions are serializable.
+// PostgreSQL's own serializable level would abort some under contention, and each would have to be safe to repeat. The
+// lock is held for only a few round trips, since a write does its heavy work first.
+//
+// Locks and leases belong to a connection, and have no expiry time. A killed process frees them at once, and waiters are served in
+// order without polling. The server ends the connection of a machine that has been silent for the timeout. Each such session has a
+// number that is never used again, and a kv.Fenced transaction checks that the number is still held.
+//
+// If the reply to a commit is lost, the writer looks the commit up. The error is kv.ErrInDoubt only if the server cannot be asked.
+//
+// Every error of the server is a storage.ErrUnavailable that keeps only the text of its cause. Otherwise a missing
+// socket would pass for a missing table, and a repair would take an outage for damage.
 package postgres
 
 import (
@@ -23,7 +31,7 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// Lake is what a schema says of the lake that it holds.
+// Lake is the row of the table "lake", which identifies the lake in a schema.
 type Lake struct {
 	ID     string
 	Format int
@@ -34,13 +42,14 @@ type Lake struct {
 type Store struct {
 	address Address
 	id      string // of the lake
-	format  int    // the newest that may be used
+	format  int    // the newest format that this release can use
 	timeout time.Duration
 	users   int // Opens less Closes, guarded by opened
 
-	// transactions is bounded. Nothing that has one of its connections waits for another, but it may for one of holders.
+	// The pool transactions is small. To avoid a deadlock, code that holds one of its connections
+	// never waits for a second one. It may wait for a connection of holders.
 	transactions, holders *pgxpool.Pool
-	updating              chan struct{} // keeps those who wait for the lock from taking all connections
+	updating              chan struct{} // keeps the writers that wait for the update lock from taking all connections
 	leases                leaseState
 	pooler                poolerCheck
 	values                base.Memo[string, cachedValue]
@@ -114,7 +123,7 @@ func newStore(address Address, id string, format int, timeout time.Duration) (*S
 		return nil, err
 	}
 	config.BeforeConnect, config.AfterConnect = s.refresh, s.configure
-	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // the first statement is repeated instead
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // start repeats the first statement instead
 	config.MaxConnIdleTime, config.HealthCheckPeriod = timeout/2, timeout/4
 	pool := func(most int32) (*pgxpool.Pool, error) {
 		own := config.Copy()
@@ -127,10 +136,10 @@ func newStore(address Address, id string, format int, timeout time.Duration) (*S
 	return s, err
 }
 
-// lockOf returns the key of the advisory lock for a name. All the lakes of a database share those.
+// lockOf returns the key of the advisory lock for a name. It includes the lake's id, since all lakes in a database share the keys.
 func (s *Store) lockOf(name string) int64 { return int64(xxh3.HashString(s.id + "/" + name)) }
 
-// updateLock is held by an Update from its start to its commit. No turn has its name.
+// updateLock is held by an Update from its start to its commit. No other lock has the empty name.
 func (s *Store) updateLock() int64 { return s.lockOf("") }
 
 // afterUpdates makes the rest of a batch wait for any Update that has begun.

@@ -45,7 +45,7 @@ func machines(t *testing.T, timeout time.Duration) (one, other *Store) {
 
 func write(tx kv.Tx) error { return tx.Put([]byte("a"), []byte("1")) }
 
-// sever has the server end the connections that hold a store's turns and leases, as it does when their machine is silent.
+// sever has the server end the connections that hold a store's locks and leases, as it does when their machine is silent.
 func sever(fenced context.Context, t *testing.T, s *Store) {
 	check(t, s.ask(t.Context(), s.transactions, func(batch *pgx.Batch) {
 		batch.Queue(`SELECT pg_terminate_backend(pid, 60000) FROM pg_locks
@@ -60,7 +60,7 @@ func expectTaken(t *testing.T, s *Store, want ...manifest.Span) {
 	}
 }
 
-func TestALostTurnGoesToAnotherAndFencesItsHolder(t *testing.T) {
+func TestALostLockGoesToAnotherAndFencesItsHolder(t *testing.T) {
 	one, other := machines(t, time.Minute)
 	fenced := kv.Fenced(t.Context())
 	end := must(one.Lock(fenced, "t"))
@@ -75,8 +75,8 @@ func TestALostTurnGoesToAnotherAndFencesItsHolder(t *testing.T) {
 	if !strings.Contains(notice, "waiting for lakefs-mount ") {
 		t.Errorf("the wait is told as %q", notice)
 	}
-	if err := one.Update(inner, write); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "turn or lease") {
-		t.Errorf("a write under a lost turn gives %v", err)
+	if err := one.Update(inner, write); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "lock or lease") {
+		t.Errorf("a write under a lost lock gives %v", err)
 	}
 	check(t, one.Update(t.Context(), write)) // other work of the process goes on
 	end()
@@ -109,7 +109,7 @@ func TestAWaitThatAScrubInterruptsIsToldOnce(t *testing.T) {
 	given()
 }
 
-func TestATurnOutlastsTheTimeoutWhileItsHolderLives(t *testing.T) {
+func TestALockOutlastsTheTimeoutWhileItsHolderLives(t *testing.T) {
 	const timeout = 2 * time.Second
 	one, other := machines(t, timeout)
 	fenced := kv.Fenced(t.Context())
@@ -117,7 +117,7 @@ func TestATurnOutlastsTheTimeoutWhileItsHolderLives(t *testing.T) {
 	go func() { given <- must(other.Lock(t.Context(), "t")) }()
 	select {
 	case <-given:
-		t.Fatal("the turn was taken from its holder")
+		t.Fatal("the lock was taken from its holder")
 	case <-time.After(2 * timeout):
 	}
 	check(t, one.Update(fenced, write))

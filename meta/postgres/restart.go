@@ -10,9 +10,9 @@ import (
 	"lakefs-mount/internal/base"
 )
 
-// A restart or a failover ends all leases, and their holders take a while to put them up again. So the table of leases
-// has a start row, with no name: its claim is when the server started, and its first is when a client first saw it up, in
-// microseconds. A crash or a failover empties the table, and a clean restart leaves a row of another start.
+// A restart or a failover ends all leases, and their holders need time to insert them again. So the table of leases has a start row, with an
+// empty name. Its column claim is when the server started, and its column first is when a client first saw the server up, both in
+// microseconds. A crash or a failover empties the unlogged table, and a clean restart leaves the row of an earlier start.
 const (
 	serverStart = "(extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint"
 	serverNow   = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
@@ -22,15 +22,15 @@ const (
 	noteNewLake = "INSERT INTO leases VALUES (0, " + serverStart + ", '', 0, 0)"
 )
 
-// AwaitLeases waits until those who lost their leases in a restart of the server have had time to put them up again.
-// The caller must hold a turn under a fence, which a later restart breaks.
+// AwaitLeases waits until the processes that lost their leases in a server restart have had time to renew them.
+// The caller must hold a lock in a kv.Fenced context, so that a later restart stops it.
 func (s *Store) AwaitLeases(ctx context.Context) error {
 	var upFor int64
 	err := s.ask(ctx, s.holders, func(batch *pgx.Batch) {
 		batch.Queue(noteStart)
 		queueRow(batch, "SELECT "+serverNow+" - min(first) FROM leases WHERE "+isStartRow, nil, &upFor)
 	})
-	// A holder whose server went silent gives it up after the timeout.
+	// A holder gives up on a silent server only after the timeout.
 	left := s.timeout + 2*s.beatTime() - time.Duration(max(upFor, 0))*time.Microsecond
 	if err != nil || left <= 0 {
 		return err

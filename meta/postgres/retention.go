@@ -8,10 +8,10 @@ import (
 	"lakefs-mount/internal/storage/retry"
 )
 
-// obstacle is something on the server that holds deleted rows back, in their table or in the write-ahead log.
+// obstacle is something on the server that retains deleted rows, in their table or in the write-ahead log.
 type obstacle struct {
 	Text string // what it is, and the way out
-	// MayPass means that it is at work, so waiting may help.
+	// MayPass means that the obstacle is active, so waiting may help.
 	MayPass bool
 }
 
@@ -28,13 +28,13 @@ const olderThan = `
 	WHERE age(transaction) >= age($1::text::xid)
 	UNION ALL SELECT ` + slotText + `, active FROM pg_replication_slots WHERE age(xmin) >= age($1::text::xid)`
 
-// logBefore finds what keeps the server from recycling its log up to the position $1. A database that has been put back may not have got that far.
+// logBefore finds what keeps the server from recycling its log up to the position $1. A restored database may not have reached that position.
 const logBefore = `
 	SELECT ` + slotText + `, active FROM pg_replication_slots WHERE restart_lsn < least($1::text::pg_lsn, pg_current_wal_lsn())
 	UNION ALL SELECT format('the archiving of its log fails at %s, which holds them back; mend archive_command', last_failed_wal), false FROM pg_stat_archiver
 	WHERE current_setting('archive_mode') <> 'off' AND last_failed_time > coalesce(last_archived_time, '-infinity')`
 
-// await returns the obstacles that a query still finds once waiting is of no more use.
+// await repeats a query while waiting may help, and returns the obstacles that remain.
 func (s *Store) await(ctx context.Context, query, argument string) (texts []string, err error) {
 	for backoff := retry.NewBackoff(s.timeout); ; {
 		found, err := s.obstacles(ctx, query, argument)
@@ -59,7 +59,8 @@ func (s *Store) obstacles(ctx context.Context, query, argument string) (found []
 	return found, err
 }
 
-// LogPosition returns how far the write-ahead log has got. Without a slot nothing needs that, and some servers would not tell.
+// LogPosition returns the current position of the write-ahead log. Without a replication slot it returns
+// 0/0, since nothing needs the position and some servers would refuse to tell.
 func (s *Store) LogPosition(ctx context.Context) (position string, err error) {
 	err = s.ask(ctx, s.holders, func(batch *pgx.Batch) {
 		queueRow(batch, "SELECT CASE WHEN EXISTS (SELECT FROM pg_replication_slots) THEN pg_current_wal_lsn()::text ELSE '0/0' END", nil, &position)
@@ -67,12 +68,13 @@ func (s *Store) LogPosition(ctx context.Context) (position string, err error) {
 	return position, err
 }
 
-// LogKeepers names what keeps the log before a position, which has all that the metadata has held. It waits for those that are at work.
+// LogKeepers describes what retains the log before a position. That part of the log holds every
+// earlier value of the metadata. It first waits for active obstacles.
 func (s *Store) LogKeepers(ctx context.Context, position string) ([]string, error) {
 	return s.await(ctx, logBefore, position)
 }
 
-// IdleKeepers names what would be in the way of a Scrub that began now, or among the LogKeepers after it, and is not at work.
+// IdleKeepers describes the inactive obstacles that would block a Scrub that began now, or be among the LogKeepers after it.
 func (s *Store) IdleKeepers(ctx context.Context) (texts []string, err error) {
 	found, err := s.obstacles(ctx, `
 		SELECT * FROM (`+logBefore+`) AS log (text, is_active) WHERE NOT is_active

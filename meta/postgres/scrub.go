@@ -26,7 +26,7 @@ func (s *Store) CheckOwner(ctx context.Context) error {
 	return err
 }
 
-// Scrub implements kv.Store. It has the server write the entries again. For the write-ahead log, see LogKeepers.
+// Scrub implements kv.Store. It makes the server rewrite the table of entries. For the write-ahead log, see LogKeepers.
 func (s *Store) Scrub(ctx context.Context) error {
 	if err := s.CheckOwner(ctx); err != nil {
 		return err
@@ -46,7 +46,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	return err
 }
 
-// rewrite waits for its lock only for a moment at a time, as every reader of the lake queues behind it.
+// rewrite runs VACUUM FULL. It waits for the table's lock only briefly at a time, since every reader of the lake queues behind it.
 func (s *Store) rewrite(ctx context.Context) error {
 	const lockNotAvailable = "55P03"
 	conn, err := s.start(ctx, s.holders, func(batch *pgx.Batch) { batch.Queue("SET lock_timeout = '200ms'") })
@@ -67,12 +67,12 @@ func (s *Store) rewrite(ctx context.Context) error {
 // scrubLock is the first half of the advisory lock that tells all the lakes of a database that a Scrub waits for older snapshots.
 const scrubLock = 0x6c616b65
 
-// signalScrub holds scrubLock until the hold ends.
+// signalScrub holds scrubLock until the session ends.
 func (s *Store) signalScrub(ctx context.Context) (*session, error) {
 	return s.newSession(ctx, func(batch *pgx.Batch, _ int64) { batch.Queue("SELECT pg_advisory_lock_shared($1, 0)", scrubLock) }, func(*session) {})
 }
 
-// awaitOlder waits until nothing can see what was deleted before a transaction, as the server would copy that too.
+// awaitOlder waits until no snapshot can see the rows that were deleted before a transaction, since VACUUM FULL would copy them too.
 func (s *Store) awaitOlder(ctx context.Context, transaction string) error {
 	signal, err := s.signalScrub(ctx)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s *Store) untilScrub(ctx context.Context) (context.Context, context.Cancel
 		_ = s.holders.QueryRow(asking, `
 			SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
 				WHERE locktype = 'advisory' AND classid = $1 AND objid = 0 AND objsubid = 2 AND datname = current_database())`,
-			uint32(scrubLock)).Scan(&isWaiting) // after a failure, the next look tells
+			uint32(scrubLock)).Scan(&isWaiting) // after a failure, the next poll tells
 		if isWaiting {
 			cancel(errScrubWaits)
 		} else {

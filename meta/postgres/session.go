@@ -14,7 +14,8 @@ import (
 	"lakefs-mount/meta/kv"
 )
 
-// session is a connection that has locks, among them that of its number, and that keeps telling the server that it lives.
+// session is a connection that holds advisory locks, including the lock of its own random
+// number. It sends a heartbeat, since the server ends idle connections.
 type session struct {
 	store  *Store
 	number int64
@@ -26,10 +27,10 @@ type session struct {
 
 var errLost = errors.New("the connection was lost")
 
-// beatTime also bounds how long a loss goes unnoticed.
+// beatTime is the interval of the heartbeat. It also bounds how long a lost session goes unnoticed.
 func (s *Store) beatTime() time.Duration { return min(s.timeout/4, time.Second) }
 
-// newSession calls lost, in a goroutine of its own, if it finds that the locks are gone.
+// newSession opens a session and takes its locks. If the session is lost later, it calls lost in a new goroutine.
 func (s *Store) newSession(ctx context.Context, lock func(batch *pgx.Batch, number int64), lost func(*session)) (h *session, err error) {
 	h = &session{store: s}
 	conn, err := s.start(ctx, s.holders, func(batch *pgx.Batch) {
@@ -50,7 +51,7 @@ func (s *Store) newSession(ctx context.Context, lock func(batch *pgx.Batch, numb
 	return h, nil
 }
 
-// exchange loses the hold on any error that leaves it unclear what the connection has.
+// exchange sends a batch. It gives the session up after any error that leaves unclear which locks the connection holds.
 func (h *session) exchange(ctx context.Context, build func(*pgx.Batch)) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
@@ -82,17 +83,17 @@ func (h *session) end() {
 	h.conn = nil
 }
 
-// Lock implements kv.Store. The server gives turns in the order in which they were asked for, but a purge may shuffle it.
-func (s *Store) Lock(ctx context.Context, name string) (end func(), err error) {
+// Lock implements kv.Store. The server grants a lock in the order of the requests, but a purge may shuffle that order.
+func (s *Store) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	return s.lock(ctx, "SELECT pg_advisory_lock($1)", name)
 }
 
 // SharedLock implements kv.Store.
-func (s *Store) SharedLock(ctx context.Context, name string) (end func(), err error) {
+func (s *Store) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
 	return s.lock(ctx, "SELECT pg_advisory_lock_shared($1)", name)
 }
 
-func (s *Store) lock(ctx context.Context, statement, name string) (end func(), err error) {
+func (s *Store) lock(ctx context.Context, statement, name string) (unlock func(), err error) {
 	h, err := s.awaitLock(ctx, statement, name)
 	if err != nil {
 		return nil, err
@@ -104,15 +105,15 @@ func (s *Store) lock(ctx context.Context, statement, name string) (end func(), e
 	}, nil
 }
 
-// awaitLock asks again whenever a Scrub waits. A statement has a snapshot for as long as it waits for its lock,
-// and the Scrub would wait for that snapshot, perhaps while its own process holds the lock.
+// awaitLock waits for a lock, and starts over whenever a Scrub is waiting. A statement holds a snapshot while it waits for
+// its lock. The Scrub would wait for that snapshot, perhaps while its own process holds the lock.
 func (s *Store) awaitLock(ctx context.Context, statement, name string) (*session, error) {
 	ctx = base.WaitNoticeOnce(ctx)
 	for {
 		attempt, cancel := s.untilScrub(ctx)
 		h, err := s.newSession(attempt, func(batch *pgx.Batch, _ int64) {
 			batch.Queue(statement, s.lockOf(name))
-			s.afterUpdates(batch) // the last holder may have passed its fence just before it lost the turn
+			s.afterUpdates(batch) // the last holder may have passed its fence just before it lost the lock
 		}, func(*session) {})
 		if cancel(nil); !errors.Is(err, context.Canceled) || !errors.Is(context.Cause(attempt), errScrubWaits) || ctx.Err() != nil {
 			return h, err
@@ -120,5 +121,5 @@ func (s *Store) awaitLock(ctx context.Context, statement, name string) (*session
 	}
 }
 
-// ForgetLock implements kv.Store. A lock that nobody has takes no room.
+// ForgetLock implements kv.Store. A free advisory lock takes no space.
 func (*Store) ForgetLock(string) {}

@@ -17,10 +17,10 @@ import (
 
 const newestUpdate = "(SELECT * FROM updates ORDER BY revision DESC LIMIT 1) AS newest"
 
-// rememberedUpdates is how many may follow one whose reply is lost before it can no longer be looked up.
+// rememberedUpdates is how many later updates it takes until an update with a lost reply can no longer be looked up.
 const rememberedUpdates = 10_000
 
-// Revision implements kv.Store. It is the newest update's random id, as a database that has been put back repeats its numbers.
+// Revision implements kv.Store. It returns the newest update's random id, since a restored database repeats its revision numbers.
 func (s *Store) Revision(ctx context.Context) (uint64, error) {
 	var id int64
 	err := s.ask(ctx, s.transactions, func(batch *pgx.Batch) { queueRow(batch, "SELECT id FROM "+newestUpdate, nil, &id) })
@@ -51,7 +51,7 @@ func (s *Store) Update(ctx context.Context, fn func(kv.Tx) error) error {
 	select {
 	case s.updating <- struct{}{}:
 		defer func() { <-s.updating }()
-	case <-patient.Done(): // and so is ctx
+	case <-patient.Done(): // then ctx is done too
 	}
 	if err := cmp.Or(ctx.Err(), s.checkLeased(ctx)); err != nil {
 		return err
@@ -87,7 +87,7 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 	case lake.Format > s.format:
 		err = storage.Unavailable("the lake at %s has format %d, but this release reads up to format %d; upgrade lakefs-mount", s.address.URL, lake.Format, s.format)
 	case hasLapsed:
-		err = storage.Unavailable("%s has ended this process's turn or lease, as their connection broke or was silent for %v, so it stopped before it changed anything more; try again",
+		err = storage.Unavailable("%s has ended this process's lock or lease, as their connection broke or was silent for %v, so it stopped before it changed anything more; try again",
 			s.address.URL, s.timeout)
 	}
 	if err != nil {
@@ -96,7 +96,7 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 	return t, err
 }
 
-// run ends the transaction. Its own failure counts for more than whatever fn has made of it.
+// run calls fn, and ends the transaction. An error of the transaction itself takes precedence over the error that fn returns.
 func (t *tx) run(fn func(kv.Tx) error) error {
 	defer t.rollBack()
 	switch err := fn(t); {
@@ -117,7 +117,7 @@ func (t *tx) rollBack() {
 }
 
 func (t *tx) release() {
-	t.conn.Release() // which closes one that is broken, or still in a transaction
+	t.conn.Release() // this closes a connection that is broken, or still in a transaction
 	t.conn = nil
 }
 
@@ -146,13 +146,15 @@ func (t *tx) commit() error {
 	return storage.Unavailable("%s: %s, and the commit did not get through; try again", s.address.URL, causeOf(err))
 }
 
-// inDoubt is kv.ErrInDoubt in other words.
+// inDoubt is kv.ErrInDoubt with a message that suits a server.
 type inDoubt struct{}
 
 func (inDoubt) Error() string { return "the metadata may have been saved" }
 func (inDoubt) Unwrap() error { return kv.ErrInDoubt }
 
-// lookUp reports whether an update has committed. If it has not, it never will: it had the lock, and has lost it.
+// lookUp reports whether an update has committed. If it has not, it never will, since it has lost the update lock.
+//
+// The lookup uses a row of our own. pg_xact_status would need no row, but after a crash the server may reuse a transaction id.
 func (s *Store) lookUp(ctx context.Context, revision, id int64) (isCommitted bool, err error) {
 	var oldest int64
 	for backoff := retry.NewBackoff(s.timeout); ; {

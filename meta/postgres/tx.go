@@ -10,23 +10,23 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// tx is a kv.Tx. It keeps its writes until the commit, so that they cost no round trips.
+// tx is a kv.Tx. It buffers its writes until the commit, so that they cost no round trips.
 type tx struct {
 	store    *Store
 	ctx      context.Context
 	conn     *pgxpool.Conn // nil once it has ended
 	isUpdate bool
 
-	revision int64 // of the newest update,
-	after    int64 // and its id
-	sweeps   int64 // how many updates have looked at the leases
+	revision int64 // the number of the newest update
+	after    int64 // the id of that update
+	sweeps   int64 // how many updates have read the leases
 	now      time.Time
 	format   int // of the lake
 
 	pending      map[string][]byte // nil for a delete
 	pendingBytes int
 	hasChanged   bool
-	err          error // the first, after which nothing is sent
+	err          error // the first error, after which nothing is sent
 }
 
 var errReadOnly = errors.New("the transaction is read-only")
@@ -56,13 +56,13 @@ func (t *tx) Get(key []byte) (value []byte, err error) {
 	return t.store.values.Get(uint64(t.after), string(key), ask)
 }
 
-// cachedValue is a value as it is after one update. The same few are asked for again and again.
+// cachedValue is an entry's value as of one update. Transactions ask for the same few entries again and again.
 type cachedValue []byte
 
 // Bytes implements memo.Heavy.
 func (r cachedValue) Bytes() int { return 256 + len(r) }
 
-// Scan reads pages that grow, since most callers stop after a few entries.
+// Scan implements kv.Tx. Its pages start small and grow, since most callers stop after a few entries. Here, visit may write.
 func (t *tx) Scan(from, to []byte, visit func(key, value []byte) error) error {
 	const firstPage, largestPage = 16, 1024
 	type entry struct{ Key, Value []byte }

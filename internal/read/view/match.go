@@ -90,7 +90,7 @@ func (m *Matcher) digest(number, firstFile int, into *spill.Sorter) error {
 			return cmp.Or(err, into.AddBuffer(&records))
 		}
 		rows := cursor.file.selection
-		if m.Lineage != nil && rows.Leaves() && rows != lineageOf {
+		if m.Lineage != nil && rows.IsRemoval() && rows != lineageOf {
 			table, err := ReadLineage(scan.ctx, &rows.File, scan.projection.table.Store)
 			if err != nil {
 				return err
