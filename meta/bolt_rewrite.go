@@ -168,8 +168,13 @@ func (s *BoltStore) Scrub(ctx context.Context) error {
 
 // Migrate replaces a file of an older format with the entries that translate shows. It leaves a current file alone.
 func (s *BoltStore) Migrate(ctx context.Context, translate func(kv.Tx) kv.Tx) error {
+	isFull := func(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 	err := s.replaceFile(ctx, kv.Format-1, translate)
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+	if isFull(err) { // vacuum, which would make room, needs the migration first
+		s.SetReserve(false)
+		err = s.replaceFile(ctx, kv.Format-1, translate)
+	}
+	if s.SetReserve(true); isFull(err) {
 		return fmt.Errorf("%w; free as much space as %s takes", err, s.path)
 	} else if errors.Is(err, errOtherFormat) {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"lakefs-mount/internal/manifest"
@@ -92,4 +93,59 @@ func TestAChangedValueIsFound(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+// A later release may write these into format 8. Reading them as today's entries would misplace rows, or vacuum another table's files.
+func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
+	db := New(new(kv.Memory))
+	check(t, db.Update(t.Context(), func(tx *Tx) error {
+		return errors.Join(tx.PutTable(Table{ID: "a", StorageID: "b", Name: "t"}), tx.PutDefinition("a", Definition{Partitioning: []PartitionField{{1, "day"}}}))
+	}))
+	walk := Walk{DB: db, Table: "a", SkipsDamage: true}
+	for _, err := range []error{walk.Tables(t.Context(), func(Table) error { return nil }), walk.Definitions(t.Context(), func(Definition) error { return nil })} {
+		if err == nil || errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "upgrade") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// commitFile saves a version that adds one file and, from v100 on, retires the oldest live file.
+func commitFile(tx *Tx, table *Table) error {
+	table.Head++
+	entryOf := func(version int64) manifest.Entry {
+		return manifest.Entry{File: manifest.File{Seq: version, Rows: 1}, From: version}
+	}
+	err := errors.Join(tx.PutManifestEntry(table.ID, entryOf(table.Head)), tx.PutCommit(table.ID, Commit{Version: table.Head}), tx.PutTable(*table))
+	if table.Head > 100 {
+		err = errors.Join(err, tx.Retire(table.ID, entryOf(table.Head-100), table.Head))
+	}
+	return err
+}
+
+func BenchmarkLongHistory(b *testing.B) {
+	db, table := New(newStore(b)), Table{ID: strings.Repeat("0", 32), Name: "t"}
+	must := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	must(db.Update(b.Context(), func(tx *Tx) (err error) {
+		for table.Head < 10_000 && err == nil {
+			err = commitFile(tx, &table)
+		}
+		return err
+	}))
+	b.Run("read an old manifest", func(b *testing.B) {
+		for b.Loop() {
+			must(db.View(b.Context(), func(tx *Tx) error {
+				_, err := tx.Manifest(table, 5000)
+				return err
+			}))
+		}
+	})
+	b.Run("commit", func(b *testing.B) {
+		for b.Loop() {
+			must(db.Update(b.Context(), func(tx *Tx) error { return commitFile(tx, &table) }))
+		}
+	})
 }

@@ -21,9 +21,9 @@ import (
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
 const DefaultCacheSize = 8 << 30
 
-// SetCache says where the files of FS keep the rows that they have merged and what they have fetched
-// from S3, and how many bytes of those. An empty dir means _cache in the lake, or if that cannot be written, a
-// folder of the user's own. A size of 0 means the one that Init was given, or else DefaultCacheSize.
+// SetCache sets the folder and the size of the cache, which holds merged files and what has been fetched from
+// S3. An empty dir means _cache in the lake, or a folder of the user's own if _cache cannot be written. A size
+// of 0 means the size that Init was given, or else DefaultCacheSize.
 func (l *Lake) SetCache(dir string, size int64) (err error) {
 	if size < 0 {
 		return fmt.Errorf("a cache cannot have %d bytes", size)
@@ -49,17 +49,17 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 	return nil
 }
 
-// cacheNotes is a folder with a file for each cache outside the lake, which holds its path.
+// cacheNotes returns the folder that records the paths of caches outside the lake, one in each file.
 func (l *Lake) cacheNotes() string { return filepath.Join(l.Dir, MetaFolder, "caches") }
 
-// noteCache tells later purges of a cache. The mount of someone who may not do so empties its own.
+// noteCache records a cache so that later purges empty it. The mount of a user who may not write empties its own cache: see PurgeWatch.
 func (l *Lake) noteCache(dir string) {
 	if IsLake(l.Dir) {
 		l.notePath(l.cacheNotes(), dir)
 	}
 }
 
-// notePath puts a file that holds a path into a folder of notes, if this user may.
+// notePath writes a path into a new file in a folder of notes, if this user may.
 func (l *Lake) notePath(notes, path string) {
 	note := filepath.Join(notes, fmt.Sprintf("%016x", xxh3.HashString(path)))
 	if lake := localfs.Lake(l.Dir); !Exists(note) && lake.MakeFolder(notes) == nil {
@@ -70,13 +70,13 @@ func (l *Lake) notePath(notes, path string) {
 	}
 }
 
-// ClearCaches empties all that are known, and tells of each one that it cannot.
+// ClearCaches empties all known caches, and reports each failure.
 func (l *Lake) ClearCaches(failed func(error)) { l.clearCachesOf(time.Now().AddDate(1, 0, 0), failed) }
 
-// clearCachesOf spares what has been used since some time.
+// clearCachesOf is ClearCaches, but spares the files that have been used since a time.
 func (l *Lake) clearCachesOf(before time.Time, failed func(error)) {
 	dirs := []string{filepath.Join(l.Dir, CacheName)}
-	notes, _ := os.ReadDir(l.cacheNotes()) // there need be none
+	notes, _ := os.ReadDir(l.cacheNotes()) // the folder need not exist
 	for _, note := range notes {
 		if dir, err := os.ReadFile(filepath.Join(l.cacheNotes(), note.Name())); err == nil && filepath.IsAbs(string(dir)) {
 			dirs = append(dirs, string(dir))
@@ -89,7 +89,7 @@ func (l *Lake) clearCachesOf(before time.Time, failed func(error)) {
 	}
 }
 
-// lastPurge returns its time as it is stored, and as this machine's clock had it, or a little later.
+// lastPurge returns the time of the last purge, as stored and by this machine's clock. The local time may be a little late, but never early.
 func lastPurge(ctx context.Context, db *meta.DB) (stored int64, local time.Time, err error) {
 	err = db.View(ctx, func(tx *meta.Tx) error {
 		purges, err := tx.Purges()
@@ -99,12 +99,12 @@ func lastPurge(ctx context.Context, db *meta.DB) (stored int64, local time.Time,
 	return stored, local, err
 }
 
-// catchUpOnPurges empties this machine's caches and log of what another's purges have erased since the last time.
+// catchUpOnPurges empties this machine's caches and log, if a purge on another machine has run since the last call.
 func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
 	stored, local, err := lastPurge(ctx, db)
 	note, text := filepath.Join(l.Dir, MetaFolder, "purged"), fmt.Sprint(stored)
 	if errors.Is(err, ErrDamaged) || stored == 0 && err == nil {
-		return nil // check reports that
+		return nil // check reports the damage
 	} else if seen, _ := os.ReadFile(note); err != nil || string(seen) == text {
 		return err
 	}
@@ -115,24 +115,25 @@ func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
 			return err
 		}) == nil
 	}
-	if dir, err := l.CacheFiles.Load().Dir(); err == nil && !isClear { // this user may have one that nobody knows of
+	if dir, err := l.CacheFiles.Load().Dir(); err == nil && !isClear { // this user may have a cache that is not recorded
 		_ = cache.Clear(dir, local)
 	}
 	return nil
 }
 
-// PurgeWatch keeps a process's own cache free of purged rows.
+// PurgeWatch keeps a running process's own cache free of purged rows.
 type PurgeWatch struct {
 	revision uint64
 	last     int64 // the time of the last purge that it has seen
 }
 
+// Poll empties the cache if a purge has run since the last call. It is cheap while nothing is committed.
 func (w *PurgeWatch) Poll(ctx context.Context, l *Lake) error {
 	db, err := l.Metadata()
 	if db == nil {
 		return err
 	}
-	revision, _ := db.Revision(ctx) // every reader reports that
+	revision, _ := db.Revision(ctx) // every reader reports that error
 	if revision == w.revision {
 		return nil
 	}
@@ -163,7 +164,7 @@ func (l *Lake) defaultCacheDir() (string, error) {
 	if err == nil {
 		return inLake, nil
 	}
-	home, _ := os.UserCacheDir() // without one, the next will do
+	home, _ := os.UserCacheDir() // without a home, the temporary folder will do
 	for _, parent := range []string{home, os.TempDir()} {
 		var stat unix.Stat_t
 		dir := filepath.Join(parent, fmt.Sprint("lakefs-mount-", os.Getuid()))

@@ -8,7 +8,8 @@ import (
 	"lakefs-mount/schema"
 )
 
-// ScalarColumns returns the ids of columns that are named for some use.
+// ScalarColumns returns the field ids of key, precombine or partition columns, and refuses the
+// types that cannot be used. use words the error, as in "partition by".
 func ScalarColumns(s schema.Schema, names []string, use string, takesFloats bool) (ids []int32, err error) {
 	for _, name := range names {
 		i := s.Find(name)
@@ -31,9 +32,9 @@ func ScalarColumns(s schema.Schema, names []string, use string, takesFloats bool
 	return ids, nil
 }
 
-// FieldWithID returns a column, or nil.
+// FieldWithID returns the top-level column with a field id, or nil.
 func FieldWithID(s schema.Schema, id int32) *schema.Field {
-	// Ids ascend, as a new column goes last, unless an import has followed its source.
+	// Ids usually ascend, since a new column goes last. An import keeps the order of its Delta or Hudi table.
 	if i, found := slices.BinarySearchFunc(s.Fields, id, func(f schema.Field, id int32) int { return cmp.Compare(f.ID, id) }); found {
 		return &s.Fields[i]
 	}

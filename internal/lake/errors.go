@@ -18,7 +18,7 @@ var (
 	ErrNotRows = errors.New("not rows")
 	// ErrNotNewest means that WriteOptions.IfVersion did not hold.
 	ErrNotNewest = errors.New("not the newest version")
-	// ErrAttached means that a table cannot be written to, as it shows one of another format.
+	// ErrAttached means that a table cannot be written to, because it shows a Delta or Hudi table.
 	ErrAttached = errors.New("attached")
 	// ErrDamaged means that a file or the metadata of the lake cannot be read.
 	ErrDamaged = storage.ErrDamaged
@@ -32,7 +32,7 @@ var (
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
 
-// kindError is a message for the user that also answers to one of the errors above.
+// kindError is a message for the user that also matches one of the errors above.
 type kindError struct {
 	kind    error
 	message string
@@ -41,11 +41,12 @@ type kindError struct {
 func (e *kindError) Error() string { return e.message }
 func (e *kindError) Unwrap() error { return e.kind }
 
+// Errorf returns an error that has the formatted message alone, and matches kind.
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
 }
 
-// UnknownIfInDoubt is for a transaction that leaves no commit to look for.
+// UnknownIfInDoubt turns kv.ErrInDoubt into ErrOutcomeUnknown, with advice. It is for a transaction that leaves no commit to look for.
 func UnknownIfInDoubt(err error, wayOut string) error {
 	switch {
 	case !errors.Is(err, kv.ErrInDoubt):
@@ -56,4 +57,5 @@ func UnknownIfInDoubt(err error, wayOut string) error {
 	return Errorf(ErrOutcomeUnknown, "%v; the change may or may not last, so check the disk and %s", err, wayOut)
 }
 
+// NotFound returns an error that matches ErrNotFound.
 func NotFound(format string, args ...any) error { return Errorf(ErrNotFound, format, args...) }

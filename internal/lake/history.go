@@ -14,7 +14,7 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Commit is the record of what made a version. Its JSON is commits/N.json.
+// Commit is the commit record of a version. Its JSON is commits/N.json.
 type Commit struct {
 	ID        string    `json:"-"` // WriteOptions.CommitID, or else random
 	Version   int64     `json:"version"`
@@ -29,14 +29,14 @@ type Commit struct {
 	User      string    `json:"user,omitempty"`
 	TxnID     string    `json:"txn_id,omitempty"`
 	Sources   []string  `json:"sources,omitempty"`
-	Predicate string    `json:"predicate,omitempty"` // that chose the rows, in SQL
+	Predicate string    `json:"predicate,omitempty"` // the SQL predicate that chose the rows
 	Altered   []string  `json:"altered,omitempty"`   // each change to the schema or the options, in words
 	Restored  *int64    `json:"restored,omitempty"`  // the version that a restore brought back
 	Purged    int64     `json:"purged,omitempty"`    // the rows that a purge erased, counting each stored copy
-	FilesIn   int       `json:"files_in,omitempty"`  // the files that were compacted,
-	FilesOut  int       `json:"files_out,omitempty"` // and those that took their place
+	FilesIn   int       `json:"files_in,omitempty"`  // how many files were compacted
+	FilesOut  int       `json:"files_out,omitempty"` // how many files replaced them
 	Instant   string    `json:"instant,omitempty"`   // Hudi's name for the commit
-	// Uncounted means that Inserted, Updated and Deleted are not known, since an attached table's source has lost rows that they concern.
+	// Uncounted means that Inserted, Updated and Deleted are unknown, because an attached table's source has lost the files that would tell.
 	Uncounted bool `json:"uncounted,omitempty"`
 	// Vacuumed is set by History if the version's rows are no longer kept.
 	Vacuumed bool `json:"vacuumed,omitempty"`
@@ -59,6 +59,7 @@ func (t Timestamp) String() string { return t.UTC().Format("2006-01-02T15:04:05.
 // MarshalJSON implements json.Marshaler.
 func (t Timestamp) MarshalJSON() ([]byte, error) { return json.Marshal(t.String()) }
 
+// CommitOf converts a stored commit to the public commit record.
 func CommitOf(c meta.Commit) Commit {
 	return Commit{
 		ID: c.ID, Version: c.Version, Time: Timestamp{TimeOf(c.Time)}, Operation: c.Operation,
@@ -68,19 +69,19 @@ func CommitOf(c meta.Commit) Commit {
 	}
 }
 
-// ParseNumber reads a version's number in its one spelling, so that each version has one name.
+// ParseNumber parses a version's number. It accepts only the canonical spelling, so that each version has one name.
 func ParseNumber(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	return n, err == nil && n >= 0 && strconv.FormatInt(n, 10) == text
 }
 
-// IsNumbered reports whether a version is given as "3" or "v3", and so always means the same.
+// IsNumbered reports whether a version is given as "3" or "v3", and so always names the same version.
 func IsNumbered(version string) bool {
 	_, isNumber := ParseNumber(strings.TrimPrefix(version, "v"))
 	return isNumber
 }
 
-// IsTag reports whether a version can only be given by a tag.
+// IsTag reports whether a version's name can only be a tag.
 func IsTag(version string) bool {
 	if version == Latest || IsNumbered(version) {
 		return false
@@ -89,7 +90,8 @@ func IsTag(version string) bool {
 	return !isTime
 }
 
-// FindVersion returns the commit of "latest", "3", "v3", a tag or the newest at a time, if that version is kept.
+// FindVersion returns the commit of a version that is given as "latest", "3", "v3", a
+// tag or a time. It fails if the version has been vacuumed.
 func FindVersion(tx *meta.Tx, entry meta.Table, version string) (c meta.Commit, err error) {
 	if c, err = findCommit(tx, entry, version); err == nil {
 		err = CheckKept(tx, entry, manifest.SpanOf(c.Version))
@@ -117,14 +119,17 @@ func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, err
 	return tx.Commit(entry.ID, tag.Version)
 }
 
+// NotAVersion returns the error for a text that names no version.
 func NotAVersion(table, text string) error {
 	return NotFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like 2026-03-01T12:00:00Z", text, table)
 }
 
+// NoVersion returns the error for a number beyond the newest version.
 func NoVersion(table string, version, head int64) error {
 	return NotFound("%s has no version %d; its newest is v%d", table, version, head)
 }
 
+// CommitNumbered returns the commit of a version, even if the version has been vacuumed.
 func CommitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, error) {
 	if version > entry.Head {
 		return meta.Commit{}, NoVersion(entry.Name, version, entry.Head)
@@ -134,6 +139,7 @@ func CommitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, 
 	return tx.Commit(entry.ID, version)
 }
 
+// CommitAt returns the newest commit that is not later than a time.
 func CommitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) {
 	var failure error
 	later := sort.Search(int(entry.Head-entry.First)+1, func(i int) bool {
@@ -153,6 +159,7 @@ func CommitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) 
 // Latest names the newest version.
 const Latest = "latest"
 
+// The values of Commit.Operation.
 const (
 	OpCreate    = "create"
 	OpAppend    = "append"
@@ -171,16 +178,17 @@ const (
 	OpImport    = "import"
 )
 
-// VerifiedManifest returns those of a version. A lost entry has no checksum to fail, so the commit's own count stands guard.
+// VerifiedManifest returns the manifest entries of a version. A lost entry has no checksum
+// to fail, so their rows are checked against the commit's count.
 func VerifiedManifest(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]manifest.Entry, error) {
-	records, err := tx.Manifest(entry, c.Version)
+	entries, err := tx.Manifest(entry, c.Version)
 	var count int64
-	for _, r := range records {
+	for _, r := range entries {
 		count += r.File.Rows
 	}
 	if err == nil && count != c.Rows {
 		err = Errorf(ErrDamaged, "the lake's metadata is damaged (restore it from a copy): v%d of %s has %d rows, but its files hold %d",
 			c.Version, entry.Name, c.Rows, count)
 	}
-	return records, err
+	return entries, err
 }

@@ -15,10 +15,10 @@ import (
 	"lakefs-mount/meta"
 )
 
-// HasManyFolders reports whether other machines may have folders of this lake, each with a write/ of its own.
+// HasManyFolders reports whether other machines may have folders of this lake, each with its own mount inputs.
 func (l *Lake) HasManyFolders() bool { return l.Settings.IsShared() && l.Settings.HasRemoteData() }
 
-// OwnInbox returns the entry that this folder has while it has inputs for a table. A copy of the folder has another id.
+// OwnInbox returns the entry that this folder has while it holds inputs for a table. A copy of the folder gets another id.
 func (l *Lake) OwnInbox(table string) (meta.Inbox, error) {
 	host, err := os.Hostname()
 	inode, born, statErr := identify(l.Dir)
@@ -26,8 +26,8 @@ func (l *Lake) OwnInbox(table string) (meta.Inbox, error) {
 	return meta.Inbox{Table: table, Folder: id, Host: host, Path: l.Dir}, errors.Join(err, statErr)
 }
 
-// NoteInputs tells the purges of other machines whether this folder has files in the write/ of the table with an id.
-// It is for a mount, once it has made or removed such a file. It writes only if the answer has changed.
+// NoteInputs records whether this folder holds mount inputs for the table with an id, so that a purge on another machine can ask for this
+// folder to be searched. A mount calls it after it has created or removed an input. It writes only if the answer has changed.
 func (l *Lake) NoteInputs(ctx context.Context, table string) error {
 	if !l.HasManyFolders() {
 		return nil
@@ -37,7 +37,7 @@ func (l *Lake) NoteInputs(ctx context.Context, table string) error {
 		return err
 	}
 	folder, isOwn := path.Join(InboxFolder, table), func(i meta.Inbox) bool { return i.Folder == own.Folder }
-	if !Exists(filepath.Join(l.Dir, folder)) { // this user may not be able to make the lock
+	if !Exists(filepath.Join(l.Dir, folder)) { // this user may lack the right to create the lock
 		if noted, err := l.Inboxes(ctx, table); !slices.ContainsFunc(noted, isOwn) {
 			return err
 		}
@@ -63,7 +63,7 @@ func (l *Lake) NoteInputs(ctx context.Context, table string) error {
 	return nil
 }
 
-// lockInboxes keeps a process that has found no file from removing the entry on which a newer file relies.
+// lockInboxes keeps a process that has found no input from deleting the entry on which a newer input relies.
 func (l *Lake) lockInboxes(ctx context.Context) (unlock func(), err error) {
 	lake, dir := localfs.Lake(l.Dir), filepath.Join(l.Dir, MetaFolder)
 	if err := lake.MakeFolder(dir); err != nil {
@@ -72,6 +72,7 @@ func (l *Lake) lockInboxes(ctx context.Context) (unlock func(), err error) {
 	return localfs.RWLock{Gate: filepath.Join(dir, "inputs.gate"), Path: filepath.Join(dir, "inputs.lock"), Lake: lake}.Acquire(ctx, true)
 }
 
+// Inboxes returns the folders that hold mount inputs for the table with an id. For "", it returns those of all tables.
 func (l *Lake) Inboxes(ctx context.Context, table string) (inboxes []meta.Inbox, err error) {
 	err = l.View(ctx, func(tx *meta.Tx) (err error) {
 		inboxes, err = tx.Inboxes(table)

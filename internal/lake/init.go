@@ -38,8 +38,8 @@ type InitResult struct {
 	Created bool `json:"created"`
 }
 
-// Init makes dir the folder of a lake with no tables. If Meta holds a lake already, dir becomes another way to that one.
-// Repeating it changes nothing but the cache's size, and the address of a database that has moved.
+// Init makes dir the folder of a lake with no tables. If Meta already holds a lake, dir joins that lake.
+// Repeating Init changes only the cache's size, and the address of a database that has moved.
 func Init(ctx context.Context, dir string, options InitOptions) (InitResult, error) {
 	l, err := OpenOrNew(dir)
 	if err != nil {
@@ -47,157 +47,158 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 	}
 	defer l.Close()
 	defer l.CleanupIfNotCreated()()
-	f := initializer{Lake: l, given: options.Meta, notice: base.Notifier(options.Notice).Printf}
-	if err = f.plan(options); err == nil {
-		err = f.run(cache.Bypass(ctx))
+	n := initializer{Lake: l, given: options.Meta, notice: base.Notifier(options.Notice).Printf}
+	if err = n.plan(options); err == nil {
+		err = n.run(cache.Bypass(ctx))
 	}
-	return InitResult{f.wanted.Meta, f.wanted.Data, f.created}, err
+	return InitResult{n.wanted.Meta, n.wanted.Data, n.created}, err
 }
 
-// initializer is an Init on its way. Its Lake is the folder as it was.
+// initializer is the state of one Init. Its Lake is the folder as Init found it.
 type initializer struct {
 	*Lake
 	notice  func(format string, args ...any)
-	given   string // the address, with any password
+	given   string // the metadata's URL, with any password
 	address postgres.Address
 	wanted  Settings
 	created bool
 }
 
-func (f *initializer) plan(options InitOptions) (err error) {
-	f.wanted = LocalSettings()
-	if stored, _ := f.readSettings(); stored.isOld() { // only a migration changes the number
-		f.wanted.Format = stored.Format
+func (n *initializer) plan(options InitOptions) (err error) {
+	n.wanted = LocalSettings()
+	if stored, _ := n.readSettings(); stored.isOld() { // only a migration changes the number
+		n.wanted.Format = stored.Format
 	}
 	if options.Meta != "" {
-		if f.address, err = postgres.Parse(options.Meta); err != nil {
+		if n.address, err = postgres.Parse(options.Meta); err != nil {
 			return err
 		}
-		f.wanted.Meta = f.address.URL
+		n.wanted.Meta = n.address.URL
 	}
 	if options.Data != "" {
 		store, err := backends.OpenURL(options.Data, nil)
 		if err != nil {
 			return err
 		}
-		f.wanted.Data = store.Locate("")
+		n.wanted.Data = store.Locate("")
 	}
 	switch isLocal := options.Meta == "" && options.Data == ""; {
 	case options.CacheSize < 0 || isLocal && options.CacheSize > 0:
 		return errors.New("only a lake that has --meta or --data keeps a size for its cache; give --cache-size to mount")
 	case !isLocal:
-		f.wanted.ID, f.wanted.CacheSize = cmp.Or(f.Settings.ID, RandomID()), cmp.Or(options.CacheSize, f.Settings.CacheSize)
+		n.wanted.ID, n.wanted.CacheSize = cmp.Or(n.Settings.ID, RandomID()), cmp.Or(options.CacheSize, n.Settings.CacheSize)
 	}
-	switch was := f.Settings; {
-	case f.DB == nil && Exists(filepath.Join(f.Dir, MetaFile)) && f.wanted.HasServers():
-		return NoLake(f.Dir)
-	case f.DB == nil:
-		f.NoticeOtherFiles(f.notice)
-	case was.IsShared() != f.wanted.IsShared() || was.Data != f.wanted.Data && (options.Data != "" || !was.IsShared()):
-		return f.errAnotherLake()
+	switch was := n.Settings; {
+	case n.DB == nil && Exists(filepath.Join(n.Dir, MetaFile)) && n.wanted.HasServers():
+		return NoLake(n.Dir)
+	case n.DB == nil:
+		n.NoticeOtherFiles(n.notice)
+	case was.IsShared() != n.wanted.IsShared() || was.Data != n.wanted.Data && (options.Data != "" || !was.IsShared()):
+		return n.errAnotherLake()
 	}
 	return nil
 }
 
-func (f *initializer) errAnotherLake() error {
+func (n *initializer) errAnotherLake() error {
 	return Errorf(ErrExists, "%s is another lake, with its metadata in %s and its files in %s; run init for a new folder, and to move the tables there: lakefs-mount backup %[1]s NEW",
-		f.Dir, f.Settings.Meta, f.Settings.Data)
+		n.Dir, n.Settings.Meta, n.Settings.Data)
 }
 
-func (f *initializer) run(ctx context.Context) (err error) {
-	isNew := f.DB == nil
+func (n *initializer) run(ctx context.Context) (err error) {
+	isNew := n.DB == nil
 	switch {
-	case f.wanted.IsShared():
-		err = f.createOrJoin(ctx)
-	case isNew && f.wanted.HasServers():
-		f.created, err = true, f.mark(ctx)
-	case f.wanted.HasServers():
-		err = f.CheckServers(ctx)
+	case n.wanted.IsShared():
+		err = n.createOrJoin(ctx)
+	case isNew && n.wanted.HasServers():
+		n.created, err = true, n.mark(ctx)
+	case n.wanted.HasServers():
+		err = n.CheckServers(ctx)
 	default:
-		f.created = isNew
+		n.created = isNew
 	}
 	switch {
 	case err != nil:
 		return err
 	case isNew:
-		err = f.createExactly(ctx, f.wanted)
-	case f.wanted.HasServers():
-		err = f.replaceSettings(f.wanted)
+		err = n.createExactly(ctx, n.wanted)
+	case n.wanted.HasServers():
+		err = n.replaceSettings(n.wanted)
 	}
-	if err != nil && f.created && !f.wanted.IsShared() {
-		f.unmark(ctx)
+	if err != nil && n.created && !n.wanted.IsShared() {
+		n.unmark(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	if f.created && f.wanted.HasServers() { // its first update makes it the owner, before anyone can copy it
-		if lake, err := f.open(); err == nil {
-			_ = lake.WaitForCommits(ctx) // or else the first write does
+	if n.created && n.wanted.HasServers() { // the first update makes this metadata the owner, before anyone can copy it
+		if lake, err := n.open(); err == nil {
+			_ = lake.WaitForCommits(ctx) // if this fails, the first write does it
 			lake.Close()
 		}
 	}
-	if f.address.HadPassword {
-		f.notice("the password has not been stored; for later commands, put it in PGPASSWORD or ~/.pgpass")
+	if n.address.HadPassword {
+		n.notice("the password has not been stored; for later commands, put it in PGPASSWORD or ~/.pgpass")
 	}
 	return nil
 }
 
-func (f *initializer) createOrJoin(ctx context.Context) error {
-	found, err := postgres.Establish(ctx, f.address, postgres.Lake{ID: f.wanted.ID, Format: kv.Format, Data: f.wanted.Data}, func() error {
-		if f.DB != nil {
-			return f.errAnotherLake()
+func (n *initializer) createOrJoin(ctx context.Context) error {
+	found, err := postgres.Establish(ctx, n.address, postgres.Lake{ID: n.wanted.ID, Format: kv.Format, Data: n.wanted.Data}, func() error {
+		if n.DB != nil {
+			return n.errAnotherLake()
 		}
-		f.created = true
-		return f.mark(ctx)
+		n.created = true
+		return n.mark(ctx)
 	})
 	switch {
 	case errors.Is(err, kv.ErrInDoubt):
 		return UnknownIfInDoubt(err, "run init again")
-	case err != nil && f.created:
-		f.unmark(ctx)
+	case err != nil && n.created:
+		n.unmark(ctx)
 		return err
 	case err != nil:
 		return err
-	case f.DB != nil && found.ID != f.Settings.ID:
-		return f.errAnotherLake()
-	case f.wanted.HasRemoteData() && found.Data != f.wanted.Data:
-		return Errorf(ErrExists, "%s holds a lake whose files are in %s; to join it, leave out --data, or for another lake, add ?schema=NAME to --meta", f.wanted.Meta, found.Data)
+	case n.DB != nil && found.ID != n.Settings.ID:
+		return n.errAnotherLake()
+	case n.wanted.HasRemoteData() && found.Data != n.wanted.Data:
+		return Errorf(ErrExists, "%s holds a lake whose files are in %s; to join it, leave out --data, or for another lake, add ?schema=NAME to --meta", n.wanted.Meta, found.Data)
 	}
-	f.wanted.ID, f.wanted.Format, f.wanted.Data = found.ID, min(f.wanted.Format, found.Format), found.Data
-	joined, err := f.open()
+	n.wanted.ID, n.wanted.Format, n.wanted.Data = found.ID, min(n.wanted.Format, found.Format), found.Data
+	joined, err := n.open()
 	if err != nil {
 		return err
 	}
 	defer joined.Close()
-	if err := joined.DB.View(ctx, func(*meta.Tx) error { return nil }); err != nil { // which checks the format
+	if err := joined.DB.View(ctx, func(*meta.Tx) error { return nil }); err != nil { // every transaction checks the format
 		return err
 	}
 	return joined.CheckServers(ctx)
 }
 
-// open returns the lake that is wanted, reached with any password that was given.
-func (f *initializer) open() (*Lake, error) {
-	lake, withPassword := &Lake{Dir: f.Dir}, f.wanted
-	withPassword.Meta = cmp.Or(f.given, MetaFolder)
+// open returns the wanted lake. It connects with the password that was given, which lake.json does not store.
+func (n *initializer) open() (*Lake, error) {
+	lake, withPassword := &Lake{Dir: n.Dir}, n.wanted
+	withPassword.Meta = cmp.Or(n.given, MetaFolder)
 	return lake, lake.useSettings(withPassword)
 }
 
-// mark takes an empty place for the lake's objects. Two lakes in one place would each vacuum the other's.
-func (f *initializer) mark(ctx context.Context) error {
-	store, err := f.storeAt(f.wanted.Data)
+// mark reserves an empty location for the lake's objects, by writing the lake's id there.
+// Two lakes in one location would vacuum each other's files.
+func (n *initializer) mark(ctx context.Context) error {
+	store, err := n.storeAt(n.wanted.Data)
 	if err != nil {
 		return err
 	}
-	name := path.Join(markFolder, f.wanted.ID)
+	name := path.Join(markFolder, n.wanted.ID)
 	taken := func(other string) error {
 		if other == markFolder || path.Dir(other) == markFolder {
-			return Errorf(ErrExists, "%s belongs to another lake; to join that, give its --meta, or choose another place; if that lake is gone, empty the place", f.wanted.Data)
+			return Errorf(ErrExists, "%s belongs to another lake; to join that, give its --meta, or choose another place; if that lake is gone, empty the place", n.wanted.Data)
 		}
-		return Errorf(ErrExists, "%s holds %q, and a lake needs a place of its own; choose an empty one", f.wanted.Data, other)
+		return Errorf(ErrExists, "%s holds %q, and a lake needs a place of its own; choose an empty one", n.wanted.Data, other)
 	}
 	if names, err := storage.Names(ctx, store, ""); err != nil {
 		return err
-	} else if slices.Contains(names, markFolder) { // a table's folder may come before it
+	} else if slices.Contains(names, markFolder) { // a table's folder may be listed first
 		return taken(markFolder)
 	} else if len(names) > 0 {
 		return taken(names[0])
@@ -207,25 +208,25 @@ func (f *initializer) mark(ctx context.Context) error {
 		err = cmp.Or(w.Commit(), store.Sync(ctx, markFolder))
 	}
 	var marks []string
-	if err == nil { // of two who come at once, at least one sees the other
+	if err == nil { // if two inits race, at least one sees the other's mark
 		marks, err = storage.Names(ctx, store, markFolder)
 	}
 	if len(marks) > 1 {
 		err = taken(marks[0])
 	}
 	if err != nil {
-		f.unmark(ctx)
+		n.unmark(ctx)
 	}
 	return err
 }
 
-func (f *initializer) unmark(ctx context.Context) {
-	if store, err := f.storeAt(f.wanted.Data); err == nil && f.wanted.HasServers() {
-		_ = store.Delete(storage.CleanupContext(ctx), path.Join(markFolder, f.wanted.ID)) // if it stays, the next init says so
+func (n *initializer) unmark(ctx context.Context) {
+	if store, err := n.storeAt(n.wanted.Data); err == nil && n.wanted.HasServers() {
+		_ = store.Delete(storage.CleanupContext(ctx), path.Join(markFolder, n.wanted.ID)) // if the mark stays, the next init reports it
 	}
 }
 
-// createExactly is establish for settings that must be the ones that last.
+// createExactly is CreateOnDisk, but fails if another process has made the folder a different lake meanwhile.
 func (l *Lake) createExactly(ctx context.Context, s Settings) error {
 	if err := l.CreateOnDisk(ctx, s); err != nil {
 		return err

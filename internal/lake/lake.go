@@ -1,11 +1,7 @@
-// Package versions is the Go API of lakefs-mount: lakes of versioned tables.
+// Package lake is an opened lake: its settings, its object store, its metadata, and the locks and leases that coordinate its users. It also
+// finds tables and versions by name, and defines the errors and table options that the domains above it share. It reads and writes no rows.
 //
-// Every write is one atomic commit, durable when it returns, and serializable
-// with those of all other goroutines and processes. A write that fails changes
-// nothing, unless its error is ErrOutcomeUnknown. A version's rows never change
-// except by a purge, and a read sees every commit that returned before it began.
-//
-// All types are safe for concurrent use.
+// The engine sees only the current stored format. Package migrate, below this one, converts older lakes. A Lake is safe for concurrent use.
 package lake
 
 import (
@@ -35,6 +31,7 @@ import (
 	"lakefs-mount/meta/postgres"
 )
 
+// The names in a lake's folder.
 const (
 	SettingsName = localfs.SettingsName
 	MetaFolder   = "_meta"
@@ -43,24 +40,24 @@ const (
 	CacheName    = "_cache"
 )
 
-// Lake is a set of tables in one folder, or on the servers that the folder names: see Init.
+// Lake is a set of tables in one folder, or on the servers that the folder's lake.json names.
 type Lake struct {
 	Dir            string
-	Settings       Settings // as they were when it was opened
+	Settings       Settings // as of Open
 	Store          storage.Store
 	Leases         lease.Registry
-	Server         *postgres.Store // nil unless the metadata is there
+	Server         *postgres.Store // nil unless the metadata is in PostgreSQL
 	Sizes          FileSizes
 	SortSizes      spill.Sizes
 	AutoCompaction AutoCompaction
 	TimedLeases    lease.Timed
-	PendingLeases  *lease.Holder // if set, it holds the leases of all drafts, beyond the end of their writes
+	PendingLeases  *lease.Holder // if set, it holds the leases of all pending objects, even after their writes end
 
 	isClosed atomic.Bool
 
 	CacheFiles atomic.Pointer[cache.Cache]
 
-	isMarked, wasOwner, hasSeenPurges atomic.Bool // see CheckServers, checkOwnerOnce and catchUpOnPurges
+	isMarked, wasOwner, hasSeenPurges atomic.Bool // see CheckServers, CheckOwnerOnce and catchUpOnPurges
 
 	migration atomic.Pointer[migrate.Store] // the store under DB
 
@@ -68,7 +65,8 @@ type Lake struct {
 	DB    *meta.DB // nil until the folder is known to be a lake
 }
 
-// Open opens the lake in dir. If there is none, the error wraps ErrNotFound.
+// Open opens the lake in dir, and migrates it if it has an older format and this process
+// may write. If there is no lake, the error wraps ErrNotFound.
 func Open(dir string) (*Lake, error) {
 	l, err := OpenOrNew(dir)
 	if err == nil && l.DB == nil {
@@ -77,6 +75,7 @@ func Open(dir string) (*Lake, error) {
 	return l, err
 }
 
+// NoLake returns the error for a folder that has no lake.json.
 func NoLake(dir string) error {
 	if Exists(filepath.Join(dir, MetaFile)) {
 		return NotFound("%s has a lake's metadata, but no %s; copy that from a backup or from any other lake", dir, SettingsName)
@@ -84,8 +83,7 @@ func NoLake(dir string) error {
 	return NotFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s", dir, SettingsName, filepath.Join(dir, "TABLE FILE"))
 }
 
-// OpenOrNew opens the lake in dir. If there is none, it returns an empty one,
-// which appears on disk with the first table that is created in it.
+// OpenOrNew is like Open. If there is no lake, it returns an empty lake, which appears on disk with its first table.
 func OpenOrNew(dir string) (*Lake, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -140,7 +138,7 @@ func IsLake(dir string) bool {
 // ScratchDir returns the folder for temporary files, which need not exist yet.
 func (l *Lake) ScratchDir() string { return filepath.Join(l.Dir, scratchName) }
 
-// Metadata returns nil if the lake is not on disk yet.
+// Metadata returns the lake's metadata, or nil if the lake is not on disk yet.
 func (l *Lake) Metadata() (*meta.DB, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -168,7 +166,8 @@ func (l *Lake) OpenLocalMetadata(s Settings) (*meta.DB, error) {
 	return l.newDB(store, s), nil
 }
 
-// Readable returns the metadata, which is empty if the lake is not on disk yet.
+// Readable returns the metadata, which is empty if the lake is not on disk yet. On a shared
+// lake, the first call also empties this machine's caches of purged rows.
 func (l *Lake) Readable(ctx context.Context) (*meta.DB, error) {
 	db, err := l.Metadata()
 	if err == nil && db == nil {
@@ -181,7 +180,7 @@ func (l *Lake) Readable(ctx context.Context) (*meta.DB, error) {
 	return db, err
 }
 
-// View calls fn with the present state.
+// View calls fn with the current state of the metadata.
 func (l *Lake) View(ctx context.Context, fn func(*meta.Tx) error) error {
 	db, err := l.Readable(ctx)
 	if err != nil {
@@ -190,7 +189,7 @@ func (l *Lake) View(ctx context.Context, fn func(*meta.Tx) error) error {
 	return db.View(ctx, fn)
 }
 
-// Update runs a transaction, first putting the lake on disk if need be.
+// Update runs a write transaction. It first creates the lake on disk if need be.
 func (l *Lake) Update(ctx context.Context, fn func(*meta.Tx) error) error {
 	db, err := l.Metadata()
 	if err == nil && db == nil {
@@ -204,7 +203,7 @@ func (l *Lake) Update(ctx context.Context, fn func(*meta.Tx) error) error {
 	return db.Update(ctx, fn)
 }
 
-// Transact is view if it only reads, and otherwise update.
+// Transact is View if onlyReads is set, as for a dry run, and otherwise Update.
 func (l *Lake) Transact(ctx context.Context, onlyReads bool, fn func(*meta.Tx) error) error {
 	if onlyReads {
 		return l.View(ctx, fn)
@@ -212,7 +211,7 @@ func (l *Lake) Transact(ctx context.Context, onlyReads bool, fn func(*meta.Tx) e
 	return l.Update(ctx, fn)
 }
 
-// CreateOnDisk makes the folder a lake. lake.json comes last, and any number of processes may race.
+// CreateOnDisk makes the folder a lake. It writes lake.json last, and any number of processes may race.
 func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 	err := os.MkdirAll(l.Dir, 0o777)
 	if err == nil && !s.IsShared() {
@@ -224,7 +223,7 @@ func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 	if err != nil {
 		return err
 	}
-	// The lake's folder and those above it may be new. One that we may not read is not.
+	// The lake's folder and its parents may be new, so they are synced. A parent that cannot be opened is not new.
 	for dir := l.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if err := localfs.SyncFolder(dir); err != nil && dir == l.Dir {
 			return err
@@ -232,7 +231,7 @@ func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 	}
 	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.write)
 	if errors.Is(err, fs.ErrExist) {
-		return localfs.SyncFolder(l.Dir) // its writer may not have got that far
+		return localfs.SyncFolder(l.Dir) // the process that wrote lake.json may not have synced it yet
 	}
 	return err
 }
@@ -250,29 +249,31 @@ func (l *Lake) CleanupIfNotCreated() (tidy func()) {
 	}
 }
 
+// Exists reports whether a path may exist. Only a definite "not found" gives false.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// NoticeOtherFiles is for a folder that may be about to become a lake.
+// NoticeOtherFiles warns if a folder that is about to become a lake holds other files.
 func (l *Lake) NoticeOtherFiles(notice func(format string, args ...any)) {
 	if IsLake(l.Dir) {
 		return
 	}
-	entries, _ := os.ReadDir(l.Dir) // it need not exist
+	entries, _ := os.ReadDir(l.Dir) // the folder need not exist
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.ContainsAny(e.Name()[:1], "._") }) {
 		notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.Dir, SettingsName, MetaFolder, DataFolder)
 	}
 }
 
-// RemoveCacheIfNotCreated removes what has been fetched of a source, if no lake has come of it.
+// RemoveCacheIfNotCreated removes the files that were fetched for a create or an import, if no lake came of it.
 func (l *Lake) RemoveCacheIfNotCreated() {
 	if dir := filepath.Join(l.Dir, CacheName); !IsLake(l.Dir) && cache.Clear(dir, time.Now().Add(time.Hour)) == nil {
 		_ = syscall.Rmdir(dir)
 	}
 }
 
+// MetaFile is the path of the bbolt file in a lake's folder.
 var MetaFile = path.Join(MetaFolder, "meta.db")
 
 // The names of what a mount keeps in a lake's folder.

@@ -12,26 +12,27 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// LeaseTerm is how long what has been listed or opened stays.
+// LeaseTerm is how long vacuum spares a version after it has been listed or opened.
 const LeaseTerm = lease.Term
 
-// The names of leases. That of a table's versions is its id.
+// The names of leases. A table's versions are leased under the table's id.
 const (
-	PendingLease    = "pending"     // by their numbers
-	CompactingLease = "/compacting" // after a table's id; by Seq
+	PendingLease    = "pending"     // leases the Number of a storage.Pending
+	CompactingLease = "/compacting" // follows a table's id; leases the Seq of each file
 )
 
+// HolderKey is the context key of the *lease.Holder that a read or a write takes its leases in.
 type HolderKey struct{}
 
-// Reading returns a context in which all that is listed, opened or returned as Rows is spared by vacuum
-// until done is called. Outside one, it is spared for an hour, or until the process ends; but a folder
-// that is given by number, such as v3 or changes/3..7, only once a file in it has been opened.
+// Reading returns a context in which vacuum spares everything that is listed, opened or returned as Rows, until done is
+// called. Without such a context, a lease lasts for LeaseTerm or until the process ends. A folder that is given by number,
+// such as v3 or changes/3..7, is then leased only once a file in it has been opened.
 func Reading(ctx context.Context) (_ context.Context, done func()) {
 	holder := new(lease.Holder)
 	return context.WithValue(ctx, HolderKey{}, holder), holder.Release
 }
 
-// Holder returns nil in a context that takes no leases.
+// Holder returns the holder of a context's leases, or nil if the context takes no leases.
 func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 	if holder, isSet := ctx.Value(HolderKey{}).(*lease.Holder); isSet {
 		return holder
@@ -39,13 +40,14 @@ func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 	return l.TimedLeases.Holder()
 }
 
-// LeasePending makes the lake's folder if need be. A create that has failed may remove it again at any moment.
-func (l *Lake) LeasePending(ctx context.Context, draft *storage.Pending) error {
+// LeasePending keeps vacuum away from a write's pending objects. It creates the lake's folder if need
+// be, and retries, since a failed create may remove that folder at any moment.
+func (l *Lake) LeasePending(ctx context.Context, pending *storage.Pending) error {
 	if err := l.ensureMigrated(ctx); err != nil { // the vacuum of an older release would not see the lease
 		return err
 	}
 	for attempts := 10; ; attempts-- {
-		err := cmp.Or(l.PendingLeases, l.Holder(ctx)).Take(ctx, l.Leases, nil, PendingLease, manifest.SpanOf(draft.Number()))
+		err := cmp.Or(l.PendingLeases, l.Holder(ctx)).Take(ctx, l.Leases, nil, PendingLease, manifest.SpanOf(pending.Number()))
 		if !errors.Is(err, os.ErrNotExist) || attempts == 0 {
 			return err
 		}
@@ -55,7 +57,7 @@ func (l *Lake) LeasePending(ctx context.Context, draft *storage.Pending) error {
 	}
 }
 
-// CheckKept fails if vacuum has removed some versions.
+// CheckKept fails if vacuum has removed any of the versions.
 func CheckKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) error {
 	gap, found, err := tx.GapIn(entry, versions)
 	if found {
@@ -64,7 +66,8 @@ func CheckKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) error {
 	return err
 }
 
-// Lease keeps some versions from vacuum, or fails if it is too late. Vacuum looks at the leases in a transaction too, so it cannot miss one.
+// Lease keeps vacuum away from some versions, or fails if they are already gone. Vacuum reads
+// the leases in a transaction too, so it cannot miss this lease.
 func (l *Lake) Lease(ctx context.Context, tx *meta.Tx, entry meta.Table, versions ...manifest.Span) (err error) {
 	holder := l.Holder(ctx)
 	for i := 0; i < len(versions) && err == nil; i++ {
@@ -75,7 +78,7 @@ func (l *Lake) Lease(ctx context.Context, tx *meta.Tx, entry meta.Table, version
 	return err
 }
 
-// Renew is lease outside a transaction. It needs none if the versions have been leased lately.
+// Renew is Lease for a caller that has no transaction. It skips the transaction if the versions are already leased.
 func (t *Table) Renew(ctx context.Context, versions []manifest.Span) error {
 	for _, span := range versions {
 		if !t.Lake.Holder(ctx).Has(t.Lake.Leases, t.ID, span) {

@@ -2,14 +2,16 @@ package lake
 
 import "context"
 
-// The names of turns, beside that of each table's writers, which is its id. Whoever takes several takes them in this order, and that one last.
+// The names of locks. A table's write lock is named by the table's id. To avoid deadlocks, take the
+// maintenance lock first, then the compaction lock, and the write lock last.
 const (
-	// MaintenanceLock is for those who delete objects or rewrite history, and is shared by those who read all of it.
+	// MaintenanceLock is held exclusively by vacuum, purge and repair, and is shared by check and backup.
 	MaintenanceLock = "maintenance"
-	CompactionLock  = ".compaction" // after a table's id
+	CompactionLock  = ".compaction" // follows a table's id
 )
 
-func (l *Lake) Lock(ctx context.Context, name string) (end func(), err error) {
+// Lock takes a named lock exclusively.
+func (l *Lake) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	db, err := l.Readable(ctx)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/meta"
 )
 
-// The names of a table's options, beside textOptionNames.
+// The names of table options. TextOptionNames has the others.
 const (
 	MergeOption       = "merge"
 	fileSizeOption    = "target-file-size"
@@ -34,9 +34,10 @@ const DefaultRetention = 7 * 24 * time.Hour
 
 var retention, retentionPart = base.LazyRegexp(`^(0|(\d{1,6}[smhdw]){1,5})$`), base.LazyRegexp(`(\d+)(\D)`)
 
-// ParseRetention reads a length of time like "7d", "1h30m" or "0". One of more than about 290 years counts as that.
+// ParseRetention parses a duration like "7d", "1h30m" or "0". A duration of more than about 290 years is cut to that.
 func ParseRetention(text string) (time.Duration, error) { return ParseDuration(RetainOption, text) }
 
+// ParseDuration is ParseRetention for any option, which its error names.
 func ParseDuration(option, text string) (time.Duration, error) {
 	if !retention().MatchString(text) {
 		return 0, fmt.Errorf("%s takes a length of time like 7d, 36h or 0, in s, m, h, d or w, not %q", option, text)
@@ -49,7 +50,7 @@ func ParseDuration(option, text string) (time.Duration, error) {
 	return time.Duration(min(seconds, math.MaxInt64/int64(time.Second))) * time.Second, nil
 }
 
-// CheckOption takes an empty value for the default.
+// CheckOption refuses an unknown option, or a value that the option cannot have. An empty value means the default.
 func CheckOption(name, value string) (err error) {
 	switch {
 	case !slices.Contains(OptionNames(), name):
@@ -74,7 +75,7 @@ func CheckOption(name, value string) (err error) {
 }
 
 func parseFileSize(text string) (int64, error) {
-	const least = 1 << 10 // a smaller one has surely lost its unit
+	const least = 1 << 10 // a smaller size has surely lost its unit
 	size, err := humanize.ParseBytes(text)
 	if err != nil || size < least || size > math.MaxInt64 {
 		return 0, fmt.Errorf("%s takes a size of at least 1KiB, like 128MB or 1GiB, not %q", fileSizeOption, text)
@@ -82,7 +83,7 @@ func parseFileSize(text string) (int64, error) {
 	return int64(size), nil
 }
 
-// WithOption returns a copy of some options, in which an empty value leaves the option unset.
+// WithOption returns a copy of options with one option set. An empty value unsets the option.
 func WithOption(options map[string]string, name, value string) map[string]string {
 	changed := map[string]string{}
 	maps.Copy(changed, options)
@@ -92,7 +93,7 @@ func WithOption(options map[string]string, name, value string) map[string]string
 	return changed
 }
 
-// OptionsOf returns the options that a table has been given, and always its way to merge.
+// OptionsOf returns the options that a table has been given. The result always has the option merge.
 func OptionsOf(d meta.Definition) map[string]string {
 	options := map[string]string{MergeOption: string(MergeOnRead)}
 	maps.Copy(options, d.Options)
@@ -108,12 +109,12 @@ func (l *Lake) SizesFor(d meta.Definition) FileSizes {
 	return sizes
 }
 
-// Merge is when a table's files lose their replaced and deleted rows. Readers see no difference.
+// Merge says when replaced and deleted rows are removed from a table's files. Readers see no difference.
 type Merge string
 
 const (
-	// MergeOnRead only marks the rows, and leaves them out when a file is read.
+	// MergeOnRead adds the rows to a deletion vector, and leaves them out when the file is read.
 	MergeOnRead Merge = "on-read"
-	// MergeOnWrite writes each file that has lost rows again, in the same commit.
+	// MergeOnWrite rewrites each file that has lost rows, in the same commit.
 	MergeOnWrite Merge = "on-write"
 )

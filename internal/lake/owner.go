@@ -15,7 +15,7 @@ import (
 	"lakefs-mount/meta"
 )
 
-// guarded keeps a copy of a lake that has servers from changing what it shares with the original. A copy of any other shares nothing.
+// guarded keeps a copy of a lake that has servers from changing what it shares with the original. A copy of a local lake shares nothing.
 func (l *Lake) guarded(db *meta.DB) *meta.DB {
 	if !l.Settings.HasServers() {
 		return db
@@ -23,7 +23,8 @@ func (l *Lake) guarded(db *meta.DB) *meta.DB {
 	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Identity: l.identity, Refuse: l.refuseAsCopy})
 }
 
-// identity identifies where the metadata is, and the objects if they are in the folder. Renaming the folder does not change it.
+// identity hashes the location of the metadata, and of the objects if they are in the
+// folder. Copying changes it, but renaming the folder does not.
 func (l *Lake) identity(ctx context.Context) (uint64, error) {
 	folder := MetaFolder
 	var database string
@@ -41,7 +42,7 @@ func (l *Lake) identity(ctx context.Context) (uint64, error) {
 	return xxh3.Hash(fmt.Appendln(nil, database, inode, born.Sec, born.Nsec)), err
 }
 
-// identify returns what tells a folder from a copy of it.
+// identify returns a folder's inode number and birth time, which a copy does not share.
 func identify(folder string) (inode uint64, born unix.StatxTimestamp, err error) {
 	var info unix.Statx_t
 	if err := unix.Statx(unix.AT_FDCWD, folder, 0, unix.STATX_INO|unix.STATX_BTIME, &info); err != nil {
@@ -50,7 +51,7 @@ func identify(folder string) (inode uint64, born unix.StatxTimestamp, err error)
 	return info.Ino, info.Btime, nil
 }
 
-// copyError answers to EROFS too, as a copy is a lake that may only be read.
+// copyError also matches EROFS, since a copy is a read-only lake.
 type copyError struct{ error }
 
 func (copyError) Unwrap() []error { return []error{ErrCopy, syscall.EROFS} }
@@ -65,7 +66,7 @@ func (l *Lake) refuseAsCopy(why string) error {
 		what, why, shared, l.Dir)}
 }
 
-// CheckOwner is for work that changes objects before its first transaction, which would find the same.
+// CheckOwner fails if this lake is a copy. Every Update checks that too, so this is for work that changes objects before its first Update.
 func (l *Lake) CheckOwner(ctx context.Context) error {
 	db, err := l.Metadata()
 	if err = cmp.Or(err, l.CheckServers(ctx)); err != nil || db == nil {
@@ -76,7 +77,7 @@ func (l *Lake) CheckOwner(ctx context.Context) error {
 	return err
 }
 
-// CheckOwnerOnce spares a copy the work of a write that its commit would refuse.
+// CheckOwnerOnce is CheckOwner until it has succeeded once. It saves a copy the work of a write that the commit would refuse.
 func (l *Lake) CheckOwnerOnce(ctx context.Context) error {
 	if !l.Settings.HasServers() || l.wasOwner.Load() {
 		return nil
@@ -84,8 +85,8 @@ func (l *Lake) CheckOwnerOnce(ctx context.Context) error {
 	return l.CheckOwner(ctx)
 }
 
-// TakeOver makes this the one copy of a lake with servers that may write and vacuum; all others get ErrCopy from then on.
-// It does not gain what they have committed since it was copied. It reports whether it had been refused until now.
+// TakeOver makes this lake the only copy that may write and vacuum. All other copies get ErrCopy from then on. This lake does not gain
+// what they have committed since it was copied. TakeOver reports whether this lake was refused until now.
 func (l *Lake) TakeOver(ctx context.Context) (wasCopy bool, err error) {
 	if !l.Settings.HasServers() {
 		return false, errors.New(l.Dir + " has all its files in its own folder, so it needs no take-over")

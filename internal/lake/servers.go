@@ -18,10 +18,11 @@ import (
 	"lakefs-mount/meta/postgres"
 )
 
-// markFolder is among the objects of a lake that has servers. It has one whose name is the lake's id, and the stamps of meta.Guard.
+// markFolder is a folder among the objects of a lake that has servers. It holds an object
+// named after the lake's id, and the fencing tokens of meta.Guard.
 const markFolder = "_lake"
 
-// useSettings points a lake that nobody uses yet to its objects, and to metadata that is shared. It does not connect.
+// useSettings sets up the object store of a lake that is not in use yet, and its metadata if that is in PostgreSQL. It does not connect.
 func (l *Lake) useSettings(s Settings) (err error) {
 	l.Settings = s
 	if l.Store, err = l.storeAt(s.Data); s.HasServers() {
@@ -48,7 +49,8 @@ func (l *Lake) storeAt(data string) (storage.Store, error) {
 	return backends.OpenURL(data, l.CacheFiles.Load)
 }
 
-// markedStore tells a place that is not the lake's from an object that the lake has lost.
+// markedStore explains a missing object. If the lake's mark is missing too, the process
+// is looking at the wrong server, and the lake is not damaged.
 type markedStore struct {
 	storage.Store
 	lake *Lake
@@ -64,7 +66,7 @@ func (s markedStore) Open(ctx context.Context, name string) (storage.Object, err
 	return object, err
 }
 
-// Locate returns where a file that goes by its path in a local lake is in this one.
+// Locate translates a file's path in a local lake to that file's location in this lake, which may be a URL.
 func (l *Lake) Locate(file string) string {
 	if rest, isData := strings.CutPrefix(file, DataFolder+"/"); isData && l.Settings.HasRemoteData() {
 		return l.Settings.Data + "/" + rest
@@ -74,8 +76,8 @@ func (l *Lake) Locate(file string) string {
 	return file
 }
 
-// CheckServers fails unless this process finds the lake's objects where its settings and its environment say. Every
-// write does so too, as one that put its objects elsewhere would commit rows that nobody else can read.
+// CheckServers fails unless the settings and the environment lead this process to the lake's objects. Every write calls
+// it, since a write that put its objects elsewhere would commit rows that nobody else can read.
 func (l *Lake) CheckServers(ctx context.Context) error {
 	if !l.Settings.HasServers() || l.isMarked.Load() {
 		return nil
@@ -95,7 +97,7 @@ func (l *Lake) CheckServers(ctx context.Context) error {
 	return err
 }
 
-// WaitForCommits returns once each commit that any process had begun to save has failed or is durable.
+// WaitForCommits returns once every commit that any process has begun to save has either failed or become durable.
 func (l *Lake) WaitForCommits(ctx context.Context) error {
 	return l.Update(ctx, func(*meta.Tx) error { return nil })
 }

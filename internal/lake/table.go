@@ -15,12 +15,12 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Table is one table of a lake. It follows the table's commits, also through a rename.
+// Table is a handle on one table of a lake. It stays valid across commits and renames.
 type Table struct {
 	Lake       *Lake
 	Name, ID   string
-	Attachment *meta.Attachment // set if it is attached
-	ByID       bool             // it is found by its id, also while it is dropped; only a purge does so
+	Attachment *meta.Attachment // set if the table is attached
+	ByID       bool             // the table is found by its id, even while it is dropped; only a purge sets this
 }
 
 // Info describes the newest version of a table. Its JSON is table.json.
@@ -71,6 +71,7 @@ func (l *Lake) FindTable(tx *meta.Tx, name string) (meta.Table, error) {
 	return entry, err
 }
 
+// NoTable returns the error for a table that does not exist.
 func (l *Lake) NoTable(name string) error {
 	return NotFound("there is no table %q in %s; list the tables with: lakefs-mount tables %[2]s", name, l.Dir)
 }
@@ -102,11 +103,12 @@ func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
 	return t, err
 }
 
+// TableOf returns the handle on the table of an entry.
 func (l *Lake) TableOf(entry meta.Table) *Table {
 	return &Table{Lake: l, Name: entry.Name, ID: entry.ID, Attachment: entry.Attachment}
 }
 
-// Entry returns the table's present entry, under whatever name it has now.
+// Entry returns the table's current entry, under whatever name the table has now.
 func (t *Table) Entry(tx *meta.Tx) (meta.Table, error) {
 	if t.ByID {
 		return FindByID(tx, t.ID)
@@ -124,7 +126,7 @@ func (t *Table) Entry(tx *meta.Tx) (meta.Table, error) {
 	return entry, t.Lake.NoTable(t.Name)
 }
 
-// NamedTable finds a table by its id, unless it is dropped. That takes a look at them all.
+// NamedTable finds a table by its id, unless it is dropped. It reads the entries of all tables.
 func NamedTable(tx *meta.Tx, id string) (_ meta.Table, found bool, _ error) {
 	tables, err := tx.Tables()
 	if i := slices.IndexFunc(tables, func(t meta.Table) bool { return t.ID == id }); i >= 0 && err == nil {
@@ -133,6 +135,7 @@ func NamedTable(tx *meta.Tx, id string) (_ meta.Table, found bool, _ error) {
 	return meta.Table{}, false, err
 }
 
+// View calls fn with the current state of the metadata, and the table's entry.
 func (t *Table) View(ctx context.Context, fn func(*meta.Tx, meta.Table) error) error {
 	return t.Lake.View(ctx, func(tx *meta.Tx) error {
 		entry, err := t.Entry(tx)
@@ -143,6 +146,7 @@ func (t *Table) View(ctx context.Context, fn func(*meta.Tx, meta.Table) error) e
 	})
 }
 
+// Describe returns the Info of a table's newest version.
 func Describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 	head, definition, err := Newest(tx, entry)
 	return Info{
@@ -153,6 +157,7 @@ func Describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 	}, err
 }
 
+// Newest returns the commit and the definition of a table's newest version.
 func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.Definition, err error) {
 	if head, err = tx.Commit(entry.ID, entry.Head); err == nil {
 		definition, err = tx.Definition(entry.ID, head.Definition)
@@ -160,9 +165,10 @@ func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.De
 	return head, definition, err
 }
 
+// TimeOf converts a stored time.
 func TimeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 
-// Attachment is the Delta Lake or Hudi table that an attached one shows.
+// Attachment is the Delta Lake or Hudi table that an attached table shows.
 type Attachment struct {
 	Format      string `json:"format"` // "delta" or "hudi"
 	Path        string `json:"path"`   // absolute, or an s3:// URL
@@ -171,6 +177,7 @@ type Attachment struct {
 	Problem string `json:"problem,omitempty"`
 }
 
+// AttachmentOf converts a stored attachment, which may be nil.
 func AttachmentOf(s *meta.Attachment) *Attachment {
 	if s == nil {
 		return nil
@@ -178,7 +185,7 @@ func AttachmentOf(s *meta.Attachment) *Attachment {
 	return &Attachment{Format: s.Format, Path: s.Path, MetaColumns: s.MetaColumns}
 }
 
-// DroppedTables returns those that can come back, the last to be dropped first.
+// DroppedTables returns the tables that can be undropped, the most recently dropped first.
 func DroppedTables(tx *meta.Tx) ([]meta.Dropped, error) {
 	dropped, err := tx.DroppedTables()
 	dropped = slices.DeleteFunc(dropped, func(d meta.Dropped) bool { return d.Freed })
@@ -192,7 +199,7 @@ type DroppedInfo struct {
 	Dropped Timestamp `json:"dropped"`
 }
 
-// DroppedTables describes those that Undrop can bring back, the last to be dropped first.
+// DroppedTables describes the tables that can be undropped, the most recently dropped first.
 func (l *Lake) DroppedTables(ctx context.Context) (infos []DroppedInfo, err error) {
 	err = l.View(ctx, func(tx *meta.Tx) error {
 		dropped, err := DroppedTables(tx)
@@ -206,18 +213,19 @@ func (l *Lake) DroppedTables(ctx context.Context) (infos []DroppedInfo, err erro
 	return infos, err
 }
 
-// FindByID finds a table that has a name, or is dropped. That takes a look at them all.
+// FindByID finds a named or dropped table. It may read the entries of all tables.
 func FindByID(tx *meta.Tx, id string) (meta.Table, error) {
 	if d, found, err := tx.DroppedTable(id); found && !d.Freed || err != nil {
 		return d.Table, err
 	}
-	tables, err := tx.Tables()
-	if i := slices.IndexFunc(tables, func(t meta.Table) bool { return t.ID == id }); i >= 0 {
-		return tables[i], nil
+	entry, found, err := NamedTable(tx, id)
+	if !found {
+		return entry, cmp.Or(err, ErrNotFound)
 	}
-	return meta.Table{}, cmp.Or(err, ErrNotFound)
+	return entry, nil
 }
 
+// RandomID returns 32 random hex digits, as the id of a lake, a table or a commit.
 func RandomID() string {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // it never fails

@@ -6,13 +6,13 @@ import (
 	"lakefs-mount/internal/input/textio"
 )
 
-// TextOptions settle what cannot be told from a text file or a workbook. Whatever
-// is empty comes from the table's option of the same name, or else from the file.
+// TextOptions say how to read a text file or a workbook. An empty field takes the table's
+// option of the same name, or else is inferred from the file.
 type TextOptions struct {
 	Delimiter  string // a character, or "tab"
 	Quote      string // "double", "single", "backslash", "escaped" or "none"
 	Header     string // the number of its line, or "none"
-	SkipLines  string // lines that are no rows, as in "2,7-9,last", or "none" to load even totals and units
+	SkipLines  string // lines that are not rows, as in "2,7-9,last", or "none" to load even totals and units
 	Sheet      string
 	Encoding   string // such as "windows-1250"
 	Decimal    string // "." or ","
