@@ -1,4 +1,4 @@
-"""Folded, compacted, tagged and restored tables, as real readers see them through a mount."""
+"""Compacted, tagged and restored tables, as real readers see them through a mount."""
 
 import json
 import os
@@ -59,7 +59,7 @@ def test_changes_across_a_compaction_and_a_new_column(lake, mounted):
 
 
 @pytest.mark.parametrize("merge", ["on-read", "on-write"])
-def test_rows_keep_their_commit_in_folded_and_sorted_files(lake, mounted, merge):
+def test_rows_keep_their_commit_in_compacted_and_sorted_files(lake, mounted, merge):
     write_csv("create", lake / "t", "id,v 0,100", "--key", "id", "--merge", merge)
     rows = {0: (100, 0)}
     for version in range(1, 13):

@@ -162,18 +162,18 @@ def test_check_finds_a_format_that_does_not_match_its_checksum(lake, files):
     assert [fault["file"] for fault in faults(lake)] == ["lake.json"]
 
 
-def test_an_append_folds_all_but_a_damaged_file(lake):
+def test_an_append_compacts_all_but_a_damaged_file(lake):
     run_plain("create", lake / "t", lake.file(people([0])))
     (damaged,) = stored(lake)
     whole = damaged.read_bytes()
     flip_a_value(damaged)
     notices = [run_plain("append", lake / "t", lake.file(people([i]))).stderr for i in range(1, 8)]
-    assert "a small file was not folded" in notices[-1] and damaged.name in notices[-1]
+    assert "a small file was not compacted" in notices[-1] and damaged.name in notices[-1]
     assert [fault["versions"] for fault in faults(lake)] == [[{"first": 0, "last": 7}]]
 
     damaged.write_bytes(whole)
-    kept, folded = sorted((lake.mount(binary=BINARY) / "t/latest").iterdir())
-    assert pq.read_table(kept).equals(people([0])) and pq.read_table(folded).equals(people(range(1, 8)))
+    kept, compacted = sorted((lake.mount(binary=BINARY) / "t/latest").iterdir())
+    assert pq.read_table(kept).equals(people([0])) and pq.read_table(compacted).equals(people(range(1, 8)))
 
 
 @pytest.mark.parametrize("name", ["index", "missing index"])

@@ -42,7 +42,7 @@ func hasID(ids ...int) func(row string) bool {
 func forever() VacuumOptions { return VacuumOptions{Retain: new(time.Hour)} }
 func atOnce() VacuumOptions  { return VacuumOptions{Retain: new(time.Duration(0))} }
 
-// faultsBase has a table "t" with the ids 1 to 6 after a delete, and a tag. The next file in a partition makes it fold. "gone" has been dropped.
+// faultsBase has a table "t" with the ids 1 to 6 after a delete, and a tag. The next file in a partition starts an auto-compaction. "gone" has been dropped.
 func faultsBase(t *testing.T, options CreateOptions) *disk {
 	d, ctx := newDisk(map[string]*simulatedObject{}, nil), t.Context()
 	lake := lakeOn(t, t.TempDir(), d)
@@ -84,7 +84,7 @@ var operations = []operation{
 	{"create", false, func(ctx context.Context, l *Lake, _ *Table, o WriteOptions) (Result, error) {
 		return l.Create(ctx, "new", rowsOfIDs(1, 7, 8), CreateOptions{WriteOptions: o, Key: []string{"id"}})
 	}, "123456"},
-	{"append that folds", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
+	{"append that auto-compacts", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {
 		return t.Append(ctx, rowsOfIDs(1, 7, 9), o)
 	}, "12345679"},
 	{"append with a new column", false, func(ctx context.Context, _ *Lake, t *Table, o WriteOptions) (Result, error) {

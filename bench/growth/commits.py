@@ -116,7 +116,7 @@ def compare_histories(setting: Setting, keyed: bool) -> None:
         pair.time("making them, through the Go API", lambda h: h.making, 1, large / sizes[0])
         pair.note("the lake's size", lambda h: size(bytes_in(h.lake.folder)))
         pair.note("files in `latest/`", lambda h: str(len(os.listdir(h.mount.latest))))
-        # Means, so that the commits which fold files count too.
+        # Means, so that the commits which auto-compact count too.
         pair.time("a commit, as a command", History.commit, 3 * rounds, average=statistics.mean)
         pair.time("a commit through the mount", History.copy_in, 3 * rounds, average=statistics.mean)
         pair.time("listing `latest/` after a commit", History.list_latest, rounds)

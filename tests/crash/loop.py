@@ -13,7 +13,7 @@ from .writes import Writes
 
 VICTIMS: dict[str, Callable[[Writes, Killer], Outcome]] = {
     "append": writers.plain(Writes.append),
-    "append that folds": writers.folding_append,
+    "append that auto-compacts": writers.compacting_append,
     "upsert": writers.plain(Writes.upsert),
     "delete": writers.plain(Writes.delete),
     "overwrite": writers.plain(Writes.overwrite),

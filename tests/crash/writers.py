@@ -8,7 +8,7 @@ from .process import BINARY, Command, Killer, Outcome, ask, expect
 from .table import Table, Write
 from .writes import PARTS, Writes
 
-FOLDED_FILES = 8  # how many small files a commit folds at the least
+COMPACTED_FILES = 8  # how many small files a commit auto-compacts at the least
 
 
 def kill_write(
@@ -45,17 +45,17 @@ def restore(w: Writes, killer: Killer) -> Outcome:
     return kill_write(w, killer, w.restore())
 
 
-def folding_append(w: Writes, killer: Killer) -> Outcome:
+def compacting_append(w: Writes, killer: Killer) -> Outcome:
     def one_file() -> Write:
         return w.load("append", w.rows(w.new_ids(2), part=PARTS[0]))
 
     w.table.commit(w.option("auto-compact=false"))
-    for _ in range(FOLDED_FILES - 1):
+    for _ in range(COMPACTED_FILES - 1):
         w.table.commit(one_file())
     w.table.commit(w.option("auto-compact=true"))
     before = w.table.files()
     outcome = kill_write(w, killer, one_file())
-    expect(w.table.files() < before, "the append folded no files")
+    expect(w.table.files() < before, "the append compacted no files")
     return outcome
 
 
