@@ -17,6 +17,9 @@ linters:
         aws:
           files: ["!**/internal/storage/s3/*.go"]
           deny: [{ pkg: github.com/aws, desc: only s3 speaks to that server }]
+        s3:
+          files: ["!**/internal/storage/backends/*.go"]
+          deny: [{ pkg: lakefs-mount/internal/storage/s3, desc: open a store with package backends }]
         duckdb:
           files: ["!**/internal/sql/duck/*.go"]
           deny: [{ pkg: github.com/duckdb, desc: "only duck knows DuckDB, and builds without it" }]

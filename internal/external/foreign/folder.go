@@ -99,6 +99,9 @@ func (f Folder) PathOf(file *url.URL) (path string, isInReach bool) {
 
 // locate returns the store that has a file, and the file's name there.
 func (f Folder) locate(name string) (storage.Store, string) {
+	if name != "." && fs.ValidPath(name) { // the usual case, and much cheaper
+		return f.store, name
+	}
 	path := f.Path(name)
 	if rest, ok := strings.CutPrefix(path, f.root); ok && (rest == "" || rest[0] == '/') {
 		return f.store, strings.TrimPrefix(rest, "/")
