@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	core "lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
 )
 
@@ -25,7 +24,7 @@ func TestEveryStepOfARepeatedBackupFails(t *testing.T) {
 	must(table.Upsert(t.Context(), csvOf(5, 15, 1, 1), UpsertOptions{}))
 	must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{}))
 	after := describeLake(t, lake)
-	for failAt, succeeded := 1, false; !succeeded; failAt++ {
+	for failAt, succeeded := 1, false; !succeeded; failAt += inFullOrShort(1, 5) {
 		dir, d := filepath.Join(t.TempDir(), "backup"), stored.crash(false)
 		must(0, os.CopyFS(dir, os.DirFS(first)))
 		d.fault, d.failAt = oneError, failAt
@@ -53,11 +52,11 @@ func TestABackupKeepsItsOwnCommitsToATableThatTheLakeHasFreed(t *testing.T) {
 	}
 }
 
-func TestABackupReplacesAFileOnlyWithASoundOne(t *testing.T) {
+func TestABackupReidsAFileOnlyWithASoundOne(t *testing.T) {
 	lake, dest := newKeyedTable(t, 2).Lake(), t.TempDir()
 	must(lake.Backup(t.Context(), dest, BackupOptions{}))
 	find := func(dir string) string {
-		return must(filepath.Glob(filepath.Join(dir, core.DataFolder, "*", "*.parquet")))[0]
+		return must(filepath.Glob(filepath.Join(dir, dataFolder, "*", "*.parquet")))[0]
 	}
 	sound := must(os.ReadFile(find(dest)))
 	must(0, errors.Join(os.Truncate(find(dest), 10), os.WriteFile(find(lake.Dir()), make([]byte, len(sound)), 0o666)))

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	core "lakefs-mount/internal/lake"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
@@ -21,7 +20,7 @@ func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
 		must(lake.Create(t.Context(), "t", jsonInputs(newRows()...), CreateOptions{Key: []string{"id"}, Merge: MergeOnWrite}))
 		table := must(lake.Table(t.Context(), "t"))
 		must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":0}`), DeleteOptions{}))
-		for _, name := range must(filepath.Glob(filepath.Join(lake.Dir(), core.DataFolder, "*", "*"+extension))) {
+		for _, name := range must(filepath.Glob(filepath.Join(lake.Dir(), dataFolder, "*", "*"+extension))) {
 			data := must(os.ReadFile(name))
 			for i := 10; i < min(len(data), 60); i++ {
 				data[i] ^= 1
@@ -57,7 +56,7 @@ func TestCheckFindsEveryFlippedByte(t *testing.T) {
 		for at := 0; at < len(object.data) && !object.isDeleted; at += min(stride, 1+len(object.data)/8) {
 			object.data[at] ^= 1 << (at % 8)
 			faults := must(table.Lake().Check(t.Context(), CheckOptions{})).Faults
-			if len(faults) != 1 || faults[0].File != path.Join(core.DataFolder, name) || len(faults[0].Versions)+len(faults[0].Changes) == 0 {
+			if len(faults) != 1 || faults[0].File != path.Join(dataFolder, name) || len(faults[0].Versions)+len(faults[0].Changes) == 0 {
 				t.Fatalf("with byte %d of %s flipped, check finds %v", at, name, faults)
 			}
 			object.data[at] ^= 1 << (at % 8)

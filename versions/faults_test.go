@@ -68,14 +68,14 @@ func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 func updateWhere(test func(string) bool) write.Edit {
 	return write.Edit{Operation: "update", Evaluate: func(ctx context.Context, e *edit.Edits) error {
 		ts := e.Assign([]int{2})
-		return where(test).Select(ctx, e.Rows, false, func(places []view.RowID) error {
+		return where(test).Select(ctx, e.Rows, false, func(ids []view.RowID) error {
 			values := ts.Layout.NewBatch()
-			for range places {
+			for range ids {
 				values.Rows++
 				values.Columns[0].AppendEntry(0, 1)
 				values.Columns[0].AppendValue([]byte{7, 0, 0, 0})
 			}
-			return e.Update(places, ts, values)
+			return e.Update(ids, ts, values)
 		})
 	}}
 }

@@ -11,7 +11,7 @@ import (
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/column/spill"
-	core "lakefs-mount/internal/lake"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write"
@@ -21,6 +21,9 @@ import (
 	"lakefs-mount/schema"
 )
 
+// The tests name their variables lake, which hides the package.
+const dataFolder, tombstonesOption = lake.DataFolder, lake.TombstonesOption
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -29,7 +32,7 @@ func must[T any](value T, err error) T {
 }
 
 // tinySizes make a few rows take several groups and files, and spill.
-var tinySizes = core.FileSizes{GroupRows: 3, GroupBytes: 1 << 20, FileBytes: 300, WaitingBytes: 2000}
+var tinySizes = lake.FileSizes{GroupRows: 3, GroupBytes: 1 << 20, FileBytes: 300, WaitingBytes: 2000}
 
 var tinySortSizes = spill.Sizes{RunBytes: 256, HeldBytes: 300, FanIn: 3}
 
@@ -150,7 +153,7 @@ func purgeWhere(ctx context.Context, table *Table, where edit.Predicate, options
 // storedVersion returns the commit, the files and the index runs of a version.
 func storedVersion(t *testing.T, table *Table, version string) (c meta.Commit, files []manifest.File, runs []meta.StackedRun) {
 	err := table.engine().View(t.Context(), func(tx *meta.Tx, entry meta.Table) error {
-		c = must(core.FindVersion(tx, entry, version))
+		c = must(lake.FindVersion(tx, entry, version))
 		files, runs = manifest.Files(must(tx.Manifest(entry, c.Version))), must(tx.Runs(entry.ID, c))
 		return nil
 	})

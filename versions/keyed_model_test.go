@@ -48,15 +48,15 @@ func nullRow() cells {
 	return row
 }
 
-// keyedModel is the rules of docs/keys.md over plain maps.
+// keyedModel is the rules of docs/guides/keys.md over plain maps.
 type keyedModel struct {
 	precombine []string
 	rows       map[string]cells
-	markers    map[string]cells
+	tombstones map[string]cells
 }
 
 func (m keyedModel) clone() keyedModel {
-	return keyedModel{m.precombine, maps.Clone(m.rows), maps.Clone(m.markers)}
+	return keyedModel{m.precombine, maps.Clone(m.rows), maps.Clone(m.tombstones)}
 }
 
 // loses relies on precombine values that are null or of one length.
@@ -73,12 +73,12 @@ func (m keyedModel) rival(key string) cells {
 	if row := m.rows[key]; row != nil {
 		return row
 	}
-	return m.markers[key]
+	return m.tombstones[key]
 }
 
 func (m keyedModel) put(row cells) {
 	m.rows[row.key()] = row
-	delete(m.markers, row.key())
+	delete(m.tombstones, row.key())
 }
 
 func (m keyedModel) upsert(given cells) {
@@ -89,23 +89,23 @@ func (m keyedModel) upsert(given cells) {
 
 func (m keyedModel) remove(given cells, soft bool) {
 	key := given.key()
-	marker := nullRow().with(m.rival(key))
+	tombstone := nullRow().with(m.rival(key))
 	for _, name := range m.precombine {
 		if value := given[name]; value != "" && value != "null" {
-			marker[name] = value
+			tombstone[name] = value
 		}
 	}
 	switch {
-	case m.loses(marker, m.rival(key)):
+	case m.loses(tombstone, m.rival(key)):
 	case soft && m.rows[key] != nil:
 		row := nullRow()
 		for _, name := range append([]string{"a", "b", "p"}, m.precombine...) {
-			row[name] = marker[name]
+			row[name] = tombstone[name]
 		}
 		m.put(row)
 	default:
-		if delete(m.rows, key); m.loses(nullRow(), marker) {
-			m.markers[key] = marker
+		if delete(m.rows, key); m.loses(nullRow(), tombstone) {
+			m.tombstones[key] = tombstone
 		}
 	}
 }
@@ -251,8 +251,8 @@ func (r *keyedRun) step() {
 			note(row, "insert")
 		}
 	}
-	sameMarkers := maps.EqualFunc(before.markers, after.markers, func(a, b cells) bool { return !after.loses(a, b) && !after.loses(b, a) })
-	if len(changes) > 0 || !sameMarkers {
+	sameTombstones := maps.EqualFunc(before.tombstones, after.tombstones, func(a, b cells) bool { return !after.loses(a, b) && !after.loses(b, a) })
+	if len(changes) > 0 || !sameTombstones {
 		r.versions, r.changes, r.times = append(r.versions, after), append(r.changes, changes), append(r.times, result.Time.String())
 	}
 	got := []int64{result.Version, result.Inserted, result.Updated, result.Deleted, result.Rows}
@@ -277,9 +277,9 @@ func (r *keyedRun) checkRange(a, b int) {
 	var changes []cells
 	written := map[string]cells{}
 	for version := a + 1; version <= b; version++ {
-		stamps := cells{"_commit_version": fmt.Sprint(version), "_commit_timestamp": fmt.Sprintf("%q", shortTime(r.times[version]))}
+		commit := cells{"_commit_version": fmt.Sprint(version), "_commit_timestamp": fmt.Sprintf("%q", shortTime(r.times[version]))}
 		for _, change := range r.changes[version] {
-			changes, written[change.key()] = append(changes, change.with(stamps)), stamps
+			changes, written[change.key()] = append(changes, change.with(commit)), commit
 		}
 	}
 	var incremental []cells

@@ -3,17 +3,12 @@ package versions
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	core "lakefs-mount/internal/lake"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"lakefs-mount/meta"
-	"lakefs-mount/meta/kv"
 )
 
 // openFixture opens a copy of a lake that every release must read as the one that wrote it did. Never make one again.
@@ -80,7 +75,7 @@ func TestFormat2StillOpens(t *testing.T) {
 		if got := readFolder(t, lake, name+"/changes/0..3"); len(got) != 750+1+2 {
 			t.Errorf("%s has %d changes", name, len(got))
 		}
-		// That nothing happens takes the stored keys, markers and digests to mean what they did.
+		// That nothing happens takes the stored keys, tombstones and digests to mean what they did.
 		table := must(lake.Table(t.Context(), name))
 		rows := strings.Join(append(want, row(0, 4), row(1499, 4)), "\n")
 		if result := must(table.Upsert(t.Context(), jsonInputs(rows), UpsertOptions{})); !result.Unchanged || result.Stale != 2 {
@@ -114,7 +109,7 @@ func TestFormat3StillOpens(t *testing.T) {
 	}
 }
 
-// v1 to v8 each appended the row of that id, and v8 folded them and was tagged. v9 moved 2 and added 9, and a vacuum followed.
+// v1 to v8 each appended the row of that id, and v8 auto-compacted them and was tagged. v9 moved 2 and added 9, and a vacuum followed.
 // v10 deleted 3, v11 sorted by v, v12 updated 4, v13 restored v11, and v14 purged 9. One table is dropped, and another freed.
 func TestFormat4StillOpens(t *testing.T) {
 	lake := openFixture(t, "format4")
@@ -129,8 +124,8 @@ func TestFormat4StillOpens(t *testing.T) {
 	expectRows(t, lake, "t/tags/folded", row(1), row(2), row(3), row(4), row(5), row(6), row(7), row(8))
 	var written []string
 	for _, line := range readFolder(t, lake, "t/incremental/..14") {
-		_, stamps, _ := strings.Cut(line, `"_commit_version":`)
-		written = append(written, strings.Split(stamps, ",")[0])
+		_, commit, _ := strings.Cut(line, `"_commit_version":`)
+		written = append(written, strings.Split(commit, ",")[0])
 	}
 	if !slices.Equal(written, []string{"8", "7", "6", "5", "13", "1", "9"}) || len(readFolder(t, lake, "t/changes/8..14")) != 7 {
 		t.Errorf("the rows were written by %s", written)
@@ -189,65 +184,10 @@ func TestFormat7StillOpens(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, core.SettingsName), []byte(`{"format": 9, "meta": {}}`), 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "lake.json"), []byte(`{"format": 9, "meta": {}}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := OpenOrNew(dir); err == nil || !strings.Contains(err.Error(), "has format 9") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestExportFindsDamageAndLeavesNothing(t *testing.T) {
-	lake, out := newLake(t), t.TempDir()
-	must(newTable(t, lake, "id int").Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{}))
-	stored := must(filepath.Glob(filepath.Join(lake.Dir(), core.DataFolder, "*", "*")))[0]
-	data := must(os.ReadFile(stored))
-	data[30] ^= 1
-	if err := os.WriteFile(stored, data, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	for _, dest := range []string{"folder", "file.parquet", "."} {
-		if err := lake.Export(t.Context(), "t", filepath.Join(out, dest), ExportOptions{}); err == nil || !strings.Contains(err.Error(), "checksum") {
-			t.Errorf("exporting to %s gives %v", dest, err)
-		}
-	}
-	if left := must(os.ReadDir(out)); len(left) > 0 {
-		t.Errorf("export left %v", left)
-	}
-}
-
-func TestEveryVersionOfALongHistoryIsListed(t *testing.T) {
-	lake := must(OpenOrNew(t.TempDir()))
-	lake.engine().DB = meta.New(new(kv.Memory))
-	table := newTable(t, lake, "id int")
-	err := lake.engine().Update(t.Context(), func(tx *meta.Tx) (err error) {
-		entry := must(table.engine().Entry(tx))
-		for commit := must(tx.Commit(table.ID(), 0)); entry.Head < 1001; entry.Head++ {
-			commit.Version++
-			err = errors.Join(err, tx.PutCommit(table.ID(), commit))
-		}
-		return errors.Join(err, tx.PutTable(entry))
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	tree := lake.FS(t.Context())
-	for _, pattern := range []string{"t/v[0-9]*", "t/changes/*"} {
-		if listed := must(fs.Glob(tree, pattern)); len(listed) != 1002 {
-			t.Errorf("%s matches %d folders", pattern, len(listed))
-		}
-	}
-	if files := must(fs.ReadDir(tree, "t/v1")); len(files) != 1 {
-		t.Errorf("an old version holds %v", files)
-	}
-	next := int64(1001)
-	for commit, err := range table.History(t.Context()) {
-		if err != nil || commit.Version != next {
-			t.Fatalf("history gives v%d, %v; want v%d", commit.Version, err, next)
-		}
-		next--
-	}
-	if next != -1 {
-		t.Errorf("history ends before v%d", next)
 	}
 }

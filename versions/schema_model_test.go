@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	core "lakefs-mount/internal/lake"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -25,8 +24,8 @@ type modelField struct {
 // record has a value by field id: nil, the text of a scalar, a record or a []any.
 type record map[int]any
 
-// A delete marker has the version that made it, an int, as its markedField.
-const markedField, keyField, orderField, partitionField = 0, 1, 2, 3
+// A tombstone has the version that made it, an int, as its deletedInField.
+const deletedInField, keyField, orderField, partitionField = 0, 1, 2, 3
 
 var scalarKinds = []string{"int16", "int32", "int64", "decimal(22,2)", "decimal(30,4)", "decimal(9,1)", "string", "float64"}
 
@@ -90,33 +89,33 @@ func (f modelField) clone() modelField {
 
 // modelVersion is a table in plain maps, with what its commit did.
 type modelVersion struct {
-	table         modelField
-	rows, markers map[string]record // by the text of the key
-	written       map[string]int
-	transactions  map[string]int // the version of each that is in effect, by its id
-	retypes       []modelField
-	changes       map[string][]record
-	time          string
-	isVacuumed    bool
+	table            modelField
+	rows, tombstones map[string]record // by the text of the key
+	written          map[string]int
+	transactions     map[string]int // the version of each that is in effect, by its id
+	retypes          []modelField
+	changes          map[string][]record
+	time             string
+	isVacuumed       bool
 }
 
 // evolvingRun is random operations on a table and to its model.
 type evolvingRun struct {
 	*testing.T
-	expiresMarkers bool
-	rng            *rand.Rand
-	table          *Table
-	keyed          bool
-	lastID         int // of fields, and of the rows of a table with no key
-	versions       []*modelVersion
-	tags           map[string]int
-	listed         listings
+	expiresTombstones bool
+	rng               *rand.Rand
+	table             *Table
+	keyed             bool
+	lastID            int // of fields, and of the rows of a table with no key
+	versions          []*modelVersion
+	tags              map[string]int
+	listed            listings
 }
 
 func (r *evolvingRun) next() *modelVersion {
 	v := r.versions[len(r.versions)-1]
 	return &modelVersion{
-		table: v.table.clone(), rows: maps.Clone(v.rows), markers: maps.Clone(v.markers), written: maps.Clone(v.written),
+		table: v.table.clone(), rows: maps.Clone(v.rows), tombstones: maps.Clone(v.tombstones), written: maps.Clone(v.written),
 		changes: map[string][]record{}, transactions: maps.Clone(v.transactions),
 	}
 }
@@ -143,20 +142,20 @@ func (v *modelVersion) loses(a, b record) bool {
 
 // retype reports whether the keys stay apart.
 func (v *modelVersion) retype(to modelField) bool {
-	rows, markers, written := map[string]record{}, map[string]record{}, map[string]int{}
+	rows, tombstones, written := map[string]record{}, map[string]record{}, map[string]int{}
 	for key, row := range v.rows {
 		row = retyped(row, to).(record)
 		rows[row[keyField].(string)], written[row[keyField].(string)] = row, v.written[key]
 	}
-	for _, marker := range v.markers {
-		marker = retyped(marker, to).(record)
-		key := marker[keyField].(string)
-		if other := markers[key]; rows[key] == nil && (v.loses(other, marker) || !v.loses(marker, other) && marker[markedField].(int) > other[markedField].(int)) {
-			markers[key] = marker
+	for _, tombstone := range v.tombstones {
+		tombstone = retyped(tombstone, to).(record)
+		key := tombstone[keyField].(string)
+		if other := tombstones[key]; rows[key] == nil && (v.loses(other, tombstone) || !v.loses(tombstone, other) && tombstone[deletedInField].(int) > other[deletedInField].(int)) {
+			tombstones[key] = tombstone
 		}
 	}
 	apart := len(rows) == len(v.rows)
-	v.rows, v.markers, v.written, v.retypes = rows, markers, written, append(v.retypes, to)
+	v.rows, v.tombstones, v.written, v.retypes = rows, tombstones, written, append(v.retypes, to)
 	return apart
 }
 
@@ -267,7 +266,7 @@ func (r *evolvingRun) write() {
 			continue
 		}
 		if delete(v.rows, key); r.keyed && old[orderField] != nil {
-			v.markers[key] = record{keyField: key, orderField: old[orderField], markedField: len(r.versions)}
+			v.tombstones[key] = record{keyField: key, orderField: old[orderField], deletedInField: len(r.versions)}
 		}
 	}
 	var lines []string
@@ -275,7 +274,7 @@ func (r *evolvingRun) write() {
 	for _, key := range slices.Sorted(maps.Keys(rows)) {
 		row, rival := record{}, v.rows[key]
 		if maps.Copy(row, rival); rival == nil {
-			rival = v.markers[key]
+			rival = v.tombstones[key]
 		}
 		for _, f := range given.members {
 			row[f.id] = rows[key][f.id]
@@ -287,10 +286,10 @@ func (r *evolvingRun) write() {
 		case r.keyed && !overwrites && v.loses(row, rival):
 		case !deletes:
 			v.rows[key] = row
-			delete(v.markers, key)
+			delete(v.tombstones, key)
 		case row[orderField] != nil:
-			if v.loses(v.markers[key], row) {
-				v.markers[key], row[markedField], touches = row, len(r.versions), true
+			if v.loses(v.tombstones[key], row) {
+				v.tombstones[key], row[deletedInField], touches = row, len(r.versions), true
 			}
 			fallthrough
 		default:
@@ -333,13 +332,13 @@ func (r *evolvingRun) write() {
 
 func (r *evolvingRun) check(a, b int) {
 	last, want := r.versions[b], map[string][]string{}
-	stamped := func(row record, change string, version int) string {
+	withCommit := func(row record, change string, version int) string {
 		return fmt.Sprintf(`%s%s,"_commit_version":%d,"_commit_timestamp":%q}`,
 			strings.TrimSuffix(last.table.json(row), "}"), change, version, shortTime(r.versions[version].time))
 	}
 	for key, row := range last.rows {
 		if want["v"] = append(want["v"], last.table.json(row)); last.written[key] > a {
-			want["incremental"] = append(want["incremental"], stamped(row, "", last.written[key]))
+			want["incremental"] = append(want["incremental"], withCommit(row, "", last.written[key]))
 		}
 	}
 	for version := a + 1; version <= b; version++ {
@@ -350,7 +349,7 @@ func (r *evolvingRun) check(a, b int) {
 						row = retyped(row, to).(record)
 					}
 				}
-				want["changes"] = append(want["changes"], stamped(row, fmt.Sprintf(`,"_change_type":%q`, change), version))
+				want["changes"] = append(want["changes"], withCommit(row, fmt.Sprintf(`,"_change_type":%q`, change), version))
 			}
 		}
 	}
@@ -385,14 +384,14 @@ func TestAllOperationsAgainstAModel(t *testing.T) {
 		if r.keyed {
 			options.Key, options.Precombine = []string{"k"}, []string{"o"}
 		}
-		if r.expiresMarkers = seed%6 == 2; r.expiresMarkers {
-			options.Options = map[string]string{core.TombstonesOption: "0"}
+		if r.expiresTombstones = seed%6 == 2; r.expiresTombstones {
+			options.Options = map[string]string{tombstonesOption: "0"}
 		}
 		number := func(id int, name string) modelField { return modelField{id: id, name: name, kind: "int16"} }
 		nested := modelField{4, "s", "struct", []modelField{number(5, "a"), {6, "l", "list", []modelField{number(7, "a")}}}}
 		r.versions = []*modelVersion{{
 			table: modelField{members: []modelField{number(keyField, "k"), number(orderField, "o"), number(partitionField, "p"), nested, number(8, "a")}},
-			rows:  map[string]record{}, markers: map[string]record{}, written: map[string]int{}, transactions: map[string]int{},
+			rows:  map[string]record{}, tombstones: map[string]record{}, written: map[string]int{}, transactions: map[string]int{},
 		}}
 		must(lake.Create(t.Context(), "t", nil, options))
 		r.table = must(lake.Table(t.Context(), "t"))

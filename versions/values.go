@@ -23,8 +23,8 @@ func Values[Row any](rows []Row) Input {
 }
 
 // Stream is Values for rows that come one by one, such as those of [Scan]. An error from the iterator fails the write.
-// A write runs the iterator at most once, before it takes the table's write lock, and keeps the rows
-// in a temporary file. The iterator may reuse the memory of a row that it has yielded.
+// A write runs the iterator at most once, and keeps the rows in a temporary file. Except in a purge, the table's
+// write lock is not held meanwhile. The iterator may reuse the memory of a row that it has yielded.
 func Stream[Row any](rows iter.Seq2[Row, error]) Input {
 	return Input{Path: "(Go values)", values: govalue.NewRows(rows)}
 }

@@ -459,24 +459,34 @@ func TestFiltersMatchAModel(t *testing.T) {
 	}
 	must(lake.Create(ctx, "t", oneByOne(rows...), CreateOptions{PartitionBy: []string{"part"}, Key: []string{"id"}}))
 	must(must(lake.Table(ctx, "t")).DeleteKeys(ctx, valuesOf(struct{ ID int }{7}), DeleteOptions{}))
-	for i := range 300 {
+	delta := t.TempDir()
+	must(lake.ExportDelta(ctx, "t", delta, ExportOptions{}))
+	must(lake.Attach(ctx, "delta", delta, AttachOptions{}))
+	for i := range inFullOrShort(300, 60) {
 		filter, holds := randomFilter(r, 2)
+		path := []string{"t", "t/incremental/..1", "delta"}[i%3]
 		var got, want []int
 		for id, row := range model {
 			if id != 7 && holds(row) == 1 {
 				want = append(want, id)
 			}
 		}
-		for _, row := range must(scanAll[struct{ ID int }](t, lake, "t", ScanOptions{Where: filter})) {
+		for _, row := range must(scanAll[struct{ ID int }](t, lake, path, ScanOptions{Where: filter})) {
 			got = append(got, row.ID)
 		}
 		if slices.Sort(got); !slices.Equal(got, want) {
-			t.Fatalf("filter %d, %+v, passes %v instead of %v", i, filter, got, want)
+			t.Fatalf("filter %d on %s, %+v, passes %v instead of %v", i, path, filter, got, want)
 		}
 	}
 	changes := must(scanAll[map[string]any](t, lake, "t/changes/0..", ScanOptions{Columns: []string{"id", "_commit_version"}, Where: Eq("_change_type", "delete")}))
 	if want := []map[string]any{{"ID": int64(7), "_commit_version": int64(1)}}; !reflect.DeepEqual(changes, want) {
 		t.Errorf("the deletes are %v", changes)
+	}
+	type commit struct {
+		Version int `lakefs:"_commit_version"`
+	}
+	if got := must(scanAll[commit](t, lake, "t/changes/..1", ScanOptions{})); len(got) != 61 || got[0].Version != 0 || got[60].Version != 1 {
+		t.Errorf("the commit columns alone are %v", got)
 	}
 }
 

@@ -14,44 +14,36 @@ import (
 	"lakefs-mount/internal/storage/export"
 )
 
-// ExportOptions are the options of Lake.Export.
+// The formats of an export that are not text.
+const (
+	FormatParquet = "parquet"
+	FormatDelta   = "delta"
+)
+
+// ExportOptions are documented as versions.ExportOptions.
 type ExportOptions struct {
-	// Format is "parquet", "delta" as in ExportDelta, or one of TextFormats. If empty, the extension of the destination tells.
-	Format string
-	// RawFormulas, EscapeFormulas and Standard are as in TextExportOptions.
+	Format                                string
 	RawFormulas, EscapeFormulas, Standard bool
-	// Progress is told how many files of a folder have been copied, or how many rows have been written as text.
-	Progress func(done, total int64)
-	// Notice is told what a Delta table holds differently. It may be nil.
-	Notice func(string)
+	Progress                              func(done, total int64)
+	Notice                                func(string)
 }
 
-// Export copies a path of the mount, such as "people/v3", to dest, with no mount
-// and with every checksum verified. A table's name alone means its newest version.
-//
-// A folder becomes the folder dest, which must be absent or empty; but rows go
-// into one file if dest ends in ".parquet", or if they are written as text, which
-// a further ".gz" or ".zst" compresses. A file becomes dest, or goes into it
-// if that is a folder. Nothing is overwritten, and a failure leaves no file behind.
-// What a killed export leaves does not pass for data, and the next one there removes it.
-//
-// dest may be an s3:// URL. There, the files of a folder appear one by one, beside an in-progress file on which
-// readers fail. A server that fails may keep some, as the error then says. If it may have kept a single file, that is ErrOutcomeUnknown.
-func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOptions) error {
+// Export copies a path to a local or remote destination, as versions.Lake.Export documents. Package external exports Delta tables.
+func (tr *Tree) Export(ctx context.Context, from, dest string, options ExportOptions) error {
 	ctx, done := lake.Reading(ctx)
 	defer done()
 	format, err := options.FormatFor(dest)
 	if err != nil {
 		return err
 	}
-	store, err := l.OpenStore(dest)
+	store, err := tr.OpenStore(dest)
 	if err == nil {
-		err = l.CheckDestination(ctx, dest)
+		err = tr.CheckDestination(ctx, dest)
 	}
 	if err != nil {
 		return err
 	}
-	n, err := l.resolveOrLatest(ctx, from)
+	n, err := tr.resolveOrLatest(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -68,7 +60,7 @@ func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOpti
 			table, _, _ := strings.Cut(from, "/")
 			to.name = table + "." + format
 		}
-		return l.exportText(ctx, from, to, options.forText(format))
+		return tr.exportText(ctx, from, to, options.forText(format))
 	case n.Content != nil:
 		if isFolder {
 			to.name = path.Base(from)
@@ -85,10 +77,10 @@ func (l *Tree) Export(ctx context.Context, from, dest string, options ExportOpti
 	if err != nil {
 		return err
 	}
-	return l.exportFolder(ctx, from, children, to, options.Progress)
+	return tr.exportFolder(ctx, from, children, to, options.Progress)
 }
 
-func (l *Tree) exportFolder(ctx context.Context, from string, children []Child, to destination, progress func(done, total int64)) error {
+func (tr *Tree) exportFolder(ctx context.Context, from string, children []Child, to destination, progress func(done, total int64)) error {
 	names := make([]string, len(children))
 	for i, c := range children {
 		names[i] = c.Name
@@ -96,7 +88,7 @@ func (l *Tree) exportFolder(ctx context.Context, from string, children []Child, 
 	var counting sync.Mutex
 	var copied int64
 	return to.explain(export.Folder(ctx, to.store, names, func(ctx context.Context, i int, add export.AddFunc) error {
-		err := l.exportChild(ctx, from, children[i], add)
+		err := tr.exportChild(ctx, from, children[i], add)
 		counting.Lock()
 		defer counting.Unlock()
 		if copied++; err == nil && progress != nil {
@@ -106,7 +98,7 @@ func (l *Tree) exportFolder(ctx context.Context, from string, children []Child, 
 	}))
 }
 
-func (l *Tree) exportChild(ctx context.Context, folder string, c Child, add export.AddFunc) error {
+func (tr *Tree) exportChild(ctx context.Context, folder string, c Child, add export.AddFunc) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -114,7 +106,7 @@ func (l *Tree) exportChild(ctx context.Context, folder string, c Child, add expo
 		return lake.Errorf(lake.ErrNotRows, "%s holds folders; export one of them, such as %s", folder, path.Join(folder, c.Name))
 	}
 	if c.Content == nil {
-		n, err := l.Resolve(ctx, path.Join(folder, c.Name))
+		n, err := tr.Resolve(ctx, path.Join(folder, c.Name))
 		if err != nil {
 			return err
 		}
@@ -149,6 +141,3 @@ func (d destination) explain(err error) error {
 	}
 	return err
 }
-
-// FormatDelta is the format of an export that is a Delta Lake table.
-const FormatDelta = "delta"

@@ -19,26 +19,16 @@ import (
 	"lakefs-mount/internal/lake"
 )
 
-// FormatParquet is the format of an export that is not text.
-const FormatParquet = "parquet"
-
 // TextFormats returns the formats in which rows can be written as text. "json" is one array.
 func TextFormats() []string {
 	return []string{string(textio.CSV), string(textio.TSV), string(textio.JSONLines), string(textio.JSON)}
 }
 
-// TextExportOptions are the options of Rows.WriteText.
+// TextExportOptions are documented as versions.TextExportOptions.
 type TextExportOptions struct {
-	Format string // one of TextFormats
-	// RawFormulas writes text in CSV or TSV as it is, even if a spreadsheet would run it as a
-	// formula. By default such text gets an apostrophe before it, which loading the file removes.
-	RawFormulas bool
-	// EscapeFormulas insists on that default: it overrides RawFormulas, and any other format is an error.
-	EscapeFormulas bool
-	// Standard writes the usual form of the format. By default the text follows the table's text options,
-	// such as its delimiter and decimal mark, so that the table loads it back as the same rows.
-	Standard bool
-	Progress func(done, total int64) // in rows
+	Format                                string
+	RawFormulas, EscapeFormulas, Standard bool
+	Progress                              func(done, total int64)
 }
 
 func checkExport(format string, escapesFormulas bool) error {
@@ -51,7 +41,7 @@ func checkExport(format string, escapesFormulas bool) error {
 	return nil
 }
 
-// FormatFor returns the format in which Export writes rows to dest, or why the options cannot hold.
+// FormatFor returns the format in which Export writes rows to dest, or why the options are invalid.
 func (o *ExportOptions) FormatFor(dest string) (string, error) {
 	format := cmp.Or(input.FormatOf("."+o.Format), o.Format, input.FormatOf(dest), FormatParquet)
 	return format, checkExport(format, o.EscapeFormulas)
@@ -62,7 +52,7 @@ func (o *ExportOptions) forText(format string) TextExportOptions {
 	return TextExportOptions{Format: format, RawFormulas: o.RawFormulas, EscapeFormulas: o.EscapeFormulas, Standard: o.Standard, Progress: o.Progress}
 }
 
-// WriteText writes all the rows as text, verifying what it reads. Loading that into a table with the same schema and options gives the same rows.
+// WriteText writes all the rows as text, verifying what it reads.
 func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOptions) error {
 	if err := checkExport(options.Format, options.EscapeFormulas); err != nil {
 		return err
@@ -108,8 +98,8 @@ func (r *Rows) textOptions(ctx context.Context, isStandard bool) (*textio.Option
 	return textio.NewOptions(nil, info.Options)
 }
 
-func (l *Tree) exportText(ctx context.Context, from string, dest destination, options TextExportOptions) error {
-	rows, err := l.Rows(ctx, from)
+func (tr *Tree) exportText(ctx context.Context, from string, dest destination, options TextExportOptions) error {
+	rows, err := tr.Rows(ctx, from)
 	if err != nil {
 		return err
 	}

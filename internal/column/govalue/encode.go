@@ -78,7 +78,7 @@ func (e *encoder) compileValue(p place, t reflect.Type) writer {
 		return failing(errNewField)
 	case !kind.IsNested():
 		return e.compileScalar(p, t)
-	case kind == schema.Struct && t.Kind() == reflect.Struct && !isScalar(t):
+	case kind == schema.Struct && t.Kind() == reflect.Struct && (p.path == "" || !isScalar(t)):
 		return e.compileStruct(p, t)
 	case kind == schema.Struct && hasStringKeys(t):
 		return e.compileMapAsStruct(p, t)

@@ -34,16 +34,16 @@ const (
 	Equal
 	Greater
 	Null
-	NotNull = Less | Equal | Greater
+	notNull = Less | Equal | Greater
 )
 
 // Not returns the negation of a condition.
 func (c Condition) Not() Condition {
 	switch {
-	case c.Passes == NotNull:
+	case c.Passes == notNull:
 		c.Passes = Null
 	case c.Passes != 0:
-		c.Passes = NotNull &^ c.Passes
+		c.Passes = notNull &^ c.Passes
 	}
 	c.IsOr, c.Terms = !c.IsOr, slices.Clone(c.Terms)
 	for i := range c.Terms {
@@ -149,7 +149,7 @@ func (t *rowTest) outcomesWithin(b Bounds) (possible Outcomes) {
 		return possible
 	case b.Min == nil || len(t.keys) == 0 || width > 0 && (len(b.Min) != width || len(b.Max) != width),
 		isFloat && math.IsNaN(scalar.Float(b.Min)), isFloat && math.IsNaN(scalar.Float(b.Max)):
-		return possible | NotNull
+		return possible | notNull
 	case isFloat: // statistics leave NaN out
 		outcome, _ := t.compare(scalar.AppendFloat(nil, math.NaN(), width))
 		possible |= outcome

@@ -174,7 +174,7 @@ func (m *extentMap) linkGroup(file *parquetio.Writer, kept *keptGroup, made *cac
 
 // MergedBytes estimates, without merging, how much of the cache a served file of a version takes.
 func (s *ServedFile) MergedBytes(ctx context.Context) (total int64, err error) {
-	if !s.IsEncoded() {
+	if !s.isEncoded() {
 		return 0, nil
 	}
 	err = s.withRows(ctx, func(stored *storedFile, indexes *roaring.Bitmap) error {

@@ -62,7 +62,7 @@ func (s *ServedFile) identity() []byte {
 	if s.asStored() == nil {
 		identity = fmt.Append(identity, " ", spliceRevision)
 	}
-	if !s.IsEncoded() {
+	if !s.isEncoded() {
 		return identity
 	}
 	identity = fmt.Appendf(identity, " %x", parquetio.EncoderFingerprint())

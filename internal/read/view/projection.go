@@ -18,8 +18,8 @@ import (
 // The commit columns, which say what change a row is, and of which commit.
 const (
 	ChangeColumn  = "_change_type"
-	VersionColumn = "_commit_version"
-	TimeColumn    = "_commit_timestamp"
+	versionColumn = "_commit_version"
+	timeColumn    = "_commit_timestamp"
 )
 
 // FolderKind is a kind of row folder. Its value is how many of the commit columns the folder has, counting from the last.
@@ -36,8 +36,8 @@ const (
 func (k FolderKind) CommitFields() []schema.Field {
 	return []schema.Field{
 		{ID: math.MaxInt32 - 2, Name: ChangeColumn, Type: schema.Type{Kind: schema.String}, Required: true},
-		{ID: math.MaxInt32 - 1, Name: VersionColumn, Type: schema.Type{Kind: schema.Int64}, Required: true},
-		{ID: math.MaxInt32, Name: TimeColumn, Type: schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}, Required: true},
+		{ID: math.MaxInt32 - 1, Name: versionColumn, Type: schema.Type{Kind: schema.Int64}, Required: true},
+		{ID: math.MaxInt32, Name: timeColumn, Type: schema.Type{Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"}, Required: true},
 	}[ChangesFolder-k:]
 }
 

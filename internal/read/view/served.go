@@ -39,8 +39,8 @@ func (s *ServedFile) Selections() []manifest.Selection { return s.rows }
 
 func (s *ServedFile) isPack() bool { return len(s.rows) > 1 }
 
-// IsEncoded reports whether the file may have pages that its stored file lacks.
-func (s *ServedFile) IsEncoded() bool { return len(s.rows) > 0 && s.asStored() == nil }
+// isEncoded reports whether the file may have pages that its stored file lacks.
+func (s *ServedFile) isEncoded() bool { return len(s.rows) > 0 && s.asStored() == nil }
 
 // asStored returns the stored file if the served file equals it byte for byte, or else nil.
 func (s *ServedFile) asStored() *manifest.File {

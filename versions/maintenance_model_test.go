@@ -105,7 +105,7 @@ func (r *evolvingRun) deleteSome() {
 		}
 		v.changes["delete"] = append(v.changes["delete"], row)
 		if delete(v.rows, key); r.keyed {
-			v.markers[key] = record{keyField: key, orderField: row[orderField], markedField: len(r.versions)}
+			v.tombstones[key] = record{keyField: key, orderField: row[orderField], deletedInField: len(r.versions)}
 		}
 	}
 	r.Log("delete where", order)
@@ -149,7 +149,7 @@ func compared(value any, old modelField, own, other map[int]modelField) string {
 func (r *evolvingRun) restore() {
 	version := r.keptVersion()
 	old, newest := r.versions[version], r.versions[r.head()]
-	v := &modelVersion{table: old.table.clone(), rows: maps.Clone(old.rows), markers: maps.Clone(old.markers), written: map[string]int{}, changes: map[string][]record{}}
+	v := &modelVersion{table: old.table.clone(), rows: maps.Clone(old.rows), tombstones: maps.Clone(old.tombstones), written: map[string]int{}, changes: map[string][]record{}}
 	was, is := old.table.byID(map[int]modelField{}), newest.table.byID(map[int]modelField{})
 	for _, f := range was {
 		if f.members == nil {
@@ -180,7 +180,7 @@ func (r *evolvingRun) restore() {
 	v.transactions = maps.Clone(old.transactions)
 	r.Log("restore", version)
 	result := must(r.table.Restore(r.Context(), fmt.Sprint(version), WriteOptions{}))
-	r.finish(v, result, !result.Unchanged || len(v.changes) > 0 || len(old.markers) != len(newest.markers) || !maps.Equal(old.transactions, newest.transactions))
+	r.finish(v, result, !result.Unchanged || len(v.changes) > 0 || len(old.tombstones) != len(newest.tombstones) || !maps.Equal(old.transactions, newest.transactions))
 	r.checkTransactions()
 }
 
@@ -233,7 +233,7 @@ func (r *evolvingRun) vacuum() {
 		if v.isVacuumed = !slices.Contains(kept, fmt.Sprint("t/v", version)); isSpared && v.isVacuumed || forgets && !isSpared && !v.isVacuumed {
 			r.Fatalf("vacuum keeps %s", kept)
 		}
-		maps.DeleteFunc(v.markers, func(string, record) bool { return r.expiresMarkers })
+		maps.DeleteFunc(v.tombstones, func(string, record) bool { return r.expiresTombstones })
 	}
 	r.listed.check(r.T, lake)
 	if needed, stored := expectSound(r.T, lake).Files, must(storage.Names(r.Context(), lake.engine().Store, r.table.ID())); needed != len(stored) {
@@ -257,7 +257,7 @@ func (r *evolvingRun) purge() {
 	clear(r.listed)
 	for _, v := range r.versions {
 		maps.DeleteFunc(v.rows, func(_ string, row record) bool { return goes(row) })
-		maps.DeleteFunc(v.markers, func(_ string, marker record) bool { return hasKey(marker) })
+		maps.DeleteFunc(v.tombstones, func(_ string, tombstone record) bool { return hasKey(tombstone) })
 		for half, other := range map[string]string{"update_preimage": "update_postimage", "update_postimage": "update_preimage"} {
 			i := slices.IndexFunc(v.changes[half], hasKey)
 			if i >= 0 && !goes(v.changes[half][i]) && slices.ContainsFunc(v.changes[other], goes) {

@@ -1,4 +1,4 @@
-package versions
+package read_test
 
 import (
 	"bytes"
@@ -6,29 +6,27 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"lakefs-mount/internal/base/testutil"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/schema"
 )
 
-// fuzzedLake has a table whose versions differ in files, revisions and definition.
-func fuzzedLake(f *testing.F) *Lake {
-	ctx, lake := f.Context(), must(OpenOrNew(filepath.Join(f.TempDir(), "lake")))
-	if err := lake.SetCache(f.TempDir(), 1<<30); err != nil {
-		f.Fatal(err)
-	}
-	must(lake.Create(ctx, "t", nil, CreateOptions{Schema: must(schema.Parse("id int, p string, n int")), Key: []string{"id"}, PartitionBy: []string{"p"}}))
-	table := must(lake.Table(ctx, "t"))
+// fuzzedTree has a table whose versions differ in files, revisions and definition.
+func fuzzedTree(f *testing.F) *read.Tree {
+	table := writetest.New(f, write.Create{Schema: must(schema.Parse("id int, p string, n int")), Key: []string{"id"}, PartitionBy: []string{"p"}})
 	for _, rows := range [][]string{
 		{`{"id":1,"p":"a.b","n":1}`, `{"id":2,"p":"a.b","n":1}`, `{"id":3,"n":1}`},
 		{`{"id":1,"n":2}`}, {`{"id":4,"p":"é"}`}, {`{"id":3,"p":""}`},
 	} {
-		must(table.Upsert(ctx, jsonInputs(rows...), UpsertOptions{}))
+		table.Do(write.Upsert{Inputs: writetest.JSON(rows...)})
 	}
-	return lake
+	return table.Tree
 }
 
 // listedFiles returns the content of each name that any folder of rows lists.
@@ -50,8 +48,8 @@ func listedFiles(tree fs.FS) map[string][]byte {
 
 // FuzzPaths expects a path to be absent or to work, in one way for the mount and for Rows, and a data file to have no name but its own.
 func FuzzPaths(f *testing.F) {
-	lake := fuzzedLake(f)
-	tree := lake.FS(context.WithoutCancel(f.Context()))
+	paths := fuzzedTree(f)
+	tree := paths.FS(context.WithoutCancel(f.Context()))
 	listed := listedFiles(tree)
 	for _, folder := range []string{
 		".", "t", "t/latest", "t/v0", "t/v3", "t/commits", "t/at/2999-03-01T12:00:00.5+01:00", "t/changes/2",
@@ -66,10 +64,10 @@ func FuzzPaths(f *testing.F) {
 		var info fs.FileInfo
 		var err error
 		testutil.LimitAllocation(t, 32<<20+100*len(name), func() { info, err = fs.Stat(tree, name) })
-		_, rowsErr := lake.Rows(t.Context(), name)
+		_, rowsErr := paths.Rows(t.Context(), name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			if !errors.Is(rowsErr, ErrNotFound) {
+			if !errors.Is(rowsErr, lake.ErrNotFound) {
 				t.Fatalf("%q is absent, but Rows gives %v", name, rowsErr)
 			}
 		case err != nil:
@@ -81,13 +79,13 @@ func FuzzPaths(f *testing.F) {
 				}
 			}
 			if rowsErr == nil && strings.Contains(name, "/") {
-				readFolder(t, lake, name)
+				writetest.ReadFolder(t, paths, name)
 			}
 		case rowsErr == nil:
 			if data := must(fs.ReadFile(tree, name)); !bytes.Equal(data, listed[path.Base(name)]) {
 				t.Fatalf("%q opens, but no folder lists that name with that content", name)
 			}
-		case !errors.Is(rowsErr, ErrNotRows) || int64(len(must(fs.ReadFile(tree, name)))) != info.Size():
+		case !errors.Is(rowsErr, lake.ErrNotRows) || int64(len(must(fs.ReadFile(tree, name)))) != info.Size():
 			t.Fatalf("%q is neither rows nor a document of %d bytes: %v", name, info.Size(), rowsErr)
 		}
 	})
