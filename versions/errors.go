@@ -27,7 +27,7 @@ var (
 	ErrClosed = lake.ErrClosed
 	// ErrOutcomeUnknown means that a write may or may not have committed.
 	ErrOutcomeUnknown = lake.ErrOutcomeUnknown
-	// ErrNotAllPurged means that a purge has erased what it could, but that the places which its error names may
-	// still hold the rows. Such an error is also an ErrOutcomeUnknown. Once those are dealt with, the same purge finishes.
+	// ErrNotAllPurged means that a purge has erased what it could, but the error names places that may still hold the rows.
+	// Deal with those places, and repeat the purge. Such an error is also an ErrOutcomeUnknown.
 	ErrNotAllPurged = purge.ErrNotAllPurged
 )

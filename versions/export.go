@@ -10,8 +10,8 @@ import (
 
 // The formats of an export that are not text.
 const (
-	FormatParquet = read.FormatParquet
-	FormatDelta   = read.FormatDelta // a Delta Lake table
+	FormatParquet = read.FormatParquet // "parquet"
+	FormatDelta   = read.FormatDelta   // "delta", a Delta Lake table
 )
 
 // TextFormats returns the formats in which rows can be written as text. "json" is one array.

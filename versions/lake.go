@@ -68,7 +68,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 // Dir returns the absolute path of the lake's folder.
 func (l *Lake) Dir() string { return l.engine().Dir }
 
-// DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
+// DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another. It is 8 GiB.
 const DefaultCacheSize = lake.DefaultCacheSize
 
 // SetCache says where the files of FS keep the rows that they have merged and what they have fetched

@@ -31,7 +31,7 @@ func (t *Table) Restore(ctx context.Context, version string, options WriteOption
 	return restore.Restore{Version: version}.Run(ctx, t.engine(), options.engine())
 }
 
-// DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain".
+// DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain". It is 7 days.
 const DefaultRetention = lake.DefaultRetention
 
 // ParseRetention reads a length of time like "7d", "1h30m" or "0". Anything longer than a time.Duration can hold counts as about 290 years.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -485,8 +486,12 @@ func TestFiltersMatchAModel(t *testing.T) {
 	type commit struct {
 		Version int `lakefs:"_commit_version"`
 	}
-	if got := must(scanAll[commit](t, lake, "t/changes/..1", ScanOptions{})); len(got) != 61 || got[0].Version != 0 || got[60].Version != 1 {
-		t.Errorf("the commit columns alone are %v", got)
+	counts := map[int]int{}
+	for _, c := range must(scanAll[commit](t, lake, "t/changes/..1", ScanOptions{})) {
+		counts[c.Version]++
+	}
+	if !maps.Equal(counts, map[int]int{0: 60, 1: 1}) {
+		t.Errorf("a scan of a commit column alone counts %v", counts)
 	}
 }
 

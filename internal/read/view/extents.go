@@ -151,9 +151,9 @@ func (s *ServedFile) linkGroups(ctx context.Context, m *extentMap, file *parquet
 
 // linkGroup adds a row group. The cache entry is nil if no leaf is rewritten.
 func (m *extentMap) linkGroup(file *parquetio.Writer, kept *keptGroup, made *cacheEntry) error {
-	var remade *parquetio.RowGroup
+	var rewritten *parquetio.RowGroup
 	if made != nil {
-		remade, m.entries = made.RowGroup(0), append(m.entries, made.entryName)
+		rewritten, m.entries = made.RowGroup(0), append(m.entries, made.entryName)
 	}
 	err := file.WriteRowGroup(kept.rows, nil)
 	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
@@ -164,7 +164,7 @@ func (m *extentMap) linkGroup(file *parquetio.Writer, kept *keptGroup, made *cac
 				err = file.WriteChunks([]*parquetio.Chunk{added})
 			}
 		case kept.isRewritten(leaf):
-			err, next = file.LinkChunk(remade, next, m.linker(len(m.entries)-1)), next+1
+			err, next = file.LinkChunk(rewritten, next, m.linker(len(m.entries)-1)), next+1
 		default:
 			err = file.LinkChunk(kept.RowGroup, kept.plan[leaf].Source, m.linker(fromObject))
 		}
