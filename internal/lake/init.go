@@ -18,24 +18,19 @@ import (
 	"lakefs-mount/meta/postgres"
 )
 
-// InitOptions are the options of Init. Credentials come from the usual variables and files.
+// InitOptions is documented as versions.InitOptions.
 type InitOptions struct {
-	// Meta is a URL like postgres://user@host/database?schema=name. If it is empty, the metadata is in the folder.
-	Meta string
-	// Data is a URL like s3://bucket/prefix. If it is empty, the files are in the folder, or wherever the lake at Meta has them.
-	Data string
-	// CacheSize, if set, takes the place of DefaultCacheSize for all users of the folder. It needs Meta or Data.
+	Meta      string
+	Data      string
 	CacheSize int64
-	Notice    func(text string) // may be nil
+	Notice    func(text string)
 }
 
-// InitResult describes a lake after Init.
+// InitResult is documented as versions.InitResult.
 type InitResult struct {
-	// Meta and Data are URLs with no credentials, or folders in the lake's.
-	Meta string `json:"meta"`
-	Data string `json:"data"`
-	// Created is false if the lake was there already, and the folder has at most joined it.
-	Created bool `json:"created"`
+	Meta    string `json:"meta"`
+	Data    string `json:"data"`
+	Created bool   `json:"created"`
 }
 
 // Init makes dir the folder of a lake with no tables. If Meta already holds a lake, dir joins that lake.

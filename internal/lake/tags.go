@@ -6,11 +6,11 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Tag is a name for a version, which vacuum spares.
+// Tag is documented as versions.Tag.
 type Tag struct {
 	Name    string    `json:"name"`
 	Version int64     `json:"version"`
-	Time    Timestamp `json:"time"` // when it was set
+	Time    Timestamp `json:"time"`
 	User    string    `json:"user,omitempty"`
 	Message string    `json:"message,omitempty"`
 }

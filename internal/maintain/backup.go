@@ -18,20 +18,18 @@ import (
 	"lakefs-mount/meta"
 )
 
-// BackupOptions are the options of Backup.
+// BackupOptions is documented as versions.BackupOptions.
 type BackupOptions struct {
-	Progress func(done, total int64) // in files; may be nil
+	Progress func(done, total int64)
 }
 
-// BackupResult is what a backup holds, and what it took.
+// BackupResult is documented as versions.BackupResult.
 type BackupResult struct {
-	Tables int `json:"tables"`
-	Files  int `json:"files"`
-	// Copied is how many of the files were new, and Bytes is their size.
-	Copied int   `json:"copied"`
-	Bytes  int64 `json:"bytes"`
-	// Removed is how many files of the last backup were deleted, because the lake no longer has them.
-	Removed int `json:"removed"`
+	Tables  int   `json:"tables"`
+	Files   int   `json:"files"`
+	Copied  int   `json:"copied"`
+	Bytes   int64 `json:"bytes"`
+	Removed int   `json:"removed"`
 }
 
 // Backup copies a lake as of one moment into the folder dest, while writers go on. It verifies all that it copies.

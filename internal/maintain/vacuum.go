@@ -16,37 +16,29 @@ import (
 	"lakefs-mount/meta"
 )
 
-// VacuumOptions are the options of Vacuum and VacuumTable.
+// VacuumOptions is documented as versions.VacuumOptions.
 type VacuumOptions struct {
-	// Retain keeps the versions that have been the newest at some moment since this long ago, and the tables
-	// that have been dropped since then. If it is nil, each table's option "retain" tells, or else DefaultRetention.
 	Retain *time.Duration
-	// Grace keeps the files that no version has ever had for this long after they were written. If it
-	// is nil, that is the time to retain, and in a lake that has servers, at least leastSharedGrace.
-	Grace *time.Duration
-	// DryRun returns the results, but changes nothing.
+	Grace  *time.Duration
 	DryRun bool
-	Notice func(text string) // may be nil
+	Notice func(text string)
 }
 
 // leastSharedGrace is the least default for VacuumOptions.Grace in a lake on servers. There, files that the metadata does
 // not know may belong to another copy of the metadata.
 const leastSharedGrace = 24 * time.Hour
 
-// VacuumResult is what vacuum did to one table.
+// VacuumResult is documented as versions.VacuumResult.
 type VacuumResult struct {
-	Table   string `json:"table"` // empty for the files of creates that never committed
+	Table   string `json:"table"`
 	Dropped bool   `json:"dropped,omitempty"`
-	// Removed and Kept count versions.
-	Removed int64 `json:"removed"`
-	Kept    int64 `json:"kept"`
-	// InUse is how many of the kept versions would have been removed, but are being read.
-	InUse int64 `json:"in_use,omitempty"`
-	Files int   `json:"files"` // that were deleted
-	Bytes int64 `json:"bytes"`
-	// Spared counts the files that no version has, but which are within the grace period.
-	Spared int  `json:"spared,omitempty"`
-	DryRun bool `json:"dry_run,omitempty"`
+	Removed int64  `json:"removed"`
+	Kept    int64  `json:"kept"`
+	InUse   int64  `json:"in_use,omitempty"`
+	Files   int    `json:"files"`
+	Bytes   int64  `json:"bytes"`
+	Spared  int    `json:"spared,omitempty"`
+	DryRun  bool   `json:"dry_run,omitempty"`
 }
 
 // with completes a result with the outcome of deleting files.

@@ -22,17 +22,15 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Options are the options of Run.
+// Options is documented as versions.CheckOptions.
 type Options struct {
-	// Table, if set, names the only table whose files are read.
-	Table string
-	// Repair rebuilds what can be derived, if it is damaged.
+	Table    string
 	Repair   bool
-	Progress func(done, total int64) // in files; may be nil
-	Notice   func(text string)       // may be nil
+	Progress func(done, total int64)
+	Notice   func(text string)
 }
 
-// Result is what a check has found.
+// Result is documented as versions.CheckResult.
 type Result struct {
 	Tables   int     `json:"tables"`
 	Versions int64   `json:"versions"`
