@@ -2,14 +2,76 @@ package delta
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
+
+// escapedBytes is how delta-rs spells a binary value. Spark gives the bytes themselves.
+var escapedBytes = base.LazyRegexp(`^(\\u00[0-9a-fA-F]{2})+$`)
+
+// parsePartition parses a partition value. It returns nil for empty text, which means null in every type.
+func parsePartition(t *schema.Type, text string) (value []byte, err error) {
+	switch {
+	case text == "":
+		return nil, nil
+	case t.Kind.IsNested():
+		err = errors.New("a partition holds only one value")
+	case t.Kind == schema.Binary && escapedBytes().MatchString(text):
+		return hex.DecodeString(strings.ReplaceAll(text, `\u00`, ""))
+	case t.Kind == schema.Binary:
+		return []byte(text), nil
+	case t.Kind.IsFloat():
+		var f float64
+		f, err = strconv.ParseFloat(text, 8*batch.Width(t))
+		value = scalar.AppendFloat(nil, f, batch.Width(t))
+	case t.Kind == schema.Timestamp:
+		spelled := []byte(withoutNanos(text))
+		if value, err = scalar.Parse(nil, t, spelled); err != nil {
+			// The log does not say in which zone its writer was, so UTC is taken.
+			other := schema.Type{Kind: t.Kind, Unit: t.Unit}
+			if t.Zone == "" {
+				other.Zone = "UTC"
+			}
+			value, err = scalar.Parse(nil, &other, spelled)
+		}
+	default:
+		value, err = scalar.Parse(nil, t, []byte(text))
+	}
+	if err != nil {
+		return nil, corrupt("the log gives it the value %.80q, which is not %s", text, t)
+	}
+	return value, nil
+}
+
+// Delta's timestamps are in microseconds, but some writers store nanoseconds. These are rounded down, which is the same as dropping the
+// last three digits of their text, also before 1970.
+
+var _ view.Coercer = (*tableFile)(nil)
+
+var dropNanos = &convert.Coercion{Name: "floor", Cast: func(dst, value []byte) ([]byte, error) {
+	return batch.AppendInt(dst, scalar.FloorDiv(batch.Int(value), 1000), len(value)), nil
+}}
+
+func (*tableFile) Coercion(stored, shown *schema.Type) *convert.Coercion {
+	if stored.Kind == schema.Timestamp && shown.Kind == schema.Timestamp && stored.Unit == schema.Nano {
+		return dropNanos
+	}
+	return nil
+}
+
+var nanoDigits = base.LazyRegexp(`(:\d\d\.\d{6})\d+`)
+
+// withoutNanos is dropNanos for the text of a partition value.
+func withoutNanos(text string) string { return nanoDigits().ReplaceAllString(text, "$1") }
 
 // existsDefaultKey holds the value that Spark shows in files from before a column was added. Delta's own defaults apply only to writers,
 // but CONVERT TO DELTA keeps this default of a Parquet table.
