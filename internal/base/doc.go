@@ -1,5 +1,5 @@
 // Package base holds the few small helpers that every layer uses: a buffer pool, an LRU memo, patterns
-// that compile on first use, escaping for terminals, and the notice of a long wait.
+// that compile on first use, escaping for terminals, a parallel loop, and the notice of a long wait.
 //
 // It knows nothing about tables, and imports no other package of the project. Below it, metrics holds the
 // Prometheus metrics, and testutil the helpers that tests share.

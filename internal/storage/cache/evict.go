@@ -103,10 +103,8 @@ func Clear(dir string, before time.Time) (err error) {
 	for range 2 { // a partial entry may have got its final name meanwhile
 		names, failure := os.ReadDir(dir)
 		for _, name := range names {
-			if info, err := name.Info(); err != nil || info.ModTime().After(before) {
-				continue
-			}
-			if isEntry(name.Name()) || filepath.Ext(name.Name()) == partialSuffix {
+			isOurs := isEntry(name.Name()) || filepath.Ext(name.Name()) == partialSuffix
+			if info, err := name.Info(); isOurs && err == nil && !info.ModTime().After(before) {
 				failure = cmp.Or(failure, localfs.IgnoreMissing(os.Remove(filepath.Join(dir, name.Name()))))
 			}
 		}
@@ -124,4 +122,12 @@ func evict(dir string, entries []fs.FileInfo, keep int64) bool {
 		}
 	}
 	return keep < 0
+}
+
+// grown makes room for the bytes that a mirror has gained.
+func (c *Cache) grown(dir string, size int64) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.guessRoom()
+	c.makeRoom(dir, size)
 }

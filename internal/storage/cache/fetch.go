@@ -134,11 +134,3 @@ func (m *mirror) announce() {
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
-
-// grown makes room for the bytes that a mirror has gained.
-func (c *Cache) grown(dir string, size int64) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.guessRoom()
-	c.makeRoom(dir, size)
-}

@@ -26,16 +26,30 @@ const trailerBytes = 8 + len(Key{})
 
 func blocksIn(size int64) int { return int((size + blockBytes - 1) / blockBytes) }
 
-func newSparse(file *os.File, key Key, size int64) (sparse, error) {
-	if size == 0 {
-		return sparse{file: file}, nil
+// makeSparse creates the file of a mirror. A file larger than the cache gets no name, and lasts only while it is open.
+func (c *Cache) makeSparse(dir string, key Key, size int64) (_ sparse, isMade bool) {
+	file, err := newPartial(dir)
+	if err != nil {
+		return sparse{}, false
 	}
-	tail := slices.Concat(make([]byte, blocksIn(size)), binary.BigEndian.AppendUint64(nil, uint64(size)), key[:])
-	_, err := file.WriteAt(tail, size)
-	return sparse{file, size}, err
+	if size > 0 {
+		_, err = file.WriteAt(slices.Concat(make([]byte, blocksIn(size)), binary.BigEndian.AppendUint64(nil, uint64(size)), key[:]), size)
+	}
+	if err != nil || size > c.limit || os.Rename(file.Name(), key.path(dir, mirrorSuffix)) != nil {
+		_ = os.Remove(file.Name())
+	}
+	if err != nil {
+		_ = file.Close()
+	}
+	return sparse{file, size}, err == nil
 }
 
-func openSparse(file *os.File, key Key) (s sparse, err error) {
+// findSparse opens the file of a mirror, unless it is missing or its tail is damaged.
+func findSparse(path string, key Key) (s sparse, isFound bool) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return s, false
+	}
 	s.file = file
 	err = s.locked(localfs.LockShared, func(length int64) error {
 		var trailer [trailerBytes]byte
@@ -50,7 +64,10 @@ func openSparse(file *os.File, key Key) (s sparse, err error) {
 		}
 		return nil
 	})
-	return s, err
+	if err != nil {
+		_ = file.Close()
+	}
+	return s, err == nil
 }
 
 // locked calls use with the file's length, while holding the file's lock.

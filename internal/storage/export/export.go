@@ -7,15 +7,19 @@
 package export
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 // NewFile is a file to export.
@@ -57,12 +61,7 @@ func File(ctx context.Context, store storage.Store, name string, fill func(io.Wr
 // error is an OccupiedError, or fs.ErrExist if the root is taken in another way.
 func Folder(ctx context.Context, store storage.Store, names []string, write func(ctx context.Context, i int, add AddFunc) error) error {
 	writeAll := func(atOnce int, add AddFunc) error {
-		writing, ctx := errgroup.WithContext(ctx)
-		writing.SetLimit(atOnce)
-		for i := range names {
-			writing.Go(func() error { return write(ctx, i, add) })
-		}
-		return writing.Wait()
+		return base.Parallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error { return write(ctx, i, add) })
 	}
 	if stager, ok := store.(Stager); ok {
 		return stager.ExportFolder(func(add AddFunc) error { return writeAll(1, add) })
@@ -81,4 +80,88 @@ func checkFree(ctx context.Context, store storage.Store, name string) error {
 		return fs.ErrExist
 	}
 	return err
+}
+
+// Batch adds files to a folder whose readers see only the files that a log names, as in a Delta table. It ends with Close.
+type Batch interface {
+	// Add is an AddFunc. It never overwrites a file.
+	Add(ctx context.Context, file NewFile) error
+	// Place makes the new files visible and durable, and creates a subfolder for the log.
+	Place(folder string) error
+	// Undo removes the new files, even if ctx has ended. Its error says that some may be left.
+	Undo(ctx context.Context) error
+	// Remove durably deletes files of the folder, which may be missing.
+	Remove(ctx context.Context, names []string) error
+	Close()
+}
+
+// NewBatch starts a batch in the store's root. A Stager also locks the root against other batches, and calls onLongWait if that takes long.
+func NewBatch(ctx context.Context, store storage.Store, onLongWait func()) (Batch, error) {
+	if stager, ok := store.(Stager); ok {
+		return stager.NewBatch(ctx, onLongWait)
+	}
+	return &directBatch{store: store}, nil
+}
+
+// directBatch writes each file under its final name at once.
+type directBatch struct {
+	store storage.Store
+
+	mutex   sync.Mutex
+	made    []string
+	inDoubt bool // a file may have been written, but may also be another writer's, so it stays
+}
+
+func (b *directBatch) Add(ctx context.Context, file NewFile) error {
+	// Giving up a request that is on its way would leave the file in doubt.
+	err := storage.Put(context.WithoutCancel(ctx), b.store, file.Name, storage.Exclusive, func(w io.Writer) error {
+		return cmp.Or(b.fill(w, file), ctx.Err())
+	})
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.inDoubt = b.inDoubt || errors.Is(err, storage.ErrInDoubt); err == nil {
+		b.made = append(b.made, file.Name)
+	}
+	return err
+}
+
+// fill keeps a local copy for the file's check, which would otherwise download what has just been sent.
+func (b *directBatch) fill(w io.Writer, file NewFile) error {
+	if file.Check == nil {
+		return file.Fill(w)
+	}
+	dir, err := b.store.ScratchDir()
+	if err != nil {
+		return err
+	}
+	copied, err := localfs.Scratch(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = copied.Close() }()
+	if err := file.Fill(io.MultiWriter(w, copied)); err != nil {
+		return err
+	}
+	return file.Check(copied)
+}
+
+func (*directBatch) Place(string) error { return nil }
+func (*directBatch) Close()             {}
+
+func (b *directBatch) Undo(ctx context.Context) error {
+	if b.Remove(storage.CleanupContext(ctx), b.made) != nil || b.inDoubt {
+		return b.someLeft()
+	}
+	return nil
+}
+
+func (b *directBatch) someLeft() error {
+	return fmt.Errorf("some of the new files may be left in %s", b.store.Locate(""))
+}
+
+// Remove passes on a ctx that has ended, since each request still has its grace period.
+func (b *directBatch) Remove(ctx context.Context, names []string) error {
+	const parallelDeletes = 16
+	remove := func(_ context.Context, i int) error { return b.store.Delete(ctx, names[i]) }
+	return base.Parallel(context.WithoutCancel(ctx), len(names), parallelDeletes, remove)
 }

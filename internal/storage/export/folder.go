@@ -35,10 +35,9 @@ func (f folderExport) run(ctx context.Context, names []string, fill func() error
 	if err == nil {
 		err = f.checkHoldsExactly(ctx, names)
 	}
-	if err != nil {
-		if !f.undo(ctx) {
-			return fmt.Errorf("%w; %w, marked as incomplete, and the next export there removes them", err, f.someLeft())
-		}
+	if err != nil && !f.undo(ctx) {
+		return fmt.Errorf("%w; %w, marked as incomplete, and the next export there removes them", err, f.someLeft())
+	} else if err != nil {
 		return err
 	}
 	if err := f.store.Delete(context.WithoutCancel(ctx), f.inProgress); err != nil {

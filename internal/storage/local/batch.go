@@ -58,12 +58,15 @@ func (b *batch) makeFolder(path string) error {
 // Place syncs every folder on the way to a new file, since a crashed export may have left that folder unsynced.
 func (b *batch) Place(folder string) error {
 	defer b.release()
-	err := b.place(func(name string) (string, error) {
-		path := filepath.Join(b.dir, name)
-		err := b.makeFolder(filepath.Dir(path))
-		b.made = append(b.made, path)
-		return path, err
-	})
+	for _, f := range b.files {
+		if err := b.makeFolder(filepath.Dir(filepath.Join(b.dir, f.name))); err != nil {
+			return err
+		}
+	}
+	placed, err := b.place(b.dir)
+	for _, f := range b.files[:placed] {
+		b.made = append(b.made, filepath.Join(b.dir, f.name))
+	}
 	if folder = filepath.Join(b.dir, folder); err == nil {
 		err = b.makeFolder(folder)
 	}

@@ -53,12 +53,11 @@ func writeNew(dest string, fill func(export.AddFunc) error) error {
 	} else if err := staged.makeHidden(); err != nil {
 		return err
 	}
-	hidden := staged.hidden.Name()
-	if err := staged.place(func(name string) (string, error) { return filepath.Join(hidden, name), nil }); err != nil {
+	if _, err := staged.place(staged.hidden.Name()); err != nil {
 		return err
-	} else if err := removeInProgress(staged.hidden.inProgress); err != nil {
+	} else if err := removeInProgress(staged.inProgress); err != nil {
 		return err
-	} else if err := localfs.RenameNew(hidden, dest); err != nil {
+	} else if err := localfs.RenameNew(staged.hidden.Name(), dest); err != nil {
 		return err
 	}
 	return errors.Join(localfs.SyncFolder(dest), localfs.SyncFolder(parent))
@@ -72,7 +71,7 @@ func writeInto(dest string, fill func(export.AddFunc) error) error {
 	if err := fill(staged.Add); err != nil {
 		return err
 	}
-	var names, placed []string
+	var names []string
 	for _, file := range staged.files {
 		names = append(names, file.name)
 	}
@@ -81,17 +80,15 @@ func writeInto(dest string, fill func(export.AddFunc) error) error {
 		return err
 	}
 	defer func() { _ = inProgress.Close() }()
+	placed := 0
 	if err = checkHoldsOnly(dest, filepath.Base(inProgress.Name())); err == nil { // of two exports at once, at most one passes this
-		err = staged.place(func(name string) (string, error) {
-			placed = append(placed, name)
-			return filepath.Join(dest, name), nil
-		})
+		placed, err = staged.place(dest)
 	}
 	if errors.Is(err, fs.ErrExist) {
-		err, placed = export.OccupiedError(placed[len(placed)-1]), placed[:len(placed)-1]
+		err = export.OccupiedError(names[placed])
 	}
 	staged.release() // the hidden folder must not outlast the in-progress file
-	if err != nil && removeAll(dest, placed) != nil {
+	if err != nil && removeAll(dest, names[:placed]) != nil {
 		return err // the in-progress file must stay
 	}
 	return errors.Join(err, removeInProgress(inProgress), localfs.SyncFolder(dest))

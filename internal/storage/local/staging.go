@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage/export"
 	"lakefs-mount/internal/storage/localfs"
 )
@@ -21,9 +22,10 @@ type staging struct {
 	dir        string
 	maxUnnamed int // each unnamed file takes a descriptor
 
-	mutex  sync.Mutex
-	files  []*stagedFile
-	hidden *hiddenFolder // made on demand
+	mutex sync.Mutex
+	files []*stagedFile
+	// hidden is a locked temporary folder, made on demand, and inProgress is the locked in-progress file in it.
+	hidden, inProgress *os.File
 }
 
 // stagedFile waits for its name. It is either open and unnamed, or closed and in the hidden folder.
@@ -31,12 +33,6 @@ type stagedFile struct {
 	name    string
 	unnamed *os.File
 	path    string // leads to the file meanwhile
-}
-
-// hiddenFolder is a locked temporary folder that holds a locked in-progress file.
-type hiddenFolder struct {
-	*os.File
-	inProgress *os.File
 }
 
 // newStaging stages files on the filesystem of dir, after removing what killed exports have left in dir.
@@ -84,22 +80,19 @@ func (s *staging) open(name string) (*stagedFile, *os.File, error) {
 	return f, file, err
 }
 
-// place gives the files their names, in the order in which they were added. prepare returns the free path for a name.
-func (s *staging) place(prepare func(name string) (string, error)) error {
-	for _, f := range s.files {
-		path, err := prepare(f.name)
-		switch {
-		case err != nil:
-		case f.unnamed != nil:
-			err = link(f.unnamed, path)
-		default:
-			err = localfs.RenameNew(f.path, path)
+// place gives the files their names in a folder, in the order in which they were added. It returns how many it has placed.
+func (s *staging) place(dir string) (placed int, err error) {
+	for i, f := range s.files {
+		if f.unnamed != nil {
+			err = link(f.unnamed, filepath.Join(dir, f.name))
+		} else {
+			err = localfs.RenameNew(f.path, filepath.Join(dir, f.name))
 		}
 		if err != nil {
-			return err
+			return i, err
 		}
 	}
-	return nil
+	return len(s.files), nil
 }
 
 // release deletes the files that have not been placed.
@@ -110,7 +103,7 @@ func (s *staging) release() {
 		}
 	}
 	if s.hidden != nil {
-		_ = s.hidden.inProgress.Close()
+		_ = s.inProgress.Close()
 		_ = os.RemoveAll(s.hidden.Name()) // or else the next sweep does
 		_ = s.hidden.Close()
 	}
@@ -135,7 +128,83 @@ func (s *staging) makeHidden() error {
 	if err != nil {
 		return fmt.Errorf("cannot write to %s: %w", s.dir, err)
 	}
-	s.hidden = &hiddenFolder{File: folder}
-	s.hidden.inProgress, err = createInProgress(folder.Name(), nil)
+	s.hidden = folder
+	s.inProgress, err = createInProgress(folder.Name(), nil)
 	return err
+}
+
+var hiddenName = base.LazyRegexp(`^\.partial-[A-Z2-7]{26}$`)
+
+// createLocked locks the file or folder that create makes, so that no sweep removes it. It starts again if a sweep was faster.
+func createLocked(create func() (*os.File, error)) (*os.File, error) {
+	for {
+		file, err := create()
+		if err != nil {
+			return nil, err
+		}
+		// Where the filesystem has no locks, a sweep gets none either.
+		if err := localfs.Lock(file, localfs.LockIfFree); !errors.Is(err, localfs.ErrLocked) && !isGone(file.Name()) {
+			return file, nil
+		}
+		_ = file.Close()
+	}
+}
+
+func isGone(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// lockAbandoned opens and locks a file or folder. It returns nil if the writer still holds the lock.
+func lockAbandoned(path string, isFolder bool) *os.File {
+	access := os.O_RDWR // which NFS needs for the lock
+	if isFolder {
+		access = os.O_RDONLY | unix.O_DIRECTORY
+	}
+	file, err := os.OpenFile(path, access|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	if localfs.Lock(file, localfs.LockIfFree) != nil || isGone(path) {
+		_ = file.Close()
+		return nil
+	}
+	return file
+}
+
+// sweep removes the hidden files and folders that killed exports have left in a folder, as far as it may.
+func sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if !hiddenName().MatchString(e.Name()) {
+			continue
+		}
+		path := filepath.Join(dir, e.Name())
+		if locked := lockAbandoned(path, e.IsDir()); locked != nil {
+			removeHidden(path, e.IsDir())
+			_ = locked.Close()
+		}
+	}
+}
+
+func removeHidden(path string, isFolder bool) {
+	if !isFolder {
+		_ = os.Remove(path)
+		return
+	}
+	// On NFS, another machine sees only the lock of the in-progress file, not the lock of the folder.
+	entries, _ := os.ReadDir(path)
+	for _, e := range entries {
+		if export.IsInProgress(e.Name()) {
+			locked := lockAbandoned(filepath.Join(path, e.Name()), false)
+			if locked == nil {
+				return
+			}
+			_ = locked.Close()
+		}
+	}
+	// If the writer is alive after all, the rename makes it fail rather than publish a half-removed folder.
+	if doomed := localfs.TemporaryPath(filepath.Dir(path)); os.Rename(path, doomed) == nil {
+		_ = os.RemoveAll(doomed)
+	}
 }

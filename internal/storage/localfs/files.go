@@ -1,9 +1,20 @@
+// Package localfs holds the helpers for files of this machine: the permissions of a lake's files ([Lake]), the file
+// lock ([Lock], [RWLock]), durable and atomic writes, temporary files, and a bound on open descriptors ([Pool]).
+//
+// A lake's files get their owner, group and permissions from the lake's folder and its lake.json, not from the
+// process's umask or identity. So no user's write locks another user out, and no file is more open than the lake.
+// A new file or folder is private until it has those permissions.
+//
+// The kernel releases a lock when its holder dies. The next process therefore recognises the temporary files of a
+// killed process by being able to lock them.
 package localfs
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -106,4 +117,72 @@ func IgnoreMissing(err error) error {
 		return nil
 	}
 	return err
+}
+
+// writeBehind starts writing a growing file to the disk, so that the final sync has little left to wait for.
+type writeBehind struct {
+	file             *os.File
+	written, started int64
+}
+
+// WriteBehind returns a writer for a new file that the caller will sync.
+func WriteBehind(file *os.File) io.Writer { return &writeBehind{file: file} }
+
+func (w *writeBehind) Write(data []byte) (int, error) {
+	const writeBackBytes = 4 << 20
+	n, err := w.file.Write(data)
+	if w.written += int64(n); w.written-w.started >= writeBackBytes {
+		_ = unix.SyncFileRange(int(w.file.Fd()), w.started, w.written-w.started, unix.SYNC_FILE_RANGE_WRITE) // the sync reports errors
+		w.started = w.written
+	}
+	return n, err
+}
+
+// Fill writes the contents of a new file and makes them durable. The file stays open.
+func Fill(file *os.File, fill func(io.Writer) error) error {
+	if err := fill(WriteBehind(file)); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// WriteIn atomically creates a durable file with the lake's access. It fails with fs.ErrExist if the path is taken.
+func WriteIn(lake Lake, path string, fill func(io.Writer) error) error {
+	return writeFile(lake, path, fill, RenameNew)
+}
+
+// ReplaceIn is WriteIn for a path that may be taken.
+func ReplaceIn(lake Lake, path string, fill func(io.Writer) error) error {
+	return writeFile(lake, path, fill, os.Rename)
+}
+
+func writeFile(lake Lake, path string, fill func(io.Writer) error, rename func(from, to string) error) error {
+	temporary := TemporaryPath(filepath.Dir(path))
+	file, err := lake.Create(temporary, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(Fill(file, fill), file.Close()); err == nil {
+		err = rename(temporary, path)
+	}
+	if err != nil {
+		_ = os.Remove(temporary)
+		return err
+	}
+	return SyncFolder(filepath.Dir(path))
+}
+
+// RenameNew is os.Rename, except that it fails with fs.ErrExist instead of replacing anything.
+func RenameNew(from, to string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.EINVAL) { // the filesystem lacks the flag
+		if _, err = os.Lstat(to); err != nil {
+			return os.Rename(from, to)
+		}
+		err = fs.ErrExist
+	}
+	if err != nil {
+		return &fs.PathError{Op: "create", Path: to, Err: err}
+	}
+	return nil
 }

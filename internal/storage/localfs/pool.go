@@ -22,7 +22,7 @@ type Pool struct {
 // entry is an open file. Its pool's mutex guards it.
 type entry struct {
 	pool      *Pool
-	closer    io.Closer
+	closer    io.Closer // nil once the file has left the pool
 	weight    int64
 	users     int
 	isRetired bool // the file gets no more users, and is closed after its last
@@ -52,10 +52,7 @@ func (s *Slot[T]) Use(open func() (file T, pool *Pool, weight int64, err error))
 		return Use[T]{}, err
 	}
 	s.current = Use[T]{file, &entry{pool: pool, closer: file, weight: weight, users: 1}}
-	pool.change(func() []io.Closer {
-		pool.load += weight
-		return nil
-	})
+	s.current.entry.change(func() { pool.load += weight })
 	return s.current, nil
 }
 
@@ -78,24 +75,28 @@ func (e *entry) join() bool {
 	return !e.isRetired
 }
 
-// end takes a file that has no users out of its pool, and returns what to close.
-func (e *entry) end() []io.Closer {
-	e.pool.idle.Remove(e)
-	e.isRetired = true
-	e.pool.load -= e.weight
-	return []io.Closer{e.closer}
-}
-
-// change calls update under the mutex. Then it closes the files that update returned, and the idle files that no longer fit.
-func (p *Pool) change(update func() []io.Closer) {
+// change calls update under the pool's mutex. Then it closes the file if that is retired and unused, and the idle files that no longer fit.
+func (e *entry) change(update func()) {
+	p := e.pool
+	var ended []io.Closer
+	end := func(e *entry) {
+		p.idle.Remove(e)
+		p.load -= e.weight
+		ended, e.closer, e.isRetired = append(ended, e.closer), nil, true
+	}
 	p.mutex.Lock()
 	if p.idle == nil {
 		p.idle, _ = simplelru.NewLRU[*entry, struct{}](math.MaxInt, nil) // bounded by weight, not by count
 	}
-	ended := update()
+	update()
+	if e.users == 0 && !e.isRetired {
+		p.idle.Add(e, struct{}{})
+	} else if e.users == 0 && e.closer != nil {
+		end(e)
+	}
 	for p.load > p.Capacity && p.idle.Len() > 1 {
 		oldest, _, _ := p.idle.GetOldest()
-		ended = append(ended, oldest.end()...)
+		end(oldest)
 	}
 	p.mutex.Unlock()
 	for _, file := range ended {
@@ -104,29 +105,10 @@ func (p *Pool) change(update func() []io.Closer) {
 }
 
 // Release ends the use.
-func (u Use[T]) Release() {
-	e := u.entry
-	e.pool.change(func() []io.Closer {
-		if e.users--; e.users == 0 && e.isRetired {
-			return e.end()
-		} else if e.users == 0 {
-			e.pool.idle.Add(e, struct{}{})
-		}
-		return nil
-	})
-}
+func (u Use[T]) Release() { u.entry.change(func() { u.entry.users-- }) }
 
 // Retire makes the slot open its file anew for the next use.
-func (u Use[T]) Retire() {
-	e := u.entry
-	e.pool.change(func() []io.Closer {
-		if !e.isRetired && e.users == 0 {
-			return e.end()
-		}
-		e.isRetired = true
-		return nil
-	})
-}
+func (u Use[T]) Retire() { u.entry.change(func() { u.entry.isRetired = true }) }
 
 // Pin keeps the file open until unpin is called, even after Release. It returns nil if half the pool is pinned already.
 func (u Use[T]) Pin() (unpin func()) {
@@ -138,9 +120,6 @@ func (u Use[T]) Pin() (unpin func()) {
 	}
 	pool.pinned, e.users = pool.pinned+e.weight, e.users+1
 	return sync.OnceFunc(func() {
-		pool.mutex.Lock()
-		pool.pinned -= e.weight
-		pool.mutex.Unlock()
-		u.Release()
+		e.change(func() { pool.pinned, e.users = pool.pinned-e.weight, e.users-1 })
 	})
 }

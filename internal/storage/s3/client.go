@@ -4,22 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 	"golang.org/x/sync/singleflight"
 
@@ -189,40 +184,6 @@ func (l location) try(ctx context.Context, action string, request func(call) err
 	}
 }
 
-// ignoring returns nil for an error that has one of the codes.
-func ignoring(err error, codes ...string) error {
-	if slices.Contains(codes, codeOf(err)) {
-		return nil
-	}
-	return err
-}
-
-func statusOf(err error) int {
-	if reply := replyOf(err); reply != nil {
-		return reply.StatusCode
-	}
-	return 0
-}
-
-func codeOf(err error) string {
-	if refusal, is := errors.AsType[smithy.APIError](err); is {
-		return refusal.ErrorCode()
-	}
-	return ""
-}
-
-func isTransient(err error) bool {
-	switch status := statusOf(err); {
-	case status == http.StatusTooManyRequests, codeOf(err) == "ConditionalRequestConflict", errors.Is(err, errBrokenBody), errors.Is(err, errNotS3):
-		return true
-	case status/100 == 2: // the rest of the reply was lost, or held an error
-		return true
-	case status/100 == 4 && isCredentialsError(err): // the SDK would retry, but the credentials have been loaded again already
-		return false
-	}
-	return awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err).Bool()
-}
-
 const regionHeader = "X-Amz-Bucket-Region"
 
 // learnRegion notes the bucket's region if a refusal names it, and reports whether the request is worth repeating there.
@@ -238,43 +199,33 @@ func (c *client) learnRegion(bucket string, err error) bool {
 	return was != region || statusOf(err) == http.StatusMovedPermanently
 }
 
-// explain turns the SDK's error into a message for the user, with the way out.
-func (c *client) explain(action string, l location, err error) error {
-	status, code, cause := statusOf(err), codeOf(err), err
-	if operation, is := errors.AsType[*smithy.OperationError](err); is {
-		cause = operation.Err
-	}
-	if sending, is := errors.AsType[*url.Error](err); is {
-		cause = sending.Err
-	} else if refusal, is := errors.AsType[smithy.APIError](err); is {
-		cause = refusal
-	}
-	wayOut := "check the server, the network and AWS_ENDPOINT_URL, and try again"
-	switch {
-	case code == "NoSuchBucket":
-		return storage.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, l.bucket)
-	case code == "NoSuchKey" || action == "read" && saysMissing(err):
-		return l.missing(action)
-	case code == "RequestTimeTooSkewed":
-		wayOut = "set this machine's clock"
-	case status == http.StatusForbidden || isCredentialsError(err):
-		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow, and this machine's clock"
-	}
-	if status == 0 {
-		return storage.Unavailable("cannot %s %s at %s: %v; %s", action, l, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
-	}
-	explained := storage.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, l, c.server, status, cause.Error(), wayOut)
-	if isDenied(err) {
-		return denied{explained}
-	}
-	return explained
+// session is an SDK client with one loading of the credentials. The SDK refreshes only credentials
+// that state their expiry, and caches signing keys, so new credentials take a new client.
+type session struct {
+	*sdk.Client
+	renewed time.Time // zero for the first session
 }
 
-// denied is the error of a request that a policy has refused.
-type denied struct{ error }
-
-func (d denied) Unwrap() error { return d.error }
-
-func (l location) missing(action string) error {
-	return &fs.PathError{Op: action, Path: l.String(), Err: fs.ErrNotExist}
+// renew loads the credentials again if they may be why a request of a session has failed. It reports whether there is a newer session to try.
+func (c *client) renew(failed *session, err error) bool {
+	// Revoked credentials are denied, but so are many requests under a narrow policy.
+	const deniedPause = time.Minute
+	if !isCredentialsError(err) && !isDenied(err) {
+		return false
+	}
+	c.renewing.Lock()
+	defer c.renewing.Unlock()
+	if c.session.Load() != failed {
+		return true
+	} else if isDenied(err) && time.Since(failed.renewed) < deniedPause {
+		return false
+	}
+	settings, err := c.load()
+	if err != nil {
+		return false
+	}
+	next := c.newSession(settings.Credentials)
+	next.renewed = time.Now()
+	c.session.Store(next)
+	return true
 }

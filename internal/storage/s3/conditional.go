@@ -74,31 +74,30 @@ func (l location) writeProbe(ctx context.Context, scratchDir string, isCondition
 	if err != nil {
 		return err
 	}
-	last := finalRequest{isConditional: isConditional}
-	if err = w.finish(&last); err != nil && last.isInDoubt && w.settle(err) == nil {
+	w.isConditional = isConditional
+	if err = w.finish(); err != nil && w.isInDoubt && w.settle(err) == nil {
 		return nil
 	}
 	return err
 }
 
-// finalRequest tracks the attempts at the request that makes an object appear.
-type finalRequest struct{ isConditional, isInDoubt bool }
-
-func (s *finalRequest) ifNoneMatch() *string {
-	if s.isConditional {
+func (w *writer) ifNoneMatch() *string {
+	if w.isConditional {
 		return new("*")
 	}
 	return nil
 }
 
-func (s *finalRequest) note(l location, err error) error {
+// note records the result of an attempt at the request that makes the object appear.
+func (w *writer) note(err error) error {
 	switch status := statusOf(err); {
-	case status == http.StatusPreconditionFailed:
-		return final{&fs.PathError{Op: "create", Path: l.String(), Err: fs.ErrExist}}
-	case s.isConditional && (status == http.StatusNotImplemented || codeOf(err) == "NotImplemented"):
+	case status == http.StatusPreconditionFailed,
+		status == http.StatusConflict && w.isConditional && w.upload != nil: // the upload cannot be completed again
+		return final{&fs.PathError{Op: "create", Path: w.object.String(), Err: fs.ErrExist}}
+	case w.isConditional && (status == http.StatusNotImplemented || codeOf(err) == "NotImplemented"):
 		return final{errNotConditional}
 	case err != nil && status/100 != 4:
-		s.isInDoubt = true
+		w.isInDoubt = true
 	}
 	return err
 }

@@ -4,14 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"lakefs-mount/internal/storage"
 )
 
 // errNotS3 marks a reply that reports success but lacks what S3 would have put in it, such as the reply of a web server or a proxy.
@@ -118,3 +125,87 @@ func saysMissing(err error) bool {
 
 // isDenied reports whether a policy has refused a request whose credentials were valid.
 func isDenied(err error) bool { return codeOf(err) == "AccessDenied" }
+
+// ignoring returns nil for an error that has one of the codes.
+func ignoring(err error, codes ...string) error {
+	if slices.Contains(codes, codeOf(err)) {
+		return nil
+	}
+	return err
+}
+
+func statusOf(err error) int {
+	if reply := replyOf(err); reply != nil {
+		return reply.StatusCode
+	}
+	return 0
+}
+
+func codeOf(err error) string {
+	if refusal, is := errors.AsType[smithy.APIError](err); is {
+		return refusal.ErrorCode()
+	}
+	return ""
+}
+
+func isTransient(err error) bool {
+	switch status := statusOf(err); {
+	case status == http.StatusTooManyRequests, codeOf(err) == "ConditionalRequestConflict", errors.Is(err, errBrokenBody), errors.Is(err, errNotS3):
+		return true
+	case status/100 == 2: // the rest of the reply was lost, or held an error
+		return true
+	case status/100 == 4 && isCredentialsError(err): // the SDK would retry, but the credentials have been loaded again already
+		return false
+	}
+	return awsretry.IsErrorRetryables(awsretry.DefaultRetryables).IsErrorRetryable(err).Bool()
+}
+
+// explain turns the SDK's error into a message for the user, with the way out.
+func (c *client) explain(action string, l location, err error) error {
+	status, code, cause := statusOf(err), codeOf(err), err
+	if operation, is := errors.AsType[*smithy.OperationError](err); is {
+		cause = operation.Err
+	}
+	if sending, is := errors.AsType[*url.Error](err); is {
+		cause = sending.Err
+	} else if refusal, is := errors.AsType[smithy.APIError](err); is {
+		cause = refusal
+	}
+	wayOut := "check the server, the network and AWS_ENDPOINT_URL, and try again"
+	switch {
+	case code == "NoSuchBucket":
+		return storage.Unavailable("%s has no bucket %q; make it, or check the name and AWS_ENDPOINT_URL", c.server, l.bucket)
+	case code == "NoSuchKey" || action == "read" && saysMissing(err):
+		return l.missing(action)
+	case code == "RequestTimeTooSkewed":
+		wayOut = "set this machine's clock"
+	case status == http.StatusForbidden || isCredentialsError(err):
+		wayOut = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they allow, and this machine's clock"
+	}
+	if status == 0 {
+		return storage.Unavailable("cannot %s %s at %s: %v; %s", action, l, strings.TrimPrefix(c.server, "the S3 server at "), cause, wayOut)
+	}
+	explained := storage.Unavailable("cannot %s %s: %s answers %d (%.300v); %s", action, l, c.server, status, cause.Error(), wayOut)
+	if isDenied(err) {
+		return denied{explained}
+	}
+	return explained
+}
+
+// denied is the error of a request that a policy has refused.
+type denied struct{ error }
+
+func (d denied) Unwrap() error { return d.error }
+
+func (l location) missing(action string) error {
+	return &fs.PathError{Op: action, Path: l.String(), Err: fs.ErrNotExist}
+}
+
+// isCredentialsError reports whether the credentials could not be loaded, or the server does not accept them.
+func isCredentialsError(err error) bool {
+	switch codeOf(err) {
+	case "ExpiredToken", "ExpiredTokenException", "InvalidToken", "TokenRefreshRequired", "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidSecurity":
+		return true
+	}
+	return statusOf(err) == http.StatusUnauthorized || strings.Contains(err.Error(), "get identity:") // the SDK has no type for that
+}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
-	"golang.org/x/sync/errgroup"
+
+	"lakefs-mount/internal/base"
 )
 
 // oldVersion is what a bucket with versioning keeps of a deleted or replaced object.
@@ -126,23 +128,17 @@ func (l location) keepsVersions(ctx context.Context) (keeps bool, err error) {
 // deleteVersions deletes versions permanently. Delete markers go last, since removing one brings back the version under it.
 func (l location) deleteVersions(ctx context.Context, old []oldVersion) error {
 	const atOnce = 16
-	for _, markers := range []bool{false, true} {
-		deleting, ctx := errgroup.WithContext(ctx)
-		deleting.SetLimit(atOnce)
-		for i := 0; i < len(old) && ctx.Err() == nil; i++ {
-			if old[i].isDeleteMarker != markers {
-				continue
-			}
-			deleting.Go(func() error {
-				return l.join(old[i].name).do(ctx, "delete an old version of", func(c call) error {
-					_, err := c.DeleteObject(c.ctx, &sdk.DeleteObjectInput{Bucket: c.bucket, Key: c.key, VersionId: &old[i].id}, c.options)
-					return ignoring(err, "NoSuchKey", "NoSuchVersion")
-				})
+	deleteAll := func(markers bool) error {
+		some := slices.DeleteFunc(slices.Clone(old), func(v oldVersion) bool { return v.isDeleteMarker != markers })
+		return base.Parallel(ctx, len(some), atOnce, func(ctx context.Context, i int) error {
+			return l.join(some[i].name).do(ctx, "delete an old version of", func(c call) error {
+				_, err := c.DeleteObject(c.ctx, &sdk.DeleteObjectInput{Bucket: c.bucket, Key: c.key, VersionId: &some[i].id}, c.options)
+				return ignoring(err, "NoSuchKey", "NoSuchVersion")
 			})
-		}
-		if err := deleting.Wait(); err != nil {
-			return err
-		}
+		})
 	}
-	return ctx.Err()
+	if err := deleteAll(false); err != nil {
+		return err
+	}
+	return deleteAll(true)
 }

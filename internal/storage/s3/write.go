@@ -10,8 +10,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
-	"net/http"
 	"os"
 
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
@@ -31,6 +29,9 @@ type writer struct {
 	spool   *os.File             // is that Copy, unless the caller has given one
 	ctx     context.Context
 	token   string // goes into the object's metadata, and tells this write from another writer's when a reply is lost
+
+	isConditional bool // the last request has If-None-Match, which a probe sets without being exclusive
+	isInDoubt     bool // an attempt at the last request has got no clear answer
 
 	written, sent int64
 	upload        *string // the id of the multipart upload, once there is one
@@ -52,7 +53,7 @@ func (b *backend) Create(ctx context.Context, name string, options storage.Write
 
 func (l location) newWriter(ctx context.Context, options storage.WriteOptions) (_ *writer, err error) {
 	const parallelParts = 4
-	w := &writer{object: l, options: options, ctx: ctx, token: rand.Text()}
+	w := &writer{object: l, options: options, ctx: ctx, token: rand.Text(), isConditional: options.Mode == storage.Exclusive}
 	if options.Copy == nil {
 		if w.spool, err = localfs.Scratch(cmp.Or(options.ScratchDir, os.TempDir())); err != nil {
 			return nil, err
@@ -158,11 +159,10 @@ func (w *writer) send(ctx context.Context, offset, size int64, attempt func(c ca
 
 func (w *writer) metadata() map[string]string { return map[string]string{tokenKey: w.token} }
 
-func (w *writer) Commit() (err error) {
+func (w *writer) Commit() error {
 	defer w.Abort()
-	last := finalRequest{isConditional: w.isExclusive()}
-	err = w.finish(&last)
-	if err != nil && last.isInDoubt {
+	err := w.finish()
+	if err != nil && w.isInDoubt {
 		err = w.settle(err)
 	}
 	if err == nil {
@@ -172,22 +172,22 @@ func (w *writer) Commit() (err error) {
 }
 
 // finish makes the object appear.
-func (w *writer) finish(last *finalRequest) error {
+func (w *writer) finish() error {
 	if w.upload != nil {
-		return w.complete(last)
+		return w.complete()
 	} else if err := w.checkConditional(false); err != nil {
 		return err
 	}
 	return w.send(w.ctx, 0, w.written, func(c call, body io.Reader, sum digest) error {
 		_, err := c.PutObject(c.ctx, &sdk.PutObjectInput{
-			Bucket: c.bucket, Key: c.key, Body: body, ContentLength: &w.written, Metadata: w.metadata(), IfNoneMatch: last.ifNoneMatch(),
+			Bucket: c.bucket, Key: c.key, Body: body, ContentLength: &w.written, Metadata: w.metadata(), IfNoneMatch: w.ifNoneMatch(),
 			ContentMD5: sum.md5, ChecksumCRC32: sum.crc32,
 		}, c.options)
-		return last.note(w.object, err)
+		return w.note(err)
 	})
 }
 
-func (w *writer) complete(last *finalRequest) error {
+func (w *writer) complete() error {
 	if err := w.sendPart(w.written - w.sent); err != nil {
 		return err
 	}
@@ -200,12 +200,9 @@ func (w *writer) complete(last *finalRequest) error {
 	}
 	return w.object.do(w.ctx, "write", func(c call) error {
 		_, err := c.CompleteMultipartUpload(c.ctx, &sdk.CompleteMultipartUploadInput{
-			Bucket: c.bucket, Key: c.key, UploadId: w.upload, MultipartUpload: all, IfNoneMatch: last.ifNoneMatch(),
+			Bucket: c.bucket, Key: c.key, UploadId: w.upload, MultipartUpload: all, IfNoneMatch: w.ifNoneMatch(),
 		}, c.options)
-		if statusOf(err) == http.StatusConflict && last.isConditional { // the upload cannot be completed again
-			return final{&fs.PathError{Op: "create", Path: w.object.String(), Err: fs.ErrExist}}
-		}
-		return last.note(w.object, err)
+		return w.note(err)
 	})
 }
 

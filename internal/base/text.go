@@ -2,7 +2,9 @@ package base
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -23,4 +25,9 @@ func EscapeControls(text, keep string) string {
 		}
 	}
 	return out.String()
+}
+
+// LazyRegexp returns a function that compiles a pattern on its first call. The pattern must be valid.
+func LazyRegexp(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
