@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
 	"lakefs-mount/internal/manifest"
@@ -65,7 +66,7 @@ func (c *replayedCommit) changesOldValues(fields []schema.Field) bool {
 func (c *replayedCommit) revivesValues(ctx context.Context) (bool, error) {
 	var columns []int
 	for column, f := range c.changes.After.Schema.Fields {
-		if c.hasNew(&f) {
+		if convert.AnyField(func(f schema.Field) bool { return c.changes.Previous[f.ID] == nil }, f) {
 			columns = append(columns, column)
 		}
 	}
@@ -85,10 +86,6 @@ func (c *replayedCommit) revivesValues(ctx context.Context) (bool, error) {
 		}))
 	}
 	return counts[0] != counts[1], err
-}
-
-func (c *replayedCommit) hasNew(f *schema.Field) bool {
-	return c.changes.Previous[f.ID] == nil || slices.ContainsFunc(f.Type.Fields, func(member schema.Field) bool { return c.hasNew(&member) })
 }
 
 // countNew counts the entries at which a new field is not null.

@@ -42,19 +42,16 @@ func (im *importer) run(ctx context.Context) (err error) {
 			im.options.Noticef("the source has lost some of what came before v%d, so the history starts there", first)
 		}
 	}
+	commit := im.create
 	for version := first; version <= head; version++ {
-		var result write.Result
-		if version == first {
-			result, err = im.create(ctx, version)
-		} else {
-			result, err = im.replay(ctx, version)
-		}
+		result, err := commit(ctx, version)
 		if err == nil {
 			err = im.checkCount(ctx, version, result.Rows)
 		}
 		if err != nil {
 			return fmt.Errorf("v%d of the source cannot be imported: %w", version, err)
 		}
+		commit = im.replay
 		if im.History && im.options.Progress != nil {
 			im.options.Progress(version-first+1, head-first+1)
 		}

@@ -17,7 +17,10 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		return err
 	}
 	fields := slices.Clone(f.Columns.Schema.Fields)
-	if slices.ContainsFunc(commits, func(c *Changes) bool { return len(c.Before.Schema.Fields) > 0 && !c.isSame() }) {
+	changesSchema := func(c *Changes) bool {
+		return len(c.Before.Schema.Fields) > 0 && (c.DropsValues || c.Before.Schema.String() != c.After.Schema.String())
+	}
+	if slices.ContainsFunc(commits, changesSchema) {
 		fields = Nullable(fields)
 	}
 	for i := range fields {

@@ -86,11 +86,6 @@ func canHold(later, earlier *schema.Type) bool {
 		earlier.Kind == schema.String && later.Kind == schema.Binary
 }
 
-// isSame reports whether the schema is unchanged.
-func (c *SchemaChange) isSame() bool {
-	return !c.DropsValues && c.Before.Schema.String() == c.After.Schema.String()
-}
-
 // earlierNaming returns the names that the shown fields have in files from before the change, given their names in files from after it.
 func (c *SchemaChange) earlierNaming(shown []schema.Field, naming *manifest.Naming) *manifest.Naming {
 	if !c.isRenamed {

@@ -7,19 +7,31 @@ import (
 	"lakefs-mount/schema"
 )
 
-// DefaultOf returns the default of the field at a path of names. The path includes the names of list elements, and of map keys and values.
-func (s *Schema) DefaultOf(path []string) convert.Default {
-	fields, encodings := s.Layout.Schema.Fields, s.columns
-	for len(path) > 0 {
-		i := schema.Schema{Fields: fields}.Find(path[0])
-		if i < 0 {
-			break
-		} else if path = path[1:]; len(path) == 0 {
-			return defaultOf(&fields[i].Type, &encodings[i], encodings[i].byDefault)
+// Defaults holds, by field name, the value that each field shows in a file that lacks it. A required field with
+// no usable default makes reading such a file an error.
+type Defaults map[string]fieldDefault
+
+type fieldDefault struct {
+	Value      convert.Default
+	IsRequired bool
+	Members    Defaults
+}
+
+// Defaults returns the schema's defaults. renamed is the schema's fields, under the names that the result is to have.
+func (s *Schema) Defaults(renamed []schema.Field) Defaults {
+	return defaultsOf(s.columns, s.Layout.Schema.Fields, renamed)
+}
+
+func defaultsOf(encodings []encoding, fields, renamed []schema.Field) Defaults {
+	found := Defaults{}
+	for i, how := range encodings {
+		d := fieldDefault{Value: defaultOf(&fields[i].Type, &how, how.byDefault), IsRequired: fields[i].Required}
+		d.Members = defaultsOf(how.children, fields[i].Type.Fields, renamed[i].Type.Fields)
+		if d.Value.IsSet || len(d.Members) > 0 {
+			found[renamed[i].Name] = d
 		}
-		fields, encodings = fields[i].Type.Fields, encodings[i].children
 	}
-	return convert.Default{}
+	return found
 }
 
 // defaultOf converts a default as avro.SchemaField has it.

@@ -147,6 +147,21 @@ func fullName(name, namespace string) string {
 	return namespace + "." + name
 }
 
+// scalarTypes is keyed by Avro's type, and then its logical type if it has one.
+var scalarTypes = map[string]schema.Type{
+	"boolean": {Kind: schema.Bool}, "int": {Kind: schema.Int32}, "long": {Kind: schema.Int64},
+	"float": {Kind: schema.Float32}, "double": {Kind: schema.Float64}, "int date": {Kind: schema.Date},
+	"string": {Kind: schema.String}, "enum": {Kind: schema.String}, "bytes": {Kind: schema.Binary},
+	"int time-millis":             {Kind: schema.Time, Unit: schema.Milli},
+	"long time-micros":            {Kind: schema.Time, Unit: schema.Micro},
+	"long timestamp-millis":       {Kind: schema.Timestamp, Unit: schema.Milli, Zone: "UTC"},
+	"long timestamp-micros":       {Kind: schema.Timestamp, Unit: schema.Micro, Zone: "UTC"},
+	"long timestamp-nanos":        {Kind: schema.Timestamp, Unit: schema.Nano, Zone: "UTC"},
+	"long local-timestamp-millis": {Kind: schema.Timestamp, Unit: schema.Milli},
+	"long local-timestamp-micros": {Kind: schema.Timestamp, Unit: schema.Micro},
+	"long local-timestamp-nanos":  {Kind: schema.Timestamp, Unit: schema.Nano},
+}
+
 func scalarType(name string, node *avro.SchemaNode) (schema.Type, error) {
 	if node.LogicalType == "decimal" && (node.Type == "bytes" || node.Type == "fixed" && node.Size > 0) {
 		if node.Precision < 1 || node.Precision > schema.MaxPrecision || node.Scale < 0 || node.Scale > node.Precision {
@@ -154,36 +169,12 @@ func scalarType(name string, node *avro.SchemaNode) (schema.Type, error) {
 		}
 		return schema.Type{Kind: schema.Decimal, Precision: node.Precision, Scale: node.Scale}, nil
 	}
-	if t, is := temporalType(node); is {
+	if t, is := scalarTypes[node.Type+" "+node.LogicalType]; is {
 		return t, nil
-	}
-	kinds := map[string]schema.Kind{
-		"boolean": schema.Bool, "int": schema.Int32, "long": schema.Int64, "float": schema.Float32, "double": schema.Float64,
-		"string": schema.String, "enum": schema.String, "bytes": schema.Binary,
-	}
-	// Avro's specification has readers ignore an unknown logical type.
-	if kind, is := kinds[node.Type]; is {
-		return schema.Type{Kind: kind}, nil
+	} else if t, is := scalarTypes[node.Type]; is { // Avro's specification has readers ignore an unknown logical type
+		return t, nil
 	} else if node.Type == "fixed" && node.Size > 0 {
 		return schema.Type{Kind: schema.Binary, Length: node.Size}, nil
 	}
 	return schema.Type{}, tablelog.FeatureError(fmt.Sprintf("the Avro type %s (in %q)", node.Type, name))
-}
-
-func temporalType(node *avro.SchemaNode) (t schema.Type, is bool) {
-	logical, isLocal := strings.CutPrefix(node.LogicalType, "local-")
-	family, unit, _ := strings.Cut(logical, "-")
-	t.Unit = map[string]schema.Unit{"millis": schema.Milli, "micros": schema.Micro, "nanos": schema.Nano}[unit]
-	switch node.Type + " " + node.LogicalType {
-	case "int date":
-		t.Kind = schema.Date
-	case "int time-millis", "long time-micros":
-		t.Kind = schema.Time
-	default:
-		if t.Kind = schema.Timestamp; !isLocal {
-			t.Zone = "UTC"
-		}
-		return t, node.Type == "long" && family == "timestamp" && t.Unit != 0
-	}
-	return t, true
 }

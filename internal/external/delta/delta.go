@@ -41,7 +41,7 @@ func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 		}
 		switch history = last.replayCache; {
 		case seen.Stat(ctx, last.fileOf(last.head)) != r.newest:
-			history, seen = last.successor(), nil
+			history, seen = &replayCache{folder: r.folder, epoch: last.epoch + 1}, nil
 			r.folder.Forget()
 		// A network filesystem may be slow to show that the folder has changed.
 		case seen == last.seen && seen.Stat(ctx, CommitName(last.head+1)) == foreign.Info{}:
@@ -63,11 +63,6 @@ type replayCache struct {
 
 	mutex  sync.Mutex
 	recent []*state // two at most, so that one stays at the newest version while the other goes through older ones
-}
-
-// successor returns an empty cache for another table in the same folder.
-func (h *replayCache) successor() *replayCache {
-	return &replayCache{folder: h.folder, epoch: h.epoch + 1}
 }
 
 type log struct {

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -51,8 +52,8 @@ func parseSchema(text, mapping string) (tablelog.Columns, error) {
 	}
 	p := schemaParser{mapping: mapping, aliases: map[int32]manifest.Alias{}, defaults: map[int32]convert.Default{}}
 	t := p.typeOf(root, "", 0)
-	if p.err == nil && t.Kind != schema.Struct {
-		p.err = errors.New("it is not a struct")
+	if t.Kind != schema.Struct {
+		p.fail(errors.New("it is not a struct"))
 	}
 	s := schema.Schema{Fields: t.Fields}
 	if p.err == nil {
@@ -62,9 +63,7 @@ func parseSchema(text, mapping string) (tablelog.Columns, error) {
 }
 
 func (p *schemaParser) fail(err error) schema.Type {
-	if p.err == nil {
-		p.err = err
-	}
+	p.err = cmp.Or(p.err, err)
 	return schema.Type{}
 }
 

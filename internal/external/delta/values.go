@@ -34,7 +34,7 @@ func parsePartition(t *schema.Type, text string) (value []byte, err error) {
 		f, err = strconv.ParseFloat(text, 8*batch.Width(t))
 		value = scalar.AppendFloat(nil, f, batch.Width(t))
 	case t.Kind == schema.Timestamp:
-		spelled := []byte(withoutNanos(text))
+		spelled := nanoDigits().ReplaceAll([]byte(text), []byte("$1")) // as dropNanos does
 		if value, err = scalar.Parse(nil, t, spelled); err != nil {
 			// The log does not say in which zone its writer was, so UTC is taken.
 			other := schema.Type{Kind: t.Kind, Unit: t.Unit}
@@ -69,9 +69,6 @@ func (*tableFile) Coercion(stored, shown *schema.Type) *convert.Coercion {
 }
 
 var nanoDigits = base.LazyRegexp(`(:\d\d\.\d{6})\d+`)
-
-// withoutNanos is dropNanos for the text of a partition value.
-func withoutNanos(text string) string { return nanoDigits().ReplaceAllString(text, "$1") }
 
 // existsDefaultKey holds the value that Spark shows in files from before a column was added. Delta's own defaults apply only to writers,
 // but CONVERT TO DELTA keeps this default of a Parquet table.

@@ -28,16 +28,7 @@ const checkpointColumns = `
 		schemaString string, partitionColumns list<string>, createdTime int64, configuration map<string, string>>,
 	protocol struct<minReaderVersion int32, minWriterVersion int32, readerFeatures list<string>, writerFeatures list<string>>`
 
-// checkpointRow is a row of a checkpoint. Transactions and tombstones are only for other writers, which track their progress by the first
-// and spare files from vacuum by the second.
-type checkpointRow struct {
-	Transaction *transaction `json:"txn,omitzero"`
-	Add         *Add         `json:"add,omitzero"`
-	Remove      *Remove      `json:"remove,omitzero"`
-	Metadata    *Metadata    `json:"metaData,omitzero"`
-	Protocol    *Protocol    `json:"protocol,omitzero"`
-}
-
+// transaction is the part of a txn action that a checkpoint has.
 type transaction struct {
 	AppID       string `json:"appId"`
 	Version     int64  `json:"version"`
@@ -51,12 +42,12 @@ func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State, isOld
 	if err != nil {
 		return err
 	}
-	rows = slices.DeleteFunc(rows, func(row checkpointRow) bool { return isOldest && row.Remove != nil })
-	rows = append(rows, checkpointRow{Protocol: &s.Protocol}, checkpointRow{Metadata: &s.Metadata})
+	rows = slices.DeleteFunc(rows, func(row Action) bool { return isOldest && row.Remove != nil })
+	rows = append(rows, Action{Protocol: &s.Protocol}, Action{Metadata: &s.Metadata})
 	for _, add := range s.Files {
 		listed := *add
 		listed.DataChange = false
-		rows = append(rows, checkpointRow{Add: &listed})
+		rows = append(rows, Action{Add: &listed})
 	}
 	name := strings.TrimSuffix(CommitName(s.Version), "json") + "checkpoint.parquet"
 	if err := storage.Put(ctx, folder.Store(), name, storage.Exclusive, func(w io.Writer) error { return encodeCheckpoint(w, rows) }); err != nil {
@@ -68,7 +59,9 @@ func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State, isOld
 }
 
 // transactionsAndTombstones returns the rows that a new checkpoint carries over from the checkpoint and the commits before it.
-func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *State) (rows []checkpointRow, err error) {
+// They are only for other writers, which track their progress by transactions and spare files from vacuum by tombstones.
+func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *State) (rows []Action, err error) {
+	const usualRetention = 7 * 24 * time.Hour
 	l, err := listLog(ctx, folder, nil)
 	if err != nil {
 		return nil, err
@@ -81,17 +74,21 @@ func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *St
 	for version := start.version + 1; version <= s.Version; version++ {
 		names = append(names, CommitName(version))
 	}
-	carried, expired := map[string]checkpointRow{}, tombstoneCutoff(&s.Metadata)
+	carried, expired := map[string]Action{}, time.Now().Add(-usualRetention).UnixMilli()
+	if s.Metadata.Configuration["delta.deletedFileRetentionDuration"] != "" {
+		expired = 0 // keeping every tombstone is safe under any retention
+	}
 	for _, name := range names {
 		err := readLogFile(ctx, folder, name, writerFields, func(a *Action) (err error) {
 			var txn *transaction
 			if a.Transaction != nil {
 				err = json.Unmarshal(a.Transaction, &txn, lenient)
 			}
-			if txn != nil {
-				carried["txn "+txn.AppID] = checkpointRow{Transaction: txn}
+			if txn != nil && err == nil {
+				a.Transaction, err = json.Marshal(txn)
+				carried["txn "+txn.AppID] = Action{Transaction: a.Transaction}
 			} else if a.Remove != nil && a.Remove.DeletionTimestamp >= expired {
-				carried["file "+a.Remove.Path] = checkpointRow{Remove: &Remove{Path: a.Remove.Path, DeletionTimestamp: a.Remove.DeletionTimestamp}}
+				carried["file "+a.Remove.Path] = Action{Remove: &Remove{Path: a.Remove.Path, DeletionTimestamp: a.Remove.DeletionTimestamp}}
 			}
 			return err
 		})
@@ -108,18 +105,8 @@ func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *St
 	return rows, nil
 }
 
-// tombstoneCutoff returns the time before which tombstones have expired. If the table sets its own
-// retention, all are kept, which is always safe.
-func tombstoneCutoff(m *Metadata) int64 {
-	const usualRetention = 7 * 24 * time.Hour
-	if m.Configuration["delta.deletedFileRetentionDuration"] != "" {
-		return 0
-	}
-	return time.Now().Add(-usualRetention).UnixMilli()
-}
-
 // encodeCheckpoint writes rows as Parquet. It goes through JSON, as reading does.
-func encodeCheckpoint(w io.Writer, rows []checkpointRow) error {
+func encodeCheckpoint(w io.Writer, rows []Action) error {
 	columns, err := schema.Parse(checkpointColumns)
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -28,22 +27,17 @@ func (g groupID) hash() uint64 { return xxh3.HashString(path.Join(g.dir, g.id)) 
 func (h *history) findLastArchived(ctx context.Context) error {
 	// The newest file may hold only writes that savepoints had kept back, so one more is read.
 	wanted := 2
-	for file, err := range h.summariesOf(ctx, filesSince(h.archiveFiles, h.timeline.start())) {
-		if storage.IsUnreachable(err) || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
-		}
-		for _, c := range file.summary {
+	return h.eachSummary(ctx, filesSince(h.archiveFiles, h.timeline.start()), func(_ string, s summary, damage error) bool {
+		for _, c := range s {
 			if !h.timeline.has(c.Begun) {
 				h.timeline.lastArchived = max(h.timeline.lastArchived, c.Begun)
 			}
 		}
-		if len(file.summary) > 0 || err != nil {
-			if wanted--; wanted == 0 {
-				break
-			}
+		if len(s) > 0 || damage != nil {
+			wanted--
 		}
-	}
-	return nil
+		return wanted > 0
+	})
 }
 
 // loadArchive finds out which listed files the archived commits wrote, and which groups they replaced. A listing cannot tell, as it also
@@ -83,18 +77,16 @@ func (h *history) loadArchive(ctx context.Context) error {
 // noteArchive records the commits from since on that some archive files have. It goes on after a
 // damaged file, and returns the first damage.
 func (h *history) noteArchive(ctx context.Context, files []string, since string, groups map[uint64]*fileGroup) (damage error) {
-	for file, err := range h.summariesOf(ctx, files) {
-		if storage.IsUnreachable(err) || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
-		}
-		damage = cmp.Or(damage, err)
-		for i := range file.summary {
-			if c := &file.summary[i]; c.Begun >= since {
-				h.noteArchived(c, file.name, groups)
+	err := h.eachSummary(ctx, files, func(name string, s summary, fault error) bool {
+		damage = cmp.Or(damage, fault)
+		for i := range s {
+			if s[i].Begun >= since {
+				h.noteArchived(&s[i], name, groups)
 			}
 		}
-	}
-	return damage
+		return true
+	})
+	return cmp.Or(err, damage)
 }
 
 // opaqueCommit returns an error for the first archived commit whose metadata could not be decoded, if there is one.
@@ -135,28 +127,24 @@ func (h *history) mayHaveDeadFiles(start string) bool {
 	return false
 }
 
-// summarized is an archive file's name and summary.
-type summarized struct {
-	name string
-	summary
-}
-
-// summariesOf yields the summaries of some archive files in order, and goes on after an error.
-func (h *history) summariesOf(ctx context.Context, files []string) iter.Seq2[summarized, error] {
-	return func(yield func(summarized, error) bool) {
-		for some := range slices.Chunk(files, h.folder.AtOnce()) {
-			summaries, faults := make([]summary, len(some)), make([]error, len(some))
-			_ = h.folder.Each(len(some), func(i int) error {
-				summaries[i], faults[i] = h.summaryOf(ctx, some[i])
+// eachSummary visits the summaries of some archive files in order, damaged or not, until visit returns false.
+// It fails only if a server does, or the context ends.
+func (h *history) eachSummary(ctx context.Context, files []string, visit func(name string, s summary, damage error) bool) error {
+	for some := range slices.Chunk(files, h.folder.AtOnce()) {
+		summaries, faults := make([]summary, len(some)), make([]error, len(some))
+		_ = h.folder.Each(len(some), func(i int) error {
+			summaries[i], faults[i] = h.summaryOf(ctx, some[i])
+			return nil
+		})
+		for i, name := range some {
+			if storage.IsUnreachable(faults[i]) || ctx.Err() != nil {
+				return cmp.Or(faults[i], ctx.Err())
+			} else if !visit(name, summaries[i], faults[i]) {
 				return nil
-			})
-			for i, name := range some {
-				if !yield(summarized{name, summaries[i]}, faults[i]) {
-					return
-				}
 			}
 		}
 	}
+	return nil
 }
 
 func (h *history) noteArchived(c *archivedCommit, file string, groups map[uint64]*fileGroup) {

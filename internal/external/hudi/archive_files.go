@@ -173,24 +173,14 @@ type archivedInstant struct {
 }
 
 func (h *history) summarizeOldArchive(ctx context.Context, name string) (s summary, err error) {
-	err = h.scanOldArchive(ctx, name, func(e *archivedInstant) {
-		if e.State == "COMPLETED" && e.Action == "replacecommit" {
-			s = append(s, archivedCommitOf(e.Begun, &e.Replacement))
-		} else if e.State == "COMPLETED" && strings.HasSuffix(e.Action, "commit") {
-			s = append(s, archivedCommitOf(e.Begun, &e.Commit))
-		}
-	})
-	return s, h.fileError(name, err)
-}
-
-func (h *history) scanOldArchive(ctx context.Context, name string, visit func(*archivedInstant)) error {
+	defer func() { err = h.fileError(name, err) }()
 	file, err := h.readLogFile(ctx, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	object, err := h.folder.Open(ctx, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = object.Close() }()
 	for _, b := range file.blocks {
@@ -199,23 +189,27 @@ func (h *history) scanOldArchive(ctx context.Context, name string, visit func(*a
 		}
 		text, err := b.readSchema(object)
 		if err != nil {
-			return err
+			return s, err
 		}
 		written, err := h.archiveSchemas.Get(0, text, func() (*avro.Schema, error) { return avroio.Compile(text) })
 		if err != nil {
-			return err
+			return s, err
 		}
 		err = b.eachRecord(object, maxCommitBytes, func(record []byte) error {
 			var e archivedInstant
 			if _, err := written.Decode(record, &e, avro.SkipUnknown()); err != nil {
 				return err
 			}
-			visit(&e)
+			if e.State == "COMPLETED" && e.Action == "replacecommit" {
+				s = append(s, archivedCommitOf(e.Begun, &e.Replacement))
+			} else if e.State == "COMPLETED" && strings.HasSuffix(e.Action, "commit") {
+				s = append(s, archivedCommitOf(e.Begun, &e.Commit))
+			}
 			return ctx.Err()
 		})
 		if err != nil {
-			return err
+			return s, err
 		}
 	}
-	return nil
+	return s, nil
 }

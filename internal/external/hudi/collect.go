@@ -29,6 +29,7 @@ type collector struct {
 	// whole has the output's columns and the key, ordering and delete columns. narrow has only the latter.
 	whole, narrow *mergeFields
 	sorter        *spill.Sorter
+	sorterErr     error
 	serial        uint64
 	logged        *roaring.Bitmap // short hashes of the logs' keys, so that most untouched base rows need no sorting
 
@@ -101,12 +102,10 @@ func (c *collector) collect(ctx context.Context) error {
 	}))
 }
 
-// scratchError is a failure of the sorter, for which the file being read is not to blame.
-type scratchError struct{ error }
-
+// blame names the file being read in an error, unless the sorter has failed.
 func (c *collector) blame(file string, err error) error {
-	if fault, is := err.(scratchError); is { //nolint:errorlint // nothing wraps it
-		return fault.error
+	if c.sorterErr != nil {
+		return c.sorterErr
 	}
 	return c.fileError(file, err)
 }
@@ -148,7 +147,7 @@ func (c *collector) collectBlock(ctx context.Context, b *block, names writtenNam
 
 // shapeOf returns how to read the base file, or else a log block, in the layout of r.
 func (c *collector) shapeOf(r *mergeFields, isOfLog bool) view.Table {
-	return view.Table{Schema: r.Schema, Naming: &manifest.Naming{Defaults: c.defaults.byID(r.Schema.Fields, isOfLog)}}
+	return view.Table{Schema: r.Schema, Naming: &manifest.Naming{Defaults: defaultsByID(c.defaults, r.Schema.Fields, isOfLog)}}
 }
 
 func shortHash(key []byte) uint32 { return uint32(xxh3.Hash(key) % loggedHashes) }
@@ -184,10 +183,8 @@ func (c *collector) add(key []byte) error {
 	c.sortKey = binary.BigEndian.AppendUint64(batch.AppendSized(c.sortKey[:0], key), c.serial)
 	c.scratch = c.current.appendTo(c.scratch[:0])
 	c.serial++
-	if err := c.sorter.Add(c.sortKey, c.scratch); err != nil {
-		return scratchError{err}
-	}
-	return nil
+	c.sorterErr = c.sorter.Add(c.sortKey, c.scratch)
+	return c.sorterErr
 }
 
 // The bounds of a batch of Avro records.

@@ -2,6 +2,7 @@ package hudi
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ type definition struct {
 	tablelog.Columns
 	// stored and aliased name their fields by alias. stored has every column that data files may have, shown or not.
 	stored, aliased schema.Schema
-	defaults        defaults
+	defaults        avroio.Defaults
 }
 
 // snapshot is one version of a history.
@@ -105,8 +106,8 @@ func (h *history) defineByAvro(text string, names writtenNames) (*definition, er
 	if err != nil {
 		return nil, err
 	}
-	d.defaults = defaultsOf(written, nil, fields, names.Renamed(fields))
-	d.Naming.Defaults = d.defaults.byID(d.aliased.Fields, false)
+	d.defaults = written.Defaults(names.Renamed(fields))
+	d.Naming.Defaults = defaultsByID(d.defaults, d.aliased.Fields, false)
 	return d, nil
 }
 
@@ -183,45 +184,18 @@ func (d *definition) scalarColumns(fields []string) (columns []string) {
 	return columns
 }
 
-// defaults holds, by alias, the value that each field shows in a file that lacks it. A required field with
-// no usable default makes reading such a file an error.
-type defaults map[string]fieldDefault
-
-type fieldDefault struct {
-	value      convert.Default
-	isRequired bool
-	members    defaults
-}
-
-// defaultsOf returns the defaults of the fields at a path in a schema. aliased has the same fields under their aliases.
-func defaultsOf(written *avroio.Schema, path []string, fields, aliased []schema.Field) defaults {
-	found := defaults{}
-	for i := range fields {
-		path := append(slices.Clip(path), fields[i].Name)
-		d := fieldDefault{written.DefaultOf(path), fields[i].Required, defaultsOf(written, path, fields[i].Type.Fields, aliased[i].Type.Fields)}
-		if d.value.IsSet || len(d.members) > 0 {
-			found[aliased[i].Name] = d
-		}
-	}
-	return found
-}
-
-// byID returns the defaults by field id, for fields that are named by alias.
+// defaultsByID returns the defaults by field id, for fields that are named by alias.
 //
 // A base file gets only the defaults of required fields. Hudi's queries read a base file as plain Parquet, where an absent column is null,
 // but decode a log block with Avro, which fills in every default.
-func (all defaults) byID(fields []schema.Field, isOfLog bool) map[int32]convert.Default {
+func defaultsByID(defaults avroio.Defaults, fields []schema.Field, isOfLog bool) map[int32]convert.Default {
 	found := map[int32]convert.Default{}
-	var visit func(defaults, []schema.Field)
-	visit = func(some defaults, fields []schema.Field) {
-		for i := range fields {
-			d := some[fields[i].Name]
-			if d.value.IsSet && (d.isRequired || isOfLog) {
-				found[fields[i].ID] = d.value
-			}
-			visit(d.members, fields[i].Type.Fields)
+	for i := range fields {
+		d := defaults[fields[i].Name]
+		if d.Value.IsSet && (d.IsRequired || isOfLog) {
+			found[fields[i].ID] = d.Value
 		}
+		maps.Copy(found, defaultsByID(d.Members, fields[i].Type.Fields, isOfLog))
 	}
-	visit(all, fields)
 	return found
 }

@@ -2,7 +2,14 @@ package hudi
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/schema"
 )
 
 const (
@@ -79,4 +86,151 @@ func mergeRulesOf(p properties, tableVersion int) mergeRules {
 		m.unsupportedMerge = "only one of hoodie.payload.delete.field and hoodie.payload.delete.marker"
 	}
 	return m
+}
+
+// mergeFields locates the key, the ordering fields and the delete conditions in rows of one layout.
+type mergeFields struct {
+	*batch.Layout
+	isHudi0          bool
+	key, ordering    []int // leaves
+	orderKeys        []scalar.KeyEncoder
+	keyLabels        []string // set if the key is made of several fields
+	deleteConditions []deleteCondition
+	text             []byte
+}
+
+// deleteCondition makes a record a delete if a leaf has one of some values: true in _hoodie_is_deleted, D or -U in _hoodie_operation, or
+// the table's hoodie.payload.delete.marker.
+type deleteCondition struct {
+	leaf  int
+	texts []string
+	gives flags
+}
+
+// leafOf returns the leaf at a dotted path, or -1 if there is none or it is repeated.
+func leafOf(l *batch.Layout, field string) int {
+	return slices.IndexFunc(l.Leaves, func(leaf batch.Leaf) bool { return leaf.MaxRep == 0 && strings.EqualFold(leaf.Name(), field) })
+}
+
+// isSpelledAsInJava reports whether Hudi's text for a value is the same as ours.
+func isSpelledAsInJava(t *schema.Type) bool {
+	return t.Kind == schema.String || t.Kind == schema.Bool || t.Kind.IsInteger()
+}
+
+func (c *config) keyFields() []string {
+	if c.hasMetaFields {
+		return []string{keyColumn}
+	}
+	return c.key
+}
+
+func (c *config) mergeFieldsIn(l *batch.Layout) (*mergeFields, error) {
+	r, key := &mergeFields{Layout: l, isHudi0: c.isHudi0}, c.keyFields()
+	// Hudi's releases differ on whether a complex key with one field includes the field's name.
+	if !c.hasMetaFields && (len(key) == 0 || len(key) == 1 && !strings.HasPrefix(c.keyGenerator, "simple") && !strings.HasPrefix(c.keyGenerator, "non")) {
+		return nil, unsupported("log files without meta fields, under the key generator " + c.keyGenerator)
+	} else if len(key) > 1 {
+		r.keyLabels = key
+	}
+	for _, field := range key {
+		leaf := leafOf(l, field)
+		if r.key = append(r.key, leaf); leaf < 0 || !isSpelledAsInJava(&l.Leaves[leaf].Field.Type) {
+			return nil, unsupported(fmt.Sprintf("log files without meta fields, and a key field %q that is no string or integer in them", field))
+		}
+	}
+	for _, field := range c.ordering {
+		// Writers set a default ordering field that the table may lack. Then all records tie.
+		if leaf := leafOf(l, field); c.isOrdered() && leaf >= 0 {
+			r.ordering, r.orderKeys = append(r.ordering, leaf), append(r.orderKeys, scalar.NewKeyEncoder(&l.Leaves[leaf].Field.Type))
+		} else if c.isOrdered() && (l.Schema.Find(field) >= 0 || c.dropsColumns && slices.Contains(c.partitionBy, field) && len(c.ordering) > 1) {
+			return nil, unsupported(fmt.Sprintf("the ordering field %q, which has no single value in data files", field))
+		}
+	}
+	for field, texts := range map[string][]string{deletedColumn: {"true"}, operationColumn: {"D", "-U"}, c.deleteField: {c.deleteMarker}} {
+		if leaf := leafOf(l, field); leaf >= 0 && !isSpelledAsInJava(&l.Leaves[leaf].Field.Type) {
+			return nil, unsupported(fmt.Sprintf("the delete marker %q of type %s", field, l.Leaves[leaf].Field.Type))
+		} else if leaf >= 0 {
+			mark := deleteCondition{leaf, texts, isDelete}
+			if field == deletedColumn && c.isDeletedBeatsBase {
+				mark.gives |= beatsBase
+			}
+			r.deleteConditions = append(r.deleteConditions, mark)
+		}
+	}
+	return r, nil
+}
+
+var errNoKey = errors.New("a record has no key")
+
+// appendKey spells a row's key as Hudi does, since a delete block has only that text.
+func (r *mergeFields) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, error) {
+	for i, leaf := range r.key {
+		value, has := p.Scalar(leaf, row)
+		if r.keyLabels != nil {
+			dst = append(append(append(dst, ","[:min(i, 1)]...), r.keyLabels[i]...), ':')
+		}
+		switch {
+		case len(value) > 0:
+			dst = r.appendText(dst, leaf, value)
+		case r.keyLabels == nil:
+			return dst, errNoKey
+		case has:
+			dst = append(dst, "__empty__"...)
+		default:
+			dst = append(dst, "__null__"...)
+		}
+	}
+	return dst, nil
+}
+
+func (r *mergeFields) appendText(dst []byte, leaf int, value []byte) []byte {
+	if t := &r.Leaves[leaf].Field.Type; t.Kind != schema.String {
+		return scalar.Format(dst, t, value)
+	}
+	return append(dst, value...)
+}
+
+// fillRecord sets a record's ordering value and flags from a row.
+func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
+	isDefault := false
+	to.ordering = to.ordering[:0]
+	for i, leaf := range r.ordering {
+		value, has := p.Scalar(leaf, row)
+		if isInt := r.Leaves[leaf].Field.Type.Kind == schema.Int32; has {
+			to.ordering, isDefault = r.orderKeys[i](to.ordering, value), isInt && batch.Int(value) == 0
+		} else if isDefault = true; isInt && !r.isHudi0 { // Hudi 1 takes a null for an int 0
+			to.ordering = scalar.AppendIntKey(to.ordering, 0)
+		} else {
+			to.ordering, to.flags = append(to.ordering, scalar.KeyNull), to.flags|hasNullOrder
+		}
+	}
+	for _, mark := range r.deleteConditions {
+		value, has := p.Scalar(mark.leaf, row)
+		if !has || to.is(isOfBase) {
+			continue
+		}
+		if r.text = r.appendText(r.text[:0], mark.leaf, value); slices.Contains(mark.texts, string(r.text)) {
+			if to.flags |= mark.gives; isDefault && len(r.ordering) == 1 && !r.isHudi0 {
+				to.flags |= isUnordered
+			}
+		}
+	}
+}
+
+// fillDelete sets a record from an entry of a delete block.
+func (r *mergeFields) fillDelete(to *record, ordering []deleteOrdering) (err error) {
+	to.flags, to.ordering, to.cells = isDelete, to.ordering[:0], to.cells[:0]
+	if r.isHudi0 { // Hudi 0.x compares the entry's ordering value only with the log record before it
+		to.flags |= beatsBase | yields
+	}
+	if len(r.ordering) == 0 || isDefault(ordering) || r.isHudi0 && !ordering[0].hasClassOf(&r.Leaves[r.ordering[0]].Field.Type) {
+		to.flags |= isUnordered
+		return nil
+	} else if len(ordering) != len(r.ordering) {
+		return unsupported(fmt.Sprintf("a delete with %d ordering values for %d fields", len(ordering), len(r.ordering)))
+	}
+	for i := 0; i < len(ordering) && err == nil; i++ {
+		to.ordering, err = ordering[i].appendAs(to.ordering, &r.Leaves[r.ordering[i]].Field.Type)
+	}
+	return err
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/semaphore"
 
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
@@ -50,7 +52,7 @@ func (m *mergedSlice) superseded(ctx context.Context) (*roaring.Bitmap, error) {
 }
 
 // merges limits how many merges run at once, which bounds memory.
-var merges = make(chan struct{}, 2)
+var merges = semaphore.NewWeighted(2)
 
 // openEntry opens the slice's cache entry, and merges the slice first if there is none.
 func (m *mergedSlice) openEntry(ctx context.Context) (file *os.File, rows, bitmap extent, _ error) {
@@ -96,31 +98,25 @@ func (r *reader) openCached(key cache.Key, fill func(io.Writer) error) (file *os
 
 // cacheKey includes the state of each input file, so that rows merged from a damaged file are not used after its repair.
 func (m *mergedSlice) cacheKey(ctx context.Context) (cache.Key, error) {
-	identity, last := []byte(m.folder.Path(m.name)), ""
-	names := []string{m.base.path}
+	identity, names := []byte(m.folder.Path(m.name)), []string{m.base.path}
 	for _, b := range m.blocks {
 		names = append(names, b.file)
 	}
-	for _, name := range names {
-		if name == last {
-			continue
-		}
+	for _, name := range slices.Compact(slices.DeleteFunc(names, func(name string) bool { return name == "" })) {
 		state, err := m.stateOf(ctx, name)
 		if err != nil {
 			return cache.Key{}, err
 		}
-		identity, last = fmt.Append(identity, state), name
+		identity = fmt.Append(identity, state)
 	}
 	return xxh3.Hash128(identity).Bytes(), nil
 }
 
 func (m *mergedSlice) writeEntry(ctx context.Context, w io.Writer) error {
-	select {
-	case merges <- struct{}{}:
-		defer func() { <-merges }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := merges.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer merges.Release(1)
 	size, positions, err := m.merge(ctx, w)
 	if err != nil {
 		return err

@@ -37,19 +37,13 @@ type timeline struct {
 var instantName = base.LazyRegexp(`^(\d+)(?:_(\d+))?\.([a-z]+)(\.requested|\.inflight)?$`)
 
 func readTimeline(ctx context.Context, folder foreign.Folder, dir string) (*timeline, error) {
-	names, err := namesIn(ctx, folder, dir)
-	return parseTimeline(dir, names), err
-}
-
-// namesIn returns the sorted names of a folder's entries.
-func namesIn(ctx context.Context, folder foreign.Folder, dir string) ([]string, error) {
 	entries, err := folder.List(ctx, dir)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
 		names[i] = entry.Name
 	}
 	slices.Sort(names)
-	return names, err
+	return parseTimeline(dir, names), err
 }
 
 func parseTimeline(dir string, names []string) *timeline {
