@@ -3,46 +3,23 @@ package read
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"lakefs-mount/internal/lake"
 )
 
-// recentReads remembers when each table's latest/ was last read.
-type recentReads struct {
-	mutex sync.Mutex
-	last  map[string]time.Time
-}
-
-// note records a read of the file at a path.
-func (r *recentReads) note(path string) {
-	table, rest, _ := strings.Cut(path, "/")
-	if !strings.HasPrefix(rest, lake.Latest+"/") {
-		return
+// noteRead records a read of the file at a path, if that is in a table's latest/.
+func (tr *Tree) noteRead(path string) {
+	if table, rest, _ := strings.Cut(path, "/"); strings.HasPrefix(rest, lake.Latest+"/") {
+		tr.lastReads.Store(table, time.Now())
 	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.last == nil {
-		r.last = map[string]time.Time{}
-	}
-	r.last[table] = time.Now()
-}
-
-func (r *recentReads) recent() (tables []string) {
-	const memory = 10 * time.Minute
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	maps.DeleteFunc(r.last, func(_ string, read time.Time) bool { return time.Since(read) > memory })
-	return slices.Collect(maps.Keys(r.last))
 }
 
 // MergeAhead runs until ctx ends. It merges each new version into the cache before a reader asks for it, for the tables whose latest/ was read through
 // FS in the last ten minutes. It works at most half of the time, and empties the cache after a purge. It passes errors to failed.
 func (tr *Tree) MergeAhead(ctx context.Context, failed func(error)) {
+	const memory = 10 * time.Minute
 	pause := 100 * time.Millisecond
 	if tr.Server != nil { // each poll is a request
 		pause *= 5
@@ -59,7 +36,12 @@ func (tr *Tree) MergeAhead(ctx context.Context, failed func(error)) {
 		if err := purges.Poll(ctx, tr.Lake); err != nil && ctx.Err() == nil {
 			failed(err)
 		}
-		for _, table := range tr.recentReads.recent() {
+		for key, lastRead := range tr.lastReads.Range {
+			table := key.(string)
+			if time.Since(lastRead.(time.Time)) > memory {
+				tr.lastReads.CompareAndDelete(key, lastRead)
+				continue
+			}
 			n, err := tr.resolveOrLatest(ctx, table)
 			if err == nil && !n.ModTime.Equal(merged[table]) {
 				merged[table] = n.ModTime

@@ -60,7 +60,9 @@ func (tr *Tree) Export(ctx context.Context, from, dest string, options ExportOpt
 			table, _, _ := strings.Cut(from, "/")
 			to.name = table + "." + format
 		}
-		return tr.exportText(ctx, from, to, options.forText(format))
+		return tr.exportText(ctx, from, to, TextExportOptions{
+			Format: format, RawFormulas: options.RawFormulas, EscapeFormulas: options.EscapeFormulas, Standard: options.Standard, Progress: options.Progress,
+		})
 	case n.Content != nil:
 		if isFolder {
 			to.name = path.Base(from)
@@ -99,9 +101,6 @@ func (tr *Tree) exportFolder(ctx context.Context, from string, children []Child,
 }
 
 func (tr *Tree) exportChild(ctx context.Context, folder string, c Child, add export.AddFunc) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	if c.isDir {
 		return lake.Errorf(lake.ErrNotRows, "%s holds folders; export one of them, such as %s", folder, path.Join(folder, c.Name))
 	}

@@ -47,11 +47,6 @@ func (o *ExportOptions) FormatFor(dest string) (string, error) {
 	return format, checkExport(format, o.EscapeFormulas)
 }
 
-// forText returns the options with which Export writes rows in a text format.
-func (o *ExportOptions) forText(format string) TextExportOptions {
-	return TextExportOptions{Format: format, RawFormulas: o.RawFormulas, EscapeFormulas: o.EscapeFormulas, Standard: o.Standard, Progress: o.Progress}
-}
-
 // WriteText writes all the rows as text, verifying what it reads.
 func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOptions) error {
 	if err := checkExport(options.Format, options.EscapeFormulas); err != nil {

@@ -21,7 +21,7 @@ func (tr *Tree) FS(ctx context.Context) fs.FS { return lakeFS{ctx, tr} }
 
 type lakeFS struct {
 	ctx  context.Context
-	lake *Tree
+	tree *Tree
 }
 
 // pathError returns an error that is fs.ErrNotExist only for a name that is not in the tree, and never for a missing file of the lake.
@@ -46,7 +46,7 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 	info := &fileInfo{name: path.Base(name), node: n}
 	if n.Content != nil {
 		if !n.IsRemote {
-			f.lake.recentReads.note(name)
+			f.tree.noteRead(name)
 		}
 		if info.size, err = n.Content.Size(f.ctx); err != nil {
 			if !storage.IsUnreachable(err) { // without a lease, vacuum may have removed the file meanwhile, which is not damage
@@ -61,7 +61,7 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 }
 
 func (f lakeFS) Stat(name string) (fs.FileInfo, error) {
-	_, info, err := f.lookup("stat", name, f.lake.find)
+	_, info, err := f.lookup("stat", name, f.tree.find)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (f lakeFS) Stat(name string) (fs.FileInfo, error) {
 }
 
 func (f lakeFS) Open(name string) (fs.File, error) {
-	n, info, err := f.lookup("open", name, f.lake.Resolve)
+	n, info, err := f.lookup("open", name, f.tree.Resolve)
 	if err != nil {
 		return nil, err
 	}

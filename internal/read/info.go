@@ -13,14 +13,13 @@ import (
 // History yields the table's commits, newest first. It ends after an error.
 func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
 	const pageSize = 128 // so that writers wait only briefly
-	return func(yield func(lake.Commit, error) bool) {
+	return yielding(func(yield func(lake.Commit, error) bool) error {
 		if t.Attachment != nil {
-			if a, err := t.Tree.Attachments.Open(ctx, t); err != nil {
-				yield(lake.Commit{}, err)
-			} else {
+			a, err := t.Tree.Attachments.Open(ctx, t)
+			if err == nil {
 				a.Commits(yield)
 			}
-			return
+			return err
 		}
 		for next, first := int64(math.MaxInt64), int64(0); next >= first; {
 			var page []lake.Commit
@@ -39,16 +38,16 @@ func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
 				return nil
 			})
 			if err != nil {
-				yield(lake.Commit{}, err)
-				return
+				return err
 			}
 			for _, c := range page {
 				if !yield(c, nil) {
-					return
+					return errStopped
 				}
 			}
 		}
-	}
+		return nil
+	})
 }
 
 // Tables describes every table, ordered by name.

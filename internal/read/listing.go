@@ -38,67 +38,47 @@ func (t *Table) contents(ctx context.Context) (e contents, err error) {
 
 // folder returns the table's own folder, or a folder in it that holds no rows. It returns nil for any other name.
 func (t *Table) folder(name string, modTime time.Time) *Node {
-	var list func(contents) []Child
-	switch name {
-	case "":
-		list = contents.listTable
-	case changesFolder:
-		list = contents.listChanges
-	case tagsFolder:
-		list = contents.listTags
-	case commitsFolder:
-		list = contents.listCommits
-	case atFolder, incrementalFolder:
-		list = func(contents) []Child { return nil }
-	default:
+	if !slices.Contains([]string{"", atFolder, changesFolder, commitsFolder, incrementalFolder, tagsFolder}, name) {
 		return nil
 	}
 	return &Node{ModTime: modTime, List: func(ctx context.Context) ([]Child, error) {
-		e, err := t.contents(ctx)
-		return list(e), err
+		c, err := t.contents(ctx)
+		return c.list(name), err
 	}}
 }
 
-func (c contents) listTable() []Child {
-	children := []Child{{Name: tableFile}, {Name: versionFile}}
-	for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, lake.Latest, tagsFolder} {
-		children = append(children, Child{Name: name, isDir: true})
-	}
-	return append(children, listNumbered(c.kept, "v%d")...)
-}
-
-// listChanges leaves out the commit after each vacuumed gap, as its changes need the version before it.
-func (c contents) listChanges() []Child {
-	commits := slices.Clone(c.kept)
-	for i := range commits {
-		if commits[i].First > 0 {
-			commits[i].First++
+// list returns the children of a folder that holds no rows. at/ and incremental/ list nothing.
+func (c contents) list(folder string) (children []Child) {
+	switch folder {
+	case "":
+		children = []Child{{Name: tableFile}, {Name: versionFile}}
+		for _, name := range []string{atFolder, changesFolder, commitsFolder, incrementalFolder, lake.Latest, tagsFolder} {
+			children = append(children, Child{Name: name, isDir: true})
+		}
+		return append(children, listNumbered(c.kept, "v%d", true)...)
+	case changesFolder:
+		commits := slices.Clone(c.kept)
+		for i := range commits {
+			if commits[i].First > 0 { // the changes of the commit after a vacuumed gap need the version before it
+				commits[i].First++
+			}
+		}
+		return listNumbered(commits, "%d", true)
+	case commitsFolder:
+		return listNumbered(c.commits, "%d.json", false)
+	case tagsFolder:
+		for _, tag := range c.tags {
+			children = append(children, Child{Name: tag.Name, isDir: true})
 		}
 	}
-	return listNumbered(commits, "%d")
+	return children
 }
 
 // listNumbered lists every version, however many there are. With a shorter list, a pattern such as changes/*/ would miss rows.
-func listNumbered(versions []manifest.Span, format string) (children []Child) {
+func listNumbered(versions []manifest.Span, format string, areDirs bool) (children []Child) {
 	for _, span := range versions {
 		for version := span.First; version <= span.Last; version++ {
-			children = append(children, Child{Name: fmt.Sprintf(format, version), isDir: true})
-		}
-	}
-	return children
-}
-
-func (c contents) listTags() (children []Child) {
-	for _, tag := range c.tags {
-		children = append(children, Child{Name: tag.Name, isDir: true})
-	}
-	return children
-}
-
-func (c contents) listCommits() (children []Child) {
-	for _, span := range c.commits {
-		for version := span.First; version <= span.Last; version++ {
-			children = append(children, Child{Name: fmt.Sprintf("%d.json", version)})
+			children = append(children, Child{Name: fmt.Sprintf(format, version), isDir: areDirs})
 		}
 	}
 	return children

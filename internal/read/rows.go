@@ -62,17 +62,16 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 	err = tr.View(ctx, func(tx *meta.Tx) error {
 		for _, name := range names {
 			entry, exists, err := tx.Table(name)
-			if !exists {
-				if err != nil {
-					return err
-				}
+			switch {
+			case err != nil:
+				return err
+			case !exists:
 				continue
-			}
-			if entry.Attachment != nil {
+			case entry.Attachment != nil:
 				attached[name] = tr.TableOf(entry)
 				continue
 			}
-			f, err := folderUpTo(tx, entry, lake.Latest)
+			f, err := RowPath{End: lake.Latest}.find(tx, entry)
 			if err != nil {
 				return err
 			}

@@ -2,9 +2,11 @@ package read
 
 import (
 	"context"
+	"sync"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
@@ -15,7 +17,7 @@ type Tree struct {
 	Attachments Attachments
 
 	cache       view.Cache
-	recentReads recentReads
+	lastReads   sync.Map // by table, the time.Time at which its latest/ was last read
 	projections base.Memo[projectionKey, *view.Projection]
 	blocks      base.Memo[blockKey, blockFiles]
 	nodes       base.Memo[string, *Node] // by path, at one revision of the metadata
@@ -77,3 +79,22 @@ func TreeOf[H ~struct{ tree *Tree }](lake *H) *Tree { return TreeHandle(*lake).t
 
 // TableOf returns the table behind a *versions.Table.
 func TableOf[H ~struct{ table *Table }](table *H) *Table { return TableHandle(*table).table }
+
+// Attachments reads the Delta Lake and Hudi tables that are attached to a lake. Package external implements it.
+type Attachments interface {
+	// Open returns a table with every commit that its source has finished.
+	Open(ctx context.Context, t *Table) (Attached, error)
+	// Resolve returns the node at a path in a table.
+	Resolve(ctx context.Context, t *Table, segments []string) (*Node, error)
+}
+
+// Attached is an attached table at one moment.
+type Attached interface {
+	TableState
+	// Versions returns the versions that the source still has.
+	Versions() manifest.SpanSet
+	// Snapshot returns a version, without counting its changes.
+	Snapshot(version string) (*Snapshot, error)
+	// Commits yields the commits, newest first.
+	Commits(yield func(lake.Commit, error) bool)
+}

@@ -13,10 +13,14 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-// OpenBlob opens a stored object, and fails unless it has the recorded size.
+// OpenBlob opens a stored object or an external file. It fails unless a stored object has the recorded size.
 func OpenBlob(ctx context.Context, b *manifest.Blob, store storage.Store) (storage.Object, error) {
 	if b.Foreign != nil {
-		return openForeignBlob(ctx, b)
+		object, err := b.Foreign.Open(ctx)
+		if ctx.Err() == nil {
+			err = BlobError(b, err)
+		}
+		return object, err
 	}
 	return openSized(ctx, b, store, func(size int64) error {
 		if size != b.Size {
@@ -62,9 +66,9 @@ func IsPermanentDamage(err error) bool {
 	return is && (errors.Is(fault.Cause, fs.ErrNotExist) || !errors.As(fault.Cause, new(syscall.Errno)))
 }
 
-// BlobError names the object in an error. It leaves alone the error of an unreachable server, and an error that names an external file already.
+// BlobError names the object in an error. It leaves alone nil, the error of an unreachable server, and an error that names an external file already.
 func BlobError(b *manifest.Blob, err error) error {
-	if storage.IsUnreachable(err) || errors.As(err, new(*ExternalFileError)) {
+	if err == nil || storage.IsUnreachable(err) || errors.As(err, new(*ExternalFileError)) {
 		return err
 	} else if b.Foreign != nil {
 		return &ExternalFileError{b.Object, err}

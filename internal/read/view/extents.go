@@ -106,10 +106,8 @@ func (s *ServedFile) linkWhole(ctx context.Context, m *extentMap) error {
 	}
 	defer func() { _ = object.Close() }()
 	m.add(fromObject, 0, object.Size())
-	if m.footer, err = parquetio.FooterChecksum(object, object.Size()); err != nil {
-		return BlobError(&s.rows[0].File.Blob, err)
-	}
-	return nil
+	m.footer, err = parquetio.FooterChecksum(object, object.Size())
+	return BlobError(&s.rows[0].File.Blob, err)
 }
 
 func (s *ServedFile) linkPack(ctx context.Context, m *extentMap, file *parquetio.Writer) error {

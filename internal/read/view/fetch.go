@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"sort"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"golang.org/x/sync/errgroup"
@@ -63,27 +63,22 @@ func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst
 	}
 	fetching, ctx := errgroup.WithContext(ctx)
 	fetching.SetLimit(runtime.GOMAXPROCS(0))
-	for group, first := 0, 0; first < len(indexes); group++ {
-		end := sort.Search(len(indexes), func(i int) bool { return indexes[i] >= s.starts[group+1] })
+	for group := range s.NumRowGroups() {
+		first, _ := slices.BinarySearch(indexes, s.starts[group])
+		end, _ := slices.BinarySearch(indexes, s.starts[group+1])
 		if first < end {
-			kept, f := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group), fetcher{indexes[:end], first, keyOf, into}
-			fetching.Go(func() error { return s.withinBudget(ctx, kept.RowGroup, func() error { return f.fetch(kept) }) })
+			kept := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group)
+			fetching.Go(func() error {
+				return s.withinBudget(ctx, kept.RowGroup, func() error { return kept.fetch(indexes[:end], first, keyOf, into) })
+			})
 		}
-		first = end
 	}
 	return fetching.Wait()
 }
 
-// fetcher fetches the wanted rows of one row group.
-type fetcher struct {
-	indexes []uint32
-	next    int // in indexes
-	keyOf   func(dst []byte, i int) []byte
-	into    *spill.Sorter
-}
-
-func (f *fetcher) fetch(kept *keptGroup) error {
-	rows, err := kept.newReader(f.into.Dir)
+// fetch fetches the rows at indexes[next:], which are the kept rows of the group.
+func (g *keptGroup) fetch(indexes []uint32, next int, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
+	rows, err := g.newReader(into.Dir)
 	if err != nil {
 		return err
 	}
@@ -94,18 +89,18 @@ func (f *fetcher) fetch(kept *keptGroup) error {
 	for {
 		b, err := rows.next()
 		if b == nil {
-			return cmp.Or(err, f.into.AddBuffer(&records))
+			return cmp.Or(err, into.AddBuffer(&records))
 		}
 		picker.Index(b)
 		for row := range b.Rows {
-			cells = picker.AppendRow(cells[:0], kept.shown.Columns, row)
-			for index := f.indexes[f.next]; f.next < len(f.indexes) && f.indexes[f.next] == index; f.next++ {
-				key = f.keyOf(key[:0], f.next)
+			cells = picker.AppendRow(cells[:0], g.shown.Columns, row)
+			for index := indexes[next]; next < len(indexes) && indexes[next] == index; next++ {
+				key = keyOf(key[:0], next)
 				records.Add(key, cells)
 			}
 		}
-		if f.into.IsFull(&records) {
-			if err := f.into.AddBuffer(&records); err != nil {
+		if into.IsFull(&records) {
+			if err := into.AddBuffer(&records); err != nil {
 				return err
 			}
 		}

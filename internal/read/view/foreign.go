@@ -6,16 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"slices"
 	"syscall"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
 
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/manifest"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -39,28 +39,6 @@ func (e *ExternalFileError) Error() string {
 	return fmt.Sprintf("the source's file %s cannot be read: %v", e.Path, e.Cause)
 }
 
-func openForeignBlob(ctx context.Context, b *manifest.Blob) (storage.Object, error) {
-	object, err := b.Foreign.Open(ctx)
-	if err != nil && ctx.Err() == nil {
-		err = BlobError(b, err)
-	}
-	return object, err
-}
-
-func openForeign(object storage.Object) (file *parquetio.File, checksum uint64, err error) {
-	if file, checksum, err = parquetio.OpenExternal(object, object.Size()); err == nil && rowsIn(file) > math.MaxUint32 {
-		err = fmt.Errorf("it has more than %d rows, which is the limit", uint32(math.MaxUint32))
-	}
-	return file, checksum, err
-}
-
-func rowsIn(file *parquetio.File) (rows int64) {
-	for group := range file.NumRowGroups() {
-		rows += file.RowGroup(group).Rows()
-	}
-	return rows
-}
-
 // CountRows sets the Rows of an external file whose rows are Uncounted, from the file's footer.
 func CountRows(ctx context.Context, f *manifest.File) error {
 	if f.Rows != manifest.Uncounted {
@@ -70,18 +48,11 @@ func CountRows(ctx context.Context, f *manifest.File) error {
 	if err != nil {
 		return err
 	}
-	object, err := openForeignBlob(ctx, &f.Blob)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = object.Close() }()
-	file, _, err := openForeign(object)
-	if err != nil {
-		return BlobError(&f.Blob, err)
-	}
-	held := rowsIn(file)
-	f.Rows = held - int64(deleted.CardinalityInRange(0, uint64(held)))
-	return nil
+	return withParquet(ctx, &f.Blob, nil, func(file *parquetio.File) error {
+		held := rowsIn(file)
+		f.Rows = held - int64(deleted.CardinalityInRange(0, uint64(held)))
+		return nil
+	})
 }
 
 // GivenBitmap returns a bitmap that the lake does not store. The name must differ from that of any other
@@ -193,4 +164,45 @@ func (p *Projection) foreignPartition(f *manifest.File) manifest.Partition {
 		}
 	}
 	return values
+}
+
+// Coercer is an external file whose format has its own rules for a value that is not stored in its column's type.
+type Coercer interface {
+	// Coercion is called for each scalar leaf. It returns nil to use the usual lossless cast.
+	Coercion(stored, shown *schema.Type) *convert.Coercion
+}
+
+// Renamer is an external file whose format records elsewhere which fields the names in the file stand for.
+type Renamer interface {
+	// Renamed returns the file's fields, at any depth, under the names that the table's Naming has for them.
+	Renamed(stored []schema.Field) []schema.Field
+}
+
+// formatOf returns the rules of an external file's format. They become part of the file's plan, so merges, scans and bounds all follow them.
+func (p *Projection) formatOf(f *manifest.File, opened *parquetio.File, stored *batch.Layout) convert.ExternalRules {
+	format := convert.ExternalRules{Defaults: p.table.Naming.Defaults}
+	if coercer, coerces := f.Foreign.(Coercer); coerces {
+		format.Coercion = func(leaf int, shown *schema.Type) *convert.Coercion {
+			if opened.IsInt96(leaf) { // the unit of an INT96 timestamp cannot be mistaken
+				return nil
+			}
+			return coercer.Coercion(&stored.Leaves[leaf].Field.Type, shown)
+		}
+	}
+	return format
+}
+
+// readVariants makes an external file read its variants as json. Older writers do not
+// annotate variants, so only the table's schema tells them from structs.
+func (p *Projection) readVariants(f *manifest.File, opened *parquetio.File) {
+	isJSON := map[int32]bool{}
+	for i := range p.stored.Leaves {
+		if field := &p.stored.Leaves[i].Field; field.Type.Kind == schema.JSON {
+			isJSON[field.ID] = true
+		}
+	}
+	if len(isJSON) > 0 {
+		identified := Identify(p.namingOf(f), opened.Schema(), p.stored.Schema)
+		opened.ReadVariants(batch.NewLayout(identified), func(f *schema.Field) bool { return isJSON[f.ID] })
+	}
 }

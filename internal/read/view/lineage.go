@@ -16,6 +16,17 @@ import (
 // RowCommit is the commit that wrote a row. Its Time is 0 while that commit is pending.
 type RowCommit struct{ Version, Time int64 }
 
+func (c RowCommit) appendTo(dst []byte) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(c.Version)), uint64(c.Time))
+}
+
+// ParseRowCommit reads the value of a record of Matcher.Lineage.
+func ParseRowCommit(value []byte) (c RowCommit) {
+	c.Version, value = batch.CutNumber(value)
+	c.Time, _ = batch.CutNumber(value)
+	return c
+}
+
 // LineageBuilder collects the commit of each position of a file, in order. Its zero value is empty.
 type LineageBuilder struct {
 	numbers map[RowCommit]uint64
@@ -59,7 +70,7 @@ func (w *BitmapWriter) WriteLineage(ctx context.Context, f *manifest.File, l *Li
 		} else if commit.Version < oldest.Version {
 			oldest = commit
 		}
-		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(commit.Version)), uint64(commit.Time))
+		data = commit.appendTo(data)
 	}
 	if f.Written, f.Time, f.Lineage = newest.Version, newest.Time, nil; len(l.commits) == 1 {
 		return nil
@@ -78,35 +89,35 @@ type Lineage struct {
 // ReadLineage returns a file's row lineage. It does no I/O if one commit wrote all the rows.
 func ReadLineage(ctx context.Context, f *manifest.File, store storage.Store) (*Lineage, error) {
 	const runsPerMark = 64
-	t := new(Lineage)
+	l := new(Lineage)
 	if f.Lineage == nil {
-		t.marks = []LineageReader{{table: t, end: math.MaxInt64, commit: RowCommit{f.Written, f.Time}}}
-		return t, nil
+		l.marks = []LineageReader{{lineage: l, end: math.MaxInt64, commit: RowCommit{f.Written, f.Time}}}
+		return l, nil
 	}
 	data, err := ReadSlice(ctx, &f.Lineage.Slice, store)
 	if err != nil {
 		return nil, err
 	}
 	count, data := batch.CutNumber(data)
-	for t.commits = make([]RowCommit, 0, count); count > 0; count-- {
+	for l.commits = make([]RowCommit, 0, count); count > 0; count-- {
 		var commit RowCommit
 		commit.Version, data = batch.CutNumber(data)
 		if commit.Time, data = batch.CutNumber(data); commit.Time == 0 {
 			commit.Time = f.Time
 		}
-		t.commits = append(t.commits, commit)
+		l.commits = append(l.commits, commit)
 	}
-	for r, runs := (LineageReader{table: t, rest: data}), 0; r.next(); runs++ {
+	for r, runs := (LineageReader{lineage: l, rest: data}), 0; r.next(); runs++ {
 		if runs%runsPerMark == 0 {
-			t.marks = append(t.marks, r)
+			l.marks = append(l.marks, r)
 		}
 	}
-	return t, nil
+	return l, nil
 }
 
 // LineageReader looks up the commits of positions, fastest in ascending order. It is for one goroutine.
 type LineageReader struct {
-	table      *Lineage
+	lineage    *Lineage
 	start, end int64 // the positions of the current run
 	commit     RowCommit
 	rest       []byte
@@ -121,13 +132,13 @@ func (r *LineageReader) next() bool {
 	}
 	rows, rest := batch.CutNumber(r.rest)
 	number, rest := batch.CutNumber(rest)
-	r.start, r.end, r.commit, r.rest = r.end, r.end+rows, r.table.commits[number], rest
+	r.start, r.end, r.commit, r.rest = r.end, r.end+rows, r.lineage.commits[number], rest
 	return true
 }
 
 // At returns the commit that wrote the row at a position.
 func (r *LineageReader) At(position uint32) RowCommit {
-	if at, marks := int64(position), r.table.marks; at < r.start || at > r.end {
+	if at, marks := int64(position), r.lineage.marks; at < r.start || at > r.end {
 		*r = marks[sort.Search(len(marks), func(i int) bool { return marks[i].start > at })-1]
 	}
 	for int64(position) >= r.end && r.next() {

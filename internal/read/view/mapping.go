@@ -39,7 +39,7 @@ func (p *Projection) mappingOf(f *manifest.File, opened *parquetio.File) (m mapp
 		return m, BlobError(&f.Blob, err)
 	}
 	m.file = batch.NewLayout(stored)
-	if m.plan, err = p.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); err != nil && p.kind == VersionFolder {
+	if m.plan, err = p.formatOf(f, opened, m.file).NewPlan(m.file, m.shown, constants); p.kind == VersionFolder {
 		err = BlobError(&f.Blob, err)
 	}
 	return m, err

@@ -91,11 +91,11 @@ func (m *Matcher) digest(number, firstFile int, into *spill.Sorter) error {
 		}
 		rows := cursor.file.selection
 		if m.Lineage != nil && rows.IsRemoval() && rows != lineageOf {
-			table, err := ReadLineage(scan.ctx, &rows.File, scan.projection.table.Store)
+			ofFile, err := ReadLineage(scan.ctx, &rows.File, scan.projection.table.Store)
 			if err != nil {
 				return err
 			}
-			lineage, lineageOf = table.Reader(), rows
+			lineage, lineageOf = ofFile.Reader(), rows
 		}
 		picker.Index(b)
 		ids = cursor.AppendRowIDs(ids[:0])
@@ -110,8 +110,7 @@ func (m *Matcher) digest(number, firstFile int, into *spill.Sorter) error {
 			cells = picker.AppendRow(cells[:0], scan.Layout.Columns, row)
 			key = binary.BigEndian.AppendUint64(appendDigest(key, cells), uint64(id+NewRowID(firstFile, 0)))
 			if rows == lineageOf {
-				written := lineage.At(id.Position())
-				value = binary.AppendUvarint(binary.AppendUvarint(value, uint64(written.Version)), uint64(written.Time))
+				value = lineage.At(id.Position()).appendTo(value)
 			}
 			records.Add(key, value)
 		}
@@ -126,13 +125,6 @@ func (m *Matcher) digest(number, firstFile int, into *spill.Sorter) error {
 func appendDigest(dst, cells []byte) []byte {
 	digest := xxh3.Hash128(cells).Bytes()
 	return append(dst, digest[:]...)
-}
-
-// ParseRowCommit reads the value of a record of Matcher.Lineage.
-func ParseRowCommit(value []byte) (o RowCommit) {
-	o.Version, value = batch.CutNumber(value)
-	o.Time, _ = batch.CutNumber(value)
-	return o
 }
 
 // pairer goes through a Matcher's records in sorted order.

@@ -50,6 +50,7 @@ func (r Relation) Row(ctx context.Context, id RowID) (*batch.Batch, error) {
 	return picked.Next()
 }
 
+// Close stops the readers, and waits for them.
 func (p *PickedRows) Close() {
 	p.stop()
 	p.readers.Wait()
@@ -100,11 +101,11 @@ func (p *PickedRows) read() {
 func (p *PickedRows) readTask(cursor *Cursor, deliveries chan delivery) error {
 	const gatheredBytes = 1 << 20
 	gathered, size := p.scan.Layout.NewBatch(), 0
-	for err := cursor.startTask(); ; {
-		var b *batch.Batch
-		if err == nil {
-			b, err = cursor.nextOfTask()
-		}
+	if err := cursor.startTask(); err != nil {
+		return err
+	}
+	for {
+		b, err := cursor.nextOfTask()
 		if err != nil {
 			return err
 		}

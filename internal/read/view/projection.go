@@ -83,18 +83,18 @@ func NewProjection(t Table, kind FolderKind) (*Projection, error) {
 		f.Masked = f.Masked || f.Type.Kind.IsInteger() && !f.Required &&
 			slices.ContainsFunc(t.History.Types(f.ID), func(was *schema.Type) bool { return !was.Kind.IsInteger() })
 	}
-	s := &Projection{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), kind: kind}
+	p := &Projection{Layout: batch.NewLayout(shown), table: t, stored: batch.NewLayout(t.Schema), kind: kind}
 	for _, name := range t.PartitionBy {
-		s.partitionBy = append(s.partitionBy, t.Schema.Fields[t.Schema.Find(name)])
+		p.partitionBy = append(p.partitionBy, t.Schema.Fields[t.Schema.Find(name)])
 	}
 	var err error
-	if s.footer = shown; t.Naming != nil {
-		s.footer.Fields = withoutIDs(shown.Fields)
+	if p.footer = shown; t.Naming != nil {
+		p.footer.Fields = withoutIDs(shown.Fields)
 	}
-	if s.fingerprint, err = parquetio.SchemaFingerprint(s.footer); t.Naming != nil {
-		s.fingerprint = t.Naming.Digest(s.fingerprint)
+	if p.fingerprint, err = parquetio.SchemaFingerprint(p.footer); t.Naming != nil {
+		p.fingerprint = t.Naming.Digest(p.fingerprint)
 	}
-	return s, err
+	return p, err
 }
 
 // IsAsStored reports whether the projection serves a file byte for byte as it is stored.

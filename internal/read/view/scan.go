@@ -146,14 +146,14 @@ func (s *Scan) exchange(done task) (task, error) {
 		if s.nextFile == len(s.files) {
 			return task{}, nil
 		}
-		number := s.files[s.nextFile]
+		file := s.files[s.nextFile]
 		switch s.nextFile++; {
-		case len(number.rows) == 0 || s.only != nil && s.only[s.nextFile-1] == nil,
-			s.Filter != nil && !s.Filter(s.unnarrowed.partitionBounds(&number.rows[0].File)):
-			s.advance(number.count())
-		case number.isPack():
-			s.advance(number.count())
-			return task{pack: &ServedFile{projection: s.projection, rows: number.rows}}, nil
+		case len(file.rows) == 0 || s.only != nil && s.only[s.nextFile-1] == nil,
+			s.Filter != nil && !s.Filter(s.unnarrowed.partitionBounds(&file.rows[0].File)):
+			s.advance(file.count())
+		case file.isPack():
+			s.advance(file.count())
+			return task{pack: &ServedFile{projection: s.projection, rows: file.rows}}, nil
 		default:
 			if err := s.open(s.nextFile - 1); err != nil {
 				return task{}, err
@@ -197,3 +197,54 @@ func (s *Scan) nextGroup() *keptGroup {
 	s.file = nil
 	return nil
 }
+
+// Relation is the rows of some served files, as a query reads them.
+type Relation struct {
+	Projection *Projection
+	Files      []*ServedFile
+}
+
+// RelationOfFiles returns a relation of the live rows of some stored files.
+func (p *Projection) RelationOfFiles(files []manifest.File) Relation {
+	r := Relation{Projection: p}
+	for _, f := range files {
+		r.Files = append(r.Files, p.Serve(f))
+	}
+	return r
+}
+
+// RelationOfSelections returns a relation with a served file for each selection.
+func (p *Projection) RelationOfSelections(selections []manifest.Selection) Relation {
+	r := Relation{Projection: p}
+	for i := range selections {
+		r.Files = append(r.Files, &ServedFile{projection: p, rows: selections[i : i+1]})
+	}
+	return r
+}
+
+// Count returns the number of rows.
+func (r Relation) Count() (rows int64) {
+	for _, file := range r.Files {
+		rows += file.count()
+	}
+	return rows
+}
+
+func (s *ServedFile) count() (rows int64) {
+	for i := range s.rows {
+		rows += s.rows[i].Rows
+	}
+	return rows
+}
+
+// RowID identifies a row in a relation. Ids sort as their rows are stored.
+type RowID int64
+
+// NewRowID returns the id of the row at a position in one of a relation's Files.
+func NewRowID(number int, position uint32) RowID { return RowID(number)<<32 | RowID(position) }
+
+// File returns the number of the row's file in its relation.
+func (id RowID) File() int { return int(id >> 32) }
+
+// Position returns the row's position in its file.
+func (id RowID) Position() uint32 { return uint32(id) }

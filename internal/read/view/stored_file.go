@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -47,13 +48,10 @@ func (p *Projection) openStoredFile(ctx context.Context, f *manifest.File, whole
 			stored.close()
 		}
 	}()
-	if f.Foreign == nil {
-		stored.File, err = parquetio.OpenStored(stored.object, f.Size, f.Checksum)
-	} else if stored.File, stored.blob.Checksum, err = openForeign(stored.object); err == nil {
+	if stored.File, stored.blob.Checksum, err = openParquet(&f.Blob, stored.object); err != nil {
+		return nil, err
+	} else if f.Foreign != nil {
 		whole.readVariants(f, stored.File)
-	}
-	if err != nil {
-		return nil, BlobError(&f.Blob, err)
 	}
 	if stored.mapping, err = p.mappingOf(f, stored.File); err != nil {
 		return nil, p.explain(err)
@@ -135,20 +133,34 @@ func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (*r
 	return indexes, nil
 }
 
+// openParquet reads a data file's footer. It also returns the footer's checksum, which the manifest lacks for an external file.
+func openParquet(b *manifest.Blob, object storage.Object) (file *parquetio.File, checksum uint64, err error) {
+	if checksum = b.Checksum; b.Foreign == nil {
+		file, err = parquetio.OpenStored(object, b.Size, checksum)
+	} else if file, checksum, err = parquetio.OpenExternal(object, object.Size()); err == nil && rowsIn(file) > math.MaxUint32 {
+		err = fmt.Errorf("it has more than %d rows, which is the limit", uint32(math.MaxUint32))
+	}
+	return file, checksum, BlobError(b, err)
+}
+
+func rowsIn(file *parquetio.File) (rows int64) {
+	for group := range file.NumRowGroups() {
+		rows += file.RowGroup(group).Rows()
+	}
+	return rows
+}
+
 func withParquet(ctx context.Context, b *manifest.Blob, store storage.Store, use func(*parquetio.File) error) error {
 	object, err := OpenBlob(ctx, b, store)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = object.Close() }()
-	file, err := parquetio.OpenStored(object, b.Size, b.Checksum)
-	if err == nil {
-		err = use(file)
-	}
+	file, _, err := openParquet(b, object)
 	if err != nil {
-		return BlobError(b, err)
+		return err
 	}
-	return nil
+	return BlobError(b, use(file))
 }
 
 // VerifyParquet checks every byte of a data file, and returns how many rows it holds.

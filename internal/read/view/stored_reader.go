@@ -87,17 +87,13 @@ func (s *storedReader) checkNotReplaced(object storage.Object) error {
 	if s.blob.Foreign == nil {
 		return nil
 	}
-	err := storage.Reread(object, func() error {
+	return BlobError(s.blob, storage.Reread(object, func() error {
 		footer, err := parquetio.FooterChecksum(object, object.Size())
 		if err == nil && footer != s.extentMap.footer {
 			err = errors.New("it has been replaced since it was first read, which its format does not allow; mount the lake again")
 		}
 		return err
-	})
-	if err != nil {
-		return BlobError(s.blob, err)
-	}
-	return nil
+	}))
 }
 
 func wholeFile(object storage.Object) *os.File { return object.Local(0, object.Size()) }
@@ -140,9 +136,7 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	if wholeFile(object) != local || !isMostlyInMemory(local, s.state.size, ranges) { // a damaged footer may have been fetched again
 		return errDeferred
 	}
-	if err = verifyRanges(local, ranges); err == nil {
-		return nil
-	} else if storage.Refetch(object) {
+	if err = verifyRanges(local, ranges); err != nil && storage.Refetch(object) {
 		return errDeferred
 	}
 	return BlobError(s.blob, err)
@@ -157,21 +151,16 @@ func (s *storedReader) loadChecksums(object storage.Object) (_ *checksums, err e
 	return s.checksums, err
 }
 
-func (s *storedReader) readChecksums(object storage.Object) (_ *checksums, err error) {
-	var file *parquetio.File
-	if s.blob.Foreign == nil {
-		file, err = parquetio.OpenStored(object, s.blob.Size, s.blob.Checksum)
-	} else {
-		file, _, err = openForeign(object)
+func (s *storedReader) readChecksums(object storage.Object) (*checksums, error) {
+	file, _, err := openParquet(s.blob, object)
+	if err != nil {
+		return nil, err
 	}
+	ranges, err := file.ChecksumRanges()
 	if err != nil {
 		return nil, BlobError(s.blob, err)
 	}
-	c := &checksums{footerStart: file.FooterStart()}
-	if c.ranges, err = file.ChecksumRanges(); err != nil {
-		return nil, BlobError(s.blob, err)
-	}
-	return c, nil
+	return &checksums{ranges, file.FooterStart()}, nil
 }
 
 // verifiesReads reports whether start has left the verifying to the reads.
