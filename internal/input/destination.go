@@ -96,3 +96,22 @@ func (d *Destination) refuseFirstValues(b *batch.Batch) error {
 	}
 	return nil
 }
+
+// planBatches plans the conversion of a file's columns to the batch layout. It takes the Picked field out of its
+// struct, unless the file has a column of exactly that name.
+func (d *Destination) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
+	batches, path := d.batchLayout(), d.Picked.Path
+	holder := -1
+	if path != nil && d.Layout.Schema.Find(path[0]) < 0 {
+		holder = input.Schema.Find(path[0])
+	}
+	if holder < 0 || input.Columns[holder].Field.Type.Kind != schema.Struct {
+		return convert.NewPlan(input, batches, options)
+	}
+	options.Ignored = append(slices.Clip(options.Ignored), input.Columns[holder].Field.Name)
+	plan, err := convert.NewPlan(input, batches, options)
+	if err == nil && input.Schema.Find(batches.Columns[d.Picked.Column].Field.Name) < 0 {
+		err = plan.ExtractField(input, batches, d.Picked.Column, path)
+	}
+	return plan, err
+}

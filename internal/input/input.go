@@ -20,11 +20,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/govalue"
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/textio"
@@ -99,66 +97,34 @@ func (r *Reader) Close() {
 	}
 }
 
-// Feed sends all rows to the sink.
-func (r *Reader) Feed(ctx context.Context, dest Destination, to Sink) error {
-	sink := &countingSink{Sink: to}
-	if !r.hasColumns {
-		r.expected = dest.ExpectedColumns()
-	}
-	if len(r.starts) > 0 { // a second pass over the inputs
-		r.starts, r.total = nil, r.total+r.done
-	}
-	for _, f := range r.files {
-		r.starts = append(r.starts, sink.rows)
-		if err := r.feed(ctx, f, dest, sink); err != nil {
-			return err
-		}
-	}
-	return nil
+func (r *Reader) addToTotal(bytes int64) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.total += bytes
 }
 
-func (r *Reader) feed(ctx context.Context, f *file, dest Destination, sink Sink) error {
-	if f.values != nil {
-		return f.wrapError(r.feedValues(ctx, f, dest, sink))
+func (r *Reader) advance(bytes int64) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.done += bytes; r.options.Progress != nil {
+		r.options.Progress(min(r.done, r.total), r.total)
 	}
-	if f.query != nil {
-		return f.query.Run(ctx, dest.batchLayout(), func(b *batch.Batch) error {
-			if err := dest.refuseFirstValues(b); err != nil {
-				return err
-			}
-			return sink.Add(b)
-		})
+}
+
+func (r *Reader) notice(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	r.noticeOnce(text, text)
+}
+
+// noticeAbout gives a notice whose text continues a sentence that starts with the file's name.
+func (r *Reader) noticeAbout(f *file, text string) { r.noticeOnce(text, f.printedName()+" "+text) }
+
+// noticeOnce gives only the first notice on a topic, since the files of a folder tend to be alike.
+func (r *Reader) noticeOnce(topic, text string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.options.Notice != nil && !r.noticed[topic] {
+		r.noticed[topic] = true
+		r.options.Notice(text)
 	}
-	return f.with(ctx, func(data *io.SectionReader) error {
-		defaults, err := r.defaults(f, &dest)
-		if err != nil {
-			return dest.explain(err)
-		}
-		return dest.explain(f.format.feed(r, ctx, f, data, dest, defaults, sink))
-	})
-}
-
-type countingSink struct {
-	Sink
-	rows int64
-}
-
-func (c *countingSink) Add(b *batch.Batch) error {
-	c.rows += int64(b.Rows)
-	return c.Sink.Add(b)
-}
-
-func (c *countingSink) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
-	c.rows += rows
-	return c.Sink.AddGroup(partition, rows, weight, encode)
-}
-
-// ErrorAt adds a file name and row number to an error, given how many rows were fed before the row. column may be empty.
-func (r *Reader) ErrorAt(rowsBefore int64, column string, err error) error {
-	next, _ := slices.BinarySearch(r.starts, rowsBefore+1)
-	row := rowsBefore - r.starts[next-1] + 1
-	if column == "" {
-		return r.files[next-1].wrapError(fmt.Errorf("row %d: %w", row, err))
-	}
-	return r.files[next-1].wrapError(&convert.RowError{Row: row, Column: column, Err: err})
 }

@@ -32,15 +32,14 @@ func (r *Reader) add(ctx context.Context, in Input) error {
 	if err := CheckFormat(in.Format); err != nil {
 		return err
 	}
-	if in.Query != nil {
+	switch {
+	case in.Query != nil:
 		r.files = append(r.files, &file{name: in.Path, query: in.Query})
 		return nil
-	}
-	if in.Values != nil {
+	case in.Values != nil:
 		r.files = append(r.files, &file{name: in.Path, values: &goValues{rows: in.Values}})
 		return nil
-	}
-	if in.Reader != nil {
+	case in.Reader != nil:
 		return r.addStream(ctx, in)
 	}
 	info, err := os.Stat(in.location())

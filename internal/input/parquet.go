@@ -10,7 +10,6 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/parquetio"
-	"lakefs-mount/schema"
 )
 
 // An input row group takes one of two paths. If it is within these bounds and in one partition, it stays whole,
@@ -96,25 +95,6 @@ func (g *rowGroup) makePlans(options convert.Options) (err error) {
 		g.plan, err = convert.NewPlan(g.input, g.dest.Layout, options)
 	}
 	return err
-}
-
-// planBatches plans the conversion of a file's columns to the batch layout. It takes the Picked field out of its
-// struct, unless the file has a column of exactly that name.
-func (d *Destination) planBatches(input *batch.Layout, options convert.Options) (convert.Plan, error) {
-	batches, path := d.batchLayout(), d.Picked.Path
-	holder := -1
-	if path != nil && d.Layout.Schema.Find(path[0]) < 0 {
-		holder = input.Schema.Find(path[0])
-	}
-	if holder < 0 || input.Columns[holder].Field.Type.Kind != schema.Struct {
-		return convert.NewPlan(input, batches, options)
-	}
-	options.Ignored = append(slices.Clip(options.Ignored), input.Columns[holder].Field.Name)
-	plan, err := convert.NewPlan(input, batches, options)
-	if err == nil && input.Schema.Find(batches.Columns[d.Picked.Column].Field.Name) < 0 {
-		err = plan.ExtractField(input, batches, d.Picked.Column, path)
-	}
-	return plan, err
 }
 
 func (g *rowGroup) isIndex(leaf int) bool { return g.index != nil && leaf == len(g.input.Leaves)-1 }

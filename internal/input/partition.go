@@ -82,13 +82,13 @@ func (r *Reader) defaults(f *file, dest *Destination) (map[int][]byte, error) {
 			return nil, &convert.FirstValueError{Field: f, Type: f.Type}
 		}
 		t, text := &table.Schema.Fields[column].Type, []byte(*folder.text)
-		value, err := []byte{}, errors.New("a folder's name holds only one value")
 		// Hive and Spark jobs pad a month, day or hour to two digits, as in month=03.
 		if isPaddedPair := len(text) == 2 && text[0] == '0'; !isPaddedPair {
 			if err := r.text.Rules().CheckNumeral(t, text, text); err != nil {
 				return nil, fmt.Errorf("its folder, column %q: %w", folder.column, err)
 			}
 		}
+		value, err := []byte{}, errors.New("a folder's name holds only one value")
 		if !t.Kind.IsNested() {
 			value, err = scalar.Parse(value, t, text)
 		}

@@ -68,7 +68,7 @@ type classifier struct {
 	totals     totals
 }
 
-var errSecondPass = errors.New("the review needs sums, or the last line")
+var errSecondPass = errors.New("the classification needs sums, or the last line")
 
 // Classify decides which records are total rows, unit rows or notes, and whether short records are rows. It
 // fails if a record is ambiguous. It takes one or two extra passes over the file on one core, so Rows asks for
@@ -153,7 +153,10 @@ func (cl *classifier) addRecord(r *Rows) error {
 			return nil
 		}
 	}
-	cl.addRow(r.cells)
+	if cl.isFinal { // a data row shows that the held records are not at the end of the file
+		cl.classifyHeld(false)
+		cl.addToSums(r.cells)
+	}
 	cl.hasSetOff = cl.hasSetOff || cl.followsGap || cl.isShort(r.cells)
 	return cl.addShort(r)
 }
@@ -181,7 +184,7 @@ func (cl *classifier) ambiguityError() error {
 	}
 	if len(cl.ambiguous) > 1 {
 		them = "all such lines"
-	} else if first.Line == cl.lastLine && len(cl.ambiguous) < maxAmbiguous {
+	} else if first.Line == cl.lastLine {
 		lines[len(lines)-1] = "last"
 	}
 	cause := first.because

@@ -9,7 +9,6 @@ package delimited
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 )
 
@@ -26,29 +25,6 @@ var (
 	unquoted    = Quoting{}
 	escaped     = Quoting{backslash: true} // as PostgreSQL and MySQL write tab-separated text
 )
-
-// ParseQuoting parses the value of --quote.
-func ParseQuoting(name string) (*Quoting, error) {
-	q, known := map[string]Quoting{
-		"double": standard, `"`: standard, "single": single, `'`: single, "backslash": backslashed, `\"`: backslashed, "none": unquoted,
-		"escaped": escaped,
-	}[strings.ToLower(name)]
-	if !known {
-		return nil, fmt.Errorf("%q is not a way to quote; use double, single, backslash, escaped or none", name)
-	}
-	return &q, nil
-}
-
-// ParseDelimiter parses the value of --delimiter: a character or its name.
-func ParseDelimiter(name string) (byte, error) {
-	if d := map[string]byte{`\t`: '\t', "tab": '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' '}[strings.ToLower(name)]; d != 0 {
-		return d, nil
-	}
-	if len(name) != 1 || name[0] >= 0x80 || strings.ContainsAny(name, "\x00\r\n\"'\\") {
-		return 0, fmt.Errorf("%q cannot be a delimiter; use one ASCII character that is no quote or line end, or the word tab", name)
-	}
-	return name[0], nil
-}
 
 // Dialect is the syntax of a delimited file.
 type Dialect struct {

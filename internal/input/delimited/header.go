@@ -50,28 +50,32 @@ type Header struct {
 // ErrHeaderLooksLikeRow means that the line in the header's position is more likely the first data row.
 var ErrHeaderLooksLikeRow = errors.New("looks like a row")
 
+// newHeader returns a header with no columns, which is enough to split records and to pass over the skipped lines.
+func (s *sniffer) newHeader(d Dialect) *Header {
+	return &Header{Dialect: d, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
+}
+
 func (s *sniffer) header(t *trial) (*Header, error) {
-	h := &Header{Dialect: t.Dialect, Matches: t.matches, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
+	h := s.newHeader(t.Dialect)
 	if len(t.records) == 0 {
 		if t.splitErr == nil && !s.isWhole {
 			return nil, fmt.Errorf("no header ends in its first %d MiB, which is the limit; close the quote, or shorten the line", len(s.text)>>20)
 		}
 		return h, t.splitErr
 	}
-	top := t.records[t.header]
-	h.QuotesAll, h.FirstRows, h.End = s.quotesAll(t), len(t.records)-t.header-1, top.end
+	top, rows := t.records[t.header], t.records[t.header+1:]
+	h.QuotesAll, h.Matches, h.End = s.quotesAll(t), t.matches, top.end
 	if h.TitleLines = t.header; t.header > 0 {
 		h.Title = string(t.records[0].first().Text)
 	}
-	rows := t.records[t.header+1:]
 	if s.HeaderLine == NoHeader {
-		h.Names, h.End, h.FirstRows, rows = s.namesFor(t), s.from, len(t.records), t.records
+		h.Names, h.End, rows = s.namesFor(t), s.from, t.records
 		h.width, h.quotesNames = len(h.Names), h.QuotesAll
 	} else {
 		h.Names, h.cells, h.width, h.quotesNames = s.namesIn(top), top.cells[:top.extent], top.extent, s.quotesNames(top)
 		s.nameAll(h, t)
 	}
-	h.NextLine = 1 + CountLines(s.text[:h.End])
+	h.NextLine, h.FirstRows = 1+CountLines(s.text[:h.End]), len(rows)
 
 	var named schema.Schema
 	for _, name := range h.Names {
@@ -85,11 +89,11 @@ func (s *sniffer) header(t *trial) (*Header, error) {
 	if s.HeaderLine == 0 && t.matches == 0 && s.headerLooksLikeRow(t) {
 		return nil, fmt.Errorf("line %d %w, as %.40q has numbers or dates where the lines below do; "+
 			"give --header %[1]d if those are the names of its columns, or --header none if it has no header",
-			1+CountLines(s.text[:top.start]), ErrHeaderLooksLikeRow, excerpt(top.cells, t.Delimiter))
+			s.lineOf(top), ErrHeaderLooksLikeRow, excerpt(top.cells, t.Delimiter))
 	}
 	h.hasRowNames, h.startsWithIndex = t.hasRowNames, len(h.Unnamed) > 0 && h.Unnamed[0].IsIndex && h.Unnamed[0].Cell == 0
 	if s.HeaderLine == 0 && t.matches < 2 && isSentence(top.cells) {
-		h.titleLine = 1 + CountLines(s.text[:top.start])
+		h.titleLine = s.lineOf(top)
 	}
 	h.isLarge, h.fillsFirst = !s.IsSheet && !s.isWhole, len(rows) > 0 && rows[0].has(0)
 	s.describeColumns(h, rows)
@@ -111,12 +115,9 @@ func (s *sniffer) namesIn(top *record) []string {
 
 // namesFor names the columns of a file with no header: after the known columns in order, and then by number.
 func (s *sniffer) namesFor(t *trial) []string {
-	width := 0
-	for _, rec := range t.records {
-		width = max(width, rec.extent)
-	}
-	if !s.IsSheet {
-		width = len(t.records[0].cells)
+	width := len(t.records[0].cells)
+	if s.IsSheet {
+		width = widest(t.records)
 	}
 	names := make([]string, width)
 	for i := range names {
@@ -132,7 +133,7 @@ var plainName = base.LazyRegexp(`^[\pL\pN_]+( [\pL\pN_]+)*$`)
 // quotesAll reports whether the sample quotes every value, and even a header name that needs no quotes.
 func (s *sniffer) quotesAll(t *trial) bool {
 	for _, rec := range t.records[t.header:] {
-		if slices.ContainsFunc(rec.cells[:min(t.width, len(rec.cells))], func(c Cell) bool { return c.Syntax != spelling.Quoted }) {
+		if slices.ContainsFunc(rec.cells[:min(t.width, len(rec.cells))], isUnquoted) {
 			return false
 		}
 	}

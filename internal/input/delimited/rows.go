@@ -226,10 +226,21 @@ func firstValue(cells []Cell) Cell { return cells[max(0, slices.IndexFunc(cells,
 
 func hasValue(c Cell) bool { return !c.isEmpty() }
 
-func isWholeNumber(c Cell) bool {
-	return len(c.Text) > 0 && !slices.ContainsFunc(c.Text, func(b byte) bool { return b < '0' || b > '9' })
-}
+func isWholeNumber(c Cell) bool { return len(c.Text) > 0 && !slices.ContainsFunc(c.Text, isNotDigit) }
+
+func isNotDigit(b byte) bool { return b < '0' || b > '9' }
 
 func namelessValue(column int, cells []Cell) error {
 	return fmt.Errorf("column %d has no name, but holds %.40q; name it, or give --header with the header's line", column+1, cells[column].Text)
+}
+
+// lineCounter converts ascending offsets in a text to line numbers.
+type lineCounter struct {
+	line   int64
+	offset int
+}
+
+func (c *lineCounter) lineAt(text []byte, offset int) int64 {
+	c.line, c.offset = c.line+CountLines(text[c.offset:offset]), offset
+	return c.line
 }

@@ -86,7 +86,7 @@ func (s *sniffer) family(c Cell) scalar.Family { return s.profiler.Family(c.Text
 
 func (s *sniffer) startsLikeData(rec *record) bool {
 	isIndexAndYears := !rec.has(0) && !slices.ContainsFunc(rec.cells[1:], func(c Cell) bool { return !isYear(c) }) // as in ,2019,2020
-	return rec.filled > 1 && s.family(rec.first()) != scalar.Text && !isIndexAndYears
+	return rec.filled > 1 && s.isTyped(rec.first()) && !isIndexAndYears
 }
 
 // familyBelow returns the type family that a column's first values below a record share, or scalar.Text if they differ.
@@ -117,7 +117,7 @@ func (s *sniffer) hasTypedColumn(t *trial, header int) bool {
 
 // hasOnlyNames reports whether all of a record's values are text or years.
 func (s *sniffer) hasOnlyNames(rec *record) bool {
-	return !slices.ContainsFunc(rec.cells, func(c Cell) bool { return s.family(c) != scalar.Text && !isYear(c) })
+	return !slices.ContainsFunc(rec.cells, func(c Cell) bool { return s.isTyped(c) && !isYear(c) })
 }
 
 func isYear(c Cell) bool {
@@ -185,7 +185,72 @@ func (s *sniffer) isSetApart(t *trial, header int) bool {
 }
 
 func (s *sniffer) headerAmbiguity(t *trial) error {
-	line := func(rec *record) int64 { return 1 + CountLines(s.text[:rec.start]) }
 	return fmt.Errorf("its header is ambiguous: it may be line %d, or line %d with titles above it; settle it with --header %[1]d or --header %[2]d",
-		line(t.records[0]), line(t.records[t.header]))
+		s.lineOf(t.records[0]), s.lineOf(t.records[t.header]))
+}
+
+// headerLooksLikeRow reports whether the header's cells have the same type families as the values below them.
+func (s *sniffer) headerLooksLikeRow(t *trial) bool {
+	var alike []Cell
+	for column, c := range t.records[t.header].cells {
+		family, below := s.family(c), s.familyBelow(t, t.header, column)
+		switch isLast := t.header+1 == len(t.records); {
+		case family == scalar.Text && (below == scalar.Text || spelling.IsPlainText(c.Text) || c.isEmpty()):
+		case family != scalar.Text && family != below && !isLast, isYear(c) && !isLast && !isYear(t.firstBelow(column)):
+			return false
+		default:
+			alike = append(alike, c)
+		}
+	}
+	top := t.records[t.header]
+	return len(alike) > 0 && !s.areNames(t, alike) && (s.startsLikeData(top) || !s.hasTypedColumn(t, t.header))
+}
+
+func (t *trial) firstBelow(column int) Cell {
+	for _, rec := range t.records[t.header+1:] {
+		if rec.has(column) {
+			return rec.cells[column]
+		}
+	}
+	return Cell{}
+}
+
+// areNames reports whether the numbers in a header are column names, such as years, although the columns hold numbers too.
+func (s *sniffer) areNames(t *trial, numbers []Cell) bool {
+	top, rows := t.records[t.header], t.records[t.header+1:]
+	if !top.has(0) && !slices.ContainsFunc(rows, func(rec *record) bool { return !rec.has(0) }) {
+		isSeries := len(top.cells) == 2 && string(top.cells[1].Text) == "0" // pandas writes an unnamed Series so
+		isMatrix := len(rows) > 1 && !slices.ContainsFunc(rows, func(rec *record) bool { return s.isTyped(rec.cells[0]) })
+		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isUnquoted) && slices.ContainsFunc(rows[0].cells, isUnquoted) // R quotes names, but not numbers
+		if isSeries || isMatrix || isOfR {
+			return true
+		}
+	}
+	hasLabels := namesRows(top.cells[0])
+	if hasLabels && !slices.ContainsFunc(numbers, func(c Cell) bool { return !isYear(c) }) {
+		return true
+	}
+	switch first, step := sequence(numbers); {
+	case step == 1 && first == 0: // pandas' default column names
+		return true
+	case step == 1 && first == 1:
+		return hasLabels || len(numbers) > 2 && len(rows) > 0 && !slices.ContainsFunc(rows[0].cells, isWholeNumber)
+	default:
+		return isYear(numbers[0]) && (step == 1 || step > 0 && len(numbers) > 2)
+	}
+}
+
+// sequence returns the start and step of two or more evenly spaced integers. The step is 0 for anything else.
+func sequence(numbers []Cell) (first, step int) {
+	if len(numbers) < 2 {
+		return 0, 0
+	}
+	first, _ = strconv.Atoi(string(numbers[0].Text)) // a non-integer fails the comparison below
+	second, _ := strconv.Atoi(string(numbers[1].Text))
+	for i, c := range numbers {
+		if string(c.Text) != strconv.Itoa(first+i*(second-first)) {
+			return 0, 0
+		}
+	}
+	return first, second - first
 }

@@ -81,23 +81,14 @@ func namesGroup(label, above []byte) bool {
 	return len(above) > 0 && len(label) > len(above) && (bytes.HasPrefix(label, above) || bytes.HasSuffix(label, above))
 }
 
-// addRow adds a data row, which shows that the held records are not at the end of the file.
-func (cl *classifier) addRow(cells []Cell) {
-	if cl.isFinal {
-		cl.classifyHeld(false)
-		cl.addToSums(cells)
-	}
-}
-
 func (cl *classifier) addToSums(cells []Cell) {
 	t, filled := &cl.totals, 0
 	t.rows, t.groupRows = t.rows+1, t.groupRows+1
 	for i, c := range cells[:min(len(cells), len(t.sums))] {
-		if c.isEmpty() {
-			continue
+		if hasValue(c) {
+			filled++
+			t.sums[i].add(c.Text)
 		}
-		filled++
-		t.sums[i].add(c.Text)
 	}
 	t.hasLoneValues, t.hasUnlabelled = t.hasLoneValues || filled == 1, t.hasUnlabelled || cells[0].isEmpty()
 }
@@ -156,20 +147,14 @@ func (cl *classifier) compareWithSums(f *footer, cells []Cell, from int) {
 		default:
 			f.numbers, ofAll, ofGroup = f.numbers+1, ofAll+oneIf(isOfAll), ofGroup+oneIf(isOfGroup)
 			f.terms = max(f.terms, s.terms)
-			f.digits += len(bytes.Trim(bytes.Map(onlyDigit, cells[i].Text), "0"))
+			digits := slices.DeleteFunc(bytes.Clone(cells[i].Text), isNotDigit)
+			f.digits += len(bytes.Trim(digits, "0"))
 			f.hasSmall = f.hasSmall || !isNear(amounts[0].Value, s.all[0]) && !isNear(amounts[1].Value, s.all[1])
 		}
 	}
 	if f.matches, f.rows = ofAll, int(t.rows); ofGroup > ofAll {
 		f.matches, f.rows = ofGroup, int(t.groupRows)
 	}
-}
-
-func onlyDigit(r rune) rune {
-	if r < '0' || r > '9' {
-		return -1
-	}
-	return r
 }
 
 // isNear reports whether a number is large enough to be the total of a list that is rounded or shows only its largest items.

@@ -2,7 +2,6 @@ package delimited
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 
 	"lakefs-mount/internal/base"
@@ -19,7 +18,7 @@ type trial struct {
 	width      int
 	matches    int   // how many of the header's names are known
 	mismatches int   // how many records do not fit the header, plus one for splitErr
-	ambiguity  error // set if the header or the quoting is ambiguous
+	ambiguity  error // set if the delimiter, the quoting or the header is ambiguous
 
 	hasRowNames, mayHaveRowNames bool
 }
@@ -42,16 +41,11 @@ func (s *sniffer) read(d Dialect) *trial {
 	if !s.isWhole {
 		text = text[:s.from+d.Cut(text[s.from:])]
 	}
-	split, kept, followsGap := splitter{Dialect: d, text: text, at: s.from}, 0, false
-	lines, lastNamed := lineCounter{line: 1}, s.Skip.end()
-	for split.more() && t.splitErr == nil {
-		switch err := split.next(); {
-		case lines.line <= lastNamed && s.Skip.Has(lines.lineAt(text, split.start)):
-			if err != nil {
-				split.skipLine()
-			}
-		case err != nil:
-			t.splitErr = fmt.Errorf("line %d: %w", 1+CountLines(text[:split.start]), err)
+	split, kept, followsGap := s.newHeader(d).Rows(text, 1), 0, false
+	for split.at = s.from; split.more() && t.splitErr == nil; {
+		switch isRecord, err := split.nextRecord(); {
+		case !isRecord:
+			t.splitErr = err
 		case len(t.records) == maxRecords || kept > maxKeptCells && len(t.records) >= minRecords:
 		case !slices.ContainsFunc(split.cells, hasValue) && (s.HeaderLine != NoHeader || split.isBlank()): // with no header, "" is a row
 			followsGap = true

@@ -37,7 +37,7 @@ func (s *sniffer) describeColumns(h *Header, rows []*record) {
 			}
 			if next := s.writtenFamily(h, rec.cells[i]); next != scalar.Text && (typed == 0 || next == family) {
 				family, typed = next, typed+1
-			} else if len(rec.cells) < h.width && !h.isSheet || rec.filled == 1 && h.width > 1 || n == 0 && !slices.ContainsFunc(rec.cells, s.isTyped) {
+			} else if h.isShort(rec.cells) || rec.filled == 1 && h.width > 1 || n == 0 && !slices.ContainsFunc(rec.cells, s.isTyped) {
 				ignored++
 			} else {
 				typed = 0
@@ -102,9 +102,8 @@ func (s *sniffer) classifyFirstRow(h *Header, rows []*record) {
 			otherText++
 		}
 	}
-	line := 1 + CountLines(s.text[:rows[0].start])
 	areLetters := unitsAbove > 0 && letters == unitsAbove && unnamed == 0 // single letters may be data, like the size m
-	switch first := (&NonDataRecord{Line: line, Text: excerpt(rows[0].cells, h.Delimiter), Kind: Units}); {
+	switch first := (&NonDataRecord{Line: s.lineOf(rows[0]), Text: excerpt(rows[0].cells, h.Delimiter), Kind: Units}); {
 	case areLetters && h.width == 1 && !s.isPrefix:
 	case unitsAbove > 0:
 		h.firstRow, first.isCertain = first, wordsAbove+otherText == 0 && !areLetters && len(rows) > 1

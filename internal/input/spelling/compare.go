@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
 )
 
 // Compare orders two strings by their meaning as numbers, versions, dates or times, and otherwise as text.
@@ -123,11 +126,9 @@ func compareVersions(all *orderSet, a, b []byte) {
 
 // instant returns the time under a given date order. A time with no zone is taken as UTC.
 func (t dateTime) instant(o dateOrder) (_ time.Time, exists bool) {
-	if t.arrange(o, posixFirstYear); !t.hasDate {
-		t.month, t.day = 1, 1
-	}
-	wall := time.Date(t.year, time.Month(t.month), t.day, t.hour, t.minute, t.second, t.nanos, time.UTC)
-	return wall.Add(-time.Duration(t.offset) * time.Second), int(wall.Month()) == t.month && wall.Day() == t.day
+	t.arrange(o, posixFirstYear)
+	wall, exists := t.wall()
+	return wall.Add(-time.Duration(t.offset) * time.Second), exists
 }
 
 // compareDateTimes adds the orders of two dates or times, and reports whether both certainly are such. 1.2.26 may be a version instead.
@@ -159,10 +160,7 @@ func compareDateTimes(all *orderSet, a, b []byte) bool {
 // compareWords adds the byte order, and any other order that a number or month at the first difference suggests.
 func compareWords(all *orderSet, a, b []byte) {
 	all.add(bytes.Compare(a, b))
-	shared := 0
-	for shared < min(len(a), len(b)) && a[shared] == b[shared] {
-		shared++
-	}
+	shared := batch.SharedPrefix(a, b)
 	start := shared
 	for start > 0 && isAlphanumeric(a[start-1]) {
 		start--
@@ -171,7 +169,7 @@ func compareWords(all *orderSet, a, b []byte) {
 	switch {
 	case len(a) == 0 || len(b) == 0:
 	case len(a) == len(b) && isHex(a) && isHex(b): // a hexadecimal id may happen to be all digits
-	case formOf(a) != formOf(b): // such as a time against a count of seconds, or a number against "unknown"
+	case familyOf(a) != familyOf(b): // such as a time against a count of seconds, or a number against "unknown"
 		*all |= less | more
 	case (&scanner{x}).name(months) > 0 && (&scanner{y}).name(months) > 0:
 		all.add(cmp.Compare((&scanner{x}).name(months), (&scanner{y}).name(months)))
@@ -188,24 +186,16 @@ func compareWords(all *orderSet, a, b []byte) {
 	}
 }
 
-type textForm int
-
-const (
-	wordForm textForm = iota
-	numberForm
-	dateTimeForm
-)
-
-func formOf(text []byte) textForm {
+func familyOf(text []byte) scalar.Family {
 	if _, isNumber := scanNumeral(text); isNumber || scanVersion(text) != nil {
-		return numberForm
+		return scalar.Number
 	} else if _, isDateTime := scanDateTime(text); isDateTime {
-		return dateTimeForm
+		return scalar.Temporal
 	}
-	return wordForm
+	return scalar.Text
 }
 
-func isAlphanumeric(c byte) bool { return isDigit(c) || (c|0x20)-'a' < 26 }
+func isAlphanumeric(c byte) bool { return isDigit(c) || isLetter(c) }
 
 func isHex(word []byte) bool {
 	return len(word) > 0 && len(leading(word, func(c byte) bool { return isDigit(c) || (c|0x20)-'a' < 6 })) == len(word)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,7 @@ var (
 // name reads one of the names, whole or abbreviated, and returns its position from 1, or 0 if none comes next.
 func (s *scanner) name(names []string) int {
 	ahead := *s
-	word := ahead.letters()
+	word := ahead.span(len(ahead.rest), isLetter)
 	place := 1 + slices.IndexFunc(names, func(name string) bool {
 		return len(word) >= 3 && len(word) <= len(name) && bytes.EqualFold(word, []byte(name[:len(word)]))
 	})
@@ -140,10 +141,7 @@ func (s *scanner) timeOfDay(t *dateTime) bool {
 
 func (s *scanner) fraction(t *dateTime) bool {
 	nanos, length := s.number(9)
-	for range 9 - length {
-		nanos *= 10
-	}
-	t.nanos = nanos
+	t.nanos = nanos * int(math.Pow10(9-length))
 	return length > 0
 }
 
@@ -199,15 +197,21 @@ func (t *dateTime) arrange(o dateOrder, firstYear int) {
 	t.swappable, t.shortYear = false, false
 }
 
-var errNoSuchTime = errors.New("there is no such date or time")
-
-// appendTo appends the canonical form of an arranged value. zone, if not nil, applies to a value that has no offset.
-func (t *dateTime) appendTo(dst []byte, zone *time.Location) ([]byte, error) {
+// wall returns an arranged value's wall time as UTC, and whether its day exists. A time of day gets an arbitrary date.
+func (t *dateTime) wall() (_ time.Time, exists bool) {
 	if !t.hasDate {
 		t.year, t.month, t.day = 2000, 1, 1
 	}
 	wall := time.Date(t.year, time.Month(t.month), t.day, t.hour, t.minute, t.second, t.nanos, time.UTC)
-	if int(wall.Month()) != t.month || wall.Day() != t.day || t.hour > 23 || t.minute > 59 || t.second > 59 {
+	return wall, int(wall.Month()) == t.month && wall.Day() == t.day
+}
+
+var errNoSuchTime = errors.New("there is no such date or time")
+
+// appendTo appends the canonical form of an arranged value. zone, if not nil, applies to a value that has no offset.
+func (t *dateTime) appendTo(dst []byte, zone *time.Location) ([]byte, error) {
+	wall, exists := t.wall()
+	if !exists || t.hour > 23 || t.minute > 59 || t.second > 59 {
 		return dst, errNoSuchTime
 	}
 	switch {

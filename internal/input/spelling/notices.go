@@ -3,6 +3,7 @@ package spelling
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -67,8 +68,9 @@ func (f *ColumnFormat) Notices(profile *Profile, column string, kind schema.Kind
 		}
 	}
 	if first := f.rules.firstYear(); !isText && profile.shortYear.Text != "" && f.rules.order != unknownOrder && f.rules.century == 0 {
+		years := slices.Compact([]string{strconv.Itoa(profile.firstYear), strconv.Itoa(profile.lastYear)})
 		add("has years of two digits in column %q, as %s; they are taken to be in %d to %d, which gives %s; for 1900 to 1999, give --century 1900",
-			column, profile.shortYear, first, first+99, yearRange(profile.firstYear, profile.lastYear))
+			column, profile.shortYear, first, first+99, strings.Join(years, " to "))
 	}
 	if null := f.heldNulls & f.textNulls &^ backslashN; isText && null != 0 {
 		add("writes null as %s, so that is null in the text of column %q too; --null names the texts that are", strings.Join(null.texts(), " and "), column)
@@ -82,11 +84,4 @@ func (f *ColumnFormat) Notices(profile *Profile, column string, kind schema.Kind
 // nullsToName returns the list that --null needs to add more words, since the flag replaces the words in use.
 func (f *ColumnFormat) nullsToName(more nullSet) []string {
 	return slices.Concat(f.rules.nulls, ((more | f.fileNulls) &^ (emptyText | backslashN)).texts())
-}
-
-func yearRange(first, last int) string {
-	if first == last {
-		return fmt.Sprint(first)
-	}
-	return fmt.Sprintf("%d to %d", first, last)
 }

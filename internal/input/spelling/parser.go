@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
+	"time"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
@@ -190,4 +193,29 @@ func (p *Parser) ParseProvisional(dst []byte, rules *Rules, t *schema.Type, text
 		return dst, true, nil
 	}
 	return dst, false, err
+}
+
+var durationForm = base.LazyRegexp(`^(?:(-?\d{1,9}) days?(?:$|,? ))?(?:([+-]?)(\d{1,9}):([0-5]\d):([0-5]\d)(?:[.,](\d{1,9}))?)?$`)
+
+// normalizeDuration returns the canonical form of 26:30:00, or of 1 days 02:30:00 as pandas, Python and
+// PostgreSQL write it. It returns nil for any other text.
+func normalizeDuration(dst, text []byte) []byte {
+	parts := durationForm().FindStringSubmatch(string(text))
+	if parts == nil {
+		return nil
+	}
+	value := func(digits string) int64 {
+		n, _ := strconv.ParseInt(digits, 10, 64) // an absent part is 0
+		return n
+	}
+	seconds, nanos := 3600*value(parts[3])+60*value(parts[4])+value(parts[5]), value((parts[6] + "000000000")[:9])
+	if parts[2] == "-" {
+		seconds, nanos = -seconds, -nanos
+	}
+	seconds += 24 * 3600 * value(parts[1])
+	length := time.Unix(seconds, nanos) // carries between the two parts, whose signs may differ
+	if length.Unix() < 0 {
+		dst, length = append(dst, '-'), time.Unix(-seconds, -nanos)
+	}
+	return fmt.Appendf(dst, "%d.%09ds", length.Unix(), length.Nanosecond())
 }

@@ -243,21 +243,6 @@ func (p *Profiler) addDateTime(profile *Profile, text []byte) bool {
 	return p.addCanonical(profile, &profile.inferrer, p.text, !t.hasDate && !t.hasSeconds) != scalar.Text
 }
 
-// orderFor returns the user's date order, if it can apply to this date.
-func (r *Rules) orderFor(t *dateTime) dateOrder {
-	if r.order == yearFirst && !t.shortYear {
-		return unknownOrder
-	}
-	return r.order
-}
-
-func (r *Rules) scanDateTime(text []byte) (dateTime, bool) {
-	if t, ok := r.pattern.scan(text); ok {
-		return t, true
-	}
-	return scanDateTime(text)
-}
-
 // Family returns the type family of a single value, with no evidence from other values.
 func (p *Profiler) Family(text []byte, syntax Syntax) scalar.Family {
 	var profile Profile

@@ -5,6 +5,8 @@ type scanner struct{ rest []byte }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
 
+func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+
 func (s *scanner) peek() byte {
 	if len(s.rest) == 0 {
 		return 0
@@ -30,10 +32,6 @@ func (s *scanner) span(limit int, belongs func(byte) bool) []byte {
 }
 
 func (s *scanner) digits() []byte { return s.span(len(s.rest), isDigit) }
-
-func (s *scanner) letters() []byte {
-	return s.span(len(s.rest), func(c byte) bool { return (c|0x20)-'a' < 26 })
-}
 
 // number reads up to limit digits, and returns how many there were.
 func (s *scanner) number(limit int) (n, length int) {

@@ -85,9 +85,6 @@ func (r *Rules) NamesNull(text []byte) bool { return slices.Contains(r.nulls, st
 // NamesNulls reports whether --null is set.
 func (r *Rules) NamesNulls() bool { return r.nulls != nil }
 
-// KeepsEmptyRows reports whether --null lists the empty text, which makes a record of empty cells a row of nulls.
-func (r *Rules) KeepsEmptyRows() bool { return slices.Contains(r.nulls, "") }
-
 // AllowPlain reports whether a value that passes IsPlainNumber or IsPlainText can be parsed directly, as no option changes its meaning.
 func (r *Rules) AllowPlain() bool { return r.decimalMark != ',' && r.pattern == nil && r.nulls == nil }
 

@@ -1,11 +1,16 @@
 package textio
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/unpack"
@@ -48,6 +53,42 @@ type cutter interface {
 	diagnose(text []byte) error
 }
 
+// newCutter returns the cutter for the file's format, and the line at which its records start.
+func (f *File) newCutter() (_ cutter, line int64) {
+	if f.header == nil {
+		return new(jsonCutter), 1
+	}
+	return csvCutter{&f.header.Dialect}, f.header.NextLine
+}
+
+// eachBlock visits the records below the file's header in order, on the calling goroutine. progress may be nil.
+func (f *File) eachBlock(progress func(int64), visit func(*block) error) error {
+	text, err := f.text(progress)
+	if err != nil {
+		return err
+	}
+	if f.book != nil && progress != nil {
+		defer progress(f.Bytes.Size())
+	}
+	if f.header != nil {
+		if _, err := io.CopyN(io.Discard, text, int64(f.header.End)); err != nil {
+			return err
+		}
+		text = f.header.FillLevels(text)
+	}
+	r := blockReader{source: text}
+	r.cutter, r.line = f.newCutter()
+	for {
+		b, err := r.next()
+		if b == nil {
+			return err
+		}
+		if err := visit(b); err != nil {
+			return err
+		}
+	}
+}
+
 type blockReader struct {
 	source io.Reader
 	cutter cutter
@@ -61,8 +102,12 @@ func (r *blockReader) next() (*block, error) {
 	b := blockPool.Get().(*block)
 	b.text, b.firstLine = append(b.text[:0], r.rest...), r.line
 	for size := max(blockBytes, len(b.text)); ; size = min(2*size, maxRecordBytes+1) {
-		if err := r.fill(b, size); err != nil {
-			return nil, err
+		b.text = slices.Grow(b.text, max(0, size-len(b.text)))
+		for !r.ended && len(b.text) < size {
+			n, err := r.source.Read(b.text[len(b.text):size])
+			if b.text, r.ended = b.text[:len(b.text)+n], errors.Is(err, io.EOF); err != nil && !r.ended {
+				return nil, withLineNumber(err, r.line, b.text)
+			}
 		}
 		end, err := r.cutter.cut(b.text, r.ended)
 		switch {
@@ -84,48 +129,68 @@ func (r *blockReader) next() (*block, error) {
 	}
 }
 
-func (r *blockReader) fill(b *block, size int) error {
-	b.text = slices.Grow(b.text, max(0, size-len(b.text)))
-	for !r.ended && len(b.text) < size {
-		n, err := r.source.Read(b.text[len(b.text):size])
-		if b.text, r.ended = b.text[:len(b.text)+n], errors.Is(err, io.EOF); err != nil && !r.ended {
-			return withLineNumber(err, r.line, b.text)
-		}
-	}
-	return nil
+// errStopped ends the work on a block whose results are no longer wanted.
+var errStopped = errors.New("stopped")
+
+type job[Result any] struct {
+	results chan Result
+	weight  int64
+	err     error // set before results is closed
 }
 
-// blocks returns a reader of the records below the file's header. The caller must call done.
-func (f *File) blocks(progress func(int64)) (_ *blockReader, done func(), err error) {
-	text, done, err := f.text(progress)
-	if err != nil {
-		return nil, nil, err
+// parseBlocks runs parse on several blocks concurrently. It passes the yielded results to use in the order of the
+// text, and stops at the first error in that order.
+func parseBlocks[Result any](f *File, progress func(int64), parse func(b *block, yield func(Result) error) error, use func(Result) error) error {
+	const maxCores, budgetBytes, resultsAhead = 8, 16 << 20, 2
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancel(context.Background()) // the caller's context acts through the file's reads
+	defer stop()
+	budget, queue := semaphore.NewWeighted(budgetBytes), make(chan *job[Result], 2*min(runtime.GOMAXPROCS(0), maxCores))
+
+	var readErr error // set before queue is closed
+	running.Go(func() {
+		defer close(queue)
+		readErr = f.eachBlock(progress, func(b *block) error {
+			if len(b.text) > budgetBytes { // huge records allocate faster than the collector frees the previous one
+				debug.FreeOSMemory()
+			}
+			j := &job[Result]{results: make(chan Result, resultsAhead), weight: int64(min(len(b.text), budgetBytes))}
+			if budget.Acquire(ctx, j.weight) != nil || send(ctx, queue, j) != nil {
+				return errStopped
+			}
+			running.Go(func() {
+				defer close(j.results)
+				defer b.release()
+				j.err = parse(b, func(result Result) error { return send(ctx, j.results, result) })
+			})
+			// While a very long record holds the whole budget, the next block is not even read.
+			if budget.Acquire(ctx, 1) != nil {
+				return errStopped
+			}
+			budget.Release(1)
+			return nil
+		})
+	})
+
+	for j := range queue {
+		for result := range j.results {
+			if err := use(result); err != nil {
+				return err
+			}
+		}
+		if budget.Release(j.weight); j.err != nil {
+			return j.err
+		}
 	}
-	if f.header == nil {
-		return &blockReader{source: text, cutter: new(jsonCutter), line: 1}, done, nil
-	}
-	if _, err := io.CopyN(io.Discard, text, int64(f.header.End)); err != nil {
-		done()
-		return nil, nil, err
-	}
-	return &blockReader{source: f.header.FillLevels(text), cutter: csvCutter{&f.header.Dialect}, line: f.header.NextLine}, done, nil
+	return readErr
 }
 
-// eachText visits the file's blocks in order, on the calling goroutine.
-func (f *File) eachText(visit func(text []byte, firstLine int64) error) error {
-	blocks, done, err := f.blocks(nil)
-	if err != nil {
-		return err
-	}
-	defer done()
-	for {
-		b, err := blocks.next()
-		if b == nil {
-			return err
-		}
-		err = visit(b.text, b.firstLine)
-		if b.release(); err != nil {
-			return err
-		}
+func send[T any](ctx context.Context, to chan<- T, value T) error {
+	select {
+	case to <- value:
+		return nil
+	case <-ctx.Done():
+		return errStopped
 	}
 }

@@ -3,7 +3,6 @@ package textio
 import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/schema"
 )
@@ -12,14 +11,6 @@ const (
 	batchRows  = 8192
 	batchBytes = 2 << 20
 )
-
-func newLeaf(t *schema.Type, isSampled bool) leaf {
-	l := leaf{isUTF8: t.Kind == schema.String}
-	if !scalar.IsBytes(t.Kind) {
-		l.parse = scalar.NewParser(t, isSampled)
-	}
-	return l
-}
 
 // rowBuilder adds the values of one block to batches, field by field.
 type rowBuilder struct {
@@ -76,7 +67,7 @@ func (b *rowBuilder) scalar(n *batch.Node, rep uint8, text []byte, syntax spelli
 // formatted adds a value whose meaning may depend on the file's conventions. The first call may start an inference pass.
 func (b *rowBuilder) formatted(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	if b.provisional != nil {
-		return b.provisional(b, n, rep, text, syntax)
+		return b.addProvisional(n, rep, text, syntax)
 	}
 	columnFormats, err := b.columnFormats()
 	if err != nil {

@@ -3,7 +3,9 @@ package textio
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/spelling"
@@ -28,10 +30,7 @@ func (c csvCutter) diagnose(text []byte) error {
 // matchHeader returns the index of the cell for each column of the table, or -1 if the file lacks the column.
 func matchHeader(names []string, dest Destination) ([]int, error) {
 	table := dest.Layout.Schema
-	cells, index := make([]int, len(table.Fields)), table.Index()
-	for column := range cells {
-		cells[column] = -1
-	}
+	cells, index := slices.Repeat([]int{-1}, len(table.Fields)), table.Index()
 	for i, name := range names {
 		if column := index.Find(name); column >= 0 {
 			cells[column] = i
@@ -49,7 +48,7 @@ func matchHeader(names []string, dest Destination) ([]int, error) {
 
 func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int) error) (*delimited.Rows, error) {
 	records := f.header.Rows(b.text, b.firstLine)
-	records.KeepsEmpty, records.Classify = f.Options.rules.KeepsEmptyRows(), f.classification
+	records.KeepsEmpty, records.Classify = f.Options.rules.NamesNull(nil), f.classification // --null may list the empty text
 	for {
 		cells, err := records.Next()
 		if cells == nil {
@@ -62,7 +61,7 @@ func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int)
 }
 
 func (f *File) parseCSV(b *block, rows *rowBuilder) error {
-	nested, summary := jsonShredder{rows: rows}, &rows.summary
+	nested, summary := jsonShredder{rows: rows, lookups: map[*batch.Node]fieldLookup{}}, &rows.summary
 	records, err := f.eachRecord(b, func(cells []delimited.Cell, size int) (err error) {
 		rows.startRow()
 		if len(rows.columns.spare) > 0 {
@@ -92,4 +91,41 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 	})
 	summary.dropped, summary.lastIsAmbiguous = records.Dropped, records.LastIsAmbiguous
 	return err
+}
+
+// csvColumns maps a header's columns to a table's.
+type csvColumns struct {
+	cellOf []int // the cell for each column of the table, or -1 if the file lacks it
+	// spare lists the unnamed columns that the table lacks. Reading fails if one of them holds data.
+	spare []delimited.Unnamed
+	index int // the cell of the spare column that may be a row counter, or -1
+}
+
+// matchColumns maps the header's columns to the table's, and decides what happens to the unnamed ones.
+func (f *File) matchColumns(dest Destination) (c csvColumns, err error) {
+	names, table := slices.Clone(f.header.Names), dest.Layout.Schema.Index()
+	c.index = -1
+	for _, u := range f.header.Unnamed {
+		name, use := names[u.Cell], KeepIndex
+		if u.IsIndex && dest.IndexUse != nil {
+			use = dest.IndexUse(name)
+		}
+		switch {
+		case use == IgnoreIndex:
+			names[u.Cell] = ""
+		case table.Find(name) < 0:
+			if names[u.Cell], c.spare = "", append(c.spare, u); u.IsOnlyIndex {
+				c.index = u.Cell
+			}
+		case use == KeepIndexUnlessCounter && u.IsOnlyIndex && f.mayCountRows(u):
+			names[u.Cell] = ""
+			f.notice("%s", IndexDroppedNotice)
+		case u.IsIndex:
+			f.notice("%s", IndexKeptNotice(name))
+		default:
+			f.notice("has no name for column %d, which is read as %q", u.Cell+1, name)
+		}
+	}
+	c.cellOf, err = matchHeader(names, dest)
+	return c, err
 }

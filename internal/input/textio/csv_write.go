@@ -18,15 +18,6 @@ const (
 	bareNull      = `\N`
 )
 
-// preamble returns the byte order mark and "sep=" line that the export needs, if any. The mark overrides the table's encoding option.
-func (w *Writer) preamble(isWhole bool) string {
-	line := w.hints.DelimiterLine(w.text, isWhole)
-	if w.options.namesCharset {
-		return byteOrderMark + line
-	}
-	return line
-}
-
 func (w *Writer) addHeader() {
 	if w.hints.HeaderLine == delimited.NoHeader {
 		return

@@ -52,43 +52,6 @@ func (f *File) dropUnnamed(root *field, indexStats []spelling.IndexStats) {
 	}
 }
 
-// csvColumns maps a header's columns to a table's.
-type csvColumns struct {
-	cellOf []int // the cell for each column of the table, or -1 if the file lacks it
-	// spare lists the unnamed columns that the table lacks. Reading fails if one of them holds data.
-	spare []delimited.Unnamed
-	index int // the cell of the spare column that may be a row counter, or -1
-}
-
-// matchColumns maps the header's columns to the table's, and decides what happens to the unnamed ones.
-func (f *File) matchColumns(dest Destination) (c csvColumns, err error) {
-	names, table := slices.Clone(f.header.Names), dest.Layout.Schema.Index()
-	c.index = -1
-	for _, u := range f.header.Unnamed {
-		name, use := names[u.Cell], KeepIndex
-		if u.IsIndex && dest.IndexUse != nil {
-			use = dest.IndexUse(name)
-		}
-		switch {
-		case use == IgnoreIndex:
-			names[u.Cell] = ""
-		case table.Find(name) < 0:
-			if names[u.Cell], c.spare = "", append(c.spare, u); u.IsOnlyIndex {
-				c.index = u.Cell
-			}
-		case use == KeepIndexUnlessCounter && u.IsOnlyIndex && f.mayCountRows(u):
-			names[u.Cell] = ""
-			f.notice("%s", IndexDroppedNotice)
-		case u.IsIndex:
-			f.notice("%s", IndexKeptNotice(name))
-		default:
-			f.notice("has no name for column %d, which is read as %q", u.Cell+1, name)
-		}
-	}
-	c.cellOf, err = matchHeader(names, dest)
-	return c, err
-}
-
 // mayCountRows reports whether a column is a row counter. It assumes so while the file is still being written.
 func (f *File) mayCountRows(u delimited.Unnamed) bool {
 	if f.Bytes == nil {

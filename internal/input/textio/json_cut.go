@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+
+	"lakefs-mount/schema"
 )
 
 // jsonCutter finds the boundaries of top-level objects, in an array or one after another as in JSON Lines. It
@@ -101,4 +104,52 @@ func quoteNonFinite(text []byte) []byte {
 		return text
 	}
 	return append(out, text[copied:]...)
+}
+
+// checkJSONStart refuses a JSON document whose rows or columns are the members of one object.
+func (f *File) checkJSONStart() error {
+	const startBytes = 128 << 10
+	text, err := f.text(nil)
+	if err != nil {
+		return err
+	}
+	start, _ := io.ReadAll(io.LimitReader(text, startBytes)) // an error shows again when the rows are read
+	return refuseKeyedObject(start, f.Known)
+}
+
+// refuseKeyedObject fails if the text is a single object whose members are objects with mostly the same keys.
+// Loaded as one row, it would give a column for each id.
+func refuseKeyedObject(start []byte, known schema.Schema) error {
+	var s jsonScanner
+	if s.reset(quoteNonFinite(start)); s.peek() != '{' {
+		return nil
+	}
+	var names []string
+	firstKeys, columns := map[string]bool{}, known.Index()
+	for s.skipToken(); s.more(); {
+		name, keys, shared := string(s.text()), 0, 0
+		i := columns.Find(name)
+		takesObject := i >= 0 && slices.Contains([]schema.Kind{schema.Struct, schema.Map, schema.JSON}, known.Fields[i].Type.Kind)
+		if s.err == nil && (s.peek() != '{' || takesObject) {
+			return nil
+		}
+		for s.skipToken(); s.more(); s.text() {
+			key := string(s.text())
+			if keys++; len(names) == 0 || firstKeys[key] {
+				firstKeys[key], shared = true, shared+1
+			}
+		}
+		if s.err != nil {
+			break
+		} else if 2*shared <= keys {
+			return nil
+		}
+		names = append(names, name)
+	}
+	if len(names) < 2 || s.err == nil && s.finish() != nil {
+		return nil
+	}
+	return fmt.Errorf("it is one object of objects, keyed by %.40q, %.40q and so on, and not an array of rows; "+
+		"if those are ids, convert it with jq '[to_entries[] | {id: .key} + .value]'; "+
+		`if pandas wrote it, give to_json orient="records"; if it is one row, give --format jsonl`, names[0], names[1])
 }

@@ -1,8 +1,11 @@
 package textio
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
@@ -17,11 +20,17 @@ type jsonShredder struct {
 	rows *rowBuilder
 	seen []bool // a stack, with a flag for each field of each open object
 
-	lookups map[*batch.Node]*fieldLookup // keyed by the first field of a struct
+	lookups map[*batch.Node]fieldLookup // by struct
+}
+
+// fieldLookup finds a struct's fields by JSON key, and caches the results.
+type fieldLookup struct {
+	index schema.Index
+	byKey map[string]int
 }
 
 func parseJSON(b *block, rows *rowBuilder) error {
-	s := jsonShredder{rows: rows}
+	s := jsonShredder{rows: rows, lookups: map[*batch.Node]fieldLookup{}}
 	return s.eachObject(b, func() error {
 		rows.startRow()
 		if s.object(nil, rows.Layout.Columns, 0); s.err != nil {
@@ -114,7 +123,7 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 	for i := 0; s.more(); i++ {
 		name := s.text()
 		if i >= len(fields) || fields[i].Field.Name != string(name) {
-			i = s.find(fields, name)
+			i = s.find(parent, name)
 		}
 		if i < 0 {
 			s.unknown(parent, string(name))
@@ -152,29 +161,21 @@ func givenTwice(key []byte, isNested bool) error {
 	return fmt.Errorf("it is given twice, as %q and an earlier key differ only by letter case, which does not tell columns apart; %s", key, wayOut)
 }
 
-// fieldLookup finds a struct's fields by JSON key, and caches the results.
-type fieldLookup struct {
-	index schema.Index
-	byKey map[string]int
-}
-
-func (s *jsonShredder) find(fields []batch.Node, key []byte) int {
-	p := s.lookups[&fields[0]]
-	if p == nil {
-		var members schema.Schema
-		for i := range fields {
-			members.Fields = append(members.Fields, fields[i].Field)
+// find returns the position of the field that a JSON key names, or -1. parent is nil for a column.
+func (s *jsonShredder) find(parent *batch.Node, key []byte) int {
+	lookup, exists := s.lookups[parent]
+	if !exists {
+		members := s.rows.Layout.Schema
+		if parent != nil {
+			members = schema.Schema{Fields: parent.Field.Type.Fields}
 		}
-		if s.lookups == nil {
-			s.lookups = map[*batch.Node]*fieldLookup{}
-		}
-		p = &fieldLookup{members.Index(), map[string]int{}}
-		s.lookups[&fields[0]] = p
+		lookup = fieldLookup{members.Index(), map[string]int{}}
+		s.lookups[parent] = lookup
 	}
-	i, seen := p.byKey[string(key)]
+	i, seen := lookup.byKey[string(key)]
 	if !seen {
-		i = p.index.Find(string(key))
-		p.byKey[string(key)] = i
+		i = lookup.index.Find(string(key))
+		lookup.byKey[string(key)] = i
 	}
 	return i
 }
@@ -184,4 +185,50 @@ func (s *jsonShredder) unknown(parent *batch.Node, name string) {
 		name = fmt.Sprintf("%s.%s", s.rows.name(parent), name)
 	}
 	s.fail(&ColumnsError{Row: s.rows.row(), Err: convert.UnknownColumn(name)})
+}
+
+// JSON has one null, but a json column has two: SQL's null and the JSON value null. JSONRows writes a tab after
+// the JSON value, which other readers skip as white space.
+const (
+	jsonNull     = "null"
+	nullMark     = "\t"
+	afterAnyJSON = ",}]"
+)
+
+// IsNoValue reports whether the text of a json field is SQL's null. following is the text after it, which may start with the tab.
+func IsNoValue(f *schema.Field, text, following []byte) bool {
+	rest, isMarked := bytes.CutPrefix(following, []byte(nullMark))
+	isMarked = isMarked && len(rest) > 0 && bytes.ContainsAny(rest[:1], afterAnyJSON)
+	return string(text) == jsonNull && !isMarked && !f.Required
+}
+
+// jsonValue adds the next value, of any shape, to a json column.
+func (s *jsonShredder) jsonValue(n *batch.Node, rep uint8) {
+	text, err := s.decoder.ReadValue()
+	if s.check(err); err != nil {
+		return
+	}
+	if IsNoValue(&n.Field, text, s.decoder.UnreadBuffer()) {
+		s.fail(s.rows.null(n, rep))
+	} else {
+		s.fail(s.rows.addJSON(n, rep, text))
+	}
+}
+
+// jsonCell adds a CSV cell to a json column. The text null is the JSON value, unless it is unquoted and --null lists it.
+func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
+	text = spelling.Trim(text)
+	isNull := b.rules.IsNull(text)
+	if isNull && (syntax == spelling.Unquoted && b.rules.NamesNulls() || !jsontext.Value(text).IsValid()) {
+		return b.null(n, rep)
+	}
+	return b.addJSON(n, rep, text)
+}
+
+func (b *rowBuilder) addJSON(n *batch.Node, rep uint8, text []byte) (err error) {
+	if b.value, err = scalar.Parse(b.value[:0], &n.Field.Type, text); err != nil {
+		return b.valueError(n, scalar.ValueError(text, &n.Field.Type, err))
+	}
+	b.add(n, rep, b.value)
+	return nil
 }

@@ -14,7 +14,7 @@ import (
 // jsonScanner reads the tokens of one JSON value. The first error is sticky: peek then returns 0 and more
 // returns false, so loops end and callers check once.
 type jsonScanner struct {
-	decoder  *jsontext.Decoder
+	decoder  jsontext.Decoder
 	source   bytes.Buffer
 	unquoted []byte
 	err      error
@@ -22,9 +22,6 @@ type jsonScanner struct {
 
 func (s *jsonScanner) reset(text []byte) {
 	s.source, s.err = *bytes.NewBuffer(text), nil
-	if s.decoder == nil {
-		s.decoder = new(jsontext.Decoder)
-	}
 	s.decoder.Reset(&s.source)
 }
 

@@ -116,3 +116,16 @@ func (w *JSONRows) entries(dst []byte, n *batch.Node, brackets string, entry fun
 	}
 	return append(dst, brackets[1])
 }
+
+// jsonValue appends a value of a json column. A DuckDB result may hold invalid JSON, such as NaN, which becomes a string.
+func (w *JSONRows) jsonValue(dst []byte, n *batch.Node) []byte {
+	text, _ := w.scalar(n)
+	out, err := scalar.Parse(dst, &n.Field.Type, text)
+	switch {
+	case err != nil:
+		return appendQuoted(dst, text)
+	case !n.Field.Required && string(out[len(dst):]) == jsonNull:
+		return append(out, nullMark...)
+	}
+	return out
+}

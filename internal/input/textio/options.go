@@ -27,33 +27,26 @@ type Options struct {
 }
 
 // setters maps the name of each flag, which is also a table option, to its parser.
-var setters = map[string]func(o *Options, value string) error{
-	"delimiter": func(o *Options, value string) (err error) {
-		o.hints.Delimiter, err = delimited.ParseDelimiter(value)
-		return err
-	},
-	"quote": func(o *Options, value string) (err error) {
-		o.hints.Quoting, err = delimited.ParseQuoting(value)
-		return err
-	},
-	"skip-lines": func(o *Options, value string) (err error) {
-		o.hints.Skip, err = delimited.ParseSkip(value)
-		return err
-	},
-	"header":      (*Options).setHeader,
-	"sheet":       (*Options).setSheet,
-	"encoding":    (*Options).setCharset,
-	"decimal":     func(o *Options, value string) error { return o.rules.SetDecimal(value) },
-	"date-format": func(o *Options, value string) error { return o.rules.SetDateFormat(value) },
-	"timezone":    func(o *Options, value string) error { return o.rules.SetTimezone(value) },
-	"formulas":    func(o *Options, value string) error { return o.rules.SetFormulas(value) },
-	"century":     func(o *Options, value string) error { return o.rules.SetCentury(value) },
-	"numbers":     func(o *Options, value string) error { return o.rules.SetNumbers(value) },
-	"null":        (*Options).setNulls,
+func (o *Options) setters() map[string]func(value string) error {
+	return map[string]func(string) error{
+		"delimiter":   o.hints.SetDelimiter,
+		"quote":       o.hints.SetQuoting,
+		"skip-lines":  o.hints.Skip.Set,
+		"header":      o.setHeader,
+		"sheet":       o.setSheet,
+		"encoding":    o.setCharset,
+		"decimal":     o.rules.SetDecimal,
+		"date-format": o.rules.SetDateFormat,
+		"timezone":    o.rules.SetTimezone,
+		"formulas":    o.rules.SetFormulas,
+		"century":     o.rules.SetCentury,
+		"numbers":     o.rules.SetNumbers,
+		"null":        o.setNulls,
+	}
 }
 
 // OptionNames returns the sorted names that NewOptions accepts.
-func OptionNames() []string { return slices.Sorted(maps.Keys(setters)) }
+func OptionNames() []string { return slices.Sorted(maps.Keys(new(Options).setters())) }
 
 // Rules returns the options that apply to single values.
 func (o *Options) Rules() *spelling.Rules { return &o.rules }
@@ -106,11 +99,10 @@ func (o *Options) rulesFor(l *batch.Leaf) *spelling.Rules {
 
 // NewOptions parses options by name. A given option overrides one that the table stores.
 func NewOptions(given, stored map[string]string) (*Options, error) {
-	o := new(Options)
-	o.isNullStored, o.isCharsetStored = given["null"] == "", given["encoding"] == ""
+	o := &Options{isNullStored: given["null"] == "", isCharsetStored: given["encoding"] == ""}
 	for _, name := range OptionNames() {
 		if value := cmp.Or(given[name], stored[name]); value != "" {
-			if err := setters[name](o, value); err != nil {
+			if err := o.setters()[name](value); err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
 		}

@@ -80,7 +80,7 @@ func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64
 		p.initial.Delimiter, p.initial.QuotesAll = f.header.Delimiter, f.header.QuotesAll
 	}
 	fields := 0
-	err := eachBlock(f, progress, func(b *block, yield func(*blockProfiler) error) (err error) {
+	err := parseBlocks(f, progress, func(b *block, yield func(*blockProfiler) error) (err error) {
 		part := &blockProfiler{root: newRoot(known), profiler: spelling.Profiler{Rules: p.initial.Rules}}
 		if f.header != nil {
 			err = part.addCSV(f, b)

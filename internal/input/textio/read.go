@@ -3,7 +3,9 @@ package textio
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -11,6 +13,7 @@ import (
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
+	"lakefs-mount/schema"
 )
 
 // Destination describes the table that a file's rows are converted for.
@@ -43,9 +46,8 @@ type readState struct {
 	batches       sync.Pool
 	columns       csvColumns
 
-	parse func(b *block, rows *rowBuilder) error
-	// provisional replaces rowBuilder.formatted during incremental validation.
-	provisional func(b *rowBuilder, n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error
+	parse       func(b *block, rows *rowBuilder) error
+	provisional []atomic.Bool // by leaf, and only during incremental validation; see RowCheck
 }
 
 type leaf struct {
@@ -66,17 +68,18 @@ type parseResult struct {
 }
 
 // newReadState prepares to read the file into a table, and matches its header, if any, to the table's columns.
-func (f *File) newReadState(dest Destination) (*readState, error) {
+func (f *File) newReadState(dest Destination) (_ *readState, err error) {
 	r := &readState{Destination: dest, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
 	known := f.Known.Index()
-	for _, l := range dest.Layout.Leaves {
-		r.leaves = append(r.leaves, newLeaf(&l.Field.Type, dest.VerifySample != nil && known.Find(l.Path[0]) < 0))
-		r.leaves[len(r.leaves)-1].rules = f.Options.rulesFor(&l)
+	for i, l := range dest.Layout.Leaves {
+		r.leaves = append(r.leaves, leaf{isUTF8: l.Field.Type.Kind == schema.String, rules: f.Options.rulesFor(&l)})
+		if !scalar.IsBytes(l.Field.Type.Kind) {
+			r.leaves[i].parse = scalar.NewParser(&l.Field.Type, dest.VerifySample != nil && known.Find(l.Path[0]) < 0)
+		}
 	}
 	r.columnFormats = sync.OnceValues(func() ([]spelling.ColumnFormat, error) { return f.columnFormats(dest) })
 	r.parse = parseJSON
 	if f.header != nil {
-		var err error
 		if r.columns, err = f.matchColumns(dest); err != nil {
 			return nil, &ColumnsError{Err: err}
 		}
@@ -96,7 +99,7 @@ func (f *File) Read(dest Destination, emit func(*batch.Batch) error) error {
 	var lastIsAmbiguous bool
 	var index spelling.IndexStats
 	given := givenFields{}
-	err = eachBlock(f, f.Progress, func(b *block, yield func(parseResult) error) error {
+	err = parseBlocks(f, f.Progress, func(b *block, yield func(parseResult) error) error {
 		rows := &rowBuilder{readState: r, yield: yield}
 		if r.Needed != nil {
 			rows.summary.given = givenFields{}
@@ -146,4 +149,49 @@ func offsetRow(err error, rowsBefore int64) {
 	} else if failure, isOfKey := errors.AsType[*ColumnsError](err); isOfKey {
 		failure.Row += rowsBefore
 	}
+}
+
+// givenFields records which fields of the row, and of each struct, have appeared in the input. A struct is keyed by its
+// first field, and has no entry until it has had an object, since a null or an empty list omits nothing.
+// The map is nil when the destination needs no field.
+type givenFields map[*batch.Node][]bool
+
+// add marks the fields that one object has. first is the first field of its struct.
+func (g givenFields) add(first *batch.Node, given []bool) {
+	known := g[first]
+	if known == nil {
+		g[first] = slices.Clone(given)
+	}
+	for i := range known {
+		known[i] = known[i] || given[i]
+	}
+}
+
+// checkNeeded fails if a needed field is in none of a file's rows and has no default either.
+func (r *readState) checkNeeded(given givenFields) error {
+	columns, isGiven := r.Layout.Columns, make([]bool, len(r.Layout.Columns))
+	for column, cell := range r.columns.cellOf {
+		isGiven[column] = cell >= 0
+	}
+	for column := range r.Defaults {
+		isGiven[column] = true
+	}
+	given.add(&columns[0], isGiven)
+	if name := given.firstMissing(columns, r.Needed); name != "" {
+		return &ColumnsError{Err: convert.OmittedColumn(name)}
+	}
+	return nil
+}
+
+// firstMissing returns the dotted path of the first needed field that never appeared, at any depth, or "".
+func (g givenFields) firstMissing(fields []batch.Node, needed convert.Needed) string {
+	for i := range fields {
+		if given := g[&fields[0]]; given != nil && !given[i] && needed(&fields[i].Field) {
+			return fields[i].Field.Name
+		}
+		if member := g.firstMissing(fields[i].Children, needed); member != "" {
+			return fields[i].Field.Name + "." + member
+		}
+	}
+	return ""
 }

@@ -8,8 +8,6 @@
 package textio
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -114,13 +112,9 @@ func (f *File) notice(format string, args ...any) {
 }
 
 // text returns the file as UTF-8, from its start. progress may be nil.
-func (f *File) text(progress func(int64)) (text io.Reader, done func(), err error) {
-	if progress == nil {
-		progress = func(int64) {}
-	}
+func (f *File) text(progress func(int64)) (io.Reader, error) {
 	if f.book != nil {
-		text, err = f.book.Text(f.sheet)
-		return text, func() { progress(f.Bytes.Size()) }, err
+		return f.book.Text(f.sheet)
 	}
 	return unpack.Open(counted{io.NewSectionReader(f.Bytes, 0, f.Bytes.Size()), progress}, f.Options.charset)
 }
@@ -132,42 +126,8 @@ type counted struct {
 
 func (c counted) Read(buffer []byte) (int, error) {
 	n, err := c.Reader.Read(buffer)
-	c.progress(int64(n))
+	if c.progress != nil {
+		c.progress(int64(n))
+	}
 	return n, err
-}
-
-// headerHints returns what the options and the table say about the header.
-func (in *Input) headerHints() delimited.Hints {
-	hints := in.Options.hints
-	hints.DefaultDelimiter, hints.Known, hints.Rules = ',', in.Known, &in.Options.rules
-	if in.Format == TSV {
-		hints.DefaultDelimiter = '\t'
-	}
-	return hints
-}
-
-// sniff finds the dialect and the header of a delimited file or a sheet.
-func (f *File) sniff() (*delimited.Header, error) {
-	hints := f.headerHints()
-	hints.IsSheet = f.book != nil
-	text, done, err := f.text(nil)
-	if err != nil {
-		return nil, err
-	}
-	defer done()
-	start, err := readStart(text, hints)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, withLineNumber(err, 1, start)
-	}
-	return delimited.Sniff(start, err != nil, hints)
-}
-
-// readStart reads as much text as sniffing looks at. The error is io.EOF if the text ends sooner.
-func readStart(text io.Reader, hints delimited.Hints) (_ []byte, err error) {
-	const leastBytes, mostBytes, leastLines = 128 << 10, 4 << 20, 20
-	var start bytes.Buffer
-	for err == nil && start.Len() < mostBytes && delimited.CountLines(start.Bytes()) < int64(hints.HeaderLine+leastLines) {
-		_, err = io.CopyN(&start, text, int64(max(leastBytes, start.Len())))
-	}
-	return start.Bytes(), err
 }

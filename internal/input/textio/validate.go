@@ -37,7 +37,7 @@ type Validator struct {
 
 	current   *validation // nil while the header is not known
 	start     []byte      // all the text so far, until the header is final
-	nextSniff int         // the length of start at which to try for the final header; 0 once it is found
+	nextSniff int         // the length of start at which to try for the final header; 0 once it is found, and for JSON
 	last      byte        // the last byte of the text so far
 	// rescanBudget is how many bytes may be scanned again. It grows with the text, which keeps the total time linear.
 	rescanBudget int
@@ -48,7 +48,7 @@ func NewValidator(in Input, dest Destination, newCheck func() RowCheck) *Validat
 	const firstSniff, firstBudget = 64 << 10, 32 << 20
 	v := &Validator{input: in, dest: dest, newCheck: newCheck, nextSniff: firstSniff, rescanBudget: firstBudget}
 	if v.input.Format.IsJSON() {
-		v.input.Options = in.Options.forJSON()
+		v.input.Options, v.nextSniff = in.Options.forJSON(), 0
 	}
 	v.stream = unpack.NewStream(v.input.Options.charset)
 	return v
@@ -83,7 +83,7 @@ func (v *Validator) take(text []byte) (err error) {
 	case v.input.Format.IsJSON() && v.current == nil:
 		v.current, err = v.startValidation(nil, text)
 		return err
-	case v.input.Format.IsJSON() || v.nextSniff == 0:
+	case v.nextSniff == 0:
 		return v.current.take(text)
 	}
 	if v.start = append(v.start, text...); len(v.start) >= v.nextSniff {
@@ -148,10 +148,9 @@ func (v *Validator) sniffFinalHeader() error {
 // validation validates a file's records under one header.
 type validation struct {
 	*readState
-	validator         *Validator
-	cutter            cutter
-	check             RowCheck
-	provisionalLeaves []atomic.Bool // see RowCheck
+	validator *Validator
+	cutter    cutter
+	check     RowCheck
 
 	rest       []byte // the text after the last whole record
 	line, rows int64  // the line at which rest starts, and the number of rows before it
@@ -159,28 +158,25 @@ type validation struct {
 
 // startValidation validates the text so far, which starts below the header. header is nil for JSON.
 func (v *Validator) startValidation(header *delimited.Header, text []byte) (_ *validation, err error) {
-	f := &File{Input: v.input, header: header}
-	p := &validation{validator: v, cutter: new(jsonCutter), line: 1, check: v.newCheck(), provisionalLeaves: make([]atomic.Bool, len(v.dest.Layout.Leaves))}
-	if header != nil {
-		p.cutter, p.line = csvCutter{&header.Dialect}, header.NextLine
-	}
+	f, p := &File{Input: v.input, header: header}, &validation{validator: v, check: v.newCheck()}
 	if p.readState, err = f.newReadState(v.dest); err != nil {
 		return nil, err
 	}
-	p.provisional = p.addProvisional
+	p.cutter, p.line = f.newCutter()
+	p.provisional = make([]atomic.Bool, len(p.leaves))
 	return p, p.take(text)
 }
 
 // addProvisional adds one possible value of a text, and fails only if no conventions make the text valid.
-func (v *validation) addProvisional(b *rowBuilder, n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
-	value, isNull, err := b.parser.ParseProvisional(b.value[:0], v.leaves[n.First].rules, &n.Field.Type, text, syntax)
+func (b *rowBuilder) addProvisional(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
+	value, isNull, err := b.parser.ParseProvisional(b.value[:0], b.leaves[n.First].rules, &n.Field.Type, text, syntax)
 	switch b.value = value; {
 	case err != nil:
 		return b.valueError(n, err)
 	case isNull:
 		return b.null(n, rep)
-	case !scalar.IsBytes(n.Field.Type.Kind) && !v.provisionalLeaves[n.First].Load():
-		v.provisionalLeaves[n.First].Store(true)
+	case !scalar.IsBytes(n.Field.Type.Kind) && !b.provisional[n.First].Load():
+		b.provisional[n.First].Store(true)
 	}
 	b.add(n, rep, value)
 	return nil
@@ -228,50 +224,42 @@ func (v *validation) cut() (blocks []*block, end int, err error) {
 	return blocks, end, err
 }
 
-// parsed holds a block's batches, up to its first error.
-type parsed struct {
-	batches []*batch.Batch
-	err     error
-}
-
-func (v *validation) parseBlock(b *block) (out parsed) {
-	rows := &rowBuilder{readState: v.readState, yield: func(some parseResult) error {
-		out.batches = append(out.batches, some.rows)
-		return nil
-	}}
-	if out.err = v.parse(b, rows); out.err == nil {
-		out.err = rows.flush()
-	}
-	return out
-}
-
 // read parses blocks concurrently, and returns the first error in the order of the text.
 func (v *validation) read(blocks []*block) error {
 	if len(blocks) == 0 {
 		return nil
 	}
-	results := make([]parsed, len(blocks))
+	batches, errs := make([][]*batch.Batch, len(blocks)), make([]error, len(blocks))
+	parse := func(i int) {
+		rows := &rowBuilder{readState: v.readState, yield: func(some parseResult) error {
+			batches[i] = append(batches[i], some.rows)
+			return nil
+		}}
+		if errs[i] = v.parse(blocks[i], rows); errs[i] == nil {
+			errs[i] = rows.flush()
+		}
+	}
 	var running sync.WaitGroup
 	for i := 1; i < len(blocks); i++ {
-		running.Go(func() { results[i] = v.parseBlock(blocks[i]) })
+		running.Go(func() { parse(i) })
 	}
-	results[0] = v.parseBlock(blocks[0])
+	parse(0)
 	running.Wait()
-	provisionalLeaves := make([]bool, len(v.provisionalLeaves))
+	provisionalLeaves := make([]bool, len(v.provisional))
 	for i := range provisionalLeaves {
-		provisionalLeaves[i] = v.provisionalLeaves[i].Load()
+		provisionalLeaves[i] = v.provisional[i].Load()
 	}
-	for _, result := range results {
-		for _, b := range result.batches {
+	for i, err := range errs {
+		for _, b := range batches[i] {
 			if err := v.check(b, provisionalLeaves); err != nil {
 				return err
 			}
 			v.rows += int64(b.Rows)
 			v.batches.Put(b)
 		}
-		if result.err != nil {
-			offsetRow(result.err, v.rows)
-			return result.err
+		if err != nil {
+			offsetRow(err, v.rows)
+			return err
 		}
 	}
 	return nil

@@ -94,7 +94,10 @@ func (w *Writer) flush(isLast bool) error {
 	if !w.isStandard && !w.format.IsJSON() {
 		var preamble []byte
 		if w.line == 0 {
-			preamble = []byte(w.preamble(isLast))
+			if w.options.namesCharset { // the mark overrides the table's encoding option
+				preamble = []byte(byteOrderMark)
+			}
+			preamble = append(preamble, w.hints.DelimiterLine(w.text, isLast)...)
 			w.line = 1 + delimited.CountLines(preamble)
 		}
 		w.text, w.line = w.hints.WithFillers(w.text, w.line, isLast)

@@ -16,11 +16,10 @@ func decode(t *testing.T, name string, file io.Reader) (string, error) {
 			t.Fatal(err)
 		}
 	}
-	text, done, err := Open(file, charset)
+	text, err := Open(file, charset)
 	if err != nil {
 		return "", err
 	}
-	defer done()
 	all, err := io.ReadAll(text)
 	return string(all), err
 }

@@ -38,11 +38,7 @@ func (s *Stream) run(charset Charset, yield func([]byte) bool) error {
 		return isOpen
 	}
 	s.wait = func() bool { return flush() && yield(nil) }
-	r, done, err := Open((*streamSource)(s), charset)
-	if err != nil {
-		return err
-	}
-	defer done()
+	r, err := Open((*streamSource)(s), charset)
 	for piece := make([]byte, pieceBytes); err == nil; {
 		var n int
 		n, err = r.Read(piece)

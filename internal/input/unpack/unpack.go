@@ -15,27 +15,23 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// Any file may expand to FreeBytes. Beyond that it may expand to MaxRatio times its size.
+// Any file may expand to freeBytes. Beyond that it may expand to maxRatio times its size.
 const (
-	FreeBytes = 256 << 20
-	MaxRatio  = 250
+	freeBytes = 256 << 20
+	maxRatio  = 250
 
 	maxWindowBytes = 128 << 20
 	readBytes      = 64 << 10
 )
 
-// Open returns the text of a file. The caller must call done.
-func Open(file io.Reader, charset Charset) (text io.Reader, done func(), err error) {
-	plain, done, err := Decompress(file)
+// Open returns the text of a file.
+func Open(file io.Reader, charset Charset) (io.Reader, error) {
+	plain, err := Decompress(file)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	r := bufio.NewReaderSize(plain, readBytes)
-	if err := refuseOtherFormats(r); err != nil {
-		done()
-		return nil, nil, err
-	}
-	return charset.decode(r), done, nil
+	return charset.decode(r), refuseOtherFormats(r)
 }
 
 var otherFormats = map[string]string{
@@ -57,8 +53,8 @@ func refuseOtherFormats(r *bufio.Reader) error {
 	return nil
 }
 
-// Decompress returns the contents of a gzip or zstd file, and any other file unchanged. The caller must call done.
-func Decompress(file io.Reader) (_ io.Reader, done func(), err error) {
+// Decompress returns the contents of a gzip or zstd file, and any other file unchanged.
+func Decompress(file io.Reader) (io.Reader, error) {
 	packed := &counter{Reader: file}
 	r := bufio.NewReader(packed)
 	magic, _ := r.Peek(4) // an error shows again at the first read
@@ -66,12 +62,12 @@ func Decompress(file io.Reader) (_ io.Reader, done func(), err error) {
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		unzipped, err := gzip.NewReader(r)
-		return &limitedDecompressor{Reader: &gzipMembers{member: unzipped, source: r}, packed: packed}, func() {}, damaged(err)
-	case string(magic) == "\x28\xb5\x2f\xfd" || isSkippableFrame:
+		return &limitedDecompressor{Reader: &gzipMembers{member: unzipped, source: r}, packed: packed}, damaged(err)
+	case string(magic) == "\x28\xb5\x2f\xfd" || isSkippableFrame: // with a concurrency of 1, the decoder starts no goroutine and needs no Close
 		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxWindowBytes))
-		return &limitedDecompressor{Reader: decoder, packed: packed}, func() { decoder.Close() }, err
+		return &limitedDecompressor{Reader: decoder, packed: packed}, err
 	}
-	return r, func() {}, nil
+	return r, nil
 }
 
 type counter struct {
@@ -110,11 +106,11 @@ func (e *limitedDecompressor) Read(buffer []byte) (int, error) {
 }
 
 // ErrExpansion is the error for a file for which ExpandsTooFar is true.
-var ErrExpansion = fmt.Errorf("it expands to over %d MiB and over %d times its size, which is the limit", FreeBytes>>20, MaxRatio)
+var ErrExpansion = fmt.Errorf("it expands to over %d MiB and over %d times its size, which is the limit", freeBytes>>20, maxRatio)
 
 // ExpandsTooFar reports whether a decompressed size is over the limit.
 func ExpandsTooFar(packed, unpacked int64) bool {
-	return unpacked > FreeBytes && unpacked/MaxRatio > packed
+	return unpacked > freeBytes && unpacked/maxRatio > packed
 }
 
 // damaged explains a decompression error. It does not wrap it, since io.ErrUnexpectedEOF could be mistaken for the end of the text.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 
@@ -21,7 +22,7 @@ var errLongText = fmt.Errorf("a cell or tag is longer than the limit of %d MiB; 
 
 // document reads one XML part of the archive in bounded memory.
 type document struct {
-	part       *bufio.Reader
+	*bufio.Reader
 	decoder    *xml.Decoder
 	depth      int
 	tokenBytes int
@@ -40,20 +41,17 @@ func (w *Workbook) open(name string) (*document, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	d := &document{part: bufio.NewReaderSize(r, 32<<10)}
+	d := &document{Reader: bufio.NewReaderSize(r, 32<<10)}
 	d.decoder = xml.NewDecoder(d)
 	return d, nil
 }
 
-// Read exists only to satisfy io.Reader. The XML decoder calls ReadByte.
-func (d *document) Read(buffer []byte) (int, error) { return d.part.Read(buffer) }
-
-// ReadByte limits the size of a token, since the XML decoder holds each token in memory.
+// ReadByte limits the size of a token, since the XML decoder holds each token in memory. The decoder never calls Read.
 func (d *document) ReadByte() (byte, error) {
 	if d.tokenBytes++; d.tokenBytes > maxTextBytes {
 		return 0, errLongText
 	}
-	return d.part.ReadByte()
+	return d.Reader.ReadByte()
 }
 
 // next returns the next token, or nil at the end of a part that is complete and has the right checksum.
@@ -141,21 +139,19 @@ func (d *document) readContent(c *content) error {
 	return nil
 }
 
-func withoutEscapes(text []byte) []byte {
-	if bytes.Contains(text, []byte("_x")) {
-		return escapes().ReplaceAllFunc(text, unescape)
-	}
-	return text
-}
-
 // escapes matches the _xHHHH_ sequences by which a workbook stores characters that XML cannot hold.
 var escapes = base.LazyRegexp(`(?:_x[[:xdigit:]]{4}_)+`)
 
-func unescape(escaped []byte) []byte {
-	var units []uint16
-	for ; len(escaped) > 0; escaped = escaped[len("_x0000_"):] {
-		unit, _ := strconv.ParseUint(string(escaped[2:6]), 16, 16)
-		units = append(units, uint16(unit))
+func withoutEscapes(text []byte) []byte {
+	if !bytes.Contains(text, []byte("_x")) {
+		return text
 	}
-	return []byte(string(utf16.Decode(units)))
+	return escapes().ReplaceAllFunc(text, func(escaped []byte) []byte {
+		var units []uint16
+		for escape := range slices.Chunk(escaped, len("_x0000_")) {
+			unit, _ := strconv.ParseUint(string(escape[2:6]), 16, 16)
+			units = append(units, uint16(unit))
+		}
+		return []byte(string(utf16.Decode(units)))
+	})
 }

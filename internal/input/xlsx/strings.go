@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"slices"
 
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/storage/localfs"
 )
 
@@ -66,14 +66,7 @@ func (s *sharedStrings) get(dst []byte, i int) ([]byte, error) {
 	if start >= s.spilled {
 		return append(dst, s.held[start-s.spilled:s.ends[i]-s.spilled]...), nil
 	}
-	end := len(dst) + int(s.ends[i]-start)
-	longer := slices.Grow(dst, end-len(dst))[:end]
+	longer := batch.Extend(dst, int(s.ends[i]-start))
 	_, err := s.file.ReadAt(longer[len(dst):], int64(start))
 	return longer, err
-}
-
-func (s *sharedStrings) close() {
-	if s.file != nil {
-		_ = s.file.Close() // a temporary file that is not read again
-	}
 }

@@ -36,7 +36,7 @@ type Sheet struct {
 func Open(file io.ReaderAt, size int64, scratchDir string) (*Workbook, error) {
 	archive, err := zip.NewReader(file, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // the parts' names are never used as file paths
-		if isCompoundFile(file) {
+		if magic, _ := io.ReadAll(io.NewSectionReader(file, 0, 4)); string(magic) == "\xd0\xcf\x11\xe0" { // a compound file
 			return nil, errors.New("it is an old (xls) or encrypted Excel file; save it as xlsx with no password")
 		}
 		return nil, damaged(err)
@@ -53,12 +53,10 @@ func Open(file io.ReaderAt, size int64, scratchDir string) (*Workbook, error) {
 }
 
 // Close frees the scratch space.
-func (w *Workbook) Close() { w.strings.close() }
-
-func isCompoundFile(file io.ReaderAt) bool {
-	var magic [4]byte
-	_, _ = file.ReadAt(magic[:], 0) // a short file fails the comparison
-	return string(magic[:]) == "\xd0\xcf\x11\xe0"
+func (w *Workbook) Close() {
+	if w.strings.file != nil {
+		_ = w.strings.file.Close() // a temporary file that is not read again
+	}
 }
 
 func damaged(err error) error {

@@ -314,9 +314,8 @@ func (f *waitingFile) giveUp(content *io.SectionReader, cause error) error {
 
 // hasTerms searches as much of a file as can be read: as text, and as bytes, since its encoding may be the fault.
 func hasTerms(terms *terms, content *io.SectionReader) bool {
-	search := func(r io.Reader, done func(), err error) (found bool) {
+	search := func(r io.Reader, err error) (found bool) {
 		if err == nil {
-			defer done()
 			found, _ = terms.AreInStream(r)
 		}
 		return found
