@@ -20,7 +20,8 @@ func (m *filesystem) errno(err error) syscall.Errno {
 	case errors.Is(err, context.Canceled):
 		return syscall.EINTR
 	}
-	switch m.log(err.Error()); {
+	m.log(err.Error())
+	switch {
 	case errors.Is(err, errGone):
 		return syscall.ESTALE
 	case errors.Is(err, syscall.ENOSPC):

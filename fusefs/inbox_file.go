@@ -54,15 +54,14 @@ func (f *inboxFile) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, 
 func (f *inboxFile) openForWriting(ctx context.Context, place inbox.Place, flags uint32) (*uploadHandle, syscall.Errno) {
 	opening := inbox.OpenRequest{Caller: callerOf(ctx), Inode: f.StableAttr().Ino, Flags: int(flags)}
 	handle := &uploadHandle{mount: f.mount, upload: f.upload.Load(), appends: flags&unix.O_APPEND != 0}
-	var err error
-	isJoined := false
 	if handle.upload != nil && place.Commits() {
-		isJoined, err = handle.upload.Join(opening)
-	}
-	if !isJoined {
-		if handle.upload, err = f.mount.inbox.OpenFile(ctx, place, opening); err == nil {
-			f.upload.Store(handle.upload)
+		if isJoined, err := handle.upload.Join(opening); isJoined {
+			return handle, f.mount.inboxErrno(err)
 		}
+	}
+	var err error
+	if handle.upload, err = f.mount.inbox.OpenFile(ctx, place, opening); err == nil {
+		f.upload.Store(handle.upload)
 	}
 	return handle, f.mount.inboxErrno(err)
 }

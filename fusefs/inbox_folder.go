@@ -56,15 +56,14 @@ func (f *inboxFolder) child(name string) *inboxNode {
 }
 
 func (f *inboxFolder) newChild(ctx context.Context, place inbox.Place, isDir bool) *gofuse.Inode {
-	var child interface {
-		gofuse.InodeEmbedder
-		inboxEntry
-	} = new(inboxFile)
+	var child gofuse.InodeEmbedder = new(inboxFile)
 	if isDir {
 		child = new(inboxFolder)
 	}
-	if child.base().mount = f.mount; place.Commits() {
-		child.base().table, child.base().path = place.Table.Name(), place.Path
+	n := child.(inboxEntry).base()
+	n.mount = f.mount
+	if place.Commits() {
+		n.table, n.path = place.Table.Name(), place.Path
 	}
 	return f.NewInode(ctx, child, gofuse.StableAttr{Mode: fileType(isDir)})
 }

@@ -22,7 +22,7 @@ const (
 	rememberedFolders = 1 << 16
 )
 
-// listers remembers which processes have listed which folders. The zero value is ready, and is safe for concurrent use.
+// listers remembers which processes have listed which folders. It is safe for concurrent use.
 type listers struct {
 	mutex     sync.Mutex
 	byProcess map[uint32]*lister // by pid; 0 is the shared lister
@@ -51,9 +51,6 @@ func (ls *listers) of(ctx context.Context) *lister {
 	process := callerOf(ctx).Process()
 	ls.mutex.Lock()
 	defer ls.mutex.Unlock()
-	if ls.byProcess == nil {
-		ls.byProcess = map[uint32]*lister{0: newLister()}
-	}
 	if l := ls.byProcess[process.ID]; l != nil {
 		return l
 	}
@@ -99,11 +96,7 @@ func (ls *listers) ifShown(ctx context.Context, name string, use func(shownFolde
 	process := callerOf(ctx).Process()
 	ls.mutex.Lock()
 	defer ls.mutex.Unlock()
-	l := cmp.Or(ls.byProcess[process.ID], ls.byProcess[0])
-	if l == nil {
-		return
-	}
-	shown := l.shown[path.Dir(name)]
+	shown := cmp.Or(ls.byProcess[process.ID], ls.byProcess[0]).shown[path.Dir(name)]
 	_, found := slices.BinarySearch(shown.names, xxh3.HashString(path.Base(name)))
 	if found && time.Now().Before(shown.expires) {
 		use(shown)

@@ -56,30 +56,24 @@ func (r request) endWrite(n uint32, status fuse.Status) (uint32, fuse.Status) {
 	return n, r.end(status)
 }
 
-func countOpen(status fuse.Status, out *fuse.OpenOut) {
-	if !status.Ok() {
-		return
+func (r request) endOpen(status fuse.Status, out *fuse.OpenOut) fuse.Status {
+	if status.Ok() {
+		openHandles.Add(1)
+		opens.Add(1, strconv.FormatBool(out.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0))
 	}
-	openHandles.Add(1)
-	opens.Add(1, strconv.FormatBool(out.OpenFlags&fuse.FOPEN_PASSTHROUGH != 0))
+	return r.end(status)
 }
 
 func (m measured) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	status := begin("open").end(m.RawFileSystem.Open(cancel, in, out))
-	countOpen(status, out)
-	return status
+	return begin("open").endOpen(m.RawFileSystem.Open(cancel, in, out), out)
 }
 
 func (m measured) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	status := begin("create").end(m.RawFileSystem.Create(cancel, in, name, out))
-	countOpen(status, &out.OpenOut)
-	return status
+	return begin("create").endOpen(m.RawFileSystem.Create(cancel, in, name, out), &out.OpenOut)
 }
 
 func (m measured) Tmpfile(cancel <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
-	status := begin("tmpfile").end(m.RawFileSystem.Tmpfile(cancel, in, out))
-	countOpen(status, &out.OpenOut)
-	return status
+	return begin("tmpfile").endOpen(m.RawFileSystem.Tmpfile(cancel, in, out), &out.OpenOut)
 }
 
 func (m measured) OpenDir(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -91,16 +85,14 @@ func (m measured) OpenDir(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.Ope
 }
 
 func (m measured) Release(cancel <-chan struct{}, in *fuse.ReleaseIn) {
-	r := begin("release")
+	defer begin("release").end(fuse.OK)
 	m.RawFileSystem.Release(cancel, in)
-	r.end(fuse.OK)
 	openHandles.Add(-1)
 }
 
 func (m measured) ReleaseDir(in *fuse.ReleaseIn) {
-	r := begin("releasedir")
+	defer begin("releasedir").end(fuse.OK)
 	m.RawFileSystem.ReleaseDir(in)
-	r.end(fuse.OK)
 	openHandles.Add(-1)
 }
 

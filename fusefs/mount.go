@@ -10,6 +10,7 @@
 package fusefs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -106,12 +107,12 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 	if err != nil {
 		return nil, err
 	}
-	if options.Log == nil {
-		options.Log = log.Default()
-	}
+	options.Log = cmp.Or(options.Log, log.Default())
 	mount := &filesystem{
 		lake: lake, options: options, writeGroup: writeGroup,
-		owner: fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
+		owner:       fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
+		generations: generations{current: map[uint64]generation{}},
+		listers:     listers{byProcess: map[uint32]*lister{0: newLister()}},
 	}
 	if mount.inbox, err = inbox.Open(lake, mount.log); err != nil {
 		return nil, err
@@ -133,8 +134,8 @@ func (m *filesystem) serve(point string) (*Server, error) {
 		FirstAutomaticIno: 1<<63 | rand.Uint64()>>2,
 		MountOptions:      m.kernelOptions(),
 	}
-	nodes := gofuse.NewNodeFS(&folder{node: node{mount: m}, path: "."}, options)
-	server, err := fuse.NewServer(measuredIfWanted(withOpenHooks{nodes, &m.openHooks}), point, &options.MountOptions)
+	m.openHooks.RawFileSystem = gofuse.NewNodeFS(&folder{node: node{mount: m}, path: "."}, options)
+	server, err := fuse.NewServer(measuredIfWanted(&m.openHooks), point, &options.MountOptions)
 	if err == nil {
 		go server.Serve()
 		err = server.WaitMount()

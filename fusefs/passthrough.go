@@ -53,9 +53,6 @@ func (g *generations) supersede(identity gofuse.StableAttr) {
 func (g *generations) countOpened(identity gofuse.StableAttr, more int) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if g.current == nil {
-		g.current = map[uint64]generation{}
-	}
 	current := g.current[identity.Ino]
 	if current.opened += more; current.opened == 0 {
 		delete(g.current, identity.Ino)
@@ -110,8 +107,9 @@ func (h *handle) PassthroughFd() (fd int, ok bool) {
 	return int(h.backing.Fd()), true
 }
 
-// openHooks gives a file's Open what only the raw FUSE layer below the nodes knows.
+// openHooks wraps the raw FUSE layer below the nodes, to give a file's Open what only that layer knows.
 type openHooks struct {
+	fuse.RawFileSystem
 	// mapsDirectFiles is set if the kernel can map a file that bypasses its cache, as Linux can from 6.6 on.
 	mapsDirectFiles atomic.Bool
 	pending         sync.Map // the callbacks of afterOpen, by the cancel channel that identifies their request
@@ -122,20 +120,14 @@ func (o *openHooks) afterOpen(request context.Context, done func()) {
 	o.pending.Store(request.Done(), done)
 }
 
-// withOpenHooks is the raw FUSE layer that serves openHooks.
-type withOpenHooks struct {
-	fuse.RawFileSystem
-	*openHooks
+func (o *openHooks) Init(server *fuse.Server) {
+	o.mapsDirectFiles.Store(server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0)
+	o.RawFileSystem.Init(server)
 }
 
-func (w withOpenHooks) Init(server *fuse.Server) {
-	w.mapsDirectFiles.Store(server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0)
-	w.RawFileSystem.Init(server)
-}
-
-func (w withOpenHooks) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	status := w.RawFileSystem.Open(cancel, in, out)
-	if done, has := w.pending.LoadAndDelete(cancel); has {
+func (o *openHooks) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	status := o.RawFileSystem.Open(cancel, in, out)
+	if done, has := o.pending.LoadAndDelete(cancel); has {
 		done.(func())()
 	}
 	return status

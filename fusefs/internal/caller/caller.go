@@ -46,12 +46,6 @@ func (c Caller) InGroup(group uint32) bool {
 	return slices.Contains(groups, decimal(group))
 }
 
-// isKilled reports whether the caller will die as soon as its request is answered.
-func (c Caller) isKilled() bool {
-	process, _ := statusOf(c.Thread)
-	return process.isKilled
-}
-
 // Ignores reports whether the caller ignores a signal. It is false for a hidden process.
 func (c Caller) Ignores(signal syscall.Signal) bool {
 	process, _ := statusOf(c.Thread)
@@ -68,10 +62,11 @@ func (c Caller) UntilKilled(request context.Context) (context.Context, context.C
 		case <-ctx.Done():
 		case <-interrupted:
 		}
-		for ctx.Err() == nil && !c.isKilled() {
-			time.Sleep(20 * time.Millisecond)
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			if process, _ := statusOf(c.Thread); process.isKilled {
+				cancel()
+			}
 		}
-		cancel()
 	}()
 	return ctx, cancel
 }
@@ -88,13 +83,8 @@ func (c Caller) Process() Process {
 	return Process{process.pid, process.name}
 }
 
-// Arguments returns the caller's command line without the program, or nil if it is hidden.
-func (c Caller) Arguments() []string {
-	if words := commandLine(c.Thread); len(words) > 1 {
-		return words[1:]
-	}
-	return nil
-}
+// Arguments returns the caller's command line without the program. A hidden process has no arguments.
+func (c Caller) Arguments() []string { return commandLine(c.Thread)[1:] }
 
 func decimal(n uint32) string { return strconv.FormatUint(uint64(n), 10) }
 
@@ -121,4 +111,19 @@ func (p Process) OnExit(ended func()) error {
 		ended()
 	}()
 	return nil
+}
+
+// relays are programs that pass on whatever they read, and succeed even if the program before them has died in the middle of a line.
+var relays = []string{"cat", "tee", "dd", "pv", "head", "tail", "tr", "sed", "iconv", "gzip", "pigz", "zstd"}
+
+// RelaysPipe reports whether the caller, which is waiting for a write, copies its standard input from a pipe.
+func (c Caller) RelaysPipe() bool {
+	process, _ := statusOf(c.Thread)
+	if !slices.Contains(relays, process.name) || statOpenFile(process.pid, 0).Mode&unix.S_IFMT != unix.S_IFIFO {
+		return false
+	}
+	descriptors, _ := numberedEntries(procPath(process.pid, "fd"))
+	return !slices.ContainsFunc(descriptors, func(fd uint32) bool { // as in cat FILE, which only inherits the pipe
+		return statOpenFile(process.pid, fd).Mode&unix.S_IFMT == unix.S_IFREG && openFlags(process.pid, fd)&unix.O_ACCMODE == unix.O_RDONLY
+	})
 }

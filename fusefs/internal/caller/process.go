@@ -36,10 +36,10 @@ type status struct {
 	pid, parent uint32
 	groups      []string
 	ignored     uint64 // a mask of signals
-	isKilled    bool
-	isExiting   bool // the process has given up its descriptors
-	isDead      bool // the process has exited, and all its closes have been answered
-	isInExec    bool // the process is in exec, and its new program is not mapped yet
+	isKilled    bool   // the process will die as soon as its request is answered
+	isExiting   bool   // the process has given up its descriptors
+	isDead      bool   // the process has exited, and all its closes have been answered
+	isInExec    bool   // the process is in exec, and its new program is not mapped yet
 }
 
 func statusOf(thread uint32) (s status, isSeen bool) {
@@ -103,4 +103,17 @@ func now() uint64 {
 	var clock unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &clock) // on an error the time is 0, so every process is searched
 	return uint64(clock.Nano() / 1e7)
+}
+
+// statOpenFile returns the type and the inode number of a process's open file. They are 0 if the file is hidden or closed.
+func statOpenFile(pid, fd uint32) (stat unix.Statx_t) {
+	// Without DONT_SYNC, the kernel would ask the filesystem.
+	_ = unix.Statx(unix.AT_FDCWD, procPath(pid, "fd/"+decimal(fd)), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &stat)
+	return stat
+}
+
+// openFlags returns the flags of a process's descriptor, or 0 if it has been closed.
+func openFlags(pid, fd uint32) uint64 {
+	info, _ := readLabelled(procPath(pid, "fdinfo/"+decimal(fd)))
+	return number(info["flags"], 8)
 }

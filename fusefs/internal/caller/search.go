@@ -84,14 +84,10 @@ func (s search) holds(pid uint32, isHandler bool) (holds, isHidden bool) {
 		return false, isSeen && !process.isExiting
 	}
 	for _, fd := range descriptors {
-		var stat unix.Statx_t
-		// Without DONT_SYNC, the kernel would ask the filesystem.
-		err := unix.Statx(unix.AT_FDCWD, procPath(pid, "fd/"+decimal(fd)), unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &stat)
-		if err != nil || stat.Ino != s.inode {
+		if statOpenFile(pid, fd).Ino != s.inode {
 			continue
 		}
-		info, _ := readLabelled(procPath(pid, "fdinfo/"+decimal(fd))) // a descriptor that was closed meanwhile has no flags
-		if flags := number(info["flags"], 8); flags&unix.O_ACCMODE != unix.O_RDONLY && (isHandler || flags&unix.O_CLOEXEC == 0) {
+		if flags := openFlags(pid, fd); flags&unix.O_ACCMODE != unix.O_RDONLY && (isHandler || flags&unix.O_CLOEXEC == 0) {
 			return true, false
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
@@ -130,3 +131,57 @@ func faultOf(name string, info fs.FileInfo) string {
 	}
 	return ""
 }
+
+// readOptions reads and checks the input's _commit.json. Without that file, it returns the zero options.
+func (s *submission) readOptions() (lake.CommitOptions, error) {
+	o, err := lake.ReadCommitOptions(s.inbox.disk.Root, s.input())
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return o, nil
+	} else if err = cmp.Or(err, checkOptions(&o, s.destination.folder())); err != nil {
+		return o, fmt.Errorf("%s: %w", path.Join(s.destination.name(), lake.OptionsName), err)
+	}
+	return o, nil
+}
+
+// checkOptions refuses options that would be silently ignored by an operation.
+func checkOptions(o *lake.CommitOptions, operation string) error {
+	if o.TxnID != nil && *o.TxnID == "" {
+		return errors.New("txn_id is empty, so it would not keep a repeat from committing; give an id")
+	}
+	for _, field := range []struct {
+		name, operation string
+		isSet           bool
+	}{
+		{"op_column", upsertFolder, o.OpColumn != ""}, {"op_values", upsertFolder, o.OpValues != nil}, {"soft", deleteFolder, o.Soft},
+		{"partitions", overwriteFolder, o.Partitions}, {"allow_empty", overwriteFolder, o.AllowEmpty},
+		{"allow_missing", overwriteFolder, o.AllowMissing},
+	} {
+		if field.isSet && field.operation != operation {
+			return fmt.Errorf("%s is only for %s/, not %s/; leave it out, or move the folder there", field.name, field.operation, operation)
+		}
+	}
+	return nil
+}
+
+var (
+	outcomes   = metrics.NewCounter("commits_total", "Inputs handed to write/, by what became of them.", "operation", "outcome")
+	commitTime = metrics.NewHistogram("commit_duration_seconds", "Time from an input's end to its outcome, waiting included.", "operation")
+)
+
+const (
+	outcomeCommitted = "committed"
+	outcomeUnchanged = "unchanged"
+	outcomeRefused   = "refused"
+	outcomeFailed    = "failed"
+)
+
+// showOutcomes starts each count at 0, so that an alert sees the first failure.
+func showOutcomes() {
+	for _, operation := range []string{appendFolder, upsertFolder, deleteFolder, overwriteFolder} {
+		for _, outcome := range []string{outcomeCommitted, outcomeUnchanged, outcomeRefused, outcomeFailed} {
+			outcomes.Add(0, operation, outcome)
+		}
+	}
+}
+
+func (s *submission) count(outcome string) { outcomes.Add(1, s.destination.folder(), outcome) }

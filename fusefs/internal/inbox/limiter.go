@@ -10,8 +10,7 @@ import (
 // commitLimiter bounds the commits that run at once, so that the mount's memory does not grow with the number of writers. Small
 // commits do not wait for large ones. One table gets at most half of the slots, so a table that is stuck cannot block the others.
 type commitLimiter struct {
-	mutex sync.Mutex
-	pools map[pool]*semaphore.Weighted
+	pools sync.Map // of *semaphore.Weighted, by pool
 }
 
 type pool struct {
@@ -20,12 +19,8 @@ type pool struct {
 }
 
 func (l *commitLimiter) pool(key pool, size int64) *semaphore.Weighted {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.pools[key] == nil {
-		l.pools[key] = semaphore.NewWeighted(size)
-	}
-	return l.pools[key]
+	slots, _ := l.pools.LoadOrStore(key, semaphore.NewWeighted(size))
+	return slots.(*semaphore.Weighted)
 }
 
 func (l *commitLimiter) enter(ctx context.Context, table string, inputBytes int64) (leave func(), err error) {

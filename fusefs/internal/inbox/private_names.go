@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -122,11 +123,8 @@ func (names *privateNames) expire(n *privateName) {
 }
 
 func (names *privateNames) expireAll() {
-	var all []*privateName
 	names.mutex.Lock()
-	for _, some := range names.byLocation {
-		all = append(all, some...)
-	}
+	all := slices.Concat(slices.Collect(maps.Values(names.byLocation))...)
 	names.mutex.Unlock()
 	for _, n := range all {
 		names.expire(n)

@@ -109,13 +109,12 @@ func (b *Inbox) reserve(input Place, reason []byte) (kept Place, isFolder bool, 
 
 // writeReason fails with fs.ErrExist if the name is taken or too long.
 func (b *Inbox) writeReason(kept Place, reason []byte) error {
-	disk := b.disk
-	if len(kept.name()+lake.ReasonSuffix) > maxNameBytes || disk.has(kept.location()) {
+	if len(kept.name()+lake.ReasonSuffix) > maxNameBytes || b.disk.has(kept.location()) {
 		return fs.ErrExist
 	}
-	err := disk.writeNew(kept.location()+lake.ReasonSuffix, reason)
+	err := b.disk.writeNew(kept.location()+lake.ReasonSuffix, reason)
 	if isFull(err) { // the log has the reason too
-		err = disk.writeNew(kept.location()+lake.ReasonSuffix, nil)
+		err = b.disk.writeNew(kept.location()+lake.ReasonSuffix, nil)
 	}
 	return err
 }
