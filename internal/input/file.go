@@ -41,17 +41,15 @@ func (f *file) printedName() string { return strings.ReplaceAll(f.name, "\n", `\
 
 // wrapError prefixes an error with the file's name, unless it is a sinkError.
 func (f *file) wrapError(err error) error {
-	if sinkErr, isSinkErr := errors.AsType[sinkError](err); isSinkErr {
+	switch sinkErr, isSinkErr := errors.AsType[sinkError](err); {
+	case err == nil:
+		return nil
+	case isSinkErr:
 		return sinkErr.error
+	case errors.Is(err, parquetio.ErrInvalid):
+		return fmt.Errorf("%s: %w; get or write the file again", f.printedName(), err)
 	}
-	name := f.printedName()
-	if errors.Is(err, parquetio.ErrInvalid) {
-		return fmt.Errorf("%s: %w; get or write the file again", name, err)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
+	return fmt.Errorf("%s: %w", f.printedName(), err)
 }
 
 // with calls use with the file's bytes, and prefixes any error with the file's name.

@@ -88,7 +88,7 @@ func (r *Reader) columns(ctx context.Context, found *inference) ([]schema.Field,
 			continue
 		}
 		if f.values != nil {
-			spool, err := r.spoolValues(ctx, f, declared)
+			spool, err := r.spoolValues(ctx, f.values, declared)
 			if err != nil {
 				return nil, f.wrapError(err)
 			}

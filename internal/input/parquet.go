@@ -27,7 +27,7 @@ func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader,
 	if err != nil {
 		return err
 	}
-	options := convert.Options{Defaults: defaults, Declared: dest.Declared, Needed: dest.Needed, LooseNumbers: r.text.Rules().HasLooseNumbers()}
+	options := convert.Options{Defaults: defaults, Declared: dest.Declared, Needed: dest.Needed, LooseNumbers: r.text.Rules().LooseNumbers}
 	options.AsksForTypes, options.IsAllNull = dest.AsksForTypes, func(n *batch.Node) bool { return isAllNull(parquet, n) }
 	columns, err := newDataFrame(parquet, dest.Layout.Schema)
 	if err == nil {
@@ -241,15 +241,14 @@ func (g *rowGroup) partition() ([][]byte, error) {
 	return values, nil
 }
 
-func (g *rowGroup) chunks() (chunks []*parquetio.Chunk, err error) {
-	chunks = make([]*parquetio.Chunk, len(g.plan))
-	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
-		chunks[leaf], err = g.chunk(leaf)
+func (g *rowGroup) chunks() (_ []*parquetio.Chunk, err error) {
+	chunks := make([]*parquetio.Chunk, len(g.plan))
+	for leaf := range chunks {
+		if chunks[leaf], err = g.chunk(leaf); err != nil {
+			return chunks, err
+		}
 	}
-	if err == nil {
-		err = g.CheckRowSizes(g.scratchDir)
-	}
-	return chunks, err
+	return chunks, g.CheckRowSizes(g.scratchDir)
 }
 
 func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {

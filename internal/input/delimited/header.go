@@ -17,13 +17,11 @@ type Header struct {
 	// Names holds the column names, with "" for a column that must have no values. It is empty for an empty file.
 	Names   []string
 	Unnamed []Unnamed
-	Repeats []Repeat
 	// End is the byte offset at which the rows start, and NextLine is the line number there.
 	End      int
 	NextLine int64
-	// Title is the first value above the header, and TitleLines counts the records above the header.
-	Title      string
-	TitleLines int
+	// Notices tell of titles above the header and of renamed columns. Each continues a sentence that starts with the file's name.
+	Notices []string
 	// Matches counts the names that are in Hints.Known.
 	Matches int
 	// FirstRows counts the rows in the sniffed sample.
@@ -65,8 +63,9 @@ func (s *sniffer) header(t *trial) (*Header, error) {
 	}
 	top, rows := t.records[t.header], t.records[t.header+1:]
 	h.QuotesAll, h.Matches, h.End = s.quotesAll(t), t.matches, top.end
-	if h.TitleLines = t.header; t.header > 0 {
-		h.Title = string(t.records[0].first().Text)
+	if t.header > 0 {
+		h.Notices = append(h.Notices, fmt.Sprintf("has its header in line %d, so %.40q and whatever else stands above that is passed over; "+
+			"--header can name another line", CountLines(s.text[:top.end]), t.records[0].first().Text))
 	}
 	if s.HeaderLine == NoHeader {
 		h.Names, h.End, rows = s.namesFor(t), s.from, t.records

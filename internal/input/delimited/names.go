@@ -20,9 +20,6 @@ type Unnamed struct {
 	IsIndex, IsOnlyIndex bool
 }
 
-// Repeat is a column that was renamed because an earlier column has the same name.
-type Repeat struct{ Written, Name string }
-
 // nameAll generates a unique name for each column whose name is missing or repeated. Names from the file take precedence.
 func (s *sniffer) nameAll(h *Header, t *trial) {
 	const mostSpare = 256 // a spreadsheet may save thousands of empty columns
@@ -50,7 +47,7 @@ func (s *sniffer) nameAll(h *Header, t *trial) {
 		case isFirst[i]:
 		case name != "":
 			h.Names[i] = reserve(name)
-			h.Repeats = append(h.Repeats, Repeat{name, h.Names[i]})
+			h.Notices = append(h.Notices, fmt.Sprintf("repeats the name %q, so that column is read as %q", name, h.Names[i]))
 		case slices.Contains(indexes, i):
 			h.Names[i], h.Unnamed = reserve(spelling.IndexName), append(h.Unnamed, Unnamed{i, true, len(indexes) == 1})
 		case isHeader && len(taken) < schema.MaxColumns:

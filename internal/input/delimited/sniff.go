@@ -94,7 +94,8 @@ func (s *sniffer) choose() *trial {
 		return s.oneColumn(usual)
 	case best.ambiguity != nil || len(trials) == 1:
 	case compareTrials(best, trials[1]) == 0 && best.mismatches == 0 && best.Delimiter != '\t' && trials[1].Delimiter != '\t':
-		best.ambiguity = fmt.Errorf("its delimiter is ambiguous, as both %q and %q fit every line; settle it with --delimiter", best.Delimiter, trials[1].Delimiter)
+		best.ambiguity = fmt.Errorf("its delimiter is ambiguous, as both %q and %q fit every line; settle it with --delimiter",
+			best.Delimiter, trials[1].Delimiter)
 	case compareTrials(best, trials[1]) == 0 && trials[1].Delimiter == '\t':
 		best = trials[1] // a tab is never in the text by chance
 	}
@@ -112,7 +113,7 @@ func oneIf(isWorse bool) int {
 func compareTrials(a, b *trial) int {
 	return cmp.Or(
 		b.matches-a.matches, oneIf(a.width < 2)-oneIf(b.width < 2), oneIf(a.mismatches > 0)-oneIf(b.mismatches > 0),
-		oneIf(a.ambiguity != nil)-oneIf(b.ambiguity != nil), a.mismatches-b.mismatches, a.headerStart()-b.headerStart(),
+		oneIf(a.ambiguity != nil)-oneIf(b.ambiguity != nil), a.mismatches-b.mismatches, a.start-b.start,
 	)
 }
 

@@ -221,7 +221,8 @@ func (s *sniffer) areNames(t *trial, numbers []Cell) bool {
 	if !top.has(0) && !slices.ContainsFunc(rows, func(rec *record) bool { return !rec.has(0) }) {
 		isSeries := len(top.cells) == 2 && string(top.cells[1].Text) == "0" // pandas writes an unnamed Series so
 		isMatrix := len(rows) > 1 && !slices.ContainsFunc(rows, func(rec *record) bool { return s.isTyped(rec.cells[0]) })
-		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isUnquoted) && slices.ContainsFunc(rows[0].cells, isUnquoted) // R quotes names, but not numbers
+		// R quotes names, but not numbers.
+		isOfR := len(rows) > 0 && !slices.ContainsFunc(top.cells, isUnquoted) && slices.ContainsFunc(rows[0].cells, isUnquoted)
 		if isSeries || isMatrix || isOfR {
 			return true
 		}

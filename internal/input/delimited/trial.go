@@ -15,6 +15,7 @@ type trial struct {
 	splitErr error     // the error that stopped the parsing
 
 	header     int // an index into records
+	start      int // the header's offset
 	width      int
 	matches    int   // how many of the header's names are known
 	mismatches int   // how many records do not fit the header, plus one for splitErr
@@ -60,7 +61,8 @@ func (s *sniffer) read(d Dialect) *trial {
 		if !s.addRowNames(t) {
 			s.findHeader(t)
 		}
-		t.width, t.matches, t.mismatches = t.records[t.header].extent, s.matches(t.records[t.header]), s.mismatchesBelow(t, t.header, false)
+		top := t.records[t.header]
+		t.start, t.width, t.matches, t.mismatches = top.start, top.extent, s.matches(top), s.mismatchesBelow(t, t.header, false)
 	}
 	if t.splitErr != nil {
 		t.mismatches++
@@ -77,13 +79,6 @@ func (s *splitter) record(followsGap bool) *record {
 		}
 	}
 	return r
-}
-
-func (t *trial) headerStart() int {
-	if len(t.records) == 0 {
-		return 0
-	}
-	return t.records[t.header].start
 }
 
 // mismatchesBelow counts the later records that do not fit a candidate header. Short records count unless allowsShort is set.
@@ -106,9 +101,6 @@ func (s *sniffer) mismatchesBelow(t *trial, header int, allowsShort bool) (misma
 
 // isPadded reports whether spaces follow every delimiter, from the header on.
 func (t *trial) isPadded() bool {
-	if len(t.records) == 0 {
-		return false
-	}
 	rows := t.records[t.header:]
 	return slices.ContainsFunc(rows, func(rec *record) bool { return rec.hasSpaced }) &&
 		!slices.ContainsFunc(rows, func(rec *record) bool { return rec.hasTight })

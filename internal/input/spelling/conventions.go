@@ -47,7 +47,7 @@ func (c *Conventions) either(profile *Profile, pair evidence) evidence {
 func (c *Conventions) ColumnFormat(profile *Profile) ColumnFormat {
 	f := ColumnFormat{rules: c.Rules, decimalMark: c.Rules.decimalMark, textNulls: backslashN, heldNulls: profile.nulls, fileNulls: c.nulls, quotesAll: c.QuotesAll}
 	f.takesPlus = profile.evidence&signedFraction != 0
-	f.errorsAreNull = profile.HasOnlyErrors() || c.hasErrorValues && c.Rules.nulls == nil
+	f.errorsAreNull = profile.HasOnlyErrors() || c.hasErrorValues && c.Rules.Nulls == nil
 	switch marks := c.either(profile, decimalPoint|decimalComma); {
 	case f.decimalMark != 0:
 		f.trustsPoint = true
@@ -73,7 +73,7 @@ func (c *Conventions) ColumnFormat(profile *Profile) ColumnFormat {
 	if c.evidence&unquotedEmpty == 0 {
 		f.textNulls |= c.quotedNulls & emptyText
 	}
-	if c.Rules.nulls != nil {
+	if c.Rules.Nulls != nil {
 		f.textNulls &= emptyText
 	}
 	return f

@@ -83,5 +83,5 @@ func (f *ColumnFormat) Notices(profile *Profile, column string, kind schema.Kind
 
 // nullsToName returns the list that --null needs to add more words, since the flag replaces the words in use.
 func (f *ColumnFormat) nullsToName(more nullSet) []string {
-	return slices.Concat(f.rules.nulls, ((more | f.fileNulls) &^ (emptyText | backslashN)).texts())
+	return slices.Concat(f.rules.Nulls, ((more | f.fileNulls) &^ (emptyText | backslashN)).texts())
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
@@ -28,19 +29,16 @@ func (n number) isAmbiguous() bool {
 
 // SetNumbers sets whether a numeric column accepts what scalar.CheckNumeral refuses.
 func (r *Rules) SetNumbers(how string) error {
-	if r.looseNumbers = strings.EqualFold(how, "loose"); !r.looseNumbers && !strings.EqualFold(how, "strict") {
+	if r.LooseNumbers = strings.EqualFold(how, "loose"); !r.LooseNumbers && !strings.EqualFold(how, "strict") {
 		return fmt.Errorf("%q is not a way to read numbers; use strict or loose", how)
 	}
 	return nil
 }
 
-// HasLooseNumbers reports whether --numbers loose is set.
-func (r *Rules) HasLooseNumbers() bool { return r.looseNumbers }
-
 // CheckNumeral applies scalar.CheckNumeral unless --numbers loose is set. Its error quotes the value and gives advice.
 func (r *Rules) CheckNumeral(t *schema.Type, canonical, written []byte) error {
 	reason := scalar.CheckNumeral(t, canonical)
-	if reason == nil || r.looseNumbers {
+	if reason == nil || r.LooseNumbers {
 		return nil
 	}
 	advice := "correct the value, or keep such codes in a string column"
@@ -120,16 +118,13 @@ func normalizeNumber(buffer, text []byte, mark byte) (n number) {
 // numberCandidates holds a text parsed under each decimal mark.
 type numberCandidates struct {
 	point, comma number
-	buffers      [2][]byte
+	buffer       []byte
 }
 
 func (r *numberCandidates) read(text []byte) {
-	for i, mark := range []byte{'.', ','} {
-		if cap(r.buffers[i]) <= len(text) {
-			r.buffers[i] = make([]byte, 2*len(text)+1)
-		}
-		*r.with(mark) = normalizeNumber(r.buffers[i], text, mark)
-	}
+	size := len(text) + 1
+	r.buffer = batch.Resize(r.buffer, 2*size)
+	r.point, r.comma = normalizeNumber(r.buffer[:size:size], text, '.'), normalizeNumber(r.buffer[size:], text, ',')
 }
 
 func (r *numberCandidates) with(mark byte) *number {

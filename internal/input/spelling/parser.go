@@ -37,14 +37,14 @@ func (f *ColumnFormat) IsNull(kind schema.Kind, text []byte, syntax Syntax) bool
 		return IsErrorValue(text) || f.rules.NamesNull(text)
 	case !scalar.IsBytes(kind):
 		text = Trim(text)
-		return f.rules.IsNull(text) || f.rules.nulls == nil && !kind.IsFloat() && bytes.EqualFold(text, []byte("NaN"))
+		return f.rules.IsNull(text) || f.rules.Nulls == nil && !kind.IsFloat() && bytes.EqualFold(text, []byte("NaN"))
 	case f.errorsAreNull && syntax == Unquoted && IsErrorValue(Trim(text)):
 		return true
 	case len(text) == 0:
 		return syntax == Unquoted || syntax == Quoted && f.textNulls&emptyText != 0
 	case string(text) == `\N`:
 		return syntax == Unquoted
-	case f.rules.nulls != nil:
+	case f.rules.Nulls != nil:
 		return syntax != Quoted && f.rules.NamesNull(text)
 	}
 	return syntax == Unquoted && commonNull(text)&f.textNulls != 0

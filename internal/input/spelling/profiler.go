@@ -24,7 +24,7 @@ func (p *Profiler) Add(profile *Profile, text []byte, syntax Syntax) {
 	const textMargin = 16
 	isText := profile.untyped > profile.typed+textMargin
 	switch { // fast paths, which most values take
-	case p.Rules.nulls != nil || p.Rules.pattern != nil || p.Rules.zone != nil:
+	case p.Rules.Nulls != nil || p.Rules.pattern != nil || p.Rules.zone != nil:
 	case isText && len(text) > longestNull && !IsErrorValue(text):
 		profile.addValue(text, syntax)
 		return
@@ -99,7 +99,7 @@ func (p *Profiler) isNull(profile *Profile, text []byte, syntax Syntax) bool {
 		p.keep(&profile.firstError, text)
 		return true
 	}
-	if len(text) > 0 && p.Rules.nulls != nil {
+	if len(text) > 0 && p.Rules.Nulls != nil {
 		return p.Rules.IsNull(text)
 	}
 	null := commonNull(text)
@@ -168,7 +168,7 @@ func (p *Profiler) addCanonical(profile *Profile, to *scalar.Inferrer, text []by
 		if profile.rounded.Text == "" && scalar.IsRounded(text) {
 			p.keep(&profile.rounded, text)
 		}
-	case scalar.IsWhole(profile.Known) && !p.Rules.looseNumbers && scalar.IsRounded(text):
+	case scalar.IsWhole(profile.Known) && !p.Rules.LooseNumbers && scalar.IsRounded(text):
 		return scalar.Number // the value will be refused, and must not widen the column to a float
 	case scalar.IsNumber(profile.Known.Kind) && scalar.IsCode(text):
 		if text[0] == '+' && bytes.IndexByte(text, '.') >= 0 {

@@ -31,15 +31,15 @@ const (
 
 // Rules are the user's options for single values. The zero value leaves every convention to be detected.
 type Rules struct {
+	Nulls        []string // the texts that --null lists; if not nil, they replace commonNulls
+	LooseNumbers bool     // --numbers loose is set
+
 	decimalMark byte
 	order       dateOrder
 	pattern     pattern
 	zone        *time.Location
-	nulls       []string // if not nil, they replace commonNulls
-
-	century int // the first year of the window for two-digit years, or 0
-
-	rawFormulas, looseNumbers bool
+	century     int // the first year of the window for two-digit years, or 0
+	rawFormulas bool
 }
 
 // SetDecimal sets the decimal mark.
@@ -68,25 +68,19 @@ func (r *Rules) SetTimezone(name string) (err error) {
 	return nil
 }
 
-// SetNulls sets the texts that mean null.
-func (r *Rules) SetNulls(texts []string) { r.nulls = texts }
-
 // IsNull reports whether a text means null in a column that is not text.
 func (r *Rules) IsNull(text []byte) bool {
-	if r.nulls == nil || len(text) == 0 || string(text) == `\N` {
+	if r.Nulls == nil || len(text) == 0 || string(text) == `\N` {
 		return mayBeNull(text)
 	}
 	return r.NamesNull(text) || IsErrorValue(text)
 }
 
 // NamesNull reports whether --null lists a text.
-func (r *Rules) NamesNull(text []byte) bool { return slices.Contains(r.nulls, string(text)) }
-
-// NamesNulls reports whether --null is set.
-func (r *Rules) NamesNulls() bool { return r.nulls != nil }
+func (r *Rules) NamesNull(text []byte) bool { return slices.Contains(r.Nulls, string(text)) }
 
 // AllowPlain reports whether a value that passes IsPlainNumber or IsPlainText can be parsed directly, as no option changes its meaning.
-func (r *Rules) AllowPlain() bool { return r.decimalMark != ',' && r.pattern == nil && r.nulls == nil }
+func (r *Rules) AllowPlain() bool { return r.decimalMark != ',' && r.pattern == nil && r.Nulls == nil }
 
 // IsPlainNumber is false for a text shaped like 1.234, whose point may separate thousands.
 func IsPlainNumber(text []byte) bool {
@@ -107,3 +101,62 @@ func Trim(text []byte) []byte {
 	}
 	return bytes.TrimFunc(text, unicode.IsSpace)
 }
+
+// scanner consumes a text from left to right.
+type scanner struct{ rest []byte }
+
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+
+func (s *scanner) peek() byte {
+	if len(s.rest) == 0 {
+		return 0
+	}
+	return s.rest[0]
+}
+
+// take consumes and returns the first of the texts that comes next, or returns "".
+func (s *scanner) take(texts ...string) string {
+	for _, text := range texts {
+		if len(s.rest) >= len(text) && string(s.rest[:len(text)]) == text {
+			s.rest = s.rest[len(text):]
+			return text
+		}
+	}
+	return ""
+}
+
+func (s *scanner) span(limit int, belongs func(byte) bool) []byte {
+	taken := leading(s.rest[:min(limit, len(s.rest))], belongs)
+	s.rest = s.rest[len(taken):]
+	return taken
+}
+
+func (s *scanner) digits() []byte { return s.span(len(s.rest), isDigit) }
+
+// number reads up to limit digits, and returns how many there were.
+func (s *scanner) number(limit int) (n, length int) {
+	digits := s.span(limit, isDigit)
+	for _, c := range digits {
+		n = n*10 + int(c-'0')
+	}
+	return n, len(digits)
+}
+
+func (s *scanner) spaces() (found bool) {
+	for s.take(" ", "\u00a0", "\u202f") != "" {
+		found = true
+	}
+	return found
+}
+
+func leading(text []byte, test func(byte) bool) []byte {
+	n := 0
+	for n < len(text) && test(text[n]) {
+		n++
+	}
+	return text[:n]
+}
+
+func allDigits(text []byte) bool { return len(text) > 0 && len(leading(text, isDigit)) == len(text) }

@@ -1,6 +1,7 @@
 package textio
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,12 @@ type block struct {
 }
 
 var blockPool = sync.Pool{New: func() any { return new(block) }}
+
+func newBlock(start []byte, firstLine int64) *block {
+	b := blockPool.Get().(*block)
+	b.text, b.firstLine = append(b.text[:0], start...), firstLine
+	return b
+}
 
 func (b *block) release() {
 	if cap(b.text) < 4*blockBytes {
@@ -76,55 +83,40 @@ func (f *File) eachBlock(progress func(int64), visit func(*block) error) error {
 		}
 		text = f.header.FillLevels(text)
 	}
-	r := blockReader{source: text}
-	r.cutter, r.line = f.newCutter()
-	for {
-		b, err := r.next()
-		if b == nil {
-			return err
-		}
-		if err := visit(b); err != nil {
-			return err
-		}
-	}
+	return f.cutBlocks(text, visit)
 }
 
-type blockReader struct {
-	source io.Reader
-	cutter cutter
-	line   int64
-	rest   []byte // text that has been read but is not in a block yet
-	ended  bool
-}
-
-// next returns nil after the last block.
-func (r *blockReader) next() (*block, error) {
-	b := blockPool.Get().(*block)
-	b.text, b.firstLine = append(b.text[:0], r.rest...), r.line
-	for size := max(blockBytes, len(b.text)); ; size = min(2*size, maxRecordBytes+1) {
+// cutBlocks reads text to its end, and visits it in blocks.
+func (f *File) cutBlocks(text io.Reader, visit func(*block) error) error {
+	cutter, line := f.newCutter()
+	b := newBlock(nil, line)
+	for size, ended := blockBytes, false; ; {
 		b.text = slices.Grow(b.text, max(0, size-len(b.text)))
-		for !r.ended && len(b.text) < size {
-			n, err := r.source.Read(b.text[len(b.text):size])
-			if b.text, r.ended = b.text[:len(b.text)+n], errors.Is(err, io.EOF); err != nil && !r.ended {
-				return nil, withLineNumber(err, r.line, b.text)
+		for !ended && len(b.text) < size {
+			n, err := text.Read(b.text[len(b.text):size])
+			if b.text, ended = b.text[:len(b.text)+n], errors.Is(err, io.EOF); err != nil && !ended {
+				return withLineNumber(err, b.firstLine, b.text)
 			}
 		}
-		end, err := r.cutter.cut(b.text, r.ended)
+		end, err := cutter.cut(b.text, ended)
 		switch {
-		case end > 0:
-			r.rest, b.text = append(r.rest[:0], b.text[end:]...), b.text[:end]
-			r.line += delimited.CountLines(b.text)
-			return b, nil
-		case err == nil && len(b.text) > maxRecordBytes:
-			if err = r.cutter.diagnose(b.text); err == nil {
-				err = fmt.Errorf("its record is longer than the limit of %d MiB; split it, or load it as Parquet", maxRecordBytes>>20)
+		case end > 0: // an error after the block shows again in the next one
+			next := newBlock(b.text[end:], b.lineAt(end))
+			b.text = b.text[:end]
+			if err := visit(b); err != nil {
+				return err
 			}
-		case err == nil && r.ended:
+			b, size = next, max(blockBytes, len(next.text))
+		case err != nil:
+			return fmt.Errorf("line %d: %w", b.firstLine, err)
+		case len(b.text) > maxRecordBytes:
+			err = fmt.Errorf("its record is longer than the limit of %d MiB; split it, or load it as Parquet", maxRecordBytes>>20)
+			return fmt.Errorf("line %d: %w", b.firstLine, cmp.Or(cutter.diagnose(b.text), err))
+		case ended:
 			b.release()
-			return nil, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", r.line, err)
+			return nil
+		default:
+			size = min(2*size, maxRecordBytes+1)
 		}
 	}
 }

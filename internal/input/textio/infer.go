@@ -19,7 +19,7 @@ type field struct {
 	objects  int64
 	members  []*field
 	byName   map[string]*field
-	index    *schema.Index // finds the members of known
+	index    schema.Index // finds the members of known, if that is a struct
 }
 
 func newField(name string, known *schema.Type) *field {
@@ -45,17 +45,15 @@ func (f *field) member(name []byte) (_ *field, isNew bool) {
 	if m := f.byName[folded]; m != nil {
 		return m, false
 	}
-	var known *schema.Type
-	if f.isKnownAs(schema.Struct) {
-		if f.index == nil {
-			f.index = new(schema.Schema{Fields: f.known.Fields}.Index())
-		}
-		if i := f.index.Find(folded); i >= 0 && !f.known.Fields[i].Untyped {
-			known = &f.known.Fields[i].Type
-		}
-	}
 	if f.byName == nil {
 		f.byName = map[string]*field{}
+		if f.isKnownAs(schema.Struct) {
+			f.index = schema.Schema{Fields: f.known.Fields}.Index()
+		}
+	}
+	var known *schema.Type
+	if i := f.index.Find(folded); i >= 0 && !f.known.Fields[i].Untyped {
+		known = &f.known.Fields[i].Type
 	}
 	m := newField(string(name), known)
 	f.members, f.byName[m.name], f.byName[folded] = append(f.members, m), m, m

@@ -70,8 +70,14 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 			s.scalar(&n.Children[0], rep)
 			s.value(&n.Children[1], rep)
 		})
-	case kind == schema.Map && token == '[':
-		s.entries(n, rep, func(rep uint8) { s.pair(n, rep) })
+	case kind == schema.Map && token == '[': // as in [{"key": ..., "value": ...}]
+		s.entries(n, rep, func(rep uint8) {
+			if s.peek() == '{' {
+				s.object(n, n.Children, rep)
+			} else {
+				s.failShape(n, s.text())
+			}
+		})
 	case token == '"':
 		if text := s.text(); s.rows.rules.IsNull(spelling.Trim(text)) {
 			s.fail(s.rows.null(n, rep))
@@ -91,15 +97,6 @@ func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
 
 func (s *jsonShredder) failShape(n *batch.Node, text []byte) {
 	s.fail(s.rows.valueError(n, scalar.ValueError(text, &n.Field.Type, errors.New("it has another shape"))))
-}
-
-// pair reads an entry of a map that is written as [{"key": ..., "value": ...}].
-func (s *jsonShredder) pair(n *batch.Node, rep uint8) {
-	if s.peek() == '{' {
-		s.object(n, n.Children, rep)
-	} else {
-		s.failShape(n, s.text())
-	}
 }
 
 func (s *jsonShredder) entries(n *batch.Node, rep uint8, entry func(rep uint8)) {
@@ -219,7 +216,7 @@ func (s *jsonShredder) jsonValue(n *batch.Node, rep uint8) {
 func (b *rowBuilder) jsonCell(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) error {
 	text = spelling.Trim(text)
 	isNull := b.rules.IsNull(text)
-	if isNull && (syntax == spelling.Unquoted && b.rules.NamesNulls() || !jsontext.Value(text).IsValid()) {
+	if isNull && (syntax == spelling.Unquoted && b.rules.Nulls != nil || !jsontext.Value(text).IsValid()) {
 		return b.null(n, rep)
 	}
 	return b.addJSON(n, rep, text)

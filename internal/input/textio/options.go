@@ -23,7 +23,6 @@ type Options struct {
 	sheet   string
 
 	isNullStored, isCharsetStored bool
-	namesCharset                  bool // an encoding other than UTF-8 is set
 }
 
 // setters maps the name of each flag, which is also a table option, to its parser.
@@ -34,7 +33,7 @@ func (o *Options) setters() map[string]func(value string) error {
 		"skip-lines":  o.hints.Skip.Set,
 		"header":      o.setHeader,
 		"sheet":       o.setSheet,
-		"encoding":    o.setCharset,
+		"encoding":    o.charset.Set,
 		"decimal":     o.rules.SetDecimal,
 		"date-format": o.rules.SetDateFormat,
 		"timezone":    o.rules.SetTimezone,
@@ -51,18 +50,13 @@ func OptionNames() []string { return slices.Sorted(maps.Keys(new(Options).setter
 // Rules returns the options that apply to single values.
 func (o *Options) Rules() *spelling.Rules { return &o.rules }
 
-func (o *Options) setCharset(name string) error {
-	o.namesCharset = !strings.EqualFold(strings.ReplaceAll(name, "-", ""), "utf8")
-	return o.charset.Set(name)
-}
-
 func (o *Options) setSheet(name string) error {
 	o.sheet = name
 	return nil
 }
 
 func (o *Options) setNulls(texts string) error {
-	o.rules.SetNulls(strings.Split(texts, ","))
+	o.rules.Nulls = strings.Split(texts, ",")
 	return nil
 }
 
@@ -81,7 +75,7 @@ func (o *Options) setHeader(value string) error {
 // forJSON drops a table's stored encoding and null options, since JSON defines both. Options given for this write stay.
 func (o Options) forJSON() *Options {
 	if o.isNullStored {
-		o.rules.SetNulls(nil)
+		o.rules.Nulls = nil
 	}
 	if o.isCharsetStored {
 		o.charset = unpack.Charset{}

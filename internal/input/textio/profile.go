@@ -1,6 +1,7 @@
 package textio
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -53,11 +54,8 @@ func (f *File) InferFromSample(known schema.Schema) *Profile {
 func (p *Profile) conventions() *spelling.Conventions {
 	conventions := p.initial
 	p.root.walk(func(f *field) {
-		if inferrer := p.initial.Inferrer(&f.profile); f.known == nil {
-			conventions.Add(&f.profile, inferrer.Type().Kind)
-		} else {
-			conventions.Add(&f.profile, f.known.Kind)
-		}
+		inferrer := p.initial.Inferrer(&f.profile)
+		conventions.Add(&f.profile, cmp.Or(f.known, new(inferrer.Type())).Kind)
 	})
 	return &conventions
 }
@@ -75,9 +73,9 @@ func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64
 		f.columnsIn(p.root)
 		indexStats = make([]spelling.IndexStats, len(f.header.Unnamed))
 		defer f.dropUnnamed(p.root, indexStats)
-	}
-	if f.header != nil && f.book == nil {
-		p.initial.Delimiter, p.initial.QuotesAll = f.header.Delimiter, f.header.QuotesAll
+		if f.book == nil {
+			p.initial.Delimiter, p.initial.QuotesAll = f.header.Delimiter, f.header.QuotesAll
+		}
 	}
 	fields := 0
 	err := parseBlocks(f, progress, func(b *block, yield func(*blockProfiler) error) (err error) {

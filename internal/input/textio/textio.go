@@ -94,7 +94,12 @@ func Open(in Input) (_ *File, err error) {
 		return nil, err
 	}
 	f.classification = sync.OnceValues(f.classify)
-	f.noticeHeader()
+	for _, notice := range f.header.Notices {
+		f.notice("%s", notice)
+	}
+	if lines := f.Options.hints.Skip.String(); lines != "" {
+		f.notice("is read without the lines that skip-lines names: %s", lines)
+	}
 	return f, nil
 }
 

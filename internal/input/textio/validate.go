@@ -87,8 +87,11 @@ func (v *Validator) take(text []byte) (err error) {
 		return v.current.take(text)
 	}
 	if v.start = append(v.start, text...); len(v.start) >= v.nextSniff {
-		if err := v.sniffFinalHeader(); !errors.Is(err, errNeedsMoreText) {
-			return err
+		if start, err := readStart(bytes.NewReader(v.start), v.input.headerHints()); err == nil {
+			return v.sniffFinalHeader(start)
+		}
+		for v.nextSniff <= len(v.start) { // Open would look at more text than there is so far
+			v.nextSniff *= 2
 		}
 	}
 	if v.current != nil && v.current.take(text) == nil {
@@ -124,20 +127,9 @@ func (v *Validator) sniffProvisionalHeader() error {
 	return failure
 }
 
-var errNeedsMoreText = errors.New("more text is needed")
-
-// sniffFinalHeader finds the header that Open will find, and validates the rows again under it. It returns
-// errNeedsMoreText if Open would look at more text than there is so far.
-func (v *Validator) sniffFinalHeader() error {
-	for v.nextSniff <= len(v.start) {
-		v.nextSniff *= 2
-	}
-	hints := v.input.headerHints()
-	start, err := readStart(bytes.NewReader(v.start), hints)
-	if err != nil {
-		return errNeedsMoreText
-	}
-	header, err := delimited.Sniff(start, false, hints)
+// sniffFinalHeader finds the header that Open will find in the same start, and validates the rows again under it.
+func (v *Validator) sniffFinalHeader(start []byte) error {
+	header, err := delimited.Sniff(start, false, v.input.headerHints())
 	if err == nil {
 		v.current, err = v.startValidation(header, v.start[header.End:])
 		v.start, v.nextSniff = nil, 0

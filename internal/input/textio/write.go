@@ -94,7 +94,7 @@ func (w *Writer) flush(isLast bool) error {
 	if !w.isStandard && !w.format.IsJSON() {
 		var preamble []byte
 		if w.line == 0 {
-			if w.options.namesCharset { // the mark overrides the table's encoding option
+			if !w.options.charset.IsUTF8() { // the mark overrides the table's encoding option
 				preamble = []byte(byteOrderMark)
 			}
 			preamble = append(preamble, w.hints.DelimiterLine(w.text, isLast)...)

@@ -19,6 +19,9 @@ import (
 // Charset is the encoding of a file that has no byte order mark. The zero value is UTF-8.
 type Charset struct{ encoding encoding.Encoding }
 
+// IsUTF8 reports whether the encoding is UTF-8, by default or by name.
+func (c Charset) IsUTF8() bool { return c.encoding == nil || c.encoding == unicode.UTF8 }
+
 // registered maps the encoding names of Python and iconv, stripped of punctuation, to IANA's.
 var registered = strings.NewReplacer("iso8859", "iso-8859-", "usascii", "us-ascii", "ascii", "us-ascii", "macroman", "macintosh",
 	"utf16be", "utf-16be", "utf16le", "utf-16le", "utf16", "utf-16le", "utf32", "utf-32")
@@ -40,7 +43,7 @@ func (c *Charset) Set(name string) error {
 var ErrEncoding = errors.New("is not valid")
 
 func (c Charset) decode(r io.Reader) io.Reader {
-	if c.encoding == unicode.UTF8 {
+	if c.IsUTF8() {
 		c.encoding = nil // the UTF-8 decoder would hide invalid bytes
 	}
 	named := cmp.Or(c.encoding, encoding.Nop)
