@@ -63,7 +63,7 @@ func (im *importer) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return verifyRows(ctx, im.from.History, newest.Rows.Relation(), im.from.NewSorter())
+	return verifyRows(ctx, im.from.History, newest.Rows.Relation, im.from.NewSorter())
 }
 
 func (im *importer) checkCount(ctx context.Context, version, rows int64) error {
@@ -104,7 +104,7 @@ func (im *importer) create(ctx context.Context, version int64) (write.Result, er
 	}
 	create.Schema = declaredSchema(first.Columns.Schema)
 	create.Inputs = []input.Input{{Path: im.from.table.Attachment.Path, Query: &input.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
-		return copyRows(ctx, rows.Relation(), table, progress, visit)
+		return copyRows(ctx, rows.Relation, table, progress, visit)
 	}}}}
 	if err := create.Check(); err != nil {
 		return write.Result{}, err
@@ -199,7 +199,7 @@ func rowsAt(ctx context.Context, from *attached.History, version int64) (view.Re
 		return view.Relation{}, err
 	}
 	rows, err := f.Rows(ctx, f.Files)
-	return rows.Relation(), err
+	return rows.Relation, err
 }
 
 // verifyRows fails unless the native rows equal the rows of the source's newest version. A log

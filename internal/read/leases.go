@@ -43,7 +43,6 @@ func (f leasedFile) FolderLeaser() func(context.Context) error {
 	return func(ctx context.Context) error { return table.Renew(ctx, folder) }
 }
 
-// Open implements view.Content.
 func (f leasedFile) Open(ctx context.Context) (*view.Reader, error) {
 	r, err := f.ServedFile.Open(ctx)
 	if err != nil || len(f.Selections()) == 0 || r.Whole() != nil { // an open local object outlasts a vacuum

@@ -118,7 +118,7 @@ func (tr *Tree) root() *Node {
 	return n
 }
 
-// nativeState is a native table during one transaction.
+// nativeState is the TableState of a native table during one transaction.
 type nativeState struct {
 	ctx   context.Context
 	table *Table
@@ -126,17 +126,14 @@ type nativeState struct {
 	entry meta.Table
 }
 
-// CommitOf implements TableState.
 func (state nativeState) CommitOf(version int64) (lake.Commit, error) {
 	c, err := lake.CommitNumbered(state.tx, state.entry, version)
 	return lake.CommitOf(c), err
 }
 
-// Newest implements TableState.
 func (state nativeState) Newest() (version int64, updated time.Time, err error) {
 	head, err := state.tx.Commit(state.entry.ID, state.entry.Head)
 	return state.entry.Head, lake.TimeOf(head.Time), err
 }
 
-// Describe implements TableState.
 func (state nativeState) Describe() (lake.Info, error) { return lake.Describe(state.tx, state.entry) }

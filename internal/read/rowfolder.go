@@ -61,7 +61,6 @@ func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
 	return f, lake.CheckKept(tx, entry, f.needs()[0])
 }
 
-// RowNode implements TableState.
 func (state nativeState) RowNode(folder RowPath, name string) (*Node, error) {
 	f, err := folder.find(state.tx, state.entry)
 	if err != nil {
@@ -104,8 +103,13 @@ func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolde
 	var files []*view.ServedFile
 	if f.kind == view.ChangesFolder {
 		files, err = t.changes(ctx, projection, f)
-	} else {
-		files, err = filesAfter(ctx, projection, entries, f.after)
+	}
+	for _, entry := range entries {
+		if served, err := projection.ServeAfter(ctx, entry.File, f.after); err != nil {
+			return nil, f, err
+		} else if served != nil {
+			files = append(files, served)
+		}
 	}
 	return rowsIn(projection, files), f, err
 }
@@ -119,17 +123,6 @@ func (tr *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f
 		entries, err = lake.VerifiedManifest(tx, entry, f.upTo)
 	}
 	return projection, entries, err
-}
-
-func filesAfter(ctx context.Context, projection *view.Projection, entries []manifest.Entry, version int64) (files []*view.ServedFile, err error) {
-	for _, r := range entries {
-		if served, err := projection.ServeAfter(ctx, r.File, version); err != nil {
-			return nil, err
-		} else if served != nil {
-			files = append(files, served)
-		}
-	}
-	return files, nil
 }
 
 // changes returns the files of a folder in changes/. It uses one transaction for each block of commits, so that writers wait only briefly.

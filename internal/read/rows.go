@@ -17,16 +17,15 @@ import (
 
 // Rows is a fixed set of rows: the content of a row folder, or of one file in it.
 type Rows struct {
-	Projection *view.Projection
-	Files      []*view.ServedFile
-	table      *Table // set by Tree.Rows and Table.Snapshot
+	view.Relation
+	table *Table // set by Tree.Rows and Table.Snapshot
 }
 
 func rowsIn(projection *view.Projection, files []*view.ServedFile) *Rows {
 	if len(files) == 0 {
 		files = []*view.ServedFile{projection.Empty()}
 	}
-	return &Rows{Projection: projection, Files: files}
+	return &Rows{Relation: view.Relation{Projection: projection, Files: files}}
 }
 
 // Snapshot is one version of a table.
@@ -46,7 +45,7 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 		if err != nil {
 			return nil, err
 		}
-		return &Snapshot{Rows: &Rows{Projection: s.Rows.Projection, Files: s.Rows.Files, table: t}, Commit: s.Commit}, nil
+		return &Snapshot{Rows: &Rows{s.Rows.Relation, t}, Commit: s.Commit}, nil
 	}
 	rows, f, err := t.rowsOf(ctx, RowPath{End: version})
 	if err != nil {
@@ -79,7 +78,7 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 			if err != nil {
 				return err
 			}
-			found[name] = rowsIn(projection, projection.RelationOfFiles(manifest.Files(entries)).Files).Relation()
+			found[name] = rowsIn(projection, projection.RelationOfFiles(manifest.Files(entries)).Files).Relation
 		}
 		return nil
 	})
@@ -91,21 +90,13 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 		if err != nil {
 			return nil, err
 		}
-		found[name] = newest.Rows.Relation()
+		found[name] = newest.Rows.Relation
 	}
 	return found, nil
 }
 
-// Relation returns the rows in the form that a scan takes.
-func (r *Rows) Relation() view.Relation {
-	return view.Relation{Projection: r.Projection, Files: r.Files}
-}
-
 // Schema returns the columns of the rows. The caller must not change it.
 func (r *Rows) Schema() schema.Schema { return r.Projection.Layout.Schema }
-
-// Count returns the number of rows.
-func (r *Rows) Count() int64 { return r.Relation().Count() }
 
 // Stored returns the number and the total size of the stored files that hold the rows.
 func (r *Rows) Stored() (files int, bytes int64) {
@@ -159,7 +150,7 @@ func (tr *Tree) Rows(ctx context.Context, path string) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rows{Projection: rows.Projection, Files: rows.Files, table: n.table}, nil
+	return &Rows{rows.Relation, n.table}, nil
 }
 
 // resolveOrLatest resolves a path that the user gave, in which a bare table means its newest version.

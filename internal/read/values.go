@@ -63,7 +63,7 @@ func Values[Row any](ctx context.Context, r *Rows, names []string, where view.Co
 		}
 		var row Row
 		into := reflect.ValueOf(&row).Elem()
-		return r.Relation().ScanWhere(ctx, columns, where, start, func(b *batch.Batch) error {
+		return r.ScanWhere(ctx, columns, where, start, func(b *batch.Batch) error {
 			decoder.Start(b)
 			for range b.Rows {
 				into.SetZero()

@@ -56,14 +56,14 @@ func (f *Folder) Rows(ctx context.Context, served []*view.ServedFile) (*read.Row
 		return len(file.Selections()) == 1 && file.Selections()[0].Rows == manifest.Uncounted
 	}
 	if !slices.ContainsFunc(served, isUncounted) {
-		return &read.Rows{Projection: f.Projection, Files: served}, nil
+		return &read.Rows{Relation: view.Relation{Projection: f.Projection, Files: served}}, nil
 	}
 	files := make([]manifest.File, len(served))
 	for i, file := range served {
 		files[i] = file.Selections()[0].File
 	}
 	files, err := withRowCounts(ctx, f.source, files)
-	return &read.Rows{Projection: f.Projection, Files: f.Projection.RelationOfFiles(files).Files}, err
+	return &read.Rows{Relation: f.Projection.RelationOfFiles(files)}, err
 }
 
 // Version returns the folder of a version.

@@ -49,7 +49,7 @@ func findRows(ctx context.Context, tree *read.Tree, from string) (r exportedRows
 	if hasFolder && folder != lake.Latest && (!lake.IsNumbered(folder) || folder[0] != 'v') {
 		rows, err := tree.Rows(ctx, from)
 		if err == nil {
-			r.Relation = rows.Relation()
+			r.Relation = rows.Relation
 		}
 		return r, err
 	} else if !hasFolder {
@@ -57,7 +57,7 @@ func findRows(ctx context.Context, tree *read.Tree, from string) (r exportedRows
 	}
 	snapshot, err := r.table.Snapshot(ctx, folder)
 	if err == nil {
-		r.Relation, r.provenance.Version, r.provenance.Time = snapshot.Rows.Relation(), snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
+		r.Relation, r.provenance.Version, r.provenance.Time = snapshot.Rows.Relation, snapshot.Commit.Version, snapshot.Commit.Time.UnixMicro()
 	}
 	return r, err
 }

@@ -34,9 +34,7 @@ func LivePositions(ctx context.Context, f *manifest.File, store storage.Store) (
 
 // SelectedPositions returns the positions of a selection's rows.
 func SelectedPositions(ctx context.Context, s *manifest.Selection, store storage.Store) (*roaring.Bitmap, error) {
-	without := roaring.New()
-	switch {
-	case s.Only != nil:
+	if s.Only != nil {
 		dropped, err := ReadBitmap(ctx, s.File.Dropped, store)
 		if err != nil {
 			return nil, err
@@ -46,16 +44,14 @@ func SelectedPositions(ctx context.Context, s *manifest.Selection, store storage
 			positions.AndNot(dropped)
 		}
 		return positions, err
-	case s.Since > 0:
-		lineage, err := ReadLineage(ctx, &s.File, store)
-		if err != nil {
-			return nil, err
-		}
-		without = lineage.before(s.Since)
 	}
 	positions, err := LivePositions(ctx, &s.File, store)
+	if err != nil || s.Since <= 0 {
+		return positions, err
+	}
+	lineage, err := ReadLineage(ctx, &s.File, store)
 	if err == nil {
-		positions.AndNot(without)
+		positions.AndNot(lineage.before(s.Since))
 	}
 	return positions, err
 }

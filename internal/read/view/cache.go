@@ -128,8 +128,6 @@ func groupKey(stored *storedFile, kept *keptGroup) cache.Key {
 	return xxh3.Hash128(identity).Bytes()
 }
 
-func (s *ServedFile) packKey() cache.Key { return xxh3.Hash128(s.identity()).Bytes() }
-
 // fillGroup returns the filler of one row group. The filler opens the group itself, so that the loaded group does not outlive the call.
 func (s *ServedFile) fillGroup(ctx context.Context, stored *storedFile, indexes *roaring.Bitmap, group int) filler {
 	return func(w io.Writer) (uint64, error) {
@@ -213,15 +211,6 @@ func (e *openedEntry) verify() error {
 	return err
 }
 
-// pool returns the pool in which the entry counts while it is open, and its weight there.
-func (e *openedEntry) pool() (_ *localfs.Pool, weight int64) {
-	var stat unix.Stat_t
-	if unix.Fstat(int(e.Fd()), &stat) == nil && stat.Nlink == 0 {
-		return uncachedEntries, max(stat.Size, leastUncachedBytes)
-	}
-	return descriptors(), 1
-}
-
 // useEntry returns a verified cache entry. An entry that was damaged after it was opened is written again.
 func (r *Reader) useEntry(i int) (use localfs.Use[*openedEntry], err error) {
 	open := func() (*openedEntry, *localfs.Pool, int64, error) {
@@ -229,8 +218,11 @@ func (r *Reader) useEntry(i int) (use localfs.Use[*openedEntry], err error) {
 		if err != nil {
 			return nil, nil, 0, err
 		}
-		pool, weight := entry.pool()
-		return entry, pool, weight, nil
+		var stat unix.Stat_t
+		if unix.Fstat(int(entry.Fd()), &stat) == nil && stat.Nlink == 0 {
+			return entry, uncachedEntries, max(stat.Size, leastUncachedBytes), nil
+		}
+		return entry, descriptors(), 1, nil
 	}
 	for range 2 {
 		if use, err = r.entries[i].Use(open); err != nil {

@@ -10,9 +10,9 @@ import (
 	"sort"
 	"unsafe"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 )
@@ -51,24 +51,20 @@ func (m *extentMap) rangesIn(c *checksums) (ranges []*parquetio.ChecksumRange) {
 // verifyRanges verifies ranges of a local file on all cores.
 func verifyRanges(file *os.File, ranges []*parquetio.ChecksumRange) error {
 	const runBytes = 4 << 20
-	verifying, failed := errgroup.WithContext(context.Background())
-	verifying.SetLimit(runtime.GOMAXPROCS(0))
-	for len(ranges) > 0 && failed.Err() == nil {
-		n := 0
-		for size := int64(0); n < len(ranges) && size < runBytes; n++ {
-			size += ranges[n].Size
+	var runs [][]*parquetio.ChecksumRange
+	first, size := 0, int64(0)
+	for i, r := range ranges {
+		if size += r.Size; size >= runBytes || i == len(ranges)-1 {
+			runs, first, size = append(runs, ranges[first:i+1]), i+1, 0
 		}
-		run := ranges[:n]
-		ranges = ranges[n:]
-		verifying.Go(func() (err error) {
-			verifyMapped(file, run)
-			for i := 0; i < len(run) && err == nil; i++ {
-				err = run[i].Verify(file)
-			}
-			return err
-		})
 	}
-	return verifying.Wait()
+	return base.Parallel(context.Background(), len(runs), runtime.GOMAXPROCS(0), func(_ context.Context, run int) (err error) {
+		verifyMapped(file, runs[run])
+		for i := 0; i < len(runs[run]) && err == nil; i++ {
+			err = runs[run][i].Verify(file)
+		}
+		return err
+	})
 }
 
 // verify checks every range that overlaps some bytes of a local file.
@@ -136,9 +132,14 @@ func isMostlyInMemory(file *os.File, size int64, ranges []*parquetio.ChecksumRan
 	if size <= littleBytes || len(ranges) == 0 {
 		return true
 	}
-	pageBytes := int64(os.Getpagesize())
-	pages, err := residentPages(file, size)
+	mapped, err := unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_NONE, unix.MAP_SHARED)
 	if err != nil {
+		return true
+	}
+	defer func() { _ = unix.Munmap(mapped) }()
+	pageBytes := int64(os.Getpagesize())
+	pages := make([]byte, size/pageBytes+1) // the lowest bit says whether the kernel has the page cached
+	if _, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), uintptr(size), uintptr(unsafe.Pointer(&pages[0]))); errno != 0 {
 		return true
 	}
 	var all, missing int64
@@ -172,18 +173,4 @@ func verifyMapped(file *os.File, ranges []*parquetio.ChecksumRange) {
 	for _, r := range ranges {
 		r.VerifyBytes(mapped[r.Offset-start : r.End()-start])
 	}
-}
-
-// residentPages returns a byte for each page of a file, whose lowest bit is set if the kernel has it cached.
-func residentPages(file *os.File, size int64) ([]byte, error) {
-	mapped, err := unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_NONE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = unix.Munmap(mapped) }()
-	pages := make([]byte, len(mapped)/os.Getpagesize()+1)
-	if _, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&mapped[0])), uintptr(len(mapped)), uintptr(unsafe.Pointer(&pages[0]))); errno != 0 {
-		return nil, errno
-	}
-	return pages, nil
 }

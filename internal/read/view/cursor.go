@@ -39,7 +39,7 @@ func (c *Cursor) Close() {
 
 func (c *Cursor) closeReader() {
 	if c.reader != nil {
-		c.reader.close()
+		c.reader.scanner.Close()
 		c.reader = nil
 	}
 }

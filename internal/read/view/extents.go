@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/parquetio"
@@ -111,7 +112,7 @@ func (s *ServedFile) linkWhole(ctx context.Context, m *extentMap) error {
 }
 
 func (s *ServedFile) linkPack(ctx context.Context, m *extentMap, file *parquetio.Writer) error {
-	pack, err := s.projection.table.Cache.describe(entryName{key: s.packKey()}, s.fillPack(ctx))
+	pack, err := s.projection.table.Cache.describe(entryName{key: xxh3.Hash128(s.identity()).Bytes()}, s.fillPack(ctx))
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
@@ -61,19 +61,15 @@ func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst
 	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
 		return BlobError(&s.blob, errors.New("it lacks a row that the index leads to"))
 	}
-	fetching, ctx := errgroup.WithContext(ctx)
-	fetching.SetLimit(runtime.GOMAXPROCS(0))
-	for group := range s.NumRowGroups() {
+	return base.Parallel(ctx, s.NumRowGroups(), runtime.GOMAXPROCS(0), func(ctx context.Context, group int) error {
 		first, _ := slices.BinarySearch(indexes, s.starts[group])
 		end, _ := slices.BinarySearch(indexes, s.starts[group+1])
-		if first < end {
-			kept := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group)
-			fetching.Go(func() error {
-				return s.withinBudget(ctx, kept.RowGroup, func() error { return kept.fetch(indexes[:end], first, keyOf, into) })
-			})
+		if first == end {
+			return nil
 		}
-	}
-	return fetching.Wait()
+		kept := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group)
+		return s.withinBudget(ctx, kept.RowGroup, func() error { return kept.fetch(indexes[:end], first, keyOf, into) })
+	})
 }
 
 // fetch fetches the rows at indexes[next:], which are the kept rows of the group.
@@ -82,7 +78,7 @@ func (g *keptGroup) fetch(indexes []uint32, next int, keyOf func(dst []byte, i i
 	if err != nil {
 		return err
 	}
-	defer rows.close()
+	defer rows.scanner.Close()
 	var picker batch.Picker
 	var records spill.Buffer
 	var key, cells []byte

@@ -120,8 +120,6 @@ func (g *keptGroup) newReader(scratchDir string) (_ *groupReader, err error) {
 	return r, err
 }
 
-func (r *groupReader) close() { r.scanner.Close() }
-
 // next returns the next batch without commit columns, or nil. The batch is valid until the next call.
 // Only the kept rows are converted, as a deleted row need not fit the projection.
 func (r *groupReader) next() (*batch.Batch, error) {

@@ -48,7 +48,7 @@ func (s *ServedFile) Open(ctx context.Context) (*Reader, error) {
 	r.openEntry = func(name entryName) (*openedEntry, error) { return s.openEntry(context.WithoutCancel(ctx), name) }
 	key := servedState{id: s.ID()}
 	if len(s.rows) == 1 {
-		r.stored = s.newStoredReader(ctx, m)
+		r.stored = &storedReader{blob: &s.rows[0].File.Blob, extentMap: m, id: key.id, ctx: ctx, store: s.projection.table.Store}
 		err = r.stored.start()
 		key.state = r.stored.state
 	}

@@ -128,7 +128,7 @@ func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (*r
 		return nil, BlobError(&s.blob, errors.New("a bitmap has rows beyond its end"))
 	}
 	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != manifest.Uncounted {
-		return nil, BlobError(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that are on record", indexes.GetCardinality(), rows.Rows))
+		return nil, BlobError(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that the manifest states", indexes.GetCardinality(), rows.Rows))
 	}
 	return indexes, nil
 }

@@ -26,8 +26,9 @@ import (
 type storedReader struct {
 	blob      *manifest.Blob
 	extentMap *extentMap
-	id        uint64 // of the served file
-	open      func() (storage.Object, error)
+	id        uint64          // of the served file
+	ctx       context.Context // of the open
+	store     storage.Store
 	slot      localfs.Slot[storage.Object]
 
 	// start sets these fields.
@@ -63,15 +64,9 @@ var (
 // changes no file's state, which is also why verdicts are never stored.
 func trustEpoch() uint64 { return uint64(time.Since(started) / time.Hour) }
 
-func (s *ServedFile) newStoredReader(ctx context.Context, m *extentMap) *storedReader {
-	blob := &s.rows[0].File.Blob
-	open := func() (storage.Object, error) { return OpenBlob(ctx, blob, s.projection.table.Store) }
-	return &storedReader{blob: blob, extentMap: m, id: s.ID(), open: open}
-}
-
 func (s *storedReader) use() (localfs.Use[storage.Object], error) {
 	return s.slot.Use(func() (storage.Object, *localfs.Pool, int64, error) {
-		object, err := s.open()
+		object, err := OpenBlob(s.ctx, s.blob, s.store)
 		if err != nil {
 			return nil, nil, 0, err
 		}

@@ -32,7 +32,6 @@ func (d *direct) Close() error {
 	return d.copy.file.Close()
 }
 
-// Refetch implements storage.Refetcher.
 func (d *direct) Refetch() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
