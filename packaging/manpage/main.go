@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -19,104 +20,71 @@ func main() {
 	if len(os.Args) != 4 {
 		log.Fatal("usage: manpage PROGRAM RELEASE DATE")
 	}
-	text, err := manual(os.Args[1], os.Args[2], os.Args[3])
+	root, err := readHelp(os.Args[1], nil)
 	if err == nil {
-		_, err = fmt.Print(text)
+		_, err = fmt.Print(manual(root, filepath.Base(os.Args[1]), os.Args[2], os.Args[3]))
 	}
 	if err != nil {
 		log.Fatal("manpage: ", err)
 	}
 }
 
-func manual(program, release, date string) (string, error) {
-	root, err := helpOf(program, nil)
-	if err != nil {
-		return "", err
-	}
-	if root.sections["Usage"] == "" {
-		return "", fmt.Errorf("%s prints no line \"Usage:\"; only cobra's layout is understood", program)
-	}
-	var p page
-	name := filepath.Base(program)
-	summary, _, _ := strings.Cut(root.description, "\n")
-	p.macro("TH", strings.ToUpper(name), "1", date, name+" "+release, "User Commands")
-	p.WriteString(".nh\n.ad l\n") // a flag must not be hyphenated
-	p.macro("SH", "NAME")
-	p.text(name + " - " + strings.TrimSuffix(summary, "."))
-	p.macro("SH", "SYNOPSIS")
-	p.verbatim(root.sections["Usage"])
-	p.macro("SH", "DESCRIPTION")
-	p.prose(root.description)
-	for _, title := range root.groups {
-		p.macro("SS", title)
-		p.list(root.sections[title])
-	}
-	p.macro("SH", "OPTIONS")
-	p.list(root.sections["Flags"])
-	p.macro("SH", "COMMANDS")
-	if err := p.commands(program, nil, root); err != nil {
-		return "", err
-	}
-	if err := p.topics(program, root); err != nil {
-		return "", err
-	}
-	p.macro("SH", "EXAMPLES")
-	p.verbatim(root.sections["Examples"])
-	p.macro("SH", "SEE ALSO")
-	p.text(fmt.Sprintf("The full manual is in share/doc/%s, under /usr or wherever this was installed.", name))
-	return p.String(), nil
+// help is what cobra prints for one command. A help topic has only a description.
+type help struct {
+	name, description string
+	sections          map[string]string // by title
+	groups            []string          // the titles of the sections that list commands, in order
+	commands, topics  []help            // at any depth below this command
 }
 
-// commands adds a subsection for each command below a parent, at any depth.
-func (p *page) commands(program string, path []string, parent help) error {
-	for _, command := range parent.commands() {
-		if command.term == "help" {
-			continue
-		}
-		path := append(slices.Clone(path), command.term)
-		h, err := helpOf(program, path)
-		if err != nil {
-			return err
-		}
-		p.macro("SS", strings.Join(path, " "))
-		p.verbatim(h.sections["Usage"])
-		p.prose(h.description)
-		p.list(h.sections["Flags"] + h.sections["Global Flags"])
-		for _, title := range []string{"Aliases", "Examples"} {
-			if lines := h.sections[title]; lines != "" {
-				p.prose(title + ":\n" + lines)
-			}
-		}
-		if err := p.commands(program, path, h); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+const topicsTitle = "Additional help topics"
 
-// topics adds a section with the help topics, which cobra lists as "PROGRAM TOPIC summary".
-func (p *page) topics(program string, root help) error {
-	for i, line := range entries(root.sections[topicsTitle]) {
-		topic, _, _ := strings.Cut(line.meaning, " ")
-		h, err := helpOf(program, []string{topic})
-		if err != nil {
-			return err
-		}
-		if i == 0 {
-			p.macro("SH", "HELP TOPICS")
-		}
-		p.macro("SS", topic)
-		p.prose(h.description)
-	}
-	return nil
-}
+var (
+	// otherTitles are the sections that list no commands. Any other title heads a group of commands.
+	otherTitles = []string{"Usage", "Aliases", "Examples", "Flags", "Global Flags", topicsTitle}
+	// entryPattern matches a flag or a command, and what it does. A line that is indented further than any flag continues the entry.
+	entryPattern = regexp.MustCompile(`(?m)^ +(-.*?   |\S+ ) *(.*(?:\n {7}.*)*)`)
+)
 
-func helpOf(program string, path []string) (help, error) {
+// readHelp runs the program for the help of the command at a path, and of all that is below it.
+func readHelp(program string, path []string) (help, error) {
 	command := exec.Command(program, append(slices.Clone(path), "--help")...)
 	command.Stderr = os.Stderr
 	text, err := command.Output()
 	if err != nil {
 		return help{}, fmt.Errorf("%s: %w", command, err)
 	}
-	return parseHelp(string(text)), nil
+	description, rest, hasUsage := strings.Cut("\n"+string(text), "\nUsage:\n")
+	if !hasUsage && path == nil {
+		return help{}, fmt.Errorf("%s prints no line \"Usage:\"; only cobra's layout is understood", program)
+	}
+	h := help{name: strings.Join(path, " "), description: strings.Trim(description, "\n"), sections: map[string]string{}}
+	title := "Usage"
+	for line := range strings.Lines(rest) {
+		if next, isTitle := strings.CutSuffix(line, ":\n"); isTitle && !strings.HasPrefix(line, " ") {
+			if title = next; !slices.Contains(otherTitles, title) {
+				h.groups = append(h.groups, title)
+			}
+			continue
+		} else if strings.HasPrefix(line, `Use "`) {
+			continue
+		}
+		h.sections[title] += line
+		switch words := strings.Fields(line); {
+		case len(words) == 0 || words[0] == "help":
+		case title == topicsTitle: // cobra lists a topic as "PROGRAM TOPIC summary"
+			topic, err := readHelp(program, words[1:2])
+			if err != nil {
+				return h, err
+			}
+			h.topics = append(h.topics, topic)
+		case !slices.Contains(otherTitles, title):
+			child, err := readHelp(program, append(slices.Clone(path), words[0]))
+			if err != nil {
+				return h, err
+			}
+			h.commands = slices.Concat(h.commands, []help{child}, child.commands)
+		}
+	}
+	return h, nil
 }
