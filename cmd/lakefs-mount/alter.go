@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,11 +13,8 @@ import (
 func alterCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "alter LAKE/TABLE (--add 'c type' | --rename a=b | --drop c | --type c=type | --set option=value)...", Args: cobra.ExactArgs(1)}
 	flags := addWriteFlags(cmd)
-	type given struct {
-		kind versions.AlterKind
-		text string
-	}
-	var inOrder []given
+	var alterations []versions.Alteration
+	var firstErr error // kept for later, as cobra would reword an error from a flag
 	for kind, usage := range map[versions.AlterKind]string{
 		versions.AlterAdd:    "add a `COLUMN`, as in 'email string'; stored rows are null in it",
 		versions.AlterRename: "rename a column, given as `OLD=NEW`",
@@ -24,24 +23,20 @@ func alterCommand() *cobra.Command {
 		versions.AlterSet:    setUsage + "; no value means the default",
 	} {
 		cmd.Flags().Func(string(kind), usage, func(text string) error {
-			inOrder = append(inOrder, given{kind, text})
+			alteration, err := versions.ParseAlteration(kind, text)
+			alterations, firstErr = append(alterations, alteration), cmp.Or(firstErr, err)
 			return nil
 		})
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if len(inOrder) == 0 {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if len(alterations) == 0 {
 			return usagef("say what to change with --add, --rename, --drop, --type or --set")
 		}
-		alterations := make([]versions.Alteration, len(inOrder))
-		for i, g := range inOrder {
-			if alterations[i], err = versions.ParseAlteration(g.kind, g.text); err != nil {
-				return usageError{err}
-			}
-		}
-		return flags.writeTable(cmd, args, func(table *versions.Table, _ []versions.Input, options versions.WriteOptions) (versions.Result, error) {
-			return table.Alter(cmd.Context(), alterations, options)
-		})
+		return firstErr
 	}
+	cmd.RunE = flags.onTable(func(ctx context.Context, table *versions.Table) (versions.Result, error) {
+		return table.Alter(ctx, alterations, flags.options)
+	})
 	return cmd
 }
 

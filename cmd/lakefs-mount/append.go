@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
@@ -9,10 +11,8 @@ import (
 func appendCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "append LAKE/TABLE FILE...", Args: cobra.MinimumNArgs(2)}
 	flags := addInputFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, options versions.WriteOptions) (versions.Result, error) {
-			return table.Append(cmd.Context(), inputs, options)
-		})
-	}
+	cmd.RunE = flags.onTable(func(ctx context.Context, table *versions.Table) (versions.Result, error) {
+		return table.Append(ctx, flags.inputs, flags.options)
+	})
 	return cmd
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
@@ -20,15 +22,8 @@ func addSourceFlags(cmd *cobra.Command, options *versions.AttachOptions, do func
 	flags := addWriteFlags(cmd)
 	cmd.Args, cmd.ValidArgsFunction, flags.operation = cobra.ExactArgs(2), completeFolders, cmd.Name()
 	cmd.Flags().BoolVar(&options.MetaColumns, "meta-columns", false, "keep the _hoodie_ columns of a Hudi table")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.write(cmd, args[:1], func(_ []versions.Input, common versions.WriteOptions) (string, versions.Result, error) {
-			lake, name, err := openForCreate(args[0])
-			if err != nil {
-				return "", versions.Result{}, err
-			}
-			options.WriteOptions, flags.subject = common, args[1]
-			result, err := do(lake, name, args[1])
-			return name, result, err
-		})
-	}
+	cmd.RunE = flags.onLake(openForCreate, func(ctx context.Context, lake *versions.Lake, name string) (versions.Result, error) {
+		options.WriteOptions, flags.subject = flags.options, flags.args[1]
+		return do(lake, name, flags.args[1])
+	})
 }

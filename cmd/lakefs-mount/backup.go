@@ -34,12 +34,9 @@ func backupCommand() *cobra.Command {
 		if bar.clear(); err != nil {
 			return explainInterruption(err)
 		}
-		if *asJSON {
-			return printJSON(result)
-		}
-		_, err = fmt.Printf("%s in %s: %d copied (%s), %d removed\n",
-			english.Plural(result.Tables, "table", ""), english.Plural(result.Files, "file", ""), result.Copied, humanize.IBytes(uint64(result.Bytes)), result.Removed)
-		return err
+		tables, files := english.Plural(result.Tables, "table", ""), english.Plural(result.Files, "file", "")
+		size := humanize.IBytes(uint64(result.Bytes))
+		return printResult(*asJSON, result, fmt.Sprintf("%s in %s: %d copied (%s), %d removed", tables, files, result.Copied, size, result.Removed))
 	}
 	return cmd
 }

@@ -1,21 +1,18 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
 func checkCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "check LAKE[/TABLE]",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
-	}
+	cmd := &cobra.Command{Use: "check LAKE[/TABLE]", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTable}
 	var options versions.CheckOptions
 	cmd.Flags().BoolVar(&options.Repair, "repair", false, "rebuild what can be derived, such as an index")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
@@ -30,32 +27,22 @@ func checkCommand() *cobra.Command {
 		if bar.clear(); err != nil {
 			return err
 		}
-		if *asJSON {
-			err = printJSON(result)
-		} else {
-			err = printCheck(result)
-		}
-		if err != nil {
-			return err
-		}
-		return errorForFaults(result.Faults, options.Repair)
+		return cmp.Or(printResult(*asJSON, result, describeCheck(result)...), errorForFaults(result.Faults, options.Repair))
 	}
 	return cmd
 }
 
-func printCheck(result versions.CheckResult) error {
+func describeCheck(result versions.CheckResult) (lines []string) {
 	for _, fault := range result.Faults {
-		line := base.EscapeControls(fault.String(), "")
+		line := fault.String()
 		if fault.Repaired {
 			line += " (repaired)"
 		}
-		if _, err := fmt.Println(line); err != nil {
-			return err
-		}
+		lines = append(lines, line)
 	}
-	_, err := fmt.Printf("%s, %s and %s checked: %s\n",
-		english.Plural(result.Tables, "table", ""), english.Plural(int(result.Versions), "version", ""), english.Plural(result.Files, "file", ""), english.Plural(len(result.Faults), "fault", ""))
-	return err
+	return append(lines, fmt.Sprintf("%s, %s and %s checked: %s",
+		english.Plural(result.Tables, "table", ""), english.Plural(int(result.Versions), "version", ""),
+		english.Plural(result.Files, "file", ""), english.Plural(len(result.Faults), "fault", "")))
 }
 
 func errorForFaults(faults []versions.Fault, hasRepaired bool) error {
@@ -68,14 +55,14 @@ func errorForFaults(faults []versions.Fault, hasRepaired bool) error {
 			repairable++
 		}
 	}
-	const fromBackup = "copy the files of the same names from a backup, or for the metadata, use the backup in the lake's place"
+	const damaged = "the lake is damaged; copy the files of the same names from a backup, or for the metadata, use the backup in the lake's place"
 	switch {
 	case left == 0:
 		return nil
 	case repairable == left:
-		return fmt.Errorf("the lake is damaged; %s, or run check again with --repair", fromBackup)
+		return errors.New(damaged + ", or run check again with --repair")
 	case repairable > 0:
-		return fmt.Errorf("the lake is damaged; %s; --repair can mend %s", fromBackup, english.Plural(repairable, "fault", ""))
+		return fmt.Errorf("%s; --repair can mend %s", damaged, english.Plural(repairable, "fault", ""))
 	}
-	return fmt.Errorf("the lake is damaged; %s", fromBackup)
+	return errors.New(damaged)
 }

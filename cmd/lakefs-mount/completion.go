@@ -39,6 +39,9 @@ func completeTables(withPaths bool, then cobra.ShellCompDirective) cobra.Complet
 	}
 }
 
+// completeTable is for a command whose only argument is a table.
+var completeTable = completeTables(false, cobra.ShellCompDirectiveNoFileComp)
+
 func completeFolders(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	return nil, cobra.ShellCompDirectiveFilterDirs
 }

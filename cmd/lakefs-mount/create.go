@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,7 @@ func createCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "create LAKE/TABLE [FILE...]", Args: cobra.MinimumNArgs(1)}
 	flags := addInputFlags(cmd)
 	declared := cmd.Flags().String("schema", "", "declare some or all `columns`, as in 'id int64 not null, tags list<string>'")
-	var options versions.CreateOptions
+	options := versions.CreateOptions{Options: map[string]string{}}
 	cmd.Flags().StringSliceVar(&options.Key, "key", nil, "tell rows apart by these `columns`, for upsert and delete")
 	cmd.Flags().StringSliceVar(&options.Precombine, "precombine", nil, "among rows with one key, let the greatest value of these `columns` win")
 	cmd.Flags().StringSliceVar(&options.PartitionBy, "partition-by", nil, "keep each value of these `columns` in files of its own")
@@ -24,59 +25,46 @@ func createCommand() *cobra.Command {
 	merge := cmd.Flags().String("merge", merges[0], "`when` files lose their replaced and deleted rows: "+strings.Join(merges, " or "))
 	completeFlag(cmd, "merge", merges)
 	settings := cmd.Flags().StringArray("set", nil, setUsage)
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) (err error) {
 		for flag, columns := range map[string][]string{"key": options.Key, "precombine": options.Precombine, "partition-by": options.PartitionBy} {
 			if cmd.Flags().Changed(flag) && len(columns) == 0 {
 				return usagef("--%s is empty; name a column, or leave it out", flag)
 			}
-			trimSpaces(columns)
 		}
+		trimSpaces(options.Key, options.Precombine, options.PartitionBy)
 		if !slices.Contains(merges, *merge) {
 			return usagef("--merge takes %s, not %q", strings.Join(merges, " or "), *merge)
 		}
 		if cmd.Flags().Changed("merge") {
 			options.Merge = versions.Merge(*merge)
 		}
-		if options.Options, err = parseSettings(*settings); err != nil {
-			return err
+		for _, text := range *settings {
+			if _, err := versions.ParseAlteration(versions.AlterSet, text); err != nil {
+				return err
+			}
+			name, value, _ := strings.Cut(text, "=")
+			options.Options[name] = value
 		}
 		if cmd.Flags().Changed("schema") {
-			if options.Schema, err = schema.Parse(*declared); err != nil {
-				return usageError{err}
-			}
+			options.Schema, err = schema.Parse(*declared)
 		} else if len(args) == 1 {
 			return usagef("a table needs columns; give a FILE or --schema")
 		}
-		return flags.write(cmd, args, func(inputs []versions.Input, common versions.WriteOptions) (string, versions.Result, error) {
-			lake, name, err := openForCreate(args[0])
-			if err != nil {
-				return "", versions.Result{}, err
-			}
-			options.WriteOptions = common
-			result, err := lake.Create(cmd.Context(), name, inputs, options)
-			return name, result, err
-		})
+		return err
 	}
+	cmd.RunE = flags.onLake(openForCreate, func(ctx context.Context, lake *versions.Lake, name string) (versions.Result, error) {
+		options.WriteOptions = flags.options
+		return lake.Create(ctx, name, flags.inputs, options)
+	})
 	return cmd
 }
 
-func trimSpaces(names []string) {
-	for i := range names {
-		names[i] = strings.TrimSpace(names[i])
-	}
-}
-
-// parseSettings reads the values of --set as alter does.
-func parseSettings(texts []string) (map[string]string, error) {
-	options := map[string]string{}
-	for _, text := range texts {
-		if _, err := versions.ParseAlteration(versions.AlterSet, text); err != nil {
-			return nil, usageError{err}
+func trimSpaces(lists ...[]string) {
+	for _, names := range lists {
+		for i := range names {
+			names[i] = strings.TrimSpace(names[i])
 		}
-		name, value, _ := strings.Cut(text, "=")
-		options[name] = value
 	}
-	return options, nil
 }
 
 // openForCreate splits LAKE/TABLE, where neither needs to exist. The lake validates the table's name.

@@ -1,32 +1,27 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
 
 func deleteCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete LAKE/TABLE (--keys FILE | --where P)", Args: cobra.MinimumNArgs(1)}
 	flags := addInputFlags(cmd)
-	var options versions.DeleteOptions
-	keys := cmd.Flags().StringArray("keys", nil, "delete the keys in `FILE`, and in any files that follow it")
-	cmd.Flags().BoolVar(&options.Soft, "soft", false, "keep each row's key, precombine and partition columns, and set the rest to null")
-	where := addWhereFlag(cmd, "delete")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		args, err := where.orKeys(args, *keys, "delete")
-		switch {
-		case err != nil:
-			return err
-		case where.isGiven():
-			return flags.writeByPredicate(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
-				return w.session.Delete(cmd.Context(), w.table, w.change, options.Soft, w.options)
-			})
+	cmd.Flags().StringArrayVar(&flags.keyFiles, "keys", nil, "delete the keys in `FILE`, and in any files that follow it")
+	soft := cmd.Flags().Bool("soft", false, "keep each row's key, precombine and partition columns, and set the rest to null")
+	flags.addWhereFlag(cmd, "delete")
+	cmd.PreRunE = flags.checkWhereOrKeys
+	cmd.RunE = flags.onTable(func(ctx context.Context, table *versions.Table) (versions.Result, error) {
+		if flags.wheres != nil {
+			return flags.change.Delete(ctx, read.TableOf(table), *soft, write.Options(flags.options))
 		}
-		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {
-			options.WriteOptions = common
-			return table.DeleteKeys(cmd.Context(), inputs, options)
-		})
-	}
+		return table.DeleteKeys(ctx, flags.inputs, versions.DeleteOptions{WriteOptions: flags.options, Soft: *soft})
+	})
 	return cmd
 }

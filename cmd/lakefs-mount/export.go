@@ -90,8 +90,7 @@ func exportDelta(ctx context.Context, from, dest string) error {
 	if done.Committed {
 		what = fmt.Sprintf("%s added, %d removed, %d kept", english.Plural(done.Added, "file", ""), done.Removed, done.Kept)
 	}
-	_, err = fmt.Printf("%s: Delta version %d has %s; %s\n", base.EscapeControls(dest, ""), done.Version, english.Plural(int(done.Rows), "row", ""), what)
-	return err
+	return printResult(false, nil, fmt.Sprintf("%s: Delta version %d has %s; %s", dest, done.Version, english.Plural(int(done.Rows), "row", ""), what))
 }
 
 // warnOfTextOptions warns if the table's text options make the export unusual, or if a standard
@@ -126,10 +125,8 @@ func warnOfTextOptions(ctx context.Context, lake *versions.Lake, path, format st
 func exportToStdout(ctx context.Context, lake *versions.Lake, path string, options versions.TextExportOptions) error {
 	rows, err := lake.Rows(ctx, path)
 	switch {
-	case options.Format != versions.FormatParquet && err == nil && isTerminal(os.Stdout):
-		return rows.WriteText(ctx, inertWriter{os.Stdout}, options)
 	case options.Format != versions.FormatParquet && err == nil:
-		return rows.WriteText(ctx, os.Stdout, options)
+		return rows.WriteText(ctx, textOutput(), options)
 	case err == nil:
 		return rows.WriteParquet(ctx, os.Stdout)
 	case options.Format != versions.FormatParquet || !errors.Is(err, versions.ErrNotRows):
@@ -140,6 +137,14 @@ func exportToStdout(ctx context.Context, lake *versions.Lake, path string, optio
 		_, err = os.Stdout.Write(text)
 	}
 	return err
+}
+
+// textOutput returns standard output, for rows as text.
+func textOutput() io.Writer {
+	if isTerminal(os.Stdout) {
+		return inertWriter{os.Stdout}
+	}
+	return os.Stdout
 }
 
 // inertWriter escapes control characters. It is given whole rows, so none is cut in two.

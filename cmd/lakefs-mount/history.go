@@ -7,14 +7,11 @@ import (
 )
 
 func historyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "history LAKE/TABLE", Args: cobra.ExactArgs(1),
-		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
-	}
+	cmd := &cobra.Command{Use: "history LAKE/TABLE", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTable}
 	limit := cmd.Flags().Uint("limit", 0, "list at most `N` commits; 0 lists all")
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON array")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		table, _, err := openTable(cmd.Context(), args[0])
+		table, err := openTable(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}

@@ -15,9 +15,7 @@ func importCommand() *cobra.Command {
 	flags.StringSliceVar(&options.Precombine, "precombine", nil, "among rows with one key, let the greatest value of these `columns` win; '' for none")
 	flags.StringSliceVar(&options.PartitionBy, "partition-by", nil, "keep each value of these `columns` in files of its own; '' for none")
 	addSourceFlags(cmd, &options.AttachOptions, func(lake *versions.Lake, name, source string) (versions.Result, error) {
-		for _, columns := range [][]string{options.Key, options.Precombine, options.PartitionBy} {
-			trimSpaces(columns)
-		}
+		trimSpaces(options.Key, options.Precombine, options.PartitionBy)
 		return lake.Import(cmd.Context(), name, source, options)
 	})
 	return cmd

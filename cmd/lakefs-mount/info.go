@@ -19,13 +19,10 @@ type tableInfo struct {
 }
 
 func infoCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "info LAKE/TABLE", Args: cobra.ExactArgs(1),
-		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
-	}
+	cmd := &cobra.Command{Use: "info LAKE/TABLE", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTable}
 	asJSON := cmd.Flags().Bool("json", false, "print a JSON object")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		table, _, err := openTable(cmd.Context(), args[0])
+		table, err := openTable(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -38,7 +35,7 @@ func infoCommand() *cobra.Command {
 			return err
 		}
 		if info.Files, info.Bytes = snapshot.Rows.Stored(); *asJSON {
-			return printJSON(info)
+			return printResult(true, info)
 		}
 		return info.print()
 	}

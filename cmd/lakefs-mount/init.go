@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/versions"
 )
 
@@ -35,8 +34,6 @@ func initCommand() *cobra.Command {
 		result, err := versions.Init(cmd.Context(), dir, options)
 		if err != nil {
 			return err
-		} else if *asJSON {
-			return printJSON(result)
 		}
 		what := "has joined the lake"
 		if result.Created {
@@ -44,8 +41,7 @@ func initCommand() *cobra.Command {
 		} else if options.Meta == "" {
 			what = "is already a lake"
 		}
-		_, err = fmt.Println(base.EscapeControls(fmt.Sprintf("%s %s, with its metadata in %s and its files in %s", args[0], what, result.Meta, result.Data), ""))
-		return err
+		return printResult(*asJSON, result, fmt.Sprintf("%s %s, with its metadata in %s and its files in %s", args[0], what, result.Meta, result.Data))
 	}
 	return cmd
 }

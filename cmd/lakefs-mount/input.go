@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -19,6 +20,7 @@ import (
 // addInputFlags adds the flags of a write that reads files.
 func addInputFlags(cmd *cobra.Command) *writeFlags {
 	w, flags := addWriteFlags(cmd), cmd.Flags()
+	w.takesFiles = true
 	flags.BoolVar(&w.options.MergeSchema, "merge-schema", false, "add the input's new columns to the table, and widen types that are too narrow")
 	flags.StringVar(&w.format, "format", "", "read the input as `FORMAT`: "+strings.Join(input.Formats, ", "))
 	completeFlag(cmd, "format", input.Formats)
@@ -39,26 +41,26 @@ func addInputFlags(cmd *cobra.Command) *writeFlags {
 	return w
 }
 
-func (w *writeFlags) inputs(files []string) ([]versions.Input, error) {
+func (w *writeFlags) parseInputs(files []string) error {
 	if err := cmp.Or(input.CheckFormat(w.format), w.options.Text.Check()); err != nil {
-		return nil, usageError{err}
+		return usageError{err}
 	}
-	inputs, readsStdin := make([]versions.Input, len(files)), false
+	w.inputs = make([]versions.Input, len(files))
 	for i, file := range files {
-		inputs[i] = versions.Input{Path: file, Format: w.format}
+		w.inputs[i] = versions.Input{Path: file, Format: w.format}
 		switch {
 		case file != "-" && isOnlyInALake(file):
-			return nil, fmt.Errorf("%s is a path in a lake, not a file; give that path in a mount, or pipe it from: lakefs-mount export %s -", file, shellescape.Quote(file))
+			return fmt.Errorf("%s is a path in a lake, not a file; give that path in a mount, or pipe it from: lakefs-mount export %s -", file, shellescape.Quote(file))
 		case file != "-":
 		case w.format == "":
-			return nil, usagef("standard input needs --format")
-		case readsStdin:
-			return nil, usagef("standard input can be read only once")
+			return usagef("standard input needs --format")
+		case slices.Contains(files[:i], "-"):
+			return usagef("standard input can be read only once")
 		default:
-			inputs[i].Reader, readsStdin = os.Stdin, true
+			w.inputs[i].Reader = os.Stdin
 		}
 	}
-	return inputs, nil
+	return nil
 }
 
 func isOnlyInALake(path string) bool {

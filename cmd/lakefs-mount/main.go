@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	_ "time/tzdata"
@@ -54,15 +56,15 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func run(ctx context.Context) int {
 	root := rootCommand(os.Args[1:])
-	started := false // an error from before a command starts is cobra's, about the command line
+	started := false // an error from before a command's RunE, whether cobra's or a PreRunE's, is about the command line
 	for _, command := range root.Commands() {
-		if action := command.RunE; action != nil {
+		if do := command.RunE; do != nil {
 			command.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true
 				if isDryRun, _ := cmd.Flags().GetBool("dry-run"); isDryRun {
 					lake.PostponeMigration()
 				}
-				return action(cmd, args)
+				return do(cmd, args)
 			}
 		}
 	}
@@ -125,4 +127,29 @@ func exitCode(err error) int {
 		return exitOutcomeUnknown
 	}
 	return exitFailed
+}
+
+// ballast counts as live heap, which makes collections of a small heap rarer. It is never touched, so
+// it takes no physical memory.
+var ballast []byte
+
+// tuneGC lets a small command end before its first garbage collection. After that it collects often,
+// which keeps peak memory low and is cheap, because the heap is mostly buffers with no pointers.
+func tuneGC() {
+	const firstPercent, laterPercent, ballastBytes, softLimit = 400, 40, 32 << 20, 352 << 20
+	limit := func() {
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(softLimit + int64(len(ballast)))
+		}
+	}
+	if os.Getenv("GOGC") != "" {
+		limit()
+		return
+	}
+	debug.SetGCPercent(firstPercent)
+	runtime.AddCleanup(new(*int), func(struct{}) {
+		debug.SetGCPercent(laterPercent)
+		ballast = make([]byte, ballastBytes)
+		limit()
+	}, struct{}{})
 }

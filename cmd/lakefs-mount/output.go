@@ -35,12 +35,21 @@ func encodeJSON(value any) (string, error) {
 	return base.EscapeControls(strings.TrimSuffix(text.String(), "\n"), ""), err
 }
 
-func printJSON(value any) error {
-	text, err := encodeJSON(value)
-	if err == nil {
-		_, err = fmt.Println(text)
+// printResult prints a command's result as JSON, or else its lines of text.
+func printResult(asJSON bool, result any, lines ...string) error {
+	if asJSON {
+		text, err := encodeJSON(result)
+		if err != nil {
+			return err
+		}
+		lines = []string{text}
 	}
-	return err
+	for _, line := range lines {
+		if _, err := fmt.Println(base.EscapeControls(line, "")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // listing prints a list of any length: as aligned columns, or as a JSON array with one element on each line.
@@ -87,6 +96,17 @@ func (l *listing) add(element any, cells ...string) error {
 	}
 	_, err = l.out.WriteString(before + text)
 	return err
+}
+
+// printList prints each item as JSON, or else its cells under a header.
+func printList[T any](asJSON bool, header []string, items []T, cells func(T) []string) error {
+	list := newListing(asJSON, header...)
+	for _, item := range items {
+		if err := list.add(item, cells(item)...); err != nil {
+			return err
+		}
+	}
+	return list.end()
 }
 
 func (l *listing) end() error {

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/input"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/versions"
 )
@@ -14,19 +18,18 @@ func overwriteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Partitions, "partitions", false, "replace only the partitions that the input has rows for")
 	cmd.Flags().BoolVar(&options.AllowEmpty, "allow-empty", false, "accept an input with no rows")
 	cmd.Flags().BoolVar(&options.AllowMissing, "allow-missing", false, "accept an input that lacks columns, and set those to null")
-	where := addWhereFlag(cmd, "replace only")
+	flags.addWhereFlag(cmd, "replace only")
 	cmd.MarkFlagsMutuallyExclusive("partitions", "where")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if where.isGiven() {
-			return flags.writeByPredicate(cmd, args, where, func(w sqlWrite) (versions.Result, error) {
-				op := write.Overwrite{Inputs: w.inputs, AllowEmpty: options.AllowEmpty, AllowMissing: options.AllowMissing}
-				return w.session.Overwrite(cmd.Context(), w.table, op, w.change, w.options)
-			})
+	cmd.RunE = flags.onTable(func(ctx context.Context, table *versions.Table) (versions.Result, error) {
+		if flags.wheres == nil {
+			options.WriteOptions = flags.options
+			return table.Overwrite(ctx, flags.inputs, options)
 		}
-		return flags.writeTable(cmd, args, func(table *versions.Table, inputs []versions.Input, common versions.WriteOptions) (versions.Result, error) {
-			options.WriteOptions = common
-			return table.Overwrite(cmd.Context(), inputs, options)
-		})
-	}
+		op := write.Overwrite{AllowEmpty: options.AllowEmpty, AllowMissing: options.AllowMissing}
+		for _, in := range flags.inputs {
+			op.Inputs = append(op.Inputs, input.Input{Path: in.Path, Reader: in.Reader, Format: in.Format})
+		}
+		return flags.change.Overwrite(ctx, read.TableOf(table), op, write.Options(flags.options))
+	})
 	return cmd
 }

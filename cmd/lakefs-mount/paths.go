@@ -16,13 +16,10 @@ func locate(arg string) (lakeDir, rest string, found bool) {
 		return lakeDir, rest, true
 	}
 	path, err := filepath.Abs(arg)
-	for dir := path; err == nil; dir = filepath.Dir(dir) {
+	for dir, below := path, ""; err == nil && dir != below; dir, below = filepath.Dir(dir), dir {
 		if versions.IsLake(dir) {
 			rest, err = filepath.Rel(dir, path)
 			return dir, rest, err == nil
-		}
-		if dir == filepath.Dir(dir) {
-			break
 		}
 	}
 	return "", "", false
@@ -86,11 +83,10 @@ func openLakeOrTable(arg string) (*versions.Lake, string, error) {
 	return lake, "", err
 }
 
-func openTable(ctx context.Context, arg string) (*versions.Table, string, error) {
+func openTable(ctx context.Context, arg string) (*versions.Table, error) {
 	lake, name, err := openName(arg)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	table, err := lake.Table(ctx, name)
-	return table, name, err
+	return lake.Table(ctx, name)
 }

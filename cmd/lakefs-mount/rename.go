@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -11,11 +12,9 @@ import (
 func renameCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rename LAKE/TABLE NEW", Args: cobra.ExactArgs(2)}
 	flags := addWriteFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.writeName(cmd, args[:1], func(lake *versions.Lake, name string, options versions.WriteOptions) (versions.Result, error) {
-			return lake.Rename(cmd.Context(), name, nameIn(lake, args[1]), options)
-		})
-	}
+	cmd.RunE = flags.onLake(openName, func(ctx context.Context, lake *versions.Lake, name string) (versions.Result, error) {
+		return lake.Rename(ctx, name, nameIn(lake, flags.args[1]), flags.options)
+	})
 	return cmd
 }
 

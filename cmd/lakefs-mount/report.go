@@ -19,7 +19,7 @@ func (w *writeFlags) report(out io.Writer, table string, result versions.Result)
 		warn("%s", warning)
 	}
 	if w.asJSON {
-		return printJSON(result)
+		return printResult(true, result)
 	}
 	line := table + " " + result.Summary()
 	switch operation {
@@ -84,4 +84,21 @@ func warningFor(table, operation string, result versions.Result) string {
 		return "the table has no rows with the deleted keys, but older ones that arrive later will be stale"
 	}
 	return ""
+}
+
+// printPreview shows how a dry run read its input.
+func printPreview(p *versions.Preview) error {
+	fmt.Printf("\nschema: %s\n\n", base.EscapeControls(p.Schema.String(), ""))
+	list := newListing(false)
+	for i, row := range p.Rows {
+		names, cells, err := cellsOf(row, jsonColumns(p.Schema))
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			list.row(names...)
+		}
+		list.row(cells...)
+	}
+	return list.end()
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/versions"
@@ -9,10 +11,8 @@ import (
 func restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "restore LAKE/TABLE VERSION", Args: cobra.ExactArgs(2)}
 	flags := addWriteFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.writeTable(cmd, args[:1], func(table *versions.Table, _ []versions.Input, options versions.WriteOptions) (versions.Result, error) {
-			return table.Restore(cmd.Context(), args[1], options)
-		})
-	}
+	cmd.RunE = flags.onTable(func(ctx context.Context, table *versions.Table) (versions.Result, error) {
+		return table.Restore(ctx, flags.args[1], flags.options)
+	})
 	return cmd
 }

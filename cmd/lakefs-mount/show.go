@@ -49,12 +49,10 @@ func showCommand() *cobra.Command {
 func showRows(ctx context.Context, rows *versions.Rows, limit uint, asJSON bool) (shown int, err error) {
 	list, inJSON := newListing(asJSON, columnNames(rows.Schema())...), jsonColumns(rows.Schema())
 	for row, err := range rows.JSON(ctx) {
-		var cells []string
-		if err == nil && !asJSON {
-			_, cells, err = cellsOf(row, inJSON)
-		}
-		if err == nil {
-			err = list.add(row, cells...)
+		if err == nil && asJSON {
+			err = list.add(row)
+		} else if err == nil {
+			err = list.addJSONRow(row, inJSON)
 		}
 		if err != nil {
 			return 0, err
@@ -81,6 +79,15 @@ func jsonColumns(s schema.Schema) map[string]*schema.Field {
 		}
 	}
 	return byName
+}
+
+// addJSONRow prints a JSON row as cells.
+func (l *listing) addJSONRow(row []byte, inJSON map[string]*schema.Field) error {
+	_, cells, err := cellsOf(row, inJSON)
+	if err != nil {
+		return err
+	}
+	return l.add(nil, cells...)
 }
 
 // cellsOf splits a JSON row into column names and cells. Strings lose their quotes, and json and
@@ -126,15 +133,15 @@ func showPath(tree fs.FS, path string, limit uint, asJSON bool) error {
 		return err
 	}
 	entries, err := fs.ReadDir(tree, path)
-	if limit > 0 && limit < uint(len(entries)) {
-		entries = entries[:limit]
-	}
-	list := newListing(asJSON)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		err = list.add(entries[i].Name(), entries[i].Name())
-	}
 	if err != nil {
 		return err
 	}
-	return list.end()
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	if limit > 0 && limit < uint(len(names)) {
+		names = names[:limit]
+	}
+	return printList(asJSON, nil, names, func(name string) []string { return []string{name} })
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql"
 	"lakefs-mount/internal/sql/sqltext"
@@ -103,13 +105,19 @@ func (r *sqlRunner) runAll(ctx context.Context, given []string) (err error) {
 
 // runScript runs each statement as soon as it has arrived.
 func (r *sqlRunner) runScript(ctx context.Context, in io.Reader) error {
+	// A pipe stands between, because a read of standard input cannot be interrupted.
+	pipe, feed := io.Pipe()
+	defer pipe.Close()
+	defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(feed, in)
+		feed.CloseWithError(err)
+	}()
 	var script sqltext.Script
 	for buffer, ended := make([]byte, 64<<10), false; !ended; {
-		text, err := await(ctx, func() (string, error) {
-			n, err := in.Read(buffer)
-			return string(buffer[:n]), err
-		})
-		if script.Add(text); errors.Is(err, io.EOF) {
+		n, err := pipe.Read(buffer)
+		script.Add(string(buffer[:n]))
+		if errors.Is(err, io.EOF) {
 			script.End()
 			ended = true
 		} else if err != nil {
@@ -120,23 +128,6 @@ func (r *sqlRunner) runScript(ctx context.Context, in io.Reader) error {
 		}
 	}
 	return nil
-}
-
-// await runs a blocking read, and returns early if ctx is cancelled.
-func await(ctx context.Context, read func() (string, error)) (string, error) {
-	var text string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return text, err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }
 
 // runComplete runs the statements of the script that have arrived in full.
@@ -166,18 +157,45 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Fragment) error 
 	if r.writes++; !outcome.Unchanged && !outcome.Repeated && !outcome.DryRun {
 		r.commits++
 	}
-	if err := r.report(outcome); err != nil {
+	out := os.Stdout
+	if r.format != tableFormat { // the summary line must not mix with rows
+		out = os.Stderr
+	}
+	if err := r.flags.report(out, outcome.Table, outcome.Result); err != nil {
 		warn("the write to %s succeeded, but its result could not be printed: %v", outcome.Table, err)
 	}
 	return nil
 }
 
-// report prints the result of a write. Unless the format is a table, the summary line goes to standard
-// error, so that it does not mix with rows.
-func (r *sqlRunner) report(outcome sql.Outcome) error {
-	out := os.Stdout
-	if r.format != tableFormat {
-		out = os.Stderr
+const tableFormat = "table"
+
+func printerFor(format string, escapesFormulas bool) func(*batch.Layout) sql.Printer {
+	return func(layout *batch.Layout) sql.Printer {
+		if format == tableFormat {
+			return &tablePrinter{layout: layout, list: newListing(false, columnNames(layout.Schema)...)}
+		}
+		text := textio.NewWriter(textOutput(), layout, textio.Format(format))
+		text.RawFormulas = !escapesFormulas
+		return text
 	}
-	return r.flags.report(out, outcome.Table, outcome.Result)
 }
+
+// tablePrinter prints rows as show does.
+type tablePrinter struct {
+	layout *batch.Layout
+	list   *listing
+	row    []byte
+}
+
+func (p *tablePrinter) Write(b *batch.Batch) error {
+	rows, inJSON := textio.NewJSONRows(p.layout, b), jsonColumns(p.layout.Schema)
+	for range b.Rows {
+		p.row = rows.Next(p.row[:0])
+		if err := p.list.addJSONRow(p.row, inJSON); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *tablePrinter) Close() error { return p.list.end() }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -23,38 +22,26 @@ func tablesCommand() *cobra.Command {
 			return err
 		}
 		if *dropped {
-			return listDropped(cmd.Context(), lake, *asJSON)
+			tables, err := lake.DroppedTables(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return printList(*asJSON, []string{"TABLE", "VERSION", "ROWS", "DROPPED"}, tables, func(t versions.DroppedInfo) []string {
+				return []string{t.Name, fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows), t.Dropped.String()}
+			})
 		}
 		tables, err := lake.Tables(cmd.Context())
 		if err != nil {
 			return err
 		}
-		list := newListing(*asJSON, "TABLE", "VERSION", "ROWS", "UPDATED", "PARTITIONED BY")
-		for _, t := range tables {
+		return printList(*asJSON, []string{"TABLE", "VERSION", "ROWS", "UPDATED", "PARTITIONED BY"}, tables, func(t versions.Info) []string {
 			version, rows := fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows)
 			if t.Source != nil && t.Source.Problem != "" {
 				warn("%s: %s", t.Name, t.Source.Problem)
 				version, rows = unknown, unknown
 			}
-			if err := list.add(t, t.Name, version, rows, t.Updated.String(), strings.Join(t.PartitionBy, ", ")); err != nil {
-				return err
-			}
-		}
-		return list.end()
+			return []string{t.Name, version, rows, t.Updated.String(), strings.Join(t.PartitionBy, ", ")}
+		})
 	}
 	return cmd
-}
-
-func listDropped(ctx context.Context, lake *versions.Lake, asJSON bool) error {
-	tables, err := lake.DroppedTables(ctx)
-	if err != nil {
-		return err
-	}
-	list := newListing(asJSON, "TABLE", "VERSION", "ROWS", "DROPPED")
-	for _, t := range tables {
-		if err := list.add(t, t.Name, fmt.Sprint("v", t.Version), fmt.Sprint(t.Rows), t.Dropped.String()); err != nil {
-			return err
-		}
-	}
-	return list.end()
 }

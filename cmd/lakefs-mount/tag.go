@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,15 @@ func tagCommand() *cobra.Command {
 	flags := addWriteFlags(cmd)
 	deletes := cmd.Flags().Bool("delete", false, "remove the tag")
 	force := cmd.Flags().Bool("force", false, "move the tag if it names another version")
+	writeTag := flags.onTable(func(ctx context.Context, table *versions.Table) (versions.Result, error) {
+		name, version := flags.args[1], append(flags.args, "latest")[2]
+		if *deletes {
+			flags.subject = "is no longer tagged " + name
+			return table.Untag(ctx, name, flags.options)
+		}
+		flags.subject = "is tagged " + name
+		return table.Tag(ctx, name, version, versions.TagOptions{WriteOptions: flags.options, Force: *force})
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) == 1 && !*deletes && !*force:
@@ -22,22 +32,13 @@ func tagCommand() *cobra.Command {
 		case *deletes && len(args) == 3:
 			return usagef("--delete takes a tag's name alone; leave out %q", args[2])
 		}
-		name, version := args[1], append(args, "latest")[2]
-		if flags.subject = "is tagged " + name; *deletes {
-			flags.subject = "is no longer tagged " + name
-		}
-		return flags.writeTable(cmd, args[:1], func(table *versions.Table, _ []versions.Input, options versions.WriteOptions) (versions.Result, error) {
-			if *deletes {
-				return table.Untag(cmd.Context(), name, options)
-			}
-			return table.Tag(cmd.Context(), name, version, versions.TagOptions{WriteOptions: options, Force: *force})
-		})
+		return writeTag(cmd, args)
 	}
 	return cmd
 }
 
 func listTags(cmd *cobra.Command, arg string, asJSON bool) error {
-	table, _, err := openTable(cmd.Context(), arg)
+	table, err := openTable(cmd.Context(), arg)
 	if err != nil {
 		return err
 	}
@@ -45,11 +46,7 @@ func listTags(cmd *cobra.Command, arg string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	list := newListing(asJSON, "TAG", "VERSION", "TIME", "USER", "MESSAGE")
-	for _, tag := range tags {
-		if err := list.add(tag, tag.Name, fmt.Sprint("v", tag.Version), tag.Time.String(), tag.User, tag.Message); err != nil {
-			return err
-		}
-	}
-	return list.end()
+	return printList(asJSON, []string{"TAG", "VERSION", "TIME", "USER", "MESSAGE"}, tags, func(tag versions.Tag) []string {
+		return []string{tag.Name, fmt.Sprint("v", tag.Version), tag.Time.String(), tag.User, tag.Message}
+	})
 }

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"fmt"
-
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
-
-	"lakefs-mount/internal/base"
 )
 
 func takeOverCommand() *cobra.Command {
@@ -23,15 +19,12 @@ func takeOverCommand() *cobra.Command {
 		wasCopy, err := lake.TakeOver(cmd.Context())
 		if err != nil {
 			return err
-		} else if *asJSON {
-			return printJSON(map[string]bool{"was_copy": wasCopy})
 		}
 		what := "was the lake's owner already, and stays that"
 		if wasCopy {
 			what = "has taken over, and any other copy can now only read; run: lakefs-mount check " + shellescape.Quote(args[0])
 		}
-		_, err = fmt.Println(base.EscapeControls(args[0]+" "+what, ""))
-		return err
+		return printResult(*asJSON, map[string]bool{"was_copy": wasCopy}, args[0]+" "+what)
 	}
 	return cmd
 }

@@ -13,11 +13,7 @@ import (
 )
 
 func vacuumCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "vacuum LAKE[/TABLE]",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: completeTables(false, cobra.ShellCompDirectiveNoFileComp),
-	}
+	cmd := &cobra.Command{Use: "vacuum LAKE[/TABLE]", Args: cobra.ExactArgs(1), ValidArgsFunction: completeTable}
 	options := versions.VacuumOptions{Notice: notice}
 	cmd.Flags().Func("retain", "keep this `TIME` of history, like 7d, 36h or 0, in place of each table's option retain (default 7d)", func(text string) error {
 		retain, err := versions.ParseRetention(text)
@@ -36,11 +32,8 @@ func vacuumCommand() *cobra.Command {
 		if err != nil && len(results) == 0 {
 			return explainInterruption(err)
 		}
-		list := newListing(*asJSON)
-		for _, result := range results {
-			err = cmp.Or(err, list.add(result, describeVacuum(result)))
-		}
-		return explainInterruption(cmp.Or(list.end(), err))
+		printErr := printList(*asJSON, nil, results, func(r versions.VacuumResult) []string { return []string{describeVacuum(r)} })
+		return explainInterruption(cmp.Or(printErr, err))
 	}
 	return cmd
 }

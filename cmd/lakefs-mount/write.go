@@ -1,23 +1,37 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"lakefs-mount/internal/sql"
 	"lakefs-mount/versions"
 )
 
-// writeFlags are the flags that every write takes.
+// writeFlags holds the command line of a write.
 type writeFlags struct {
 	options   versions.WriteOptions
 	ifVersion string
-	format    string
 	asJSON    bool
+
+	takesFiles   bool // the arguments after the table are input files
+	format       string
+	keyFiles     []string
+	wheres, sets []string
+
+	// These fields are set when the write begins.
+	args   []string
+	inputs []versions.Input
+	change *sql.Change
+
 	subject   string // the end of the summary line of attach, import, tag and undrop
 	operation string // overrides the result's operation, which for attach and import is the source's
 }
@@ -47,26 +61,41 @@ func (w *writeFlags) parse(cmd *cobra.Command) error {
 	return nil
 }
 
-// write parses the flags and inputs, calls do, and prints the result under the table name that do returns.
-func (w *writeFlags) write(cmd *cobra.Command, args []string, do func([]versions.Input, versions.WriteOptions) (string, versions.Result, error)) error {
-	if err := w.parse(cmd); err != nil {
-		return err
+// action is the RunE of a command.
+type action = func(cmd *cobra.Command, args []string) error
+
+// opener opens the lake of LAKE/TABLE, and returns TABLE.
+type opener func(arg string) (*versions.Lake, string, error)
+
+// onLake returns an action that parses the flags and inputs, opens the lake of the first argument, calls do with the
+// table's name, and prints the result.
+func (w *writeFlags) onLake(open opener, do func(context.Context, *versions.Lake, string) (versions.Result, error)) action {
+	return func(cmd *cobra.Command, args []string) error {
+		w.args = args
+		if err := cmp.Or(w.parseChange(), w.parse(cmd)); err != nil {
+			return err
+		}
+		if w.takesFiles {
+			if err := w.parseInputs(slices.Concat(w.keyFiles, args[1:])); err != nil { // with --keys *.csv, all but the first file are arguments
+				return err
+			}
+		}
+		lake, name, err := open(args[0])
+		if err != nil {
+			return err
+		}
+		bar := w.watch(cmd.Name() + " " + args[0])
+		result, err := do(cmd.Context(), lake, name)
+		if bar.clear(); err != nil {
+			return err
+		}
+		// The write has committed, so a failure to print must not look like a failed write.
+		signal.Ignore(syscall.SIGPIPE)
+		if err := w.report(os.Stdout, name, result); err != nil {
+			warn("the write succeeded as v%d, but its result could not be printed: %v", result.Version, err)
+		}
+		return nil
 	}
-	inputs, err := w.inputs(args[1:])
-	if err != nil {
-		return err
-	}
-	bar := w.watch(cmd.Name() + " " + args[0])
-	table, result, err := do(inputs, w.options)
-	if bar.clear(); err != nil {
-		return err
-	}
-	// The write has committed, so a failure to print must not look like a failed write.
-	signal.Ignore(syscall.SIGPIPE)
-	if err := w.report(os.Stdout, table, result); err != nil {
-		warn("the write succeeded as v%d, but its result could not be printed: %v", result.Version, err)
-	}
-	return nil
 }
 
 // watch makes the next write show its progress and its notices.
@@ -76,26 +105,39 @@ func (w *writeFlags) watch(label string) *progress {
 	return bar
 }
 
-// writeTable is write for a table that exists.
-func (w *writeFlags) writeTable(cmd *cobra.Command, args []string, do func(*versions.Table, []versions.Input, versions.WriteOptions) (versions.Result, error)) error {
-	return w.write(cmd, args, func(inputs []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
-		table, name, err := openTable(cmd.Context(), args[0])
+// onTable is onLake for a table that exists.
+func (w *writeFlags) onTable(do func(context.Context, *versions.Table) (versions.Result, error)) action {
+	return w.onLake(openName, func(ctx context.Context, lake *versions.Lake, name string) (versions.Result, error) {
+		table, err := lake.Table(ctx, name)
 		if err != nil {
-			return "", versions.Result{}, err
+			return versions.Result{}, err
 		}
-		result, err := do(table, inputs, options)
-		return name, result, err
+		return do(ctx, table)
 	})
 }
 
-// writeName is write for a table that need not exist.
-func (w *writeFlags) writeName(cmd *cobra.Command, args []string, do func(*versions.Lake, string, versions.WriteOptions) (versions.Result, error)) error {
-	return w.write(cmd, args, func(_ []versions.Input, options versions.WriteOptions) (string, versions.Result, error) {
-		lake, name, err := openName(args[0])
-		if err != nil {
-			return "", versions.Result{}, err
-		}
-		result, err := do(lake, name, options)
-		return name, result, err
+func (w *writeFlags) addWhereFlag(cmd *cobra.Command, verb string) {
+	cmd.Flags().Func("where", verb+" the rows for which the SQL condition `P` is true", func(text string) error {
+		w.wheres = append(w.wheres, text)
+		return nil
 	})
+}
+
+// checkWhereOrKeys checks that either --where or --keys is given.
+func (w *writeFlags) checkWhereOrKeys(cmd *cobra.Command, args []string) error {
+	switch {
+	case w.wheres != nil && len(w.keyFiles)+len(args) > 1:
+		return usagef("--where takes no file; give either it or --keys, and quote a condition that has spaces")
+	case w.wheres == nil && len(w.keyFiles) == 0:
+		return usagef("say which rows to %s with --keys FILE or --where P", cmd.Name())
+	}
+	return nil
+}
+
+func (w *writeFlags) parseChange() (err error) {
+	if len(w.wheres) > 1 {
+		return usagef("--where is given twice; join the conditions with AND or OR")
+	}
+	w.change, err = sql.ParseChange(w.sets, w.wheres)
+	return err
 }

@@ -3,6 +3,7 @@ package sql
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -29,38 +30,35 @@ func parseAlteration(c sqltext.Change) (write.Alteration, error) {
 	return a, explainAlteration(err, c)
 }
 
-func alterationOf(c sqltext.Change) (kind write.AlterKind, text string) {
+// alterationOf spells a change as the alter command's flag does.
+func alterationOf(c sqltext.Change) (write.AlterKind, string) {
 	var path evolve.Path
 	for _, name := range c.Path {
 		path = append(path, name.Text)
 	}
-	switch c.Kind {
-	case sqltext.AddColumn:
-		return write.AlterAdd, path.String() + " " + c.Type
-	case sqltext.DropColumn:
-		return write.AlterDrop, path.String()
-	case sqltext.RenameColumn:
-		return write.AlterRename, path.String() + "=" + evolve.Path{c.NewName.Text}.String()
-	case sqltext.SetType:
-		return write.AlterType, path.String() + "=" + c.Type
-	case sqltext.SetNotNull:
-		return write.AlterType, path.String() + "=not null"
-	case sqltext.DropNotNull:
-		return write.AlterType, path.String() + "=null"
+	kind := write.AlterKind(c.Kind)
+	switch kind {
+	case write.AlterAdd:
+		return kind, path.String() + " " + c.Value
+	case write.AlterDrop:
+		return kind, path.String()
+	case write.AlterRename:
+		return kind, path.String() + "=" + evolve.Path{c.Value}.String()
+	case write.AlterType:
+		return kind, path.String() + "=" + c.Value
 	}
-	return write.AlterSet, c.Property.Name.Text + "=" + c.Property.Value
+	return kind, path[0] + "=" + c.Value
 }
 
 // explainAlteration makes an error point at the clause that caused it, instead of naming a command-line flag.
 func explainAlteration(err error, changes ...sqltext.Change) error {
 	fault, isOfOne := errors.AsType[*write.AlterationError](err)
-	for i := len(changes) - 1; i >= 0 && isOfOne; i-- {
-		switch kind, text := alterationOf(changes[i]); {
-		case kind != fault.Kind || text != fault.Text:
-		case kind == write.AlterSet:
-			return changes[i].Property.Name.At.Blame(fault.Err)
-		default:
-			return changes[i].Path[0].At.Blame(fault.Err)
+	if !isOfOne {
+		return err
+	}
+	for _, c := range slices.Backward(changes) {
+		if kind, text := alterationOf(c); kind == fault.Kind && text == fault.Text {
+			return c.Path[0].At.Blame(fault.Err)
 		}
 	}
 	return err
@@ -68,19 +66,13 @@ func explainAlteration(err error, changes ...sqltext.Change) error {
 
 func (r *run) drop(ctx context.Context, s *sqltext.Drop) (Outcome, error) {
 	result, err := write.Drop{IfExists: s.IfExists}.Run(ctx, r.lake.Lake, s.Table.Text, r.options)
-	if errors.Is(err, lake.ErrNotFound) {
-		err = s.Table.At.Blame(r.noTable(s.Table.Text))
-	}
-	return Outcome{s.Table.Text, result}, err
+	return Outcome{s.Table.Text, result}, r.explainMissing(s.Table, err)
 }
 
 func (r *run) rename(ctx context.Context, s *sqltext.Rename) (Outcome, error) {
 	result, err := write.Rename{To: s.NewName.Text}.Run(ctx, r.lake, s.Table.Text, r.options)
-	switch {
-	case errors.Is(err, lake.ErrNotFound):
-		err = s.Table.At.Blame(r.noTable(s.Table.Text))
-	case errors.Is(err, lake.ErrExists):
+	if errors.Is(err, lake.ErrExists) {
 		err = s.NewName.At.Blame(err)
 	}
-	return Outcome{s.Table.Text, result}, err
+	return Outcome{s.Table.Text, result}, r.explainMissing(s.Table, err)
 }

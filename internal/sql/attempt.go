@@ -42,7 +42,7 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 	}
 	var misfit error // this error names the file and the row, which the error of a later attempt does not
 	for {
-		outcome, err := r.dispatch(ctx, r.statement)
+		outcome, err := r.dispatch(ctx)
 		switch {
 		case err == nil || !r.hasFailed || ctx.Err() != nil:
 			return outcome, err
@@ -55,7 +55,7 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 			}
 			misfit = cmp.Or(misfit, fault)
 		}
-		r.files, r.hasFailed = nil, false
+		r.files, r.hasFailed = map[string]*file{}, false
 	}
 }
 
@@ -93,7 +93,7 @@ func (r *run) retypeMisfit(ctx context.Context) error {
 		if len(names) == 0 {
 			continue
 		}
-		err := f.feed(ctx, unused, func(*batch.Batch) error { return nil })
+		err := f.feed(ctx, unused, discard)
 		if fault, isOfValue := errors.AsType[*convert.RowError](err); isOfValue && names[fault.Column] != "" {
 			r.selfTyped = append(r.selfTyped, names[fault.Column])
 			return err

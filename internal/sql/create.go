@@ -13,6 +13,9 @@ import (
 )
 
 func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, err error) {
+	if outcome, isRepeat, err := r.resultUnderOldName(ctx, s.Table); isRepeat || err != nil {
+		return outcome, err
+	}
 	r.tableName, r.written, outcome.Table = s.Table, new(lake.Info), s.Table.Text
 	var op write.Create
 	// If the table exists, the statement is a repeat or an error. The query is then not bound, as what it reads may be gone.
@@ -29,26 +32,22 @@ func (r *run) create(ctx context.Context, s *sqltext.Create) (outcome Outcome, e
 	case !errors.Is(err, lake.ErrExists):
 		return outcome, explainInsert(err)
 	case s.IfNotExists:
-		return r.keepExisting(ctx, s.Table)
+		return r.write(ctx, s.Table, func(table *read.Table) (write.Result, error) {
+			info, err := table.Info(ctx)
+			commit := lake.Commit{Version: info.Version, Time: info.Updated, Operation: "create", Rows: info.Rows}
+			return write.Result{Commit: commit, Unchanged: true, DryRun: r.options.DryRun}, err
+		})
 	}
 	return outcome, s.Table.At.Errorf("table %q %w; use INSERT or CREATE TABLE IF NOT EXISTS, or choose another name", s.Table.Text, lake.ErrExists)
-}
-
-func (r *run) keepExisting(ctx context.Context, name sqltext.Name) (Outcome, error) {
-	return r.write(ctx, name, func(table *read.Table) (write.Result, error) {
-		info, err := table.Info(ctx)
-		commit := lake.Commit{Version: info.Version, Time: info.Updated, Operation: "create", Rows: info.Rows}
-		return write.Result{Commit: commit, Unchanged: true, DryRun: r.options.DryRun}, err
-	})
 }
 
 func (r *run) createOf(ctx context.Context, s *sqltext.Create) (o write.Create, err error) {
 	o = write.Create{Options: map[string]string{}}
 	for _, property := range s.Properties {
-		if _, err := parseAlteration(sqltext.Change{Kind: sqltext.SetProperty, Property: property}); err != nil {
+		if _, err := parseAlteration(property); err != nil {
 			return o, err
 		}
-		o.Options[property.Name.Text] = property.Value
+		o.Options[property.Path[0].Text] = property.Value
 	}
 	if o.Schema.Fields, err = r.columnsOf(ctx, s, o.Options); err != nil {
 		return o, err
@@ -74,7 +73,7 @@ func (r *run) createOf(ctx context.Context, s *sqltext.Create) (o write.Create, 
 func (r *run) columnsOf(ctx context.Context, s *sqltext.Create, options map[string]string) (columns []schema.Field, err error) {
 	var declared schema.Schema
 	for _, c := range s.Columns {
-		f, err := evolve.Path{c.Path[0].Text}.ParseField(c.Type)
+		f, err := evolve.Path{c.Name.Text}.ParseField(c.Type)
 		if err != nil {
 			return nil, c.At.Blame(err)
 		}
@@ -96,7 +95,7 @@ func (r *run) columnsOf(ctx context.Context, s *sqltext.Create, options map[stri
 	}
 	for i := 0; err == nil && i < len(s.Columns); i++ {
 		var column int
-		if column, err = findColumn(columns, s.Columns[i].Path[0]); err == nil {
+		if column, err = findColumn(columns, s.Columns[i].Name); err == nil {
 			columns[column] = declared.Fields[i]
 		}
 	}

@@ -5,15 +5,12 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/schema"
 )
-
-func (r *run) edit(ctx context.Context, s *sqltext.Edit) (Outcome, error) {
-	return r.write(ctx, s.Table, func(table *read.Table) (write.Result, error) { return r.editTable(ctx, table, s) })
-}
 
 func (r *run) editTable(ctx context.Context, table *read.Table, s *sqltext.Edit) (write.Result, error) {
 	evaluate := func(ctx context.Context, edits *edit.Edits) error {
@@ -106,11 +103,11 @@ func (e *editor) needsMicroseconds(p pass) bool {
 
 // openSource prepares the source of a MERGE. A source that several passes read is copied first, so that random()
 // or a file that changes cannot make them disagree.
-func (e *editor) openSource(isReadAgain bool) error {
+func (e *editor) openSource(isReadAgain bool) (err error) {
 	const copyName = `"#source"`
 	all, alias := []any{"SELECT * FROM ", e.Source}, " AS "+sqltext.Quote(e.SourceAlias)
 	if e.source = []any{"(", all, ")", alias}; isReadAgain {
-		if err := e.execute("CREATE OR REPLACE TEMP TABLE "+copyName+" AS ", e.With, " ", all); err != nil {
+		if err := e.execute(discard, "CREATE OR REPLACE TEMP TABLE "+copyName+" AS ", e.With, " ", all); err != nil {
 			return err
 		}
 		copied, err := e.withUntyped(copyName, e.With, " ", all)
@@ -119,14 +116,46 @@ func (e *editor) openSource(isReadAgain bool) error {
 		}
 		e.source = copied + alias
 	}
-	if !isReadAgain && !slices.ContainsFunc(e.Clauses, func(c sqltext.Clause) bool { return c.TakesAll }) {
-		return nil
+	if isReadAgain || slices.ContainsFunc(e.Clauses, func(c sqltext.Clause) bool { return c.TakesAll }) {
+		e.sourceColumns.Fields, err = e.columns(e.With, " SELECT * FROM ", e.source)
 	}
-	p, err := e.prepare(e.With, " SELECT * FROM ", e.source)
-	if err != nil {
-		return err
+	return err
+}
+
+// rowsWithIDs is the table of an UPDATE, a DELETE or a MERGE, with an extra column of row ids.
+type rowsWithIDs struct {
+	from  string // SQL for the table with its alias
+	rowID string // SQL for the column of row ids
+}
+
+// withRowIDs registers a table with its row ids. It hides that column from the given expressions, which would
+// otherwise see it in a whole row.
+func (sc *scope) withRowIDs(rows view.Relation, alias string, expressions ...sqltext.Span) (rowsWithIDs, error) {
+	for _, e := range expressions {
+		if err := e.RefuseUnnamedColumns(); err != nil {
+			return rowsWithIDs{}, err
+		}
 	}
-	defer p.Close()
-	e.sourceColumns.Fields = p.Columns()
+	call, rowID := sc.register(rows, true)
+	table, name := rows.Projection.Layout.Schema, sqltext.Quote(alias)
+	if table.Find(alias) < 0 && slices.ContainsFunc(expressions, func(e sqltext.Span) bool { return e.NamesRow(alias) }) {
+		// A column takes precedence over a table of the same name.
+		call = "(SELECT *, struct_pack(*COLUMNS(* EXCLUDE (" + rowID + "))) AS " + name + " FROM " + call + ")"
+	}
+	return rowsWithIDs{call + " AS " + name, name + "." + rowID}, nil
+}
+
+// pruneBy adds a pruning query for each conjunct of a condition, since each may be about the table alone. With
+// them, a statement that is too long for its own plan to be described still prunes.
+func (p *prepared) pruneBy(t rowsWithIDs, condition sqltext.Span) error {
+	const most = 20
+	parts := condition.Conjuncts()
+	for _, part := range parts[:min(len(parts), most)] {
+		text, err := sqltext.Build(p.scope.resolve, "SELECT ", t.rowID, " FROM ", t.from, " WHERE (", part, ")")
+		if err != nil {
+			return err
+		}
+		p.AddPruningQuery(text.String())
+	}
 	return nil
 }

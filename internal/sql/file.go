@@ -56,36 +56,32 @@ const filenameColumn = "filename"
 // findFile evaluates a call's paths and expands their patterns. It reads no file.
 func (sc *scope) findFile(call *sqltext.File) (f *file, err error) {
 	f = &file{File: call, run: sc.run}
-	paths, err := sc.argument(call.At, call.Paths)
+	patterns, err := sc.argument(call.At, call.Paths)
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range paths.texts() {
-		if err := f.add(path); err != nil {
+	for _, pattern := range patterns.texts() {
+		paths, err := expand(pattern)
+		if err != nil {
 			return nil, err
+		}
+		for _, path := range paths {
+			spec := input.Input{Path: path, Format: f.Format}
+			if input.FormatOf(path) == string(textio.TSV) && f.Format == string(textio.CSV) {
+				spec.Format = ""
+			}
+			if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0 {
+				return nil, errors.New("this is a stream, and a query needs a file; save it first, or load it with append or upsert")
+			} else if err == nil {
+				f.bytes += info.Size()
+			}
+			f.specs = append(f.specs, spec)
 		}
 	}
 	if len(f.specs) == 0 {
 		return nil, errors.New("this names no file; give a path, or a list of them")
 	}
 	return f, nil
-}
-
-func (f *file) add(pattern string) error {
-	paths, err := expand(pattern)
-	for _, path := range paths {
-		spec := input.Input{Path: path, Format: f.Format}
-		if input.FormatOf(path) == string(textio.TSV) && f.Format == string(textio.CSV) {
-			spec.Format = ""
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket|fs.ModeDevice) != 0 {
-			return errors.New("this is a stream, and a query needs a file; save it first, or load it with append or upsert")
-		} else if err == nil {
-			f.bytes += info.Size()
-		}
-		f.specs = append(f.specs, spec)
-	}
-	return err
 }
 
 // applyOptions sets the file's text options from the call, falling back on the options of the table that is written.
@@ -102,9 +98,8 @@ func (sc *scope) applyOptions(f *file) (err error) {
 
 // open returns a reader of the files. It needs no Close, as none of the files is a stream.
 func (f *file) open(ctx context.Context) (*input.Reader, error) {
-	reader, err := input.Open(ctx, f.specs, input.Options{ScratchDir: f.run.spill.Name(), Notice: func(text string) {
-		f.run.notice("%s%s", text, f.advice(text))
-	}})
+	notice := func(text string) { f.run.notice(text + f.advice(text)) }
+	reader, err := input.Open(ctx, f.specs, input.Options{ScratchDir: f.run.spill.Name(), Notice: notice})
 	if err == nil && f.text != nil {
 		reader.SetTextOptions(f.text)
 	}
@@ -218,9 +213,6 @@ func (sc *scope) openFile(call *sqltext.File) (*file, error) {
 		return nil, err
 	} else if err := sc.findColumns(f); err != nil {
 		return nil, err
-	}
-	if sc.files == nil {
-		sc.files = map[string]*file{}
 	}
 	sc.files[call.At.String()] = f
 	return f, nil

@@ -213,12 +213,11 @@ func (sc *scope) duckColumns(value argument) (columns []schema.Field, err error)
 		if err != nil {
 			return nil, err
 		}
-		p, err := sc.prepare("SELECT CAST(NULL AS ", text, ")")
+		cast, err := sc.columns("SELECT CAST(NULL AS ", text, ")")
 		if err != nil {
 			return nil, err
 		}
-		columns = append(columns, schema.Field{Name: name, Type: p.Columns()[0].Type})
-		p.Close()
+		columns = append(columns, schema.Field{Name: name, Type: cast[0].Type})
 	}
 	return columns, nil
 }

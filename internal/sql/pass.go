@@ -59,7 +59,7 @@ func (e *editor) runPass(p pass) error {
 		return err
 	}
 	defer query.Close()
-	if err := query.addPruningQueries(e.rows.pruningQueries(p.pruneBy)); err != nil {
+	if err := query.pruneBy(e.rows, p.pruneBy); err != nil {
 		return err
 	}
 	layout, err := e.assignAll(steps, query.Columns())

@@ -31,18 +31,6 @@ func (sc *scope) prepare(parts ...any) (*prepared, error) {
 	return p, nil
 }
 
-// addPruningQueries builds each query from its parts, and passes it to AddPruningQuery.
-func (p *prepared) addPruningQueries(queries [][]any) error {
-	for _, parts := range queries {
-		text, err := sqltext.Build(p.scope.resolve, parts...)
-		if err != nil {
-			return err
-		}
-		p.AddPruningQuery(text.String())
-	}
-	return nil
-}
-
 // each runs the query, and calls visit with batches in a given layout.
 func (p *prepared) each(as *batch.Layout, visit func(*batch.Batch) error) error {
 	return p.explain(p.Run(p.scope.ctx, as, visit))
@@ -68,14 +56,26 @@ func (p *prepared) explain(err error) error {
 	return p.text.Blame(fault.Offset, err)
 }
 
-// execute runs a statement whose result is of no interest.
-func (sc *scope) execute(parts ...any) error {
+// execute runs a statement, and calls visit with its rows in their own types.
+func (sc *scope) execute(visit func(*batch.Batch) error, parts ...any) error {
 	p, err := sc.prepare(parts...)
 	if err != nil {
 		return err
 	}
 	defer p.Close()
-	return p.each(layoutOf(p.Columns()), func(*batch.Batch) error { return nil })
+	return p.each(layoutOf(p.Columns()), visit)
+}
+
+func discard(*batch.Batch) error { return nil }
+
+// columns returns the columns of a query, without running it.
+func (sc *scope) columns(parts ...any) ([]schema.Field, error) {
+	p, err := sc.prepare(parts...)
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	return p.Columns(), nil
 }
 
 // value returns the text of an expression's value, or "" for null.

@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
 )
@@ -19,7 +24,11 @@ func (r *run) query(ctx context.Context, s *sqltext.Query) error {
 			return err
 		}
 		defer p.Close()
-		columns := intervalsAsText(named(p.Columns()))
+		columns := duck.MapFields(named(p.Columns()), func(_ int, f *schema.Field) {
+			if f.Type.Kind == schema.Duration { // it is printed as text, since an interval with months is not a duration
+				f.Type = schema.Type{Kind: schema.String}
+			}
+		})
 		if err := (schema.Schema{Fields: columns}).Validate(); err != nil {
 			return err
 		}
@@ -35,19 +44,14 @@ func (r *run) query(ctx context.Context, s *sqltext.Query) error {
 // explain prints each line of DuckDB's drawing of the plan as a row.
 func (r *run) explain(ctx context.Context, s *sqltext.Explain) error {
 	return r.within(ctx, inOrder, func(sc *scope) error {
-		p, err := sc.prepare(s.Text)
-		if err != nil {
-			return err
-		}
-		defer p.Close()
 		var lines []string
-		err = p.each(layoutOf(p.Columns()), func(b *batch.Batch) error {
+		err := sc.execute(func(b *batch.Batch) error {
 			drawings := &b.Columns[len(b.Columns)-1]
 			for i := range drawings.Values() {
 				lines = append(lines, strings.FieldsFunc(string(drawings.Value(i)), func(r rune) bool { return r == '\n' })...)
 			}
 			return nil
-		})
+		}, s.Text)
 		if err != nil {
 			return err
 		}
@@ -76,13 +80,114 @@ func named(fields []schema.Field) []schema.Field {
 	return fields
 }
 
-// intervalsAsText changes durations to strings for printing, since an interval with months is not a duration.
-func intervalsAsText(fields []schema.Field) []schema.Field {
-	for i := range fields {
-		if fields[i].Type.Kind == schema.Duration {
-			fields[i].Type = schema.Type{Kind: schema.String}
-		}
-		intervalsAsText(fields[i].Type.Fields)
+// printRows prints a result that does not come from a query. columns is a schema as text. Each row has the text of its cells, where
+// the empty text is null. The first error among the rows ends the result unfinished.
+func (r *run) printRows(columns string, rows iter.Seq2[[]string, error]) error {
+	s, err := schema.Parse(columns)
+	if err != nil {
+		return err
 	}
-	return fields
+	layout := batch.NewLayout(s)
+	printer, row := r.print(layout), layout.NewBatch()
+	for cells, err := range rows {
+		if err != nil {
+			return err
+		}
+		row.Reset()
+		for i, text := range cells {
+			c := &row.Columns[i]
+			if text == "" {
+				c.AppendEntry(0, 0)
+				continue
+			}
+			value, err := scalar.Parse(nil, &layout.Leaves[i].Field.Type, []byte(text))
+			if err != nil {
+				return err
+			}
+			c.AppendEntry(0, c.MaxDef)
+			c.AppendValue(value)
+		}
+		row.Rows = 1
+		if err := printer.Write(row); err != nil {
+			return err
+		}
+	}
+	return printer.Close()
+}
+
+// rowsOf returns a row for each item, for printRows.
+func rowsOf[T any](items []T, cells func(T) []string) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		for i := 0; i < len(items) && yield(cells(items[i]), nil); i++ {
+		}
+	}
+}
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+func (r *run) showTables(ctx context.Context) error {
+	if _, err := lake.Open(r.lake.Dir); err != nil {
+		return err
+	}
+	tables, err := r.lake.Tables(ctx)
+	if err != nil {
+		return err
+	}
+	return r.printRows("name string, version int64, rows int64, updated timestamptz", rowsOf(tables, func(t lake.Info) []string {
+		return []string{t.Name, number(t.Version), number(t.Rows), t.Updated.String()}
+	}))
+}
+
+func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
+	table, err := r.table(ctx, s.Table)
+	if err != nil {
+		return err
+	}
+	info, err := table.Info(ctx)
+	columns := info.Schema
+	if err == nil && s.AsOf != nil {
+		err = r.within(ctx, inOrder, func(sc *scope) error {
+			rows, err := sc.version(*s.AsOf)
+			if err == nil {
+				columns = rows.Schema()
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	const header = "column_name string, column_type string, nullable bool, key bool, precombine bool, partition bool"
+	return r.printRows(header, rowsOf(columns.Fields, func(f schema.Field) []string {
+		isAmong := func(names []string) bool { // by id, as the column may have been renamed since
+			return slices.ContainsFunc(names, func(name string) bool { return info.Schema.Fields[info.Schema.Find(name)].ID == f.ID })
+		}
+		isKey, truth := isAmong(info.Key), strconv.FormatBool
+		return []string{f.Name, f.Type.String(), truth(!f.Required && !isKey), truth(isKey), truth(isAmong(info.Precombine)), truth(isAmong(info.PartitionBy))}
+	}))
+}
+
+func (r *run) history(ctx context.Context, s *sqltext.History) error {
+	table, err := r.table(ctx, s.Table)
+	if err != nil {
+		return err
+	}
+	left, err := strconv.ParseUint(s.Limit.String(), 10, 64)
+	if err != nil && !s.Limit.IsEmpty() {
+		return s.Limit.Errorf("expected a number")
+	}
+	const header = "version int64, time timestamptz, operation string, inserted int64, updated int64, deleted int64, rows int64, " +
+		"user string, message string, txn_id string, predicate string"
+	return r.printRows(header, func(yield func([]string, error) bool) {
+		for c, err := range table.History(ctx) {
+			cells := []string{
+				number(c.Version), c.Time.String(), c.Operation, number(c.Inserted), number(c.Updated), number(c.Deleted), number(c.Rows),
+				c.User, c.Message, c.TxnID, c.Predicate,
+			}
+			if left == 0 && !s.Limit.IsEmpty() || !yield(cells, err) {
+				return
+			}
+			left--
+		}
+	})
 }

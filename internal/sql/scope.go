@@ -107,18 +107,14 @@ func rowIDColumn(table schema.Schema) string {
 
 func (sc *scope) checkDigits() error {
 	for _, table := range sc.registered {
-		switch column := table.LostDigits.Load(); {
-		case column == nil:
-		case sc.storesInstants:
-			return errors.New(lostDigits(*column) + ", so they might be stored wrong; write these rows with upsert or append")
-		default:
-			sc.notice("%s, so it saw the microsecond before each", lostDigits(*column))
-			return nil
+		if column := table.LostDigits.Load(); column != nil {
+			loss := fmt.Sprintf("column %q holds nanoseconds, and SQL has none in a duration, or where it computes with a timestamp", *column)
+			if sc.storesInstants {
+				return errors.New(loss + ", so they might be stored wrong; write these rows with upsert or append")
+			}
+			sc.notice(loss + ", so it saw the microsecond before each")
+			break
 		}
 	}
 	return nil
-}
-
-func lostDigits(column string) string {
-	return fmt.Sprintf("column %q holds nanoseconds, and SQL has none in a duration, or where it computes with a timestamp", column)
 }

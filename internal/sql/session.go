@@ -106,41 +106,17 @@ func (s *Session) Run(ctx context.Context, fragment *sqltext.Fragment, options w
 	defer done()
 	s.script = cmp.Or(s.script, options.TxnID)
 	ctx = write.InScript(ctx, s.script)
-	if table := writtenTable(statement); table != "" && options.TxnID != "" {
-		if result, isRepeat, err := write.ResultUnderOldName(ctx, s.lake.Lake, table, options); isRepeat || err != nil {
-			return Outcome{table, result}, all.Blame(err)
-		}
-	}
-	r := &run{Session: s, options: options, print: printer, statement: statement, text: []sqltext.Span{all}}
+	r := &run{Session: s, options: options, print: printer, statement: statement, text: []sqltext.Span{all}, files: map[string]*file{}}
 	outcome, err := r.dispatchUntilTyped(ctx)
 	return outcome, all.Blame(err)
 }
 
-// writtenTable returns the name of the table in which a statement may make a version, or "".
-func writtenTable(statement sqltext.Statement) string {
-	switch s := statement.(type) {
-	case *sqltext.Insert:
-		return s.Table.Text
-	case *sqltext.Edit:
-		return s.Table.Text
-	case *sqltext.Create:
-		return s.Table.Text
-	case *sqltext.Alter:
-		return s.Table.Text
-	case *sqltext.Optimize:
-		return s.Table.Text
-	case *sqltext.Restore:
-		return s.Table.Text
-	}
-	return ""
-}
-
-func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcome, error) {
-	switch s := statement.(type) {
+func (r *run) dispatch(ctx context.Context) (Outcome, error) {
+	switch s := r.statement.(type) {
 	case *sqltext.Insert:
 		return r.insert(ctx, s)
 	case *sqltext.Edit:
-		return r.edit(ctx, s)
+		return r.write(ctx, s.Table, func(table *read.Table) (write.Result, error) { return r.editTable(ctx, table, s) })
 	case *sqltext.Create:
 		return r.create(ctx, s)
 	case *sqltext.Alter:
@@ -162,7 +138,7 @@ func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcom
 	case *sqltext.Explain:
 		return Outcome{}, r.explain(ctx, s)
 	case *sqltext.Setting:
-		return Outcome{}, r.within(ctx, inOrder, func(sc *scope) error { return sc.execute(s.Text) })
+		return Outcome{}, r.within(ctx, inOrder, func(sc *scope) error { return sc.execute(discard, s.Text) })
 	case *sqltext.ShowTables:
 		return Outcome{}, r.showTables(ctx)
 	case *sqltext.Describe:
@@ -170,14 +146,14 @@ func (r *run) dispatch(ctx context.Context, statement sqltext.Statement) (Outcom
 	case *sqltext.History:
 		return Outcome{}, r.history(ctx, s)
 	}
-	return Outcome{}, fmt.Errorf("a %T cannot be run", statement)
+	return Outcome{}, fmt.Errorf("a %T cannot be run", r.statement)
 }
 
 // notice reports each text only once, although a file may be read several times. It may be called on any goroutine.
-func (r *run) notice(format string, args ...any) {
+func (r *run) notice(text string) {
 	r.noticeMutex.Lock()
 	defer r.noticeMutex.Unlock()
-	if text := fmt.Sprintf(format, args...); r.options.Notice != nil && !slices.Contains(r.noticed, text) {
+	if r.options.Notice != nil && !slices.Contains(r.noticed, text) {
 		r.noticed = append(r.noticed, text)
 		r.options.Notice(text)
 	}
@@ -185,10 +161,15 @@ func (r *run) notice(format string, args ...any) {
 
 func (r *run) table(ctx context.Context, name sqltext.Name) (*read.Table, error) {
 	table, err := r.lake.Find(ctx, name.Text)
+	return table, name.At.Blame(r.explainMissing(name, err))
+}
+
+// explainMissing rewords the error for a table that does not exist. It returns any other error unchanged.
+func (r *run) explainMissing(name sqltext.Name, err error) error {
 	if errors.Is(err, lake.ErrNotFound) {
-		err = r.noTable(name.Text)
+		return name.At.Blame(r.noTable(name.Text))
 	}
-	return table, name.At.Blame(err)
+	return err
 }
 
 func (r *run) noTable(name string) error {
@@ -198,8 +179,20 @@ func (r *run) noTable(name string) error {
 	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, lake.ErrNotFound, r.lake.Dir)
 }
 
+// resultUnderOldName finds the first result of a statement that a script repeats after it has dropped or renamed the table.
+func (r *run) resultUnderOldName(ctx context.Context, name sqltext.Name) (outcome Outcome, isRepeat bool, err error) {
+	outcome.Table = name.Text
+	if r.options.TxnID != "" {
+		outcome.Result, isRepeat, err = write.ResultUnderOldName(ctx, r.lake.Lake, name.Text, r.options)
+	}
+	return outcome, isRepeat, err
+}
+
 // write opens the table that the statement writes, and calls do with it.
 func (r *run) write(ctx context.Context, name sqltext.Name, do func(*read.Table) (write.Result, error)) (Outcome, error) {
+	if outcome, isRepeat, err := r.resultUnderOldName(ctx, name); isRepeat || err != nil {
+		return outcome, err
+	}
 	table, err := r.table(ctx, name)
 	if r.tableName = name; err != nil {
 		return Outcome{}, err

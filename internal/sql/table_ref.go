@@ -1,8 +1,14 @@
 package sql
 
 import (
+	"cmp"
 	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/sql/sqltext"
 )
@@ -67,4 +73,92 @@ func (sc *scope) versionOf(t sqltext.TableRef) (version string, at sqltext.Span,
 		err = at.Errorf("this is null; give a version or a time")
 	}
 	return version, at, err
+}
+
+// changes returns the rows of changes/A..B, for a call of changes or table_changes.
+func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
+	var texts [3]string // the table, and the ends of the range
+	isDeltas := t.Name() == sqltext.DeltaChangesFunction
+	for i, argument := range t.Changes {
+		var err error
+		switch texts[i], err = sc.value(argument, argument); {
+		case err != nil:
+			return nil, err
+		case i > 0 && (strings.Contains(texts[i], "/") || strings.Contains(texts[i], "..")):
+			return nil, argument.Errorf("%q is not a version; give a number, a tag or a time", texts[i])
+		case texts[i] == "" && isDeltas:
+			return nil, argument.Errorf("this is null; give a version or a time, or use changes(), where null is an open end")
+		}
+	}
+	table, err := sc.table(sc.ctx, sqltext.Name{Text: texts[0], At: t.Changes[0]})
+	if err == nil && isDeltas {
+		texts[1], texts[2], err = sc.deltaRange(table, t.Changes[1:], texts[1:])
+	}
+	if err != nil {
+		return nil, t.Changes[1].Blame(err)
+	}
+	rows, err := sc.lake.Rows(sc.ctx, fmt.Sprintf("%s/changes/%s..%s", table.Name, texts[1], cmp.Or(texts[2], "latest")))
+	return rows, t.Changes[1].Blame(err)
+}
+
+// rangeEnd is an argument of table_changes: a time, or else a version.
+type rangeEnd struct {
+	time    time.Time
+	version int64
+}
+
+// compare tells whether a commit is before, at or after the end.
+func (e rangeEnd) compare(c lake.Commit) int {
+	if e.time.IsZero() {
+		return cmp.Compare(c.Version, e.version)
+	}
+	return c.Time.Compare(e.time)
+}
+
+func (sc *scope) rangeEnd(table *read.Table, at sqltext.Span, text string) (e rangeEnd, err error) {
+	if e.version, err = strconv.ParseInt(text, 10, 64); err == nil && e.version >= 0 {
+		return e, nil
+	}
+	micros, err := sc.value(at, "epoch_us(TRY_CAST(", sqltext.Literal(text), " AS TIMESTAMPTZ))")
+	if ticks, notTime := strconv.ParseInt(micros, 10, 64); err != nil || notTime == nil {
+		return rangeEnd{time: time.UnixMicro(ticks)}, err
+	}
+	snapshot, err := table.Snapshot(sc.ctx, text)
+	if err != nil {
+		return e, at.Blame(err)
+	}
+	return rangeEnd{version: snapshot.Commit.Version}, nil
+}
+
+// deltaRange translates the arguments of table_changes, which include both ends, to the A and B of changes/A..B.
+func (sc *scope) deltaRange(table *read.Table, arguments []sqltext.Span, texts []string) (after, upTo string, err error) {
+	ends := [2]rangeEnd{1: {version: math.MaxInt64}}
+	for i, at := range arguments {
+		if ends[i], err = sc.rangeEnd(table, at, texts[i]); err != nil {
+			return "", "", err
+		}
+	}
+	first, last := int64(-1), int64(-1)
+	for c, err := range table.History(sc.ctx) {
+		if err != nil {
+			return "", "", err
+		}
+		if last < 0 && ends[1].compare(c) <= 0 {
+			last = c.Version
+		}
+		if ends[0].compare(c) < 0 {
+			if after = number(c.Version); first < 0 {
+				return "", "", fmt.Errorf("%s is after the newest commit, v%d at %s; start earlier, or use changes(), which starts after a version", texts[0], c.Version, c.Time)
+			}
+			break
+		}
+		first = c.Version
+	}
+	switch areTimes := !ends[0].time.IsZero() && !ends[1].time.IsZero(); {
+	case last < 0 || areTimes && ends[0].time.After(ends[1].time) || !areTimes && last < first:
+		return "", "", fmt.Errorf("the range ends at %s, before its first commit, v%d; give the start first", texts[1], first)
+	case after == "" && ends[0].time.IsZero() && ends[0].version < first:
+		return "", "", fmt.Errorf("the history of %s starts at v%d; start there", table.Name, first)
+	}
+	return after, number(last), nil
 }

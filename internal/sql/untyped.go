@@ -7,31 +7,22 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
 )
 
-// castField is castType for a field. An untyped field takes the value's own type.
+// castField is castType for a field. An untyped field takes the value's own type, except that INTEGER, which DuckDB
+// gives to any small literal, widens to the int64 that would be inferred from text.
 func castField(from schema.Type, to *schema.Field) schema.Type {
-	if to.Untyped {
-		return widenIntegers(from)
+	if !to.Untyped {
+		return castType(from, to.Type)
 	}
-	return castType(from, to.Type)
-}
-
-// widenIntegers widens INTEGER, which DuckDB gives to any small literal, to the int64 that would be inferred from text.
-func widenIntegers(t schema.Type) schema.Type {
-	if t.Kind == schema.Int32 {
-		t.Kind = schema.Int64
-	}
-	t.Fields = slices.Clone(t.Fields)
-	for i := range t.Fields {
-		t.Fields[i].Type = widenIntegers(t.Fields[i].Type)
-	}
-	if t.Kind == schema.Struct {
-		t.Fields = named(t.Fields)
-	}
-	return t
+	return duck.MapFields(named([]schema.Field{{Type: from}}), func(_ int, f *schema.Field) {
+		if f.Type.Kind == schema.Int32 {
+			f.Type.Kind = schema.Int64
+		}
+	})[0].Type
 }
 
 // fitsDouble reports whether a value is a number literal that survives a round trip through float64.
@@ -75,7 +66,7 @@ func (in *inserter) firstFractions() []bool {
 func (sc *scope) markUntyped(columns []schema.Field) []schema.Field {
 	untyped := map[string]schema.Kind{}
 	for _, read := range sc.files {
-		if read == nil || read.layout == nil {
+		if read == nil {
 			continue
 		}
 		for _, f := range read.layout.Schema.Fields {

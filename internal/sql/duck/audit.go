@@ -78,7 +78,7 @@ func scalarType(logical node) schema.Type {
 type audit struct {
 	hazards
 	sql    string
-	tables []*registeredTable
+	tables []*Table
 	err    error
 	// hasExact means that the query uses an exactInstant. misusesExact means that it treats such a value as a wall-clock time, as DuckDB does.
 	hasExact, misusesExact bool

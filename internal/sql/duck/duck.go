@@ -8,21 +8,18 @@
 // Values cross over exactly or not at all, except for the nanoseconds that Table.LostDigits reports. A query fails if
 // DuckDB would round or reinterpret a value in a comparison without an explicit cast. No extension is ever downloaded.
 //
-// An Engine and its queries must be used from one goroutine. Without cgo, Open fails with ErrAbsent.
+// An Engine and its queries must be used from one goroutine. Without cgo, Open fails.
 package duck
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync/atomic"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
-
-// ErrAbsent is the error of Open in a build without cgo.
-var ErrAbsent = errors.New("this build has no SQL, as it was made without cgo; install a C++ compiler, and build again with CGO_ENABLED=1")
 
 // Engine is an in-memory DuckDB database. The caller must close it.
 type Engine interface {
@@ -71,6 +68,8 @@ type Table struct {
 
 	// LostDigits names a column whose nanoseconds were cut off in a query where only the last digits of the result depend on them.
 	LostDigits atomic.Pointer[string]
+
+	filters []view.Filter // of the running query
 }
 
 // Error is an error that DuckDB, or the audit of a query, has reported.
@@ -98,4 +97,14 @@ func QueryType(t schema.Type) schema.Type {
 		seen.Fields = append(seen.Fields, schema.Field{Name: f.Name, Type: QueryType(f.Type), Required: t.Kind == schema.Map && i == 0})
 	}
 	return seen
+}
+
+// MapFields returns a deep copy of fields, after calling change with each field at any depth and its position among its siblings.
+func MapFields(fields []schema.Field, change func(int, *schema.Field)) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		change(i, &fields[i])
+		fields[i].Type.Fields = MapFields(fields[i].Type.Fields, change)
+	}
+	return fields
 }

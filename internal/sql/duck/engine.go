@@ -23,7 +23,7 @@ type engine struct {
 
 	// DuckDB's threads read these fields, so they change only between calls into DuckDB.
 	ctx    context.Context
-	tables []*registeredTable
+	tables []*Table
 	checks []check
 	// showsExact says whether the current query sees exactInstant columns, and watchFor holds the hazards that its scans must detect.
 	showsExact, cutsAlways bool

@@ -4,6 +4,7 @@ package duck
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"math"
 	"math/big"
@@ -159,10 +160,7 @@ func orderOf(t *schema.Type, constant json.RawMessage) order {
 			float = float64(float32(float))
 		}
 		return func(value []byte) (int, bool) {
-			if f := scalar.Float(value); !math.IsNaN(f) {
-				return big.NewFloat(f).Cmp(big.NewFloat(float)), true
-			}
-			return 0, false
+			return cmp.Compare(scalar.Float(value), float), !math.IsNaN(scalar.Float(value))
 		}
 	case scalar.IsBytes(t.Kind), t.Kind.IsFloat(), t.Kind.IsNested(), t.Kind == schema.Duration:
 		return nil
@@ -187,12 +185,11 @@ func orderOf(t *schema.Type, constant json.RawMessage) order {
 
 // integerOf returns a constant as the number that a vector holds, or nil.
 func integerOf(constant json.RawMessage) *big.Int {
-	var truth bool
 	var wide struct{ Upper, Lower *big.Int }
 	switch {
-	case json.Unmarshal(constant, &truth) == nil && truth:
+	case string(constant) == "true":
 		return big.NewInt(1)
-	case json.Unmarshal(constant, &truth) == nil:
+	case string(constant) == "false":
 		return big.NewInt(0)
 	case json.Unmarshal(constant, &wide) == nil && wide.Upper != nil && wide.Lower != nil:
 		return wide.Lower.Add(wide.Lower, wide.Upper.Lsh(wide.Upper, 64))

@@ -49,32 +49,25 @@ func (q *query) setFilters(ctx context.Context) (err error) {
 	return err
 }
 
+// addFilters adds the filters in a query's optimized plan, unless DuckDB cannot describe the plan or the query is too long.
 func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, err error) {
-	plan, err := e.planOf(ctx, sql)
-	if plan == nil {
+	const mostBytes = 128 << 10 // a plan's JSON takes some hundred times the memory of its query
+	if len(sql) > mostBytes {
+		return false, nil
+	}
+	var described struct{ Plans []operator }
+	err = e.evaluateText(ctx, describe(sql, "optimize := true"), func(text []byte) {
+		isDescribed = json.Unmarshal(text, &described) == nil && len(described.Plans) == 1
+	})
+	if !isDescribed || err != nil {
 		return false, err
 	}
-	uses := map[*registeredTable][]view.Filter{}
-	e.collect(plan, nil, uses)
+	uses := map[*Table][]view.Filter{}
+	e.collect(&described.Plans[0], nil, uses)
 	for table, filters := range uses {
 		table.filters = append(table.filters, anyOf(filters))
 	}
 	return true, nil
-}
-
-// planOf returns a query's optimized plan, or nil if DuckDB cannot describe it or the query is too long.
-func (e *engine) planOf(ctx context.Context, sql string) (plan *operator, err error) {
-	const mostBytes = 128 << 10 // a plan's JSON takes some hundred times the memory of its query
-	if len(sql) > mostBytes {
-		return nil, nil
-	}
-	err = e.evaluateText(ctx, describe(sql, "optimize := true"), func(text []byte) {
-		var described struct{ Plans []operator }
-		if json.Unmarshal(text, &described) == nil && len(described.Plans) == 1 {
-			plan = &described.Plans[0]
-		}
-	})
-	return plan, err
 }
 
 // describe returns an expression for the plan of a query.
@@ -100,7 +93,7 @@ func (e *engine) evaluateText(ctx context.Context, expression string, use func(t
 }
 
 // collect adds to uses a filter for each scan below an operator, given the conditions on that operator's rows.
-func (e *engine) collect(o *operator, conditions []expression, uses map[*registeredTable][]view.Filter) {
+func (e *engine) collect(o *operator, conditions []expression, uses map[*Table][]view.Filter) {
 	var number int
 	if o.Name == rowsFunction && len(o.Parameters) == 1 && json.Unmarshal(o.Parameters[0].Value, &number) == nil {
 		table := e.tables[number]
@@ -110,13 +103,12 @@ func (e *engine) collect(o *operator, conditions []expression, uses map[*registe
 		}
 		uses[table] = append(uses[table], allOf(t.filters(conditions)))
 	}
-	if conditions = nil; o.Type == "LOGICAL_FILTER" {
-		if json.Unmarshal(o.Expressions, &conditions) != nil {
-			conditions = nil
-		}
+	var own []expression
+	if o.Type != "LOGICAL_FILTER" || json.Unmarshal(o.Expressions, &own) != nil {
+		own = nil
 	}
 	for i := range o.Children {
-		e.collect(&o.Children[i], conditions, uses)
+		e.collect(&o.Children[i], own, uses)
 	}
 }
 

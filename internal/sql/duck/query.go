@@ -3,14 +3,17 @@
 package duck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	db "github.com/duckdb/duckdb-go-bindings"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
 )
@@ -165,4 +168,46 @@ func cast(value string, from *schema.Type, to *schema.Field) string {
 		value = fmt.Sprintf(`CASE WHEN regexp_matches(%[1]s, '\.\d{6}0*[1-9]') THEN error(%s || %[1]s) ELSE %[1]s END`, value, fault)
 	}
 	return fmt.Sprintf("CAST(%s AS %s)", value, typeText(&to.Type))
+}
+
+// TableColumns has to run a probe, since a result shows the type of NULL as INTEGER. In a union with TINYINT, only
+// a real INTEGER keeps its type.
+func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
+	isInteger := func(f schema.Field) bool { return f.Type.Kind == schema.Int32 }
+	if !convert.AnyField(isInteger, q.columns...) {
+		return q.columns, nil
+	}
+	values := make([]string, len(q.columns))
+	withInt8 := MapFields(q.columns, func(i int, f *schema.Field) {
+		f.Name = cmp.Or(f.Name, fmt.Sprint("v", i+1)) // a type's text needs a name for each field of a struct
+		if isInteger(*f) {
+			f.Type.Kind = schema.Int8
+		}
+	})
+	for i, f := range withInt8 {
+		if values[i] = "NULL"; convert.AnyField(isInteger, q.columns[i]) {
+			values[i] += "::" + typeText(&f.Type)
+		}
+	}
+	probe := &query{engine: q.engine, sql: "FROM (" + q.sql + ") UNION ALL SELECT " + strings.Join(values, ", ")}
+	defer probe.Close()
+	err := q.interruptibly(ctx, probe.prepare)
+	if _, isFromDuckDB := errors.AsType[*Error](err); isFromDuckDB { // some column's type has no union with the nearest stored type
+		return q.columns, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return markNullTypes(q.columns, probe.columns), nil
+}
+
+// markNullTypes turns each int32 field that the probe returned as int8 into an untyped string. A map's key always keeps a type.
+func markNullTypes(fields, probed []schema.Field) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range min(len(fields), len(probed)) {
+		f := &fields[i]
+		if f.Type.Fields = markNullTypes(f.Type.Fields, probed[i].Type.Fields); f.Type.Kind == schema.Int32 && probed[i].Type.Kind == schema.Int8 {
+			f.Type.Kind, f.Untyped = schema.String, !f.Required
+		}
+	}
+	return fields
 }

@@ -3,6 +3,10 @@
 package duck
 
 /*
+// By default the bindings export all of DuckDB's symbols, for extensions. No extension is ever loaded, and
+// resolving those symbols would take a quarter of the time of every small command.
+#cgo LDFLAGS: -Wl,--no-export-dynamic
+
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -31,14 +35,8 @@ import (
 // rowsFunction is the table function that reads a registered table, given its index.
 const rowsFunction = "lakefs_rows"
 
-// registeredTable is a Table with the current query's filters on it.
-type registeredTable struct {
-	*Table
-	filters []view.Filter
-}
-
 func (e *engine) Register(s *Table) string {
-	e.tables = append(e.tables, &registeredTable{Table: s})
+	e.tables = append(e.tables, s)
 	return fmt.Sprintf("%s(%d)", rowsFunction, len(e.tables)-1)
 }
 
@@ -57,9 +55,15 @@ func unbox[T any](address unsafe.Pointer) T { return (*cgo.Handle)(address).Valu
 func duckRelease(address unsafe.Pointer) {
 	switch value := unbox[any](address).(type) {
 	case *scan:
-		value.Close()
+		if value.stream != nil {
+			value.stream.Close()
+		} else {
+			value.stored.Close()
+		}
 	case *reader:
-		value.Close()
+		if value.cursor != nil {
+			value.cursor.Close()
+		}
 	}
 	(*cgo.Handle)(address).Delete()
 	C.free(address)
@@ -119,10 +123,16 @@ func (e *engine) bind(info db.BindInfo) {
 	}
 	table := e.tables[db.GetInt64(argument)]
 	rowID := schema.Field{Name: table.RowIDColumn, Type: schema.Type{Kind: schema.Int64}}
-	for _, f := range append([]schema.Field{rowID}, table.Layout.Schema.Fields...) {
-		if table.Feed == nil {
-			f.Type = withNullTypes(f)
-		}
+	columns, rows := append([]schema.Field{rowID}, table.Layout.Schema.Fields...), table.Estimate
+	if table.Feed == nil {
+		rows = table.Rows.Count()
+		columns = MapFields(columns, func(_ int, f *schema.Field) {
+			if f.Untyped {
+				f.Type = schema.Type{Kind: schema.Null} // the type of a bare NULL suits any expression
+			}
+		})
+	}
+	for _, f := range columns {
 		t := logicalType(shown(&f.Type, e.showsExact))
 		if e.showsExact && isFineInstant(&f.Type) {
 			db.LogicalTypeSetAlias(t, exactInstant)
@@ -130,11 +140,7 @@ func (e *engine) bind(info db.BindInfo) {
 		db.BindAddResultColumn(info, f.Name, t)
 		db.DestroyLogicalType(&t)
 	}
-	if table.Feed == nil {
-		db.BindSetCardinality(info, db.IdxT(table.Rows.Count()), false)
-	} else {
-		db.BindSetCardinality(info, db.IdxT(table.Estimate), false)
-	}
+	db.BindSetCardinality(info, db.IdxT(rows), false)
 	boxed, release := box(table)
 	db.BindSetBindData(info, boxed, release)
 }
@@ -148,14 +154,6 @@ type scan struct {
 	stream *stream
 }
 
-func (s *scan) Close() {
-	if s.stream != nil {
-		s.stream.Close()
-	} else {
-		s.stored.Close()
-	}
-}
-
 //export duckStartScan
 func duckStartScan(address unsafe.Pointer) {
 	info := db.InitInfo{Ptr: address}
@@ -165,15 +163,15 @@ func duckStartScan(address unsafe.Pointer) {
 }
 
 func (e *engine) startScan(info db.InitInfo) {
-	table := unbox[*registeredTable](db.InitGetBindData(info))
+	table := unbox[*Table](db.InitGetBindData(info))
 	columns := make([]int, db.InitGetColumnCount(info))
 	for i := range columns {
 		columns[i] = int(db.InitGetColumnIndex(info, db.IdxT(i))) - 1
 	}
-	s := &scan{filler: filler{table: table.Table, layout: table.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
+	s := &scan{filler: filler{table: table, layout: table.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
 	nodeOf := func(column int) *batch.Node { return &table.Layout.Columns[column] }
 	if table.Feed != nil { // a stream is read by a single thread
-		s.stream = e.startStream(table.Table, columns)
+		s.stream = e.startStream(table, columns)
 	} else {
 		s.stored = table.Rows.NewScan(e.ctx, columns)
 		if s.stored.Progress = table.Progress; table.filters != nil {
@@ -202,12 +200,6 @@ type reader struct {
 	rowIDs []view.RowID
 
 	rowIDBuffer []view.RowID
-}
-
-func (r *reader) Close() {
-	if r.cursor != nil {
-		r.cursor.Close()
-	}
 }
 
 //export duckStartReader

@@ -9,7 +9,8 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// stream adapts a Table's Feed, which pushes batches, to DuckDB's threads, which pull them.
+// stream adapts a Table's Feed, which pushes batches, to DuckDB's threads, which pull them. iter.Pull cannot do
+// this, because its coroutine must always resume on the same locked thread.
 type stream struct {
 	wanted  chan struct{}
 	batches chan *batch.Batch

@@ -8,21 +8,15 @@ type Create struct {
 	IfNotExists                  bool
 	Columns                      []Column
 	Key, Precombine, PartitionBy []Name
-	Properties                   []Property
+	Properties                   []Change
 	Query                        Span
 }
 
-// Column is a column or a field with its type, which may end in "not null".
+// Column is a column of a new table with its type, which may end in "not null".
 type Column struct {
-	Path []Name
+	Name Name
 	Type string
 	At   Span // of the type
-}
-
-// Property is a table option. An empty Value resets it to the default.
-type Property struct {
-	Name  Name
-	Value string
 }
 
 // Alter is ALTER TABLE.
@@ -34,27 +28,13 @@ type Alter struct {
 // Rename is ALTER TABLE ... RENAME TO.
 type Rename struct{ Table, NewName Name }
 
-// Change is one step of an Alter. Its Kind says which of the other fields apply.
+// Change is one step of an Alter, or an option of a new table.
 type Change struct {
-	Kind ChangeKind
-	Column
-	NewName  Name
-	Property Property
+	Kind string // the flag of the alter command that does the same: add, drop, rename, type or set
+	Path []Name // the column or field, or the option's name
+	// Value is the type, the new name, or the option's value, which is empty for the default.
+	Value string
 }
-
-// ChangeKind is a kind of Change.
-type ChangeKind int
-
-// The kinds of change.
-const (
-	AddColumn ChangeKind = iota
-	DropColumn
-	RenameColumn
-	SetType
-	SetNotNull
-	DropNotNull
-	SetProperty
-)
 
 // Drop is DROP TABLE.
 type Drop struct {
@@ -118,17 +98,20 @@ func (p *parser) tableElement(s *Create) {
 		return
 	}
 	p.refuse(noConstraints, "UNIQUE (", "CHECK (", "FOREIGN KEY", "CONSTRAINT")
-	column := p.typed([]Name{p.takeName("a column")})
+	name := p.takeName("a column")
+	start := p.next
+	text := p.typeText()
+	column := Column{name, text, p.slice(start, p.next)}
 	if p.take("PRIMARY KEY") {
-		if p.setOnce(&s.Key, column.Path); p.take("NOT NULL") {
+		if p.setOnce(&s.Key, []Name{name}); p.take("NOT NULL") {
 			column.Type += " not null"
 		}
 	}
 	s.Columns = append(s.Columns, column)
 }
 
-// typed reads a column's type. A comma inside angle brackets belongs to the type.
-func (p *parser) typed(path []Name) Column {
+// typeText reads a column's type. A comma inside angle brackets belongs to the type.
+func (p *parser) typeText() string {
 	var text strings.Builder
 	start := p.next
 	for depth := 0; !p.atEnd() && (depth > 0 || !p.sees(",", ")", "PRIMARY KEY")); p.next++ {
@@ -139,10 +122,10 @@ func (p *parser) typed(path []Name) Column {
 			depth--
 		case depth == 0 && p.sees("DEFAULT", "CHECK", "UNIQUE", "REFERENCES", "COMMENT", "GENERATED", "COLLATE"):
 			p.fail(noConstraints)
-			return Column{}
+			return ""
 		case depth == 0 && p.sees("USING"):
 			p.fail("USING is not supported; UPDATE the column first, so that each value converts")
-			return Column{}
+			return ""
 		}
 		if p.next > start && p.tokens[p.next-1].end < p.tokens[p.next].start {
 			text.WriteByte(' ')
@@ -151,12 +134,11 @@ func (p *parser) typed(path []Name) Column {
 	}
 	if p.next == start {
 		p.fail("expected a type")
-		return Column{}
 	}
-	return Column{path, text.String(), p.slice(start, p.next)}
+	return text.String()
 }
 
-func (p *parser) property(hasValue bool) (property Property) {
+func (p *parser) property(hasValue bool) Change {
 	simple := func(what string) Name {
 		if kind := p.kind(p.next); kind == blank || kind == symbol || kind == literal && p.text(p.next)[0] != '\'' {
 			p.fail("expected %s, as in 'merge' = 'on-write'", what)
@@ -165,11 +147,12 @@ func (p *parser) property(hasValue bool) (property Property) {
 		p.next++
 		return p.name(p.next - 1)
 	}
-	if property.Name = simple("an option's name"); hasValue {
+	c := Change{Kind: "set", Path: []Name{simple("an option's name")}}
+	if hasValue {
 		p.expect("=")
-		property.Value = simple("a value").Text
+		c.Value = simple("a value").Text
 	}
-	return property
+	return c
 }
 
 const renameAlone = "RENAME TO makes no version, so it cannot go with other changes; give it a statement of its own"
@@ -195,22 +178,21 @@ func (p *parser) alter() Statement {
 		switch {
 		case p.take("ADD COLUMNS", "ADD COLUMN", "ADD"):
 			p.refuse("IF NOT EXISTS is not supported for a column; leave it out", "IF NOT EXISTS")
-			oneOrMany(func() { add(Change{Kind: AddColumn, Column: p.typed(p.path())}) })
+			oneOrMany(func() { add(Change{"add", p.path(), p.typeText()}) })
 			p.refuse(noConstraints, "PRIMARY KEY")
 		case p.take("DROP COLUMNS", "DROP COLUMN", "DROP"):
 			p.refuse("IF EXISTS is not supported for a column; leave it out", "IF EXISTS")
-			oneOrMany(func() { add(Change{Kind: DropColumn, Column: Column{Path: p.path()}}) })
+			oneOrMany(func() { add(Change{Kind: "drop", Path: p.path()}) })
 		case p.take("RENAME COLUMN", "RENAME"):
-			c := Change{Kind: RenameColumn, Column: Column{Path: p.path()}}
+			path := p.path()
 			p.expect("TO")
-			c.NewName = p.takeName("a column")
-			add(c)
+			add(Change{"rename", path, p.takeName("a column").Text})
 		case p.take("ALTER COLUMN", "ALTER"):
 			add(p.alterColumn())
 		case p.take("SET TBLPROPERTIES", "SET"):
-			p.bracketed(func() { add(Change{Kind: SetProperty, Property: p.property(true)}) })
+			p.bracketed(func() { add(p.property(true)) })
 		case p.take("UNSET TBLPROPERTIES", "RESET"):
-			p.bracketed(func() { add(Change{Kind: SetProperty, Property: p.property(false)}) })
+			p.bracketed(func() { add(p.property(false)) })
 		default:
 			p.fail("expected ADD COLUMN, DROP COLUMN, RENAME COLUMN, ALTER COLUMN, SET TBLPROPERTIES, UNSET TBLPROPERTIES or RENAME TO")
 		}
@@ -219,14 +201,14 @@ func (p *parser) alter() Statement {
 }
 
 func (p *parser) alterColumn() Change {
-	column := Column{Path: p.path()}
+	path := p.path()
 	switch {
 	case p.take("SET NOT NULL"):
-		return Change{Kind: SetNotNull, Column: column}
+		return Change{"type", path, "not null"}
 	case p.take("DROP NOT NULL"):
-		return Change{Kind: DropNotNull, Column: column}
+		return Change{"type", path, "null"}
 	case !p.take("SET DATA TYPE", "SET TYPE", "TYPE"):
 		p.fail("expected TYPE, SET NOT NULL or DROP NOT NULL")
 	}
-	return Change{Kind: SetType, Column: p.typed(column.Path)}
+	return Change{"type", path, p.typeText()}
 }

@@ -89,14 +89,11 @@ func Delete(table Name, where Span) *Edit {
 
 // ParseSets parses the assignments that follow SET. It also returns all the fragment's tokens.
 func ParseSets(fragment *Fragment) ([]Set, Span, error) {
-	all, err := fragment.tokens()
-	if err != nil {
-		return nil, all, err
-	}
-	p := &parser{Span: all}
-	sets := p.sets("FROM", "WHERE")
-	p.refuse("give the condition to --where, and read other tables in a subquery", "FROM", "WHERE")
-	return sets, all, p.end()
+	return parse(fragment, func(p *parser) []Set {
+		sets := p.sets("FROM", "WHERE")
+		p.refuse("give the condition to --where, and read other tables in a subquery", "FROM", "WHERE")
+		return sets
+	})
 }
 
 func (p *parser) update(with Span) *Edit {
@@ -133,7 +130,7 @@ func (p *parser) sets(stops ...string) (sets []Set) {
 			if !p.take("=") {
 				p.fail("expected =, as in price = price * 2")
 			}
-			set.Value = unlessDefault(p.until("a value", append(stops, ",")...))
+			set.Value = p.value(append(stops, ",")...)
 			sets = append(sets, set)
 			return
 		}
@@ -187,10 +184,9 @@ func (p *parser) merge(with Span) *Edit {
 // mergeSource reads a table, a file, a function or a query, and its alias.
 func (p *parser) mergeSource(s *Edit) {
 	start, name := p.next, Name{Text: "unnamed_subquery"}
-	switch ref, end, _ := p.tableRef(start); {
-	case end > 0:
+	if ref, end, _ := p.tableRef(start); end > 0 {
 		name.Text, p.next = ref.Name(), end
-	default:
+	} else {
 		if !p.sees("(") {
 			name = p.takeName("a table")
 		}

@@ -17,8 +17,8 @@ type File struct {
 	Quoted string
 	// Format is what the function reads: "csv", "json", "xlsx" or "parquet". It is empty if there is no function.
 	Format string
-	// Paths is the SQL expression for a path or a list of paths, as parts for Build.
-	Paths   []any
+	// Paths is the SQL expression for a path or a list of paths, as a part for Build.
+	Paths   any
 	Options []Option
 }
 
@@ -75,7 +75,7 @@ func (s Span) file(i int) (*File, error) {
 		f, p := &File{Name: name, Format: format}, parser{Span: s, next: i + 1}
 		p.bracketed(func() {
 			if f.Paths == nil {
-				f.Paths = []any{p.until("a file's name", ",")}
+				f.Paths = p.until("a file's name", ",")
 			} else if option := p.takeName("an option"); p.take(": =", "= >", "=") {
 				f.Options = append(f.Options, Option{option, p.until("a value", ",")})
 			} else if p.sees(",", ")") {
@@ -95,23 +95,19 @@ func (s Span) file(i int) (*File, error) {
 		return nil, nil
 	}
 	stem, _, _ := strings.Cut(path.Base(name), ".")
-	f := &File{At: s.slice(i, end), Name: cmp.Or(stem, name), Paths: []any{s.text(i)}}
+	f := &File{At: s.slice(i, end), Name: cmp.Or(stem, name), Paths: s.text(i)}
+	if s.isName(i) {
+		f.Paths = Literal(name)
+	}
 	if s.kind(i) == quotedName {
-		f.Paths[0], f.Quoted = Literal(name), name
-	} else if s.kind(i) == word {
-		f.Paths[0] = Literal(name)
+		f.Quoted = name
 	}
 	return f, nil
 }
 
-// isStar reports whether a token is the * of a select list.
-func (s Span) isStar(i int) bool {
-	return s.is(i, "*") && s.is(i-1, "SELECT", "DISTINCT", ",") && s.is(i+1, ",", "FROM")
-}
-
-// fileOfStar returns the first table of the query whose * is at a token, if that is a file.
+// fileOfStar returns the first table of a query, if that is a file and the token is the * of the query's select list.
 func (s Span) fileOfStar(i int) (*File, error) {
-	if !s.isStar(i) {
+	if !s.is(i, "*") || !s.is(i-1, "SELECT", "DISTINCT", ",") || !s.is(i+1, ",", "FROM") {
 		return nil, nil
 	}
 	return s.fileFrom(i)

@@ -43,19 +43,20 @@ func (p *parser) insert(with Span) *Insert {
 		})
 	}
 	p.refuse("rows find their own partitions; leave this out, and give its values as columns", "PARTITION (")
-	p.insertedColumns(s)
+	if p.sees("(") && (!p.is(p.next+1, queryStarts...) || p.is(p.next+2, ",", ")")) {
+		s.Columns = p.columnNames()
+	} else if !p.take("BY POSITION") {
+		s.ByName = p.take("BY NAME")
+	}
 	if !s.Overwrites && p.take("REPLACE WHERE") {
 		s.Overwrites, s.Where = true, p.until("a condition", "SELECT", "FROM", "VALUES", "WITH")
 	}
-	if start := p.next; !s.ByName && p.take("VALUES") && p.sees("(") {
+	start := p.next
+	if !s.ByName && p.take("VALUES") && p.sees("(") {
 		p.list(func() { s.Values = append(s.Values, p.row()) })
-		if !p.atEnd() { // the rows are only the start of a query
-			s.Values, p.next = nil, start
-		}
-	} else {
-		p.next = start
 	}
-	if s.Values == nil {
+	if s.Values == nil || !p.atEnd() { // any rows are only the start of a query
+		s.Values, p.next = nil, start
 		if !p.sees(queryStarts...) {
 			p.fail("expected VALUES or a query")
 		}
@@ -65,24 +66,16 @@ func (p *parser) insert(with Span) *Insert {
 	return s
 }
 
-func (p *parser) insertedColumns(s *Insert) {
-	if p.sees("(") && (!p.is(p.next+1, queryStarts...) || p.is(p.next+2, ",", ")")) {
-		s.Columns = p.columnNames()
-	} else if !p.take("BY POSITION") {
-		s.ByName = p.take("BY NAME")
-	}
-}
-
 func (p *parser) row() Row {
 	start := p.next
-	cells := p.expressions()
-	for i := range cells {
-		cells[i] = unlessDefault(cells[i])
-	}
+	var cells []Span
+	p.bracketed(func() { cells = append(cells, p.value(",")) })
 	return Row{p.slice(start, p.next), cells}
 }
 
-func unlessDefault(value Span) Span {
+// value reads an expression, or returns an empty span for DEFAULT.
+func (p *parser) value(stops ...string) Span {
+	value := p.until("a value", stops...)
 	if len(value.tokens) == 1 && value.is(0, "DEFAULT") {
 		return Span{}
 	}

@@ -59,14 +59,6 @@ func (p *parser) refuse(message string, phrases ...string) {
 	}
 }
 
-func (p *parser) end() error {
-	p.refuse("RETURNING is not supported; select from changes() afterwards", "RETURNING")
-	if !p.atEnd() {
-		p.fail("expected the end here; statements are separated by semicolons")
-	}
-	return p.err
-}
-
 func (p *parser) takeName(what string) Name {
 	if !p.isName(p.next) {
 		p.fail("expected the name of %s; one that is not a plain word goes in double quotes", what)
@@ -118,11 +110,6 @@ func (p *parser) bracketed(item func()) {
 func (p *parser) columnNames() (names []Name) {
 	p.bracketed(func() { names = append(names, p.takeName("a column")) })
 	return names
-}
-
-func (p *parser) expressions() (spans []Span) {
-	p.bracketed(func() { spans = append(spans, p.until("a value", ",")) })
-	return spans
 }
 
 // until consumes and returns the tokens before any of the stop phrases or a closing bracket. It skips over brackets and CASE expressions.

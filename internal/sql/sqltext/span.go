@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -58,12 +59,7 @@ func (s Span) text(i int) string {
 
 // is reports whether the tokens at a position spell one of some phrases, in any letter case.
 func (s Span) is(i int, phrases ...string) bool {
-	for _, phrase := range phrases {
-		if s.match(i, phrase) > 0 {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return s.match(i, phrase) > 0 })
 }
 
 // match returns how many tokens spell a phrase, or 0. After a dot, a keyword is a name.

@@ -30,26 +30,30 @@ type History struct {
 
 var queryStarts = []string{"SELECT", "FROM", "WITH", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "SUMMARIZE", "("}
 
-// Parse reads the outline of one statement, and returns all its tokens too.
-func Parse(fragment *Fragment) (Statement, Span, error) {
-	all, err := fragment.tokens()
-	if err != nil {
-		return nil, all, err
+// parse applies a rule to a whole fragment. It also returns all the fragment's tokens.
+func parse[T any](fragment *Fragment, rule func(*parser) T) (result T, all Span, err error) {
+	if all, err = fragment.tokens(); err != nil {
+		return result, all, err
 	}
 	p := &parser{Span: all}
-	statement := p.statement()
-	return statement, all, p.end()
+	result = rule(p)
+	p.refuse("RETURNING is not supported; select from changes() afterwards", "RETURNING")
+	if !p.atEnd() {
+		p.fail("expected the end here; statements are separated by semicolons")
+	}
+	return result, all, p.err
 }
+
+// Parse reads the outline of one statement, and returns all its tokens too.
+func Parse(fragment *Fragment) (Statement, Span, error) { return parse(fragment, (*parser).statement) }
 
 // ParseExpression parses a fragment that holds a single expression.
 func ParseExpression(fragment *Fragment) (Span, error) {
-	all, err := fragment.tokens()
-	if err != nil {
-		return all, err
-	}
-	p := &parser{Span: all}
-	p.refuse("give the condition alone, without WHERE", "WHERE")
-	return p.until("an expression"), p.end()
+	expression, _, err := parse(fragment, func(p *parser) Span {
+		p.refuse("give the condition alone, without WHERE", "WHERE")
+		return p.until("an expression")
+	})
+	return expression, err
 }
 
 func (p *parser) statement() Statement {
@@ -86,7 +90,10 @@ func (p *parser) statement() Statement {
 	case p.sees("RESET VARIABLE"):
 		return &Setting{p.whole()}
 	case p.take("SET"):
-		return p.setting()
+		if !p.sees("VARIABLE", "TimeZone", "TIME ZONE", "memory_limit", "threads") {
+			p.fail("expected TimeZone, memory_limit, threads or VARIABLE; a table's options are set with ALTER TABLE")
+		}
+		return &Setting{p.whole()}
 	case p.take("EXPLAIN ANALYZE", "EXPLAIN"):
 		if p.with(); !p.sees(queryStarts...) {
 			p.fail("only a query can be explained; to try a write, use --dry-run")
@@ -143,11 +150,4 @@ func (p *parser) describe() Statement {
 		return &Query{p.whole()}
 	}
 	return &Describe{Table: p.table()}
-}
-
-func (p *parser) setting() Statement {
-	if !p.sees("VARIABLE", "TimeZone", "TIME ZONE", "memory_limit", "threads") {
-		p.fail("expected TimeZone, memory_limit, threads or VARIABLE; a table's options are set with ALTER TABLE")
-	}
-	return &Setting{p.whole()}
 }

@@ -48,7 +48,8 @@ func (s Span) tableRef(i int) (t TableRef, end int, err error) {
 		return t, 0, s.slice(i, i+1).Errorf("write t VERSION AS OF 3, or t TIMESTAMP AS OF '2026-03-01 12:00:00'")
 	case s.tokens[i].isTable && s.is(i, ChangesFunction+" (", DeltaChangesFunction+" ("):
 		p := parser{Span: s, next: i + 1}
-		if t.Changes = p.expressions(); len(t.Changes) < 2 || len(t.Changes) > 3 {
+		p.bracketed(func() { t.Changes = append(t.Changes, p.until("a value", ",")) })
+		if len(t.Changes) < 2 || len(t.Changes) > 3 {
 			p.failWith(s.slice(i, i+1).Errorf("write it like %[1]s('t', 3, 7), or %[1]s('t', 3) up to the newest version", s.text(i)))
 		}
 		t.At = s.slice(i, p.next)
