@@ -110,3 +110,17 @@ func (db *DB) FreeReserve() { db.store.SetReserve(false) }
 
 // RestoreReserve sets the reserved space aside again, if the disk has room.
 func (db *DB) RestoreReserve() { db.store.SetReserve(true) }
+
+// Viewer runs read transactions. It is a DB, or the lake that has the DB.
+type Viewer interface {
+	View(context.Context, func(*Tx) error) error
+}
+
+// Query returns the value that read finds in a read transaction.
+func Query[T any](ctx context.Context, db Viewer, read func(*Tx) (T, error)) (value T, err error) {
+	err = db.View(ctx, func(tx *Tx) (err error) {
+		value, err = read(tx)
+		return err
+	})
+	return value, err
+}

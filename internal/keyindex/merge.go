@@ -51,31 +51,6 @@ func Each(ctx context.Context, store storage.Store, runs []manifest.IndexRun, vi
 		return err
 	}
 	defer func() { _ = x.Close() }()
-	return x.each(visit)
-}
-
-// Salvage writes a run with the entries of a damaged run that can still be read. It returns no run if there are none.
-func Salvage(ctx context.Context, pending *storage.Pending, damaged manifest.IndexRun) ([]manifest.IndexRun, error) {
-	c, err := openCursor(ctx, pending, damaged)
-	if err != nil {
-		return nil, nil //nolint:nilerr // without its root, nothing of a run can be read
-	}
-	defer func() { _ = c.object.Close() }()
-	return Write(ctx, pending, func(w *Writer) (err error) {
-		for err == nil {
-			switch {
-			case c.next() != nil: // the next call goes on after the damaged block
-			case c.key == nil:
-				return nil
-			default:
-				err = w.Add(c.key, parseEntry(c.value))
-			}
-		}
-		return err
-	})
-}
-
-func (x *Index) each(visit func(key []byte, e Entry) error) error {
 	// smallest holds the cursors that are at the smallest key, newest first.
 	for smallest := append([]*cursor{}, x.cursors...); ; {
 		for _, c := range smallest {
@@ -108,4 +83,25 @@ func (x *Index) each(visit func(key []byte, e Entry) error) error {
 			return err
 		}
 	}
+}
+
+// Salvage writes a run with the entries of a damaged run that can still be read. It returns no run if there are none.
+func Salvage(ctx context.Context, pending *storage.Pending, damaged manifest.IndexRun) ([]manifest.IndexRun, error) {
+	c, err := openCursor(ctx, pending, damaged)
+	if err != nil {
+		return nil, nil //nolint:nilerr // without its root, nothing of a run can be read
+	}
+	defer func() { _ = c.object.Close() }()
+	return Write(ctx, pending, func(w *Writer) (err error) {
+		for err == nil {
+			switch {
+			case c.next() != nil: // the next call goes on after the damaged block
+			case c.key == nil:
+				return nil
+			default:
+				err = w.Add(c.key, parseEntry(c.value))
+			}
+		}
+		return err
+	})
 }

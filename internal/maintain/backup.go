@@ -264,11 +264,7 @@ func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
 
 // removeUnneeded deletes what the lake no longer has, which passes the lake's vacuums and purges on to the backup.
 func (b *backup) removeUnneeded(ctx context.Context, tables []meta.Table) error {
-	var dropped []meta.Dropped
-	err := b.to.DB.View(ctx, func(tx *meta.Tx) (err error) {
-		dropped, err = tx.DroppedTables()
-		return err
-	})
+	dropped, err := meta.Query(ctx, b.to.DB, (*meta.Tx).DroppedTables)
 	for _, entry := range tables {
 		var freed inventory.Freed
 		if err == nil {

@@ -9,6 +9,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/check"
 	"lakefs-mount/internal/maintain/inventory"
@@ -54,20 +55,14 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 // alreadyHas returns the objects of the last backup that are still there at full size. Any other object may be a copy that
 // was cut short.
 func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]bool, error) {
-	table, err := inventory.Load(ctx, b.to.DB, entry)
-	if errors.Is(err, lake.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	needs, err := table.Needs(ctx)
-	if err != nil {
+	needed, err := inventory.NeededObjects(ctx, b.to.DB, entry)
+	if err != nil || len(needed) == 0 {
 		return nil, err
 	}
 	names, err := storage.Names(ctx, b.to.Lake.Store, entry.ID)
 	has := map[string]bool{}
 	for _, name := range names {
-		if !needs.Objects[name] {
+		if !needed[name] {
 			continue
 		}
 		size, err := storage.SizeOf(ctx, b.to.Lake.Store, name)
@@ -87,21 +82,17 @@ func (b *backup) copyObjects(ctx context.Context, names, has map[string]bool) er
 	const parallelCopies = 8
 	copying, running := errgroup.WithContext(ctx)
 	copying.SetLimit(parallelCopies)
-	var done int64
+	advance := base.CountProgress(b.options.Progress, int64(len(names)))
 	for name := range names {
-		copying.Go(func() (err error) {
-			var size int64
-			if err = running.Err(); err == nil && !has[name] {
-				size, err = copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, name)
+		copying.Go(func() error {
+			defer advance(1)
+			if running.Err() != nil || has[name] {
+				return running.Err()
 			}
+			size, err := copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, name)
 			b.mutex.Lock()
 			defer b.mutex.Unlock()
-			if done++; !has[name] {
-				b.Copied, b.Bytes = b.Copied+1, b.Bytes+size
-			}
-			if b.options.Progress != nil {
-				b.options.Progress(done, int64(len(names)))
-			}
+			b.Copied, b.Bytes = b.Copied+1, b.Bytes+size
 			return err
 		})
 	}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/compact"
-	"lakefs-mount/meta"
 )
 
 // Compact merges small files, and rewrites the files that have deleted rows or an older schema, as one version in which no row changes.
@@ -56,11 +56,17 @@ func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite b
 	if letsOthersWrite {
 		txn.Unlock()
 	}
-	job, err := op.newJob(txn, d)
+	sortBy, err := lake.ScalarColumns(d.Schema, op.SortBy, "sort by", true)
 	if err != nil {
 		return write.Result{}, err
 	}
+	projection, err := txn.Projection(d)
+	if err != nil {
+		return write.Result{}, err
+	}
+	job := compact.New(projection, txn.FileOptions(d, projection.Layout))
 	defer job.Close()
+	job.SortBy = d.ColumnsOf(sortBy)
 	if err := rewriteFiles(ctx, txn, job, start.Files); err != nil {
 		return write.Result{}, err
 	}
@@ -80,29 +86,9 @@ func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite b
 	})
 }
 
-func (op Compact) newJob(txn *write.Txn, d meta.Definition) (*compact.Job, error) {
-	ids, err := lake.ScalarColumns(d.Schema, op.SortBy, "sort by", true)
-	if err != nil {
-		return nil, err
-	}
-	projection, err := txn.Projection(d)
-	if err != nil {
-		return nil, err
-	}
-	job := compact.New(projection, txn.FileOptions(d, projection.Layout))
-	job.SortBy = d.ColumnsOf(ids)
-	return job, nil
-}
-
 func rewriteFiles(ctx context.Context, txn *write.Txn, job *compact.Job, files []manifest.Entry) error {
 	plan, err := job.Choose(ctx, manifest.Files(files))
-	if progress := txn.Options.Progress; progress != nil {
-		var done int64
-		job.Progress = func(rows int64) {
-			done += rows
-			progress(done, plan.Rows)
-		}
-	}
+	job.Progress = base.CountProgress(txn.Options.Progress, plan.Rows)
 	for i := 0; i < len(plan.Merges) && err == nil; i++ {
 		err = job.Merge(ctx, plan.Merges[i])
 	}

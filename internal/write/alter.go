@@ -8,9 +8,11 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -94,11 +96,10 @@ func AdaptStored(ctx context.Context, txn *Txn, h Head, e *Effect, converts bool
 	return txn.Persist(ctx, h, e, runs)
 }
 
-func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
-	err := txn.Table.Lake.View(ctx, func(tx *meta.Tx) (err error) {
-		h.Files, err = tx.Manifest(h.Entry, h.Entry.Head)
-		return err
-	})
+// convertFiles rewrites every file in the effect's types, and fails on the first value that does not fit. Rows keep their
+// file, position and lineage, so no row counts as changed.
+func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) (err error) {
+	h.Files, err = meta.Query(ctx, txn.Table.Lake, func(tx *meta.Tx) ([]manifest.Entry, error) { return tx.Manifest(h.Entry, h.Entry.Head) })
 	if err == nil {
 		err = unmaskConverted(ctx, txn, h, e.Definition)
 	}
@@ -109,16 +110,26 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) error {
 	if err != nil {
 		return err
 	}
-	var done, total int64
+	var total int64
 	for _, r := range h.Files {
 		total += r.File.Size
 	}
-	e.Files, err = h.Revision.Convert(ctx, projection, h.Files, func(f *manifest.File) {
-		if done += f.Size; txn.Options.Progress != nil {
-			txn.Options.Progress(done, total)
+	bitmaps, advance := view.NewBitmapWriter(txn.Pending), base.CountProgress(txn.Options.Progress, total)
+	e.Files = edit.Files{Ended: h.Files}
+	for _, r := range h.Files {
+		converted := r.File
+		removed, err := view.DeletedPositions(ctx, &r.File, txn.Pending)
+		if err == nil {
+			err = bitmaps.Rewrite(ctx, projection, &converted, removed)
 		}
-	})
-	return err
+		if err != nil {
+			return err
+		}
+		converted.Revised = h.Revision.Version
+		e.Added = append(e.Added, converted)
+		advance(r.File.Size)
+	}
+	return bitmaps.Close()
 }
 
 // unmaskConverted removes the mask that a column of the next definition got for becoming an integer, unless a row is null in it.

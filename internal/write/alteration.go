@@ -120,9 +120,6 @@ func (a *Alteration) apply(e *evolve.Editor, hasRows bool) error {
 	case AlterDrop:
 		return e.Drop(a.path)
 	case AlterType:
-		if a.field.Type.Kind == "" {
-			return e.Require(a.path, a.field.Required)
-		}
 		return e.Retype(a.path, a.field, !saysNullability().MatchString(a.text))
 	}
 	return errors.New("it does not come from ParseAlteration")

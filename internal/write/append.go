@@ -18,7 +18,7 @@ func (op Append) Run(ctx context.Context, table *lake.Table, options Options) (R
 	return runLoad(ctx, NewTxn(table, lake.OpAppend, options), op, op.Inputs, nil)
 }
 
-func (Append) rules() keyRules { return keyRules{mode: keyed.Append} }
+func (Append) rules() keyed.Rules { return keyed.Rules{Mode: keyed.Append} }
 
 func (Append) destination(ctx context.Context, l *loader) (input.Destination, error) {
 	return l.fit(ctx, func(*input.Destination) {})

@@ -64,8 +64,10 @@ func (c *change) save(tx *meta.Tx) error {
 		return nil
 	}
 	if c.Erasure != nil {
-		if err := c.Erasure.Apply(tx); err != nil {
-			return err
+		for _, update := range c.Erasure.Updates {
+			if err := update(tx); err != nil {
+				return err
+			}
 		}
 		putTable = tx.ReplaceTable // a purge reaches dropped tables, which must stay dropped
 	}

@@ -64,7 +64,7 @@ func (op Create) Check() error {
 	return err
 }
 
-func (Create) rules() keyRules { return keyRules{mode: keyed.Replace} }
+func (Create) rules() keyed.Rules { return keyed.Rules{Mode: keyed.Replace} }
 
 // destination infers the table's definition from the inputs.
 func (op Create) destination(ctx context.Context, l *loader) (dest input.Destination, err error) {
@@ -121,7 +121,7 @@ func (l *loader) explainOrder(err error) error {
 	switch {
 	case !is || l.txn.newEntry == nil:
 		return err
-	case l.rules.unordered:
+	case l.rules.Unordered:
 		return errors.New(doubt.Explain("(%s %s) after the table's name"))
 	}
 	return errors.New(doubt.Explain("--schema '%s %s'"))

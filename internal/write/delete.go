@@ -21,11 +21,11 @@ func (op Delete) Run(ctx context.Context, table *lake.Table, options Options) (R
 	return runLoad(ctx, NewTxn(table, lake.OpDelete, options), op, op.Inputs, nil)
 }
 
-func (op Delete) rules() keyRules {
+func (op Delete) rules() keyed.Rules {
 	if op.Soft {
-		return keyRules{mode: keyed.SoftDelete}
+		return keyed.Rules{Mode: keyed.SoftDelete}
 	}
-	return keyRules{mode: keyed.Delete}
+	return keyed.Rules{Mode: keyed.Delete}
 }
 
 func (Delete) destination(ctx context.Context, l *loader) (input.Destination, error) {

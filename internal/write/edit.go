@@ -38,7 +38,7 @@ func (op Edit) Run(ctx context.Context, table *lake.Table, options Options) (Res
 
 // Effect evaluates the operation on a head that has all its files.
 func (op Edit) Effect(ctx context.Context, txn *Txn, h Head) (Effect, error) {
-	s := &staging{txn: txn, rules: keyRules{mode: keyed.Append}}
+	s := &staging{txn: txn, rules: keyed.Rules{Mode: keyed.Append}}
 	s.restart(h.State)
 	attempt := op.editPlain
 	if s.isKeyed() {

@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"lakefs-mount/internal/keyindex"
@@ -32,11 +33,10 @@ type Effect struct {
 
 // Erasure is a change to versions that are already committed.
 type Erasure struct {
-	Rows       int64 // in all of history, counting each stored copy
-	NewestRows int64 // in the newest version
-	// Objects visits the objects that the changed history needs.
-	Objects func(visit func(name string))
-	Apply   func(*meta.Tx) error
+	Rows       int64                  // in all of history, counting each stored copy
+	NewestRows int64                  // in the newest version
+	Objects    map[string]bool        // that the changed history needs
+	Updates    []func(*meta.Tx) error // which replace the metadata entries
 }
 
 // NoEffect returns an effect that leaves the table as it is.
@@ -69,7 +69,7 @@ func (t *Txn) Persist(ctx context.Context, h Head, e *Effect, runs []manifest.In
 		names[run.Object] = true
 	}
 	if e.Erasure != nil {
-		e.Erasure.Objects(func(name string) { names[name] = true })
+		maps.Copy(names, e.Erasure.Objects)
 	}
 	return t.Pending.Keep(ctx, names)
 }

@@ -40,7 +40,7 @@ func (l *loader) fit(ctx context.Context, adjust func(*input.Destination)) (inpu
 		adjust(&dest)
 		return dest
 	}
-	if !l.mergesSchema() && !l.typing.infers {
+	if !l.mergesSchema() && !l.infersTypes {
 		return adjusted(l.definition), nil
 	}
 	d := l.start.Definition
@@ -62,7 +62,7 @@ func (l *loader) fit(ctx context.Context, adjust func(*input.Destination)) (inpu
 
 // storedColumns leaves out the columns of an input that only say what to do with its rows.
 func (l *loader) storedColumns(columns []schema.Field) []schema.Field {
-	op := l.rules.opColumn
+	op := l.rules.OpColumn
 	if path := keyed.OpPath(op); path != nil && l.start.Definition.Schema.Find(path[0]) < 0 && (schema.Schema{Fields: columns}).Find(op) < 0 {
 		op = path[0]
 	}

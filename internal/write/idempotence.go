@@ -93,10 +93,8 @@ func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older
 	if err != nil || older == entry.Head {
 		return true, err
 	}
-	var restores []meta.Commit
-	err = db.View(ctx, func(tx *meta.Tx) (err error) {
-		restores, err = tx.Restores(entry.ID, manifest.Span{First: entry.First, Last: entry.Head})
-		return err
+	restores, err := meta.Query(ctx, db, func(tx *meta.Tx) ([]meta.Commit, error) {
+		return tx.Restores(entry.ID, manifest.Span{First: entry.First, Last: entry.Head})
 	})
 	if err != nil {
 		return false, err

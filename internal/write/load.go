@@ -11,25 +11,16 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
 )
 
 // loadOperation is an operation whose rows come from inputs.
 type loadOperation interface {
-	rules() keyRules
+	rules() keyed.Rules
 	// destination describes the table to the reader of the inputs. It may first change the staged definition to hold them.
 	destination(context.Context, *loader) (input.Destination, error)
-}
-
-// replacer is a loadOperation that also removes stored rows, whatever their keys.
-type replacer interface {
-	// readsStaged reports whether checkStaged reads the staged files back.
-	readsStaged() bool
-	// checkStaged may refuse the rows once they are staged.
-	checkStaged(context.Context, *loader) error
-	// remove notes in the head's revision the rows that leave.
-	remove(context.Context, *loader, Head) error
 }
 
 // loader stages the rows of a write's inputs, and commits them.
@@ -42,7 +33,7 @@ type loader struct {
 
 func newLoader(txn *Txn, op loadOperation, inputs []input.Input) *loader {
 	l := &loader{op: op, staging: staging{txn: txn, rules: op.rules()}}
-	l.rules.unordered = slices.ContainsFunc(inputs, func(in input.Input) bool { return in.Query != nil })
+	l.rules.Unordered = slices.ContainsFunc(inputs, func(in input.Input) bool { return in.Query != nil })
 	return l
 }
 
@@ -78,7 +69,7 @@ func Gather(ctx context.Context, txn *Txn, inputs []input.Input) (*input.Reader,
 
 // begin starts staging in a state, unless the operation needs a key and the table has none.
 func (l *loader) begin(start State) error {
-	if l.restart(start); l.rules.mode >= keyed.Upsert && !l.isKeyed() {
+	if l.restart(start); l.rules.Mode >= keyed.Upsert && !l.isKeyed() {
 		return fmt.Errorf("%s has no key, so there is no way to tell which rows to %s; use append or overwrite, or create a table with --key",
 			l.txn.Table.Name, l.txn.Record.Operation)
 	}
@@ -132,7 +123,7 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 	if err != nil {
 		return result, err
 	}
-	if r, replaces := l.op.(replacer); l.isKeyed() || replaces && r.readsStaged() {
+	if op, _ := l.op.(Overwrite); l.isKeyed() || op.Where != nil { // the staged files are read back
 		if err := l.txn.KeepDryRunFiles(ctx); err != nil {
 			return result, err
 		}
@@ -145,11 +136,8 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 	if err := l.stage(ctx, dest, stage.NewWriter(ctx, l.options(dest.Layout).Stage)); err != nil {
 		return result, err
 	}
-	names := map[string]bool{}
-	for _, f := range l.files {
-		names[f.Object] = true
-	}
-	if err := l.txn.Pending.Keep(ctx, names); err != nil { // before the lock, so that no other writer waits for the sync
+	staged := edit.Files{Added: l.files}
+	if err := l.txn.Pending.Keep(ctx, staged.Objects()); err != nil { // before the lock, so that no other writer waits for the sync
 		return result, err
 	}
 	return l.commit(ctx, func(h Head) (Effect, error) {
@@ -180,8 +168,8 @@ func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (
 		return to.Abandon(err)
 	}
 	l.files, l.definition.Schema, err = to.Finish()
-	if r, replaces := l.op.(replacer); err == nil && replaces {
-		err = r.checkStaged(ctx, l)
+	if op, replaces := l.op.(Overwrite); err == nil && replaces {
+		err = op.checkStaged(ctx, l)
 	}
 	if err == nil && l.txn.Options.DryRun {
 		l.preview, err = previewOf(ctx, l.inputs, dest)
@@ -190,10 +178,10 @@ func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (
 }
 
 func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)) (Result, error) {
-	r, replaces := l.op.(replacer)
+	op, replaces := l.op.(Overwrite)
 	result, err := l.txn.Commit(ctx, Needs(replaces), func(h Head) (Effect, error) {
 		if replaces {
-			if err := r.remove(ctx, l, h); err != nil {
+			if err := op.remove(ctx, l, h); err != nil {
 				return Effect{}, err
 			}
 		}

@@ -43,7 +43,7 @@ func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options)
 	})
 }
 
-func (Overwrite) rules() keyRules { return keyRules{mode: keyed.Replace} }
+func (Overwrite) rules() keyed.Rules { return keyed.Rules{Mode: keyed.Replace} }
 
 func (op Overwrite) destination(ctx context.Context, l *loader) (input.Destination, error) {
 	dest, err := l.fit(ctx, func(*input.Destination) {})
@@ -53,8 +53,6 @@ func (op Overwrite) destination(ctx context.Context, l *loader) (input.Destinati
 	}
 	return dest, err
 }
-
-func (op Overwrite) readsStaged() bool { return op.Where != nil }
 
 // checkStaged refuses a new row that fails the predicate, since a repeat of the write would add that row again.
 func (op Overwrite) checkStaged(ctx context.Context, l *loader) error {
@@ -81,6 +79,7 @@ func (op Overwrite) checkStaged(ctx context.Context, l *loader) error {
 	})
 }
 
+// remove notes in the head's revision the rows that leave.
 func (op Overwrite) remove(ctx context.Context, l *loader, h Head) error {
 	projection, err := l.nextProjection(h.State) // a predicate may name a column that the input adds
 	if err != nil {

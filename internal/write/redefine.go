@@ -55,12 +55,8 @@ func NextDefinition(s State, editor *evolve.Editor) (meta.Definition, error) {
 // NewlyRequired returns the ids of the fields that are "not null" now, and were nullable or absent before. It does not look
 // inside new fields.
 func NewlyRequired(before, after []schema.Field) (ids []int32) {
-	byID := make(map[int32]*schema.Field, len(before))
-	for i := range before {
-		byID[before[i].ID] = &before[i]
-	}
 	for _, f := range after {
-		was := byID[f.ID]
+		was := lake.FieldWithID(schema.Schema{Fields: before}, f.ID)
 		if f.Required && (was == nil || !was.Required) {
 			ids = append(ids, f.ID)
 		}

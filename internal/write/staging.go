@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -19,24 +20,17 @@ import (
 // changes as the rows add columns, give untyped columns their types, or bring the first null of an integer column.
 type staging struct {
 	txn        *Txn
-	rules      keyRules
+	rules      keyed.Rules
 	start      State           // the state in which staging began
 	definition meta.Definition // the definition under which the files are encoded
 	evolved    *evolve.Editor  // the steps from start's schema to that definition's, if there are any
-	typing     typing
 	files      []manifest.File
-}
 
-// keyRules say what a write's rows mean in a table with a key.
-type keyRules struct {
-	mode      keyed.Mode
-	opColumn  string
-	opValues  []string
-	unordered bool // the rows come from a query, so none is later than another
+	// Staging starts as if the untyped fields stayed null, so that such a field costs nothing until the one write that has its first values.
+	infersTypes bool // the inputs get an inference pass for the types of those fields
+	// firstValues are the first values that staging has met in those fields. They give the type where there is no inference pass, as in a statement.
+	firstValues []*convert.FirstValueError
 }
-
-// onlyKeys reports whether the rows only tell which stored rows are meant.
-func (r keyRules) onlyKeys() bool { return r.mode >= keyed.Delete }
 
 // stager encodes rows into files.
 type stager interface {
@@ -52,11 +46,14 @@ func (s *staging) restart(start State) {
 
 func (s *staging) isKeyed() bool { return len(s.definition.Key) > 0 }
 
-func (s *staging) mergesSchema() bool { return s.txn.Options.MergeSchema && !s.rules.onlyKeys() }
+// mergesSchema is false for a delete, whose rows only tell which stored rows are meant.
+func (s *staging) mergesSchema() bool {
+	return s.txn.Options.MergeSchema && s.rules.Mode < keyed.Delete
+}
 
 func (s *staging) options(layout *batch.Layout) keyed.Options {
 	o := s.txn.FileOptions(s.definition, layout)
-	o.Mode, o.OpColumn, o.OpValues, o.Unordered = s.rules.mode, s.rules.opColumn, s.rules.opValues, s.rules.unordered
+	o.Rules = s.rules
 	return o
 }
 
@@ -157,7 +154,7 @@ func (s *staging) finish(ctx context.Context, h Head, e Effect, newRuns []manife
 // row that arrives late is ignored. An upsert or a delete by key has made its own.
 func (s *staging) tombstones(ctx context.Context, h Head, projection *view.Projection, e *Effect) ([]manifest.IndexRun, error) {
 	deleted := slices.DeleteFunc(slices.Clone(e.Changes), func(c manifest.Selection) bool { return c.Change != manifest.Delete })
-	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.mode >= keyed.Upsert {
+	if len(deleted) == 0 || len(e.Definition.Precombine) == 0 || s.rules.Mode >= keyed.Upsert {
 		return nil, nil
 	}
 	runs, err := keyed.Tombstones(ctx, s.options(projection.Layout), projection.RelationOfSelections(deleted), h.Revision.Version)

@@ -80,11 +80,9 @@ func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, 
 	return result, err
 }
 
-func (t *Txn) readStart(ctx context.Context) error {
-	return t.Table.Lake.View(ctx, func(tx *meta.Tx) (err error) {
-		t.Start, err = t.Inspect(tx)
-		return err
-	})
+func (t *Txn) readStart(ctx context.Context) (err error) {
+	t.Start, err = meta.Query(ctx, t.Table.Lake, t.Inspect)
+	return err
 }
 
 // Lock keeps the table's other writers from committing until Unlock. The write may hold the lock already.

@@ -12,19 +12,10 @@ import (
 	"lakefs-mount/schema"
 )
 
-// typing is what a write has learned about the untyped fields of its table. It starts as if they
-// stayed null, so that such a field costs nothing until the one write that has its first values.
-type typing struct {
-	infers bool // the inputs get an inference pass for the types of those fields
-	// firsts are the first values that staging has met in untyped fields. They give the type where there is no inference pass,
-	// as in a statement.
-	firsts []*convert.FirstValueError
-}
-
 // giveFirstTypes types the fields for which staging has met a first value. It refuses a type that a key, partition or
 // precombine column cannot have.
 func (s *staging) giveFirstTypes(d meta.Definition, editor *evolve.Editor) error {
-	for _, first := range s.typing.firsts {
+	for _, first := range s.firstValues {
 		editor.GiveType(first.Field.ID, first.Type)
 	}
 	for _, role := range rolesOf(d) {
@@ -60,10 +51,10 @@ func (s *staging) noticeUntyped() {
 // learnsType reports whether staging failed at the first value of an untyped field, so that it should start again.
 func (s *staging) learnsType(err error) bool {
 	first, isFirst := errors.AsType[*convert.FirstValueError](err)
-	if !isFirst || slices.ContainsFunc(s.typing.firsts, func(old *convert.FirstValueError) bool { return old.Field.ID == first.Field.ID }) {
+	if !isFirst || slices.ContainsFunc(s.firstValues, func(old *convert.FirstValueError) bool { return old.Field.ID == first.Field.ID }) {
 		return false
 	}
-	s.typing.infers, s.typing.firsts = true, append(s.typing.firsts, first)
+	s.infersTypes, s.firstValues = true, append(s.firstValues, first)
 	return true
 }
 
@@ -71,9 +62,9 @@ func (s *staging) learnsType(err error) bool {
 // should start again. For example, NA may be refused among strings, and be a null among numbers.
 func (l *loader) needsInference(err error) bool {
 	_, isOfValue := errors.AsType[*convert.RowError](err)
-	if !isOfValue || l.typing.infers || l.rules.unordered || l.txn.newEntry != nil || !convert.HasUntyped(l.definition.Schema.Fields...) {
+	if !isOfValue || l.infersTypes || l.rules.Unordered || l.txn.newEntry != nil || !convert.HasUntyped(l.definition.Schema.Fields...) {
 		return false
 	}
-	l.typing.infers = true
+	l.infersTypes = true
 	return true
 }

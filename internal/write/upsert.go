@@ -24,8 +24,8 @@ func (op Upsert) Run(ctx context.Context, table *lake.Table, options Options) (R
 	return runLoad(ctx, NewTxn(table, lake.OpUpsert, options), op, op.Inputs, nil)
 }
 
-func (op Upsert) rules() keyRules {
-	return keyRules{mode: keyed.Upsert, opColumn: op.OpColumn, opValues: op.OpValues}
+func (op Upsert) rules() keyed.Rules {
+	return keyed.Rules{Mode: keyed.Upsert, OpColumn: op.OpColumn, OpValues: op.OpValues}
 }
 
 func (op Upsert) destination(ctx context.Context, l *loader) (input.Destination, error) {

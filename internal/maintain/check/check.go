@@ -114,12 +114,12 @@ func Run(ctx context.Context, tree *read.Tree, options Options) (result Result, 
 
 type checker struct {
 	*inventory.Session
-	tree        *read.Tree
-	result      Result
-	options     Options
-	bad         []meta.BadEntry // damaged entries that have not been reported with a table yet
-	isSound     bool            // the metadata store's own structure is sound, though entries may not be
-	done, total int64
+	tree    *read.Tree
+	result  Result
+	options Options
+	bad     []meta.BadEntry // damaged entries that have not been reported with a table yet
+	isSound bool            // the metadata store's own structure is sound, though entries may not be
+	advance func(objects int64)
 }
 
 func (c *checker) run(ctx context.Context) error {
@@ -134,10 +134,12 @@ func (c *checker) run(ctx context.Context) error {
 	if c.isSound = structure == nil; err != nil {
 		c.result.Faults = append(c.result.Faults, metaFault(err, nil))
 	}
+	var total int64
 	for _, entry := range tables {
 		names, _ := storage.Names(ctx, c.Lake.Store, entry.ID) // only for the progress
-		c.total += int64(len(names))
+		total += int64(len(names))
 	}
+	c.advance = base.CountProgress(c.options.Progress, total)
 	for _, entry := range tables {
 		if err := c.checkAndRepair(ctx, entry); err != nil {
 			return err
@@ -171,14 +173,11 @@ func (c *checker) checkSettings() {
 // tables returns the tables to check, skipping any whose metadata entry is unreadable.
 func (c *checker) tables(ctx context.Context) (tables []meta.Table, err error) {
 	if c.options.Table != "" {
-		err = c.DB.View(ctx, func(tx *meta.Tx) error {
-			entry, err := c.Lake.FindTable(tx, c.options.Table)
-			if err == nil {
-				tables = append(tables, entry)
-			}
-			return err
-		})
-		return tables, err
+		entry, err := meta.Query(ctx, c.DB, func(tx *meta.Tx) (meta.Table, error) { return c.Lake.FindTable(tx, c.options.Table) })
+		if err != nil {
+			return nil, err
+		}
+		return []meta.Table{entry}, nil
 	}
 	err = meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx, func(entry meta.Table) error {
 		tables = append(tables, entry)

@@ -69,11 +69,7 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	t.objects = newVerifier(*table, c.Lake.Store, nil)
 	t.objects.onFile = func(entry manifest.Entry) error { return t.checkFile(ctx, entry) }
 	t.objects.onCommit = func(commit meta.Commit) error { return t.checkCommit(ctx, commit) }
-	t.objects.onObject = func() {
-		if c.done++; c.options.Progress != nil {
-			c.options.Progress(min(c.done, c.total), c.total)
-		}
-	}
+	t.objects.onObject = func() { c.advance(1) }
 	faults, files, err := t.objects.run(ctx)
 	if err == nil {
 		err = t.checkTags(ctx)
@@ -190,7 +186,7 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 	}
 	options := keyed.Options{Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine)}
 	options.Stage.Table = table.Projection.Layout
-	if err = keyed.Verify(ctx, options, table, t.checker.Lake.Store, t.live); errors.As(err, new(*keyed.MismatchError)) {
+	if err = keyed.Verify(ctx, options, table, t.checker.Lake.Store, t.live); errors.Is(err, keyed.ErrMismatch) {
 		fault := Fault{File: path.Join(lake.DataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(manifest.SpanSet{manifest.SpanOf(entry.Head)}), remedy: rebuildIndex}
 		t.faults, err = append(t.faults, fault), nil
 	}

@@ -95,11 +95,8 @@ func (s *Session) FreeFailedCreates(ctx context.Context, cutoff time.Time) (free
 }
 
 // mayExist reports whether the metadata has any entry of a table, or cannot be read.
-func (s *Session) mayExist(ctx context.Context, id string) (exists bool) {
-	err := s.DB.View(ctx, func(tx *meta.Tx) (err error) {
-		exists, err = tx.HasEntries(id)
-		return err
-	})
+func (s *Session) mayExist(ctx context.Context, id string) bool {
+	exists, err := meta.Query(ctx, s.DB, func(tx *meta.Tx) (bool, error) { return tx.HasEntries(id) })
 	return exists || err != nil
 }
 

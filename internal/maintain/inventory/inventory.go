@@ -31,18 +31,17 @@ func Read(db *meta.DB, tx *meta.Tx, entry meta.Table) (Table, error) {
 }
 
 // Load returns the table with an entry's id as it is now, even if it has been dropped or renamed.
-func Load(ctx context.Context, db *meta.DB, entry meta.Table) (table Table, err error) {
-	err = db.View(ctx, func(tx *meta.Tx) error {
+func Load(ctx context.Context, db *meta.DB, entry meta.Table) (Table, error) {
+	return meta.Query(ctx, db, func(tx *meta.Tx) (Table, error) {
 		now, _, err := tx.Table(entry.Name)
 		if err == nil && now.ID != entry.ID {
 			now, err = lake.FindByID(tx, entry.ID)
 		}
-		if err == nil {
-			table, err = Read(db, tx, now)
+		if err != nil {
+			return Table{}, err
 		}
-		return err
+		return Read(db, tx, now)
 	})
-	return table, err
 }
 
 // Kept returns the kept versions within a span.

@@ -2,8 +2,10 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
@@ -32,6 +34,18 @@ func (t Table) Needs(ctx context.Context) (Needs, error) {
 			return nil
 		},
 	})
+}
+
+// NeededObjects returns the objects that a table's kept versions need, which is none if db lacks the table or has freed it.
+func NeededObjects(ctx context.Context, db *meta.DB, entry meta.Table) (map[string]bool, error) {
+	table, err := Load(ctx, db, entry)
+	if errors.Is(err, lake.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	needs, err := table.Needs(ctx)
+	return needs.Objects, err
 }
 
 // prune removes the manifest entries, changes and runs that are not needed, in short transactions.

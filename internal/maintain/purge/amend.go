@@ -2,101 +2,43 @@ package purge
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
 	"strings"
 
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/meta"
 )
 
 const blank = "(purged)"
 
-// amendment is the metadata entries that a purge replaces.
-type amendment struct {
-	// Newest is how many rows the newest version loses.
-	Newest int64
-
-	table        string
-	entries      []manifest.Entry // an entry with no rows is deleted
-	changes      map[int64][]manifest.Selection
-	commits      []meta.Commit
-	transactions []meta.Commit
-	tags         []meta.Tag
-	runs         []meta.StackedRun
-}
-
-// IsEmpty reports whether there is nothing to replace.
-func (a *amendment) IsEmpty() bool {
-	return len(a.entries)+len(a.changes)+len(a.commits)+len(a.transactions)+len(a.tags)+len(a.runs) == 0
-}
-
-// Objects visits the objects that the new entries name.
-func (a *amendment) Objects(visit func(name string)) {
-	for _, r := range a.entries {
-		manifest.Whole(r.File, "").Objects(visit)
-	}
-	for _, changes := range a.changes {
-		for _, change := range changes {
-			change.Objects(visit)
-		}
-	}
-	for _, run := range a.runs {
-		visit(run.Object)
-	}
-}
-
-// Apply stores the entries.
-func (a *amendment) Apply(tx *meta.Tx) (err error) {
-	for _, r := range a.entries {
-		store := tx.PutManifestEntry
-		if r.File.Rows == 0 {
-			store = tx.DeleteManifestEntry
-		}
-		err = errors.Join(err, store(a.table, r))
-	}
-	for _, version := range slices.Sorted(maps.Keys(a.changes)) {
-		err = errors.Join(err, tx.DeleteChanges(a.table, version), tx.PutChanges(a.table, version, a.changes[version]))
-	}
-	for _, c := range a.commits {
-		err = errors.Join(err, tx.PutCommit(a.table, c))
-	}
-	for _, c := range a.transactions {
-		err = errors.Join(err, tx.PutTxnRecord(a.table, c))
-	}
-	for _, tag := range a.tags {
-		err = errors.Join(err, tx.PutTag(a.table, tag))
-	}
-	for _, run := range a.runs {
-		err = errors.Join(err, tx.PutRun(a.table, run))
-	}
-	return err
-}
-
-// amender builds an amendment.
+// amender works out the metadata entries that a purge replaces.
 type amender struct {
 	*job
-	out     amendment
+	id      string // of the table
+	out     write.Erasure
 	lost    map[int64]int64 // by version, how many more rows it loses than the one before
 	touched map[int64]bool  // the commits whose changes may name a rewritten object
 }
 
+func (a *amender) update(put func(*meta.Tx) error) { a.out.Updates = append(a.out.Updates, put) }
+func (a *amender) need(object string)              { a.out.Objects[object] = true }
+
 // amend writes the objects that replace the ones with purged rows, and returns the metadata that names them. It follows find.
-func (j *job) amend(ctx context.Context) (*amendment, error) {
+func (j *job) amend(ctx context.Context) (*write.Erasure, error) {
 	j.bitmaps = view.NewBitmapWriter(j.txn.Pending)
 	if err := j.rewriteFiles(ctx); err != nil {
 		return nil, err
 	}
-	a := amender{job: j, lost: map[int64]int64{}, touched: map[int64]bool{}}
-	a.out.table, a.out.changes = j.table.Entry.ID, map[int64][]manifest.Selection{}
+	a := amender{job: j, id: j.table.Entry.ID, lost: map[int64]int64{}, touched: map[int64]bool{}}
+	a.out.Objects = map[string]bool{}
 	for _, run := range j.runs {
 		rest, err := j.rewriteRun(ctx, run)
 		if err != nil {
 			return nil, err
 		} else if rest != nil {
-			a.out.runs = append(a.out.runs, *rest)
+			a.need(rest.Object)
+			a.update(func(tx *meta.Tx) error { return tx.PutRun(a.id, *rest) })
 		}
 	}
 	err := j.table.ManifestEntries(ctx, func(r manifest.Entry) error { return a.amendEntry(ctx, r) })
@@ -112,7 +54,7 @@ func (j *job) amend(ctx context.Context) (*amendment, error) {
 	if err == nil {
 		err = j.table.TxnRecords(ctx, func(c meta.Commit) error {
 			if j.eraseValues(&c) {
-				a.out.transactions = append(a.out.transactions, c)
+				a.update(func(tx *meta.Tx) error { return tx.PutTxnRecord(a.id, c) })
 			}
 			return nil
 		})
@@ -121,7 +63,7 @@ func (j *job) amend(ctx context.Context) (*amendment, error) {
 		err = j.table.Tags(ctx, func(tag meta.Tag) error {
 			if j.terms.AreIn(tag.Message) {
 				tag.Message = j.terms.Erase(tag.Message)
-				a.out.tags = append(a.out.tags, tag)
+				a.update(func(tx *meta.Tx) error { return tx.PutTag(a.id, tag) })
 			}
 			return nil
 		})
@@ -172,7 +114,14 @@ func (a *amender) amendEntry(ctx context.Context, r manifest.Entry) (err error) 
 	if r.File, err = a.without(ctx, r.File); err != nil {
 		return err
 	}
-	a.out.entries, a.lost[r.From], a.touched[r.From] = append(a.out.entries, r), a.lost[r.From]+had-r.File.Rows, true
+	manifest.Whole(r.File, "").Objects(a.need)
+	a.update(func(tx *meta.Tx) error {
+		if r.File.Rows == 0 {
+			return tx.DeleteManifestEntry(a.id, r)
+		}
+		return tx.PutManifestEntry(a.id, r)
+	})
+	a.lost[r.From], a.touched[r.From] = a.lost[r.From]+had-r.File.Rows, true
 	if r.To != 0 {
 		a.lost[r.To], a.touched[r.To] = a.lost[r.To]-(had-r.File.Rows), true
 	}
@@ -181,19 +130,19 @@ func (a *amender) amendEntry(ctx context.Context, r manifest.Entry) (err error) 
 
 // amendCommit must be given the commits in order.
 func (a *amender) amendCommit(ctx context.Context, c meta.Commit) error {
-	a.out.Newest += a.lost[c.Version]
+	a.out.NewestRows += a.lost[c.Version]
 	hasChanges := a.touched[c.Version] && a.table.KeepsChanges(c.Version)
 	if hasChanges {
 		if err := a.amendChanges(ctx, &c); err != nil {
 			return err
 		}
 	}
-	hasRows := a.out.Newest > 0 && !a.table.Gaps.Overlaps(manifest.SpanOf(c.Version))
+	hasRows := a.out.NewestRows > 0 && !a.table.Gaps.Overlaps(manifest.SpanOf(c.Version))
 	if hasRows {
-		c.Rows -= a.out.Newest
+		c.Rows -= a.out.NewestRows
 	}
 	if a.eraseValues(&c) || hasChanges || hasRows {
-		a.out.commits = append(a.out.commits, c)
+		a.update(func(tx *meta.Tx) error { return tx.PutCommit(a.id, c) })
 	}
 	return nil
 }

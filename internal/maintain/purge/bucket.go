@@ -3,13 +3,13 @@ package purge
 import (
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
@@ -53,19 +53,11 @@ func unneededObjects(ctx context.Context, s *inventory.Session, tables []string)
 		return nil, err
 	}
 	for _, id := range tables {
-		table, err := inventory.Load(ctx, s.DB, meta.Table{ID: id})
-		if errors.Is(err, lake.ErrNotFound) { // it has been freed
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		needs, err := table.Needs(ctx)
+		objects, err := inventory.NeededObjects(ctx, s.DB, meta.Table{ID: id})
 		if err != nil {
 			return nil, err
 		}
-		for name := range needs.Objects {
-			needed[name] = true
-		}
+		maps.Copy(needed, objects)
 	}
 	return func(name string) bool {
 		return inventory.IsTableFolder(path.Dir(name)) && !isOther[path.Dir(name)] && !needed[name]

@@ -2,6 +2,7 @@ package purge
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -19,11 +20,7 @@ type image struct {
 }
 
 func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
-	var listed []manifest.Selection
-	err := a.table.DB.View(ctx, func(tx *meta.Tx) (err error) {
-		listed, err = tx.Changes(a.table.Entry, *c)
-		return err
-	})
+	listed, err := meta.Query(ctx, a.table.DB, func(tx *meta.Tx) ([]manifest.Selection, error) { return tx.Changes(a.table.Entry, *c) })
 	if err != nil {
 		return err
 	}
@@ -49,9 +46,13 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 		}
 		for _, change := range rest {
 			counts[change.Change], changes = counts[change.Change]+change.Rows, append(changes, change)
+			change.Objects(a.need)
 		}
 	}
-	a.out.changes[c.Version], c.Inserted, c.Updated, c.Deleted = changes, counts[manifest.Insert], counts[manifest.Postimage], counts[manifest.Delete]
+	c.Inserted, c.Updated, c.Deleted = counts[manifest.Insert], counts[manifest.Postimage], counts[manifest.Delete]
+	a.update(func(tx *meta.Tx) error {
+		return errors.Join(tx.DeleteChanges(a.id, c.Version), tx.PutChanges(a.id, c.Version, changes))
+	})
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
@@ -199,12 +200,13 @@ func (j *job) isErased(seq int64, position uint32) bool {
 // rewriteFiles rewrites each object that holds a purged row, in that object's own schema. A dry run only counts the rows.
 func (j *job) rewriteFiles(ctx context.Context) error {
 	j.objects = map[string]*rewritten{}
-	var done, total int64
+	var total int64
 	for _, f := range j.files {
 		if j.erased[f.Seq] != nil {
 			total += f.Size
 		}
 	}
+	advance := base.CountProgress(j.txn.Options.Progress, total)
 	for _, f := range j.files {
 		if j.erased[f.Seq] == nil {
 			continue
@@ -212,9 +214,7 @@ func (j *job) rewriteFiles(ctx context.Context) error {
 		if err := j.rewriteFile(ctx, f); err != nil {
 			return fmt.Errorf("nothing was purged: %w", err)
 		}
-		if done += f.Size; j.txn.Options.Progress != nil {
-			j.txn.Options.Progress(done, total)
-		}
+		advance(f.Size)
 	}
 	return nil
 }

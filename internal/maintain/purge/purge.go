@@ -77,11 +77,7 @@ type droppedTable struct {
 // droppedNamed returns the dropped tables of a name that still store rows, the last dropped first. It also returns the ids
 // of the freed ones.
 func droppedNamed(ctx context.Context, l *lake.Lake, name string) (tables []droppedTable, freed []string, err error) {
-	var all []meta.Dropped
-	err = l.View(ctx, func(tx *meta.Tx) (err error) {
-		all, err = tx.DroppedTables()
-		return err
-	})
+	all, err := meta.Query(ctx, l, (*meta.Tx).DroppedTables)
 	for _, d := range all {
 		if d.HasName(name) && d.Freed {
 			freed = append(freed, d.ID)

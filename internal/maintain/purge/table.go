@@ -153,14 +153,14 @@ func (j *job) effect(ctx context.Context, h write.Head, keys *keyed.Writer) (e w
 		txn.Options.Noticef("the keys of these rows have %s that the predicate does not select; to erase those too, purge by key",
 			english.Plural(int(survivors), "other row", ""))
 	}
-	amended, err := j.amend(ctx)
-	if err != nil {
+	if e.Erasure, err = j.amend(ctx); err != nil {
 		return e, err
 	}
-	e.Erasure = &write.Erasure{Rows: purged, NewestRows: amended.Newest, Objects: amended.Objects, Apply: func(tx *meta.Tx) error {
-		return errors.Join(amended.Apply(tx), markPurge(tx, "", false, txn.Table.ID)) // no log position, as this commit moves it on
-	}}
-	if e.Touches = !amended.IsEmpty(); e.Touches && purged == 0 {
+	e.Erasure.Rows, e.Touches = purged, len(e.Erasure.Updates) > 0
+	e.Erasure.Updates = append(e.Erasure.Updates, func(tx *meta.Tx) error {
+		return markPurge(tx, "", false, txn.Table.ID) // no log position, as this commit moves it on
+	})
+	if e.Touches && purged == 0 {
 		txn.Options.Noticef("no row was found, but there are tombstones, entries of the index or recorded values to erase")
 	}
 	if e.Touches {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
@@ -147,17 +148,8 @@ func (d *differ) match(ctx context.Context, old, newest side, key []int, lineage
 	if comingRows == 0 || leavingRows == 0 {
 		return nil
 	}
-	if progress := d.txn.Options.Progress; progress != nil {
-		var mutex sync.Mutex
-		var done int64
-		coming.Progress = func(rows int64) {
-			mutex.Lock()
-			defer mutex.Unlock()
-			done += rows
-			progress(done, comingRows+leavingRows)
-		}
-		leaving.Progress = coming.Progress
-	}
+	advance := base.CountProgress(d.txn.Options.Progress, comingRows+leavingRows)
+	coming.Progress, leaving.Progress = advance, advance
 	files := slices.Concat(old.files, newest.files)
 	m := view.Matcher{
 		Scans: []*view.Scan{coming, leaving}, Key: key, Lineage: lineage,

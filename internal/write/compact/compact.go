@@ -24,7 +24,7 @@ import (
 type Job struct {
 	// SortBy has the positions of top-level scalar columns, if the rows of each Merge are to be sorted.
 	SortBy []int
-	// Progress, if set, is called with the number of rows that have just been written.
+	// Progress is called with the number of rows that have just been written.
 	Progress func(rows int64)
 
 	projection *view.Projection
@@ -47,7 +47,7 @@ type inputFile struct {
 
 // New starts a compaction. The projection must be able to read the pending objects of the options.
 func New(projection *view.Projection, options keyed.Options) *Job {
-	j := &Job{projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
+	j := &Job{Progress: func(int64) {}, projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
 	if j.rowMap.chunks = j.options.NewSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
 	}
@@ -67,12 +67,6 @@ func (j *Job) addInput(ctx context.Context, f manifest.File) (*inputFile, error)
 	return &j.inputs[len(j.inputs)-1], err
 }
 
-func (j *Job) advance(rows int64) {
-	if j.Progress != nil {
-		j.Progress(rows)
-	}
-}
-
 // Rewrite writes a file again in the projection's schema, without its deleted rows. It works page by page. Rows keep their
 // positions, so their index entries stay valid.
 func (j *Job) Rewrite(ctx context.Context, f manifest.File) error {
@@ -81,7 +75,7 @@ func (j *Job) Rewrite(ctx context.Context, f manifest.File) error {
 		return err
 	}
 	s.rewritten = &f
-	defer j.advance(f.Rows)
+	defer j.Progress(f.Rows)
 	return j.bitmaps.Rewrite(ctx, j.projection, s.rewritten, s.removed)
 }
 
@@ -98,7 +92,7 @@ func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
 		if j.rows += int64(b.Rows); err != nil {
 			return err
 		}
-		j.advance(int64(b.Rows))
+		j.Progress(int64(b.Rows))
 		return staged.Add(b)
 	})
 	if err != nil {

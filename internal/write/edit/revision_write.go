@@ -50,14 +50,10 @@ type revisionWriter struct {
 	bitmaps    *view.BitmapWriter
 }
 
-func (r *Revision) newWriter(ctx context.Context, projection *view.Projection) *revisionWriter {
-	return &revisionWriter{Revision: r, ctx: ctx, projection: projection, bitmaps: view.NewBitmapWriter(r.Pending)}
-}
-
 // Write writes the deletion vectors and the bitmaps of the changes. It rewrites a new file that has unused rows, and with
 // onWrite also a stored file that has lost rows. Rewritten files get the projection's schema.
 func (r *Revision) Write(ctx context.Context, projection *view.Projection, onWrite bool) (Files, error) {
-	w := r.newWriter(ctx, projection)
+	w := &revisionWriter{Revision: r, ctx: ctx, projection: projection, bitmaps: view.NewBitmapWriter(r.Pending)}
 	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
 		if f := r.stored[seq]; f != nil {
 			if err := w.storedFile(f, onWrite); err != nil {
@@ -127,24 +123,4 @@ func (w *revisionWriter) change(f manifest.File, change string, rows int64, posi
 	selection.Change, selection.Version = change, w.Version
 	w.Changes = append(w.Changes, selection)
 	return err
-}
-
-// Convert rewrites some files in a projection's types, and fails on the first value that does not fit. Rows keep their file,
-// position and lineage, so no row counts as changed. It calls done after each file.
-func (r *Revision) Convert(ctx context.Context, projection *view.Projection, entries []manifest.Entry, done func(*manifest.File)) (Files, error) {
-	w := r.newWriter(ctx, projection)
-	for _, entry := range entries {
-		stored, converted := StoredFile{Entry: entry}, entry.File
-		err := r.loadRemoved(ctx, &stored)
-		if err == nil {
-			err = w.bitmaps.Rewrite(w.ctx, w.projection, &converted, stored.removed)
-		}
-		if err != nil {
-			return Files{}, err
-		}
-		converted.Revised = r.Version
-		w.Ended, w.Added = append(w.Ended, entry), append(w.Added, converted)
-		done(&entry.File)
-	}
-	return w.Files, w.bitmaps.Close()
 }

@@ -137,6 +137,7 @@ func (e *Editor) Drop(path Path) error {
 }
 
 // Retype gives a field the type of to, and its nullability too unless keepsNullability is set. A struct must keep its field names.
+// If to has no type, the field keeps its type.
 func (e *Editor) Retype(path Path, to schema.Field, keepsNullability bool) error {
 	at, err := e.existing(path)
 	if err != nil {
@@ -145,17 +146,11 @@ func (e *Editor) Retype(path Path, to schema.Field, keepsNullability bool) error
 	if keepsNullability {
 		to.Required = at.field().Required
 	}
-	return e.retype(at, to)
-}
-
-// Require makes a field "not null", or nullable.
-func (e *Editor) Require(path Path, required bool) error {
-	at, err := e.existing(path)
-	if err != nil {
-		return err
+	if to.Type.Kind == "" {
+		e.require(at, to.Required)
+		return nil
 	}
-	e.require(at, required)
-	return nil
+	return e.retype(at, to)
 }
 
 func (e *Editor) require(at slot, required bool) {

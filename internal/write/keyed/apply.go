@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"strings"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/keyindex"
@@ -126,7 +125,7 @@ func (r *resolver) take(sortKey, record []byte) error {
 		row = stagedAt{r.added[file], position}
 	}
 	if r.options.Mode == Append && r.reducer.base != noRow || r.options.Unordered && len(r.options.Precombine) == 0 && r.reducer.base == stagedRow {
-		return r.refuse(m.ordinal, row, repeats)
+		return r.options.duplicate(m.ordinal, key, repeats)
 	}
 	if err := r.reducer.apply(&m, row); err != nil || m.ordinal%1024 != 0 {
 		return err
@@ -185,19 +184,4 @@ func (r *resolver) finish() error {
 func (r *resolver) mayBeSame() bool {
 	isComparable := r.stored.File.Written >= r.DigestsFrom
 	return (r.reducer.digest == r.entry.Digest || !isComparable) && bytes.Equal(r.reducer.order, r.entry.Order)
-}
-
-// refuse returns the error for a duplicate key. It reads the staged row back, to name the key.
-func (r *resolver) refuse(ordinal int64, row stagedAt, repeats bool) error {
-	staged := view.Relation{Projection: r.Projection, Files: []*view.ServedFile{r.Projection.Serve(row.file.File)}}
-	b, err := staged.Row(r.ctx, view.NewRowID(0, row.position))
-	if err != nil {
-		return err
-	}
-	var values []string
-	for _, column := range r.options.Key {
-		n := &r.Projection.Layout.Columns[column]
-		values = append(values, describeValue(n.Field.Name, &n.Field.Type, b.Columns[n.First].Value(0)))
-	}
-	return &RowError{Ordinal: ordinal, Err: &DuplicateKeyError{strings.Join(values, ", "), repeats}}
 }

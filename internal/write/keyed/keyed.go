@@ -39,17 +39,29 @@ const (
 	SoftDelete             // a row nulls all but the key, precombine and partition columns
 )
 
+// Rules say what the rows of a write mean, and in which order they count.
+type Rules struct {
+	Mode     Mode
+	OpColumn string   // the input's column that tells deletes from upserts, if any
+	OpValues []string // meanings for its values, as in X=delete
+	// Unordered means that no row comes later than another, as in a query's result. Only precombine values can then decide a key that repeats.
+	Unordered bool
+}
+
 // Options describe a write.
 type Options struct {
-	Mode Mode
-	// Key and Precombine are positions of top-level scalar columns.
-	Key, Precombine []int
-	OpColumn        string   // the input's column that tells deletes from upserts, if any
-	OpValues        []string // meanings for its values, as in X=delete
-	// Unordered means that no row comes later than another, so only precombine values can decide a key that repeats.
-	Unordered bool
-	Stage     stage.Options
-	Sort      spill.Sizes
+	Rules
+	Key, Precombine []int // positions of top-level scalar columns
+	Stage           stage.Options
+	Sort            spill.Sizes
+}
+
+// fieldsAt returns the table's columns at some positions.
+func (o *Options) fieldsAt(columns []int) (fields []schema.Field) {
+	for _, column := range columns {
+		fields = append(fields, o.Stage.Table.Schema.Fields[column])
+	}
+	return fields
 }
 
 // NewSorter returns a sorter that spills to the write's scratch folder.
@@ -78,6 +90,11 @@ func (e *DuplicateKeyError) Error() string {
 		where = "an earlier row of the input"
 	}
 	return fmt.Sprintf("%s already has the key %s; to update rows, use upsert", where, e.Key)
+}
+
+// duplicate returns the error for a row whose encoded key is taken.
+func (o *Options) duplicate(ordinal int64, key []byte, repeats bool) error {
+	return &RowError{Ordinal: ordinal, Err: &DuplicateKeyError{describeKey(o.fieldsAt(o.Key), key), repeats}}
 }
 
 // The control columns, which an upsert's input may have after the table's columns, in this order.

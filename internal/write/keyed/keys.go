@@ -1,9 +1,13 @@
 package keyed
 
 import (
+	"fmt"
+	"strings"
+
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/schema"
 )
 
 // KeyEncoder encodes the key and precombine values of stored rows, as the index has them. It is for one goroutine.
@@ -67,4 +71,15 @@ func (k *KeyEncoder) encode(dst []byte, fields []field, row int) []byte {
 		}
 	}
 	return dst
+}
+
+// describeKey spells out an encoded key, for a message.
+func describeKey(columns []schema.Field, key []byte) string {
+	values := make([]string, len(columns))
+	for i, column := range columns {
+		var field []byte
+		field, key = scalar.CutKey(key)
+		values[i] = fmt.Sprintf("%s=%.80q", column.Name, scalar.Format(nil, &column.Type, scalar.DecodeKey(nil, &column.Type, field)))
+	}
+	return strings.Join(values, ", ")
 }

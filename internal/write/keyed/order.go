@@ -3,43 +3,38 @@ package keyed
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
-	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/input/spelling"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/schema"
 )
 
-// ordering compares the precombine values of two rows.
-type ordering struct {
-	columns []schema.Field // nil if all precombine columns compare bytewise
-}
+// ordering compares the precombine values of two rows. It has the precombine columns, or is nil if they all compare bytewise.
+type ordering []schema.Field
 
 func (o *Options) newOrdering() ordering {
-	var columns []schema.Field
-	for _, column := range o.Precombine {
-		columns = append(columns, o.Stage.Table.Schema.Fields[column])
+	columns := o.fieldsAt(o.Precombine)
+	if !slices.ContainsFunc(columns, func(f schema.Field) bool { return isUndeclaredString(&f) }) {
+		return nil
 	}
-	if !convert.AnyField(func(f schema.Field) bool { return isUndeclaredString(&f) }, columns...) {
-		return ordering{}
-	}
-	return ordering{columns: columns}
+	return columns
 }
 
 func isUndeclaredString(f *schema.Field) bool { return f.Type.Kind == schema.String && !f.Declared }
 
 // compare compares a new row's precombine values with the values that its key has so far.
-func (o *ordering) compare(given, held []byte) (int, *RowError) {
-	for i := 0; i < len(o.columns) && len(held) > 0; i++ {
+func (o ordering) compare(given, held []byte) (int, *RowError) {
+	for i := 0; i < len(o) && len(held) > 0; i++ {
 		var a, b []byte
-		if i == len(o.columns)-1 { // which saves looking for the end
+		if i == len(o)-1 { // which saves looking for the end
 			a, b, given, held = given, held, nil, nil
 		} else {
 			a, given = scalar.CutKey(given)
 			b, held = scalar.CutKey(held)
 		}
-		column, order := &o.columns[i], bytes.Compare(a, b)
+		column, order := &o[i], bytes.Compare(a, b)
 		if order != 0 && isUndeclaredString(column) && a[0] != scalar.KeyNull && b[0] != scalar.KeyNull {
 			a, b = scalar.KeyText(a), scalar.KeyText(b)
 			// An older release did not record whether a string column was declared. Such a column still compares as text, and a

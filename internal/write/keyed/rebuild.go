@@ -3,6 +3,7 @@ package keyed
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -48,7 +49,7 @@ func (t *tally) add(key []byte, e keyindex.Entry) {
 	t.count, t.digest = t.count+1, t.digest+xxh3.HashSeed(key, xxh3.HashSeed(e.Order, xxh3.Hash(fixed[:])))
 }
 
-// Verify fails with a *MismatchError unless the index has the right position, precombine values and digest for each row of
+// Verify fails with ErrMismatch unless the index has the right position, precombine values and digest for each row of
 // some files.
 func Verify(ctx context.Context, options Options, t Table, store storage.Store, files []manifest.File) (err error) {
 	type live struct {
@@ -88,17 +89,13 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 		})
 	})
 	if err == nil && indexed != stored {
-		err = &MismatchError{indexed.count, stored.count}
+		err = fmt.Errorf("%w: it leads to %d of %d, or has other values for some", ErrMismatch, indexed.count, stored.count)
 	}
 	return err
 }
 
-// MismatchError means that an index does not match the table's rows.
-type MismatchError struct{ Indexed, Stored int64 }
-
-func (e *MismatchError) Error() string {
-	return fmt.Sprintf("the index does not match the rows: it leads to %d of %d, or has other values for some", e.Indexed, e.Stored)
-}
+// ErrMismatch means that an index does not match the table's rows.
+var ErrMismatch = errors.New("the index does not match the rows")
 
 // SameTombstones reports whether two indexes have the same tombstones, ignoring the ones made before a version.
 func SameTombstones(ctx context.Context, store storage.Store, a, b []manifest.IndexRun, from int64) (bool, error) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
@@ -65,27 +64,31 @@ func (t *translator) WidenOrder(order []byte) ([]byte, error) { return t.orders.
 // from the rows, because tombstones exist only in the index.
 func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (runs []manifest.IndexRun, dropped int64, err error) {
 	defer sorter.Close()
-	keys, orders := r.newRecoder(r.Key), r.newRecoder(r.Precombine)
+	var was []schema.Field
+	for _, column := range r.Key {
+		was = append(was, schema.Field{Name: column.Name, Type: column.Was})
+	}
+	recodeKey, recodeOrder := r.Recoders()
 	runs, err = keyindex.Rekey(ctx, t.Revision.Pending, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
 		if isLive, err := t.IsLive(ctx, *e); !isLive {
 			return nil, err
 		}
-		key, err := keys.recode(old)
+		key, err := recodeKey(old)
 		if err != nil && e.IsTombstone() {
 			dropped++
 			return nil, nil //nolint:nilerr // no row of the new type can have that key
 		}
 		if err == nil {
-			e.Order, err = orders.recode(e.Order)
+			e.Order, err = recodeOrder(e.Order)
 		}
 		if err != nil && e.IsTombstone() {
 			err = fmt.Errorf("the tombstone of the key %s does not fit; append a row with that key, "+
-				"and delete it with a value that does, or expire all tombstones with the option tombstone-retain and a vacuum (%w)", keys.describe(old), err)
+				"and delete it with a value that does, or expire all tombstones with the option tombstone-retain and a vacuum (%w)", describeKey(was, old), err)
 		}
 		return key, err
 	})
 	if collision, is := errors.AsType[*keyindex.CollisionError](err); is {
-		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", keys.describe(collision.A), keys.describe(collision.B))
+		err = fmt.Errorf("the keys %s and %s would become equal; delete one of those rows first", describeKey(was, collision.A), describeKey(was, collision.B))
 	}
 	return runs, dropped, err
 }
@@ -137,19 +140,4 @@ func (c *recoder) recode(fields []byte) (_ []byte, err error) {
 		}
 	}
 	return c.fields, nil
-}
-
-// describe spells out a key in the old types.
-func (c *recoder) describe(key []byte) string {
-	values := make([]string, len(c.columns))
-	for i, column := range c.columns {
-		var field []byte
-		field, key = scalar.CutKey(key)
-		values[i] = describeValue(column.Name, &column.Was, scalar.DecodeKey(nil, &column.Was, field))
-	}
-	return strings.Join(values, ", ")
-}
-
-func describeValue(column string, t *schema.Type, value []byte) string {
-	return fmt.Sprintf("%s=%.80q", column, scalar.Format(nil, t, value))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -67,25 +66,14 @@ func (v *Validator) refuseDuplicates(rows int) (err error) {
 		}
 		hash := xxh3.Hash128(x.key)
 		if v.seen[hash] {
-			return v.duplicate(row, true)
+			return x.options.duplicate(x.first+int64(row), x.key, true)
 		}
 		v.seen[hash], rowOf[string(x.key)] = true, row
 	}
 	if key := v.firstPresent(slices.Sorted(maps.Keys(rowOf))); key != "" {
-		return v.duplicate(rowOf[key], false)
+		return x.options.duplicate(x.first+int64(rowOf[key]), []byte(key), false)
 	}
 	return nil
-}
-
-func (v *Validator) duplicate(row int, repeats bool) error {
-	x := v.extractor
-	var values []string
-	for _, key := range x.keys {
-		value, _ := x.picker.Scalar(key.leaf, row)
-		column := &x.columns[key.column].Field
-		values = append(values, describeValue(column.Name, &column.Type, value))
-	}
-	return &RowError{Ordinal: x.first + int64(row), Err: &DuplicateKeyError{strings.Join(values, ", "), repeats}}
 }
 
 // FirstPresent returns the first of some sorted keys that a row of the table has, or "".

@@ -70,7 +70,7 @@ func (w *Writer) Adjust(dest *input.Destination) {
 	}
 }
 
-// Add implements source.Sink.
+// Add implements input.Sink.
 func (w *Writer) Add(b *batch.Batch) error {
 	x := w.extractor
 	if err := x.classify(b, w.rows); err != nil {

@@ -2,7 +2,6 @@ package stage
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"lakefs-mount/internal/manifest"
@@ -27,12 +26,6 @@ type file struct {
 	manifest.File
 	object  storage.Writer
 	parquet *parquetio.Writer
-}
-
-func newFileSet(ctx context.Context, options Options) *fileSet {
-	s := &fileSet{ctx: ctx, options: options}
-	s.schema.Fields = slices.Clone(options.Table.Schema.Fields)
-	return s
 }
 
 // noteNulls masks the integer columns that have nulls, so that pandas does not read them as floats.
@@ -103,12 +96,4 @@ func (s *fileSet) writeFooter(f *file) (err error) {
 	}
 	f.Fingerprint, f.Size = s.fingerprint, f.parquet.Size()
 	return s.blocks.flush()
-}
-
-func (s *fileSet) finish() ([]manifest.File, schema.Schema) {
-	files := make([]manifest.File, len(s.files))
-	for i, f := range s.files {
-		files[i] = f.File
-	}
-	return files, s.schema
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
@@ -69,7 +70,7 @@ type partition struct {
 
 // NewWriter starts a write.
 func NewWriter(ctx context.Context, options Options) *Writer {
-	files := newFileSet(ctx, options)
+	files := &fileSet{ctx: ctx, options: options, schema: schema.Schema{Fields: slices.Clone(options.Table.Schema.Fields)}}
 	return &Writer{
 		options: options, files: files, pipeline: startPipeline(ctx, files),
 		byKey: map[string]*partition{}, spill: spill.File{Dir: options.ScratchDir}, spare: make(chan *batch.Batch, 2),
@@ -208,8 +209,11 @@ func (w *Writer) Finish() ([]manifest.File, schema.Schema, error) {
 	if err := w.Abandon(err); err != nil {
 		return nil, schema.Schema{}, err
 	}
-	files, s := w.files.finish()
-	return files, s, nil
+	files := make([]manifest.File, len(w.files.files))
+	for i, f := range w.files.files {
+		files[i] = f.File
+	}
+	return files, w.files.schema, nil
 }
 
 // Abandon stops all work. It returns the pipeline's error if there is one, since that is of earlier rows, and otherwise cause.
