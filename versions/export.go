@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"lakefs-mount/internal/external"
+	"lakefs-mount/internal/external/publish"
 	"lakefs-mount/internal/read"
 )
 
@@ -67,7 +67,7 @@ type DeltaExport struct {
 // Any other dest that is not empty gives ErrExists.
 // If the table has been purged since that export, the earlier versions of the Delta table are erased.
 func (l *Lake) ExportDelta(ctx context.Context, from, dest string, options ExportOptions) (DeltaExport, error) {
-	result, err := external.ExportDelta(ctx, l.engine(), from, dest, read.ExportOptions(options))
+	result, err := publish.Delta(ctx, l.engine(), from, dest, read.ExportOptions(options))
 	return DeltaExport(result), err
 }
 

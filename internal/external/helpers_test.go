@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"lakefs-mount/internal/external/publish"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -53,12 +54,12 @@ func (f *fixture) upsert(rows ...string) {
 	must(write.Upsert{Inputs: inputs(rows...)}.Run(f.Context(), f.table, write.Options{}))
 }
 
-func (f *fixture) export() (DeltaExport, error) {
-	return ExportDelta(f.Context(), f.exporter, "t", f.dest, read.ExportOptions{})
+func (f *fixture) export() (publish.Result, error) {
+	return publish.Delta(f.Context(), f.exporter, "t", f.dest, read.ExportOptions{})
 }
 
 // publish makes one Delta version of an upsert.
-func (f *fixture) publish(rows ...string) DeltaExport {
+func (f *fixture) publish(rows ...string) publish.Result {
 	f.upsert(rows...)
 	return must(f.export())
 }

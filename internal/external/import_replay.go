@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -102,7 +102,7 @@ func (im *importer) create(ctx context.Context, version int64) (write.Result, er
 	} else {
 		version = 0
 	}
-	create.Schema = declaredSchema(first.Columns.Schema)
+	create.Schema.Fields = declared(first.Columns.Schema.Fields)
 	create.Inputs = []input.Input{{Path: im.from.table.Attachment.Path, Query: &input.Query{Run: func(ctx context.Context, table *batch.Layout, visit func(*batch.Batch) error) error {
 		return copyRows(ctx, rows.Relation, table, progress, visit)
 	}}}}
@@ -164,14 +164,9 @@ func (im *importer) replay(ctx context.Context, version int64) (_ write.Result, 
 	})
 }
 
-// declaredSchema returns a source's schema as a user would declare it, without field ids or masks.
-func declaredSchema(s schema.Schema) schema.Schema {
-	s.Fields = slices.Clone(s.Fields)
-	for i := range s.Fields {
-		f := &s.Fields[i]
-		f.ID, f.Masked, f.Type.Fields = 0, false, declaredSchema(schema.Schema{Fields: f.Type.Fields}).Fields
-	}
-	return s
+// declared returns a source's fields as a user would declare them, without field ids or masks.
+func declared(fields []schema.Field) []schema.Field {
+	return tablelog.MapScalars(fields, func(t schema.Type) schema.Type { return t })
 }
 
 // copyRows visits some rows, converted to a table's layout. progress may be nil.

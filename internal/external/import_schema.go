@@ -37,7 +37,7 @@ func (t *schemaTranslator) fields(source []schema.Field, areOfMap bool) []schema
 		next := &fields[i]
 		was := t.kept(next)
 		if was == nil {
-			*next = evolve.Numbered(attached.Nullable(declaredSchema(schema.Schema{Fields: source[i : i+1]}).Fields), &t.lastID)[0]
+			*next = evolve.Numbered(attached.Nullable(declared(source[i:i+1])), &t.lastID)[0]
 			next.Required, t.steps = areOfMap && i == 0, append(t.steps, "added "+next.String())
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -98,7 +99,7 @@ func newRowReader(file *parquetio.File, wanted fieldsByAction) *rowReader {
 		action := column.Field
 		action.Type.Fields = nil
 		for _, member := range column.Children {
-			field := asText(member.Field)
+			field := tablelog.MapScalars([]schema.Field{member.Field}, asText)[0]
 			switch set := perFileFields[[2]string{field.Name, field.Type.String()}]; {
 			case action.Type.Kind != schema.Struct || !slices.Contains(wanted[action.Name], field.Name):
 			case action.Name == "add" && set != nil:
@@ -121,16 +122,12 @@ func newRowReader(file *parquetio.File, wanted fieldsByAction) *rowReader {
 	return r
 }
 
-// asText turns binary fields into strings, as some writers do not annotate their strings.
-func asText(f schema.Field) schema.Field {
-	if f.Type.Kind == schema.Binary && f.Type.Length == 0 {
-		f.Type.Kind = schema.String
+// asText turns binary into string, as some writers do not annotate their strings.
+func asText(t schema.Type) schema.Type {
+	if t.Kind == schema.Binary && t.Length == 0 {
+		t.Kind = schema.String
 	}
-	f.Type.Fields = slices.Clone(f.Type.Fields)
-	for i := range f.Type.Fields {
-		f.Type.Fields[i] = asText(f.Type.Fields[i])
-	}
-	return f
+	return t
 }
 
 func readParquetActions(ctx context.Context, data *io.SectionReader, wanted fieldsByAction, visit func(*Action) error) error {

@@ -200,8 +200,3 @@ func (m *Metadata) HasColumns(schemaString string) bool {
 	b, errB := parseSchema(schemaString, "")
 	return errA == nil && errB == nil && reflect.DeepEqual(a.Schema, b.Schema)
 }
-
-// HasInvariants reports whether a column has a condition that writers must check.
-func (m *Metadata) HasInvariants() bool {
-	return strings.Contains(m.SchemaString, `"delta.invariants"`)
-}

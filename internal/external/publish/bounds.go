@@ -1,9 +1,10 @@
 package publish
 
 import (
-	"bytes"
-	"cmp"
 	"math"
+	"math/big"
+	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -19,7 +20,7 @@ import (
 // long string, a year outside 1 to 9999, or a decimal too near its type's limit.
 func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err error) {
 	var least, most []byte
-	compare := orderOf(t)
+	compare := parquetio.Order(t) // NaN is least, so a file with one has no lower bound, as readers order NaN differently
 	include := func(value []byte) {
 		if least == nil || compare(value, least) < 0 {
 			least = append([]byte{}, value...)
@@ -46,19 +47,6 @@ func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err err
 		return nil, nil, err
 	}
 	return spellBound(t, least, false), spellBound(t, most, true), nil
-}
-
-// orderOf returns a type's comparison. It puts NaN first, so that a file with a NaN has no lower bound, as readers order NaN differently.
-func orderOf(t *schema.Type) func(a, b []byte) int {
-	switch {
-	case t.Kind == schema.String:
-		return bytes.Compare
-	case t.Kind.IsFloat():
-		return func(a, b []byte) int { return cmp.Compare(scalar.Float(a), scalar.Float(b)) }
-	case batch.Width(t) > 8: // big-endian, and signed
-		return func(a, b []byte) int { return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) }
-	}
-	return func(a, b []byte) int { return cmp.Compare(batch.Int(a), batch.Int(b)) }
 }
 
 func spellBound(t *schema.Type, value []byte, isUpper bool) any {
@@ -103,3 +91,46 @@ func spellInstant(t *schema.Type, at time.Time, isUpper bool) any {
 	}
 	return at.Format(layout)
 }
+
+// doubleDigits is how many digits of any decimal survive a trip through a double.
+const doubleDigits = 15
+
+// spellDecimal rounds a bound of more than doubleDigits outwards, since Trino reads it through a double. It goes one step further, to
+// cover the double's own error. It stops at the end of the type's range, beyond which exact readers fail, and returns nil if that is not
+// far enough.
+func spellDecimal(t *schema.Type, value []byte, isUpper bool) any {
+	exact := scalar.Format(nil, t, value)
+	unscaled, _ := new(big.Int).SetString(strings.Replace(string(exact), ".", "", 1), 10)
+	excess := len(new(big.Int).Abs(unscaled).String()) - doubleDigits
+	if excess <= 0 {
+		return jsontext.Value(exact)
+	}
+	step := tenTo(excess)
+	if isUpper { // an upper bound is the negated lower bound of the negated value
+		unscaled.Neg(unscaled)
+	}
+	bound := new(big.Int).Div(unscaled, step) // rounds down
+	bound.Mul(bound, step).Sub(bound, step)
+	if limit := tenTo(t.Precision); bound.CmpAbs(limit) >= 0 {
+		if bound.Sub(big.NewInt(1), limit); !staysBelow(bound, unscaled, t.Scale) {
+			return nil
+		}
+	}
+	if isUpper {
+		bound.Neg(bound)
+	}
+	return jsontext.Value(scaled(bound, t.Scale).FloatString(t.Scale))
+}
+
+// staysBelow reports whether a bound is at most a value once it has been made a double and printed, as Trino does.
+func staysBelow(bound, value *big.Int, scale int) bool {
+	double, _ := scaled(bound, scale).Float64()
+	printed, _ := new(big.Rat).SetString(strconv.FormatFloat(double, 'e', -1, 64))
+	return printed.Cmp(scaled(value, scale)) <= 0
+}
+
+func scaled(unscaled *big.Int, scale int) *big.Rat {
+	return new(big.Rat).SetFrac(unscaled, tenTo(scale))
+}
+
+func tenTo(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }

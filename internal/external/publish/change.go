@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -104,10 +103,6 @@ func (c *change) define(t *table, tableID string) error {
 
 func (c *change) isEmpty() bool {
 	return len(c.added)+len(c.removed)+len(c.corrected) == 0 && !c.redefines && !c.upgrades && !c.erases
-}
-
-func (c *change) breaksAppendOnly() bool {
-	return len(c.removed) > 0 && !c.rearranges && strings.EqualFold(c.metadata.Configuration["delta.appendOnly"], "true")
 }
 
 func (c *change) actions(from provenance, now time.Time) ([]delta.Action, error) {

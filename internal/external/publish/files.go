@@ -62,8 +62,8 @@ func (d *destination) copyAll(ctx context.Context, t *table, files []*dataFile, 
 			}
 			counting.Lock()
 			defer counting.Unlock()
-			if done++; d.Progress != nil {
-				d.Progress(done, int64(len(files)))
+			if done++; d.progress != nil {
+				d.progress(done, int64(len(files)))
 			}
 			return err
 		})
@@ -121,7 +121,10 @@ func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDi
 		return err
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
-	file, recipes := parquetio.NewWriter(buffered), t.recipes()
+	file, recipes := parquetio.NewWriter(buffered), make([]parquetio.ChunkSpec, len(t.plan))
+	for leaf := range t.plan {
+		recipes[leaf] = view.ChunkSpecOf(&t.plan[leaf], &t.layout.Leaves[leaf])
+	}
 	for i := range shown.NumRowGroups() {
 		group := shown.RowGroup(i)
 		if group.Rows() == 0 {
@@ -140,14 +143,6 @@ func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDi
 		return err
 	}
 	return buffered.Flush()
-}
-
-func (t *table) recipes() []parquetio.ChunkSpec {
-	recipes := make([]parquetio.ChunkSpec, len(t.plan))
-	for leaf := range t.plan {
-		recipes[leaf] = view.ChunkSpecOf(&t.plan[leaf], &t.layout.Leaves[leaf])
-	}
-	return recipes
 }
 
 // explain rewords the error of a value that does not fit, as its row number means nothing to the user.

@@ -14,25 +14,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/delta"
-	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage"
 )
 
 const commitsPerCheckpoint = 10
-
-// Options configures an export. Progress and Notice may be nil.
-type Options struct {
-	Progress func(done, total int64) // in files
-	Notice   base.Notifier
-}
-
-func (o *Options) notice(format string, args ...any) { o.Notice.Printf(format, args...) }
 
 // Result describes the Delta table after an export.
 type Result struct {
@@ -42,10 +34,14 @@ type Result struct {
 	Added, Removed, Kept int // data files
 }
 
-// Delta publishes the rows at the path from to a folder. name is the folder as the user gave it.
-func Delta(ctx context.Context, tree *read.Tree, from string, folder foreign.Folder, name string, options Options) (_ Result, err error) {
-	d := &destination{Options: &options, name: name, folder: folder}
-	if err := d.open(ctx); err != nil {
+// Delta makes dest, a local folder or an s3:// URL, a Delta Lake table with the rows at a path of the mount. dest must be absent,
+// empty, or an earlier export of the same table whose rows nobody has changed. Anything else is lake.ErrExists. If the table has been
+// purged since the last export, the Delta table's earlier versions are erased.
+func Delta(ctx context.Context, tree *read.Tree, from, dest string, options read.ExportOptions) (Result, error) {
+	ctx, done := lake.Reading(ctx)
+	defer done()
+	d := &destination{name: dest, progress: options.Progress, notice: base.Notifier(options.Notice).Printf}
+	if err := d.open(ctx, tree); err != nil {
 		return Result{}, err
 	}
 	defer d.close(ctx)
@@ -96,10 +92,10 @@ func Delta(ctx context.Context, tree *read.Tree, from string, folder foreign.Fol
 			return Result{}, err
 		}
 		if len(c.corrected) > 0 {
-			options.notice("corrected the bounds of decimals that an earlier release gave %s; Trino may still drop rows from its earlier versions", d.name)
+			d.notice("corrected the bounds of decimals that an earlier release gave %s; Trino may still drop rows from its earlier versions", d.name)
 		}
 		for i := 0; c.redefines && i < len(t.notices); i++ {
-			options.notice("%s", t.notices[i])
+			d.notice("%s", t.notices[i])
 		}
 	}
 	return d.finish(ctx, c, rows.provenance, erases)
@@ -129,7 +125,7 @@ func (d *destination) finish(ctx context.Context, c *change, from provenance, er
 }
 
 func (d *destination) commit(ctx context.Context, c *change, from provenance) error {
-	if c.breaksAppendOnly() {
+	if len(c.removed) > 0 && !c.rearranges && strings.EqualFold(c.metadata.Configuration["delta.appendOnly"], "true") {
 		return d.refuse("has delta.appendOnly set, and this export would remove files; unset that")
 	}
 	actions, err := c.actions(from, time.Now())

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -103,7 +104,8 @@ const statsRevision = 1
 // correctStats computes the statistics of kept files again, for an export that an earlier release made. Adding a file again replaces its
 // statistics, and changes no row.
 func (d *destination) correctStats(ctx context.Context, t *table, c *change) error {
-	if !slices.ContainsFunc(t.layout.Leaves, func(leaf batch.Leaf) bool { return isWideDecimal(&leaf.Field.Type) }) {
+	isWideDecimal := func(f schema.Field) bool { return f.Type.Kind == schema.Decimal && f.Type.Precision > doubleDigits }
+	if !convert.AnyField(isWideDecimal, t.schema.Fields...) {
 		return nil
 	}
 	for i, add := range c.kept {

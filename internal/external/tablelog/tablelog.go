@@ -119,6 +119,20 @@ func ColumnsOf(fields []schema.Field) (Columns, error) {
 	return c, c.Schema.Validate()
 }
 
+// MapScalars returns a copy of fields with every scalar type converted, and without field ids or masks.
+func MapScalars(fields []schema.Field, to func(schema.Type) schema.Type) []schema.Field {
+	mapped := make([]schema.Field, len(fields))
+	for i, f := range fields {
+		if f.Type.Kind.IsNested() {
+			f.Type.Fields = MapScalars(f.Type.Fields, to)
+		} else {
+			f.Type = to(f.Type)
+		}
+		mapped[i] = schema.Field{Name: f.Name, Type: f.Type, Required: f.Required}
+	}
+	return mapped
+}
+
 // FeatureError is the name of an unsupported feature, from a parser that does not know the table. Its reader calls Unsupported.
 type FeatureError string
 
