@@ -2,6 +2,7 @@ package hudi
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -55,7 +56,7 @@ func eachKryoDelete(content []byte, visit func(key []byte, ordering []deleteOrde
 		}
 		return javaValue{}
 	})
-	if err := k.End(); err != avroio.ErrCorrupt { //nolint:errorlint // nothing wraps it
+	if err := k.End(); !errors.Is(err, avroio.ErrCorrupt) {
 		return err
 	}
 	return errContent

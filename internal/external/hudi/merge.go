@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 
@@ -39,7 +40,7 @@ func (m *mergedSlice) merge(ctx context.Context, w io.Writer) (size int64, super
 		hasPositions: slices.ContainsFunc(m.blocks, func(b block) bool { return b.hasPositions }),
 	}
 	err = c.sorter.Each(func(key, value []byte) error { return cmp.Or(rd.take(key, value), ctx.Err()) })
-	if _, isFeature := err.(unsupported); isFeature { //nolint:errorlint // nothing wraps it
+	if errors.As(err, new(unsupported)) {
 		return 0, nil, m.fileError(last, err)
 	} else if err == nil {
 		err = rd.close()

@@ -171,7 +171,7 @@ func (r *mergeFields) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, e
 		}
 		switch {
 		case len(value) > 0:
-			dst = r.appendText(dst, leaf, value)
+			dst = scalar.Format(dst, &r.Leaves[leaf].Field.Type, value)
 		case r.keyLabels == nil:
 			return dst, errNoKey
 		case has:
@@ -181,13 +181,6 @@ func (r *mergeFields) appendKey(dst []byte, p *batch.Picker, row int) ([]byte, e
 		}
 	}
 	return dst, nil
-}
-
-func (r *mergeFields) appendText(dst []byte, leaf int, value []byte) []byte {
-	if t := &r.Leaves[leaf].Field.Type; t.Kind != schema.String {
-		return scalar.Format(dst, t, value)
-	}
-	return append(dst, value...)
 }
 
 // fillRecord sets a record's ordering value and flags from a row.
@@ -209,7 +202,8 @@ func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
 		if !has || to.is(isOfBase) {
 			continue
 		}
-		if r.text = r.appendText(r.text[:0], mark.leaf, value); slices.Contains(mark.texts, string(r.text)) {
+		r.text = scalar.Format(r.text[:0], &r.Leaves[mark.leaf].Field.Type, value)
+		if slices.Contains(mark.texts, string(r.text)) {
 			if to.flags |= mark.gives; isDefault && len(r.ordering) == 1 && !r.isHudi0 {
 				to.flags |= isUnordered
 			}

@@ -1,7 +1,7 @@
 package hudi
 
 import (
-	"bytes"
+	"cmp"
 	"math"
 	"math/big"
 	"strconv"
@@ -94,10 +94,7 @@ func javaText(t *schema.Type, value []byte) string {
 
 // decimalText formats a decimal as Java's BigDecimal does, with an exponent below a millionth.
 func decimalText(plain []byte, scale int) string {
-	digits := strings.TrimLeft(string(bytes.ReplaceAll(plain, []byte("."), nil)), "-0")
-	if digits == "" {
-		digits = "0"
-	}
+	digits := cmp.Or(strings.TrimLeft(strings.ReplaceAll(string(plain), ".", ""), "-0"), "0")
 	power := len(digits) - 1 - scale
 	if power >= -6 {
 		return string(plain)

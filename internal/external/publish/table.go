@@ -188,19 +188,15 @@ func (t *table) place(p *dataFile) (values map[string]*string, folder string) {
 	for i, column := range t.partitionBy {
 		f, text := &t.schema.Fields[column], nullFolder
 		if values[f.Name] = nil; p.partition[i] != nil {
-			text = partitionText(&f.Type, p.partition[i])
+			text = string(scalar.Format(nil, &f.Type, p.partition[i]))
+			if f.Type.Kind == schema.Timestamp {
+				text = instantOf(&f.Type, p.partition[i]).Format("2006-01-02 15:04:05.000000")
+			}
 			values[f.Name] = &text
 		}
 		folder += folderName(f.Name, text) + "/"
 	}
 	return values, folder
-}
-
-func partitionText(t *schema.Type, value []byte) string {
-	if t.Kind == schema.Timestamp {
-		return instantOf(t, value).Format("2006-01-02 15:04:05.000000")
-	}
-	return string(scalar.Format(nil, t, value))
 }
 
 // folderName returns a partition's folder. Readers take the values from the log, so a long name can be cut.
