@@ -16,8 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/foreign"
@@ -168,19 +166,14 @@ func (t *Table) Projection(c tablelog.Columns, kind view.FolderKind) (*view.Proj
 // withRowCounts returns a copy of some files in which Rows is set. It reads the footers of the files that the log does not count.
 func withRowCounts(ctx context.Context, source foreign.Folder, files []manifest.File) ([]manifest.File, error) {
 	files = slices.Clone(files)
-	counting, ctx := errgroup.WithContext(ctx)
-	counting.SetLimit(max(runtime.GOMAXPROCS(0), source.AtOnce()))
+	var uncounted []*manifest.File
 	for i := range files {
 		if files[i].Rows == manifest.Uncounted {
-			counting.Go(func() error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				return view.CountRows(ctx, &files[i])
-			})
+			uncounted = append(uncounted, &files[i])
 		}
 	}
-	return files, counting.Wait()
+	count := func(ctx context.Context, i int) error { return view.CountRows(ctx, uncounted[i]) }
+	return files, base.Parallel(ctx, len(uncounted), max(runtime.GOMAXPROCS(0), source.AtOnce()), count)
 }
 
 func rowsIn(files []manifest.File) (rows int64) {

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
@@ -53,22 +51,15 @@ func (d *destination) copyAll(ctx context.Context, t *table, files []*dataFile, 
 	}
 	added, done := make([]*delta.Add, len(files)), int64(0)
 	var counting sync.Mutex
-	copying, ctx := errgroup.WithContext(ctx)
-	copying.SetLimit(min(runtime.GOMAXPROCS(0), mostAtOnce))
-	for i, p := range files {
-		copying.Go(func() (err error) {
-			if err = ctx.Err(); err == nil {
-				added[i], err = d.copy(ctx, t, p, names[i])
-			}
-			counting.Lock()
-			defer counting.Unlock()
-			if done++; d.progress != nil {
-				d.progress(done, int64(len(files)))
-			}
-			return err
-		})
-	}
-	return added, copying.Wait()
+	return added, base.Parallel(ctx, len(files), min(runtime.GOMAXPROCS(0), mostAtOnce), func(ctx context.Context, i int) (err error) {
+		added[i], err = d.copy(ctx, t, files[i], names[i])
+		counting.Lock()
+		defer counting.Unlock()
+		if done++; d.progress != nil {
+			d.progress(done, int64(len(files)))
+		}
+		return err
+	})
 }
 
 func (d *destination) copy(ctx context.Context, t *table, p *dataFile, name string) (*delta.Add, error) {
