@@ -3,11 +3,17 @@ package keyed
 import (
 	"context"
 	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 )
 
@@ -69,3 +75,101 @@ func (ib *IndexBuilder) Write(ctx context.Context, locate func(number int64) (se
 
 // Close frees the entries.
 func (ib *IndexBuilder) Close() { ib.sorter.Close() }
+
+// Rebuild writes an index of the rows of some files, and adds the tombstones of an old index.
+func Rebuild(ctx context.Context, options Options, projection *view.Projection, files []manifest.File, old []manifest.IndexRun) ([]manifest.IndexRun, error) {
+	entries := NewIndexBuilder(options)
+	defer entries.Close()
+	err := projection.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
+		return entries.Add(b, func(row int) int64 { return int64(ids[row]) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	rows, err := entries.Write(ctx, func(id int64) (int64, uint32) {
+		return files[view.RowID(id).File()].Seq, view.RowID(id).Position()
+	})
+	if err != nil {
+		return nil, err
+	}
+	tombstones, err := keyindex.Merge(ctx, options.Stage.Pending, old, func(_ []byte, e keyindex.Entry) (bool, error) { return e.IsTombstone(), nil })
+	return append(rows, tombstones...), err
+}
+
+// tally is a count and a checksum of index entries that does not depend on their order.
+type tally struct {
+	count  int64
+	digest uint64
+}
+
+func (t *tally) add(key []byte, e keyindex.Entry) {
+	var fixed [16]byte
+	binary.LittleEndian.PutUint64(fixed[:], uint64(e.Seq))
+	binary.LittleEndian.PutUint64(fixed[8:], uint64(e.Row)<<32|uint64(e.Digest))
+	t.count, t.digest = t.count+1, t.digest+xxh3.HashSeed(key, xxh3.HashSeed(e.Order, xxh3.Hash(fixed[:])))
+}
+
+// Verify fails with ErrMismatch unless the index has the right position, precombine values and digest for each row of
+// some files.
+func Verify(ctx context.Context, options Options, t Table, store storage.Store, files []manifest.File) (err error) {
+	type live struct {
+		positions  *roaring.Bitmap
+		hasDigests bool
+	}
+	bySeq := map[int64]live{}
+	for i := range files {
+		f := live{hasDigests: files[i].Written >= t.DigestsFrom}
+		if f.positions, err = view.LivePositions(ctx, &files[i], store); err != nil {
+			return err
+		}
+		bySeq[files[i].Seq] = f
+	}
+	note := func(in *tally, key []byte, e keyindex.Entry) {
+		if f := bySeq[e.Seq]; f.positions != nil && f.positions.Contains(e.Row) {
+			if !f.hasDigests {
+				e.Digest = 0
+			}
+			in.add(key, e)
+		}
+	}
+	var indexed, stored tally
+	err = keyindex.Each(ctx, store, t.Runs, func(key []byte, e keyindex.Entry) error {
+		note(&indexed, key, e)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	entryMaker := options.newEntryMaker()
+	err = t.Projection.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
+		return entryMaker.each(b, func(row int, key []byte, e keyindex.Entry) error {
+			e.Seq, e.Row = files[ids[row].File()].Seq, ids[row].Position()
+			note(&stored, key, e)
+			return nil
+		})
+	})
+	if err == nil && indexed != stored {
+		err = fmt.Errorf("%w: it leads to %d of %d, or has other values for some", ErrMismatch, indexed.count, stored.count)
+	}
+	return err
+}
+
+// ErrMismatch means that an index does not match the table's rows.
+var ErrMismatch = errors.New("the index does not match the rows")
+
+// SameTombstones reports whether two indexes have the same tombstones, ignoring the ones made before a version.
+func SameTombstones(ctx context.Context, store storage.Store, a, b []manifest.IndexRun, from int64) (bool, error) {
+	var tallies [2]tally
+	for i, runs := range [][]manifest.IndexRun{a, b} {
+		err := keyindex.Each(ctx, store, runs, func(key []byte, e keyindex.Entry) error {
+			if e.IsTombstone() && e.Version >= from {
+				tallies[i].add(key, e)
+			}
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return tallies[0] == tallies[1], nil
+}
