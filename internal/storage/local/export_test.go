@@ -69,3 +69,19 @@ func TestOfTwoExportsToOneFolderOneSucceeds(t *testing.T) {
 		assertHolds(t, dir, "b")
 	}
 }
+
+func TestAnUndoneBatchSparesTheFileThatWasInItsWay(t *testing.T) {
+	dir := t.TempDir()
+	b, err := Store(dir).NewBatch(t.Context(), func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Close()
+	if err := errors.Join(addNamed(t.Context(), b.Add, "p/a"), addNamed(t.Context(), b.Add, "b"), os.WriteFile(filepath.Join(dir, "b"), nil, 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(b.Place("log"), b.Undo(t.Context())); !errors.Is(err, os.ErrExist) {
+		t.Fatalf("placing a file whose name is taken gave %v", err)
+	}
+	assertHolds(t, dir, "b")
+}
