@@ -24,10 +24,13 @@ type ChecksumRange struct {
 	checksum    uint64
 	hasPageCRCs bool // the pages' own CRCs take the place of checksum
 
-	isVerified atomic.Bool // by Verify or Offer
+	isVerified atomic.Bool // by Verify or VerifyBytes
 	mutex      sync.Mutex
 	blocks     []uint64 // the XXH3 of each block, once ReadAt has verified the range
 }
+
+// checksumKey names the entry of a chunk's metadata that holds its checksum.
+const checksumKey = "xxh3"
 
 // blockBytes is the unit in which ChecksumRange.ReadAt reads and verifies.
 const blockBytes = 32 << 10
@@ -107,7 +110,7 @@ func (r *ChecksumRange) VerifyBytes(data []byte) {
 	}
 }
 
-// IsVerified reports whether Verify or Offer has succeeded.
+// IsVerified reports whether Verify or VerifyBytes has succeeded.
 func (r *ChecksumRange) IsVerified() bool { return r.isVerified.Load() }
 
 var hashers = sync.Pool{New: func() any { return xxh3.New() }}
@@ -140,7 +143,10 @@ func (r *ChecksumRange) hash(file io.ReaderAt, stepBytes int64, visit func([]byt
 func (r *ChecksumRange) ReadAt(file io.ReaderAt, buffer []byte, offset int64) error {
 	return storage.Reread(file, func() error {
 		if int64(len(buffer)) == r.Size && !r.hasPageCRCs {
-			return r.readAll(file, buffer)
+			if err := readAt(file, buffer, r.Offset); err != nil || xxh3.Hash(buffer) == r.checksum {
+				return err
+			}
+			return r.mismatch()
 		}
 		blocks, err := r.verifiedBlocks(file)
 		if err != nil {
@@ -151,13 +157,6 @@ func (r *ChecksumRange) ReadAt(file io.ReaderAt, buffer []byte, offset int64) er
 		}
 		return err
 	})
-}
-
-func (r *ChecksumRange) readAll(file io.ReaderAt, buffer []byte) error {
-	if err := readAt(file, buffer, r.Offset); err != nil || xxh3.Hash(buffer) == r.checksum {
-		return err
-	}
-	return r.mismatch()
 }
 
 func (r *ChecksumRange) verifiedBlocks(file io.ReaderAt) ([]uint64, error) {

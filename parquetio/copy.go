@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -18,7 +19,7 @@ type Chunk struct {
 func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, stats *statistics) *Chunk {
 	meta.TotalCompressedSize, meta.DataPageOffset = int64(len(data)), dictionaryBytes
 	meta.NumValues, meta.Statistics = stats.entries, stats.footer()
-	meta.KeyValueMetadata = []format.KeyValue{checksumEntry(xxh3.Hash(data))}
+	meta.KeyValueMetadata = []format.KeyValue{{Key: checksumKey, Value: fmt.Sprintf("%016x", xxh3.Hash(data))}}
 	if !slices.Contains(meta.Encoding, format.RLE) {
 		meta.Encoding = append(meta.Encoding, format.RLE) // the encoding of the levels
 	}

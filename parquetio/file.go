@@ -139,7 +139,7 @@ var errEncrypted = errors.New("it is encrypted; write it again without encryptio
 
 // parseStructure decodes the footer, and checks its schema and row groups. parseFooter then applies what Arrow, pandas and Spark add.
 func (f *File) parseStructure(footer []byte) (rows int64, err error) {
-	if _, err := decodeThrift(footer, &f.footer); errors.As(err, new(footerLimitError)) {
+	if _, err := decodeThrift(footer, &f.footer); errors.Is(err, errFooterLimit) {
 		return 0, err
 	} else if err != nil {
 		return 0, invalid("its footer is corrupt: %w", err)

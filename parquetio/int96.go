@@ -59,8 +59,7 @@ func int96Ticks(value []byte, unit schema.Unit, dropsNanos bool) (int64, error) 
 // chooseInt96Units switches an INT96 column to microseconds if a value is outside the range of nanoseconds, as the sentinels
 // 0001-01-01 and 9999-12-31 are.
 func (f *File) chooseInt96Units() error {
-	isInt96 := func(p physical) bool { return p.kind == format.Int96 }
-	if !slices.ContainsFunc(f.physical, isInt96) {
+	if !slices.ContainsFunc(f.physical, func(p physical) bool { return p.kind == format.Int96 }) {
 		return nil
 	}
 	fields := leafFields(nil, f.layout.Schema.Fields)
@@ -68,7 +67,7 @@ func (f *File) chooseInt96Units() error {
 	for i := range f.NumRowGroups() {
 		g := f.RowGroup(i)
 		for leaf, field := range fields {
-			if !isInt96(f.physical[leaf]) || field.Type.Unit != schema.Nano {
+			if !f.IsInt96(leaf) || field.Type.Unit != schema.Nano {
 				continue
 			}
 			err := g.Pages(leaf, func(*batch.Column) error { return nil })

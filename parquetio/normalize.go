@@ -76,10 +76,13 @@ func checkValues(t *schema.Type, values *batch.Column) error {
 	isValid := validator(t, values.Width)
 	for i := 0; isValid != nil && i < values.Values(); i++ {
 		if value := values.Value(i); !isValid(value) {
+			stored := &schema.Type{Kind: schema.Int64}
 			if isText(t) {
 				return fmt.Errorf("the string %.80q is not UTF-8, which readers refuse; correct it, or write the column as binary", value)
+			} else if t.Kind == schema.Decimal {
+				stored = t
 			}
-			return fmt.Errorf("the stored number %s is outside the range of %s; correct the value", rawNumber(t, value), t)
+			return fmt.Errorf("the stored number %s is outside the range of %s; correct the value", scalar.Format(nil, stored, value), t)
 		}
 	}
 	return nil
@@ -97,13 +100,6 @@ func isASCII(text []byte) bool {
 		all |= uint64(b)
 	}
 	return all&0x8080808080808080 == 0
-}
-
-func rawNumber(t *schema.Type, value []byte) []byte {
-	if t.Kind != schema.Decimal {
-		t = &schema.Type{Kind: schema.Int64}
-	}
-	return scalar.Format(nil, t, value)
 }
 
 // validator returns the check for a value of a type, or nil if every value of that width is valid.

@@ -36,10 +36,6 @@ type pageDecoder struct {
 	slice                  batch.Column
 }
 
-func newPageDecoder(leaf *batch.Leaf, p physical, codec format.CompressionCodec) *pageDecoder {
-	return &pageDecoder{leaf: leaf, codec: codec, maxEntries: sliceEntries, slice: leaf.NewColumn(), values: newValueDecoder(leaf, p)}
-}
-
 // memory returns the bytes that the decoder holds.
 func (d *pageDecoder) memory() int {
 	return cap(d.plain) + cap(d.slice.Def) + cap(d.slice.Rep) + d.values.memory()

@@ -90,10 +90,10 @@ func (r *ChecksumRange) verifyPages(read func([]byte, int64) error) error {
 func IsComplete(r io.ReaderAt, size int64) bool {
 	f := &File{reader: r}
 	footer, err := f.readFooter(size)
-	if err != nil {
-		return false
+	if err == nil {
+		_, err = decodeThrift(footer, &f.footer)
 	}
-	if _, err := decodeThrift(footer, &f.footer); err != nil {
+	if err != nil {
 		return false
 	}
 	var last *format.ColumnMetaData
@@ -106,15 +106,11 @@ func IsComplete(r io.ReaderAt, size int64) bool {
 		return f.footerStart == int64(len(magic))
 	}
 	// A chunk with no rows may have a dictionary and no other page.
-	return f.pagesFill(cmp.Or(chunkStart(last), last.DictionaryPageOffset), last.TotalCompressedSize)
-}
-
-// pagesFill reports whether a range of the file is exactly a sequence of pages.
-func (f *File) pagesFill(start, size int64) bool {
-	if start < int64(len(magic)) || size < 0 || size > f.footerStart-start {
+	start, length := cmp.Or(chunkStart(last), last.DictionaryPageOffset), last.TotalCompressedSize
+	if start < int64(len(magic)) || length < 0 || length > f.footerStart-start {
 		return false
 	}
-	for chunk := (&ChecksumRange{Offset: start, Size: size}); start < chunk.End(); {
+	for chunk := (&ChecksumRange{Offset: start, Size: length}); start < chunk.End(); {
 		page, _ := chunk.pageAt(f.readAt, start)
 		if page.end <= start {
 			return false

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -46,11 +47,13 @@ type pageReader struct {
 
 func (g *RowGroup) newPageReader(leaf int) *pageReader {
 	r := &pageReader{group: g, leaf: leaf, meta: g.file.chunk(g.index, leaf)}
-	r.decoder = newPageDecoder(&g.file.layout.Leaves[leaf], g.file.physical[leaf], r.meta.Codec)
-	r.decoder.values.checked, r.unread = g.file.stored, chunkStart(r.meta)
+	of := &g.file.layout.Leaves[leaf]
+	r.decoder = &pageDecoder{leaf: of, codec: r.meta.Codec, maxEntries: sliceEntries, slice: of.NewColumn()}
+	r.decoder.values = valueDecoder{leaf: of, physical: g.file.physical[leaf], dictionary: of.NewColumn(), checked: g.file.stored}
+	r.unread = chunkStart(r.meta)
 	r.end = r.unread + r.meta.TotalCompressedSize
-	if of := g.file.physical[leaf].variant; of != nil {
-		r.variants, r.unread = &variantReader{variantGroup: of}, r.end
+	if group := g.file.physical[leaf].variant; group != nil {
+		r.variants, r.unread = &variantReader{variantGroup: group}, r.end
 	} else if g.loaded != nil {
 		r.window, r.unread = g.loaded[leaf], r.end
 	}
@@ -164,17 +167,16 @@ func (r *pageReader) advance() error {
 			}
 			r.dictionaryBytes = r.meta.TotalCompressedSize - r.left()
 			r.noteEncoding(header.DictionaryPageHeader.V.Encoding)
-			if err := r.decoder.readDictionary(&header, body); err != nil {
-				return err
-			}
+			err = r.decoder.readDictionary(&header, body)
 		case format.DataPage, format.DataPageV2:
-			if err := r.startData(&header, body); err != nil {
-				return err
-			}
+			err = r.startData(&header, body)
 		case format.IndexPage:
 			r.isUnportable = true
 		default:
-			return invalid("a page has an unknown type")
+			err = invalid("a page has an unknown type")
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if r.decoder.left > 0 {
@@ -183,10 +185,7 @@ func (r *pageReader) advance() error {
 	if r.rows != r.group.Rows() {
 		return invalid("it has %d rows where the footer says %d", r.rows, r.group.Rows())
 	}
-	if err := r.group.finishLevels(r.leaf); err != nil {
-		return err
-	}
-	return errChunkEnd
+	return cmp.Or(r.group.finishLevels(r.leaf), errChunkEnd)
 }
 
 func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error) {

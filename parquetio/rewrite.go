@@ -2,8 +2,10 @@ package parquetio
 
 import (
 	"cmp"
+	"errors"
 	"runtime"
 
+	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/column/batch"
@@ -71,4 +73,190 @@ func (g *RowGroup) parallelColumns() int {
 		largest = max(largest, decoded)
 	}
 	return int(max(1, min(pagesBytes/largest, int64(runtime.GOMAXPROCS(0)))))
+}
+
+// rewriter copies the rows from a pageReader into new pages, as a ChunkSpec describes. It does not look values up in a
+// dictionary. It renumbers the indexes and drops unused entries, so each dictionary entry is converted only once.
+type rewriter struct {
+	*encoder
+	*ChunkSpec
+	source *valueDecoder
+	meta   format.ColumnMetaData
+	stats  *statistics
+
+	pending      batch.Column // the levels of the next page, whose values are in the encoder's plain or indexes
+	inDictionary bool
+	used         batch.Column // the new dictionary
+	renumbered   []int32      // by old index: the new index plus one, or zero if unused so far
+
+	unconverted        batch.Column // values of the old dictionary that wait to be converted
+	unconvertedIndexes []uint32
+	byValue            map[string]int32 // by converted value: the new index plus one
+}
+
+var errFooterMismatch = errors.New("the pages do not match the footer")
+
+// rewritePages rewrites the rows of a reader, and closes it. If isStrict is set, it stops with errFooterMismatch before the
+// chunk outgrows the memory that was reserved from the footer's sizes.
+func rewritePages(r *pageReader, spec *ChunkSpec, isStrict bool) (*Chunk, error) {
+	w := &rewriter{
+		encoder: encoders.Get().(*encoder), ChunkSpec: spec, source: &r.decoder.values, stats: newStatistics(&spec.Leaf.Field.Type),
+		pending: spec.Leaf.NewColumn(), used: spec.Leaf.NewColumn(), unconverted: r.decoder.leaf.NewColumn(), byValue: map[string]int32{},
+	}
+	defer r.close()
+	defer encoders.Put(w.encoder)
+	w.meta = w.start(w.Leaf, writtenCodec(r.meta.Codec))
+	err := r.each(func() error {
+		if isStrict && !r.matchesFooter() {
+			return errFooterMismatch
+		}
+		w.storesLiterals = w.Convert == nil && isBarelyCompressed(r.meta) && r.matchesFooter()
+		return w.take(&r.decoder.slice)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w.finish()
+}
+
+func (w *rewriter) take(slice *batch.Column) (err error) {
+	usesDictionary := w.source.usesDictionary() && !w.LevelsOnly
+	if usesDictionary && (w.MakesNulls || w.meta.Type == format.Boolean) { // readers do not support a dictionary of bools
+		w.source.lookUp(slice)
+		usesDictionary = false
+	}
+	if usesDictionary || w.LevelsOnly {
+		slice.Data, slice.Spans = nil, nil
+	}
+	// A row that continues from the previous slice stays in its page, unless the encoding changes.
+	rest := *slice
+	for indexes := w.source.indexes; len(rest.Def) > 0 && err == nil; {
+		continuesRow := rest.EndOfRows(0, 0) > 0
+		if w.inDictionary != usesDictionary || !continuesRow && (len(w.pending.Def) >= pageRows || len(w.plain) >= pageBytes) {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+		w.inDictionary = usesDictionary
+		rows := len(rest.Def)
+		if continuesRow {
+			rows = 0
+		} else if len(rest.Spans) > 0 { // about half a page
+			rows = max(1, rest.Rows()*(pageBytes/2)/rest.Bytes())
+		}
+		var piece batch.Column
+		piece, rest = rest.Cut(rows)
+		if err = w.add(&piece); err == nil && usesDictionary {
+			values := batch.Count(piece.Def, piece.MaxDef)
+			err, indexes = w.renumber(indexes[:values]), indexes[values:]
+		}
+	}
+	return err
+}
+
+func (w *rewriter) add(piece *batch.Column) error {
+	if w.Convert != nil {
+		converted, err := w.Convert(piece)
+		if err != nil {
+			return err
+		}
+		piece = &converted
+	}
+	w.stats.add(piece)
+	w.pending.Def, w.pending.Rep = append(w.pending.Def, piece.Def...), append(w.pending.Rep, piece.Rep...)
+	if piece.Width == 0 && w.Convert == nil && w.source.encoding == format.Plain {
+		w.plain = appendPrefixed(w.plain, piece)
+	} else {
+		w.plain = appendPlain(w.plain, piece)
+	}
+	return nil
+}
+
+// appendPrefixed is a faster appendPlain for strings in a PLAIN page, which already follow their lengths.
+func appendPrefixed(dst []byte, c *batch.Column) []byte {
+	const lengthBytes = 4
+	var run batch.Span
+	for _, s := range c.Spans {
+		if s.Start-lengthBytes != run.End {
+			dst, run.Start = append(dst, c.Data[run.Start:run.End]...), s.Start-lengthBytes
+		}
+		run.End = s.End
+	}
+	return append(dst, c.Data[run.Start:run.End]...)
+}
+
+func (w *rewriter) renumber(indexes []uint32) error {
+	if w.renumbered == nil {
+		w.renumbered = make([]int32, w.source.dictionary.Values())
+	}
+	if w.Convert != nil {
+		if err := w.convertDictionary(indexes); err != nil {
+			return err
+		}
+	}
+	first, renumbered := len(w.indexes), w.renumbered
+	w.indexes = batch.Extend(w.indexes, len(indexes))
+	out := w.indexes[first:][:len(indexes)]
+	for i, old := range indexes {
+		if renumbered[old] == 0 {
+			w.used.AppendValue(w.source.dictionary.Value(int(old)))
+			renumbered[old] = int32(w.used.Values())
+		}
+		out[i] = renumbered[old] - 1
+	}
+	return nil
+}
+
+// convertDictionary converts the dictionary entries that indexes use for the first time. Entries that become equal share an
+// index, as readers expect.
+func (w *rewriter) convertDictionary(indexes []uint32) error {
+	w.unconverted.Reset()
+	w.unconvertedIndexes = w.unconvertedIndexes[:0]
+	for _, old := range indexes {
+		if w.renumbered[old] == 0 {
+			w.renumbered[old], w.unconvertedIndexes = -1, append(w.unconvertedIndexes, old)
+			w.unconverted.AppendEntry(0, w.unconverted.MaxDef)
+			w.unconverted.AppendValue(w.source.dictionary.Value(int(old)))
+		}
+	}
+	if len(w.unconvertedIndexes) == 0 {
+		return nil
+	}
+	values, err := w.Convert(&w.unconverted)
+	if err != nil {
+		return err
+	}
+	for i, old := range w.unconvertedIndexes {
+		value := values.Value(i)
+		if w.renumbered[old] = w.byValue[string(value)]; w.renumbered[old] == 0 {
+			w.used.AppendValue(value)
+			w.renumbered[old], w.byValue[string(value)] = int32(w.used.Values()), int32(w.used.Values())
+		}
+	}
+	return nil
+}
+
+func (w *rewriter) flush() (err error) {
+	switch {
+	case len(w.pending.Def) == 0:
+	case w.inDictionary:
+		err = w.writeIndexes(w.Leaf, &w.pending, w.indexes, max(w.used.Values(), 1))
+	default:
+		err = w.writePlain(w.Leaf, &w.pending, w.plain)
+	}
+	w.pending.Reset()
+	w.plain, w.indexes = w.plain[:0], w.indexes[:0]
+	return err
+}
+
+// finish writes the dictionary page last, once its values are known, and moves it to the front of the chunk.
+func (w *rewriter) finish() (*Chunk, error) {
+	err := w.flush()
+	pagesEnd := len(w.out)
+	if err == nil && w.renumbered != nil {
+		w.stats.addValues(&w.used)
+		w.meta.Encoding = append(w.meta.Encoding, format.RLEDictionary)
+		err = w.writeDictionary(&w.used)
+	}
+	return w.chunk(w.out[pagesEnd:], w.out[:pagesEnd], w.meta, w.stats), err
 }

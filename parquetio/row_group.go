@@ -118,37 +118,28 @@ func (g *RowGroup) columnError(leaf int, err error) error {
 	return &chunkError{g.file.layout.Leaves[leaf].Name(), g.index, err}
 }
 
-const checksumKey = "xxh3"
-
-func checksumEntry(checksum uint64) format.KeyValue {
-	return format.KeyValue{Key: checksumKey, Value: fmt.Sprintf("%016x", checksum)}
-}
-
 // decodeAll decodes a leaf and discards the values. It is the only way to check an external file.
 func (g *RowGroup) decodeAll(leaf int) error {
 	return g.eachSlice(leaf, func(*pageDecoder) error { return nil })
 }
 
-// Verify checks every chunk of a stored file against its checksum. An external file has no such checksums, so Verify decodes it.
+// Verify checks every chunk of a stored file against its checksum. Any other file has no such checksums, so Verify decodes it.
 func (f *File) Verify() error {
 	for i := range f.NumRowGroups() {
 		g := f.RowGroup(i)
 		for leaf := range g.checkers {
-			if err := storage.Reread(f.reader, func() error { return g.verify(leaf) }); err != nil {
+			err := storage.Reread(f.reader, func() error {
+				if f.stored {
+					return f.chunkRange(i, leaf).Verify(f.reader)
+				}
+				return g.decodeAll(leaf)
+			})
+			if err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-func (g *RowGroup) verify(leaf int) error {
-	if g.file.external {
-		return g.decodeAll(leaf)
-	} else if !g.file.stored {
-		return nil
-	}
-	return g.file.chunkRange(g.index, leaf).Verify(g.file.reader)
 }
 
 // Pages calls visit with the entries of one leaf, in slices that are valid during

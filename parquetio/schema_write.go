@@ -74,28 +74,30 @@ func (w *schemaWriter) field(f schema.Field, path []string) {
 	}
 }
 
+// plainAnnotations has the logical types that take no parameters.
+var plainAnnotations = map[schema.Kind]format.LogicalTypeValue{
+	schema.String: &format.StringType{}, schema.JSON: &format.JsonType{}, schema.UUID: &format.UUIDType{},
+	schema.Float16: &format.Float16Type{}, schema.Date: &format.DateType{},
+}
+
+var timeUnits = map[schema.Unit]format.TimeUnit{
+	schema.Milli: {Value: &format.MilliSeconds{}}, schema.Micro: {Value: &format.MicroSeconds{}}, schema.Nano: {Value: &format.NanoSeconds{}},
+}
+
 func describeScalar(e *format.SchemaElement, t *schema.Type) {
 	if e.Type.Set(physicalKind(t)); e.Type.V == format.FixedLenByteArray {
 		e.TypeLength.Set(int32(batch.Width(t)))
 	}
+	e.LogicalType.Value = plainAnnotations[t.Kind]
 	switch bits, signed := t.Kind.IntegerBits(); {
 	case bits > 0 && (bits < 32 || !signed):
 		e.LogicalType.Value = &format.IntType{BitWidth: int8(bits), IsSigned: signed}
-	case t.Kind == schema.String:
-		e.LogicalType.Value = new(format.StringType)
 	case t.Kind == schema.JSON:
-		e.LogicalType.Value = new(format.JsonType)
 		e.ConvertedType.Set(deprecated.Json)
-	case t.Kind == schema.UUID:
-		e.LogicalType.Value = new(format.UUIDType)
-	case t.Kind == schema.Float16:
-		e.LogicalType.Value = new(format.Float16Type)
-	case t.Kind == schema.Date:
-		e.LogicalType.Value = new(format.DateType)
 	case t.Kind == schema.Time:
-		e.LogicalType.Value = &format.TimeType{Unit: writeUnit(t.Unit)}
+		e.LogicalType.Value = &format.TimeType{Unit: timeUnits[t.Unit]}
 	case t.Kind == schema.Timestamp:
-		e.LogicalType.Value = &format.TimestampType{Unit: writeUnit(t.Unit), IsAdjustedToUTC: t.Zone != ""}
+		e.LogicalType.Value = &format.TimestampType{Unit: timeUnits[t.Unit], IsAdjustedToUTC: t.Zone != ""}
 	case t.Kind == schema.Decimal:
 		e.LogicalType.Value = &format.DecimalType{Precision: int32(t.Precision), Scale: int32(t.Scale)}
 		e.ConvertedType.Set(deprecated.Decimal)
@@ -109,14 +111,4 @@ func describeScalar(e *format.SchemaElement, t *schema.Type) {
 			e.ConvertedType.Set(converted)
 		}
 	}
-}
-
-func writeUnit(unit schema.Unit) format.TimeUnit {
-	switch unit {
-	case schema.Milli:
-		return format.TimeUnit{Value: new(format.MilliSeconds)}
-	case schema.Micro:
-		return format.TimeUnit{Value: new(format.MicroSeconds)}
-	}
-	return format.TimeUnit{Value: new(format.NanoSeconds)}
 }

@@ -135,13 +135,9 @@ func (f *File) noteSparkInstants() {
 func (f *File) noteSparkVariants() {
 	var root any
 	text, _ := f.footerEntry(sparkSchemaKey)
-	if !strings.Contains(text, `"variant"`) || json.Unmarshal([]byte(text), &root) != nil {
-		return
+	if strings.Contains(text, `"variant"`) && json.Unmarshal([]byte(text), &root) == nil {
+		f.noteVariantsIn(f.layout.Columns, sparkMembers(root, f.layout.Columns, schema.Struct))
 	}
-	if f.annotatedVariants == nil {
-		f.annotatedVariants = map[leafRange]bool{}
-	}
-	f.noteVariantsIn(f.layout.Columns, sparkMembers(root, f.layout.Columns, schema.Struct))
 }
 
 func (f *File) noteVariantsIn(nodes []batch.Node, types []any) {

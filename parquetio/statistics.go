@@ -122,8 +122,10 @@ func (s *statistics) footer() format.Statistics {
 	case lower == nil:
 	case s.kind.IsFloat():
 		lower, upper = floatBounds(lower, upper)
-	case len(lower) > maxBoundBytes || len(upper) > maxBoundBytes:
-		lower, upper = shortBounds(lower, upper, s.kind == schema.String)
+	case s.kind == schema.String:
+		lower, upper = cutText(lower), shortUpperBound(upper)
+	case len(lower) > maxBoundBytes || len(upper) > maxBoundBytes: // long binary values get no bounds
+		return out
 	}
 	if lower != nil && upper != nil {
 		out.MinValue, out.MaxValue = lower, upper
@@ -146,22 +148,18 @@ func floatBounds(lower, upper []byte) (_, _ []byte) {
 	return lower, upper
 }
 
-// shortBounds truncates the bounds of a string column, and raises the upper bound to stay above all values. Long binary values
-// get no bounds.
-func shortBounds(lower, upper []byte, isString bool) (_, _ []byte) {
-	if !isString {
-		return nil, nil
-	}
+// shortUpperBound truncates a long string, and raises it to stay above all values. It returns nil if no character can be raised.
+func shortUpperBound(upper []byte) []byte {
 	if len(upper) <= maxBoundBytes {
-		return cutText(lower), upper
+		return upper
 	}
 	for upper = cutText(upper); len(upper) > 0; {
 		last, size := utf8.DecodeLastRune(upper)
 		if upper = upper[:len(upper)-size]; utf8.ValidRune(last + 1) {
-			return cutText(lower), utf8.AppendRune(bytes.Clone(upper), last+1)
+			return utf8.AppendRune(upper, last+1)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 func cutText(text []byte) []byte {

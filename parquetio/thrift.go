@@ -41,15 +41,8 @@ const (
 
 var errThriftShape = errors.New("malformed metadata")
 
-// footerLimitError names what a footer has too many of.
-type footerLimitError struct {
-	what  string
-	limit uint64
-}
-
-func (e footerLimitError) Error() string {
-	return fmt.Sprintf("its footer lists more than %d %s, which is the limit; write it with larger row groups, or as several files", e.limit, e.what)
-}
+// errFooterLimit ends the message about a footer that lists too much.
+var errFooterLimit = errors.New("which is the limit; write it with larger row groups, or as several files")
 
 // thriftWalker skips over Thrift values without allocating, to check their lengths, depth and counts.
 type thriftWalker struct {
@@ -124,19 +117,19 @@ func (w *thriftWalker) list(depth int) {
 	}
 	switch {
 	case kind == thriftStruct && depth == 1:
-		w.count(&w.structs, size, footerLimitError{"row groups, fields and metadata entries", maxOtherStructs})
+		w.count(&w.structs, size, maxOtherStructs, "row groups, fields and metadata entries")
 	case kind == thriftStruct && depth == 3:
-		w.count(&w.chunks, size, footerLimitError{"column chunks", maxChunks})
+		w.count(&w.chunks, size, maxChunks, "column chunks")
 	default:
-		w.count(&w.items, size, footerLimitError{"details of column chunks", maxSmallItems})
+		w.count(&w.items, size, maxSmallItems, "details of column chunks")
 	}
 	for ; size > 0 && w.err == nil; size-- {
 		w.value(kind, depth+1)
 	}
 }
 
-func (w *thriftWalker) count(total *uint64, more uint64, beyond footerLimitError) {
-	if *total += more; *total > beyond.limit {
-		w.fail(beyond)
+func (w *thriftWalker) count(total *uint64, more, limit uint64, what string) {
+	if *total += more; *total > limit {
+		w.fail(fmt.Errorf("its footer lists more than %d %s, %w", limit, what, errFooterLimit))
 	}
 }

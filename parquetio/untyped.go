@@ -14,14 +14,13 @@ const untypedKey = "lakefs-mount.untyped"
 // untypedEntry returns the entry's value: 1 for an untyped leaf and 0 for any other, up to the last untyped leaf.
 func untypedEntry(s schema.Schema) string {
 	var digits []byte
-	end := 0
 	for _, f := range leafFields(nil, s.Fields) {
-		if digits = append(digits, '0'); f.Untyped {
-			end = len(digits)
-			digits[end-1] = '1'
+		digits = append(digits, '0')
+		if f.Untyped {
+			digits[len(digits)-1] = '1'
 		}
 	}
-	return string(digits[:end])
+	return strings.TrimRight(string(digits), "0")
 }
 
 // MayBeUntyped reports whether a field's type was chosen by nobody, provided that the caller finds the field to be all null.

@@ -34,10 +34,6 @@ type valueDecoder struct {
 	normalized []byte
 }
 
-func newValueDecoder(leaf *batch.Leaf, p physical) valueDecoder {
-	return valueDecoder{leaf: leaf, physical: p, dictionary: leaf.NewColumn()}
-}
-
 func (d *valueDecoder) memory() int {
 	spans := cap(d.dictionary.Spans) + cap(d.page.Spans) + cap(d.spans)
 	return 8*spans + 4*cap(d.indexes) + cap(d.dictionary.Data) + cap(d.page.Data) + cap(d.raw) + cap(d.normalized)
@@ -51,8 +47,7 @@ func (d *valueDecoder) readDictionary(plain []byte, n int) error {
 	if n > maxValuesAtOnce {
 		return tooManyValues(n)
 	}
-	own := newValueDecoder(d.leaf, d.physical) // a separate decoder, as the dictionary keeps its buffers
-	own.checked = d.checked
+	own := valueDecoder{leaf: d.leaf, physical: d.physical, checked: d.checked} // separate, as the dictionary keeps the decoder's buffers
 	own.start(format.Plain, plain)
 	err := own.next(&d.dictionary, n, 0)
 	d.largestInDictionary = d.dictionary.LargestValueBytes()

@@ -171,7 +171,8 @@ func (c *Column) EndOfRows(entry, rows int) int {
 	return min(entry+rows, len(c.Def))
 }
 
-// Cut splits the column after the given number of rows. Both halves share the column's memory, and are read-only.
+// Cut splits the column after the given number of rows. Both halves share the column's memory, and are read-only. A column
+// may hold only levels, as it does while its values are indexes into a dictionary.
 func (c *Column) Cut(rows int) (head, tail Column) {
 	entries := c.EndOfRows(0, rows)
 	head, tail = *c, *c
@@ -179,7 +180,7 @@ func (c *Column) Cut(rows int) (head, tail Column) {
 		head.Rep, tail.Rep = c.Rep[:entries], c.Rep[entries:]
 	}
 	head.Def, tail.Def = c.Def[:entries], c.Def[entries:]
-	values := Count(head.Def, c.MaxDef)
+	values := min(Count(head.Def, c.MaxDef), c.Values())
 	if c.Width == 0 {
 		head.Spans, tail.Spans = c.Spans[:values], c.Spans[values:]
 	} else {

@@ -33,6 +33,7 @@ func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	if sameValues(from, to) {
 		return nil, true
 	}
+	isLiteral := func(k schema.Kind) bool { return scalar.IsNumber(k) || k == schema.Bool }
 	switch widen := widenNumber(from, to); {
 	case widen != nil:
 		return widen, true
@@ -42,8 +43,13 @@ func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 		return betweenFloats(batch.Width(to)), true
 	case from.Kind == to.Kind && from.Unit != 0 && (from.Zone == "") == (to.Zone == ""):
 		return betweenUnits(from.Unit, to), true
+	case from.Kind == schema.JSON && to.Kind == schema.String:
+		return nil, true
 	case from.Kind == schema.JSON || to.Kind == schema.JSON:
-		return jsonCast(from, to, declared)
+		// scalar.Format writes numbers and bools the way JSON does.
+		if from.Kind == schema.String || declared && (isLiteral(from.Kind) || isLiteral(to.Kind)) {
+			return throughText(from, to), true
+		}
 	case scalar.IsBytes(from.Kind) && scalar.IsBytes(to.Kind):
 		return betweenBytes(to), true
 	case from.Kind == schema.Binary && from.Length == 16 && to.Kind == schema.UUID:
@@ -51,21 +57,8 @@ func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
 	case scalar.IsNumber(from.Kind) && scalar.IsNumber(to.Kind):
 		return betweenNumbers(from, to), true
 	case isWallClock(from) && isWallClock(to),
-		from.Kind == schema.String && !scalar.IsNumber(to.Kind) && to.Kind != schema.Bool,
+		from.Kind == schema.String && !isLiteral(to.Kind),
 		declared && (from.Kind == schema.String || to.Kind == schema.String):
-		return throughText(from, to), true
-	}
-	return nil, false
-}
-
-// jsonCast is CastFor where one type is json. A json value and a string convert as text. Numbers and bools go through their
-// text too, as scalar.Format writes them the way JSON does.
-func jsonCast(from, to *schema.Type, declared bool) (c Cast, possible bool) {
-	isLiteral := func(k schema.Kind) bool { return scalar.IsNumber(k) || k == schema.Bool }
-	switch {
-	case to.Kind == schema.String:
-		return nil, true
-	case from.Kind == schema.String, declared && (isLiteral(from.Kind) || isLiteral(to.Kind)):
 		return throughText(from, to), true
 	}
 	return nil, false

@@ -38,13 +38,6 @@ func (e ExternalRules) NewPlan(file, table *batch.Layout, constants map[int][]by
 	return p.plan, p.members(file.Columns, table.Columns, descent{anchor: -1})
 }
 
-func (e *ExternalRules) coercion(leaf int, shown *schema.Type) *Coercion {
-	if e.Coercion == nil {
-		return nil
-	}
-	return e.Coercion(leaf, shown)
-}
-
 // fillDefault gives a field its default wherever its parent is not null. def is the definition level of the parent.
 func (p *planner) fillDefault(to *batch.Node, value *Default, at descent, def uint8) error {
 	switch kind := to.Field.Type.Kind; {

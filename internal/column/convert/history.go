@@ -137,16 +137,3 @@ func (h History) NewPlan(file, table *batch.Layout, defaults map[int][]byte) (Pl
 	p := planner{input: file, table: table, options: Options{Defaults: defaults}, plan: make(Plan, len(table.Leaves)), stored: true, history: h}
 	return p.plan, p.members(file.Columns, table.Columns, descent{anchor: -1})
 }
-
-// matchIDs returns, for each field of a table, the field of a stored file that has the same id, or nil.
-func matchIDs(from, to []batch.Node) []*batch.Node {
-	byID := make(map[int32]*batch.Node, len(from))
-	for i := range from {
-		byID[from[i].Field.ID] = &from[i]
-	}
-	sources := make([]*batch.Node, len(to))
-	for i := range to {
-		sources[i] = byID[to[i].Field.ID]
-	}
-	return sources
-}

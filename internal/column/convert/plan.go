@@ -108,16 +108,24 @@ func (d descent) with(l level) descent {
 	return d
 }
 
-// match returns, for each field of the table, the matching field of the input, or nil.
+// match returns, for each field of the table, the matching field of the input, or nil. A stored file matches by id.
 func (p *planner) match(from, to []batch.Node, at descent) ([]*batch.Node, error) {
+	sources := make([]*batch.Node, len(to))
 	if p.stored {
-		return matchIDs(from, to), nil
+		byID := make(map[int32]*batch.Node, len(from))
+		for i := range from {
+			byID[from[i].Field.ID] = &from[i]
+		}
+		for i := range to {
+			sources[i] = byID[to[i].Field.ID]
+		}
+		return sources, nil
 	}
 	known := schema.Schema{Fields: make([]schema.Field, len(to))}
 	for i := range to {
 		known.Fields[i] = to[i].Field
 	}
-	sources, index := make([]*batch.Node, len(to)), sync.OnceValue(known.Index)
+	index := sync.OnceValue(known.Index)
 	for i := range from {
 		name, match := from[i].Field.Name, i
 		if i >= len(to) || to[i].Field.Name != name {
@@ -188,7 +196,7 @@ func (p *planner) field(from, to *batch.Node, at descent) error {
 	if !from.Field.Required {
 		at = at.with(null)
 	}
-	if p.awaitsValue(to) {
+	if to.Field.Untyped && (p.options.AsksForTypes || p.options.Assigned) { // it must get a type before it takes a value
 		p.nulls(to, at.with(level{first: &FirstValueError{to.Field, from.Field.Type}}))
 		return nil
 	}
@@ -217,7 +225,11 @@ func (p *planner) field(from, to *batch.Node, at descent) error {
 		rule.from = &schema.Type{Kind: schema.String}
 	}
 	var possible bool
-	switch coercion := p.external.coercion(from.First, &leaf.Field.Type); {
+	var coercion *Coercion
+	if p.external.Coercion != nil {
+		coercion = p.external.Coercion(from.First, &leaf.Field.Type)
+	}
+	switch {
 	case coercion != nil:
 		rule.via, rule.cast, rule.coercion, possible = []*schema.Type{rule.from}, coercion.Cast, coercion.Name, true
 	case p.stored:
@@ -257,23 +269,18 @@ func (plan Plan) ExtractField(input, table *batch.Layout, column int, path []str
 	p := planner{input: input, table: table, plan: plan, options: Options{Declared: map[int]bool{column: true}}}
 	at, members := descent{}, input.Columns
 	for depth, name := range path {
-		var from *batch.Node
-		for i := range members {
-			if strings.EqualFold(members[i].Field.Name, name) {
-				from = &members[i]
-			}
-		}
+		i := slices.IndexFunc(members, func(n batch.Node) bool { return strings.EqualFold(n.Field.Name, name) })
 		switch {
-		case from == nil:
+		case i < 0:
 			return nil
 		case depth == len(path)-1:
-			return p.field(from, &table.Columns[column], at)
-		case from.Field.Type.Kind != schema.Struct:
+			return p.field(&members[i], &table.Columns[column], at)
+		case members[i].Field.Type.Kind != schema.Struct:
 			return nil
-		case !from.Field.Required:
+		case !members[i].Field.Required:
 			at = at.with(level{})
 		}
-		members = from.Children
+		members = members[i].Children
 	}
 	return nil
 }

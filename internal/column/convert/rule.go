@@ -85,21 +85,27 @@ func (r *Rule) keepsLevels() bool {
 // Apply converts a column of the input to a column of the table. in is nil if Source is -1. The result may share memory with
 // in. rowsBefore counts the input's earlier rows, so that a *RowError has the right row number.
 func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column, error) {
-	if r.Source < 0 {
-		return r.constantColumn(rows), nil
-	}
 	out := r.leaf.NewColumn()
-	if !r.shapeOnly && r.keepsLevels() {
+	switch {
+	case r.Source < 0:
+		var def uint8
+		if r.constant != nil {
+			def = out.MaxDef
+		}
+		for range rows {
+			out.AppendEntry(0, def)
+		}
+	case !r.shapeOnly && r.keepsLevels():
 		out.Def, out.Rep = in.Def, in.Rep
-	} else if err := r.mapLevels(&out, in, rowsBefore); err != nil {
-		return out, err
+	default:
+		if err := r.mapLevels(&out, in, rowsBefore); err != nil {
+			return out, err
+		}
 	}
 	switch {
-	case r.shapeOnly && r.constant != nil:
-		for _, def := range out.Def {
-			if def == out.MaxDef {
-				out.AppendValue(r.constant)
-			}
+	case r.constant != nil:
+		for range batch.Count(out.Def, out.MaxDef) {
+			out.AppendValue(r.constant)
 		}
 	case r.shapeOnly:
 	case r.cast == nil:
@@ -110,19 +116,6 @@ func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column
 		return out, r.castValues(&out, in, rowsBefore)
 	}
 	return out, nil
-}
-
-func (r *Rule) constantColumn(rows int) batch.Column {
-	out := r.leaf.NewColumn()
-	for range rows {
-		if r.constant != nil {
-			out.AppendEntry(0, out.MaxDef)
-			out.AppendValue(r.constant)
-		} else {
-			out.AppendEntry(0, 0)
-		}
-	}
-	return out
 }
 
 func (r *Rule) mapLevels(out, in *batch.Column, rowsBefore int64) error {

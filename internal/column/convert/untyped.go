@@ -30,11 +30,6 @@ func (p *planner) fitsAsNull(from, to *batch.Node) bool {
 	return p.options.IsAllNull != nil && a.Type.String() != b.Type.String() && p.options.IsAllNull(from)
 }
 
-// awaitsValue reports whether a field of the table is untyped, and must get a type before it takes a value from this input.
-func (p *planner) awaitsValue(to *batch.Node) bool {
-	return to.Field.Untyped && (p.options.AsksForTypes || p.options.Assigned)
-}
-
 // WasReset reports whether a restore has made a field untyped again. The field may since have taken a type that does not suit
 // the rows from before the restore.
 func (h History) WasReset(id int32) bool {

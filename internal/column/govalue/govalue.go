@@ -73,7 +73,11 @@ func rowOf(columns []batch.Node, fields []schema.Field) place {
 }
 
 func (p place) child(i int) place {
-	return place{&p.Children[i], join(p.path, p.Children[i].Field.Name)}
+	path := p.Children[i].Field.Name
+	if p.path != "" {
+		path = p.path + "." + path
+	}
+	return place{&p.Children[i], path}
 }
 
 // element returns what a slice holds for a list or a map. A map's element is a struct of key and value.
@@ -86,15 +90,8 @@ func (p place) element() place {
 	return place{&entry, p.path}
 }
 
-func join(path, name string) string {
-	if path == "" {
-		return name
-	}
-	return path + "." + name
-}
-
 func columnError(path string, err error) error {
-	if err == nil || path == "" {
+	if path == "" {
 		return err
 	}
 	return fmt.Errorf("column %q: %w", path, err)

@@ -38,10 +38,8 @@ func grow(t schema.Type, s sample, known schema.Type) (schema.Type, error) {
 		return grow(t, s.inner(s.v.Elem().Type(), s.v.Elem()), known)
 	case kind == reflect.Interface:
 		return t, nil
-	case kind == reflect.Pointer && s.v.IsValid():
-		return grow(t, s.inner(s.t.Elem(), s.v.Elem()), known)
 	case kind == reflect.Pointer:
-		return grow(t, s.inner(s.t.Elem(), s.v), known)
+		return grow(t, s.inner(s.t.Elem(), reflect.Indirect(s.v)), known)
 	case t.Kind == schema.Null:
 		var err error
 		if t, err = firstType(s, known); err != nil {

@@ -150,19 +150,11 @@ func textCodec(t schema.Type) *codec {
 func timeCodec(t schema.Type) *codec {
 	get := func(dst []byte, v reflect.Value) ([]byte, error) {
 		at, _ := reflect.TypeAssert[time.Time](v)
-		switch days := at.Unix() / scalar.SecondsPerDay; {
-		case t.Zone == "" && at.Location() != time.UTC:
+		if t.Zone == "" && at.Location() != time.UTC {
 			return dst, errZone
-		case t.Kind == schema.Timestamp:
-			ticks, err := scalar.Ticks(at.Unix(), int64(at.Nanosecond()), t.Unit)
-			return batch.AppendInt(dst, ticks, 8), err
-		case !at.Equal(time.Unix(days*scalar.SecondsPerDay, 0)):
-			return dst, scalar.ErrDigits
-		case days != int64(int32(days)):
-			return dst, scalar.ErrRange
-		default:
-			return batch.AppendInt(dst, days, 4), nil
 		}
+		ticks, err := scalar.InstantTicks(&t, at.Unix(), int64(at.Nanosecond()))
+		return batch.AppendInt(dst, ticks, batch.Width(&t)), err
 	}
 	return &codec{t, get, func(v reflect.Value, value []byte) error {
 		ticks, unit, at := batch.Int(value), int64(t.Unit), v.Addr().Interface().(*time.Time)

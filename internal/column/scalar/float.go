@@ -82,10 +82,9 @@ func formatFloat(dst, value []byte) []byte {
 
 func parseFloat(dst []byte, width int, text []byte) ([]byte, error) {
 	f, err := strconv.ParseFloat(string(text), max(32, 8*width))
-	if err != nil {
-		if errors.Is(err, strconv.ErrRange) {
-			return dst, ErrRange
-		}
+	if errors.Is(err, strconv.ErrRange) {
+		return dst, ErrRange
+	} else if err != nil {
 		return dst, errNotNumber
 	}
 	dst = AppendFloat(dst, f, width)

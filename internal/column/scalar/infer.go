@@ -140,11 +140,11 @@ func (in *Inferrer) Type() schema.Type {
 	if in.seen == 0 {
 		return schema.Type{Kind: schema.Null}
 	}
-	if in.seen&codeLike != 0 && in.ruledOut&whole == 0 {
+	if in.ruledOut&ambiguous == 0 || in.seen&codeLike != 0 && in.ruledOut&whole == 0 {
 		return schema.Type{Kind: schema.String}
 	}
 	for _, option := range preferredTypes {
-		if in.ruledOut&option.candidate != 0 || in.ruledOut&ambiguous == 0 {
+		if in.ruledOut&option.candidate != 0 {
 			continue
 		}
 		t := option.result

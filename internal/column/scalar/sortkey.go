@@ -33,7 +33,7 @@ type KeyEncoder func(dst, value []byte) []byte
 // NewKeyEncoder returns the KeyEncoder of a scalar type.
 func NewKeyEncoder(t *schema.Type) KeyEncoder {
 	switch size, signed := t.Kind.IntegerBits(); {
-	case t.Kind == schema.String || t.Kind == schema.JSON || t.Kind == schema.Binary || t.Kind == schema.UUID:
+	case IsBytes(t.Kind) || t.Kind == schema.UUID:
 		return appendTextKey
 	case t.Kind == schema.Bool:
 		return func(dst, value []byte) []byte { return AppendIntKey(dst, int64(value[0])) }

@@ -89,13 +89,19 @@ func parseTemporal(t *schema.Type, text []byte) (int64, error) {
 		return 0, errHasZone
 	case !m.zoned && t.Zone != "":
 		return 0, errNoZone
-	case t.Kind == schema.Timestamp:
-		return Ticks(m.seconds, m.nanos, t.Unit)
-	case m.nanos != 0 || m.seconds%SecondsPerDay != 0:
-		return 0, ErrDigits
 	}
-	days := m.seconds / SecondsPerDay
-	if days != int64(int32(days)) {
+	return InstantTicks(t, m.seconds, m.nanos)
+}
+
+// InstantTicks is like Ticks for a date or a timestamp. A date counts days.
+func InstantTicks(t *schema.Type, seconds, nanos int64) (int64, error) {
+	days := seconds / SecondsPerDay
+	switch {
+	case t.Kind == schema.Timestamp:
+		return Ticks(seconds, nanos, t.Unit)
+	case nanos != 0 || seconds%SecondsPerDay != 0:
+		return 0, ErrDigits
+	case days != int64(int32(days)):
 		return 0, ErrRange
 	}
 	return days, nil

@@ -2,6 +2,7 @@ package spill
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -119,4 +120,52 @@ func siftDown(heap []*runReader, i int) {
 		}
 		heap[i], heap[child] = heap[child], heap[i]
 	}
+}
+
+// block carries a batch of records from one goroutine to another.
+type block struct {
+	data []byte
+	ends []int32 // for each record, the end of its key and the end of its value
+	err  error   // the visitor's error, which an empty block carries back to stop the merge
+}
+
+// readAhead runs each on a new goroutine and visit on the calling one, so that merging overlaps with the caller's work.
+func readAhead(each func(visitor) error, visit visitor) (err error) {
+	const blocks, blockBytes = 3, 128 << 10
+	full, free := make(chan *block, blocks), make(chan *block, blocks)
+	for range blocks - 1 {
+		free <- new(block)
+	}
+	var mergeErr error
+	go func() {
+		defer close(full)
+		b := new(block)
+		mergeErr = each(func(key, value []byte) error {
+			b.data = append(append(b.data, key...), value...)
+			b.ends = append(b.ends, int32(len(b.data)-len(value)), int32(len(b.data)))
+			if len(b.data) >= blockBytes {
+				full <- b
+				b = <-free
+			}
+			return b.err
+		})
+		full <- b
+	}()
+	for b := range full {
+		if err == nil {
+			err = b.each(visit)
+		}
+		b.data, b.ends, b.err = b.data[:0], b.ends[:0], err
+		free <- b
+	}
+	return cmp.Or(err, mergeErr)
+}
+
+func (b *block) each(visit visitor) error {
+	for start, i := int32(0), 0; i < len(b.ends); start, i = b.ends[i+1], i+2 {
+		if err := visit(b.data[start:b.ends[i]], b.data[b.ends[i]:b.ends[i+1]]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

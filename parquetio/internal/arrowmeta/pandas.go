@@ -13,6 +13,9 @@ import (
 	"iter"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"lakefs-mount/schema"
 )
 
@@ -88,12 +91,17 @@ type RangeIndex struct {
 // ApplyPandas marks the columns to which a "pandas" entry gives a nullable dtype, and records the index. It ignores an entry
 // that is unreadable, and a range index whose length is not the file's.
 func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
-	columns, index := readPandas(text)
+	var entry struct {
+		Columns jsontext.Value `json:"columns"`
+		Index   jsontext.Value `json:"index_columns"`
+	}
+	// On a syntax error, jsonv2 keeps what it has read. A frame's attributes, which come later, may hold Python's NaN.
+	_ = jsonv2.Unmarshal([]byte(text), &entry, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	byName := make(map[string]*schema.Field, len(fields))
 	for i := range fields {
 		byName[fields[i].Name] = &fields[i]
 	}
-	for description := range elements(columns) {
+	for description := range elements(entry.Columns) {
 		var c struct {
 			FieldName string `json:"field_name"`
 			NumpyType string `json:"numpy_type"`
@@ -105,7 +113,7 @@ func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
 		}
 	}
 	var ranged *RangeIndex
-	for description := range elements(index) {
+	for description := range elements(entry.Index) {
 		var column string
 		var r struct {
 			RangeIndex
@@ -124,29 +132,6 @@ func (h *Hints) ApplyPandas(fields []schema.Field, rows int64, text string) {
 	} else {
 		h.RangeIndex = ranged
 	}
-}
-
-// readPandas returns the two arrays that matter. It keeps what it has read on a syntax error, because a frame's attributes,
-// which come later, may hold Python's NaN.
-func readPandas(text string) (columns, index json.RawMessage) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
-		return nil, nil
-	}
-	for decoder.More() {
-		var value json.RawMessage
-		key, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
-			break
-		}
-		switch key {
-		case "columns":
-			columns = value
-		case "index_columns":
-			index = value
-		}
-	}
-	return columns, index
 }
 
 // elements yields the elements of a JSON array, but no more than a frame can need, as decoding multiplies their size.

@@ -40,7 +40,7 @@ func DeltaLengths(out *batch.Column, src []byte, maxValues int) error {
 	return err
 }
 
-// DeltaStrings decodes a page of DELTA_BYTE_ARRAY values, which share prefixes, into at maxValues maxBytes.
+// DeltaStrings decodes a page of DELTA_BYTE_ARRAY values, which share prefixes, into at most maxBytes.
 func DeltaStrings(out *batch.Column, src []byte, maxValues, maxBytes int) error {
 	prefixes := make([]uint32, 0, deltaCount(src, maxValues))
 	src, err := deltas(src, maxValues, func(length int64) { prefixes = append(prefixes, uint32(length)) })

@@ -1,6 +1,6 @@
 // Package pagecodec decodes the value encodings of Parquet pages.
 //
-// The caller tells each decoder how many values to produce, exactly or at maxValues. The decoder takes memory only for that many,
+// The caller tells each decoder how many values to produce, exactly or at most. The decoder takes memory only for that many,
 // whatever the bytes declare. Malformed bytes are an error, never a panic. Decoders fill the Data and Spans of a column whose
 // Width is set.
 package pagecodec
