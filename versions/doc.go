@@ -11,7 +11,7 @@
 //
 // [Scan] reads rows as Go values, and [Values] and [Stream] write them. A row is a struct or a map with string keys.
 // A struct's exported fields match columns by name, in any letter case, and the fields of an embedded struct count as its own.
-// A tag gives another name, leaves the field out, or declares the type of a column that the write creates:
+// They are null if it is embedded as a pointer that is nil. A tag gives another name, leaves the field out, or declares the type of a column that the write creates:
 //
 //	UserID int64       `lakefs:"user_id"`
 //	Cached string      `lakefs:"-"`
@@ -33,4 +33,5 @@
 // A type with the methods MarshalText and UnmarshalText, such as big.Int, converts through its text. Slices, structs and maps
 // hold nested columns, and a slice of struct{Key K; Value V} keeps a map's order. A nil pointer, slice or map is a null.
 // Nothing is rounded: a time.Time with nanoseconds does not fit a column of microseconds, nor a zoned time a column without a zone.
+// A column of nanoseconds holds the years 1678 to 2261, so a time that may be unset needs a *time.Time.
 package versions

@@ -211,6 +211,52 @@ func scanError[Row any](t *testing.T, lake *Lake, options ScanOptions) error {
 	return err
 }
 
+// hashtag is a string whose text differs from its value.
+type hashtag string
+
+func (h hashtag) MarshalText() ([]byte, error) { return []byte("#" + h), nil }
+
+func (h *hashtag) UnmarshalText(text []byte) error {
+	*h = hashtag(text[1:])
+	return nil
+}
+
+func TestEmbeddingAndTextMethodsLoseNoField(t *testing.T) {
+	t.Parallel()
+	type Event struct { // it inherits MarshalText, which knows nothing of Name
+		time.Time
+		Name string
+	}
+	type Owner struct{ By *string }
+	type row struct {
+		*Owner
+		Event Event
+		Tag   hashtag
+	}
+	ctx, lake, event := t.Context(), newLake(t), Event{time.Unix(1, 0).UTC(), "start"}
+	must(lake.Create(ctx, "t", valuesOf(row{&Owner{new("ada")}, event, "a"}, row{nil, event, "b"}), CreateOptions{}))
+	const rest = `"Event":{"Time":"1970-01-01T00:00:01Z","Name":"start"},"Tag":`
+	if got := readRows(t, lake, "t"); !slices.Equal(got, []string{`{"By":"ada",` + rest + `"#a"}`, `{"By":null,` + rest + `"#b"}`}) {
+		t.Errorf("the table has %s", got)
+	}
+	want := []row{{&Owner{new("ada")}, event, "a"}, {&Owner{}, event, "b"}}
+	if got := must(scanAll[row](t, lake, "t", ScanOptions{})); !reflect.DeepEqual(got, want) {
+		t.Errorf("a scan gives %+v", got)
+	}
+
+	type hidden struct{ *audit }
+	must(lake.Create(ctx, "hidden", valuesOf(hidden{&audit{"ada"}}), CreateOptions{}))
+	if got := readRows(t, lake, "hidden"); !slices.Equal(got, []string{`{"By":"ada"}`}) {
+		t.Errorf("the table has %s", got)
+	}
+	wantError(t, scanError[hidden](t, lake, ScanOptions{}), "embed the struct itself")
+	type Loop struct{ *Loop }
+	_, err := lake.Create(ctx, "loop", valuesOf(Loop{}), CreateOptions{})
+	wantError(t, err, "nested more than")
+	_, err = lake.Create(ctx, "unset", valuesOf(Event{}), CreateOptions{})
+	wantError(t, err, "out of range", "*time.Time")
+}
+
 func TestScanRefusesWhatDoesNotFit(t *testing.T) {
 	t.Parallel()
 	lake := newLake(t)
@@ -255,7 +301,7 @@ func TestWriteRefusesWhatDoesNotFit(t *testing.T) {
 		want   string
 	}{
 		{"id", 128, "out of range"}, {"id", 1.5, "digits would be lost"}, {"id", nil, "not null"}, {"id", "1", `"id" is`},
-		{"d", json.Number("1.005"), "digits would be lost"}, {"f", 0.1, "digits would be lost"}, {"at", time.Unix(0, 1), "digits would be lost"},
+		{"d", json.Number("1.005"), "digits would be lost"}, {"f", 0.1, "digits would be lost"}, {"at", time.Unix(0, 1), "digits would be lost, unless"},
 		{"wall", time.Unix(0, 0).In(berlin), "zone would be lost"}, {"day", time.Unix(-1, 0).UTC(), "digits would be lost"},
 		{"clock", 24 * time.Hour, "out of range"}, {"text", "\xff", "UTF-8"}, {"j", json.RawMessage("{"), "JSON"}, {"l", []int{1, 200}, "out of range"},
 		{"text", make(chan int), "chan int"}, {"other", 1, "no column"}, {"ID", 2, "two keys"},
