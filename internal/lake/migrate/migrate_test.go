@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -168,6 +169,9 @@ func TestAFailedStepLeavesTheLakeReadableAndIsTriedAgain(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "the new bolt file" && !isOwnProcess(t) { // the limit would also hit the log that go test keeps
+				return
+			}
 			f := unpack(t, c.fixture)
 			f.write("_write/_claims/1/note", "")
 			undo := c.fail(f)
@@ -182,6 +186,20 @@ func TestAFailedStepLeavesTheLakeReadableAndIsTriedAgain(t *testing.T) {
 			f.read("_write/_submissions/1/note")
 		})
 	}
+}
+
+// isOwnProcess reports whether the test has a process to itself. If not, it runs the test in a new process.
+func isOwnProcess(t *testing.T) bool {
+	const variable = "LAKEFS_MOUNT_TEST_ALONE"
+	if os.Getenv(variable) != "" {
+		return true
+	}
+	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "-test.v", "-test.run", "^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), variable+"=1")
+	if output, _ := cmd.CombinedOutput(); !strings.Contains(string(output), "--- PASS: "+t.Name()) {
+		t.Errorf("%s", output)
+	}
+	return false
 }
 
 // Each state is what a kill leaves after one more step.
