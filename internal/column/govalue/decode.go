@@ -150,6 +150,9 @@ func (d *Decoder) compileStruct(p place, t reflect.Type) (reader, error) {
 		case taken[i]:
 			return reader{}, fmt.Errorf("%s has two fields for column %q", t, p.child(i).path)
 		}
+		if !fieldIn(reflect.New(t).Elem(), m.Index).IsValid() {
+			return reader{}, fmt.Errorf("%s.%s cannot be set, as it is in an embedded pointer to an unexported type; embed the struct itself", t, m.Name)
+		}
 		r, err := d.compile(p.child(i), m.Type)
 		if err != nil {
 			return r, err
@@ -166,10 +169,24 @@ func (d *Decoder) compileStruct(p place, t reflect.Type) (reader, error) {
 	}
 	return reader{leaf: readers[0].leaf, read: func(v reflect.Value) (err error) {
 		for i := 0; i < len(readers) && err == nil; i++ {
-			err = readers[i].read(v.FieldByIndex(indexes[i]))
+			err = readers[i].read(fieldIn(v, indexes[i]))
 		}
 		return err
 	}}, nil
+}
+
+// fieldIn is FieldByIndex, but allocates the embedded pointers on the way. It returns the zero Value if one is unexported.
+func fieldIn(v reflect.Value, index []int) reflect.Value {
+	for _, i := range index {
+		if v.Kind() == reflect.Pointer && v.IsNil() {
+			if !v.CanSet() {
+				return reflect.Value{}
+			}
+			v.Set(reflect.New(v.Type().Elem()))
+		}
+		v = reflect.Indirect(v).Field(i)
+	}
+	return v
 }
 
 func (d *Decoder) compileStructAsMap(p place, t reflect.Type) (_ reader, err error) {

@@ -127,7 +127,7 @@ func (e *encoder) repeat(p place, count int, rep uint8, write func(i int, rep ui
 
 func (e *encoder) compileStruct(p place, t reflect.Type) writer {
 	members, children := membersOf(t), schema.Schema{Fields: p.Field.Type.Fields}.Index()
-	writers, lacks := make([]writer, len(members)), bytes.Repeat([]byte{1}, len(p.Children))
+	writers, places, lacks := make([]writer, len(members)), make([]place, len(members)), bytes.Repeat([]byte{1}, len(p.Children))
 	for k, m := range members {
 		switch i := children.Find(m.column); {
 		case i < 0:
@@ -135,12 +135,18 @@ func (e *encoder) compileStruct(p place, t reflect.Type) writer {
 		case lacks[i] == 0:
 			return failing(fmt.Errorf("%s has two fields for column %q", t, p.child(i).path))
 		default:
-			writers[k], lacks[i] = e.compile(p.child(i), m.Type), 0
+			writers[k], places[k], lacks[i] = e.compile(p.child(i), m.Type), p.child(i), 0
 		}
 	}
 	return func(v reflect.Value, rep uint8) error {
 		for k, write := range writers {
-			if err := write(v.FieldByIndex(members[k].Index), rep); err != nil {
+			field, err := v.FieldByIndexErr(members[k].Index)
+			if err != nil { // the field is in an embedded pointer that is nil
+				err = e.null(places[k], rep)
+			} else {
+				err = write(field, rep)
+			}
+			if err != nil {
 				return err
 			}
 		}

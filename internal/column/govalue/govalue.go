@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
@@ -22,13 +23,15 @@ type member struct {
 }
 
 // membersOf returns the fields of a struct. As in encoding/json, the fields of an embedded struct count as its own.
-func membersOf(t reflect.Type) (members []member) {
+// outer lists the structs that embed it, since a struct may embed a pointer to itself.
+func membersOf(t reflect.Type, outer ...reflect.Type) (members []member) {
+	outer = append(outer, t)
 	for f := range t.Fields() {
 		tag := f.Tag.Get("lakefs")
 		name, declared, _ := strings.Cut(tag, ",")
-		switch {
-		case f.Anonymous && tag == "" && f.Type.Kind() == reflect.Struct && !isScalar(f.Type):
-			for _, m := range membersOf(f.Type) {
+		switch inner := pointee(f.Type); {
+		case f.Anonymous && tag == "" && inner.Kind() == reflect.Struct && !isScalar(inner) && !slices.Contains(outer, inner):
+			for _, m := range membersOf(inner, outer...) {
 				m.Index = append(f.Index[:1:1], m.Index...)
 				members = append(members, m)
 			}
@@ -37,6 +40,13 @@ func membersOf(t reflect.Type) (members []member) {
 		}
 	}
 	return members
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
 }
 
 // Columns returns the columns that a struct, or a pointer to one, has fields for. For other types it returns nil.

@@ -86,7 +86,7 @@ func growMembers(t schema.Type, s sample, known schema.Type) (_ schema.Type, err
 		for _, m := range membersOf(s.t) {
 			var v reflect.Value
 			if s.v.IsValid() {
-				v = s.v.FieldByIndex(m.Index)
+				v, _ = s.v.FieldByIndexErr(m.Index) // a nil embedded pointer has no value to show
 			}
 			add(m.column, m.declared, m.Type, v)
 		}

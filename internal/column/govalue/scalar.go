@@ -41,15 +41,15 @@ func codecOf(t reflect.Type, column schema.Type) *codec {
 	case t == reflect.TypeFor[time.Duration]():
 		return durationCodec(like(column.Kind == schema.Time || column.Kind == schema.Duration, schema.Type{Kind: schema.Duration, Unit: schema.Nano}))
 	case t == reflect.TypeFor[json.Number]():
-		return textCodec(like(scalar.IsNumber(column.Kind), schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: 9}))
+		return textCodec(t, like(scalar.IsNumber(column.Kind), schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision, Scale: 9}))
 	case t == reflect.TypeFor[json.RawMessage]():
 		return bytesCodec(schema.Type{Kind: schema.JSON})
 	case kind == reflect.Array && t.Len() == 16 && t.Elem() == reflect.TypeFor[byte]() && (column.Kind == schema.UUID || !isKnown && t.Name() == "UUID"):
 		return bytesCodec(schema.Type{Kind: schema.UUID})
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[textValue]()) && (kind == reflect.Struct || !isKnown || column.Kind == schema.String):
-		return textCodec(like(isKnown, schema.Type{Kind: schema.String}))
+	case hasText(t) && (kind == reflect.Struct || !isKnown || column.Kind == schema.String):
+		return textCodec(t, like(isKnown, schema.Type{Kind: schema.String}))
 	case kind == reflect.String:
-		return textCodec(schema.Type{Kind: schema.String})
+		return textCodec(t, schema.Type{Kind: schema.String})
 	case kind == reflect.Slice && t.Elem() == reflect.TypeFor[byte]() && column.Kind != schema.List:
 		return bytesCodec(schema.Type{Kind: schema.Binary})
 	case kind == reflect.Array && t.Elem() == reflect.TypeFor[byte]() && t.Len() > 0:
@@ -123,11 +123,26 @@ type textValue interface {
 	encoding.TextUnmarshaler
 }
 
+// hasText reports whether a type is a textValue whose text holds all of it. A struct that embeds a textValue,
+// such as time.Time, inherits its methods, and their text would leave the struct's other fields out.
+func hasText(t reflect.Type) bool {
+	implements := func(t reflect.Type) bool { return reflect.PointerTo(t).Implements(reflect.TypeFor[textValue]()) }
+	inherits, visible := false, 0
+	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
+		if f := t.Field(i); f.Anonymous || f.IsExported() {
+			inherits = inherits || f.Anonymous && implements(pointee(f.Type))
+			visible++
+		}
+	}
+	return implements(t) && (!inherits || visible == 1)
+}
+
 // textCodec is for a string or a textValue, whose text spells a value of the type.
-func textCodec(t schema.Type) *codec {
+func textCodec(goType reflect.Type, t schema.Type) *codec {
 	var text []byte
+	isPlain := !hasText(goType)
 	get := func(dst []byte, v reflect.Value) (_ []byte, err error) {
-		if v.Kind() == reflect.String {
+		if isPlain {
 			text = append(text[:0], v.String()...)
 			return scalar.Parse(dst, &t, text)
 		}
@@ -138,7 +153,7 @@ func textCodec(t schema.Type) *codec {
 		return scalar.Parse(dst, &t, marshaled)
 	}
 	return &codec{t, get, func(v reflect.Value, value []byte) error {
-		if text = scalar.Format(text[:0], &t, value); v.Kind() != reflect.String {
+		if text = scalar.Format(text[:0], &t, value); !isPlain {
 			return v.Addr().Interface().(textValue).UnmarshalText(text)
 		}
 		v.SetString(string(text))
@@ -154,6 +169,11 @@ func timeCodec(t schema.Type) *codec {
 			return dst, errZone
 		}
 		ticks, err := scalar.InstantTicks(&t, at.Unix(), int64(at.Nanosecond()))
+		if errors.Is(err, scalar.ErrDigits) {
+			err = fmt.Errorf("%w, unless you first drop them with its method Truncate", err)
+		} else if err != nil && at.IsZero() {
+			err = fmt.Errorf("%w, so a time that may be unset needs a *time.Time", err)
+		}
 		return batch.AppendInt(dst, ticks, batch.Width(&t)), err
 	}
 	return &codec{t, get, func(v reflect.Value, value []byte) error {
