@@ -130,46 +130,42 @@ func Rekey(ctx context.Context, pending *storage.Pending, runs []manifest.IndexR
 	if err != nil {
 		return nil, err
 	}
-	return Write(ctx, pending, func(w *Writer) error {
-		r := rekeyer{Writer: w}
-		if err := sorter.Each(r.take); err != nil {
-			return err
-		}
-		return r.endKey()
-	})
+	return Write(ctx, pending, func(w *Writer) error { return writeWinners(w, sorter) })
 }
 
-// rekeyer writes the winning record of each new key. A record is the old key, prefixed by its size, and then the entry.
-type rekeyer struct {
-	*Writer
-	key, best []byte
-}
-
+// parseRecord parses a record of Rekey: the old key, prefixed by its size, and then the entry.
 func parseRecord(record []byte) (old []byte, e Entry) {
 	old, value := batch.CutSized(record)
 	return old, parseEntry(value)
 }
 
-func (r *rekeyer) take(key, record []byte) error {
-	if !bytes.Equal(key, r.key) {
-		err := r.endKey()
-		r.key, r.best = append(r.key[:0], key...), append(r.best[:0], record...)
+// writeWinners writes the winning record of each new key.
+func writeWinners(w *Writer, sorter *spill.Sorter) error {
+	var key, winner []byte
+	endKey := func() error {
+		if key == nil {
+			return nil
+		}
+		_, best := parseRecord(winner)
+		return w.Add(key, best)
+	}
+	err := sorter.Each(func(next, record []byte) error {
+		if !bytes.Equal(next, key) {
+			err := endKey()
+			key, winner = append(key[:0], next...), append(winner[:0], record...)
+			return err
+		}
+		old, e := parseRecord(record)
+		switch bestOld, best := parseRecord(winner); {
+		case !e.IsTombstone() && !best.IsTombstone():
+			return &CollisionError{bytes.Clone(bestOld), bytes.Clone(old)}
+		case !e.IsTombstone() || best.IsTombstone() && cmp.Or(bytes.Compare(e.Order, best.Order), cmp.Compare(e.Version, best.Version)) > 0:
+			winner = append(winner[:0], record...)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	old, e := parseRecord(record)
-	switch bestOld, best := parseRecord(r.best); {
-	case !e.IsTombstone() && !best.IsTombstone():
-		return &CollisionError{bytes.Clone(bestOld), bytes.Clone(old)}
-	case !e.IsTombstone() || best.IsTombstone() && cmp.Or(bytes.Compare(e.Order, best.Order), cmp.Compare(e.Version, best.Version)) > 0:
-		r.best = append(r.best[:0], record...)
-	}
-	return nil
-}
-
-func (r *rekeyer) endKey() error {
-	if r.key == nil {
-		return nil
-	}
-	_, best := parseRecord(r.best)
-	return r.Add(r.key, best)
+	return endKey()
 }

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
+	"slices"
 
 	"al.essio.dev/pkg/shellescape"
-	"golang.org/x/sync/errgroup"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
@@ -33,7 +34,7 @@ func (b *backup) copyTable(ctx context.Context, entry meta.Table) error {
 	}
 	b.Tables, b.Files = b.Tables+1, b.Files+len(needs.Objects)
 	copied := b.Copied
-	if err := b.copyObjects(ctx, needs.Objects, has); err != nil || b.Copied == copied {
+	if err := b.copyObjects(ctx, slices.Collect(maps.Keys(needs.Objects)), has); err != nil || b.Copied == copied {
 		return err
 	}
 	faults, err := check.Objects(ctx, table, b.to.Lake.Store, has)
@@ -78,25 +79,20 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 	return has, err
 }
 
-func (b *backup) copyObjects(ctx context.Context, names, has map[string]bool) error {
+func (b *backup) copyObjects(ctx context.Context, names []string, has map[string]bool) error {
 	const parallelCopies = 8
-	copying, running := errgroup.WithContext(ctx)
-	copying.SetLimit(parallelCopies)
 	advance := base.CountProgress(b.options.Progress, int64(len(names)))
-	for name := range names {
-		copying.Go(func() error {
-			defer advance(1)
-			if running.Err() != nil || has[name] {
-				return running.Err()
-			}
-			size, err := copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, name)
-			b.mutex.Lock()
-			defer b.mutex.Unlock()
-			b.Copied, b.Bytes = b.Copied+1, b.Bytes+size
-			return err
-		})
-	}
-	return copying.Wait()
+	return base.Parallel(ctx, len(names), parallelCopies, func(_ context.Context, i int) error { // a copy that has begun is finished
+		defer advance(1)
+		if has[names[i]] {
+			return nil
+		}
+		size, err := copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, names[i])
+		b.mutex.Lock()
+		defer b.mutex.Unlock()
+		b.Copied, b.Bytes = b.Copied+1, b.Bytes+size
+		return err
+	})
 }
 
 func copyObject(ctx context.Context, from, to storage.Store, name string) (size int64, err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write"
@@ -67,7 +66,10 @@ func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite b
 	job := compact.New(projection, txn.FileOptions(d, projection.Layout))
 	defer job.Close()
 	job.SortBy = d.ColumnsOf(sortBy)
-	if err := rewriteFiles(ctx, txn, job, start.Files); err != nil {
+	if err = job.Run(ctx, manifest.Files(start.Files), txn.Options.Progress); err == nil {
+		err = txn.Pending.Wait() // before the lock, so that no writer waits for the files
+	}
+	if err != nil {
 		return write.Result{}, err
 	}
 	return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) {
@@ -84,19 +86,4 @@ func (op Compact) attempt(ctx context.Context, txn *write.Txn, letsOthersWrite b
 		}
 		return e, err
 	})
-}
-
-func rewriteFiles(ctx context.Context, txn *write.Txn, job *compact.Job, files []manifest.Entry) error {
-	plan, err := job.Choose(ctx, manifest.Files(files))
-	job.Progress = base.CountProgress(txn.Options.Progress, plan.Rows)
-	for i := 0; i < len(plan.Merges) && err == nil; i++ {
-		err = job.Merge(ctx, plan.Merges[i])
-	}
-	for i := 0; i < len(plan.Rewrites) && err == nil; i++ {
-		err = job.Rewrite(ctx, plan.Rewrites[i])
-	}
-	if err != nil {
-		return err
-	}
-	return txn.Pending.Wait() // before the lock, so that no writer waits for the files
 }

@@ -105,13 +105,7 @@ func (a *Arrival) keyChecks(dest *input.Destination) (func() textio.RowCheck, er
 	newValidator, err := keyed.NewValidators(a.loader.options(dest.Layout), dest, a.firstPresent)
 	return func() textio.RowCheck {
 		validator := newValidator()
-		return func(b *batch.Batch, guessed []bool) error {
-			err := validator.Add(b, guessed)
-			if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
-				return a.loader.inputs.ErrorAt(fault.Ordinal, fault.Column, fault.Err)
-			}
-			return err
-		}
+		return func(b *batch.Batch, guessed []bool) error { return a.loader.locate(validator.Add(b, guessed)) }
 	}, err
 }
 

@@ -146,7 +146,7 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 	})
 }
 
-// stageKeyed stages the rows with their keys, and calls commit. An error of one row names its place in the inputs.
+// stageKeyed stages the rows with their keys, and calls commit.
 func (l *loader) stageKeyed(ctx context.Context, dest input.Destination, commit func(*keyed.Writer) (Result, error)) (result Result, err error) {
 	writer, err := keyed.NewWriter(ctx, l.options(dest.Layout))
 	if err != nil {
@@ -157,10 +157,15 @@ func (l *loader) stageKeyed(ctx context.Context, dest input.Destination, commit 
 	if err = l.stage(ctx, dest, writer); err == nil {
 		result, err = commit(writer)
 	}
+	return result, l.locate(err)
+}
+
+// locate gives an error of one row its place in the inputs.
+func (l *loader) locate(err error) error {
 	if fault, isOfRow := errors.AsType[*keyed.RowError](err); isOfRow {
-		err = l.inputs.ErrorAt(fault.Ordinal, fault.Column, l.explainOrder(fault.Err))
+		return l.inputs.ErrorAt(fault.Ordinal, fault.Column, l.explainOrder(fault.Err))
 	}
-	return result, err
+	return err
 }
 
 func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (err error) {

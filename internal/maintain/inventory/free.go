@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -156,25 +154,18 @@ func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff ti
 	if err != nil {
 		return err
 	}
-	freed.Spared += len(spared)
-	var bytes atomic.Int64
-	deleting, running := errgroup.WithContext(ctx)
-	deleting.SetLimit(atOnce)
-	for _, name := range names {
-		if spared[name] || running.Err() != nil {
-			continue
+	names = slices.DeleteFunc(names, func(name string) bool { return spared[name] })
+	var files, bytes atomic.Int64
+	err = base.Parallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {
+		size, _ := storage.SizeOf(ctx, store, names[i]) // it is only for the report
+		files.Add(1)
+		if bytes.Add(size); s.ReadOnly || ctx.Err() != nil {
+			return ctx.Err()
 		}
-		freed.Files++
-		deleting.Go(func() error {
-			size, _ := storage.SizeOf(running, store, name) // it is only for the report
-			if bytes.Add(size); s.ReadOnly || running.Err() != nil {
-				return running.Err()
-			}
-			return store.Delete(running, name)
-		})
-	}
-	err = cmp.Or(deleting.Wait(), ctx.Err())
-	if freed.Bytes += bytes.Load(); err != nil || s.ReadOnly || len(spared) == len(names) {
+		return store.Delete(ctx, names[i])
+	})
+	freed.Files, freed.Bytes, freed.Spared = freed.Files+int(files.Load()), freed.Bytes+bytes.Load(), freed.Spared+len(spared)
+	if err = cmp.Or(err, ctx.Err()); err != nil || s.ReadOnly || len(names) == 0 {
 		return err
 	}
 	if err := store.Sync(ctx, path.Dir(names[0])); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object

@@ -11,6 +11,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -84,7 +85,7 @@ func (j *job) selectByShadowed(ctx context.Context) error {
 		}
 		var has []schema.Field
 		for _, column := range j.shadowed {
-			if slices.ContainsFunc(stored.Layout.Schema.Fields, func(f schema.Field) bool { return hasSameID(f, column) }) {
+			if lake.FieldWithID(stored.Layout.Schema, column.ID) != nil {
 				has = append(has, column)
 				add(j.files[i], column)
 			}

@@ -3,22 +3,19 @@ package compact
 import (
 	"context"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/meta"
 )
 
-// Plan is the work of a compaction.
-type Plan struct {
-	Merges   [][]manifest.File
-	Rewrites []manifest.File
-	Rows     int64
-}
-
-// Choose plans to leave each partition with few files of about the target size, which can be served as they are stored.
-// Planning again after the compaction gives an empty plan, unless the rows are to be sorted.
-func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err error) {
+// Run leaves each partition with few files of about the target size, which can be served as they are stored. A second
+// compaction then has nothing to do, unless the rows are to be sorted. progress may be nil.
+func (j *Job) Run(ctx context.Context, files []manifest.File, progress func(done, total int64)) (err error) {
+	var merges [][]manifest.File
+	var rewrites []manifest.File
+	var rows int64
 	for _, partition := range j.byPartition(files) {
 		var toMerge, others []manifest.File
 		var splits bool
@@ -26,7 +23,7 @@ func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err er
 			isSmall, isLarge, err := j.classify(ctx, &f)
 			switch {
 			case err != nil:
-				return p, err
+				return err
 			case isSmall || isLarge || len(j.SortBy) > 0:
 				toMerge, splits = append(toMerge, f), splits || isLarge
 			default:
@@ -34,20 +31,28 @@ func (j *Job) Choose(ctx context.Context, files []manifest.File) (p Plan, err er
 			}
 		}
 		if len(toMerge) > 1 || splits || len(j.SortBy) > 0 {
-			p.Merges = append(p.Merges, toMerge)
+			merges = append(merges, toMerge)
 			for _, f := range toMerge {
-				p.Rows += f.Rows
+				rows += f.Rows
 			}
 		} else {
 			others = partition
 		}
 		for _, f := range others {
 			if !j.projection.IsAsStored(&f) {
-				p.Rewrites, p.Rows = append(p.Rewrites, f), p.Rows+f.Rows
+				rewrites, rows = append(rewrites, f), rows+f.Rows
 			}
 		}
 	}
-	return p, nil
+
+	j.advance = base.CountProgress(progress, rows)
+	for i := 0; i < len(merges) && err == nil; i++ {
+		err = j.Merge(ctx, merges[i])
+	}
+	for i := 0; i < len(rewrites) && err == nil; i++ {
+		err = j.rewrite(ctx, rewrites[i])
+	}
+	return err
 }
 
 // classify reports whether a file, less its deleted rows, is far below or far above the target size.

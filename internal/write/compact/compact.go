@@ -24,12 +24,11 @@ import (
 type Job struct {
 	// SortBy has the positions of top-level scalar columns, if the rows of each Merge are to be sorted.
 	SortBy []int
-	// Progress is called with the number of rows that have just been written.
-	Progress func(rows int64)
 
 	projection *view.Projection
 	options    keyed.Options
 	bitmaps    *view.BitmapWriter
+	advance    func(rows int64) // counts the rows that have just been written
 
 	inputs  []inputFile
 	merged  []manifest.File
@@ -42,12 +41,12 @@ type Job struct {
 type inputFile struct {
 	manifest.File
 	removed   *roaring.Bitmap // the positions that were deleted or dropped already
-	rewritten *manifest.File  // set by Rewrite, in which rows keep their positions
+	rewritten *manifest.File  // set by rewrite, in which rows keep their positions
 }
 
 // New starts a compaction. The projection must be able to read the pending objects of the options.
 func New(projection *view.Projection, options keyed.Options) *Job {
-	j := &Job{Progress: func(int64) {}, projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
+	j := &Job{advance: func(int64) {}, projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
 	if j.rowMap.chunks = j.options.NewSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
 	}
@@ -67,15 +66,15 @@ func (j *Job) addInput(ctx context.Context, f manifest.File) (*inputFile, error)
 	return &j.inputs[len(j.inputs)-1], err
 }
 
-// Rewrite writes a file again in the projection's schema, without its deleted rows. It works page by page. Rows keep their
+// rewrite writes a file again in the projection's schema, without its deleted rows. It works page by page. Rows keep their
 // positions, so their index entries stay valid.
-func (j *Job) Rewrite(ctx context.Context, f manifest.File) error {
+func (j *Job) rewrite(ctx context.Context, f manifest.File) error {
 	s, err := j.addInput(ctx, f)
 	if err != nil {
 		return err
 	}
 	s.rewritten = &f
-	defer j.Progress(f.Rows)
+	defer j.advance(f.Rows)
 	return j.bitmaps.Rewrite(ctx, j.projection, s.rewritten, s.removed)
 }
 
@@ -92,7 +91,7 @@ func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
 		if j.rows += int64(b.Rows); err != nil {
 			return err
 		}
-		j.Progress(int64(b.Rows))
+		j.advance(int64(b.Rows))
 		return staged.Add(b)
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/zeebo/xxh3"
@@ -15,44 +16,36 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/write/stage"
 )
 
-// entryMaker makes the index entries of complete rows, without their file and position.
-type entryMaker struct {
-	*KeyEncoder
-	layout  *batch.Layout
-	digests []uint32
-}
-
-func (o *Options) newEntryMaker() *entryMaker {
-	return &entryMaker{KeyEncoder: NewKeyEncoder(o.Stage.Table.Node, o.Key, o.Precombine), layout: o.Stage.Table}
-}
-
-func (m *entryMaker) each(b *batch.Batch, visit func(row int, key []byte, e keyindex.Entry) error) (err error) {
-	m.Index(b)
-	m.digests = digestRows(m.digests, m.layout, m.layout.Columns, b)
+// eachEntry visits the index entry of each row of a batch of complete rows. The entries lack their file and position.
+func (k *KeyEncoder) eachEntry(table *batch.Layout, b *batch.Batch, visit func(row int, key []byte, e keyindex.Entry) error) (err error) {
+	k.Index(b)
+	k.digests = digestRows(k.digests, table, table.Columns, b)
 	for row := 0; row < b.Rows && err == nil; row++ {
-		err = visit(row, m.Key(row), keyindex.Entry{Digest: m.digests[row], Order: m.order(row)})
+		err = visit(row, k.Key(row), keyindex.Entry{Digest: k.digests[row], Order: k.order(row)})
 	}
 	return err
 }
 
 // IndexBuilder indexes rows that have distinct keys, before their files and positions are known. It ends with Close.
 type IndexBuilder struct {
-	entryMaker *entryMaker
-	pending    *storage.Pending
-	sorter     *spill.Sorter
-	record     []byte
+	options stage.Options
+	keys    *KeyEncoder
+	sorter  *spill.Sorter
+	record  []byte
 }
 
 // NewIndexBuilder starts with no rows.
 func NewIndexBuilder(options Options) *IndexBuilder {
-	return &IndexBuilder{entryMaker: options.newEntryMaker(), pending: options.Stage.Pending, sorter: options.NewSorter()}
+	keys := NewKeyEncoder(options.Stage.Table.Node, options.Key, options.Precombine)
+	return &IndexBuilder{options: options.Stage, keys: keys, sorter: options.NewSorter()}
 }
 
 // Add takes some rows. number returns the number by which Write will ask for a row.
 func (ib *IndexBuilder) Add(b *batch.Batch, number func(row int) int64) error {
-	return ib.entryMaker.each(b, func(row int, key []byte, e keyindex.Entry) error {
+	return ib.keys.eachEntry(ib.options.Table, b, func(row int, key []byte, e keyindex.Entry) error {
 		ib.record = binary.LittleEndian.AppendUint32(binary.AppendUvarint(ib.record[:0], uint64(number(row))), e.Digest)
 		ib.record = append(ib.record, e.Order...)
 		return ib.sorter.Add(key, ib.record)
@@ -61,7 +54,7 @@ func (ib *IndexBuilder) Add(b *batch.Batch, number func(row int) int64) error {
 
 // Write writes a run, unless there is no entry. locate returns the file and position of a row, or a Seq of 0 to leave the row out.
 func (ib *IndexBuilder) Write(ctx context.Context, locate func(number int64) (seq int64, position uint32)) ([]manifest.IndexRun, error) {
-	return keyindex.Write(ctx, ib.pending, func(w *keyindex.Writer) error {
+	return keyindex.Write(ctx, ib.options.Pending, func(w *keyindex.Writer) error {
 		return ib.sorter.Each(func(key, record []byte) error {
 			number, rest := batch.CutNumber(record)
 			e := keyindex.Entry{Digest: binary.LittleEndian.Uint32(rest), Order: rest[4:]}
@@ -140,9 +133,9 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 	if err != nil {
 		return err
 	}
-	entryMaker := options.newEntryMaker()
+	keys := NewKeyEncoder(options.Stage.Table.Node, options.Key, options.Precombine)
 	err = t.Projection.RelationOfFiles(files).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
-		return entryMaker.each(b, func(row int, key []byte, e keyindex.Entry) error {
+		return keys.eachEntry(options.Stage.Table, b, func(row int, key []byte, e keyindex.Entry) error {
 			e.Seq, e.Row = files[ids[row].File()].Seq, ids[row].Position()
 			note(&stored, key, e)
 			return nil
@@ -172,4 +165,45 @@ func SameTombstones(ctx context.Context, store storage.Store, a, b []manifest.In
 		}
 	}
 	return tallies[0] == tallies[1], nil
+}
+
+// Tombstones writes an index run with a tombstone for each row that a version deletes by position. A tombstone has its
+// row's precombine values, so that an older row which arrives late is ignored.
+func Tombstones(ctx context.Context, options Options, deleted view.Relation, version int64) ([]manifest.IndexRun, error) {
+	tombstones, scan := options.NewSorter(), deleted.NewScan(ctx, slices.Concat(options.Key, options.Precombine))
+	defer tombstones.Close()
+	err := EachKey(scan, options.Key, options.Precombine, func(_ view.RowID, key, order []byte) error {
+		if !hasOrder(order) {
+			return nil
+		}
+		return tombstones.Add(key, order)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return keyindex.Write(ctx, options.Stage.Pending, func(w *keyindex.Writer) error {
+		return tombstones.Each(func(key, order []byte) error { return w.Add(key, keyindex.Entry{Version: version, Order: order}) })
+	})
+}
+
+// TombstonesFromIndex is Tombstones for rows whose files cannot be read. It scans the whole index for their keys and
+// precombine values. It may also make tombstones for rows that had left those files earlier, so its run must go below the
+// entries of the version's new rows.
+func TombstonesFromIndex(ctx context.Context, pending *storage.Pending, runs []manifest.IndexRun, deleted []manifest.Selection, version int64) (_ []manifest.IndexRun, err error) {
+	positions := map[int64]*roaring.Bitmap{} // by Seq; nil for all of a file
+	for _, rows := range deleted {
+		if positions[rows.File.Seq] = nil; rows.Only != nil {
+			if positions[rows.File.Seq], err = view.ReadBitmap(ctx, rows.Only, pending); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return keyindex.Write(ctx, pending, func(w *keyindex.Writer) error {
+		return keyindex.Each(ctx, pending, runs, func(key []byte, e keyindex.Entry) error {
+			if only, isDeleted := positions[e.Seq]; !isDeleted || only != nil && !only.Contains(e.Row) || !hasOrder(e.Order) {
+				return nil
+			}
+			return w.Add(key, keyindex.Entry{Version: version, Order: e.Order})
+		})
+	})
 }

@@ -15,6 +15,7 @@ type KeyEncoder struct {
 	picker             batch.Picker
 	keys, orders       []field
 	lastKey, lastOrder []byte
+	digests            []uint32
 }
 
 // NewKeyEncoder returns an encoder for batches in which node finds each column of the table.
