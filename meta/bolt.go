@@ -2,8 +2,10 @@ package meta
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -61,7 +63,7 @@ func (s *BoltStore) create(ctx context.Context) error {
 		if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if err := s.rewrite(func(*newFile) error { return nil }); err != nil {
+		if err := s.rewrite(func(db *bbolt.DB) error { return writeEntries(db, nil) }); err != nil {
 			return err
 		}
 		s.SetReserve(true)
@@ -147,7 +149,7 @@ func runBolt(db *bbolt.DB, root root, writable bool, fn func(*boltTx) error) err
 	if err != nil {
 		return err
 	}
-	wrapped := &boltTx{bucket: tx.Bucket([]byte(tree.bucket)), guard: pageGuard{tree: tree}}
+	wrapped := &boltTx{bucket: tx.Bucket([]byte(tree.bucket)), guard: pageGuard{tree: tree, writes: map[uint64]int{}}}
 	if err := fn(wrapped); err != nil || !writable {
 		return err
 	} else if !wrapped.changed {
@@ -173,4 +175,60 @@ func withErrno(err error) error {
 		}
 	}
 	return err
+}
+
+func (s *BoltStore) namedLock(name string) localfs.RWLock {
+	return localfs.RWLock{Gate: s.beside(name + ".gate"), Path: s.beside(name + ".lock"), Lake: s.lock.Lake}
+}
+
+// Lock implements kv.Store.
+func (s *BoltStore) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	return s.namedLock(name).Acquire(ctx, true)
+}
+
+// SharedLock implements kv.Store.
+func (s *BoltStore) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
+	unlock, err = s.namedLock(name).Acquire(ctx, false)
+	var failed *fs.PathError
+	if errors.As(err, &failed) && (errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)) {
+		// A reader cannot create the lock's files. If they exist but cannot be opened, somebody may hold the lock.
+		if _, err := os.Lstat(failed.Path); errors.Is(err, fs.ErrNotExist) {
+			return func() {}, nil
+		}
+	}
+	return unlock, err
+}
+
+// ForgetLock implements kv.Store.
+func (s *BoltStore) ForgetLock(name string) {
+	lock := s.namedLock(name)
+	_ = os.Remove(lock.Path)
+	_ = os.Remove(lock.Gate)
+}
+
+const (
+	reserveName  = "reserve"
+	reserveBytes = 256 << 10
+)
+
+// SetReserve implements kv.Store.
+func (s *BoltStore) SetReserve(kept bool) {
+	const blockBytes = 512
+	path := s.beside(reserveName)
+	var stat unix.Stat_t
+	if kept && unix.Lstat(path, &stat) == nil && min(stat.Size, stat.Blocks*blockBytes) >= reserveBytes {
+		return
+	}
+	_ = os.Remove(path) // a short reserve may be another user's
+	if !kept {
+		return
+	}
+	file, err := s.lock.Lake.Create(path, os.O_WRONLY)
+	if err != nil {
+		return
+	}
+	defer func() { _ = file.Close() }()
+	if unix.Fallocate(int(file.Fd()), 0, 0, reserveBytes) != nil {
+		_, _ = io.CopyN(file, rand.Reader, reserveBytes) // zeros might be compressed away
+	}
 }

@@ -1,6 +1,9 @@
 package meta
 
-import "bytes"
+import (
+	"bytes"
+	"cmp"
+)
 
 // pageGuard checks each page before bbolt reads it. bbolt has no checksums on its pages and trusts them: a branch page
 // that leads back to itself overflows the stack, and a wrong size makes a commit allocate gigabytes. Go cannot recover
@@ -46,9 +49,6 @@ func (g *pageGuard) beforeWrite(key []byte) (node, error) {
 	if err != nil {
 		return node{}, err
 	}
-	if g.writes == nil {
-		g.writes = map[uint64]int{}
-	}
 	if _, found := g.writes[leaf.id()]; !found {
 		g.writes[leaf.id()] = 0
 		g.written += int(leaf.size())
@@ -71,10 +71,7 @@ func (g *pageGuard) beforeDelete(key []byte) error {
 	for depth := 2; g.writes[leaf.id()] == 0 && depth <= leaf.depth; depth++ {
 		n, err := g.tree.descend(key, false, depth)
 		if err == nil {
-			err = g.checkNeighbours(n, true)
-		}
-		if err == nil {
-			err = g.checkNeighbours(n, false)
+			err = cmp.Or(g.checkNeighbours(n, true), g.checkNeighbours(n, false))
 		}
 		if err != nil {
 			return err

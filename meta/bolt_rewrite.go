@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,44 +23,53 @@ const (
 	copySuffix    = ".copy"
 )
 
-// batchBytes bounds what a newFile keeps in memory.
+// batchBytes bounds what copyEntries keeps in memory.
 const batchBytes = 2 << 20
 
 // newFile is a bbolt file that will replace a store's file. It is private until then.
 type newFile struct {
 	path, destination string
 	lake              localfs.Lake
-	db                *bbolt.DB // nil once it is finished
 	gone              bool
 }
 
-// startNewFile creates an empty file. It replaces any file that a crash has left under the same name.
-func (s *BoltStore) startNewFile(suffix string) (*newFile, error) {
-	d := &newFile{path: s.path + suffix, destination: s.path, lake: s.lock.Lake}
-	err := os.RemoveAll(d.path)
-	if err != nil {
+// writeNewFile makes a durable file with the entries that fill writes. It replaces any file that a crash has left under the same name.
+func (s *BoltStore) writeNewFile(suffix string, fill func(*bbolt.DB) error) (*newFile, error) {
+	path, isWhole := s.path+suffix, false
+	if err := os.RemoveAll(path); err != nil {
 		return nil, err
 	}
-	d.db, err = bbolt.Open(d.path, localfs.PrivateFile, &bbolt.Options{
+	defer func() { // fill may panic on a damaged file
+		if !isWhole {
+			_ = os.Remove(path)
+		}
+	}()
+	var file *os.File
+	db, err := bbolt.Open(path, localfs.PrivateFile, &bbolt.Options{
 		PageSize: pageBytes, NoSync: true, NoGrowSync: true, NoStatistics: true,
-		OpenFile: func(name string, flag int, mode os.FileMode) (*os.File, error) {
-			return os.OpenFile(name, flag|os.O_EXCL, mode)
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag|os.O_EXCL, mode)
+			return file, err
 		},
 	})
-	if err == nil {
-		err = d.write(nil)
-	}
 	if err != nil {
-		d.discard()
 		return nil, err
 	}
-	return d, nil
+	defer func() { _ = db.Close() }() // the file has been synced or is removed
+	if err := fill(db); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(randomizeRoots(file), file.Sync()); err != nil {
+		return nil, err
+	}
+	isWhole = true
+	return &newFile{path: path, destination: s.path, lake: s.lock.Lake}, nil
 }
 
 type entry struct{ key, value []byte }
 
-// fill copies all the entries that a transaction sees.
-func (d *newFile) fill(ctx context.Context, from kv.Tx) error {
+// copyEntries writes all the entries that a transaction sees.
+func copyEntries(ctx context.Context, db *bbolt.DB, from kv.Tx) error {
 	const overhead = 200 // of an entry, here and in bbolt
 	var batch []entry
 	size := 0
@@ -68,21 +78,19 @@ func (d *newFile) fill(ctx context.Context, from kv.Tx) error {
 		if size += overhead + len(key) + len(value); size < batchBytes {
 			return nil
 		}
-		full := batch
+		err := writeEntries(db, batch)
 		batch, size = batch[:0], 0
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		return d.write(full)
+		return cmp.Or(ctx.Err(), err)
 	})
 	if err != nil {
 		return err
 	}
-	return d.write(batch)
+	return writeEntries(db, batch)
 }
 
-func (d *newFile) write(entries []entry) error {
-	return d.db.Update(func(tx *bbolt.Tx) error {
+// writeEntries creates the bucket if need be, even for no entries.
+func writeEntries(db *bbolt.DB, entries []entry) error {
+	return db.Update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
 		if err != nil {
 			return err
@@ -95,19 +103,6 @@ func (d *newFile) write(entries []entry) error {
 		}
 		return nil
 	})
-}
-
-// finish makes the contents durable.
-func (d *newFile) finish() error {
-	err := d.db.Close()
-	if d.db = nil; err != nil {
-		return err
-	}
-	file, err := os.OpenFile(d.path, os.O_RDWR|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(randomizeRoots(file), file.Sync(), file.Close())
 }
 
 // install renames the file into place. The caller holds the destination's lock.
@@ -136,28 +131,19 @@ func (d *newFile) install() error {
 
 // discard removes the file. It does so at most once, since another process may have taken the name by then.
 func (d *newFile) discard() {
-	if d.db != nil {
-		_ = d.db.Close()
-	}
 	if !d.gone {
 		_ = os.Remove(d.path)
 	}
-	d.db, d.gone = nil, true
+	d.gone = true
 }
 
 // rewrite replaces the store's file. The caller holds the metadata's lock. A crash leaves the old file or the new file.
-func (s *BoltStore) rewrite(fill func(*newFile) error) error {
-	d, err := s.startNewFile(rewriteSuffix)
+func (s *BoltStore) rewrite(fill func(*bbolt.DB) error) error {
+	d, err := s.writeNewFile(rewriteSuffix, fill)
 	if err != nil {
 		return err
 	}
 	defer d.discard()
-	if err := fill(d); err != nil {
-		return err
-	}
-	if err := d.finish(); err != nil {
-		return err
-	}
 	return d.install()
 }
 
@@ -174,7 +160,8 @@ func (s *BoltStore) Migrate(ctx context.Context, translate func(kv.Tx) kv.Tx) er
 		s.SetReserve(false)
 		err = s.replaceFile(ctx, kv.Format-1, translate)
 	}
-	if s.SetReserve(true); isFull(err) {
+	s.SetReserve(true)
+	if isFull(err) {
 		return fmt.Errorf("%w; free as much space as %s takes", err, s.path)
 	} else if errors.Is(err, errOtherFormat) {
 		return nil
@@ -199,7 +186,7 @@ func (s *BoltStore) replaceFile(ctx context.Context, format int, entries func(kv
 			if err := os.RemoveAll(s.path + copySuffix); err != nil {
 				return err
 			}
-			return s.rewrite(func(d *newFile) error { return d.fill(ctx, entries(tx)) })
+			return s.rewrite(func(db *bbolt.DB) error { return copyEntries(ctx, db, entries(tx)) })
 		})
 	})
 }

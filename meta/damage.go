@@ -1,6 +1,7 @@
 package meta
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -68,13 +69,10 @@ func (tx *Tx) HasLookups(t Table, r manifest.Entry) bool {
 }
 
 // RebuildLookups derives all of a table's lookup entries again from its manifest entries.
-func (tx *Tx) RebuildLookups(table string) (err error) {
-	var entries []manifest.Entry
-	for _, kind := range []byte{kindLive, kindRetired} {
-		if all := tableKey(kind, table); err == nil {
-			entries, err = collect(tx, entries, all, all.end(), nil)
-		}
-	}
+func (tx *Tx) RebuildLookups(table string) error {
+	live, liveErr := collectAll[manifest.Entry](tx, tableKey(kindLive, table))
+	retired, retiredErr := collectAll[manifest.Entry](tx, tableKey(kindRetired, table))
+	entries, err := append(live, retired...), cmp.Or(liveErr, retiredErr)
 	for _, kind := range lookupKinds {
 		err = errors.Join(err, tx.deleteAll(tableKey(kind, table)))
 	}

@@ -19,7 +19,7 @@ func (d Dropped) HasName(name string) bool { return foldName(d.Name) == foldName
 
 // DroppedTables returns all dropped tables, including the freed ones.
 func (tx *Tx) DroppedTables() ([]Dropped, error) {
-	return collect[Dropped](tx, nil, key{kindDropped}, key{kindDropped + 1}, nil)
+	return collectAll[Dropped](tx, key{kindDropped})
 }
 
 // DroppedTable finds a dropped table by its id.
@@ -47,15 +47,14 @@ var tableKinds = []byte{
 }
 
 // HasEntries reports whether a table has any entry of the tableKinds.
-func (tx *Tx) HasEntries(table string) (known bool, err error) {
-	for i := 0; i < len(tableKinds) && !known && err == nil; i++ {
-		all := tableKey(tableKinds[i], table)
-		err = tx.scanFirst(all, all.end(), 1, func(key, []byte) error {
-			known = true
-			return nil
-		})
+func (tx *Tx) HasEntries(table string) (bool, error) {
+	for _, kind := range tableKinds {
+		all := tableKey(kind, table)
+		if keys, err := tx.firstKeys(all, all.end(), 1); len(keys) > 0 || err != nil {
+			return len(keys) > 0, err
+		}
 	}
-	return known, err
+	return false, nil
 }
 
 // DeleteEntries removes a freed table's entries of the tableKinds, in short transactions.
@@ -93,7 +92,8 @@ func (tx *Tx) ReplaceTable(t Table) error {
 	d, isDropped, err := tx.DroppedTable(t.ID)
 	if err != nil {
 		return err
-	} else if d.Table = t; isDropped {
+	} else if isDropped {
+		d.Table = t
 		return tx.PutDropped(d)
 	}
 	return tx.PutTable(t)

@@ -98,6 +98,11 @@ func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T,
 	return values, err
 }
 
+// collectAll returns the values whose keys start with a prefix.
+func collectAll[T any](tx *Tx, prefix key) ([]T, error) {
+	return collect[T](tx, nil, prefix, prefix.end(), nil)
+}
+
 var errScanDone = errors.New("the scan has gone far enough")
 
 // scanFirst visits the first entries in [from, to), up to a limit.
@@ -123,13 +128,18 @@ func collectFirst[T any](tx *Tx, from, to key, most int) (values []T, err error)
 	return values, err
 }
 
-// deleteFirst removes the first entries in [from, to), up to a limit, and counts them.
-func (tx *Tx) deleteFirst(from, to key, most int) (int, error) {
-	var keys []key
-	err := tx.scanFirst(from, to, most, func(k key, _ []byte) error {
+// firstKeys returns the first keys in [from, to), up to a limit.
+func (tx *Tx) firstKeys(from, to key, most int) (keys []key, err error) {
+	err = tx.scanFirst(from, to, most, func(k key, _ []byte) error {
 		keys = append(keys, slices.Clone(k))
 		return nil
 	})
+	return keys, err
+}
+
+// deleteFirst removes the first entries in [from, to), up to a limit, and counts them.
+func (tx *Tx) deleteFirst(from, to key, most int) (int, error) {
+	keys, err := tx.firstKeys(from, to, most)
 	for i := 0; i < len(keys) && err == nil; i++ {
 		err = tx.kv.Delete(keys[i])
 	}

@@ -14,8 +14,6 @@ import (
 	"lakefs-mount/internal/storage"
 )
 
-const kindOwner = 'o'
-
 // owner says which copy of the metadata may change a lake's objects, and how many updates that copy has made. The metadata stores
 // it as an entry. The object store holds it as a fencing token, which is the name of an empty object.
 type owner struct {
@@ -133,9 +131,10 @@ func (db *DB) guardedUpdate(ctx context.Context, fn func(*Tx) error) error {
 		if own, err = s.verify(tx); err == nil {
 			err = fn(tx)
 		}
-		if own.Serial++; err != nil {
+		if err != nil {
 			return err
 		}
+		own.Serial++
 		return tx.put(key{kindOwner}, own)
 	})
 	if err == nil {

@@ -9,8 +9,7 @@ import (
 
 // Gaps returns the versions that vacuum has removed. Their commits and definitions stay.
 func (tx *Tx) Gaps(t Table) (manifest.SpanSet, error) {
-	all := tableKey(kindGap, t.ID)
-	return collect[manifest.Span](tx, nil, all, all.end(), nil)
+	return collectAll[manifest.Span](tx, tableKey(kindGap, t.ID))
 }
 
 // PutGaps replaces the set of vacuumed versions.
@@ -63,3 +62,25 @@ func (db *DB) Purges(ctx context.Context) (p Purges, err error) {
 
 // PutPurges stores the state of the purges.
 func (tx *Tx) PutPurges(p Purges) error { return tx.put(key{kindPurges}, p) }
+
+// Inbox records that one folder of a shared lake holds mount inputs for a table. Only a purge that runs in
+// that folder can search them. The entry outlives its table, as the input files do.
+type Inbox struct {
+	Table  string `json:"table"`  // an id
+	Folder string `json:"folder"` // an id
+	Host   string `json:"host"`
+	Path   string `json:"path"`
+}
+
+func (i Inbox) key() key { return tableKey(kindInbox, i.Table).withText(i.Folder) }
+
+// Inboxes returns the entries of the table with an id. For "", it returns those of all tables.
+func (tx *Tx) Inboxes(table string) ([]Inbox, error) {
+	return collectAll[Inbox](tx, tableKey(kindInbox, table))
+}
+
+// PutInbox stores an entry.
+func (tx *Tx) PutInbox(i Inbox) error { return tx.put(i.key(), i) }
+
+// DeleteInbox removes an entry, if it exists.
+func (tx *Tx) DeleteInbox(i Inbox) error { return tx.kv.Delete(i.key()) }

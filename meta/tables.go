@@ -2,6 +2,7 @@ package meta
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -24,6 +25,8 @@ const (
 	kindTag        = 'a' // table id, name
 	kindGap        = 'v' // table id, last version
 	kindInstant    = 'h' // table id, version
+	kindInbox      = 'w' // table id, folder id
+	kindOwner      = 'o'
 	kindPurges     = 'z'
 	kindBackup     = 'b'
 )
@@ -50,39 +53,6 @@ type Table struct {
 	Attachment *Attachment `json:"source,omitempty"`
 }
 
-// Commit is the commit record of one version, or a transaction record. Times are microseconds since 1970.
-type Commit struct {
-	ID         string   `json:"id"` // random, so a writer whose outcome is unknown can recognize its own commit
-	Version    int64    `json:"version"`
-	Time       int64    `json:"time"`
-	Operation  string   `json:"operation"`
-	Inserted   int64    `json:"inserted,omitempty"`
-	Updated    int64    `json:"updated,omitempty"`
-	Deleted    int64    `json:"deleted,omitempty"`
-	Stale      int64    `json:"stale,omitempty"`
-	Rows       int64    `json:"rows"`
-	TopRun     int64    `json:"top_run,omitempty"` // the number of the newest run of the key index
-	Definition int64    `json:"definition"`        // the version of the definition in force
-	Message    string   `json:"message,omitempty"`
-	User       string   `json:"user,omitempty"`
-	TxnID      string   `json:"txn_id,omitempty"`
-	Sources    []string `json:"sources,omitempty"`
-	Predicate  string   `json:"predicate,omitempty"`
-	Altered    []string `json:"altered,omitempty"`
-	Instant    string   `json:"instant,omitempty"`
-	Restored   *int64   `json:"restored,omitempty"`
-	Purged     int64    `json:"purged,omitempty"`
-	FilesIn    int      `json:"files_in,omitempty"`
-	FilesOut   int      `json:"files_out,omitempty"`
-	// Unchanged is set only in the transaction record of a write that made no version.
-	Unchanged bool `json:"unchanged,omitempty"`
-	// Earlier is set only in a transaction record. It lists the versions of earlier writes with this id that a restore has undone.
-	Earlier []int64 `json:"earlier,omitempty"`
-	// Table is an id. It is set only in the transaction record of a drop, an undrop or a rename. NewName is set only for a rename.
-	Table   string `json:"table,omitempty"`
-	NewName string `json:"new_name,omitempty"`
-}
-
 func nameKey(name string) key { return tableKey(kindTable, foldName(name)) }
 
 func foldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
@@ -94,7 +64,7 @@ func (tx *Tx) Table(name string) (t Table, found bool, err error) {
 
 // Tables returns all tables, ordered by name.
 func (tx *Tx) Tables() ([]Table, error) {
-	return collect[Table](tx, nil, key{kindTable}, key{kindTable + 1}, nil)
+	return collectAll[Table](tx, key{kindTable})
 }
 
 // PutTable stores a table's entry.
@@ -119,12 +89,22 @@ func (tx *Tx) RenameTable(t Table, name string) error {
 	return tx.PutTable(t)
 }
 
-// Commit returns the commit of a version that exists.
-func (tx *Tx) Commit(table string, version int64) (Commit, error) {
-	return get[Commit](tx, tableKey(kindCommit, table).with(version))
+// Attachment names the Delta or Hudi table that an attached table shows.
+type Attachment struct {
+	Format      string `json:"format"` // "delta" or "hudi"
+	Path        string `json:"path"`
+	MetaColumns bool   `json:"meta_columns,omitempty"`
 }
 
-// PutCommit stores a commit.
-func (tx *Tx) PutCommit(table string, c Commit) error {
-	return tx.put(tableKey(kindCommit, table).with(c.Version), c)
+// Instants returns the instant index of an attached Hudi table: one text for each version.
+func (tx *Tx) Instants(table string) ([]string, error) {
+	return collectAll[string](tx, tableKey(kindInstant, table))
+}
+
+// PutInstants stores entries of the instant index, from the version first on.
+func (tx *Tx) PutInstants(table string, first int64, names []string) (err error) {
+	for i, name := range names {
+		err = errors.Join(err, tx.put(tableKey(kindInstant, table).with(first+int64(i)), name))
+	}
+	return err
 }

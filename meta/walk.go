@@ -20,30 +20,27 @@ type Walk struct {
 }
 
 func (db *DB) eachEntry(ctx context.Context, from, to key, visit func(k key, stored []byte) error) error {
-	type pair struct{ key, stored []byte }
 	for {
-		var page []pair
+		var page []entry
 		err := db.View(ctx, func(tx *Tx) error {
 			return tx.scanFirst(from, to, pageEntries, func(k key, stored []byte) error {
-				page = append(page, pair{slices.Clone(k), slices.Clone(stored)})
+				page = append(page, entry{slices.Clone(k), slices.Clone(stored)})
 				return ctx.Err()
 			})
 		})
 		for i := 0; i < len(page) && err == nil; i++ {
-			err = visit(page[i].key, page[i].stored)
+			err = visit(page[i].key, page[i].value)
 		}
 		if err != nil || len(page) < pageEntries {
 			return err
 		}
 		next := slices.Concat(page[len(page)-1].key, []byte{0})
 		if slices.Compare(next, from) <= 0 {
-			return errOutOfOrder
+			return errDamaged + ": its entries are out of order"
 		}
 		from = next
 	}
 }
-
-const errOutOfOrder = errDamaged + ": its entries are out of order"
 
 func walk[T any](ctx context.Context, w Walk, from, to key, visit func(T) error) error {
 	return w.DB.eachEntry(ctx, from, to, func(k key, stored []byte) error {

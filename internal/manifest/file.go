@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -71,4 +72,81 @@ type Bitmap struct {
 type Lineage struct {
 	Slice
 	Oldest int64 `json:"oldest"` // the oldest version among these commits
+}
+
+// Files returns the files of some manifest entries.
+func Files(entries []Entry) []File {
+	files := make([]File, len(entries))
+	for i, r := range entries {
+		files[i] = r.File
+	}
+	return files
+}
+
+// Entry is a manifest entry. It says that a file, without its deleted rows, is part of the versions [From, To).
+type Entry struct {
+	File File  `json:"file"`
+	From int64 `json:"from"`
+	To   int64 `json:"to,omitempty"` // 0 while it is part of the newest version
+}
+
+// DeriveWritten sets the file's Written, which is not stored until the file is revised.
+func (r *Entry) DeriveWritten() {
+	if r.File.Revised == 0 {
+		r.File.Written = r.From
+	}
+}
+
+// Versions returns the versions that include the entry. A live entry lasts Forever.
+func (r Entry) Versions() Span {
+	return Span{First: r.From, Last: cmp.Or(r.To, Forever) - 1}
+}
+
+// Forever is beyond every version.
+const Forever = 1 << 62
+
+// Selection is some rows of a file, and the change that a commit made to them.
+type Selection struct {
+	File    File    `json:"file"`
+	Only    *Bitmap `json:"only,omitempty"` // the positions of the rows; nil for all live rows
+	Rows    int64   `json:"rows"`
+	Change  string  `json:"change"`
+	Version int64   `json:"version"`
+	Time    int64   `json:"time"`
+
+	Since int64 `json:"-"` // if set, the rows that earlier versions wrote are left out
+}
+
+// The values of a Selection's Change.
+const (
+	Insert    = "insert"
+	Preimage  = "update_preimage"
+	Postimage = "update_postimage"
+	Delete    = "delete"
+)
+
+// IsRemoval reports whether the commit took these rows out of the table.
+func (s *Selection) IsRemoval() bool { return s.Change == Delete || s.Change == Preimage }
+
+// Whole selects all live rows of a file.
+func Whole(f File, change string) Selection {
+	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}
+}
+
+// Slices visits the bitmaps and the row lineage that the selection refers to.
+func (s *Selection) Slices(visit func(*Slice)) {
+	for _, b := range []*Bitmap{s.File.Bitmap, s.File.Dropped, s.Only} {
+		for ; b != nil; b = b.Under {
+			visit(&b.Slice)
+		}
+	}
+	if s.File.Lineage != nil {
+		visit(&s.File.Lineage.Slice)
+	}
+}
+
+// Objects calls visit with the name of each object that the selection needs, at least once.
+func (s Selection) Objects(visit func(name string)) {
+	visit(s.File.Object)
+	s.Slices(func(slice *Slice) { visit(slice.Object) })
 }

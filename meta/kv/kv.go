@@ -11,6 +11,9 @@ import (
 // ErrInDoubt marks an Update that failed while it was being made durable, so that it may have taken effect.
 var ErrInDoubt = errors.New("the metadata could not be saved")
 
+// ErrReadOnly is the error of a write in a View.
+var ErrReadOnly = errors.New("the transaction is read-only")
+
 // Format is the number of the stored format, which docs/reference/format.md specifies.
 const Format = 8
 
@@ -25,11 +28,13 @@ type Store interface {
 	// Lock takes an exclusive lock, whose name must be usable as a file name. The lock does not block
 	// transactions. It ends with unlock, or with the holder's process. See also Fenced.
 	Lock(ctx context.Context, name string) (unlock func(), err error)
-	// SharedLock takes a lock in shared mode. A waiting Lock goes first. For a user who may only read, it may exclude nobody.
+	// SharedLock takes a lock in shared mode. A waiting Lock goes first, so a holder must not ask again.
+	// For a user who may only read, it may exclude nobody.
 	SharedLock(ctx context.Context, name string) (unlock func(), err error)
 	// ForgetLock frees the resources of a lock name that will never be used again.
 	ForgetLock(name string)
-	// Scrub leaves no trace of deleted or replaced entries, and changes the revision.
+	// Scrub leaves no trace of deleted or replaced entries, and changes the revision. It needs room for
+	// a copy of the live entries, blocks all transactions meanwhile, and refuses metadata that fails Verify.
 	Scrub(ctx context.Context) error
 	// Verify looks for damage in the structure that holds the entries. It does not check their values.
 	Verify(ctx context.Context) error

@@ -2,7 +2,6 @@ package kv
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -51,8 +50,6 @@ type memoryTx struct {
 	writable bool
 }
 
-var errReadOnly = errors.New("the transaction is read-only")
-
 func (memoryTx) Format() int { return Format }
 
 func (memoryTx) Now() time.Time { return time.Now() }
@@ -61,8 +58,8 @@ func (t memoryTx) Get(key []byte) ([]byte, error) { return t.state[string(key)],
 
 func (t memoryTx) Scan(from, to []byte, visit func(key, value []byte) error) error {
 	var keys []string
-	for key := range t.state {
-		if key >= string(from) && (to == nil || key < string(to)) {
+	for key, value := range t.state {
+		if value != nil && key >= string(from) && (to == nil || key < string(to)) {
 			keys = append(keys, key)
 		}
 	}
@@ -77,19 +74,13 @@ func (t memoryTx) Scan(from, to []byte, visit func(key, value []byte) error) err
 
 func (t memoryTx) Put(key, value []byte) error {
 	if !t.writable {
-		return errReadOnly
+		return ErrReadOnly
 	}
-	t.state[string(key)] = slices.Clone(value)
+	t.state[string(key)] = slices.Clone(value) // nil stands for a deleted key
 	return nil
 }
 
-func (t memoryTx) Delete(key []byte) error {
-	if !t.writable {
-		return errReadOnly
-	}
-	delete(t.state, string(key))
-	return nil
-}
+func (t memoryTx) Delete(key []byte) error { return t.Put(key, nil) }
 
 // Lock implements Store.
 func (m *Memory) Lock(ctx context.Context, name string) (unlock func(), err error) {

@@ -84,11 +84,8 @@ func (s *Store) SetFormat(in kv.Tx, format int) error {
 
 // Identity identifies the cluster, the database and the table that hold the lake. A restored dump has another identity,
 // wherever it goes. A promoted standby keeps the identity, and so does a server with a new address.
-func (s *Store) Identity(ctx context.Context) (identity string, err error) {
-	err = s.ask(ctx, s.transactions, func(batch *pgx.Batch) {
-		queueRow(batch, `
-			SELECT concat_ws('/', system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()), 'lake'::regclass::oid)
-			FROM pg_control_system()`, nil, &identity)
-	})
-	return identity, err
+func (s *Store) Identity(ctx context.Context) (string, error) {
+	return askValue[string](ctx, s, s.transactions, `
+		SELECT concat_ws('/', system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()), 'lake'::regclass::oid)
+		FROM pg_control_system()`)
 }

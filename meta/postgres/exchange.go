@@ -79,6 +79,12 @@ func (s *Store) ask(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.Bat
 	return err
 }
 
+// askValue sends a query for a single value.
+func askValue[T any](ctx context.Context, s *Store, pool *pgxpool.Pool, query string) (value T, err error) {
+	err = s.ask(ctx, pool, func(batch *pgx.Batch) { queueRow(batch, query, nil, &value) })
+	return value, err
+}
+
 // discard closes a connection, and so frees all that it holds.
 func discard(conn *pgxpool.Conn) {
 	ctx, cancel := context.WithTimeout(context.Background(), base.QuietWait)

@@ -17,7 +17,6 @@ package postgres
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -64,7 +63,7 @@ var (
 var opened = struct {
 	sync.Mutex
 	stores map[storeKey]*Store
-}{}
+}{stores: map[storeKey]*Store{}}
 
 type storeKey struct {
 	address Address
@@ -85,9 +84,6 @@ func Open(address Address, id string, format int) (*Store, error) {
 		}
 		if s, err = newStore(address, id, format, timeout); err != nil {
 			return nil, err
-		}
-		if opened.stores == nil {
-			opened.stores = map[storeKey]*Store{}
 		}
 		opened.stores[key] = s
 	}
@@ -118,6 +114,7 @@ func (s *Store) Close() {
 func newStore(address Address, id string, format int, timeout time.Duration) (*Store, error) {
 	const mostTransactions, mostHolders = 6, 1000
 	s := &Store{address: address, id: id, format: format, timeout: timeout, updating: make(chan struct{}, 1)}
+	s.leases.groups = map[*leaseGroup]bool{}
 	config, err := s.readConfig()
 	if err != nil {
 		return nil, err
@@ -146,8 +143,6 @@ func (s *Store) updateLock() int64 { return s.lockOf("") }
 func (s *Store) afterUpdates(batch *pgx.Batch) {
 	batch.Queue("SELECT pg_advisory_xact_lock_shared($1)", s.updateLock())
 }
-
-func newNumber() int64 { return rand.Int64() }
 
 // Verify implements kv.Store. The server checks its own pages as it reads them.
 func (*Store) Verify(context.Context) error { return nil }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -34,7 +35,7 @@ func (s *Store) beatTime() time.Duration { return min(s.timeout/4, time.Second) 
 func (s *Store) newSession(ctx context.Context, lock func(batch *pgx.Batch, number int64), lost func(*session)) (h *session, err error) {
 	h = &session{store: s}
 	conn, err := s.start(ctx, s.holders, func(batch *pgx.Batch) {
-		h.number = newNumber()
+		h.number = rand.Int64()
 		batch.Queue("SELECT pg_advisory_lock($1)", h.number)
 		lock(batch, h.number)
 	})
@@ -93,21 +94,9 @@ func (s *Store) SharedLock(ctx context.Context, name string) (unlock func(), err
 	return s.lock(ctx, "SELECT pg_advisory_lock_shared($1)", name)
 }
 
-func (s *Store) lock(ctx context.Context, statement, name string) (unlock func(), err error) {
-	h, err := s.awaitLock(ctx, statement, name)
-	if err != nil {
-		return nil, err
-	}
-	lower := kv.RaiseFence(ctx, s, h.number)
-	return func() {
-		lower()
-		h.end()
-	}, nil
-}
-
-// awaitLock waits for a lock, and starts over whenever a Scrub is waiting. A statement holds a snapshot while it waits for
+// lock waits for a lock, and starts over whenever a Scrub is waiting. A statement holds a snapshot while it waits for
 // its lock. The Scrub would wait for that snapshot, perhaps while its own process holds the lock.
-func (s *Store) awaitLock(ctx context.Context, statement, name string) (*session, error) {
+func (s *Store) lock(ctx context.Context, statement, name string) (unlock func(), err error) {
 	ctx = base.WaitNoticeOnce(ctx)
 	for {
 		attempt, cancel := s.untilScrub(ctx)
@@ -115,8 +104,15 @@ func (s *Store) awaitLock(ctx context.Context, statement, name string) (*session
 			batch.Queue(statement, s.lockOf(name))
 			s.afterUpdates(batch) // the last holder may have passed its fence just before it lost the lock
 		}, func(*session) {})
-		if cancel(nil); !errors.Is(err, context.Canceled) || !errors.Is(context.Cause(attempt), errScrubWaits) || ctx.Err() != nil {
-			return h, err
+		cancel(nil)
+		if err == nil {
+			lower := kv.RaiseFence(ctx, s, h.number)
+			return func() {
+				lower()
+				h.end()
+			}, nil
+		} else if !errors.Is(err, context.Canceled) || !errors.Is(context.Cause(attempt), errScrubWaits) || ctx.Err() != nil {
+			return nil, err
 		}
 	}
 }

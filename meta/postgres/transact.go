@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -22,8 +23,7 @@ const rememberedUpdates = 10_000
 
 // Revision implements kv.Store. It returns the newest update's random id, since a restored database repeats its revision numbers.
 func (s *Store) Revision(ctx context.Context) (uint64, error) {
-	var id int64
-	err := s.ask(ctx, s.transactions, func(batch *pgx.Batch) { queueRow(batch, "SELECT id FROM "+newestUpdate, nil, &id) })
+	id, err := askValue[int64](ctx, s, s.transactions, "SELECT id FROM "+newestUpdate)
 	return uint64(id), err
 }
 
@@ -122,7 +122,7 @@ func (t *tx) release() {
 }
 
 func (t *tx) commit() error {
-	s, ctx, id := t.store, context.WithoutCancel(t.ctx), newNumber()
+	s, ctx, id := t.store, context.WithoutCancel(t.ctx), rand.Int64()
 	patient, cancel := storage.WithGracePeriod(t.ctx)
 	defer cancel()
 	defer context.AfterFunc(patient, func() {

@@ -2,12 +2,13 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"lakefs-mount/meta/kv"
 )
 
 // tx is a kv.Tx. It buffers its writes until the commit, so that they cost no round trips.
@@ -28,8 +29,6 @@ type tx struct {
 	hasChanged   bool
 	err          error // the first error, after which nothing is sent
 }
-
-var errReadOnly = errors.New("the transaction is read-only")
 
 func (t *tx) exchange(build func(*pgx.Batch)) error {
 	if t.err == nil {
@@ -93,7 +92,7 @@ func (t *tx) Scan(from, to []byte, visit func(key, value []byte) error) error {
 func (t *tx) Put(key, value []byte) error {
 	const mostPendingBytes, entryBytes = 4 << 20, 100
 	if !t.isUpdate {
-		return errReadOnly
+		return kv.ErrReadOnly
 	}
 	if t.hasChanged = true; t.pending == nil {
 		t.pending = map[string][]byte{}

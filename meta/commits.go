@@ -1,0 +1,124 @@
+package meta
+
+import (
+	"bytes"
+	"slices"
+
+	"lakefs-mount/internal/manifest"
+)
+
+// Commit is the commit record of one version, or a transaction record. Times are microseconds since 1970.
+type Commit struct {
+	ID         string   `json:"id"` // random, so a writer whose outcome is unknown can recognize its own commit
+	Version    int64    `json:"version"`
+	Time       int64    `json:"time"`
+	Operation  string   `json:"operation"`
+	Inserted   int64    `json:"inserted,omitempty"`
+	Updated    int64    `json:"updated,omitempty"`
+	Deleted    int64    `json:"deleted,omitempty"`
+	Stale      int64    `json:"stale,omitempty"`
+	Rows       int64    `json:"rows"`
+	TopRun     int64    `json:"top_run,omitempty"` // the number of the newest run of the key index
+	Definition int64    `json:"definition"`        // the version of the definition in force
+	Message    string   `json:"message,omitempty"`
+	User       string   `json:"user,omitempty"`
+	TxnID      string   `json:"txn_id,omitempty"`
+	Sources    []string `json:"sources,omitempty"`
+	Predicate  string   `json:"predicate,omitempty"`
+	Altered    []string `json:"altered,omitempty"`
+	Instant    string   `json:"instant,omitempty"`
+	Restored   *int64   `json:"restored,omitempty"`
+	Purged     int64    `json:"purged,omitempty"`
+	FilesIn    int      `json:"files_in,omitempty"`
+	FilesOut   int      `json:"files_out,omitempty"`
+	// Unchanged is set only in the transaction record of a write that made no version.
+	Unchanged bool `json:"unchanged,omitempty"`
+	// Earlier is set only in a transaction record. It lists the versions of earlier writes with this id that a restore has undone.
+	Earlier []int64 `json:"earlier,omitempty"`
+	// Table is an id. It is set only in the transaction record of a drop, an undrop or a rename. NewName is set only for a rename.
+	Table   string `json:"table,omitempty"`
+	NewName string `json:"new_name,omitempty"`
+}
+
+// Commit returns the commit of a version that exists.
+func (tx *Tx) Commit(table string, version int64) (Commit, error) {
+	return get[Commit](tx, tableKey(kindCommit, table).with(version))
+}
+
+// PutCommit stores a commit.
+func (tx *Tx) PutCommit(table string, c Commit) error {
+	return tx.put(tableKey(kindCommit, table).with(c.Version), c)
+}
+
+// TxnRecord finds the result of a table's last write with a transaction id.
+func (tx *Tx) TxnRecord(table, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, tableKey(kindTxn, table).withText(txnID))
+}
+
+// PutTxnRecord stores a write's result under its transaction id. The record is separate from the history, so it outlives vacuum.
+func (tx *Tx) PutTxnRecord(table string, c Commit) error {
+	return tx.put(tableKey(kindTxn, table).withText(c.TxnID), c)
+}
+
+// NameTxnRecord finds the result of a drop, undrop or rename by its table name and transaction id.
+func (tx *Tx) NameTxnRecord(name, txnID string) (c Commit, found bool, err error) {
+	return find[Commit](tx, nameTxnKey(name, txnID))
+}
+
+// NameTxnRecords returns a table name's records whose transaction ids have a prefix. The prefix must end in ASCII.
+func (tx *Tx) NameTxnRecords(name, prefix string) ([]Commit, error) {
+	return collectAll[Commit](tx, nameTxnKey(name, prefix))
+}
+
+// PutNameTxnRecord stores the result of a drop, undrop or rename.
+func (tx *Tx) PutNameTxnRecord(name string, c Commit) error {
+	return tx.put(nameTxnKey(name, c.TxnID), c)
+}
+
+func nameTxnKey(name, txnID string) key {
+	return tableKey(kindNameTxn, foldName(name)+"/").withText(txnID)
+}
+
+// Restores returns the restore commits among some versions, newest first. It decodes no other commit.
+func (tx *Tx) Restores(table string, versions manifest.Span) (restores []Commit, err error) {
+	all := tableKey(kindCommit, table)
+	err = tx.kv.Scan(all.with(versions.First), all.with(versions.Last+1), func(k, stored []byte) error {
+		if !bytes.Contains(stored, []byte(`"restored":`)) { // in a string, the quotes would be escaped
+			return nil
+		}
+		c, err := DecodeEntry[Commit](k, stored)
+		if c.Restored != nil {
+			restores = append(restores, c)
+		}
+		return err
+	})
+	slices.Reverse(restores)
+	return restores, err
+}
+
+// Tag names a version.
+type Tag struct {
+	Name    string `json:"name"`
+	Version int64  `json:"version"`
+	Time    int64  `json:"time"` // when it was set
+	User    string `json:"user,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+func tagKey(table, name string) key { return tableKey(kindTag, table).withText(name) }
+
+// Tag finds a tag by its exact name.
+func (tx *Tx) Tag(table, name string) (t Tag, found bool, err error) {
+	return find[Tag](tx, tagKey(table, name))
+}
+
+// Tags returns a table's tags, ordered by name.
+func (tx *Tx) Tags(table string) ([]Tag, error) {
+	return collectAll[Tag](tx, tableKey(kindTag, table))
+}
+
+// PutTag stores a tag.
+func (tx *Tx) PutTag(table string, t Tag) error { return tx.put(tagKey(table, t.Name), t) }
+
+// DeleteTag removes a tag.
+func (tx *Tx) DeleteTag(table, name string) error { return tx.kv.Delete(tagKey(table, name)) }
