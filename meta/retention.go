@@ -52,13 +52,7 @@ func (tx *Tx) Purges() (Purges, error) {
 }
 
 // Purges is Tx.Purges in a transaction of its own.
-func (db *DB) Purges(ctx context.Context) (p Purges, err error) {
-	err = db.View(ctx, func(tx *Tx) (err error) {
-		p, err = tx.Purges()
-		return err
-	})
-	return p, err
-}
+func (db *DB) Purges(ctx context.Context) (Purges, error) { return Query(ctx, db, (*Tx).Purges) }
 
 // PutPurges stores the state of the purges.
 func (tx *Tx) PutPurges(p Purges) error { return tx.put(key{kindPurges}, p) }

@@ -40,8 +40,9 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 		if dir == "" {
 			dir, err = l.defaultCacheDir()
 		}
-		if err == nil && dir != filepath.Join(l.Dir, CacheName) {
-			l.noteCache(dir)
+		// Later purges empty a recorded cache. The mount of a user who may not write empties its own cache: see PurgeWatch.
+		if err == nil && dir != filepath.Join(l.Dir, CacheName) && IsLake(l.Dir) {
+			l.notePath(l.cacheNotes(), dir)
 		}
 		return dir, err
 	}
@@ -51,13 +52,6 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 
 // cacheNotes returns the folder that records the paths of caches outside the lake, one in each file.
 func (l *Lake) cacheNotes() string { return filepath.Join(l.Dir, MetaFolder, "caches") }
-
-// noteCache records a cache so that later purges empty it. The mount of a user who may not write empties its own cache: see PurgeWatch.
-func (l *Lake) noteCache(dir string) {
-	if IsLake(l.Dir) {
-		l.notePath(l.cacheNotes(), dir)
-	}
-}
 
 // notePath writes a path into a new file in a folder of notes, if this user may.
 func (l *Lake) notePath(notes, path string) {

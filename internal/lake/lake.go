@@ -10,14 +10,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/lake/migrate"
@@ -38,6 +33,12 @@ const (
 	DataFolder   = "_data"
 	scratchName  = "_tmp"
 	CacheName    = "_cache"
+	MetaFile     = MetaFolder + "/meta.db"
+
+	// A mount keeps its inputs and its log here.
+	InboxFolder       = "_write"
+	SubmissionsFolder = InboxFolder + "/_submissions"
+	LogFile           = "mount.log"
 )
 
 // Lake is a set of tables in one folder, or on the servers that the folder's lake.json names.
@@ -115,7 +116,8 @@ func (l *Lake) Close() {
 	l.mutex.Lock()
 	wasClosed, db := l.isClosed.Swap(true), l.DB
 	l.mutex.Unlock()
-	if l.TimedLeases.Release(); db != nil && !wasClosed {
+	l.TimedLeases.Release()
+	if db != nil && !wasClosed {
 		db.Close()
 	}
 	backends.CloseIdleConnections()
@@ -211,74 +213,8 @@ func (l *Lake) Transact(ctx context.Context, onlyReads bool, fn func(*meta.Tx) e
 	return l.Update(ctx, fn)
 }
 
-// CreateOnDisk makes the folder a lake. It writes lake.json last, and any number of processes may race.
-func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
-	err := os.MkdirAll(l.Dir, 0o777)
-	if err == nil && !s.IsShared() {
-		err = meta.Create(ctx, filepath.Join(l.Dir, MetaFolder))
-	}
-	if err == nil && !s.HasRemoteData() {
-		err = localfs.Lake(l.Dir).MakeFolder(filepath.Join(l.Dir, DataFolder))
-	}
-	if err != nil {
-		return err
-	}
-	// The lake's folder and its parents may be new, so they are synced. A parent that cannot be opened is not new.
-	for dir := l.Dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if err := localfs.SyncFolder(dir); err != nil && dir == l.Dir {
-			return err
-		}
-	}
-	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.write)
-	if errors.Is(err, fs.ErrExist) {
-		return localfs.SyncFolder(l.Dir) // the process that wrote lake.json may not have synced it yet
-	}
-	return err
-}
-
-// CleanupIfNotCreated returns a function that removes the empty folders which a failed first create leaves.
-func (l *Lake) CleanupIfNotCreated() (tidy func()) {
-	folders := []string{filepath.Join(l.Dir, DataFolder), filepath.Join(l.Dir, scratchName), filepath.Join(l.Dir, CacheName)}
-	for dir := l.Dir; !Exists(dir); dir = filepath.Dir(dir) {
-		folders = append(folders, dir)
-	}
-	return func() {
-		for i := 0; i < len(folders) && !Exists(filepath.Join(l.Dir, MetaFolder)) && !IsLake(l.Dir); i++ {
-			_ = syscall.Rmdir(folders[i]) // fails if another writer is using it
-		}
-	}
-}
-
 // Exists reports whether a path may exist. Only a definite "not found" gives false.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
 }
-
-// NoticeOtherFiles warns if a folder that is about to become a lake holds other files.
-func (l *Lake) NoticeOtherFiles(notice func(format string, args ...any)) {
-	if IsLake(l.Dir) {
-		return
-	}
-	entries, _ := os.ReadDir(l.Dir) // the folder need not exist
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.ContainsAny(e.Name()[:1], "._") }) {
-		notice("%s holds other files, and now becomes a lake too, with %s, %s and %s", l.Dir, SettingsName, MetaFolder, DataFolder)
-	}
-}
-
-// RemoveCacheIfNotCreated removes the files that were fetched for a create or an import, if no lake came of it.
-func (l *Lake) RemoveCacheIfNotCreated() {
-	if dir := filepath.Join(l.Dir, CacheName); !IsLake(l.Dir) && cache.Clear(dir, time.Now().Add(time.Hour)) == nil {
-		_ = syscall.Rmdir(dir)
-	}
-}
-
-// MetaFile is the path of the bbolt file in a lake's folder.
-var MetaFile = path.Join(MetaFolder, "meta.db")
-
-// The names of what a mount keeps in a lake's folder.
-const (
-	InboxFolder       = "_write"
-	SubmissionsFolder = InboxFolder + "/_submissions"
-	LogFile           = "mount.log"
-)

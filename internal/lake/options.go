@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/meta"
 )
 
@@ -63,13 +64,13 @@ func CheckOption(name, value string) (err error) {
 	case name == fileSizeOption:
 		_, err = parseFileSize(value)
 	case name == AutoCompactOption:
-		if value != strconv.FormatBool(true) && value != strconv.FormatBool(false) {
+		if value != "true" && value != "false" {
 			err = fmt.Errorf("%s takes true or false, not %q", name, value)
 		}
 	case name == RetainOption || name == TombstonesOption:
 		_, err = ParseDuration(name, value)
 	default:
-		err = checkTextOption(name, value)
+		_, err = textio.NewOptions(nil, map[string]string{name: value})
 	}
 	return err
 }
@@ -118,3 +119,64 @@ const (
 	// MergeOnWrite rewrites each file that has lost rows, in the same commit.
 	MergeOnWrite Merge = "on-write"
 )
+
+// AutoCompaction holds the thresholds at which a commit merges the small files of a partition.
+type AutoCompaction struct {
+	Files int   // the fewest files to merge
+	Bytes int64 // the most bytes to merge in one partition
+}
+
+// defaultAutoCompaction keeps a partition under about 20 small files, and copies a row about 5 times on its way to a large one.
+var defaultAutoCompaction = AutoCompaction{Files: 8, Bytes: 8 * meta.SmallFileBytes}
+
+// FileSizes are the thresholds at which a write ends a row group or a file.
+type FileSizes struct {
+	GroupRows    int   // a row group ends at this many rows
+	GroupBytes   int   // or at this many bytes in memory
+	FileBytes    int64 // a file ends with the row group that reaches this size
+	WaitingBytes int   // the rows that wait in all partitions spill to disk beyond this size
+}
+
+// defaultFileSizes keep a write within a few hundred megabytes.
+var defaultFileSizes = FileSizes{GroupRows: 128 << 10, GroupBytes: 32 << 20, FileBytes: 512 << 20, WaitingBytes: 48 << 20}
+
+// TextOptions say how to read a text file or a workbook. An empty field takes the table's
+// option of the same name, or else is inferred from the file.
+type TextOptions struct {
+	Delimiter  string // a character, or "tab"
+	Quote      string // "double", "single", "backslash", "escaped" or "none"
+	Header     string // the number of its line, or "none"
+	SkipLines  string // lines that are not rows, as in "2,7-9,last", or "none" to load even totals and units
+	Sheet      string
+	Encoding   string // such as "windows-1250"
+	Decimal    string // "." or ","
+	DateFormat string // "dmy", "mdy", "ymd", or a pattern like "%d/%m/%Y"
+	Century    string // the first of the hundred years that a year of two digits may be, such as "1900"
+	Numbers    string // "strict", or "loose" to let a numeric column take 007, +5 and 1.23457E+14
+	Timezone   string // of timestamps that have none
+	Formulas   string // "escaped", as export writes them, or "raw" to keep the apostrophe of '=A1
+	// Null lists the texts that mean null, in place of the usual ones. None can hold a comma.
+	Null []string
+}
+
+// TextOptionsByName returns the options under the names of the table options.
+func TextOptionsByName(o TextOptions) map[string]string {
+	named := map[string]string{
+		"delimiter": o.Delimiter, "quote": o.Quote, "header": o.Header, "sheet": o.Sheet, "encoding": o.Encoding,
+		"decimal": o.Decimal, "date-format": o.DateFormat, "timezone": o.Timezone, "null": strings.Join(o.Null, ","),
+		"formulas": o.Formulas, "century": o.Century, "numbers": o.Numbers, "skip-lines": o.SkipLines,
+	}
+	if len(o.Null) > 0 && named["null"] == "" { // the empty text alone
+		named["null"] = ","
+	}
+	return named
+}
+
+// Check refuses a value that an option cannot have. Every write does so too.
+func (o *TextOptions) Check() error {
+	_, err := textio.NewOptions(TextOptionsByName(*o), nil)
+	return err
+}
+
+// TextOptionNames are the table options that hold TextOptions.
+var TextOptionNames = textio.OptionNames()

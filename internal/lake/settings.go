@@ -2,6 +2,7 @@ package lake
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,10 +10,14 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
+	"lakefs-mount/internal/lake/migrate"
 	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
 
@@ -87,7 +92,7 @@ func (l *Lake) readSettings() (s Settings, err error) {
 	return s, nil
 }
 
-// SettingsAreDamaged reports whether the lake.json of a local lake has damage that ReadSettings forgives.
+// SettingsAreDamaged reports whether the lake.json of a local lake has damage that readSettings forgives.
 func (l *Lake) SettingsAreDamaged() bool {
 	var want bytes.Buffer
 	stored, err := os.ReadFile(l.SettingsPath())
@@ -97,3 +102,39 @@ func (l *Lake) SettingsAreDamaged() bool {
 
 // RepairSettings writes the lake.json of a local lake again.
 func (l *Lake) RepairSettings() error { return l.replaceSettings(LocalSettings()) }
+
+var postponesMigration atomic.Bool
+
+// PostponeMigration keeps this process from migrating a lake when it opens it. The first write still migrates. It is for dry runs.
+func PostponeMigration() { postponesMigration.Store(true) }
+
+// newDB returns the metadata in a store, shown in the current format and guarded against copies.
+func (l *Lake) newDB(store kv.Store, s Settings) *meta.DB {
+	migration := &migrate.Store{Store: store, Dir: l.Dir, FolderIsOld: s.isOld(), CheckOwner: l.CheckOwner, Finish: l.finishMigration}
+	l.migration.Store(migration)
+	return l.guarded(meta.New(migration))
+}
+
+// ensureMigrated migrates a lake of an older format, or fails if this process may not write to it.
+func (l *Lake) ensureMigrated(ctx context.Context) error {
+	if migration := l.migration.Load(); migration != nil {
+		return migration.Ensure(ctx)
+	}
+	return nil
+}
+
+// finishMigration registers the inputs that wait in this folder, and then updates lake.json. After a failure, the next Open tries again.
+func (l *Lake) finishMigration(ctx context.Context) {
+	s, err := l.readSettings()
+	if err != nil || !s.isOld() {
+		return
+	}
+	tables, _ := os.ReadDir(filepath.Join(l.Dir, InboxFolder)) // the folder need not exist
+	for _, table := range tables {
+		if table.IsDir() && table.Name() != path.Base(SubmissionsFolder) && l.NoteInputs(ctx, table.Name()) != nil {
+			return
+		}
+	}
+	s.Format = kv.Format
+	_ = l.replaceSettings(s)
+}

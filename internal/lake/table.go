@@ -77,30 +77,23 @@ func (l *Lake) NoTable(name string) error {
 }
 
 // Table opens a table. If there is none, the error wraps ErrNotFound.
-func (l *Lake) Table(ctx context.Context, name string) (t *Table, err error) {
-	err = l.View(ctx, func(tx *meta.Tx) error {
-		entry, err := l.FindTable(tx, name)
-		if err == nil {
-			t = l.TableOf(entry)
-		}
-		return err
-	})
-	return t, err
+func (l *Lake) Table(ctx context.Context, name string) (*Table, error) {
+	entry, err := meta.Query(ctx, l, func(tx *meta.Tx) (meta.Table, error) { return l.FindTable(tx, name) })
+	if err != nil {
+		return nil, err
+	}
+	return l.TableOf(entry), nil
 }
 
 // Find is Table for a name in any letter case.
-func (l *Lake) Find(ctx context.Context, name string) (t *Table, err error) {
-	err = l.View(ctx, func(tx *meta.Tx) error {
+func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
+	return meta.Query(ctx, l, func(tx *meta.Tx) (*Table, error) {
 		entry, found, err := tx.Table(name)
-		if err == nil && !found {
-			err = l.NoTable(name)
+		if !found {
+			return nil, cmp.Or(err, l.NoTable(name))
 		}
-		if err == nil {
-			t = l.TableOf(entry)
-		}
-		return err
+		return l.TableOf(entry), nil
 	})
-	return t, err
 }
 
 // TableOf returns the handle on the table of an entry.
@@ -200,17 +193,16 @@ type DroppedInfo struct {
 }
 
 // DroppedTables describes the tables that can be undropped, the most recently dropped first.
-func (l *Lake) DroppedTables(ctx context.Context) (infos []DroppedInfo, err error) {
-	err = l.View(ctx, func(tx *meta.Tx) error {
+func (l *Lake) DroppedTables(ctx context.Context) ([]DroppedInfo, error) {
+	return meta.Query(ctx, l, func(tx *meta.Tx) ([]DroppedInfo, error) {
 		dropped, err := DroppedTables(tx)
-		infos = make([]DroppedInfo, len(dropped))
+		infos := make([]DroppedInfo, len(dropped))
 		for i := 0; i < len(dropped) && err == nil; i++ {
 			infos[i].Dropped = Timestamp{TimeOf(dropped[i].Dropped)}
 			infos[i].Info, err = Describe(tx, dropped[i].Table)
 		}
-		return err
+		return infos, err
 	})
-	return infos, err
 }
 
 // FindByID finds a named or dropped table. It may read the entries of all tables.
@@ -234,3 +226,39 @@ func RandomID() string {
 
 // NewTable returns a table that does not exist yet, with a new id.
 func (l *Lake) NewTable(name string) *Table { return &Table{Lake: l, Name: name, ID: RandomID()} }
+
+// ScalarColumns returns the field ids of key, precombine or partition columns, and refuses the
+// types that cannot be used. use words the error, as in "partition by".
+func ScalarColumns(s schema.Schema, names []string, use string, takesFloats bool) (ids []int32, err error) {
+	for _, name := range names {
+		i := s.Find(name)
+		if i < 0 {
+			return nil, fmt.Errorf("cannot %s %q: there is no such column among %s", use, name, s)
+		}
+		switch f := s.Fields[i]; {
+		case f.Type.Kind.IsNested():
+			return nil, fmt.Errorf("cannot %s %q, which is %s; choose a column that is not nested", use, name, f.Type)
+		case f.Type.Kind == schema.JSON:
+			return nil, fmt.Errorf("cannot %s %q, which is json, as one value can be written in several ways; choose another column, or make it a string", use, name)
+		case f.Type.Kind.IsFloat() && !takesFloats:
+			return nil, fmt.Errorf("cannot %s %q, which is %s, as floating-point numbers are not exact; "+
+				"choose another column, or give it another type with --schema", use, name, f.Type)
+		case slices.Contains(ids, f.ID):
+			return nil, fmt.Errorf("cannot %s %q twice", use, name)
+		}
+		ids = append(ids, s.Fields[i].ID)
+	}
+	return ids, nil
+}
+
+// FieldWithID returns the top-level column with a field id, or nil.
+func FieldWithID(s schema.Schema, id int32) *schema.Field {
+	// Ids usually ascend, since a new column goes last. An import keeps the order of its Delta or Hudi table.
+	if i, found := slices.BinarySearchFunc(s.Fields, id, func(f schema.Field, id int32) int { return cmp.Compare(f.ID, id) }); found {
+		return &s.Fields[i]
+	}
+	if i := slices.IndexFunc(s.Fields, func(f schema.Field) bool { return f.ID == id }); i >= 0 {
+		return &s.Fields[i]
+	}
+	return nil
+}

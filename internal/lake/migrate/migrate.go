@@ -78,14 +78,14 @@ func (s *Store) Lock(ctx context.Context, name string) (unlock func(), err error
 // SharedLock implements kv.Store. In an old lake it also shares the old maintenance lock, which holds off the vacuum of an older release.
 func (s *Store) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
 	isOld, _ := s.hasOldMetadata(ctx) // the caller's first transaction reports an error
-	if unlock, err = s.Store.SharedLock(ctx, name); err != nil || !isOld {
-		return unlock, err
+	unlockNew, err := s.Store.SharedLock(ctx, name)
+	if err != nil || !isOld {
+		return unlockNew, err
 	}
 	unlockOld, err := s.lockOldMaintenance(ctx, false)
 	if err != nil { // a reader cannot create the lock's files
-		return unlock, nil
+		return unlockNew, nil
 	}
-	unlockNew := unlock
 	return func() { unlockOld(); unlockNew() }, nil
 }
 
