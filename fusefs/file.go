@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -19,6 +20,7 @@ import (
 type file struct {
 	node
 	content view.Content
+	failure error // set in place of content for a row file that is gone or cannot be produced; stat succeeds, and open fails
 	attr    fuse.Attr
 	mode    atomic.Uint64
 }
@@ -42,7 +44,7 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	if isForWriting(flags) {
 		return nil, 0, syscall.EROFS
 	}
-	if err := f.leaseFolder(context.WithoutCancel(ctx)); err != nil {
+	if err := cmp.Or(f.failure, f.leaseFolder(context.WithoutCancel(ctx))); err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
 	reader, err := f.content.Open(context.WithoutCancel(ctx))

@@ -63,7 +63,8 @@ func (f *folder) lookUpFailed(ctx context.Context, name string, err error, out *
 			err = fmt.Errorf("%s %w", name, errGone)
 		}
 		m.describeUnreadable(&out.Attr, false)
-		return f.NewInode(ctx, &unreadable{node{mount: m}, out.Attr, err}, gofuse.StableAttr{Mode: fuse.S_IFREG}), 0
+		// The kernel does not cache the name, so its next use tries again.
+		return f.NewInode(ctx, &file{node: node{mount: m}, attr: out.Attr, failure: err}, gofuse.StableAttr{Mode: fuse.S_IFREG}), 0
 	case isAbsent && !m.listers.wasListed(name) && !m.isListedCommit(ctx, name):
 		return nil, syscall.ENOENT
 	case !isAbsent && isDocument(name):
@@ -106,29 +107,4 @@ func (f *folder) refuseAfterMissedCommit(ctx context.Context, name string) error
 // describeUnreadable gives a size of 1, since readers skip empty files.
 func (m *filesystem) describeUnreadable(out *fuse.Attr, isDir bool) {
 	m.describe(out, isDir, 1, time.Unix(0, 0))
-}
-
-// unreadable stands for a row file that is gone or cannot be produced. It answers stat and fails open. The kernel
-// caches nothing about it, so the next use of the name tries again.
-type unreadable struct {
-	node
-	attr fuse.Attr
-	err  error
-}
-
-var (
-	_ gofuse.NodeGetattrer = (*unreadable)(nil)
-	_ gofuse.NodeOpener    = (*unreadable)(nil)
-)
-
-func (u *unreadable) Getattr(_ context.Context, _ gofuse.FileHandle, out *fuse.AttrOut) syscall.Errno {
-	out.Attr = u.attr
-	return 0
-}
-
-func (u *unreadable) Open(_ context.Context, flags uint32) (gofuse.FileHandle, uint32, syscall.Errno) {
-	if isForWriting(flags) {
-		return nil, 0, syscall.EROFS
-	}
-	return nil, 0, u.mount.errno(u.err)
 }

@@ -51,19 +51,15 @@ func identify(folder string) (inode uint64, born unix.StatxTimestamp, err error)
 	return info.Ino, info.Btime, nil
 }
 
-// copyError also matches EROFS, since a copy is a read-only lake.
-type copyError struct{ error }
-
-func (copyError) Unwrap() []error { return []error{ErrCopy, syscall.EROFS} }
-
+// refuseAsCopy returns an ErrCopy. The error also matches EROFS, since a copy is a read-only lake.
 func (l *Lake) refuseAsCopy(why string) error {
 	what, shared := "the metadata of "+l.Dir, l.Settings.Data
 	if !l.Settings.HasRemoteData() {
 		what, shared = l.Dir+" or its metadata", l.Settings.Meta
 	}
-	return copyError{fmt.Errorf("%s %s; it may not write or vacuum, as two lakes that share %s would destroy each other's rows\n"+
+	return Errorf(errors.Join(ErrCopy, syscall.EROFS), "%s %s; it may not write or vacuum, as two lakes that share %s would destroy each other's rows\n"+
 		"for a lake of its own, run: lakefs-mount backup %[4]s NEW\nif it is to be the only one from now on, run: lakefs-mount take-over %[4]s",
-		what, why, shared, l.Dir)}
+		what, why, shared, l.Dir)
 }
 
 // CheckOwner fails if this lake is a copy. Every Update checks that too, so this is for work that changes objects before its first Update.

@@ -22,37 +22,29 @@ const numberBits = 36
 
 func start(name string) int64 { return int64(xxh3.HashString(name)>>(numberBits+1)) << numberBits }
 
-// openFolder is a descriptor of the folder. Its file is nil for a user who may not even list the folder.
-type openFolder struct{ file *os.File }
-
-func (f openFolder) lock(command int, lock *unix.Flock_t) error {
-	if f.file == nil {
-		return nil
-	}
-	if err := unix.FcntlFlock(f.file.Fd(), command, lock); err != nil {
-		return &os.PathError{Op: "lease", Path: f.file.Name(), Err: err}
+func lockBytes(folder *os.File, command int, lock *unix.Flock_t) error {
+	if err := unix.FcntlFlock(folder.Fd(), command, lock); err != nil {
+		return &os.PathError{Op: "lease", Path: folder.Name(), Err: err}
 	}
 	return nil
 }
 
-// Open implements Registry.
+// Open implements Registry. All groups of a process share one descriptor of the folder.
 func (b Folder) Open() (Group, error) {
 	file, err := os.Open(string(b))
 	if errors.Is(err, os.ErrPermission) {
-		return openFolder{}, nil
+		return noLeases{}, nil
 	} else if err != nil {
 		return nil, err
 	}
 	return newGroup(file)
 }
 
-// Take implements Group for a user who cannot open the folder, and so reads without a lease.
-func (openFolder) Take(context.Context, kv.Tx, string, manifest.Span) error { return nil }
+// noLeases is the Group of a user who may not even list the folder, and so reads without a lease.
+type noLeases struct{}
 
-func (f openFolder) Close() {
-	_ = f.lock(unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // a child process that is being started shares the descriptor until its exec
-	_ = f.file.Close()
-}
+func (noLeases) Take(context.Context, kv.Tx, string, manifest.Span) error { return nil }
+func (noLeases) Close()                                                   {}
 
 // Taken implements Registry.
 func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.SpanSet, err error) {
@@ -64,7 +56,7 @@ func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.S
 	for unknown := []manifest.Span{{Last: MaxNumber}}; len(unknown) > 0; unknown = unknown[1:] {
 		asked := unknown[0]
 		lock := unix.Flock_t{Type: unix.F_WRLCK, Start: start(name) + asked.First, Len: asked.Last - asked.First + 1}
-		if err := (openFolder{file}).lock(unix.F_OFD_GETLK, &lock); err != nil {
+		if err := lockBytes(file, unix.F_OFD_GETLK, &lock); err != nil {
 			return nil, err
 		}
 		if lock.Type == unix.F_UNLCK {
@@ -82,7 +74,7 @@ func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.S
 
 // sharedFolder is the one descriptor through which a process locks a folder, however many groups it has.
 type sharedFolder struct {
-	openFolder
+	file   *os.File
 	id     folderID
 	groups int
 	locks  map[manifest.Span]int // how many groups hold each range of bytes
@@ -113,7 +105,7 @@ func newGroup(file *os.File) (Group, error) {
 	sharing.Lock()
 	defer sharing.Unlock()
 	if sharedFolders[id] == nil {
-		sharedFolders[id] = &sharedFolder{openFolder: openFolder{file}, id: id, locks: map[manifest.Span]int{}}
+		sharedFolders[id] = &sharedFolder{file: file, id: id, locks: map[manifest.Span]int{}}
 	} else {
 		_ = file.Close()
 	}
@@ -122,7 +114,7 @@ func newGroup(file *os.File) (Group, error) {
 }
 
 func (f *sharedFolder) set(kind int16, bytes manifest.Span) error {
-	return f.lock(unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: bytes.First, Len: bytes.Last - bytes.First + 1})
+	return lockBytes(f.file, unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: bytes.First, Len: bytes.Last - bytes.First + 1})
 }
 
 func (c *folderGroup) Take(_ context.Context, _ kv.Tx, name string, span manifest.Span) error {
@@ -151,7 +143,8 @@ func (c *folderGroup) Close() {
 	}
 	if f.groups--; f.groups == 0 {
 		delete(sharedFolders, f.id)
-		f.Close()
+		_ = lockBytes(f.file, unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // a child process that is being started shares the descriptor until its exec
+		_ = f.file.Close()
 		return
 	} else if len(freed) == 0 {
 		return

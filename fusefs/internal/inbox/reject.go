@@ -136,3 +136,25 @@ func (b *Inbox) dropReason(from Place) {
 		_ = b.disk.Remove(from.location() + lake.ReasonSuffix) // the user may have removed it already
 	}
 }
+
+const overwriteAdvice = `
+Put all the files in one folder in staging/, and move that folder into overwrite/ once they are whole:
+  job=$(mktemp -d -p TABLE/write/staging) && cp part-*.csv "$job" && mv "$job" TABLE/write/overwrite/
+Or write a single file as overwrite/NAME.tmp, and then rename it to NAME.
+`
+
+var (
+	errWrittenInPlace = errors.New("overwrite/ takes only what is renamed or moved into it within the mount, " +
+		"since one file of several, or half a file, would replace the table; nothing was stored")
+	errOneOfSeveral = errors.New("this command may bring several files into overwrite/, where each would replace the one before; nothing was moved")
+)
+
+// refuseOverwrite refuses an input before taking any of it, so that its writer still has it. Only the reason goes to rejected/.
+func (b *Inbox) refuseOverwrite(destination Place, reason error) error {
+	outcomes.Add(1, overwriteFolder, outcomeRefused)
+	kept, _, err := b.reserve(destination, []byte(reason.Error()+"\n"+overwriteAdvice))
+	if err != nil {
+		return b.explain(ErrForbidden, destination, fmt.Errorf("%w; fill a folder in staging/, and move that", reason))
+	}
+	return b.explain(ErrForbidden, destination, fmt.Errorf("%w; %s%s says what to do", reason, kept, lake.ReasonSuffix))
+}
