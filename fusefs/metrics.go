@@ -106,8 +106,7 @@ func (m measured) Read(cancel <-chan struct{}, in *fuse.ReadIn, buffer []byte) (
 }
 
 func (m measured) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	r := begin("write")
-	return r.endWrite(m.RawFileSystem.Write(cancel, in, data))
+	return begin("write").endWrite(m.RawFileSystem.Write(cancel, in, data))
 }
 
 func (m measured) Writev(cancel <-chan struct{}, in *fuse.WriteIn, data [][]byte) (uint32, fuse.Status) {

@@ -154,14 +154,13 @@ func (s *BoltStore) Scrub(ctx context.Context) error {
 
 // Migrate replaces a file of an older format with the entries that translate shows. It leaves a current file alone.
 func (s *BoltStore) Migrate(ctx context.Context, translate func(kv.Tx) kv.Tx) error {
-	isFull := func(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 	err := s.replaceFile(ctx, kv.Format-1, translate)
-	if isFull(err) { // vacuum, which would make room, needs the migration first
+	if localfs.IsFull(err) { // vacuum, which would make room, needs the migration first
 		s.SetReserve(false)
 		err = s.replaceFile(ctx, kv.Format-1, translate)
 	}
 	s.SetReserve(true)
-	if isFull(err) {
+	if localfs.IsFull(err) {
 		return fmt.Errorf("%w; free as much space as %s takes", err, s.path)
 	} else if errors.Is(err, errOtherFormat) {
 		return nil

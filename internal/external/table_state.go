@@ -15,6 +15,7 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/meta/lease"
 )
 
 // tableState is an attached table at one moment, as the read layer sees it. It implements read.Attached.
@@ -110,7 +111,7 @@ func (s tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 			return nil, err
 		}
 		if !lake.IsNumbered(p.End) {
-			s.KeepListed(fmt.Sprint(p), f, lake.LeaseTerm)
+			s.KeepListed(fmt.Sprint(p), f, lease.Term)
 		}
 		for name, file := range f.Named() {
 			children = append(children, read.Child{Name: name, Content: file})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -57,10 +56,7 @@ func (l *Lake) cacheNotes() string { return filepath.Join(l.Dir, MetaFolder, "ca
 func (l *Lake) notePath(notes, path string) {
 	note := filepath.Join(notes, fmt.Sprintf("%016x", xxh3.HashString(path)))
 	if lake := localfs.Lake(l.Dir); !Exists(note) && lake.MakeFolder(notes) == nil {
-		_ = localfs.WriteIn(lake, note, func(w io.Writer) error {
-			_, err := io.WriteString(w, path)
-			return err
-		})
+		_ = localfs.WriteIn(lake, note, []byte(path))
 	}
 }
 
@@ -104,10 +100,7 @@ func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
 	}
 	isClear := l.EmptyLog() == nil
 	if l.clearCachesOf(local, func(error) { isClear = false }); isClear && localfs.MakeWritableFolder(filepath.Dir(note)) == nil {
-		isClear = localfs.ReplaceIn(localfs.Lake(l.Dir), note, func(w io.Writer) error {
-			_, err := io.WriteString(w, text)
-			return err
-		}) == nil
+		isClear = localfs.ReplaceIn(localfs.Lake(l.Dir), note, []byte(text)) == nil
 	}
 	if dir, err := l.CacheFiles.Load().Dir(); err == nil && !isClear { // this user may have a cache that is not recorded
 		_ = cache.Clear(dir, local)

@@ -36,7 +36,7 @@ func (l *Lake) CreateOnDisk(ctx context.Context, s Settings) error {
 			return err
 		}
 	}
-	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.write)
+	err = localfs.WriteIn(localfs.Lake(l.Dir), l.SettingsPath(), s.encode())
 	if errors.Is(err, fs.ErrExist) {
 		return localfs.SyncFolder(l.Dir) // the process that wrote lake.json may not have synced it yet
 	}

@@ -91,7 +91,7 @@ func OpenOrNew(dir string) (*Lake, error) {
 		return nil, err
 	}
 	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: defaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: defaultAutoCompaction}
-	l.TimedLeases.Term = LeaseTerm
+	l.TimedLeases.Term = lease.Term
 	stored, err := l.readSettings()
 	if err != nil {
 		return nil, err

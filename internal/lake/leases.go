@@ -12,9 +12,6 @@ import (
 	"lakefs-mount/meta/lease"
 )
 
-// LeaseTerm is how long vacuum spares a version after it has been listed or opened.
-const LeaseTerm = lease.Term
-
 // The names of leases. A table's versions are leased under the table's id.
 const (
 	PendingLease    = "pending"     // leases the Number of a storage.Pending
@@ -25,7 +22,7 @@ const (
 type HolderKey struct{}
 
 // Reading returns a context in which vacuum spares everything that is listed, opened or returned as Rows, until done is
-// called. Without such a context, a lease lasts for LeaseTerm or until the process ends. A folder that is given by number,
+// called. Without such a context, a lease lasts for lease.Term or until the process ends. A folder that is given by number,
 // such as v3 or changes/3..7, is then leased only once a file in it has been opened.
 func Reading(ctx context.Context) (_ context.Context, done func()) {
 	holder := new(lease.Holder)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -54,19 +53,21 @@ func (s Settings) isOld() bool {
 	return s.Format > 0 && s.Format < kv.Format && (s.Check == "" || s.Check == s.checksum())
 }
 
-func (s Settings) write(w io.Writer) error {
+func (s Settings) encode() []byte {
 	s.Check = s.checksum()
-	encoder := json.NewEncoder(w)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(s)
+	_ = encoder.Encode(s) // strings and numbers always encode
+	return text.Bytes()
 }
 
 // SettingsPath returns the path of lake.json.
 func (l *Lake) SettingsPath() string { return filepath.Join(l.Dir, SettingsName) }
 
 func (l *Lake) replaceSettings(s Settings) error {
-	return localfs.ReplaceIn(localfs.Lake(l.Dir), l.SettingsPath(), s.write)
+	return localfs.ReplaceIn(localfs.Lake(l.Dir), l.SettingsPath(), s.encode())
 }
 
 // readSettings reads lake.json. The Format is 0 after an error, and if the lake is not on disk yet.
@@ -94,10 +95,9 @@ func (l *Lake) readSettings() (s Settings, err error) {
 
 // SettingsAreDamaged reports whether the lake.json of a local lake has damage that readSettings forgives.
 func (l *Lake) SettingsAreDamaged() bool {
-	var want bytes.Buffer
 	stored, err := os.ReadFile(l.SettingsPath())
 	s, _ := l.readSettings()
-	return err == nil && !s.HasServers() && !s.isOld() && LocalSettings().write(&want) == nil && !bytes.Equal(stored, want.Bytes())
+	return err == nil && !s.HasServers() && !s.isOld() && !bytes.Equal(stored, LocalSettings().encode())
 }
 
 // RepairSettings writes the lake.json of a local lake again.

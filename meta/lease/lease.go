@@ -86,7 +86,8 @@ func (h *Holder) Release() {
 	h.held = nil
 }
 
-// Term is how long a reader's lease lasts. It must outlast open files, since cp -r holds nothing open between one file and the next.
+// Term is how long vacuum spares a version that a reader has listed or opened.
+// It must outlast open files, since cp -r holds nothing open between one file and the next.
 const Term = time.Hour
 
 // Timed holds leases for readers that never say when they have finished. It is safe for concurrent use.

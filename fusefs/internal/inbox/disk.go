@@ -137,5 +137,3 @@ func setUnfinished(file *os.File, isUnfinished bool) error {
 	}
 	return file.Chmod(mode)
 }
-
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/parquetio"
 )
 
@@ -122,7 +123,7 @@ func (u *Upload) fail(reason error) error {
 	if u.submission == nil {
 		return u.end(u.inbox.explain(ErrFailed, u.where(), reason))
 	}
-	if isFull(reason) {
+	if localfs.IsFull(reason) {
 		_ = u.file.Truncate(0) // keep only the name in rejected/, so that a partial file does not keep the disk full
 		reason = fmt.Errorf("%w; free some space in the lake, and write it again", reason)
 	}

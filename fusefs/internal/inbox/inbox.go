@@ -111,19 +111,7 @@ func (b *Inbox) RefuseSpecial(place Place) error {
 // On a lake that several machines share, the metadata records which of their folders hold inputs for a table, so
 // that a purge on one machine can name the inputs on the others.
 
-// announce records a new staged file before its first byte is written. On an error it releases the upload.
-func (u *Upload) announce(ctx context.Context, o OpenRequest) error {
-	place := u.where()
-	ctx, cancel := o.Caller.UntilKilled(ctx)
-	defer cancel()
-	if err := read.TreeOf(u.inbox.lake).NoteInputs(ctx, place.Table.ID()); err != nil {
-		u.Release(context.Background())
-		return u.inbox.explain(ErrFailed, place, err)
-	}
-	return nil
-}
-
-// noteInputs updates the record after any other change to a table's inputs. During an outage it retries in the background.
+// noteInputs updates the record after a change to a table's inputs. During an outage it retries in the background.
 func (b *Inbox) noteInputs(table string) {
 	ctx, cancel := context.WithTimeout(context.Background(), retry.RestartTime)
 	defer cancel()

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"lakefs-mount/fusefs/internal/caller"
+	"lakefs-mount/internal/read"
 )
 
 // OpenRequest is a request to open a file for writing.
@@ -41,8 +42,12 @@ func (b *Inbox) OpenFile(ctx context.Context, place Place, o OpenRequest) (*Uplo
 		return nil, err
 	}
 	u.register()
-	if err := u.announce(ctx, o); err != nil {
-		return nil, err
+	// A purge on another machine must know of the file before its first byte is written.
+	ctx, cancel := o.Caller.UntilKilled(ctx)
+	defer cancel()
+	if err := read.TreeOf(b.lake).NoteInputs(ctx, place.Table.ID()); err != nil {
+		u.Release(context.Background())
+		return nil, b.explain(ErrFailed, place, err)
 	}
 	return u, u.obeyFlags(o)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/storage/localfs"
 )
 
 const maxNameBytes = 255
@@ -64,15 +64,6 @@ func (s *submission) reject(kind, reason error) error {
 	return s.inbox.explain(kind, s.destination, fmt.Errorf("%w; %s", reason, outcome))
 }
 
-// rejectIncomplete rejects a closed file that may be incomplete, and marks it so that it cannot be committed from rejected/ either.
-func (s *submission) rejectIncomplete(reason error) error {
-	file, err := s.inbox.disk.openFile(s.input(), os.O_RDONLY)
-	if err == nil {
-		err = errors.Join(setUnfinished(file, true), file.Close())
-	}
-	return s.reject(ErrFailed, errors.Join(reason, err))
-}
-
 // keep moves the input to a free name in rejected/, beside its reason.
 func (s *submission) keep(reason []byte) (Place, error) {
 	disk, source := s.inbox.disk, s.input()
@@ -113,7 +104,7 @@ func (b *Inbox) writeReason(kept Place, reason []byte) error {
 		return fs.ErrExist
 	}
 	err := b.disk.writeNew(kept.location()+lake.ReasonSuffix, reason)
-	if isFull(err) { // the log has the reason too
+	if localfs.IsFull(err) { // the log has the reason too
 		err = b.disk.writeNew(kept.location()+lake.ReasonSuffix, nil)
 	}
 	return err

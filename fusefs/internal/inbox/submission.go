@@ -130,7 +130,12 @@ func (b *Inbox) submit(ctx context.Context, who caller.Caller, from, to Place) e
 		return err
 	}
 	if isRsyncPartial(who, from, entry) {
-		return s.rejectIncomplete(errRsyncInterrupted)
+		// The mark keeps the file from being committed from rejected/ too.
+		file, err := b.disk.openFile(s.input(), os.O_RDONLY)
+		if err == nil {
+			err = errors.Join(setUnfinished(file, true), file.Close())
+		}
+		return s.reject(ErrFailed, errors.Join(errRsyncInterrupted, err))
 	}
 	err = s.commit(ctx, who)
 	if err == nil && !entry.IsDir { // if a folder's name lingered, the next mv would move its source into that folder

@@ -166,7 +166,7 @@ var errCannotWrite = errors.New("cannot write to the cache")
 
 // lacksRoom reports whether an entry could not be built only because the disk would not take it.
 func lacksRoom(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, errCannotWrite)
+	return localfs.IsFull(err) || errors.Is(err, errCannotWrite)
 }
 
 // makeInMemory builds an entry that the disk has refused with diskErr. The entry has no name, and lasts while it is open.

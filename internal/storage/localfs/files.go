@@ -147,22 +147,23 @@ func Fill(file *os.File, fill func(io.Writer) error) error {
 }
 
 // WriteIn atomically creates a durable file with the lake's access. It fails with fs.ErrExist if the path is taken.
-func WriteIn(lake Lake, path string, fill func(io.Writer) error) error {
-	return writeFile(lake, path, fill, RenameNew)
+func WriteIn(lake Lake, path string, content []byte) error {
+	return writeFile(lake, path, content, RenameNew)
 }
 
 // ReplaceIn is WriteIn for a path that may be taken.
-func ReplaceIn(lake Lake, path string, fill func(io.Writer) error) error {
-	return writeFile(lake, path, fill, os.Rename)
+func ReplaceIn(lake Lake, path string, content []byte) error {
+	return writeFile(lake, path, content, os.Rename)
 }
 
-func writeFile(lake Lake, path string, fill func(io.Writer) error, rename func(from, to string) error) error {
+func writeFile(lake Lake, path string, content []byte, rename func(from, to string) error) error {
 	temporary := TemporaryPath(filepath.Dir(path))
 	file, err := lake.Create(temporary, os.O_WRONLY)
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(Fill(file, fill), file.Close()); err == nil {
+	_, err = file.Write(content)
+	if err = cmp.Or(err, file.Sync(), file.Close()); err == nil {
 		err = rename(temporary, path)
 	}
 	if err != nil {
@@ -186,3 +187,6 @@ func RenameNew(from, to string) error {
 	}
 	return nil
 }
+
+// IsFull reports whether an error comes from a full disk or quota.
+func IsFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
