@@ -20,11 +20,15 @@ import (
 
 const errDamaged = storage.Damage("the lake's metadata is damaged (restore it from a copy)")
 
-// DB is the metadata of one lake. It holds no lock between transactions.
+// DB is the metadata of one lake. It holds no lock between transactions. View and Update give typed
+// transactions, and its other methods, such as Lock and Revision, are those of its kv.Store.
 type DB struct {
-	store kv.Store
+	store
 	guard *Guard // nil unless the lake has servers
 }
+
+// store is embedded under a private name, so that no other package can write past the guard.
+type store = kv.Store
 
 // New returns the metadata kept in a key-value store.
 func New(store kv.Store) *DB { return &DB{store: store} }
@@ -44,9 +48,6 @@ func Create(ctx context.Context, dir string) error {
 	return newBoltStore(dir).create(ctx)
 }
 
-// Close frees the store's files or connections.
-func (db *DB) Close() { db.store.Close() }
-
 // View calls fn with the current state. Writers may wait meanwhile, so fn must be brief.
 func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
 	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
@@ -62,14 +63,6 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 
 func (db *DB) update(ctx context.Context, fn func(*Tx) error) error {
 	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
-}
-
-// Revision returns a number that every Update changes. It is far cheaper than a View, so caches poll it.
-func (db *DB) Revision(ctx context.Context) (uint64, error) { return db.store.Revision(ctx) }
-
-// Lock takes a named exclusive lock, such as a table's write lock. It does not block transactions, so readers never wait for it.
-func (db *DB) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	return db.store.Lock(ctx, name)
 }
 
 // Tx is a transaction, valid until the function that received it returns.
@@ -88,22 +81,6 @@ func (tx *Tx) KV() kv.Tx {
 	}
 	return tx.kv
 }
-
-// SharedLock takes a named lock in shared mode. A waiting Lock goes first, so a holder must not ask
-// again. A user who may only read gets no lock if nobody has used the name yet.
-func (db *DB) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
-	return db.store.SharedLock(ctx, name)
-}
-
-// ForgetLock removes the lock files of a name that will never be used again.
-func (db *DB) ForgetLock(name string) { db.store.ForgetLock(name) }
-
-// Scrub erases all bytes of deleted and replaced entries from the disk. It needs room for a copy of the live
-// entries, blocks all transactions meanwhile, and refuses metadata that fails Verify.
-func (db *DB) Scrub(ctx context.Context) error { return db.store.Scrub(ctx) }
-
-// Verify looks for damage in the structure that holds the entries. It does not check their checksums.
-func (db *DB) Verify(ctx context.Context) error { return db.store.Verify(ctx) }
 
 // FreeReserve frees the space that is set aside for a small Update on a full disk.
 func (db *DB) FreeReserve() { db.store.SetReserve(false) }
