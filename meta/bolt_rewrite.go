@@ -161,7 +161,7 @@ func (s *BoltStore) Migrate(ctx context.Context, translate func(kv.Tx) kv.Tx) er
 	}
 	s.SetReserve(true)
 	if localfs.IsFull(err) {
-		return fmt.Errorf("%w; free as much space as %s takes", err, s.path)
+		return fmt.Errorf("%w; free as much space as %s takes, or vacuum with the older release", err, s.path)
 	} else if errors.Is(err, errOtherFormat) {
 		return nil
 	}

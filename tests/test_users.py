@@ -3,12 +3,14 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import RACE_BINARY, assert_reads_like, run
 from samples import people
 
 NOBODY = 65534
+OLD_LAKE = Path(__file__).parents[1] / "internal/lake/migrate/testdata/80dba8b.zip"
 
 # Gives the namespace its own /dev/fuse, open to all as on a usual machine.
 PRELUDE = f"""
@@ -147,6 +149,24 @@ def test_the_cache_leaves_half_its_disk_free(lake, shell):
     assert done.returncode == 0, done.stderr
     size, used, _ = done.stdout.split()
     assert 0 < int(used) <= 2**19 < 2**20 < int(size)
+
+
+def test_an_old_lake_migrates_only_where_that_does_no_harm(lake, shell):
+    shutil.unpack_archive(OLD_LAKE, lake.work / "old")
+    done = shell(f"""
+        show_format() {{ grep -o 'format": .' lake/lake.json; }}
+        mkdir -p lake; mount -t tmpfs -o size=2m none lake; cp -r old/lake/. lake
+        chown -R {NOBODY}:60010 lake; chmod -R g+w,o= lake
+        as_member ./lakefs-mount tables lake >/dev/null; show_format
+        ./lakefs-mount mount lake mnt --daemon --read-only --log log >/dev/null; show_format
+        ./lakefs-mount unmount mnt >/dev/null
+
+        mkdir -p lake/_cache; cat /dev/zero >lake/_cache/full.merging 2>&- || true
+        ./lakefs-mount vacuum lake >/dev/null; show_format
+        stat -c %u:%g:%a lake/lake.json lake/_meta/meta.db
+    """)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines() == ['format": 7'] * 2 + ['format": 8'] + [f"{NOBODY}:60010:660"] * 2
 
 
 def test_a_full_disk_changes_nothing(lake, shell):

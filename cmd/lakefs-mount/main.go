@@ -61,7 +61,9 @@ func run(ctx context.Context) int {
 		if do := command.RunE; do != nil {
 			command.RunE = func(cmd *cobra.Command, args []string) error {
 				started = true
-				if isDryRun, _ := cmd.Flags().GetBool("dry-run"); isDryRun {
+				isDryRun, _ := cmd.Flags().GetBool("dry-run")
+				isReadOnly, _ := cmd.Flags().GetBool("read-only")
+				if isDryRun || isReadOnly {
 					lake.PostponeMigration()
 				}
 				return do(cmd, args)

@@ -104,6 +104,9 @@ func (l *Lake) NoteInputs(ctx context.Context, table string) error {
 			return err
 		}
 	}
+	if err := l.EnsureMigrated(ctx); err != nil { // a migration takes the lock too
+		return err
+	}
 	unlock, err := l.lockInboxes(ctx)
 	if err != nil {
 		return err

@@ -66,8 +66,8 @@ type Lake struct {
 	DB    *meta.DB // nil until the folder is known to be a lake
 }
 
-// Open opens the lake in dir, and migrates it if it has an older format and this process
-// may write. If there is no lake, the error wraps ErrNotFound.
+// Open opens the lake in dir, and migrates it if it has an older format and that is
+// harmless. If there is no lake, the error wraps ErrNotFound.
 func Open(dir string) (*Lake, error) {
 	l, err := OpenOrNew(dir)
 	if err == nil && l.DB == nil {
@@ -105,8 +105,8 @@ func OpenOrNew(dir string) (*Lake, error) {
 		return nil, err
 	}
 	err = l.SetCache("", 0)
-	if err == nil && stored.isOld() && !postponesMigration.Load() {
-		_ = l.ensureMigrated(context.Background()) // reads work without it, and a write tries again and reports the error
+	if err == nil && l.DB != nil && stored.isOld() && !postponesMigration.Load() {
+		l.migration.Load().EnsureIfHarmless(context.Background())
 	}
 	return l, err
 }

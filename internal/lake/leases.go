@@ -40,7 +40,7 @@ func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 // LeasePending keeps vacuum away from a write's pending objects. It creates the lake's folder if need
 // be, and retries, since a failed create may remove that folder at any moment.
 func (l *Lake) LeasePending(ctx context.Context, pending *storage.Pending) error {
-	if err := l.ensureMigrated(ctx); err != nil { // the vacuum of an older release would not see the lease
+	if err := l.EnsureMigrated(ctx); err != nil { // the vacuum of an older release would not see the lease
 		return err
 	}
 	for attempts := 10; ; attempts-- {

@@ -105,7 +105,7 @@ func (l *Lake) RepairSettings() error { return l.replaceSettings(LocalSettings()
 
 var postponesMigration atomic.Bool
 
-// PostponeMigration keeps this process from migrating a lake when it opens it. The first write still migrates. It is for dry runs.
+// PostponeMigration keeps this process from migrating a lake when it opens it. The first write still migrates. It is for dry runs and read-only mounts.
 func PostponeMigration() { postponesMigration.Store(true) }
 
 // newDB returns the metadata in a store, shown in the current format and guarded against copies.
@@ -115,12 +115,17 @@ func (l *Lake) newDB(store kv.Store, s Settings) *meta.DB {
 	return l.guarded(meta.New(migration))
 }
 
-// ensureMigrated migrates a lake of an older format, or fails if this process may not write to it.
-func (l *Lake) ensureMigrated(ctx context.Context) error {
+// EnsureMigrated migrates a lake of an older format, or fails if this process may not write to it.
+func (l *Lake) EnsureMigrated(ctx context.Context) error {
 	if migration := l.migration.Load(); migration != nil {
 		return migration.Ensure(ctx)
 	}
 	return nil
+}
+
+// WithoutMigration returns a context in which a lake of an older format is read-only.
+func (l *Lake) WithoutMigration(ctx context.Context) context.Context {
+	return l.migration.Load().Postponed(ctx)
 }
 
 // finishMigration registers the inputs that wait in this folder, and then updates lake.json. After a failure, the next Open tries again.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 
 	"lakefs-mount/internal/lake"
@@ -18,6 +19,11 @@ import (
 // Any other input goes back to where it was staged, or else to rejected/.
 func (b *Inbox) Recover(ctx context.Context) error {
 	defer b.noteAllInputs()
+	if l := read.TreeOf(b.lake); lake.Exists(filepath.Join(l.Dir, lake.InboxFolder)) {
+		if err := l.EnsureMigrated(ctx); err != nil { // an older release kept its submissions elsewhere
+			return err
+		}
+	}
 	orphans, err := b.orphans()
 	for _, s := range orphans {
 		if failure := s.recover(ctx); failure != nil {

@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
@@ -102,6 +104,44 @@ func (s *Store) hasOldMetadata(ctx context.Context) (isOld bool, err error) {
 // Ensure migrates the lake, unless it is current. It fails for a process that may not write.
 func (s *Store) Ensure(ctx context.Context) error { return s.ensure(ctx, s.CheckOwner) }
 
+// EnsureIfHarmless is Ensure for a process that may only want to read. It leaves the migration to the first write if the lake is a backup,
+// which is the way back to the older release, if the new files would change their owner, or if it would have to wait for a long job.
+func (s *Store) EnsureIfHarmless(ctx context.Context) {
+	var isOld, isBackup bool
+	err := s.View(ctx, func(tx kv.Tx) error {
+		if _, isOld = tx.(*translation); isOld {
+			isBackup, _ = meta.NewTx(tx).IsUntouchedBackup() // check reports any damage
+		}
+		return nil
+	})
+	if err == nil && (!isOld || !isBackup && s.canKeepOwner() && s.isIdle(ctx)) {
+		_ = s.Ensure(ctx) // reads work without it, and a write tries again and reports the error
+	}
+}
+
+func (s *Store) canKeepOwner() bool {
+	var stat unix.Stat_t
+	return os.Geteuid() == 0 || unix.Stat(filepath.Join(s.Dir, localfs.SettingsName), &stat) == nil && int(stat.Uid) == os.Geteuid()
+}
+
+// isIdle reports whether the old maintenance lock is free, or soon becomes free.
+func (s *Store) isIdle(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, base.QuietWait)
+	defer cancel()
+	unlock, err := s.lockOldMaintenance(ctx, true)
+	if err == nil {
+		unlock()
+	}
+	return err == nil
+}
+
+type postponedKey struct{ store *Store }
+
+// Postponed returns a context in which an old lake is read-only. The holder of a SharedLock needs it, as a migration would wait for that lock.
+func (s *Store) Postponed(ctx context.Context) context.Context {
+	return context.WithValue(ctx, postponedKey{s}, true)
+}
+
 // EnsureAsCopy is Ensure for a copy that is about to take the lake over.
 func (s *Store) EnsureAsCopy(ctx context.Context) error {
 	return s.ensure(ctx, func(context.Context) error { return nil })
@@ -111,6 +151,9 @@ func (s *Store) ensure(ctx context.Context, checkOwner func(context.Context) err
 	isOld, err := s.hasOldMetadata(ctx)
 	if err != nil || s.isCurrent.Load() {
 		return err
+	}
+	if isOld && ctx.Value(postponedKey{s}) != nil {
+		return fmt.Errorf("%s has not been migrated: %w", s.Dir, unix.EROFS)
 	}
 	if err := checkOwner(ctx); err != nil {
 		return err

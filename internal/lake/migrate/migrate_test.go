@@ -1,6 +1,7 @@
 package migrate_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/lake/migrate"
+	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
@@ -245,15 +247,15 @@ func TestAMigrationWaitsForTheVacuumOfAnOlderRelease(t *testing.T) {
 	f := unpack(t, "5ef98a8")
 	name := filepath.Join(f.dir, "_meta/upkeep")
 	unlock := must(localfs.RWLock{Gate: name + ".gate", Path: name + ".turn"}.Acquire(t.Context(), true))
-	opened := make(chan *versions.Lake)
-	go func() { opened <- f.open() }()
+	events, written := f.table(f.open(), "events"), make(chan versions.Result) // a read does not wait
+	go func() { written <- must(events.Append(t.Context(), rows(`{"day":"z"}`), versions.WriteOptions{})) }()
 	for gate := must(os.Open(name + ".gate")); unix.Flock(int(gate.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil; time.Sleep(time.Millisecond) {
-		check(t, unix.Flock(int(gate.Fd()), unix.LOCK_UN)) // the opener holds the gate while it waits
+		check(t, unix.Flock(int(gate.Fd()), unix.LOCK_UN)) // the writer holds the gate while it waits
 		f.expectMigrated(false)
 	}
 	f.expectMigrated(false)
 	unlock()
-	<-opened
+	<-written
 	f.expectMigrated(true)
 
 	db := must(bbolt.Open(filepath.Join(f.dir, lake.MetaFile), 0, &bbolt.Options{ReadOnly: true}))
@@ -305,15 +307,44 @@ func TestADamagedEntryStaysDamaged(t *testing.T) {
 	}
 }
 
+// unpackBackup returns a backup that an older release has made of the fixture 80dba8b.
+func unpackBackup(t *testing.T) *fixture {
+	source, backup := unpack(t, "80dba8b"), unpack(t, "80dba8b")
+	check(t, backup.store.Update(t.Context(), func(tx kv.Tx) error {
+		return (&migrate.Store{Store: source.store}).View(t.Context(), func(current kv.Tx) error {
+			return meta.NewTx(readsFrom{tx, current}).MarkAsBackup()
+		})
+	}))
+	return backup
+}
+
+func TestAnOldBackupIsMigratedOnlyByAWrite(t *testing.T) {
+	f, restored := unpackBackup(t), filepath.Join(t.TempDir(), "restored")
+	l := f.open()
+	f.expectAsBefore(l)
+	must(l.Backup(t.Context(), restored, versions.BackupOptions{}))
+	f.expectAsBefore(must(versions.Open(restored)))
+
+	// Check writes if it finds new instants in an attached Hudi table. A migration would wait for the check's own lock.
+	engine := must(lake.Open(f.dir))
+	defer engine.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	err := inventory.Hold(ctx, engine, true, func(ctx context.Context, _ *inventory.Session) error {
+		return engine.Update(ctx, func(*meta.Tx) error { return nil })
+	})
+	if !errors.Is(err, unix.EROFS) {
+		t.Errorf("a write during a check gives %v", err)
+	}
+	f.expectMigrated(false)
+	must(f.table(l, "events").Append(t.Context(), rows(`{"day":"z"}`), versions.WriteOptions{}))
+	f.expectMigrated(true)
+}
+
 func TestAnOldBackupTakesTheNextBackup(t *testing.T) {
 	source := unpack(t, "80dba8b")
 	for _, hasSettings := range []bool{true, false} { // a first backup writes lake.json last
-		backup := unpack(t, "80dba8b")
-		check(t, backup.store.Update(t.Context(), func(tx kv.Tx) error {
-			return (&migrate.Store{Store: source.store}).View(t.Context(), func(current kv.Tx) error {
-				return meta.NewTx(readsFrom{tx, current}).MarkAsBackup()
-			})
-		}))
+		backup := unpackBackup(t)
 		if !hasSettings {
 			check(t, os.Remove(filepath.Join(backup.dir, "lake.json")))
 		}

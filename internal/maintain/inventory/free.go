@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"lakefs-mount/internal/base"
@@ -40,12 +41,16 @@ func Hold(ctx context.Context, l *lake.Lake, readOnly bool, work func(context.Co
 	ctx = kv.Fenced(cache.Bypass(ctx))
 	check, lock := l.CheckOwner, db.Lock
 	if readOnly {
-		check, lock = l.CheckServers, db.SharedLock
+		ctx, check, lock = l.WithoutMigration(ctx), l.CheckServers, db.SharedLock
 	}
 	if err := check(ctx); err != nil {
 		return err
 	}
 	unlock, err := lock(ctx, lake.MaintenanceLock)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) { // an old lake migrates first, which needs room
+		l.ClearCaches(func(error) {})
+		unlock, err = lock(ctx, lake.MaintenanceLock)
+	}
 	if err != nil {
 		return err
 	}
