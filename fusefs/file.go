@@ -12,6 +12,7 @@ import (
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/versions"
 )
@@ -62,17 +63,12 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 }
 
-// leasedContent is the content of a native table's row file, whose folder must be kept from vacuum while it is read.
-type leasedContent interface {
-	FolderLeaser() func(context.Context) error
-}
-
 // leaseFolder leases the folder through which the file is being opened. A lookup takes no lease, since find and du look
 // everything up. Versions share the node and an open names no path, but the kernel has just looked the name up, so
 // the node's newest parent is the folder that is being read.
 func (f *file) leaseFolder(ctx context.Context) error {
 	_, parent := f.Parent()
-	if _, isLeased := f.content.(leasedContent); !isLeased || parent == nil {
+	if _, isLeased := f.content.(read.LeasedContent); !isLeased || parent == nil {
 		return nil
 	}
 	takeLease := *parent.Operations().(*folder).takeLease.Load()

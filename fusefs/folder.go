@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/fusefs/internal/inbox"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/meta/lease"
 )
 
@@ -57,7 +58,7 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
 	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(info.Content.ID())})
-	if leased, isLeased := info.Content.(leasedContent); isLeased {
+	if leased, isLeased := info.Content.(read.LeasedContent); isLeased {
 		f.takeLease.Store(new(leased.FolderLeaser()))
 	}
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity), 0

@@ -76,18 +76,6 @@ const DefaultCacheSize = lake.DefaultCacheSize
 // folder of the user's own. A size of 0 means the size that Init was given, or else DefaultCacheSize.
 func (l *Lake) SetCache(dir string, size int64) error { return l.engine().SetCache(dir, size) }
 
-// MergeAhead runs until ctx ends. It merges each new version into the cache before FS is asked for it, for the tables whose latest/
-// has been read in the last ten minutes. It works at most half of the time, and empties the cache after a purge. It passes errors to failed.
-func (l *Lake) MergeAhead(ctx context.Context, failed func(error)) {
-	l.engine().MergeAhead(ctx, failed)
-}
-
-// ScratchDir returns the lake's folder for temporary files, which need not exist yet.
-func (l *Lake) ScratchDir() string { return l.engine().ScratchDir() }
-
-// CheckServers fails unless the lake's files are where its settings and this process's environment say. Every write checks that too.
-func (l *Lake) CheckServers(ctx context.Context) error { return l.engine().CheckServers(ctx) }
-
 // Settle waits until each commit that any process had begun to save has failed or is durable.
 // After ErrOutcomeUnknown, the history then tells whether the write committed.
 func (l *Lake) Settle(ctx context.Context) error { return l.engine().WaitForCommits(ctx) }

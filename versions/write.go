@@ -19,7 +19,7 @@ type WriteOptions struct {
 	// TxnID makes a retry safe: a repeat of the write changes nothing, and returns the first result.
 	// A write that a restore has undone applies again.
 	TxnID string
-	// CommitID becomes Commit.ID. With it, a caller that crashed can tell from the history whether it committed.
+	// CommitID becomes Commit.ID. With it, a caller that crashed can call Lake.Settle, and then tell from the history whether it committed.
 	CommitID string
 	// DryRun reads and checks all input and returns the result, but changes nothing.
 	DryRun bool

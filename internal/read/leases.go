@@ -36,8 +36,15 @@ type leasedFile struct {
 	folder []manifest.Span
 }
 
-// FolderLeaser returns a function that leases the file's folder, as a reader of one file is likely to want the others. A mount keeps such a function for
-// every folder that the kernel knows, so the function must not keep the file in memory. Package fusefs finds this method by its name.
+// LeasedContent is the content of a native table's row file, whose folder must be kept from vacuum while it is read.
+type LeasedContent interface {
+	// FolderLeaser returns a function that leases the file's folder, as a reader of one file is likely to want the others.
+	// A mount keeps such a function for every folder that the kernel knows, so the function must not keep the file in memory.
+	FolderLeaser() func(context.Context) error
+}
+
+var _ LeasedContent = leasedFile{}
+
 func (f leasedFile) FolderLeaser() func(context.Context) error {
 	table, folder := f.table, f.folder
 	return func(ctx context.Context) error { return table.Renew(ctx, folder) }
