@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -18,9 +19,7 @@ import (
 
 // ExportFile implements export.Stager.
 func (s Store) ExportFile(ctx context.Context, name string, fill func(io.Writer) error) error {
-	if !isGone(s.Locate(name)) { // only spares the work
-		return fs.ErrExist
-	} else if err := os.MkdirAll(filepath.Dir(s.Locate(name)), 0o777); err != nil {
+	if err := prepare(s.Locate(name)); err != nil {
 		return err
 	}
 	return storage.Put(ctx, s, name, storage.Exclusive, fill)
@@ -30,22 +29,34 @@ func (s Store) ExportFile(ctx context.Context, name string, fill func(io.Writer)
 func (s Store) ExportFolder(fill func(export.AddFunc) error) error {
 	dest := filepath.Clean(string(s))
 	switch err := removeLeftovers(dest); {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
 		return writeNew(dest, fill)
-	case errors.Is(err, unix.ENOTDIR):
-		return fs.ErrExist
 	case err != nil:
 		return err
 	}
 	return writeInto(dest, fill)
 }
 
-// writeNew makes a new folder appear whole, by one rename.
-func writeNew(dest string, fill func(export.AddFunc) error) error {
-	parent := filepath.Dir(dest)
-	if err := os.MkdirAll(parent, 0o777); err != nil {
+// prepare makes the folders above a new path. Its error is fs.ErrExist only if the path itself is taken.
+func prepare(path string) error {
+	err := os.MkdirAll(filepath.Dir(path), 0o777)
+	if failed, is := errors.AsType[*fs.PathError](err); is && (errors.Is(err, unix.ENOTDIR) || errors.Is(err, fs.ErrExist)) {
+		return fmt.Errorf("cannot write %s: %s is not a folder; choose another path", path, failed.Path) // a file, or a broken link
+	} else if err != nil {
 		return err
 	}
+	if _, err := os.Lstat(path); err != nil {
+		return localfs.IgnoreMissing(err)
+	}
+	return fs.ErrExist
+}
+
+// writeNew makes a new folder appear whole, by one rename.
+func writeNew(dest string, fill func(export.AddFunc) error) error {
+	if err := prepare(dest); err != nil {
+		return err
+	}
+	parent := filepath.Dir(dest)
 	staged := newStaging(parent)
 	defer staged.release()
 	if err := fill(staged.Add); err != nil {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"lakefs-mount/internal/storage/export"
@@ -84,4 +86,28 @@ func TestAnUndoneBatchSparesTheFileThatWasInItsWay(t *testing.T) {
 		t.Fatalf("placing a file whose name is taken gave %v", err)
 	}
 	assertHolds(t, dir, "b")
+}
+
+func TestOnlyATakenPathIsSaidToExist(t *testing.T) {
+	dir := t.TempDir()
+	file, broken := filepath.Join(dir, "file"), filepath.Join(dir, "broken")
+	if err := errors.Join(os.WriteFile(file, nil, 0o666), os.Symlink("nowhere", broken)); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{
+		file:                                 "file already exists",
+		broken:                               "file already exists",
+		file + "/a":                          file + " is not a folder",
+		file + "/a/b":                        file + " is not a folder",
+		broken + "/a":                        broken + " is not a folder",
+		dir + "/" + strings.Repeat("a", 300): "file name too long",
+	} {
+		asFile := export.File(t.Context(), Store(path), "", func(io.Writer) error { return nil })
+		for _, err := range []error{asFile, write(path, "a")} {
+			if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, fs.ErrExist) != (path == file || path == broken) {
+				t.Errorf("an export to %s gives %v; want %q", path, err, want)
+			}
+		}
+	}
+	assertHolds(t, dir, "broken", "file")
 }
