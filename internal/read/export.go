@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"sync"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/export"
@@ -87,14 +87,11 @@ func (tr *Tree) exportFolder(ctx context.Context, from string, children []Child,
 	for i, c := range children {
 		names[i] = c.Name
 	}
-	var counting sync.Mutex
-	var copied int64
+	advance := base.CountProgress(progress, int64(len(children)))
 	return to.explain(export.Folder(ctx, to.store, names, func(ctx context.Context, i int, add export.AddFunc) error {
 		err := tr.exportChild(ctx, from, children[i], add)
-		counting.Lock()
-		defer counting.Unlock()
-		if copied++; err == nil && progress != nil {
-			progress(copied, int64(len(children)))
+		if err == nil {
+			advance(1)
 		}
 		return err
 	}))

@@ -34,7 +34,7 @@ func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	history := &replayCache{folder: r.folder}
-	var seen foreign.Listing
+	var seen *foreign.Listing
 	if last := r.last; last != nil {
 		if seen, err = last.seen.Renew(ctx, last.ends()); err != nil {
 			return nil, err

@@ -43,7 +43,7 @@ type checkpoint struct {
 
 // listing is what the log's folder holds.
 type listing struct {
-	seen        foreign.Listing
+	seen        *foreign.Listing
 	commits     manifest.SpanSet
 	checkpoints []checkpoint     // only complete checkpoints, newest first
 	versions    manifest.SpanSet // the versions that can be replayed
@@ -129,7 +129,7 @@ func (l *listing) ends() foreign.Ends {
 }
 
 // listLog lists the log, and fails unless the newest version can be replayed. It first tries the listing seen, which may be nil.
-func listLog(ctx context.Context, folder foreign.Folder, seen foreign.Listing) (l listing, err error) {
+func listLog(ctx context.Context, folder foreign.Folder, seen *foreign.Listing) (l listing, err error) {
 	// _last_checkpoint only guards against a log that has lost its end. A writer replaces it after the commit, so it is read first.
 	var hint struct {
 		Version int64 `json:"version"`

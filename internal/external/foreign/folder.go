@@ -1,7 +1,10 @@
-// Package foreign reads the files of a Delta or Hudi table, on any storage backend.
+// Package foreign finds and watches the files that the log of a Delta or Hudi table names. It does no I/O of its own: every
+// request goes to a storage.Store. It adds only what a lake's own files never need, because another program owns these files:
 //
-// It adds what a reader of another program's table needs: paths as logs give them, errors that name the file
-// to blame, cheap polling for changes, and on a server, a memory of what listings have said about each file.
+//   - a log's paths and URLs, which may lead outside the table, but never to another backend ([Folder.Path])
+//   - errors that name the file to blame ([Folder.Fault])
+//   - cheap polling for new commits ([Listing], [Stamp])
+//   - on a server, a memory of what listings have said, which spares a request for each file that is opened
 package foreign
 
 import (
@@ -27,14 +30,12 @@ import (
 
 // Folder is a table's folder, and a reader's only way to files. A name is relative to the folder, or a whole path.
 // No name leads to another backend than the folder's. The error of a read is a *view.ExternalFileError, unless storage.IsUnreachable.
-type Folder struct{ *folder }
-
-type folder struct {
+type Folder struct {
 	store storage.Store
 	files func() *cache.Cache
 	root  string // an absolute path, or a URL
 	host  string // the start of a root on a server, like "s3://bucket"
-	stats statCache
+	stats *statCache
 }
 
 // At returns the folder at a local path or a URL. files gives the cache for a folder on a server.
@@ -48,11 +49,11 @@ func At(location string, files func() *cache.Cache) (Folder, error) {
 		return Folder{}, err
 	}
 	host, _ := splitHost(store.Locate(""))
-	return Folder{&folder{store: store, files: files, root: store.Locate(""), host: host}}, nil
+	return Folder{store: store, files: files, root: store.Locate(""), host: host, stats: new(statCache)}, nil
 }
 
 // Local returns the folder at an absolute path.
-func Local(dir string) Folder { return Folder{&folder{store: local.Store(dir), root: dir}} }
+func Local(dir string) Folder { return Folder{store: local.Store(dir), root: dir, stats: new(statCache)} }
 
 // splitHost splits a URL after its host. A local path has no host.
 func splitHost(location string) (host, path string) {

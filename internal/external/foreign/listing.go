@@ -62,14 +62,12 @@ func (f Folder) Tree(ctx context.Context) (func(dir string) ([]storage.Entry, er
 	return func(dir string) ([]storage.Entry, error) { return folders[f.Path(dir)], f.Fault(dir, ctx.Err()) }, nil
 }
 
-// Listing is a folder's contents, at least as new as the moment at which the listing was made.
-type Listing interface {
-	// Names returns the names of the entries, in no order.
-	Names(ctx context.Context) ([]string, error)
-	// Stat describes an entry, given by its name in the table. It returns the zero value for a missing entry.
-	Stat(ctx context.Context, name string) Info
-	// Renew returns the same listing if nothing has changed, and otherwise a new listing.
-	Renew(ctx context.Context, ends Ends) (Listing, error)
+// Listing is a folder's contents, at least as new as the moment at which the listing was made. It never changes.
+type Listing struct {
+	folder  Folder
+	dir     string
+	stamp   Stamp           // of a local folder, whose entries are read from the disk on demand
+	entries []storage.Entry // of a folder on a server, sorted
 }
 
 // Ends says where a folder that holds a log may change, by names in the table. The zero value means anywhere.
@@ -79,75 +77,57 @@ type Ends struct {
 }
 
 // Watch returns a listing of a folder.
-func (f Folder) Watch(ctx context.Context, dir string) (Listing, error) {
-	if !f.IsRemote() {
-		return (&localListing{folder: f, dir: dir}).Renew(ctx, Ends{})
+func (f Folder) Watch(ctx context.Context, dir string) (l *Listing, err error) {
+	l = &Listing{folder: f, dir: dir}
+	if f.IsRemote() {
+		l.entries, err = f.List(ctx, dir)
+	} else {
+		l.stamp, err = f.Stamp(ctx, dir)
 	}
-	entries, err := f.List(ctx, dir)
-	return &remoteListing{f, dir, entries}, err
+	return l, err
 }
 
-func namesOf(entries []storage.Entry) []string {
+// Names returns the names of the entries, in no order.
+func (l *Listing) Names(ctx context.Context) (_ []string, err error) {
+	entries := l.entries
+	if !l.folder.IsRemote() {
+		entries, err = l.folder.List(ctx, l.dir)
+	}
 	names := make([]string, len(entries))
 	for i := range entries {
 		names[i] = entries[i].Name
 	}
-	return names
+	return names, err
 }
-
-// localListing keeps only the folder's stamp, and asks the disk for everything else.
-type localListing struct {
-	folder Folder
-	dir    string
-	stamp  Stamp
-}
-
-func (l *localListing) Renew(ctx context.Context, _ Ends) (Listing, error) {
-	stamp, err := l.folder.Stamp(ctx, l.dir)
-	if err != nil {
-		return nil, err
-	} else if l.stamp.Holds(stamp) {
-		return l, nil
-	}
-	return &localListing{l.folder, l.dir, stamp}, nil
-}
-
-func (l *localListing) Names(ctx context.Context) ([]string, error) {
-	entries, err := l.folder.List(ctx, l.dir)
-	return namesOf(entries), err
-}
-
-func (l *localListing) Stat(ctx context.Context, name string) Info {
-	info, _ := l.folder.Stat(ctx, name)
-	return info
-}
-
-// remoteListing is a folder's entries at one moment. It never changes.
-type remoteListing struct {
-	folder  Folder
-	dir     string
-	entries []storage.Entry // sorted
-}
-
-func (l *remoteListing) Names(context.Context) ([]string, error) { return namesOf(l.entries), nil }
 
 // upTo returns how many entries sort before a name or have it.
-func (l *remoteListing) upTo(name string) int {
+func (l *Listing) upTo(name string) int {
 	return sort.Search(len(l.entries), func(i int) bool { return l.entries[i].Name > name })
 }
 
-func (l *remoteListing) Stat(_ context.Context, name string) Info {
-	if i := l.upTo(path.Base(name)) - 1; i >= 0 && l.entries[i].Name == path.Base(name) {
-		return l.folder.infoOf(l.entries[i].Info)
+// Stat describes an entry, given by its name in the table. It returns the zero value for a missing entry.
+func (l *Listing) Stat(ctx context.Context, name string) (info Info) {
+	if !l.folder.IsRemote() {
+		info, _ = l.folder.Stat(ctx, name)
+	} else if i := l.upTo(path.Base(name)) - 1; i >= 0 && l.entries[i].Name == path.Base(name) {
+		info = l.folder.infoOf(l.entries[i].Info)
 	}
-	return Info{}
+	return info
 }
 
-// Renew takes one request for a log of under 64 files. A longer log takes two in parallel: a listing of its
+// Renew returns the same listing if nothing has changed, and otherwise a new listing.
+// On a server it takes one request for a log of under 64 files. A longer log takes two in parallel: a listing of its
 // new end, and a stat of its oldest file. An idle mount does not poll, so it makes no requests.
-func (l *remoteListing) Renew(ctx context.Context, ends Ends) (Listing, error) {
+func (l *Listing) Renew(ctx context.Context, ends Ends) (*Listing, error) {
 	const minSkipped = 64
 	f := l.folder
+	if !f.IsRemote() {
+		now, err := f.Watch(ctx, l.dir)
+		if err == nil && l.stamp.Holds(now.stamp) {
+			return l, nil
+		}
+		return now, err
+	}
 	_, after := path.Split(ends.After)
 	kept, requests := l.upTo(after), 2
 	if kept < minSkipped {
@@ -175,5 +155,5 @@ func (l *remoteListing) Renew(ctx context.Context, ends Ends) (Listing, error) {
 	case slices.EqualFunc(l.entries[kept:], tail, isSame):
 		return l, nil
 	}
-	return &remoteListing{f, l.dir, slices.Concat(l.entries[:kept], tail)}, nil
+	return &Listing{folder: f, dir: l.dir, entries: slices.Concat(l.entries[:kept], tail)}, nil
 }

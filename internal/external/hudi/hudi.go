@@ -44,7 +44,7 @@ type reader struct {
 	last  *history
 	// stamp and seen are the states of hoodie.properties and of the timeline, taken before last was read.
 	stamp foreign.Stamp
-	seen  foreign.Listing
+	seen  *foreign.Listing
 }
 
 // NewReader returns a reader of the table in a folder.
@@ -85,7 +85,7 @@ func (r *reader) Log(ctx context.Context) (tablelog.Log, error) {
 
 // poll reports whether hoodie.properties and the timeline are unchanged since the last read.
 func (r *reader) poll(ctx context.Context) (stamp foreign.Stamp, isSame bool, err error) {
-	var seen foreign.Listing
+	var seen *foreign.Listing
 	err = r.folder.Each(2, func(i int) (err error) {
 		if i == 0 {
 			stamp, err = r.folder.Stamp(ctx, propertiesFile)
