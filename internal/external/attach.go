@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -64,7 +64,7 @@ func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options
 		return a, err
 	}
 	tree.NoticeOtherFiles(options.Noticef)
-	folder, err := foreign.At(op.Path, tree.CacheFiles.Load)
+	folder, err := tablefolder.At(op.Path, tree.CacheFiles.Load)
 	if err != nil {
 		return a, err
 	}

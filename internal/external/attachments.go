@@ -11,7 +11,7 @@ import (
 
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/external/attached"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -33,7 +33,7 @@ func (a *Attachments) Open(ctx context.Context, t *read.Table) (read.Attached, e
 		if err != nil {
 			return nil, err
 		}
-		folder, err := foreign.At(t.Attachment.Path, t.Lake.CacheFiles.Load)
+		folder, err := tablefolder.At(t.Attachment.Path, t.Lake.CacheFiles.Load)
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +60,7 @@ func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string
 	return n, nil
 }
 
-func newAttachedTable(t *read.Table, format tableFormat, folder foreign.Folder, index tablelog.InstantIndex) *attached.Table {
+func newAttachedTable(t *read.Table, format tableFormat, folder tablefolder.Folder, index tablelog.InstantIndex) *attached.Table {
 	l, cache := t.Lake, t.Tree.Cache()
 	reader := format.newReader(folder, tablelog.Options{ShowsMetaColumns: t.Attachment.MetaColumns, InstantIndex: index, Cache: cache})
 	return &attached.Table{ID: t.ID, Source: folder, Reader: reader, Cache: cache, NewSorter: func() *spill.Sorter {

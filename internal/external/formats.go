@@ -14,8 +14,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"lakefs-mount/internal/external/delta"
-	"lakefs-mount/internal/external/foreign"
 	"lakefs-mount/internal/external/hudi"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 )
@@ -27,7 +27,7 @@ type tableFormat struct {
 	metadataDir      string // the folder by which a table is recognised
 	hasMetaColumns   bool
 	usesInstantIndex bool
-	newReader        func(foreign.Folder, tablelog.Options) tablelog.Reader
+	newReader        func(tablefolder.Folder, tablelog.Options) tablelog.Reader
 }
 
 // tableFormats is in order of detection. Delta is first, as a table that was converted or synced to Delta keeps its old metadata.
@@ -46,7 +46,7 @@ func formatNamed(name string) (tableFormat, error) {
 }
 
 // detectFormat returns the format of the table in a folder. path is the folder as the user gave it.
-func detectFormat(ctx context.Context, folder foreign.Folder, path string) (tableFormat, error) {
+func detectFormat(ctx context.Context, folder tablefolder.Folder, path string) (tableFormat, error) {
 	var titles, dirs []string
 	for _, format := range tableFormats {
 		if has, err := folder.HasFolder(ctx, format.metadataDir); has || err != nil {
@@ -63,10 +63,10 @@ func detectFormat(ctx context.Context, folder foreign.Folder, path string) (tabl
 }
 
 // isMissing reports whether nothing is at the folder's path. It is false if that cannot be determined.
-func isMissing(ctx context.Context, folder foreign.Folder) bool {
+func isMissing(ctx context.Context, folder tablefolder.Folder) bool {
 	if has, err := folder.HasFolder(ctx, "."); has || err != nil {
 		return false
 	}
 	_, err := folder.Stamp(ctx, ".") // it may be a file
-	return foreign.IsMissing(err)
+	return tablefolder.IsMissing(err)
 }

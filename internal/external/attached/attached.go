@@ -18,7 +18,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/spill"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -28,7 +28,7 @@ import (
 // Table follows one source. Its exported fields must be set.
 type Table struct {
 	ID        string
-	Source    foreign.Folder
+	Source    tablefolder.Folder
 	Reader    tablelog.Reader
 	Cache     *view.Cache
 	NewSorter func() *spill.Sorter
@@ -164,7 +164,7 @@ func (t *Table) Projection(c tablelog.Columns, kind view.FolderKind) (*view.Proj
 }
 
 // withRowCounts returns a copy of some files in which Rows is set. It reads the footers of the files that the log does not count.
-func withRowCounts(ctx context.Context, source foreign.Folder, files []manifest.File) ([]manifest.File, error) {
+func withRowCounts(ctx context.Context, source tablefolder.Folder, files []manifest.File) ([]manifest.File, error) {
 	files = slices.Clone(files)
 	var uncounted []*manifest.File
 	for i := range files {

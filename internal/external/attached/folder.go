@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
@@ -26,7 +26,7 @@ type Folder struct {
 	// Files is never empty. A version's files may have no row counts yet, so that listing them reads no data file.
 	Files []*view.ServedFile
 
-	source foreign.Folder
+	source tablefolder.Folder
 	naming sync.Once
 	byName map[string]*view.ServedFile
 }
@@ -138,7 +138,7 @@ func (h *History) checkPresent(ctx context.Context, version int64, files ...[]ma
 			}
 		}
 	}
-	return h.Source.StatAll(ctx, names, func(i int, _ foreign.Info, err error) error { return h.goneIfMissing(holders[i], err) })
+	return h.Source.StatAll(ctx, names, func(i int, _ tablefolder.Info, err error) error { return h.goneIfMissing(holders[i], err) })
 }
 
 func holderOf(rows *manifest.Selection, version int64) int64 {

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 // Action is a line of a commit, or a row of a checkpoint. At most one member is set.
@@ -108,7 +108,7 @@ var (
 )
 
 // nameOf returns the folder's name for the file at a URI from the log.
-func nameOf(folder foreign.Folder, uri string) (string, error) {
+func nameOf(folder tablefolder.Folder, uri string) (string, error) {
 	if strings.Contains(uri, ":/") && scheme().MatchString(uri) {
 		if parsed, err := url.Parse(uri); err == nil {
 			if name, isInReach := folder.PathOf(parsed); isInReach {

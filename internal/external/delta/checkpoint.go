@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/parquetio"
@@ -20,7 +20,7 @@ import (
 )
 
 // readLogFile visits the actions of a commit or a checkpoint file. From a Parquet file, it reads only the wanted fields.
-func readLogFile(ctx context.Context, folder foreign.Folder, name string, wanted fieldsByAction, visit func(*Action) error) error {
+func readLogFile(ctx context.Context, folder tablefolder.Folder, name string, wanted fieldsByAction, visit func(*Action) error) error {
 	object, err := folder.Open(ctx, name)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func readLogFile(ctx context.Context, folder foreign.Folder, name string, wanted
 }
 
 // load returns the state that a checkpoint holds.
-func (c *checkpoint) load(ctx context.Context, folder foreign.Folder) (*state, error) {
+func (c *checkpoint) load(ctx context.Context, folder tablefolder.Folder) (*state, error) {
 	s, files := newState(folder, c.version), slices.Clone(c.files)
 	for i := 0; i < len(files); i++ {
 		err := readLogFile(ctx, folder, files[i], readerFields, func(a *Action) error {

@@ -12,29 +12,29 @@ import (
 	"strings"
 	"sync"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
 
 // NewReader returns a reader of the table in a folder.
-func NewReader(folder foreign.Folder, _ tablelog.Options) tablelog.Reader {
+func NewReader(folder tablefolder.Folder, _ tablelog.Options) tablelog.Reader {
 	return &reader{folder: folder}
 }
 
 type reader struct {
-	folder foreign.Folder
+	folder tablefolder.Folder
 
 	mutex  sync.Mutex
 	last   *log
-	newest foreign.Info // the newest commit's file; if it changes, the table has been replaced
+	newest tablefolder.Info // the newest commit's file; if it changes, the table has been replaced
 }
 
 func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	history := &replayCache{folder: r.folder}
-	var seen *foreign.Listing
+	var seen *tablefolder.Listing
 	if last := r.last; last != nil {
 		if seen, err = last.seen.Renew(ctx, last.ends()); err != nil {
 			return nil, err
@@ -44,7 +44,7 @@ func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 			history, seen = &replayCache{folder: r.folder, epoch: last.epoch + 1}, nil
 			r.folder.Forget()
 		// A network filesystem may be slow to show that the folder has changed.
-		case seen == last.seen && seen.Stat(ctx, CommitName(last.head+1)) == foreign.Info{}:
+		case seen == last.seen && seen.Stat(ctx, CommitName(last.head+1)) == tablefolder.Info{}:
 			return last, nil
 		}
 	}
@@ -58,7 +58,7 @@ func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 
 // replayCache holds the recently replayed states, which the logs of one epoch share.
 type replayCache struct {
-	folder foreign.Folder
+	folder tablefolder.Folder
 	epoch  uint64
 
 	mutex  sync.Mutex
@@ -172,7 +172,7 @@ type State struct {
 }
 
 // ReadState returns the newest version of a table. It fails if the table needs an unsupported reader feature.
-func ReadState(ctx context.Context, folder foreign.Folder) (*State, error) {
+func ReadState(ctx context.Context, folder tablefolder.Folder) (*State, error) {
 	l, err := listLog(ctx, folder, nil)
 	if err != nil {
 		return nil, err

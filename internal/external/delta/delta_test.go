@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 )
@@ -36,22 +36,22 @@ func remove(path string) string {
 	return fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", path)
 }
 
-func put(t testing.TB, folder foreign.Folder, name, text string) {
+func put(t testing.TB, folder tablefolder.Folder, name, text string) {
 	t.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(folder.Path(name)), 0o777), os.WriteFile(folder.Path(name), []byte(text), 0o666)); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newLog(t testing.TB, commits ...string) foreign.Folder {
-	folder := foreign.Local(t.TempDir())
+func newLog(t testing.TB, commits ...string) tablefolder.Folder {
+	folder := tablefolder.Local(t.TempDir())
 	for version, text := range commits {
 		put(t, folder, CommitName(int64(version)), text)
 	}
 	return folder
 }
 
-func namesOf(folder foreign.Folder, files []manifest.File) (names []string) {
+func namesOf(folder tablefolder.Folder, files []manifest.File) (names []string) {
 	for _, f := range files {
 		names = append(names, strings.TrimPrefix(f.Object, folder.String()+"/"))
 	}
@@ -184,11 +184,11 @@ var inlineVectors = map[string][]uint32{
 func TestAnInlineVectorGivesItsRowsOrAnError(t *testing.T) {
 	for text, want := range inlineVectors {
 		v := DeletionVector{StorageType: inlineStorage, PathOrInlineDv: text, SizeInBytes: 40, Cardinality: int64(len(want))}
-		if got, err := v.read(t.Context(), foreign.Local("/t"), "a"); err != nil || !slices.Equal(got.ToArray(), want) {
+		if got, err := v.read(t.Context(), tablefolder.Local("/t"), "a"); err != nil || !slices.Equal(got.ToArray(), want) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 		v.Cardinality++
-		if _, err := v.read(t.Context(), foreign.Local("/t"), "a"); err == nil || !strings.Contains(err.Error(), "/t/a") {
+		if _, err := v.read(t.Context(), tablefolder.Local("/t"), "a"); err == nil || !strings.Contains(err.Error(), "/t/a") {
 			t.Errorf("with another count, got %v", err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
@@ -23,7 +23,7 @@ type file struct {
 	nullCounts string // a JSON object, or empty
 }
 
-func newFile(folder foreign.Folder, add *Add) (*file, error) {
+func newFile(folder tablefolder.Folder, add *Add) (*file, error) {
 	name, err := nameOf(folder, add.Path)
 	if err == nil {
 		err = add.DeletionVector.check(folder)

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"lakefs-mount/internal/base/testutil"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/read/view"
 )
@@ -33,7 +33,7 @@ func FuzzCommit(f *testing.F) {
 	})
 }
 
-func checkCommit(t *testing.T, folder foreign.Folder) {
+func checkCommit(t *testing.T, folder tablefolder.Folder) {
 	l, err := NewReader(folder, tablelog.Options{}).Log(t.Context())
 	if err != nil {
 		t.Fatal(err)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 )
@@ -43,7 +43,7 @@ type checkpoint struct {
 
 // listing is what the log's folder holds.
 type listing struct {
-	seen        *foreign.Listing
+	seen        *tablefolder.Listing
 	commits     manifest.SpanSet
 	checkpoints []checkpoint     // only complete checkpoints, newest first
 	versions    manifest.SpanSet // the versions that can be replayed
@@ -120,16 +120,16 @@ func (l *listing) newestMissing(version int64) string {
 
 // ends says where the log can change: it grows only at its end, and is cleaned from its start. So on S3, a commit removed from the middle
 // of a long log is noticed only when it has to be read.
-func (l *listing) ends() foreign.Ends {
+func (l *listing) ends() tablefolder.Ends {
 	oldest := l.versions[0].First
 	if len(l.commits) > 0 {
 		oldest = min(oldest, l.commits[0].First)
 	}
-	return foreign.Ends{Oldest: l.fileOf(oldest), After: strings.TrimSuffix(CommitName(l.head), ".json")}
+	return tablefolder.Ends{Oldest: l.fileOf(oldest), After: strings.TrimSuffix(CommitName(l.head), ".json")}
 }
 
 // listLog lists the log, and fails unless the newest version can be replayed. It first tries the listing seen, which may be nil.
-func listLog(ctx context.Context, folder foreign.Folder, seen *foreign.Listing) (l listing, err error) {
+func listLog(ctx context.Context, folder tablefolder.Folder, seen *tablefolder.Listing) (l listing, err error) {
 	// _last_checkpoint only guards against a log that has lost its end. A writer replaces it after the commit, so it is read first.
 	var hint struct {
 		Version int64 `json:"version"`

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
@@ -17,7 +17,7 @@ import (
 
 // state is the table at one version. It advances in place, so that a commit costs only what it changes.
 type state struct {
-	folder   foreign.Folder
+	folder   tablefolder.Folder
 	version  int64
 	protocol *Protocol
 	metadata *Metadata
@@ -25,7 +25,7 @@ type state struct {
 	files    map[string]*file // by path
 }
 
-func newState(folder foreign.Folder, version int64) *state {
+func newState(folder tablefolder.Folder, version int64) *state {
 	return &state{folder: folder, version: version, files: map[string]*file{}}
 }
 
@@ -121,7 +121,7 @@ func (l *listing) canReplay(from, to int64) bool {
 
 // replay returns the state at a version, starting from near or from a checkpoint, whichever is less work. near may be nil, and is advanced
 // in place. An unreadable checkpoint may still be being written, so it is skipped if there is another start.
-func (l *listing) replay(ctx context.Context, folder foreign.Folder, near *state, version int64) (*state, error) {
+func (l *listing) replay(ctx context.Context, folder tablefolder.Folder, near *state, version int64) (*state, error) {
 	const commitsPerCheckpoint = 50 // reading a checkpoint is about as much work as this many commits
 	if near == nil && l.canReplay(-1, version) {
 		near = newState(folder, -1)
@@ -173,7 +173,7 @@ var readerFeatures = []string{
 // table is a parsed protocol and metadata. It is immutable.
 type table struct {
 	tablelog.Columns
-	folder     foreign.Folder
+	folder     tablefolder.Folder
 	partitions []string // the physical names of the partition columns
 	hasFeed    bool
 }

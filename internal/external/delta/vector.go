@@ -15,7 +15,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/uuid"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 // DeletionVector says where the positions of a file's deleted rows are.
@@ -43,7 +43,7 @@ func (v *DeletionVector) rows() int64 {
 	return v.Cardinality
 }
 
-func (v *DeletionVector) check(folder foreign.Folder) error {
+func (v *DeletionVector) check(folder tablefolder.Folder) error {
 	switch {
 	case v == nil:
 	case v.Offset < 0 || v.Offset > math.MaxInt32 || v.SizeInBytes < 0 || v.SizeInBytes > math.MaxInt32 || v.Cardinality < 0:
@@ -56,7 +56,7 @@ func (v *DeletionVector) check(folder foreign.Folder) error {
 }
 
 // name returns the name of the file of a deletion vector that is not inline.
-func (v *DeletionVector) name(folder foreign.Folder) (string, error) {
+func (v *DeletionVector) name(folder tablefolder.Folder) (string, error) {
 	const uuidDigits = 20
 	switch v.StorageType {
 	case absoluteStorage:
@@ -73,7 +73,7 @@ func (v *DeletionVector) name(folder foreign.Folder) (string, error) {
 }
 
 // read returns the positions of the deleted rows. The error of an inline vector names the data file.
-func (v *DeletionVector) read(ctx context.Context, folder foreign.Folder, dataFile string) (positions *roaring.Bitmap, err error) {
+func (v *DeletionVector) read(ctx context.Context, folder tablefolder.Folder, dataFile string) (positions *roaring.Bitmap, err error) {
 	name, data := dataFile, []byte(nil)
 	if v.StorageType == inlineStorage {
 		data = decodeZ85(v.PathOrInlineDv)
@@ -87,7 +87,7 @@ func (v *DeletionVector) read(ctx context.Context, folder foreign.Folder, dataFi
 	return positions, folder.Fault(name, err)
 }
 
-func (v *DeletionVector) readStored(ctx context.Context, folder foreign.Folder, name string) ([]byte, error) {
+func (v *DeletionVector) readStored(ctx context.Context, folder tablefolder.Folder, name string) ([]byte, error) {
 	const framing = 4 // a size before, and a checksum after
 	object, err := folder.Open(ctx, name)
 	if err != nil {

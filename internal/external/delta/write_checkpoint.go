@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
@@ -37,7 +37,7 @@ type transaction struct {
 
 // WriteCheckpoint writes a classic checkpoint for a committed version. The table must have no deletion vectors, nor other features
 // that add to a checkpoint. With isOldest, the versions before it are about to be erased, so it names no removed file.
-func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State, isOldest bool) error {
+func WriteCheckpoint(ctx context.Context, folder tablefolder.Folder, s *State, isOldest bool) error {
 	rows, err := transactionsAndTombstones(ctx, folder, s)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func WriteCheckpoint(ctx context.Context, folder foreign.Folder, s *State, isOld
 
 // transactionsAndTombstones returns the rows that a new checkpoint carries over from the checkpoint and the commits before it.
 // They are only for other writers, which track their progress by transactions and spare files from vacuum by tombstones.
-func transactionsAndTombstones(ctx context.Context, folder foreign.Folder, s *State) (rows []Action, err error) {
+func transactionsAndTombstones(ctx context.Context, folder tablefolder.Folder, s *State) (rows []Action, err error) {
 	const usualRetention = 7 * 24 * time.Hour
 	l, err := listLog(ctx, folder, nil)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/external/avroio"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/parquetio"
 )
 
@@ -60,7 +60,7 @@ func rangeOf(historyFile string) (first, last string) {
 // readManifest returns the Parquet files of the timeline's history, the file with the newest instants first.
 func (h *history) readManifest(ctx context.Context) (files []string, _ error) {
 	version, err := h.folder.Read(ctx, path.Join(h.archiveDir, "_version_"), maxInstantSize)
-	if foreign.IsMissing(err) {
+	if tablefolder.IsMissing(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -147,7 +147,7 @@ var oldArchiveName = base.LazyRegexp(`^\.commits_\.archive\.(\d+)(?:_[\d-]+)?$`)
 // oldArchiveFiles returns the files of the archive that Hudi used before table version 8, newest first.
 func (h *history) oldArchiveFiles(ctx context.Context) (names []string, _ error) {
 	entries, err := h.folder.List(ctx, h.oldArchiveDir)
-	if foreign.IsMissing(err) {
+	if tablefolder.IsMissing(err) {
 		return nil, nil
 	}
 	var files []dataFile

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/avro"
 
 	"lakefs-mount/internal/base/testutil"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 const historySchema = "instantTime:string completionTime:string action:string metadata:bytes"
@@ -35,7 +35,7 @@ func (tb *table) glob(pattern string) []string {
 
 // archive moves some writes out of the timeline, into a new file of the archive.
 func (tb *table) archive(seconds ...int) (file string) {
-	writes := must(readTimeline(tb.Context(), foreign.Local(tb.dir), tb.timelineDir())).writes
+	writes := must(readTimeline(tb.Context(), tablefolder.Local(tb.dir), tb.timelineDir())).writes
 	defer tb.drop(seconds...)
 	if tb.version >= 8 {
 		var rows []row
@@ -82,7 +82,7 @@ func (tb *table) addHistory(rows ...row) (file string) {
 // attachAgain starts over with an empty instant index and cache.
 func (tb *table) attachAgain() {
 	tb.options = newOptions(tb)
-	tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
+	tb.reader = NewReader(tablefolder.Local(tb.dir), tb.options)
 }
 
 // wantNewest checks the reader that has followed the table, and one that sees it for the first time.
@@ -193,7 +193,7 @@ func TestAnArchiveIsParsedOnceForEachCache(t *testing.T) {
 		tb.commit(upsert, 2)
 		file := tb.archive(1)
 		restart := func() {
-			tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
+			tb.reader = NewReader(tablefolder.Local(tb.dir), tb.options)
 			tb.wantRows(newest, "a 1 x")
 		}
 		restart()
@@ -216,7 +216,7 @@ func FuzzArchive(f *testing.F) {
 	f.Add(oldArchiveType.String(), must(oldArchiveType.Encode(&e)))
 	f.Fuzz(func(t *testing.T, avroSchema string, data []byte) {
 		tb := &table{TB: t, dir: t.TempDir(), version: 9}
-		h := &history{reader: &reader{folder: foreign.Local(tb.dir)}}
+		h := &history{reader: &reader{folder: tablefolder.Local(tb.dir)}}
 		tb.write("old", blockOf(avroBlock, 0, avroContent([][]byte{data}), header{schemaKey: avroSchema}))
 		file := tb.addHistory(row{"instantTime": "5", "action": "commit", "metadata": data})
 		testutil.LimitAllocation(t, 512<<20, func() {

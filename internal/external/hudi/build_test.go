@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"lakefs-mount/internal/external/avroio"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
@@ -61,7 +61,7 @@ func newTable(t testing.TB, version int, more ...string) *table {
 		"table.precombine.field=ts", "table.create.schema=" + recordSchema(usualFields)}
 	tb.write(propertiesFile, []byte("hoodie."+strings.Join(append(lines, more...), "\nhoodie.")))
 	tb.write(path.Join(tb.timelineDir(), ".keep"), nil)
-	tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
+	tb.reader = NewReader(tablefolder.Local(tb.dir), tb.options)
 	return tb
 }
 

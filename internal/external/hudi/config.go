@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/storage"
 )
@@ -41,7 +41,7 @@ type config struct {
 	mergeRules
 }
 
-func readConfig(ctx context.Context, folder foreign.Folder) (*config, error) {
+func readConfig(ctx context.Context, folder tablefolder.Folder) (*config, error) {
 	c, err := readConfigFile(ctx, folder, propertiesFile)
 	if err != nil && !storage.IsUnreachable(err) {
 		// While Hudi rewrites the file, it keeps the old one under this name.
@@ -52,7 +52,7 @@ func readConfig(ctx context.Context, folder foreign.Folder) (*config, error) {
 	return c, err
 }
 
-func readConfigFile(ctx context.Context, folder foreign.Folder, name string) (*config, error) {
+func readConfigFile(ctx context.Context, folder tablefolder.Folder, name string) (*config, error) {
 	data, err := folder.Read(ctx, name, maxPropertiesBytes)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -27,7 +27,7 @@ func (s *snapshot) filesOf(ctx context.Context, groups []groupID) ([][]manifest.
 	files := make([][]manifest.File, len(groups))
 	return files, s.folder.Each(len(groups), func(i int) (err error) {
 		files[i], err = s.describe(ctx, s.groups[groups[i]])
-		if foreign.IsMissing(err) && s.number < len(s.entries)-1 {
+		if tablefolder.IsMissing(err) && s.number < len(s.entries)-1 {
 			return &tablelog.GoneError{Version: int64(s.number), Reason: err.Error()}
 		}
 		return err
@@ -85,7 +85,7 @@ type baseFile struct {
 	partition
 	promotions
 	writtenNames
-	folder foreign.Folder
+	folder tablefolder.Folder
 	name   string
 }
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/schema"
 )
@@ -42,7 +42,7 @@ const topLevel = -1
 // newest file in schemaDir, which has them all.
 func (h *history) loadEvolution(ctx context.Context, list lister) error {
 	entries, err := list(schemaDir)
-	if err != nil && !foreign.IsMissing(err) {
+	if err != nil && !tablefolder.IsMissing(err) {
 		return err
 	}
 	var newest string

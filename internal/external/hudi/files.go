@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/storage"
 )
 
@@ -58,14 +58,14 @@ const (
 	maxPartitionDepth     = 16
 )
 
-// lister is from foreign.Folder.Tree.
+// lister is from tablefolder.Folder.Tree.
 type lister = func(dir string) ([]storage.Entry, error)
 
 // listFiles calls found for each data file in and under a folder. isInPartition means that Hudi takes the file's folder for a partition.
-func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir string, found func(f dataFile, isInPartition bool)) error {
+func listFiles(ctx context.Context, folder tablefolder.Folder, list lister, dir string, found func(f dataFile, isInPartition bool)) error {
 	entries, err := list(dir)
 	switch {
-	case foreign.IsMissing(err): // a clean has just removed it
+	case tablefolder.IsMissing(err): // a clean has just removed it
 		return nil
 	case err != nil || ctx.Err() != nil:
 		return cmp.Or(err, ctx.Err())
@@ -88,7 +88,7 @@ func listFiles(ctx context.Context, folder foreign.Folder, list lister, dir stri
 	return nil
 }
 
-func isFolder(ctx context.Context, folder foreign.Folder, name string, entry storage.Entry) bool {
+func isFolder(ctx context.Context, folder tablefolder.Folder, name string, entry storage.Entry) bool {
 	if !entry.IsLink {
 		return entry.IsFolder
 	}

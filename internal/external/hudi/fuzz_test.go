@@ -13,7 +13,7 @@ import (
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 )
@@ -49,7 +49,7 @@ func FuzzTimeline(f *testing.F) {
 		var lines []string
 		for names := range strings.SplitSeq(states[:min(len(states), 2000)], "|") {
 			now := parseTimeline(MetaDir, strings.Fields(names))
-			added, err := new(config).newEntries(foreign.Local("/"), must(parseEntries(lines)), now, time.Now())
+			added, err := new(config).newEntries(tablefolder.Local("/"), must(parseEntries(lines)), now, time.Now())
 			if err != nil {
 				continue
 			}
@@ -57,7 +57,7 @@ func FuzzTimeline(f *testing.F) {
 				lines = append(lines, e.String())
 			}
 			h := &history{timeline: now, entries: must(parseEntries(lines))}
-			if again, err := new(config).newEntries(foreign.Local("/"), h.entries, now, time.Now()); len(again) > 0 || err != nil {
+			if again, err := new(config).newEntries(tablefolder.Local("/"), h.entries, now, time.Now()); len(again) > 0 || err != nil {
 				t.Fatalf("%q is followed by %v (%v)", lines, again, err)
 			}
 			h.numbered = liveWrites(h.entries)
@@ -85,7 +85,7 @@ func FuzzCommit(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		testutil.LimitAllocation(t, 64<<20+1000*len(data), func() {
 			c, err := parseCommit(instant{}, data)
-			if err == nil && slices.ContainsFunc(c.writes, func(w write) bool { return !strings.HasPrefix(foreign.Local("/t").Path(w.path), "/t/") }) {
+			if err == nil && slices.ContainsFunc(c.writes, func(w write) bool { return !strings.HasPrefix(tablefolder.Local("/t").Path(w.path), "/t/") }) {
 				t.Errorf("it leads out of the table: %v", c.writes)
 			}
 		})

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 )
 
@@ -28,7 +28,7 @@ func TestNumbersKeepTheirMeaning(t *testing.T) {
 		tb.wantVersions("v0-v2, v4")
 		tb.wantError(3, "v3 is gone")
 		tb.commit(upsert, 6, tb.log("g", 2, 6, tb.avro(6, item("b", 1, "y"))))
-		tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
+		tb.reader = NewReader(tablefolder.Local(tb.dir), tb.options)
 		tb.wantRows(0)
 		tb.wantRows(1, "a 1 x")
 		tb.wantRows(4, "a 1 x", "z 1 late")
@@ -98,7 +98,7 @@ func TestLogsGoToTheSliceInWhichTheyComplete(t *testing.T) {
 	tb.wantRows(2, "a 1 x", "b 1 slow")
 	tb.drop(1)
 	tb.archive(2)
-	tb.reader = NewReader(foreign.Local(tb.dir), newOptions(t))
+	tb.reader = NewReader(tablefolder.Local(tb.dir), newOptions(t))
 	tb.wantRows(newest, "a 1 x", "b 1 slow")
 }
 

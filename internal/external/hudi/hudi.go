@@ -23,7 +23,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/external/avroio"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/storage"
 )
@@ -32,7 +32,7 @@ import (
 const MetaDir = ".hoodie"
 
 type reader struct {
-	folder foreign.Folder
+	folder tablefolder.Folder
 	tablelog.Options
 	logFiles       base.Memo[fileState, *logFile]
 	definitions    base.Memo[definitionKey, *definition] // for an epoch
@@ -43,12 +43,12 @@ type reader struct {
 	mutex sync.Mutex
 	last  *history
 	// stamp and seen are the states of hoodie.properties and of the timeline, taken before last was read.
-	stamp foreign.Stamp
-	seen  *foreign.Listing
+	stamp tablefolder.Stamp
+	seen  *tablefolder.Listing
 }
 
 // NewReader returns a reader of the table in a folder.
-func NewReader(folder foreign.Folder, options tablelog.Options) tablelog.Reader {
+func NewReader(folder tablefolder.Folder, options tablelog.Options) tablelog.Reader {
 	return &reader{folder: folder, Options: options}
 }
 
@@ -84,13 +84,13 @@ func (r *reader) Log(ctx context.Context) (tablelog.Log, error) {
 }
 
 // poll reports whether hoodie.properties and the timeline are unchanged since the last read.
-func (r *reader) poll(ctx context.Context) (stamp foreign.Stamp, isSame bool, err error) {
-	var seen *foreign.Listing
+func (r *reader) poll(ctx context.Context) (stamp tablefolder.Stamp, isSame bool, err error) {
+	var seen *tablefolder.Listing
 	err = r.folder.Each(2, func(i int) (err error) {
 		if i == 0 {
 			stamp, err = r.folder.Stamp(ctx, propertiesFile)
 		} else if r.last != nil {
-			seen, err = r.seen.Renew(ctx, foreign.Ends{})
+			seen, err = r.seen.Renew(ctx, tablefolder.Ends{})
 		}
 		if storage.IsUnreachable(err) {
 			return err

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 // indexEntry is one version's line in the instant index. Its text is part of the lake's stored format.
@@ -60,7 +60,7 @@ func liveWrites(entries []indexEntry) map[string]int {
 
 // newEntries returns the entries that bring the index up to date with a timeline, which must have been read after the index. New writes
 // are numbered in order of completion. Table versions 3 to 6 do not record that, so writes seen together go by name.
-func (c *config) newEntries(folder foreign.Folder, known []indexEntry, t *timeline, now time.Time) ([]indexEntry, error) {
+func (c *config) newEntries(folder tablefolder.Folder, known []indexEntry, t *timeline, now time.Time) ([]indexEntry, error) {
 	var added []indexEntry
 	var floor string
 	if len(known) > 0 {
@@ -94,7 +94,7 @@ func (c *config) newEntries(folder foreign.Folder, known []indexEntry, t *timeli
 }
 
 // undoneWrites returns, sorted, the numbered writes that have left the timeline without being archived.
-func (c *config) undoneWrites(folder foreign.Folder, known []indexEntry, numbers map[string]int, t *timeline, start string) (undone []string, _ error) {
+func (c *config) undoneWrites(folder tablefolder.Folder, known []indexEntry, numbers map[string]int, t *timeline, start string) (undone []string, _ error) {
 	lastKept := -1
 	for begun := range t.writes {
 		if number, is := numbers[begun]; is {

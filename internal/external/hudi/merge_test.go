@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/manifest"
 )
 
@@ -195,7 +195,7 @@ func TestOlderFilesTakeTheSchemaOfTheVersion(t *testing.T) {
 	tb.wantRows(2, "a - 5 0.5", "b yes 1099511627776 -", "c - 1 1.5", "d - 1 -")
 
 	tb.options.ShowsMetaColumns = true
-	tb.reader = NewReader(foreign.Local(tb.dir), tb.options)
+	tb.reader = NewReader(tablefolder.Local(tb.dir), tb.options)
 	tb.wantRows(1, "- - a - - a 5 0.5", "- - b - - b 5 -", "- - c - - c 1 1.5", "- - d - - d 1 -")
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -99,10 +99,10 @@ func TestCorpusGivesItsExpectedRows(t *testing.T) {
 	}
 	for _, dir := range cases {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
-			r := NewReader(foreign.Local(filepath.Join(dir, "table")), newOptions(t))
+			r := NewReader(tablefolder.Local(filepath.Join(dir, "table")), newOptions(t))
 			log := must(r.Log(t.Context()))
 			v := must(log.Version(t.Context(), newestOf(log)))
-			expected := baseFile{folder: foreign.Local(dir), name: "expected/latest.parquet"}
+			expected := baseFile{folder: tablefolder.Local(dir), name: "expected/latest.parquet"}
 			known := schemaOfFile(must(os.ReadFile(expected.folder.Path(expected.name))))
 			some := tablelog.Columns{Naming: v.Naming}
 			some.Schema.Fields = slices.DeleteFunc(slices.Clone(v.Schema.Fields), func(f schema.Field) bool { return known.Find(f.Name) < 0 })

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
 )
 
@@ -130,7 +130,7 @@ func (s *snapshot) checkNotCleaned(g *fileGroup, base dataFile, logs []dataFile)
 // fileState identifies a file's content in caches, since a log file may be appended to.
 type fileState struct {
 	path string
-	foreign.Info
+	tablefolder.Info
 }
 
 func (r *reader) stateOf(ctx context.Context, name string) (fileState, error) {

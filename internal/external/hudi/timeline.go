@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 // instant is a completed action on the timeline. Its times are compared as text.
@@ -36,7 +36,7 @@ type timeline struct {
 
 var instantName = base.LazyRegexp(`^(\d+)(?:_(\d+))?\.([a-z]+)(\.requested|\.inflight)?$`)
 
-func readTimeline(ctx context.Context, folder foreign.Folder, dir string) (*timeline, error) {
+func readTimeline(ctx context.Context, folder tablefolder.Folder, dir string) (*timeline, error) {
 	entries, err := folder.List(ctx, dir)
 	names := make([]string, len(entries))
 	for i, entry := range entries {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"lakefs-mount/internal/external/delta"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 )
 
 // change is the next commit.
@@ -73,7 +73,7 @@ func (d *destination) intactFiles(ctx context.Context, files []*delta.Add, wante
 		}
 	}
 	isWhole := make(map[*delta.Add]bool, len(asked))
-	return isWhole, d.folder.StatAll(ctx, names, func(i int, info foreign.Info, err error) error {
+	return isWhole, d.folder.StatAll(ctx, names, func(i int, info tablefolder.Info, err error) error {
 		isWhole[asked[i]] = err == nil && info.Size == asked[i].Size
 		return nil
 	})

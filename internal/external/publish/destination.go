@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/external/delta"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage"
@@ -28,7 +28,7 @@ type destination struct {
 	progress    func(done, total int64) // in files; may be nil
 	notice      func(format string, args ...any)
 	name        string // as the user gave it
-	folder      foreign.Folder
+	folder      tablefolder.Folder
 	batch       export.Batch // the new data files
 	isCommitted bool         // true also if the commit is in doubt
 
@@ -44,7 +44,7 @@ func (d *destination) refuse(format string, args ...any) error {
 // open refuses a folder in any lake, or in the source of one of this lake's tables. It locks the folder, if its backend has locks.
 // Otherwise only the log stops the second of two concurrent exports.
 func (d *destination) open(ctx context.Context, tree *read.Tree) (err error) {
-	if d.folder, err = foreign.At(d.name, tree.CacheFiles.Load); err != nil {
+	if d.folder, err = tablefolder.At(d.name, tree.CacheFiles.Load); err != nil {
 		return err
 	}
 	for dir := localfs.RealPath(d.name); !d.folder.IsRemote() && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
@@ -56,7 +56,7 @@ func (d *destination) open(ctx context.Context, tree *read.Tree) (err error) {
 		return err
 	}
 	if !d.folder.IsRemote() {
-		d.folder = foreign.Local(localfs.RealPath(d.folder.String()))
+		d.folder = tablefolder.Local(localfs.RealPath(d.folder.String()))
 	}
 	isFile, err := storage.IsFile(ctx, d.folder.Store(), "")
 	if err != nil {
@@ -129,7 +129,7 @@ func (d *destination) freePending(ctx context.Context, name string, newest int64
 	if err == nil {
 		err = json.Unmarshal(text, &list)
 	}
-	if foreign.IsMissing(err) || err == nil && list.Version > newest {
+	if tablefolder.IsMissing(err) || err == nil && list.Version > newest {
 		return nil
 	} else if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (d *destination) freePending(ctx context.Context, name string, newest int64
 	unused := slices.DeleteFunc(list.Files, func(file string) bool {
 		return isCommitted[file] || !filepath.IsLocal(file) || contentID(path.Base(file)) == ""
 	})
-	if foreign.IsMissing(err) { // the log has been cleaned, and the files may be in use
+	if tablefolder.IsMissing(err) { // the log has been cleaned, and the files may be in use
 		unused, err = nil, nil
 	}
 	if err == nil {

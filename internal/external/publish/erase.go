@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lakefs-mount/internal/external/delta"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/storage"
 )
 
@@ -64,7 +64,7 @@ func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired
 			}
 			return nil
 		})
-		if foreign.IsMissing(err) {
+		if tablefolder.IsMissing(err) {
 			break
 		} else if err != nil {
 			return nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"lakefs-mount/internal/external/delta"
-	"lakefs-mount/internal/external/foreign"
+	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/storage"
 )
 
@@ -20,7 +20,7 @@ const tableProperty = "lakefs-mount.table"
 // read returns the Delta table, at version -1 if there is none yet.
 func (d *destination) read(ctx context.Context) (*delta.State, error) {
 	var err error
-	if d.log, err = d.folder.List(ctx, delta.LogDir); err != nil && !foreign.IsMissing(err) {
+	if d.log, err = d.folder.List(ctx, delta.LogDir); err != nil && !tablefolder.IsMissing(err) {
 		return nil, err
 	} else if slices.ContainsFunc(d.log, func(e storage.Entry) bool { return !isTemporary(e.Name) }) {
 		return delta.ReadState(ctx, d.folder)
@@ -79,7 +79,7 @@ func (d *destination) lastProvenance(ctx context.Context, version int64) (proven
 			return nil
 		})
 		switch {
-		case foreign.IsMissing(err):
+		case tablefolder.IsMissing(err):
 			version = 0
 		case err != nil:
 			return provenance{}, err

@@ -1,11 +1,11 @@
-// Package foreign finds and watches the files that the log of a Delta or Hudi table names. It does no I/O of its own: every
+// Package tablefolder finds and watches the files that the log of a Delta or Hudi table names. Every
 // request goes to a storage.Store. It adds only what a lake's own files never need, because another program owns these files:
 //
 //   - a log's paths and URLs, which may lead outside the table, but never to another backend ([Folder.Path])
 //   - errors that name the file to blame ([Folder.Fault])
 //   - cheap polling for new commits ([Listing], [Stamp])
 //   - on a server, a memory of what listings have said, which spares a request for each file that is opened
-package foreign
+package tablefolder
 
 import (
 	"cmp"
@@ -53,7 +53,9 @@ func At(location string, files func() *cache.Cache) (Folder, error) {
 }
 
 // Local returns the folder at an absolute path.
-func Local(dir string) Folder { return Folder{store: local.Store(dir), root: dir, stats: new(statCache)} }
+func Local(dir string) Folder {
+	return Folder{store: local.Store(dir), root: dir, stats: new(statCache)}
+}
 
 // splitHost splits a URL after its host. A local path has no host.
 func splitHost(location string) (host, path string) {
