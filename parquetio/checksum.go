@@ -82,7 +82,7 @@ func (r *ChecksumRange) mismatch() error {
 	if r.column == "" {
 		return invalid("its footer or its magic number does not match its checksum")
 	}
-	return &chunkError{r.column, r.group, invalid("it does not match its checksum")}
+	return newChunkError(r.column, r.group, invalid("it does not match its checksum"))
 }
 
 // Verify reads the range and checks it. A success is remembered, so the file must be known not to change.

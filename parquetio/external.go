@@ -34,7 +34,7 @@ func OpenExternal(r io.ReaderAt, size int64) (f *File, checksum uint64, err erro
 	if err != nil {
 		return nil, 0, err
 	}
-	for leaf, field := range leafFields(nil, f.layout.Schema.Fields) {
+	for leaf, field := range LeafFields(nil, f.layout.Schema.Fields) {
 		if f.physical[leaf].kind == format.Int96 {
 			f.physical[leaf].normalize, field.Type.Unit = f.int96Reader(leaf, schema.Micro), schema.Micro
 		}
@@ -112,7 +112,7 @@ func (f *File) hasBrokenBounds(leaf int, stats *format.Statistics) bool {
 
 // AllowAnyBytes makes a leaf of strings decode as binary values, which need not be UTF-8. Call it before reading any rows.
 func (f *File) AllowAnyBytes(leaf int) {
-	if t := &leafFields(nil, f.layout.Schema.Fields)[leaf].Type; t.Kind == schema.String {
+	if t := &LeafFields(nil, f.layout.Schema.Fields)[leaf].Type; t.Kind == schema.String {
 		t.Kind = schema.Binary
 		f.layout = batch.NewLayout(f.layout.Schema)
 	}

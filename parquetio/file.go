@@ -176,7 +176,7 @@ func (f *File) parseFooter(footer []byte) error {
 			return invalid("%w", err)
 		}
 		// If Parquet's schema says that a timestamp is wall-clock time, it overrules Arrow's zone. INT96 has no way to say so.
-		for leaf, field := range leafFields(nil, s.Fields) {
+		for leaf, field := range LeafFields(nil, s.Fields) {
 			if f.layout.Leaves[leaf].Field.Type.Zone == "" && f.physical[leaf].kind != format.Int96 {
 				field.Type.Zone = ""
 			}

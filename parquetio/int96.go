@@ -62,7 +62,7 @@ func (f *File) chooseInt96Units() error {
 	if !slices.ContainsFunc(f.physical, func(p physical) bool { return p.kind == format.Int96 }) {
 		return nil
 	}
-	fields := leafFields(nil, f.layout.Schema.Fields)
+	fields := LeafFields(nil, f.layout.Schema.Fields)
 	f.noteSparkInstants()
 	for i := range f.NumRowGroups() {
 		g := f.RowGroup(i)

@@ -57,10 +57,11 @@ func intervalToMillis(dst, value []byte) ([]byte, error) {
 	return batch.AppendInt(dst, int64(days*scalar.SecondsPerDay*1000+millis), 8), nil
 }
 
-func leafFields(leaves []*schema.Field, fields []schema.Field) []*schema.Field {
+// LeafFields appends pointers to the scalar fields at any depth, in the order of their leaves.
+func LeafFields(leaves []*schema.Field, fields []schema.Field) []*schema.Field {
 	for i := range fields {
 		if t := &fields[i].Type; t.Kind.IsNested() {
-			leaves = leafFields(leaves, t.Fields)
+			leaves = LeafFields(leaves, t.Fields)
 		} else {
 			leaves = append(leaves, &fields[i])
 		}

@@ -2,12 +2,13 @@ package parquetio
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"runtime"
 
 	"github.com/parquet-go/parquet-go/format"
-	"golang.org/x/sync/errgroup"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 )
 
@@ -35,17 +36,12 @@ func (g *RowGroup) Rewrite(specs []ChunkSpec, keep []batch.Span) ([]*Chunk, erro
 	}
 	chunks := make([]*Chunk, len(specs))
 	failures := make([]error, len(specs))
-	var columns errgroup.Group
-	columns.SetLimit(g.parallelColumns())
-	for _, members := range byColumn {
-		columns.Go(func() error {
-			for _, i := range members {
-				chunks[i], failures[i] = g.rewriteChunk(&specs[i], keep)
-			}
-			return nil
-		})
-	}
-	_ = columns.Wait()
+	_ = base.Parallel(context.Background(), len(byColumn), g.parallelColumns(), func(_ context.Context, column int) error {
+		for _, i := range byColumn[column] {
+			chunks[i], failures[i] = g.rewriteChunk(&specs[i], keep)
+		}
+		return nil
+	})
 	return chunks, cmp.Or(failures...) // the same error on any number of cores
 }
 

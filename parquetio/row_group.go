@@ -95,27 +95,23 @@ func (g *RowGroup) read(leaf int) ([]byte, error) {
 }
 
 // chunkError says which column chunk has failed.
-type chunkError struct {
-	column string
-	group  int
-	cause  error
-}
+type chunkError struct{ error }
 
-func (e *chunkError) Error() string {
-	return fmt.Sprintf("column %q, row group %d: %v", e.column, e.group, e.cause)
-}
+func (e chunkError) Unwrap() error { return e.error }
 
-func (e *chunkError) Unwrap() error { return e.cause }
+func newChunkError(column string, group int, cause error) error {
+	return chunkError{fmt.Errorf("column %q, row group %d: %w", column, group, cause)}
+}
 
 func (g *RowGroup) columnError(leaf int, err error) error {
-	if errors.As(err, new(*chunkError)) {
+	if errors.As(err, new(chunkError)) {
 		return err
 	}
 	// The user cannot rewrite an external table's file, so exceeding a limit counts as damage.
 	if g.file.external && !errors.Is(err, ErrInvalid) && !errors.As(err, new(readError)) {
 		err = invalid("%w", err)
 	}
-	return &chunkError{g.file.layout.Leaves[leaf].Name(), g.index, err}
+	return newChunkError(g.file.layout.Leaves[leaf].Name(), g.index, err)
 }
 
 // decodeAll decodes a leaf and discards the values. It is the only way to check an external file.

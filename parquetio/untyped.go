@@ -14,7 +14,7 @@ const untypedKey = "lakefs-mount.untyped"
 // untypedEntry returns the entry's value: 1 for an untyped leaf and 0 for any other, up to the last untyped leaf.
 func untypedEntry(s schema.Schema) string {
 	var digits []byte
-	for _, f := range leafFields(nil, s.Fields) {
+	for _, f := range LeafFields(nil, s.Fields) {
 		digits = append(digits, '0')
 		if f.Untyped {
 			digits[len(digits)-1] = '1'

@@ -39,29 +39,22 @@ func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inferenc
 			r.noticeAbout(from, textio.IndexKeptNotice(name))
 		}
 	}
-	for i := range fields {
-		column := &fields[i]
-		replaceOddZones(&column.Type, func(zone string) {
+	for i, column := range fields {
+		for _, leaf := range parquetio.LeafFields(nil, fields[i:i+1]) {
+			zone := leaf.Type.Zone
+			if zone == "" || scalar.PortableZone(zone) == zone {
+				continue
+			}
+			leaf.Type.Zone = "UTC"
 			if declared.Find(column.Name) < 0 {
 				r.notice("%q has the time zone %s, which some readers fail on, so it keeps its instants in UTC; "+
 					"--schema can give it a zone like Asia/Kolkata", column.Name, zone)
 			}
-		})
+		}
 	}
 	into.merge(fields)
 	into.farYears = append(into.farYears, parquet.Hints().FarYears...)
 	return nil
-}
-
-// replaceOddZones replaces with UTC each time zone that a schema could not declare, at any depth.
-func replaceOddZones(t *schema.Type, report func(zone string)) {
-	for i := range t.Fields {
-		replaceOddZones(&t.Fields[i].Type, report)
-	}
-	if t.Zone != "" && scalar.PortableZone(t.Zone) != t.Zone {
-		report(t.Zone)
-		t.Zone = scalar.PortableZone(t.Zone)
-	}
 }
 
 // isAllNull reports whether a field of a file is null in every row. It reads up to the first value, as statistics may be absent or wrong.

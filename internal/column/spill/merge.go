@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"fmt"
-	"os"
 
 	"lakefs-mount/internal/column/batch"
 )
@@ -15,7 +13,7 @@ const readBytes = 32 << 10
 // runReader is a position in a sorted run. It holds the current record's key, but reads a large value only in take.
 type runReader struct {
 	run    // data holds the bytes that are read but not consumed; start and end bound the unread rest
-	file   *os.File
+	file   *File
 	memory []byte
 
 	key          []byte
@@ -40,11 +38,9 @@ func (r *runReader) refill(n int) error {
 }
 
 func (r *runReader) read(into []byte) error {
-	if _, err := r.file.ReadAt(into, r.start); err != nil {
-		return fmt.Errorf("reading rows back from a temporary file: %w", err)
-	}
+	start := r.start
 	r.start += int64(len(into))
-	return nil
+	return r.file.ReadAt(into, start)
 }
 
 // advance reads the key of the next record, and reports whether there is such a record.
@@ -81,7 +77,7 @@ func (r *runReader) precedes(other *runReader) bool {
 func (s *Sorter) merge(runs []run, visit func(record []byte, keyStart, keyEnd int) error) error {
 	heap := make([]*runReader, 0, len(runs))
 	for _, run := range runs {
-		r := &runReader{run: run, file: s.file}
+		r := &runReader{run: run, file: &s.file}
 		if more, err := r.advance(); err != nil {
 			return err
 		} else if more {

@@ -1,11 +1,8 @@
 package spill
 
 import (
-	"bufio"
-	"os"
+	"cmp"
 	"sync"
-
-	"lakefs-mount/internal/storage/localfs"
 )
 
 // Sizes are the thresholds of a Sorter.
@@ -29,9 +26,7 @@ type Sorter struct {
 	runs    []run
 	held    int
 	largest int // the size of the largest record
-	file    *os.File
-	writer  *bufio.Writer
-	written int64
+	file    File
 }
 
 // run is a sorted sequence of records, held either in data or in a range of the temporary file.
@@ -87,22 +82,17 @@ func (s *Sorter) addRun(b *Buffer) error {
 }
 
 // spill makes a run on disk from the records that fill writes.
-func (s *Sorter) spill(fill func(write func(record []byte)) error) (err error) {
-	if s.file == nil {
-		if s.file, err = localfs.Scratch(s.Dir); err != nil {
-			return err
+func (s *Sorter) spill(fill func(write func(record []byte)) error) error {
+	s.file.Dir, s.file.BufferBytes = s.Dir, 256<<10
+	var writeErr error
+	start := s.file.Size()
+	err := fill(func(record []byte) {
+		if writeErr == nil {
+			writeErr = s.file.Append(record)
 		}
-		s.writer = bufio.NewWriterSize(s.file, 256<<10)
-	}
-	start := s.written
-	err = fill(func(record []byte) {
-		n, _ := s.writer.Write(record) // Flush reports the error
-		s.written += int64(n)
 	})
-	if s.runs = append(s.runs, run{start: start, end: s.written}); err != nil {
-		return err
-	}
-	return s.writer.Flush()
+	s.runs = append(s.runs, run{start: start, end: s.file.Size()})
+	return cmp.Or(err, writeErr, s.file.flush())
 }
 
 // Each calls visit with every record in order. The bytes are valid during the call.
@@ -129,7 +119,7 @@ func (s *Sorter) Each(visit func(key, value []byte) error) error {
 			return visit(record[keyStart:keyEnd], record[keyEnd:])
 		})
 	}
-	if s.file == nil || s.largest > readBytes { // the records are too few to be worth a goroutine, or too large to copy
+	if s.file.Size() == 0 || s.largest > readBytes { // the records are too few to be worth a goroutine, or too large to copy
 		return each(visit)
 	}
 	return readAhead(each, visit)
@@ -139,8 +129,6 @@ type visitor = func(key, value []byte) error
 
 // Close frees the memory and the file.
 func (s *Sorter) Close() {
-	if s.file != nil {
-		_ = s.file.Close() // the contents are no longer needed
-	}
-	s.own, s.runs, s.file = Buffer{}, nil, nil
+	s.file.Close()
+	s.own, s.runs = Buffer{}, nil
 }

@@ -1,9 +1,10 @@
-// Package spill keeps data on disk while memory is short. A File holds columns. A Sorter sorts any number of records by key in
+// Package spill keeps data on disk while memory is short. A File holds bytes or columns. A Sorter sorts any number of records by key in
 // bounded memory, and yields records with equal keys in any order. The temporary files have no names, so they never outlive the
 // process.
 package spill
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -14,13 +15,37 @@ import (
 
 const bufferBytes = 1 << 20
 
-// File holds columns in a temporary file, which it creates in Dir on first use. It is not safe for concurrent use.
+// File holds bytes or columns in a temporary file, which it creates in Dir when needed. Only ReadAt may be called concurrently.
 type File struct {
 	Dir string
+	// BufferBytes is how much is gathered in memory before it is written. The default is bufferBytes.
+	BufferBytes int
 
 	file    *os.File
 	written int64
 	pending []byte
+}
+
+// Size returns the number of bytes stored.
+func (f *File) Size() int64 { return f.written + int64(len(f.pending)) }
+
+// Append stores a copy of data.
+func (f *File) Append(data []byte) error {
+	if len(f.pending)+len(data) < cmp.Or(f.BufferBytes, bufferBytes) {
+		f.pending = append(f.pending, data...)
+		return nil
+	}
+	return cmp.Or(f.flush(), f.write(data))
+}
+
+// ReadAt fills buffer from an offset. The range must be what one Append stored, or else must have been flushed.
+func (f *File) ReadAt(buffer []byte, offset int64) error {
+	if offset >= f.written {
+		copy(buffer, f.pending[offset-f.written:])
+	} else if _, err := f.file.ReadAt(buffer, offset); err != nil {
+		return fmt.Errorf("reading rows back from a temporary file: %w", err)
+	}
+	return nil
 }
 
 // Extent locates the columns that one call of Put stored.
@@ -28,19 +53,22 @@ type Extent struct{ offset, size int64 }
 
 // Put stores a copy of the columns.
 func (f *File) Put(columns ...batch.Column) (Extent, error) {
-	start := len(f.pending)
+	start := f.Size()
 	for i := range columns {
 		f.pending = pack(f.pending, &columns[i])
 	}
-	extent := Extent{f.written + int64(start), int64(len(f.pending) - start)}
-	if len(f.pending) < bufferBytes {
-		return extent, nil
-	}
-	return extent, f.flush()
+	extent := Extent{start, f.Size() - start}
+	return extent, f.Append(nil) // flushes a full buffer
 }
 
-func (f *File) flush() (err error) {
-	if len(f.pending) == 0 {
+func (f *File) flush() error {
+	data := f.pending
+	f.pending = f.pending[:0]
+	return f.write(data)
+}
+
+func (f *File) write(data []byte) (err error) {
+	if len(data) == 0 {
 		return nil
 	}
 	if f.file == nil {
@@ -48,8 +76,8 @@ func (f *File) flush() (err error) {
 			return err
 		}
 	}
-	n, err := f.file.Write(f.pending)
-	f.written, f.pending = f.written+int64(n), f.pending[:0]
+	n, err := f.file.Write(data)
+	f.written += int64(n)
 	return err
 }
 
@@ -59,8 +87,8 @@ func (f *File) Get(e Extent, buffer *[]byte, columns []batch.Column) error {
 		return err
 	}
 	*buffer = batch.Resize(*buffer, int(e.size))
-	if _, err := f.file.ReadAt(*buffer, e.offset); err != nil {
-		return fmt.Errorf("reading rows back from a temporary file: %w", err)
+	if err := f.ReadAt(*buffer, e.offset); err != nil {
+		return err
 	}
 	rest := *buffer
 	for i := range columns {

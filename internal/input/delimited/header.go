@@ -32,11 +32,10 @@ type Header struct {
 	nameless []int
 
 	// The remaining fields help to tell data rows from other records.
-	skip      Skip
-	lastNamed int64 // the highest line in skip
-	rules     *spelling.Rules
-	columns   []columnSummary
-	firstRow  *NonDataRecord // set if the record under the header may be units or more column names
+	skip     Skip
+	rules    *spelling.Rules
+	columns  []columnSummary
+	firstRow *NonDataRecord // set if the record under the header may be units or more column names
 
 	hasRowNames, startsWithIndex bool
 	quotesNames                  bool  // the header quotes even names that need no quotes
@@ -50,7 +49,7 @@ var ErrHeaderLooksLikeRow = errors.New("looks like a row")
 
 // newHeader returns a header with no columns, which is enough to split records and to pass over the skipped lines.
 func (s *sniffer) newHeader(d Dialect) *Header {
-	return &Header{Dialect: d, End: len(s.text), skip: s.Skip, lastNamed: s.Skip.end(), rules: s.Rules}
+	return &Header{Dialect: d, End: len(s.text), skip: s.Skip, rules: s.Rules}
 }
 
 func (s *sniffer) header(t *trial) (*Header, error) {

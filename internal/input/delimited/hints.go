@@ -55,6 +55,7 @@ func (h *Hints) SetQuoting(name string) error {
 // Skip is the value of --skip-lines: the lines that are not data. The zero value names none, and leaves footers to be detected.
 type Skip struct {
 	ranges   [][2]int64 // the first and last line of each range
+	highest  int64      // the highest line in ranges
 	last     bool       // skip the last record that is not blank
 	KeepsAll bool       // all other records are rows, so footers are not detected
 	named    []string
@@ -80,6 +81,7 @@ func (s *Skip) Set(list string) error {
 			return fmt.Errorf("%q is not a line's number; count from 1, as in 2,7-9,last, or use none", item)
 		default:
 			s.ranges = append(s.ranges, [2]int64{int64(first), int64(last)})
+			s.highest = max(s.highest, int64(last))
 		}
 		s.named = append(s.named, item)
 	}
@@ -95,14 +97,6 @@ func (s Skip) HasNumbers() bool { return len(s.ranges) > 0 }
 // Has reports whether a line is named by its number.
 func (s Skip) Has(line int64) bool {
 	return slices.ContainsFunc(s.ranges, func(r [2]int64) bool { return r[0] <= line && line <= r[1] })
-}
-
-// end returns the highest line that is named by its number.
-func (s Skip) end() (line int64) {
-	for _, r := range s.ranges {
-		line = max(line, r[1])
-	}
-	return line
 }
 
 // with returns the list with one more item, for the advice in a message.

@@ -16,9 +16,10 @@ import (
 // Rows iterates over the data rows in a block of text below a header.
 type Rows struct {
 	splitter
-	lineCounter
-	header  *Header
-	lastEnd int // under --skip-lines last, a record that reaches this offset may be the file's last
+	line       int64 // the line at lineOffset; Line counts further only when it is called
+	lineOffset int
+	header     *Header
+	lastEnd    int // under --skip-lines last, a record that reaches this offset may be the file's last
 	// latest and above are the offsets of the last two records that are not blank, or -1.
 	latest, above int
 
@@ -36,7 +37,7 @@ type Rows struct {
 
 // Rows returns an iterator over text, which holds whole records and starts at line firstLine.
 func (h *Header) Rows(text []byte, firstLine int64) *Rows {
-	r := &Rows{splitter: splitter{Dialect: h.Dialect, text: text}, lineCounter: lineCounter{line: firstLine}, header: h, lastEnd: len(text) + 1, latest: -1}
+	r := &Rows{splitter: splitter{Dialect: h.Dialect, text: text}, line: firstLine, header: h, lastEnd: len(text) + 1, latest: -1}
 	if h.skip.last {
 		r.lastEnd = len(bytes.TrimRightFunc(text, func(c rune) bool { return unicode.IsSpace(c) || c == rune(h.Delimiter) || c == rune(h.quote) }))
 	}
@@ -119,7 +120,7 @@ func (r *Rows) isLikelyRow() bool {
 // nextRecord splits the next record. isRecord is false if --skip-lines names its line.
 func (r *Rows) nextRecord() (isRecord bool, _ error) {
 	err := r.next()
-	if r.line <= r.header.lastNamed && r.header.skip.Has(r.Line()) {
+	if r.line <= r.header.skip.highest && r.header.skip.Has(r.Line()) {
 		if err != nil {
 			r.skipLine()
 		}
@@ -132,7 +133,10 @@ func (r *Rows) nextRecord() (isRecord bool, _ error) {
 }
 
 // Line returns the line on which the current record starts.
-func (r *Rows) Line() int64 { return r.lineAt(r.text, r.start) }
+func (r *Rows) Line() int64 {
+	r.line, r.lineOffset = r.line+CountLines(r.text[r.lineOffset:r.start]), r.start
+	return r.line
+}
 
 func (r *Rows) isFirstRow() bool {
 	first := r.header.firstRow
@@ -232,15 +236,4 @@ func isNotDigit(b byte) bool { return b < '0' || b > '9' }
 
 func namelessValue(column int, cells []Cell) error {
 	return fmt.Errorf("column %d has no name, but holds %.40q; name it, or give --header with the header's line", column+1, cells[column].Text)
-}
-
-// lineCounter converts ascending offsets in a text to line numbers.
-type lineCounter struct {
-	line   int64
-	offset int
-}
-
-func (c *lineCounter) lineAt(text []byte, offset int) int64 {
-	c.line, c.offset = c.line+CountLines(text[c.offset:offset]), offset
-	return c.line
 }

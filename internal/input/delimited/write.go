@@ -35,7 +35,7 @@ func (h *Hints) WithFillers(text []byte, line int64, isLast bool) (_ []byte, nex
 	if isLast && h.Skip.last {
 		text = append(text, "#\n"...)
 	}
-	if line > h.Skip.end() {
+	if line > h.Skip.highest {
 		return text, line
 	}
 	var filled []byte

@@ -90,12 +90,13 @@ func (f *field) merge(later *field, each func(into, from *field)) (added int) {
 	return added
 }
 
-func (f *field) walk(visit func(*field)) {
-	if visit(f); f.element != nil {
-		f.element.walk(visit)
+// walk visits f and the fields below it, each with its path, which has a dot before every name.
+func (f *field) walk(path string, visit func(f *field, path string)) {
+	if visit(f, path); f.element != nil {
+		f.element.walk(path+".element", visit)
 	}
 	for _, member := range f.members {
-		member.walk(visit)
+		member.walk(path+"."+member.name, visit)
 	}
 }
 
@@ -142,23 +143,13 @@ func (in *Inference) Fields() []schema.Field {
 
 // Notices explains the new fields, at any depth, whose types the user may not expect.
 func (in *Inference) Notices() (notices []string) {
-	var explain func(f *field, path string)
-	explain = func(f *field, path string) {
+	in.root.walk("", func(f *field, path string) {
 		if f.known == nil && f.element == nil && f.objects == 0 {
 			if reason := in.rules.ExplainType(&f.profile, in.typeOf(f).Kind); reason != "" {
-				notices = append(notices, fmt.Sprintf("column %q is %s", path, reason))
+				notices = append(notices, fmt.Sprintf("column %q is %s", path[1:], reason))
 			}
 		}
-		if f.element != nil {
-			explain(f.element, path+".element")
-		}
-		for _, member := range f.members {
-			explain(member, path+"."+member.name)
-		}
-	}
-	for _, f := range in.root.members {
-		explain(f, f.name)
-	}
+	})
 	return notices
 }
 

@@ -38,7 +38,7 @@ func (f *File) InferFromSample(known schema.Schema) *Profile {
 		return nil
 	}
 	conventions, isOpen := p.conventions(), false
-	p.root.walk(func(column *field) {
+	p.root.walk("", func(column *field, _ string) {
 		inferrer, isLeaf := conventions.Inferrer(&column.profile), column.element == nil && column.members == nil
 		if kind := inferrer.Type().Kind; isLeaf && column.known == nil && !column.profile.HasText() && (kind == schema.Null || kind == schema.String) {
 			isOpen = true
@@ -53,7 +53,7 @@ func (f *File) InferFromSample(known schema.Schema) *Profile {
 // conventions returns the file's conventions, assuming that each new column has its inferred type.
 func (p *Profile) conventions() *spelling.Conventions {
 	conventions := p.initial
-	p.root.walk(func(f *field) {
+	p.root.walk("", func(f *field, _ string) {
 		inferrer := p.initial.Inferrer(&f.profile)
 		conventions.Add(&f.profile, cmp.Or(f.known, new(inferrer.Type())).Kind)
 	})
@@ -91,7 +91,7 @@ func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64
 			indexStats[i].Merge(&part.indexStats[i])
 		}
 		later := part.root
-		later.walk(func(seen *field) { seen.profile.SetLocation(f.Name, p.root.objects) })
+		later.walk("", func(seen *field, _ string) { seen.profile.SetLocation(f.Name, p.root.objects) })
 		if fields += p.root.merge(later, nil); fields > maxFields {
 			return errTooManyFields
 		}

@@ -38,7 +38,7 @@ func (s *Stream) run(charset Charset, yield func([]byte) bool) error {
 		return isOpen
 	}
 	s.wait = func() bool { return flush() && yield(nil) }
-	r, err := Open((*streamSource)(s), charset)
+	r, err := Open((*streamReader)(s), charset)
 	for piece := make([]byte, pieceBytes); err == nil; {
 		var n int
 		n, err = r.Read(piece)
@@ -65,10 +65,10 @@ func (s *Stream) Feed(more io.Reader, use func(text []byte) error) error {
 // Close frees the decoders.
 func (s *Stream) Close() { s.stop() }
 
-// streamSource is the reader that the decoders pull from. It waits for the next Feed instead of returning io.EOF.
-type streamSource Stream
+// streamReader is the reader that the decoders pull from. It waits for the next Feed instead of returning io.EOF.
+type streamReader Stream
 
-func (s *streamSource) Read(buffer []byte) (int, error) {
+func (s *streamReader) Read(buffer []byte) (int, error) {
 	for {
 		if n, err := s.arrived.Read(buffer); n > 0 {
 			return n, nil

@@ -11,12 +11,11 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path"
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/internal/column/spill"
 )
 
 // Workbook is an open xlsx file. Its sheets may be read concurrently. It must be closed.
@@ -46,7 +45,7 @@ func Open(file io.ReaderAt, size int64, scratchDir string) (*Workbook, error) {
 		}
 		return nil, damaged(err)
 	}
-	w := &Workbook{parts: map[string]*zip.File{}, strings: sharedStrings{dir: scratchDir}}
+	w := &Workbook{parts: map[string]*zip.File{}, strings: sharedStrings{text: spill.File{Dir: scratchDir, BufferBytes: maxStringsInBytes}}}
 	for _, part := range archive.File {
 		w.parts[partName(part.Name)] = part
 	}
@@ -58,11 +57,7 @@ func Open(file io.ReaderAt, size int64, scratchDir string) (*Workbook, error) {
 }
 
 // Close frees the scratch space.
-func (w *Workbook) Close() {
-	if w.strings.file != nil {
-		_ = w.strings.file.Close() // a temporary file that is not read again
-	}
-}
+func (w *Workbook) Close() { w.strings.text.Close() }
 
 func damaged(err error) error {
 	return errors.New("it is not a whole xlsx workbook (" + err.Error() + "); get or save it again")
@@ -139,13 +134,10 @@ const (
 	maxStringsInBytes = 16 << 20 // the most that is held in memory
 )
 
-// sharedStrings is a workbook's shared string table. The strings are concatenated: the earlier in a scratch file, the later in memory.
+// sharedStrings is a workbook's shared string table.
 type sharedStrings struct {
-	dir     string
-	ends    []uint32
-	file    *os.File
-	spilled uint32
-	held    []byte
+	text spill.File // all the strings, concatenated
+	ends []uint32
 }
 
 func (w *Workbook) readStrings(part string) error {
@@ -161,22 +153,13 @@ func (w *Workbook) readStrings(part string) error {
 	})
 }
 
-func (s *sharedStrings) add(text []byte) (err error) {
-	end := int64(s.spilled) + int64(len(s.held)+len(text))
+func (s *sharedStrings) add(text []byte) error {
+	end := s.text.Size() + int64(len(text))
 	if len(s.ends) == maxStrings || end > math.MaxUint32 {
 		return fmt.Errorf("it has more than %d different texts or 4 GiB of them, which is the limit; save the sheet as CSV", maxStrings)
 	}
-	if s.ends, s.held = append(s.ends, uint32(end)), append(s.held, text...); len(s.held) < maxStringsInBytes {
-		return nil
-	}
-	if s.file == nil {
-		if s.file, err = localfs.Scratch(s.dir); err != nil {
-			return err
-		}
-	}
-	_, err = s.file.Write(s.held)
-	s.spilled, s.held = uint32(end), s.held[:0]
-	return err
+	s.ends = append(s.ends, uint32(end))
+	return s.text.Append(text)
 }
 
 func (s *sharedStrings) get(dst []byte, i int) ([]byte, error) {
@@ -187,10 +170,6 @@ func (s *sharedStrings) get(dst []byte, i int) ([]byte, error) {
 	if i > 0 {
 		start = s.ends[i-1]
 	}
-	if start >= s.spilled {
-		return append(dst, s.held[start-s.spilled:s.ends[i]-s.spilled]...), nil
-	}
 	longer := batch.Extend(dst, int(s.ends[i]-start))
-	_, err := s.file.ReadAt(longer[len(dst):], int64(start))
-	return longer, err
+	return longer, s.text.ReadAt(longer[len(dst):], int64(start))
 }

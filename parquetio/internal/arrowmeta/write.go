@@ -48,14 +48,6 @@ func needsArrow(f schema.Field) bool {
 
 type builder struct{ *flatbuffers.Builder }
 
-func (b builder) vector(elements ...offset) offset {
-	b.StartVector(4, len(elements), 4)
-	for _, element := range slices.Backward(elements) {
-		b.PrependUOffsetT(element)
-	}
-	return b.EndVector(len(elements))
-}
-
 func (b builder) metadata(key, value string) offset {
 	if value == "" {
 		return 0
@@ -64,7 +56,7 @@ func (b builder) metadata(key, value string) offset {
 	b.StartObject(2)
 	b.PrependUOffsetTSlot(0, k, 0)
 	b.PrependUOffsetTSlot(1, v, 0)
-	return b.vector(b.EndObject())
+	return b.CreateVectorOfTables([]offset{b.EndObject()})
 }
 
 func (b builder) fields(fields []schema.Field) offset {
@@ -72,7 +64,7 @@ func (b builder) fields(fields []schema.Field) offset {
 	for i, f := range fields {
 		elements[i] = b.field(f)
 	}
-	return b.vector(elements...)
+	return b.CreateVectorOfTables(elements)
 }
 
 func (b builder) field(f schema.Field) offset {
