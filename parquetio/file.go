@@ -46,6 +46,8 @@ func invalid(format string, args ...any) error {
 
 // File is a Parquet file whose footer has been read and checked.
 type File struct {
+	Hints arrowmeta.Hints // what the writer recorded about the columns beyond their types
+
 	reader      io.ReaderAt
 	footer      format.FileMetaData
 	footerStart int64
@@ -56,7 +58,6 @@ type File struct {
 	badBounds   bool   // an external file has bounds that would break or mislead some reader
 	layout      *batch.Layout
 	physical    []physical // by leaf
-	hints       arrowmeta.Hints
 
 	annotatedVariants map[leafRange]bool // the variant groups, for joinVariants
 }
@@ -169,10 +170,10 @@ func (f *File) parseFooter(footer []byte) error {
 	s := f.layout.Schema
 	f.noteAnnotations()
 	if text, found := f.footerEntry(arrowmeta.PandasKey); found {
-		f.hints.ApplyPandas(s.Fields, rows, text)
+		f.Hints.ApplyPandas(s.Fields, rows, text)
 	}
 	if text, found := f.footerEntry(arrowmeta.ArrowKey); found {
-		if err := f.hints.ApplyArrow(s.Fields, text); err != nil {
+		if err := f.Hints.ApplyArrow(s.Fields, text); err != nil {
 			return invalid("%w", err)
 		}
 		// If Parquet's schema says that a timestamp is wall-clock time, it overrules Arrow's zone. INT96 has no way to say so.
@@ -201,7 +202,7 @@ func (f *File) noteAnnotations() {
 	for i := range f.footer.Schema {
 		switch e := &f.footer.Schema[i]; e.LogicalType.Value.(type) {
 		case *format.GeometryType, *format.GeographyType:
-			f.hints.Extensions = append(f.hints.Extensions, arrowmeta.Extension{Field: e.Name, Type: "geometry"})
+			f.Hints.Extensions = append(f.Hints.Extensions, arrowmeta.Extension{Field: e.Name, Type: "geometry"})
 		}
 	}
 }
@@ -253,9 +254,6 @@ func chunkStart(m *format.ColumnMetaData) int64 {
 
 // Schema returns the file's columns. For a file from Open, their field ids are 0.
 func (f *File) Schema() schema.Schema { return f.layout.Schema }
-
-// Hints returns what the file's writer recorded about its columns beyond their types.
-func (f *File) Hints() arrowmeta.Hints { return f.hints }
 
 // NumLeaves returns the number of scalar columns, counting those inside nested ones.
 func (f *File) NumLeaves() int { return len(f.physical) }

@@ -73,7 +73,7 @@ func (f *File) chooseInt96Units() error {
 			err := g.Pages(leaf, func(*batch.Column) error { return nil })
 			if errors.Is(err, errInt96Range) {
 				f.physical[leaf].normalize, field.Type.Unit = f.int96Reader(leaf, schema.Micro), schema.Micro
-				f.hints.FarYears = append(f.hints.FarYears, f.layout.Leaves[leaf].Path)
+				f.Hints.FarYears = append(f.Hints.FarYears, f.layout.Leaves[leaf].Path)
 			} else if err != nil {
 				return err
 			}

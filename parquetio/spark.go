@@ -126,7 +126,7 @@ func (f *File) noteSparkInstants() {
 	_, byArrow := f.footerEntry(arrowmeta.ArrowKey)
 	for leaf, p := range f.physical {
 		if bySpark && !byArrow && p.kind == format.Int96 {
-			f.hints.Instants = append(f.hints.Instants, f.layout.Leaves[leaf].Path)
+			f.Hints.Instants = append(f.Hints.Instants, f.layout.Leaves[leaf].Path)
 		}
 	}
 }

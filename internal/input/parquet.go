@@ -27,7 +27,7 @@ func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader,
 	if err != nil {
 		return err
 	}
-	options := convert.Options{Defaults: defaults, Declared: dest.Declared, Needed: dest.Needed, LooseNumbers: r.text.Rules().LooseNumbers}
+	options := convert.Options{Defaults: defaults, Declared: dest.Declared, Needed: dest.Needed, LooseNumbers: r.text.Rules.LooseNumbers}
 	options.AsksForTypes, options.IsAllNull = dest.AsksForTypes, func(n *batch.Node) bool { return isAllNull(parquet, n) }
 	columns, err := newDataFrame(parquet, dest.Layout.Schema)
 	if err == nil {
@@ -36,14 +36,14 @@ func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader,
 	if err != nil {
 		return err
 	}
-	if name := parquet.Hints().ShadowedIndex; name != "" {
+	if name := parquet.Hints.ShadowedIndex; name != "" {
 		r.notice("left out the pandas index %q, as a column has its name; to keep it, rename the index before writing the file", name)
 	}
-	for _, e := range parquet.Hints().Extensions {
+	for _, e := range parquet.Hints.Extensions {
 		r.notice("%q has the type %s, which tables lack, so it keeps only the stored values; to keep their meaning, convert it first", e.Field, e.Type)
 	}
 	input := columns.Schema
-	for _, path := range parquet.Hints().Instants {
+	for _, path := range parquet.Hints.Instants {
 		if ours, theirs := typeAt(new(dest.Layout.Schema.Fields), path), typeAt(&input.Fields, path); ours != nil && theirs != nil {
 			theirs.Zone = ours.Zone // Spark's INT96 values are instants, so they suit the table's zone
 		}
@@ -173,7 +173,7 @@ func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
 	}
 	var encoded, expanded, largest int64
 	for _, rule := range g.plan {
-		if rule.Source < 0 || g.isIndex(rule.Source) || rule.ShapeOnly() {
+		if rule.Source < 0 || g.isIndex(rule.Source) || rule.ShapeOnly {
 			encoded += madeBytesPerRow * rows
 			continue
 		}

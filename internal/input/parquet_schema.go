@@ -53,7 +53,7 @@ func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inferenc
 		}
 	}
 	into.merge(fields)
-	into.farYears = append(into.farYears, parquet.Hints().FarYears...)
+	into.farYears = append(into.farYears, parquet.Hints.FarYears...)
 	return nil
 }
 
@@ -153,7 +153,7 @@ type dataFrame struct {
 // newDataFrame copies a file's schema and names its unnamed index levels. A level keeps pandas' internal name
 // only if the table has a column of that name.
 func newDataFrame(parquet *parquetio.File, known schema.Schema) (f dataFrame, err error) {
-	hints := parquet.Hints()
+	hints := parquet.Hints
 	f.Fields, f.ranged = slices.Clone(parquet.Schema().Fields), hints.RangeIndex
 	nameLevel := func() string {
 		f.unnamed = append(f.unnamed, spelling.FreeName(spelling.IndexName, func(name string) bool { return f.Find(name) >= 0 }))

@@ -84,7 +84,7 @@ func (r *Reader) defaults(f *file, dest *Destination) (map[int][]byte, error) {
 		t, text := &table.Schema.Fields[column].Type, []byte(*folder.text)
 		// Hive and Spark jobs pad a month, day or hour to two digits, as in month=03.
 		if isPaddedPair := len(text) == 2 && text[0] == '0'; !isPaddedPair {
-			if err := r.text.Rules().CheckNumeral(t, text, text); err != nil {
+			if err := r.text.Rules.CheckNumeral(t, text, text); err != nil {
 				return nil, fmt.Errorf("its folder, column %q: %w", folder.column, err)
 			}
 		}

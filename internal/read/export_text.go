@@ -65,7 +65,7 @@ func (r *Rows) WriteText(ctx context.Context, w io.Writer, options TextExportOpt
 	}
 	if text.RawFormulas = options.RawFormulas; stored != nil {
 		text.Follow(stored)
-		text.RawFormulas = text.RawFormulas || stored.Rules().KeepsApostrophes()
+		text.RawFormulas = text.RawFormulas || stored.Rules.RawFormulas
 	}
 	text.RawFormulas = text.RawFormulas && !options.EscapeFormulas
 	done, total := int64(0), r.Count()

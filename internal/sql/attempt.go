@@ -81,7 +81,7 @@ func (r *run) confirmTypes(ctx context.Context, all bool) error {
 // makes that column self-typed for the next attempt, and returns the value's error.
 func (r *run) retypeMisfit(ctx context.Context) error {
 	for _, f := range r.files {
-		if f == nil || !f.text.Rules().AllowPlain() { // DuckDB's casts would ignore a decimal comma, a date pattern or texts for null
+		if f == nil || !f.text.Rules.AllowPlain() { // DuckDB's casts would ignore a decimal comma, a date pattern or texts for null
 			continue
 		}
 		names, unused := map[string]string{}, slices.Repeat([]bool{true}, len(f.layout.Columns))

@@ -53,7 +53,7 @@ func (p *planner) fillDefault(to *batch.Node, value *Default, at descent, def ui
 		}
 	default:
 		if p.nulls(to, at.with(level{def: to.Def})); !kind.IsNested() {
-			p.plan[to.First].constant = append([]byte{}, value.Value...)
+			p.plan[to.First].Constant = append([]byte{}, value.Value...)
 		}
 	}
 	return nil

@@ -152,7 +152,7 @@ func (p *planner) members(from, to []batch.Node, at descent) error {
 				return err
 			}
 		case value != nil && at.anchor < 0:
-			p.plan[to[i].First] = Rule{Source: -1, leaf: &p.table.Leaves[to[i].First], constant: value}
+			p.plan[to[i].First] = Rule{Source: -1, leaf: &p.table.Leaves[to[i].First], Constant: value}
 		case p.external.Defaults[to[i].Field.ID].IsSet:
 			value, at := p.external.Defaults[to[i].Field.ID], at
 			if to[i].Field.Type.Kind.IsNested() { // any leaf tells where the rows start
@@ -177,7 +177,7 @@ func (p *planner) members(from, to []batch.Node, at descent) error {
 // nulls makes every leaf under a field null. The anchor leaf supplies the nesting.
 func (p *planner) nulls(to *batch.Node, at descent) {
 	for i := to.First; i < to.End; i++ {
-		p.plan[i] = Rule{Source: at.anchor, leaf: &p.table.Leaves[i], levels: at.levels, shapeOnly: true, maxRep: at.rep}
+		p.plan[i] = Rule{Source: at.anchor, leaf: &p.table.Leaves[i], levels: at.levels, ShapeOnly: true, maxRep: at.rep}
 	}
 }
 

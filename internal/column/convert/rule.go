@@ -21,14 +21,14 @@ type Rule struct {
 	cast Cast           // nil if values stay as they are
 	via  []*schema.Type // the types that a stored value goes through
 
-	nullsFailedCasts bool // a value that cast refuses becomes null
+	NullsFailedCasts bool // Apply turns a value that cast refuses into a null
 
 	coercion string // the name of the Coercion that gave cast
 
-	shapeOnly bool // Source gives only the nesting of the rows, down to maxRep
+	ShapeOnly bool // Apply needs only the levels of Source, for the nesting of the rows down to maxRep
 	maxRep    uint8
 
-	constant []byte // the value of every row, or with shapeOnly, of every entry that is not null
+	Constant []byte // the value of every row if Source is -1, or else of every entry that is not null; nil for null
 }
 
 // ErrNull is the error for a null in a "not null" column.
@@ -48,27 +48,21 @@ func (e *RowError) Unwrap() error { return e.Err }
 
 // Verbatim reports whether Apply returns its input unchanged.
 func (r *Rule) Verbatim() bool {
-	return r.Source >= 0 && !r.shapeOnly && r.cast == nil && r.keepsLevels()
+	return r.Source >= 0 && !r.ShapeOnly && r.cast == nil && r.keepsLevels()
 }
-
-// Constant returns the value of every row if Source is -1, or nil for null.
-func (r *Rule) Constant() []byte { return r.constant }
-
-// ShapeOnly reports whether Apply needs only the levels of its input.
-func (r *Rule) ShapeOnly() bool { return r.shapeOnly }
 
 // AppendIdentity appends, for a cache key, everything that determines the output of a rule from History.NewPlan. Field names
 // are left out, so a rename keeps the key.
 func (r *Rule) AppendIdentity(dst []byte) []byte {
-	dst = fmt.Appendf(dst, "%d %s %d %d %t %d %s", r.Source, r.leaf.Field.Type, r.leaf.MaxDef, r.leaf.MaxRep, r.shapeOnly, r.maxRep, r.via)
+	dst = fmt.Appendf(dst, "%d %s %d %d %t %d %s", r.Source, r.leaf.Field.Type, r.leaf.MaxDef, r.leaf.MaxRep, r.ShapeOnly, r.maxRep, r.via)
 	for _, l := range r.levels {
 		dst = fmt.Append(dst, " ", l.def, l.violates != "")
 	}
-	if r.nullsFailedCasts {
+	if r.NullsFailedCasts {
 		dst = append(dst, " or null"...)
 	}
-	if r.constant != nil {
-		dst = fmt.Appendf(dst, " =%x", r.constant)
+	if r.Constant != nil {
+		dst = fmt.Appendf(dst, " =%x", r.Constant)
 	}
 	return append(append(dst, r.coercion...), ';')
 }
@@ -89,13 +83,13 @@ func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column
 	switch {
 	case r.Source < 0:
 		var def uint8
-		if r.constant != nil {
+		if r.Constant != nil {
 			def = out.MaxDef
 		}
 		for range rows {
 			out.AppendEntry(0, def)
 		}
-	case !r.shapeOnly && r.keepsLevels():
+	case !r.ShapeOnly && r.keepsLevels():
 		out.Def, out.Rep = in.Def, in.Rep
 	default:
 		if err := r.mapLevels(&out, in, rowsBefore); err != nil {
@@ -103,14 +97,14 @@ func (r *Rule) Apply(in *batch.Column, rows int, rowsBefore int64) (batch.Column
 		}
 	}
 	switch {
-	case r.constant != nil:
+	case r.Constant != nil:
 		for range batch.Count(out.Def, out.MaxDef) {
-			out.AppendValue(r.constant)
+			out.AppendValue(r.Constant)
 		}
-	case r.shapeOnly:
+	case r.ShapeOnly:
 	case r.cast == nil:
 		out.Data, out.Spans = in.Data, in.Spans
-	case r.nullsFailedCasts:
+	case r.NullsFailedCasts:
 		r.castOrNull(&out, in)
 	default:
 		return out, r.castValues(&out, in, rowsBefore)
@@ -123,7 +117,7 @@ func (r *Rule) mapLevels(out, in *batch.Column, rowsBefore int64) error {
 	for entry, def := range in.Def {
 		var rep uint8
 		if in.Repeated {
-			if rep = in.Rep[entry]; r.shapeOnly && rep > r.maxRep {
+			if rep = in.Rep[entry]; r.ShapeOnly && rep > r.maxRep {
 				continue
 			}
 		}

@@ -42,12 +42,9 @@ func (h History) WasReset(id int32) bool {
 func (h History) NullFailedCasts(plan Plan) {
 	for i := range plan {
 		f := &plan[i].leaf.Field
-		plan[i].nullsFailedCasts = plan[i].cast != nil && !f.Required && h.WasReset(f.ID)
+		plan[i].NullsFailedCasts = plan[i].cast != nil && !f.Required && h.WasReset(f.ID)
 	}
 }
-
-// NullsFailedCasts reports whether Apply may turn a value into a null.
-func (r *Rule) NullsFailedCasts() bool { return r.nullsFailedCasts }
 
 // castOrNull is like castValues, but turns a value that does not fit into a null.
 func (r *Rule) castOrNull(out, in *batch.Column) {

@@ -97,7 +97,7 @@ func (c *Conventions) Inferrer(profile *Profile) scalar.Inferrer {
 	case has(declaredText), profile.notPairs|codePair == allPairs, profile.needsOrder(c.Rules), marks == decimalPoint|decimalComma,
 		marks == decimalPoint && c.Rules.decimalMark == ',', marks == decimalComma && c.Rules.decimalMark == '.',
 		marks == decimalComma && c.Rules.decimalMark == 0 && c.Delimiter == ',' && c.evidence&decimalPoint != 0, // a list, like "3,14"
-		profile.values > 0 && !has(notJustQuoted) && (c.evidence&unquotedValue != 0 || c.Delimiter == 0):        // the file quotes only its text
+		profile.Values > 0 && !has(notJustQuoted) && (c.evidence&unquotedValue != 0 || c.Delimiter == 0):        // the file quotes only its text
 		g.AddString()
 	}
 	return g

@@ -78,19 +78,17 @@ func isInvisible(r rune) bool {
 
 // SetFormulas sets whether the formulas in a file are escaped or raw.
 func (r *Rules) SetFormulas(form string) error {
-	if r.rawFormulas = strings.EqualFold(form, "raw"); !r.rawFormulas && !strings.EqualFold(form, "escaped") {
+	if r.RawFormulas = strings.EqualFold(form, "raw"); !r.RawFormulas && !strings.EqualFold(form, "escaped") {
 		return fmt.Errorf("%q is not a form of formulas; use escaped or raw", form)
 	}
 	return nil
 }
 
-// KeepsApostrophes reports whether Unescape leaves every text as it is.
-func (r *Rules) KeepsApostrophes() bool { return r.rawFormulas }
 
 // Unescape removes from a CSV value the apostrophe that NeedsEscape asks for. Quotes make no difference, since a
 // spreadsheet drops them when it saves the file again.
 func (r *Rules) Unescape(text []byte, syntax Syntax) []byte {
-	if len(text) > 1 && text[0] == '\'' && syntax <= Quoted && !r.rawFormulas && NeedsEscape(text) {
+	if len(text) > 1 && text[0] == '\'' && syntax <= Quoted && !r.RawFormulas && NeedsEscape(text) {
 		return text[1:]
 	}
 	return text

@@ -24,7 +24,7 @@ type IndexStats struct {
 	first, last  int64
 	years, days  int64 // how many values look like 2026, and like 20260403
 	hasJump      bool  // some value is not its predecessor plus one
-	hasOther     bool  // some value is not a non-negative integer
+	HasOther     bool  // some value is not a non-negative integer
 }
 
 // RangeIndexStats returns the statistics of a pandas RangeIndex.
@@ -36,14 +36,14 @@ func RangeIndexStats(start, step, rows int64) *IndexStats {
 	}
 	if rows > enoughRows {
 		t.rows, t.filled, t.last = rows, rows, start+(rows-1)*step
-		t.hasOther = t.hasOther || t.last < 0
+		t.HasOther = t.HasOther || t.last < 0
 	}
 	return t
 }
 
 // Add adds the next value.
 func (t *IndexStats) Add(n int64) {
-	one := IndexStats{rows: 1, filled: 1, first: n, last: n, hasOther: n < 0}
+	one := IndexStats{rows: 1, filled: 1, first: n, last: n, HasOther: n < 0}
 	if month, day := n/100%100, n%100; isYear(n/10000) && month >= 1 && month <= 12 && day >= 1 && day <= 31 {
 		one.days = 1
 	} else if isYear(n) {
@@ -80,14 +80,11 @@ func (t *IndexStats) Merge(later *IndexStats) {
 		t.hasJump = true
 	}
 	t.filled, t.years, t.days, t.last = t.filled+later.filled, t.years+later.years, t.days+later.days, later.last
-	t.hasJump, t.hasOther = t.hasJump || later.hasJump, t.hasOther || later.hasOther
+	t.hasJump, t.HasOther = t.hasJump || later.hasJump, t.HasOther || later.HasOther
 }
 
 // IsEmpty reports whether the index has no values.
 func (t *IndexStats) IsEmpty() bool { return t.filled == 0 }
-
-// HasOther reports whether some value is not a non-negative integer.
-func (t *IndexStats) HasOther() bool { return t.hasOther }
 
 // IsCounter reports whether the index is pandas' 0, 1, 2 or R's 1, 2, 3.
 func (t *IndexStats) IsCounter() bool { return t.IsSlice() && t.first <= 1 }
@@ -97,7 +94,7 @@ func (t *IndexStats) IsSlice() bool { return t.MayBeRowNumbers() && t.filled == 
 
 // MayBeRowNumbers reports whether the values are non-negative integers in any order, and not all years or all dates like 20260403.
 func (t *IndexStats) MayBeRowNumbers() bool {
-	return !t.hasOther && (t.IsEmpty() || t.years < t.filled && t.days < t.filled)
+	return !t.HasOther && (t.IsEmpty() || t.years < t.filled && t.days < t.filled)
 }
 
 // Example returns one of the values, for a message.

@@ -22,7 +22,7 @@ func (e Example) inFile() string {
 // ExplainType says why a new column has a kind that the user may not expect, or returns "". The text continues "the column is".
 func (r *Rules) ExplainType(profile *Profile, kind schema.Kind) string {
 	const advice = "; --schema can give another type"
-	isMostlyTyped := 2*profile.typed > profile.values || profile.typed > 0 && 2*profile.typed == profile.values && profile.notPairs == 0
+	isMostlyTyped := 2*profile.typed > profile.Values || profile.typed > 0 && 2*profile.typed == profile.Values && profile.notPairs == 0
 	switch flags := profile.orderFlags(); {
 	case kind == schema.Float64 && profile.rounded.Text != "" && profile.inferrer.HasOnlyWholeNumbers():
 		return fmt.Sprintf("float64, since it holds %s; if that is an id that a spreadsheet has rounded, save the file again with all its digits", profile.rounded.inFile())

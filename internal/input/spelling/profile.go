@@ -45,7 +45,7 @@ type Profile struct {
 	nulls          nullSet // the common nulls that occur without quotes
 	quotedNulls    nullSet
 	notPairs       boolPairSet
-	values         int64 // how many values are not null
+	Values         int64 // how many values are not null
 	typed, untyped int64 // how many of the parsed values had a type, and how many were text
 
 	// The first example of each of these: plain text, an error value, a date with a two-digit year, and an id rounded like 1.23457E+14.
@@ -85,14 +85,11 @@ func (p *Profile) Merge(later *Profile) {
 	p.byMark[1].Merge(&later.byMark[1])
 	p.evidence, p.nulls, p.firstText = p.evidence|later.evidence, p.nulls|later.nulls, cmp.Or(p.firstText, later.firstText)
 	p.quotedNulls, p.notPairs = p.quotedNulls|later.quotedNulls, p.notPairs|later.notPairs
-	p.values, p.typed, p.untyped = p.values+later.values, p.typed+later.typed, p.untyped+later.untyped
+	p.Values, p.typed, p.untyped = p.Values+later.Values, p.typed+later.typed, p.untyped+later.untyped
 	p.firstError, p.shortYear, p.rounded = cmp.Or(p.firstError, later.firstError), cmp.Or(p.shortYear, later.shortYear), cmp.Or(p.rounded, later.rounded)
 	p.errorValues += later.errorValues
 	p.addYears(later.firstYear, later.lastYear)
 }
-
-// Values returns how many values are not null.
-func (p *Profile) Values() int64 { return p.values }
 
 // HasText reports whether some value can only be text.
 func (p *Profile) HasText() bool { return p.firstText.Text != "" }
@@ -100,7 +97,7 @@ func (p *Profile) HasText() bool { return p.firstText.Text != "" }
 // HasOnlyErrors reports whether a new column holds nothing but a spreadsheet's error values, so that nothing shows it to be text.
 func (p *Profile) HasOnlyErrors() bool {
 	words := (p.nulls | p.quotedNulls) &^ (emptyText | backslashN)
-	return p.Known == nil && p.errorValues > 0 && p.values == 0 && words == 0 && p.evidence&errorAsText == 0
+	return p.Known == nil && p.errorValues > 0 && p.Values == 0 && words == 0 && p.evidence&errorAsText == 0
 }
 
 // NeedsWiderType reports whether some value exceeds the range or the precision of the known type.

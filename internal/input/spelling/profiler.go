@@ -64,7 +64,7 @@ func (p *Profiler) keep(e *Example, text []byte) {
 
 // addValue counts a value that is not null, and notes how it is quoted.
 func (p *Profile) addValue(text []byte, syntax Syntax) {
-	switch p.values++; {
+	switch p.Values++; {
 	case syntax == Unquoted || syntax == Typed:
 		p.evidence |= unquotedValue | notJustQuoted
 	case syntax == Quoted && p.evidence&quotedWord == 0 && !bytes.ContainsFunc(text, mayNeedQuotes):
@@ -82,7 +82,7 @@ func (p *Profile) addCommon(text []byte, syntax Syntax) bool {
 	if family == scalar.Text {
 		return false
 	}
-	p.values, p.typed, p.evidence = p.values+1, p.typed+1, p.evidence|unquotedValue|notJustQuoted
+	p.Values, p.typed, p.evidence = p.Values+1, p.typed+1, p.evidence|unquotedValue|notJustQuoted
 	if hasPoint && syntax == Unquoted {
 		p.evidence |= decimalPoint
 	} else if !hasPoint {

@@ -33,13 +33,13 @@ const (
 type Rules struct {
 	Nulls        []string // the texts that --null lists; if not nil, they replace commonNulls
 	LooseNumbers bool     // --numbers loose is set
+RawFormulas bool // --formulas raw is set, so Unescape leaves every text as it is
 
 	decimalMark byte
 	order       dateOrder
 	pattern     pattern
 	zone        *time.Location
 	century     int // the first year of the window for two-digit years, or 0
-	rawFormulas bool
 }
 
 // SetDecimal sets the decimal mark.

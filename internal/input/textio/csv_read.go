@@ -48,7 +48,7 @@ func matchHeader(names []string, dest Destination) ([]int, error) {
 
 func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int) error) (*delimited.Rows, error) {
 	records := f.header.Rows(b.text, b.firstLine)
-	records.KeepsEmpty, records.Classify = f.Options.rules.NamesNull(nil), f.classification // --null may list the empty text
+	records.KeepsEmpty, records.Classify = f.Options.Rules.NamesNull(nil), f.classification // --null may list the empty text
 	for {
 		cells, err := records.Next()
 		if cells == nil {

@@ -45,7 +45,7 @@ func (w *Writer) addRecord(rows *JSONRows) {
 		case rows.def(n) < n.Def:
 			rows.skip(n)
 		case n.Children != nil:
-			if w.cell = rows.value(w.cell[:0], n); w.options.rules.NamesNull(w.cell) { // --null may list []
+			if w.cell = rows.value(w.cell[:0], n); w.options.Rules.NamesNull(w.cell) { // --null may list []
 				w.cell = bytes.Join([][]byte{w.cell[:1], w.cell[1:]}, []byte(" "))
 			}
 			w.addQuoted(n, w.cell)
@@ -60,7 +60,7 @@ func (w *Writer) addRecord(rows *JSONRows) {
 				w.refuse(n, text)
 			}
 			looksLikeNonData := isLabel || w.rows == 1 && delimited.IsUnit(text)
-			w.addText(n, text, looksLikeHeader || looksLikeNonData || w.options.rules.NamesNull(text))
+			w.addText(n, text, looksLikeHeader || looksLikeNonData || w.options.Rules.NamesNull(text))
 		default:
 			text, _ := rows.scalar(n)
 			w.addValue(n, text)
@@ -96,7 +96,7 @@ func (w *Writer) addValue(n *batch.Node, text []byte) {
 		w.text = append(w.text, text...)
 		return
 	}
-	kind, rules := n.Field.Type.Kind, &w.options.rules
+	kind, rules := n.Field.Type.Kind, &w.options.Rules
 	if kind != schema.Binary {
 		text = rules.Localize(kind, text, w.dialect.Delimiter)
 	}
@@ -137,7 +137,7 @@ func (w *Writer) addQuoted(n *batch.Node, text []byte) {
 		return
 	}
 	var ok bool
-	if w.text, ok = w.dialect.AppendUnquoted(w.text, text); !ok || len(text) == 0 || w.rows > 0 && w.options.rules.NamesNull(text) {
+	if w.text, ok = w.dialect.AppendUnquoted(w.text, text); !ok || len(text) == 0 || w.rows > 0 && w.options.Rules.NamesNull(text) {
 		w.refuse(n, text)
 	}
 }

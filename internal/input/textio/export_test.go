@@ -91,7 +91,7 @@ func TestExportLoadsBackUnderStoredOptions(t *testing.T) {
 		var text bytes.Buffer
 		w := NewWriter(&text, table.layout, format)
 		w.Follow(options)
-		w.RawFormulas = options.rules.KeepsApostrophes()
+		w.RawFormulas = options.Rules.RawFormulas
 		if err = w.Write(table.rows); err == nil {
 			err = w.Close()
 		}

@@ -18,7 +18,7 @@ import (
 // headerHints returns what the options and the table say about the header.
 func (in *Input) headerHints() delimited.Hints {
 	hints := in.Options.hints
-	hints.DefaultDelimiter, hints.Known, hints.Rules = ',', in.Known, &in.Options.rules
+	hints.DefaultDelimiter, hints.Known, hints.Rules = ',', in.Known, &in.Options.Rules
 	if in.Format == TSV {
 		hints.DefaultDelimiter = '\t'
 	}

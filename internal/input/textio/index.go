@@ -66,7 +66,7 @@ func (f *File) checkSpare(c *csvColumns, cells []delimited.Cell, index *spelling
 	for _, u := range c.spare {
 		text := spelling.Trim(cells[u.Cell].Text)
 		if u.Cell == c.index {
-			if index.AddText(text); !index.HasOther() {
+			if index.AddText(text); !index.HasOther {
 				continue
 			}
 		}

@@ -109,7 +109,7 @@ type Inference struct {
 
 // NewInference starts an inference in which the known columns keep their types.
 func NewInference(known schema.Schema, options *Options) *Inference {
-	return &Inference{root: newRoot(known), rules: &options.rules}
+	return &Inference{root: newRoot(known), rules: &options.Rules}
 }
 
 // Add adds a file's profile, which must have been made with the same known columns.
@@ -136,7 +136,7 @@ func (in *Inference) AddValue(column string, text *string) {
 func (in *Inference) Fields() []schema.Field {
 	fields := in.membersOf(in.root)
 	for i, f := range in.root.members {
-		fields[i].Masked = fields[i].Type.Kind.IsInteger() && f.profile.Values() < in.root.objects
+		fields[i].Masked = fields[i].Type.Kind.IsInteger() && f.profile.Values < in.root.objects
 	}
 	return fields
 }

@@ -17,8 +17,9 @@ import (
 
 // Options override what is otherwise detected from a file. The zero value overrides nothing.
 type Options struct {
+	Rules spelling.Rules // the options that apply to single values
+
 	hints   delimited.Hints
-	rules   spelling.Rules
 	charset unpack.Charset
 	sheet   string
 
@@ -34,12 +35,12 @@ func (o *Options) setters() map[string]func(value string) error {
 		"header":      o.setHeader,
 		"sheet":       o.setSheet,
 		"encoding":    o.charset.Set,
-		"decimal":     o.rules.SetDecimal,
-		"date-format": o.rules.SetDateFormat,
-		"timezone":    o.rules.SetTimezone,
-		"formulas":    o.rules.SetFormulas,
-		"century":     o.rules.SetCentury,
-		"numbers":     o.rules.SetNumbers,
+		"decimal":     o.Rules.SetDecimal,
+		"date-format": o.Rules.SetDateFormat,
+		"timezone":    o.Rules.SetTimezone,
+		"formulas":    o.Rules.SetFormulas,
+		"century":     o.Rules.SetCentury,
+		"numbers":     o.Rules.SetNumbers,
 		"null":        o.setNulls,
 	}
 }
@@ -47,16 +48,13 @@ func (o *Options) setters() map[string]func(value string) error {
 // OptionNames returns the sorted names that NewOptions accepts.
 func OptionNames() []string { return slices.Sorted(maps.Keys(new(Options).setters())) }
 
-// Rules returns the options that apply to single values.
-func (o *Options) Rules() *spelling.Rules { return &o.rules }
-
 func (o *Options) setSheet(name string) error {
 	o.sheet = name
 	return nil
 }
 
 func (o *Options) setNulls(texts string) error {
-	o.rules.Nulls = strings.Split(texts, ",")
+	o.Rules.Nulls = strings.Split(texts, ",")
 	return nil
 }
 
@@ -75,7 +73,7 @@ func (o *Options) setHeader(value string) error {
 // forJSON drops a table's stored encoding and null options, since JSON defines both. Options given for this write stay.
 func (o Options) forJSON() *Options {
 	if o.isNullStored {
-		o.rules.Nulls = nil
+		o.Rules.Nulls = nil
 	}
 	if o.isCharsetStored {
 		o.charset = unpack.Charset{}
@@ -86,9 +84,9 @@ func (o Options) forJSON() *Options {
 // rulesFor returns the rules for a leaf. A leaf inside a nested column is always written as JSON.
 func (o *Options) rulesFor(l *batch.Leaf) *spelling.Rules {
 	if len(l.Path) > 1 {
-		return &o.forJSON().rules
+		return &o.forJSON().Rules
 	}
-	return &o.rules
+	return &o.Rules
 }
 
 // NewOptions parses options by name. A given option overrides one that the table stores.

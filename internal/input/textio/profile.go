@@ -67,7 +67,7 @@ func (f *File) InferFromRows(rows int64) *Profile {
 }
 
 func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64) (*Profile, error) {
-	p := &Profile{root: newRoot(known), initial: spelling.Conventions{Rules: &f.Options.rules}}
+	p := &Profile{root: newRoot(known), initial: spelling.Conventions{Rules: &f.Options.Rules}}
 	var indexStats []spelling.IndexStats
 	if f.header != nil {
 		f.columnsIn(p.root)

@@ -69,7 +69,7 @@ type parseResult struct {
 
 // newReadState prepares to read the file into a table, and matches its header, if any, to the table's columns.
 func (f *File) newReadState(dest Destination) (_ *readState, err error) {
-	r := &readState{Destination: dest, rules: &f.Options.rules, allowsPlain: f.Options.rules.AllowPlain()}
+	r := &readState{Destination: dest, rules: &f.Options.Rules, allowsPlain: f.Options.Rules.AllowPlain()}
 	known := f.Known.Index()
 	for i, l := range dest.Layout.Leaves {
 		r.leaves = append(r.leaves, leaf{isUTF8: l.Field.Type.Kind == schema.String, rules: f.Options.rulesFor(&l)})

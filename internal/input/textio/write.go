@@ -56,7 +56,7 @@ func (w *Writer) Write(b *batch.Batch) error {
 	rows := NewJSONRows(w.layout, b)
 	rows.marksFloats = true
 	if !w.isStandard {
-		rules := &w.options.forJSON().rules
+		rules := &w.options.forJSON().Rules
 		rows.localize = func(kind schema.Kind, text []byte) []byte { return rules.Localize(kind, text, w.dialect.Delimiter) }
 	}
 	for range b.Rows {

@@ -250,10 +250,10 @@ func (p *Projection) groupBounds(f *manifest.File, m *mapping, g *parquetio.RowG
 		switch {
 		case column >= len(p.stored.Columns) || n.Field.Type.Kind.IsNested() || len(p.history(f).Types(n.Field.ID)) > 0:
 			return unbounded
-		case m.isAdded(n.First) && m.plan[n.First].Constant() == nil:
+		case m.isAdded(n.First) && m.plan[n.First].Constant == nil:
 			return Bounds{HasNulls: true}
 		case m.isAdded(n.First):
-			return constantBounds(&n.Field.Type, m.plan[n.First].Constant())
+			return constantBounds(&n.Field.Type, m.plan[n.First].Constant)
 		}
 		rule := &m.plan[n.First]
 		bounds, stored := g.Bounds(rule.Source), m.file.Leaves[rule.Source].NewColumn()

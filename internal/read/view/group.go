@@ -62,7 +62,7 @@ func (g *keptGroup) isRewritten(leaf int) bool {
 
 // added encodes a leaf that the file lacks.
 func (g *keptGroup) added(leaf int) (*parquetio.Chunk, error) {
-	if value := g.plan[leaf].Constant(); value != nil {
+	if value := g.plan[leaf].Constant; value != nil {
 		return parquetio.EncodeConstant(&g.shown.Leaves[leaf], value, g.rows)
 	}
 	return parquetio.EncodeNulls(&g.shown.Leaves[leaf], g.rows)

@@ -70,7 +70,7 @@ func (m *mapping) chunkSpecs(wanted func(leaf int) bool) (specs []parquetio.Chun
 
 // ChunkSpecOf returns how to write a leaf by a rule, which must have a Source.
 func ChunkSpecOf(rule *convert.Rule, leaf *batch.Leaf) parquetio.ChunkSpec {
-	spec := parquetio.ChunkSpec{Source: rule.Source, Leaf: leaf, LevelsOnly: rule.ShapeOnly(), MakesNulls: rule.NullsFailedCasts()}
+	spec := parquetio.ChunkSpec{Source: rule.Source, Leaf: leaf, LevelsOnly: rule.ShapeOnly, MakesNulls: rule.NullsFailedCasts}
 	if !rule.Verbatim() {
 		spec.Convert = func(in *batch.Column) (batch.Column, error) { return rule.Apply(in, 0, 0) }
 	}
