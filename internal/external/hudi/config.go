@@ -1,7 +1,6 @@
 package hudi
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -126,22 +125,36 @@ func configOf(p properties) *config {
 // properties is the content of a file in the format of java.util.Properties.
 type properties map[string]string
 
-// escapedPair matches an escaped backslash, or the two \u escapes in which Java writes a character beyond U+FFFF.
-var escapedPair = base.LazyRegexp(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+var (
+	// logicalLine matches a comment, or an entry with all its continuation lines.
+	logicalLine = base.LazyRegexp(`[ \t\f]*(?:[#!].*|(?:[^\\\n]|\\(?s:.)?)*)`)
+	// misreadEscape matches a continuation, which the library misreads in a key and at the end of the file, and the two \u escapes of a
+	// character beyond U+FFFF, which it decodes apart. It also matches an escaped backslash, which starts neither.
+	misreadEscape = base.LazyRegexp(`\\\\|\\(?:\n[ \t\f]*|$)|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+)
+
+func resolveEscape(escape string) string {
+	if strings.HasPrefix(escape, `\u`) {
+		character, _ := jsontext.AppendUnquote(nil, `"`+escape+`"`)
+		return string(character)
+	} else if escape == `\\` {
+		return escape
+	}
+	return ""
+}
 
 func parseProperties(data []byte) (properties, error) {
 	if !utf8.Valid(data) { // Java's own encoding for these files
 		data, _ = charmap.ISO8859_1.NewDecoder().Bytes(data)
 	}
-	// The library would decode each half of a surrogate pair alone, to U+FFFD.
-	data = escapedPair().ReplaceAllFunc(data, func(pair []byte) []byte {
-		if len(pair) == 2 {
-			return pair
+	text := logicalLine().ReplaceAllStringFunc(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), func(line string) string {
+		line = strings.TrimLeft(misreadEscape().ReplaceAllStringFunc(line, resolveEscape), " \t\f")
+		if strings.IndexAny(line, "=:") == 0 { // the library refuses an empty key, which Java allows
+			return ""
 		}
-		character, _ := jsontext.AppendUnquote(nil, `"`+string(pair)+`"`)
-		return character
+		return line
 	})
-	parsed, err := (&javaproperties.Loader{DisableExpansion: true}).LoadBytes(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))
+	parsed, err := (&javaproperties.Loader{DisableExpansion: true}).LoadBytes([]byte(text))
 	if err != nil {
 		return nil, err
 	}

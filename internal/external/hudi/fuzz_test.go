@@ -138,3 +138,19 @@ func TestPropertiesAreNotExpanded(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestPropertiesMayHaveEmptyKeysAndContinueAnywhere(t *testing.T) {
+	for text, want := range map[string]properties{
+		"=x\n  : y\\\n b=2\na=1":       {"a": "1"},
+		"a=1\\":                        {"a": "1"},
+		"a=1\\\\":                      {"a": `1\`},
+		"a=1\n\\":                      {"a": "1"},
+		"a.\\\n  b=1\nc \\\r = 2":      {"a.b": "1", "c": "2"},
+		"a=1\\\n=2\\\n#3\n# \\\nb=4\n": {"a": "1=2#3", "b": "4"},
+		"a=1\\\n\nb=2":                 {"a": "1", "b": "2"},
+	} {
+		if got, err := parseProperties([]byte(text)); err != nil || !maps.Equal(got, want) {
+			t.Errorf("%q is read as %q (%v), want %q", text, got, err, want)
+		}
+	}
+}
