@@ -258,6 +258,9 @@ func (f *File) Schema() schema.Schema { return f.layout.Schema }
 // NumLeaves returns the number of scalar columns, counting those inside nested ones.
 func (f *File) NumLeaves() int { return len(f.physical) }
 
+// NumRows returns the number of rows in all row groups.
+func (f *File) NumRows() int64 { return f.rowsBefore(f.NumRowGroups()) }
+
 // NumRowGroups returns the number of row groups.
 func (f *File) NumRowGroups() int { return len(f.footer.RowGroups) }
 

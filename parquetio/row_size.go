@@ -11,15 +11,15 @@ import (
 // exempt.
 const MaxRowBytes = 64 << 20
 
-func (g *RowGroup) rowsBefore() (rows int64) {
-	for i := range g.index {
-		rows += g.file.footer.RowGroups[i].NumRows
+func (f *File) rowsBefore(group int) (rows int64) {
+	for i := range group {
+		rows += f.footer.RowGroups[i].NumRows
 	}
 	return rows
 }
 
 func (g *RowGroup) rowTooLarge(row int64) error {
-	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", g.rowsBefore()+row+1, MaxRowBytes)
+	return fmt.Errorf("row %d takes more than the limit of %d bytes when decoded; split it into several rows", g.file.rowsBefore(g.index)+row+1, MaxRowBytes)
 }
 
 // measureRows refuses the current slice if this leaf alone makes a row too large. It also updates RowGroup.maxRowBytes.

@@ -42,6 +42,9 @@ func newStatistics(t *schema.Type) *statistics {
 	return s
 }
 
+// Order returns the comparison by which a type's bounds are chosen. It puts NaN first.
+func Order(t *schema.Type) func(a, b []byte) int { return newStatistics(t).compare }
+
 // compareSigned orders big-endian two's complement numbers of one length.
 func compareSigned(a, b []byte) int {
 	return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b))

@@ -183,7 +183,7 @@ func (r *pageReader) nextVariants() (err error) {
 	}
 	for slice.Reset(); v.assembler.More() && len(slice.Data) < sliceBytes; r.rows++ {
 		if err := v.assembler.NextRow(slice); err != nil && v.readsAllRows {
-			return invalid("row %d: %w", r.group.rowsBefore()+r.rows+1, err)
+			return invalid("row %d: %w", r.group.file.rowsBefore(r.group.index)+r.rows+1, err)
 		} else if err != nil {
 			return invalid("%w", err)
 		}

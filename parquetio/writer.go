@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/base"
+	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
@@ -64,6 +65,16 @@ func (w *Writer) WriteRowGroup(rows int64, chunks []*Chunk) error {
 		NumRows: rows, FileOffset: max(w.size, int64(len(magic))), Ordinal: int16(min(len(w.groups), math.MaxInt16)),
 	})
 	return w.WriteChunks(chunks)
+}
+
+// WriteBatch encodes a batch as one row group.
+func (w *Writer) WriteBatch(layout *batch.Layout, b *batch.Batch) error {
+	chunks, err := EncodeBatch(layout, b)
+	if err != nil {
+		return err
+	}
+	defer Recycle(chunks)
+	return w.WriteRowGroup(int64(b.Rows), chunks)
 }
 
 // WriteChunks adds the chunks of further leaves to the last row group.

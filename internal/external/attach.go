@@ -59,23 +59,23 @@ func (op Attach) Run(ctx context.Context, tree *read.Tree, name string, options 
 }
 
 // open reads the source as a table that has a name but is not in the lake yet.
-func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options write.Options) (a tableState, err error) {
+func (op Attach) open(ctx context.Context, tree *read.Tree, name string, options write.Options) (state tableState, err error) {
 	if err := lake.CheckName(name, "table"); err != nil {
-		return a, err
+		return state, err
 	}
 	tree.NoticeOtherFiles(options.Noticef)
 	folder, err := tablefolder.At(op.Path, tree.CacheFiles.Load)
 	if err != nil {
-		return a, err
+		return state, err
 	}
 	format, err := detectFormat(ctx, folder, op.Path)
 	switch {
 	case err != nil:
-		return a, err
+		return state, err
 	case backends.Contains(folder.Store(), local.Store(tree.Dir)):
-		return a, fmt.Errorf("the lake %s is inside the source, which is never written to; choose a lake outside it", tree.Dir)
+		return state, fmt.Errorf("the lake %s is inside the source, which is never written to; choose a lake outside it", tree.Dir)
 	case op.MetaColumns && !format.hasMetaColumns:
-		return a, fmt.Errorf("%s is a %s table, and only a Hudi table has meta columns; leave out --meta-columns", op.Path, format.title)
+		return state, fmt.Errorf("%s is a %s table, and only a Hudi table has meta columns; leave out --meta-columns", op.Path, format.title)
 	}
 	table := tree.Reader(tree.NewTable(name))
 	table.Attachment = &meta.Attachment{Format: format.name, Path: folder.String(), MetaColumns: op.MetaColumns}

@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
 )
 
 // partitionValue is the value of a Hive-style col=value folder above a file. text is nil for null.
@@ -39,7 +40,7 @@ func withFolder(folders []partitionValue, name string) []partitionValue {
 		return folders
 	}
 	value := partitionValue{column: unescape(column)}
-	if text != "__HIVE_DEFAULT_PARTITION__" {
+	if text != manifest.NullPartition {
 		value.text = new(unescape(text))
 	}
 	return append(slices.Clip(folders), value)

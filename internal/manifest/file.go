@@ -32,6 +32,9 @@ const Uncounted = -1
 // Partition is the text of each partition value, or nil for null.
 type Partition []*string
 
+// NullPartition is Hive's text for a null partition value in a folder's name.
+const NullPartition = "__HIVE_DEFAULT_PARTITION__"
+
 // Key returns a string that is equal for equal partitions.
 func (p Partition) Key() string {
 	var key []byte
@@ -81,6 +84,14 @@ func Files(entries []Entry) []File {
 		files[i] = r.File
 	}
 	return files
+}
+
+// RowsIn returns the sum of some files' Rows.
+func RowsIn(files []File) (rows int64) {
+	for i := range files {
+		rows += files[i].Rows
+	}
+	return rows
 }
 
 // Entry is a manifest entry. It says that a file, without its deleted rows, is part of the versions [From, To).

@@ -176,13 +176,6 @@ func withRowCounts(ctx context.Context, source tablefolder.Folder, files []manif
 	return files, base.Parallel(ctx, len(uncounted), max(runtime.GOMAXPROCS(0), source.AtOnce()), count)
 }
 
-func rowsIn(files []manifest.File) (rows int64) {
-	for i := range files {
-		rows += files[i].Rows
-	}
-	return rows
-}
-
 // goneIfMissing turns the error of a missing file into a GoneError, as after a vacuum. A missing file of the newest version is damage.
 func (h *History) goneIfMissing(version int64, err error) error {
 	if fault, is := errors.AsType[*view.ExternalFileError](err); is && fault.IsMissing() && version < h.Head() {
@@ -203,7 +196,7 @@ func (h *History) RowCount(ctx context.Context, version int64) (int64, error) {
 			return 0, err
 		}
 		files, err := withRowCounts(ctx, h.Source, v.Files)
-		return rowCount(rowsIn(files)), err
+		return rowCount(manifest.RowsIn(files)), err
 	})
 	return int64(rows), h.goneIfMissing(version, err)
 }

@@ -72,7 +72,7 @@ func (h *History) changesOf(ctx context.Context, diff *tablelog.Diff, version in
 	if err != nil {
 		return nil, err
 	}
-	c.growth = rowsIn(added) - rowsIn(removed)
+	c.growth = manifest.RowsIn(added) - manifest.RowsIn(removed)
 	c.Rows, err = h.readChangeData(ctx, diff.ChangeData)
 	// Writers have been seen to record changes that they did not make, so change data that does not add up to the files is ignored.
 	isSound := c.Count(manifest.Insert)+c.Count(manifest.Postimage)-c.Count(manifest.Delete)-c.Count(manifest.Preimage) == c.growth

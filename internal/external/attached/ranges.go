@@ -3,6 +3,7 @@ package attached
 import (
 	"context"
 	"slices"
+	"sort"
 
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
@@ -38,10 +39,7 @@ func (h *History) fillRange(ctx context.Context, f *Folder, key folderKey) (err 
 		return h.goneIfMissing(key.after, err)
 	}
 	for _, block := range view.Blocks(key.after+1, key.upTo) {
-		end := 0
-		for end < len(rows) && rows[end].Version <= block.Last() {
-			end++
-		}
+		end := sort.Search(len(rows), func(i int) bool { return rows[i].Version > block.Last() })
 		f.Files, rows = append(f.Files, f.Projection.ServeChanges(block, rows[:end])...), rows[end:]
 	}
 	return nil

@@ -33,15 +33,15 @@ type reader struct {
 func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	history := &replayCache{folder: r.folder}
+	cache := &replayCache{folder: r.folder}
 	var seen *tablefolder.Listing
 	if last := r.last; last != nil {
 		if seen, err = last.seen.Renew(ctx, last.ends()); err != nil {
 			return nil, err
 		}
-		switch history = last.replayCache; {
+		switch cache = last.replayCache; {
 		case seen.Stat(ctx, last.fileOf(last.head)) != r.newest:
-			history, seen = &replayCache{folder: r.folder, epoch: last.epoch + 1}, nil
+			cache, seen = &replayCache{folder: r.folder, epoch: last.epoch + 1}, nil
 			r.folder.Forget()
 		// A network filesystem may be slow to show that the folder has changed.
 		case seen == last.seen && seen.Stat(ctx, CommitName(last.head+1)) == tablefolder.Info{}:
@@ -52,7 +52,7 @@ func (r *reader) Log(ctx context.Context) (_ tablelog.Log, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.last, r.newest = &log{history, found}, found.seen.Stat(ctx, found.fileOf(found.head))
+	r.last, r.newest = &log{cache, found}, found.seen.Stat(ctx, found.fileOf(found.head))
 	return r.last, nil
 }
 
@@ -103,11 +103,11 @@ func (l *log) takeNearest(version int64) *state {
 }
 
 // keep caches a state beside the newest other state, the newer first.
-func (h *replayCache) keep(s *state) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	h.recent = append(h.recent[:min(len(h.recent), 1)], s)
-	slices.SortFunc(h.recent, func(a, b *state) int { return cmp.Compare(b.version, a.version) })
+func (c *replayCache) keep(s *state) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.recent = append(c.recent[:min(len(c.recent), 1)], s)
+	slices.SortFunc(c.recent, func(a, b *state) int { return cmp.Compare(b.version, a.version) })
 }
 
 func (l *log) Version(ctx context.Context, version int64) (v *tablelog.Version, err error) {
@@ -145,7 +145,7 @@ func (l *log) Diff(ctx context.Context, version int64) (*tablelog.Diff, error) {
 				return err
 			}
 		}
-		o, err := s.advance(ctx)
+		effect, err := s.advance(ctx)
 		if err != nil {
 			return err
 		}
@@ -153,11 +153,11 @@ func (l *log) Diff(ctx context.Context, version int64) (*tablelog.Diff, error) {
 		if err != nil {
 			return err
 		}
-		diff.Rewrites = len(o.removed) > 0
+		diff.Rewrites = len(effect.removed) > 0
 		// The first commit always adds rows, even if it says dataChange: false.
-		if diff.Before, diff.After = before.Columns, after.Columns; o.changes || version == 0 {
-			diff.Removed, diff.Added, diff.ChangeData = before.viewFiles(o.removed), after.viewFiles(o.added), after.viewFiles(o.recorded)
-			diff.IsExact = after.hasFeed && !o.rearranges
+		if diff.Before, diff.After = before.Columns, after.Columns; effect.changes || version == 0 {
+			diff.Removed, diff.Added, diff.ChangeData = before.viewFiles(effect.removed), after.viewFiles(effect.added), after.viewFiles(effect.changeData)
+			diff.IsExact = after.hasFeed && !effect.rearranges
 		}
 		return nil
 	})

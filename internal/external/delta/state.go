@@ -56,60 +56,60 @@ func (s *state) checkComplete() error {
 
 // commitEffect is what a commit has done to a state.
 type commitEffect struct {
-	removed, added, recorded []*file
-	changes, rearranges      bool // whether any action has dataChange true, and whether any has it false
+	removed, added, changeData []*file
+	changes, rearranges        bool // whether any action has dataChange true, and whether any has it false
 }
 
-func (o *commitEffect) note(dataChange bool) {
-	o.changes, o.rearranges = o.changes || dataChange, o.rearranges || !dataChange
+func (effect *commitEffect) note(dataChange bool) {
+	effect.changes, effect.rearranges = effect.changes || dataChange, effect.rearranges || !dataChange
 }
 
 // advance applies the next commit. After an error, the state must not be used.
-func (s *state) advance(ctx context.Context) (o commitEffect, err error) {
+func (s *state) advance(ctx context.Context) (effect commitEffect, err error) {
 	s.version++
 	err = ReadCommit(ctx, s.folder, s.version, func(a *Action) error {
-		list := &o.added
+		list := &effect.added
 		switch {
 		case a.Remove != nil:
-			return s.remove(a.Remove, &o)
+			return s.remove(a.Remove, &effect)
 		case a.Add == nil && a.Change == nil:
 			return s.apply(a)
 		case a.Add == nil:
-			list = &o.recorded
+			list = &effect.changeData
 		}
 		f, err := newFile(s.folder, cmp.Or(a.Add, a.Change))
 		*list = append(*list, f)
 		return err
 	})
 	if err != nil {
-		return o, err
+		return effect, err
 	}
 	// Adds come last, as the order of a commit's lines means nothing.
-	for _, f := range o.added {
+	for _, f := range effect.added {
 		if replaced := s.files[f.path]; replaced != nil {
-			o.removed = append(o.removed, replaced)
+			effect.removed = append(effect.removed, replaced)
 		}
 		s.files[f.path] = f
-		o.note(f.DataChange)
+		effect.note(f.DataChange)
 	}
 	// A file that the commit adds twice is in the table once.
 	isSuperseded := map[*file]bool{}
-	o.added = slices.DeleteFunc(o.added, func(f *file) bool {
+	effect.added = slices.DeleteFunc(effect.added, func(f *file) bool {
 		if s.files[f.path] != f {
 			isSuperseded[f] = true
 		}
 		return isSuperseded[f]
 	})
-	o.removed = slices.DeleteFunc(o.removed, func(f *file) bool { return isSuperseded[f] })
-	return o, s.folder.Fault(CommitName(s.version), s.checkComplete())
+	effect.removed = slices.DeleteFunc(effect.removed, func(f *file) bool { return isSuperseded[f] })
+	return effect, s.folder.Fault(CommitName(s.version), s.checkComplete())
 }
 
-func (s *state) remove(r *Remove, o *commitEffect) error {
+func (s *state) remove(r *Remove, effect *commitEffect) error {
 	name, err := nameOf(s.folder, r.Path)
 	if f := s.files[s.folder.Path(name)]; err == nil && f != nil && f.DeletionVector.id() == r.DeletionVector.id() {
 		delete(s.files, f.path)
-		o.removed = append(o.removed, f)
-		o.note(r.DataChange)
+		effect.removed = append(effect.removed, f)
+		effect.note(r.DataChange)
 	}
 	return err
 }

@@ -52,11 +52,10 @@ func parsePartition(t *schema.Type, text string) (value []byte, err error) {
 	return value, nil
 }
 
-// Delta's timestamps are in microseconds, but some writers store nanoseconds. These are rounded down, which is the same as dropping the
-// last three digits of their text, also before 1970.
-
 var _ view.Coercer = (*tableFile)(nil)
 
+// dropNanos rounds down to Delta's microseconds, as some writers store nanoseconds. That is the same as dropping the last three digits of
+// a timestamp's text, also before 1970.
 var dropNanos = &convert.Coercion{Name: "floor", Cast: func(dst, value []byte) ([]byte, error) {
 	return batch.AppendInt(dst, scalar.FloorDiv(batch.Int(value), 1000), len(value)), nil
 }}

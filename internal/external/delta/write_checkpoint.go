@@ -123,13 +123,7 @@ func encodeCheckpoint(w io.Writer, rows []Action) error {
 	}
 	defer lines.Close()
 	layout, file := batch.NewLayout(columns), parquetio.NewWriter(w)
-	err = lines.Read(textio.Destination{Layout: layout}, func(b *batch.Batch) error {
-		chunks, err := parquetio.EncodeBatch(layout, b)
-		if err != nil {
-			return err
-		}
-		return file.WriteRowGroup(int64(b.Rows), chunks)
-	})
+	err = lines.Read(textio.Destination{Layout: layout}, func(b *batch.Batch) error { return file.WriteBatch(layout, b) })
 	if err == nil {
 		_, err = file.Close(columns)
 	}

@@ -61,7 +61,7 @@ func (m *mergedSlice) newCollector(scratchDir string) (c *collector, err error) 
 	var shown, hidden, narrow []schema.Field
 	isShown := m.aliased.Index()
 	for _, f := range stored {
-		f.Required = false // a partial record, or one that marks a delete, may lack any value
+		f.Required = false // a partial record or a delete may lack any value
 		if isShown.Find(f.Name) >= 0 {
 			shown = append(shown, f)
 		} else if isNeeded(f) {

@@ -7,6 +7,7 @@ import (
 
 	"lakefs-mount/internal/external/tablefolder"
 	"lakefs-mount/internal/external/tablelog"
+	"lakefs-mount/internal/manifest"
 )
 
 var overwrite = change{action: "replacecommit", operation: "INSERT_OVERWRITE", replaces: []string{"g"}}
@@ -127,7 +128,7 @@ func TestDroppedPartitionColumnsComeFromFolders(t *testing.T) {
 		"table.create.schema="+recordSchema(usualFields+` day:{"type":"int","logicalType":"date"}`))
 	tb.partition = "day=2025-03-01/city=a%2Fb"
 	tb.commit(upsert, 1, tb.base("g", 1, 0, item("a", 1, "x")))
-	tb.partition = "day=" + nullPartition + "/city=c"
+	tb.partition = "day=" + manifest.NullPartition + "/city=c"
 	tb.commit(upsert, 2, tb.log("h", 2, 2, tb.avro(2, item("b", 1, "y"))))
 	tb.wantRows(1, "a 1 x 2025-03-01 a/b", "b 1 y - c")
 	tb.partition = "day=soon/city=c"

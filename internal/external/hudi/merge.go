@@ -130,11 +130,7 @@ func (rd *reducer) flush() error {
 	if rd.rows.Rows == 0 {
 		return nil
 	}
-	chunks, err := parquetio.EncodeBatch(rd.layout, rd.rows)
-	if err == nil {
-		err = rd.file.WriteRowGroup(int64(rd.rows.Rows), chunks)
-		parquetio.Recycle(chunks)
-	}
+	err := rd.file.WriteBatch(rd.layout, rd.rows)
 	rd.rows.Reset()
 	rd.bytes = 0
 	return err

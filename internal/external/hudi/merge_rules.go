@@ -150,11 +150,11 @@ func (c *config) mergeFieldsIn(l *batch.Layout) (*mergeFields, error) {
 		if leaf := leafOf(l, field); leaf >= 0 && !isSpelledAsInJava(&l.Leaves[leaf].Field.Type) {
 			return nil, unsupported(fmt.Sprintf("the delete marker %q of type %s", field, l.Leaves[leaf].Field.Type))
 		} else if leaf >= 0 {
-			mark := deleteCondition{leaf, texts, isDelete}
+			condition := deleteCondition{leaf, texts, isDelete}
 			if field == deletedColumn && c.isDeletedBeatsBase {
-				mark.gives |= beatsBase
+				condition.gives |= beatsBase
 			}
-			r.deleteConditions = append(r.deleteConditions, mark)
+			r.deleteConditions = append(r.deleteConditions, condition)
 		}
 	}
 	return r, nil
@@ -197,14 +197,14 @@ func (r *mergeFields) fillRecord(to *record, p *batch.Picker, row int) {
 			to.ordering, to.flags = append(to.ordering, scalar.KeyNull), to.flags|hasNullOrder
 		}
 	}
-	for _, mark := range r.deleteConditions {
-		value, has := p.Scalar(mark.leaf, row)
+	for _, condition := range r.deleteConditions {
+		value, has := p.Scalar(condition.leaf, row)
 		if !has || to.is(isOfBase) {
 			continue
 		}
-		r.text = scalar.Format(r.text[:0], &r.Leaves[mark.leaf].Field.Type, value)
-		if slices.Contains(mark.texts, string(r.text)) {
-			if to.flags |= mark.gives; isDefault && len(r.ordering) == 1 && !r.isHudi0 {
+		r.text = scalar.Format(r.text[:0], &r.Leaves[condition.leaf].Field.Type, value)
+		if slices.Contains(condition.texts, string(r.text)) {
+			if to.flags |= condition.gives; isDefault && len(r.ordering) == 1 && !r.isHudi0 {
 				to.flags |= isUnordered
 			}
 		}

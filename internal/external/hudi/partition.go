@@ -7,10 +7,9 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/scalar"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/schema"
 )
-
-const nullPartition = "__HIVE_DEFAULT_PARTITION__"
 
 // partitioning is how a table's folders are named.
 type partitioning struct {
@@ -80,7 +79,7 @@ func (p partition) value(level int, t *schema.Type) (_ []byte, err error) {
 		}
 	}
 	switch {
-	case text == nullPartition, text == "default" && p.how.hasOldNull && t.Kind != schema.String:
+	case text == manifest.NullPartition, text == "default" && p.how.hasOldNull && t.Kind != schema.String:
 		return nil, nil
 	case t.Kind == schema.Timestamp || t.Kind == schema.Time || t.Kind == schema.Binary || t.Kind.IsNested():
 		return nil, fmt.Errorf("a %s that is only in a folder's name is not supported, as writers spell it differently", t.Kind)

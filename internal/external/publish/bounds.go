@@ -1,8 +1,6 @@
 package publish
 
 import (
-	"bytes"
-	"cmp"
 	"math"
 	"math/big"
 	"strconv"
@@ -22,7 +20,7 @@ import (
 // long string, a year outside 1 to 9999, or a decimal too near its type's limit.
 func boundsOf(file *parquetio.File, leaf int, t *schema.Type) (_, _ any, err error) {
 	var least, most []byte
-	compare := orderOf(t)
+	compare := parquetio.Order(t) // NaN is least, so a file with a NaN has no lower bound, as readers order NaN differently
 	include := func(value []byte) {
 		if least == nil || compare(value, least) < 0 {
 			least = append([]byte{}, value...)
@@ -136,16 +134,3 @@ func scaled(unscaled *big.Int, scale int) *big.Rat {
 }
 
 func tenTo(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
-
-// orderOf returns a type's comparison. It puts NaN first, so that a file with a NaN has no lower bound, as readers order NaN differently.
-func orderOf(t *schema.Type) func(a, b []byte) int {
-	switch {
-	case t.Kind == schema.String:
-		return bytes.Compare
-	case t.Kind.IsFloat():
-		return func(a, b []byte) int { return cmp.Compare(scalar.Float(a), scalar.Float(b)) }
-	case batch.Width(t) > 8: // big-endian, and signed
-		return func(a, b []byte) int { return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) }
-	}
-	return func(a, b []byte) int { return cmp.Compare(batch.Int(a), batch.Int(b)) }
-}

@@ -39,8 +39,8 @@ type commitInfo struct {
 func (d *destination) compare(ctx context.Context, before *delta.State, t *table) (c *change, missing []*dataFile, err error) {
 	c = &change{before: before}
 	unmatched := map[string]int{}
-	for _, p := range t.files {
-		unmatched[p.id]++
+	for _, data := range t.files {
+		unmatched[data.id]++
 	}
 	isWhole, err := d.intactFiles(ctx, before.Files, unmatched)
 	if err != nil {
@@ -54,10 +54,10 @@ func (d *destination) compare(ctx context.Context, before *delta.State, t *table
 			c.removed = append(c.removed, add)
 		}
 	}
-	for _, p := range t.files {
-		if unmatched[p.id] > 0 {
-			unmatched[p.id]--
-			missing = append(missing, p)
+	for _, data := range t.files {
+		if unmatched[data.id] > 0 {
+			unmatched[data.id]--
+			missing = append(missing, data)
 		}
 	}
 	return c, missing, nil
@@ -94,8 +94,8 @@ func (c *change) define(t *table, tableID string) error {
 	if !m.HasColumns(columns) {
 		m.SchemaString, c.redefines = columns, true
 	}
-	if names := t.partitionNames(); !slices.Equal(m.PartitionColumns, names) {
-		m.PartitionColumns, c.redefines = names, true
+	if !slices.Equal(m.PartitionColumns, t.partitionNames) {
+		m.PartitionColumns, c.redefines = t.partitionNames, true
 	}
 	c.metadata = m
 	return err

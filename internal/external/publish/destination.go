@@ -32,8 +32,8 @@ type destination struct {
 	batch       export.Batch // the new data files
 	isCommitted bool         // true also if the commit is in doubt
 
-	log       []storage.Entry // the files of the log at the start
-	announced string          // the name of this export's pending list, if it has one
+	log         []storage.Entry // the files of the log at the start
+	pendingName string          // the name of this export's pending list, if it has one
 }
 
 // refuse returns the error for a folder that cannot be published to.
@@ -70,6 +70,28 @@ func (d *destination) open(ctx context.Context, tree *read.Tree) (err error) {
 	return nil
 }
 
+// walk visits the folder's entries in order of name. In place of a partition's folder, it visits the entries inside.
+func (d *destination) walk(ctx context.Context, visit func(name string, e storage.Entry) error) error {
+	list, err := d.folder.Tree(ctx)
+	if err != nil {
+		return err
+	}
+	return walkPartitions(list, ".", visit)
+}
+
+func walkPartitions(list func(string) ([]storage.Entry, error), dir string, visit func(string, storage.Entry) error) error {
+	entries, err := list(dir)
+	slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
+	for i := 0; i < len(entries) && err == nil; i++ {
+		if e := entries[i]; e.IsFolder && strings.ContainsAny(e.Name, "=~") {
+			err = walkPartitions(list, path.Join(dir, e.Name), visit)
+		} else {
+			err = visit(path.Join(dir, e.Name), e)
+		}
+	}
+	return err
+}
+
 // removeData deletes data files, and the unfinished uploads that a killed export has left under their names.
 func (d *destination) removeData(ctx context.Context, names []string) error {
 	if uploader, ok := storage.As[storage.Uploader](d.folder.Store()); ok && len(names) > 0 {
@@ -104,14 +126,14 @@ type pendingList struct {
 
 // writePendingList writes the pending list, before the files that it names.
 func (d *destination) writePendingList(ctx context.Context, list pendingList) error {
-	d.announced = path.Join(delta.LogDir, pendingPrefix+rand.Text())
-	return d.batch.Add(ctx, export.NewFile{Name: d.announced, Fill: func(w io.Writer) error { return json.MarshalWrite(w, list) }})
+	d.pendingName = path.Join(delta.LogDir, pendingPrefix+rand.Text())
+	return d.batch.Add(ctx, export.NewFile{Name: d.pendingName, Fill: func(w io.Writer) error { return json.MarshalWrite(w, list) }})
 }
 
 // removeLeftovers removes this export's pending list, and the files that killed exports have left. version is the Delta table's newest.
 func (d *destination) removeLeftovers(ctx context.Context, version int64) (err error) {
-	if d.announced != "" {
-		err = d.batch.Remove(ctx, []string{d.announced})
+	if d.pendingName != "" {
+		err = d.batch.Remove(ctx, []string{d.pendingName})
 	}
 	for i := 0; i < len(d.log) && err == nil; i++ {
 		if strings.HasPrefix(d.log[i].Name, pendingPrefix) {

@@ -70,20 +70,16 @@ func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired
 			return nil, err
 		}
 	}
-	list, err := d.folder.Tree(ctx)
-	if err != nil {
-		return nil, err
-	}
-	files, err := filesIn(list, ".")
-	for _, name := range files {
-		switch base := path.Base(name); {
-		case isLive[base]:
-		case isLogged[base] || contentID(base) != "":
+	err := d.walk(ctx, func(name string, e storage.Entry) error {
+		switch {
+		case e.IsLink || e.IsFolder || isLive[e.Name]:
+		case isLogged[e.Name] || contentID(e.Name) != "":
 			retired = append(retired, name)
-		case strings.HasSuffix(base, ".parquet"):
+		case strings.HasSuffix(e.Name, ".parquet"):
 			d.notice("%q in %s stays, as no commit names it; delete it if it may hold purged rows", name, d.name)
 		}
-	}
+		return nil
+	})
 	return retired, err
 }
 
@@ -91,23 +87,6 @@ func (d *destination) retiredFiles(ctx context.Context, s *delta.State) (retired
 func baseOf(escaped string) string {
 	name, _ := url.PathUnescape(path.Base(escaped))
 	return name
-}
-
-// filesIn returns the files in a folder and its partitions.
-func filesIn(list func(string) ([]storage.Entry, error), dir string) (names []string, _ error) {
-	entries, err := list(dir)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
-		case e.IsLink:
-		case isPartition(e):
-			var inside []string
-			inside, err = filesIn(list, name)
-			names = append(names, inside...)
-		case !e.IsFolder:
-			names = append(names, name)
-		}
-	}
-	return names, err
 }
 
 // logFilesBefore returns the commits, checkpoints and checksums of the versions before version.

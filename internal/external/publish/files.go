@@ -11,7 +11,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"sync"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
@@ -42,43 +41,38 @@ func (d *destination) copyAll(ctx context.Context, t *table, files []*dataFile, 
 		return nil, nil
 	}
 	names := make([]string, len(files))
-	for i, p := range files {
-		_, folder := t.place(p)
-		names[i] = fmt.Sprintf("%spart-%s-%.26s.parquet", folder, p.id, strings.ToLower(rand.Text()))
+	for i, data := range files {
+		_, folder := t.place(data)
+		names[i] = fmt.Sprintf("%spart-%s-%.26s.parquet", folder, data.id, strings.ToLower(rand.Text()))
 	}
 	if err := d.writePendingList(ctx, pendingList{version, names}); err != nil {
 		return nil, err
 	}
-	added, done := make([]*delta.Add, len(files)), int64(0)
-	var counting sync.Mutex
+	added, advance := make([]*delta.Add, len(files)), base.CountProgress(d.progress, int64(len(files)))
 	return added, base.Parallel(ctx, len(files), min(runtime.GOMAXPROCS(0), mostAtOnce), func(ctx context.Context, i int) (err error) {
 		added[i], err = d.copy(ctx, t, files[i], names[i])
-		counting.Lock()
-		defer counting.Unlock()
-		if done++; d.progress != nil {
-			d.progress(done, int64(len(files)))
-		}
+		advance(1)
 		return err
 	})
 }
 
-func (d *destination) copy(ctx context.Context, t *table, p *dataFile, name string) (*delta.Add, error) {
-	values, _ := t.place(p)
+func (d *destination) copy(ctx context.Context, t *table, data *dataFile, name string) (*delta.Add, error) {
+	values, _ := t.place(data)
 	fill := func(w io.Writer) error {
 		if t.plan == nil {
-			return p.Copy(ctx, w)
+			return data.Copy(ctx, w)
 		}
 		scratchDir, err := d.folder.Store().ScratchDir()
 		if err != nil {
 			return err
 		}
-		return t.convert(ctx, w, p, scratchDir)
+		return t.convert(ctx, w, data, scratchDir)
 	}
 	add := &delta.Add{Path: strings.ReplaceAll(name, "%", "%25"), PartitionValues: values} // nothing else in it needs escaping
 	return add, d.batch.Add(ctx, export.NewFile{Name: name, Fill: fill, Check: func(written *os.File) error {
 		file, info, err := openParquet(written)
 		if err == nil {
-			err = t.checkPartition(file, p)
+			err = t.checkPartition(file, data)
 		}
 		if err == nil {
 			add.Size, add.ModificationTime = info.Size(), info.ModTime().UnixMilli()
@@ -98,13 +92,13 @@ func openParquet(f *os.File) (*parquetio.File, os.FileInfo, error) {
 }
 
 // convert rewrites a served file in Delta's types. It starts from the file as the mount serves it, so it need not know how that is made.
-func (t *table) convert(ctx context.Context, w io.Writer, p *dataFile, scratchDir string) error {
+func (t *table) convert(ctx context.Context, w io.Writer, data *dataFile, scratchDir string) error {
 	scratch, err := os.OpenFile(localfs.TemporaryPath(scratchDir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = scratch.Close() }()
-	if err := errors.Join(os.Remove(scratch.Name()), p.Copy(ctx, scratch)); err != nil {
+	if err := errors.Join(os.Remove(scratch.Name()), data.Copy(ctx, scratch)); err != nil {
 		return err
 	}
 	shown, _, err := openParquet(scratch)
@@ -147,9 +141,9 @@ func explain(err error) error {
 }
 
 // checkPartition checks that every row has the file's partition values, since readers show the log's values in place of the file's own.
-func (t *table) checkPartition(file *parquetio.File, p *dataFile) (err error) {
+func (t *table) checkPartition(file *parquetio.File, data *dataFile) (err error) {
 	for i, column := range t.partitionBy {
-		wanted := p.partition[i]
+		wanted := data.partition[i]
 		for group := 0; group < file.NumRowGroups() && err == nil; group++ {
 			err = file.RowGroup(group).Pages(t.layout.Columns[column].First, func(page *batch.Column) error {
 				agrees := wanted == nil && page.Values() == 0 || wanted != nil && page.Values() == len(page.Def)
@@ -157,7 +151,7 @@ func (t *table) checkPartition(file *parquetio.File, p *dataFile) (err error) {
 					agrees = bytes.Equal(page.Value(v), wanted)
 				}
 				if !agrees {
-					return fmt.Errorf("column %q of %s has a value that is not its partition's; run check on the lake", t.schema.Fields[column].Name, p.Name())
+					return fmt.Errorf("column %q of %s has a value that is not its partition's; run check on the lake", t.partitionNames[i], data.Name())
 				}
 				return nil
 			})

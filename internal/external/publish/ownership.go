@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -25,11 +24,7 @@ func (d *destination) read(ctx context.Context) (*delta.State, error) {
 	} else if slices.ContainsFunc(d.log, func(e storage.Entry) bool { return !isTemporary(e.Name) }) {
 		return delta.ReadState(ctx, d.folder)
 	}
-	list, err := d.folder.Tree(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &delta.State{Version: -1}, d.checkUnused(list, ".")
+	return &delta.State{Version: -1}, d.walk(ctx, d.checkUnused)
 }
 
 // checkOwnership returns the provenance of the last export. It refuses a Delta table that this export may not change.
@@ -48,22 +43,12 @@ func isTemporary(name string) bool {
 	return strings.HasPrefix(name, ".partial-") || strings.HasPrefix(name, pendingPrefix)
 }
 
-func isPartition(e storage.Entry) bool { return e.IsFolder && strings.ContainsAny(e.Name, "=~") }
-
-// checkUnused refuses a folder that has anything but the files of a first export that is running or was killed.
-func (d *destination) checkUnused(list func(string) ([]storage.Entry, error), dir string) error {
-	entries, err := list(dir)
-	slices.SortFunc(entries, func(a, b storage.Entry) int { return strings.Compare(a.Name, b.Name) })
-	for i := 0; i < len(entries) && err == nil; i++ {
-		switch e, name := entries[i], path.Join(dir, entries[i].Name); {
-		case e.IsFolder && name == delta.LogDir:
-		case isPartition(e):
-			err = d.checkUnused(list, name)
-		case !isTemporary(e.Name) && (e.IsFolder || contentID(e.Name) == ""):
-			err = d.refuse("holds %q and is not a Delta table; empty it", name)
-		}
+// checkUnused refuses a folder's entry, unless it is from a first export that is running or was killed.
+func (d *destination) checkUnused(name string, e storage.Entry) error {
+	if isTemporary(e.Name) || e.IsFolder && name == delta.LogDir || !e.IsFolder && contentID(e.Name) != "" {
+		return nil
 	}
-	return err
+	return d.refuse("holds %q and is not a Delta table; empty it", name)
 }
 
 // lastProvenance finds the last export in the log. Other writers may have compacted or set properties since then, but not changed a row.
@@ -124,9 +109,9 @@ func unsupportedRequirement(s *delta.State) string {
 }
 
 // protocolFor returns the lowest protocol that supports a schema. Delta forbids lowering a table's protocol.
-func protocolFor(was delta.Protocol, hasWallClock bool) (p delta.Protocol, isNew bool) {
+func protocolFor(was delta.Protocol, hasTimestampNTZ bool) (p delta.Protocol, isNew bool) {
 	switch {
-	case hasWallClock && !slices.Contains(was.ReaderFeatures, timestampNTZFeature):
+	case hasTimestampNTZ && !slices.Contains(was.ReaderFeatures, timestampNTZFeature):
 		features := slices.Concat(was.WriterFeatures, plainFeatures, []string{timestampNTZFeature})
 		slices.Sort(features)
 		return delta.Protocol{

@@ -52,10 +52,7 @@ func countRows(files []*delta.Add) (rows int64) {
 // for all the columns that can have them, or for none: deltalake 1.5 takes a missing bound beside others for null, and a filter on that
 // column then finds no rows.
 func (t *table) statsOf(file *parquetio.File) (delta.Stats, error) {
-	s := stats{MinValues: byField{}, MaxValues: byField{}, NullCount: byField{}}
-	for group := range file.NumRowGroups() {
-		s.NumRecords += file.RowGroup(group).Rows()
-	}
+	s := stats{NumRecords: file.NumRows(), MinValues: byField{}, MaxValues: byField{}, NullCount: byField{}}
 	taken, isBounded := 0, true
 	for i := range t.layout.Leaves {
 		leaf := &t.layout.Leaves[i]

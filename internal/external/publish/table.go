@@ -28,6 +28,7 @@ type table struct {
 	plan            convert.Plan // nil if the served files can be copied as they are
 	hasTimestampNTZ bool
 	partitionBy     []int // columns
+	partitionNames  []string
 	files           []*dataFile
 	notices         []string
 }
@@ -59,14 +60,14 @@ func newTable(rows view.Relation) (t *table, err error) {
 	if i := slices.IndexFunc(shown.Leaves, func(l batch.Leaf) bool { return strings.ContainsAny(l.Name(), " ,;{}()=\n\t") }); i >= 0 {
 		t.notice("column %q has a space or one of ,;{}()= in its name, which some engines refuse; if yours does, rename it", shown.Leaves[i].Name())
 	}
-	for _, p := range rows.Files {
-		if len(p.Selections()) > 0 {
-			t.files = append(t.files, &dataFile{ServedFile: p})
+	for _, data := range rows.Files {
+		if len(data.Selections()) > 0 {
+			t.files = append(t.files, &dataFile{ServedFile: data})
 		}
 	}
 	t.partition(rows.Projection)
-	for _, p := range t.files {
-		p.id = fmt.Sprintf("%x", xxh3.Hash128(fmt.Appendf(nil, "%s %v %s", p.Name(), t.partitionBy, t.schema)).Bytes())
+	for _, data := range t.files {
+		data.id = fmt.Sprintf("%x", xxh3.Hash128(fmt.Appendf(nil, "%s %v %s", data.Name(), t.partitionBy, t.schema)).Bytes())
 	}
 	return t, nil
 }
@@ -102,9 +103,6 @@ func durationAsInt(t schema.Type) schema.Type {
 	return t
 }
 
-// nullFolder is the folder of a null partition value. Some readers also read this text as null.
-const nullFolder = "__HIVE_DEFAULT_PARTITION__"
-
 var errNoPartition = errors.New("the source's files do not say which value their rows have")
 
 // partition keeps each partition column whose values every reader can parse back from their text. Any other becomes an ordinary column,
@@ -112,8 +110,8 @@ var errNoPartition = errors.New("the source's files do not say which value their
 func (t *table) partition(projection *view.Projection) {
 	names, isExact := projection.PartitionBy()
 	given := make([]manifest.Partition, len(t.files))
-	for i, p := range t.files {
-		given[i] = projection.Partition(&p.Selections()[0].File)
+	for i, data := range t.files {
+		given[i] = projection.Partition(&data.Selections()[0].File)
 		isExact = isExact && len(given[i]) == len(names)
 	}
 	for position, name := range names {
@@ -131,9 +129,9 @@ func (t *table) partition(projection *view.Projection) {
 			t.notice("column %q is an ordinary column in the Delta table, not a partition column: %v", name, err)
 			continue
 		}
-		t.partitionBy = append(t.partitionBy, column)
-		for i, p := range t.files {
-			p.partition = append(p.partition, values[i])
+		t.partitionBy, t.partitionNames = append(t.partitionBy, column), append(t.partitionNames, t.schema.Fields[column].Name)
+		for i, data := range t.files {
+			data.partition = append(data.partition, values[i])
 		}
 	}
 }
@@ -156,7 +154,7 @@ func (t *table) partitionValue(column int, was *schema.Type, text string) ([]byt
 	}
 	switch kind := is.Type.Kind; {
 	case err != nil:
-	case kind == schema.String && (text == "" || text == nullFolder):
+	case kind == schema.String && (text == "" || text == manifest.NullPartition):
 		err = fmt.Errorf("its value %q would be read as null", text)
 	case kind == schema.Decimal && is.Type.Scale > 0 && strings.HasPrefix(text, "-"):
 		err = fmt.Errorf("its value %s is a negative decimal, on which some readers fail", text)
@@ -175,22 +173,15 @@ func instantOf(t *schema.Type, value []byte) time.Time {
 
 func hasPlainYear(t time.Time) bool { return t.Year() >= 1 && t.Year() <= 9999 }
 
-func (t *table) partitionNames() (names []string) {
-	for _, column := range t.partitionBy {
-		names = append(names, t.schema.Fields[column].Name)
-	}
-	return names
-}
-
 // place returns a file's partition values as the log has them, and its folder with a trailing slash.
-func (t *table) place(p *dataFile) (values map[string]*string, folder string) {
+func (t *table) place(data *dataFile) (values map[string]*string, folder string) {
 	values = map[string]*string{}
 	for i, column := range t.partitionBy {
-		f, text := &t.schema.Fields[column], nullFolder
-		if values[f.Name] = nil; p.partition[i] != nil {
-			text = string(scalar.Format(nil, &f.Type, p.partition[i]))
+		f, text := &t.schema.Fields[column], manifest.NullPartition
+		if values[f.Name] = nil; data.partition[i] != nil {
+			text = string(scalar.Format(nil, &f.Type, data.partition[i]))
 			if f.Type.Kind == schema.Timestamp {
-				text = instantOf(&f.Type, p.partition[i]).Format("2006-01-02 15:04:05.000000")
+				text = instantOf(&f.Type, data.partition[i]).Format("2006-01-02 15:04:05.000000")
 			}
 			values[f.Name] = &text
 		}

@@ -153,9 +153,9 @@ type MemoryInstantIndex struct {
 }
 
 // Extend implements InstantIndex.
-func (l *MemoryInstantIndex) Extend(_ context.Context, more func(known []string) []string) ([]string, error) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.names = append(l.names, more(slices.Clip(l.names))...)
-	return slices.Clip(l.names), nil
+func (m *MemoryInstantIndex) Extend(_ context.Context, more func(known []string) []string) ([]string, error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.names = append(m.names, more(slices.Clip(m.names))...)
+	return slices.Clip(m.names), nil
 }

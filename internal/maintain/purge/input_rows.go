@@ -122,12 +122,7 @@ func (r *inputReader) adopt(columns []schema.Field, isText bool) {
 
 func (r *inputRows) columns() []schema.Field { return slices.Concat(r.fitting, r.others) }
 
-func (r *inputRows) count() (rows int64) {
-	for _, f := range r.files {
-		rows += f.Rows
-	}
-	return rows
-}
+func (r *inputRows) count() int64 { return manifest.RowsIn(r.files) }
 
 // in returns the rows in some columns. A column that the file lacks is null.
 func (r *inputRows) in(columns []schema.Field) (view.Relation, error) {

@@ -49,7 +49,7 @@ func CountRows(ctx context.Context, f *manifest.File) error {
 		return err
 	}
 	return withParquet(ctx, &f.Blob, nil, func(file *parquetio.File) error {
-		held := rowsIn(file)
+		held := file.NumRows()
 		f.Rows = held - int64(deleted.CardinalityInRange(0, uint64(held)))
 		return nil
 	})

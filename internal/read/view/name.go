@@ -19,7 +19,6 @@ const (
 	nameSuffix = ".parquet"
 	hashDigits = 16
 	sinceMark  = "_"
-	nullLabel  = "__HIVE_DEFAULT_PARTITION__"
 	// labelBytes is how many of a name's 255 bytes the partition labels may take. It leaves room for the suffix that a copying program adds.
 	labelBytes = 192
 	// MaxPartitionColumns leaves each label room for a name and a hash.
@@ -116,9 +115,9 @@ func ParseChangeFileName(name string) (b Block, number int, ok bool) {
 
 // label returns column=value in at most limit bytes. Different values get different labels: a long label is cut, and ends in ~ and a hash.
 func label(column string, value *string, limit int) string {
-	text := nullLabel
+	text := manifest.NullPartition
 	if value != nil {
-		if text = escape(*value); text == nullLabel {
+		if text = escape(*value); text == manifest.NullPartition {
 			text = "%5F" + text[1:]
 		}
 	}

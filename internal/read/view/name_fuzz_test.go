@@ -13,7 +13,7 @@ import (
 // FuzzLabel gives the labels of two values as much room as any number of partition columns leaves.
 func FuzzLabel(f *testing.F) {
 	f.Add("dt", "a/b", "a%2Fb", uint8(0))
-	f.Add("a=b.c", nullLabel, "%5F"+nullLabel[1:], uint8(0))
+	f.Add("a=b.c", manifest.NullPartition, "%5F"+manifest.NullPartition[1:], uint8(0))
 	f.Add("é", strings.Repeat("é", 200), strings.Repeat("é", 201), uint8(7))
 	f.Fuzz(func(t *testing.T, column, a, b string, others uint8) {
 		if !utf8.ValidString(column) || !utf8.ValidString(a) || !utf8.ValidString(b) {

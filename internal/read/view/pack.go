@@ -64,13 +64,7 @@ func (p *Projection) ServeChanges(b Block, changes []manifest.Selection) (files 
 }
 
 func (s *ServedFile) writePack(ctx context.Context, scratchDir string, file *parquetio.Writer) error {
-	return s.scanPack(ctx, scratchDir, packGroupRows, func(b *batch.Batch) error {
-		chunks, err := parquetio.EncodeBatch(s.projection.Layout, b)
-		if err != nil {
-			return err
-		}
-		return file.WriteRowGroup(int64(b.Rows), chunks)
-	})
+	return s.scanPack(ctx, scratchDir, packGroupRows, func(b *batch.Batch) error { return file.WriteBatch(s.projection.Layout, b) })
 }
 
 // scanPack visits a pack's rows in the order of its selections, in batches of at most maxRows.

@@ -137,17 +137,10 @@ func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (*r
 func openParquet(b *manifest.Blob, object storage.Object) (file *parquetio.File, checksum uint64, err error) {
 	if checksum = b.Checksum; b.Foreign == nil {
 		file, err = parquetio.OpenStored(object, b.Size, checksum)
-	} else if file, checksum, err = parquetio.OpenExternal(object, object.Size()); err == nil && rowsIn(file) > math.MaxUint32 {
+	} else if file, checksum, err = parquetio.OpenExternal(object, object.Size()); err == nil && file.NumRows() > math.MaxUint32 {
 		err = fmt.Errorf("it has more than %d rows, which is the limit", uint32(math.MaxUint32))
 	}
 	return file, checksum, BlobError(b, err)
-}
-
-func rowsIn(file *parquetio.File) (rows int64) {
-	for group := range file.NumRowGroups() {
-		rows += file.RowGroup(group).Rows()
-	}
-	return rows
 }
 
 func withParquet(ctx context.Context, b *manifest.Blob, store storage.Store, use func(*parquetio.File) error) error {
@@ -166,7 +159,7 @@ func withParquet(ctx context.Context, b *manifest.Blob, store storage.Store, use
 // VerifyParquet checks every byte of a data file, and returns how many rows it holds.
 func VerifyParquet(ctx context.Context, b *manifest.Blob, store storage.Store) (rows int64, err error) {
 	err = withParquet(ctx, b, store, func(file *parquetio.File) error {
-		rows = rowsIn(file)
+		rows = file.NumRows()
 		return file.Verify()
 	})
 	return rows, err
