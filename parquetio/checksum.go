@@ -113,14 +113,10 @@ func (r *ChecksumRange) VerifyBytes(data []byte) {
 // IsVerified reports whether Verify or VerifyBytes has succeeded.
 func (r *ChecksumRange) IsVerified() bool { return r.isVerified.Load() }
 
-var hashers = sync.Pool{New: func() any { return xxh3.New() }}
-
 // hash reads the range in steps, passes each block to visit, and compares the checksum if the range has one.
 func (r *ChecksumRange) hash(file io.ReaderAt, stepBytes int64, visit func([]byte)) error {
-	buffer, hasher := base.GetBuffer(int(min(r.Size, stepBytes))), hashers.Get().(*xxh3.Hasher)
+	buffer, hasher := base.GetBuffer(int(min(r.Size, stepBytes))), xxh3.New()
 	defer base.PutBuffer(buffer)
-	defer hashers.Put(hasher)
-	hasher.Reset()
 	for offset := r.Offset; offset < r.End(); offset += stepBytes {
 		step := buffer[:min(stepBytes, r.End()-offset)]
 		if err := readAt(file, step, offset); err != nil {

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -49,9 +50,7 @@ var javaZones = map[string]string{
 
 // zoneNamed resolves a zone's name as java.util.TimeZone does. An unknown name, such as "+08:00", means UTC.
 func zoneNamed(name string) *writerZone {
-	if full, is := javaZones[name]; is {
-		name = full
-	}
+	name = cmp.Or(javaZones[name], name)
 	z := &writerZone{location: time.UTC}
 	if match := gmtOffset().FindStringSubmatch(name); match != nil {
 		hours, _ := strconv.Atoi(match[1] + match[2])

@@ -16,7 +16,6 @@ import (
 	"lakefs-mount/schema"
 )
 
-// inferParquet adds a Parquet file's columns to an inference.
 func (r *Reader) inferParquet(from *file, data *io.SectionReader, into *inference) error {
 	parquet, err := parquetio.Open(data, data.Size())
 	if err == nil && into.check != nil {

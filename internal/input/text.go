@@ -28,7 +28,6 @@ func (r *Reader) openText(f *file, data *io.SectionReader) (*textio.File, error)
 	})
 }
 
-// inferText adds a text file's columns to an inference.
 func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) error {
 	// Small files are inferred again when needed, since keeping the profiles of many of them would cost too much memory.
 	const keptFromBytes = 256 << 10

@@ -217,9 +217,7 @@ func (s *timeScanner) timeOfDay() (seconds, nanos int64) {
 		if s.take('.') || s.take(',') {
 			before := len(s.rest)
 			nanos = s.number(1, 9, math.MaxInt32)
-			for range 9 - (before - len(s.rest)) {
-				nanos *= 10
-			}
+			nanos *= int64(powersOfTen[9-(before-len(s.rest))])
 		}
 	}
 	return seconds, nanos

@@ -38,14 +38,14 @@ func (b *Buffer) Add(key, value []byte) {
 func (b *Buffer) reset() { *b = Buffer{data: b.data[:0], items: b.items[:0], spare: b.spare} }
 
 // writeSorted passes the records to write in order. The caller must call sort first.
-func (b *Buffer) writeSorted(write func(records []byte)) {
+func (b *Buffer) writeSorted(write func(records []byte) error) (err error) {
 	if !b.isUnordered {
-		write(b.data)
-		return
+		return write(b.data)
 	}
-	for _, it := range b.items {
-		write(b.record(it))
+	for i := 0; i < len(b.items) && err == nil; i++ {
+		err = write(b.record(b.items[i]))
 	}
+	return err
 }
 
 func (b *Buffer) record(it item) []byte { return b.data[it.start:it.end] }

@@ -71,28 +71,23 @@ func (s *Sorter) addRun(b *Buffer) error {
 	defer b.reset()
 	if s.largest = max(s.largest, b.largest); s.held+len(b.data) <= s.HeldBytes {
 		data := make([]byte, 0, len(b.data))
-		b.writeSorted(func(records []byte) { data = append(data, records...) })
+		err := b.writeSorted(func(records []byte) error {
+			data = append(data, records...)
+			return nil
+		})
 		s.runs, s.held = append(s.runs, run{data: data}), s.held+len(data)
-		return nil
+		return err
 	}
-	return s.spill(func(write func(record []byte)) error {
-		b.writeSorted(write)
-		return nil
-	})
+	return s.spill(func() error { return b.writeSorted(s.file.Append) })
 }
 
-// spill makes a run on disk from the records that fill writes.
-func (s *Sorter) spill(fill func(write func(record []byte)) error) error {
+// spill makes a run on disk from the records that fill appends to the file.
+func (s *Sorter) spill(fill func() error) error {
 	s.file.Dir, s.file.BufferBytes = s.Dir, 256<<10
-	var writeErr error
 	start := s.file.Size()
-	err := fill(func(record []byte) {
-		if writeErr == nil {
-			writeErr = s.file.Append(record)
-		}
-	})
+	err := fill()
 	s.runs = append(s.runs, run{start: start, end: s.file.Size()})
-	return cmp.Or(err, writeErr, s.file.flush())
+	return cmp.Or(err, s.file.flush())
 }
 
 // Each calls visit with every record in order. The bytes are valid during the call.
@@ -104,11 +99,8 @@ func (s *Sorter) Each(visit func(key, value []byte) error) error {
 	for s.own = (Buffer{}); len(s.runs) > s.FanIn; {
 		first := s.runs[:s.FanIn]
 		s.runs = s.runs[s.FanIn:]
-		err := s.spill(func(write func([]byte)) error {
-			return s.merge(first, func(record []byte, _, _ int) error {
-				write(record)
-				return nil
-			})
+		err := s.spill(func() error {
+			return s.merge(first, func(record []byte, _, _ int) error { return s.file.Append(record) })
 		})
 		if err != nil {
 			return err

@@ -130,3 +130,25 @@ func TestColumnsComeBackFromAFile(t *testing.T) {
 		}
 	}
 }
+
+func TestBytesComeBackFromMemoryAndFromDisk(t *testing.T) {
+	f := File{Dir: t.TempDir(), BufferBytes: 8}
+	defer f.Close()
+	texts := []string{"", "abc", "defg", "h", "longer than the buffer", "", "ij", ""}
+	for _, text := range texts {
+		if err := f.Append([]byte(text)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if f.written == 0 || len(f.pending) == 0 {
+		t.Fatalf("%d bytes are on disk and %d in memory; want some of each", f.written, len(f.pending))
+	}
+	var offset int64
+	for _, want := range texts {
+		got := make([]byte, len(want))
+		if err := f.ReadAt(got, offset); err != nil || string(got) != want {
+			t.Errorf("at %d: got %q, %v; want %q", offset, got, err, want)
+		}
+		offset += int64(len(want))
+	}
+}
