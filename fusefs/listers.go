@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/meta/lease"
@@ -25,9 +26,8 @@ const (
 // listers remembers which processes have listed which folders. It is safe for concurrent use.
 type listers struct {
 	mutex     sync.Mutex
-	byProcess map[uint32]*lister // by pid; 0 is the shared lister
-	// listed holds the hashes of the listed folders and their ancestors, in two generations with the newer first.
-	listed [2]map[uint64]bool
+	byProcess map[uint32]*lister           // by pid; 0 is the shared lister
+	listed    *lru.Cache[uint64, struct{}] // the hashes of the listed folders and their ancestors
 	// anyFailed saves lookups from reading /proc while no listing has ever failed.
 	anyFailed atomic.Bool
 }
@@ -123,20 +123,10 @@ func (ls *listers) hasMissedSibling(ctx context.Context, folder string) (has boo
 
 // noteListed remembers that any process has listed a folder.
 func (ls *listers) noteListed(folder string) {
-	ls.mutex.Lock()
-	defer ls.mutex.Unlock()
-	if ls.listed[0] == nil || len(ls.listed[0]) >= rememberedFolders {
-		ls.listed = [2]map[uint64]bool{{}, ls.listed[0]}
-	}
 	for ; folder != "."; folder = path.Dir(folder) {
-		ls.listed[0][xxh3.HashString(folder)] = true
+		ls.listed.Add(xxh3.HashString(folder), struct{}{})
 	}
 }
 
 // wasListed reports whether a folder, or any folder under it, has been listed.
-func (ls *listers) wasListed(folder string) bool {
-	hash := xxh3.HashString(folder)
-	ls.mutex.Lock()
-	defer ls.mutex.Unlock()
-	return ls.listed[0][hash] || ls.listed[1][hash]
-}
+func (ls *listers) wasListed(folder string) bool { return ls.listed.Contains(xxh3.HashString(folder)) }

@@ -22,6 +22,7 @@ import (
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
@@ -108,11 +109,12 @@ func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, er
 		return nil, err
 	}
 	options.Log = cmp.Or(options.Log, log.Default())
+	listed, _ := lru.New[uint64, struct{}](rememberedFolders) // fails only for a size below 1
 	mount := &filesystem{
 		lake: lake, options: options, writeGroup: writeGroup,
 		owner:       fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
 		generations: generations{current: map[uint64]generation{}},
-		listers:     listers{byProcess: map[uint32]*lister{0: newLister()}},
+		listers:     listers{byProcess: map[uint32]*lister{0: newLister()}, listed: listed},
 	}
 	if mount.inbox, err = inbox.Open(lake, mount.log); err != nil {
 		return nil, err

@@ -60,13 +60,13 @@ func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 	if err := lakeOf(dir).MakeFolder(dir); err != nil {
 		return nil, err
 	}
-	if err := refuseNetworkDisk(dir); err != nil {
+	destination, err := OpenBolt(dir)
+	if err == nil {
+		err = db.Verify(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err := db.Verify(ctx); err != nil {
-		return nil, err
-	}
-	destination := newBoltStore(dir)
 	d, err := destination.writeNewFile(copySuffix, func(file *bbolt.DB) error {
 		return db.store.View(ctx, func(tx kv.Tx) error { return copyEntries(ctx, file, tx) })
 	})

@@ -9,6 +9,8 @@ import (
 
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
+
+	"lakefs-mount/meta/kv"
 )
 
 const (
@@ -136,9 +138,7 @@ func (t *tree) leaf(key []byte) (node, error) { return t.descend(key, false, any
 
 // Verify implements kv.Store. It avoids bbolt's Tx.Check, which follows bad links in a goroutine where nothing recovers from a fault.
 func (s *BoltStore) Verify(ctx context.Context) error {
-	return s.locked(ctx, false, func() error {
-		return s.run(false, func(tx *boltTx) error { return tx.guard.tree.verify(ctx) })
-	})
+	return s.View(ctx, func(tx kv.Tx) error { return tx.(*boltTx).guard.tree.verify(ctx) })
 }
 
 // verify checks every page, and that each page is either free or used exactly once.

@@ -61,8 +61,8 @@ type InitResult struct {
 // Init makes dir the folder of a lake with no tables. If Meta holds a lake already, dir becomes another way to that lake.
 // Repeating it changes nothing but the cache's size, and the address of a database that has moved.
 func Init(ctx context.Context, dir string, options InitOptions) (InitResult, error) {
-	result, err := lake.Init(ctx, dir, lake.InitOptions(options))
-	return InitResult(result), err
+	settings, created, err := lake.Init(ctx, dir, lake.InitOptions(options))
+	return InitResult{settings.Meta, settings.Data, created}, err
 }
 
 // Dir returns the absolute path of the lake's folder.

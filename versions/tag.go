@@ -5,6 +5,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/write"
+	"lakefs-mount/meta"
 )
 
 // Tag is a name for a version. Vacuum keeps tagged versions.
@@ -24,9 +25,15 @@ type TagOptions struct {
 }
 
 // Tags returns the table's tags, ordered by name.
-func (t *Table) Tags(ctx context.Context) ([]Tag, error) {
-	tags, err := t.engine().Tags(ctx)
-	return convertAll(tags, func(tag lake.Tag) Tag { return Tag(tag) }), err
+func (t *Table) Tags(ctx context.Context) (tags []Tag, err error) {
+	err = t.engine().View(ctx, func(tx *meta.Tx, entry meta.Table) error {
+		stored, err := tx.Tags(entry.ID)
+		for _, tag := range stored {
+			tags = append(tags, Tag{tag.Name, tag.Version, Timestamp{Time: lake.TimeOf(tag.Time)}, tag.User, tag.Message})
+		}
+		return err
+	})
+	return tags, err
 }
 
 // Tag names a version, which is given as for Snapshot. It makes no new version: the result has the version that is named.

@@ -20,9 +20,7 @@ import (
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another.
 const DefaultCacheSize = 8 << 30
 
-// SetCache sets the folder and the size of the cache, which holds merged files and what has been fetched from
-// S3. An empty dir means _cache in the lake, or a folder of the user's own if _cache cannot be written. A size
-// of 0 means the size that Init was given, or else DefaultCacheSize.
+// SetCache is documented as versions.Lake.SetCache.
 func (l *Lake) SetCache(dir string, size int64) (err error) {
 	if size < 0 {
 		return fmt.Errorf("a cache cannot have %d bytes", size)
@@ -41,7 +39,7 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 		}
 		// Later purges empty a recorded cache. The mount of a user who may not write empties its own cache: see PurgeWatch.
 		if err == nil && dir != filepath.Join(l.Dir, CacheName) && IsLake(l.Dir) {
-			l.notePath(l.cacheNotes(), dir)
+			l.notePath(cacheNotes, dir)
 		}
 		return dir, err
 	}
@@ -49,15 +47,26 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 	return nil
 }
 
-// cacheNotes returns the folder that records the paths of caches outside the lake, one in each file.
-func (l *Lake) cacheNotes() string { return filepath.Join(l.Dir, MetaFolder, "caches") }
+// These folders record the paths of the caches and the mount logs outside the lake, one path in each file.
+const cacheNotes, logNotes = MetaFolder + "/caches", MetaFolder + "/logs"
 
 // notePath writes a path into a new file in a folder of notes, if this user may.
 func (l *Lake) notePath(notes, path string) {
-	note := filepath.Join(notes, fmt.Sprintf("%016x", xxh3.HashString(path)))
-	if lake := localfs.Lake(l.Dir); !Exists(note) && lake.MakeFolder(notes) == nil {
+	note := filepath.Join(l.Dir, notes, fmt.Sprintf("%016x", xxh3.HashString(path)))
+	if lake := localfs.Lake(l.Dir); !Exists(note) && lake.MakeFolder(filepath.Dir(note)) == nil {
 		_ = localfs.WriteIn(lake, note, []byte(path))
 	}
+}
+
+// notedPaths returns the paths in a folder of notes.
+func (l *Lake) notedPaths(notes string) (paths []string) {
+	entries, _ := os.ReadDir(filepath.Join(l.Dir, notes)) // the folder need not exist
+	for _, entry := range entries {
+		if path, err := os.ReadFile(filepath.Join(l.Dir, notes, entry.Name())); err == nil && filepath.IsAbs(string(path)) {
+			paths = append(paths, string(path))
+		}
+	}
+	return paths
 }
 
 // ClearCaches empties all known caches, and reports each failure.
@@ -65,14 +74,7 @@ func (l *Lake) ClearCaches(failed func(error)) { l.clearCachesOf(time.Now().AddD
 
 // clearCachesOf is ClearCaches, but spares the files that have been used since a time.
 func (l *Lake) clearCachesOf(before time.Time, failed func(error)) {
-	dirs := []string{filepath.Join(l.Dir, CacheName)}
-	notes, _ := os.ReadDir(l.cacheNotes()) // the folder need not exist
-	for _, note := range notes {
-		if dir, err := os.ReadFile(filepath.Join(l.cacheNotes(), note.Name())); err == nil && filepath.IsAbs(string(dir)) {
-			dirs = append(dirs, string(dir))
-		}
-	}
-	for _, dir := range dirs {
+	for _, dir := range append([]string{filepath.Join(l.Dir, CacheName)}, l.notedPaths(cacheNotes)...) {
 		if err := cache.Clear(dir, before); err != nil {
 			failed(err)
 		}

@@ -54,10 +54,8 @@ func hasInputs(lake, folder string) (found bool, err error) {
 	err = filepath.WalkDir(filepath.Join(lake, folder), func(_ string, entry fs.DirEntry, err error) error {
 		if found = err == nil && entry.Type().IsRegular(); found {
 			return fs.SkipAll
-		} else if errors.Is(err, fs.ErrNotExist) {
-			return nil
 		}
-		return err
+		return localfs.IgnoreMissing(err)
 	})
 	if found || err != nil {
 		return found, err
@@ -68,13 +66,10 @@ func hasInputs(lake, folder string) (found bool, err error) {
 	}
 	defer func() { _ = root.Close() }()
 	submissions, err := fs.ReadDir(root.FS(), SubmissionsFolder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
 	return slices.ContainsFunc(submissions, func(submission fs.DirEntry) bool {
 		note, _ := ReadNote(root, path.Join(SubmissionsFolder, submission.Name())) // without a note, no input moves back
 		return note.TableID == path.Base(folder) && len(note.StagedAt) > 0
-	}), err
+	}), localfs.IgnoreMissing(err)
 }
 
 // HasManyFolders reports whether other machines may have folders of this lake, each with its own mount inputs.

@@ -26,19 +26,11 @@ type InitOptions struct {
 	Notice    func(text string)
 }
 
-// InitResult is documented as versions.InitResult.
-type InitResult struct {
-	Meta    string `json:"meta"`
-	Data    string `json:"data"`
-	Created bool   `json:"created"`
-}
-
-// Init makes dir the folder of a lake with no tables. If Meta already holds a lake, dir joins that lake.
-// Repeating Init changes only the cache's size, and the address of a database that has moved.
-func Init(ctx context.Context, dir string, options InitOptions) (InitResult, error) {
+// Init is documented as versions.Init. It returns the lake's settings, and whether the lake is new.
+func Init(ctx context.Context, dir string, options InitOptions) (_ Settings, created bool, _ error) {
 	l, err := OpenOrNew(dir)
 	if err != nil {
-		return InitResult{}, err
+		return Settings{}, false, err
 	}
 	defer l.Close()
 	defer l.CleanupIfNotCreated()()
@@ -46,7 +38,7 @@ func Init(ctx context.Context, dir string, options InitOptions) (InitResult, err
 	if err = n.plan(options); err == nil {
 		err = n.run(cache.Bypass(ctx))
 	}
-	return InitResult{n.wanted.Meta, n.wanted.Data, n.created}, err
+	return n.wanted, n.created, err
 }
 
 // initializer is the state of one Init. Its Lake is the folder as Init found it.

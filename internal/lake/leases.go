@@ -21,9 +21,7 @@ const (
 // HolderKey is the context key of the *lease.Holder that a read or a write takes its leases in.
 type HolderKey struct{}
 
-// Reading returns a context in which vacuum spares everything that is listed, opened or returned as Rows, until done is
-// called. Without such a context, a lease lasts for lease.Term or until the process ends. A folder that is given by number,
-// such as v3 or changes/3..7, is then leased only once a file in it has been opened.
+// Reading returns a context whose leases last until done is called. versions.Reading says what takes a lease.
 func Reading(ctx context.Context) (_ context.Context, done func()) {
 	holder := new(lease.Holder)
 	return context.WithValue(ctx, HolderKey{}, holder), holder.Release

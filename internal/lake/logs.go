@@ -2,7 +2,6 @@ package lake
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,15 +10,15 @@ import (
 	"lakefs-mount/internal/storage/localfs"
 )
 
-// LogNotes returns the folder that records the paths of mount logs outside the lake, one in each file.
-func (l *Lake) LogNotes() string { return filepath.Join(l.Dir, MetaFolder, "logs") }
+// NotedLogs returns the paths that NoteLog has recorded.
+func (l *Lake) NotedLogs() []string { return l.notedPaths(logNotes) }
 
 // NoteLog records the path of a mount's log so that later purges can warn about it, since a log quotes refused values.
 // It does nothing for a user who may not write to the lake, as that user's mount takes no input.
 func (l *Lake) NoteLog(path string) {
 	path = localfs.RealPath(path)
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		l.notePath(l.LogNotes(), path)
+		l.notePath(logNotes, path)
 	}
 }
 
@@ -43,10 +42,8 @@ func OpenLog(lakeDir string) (*os.File, error) {
 // EmptyLog empties the lake's own log in place, as a mount may have it open.
 func (l *Lake) EmptyLog() error {
 	log, err := os.OpenFile(filepath.Join(l.Dir, LogFile), os.O_WRONLY|os.O_TRUNC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return localfs.IgnoreMissing(err)
 	}
 	return log.Close()
 }

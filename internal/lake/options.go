@@ -113,10 +113,9 @@ func (l *Lake) SizesFor(d meta.Definition) FileSizes {
 // Merge says when replaced and deleted rows are removed from a table's files. Readers see no difference.
 type Merge string
 
+// The ways to merge, which package versions describes.
 const (
-	// MergeOnRead adds the rows to a deletion vector, and leaves them out when the file is read.
-	MergeOnRead Merge = "on-read"
-	// MergeOnWrite rewrites each file that has lost rows, in the same commit.
+	MergeOnRead  Merge = "on-read"
 	MergeOnWrite Merge = "on-write"
 )
 

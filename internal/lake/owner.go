@@ -11,17 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
-
-	"lakefs-mount/meta"
 )
-
-// guarded keeps a copy of a lake that has servers from changing what it shares with the original. A copy of a local lake shares nothing.
-func (l *Lake) guarded(db *meta.DB) *meta.DB {
-	if !l.Settings.HasServers() {
-		return db
-	}
-	return db.Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Identity: l.identity, Refuse: l.refuseAsCopy})
-}
 
 // identity hashes the location of the metadata, and of the objects if they are in the
 // folder. Copying changes it, but renaming the folder does not.
@@ -81,8 +71,7 @@ func (l *Lake) CheckOwnerOnce(ctx context.Context) error {
 	return l.CheckOwner(ctx)
 }
 
-// TakeOver makes this lake the only copy that may write and vacuum. All other copies get ErrCopy from then on. This lake does not gain
-// what they have committed since it was copied. TakeOver reports whether this lake was refused until now.
+// TakeOver is documented as versions.Lake.TakeOver.
 func (l *Lake) TakeOver(ctx context.Context) (wasCopy bool, err error) {
 	if !l.Settings.HasServers() {
 		return false, errors.New(l.Dir + " has all its files in its own folder, so it needs no take-over")

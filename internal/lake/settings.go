@@ -112,7 +112,10 @@ func PostponeMigration() { postponesMigration.Store(true) }
 func (l *Lake) newDB(store kv.Store, s Settings) *meta.DB {
 	migration := &migrate.Store{Store: store, Dir: l.Dir, FolderIsOld: s.isOld(), CheckOwner: l.CheckOwner, Finish: l.finishMigration}
 	l.migration.Store(migration)
-	return l.guarded(meta.New(migration))
+	if !l.Settings.HasServers() { // a copy of a local lake shares nothing with the original
+		return meta.New(migration)
+	}
+	return meta.New(migration).Guarded(&meta.Guard{Store: l.Store, Folder: markFolder, Identity: l.identity, Refuse: l.refuseAsCopy})
 }
 
 // EnsureMigrated migrates a lake of an older format, or fails if this process may not write to it.

@@ -24,13 +24,21 @@ type Damage string
 func (d Damage) Error() string { return string(d) }
 func (Damage) Unwrap() error   { return ErrDamaged }
 
-type unavailable string
+type kindError struct {
+	kind    error
+	message string
+}
 
-func (u unavailable) Error() string { return string(u) }
-func (unavailable) Unwrap() error   { return ErrUnavailable }
+func (e *kindError) Error() string { return e.message }
+func (e *kindError) Unwrap() error { return e.kind }
+
+// Errorf returns an error that has the formatted message alone, and matches kind.
+func Errorf(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Sprintf(format, args...)}
+}
 
 // Unavailable returns an ErrUnavailable that keeps only the text of its causes.
-func Unavailable(format string, args ...any) error { return unavailable(fmt.Sprintf(format, args...)) }
+func Unavailable(format string, args ...any) error { return Errorf(ErrUnavailable, format, args...) }
 
 // TooLarge returns the error of Backend.ReadFile for a file over the limit.
 func TooLarge(limit int64) error {

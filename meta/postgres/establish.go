@@ -72,9 +72,6 @@ func Establish(ctx context.Context, address Address, lake Lake, prepare func() e
 	return lake, err
 }
 
-// Format implements kv.Tx.
-func (t *tx) Format() int { return t.format }
-
 // SetFormat changes the lake's format number, if the transaction commits.
 func (s *Store) SetFormat(in kv.Tx, format int) error {
 	t := in.(*tx)

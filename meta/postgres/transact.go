@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -139,18 +138,13 @@ func (t *tx) commit() error {
 	}
 	switch isCommitted, lookUpErr := s.lookUp(ctx, t.revision+1, id); {
 	case lookUpErr != nil:
-		return fmt.Errorf("%w: the reply to its commit was lost, and the server cannot be asked: %w", inDoubt{}, lookUpErr)
+		return storage.Errorf(errors.Join(kv.ErrInDoubt, lookUpErr),
+			"the metadata may have been saved: the reply to its commit was lost, and the server cannot be asked: %v", lookUpErr)
 	case isCommitted:
 		return nil
 	}
 	return storage.Unavailable("%s: %s, and the commit did not get through; try again", s.address.URL, causeOf(err))
 }
-
-// inDoubt is kv.ErrInDoubt with a message that suits a server.
-type inDoubt struct{}
-
-func (inDoubt) Error() string { return "the metadata may have been saved" }
-func (inDoubt) Unwrap() error { return kv.ErrInDoubt }
 
 // lookUp reports whether an update has committed. If it has not, it never will, since it has lost the update lock.
 //

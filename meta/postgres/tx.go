@@ -38,6 +38,7 @@ func (t *tx) exchange(build func(*pgx.Batch)) error {
 }
 
 func (t *tx) Now() time.Time { return t.now }
+func (t *tx) Format() int    { return t.format }
 
 func (t *tx) Get(key []byte) (value []byte, err error) {
 	if value, isPending := t.pending[string(key)]; isPending {
@@ -58,7 +59,7 @@ func (t *tx) Get(key []byte) (value []byte, err error) {
 // cachedValue is an entry's value as of one update. Transactions ask for the same few entries again and again.
 type cachedValue []byte
 
-// Bytes implements memo.Heavy.
+// Bytes implements base.Heavy.
 func (r cachedValue) Bytes() int { return 256 + len(r) }
 
 // Scan implements kv.Tx. Its pages start small and grow, since most callers stop after a few entries. Here, visit may write.

@@ -116,10 +116,8 @@ func (d *disk) has(name string) bool {
 // list returns no entries and no error for a missing folder.
 func (d *disk) list(name string) ([]fs.DirEntry, error) {
 	folder, err := d.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, localfs.IgnoreMissing(err)
 	}
 	defer func() { _ = folder.Close() }()
 	return folder.ReadDir(-1)

@@ -36,10 +36,8 @@ func (b *Inbox) Recover(ctx context.Context) error {
 // orphans locks and returns the submissions that no running mount holds.
 func (b *Inbox) orphans() (orphans []*submission, err error) {
 	all, err := b.disk.lock(lake.SubmissionsFolder, localfs.LockExclusive)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, localfs.IgnoreMissing(err)
 	}
 	defer func() { _ = all.Close() }()
 	entries, err := all.ReadDir(-1)

@@ -55,13 +55,11 @@ func (p *purger) nameOtherFolders(ctx context.Context, inboxes []meta.Inbox, tab
 // lines, so they are not changed.
 func (p *purger) searchLogs() {
 	l, left := p.table.Lake, &p.obstacles
-	notes, _ := os.ReadDir(l.LogNotes()) // there need be none
-	for _, note := range notes {
-		path, err := os.ReadFile(filepath.Join(l.LogNotes(), note.Name()))
-		if err != nil || string(path) == localfs.RealPath(filepath.Join(l.Dir, lake.LogFile)) {
+	for _, path := range l.NotedLogs() {
+		if path == localfs.RealPath(filepath.Join(l.Dir, lake.LogFile)) {
 			continue
 		}
-		if quotes, err := logHas(string(path), p.terms); quotes {
+		if quotes, err := logHas(path, p.terms); quotes {
 			left.add("%s, a mount's log, which quotes a purged value; empty or remove it, and its rotated copies", path)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			left.add("%s, a mount's log, which cannot be searched (%v); remove it, or purge as a user who may read it", path, err)
