@@ -1,7 +1,8 @@
 // Command lakefs-mount keeps versioned tables in a lake and mounts them as folders of Parquet files.
 //
-// The package parses flags, prints results and chooses the exit status. Every rule about tables is in
-// package versions. Each command has a file here, an entry in commands.go and its help in help/.
+// The package parses flags, prints results and chooses the exit status. The rules about tables are in the
+// domains, which it reaches through packages versions and sql. Each command has a file here, an entry in commands.go
+// and its help in help/.
 //
 // Results go to standard output, and notices and errors to standard error. Users' text is escaped
 // before it reaches a terminal. A write that has committed never exits with a failure just because its

@@ -136,17 +136,14 @@ func notifySystemd(state string) {
 
 // openLog opens --log, or for a daemon the lake's log. A nil file means that the log is standard error.
 func openLog(path, lakeDir string) (*os.File, error) {
-	open := func(path string) (*os.File, error) {
-		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // private, as the log quotes rejected values
-	}
 	switch {
 	case path != "":
-		return open(path)
+		return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600) // private, as the log quotes rejected values
 	case !isDaemon():
 		return nil, nil
 	}
 	if file, err := lake.OpenLog(lakeDir); err == nil {
 		return file, nil
 	}
-	return open(os.DevNull) // this user may not write to the lake
+	return os.OpenFile(os.DevNull, os.O_WRONLY, 0) // this user may not write to the lake
 }

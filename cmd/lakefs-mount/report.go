@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -69,13 +70,9 @@ func warningFor(table, operation string, result versions.Result) string {
 		"purge":   "no row was found in any version, so there is no new version",
 		"drop":    fmt.Sprintf("there is no table %q, so nothing was changed", table),
 		"create":  "the table exists already, so nothing was changed",
-		"attach":  "",
-		"import":  "",
-		"rename":  "",
-		"tag":     "",
-		"undrop":  "",
 	}[operation]
 	switch {
+	case slices.Contains([]string{"attach", "import", "rename", "tag", "undrop"}, operation): // these count no changed rows
 	case result.Unchanged && isSpecial:
 		return unchanged
 	case result.Unchanged:

@@ -150,7 +150,7 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Fragment) error 
 			options.TxnID += fmt.Sprint("/", r.writes+1)
 		}
 	}
-	outcome, err := r.session.Run(ctx, statement, write.Options(options), printerFor(r.format, r.escapesFormulas))
+	outcome, err := r.session.Run(ctx, statement, write.Options(options), r.newPrinter)
 	if bar.clear(); err != nil || outcome.Table == "" {
 		return err
 	}
@@ -169,15 +169,13 @@ func (r *sqlRunner) run(ctx context.Context, statement *sqltext.Fragment) error 
 
 const tableFormat = "table"
 
-func printerFor(format string, escapesFormulas bool) func(*batch.Layout) sql.Printer {
-	return func(layout *batch.Layout) sql.Printer {
-		if format == tableFormat {
-			return &tablePrinter{layout: layout, list: newListing(false, columnNames(layout.Schema)...)}
-		}
-		text := textio.NewWriter(textOutput(), layout, textio.Format(format))
-		text.RawFormulas = !escapesFormulas
-		return text
+func (r *sqlRunner) newPrinter(layout *batch.Layout) sql.Printer {
+	if r.format == tableFormat {
+		return &tablePrinter{layout: layout, list: newListing(false, columnNames(layout.Schema)...)}
 	}
+	text := textio.NewWriter(textOutput(), layout, textio.Format(r.format))
+	text.RawFormulas = !r.escapesFormulas
+	return text
 }
 
 // tablePrinter prints rows as show does.

@@ -52,8 +52,8 @@ func alterationOf(c sqltext.Change) (write.AlterKind, string) {
 
 // explainAlteration makes an error point at the clause that caused it, instead of naming a command-line flag.
 func explainAlteration(err error, changes ...sqltext.Change) error {
-	fault, isOfOne := errors.AsType[*write.AlterationError](err)
-	if !isOfOne {
+	fault, isAlterationError := errors.AsType[*write.AlterationError](err)
+	if !isAlterationError {
 		return err
 	}
 	for _, c := range slices.Backward(changes) {

@@ -147,15 +147,15 @@ func (in *inserter) insertFile(call *sqltext.File) (isDone bool, err error) {
 // chooseColumns sets the target columns. With no names, all columns are targets.
 func (in *inserter) chooseColumns(columns []sqltext.Name) error {
 	in.targets = nil
-	isAimedAt := make([]bool, len(in.table.Columns))
+	isListed := make([]bool, len(in.table.Columns))
 	for _, name := range columns {
 		column, err := findColumn(in.table.Schema.Fields, name)
 		if err != nil {
 			return err
-		} else if isAimedAt[column] {
+		} else if isListed[column] {
 			return givenTwice(name)
 		}
-		isAimedAt[column], in.targets = true, append(in.targets, assignedColumn{column, name.At})
+		isListed[column], in.targets = true, append(in.targets, assignedColumn{column, name.At})
 	}
 	for column := 0; columns == nil && column < len(in.table.Columns); column++ {
 		in.targets = append(in.targets, assignedColumn{column: column})

@@ -59,8 +59,8 @@ func (r *run) vacuum(ctx context.Context, s *sqltext.Vacuum) (err error) {
 	if options.DryRun {
 		r.notice("this is a dry run, so nothing was changed")
 	}
-	return r.printRows("name string, removed int64, kept int64, in_use int64, files int64, bytes int64", rowsOf(results, func(t maintain.VacuumResult) []string {
-		return []string{t.Table, number(t.Removed), number(t.Kept), number(t.InUse), number(int64(t.Files)), number(t.Bytes)}
+	return r.printRows("name string, removed int64, kept int64, in_use int64, files int64, bytes int64", rowsOf(results, func(t maintain.VacuumResult) []any {
+		return []any{t.Table, t.Removed, t.Kept, t.InUse, t.Files, t.Bytes}
 	}))
 }
 

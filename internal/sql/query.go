@@ -55,7 +55,7 @@ func (r *run) explain(ctx context.Context, s *sqltext.Explain) error {
 		if err != nil {
 			return err
 		}
-		return r.printRows("plan string", rowsOf(lines, func(line string) []string { return []string{line} }))
+		return r.printRows("plan string", rowsOf(lines, func(line string) []any { return []any{line} }))
 	})
 }
 
@@ -80,9 +80,9 @@ func named(fields []schema.Field) []schema.Field {
 	return fields
 }
 
-// printRows prints a result that does not come from a query. columns is a schema as text. Each row has the text of its cells, where
-// the empty text is null. The first error among the rows ends the result unfinished.
-func (r *run) printRows(columns string, rows iter.Seq2[[]string, error]) error {
+// printRows prints a result that does not come from a query. columns is a schema as text. Each cell is parsed from
+// its printed form, and the empty text is null. The first error among the rows ends the result unfinished.
+func (r *run) printRows(columns string, rows iter.Seq2[[]any, error]) error {
 	s, err := schema.Parse(columns)
 	if err != nil {
 		return err
@@ -94,8 +94,8 @@ func (r *run) printRows(columns string, rows iter.Seq2[[]string, error]) error {
 			return err
 		}
 		row.Reset()
-		for i, text := range cells {
-			c := &row.Columns[i]
+		for i, cell := range cells {
+			c, text := &row.Columns[i], fmt.Sprint(cell)
 			if text == "" {
 				c.AppendEntry(0, 0)
 				continue
@@ -116,14 +116,12 @@ func (r *run) printRows(columns string, rows iter.Seq2[[]string, error]) error {
 }
 
 // rowsOf returns a row for each item, for printRows.
-func rowsOf[T any](items []T, cells func(T) []string) iter.Seq2[[]string, error] {
-	return func(yield func([]string, error) bool) {
+func rowsOf[T any](items []T, cells func(T) []any) iter.Seq2[[]any, error] {
+	return func(yield func([]any, error) bool) {
 		for i := 0; i < len(items) && yield(cells(items[i]), nil); i++ {
 		}
 	}
 }
-
-func number(n int64) string { return strconv.FormatInt(n, 10) }
 
 func (r *run) showTables(ctx context.Context) error {
 	if _, err := lake.Open(r.lake.Dir); err != nil {
@@ -133,8 +131,8 @@ func (r *run) showTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.printRows("name string, version int64, rows int64, updated timestamptz", rowsOf(tables, func(t lake.Info) []string {
-		return []string{t.Name, number(t.Version), number(t.Rows), t.Updated.String()}
+	return r.printRows("name string, version int64, rows int64, updated timestamptz", rowsOf(tables, func(t lake.Info) []any {
+		return []any{t.Name, t.Version, t.Rows, t.Updated.String()}
 	}))
 }
 
@@ -158,12 +156,11 @@ func (r *run) describe(ctx context.Context, s *sqltext.Describe) error {
 		return err
 	}
 	const header = "column_name string, column_type string, nullable bool, key bool, precombine bool, partition bool"
-	return r.printRows(header, rowsOf(columns.Fields, func(f schema.Field) []string {
+	return r.printRows(header, rowsOf(columns.Fields, func(f schema.Field) []any {
 		isAmong := func(names []string) bool { // by id, as the column may have been renamed since
 			return slices.ContainsFunc(names, func(name string) bool { return info.Schema.Fields[info.Schema.Find(name)].ID == f.ID })
 		}
-		isKey, truth := isAmong(info.Key), strconv.FormatBool
-		return []string{f.Name, f.Type.String(), truth(!f.Required && !isKey), truth(isKey), truth(isAmong(info.Precombine)), truth(isAmong(info.PartitionBy))}
+		return []any{f.Name, f.Type.String(), !f.Required && !isAmong(info.Key), isAmong(info.Key), isAmong(info.Precombine), isAmong(info.PartitionBy)}
 	}))
 }
 
@@ -178,12 +175,9 @@ func (r *run) history(ctx context.Context, s *sqltext.History) error {
 	}
 	const header = "version int64, time timestamptz, operation string, inserted int64, updated int64, deleted int64, rows int64, " +
 		"user string, message string, txn_id string, predicate string"
-	return r.printRows(header, func(yield func([]string, error) bool) {
+	return r.printRows(header, func(yield func([]any, error) bool) {
 		for c, err := range table.History(ctx) {
-			cells := []string{
-				number(c.Version), c.Time.String(), c.Operation, number(c.Inserted), number(c.Updated), number(c.Deleted), number(c.Rows),
-				c.User, c.Message, c.TxnID, c.Predicate,
-			}
+			cells := []any{c.Version, c.Time.String(), c.Operation, c.Inserted, c.Updated, c.Deleted, c.Rows, c.User, c.Message, c.TxnID, c.Predicate}
 			if left == 0 && !s.Limit.IsEmpty() || !yield(cells, err) {
 				return
 			}

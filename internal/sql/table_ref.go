@@ -78,7 +78,7 @@ func (sc *scope) versionOf(t sqltext.TableRef) (version string, at sqltext.Span,
 // changes returns the rows of changes/A..B, for a call of changes or table_changes.
 func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 	var texts [3]string // the table, and the ends of the range
-	isDeltas := t.Name() == sqltext.DeltaChangesFunction
+	isTableChanges := t.Name() == sqltext.DeltaChangesFunction
 	for i, argument := range t.Changes {
 		var err error
 		switch texts[i], err = sc.value(argument, argument); {
@@ -86,12 +86,12 @@ func (sc *scope) changes(t sqltext.TableRef) (*read.Rows, error) {
 			return nil, err
 		case i > 0 && (strings.Contains(texts[i], "/") || strings.Contains(texts[i], "..")):
 			return nil, argument.Errorf("%q is not a version; give a number, a tag or a time", texts[i])
-		case texts[i] == "" && isDeltas:
+		case texts[i] == "" && isTableChanges:
 			return nil, argument.Errorf("this is null; give a version or a time, or use changes(), where null is an open end")
 		}
 	}
 	table, err := sc.table(sc.ctx, sqltext.Name{Text: texts[0], At: t.Changes[0]})
-	if err == nil && isDeltas {
+	if err == nil && isTableChanges {
 		texts[1], texts[2], err = sc.deltaRange(table, t.Changes[1:], texts[1:])
 	}
 	if err != nil {
@@ -147,7 +147,7 @@ func (sc *scope) deltaRange(table *read.Table, arguments []sqltext.Span, texts [
 			last = c.Version
 		}
 		if ends[0].compare(c) < 0 {
-			if after = number(c.Version); first < 0 {
+			if after = fmt.Sprint(c.Version); first < 0 {
 				return "", "", fmt.Errorf("%s is after the newest commit, v%d at %s; start earlier, or use changes(), which starts after a version", texts[0], c.Version, c.Time)
 			}
 			break
@@ -160,5 +160,5 @@ func (sc *scope) deltaRange(table *read.Table, arguments []sqltext.Span, texts [
 	case after == "" && ends[0].time.IsZero() && ends[0].version < first:
 		return "", "", fmt.Errorf("the history of %s starts at v%d; start there", table.Name, first)
 	}
-	return after, number(last), nil
+	return after, fmt.Sprint(last), nil
 }

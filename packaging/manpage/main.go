@@ -70,20 +70,18 @@ func readHelp(program string, path []string) (help, error) {
 			continue
 		}
 		h.sections[title] += line
+		var child help
 		switch words := strings.Fields(line); {
 		case len(words) == 0 || words[0] == "help":
 		case title == topicsTitle: // cobra lists a topic as "PROGRAM TOPIC summary"
-			topic, err := readHelp(program, words[1:2])
-			if err != nil {
-				return h, err
-			}
-			h.topics = append(h.topics, topic)
+			child, err = readHelp(program, words[1:2])
+			h.topics = append(h.topics, child)
 		case !slices.Contains(otherTitles, title):
-			child, err := readHelp(program, append(slices.Clone(path), words[0]))
-			if err != nil {
-				return h, err
-			}
+			child, err = readHelp(program, append(slices.Clone(path), words[0]))
 			h.commands = slices.Concat(h.commands, []help{child}, child.commands)
+		}
+		if err != nil {
+			return h, err
 		}
 	}
 	return h, nil

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 )
@@ -75,18 +76,16 @@ func (p *page) macro(name string, args ...string) {
 	p.WriteString("\n")
 }
 
-func (p *page) text(line string) {
-	if strings.HasPrefix(line, ".") { // it would be a request
-		p.WriteString(`\&`)
-	}
-	p.WriteString(escape(line) + "\n")
+// leadingDot matches the start of a line that roff would take for a request.
+var leadingDot = regexp.MustCompile(`(?m)^\.`)
+
+func (p *page) text(lines string) {
+	p.WriteString(leadingDot.ReplaceAllLiteralString(escape(lines), `\&.`) + "\n")
 }
 
 func (p *page) verbatim(lines string) {
 	p.macro("nf")
-	for line := range strings.SplitSeq(strings.Trim(lines, "\n"), "\n") {
-		p.text(line)
-	}
+	p.text(strings.Trim(lines, "\n"))
 	p.macro("fi")
 }
 
@@ -99,10 +98,8 @@ func (p *page) prose(text string) {
 		p.macro("PP")
 		if lines := "\n" + paragraph; strings.Contains(lines, "\n ") || strings.Contains(lines, "\n\t") {
 			p.verbatim(paragraph)
-			continue
-		}
-		for line := range strings.SplitSeq(paragraph, "\n") {
-			p.text(line)
+		} else {
+			p.text(paragraph)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (p *parser) create() *Create {
 			p.setOnce(&s.Precombine, p.columnNames())
 		case p.take("PARTITIONED BY", "PARTITION BY"):
 			if p.isName(p.next+1) && p.isName(p.next+2) {
-				p.failAt(p.slice(p.next+2, p.next+3), "name the column alone here, and give its type among the table's columns")
+				p.failWith(p.slice(p.next+2, p.next+3).Errorf("name the column alone here, and give its type among the table's columns"))
 			}
 			p.setOnce(&s.PartitionBy, p.columnNames())
 		case p.sees("USING", "LOCATION", "STORED AS"):
@@ -84,7 +84,7 @@ func (p *parser) create() *Create {
 
 func (p *parser) setOnce(to *[]Name, names []Name) {
 	if *to != nil && len(names) > 0 {
-		p.failAt(names[0].At, "this is given twice; list all its columns in one place, as in PRIMARY KEY (a, b)")
+		p.failWith(names[0].At.Errorf("this is given twice; list all its columns in one place, as in PRIMARY KEY (a, b)"))
 	}
 	*to = names
 }

@@ -174,7 +174,7 @@ func (p *parser) merge(with Span) *Edit {
 	for len(s.Clauses) == 0 || p.sees("WHEN") {
 		c := p.clause()
 		if slices.ContainsFunc(s.Clauses, func(earlier Clause) bool { return earlier.Match == c.Match && earlier.Condition.IsEmpty() }) {
-			p.failAt(c.At, "no row can reach this clause, as an earlier one of its kind has no condition; give that one an AND, or put it last")
+			p.failWith(c.At.Errorf("no row can reach this clause, as an earlier one of its kind has no condition; give that one an AND, or put it last"))
 		}
 		s.Clauses = append(s.Clauses, c)
 	}

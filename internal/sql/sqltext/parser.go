@@ -1,9 +1,6 @@
 package sqltext
 
-import (
-	"errors"
-	"fmt"
-)
+import "fmt"
 
 // parser reads a span from left to right. Its first error moves it to the end, so that callers need not check after each step.
 type parser struct {
@@ -19,8 +16,6 @@ func (p *parser) failWith(err error) {
 		p.err = err
 	}
 }
-
-func (p *parser) failAt(at Span, message string) { p.failWith(at.Blame(errors.New(message))) }
 
 // fail records an error that points at the next token.
 func (p *parser) fail(format string, args ...any) {
