@@ -111,24 +111,15 @@ func (w *Writer) addChunk(m format.ColumnMetaData) {
 // Close writes the footer and returns its checksum, which OpenStored needs.
 // With no row groups, the result is a valid file of no rows.
 func (w *Writer) Close(s schema.Schema) (checksum uint64, err error) {
-	tail, err := encodeTail(s, w.groups)
-	if err != nil {
-		return 0, err
-	}
-	return xxh3.Hash(tail[:len(tail)-trailerBytes]), w.write(tail)
-}
-
-// encodeTail returns the footer and trailer for the row groups. It takes the names of their columns from s.
-func encodeTail(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 	elements, paths := writeSchema(s)
-	footer := format.FileMetaData{Version: 1, Schema: elements, RowGroups: append([]format.RowGroup{}, groups...), CreatedBy: createdBy}
+	footer := format.FileMetaData{Version: 1, Schema: elements, RowGroups: append([]format.RowGroup{}, w.groups...), CreatedBy: createdBy}
 	for range paths {
 		footer.ColumnOrders = append(footer.ColumnOrders, format.ColumnOrder{Value: new(format.TypeDefinedOrder)})
 	}
 	for g := range footer.RowGroups {
 		group := &footer.RowGroups[g]
 		if len(group.Columns) != len(paths) {
-			return nil, errors.New("a row group does not match the schema")
+			return 0, errors.New("a row group does not match the schema")
 		}
 		footer.NumRows += group.NumRows
 		group.Columns = slices.Clone(group.Columns)
@@ -146,7 +137,10 @@ func encodeTail(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 		}
 	}
 	encoded, err := encodeThrift(&footer)
-	return append(binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded))), magic...), err
+	if err != nil {
+		return 0, err
+	}
+	return xxh3.Hash(encoded), w.write(append(binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded))), magic...))
 }
 
 // SchemaFingerprint hashes all that a footer says about a schema. Files with equal fingerprints have the same schema for every reader.
