@@ -61,8 +61,8 @@ func (j *job) amend(ctx context.Context) (*write.Erasure, error) {
 	}
 	if err == nil {
 		err = j.table.Tags(ctx, func(tag meta.Tag) error {
-			if j.terms.AreIn(tag.Message) {
-				tag.Message = j.terms.Erase(tag.Message)
+			if j.terms.areIn(tag.Message) {
+				tag.Message = j.terms.erase(tag.Message)
 				a.update(func(tx *meta.Tx) error { return tx.PutTag(a.id, tag) })
 			}
 			return nil
@@ -80,11 +80,11 @@ func (j *job) eraseValues(c *meta.Commit) (had bool) {
 	if had = c.Predicate != "" && c.Predicate != blank; had {
 		c.Predicate = blank
 	}
-	if j.terms.AreIn(c.Message) {
-		c.Message, had = j.terms.Erase(c.Message), true
+	if j.terms.areIn(c.Message) {
+		c.Message, had = j.terms.erase(c.Message), true
 	}
 	for i, source := range c.Sources {
-		if strings.Contains(source, "=") || j.terms.AreIn(source) {
+		if strings.Contains(source, "=") || j.terms.areIn(source) {
 			c.Sources[i], had = blank, true
 		}
 	}

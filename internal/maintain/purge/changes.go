@@ -98,11 +98,11 @@ func (a *amender) findUnpaired(ctx context.Context, images []*image) error {
 		return nil
 	}
 	var keys digestSet
-	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.RowID) { keys.Add(key) }); err != nil {
+	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.RowID) { keys.add(key) }); err != nil {
 		return err
 	}
 	return a.eachKey(ctx, files, kept, func(key []byte, id view.RowID) {
-		if keys.Has(key) {
+		if keys.has(key) {
 			halves[id.File()].unpaired.Add(id.Position())
 		}
 	})

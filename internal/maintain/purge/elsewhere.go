@@ -77,5 +77,5 @@ func logHas(path string, terms *terms) (bool, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return false, err
 	}
-	return terms.AreInStream(io.LimitReader(log, info.Size()))
+	return terms.areInStream(io.LimitReader(log, info.Size()))
 }

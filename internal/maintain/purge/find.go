@@ -27,13 +27,13 @@ type rewritten struct {
 
 // addKey adds a key that the user has given. Its values become terms.
 func (j *job) addKey(key []byte) {
-	j.keys.Add(key)
+	j.keys.add(key)
 	j.terms.isInconclusive = j.terms.isInconclusive || len(j.key) > 1
 	for _, column := range j.key {
 		var field []byte
 		if field, key = scalar.CutKey(key); field[0] != scalar.KeyNull {
 			t := &j.projection.Layout.Schema.Fields[column].Type
-			j.terms.Add(string(scalar.Format(nil, t, scalar.DecodeKey(nil, t, field))))
+			j.terms.add(string(scalar.Format(nil, t, scalar.DecodeKey(nil, t, field))))
 		}
 	}
 }
@@ -47,7 +47,7 @@ func (j *job) find(ctx context.Context) (rows int64, err error) {
 	erase := func(id view.RowID) { positionsOf(j.erased, j.files[id.File()].Seq).Add(id.Position()) }
 	if j.where == nil {
 		err = j.eachKey(ctx, j.files, nil, func(key []byte, id view.RowID) {
-			if j.keys.Has(key) {
+			if j.keys.has(key) {
 				erase(id)
 			}
 		})
@@ -170,7 +170,7 @@ func (j *job) findKeys(ctx context.Context) error {
 			only[i] = j.erased[f.Seq]
 		}
 	}
-	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.RowID) { j.keys.Add(key) }); err != nil {
+	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.RowID) { j.keys.add(key) }); err != nil {
 		return err
 	}
 	return j.findRowless(ctx)
@@ -184,7 +184,7 @@ func (j *job) countSurvivors(ctx context.Context) (rows int64, err error) {
 	}
 	found := map[int64]*roaring.Bitmap{}
 	err = j.eachKey(ctx, j.files, nil, func(key []byte, id view.RowID) {
-		if seq := j.files[id.File()].Seq; j.keys.Has(key) && !j.isErased(seq, id.Position()) && positionsOf(found, seq).CheckedAdd(id.Position()) {
+		if seq := j.files[id.File()].Seq; j.keys.has(key) && !j.isErased(seq, id.Position()) && positionsOf(found, seq).CheckedAdd(id.Position()) {
 			rows++
 		}
 	})

@@ -56,7 +56,7 @@ func (j *job) findRowless(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.keys.Add(key) })
+	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.keys.add(key) })
 }
 
 // stageRowless writes the key and precombine values of the rowless entries as data files, for the predicate to read.
@@ -136,7 +136,7 @@ func (j *job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 		}
 		return !slices.ContainsFunc(recodings, func(r recoding) bool {
 			key, _ := r.Key(old)
-			return key != nil && j.keys.Has(key)
+			return key != nil && j.keys.has(key)
 		})
 	}
 	runs, found := []manifest.IndexRun{run.IndexRun}, errors.New("found")

@@ -180,7 +180,7 @@ func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 	}
 	found := roaring.New()
 	return found, keyed.EachKey(rows.NewScan(ctx, key), key, nil, func(id view.RowID, encoded, _ []byte) error {
-		if r.job.keys.Has(encoded) {
+		if r.job.keys.has(encoded) {
 			found.Add(id.Position())
 		}
 		return nil

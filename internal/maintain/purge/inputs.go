@@ -115,7 +115,7 @@ func (in *inputEraser) walk(ctx context.Context, folder, name string, isBusy boo
 		for _, child := range in.list(entry) {
 			in.walk(ctx, folder, path.Join(name, child), isBusy)
 		}
-		if in.job.terms.AreIn(path.Base(entry)) && name != "" && strings.Contains(path.Base(entry), "=") && !in.dryRun && !isBusy {
+		if in.job.terms.areIn(path.Base(entry)) && name != "" && strings.Contains(path.Base(entry), "=") && !in.dryRun && !isBusy {
 			_ = in.root.Remove(entry) // if it has lost its last file
 		}
 	case !info.Mode().IsRegular() || before != nil && (isSame(before, info) || os.SameFile(before, info) && info.Mode()&lake.Unfinished != 0):
@@ -127,7 +127,7 @@ func (in *inputEraser) walk(ctx context.Context, folder, name string, isBusy boo
 		f.visit(ctx)
 	}
 	isOwn := name == "" || folder == in.inbox && (!strings.Contains(name, "/") || isReason(name)) // not named by a user
-	if _, err := in.root.Lstat(entry); err == nil && !isOwn && in.job.terms.AreIn(path.Base(entry)) {
+	if _, err := in.root.Lstat(entry); err == nil && !isOwn && in.job.terms.areIn(path.Base(entry)) {
 		in.leave(entry, "has a purged value in its name; rename or remove it")
 	}
 }
@@ -176,7 +176,7 @@ func (f *waitingFile) eraseReason(input string, isSuspect bool) {
 		return
 	case absence != nil:
 		err = f.root.Remove(name)
-	case isSuspect || err != nil || f.job.terms.AreIn(string(text)):
+	case isSuspect || err != nil || f.job.terms.areIn(string(text)):
 		err = f.root.WriteFile(name, []byte(blank+"\n"), 0)
 		f.seen[name], _ = f.root.Lstat(name)
 	}
@@ -316,7 +316,7 @@ func (f *waitingFile) giveUp(content *io.SectionReader, cause error) error {
 func hasTerms(terms *terms, content *io.SectionReader) bool {
 	search := func(r io.Reader, err error) (found bool) {
 		if err == nil {
-			found, _ = terms.AreInStream(r)
+			found, _ = terms.areInStream(r)
 		}
 		return found
 	}

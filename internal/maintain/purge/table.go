@@ -131,10 +131,10 @@ func (j *job) effect(ctx context.Context, h write.Head, keys *keyed.Writer) (e w
 	} else {
 		j.terms.isInconclusive = !j.where.IsLookup
 		for _, literal := range j.where.Literals {
-			j.terms.Add(literal)
+			j.terms.add(literal)
 		}
 	}
-	txn.Options.Message = j.terms.Erase(txn.Options.Message)
+	txn.Options.Message = j.terms.erase(txn.Options.Message)
 	var purged int64
 	if e = h.NoEffect(); err == nil {
 		purged, err = j.find(ctx)

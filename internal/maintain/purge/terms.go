@@ -25,13 +25,13 @@ type terms struct {
 	isInconclusive bool
 }
 
-// Add takes a value as it is written. The % at either end of a pattern is left out.
-func (t *terms) Add(value string) {
+// add takes a value as it is written. The % at either end of a pattern is left out.
+func (t *terms) add(value string) {
 	term := lowered([]byte(strings.Trim(value, "% ")))
 	if len(term) < shortestTerm || len(term) > longestTerm || strings.Contains(blank, string(term)) {
 		return
 	}
-	t.set.Add(term)
+	t.set.add(term)
 	t.isInconclusive = t.isInconclusive || !bytes.ContainsFunc(term, unicode.IsLetter)
 	if at, found := slices.BinarySearchFunc(t.lengths, len(term), func(a, b int) int { return b - a }); !found {
 		t.lengths = slices.Insert(t.lengths, at, len(term))
@@ -60,7 +60,7 @@ func (t *terms) find(text []byte, from, to int) (at, size int) {
 			continue
 		}
 		for _, size := range t.lengths {
-			if end := at + size; end <= len(text) && !isInWord(text, end) && t.set.Has(text[at:end]) {
+			if end := at + size; end <= len(text) && !isInWord(text, end) && t.set.has(text[at:end]) {
 				return at, size
 			}
 		}
@@ -68,8 +68,8 @@ func (t *terms) find(text []byte, from, to int) (at, size int) {
 	return to, 0
 }
 
-// Erase returns text with "(purged)" in the place of each term.
-func (t *terms) Erase(text string) string {
+// erase returns text with "(purged)" in the place of each term.
+func (t *terms) erase(text string) string {
 	var erased strings.Builder
 	lower := lowered([]byte(text))
 	for from := 0; from < len(text); {
@@ -82,14 +82,14 @@ func (t *terms) Erase(text string) string {
 	return erased.String()
 }
 
-// AreIn reports whether text has a term.
-func (t *terms) AreIn(text string) bool {
+// areIn reports whether text has a term.
+func (t *terms) areIn(text string) bool {
 	_, size := t.find(lowered([]byte(text)), 0, len(text))
 	return size > 0
 }
 
-// AreInStream is AreIn for text of any length.
-func (t *terms) AreInStream(text io.Reader) (bool, error) {
+// areInStream is areIn for text of any length.
+func (t *terms) areInStream(text io.Reader) (bool, error) {
 	const windowBytes = 64 << 10
 	r := bufio.NewReaderSize(text, windowBytes)
 	for from := 0; len(t.lengths) > 0; from = 1 { // one byte stays, to tell whether the next starts a word
@@ -124,11 +124,11 @@ func digestOf(key []byte) digest {
 
 func compare(a, b digest) int { return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[1], b[1])) }
 
-// Add puts a key in the set.
-func (s *digestSet) Add(key []byte) { s.digests, s.isSorted = append(s.digests, digestOf(key)), false }
+// add puts a key in the set.
+func (s *digestSet) add(key []byte) { s.digests, s.isSorted = append(s.digests, digestOf(key)), false }
 
-// Has reports whether the set has a key.
-func (s *digestSet) Has(key []byte) bool {
+// has reports whether the set has a key.
+func (s *digestSet) has(key []byte) bool {
 	if !s.isSorted {
 		slices.SortFunc(s.digests, compare)
 		s.digests, s.isSorted = slices.Compact(s.digests), true

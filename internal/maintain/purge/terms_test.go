@@ -10,7 +10,7 @@ import (
 func termsOf(values ...string) *terms {
 	set := new(terms)
 	for _, value := range values {
-		set.Add(value)
+		set.add(value)
 	}
 	return set
 }
@@ -21,7 +21,7 @@ func TestTermsAreWholeWords(t *testing.T) {
 		"ADA@example.org's row": "(purged)'s row", "adam, Ada": "adam, (purged)", "bo@mail.org": "bo(purged)",
 		"7 of 47110": "7 of 47110", "id_4711.csv": "id_(purged).csv", "(purged)": "(purged)",
 	} {
-		if got := terms.Erase(text); got != want || terms.AreIn(text) != (got != text) {
+		if got := terms.erase(text); got != want || terms.areIn(text) != (got != text) {
 			t.Errorf("%q gives %q", text, got)
 		}
 	}
@@ -33,7 +33,7 @@ func TestTermsAreFoundWhereverAWindowEnds(t *testing.T) {
 		for at := edge - 6; at < edge+3; at++ {
 			for word, want := range map[string]bool{"ada": true, "xada": false, "adax": false} {
 				text := strings.Repeat(" ", at) + word + strings.Repeat(" ", 2*longestTerm)
-				if found, err := terms.AreInStream(strings.NewReader(text)); found != want || err != nil {
+				if found, err := terms.areInStream(strings.NewReader(text)); found != want || err != nil {
 					t.Errorf("%q at %d gives %t, %v", word, at, found, err)
 				}
 			}
