@@ -19,7 +19,7 @@ func TestEveryStepOfARepeatedBackupFails(t *testing.T) {
 		dest.engine().Store = d
 		return dest
 	}
-	must(maintain.BackUpTo(t.Context(), lake.engine().Lake, open(first, stored).engine().Lake, maintain.BackupOptions{}))
+	must(maintain.BackUpTo(t.Context(), lake.engine().Lake, open(first, stored).engine().Lake, nil))
 	before := describeLake(t, lake)
 	must(table.Upsert(t.Context(), csvOf(5, 15, 1, 1), UpsertOptions{}))
 	must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{}))
@@ -28,14 +28,14 @@ func TestEveryStepOfARepeatedBackupFails(t *testing.T) {
 		dir, d := filepath.Join(t.TempDir(), "backup"), stored.crash(false)
 		must(0, os.CopyFS(dir, os.DirFS(first)))
 		d.fault, d.failAt = oneError, failAt
-		_, err := maintain.BackUpTo(t.Context(), lake.engine().Lake, open(dir, d).engine().Lake, maintain.BackupOptions{})
+		_, err := maintain.BackUpTo(t.Context(), lake.engine().Lake, open(dir, d).engine().Lake, nil)
 		succeeded, d = d.steps < failAt, d.crash(failAt%2 == 0)
 		dest := open(dir, d)
 		if got := describeLake(t, dest); !slices.Equal(got, after) && (err == nil || !slices.Equal(got, before)) || succeeded && err != nil {
 			t.Fatalf("after a failure at step %d (%v) and a crash, the backup has %s", failAt, err, got)
 		}
 		expectSound(t, dest)
-		if result := must(maintain.BackUpTo(t.Context(), lake.engine().Lake, dest.engine().Lake, maintain.BackupOptions{})); !slices.Equal(describeLake(t, dest), after) || result.Files != d.count() {
+		if result := must(maintain.BackUpTo(t.Context(), lake.engine().Lake, dest.engine().Lake, nil)); !slices.Equal(describeLake(t, dest), after) || result.Files != d.count() {
 			t.Fatalf("after a failure at step %d, a repeat gives %+v and leaves %d files", failAt, result, d.count())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"lakefs-mount/internal/maintain/check"
 	"lakefs-mount/internal/maintain/purge"
 	"lakefs-mount/internal/maintain/restore"
+	"lakefs-mount/internal/manifest"
 )
 
 // CompactOptions are the options of Table.Compact.
@@ -123,7 +124,7 @@ type CheckResult struct {
 type Fault = check.Fault
 
 // VersionRange is the versions from the field First to the field Last, which are both int64.
-type VersionRange = check.VersionRange
+type VersionRange = manifest.Span
 
 // Check verifies the metadata, every file that a kept version needs, and the newest index of each table against its rows.
 // Dropped tables count until they are freed. Writers go on meanwhile. The error is only for a check that could not be made.
@@ -150,6 +151,6 @@ type BackupResult struct {
 // dest must be absent, empty, a lake that has had no table since Init, or an earlier backup that nobody has changed.
 // An earlier backup receives only the difference. After any failure, dest holds the earlier backup or the new one, whole.
 func (l *Lake) Backup(ctx context.Context, dest string, options BackupOptions) (BackupResult, error) {
-	result, err := maintain.Backup(ctx, l.engine().Lake, dest, maintain.BackupOptions(options))
+	result, err := maintain.Backup(ctx, l.engine().Lake, dest, options.Progress)
 	return BackupResult(result), err
 }

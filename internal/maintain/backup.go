@@ -18,11 +18,6 @@ import (
 	"lakefs-mount/meta"
 )
 
-// BackupOptions is documented as versions.BackupOptions.
-type BackupOptions struct {
-	Progress func(done, total int64)
-}
-
 // BackupResult is documented as versions.BackupResult.
 type BackupResult struct {
 	Tables  int   `json:"tables"`
@@ -32,21 +27,18 @@ type BackupResult struct {
 	Removed int   `json:"removed"`
 }
 
-// Backup copies a lake as of one moment into the folder dest, while writers go on. It verifies all that it copies.
-//
-// dest must be absent, empty, a lake that has never had a table, or an earlier backup that nobody has changed. Only the
-// difference from an earlier backup is copied. After a failure, dest holds either the earlier backup or the new one.
-func Backup(ctx context.Context, l *lake.Lake, dest string, options BackupOptions) (BackupResult, error) {
+// Backup copies a lake as of one moment into the folder dest. versions.Lake.Backup has the contract. progress may be nil.
+func Backup(ctx context.Context, l *lake.Lake, dest string, progress func(done, total int64)) (BackupResult, error) {
 	to, err := lake.OpenOrNew(dest)
 	if err != nil {
 		return BackupResult{}, err
 	}
 	defer to.Close()
-	return BackUpTo(ctx, l, to, options)
+	return BackUpTo(ctx, l, to, progress)
 }
 
 // BackUpTo is Backup to a destination that is already open.
-func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOptions) (result BackupResult, err error) {
+func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, progress func(done, total int64)) (result BackupResult, err error) {
 	if err := prepareBackup(ctx, l, to); err != nil {
 		return result, err
 	}
@@ -57,18 +49,16 @@ func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, options BackupOp
 	if err != nil {
 		return result, err
 	}
-	err = inventory.Hold(ctx, l, true, func(ctx context.Context, from *inventory.Session) error {
+	return inventory.Hold(ctx, l, true, func(ctx context.Context, from *inventory.Session) (BackupResult, error) {
 		unlock, err := db.Lock(ctx, lake.MaintenanceLock)
 		if err != nil {
-			return err
+			return result, err
 		}
 		defer unlock()
-		b := backup{from: from, to: &inventory.Session{Lake: to, DB: db}, options: options}
+		b := backup{from: from, to: &inventory.Session{Lake: to, DB: db}, progress: progress}
 		err = b.run(ctx)
-		result = b.BackupResult
-		return err
+		return b.BackupResult, err
 	})
-	return result, err
 }
 
 // prepareBackup checks the destination, and gives it empty metadata if it has none.
@@ -119,7 +109,7 @@ func confineBackup(l *lake.Lake, dest string) error {
 type backup struct {
 	BackupResult
 	from, to *inventory.Session
-	options  BackupOptions
+	progress func(done, total int64)
 	copied   *meta.DB
 	mutex    sync.Mutex
 }

@@ -81,7 +81,7 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 
 func (b *backup) copyObjects(ctx context.Context, names []string, has map[string]bool) error {
 	const parallelCopies = 8
-	advance := base.CountProgress(b.options.Progress, int64(len(names)))
+	advance := base.CountProgress(b.progress, int64(len(names)))
 	return base.Parallel(ctx, len(names), parallelCopies, func(_ context.Context, i int) error { // a copy that has begun is finished
 		defer advance(1)
 		if has[names[i]] {

@@ -13,7 +13,7 @@ func TestALaterBackupCopiesTheDifferenceAndPassesOnAPurge(t *testing.T) {
 	t.Parallel()
 	table, dest := writetest.Keyed(t, 3), t.TempDir()
 	backUp := func() maintain.BackupResult {
-		return must(maintain.Backup(t.Context(), table.Lake, dest, maintain.BackupOptions{}))
+		return must(maintain.Backup(t.Context(), table.Lake, dest, nil))
 	}
 	first := backUp()
 	table.Do(write.Append{Inputs: csvRows(3, 5, 1, 0)})

@@ -55,42 +55,38 @@ type vacuum struct {
 }
 
 // runVacuum calls work under the maintenance lock, and then finishes any purge that was interrupted.
-func runVacuum(ctx context.Context, l *lake.Lake, options VacuumOptions, work func(context.Context, *vacuum) error) error {
-	return inventory.Hold(ctx, l, options.DryRun, func(ctx context.Context, s *inventory.Session) error {
+func runVacuum[T any](ctx context.Context, l *lake.Lake, options VacuumOptions, work func(context.Context, *vacuum) (T, error)) (T, error) {
+	return inventory.Hold(ctx, l, options.DryRun, func(ctx context.Context, s *inventory.Session) (result T, err error) {
 		if l.Server != nil && !options.DryRun {
 			if err := l.Server.AwaitLeases(ctx); err != nil {
-				return err
+				return result, err
 			}
 		}
 		v := vacuum{Session: s, options: options}
-		err := work(ctx, &v)
+		result, err = work(ctx, &v)
 		if options.DryRun || ctx.Err() != nil {
-			return err
+			return result, err
 		}
 		defer s.DB.RestoreReserve()
 		_ = localfs.RemoveAbandonedSpills(l.ScratchDir()) // only a purge must know of a failure, and it tries again
 		if err = cmp.Or(err, purge.FinishInterrupted(ctx, s)); err != nil && v.hasRemoved {
-			return lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
+			err = lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
 		}
-		return err
+		return result, err
 	})
 }
 
 // VacuumTable removes the versions that are no longer retained, and deletes the files that no kept version needs, including
 // the files of writers that crashed. It keeps the newest version, tagged versions and versions that are being read. Writers
 // go on meanwhile.
-func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (result VacuumResult, err error) {
-	err = runVacuum(ctx, t.Lake, options, func(ctx context.Context, v *vacuum) (err error) {
-		result, err = v.table(ctx, t.Entry)
-		return err
-	})
-	return result, err
+func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (VacuumResult, error) {
+	return runVacuum(ctx, t.Lake, options, func(ctx context.Context, v *vacuum) (VacuumResult, error) { return v.table(ctx, t.Entry) })
 }
 
 // Vacuum vacuums every table, and frees the dropped tables that are no longer retained. After an error in one table, it
 // goes on with the others.
-func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) (results []VacuumResult, err error) {
-	err = runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) error {
+func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumResult, error) {
+	return runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) (results []VacuumResult, _ error) {
 		var tables []meta.Table
 		var dropped []meta.Dropped
 		var graceSince time.Time
@@ -104,7 +100,7 @@ func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) (results [
 			return err
 		})
 		if failures != nil {
-			return failures
+			return nil, failures
 		}
 		note := func(result VacuumResult, err error) {
 			if err == nil && (result.Kept > 0 || result.Removed > 0 || result.Files > 0 || result.Spared > 0) {
@@ -120,9 +116,8 @@ func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) (results [
 			note(v.dropped(ctx, d))
 		}
 		note(VacuumResult{DryRun: options.DryRun}.with(v.FreeFailedCreates(ctx, graceSince)))
-		return errors.Join(failures, ctx.Err())
+		return results, errors.Join(failures, ctx.Err())
 	})
-	return results, err
 }
 
 // cutoffs are two times. Versions from before history are no longer retained, and orphans from before orphans are no longer spared.

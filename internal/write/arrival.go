@@ -93,20 +93,17 @@ func (a *Arrival) start() (err error) {
 	}
 	newCheck := func() textio.RowCheck { return func(*batch.Batch, []bool) error { return nil } }
 	if l.isKeyed() {
-		if newCheck, err = a.keyChecks(&dest); err != nil {
+		newValidator, err := keyed.NewValidators(l.options(dest.Layout), &dest, a.firstPresent)
+		if err != nil {
 			return err
+		}
+		newCheck = func() textio.RowCheck {
+			validator := newValidator()
+			return func(b *batch.Batch, guessed []bool) error { return l.locate(validator.Add(b, guessed)) }
 		}
 	}
 	a.text = l.inputs.NewValidator(dest, newCheck)
 	return nil
-}
-
-func (a *Arrival) keyChecks(dest *input.Destination) (func() textio.RowCheck, error) {
-	newValidator, err := keyed.NewValidators(a.loader.options(dest.Layout), dest, a.firstPresent)
-	return func() textio.RowCheck {
-		validator := newValidator()
-		return func(b *batch.Batch, guessed []bool) error { return a.loader.locate(validator.Add(b, guessed)) }
-	}, err
 }
 
 // firstPresent returns the first of some keys that the newest version has. A failed lookup finds nothing, as the write will

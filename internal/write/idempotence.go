@@ -17,12 +17,6 @@ import (
 // is in effect, a later write with that id is a repeat. Whether it is in effect is worked out from the history
 // each time, so a restore rewrites no record, and only a write that finds its id pays.
 
-// transactionLog is where a write keeps its transaction record. find ignores a record that is no longer in effect.
-type transactionLog struct {
-	find func(tx *meta.Tx, txnID string) (_ meta.Commit, found bool, _ error)
-	put  func(*meta.Tx, meta.Commit) error
-}
-
 // ancestorsOf returns a version and the versions that it descends from. A restore descends from the version that it brought
 // back, and any other commit from the previous version. restores is newest first, and the answer holds only as far back as
 // it goes.
@@ -113,34 +107,6 @@ func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older
 		return nil
 	})
 	return same, err
-}
-
-// logOfTable keeps transaction records with a table.
-func logOfTable(table *lake.Table, script string) transactionLog {
-	return transactionLog{
-		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) {
-			entry, err := table.Entry(tx)
-			if err != nil {
-				return meta.Commit{}, false, err
-			}
-			return findTransaction(tx, entry, txnID, script)
-		},
-		put: func(tx *meta.Tx, c meta.Commit) error { return putTransaction(tx, table.ID, c) },
-	}
-}
-
-// logOfName keeps the transaction records of drops, undrops and renames under the name that the write was given, so that they outlast the table.
-func logOfName(name string) transactionLog {
-	return transactionLog{
-		find: func(tx *meta.Tx, txnID string) (meta.Commit, bool, error) {
-			record, found, err := tx.NameTxnRecord(name, txnID)
-			if found {
-				found, err = holdsForName(tx, name, record)
-			}
-			return record, found, err
-		},
-		put: func(tx *meta.Tx, c meta.Commit) error { return tx.PutNameTxnRecord(name, c) },
-	}
 }
 
 // holdsForName reports whether a drop, an undrop or a rename is still in effect. It is, unless the same table is back in

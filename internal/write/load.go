@@ -26,9 +26,8 @@ type loadOperation interface {
 // loader stages the rows of a write's inputs, and commits them.
 type loader struct {
 	staging
-	op      loadOperation
-	inputs  *input.Reader
-	preview *Preview
+	op     loadOperation
+	inputs *input.Reader
 }
 
 func newLoader(txn *Txn, op loadOperation, inputs []input.Input) *loader {
@@ -177,14 +176,14 @@ func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (
 		err = op.checkStaged(ctx, l)
 	}
 	if err == nil && l.txn.Options.DryRun {
-		l.preview, err = previewOf(ctx, l.inputs, dest)
+		l.txn.preview, err = previewOf(ctx, l.inputs, dest)
 	}
 	return err
 }
 
 func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)) (Result, error) {
 	op, replaces := l.op.(Overwrite)
-	result, err := l.txn.Commit(ctx, Needs(replaces), func(h Head) (Effect, error) {
+	return l.txn.Commit(ctx, Needs(replaces), func(h Head) (Effect, error) {
 		if replaces {
 			if err := op.remove(ctx, l, h); err != nil {
 				return Effect{}, err
@@ -192,10 +191,6 @@ func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)
 		}
 		return effectOn(h)
 	})
-	if err == nil {
-		result.Preview = l.preview
-	}
-	return result, err
 }
 
 func previewOf(ctx context.Context, inputs *input.Reader, dest input.Destination) (*Preview, error) {

@@ -101,9 +101,5 @@ func WithKeys(ctx context.Context, txn *Txn, inputs *input.Reader, commit func(*
 		return Result{}, err
 	}
 	dest.AsksForTypes = false
-	result, err := l.stageKeyed(ctx, dest, commit)
-	if err == nil {
-		result.Preview = l.preview
-	}
-	return result, err
+	return l.stageKeyed(ctx, dest, commit)
 }

@@ -17,7 +17,9 @@ import (
 type relabeling struct {
 	lake *lake.Lake
 	txn  *Txn // its table is nil if the name has none
-	log  transactionLog
+	// name is the name that a drop, an undrop or a rename was given. Its transaction record is kept under that name, and so
+	// outlasts the table. The record of a tag is kept with the table.
+	name string
 	// onlyReads is set if the write is sure to change nothing, so that it needs no right to write.
 	onlyReads bool
 	// plan fills in the write's record, and returns the function that applies it.
@@ -30,9 +32,9 @@ func (r relabeling) run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	record, isRepeat := r.txn.newRecord(), false
-	r.txn.Options.TxnID = "" // log finds a repeat, so Inspect must not look for one
+	r.txn.Options.TxnID = "" // findRepeat looks for a repeat, so Inspect must not
 	err := r.lake.Transact(ctx, options.DryRun || r.onlyReads, func(tx *meta.Tx) error {
-		first, found, err := r.log.find(tx, record.TxnID)
+		first, found, err := r.findRepeat(ctx, tx, record)
 		if isRepeat = found; found || err != nil {
 			record = first
 			return err
@@ -42,15 +44,33 @@ func (r relabeling) run(ctx context.Context) (Result, error) {
 		if err == nil && !options.DryRun && !record.Unchanged {
 			err = apply()
 		}
-		if err == nil && !options.DryRun && record.TxnID != "" {
-			err = r.log.put(tx, record)
+		switch {
+		case err != nil || options.DryRun || record.TxnID == "":
+			return err
+		case record.Operation == lake.OpTag:
+			return putTransaction(tx, r.txn.Table.ID, record)
 		}
-		return err
+		return tx.PutNameTxnRecord(r.name, record)
 	})
 	if err != nil {
 		return Result{}, lake.UnknownIfInDoubt(err, "look before you retry")
 	}
 	return ResultOf(record, options, isRepeat), nil
+}
+
+// findRepeat returns the record of an earlier write with the same transaction id, if that write is still in effect.
+func (r relabeling) findRepeat(ctx context.Context, tx *meta.Tx, record meta.Commit) (first meta.Commit, found bool, err error) {
+	if record.Operation == lake.OpTag {
+		entry, err := r.txn.Table.Entry(tx)
+		if err != nil {
+			return first, false, err
+		}
+		return findTransaction(tx, entry, record.TxnID, scriptOf(ctx))
+	}
+	if first, found, err = tx.NameTxnRecord(r.name, record.TxnID); found {
+		found, err = holdsForName(tx, r.name, first)
+	}
+	return first, found, err
 }
 
 // lockByName starts a write to the table that has a name in any letter case, and takes its lock. If there is no such
@@ -82,7 +102,7 @@ func (op Drop) Run(ctx context.Context, l *lake.Lake, name string, options Optio
 	txn.allowsAttached = options.IfVersion == nil
 	db, _ := l.Metadata() // lockByName has reported an error
 	onlyReads := absence != nil && (options.TxnID == "" || db == nil && !op.IfExists)
-	return relabeling{l, txn, logOfName(name), onlyReads, func(tx *meta.Tx, record *meta.Commit) (_ func() error, err error) {
+	return relabeling{l, txn, name, onlyReads, func(tx *meta.Tx, record *meta.Commit) (_ func() error, err error) {
 		var s State
 		if err = absence; err == nil {
 			s, err = txn.Inspect(tx)
@@ -109,7 +129,7 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 	}
 	l := tree.Lake
 	db, _ := l.Metadata() // the transaction reports an error
-	result, err := relabeling{l, NewTxn(nil, lake.OpUndrop, options), logOfName(name), db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+	result, err := relabeling{l, NewTxn(nil, lake.OpUndrop, options), name, db == nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		dropped, err := lake.DroppedTables(tx)
 		if err != nil {
 			return nil, err
@@ -155,7 +175,7 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 	if absence == nil && txn.Table.Attachment != nil {
 		ofSource, sourceErr = tree.Reader(txn.Table).Info(ctx)
 	}
-	return relabeling{tree.Lake, txn, logOfName(name), absence != nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+	return relabeling{tree.Lake, txn, name, absence != nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		if absence != nil {
 			return nil, absence
 		}

@@ -59,7 +59,7 @@ func (op Untag) Run(ctx context.Context, table *lake.Table, options Options) (Re
 // retag runs a tag or an untag. It calls plan with the table's entry, once the write's conditions hold.
 func retag(ctx context.Context, table *lake.Table, options Options, plan func(*meta.Tx, meta.Table, *meta.Commit) (func() error, error)) (Result, error) {
 	txn := NewTxn(table, lake.OpTag, options)
-	return relabeling{table.Lake, txn, logOfTable(table, scriptOf(ctx)), false, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
+	return relabeling{table.Lake, txn, "", false, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		s, err := txn.Inspect(tx)
 		if err != nil {
 			return nil, err

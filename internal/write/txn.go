@@ -37,7 +37,8 @@ type Txn struct {
 	allowsAttached bool
 	script         string // see InScript
 	dryRunDir      string
-	unlock         func() // set while the write holds the table's lock
+	preview        *Preview // of a dry run that has read input
+	unlock         func()   // set while the write holds the table's lock
 }
 
 // NewTxn starts a write to a table that exists.
@@ -79,6 +80,9 @@ func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, 
 		defer noticeNewLake(t.Table.Lake, t.Options, t.Options.DryRun)()
 	}
 	result, err := operation(ctx)
+	if err == nil && t.preview != nil {
+		result.Preview = t.preview
+	}
 	committed := err == nil && !result.Repeated && !result.Unchanged && !result.DryRun
 	if !committed && !errors.Is(err, lake.ErrOutcomeUnknown) {
 		t.Pending.Discard(ctx)

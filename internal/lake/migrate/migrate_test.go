@@ -330,8 +330,8 @@ func TestAnOldBackupIsMigratedOnlyByAWrite(t *testing.T) {
 	defer engine.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	err := inventory.Hold(ctx, engine, true, func(ctx context.Context, _ *inventory.Session) error {
-		return engine.Update(ctx, func(*meta.Tx) error { return nil })
+	_, err := inventory.Hold(ctx, engine, true, func(ctx context.Context, _ *inventory.Session) (any, error) {
+		return nil, engine.Update(ctx, func(*meta.Tx) error { return nil })
 	})
 	if !errors.Is(err, unix.EROFS) {
 		t.Errorf("a write during a check gives %v", err)

@@ -38,48 +38,29 @@ type Result struct {
 	Faults   []Fault `json:"faults"`
 }
 
-// Fault is a damaged file of a lake, or damaged entries in its metadata.
+// Fault is documented as versions.Fault.
 type Fault struct {
-	Table   string `json:"table,omitempty"`
-	Dropped bool   `json:"dropped,omitempty"` // the table is dropped
-	File    string `json:"file"`              // in the lake's folder, or a URL, or an attached table's source
-	Problem string `json:"problem"`
-	// Versions are the versions whose rows or index are affected, and Changes the commits whose changes are.
-	Versions []VersionRange `json:"versions"`
-	Changes  []VersionRange `json:"changes,omitempty"`
-	// Repairable means that a repair can fix the fault, and Repaired that it has.
-	Repairable bool `json:"repairable,omitempty"`
-	Repaired   bool `json:"repaired,omitempty"`
+	Table      string          `json:"table,omitempty"`
+	Dropped    bool            `json:"dropped,omitempty"`
+	File       string          `json:"file"`
+	Problem    string          `json:"problem"`
+	Versions   []manifest.Span `json:"versions"`
+	Changes    []manifest.Span `json:"changes,omitempty"`
+	Repairable bool            `json:"repairable,omitempty"`
+	Repaired   bool            `json:"repaired,omitempty"`
 
 	remedy remedy
 	run    *meta.StackedRun // the damaged index run, if the file is one
 }
 
-// VersionRange is the versions from First to Last.
-type VersionRange struct {
-	First int64 `json:"first"`
-	Last  int64 `json:"last"`
-}
-
-func rangesOf(set manifest.SpanSet) []VersionRange {
-	ranges := []VersionRange{}
-	for _, span := range set {
-		ranges = append(ranges, VersionRange(span))
-	}
-	return ranges
-}
-
 // String describes the fault in one line.
 func (f Fault) String() string {
 	var touched []string
-	for label, ranges := range [][]VersionRange{f.Versions, f.Changes} {
-		var set manifest.SpanSet
-		for _, r := range ranges {
-			set.Add(manifest.Span(r))
-		}
-		if len(set) > 0 {
-			touched = append(touched, []string{"", "the changes of "}[label]+set.String())
-		}
+	if len(f.Versions) > 0 {
+		touched = append(touched, manifest.SpanSet(f.Versions).String())
+	}
+	if len(f.Changes) > 0 {
+		touched = append(touched, "the changes of "+manifest.SpanSet(f.Changes).String())
 	}
 	line := f.File + ": " + f.Problem
 	if f.Dropped {
@@ -95,21 +76,20 @@ func (f Fault) String() string {
 
 // Run verifies the metadata, every file that a kept version needs, and each table's newest index against its rows. Dropped
 // tables count until they are freed. Writers go on meanwhile. An error means that the check could not be made.
-func Run(ctx context.Context, tree *read.Tree, options Options) (result Result, err error) {
-	err = inventory.Hold(ctx, tree.Lake, !options.Repair, func(ctx context.Context, s *inventory.Session) error {
+func Run(ctx context.Context, tree *read.Tree, options Options) (Result, error) {
+	return inventory.Hold(ctx, tree.Lake, !options.Repair, func(ctx context.Context, s *inventory.Session) (Result, error) {
 		c := checker{Session: s, tree: tree, options: options, result: Result{Faults: []Fault{}}}
 		ctx, removeDiffering := cache.Comparing(ctx)
 		err := c.run(ctx)
 		if err == nil && len(c.result.Faults) == 0 {
 			removeDiffering()
 		}
-		result = c.result
-		for i := range result.Faults {
-			result.Faults[i].File = tree.Locate(result.Faults[i].File)
+		for i, fault := range c.result.Faults {
+			c.result.Faults[i].File = tree.Locate(fault.File)
+			c.result.Faults[i].Versions = append([]manifest.Span{}, fault.Versions...) // never null in JSON
 		}
-		return cmp.Or(ctx.Err(), err)
+		return c.result, cmp.Or(ctx.Err(), err)
 	})
-	return result, err
 }
 
 type checker struct {
@@ -157,7 +137,7 @@ func (c *checker) run(ctx context.Context) error {
 }
 
 func metaFault(err error, versions manifest.SpanSet) Fault {
-	return Fault{File: lake.MetaFile, Problem: meta.Problem(err), Versions: rangesOf(versions)}
+	return Fault{File: lake.MetaFile, Problem: meta.Problem(err), Versions: versions}
 }
 
 // checkSettings finds what reading the file forgives. Servers have been asked whether they are the right ones.
@@ -165,7 +145,7 @@ func (c *checker) checkSettings() {
 	if !c.Lake.SettingsAreDamaged() {
 		return
 	}
-	fault := Fault{File: lake.SettingsName, Problem: "it is not as it was written", Versions: rangesOf(nil), Repairable: true}
+	fault := Fault{File: lake.SettingsName, Problem: "it is not as it was written", Repairable: true}
 	fault.Repaired = c.options.Repair && c.Lake.RepairSettings() == nil
 	c.result.Faults = append(c.result.Faults, fault)
 }

@@ -76,10 +76,7 @@ func (t *tableCheck) run(ctx context.Context) (files int, err error) {
 	}
 	isReadable := true
 	for _, f := range faults {
-		fault := Fault{File: lake.MetaFile, Problem: f.Problem, Versions: rangesOf(f.Versions), run: f.run}
-		if len(f.Changes) > 0 {
-			fault.Changes = rangesOf(f.Changes)
-		}
+		fault := Fault{File: lake.MetaFile, Problem: f.Problem, Versions: f.Versions, Changes: f.Changes, run: f.run}
 		if f.Object != "" {
 			fault.File = path.Join(lake.DataFolder, f.Object)
 		}
@@ -107,7 +104,7 @@ func (t *tableCheck) checkAttached(ctx context.Context) error {
 	if err == nil || errors.Is(err, lake.ErrUnavailable) {
 		return err
 	}
-	t.faults = append(t.faults, Fault{File: entry.Attachment.Path, Problem: err.Error(), Versions: rangesOf(nil)})
+	t.faults = append(t.faults, Fault{File: entry.Attachment.Path, Problem: err.Error()})
 	return nil
 }
 
@@ -187,7 +184,7 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 	options := keyed.Options{Key: d.ColumnsOf(d.Key), Precombine: d.ColumnsOf(d.Precombine)}
 	options.Stage.Table = table.Projection.Layout
 	if err = keyed.Verify(ctx, options, table, t.checker.Lake.Store, t.live); errors.Is(err, keyed.ErrMismatch) {
-		fault := Fault{File: path.Join(lake.DataFolder, entry.ID), Problem: err.Error(), Versions: rangesOf(manifest.SpanSet{manifest.SpanOf(entry.Head)}), remedy: rebuildIndex}
+		fault := Fault{File: path.Join(lake.DataFolder, entry.ID), Problem: err.Error(), Versions: manifest.SpanSet{manifest.SpanOf(entry.Head)}, remedy: rebuildIndex}
 		t.faults, err = append(t.faults, fault), nil
 	}
 	return err

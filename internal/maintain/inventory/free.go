@@ -31,12 +31,12 @@ type Session struct {
 }
 
 // Hold calls work under the maintenance lock. work's context reads the stored objects themselves, not their copies in the cache.
-func Hold(ctx context.Context, l *lake.Lake, readOnly bool, work func(context.Context, *Session) error) error {
+func Hold[T any](ctx context.Context, l *lake.Lake, readOnly bool, work func(context.Context, *Session) (T, error)) (result T, err error) {
 	db, err := l.Metadata()
 	if err != nil {
-		return err
+		return result, err
 	} else if db == nil { // any files in the folder would pass for orphans
-		return lake.NoLake(l.Dir)
+		return result, lake.NoLake(l.Dir)
 	}
 	ctx = kv.Fenced(cache.Bypass(ctx))
 	check, lock := l.CheckOwner, db.Lock
@@ -44,7 +44,7 @@ func Hold(ctx context.Context, l *lake.Lake, readOnly bool, work func(context.Co
 		ctx, check, lock = l.WithoutMigration(ctx), l.CheckServers, db.SharedLock
 	}
 	if err := check(ctx); err != nil {
-		return err
+		return result, err
 	}
 	unlock, err := lock(ctx, lake.MaintenanceLock)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) { // an old lake migrates first, which needs room
@@ -52,7 +52,7 @@ func Hold(ctx context.Context, l *lake.Lake, readOnly bool, work func(context.Co
 		unlock, err = lock(ctx, lake.MaintenanceLock)
 	}
 	if err != nil {
-		return err
+		return result, err
 	}
 	defer unlock()
 	return work(ctx, &Session{l, db, readOnly})

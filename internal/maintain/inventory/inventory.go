@@ -60,6 +60,17 @@ func (t Table) KeepsChanges(version int64) bool {
 	return !t.Gaps.Overlaps(manifest.Span{First: version - 1, Last: version})
 }
 
+// eachEntry visits the table's manifest entries, then its changes, then its index runs, whether they are kept or not.
+func (t Table) eachEntry(ctx context.Context, file func(manifest.Entry) error, change func(manifest.Selection) error, run func(meta.StackedRun) error) error {
+	if err := t.ManifestEntries(ctx, file); err != nil {
+		return err
+	}
+	if err := t.Changes(ctx, change); err != nil {
+		return err
+	}
+	return t.Runs(ctx, run)
+}
+
 // Run is an index run of some kept versions.
 type Run struct {
 	meta.StackedRun
@@ -88,7 +99,7 @@ type scan struct {
 // Scan visits all that the kept versions need, and perhaps some of what later commits have added.
 func (t Table) Scan(ctx context.Context, v Visitor) error {
 	s := scan{t, v, map[int64]int64{}, map[int64]int64{}, map[int64]int64{}, map[int64]*Run{}, map[int64]bool{}}
-	err := t.ManifestEntries(ctx, func(r manifest.Entry) error {
+	err := t.eachEntry(ctx, func(r manifest.Entry) error {
 		if !t.KeepsFile(r) {
 			return nil
 		}
@@ -96,22 +107,16 @@ func (t Table) Scan(ctx context.Context, v Visitor) error {
 			s.ended[r.To] += r.File.Rows
 		}
 		return v.File(r)
-	})
-	if err == nil {
-		err = t.Changes(ctx, func(change manifest.Selection) error {
-			if !t.KeepsChanges(change.Version) {
-				return nil
-			}
-			s.changed[change.Version] += change.Rows
-			return v.Change(change)
-		})
-	}
-	if err == nil {
-		err = t.Runs(ctx, func(run meta.StackedRun) error {
-			s.runs[run.Number] = &Run{StackedRun: run}
+	}, func(change manifest.Selection) error {
+		if !t.KeepsChanges(change.Version) {
 			return nil
-		})
-	}
+		}
+		s.changed[change.Version] += change.Rows
+		return v.Change(change)
+	}, func(run meta.StackedRun) error {
+		s.runs[run.Number] = &Run{StackedRun: run}
+		return nil
+	})
 	if err == nil {
 		err = s.commits(ctx)
 	}

@@ -70,19 +70,13 @@ func (t Table) prune(ctx context.Context, n Needs) error {
 		}
 		return flush()
 	}
-	err := t.ManifestEntries(ctx, func(r manifest.Entry) error {
+	err := t.eachEntry(ctx, func(r manifest.Entry) error {
 		return removeUnless(t.KeepsFile(r), func(tx *meta.Tx) error { return tx.DeleteManifestEntry(t.Entry.ID, r) })
+	}, func(c manifest.Selection) error {
+		return removeUnless(t.KeepsChanges(c.Version), func(tx *meta.Tx) error { return tx.DeleteChanges(t.Entry.ID, c.Version) })
+	}, func(run meta.StackedRun) error {
+		return removeUnless(n.runs[run.Number] || run.Number > t.Entry.LastRun, func(tx *meta.Tx) error { return tx.DeleteRun(t.Entry.ID, run.Number) })
 	})
-	if err == nil {
-		err = t.Changes(ctx, func(c manifest.Selection) error {
-			return removeUnless(t.KeepsChanges(c.Version), func(tx *meta.Tx) error { return tx.DeleteChanges(t.Entry.ID, c.Version) })
-		})
-	}
-	if err == nil {
-		err = t.Runs(ctx, func(run meta.StackedRun) error {
-			return removeUnless(n.runs[run.Number] || run.Number > t.Entry.LastRun, func(tx *meta.Tx) error { return tx.DeleteRun(t.Entry.ID, run.Number) })
-		})
-	}
 	if err != nil || len(pending) == 0 {
 		return err
 	}
@@ -110,15 +104,8 @@ func (t Table) recentOrphans(ctx context.Context, store storage.Store, names []s
 		s.Objects(func(name string) { delete(orphans, name) })
 		return ctx.Err()
 	}
-	err = t.ManifestEntries(ctx, func(r manifest.Entry) error { return named(manifest.Whole(r.File, "")) })
-	if err == nil {
-		err = t.Changes(ctx, named)
-	}
-	if err == nil {
-		err = t.Runs(ctx, func(run meta.StackedRun) error {
-			delete(orphans, run.Object)
-			return nil
-		})
-	}
-	return orphans, err
+	return orphans, t.eachEntry(ctx, func(r manifest.Entry) error { return named(manifest.Whole(r.File, "")) }, named, func(run meta.StackedRun) error {
+		delete(orphans, run.Object)
+		return nil
+	})
 }

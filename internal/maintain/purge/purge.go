@@ -14,6 +14,7 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -38,18 +39,14 @@ type Purge struct {
 }
 
 // Run makes a version if it finds anything. If a place may still hold the rows, the error is ErrNotAllPurged, and the result is valid.
-func (op Purge) Run(ctx context.Context, table *lake.Table, options write.Options) (result write.Result, err error) {
+func (op Purge) Run(ctx context.Context, table *lake.Table, options write.Options) (write.Result, error) {
 	p := &purger{Purge: op, table: table, options: options, terms: new(terms)}
 	defer func() {
 		if p.keyInputs != nil {
 			p.keyInputs.Close()
 		}
 	}()
-	err = inventory.Hold(ctx, table.Lake, options.DryRun, func(ctx context.Context, s *inventory.Session) (err error) {
-		result, err = p.run(ctx, s)
-		return err
-	})
-	return result, err
+	return inventory.Hold(ctx, table.Lake, options.DryRun, p.run)
 }
 
 // FindTable returns the table with a name. If only dropped tables have had the name, it returns the last of them, which is
@@ -65,27 +62,26 @@ func FindTable(ctx context.Context, l *lake.Lake, name string) (*lake.Table, err
 	} else if _, other := l.Find(ctx, name); len(dropped) == 0 || other == nil { // a table has the name in another letter case
 		return table, absence
 	}
-	return dropped[0].Table, nil
+	return tableOf(l, dropped[0]), nil
 }
 
-// droppedTable is a dropped table that a purge can reach.
-type droppedTable struct {
-	*lake.Table
-	dropped lake.Timestamp
+// tableOf returns a dropped table, for a purge to write to.
+func tableOf(l *lake.Lake, d meta.Dropped) *lake.Table {
+	return &lake.Table{Lake: l, Name: d.Name, ID: d.ID, ByID: true}
 }
 
 // droppedNamed returns the dropped tables of a name that still store rows, the last dropped first. It also returns the ids
 // of the freed ones.
-func droppedNamed(ctx context.Context, l *lake.Lake, name string) (tables []droppedTable, freed []string, err error) {
+func droppedNamed(ctx context.Context, l *lake.Lake, name string) (tables []meta.Dropped, freed []string, err error) {
 	all, err := meta.Query(ctx, l, (*meta.Tx).DroppedTables)
 	for _, d := range all {
 		if d.HasName(name) && d.Freed {
 			freed = append(freed, d.ID)
 		} else if d.HasName(name) && d.Attachment == nil {
-			tables = append(tables, droppedTable{&lake.Table{Lake: l, Name: d.Name, ID: d.ID, ByID: true}, lake.Timestamp{lake.TimeOf(d.Dropped)}})
+			tables = append(tables, d)
 		}
 	}
-	slices.SortFunc(tables, func(a, b droppedTable) int { return b.dropped.Compare(a.dropped.Time) })
+	slices.SortFunc(tables, func(a, b meta.Dropped) int { return cmp.Compare(b.Dropped, a.Dropped) })
 	return tables, freed, err
 }
 
@@ -140,7 +136,7 @@ func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []st
 	if err != nil {
 		return result, nil, err
 	}
-	dropped = slices.DeleteFunc(dropped, func(d droppedTable) bool { return d.ID == p.table.ID })
+	dropped = slices.DeleteFunc(dropped, func(d meta.Dropped) bool { return d.ID == p.table.ID })
 	result, first := p.purgeTable(ctx, p.table, p.options)
 	if first != nil && (len(dropped) == 0 || !isOfColumns(first)) {
 		return result, nil, first
@@ -149,16 +145,16 @@ func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []st
 		p.obstacles.add("the table %s, which could not be searched (%v); to purge a dropped one alone, undrop it under another name with --as", p.table.Name, first)
 	}
 	for _, d := range dropped {
-		options := p.options
+		options, at := p.options, lake.Timestamp{lake.TimeOf(d.Dropped)}
 		options.IfVersion, options.CommitID = nil, ""
-		other, err := p.purgeTable(ctx, d.Table, options)
+		other, err := p.purgeTable(ctx, tableOf(p.table.Lake, d), options)
 		if err != nil {
 			p.obstacles.add("the table %s that was dropped at %s, which could not be purged (%v); undrop it under another name with --as and purge it there, or let vacuum free it",
-				d.Name, d.dropped, err)
+				d.Name, at, err)
 			continue
 		}
 		if first = nil; other.Purged > 0 && !other.Repeated {
-			p.options.Noticef("the table %s that was dropped at %s loses %s", d.Name, d.dropped, english.Plural(int(other.Purged), "stored row", ""))
+			p.options.Noticef("the table %s that was dropped at %s loses %s", d.Name, at, english.Plural(int(other.Purged), "stored row", ""))
 		}
 		ids = append(ids, d.ID)
 	}

@@ -82,7 +82,6 @@ func (t *terms) erase(text string) string {
 	return erased.String()
 }
 
-// areIn reports whether text has a term.
 func (t *terms) areIn(text string) bool {
 	_, size := t.find(lowered([]byte(text)), 0, len(text))
 	return size > 0
@@ -124,10 +123,8 @@ func digestOf(key []byte) digest {
 
 func compare(a, b digest) int { return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[1], b[1])) }
 
-// add puts a key in the set.
 func (s *digestSet) add(key []byte) { s.digests, s.isSorted = append(s.digests, digestOf(key)), false }
 
-// has reports whether the set has a key.
 func (s *digestSet) has(key []byte) bool {
 	if !s.isSorted {
 		slices.SortFunc(s.digests, compare)
