@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
 )
@@ -24,7 +24,7 @@ func (r *run) query(ctx context.Context, s *sqltext.Query) error {
 			return err
 		}
 		defer p.Close()
-		columns := duck.MapFields(named(p.Columns()), func(_ int, f *schema.Field) {
+		columns := convert.MapFields(named(p.Columns()), func(_ int, f *schema.Field) {
 			if f.Type.Kind == schema.Duration { // it is printed as text, since an interval with months is not a duration
 				f.Type = schema.Type{Kind: schema.String}
 			}

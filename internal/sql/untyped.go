@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/schema"
 )
@@ -18,7 +17,7 @@ func castField(from schema.Type, to *schema.Field) schema.Type {
 	if !to.Untyped {
 		return castType(from, to.Type)
 	}
-	return duck.MapFields(named([]schema.Field{{Type: from}}), func(_ int, f *schema.Field) {
+	return convert.MapFields(named([]schema.Field{{Type: from}}), func(_ int, f *schema.Field) {
 		if f.Type.Kind == schema.Int32 {
 			f.Type.Kind = schema.Int64
 		}

@@ -74,3 +74,13 @@ func AnyField(test func(schema.Field) bool, fields ...schema.Field) bool {
 func HasUntyped(fields ...schema.Field) bool {
 	return AnyField(func(f schema.Field) bool { return f.Untyped }, fields...)
 }
+
+// MapFields returns a deep copy of fields, after calling change with each field at any depth and its position among its siblings.
+func MapFields(fields []schema.Field, change func(int, *schema.Field)) []schema.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		change(i, &fields[i])
+		fields[i].Type.Fields = MapFields(fields[i].Type.Fields, change)
+	}
+	return fields
+}

@@ -13,7 +13,6 @@ package duck
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"lakefs-mount/internal/column/batch"
@@ -97,14 +96,4 @@ func QueryType(t schema.Type) schema.Type {
 		seen.Fields = append(seen.Fields, schema.Field{Name: f.Name, Type: QueryType(f.Type), Required: t.Kind == schema.Map && i == 0})
 	}
 	return seen
-}
-
-// MapFields returns a deep copy of fields, after calling change with each field at any depth and its position among its siblings.
-func MapFields(fields []schema.Field, change func(int, *schema.Field)) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		change(i, &fields[i])
-		fields[i].Type.Fields = MapFields(fields[i].Type.Fields, change)
-	}
-	return fields
 }

@@ -178,7 +178,7 @@ func (q *query) TableColumns(ctx context.Context) ([]schema.Field, error) {
 		return q.columns, nil
 	}
 	values := make([]string, len(q.columns))
-	withInt8 := MapFields(q.columns, func(i int, f *schema.Field) {
+	withInt8 := convert.MapFields(q.columns, func(i int, f *schema.Field) {
 		f.Name = cmp.Or(f.Name, fmt.Sprint("v", i+1)) // a type's text needs a name for each field of a struct
 		if isInteger(*f) {
 			f.Type.Kind = schema.Int8

@@ -28,6 +28,7 @@ import (
 	db "github.com/duckdb/duckdb-go-bindings"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
 )
@@ -126,7 +127,7 @@ func (e *engine) bind(info db.BindInfo) {
 	columns, rows := append([]schema.Field{rowID}, table.Layout.Schema.Fields...), table.Estimate
 	if table.Feed == nil {
 		rows = table.Rows.Count()
-		columns = MapFields(columns, func(_ int, f *schema.Field) {
+		columns = convert.MapFields(columns, func(_ int, f *schema.Field) {
 			if f.Untyped {
 				f.Type = schema.Type{Kind: schema.Null} // the type of a bare NULL suits any expression
 			}
