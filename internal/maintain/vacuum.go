@@ -120,8 +120,9 @@ func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumR
 	})
 }
 
-// cutoffs are two times. Versions from before history are no longer retained, and orphans from before orphans are no longer spared.
-type cutoffs struct{ history, orphans time.Time }
+// cutoffs are the times before which versions are no longer retained, orphans are no longer spared, and tombstones expire.
+// tombstones is the zero time unless the table has the option tombstone-retain.
+type cutoffs struct{ history, orphans, tombstones time.Time }
 
 func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 	_, d, err := lake.Newest(tx, entry)
@@ -134,6 +135,12 @@ func (v *vacuum) cutoffs(tx *meta.Tx, entry meta.Table) (c cutoffs, err error) {
 	}
 	if err == nil {
 		c.orphans, err = v.graceCutoff(tx, retain)
+	}
+	if err != nil || d.Options[lake.TombstonesOption] == "" {
+		return c, err
+	}
+	if retain, err = lake.ParseDuration(lake.TombstonesOption, d.Options[lake.TombstonesOption]); err == nil {
+		c.tombstones, err = ago(tx, retain)
 	}
 	return c, err
 }
@@ -172,7 +179,7 @@ func (v *vacuum) table(ctx context.Context, find func(*meta.Tx) (meta.Table, err
 			since, err = v.cutoffs(tx, entry)
 		}
 		if err == nil {
-			result, err = v.expire(ctx, tx, &table, since.history)
+			result, err = v.expire(ctx, tx, &table, since)
 		}
 		return err
 	}
@@ -199,10 +206,10 @@ func (v *vacuum) table(ctx context.Context, find func(*meta.Tx) (meta.Table, err
 	return result.with(v.FreeUnneeded(ctx, table.Entry, table.Gaps, since.orphans))
 }
 
-// expire adds the versions that are no longer retained to a table's gaps.
-func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table, since time.Time) (VacuumResult, error) {
+// expire adds the versions that are no longer retained to a table's gaps, and expires its old tombstones.
+func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table, since cutoffs) (VacuumResult, error) {
 	result := VacuumResult{Table: table.Entry.Name, DryRun: v.options.DryRun}
-	oldest, err := lake.CommitAt(tx, table.Entry, since)
+	oldest, err := lake.CommitAt(tx, table.Entry, since.history)
 	if err != nil && !errors.Is(err, lake.ErrNotFound) { // not found: all versions are retained
 		return result, err
 	}
@@ -226,7 +233,15 @@ func (v *vacuum) expire(ctx context.Context, tx *meta.Tx, table *inventory.Table
 		}
 	}
 	table.Entry.Horizon, result.Kept = max(table.Entry.Horizon, oldest.Version), table.All().Count()
-	return result, expireTombstones(tx, &table.Entry)
+	if since.tombstones.IsZero() {
+		return result, nil
+	}
+	last, err := lake.CommitAt(tx, table.Entry, since.tombstones)
+	if errors.Is(err, lake.ErrNotFound) { // the table is younger than that
+		return result, nil
+	}
+	table.Entry.TombstonesFrom = max(table.Entry.TombstonesFrom, last.Version+1)
+	return result, err
 }
 
 // dropped frees the whole of a dropped table once it is no longer retained. Until then, the table keeps all its versions.
@@ -281,28 +296,4 @@ func (v *vacuum) transact(ctx context.Context, fn func(*meta.Tx) error) error {
 		err = v.Lake.Transact(ctx, v.options.DryRun, fn)
 	}
 	return lake.UnknownIfInDoubt(err, "vacuum again")
-}
-
-// expireTombstones expires the tombstones that are older than the table's option tombstone-retain. Without that option,
-// none expires.
-func expireTombstones(tx *meta.Tx, entry *meta.Table) error {
-	_, d, err := lake.Newest(tx, *entry)
-	if err != nil || d.Options[lake.TombstonesOption] == "" {
-		return err
-	}
-	retain, err := lake.ParseDuration(lake.TombstonesOption, d.Options[lake.TombstonesOption])
-	if err != nil {
-		return err
-	}
-	since, err := ago(tx, retain)
-	if err != nil {
-		return err
-	}
-	last, err := lake.CommitAt(tx, *entry, since)
-	if errors.Is(err, lake.ErrNotFound) { // the table is younger than that
-		return nil
-	} else if err == nil {
-		entry.TombstonesFrom = max(entry.TombstonesFrom, last.Version+1)
-	}
-	return err
 }

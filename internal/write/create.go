@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
@@ -23,7 +24,7 @@ type Create struct {
 	// Schema declares some or all columns. The inputs give the rest, and the types of the untyped ones.
 	Schema                       schema.Schema
 	PartitionBy, Key, Precombine []string
-	Options                      map[string]string // the table's
+	Options                      map[string]string // the table's options, by name
 }
 
 // Run commits version 0 of the table.
@@ -68,7 +69,7 @@ func (Create) rules() keyed.Rules { return keyed.Rules{Mode: keyed.Replace} }
 
 // destination infers the table's definition from the inputs.
 func (op Create) destination(ctx context.Context, l *loader) (dest input.Destination, err error) {
-	declared := schema.Schema{Fields: withTrueMarks(op.Schema.Fields)}
+	declared := schema.Schema{Fields: withValidUntyped(op.Schema.Fields)}
 	inferred, err := l.inputs.Infer(ctx, declared)
 	if err != nil {
 		return dest, err
@@ -127,15 +128,10 @@ func (l *loader) explainOrder(err error) error {
 	return errors.New(doubt.Explain("--schema '%s %s'"))
 }
 
-// withTrueMarks returns declared fields in which only strings and inferred types are untyped.
+// withValidUntyped returns declared fields in which only strings and inferred types are untyped.
 // A caller may have taken the schema of another table, and given its untyped fields other types.
-func withTrueMarks(fields []schema.Field) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		f := &fields[i]
-		f.Untyped, f.Type.Fields = f.Untyped && (f.Type.Kind == schema.String || f.Inferred), withTrueMarks(f.Type.Fields)
-	}
-	return fields
+func withValidUntyped(fields []schema.Field) []schema.Field {
+	return convert.MapFields(fields, func(_ int, f *schema.Field) { f.Untyped = f.Untyped && (f.Type.Kind == schema.String || f.Inferred) })
 }
 
 // markPrecombine records of each precombine string of a new table whether its type was declared or inferred.
@@ -149,7 +145,7 @@ func markPrecombine(d meta.Definition, declared schema.Schema) {
 	}
 }
 
-// fixRoleTypes makes float64 the type of an untyped key, precombine or partition column, as taking another would change its id.
+// fixRoleTypes makes float64 the type of an untyped key, precombine or partition column, as a later change of type would change its id.
 func fixRoleTypes(d meta.Definition) {
 	for _, column := range d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionColumns())) {
 		f := &d.Schema.Fields[column]

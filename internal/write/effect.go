@@ -35,8 +35,8 @@ type Effect struct {
 type Erasure struct {
 	Rows       int64                  // in all of history, counting each stored copy
 	NewestRows int64                  // in the newest version
-	Objects    map[string]bool        // that the changed history needs
-	Updates    []func(*meta.Tx) error // which replace the metadata entries
+	Objects    map[string]bool        // the objects that the changed history needs
+	Updates    []func(*meta.Tx) error // each replaces a metadata entry
 }
 
 // NoEffect returns an effect that leaves the table as it is.

@@ -149,7 +149,7 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		return func() error { return tx.UndropTable(entry) }, cmp.Or(err, options.checkNewest(entry.Name, entry.Head))
 	}}.run(ctx)
 	if table, _ := l.Find(ctx, cmp.Or(op.As, name)); err == nil && table != nil && table.Attachment != nil {
-		info, _ := tree.Reader(table).Info(ctx) // the table is back, even if its source is not
+		info, _ := tree.Reader(table).Info(ctx) // the table is back, even if the attached Delta or Hudi table cannot be read
 		result.Version, result.Rows = info.Version, info.Rows
 	}
 	return result, err
@@ -170,10 +170,10 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 		return Result{}, err
 	}
 	defer txn.Unlock()
-	var ofSource lake.Info
-	var sourceErr error
+	var attached lake.Info
+	var attachedErr error
 	if absence == nil && txn.Table.Attachment != nil {
-		ofSource, sourceErr = tree.Reader(txn.Table).Info(ctx)
+		attached, attachedErr = tree.Reader(txn.Table).Info(ctx)
 	}
 	return relabeling{tree.Lake, txn, name, absence != nil, func(tx *meta.Tx, record *meta.Commit) (func() error, error) {
 		if absence != nil {
@@ -190,8 +190,8 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 		head, err := tx.Commit(entry.ID, entry.Head)
 		record.Version, record.Rows, record.Table, record.NewName = entry.Head, head.Rows, entry.ID, op.To
 		if entry.Attachment != nil {
-			if record.Version, record.Rows = ofSource.Version, ofSource.Rows; options.IfVersion != nil { // only --if-version needs the attached table to be readable
-				err = cmp.Or(err, sourceErr)
+			if record.Version, record.Rows = attached.Version, attached.Rows; options.IfVersion != nil { // only --if-version needs the attached table to be readable
+				err = cmp.Or(err, attachedErr)
 			}
 		}
 		return func() error { return tx.RenameTable(entry, op.To) }, cmp.Or(err, options.checkNewest(entry.Name, record.Version))

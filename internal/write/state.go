@@ -114,7 +114,7 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 		return err
 	})
 	entry := h.Entry
-	h.Revision = &edit.Revision{Version: entry.Head + 1, LastSeq: entry.LastSeq, Pending: t.Pending}
+	h.Revision = edit.NewRevision(entry.Head+1, entry.LastSeq, t.Pending)
 	h.Revision.Find = func(seq int64) (r manifest.Entry, found bool, err error) {
 		err = l.View(ctx, func(tx *meta.Tx) (err error) {
 			r, found, err = tx.ManifestEntryIn(entry, seq, entry.Head)

@@ -32,7 +32,7 @@ type Txn struct {
 	ScratchDir string
 
 	newEntry       *meta.Table // of the table that the write creates
-	byName         bool        // a rename of the table fails the write, which drops that name or has SQL that reads it
+	byName         bool        // the write depends on the table's name, as a drop or a SQL statement does, so a concurrent rename fails it
 	locksFirst     bool        // Run takes the lock before it reads the table
 	allowsAttached bool
 	script         string // see InScript
@@ -46,10 +46,10 @@ func NewTxn(table *lake.Table, operation string, options Options) *Txn {
 	return &Txn{Table: table, Options: options, Record: meta.Commit{Operation: operation}}
 }
 
-// NewCreateTxn starts the write that creates a table with a first version. source is nil unless the table is attached.
-func NewCreateTxn(table *lake.Table, first int64, source *meta.Attachment, options Options) *Txn {
+// NewCreateTxn starts the write that creates a table with a first version. attachment is nil unless the table is attached.
+func NewCreateTxn(table *lake.Table, first int64, attachment *meta.Attachment, options Options) *Txn {
 	t := NewTxn(table, lake.OpCreate, options)
-	t.newEntry = &meta.Table{ID: table.ID, StorageID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Attachment: source}
+	t.newEntry = &meta.Table{ID: table.ID, StorageID: table.ID, Name: table.Name, Head: first - 1, First: first, Horizon: first, Attachment: attachment}
 	return t
 }
 
@@ -149,7 +149,7 @@ func noticeNewLake(l *lake.Lake, options Options, wouldCreate bool) (atEnd func(
 func (t *Txn) startPending(ctx context.Context) error {
 	l := t.Table.Lake
 	if t.Options.DryRun {
-		t.rehearse(ctx, storage.Discard{Store: l.Store}, os.TempDir())
+		t.dryRunIn(ctx, storage.Discard{Store: l.Store}, os.TempDir())
 		return nil
 	}
 	t.Pending, t.ScratchDir = storage.NewPending(ctx, l.Store, t.Start.Entry.StorageID), l.ScratchDir()
@@ -159,7 +159,7 @@ func (t *Txn) startPending(ctx context.Context) error {
 	return l.LeasePending(ctx, t.Pending)
 }
 
-func (t *Txn) rehearse(ctx context.Context, store storage.Store, scratchDir string) {
+func (t *Txn) dryRunIn(ctx context.Context, store storage.Store, scratchDir string) {
 	t.Pending, t.ScratchDir = storage.NewPending(ctx, storage.Overlay{Store: store, Real: t.Table.Lake.Store}, t.Table.ID), scratchDir
 }
 
@@ -195,7 +195,7 @@ func (t *Txn) KeepDryRunFiles(ctx context.Context) (err error) {
 		return nil
 	}
 	if t.dryRunDir, err = os.MkdirTemp("", "lakefs-mount-"); err == nil {
-		t.rehearse(ctx, local.Store(t.dryRunDir), t.dryRunDir)
+		t.dryRunIn(ctx, local.Store(t.dryRunDir), t.dryRunDir)
 	}
 	return err
 }

@@ -59,6 +59,35 @@ func (b *Batch) AddRow(cells []byte, columns []Node) {
 	b.Rows++
 }
 
+// Assembler gathers rows of cells into batches, and passes on each batch once it has MaxRows or MaxBytes. It ends with Flush.
+type Assembler struct {
+	Batch             *Batch // the rows that wait
+	Columns           []Node // of the cells, as for AddRow
+	MaxRows, MaxBytes int
+	Emit              func(*Batch) error // the batch is valid during the call
+
+	bytes int
+}
+
+// Add adds a row.
+func (a *Assembler) Add(cells []byte) error {
+	a.Batch.AddRow(cells, a.Columns)
+	if a.bytes += len(cells); a.Batch.Rows < a.MaxRows && a.bytes < a.MaxBytes {
+		return nil
+	}
+	return a.Flush()
+}
+
+// Flush passes on the rows that wait, if there are any.
+func (a *Assembler) Flush() error {
+	if a.Batch.Rows == 0 {
+		return nil
+	}
+	defer a.Batch.Reset()
+	a.bytes = 0
+	return a.Emit(a.Batch)
+}
+
 func (b *Batch) readCell(cells []byte, n *Node, add bool) (rest []byte) {
 	for leaf := n.First; leaf < n.End; leaf++ {
 		c, entries := &b.Columns[leaf], 1

@@ -140,7 +140,7 @@ func metaFault(err error, versions manifest.SpanSet) Fault {
 	return Fault{File: lake.MetaFile, Problem: meta.Problem(err), Versions: versions}
 }
 
-// checkSettings finds what reading the file forgives. Servers have been asked whether they are the right ones.
+// checkSettings reports damage to lake.json that opening the lake tolerates. inventory.Hold has verified the servers that it names.
 func (c *checker) checkSettings() {
 	if !c.Lake.SettingsAreDamaged() {
 		return

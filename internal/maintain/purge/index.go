@@ -14,27 +14,21 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
-// recoding gives the key and the precombine values of a run's entries in the spanning types. Its results
-// are valid until the next call, and nil if those types cannot hold the values.
-type recoding struct {
-	Key, Order func(old []byte) ([]byte, error)
-}
-
-// recodingsOf returns the ways to read a run. A restore may have undone the later conversions, so it reads with and without them.
-func (j *job) recodingsOf(run inventory.Run) []recoding {
+// recodingsOf returns the ways to read a run in the spanning types. A restore may have undone the later conversions,
+// so it reads with and without them.
+func (j *job) recodingsOf(run inventory.Run) []keyed.Recoding {
 	older := j.definitions[run.Definition]
 	columns, _ := write.ColumnsOfRun(older, run.StackedRun)
 	r := write.Retyping(columns, j.spanning)
-	key, order := r.Recoders()
-	recodings := []recoding{{key, order}}
+	recodings := []keyed.Recoding{r.Recoding()}
 	if r.History = j.spanning.Conversions.After(older.Version); r.Converts() {
-		key, order = r.Recoders()
-		recodings = append(recodings, recoding{key, order})
+		recodings = append(recodings, r.Recoding())
 	}
 	return recodings
 }
@@ -134,7 +128,7 @@ func (j *job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedR
 		if !j.isRowless(e) {
 			return !j.isErased(e.Seq, e.Row)
 		}
-		return !slices.ContainsFunc(recodings, func(r recoding) bool {
+		return !slices.ContainsFunc(recodings, func(r keyed.Recoding) bool {
 			key, _ := r.Key(old)
 			return key != nil && j.keys.has(key)
 		})

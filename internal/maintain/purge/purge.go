@@ -138,7 +138,7 @@ func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []st
 	}
 	dropped = slices.DeleteFunc(dropped, func(d meta.Dropped) bool { return d.ID == p.table.ID })
 	result, first := p.purgeTable(ctx, p.table, p.options)
-	if first != nil && (len(dropped) == 0 || !isOfColumns(first)) {
+	if first != nil && (len(dropped) == 0 || !mayBeSchemaMismatch(first)) {
 		return result, nil, first
 	} else if first != nil {
 		result = write.Result{Commit: lake.Commit{Operation: lake.OpPurge}, Unchanged: true, DryRun: p.options.DryRun}
@@ -161,8 +161,8 @@ func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []st
 	return result, append(ids, p.table.ID), first
 }
 
-// isOfColumns reports whether an error may mean that the keys or the predicate do not suit a table's columns.
-func isOfColumns(err error) bool {
+// mayBeSchemaMismatch reports whether an error may mean that the keys or the predicate do not suit a table's columns.
+func mayBeSchemaMismatch(err error) bool {
 	kinds := []error{lake.ErrNotFound, lake.ErrNotNewest, lake.ErrDamaged, lake.ErrOutcomeUnknown, lake.ErrCopy}
 	return !storage.IsUnreachable(err) && !errors.As(err, new(*os.PathError)) && !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

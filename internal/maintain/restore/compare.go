@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/convert"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
@@ -81,14 +82,13 @@ func noteConversion(t *view.Table, from, to schema.Field) {
 // reversalOf returns the conversion that takes the scalar fields of a newer schema back to their types in an older one.
 func reversalOf(newer, older []schema.Field) (c convert.Conversion) {
 	for _, was := range older {
-		i := slices.IndexFunc(newer, func(f schema.Field) bool { return f.ID == was.ID })
-		switch {
-		case i < 0:
+		switch is := lake.FieldWithID(schema.Schema{Fields: newer}, was.ID); {
+		case is == nil:
 		case was.Type.Kind.IsNested():
-			inner := reversalOf(newer[i].Type.Fields, was.Type.Fields)
+			inner := reversalOf(is.Type.Fields, was.Type.Fields)
 			c.From.Fields, c.To.Fields = append(c.From.Fields, inner.From.Fields...), append(c.To.Fields, inner.To.Fields...)
-		case was.Type.String() != newer[i].Type.String(), was.Untyped && !newer[i].Untyped:
-			c.From.Fields, c.To.Fields = append(c.From.Fields, newer[i]), append(c.To.Fields, was)
+		case was.Type.String() != is.Type.String(), was.Untyped && !is.Untyped:
+			c.From.Fields, c.To.Fields = append(c.From.Fields, *is), append(c.To.Fields, was)
 		}
 	}
 	return c

@@ -8,6 +8,7 @@
 package compact
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 
@@ -158,20 +159,13 @@ func (j *Job) moveSorted(ctx context.Context, files []manifest.File, write func(
 	if err != nil {
 		return err
 	}
-	out, size := table.NewBatch(), 0
+	out := batch.Assembler{Batch: table.NewBatch(), Columns: table.Columns, MaxRows: batchRows, MaxBytes: batchBytes, Emit: write}
 	err = sorter.Each(func(_, record []byte) error {
 		from, cells := cutRowRange(record)
-		out.AddRow(cells, table.Columns)
-		size += len(cells)
-		if err := j.rowMap.add(from); err != nil || out.Rows < batchRows && size < batchBytes {
-			return err
-		}
-		defer out.Reset()
-		size = 0
-		return write(out)
+		return cmp.Or(j.rowMap.add(from), out.Add(cells))
 	})
-	if err != nil || out.Rows == 0 {
+	if err != nil {
 		return err
 	}
-	return write(out)
+	return out.Flush()
 }

@@ -40,7 +40,7 @@ func (e *Edits) Apply(ctx context.Context, changed Sink, r *Revision, entries []
 		} else {
 			f.Replaced.Or(updated)
 		}
-		r.remember(f.File.Seq, f)
+		r.stored[f.File.Seq] = f
 		err = r.loadRemoved(ctx, f)
 	}
 	return err

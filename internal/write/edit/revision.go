@@ -22,6 +22,11 @@ type Revision struct {
 	added  []*NewFile
 }
 
+// NewRevision starts a version, given the Seq of the table's newest file. The caller must set Find.
+func NewRevision(version, lastSeq int64, pending *storage.Pending) *Revision {
+	return &Revision{Version: version, LastSeq: lastSeq, Pending: pending, stored: map[int64]*StoredFile{}}
+}
+
 // StoredFile is a file of the previous version, with the positions of the rows that the write acts on.
 type StoredFile struct {
 	manifest.Entry
@@ -51,16 +56,9 @@ func (r *Revision) Add(files []manifest.File) []*NewFile {
 	return r.added[first:]
 }
 
-func (r *Revision) remember(seq int64, f *StoredFile) {
-	if r.stored == nil {
-		r.stored = map[int64]*StoredFile{}
-	}
-	r.stored[seq] = f
-}
-
 // Clear deletes all the rows of a file, except for those that Keep or Replace is later called for.
 func (r *Revision) Clear(entry manifest.Entry) {
-	r.remember(entry.File.Seq, &StoredFile{Entry: entry, cleared: true})
+	r.stored[entry.File.Seq] = &StoredFile{Entry: entry, cleared: true}
 }
 
 // Keep keeps a row that FileOf has found, even if the row is Deleted or its file is cleared.
@@ -86,7 +84,7 @@ func (r *Revision) FileOf(ctx context.Context, seq int64, position uint32) (*Sto
 		if found {
 			f = &StoredFile{Entry: entry}
 		}
-		r.remember(seq, f)
+		r.stored[seq] = f
 	}
 	if f == nil {
 		return nil, nil

@@ -31,27 +31,16 @@ type Editor struct {
 
 // NewEditor starts from a table's schema and the greatest field id that the table has ever had.
 func NewEditor(s schema.Schema, lastID int32) *Editor {
-	columns := schema.Field{Type: schema.Type{Kind: schema.Struct, Fields: cloned(s.Fields)}}
+	columns := schema.Field{Type: schema.Type{Kind: schema.Struct, Fields: convert.MapFields(s.Fields, func(int, *schema.Field) {})}}
 	return &Editor{LastID: lastID, root: schema.Type{Fields: []schema.Field{columns}}}
-}
-
-func cloned(fields []schema.Field) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		fields[i].Type.Fields = cloned(fields[i].Type.Fields)
-	}
-	return fields
 }
 
 // Numbered returns a copy of fields with new ids, depth first.
 func Numbered(fields []schema.Field, last *int32) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
+	return convert.MapFields(fields, func(_ int, f *schema.Field) {
 		*last++
-		fields[i].ID = *last
-		fields[i].Type.Fields = Numbered(fields[i].Type.Fields, last)
-	}
-	return fields
+		f.ID = *last
+	})
 }
 
 // Schema returns the result so far, which may not pass Validate.

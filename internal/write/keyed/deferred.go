@@ -150,7 +150,8 @@ func (d *deferredRows) resolve(ctx context.Context, t Table, rest *Writer) error
 		return err
 	}
 	defer d.parts.Close()
-	c := composer{table: d.table, revision: t.Revision, rest: rest, out: d.table.NewBatch()}
+	c := composer{table: d.table, revision: t.Revision}
+	c.rest = batch.Assembler{Batch: d.table.NewBatch(), Columns: d.table.Columns, MaxRows: 8192, MaxBytes: 2 << 20, Emit: rest.Add}
 	err := d.parts.Each(c.take)
 	if err == nil {
 		err = c.finish()
@@ -158,21 +159,18 @@ func (d *deferredRows) resolve(ctx context.Context, t Table, rest *Writer) error
 	if err != nil {
 		return err
 	}
-	return rest.Add(c.out)
+	return c.rest.Flush()
 }
 
 // composer assembles the deferred rows from their parts.
 type composer struct {
 	table    *batch.Layout
 	revision *edit.Revision
-	rest     *Writer
+	rest     batch.Assembler // for the second write
 
 	place []byte // of the current row
 	parts [patchPart + 1][]byte
 	row   []byte
-
-	out      *batch.Batch
-	outBytes int
 }
 
 func (c *composer) take(key, part []byte) (err error) {
@@ -190,7 +188,6 @@ func (c *composer) take(key, part []byte) (err error) {
 
 // finish passes the current row on to the second write, unless it equals the stored row.
 func (c *composer) finish() error {
-	const batchRows, batchBytes = 8192, 2 << 20
 	row := c.parts[stagedPart]
 	switch {
 	case c.place == nil:
@@ -206,13 +203,7 @@ func (c *composer) finish() error {
 		c.revision.Keep(stored.seq, uint32(stored.row))
 		return nil
 	}
-	c.out.AddRow(row, c.table.Columns)
-	if c.outBytes += len(row); c.out.Rows < batchRows && c.outBytes < batchBytes {
-		return nil
-	}
-	defer c.out.Reset()
-	c.outBytes = 0
-	return c.rest.Add(c.out)
+	return c.rest.Add(row)
 }
 
 var errAbsentOnInsert = errors.New(`the row is new and lacks this column, which is "not null"; add it`)
@@ -229,7 +220,7 @@ func (c *composer) patch() error {
 		var cell, old []byte
 		n := &c.table.Columns[i]
 		if cell, cells = batch.CutSized(cells); b != nullRow {
-			old, under = c.out.CutCell(under, n)
+			old, under = c.rest.Batch.CutCell(under, n)
 		}
 		switch {
 		case len(cell) > 0:

@@ -68,18 +68,18 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (r
 	for _, column := range r.Key {
 		was = append(was, schema.Field{Name: column.Name, Type: column.Was})
 	}
-	recodeKey, recodeOrder := r.Recoders()
+	recode := r.Recoding()
 	runs, err = keyindex.Rekey(ctx, t.Revision.Pending, t.Runs, sorter, func(old []byte, e *keyindex.Entry) ([]byte, error) {
 		if isLive, err := t.IsLive(ctx, *e); !isLive {
 			return nil, err
 		}
-		key, err := recodeKey(old)
+		key, err := recode.Key(old)
 		if err != nil && e.IsTombstone() {
 			dropped++
 			return nil, nil //nolint:nilerr // no row of the new type can have that key
 		}
 		if err == nil {
-			e.Order, err = recodeOrder(e.Order)
+			e.Order, err = recode.Order(e.Order)
 		}
 		if err != nil && e.IsTombstone() {
 			err = fmt.Errorf("the tombstone of the key %s does not fit; append a row with that key, "+
@@ -93,9 +93,15 @@ func (r Retyping) Reindex(ctx context.Context, t Table, sorter *spill.Sorter) (r
 	return runs, dropped, err
 }
 
-// Recoders returns the functions that recode a key and precombine values in the new types. A result is valid until the next call.
-func (r Retyping) Recoders() (key, order func(old []byte) ([]byte, error)) {
-	return r.newRecoder(r.Key).recode, r.newRecoder(r.Precombine).recode
+// Recoding turns an encoded key and encoded precombine values into the new types. A result is valid until the next call,
+// and is nil if those types cannot hold the values.
+type Recoding struct {
+	Key, Order func(old []byte) ([]byte, error)
+}
+
+// Recoding returns a new Recoding, which is for one goroutine.
+func (r Retyping) Recoding() Recoding {
+	return Recoding{r.newRecoder(r.Key).recode, r.newRecoder(r.Precombine).recode}
 }
 
 // recoder recodes the encoded values of some columns from their old types to their new types.
