@@ -35,7 +35,7 @@ type Folder struct {
 	files func() *cache.Cache
 	root  string // an absolute path, or a URL
 	host  string // the start of a root on a server, like "s3://bucket"
-	stats *statCache
+	stats statCache
 }
 
 // At returns the folder at a local path or a URL. files gives the cache for a folder on a server.
@@ -49,12 +49,12 @@ func At(location string, files func() *cache.Cache) (Folder, error) {
 		return Folder{}, err
 	}
 	host, _ := splitHost(store.Locate(""))
-	return Folder{store: store, files: files, root: store.Locate(""), host: host, stats: new(statCache)}, nil
+	return Folder{store: store, files: files, root: store.Locate(""), host: host, stats: newStatCache()}, nil
 }
 
 // Local returns the folder at an absolute path.
 func Local(dir string) Folder {
-	return Folder{store: local.Store(dir), root: dir, stats: new(statCache)}
+	return Folder{store: local.Store(dir), root: dir, stats: newStatCache()}
 }
 
 // splitHost splits a URL after its host. A local path has no host.
@@ -125,7 +125,7 @@ func (f Folder) Fault(name string, err error) error {
 	if ofPath, is := errors.AsType[*fs.PathError](err); is && ofPath.Path == path {
 		err = ofPath.Err
 	}
-	f.stats.forget(path)
+	f.stats.Remove(path)
 	return &view.ExternalFileError{Path: path, Cause: err}
 }
 
@@ -166,11 +166,10 @@ func (o fetched) ReadAt(buffer []byte, offset int64) (int, error) {
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
-	o.folder.stats.forget(o.folder.Path(o.name))
+	o.folder.stats.Remove(o.folder.Path(o.name))
 	return n, fetchError{o.folder.Fault(o.name, err)}
 }
 
-// Refetch implements storage.Refetcher.
 func (o fetched) Refetch() { storage.Refetch(o.Object) }
 
 // Preload downloads some files into the cache, in parallel. It fails only if the server does.

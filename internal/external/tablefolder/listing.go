@@ -40,7 +40,7 @@ func (f Folder) Tree(ctx context.Context) (func(dir string) ([]storage.Entry, er
 	if !ok {
 		return func(dir string) ([]storage.Entry, error) { return f.List(ctx, dir) }, nil
 	}
-	folders, seen := map[string][]storage.Entry{}, map[string]sighting{}
+	folders, seen := map[string][]storage.Entry{}, map[string]cachedStat{}
 	for page, err := range flat.Walk(ctx) {
 		if err != nil {
 			return nil, f.Fault(".", err)
@@ -50,7 +50,7 @@ func (f Folder) Tree(ctx context.Context) (func(dir string) ([]storage.Entry, er
 			if !fs.ValidPath(e.Name) { // no name leads to such a key
 				continue
 			}
-			seen[f.root+"/"+e.Name] = sighting{e.Info, now}
+			seen[f.root+"/"+e.Name] = cachedStat{e.Info, now}
 			for name, isNew := e.Name, true; isNew && name != "."; name = path.Dir(name) {
 				parent := f.Path(path.Dir(name))
 				isNew = folders[parent] == nil
@@ -58,7 +58,11 @@ func (f Folder) Tree(ctx context.Context) (func(dir string) ([]storage.Entry, er
 			}
 		}
 	}
-	f.stats.reset(seen)
+	f.Forget()
+	f.stats.Resize(len(seen) + maxUnlisted)
+	for file, stat := range seen {
+		f.stats.Add(file, stat)
+	}
 	return func(dir string) ([]storage.Entry, error) { return folders[f.Path(dir)], f.Fault(dir, ctx.Err()) }, nil
 }
 

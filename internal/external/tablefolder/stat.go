@@ -4,8 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"lakefs-mount/internal/storage"
 )
@@ -31,57 +32,37 @@ const trustFor = time.Minute
 
 // statCache remembers what a server has said about each file, by whole path. The file cache knows a file by its ETag,
 // so a replacement is never mixed with the old bytes, and statCache decides only how soon the replacement shows.
-type statCache struct {
-	mutex  sync.Mutex
-	seen   map[string]sighting
-	listed int // how many files the last listing of the whole table found
-}
+type statCache struct{ *lru.Cache[string, cachedStat] }
 
-type sighting struct {
+type cachedStat struct {
 	storage.Info
 	at time.Time
 }
 
-func (c *statCache) note(dir string, entries ...storage.Entry) {
-	const maxUnlisted = 1 << 17
+// maxUnlisted is how many files a statCache holds beyond the files that the last listing of the whole table found.
+const maxUnlisted = 1 << 17
+
+func newStatCache() statCache {
+	stats, _ := lru.New[string, cachedStat](maxUnlisted) // fails only for a size below 1
+	return statCache{stats}
+}
+
+func (c statCache) note(dir string, entries ...storage.Entry) {
 	now := time.Now()
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.seen == nil || len(c.seen) > c.listed+maxUnlisted {
-		c.seen = map[string]sighting{}
-	}
 	for _, e := range entries {
 		if !e.IsFolder {
-			c.seen[strings.TrimSuffix(dir+"/"+e.Name, "/")] = sighting{e.Info, now}
+			c.Add(strings.TrimSuffix(dir+"/"+e.Name, "/"), cachedStat{e.Info, now})
 		}
 	}
 }
 
-func (c *statCache) find(path string) sighting {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return c.seen[path]
-}
-
-func (c *statCache) forget(path string) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	delete(c.seen, path)
-}
-
-func (c *statCache) reset(seen map[string]sighting) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.seen, c.listed = seen, len(seen)
-}
-
 // Forget drops what is remembered about the files. Call it when the table has been replaced, so that a name may have other bytes.
-func (f Folder) Forget() { f.stats.reset(nil) }
+func (f Folder) Forget() { f.stats.Purge() }
 
 // statSince describes a file. It does not ask a server about a file that has been seen after since.
 func (f Folder) statSince(ctx context.Context, name string, since time.Time) (storage.Info, error) {
 	if f.IsRemote() {
-		if last := f.stats.find(f.Path(name)); last.at.After(since) {
+		if last, _ := f.stats.Get(f.Path(name)); last.at.After(since) {
 			return last.Info, nil
 		}
 	}

@@ -23,7 +23,7 @@ type PickedRows struct {
 	current chan delivery
 }
 
-var errNotStored = errors.New("a row that is asked for by its position is not among the stored ones")
+var errNotStored = errors.New("the stored files have no row at a requested position")
 
 // delivery is a batch or an error.
 type delivery struct {

@@ -45,17 +45,17 @@ var (
 type Cache struct {
 	dir   func() (string, error)
 	limit int64
+	busy  sync.Map // by Key, a channel that is closed when the key is free again
 
 	mutex   sync.Mutex
-	busy    map[Key]chan struct{} // closed when the key is free again
-	mirrors map[Key]*mirror       // the open mirrors
-	room    int64                 // the bytes that may be added before the folder is measured again
-	hasRoom bool                  // whether room has ever been set
+	mirrors map[Key]*mirror // the open mirrors
+	room    int64           // the bytes that may be added before the folder is measured again
+	hasRoom bool            // whether room has ever been set
 }
 
 // New returns a cache of at most limit bytes. It calls dir once, when it first needs its folder.
 func New(dir func() (string, error), limit int64) *Cache {
-	return &Cache{dir: sync.OnceValues(dir), limit: limit, busy: map[Key]chan struct{}{}, mirrors: map[Key]*mirror{}}
+	return &Cache{dir: sync.OnceValues(dir), limit: limit, mirrors: map[Key]*mirror{}}
 }
 
 // Dir returns the cache's folder.
@@ -139,23 +139,16 @@ func markUsed(path string) {
 
 // lockKey waits until no other goroutine is working on a key.
 func (c *Cache) lockKey(key Key) (release func()) {
-	for {
-		c.mutex.Lock()
-		other, isBusy := c.busy[key]
-		if !isBusy {
-			break
-		}
-		c.mutex.Unlock()
-		<-other
-	}
-	defer c.mutex.Unlock()
 	done := make(chan struct{})
-	c.busy[key] = done
-	return func() {
-		c.mutex.Lock()
-		defer c.mutex.Unlock()
-		delete(c.busy, key)
-		close(done)
+	for {
+		other, isBusy := c.busy.LoadOrStore(key, done)
+		if !isBusy {
+			return func() {
+				c.busy.Delete(key)
+				close(done)
+			}
+		}
+		<-other.(chan struct{})
 	}
 }
 

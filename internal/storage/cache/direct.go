@@ -63,7 +63,9 @@ func (d *direct) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 func (d *direct) fetch(buffer []byte, offset int64) error {
-	err := d.remote.fetch(d.ctx, &filling{buffer}, offset, int64(len(buffer)))
+	fetched := bytes.NewBuffer(buffer[:0:len(buffer)])
+	err := d.remote.fetch(d.ctx, fetched, offset, int64(len(buffer)))
+	copy(buffer, fetched.Bytes()) // moves nothing, unless the backend has made the Buffer grow
 	if err == nil && d.copy != nil {
 		d.copy.expect(buffer, offset)
 	}
@@ -91,15 +93,6 @@ func (d *direct) readNear(buffer []byte, offset int64) error {
 	}
 	copy(buffer, window[offset-start:])
 	return nil
-}
-
-// filling is a writer into a fixed buffer.
-type filling struct{ rest []byte }
-
-func (f *filling) Write(data []byte) (int, error) {
-	n := copy(f.rest, data)
-	f.rest = f.rest[n:]
-	return n, nil
 }
 
 type differingKey struct{}

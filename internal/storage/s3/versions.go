@@ -23,7 +23,7 @@ type oldVersion struct {
 
 var (
 	errVersionsHidden = errors.New("the credentials may not list its versions")
-	errNoListing      = errors.New("the reply is no listing of versions")
+	errNoListing      = errors.New("the reply is not a listing of versions")
 )
 
 func (b *backend) EraseOldVersions(ctx context.Context, isErased func(name string) bool, dryRun bool) (count int, err error) {
