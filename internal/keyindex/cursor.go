@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/zeebo/xxh3"
-
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -44,15 +42,7 @@ func openCursor(ctx context.Context, store storage.Store, run manifest.IndexRun)
 func (c *cursor) load(to link) error {
 	l := &c.levels[c.loaded]
 	l.memory = batch.Resize(l.memory, int(to.size))
-	err := storage.Reread(c.object, func() error {
-		if n, err := c.object.ReadAt(l.memory, to.offset); n < len(l.memory) {
-			return err
-		} else if xxh3.Hash(l.memory) != to.checksum {
-			return errors.New("a block of the index does not match its checksum")
-		}
-		return nil
-	})
-	if err != nil {
+	if err := view.ReadVerified(c.object, l.memory, to.offset, to.checksum, "a block of the index"); err != nil {
 		return view.BlobError(&c.run.Blob, err)
 	}
 	l.block, l.at = parseBlock(l.memory), 0

@@ -89,16 +89,20 @@ func ReadSlice(ctx context.Context, s *manifest.Slice, store storage.Store) ([]b
 	}
 	defer func() { _ = object.Close() }()
 	data := make([]byte, s.Size)
-	err = storage.Reread(object, func() error {
-		if n, err := object.ReadAt(data, s.Offset); n < len(data) {
-			return err
-		} else if xxh3.Hash(data) != s.Checksum {
-			return errors.New("a bitmap does not match its checksum")
-		}
-		return nil
-	})
-	if err != nil {
+	if err := ReadVerified(object, data, s.Offset, s.Checksum, "a bitmap"); err != nil {
 		return nil, BlobError(&s.Blob, err)
 	}
 	return data, nil
+}
+
+// ReadVerified fills data from an offset of an object, and compares it with its checksum. what names the bytes in the error.
+func ReadVerified(object storage.Object, data []byte, offset int64, checksum uint64, what string) error {
+	return storage.Reread(object, func() error {
+		if n, err := object.ReadAt(data, offset); n < len(data) {
+			return err
+		} else if xxh3.Hash(data) != checksum {
+			return errors.New(what + " does not match its checksum")
+		}
+		return nil
+	})
 }
