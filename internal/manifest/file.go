@@ -1,3 +1,6 @@
+// Package manifest is the plain data that describes a table's stored files: manifest entries, deletion vectors,
+// row lineage, row changes, index runs and sets of versions. The metadata store and the read layer share these
+// types. The package does no I/O. The JSON names are part of the stored format.
 package manifest
 
 import (
