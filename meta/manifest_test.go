@@ -102,7 +102,8 @@ func TestFeaturesOfALaterReleaseAreRefused(t *testing.T) {
 		return errors.Join(tx.PutTable(Table{ID: "a", StorageID: "b", Name: "t"}), tx.PutDefinition("a", Definition{Partitioning: []PartitionField{{1, "day"}}}))
 	}))
 	walk := Walk{DB: db, Table: "a", SkipsDamage: true}
-	for _, err := range []error{walk.Tables(t.Context(), func(Table) error { return nil }), walk.Definitions(t.Context(), func(Definition) error { return nil })} {
+	_, tablesErr := walk.Tables(t.Context())
+	for _, err := range []error{tablesErr, walk.Definitions(t.Context(), func(Definition) error { return nil })} {
 		if err == nil || errors.Is(err, errDamaged) || !strings.Contains(err.Error(), "upgrade") {
 			t.Errorf("got %v", err)
 		}

@@ -109,18 +109,17 @@ func (w Walk) Tags(ctx context.Context, visit func(Tag) error) error {
 	return walkAll(ctx, w, kindTag, visit)
 }
 
-// Tables visits each named table, and then each dropped table that is not freed. It ignores w.Table.
-func (w Walk) Tables(ctx context.Context, visit func(Table) error) error {
+// Tables returns the named tables, and then the dropped tables that are not freed. It ignores w.Table.
+func (w Walk) Tables(ctx context.Context) (tables []Table, err error) {
 	seen := map[string]bool{}
 	once := func(d Dropped) error {
-		if d.Freed || seen[d.ID] {
-			return nil
+		if !d.Freed && !seen[d.ID] {
+			seen[d.ID], tables = true, append(tables, d.Table)
 		}
-		seen[d.ID] = true
-		return visit(d.Table)
+		return nil
 	}
-	if err := walk(ctx, w, key{kindTable}, key{kindTable + 1}, once); err != nil {
-		return err
+	if err = walk(ctx, w, key{kindTable}, key{kindTable + 1}, once); err == nil {
+		err = walk(ctx, w, key{kindDropped}, key{kindDropped + 1}, once)
 	}
-	return walk(ctx, w, key{kindDropped}, key{kindDropped + 1}, once)
+	return tables, err
 }

@@ -138,11 +138,10 @@ func (b *backup) run(ctx context.Context) error {
 	if err := b.copied.Update(ctx, (*meta.Tx).MarkAsBackup); err != nil {
 		return err
 	}
-	var tables []meta.Table
-	err = meta.Walk{DB: b.copied}.Tables(ctx, func(entry meta.Table) error {
-		tables = append(tables, entry)
-		return b.copyTable(ctx, entry)
-	})
+	tables, err := meta.Walk{DB: b.copied}.Tables(ctx)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		err = b.copyTable(ctx, tables[i])
+	}
 	if err != nil {
 		return err
 	}

@@ -76,15 +76,12 @@ func runVacuum[T any](ctx context.Context, l *lake.Lake, options VacuumOptions, 
 	})
 }
 
-// VacuumTable removes the versions that are no longer retained, and deletes the files that no kept version needs, including
-// the files of writers that crashed. It keeps the newest version, tagged versions and versions that are being read. Writers
-// go on meanwhile.
+// VacuumTable removes the versions that are no longer retained, and deletes unneeded files. versions.Table.Vacuum has the contract.
 func VacuumTable(ctx context.Context, t *lake.Table, options VacuumOptions) (VacuumResult, error) {
 	return runVacuum(ctx, t.Lake, options, func(ctx context.Context, v *vacuum) (VacuumResult, error) { return v.table(ctx, t.Entry) })
 }
 
-// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. After an error in one table, it
-// goes on with the others.
+// Vacuum vacuums every table, and frees the dropped tables that are no longer retained. It goes on after an error in one table.
 func Vacuum(ctx context.Context, l *lake.Lake, options VacuumOptions) ([]VacuumResult, error) {
 	return runVacuum(ctx, l, options, func(ctx context.Context, v *vacuum) (results []VacuumResult, _ error) {
 		var tables []meta.Table

@@ -36,9 +36,10 @@ func (m *mergedSlice) merge(ctx context.Context, w io.Writer) (size int64, super
 		return 0, nil, err
 	}
 	rd := reducer{
-		mergeRules: &m.mergeRules, layout: c.output, file: parquetio.NewWriter(w), rows: c.output.NewBatch(), superseded: roaring.New(),
+		mergeRules: &m.mergeRules, layout: c.output, file: parquetio.NewWriter(w), superseded: roaring.New(),
 		hasPositions: slices.ContainsFunc(m.blocks, func(b block) bool { return b.hasPositions }),
 	}
+	rd.rows = batch.Assembler{Batch: c.output.NewBatch(), Columns: c.output.Columns, MaxRows: groupRows, MaxBytes: groupBytes, Emit: rd.writeGroup}
 	err = c.sorter.Each(func(key, value []byte) error { return cmp.Or(rd.take(key, value), ctx.Err()) })
 	if errors.As(err, new(unsupported)) {
 		return 0, nil, m.fileError(last, err)
@@ -62,8 +63,7 @@ type reducer struct {
 	hasLog, hasBase bool
 	isBeaten        bool // the base file's row has beaten the log record
 
-	rows  *batch.Batch
-	bytes int
+	rows  batch.Assembler
 	cells []byte
 }
 
@@ -119,27 +119,15 @@ func (rd *reducer) endKey() error {
 		}
 		rd.cells = append(rd.cells, cell...)
 	}
-	rd.rows.AddRow(rd.cells, rd.layout.Columns)
-	if rd.bytes += len(rd.cells); rd.rows.Rows < groupRows && rd.bytes < groupBytes {
-		return nil
-	}
-	return rd.flush()
+	return rd.rows.Add(rd.cells)
 }
 
-func (rd *reducer) flush() error {
-	if rd.rows.Rows == 0 {
-		return nil
-	}
-	err := rd.file.WriteBatch(rd.layout, rd.rows)
-	rd.rows.Reset()
-	rd.bytes = 0
-	return err
-}
+func (rd *reducer) writeGroup(rows *batch.Batch) error { return rd.file.WriteBatch(rd.layout, rows) }
 
 func (rd *reducer) close() error {
 	if err := rd.endKey(); err != nil {
 		return err
-	} else if err := rd.flush(); err != nil {
+	} else if err := rd.rows.Flush(); err != nil {
 		return err
 	}
 	_, err := rd.file.Close(rd.layout.Schema)

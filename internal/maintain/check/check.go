@@ -74,8 +74,7 @@ func (f Fault) String() string {
 	return line
 }
 
-// Run verifies the metadata, every file that a kept version needs, and each table's newest index against its rows. Dropped
-// tables count until they are freed. Writers go on meanwhile. An error means that the check could not be made.
+// Run checks a lake. versions.Lake.Check has the contract.
 func Run(ctx context.Context, tree *read.Tree, options Options) (Result, error) {
 	return inventory.Hold(ctx, tree.Lake, !options.Repair, func(ctx context.Context, s *inventory.Session) (Result, error) {
 		c := checker{Session: s, tree: tree, options: options, result: Result{Faults: []Fault{}}}
@@ -151,7 +150,7 @@ func (c *checker) checkSettings() {
 }
 
 // tables returns the tables to check, skipping any whose metadata entry is unreadable.
-func (c *checker) tables(ctx context.Context) (tables []meta.Table, err error) {
+func (c *checker) tables(ctx context.Context) ([]meta.Table, error) {
 	if c.options.Table != "" {
 		entry, err := meta.Query(ctx, c.DB, func(tx *meta.Tx) (meta.Table, error) { return c.Lake.FindTable(tx, c.options.Table) })
 		if err != nil {
@@ -159,9 +158,5 @@ func (c *checker) tables(ctx context.Context) (tables []meta.Table, err error) {
 		}
 		return []meta.Table{entry}, nil
 	}
-	err = meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx, func(entry meta.Table) error {
-		tables = append(tables, entry)
-		return nil
-	})
-	return tables, err
+	return meta.Walk{DB: c.DB, SkipsDamage: true}.Tables(ctx)
 }

@@ -40,6 +40,13 @@ func (o obstacles) Error() string {
 
 func (obstacles) Unwrap() []error { return []error{ErrNotAllPurged, lake.ErrOutcomeUnknown} }
 
+func (o obstacles) orNil() error {
+	if len(o) == 0 {
+		return nil
+	}
+	return o
+}
+
 // markPurge records whether some tables' purged rows may still be on the disk. It also updates the time of the last purge,
 // which tells mounts to empty their caches.
 func markPurge(tx *meta.Tx, logPosition string, isFinished bool, tables ...string) error {
@@ -49,13 +56,6 @@ func markPurge(tx *meta.Tx, logPosition string, isFinished bool, tables ...strin
 		purges.Unfinished, purges.LogPosition = append(purges.Unfinished, tables...), logPosition
 	}
 	return errors.Join(err, tx.PutPurges(purges))
-}
-
-func (o obstacles) orNil() error {
-	if len(o) == 0 {
-		return nil
-	}
-	return o
 }
 
 // FinishInterrupted finishes the purges that have committed, but have not erased everything from the disk.

@@ -94,8 +94,8 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	options := stage.Options{Pending: r.pending, ScratchDir: r.scratchDir, Table: batch.NewLayout(schema.Schema{Fields: rows.columns()}), Sizes: r.job.txn.Table.Lake.Sizes}
 	options.Sizes.FileBytes = math.MaxInt64 // so a row's position is its number in the input
 	staged := stage.NewWriter(ctx, options)
-	target := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
-	if err := set.Feed(ctx, target, staged); err != nil {
+	dest := input.Destination{Layout: options.Table, OnlyBatches: true, Advise: func(string) string { return "" }}
+	if err := set.Feed(ctx, dest, staged); err != nil {
 		return nil, staged.Abandon(err)
 	}
 	rows.files, _, err = staged.Finish()

@@ -76,11 +76,7 @@ func (p *Projection) namingOf(f *manifest.File) *manifest.Naming {
 }
 
 func withoutIDs(fields []schema.Field) []schema.Field {
-	fields = slices.Clone(fields)
-	for i := range fields {
-		fields[i].ID, fields[i].Type.Fields = 0, withoutIDs(fields[i].Type.Fields)
-	}
-	return fields
+	return convert.MapFields(fields, func(_ int, f *schema.Field) { f.ID = 0 })
 }
 
 // identify gives an external file's fields the ids of the projection. It also returns the column values that come from the file's partition.

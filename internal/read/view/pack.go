@@ -85,21 +85,15 @@ func (s *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows in
 	for i := range commits {
 		commits[i] = s.projection.kind.values(&s.rows[i])
 	}
-	out, bytes := s.projection.Layout.NewBatch(), 0
+	out := batch.Assembler{Batch: s.projection.Layout.NewBatch(), Columns: s.projection.stored.Columns, MaxRows: maxRows, MaxBytes: packGroupBytes, Emit: visit}
 	err := rows.Each(func(key, row []byte) error {
-		out.AddRow(row, s.projection.stored.Columns)
-		addCommitValues(out, commits[binary.BigEndian.Uint32(key)], 1)
-		if bytes += len(row); out.Rows < maxRows && bytes < packGroupBytes {
-			return nil
-		}
-		defer out.Reset()
-		bytes = 0
-		return visit(out)
+		addCommitValues(out.Batch, commits[binary.BigEndian.Uint32(key)], 1)
+		return out.Add(row)
 	})
-	if err != nil || out.Rows == 0 {
+	if err != nil {
 		return err
 	}
-	return visit(out)
+	return out.Flush()
 }
 
 // fetchSelections fetches the rows of some selections of one stored file. It reads the file once, however many commits changed its rows.
