@@ -34,8 +34,7 @@ type Alteration struct {
 	name, value string
 }
 
-// ParseAlteration reads the text of an alteration. A dotted path leads into structs, lists and
-// maps, and a name with a dot, a space or "=" goes in double quotes. Types are those of schema.Parse.
+// ParseAlteration reads the text of an alteration. versions.ParseAlteration has the syntax.
 func ParseAlteration(kind AlterKind, text string) (Alteration, error) {
 	a := Alteration{kind: kind, text: text}
 	if err := a.parse(); err != nil {

@@ -39,26 +39,20 @@ func (o *Options) Noticef(format string, args ...any) {
 	base.Notifier(o.Notice).Printf(format, args...)
 }
 
-// Result is the outcome of a write.
+// Result is documented as versions.Result.
 type Result struct {
 	lake.Commit
-	// Unchanged means that no row was touched, or nothing altered, so Version is the one that was newest already.
-	Unchanged bool `json:"unchanged,omitempty"`
-	DryRun    bool `json:"dry_run,omitempty"`
-	// Preview is set by a dry run that has input.
-	Preview *Preview `json:"preview,omitempty"`
-	// Repeated means that this is the result of an earlier write with the same TxnID.
-	Repeated bool `json:"repeated,omitempty"`
-	// NewName is set by a rename.
-	NewName string `json:"new_name,omitempty"`
+	Unchanged bool     `json:"unchanged,omitempty"`
+	DryRun    bool     `json:"dry_run,omitempty"`
+	Preview   *Preview `json:"preview,omitempty"`
+	Repeated  bool     `json:"repeated,omitempty"`
+	NewName   string   `json:"new_name,omitempty"`
 }
 
-// Preview shows how a dry run read its input.
+// Preview is documented as versions.Preview.
 type Preview struct {
-	// Schema is the table's schema as the write would leave it.
-	Schema schema.Schema `json:"schema"`
-	// Rows are the first rows of the input, as JSON objects. Columns that an upsert or a delete lacks are left out.
-	Rows []json.RawMessage `json:"rows"`
+	Schema schema.Schema     `json:"schema"`
+	Rows   []json.RawMessage `json:"rows"`
 }
 
 // ResultOf returns the result of a write that has a commit record.
