@@ -184,11 +184,11 @@ func TestReserveTakesRealSpace(t *testing.T) {
 	}
 	wantReserve()
 	check(t, errors.Join(os.Truncate(path, 0), os.Truncate(path, reserveBytes)))
-	db.RestoreReserve()
+	db.SetReserve(true)
 	wantReserve()
-	db.FreeReserve()
+	db.SetReserve(false)
 	wantFiles(t, store.beside(""), "gate.lock", "meta.db", "meta.lock")
-	db.RestoreReserve()
+	db.SetReserve(true)
 	wantReserve()
 }
 

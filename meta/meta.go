@@ -82,11 +82,6 @@ func (tx *Tx) KV() kv.Tx {
 	return tx.kv
 }
 
-// FreeReserve frees the space that is set aside for a small Update on a full disk.
-func (db *DB) FreeReserve() { db.store.SetReserve(false) }
-
-// RestoreReserve sets the reserved space aside again, if the disk has room.
-func (db *DB) RestoreReserve() { db.store.SetReserve(true) }
 
 // Viewer runs read transactions. It is a DB, or the lake that has the DB.
 type Viewer interface {

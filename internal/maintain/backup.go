@@ -158,7 +158,7 @@ func (b *backup) run(ctx context.Context) error {
 			return err
 		}
 	}
-	b.to.DB.RestoreReserve()
+	b.to.DB.SetReserve(true)
 	if after, _ := b.to.DB.Purges(ctx); after.Time != before.Time {
 		b.to.Lake.ClearCaches(func(error) {})
 		if b.to.Lake.Settings.IsShared() { // a new file has no trace of the old entries, but a database does

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"syscall"
 	"time"
 
 	"lakefs-mount/internal/lake"
@@ -67,7 +66,7 @@ func runVacuum[T any](ctx context.Context, l *lake.Lake, options VacuumOptions, 
 		if options.DryRun || ctx.Err() != nil {
 			return result, err
 		}
-		defer s.DB.RestoreReserve()
+		defer s.DB.SetReserve(true)
 		_ = localfs.RemoveAbandonedSpills(l.ScratchDir()) // only a purge must know of a failure, and it tries again
 		if err = cmp.Or(err, purge.FinishInterrupted(ctx, s)); err != nil && v.hasRemoved {
 			err = lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
@@ -287,8 +286,8 @@ func (v *vacuum) dropped(ctx context.Context, d meta.Dropped) (VacuumResult, err
 // transact runs a metadata transaction. If the disk is full, it makes room and tries again.
 func (v *vacuum) transact(ctx context.Context, fn func(*meta.Tx) error) error {
 	err := v.Lake.Transact(ctx, v.options.DryRun, fn)
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		v.DB.FreeReserve()
+	if localfs.IsFull(err) {
+		v.DB.SetReserve(false)
 		v.Lake.ClearCaches(func(error) {})
 		err = v.Lake.Transact(ctx, v.options.DryRun, fn)
 	}
