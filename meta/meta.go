@@ -82,7 +82,6 @@ func (tx *Tx) KV() kv.Tx {
 	return tx.kv
 }
 
-
 // Viewer runs read transactions. It is a DB, or the lake that has the DB.
 type Viewer interface {
 	View(context.Context, func(*Tx) error) error

@@ -9,15 +9,11 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"lakefs-mount/fusefs/internal/caller"
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/versions"
 )
@@ -164,60 +160,4 @@ func checkOptions(o *lake.CommitOptions, operation string) error {
 		}
 	}
 	return nil
-}
-
-var (
-	outcomes   = metrics.NewCounter("commits_total", "Inputs handed to write/, by what became of them.", "operation", "outcome")
-	commitTime = metrics.NewHistogram("commit_duration_seconds", "Time from an input's end to its outcome, waiting included.", "operation")
-)
-
-const (
-	outcomeCommitted = "committed"
-	outcomeUnchanged = "unchanged"
-	outcomeRefused   = "refused"
-	outcomeFailed    = "failed"
-)
-
-// showOutcomes starts each count at 0, so that an alert sees the first failure.
-func showOutcomes() {
-	for _, operation := range []string{appendFolder, upsertFolder, deleteFolder, overwriteFolder} {
-		for _, outcome := range []string{outcomeCommitted, outcomeUnchanged, outcomeRefused, outcomeFailed} {
-			outcomes.Add(0, operation, outcome)
-		}
-	}
-}
-
-func (s *submission) count(outcome string) { outcomes.Add(1, s.destination.folder(), outcome) }
-
-// commitLimiter bounds the commits that run at once, so that the mount's memory does not grow with the number of writers. Small
-// commits do not wait for large ones. One table gets at most half of the slots, so a table that is stuck cannot block the others.
-type commitLimiter struct {
-	pools sync.Map // of *semaphore.Weighted, by pool
-}
-
-type pool struct {
-	table   string // empty for the pool that all tables share
-	isLarge bool
-}
-
-func (l *commitLimiter) pool(key pool, size int64) *semaphore.Weighted {
-	slots, _ := l.pools.LoadOrStore(key, semaphore.NewWeighted(size))
-	return slots.(*semaphore.Weighted)
-}
-
-func (l *commitLimiter) enter(ctx context.Context, table string, inputBytes int64) (leave func(), err error) {
-	const largeBytes, smallSlots, largeSlots = 4 << 20, 8, 2
-	isLarge, size := inputBytes > largeBytes, int64(smallSlots)
-	if isLarge {
-		size = largeSlots
-	}
-	own, all := l.pool(pool{table, isLarge}, size/2), l.pool(pool{"", isLarge}, size)
-	if err := own.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	if err := all.Acquire(ctx, 1); err != nil {
-		own.Release(1)
-		return nil, err
-	}
-	return func() { all.Release(1); own.Release(1) }, nil
 }

@@ -84,7 +84,6 @@ func (r *Rules) SetFormulas(form string) error {
 	return nil
 }
 
-
 // Unescape removes from a CSV value the apostrophe that NeedsEscape asks for. Quotes make no difference, since a
 // spreadsheet drops them when it saves the file again.
 func (r *Rules) Unescape(text []byte, syntax Syntax) []byte {

@@ -145,7 +145,7 @@ func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []st
 		p.obstacles.add("the table %s, which could not be searched (%v); to purge a dropped one alone, undrop it under another name with --as", p.table.Name, first)
 	}
 	for _, d := range dropped {
-		options, at := p.options, lake.Timestamp{lake.TimeOf(d.Dropped)}
+		options, at := p.options, lake.Timestamp{Time: lake.TimeOf(d.Dropped)}
 		options.IfVersion, options.CommitID = nil, ""
 		other, err := p.purgeTable(ctx, tableOf(p.table.Lake, d), options)
 		if err != nil {

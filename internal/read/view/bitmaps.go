@@ -108,7 +108,7 @@ func (w *BitmapWriter) Write(ctx context.Context, positions *roaring.Bitmap) (*m
 
 func (w *BitmapWriter) append(ctx context.Context, data []byte) (manifest.Slice, error) {
 	name, offset, err := w.object.Append(ctx, data)
-	return manifest.Slice{manifest.Blob{Object: name, Size: int64(len(data)), Checksum: xxh3.Hash(data)}, offset}, err
+	return manifest.Slice{Blob: manifest.Blob{Object: name, Size: int64(len(data)), Checksum: xxh3.Hash(data)}, Offset: offset}, err
 }
 
 // Extend stores the union of a bitmap, which may be nil, and more positions. It keeps the bitmap's large

@@ -76,7 +76,7 @@ func (w *BitmapWriter) WriteLineage(ctx context.Context, f *manifest.File, l *Li
 		return nil
 	}
 	slice, err := w.append(ctx, append(data, l.runs...))
-	f.Lineage = &manifest.Lineage{slice, oldest.Version}
+	f.Lineage = &manifest.Lineage{Slice: slice, Oldest: oldest.Version}
 	return err
 }
 
