@@ -9,10 +9,10 @@ linters:
           files: ["!**/fusefs/*.go"]
           deny: [{ pkg: github.com/hanwen/go-fuse, desc: only fusefs speaks FUSE }]
         bbolt:
-          files: ["!**/meta/*.go"]
+          files: ["!**/meta/*.go", "!**/migrate/*_test.go"] # these tests build the states that older releases left
           deny: [{ pkg: go.etcd.io/bbolt, desc: only meta knows the database }]
         pgx:
-          files: ["!**/meta/postgres/*.go"]
+          files: ["!**/meta/postgres/*.go", "!**/migrate/*_test.go"]
           deny: [{ pkg: github.com/jackc, desc: only postgres speaks to that server }]
         aws:
           files: ["!**/internal/storage/s3/*.go"]

@@ -72,7 +72,7 @@ func (tx *Tx) HasLookups(t Table, r manifest.Entry) bool {
 func (tx *Tx) RebuildLookups(table string) error {
 	live, liveErr := collectAll[manifest.Entry](tx, tableKey(kindLive, table))
 	retired, retiredErr := collectAll[manifest.Entry](tx, tableKey(kindRetired, table))
-	entries, err := append(live, retired...), cmp.Or(liveErr, retiredErr)
+	entries, err := slices.Concat(live, retired), cmp.Or(liveErr, retiredErr)
 	for _, kind := range lookupKinds {
 		err = errors.Join(err, tx.deleteAll(tableKey(kind, table)))
 	}

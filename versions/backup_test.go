@@ -21,8 +21,8 @@ func TestEveryStepOfARepeatedBackupFails(t *testing.T) {
 	}
 	must(maintain.BackUpTo(t.Context(), lake.engine().Lake, open(first, stored).engine().Lake, nil))
 	before := describeLake(t, lake)
-	must(table.Upsert(t.Context(), csvOf(5, 15, 1, 1), UpsertOptions{}))
-	must(table.PurgeKeys(t.Context(), csvOf(0, 1, 1, 0), WriteOptions{}))
+	must(table.Upsert(t.Context(), csvOf(5, 15, 1), UpsertOptions{}))
+	must(table.PurgeKeys(t.Context(), csvOf(0, 1, 0), WriteOptions{}))
 	after := describeLake(t, lake)
 	for failAt, succeeded := 1, false; !succeeded; failAt += inFullOrShort(1, 5) {
 		dir, d := filepath.Join(t.TempDir(), "backup"), stored.crash(false)
@@ -46,7 +46,7 @@ func TestABackupKeepsItsOwnCommitsToATableThatTheLakeHasFreed(t *testing.T) {
 	must(lake.Backup(t.Context(), dest, BackupOptions{}))
 	must(lake.Drop(t.Context(), "t", DropOptions{}))
 	must(lake.Vacuum(t.Context(), atOnce()))
-	must(must(must(Open(dest)).Table(t.Context(), "t")).Append(t.Context(), csvOf(2, 3, 1, 0), WriteOptions{}))
+	must(must(must(Open(dest)).Table(t.Context(), "t")).Append(t.Context(), csvOf(2, 3, 0), WriteOptions{}))
 	if _, err := lake.Backup(t.Context(), dest, BackupOptions{}); !errors.Is(err, ErrExists) {
 		t.Errorf("another backup gives %v", err)
 	}

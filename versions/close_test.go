@@ -18,7 +18,7 @@ import (
 )
 
 // resources returns the process's open descriptors, and the goroutines that run this module's or its drivers' code.
-func resources(t *testing.T) (held []string) {
+func resources() (held []string) {
 	for _, fd := range must(filepath.Glob("/proc/self/fd/*")) {
 		if target, err := os.Readlink(fd); err == nil && !strings.HasPrefix(target, "anon_inode:") { // the runtime's poller stays
 			held = append(held, target)
@@ -43,7 +43,7 @@ func TestCloseReleasesEverything(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would hide a file that was left open
 			ctx, dir, options := t.Context(), t.TempDir(), options(t)
-			before := resources(t)
+			before := resources()
 			must(Init(ctx, dir, options))
 			lake, other := must(Open(dir)), must(Open(dir))
 			must(lake.Create(ctx, "t", jsonInputs(`{"id":1}`, `{"id":2}`), CreateOptions{Key: []string{"id"}}))
@@ -72,7 +72,7 @@ func TestCloseReleasesEverything(t *testing.T) {
 
 			var leaked []string
 			for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(time.Millisecond) { // a goroutine takes a moment to end
-				leaked = slices.DeleteFunc(resources(t), func(r string) bool { return slices.Contains(before, r) })
+				leaked = slices.DeleteFunc(resources(), func(r string) bool { return slices.Contains(before, r) })
 				if len(leaked) == 0 || time.Now().After(deadline) {
 					break
 				}
@@ -90,9 +90,11 @@ func TestCloseReleasesEverything(t *testing.T) {
 				"Export": lake.Export(ctx, "t", t.TempDir(), ExportOptions{}), "WriteParquet": rows.WriteParquet(ctx, io.Discard),
 				"WriteText": rows.WriteText(ctx, io.Discard, TextExportOptions{Format: "csv"}), "Scan": nil, "JSON": nil,
 			}
-			for _, calls["Scan"] = range Scan[map[string]any](ctx, rows, ScanOptions{}) {
+			for _, err := range Scan[map[string]any](ctx, rows, ScanOptions{}) {
+				calls["Scan"] = err
 			}
-			for _, calls["JSON"] = range rows.JSON(ctx) {
+			for _, err := range rows.JSON(ctx) {
+				calls["JSON"] = err
 			}
 			for call, err := range calls {
 				if !errors.Is(err, ErrClosed) {

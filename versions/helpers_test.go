@@ -137,8 +137,6 @@ func deleteWhere(ctx context.Context, table *Table, test func(row string) bool) 
 	return writetest.DeleteWhere(test).Run(ctx, table.engine(), write.Options{})
 }
 
-const oldRow = `{"id":-1,"p":0}`
-
 func newRows() (rows []string) {
 	for id := range 10 {
 		rows = append(rows, fmt.Sprintf(`{"id":%d,"p":%d}`, id, id%2))

@@ -1,10 +1,11 @@
 package versions
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
+
+	"lakefs-mount/internal/write/writetest"
 )
 
 // alterations takes flags like "add email string".
@@ -27,17 +28,14 @@ func expectRows(t *testing.T, lake *Lake, folder string, want ...string) {
 	}
 }
 
-// csvOf returns the rows (id, v) for every step-th id from first up to end.
-func csvOf(first, end, step, v int) []Input {
-	var text strings.Builder
-	for id := first; id < end; id += step {
-		fmt.Fprintf(&text, "%d,%d\n", id, v)
-	}
-	return []Input{{Path: "rows.csv", Reader: strings.NewReader("id,v\n" + text.String())}}
-}
-
 func newKeyedTable(t *testing.T, rows int) *Table {
 	lake := newLake(t)
-	must(lake.Create(t.Context(), "t", csvOf(0, rows, 1, 0), CreateOptions{Key: []string{"id"}}))
+	must(lake.Create(t.Context(), "t", csvOf(0, rows, 0), CreateOptions{Key: []string{"id"}}))
 	return must(lake.Table(t.Context(), "t"))
+}
+
+// csvOf returns the rows (id, v) for the ids from first up to end.
+func csvOf(first, end, v int) []Input {
+	rows := writetest.CSV(first, end, 1, v)[0]
+	return []Input{{Path: rows.Path, Reader: rows.Reader}}
 }

@@ -59,7 +59,7 @@ type everything struct {
 	Wall     time.Time `lakefs:",timestamp(ms)"`
 	At       time.Time
 	Clock    time.Duration `lakefs:",time(ms)"`
-	Seconds  time.Duration `lakefs:",duration(s)"`
+	Coarse   time.Duration `lakefs:",duration(s)"`
 	Elapsed  time.Duration
 	Lists    [][]*string
 	Point    *point
@@ -71,7 +71,7 @@ type everything struct {
 
 const everythingSchema = "By string, ID int64, Bool bool, I8 int8, I16 int16, I32 int32, U8 uint8, U16 uint16, U32 uint32, U64 uint64, " +
 	"F16 float16, F32 float32, F64 float64, price decimal(9,2) not null, Wide decimal(38,0), Text string, Address string, JSON json, " +
-	"Bytes binary, Digest binary(4), UUID uuid, Day date, Wall timestamp(ms), At timestamp(ns, UTC), Clock time(ms), Seconds duration(s), " +
+	"Bytes binary, Digest binary(4), UUID uuid, Day date, Wall timestamp(ms), At timestamp(ns, UTC), Clock time(ms), Coarse duration(s), " +
 	"Elapsed duration(ns), Lists list<list<string>>, Point struct<X int32, name string>, Points list<struct<X int32, name string>>, " +
 	"Counts map<string, int64>, ByNumber map<int16, list<struct<X int32, name string>>>, Ordered map<binary, binary>"
 
@@ -108,7 +108,7 @@ func randomEverything(r *rand.Rand, id int) everything {
 		Text: text(), Address: netip.AddrFrom4([4]byte{10, octet(), 0, 1}), JSON: []json.RawMessage{nil, []byte("null"), []byte(`{"a":[1.50]}`)}[r.IntN(3)],
 		Bytes: some(r, octet), Digest: [4]byte{octet(), 3: octet()}, UUID: uuid.UUID{octet(), 15: octet()},
 		Day: time.Date(r.IntN(9000)+1, 3, r.IntN(99), 0, 0, 0, 0, time.UTC), Wall: time.UnixMilli(r.Int64N(1e14) - 5e13).UTC(), At: time.Unix(0, int64(bits())).UTC(),
-		Clock: time.Duration(r.IntN(86400e3)) * time.Millisecond, Seconds: time.Duration(int32(bits())) * time.Second, Elapsed: time.Duration(bits()),
+		Clock: time.Duration(r.IntN(86400e3)) * time.Millisecond, Coarse: time.Duration(int32(bits())) * time.Second, Elapsed: time.Duration(bits()),
 		Lists: some(r, func() []*string { return some(r, func() *string { return orNil(r, text()) }) }),
 		Point: orNil(r, newPoint()), Points: some(r, newPoint),
 		Ordered: some(r, func() struct{ Key, Value []byte } {

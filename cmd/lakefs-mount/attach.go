@@ -22,7 +22,7 @@ func addSourceFlags(cmd *cobra.Command, options *versions.AttachOptions, do func
 	flags := addWriteFlags(cmd)
 	cmd.Args, cmd.ValidArgsFunction, flags.operation = cobra.ExactArgs(2), completeFolders, cmd.Name()
 	cmd.Flags().BoolVar(&options.MetaColumns, "meta-columns", false, "keep the _hoodie_ columns of a Hudi table")
-	cmd.RunE = flags.onLake(openForCreate, func(ctx context.Context, lake *versions.Lake, name string) (versions.Result, error) {
+	cmd.RunE = flags.onLake(openForCreate, func(_ context.Context, lake *versions.Lake, name string) (versions.Result, error) {
 		options.WriteOptions, flags.subject = flags.options, flags.args[1]
 		return do(lake, name, flags.args[1])
 	})

@@ -107,7 +107,7 @@ func (r *sqlRunner) runAll(ctx context.Context, given []string) (err error) {
 func (r *sqlRunner) runScript(ctx context.Context, in io.Reader) error {
 	// A pipe stands between, because a read of standard input cannot be interrupted.
 	pipe, feed := io.Pipe()
-	defer pipe.Close()
+	defer func() { _ = pipe.Close() }()
 	defer context.AfterFunc(ctx, func() { feed.CloseWithError(ctx.Err()) })()
 	go func() {
 		_, err := io.Copy(feed, in)

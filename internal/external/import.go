@@ -44,7 +44,7 @@ func (op Import) Run(ctx context.Context, tree *read.Tree, name string, options 
 	id := from.table.ID
 	txn := write.NewCreateTxn(&lake.Table{Lake: tree.Lake, Name: name, ID: id}, 0, nil, options)
 	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
-		staging, end, err := tree.Lake.NewStaging(ctx, options.DryRun)
+		staging, end, err := tree.NewStaging(ctx, options.DryRun)
 		if err != nil {
 			return write.Result{}, err
 		}

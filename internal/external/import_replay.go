@@ -120,7 +120,7 @@ func (im *importer) commitRecord(ctx context.Context, version int64) (meta.Commi
 	if !im.History {
 		return meta.Commit{Operation: lake.OpImport, User: im.options.User, Sources: sources}, nil
 	}
-	c, err := im.from.History.Commit(ctx, version)
+	c, err := im.from.Commit(ctx, version)
 	return meta.Commit{
 		Operation: cmp.Or(c.Operation, lake.OpImport), Time: c.Time.UnixMicro(), Instant: c.Instant, User: c.User, Message: c.Message, Predicate: c.Predicate, Sources: sources,
 	}, err

@@ -18,18 +18,18 @@ func TestACompactionThatIsOvertaken(t *testing.T) {
 		meanwhile func(*testing.T, *writetest.Table)
 		want      []string
 	}{
-		"upsert and delete": {func(t *testing.T, table *writetest.Table) {
+		"upsert and delete": {func(_ *testing.T, table *writetest.Table) {
 			table.Do(write.Upsert{Inputs: csvRows(8, 12, 1, 9)})
 			table.Do(write.Delete{Inputs: csvRows(20, 30, 1, 0)})
 		}, slices.Concat(writetest.Lines(1, 8, 0), writetest.Lines(8, 12, 9), writetest.Lines(12, 20, 1))},
-		"appends that would auto-compact": {func(t *testing.T, table *writetest.Table) {
+		"appends that would auto-compact": {func(_ *testing.T, table *writetest.Table) {
 			for id := 30; id < 39; id++ {
 				table.Do(write.Append{Inputs: csvRows(id, id+1, 1, 2)})
 			}
 		}, slices.Concat(writetest.Lines(1, 10, 0), writetest.Lines(10, 20, 1), writetest.Lines(20, 39, 2))},
-		"restore": {func(t *testing.T, table *writetest.Table) { table.Do(restore.Restore{Version: "1"}) },
+		"restore": {func(_ *testing.T, table *writetest.Table) { table.Do(restore.Restore{Version: "1"}) },
 			slices.Concat(writetest.Lines(0, 10, 0), writetest.Lines(10, 20, 1))},
-		"conversions": {func(t *testing.T, table *writetest.Table) {
+		"conversions": {func(_ *testing.T, table *writetest.Table) {
 			table.Alter("type id=string")
 			table.Alter("type id=int64")
 		}, slices.Concat(writetest.Lines(1, 10, 0), writetest.Lines(10, 20, 1), writetest.Lines(20, 30, 2))},

@@ -61,12 +61,11 @@ func (tr *Tree) Find(ctx context.Context, name string) (*Table, error) {
 	return tr.Reader(t), nil
 }
 
-// TreeHandle and TableHandle are the underlying types of versions.Lake and versions.Table.
-// They keep the engine out of the public API, while the mount and SQL reach it with TreeOf and TableOf.
-type (
-	TreeHandle  struct{ tree *Tree }
-	TableHandle struct{ table *Table }
-)
+// TreeHandle is the underlying type of versions.Lake. It keeps the engine out of the public API, while the mount and SQL reach it with TreeOf.
+type TreeHandle struct{ tree *Tree }
+
+// TableHandle is the same for versions.Table.
+type TableHandle struct{ table *Table }
 
 // Handle returns the tree as the public API holds it.
 func (tr *Tree) Handle() *TreeHandle { return &TreeHandle{tr} }

@@ -118,7 +118,10 @@ func (r *run) printRows(columns string, rows iter.Seq2[[]any, error]) error {
 // rowsOf returns a row for each item, for printRows.
 func rowsOf[T any](items []T, cells func(T) []any) iter.Seq2[[]any, error] {
 	return func(yield func([]any, error) bool) {
-		for i := 0; i < len(items) && yield(cells(items[i]), nil); i++ {
+		for _, item := range items {
+			if !yield(cells(item), nil) {
+				return
+			}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
@@ -134,7 +135,7 @@ func (s *Spool) Each(visit func(*batch.Layout, *batch.Batch) error) error {
 	var buffer []byte
 	for _, c := range s.chunks {
 		layout := batch.NewLayout(c.schema)
-		columns := append(layout.NewBatch().Columns, batch.Column{Width: 1})
+		columns := slices.Concat(layout.NewBatch().Columns, []batch.Column{{Width: 1}})
 		if err := s.file.Get(c.extent, &buffer, columns); err != nil {
 			return err
 		}

@@ -147,7 +147,7 @@ func refuseKeyedObject(start []byte, known schema.Schema) error {
 		names = append(names, name)
 	}
 	if len(names) < 2 || s.err == nil && s.finish() != nil {
-		return nil
+		return nil //nolint:nilerr // more follows the object, so it is a line of JSON Lines
 	}
 	return fmt.Errorf("it is one object of objects, keyed by %.40q, %.40q and so on, and not an array of rows; "+
 		"if those are ids, convert it with jq '[to_entries[] | {id: .key} + .value]'; "+

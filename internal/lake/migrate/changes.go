@@ -53,7 +53,7 @@ func (t *translation) scanCommits(from, to []byte, visit visitor) error {
 	return t.Tx.Scan(from, to, func(key, value []byte) error {
 		c, damage := meta.DecodeEntry[meta.Commit](key, value)
 		if damage != nil || c.Inserted+c.Deleted == 0 {
-			return nil
+			return nil //nolint:nilerr // a damaged commit is copied as it is, and check reports it
 		}
 		changes, err := t.wholeFileChanges(string(key[1:commitKeyBytes-8]), c)
 		for i := 0; i < len(changes) && err == nil; i++ {
@@ -74,7 +74,7 @@ func (t *translation) wholeFileChanges(id string, c meta.Commit) (changes []mani
 		return nil, err
 	}
 	missing := c.Inserted + 2*c.Updated + c.Deleted
-	visit := func(key, value []byte) error {
+	visit := func(key, value []byte) error { //nolint:unparam // Scan needs this signature
 		entry, damage := meta.DecodeEntry[manifest.Entry](key, value)
 		entry.DeriveWritten()
 		change := manifest.Whole(entry.File, manifest.Insert)

@@ -85,8 +85,8 @@ func (s *Store) SharedLock(ctx context.Context, name string) (unlock func(), err
 		return unlockNew, err
 	}
 	unlockOld, err := s.lockOldMaintenance(ctx, false)
-	if err != nil { // a reader cannot create the lock's files
-		return unlockNew, nil
+	if err != nil {
+		return unlockNew, nil //nolint:nilerr // a reader cannot create the lock's files
 	}
 	return func() { unlockOld(); unlockNew() }, nil
 }

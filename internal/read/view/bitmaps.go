@@ -78,7 +78,7 @@ func addLayer(ctx context.Context, b *manifest.Bitmap, store storage.Store, to *
 	}
 	positions := roaring.New()
 	if err := positions.UnmarshalBinary(data); err != nil {
-		return nil, BlobError(&b.Slice.Blob, err)
+		return nil, BlobError(&b.Blob, err)
 	}
 	positions.Or(to)
 	return positions, nil
