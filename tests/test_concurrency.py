@@ -198,8 +198,8 @@ def test_one_of_several_upserts_with_one_transaction_id_commits(lake):
 def test_a_writer_waits_for_the_turn_of_a_live_process_only(lake):
     run("create", lake / "t", lake.file(people([1])), "--key", "id")
     run("upsert", lake / "t", lake.file(people([2])))
-    (turn,) = lake.dir.rglob("?" * 32 + ".lock")
-    hold = f"import fcntl; f = open('{turn}'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
+    (lock,) = lake.dir.rglob("?" * 32 + ".lock")
+    hold = f"import fcntl; f = open('{lock}'); fcntl.flock(f, fcntl.LOCK_EX); print(flush=True); input()"
     with subprocess.Popen(
         [sys.executable, "-c", hold], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as holder:

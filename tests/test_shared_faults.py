@@ -411,7 +411,7 @@ def a_machine_that_falls_silent_loses_its_turn_and_cannot_commit(site, how):
     near, far = start(site, timeout=None if how == "killed" else SHORT)
     has_begun, has_put, struck = (threading.Event() for _ in range(3))
 
-    def strike(request):  # at the start of its commit, when it has the turn and its files are on S3
+    def strike(request):  # at the start of its commit, when it has the lock and its files are on S3
         if not has_put.is_set() or not request.startswith("BEGIN\n") or struck.is_set():
             return None
         has_begun.wait()
@@ -430,7 +430,7 @@ def a_machine_that_falls_silent_loses_its_turn_and_cannot_commit(site, how):
             has_begun.set()
             wait_until(struck.is_set, "the writer is about to commit")
             assert len(site.objects(".parquet")) == 2
-            # This takes the turn but makes no version, so the other's commit would still fit.
+            # This takes the lock but makes no version, so the other's commit would still fit.
             assert near.write("delete", "id 99", "--keys").stdout.startswith("t v0:")
 
             def is_freed():

@@ -86,8 +86,8 @@ def test_staged_files_stay_as_long_as_their_writer_lives(lake, is_killed):
     before = stored(lake)
     (path,) = (lake / "_meta").glob("?" * 32 + ".lock")
     command = [BINARY, "upsert", lake / "t", lake.file(people([1, 2], "new"))]
-    with open(path) as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with open(path) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         writer = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert "waiting for" in writer.stderr.readline()
         writer.send_signal(signal.SIGSTOP)

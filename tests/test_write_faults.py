@@ -53,8 +53,8 @@ def commits_held(lake, table):
     def count():
         return table.mount.log.read_text().count("waiting for")
 
-    with open(lake / f"_meta/{table_id}.lock", "w") as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+    with open(lake / f"_meta/{table_id}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         before = count()
         yield lambda: wait_until(lambda: count() > before, "a commit waits")
 

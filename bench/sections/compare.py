@@ -42,7 +42,7 @@ CASES = {
     "open_old": Case("open_old", "open version 500 of those and count its rows, through the Go API", 1),
     "open_old_command": Case("open_old", "the same with the sql command", way="command"),
     "open_old_mount": Case("open_old", "the same with pyarrow, from a new mount", way="mount"),
-    "compact": Case("compact", "compact after those commits, whose files lakefs-mount has mostly folded", 3),
+    "compact": Case("compact", "compact after those commits, whose files lakefs-mount has mostly merged", 3),
 }
 
 

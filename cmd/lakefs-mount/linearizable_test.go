@@ -59,12 +59,12 @@ type reply struct {
 
 // tableModel is the table as one process at a time would leave it.
 type tableModel struct {
-	version  int64
-	cells    cells
-	receipts string // a line for each transaction, so that models compare with ==
+	version int64
+	cells   cells
+	txns    string // a line for each transaction, so that models compare with ==
 }
 
-var receiptOfV0 = regexp.MustCompile(`\n\d+ \{0 .*`)
+var txnOfV0 = regexp.MustCompile(`\n\d+ \{0 .*`)
 
 // step reports whether the model allows a reply, and returns the next one.
 func (m tableModel) step(in request, out reply) (bool, tableModel) {
@@ -77,8 +77,8 @@ func (m tableModel) step(in request, out reply) (bool, tableModel) {
 		return out.Version == m.version, m
 	case in.verb == "vacuum":
 		return true, m
-	case strings.Contains(m.receipts, txn):
-		return out.repeated && strings.Contains(m.receipts, line), m
+	case strings.Contains(m.txns, txn):
+		return out.repeated && strings.Contains(m.txns, line), m
 	case in.conditional && in.ifVersion != m.version:
 		return out.conflict, m
 	}
@@ -86,15 +86,15 @@ func (m tableModel) step(in request, out reply) (bool, tableModel) {
 	want := m.cells.changesTo(after)
 	// Files and tombstones, which the model lacks, decide whether these make a version when no row changes.
 	mayCommit := in.verb == "compact" || in.verb == "delete" || in.verb == "restore"
-	receipts := m.receipts
+	txns := m.txns
 	if in.verb == "restore" { // to v0, so it undoes every transaction but those that left v0 as it was
-		receipts = strings.Join(receiptOfV0.FindAllString(receipts, -1), "")
+		txns = strings.Join(txnOfV0.FindAllString(txns, -1), "")
 	}
-	if want.Unchanged = after == m.cells && receipts == m.receipts && (out.Unchanged || !mayCommit); !want.Unchanged {
-		m.version, m.receipts = m.version+1, receipts
+	if want.Unchanged = after == m.cells && txns == m.txns && (out.Unchanged || !mayCommit); !want.Unchanged {
+		m.version, m.txns = m.version+1, txns
 	}
 	if want.Version, m.cells = m.version, after; in.txn != 0 {
-		m.receipts += line
+		m.txns += line
 	}
 	return out == reply{commitCounts: want}, m
 }
