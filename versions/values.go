@@ -16,8 +16,10 @@ import (
 // A nil is a null. Create takes the table's columns from the struct, or from the keys and values of the maps.
 func Values[Row any](rows []Row) Input {
 	return Stream(func(yield func(Row, error) bool) {
-		for i := 0; i < len(rows) && yield(rows[i], nil); i++ {
-			continue
+		for _, row := range rows {
+			if !yield(row, nil) {
+				return
+			}
 		}
 	})
 }

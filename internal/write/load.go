@@ -23,6 +23,16 @@ type loadOperation interface {
 	destination(context.Context, *loader) (input.Destination, error)
 }
 
+// replacer is a loadOperation that also removes stored rows, whatever their keys.
+type replacer interface {
+	// readsStaged reports whether checkStaged reads the staged files back.
+	readsStaged() bool
+	// checkStaged may refuse the rows once they are staged.
+	checkStaged(context.Context, *loader) error
+	// remove notes in the head's revision the rows that leave.
+	remove(context.Context, *loader, Head) error
+}
+
 // loader stages the rows of a write's inputs, and commits them.
 type loader struct {
 	staging
@@ -122,7 +132,7 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 	if err != nil {
 		return result, err
 	}
-	if op, _ := l.op.(Overwrite); l.isKeyed() || op.Where != nil { // the staged files are read back
+	if op, replaces := l.op.(replacer); l.isKeyed() || replaces && op.readsStaged() { // the staged files are read back
 		if err := l.txn.KeepDryRunFiles(ctx); err != nil {
 			return result, err
 		}
@@ -172,7 +182,7 @@ func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (
 		return to.Abandon(err)
 	}
 	l.files, l.definition.Schema, err = to.Finish()
-	if op, replaces := l.op.(Overwrite); err == nil && replaces {
+	if op, replaces := l.op.(replacer); err == nil && replaces {
 		err = op.checkStaged(ctx, l)
 	}
 	if err == nil && l.txn.Options.DryRun {
@@ -182,7 +192,7 @@ func (l *loader) stage(ctx context.Context, dest input.Destination, to stager) (
 }
 
 func (l *loader) commit(ctx context.Context, effectOn func(Head) (Effect, error)) (Result, error) {
-	op, replaces := l.op.(Overwrite)
+	op, replaces := l.op.(replacer)
 	return l.txn.Commit(ctx, Needs(replaces), func(h Head) (Effect, error) {
 		if replaces {
 			if err := op.remove(ctx, l, h); err != nil {

@@ -43,6 +43,10 @@ func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options)
 	})
 }
 
+var _ replacer = Overwrite{}
+
+func (op Overwrite) readsStaged() bool { return op.Where != nil }
+
 func (Overwrite) rules() keyed.Rules { return keyed.Rules{Mode: keyed.Replace} }
 
 func (op Overwrite) destination(ctx context.Context, l *loader) (input.Destination, error) {
