@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/backends"
@@ -87,8 +89,8 @@ func (n *initializer) plan(options InitOptions) (err error) {
 }
 
 func (n *initializer) errAnotherLake() error {
-	return Errorf(ErrExists, "%s is another lake, with its metadata in %s and its files in %s; run init for a new folder, and to move the tables there: lakefs-mount backup %[1]s NEW",
-		n.Dir, n.Settings.Meta, n.Settings.Data)
+	return Errorf(ErrExists, "%s is another lake, with its metadata in %s and its files in %s; run init for a new folder, and to move the tables there: lakefs-mount backup %s NEW",
+		n.Dir, n.Settings.Meta, n.Settings.Data, shellescape.Quote(n.Dir))
 }
 
 func (n *initializer) run(ctx context.Context) (err error) {

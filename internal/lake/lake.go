@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/lake/migrate"
 	"lakefs-mount/internal/storage"
@@ -81,7 +83,7 @@ func NoLake(dir string) error {
 	if Exists(filepath.Join(dir, MetaFile)) {
 		return NotFound("%s has a lake's metadata, but no %s; copy that from a backup or from any other lake", dir, SettingsName)
 	}
-	return NotFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s", dir, SettingsName, filepath.Join(dir, "TABLE FILE"))
+	return NotFound("%s is not a lake, as it has no %s; make one with: lakefs-mount create %s FILE", dir, SettingsName, shellescape.Quote(filepath.Join(dir, "TABLE")))
 }
 
 // OpenOrNew is like Open. If there is no lake, it returns an empty lake, which appears on disk with its first table.

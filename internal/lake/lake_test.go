@@ -102,3 +102,17 @@ func TestDamagedSettingsAreRefusedOrReported(t *testing.T) {
 		t.Error("the repair has not helped")
 	}
 }
+
+func TestSuggestedCommandsQuoteTheLake(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "my lake")
+	if _, err := Open(dir); err == nil || !strings.HasSuffix(err.Error(), "lakefs-mount create '"+dir+"/TABLE' FILE") {
+		t.Errorf("a missing lake gives %v", err)
+	}
+	l, err := OpenOrNew(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := l.Table(t.Context(), "t"); err == nil || !strings.HasSuffix(err.Error(), "lakefs-mount tables '"+dir+"'") {
+		t.Errorf("a missing table gives %v", err)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 )
@@ -49,7 +50,7 @@ func (l *Lake) refuseAsCopy(why string) error {
 	}
 	return Errorf(errors.Join(ErrCopy, syscall.EROFS), "%s %s; it may not write or vacuum, as two lakes that share %s would destroy each other's rows\n"+
 		"for a lake of its own, run: lakefs-mount backup %[4]s NEW\nif it is to be the only one from now on, run: lakefs-mount take-over %[4]s",
-		what, why, shared, l.Dir)
+		what, why, shared, shellescape.Quote(l.Dir))
 }
 
 // CheckOwner fails if this lake is a copy. Every Update checks that too, so this is for work that changes objects before its first Update.

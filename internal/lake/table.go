@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
@@ -73,7 +75,7 @@ func (l *Lake) FindTable(tx *meta.Tx, name string) (meta.Table, error) {
 
 // NoTable returns the error for a table that does not exist.
 func (l *Lake) NoTable(name string) error {
-	return NotFound("there is no table %q in %s; list the tables with: lakefs-mount tables %[2]s", name, l.Dir)
+	return NotFound("there is no table %q in %s; list the tables with: lakefs-mount tables %s", name, l.Dir, shellescape.Quote(l.Dir))
 }
 
 // Table opens a table. If there is none, the error wraps ErrNotFound.
