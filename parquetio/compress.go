@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/andybalholm/brotli"
-	"github.com/golang/snappy"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -18,6 +17,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 	"github.com/zeebo/xxh3"
+
+	"lakefs-mount/parquetio/internal/pagecodec"
 )
 
 var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
@@ -141,9 +142,7 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 		copy(dst, src)
 	case format.Snappy:
 		// The s2 decoder is not used, as it accepts streams that other readers of a copied chunk would refuse.
-		if n, err = snappy.DecodedLen(src); err == nil && n == len(dst) {
-			_, err = snappy.Decode(dst, src)
-		}
+		n, err = len(dst), pagecodec.DecodeSnappy(dst, src)
 	case format.Zstd:
 		var decoded []byte
 		decoded, err = zstdDecoder().DecodeAll(src, dst[:0:len(dst)])

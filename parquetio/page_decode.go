@@ -45,6 +45,7 @@ func (d *pageDecoder) close() {
 	base.PutBuffer(d.plain)
 	base.PutBuffer(d.plainDictionary)
 	d.plain, d.plainDictionary = nil, nil
+	d.values.close()
 }
 
 func (d *pageDecoder) readDictionary(header *format.PageHeader, body []byte) error {

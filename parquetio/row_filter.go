@@ -8,7 +8,9 @@ type rowFilter struct {
 	wanted  []batch.Span // ascending; a range is removed once it has been passed
 	row     int          // the next row to start
 	keeping bool         // whether the previous row was wanted
-	data    []byte
+
+	entries, values []batch.Span // the wanted ranges of the current slice
+	data            []byte
 }
 
 // isDone reports whether no later entry is wanted.
@@ -55,36 +57,70 @@ func (f *rowFilter) advance(slice *batch.Column, entry int) (end int) {
 
 // apply filters a slice in place. If the slice's values are dictionary indexes, it filters and returns the indexes.
 func (f *rowFilter) apply(slice *batch.Column, indexes []uint32) []uint32 {
-	isDense, entries, values := len(indexes)+slice.Values() == len(slice.Def), 0, 0
-	f.data = f.data[:0]
+	if !slice.Repeated && len(indexes)+slice.Values() == len(slice.Def) {
+		f.findRows(len(slice.Def))
+		slice.Def = slice.Def[:lengthOf(f.values)] // all levels are the same
+	} else {
+		f.findEntries(slice)
+		if slice.Def = keep(slice.Def[:0], slice.Def, f.entries, 1); slice.Repeated {
+			slice.Rep = keep(slice.Rep[:0], slice.Rep, f.entries, 1)
+		}
+	}
+	switch kept := lengthOf(f.values); {
+	case kept == len(indexes)+slice.Values():
+	case len(indexes) > 0:
+		return keep(indexes[:0], indexes, f.values, 1)
+	case slice.Width == 0:
+		slice.Spans = keep(slice.Spans[:0], slice.Spans, f.values, 1)
+	default: // Data may point into the chunk, which must not change
+		f.data = keep(f.data[:0], slice.Data, f.values, slice.Width)
+		slice.Data = f.data
+	}
+	return indexes
+}
+
+// findRows sets f.values for a slice in which each row is one value.
+func (f *rowFilter) findRows(rows int) {
+	start, end := uint32(f.row), uint32(f.row+rows)
+	f.values, f.row, f.keeping = f.values[:0], f.row+rows, false
+	for _, span := range f.wanted {
+		if span.Start >= end {
+			break
+		} else if span.End > start {
+			f.values = append(f.values, batch.Span{Start: max(span.Start, start) - start, End: min(span.End, end) - start})
+		}
+	}
+}
+
+// findEntries sets f.entries and f.values for any slice.
+func (f *rowFilter) findEntries(slice *batch.Column) {
+	f.entries, f.values = f.entries[:0], f.values[:0]
 	for entry, value := 0, 0; entry < len(slice.Def); {
 		end := f.advance(slice, entry)
-		if f.keeping && end-entry == len(slice.Def) {
-			return indexes
-		}
-		valueEnd := end
-		if !isDense {
-			valueEnd = value + batch.Count(slice.Def[entry:end], slice.MaxDef)
-		}
+		valueEnd := value + batch.Count(slice.Def[entry:end], slice.MaxDef)
 		if f.keeping {
-			if copy(slice.Def[entries:], slice.Def[entry:end]); slice.Repeated {
-				copy(slice.Rep[entries:], slice.Rep[entry:end])
-			}
-			switch {
-			case len(indexes) > 0:
-				copy(indexes[values:], indexes[value:valueEnd])
-			case slice.Width == 0:
-				copy(slice.Spans[values:], slice.Spans[value:valueEnd])
-			default: // Data may point into the chunk, which must not change
-				f.data = append(f.data, slice.Data[value*slice.Width:valueEnd*slice.Width]...)
-			}
-			entries, values = entries+end-entry, values+valueEnd-value
+			f.entries = append(f.entries, batch.Span{Start: uint32(entry), End: uint32(end)})
+			f.values = append(f.values, batch.Span{Start: uint32(value), End: uint32(valueEnd)})
 		}
 		entry, value = end, valueEnd
 	}
-	slice.Def, slice.Rep, slice.Spans = slice.Def[:entries], slice.Rep[:min(entries, len(slice.Rep))], slice.Spans[:min(values, len(slice.Spans))]
-	if slice.Width > 0 {
-		slice.Data = f.data
+}
+
+func lengthOf(spans []batch.Span) (n int) {
+	for _, span := range spans {
+		n += int(span.End - span.Start)
 	}
-	return indexes[:min(values, len(indexes))]
+	return n
+}
+
+// keep appends to dst the ranges of src, whose items have width elements each. dst may be the start of src.
+func keep[T any](dst, src []T, ranges []batch.Span, width int) []T {
+	for _, span := range ranges {
+		if items := src[int(span.Start)*width : int(span.End)*width]; len(items) == 1 {
+			dst = append(dst, items[0])
+		} else {
+			dst = append(dst, items...)
+		}
+	}
+	return dst
 }

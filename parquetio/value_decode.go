@@ -3,10 +3,12 @@ package parquetio
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/parquetio/internal/pagecodec"
 )
@@ -37,6 +39,20 @@ type valueDecoder struct {
 func (d *valueDecoder) memory() int {
 	spans := cap(d.dictionary.Spans) + cap(d.page.Spans) + cap(d.spans)
 	return 8*spans + 4*cap(d.indexes) + cap(d.dictionary.Data) + cap(d.page.Data) + cap(d.raw) + cap(d.normalized)
+}
+
+// close recycles the decoder's buffers.
+func (d *valueDecoder) close() {
+	base.PutBuffer(d.raw)
+	base.PutBuffer(unsafecast.Slice[byte](d.indexes))
+	base.PutBuffer(unsafecast.Slice[byte](d.spans))
+	base.PutBuffer(unsafecast.Slice[byte](d.dictionary.Spans))
+	d.raw, d.indexes, d.spans, d.dictionary.Spans = nil, nil, nil, nil
+}
+
+// resize is base.ResizeBuffer for the elements of a slice. Each chunk has a new decoder, so its buffers are worth recycling.
+func resize[T uint32 | batch.Span](buffer []T, n int) []T {
+	return unsafecast.Slice[T](base.ResizeBuffer(unsafecast.Slice[byte](buffer), n*int(unsafe.Sizeof(*new(T)))))
 }
 
 func tooManyValues(n int) error {
@@ -99,7 +115,7 @@ func (d *valueDecoder) nextIndexes(n int) (err error) {
 	if d.done == 0 {
 		d.runs = pagecodec.NewRuns(d.src[1:], int(d.src[0]))
 	}
-	d.indexes, err = pagecodec.NextRuns(&d.runs, d.indexes, n, uint32(d.dictionary.Values()-1))
+	d.indexes, err = pagecodec.NextRuns(&d.runs, resize(d.indexes, n), n, uint32(d.dictionary.Values()-1))
 	return corrupt(err)
 }
 
@@ -119,6 +135,9 @@ func (d *valueDecoder) nextPhysical(n, later int) (values batch.Column, err erro
 		d.raw, err = pagecodec.NextRuns(&d.runs, d.raw, n, 1)
 		values.Data = d.raw
 	case d.encoding == format.Plain:
+		if values.Width == 0 {
+			values.Spans = resize(d.spans, min(n, len(d.src)/4)) // n may be damaged, and a string takes at least its length
+		}
 		d.src, err = pagecodec.Plain(&values, d.src, n)
 		d.spans = values.Spans
 	default:
@@ -170,11 +189,11 @@ func (d *valueDecoder) lookUp(out *batch.Column) {
 	switch width, indexes := out.Width, d.indexes; {
 	case len(indexes) == 0:
 	case width == 0:
-		d.spans = batch.Resize(d.spans, len(indexes))
+		d.spans = resize(d.spans, len(indexes))
 		gather(d.spans, d.dictionary.Spans, indexes)
 		out.Data, out.Spans = d.dictionary.Data, d.spans
 	default:
-		d.raw = batch.Resize(d.raw, width*len(indexes))
+		d.raw = base.ResizeBuffer(d.raw, width*len(indexes))
 		switch out.Data = d.raw; width {
 		case 4:
 			gather(unsafecast.Slice[[4]byte](d.raw), unsafecast.Slice[[4]byte](d.dictionary.Data), indexes)

@@ -29,19 +29,40 @@ func Plain(out *batch.Column, src []byte, n int) (rest []byte, err error) {
 	if len(src)/4 < n {
 		return nil, errShort
 	}
-	spans, at := batch.Resize(out.Spans, n), 0
+	out.Data, out.Spans = src, batch.Resize(out.Spans, n)
+	found, at := sameLengthStrings(out.Spans, src)
+	if at = anyStrings(out.Spans[found:], src, at); at > len(src) {
+		return nil, errShort
+	}
+	return src[at:], nil
+}
+
+// sameLengthStrings finds the strings at the start of src that have one length, as hashes and codes do. It returns their number
+// and their end. It is faster than anyStrings, which must wait for each length before it can load the next.
+func sameLengthStrings(spans []batch.Span, src []byte) (found, at int) {
+	if len(spans) == 0 {
+		return 0, 0
+	}
+	length := binary.LittleEndian.Uint32(src)
+	step := 4 + int(length)
+	spans = spans[:min(len(spans), len(src)/step)]
+	for ; found < len(spans) && binary.LittleEndian.Uint32(src[at:at+4:at+4]) == length; found, at = found+1, at+step {
+		spans[found] = batch.Span{Start: uint32(at + 4), End: uint32(at + step)}
+	}
+	return found, at
+}
+
+// anyStrings finds the strings from an offset on, and returns their end, which is beyond src if that is too short.
+func anyStrings(spans []batch.Span, src []byte, at int) int {
 	for i := range spans {
-		if len(src)-at < 4 {
-			return nil, errShort
-		}
 		start := at + 4
-		if at = start + int(binary.LittleEndian.Uint32(src[at:])); at > len(src) {
-			return nil, errShort
+		if start > len(src) {
+			return start
 		}
+		at = start + int(binary.LittleEndian.Uint32(src[at:start:start]))
 		spans[i] = batch.Span{Start: uint32(start), End: uint32(at)}
 	}
-	out.Data, out.Spans = src, spans
-	return src[at:], nil
+	return at
 }
 
 // Bools decodes n PLAIN bools into one byte each, starting after the first skipped bools.

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/parquet-go/bitpack"
+	"github.com/parquet-go/bitpack/unsafecast"
 
 	"lakefs-mount/internal/column/batch"
 )
@@ -52,17 +53,17 @@ func NextRuns[T uint8 | uint32](r *Runs, dst []T, n int, limit T) ([]T, error) {
 				return dst, err
 			}
 		}
-		run, greatest := rest[:min(r.left, len(rest))], r.repeated
+		run, fits := rest[:min(r.left, len(rest))], r.repeated <= uint64(limit)
 		switch end := r.bit + len(run)*r.width; {
 		case !r.isPacked:
-			fill(run, T(greatest))
+			fill(run, T(r.repeated))
 		case end > 8*len(r.packed):
 			return dst, errShort
 		default:
-			greatest = unpack(run, r.packed, r.bit, r.width)
+			fits = unpack(run, r.packed, r.bit, r.width, limit)
 			r.bit = end
 		}
-		if greatest > uint64(limit) {
+		if !fits {
 			return dst, errMalformed
 		}
 		r.left, rest = r.left-len(run), rest[len(run):]
@@ -77,12 +78,13 @@ func fill[T any](run []T, value T) {
 	}
 }
 
-// unpack reads values of up to 32 bits, and returns the greatest.
-func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int) (greatest uint64) {
-	if wide, isWide := any(run).([]uint32); isWide && firstBit%8 == 0 && width > 0 && firstBit/8+(len(run)*width+7)/8+bitpack.PaddingInt32 <= len(src) {
+// unpack reads values of up to 32 bits, and reports whether all are within limit.
+func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int, limit T) bool {
+	if wide, isWide := any(run).([]uint32); isWide && firstBit%8 == 0 && width > 0 && width < 32 && firstBit/8+(len(run)*width+7)/8+bitpack.PaddingInt32 <= len(src) {
 		bitpack.Unpack(wide, src[firstBit/8:], uint(width))
-		return uint64(greatestOf(wide))
+		return uint32(limit) >= 1<<width-1 || areWithin(wide, uint32(limit))
 	}
+	var greatest uint64
 	mask := uint64(1)<<width - 1
 	for i := range run {
 		var value uint64
@@ -93,18 +95,22 @@ func unpack[T uint8 | uint32](run []T, src []byte, firstBit, width int) (greates
 		}
 		run[i], greatest = T(value), max(greatest, value)
 	}
-	return greatest
+	return greatest <= uint64(limit)
 }
 
-func greatestOf(values []uint32) uint32 {
-	var a, b, c, d uint32 // four independent maxima, which the processor computes in parallel
-	for ; len(values) >= 4; values = values[4:] {
-		a, b, c, d = max(a, values[0]), max(b, values[1]), max(c, values[2]), max(d, values[3])
+// areWithin reports whether no value exceeds limit. All must be below 2^31. It checks two values in a word, by adding what
+// carries a larger value into its top bit.
+func areWithin(values []uint32, limit uint32) bool {
+	const bothHalves, topBit = 1<<32 + 1, 1 << 31
+	var sums uint64
+	room := uint64(topBit-1-limit) * bothHalves
+	for words := unsafecast.Slice[uint64](values); len(words) >= 4; words = words[4:] {
+		sums |= (words[0] + room) | (words[1] + room) | (words[2] + room) | (words[3] + room)
 	}
-	for _, value := range values {
-		a = max(a, value)
+	for _, value := range values[len(values)&^7:] {
+		sums |= uint64(value) + room
 	}
-	return max(a, b, c, d)
+	return sums&(topBit*bothHalves) == 0
 }
 
 // bitsAt reads up to 64 bits, least significant first. Bits past the end are zero.
