@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/schema"
 )
 
@@ -42,41 +43,11 @@ func (c *jsonCutter) cut(text []byte, isLast bool) (end int, err error) {
 	return end, err
 }
 
-// objectLength returns the length of the object at the start of text, or 0 if the object does not end.
-func objectLength(text []byte) int {
-	depth := 0
-	for at := 0; at < len(text); at++ {
-		switch text[at] {
-		case '{':
-			depth++
-		case '}':
-			if depth--; depth == 0 {
-				return at + 1
-			}
-		case '"':
-			at = endOfString(text, at)
-		}
-	}
-	return 0
-}
-
-// endOfString returns the offset of the quote that closes a string, given that of the opening quote, or an offset past the end of text.
-func endOfString(text []byte, at int) int {
-	for at++; at < len(text) && text[at] != '"'; at++ {
-		if text[at] == '\\' {
-			at++
-		}
-	}
-	return at
-}
-
 func (c *jsonCutter) diagnose(text []byte) error {
-	var s jsonScanner
-	s.reset(quoteNonFinite(text))
-	if err := s.decoder.SkipValue(); !errors.Is(err, io.ErrUnexpectedEOF) {
-		s.check(err)
+	if err := syntaxError(quoteNonFinite(text)); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return scalar.NotJSON(err)
 	}
-	return s.err
+	return nil
 }
 
 // quoteNonFinite quotes the bare NaN and Infinity that Python writes, which are not valid JSON.
@@ -126,15 +97,17 @@ func refuseKeyedObject(start []byte, known schema.Schema) error {
 	}
 	var names []string
 	firstKeys, columns := map[string]bool{}, known.Index()
-	for s.skipToken(); s.more(); {
-		name, keys, shared := string(s.text()), 0, 0
+	for s.open(); s.more('}'); {
+		name, keys, shared := string(s.key()), 0, 0
 		i := columns.Find(name)
 		takesObject := i >= 0 && slices.Contains([]schema.Kind{schema.Struct, schema.Map, schema.JSON}, known.Fields[i].Type.Kind)
-		if s.err == nil && (s.peek() != '{' || takesObject) {
+		if token := s.peek(); s.err != nil {
+			break
+		} else if token != '{' || takesObject {
 			return nil
 		}
-		for s.skipToken(); s.more(); s.text() {
-			key := string(s.text())
+		for s.open(); s.more('}'); s.skip(0) {
+			key := string(s.key())
 			if keys++; len(names) == 0 || firstKeys[key] {
 				firstKeys[key], shared = true, shared+1
 			}

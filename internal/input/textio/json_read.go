@@ -36,7 +36,7 @@ func parseJSON(b *block, rows *rowBuilder) error {
 		if s.object(nil, rows.Layout.Columns, 0); s.err != nil {
 			return s.err
 		}
-		return rows.endRow(int(s.decoder.InputOffset()))
+		return rows.endRow(s.at)
 	})
 }
 
@@ -57,19 +57,23 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 	case kind == schema.JSON:
 		s.jsonValue(n, rep)
 	case token == 'n':
-		s.skipToken()
+		s.literal(jsonNull)
 		s.fail(s.rows.null(n, rep))
 	case !kind.IsNested():
-		s.scalar(n, rep)
+		s.scalar(n, rep, s.text(), syntaxOf(token))
 	case kind == schema.Struct && token == '{':
 		s.object(n, n.Children, rep)
 	case kind == schema.List && token == '[':
 		s.entries(n, rep, func(rep uint8) { s.value(&n.Children[0], rep) })
 	case kind == schema.Map && token == '{' && !n.Children[0].Field.Type.Kind.IsNested():
+		first := len(s.keys)
 		s.entries(n, rep, func(rep uint8) {
-			s.scalar(&n.Children[0], rep)
+			key := s.key()
+			s.noteKey(key)
+			s.scalar(&n.Children[0], rep, key, spelling.JSONString)
 			s.value(&n.Children[1], rep)
 		})
+		s.checkKeys(first)
 	case kind == schema.Map && token == '[': // as in [{"key": ..., "value": ...}]
 		s.entries(n, rep, func(rep uint8) {
 			if s.peek() == '{' {
@@ -89,8 +93,8 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 	}
 }
 
-func (s *jsonShredder) scalar(n *batch.Node, rep uint8) {
-	if syntax, text := syntaxOf(s.peek()), s.text(); s.err == nil {
+func (s *jsonShredder) scalar(n *batch.Node, rep uint8, text []byte, syntax spelling.Syntax) {
+	if s.err == nil {
 		s.fail(s.rows.scalar(n, rep, text, syntax))
 	}
 }
@@ -100,9 +104,8 @@ func (s *jsonShredder) failShape(n *batch.Node, text []byte) {
 }
 
 func (s *jsonShredder) entries(n *batch.Node, rep uint8, entry func(rep uint8)) {
-	s.skipToken()
-	empty := true
-	for ; s.more(); rep, empty = n.Rep, false {
+	closing, empty := s.open(), true
+	for ; s.more(closing); rep, empty = n.Rep, false {
 		entry(rep)
 	}
 	if empty {
@@ -112,13 +115,13 @@ func (s *jsonShredder) entries(n *batch.Node, rep uint8, entry func(rep uint8)) 
 
 // object reads the fields of a struct, or of a row if parent is nil.
 func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8) {
-	s.skipToken()
+	s.open()
 	base := len(s.seen)
 	s.seen = append(s.seen, make([]bool, len(fields))...)
 	defer func() { s.seen = s.seen[:base] }()
 
-	for i := 0; s.more(); i++ {
-		name := s.text()
+	for i := 0; s.more('}'); i++ {
+		name := s.key()
 		if i >= len(fields) || fields[i].Field.Name != string(name) {
 			i = s.find(parent, name)
 		}
@@ -127,10 +130,11 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 			return
 		}
 		if s.seen[base+i] {
+			s.failIfInvalid()
 			s.fail(s.rows.valueError(&fields[i], givenTwice(name, parent != nil)))
 		}
 		if s.seen[base+i] = true; parent == nil && s.rows.isUnused(i) {
-			s.check(s.decoder.SkipValue())
+			s.skip(0)
 		} else {
 			s.value(&fields[i], rep)
 		}
@@ -149,7 +153,7 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 	}
 }
 
-// givenTwice returns the error for keys that differ only by letter case. The decoder itself refuses equal keys.
+// givenTwice returns the error for keys that differ only by letter case. Equal keys are a syntax error.
 func givenTwice(key []byte, isNested bool) error {
 	wayOut := "rename or remove one"
 	if isNested {
@@ -201,11 +205,11 @@ func IsNoValue(f *schema.Field, text, following []byte) bool {
 
 // jsonValue adds the next value, of any shape, to a json column.
 func (s *jsonShredder) jsonValue(n *batch.Node, rep uint8) {
-	text, err := s.decoder.ReadValue()
-	if s.check(err); err != nil {
+	text := s.raw()
+	if s.err != nil {
 		return
 	}
-	if IsNoValue(&n.Field, text, s.decoder.UnreadBuffer()) {
+	if IsNoValue(&n.Field, text, s.source[s.at:]) {
 		s.fail(s.rows.null(n, rep))
 	} else {
 		s.fail(s.rows.addJSON(n, rep, text))

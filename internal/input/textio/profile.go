@@ -156,29 +156,35 @@ func (v *blockProfiler) addJSON(f *field, depth int) {
 	switch token := v.peek(); {
 	case token == 0:
 	case token == 'n':
-		v.skipToken()
+		v.literal(jsonNull)
 	case token != '[' && token != '{':
 		v.profiler.Add(&f.profile, v.text(), syntaxOf(token))
 	case depth > schema.MaxDepth || f.profile.Known != nil:
 		v.profiler.Add(&f.profile, v.text(), spelling.JSONString)
 	case token == '[' && f.isKnownAs(schema.Map):
-		v.text()
+		v.skip(0)
 	case token == '[':
 		element := f.entry()
-		for v.skipToken(); v.more(); {
+		for v.open(); v.more(']'); {
 			v.addJSON(element, depth+1)
 		}
 	default:
 		f.objects++
-		for v.skipToken(); v.more(); {
-			v.addJSON(v.valueOf(f, v.text()), depth+1)
+		v.open()
+		for i := 0; v.more('}'); i++ { // a key that comes twice is reported when the rows are read
+			if key := v.key(); v.err == nil {
+				v.addJSON(v.valueOf(f, i, key), depth+1)
+			}
 		}
 	}
 }
 
-func (v *blockProfiler) valueOf(object *field, key []byte) *field {
+// valueOf returns the node for the value of an object's i-th key.
+func (v *blockProfiler) valueOf(object *field, i int, key []byte) *field {
 	if object.isKnownAs(schema.Map) {
 		return object.entry()
+	} else if i < len(object.members) && object.members[i].name == string(key) { // most objects have their keys in one order
+		return object.members[i]
 	}
 	member, isNew := object.member(key)
 	if isNew {
