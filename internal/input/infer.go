@@ -15,8 +15,7 @@ import (
 // Infer returns a schema that holds every input. Declared columns keep their types, and also their order if they are all the columns. A
 // large file's types may be inferred from its first rows. If later rows contradict those types, Feed fails and SampleWasWrong returns true.
 func (r *Reader) Infer(ctx context.Context, declared schema.Schema) (schema.Schema, error) {
-	// JSON is not sampled: its first rows may lack a declared column, which would cause a wrong notice below.
-	found, err := r.columns(ctx, &inference{declared: declared, maySample: len(r.files) == 1 && !textio.Format(r.files[0].format.name).IsJSON()})
+	found, err := r.columns(ctx, &inference{declared: declared, maySample: true, expectsDeclared: true})
 	if err != nil {
 		return schema.Schema{}, err
 	}
@@ -55,8 +54,8 @@ func (r *Reader) Columns(ctx context.Context, declared schema.Schema) ([]schema.
 
 // SampleColumns is like Columns, but may infer a large file's types from its first rows. isSampled reports whether it did.
 func (r *Reader) SampleColumns(ctx context.Context, declared schema.Schema) (_ []schema.Field, isSampled bool, err error) {
-	fields, err := r.columns(ctx, &inference{declared: declared, maySample: len(r.files) == 1})
-	return fields, len(r.files) == 1 && r.files[0].sample != nil, err
+	fields, err := r.columns(ctx, &inference{declared: declared, maySample: true})
+	return fields, r.guess != nil, err
 }
 
 // inference collects the columns of all the files of a Reader.
@@ -64,6 +63,10 @@ type inference struct {
 	declared  schema.Schema
 	maySample bool                        // a large text file's types may come from its first rows
 	check     func(*parquetio.File) error // if set, may refuse a Parquet file before its columns are read
+	// expectsDeclared means that the user is told of a declared column that no row has, which a sample cannot show.
+	expectsDeclared bool
+
+	isSampled, needsAllRows bool
 
 	fields   []schema.Field // from formats that carry a schema
 	text     *textio.Inference
@@ -82,9 +85,10 @@ func (r *Reader) columns(ctx context.Context, found *inference) ([]schema.Field,
 	declared := found.declared
 	found.text = textio.NewInference(declared, r.text)
 	folders := textio.NewInference(declared, new(textio.Options))
-	r.expected, r.hasColumns = declared, true
+	found.maySample = found.maySample && r.guess == nil && !slices.ContainsFunc(r.files, func(f *file) bool { return !f.format.isText })
+	r.expected, r.hasColumns, r.guess = declared, true, nil
 	for _, f := range r.files {
-		if f.query != nil {
+		if f.sample = nil; f.query != nil {
 			continue
 		}
 		if f.values != nil {
@@ -102,6 +106,13 @@ func (r *Reader) columns(ctx context.Context, found *inference) ([]schema.Field,
 		}
 		if err := f.with(ctx, func(data *io.SectionReader) error { return f.format.infer(r, f, data, found) }); err != nil {
 			return nil, err
+		}
+	}
+	if found.isSampled {
+		r.guess = &guess{fields: found.text.Fields()}
+		seen := schema.Schema{Fields: r.guess.fields}.Index()
+		if found.needsAllRows || found.expectsDeclared && slices.ContainsFunc(declared.Fields, func(f schema.Field) bool { return seen.Find(f.Name) < 0 }) {
+			return r.Columns(ctx, declared)
 		}
 	}
 	found.merge(found.text.Fields())

@@ -80,6 +80,7 @@ type Reader struct {
 	// expected holds the columns that help to find a header. Columns and Feed share them, so that both find the same header.
 	expected   schema.Schema
 	hasColumns bool
+	guess      *guess // set if the columns were inferred from samples
 
 	mutex       sync.Mutex // guards the fields below, as text is parsed on many goroutines
 	done, total int64

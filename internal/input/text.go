@@ -1,7 +1,6 @@
 package input
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,7 +14,7 @@ import (
 
 // SetTextOptions sets the options for text files, and discards what was inferred under the previous ones.
 func (r *Reader) SetTextOptions(options *textio.Options) {
-	r.text = options
+	r.text, r.guess = options, nil
 	for _, f := range r.files {
 		f.profile, f.sample = nil, nil
 	}
@@ -31,6 +30,10 @@ func (r *Reader) openText(f *file, data *io.SectionReader) (*textio.File, error)
 func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) error {
 	// Small files are inferred again when needed, since keeping the profiles of many of them would cost too much memory.
 	const keptFromBytes = 256 << 10
+	if into.isSampled {
+		// The unread rows of a sampled file may have this file's new fields too, and then decide their order.
+		defer func(before int) { into.needsAllRows = into.needsAllRows || into.text.FieldCount() > before }(into.text.FieldCount())
+	}
 	if f.profile != nil {
 		return into.text.Add(f.profile)
 	}
@@ -41,6 +44,7 @@ func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) err
 	defer text.Close()
 	if into.maySample {
 		if f.sample = text.InferFromSample(r.expected); f.sample != nil {
+			into.isSampled = true
 			return into.text.Add(f.sample)
 		}
 	}
@@ -57,26 +61,25 @@ func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) err
 
 var errSampleWasWrong = errors.New("its later rows need other types than its first")
 
-// verifySample runs a full inference pass over a file whose types came from a sample, and fails if the types differ.
-func (r *Reader) verifySample(ctx context.Context, f *file) (*textio.Profile, error) {
-	sampled, whole := textio.NewInference(r.expected, r.text), textio.NewInference(r.expected, r.text)
-	err := cmp.Or(sampled.Add(f.sample), f.read(ctx, func(data *io.SectionReader) error { return r.inferText(f, data, &inference{text: whole}) }))
-	isSame := func(a, b schema.Field) bool { return a.String() == b.String() }
-	if err == nil && !slices.EqualFunc(sampled.Fields(), whole.Fields(), isSame) {
-		err = errSampleWasWrong
-	}
-	return f.profile, err
+// guess is the columns that were inferred with the first rows of some files standing for all their rows.
+type guess struct {
+	fields              []schema.Field
+	isVerified, isWrong bool
 }
 
-// SampleWasWrong reports whether sampled types differ from those of the whole file. Call it after a write has
-// failed: if it returns true, Infer now gives the right schema and the write can be retried.
+// SampleWasWrong reports whether sampled types differ from those of all rows, for which it runs a full inference pass once. Call it after a
+// write has failed: if it returns true, the write can be retried, and Infer now gives the right schema or the error that the pass has met.
 func (r *Reader) SampleWasWrong(ctx context.Context) bool {
-	if len(r.files) != 1 || r.files[0].sample == nil {
-		return false
+	g := r.guess
+	if g == nil || g.isVerified {
+		return g != nil && g.isWrong
 	}
-	_, err := r.verifySample(ctx, r.files[0])
-	r.files[0].sample = nil
-	return errors.Is(err, errSampleWasWrong)
+	whole := &inference{text: textio.NewInference(r.expected, r.text)}
+	g.isVerified = true
+	g.isWrong = slices.ContainsFunc(r.files, func(f *file) bool {
+		return f.read(ctx, func(data *io.SectionReader) error { return r.inferText(f, data, whole) }) != nil
+	}) || !slices.EqualFunc(g.fields, whole.text.Fields(), func(a, b schema.Field) bool { return a.String() == b.String() })
+	return g.isWrong
 }
 
 func (r *Reader) feedText(ctx context.Context, f *file, data *io.SectionReader, dest Destination, defaults map[int][]byte, sink Sink) error {
@@ -87,7 +90,12 @@ func (r *Reader) feedText(ctx context.Context, f *file, data *io.SectionReader, 
 	defer text.Close()
 	table := textio.Destination{Layout: dest.batchLayout(), Defaults: defaults, Profile: f.profile, Needed: dest.Needed, IndexUse: dest.indexUse, Unused: dest.Unused}
 	if f.sample != nil && f.profile == nil {
-		table.VerifySample = func() (*textio.Profile, error) { return r.verifySample(ctx, f) }
+		table.VerifySample = func() (*textio.Profile, error) {
+			if r.SampleWasWrong(ctx) {
+				return nil, errSampleWasWrong
+			}
+			return f.profile, nil
+		}
 	}
 	err = text.Read(table, func(b *batch.Batch) error {
 		if err := dest.refuseFirstValues(b); err != nil {

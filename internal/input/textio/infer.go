@@ -125,6 +125,9 @@ func (in *Inference) Add(p *Profile) error {
 	return nil
 }
 
+// FieldCount returns how many fields the profiles have had so far, at any depth.
+func (in *Inference) FieldCount() int { return in.fields }
+
 // AddValue adds a single value of a column, in canonical form. nil is a null.
 func (in *Inference) AddValue(column string, text *string) {
 	if f, _ := in.root.member([]byte(column)); text != nil {

@@ -74,7 +74,9 @@ func (f *File) newReadState(dest Destination) (_ *readState, err error) {
 	for i, l := range dest.Layout.Leaves {
 		r.leaves = append(r.leaves, leaf{isUTF8: l.Field.Type.Kind == schema.String, rules: f.Options.rulesFor(&l)})
 		if !scalar.IsBytes(l.Field.Type.Kind) {
-			r.leaves[i].parse = scalar.NewParser(&l.Field.Type, dest.VerifySample != nil && known.Find(l.Path[0]) < 0)
+			column := known.Find(l.Path[0])
+			isInferred := column < 0 || convert.HasUntyped(f.Known.Fields[column])
+			r.leaves[i].parse = scalar.NewParser(&l.Field.Type, dest.VerifySample != nil && isInferred)
 		}
 	}
 	r.columnFormats = sync.OnceValues(func() ([]spelling.ColumnFormat, error) { return f.columnFormats(dest) })
