@@ -69,6 +69,20 @@ func toHalf(f float64) uint16 {
 
 func formatFloat(dst, value []byte) []byte {
 	f, style := Float(value), byte('f')
+	// Most floats in tables are prices and measures. No two numbers of up to 15 digits give the same float64, so one that gives f is its shortest.
+	const scale, tooLarge = 1e4, 1e11
+	if magnitude := math.Abs(f); len(value) == 8 && magnitude < tooLarge {
+		if scaled := uint64(magnitude*scale + 0.5); float64(scaled)/scale == magnitude {
+			if math.Signbit(f) {
+				dst = append(dst, '-')
+			}
+			dst = strconv.AppendUint(dst, scaled/scale, 10)
+			if fraction := int(scaled % scale); fraction > 0 {
+				dst = bytes.TrimRight(appendTwoDigits(appendTwoDigits(append(dst, '.'), fraction/100), fraction%100), "0")
+			}
+			return dst
+		}
+	}
 	// At this magnitude and above, the shortest digits padded with zeros would spell a different integer.
 	inexact := float64(1 << 53)
 	if len(value) < 8 {

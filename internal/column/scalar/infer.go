@@ -169,6 +169,9 @@ func (in *Inferrer) Decimal() (schema.Type, bool) {
 }
 
 func (in *Inferrer) classify(text []byte) (candidates, Family) {
+	if len(text) > 0 && text[0] > '9' && (len(text) > len("infinity") || strings.IndexByte("tfni", text[0]|0x20) < 0) { // only true, false, NaN and infinity start with a letter
+		return 0, Text
+	}
 	if len(text) >= dateLength && text[4] == '-' {
 		if m, ok := parseDateTime(text); ok {
 			return classifyDateTime(m), Temporal

@@ -2,9 +2,11 @@ package scalar
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 
 	"lakefs-mount/internal/column/batch"
@@ -51,7 +53,7 @@ func splitNumber(buffer, text []byte) (n number, ok bool) {
 	}
 	n.integer = !point && end == len(text)
 	if end < len(text) {
-		if !ok || text[end]|0x20 != 'e' {
+		if !ok || text[end]|0x20 != 'e' || !mayBeExponent(text[end+1:]) {
 			return n, false
 		}
 		exponent, err := strconv.ParseInt(string(text[end+1:]), 10, 32)
@@ -66,6 +68,11 @@ func splitNumber(buffer, text []byte) (n number, ok bool) {
 		n.exponent = 0
 	}
 	return n, ok
+}
+
+// mayBeExponent reports whether text has only digits and signs. It spares a hexadecimal id the cost of a failed parse.
+func mayBeExponent(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return !isDigit(c) && c != '+' && c != '-' })
 }
 
 // scaled appends the digits of the integer n × 10^scale, without a sign.
@@ -158,9 +165,12 @@ func parseDecimal(dst []byte, t *schema.Type, text []byte) ([]byte, error) {
 }
 
 func formatDecimal(dst, value []byte, scale int) []byte {
+	var buffer [20]byte
 	var digits []byte
 	if len(value) <= 8 {
-		digits = strconv.AppendInt(nil, batch.Int(value), 10)
+		digits = strconv.AppendInt(buffer[:0], batch.Int(value), 10)
+	} else if low := int64(binary.BigEndian.Uint64(value[8:])); int64(binary.BigEndian.Uint64(value)) == low>>63 {
+		digits = strconv.AppendInt(buffer[:0], low, 10)
 	} else {
 		unscaled := new(big.Int).SetBytes(value)
 		if value[0] >= 0x80 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"strconv"
 	"time"
 
 	"lakefs-mount/schema"
@@ -55,18 +56,38 @@ func Ticks(seconds, nanos int64, unit schema.Unit) (int64, error) {
 
 func formatTemporal(dst []byte, t *schema.Type, ticks int64) []byte {
 	if t.Kind == schema.Date {
-		return time.Unix(ticks*SecondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+		return appendDate(dst, ticks)
 	}
 	unit := int64(t.Unit)
-	instant := time.Unix(ticks/unit, ticks%unit*(1e9/unit)).UTC()
-	switch {
-	case t.Kind == schema.Time:
-		return instant.AppendFormat(dst, "15:04:05.999999999")
-	case t.Zone != "":
-		return instant.AppendFormat(dst, time.RFC3339Nano)
+	seconds := FloorDiv(ticks, unit)
+	days := FloorDiv(seconds, SecondsPerDay)
+	if t.Kind == schema.Timestamp {
+		dst = append(appendDate(dst, days), 'T')
 	}
-	return instant.AppendFormat(dst, "2006-01-02T15:04:05.999999999")
+	ofDay := int(seconds - days*SecondsPerDay)
+	dst = appendTwoDigits(append(appendTwoDigits(append(appendTwoDigits(dst, ofDay/3600), ':'), ofDay/60%60), ':'), ofDay%60)
+	if fraction := ticks - seconds*unit; fraction > 0 {
+		point := len(dst)
+		dst = bytes.TrimRight(strconv.AppendInt(dst, unit+fraction, 10), "0") // the 1 of unit keeps the leading zeros
+		dst[point] = '.'
+	}
+	if t.Kind == schema.Timestamp && t.Zone != "" {
+		dst = append(dst, 'Z')
+	}
+	return dst
 }
+
+func appendDate(dst []byte, days int64) []byte {
+	date := time.Unix(days*SecondsPerDay, 0).UTC()
+	year, month, day := date.Date()
+	if year < 0 || year > 9999 {
+		return date.AppendFormat(dst, time.DateOnly)
+	}
+	dst = appendTwoDigits(appendTwoDigits(dst, year/100), year%100)
+	return appendTwoDigits(append(appendTwoDigits(append(dst, '-'), int(month)), '-'), day)
+}
+
+func appendTwoDigits(dst []byte, n int) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
 
 func parseTemporal(t *schema.Type, text []byte) (int64, error) {
 	switch t.Kind {

@@ -58,6 +58,9 @@ func (q Quoting) HasQuotes() bool { return q.quote != 0 }
 // AppendQuoted appends a cell in quotes. HasQuotes must be true.
 func (d *Dialect) AppendQuoted(dst, text []byte) []byte {
 	dst = append(dst, d.quote)
+	if !d.backslash && bytes.IndexByte(text, d.quote) < 0 {
+		return append(append(dst, text...), d.quote)
+	}
 	for _, c := range text {
 		switch {
 		case d.backslash && (c == d.quote || c == '\\'):

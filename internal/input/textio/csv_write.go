@@ -18,7 +18,7 @@ const (
 	bareNull      = `\N`
 )
 
-func (w *Writer) addHeader() {
+func (w *formatter) addHeader() {
 	if w.hints.HeaderLine == delimited.NoHeader {
 		return
 	}
@@ -31,13 +31,13 @@ func (w *Writer) addHeader() {
 	w.text = append(w.text, '\n')
 }
 
-func (w *Writer) separate(column int) {
+func (w *formatter) separate(column int) {
 	if column > 0 {
 		w.text = append(w.text, w.dialect.Delimiter)
 	}
 }
 
-func (w *Writer) addRecord(rows *JSONRows) {
+func (w *formatter) addRecord(rows *JSONRows) {
 	start, columns := len(w.text), w.layout.Columns
 	for i := range columns {
 		w.separate(i)
@@ -50,10 +50,9 @@ func (w *Writer) addRecord(rows *JSONRows) {
 			}
 			w.addQuoted(n, w.cell)
 		case n.Field.Type.Kind == schema.JSON:
-			text, _ := rows.scalar(n)
-			w.addQuoted(n, text)
+			w.addQuoted(n, rows.take(n))
 		case n.Field.Type.Kind == schema.String:
-			text, _ := rows.scalar(n)
+			text := rows.take(n)
 			looksLikeHeader := string(text) == n.Field.Name && w.hints.HeaderLine != delimited.NoHeader
 			isLabel := len(columns) > 1 && w.hints.IsLabel(text)
 			if isLabel && !w.dialect.HasQuotes() && len(w.text)-start == i {
@@ -61,9 +60,11 @@ func (w *Writer) addRecord(rows *JSONRows) {
 			}
 			looksLikeNonData := isLabel || w.rows == 1 && delimited.IsUnit(text)
 			w.addText(n, text, looksLikeHeader || looksLikeNonData || w.options.Rules.NamesNull(text))
+		case w.isStandard:
+			w.text = rows.appendScalar(w.text, n, rows.take(n))
 		default:
-			text, _ := rows.scalar(n)
-			w.addValue(n, text)
+			w.cell = rows.appendScalar(w.cell[:0], n, rows.take(n))
+			w.addLocalized(n, w.cell)
 		}
 	}
 	if record := w.text[start:]; len(record) < len(columns) {
@@ -76,7 +77,7 @@ func (w *Writer) addRecord(rows *JSONRows) {
 }
 
 // addNullRecord writes a row of nulls that does not read back as an empty line. It puts "" in the first non-text column, or else writes \N.
-func (w *Writer) addNullRecord() {
+func (w *formatter) addNullRecord() {
 	marked, mark := 0, []byte(bareNull)
 	for i, f := range w.layout.Schema.Fields {
 		if !scalar.IsBytes(f.Type.Kind) && w.dialect.HasQuotes() {
@@ -91,11 +92,7 @@ func (w *Writer) addNullRecord() {
 	}
 }
 
-func (w *Writer) addValue(n *batch.Node, text []byte) {
-	if w.isStandard {
-		w.text = append(w.text, text...)
-		return
-	}
+func (w *formatter) addLocalized(n *batch.Node, text []byte) {
 	kind, rules := n.Field.Type.Kind, &w.options.Rules
 	if kind != schema.Binary {
 		text = rules.Localize(kind, text, w.dialect.Delimiter)
@@ -112,18 +109,24 @@ func (w *Writer) addValue(n *batch.Node, text []byte) {
 
 var isSpecial = [256]bool{',': true, ';': true, '|': true, '\t': true, '"': true, '\r': true, '\n': true, '\\': true}
 
+func hasSpecial(text []byte, delimiter byte) bool {
+	for _, c := range text {
+		if isSpecial[c] || c == delimiter {
+			return true
+		}
+	}
+	return false
+}
+
 // addText adds a string, in quotes if it could be read back as anything else.
-func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
-	if !w.RawFormulas && spelling.NeedsEscape(text) {
+func (w *formatter) addText(n *batch.Node, text []byte, mustQuote bool) {
+	if w.escapesFormula && spelling.NeedsEscape(text) {
 		text = append([]byte{'\''}, text...)
 	}
 	var inferrer scalar.Inferrer
 	isPlain := !mustQuote && spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' &&
 		!bytes.HasPrefix(text, []byte(byteOrderMark)) && !bytes.HasPrefix(text, []byte("sep="))
-	for i := 0; isPlain && i < len(text); i++ {
-		isPlain = !isSpecial[text[i]] && text[i] != w.dialect.Delimiter
-	}
-	if isPlain && inferrer.Add(text) == scalar.Text {
+	if isPlain && !hasSpecial(text, w.dialect.Delimiter) && inferrer.Add(text) == scalar.Text {
 		w.text = append(w.text, text...)
 	} else {
 		w.addQuoted(n, text)
@@ -131,7 +134,7 @@ func (w *Writer) addText(n *batch.Node, text []byte, mustQuote bool) {
 }
 
 // addQuoted adds a cell in quotes. If the dialect has no quotes, the export fails unless the text reads back without them.
-func (w *Writer) addQuoted(n *batch.Node, text []byte) {
+func (w *formatter) addQuoted(n *batch.Node, text []byte) {
 	if w.dialect.HasQuotes() {
 		w.text = w.dialect.AppendQuoted(w.text, text)
 		return
@@ -142,7 +145,7 @@ func (w *Writer) addQuoted(n *batch.Node, text []byte) {
 	}
 }
 
-func (w *Writer) refuse(n *batch.Node, text []byte) {
+func (w *formatter) refuse(n *batch.Node, text []byte) {
 	place := "the header"
 	if w.rows > 0 {
 		place = fmt.Sprintf("row %d", w.rows)

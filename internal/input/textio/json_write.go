@@ -1,8 +1,9 @@
 package textio
 
 import (
-	"bytes"
 	"math"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,6 +18,7 @@ type JSONRows struct {
 	layout  *batch.Layout
 	rows    *batch.Batch
 	cursors []struct{ entry, value int }
+	keys    map[*batch.Node][][]byte // by the first field of an object
 	text    []byte
 
 	marksFloats bool // write 2.0 for 2, so that a reader infers a float
@@ -26,26 +28,41 @@ type JSONRows struct {
 
 // NewJSONRows starts at the first row of a batch.
 func NewJSONRows(layout *batch.Layout, rows *batch.Batch) *JSONRows {
-	return &JSONRows{layout: layout, rows: rows, cursors: make([]struct{ entry, value int }, len(rows.Columns))}
+	return &JSONRows{layout: layout, rows: rows, keys: map[*batch.Node][][]byte{}, cursors: make([]struct{ entry, value int }, len(rows.Columns))}
 }
 
 // Next appends the next row, which must exist.
 func (w *JSONRows) Next(dst []byte) []byte { return w.object(dst, w.layout.Columns) }
 
-func appendQuoted[Text string | []byte](dst []byte, text Text) []byte {
+func appendQuoted(dst, text []byte) []byte {
+	if endOfVerbatim(text, 0) == len(text) && utf8.Valid(text) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
 	dst, _ = jsontext.AppendQuote(dst, text) // fails only for text that is not UTF-8, which no table holds
 	return dst
 }
 
 func (w *JSONRows) object(dst []byte, fields []batch.Node) []byte {
 	dst = append(dst, '{')
-	for i := range fields {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = w.value(append(appendQuoted(dst, fields[i].Field.Name), ':'), &fields[i])
+	for i, key := range w.keysOf(fields) {
+		dst = w.value(append(dst, key...), &fields[i])
 	}
 	return append(dst, '}')
+}
+
+// keysOf returns the text that comes before the value of each field of an object.
+func (w *JSONRows) keysOf(fields []batch.Node) [][]byte {
+	if len(fields) == 0 {
+		return nil
+	}
+	keys := w.keys[&fields[0]]
+	if keys == nil {
+		for i := range fields {
+			keys = append(keys, append(appendQuoted([]byte(",")[:min(i, 1)], []byte(fields[i].Field.Name)), ':'))
+		}
+		w.keys[&fields[0]] = keys
+	}
+	return keys
 }
 
 func (w *JSONRows) skip(n *batch.Node) {
@@ -73,35 +90,49 @@ func (w *JSONRows) value(dst []byte, n *batch.Node) []byte {
 		return w.entries(dst, n, "[]", func(dst []byte) []byte { return w.object(dst, n.Children) })
 	case kind == schema.Map:
 		return w.entries(dst, n, "{}", func(dst []byte) []byte {
-			key, _ := w.scalar(&n.Children[0])
-			return w.value(append(w.quoted(dst, &n.Children[0], key), ':'), &n.Children[1])
+			key := &n.Children[0]
+			return w.value(append(w.quoted(dst, key, w.take(key)), ':'), &n.Children[1])
 		})
 	}
-	text, isLiteral := w.scalar(n)
-	if isLiteral {
-		return append(dst, text...)
+	kind, value := n.Field.Type.Kind, w.take(n)
+	if kind.IsInteger() || kind == schema.Decimal || kind == schema.Bool || isFinite(kind, value) {
+		return w.appendScalar(dst, n, value)
 	}
-	return w.quoted(dst, n, text)
+	return w.quoted(dst, n, value)
 }
 
-func (w *JSONRows) quoted(dst []byte, n *batch.Node, text []byte) []byte {
-	if kind := n.Field.Type.Kind; w.localize != nil && !scalar.IsBytes(kind) {
-		text = w.localize(kind, text)
+// quoted appends a value as a string.
+func (w *JSONRows) quoted(dst []byte, n *batch.Node, value []byte) []byte {
+	kind := n.Field.Type.Kind
+	if kind == schema.String || kind == schema.JSON {
+		return appendQuoted(dst, value)
 	}
-	return appendQuoted(dst, text)
+	if w.text = w.appendScalar(w.text[:0], n, value); w.localize != nil && kind != schema.Binary {
+		w.text = w.localize(kind, w.text)
+	}
+	return appendQuoted(dst, w.text)
 }
 
-func (w *JSONRows) scalar(n *batch.Node) (text []byte, isLiteral bool) {
-	cursor, t := &w.cursors[n.First], &n.Field.Type
-	value := w.rows.Columns[n.First].Value(cursor.value)
+// take returns a leaf's next value, which must not be null.
+func (w *JSONRows) take(n *batch.Node) []byte {
+	cursor := &w.cursors[n.First]
 	cursor.entry++
 	cursor.value++
-	w.text = scalar.Format(w.text[:0], t, value)
-	isFinite := t.Kind.IsFloat() && math.Abs(scalar.Float(value)) <= math.MaxFloat64
-	if isFinite && w.marksFloats && !bytes.ContainsAny(w.text, ".e") {
-		w.text = append(w.text, ".0"...)
+	return w.rows.Columns[n.First].Value(cursor.value - 1)
+}
+
+func isFinite(kind schema.Kind, value []byte) bool {
+	return kind.IsFloat() && math.Abs(scalar.Float(value)) <= math.MaxFloat64
+}
+
+// appendScalar appends the text of a value.
+func (w *JSONRows) appendScalar(dst []byte, n *batch.Node, value []byte) []byte {
+	start := len(dst)
+	dst = scalar.Format(dst, &n.Field.Type, value)
+	if w.marksFloats && isFinite(n.Field.Type.Kind, value) && !slices.ContainsFunc(dst[start:], func(c byte) bool { return c == '.' || c == 'e' }) {
+		dst = append(dst, ".0"...)
 	}
-	return w.text, isFinite || t.Kind.IsInteger() || t.Kind == schema.Decimal || t.Kind == schema.Bool
+	return dst
 }
 
 func (w *JSONRows) entries(dst []byte, n *batch.Node, brackets string, entry func([]byte) []byte) []byte {
@@ -119,7 +150,7 @@ func (w *JSONRows) entries(dst []byte, n *batch.Node, brackets string, entry fun
 
 // jsonValue appends a value of a json column. A DuckDB result may hold invalid JSON, such as NaN, which becomes a string.
 func (w *JSONRows) jsonValue(dst []byte, n *batch.Node) []byte {
-	text, _ := w.scalar(n)
+	text := w.take(n)
 	out, err := scalar.Parse(dst, &n.Field.Type, text)
 	switch {
 	case err != nil:

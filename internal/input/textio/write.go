@@ -1,6 +1,7 @@
 package textio
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
@@ -9,29 +10,43 @@ import (
 	"lakefs-mount/schema"
 )
 
-// Writer writes rows as text that File.Read reads back unchanged. It must be closed.
+// Writer writes rows as text that File.Read reads back unchanged. It must be closed, unless the text is given up.
+//
+// It formats on all cores, and writes to the underlying writer only during its own calls, in whole rows.
 type Writer struct {
 	// RawFormulas omits the apostrophe before CSV text that a spreadsheet would run as a formula.
 	RawFormulas bool
 
-	out        io.Writer
-	options    *Options // the options under which the text must read back
-	hints      delimited.Hints
-	dialect    delimited.Dialect
-	err        error // set at the first value that cannot be written under the options
-	isStandard bool  // no option is set
-	line       int64 // the number of the next line to flush, while skipped lines remain; 0 before the first flush
-	layout     *batch.Layout
-	format     Format
-	rows       int64
-	text       []byte
-	cell       []byte
-	started    bool
+	formatter // formats the header and the first rows
+	out       io.Writer
+	line      int64 // the number of the next line to flush, while skipped lines remain; 0 before the first flush
+	started   bool
+	pieces    *pieceQueue // formats the rows after the first flush, so a short text needs no copy and no goroutine
+}
+
+// style is how rows are written. It does not change after the first row.
+type style struct {
+	layout         *batch.Layout
+	format         Format
+	options        *Options // the options under which the text must read back
+	isStandard     bool     // no option is set
+	escapesFormula bool
+	hints          delimited.Hints
+	dialect        delimited.Dialect
+}
+
+// formatter turns consecutive rows into text.
+type formatter struct {
+	*style
+	rows int64 // the number of the last row that was begun
+	text []byte
+	cell []byte
+	err  error // set at the first value that cannot be written under the options
 }
 
 // NewWriter returns a writer for any format but XLSX.
 func NewWriter(out io.Writer, layout *batch.Layout, format Format) *Writer {
-	w := &Writer{out: out, layout: layout, format: format}
+	w := &Writer{out: out, formatter: formatter{style: &style{layout: layout, format: format}}}
 	w.Follow(new(Options))
 	w.isStandard = true
 	return w
@@ -49,39 +64,61 @@ func (w *Writer) Follow(stored *Options) {
 	w.dialect = w.hints.DialectToWrite()
 }
 
-// Write adds the rows of a batch.
+// Write adds the rows of a batch. The error of a row may come from a later call.
 func (w *Writer) Write(b *batch.Batch) error {
-	const enoughBytes = 256 << 10
+	const firstFlushBytes = 256 << 10
 	w.start()
-	rows := NewJSONRows(w.layout, b)
+	if w.pieces == nil {
+		rows, done := w.cursorsOf(b), 0
+		for ; done < b.Rows && len(w.text) < firstFlushBytes && w.err == nil; done++ {
+			w.addRow(rows)
+		}
+		if len(w.text) < firstFlushBytes {
+			return w.err
+		} else if err := w.flush(false); err != nil {
+			return err
+		}
+		w.pieces = newPieceQueue(w.style, w.rows, func(f *formatter) error {
+			w.text, w.err, f.text = f.text, cmp.Or(w.err, f.err), w.text
+			return w.flush(false)
+		})
+		_, b = cutBatch(b, done)
+	}
+	return w.pieces.add(b)
+}
+
+// cursorsOf starts at the first row of a batch.
+func (s *style) cursorsOf(b *batch.Batch) *JSONRows {
+	rows := NewJSONRows(s.layout, b)
 	rows.marksFloats = true
-	if !w.isStandard {
-		rules := &w.options.forJSON().Rules
-		rows.localize = func(kind schema.Kind, text []byte) []byte { return rules.Localize(kind, text, w.dialect.Delimiter) }
+	if !s.isStandard {
+		rules := &s.options.forJSON().Rules
+		rows.localize = func(kind schema.Kind, text []byte) []byte { return rules.Localize(kind, text, s.dialect.Delimiter) }
 	}
-	for range b.Rows {
-		switch w.rows++; {
-		case w.format == JSONLines:
-			w.text = append(rows.Next(w.text), '\n')
-		case w.format == JSON && w.rows == 1:
-			w.text = rows.Next(append(w.text, '\n'))
-		case w.format == JSON:
-			w.text = rows.Next(append(w.text, ",\n"...))
-		default:
-			w.addRecord(rows)
-		}
-		if len(w.text) >= enoughBytes || w.err != nil {
-			if err := w.flush(false); err != nil {
-				return err
-			}
-		}
+	return rows
+}
+
+func (w *formatter) addRow(rows *JSONRows) {
+	switch w.rows++; {
+	case w.format == JSONLines:
+		w.text = append(rows.Next(w.text), '\n')
+	case w.format == JSON && w.rows == 1:
+		w.text = rows.Next(append(w.text, '\n'))
+	case w.format == JSON:
+		w.text = rows.Next(append(w.text, ",\n"...))
+	default:
+		w.addRecord(rows)
 	}
-	return nil
 }
 
 // Close writes the remaining text. It does not close the underlying writer.
 func (w *Writer) Close() error {
-	if w.start(); w.format == JSON {
+	if w.start(); w.pieces != nil {
+		if err := w.pieces.finish(); err != nil {
+			return err
+		}
+	}
+	if w.format == JSON {
 		w.text = append(w.text, "\n]\n"...)
 	}
 	return w.flush(true)
@@ -114,6 +151,7 @@ func (w *Writer) start() {
 	case w.format == JSON:
 		w.text = append(w.text, '[')
 	default:
+		w.escapesFormula = !w.RawFormulas
 		w.addHeader()
 	}
 	w.started = true
