@@ -7,10 +7,12 @@ import (
 	"lakefs-mount/internal/manifest"
 )
 
-// PutChanges stores the row changes of a commit.
+// PutChanges stores the row changes of a commit. It leaves out the files' bounds, which their manifest entries have.
 func (tx *Tx) PutChanges(table string, version int64, changes []manifest.Selection) (err error) {
 	for i := 0; i < len(changes) && err == nil; i++ {
-		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), changes[i])
+		change := changes[i]
+		change.File.Bounds = nil
+		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), change)
 	}
 	return err
 }

@@ -39,23 +39,6 @@ func (g *RowGroup) Size(leaf int) (stored, decoded int64) {
 	return m.TotalCompressedSize, max(min(m.TotalUncompressedSize, ceiling), min(m.NumValues, ceiling/perValue)*perValue)
 }
 
-// Bounds describes the values of a scalar column in a row group.
-type Bounds struct {
-	// No value is outside Min and Max. Both are nil if they are unknown.
-	Min, Max            []byte
-	HasNulls, HasValues bool
-}
-
-// Bounds returns the bounds of a top-level scalar column. They can be trusted in a file from OpenStored or OpenExternal.
-func (g *RowGroup) Bounds(leaf int) Bounds {
-	m := g.file.chunk(g.index, leaf)
-	b := Bounds{HasNulls: m.Statistics.NullCount != 0, HasValues: m.Statistics.NullCount < m.NumValues}
-	if m.Statistics.MinValue != nil && m.Statistics.MaxValue != nil {
-		b.Min, b.Max = m.Statistics.MinValue, m.Statistics.MaxValue
-	}
-	return b
-}
-
 // Load reads the group into memory, after which it no longer uses the file's reader.
 func (g *RowGroup) Load() (err error) {
 	if g.loaded != nil {

@@ -9,6 +9,9 @@ import (
 	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/parquetio"
+	"lakefs-mount/schema"
 )
 
 // File describes a stored Parquet file, and which of its rows are deleted.
@@ -23,10 +26,26 @@ type File struct {
 	Rows        int64     `json:"rows"`                // the number of live rows; for a foreign file, perhaps Uncounted
 	Fingerprint uint64    `json:"fingerprint,string"`  // identifies its schema; a version with another schema serves it with a new footer
 	Partition   Partition `json:"partition,omitempty"` // formatted in the file's own types
+	Bounds      Bounds    `json:"bounds,omitempty"`    // not stored with a change
 	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the deletion vector; after a purge it may overlap Dropped
 	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions of the rows that a rewrite has left out of the object
 	Lineage     *Lineage  `json:"origins,omitempty"`   // set if more than one version wrote its rows
 	Naming      *Naming   `json:"-"`                   // set for a foreign file whose naming differs from its table's
+}
+
+// Finish writes the footer of a data file, and records all that f says about the object's bytes. Every data
+// file ends here. fingerprint is that of the schema.
+func (f *File) Finish(w *parquetio.Writer, s schema.Schema, fingerprint uint64) (err error) {
+	if f.Checksum, err = w.Close(s); err != nil {
+		return err
+	}
+	f.Size, f.Fingerprint, f.Bounds = w.Size(), fingerprint, BoundsOf(s, w.Bounds)
+	return nil
+}
+
+// TakeObject makes f refer to the object of a rewritten file, with all that Finish has recorded about it.
+func (f *File) TakeObject(rewritten *File) {
+	f.Blob, f.Fingerprint, f.Bounds, f.Dropped = rewritten.Blob, rewritten.Fingerprint, rewritten.Bounds, rewritten.Dropped
 }
 
 // Uncounted is the Rows of a foreign file whose footer has not been read. Such a file can be served, but not yet queried.

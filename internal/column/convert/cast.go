@@ -21,8 +21,8 @@ func isWallClock(t *schema.Type) bool {
 	return t.Kind == schema.Date || t.Kind == schema.Timestamp && t.Zone == ""
 }
 
-// sameValues reports whether two scalar types store the same values in the same bytes.
-func sameValues(a, b *schema.Type) bool {
+// SameValues reports whether two scalar types store the same values in the same bytes.
+func SameValues(a, b *schema.Type) bool {
 	return a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale &&
 		a.Length == b.Length && a.Unit == b.Unit && (a.Zone == "") == (b.Zone == "")
 }
@@ -30,7 +30,7 @@ func sameValues(a, b *schema.Type) bool {
 // CastFor returns the cast between two scalar types, or nil if the bytes stay the same. Text in a column of numbers, or the
 // reverse, is probably a mistake, so such a cast is possible only if the user declared the type.
 func CastFor(from, to *schema.Type, declared bool) (c Cast, possible bool) {
-	if sameValues(from, to) {
+	if SameValues(from, to) {
 		return nil, true
 	}
 	isLiteral := func(k schema.Kind) bool { return scalar.IsNumber(k) || k == schema.Bool }

@@ -16,7 +16,7 @@ func isExact(k schema.Kind) bool { return k.IsInteger() || k == schema.Decimal }
 // Widens reports whether every value of one scalar type is exactly a value of another.
 func Widens(from, to *schema.Type) bool {
 	switch {
-	case sameValues(from, to):
+	case SameValues(from, to):
 		return true
 	case from.Kind.IsFloat() && to.Kind.IsFloat():
 		return batch.Width(to) > batch.Width(from)

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
+	"unicode/utf8"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/schema"
@@ -100,16 +102,44 @@ func appendTextKey(dst, value []byte) []byte {
 
 // CutKey splits off the first field of a sort key.
 func CutKey(fields []byte) (first, rest []byte) {
+	size := KeySize(fields)
+	return fields[:size], fields[size:]
+}
+
+// KeySize returns the length of the first field of a sort key, or 0 if the key ends inside that field.
+func KeySize(fields []byte) int {
 	size := 1
 	switch tag := int(fields[0]); {
 	case tag == tagText:
-		size = bytes.Index(fields, []byte{0, 0}) + 2
+		if size = bytes.Index(fields, []byte{0, 0}) + 2; size == 1 {
+			return 0
+		}
 	case tag >= tagPositive:
 		size += tag - tagPositive
 	case tag > tagText:
 		size += tagNegative - tag
 	}
-	return fields[:size], fields[size:]
+	if size > len(fields) {
+		return 0
+	}
+	return size
+}
+
+// AfterPrefix returns a short value that is above all values with a prefix, or nil if there is none. For text, it is UTF-8.
+func AfterPrefix(prefix []byte, isText bool) []byte {
+	for len(prefix) > 0 {
+		last, size := rune(prefix[len(prefix)-1]), 1
+		if isText {
+			last, size = utf8.DecodeLastRune(prefix)
+		}
+		switch prefix = slices.Clip(prefix[:len(prefix)-size]); {
+		case !isText && last < math.MaxUint8:
+			return append(prefix, byte(last+1))
+		case isText && last != utf8.RuneError && utf8.ValidRune(last+1):
+			return utf8.AppendRune(prefix, last+1)
+		}
+	}
+	return nil
 }
 
 // CutCountKey splits off the first field of a sort key, which must be a non-negative integer, and returns its value.

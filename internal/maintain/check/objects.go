@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -44,17 +45,23 @@ type verifier struct {
 	onObject func()
 
 	faults map[string]*ObjectFault // by object, or else by problem
-	files  map[string]int64        // the number of rows in each sound data file
+	files  map[string]footer       // of each sound data file
 	slices map[manifest.Slice]bool // whether each slice that was read is sound
 	seen   map[string]bool
 	stop   context.CancelCauseFunc
+}
+
+// footer is what a data file says about itself.
+type footer struct {
+	rows   int64
+	bounds manifest.Bounds
 }
 
 func newVerifier(table inventory.Table, store storage.Store, trusted map[string]bool) *verifier {
 	return &verifier{
 		table: table, store: store, trusted: trusted,
 		onFile: func(manifest.Entry) error { return nil }, onCommit: func(meta.Commit) error { return nil }, onObject: func() {},
-		faults: map[string]*ObjectFault{}, files: map[string]int64{}, slices: map[manifest.Slice]bool{}, seen: map[string]bool{},
+		faults: map[string]*ObjectFault{}, files: map[string]footer{}, slices: map[manifest.Slice]bool{}, seen: map[string]bool{},
 	}
 }
 
@@ -67,6 +74,9 @@ func (v *verifier) run(ctx context.Context) (faults []*ObjectFault, objects int,
 		File: func(r manifest.Entry) error {
 			for _, fault := range v.selection(ctx, manifest.Whole(r.File, ""), r.To == 0) {
 				fault.Versions.Add(v.table.Kept(r.Versions())...)
+			}
+			if held, isRead := v.files[r.File.Object]; isRead && r.File.Bounds != nil && !bytes.Equal(r.File.Bounds, held.bounds) {
+				v.report(r.Versions(), fmt.Sprintf("the column bounds of %s differ from its footer, so a filter may miss rows", r.File.Object))
 			}
 			return errors.Join(ctx.Err(), v.onFile(r))
 		},
@@ -148,8 +158,8 @@ func (v *verifier) note(object string, err error) *ObjectFault {
 // rows. That reads every layer of a deletion vector, so it is not done for the entries of old versions.
 func (v *verifier) selection(ctx context.Context, s manifest.Selection, counts bool) (faults []*ObjectFault) {
 	if v.isNew(s.File.Object) {
-		if rows, err := view.VerifyParquet(ctx, &s.File.Blob, v.store); v.note(s.File.Object, err) == nil {
-			v.files[s.File.Object] = rows
+		if rows, bounds, err := view.VerifyParquet(ctx, &s.File.Blob, v.store); v.note(s.File.Object, err) == nil {
+			v.files[s.File.Object] = footer{rows, bounds}
 		}
 	}
 	if fault := v.faults[s.File.Object]; fault != nil {
@@ -167,7 +177,7 @@ func (v *verifier) selection(ctx context.Context, s manifest.Selection, counts b
 		}
 	})
 	if held, isRead := v.files[s.File.Object]; counts && isRead && len(faults) == 0 {
-		if fault := v.note(s.File.Object, v.verifyCount(ctx, &s, held)); fault != nil {
+		if fault := v.note(s.File.Object, v.verifyCount(ctx, &s, held.rows)); fault != nil {
 			faults = append(faults, fault)
 		}
 	}

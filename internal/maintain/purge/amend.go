@@ -102,7 +102,7 @@ func (j *job) without(ctx context.Context, f manifest.File) (manifest.File, erro
 		return f, err
 	}
 	f.Rows -= int64(r.erased.GetCardinality() - r.erased.AndCardinality(gone))
-	f.Blob, f.Fingerprint, f.Dropped = r.Blob, r.Fingerprint, r.Dropped
+	f.TakeObject(&r.File)
 	return f, nil
 }
 

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -8,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/parquetio"
 )
 
 // DeletedPositions returns the positions of a file's deleted rows, whether or not the object still holds them.
@@ -143,10 +146,18 @@ func (w *BitmapWriter) Rewrite(ctx context.Context, projection *Projection, f *m
 	if err != nil {
 		return err
 	}
-	if f.Blob, err = projection.writeWithout(ctx, object, *f, dropped); err != nil {
+	buffered := bufio.NewWriterSize(object, 64<<10)
+	file := parquetio.NewWriter(buffered)
+	err = projection.withStoredFile(ctx, f, func(stored *storedFile) error {
+		return projection.Serve(*f).writeKeptGroups(ctx, file, stored, stored.without(dropped))
+	})
+	if err != nil {
 		return err
 	}
-	f.Object, f.Fingerprint, f.Partition, f.Bitmap = name, projection.fingerprint, projection.Partition(f), nil
+	f.Blob, f.Partition, f.Bitmap = manifest.Blob{Object: name}, projection.Partition(f), nil
+	if err := cmp.Or(f.Finish(file, projection.footer, projection.fingerprint), buffered.Flush()); err != nil {
+		return err
+	}
 	if f.Dropped, err = w.Write(ctx, dropped); err != nil {
 		return err
 	}

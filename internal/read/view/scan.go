@@ -16,7 +16,7 @@ import (
 type Scan struct {
 	// Layout has the requested columns in the relation's order, and then all the relation's commit columns.
 	Layout *batch.Layout
-	// Filter, if set, lets the scan skip files and row groups. The scan still returns unwanted rows from the others.
+	// Filter lets the scan skip files and row groups. The scan still returns unwanted rows from the others.
 	Filter Filter
 	// Progress, if set, counts the rows that have been handed out or skipped. One goroutine calls it at a time.
 	Progress func(rows int64)
@@ -28,6 +28,7 @@ type Scan struct {
 	only       map[int]*roaring.Bitmap // if set, the positions to read, by file
 
 	mutex    sync.Mutex
+	pruner   *pruner // nil until the scan starts, and if the filter passes all rows
 	nextFile int
 	file     *scannedFile // nil between files
 }
@@ -138,6 +139,9 @@ type task struct {
 func (s *Scan) exchange(done task) (task, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.nextFile == 0 && !s.Filter.passesAll() {
+		s.pruner = &pruner{s.unnarrowed, &s.Filter, map[widening]func([]byte) []byte{}}
+	}
 	for s.leave(done.file); s.ctx.Err() == nil; {
 		if kept := s.nextGroup(); kept != nil {
 			s.file.users++
@@ -149,7 +153,7 @@ func (s *Scan) exchange(done task) (task, error) {
 		file := s.files[s.nextFile]
 		switch s.nextFile++; {
 		case len(file.rows) == 0 || s.only != nil && s.only[s.nextFile-1] == nil,
-			s.Filter != nil && !s.Filter(s.unnarrowed.partitionBounds(&file.rows[0].File)):
+			s.pruner != nil && !s.pruner.mayPassFile(file):
 			s.advance(file.count())
 		case file.isPack():
 			s.advance(file.count())
@@ -170,7 +174,10 @@ func (s *Scan) open(number int) (err error) {
 	}
 	if s.only != nil {
 		f.indexes = f.indexesOf(s.only[number])
-	} else if f.indexes, err = f.selected(s.ctx, f.selection); err == nil && s.Filter != nil {
+	} else {
+		f.indexes, err = f.selected(s.ctx, f.selection)
+	}
+	if err == nil && s.pruner != nil {
 		f.unnarrowed, err = s.unnarrowed.mappingOf(&f.selection.File, f.File)
 	}
 	if err == nil {
@@ -189,7 +196,7 @@ func (s *Scan) nextGroup() *keptGroup {
 	for f := s.file; f != nil && f.nextGroup < f.NumRowGroups(); {
 		kept := f.keptGroup(f.indexes, f.nextGroup)
 		f.nextGroup++
-		if s.advance(kept.rows); kept.rows > 0 && (s.Filter == nil || s.Filter(s.unnarrowed.groupBounds(&f.selection.File, &f.unnarrowed, kept.RowGroup))) {
+		if s.advance(kept.rows); kept.rows > 0 && (s.pruner == nil || s.pruner.mayPassGroup(&f.selection.File, &f.unnarrowed, kept.RowGroup)) {
 			return kept
 		}
 	}

@@ -156,13 +156,13 @@ func withParquet(ctx context.Context, b *manifest.Blob, store storage.Store, use
 	return BlobError(b, use(file))
 }
 
-// VerifyParquet checks every byte of a data file, and returns how many rows it holds.
-func VerifyParquet(ctx context.Context, b *manifest.Blob, store storage.Store) (rows int64, err error) {
+// VerifyParquet checks every byte of a data file, and returns how many rows it holds and the bounds that its footer gives.
+func VerifyParquet(ctx context.Context, b *manifest.Blob, store storage.Store) (rows int64, bounds manifest.Bounds, err error) {
 	err = withParquet(ctx, b, store, func(file *parquetio.File) error {
-		rows = file.NumRows()
+		rows, bounds = file.NumRows(), manifest.BoundsOf(file.Schema(), file.Bounds)
 		return file.Verify()
 	})
-	return rows, err
+	return rows, bounds, err
 }
 
 // StoredProjection returns the projection that shows a data file in the schema that it was written with.

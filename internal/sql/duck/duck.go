@@ -68,7 +68,7 @@ type Table struct {
 	// LostDigits names a column whose nanoseconds were cut off in a query where only the last digits of the result depend on them.
 	LostDigits atomic.Pointer[string]
 
-	filters []view.Filter // of the running query
+	filters []view.Filter // of the running query; a row that it needs passes them all
 }
 
 // Error is an error that DuckDB, or the audit of a query, has reported.

@@ -4,10 +4,8 @@ package duck
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"math"
-	"math/big"
+	"slices"
 
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/read/view"
@@ -38,27 +36,32 @@ type constant struct {
 	Value  json.RawMessage `json:"value"`
 }
 
-// orders is a set of the outcomes of comparing a column's value with a constant.
-type orders struct{ less, equal, greater bool }
-
-var comparisons = map[string]orders{
-	"COMPARE_EQUAL":                {equal: true},
-	"COMPARE_NOT_DISTINCT_FROM":    {equal: true},
-	"COMPARE_NOTEQUAL":             {less: true, greater: true},
-	"COMPARE_LESSTHAN":             {less: true},
-	"COMPARE_LESSTHANOREQUALTO":    {less: true, equal: true},
-	"COMPARE_GREATERTHAN":          {greater: true},
-	"COMPARE_GREATERTHANOREQUALTO": {greater: true, equal: true},
+var comparisons = map[string]view.Outcomes{
+	"COMPARE_EQUAL":                view.Equal,
+	"COMPARE_NOT_DISTINCT_FROM":    view.Equal,
+	"COMPARE_NOTEQUAL":             view.Less | view.Greater,
+	"COMPARE_DISTINCT_FROM":        view.Less | view.Greater | view.Null,
+	"COMPARE_LESSTHAN":             view.Less,
+	"COMPARE_LESSTHANOREQUALTO":    view.Less | view.Equal,
+	"COMPARE_GREATERTHAN":          view.Greater,
+	"COMPARE_GREATERTHANOREQUALTO": view.Greater | view.Equal,
 }
 
-// translator turns conditions on the rows of a scan into filters.
+// mirrored returns the outcomes of a comparison whose sides are swapped.
+func mirrored(o view.Outcomes) view.Outcomes {
+	if either := view.Less | view.Greater; o&either != 0 && o&either != either {
+		return o ^ either
+	}
+	return o
+}
+
+// translator turns conditions on the rows of a scan into filters. A filter passes at least the rows that its
+// condition does, so a condition that is not understood becomes the zero filter.
 type translator struct {
 	table   schema.Schema
 	columns []int // the table's column for each column of the scan
 	isExact bool
 }
-
-func passAll(func(int) view.Bounds) bool { return true }
 
 func (t *translator) filters(conditions []expression) []view.Filter {
 	filters := make([]view.Filter, len(conditions))
@@ -72,31 +75,43 @@ func (t *translator) filter(e *expression) view.Filter {
 	wanted, isComparison := comparisons[e.Type]
 	switch {
 	case e.Type == "CONJUNCTION_AND":
-		return allOf(t.filters(e.Children))
+		return view.AllOf(t.filters(e.Children)...)
 	case e.Type == "CONJUNCTION_OR":
-		return anyOf(t.filters(e.Children))
+		return view.AnyOf(t.filters(e.Children)...)
 	case isComparison && e.Left != nil && e.Right != nil:
-		return allOf([]view.Filter{t.compare(e.Left, e.Right, wanted), t.compare(e.Right, e.Left, orders{wanted.greater, wanted.equal, wanted.less})})
+		if t.column(e.Left) < 0 {
+			return t.compare(e.Right, e.Left, mirrored(wanted))
+		}
+		return t.compare(e.Left, e.Right, wanted)
 	case e.Class == "BOUND_BETWEEN" && e.Type == "COMPARE_BETWEEN":
-		return allOf([]view.Filter{
-			t.compare(e.Input, e.Lower, orders{greater: true, equal: e.LowerInclusive}), t.compare(e.Input, e.Upper, orders{less: true, equal: e.UpperInclusive}),
-		})
+		return view.AllOf(t.compare(e.Input, e.Lower, orEqual(view.Greater, e.LowerInclusive)), t.compare(e.Input, e.Upper, orEqual(view.Less, e.UpperInclusive)))
 	case e.Type == "COMPARE_IN" && len(e.Children) > 1:
+		return t.in(&e.Children[0], e.Children[1:])
+	case e.Type == "COMPARE_NOT_IN" && len(e.Children) > 1:
 		var filters []view.Filter
 		for i := 1; i < len(e.Children); i++ {
-			filters = append(filters, t.compare(&e.Children[0], &e.Children[i], orders{equal: true}))
+			filters = append(filters, t.compare(&e.Children[0], &e.Children[i], view.Less|view.Greater))
 		}
-		return anyOf(filters)
-	case e.Type == "OPERATOR_IS_NULL" || e.Type == "OPERATOR_IS_NOT_NULL":
-		if column := t.column(&e.Children[0]); column >= 0 {
-			return func(boundsOf func(int) view.Bounds) bool {
-				return e.Type == "OPERATOR_IS_NULL" && boundsOf(column).HasNulls || e.Type != "OPERATOR_IS_NULL" && boundsOf(column).HasValues
-			}
-		}
+		return view.AllOf(filters...)
+	case e.Type == "OPERATOR_IS_NULL":
+		return t.test(&e.Children[0], view.Null)
+	case e.Type == "OPERATOR_IS_NOT_NULL":
+		return t.test(&e.Children[0], view.NotNull)
+	case e.Class == "BOUND_REF": // a bool column
+		return t.test(e, view.Equal, scalar.AppendIntKey(nil, 1))
+	case e.Type == "OPERATOR_NOT":
+		return t.test(&e.Children[0], view.Equal, scalar.AppendIntKey(nil, 0))
 	case e.Class == "BOUND_FUNCTION" && (e.Name == "prefix" || e.Name == "starts_with") && len(e.Children) == 2:
-		return t.bounded(&e.Children[0], &e.Children[1], orders{equal: true}, orderOfStart)
+		return t.startsWith(&e.Children[0], &e.Children[1])
 	}
-	return passAll
+	return view.Filter{}
+}
+
+func orEqual(o view.Outcomes, isInclusive bool) view.Outcomes {
+	if isInclusive {
+		return o | view.Equal
+	}
+	return o
 }
 
 // column returns the index of the table's column that an expression refers to, or -1 if it is not a bare column.
@@ -107,93 +122,70 @@ func (t *translator) column(e *expression) int {
 	return max(-1, t.columns[e.Index])
 }
 
-func (t *translator) compare(column, value *expression, wanted orders) view.Filter {
-	return t.bounded(column, value, wanted, orderOf)
+// test returns the test of an expression, if that is a bare column.
+func (t *translator) test(e *expression, passes view.Outcomes, keys ...[]byte) view.Filter {
+	if column := t.column(e); column >= 0 {
+		return view.Filter{Column: column, Passes: passes, Keys: keys}
+	}
+	return view.Filter{}
 }
 
-// order compares a stored value with a constant. It must be monotonic, so that it can be applied to a column's bounds.
-type order func(value []byte) (result int, isKnown bool)
-
-// bounded returns a filter for the rows that compare with a constant as wanted. The column and the constant have
+// compare returns a filter for the rows that compare with a constant as wanted. The column and the constant have
 // the same type, since otherwise the column would be inside a cast.
-func (t *translator) bounded(e, value *expression, wanted orders, orderFor func(*schema.Type, json.RawMessage) order) view.Filter {
+func (t *translator) compare(e, value *expression, wanted view.Outcomes) view.Filter {
 	column := t.column(e)
 	if column < 0 || value.Class != "BOUND_CONSTANT" || value.Value.IsNull {
-		return passAll
+		return view.Filter{}
 	}
-	kind := t.table.Fields[column].Type.Kind
-	compare := orderFor(shown(&t.table.Fields[column].Type, t.isExact), value.Value.Value)
-	if compare == nil {
-		return passAll
-	}
-	return func(boundsOf func(int) view.Bounds) bool {
-		bounds := boundsOf(column)
-		if !bounds.HasValues || bounds.Min == nil {
-			return bounds.HasValues
-		}
-		least, knowsLeast := compare(bounds.Min)
-		most, knowsMost := compare(bounds.Max)
-		mayHoldNaN := kind.IsFloat() // statistics leave NaN out, and DuckDB sorts it last
-		return !knowsLeast || !knowsMost || wanted.less && least < 0 || wanted.greater && (most > 0 || mayHoldNaN) || wanted.equal && least <= 0 && most >= 0
-	}
-}
-
-func orderOfStart(t *schema.Type, constant json.RawMessage) order {
-	var start string
-	if t.Kind != schema.String || json.Unmarshal(constant, &start) != nil {
-		return nil
-	}
-	return func(value []byte) (int, bool) {
-		return bytes.Compare(value[:min(len(value), len(start))], []byte(start)), true
-	}
-}
-
-// orderOf returns the order of a type's values against a constant, or nil if either is not understood.
-func orderOf(t *schema.Type, constant json.RawMessage) order {
-	var text string
-	var float float64
+	first, last := keysOf(shown(&t.table.Fields[column].Type, t.isExact), value.Value.Value)
 	switch {
-	case t.Kind == schema.String && json.Unmarshal(constant, &text) == nil:
-		return func(value []byte) (int, bool) { return bytes.Compare(value, []byte(text)), true }
-	case t.Kind.IsFloat() && json.Unmarshal(constant, &float) == nil:
-		if t.Kind != schema.Float64 {
-			float = float64(float32(float))
-		}
-		return func(value []byte) (int, bool) {
-			return cmp.Compare(scalar.Float(value), float), !math.IsNaN(scalar.Float(value))
-		}
-	case scalar.IsBytes(t.Kind), t.Kind.IsFloat(), t.Kind.IsNested(), t.Kind == schema.Duration:
-		return nil
+	case first == nil:
+		return view.Filter{}
+	case bytes.Equal(first, last):
+		return t.test(e, wanted, first)
 	}
-	number := integerOf(constant)
-	if number == nil {
-		return nil
-	}
-	bits, isSigned := t.Kind.IntegerBits()
-	put, width := putterFor(t, func() {}), widthOf(t)
-	return func(value []byte) (int, bool) {
-		slot := make([]byte, width, width+1)
-		if copy(slot, value); put != nil && put(slot, value) != nil {
-			return 0, false
+	var either []view.Filter
+	for _, part := range []struct {
+		outcome view.Outcomes
+		filter  view.Filter
+	}{
+		{view.Null, t.test(e, view.Null)},
+		{view.Less, t.test(e, view.Less, first)},
+		{view.Equal, view.AllOf(t.test(e, view.Greater|view.Equal, first), t.test(e, view.Less|view.Equal, last))},
+		{view.Greater, t.test(e, view.Greater, last)},
+	} {
+		if wanted&part.outcome != 0 {
+			either = append(either, part.filter)
 		}
-		if bits > 0 && !isSigned {
-			slot = append(slot, 0)
-		}
-		return signed(new(big.Int), slot).Cmp(number), true
 	}
+	return view.AnyOf(either...)
 }
 
-// integerOf returns a constant as the number that a vector holds, or nil.
-func integerOf(constant json.RawMessage) *big.Int {
-	var wide struct{ Upper, Lower *big.Int }
-	switch {
-	case string(constant) == "true":
-		return big.NewInt(1)
-	case string(constant) == "false":
-		return big.NewInt(0)
-	case json.Unmarshal(constant, &wide) == nil && wide.Upper != nil && wide.Lower != nil:
-		return wide.Lower.Add(wide.Lower, wide.Upper.Lsh(wide.Upper, 64))
+// in puts the constants of a list into one test, so that a long list takes a binary search.
+func (t *translator) in(e *expression, values []expression) view.Filter {
+	var keys [][]byte
+	var either []view.Filter
+	for i := range values {
+		if f := t.compare(e, &values[i], view.Equal); f.Passes == view.Equal {
+			keys = append(keys, f.Keys...)
+		} else if values[i].Class != "BOUND_CONSTANT" || !values[i].Value.IsNull {
+			either = append(either, f)
+		}
 	}
-	number, _ := new(big.Int).SetString(string(constant), 10)
-	return number
+	if slices.SortFunc(keys, bytes.Compare); len(keys) > 0 {
+		either = append(either, t.test(e, view.Equal, slices.CompactFunc(keys, bytes.Equal)...))
+	}
+	return view.AnyOf(either...)
+}
+
+func (t *translator) startsWith(e, value *expression) view.Filter {
+	var prefix string
+	column, from := t.column(e), t.compare(e, value, view.Greater|view.Equal)
+	if from.Passes == 0 || t.table.Fields[column].Type.Kind != schema.String || json.Unmarshal(value.Value.Value, &prefix) != nil {
+		return view.Filter{}
+	}
+	if end := scalar.AfterPrefix([]byte(prefix), false); end != nil {
+		return view.AllOf(from, t.test(e, view.Less, scalar.NewKeyEncoder(&t.table.Fields[column].Type)(nil, end)))
+	}
+	return from
 }

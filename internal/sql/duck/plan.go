@@ -5,7 +5,6 @@ package duck
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/read/view"
@@ -65,7 +64,7 @@ func (e *engine) addFilters(ctx context.Context, sql string) (isDescribed bool, 
 	uses := map[*Table][]view.Filter{}
 	e.collect(&described.Plans[0], nil, uses)
 	for table, filters := range uses {
-		table.filters = append(table.filters, anyOf(filters))
+		table.filters = append(table.filters, view.AnyOf(filters...))
 	}
 	return true, nil
 }
@@ -101,7 +100,7 @@ func (e *engine) collect(o *operator, conditions []expression, uses map[*Table][
 		for _, column := range o.Columns {
 			t.columns = append(t.columns, int(column.Index)-1)
 		}
-		uses[table] = append(uses[table], allOf(t.filters(conditions)))
+		uses[table] = append(uses[table], view.AllOf(t.filters(conditions)...))
 	}
 	var own []expression
 	if o.Type != "LOGICAL_FILTER" || json.Unmarshal(o.Expressions, &own) != nil {
@@ -109,17 +108,5 @@ func (e *engine) collect(o *operator, conditions []expression, uses map[*Table][
 	}
 	for i := range o.Children {
 		e.collect(&o.Children[i], own, uses)
-	}
-}
-
-func anyOf(filters []view.Filter) view.Filter {
-	return func(boundsOf func(int) view.Bounds) bool {
-		return slices.ContainsFunc(filters, func(f view.Filter) bool { return f(boundsOf) })
-	}
-}
-
-func allOf(filters []view.Filter) view.Filter {
-	return func(boundsOf func(int) view.Bounds) bool {
-		return !slices.ContainsFunc(filters, func(f view.Filter) bool { return !f(boundsOf) })
 	}
 }

@@ -175,9 +175,7 @@ func (e *engine) startScan(info db.InitInfo) {
 		s.stream = e.startStream(table, columns)
 	} else {
 		s.stored = table.Rows.NewScan(e.ctx, columns)
-		if s.stored.Progress = table.Progress; table.filters != nil {
-			s.stored.Filter = allOf(table.filters)
-		}
+		s.stored.Progress, s.stored.Filter = table.Progress, view.AllOf(table.filters...)
 		s.layout, nodeOf = s.stored.Layout, s.stored.Node
 		db.InitSetMaxThreads(info, db.IdxT(runtime.GOMAXPROCS(0)))
 	}

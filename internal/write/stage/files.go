@@ -92,10 +92,9 @@ func (s *fileSet) writeFooter(f *file) (err error) {
 	if err := s.blocks.moveTo(f.object, f.parquet.Size()); err != nil {
 		return err
 	}
-	if f.Checksum, err = f.parquet.Close(s.schema); err != nil {
+	if err := f.Finish(f.parquet, s.schema, s.fingerprint); err != nil {
 		return err
 	}
-	f.Fingerprint, f.Size = s.fingerprint, f.parquet.Size()
 	return s.blocks.flush()
 }
 
