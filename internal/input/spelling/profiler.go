@@ -3,6 +3,7 @@ package spelling
 import (
 	"bytes"
 	"errors"
+	"time"
 	"unicode"
 
 	"lakefs-mount/internal/column/scalar"
@@ -32,6 +33,8 @@ func (p *Profiler) Add(profile *Profile, text []byte, syntax Syntax) {
 		if profile.Known != nil {
 			p.checkFit(profile, text)
 		}
+		return
+	case !isText && syntax == JSONString && profile.Known == nil && profile.addCommonDate(text):
 		return
 	}
 	written := text
@@ -88,6 +91,17 @@ func (p *Profile) addCommon(text []byte, syntax Syntax) bool {
 	} else if !hasPoint {
 		p.evidence |= wholeNumber
 	}
+	return true
+}
+
+// addCommonDate adds a JSON string if it is a date or a timestamp in the most common form.
+func (p *Profile) addCommonDate(text []byte) bool {
+	if len(text) < len(time.DateOnly) || text[len("2026")] != '-' {
+		return false
+	} else if family, _ := p.inferrer.AddCommon(text); family == scalar.Text {
+		return false
+	}
+	p.Values, p.typed, p.evidence = p.Values+1, p.typed+1, p.evidence|notJustQuoted
 	return true
 }
 

@@ -61,7 +61,7 @@ func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int)
 }
 
 func (f *File) parseCSV(b *block, rows *rowBuilder) error {
-	nested, summary := jsonShredder{rows: rows, lookups: map[*batch.Node]fieldLookup{}}, &rows.summary
+	nested, summary := jsonShredder{rows: rows, lookups: map[*batch.Node]*fieldLookup{}}, &rows.summary
 	records, err := f.eachRecord(b, func(cells []delimited.Cell, size int) (err error) {
 		rows.startRow()
 		if len(rows.columns.spare) > 0 {

@@ -107,15 +107,21 @@ func (w *formatter) addLocalized(n *batch.Node, text []byte) {
 	}
 }
 
-var isSpecial = [256]bool{',': true, ';': true, '|': true, '\t': true, '"': true, '\r': true, '\n': true, '\\': true}
+// specialBytes has a 1 for each byte that some dialect gives a meaning.
+var specialBytes = [256]uint8{',': 1, ';': 1, '|': 1, '\t': 1, '"': 1, '\r': 1, '\n': 1, '\\': 1}
 
 func hasSpecial(text []byte, delimiter byte) bool {
-	for _, c := range text {
-		if isSpecial[c] || c == delimiter {
-			return true
-		}
+	if specialBytes[delimiter] == 0 && bytes.IndexByte(text, delimiter) >= 0 {
+		return true
 	}
-	return false
+	var found uint8
+	for ; len(text) >= 4; text = text[4:] {
+		found |= specialBytes[text[0]] | specialBytes[text[1]] | specialBytes[text[2]] | specialBytes[text[3]]
+	}
+	for _, c := range text {
+		found |= specialBytes[c]
+	}
+	return found != 0
 }
 
 // addText adds a string, in quotes if it could be read back as anything else.

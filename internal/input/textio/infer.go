@@ -19,7 +19,8 @@ type field struct {
 	objects  int64
 	members  []*field
 	byName   map[string]*field
-	index    schema.Index // finds the members of known, if that is a struct
+	keys     keyOrder[*field] // only while a block is profiled
+	index    schema.Index     // finds the members of known, if that is a struct
 }
 
 func newField(name string, known *schema.Type) *field {

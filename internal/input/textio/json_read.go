@@ -20,17 +20,18 @@ type jsonShredder struct {
 	rows *rowBuilder
 	seen []bool // a stack, with a flag for each field of each open object
 
-	lookups map[*batch.Node]fieldLookup // by struct
+	lookups map[*batch.Node]*fieldLookup // by struct
 }
 
 // fieldLookup finds a struct's fields by JSON key, and caches the results.
 type fieldLookup struct {
 	index schema.Index
 	byKey map[string]int
+	order keyOrder[int]
 }
 
 func parseJSON(b *block, rows *rowBuilder) error {
-	s := jsonShredder{rows: rows, lookups: map[*batch.Node]fieldLookup{}}
+	s := jsonShredder{rows: rows, lookups: map[*batch.Node]*fieldLookup{}}
 	return s.eachObject(b, func() error {
 		rows.startRow()
 		if s.object(nil, rows.Layout.Columns, 0); s.err != nil {
@@ -59,8 +60,10 @@ func (s *jsonShredder) value(n *batch.Node, rep uint8) {
 	case token == 'n':
 		s.literal(jsonNull)
 		s.fail(s.rows.null(n, rep))
+	case !kind.IsNested() && token == '"':
+		s.scalar(n, rep, s.string(), spelling.JSONString)
 	case !kind.IsNested():
-		s.scalar(n, rep, s.text(), syntaxOf(token))
+		s.scalar(n, rep, s.raw(), spelling.Typed)
 	case kind == schema.Struct && token == '{':
 		s.object(n, n.Children, rep)
 	case kind == schema.List && token == '[':
@@ -120,11 +123,13 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 	s.seen = append(s.seen, make([]bool, len(fields))...)
 	defer func() { s.seen = s.seen[:base] }()
 
-	for i := 0; s.more('}'); i++ {
-		name := s.key()
-		if i >= len(fields) || fields[i].Field.Name != string(name) {
-			i = s.find(parent, name)
+	lookup := s.lookupOf(parent)
+	for position := 0; ; position++ {
+		key := lookup.order.next(&s.jsonScanner, position, lookup.find)
+		if key == nil {
+			break
 		}
+		i, name := key.field, key.name
 		if i < 0 {
 			s.unknown(parent, string(name))
 			return
@@ -162,21 +167,26 @@ func givenTwice(key []byte, isNested bool) error {
 	return fmt.Errorf("it is given twice, as %q and an earlier key differ only by letter case, which does not tell columns apart; %s", key, wayOut)
 }
 
-// find returns the position of the field that a JSON key names, or -1. parent is nil for a column.
-func (s *jsonShredder) find(parent *batch.Node, key []byte) int {
-	lookup, exists := s.lookups[parent]
-	if !exists {
+// lookupOf returns the lookup for a struct's fields, or for the columns if parent is nil.
+func (s *jsonShredder) lookupOf(parent *batch.Node) *fieldLookup {
+	lookup := s.lookups[parent]
+	if lookup == nil {
 		members := s.rows.Layout.Schema
 		if parent != nil {
 			members = schema.Schema{Fields: parent.Field.Type.Fields}
 		}
-		lookup = fieldLookup{members.Index(), map[string]int{}}
+		lookup = &fieldLookup{index: members.Index(), byKey: map[string]int{}}
 		s.lookups[parent] = lookup
 	}
-	i, seen := lookup.byKey[string(key)]
+	return lookup
+}
+
+// find returns the position of the field that a JSON key names, or -1.
+func (l *fieldLookup) find(key []byte) int {
+	i, seen := l.byKey[string(key)]
 	if !seen {
-		i = lookup.index.Find(string(key))
-		lookup.byKey[string(key)] = i
+		i = l.index.Find(string(key))
+		l.byKey[string(key)] = i
 	}
 	return i
 }

@@ -3,7 +3,6 @@ package textio
 import (
 	"math"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -35,7 +34,7 @@ func NewJSONRows(layout *batch.Layout, rows *batch.Batch) *JSONRows {
 func (w *JSONRows) Next(dst []byte) []byte { return w.object(dst, w.layout.Columns) }
 
 func appendQuoted(dst, text []byte) []byte {
-	if endOfVerbatim(text, 0) == len(text) && utf8.Valid(text) {
+	if isVerbatimASCII(text) {
 		return append(append(append(dst, '"'), text...), '"')
 	}
 	dst, _ = jsontext.AppendQuote(dst, text) // fails only for text that is not UTF-8, which no table holds
@@ -76,10 +75,13 @@ func (w *JSONRows) def(n *batch.Node) uint8 {
 }
 
 func (w *JSONRows) value(dst []byte, n *batch.Node) []byte {
-	switch kind := n.Field.Type.Kind; {
+	kind := n.Field.Type.Kind
+	switch {
 	case w.def(n) < n.Def:
 		w.skip(n)
 		return append(dst, "null"...)
+	case kind == schema.String:
+		return appendQuoted(dst, w.take(n))
 	case kind == schema.JSON:
 		return w.jsonValue(dst, n)
 	case kind == schema.Struct:
@@ -94,7 +96,7 @@ func (w *JSONRows) value(dst []byte, n *batch.Node) []byte {
 			return w.value(append(w.quoted(dst, key, w.take(key)), ':'), &n.Children[1])
 		})
 	}
-	kind, value := n.Field.Type.Kind, w.take(n)
+	value := w.take(n)
 	if kind.IsInteger() || kind == schema.Decimal || kind == schema.Bool || isFinite(kind, value) {
 		return w.appendScalar(dst, n, value)
 	}

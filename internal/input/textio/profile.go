@@ -171,20 +171,19 @@ func (v *blockProfiler) addJSON(f *field, depth int) {
 	default:
 		f.objects++
 		v.open()
-		for i := 0; v.more('}'); i++ { // a key that comes twice is reported when the rows are read
-			if key := v.key(); v.err == nil {
-				v.addJSON(v.valueOf(f, i, key), depth+1)
+		for position := 0; ; position++ { // a key that comes twice is reported when the rows are read
+			key := f.keys.next(&v.jsonScanner, position, func(name []byte) *field { return v.valueOf(f, name) })
+			if key == nil {
+				return
 			}
+			v.addJSON(key.field, depth+1)
 		}
 	}
 }
 
-// valueOf returns the node for the value of an object's i-th key.
-func (v *blockProfiler) valueOf(object *field, i int, key []byte) *field {
+func (v *blockProfiler) valueOf(object *field, key []byte) *field {
 	if object.isKnownAs(schema.Map) {
 		return object.entry()
-	} else if i < len(object.members) && object.members[i].name == string(key) { // most objects have their keys in one order
-		return object.members[i]
 	}
 	member, isNew := object.member(key)
 	if isNew {

@@ -8,15 +8,24 @@ import (
 )
 
 // pieceBytes is a variable so that tests can end a piece anywhere.
-var pieceBytes = 512 << 10
+var pieceBytes = 256 << 10
 
 // piece is a copy of consecutive rows, which a goroutine of its own formats.
 type piece struct {
 	formatter
-	batch   *batch.Batch
-	cursors *JSONRows
-	weight  int // about the size of the rows, and of their text
-	done    chan struct{}
+	batch  *batch.Batch
+	weight int // about the size of the rows, and of their text
+	done   chan struct{}
+}
+
+func (p *piece) run() {
+	// What changes with each value is allocated here, so that it shares no cache line with the other pieces.
+	f, rows := p.formatter, p.cursorsOf(p.batch)
+	for range p.batch.Rows {
+		f.addRow(rows)
+	}
+	p.formatter = f
+	p.done <- struct{}{}
 }
 
 // pieceQueue formats rows on all cores, and delivers their text in order on the calling goroutine. It needs no Close,
@@ -61,7 +70,7 @@ func (q *pieceQueue) add(b *batch.Batch) error {
 	if q.rows, q.open.weight = q.rows+int64(b.Rows), q.open.weight+weight; q.open.weight < pieceBytes/2 {
 		return nil
 	}
-	const maxCores, piecesPerCore = 16, 3
+	const maxCores, piecesPerCore = 16, 6
 	return q.start(piecesPerCore * min(runtime.GOMAXPROCS(0), maxCores) * pieceBytes)
 }
 
@@ -71,9 +80,7 @@ func (q *pieceQueue) newPiece() (p *piece) {
 		p.batch.Reset()
 	} else {
 		p = &piece{formatter: formatter{style: q.style}, batch: q.style.layout.NewBatch(), done: make(chan struct{}, 1)}
-		p.cursors = q.style.cursorsOf(p.batch)
 	}
-	clear(p.cursors.cursors)
 	p.rows, p.weight = q.rows, 0
 	return p
 }
@@ -82,12 +89,7 @@ func (q *pieceQueue) newPiece() (p *piece) {
 func (q *pieceQueue) start(budget int) error {
 	if p := q.open; p != nil {
 		q.open, q.running, q.weight = nil, append(q.running, p), q.weight+p.weight
-		go func() {
-			for range p.batch.Rows {
-				p.addRow(p.cursors)
-			}
-			p.done <- struct{}{}
-		}()
+		go p.run()
 	}
 	for q.weight > budget {
 		p := q.running[0]
