@@ -2,8 +2,8 @@ package keyindex
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
-	"sort"
 
 	"lakefs-mount/internal/column/batch"
 )
@@ -44,46 +44,63 @@ func (b *block) seek(key []byte, from int) (i int, isEqual bool) {
 		}
 		return b.pairs, false
 	}
-	compare := func(i int) int {
-		suffix, _ := b.pair(i)
-		return bytes.Compare(suffix, rest)
-	}
-	for near := min(from+2, b.pairs); from < near; from++ { // the keys of a large write tend to be neighbours
-		if order := compare(from); order >= 0 {
-			return from, order == 0
+	// The keys of a large write tend to be neighbours, so the first probes go to the next pairs.
+	prefix, near := batch.Prefix(rest), from+2
+	for end := b.pairs; from < end; {
+		if i = (from + end) / 2; from < near {
+			i = from
+		}
+		suffix, _ := batch.CutSized(b.data[binary.LittleEndian.Uint16(b.starts[2*i:]):])
+		order := cmp.Compare(batch.Prefix(suffix), prefix)
+		if order == 0 {
+			order = bytes.Compare(suffix, rest)
+		}
+		switch {
+		case order == 0:
+			return i, true
+		case order < 0:
+			from = i + 1
+		default:
+			end = i
 		}
 	}
-	i, isEqual = sort.Find(b.pairs-from, func(i int) int { return -compare(from + i) })
-	return from + i, isEqual
+	return from, false
 }
 
 // blockBuilder gathers the pairs of a block.
 type blockBuilder struct {
-	data  []byte
-	pairs []struct{ start, keyEnd, end int }
+	data   []byte // each key and its value
+	pairs  []pairStart
+	starts []byte
 }
 
-func (b *blockBuilder) add(key, value []byte) {
-	start := len(b.data)
-	b.data = append(append(b.data, key...), value...)
-	b.pairs = append(b.pairs, struct{ start, keyEnd, end int }{start, start + len(key), len(b.data)})
+type pairStart struct{ key, value uint32 }
+
+// addKey starts a pair. The caller then appends the value to data.
+func (b *blockBuilder) addKey(key []byte) {
+	b.pairs = append(b.pairs, pairStart{uint32(len(b.data)), uint32(len(b.data) + len(key))})
+	b.data = append(b.data, key...)
 }
 
 // isFull is false for a single pair, or a tree of long keys would never narrow to one root.
 func (b *blockBuilder) isFull() bool { return len(b.data) >= blockBytes && len(b.pairs) > 1 }
 
-func (b *blockBuilder) key(i int) []byte { return b.data[b.pairs[i].start:b.pairs[i].keyEnd] }
+func (b *blockBuilder) key(i int) []byte { return b.data[b.pairs[i].key:b.pairs[i].value] }
 func (b *blockBuilder) lastKey() []byte  { return b.key(len(b.pairs) - 1) }
 
 func (b *blockBuilder) encode(dst []byte) []byte {
 	shared := batch.SharedPrefix(b.key(0), b.lastKey())
 	dst = batch.AppendSized(dst[:0], b.key(0)[:shared])
-	starts := make([]byte, 0, 1024)
-	for _, p := range b.pairs {
-		starts = binary.LittleEndian.AppendUint16(starts, uint16(len(dst)))
-		dst = append(binary.AppendUvarint(dst, uint64(p.keyEnd-p.start-shared)), b.data[p.start+shared:p.end]...)
+	b.starts = batch.Resize(b.starts, 2*len(b.pairs))
+	for i, p := range b.pairs {
+		end := len(b.data)
+		if i+1 < len(b.pairs) {
+			end = int(b.pairs[i+1].key)
+		}
+		binary.LittleEndian.PutUint16(b.starts[2*i:], uint16(len(dst)))
+		dst = append(binary.AppendUvarint(dst, uint64(int(p.value-p.key)-shared)), b.data[int(p.key)+shared:end]...)
 	}
-	return binary.LittleEndian.AppendUint16(append(dst, starts...), uint16(len(b.pairs)))
+	return binary.LittleEndian.AppendUint16(append(dst, b.starts...), uint16(len(b.pairs)))
 }
 
 // link points to a child block. In an inner block, it is the value of the pair that has the child's last key.

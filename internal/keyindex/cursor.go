@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/zeebo/xxh3"
+
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -13,7 +15,7 @@ import (
 // cursor moves forward through one run, and holds a block of each level.
 type cursor struct {
 	run    manifest.IndexRun
-	object storage.Object
+	object *readAhead
 	levels []level // from the root down
 	loaded int     // how many levels hold a block on the path to the current position
 
@@ -31,21 +33,28 @@ func openCursor(ctx context.Context, store storage.Store, run manifest.IndexRun)
 	if err != nil {
 		return nil, err
 	}
-	c := &cursor{run: run, object: object, levels: make([]level, run.Height)}
+	c := &cursor{run: run, object: &readAhead{Object: object}, levels: make([]level, run.Height)}
 	if err := c.load(link{run.Size - run.RootBytes, run.RootBytes, run.Checksum}); err != nil {
-		return nil, errors.Join(err, object.Close())
+		return nil, errors.Join(err, c.object.Close())
 	}
 	return c, nil
 }
 
 // load reads a block into the next level.
 func (c *cursor) load(to link) error {
+	var data []byte
 	l := &c.levels[c.loaded]
-	l.memory = batch.Resize(l.memory, int(to.size))
-	if err := view.ReadVerified(c.object, l.memory, to.offset, to.checksum, "a block of the index"); err != nil {
-		return view.BlobError(&c.run.Blob, err)
+	if c.loaded == len(c.levels)-1 {
+		data = c.object.leaf(to)
 	}
-	l.block, l.at = parseBlock(l.memory), 0
+	if data == nil || xxh3.Hash(data) != to.checksum {
+		l.memory = batch.Resize(l.memory, int(to.size))
+		if err := view.ReadVerified(c.object.Object, l.memory, to.offset, to.checksum, "a block of the index"); err != nil {
+			return view.BlobError(&c.run.Blob, err)
+		}
+		data = l.memory
+	}
+	l.block, l.at = parseBlock(data), 0
 	c.loaded++
 	return nil
 }

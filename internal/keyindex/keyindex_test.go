@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"lakefs-mount/internal/manifest"
@@ -108,6 +109,42 @@ func TestDamageAnywhereIsFound(t *testing.T) {
 			t.Fatalf("a flipped bit at %d gives %v", at, err)
 		}
 	}
+}
+
+func TestReadingAheadFollowsTheDensityOfKeys(t *testing.T) {
+	const keys = 200_000
+	pending := storage.NewPending(t.Context(), local.Store(t.TempDir()), "t")
+	key := func(n int) []byte { return fmt.Appendf(nil, "%08d", n) }
+	runs := must(Write(t.Context(), pending, func(w *Writer) (err error) {
+		for n := 0; n < keys && err == nil; n++ {
+			err = w.Add(key(n), Entry{Seq: 1, Row: uint32(n)})
+		}
+		return err
+	}))
+	for _, c := range []struct{ step, mostReads, mostBytes int64 }{{100, 30, runs[0].Size * 11 / 10}, {keys / 20, 30, 30 * blockBytes}} {
+		index := must(Open(t.Context(), pending, runs))
+		counted := &countingObject{Object: index.cursors[0].object.Object}
+		index.cursors[0].object.Object = counted
+		for n := 0; n < keys; n += int(c.step) {
+			if e, found, err := index.Find(key(n)); !found || e.Row != uint32(n) {
+				t.Fatalf("key %d leads to row %d, %t, %v", n, e.Row, found, err)
+			}
+		}
+		if err := index.Close(); err != nil || counted.reads.Load() > c.mostReads || counted.bytes.Load() > c.mostBytes {
+			t.Errorf("every %dth key takes %d reads of %d bytes, %v", c.step, counted.reads.Load(), counted.bytes.Load(), err)
+		}
+	}
+}
+
+type countingObject struct {
+	storage.Object
+	reads, bytes atomic.Int64
+}
+
+func (o *countingObject) ReadAt(data []byte, offset int64) (int, error) {
+	o.reads.Add(1)
+	o.bytes.Add(int64(len(data)))
+	return o.Object.ReadAt(data, offset)
 }
 
 const benchmarkKeys = 400_000

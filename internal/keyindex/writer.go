@@ -14,9 +14,9 @@ type Writer struct {
 	ctx    context.Context
 	object storage.Appender
 
-	run            manifest.IndexRun
-	levels         []*blockBuilder // from the leaves up
-	value, encoded []byte
+	run     manifest.IndexRun
+	levels  []*blockBuilder // from the leaves up
+	encoded []byte
 }
 
 // Write writes a run with the entries that fill adds. It returns no run, and creates no object, if there are none.
@@ -31,30 +31,32 @@ func Write(ctx context.Context, pending *storage.Pending, fill func(*Writer) err
 // Add adds an entry. Its key must be greater than the last.
 func (w *Writer) Add(key []byte, e Entry) error {
 	w.run.Entries++
-	w.value = e.appendTo(w.value[:0])
-	return w.add(0, key, w.value)
+	b, err := w.blockWithRoom(0)
+	b.addKey(key)
+	b.data = e.appendTo(b.data)
+	return err
 }
 
-func (w *Writer) add(level int, key, value []byte) error {
+// blockWithRoom returns the block of a level, after writing it out if it is full.
+func (w *Writer) blockWithRoom(level int) (_ *blockBuilder, err error) {
 	if level == len(w.levels) {
 		w.levels = append(w.levels, new(blockBuilder))
+	} else if w.levels[level].isFull() {
+		err = w.flush(level)
 	}
-	if w.levels[level].isFull() {
-		if err := w.flush(level); err != nil {
-			return err
-		}
-	}
-	w.levels[level].add(key, value)
-	return nil
+	return w.levels[level], err
 }
 
 // flush writes a level's block, and links to it from the level above.
 func (w *Writer) flush(level int) error {
 	b := w.levels[level]
 	written, err := w.write(b)
-	if err == nil {
-		err = w.add(level+1, b.lastKey(), written.appendTo(nil))
+	if err != nil {
+		return err
 	}
+	parent, err := w.blockWithRoom(level + 1)
+	parent.addKey(b.lastKey())
+	parent.data = written.appendTo(parent.data)
 	b.data, b.pairs = b.data[:0], b.pairs[:0]
 	return err
 }

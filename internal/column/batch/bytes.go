@@ -15,8 +15,12 @@ func CutSized(src []byte) (value, rest []byte) {
 
 // CutNumber splits off a uvarint. It does no checks, so src must be trusted.
 func CutNumber(src []byte) (n int64, rest []byte) {
-	value, size := binary.Uvarint(src)
-	return int64(value), src[size:]
+	for shift := 0; ; shift += 7 {
+		b := src[0]
+		if n, src = n|int64(b&0x7f)<<(shift&63), src[1:]; b < 0x80 {
+			return n, src
+		}
+	}
 }
 
 // SharedPrefix returns the length of the common prefix of a and b.

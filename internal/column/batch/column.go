@@ -145,15 +145,16 @@ func (c *Column) AppendValue(value []byte) {
 
 // Append copies the entries of src to the end of c.
 func (c *Column) Append(src *Column) {
-	c.Def = append(c.Def, src.Def...)
-	c.Rep = append(c.Rep, src.Rep...)
+	c.Def = append(Grow(c.Def, len(src.Def)), src.Def...)
+	c.Rep = append(Grow(c.Rep, len(src.Rep)), src.Rep...)
 	if c.Width > 0 {
-		c.Data = append(c.Data, src.Data...)
+		c.Data = append(Grow(c.Data, len(src.Data)), src.Data...)
 		return
 	}
 	// Adjacent values are copied together.
 	first := len(c.Spans)
-	c.Spans = append(c.Spans, src.Spans...)
+	c.Spans = append(Grow(c.Spans, len(src.Spans)), src.Spans...)
+	c.Data = Grow(c.Data, src.Bytes()-len(src.Def)-len(src.Rep)-spanBytes*len(src.Spans))
 	for spans := c.Spans[first:]; len(spans) > 0; {
 		run, shift := Span{spans[0].Start, spans[0].Start}, uint32(len(c.Data))-spans[0].Start
 		for ; len(spans) > 0 && spans[0].Start == run.End; spans = spans[1:] {
@@ -227,6 +228,16 @@ func nthLevel(levels []uint8, level uint8, n int) int {
 
 // Resize returns a slice of n elements with arbitrary contents, reusing s if it can.
 func Resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// Grow returns s with room for n more elements. It doubles a slice of up to a few million elements. append grows one by a quarter,
+// and so touches five times its final size in new memory, whose page faults cost more than the work that fills it.
+func Grow[T any](s []T, n int) []T {
+	const mostSpare = 2 << 20
+	if n <= cap(s)-len(s) {
+		return s
+	}
+	return append(make([]T, 0, len(s)+max(n, len(s)/4, min(len(s), mostSpare))), s...)
+}
 
 // Extend returns s with n more elements, whose contents are arbitrary.
 func Extend[T any](s []T, n int) []T { return slices.Grow(s, n)[:len(s)+n] }

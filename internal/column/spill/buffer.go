@@ -27,12 +27,12 @@ const itemBytes = 2 * 16
 
 // Add appends a copy of a record.
 func (b *Buffer) Add(key, value []byte) {
-	start := len(b.data)
-	b.data = binary.AppendUvarint(binary.AppendUvarint(b.data, uint64(len(key))), uint64(len(value)))
 	b.isUnordered = b.isUnordered || bytes.Compare(key, b.lastKey) < 0
-	b.data = append(append(b.data, key...), value...)
-	b.lastKey, b.largest = b.data[len(b.data)-len(value)-len(key):][:len(key)], max(b.largest, len(b.data)-start)
-	b.items = append(b.items, item{start: uint32(start), end: uint32(len(b.data))})
+	start, data := len(b.data), batch.Grow(b.data, 2*binary.MaxVarintLen32+len(key)+len(value))
+	data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(len(key))), uint64(len(value)))
+	b.data = append(append(data, key...), value...)
+	b.lastKey, b.largest = b.data[len(data):][:len(key)], max(b.largest, len(b.data)-start)
+	b.items = append(batch.Grow(b.items, 1), item{start: uint32(start), end: uint32(len(b.data))})
 }
 
 func (b *Buffer) reset() { *b = Buffer{data: b.data[:0], items: b.items[:0], spare: b.spare} }

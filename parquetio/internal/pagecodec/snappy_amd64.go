@@ -29,7 +29,7 @@ var copyTags = func() (tags [256]uint64) {
 }()
 
 // decodeCommonElements decodes from src[s] to dst[d], and returns the positions where it stopped: at a rare or invalid element,
-// or near the end of either slice. It may write garbage to dst after the position that it returns.
+// or near the end of either slice. s must be inside src. It may write garbage to dst after the position that it returns.
 //
 //go:noescape
 func decodeCommonElements(dst, src []byte, d, s int) (dEnd, sEnd int)

@@ -18,6 +18,7 @@ GLOBL lowBytes<>(SB), RODATA|NOPTR, $16
 //	R10      the start of dst
 //	R11, R12 copyTags and lowBytes
 //	R13      zero
+//	R14      the tag at SI
 TEXT ·decodeCommonElements(SB), NOSPLIT, $0-80
 	MOVQ dst_base+0(FP), R10
 	MOVQ dst_len+8(FP), R9
@@ -31,21 +32,24 @@ TEXT ·decodeCommonElements(SB), NOSPLIT, $0-80
 	LEAQ ·copyTags(SB), R11
 	LEAQ lowBytes<>(SB), R12
 	XORL R13, R13
+
+restart:
+	MOVBLZX (SI), R14
 	PCALIGN $32
 
-	// A step is an optional literal and then a copy. Which elements come is too random for branches.
+	// A step is an optional literal and then a copy. Which elements come is too random for branches. The steps wait for each other
+	// only to find the next tag, so both places where it may be are loaded along with the copy's tag.
 step:
 	CMPQ    SI, R8
 	JGT     done
 	CMPQ    DI, R9
 	JGT     done
-	MOVBLZX (SI), BX
-	MOVL    BX, AX
+	MOVL    R14, BX
 	SHRL    $2, BX
 	LEAQ    2(SI), CX
 	ADDQ    BX, CX
 	INCL    BX
-	TESTB   $3, AL
+	TESTB   $3, R14
 	CMOVQNE SI, CX          // the copy's tag
 	CMOVLNE R13, BX         // the literal's length
 	MOVOU   1(SI), X0
@@ -57,6 +61,10 @@ step:
 	ADDQ    BX, DI
 
 	MOVBLZX (CX), AX
+	MOVBLZX 2(CX), R14
+	MOVBLZX 3(CX), DX
+	TESTB   $1, AL
+	CMOVLEQ DX, R14
 	MOVWLZX 1(CX), DX
 	MOVBLZX (R11)(AX*8), BX  // the copy's length
 	ANDW    2(R11)(AX*8), DX
@@ -96,7 +104,7 @@ longLiteral:
 	MOVOU X1, 48(DI)
 	ADDQ  BX, DI
 	MOVQ  CX, SI
-	JMP   step
+	JMP   restart
 
 	// A near copy may overlap its source. A pattern of under 8 bytes is doubled until words can be moved.
 nearCopy:
@@ -136,32 +144,32 @@ word:
 	MOVBLZX (SI), AX
 	TESTB   $0xf3, AL            // a literal of 1 to 4 bytes
 	JNE     sameWord
-	MOVL    (R12)(AX*1), R14
+	MOVL    (R12)(AX*1), R15
 	MOVL    AX, BX
 	SHRL    $2, BX
 	ADDB    2(SI)(BX*1), AL
 	CMPB    AL, $13              // the sum of the tags, if a copy with an offset of one byte has the rest of the word
-	JNE     step
+	JNE     restart
 	MOVBLZX 3(SI)(BX*1), DX
 	CMPL    DX, $8
-	JCS     step
+	JCS     restart
 	MOVL    1(SI), CX
 	LEAQ    4(SI)(BX*1), SI
 	NEGQ    DX
-	ANDL    R14, CX
-	NOTQ    R14
-	ANDQ    (DI)(DX*1), R14
-	ORQ     R14, CX
+	ANDL    R15, CX
+	NOTQ    R15
+	ANDQ    (DI)(DX*1), R15
+	ORQ     R15, CX
 	MOVQ    CX, (DI)
 	ADDQ    $8, DI
 	JMP     word
 
 sameWord:
 	CMPB    AL, $17              // a copy of 8 bytes with an offset of one byte
-	JNE     step
+	JNE     restart
 	MOVBLZX 1(SI), DX
 	CMPL    DX, $8
-	JCS     step
+	JCS     restart
 	NEGQ    DX
 	MOVQ    (DI)(DX*1), CX
 	MOVQ    CX, (DI)
