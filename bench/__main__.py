@@ -3,8 +3,6 @@
 import argparse
 import signal
 import sys
-from collections.abc import Callable
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,7 +10,6 @@ from . import Failure, options
 from .cleanup import scratch_in
 from .lake import BINARY
 from .report import Report, machine
-from .sections import compare
 from .setting import Setting
 from .timing import output_of
 from .workload import Rides
@@ -22,7 +19,7 @@ def describe(args: argparse.Namespace, folder: Path) -> str:
     software = [
         output_of(BINARY, "--version").strip(),
         output_of("go", "version", BINARY).split()[-1],
-        *(peer.package.replace("==", " ") for peer in args.peers if peer.package),
+        *(peer.release for peer in args.peers if peer.name != "duckdb"),
         *(f"{name} {version(name)}" for name in ("duckdb", "pandas", "polars", "pyarrow")),
     ]
     shrunk = f" --shrink {args.shrink}" if args.shrink > 1 else ""
@@ -37,10 +34,7 @@ def run(args: argparse.Namespace) -> None:
         peer.install()
     report = Report(describe(args, folder), args.json)
 
-    sections: list[Callable[[Setting], None]] = [section.run for section in args.sections]
-    if args.cases:
-        sections.insert(0, partial(compare.run, names=args.cases))
-    for section in sections:
+    for section in args.sections:
         with scratch_in(folder) as work:
             section(Setting(rides, args.runs, args.shrink, args.peers, report, work))
 

@@ -35,6 +35,7 @@ def jobs_on(rides: Rides, commits: int = COMMITS) -> dict[str, Job]:
     old = commits // 2
     jobs = [
         load,
+        Job("register", "register", None, load.leaves, load.files),
         Job("load_csv", "load", None, lambda: rides.csv_rows, lambda: [rides.csv]),
         upsert_id,
         upsert("upsert_token", lambda: rides.one_percent, "token"),

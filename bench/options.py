@@ -2,7 +2,8 @@
 
 import argparse
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -34,8 +35,9 @@ compare and reads.
 
 Each run starts from a fresh copy of its table, after a sync and with a warm page cache. Contenders
 take turns, and the median counts. lakefs-mount is timed as a whole command unless a case says
-otherwise; a peer is timed in a new process, after its imports, in its fastest configuration. A wrong
-result ends the benchmark with status 1. A missed target does not."""
+otherwise; a peer is timed in a new process, after its imports, in its fastest configuration. A peer that
+takes twice as long as another is not run again, and one that takes over 30 s is cut off. A wrong result
+ends the benchmark with status 1. A missed target does not."""
 
 
 def name_of(section: ModuleType) -> str:
@@ -43,13 +45,21 @@ def name_of(section: ModuleType) -> str:
 
 
 MODULES = {name_of(section): section for section in SECTIONS + GROWTH}
-GROUPS = {"growth": [name_of(section) for section in GROWTH], "all": list(MODULES)}
+CASES: dict[ModuleType, Iterable[str]] = {compare: compare.CASES, reads: reads.CASES}
+GROUPS = {
+    "growth": [name_of(section) for section in GROWTH],
+    "first": list(reads.FIRST_READS),
+    "all": list(MODULES),
+}
 
 
 def listing() -> str:
     groups: dict[str, Mapping[str, str | None]] = {
         "sections (`all` runs these and growth)": {name_of(section): section.__doc__ for section in SECTIONS},
         "cases of compare": {name: case.summary for name, case in compare.CASES.items()},
+        "cases of reads (`first` runs the first reads)": {
+            name: case.summary for name, case in reads.CASES.items()
+        },
         "cases of `growth`": {name_of(section): section.__doc__ for section in GROWTH},
     }
     return "\n\n".join(
@@ -75,7 +85,7 @@ def peers_named(text: str) -> list[Peer]:
 
 
 def parse(words: list[str]) -> argparse.Namespace:
-    """Returns the flags, with the chosen `sections` and the chosen `cases` of compare."""
+    """Returns the flags, with the functions that run the chosen `sections`."""
     parser = argparse.ArgumentParser(
         "scripts/bench", description=METHOD, epilog=listing(), formatter_class=argparse.RawTextHelpFormatter
     )
@@ -94,7 +104,8 @@ def parse(words: list[str]) -> argparse.Namespace:
         metavar="A,B",
         type=peers_named,
         default=PEERS,
-        help=f"some of {','.join(peer.name for peer in PEERS)}, or none (all). They are installed in .tools",
+        help=f"some of {','.join(peer.name for peer in PEERS)}, or none (all).\n"
+        "They are installed from PyPI in .tools",
     )
     add(
         "--shrink",
@@ -115,12 +126,16 @@ def parse(words: list[str]) -> argparse.Namespace:
     args = parser.parse_intermixed_args(words)
 
     names = {member for name in args.names or DEFAULT for member in GROUPS.get(name, [name])}
-    if unknown := names - {*MODULES, *compare.CASES}:
+    if unknown := names - {*MODULES, *compare.CASES, *reads.CASES}:
         parser.error(f"no such section or case: {', '.join(sorted(unknown))}. --help lists them")
-    args.cases = [name for name in compare.CASES if name in names or "compare" in names]
-    args.sections = [module for name, module in MODULES.items() if name in names and module is not compare]
-    if not args.cases:
-        args.peers = [peer for peer in args.peers if attached in args.sections and peer.name == attached.PEER]
+    args.sections = []
+    for name, module in MODULES.items():
+        if cases := [case for case in CASES.get(module, []) if names & {name, case}]:
+            args.sections.append(partial(module.run, names=cases))
+        elif name in names:
+            args.sections.append(module.run)
+    if not names & {"compare", *compare.CASES}:
+        args.peers = [peer for peer in args.peers if "attached" in names and peer.name == attached.PEER]
     # deltalake takes a path for a URL, and the readers take one for a pattern or a partition.
     if odd := re.search(r"[^A-Za-z0-9/._-]", str(args.dir.resolve())):
         parser.error(f"the peers misread a path with {odd[0]!r}; give a --dir with a plainer one")

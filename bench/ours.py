@@ -41,7 +41,7 @@ class Ours:
 
     def write(self, job: Job, key: str, way: Way, lake: Lake) -> Cost:
         match job.action, job.words:
-            case "load", _:
+            case "load" | "register", _:
                 (file,) = job.files()
                 # The peers are told too that this column is text, though it looks like a date.
                 schema = ["--schema", "dt string"] if file.suffix == ".csv" else []
@@ -60,7 +60,7 @@ class Ours:
         if way == "mount":
             with mounted(lake) as mount:
                 cost = run_worker(FOLDER_READER, "", job, mount.table, self.work)
-                return Cost(cost.seconds, cost.peak_bytes + mount.peak_bytes())
+                return Cost(cost.seconds, mount.peak_bytes())
         (version,), wanted = job.words, expected(job.leaves()).rows
         if way == "command":
             return lake.count(f"t VERSION AS OF {version}", wanted)

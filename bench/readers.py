@@ -60,9 +60,13 @@ def read_part(query: str, rows: str) -> Cost:
     return cost
 
 
-def first_read(reader: str, lake: Lake, rows: str, *flags: str) -> Cost:
-    """Reads from a new mount with an empty cache. The peak memory is the mount's."""
+def on_new_mount(reading: Callable[[Path], Cost], lake: Lake, *flags: str) -> Cost:
+    """Reads latest/ from a new mount with an empty cache. The peak memory is the mount's."""
     remove(lake.folder / "_cache")
     os.sync()
     with mounted(lake, *flags) as mount:
-        return Cost(read(reader, mount.latest, rows).seconds, mount.peak_bytes())
+        return Cost(reading(mount.latest).seconds, mount.peak_bytes())
+
+
+def first_read(reader: str, lake: Lake, rows: str, *flags: str) -> Cost:
+    return on_new_mount(lambda folder: read(reader, folder, rows), lake, *flags)

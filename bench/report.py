@@ -34,6 +34,8 @@ def verdict(met: bool) -> str:
 def text_of(cell: Cell) -> str:
     if isinstance(cell, str):
         return cell
+    if cell.cut_off:
+        return f"over {cell.seconds:.0f} s"
     return duration(cell.seconds) + (f", {size(cell.peak_bytes)}" if cell.peak_bytes else "")
 
 

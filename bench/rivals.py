@@ -1,6 +1,7 @@
 """Has the peers do the jobs, each run in a new process on a fresh copy of the table."""
 
 import json
+import math
 import os
 import shutil
 from functools import partial
@@ -12,8 +13,10 @@ from .checks import checksum_of_arrow, expected, require
 from .cleanup import remove
 from .jobs import Job
 from .peers import Peer
-from .timing import Cost, Trial, output_of, take_turns
+from .timing import Cost, CutOff, Trial, output_of, take_turns
 from .workload import Rides
+
+CUT_OFF_SECONDS = 30  # for each 5 million rows
 
 
 def call_worker(peer: Peer, **request: object) -> dict[str, float]:
@@ -23,7 +26,7 @@ def call_worker(peer: Peer, **request: object) -> dict[str, float]:
 
 
 def run_worker(
-    peer: Peer, config: str, job: Job, table: Path, work: Path, like: Path | None = None, full: bool = True
+    peer: Peer, config: str, job: Job, table: Path, work: Path, full: bool = True, **request: object
 ) -> Cost:
     """Times a job and checks its result: every row if `full`, and otherwise their number."""
     dump = work / "result.arrow" if full and job.action != "count" else None
@@ -34,8 +37,8 @@ def run_worker(
         action=job.action,
         files=job.files(),
         words=job.words,
-        like=like,
         dump=dump,
+        **request,
     )
     what, wanted = f"{job.name} by {peer.name} {config}".strip(), expected(job.leaves())
     require(f"the row count of {what}", answer["rows"], wanted.rows)
@@ -46,10 +49,15 @@ def run_worker(
     return Cost(answer["seconds"], int(answer["peak_bytes"]))
 
 
+def link_or_copy(source: str, copy: str) -> None:
+    """Data files never change, so copies can share them. Databases and catalogs change in place."""
+    (os.link if source.endswith((".parquet", ".lance")) else shutil.copy)(source, copy)
+
+
 def copy_table(table: Path | None, copy: Path) -> None:
     remove(copy)
     if table:
-        shutil.copytree(table, copy, copy_function=os.link)
+        shutil.copytree(table, copy, copy_function=link_or_copy)
     else:
         copy.mkdir()
 
@@ -60,7 +68,16 @@ class Rival:
     def __init__(self, peer: Peer, rides: Rides, work: Path) -> None:
         self.peer, self.rides, self.work = peer, rides, work
         self.fastest: dict[str, str] = {}  # the configuration, for each job that has been done
-        self.verified: set[Path] = set()
+
+    def can_do(self, job: Job) -> bool:
+        """A job needs the table of the one before it, which a run that is cut off does not leave."""
+        if job.name in self.peer.skips:
+            return False
+        if not (before := job.after):
+            return True
+        if before.name not in self.fastest and self.can_do(before):
+            self.choose(before, take_turns(self.trials(before), rounds=1))
+        return before.name in self.fastest and self.table_after(before).exists()
 
     def trials(self, job: Job) -> dict[str, Trial]:
         """Returns a trial for each configuration."""
@@ -74,25 +91,35 @@ class Rival:
     def folder(self, name: str, config: str) -> Path:
         return self.work / f"{self.peer.name}-{name}-{config}".replace(" ", "_")
 
+    def table_after(self, job: Job) -> Path:
+        return self.folder(job.name, self.fastest[job.name])
+
     def start(self, job: Job, config: str) -> Path | None:
-        if not (before := job.after):
+        if not job.after:
             return None
-        if before.name not in self.fastest:
-            self.choose(before, take_turns(self.trials(before), rounds=1))
-        table = self.folder(before.name, self.fastest[before.name])
         if config != "index":
-            return table
+            return self.table_after(job.after)
         (key,) = job.words
         indexed = self.folder("indexed", key)
         if not indexed.exists():
-            copy_table(table, indexed)
+            copy_table(self.table_after(job.after), indexed)
             call_worker(self.peer, config=config, table=indexed, action="index", files=[], words=[key])
         return indexed
 
     def run(self, job: Job, config: str, start: Path | None) -> Cost:
-        table = self.folder(job.name, config)
+        """Reads back every row of a configuration's first result, and counts the rows of the others."""
+        # Iceberg and DuckLake record absolute paths, so all runs are in one place.
+        table, kept = self.work / self.peer.name, self.folder(job.name, config)
         copy_table(start, table)
-        full = not (job.short and table in self.verified)
-        self.verified.add(table)
+        full = not kept.exists()
+        limit = CUT_OFF_SECONDS * math.ceil(self.rides.rows / 5_000_000)
         os.sync()
-        return run_worker(self.peer, config, job, table, self.work, self.rides.empty, full)
+        try:
+            cost = run_worker(
+                self.peer, config, job, table, self.work, full, like=self.rides.empty, limit=limit
+            )
+        except CutOff:
+            return Cost(limit, cut_off=True)
+        if full:
+            table.rename(kept)
+        return cost

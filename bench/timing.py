@@ -1,10 +1,11 @@
 """Times commands and calls, and lets contenders take turns."""
 
 import shlex
+import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +13,7 @@ from . import REPO, Failure
 
 STOPWATCH = REPO / "bin" / "bench" / "stopwatch"
 LONG_RUN_SECONDS = 10
+OUTRUN = 2  # times the fastest rival's time
 
 Name = TypeVar("Name", bound=Hashable)
 Result = TypeVar("Result")
@@ -22,13 +24,20 @@ class Cost(NamedTuple):
     seconds: float
     peak_bytes: int = 0  # 0 if it was not measured
     runs: int = 1
+    cut_off: bool = False  # if so, the work takes more than `seconds`
 
 
 Trial = Callable[[], Cost]
 
 
+class CutOff(Failure):
+    """A command was ended by the alarm that it had set."""
+
+
 def output_of(*command: Word, stdin: str = "") -> str:
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=REPO)
+    if done.returncode == -signal.SIGALRM:
+        raise CutOff(f"{command[0]} took too long")
     if done.returncode != 0:
         words = shlex.join(map(str, command[:12]))
         raise Failure(f"{words} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}".rstrip())
@@ -49,20 +58,30 @@ def time_call(call: Callable[[], Result]) -> tuple[Cost, Result]:
 
 
 def summarize(costs: list[Cost], average: Callable[[Iterable[float]], float] = statistics.median) -> Cost:
-    return Cost(average(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs), len(costs))
+    seconds, peak_bytes = average(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs)
+    return Cost(seconds, peak_bytes, len(costs), any(cost.cut_off for cost in costs))
 
 
 def take_turns(
     trials: Mapping[Name, Trial],
     rounds: int,
     average: Callable[[Iterable[float]], float] = statistics.median,
+    rivals: Collection[Name] = (),
 ) -> dict[Name, Cost]:
-    """Runs each trial once a round, so that a machine whose speed drifts treats them all alike."""
+    """Runs each trial once a round, so that a machine whose speed drifts treats them all alike.
+
+    Of the `rivals`, only the fastest matters, so one that is far behind it is not run again.
+    """
     costs: dict[Name, list[Cost]] = {name: [] for name in trials}
     order = list(trials)
     for _ in range(rounds):
         for name in order:
             if not any(cost.seconds > LONG_RUN_SECONDS for cost in costs[name]):
                 costs[name].append(trials[name]())
-        order = order[1:] + order[:1]
+        best = {name: min(cost.seconds for cost in costs[name]) for name in rivals}
+        order = [
+            name
+            for name in order[1:] + order[:1]
+            if best.get(name, 0) <= OUTRUN * min(best.values(), default=0)
+        ]
     return {name: summarize(runs, average) for name, runs in costs.items()}

@@ -38,7 +38,11 @@ def test_sections_print_their_tables(work):
         "append_1000",
         "open_old",
         "compact",
-        "reads",
+        "warm",
+        "first_id",
+        "max",
+        "du",
+        "copy_size",
         "scale",
         "growth",
         "shared",
@@ -47,13 +51,13 @@ def test_sections_print_their_tables(work):
     assert done.returncode == 0, done.stderr
 
     tables = json.loads((work / "tables.json").read_text())["tables"]
-    assert len(tables) == 16
+    assert len(tables) == 21
     for table in tables:
         assert f"### {table['title']}\n\n| {' | '.join(table['header'])} |\n|---|" in done.stdout
         assert {len(row) for row in table["rows"]} == {len(table["header"])}
     name, ours, duckdb, _, target, verdict = tables[0]["rows"][1]
     assert (name, ours["runs"], target) == ("upsert_10", 1, "2x")
-    assert duckdb.endswith("s") and verdict in ("met", "**missed**")
+    assert duckdb.endswith(("s (merge)", "s (delete and insert)")) and verdict in ("met", "**missed**")
     assert sorted(path.name for path in work.iterdir()) == ["mine", "rides", "tables.json"]
 
 

@@ -1,49 +1,69 @@
-"""The actions in Delta Lake, whose writer has two engines."""
+"""The actions in Delta Lake. deltalake writes no deletion vectors, so it copies on write."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, write_deltalake
+from deltalake import (
+    ColumnProperties,
+    DeltaTable,
+    PostCommitHookProperties,
+    WriterProperties,
+    convert_to_deltalake,
+    write_deltalake,
+)
 
 from .streams import batches_of
 
 CHECKPOINT_INTERVAL = 100
+NO_DICTIONARIES = WriterProperties(
+    compression="SNAPPY", default_column_properties=ColumnProperties(dictionary_enabled=False)
+)
 
 
 class Store:
     def __init__(self, folder: str, config: str) -> None:
-        self.folder, self.engine = folder, config
+        self.folder = folder
+        # Dictionaries make its writes a quarter slower.
+        self.writer = None if config == "defaults" else NO_DICTIONARIES
 
     def load(self, file: str, schema: pa.Schema) -> None:
-        write_deltalake(self.folder, batches_of(file, schema), engine=self.engine)
+        write_deltalake(self.folder, batches_of(file, schema), writer_properties=self.writer)
+
+    def register(self, file: str) -> None:
+        shutil.copy(file, self.folder)
+        convert_to_deltalake(self.folder)
 
     def append(self, commits: list[pa.Table]) -> None:
-        table = DeltaTable(self.folder)
+        table, hooks = DeltaTable(self.folder), PostCommitHookProperties(cleanup_expired_logs=False)
         for rows in commits:
-            write_deltalake(table, rows, mode="append", engine=self.engine)
+            write_deltalake(table, rows, mode="append", post_commithook_properties=hooks)
 
     def upsert(self, file: str, key: str) -> None:
+        # A source that is not streamed gives it the statistics to skip files by.
         plan = DeltaTable(self.folder).merge(
-            pq.read_table(file), f"stored.{key} = given.{key}", source_alias="given", target_alias="stored"
+            pq.read_table(file),
+            f"stored.{key} = given.{key}",
+            source_alias="given",
+            target_alias="stored",
+            writer_properties=self.writer,
+            streamed_exec=False,
         )
-        plan = plan.when_matched_update_all().when_not_matched_insert_all()
-        plan.execute()
+        plan.when_matched_update_all().when_not_matched_insert_all().execute()
 
     def update(self, note: str, where: str) -> None:
-        DeltaTable(self.folder).update({"note": note}, predicate=where)
+        DeltaTable(self.folder).update({"note": note}, predicate=where, writer_properties=self.writer)
 
     def delete(self, where: str) -> None:
-        DeltaTable(self.folder).delete(where)
+        DeltaTable(self.folder).delete(where, writer_properties=self.writer)
 
     def compact(self) -> None:
         DeltaTable(self.folder).optimize.compact()
 
     def read(self) -> pa.Table:
-        return DeltaTable(self.folder).to_pyarrow_table()
+        return pa.table(DeltaTable(self.folder).scan())
 
     def grow(self, commits: str) -> None:
         """Repeats the first commit, with a file of its own each time. Real appends would take an hour."""
@@ -66,4 +86,4 @@ class Store:
 
     def count(self, version: str | None = None) -> int:
         table = DeltaTable(self.folder, version=int(version) if version else None)
-        return int(pc.sum(table.get_add_actions().column("num_records")).as_py())
+        return table.count()

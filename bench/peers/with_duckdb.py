@@ -1,6 +1,7 @@
-"""The actions without a table store: DuckDB writes one Parquet file again for each change."""
+"""The actions in a DuckDB database file, which is changed in place.
 
-import os
+The table has no primary key, because one makes every kind of upsert slower.
+"""
 
 import duckdb
 import pyarrow as pa
@@ -8,34 +9,49 @@ import pyarrow as pa
 
 class Store:
     def __init__(self, folder: str, config: str) -> None:
-        self.file = os.path.join(folder, "table.parquet")
+        self.folder, self.config = folder, config
         self.db = duckdb.connect()
-        self.db.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
+        self.db.execute("SET enable_progress_bar = false")
+        # A commit is durable once it is in the log, so the checkpoint can wait for close.
+        self.db.execute("SET checkpoint_threshold = '1TB'")
 
-    def replace_with(self, query: str, **files: str) -> None:
-        files["next"] = f"{self.file}.next"
-        self.db.execute(f"COPY ({query}) TO $next (FORMAT parquet, COMPRESSION snappy)", files)
-        os.rename(files["next"], self.file)
+    @property
+    def attach(self) -> str:
+        return f"ATTACH IF NOT EXISTS '{self.folder}/table.duckdb' AS store (STORAGE_VERSION 'latest')"
+
+    def opened(self) -> duckdb.DuckDBPyConnection:
+        return self.db.execute(self.attach)
+
+    def close(self) -> None:
+        self.db.close()
 
     def load(self, file: str, schema: pa.Schema) -> None:
-        if file.endswith(".csv"):
-            self.replace_with("FROM read_csv($given, types = {dt: 'VARCHAR'})", given=file)
-        else:
-            self.replace_with("FROM read_parquet($given)", given=file)
+        rows = "read_csv($1, types = {dt: 'VARCHAR'})" if file.endswith(".csv") else "read_parquet($1)"
+        self.opened().execute(f"CREATE TABLE store.t AS FROM {rows}", [file])
+
+    def append(self, commits: list[pa.Table]) -> None:
+        db = self.opened()
+        for rows in commits:
+            db.from_arrow(rows).insert_into("store.t")
 
     def upsert(self, file: str, key: str) -> None:
-        others = f"FROM read_parquet($stored) AS a ANTI JOIN read_parquet($given) AS b ON a.{key} = b.{key}"
-        self.replace_with(f"{others} UNION ALL FROM read_parquet($given)", stored=self.file, given=file)
+        db, given = self.opened(), f"read_parquet('{file}')"
+        if self.config == "merge":
+            actions = "WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT"
+            db.execute(f"MERGE INTO store.t USING {given} AS given USING ({key}) {actions}")
+        else:
+            delete = f"DELETE FROM store.t WHERE {key} IN (SELECT {key} FROM {given})"
+            db.execute(f"BEGIN; {delete}; INSERT INTO store.t FROM {given}; COMMIT")
 
     def update(self, note: str, where: str) -> None:
-        columns = f"* REPLACE (CASE WHEN {where} THEN {note} ELSE note END AS note)"
-        self.replace_with(f"SELECT {columns} FROM read_parquet($stored)", stored=self.file)
+        self.opened().execute(f"UPDATE store.t SET note = {note} WHERE {where}")
 
     def delete(self, where: str) -> None:
-        self.replace_with(f"FROM read_parquet($stored) WHERE ({where}) IS NOT TRUE", stored=self.file)
+        self.opened().execute(f"DELETE FROM store.t WHERE {where}")
 
     def read(self) -> pa.Table:
-        return self.db.read_parquet(self.file).to_arrow_table()
+        self.db.execute("SET preserve_insertion_order = false")
+        return self.opened().sql("FROM store.t").to_arrow_table()
 
     def count(self) -> int:
-        return len(self.db.read_parquet(self.file))
+        return int(self.opened().execute("SELECT count(*) FROM store.t").fetchall()[0][0])

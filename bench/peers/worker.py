@@ -3,12 +3,13 @@
 import importlib
 import json
 import os
+import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pandas  # noqa: F401 (pyarrow would import it on the clock)
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,20 +30,29 @@ def arguments(request: dict[str, Any]) -> list[Any]:
 
 def main() -> None:
     request = json.load(sys.stdin)
+    with suppress(ImportError):
+        importlib.import_module("pandas")  # which pyarrow would do on the clock
     module = importlib.import_module(f"{__package__}.{request['module']}")
     store = module.Store(request["table"], request["config"])
     action, args = getattr(store, request["action"]), arguments(request)
 
+    signal.alarm(request.get("limit", 0))  # ends the process, even inside native code
     start = time.perf_counter()
     result = action(*args)
     answer = {"seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
+    signal.alarm(0)
 
     if request.get("dump"):
         table = store.read() if result is None else result
         with pa.ipc.new_stream(request["dump"], table.schema) as dump:
             dump.write_table(table)
         result = table.num_rows
-    print(json.dumps({**answer, "rows": store.count() if result is None else result}), flush=True)
+    elif isinstance(result, pa.Table):
+        result = result.num_rows
+    answer["rows"] = store.count() if result is None else result
+    if hasattr(store, "close"):
+        store.close()
+    print(json.dumps(answer), flush=True)
     os._exit(0)  # deltalake's threads sometimes abort an orderly exit
 
 

@@ -31,7 +31,7 @@ def run(setting: Setting) -> None:
 
 
 def load(setting: Setting, peer: Peer, file: Path, table: Path) -> Path:
-    call_worker(peer, config="rust", table=table, action="load", files=[file], like=setting.rides.empty)
+    call_worker(peer, config="defaults", table=table, action="load", files=[file], like=setting.rides.empty)
     return table
 
 

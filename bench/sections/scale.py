@@ -8,6 +8,7 @@ from ..ours import Ours
 from ..readers import first_read
 from ..report import Cell, progress, times, verdict
 from ..setting import Setting
+from ..sizes import list_latest
 from ..timing import Cost, take_turns
 from .compare import CASES
 
@@ -41,6 +42,7 @@ def run(setting: Setting) -> None:
     header = ["case", *(f"{rows:,} rows" for rows in sizes), "time", "target", ""]
     header += ["memory", f"at most {FLAT_MEMORY}x"]
     setting.report.table("Ten times the rows", header, table)
+    list_latest(setting, {rows: ours[rows].lake_after(job, "id") for rows, job in upserts.items()})
 
 
 def row(name: str, small: Cost, large: Cost, per_row: bool) -> list[Cell]:
