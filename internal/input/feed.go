@@ -69,9 +69,9 @@ func (c *countingSink) Add(b *batch.Batch) error {
 	return c.Sink.Add(b)
 }
 
-func (c *countingSink) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+func (c *countingSink) AddGroup(partition [][]byte, rows int64, parts []parquetio.Part) error {
 	c.rows += rows
-	return c.Sink.AddGroup(partition, rows, weight, encode)
+	return c.Sink.AddGroup(partition, rows, parts)
 }
 
 // ErrorAt adds a file name and row number to an error, given how many rows were fed before the row. column may be empty.
@@ -109,8 +109,8 @@ func (r *Reader) Preview(ctx context.Context, dest Destination, rows int) (*batc
 			head.Columns[i].Append(&column)
 		}
 		for column, absent := range b.Absent {
-			lacking, _ := slices.BinarySearch(absent, int32(taken))
-			present[column] = present[column] || lacking < taken
+			isLacking := len(absent) > 0 && absent[0].Start == 0 && int(absent[0].End) >= taken
+			present[column] = present[column] || taken > 0 && !isLacking
 		}
 		if head.Rows += taken; head.Rows == rows {
 			return errEnough

@@ -58,9 +58,8 @@ func (in Input) location() string {
 type Sink interface {
 	// Add copies the rows of a batch.
 	Add(*batch.Batch) error
-	// AddGroup takes a whole row group of one partition. The sink calls encode later, on any goroutine. weight is
-	// the memory that the group needs, in bytes.
-	AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error
+	// AddGroup takes a whole row group of one partition. If it has one part, the sink may encode that after it returns.
+	AddGroup(partition [][]byte, rows int64, parts []parquetio.Part) error
 }
 
 // Options configures a Reader.

@@ -12,16 +12,6 @@ import (
 	"lakefs-mount/parquetio"
 )
 
-// An input row group takes one of two paths. If it is within these bounds and in one partition, it stays whole,
-// and each chunk that already fits the table is validated and copied without encoding it again. Any other row
-// group is streamed in batches, as text is, so small groups are joined and large ones are split.
-const (
-	minWholeRows, minWholeBytes = 16 << 10, 1 << 20
-	maxWholeRows, maxWholeBytes = 2 << 20, 72 << 20
-	maxCopiedChunkBytes         = 128 << 20 // decoded size of one copied chunk
-	maxEncodedBytes             = 40 << 20  // decoded size of all the chunks that must be encoded again
-)
-
 func (r *Reader) feedParquet(_ context.Context, f *file, data *io.SectionReader, dest Destination, defaults map[int][]byte, sink Sink) error {
 	parquet, err := parquetio.Open(data, data.Size())
 	if err != nil {
@@ -109,30 +99,54 @@ func (g *rowGroup) indexColumn(rowsBefore int64, rows int) batch.Column {
 }
 
 func (g *rowGroup) feed(f *file, sink Sink) error {
-	weight, fits := g.wholeWeight()
-	if !fits {
+	parts := g.planParts()
+	if parts == nil {
 		return g.stream(sink)
 	}
 	partition, err := g.partition()
-	if errors.Is(err, errSeveralPartitions) {
+	switch {
+	case errors.Is(err, errSeveralPartitions):
 		return g.stream(sink)
+	case err != nil:
+		return err
+	case len(parts) > 1:
+		return g.feedParts(f, sink, partition, parts)
 	}
-	if err == nil {
-		err = g.Load()
-	}
-	if err != nil {
+	if err := g.Load(); err != nil { // so that the next file can be opened meanwhile
 		return err
 	}
-	return fromSink(sink.AddGroup(partition, g.Rows(), weight, func() ([]*parquetio.Chunk, error) {
+	return fromSink(sink.AddGroup(partition, g.Rows(), []parquetio.Part{{Weight: parts[0].weight(), Encode: func() ([]*parquetio.Chunk, error) {
 		defer g.Unload()
-		chunks, err := g.chunks()
+		chunks, err := g.chunks(0, len(g.plan))
+		if err == nil {
+			err = g.CheckRowSizes(g.scratchDir)
+		}
 		return chunks, f.wrapError(err)
-	}))
+	}}}))
+}
+
+// feedParts passes on a group whose parts are each read just before they are encoded.
+func (g *rowGroup) feedParts(f *file, sink Sink, partition [][]byte, planned []part) error {
+	var parts []parquetio.Part
+	for _, p := range planned {
+		parts = append(parts, parquetio.Part{First: p.first, Weight: p.weight(), Encode: func() (_ []*parquetio.Chunk, err error) {
+			loaded := *g
+			if loaded.RowGroup, err = g.LoadLeaves(g.sources(p.first, p.end)); err != nil {
+				return nil, f.wrapError(err)
+			}
+			defer loaded.Unload()
+			chunks, err := loaded.chunks(p.first, p.end)
+			return chunks, f.wrapError(err)
+		}})
+	}
+	if err := sink.AddGroup(partition, g.Rows(), parts); err != nil {
+		return fromSink(err)
+	}
+	return g.CheckRowSizes(g.scratchDir)
 }
 
 func (g *rowGroup) stream(sink Sink) error {
-	var everyRow []int32
-	rowsBefore, absent := g.rowsBefore, make([][]int32, len(g.absent))
+	rowsBefore, absent := g.rowsBefore, make([][]batch.Span, len(g.absent))
 	return g.Scan(g.scratchDir, func(in *batch.Batch) error {
 		if g.index != nil {
 			in = &batch.Batch{Rows: in.Rows, Columns: append(slices.Clip(in.Columns), g.indexColumn(rowsBefore, in.Rows))}
@@ -141,12 +155,10 @@ func (g *rowGroup) stream(sink Sink) error {
 		if err != nil {
 			return err
 		}
-		for len(everyRow) < in.Rows {
-			everyRow = append(everyRow, int32(len(everyRow)))
-		}
+		everyRow := []batch.Span{{End: uint32(in.Rows)}}
 		for i := range absent {
 			if g.absent[i] {
-				absent[i] = everyRow[:in.Rows]
+				absent[i] = everyRow
 			}
 		}
 		out.Absent, rowsBefore = absent, rowsBefore+int64(in.Rows)
@@ -162,34 +174,6 @@ func (g *rowGroup) storedBytes() (total int64) {
 		}
 	}
 	return total
-}
-
-// wholeWeight returns the memory needed to keep the group whole, and whether the group qualifies for that.
-func (g *rowGroup) wholeWeight() (weight int64, fits bool) {
-	const madeBytesPerRow = 16
-	rows, stored := g.Rows(), g.storedBytes()
-	if g.plan == nil || rows == 0 || rows < minWholeRows && stored < minWholeBytes || rows > maxWholeRows || stored > maxWholeBytes {
-		return 0, false
-	}
-	var encoded, expanded, largest int64
-	for _, rule := range g.plan {
-		if rule.Source < 0 || g.isIndex(rule.Source) || rule.ShapeOnly {
-			encoded += madeBytesPerRow * rows
-			continue
-		}
-		switch _, decoded := g.Size(rule.Source); {
-		case rule.Verbatim() && g.CanCopy(rule.Source):
-			if largest = max(largest, decoded); g.CopyDecompresses(rule.Source) {
-				expanded += decoded
-			}
-		case batch.Width(&g.input.Leaves[rule.Source].Field.Type) == 0:
-			return 0, false // the footer does not give the size of strings once their dictionary is expanded
-		default:
-			encoded += decoded
-		}
-	}
-	// A copied chunk may be a single page. Encoding holds three buffers: the column, its growth and the result.
-	return stored + largest + 2*expanded + 3*encoded, largest <= maxCopiedChunkBytes && encoded <= maxEncodedBytes
 }
 
 // pages calls visit with the group's rows for one leaf of the table, a page at a time.
@@ -241,14 +225,13 @@ func (g *rowGroup) partition() ([][]byte, error) {
 	return values, nil
 }
 
-func (g *rowGroup) chunks() (_ []*parquetio.Chunk, err error) {
-	chunks := make([]*parquetio.Chunk, len(g.plan))
-	for leaf := range chunks {
-		if chunks[leaf], err = g.chunk(leaf); err != nil {
-			return chunks, err
-		}
+// chunks returns the chunks of the table's leaves [first, end).
+func (g *rowGroup) chunks(first, end int) (_ []*parquetio.Chunk, err error) {
+	chunks := make([]*parquetio.Chunk, end-first)
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		chunks[i], err = g.chunk(first + i)
 	}
-	return chunks, g.CheckRowSizes(g.scratchDir)
+	return chunks, err
 }
 
 func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {

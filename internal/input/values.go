@@ -46,10 +46,7 @@ func (r *Reader) feedValues(ctx context.Context, f *file, dest Destination, sink
 		if err != nil {
 			return err
 		}
-		everyRow := make([]int32, in.Rows)
-		for row := range everyRow {
-			everyRow[row] = int32(row)
-		}
+		everyRow := []batch.Span{{End: uint32(in.Rows)}}
 		for _, column := range table.Columns {
 			absent := everyRow
 			if leaf := plan[column.First].Source; leaf >= 0 {

@@ -136,19 +136,22 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) (err error) 
 func unmaskConverted(ctx context.Context, txn *Txn, h Head, next meta.Definition) error {
 	projection, err := txn.Projection(h.Definition)
 	conversion := next.Conversions.After(h.Entry.Head)
+	var columns []int
 	for column, old := range h.Definition.Schema.Fields {
 		f := lake.FieldWithID(next.Schema, old.ID)
-		if f == nil || !f.Masked || !f.Type.Kind.IsInteger() || old.Type.Kind.IsInteger() || len(conversion.Types(f.ID)) == 0 {
-			continue
+		if f != nil && f.Masked && f.Type.Kind.IsInteger() && !old.Type.Kind.IsInteger() && len(conversion.Types(f.ID)) > 0 {
+			columns = append(columns, column)
 		}
-		f.Masked = false
-		for i := 0; i < len(h.Files) && !f.Masked && err == nil; i++ {
-			deleted, readErr := view.ReadBitmap(ctx, h.Files[i].File.Bitmap, txn.Pending)
-			if readErr != nil {
-				return readErr
-			}
-			f.Masked, err = projection.HasNull(ctx, h.Files[i].File, column, deleted)
+	}
+	for i := 0; i < len(h.Files) && len(columns) > 0 && err == nil; i++ {
+		deleted, readErr := view.ReadBitmap(ctx, h.Files[i].File.Bitmap, txn.Pending)
+		if readErr != nil {
+			return readErr
 		}
+		columns, err = projection.NullFree(ctx, h.Files[i].File, columns, deleted)
+	}
+	for _, column := range columns {
+		lake.FieldWithID(next.Schema, h.Definition.Schema.Fields[column].ID).Masked = false
 	}
 	return err
 }

@@ -112,12 +112,18 @@ func (s *staging) applyKeyed(ctx context.Context, h Head, writer *keyed.Writer, 
 		return e, err
 	}
 	// Staging masks an integer column for any null, but a null in a row that lost is not in the table.
+	var masked []int
 	for i := range outcome.Schema.Fields {
-		if f := &outcome.Schema.Fields[i]; f.Masked && !unstaged.Fields[i].Masked {
-			if f.Masked, err = h.Revision.AddsNull(ctx, table.Projection, i); err != nil {
-				return e, err
-			}
+		if outcome.Schema.Fields[i].Masked && !unstaged.Fields[i].Masked {
+			masked = append(masked, i)
 		}
+	}
+	nullFree, err := h.Revision.NullFree(ctx, table.Projection, masked)
+	if err != nil {
+		return e, err
+	}
+	for _, i := range nullFree {
+		outcome.Schema.Fields[i].Masked = false
 	}
 	e, s.definition.Schema = effectOf(h.Revision), outcome.Schema
 	e.Stale, e.Touches = outcome.Stale, e.Touches || len(outcome.Runs) > 0 // a tombstone alone is a change too

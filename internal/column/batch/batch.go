@@ -8,6 +8,7 @@ package batch
 
 import (
 	"slices"
+	"sort"
 	"strings"
 
 	"lakefs-mount/schema"
@@ -123,9 +124,44 @@ func (l *Layout) NewBatch() *Batch {
 type Batch struct {
 	Rows    int
 	Columns []Column
-	// Absent lists, for each top-level column, the rows that are null only because their input lacks the column. Only the readers
-	// of inputs set this field.
-	Absent [][]int32
+	// Absent lists, for each top-level column, the ascending ranges of rows that are null only because their input lacks the
+	// column. Only the readers of inputs set this field.
+	Absent [][]Span
+}
+
+// MarkAbsent notes that a column is absent from a range of rows, which must follow those noted so far.
+func (b *Batch) MarkAbsent(column, from, to int) {
+	if spans := b.Absent[column]; len(spans) > 0 && int(spans[len(spans)-1].End) == from {
+		spans[len(spans)-1].End = uint32(to)
+	} else {
+		b.Absent[column] = append(spans, Span{uint32(from), uint32(to)})
+	}
+}
+
+// IsAbsent reports whether a row's input lacks a column.
+func (b *Batch) IsAbsent(column, row int) bool {
+	if column >= len(b.Absent) {
+		return false
+	}
+	spans := b.Absent[column]
+	next := sort.Search(len(spans), func(i int) bool { return int(spans[i].End) > row })
+	return next < len(spans) && int(spans[next].Start) <= row
+}
+
+// AppendNulls appends nulls to a top-level column, which must be nullable. It does not change Rows.
+func (b *Batch) AppendNulls(n *Node, count int) {
+	for leaf := n.First; leaf < n.End; leaf++ {
+		c := &b.Columns[leaf]
+		if c.Def = appendZeros(c.Def, count); c.Repeated {
+			c.Rep = appendZeros(c.Rep, count)
+		}
+	}
+}
+
+func appendZeros(levels []uint8, count int) []uint8 {
+	levels = Extend(levels, count)
+	clear(levels[len(levels)-count:])
+	return levels
 }
 
 // Bytes returns the memory that a copy of the batch would take.

@@ -8,7 +8,8 @@ import "encoding/binary"
 // AppendCell appends the cell of a row in the column n.
 func (p *Picker) AppendCell(dst []byte, n *Node, row int) []byte {
 	for leaf := n.First; leaf < n.End; leaf++ {
-		c, from, to := &p.source.Columns[leaf], p.starts[leaf][row], p.starts[leaf][row+1]
+		c, starts := &p.source.Columns[leaf], p.startsOf(leaf)
+		from, to := starts[row], starts[row+1]
 		if c.Repeated {
 			dst = append(binary.AppendUvarint(dst, uint64(to.entry-from.entry)), c.Rep[from.entry:to.entry]...)
 		}
@@ -45,47 +46,12 @@ func (l *Layout) AppendNullCell(dst []byte, n *Node) []byte {
 	return dst
 }
 
-// CutCell splits off the first cell, which must belong to the column n.
-func (b *Batch) CutCell(cells []byte, n *Node) (cell, rest []byte) {
-	rest = b.readCell(cells, n, false)
-	return cells[:len(cells)-len(rest)], rest
-}
-
-// AddRow adds a row from the cells of the given columns. The caller must append to the batch's other columns.
+// AddRow adds a row that has a cell for each of the given columns. The caller must append to the batch's other columns.
 func (b *Batch) AddRow(cells []byte, columns []Node) {
 	for i := range columns {
 		cells = b.readCell(cells, &columns[i], true)
 	}
 	b.Rows++
-}
-
-// Assembler gathers rows of cells into batches, and passes on each batch once it has MaxRows or MaxBytes. It ends with Flush.
-type Assembler struct {
-	Batch             *Batch // the rows that wait
-	Columns           []Node // of the cells, as for AddRow
-	MaxRows, MaxBytes int
-	Emit              func(*Batch) error // the batch is valid during the call
-
-	bytes int
-}
-
-// Add adds a row.
-func (a *Assembler) Add(cells []byte) error {
-	a.Batch.AddRow(cells, a.Columns)
-	if a.bytes += len(cells); a.Batch.Rows < a.MaxRows && a.bytes < a.MaxBytes {
-		return nil
-	}
-	return a.Flush()
-}
-
-// Flush passes on the rows that wait, if there are any.
-func (a *Assembler) Flush() error {
-	if a.Batch.Rows == 0 {
-		return nil
-	}
-	defer a.Batch.Reset()
-	a.bytes = 0
-	return a.Emit(a.Batch)
 }
 
 func (b *Batch) readCell(cells []byte, n *Node, add bool) (rest []byte) {

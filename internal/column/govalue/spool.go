@@ -139,11 +139,11 @@ func (s *Spool) Each(visit func(*batch.Layout, *batch.Batch) error) error {
 		if err := s.file.Get(c.extent, &buffer, columns); err != nil {
 			return err
 		}
-		rows := &batch.Batch{Rows: c.rows, Columns: columns[:len(layout.Leaves)], Absent: make([][]int32, len(layout.Columns))}
+		rows := &batch.Batch{Rows: c.rows, Columns: columns[:len(layout.Leaves)], Absent: make([][]batch.Span, len(layout.Columns))}
 		for i, lacks := range columns[len(layout.Leaves)].Data {
 			if lacks == 1 {
-				column := &rows.Absent[i%len(rows.Absent)]
-				*column = append(*column, int32(i/len(rows.Absent)))
+				row := i / len(rows.Absent)
+				rows.MarkAbsent(i%len(rows.Absent), row, row+1)
 			}
 		}
 		if err := visit(layout, rows); err != nil {

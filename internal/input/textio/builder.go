@@ -19,7 +19,8 @@ type rowBuilder struct {
 	yield   func(parseResult) error
 	summary parseResult // what the block showed besides its rows
 
-	textBytes int // the size of the rows in out, as text
+	filled    []int32 // by column, the rows of out that it has; it gets the rows that lack it with its next value, or at flush
+	textBytes int     // the size of the rows in out as text, and a byte for the level of each leaf
 	parser    spelling.Parser
 	value     []byte
 }
@@ -105,33 +106,58 @@ func (b *rowBuilder) null(n *batch.Node, rep uint8) error {
 	return nil
 }
 
-// absent adds the default or a null for a column that the row lacks.
-func (b *rowBuilder) absent(column int) error {
-	n := &b.Layout.Columns[column]
-	if value, found := b.Defaults[column]; value != nil {
-		b.add(n, 0, value)
-		return nil
-	} else if !found {
-		b.out.Absent[column] = append(b.out.Absent[column], int32(b.out.Rows))
+// has reports whether the current row has given a column.
+func (b *rowBuilder) has(column int) bool { return int(b.filled[column]) > b.out.Rows }
+
+// startColumn must come before the current row's value of a column.
+func (b *rowBuilder) startColumn(column int) {
+	if int(b.filled[column]) < b.out.Rows {
+		b.fillAbsent(column)
 	}
-	return b.null(n, 0)
+	b.filled[column]++
+}
+
+// fillAbsent adds the default or a null for each finished row since the last one that had a column. Filling such rows together
+// makes a sparse row cost only the columns that it has.
+func (b *rowBuilder) fillAbsent(column int) {
+	n, from := &b.Layout.Columns[column], int(b.filled[column])
+	b.filled[column] = int32(b.out.Rows)
+	switch value, hasDefault := b.Defaults[column]; {
+	case b.isUnused(column):
+	case value != nil:
+		for range b.out.Rows - from {
+			b.add(n, 0, value)
+		}
+	case !hasDefault:
+		b.out.MarkAbsent(column, from, b.out.Rows)
+		fallthrough
+	default:
+		b.out.AppendNulls(n, b.out.Rows-from)
+	}
 }
 
 func (b *rowBuilder) startRow() {
 	if b.out != nil {
 		return
 	}
+	b.filled = batch.Resize(b.filled, len(b.Layout.Columns))
+	clear(b.filled)
 	if b.out, _ = b.batches.Get().(*batch.Batch); b.out != nil {
 		b.out.Reset()
 		return
 	}
 	b.out = b.Layout.NewBatch()
-	b.out.Absent = make([][]int32, len(b.Layout.Columns))
+	b.out.Absent = make([][]batch.Span, len(b.Layout.Columns))
 }
 
 func (b *rowBuilder) endRow(textBytes int) error {
+	for _, column := range b.required {
+		if !b.has(column) {
+			return b.valueError(&b.Layout.Columns[column], convert.ErrNull)
+		}
+	}
 	b.out.Rows++
-	if b.textBytes += textBytes; b.out.Rows < batchRows && b.textBytes < batchBytes {
+	if b.textBytes += textBytes + len(b.leaves); b.out.Rows < batchRows && b.textBytes < batchBytes {
 		return nil
 	}
 	return b.flush()
@@ -139,8 +165,18 @@ func (b *rowBuilder) endRow(textBytes int) error {
 
 func (b *rowBuilder) flush() error {
 	rows := b.out
-	if b.out, b.textBytes = nil, 0; rows == nil {
+	if rows == nil {
 		return nil
 	}
+	isGiven := make([]bool, len(b.filled))
+	for column, filled := range b.filled {
+		if isGiven[column] = filled > 0; int(filled) < rows.Rows {
+			b.fillAbsent(column)
+		}
+	}
+	if b.summary.given != nil {
+		b.summary.given.add(&b.Layout.Columns[0], isGiven)
+	}
+	b.out, b.textBytes = nil, 0
 	return b.yield(parseResult{rows: rows})
 }

@@ -62,6 +62,12 @@ func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int)
 
 func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 	nested, summary := jsonShredder{rows: rows, lookups: map[*batch.Node]*fieldLookup{}}, &rows.summary
+	var given []int
+	for column, i := range rows.columns.cellOf {
+		if i >= 0 && !rows.isUnused(column) {
+			given = append(given, column)
+		}
+	}
 	records, err := f.eachRecord(b, func(cells []delimited.Cell, size int) (err error) {
 		rows.startRow()
 		if len(rows.columns.spare) > 0 {
@@ -69,11 +75,9 @@ func (f *File) parseCSV(b *block, rows *rowBuilder) error {
 				return &ColumnsError{Row: rows.row(), Err: err}
 			}
 		}
-		for column, i := range rows.columns.cellOf {
-			switch n := &rows.Layout.Columns[column]; {
-			case rows.isUnused(column):
-			case i < 0:
-				err = rows.absent(column)
+		for _, column := range given {
+			rows.startColumn(column)
+			switch n, i := &rows.Layout.Columns[column], rows.columns.cellOf[column]; {
 			case n.Children == nil:
 				text := rows.rules.Unescape(cells[i].Text, cells[i].Syntax)
 				summary.sawEscape = summary.sawEscape || len(text) < len(cells[i].Text)

@@ -18,7 +18,7 @@ import (
 type jsonShredder struct {
 	jsonScanner
 	rows *rowBuilder
-	seen []bool // a stack, with a flag for each field of each open object
+	seen []bool // a stack, with a flag for each field of each open struct
 
 	lookups map[*batch.Node]*fieldLookup // by struct
 }
@@ -120,7 +120,9 @@ func (s *jsonShredder) entries(n *batch.Node, rep uint8, entry func(rep uint8)) 
 func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8) {
 	s.open()
 	base := len(s.seen)
-	s.seen = append(s.seen, make([]bool, len(fields))...)
+	if parent != nil { // the builder keeps track of a row's columns
+		s.seen = append(s.seen, make([]bool, len(fields))...)
+	}
 	defer func() { s.seen = s.seen[:base] }()
 
 	lookup := s.lookupOf(parent)
@@ -134,25 +136,24 @@ func (s *jsonShredder) object(parent *batch.Node, fields []batch.Node, rep uint8
 			s.unknown(parent, string(name))
 			return
 		}
-		if s.seen[base+i] {
+		if parent == nil && s.rows.has(i) || parent != nil && s.seen[base+i] {
 			s.failIfInvalid()
 			s.fail(s.rows.valueError(&fields[i], givenTwice(name, parent != nil)))
+			return
 		}
-		if s.seen[base+i] = true; parent == nil && s.rows.isUnused(i) {
+		if parent != nil {
+			s.seen[base+i] = true
+		} else if s.rows.startColumn(i); s.rows.isUnused(i) {
 			s.skip(0)
-		} else {
-			s.value(&fields[i], rep)
+			continue
 		}
+		s.value(&fields[i], rep)
 	}
-	if given := s.rows.summary.given; given != nil {
+	if given := s.rows.summary.given; given != nil && parent != nil {
 		given.add(&fields[0], s.seen[base:])
 	}
-	for i := range fields {
-		switch {
-		case s.seen[base+i], parent == nil && s.rows.isUnused(i):
-		case parent == nil:
-			s.fail(s.rows.absent(i))
-		default:
+	for i, isSeen := range s.seen[base:] {
+		if !isSeen {
 			s.fail(s.rows.null(&fields[i], rep))
 		}
 	}

@@ -42,6 +42,7 @@ type readState struct {
 	rules         *spelling.Rules
 	allowsPlain   bool
 	leaves        []leaf
+	required      []int                                   // the columns that every row must give
 	columnFormats func() ([]spelling.ColumnFormat, error) // by leaf; computed on first use
 	batches       sync.Pool
 	columns       csvColumns
@@ -77,6 +78,11 @@ func (f *File) newReadState(dest Destination) (_ *readState, err error) {
 			column := known.Find(l.Path[0])
 			isInferred := column < 0 || convert.HasUntyped(f.Known.Fields[column])
 			r.leaves[i].parse = scalar.NewParser(&l.Field.Type, dest.VerifySample != nil && isInferred)
+		}
+	}
+	for column := range dest.Layout.Columns {
+		if dest.Layout.Columns[column].Field.Required && dest.Defaults[column] == nil && !dest.isUnused(column) {
+			r.required = append(r.required, column)
 		}
 	}
 	r.columnFormats = sync.OnceValues(func() ([]spelling.ColumnFormat, error) { return f.columnFormats(dest) })

@@ -23,31 +23,38 @@ func (s *ServedFile) Scan(ctx context.Context, visit func(*batch.Batch) error) e
 	if s.isPack() {
 		return s.scanPack(ctx, os.TempDir(), batchRows, visit)
 	}
-	return Relation{s.projection, []*ServedFile{s}}.ScanAll(ctx).Each(visit)
+	return Relation{Projection: s.projection, Files: []*ServedFile{s}}.ScanAll(ctx).Each(visit)
 }
 
-// HasNull reports whether a scalar column of a file has a null in any row but the excepted positions.
-func (p *Projection) HasNull(ctx context.Context, f manifest.File, column int, except *roaring.Bitmap) (found bool, err error) {
+// NullFree returns those of some scalar columns in which a file has no null, apart from the excepted positions. It overwrites columns.
+func (p *Projection) NullFree(ctx context.Context, f manifest.File, columns []int, except *roaring.Bitmap) (_ []int, err error) {
+	if len(columns) == 0 {
+		return nil, nil
+	}
 	err = p.withStoredFile(ctx, &f, func(stored *storedFile) (err error) {
-		leaf, index, skipped := p.stored.Columns[column].First, uint32(0), stored.indexesOf(except)
-		if stored.isAdded(leaf) {
-			found = !stored.without(except).IsEmpty()
-			return nil
-		}
-		for group := 0; group < stored.NumRowGroups() && !found && err == nil; group++ {
-			err = stored.RowGroup(group).Pages(stored.plan[leaf].Source, func(page *batch.Column) error {
-				for _, def := range page.Def {
-					found, index = found || def < page.MaxDef && !skipped.Contains(index), index+1
+		skipped, hasRows := stored.indexesOf(except), !stored.without(except).IsEmpty()
+		for group := 0; group < stored.NumRowGroups() && len(columns) > 0 && err == nil; group++ {
+			g := stored.RowGroup(group)
+			columns = slices.DeleteFunc(columns, func(column int) (found bool) {
+				leaf, index := p.stored.Columns[column].First, stored.starts[group]
+				if stored.isAdded(leaf) {
+					return hasRows
 				}
-				return nil
+				err = cmp.Or(err, g.Pages(stored.plan[leaf].Source, func(page *batch.Column) error {
+					for i := 0; i < len(page.Def) && !found; i, index = i+1, index+1 {
+						found = page.Def[i] < page.MaxDef && !skipped.Contains(index)
+					}
+					return nil
+				}))
+				return found
 			})
 		}
 		return err
 	})
-	return found, err
+	return columns, err
 }
 
-// Fetch adds the rows at some ascending positions of a file to a sorter, as cells. It overwrites positions.
+// Fetch adds the rows at some ascending positions of a file to a sorter, as rows that skip their nulls. It overwrites positions.
 // keyOf appends the sort key of the i-th row, and is called from several goroutines.
 func (p *Projection) Fetch(ctx context.Context, f manifest.File, positions []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
 	return p.withStoredFile(ctx, &f, func(stored *storedFile) error {
@@ -79,17 +86,15 @@ func (g *keptGroup) fetch(indexes []uint32, next int, keyOf func(dst []byte, i i
 		return err
 	}
 	defer rows.scanner.Close()
-	var picker batch.Picker
+	transposer := batch.Transposer{RowFormat: batch.NewRowFormat(g.shown.NewBatch(), g.shown.Columns)}
 	var records spill.Buffer
-	var key, cells []byte
+	var key []byte
 	for {
 		b, err := rows.next()
 		if b == nil {
 			return cmp.Or(err, into.AddBuffer(&records))
 		}
-		picker.Index(b)
-		for row := range b.Rows {
-			cells = picker.AppendRow(cells[:0], g.shown.Columns, row)
+		for _, cells := range transposer.Rows(b) {
 			for index := indexes[next]; next < len(indexes) && indexes[next] == index; next++ {
 				key = keyOf(key[:0], next)
 				records.Add(key, cells)

@@ -111,12 +111,12 @@ func (r *Revision) loadRemoved(ctx context.Context, f *StoredFile) (err error) {
 	return err
 }
 
-// AddsNull reports whether a row that the write adds has a null in a scalar column.
-func (r *Revision) AddsNull(ctx context.Context, projection *view.Projection, column int) (found bool, err error) {
-	for i := 0; i < len(r.added) && !found && err == nil; i++ {
-		found, err = projection.HasNull(ctx, r.added[i].File, column, &r.added[i].Unused)
+// NullFree returns those of some scalar columns in which no row that the write adds has a null. It overwrites columns.
+func (r *Revision) NullFree(ctx context.Context, projection *view.Projection, columns []int) (_ []int, err error) {
+	for i := 0; i < len(r.added) && err == nil; i++ {
+		columns, err = projection.NullFree(ctx, r.added[i].File, columns, &r.added[i].Unused)
 	}
-	return found, err
+	return columns, err
 }
 
 func count(positions *roaring.Bitmap) int64 { return int64(positions.GetCardinality()) }

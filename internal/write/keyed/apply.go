@@ -91,7 +91,7 @@ type resolver struct {
 func (w *Writer) resolve(ctx context.Context, t Table, deferred *deferredRows) (outcome Outcome, err error) {
 	pending := w.options.Stage.Pending
 	r := resolver{Writer: w, Table: t, ctx: ctx, added: t.Revision.Add(w.files), deferred: deferred}
-	r.reducer.cells, r.reducer.ordering = make([][]byte, len(w.schema.Fields)), w.options.newOrdering()
+	r.reducer.format, r.reducer.ordering = w.format, w.options.newOrdering()
 	if r.index, err = keyindex.Open(ctx, pending, t.Runs); err != nil {
 		return outcome, err
 	}
@@ -124,7 +124,7 @@ func (r *resolver) take(sortKey, record []byte) error {
 		file, position := r.staged.Locate(m.ref)
 		row = stagedAt{r.added[file], position}
 	}
-	if r.options.Mode == Append && r.reducer.base != noRow || r.options.Unordered && len(r.options.Precombine) == 0 && r.reducer.base == stagedRow {
+	if r.options.Mode == Append && r.reducer.base != noRow && (repeats || !r.replaces) || r.options.Unordered && len(r.options.Precombine) == 0 && r.reducer.base == stagedRow {
 		return r.options.duplicate(m.ordinal, key, repeats)
 	}
 	if err := r.reducer.apply(&m, row); err != nil || m.ordinal%1024 != 0 {

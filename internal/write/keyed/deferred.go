@@ -89,9 +89,7 @@ func (d *deferredRows) add(state *reducer, stored *edit.StoredFile, position uin
 		return nil
 	}
 	d.key, d.value = append(at.appendTo(d.key[:0]), patchPart), binary.AppendUvarint(append(d.value[:0], byte(state.base)), uint64(state.ordinal))
-	for _, cell := range state.cells {
-		d.value = batch.AppendSized(d.value, cell)
-	}
+	d.value = append(d.value, state.cells...)
 	return d.parts.Add(d.key, d.value)
 }
 
@@ -152,6 +150,12 @@ func (d *deferredRows) resolve(ctx context.Context, t Table, rest *Writer) error
 	defer d.parts.Close()
 	c := composer{table: d.table, revision: t.Revision}
 	c.rest = batch.Assembler{Batch: d.table.NewBatch(), Columns: d.table.Columns, MaxRows: 8192, MaxBytes: 2 << 20, Emit: rest.Add}
+	c.format = batch.NewRowFormat(c.rest.Batch, d.table.Columns)
+	for i := range d.table.Columns {
+		if d.table.Columns[i].Field.Required {
+			c.required = append(c.required, i)
+		}
+	}
 	err := d.parts.Each(c.take)
 	if err == nil {
 		err = c.finish()
@@ -165,6 +169,8 @@ func (d *deferredRows) resolve(ctx context.Context, t Table, rest *Writer) error
 // composer assembles the deferred rows from their parts.
 type composer struct {
 	table    *batch.Layout
+	format   *batch.RowFormat
+	required []int // the columns that are "not null"
 	revision *edit.Revision
 	rest     batch.Assembler // for the second write
 
@@ -215,23 +221,12 @@ func (c *composer) patch() error {
 		under = c.parts[stagedPart]
 	}
 	ordinal, cells := batch.CutNumber(c.parts[patchPart][1:])
-	c.row = c.row[:0]
-	for i := range c.table.Columns {
-		var cell, old []byte
-		n := &c.table.Columns[i]
-		if cell, cells = batch.CutSized(cells); b != nullRow {
-			old, under = c.rest.Batch.CutCell(under, n)
+	if b == nullRow {
+		if column := c.format.FirstSkipped(cells, c.required); column >= 0 {
+			return &RowError{ordinal, c.table.Columns[column].Field.Name, errAbsentOnInsert}
 		}
-		switch {
-		case len(cell) > 0:
-			c.row = append(c.row, cell...)
-		case b != nullRow:
-			c.row = append(c.row, old...)
-		case n.Field.Required:
-			return &RowError{ordinal, n.Field.Name, errAbsentOnInsert}
-		default:
-			c.row = c.table.AppendNullCell(c.row, n)
-		}
+		under = nil
 	}
+	c.row = c.format.Patch(c.row[:0], under, cells)
 	return nil
 }

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -22,11 +23,10 @@ func digestRows(digests []uint32, layout *batch.Layout, columns []batch.Node, b 
 	return digests
 }
 
-// digestGroup is digestRows for all the columns of a row group. It hashes a dictionary's values once.
-func digestGroup(digests []uint32, layout *batch.Layout, g *parquetio.RowGroup) (_ []uint32, err error) {
-	digests = batch.Resize(digests, int(g.Rows()))
-	clear(digests)
-	for leaf := 0; leaf < len(layout.Leaves) && err == nil; leaf++ {
+// digestGroup is digestRows for the leaves [first, end) of a row group. It hashes a dictionary's values once.
+func digestGroup(layout *batch.Layout, g *parquetio.RowGroup, first, end int) (digests []uint32, err error) {
+	digests = make([]uint32, g.Rows())
+	for leaf := first; leaf < end && err == nil; leaf++ {
 		d := newDigester(digests, layout, leaf)
 		err = g.DictionaryPages(leaf, func(slice, dictionary *batch.Column, indexes []uint32) error {
 			d.add(slice, dictionary, indexes)
@@ -60,6 +60,14 @@ func (d *digester) add(c, dictionary *batch.Column, indexes []uint32) {
 		return
 	}
 	values := 0
+	if !c.Repeated && c.MaxDef == 1 && !d.required { // a null adds nothing, so a sparse column costs only its values
+		for entry := 0; values < len(indexes)+c.Values(); entry, values = entry+1, values+1 {
+			entry += bytes.IndexByte(c.Def[entry:], 1)
+			d.digests[d.row+1+entry] += uint32(xxh3.HashSeed(valueAt(c, dictionary, indexes, values), d.seed))
+		}
+		d.row += len(c.Def)
+		return
+	}
 	for entry, def := range c.Def {
 		if c.Repeated && c.Rep[entry] > 0 {
 			d.place = (d.place>>8+1)<<8 | uint64(c.Rep[entry])
@@ -68,15 +76,20 @@ func (d *digester) add(c, dictionary *batch.Column, indexes []uint32) {
 		}
 		var value []byte
 		switch {
-		case def == c.MaxDef && len(indexes) > 0:
-			value, values = dictionary.Comparable(int(indexes[values])), values+1
 		case def == c.MaxDef:
-			value, values = c.Comparable(values), values+1
+			value, values = valueAt(c, dictionary, indexes, values), values+1
 		case def == 0 && !d.required:
 			continue // so that a column which is added changes no digest
 		}
 		d.digests[d.row] += uint32(xxh3.HashSeed(value, d.seed^d.place<<8^uint64(c.MaxDef-def)))
 	}
+}
+
+func valueAt(c, dictionary *batch.Column, indexes []uint32, i int) []byte {
+	if len(indexes) > 0 {
+		return dictionary.Comparable(int(indexes[i]))
+	}
+	return c.Comparable(i)
 }
 
 // addDense takes rows that have one value each.

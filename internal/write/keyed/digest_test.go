@@ -41,7 +41,7 @@ func TestARowHasOneDigestHoweverItArrives(t *testing.T) {
 
 	want := digestRows(nil, layout, layout.Columns, rows)
 	group := must(parquetio.RowGroupOf(layout, int64(rows.Rows), must(parquetio.EncodeBatch(layout, rows))))
-	if got := must(digestGroup(nil, layout, group)); !slices.Equal(got, want) {
+	if got := must(digestGroup(layout, group, 0, len(layout.Leaves))); !slices.Equal(got, want) {
 		t.Error("the digests of the row group differ from those of the batch")
 	}
 	if distinct := len(slices.Compact(slices.Sorted(slices.Values(want)))); distinct < rows.Rows-10 {

@@ -30,22 +30,24 @@ type extractor struct {
 	// The current batch:
 	picker  batch.Picker
 	first   int64 // the ordinal of its first row
-	absent  [][]int32
-	partial []bool
+	batch   *batch.Batch
+	lacking []int32 // by row, how many of the table's columns are absent
 	updates []bool
 	actions []action
 	puts    []int32
 	digests []uint32
 
-	records                 spill.Buffer
-	mutation                mutation
-	key, record, cell, word []byte
+	transposer               batch.Transposer
+	records                  spill.Buffer
+	mutation                 mutation
+	key, record, blank, word []byte
 }
 
 func (w *Writer) newExtractor(layout *batch.Layout) *extractor {
 	stored := len(w.options.Stage.Table.Columns)
 	x := &extractor{Writer: w, layout: layout, columns: layout.Columns[:stored], control: layout.Columns[stored:]}
 	x.keys, x.orders = fieldsOf(layout.Node, w.options.Key), fieldsOf(layout.Node, w.options.Precombine)
+	x.transposer.RowFormat = w.format
 	x.nestedOp = findNestedOp(layout, OpPath(w.options.OpColumn))
 	for i, stored := range w.options.Stage.Table.Schema.Fields {
 		if stored.Required && !x.columns[i].Field.Required {
@@ -59,13 +61,7 @@ func (x *extractor) fault(row int, n *batch.Node, err error) error {
 	return &RowError{x.first + int64(row), n.Field.Name, err}
 }
 
-func (x *extractor) isAbsent(column, row int) bool {
-	if column >= len(x.absent) {
-		return false
-	}
-	_, found := slices.BinarySearch(x.absent[column], int32(row))
-	return found
-}
+func (x *extractor) isAbsent(column, row int) bool { return x.batch.IsAbsent(column, row) }
 
 // controlValue returns a row's value in a control column, or nil.
 func (x *extractor) controlValue(column, row int) []byte {
@@ -79,14 +75,11 @@ func (x *extractor) controlValue(column, row int) []byte {
 // classify decides each row's action, and lists the puts.
 func (x *extractor) classify(b *batch.Batch, first int64) (err error) {
 	x.picker.Index(b)
-	x.first, x.absent, x.puts = first, b.Absent, x.puts[:0]
-	x.actions, x.partial, x.updates = batch.Resize(x.actions, b.Rows), batch.Resize(x.partial, b.Rows), batch.Resize(x.updates, b.Rows)
-	clear(x.partial)
+	x.first, x.batch, x.puts = first, b, x.puts[:0]
+	x.actions, x.updates = batch.Resize(x.actions, b.Rows), batch.Resize(x.updates, b.Rows)
 	clear(x.updates)
-	for i := 0; i < len(x.columns) && len(x.control) > 0; i++ {
-		for _, row := range b.Absent[i] {
-			x.partial[row] = true
-		}
+	if len(x.control) > 0 {
+		x.countAbsent()
 	}
 	for row := range b.Rows {
 		if x.actions[row] = put; len(x.control) > 0 {
@@ -102,6 +95,21 @@ func (x *extractor) classify(b *batch.Batch, first int64) (err error) {
 		}
 	}
 	return nil
+}
+
+// countAbsent fills lacking. It notes where each range of absent rows starts and ends, and then sums those changes up.
+func (x *extractor) countAbsent() {
+	x.lacking = batch.Resize(x.lacking, x.batch.Rows+1)
+	clear(x.lacking)
+	for _, spans := range x.batch.Absent[:len(x.columns)] {
+		for _, span := range spans {
+			x.lacking[span.Start]++
+			x.lacking[span.End]--
+		}
+	}
+	for row := range x.batch.Rows {
+		x.lacking[row+1] += x.lacking[row]
+	}
 }
 
 func (x *extractor) actionOf(row int) (action, error) {
@@ -137,7 +145,7 @@ func (x *extractor) actionOf(row int) (action, error) {
 		return before, nil
 	case meaning == opSkip:
 		return ignore, nil
-	case x.partial[row]:
+	case x.lacking[row] > 0:
 		return patch, nil
 	}
 	return put, nil
@@ -175,18 +183,22 @@ func (x *extractor) checkNulls(row int) error {
 // emit records the mutations of the classified batch, given the digest of each row and the staged position of each put.
 func (x *extractor) emit(digests []uint32, refOf func(put int) stage.RowRef) error {
 	m, puts := &x.mutation, 0
+	var patches [][]byte
+	if slices.Contains(x.actions, patch) {
+		patches = x.transposer.Patches(x.batch)
+	}
 	for row, action := range x.actions {
-		m.action, m.ordinal, m.cells = action, x.first+int64(row), m.cells[:0]
+		m.action, m.ordinal, m.cells = action, x.first+int64(row), nil
 		m.explicit, m.isUpdate = x.options.Mode == Upsert && len(x.controlValue(changeColumn, row)) > 0, x.updates[row]
 		switch action {
 		case ignore:
 			continue
 		case put:
 			m.ref, m.digest, puts = refOf(puts), digests[row], puts+1
-		case patch, blank:
-			for column := range x.columns {
-				m.cells = batch.AppendSized(m.cells, x.cellOf(column, row))
-			}
+		case patch:
+			m.cells = patches[row]
+		case blank:
+			m.cells = x.blankPatch(row)
 		}
 		if err := x.add(row); err != nil {
 			return err
@@ -200,16 +212,19 @@ func (x *extractor) lacks(column, row int) bool {
 	return x.actions[row] > patch || x.actions[row] == patch && x.isAbsent(column, row)
 }
 
-func (x *extractor) cellOf(column, row int) []byte {
-	n := &x.columns[column]
-	switch {
-	case x.actions[row] == blank && !slices.Contains(x.options.Precombine, column):
-		return x.blanks[column]
-	case x.picker.IsNull(n, row) && x.lacks(column, row):
-		return nil
+// blankPatch returns the patch of a soft delete: its nulls, and the precombine values that the row has.
+func (x *extractor) blankPatch(row int) []byte {
+	x.blank = x.blank[:0]
+	next := 0
+	for column, null := range x.blanks {
+		n := &x.columns[column]
+		if null != nil {
+			x.blank, next = append(x.format.Skip(x.blank, next, column), null...), column+1
+		} else if slices.Contains(x.options.Precombine, column) && !x.picker.IsNull(n, row) {
+			x.blank, next = x.picker.AppendCell(x.format.Skip(x.blank, next, column), n, row), column+1
+		}
 	}
-	x.cell = x.picker.AppendCell(x.cell[:0], n, row)
-	return x.cell
+	return x.blank
 }
 
 // encode appends a row's key or precombine values, and fails if they are too long for the index.
@@ -249,22 +264,15 @@ func (x *extractor) add(row int) (err error) {
 	return nil
 }
 
-// addGroup records the mutations of a row group of complete rows, given the ordinal and staged position of its first row.
-func (x *extractor) addGroup(g *parquetio.RowGroup, ordinal int64, next stage.RowRef) (err error) {
-	if x.digests, err = digestGroup(x.digests, x.layout, g); err != nil {
-		return err
-	}
-	var leaves []int
-	for _, f := range slices.Concat(x.keys, x.orders) {
-		leaves = append(leaves, f.leaf)
-	}
-	slices.Sort(leaves)
-	rows, err := g.NewScanner(x.options.Stage.ScratchDir, slices.Compact(leaves), nil)
+// addGroup records the mutations of a row group of complete rows, given their digests, and the ordinal and staged position of
+// the first. It reads only the indexedLeaves.
+func (x *extractor) addGroup(g *parquetio.RowGroup, digests []uint32, ordinal int64, next stage.RowRef) error {
+	rows, err := g.NewScanner(x.options.Stage.ScratchDir, x.indexedLeaves(), nil)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	for digests := x.digests; ; {
+	for {
 		b, err := rows.Next()
 		if b == nil {
 			return cmp.Or(err, x.mutations.AddBuffer(&x.records))

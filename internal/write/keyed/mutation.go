@@ -31,7 +31,7 @@ type mutation struct {
 
 	ref    stage.RowRef // of a put
 	digest uint32
-	cells  []byte // of a patch or blank: each column's cell after its size, which is 0 if the row lacks it
+	cells  []byte // of a patch or blank, in the form of batch.RowFormat
 }
 
 // appendSequence appends to a key what orders the key's mutations: their commit version, with deletes first within a

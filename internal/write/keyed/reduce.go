@@ -35,8 +35,10 @@ func (s stagedAt) discard() { s.file.Unused.Add(s.position) }
 type reducer struct {
 	base    base
 	staged  stagedAt
-	digest  uint32   // of the staged row
-	cells   [][]byte // by column; empty where the base's cell counts
+	digest  uint32 // of the staged row
+	format  *batch.RowFormat
+	cells   []byte // the patch to the base
+	joined  []byte
 	patched bool
 	ordinal int64 // of the last mutation that was applied
 
@@ -128,11 +130,10 @@ func (r *reducer) replace(b base) {
 }
 
 func (r *reducer) patch(cells []byte) {
-	for i := range r.cells {
-		var cell []byte
-		if cell, cells = batch.CutSized(cells); len(cell) > 0 || !r.patched {
-			r.cells[i] = append(r.cells[i][:0], cell...)
-		}
+	if r.patched {
+		r.cells, r.joined = r.format.JoinPatches(r.joined[:0], r.cells, cells), r.cells
+	} else {
+		r.cells = append(r.cells[:0], cells...)
 	}
 	r.patched = true
 }

@@ -11,14 +11,14 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/stage"
-	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
 
 // Writer takes the rows of a write to a table with a key. It is an input.Sink, is for one goroutine, and ends with Close.
 type Writer struct {
 	options       Options
-	partialLayout *batch.Layout // nil if all rows are complete
+	partialLayout *batch.Layout    // nil if all rows are complete
+	format        *batch.RowFormat // of the table's rows, if there is a partialLayout
 	blanks        [][]byte
 	ops           map[string]op
 	staged        *stage.Writer
@@ -29,6 +29,7 @@ type Writer struct {
 	complete  *batch.Batch
 	rows      int64
 	sawOp     bool
+	replaces  bool
 
 	files  []manifest.File
 	schema schema.Schema
@@ -47,6 +48,7 @@ func NewWriter(ctx context.Context, options Options) (*Writer, error) {
 func newWriter(options Options) (w *Writer, err error) {
 	w = &Writer{options: options}
 	if w.ops, err = options.vocabulary(); err == nil && options.Mode >= Upsert {
+		w.format = batch.NewRowFormat(options.Stage.Table.NewBatch(), options.Stage.Table.Columns)
 		w.partialLayout, err = options.newPartialLayout()
 	}
 	if err == nil && options.Mode == SoftDelete {
@@ -69,6 +71,9 @@ func (w *Writer) Adjust(dest *input.Destination) {
 		}
 	}
 }
+
+// AllowReplacing lets an appended row take the place of the stored row with its key. A key that repeats in the input is still an error.
+func (w *Writer) AllowReplacing() { w.replaces = true }
 
 // Add implements input.Sink.
 func (w *Writer) Add(b *batch.Batch) error {
@@ -102,35 +107,6 @@ func (w *Writer) completeRows(b *batch.Batch) *batch.Batch {
 		}
 	}
 	return w.complete
-}
-
-// AddGroup implements input.Sink. The row group's mutations come from its encoded chunks, on the goroutine that encoded them.
-func (w *Writer) AddGroup(partition [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
-	next, err := w.staged.NextRef(partition)
-	if err != nil {
-		return err
-	}
-	ordinal, table := w.rows, w.options.Stage.Table
-	w.rows += rows
-	return w.staged.AddGroup(partition, rows, weight+2*int64(w.options.Sort.RunBytes), func() ([]*parquetio.Chunk, error) {
-		chunks, err := encode()
-		if err != nil {
-			return nil, err
-		}
-		group, err := parquetio.RowGroupOf(table, rows, chunks)
-		if err != nil {
-			return nil, err
-		}
-		x, isSpare := w.spares.Get().(*extractor)
-		if !isSpare {
-			x = w.newExtractor(table)
-		}
-		if err := x.addGroup(group, ordinal, next); err != nil {
-			return nil, err
-		}
-		w.spares.Put(x)
-		return chunks, nil
-	})
 }
 
 // Finish ends the input, and returns the staged files and their schema. Apply decides which of the staged rows count.

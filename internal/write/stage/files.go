@@ -40,8 +40,13 @@ func (s *fileSet) noteNulls(hasNulls func(leaf int) bool) {
 	}
 }
 
-func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error {
-	s.noteNulls(func(leaf int) bool { return chunks[leaf].HasNulls() })
+// add writes the chunks of a row group from a leaf on. The parts of a row group come in order.
+func (s *fileSet) add(p *partition, rows int64, first int, chunks []*parquetio.Chunk) error {
+	defer parquetio.Recycle(chunks)
+	s.noteNulls(func(leaf int) bool { return first <= leaf && leaf < first+len(chunks) && chunks[leaf-first].HasNulls() })
+	if first > 0 {
+		return p.file.parquet.WriteChunks(chunks)
+	}
 	if f := p.file; f != nil && (f.parquet.Size() >= s.options.Sizes.FileBytes || !f.parquet.Accepts(chunks)) {
 		if err := s.end(p); err != nil {
 			return err
@@ -56,7 +61,6 @@ func (s *fileSet) add(p *partition, rows int64, chunks []*parquetio.Chunk) error
 	if err := s.blocks.moveTo(p.file.object, p.file.parquet.Size()); err != nil {
 		return err
 	}
-	defer parquetio.Recycle(chunks)
 	return p.file.parquet.WriteRowGroup(rows, chunks)
 }
 

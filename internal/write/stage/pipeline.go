@@ -23,10 +23,11 @@ type pipeline struct {
 	drain  func() error // waits for all jobs; nothing may be submitted afterwards
 }
 
-// job is a row group of a partition. A job with no rows ends the partition's current file.
+// job is a part of a row group of a partition. A job with no rows ends the partition's current file.
 type job struct {
 	partition    *partition
 	rows, weight int64
+	first        int // the part's first leaf
 
 	encoded sync.WaitGroup
 	chunks  []*parquetio.Chunk
@@ -62,21 +63,31 @@ func (p *pipeline) write(j *job, files *fileSet) error {
 	case j.rows == 0:
 		return files.end(j.partition)
 	}
-	return files.add(j.partition, j.rows, j.chunks)
+	return files.add(j.partition, j.rows, j.first, j.chunks)
 }
 
-func (p *pipeline) submit(to *partition, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
-	j := &job{partition: to, rows: rows, weight: min(weight, budgetBytes)}
+func (p *pipeline) submit(to *partition, rows int64, part parquetio.Part) error {
+	j := &job{partition: to, rows: rows, weight: min(part.Weight, budgetBytes), first: part.First}
 	if p.budget.Acquire(p.ctx, j.weight) != nil {
 		return context.Cause(p.ctx)
 	}
 	p.cores <- struct{}{}
 	j.encoded.Go(func() {
-		j.chunks, j.err = encode()
+		j.chunks, j.err = part.Encode()
 		<-p.cores
 	})
 	p.queue <- j
 	return nil
+}
+
+// awaitEncoders waits until all submitted jobs are encoded, by taking every core.
+func (p *pipeline) awaitEncoders() {
+	for range cap(p.cores) {
+		p.cores <- struct{}{}
+	}
+	for range cap(p.cores) {
+		<-p.cores
+	}
 }
 
 func (p *pipeline) endFile(of *partition) error {

@@ -178,15 +178,15 @@ func (w *Writer) flush(p *partition) error {
 	weight := int64(2 * p.bytes)
 	w.releaseBuffer(p)
 	p.spilled, p.rows, p.bytes = nil, 0, 0
-	return w.pipeline.submit(p, int64(rows.Rows), weight, func() ([]*parquetio.Chunk, error) {
+	return w.pipeline.submit(p, int64(rows.Rows), parquetio.Part{Weight: weight, Encode: func() ([]*parquetio.Chunk, error) {
 		defer w.recycle(rows)
 		return parquetio.EncodeBatch(w.options.Table, rows)
-	})
+	}})
 }
 
-// AddGroup adds a whole row group of the partition with the given values, where nil is null. encode runs later, on another
-// goroutine, and may use weight bytes of memory.
-func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]*parquetio.Chunk, error)) error {
+// AddGroup adds a whole row group of the partition with the given values, where nil is null. The parts are encoded on other
+// goroutines. It waits for them if there are several.
+func (w *Writer) AddGroup(values [][]byte, rows int64, parts []parquetio.Part) error {
 	p, err := w.partitionWith(values)
 	if err == nil {
 		err = w.flush(p)
@@ -194,8 +194,16 @@ func (w *Writer) AddGroup(values [][]byte, rows, weight int64, encode func() ([]
 	if err != nil {
 		return err
 	}
-	p.reserve(rows)
-	return w.pipeline.submit(p, rows, weight, encode)
+	if p.reserve(rows); len(parts) == 1 {
+		return w.pipeline.submit(p, rows, parts[0])
+	}
+	// A column keeps one codec in a file, and the codecs of the later parts are not known when the first is written.
+	err = w.pipeline.endFile(p)
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = w.pipeline.submit(p, rows, parts[i])
+	}
+	w.pipeline.awaitEncoders()
+	return err
 }
 
 // Finish returns the files, in order, without a Seq or Time. It also
