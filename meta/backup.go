@@ -55,7 +55,8 @@ type Copy struct {
 }
 
 // CopyTo writes the entries of one View to a temporary file in the metadata folder of another lake.
-// Only one copy may go to dir at a time. It refuses metadata that fails Verify.
+// Only one copy may go to dir at a time. It refuses metadata that fails Verify. It leaves out the inline objects,
+// which a backup copies as files, since the other lake's metadata may have other readers.
 func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 	if err := lakeOf(dir).MakeFolder(dir); err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 		return nil, err
 	}
 	d, err := destination.writeNewFile(copySuffix, func(file *bbolt.DB) error {
-		return db.store.View(ctx, func(tx kv.Tx) error { return copyEntries(ctx, file, tx) })
+		return db.store.View(ctx, func(tx kv.Tx) error { return copyEntries(ctx, file, withoutInline{tx}) })
 	})
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 
 	"go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
@@ -28,6 +29,8 @@ type BoltStore struct {
 	path string
 	lock localfs.RWLock // zero for a new file, which no other process uses yet
 	idle idleHandle
+	// views counts the running Views that have passed the gate. Only they let a nested View skip it, so a writer cannot starve.
+	views atomic.Int64
 }
 
 func newBoltStore(dir string) *BoltStore {
@@ -46,13 +49,24 @@ func lakeOf(dir string) localfs.Lake { return localfs.Lake(filepath.Dir(dir)) }
 func (s *BoltStore) beside(name string) string { return filepath.Join(filepath.Dir(s.path), name) }
 
 // locked calls fn under the metadata's lock.
-func (s *BoltStore) locked(ctx context.Context, alone bool, fn func() error) error {
-	if s.lock != (localfs.RWLock{}) {
-		release, err := s.lock.Acquire(ctx, alone)
-		if err != nil {
-			return err
-		}
-		defer release()
+func (s *BoltStore) locked(ctx context.Context, alone bool, fn func() error) (err error) {
+	if s.lock == (localfs.RWLock{}) {
+		return fn()
+	}
+	var release func()
+	joins := !alone && kv.IsMaybeNested(ctx) && s.views.Load() > 0
+	if joins {
+		release, err = s.lock.Join(ctx)
+	} else {
+		release, err = s.lock.Acquire(ctx, alone)
+	}
+	if err != nil {
+		return err
+	}
+	defer release()
+	if !alone && !joins {
+		s.views.Add(1)
+		defer s.views.Add(-1)
 	}
 	return fn()
 }

@@ -1,10 +1,13 @@
 package meta
 
 import (
+	"context"
+	"errors"
 	"os"
 	"slices"
 	"testing"
 
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta/kv"
 )
 
@@ -33,4 +36,25 @@ func TestAnOpenHandleFollowsOtherWritersAndOtherFiles(t *testing.T) {
 	check(t, os.Rename(ours.path+".back", ours.path))
 	write(ours)
 	check(t, ours.Verify(t.Context()))
+}
+
+func TestANestedViewDoesNotWaitForAWriterThatWaitsForTheOuterOne(t *testing.T) {
+	store, ctx := newBoltStore(t.TempDir()), t.Context()
+	if err := store.create(ctx); err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	err := store.View(ctx, func(kv.Tx) error {
+		gate, err := os.Open(store.lock.Gate)
+		if err == nil {
+			defer func() { _ = gate.Close() }()
+			err = localfs.Lock(gate, localfs.LockIfFree) // as a waiting writer holds it
+		}
+		impatient, cancel := context.WithCancel(kv.MaybeNested(ctx))
+		cancel()
+		return errors.Join(err, store.View(impatient, func(kv.Tx) error { return nil }))
+	})
+	if err != nil {
+		t.Error(err)
+	}
 }

@@ -29,6 +29,9 @@ const (
 	kindOwner      = 'o'
 	kindPurges     = 'z'
 	kindBackup     = 'b'
+
+	kindInline      = 'O' // an object's name
+	kindInlineBytes = 'q'
 )
 
 // Table is the root entry of a table, stored under its name.

@@ -12,8 +12,10 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from inline import inline_objects
 
 REPO = Path(__file__).resolve().parent.parent
 BINARY = REPO / "bin" / "lakefs-mount"
@@ -239,7 +241,12 @@ def rows_of(folder, columns, where="true"):
 
 
 def flip_byte(path, offset):
-    """Damages a file in place, as a disk would."""
+    """Damages a file or an inline object in place, as a disk would."""
+    if not isinstance(path, os.PathLike | str):
+        data = bytearray(path.read_bytes())
+        data[offset] ^= 1
+        path.write_bytes(data)
+        return
     with open(path, "r+b") as file:
         file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
         (byte,) = file.read(1)
@@ -248,8 +255,19 @@ def flip_byte(path, offset):
 
 
 def stored(lake, suffix=""):
-    """Returns the files of all tables in a lake or in a backup."""
-    return set((lake / "_data").glob(f"*/*{suffix}"))
+    """Returns the files and the inline objects of all tables in a lake or in a backup."""
+    inline = {found for found in inline_objects(lake / "") if found.name.endswith(suffix)}
+    return set((lake / "_data").glob(f"*/*{suffix}")) | inline
+
+
+def keep_in_files(lake):
+    """Makes _data more private than the metadata, so that small commits write files. It makes no version."""
+    (lake / "_meta/meta.db").chmod(0o644)
+    (lake / "_data").chmod(0o700)
+
+
+def read_stored(found):
+    return pq.read_table(pa.BufferReader(found.read_bytes()))
 
 
 def while_running(writers, action):

@@ -5,7 +5,17 @@ import os
 from functools import partial
 
 import pytest
-from harness import BINARY, Lake, flip_byte, rows_of, run_plain, stored, while_running, write_csv
+from harness import (
+    BINARY,
+    Lake,
+    flip_byte,
+    keep_in_files,
+    rows_of,
+    run_plain,
+    stored,
+    while_running,
+    write_csv,
+)
 from traces import SECRET, holders
 
 
@@ -63,7 +73,7 @@ def test_a_repeat_copies_only_what_is_new(lake, copy):
 
     write_csv("upsert", lake / "t", "id,v 2,b")
     new, result = stored(lake) - old, back_up(lake, copy)
-    assert (result["copied"], result["bytes"]) == (len(new), sum(path.stat().st_size for path in new))
+    assert (result["copied"], result["bytes"]) == (len(new), sum(len(path.read_bytes()) for path in new))
     assert before.items() < identities().items()
     assert all(path.stat().st_nlink == 1 for path in stored(copy))
 
@@ -88,9 +98,12 @@ def test_a_purge_reaches_the_backup_on_the_repeat(lake, copy):
 
 
 @pytest.mark.parametrize("suffix", [".parquet", ".bitmaps", ".index"])
-@pytest.mark.parametrize("harm", [partial(flip_byte, offset=10), os.unlink], ids=["flipped", "missing"])
-def test_damage_leaves_the_earlier_backup_whole(lake, copy, suffix, harm):
+@pytest.mark.parametrize("state", ["flipped", "missing", "flipped inline"])
+def test_damage_leaves_the_earlier_backup_whole(lake, copy, suffix, state):
+    harm = os.unlink if state == "missing" else partial(flip_byte, offset=10)
     write_csv("create", lake / "t", "id,v 1,a 2,a", "--key", "id")
+    if state != "flipped inline":
+        keep_in_files(lake)
     back_up(lake, copy)
     old = stored(lake)
     write_csv("upsert", lake / "t", "id,v 2,b 3,b")

@@ -14,7 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, RACE_BINARY, glob, query, run, run_plain, wait_until
+from harness import BINARY, RACE_BINARY, glob, query, run, run_plain, stored, wait_until
 from samples import people
 
 READERS = [
@@ -93,7 +93,7 @@ def test_one_of_several_equal_writes_wins(lake):
     ((_, status),) = {(output.replace(b',"repeated":true', b""), status) for output, status in results}
     assert status == 0 and sum(b'"repeated":true' in output for output, _ in results) == 5
     assert [commit["rows"] for commit in lake.history("t")] == [3000, 2000, 1000]
-    assert len(list((lake / "_data").rglob("*.parquet"))) == 3
+    assert len(stored(lake, ".parquet")) == 3
 
 
 def test_a_killed_writer_leaves_the_old_version_or_the_new(lake):
@@ -192,7 +192,7 @@ def test_one_of_several_upserts_with_one_transaction_id_commits(lake):
     line = b"t v1: 1 inserted, 1 updated, 0 deleted"
     assert Counter(results) == {(line + b"\n", 0): 1, (line + b" (repeated)\n", 0): 5}
     assert len(lake.history("t")) == 2
-    assert len(list(lake.dir.rglob("*.parquet"))) == 2
+    assert len(stored(lake, ".parquet")) == 2
 
 
 def test_a_writer_waits_for_the_turn_of_a_live_process_only(lake):

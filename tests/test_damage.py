@@ -8,7 +8,17 @@ from functools import partial
 
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, RACE_BINARY, errno_of, flip_byte, rows_of, run_plain, stored, write_csv
+from harness import (
+    BINARY,
+    RACE_BINARY,
+    errno_of,
+    flip_byte,
+    keep_in_files,
+    rows_of,
+    run_plain,
+    stored,
+    write_csv,
+)
 from samples import people
 
 
@@ -17,6 +27,7 @@ def files(lake):
     """Makes v0 to v2 of a table, and returns the data and the index of v0, and the bitmaps of v1."""
     run_plain("create", lake / "t", lake.file(people(range(500))), "--key", "id")
     (data,), (index,) = stored(lake, ".parquet"), stored(lake, ".index")
+    keep_in_files(lake)
     write_csv("delete", lake / "t", "id 1 2", "--keys")
     (bitmaps,) = stored(lake, ".bitmaps")
     run_plain("append", lake / "t", lake.file(people([500])))
@@ -121,6 +132,33 @@ def test_a_write_that_meets_damage_says_what_to_do(lake, files, name):
     harm(files[kind])
     error = write_csv("upsert", lake / "t", "id,name 3,new", status=1).stderr
     assert "lakefs-mount check" in error
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".bitmaps"])
+def test_check_names_a_damaged_inline_object_and_nothing_copies_it(lake, suffix):
+    run_plain("create", lake / "t", lake.file(people(range(500))), "--key", "id")
+    old = stored(lake)
+    if suffix == ".parquet":
+        run_plain("append", lake / "t", lake.file(people([500])))
+    else:
+        write_csv("delete", lake / "t", "id 1 2", "--keys")
+    (damaged,) = stored(lake, suffix) - old
+    assert not damaged.path.exists()
+    run_plain("append", lake / "t", lake.file(people([501])))
+    sound = damaged.read_bytes()
+    flip_byte(damaged, 10 if suffix == ".parquet" else -2)
+
+    (fault,) = faults(lake)
+    assert (fault["file"], fault["versions"]) == (
+        str(damaged.relative_to(lake.dir)),
+        [{"first": 1, "last": 2}],
+    )
+    assert read_everything(lake.mount(binary=BINARY)) == {errno.EIO}
+    assert damaged.name in run_plain("compact", lake / "t", status=1).stderr
+
+    damaged.path.write_bytes(sound)  # as from a backup
+    run_plain("alter", lake / "t", "--set", "inline=false")
+    assert faults(lake, status=0) == []
 
 
 def test_check_explains_a_short_file_of_bitmaps(lake, files):

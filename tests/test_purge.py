@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, assert_reads_like, errno_of, run_plain, stored, write_csv
+from harness import BINARY, assert_reads_like, errno_of, keep_in_files, run_plain, stored, write_csv
 from samples import every_type
 from traces import SECRET, holders
 
@@ -111,10 +111,13 @@ def test_a_recorded_predicate(lake, args):
     assert "was done before" in run_plain(*args, "--txn-id", "once", cwd=lake.work).stderr
 
 
-def test_a_key_that_is_only_in_a_tombstone(lake):
+@pytest.mark.parametrize("holder", [".index", ".db"])
+def test_a_key_that_is_only_in_a_tombstone(lake, holder):
     write_csv("create", lake / "t", "id,ts a,1", "--key", "id", "--precombine", "ts")
+    if holder == ".index":
+        keep_in_files(lake)
     write_csv("delete", lake / "t", f"id,ts {SECRET},9 other,9", "--keys")
-    assert {path.suffix for path in holders(lake.dir)} == {".index"}
+    assert {path.suffix for path in holders(lake.dir)} == {holder}
     write_csv("purge", lake / "t", f"id {SECRET}", "--yes", "--keys")
     assert holders(lake.dir) == []
     assert "1 stale" in write_csv("upsert", lake / "t", "id,ts other,3").stdout

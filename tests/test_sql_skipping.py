@@ -5,7 +5,7 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, run
+from harness import BINARY, read_stored, run, stored
 from sql import refusal, results, rows, sql
 
 # In ascending order.
@@ -128,11 +128,11 @@ def test_what_is_not_needed_is_not_read(lake, key):
     )
     assert rows(lake, "SELECT count(*) FROM t WHERE p <> 'gone' AND id < 100") == [(78,)]
     assert here.name in refusal(lake, "UPDATE t SET name = 'x' WHERE p = 'here' AND id = 50")
-    assert gone.name in refusal(lake, "DELETE FROM t WHERE id = 50")
+    assert gone.name in refusal(lake, f"DELETE FROM t WHERE id = {2 * count}")
 
 
 def test_only_the_changed_rows_are_written(lake):
     sql(lake, "CREATE TABLE t AS SELECT range AS id, range % 2 AS n FROM range(10_000)")
-    before = set(lake.dir.glob("_data/*/*.parquet"))
+    before = stored(lake, ".parquet")
     sql(lake, "UPDATE t SET n = 1 WHERE id < 100; DELETE FROM t WHERE id >= 9000")
-    assert [pq.read_metadata(f).num_rows for f in set(lake.dir.glob("_data/*/*.parquet")) - before] == [50]
+    assert [read_stored(found).num_rows for found in stored(lake, ".parquet") - before] == [50]

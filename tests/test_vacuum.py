@@ -9,7 +9,17 @@ import subprocess
 
 import pyarrow.parquet as pq
 import pytest
-from harness import BINARY, errno_of, rows_of, run_plain, stored, wait_until, write_csv
+from harness import (
+    BINARY,
+    errno_of,
+    keep_in_files,
+    read_stored,
+    rows_of,
+    run_plain,
+    stored,
+    wait_until,
+    write_csv,
+)
 from samples import people
 
 
@@ -65,7 +75,7 @@ def test_a_slow_reader_finishes(lake, folder):
 
     mount.close()
     assert vacuum(lake)["kept"] == 1
-    assert not any("person 1" in pq.read_table(file)["name"].to_pylist() for file in stored(lake, ".parquet"))
+    assert not any("person 1" in read_stored(file)["name"].to_pylist() for file in stored(lake, ".parquet"))
 
 
 def test_a_dropped_table_stays_while_a_mount_may_read_it(lake):
@@ -82,6 +92,7 @@ def test_a_dropped_table_stays_while_a_mount_may_read_it(lake):
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_staged_files_stay_as_long_as_their_writer_lives(lake, is_killed):
     run_plain("create", lake / "t", lake.file(people([0])), "--key", "id")
+    keep_in_files(lake)
     run_plain("overwrite", lake / "t", lake.file(people([1])))
     before = stored(lake)
     (path,) = (lake / "_meta").glob("?" * 32 + ".lock")

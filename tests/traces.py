@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from inline import inline_objects
 
 # No other value in the tests starts like it, so an index block cannot keep a part of it as a shared prefix.
 SECRET = "zq7-forget-me-forget-me-forget-me"
@@ -23,6 +24,8 @@ def holds_secret(path):
     data = path.read_bytes()
     if SECRET in path.name or SECRET.encode() in data:
         return True
+    if path.name == "meta.db":
+        return any(map(holds_secret, inline_objects(path.parents[1])))
     if path.suffix == ".merged":
         data = data[:-8]  # its checksum
     return data.startswith(b"PAR1") and any(SECRET in repr(part) for part in decoded(data))

@@ -17,6 +17,7 @@ import (
 func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
 	for _, extension := range []string{".parquet", ".bitmaps", ".index"} {
 		lake := newLake(t)
+		lake.engine().Inlining = allFiles
 		must(lake.Create(t.Context(), "t", jsonInputs(newRows()...), CreateOptions{Key: []string{"id"}, Merge: MergeOnWrite}))
 		table := must(lake.Table(t.Context(), "t"))
 		must(table.DeleteKeys(t.Context(), jsonInputs(`{"id":0}`), DeleteOptions{}))
@@ -40,8 +41,8 @@ func TestDamageIsNotMergedOrTakenForAMissingKey(t *testing.T) {
 }
 
 // tendedTable has every kind of object and of entry: v2 has deleted the key 0 at ts 1, and v3 has been sorted.
-func tendedTable(t *testing.T) (*Table, *disk) {
-	d := faultsBase(t, CreateOptions{Key: []string{"id"}, Precombine: []string{"ts"}})
+func tendedTable(t *testing.T, where inlining) (*Table, *disk) {
+	d := faultsBase(t, CreateOptions{Key: []string{"id"}, Precombine: []string{"ts"}}, where)
 	table := must(lakeOn(t, t.TempDir(), d).Table(t.Context(), "t"))
 	must(table.Compact(t.Context(), CompactOptions{SortBy: []string{"ts"}}))
 	must(table.Upsert(t.Context(), rowsOfIDs(2, 2), UpsertOptions{}))
@@ -50,20 +51,29 @@ func tendedTable(t *testing.T) (*Table, *disk) {
 
 func TestCheckFindsEveryFlippedByte(t *testing.T) {
 	t.Parallel()
-	table, d := tendedTable(t)
-	stride := inFullOrShort(13, 211)
+	table, d := tendedTable(t, allInline)
+	stride, objects := inFullOrShort(13, 211), d.inlineObjects()
+	if len(objects) == 0 || len(objects) == d.count() {
+		t.Fatalf("%d of %d objects are inline; want some", len(objects), d.count())
+	}
 	for name, object := range d.objects {
-		for at := 0; at < len(object.data) && !object.isDeleted; at += min(stride, 1+len(object.data)/8) {
-			object.data[at] ^= 1 << (at % 8)
+		if !object.isDeleted {
+			objects[name] = object.data
+		}
+	}
+	for name, data := range objects {
+		for at := 0; at < len(data); at += min(stride, 1+len(data)/8) {
+			data[at] ^= 1 << (at % 8)
 			faults := must(table.Lake().Check(t.Context(), CheckOptions{})).Faults
 			if len(faults) != 1 || faults[0].File != path.Join(dataFolder, name) || len(faults[0].Versions)+len(faults[0].Changes) == 0 {
 				t.Fatalf("with byte %d of %s flipped, check finds %v", at, name, faults)
 			}
-			object.data[at] ^= 1 << (at % 8)
+			data[at] ^= 1 << (at % 8)
 		}
 	}
 	for key, value := range d.saved {
 		damaged := newDisk(d.objects, maps.Clone(d.saved))
+		damaged.inlining = allInline
 		must(0, damaged.meta.Update(t.Context(), func(tx kv.Tx) error { return tx.Put([]byte(key), append([]byte{value[0] ^ 2}, value[1:]...)) }))
 		if result := must(lakeOn(t, table.Lake().Dir(), damaged).Check(t.Context(), CheckOptions{})); len(result.Faults) == 0 {
 			t.Errorf("with the entry %q damaged, check finds nothing", key)
@@ -73,14 +83,16 @@ func TestCheckFindsEveryFlippedByte(t *testing.T) {
 
 func TestCheckFindsEveryLostEntryThatAVersionNeeds(t *testing.T) {
 	t.Parallel()
-	table, d := tendedTable(t)
+	table, d := tendedTable(t, allInline)
 	for key := range d.saved {
-		if !strings.ContainsAny(key[:1], "cslrfdi") {
+		if !strings.ContainsAny(key[:1], "cslrfdiO") {
 			continue
 		}
 		entries := maps.Clone(d.saved)
 		delete(entries, key)
-		lake := lakeOn(t, table.Lake().Dir(), newDisk(d.objects, entries))
+		damaged := newDisk(d.objects, entries)
+		damaged.inlining = allInline
+		lake := lakeOn(t, table.Lake().Dir(), damaged)
 		faults := must(lake.Check(t.Context(), CheckOptions{Repair: key[0] == 'f'})).Faults
 		// Without its list, a commit that only added whole files still has its changes.
 		if len(faults) == 0 && (key[0] != 'd' || !slices.Equal(describeLake(t, lake), describeLake(t, table.Lake()))) {
@@ -107,7 +119,7 @@ func TestRepairIndexesTheRowsAgain(t *testing.T) {
 			return d.change(false, func() { d.objects[runs[0].Object].data[1]++ })
 		},
 	} {
-		table, d := tendedTable(t)
+		table, d := tendedTable(t, allFiles)
 		newest, _, runs := storedVersion(t, table, "latest")
 		want := describeLake(t, table.Lake())
 		must(0, damage(table, d, newest, runs))

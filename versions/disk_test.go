@@ -37,10 +37,17 @@ type disk struct {
 	meta    simulatedMeta
 	saved   map[string][]byte // the metadata that is durable
 
+	inlining inlining // of the lakes on the disk
+
+	syncs syncs
+
 	fault         fault
 	steps, failAt int
 	afterChange   func() // called with the mutex
 }
+
+// syncs counts what a real disk would be waited for.
+type syncs struct{ files, folders, transactions int }
 
 type simulatedObject struct {
 	data                            []byte
@@ -48,7 +55,7 @@ type simulatedObject struct {
 }
 
 func newDisk(objects map[string]*simulatedObject, entries map[string][]byte) *disk {
-	d := &disk{objects: objects, saved: entries}
+	d := &disk{objects: objects, saved: entries, inlining: allFiles}
 	d.meta.disk = d
 	must(0, d.meta.Memory.Update(context.Background(), func(tx kv.Tx) (err error) {
 		for key, value := range entries {
@@ -71,7 +78,9 @@ func (d *disk) crash(isGentle bool) *disk {
 			objects[name] = &simulatedObject{data: data, isCommitted: true, isNamed: true}
 		}
 	}
-	return newDisk(objects, d.saved)
+	after := newDisk(objects, d.saved)
+	after.inlining = d.inlining
+	return after
 }
 
 // step does something unless it is to fail.
@@ -104,6 +113,7 @@ func (d *disk) Create(_ context.Context, name string, _ storage.WriteOptions) (s
 
 func (d *disk) Sync(_ context.Context, folder string) error {
 	return d.change(false, func() {
+		d.syncs.folders++
 		for name, o := range d.objects {
 			if o.isNamed = o.isNamed || path.Dir(name) == folder; o.isDeleted && path.Dir(name) == folder {
 				delete(d.objects, name)
@@ -118,6 +128,20 @@ func (d *disk) Delete(_ context.Context, name string) error {
 			o.isDeleted = true
 		}
 	})
+}
+
+// Rename gives the new name to a file of its own, so that a crash before the next Sync leaves neither name or the old one.
+func (d *disk) Rename(_ context.Context, from, to string) error {
+	return d.change(false, func() {
+		moved := *d.objects[from]
+		moved.isNamed = false
+		d.objects[to], d.objects[from].isDeleted = &moved, true
+	})
+}
+
+func (d *disk) Stat(ctx context.Context, name string) (storage.Info, error) {
+	size, err := storage.SizeOf(ctx, d, name)
+	return storage.Info{Size: size}, err
 }
 
 func (d *disk) Open(_ context.Context, name string) (object storage.Object, err error) {
@@ -165,12 +189,26 @@ func (d *disk) state() (sum uint64) {
 	return sum
 }
 
-func (d *disk) count() (objects int) {
-	for _, o := range d.objects {
+// count returns the number of objects. One that is both a file and inline counts once.
+func (d *disk) count() int {
+	names := d.inlineObjects()
+	for name, o := range d.objects {
 		if !o.isDeleted {
-			objects++
+			names[name] = nil
 		}
 	}
+	return len(names)
+}
+
+// inlineObjects returns the bytes of the inline objects by their names. Changing them damages the objects.
+func (d *disk) inlineObjects() map[string][]byte {
+	objects := map[string][]byte{}
+	must(0, d.meta.Memory.View(context.Background(), func(tx kv.Tx) error {
+		return tx.Scan([]byte("O"), []byte("P"), func(key, value []byte) error {
+			objects[string(key[1:])] = value
+			return nil
+		})
+	}))
 	return objects
 }
 
@@ -192,7 +230,7 @@ func (w simulatedWriter) Write(data []byte) (int, error) {
 }
 
 func (w simulatedWriter) Commit() error {
-	return w.disk.change(true, func() { w.object.isCommitted = true })
+	return w.disk.change(true, func() { w.object.isCommitted, w.disk.syncs.files = true, w.disk.syncs.files+1 })
 }
 func (simulatedWriter) Abort() {}
 
@@ -228,7 +266,7 @@ func (m *simulatedMeta) Update(ctx context.Context, fn func(kv.Tx) error) error 
 	}
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.fault == doubt {
+	if d.syncs.transactions++; d.fault == doubt {
 		if d.steps++; d.steps == d.failAt {
 			return kv.ErrInDoubt
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -43,8 +45,9 @@ func forever() VacuumOptions { return VacuumOptions{Retain: new(time.Hour)} }
 func atOnce() VacuumOptions  { return VacuumOptions{Retain: new(time.Duration(0))} }
 
 // faultsBase has a table "t" with the ids 1 to 6 after a delete, and a tag. The next file in a partition starts an auto-compaction. "gone" has been dropped.
-func faultsBase(t *testing.T, options CreateOptions) *disk {
+func faultsBase(t *testing.T, options CreateOptions, where inlining) *disk {
 	d, ctx := newDisk(map[string]*simulatedObject{}, nil), t.Context()
+	d.inlining = where
 	lake := lakeOn(t, t.TempDir(), d)
 	options.Schema, options.PartitionBy = must(schema.Parse("id int, p int, ts int")), []string{"p"}
 	must(lake.Create(ctx, "gone", rowsOfIDs(1, 9), options))
@@ -60,6 +63,12 @@ func faultsBase(t *testing.T, options CreateOptions) *disk {
 func lakeOn(t *testing.T, dir string, d *disk) *Lake {
 	lake := must(OpenOrNew(dir))
 	lake.engine().Store, lake.engine().DB = d, meta.New(&d.meta)
+	if d.inlining != allFiles {
+		lake.engine().UseFiles(d)
+		// Rows go into the metadata only if its file is private enough.
+		must(0, errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(dir, metaFile)), 0o700), os.WriteFile(filepath.Join(dir, metaFile), nil, 0o600)))
+	}
+	lake.engine().Inlining = d.inlining
 	lake.engine().Sizes.GroupRows, lake.engine().AutoCompaction.Files = 3, 3
 	t.Cleanup(func() { endListings(lake) })
 	return lake
@@ -272,12 +281,20 @@ func (r *trial) failEachStep(f fault) {
 
 func TestEveryStepOfEveryOperationFails(t *testing.T) {
 	key := []string{"id"}
-	for kind, options := range map[string]CreateOptions{
-		"no key": {}, "on read": {Key: key, Precombine: []string{"ts"}}, "on write": {Key: key, Precombine: []string{"ts"}, Merge: MergeOnWrite},
+	onRead := CreateOptions{Key: key, Precombine: []string{"ts"}}
+	for kind, table := range map[string]struct {
+		options CreateOptions
+		where   inlining
+	}{
+		"no key": {where: allFiles}, "on read": {onRead, allFiles}, "on write": {CreateOptions{Key: key, Precombine: []string{"ts"}, Merge: MergeOnWrite}, allFiles},
+		"inline": {onRead, tinyInlining},
 	} {
-		base := faultsBase(t, options)
+		base := faultsBase(t, table.options, table.where)
+		if isInline := len(base.inlineObjects()) > 0; isInline != (table.where != allFiles) {
+			t.Fatalf("%s: the lake has %d inline objects", kind, len(base.inlineObjects()))
+		}
 		for _, op := range operations {
-			if op.keyed && options.Key == nil || testing.Short() && kind != "on read" {
+			if op.keyed && table.options.Key == nil || testing.Short() && kind != "on read" && kind != "inline" {
 				continue
 			}
 			t.Run(kind+"/"+op.name, func(t *testing.T) {

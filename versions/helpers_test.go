@@ -22,7 +22,16 @@ import (
 )
 
 // The tests name their variables lake, which hides the package.
-const dataFolder, tombstonesOption = lake.DataFolder, lake.TombstonesOption
+const dataFolder, metaFile, tombstonesOption = lake.DataFolder, lake.MetaFile, lake.TombstonesOption
+
+type inlining = lake.Inlining
+
+var (
+	allFiles  = inlining{Batch: 1}
+	allInline = inlining{CommitBytes: 1 << 20, LakeBytes: 1 << 30, Batch: 64}
+	// With tinyInlining, some commits of a few rows are too large to be inline, and most write out older objects.
+	tinyInlining = inlining{CommitBytes: 2500, LakeBytes: 1000, Batch: 2}
+)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -54,6 +63,7 @@ func joinLake(t *testing.T, options InitOptions) *Lake {
 }
 
 // eachSeed runs a model test on a local lake for each of some seeds, and on a shared one, which is far slower, for one of them.
+// The seeds take turns in how many objects are inline.
 func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64, lake *Lake)) {
 	for seed := range seeds {
 		kinds := map[string]func(*testing.T) *Lake{"seed ": newLake}
@@ -63,7 +73,9 @@ func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64, l
 		for name, newLake := range kinds {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
 				t.Parallel()
-				test(t, seed, newLake(t))
+				lake := newLake(t)
+				lake.engine().Inlining = []inlining{tinyInlining, allInline, allFiles}[seed%3]
+				test(t, seed, lake)
 			})
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"lakefs-mount/internal/column/convert"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
 )
 
@@ -236,7 +235,7 @@ func (r *evolvingRun) vacuum() {
 		maps.DeleteFunc(v.tombstones, func(string, record) bool { return r.expiresTombstones })
 	}
 	r.listed.check(r.T, lake)
-	if needed, stored := expectSound(r.T, lake).Files, must(storage.Names(r.Context(), lake.engine().Store, r.table.ID())); needed != len(stored) {
+	if needed, stored := expectSound(r.T, lake).Files, must(lake.engine().ObjectNames(r.Context(), r.table.ID())); needed != len(stored) {
 		r.Fatalf("vacuum leaves %d files, of which %d are needed", len(stored), needed)
 	}
 }

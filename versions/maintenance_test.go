@@ -15,7 +15,7 @@ func TestARestoreGetsPastDamageToTheNewestVersion(t *testing.T) {
 	for _, object := range []func(manifest.File) string{
 		func(f manifest.File) string { return f.Object }, func(f manifest.File) string { return f.Bitmap.Object }, func(f manifest.File) string { return f.Lineage.Object },
 	} {
-		table, d := tendedTable(t)
+		table, d := tendedTable(t, allFiles)
 		_, files, _ := storedVersion(t, table, "latest")
 		must(0, d.Delete(t.Context(), object(files[slices.IndexFunc(files, func(f manifest.File) bool { return f.Bitmap != nil })])))
 		must(table.Restore(t.Context(), "first", WriteOptions{}))
@@ -27,7 +27,7 @@ func TestARestoreGetsPastDamageToTheNewestVersion(t *testing.T) {
 }
 
 func TestAPredicateSelectsTombstonesThatHaveNoRow(t *testing.T) {
-	table, _ := tendedTable(t)
+	table, _ := tendedTable(t, allInline)
 	must(table.DeleteKeys(t.Context(), rowsOfIDs(5, 8, 9), DeleteOptions{}))
 	must(purgeWhere(t.Context(), table, where(func(row string) bool { return row == `{"id":8,"p":null,"ts":5}` }), WriteOptions{}))
 	if result := must(table.Upsert(t.Context(), rowsOfIDs(1, 8, 9), UpsertOptions{})); result.Inserted != 1 || result.Stale != 1 {

@@ -30,7 +30,7 @@ def run(setting: Setting) -> None:
         trials = {start: start.trial(copies[start], command(verb, file), rows, short) for start in starts}
         table.append([label, *take_turns(trials, setting.rounds(short)).values()])
         added = (bytes_in(copies[start] / "_data") - bytes_in(start.folder / "_data") for start in starts)
-        table.append(["... adds", *map(size, added)])
+        table.append(["... adds to _data", *map(size, added)])
 
     measure("1% upsert", loaded, "upsert", rides.one_percent, rides.upserted(rides.one_percent))
     twice = rides.file("twice.parquet", rides.query(ids(0, 2 * rides.rows, revision="1")))

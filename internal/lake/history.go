@@ -173,6 +173,7 @@ const (
 	OpPurge     = "purge"
 	OpAttach    = "attach"
 	OpImport    = "import"
+	OpRepair    = "repair" // makes no version
 )
 
 // VerifiedManifest returns the manifest entries of a version. A lost entry has no checksum

@@ -53,10 +53,12 @@ type Lake struct {
 	Sizes          FileSizes
 	SortSizes      spill.Sizes
 	AutoCompaction AutoCompaction
+	Inlining       Inlining
 	TimedLeases    lease.Timed
 	PendingLeases  *lease.Holder // if set, it holds the leases of all pending objects, even after their writes end
 
-	isClosed atomic.Bool
+	hasInline bool // the metadata may hold objects
+	isClosed  atomic.Bool
 
 	CacheFiles atomic.Pointer[cache.Cache]
 
@@ -92,7 +94,7 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: defaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: defaultAutoCompaction}
+	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: defaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: defaultAutoCompaction, Inlining: defaultInlining}
 	l.TimedLeases.Term = lease.Term
 	stored, err := l.readSettings()
 	if err != nil {

@@ -21,13 +21,14 @@ const (
 	MergeOption       = "merge"
 	fileSizeOption    = "target-file-size"
 	AutoCompactOption = "auto-compact"
+	InlineOption      = "inline"
 	RetainOption      = "retain"
 	TombstonesOption  = "tombstone-retain"
 )
 
 // OptionNames returns the names of the options that a table can have.
 func OptionNames() []string {
-	return append([]string{MergeOption, fileSizeOption, AutoCompactOption, RetainOption, TombstonesOption}, TextOptionNames...)
+	return append([]string{MergeOption, fileSizeOption, AutoCompactOption, InlineOption, RetainOption, TombstonesOption}, TextOptionNames...)
 }
 
 // DefaultRetention is how long vacuum keeps the versions of a table that has no option "retain".
@@ -63,7 +64,7 @@ func CheckOption(name, value string) (err error) {
 		}
 	case name == fileSizeOption:
 		_, err = parseFileSize(value)
-	case name == AutoCompactOption:
+	case name == AutoCompactOption || name == InlineOption:
 		if value != "true" && value != "false" {
 			err = fmt.Errorf("%s takes true or false, not %q", name, value)
 		}

@@ -27,7 +27,9 @@ const markFolder = "_lake"
 func (l *Lake) useSettings(s Settings) (err error) {
 	l.Settings = s
 	if l.Store, err = l.storeAt(s.Data); s.HasServers() {
-		l.Store = markedStore{l.Store, l}
+		l.Store, l.hasInline = markedStore{l.Store, l}, false
+	} else {
+		l.UseFiles(l.Store)
 	}
 	if err != nil || !s.IsShared() {
 		return err

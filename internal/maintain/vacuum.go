@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/maintain/purge"
@@ -68,11 +69,21 @@ func runVacuum[T any](ctx context.Context, l *lake.Lake, options VacuumOptions, 
 		}
 		defer s.DB.SetReserve(true)
 		_ = localfs.RemoveAbandonedSpills(l.ScratchDir()) // only a purge must know of a failure, and it tries again
+		if s.HasFreedInline {
+			v.scrub(ctx)
+		}
 		if err = cmp.Or(err, purge.FinishInterrupted(ctx, s)); err != nil && v.hasRemoved {
 			err = lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
 		}
 		return result, err
 	})
+}
+
+// scrub rewrites the metadata, so that deleted inline objects are as gone as deleted files. A failure takes nothing from the vacuum's work.
+func (v *vacuum) scrub(ctx context.Context) {
+	if err := v.DB.Scrub(ctx); err != nil {
+		base.Notifier(v.options.Notice).Printf("%s could not be written again, so its free pages may hold vacuumed rows until commits reuse them: %v", lake.MetaFile, err)
+	}
 }
 
 // VacuumTable removes the versions that are no longer retained, and deletes unneeded files. versions.Table.Vacuum has the contract.

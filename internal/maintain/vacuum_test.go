@@ -11,7 +11,6 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/maintain"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
@@ -60,7 +59,7 @@ func TestVacuumDeletesNothingIfAManifestEntryIsLost(t *testing.T) {
 	must(0, table.Lake.Update(t.Context(), func(tx *meta.Tx) error {
 		return errors.Join(tx.DeleteManifestEntry(table.ID, must(tx.Manifest(must(table.Entry(tx)), 0))[0]), tx.DeleteChanges(table.ID, 0))
 	}))
-	if _, err := maintain.Vacuum(t.Context(), table.Lake, atOnce()); !errors.Is(err, lake.ErrDamaged) || len(must(storage.Names(t.Context(), table.Lake.Store, table.ID))) != 2 {
+	if _, err := maintain.Vacuum(t.Context(), table.Lake, atOnce()); !errors.Is(err, lake.ErrDamaged) || len(must(table.Lake.ObjectNames(t.Context(), table.ID))) != 2 {
 		t.Errorf("vacuum gives %v", err)
 	}
 }

@@ -34,6 +34,7 @@ func newTable(t testing.TB, columns string) *writetest.Table {
 
 func TestExportFindsDamageAndLeavesNothing(t *testing.T) {
 	table, out := newTable(t, "id int"), t.TempDir()
+	table.Lake.Inlining.CommitBytes = 0 // the test damages a file
 	table.Do(write.Append{Inputs: writetest.JSON(`{"id":1}`)})
 	stored := must(filepath.Glob(filepath.Join(table.Lake.Dir, lake.DataFolder, "*", "*")))[0]
 	data := must(os.ReadFile(stored))

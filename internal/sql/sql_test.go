@@ -3,6 +3,7 @@
 package sql
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -137,9 +138,18 @@ func TestAFileTakesTheTypesOfItsTable(t *testing.T) {
 	c.expect("SELECT name FROM t WHERE id = 4", `"1.50"`)
 }
 
+// keepRowsInFiles makes _data more private than the metadata, so that small commits write files too.
+func (c console) keepRowsInFiles() {
+	if err := errors.Join(os.Chmod(filepath.Join(c.dir, lake.MetaFile), 0o644), os.Chmod(filepath.Join(c.dir, lake.DataFolder), 0o700)); err != nil {
+		panic(err)
+	}
+}
+
 // The first partition's file is removed, so only a statement that prunes it can succeed.
 func TestFiltersPrunePartitions(t *testing.T) {
-	c := newConsole(t, "CREATE TABLE t (p int64, n int64) PARTITIONED BY (p)", "INSERT INTO t VALUES (1, 10)")
+	c := newConsole(t, "CREATE TABLE t (p int64, n int64) PARTITIONED BY (p)")
+	c.keepRowsInFiles()
+	c.must("INSERT INTO t VALUES (1, 10)")
 	first, err := fs.Glob(os.DirFS(c.dir), "_data/*/*.parquet")
 	if err != nil || len(first) != 1 {
 		t.Fatalf("the data files are %q, %v", first, err)

@@ -47,3 +47,9 @@ type Versioned interface {
 	// A dry run only counts them. An error starts with the root's URL, and says how to allow the erasure.
 	EraseOldVersions(ctx context.Context, isErased func(name string) bool, dryRun bool) (count int, err error)
 }
+
+// Renamer is a backend that can give a file another name in one step.
+type Renamer interface {
+	// Rename moves a file within its folder. The new name is durable after Sync.
+	Rename(ctx context.Context, from, to string) error
+}

@@ -50,6 +50,9 @@ func NewPending(ctx context.Context, store Store, folder string) *Pending {
 	return p
 }
 
+// Unwrap is for As.
+func (p *Pending) Unwrap() Backend { return p.Store }
+
 type pendingWriter struct {
 	Writer
 	pending    *Pending
@@ -72,9 +75,14 @@ func (w *pendingWriter) Commit() error {
 
 func (w *pendingWriter) Abort() { w.end.Do(w.Writer.Abort) }
 
+// NewName returns a random name that the write's lease protects.
+func (p *Pending) NewName(extension string) string {
+	return path.Join(p.folder, p.prefix+randomName()[prefixLength:]+"."+extension)
+}
+
 // New starts an object under a random name. Keep or Discard aborts the writer if the caller has not ended it.
 func (p *Pending) New(ctx context.Context, extension string) (name string, _ Writer, err error) {
-	name = path.Join(p.folder, p.prefix+randomName()[prefixLength:]+"."+extension)
+	name = p.NewName(extension)
 	w := &pendingWriter{pending: p}
 	if w.Writer, err = p.Create(p.ctx, name, WriteOptions{}); err != nil {
 		_ = p.Delete(CleanupContext(ctx), name) // it may exist all the same
@@ -187,6 +195,9 @@ type Overlay struct {
 	Real Store
 }
 
+// Unwrap is for As. It returns the store whose objects the dry run reads.
+func (o Overlay) Unwrap() Backend { return o.Real }
+
 // Open implements Store.
 func (o Overlay) Open(ctx context.Context, name string) (Object, error) {
 	object, err := o.Store.Open(ctx, name)
@@ -198,6 +209,9 @@ func (o Overlay) Open(ctx context.Context, name string) (Object, error) {
 
 // Discard is a store for a dry run that reads nothing back. It reads its Store, and drops all changes.
 type Discard struct{ Store }
+
+// Unwrap is for As.
+func (d Discard) Unwrap() Backend { return d.Store }
 
 type discardWriter struct{ io.Writer }
 

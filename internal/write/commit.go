@@ -16,6 +16,7 @@ import (
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage/inline"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
@@ -29,6 +30,9 @@ func (t *Txn) Commit(ctx context.Context, needs Needs, effectOn func(Head) (Effe
 		return t.Repeat(ctx, *h.Repeats)
 	}
 	e, err := effectOn(h)
+	if err == nil {
+		err = t.writeOut(ctx, h, e)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -47,7 +51,7 @@ func (t *Txn) Commit(ctx context.Context, needs Needs, effectOn func(Head) (Effe
 		if c = newChange(s, e, record, tx.Now(), t.newEntry != nil); t.Options.DryRun {
 			return nil
 		}
-		return c.save(tx)
+		return c.save(tx, t.inlineObjects())
 	})
 	if errors.Is(err, kv.ErrInDoubt) {
 		err = t.resolveDoubt(context.WithoutCancel(ctx), c.commit, err)
@@ -140,7 +144,7 @@ func newChange(s State, e Effect, record meta.Commit, now time.Time, creates boo
 	return c
 }
 
-func (c *change) save(tx *meta.Tx) error {
+func (c *change) save(tx *meta.Tx, objects []inline.Object) error {
 	id, putTable := c.entry.ID, tx.PutTable
 	if c.commit.TxnID != "" {
 		if err := putTransaction(tx, id, c.commit); err != nil {
@@ -181,7 +185,7 @@ func (c *change) save(tx *meta.Tx) error {
 			c.entry.LastRun = run.Number
 		}
 	}
-	return errors.Join(tx.PutChanges(id, c.commit.Version, c.Changes), tx.PutCommit(id, c.commit), putTable(c.entry))
+	return errors.Join(tx.PutInline(objects), tx.PutChanges(id, c.commit.Version, c.Changes), tx.PutCommit(id, c.commit), putTable(c.entry))
 }
 
 // notice tells the user of changes to the schema that they did not ask for.

@@ -11,7 +11,6 @@ import (
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/schema"
@@ -107,7 +106,7 @@ func TestAWriteThatIsOvertakenTwiceKeepsTheLock(t *testing.T) {
 	})
 	table.Do(write.Append{Inputs: jsonRows(`{"id":1}`)})
 	table.Expect("t/latest", `{"id":1,"a":null,"b":null}`)
-	if objects := must(storage.Names(t.Context(), table.Lake.Store, table.ID)); len(objects) != 1 {
+	if objects := must(table.Lake.ObjectNames(t.Context(), table.ID)); len(objects) != 1 {
 		t.Errorf("the write leaves %q", objects)
 	}
 }

@@ -81,6 +81,8 @@ type Head struct {
 	Runs     []meta.StackedRun // the key index, newest first
 	Files    []manifest.Entry  // only with AllFiles
 	Revision *edit.Revision    // collects what the write does to the rows
+
+	inlineBytes int64 // of the whole lake
 }
 
 // Needs says whether an operation needs the list of the table's files, whose cost follows the size of the table.
@@ -104,6 +106,9 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 		}
 		if t.Options.DryRun && h.Entry.Head >= 0 { // a dry run has no lock, so the version may not stay the newest
 			err = l.Lease(ctx, tx, h.Entry, manifest.SpanOf(h.Entry.Head))
+		}
+		if err == nil {
+			h.inlineBytes, err = l.InlineBytes(tx)
 		}
 		if err == nil && len(h.Definition.Key) > 0 {
 			h.Runs, err = tx.Runs(h.Entry.ID, h.Commit)

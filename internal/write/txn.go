@@ -11,6 +11,7 @@ import (
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/internal/storage/inline"
 	"lakefs-mount/internal/storage/local"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
@@ -35,7 +36,8 @@ type Txn struct {
 	byName         bool        // the write depends on the table's name, as a drop or a SQL statement does, so a concurrent rename fails it
 	locksFirst     bool        // Run takes the lock before it reads the table
 	allowsAttached bool
-	script         string // see InScript
+	script         string         // see InScript
+	buffer         *inline.Buffer // under Pending, unless the objects must be files
 	dryRunDir      string
 	preview        *Preview // of a dry run that has read input
 	unlock         func()   // set while the write holds the table's lock
@@ -152,7 +154,7 @@ func (t *Txn) startPending(ctx context.Context) error {
 		t.dryRunIn(ctx, storage.Discard{Store: l.Store}, os.TempDir())
 		return nil
 	}
-	t.Pending, t.ScratchDir = storage.NewPending(ctx, l.Store, t.Start.Entry.StorageID), l.ScratchDir()
+	t.Pending, t.ScratchDir = storage.NewPending(ctx, t.pendingStore(), t.Start.Entry.StorageID), l.ScratchDir()
 	if err := l.CheckOwnerOnce(ctx); err != nil {
 		return err
 	}

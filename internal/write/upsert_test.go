@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 	"lakefs-mount/meta"
@@ -25,7 +24,7 @@ func TestASmallUpsertReadsNoRowsAndWritesLittle(t *testing.T) {
 	table.Do(write.Delete{Inputs: csvRows(1, rows, 2, 0)}) // its bitmap takes 16 KiB
 	store := table.Lake.Store
 	storedBytes := func() (total int64) {
-		for _, name := range must(storage.Names(t.Context(), store, table.ID)) {
+		for _, name := range must(table.Lake.ObjectNames(t.Context(), table.ID)) {
 			object := must(store.Open(t.Context(), name))
 			total += object.Size()
 			_ = object.Close()

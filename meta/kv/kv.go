@@ -61,6 +61,17 @@ type Tx interface {
 	Format() int
 }
 
+type nestedKey struct{}
+
+// MaybeNested returns a context for a brief View whose caller may be inside another View. Such a View must not wait
+// for a writer, who would be waiting for the outer View.
+func MaybeNested(ctx context.Context) context.Context {
+	return context.WithValue(ctx, nestedKey{}, true)
+}
+
+// IsMaybeNested reports whether a context comes from MaybeNested.
+func IsMaybeNested(ctx context.Context) bool { return ctx.Value(nestedKey{}) != nil }
+
 // fence identifies a lock or a set of leases in a store that revokes them when their holder's machine goes silent.
 type fence struct {
 	store  Store

@@ -62,15 +62,17 @@ class Loop:
             rng.shuffle(names)
             names.sort(key=lambda name: -left[name])  # so that all victims end at about the same time
             if names:
-                self.use_lake(rng, names[:ATTEMPTS_PER_LAKE], keyed, merge)
+                self.use_lake(rng, names[:ATTEMPTS_PER_LAKE], keyed, merge, is_inline=number % 3 != 1)
 
-    def use_lake(self, rng: Random, names: list[str], keyed: bool, merge: str) -> None:
+    def use_lake(self, rng: Random, names: list[str], keyed: bool, merge: str, is_inline: bool) -> None:
         self.victim = ""
         folder = self.work / "current"
         folder.mkdir()
         partitions = rng.choice([[], ["--partition-by", "part"]])
         w = Writes(rng, folder / "lake", "t", keyed, "--merge", merge, *partitions)
         w.table.tag("first", 0)
+        if not is_inline:
+            w.table.commit(w.option("inline=false"))
         for name in names:
             self.victim = name
             outcome = VICTIMS[name](w, self.killers[name])

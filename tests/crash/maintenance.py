@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from inline import inline_objects
 
 from .mounts import mounted
 from .process import BINARY, Command, Killer, Outcome, ask, expect, run
@@ -73,7 +74,8 @@ def holders(lake: Path, value: str) -> list[Path]:
             return False
         return value in str(pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False).to_pydict())
 
-    return [path for path in lake.rglob("*") if path.is_file() and holds(path.read_bytes())]
+    files = [path for path in lake.rglob("*") if path.is_file() and holds(path.read_bytes())]
+    return files + [found.path for found in inline_objects(lake) if holds(found.read_bytes())]
 
 
 def purge(w: Writes, killer: Killer) -> Outcome:

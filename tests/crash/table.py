@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from inline import inline_objects
+
 from .process import Command, Ending, Fault, ask, expect, run
 
 Row = dict[str, int | str | None]
@@ -117,5 +119,6 @@ class Table:
         report = ask("check", self.lake)
         counts = report["tables"], report["versions"]
         expect(counts == (1, len(self.kept)), f"{self.lake} should keep only {sorted(self.kept)}: {report}")
-        stored = sum(path.is_file() for path in (self.lake / "_data").rglob("*"))
+        files = {path for path in (self.lake / "_data").rglob("*") if path.is_file()}
+        stored = len(files | {found.path for found in inline_objects(self.lake)})
         expect(stored == report["files"], f"{self.lake} stores {stored} files, and needs {report['files']}")

@@ -68,7 +68,7 @@ func (c *checker) repair(ctx context.Context, entry meta.Table, faults []Fault) 
 	if err != nil || !needs(rebuildIndex) {
 		return err
 	}
-	txn := write.NewTxn(c.Lake.TableOf(entry), "repair", write.Options{Notice: c.options.Notice})
+	txn := write.NewTxn(c.Lake.TableOf(entry), lake.OpRepair, write.Options{Notice: c.options.Notice})
 	_, err = txn.Run(ctx, func(ctx context.Context) (write.Result, error) { return write.Result{}, repairIndex(ctx, txn, faults) })
 	return err
 }

@@ -28,6 +28,8 @@ type Session struct {
 	DB   *meta.DB
 	// ReadOnly means that the lock is shared, and that the session only counts what it would delete.
 	ReadOnly bool
+	// HasFreedInline means that the session has deleted inline objects, whose bytes stay in the metadata's free pages until a Scrub.
+	HasFreedInline bool
 }
 
 // Hold calls work under the maintenance lock. work's context reads the stored objects themselves, not their copies in the cache.
@@ -55,7 +57,7 @@ func Hold[T any](ctx context.Context, l *lake.Lake, readOnly bool, work func(con
 		return result, err
 	}
 	defer unlock()
-	return work(ctx, &Session{l, db, readOnly})
+	return work(ctx, &Session{Lake: l, DB: db, ReadOnly: readOnly})
 }
 
 // Freed counts the objects that were deleted.
@@ -140,7 +142,7 @@ func (s *Session) mayExist(ctx context.Context, id string) bool {
 // finishedObjects lists a table's objects, leaving out the pending objects of running writes. A scan of
 // the metadata that starts afterwards finds every listed object that any version will ever need.
 func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, error) {
-	names, err := storage.Names(ctx, s.Lake.Store, id)
+	names, err := s.Lake.ObjectNames(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +153,7 @@ func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, err
 	}), err
 }
 
-// delete durably deletes some objects of a table, except for the orphans written after a cutoff, and adds them to freed.
+// delete durably deletes some objects of a table, given in order, except for the orphans written after a cutoff, and adds them to freed.
 func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff time.Time, freed *Freed) error {
 	const atOnce = 8 // on S3, each takes two round trips
 	store := s.Lake.Store
@@ -160,6 +162,15 @@ func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff ti
 		return err
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return spared[name] })
+	if len(names) == 0 {
+		freed.Spared += len(spared)
+		return ctx.Err()
+	}
+	folder := path.Dir(names[0])
+	inline, err := s.Lake.InlineNames(ctx, folder) // before the files go, in case a commit is writing some out
+	if err != nil {
+		return err
+	}
 	var files, bytes atomic.Int64
 	err = base.Parallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {
 		size, _ := storage.SizeOf(ctx, store, names[i]) // it is only for the report
@@ -170,10 +181,21 @@ func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff ti
 		return store.Delete(ctx, names[i])
 	})
 	freed.Files, freed.Bytes, freed.Spared = freed.Files+int(files.Load()), freed.Bytes+bytes.Load(), freed.Spared+len(spared)
-	if err = cmp.Or(err, ctx.Err()); err != nil || s.ReadOnly || len(names) == 0 {
+	if err = cmp.Or(err, ctx.Err()); err != nil || s.ReadOnly {
 		return err
 	}
-	if err := store.Sync(ctx, path.Dir(names[0])); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object
+	// The files went first, since on a full disk a transaction needs their room.
+	inline = slices.DeleteFunc(inline, func(name string) bool {
+		_, isListed := slices.BinarySearch(names, name)
+		return !isListed
+	})
+	for batch := range slices.Chunk(inline, s.Lake.Inlining.Batch) {
+		if err := s.Lake.DeleteInline(ctx, batch); err != nil {
+			return err
+		}
+		s.HasFreedInline = true
+	}
+	if err := store.Sync(ctx, folder); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object
 		return err
 	}
 	return nil

@@ -126,6 +126,11 @@ func (s Store) Sync(_ context.Context, folder string) error {
 	return errors.Join(localfs.SyncFolder(s.Locate(folder)), localfs.SyncFolder(string(s)))
 }
 
+// Rename implements storage.Renamer.
+func (s Store) Rename(_ context.Context, from, to string) error {
+	return os.Rename(s.Locate(from), s.Locate(to))
+}
+
 // Delete implements storage.Backend. A folder below the root is removed with its last file.
 func (s Store) Delete(_ context.Context, name string) error {
 	if err := localfs.IgnoreMissing(os.Remove(s.Locate(name))); err != nil {

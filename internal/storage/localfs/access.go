@@ -92,6 +92,36 @@ func (a Access) Apply(file *os.File) {
 	}
 }
 
+// hasACL reports whether a file's mode fails to say who is let in.
+func hasACL(path string) bool {
+	size, _ := unix.Getxattr(path, "system.posix_acl_access", nil)
+	return size > 0
+}
+
+// IsAsPrivate reports whether bytes are as private in a file of the lake as in a new file in the last of some nested folders.
+// The folders must also be on the file's disk, and not be links. They need not exist yet. In doubt, the answer is false.
+func (l Lake) IsAsPrivate(file string, folders ...string) bool {
+	limit, _, err := l.Access()
+	file = filepath.Join(string(l), file)
+	info, fileErr := os.Lstat(file)
+	if err != nil || fileErr != nil || !info.Mode().IsRegular() || hasACL(file) {
+		return false
+	}
+	for _, name := range folders {
+		path := filepath.Join(string(l), name)
+		folder, err := os.Lstat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil || !folder.IsDir() || folder.Sys().(*syscall.Stat_t).Dev != info.Sys().(*syscall.Stat_t).Dev || hasACL(path) {
+			return false
+		}
+		limit = limit.in(folder)
+	}
+	has := accessOf(info)
+	isOwnerLetIn := has.uid == limit.uid || limit.mode&otherBits != 0 || has.gid == limit.gid && limit.mode&groupBits != 0
+	return isOwnerLetIn && has.within(limit).mode&readBits == has.mode&readBits
+}
+
 // Confine makes the folder dest no more open than the lake, nor than any of the named entries of the lake.
 // A new dest gets that access, with the lake's owner and group. An existing dest only loses permissions.
 func (l Lake) Confine(dest string, entries ...string) error {
@@ -110,8 +140,8 @@ func (l Lake) Confine(dest string, entries ...string) error {
 		if limit = limit.within(granted(info)); name == "." {
 			limit = limit.within(accessOf(info))
 		}
-		if size, _ := unix.Getxattr(path, "system.posix_acl_access", nil); size > 0 {
-			limit.mode &= PrivateFolder // with an ACL, the mode does not say who is let in
+		if hasACL(path) {
+			limit.mode &= PrivateFolder
 		}
 	}
 	if err := os.MkdirAll(filepath.Dir(dest), 0o777); err != nil {

@@ -77,6 +77,11 @@ func (l RWLock) Acquire(ctx context.Context, exclusive bool) (release func(), er
 	return l.lockFile(ctx, l.Path, LockShared)
 }
 
+// Join takes the lock in shared mode, ahead of any writer that is waiting for it.
+func (l RWLock) Join(ctx context.Context) (release func(), err error) {
+	return l.lockFile(ctx, l.Path, LockShared)
+}
+
 func (l RWLock) lockFile(ctx context.Context, path string, mode LockMode) (release func(), err error) {
 	fd, err := openToLock(path)
 	if errors.Is(err, unix.ENOENT) {

@@ -209,6 +209,7 @@ func Watch(l *lake.Lake, opens func(name string)) {
 // Overtake runs the next of some actions each time that a write starts an object, unless an action itself does.
 func Overtake(l *lake.Lake, actions ...func()) {
 	var acting atomic.Bool
+	l.Inlining.CommitBytes = 0 // so that the store sees each object
 	l.Store = hookedStore{l.Store, func(string) {
 		if acting.CompareAndSwap(false, true) {
 			if len(actions) > 0 {
