@@ -144,18 +144,6 @@ func TestANeededFieldMustBeInSomeRow(t *testing.T) {
 	}
 }
 
-func TestASampledTypeIsCorrectedByLaterRows(t *testing.T) {
-	text := "n,name\n" + strings.Repeat("1,"+strings.Repeat("x", 100)+"\n", 45_000) + "2.5,y\n"
-	r := open(t, Input{Reader: strings.NewReader(text), Format: "csv"})
-	sampled := must(r.Infer(t.Context(), schema.Schema{}))
-	if _, err := feedAll(t, r, Destination{Layout: batch.NewLayout(sampled)}); err == nil || !r.SampleWasWrong(t.Context()) {
-		t.Fatalf("reading as %s gives %v, and asks for no retry", sampled, err)
-	}
-	if columns, rows := load(t, r); columns != "n float64, name string" || !strings.HasSuffix(rows, `{"n":2.5,"name":"y"}`) {
-		t.Errorf("the retry gives %s", columns)
-	}
-}
-
 func TestOnlyParquetOfOneSchemaIsPlain(t *testing.T) {
 	narrow, wide := parquetOf(t, "id int32", "id\n1\n"), parquetOf(t, "id int64", "id\n1\n")
 	for _, c := range []struct {

@@ -2,7 +2,6 @@ package scalar
 
 import (
 	"bytes"
-	"strings"
 
 	"lakefs-mount/schema"
 )
@@ -169,8 +168,8 @@ func (in *Inferrer) Decimal() (schema.Type, bool) {
 }
 
 func (in *Inferrer) classify(text []byte) (candidates, Family) {
-	if len(text) > 0 && text[0] > '9' && (len(text) > len("infinity") || strings.IndexByte("tfni", text[0]|0x20) < 0) { // only true, false, NaN and infinity start with a letter
-		return 0, Text
+	if len(text) == 0 || text[0] > '9' { // no number, date or time starts with a letter
+		return classifyWord(text)
 	}
 	if len(text) >= dateLength && text[4] == '-' {
 		if m, ok := parseDateTime(text); ok {
@@ -181,23 +180,36 @@ func (in *Inferrer) classify(text []byte) (candidates, Family) {
 	if n, ok := splitNumber(buffer[:], text); ok {
 		return in.classifyNumber(n, text), Number
 	}
-	if _, nanos, ok := parseTimeOfDay(text); ok {
-		return classifyTime(nanos, text), Temporal
-	}
-	if _, err := parseBool(buffer[:0], text); err == nil {
-		return asBool, Boolean
-	}
-	if mayBeNonFinite(text) {
-		if _, err := parseFloat(buffer[:0], 8, text); err == nil {
-			return asFloat | ambiguous, Number
+	if len(text) >= len("12:30") && text[len("12")] == ':' {
+		if _, nanos, ok := parseTimeOfDay(text); ok {
+			return classifyTime(nanos, text), Temporal
 		}
+	}
+	return classifyWord(text)
+}
+
+var startsWord = [256]bool{'t': true, 'T': true, 'f': true, 'F': true, 'n': true, 'N': true, 'i': true, 'I': true, '+': true, '-': true}
+
+// classifyWord recognises the words that have a type: true, false, NaN and infinity.
+func classifyWord(text []byte) (candidates, Family) {
+	switch {
+	case len(text) == 0 || len(text) > len("-infinity") || !startsWord[text[0]]:
+	case bytes.EqualFold(text, []byte("true")), bytes.EqualFold(text, []byte("false")):
+		return asBool, Boolean
+	case isNonFinite(text):
+		return asFloat | ambiguous, Number
 	}
 	return 0, Text
 }
 
-// mayBeNonFinite reports whether text could spell NaN or infinity. It spares most strings the cost of a failed parse.
-func mayBeNonFinite(text []byte) bool {
-	return len(text) > 0 && len(text) <= len("-infinity") && strings.IndexByte("nNiI+-", text[0]) >= 0
+// isNonFinite reports whether text spells NaN or an infinity, as strconv.ParseFloat reads them.
+func isNonFinite(text []byte) bool {
+	if bytes.EqualFold(text, []byte("nan")) {
+		return true
+	} else if len(text) > 0 && (text[0] == '+' || text[0] == '-') {
+		text = text[1:]
+	}
+	return bytes.EqualFold(text, []byte("inf")) || bytes.EqualFold(text, []byte("infinity"))
 }
 
 func (in *Inferrer) classifyShort(n shortNumber) candidates {

@@ -87,7 +87,7 @@ func appendDate(dst []byte, days int64) []byte {
 	return appendTwoDigits(append(appendTwoDigits(append(dst, '-'), int(month)), '-'), day)
 }
 
-func appendTwoDigits(dst []byte, n int) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
+func appendTwoDigits(dst []byte, n int) []byte { return append(dst, '0'+uint8(n)/10, '0'+uint8(n)%10) }
 
 func parseTemporal(t *schema.Type, text []byte) (int64, error) {
 	switch t.Kind {

@@ -37,7 +37,13 @@ var (
 
 // labelFilter rules out most texts with no string comparison. For each word that a label may start or end with,
 // words marks the word's hash, and edges marks the hashes of its first and last three bytes.
-type labelFilter struct{ words, edges [1 << 16]bool }
+type labelFilter struct{ words, edges hashSet }
+
+// hashSet has a bit for each hash, so that it stays in the processor's cache.
+type hashSet [1 << 16 / 64]uint64
+
+func (s *hashSet) add(hash uint16)      { s[hash/64] |= 1 << (hash % 64) }
+func (s *hashSet) has(hash uint16) bool { return s[hash/64]&(1<<(hash%64)) != 0 }
 
 // loadLabelFilter builds the filter on first use, since that takes 0.2 ms and most commands read no CSV.
 var loadLabelFilter = sync.OnceValue(func() *labelFilter {
@@ -46,7 +52,9 @@ var loadLabelFilter = sync.OnceValue(func() *labelFilter {
 		_, size := utf8.DecodeRuneInString(phrase)
 		for _, form := range []string{phrase, strings.ToUpper(phrase), strings.ToUpper(phrase[:size]) + phrase[size:]} {
 			text := []byte(form)
-			f.words[hashOfFirstWord(text)], f.edges[hashOfEdge(text)], f.edges[hashOfEdge(text[len(text)-edgeBytes:])] = true, true, true
+			f.words.add(hashOfFirstWord(text))
+			f.edges.add(hashOfEdge(text))
+			f.edges.add(hashOfEdge(text[len(text)-edgeBytes:]))
 		}
 	}
 	return f
@@ -78,14 +86,14 @@ func mayBeLabel(text []byte) bool {
 		return false
 	}
 	filter := loadLabelFilter()
-	if text[0] == '*' || text[0] == '#' || text[0] == '(' || text[0] == "©"[0] || filter.edges[hashOfEdge(text)] && filter.words[hashOfFirstWord(text)] {
+	if text[0] == '*' || text[0] == '#' || text[0] == '(' || text[0] == "©"[0] || filter.edges.has(hashOfEdge(text)) && filter.words.has(hashOfFirstWord(text)) {
 		return true
 	}
-	if last := text[len(text)-1]; !filter.edges[hashOfEdge(text[len(text)-edgeBytes:])] && last != ':' && last != '*' && last != "："[2] {
+	if last := text[len(text)-1]; !filter.edges.has(hashOfEdge(text[len(text)-edgeBytes:])) && last != ':' && last != '*' && last != "："[2] {
 		return false
 	}
 	space := bytes.LastIndexByte(text, ' ')
-	return space >= 0 && filter.words[hashOfFirstWord(text[space+1:])]
+	return space >= 0 && filter.words.has(hashOfFirstWord(text[space+1:]))
 }
 
 // IsLabel reports whether an export must quote a text, so that its row is not read back as a total row or a note.

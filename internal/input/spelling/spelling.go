@@ -77,7 +77,9 @@ func (r *Rules) IsNull(text []byte) bool {
 }
 
 // NamesNull reports whether --null lists a text.
-func (r *Rules) NamesNull(text []byte) bool { return slices.Contains(r.Nulls, string(text)) }
+func (r *Rules) NamesNull(text []byte) bool {
+	return r.Nulls != nil && slices.Contains(r.Nulls, string(text))
+}
 
 // AllowPlain reports whether a value that passes IsPlainNumber or IsPlainText can be parsed directly, as no option changes its meaning.
 func (r *Rules) AllowPlain() bool { return r.decimalMark != ',' && r.pattern == nil && r.Nulls == nil }
