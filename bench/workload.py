@@ -65,7 +65,7 @@ def newest(id_query: str) -> str:
 def write(query: str, path: Path) -> Path:
     """Writes rows in the format that the name implies. Parquet has DuckDB's defaults, and so snappy."""
     with connect() as db:
-        db.execute(f"COPY ({query}) TO {literal(path)}")
+        db.execute(f"COPY ({query}) TO {literal(path)} {'(ARRAY)' if path.suffix == '.json' else ''}")
     return path
 
 
