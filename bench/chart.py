@@ -9,10 +9,11 @@ PAGE = DOCS / "reference/performance.md"
 CHART = DOCS / "images/benchmark.svg"
 
 OURS = "lakefs-mount"
-PEERS = ("Lance", "deltalake", "DuckDB")
+PEERS = ("Lance", "deltalake", "DuckDB", "DuckLake", "pyiceberg")
 LABELS = {
     "load": "Load Parquet",
     "load_keyed": "Load Parquet, with a key",
+    "load_copy": "Load, against a copy that is not read",
     "load_csv": "Load 2 million rows of CSV",
     "upsert_id": "Upsert 1%, integer key",
     "upsert_token": "Upsert 1%, random string key",
@@ -22,6 +23,7 @@ LABELS = {
     "delete": "Delete 1%",
     "delete_keyed": "Delete 1%, with a key",
     "read": "First read after a 1% upsert",
+    "upsert_read": "Upsert 1%, then read everything",
     "append_1000": "1,000 small commits, Go API",
     "append_1000_command": "1,000 small commits, a command each",
     "append_1000_mount": "1,000 small commits, through the mount",
@@ -47,7 +49,8 @@ class Case(NamedTuple):
 
 
 def seconds(time: str) -> float:
-    number, unit = time.split()
+    """A run that was cut off, as in "over 30 s", counts as that long."""
+    number, unit = time.removeprefix("over ").split()
     return float(number) * {"ms": 0.001, "s": 1}[unit]
 
 
@@ -60,7 +63,7 @@ def cases_in(page: str) -> list[Case]:
     for row in rows:
         cells = dict(zip(header, row, strict=True))
         if cells["case"]:
-            _, peer = min((seconds(cells[peer]), peer) for peer in PEERS if cells[peer])
+            _, peer = min((seconds(cells[peer]), peer) for peer in PEERS if cells.get(peer))
             cases.append(Case(cells["case"].strip("`"), cells[OURS], peer, cells[peer]))
     return cases
 
@@ -91,7 +94,7 @@ def draw(cases: list[Case]) -> str:
     height = TOP + ROW * len(cases)
     pixels_per_log = REACH / max(abs(math.log(case.speed)) for case in cases)
     grey = 'fill="#59636e"'
-    title = "Speed against the fastest of Lance, deltalake and DuckDB"
+    title = "Speed against the fastest peer"
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"'
         ' font-family="Helvetica, Arial, DejaVu Sans, sans-serif" font-size="13" fill="#1f2328">',

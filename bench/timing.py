@@ -13,7 +13,7 @@ from . import REPO, Failure
 
 STOPWATCH = REPO / "bin" / "bench" / "stopwatch"
 LONG_RUN_SECONDS = 10
-OUTRUN = 2  # times the fastest rival's time
+HICCUP_SECONDS, HICCUP_RUNS = 0.1, 3
 
 Name = TypeVar("Name", bound=Hashable)
 Result = TypeVar("Result")
@@ -62,6 +62,19 @@ def summarize(costs: list[Cost], average: Callable[[Iterable[float]], float] = s
     return Cost(seconds, peak_bytes, len(costs), any(cost.cut_off for cost in costs))
 
 
+def outrun(costs: Mapping[Name, list[Cost]]) -> set[Name]:
+    """Returns those that cannot be the fastest: twice as slow after one run, 1.5 times after two, and so on.
+
+    A hiccup can make a short run many times as long, so the first few runs are allowed one.
+    """
+    best = {name: min(cost.seconds for cost in runs) for name, runs in costs.items()}
+    return {
+        name
+        for name, runs in costs.items()
+        if best[name] > min(best.values()) * (1 + 1 / len(runs)) + HICCUP_SECONDS * (len(runs) < HICCUP_RUNS)
+    }
+
+
 def take_turns(
     trials: Mapping[Name, Trial],
     rounds: int,
@@ -78,10 +91,6 @@ def take_turns(
         for name in order:
             if not any(cost.seconds > LONG_RUN_SECONDS for cost in costs[name]):
                 costs[name].append(trials[name]())
-        best = {name: min(cost.seconds for cost in costs[name]) for name in rivals}
-        order = [
-            name
-            for name in order[1:] + order[:1]
-            if best.get(name, 0) <= OUTRUN * min(best.values(), default=0)
-        ]
+        behind = outrun({name: costs[name] for name in rivals})
+        order = [name for name in order[1:] + order[:1] if name not in behind]
     return {name: summarize(runs, average) for name, runs in costs.items()}
