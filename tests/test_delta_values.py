@@ -206,3 +206,15 @@ def test_a_checkpoint_with_a_cut_bound_is_read(lake):
     checkpoint.write_bytes(whole.replace("😀".encode(), b"xx\xf0\x9f"))
     run_plain("attach", lake / "t", source)
     assert count(lake, "s = 'a😀'") == 1
+
+
+def test_a_filter_skips_files_by_the_statistics_in_the_log(lake):
+    source, noon = lake.work / "source", datetime(2026, 3, 1, 12, 0, 0, 999_999, tzinfo=UTC)
+    write_deltalake(source, pa.table({"n": [1], "s": ["a"], "ts": [noon - timedelta(days=1)]}))
+    (gone,) = source.glob("*.parquet")
+    write_deltalake(source, pa.table({"n": [2], "s": ["b" * 100], "ts": [noon]}), mode="append")
+    run_plain("attach", lake / "t", source)
+    gone.write_bytes(bytes(gone.stat().st_size))
+    for condition in ("n = 2", f"s = '{'b' * 100}'", f"ts = '{noon}'", "n > 1 OR s IS NULL"):
+        assert count(lake, condition, "t") == 1
+    assert gone.name in run_plain("sql", lake.dir, "FROM t WHERE n = 1", status=1).stderr

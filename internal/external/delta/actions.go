@@ -142,8 +142,7 @@ func unmarshalValidString(decoder *jsontext.Decoder, text *string) error {
 	return err
 }
 
-// Stats is the JSON text of a file's statistics. It may be broken or absent, and only its counts of rows and nulls are used: pruning takes
-// bounds from the files' footers.
+// Stats is the JSON text of a file's statistics. It may be broken or absent. Its bounds are parsed only when a filter asks for them.
 type Stats string
 
 // UnmarshalJSONFrom ignores a value that is not a string.
