@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	fastjson "github.com/go-json-experiment/json"
+
+	"lakefs-mount/internal/manifest"
 )
 
 // key is a letter for the kind of entry, followed by parts that sort as their values do.
@@ -54,17 +56,27 @@ func (tx *Tx) put(k key, value any) error {
 
 // DecodeEntry verifies and parses stored bytes. It refuses an entry that uses a feature which this release lacks.
 func DecodeEntry[T any](k, stored []byte) (value T, err error) {
+	err = decodeInto(&value, k, stored)
+	return value, err
+}
+
+func decodeInto(value any, k, stored []byte) (err error) {
 	end := len(stored) - crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(k, stored[:end]) {
-		return value, fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
+		return fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
 	}
-	if err := fastjson.Unmarshal(stored[:end], &value); err != nil {
-		return value, fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
+	if entry, isManifestEntry := value.(*manifest.Entry); isManifestEntry {
+		err = entry.DecodeJSON(stored[:end])
+	} else {
+		err = fastjson.Unmarshal(stored[:end], value)
 	}
-	if entry, hasFeatures := any(&value).(interface{ checkSupported() error }); hasFeatures {
-		return value, entry.checkSupported()
+	if err != nil {
+		return fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
 	}
-	return value, nil
+	if entry, hasFeatures := value.(interface{ checkSupported() error }); hasFeatures {
+		return entry.checkSupported()
+	}
+	return nil
 }
 
 func find[T any](tx *Tx, k key) (value T, found bool, err error) {
@@ -91,9 +103,11 @@ func collect[T any](tx *Tx, values []T, from, to key, keep func(key) bool) ([]T,
 		if keep != nil && !keep(k) {
 			return nil
 		}
-		value, err := DecodeEntry[T](k, stored)
-		values = append(values, value)
-		return err
+		if len(values) == cap(values) {
+			values = slices.Grow(values, len(values)) // append would copy a long manifest five times over
+		}
+		values = append(values, *new(T))
+		return decodeInto(&values[len(values)-1], k, stored)
 	})
 	return values, err
 }
