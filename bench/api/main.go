@@ -3,6 +3,7 @@
 //	api LAKE/TABLE append-files FILE...    commits each file
 //	api LAKE/TABLE append|upsert ROWS      commits the CSV on standard input, ROWS lines at a time
 //	api LAKE/TABLE count VERSION           opens a version, and counts its rows
+//	api LAKE/TABLE scan COLUMN NUMBER      reads the rows in which a column has a value, and counts them
 //
 // The clock starts once the input is ready, and before the lake is opened.
 package main
@@ -32,7 +33,7 @@ type report struct {
 // A step makes or opens a version, and returns its number of rows.
 type step func(context.Context, *versions.Table) (int64, error)
 
-var errUsage = errors.New("usage: api LAKE/TABLE (append-files FILE... | append ROWS | upsert ROWS | count VERSION)")
+var errUsage = errors.New("usage: api LAKE/TABLE (append-files FILE... | append ROWS | upsert ROWS | count VERSION | scan COLUMN NUMBER)")
 
 func main() {
 	if err := run(context.Background(), os.Args[1:]); err != nil {
@@ -84,6 +85,10 @@ func prepare(verb string, args []string) (steps []step, err error) {
 		return inBatches(args[0], upserting)
 	case "count":
 		return []step{counting(args[0])}, nil
+	case "scan":
+		if number, err := strconv.Atoi(args[len(args)-1]); err == nil {
+			return []step{scanning(versions.Eq(args[0], number))}, nil
+		}
 	}
 	return nil, errUsage
 }
@@ -130,5 +135,21 @@ func counting(version string) step {
 			return 0, err
 		}
 		return snapshot.Rows.Count(), nil
+	}
+}
+
+func scanning(where versions.Filter) step {
+	return func(ctx context.Context, table *versions.Table) (rows int64, err error) {
+		snapshot, err := table.Snapshot(ctx, "latest")
+		if err != nil {
+			return 0, err
+		}
+		for _, err := range versions.Scan[map[string]any](ctx, snapshot.Rows, versions.ScanOptions{Where: where}) {
+			if err != nil {
+				return 0, err
+			}
+			rows++
+		}
+		return rows, nil
 	}
 }

@@ -3,7 +3,6 @@
 package duck
 
 import (
-	"cmp"
 	"encoding/json"
 	"math/big"
 	"strconv"
@@ -82,14 +81,14 @@ func integerKey(n *big.Int) []byte {
 	return scalar.NewKeyEncoder(&schema.Type{Kind: schema.Decimal, Precision: schema.MaxPrecision})(nil, twosComplement(n))
 }
 
-// microsOf returns the length of an interval, or nil if it has months or parts of different signs.
+// microsOf returns the length of an interval, or nil if its parts have different signs. A comparison takes a month as 30 days.
 func microsOf(constant json.RawMessage) *big.Int {
-	var interval struct{ Months, Days, Micros int64 }
-	if json.Unmarshal(constant, &interval) != nil || interval.Months != 0 || cmp.Compare(interval.Days, 0)*cmp.Compare(interval.Micros, 0) < 0 {
+	var i struct{ Months, Days, Micros int64 }
+	if json.Unmarshal(constant, &i) != nil || min(i.Months, i.Days, i.Micros) < 0 && max(i.Months, i.Days, i.Micros) > 0 {
 		return nil
 	}
-	micros := big.NewInt(interval.Days)
-	return micros.Add(micros.Mul(micros, big.NewInt(scalar.SecondsPerDay*int64(schema.Micro))), big.NewInt(interval.Micros))
+	micros := big.NewInt(30*i.Months + i.Days)
+	return micros.Add(micros.Mul(micros, big.NewInt(scalar.SecondsPerDay*int64(schema.Micro))), big.NewInt(i.Micros))
 }
 
 // integerOf returns a constant as the number that a vector holds, or nil.

@@ -116,6 +116,9 @@ func orEqual(o view.Outcomes, isInclusive bool) view.Outcomes {
 
 // column returns the index of the table's column that an expression refers to, or -1 if it is not a bare column.
 func (t *translator) column(e *expression) int {
+	if e.Name == "normalized_interval" && len(e.Children) == 1 { // DuckDB adds it to a comparison, and it keeps a duration's length
+		e = &e.Children[0]
+	}
 	if e.Class != "BOUND_REF" || e.Index >= len(t.columns) {
 		return -1
 	}
