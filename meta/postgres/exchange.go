@@ -39,12 +39,20 @@ func (s *Store) start(ctx context.Context, pool *pgxpool.Pool, build func(*pgx.B
 			backoff = &crowd
 		}
 		if err == nil {
-			if err = s.exchange(ctx, conn, build); err == nil {
+			if err = s.exchange(ctx, conn, func(batch *pgx.Batch) {
+				if conn.Conn().PgConn().TxStatus() != 'I' { // it was parked
+					batch.Queue("ROLLBACK")
+				}
+				build(batch)
+			}); err == nil {
 				return conn, nil
 			}
 			isBroken = conn.Conn().IsClosed()
 			if discard(conn); isBroken {
 				pool.Reset() // the other connections are probably closed too
+				for parked := s.unpark(); parked != nil; parked = s.unpark() {
+					discard(parked)
+				}
 			}
 		}
 		if patient.Err() != nil || errors.Is(err, context.Canceled) {
@@ -61,6 +69,12 @@ const tooManyConnections = "53300"
 // acquire takes a connection, within the timeout. Without that limit, each caller that
 // queues for a silent server would wait for all callers before it.
 func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn, error) {
+	if pool == s.transactions {
+		if conn := s.unpark(); conn != nil {
+			return conn, nil
+		}
+		s.awaitRollback()
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	conn, err := pool.Acquire(ctx)
@@ -103,7 +117,7 @@ func (s *Store) exchange(ctx context.Context, conn *pgxpool.Conn, build func(*pg
 	defer giveUp(nil)
 	defer time.AfterFunc(min(base.QuietWait, s.timeout/3), func() { giveUp(s.watch(ctx, watched, process)) }).Stop()
 	defer exchangeTime.Since(time.Now())
-	err := conn.SendBatch(watched, batch).Close()
+	err := send(watched, conn.Conn(), batch)
 	if err != nil && watched.Err() != nil {
 		return context.Cause(watched)
 	}

@@ -5,6 +5,8 @@
 // PostgreSQL's own serializable level would abort some under contention, and each would have to be safe to repeat. The
 // lock is held for only a few round trips, since a write does its heavy work first.
 //
+// A round trip carries as much as it can: a batch of statements, the neighbours of the entries that are read, and the rollback of the last View.
+//
 // Locks and leases belong to a connection, and have no expiry time. A killed process frees them at once, and waiters are served in
 // order without polling. The server ends the connection of a machine that has been silent for the timeout. Each such session has a
 // number that is never used again, and a kv.Fenced transaction checks that the number is still held.
@@ -18,13 +20,13 @@ package postgres
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/zeebo/xxh3"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/storage/retry"
 	"lakefs-mount/meta/kv"
 	"lakefs-mount/meta/lease"
@@ -51,7 +53,9 @@ type Store struct {
 	updating              chan struct{} // keeps the writers that wait for the update lock from taking all connections
 	leases                leaseState
 	pooler                poolerCheck
-	values                base.Memo[string, cachedValue]
+	parked                parking
+	recent                recentRevision
+	cache                 atomic.Pointer[entryCache]
 }
 
 var (
@@ -107,6 +111,9 @@ func (s *Store) Close() {
 	clear(s.leases.groups)
 	s.leases.endSession()
 	s.leases.mutex.Unlock()
+	if conn := s.unpark(); conn != nil { // any others are rolled back when their time is up
+		s.rollBack(context.Background(), conn)
+	}
 	s.transactions.Close()
 	s.holders.Close()
 }
@@ -114,7 +121,7 @@ func (s *Store) Close() {
 func newStore(address Address, id string, format int, timeout time.Duration) (*Store, error) {
 	const mostTransactions, mostHolders = 6, 1000
 	s := &Store{address: address, id: id, format: format, timeout: timeout, updating: make(chan struct{}, 1)}
-	s.leases.groups = map[*leaseGroup]bool{}
+	s.leases.groups, s.parked.conns = map[*leaseGroup]bool{}, map[*pgxpool.Conn]*time.Timer{}
 	config, err := s.readConfig()
 	if err != nil {
 		return nil, err
@@ -144,8 +151,11 @@ func (s *Store) afterUpdates(batch *pgx.Batch) {
 	batch.Queue("SELECT pg_advisory_xact_lock_shared($1)", s.updateLock())
 }
 
-// Verify implements kv.Store. The server checks its own pages as it reads them.
-func (*Store) Verify(context.Context) error { return nil }
+// Verify implements kv.Store. The server checks its own pages as it reads them, so this only makes sure that they are read again.
+func (s *Store) Verify(context.Context) error {
+	s.cache.Store(nil)
+	return nil
+}
 
 // SetReserve implements kv.Store. The server manages its own disk.
 func (*Store) SetReserve(bool) {}

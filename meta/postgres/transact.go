@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,12 +20,6 @@ const newestUpdate = "(SELECT * FROM updates ORDER BY revision DESC LIMIT 1) AS 
 
 // rememberedUpdates is how many later updates it takes until an update with a lost reply can no longer be looked up.
 const rememberedUpdates = 10_000
-
-// Revision implements kv.Store. It returns the newest update's random id, since a restored database repeats its revision numbers.
-func (s *Store) Revision(ctx context.Context) (uint64, error) {
-	id, err := askValue[int64](ctx, s, s.transactions, "SELECT id FROM "+newestUpdate)
-	return uint64(id), err
-}
 
 func queueRow(batch *pgx.Batch, query string, arguments []any, results ...any) {
 	batch.Queue(query, arguments...).QueryRow(func(row pgx.Row) error { return row.Scan(results...) })
@@ -67,6 +62,7 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 	var lake Lake
 	var hasLapsed bool
 	fences := slices.DeleteFunc(kv.Fences(ctx, s), func(number int64) bool { return number == unleased })
+	asked := time.Now()
 	t.conn, err = s.start(ctx, s.transactions, func(batch *pgx.Batch) {
 		if isUpdate { // each later statement sees all earlier updates
 			batch.Queue("BEGIN")
@@ -91,8 +87,11 @@ func (s *Store) begin(ctx context.Context, isUpdate bool) (t *tx, err error) {
 	}
 	if err != nil {
 		t.rollBack()
+		return nil, err
 	}
-	return t, err
+	s.recent.note(t.after, asked)
+	t.cache = s.cacheAt(t.after)
+	return t, nil
 }
 
 // run calls fn, and ends the transaction. An error of the transaction itself takes precedence over the error that fn returns.
@@ -101,6 +100,10 @@ func (t *tx) run(fn func(kv.Tx) error) error {
 	switch err := fn(t); {
 	case t.err != nil:
 		return t.err
+	case !t.isUpdate:
+		t.store.park(t.conn)
+		t.conn = nil
+		return err
 	case err != nil || !t.hasChanged:
 		return err
 	}
@@ -108,20 +111,15 @@ func (t *tx) run(fn func(kv.Tx) error) error {
 }
 
 func (t *tx) rollBack() {
-	if t.conn == nil {
-		return
+	if t.conn != nil {
+		t.store.rollBack(t.ctx, t.conn)
+		t.conn = nil
 	}
-	_ = t.store.exchange(storage.CleanupContext(t.ctx), t.conn, func(batch *pgx.Batch) { batch.Queue("ROLLBACK") })
-	t.release()
-}
-
-func (t *tx) release() {
-	t.conn.Release() // this closes a connection that is broken, or still in a transaction
-	t.conn = nil
 }
 
 func (t *tx) commit() error {
 	s, ctx, id := t.store, context.WithoutCancel(t.ctx), rand.Int64()
+	defer s.recent.noteCommit()
 	patient, cancel := storage.WithGracePeriod(t.ctx)
 	defer cancel()
 	defer context.AfterFunc(patient, func() {
@@ -133,7 +131,8 @@ func (t *tx) commit() error {
 		batch.Queue("DELETE FROM updates WHERE revision = $1", t.revision+1-rememberedUpdates)
 		batch.Queue("COMMIT")
 	})
-	if t.release(); err == nil || isStatementError(err) {
+	t.conn.Release() // this closes a connection that is broken, or still in a transaction
+	if t.conn = nil; err == nil || isStatementError(err) {
 		return s.explain(err)
 	}
 	switch isCommitted, lookUpErr := s.lookUp(ctx, t.revision+1, id); {
