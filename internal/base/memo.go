@@ -47,6 +47,12 @@ func (m *Memo[K, V]) Get(epoch uint64, key K, compute func() (V, error)) (V, err
 	if err != nil {
 		return value, err
 	}
+	m.Put(epoch, key, value)
+	return value, nil
+}
+
+// Put caches the value of a key in an epoch.
+func (m *Memo[K, V]) Put(epoch uint64, key K, value V) {
 	entry := weighed[V]{value, usualBytes}
 	if heavy, isHeavy := any(value).(Heavy); isHeavy {
 		entry.bytes = heavy.Bytes()
@@ -63,5 +69,13 @@ func (m *Memo[K, V]) Get(epoch uint64, key K, compute func() (V, error)) (V, err
 	}
 	m.values.Add(key, entry)
 	m.bytes += entry.bytes
-	return value, nil
+}
+
+// Forget drops the value of a key.
+func (m *Memo[K, V]) Forget(key K) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.values != nil {
+		m.values.Remove(key)
+	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 )
 
@@ -69,7 +70,7 @@ type Index struct{ cursors []*cursor }
 // Open opens runs, given newest first.
 func Open(ctx context.Context, store storage.Store, runs []manifest.IndexRun) (*Index, error) {
 	x := new(Index)
-	for _, run := range runs {
+	for _, run := range storage.Prefetching(ctx, store, runs, func(run manifest.IndexRun) []storage.Want { return []storage.Want{view.WantEnd(&run.Blob)} }) {
 		c, err := openCursor(ctx, store, run)
 		if err != nil {
 			return nil, errors.Join(err, x.Close())

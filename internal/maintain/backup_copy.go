@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"al.essio.dev/pkg/shellescape"
+	"golang.org/x/sync/semaphore"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
@@ -61,33 +62,42 @@ func (b *backup) alreadyHas(ctx context.Context, entry meta.Table) (map[string]b
 		return nil, err
 	}
 	names, err := storage.Names(ctx, b.to.Lake.Store, entry.ID)
-	has := map[string]bool{}
-	for _, name := range names {
-		if !needed[name] {
-			continue
-		}
-		size, err := storage.SizeOf(ctx, b.to.Lake.Store, name)
-		if err != nil {
-			return nil, err
-		}
-		whole, err := storage.SizeOf(ctx, b.from.Lake.Store, name) // the lake need not have it any more
-		if errors.Is(err, lake.ErrUnavailable) {
-			return nil, err
-		}
-		has[name] = size >= whole
+	if err != nil {
+		return nil, err
 	}
-	return has, err
+	names = slices.DeleteFunc(names, func(name string) bool { return !needed[name] })
+	has := map[string]bool{}
+	return has, base.Parallel(ctx, len(names), storage.ParallelRequests, func(ctx context.Context, i int) error {
+		size, err := storage.SizeOf(ctx, b.to.Lake.Store, names[i])
+		if err != nil {
+			return err
+		}
+		whole, err := storage.SizeOf(ctx, b.from.Lake.Store, names[i]) // the lake need not have it any more
+		if errors.Is(err, lake.ErrUnavailable) {
+			return err
+		}
+		b.mutex.Lock()
+		defer b.mutex.Unlock()
+		has[names[i]] = size >= whole
+		return nil
+	})
 }
 
+// A copy of a large object takes a whole buffer from the budget. Small objects take less, so more of them hide the round trips.
+const (
+	parallelCopies                   = 32
+	copyBufferBytes, copyBudgetBytes = 4 << 20, 32 << 20
+)
+
 func (b *backup) copyObjects(ctx context.Context, names []string, has map[string]bool) error {
-	const parallelCopies = 8
+	budget := semaphore.NewWeighted(copyBudgetBytes)
 	advance := base.CountProgress(b.progress, int64(len(names)))
 	return base.Parallel(ctx, len(names), parallelCopies, func(_ context.Context, i int) error { // a copy that has begun is finished
 		defer advance(1)
 		if has[names[i]] {
 			return nil
 		}
-		size, err := copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, names[i])
+		size, err := copyObject(ctx, b.from.Lake.Store, b.to.Lake.Store, names[i], budget)
 		b.mutex.Lock()
 		defer b.mutex.Unlock()
 		b.Copied, b.Bytes = b.Copied+1, b.Bytes+size
@@ -95,14 +105,19 @@ func (b *backup) copyObjects(ctx context.Context, names []string, has map[string
 	})
 }
 
-func copyObject(ctx context.Context, from, to storage.Store, name string) (size int64, err error) {
-	object, err := from.Open(ctx, name)
+func copyObject(ctx context.Context, from, to storage.Store, name string, budget *semaphore.Weighted) (size int64, err error) {
+	object, err := from.Open(storage.WithFirstRead(ctx, storage.Range{Size: storage.SmallBytes}), name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, lake.Errorf(lake.ErrDamaged, "the lake's file %s is missing, so the backup stays as it was; run lakefs-mount check on the lake", name)
 	} else if err != nil {
 		return 0, err
 	}
 	defer func() { _ = object.Close() }()
+	bufferBytes := min(object.Size()+1, copyBufferBytes)
+	if err := budget.Acquire(ctx, bufferBytes); err != nil {
+		return 0, err
+	}
+	defer budget.Release(bufferBytes)
 	w, err := to.Create(ctx, name, storage.WriteOptions{})
 	if errors.Is(err, fs.ErrExist) {
 		if err = to.Delete(ctx, name); err == nil {
@@ -112,7 +127,7 @@ func copyObject(ctx context.Context, from, to storage.Store, name string) (size 
 	if err != nil {
 		return 0, err
 	}
-	if size, err = io.CopyBuffer(w, io.NewSectionReader(object, 0, object.Size()), make([]byte, min(object.Size()+1, 4<<20))); err != nil {
+	if size, err = io.CopyBuffer(w, io.NewSectionReader(object, 0, object.Size()), make([]byte, bufferBytes)); err != nil {
 		w.Abort()
 	} else {
 		err = w.Commit()

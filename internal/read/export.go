@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/export"
 )
@@ -88,7 +89,15 @@ func (tr *Tree) exportFolder(ctx context.Context, from string, children []Child,
 		names[i] = c.Name
 	}
 	advance := base.CountProgress(progress, int64(len(children)))
+	ahead := storage.NewPrefetcher(ctx, tr.Store, len(children), func(i int) []storage.Want {
+		if served, isServed := children[i].Content.(*view.ServedFile); isServed {
+			return view.AllColumns.Served(served)
+		}
+		return nil
+	})
+	defer ahead.Close()
 	return to.explain(export.Folder(ctx, to.store, names, func(ctx context.Context, i int, add export.AddFunc) error {
+		ahead.Reach(i)
 		err := tr.exportChild(ctx, from, children[i], add)
 		if err == nil {
 			advance(1)

@@ -12,6 +12,7 @@ import (
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/meta"
@@ -116,7 +117,7 @@ func convertFiles(ctx context.Context, txn *Txn, h Head, e *Effect) (err error) 
 	}
 	bitmaps, advance := view.NewBitmapWriter(txn.Pending), base.CountProgress(txn.Options.Progress, total)
 	e.Files = edit.Files{Ended: h.Files}
-	for _, r := range h.Files {
+	for _, r := range storage.Prefetching(ctx, txn.Pending, h.Files, view.AllColumns.Entry) {
 		converted := r.File
 		removed, err := view.DeletedPositions(ctx, &r.File, txn.Pending)
 		if err == nil {

@@ -70,7 +70,7 @@ func (v *verifier) run(ctx context.Context) (faults []*ObjectFault, objects int,
 	ctx, v.stop = context.WithCancelCause(ctx)
 	defer v.stop(nil)
 	below, damagedRuns := map[int64]int64{}, map[int64]*ObjectFault{}
-	err = v.table.Scan(ctx, inventory.Visitor{
+	err = v.table.ScanObjects(ctx, v.store, func(object string) bool { return v.seen[object] || v.trusted[object] }, inventory.Visitor{
 		File: func(r manifest.Entry) error {
 			for _, fault := range v.selection(ctx, manifest.Whole(r.File, ""), r.To == 0) {
 				fault.Versions.Add(v.table.Kept(r.Versions())...)

@@ -32,7 +32,7 @@ func (j *job) amend(ctx context.Context) (*write.Erasure, error) {
 	}
 	a := amender{job: j, id: j.table.Entry.ID, lost: map[int64]int64{}, touched: map[int64]bool{}}
 	a.out.Objects = map[string]bool{}
-	for _, run := range j.runs {
+	for _, run := range j.prefetchedRuns(ctx) {
 		rest, err := j.rewriteRun(ctx, run)
 		if err != nil {
 			return nil, err

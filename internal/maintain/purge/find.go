@@ -78,7 +78,10 @@ func (j *job) selectByShadowed(ctx context.Context) error {
 		}
 		readings[at].files = append(readings[at].files, f)
 	}
-	for i := 0; i < len(j.files) && len(j.shadowed) > 0; i++ {
+	if len(j.shadowed) == 0 {
+		return nil
+	}
+	for i := range storage.Prefetching(ctx, j.txn.Pending, j.files, view.SomeColumns.File) {
 		stored, err := view.StoredProjection(ctx, j.txn.Pending, j.files[i].Blob)
 		if err != nil {
 			return err
@@ -132,25 +135,12 @@ func (j *job) listObjects(ctx context.Context) error {
 	}
 	seen := map[showing]bool{}
 	note := func(f manifest.File, version int64) error {
-		as := showing{f.Object, j.projection.Conversions(&f)}
-		if seen[as] || version > j.table.Entry.Head { // a dry run lets others commit
-			return nil
+		if as := (showing{f.Object, j.projection.Conversions(&f)}); !seen[as] && version <= j.table.Entry.Head { // a dry run lets others commit
+			seen[as], j.files = true, append(j.files, f)
 		}
-		seen[as] = true
-		deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.txn.Pending)
-		if err != nil {
-			return err
-		}
-		dropped, err := view.ReadBitmap(ctx, f.Dropped, j.txn.Pending)
-		if err != nil {
-			return err
-		}
-		f.Rows, f.Bitmap = f.Rows+int64(roaring.AndNot(deleted, dropped).GetCardinality()), nil
-		positionsOf(j.held, f.Seq).Or(roaring.Flip(dropped, 0, uint64(f.Rows)+dropped.GetCardinality()))
-		j.files = append(j.files, f)
 		return nil
 	}
-	return j.table.Scan(ctx, inventory.Visitor{
+	err := j.table.Scan(ctx, inventory.Visitor{
 		File:   func(r manifest.Entry) error { return note(r.File, r.From) },
 		Change: func(change manifest.Selection) error { return note(change.File, change.Version) },
 		Run: func(run inventory.Run) error {
@@ -160,6 +150,30 @@ func (j *job) listObjects(ctx context.Context) error {
 			return nil
 		},
 	})
+	if err != nil {
+		return err
+	}
+	for i := range storage.Prefetching(ctx, j.txn.Pending, j.files, view.Bitmaps.File) {
+		if err := j.includeDeleted(ctx, &j.files[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// includeDeleted makes a file show all the rows that its object holds, and notes their positions.
+func (j *job) includeDeleted(ctx context.Context, f *manifest.File) error {
+	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.txn.Pending)
+	if err != nil {
+		return err
+	}
+	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.txn.Pending)
+	if err != nil {
+		return err
+	}
+	f.Rows, f.Bitmap = f.Rows+int64(roaring.AndNot(deleted, dropped).GetCardinality()), nil
+	positionsOf(j.held, f.Seq).Or(roaring.Flip(dropped, 0, uint64(f.Rows)+dropped.GetCardinality()))
+	return nil
 }
 
 // findKeys collects the keys of the purged rows, and of the index entries that the predicate selects.
@@ -201,17 +215,15 @@ func (j *job) isErased(seq int64, position uint32) bool {
 // rewriteFiles rewrites each object that holds a purged row, in that object's own schema. A dry run only counts the rows.
 func (j *job) rewriteFiles(ctx context.Context) error {
 	j.objects = map[string]*rewritten{}
+	var files []manifest.File
 	var total int64
 	for _, f := range j.files {
 		if j.erased[f.Seq] != nil {
-			total += f.Size
+			files, total = append(files, f), total+f.Size
 		}
 	}
 	advance := base.CountProgress(j.txn.Options.Progress, total)
-	for _, f := range j.files {
-		if j.erased[f.Seq] == nil {
-			continue
-		}
+	for _, f := range storage.Prefetching(ctx, j.txn.Pending, files, view.AllColumns.File) {
 		if err := j.rewriteFile(ctx, f); err != nil {
 			return fmt.Errorf("nothing was purged: %w", err)
 		}

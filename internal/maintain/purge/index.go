@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -13,6 +14,7 @@ import (
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
@@ -81,8 +83,8 @@ func (j *job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 		return staged.Add(b)
 	}
 	var err error
-	for i := 0; i < len(j.runs) && err == nil; i++ {
-		err = j.eachEntry(ctx, j.runs[i], func(key, order []byte, e keyindex.Entry) error {
+	for _, run := range j.prefetchedRuns(ctx) {
+		err = j.eachEntry(ctx, run, func(key, order []byte, e keyindex.Entry) error {
 			if key == nil || !j.isRowless(e) {
 				return nil
 			}
@@ -92,6 +94,9 @@ func (j *job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 			}
 			return add()
 		})
+		if err != nil {
+			break
+		}
 	}
 	if err == nil && b.Rows > 0 {
 		err = staged.Add(b)
@@ -104,6 +109,11 @@ func (j *job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 		files[i] = j.unconverted(files[i])
 	}
 	return files, err
+}
+
+// prefetchedRuns yields the runs in order, while the next ones are fetched.
+func (j *job) prefetchedRuns(ctx context.Context) iter.Seq2[int, inventory.Run] {
+	return storage.Prefetching(ctx, j.txn.Pending, j.runs, func(run inventory.Run) []storage.Want { return []storage.Want{view.WantAll(&run.Blob)} })
 }
 
 // eachEntry visits each entry of a run, once for each of the run's recodings.

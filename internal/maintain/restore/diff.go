@@ -16,6 +16,7 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write"
 )
 
@@ -95,10 +96,10 @@ func (d *differ) sideOf(ctx context.Context, compared view.Table, entries, other
 	if s.projection, err = view.NewProjection(compared, view.VersionFolder); err != nil {
 		return s, err
 	}
-	for _, entry := range entries {
-		if !d.revives && reflect.DeepEqual(&entry.File, other[entry.File.Seq]) {
-			continue
-		}
+	differing := slices.DeleteFunc(slices.Clone(entries), func(entry manifest.Entry) bool {
+		return !d.revives && reflect.DeepEqual(&entry.File, other[entry.File.Seq])
+	})
+	for _, entry := range storage.Prefetching(ctx, d.txn.Pending, differing, view.Bitmaps.Entry) {
 		f := &file{Entry: entry}
 		if f.live, err = view.LivePositions(ctx, &entry.File, d.txn.Pending); err == nil {
 			_, err = view.ReadLineage(ctx, &entry.File, d.txn.Pending)

@@ -22,7 +22,7 @@ func OpenBlob(ctx context.Context, b *manifest.Blob, store storage.Store) (stora
 		}
 		return object, err
 	}
-	return openSized(ctx, b, store, func(size int64) error {
+	return openSized(ctx, WantEnd(b), b, store, func(size int64) error {
 		if size != b.Size {
 			return fmt.Errorf("it has %d bytes instead of %d", size, b.Size)
 		}
@@ -31,9 +31,9 @@ func OpenBlob(ctx context.Context, b *manifest.Blob, store storage.Store) (stora
 }
 
 // openSized opens an object whose size passes a check. After a failed check it fetches the object again, as only the cached copy may be wrong.
-func openSized(ctx context.Context, b *manifest.Blob, store storage.Store, check func(size int64) error) (storage.Object, error) {
+func openSized(ctx context.Context, first storage.Want, b *manifest.Blob, store storage.Store, check func(size int64) error) (storage.Object, error) {
 	for isFirst := true; ; isFirst = false {
-		object, err := store.Open(ctx, b.Object)
+		object, err := store.Open(storage.WithFirstRead(ctx, first.Range), b.Object)
 		if err != nil {
 			return nil, BlobError(b, err)
 		}
@@ -78,7 +78,7 @@ func BlobError(b *manifest.Blob, err error) error {
 
 // ReadSlice returns the verified bytes of a slice.
 func ReadSlice(ctx context.Context, s *manifest.Slice, store storage.Store) ([]byte, error) {
-	object, err := openSized(ctx, &s.Blob, store, func(size int64) error {
+	object, err := openSized(ctx, wantSlice(s), &s.Blob, store, func(size int64) error {
 		if end := s.Offset + s.Size; size < end {
 			return fmt.Errorf("it has %d bytes instead of at least %d", size, end)
 		}

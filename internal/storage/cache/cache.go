@@ -45,7 +45,7 @@ var (
 type Cache struct {
 	dir   func() (string, error)
 	limit int64
-	busy  sync.Map // by Key, a channel that is closed when the key is free again
+	busy  keyLocks
 
 	mutex   sync.Mutex
 	mirrors map[Key]*mirror // the open mirrors
@@ -71,7 +71,7 @@ func (c *Cache) Open(key Key, check func(*os.File) error, fill func(io.Writer) e
 	if err != nil {
 		return nil, err
 	}
-	defer c.lockKey(key)()
+	defer c.busy.lock(key)()
 	path := key.path(dir, entrySuffix)
 	if file, err := os.Open(path); err == nil {
 		if markUsed(path); check(file) == nil {
@@ -134,21 +134,6 @@ func newPartial(dir string) (*os.File, error) {
 func markUsed(path string) {
 	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() > time.Minute {
 		_ = os.Chtimes(path, time.Time{}, time.Now())
-	}
-}
-
-// lockKey waits until no other goroutine is working on a key.
-func (c *Cache) lockKey(key Key) (release func()) {
-	done := make(chan struct{})
-	for {
-		other, isBusy := c.busy.LoadOrStore(key, done)
-		if !isBusy {
-			return func() {
-				c.busy.Delete(key)
-				close(done)
-			}
-		}
-		<-other.(chan struct{})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
@@ -15,7 +16,8 @@ type direct struct {
 	ctx    context.Context
 	remote remoteFile
 	size   int64
-	copy   *cachedCopy // to compare with, or nil
+	copy   *cachedCopy             // to compare with, or nil
+	first  atomic.Pointer[opening] // nil if there is none, or it has been dropped
 
 	mutex      sync.Mutex
 	smallReads int
@@ -36,6 +38,8 @@ func (d *direct) Refetch() {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	d.windows = nil
+	d.first.Store(nil)
+	bypassOf(d.ctx).forget(d.remote)
 }
 
 // clip returns the part of a buffer that a read at offset fills, and the error that the read returns.
@@ -53,10 +57,19 @@ func (d *direct) ReadAt(buffer []byte, offset int64) (int, error) {
 	read := d.readNear
 	if len(buffer) == 0 {
 		return 0, end
-	} else if len(buffer) > blockBytes {
+	}
+	rest := buffer
+	if first := d.first.Load(); first != nil {
+		n := first.read(buffer, offset)
+		d.copy.expect(buffer[:n], offset)
+		if rest, offset = buffer[n:], offset+int64(n); len(rest) == 0 {
+			return len(buffer), end
+		}
+	}
+	if len(rest) > blockBytes {
 		read = d.fetch
 	}
-	if err := read(buffer, offset); err != nil {
+	if err := read(rest, offset); err != nil {
 		return 0, err
 	}
 	return len(buffer), end
@@ -66,7 +79,7 @@ func (d *direct) fetch(buffer []byte, offset int64) error {
 	fetched := bytes.NewBuffer(buffer[:0:len(buffer)])
 	err := d.remote.fetch(d.ctx, fetched, offset, int64(len(buffer)))
 	copy(buffer, fetched.Bytes()) // moves nothing, unless the backend has made the Buffer grow
-	if err == nil && d.copy != nil {
+	if err == nil {
 		d.copy.expect(buffer, offset)
 	}
 	return err
@@ -141,6 +154,9 @@ func (c *Cache) copyOf(ctx context.Context, remote remoteFile, size int64) *cach
 
 // expect notes the mirror as differing if it holds other bytes than data at offset.
 func (h *cachedCopy) expect(data []byte, offset int64) {
+	if h == nil {
+		return
+	}
 	own := make([]byte, min(len(data), blockBytes))
 	for len(data) > 0 {
 		n := min(len(data), blockBytes-int(offset%blockBytes))

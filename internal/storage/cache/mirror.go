@@ -31,30 +31,34 @@ type mirror struct {
 }
 
 // openMirror opens or creates a file's mirror. It returns nil if the cache cannot hold a mirror.
-func (c *Cache) openMirror(ctx context.Context, remote remoteFile) (*mirror, error) {
+func (c *Cache) openMirror(ctx context.Context, remote remoteFile) (m *mirror, _ error) {
 	dir, err := c.dir()
 	if err != nil {
 		return nil, nil //nolint:nilerr // reading needs no cache
 	}
 	key := remote.key()
+	err = c.busy.ask(key, func() (err error) {
+		m, err = c.openLockedMirror(ctx, dir, key, remote)
+		return err
+	})
+	return m, err
+}
+
+func (c *Cache) openLockedMirror(ctx context.Context, dir string, key Key, remote remoteFile) (_ *mirror, err error) {
 	path := key.path(dir, mirrorSuffix)
-	defer c.lockKey(key)()
 	if m := c.join(key); m != nil {
 		if m.hasName() {
 			markUsed(path)
 		} else if _, err := remote.size(ctx); err != nil { // a purge may have removed the mirror and the remote file
 			return nil, errors.Join(err, m.leave())
 		}
+		countLookup(m.isWhole.Load())
 		return m, nil
 	}
 	s, isFound := findSparse(path, key)
 	if markUsed(path); !isFound {
-		size, err := remote.size(ctx)
-		if err != nil {
+		if s, err = c.makeSparse(ctx, dir, remote); s.file == nil {
 			return nil, err
-		}
-		if s, isFound = c.makeSparse(dir, key, size); !isFound {
-			return nil, nil
 		}
 	}
 	blocks := blocksIn(s.size)
@@ -64,10 +68,15 @@ func (c *Cache) openMirror(ctx context.Context, remote remoteFile) (*mirror, err
 	}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.shareMarks()
+	countLookup(isFound && m.isWhole.Load())
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.mirrors[key] = m
 	return m, nil
+}
+
+func countLookup(isHit bool) {
+	lookups.Add(1, "fetched", map[bool]string{true: "hit", false: "miss"}[isHit])
 }
 
 func (c *Cache) join(key Key) *mirror {
@@ -98,7 +107,7 @@ func (m *mirror) leave() error {
 
 // discard keeps the mirror from being opened again, by any process.
 func (m *mirror) discard() {
-	defer m.cache.lockKey(m.key)()
+	defer m.cache.busy.lock(m.key)()
 	if m.hasName() {
 		_ = os.Remove(m.key.path(m.dir, mirrorSuffix))
 	}
@@ -145,6 +154,17 @@ func (m *mirror) need(ctx context.Context, offset, size int64) error {
 		}
 		if m.mutex.Lock(); ctx.Err() != nil {
 			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// needFirstRead waits until the mirror holds the range of storage.WithFirstRead, unless it has no room for that.
+func (m *mirror) needFirstRead(ctx context.Context) error {
+	r := storage.FirstRead(ctx)
+	if size := min(r.Size, m.size-r.Offset); size > 0 {
+		if err := m.need(ctx, r.Offset, size); !errors.Is(err, errNoRoom) {
+			return err
 		}
 	}
 	return nil

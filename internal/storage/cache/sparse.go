@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -26,22 +27,38 @@ const trailerBytes = 8 + len(Key{})
 
 func blocksIn(size int64) int { return int((size + blockBytes - 1) / blockBytes) }
 
-// makeSparse creates the file of a mirror. A file larger than the cache gets no name, and lasts only while it is open.
-func (c *Cache) makeSparse(dir string, key Key, size int64) (_ sparse, isMade bool) {
-	file, err := newPartial(dir)
+// makeSparse creates the file of a mirror, with the blocks that its first request brings. It returns no file if the cache cannot
+// be written to. A file larger than the cache gets no name, and lasts only while it is open.
+func (c *Cache) makeSparse(ctx context.Context, dir string, remote remoteFile) (sparse, error) {
+	file, err := newPartial(dir) // before the request, so that a purge which clears the cache meanwhile removes it
 	if err != nil {
-		return sparse{}, false
+		return sparse{}, nil //nolint:nilerr // reading needs no cache
 	}
-	if size > 0 {
-		_, err = file.WriteAt(slices.Concat(make([]byte, blocksIn(size)), binary.BigEndian.AppendUint64(nil, uint64(size)), key[:]), size)
-	}
-	if err != nil || size > c.limit || os.Rename(file.Name(), key.path(dir, mirrorSuffix)) != nil {
+	first, err := remote.open(ctx)
+	s, key := sparse{file, first.size}, remote.key()
+	isMade := err == nil && s.begin(key, first) == nil
+	if !isMade || s.size > c.limit || os.Rename(file.Name(), key.path(dir, mirrorSuffix)) != nil {
 		_ = os.Remove(file.Name())
 	}
-	if err != nil {
+	if !isMade {
 		_ = file.Close()
+		return sparse{}, err
 	}
-	return sparse{file, size}, err == nil
+	c.grown(dir, int64(len(first.data)))
+	return s, nil
+}
+
+// begin writes the first blocks of a new file, and its tail unless they are all its blocks.
+func (s sparse) begin(key Key, first opening) error {
+	if _, err := s.file.WriteAt(first.data, first.offset); err != nil || int64(len(first.data)) == s.size {
+		return err
+	}
+	marks := make([]byte, blocksIn(s.size))
+	for i := range blocksIn(int64(len(first.data))) {
+		marks[int(first.offset/blockBytes)+i] = 1
+	}
+	_, err := s.file.WriteAt(slices.Concat(marks, binary.BigEndian.AppendUint64(nil, uint64(s.size)), key[:]), s.size)
+	return err
 }
 
 // findSparse opens the file of a mirror, unless it is missing or its tail is damaged.

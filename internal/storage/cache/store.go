@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,6 +42,7 @@ func (s store) ScratchDir() (string, error) {
 }
 
 func (s store) Delete(ctx context.Context, name string) error {
+	bypassOf(ctx).forget(remoteFile{s.Backend, name, nil})
 	if c := s.files(); c != nil {
 		if dir, err := c.dir(); err == nil {
 			_ = os.Remove(remoteFile{s.Backend, name, nil}.key().path(dir, mirrorSuffix))
@@ -144,29 +146,24 @@ func (f remoteFile) fetch(ctx context.Context, w io.Writer, offset, size int64) 
 	return f.backend.Fetch(ctx, f.name, r, w)
 }
 
-type bypassKey struct{}
-
-// Bypass returns a context in which stores skip the cache, for work that must see what the server holds or is not worth keeping.
-func Bypass(ctx context.Context) context.Context { return context.WithValue(ctx, bypassKey{}, true) }
-
-func (c *Cache) isBypassed(ctx context.Context) bool {
-	return c == nil || ctx.Value(bypassKey{}) != nil
-}
-
 func (c *Cache) open(ctx context.Context, remote remoteFile) (storage.Object, error) {
 	if !c.isBypassed(ctx) {
 		if m, err := c.openMirror(ctx, remote); err != nil {
 			return nil, err
 		} else if m != nil {
-			lookups.Add(1, "fetched", map[bool]string{true: "hit", false: "miss"}[m.isWhole.Load()])
 			object := &mirrored{direct: direct{ctx: ctx, remote: remote, size: m.size}}
 			object.use(m)
+			if err := m.needFirstRead(ctx); err != nil {
+				return nil, errors.Join(err, object.Close())
+			}
 			return object, nil
 		}
 	}
-	size, err := remote.size(ctx)
+	first, err := bypassOf(ctx).open(ctx, remote)
 	if err != nil {
 		return nil, err
 	}
-	return &direct{ctx: ctx, remote: remote, size: size, copy: c.copyOf(ctx, remote, size)}, nil
+	object := &direct{ctx: ctx, remote: remote, size: first.size, copy: c.copyOf(ctx, remote, first.size)}
+	object.first.Store(&first)
+	return object, nil
 }

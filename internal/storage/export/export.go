@@ -69,9 +69,22 @@ func Folder(ctx context.Context, store storage.Store, names []string, write func
 	if err := checkFree(ctx, store, ""); err != nil {
 		return err
 	}
-	const parallelFiles = 4 // each may hold a row group in memory
+	const parallelFiles, parallelFills = 32, 4 // a file may hold a row group in memory while it is filled, but not while it is sent
+	filling := make(chan struct{}, parallelFills)
 	f := folderExport{directBatch: &directBatch{store: store}, inProgress: NewInProgressName()}
-	return f.run(ctx, names, func() error { return writeAll(parallelFiles, f.add) })
+	add := func(ctx context.Context, file NewFile) error {
+		fill := file.Fill
+		file.Fill = func(w io.Writer) error {
+			filling <- struct{}{}
+			defer func() { <-filling }()
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return fill(w)
+		}
+		return f.add(ctx, file)
+	}
+	return f.run(ctx, names, func() error { return writeAll(parallelFiles, add) })
 }
 
 func checkFree(ctx context.Context, store storage.Store, name string) error {

@@ -118,6 +118,44 @@ func (b *backend) Fetch(ctx context.Context, name string, r storage.Range, w io.
 	})
 }
 
+// Peek implements storage.Peeker.
+func (b *backend) Peek(ctx context.Context, name string, offset, most int64) (data []byte, size int64, err error) {
+	object, isBeyondEnd := b.root.join(name), false
+	err = object.do(ctx, "read", func(c call) error {
+		wanted := fmt.Sprintf("bytes=%d-%d", offset, offset+most-1)
+		reply, err := c.GetObject(c.ctx, &sdk.GetObjectInput{Bucket: c.bucket, Key: c.key, Range: &wanted}, c.options)
+		if isBeyondEnd = statusOf(err) == http.StatusRequestedRangeNotSatisfiable; isBeyondEnd {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		defer func() { _ = reply.Body.Close() }()
+		given, first, last := aws.ToString(reply.ContentRange), int64(0), int64(0)
+		if given == "" && reply.ContentLength != nil { // a server may answer with the whole object if that is what the range covers
+			size, last = *reply.ContentLength, *reply.ContentLength-1
+		} else {
+			_, err = fmt.Sscanf(given, "bytes %d-%d/%d", &first, &last, &size)
+		}
+		if err != nil || first != offset || last != min(offset+most, size)-1 || size < offset {
+			return wrongRange(given, wanted)
+		}
+		data = make([]byte, last+1-first)
+		n, _ := io.ReadFull(reply.Body, data) // a later Fetch resumes a broken reply
+		transferred.Add(int64(n), "fetched")
+		data = data[:n]
+		return nil
+	})
+	if err == nil && isBeyondEnd {
+		info, err := retry.Value(ctx, func(ctx context.Context) (storage.Info, error) { return b.Stat(ctx, name) })
+		return nil, info.Size, err
+	}
+	return data, size, err
+}
+
+func wrongRange(given, wanted string) error {
+	return fmt.Errorf("the server gave the range %q for %q", given, wanted)
+}
+
 // getRange returns a body that has exactly the range.
 func (c call) getRange(r storage.Range) (io.ReadCloser, error) {
 	span := fmt.Sprintf("%d-%d", r.Offset, r.Offset+r.Size-1)
@@ -137,5 +175,5 @@ func (c call) getRange(r storage.Range) (io.ReadCloser, error) {
 		return reply.Body, nil
 	}
 	_ = reply.Body.Close()
-	return nil, fmt.Errorf("the server gave the range %q for %q", given, *input.Range)
+	return nil, wrongRange(given, *input.Range)
 }

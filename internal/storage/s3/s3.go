@@ -31,6 +31,7 @@ type backend struct {
 
 var _ interface {
 	storage.Flat
+	storage.Peeker
 	storage.Uploader
 	storage.Versioned
 } = (*backend)(nil)

@@ -2,11 +2,13 @@ package compact
 
 import (
 	"context"
+	"slices"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 )
 
@@ -16,7 +18,9 @@ func (j *Job) Run(ctx context.Context, files []manifest.File, progress func(done
 	var merges [][]manifest.File
 	var rewrites []manifest.File
 	var rows int64
-	for _, partition := range j.byPartition(files) {
+	partitions := j.byPartition(files)
+	defer j.prefetch(ctx, slices.Concat(partitions...), view.Bitmaps)()
+	for _, partition := range partitions {
 		var toMerge, others []manifest.File
 		var splits bool
 		for _, f := range partition {
@@ -46,8 +50,9 @@ func (j *Job) Run(ctx context.Context, files []manifest.File, progress func(done
 	}
 
 	j.advance = base.CountProgress(progress, rows)
+	defer j.prefetch(ctx, append(slices.Concat(merges...), rewrites...), view.AllColumns)()
 	for i := 0; i < len(merges) && err == nil; i++ {
-		err = j.Merge(ctx, merges[i])
+		err = j.merge(ctx, merges[i])
 	}
 	for i := 0; i < len(rewrites) && err == nil; i++ {
 		err = j.rewrite(ctx, rewrites[i])
@@ -55,9 +60,21 @@ func (j *Job) Run(ctx context.Context, files []manifest.File, progress func(done
 	return err
 }
 
+// prefetch has files fetched ahead of the job, which will reach them in this order, until stop is called.
+func (j *Job) prefetch(ctx context.Context, files []manifest.File, reading view.Reading) (stop func()) {
+	ahead := storage.NewPrefetcher(ctx, j.options.Stage.Pending, len(files), func(i int) []storage.Want { return reading.File(files[i]) })
+	numbers := map[int64]int{}
+	for i, f := range files {
+		numbers[f.Seq] = i
+	}
+	j.reach = func(seq int64) { ahead.Reach(numbers[seq]) }
+	return ahead.Close
+}
+
 // classify reports whether a file, less its deleted rows, is far below or far above the target size.
 func (j *Job) classify(ctx context.Context, f *manifest.File) (isSmall, isLarge bool, err error) {
 	const ratio, leastSplitRows = 4, 32 << 10 // a file takes whole batches, however small the target
+	j.reach(f.Seq)
 	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.options.Stage.Pending)
 	if err != nil {
 		return false, false, err

@@ -29,6 +29,7 @@ type Job struct {
 	projection *view.Projection
 	options    keyed.Options
 	bitmaps    *view.BitmapWriter
+	reach      func(seq int64)  // tells the prefetcher which file is read next
 	advance    func(rows int64) // counts the rows that have just been written
 
 	inputs  []inputFile
@@ -62,6 +63,7 @@ func (j *Job) Close() {
 }
 
 func (j *Job) addInput(ctx context.Context, f manifest.File) (*inputFile, error) {
+	j.reach(f.Seq)
 	removed, err := view.DeletedPositions(ctx, &f, j.options.Stage.Pending)
 	j.inputs = append(j.inputs, inputFile{File: f, removed: removed})
 	return &j.inputs[len(j.inputs)-1], err
@@ -81,6 +83,11 @@ func (j *Job) rewrite(ctx context.Context, f manifest.File) error {
 
 // Merge moves the rows of some files of one partition into new files.
 func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
+	defer j.prefetch(ctx, files, view.AllColumns)()
+	return j.merge(ctx, files)
+}
+
+func (j *Job) merge(ctx context.Context, files []manifest.File) error {
 	staged, move := stage.NewWriter(ctx, j.options.Stage), j.moveInOrder
 	if len(j.SortBy) > 0 {
 		move = j.moveSorted

@@ -10,6 +10,7 @@ import (
 
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 )
 
 // Files is what a commit records about data files.
@@ -54,7 +55,13 @@ type revisionWriter struct {
 // onWrite also a stored file that has lost rows. Rewritten files get the projection's schema.
 func (r *Revision) Write(ctx context.Context, projection *view.Projection, onWrite bool) (Files, error) {
 	w := &revisionWriter{Revision: r, ctx: ctx, projection: projection, bitmaps: view.NewBitmapWriter(r.Pending)}
-	for _, seq := range slices.Sorted(maps.Keys(r.stored)) {
+	wants := func(seq int64) []storage.Want {
+		if f := r.stored[seq]; onWrite && f != nil && f.deletedRows()+count(&f.Replaced) > 0 && f.deletedRows()+count(&f.Replaced) < f.File.Rows {
+			return view.AllColumns.Entry(f.Entry)
+		}
+		return nil
+	}
+	for _, seq := range storage.Prefetching(ctx, r.Pending, slices.Sorted(maps.Keys(r.stored)), wants) {
 		if f := r.stored[seq]; f != nil {
 			if err := w.storedFile(f, onWrite); err != nil {
 				return Files{}, err

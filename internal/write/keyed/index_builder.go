@@ -110,7 +110,7 @@ func Verify(ctx context.Context, options Options, t Table, store storage.Store, 
 		hasDigests bool
 	}
 	bySeq := map[int64]live{}
-	for i := range files {
+	for i := range storage.Prefetching(ctx, store, files, view.Bitmaps.File) {
 		f := live{hasDigests: files[i].Written >= t.DigestsFrom}
 		if f.positions, err = view.LivePositions(ctx, &files[i], store); err != nil {
 			return err
