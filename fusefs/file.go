@@ -1,11 +1,11 @@
 package fusefs
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
+	"path"
 	"sync/atomic"
 	"syscall"
 
@@ -14,7 +14,6 @@ import (
 
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/versions"
 )
 
 // file is the node of one immutable content. When the file at a path changes, the path leads to a new node.
@@ -45,10 +44,11 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	if isForWriting(flags) {
 		return nil, 0, syscall.EROFS
 	}
-	if err := cmp.Or(f.failure, f.leaseFolder(context.WithoutCancel(ctx))); err != nil {
+	content, err := f.leaseFolder(context.WithoutCancel(ctx))
+	if err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
-	reader, err := f.content.Open(context.WithoutCancel(ctx))
+	reader, err := content.Open(context.WithoutCancel(ctx))
 	if err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
@@ -63,19 +63,16 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 }
 
-// leaseFolder leases the folder through which the file is being opened. A lookup takes no lease, since find and du look
-// everything up. Versions share the node and an open names no path, but the kernel has just looked the name up, so
-// the node's newest parent is the folder that is being read.
-func (f *file) leaseFolder(ctx context.Context) error {
-	_, parent := f.Parent()
-	if _, isLeased := f.content.(read.LeasedContent); !isLeased || parent == nil {
-		return nil
+// leaseFolder leases the folder through which the file is being opened, and returns the content to open. A lookup takes no lease,
+// since find and du look everything up. Versions share the node and an open names no path, but the kernel has just looked
+// the name up, so the node's newest parent is the folder that is being read.
+func (f *file) leaseFolder(ctx context.Context) (view.Content, error) {
+	name, parent := f.Parent()
+	leased, isLeased := f.content.(read.LeasedContent)
+	if !isLeased || parent == nil {
+		return f.content, f.failure
 	}
-	takeLease := *parent.Operations().(*folder).takeLease.Load()
-	if err := takeLease(ctx); !errors.Is(err, versions.ErrNotFound) {
-		return err
-	}
-	return nil // vacuum came first, but another version may still have this file
+	return leased.LeaseAt(ctx, path.Join(parent.Operations().(*folder).path, name))
 }
 
 type handle struct {

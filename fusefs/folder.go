@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"sync/atomic"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -14,7 +13,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/fusefs/internal/inbox"
-	"lakefs-mount/internal/read"
 	"lakefs-mount/meta/lease"
 )
 
@@ -22,8 +20,7 @@ import (
 // node even after the folder has gone.
 type folder struct {
 	node
-	path      string
-	takeLease atomic.Pointer[func(context.Context) error] // leases this folder; comes from the file that was looked up last
+	path string
 }
 
 var (
@@ -58,9 +55,6 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
 	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(info.Content.ID())})
-	if leased, isLeased := info.Content.(read.LeasedContent); isLeased {
-		f.takeLease.Store(new(leased.FolderLeaser()))
-	}
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity), 0
 }
 

@@ -55,6 +55,7 @@ func BackUpTo(ctx context.Context, l *lake.Lake, to *lake.Lake, progress func(do
 			return result, err
 		}
 		defer unlock()
+		defer to.AwaitLookups()
 		b := backup{from: from, to: &inventory.Session{Lake: to, DB: db}, progress: progress}
 		err = b.run(ctx)
 		return b.BackupResult, err

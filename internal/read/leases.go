@@ -7,7 +7,6 @@ import (
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/meta"
 	"lakefs-mount/meta/lease"
 )
 
@@ -30,39 +29,53 @@ func listing(ctx context.Context, f rowFolder) context.Context {
 type leasedFile struct {
 	*view.ServedFile
 	table *Table
-	// needs returns versions that have the file's objects. The answer changes over time, as a mount keeps a content for as long as any folder has it.
-	needs func(*meta.Tx, meta.Table) ([]manifest.Span, error)
-	// folder is the versions of the folder in which the file was found.
+	// folder is the versions of the folder in which the file was found, and needs those of them that have the file's objects.
 	folder []manifest.Span
+	needs  manifest.Span
+	// If the file was found in a listing, these say where. A mount keeps many files, so they must not keep their listings in memory.
+	listing listedKey
+	number  int
+}
+
+func (f leasedFile) node(projection *view.Projection) *Node {
+	return &Node{ModTime: f.ModTime(), Content: f, Rows: func(context.Context) (*Rows, error) {
+		return rowsIn(projection, []*view.ServedFile{f.ServedFile}), nil
+	}}
 }
 
 // LeasedContent is the content of a native table's row file, whose folder must be kept from vacuum while it is read.
 type LeasedContent interface {
-	// FolderLeaser returns a function that leases the file's folder, as a reader of one file is likely to want the others.
-	// A mount keeps such a function for every folder that the kernel knows, so the function must not keep the file in memory.
-	FolderLeaser() func(context.Context) error
+	// LeaseAt leases the folder of a path that has led to this content, as a reader of one file is
+	// likely to want the others. It returns the content as it is to be opened through that folder.
+	LeaseAt(ctx context.Context, path string) (view.Content, error)
 }
 
 var _ LeasedContent = leasedFile{}
 
-func (f leasedFile) FolderLeaser() func(context.Context) error {
-	table, folder := f.table, f.folder
-	return func(ctx context.Context) error { return table.Renew(ctx, folder) }
+func (f leasedFile) LeaseAt(ctx context.Context, path string) (view.Content, error) {
+	n, err := f.table.Tree.Resolve(ctx, path)
+	if errors.Is(err, lake.ErrNotFound) { // the path has just gone, but another version may still have this file
+		return f, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return n.Content, nil
 }
 
 func (f leasedFile) Open(ctx context.Context) (*view.Reader, error) {
+	f.table.Tree.prefetchAfter(ctx, f)
 	r, err := f.ServedFile.Open(ctx)
 	if err != nil || len(f.Selections()) == 0 || r.Whole() != nil { // an open local object outlasts a vacuum
 		return r, err
 	}
-	ctx, r.OnClose = lake.Reading(ctx)
-	err = f.table.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
-		versions, err := f.needs(tx, entry)
-		if err != nil {
-			return err
+	l := f.table.Lake
+	if holder := l.Holder(ctx); holder != nil {
+		if r.OnClose = holder.Extend(l.Leases, f.table.ID, f.needs); r.OnClose != nil {
+			return r, nil
 		}
-		return f.table.Lake.Lease(ctx, tx, entry, versions...)
-	})
+	}
+	ctx, r.OnClose = lake.Reading(ctx)
+	err = f.table.Renew(ctx, []manifest.Span{f.needs})
 	if err != nil && !errors.Is(err, lake.ErrNotFound) { // a restore may have given the same objects to other versions
 		return nil, errors.Join(err, r.Close())
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path"
 	"strings"
 	"time"
 
@@ -25,16 +26,21 @@ type Node struct {
 	IsRemote bool // the path is in an attached table on a server, where polling for commits would be a steady stream of requests
 }
 
-// Bytes estimates the node's memory. The memo must hold ten thousand files, as DuckDB looks up every name of a folder twice for each query.
+const nodeBytes, selectionBytes = 1 << 10, 512
+
+// Bytes estimates the node's memory. A memo must hold ten thousand files, as DuckDB looks up every name of a folder twice for each query.
 func (n *Node) Bytes() int {
-	const nodeBytes, selectionBytes = 1 << 10, 512
 	switch content := n.Content.(type) {
 	case leasedFile:
-		return nodeBytes + selectionBytes*len(content.Selections())
+		return servedBytes(content.ServedFile)
 	case view.Document:
 		return nodeBytes + len(content.Text)
 	}
 	return nodeBytes
+}
+
+func servedBytes(served *view.ServedFile) int {
+	return nodeBytes + selectionBytes*len(served.Selections())
 }
 
 // Child is an entry of a folder.
@@ -56,9 +62,10 @@ func (tr *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
 			return n, nil
 		}
 		// Vacuum may remove the version in which the file was found before the lease is taken. A later version may have the file too.
-		if err := served.FolderLeaser()(ctx); !errors.Is(err, lake.ErrNotFound) {
+		if err := served.table.Renew(ctx, served.folder); !errors.Is(err, lake.ErrNotFound) {
 			return n, err
 		}
+		tr.listed.Forget(served.listing)
 	}
 }
 
@@ -67,6 +74,10 @@ func (tr *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
 func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
 	if name == "." {
 		return tr.root(), nil
+	}
+	segments := strings.Split(name, "/")
+	if n, err := tr.findServed(ctx, name, segments); n != nil || err != nil {
+		return n, err
 	}
 	db, err := tr.Readable(ctx)
 	if err != nil {
@@ -78,7 +89,7 @@ func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
 	}
 	n, err := tr.nodes.Get(revision, name, func() (n *Node, err error) {
 		err = db.View(ctx, func(tx *meta.Tx) (err error) {
-			n, err = tr.walk(ctx, tx, strings.Split(name, "/"))
+			n, err = tr.walk(ctx, tx, revision, segments)
 			return err
 		})
 		return n, err
@@ -86,10 +97,31 @@ func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
 	if err != nil || n.attached == nil {
 		return n, err
 	}
-	return tr.Attachments.Resolve(ctx, n.attached, strings.Split(name, "/")[1:])
+	return tr.Attachments.Resolve(ctx, n.attached, segments[1:])
 }
 
-func (tr *Tree) walk(ctx context.Context, tx *meta.Tx, segments []string) (*Node, error) {
+// findServed returns the node of a served file that has been listed or found before, or nil. No commit takes
+// such a name away, so a recent revision will do, and a reader of many files need not ask a server about each.
+func (tr *Tree) findServed(ctx context.Context, name string, segments []string) (*Node, error) {
+	if path.Ext(name) != ".parquet" {
+		return nil, nil
+	}
+	revision, err := tr.RecentRevision(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if n, err := tr.findListed(ctx, segments, revision); n != nil || err != nil {
+		return n, err
+	}
+	if n, isKnown := tr.nodes.Find(revision, name); isKnown {
+		if _, isServed := n.Content.(leasedFile); isServed {
+			return n, nil
+		}
+	}
+	return nil, nil
+}
+
+func (tr *Tree) walk(ctx context.Context, tx *meta.Tx, revision uint64, segments []string) (*Node, error) {
 	entry, err := tr.FindTable(tx, segments[0])
 	if err != nil {
 		return nil, err
@@ -98,7 +130,7 @@ func (tr *Tree) walk(ctx context.Context, tx *meta.Tx, segments []string) (*Node
 	if entry.Attachment != nil {
 		return &Node{attached: table}, nil
 	}
-	return table.Resolve(nativeState{ctx, table, tx, entry}, segments[1:])
+	return table.Resolve(nativeState{ctx, table, tx, revision, entry}, segments[1:])
 }
 
 func (tr *Tree) root() *Node {
@@ -120,10 +152,11 @@ func (tr *Tree) root() *Node {
 
 // nativeState is the TableState of a native table during one transaction.
 type nativeState struct {
-	ctx   context.Context
-	table *Table
-	tx    *meta.Tx
-	entry meta.Table
+	ctx      context.Context
+	table    *Table
+	tx       *meta.Tx
+	revision uint64 // of the metadata, from before the transaction
+	entry    meta.Table
 }
 
 func (state nativeState) CommitOf(version int64) (lake.Commit, error) {

@@ -1,8 +1,6 @@
 package read
 
 import (
-	"context"
-
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
@@ -53,7 +51,7 @@ func (state nativeState) changeFile(s fileSearch, block view.Block, number int) 
 	if s.kind != view.ChangesFolder || block.First <= s.floor || block.Last() > s.ceiling {
 		return nil, nil
 	}
-	s.versions.First, s.block = block.Last(), &manifest.Span{First: max(block.First-1, 0), Last: block.Last()}
+	s.versions.First, s.block = block.Last(), new(versionsOf(block))
 	if err := lake.CheckKept(state.tx, state.entry, *s.block); err != nil {
 		return nil, err
 	}
@@ -109,21 +107,19 @@ func (state nativeState) matchName(s fileSearch) (*Node, error) {
 
 // node returns the node of a served file that a version shows.
 func (s fileSearch) node(table *Table, projection *view.Projection, served *view.ServedFile, version int64) *Node {
-	versions := s.versions
-	content := leasedFile{ServedFile: served, table: table, folder: []manifest.Span{manifest.SpanOf(version)}}
+	content := leasedFile{ServedFile: served, table: table, folder: []manifest.Span{manifest.SpanOf(version)}, needs: manifest.SpanOf(version)}
 	if !s.moves {
 		content.folder = s.needs()
 	} else if s.after >= 0 {
 		content.folder = append(content.folder, manifest.SpanOf(s.after)) // a range is gone without its start
 	}
-	content.needs = func(tx *meta.Tx, entry meta.Table) ([]manifest.Span, error) {
-		version, err := newestKept(tx, entry, versions)
-		return []manifest.Span{manifest.SpanOf(max(version, versions.First))}, err
+	if s.block != nil {
+		content.folder, content.needs = append(content.folder, *s.block), *s.block
 	}
-	if block := s.block; block != nil {
-		content.folder = append(content.folder, *block)
-		content.needs = func(*meta.Tx, meta.Table) ([]manifest.Span, error) { return []manifest.Span{*block}, nil }
-	}
-	rows := rowsIn(projection, []*view.ServedFile{served})
-	return &Node{ModTime: served.ModTime(), Content: content, Rows: func(context.Context) (*Rows, error) { return rows, nil }}
+	return content.node(projection)
+}
+
+// versionsOf returns the versions that the changes of a block of commits need.
+func versionsOf(block view.Block) manifest.Span {
+	return manifest.Span{First: max(block.First-1, 0), Last: block.Last()}
 }

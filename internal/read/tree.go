@@ -21,6 +21,7 @@ type Tree struct {
 	projections base.Memo[projectionKey, *view.Projection]
 	blocks      base.Memo[blockKey, blockFiles]
 	nodes       base.Memo[string, *Node] // by path, at one revision of the metadata
+	listed      base.Memo[listedKey, *listedFolder]
 }
 
 // NewTree returns the tree of a lake, whose attached tables are read through attachments.

@@ -20,6 +20,7 @@ type Drop struct {
 
 // Run commits the operation. The result has the table's last version.
 func (op Drop) Run(ctx context.Context, l *lake.Lake, name string, options Options) (Result, error) {
+	defer l.AwaitLookups()
 	txn, absence, err := lockByName(ctx, l, name, lake.OpDrop, options)
 	if err != nil {
 		return Result{}, err

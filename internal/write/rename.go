@@ -19,6 +19,7 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 	if err := lake.CheckName(op.To, "table"); err != nil {
 		return Result{}, err
 	}
+	defer tree.AwaitLookups()
 	txn, absence, err := lockByName(ctx, tree.Lake, name, lake.OpRename, options)
 	if err != nil {
 		return Result{}, err

@@ -24,6 +24,9 @@ func (op Tag) Run(ctx context.Context, table *lake.Table, options Options) (Resu
 	} else if err := lake.CheckName(op.Name, "tag"); err != nil {
 		return Result{}, err
 	}
+	if op.Force { // a range between tags is gone once its start has moved past its end
+		defer table.Lake.AwaitLookups()
+	}
 	return retag(ctx, table, options, func(tx *meta.Tx, entry meta.Table, record *meta.Commit) (func() error, error) {
 		c, err := lake.FindVersion(tx, entry, op.Version)
 		if err != nil {
@@ -46,6 +49,7 @@ type Untag struct {
 
 // Run commits the operation. The result has the version that the tag named.
 func (op Untag) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
+	defer table.Lake.AwaitLookups()
 	return retag(ctx, table, options, func(tx *meta.Tx, entry meta.Table, record *meta.Commit) (func() error, error) {
 		old, exists, err := tx.Tag(entry.ID, op.Name)
 		if record.Version = old.Version; err == nil && !exists {

@@ -34,8 +34,9 @@ type Group interface {
 
 // Holder holds leases that end together, in any number of registries. Its zero value is empty, and it is safe for concurrent use.
 type Holder struct {
-	mutex sync.Mutex
-	held  map[Registry]held
+	mutex      sync.Mutex
+	held       map[Registry]held
+	extensions map[leased]*extension
 }
 
 type held struct {
@@ -74,16 +75,6 @@ func (h *Holder) Has(b Registry, name string, span manifest.Span) bool {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	return h.held[b].taken[name].Covers(span)
-}
-
-// Release ends the leases. The holder can then take new leases.
-func (h *Holder) Release() {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	for _, group := range h.held {
-		group.Close()
-	}
-	h.held = nil
 }
 
 // Term is how long vacuum spares a version that a reader has listed or opened.
