@@ -16,6 +16,7 @@ from .sections import (
     compare,
     copies,
     formats,
+    latency,
     maintenance,
     reads,
     scale,
@@ -25,7 +26,7 @@ from .sections import (
 )
 
 # Each is named for its module, and --help shows its docstring.
-SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, maintenance, attached, shared]
+SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, maintenance, attached, shared, latency]
 GROWTH = [commits, partitions, columns, tables, writers, cache]
 DEFAULT = ["compare", "reads"]
 
