@@ -7,6 +7,7 @@ import (
 	"lakefs-mount/internal/column/govalue"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
 )
 
 // Values returns an input with a row for each element, which is a struct, a map with string keys, or a pointer to one.
@@ -44,9 +45,10 @@ type ScanOptions struct {
 // null in a string, is an error that names the column. The iterator ends after an error.
 //
 // Scan reads only the columns that it needs, and skips the partitions and row groups that cannot pass the
-// filter. It verifies what it reads, and holds one row group in memory. Each row is the caller's to keep.
+// filter. If the filter gives values for the whole key, the key index finds the rows. Scan verifies what it
+// reads, and holds one row group in memory. Each row is the caller's to keep.
 func Scan[Row any](ctx context.Context, rows *Rows, options ScanOptions) iter.Seq2[Row, error] {
-	return read.Values[Row](ctx, rows.rows, options.Columns, options.Where.condition)
+	return read.Values[Row](ctx, write.Indexed(rows.rows), options.Columns, options.Where.condition)
 }
 
 // Filter is a condition on the columns of a row. The zero Filter passes every row.

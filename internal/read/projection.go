@@ -13,7 +13,8 @@ import (
 // ViewOf returns what package view needs to project a table in one definition.
 func ViewOf(table string, d meta.Definition, store storage.Store) view.Table {
 	return view.Table{
-		ID: table, Schema: d.Schema, PartitionBy: d.NamesOf(d.PartitionColumns()), History: d.Conversions, Time: lake.TimeOf(d.Time), Store: store,
+		ID: table, Schema: d.Schema, Key: d.ColumnsOf(d.Key), PartitionBy: d.NamesOf(d.PartitionColumns()),
+		History: d.Conversions, Time: lake.TimeOf(d.Time), Store: store,
 	}
 }
 

@@ -111,7 +111,9 @@ func (t *Table) rowsOf(ctx context.Context, folder RowPath) (_ *Rows, f rowFolde
 			files = append(files, served)
 		}
 	}
-	return rowsIn(projection, files), f, err
+	rows := rowsIn(projection, files)
+	rows.StoredIndex = t.storedIndex(projection, f)
+	return rows, f, err
 }
 
 // openFolder leases a folder's versions, and returns its projection and manifest. A folder in changes/ needs no manifest.

@@ -18,7 +18,8 @@ import (
 // Rows is a fixed set of rows: the content of a row folder, or of one file in it.
 type Rows struct {
 	view.Relation
-	table *Table // set by Tree.Rows and Table.Snapshot
+	StoredIndex *StoredIndex // nil unless the rows are a version of a table with a key
+	table       *Table       // set by Tree.Rows and Table.Snapshot
 }
 
 func rowsIn(projection *view.Projection, files []*view.ServedFile) *Rows {
@@ -45,7 +46,7 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 		if err != nil {
 			return nil, err
 		}
-		return &Snapshot{Rows: &Rows{s.Rows.Relation, t}, Commit: s.Commit}, nil
+		return &Snapshot{Rows: &Rows{Relation: s.Rows.Relation, table: t}, Commit: s.Commit}, nil
 	}
 	rows, f, err := t.rowsOf(ctx, RowPath{End: version})
 	if err != nil {
@@ -56,8 +57,8 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 }
 
 // Relations returns the newest rows of the named tables, all as of one moment. Names match in any letter case, and an unknown name is left out.
-func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string]view.Relation, err error) {
-	found, attached := map[string]view.Relation{}, map[string]*Table{}
+func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string]*Rows, err error) {
+	found, attached := map[string]*Rows{}, map[string]*Table{}
 	err = tr.View(ctx, func(tx *meta.Tx) error {
 		for _, name := range names {
 			entry, exists, err := tx.Table(name)
@@ -78,7 +79,8 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 			if err != nil {
 				return err
 			}
-			found[name] = rowsIn(projection, projection.RelationOfFiles(manifest.Files(entries)).Files).Relation
+			found[name] = rowsIn(projection, projection.RelationOfFiles(manifest.Files(entries)).Files)
+			found[name].StoredIndex = tr.TableOf(entry).storedIndex(projection, f)
 		}
 		return nil
 	})
@@ -90,7 +92,7 @@ func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string
 		if err != nil {
 			return nil, err
 		}
-		found[name] = newest.Rows.Relation
+		found[name] = newest.Rows
 	}
 	return found, nil
 }
@@ -150,7 +152,7 @@ func (tr *Tree) Rows(ctx context.Context, path string) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Rows{rows.Relation, n.table}, nil
+	return &Rows{rows.Relation, rows.StoredIndex, n.table}, nil
 }
 
 // resolveOrLatest resolves a path that the user gave, in which a bare table means its newest version.

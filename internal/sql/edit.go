@@ -2,28 +2,49 @@ package sql
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/schema"
 )
 
+// method is how an edit finds the table's rows for the rows of its source. Each gives the result of the next at less cost.
+type method int
+
+const (
+	asUpsert method = iota // by the write itself; see upsertClause
+	byIndex                // see keyJoin.run
+	byScan
+)
+
+// editTable runs an edit by the first method that suits it. Where that cannot give the error or the result that a scan
+// would, the edit starts again with the next.
 func (r *run) editTable(ctx context.Context, table *read.Table, s *sqltext.Edit) (write.Result, error) {
-	evaluate := func(ctx context.Context, edits *edit.Edits) error {
-		return r.within(ctx, inAnyOrder, func(sc *scope) error {
-			e := &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Projection.Layout.Schema}
-			return e.evaluate()
-		})
-	}
 	predicate := s.Predicate.String()
 	if s.IsUsing {
 		predicate = "USING " + predicate
 	}
-	return write.Edit{Operation: s.Operation, Predicate: predicate, Evaluate: evaluate}.Run(ctx, table.Table, r.options)
+	for first := asUpsert; ; {
+		e := new(editor)
+		evaluate := func(ctx context.Context, edits *edit.Edits) error {
+			return r.within(ctx, inAnyOrder, func(sc *scope) error {
+				e = &editor{scope: sc, Edit: s, edits: edits, table: edits.Rows.Projection.Layout.Schema, method: first}
+				return e.evaluate()
+			})
+		}
+		result, err := write.Edit{Operation: s.Operation, Predicate: predicate, Evaluate: evaluate}.Run(ctx, table.Table, r.options)
+		if err == nil || ctx.Err() != nil || !e.mayTryAgain || errors.Is(err, lake.ErrOutcomeUnknown) || errors.Is(err, lake.ErrUnavailable) {
+			return result, err
+		}
+		first, r.hasFailed = e.method+1, false
+	}
 }
 
 // editor evaluates an UPDATE, a DELETE or a MERGE.
@@ -33,48 +54,86 @@ type editor struct {
 	edits *edit.Edits
 	table schema.Schema
 
+	method method
+	// mayTryAgain means that an error at this point leaves the edit to the next method.
+	mayTryAgain bool
+	// updatesWhole lets an update of all columns replace its row without reading it.
+	updatesWhole bool
+
 	rows          rowsWithIDs
 	source        any // the SQL for a MERGE's source
 	sourceColumns schema.Schema
 }
 
 func (e *editor) evaluate() (err error) {
+	var join *keyJoin
+	if e.method < byScan {
+		if join, err = e.findKeyJoin(); err != nil {
+			e.method, e.mayTryAgain = byIndex, true // as for a lateral source, which cannot be read alone
+			return err
+		}
+	}
+	if join != nil {
+		defer join.query.Close()
+		if insert, isUpsert := join.upsertClause(); isUpsert && e.method == asUpsert {
+			e.mayTryAgain = true // only a join tells which clause a faulty row meets
+			return join.upsert(insert)
+		}
+	}
 	if e.rows, err = e.withRowIDs(e.edits.Rows, e.Alias.Text, e.Expressions()...); err != nil {
 		return err
+	} else if join == nil {
+		return e.scan()
 	}
-	if e.Operation == sqltext.OperationMerge {
-		return e.merge()
-	}
-	p := pass{from: []any{e.rows.from}, where: e.Predicate, pruneBy: e.Predicate, clauses: e.Clauses, rowID: e.rows.rowID, refusesRepeats: e.Operation == sqltext.OperationUpdate}
-	if !e.Source.IsEmpty() {
-		p.from = append(p.from, ", ", e.Source)
-	}
-	return e.runPass(p)
+	e.method = byIndex
+	return join.run()
 }
 
-// merge runs one pass for each kind of row that has a clause: a join for the matched rows, and an anti-join for
+// scan evaluates the edit on all rows of the table, except those that its condition prunes.
+func (e *editor) scan() error {
+	switch {
+	case e.Operation == sqltext.OperationMerge:
+		return e.merge()
+	case e.Source.IsEmpty():
+		return e.runPass(e.wherePass(nil, conditionOf(e.Predicate)))
+	}
+	return e.runPass(e.wherePass(e.Source, conditionOf(e.Predicate)))
+}
+
+// wherePass returns the pass of an UPDATE or a DELETE, whose source may be nil.
+func (e *editor) wherePass(source, where any) pass {
+	p := pass{from: []any{e.rows.from}, where: where, pruneBy: e.Predicate, clauses: e.Clauses, rowID: e.rows.rowID, refusesRepeats: e.Operation == sqltext.OperationUpdate}
+	if source != nil {
+		p.from = append(p.from, ", ", source)
+	}
+	return p
+}
+
+// mergePasses returns a pass for each kind of row, by sqltext.Match: a join for the matched rows, and an anti-join for
 // each unmatched side. A pass sees only the columns of the sides that its rows have.
-func (e *editor) merge() error {
-	byMatch := map[sqltext.Match][]sqltext.Clause{}
-	for _, c := range e.Clauses {
-		byMatch[c.Match] = append(byMatch[c.Match], c)
-	}
-	if err := e.openSource(len(byMatch) > 1); err != nil {
-		return err
-	}
+func (e *editor) mergePasses() []pass {
 	on, needs := []any{" ON (", e.Predicate, ")"}, e.Predicate
 	if e.IsUsing {
 		on, needs = []any{" USING ", e.Predicate}, sqltext.Span{}
 	}
 	passes := []pass{
 		sqltext.Matched:            {from: []any{e.rows.from, " JOIN ", e.source, on}, pruneBy: needs, rowID: e.rows.rowID, refusesRepeats: true, keepsAllMatches: true},
-		sqltext.NotMatchedByTarget: {from: []any{e.source, " ANTI JOIN ", e.rows.from, on}, pruneBy: needs, rowID: "0::BIGINT"},
+		sqltext.NotMatchedByTarget: {from: []any{e.source, " ANTI JOIN ", e.rows.from, on}, pruneBy: needs, rowID: noRowID},
 		sqltext.NotMatchedBySource: {from: []any{e.rows.from, " ANTI JOIN ", e.source, on}, rowID: e.rows.rowID, refusesRepeats: true},
 	}
-	for match := range passes {
-		passes[match].clauses = byMatch[sqltext.Match(match)]
+	for _, c := range e.Clauses {
+		passes[c.Match].clauses = append(passes[c.Match].clauses, c)
 	}
-	passes = slices.DeleteFunc(passes, func(p pass) bool { return p.clauses == nil })
+	return passes
+}
+
+// merge runs the passes that have a clause.
+func (e *editor) merge() error {
+	isReadAgain := slices.ContainsFunc(e.Clauses, func(c sqltext.Clause) bool { return c.Match != e.Clauses[0].Match })
+	if err := e.openSource(isReadAgain); err != nil {
+		return err
+	}
+	passes := slices.DeleteFunc(e.mergePasses(), pass.isIdle)
 	if len(passes) > 1 && slices.ContainsFunc(passes, e.needsMicroseconds) {
 		e.engine.CutNanoseconds()
 		if err := e.openSource(true); err != nil {
@@ -124,6 +183,7 @@ func (e *editor) openSource(isReadAgain bool) (err error) {
 
 // rowsWithIDs is the table of an UPDATE, a DELETE or a MERGE, with an extra column of row ids.
 type rowsWithIDs struct {
+	table *duck.Table
 	from  string // SQL for the table with its alias
 	rowID string // SQL for the column of row ids
 }
@@ -136,13 +196,13 @@ func (sc *scope) withRowIDs(rows view.Relation, alias string, expressions ...sql
 			return rowsWithIDs{}, err
 		}
 	}
-	call, rowID := sc.register(rows, true)
-	table, name := rows.Projection.Layout.Schema, sqltext.Quote(alias)
+	registered, call := sc.register(rows, true)
+	table, name, rowID := rows.Projection.Layout.Schema, sqltext.Quote(alias), sqltext.Quote(registered.RowIDColumn)
 	if table.Find(alias) < 0 && slices.ContainsFunc(expressions, func(e sqltext.Span) bool { return e.NamesRow(alias) }) {
 		// A column takes precedence over a table of the same name.
 		call = "(SELECT *, struct_pack(*COLUMNS(* EXCLUDE (" + rowID + "))) AS " + name + " FROM " + call + ")"
 	}
-	return rowsWithIDs{call + " AS " + name, name + "." + rowID}, nil
+	return rowsWithIDs{registered, call + " AS " + name, name + "." + rowID}, nil
 }
 
 // pruneBy adds a pruning query for each conjunct of a condition, since each may be about the table alone. With

@@ -15,13 +15,19 @@ import (
 // the values of all clauses.
 type pass struct {
 	from    []any
-	where   sqltext.Span
+	where   any          // SQL, or nil
 	pruneBy sqltext.Span // a condition that every relevant row of the table meets
 	clauses []sqltext.Clause
 	rowID   string
 	// refusesRepeats refuses a row of the table that the pass returns twice. keepsAllMatches does so even if no clause applies to the row.
 	refusesRepeats, keepsAllMatches bool
+	notes                           view.RowSet // if set, gets the rows that the pass returns
 }
+
+// noRowID stands for the row id in a pass that has no rows of the table.
+const noRowID = "0::BIGINT"
+
+func (p pass) isIdle() bool { return p.clauses == nil }
 
 // The columns of a pass before the values.
 const (
@@ -35,10 +41,11 @@ type step struct {
 	sqltext.Clause
 	values  []any // SQL, for each target
 	targets []assignedColumn
+	isWhole bool // the step is an update that deletes its rows, and inserts their new values
 
 	assignment *assignment
-	update     *edit.Assignment
-	firstLeaf  int // the index of the step's first leaf column in the result of the pass
+	update     *edit.Assignment // nil if the step gives whole rows
+	firstLeaf  int              // the index of the step's first leaf column in the result of the pass
 	rows       []int32
 }
 
@@ -48,28 +55,56 @@ func (e *editor) preparePass(p pass) (query *prepared, steps []*step, err error)
 		if steps[i], err = e.stepOf(c); err != nil {
 			return nil, nil, err
 		}
+		if e.updatesWhole && c.Action == sqltext.Updates {
+			e.makeWhole(steps[i])
+		}
 	}
 	query, err = e.prepare(e.With, " ", p.sql(steps))
 	return query, steps, err
 }
 
+// readyPass is a prepared pass, which may run several times. The caller must close its query.
+type readyPass struct {
+	pass
+	editor *editor
+	query  *prepared
+	steps  []*step
+	layout *batch.Layout
+}
+
+func (e *editor) ready(p pass) (r *readyPass, err error) {
+	r = &readyPass{pass: p, editor: e}
+	if r.query, r.steps, err = e.preparePass(p); err != nil {
+		return nil, err
+	}
+	if err = r.query.pruneBy(e.rows, p.pruneBy); err == nil {
+		r.layout, err = e.assignAll(r.steps, r.query.Columns())
+	}
+	if err != nil {
+		r.query.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
 func (e *editor) runPass(p pass) error {
-	query, steps, err := e.preparePass(p)
+	r, err := e.ready(p)
 	if err != nil {
 		return err
 	}
-	defer query.Close()
-	if err := query.pruneBy(e.rows, p.pruneBy); err != nil {
-		return err
-	}
-	layout, err := e.assignAll(steps, query.Columns())
-	if err != nil {
-		return err
-	}
+	defer r.query.Close()
+	return r.run()
+}
+
+func (p *readyPass) run() error {
+	e, steps := p.editor, p.steps
 	var rowIDs []view.RowID
 	var picker batch.Picker
-	return query.each(layout, func(b *batch.Batch) error {
+	return p.query.each(p.layout, func(b *batch.Batch) error {
 		rowIDs = appendRowIDs(rowIDs[:0], &b.Columns[rowIDAt])
+		for i := 0; p.notes != nil && i < len(rowIDs); i++ {
+			p.notes.Add(rowIDs[i])
+		}
 		for i := 0; p.refusesRepeats && i < len(rowIDs); i++ {
 			if err := e.edits.Match(e.ctx, rowIDs[i]); err != nil {
 				return e.Source.Blame(err)
@@ -100,11 +135,11 @@ func appendRowIDs(rowIDs []view.RowID, column *batch.Column) []view.RowID {
 func (p *pass) sql(steps []*step) []any {
 	where := p.where
 	if only := steps[0]; len(steps) == 1 && (only.Condition.IsEmpty() || !p.keepsAllMatches) {
-		if where.IsEmpty() {
-			where = only.Condition
+		if where == nil {
+			where = conditionOf(only.Condition)
 		}
 		// The WHERE is always written, so that the user's FROM cannot end in a clause such as LIMIT that takes only some rows.
-		return []any{"SELECT ", sqltext.Join(append([]any{p.rowID, "0"}, only.values...)), " FROM ", p.from, " WHERE ", conditionOf(where)}
+		return []any{"SELECT ", sqltext.Join(append([]any{p.rowID, "0"}, only.values...)), " FROM ", p.from, " WHERE ", where}
 	}
 	// One CASE picks the clause and its values, so that no condition is evaluated twice, and no value for another clause's row.
 	var choice []any
@@ -151,7 +186,7 @@ func (e *editor) assignAll(steps []*step, columns []schema.Field) (_ *batch.Layo
 			continue
 		}
 		into := e.edits.Rows.Projection.Layout
-		if s.Action != sqltext.Inserts {
+		if s.Action != sqltext.Inserts && !s.isWhole {
 			var set []int
 			for _, t := range s.targets {
 				set = append(set, t.column)
@@ -178,7 +213,7 @@ func (e *editor) apply(s *step, b *batch.Batch, rowIDs []view.RowID, picker *bat
 			rowIDs[i] = all[row]
 		}
 	}
-	if s.Action == sqltext.Deletes {
+	if s.Action == sqltext.Deletes || s.isWhole {
 		e.edits.Delete(rowIDs)
 	}
 	if s.assignment == nil || len(s.rows) == 0 {
@@ -194,7 +229,7 @@ func (e *editor) apply(s *step, b *batch.Batch, rowIDs []view.RowID, picker *bat
 	switch {
 	case err != nil:
 		return err
-	case s.Action == sqltext.Inserts:
+	case s.update == nil:
 		return e.edits.Insert(values)
 	}
 	return e.edits.Update(rowIDs, s.update, values)

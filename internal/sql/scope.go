@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"sync"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/sql/duck"
 	"lakefs-mount/internal/sql/sqltext"
+	"lakefs-mount/internal/write"
 	"lakefs-mount/schema"
 )
 
@@ -76,14 +78,14 @@ func (sc *scope) openTables() error {
 	return err
 }
 
-func (sc *scope) queryOf(rows view.Relation) string {
-	call, rowID := sc.register(rows, false)
-	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", rowID, call)
+func (sc *scope) queryOf(rows *read.Rows) string {
+	table, call := sc.register(write.Indexed(rows).Relation, false)
+	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s", sqltext.Quote(table.RowIDColumn), call)
 }
 
-// register registers rows with the engine, and returns the SQL for the rows and for their column of row ids.
-func (sc *scope) register(rows view.Relation, hasRowIDs bool) (call, rowID string) {
-	table := &duck.Table{Layout: rows.Projection.Layout, Rows: rows, RowIDColumn: rowIDColumn(rows.Projection.Layout.Schema), HasRowIDs: hasRowIDs}
+// register registers rows with the engine, and returns their table and the SQL that reads it.
+func (sc *scope) register(rows view.Relation, hasRowIDs bool) (table *duck.Table, call string) {
+	table = &duck.Table{Layout: rows.Projection.Layout, Rows: rows, RowIDColumn: rowIDColumn(rows.Projection.Layout.Schema), HasRowIDs: hasRowIDs}
 	if sc.options.Progress != nil && sc.tableName.Text != "" {
 		unread := rows.Count()
 		table.Progress = func(rows int64) {
@@ -94,7 +96,7 @@ func (sc *scope) register(rows view.Relation, hasRowIDs bool) (call, rowID strin
 		}
 	}
 	sc.registered = append(sc.registered, table)
-	return sc.engine.Register(table), sqltext.Quote(table.RowIDColumn)
+	return table, sc.engine.Register(table)
 }
 
 func rowIDColumn(table schema.Schema) string {

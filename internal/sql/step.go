@@ -64,11 +64,30 @@ func (e *editor) setInOrder(s *step) error {
 func (e *editor) setNamed(s *step) error {
 	sets := slices.Clone(s.Sets)
 	for i, set := range sets {
-		if len(set.Path) > 1 && strings.EqualFold(set.Path[0].Text, e.Alias.Text) && e.table.Find(set.Path[1].Text) >= 0 {
-			sets[i].Path = set.Path[1:]
-		}
+		sets[i].Path = e.pathInTable(set.Path)
 	}
 	return eachField(e.table.Fields, sqltext.Quote(e.Alias.Text), sets, s.set)
+}
+
+// pathInTable returns the path of a set without the table's alias.
+func (e *editor) pathInTable(path []sqltext.Name) []sqltext.Name {
+	if len(path) > 1 && strings.EqualFold(path[0].Text, e.Alias.Text) && e.table.Find(path[1].Text) >= 0 {
+		return path[1:]
+	}
+	return path
+}
+
+// makeWhole turns an update that sets every column outside the key into a delete and an insert. The write pairs them
+// by key, and mostly tells from the key index whether the row has changed, without reading it.
+func (e *editor) makeWhole(s *step) {
+	kept := slices.DeleteFunc(slices.Clone(e.edits.Rows.Projection.Key()), func(column int) bool {
+		return slices.ContainsFunc(s.targets, func(t assignedColumn) bool { return t.column == column })
+	})
+	if s.isWhole = len(s.targets)+len(kept) == len(e.table.Fields); s.isWhole {
+		for _, column := range kept {
+			s.set(column, s.At, sqltext.Quote(e.Alias.Text)+"."+sqltext.Quote(e.table.Fields[column].Name))
+		}
+	}
 }
 
 // eachField calls visit with the SQL for the new value of each field that some sets assign, whole or in part.

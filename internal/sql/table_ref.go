@@ -26,7 +26,7 @@ func (sc *scope) resolve(t sqltext.TableRef) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return sc.queryOf(rows.Relation), nil
+		return sc.queryOf(rows), nil
 	})
 }
 

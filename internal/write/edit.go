@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
@@ -87,8 +87,12 @@ func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, upd
 		return staged.Abandon(err)
 	}
 	roleColumns := d.ColumnsOf(slices.Concat(d.Key, d.Precombine, d.PartitionColumns()))
-	edits := edit.New(projection.RelationOfFiles(manifest.Files(h.Files)), roleColumns, staged, s.txn.NewSorter())
+	edits := edit.New(h.rows(projection), roleColumns, staged, s.txn.NewSorter())
 	defer edits.Close()
+	edits.InsertFiles = func(files *input.Reader) error { return files.Feed(ctx, destinationOf(d), staged) }
+	if writer, isKeyed := staged.(*keyed.Writer); isKeyed {
+		edits.AllowReplacing = writer.AllowReplacing
+	}
 	if err = op.Evaluate(ctx, edits); err == nil {
 		err = edits.Apply(ctx, updates, h.Revision, h.Files, s.isKeyed())
 	}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"lakefs-mount/internal/keyindex"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/meta"
 	"lakefs-mount/schema"
@@ -83,4 +86,26 @@ func (t *Txn) RebuildIndex(ctx context.Context, d meta.Definition, files []manif
 		return nil, err
 	}
 	return keyed.Rebuild(ctx, t.FileOptions(d, projection.Layout), projection, manifest.Files(files), old)
+}
+
+// Indexed returns the same rows with their version's key index, if they have one, so that a scan can find keys in it.
+func Indexed(rows *read.Rows) *read.Rows {
+	if rows.StoredIndex != nil {
+		stored, indexed := rows.StoredIndex, *rows
+		indexed.Relation.Index = keyindex.Lookup(stored.Store(), func(ctx context.Context) ([]manifest.IndexRun, error) {
+			d, runs, err := stored.Read(ctx)
+			return RunsIn(d, runs), err
+		})
+		return &indexed
+	}
+	return rows
+}
+
+// rows returns the newest version's rows, with its key index if it has one. The head must have all its files.
+func (h *Head) rows(projection *view.Projection) view.Relation {
+	rows := projection.RelationOfFiles(manifest.Files(h.Files))
+	if len(h.Definition.Key) > 0 {
+		rows.Index = keyindex.Lookup(h.Revision.Pending, func(context.Context) ([]manifest.IndexRun, error) { return RunsIn(h.Definition, h.Runs), nil })
+	}
+	return rows
 }

@@ -7,7 +7,6 @@ import (
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/keyed"
@@ -104,7 +103,7 @@ func (op Overwrite) remove(ctx context.Context, l *loader, h Head) error {
 }
 
 func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, projection *view.Projection) error {
-	rows := projection.RelationOfFiles(manifest.Files(h.Files))
+	rows := h.rows(projection)
 	edits := edit.New(rows, nil, nil, txn.NewSorter())
 	defer edits.Close()
 	err := op.Where.Select(ctx, rows, false, func(ids []view.RowID) error {

@@ -49,6 +49,7 @@ func (k FolderKind) values(of *manifest.Selection) [][]byte {
 type Table struct {
 	ID          string
 	Schema      schema.Schema
+	Key         []int // the positions of the key columns
 	PartitionBy []string
 	History     convert.History
 	Time        time.Time // when the definition was made

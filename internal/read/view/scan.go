@@ -25,6 +25,7 @@ type Scan struct {
 	projection *Projection // with only the columns of Layout
 	unnarrowed *Projection // with all columns; the filter's positions refer to it
 	files      []*ServedFile
+	index      KeyIndex
 	only       map[int]*roaring.Bitmap // if set, the positions to read, by file
 
 	mutex    sync.Mutex
@@ -47,7 +48,7 @@ type scannedFile struct {
 
 // ScanAll prepares to read all columns.
 func (r Relation) ScanAll(ctx context.Context) *Scan {
-	return &Scan{Layout: r.Projection.Layout, ctx: ctx, projection: r.Projection, unnarrowed: r.Projection, files: r.Files}
+	return &Scan{Layout: r.Projection.Layout, ctx: ctx, projection: r.Projection, unnarrowed: r.Projection, files: r.Files, index: r.Index}
 }
 
 // NewScan prepares to read some columns, given by their positions in the projection's layout.
@@ -61,7 +62,7 @@ func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
 	}
 	narrow.stored = batch.NewLayout(narrow.table.Schema)
 	narrow.Layout = batch.NewLayout(schema.Schema{Fields: slices.Concat(narrow.table.Schema.Fields, narrow.kind.CommitFields())})
-	return &Scan{Layout: narrow.Layout, ctx: ctx, projection: &narrow, unnarrowed: r.Projection, files: r.Files}
+	return &Scan{Layout: narrow.Layout, ctx: ctx, projection: &narrow, unnarrowed: r.Projection, files: r.Files, index: r.Index}
 }
 
 // Only restricts the scan to the rows at some positions, which are given by the number of their file.
@@ -140,6 +141,9 @@ func (s *Scan) exchange(done task) (task, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.nextFile == 0 && !s.Filter.passesAll() {
+		if s.only == nil {
+			s.only = Relation{s.unnarrowed, s.files, s.index}.lookUp(s.ctx, &s.Filter)
+		}
 		s.pruner = &pruner{s.unnarrowed, &s.Filter, map[widening]func([]byte) []byte{}}
 	}
 	for s.leave(done.file); s.ctx.Err() == nil; {
@@ -209,6 +213,7 @@ func (s *Scan) nextGroup() *keptGroup {
 type Relation struct {
 	Projection *Projection
 	Files      []*ServedFile
+	Index      KeyIndex // may be set if the files are a whole version of a table with a key
 }
 
 // RelationOfFiles returns a relation of the live rows of some stored files.

@@ -3,6 +3,7 @@
 package duck
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -267,8 +268,8 @@ func (a *audit) cast(n node, u use) use {
 	return u
 }
 
-// mayCoerce matches a string or a long number. A query that has neither and reads no table needs no audit.
-var mayCoerce = base.LazyRegexp(`['$]|\d{8}`)
+// mayCoerce matches a string, a long number or a collation. A query that has none and reads no table needs no audit.
+var mayCoerce = base.LazyRegexp(`['$]|\d{8}|(?i:collate)`)
 
 // check audits a prepared query. It prepares the query again if its zoned timestamps can be shown exactly.
 func (q *query) check(ctx context.Context) error {
@@ -312,6 +313,7 @@ func (q *query) audit(ctx context.Context) (*audit, error) {
 	err := q.evaluateText(ctx, describe(sqltext.ShortenLists(q.sql, signatureOf), "skip_null := true, skip_empty := true"), func(text []byte) {
 		var described struct{ Plans []any }
 		a.needsNanos = json.Unmarshal(text, &described) != nil || len(described.Plans) == 0
+		q.hasCollation = a.needsNanos || bytes.Contains(text, []byte(`"collation":`))
 		for _, plan := range described.Plans {
 			a.operator(nodeOf(plan))
 		}

@@ -41,6 +41,9 @@ type Query interface {
 	Columns() []schema.Field
 	// TableColumns is Columns for a new table: a field that has the type of a bare NULL becomes an untyped string.
 	TableColumns(ctx context.Context) ([]schema.Field, error)
+	// ReadBack returns SQL for each column of a Table that holds a copy of the result, which gives the values and the
+	// type that this query has. The SQL is empty for a column that no Table holds exactly, such as text with a collation.
+	ReadBack(ctx context.Context) ([]string, error)
 	// AddPruningQuery gives a simple query that reads at least the rows which this query needs from a table. Its filters prune
 	// the scan if DuckDB cannot describe this query's plan, as when it is very long. An invalid pruning query is ignored.
 	AddPruningQuery(sql string)
@@ -56,7 +59,9 @@ type Table struct {
 	// Feed, if set, replaces Rows. Each scan calls it on a goroutine of its own. A batch must stay valid while visit
 	// runs, and may leave the unused columns empty.
 	Feed func(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error
-	// Estimate is about how many rows Feed gives.
+	// Found, if set, restricts the scans of Rows. It may change between the runs of a query.
+	Found *view.Found
+	// Estimate is about how many rows a scan gives. If it is 0, that is all of Rows.
 	Estimate int64
 	// RowIDColumn names an extra first column. It holds each row's view.RowID if HasRowIDs is set, and otherwise 0. A
 	// query that needs no column reads only this column, which costs nothing.

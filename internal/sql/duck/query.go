@@ -26,6 +26,7 @@ type query struct {
 	needsCast      []bool // by column
 	pruningQueries []string
 	isExact        bool // the query sees exactInstant columns
+	hasCollation   bool // or the audit could not tell
 	hazards        hazards
 	insertions     []insertion // the checks that were inserted into sql
 }

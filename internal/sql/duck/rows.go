@@ -19,10 +19,12 @@ void duckRelease(void *box);
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
 	"runtime/cgo"
+	"slices"
 	"unsafe"
 
 	db "github.com/duckdb/duckdb-go-bindings"
@@ -58,7 +60,7 @@ func duckRelease(address unsafe.Pointer) {
 	case *scan:
 		if value.stream != nil {
 			value.stream.Close()
-		} else {
+		} else if value.stored != nil {
 			value.stored.Close()
 		}
 	case *reader:
@@ -126,7 +128,7 @@ func (e *engine) bind(info db.BindInfo) {
 	rowID := schema.Field{Name: table.RowIDColumn, Type: schema.Type{Kind: schema.Int64}}
 	columns, rows := append([]schema.Field{rowID}, table.Layout.Schema.Fields...), table.Estimate
 	if table.Feed == nil {
-		rows = table.Rows.Count()
+		rows = cmp.Or(rows, table.Rows.Count())
 		columns = convert.MapFields(columns, func(_ int, f *schema.Field) {
 			if f.Untyped {
 				f.Type = schema.Type{Kind: schema.Null} // the type of a bare NULL suits any expression
@@ -150,9 +152,10 @@ func (e *engine) bind(info db.BindInfo) {
 type scan struct {
 	filler               // for each thread to copy
 	nodes  []*batch.Node // for each vector; nil for the row ids
-	// Exactly one of stored and stream is set.
+	// Exactly one of these is set.
 	stored *view.Scan
 	stream *stream
+	found  *view.Found // if it has all the columns
 }
 
 //export duckStartScan
@@ -171,10 +174,16 @@ func (e *engine) startScan(info db.InitInfo) {
 	}
 	s := &scan{filler: filler{table: table, layout: table.Layout, isExact: e.showsExact, hazards: e.watchFor}, nodes: make([]*batch.Node, len(columns))}
 	nodeOf := func(column int) *batch.Node { return &table.Layout.Columns[column] }
-	if table.Feed != nil { // a stream is read by a single thread
+	isBeyondKey := func(column int) bool { return column >= 0 && !slices.Contains(table.Rows.Projection.Key(), column) }
+	switch { // only stored rows are read by several threads
+	case table.Feed != nil:
 		s.stream = e.startStream(table, columns)
-	} else {
-		s.stored = table.Rows.NewScan(e.ctx, columns)
+	case table.Found != nil && table.Found.Keys != nil && !slices.ContainsFunc(columns, isBeyondKey):
+		s.found = table.Found
+	default:
+		if s.stored = table.Rows.NewScan(e.ctx, columns); table.Found != nil {
+			s.stored.Only(table.Found.Rows)
+		}
 		s.stored.Progress, s.stored.Filter = table.Progress, view.AllOf(table.filters...)
 		s.layout, nodeOf = s.stored.Layout, s.stored.Node
 		db.InitSetMaxThreads(info, db.IdxT(runtime.GOMAXPROCS(0)))
@@ -192,7 +201,7 @@ func (e *engine) startScan(info db.InitInfo) {
 type reader struct {
 	filler
 	next   func() (*batch.Batch, error)
-	cursor *view.Cursor // nil for a stream
+	cursor *view.Cursor // set for stored rows
 	// These fields hold what is left of the last batch.
 	rows   int
 	rest   []batch.Column
@@ -216,14 +225,24 @@ func duckRead(address, chunk unsafe.Pointer) {
 	}
 }
 
+func (r *reader) start(s *scan) {
+	r.filler = s.filler
+	switch r.columns = make([]batch.Column, len(s.layout.Leaves)); {
+	case s.stream != nil:
+		r.next = s.stream.Next
+	case s.stored != nil:
+		r.cursor = s.stored.NewCursor()
+		r.next = r.cursor.Next
+	default:
+		r.rows, r.rest, r.rowIDs = s.found.Keys.Rows, slices.Clone(s.found.Keys.Columns), s.found.IDs
+		r.next = func() (*batch.Batch, error) { return nil, nil }
+	}
+}
+
 // read fills the next chunk. An empty chunk ends the scan.
 func (r *reader) read(s *scan, chunk db.DataChunk) error {
 	if r.next == nil {
-		r.filler, r.next = s.filler, s.stream.Next
-		if r.columns = make([]batch.Column, len(s.layout.Leaves)); s.stored != nil {
-			r.cursor = s.stored.NewCursor()
-			r.next = r.cursor.Next
-		}
+		r.start(s)
 	}
 	for r.rows == 0 {
 		b, err := r.next()

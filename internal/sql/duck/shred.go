@@ -9,6 +9,7 @@ import (
 	db "github.com/duckdb/duckdb-go-bindings"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/parquetio"
 	"lakefs-mount/schema"
 )
@@ -72,7 +73,11 @@ func (s *shredder) add(chunk db.DataChunk) error {
 	for i := range s.columns {
 		s.columns[i].attach(db.DataChunkGetVector(chunk, db.IdxT(i)))
 	}
-	for row, rows := 0, int(db.DataChunkGetSize(chunk)); row < rows; row++ {
+	rows := int(db.DataChunkGetSize(chunk))
+	if s.isFlatWithin(rows, batchBytes) {
+		return s.addFlat(rows)
+	}
+	for row := range rows {
 		s.rowBytes = 0
 		for i := range s.columns {
 			if err := s.addValue(&s.columns[i], row, 0); err != nil {
@@ -86,6 +91,65 @@ func (s *shredder) add(chunk db.DataChunk) error {
 			}
 			s.out.Reset()
 			s.bytes = 0
+		}
+	}
+	return nil
+}
+
+// isFlatWithin reports whether no column is nested, and the chunk's values take at most some bytes.
+func (s *shredder) isFlatWithin(rows, bytes int) bool {
+	for i := range s.columns {
+		m := &s.columns[i]
+		if bytes -= rows * m.width; m.get == nil {
+			return false
+		}
+		for slot := 0; scalar.IsBytes(m.Field.Type.Kind) && slot < rows; slot++ {
+			if !m.isNull(slot) {
+				bytes -= int(*(*uint32)(unsafe.Add(m.data, slot*stringBytes)))
+			}
+		}
+	}
+	return bytes >= 0
+}
+
+// addFlat passes on a chunk as one batch. It copies a column at a time, which is several times as fast as a row at a time.
+func (s *shredder) addFlat(rows int) error {
+	defer s.out.Reset()
+	for i := range s.columns {
+		m := &s.columns[i]
+		if err := s.addColumn(m, bytesAt(m.data, rows*m.width), rows); err != nil {
+			return fmt.Errorf("column %q: %w", m.Field.Name, err)
+		}
+	}
+	if s.out.Rows = rows; rows == 0 {
+		return nil
+	}
+	return s.visit(s.out)
+}
+
+func (s *shredder) addColumn(m *member, slots []byte, rows int) error {
+	c, kind := &s.out.Columns[m.First], m.Field.Type.Kind
+	c.Def = batch.Resize(c.Def, rows)
+	isVerbatim := m.width == c.Width && m.width <= 8 && scalar.IsNumber(kind)
+	for slot := 0; slot < rows; slot++ {
+		start := slot
+		for ; slot < rows && !m.isNull(slot); slot++ {
+			c.Def[slot] = m.Def
+		}
+		if slot < rows {
+			c.Def[slot] = m.Null()
+		}
+		values := slots[start*m.width : slot*m.width]
+		if isVerbatim {
+			c.Data = append(c.Data, values...)
+			continue
+		}
+		for ; len(values) > 0; values = values[m.width:] {
+			value, err := m.get(s.scratch[:0], values[:m.width])
+			if err != nil {
+				return err
+			}
+			c.AppendValue(value)
 		}
 	}
 	return nil

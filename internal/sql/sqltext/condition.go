@@ -1,36 +1,43 @@
 package sqltext
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // isSubquery reports whether a token opens a subquery.
 func (s Span) isSubquery(i int) bool {
 	return s.is(i, "(") && !s.is(i+1, "(") && s.is(i+1, queryStarts...)
 }
 
-// Conjuncts splits a condition at its top-level ANDs, and leaves out the parts that have a subquery.
-func (s Span) Conjuncts() (parts []Span) {
+// AllConjuncts splits a condition at its top-level ANDs, also where they stand in parentheses.
+func (s Span) AllConjuncts() (parts []Span) {
 	stops := []string{"AND", "BETWEEN", "OR", "- >"} // the last two bind less tightly than AND
+	s = s.unbracketed()
 	for p := (parser{Span: s}); !p.atEnd(); p.take("AND") {
 		start := p.next
 		for p.until("a condition", stops...); p.take("BETWEEN"); p.until("a value", stops...) {
 			p.until("a value", "AND")
 			p.expect("AND")
 		}
-		if p.err != nil || !p.atEnd() && !p.sees("AND") {
-			return withoutSubqueries(s)
+		if p.err != nil || !p.atEnd() && !p.sees("AND") || p.next-start == len(s.tokens) || p.next == len(s.tokens)-1 {
+			return []Span{s}
 		}
-		parts = append(parts, withoutSubqueries(s.slice(start, p.next))...)
+		parts = append(parts, s.slice(start, p.next).AllConjuncts()...)
 	}
 	return parts
 }
 
-func withoutSubqueries(s Span) []Span {
+// Conjuncts is AllConjuncts without the parts that have a subquery.
+func (s Span) Conjuncts() []Span { return slices.DeleteFunc(s.AllConjuncts(), Span.hasSubquery) }
+
+func (s Span) hasSubquery() bool {
 	for i := range s.tokens {
 		if s.isSubquery(i) {
-			return nil
+			return true
 		}
 	}
-	return []Span{s}
+	return false
 }
 
 // NamesRow reports whether a table's name stands alone, where it may mean a whole row.

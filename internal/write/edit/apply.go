@@ -20,7 +20,7 @@ import (
 func (e *Edits) Apply(ctx context.Context, changed Sink, r *Revision, entries []manifest.Entry, isKeyed bool) error {
 	defer e.Close()
 	table := e.Rows.Projection.Layout
-	c := composer{to: changed, changed: rowSet{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
+	c := composer{to: changed, changed: view.RowSet{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
 	defer c.reader.Close()
 	for _, a := range e.assignments {
 		c.pending = append(c.pending, pending{Assignment: a, values: a.Layout.NewBatch()})
@@ -49,7 +49,7 @@ func (e *Edits) Apply(ctx context.Context, changed Sink, r *Revision, entries []
 // composer merges assigned values into stored rows. Both arrive in the order of their ids.
 type composer struct {
 	to      Sink
-	changed rowSet
+	changed view.RowSet
 
 	reader *view.PickedRows
 	stored *batch.Batch
@@ -82,7 +82,7 @@ func (c *composer) take(key, record []byte) error {
 	if c.cells = c.picker.AppendRow(c.cells[:0], p.columns, row); bytes.Equal(c.cells, assigned) {
 		return nil
 	}
-	c.changed.add(view.RowID(binary.BigEndian.Uint64(key)))
+	c.changed.Add(view.RowID(binary.BigEndian.Uint64(key)))
 	p.rows = append(p.rows, int32(row))
 	p.values.AddRow(assigned, p.Layout.Columns)
 	if c.pendingBytes += len(assigned); c.pendingBytes < mostBytes {

@@ -14,10 +14,9 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/schema"
@@ -40,9 +39,13 @@ type Edits struct {
 	Rows view.Relation
 	// RoleColumns are the key, precombine and partition columns.
 	RoleColumns []int
+	// AllowReplacing lets each inserted row take the place of the stored row with its key. It is nil unless the table has a key.
+	AllowReplacing func()
+	// InsertFiles inserts the rows of files that have the table's columns, as an append does.
+	InsertFiles func(*input.Reader) error
 
 	added                     Sink
-	matched, deleted, updated rowSet
+	matched, deleted, updated view.RowSet
 	assignments               []*Assignment
 	values                    *spill.Sorter // from an updated row's id to the number of its assignment and its new cells
 	picker                    batch.Picker
@@ -51,28 +54,15 @@ type Edits struct {
 
 // New starts a statement on the newest rows of a table. Inserted rows go to added at once.
 func New(rows view.Relation, roleColumns []int, added Sink, sorter *spill.Sorter) *Edits {
-	return &Edits{Rows: rows, RoleColumns: roleColumns, added: added, values: sorter, matched: rowSet{}, deleted: rowSet{}, updated: rowSet{}}
+	return &Edits{Rows: rows, RoleColumns: roleColumns, added: added, values: sorter, matched: view.RowSet{}, deleted: view.RowSet{}, updated: view.RowSet{}}
 }
 
 // Close frees the updates.
 func (e *Edits) Close() { e.values.Close() }
 
-// rowSet is a set of rows: their positions, by file.
-type rowSet map[int]*roaring.Bitmap
-
-// add adds a row, and reports whether it is new.
-func (s rowSet) add(id view.RowID) bool {
-	positions := s[id.File()]
-	if positions == nil {
-		positions = roaring.New()
-		s[id.File()] = positions
-	}
-	return positions.CheckedAdd(id.Position())
-}
-
 // Match notes that a source row of a MERGE matches a row, and fails if another source row has matched it already.
 func (e *Edits) Match(ctx context.Context, id view.RowID) error {
-	if e.matched.add(id) {
+	if e.matched.Add(id) {
 		return nil
 	}
 	row, err := Describe(ctx, e.Rows, id)
@@ -103,7 +93,7 @@ func (e *Edits) Insert(rows *batch.Batch) error { return e.added.Add(rows) }
 // Delete removes rows. A row may be given more than once.
 func (e *Edits) Delete(rows []view.RowID) {
 	for _, id := range rows {
-		e.deleted.add(id)
+		e.deleted.Add(id)
 	}
 }
 
@@ -130,7 +120,7 @@ func (e *Edits) Assign(columns []int) *Assignment {
 func (e *Edits) Update(rows []view.RowID, a *Assignment, values *batch.Batch) error {
 	e.picker.Index(values)
 	for i, id := range rows {
-		e.updated.add(id)
+		e.updated.Add(id)
 		e.key = binary.BigEndian.AppendUint64(e.key[:0], uint64(id))
 		e.record = e.picker.AppendRow(binary.AppendUvarint(e.record[:0], uint64(a.number)), a.Layout.Columns, i)
 		if err := e.values.Add(e.key, e.record); err != nil {

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,13 @@ type translator struct{ narrowing, keys, orders *recoder }
 
 func (t *translator) NarrowKey(key []byte) []byte {
 	narrow, _ := t.narrowing.recode(key) // nil if it does not fit
+	if narrow == nil {
+		return nil
+	}
+	// A query may ask for a number beyond the present types, which recode would cut short.
+	if wide, _ := t.WidenKey(narrow); !bytes.Equal(wide, key) {
+		return nil
+	}
 	return narrow
 }
 
