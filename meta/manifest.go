@@ -116,6 +116,13 @@ func (tx *Tx) Manifest(t Table, version int64) ([]manifest.Entry, error) {
 	return entries, err
 }
 
+// HasMoreFiles reports whether a table's newest version has more than some number of files. It reads no further than that.
+func (tx *Tx) HasMoreFiles(table string, than int) (bool, error) {
+	live := tableKey(kindLive, table)
+	keys, err := tx.firstKeys(live, live.end(), than+1)
+	return len(keys) > than, err
+}
+
 // ManifestEntrySince returns a file's oldest manifest entry that starts at or after a version.
 func (tx *Tx) ManifestEntrySince(table string, seq, version int64) (r manifest.Entry, found bool, err error) {
 	files := tableKey(kindFile, table)

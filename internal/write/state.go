@@ -120,12 +120,7 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 	})
 	entry := h.Entry
 	h.Revision = edit.NewRevision(entry.Head+1, entry.LastSeq, t.Pending)
-	h.Revision.Find = func(seq int64) (r manifest.Entry, found bool, err error) {
-		err = l.View(ctx, func(tx *meta.Tx) (err error) {
-			r, found, err = tx.ManifestEntryIn(entry, seq, entry.Head)
-			return err
-		})
-		return r, found, err
-	}
+	finder := fileFinder{txn: t, state: h.State}
+	h.Revision.Find = func(seq int64) (manifest.Entry, bool, error) { return finder.find(ctx, seq) }
 	return h, err
 }

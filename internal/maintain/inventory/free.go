@@ -56,6 +56,9 @@ func Hold[T any](ctx context.Context, l *lake.Lake, readOnly bool, work func(con
 	if err != nil {
 		return result, err
 	}
+	if !readOnly {
+		defer l.AwaitLookups()
+	}
 	defer unlock()
 	return work(ctx, &Session{Lake: l, DB: db, ReadOnly: readOnly})
 }
@@ -155,7 +158,6 @@ func (s *Session) finishedObjects(ctx context.Context, id string) ([]string, err
 
 // delete durably deletes some objects of a table, given in order, except for the orphans written after a cutoff, and adds them to freed.
 func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff time.Time, freed *Freed) error {
-	const atOnce = 8 // on S3, each takes two round trips
 	store := s.Lake.Store
 	spared, err := t.recentOrphans(ctx, store, names, cutoff)
 	if err != nil {
@@ -172,7 +174,7 @@ func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff ti
 		return err
 	}
 	var files, bytes atomic.Int64
-	err = base.Parallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {
+	err = base.Parallel(ctx, len(names), storage.ParallelRequests, func(ctx context.Context, i int) error {
 		size, _ := storage.SizeOf(ctx, store, names[i]) // it is only for the report
 		files.Add(1)
 		if bytes.Add(size); s.ReadOnly || ctx.Err() != nil {
