@@ -74,16 +74,7 @@ func (state nativeState) RowNode(folder RowPath, name string) (*Node, error) {
 		rows, _, err := table.rowsOf(ctx, folder)
 		return rows, err
 	}
-	n.List = func(ctx context.Context) (children []Child, err error) {
-		rows, err := n.Rows(listing(ctx, f))
-		if err != nil {
-			return nil, err
-		}
-		for _, served := range rows.Files {
-			children = append(children, Child{Name: served.Name(), Content: served})
-		}
-		return children, nil
-	}
+	n.List = state.lister(folder, f)
 	return n, nil
 }
 

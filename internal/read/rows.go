@@ -115,11 +115,15 @@ func (r *Rows) Stored() (files int, bytes int64) {
 
 // Scan calls visit with all the rows in order, in batches that are valid during the call.
 func (r *Rows) Scan(ctx context.Context, visit func(*batch.Batch) error) error {
-	err := r.checkOpen()
-	for i := 0; i < len(r.Files) && err == nil; i++ {
-		err = r.Files[i].Scan(ctx, func(b *batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) })
+	if err := r.checkOpen(); err != nil {
+		return err
 	}
-	return err
+	for _, file := range r.Prefetching(ctx, view.AllColumns) {
+		if err := file.Scan(ctx, func(b *batch.Batch) error { return cmp.Or(ctx.Err(), visit(b)) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // WriteParquet writes all the rows as one Parquet file, verifying what it reads.

@@ -9,6 +9,7 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
 )
 
@@ -32,6 +33,7 @@ type Scan struct {
 	pruner   *pruner // nil until the scan starts, and if the filter passes all rows
 	nextFile int
 	file     *scannedFile // nil between files
+	ahead    *storage.Prefetcher
 }
 
 // scannedFile is a stored file that stays open until the scan and all its cursors have left it.
@@ -111,6 +113,7 @@ func (s *Scan) Close() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.leave(s.file)
+	s.ahead.Close()
 	s.file, s.nextFile = nil, len(s.files)
 }
 
@@ -146,6 +149,9 @@ func (s *Scan) exchange(done task) (task, error) {
 		}
 		s.pruner = &pruner{s.unnarrowed, &s.Filter, map[widening]func([]byte) []byte{}}
 	}
+	if s.nextFile == 0 {
+		s.ahead = storage.NewPrefetcher(s.ctx, s.projection.table.Store, len(s.files), s.wants)
+	}
 	for s.leave(done.file); s.ctx.Err() == nil; {
 		if kept := s.nextGroup(); kept != nil {
 			s.file.users++
@@ -156,19 +162,36 @@ func (s *Scan) exchange(done task) (task, error) {
 		}
 		file := s.files[s.nextFile]
 		switch s.nextFile++; {
-		case len(file.rows) == 0 || s.only != nil && s.only[s.nextFile-1] == nil,
-			s.pruner != nil && !s.pruner.mayPassFile(file):
+		case s.skips(s.nextFile - 1):
 			s.advance(file.count())
 		case file.isPack():
 			s.advance(file.count())
 			return task{pack: &ServedFile{projection: s.projection, rows: file.rows}}, nil
 		default:
+			s.ahead.Reach(s.nextFile - 1)
 			if err := s.open(s.nextFile - 1); err != nil {
 				return task{}, err
 			}
 		}
 	}
 	return task{}, s.ctx.Err()
+}
+
+// skips reports whether the scan need not open a file.
+func (s *Scan) skips(number int) bool {
+	file := s.files[number]
+	return len(file.rows) == 0 || s.only != nil && s.only[number] == nil || s.pruner != nil && !s.pruner.mayPassFile(file)
+}
+
+// wants returns what to prefetch of a file.
+func (s *Scan) wants(number int) []storage.Want {
+	switch {
+	case s.skips(number):
+		return nil
+	case s.only == nil && s.pruner == nil && len(s.Layout.Columns) == len(s.unnarrowed.Layout.Columns):
+		return AllColumns.Served(s.files[number])
+	}
+	return SomeColumns.Served(s.files[number])
 }
 
 func (s *Scan) open(number int) (err error) {
