@@ -3,6 +3,8 @@ package base
 import (
 	"math/bits"
 	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -31,7 +33,10 @@ func GetBuffer(n int) []byte {
 	if buffer, found := pools[class].Get().(*[]byte); found {
 		return (*buffer)[:n]
 	}
-	return make([]byte, n, bytesOf(class))
+	buffer := make([]byte, n, bytesOf(class))
+	// One call maps the pages at half the cost of their faults. It fails harmlessly before Linux 5.14, or if they are not aligned.
+	_ = unix.Madvise(buffer, unix.MADV_POPULATE_WRITE)
+	return buffer
 }
 
 // PutBuffer recycles a buffer, to which the caller must hold the only reference. A buffer that is never put back is collected as usual.

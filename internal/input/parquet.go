@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/parquetio"
@@ -117,7 +118,7 @@ func (g *rowGroup) feed(f *file, sink Sink) error {
 	}
 	return fromSink(sink.AddGroup(partition, g.Rows(), []parquetio.Part{{Weight: parts[0].weight(), Encode: func() ([]*parquetio.Chunk, error) {
 		defer g.Unload()
-		chunks, err := g.chunks(0, len(g.plan))
+		chunks, err := g.chunks(parts[0])
 		if err == nil {
 			err = g.CheckRowSizes(g.scratchDir)
 		}
@@ -135,7 +136,7 @@ func (g *rowGroup) feedParts(f *file, sink Sink, partition [][]byte, planned []p
 				return nil, f.wrapError(err)
 			}
 			defer loaded.Unload()
-			chunks, err := loaded.chunks(p.first, p.end)
+			chunks, err := loaded.chunks(p)
 			return chunks, f.wrapError(err)
 		}})
 	}
@@ -225,13 +226,17 @@ func (g *rowGroup) partition() ([][]byte, error) {
 	return values, nil
 }
 
-// chunks returns the chunks of the table's leaves [first, end).
-func (g *rowGroup) chunks(first, end int) (_ []*parquetio.Chunk, err error) {
-	chunks := make([]*parquetio.Chunk, end-first)
-	for i := 0; i < len(chunks) && err == nil; i++ {
-		chunks[i], err = g.chunk(first + i)
-	}
-	return chunks, err
+// chunks returns the chunks of a part. The leaves of a column are checked against each other, so they stay on one goroutine.
+func (g *rowGroup) chunks(p part) ([]*parquetio.Chunk, error) {
+	const helpersBytes, mostHelpers = 16 << 20, 3 // each helper may hold a page that the part's weight does not count
+	chunks, layout := make([]*parquetio.Chunk, p.end-p.first), g.dest.Layout
+	columns := layout.Columns[layout.Leaves[p.first].Column : layout.Leaves[p.end-1].Column+1]
+	return chunks, base.Spread(len(columns), int(min(helpersBytes/(p.largest+1), mostHelpers)), func(i int) (err error) {
+		for leaf := columns[i].First; leaf < columns[i].End && err == nil; leaf++ {
+			chunks[leaf-p.first], err = g.chunk(leaf)
+		}
+		return err
+	})
 }
 
 func (g *rowGroup) chunk(leaf int) (*parquetio.Chunk, error) {

@@ -120,7 +120,7 @@ func (r *resolver) take(sortKey, record []byte) error {
 	}
 	var m mutation
 	var row stagedAt
-	if m.parse(record); m.action == put {
+	if m.parse(sortKey, record); m.action == put {
 		file, position := r.staged.Locate(m.ref)
 		row = stagedAt{r.added[file], position}
 	}

@@ -81,14 +81,17 @@ func (x *extractor) classify(b *batch.Batch, first int64) (err error) {
 	if len(x.control) > 0 {
 		x.countAbsent()
 	}
+	hasNullKey := slices.ContainsFunc(x.keys, func(f field) bool { return b.Columns[f.leaf].Values() < b.Rows })
 	for row := range b.Rows {
 		if x.actions[row] = put; len(x.control) > 0 {
 			if x.actions[row], err = x.actionOf(row); err != nil {
 				return err
 			}
 		}
-		if err := x.checkNulls(row); err != nil {
-			return err
+		if hasNullKey || len(x.required) > 0 {
+			if err := x.checkNulls(row); err != nil {
+				return err
+			}
 		}
 		if x.actions[row] == put {
 			x.puts = append(x.puts, int32(row))
@@ -250,8 +253,10 @@ func (x *extractor) add(row int) (err error) {
 	if x.key, err = x.encode(x.key[:0], x.keys, row, "key"); err != nil {
 		return err
 	}
-	if m.order, err = x.encode(m.order[:0], x.orders, row, "precombine value"); err != nil {
-		return err
+	if len(x.orders) > 0 {
+		if m.order, err = x.encode(m.order[:0], x.orders, row, "precombine value"); err != nil {
+			return err
+		}
 	}
 	var version []byte
 	if m.explicit {

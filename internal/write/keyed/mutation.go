@@ -46,17 +46,20 @@ func (m *mutation) appendSequence(key, version []byte) []byte {
 	default:
 		key = append(scalar.AppendIntKey(key, batch.Int(version)), 1)
 	}
-	key = scalar.AppendIntKey(key, m.ordinal)
-	return append(key, byte(len(key)-start))
+	sequenceBytes := len(key) - start + tailBytes
+	return binary.BigEndian.AppendUint64(key, uint64(m.ordinal)<<16|uint64(sequenceBytes)<<8)[:len(key)+tailBytes]
 }
 
+// tailBytes is the end of a sequence: the ordinal in six bytes, and then the length of the whole sequence.
+const tailBytes = 7
+
 func withoutSequence(sortKey []byte) (key []byte) {
-	last := len(sortKey) - 1
-	return sortKey[:last-int(sortKey[last])]
+	return sortKey[:len(sortKey)-int(sortKey[len(sortKey)-1])]
 }
 
 const explicitFlag, updateFlag = 0x80, 0x40
 
+// appendTo appends the record of a mutation, which is all but its key and ordinal.
 func (m *mutation) appendTo(dst []byte) []byte {
 	head := byte(m.action)
 	if m.explicit {
@@ -65,20 +68,25 @@ func (m *mutation) appendTo(dst []byte) []byte {
 	if m.isUpdate {
 		head |= updateFlag
 	}
-	dst = batch.AppendSized(binary.AppendUvarint(append(dst, head), uint64(m.ordinal)), m.order)
-	if m.action != put {
-		return append(dst, m.cells...)
+	if dst = append(dst, head); m.action != put {
+		return append(batch.AppendSized(dst, m.order), m.cells...)
 	}
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(m.ref.Partition)), uint64(m.ref.Row))
-	return binary.LittleEndian.AppendUint32(dst, m.digest)
+	// Without partitions, a staged row's number is close to its ordinal, so the difference is short.
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(m.ref.Partition)), uint64(m.ordinal-m.ref.Row))
+	if dst = binary.LittleEndian.AppendUint32(dst, m.digest); len(m.order) > 0 {
+		dst = append(dst, m.order...)
+	}
+	return dst
 }
 
-func (m *mutation) parse(record []byte) {
+func (m *mutation) parse(sortKey, record []byte) {
+	m.ordinal = int64(binary.BigEndian.Uint64(sortKey[len(sortKey)-8:]) << 8 >> 16)
 	m.action, m.explicit, m.isUpdate = action(record[0]&^(explicitFlag|updateFlag)), record[0]&explicitFlag != 0, record[0]&updateFlag != 0
-	m.ordinal, record = batch.CutNumber(record[1:])
-	if m.order, m.cells = batch.CutSized(record); m.action == put {
-		partition, rest := batch.CutNumber(m.cells)
-		row, rest := batch.CutNumber(rest)
-		m.ref, m.digest = stage.RowRef{Partition: int(partition), Row: row}, binary.LittleEndian.Uint32(rest)
+	if m.action != put {
+		m.order, m.cells = batch.CutSized(record[1:])
+		return
 	}
+	partition, rest := batch.CutNumber(record[1:])
+	behind, rest := batch.CutNumber(rest)
+	m.ref, m.digest, m.order = stage.RowRef{Partition: int(partition), Row: m.ordinal - behind}, binary.LittleEndian.Uint32(rest), rest[4:]
 }

@@ -267,6 +267,9 @@ func (w *Writer) NextRef(values [][]byte) (RowRef, error) {
 // Locate returns the index of a row's file among the files from Finish, and the row's position in that file.
 func (w *Writer) Locate(ref RowRef) (file int, row uint32) {
 	starts := w.partitions[ref.Partition].starts
-	start := starts[sort.Search(len(starts), func(i int) bool { return starts[i].row > ref.Row })-1]
+	start := starts[len(starts)-1]
+	if start.row > ref.Row { // most partitions have one file
+		start = starts[sort.Search(len(starts), func(i int) bool { return starts[i].row > ref.Row })-1]
+	}
 	return start.file, uint32(ref.Row - start.row)
 }
