@@ -82,7 +82,7 @@ type handle struct {
 }
 
 // bypassesCache reports whether a new handle should bypass the kernel's cache. The cache reads whole pages and reads ahead, so it touches
-// neighbouring column chunks, which must then be fetched and verified in full. A single-threaded program such as tar keeps the cache,
+// neighbouring column chunks, which must then be fetched, verified or merged in full. A single-threaded program such as tar keeps the cache,
 // since each of its small reads would otherwise be a request. Readers that pick columns have several threads and make large reads.
 func (h *handle) bypassesCache(request context.Context) bool {
 	return h.reader.VerifiesReads() && h.reader.Size() > maxRequestBytes &&
@@ -94,8 +94,21 @@ func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.Read
 	if local, at, done := h.reader.Local(offset, size); local != nil {
 		return &spliced{fuse.ReadResultFd(local.Fd(), at, int(size)), local.Fd(), at, done}, 0
 	}
+	if data, done, err := h.reader.Lend(offset, size); err != nil {
+		return nil, h.file.mount.errno(err)
+	} else if data != nil {
+		return &lent{fuse.ReadResultData(data), done}, 0
+	}
 	return h.file.mount.readAt(h.reader, buffer, offset)
 }
+
+// lent is bytes of a merged chunk that stay in memory until the kernel has them.
+type lent struct {
+	fuse.ReadResult
+	done func()
+}
+
+func (l *lent) Done() { l.done() }
 
 // spliced is a range of a file that stays open until the kernel has its bytes.
 type spliced struct {

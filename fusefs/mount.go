@@ -22,7 +22,7 @@ import (
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hashicorp/golang-lru/v2"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
@@ -30,6 +30,7 @@ import (
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/parquetio"
 	"lakefs-mount/versions"
 )
 
@@ -147,7 +148,8 @@ func (m *filesystem) serve(point string) (*Server, error) {
 		return nil, explainFailure(point, m.options, err)
 	}
 	ctx, unmounted := context.WithCancel(context.Background())
-	go read.TreeOf(m.lake).MergeAhead(ctx, func(err error) { m.log("merging ahead: " + err.Error()) })
+	go read.TreeOf(m.lake).WatchPurges(ctx, func(err error) { m.log("watching for purges: " + err.Error()) })
+	go parquetio.Prepare()
 	go func() {
 		server.Wait()
 		unmounted()

@@ -11,7 +11,7 @@ import (
 func (tx *Tx) PutChanges(table string, version int64, changes []manifest.Selection) (err error) {
 	for i := 0; i < len(changes) && err == nil; i++ {
 		change := changes[i]
-		change.File.Bounds = nil
+		change.File.Bounds, change.File.Growth = nil, nil
 		err = tx.put(tableKey(kindChange, table).with(version, int64(i)), change)
 	}
 	return err

@@ -64,11 +64,7 @@ func (f *File) chunkRanges() (ranges []*ChecksumRange) {
 func (f *File) chunkRange(group, leaf int) *ChecksumRange {
 	m := f.chunk(group, leaf)
 	r := &ChecksumRange{Offset: chunkStart(m), Size: m.TotalCompressedSize, column: f.layout.Leaves[leaf].Name(), group: group, hasPageCRCs: !f.stored}
-	for _, entry := range m.KeyValueMetadata {
-		if entry.Key == checksumKey {
-			r.checksum, _ = strconv.ParseUint(entry.Value, 16, 64) // a malformed checksum will match no chunk
-		}
-	}
+	r.checksum, _ = strconv.ParseUint(chunkEntry(m, checksumKey), 16, 64) // a malformed checksum will match no chunk
 	return r
 }
 

@@ -3,6 +3,7 @@ package parquetio
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -11,19 +12,22 @@ import (
 
 // Chunk is an encoded column chunk, ready for a Writer.
 type Chunk struct {
+	Outline
 	data []byte
-	meta format.ColumnMetaData // offsets count from the start of data
 }
+
+// Bytes returns the chunk's pages, in a buffer from base.GetBuffer.
+func (c *Chunk) Bytes() []byte { return c.data }
 
 // newChunk returns a chunk of the pages in data, whose first dictionaryBytes are the dictionary page.
 func newChunk(data []byte, dictionaryBytes int64, meta format.ColumnMetaData, stats *statistics) *Chunk {
 	meta.TotalCompressedSize, meta.DataPageOffset = int64(len(data)), dictionaryBytes
 	meta.NumValues, meta.Statistics = stats.entries, stats.footer()
-	meta.KeyValueMetadata = []format.KeyValue{{Key: checksumKey, Value: fmt.Sprintf("%016x", xxh3.Hash(data))}}
+	meta.KeyValueMetadata = []format.KeyValue{{Key: checksumKey, Value: fmt.Sprintf("%016x", xxh3.Hash(data))}, stats.shapeEntry()}
 	if !slices.Contains(meta.Encoding, format.RLE) {
 		meta.Encoding = append(meta.Encoding, format.RLE) // the encoding of the levels
 	}
-	return &Chunk{data: data, meta: meta}
+	return &Chunk{Outline{meta}, data}
 }
 
 // CanCopy reports whether, by the footer, a leaf's chunk is fit for a table as it is: it has our physical type, and a codec and
@@ -67,7 +71,7 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 	r := g.newPageReader(leaf)
 	defer r.close()
 	stats := newStatistics(&g.file.layout.Leaves[leaf].Field.Type)
-	var used []bool // by dictionary index
+	var usedBy []uint32 // by dictionary index: a row that uses it, counted from 1
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {
@@ -76,19 +80,21 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 		if err != nil || slices.ContainsFunc(r.encodings, isUncommonEncoding) {
 			return nil, err
 		}
+		row := uint32(stats.entries%math.MaxInt32) + 1
 		stats.add(&r.decoder.slice)
-		if used == nil {
-			used = make([]bool, r.decoder.values.dictionary.Values())
+		if usedBy == nil {
+			usedBy = make([]uint32, r.decoder.values.dictionary.Values())
 		}
-		for _, index := range r.decoder.values.indexes {
-			used[index] = true
+		for i, index := range r.decoder.values.indexes {
+			usedBy[index] = row + uint32(i)
 		}
 	}
-	if r.left() > 0 || r.isUnportable || slices.Contains(used, false) {
+	if r.left() > 0 || r.isUnportable || slices.Contains(usedBy, 0) {
 		// Encode would look up every value, so a small dictionary could become gigabytes.
 		return rewritePages(g.newPageReader(leaf), unconverted, false)
 	}
-	stats.addValues(&r.decoder.values.dictionary)
+	stats.addValues(&r.decoder.values.dictionary, func(index int) int64 { return int64(usedBy[index]) - 1 })
+	stats.shape.pages = r.pages
 	meta := format.ColumnMetaData{
 		Type: r.meta.Type, Codec: r.meta.Codec, Encoding: r.encodings, TotalUncompressedSize: r.uncompressedBytes,
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math/bits"
+	"slices"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -49,7 +50,7 @@ func EncodeConstant(leaf *batch.Leaf, value []byte, rows int64) (*Chunk, error) 
 	defer encoders.Put(e)
 	meta, stats, values := e.start(leaf, format.Snappy), newStatistics(&leaf.Field.Type), leaf.NewColumn()
 	values.AppendValue(value)
-	stats.addValue(value)
+	stats.addValues(&values, func(int) int64 { return 0 })
 	if err := e.writeDictionary(&values); err != nil {
 		return nil, err
 	}
@@ -88,18 +89,18 @@ func appendSameLevels(dst []byte, level, limit uint8, rows int64) []byte {
 func (e *encoder) encode(leaf *batch.Leaf, c *batch.Column) (_ *Chunk, err error) {
 	meta := e.start(leaf, format.Snappy)
 	stats := newStatistics(&leaf.Field.Type)
-	stats.addLevels(c)
 
 	var indexes []int32
 	if meta.Type != format.Boolean && e.dictionary.build(c) {
 		indexes = e.dictionary.indexes
 		meta.Encoding = append(meta.Encoding, format.RLEDictionary)
-		stats.addValues(&e.dictionary.values)
+		stats.addLevels(c)
+		stats.addValues(&e.dictionary.values, func(index int) int64 { return int64(slices.Index(indexes, int32(index))) })
 		if err := e.writeDictionary(&e.dictionary.values); err != nil {
 			return nil, err
 		}
 	} else {
-		stats.addValues(c)
+		stats.add(c)
 	}
 	dictionaryBytes := len(e.out)
 
@@ -132,6 +133,7 @@ type encoder struct {
 	storesLiterals    bool // snappy is known to save too little on this chunk
 	out               []byte
 	uncompressedBytes int64
+	pages             int64
 
 	// This memory is reused from page to page.
 	dictionary                     dictionary
@@ -142,7 +144,7 @@ type encoder struct {
 var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.ColumnMetaData {
-	e.kind, e.codec, e.storesLiterals, e.uncompressedBytes = physicalKind(&leaf.Field.Type), codec, false, 0
+	e.kind, e.codec, e.storesLiterals, e.uncompressedBytes, e.pages = physicalKind(&leaf.Field.Type), codec, false, 0, 0
 	e.out, e.plain, e.indexes = e.out[:0], e.plain[:0], e.indexes[:0]
 	return format.ColumnMetaData{Type: e.kind, Codec: codec, Encoding: []format.Encoding{format.Plain}}
 }
@@ -151,7 +153,7 @@ func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.
 func (e *encoder) chunk(dictionary, pages []byte, meta format.ColumnMetaData, stats *statistics) *Chunk {
 	data := base.GetBuffer(len(dictionary) + len(pages))
 	copy(data[copy(data, dictionary):], pages)
-	meta.TotalUncompressedSize = e.uncompressedBytes
+	meta.TotalUncompressedSize, stats.shape.pages = e.uncompressedBytes, e.pages
 	return newChunk(data, int64(len(dictionary)), meta, stats)
 }
 
@@ -251,5 +253,6 @@ func (e *encoder) writePage(values []byte, header format.PageHeader) (err error)
 	encoded, err := encodeThrift(&header)
 	e.out = append(append(append(e.out, encoded...), e.compressed...), values...)
 	e.uncompressedBytes += int64(len(encoded) + size)
+	e.pages++
 	return err
 }

@@ -83,6 +83,7 @@ func (f *File) keepPortableMetadata(footer []byte) error {
 				f.badBounds = true
 			} else if f.hasTrustedBounds(leaf, &m.Statistics) {
 				stats.MinValue, stats.MaxValue = m.Statistics.MinValue, m.Statistics.MaxValue
+				stats.IsMinValueExact, stats.IsMaxValueExact = m.Statistics.IsMinValueExact, m.Statistics.IsMaxValueExact
 			}
 			*m = format.ColumnMetaData{
 				Type: m.Type, Encoding: m.Encoding, Codec: m.Codec, NumValues: m.NumValues, Statistics: stats,

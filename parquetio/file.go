@@ -3,7 +3,7 @@
 //
 // A File is a user's input (Open), a file that a Writer stored (OpenStored), or a file of a Delta or Hudi table (OpenExternal).
 // Each RowGroup can be decoded (Scan, Pages), copied into a table (CopyChunk), or filtered and converted page by page
-// (Rewrite). A Writer lays out chunks from those sources and from Encode, or links to chunks that stay in another file. Below
+// (Rewrite). A Slot filters a chunk into a size that is known beforehand. A Writer lays out chunks from those sources and from Encode, or links to chunks that stay in another file. Below
 // this package, pagecodec decodes page encodings, and arrowmeta handles the footer entries of Arrow and pandas.
 //
 // No input is trusted: every size is bounded before memory is taken for it, and damage is an error that wraps ErrInvalid.
@@ -87,6 +87,13 @@ func OpenStored(r io.ReaderAt, size int64, checksum uint64) (*File, error) {
 		return nil, err
 	}
 	return f, f.parseFooter(footer)
+}
+
+// On returns the same file, read from another reader of its bytes. So a parsed footer can outlive the descriptor that it came from.
+func (f *File) On(r io.ReaderAt) *File {
+	same := *f
+	same.reader = r
+	return &same
 }
 
 func (f *File) readAt(buffer []byte, offset int64) error { return readAt(f.reader, buffer, offset) }

@@ -70,6 +70,7 @@ func checkFile(t *testing.T, data []byte, allowance int, keeps uint8) (err error
 	if isWritable {
 		store(t, f.Schema(), 0, nil)
 	}
+	testutil.LimitAllocation(t, allowance+maxPageBytes, func() { mergeUnchecked(data) })
 	for i := range f.NumRowGroups() {
 		var want [][]entry
 		testutil.LimitAllocation(t, allowance, func() { want, err = entriesByPages(f.RowGroup(i)) })
@@ -158,6 +159,12 @@ func checkKept(t *testing.T, g *RowGroup, all [][]entry, keeps uint8) {
 	}
 	selected := store(t, g.file.Schema(), int64(len(keep)), must(keepRows(g, keep)))
 	checkEntries(t, "keepRows", must(entriesByPages(selected.RowGroup(0))), want)
+	if g.file.stored = true; countIn(keep) < int(g.Rows()) {
+		for _, file := range []*File{g.file, withoutShapes(g.file)} {
+			merged, _ := mergeFile(t, file, [][]batch.Span{keep})
+			checkEntries(t, "Merge", must(entriesByPages(merged.RowGroup(0))), want)
+		}
+	}
 }
 
 // store writes a file, which must have the given schema when it is opened as an input.

@@ -160,6 +160,7 @@ func (s pageSample) check(t *testing.T, codec format.CompressionCodec, chunk []b
 	t.Helper()
 	meta := format.ColumnMetaData{
 		Type: s.physical[0].kind, Codec: codec, NumValues: int64(entries), DataPageOffset: int64(len(magic)), TotalCompressedSize: int64(len(chunk)),
+		TotalUncompressedSize: int64(len(chunk)) + int64(codec),
 	}
 	footer := format.FileMetaData{Schema: s.footer.Schema, RowGroups: []format.RowGroup{{NumRows: int64(rows), Columns: []format.ColumnChunk{{MetaData: meta}}}}}
 	// Each value may repeat most of a page, and a codec may have a window of 16 MiB.

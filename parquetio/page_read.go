@@ -42,6 +42,7 @@ type pageReader struct {
 
 	// These totals of the pages so far go into the footer of a copied chunk.
 	dictionaryBytes, uncompressedBytes int64
+	pages                              int64
 	encodings                          []format.Encoding
 }
 
@@ -225,6 +226,7 @@ func (r *pageReader) readPage(header *format.PageHeader) (body []byte, err error
 		return nil, invalid("a page does not match its checksum")
 	}
 	r.uncompressedBytes += int64(length + plainSize)
+	r.pages++
 	return body, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/column/batch"
@@ -165,7 +166,7 @@ func withoutPageChecksums(t *testing.T, data []byte) []byte {
 	for g := range f.NumRowGroups() {
 		var chunks []*Chunk
 		for leaf := range f.physical {
-			r, chunk := f.RowGroup(g).newPageReader(leaf), &Chunk{meta: *f.chunk(g, leaf)}
+			r, chunk := f.RowGroup(g).newPageReader(leaf), &Chunk{Outline: Outline{*f.chunk(g, leaf)}}
 			for r.left() > 0 {
 				var header format.PageHeader
 				body := must(r.readPage(&header))
@@ -299,7 +300,7 @@ func TestACopyKeepsTheBytesButNotTheStatistics(t *testing.T) {
 		t.Fatal(err)
 	}
 	copied := must(g.CopyChunk(0))
-	want := format.Statistics{MinValue: []byte("c"), MaxValue: []byte("m"), NullCount: 10}
+	want := format.Statistics{MinValue: []byte("c"), MaxValue: []byte("m"), NullCount: 10, IsMinValueExact: thrift.New(true), IsMaxValueExact: thrift.New(true)}
 	if !bytes.Equal(copied.data, chunks[0].data) || !reflect.DeepEqual(copied.meta.Statistics, want) {
 		t.Errorf("the copied chunk has %+v", copied.meta)
 	}

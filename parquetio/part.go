@@ -25,4 +25,4 @@ func (g *RowGroup) LoadLeaves(leaves []int) (_ *RowGroup, err error) {
 }
 
 // Clone returns a copy of the chunk that outlives Recycle.
-func (c *Chunk) Clone() *Chunk { return &Chunk{data: slices.Clone(c.data), meta: c.meta} }
+func (c *Chunk) Clone() *Chunk { return &Chunk{c.Outline, slices.Clone(c.data)} }

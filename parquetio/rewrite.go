@@ -51,7 +51,7 @@ func (g *RowGroup) rewriteChunk(spec *ChunkSpec, keep []batch.Span) (*Chunk, err
 		if err == nil && g.file.external {
 			err = g.decodeAll(spec.Source)
 		}
-		return &Chunk{data: data, meta: g.detachedMeta(spec.Source)}, err
+		return &Chunk{Outline{g.file.detachedMeta(g.index, spec.Source)}, data}, err
 	}
 	r := g.newPageReader(spec.Source).only(keep)
 	if err := r.readChunk(); err != nil {
@@ -84,10 +84,11 @@ type rewriter struct {
 	inDictionary bool
 	used         batch.Column // the new dictionary
 	renumbered   []int32      // by old index: the new index plus one, or zero if unused so far
+	usedBy       []int64      // by new index: a row that uses it, if the chunk is flat and has no nulls
 
-	unconverted        batch.Column // values of the old dictionary that wait to be converted
-	unconvertedIndexes []uint32
-	byValue            map[string]int32 // by converted value: the new index plus one
+	unconverted   batch.Column     // values of the old dictionary that wait to be converted
+	unconvertedAt []int            // where each of them is first used, among the indexes at hand
+	byValue       map[string]int32 // by converted value: the new index plus one
 }
 
 var errFooterMismatch = errors.New("the pages do not match the footer")
@@ -142,9 +143,10 @@ func (w *rewriter) take(slice *batch.Column) (err error) {
 		}
 		var piece batch.Column
 		piece, rest = rest.Cut(rows)
+		before := w.stats.entries
 		if err = w.add(&piece); err == nil && usesDictionary {
 			values := batch.Count(piece.Def, piece.MaxDef)
-			err, indexes = w.renumber(indexes[:values]), indexes[values:]
+			err, indexes = w.renumber(indexes[:values], before), indexes[values:]
 		}
 	}
 	return err
@@ -181,12 +183,12 @@ func appendPrefixed(dst []byte, c *batch.Column) []byte {
 	return append(dst, c.Data[run.Start:run.End]...)
 }
 
-func (w *rewriter) renumber(indexes []uint32) error {
+func (w *rewriter) renumber(indexes []uint32, firstRow int64) error {
 	if w.renumbered == nil {
 		w.renumbered = make([]int32, w.source.dictionary.Values())
 	}
 	if w.Convert != nil {
-		if err := w.convertDictionary(indexes); err != nil {
+		if err := w.convertDictionary(indexes, firstRow); err != nil {
 			return err
 		}
 	}
@@ -196,7 +198,7 @@ func (w *rewriter) renumber(indexes []uint32) error {
 	for i, old := range indexes {
 		if renumbered[old] == 0 {
 			w.used.AppendValue(w.source.dictionary.Value(int(old)))
-			renumbered[old] = int32(w.used.Values())
+			renumbered[old], w.usedBy = int32(w.used.Values()), append(w.usedBy, firstRow+int64(i))
 		}
 		out[i] = renumbered[old] - 1
 	}
@@ -205,27 +207,28 @@ func (w *rewriter) renumber(indexes []uint32) error {
 
 // convertDictionary converts the dictionary entries that indexes use for the first time. Entries that become equal share an
 // index, as readers expect.
-func (w *rewriter) convertDictionary(indexes []uint32) error {
+func (w *rewriter) convertDictionary(indexes []uint32, firstRow int64) error {
 	w.unconverted.Reset()
-	w.unconvertedIndexes = w.unconvertedIndexes[:0]
-	for _, old := range indexes {
+	w.unconvertedAt = w.unconvertedAt[:0]
+	for at, old := range indexes {
 		if w.renumbered[old] == 0 {
-			w.renumbered[old], w.unconvertedIndexes = -1, append(w.unconvertedIndexes, old)
+			w.renumbered[old], w.unconvertedAt = -1, append(w.unconvertedAt, at)
 			w.unconverted.AppendEntry(0, w.unconverted.MaxDef)
 			w.unconverted.AppendValue(w.source.dictionary.Value(int(old)))
 		}
 	}
-	if len(w.unconvertedIndexes) == 0 {
+	if len(w.unconvertedAt) == 0 {
 		return nil
 	}
 	values, err := w.Convert(&w.unconverted)
 	if err != nil {
 		return err
 	}
-	for i, old := range w.unconvertedIndexes {
-		value := values.Value(i)
+	for i, at := range w.unconvertedAt {
+		old, value := indexes[at], values.Value(i)
 		if w.renumbered[old] = w.byValue[string(value)]; w.renumbered[old] == 0 {
 			w.used.AppendValue(value)
+			w.usedBy = append(w.usedBy, firstRow+int64(at))
 			w.renumbered[old], w.byValue[string(value)] = int32(w.used.Values()), int32(w.used.Values())
 		}
 	}
@@ -250,7 +253,7 @@ func (w *rewriter) finish() (*Chunk, error) {
 	err := w.flush()
 	pagesEnd := len(w.out)
 	if err == nil && w.renumbered != nil {
-		w.stats.addValues(&w.used)
+		w.stats.addValues(&w.used, func(index int) int64 { return w.usedBy[index] })
 		w.meta.Encoding = append(w.meta.Encoding, format.RLEDictionary)
 		err = w.writeDictionary(&w.used)
 	}

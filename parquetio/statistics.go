@@ -3,10 +3,11 @@ package parquetio
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"math"
 	"unicode/utf8"
 
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakefs-mount/internal/column/batch"
@@ -21,9 +22,11 @@ const maxBoundBytes = 128
 type statistics struct {
 	kind           schema.Kind
 	compare        func(a, b []byte) int
-	isSigned64     bool
+	isSigned       bool // the values are signed integers of four or eight bytes
 	entries, nulls int64
 	lower, upper   []byte // nil until there is a value
+	shape          shape
+	rows           rowLengths
 }
 
 func newStatistics(t *schema.Type) *statistics {
@@ -37,7 +40,7 @@ func newStatistics(t *schema.Type) *statistics {
 		s.compare = compareSigned
 	case bits > 0 || t.Unit != 0 || t.Kind == schema.Date || t.Kind == schema.Decimal:
 		s.compare = func(a, b []byte) int { return cmp.Compare(batch.Int(a), batch.Int(b)) }
-		s.isSigned64 = width == 8
+		s.isSigned = true
 	}
 	return s
 }
@@ -52,72 +55,103 @@ func compareSigned(a, b []byte) int {
 
 // add counts a column's entries and nulls, and widens the bounds to cover its values.
 func (s *statistics) add(c *batch.Column) {
+	first := s.entries
 	s.addLevels(c)
-	s.addValues(c)
+	s.addValues(c, func(value int) int64 { return first + int64(value) })
 }
 
 func (s *statistics) addLevels(c *batch.Column) {
 	s.entries += int64(len(c.Def))
 	s.nulls += int64(countNulls(c))
+	s.rows.add(c.Rep)
 }
 
-func (s *statistics) addValues(c *batch.Column) {
+// addValues widens the bounds to cover some values. rowOf returns a row that has a value. Its answer matters only if the
+// chunk turns out to be flat and without nulls.
+func (s *statistics) addValues(c *batch.Column, rowOf func(value int) int64) {
+	var least, greatest int
 	switch {
 	case c.Values() == 0:
+		return
 	case c.Width == 0:
-		s.addStrings(c)
-	case s.isSigned64:
-		lower, upper := int64(math.MaxInt64), int64(math.MinInt64)
-		for data := c.Data; len(data) >= 8; data = data[8:] {
-			n := int64(binary.LittleEndian.Uint64(data))
-			lower, upper = min(lower, n), max(upper, n)
-		}
-		s.addValue(batch.AppendInt(nil, lower, 8))
-		s.addValue(batch.AppendInt(nil, upper, 8))
+		least, greatest = s.scanStrings(c)
+	case s.isSigned && c.Width == 8:
+		least, greatest = extremeIntegers(unsafecast.Slice[int64](c.Data))
+	case s.isSigned:
+		least, greatest = extremeIntegers(unsafecast.Slice[int32](c.Data))
 	case s.kind == schema.Float64:
-		s.addFloats(c.Data)
+		least, greatest = extremeFloats(unsafecast.Slice[float64](c.Data))
 	default:
 		for i := range c.Values() {
-			s.addValue(c.Value(i))
-		}
-	}
-}
-
-// addStrings widens the bounds. It compares a string in full only if its first eight bytes may be outside them.
-func (s *statistics) addStrings(c *batch.Column) {
-	lower, upper := batch.Prefix(s.lower), batch.Prefix(s.upper)
-	for _, span := range c.Spans {
-		value := c.Data[span.Start:span.End]
-		if prefix := batch.Prefix(value); prefix <= lower || prefix >= upper {
-			s.addValue(value)
-			lower, upper = batch.Prefix(s.lower), batch.Prefix(s.upper)
-		}
-	}
-}
-
-func (s *statistics) addFloats(data []byte) {
-	lower, upper := math.Inf(1), math.Inf(-1)
-	for ; len(data) >= 8; data = data[8:] {
-		if f := math.Float64frombits(binary.LittleEndian.Uint64(data)); !(f >= lower && f <= upper) {
-			if s.addValue(data[:8]); !math.IsNaN(f) {
-				lower, upper = min(lower, f), max(upper, f)
+			if s.compare(c.Value(i), c.Value(greatest)) > 0 {
+				greatest = i
+			} else if s.compare(c.Value(i), c.Value(least)) < 0 {
+				least = i
 			}
 		}
 	}
-}
-
-func (s *statistics) addValue(value []byte) {
-	value = value[:min(len(value), maxBoundBytes+1)] // a value may have many megabytes, and a bound needs only this much
-	switch {
-	case s.lower == nil:
-		s.lower, s.upper = append([]byte{}, value...), append([]byte{}, value...)
-	case s.compare(value, s.upper) > 0:
-		s.upper = append(s.upper[:0], value...)
-	case s.compare(value, s.lower) < 0:
-		s.lower = append(s.lower[:0], value...)
+	// A value may have many megabytes, and a bound needs only its start.
+	start := func(i int) []byte { return c.Value(i)[:min(len(c.Value(i)), maxBoundBytes+1)] }
+	if s.lower == nil || s.compare(start(least), s.lower) < 0 {
+		s.lower, s.shape.leastRow = append([]byte{}, start(least)...), rowOf(least)
+	}
+	if s.upper == nil || s.compare(start(greatest), s.upper) > 0 {
+		s.upper, s.shape.greatestRow = append([]byte{}, start(greatest)...), rowOf(greatest)
 	}
 }
 
+// scanStrings notes the strings' lengths, and finds the least and the greatest. It compares a string in full only if its
+// first eight bytes leave the order open.
+func (s *statistics) scanStrings(c *batch.Column) (least, greatest int) {
+	lower, upper := batch.Prefix(c.Value(0)), batch.Prefix(c.Value(0))
+	shortest, longest := uint32(math.MaxUint32), uint32(0)
+	for i, span := range c.Spans {
+		value := c.Data[span.Start:span.End]
+		shortest, longest = min(shortest, span.End-span.Start), max(longest, span.End-span.Start)
+		if prefix := batch.Prefix(value); prefix >= upper && bytes.Compare(value, c.Value(greatest)) > 0 {
+			greatest, upper = i, prefix
+		} else if prefix <= lower && bytes.Compare(value, c.Value(least)) < 0 {
+			least, lower = i, prefix
+		}
+	}
+	if s.lower == nil || int64(shortest) < s.shape.shortest {
+		s.shape.shortest = int64(shortest)
+	}
+	s.shape.longest = max(s.shape.longest, int64(longest))
+	return least, greatest
+}
+
+// extremeIntegers relies on its branches being predictable: a new extreme is rare, or else the numbers are sorted.
+func extremeIntegers[T int32 | int64](numbers []T) (least, greatest int) {
+	lower, upper := numbers[0], numbers[0]
+	for i, n := range numbers {
+		if n > upper {
+			greatest, upper = i, n
+		} else if n < lower {
+			least, lower = i, n
+		}
+	}
+	return least, greatest
+}
+
+// extremeFloats returns a NaN, if there is any, as the least.
+func extremeFloats(numbers []float64) (least, greatest int) {
+	lower, upper := numbers[0], numbers[0]
+	for i, n := range numbers {
+		switch {
+		case n >= lower && n <= upper:
+		case n > upper:
+			greatest, upper = i, n
+		case n < lower:
+			least, lower = i, n
+		default:
+			return i, i
+		}
+	}
+	return least, greatest
+}
+
+// footer returns the statistics. A bound is marked exact only if it is a value of the chunk, bit for bit.
 func (s *statistics) footer() format.Statistics {
 	out := format.Statistics{NullCount: s.nulls}
 	lower, upper := s.lower, s.upper
@@ -132,6 +166,7 @@ func (s *statistics) footer() format.Statistics {
 	}
 	if lower != nil && upper != nil {
 		out.MinValue, out.MaxValue = lower, upper
+		out.IsMinValueExact, out.IsMaxValueExact = thrift.New(bytes.Equal(lower, s.lower)), thrift.New(bytes.Equal(upper, s.upper))
 	}
 	return out
 }

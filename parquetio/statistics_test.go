@@ -24,7 +24,7 @@ func TestBoundsOfStringsThatShareTheirFirstBytes(t *testing.T) {
 			values = append(values, value)
 		}
 		s := newStatistics(&schema.Type{Kind: schema.Binary})
-		if s.addValues(&c); !bytes.Equal(s.lower, slices.MinFunc(values, bytes.Compare)) || !bytes.Equal(s.upper, slices.MaxFunc(values, bytes.Compare)) {
+		if s.add(&c); !bytes.Equal(s.lower, slices.MinFunc(values, bytes.Compare)) || !bytes.Equal(s.upper, slices.MaxFunc(values, bytes.Compare)) {
 			t.Fatalf("%x have the bounds %x and %x", values, s.lower, s.upper)
 		}
 	}

@@ -2,7 +2,6 @@ package parquetio
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"math"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/batch"
-	"lakefs-mount/parquetio/internal/arrowmeta"
 	"lakefs-mount/schema"
 )
 
@@ -79,6 +77,8 @@ func (w *Writer) WriteBatch(layout *batch.Layout, b *batch.Batch) error {
 
 // WriteChunks adds the chunks of further leaves to the last row group.
 func (w *Writer) WriteChunks(chunks []*Chunk) error {
+	group := &w.groups[len(w.groups)-1]
+	group.Columns = slices.Grow(group.Columns, len(chunks))
 	for _, c := range chunks {
 		if err := w.write(c.data); err != nil {
 			return err
@@ -108,39 +108,31 @@ func (w *Writer) addChunk(m format.ColumnMetaData) {
 	group.TotalCompressedSize += m.TotalCompressedSize
 }
 
+// Footer returns the end of a file with the row groups so far: the footer, its length and the magic number. The footer does
+// not depend on where it stands, so unused bytes may come before it.
+func (w *Writer) Footer(s schema.Schema) ([]byte, error) {
+	footer, err := encodeFooter(s, w.groups)
+	return append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...), err
+}
+
+// DropEntries leaves the checksum and shape of every chunk so far out of the footer. Only a stored file needs them. Growth counts on
+// the room that they take, since a chunk's offsets get longer among slots.
+func (w *Writer) DropEntries() {
+	for _, group := range w.groups {
+		for leaf := range group.Columns {
+			group.Columns[leaf].MetaData.KeyValueMetadata = nil
+		}
+	}
+}
+
 // Close writes the footer and returns its checksum, which OpenStored needs.
 // With no row groups, the result is a valid file of no rows.
 func (w *Writer) Close(s schema.Schema) (checksum uint64, err error) {
-	elements, paths := writeSchema(s)
-	footer := format.FileMetaData{Version: 1, Schema: elements, RowGroups: append([]format.RowGroup{}, w.groups...), CreatedBy: createdBy}
-	for range paths {
-		footer.ColumnOrders = append(footer.ColumnOrders, format.ColumnOrder{Value: new(format.TypeDefinedOrder)})
-	}
-	for g := range footer.RowGroups {
-		group := &footer.RowGroups[g]
-		if len(group.Columns) != len(paths) {
-			return 0, errors.New("a row group does not match the schema")
-		}
-		footer.NumRows += group.NumRows
-		group.Columns = slices.Clone(group.Columns)
-		for i, path := range paths {
-			group.Columns[i].MetaData.PathInSchema = path
-		}
-	}
-	for _, entry := range []format.KeyValue{
-		{Key: arrowmeta.PandasKey, Value: arrowmeta.Pandas(s)},
-		{Key: arrowmeta.ArrowKey, Value: arrowmeta.Arrow(s)},
-		{Key: untypedKey, Value: untypedEntry(s)},
-	} {
-		if entry.Value != "" {
-			footer.KeyValueMetadata = append(footer.KeyValueMetadata, entry)
-		}
-	}
-	encoded, err := encodeThrift(&footer)
+	footer, err := w.Footer(s)
 	if err != nil {
 		return 0, err
 	}
-	return xxh3.Hash(encoded), w.write(append(binary.LittleEndian.AppendUint32(encoded, uint32(len(encoded))), magic...))
+	return xxh3.Hash(footer[:len(footer)-trailerBytes]), w.write(footer)
 }
 
 // SchemaFingerprint hashes all that a footer says about a schema. Files with equal fingerprints have the same schema for every reader.
@@ -149,30 +141,40 @@ func SchemaFingerprint(s schema.Schema) (uint64, error) {
 }
 
 // detachedMeta returns a chunk's metadata with offsets that count from the chunk's own start.
-func (g *RowGroup) detachedMeta(leaf int) format.ColumnMetaData {
-	m := *g.file.chunk(g.index, leaf)
+func (f *File) detachedMeta(group, leaf int) format.ColumnMetaData {
+	m := *f.chunk(group, leaf)
 	m.DataPageOffset, m.DictionaryPageOffset = m.DataPageOffset-chunkStart(&m), 0
 	return m
 }
 
-// LinkRowGroup adds a row group of another file without reading it. For each chunk, it calls link with the chunk's range in
-// that file, in place of writing the bytes. The caller splices those ranges into the output.
-func (w *Writer) LinkRowGroup(g *RowGroup, link func(offset, size int64)) error {
-	err := w.WriteRowGroup(g.Rows(), nil)
-	for leaf := 0; leaf < len(g.checkers) && err == nil; leaf++ {
-		err = w.LinkChunk(g, leaf, link)
-	}
-	return err
+// Outline describes a column chunk without holding its bytes.
+type Outline struct {
+	meta format.ColumnMetaData // offsets count from the chunk's start
 }
 
-// LinkChunk adds one chunk of another file to the last row group, in the way that LinkRowGroup does.
-func (w *Writer) LinkChunk(g *RowGroup, leaf int, link func(offset, size int64)) error {
+// Size returns the length of the chunk.
+func (o *Outline) Size() int64 { return o.meta.TotalCompressedSize }
+
+// Outline returns the outline of one of the file's chunks, and the chunk's offset.
+func (f *File) Outline(group, leaf int) (o Outline, offset int64) {
+	return Outline{f.detachedMeta(group, leaf)}, chunkStart(f.chunk(group, leaf))
+}
+
+// Link adds a chunk to the last row group without writing it. It calls splice instead, which puts the chunk's bytes in the output.
+func (w *Writer) Link(o Outline, splice func()) error {
 	if err := w.write(nil); err != nil { // the magic goes first
 		return err
 	}
-	m := g.detachedMeta(leaf)
-	link(chunkStart(g.file.chunk(g.index, leaf)), m.TotalCompressedSize)
-	w.size += m.TotalCompressedSize
-	w.addChunk(m)
+	splice()
+	w.size += o.Size()
+	w.addChunk(o.meta)
 	return nil
+}
+
+// Prepare does the work that this package does once in a process, so that a server's first reader need not wait for it.
+func Prepare() {
+	EncoderFingerprint()
+	footer, _ := encodeFooter(schema.Schema{}, nil) // the libraries build their codecs on first use
+	_, _ = decodeThrift(footer, new(format.FileMetaData))
+	_, _ = decodeThrift([]byte{0}, new(format.PageHeader))
 }

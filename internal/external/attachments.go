@@ -16,7 +16,6 @@ import (
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage/backends"
 	"lakefs-mount/meta"
 )
 
@@ -56,7 +55,6 @@ func (a *Attachments) Resolve(ctx context.Context, t *read.Table, names []string
 			return nil, err
 		}
 	}
-	n.IsRemote = backends.IsURL(t.Attachment.Path)
 	return n, nil
 }
 

@@ -37,7 +37,7 @@ func (l *Lake) SetCache(dir string, size int64) (err error) {
 		if dir == "" {
 			dir, err = l.defaultCacheDir()
 		}
-		// Later purges empty a recorded cache. The mount of a user who may not write empties its own cache: see PurgeWatch.
+		// Later purges empty a recorded cache. The mount of a user who may not write empties its own cache: see WatchPurges.
 		if err == nil && dir != filepath.Join(l.Dir, CacheName) && IsLake(l.Dir) {
 			l.notePath(cacheNotes, dir)
 		}
@@ -110,14 +110,28 @@ func (l *Lake) catchUpOnPurges(ctx context.Context, db *meta.DB) error {
 	return nil
 }
 
-// PurgeWatch keeps a running process's own cache free of purged rows.
-type PurgeWatch struct {
+// WatchPurges keeps a running process's own cache free of purged rows, until ctx ends. It passes errors to failed.
+func (l *Lake) WatchPurges(ctx context.Context, failed func(error)) {
+	const pause = 500 * time.Millisecond
+	for watch := new(purgeWatch); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		if err := watch.poll(ctx, l); err != nil && ctx.Err() == nil {
+			failed(err)
+		}
+	}
+}
+
+type purgeWatch struct {
 	revision uint64
 	last     int64 // the time of the last purge that it has seen
 }
 
-// Poll empties the cache if a purge has run since the last call. It is cheap while nothing is committed.
-func (w *PurgeWatch) Poll(ctx context.Context, l *Lake) error {
+// poll empties the cache if a purge has run since the last call. It is cheap while nothing is committed.
+func (w *purgeWatch) poll(ctx context.Context, l *Lake) error {
 	db, err := l.Metadata()
 	if db == nil {
 		return err

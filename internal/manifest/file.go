@@ -27,6 +27,7 @@ type File struct {
 	Fingerprint uint64    `json:"fingerprint,string"`  // identifies its schema; a version with another schema serves it with a new footer
 	Partition   Partition `json:"partition,omitempty"` // formatted in the file's own types
 	Bounds      Bounds    `json:"bounds,omitempty"`    // not stored with a change
+	Growth      *Growth   `json:"growth,omitempty"`    // not stored with a change
 	Bitmap      *Bitmap   `json:"bitmap,omitempty"`    // the deletion vector; after a purge it may overlap Dropped
 	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions of the rows that a rewrite has left out of the object
 	Lineage     *Lineage  `json:"origins,omitempty"`   // set if more than one version wrote its rows
@@ -39,13 +40,13 @@ func (f *File) Finish(w *parquetio.Writer, s schema.Schema, fingerprint uint64) 
 	if f.Checksum, err = w.Close(s); err != nil {
 		return err
 	}
-	f.Size, f.Fingerprint, f.Bounds = w.Size(), fingerprint, BoundsOf(s, w.Bounds)
+	f.Size, f.Fingerprint, f.Bounds, f.Growth = w.Size(), fingerprint, BoundsOf(s, w.Bounds), growthOf(w, s)
 	return nil
 }
 
 // TakeObject makes f refer to the object of a rewritten file, with all that Finish has recorded about it.
 func (f *File) TakeObject(rewritten *File) {
-	f.Blob, f.Fingerprint, f.Bounds, f.Dropped = rewritten.Blob, rewritten.Fingerprint, rewritten.Bounds, rewritten.Dropped
+	f.Blob, f.Fingerprint, f.Bounds, f.Growth, f.Dropped = rewritten.Blob, rewritten.Fingerprint, rewritten.Bounds, rewritten.Growth, rewritten.Dropped
 }
 
 // Uncounted is the Rows of a foreign file whose footer has not been read. Such a file can be served, but not yet queried.

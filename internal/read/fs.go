@@ -45,9 +45,6 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 	}
 	info := &fileInfo{name: path.Base(name), node: n}
 	if n.Content != nil {
-		if !n.IsRemote {
-			f.tree.noteRead(name)
-		}
 		if info.size, err = n.Content.Size(f.ctx); err != nil {
 			if !storage.IsUnreachable(err) { // without a lease, vacuum may have removed the file meanwhile, which is not damage
 				if _, again := find(f.ctx, name); errors.Is(again, lake.ErrNotFound) {

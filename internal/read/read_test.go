@@ -1,9 +1,7 @@
 package read_test
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -86,33 +84,6 @@ func TestEveryVersionOfALongHistoryIsListed(t *testing.T) {
 	}
 	if next != -1 {
 		t.Errorf("history ends before v%d", next)
-	}
-}
-
-func TestOnlyAWidenedColumnIsEncodedAgain(t *testing.T) {
-	table := newTable(t, "n int8, secret string, text string")
-	var lines strings.Builder
-	for i := range 2000 {
-		fmt.Fprintf(&lines, `{"n":%d,"secret":"hunter2","text":%q}`+"\n", i%100, lake.RandomID())
-	}
-	table.Do(write.Append{Inputs: writetest.JSON(lines.String())})
-	serve := func() (served []byte, cached int64) {
-		served = must(fs.ReadFile(table.Tree.FS(t.Context()), must(fs.Glob(table.Tree.FS(t.Context()), "t/latest/*"))[0]))
-		for _, name := range must(filepath.Glob(filepath.Join(table.Lake.Dir, lake.CacheName, "*"))) {
-			cached += must(os.Stat(name)).Size()
-		}
-		return served, cached
-	}
-	if served, _ := serve(); !bytes.Contains(served, []byte("hunter2")) {
-		t.Fatal("the value does not show in the stored file")
-	}
-	table.Alter("drop secret", "add secret string", "rename text=words", "type n=int32")
-	if served, cached := serve(); bytes.Contains(served, []byte("hunter2")) || cached > 0 {
-		t.Errorf("the dropped column is served, or splicing cached %d bytes", cached)
-	}
-	table.Alter("type n=int64")
-	if served, cached := serve(); cached == 0 || cached > int64(len(served))/10 {
-		t.Errorf("widening caches %d bytes for a file of %d", cached, len(served))
 	}
 }
 

@@ -23,7 +23,6 @@ type Node struct {
 	table   *Table                                 // of a node that has Rows
 	// attached is the only field set in the cached node of a path in an attached table. Such a path must be resolved in the source every time.
 	attached *Table
-	IsRemote bool // the path is in an attached table on a server, where polling for commits would be a steady stream of requests
 }
 
 const nodeBytes, selectionBytes = 1 << 10, 512

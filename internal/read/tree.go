@@ -2,7 +2,6 @@ package read
 
 import (
 	"context"
-	"sync"
 
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/lake"
@@ -17,7 +16,6 @@ type Tree struct {
 	Attachments Attachments
 
 	cache       view.Cache
-	lastReads   sync.Map // by table, the time.Time at which its latest/ was last read
 	projections base.Memo[projectionKey, *view.Projection]
 	blocks      base.Memo[blockKey, blockFiles]
 	nodes       base.Memo[string, *Node] // by path, at one revision of the metadata
@@ -29,7 +27,7 @@ func NewTree(l *lake.Lake, attachments Attachments) *Tree {
 	return &Tree{Lake: l, Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}
 }
 
-// Cache returns the cache of merged rows.
+// Cache returns what is known of the served files.
 func (tr *Tree) Cache() *view.Cache { return &tr.cache }
 
 // Table reads one table. It follows the table's commits, also through a rename.

@@ -39,7 +39,7 @@ func (c *checksums) from(offset int64) []*parquetio.ChecksumRange {
 func (m *extentMap) rangesIn(c *checksums) (ranges []*parquetio.ChecksumRange) {
 	for _, e := range m.extents {
 		for _, r := range c.from(e.offset) {
-			if e.from != fromObject || r.Offset >= e.offset+e.size {
+			if !e.isStored || r.Offset >= e.offset+e.size {
 				break
 			}
 			ranges = append(ranges, r)

@@ -62,7 +62,7 @@ func (w *commitWriter) lineageOf(kept *keptGroup) (*batch.Batch, error) {
 	positions, lineage := w.held.Iterator(), w.lineage.Reader()
 	positions.AdvanceIfNeeded(first)
 	for index := kept.start; index < kept.start+uint32(kept.Rows()); index++ {
-		if position := positions.Next(); kept.keep == nil || kept.keep.Contains(index) {
+		if position := positions.Next(); kept.of.has(index) {
 			addRowCommit(commits, lineage.At(position))
 		}
 	}

@@ -6,8 +6,11 @@
 //
 // A stored file keeps the schema that it was written with. A Projection shows it in another schema by field id, and reuses every
 // stored chunk that it can. Adding, renaming or dropping a column costs only a new footer, as does a widening within the same
-// bytes, and dropped values are not served. A new struct field, any other widening, or dropping "not null" encodes that leaf
-// once into the cache. A row group that has lost rows is merged into the cache.
+// bytes, and dropped values are not served. A new struct field, any other widening, or dropping "not null" encodes that leaf again.
+//
+// A chunk that has lost rows gets a slot, whose size follows from the stored footer, and is merged only when its bytes are read.
+// Three things have no such bound, and are merged once more to be measured: a pack, a converted leaf, and a chunk that compresses
+// so well that its slot would be huge. A list whose rows differ in length is read to count its entries.
 //
 // A row folder has at least one file, all with one schema, and nothing else. DuckDB and polars fail on an empty folder, and on files
 // whose types differ. pandas and DuckDB silently drop a column that only later files have. polars fails on any other file, even a hidden

@@ -1,189 +1,113 @@
 package view
 
 import (
-	"cmp"
 	"context"
-	"runtime"
 	"slices"
-
-	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
+	"sort"
+	"strconv"
+	"sync/atomic"
 
 	"lakefs-mount/parquetio"
 )
 
-// extentMap says where each byte of a content comes from. It never changes once it is built.
+// extentMap says where each byte of a content comes from. Its extents never change once it is built.
 type extentMap struct {
 	size    int64
 	extents []extent
-	entries []entryName
 	// usesObject is set if any extent is a range of the stored object.
 	usesObject bool
-	// footer is the checksum of the external file's footer at the time when the map was built.
+	// stored is the stored file's footer, unless the content is that file or a pack. Its reader is closed.
+	stored *parquetio.File
+	// footer is the checksum of the stored file's footer at the time when the map was built.
 	footer uint64
+
+	mergedBytes int64        // of all merged chunks
+	unreadBytes atomic.Int64 // of the merged chunks that nobody has read from
+	heldBytes   int          // of the footer and the bitmaps that the chunks refer to
 }
 
-// extent is a range of a content: bytes in memory, or a range of the stored object or of a cache entry.
+// extent is a range of a content. Its bytes are in data, or at offset in the stored object, or in a merged chunk, or else zeros.
 type extent struct {
 	start, size int64
 	data        []byte
-	from        int // a position in entries, or fromMemory or fromObject
+	isStored    bool
 	offset      int64
+	merged      *mergedChunk
 }
-
-const fromMemory, fromObject = -1, -2
 
 func (m *extentMap) Bytes() int {
 	const extentBytes = 160
-	total := extentBytes * (1 + len(m.extents))
+	total := m.heldBytes + extentBytes*(1+len(m.extents))
 	for _, e := range m.extents {
 		total += cap(e.data)
 	}
 	return total
 }
 
+func (m *extentMap) add(e extent) {
+	e.start = m.size
+	m.extents, m.size = append(m.extents, e), m.size+e.size
+}
+
+// grow lengthens the last extent if it passes a test, and otherwise adds e. It returns the last extent.
+func (m *extentMap) grow(e extent, continues func(last *extent) bool) *extent {
+	if n := len(m.extents); n > 0 && continues(&m.extents[n-1]) {
+		m.extents[n-1].size, m.size = m.extents[n-1].size+e.size, m.size+e.size
+	} else {
+		m.add(e)
+	}
+	return &m.extents[len(m.extents)-1]
+}
+
 // Write adds bytes from memory.
 func (m *extentMap) Write(data []byte) (int, error) {
 	if len(data) > 0 {
-		last := m.add(fromMemory, 0, int64(len(data)))
+		last := m.grow(extent{size: int64(len(data))}, func(last *extent) bool { return last.data != nil })
 		last.data = append(last.data, data...)
 	}
 	return len(data), nil
 }
 
-func (m *extentMap) add(from int, offset, size int64) *extent {
-	n := len(m.extents)
-	if n == 0 || m.extents[n-1].from != from || from != fromMemory && m.extents[n-1].offset+m.extents[n-1].size != offset {
-		m.extents = append(m.extents, extent{start: m.size, from: from, offset: offset})
+func (m *extentMap) addStored(offset, size int64) {
+	m.grow(extent{size: size, isStored: true, offset: offset}, func(last *extent) bool { return last.isStored && last.offset+last.size == offset })
+	m.usesObject = true
+}
+
+func (m *extentMap) addMerged(c *mergedChunk) {
+	m.add(extent{size: c.size, merged: c})
+	m.mergedBytes += c.size
+	m.unreadBytes.Add(c.size)
+}
+
+func (m *extentMap) addZeros(size int64) {
+	if size > 0 {
+		m.add(extent{size: size})
 	}
-	last := &m.extents[len(m.extents)-1]
-	last.size, m.size = last.size+size, m.size+size
-	m.usesObject = m.usesObject || from == fromObject
-	return last
 }
 
-// linker returns a function that adds ranges of the stored object or of a cache entry.
-func (m *extentMap) linker(from int) func(offset, size int64) {
-	return func(offset, size int64) { m.add(from, offset, size) }
+func (m *extentMap) hasSlots() bool {
+	return slices.ContainsFunc(m.extents, func(e extent) bool { return e.merged != nil && e.merged.measurement == nil })
 }
 
-// extentMap returns the file's extent map, after merging whatever the file needs. The map is
-// remembered, and stays valid if its cache entries are evicted.
+func (m *extentMap) at(offset int64) *extent {
+	return &m.extents[sort.Search(len(m.extents), func(i int) bool { return m.extents[i].start > offset })-1]
+}
+
+// extentMap returns the file's extent map, which is remembered.
 func (s *ServedFile) extentMap(ctx context.Context) (*extentMap, error) {
-	m := new(extentMap)
 	if f := s.asStored(); f != nil {
-		m.add(fromObject, 0, f.Size)
+		m := new(extentMap)
+		m.addStored(0, f.Size)
 		return m, nil
 	}
-	// Other readers may be waiting for the same cache entries, and a stray signal to this reader must not fail their stat.
+	id, cache := s.ID(), s.projection.table.Cache
+	if m, found := cache.extentMaps.Find(0, id); found {
+		return m, nil
+	}
+	// Other readers may be waiting for the same map, and a stray signal to this reader must not fail their stat.
 	ctx = context.WithoutCancel(ctx)
-	return s.projection.table.Cache.extentMaps.Get(0, s.ID(), func() (*extentMap, error) {
-		file := parquetio.NewWriter(m)
-		isWhole, err := s.isWhole(ctx)
-		switch {
-		case err != nil:
-		case isWhole:
-			return m, s.linkWhole(ctx, m)
-		case s.isPack():
-			err = s.linkPack(ctx, m, file)
-		case len(s.rows) > 0:
-			err = s.withRows(ctx, func(stored *storedFile, indexes *roaring.Bitmap) error {
-				return s.linkGroups(ctx, m, file, stored, indexes)
-			})
-		}
-		if err == nil {
-			_, err = file.Close(s.projection.footer)
-		}
-		return m, err
+	m, err, _ := cache.layingOut.Do(strconv.FormatUint(id, 16), func() (any, error) {
+		return cache.extentMaps.Get(0, id, func() (*extentMap, error) { return s.layOut(ctx) })
 	})
-}
-
-// linkWhole maps a whole external file. It asks the object for its size, as the recorded Size of a file that is made on demand is only an estimate.
-func (s *ServedFile) linkWhole(ctx context.Context, m *extentMap) error {
-	object, err := OpenBlob(ctx, &s.rows[0].File.Blob, s.projection.table.Store)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = object.Close() }()
-	m.add(fromObject, 0, object.Size())
-	m.footer, err = parquetio.FooterChecksum(object, object.Size())
-	return BlobError(&s.rows[0].File.Blob, err)
-}
-
-func (s *ServedFile) linkPack(ctx context.Context, m *extentMap, file *parquetio.Writer) error {
-	pack, err := s.projection.table.Cache.describe(entryName{key: xxh3.Hash128(s.identity()).Bytes()}, s.fillPack(ctx))
-	if err != nil {
-		return err
-	}
-	m.entries = append(m.entries, pack.entryName)
-	for i := 0; i < pack.NumRowGroups() && err == nil; i++ {
-		err = file.LinkRowGroup(pack.RowGroup(i), m.linker(0))
-	}
-	return err
-}
-
-func (s *ServedFile) linkGroups(ctx context.Context, m *extentMap, file *parquetio.Writer, stored *storedFile, indexes *roaring.Bitmap) error {
-	m.footer = stored.blob.Checksum
-	groups := slices.Collect(stored.keptGroups(indexes))
-	entries := make([]*cacheEntry, len(groups))
-	merging, failed := errgroup.WithContext(ctx)
-	merging.SetLimit(runtime.GOMAXPROCS(0))
-	for i, kept := range groups {
-		if len(kept.chunkSpecs(kept.isRewritten)) > 0 && failed.Err() == nil {
-			merging.Go(func() (err error) {
-				name := entryName{key: groupKey(stored, kept), group: kept.number}
-				entries[i], err = s.projection.table.Cache.describe(name, s.fillGroup(ctx, stored, indexes, kept.number))
-				return err
-			})
-		}
-	}
-	commits, err := s.newCommitWriter(ctx, stored)
-	err = cmp.Or(merging.Wait(), err)
-	for i := 0; i < len(groups) && err == nil; i++ {
-		if err = m.linkGroup(file, groups[i], entries[i]); err == nil {
-			err = commits.write(file, groups[i])
-		}
-	}
-	return err
-}
-
-// linkGroup adds a row group. The cache entry is nil if no leaf is rewritten.
-func (m *extentMap) linkGroup(file *parquetio.Writer, kept *keptGroup, made *cacheEntry) error {
-	var rewritten *parquetio.RowGroup
-	if made != nil {
-		rewritten, m.entries = made.RowGroup(0), append(m.entries, made.entryName)
-	}
-	err := file.WriteRowGroup(kept.rows, nil)
-	for leaf, next := 0, 0; leaf < len(kept.plan) && err == nil; leaf++ {
-		switch {
-		case kept.isAdded(leaf):
-			var added *parquetio.Chunk
-			if added, err = kept.added(leaf); err == nil {
-				err = file.WriteChunks([]*parquetio.Chunk{added})
-			}
-		case kept.isRewritten(leaf):
-			err, next = file.LinkChunk(rewritten, next, m.linker(len(m.entries)-1)), next+1
-		default:
-			err = file.LinkChunk(kept.RowGroup, kept.plan[leaf].Source, m.linker(fromObject))
-		}
-	}
-	return err
-}
-
-// MergedBytes estimates, without merging, how much of the cache a served file of a version takes.
-func (s *ServedFile) MergedBytes(ctx context.Context) (total int64, err error) {
-	if !s.isEncoded() {
-		return 0, nil
-	}
-	err = s.withRows(ctx, func(stored *storedFile, indexes *roaring.Bitmap) error {
-		for kept := range stored.keptGroups(indexes) {
-			for _, spec := range kept.chunkSpecs(kept.isRewritten) {
-				size, _ := kept.Size(spec.Source)
-				total += size
-			}
-		}
-		return nil
-	})
-	return total, err
+	return m.(*extentMap), err
 }

@@ -18,15 +18,15 @@ type keptGroup struct {
 	*mapping
 	number int
 	rows   int64
-	keep   *roaring.Bitmap // row indexes; nil for the whole group
+	of     rowSet // the kept rows of the whole file
 	start  uint32
 }
 
 // keptGroups yields the row groups that have any of the row indexes.
-func (s *storedFile) keptGroups(indexes *roaring.Bitmap) iter.Seq[*keptGroup] {
+func (s *storedFile) keptGroups(indexes rowSet) iter.Seq[*keptGroup] {
 	return func(yield func(*keptGroup) bool) {
 		for group := range s.NumRowGroups() {
-			if kept := s.keptGroup(indexes, group); kept.rows > 0 && !yield(kept) {
+			if kept := s.keptOf(indexes, group); kept.rows > 0 && !yield(kept) {
 				return
 			}
 		}
@@ -34,30 +34,27 @@ func (s *storedFile) keptGroups(indexes *roaring.Bitmap) iter.Seq[*keptGroup] {
 }
 
 func (s *storedFile) keptGroup(indexes *roaring.Bitmap, group int) *keptGroup {
-	start, end := uint64(s.starts[group]), uint64(s.starts[group+1])
-	kept := &keptGroup{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: int64(indexes.CardinalityInRange(start, end)), start: uint32(start)}
-	if kept.rows > 0 && kept.rows < kept.Rows() {
-		kept.keep = roaring.New()
-		kept.keep.AddRange(start, end)
-		kept.keep.And(indexes)
-	}
-	return kept
+	return s.keptOf(rowSet{listed: indexes}, group)
 }
 
+func (s *storedFile) keptOf(indexes rowSet, group int) *keptGroup {
+	start, end := s.starts[group], s.starts[group+1]
+	return &keptGroup{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: indexes.count(start, end), of: indexes, start: start}
+}
+
+func (g *keptGroup) isWhole() bool { return g.rows == g.Rows() }
+
 // spans returns the kept rows, counted from the group's start. It returns nil if all are kept.
-func (g *keptGroup) spans() (spans []batch.Span) {
-	if g.keep == nil {
+func (g *keptGroup) spans() []batch.Span {
+	if g.isWhole() {
 		return nil
 	}
-	for start, end := range g.keep.Ranges() {
-		spans = append(spans, batch.Span{Start: start - g.start, End: uint32(end) - g.start})
-	}
-	return spans
+	return g.of.spans(g.start, g.start+uint32(g.Rows()))
 }
 
 // isRewritten reports whether a projected leaf must be encoded again, and cannot use the stored chunk.
 func (g *keptGroup) isRewritten(leaf int) bool {
-	return !g.isAdded(leaf) && (g.keep != nil || !g.plan[leaf].Verbatim() || !g.CanLink(g.plan[leaf].Source))
+	return !g.isAdded(leaf) && (!g.isWhole() || !g.plan[leaf].Verbatim() || !g.CanLink(g.plan[leaf].Source))
 }
 
 // added encodes a leaf that the file lacks.
@@ -68,19 +65,58 @@ func (g *keptGroup) added(leaf int) (*parquetio.Chunk, error) {
 	return parquetio.EncodeNulls(&g.shown.Leaves[leaf], g.rows)
 }
 
-// chunks encodes the kept rows, with a chunk for each projected leaf.
-func (g *keptGroup) chunks() ([]*parquetio.Chunk, error) {
-	made, err := g.Rewrite(g.chunkSpecs(func(int) bool { return true }), g.spans())
-	chunks := make([]*parquetio.Chunk, len(g.plan))
-	for leaf := 0; leaf < len(chunks) && err == nil; leaf++ {
-		if g.isAdded(leaf) {
-			chunks[leaf], err = g.added(leaf)
+// parts divides the projected leaves into ranges of whole columns, so that a wide row group need not be in memory at once.
+func (g *keptGroup) parts() (parts []batch.Span) {
+	const partBytes = 32 << 20
+	var part batch.Span
+	var bytes int64
+	for _, column := range g.shown.Columns {
+		for leaf := column.First; leaf < column.End; leaf++ {
+			if !g.isAdded(leaf) {
+				stored, _ := g.Size(g.plan[leaf].Source)
+				bytes += stored
+			}
+		}
+		if part.End = uint32(column.End); bytes >= partBytes || column.End == len(g.plan) {
+			parts, part.Start, bytes = append(parts, part), part.End, 0
+		}
+	}
+	return parts
+}
+
+// write adds the kept rows to a file as a row group, without the commit columns.
+func (g *keptGroup) write(file *parquetio.Writer) error {
+	if err := file.WriteRowGroup(g.rows, nil); err != nil {
+		return err
+	}
+	for _, part := range g.parts() {
+		chunks, err := g.chunks(part)
+		if err == nil {
+			err = file.WriteChunks(chunks)
+			parquetio.Recycle(chunks)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chunks encodes the kept rows of a part, with a chunk for each of its leaves.
+func (g *keptGroup) chunks(part batch.Span) ([]*parquetio.Chunk, error) {
+	made, err := g.Rewrite(g.chunkSpecs(func(leaf int) bool { return isIn(part, leaf) }), g.spans())
+	chunks := make([]*parquetio.Chunk, part.End-part.Start)
+	for i := 0; i < len(chunks) && err == nil; i++ {
+		if leaf := int(part.Start) + i; g.isAdded(leaf) {
+			chunks[i], err = g.added(leaf)
 		} else {
-			chunks[leaf], made = made[0], made[1:]
+			chunks[i], made = made[0], made[1:]
 		}
 	}
 	return chunks, err
 }
+
+func isIn(part batch.Span, leaf int) bool { return int(part.Start) <= leaf && leaf < int(part.End) }
 
 const budgetBytes = 192 << 20
 
@@ -94,7 +130,11 @@ func (s *storedFile) withinBudget(ctx context.Context, g *parquetio.RowGroup, wo
 		stored, decoded := g.Size(leaf)
 		all, largest = all+stored, max(largest, decoded)
 	}
-	weight := min(3*all+2*largest, budgetBytes) // the group, the result as it grows, and a page in and out
+	return withinBudget(ctx, 3*all+2*largest, work) // the group, the result as it grows, and a page in and out
+}
+
+func withinBudget(ctx context.Context, bytes int64, work func() error) error {
+	weight := min(bytes, budgetBytes)
 	if err := budget.Acquire(ctx, weight); err != nil {
 		return err
 	}

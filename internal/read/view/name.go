@@ -24,7 +24,7 @@ const (
 	// MaxPartitionColumns leaves each label room for a name and a hash.
 	MaxPartitionColumns = 8
 	// spliceRevision must change whenever this package comes to write other bytes for the same rows.
-	spliceRevision = 1
+	spliceRevision = 2
 	// foreignRevision must change whenever the same external file comes to show other values.
 	foreignRevision = 1
 )

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/parquetio"
 )
 
@@ -75,7 +77,13 @@ func (s *ServedFile) scanPack(ctx context.Context, scratchDir string, maxRows in
 	for i := range s.rows {
 		byObject[s.rows[i].File.Object] = append(byObject[s.rows[i].File.Object], i)
 	}
-	for _, selections := range byObject {
+	wants := func(selections []int) (wants []storage.Want) {
+		for _, i := range selections[1:] {
+			wants = append(wants, Bitmaps.Selection(s.rows[i])...)
+		}
+		return append(wants, SomeColumns.Selection(s.rows[selections[0]])...)
+	}
+	for _, selections := range storage.Prefetching(ctx, s.projection.table.Store, slices.Collect(maps.Values(byObject)), wants) {
 		if err := s.fetchSelections(ctx, selections, rows); err != nil {
 			return err
 		}

@@ -5,25 +5,22 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"sort"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/internal/base"
-	"lakefs-mount/internal/storage/localfs"
 )
 
-// Reader is an open Content, which gives out only verified bytes. It may be read from several goroutines. Its files
-// come from a pool that all readers share, and are opened, fetched or merged again on demand.
+// Reader is an open Content, which gives out only verified bytes. It may be read from several goroutines. Its stored
+// file comes from a pool that all readers share. A column chunk is fetched or merged when it is read.
 type Reader struct {
 	// OnClose, if set, is called at the end of Close.
 	OnClose func()
 
 	extentMap *extentMap
 	stored    *storedReader // nil unless the content shows one stored file
-	entries   []localfs.Slot[*openedEntry]
-	openEntry func(entryName) (*openedEntry, error)
+	merged    mergedReader
 	tail      tail
 }
 
@@ -44,12 +41,11 @@ func (s *ServedFile) Open(ctx context.Context) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{extentMap: m, entries: make([]localfs.Slot[*openedEntry], len(m.entries))}
-	r.openEntry = func(name entryName) (*openedEntry, error) { return s.openEntry(context.WithoutCancel(ctx), name) }
+	r := &Reader{extentMap: m, merged: mergedReader{ctx: context.WithoutCancel(ctx), cache: s.projection.table.Cache, extentMap: m}}
 	key := servedState{id: s.ID()}
 	if len(s.rows) == 1 {
 		r.stored = &storedReader{blob: &s.rows[0].File.Blob, extentMap: m, id: key.id, ctx: ctx, store: s.projection.table.Store}
-		err = r.stored.start()
+		r.merged.stored, err = r.stored, r.stored.start()
 		key.state = r.stored.state
 	}
 	if err == nil && !r.isVerifiedObject() {
@@ -63,9 +59,9 @@ func (s *ServedFile) Open(ctx context.Context) (*Reader, error) {
 }
 
 func (r *Reader) readTail() (tail, error) {
-	last := r.extentAt(r.Size() - 1)
+	last := r.extentMap.at(r.Size() - 1)
 	footerStart, end := last.start, last.start
-	if last.from == fromObject {
+	if last.isStored {
 		footerStart, end = r.stored.checksums.footerStart, r.Size()
 	}
 	t := tail{start: footerStart - footerStart%int64(os.Getpagesize())}
@@ -82,9 +78,11 @@ func (r *Reader) isObject() bool { return len(r.extentMap.extents) == 1 && r.ext
 
 func (r *Reader) isVerifiedObject() bool { return r.isObject() && r.stored.isTrusted }
 
-// VerifiesReads reports whether a read verifies, and perhaps fetches, all of each column chunk that it touches.
-// Reading even a byte more than is needed may then cost a chunk.
-func (r *Reader) VerifiesReads() bool { return r.stored != nil && r.stored.verifiesReads() }
+// VerifiesReads reports whether a read is likely to verify, fetch or merge all of a column chunk that nobody wants.
+// Reading even a byte more than is needed may then cost a chunk. That ends once most of the file has been read.
+func (r *Reader) VerifiesReads() bool {
+	return r.stored != nil && (r.stored.verifiesReads() || r.extentMap.unreadBytes.Load() > r.Size()/4)
+}
 
 // Whole returns a local file that holds all of the content and stays open until Close, or nil. The file may be unverified, so use Backing to read it.
 func (r *Reader) Whole() *os.File {
@@ -106,25 +104,33 @@ func (r *Reader) Backing() (file *os.File, inode uint64, done func()) {
 // Local returns a local file that holds a verified range of the content, and the range's offset there. The file
 // stays open until done is called. If Local returns nil, use ReadAt, which reports any error.
 func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()) {
-	if offset < 0 || offset >= r.Size() {
+	e := r.extentOf(offset, size)
+	if e == nil || !e.isStored {
 		return nil, 0, nil
 	}
-	e := r.extentAt(offset)
-	switch at = e.offset + offset - e.start; {
-	case e.from == fromMemory || offset+size > e.start+e.size || len(r.tail.data) > 0 && offset >= r.tail.start:
-	case e.from == fromObject:
-		file, done = r.stored.lend(at, size)
-	default:
-		if use, err := r.useEntry(e.from); err == nil {
-			file, done = use.File.File, use.Release
-		}
-	}
+	at = e.offset + offset - e.start
+	file, done = r.stored.lend(at, size)
 	return file, at, done
 }
 
-func (r *Reader) extentAt(offset int64) *extent {
-	extents := r.extentMap.extents
-	return &extents[sort.Search(len(extents), func(i int) bool { return extents[i].start > offset })-1]
+// Lend returns a range of the content that lies in one merged chunk, without a copy. The bytes stay valid until done is called.
+// If Lend returns neither bytes nor an error, use ReadAt.
+func (r *Reader) Lend(offset, size int64) (data []byte, done func(), err error) {
+	e := r.extentOf(offset, size)
+	if e == nil || e.merged == nil {
+		return nil, nil, nil
+	}
+	return r.merged.lend(e, offset-e.start, size)
+}
+
+// extentOf returns the extent that holds all of a range, or nil if there is none or the range is in the tail.
+func (r *Reader) extentOf(offset, size int64) *extent {
+	if offset < 0 || size <= 0 || offset >= r.Size() || len(r.tail.data) > 0 && offset >= r.tail.start {
+		return nil
+	} else if e := r.extentMap.at(offset); offset+size <= e.start+e.size {
+		return e
+	}
+	return nil
 }
 
 // ReadAt implements io.ReaderAt.
@@ -150,30 +156,27 @@ func (r *Reader) readSome(buffer []byte, offset int64) (int, error) {
 	if at := offset - r.tail.start; at >= 0 && at < int64(len(r.tail.data)) {
 		return copy(buffer, r.tail.data[at:]), nil
 	}
-	e := r.extentAt(offset)
+	e := r.extentMap.at(offset)
 	buffer, offset = buffer[:min(int64(len(buffer)), e.start+e.size-offset)], offset-e.start
-	switch e.from {
-	case fromMemory:
-		return copy(buffer, e.data[offset:]), nil
-	case fromObject:
+	switch {
+	case e.data != nil:
+		copy(buffer, e.data[offset:])
+	case e.isStored:
 		return len(buffer), r.stored.read(buffer, e.offset+offset)
+	case e.merged != nil:
+		return len(buffer), r.merged.read(e, buffer, offset)
+	default:
+		clear(buffer)
 	}
-	use, err := r.useEntry(e.from)
-	if err != nil {
-		return 0, err
-	}
-	defer use.Release()
-	return len(buffer), readFull(use.File, buffer, e.offset+offset)
+	return len(buffer), nil
 }
 
-// Close releases the stored object and the cache entries.
+// Close releases the stored object and any temporary file.
 func (r *Reader) Close() error {
 	if r.stored != nil {
 		r.stored.close()
 	}
-	for i := range r.entries {
-		r.entries[i].Close()
-	}
+	r.merged.close()
 	if r.OnClose != nil {
 		r.OnClose()
 	}
@@ -187,7 +190,7 @@ type Content interface {
 	ModTime() time.Time
 	Size(ctx context.Context) (int64, error)
 	Open(ctx context.Context) (*Reader, error)
-	// Copy writes the same bytes as Open gives. Unlike Open, it puts no merged rows in the cache, and it decodes all of an external file to find damage.
+	// Copy writes the same rows as Open gives. Unlike Open, it compresses merged chunks, and it decodes all of an external file to find damage.
 	Copy(ctx context.Context, w io.Writer) error
 }
 

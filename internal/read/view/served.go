@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/parquetio"
 )
@@ -64,23 +62,10 @@ func (s *ServedFile) isWhole(ctx context.Context) (isWhole bool, err error) {
 	return isWhole, err
 }
 
-// Size returns the file's length. Unless the file is served as it is stored, that requires the merge.
-func (s *ServedFile) Size(ctx context.Context) (int64, error) {
-	if size := s.size.Load(); size > 0 {
-		return size, nil
-	}
-	m, err := s.extentMap(ctx)
-	if err != nil {
-		return 0, err
-	}
-	s.size.Store(m.size)
-	return m.size, nil
-}
-
 // withRows opens the stored file of a served file with one selection, and passes it to use with the indexes of the selected rows.
-func (s *ServedFile) withRows(ctx context.Context, use func(*storedFile, *roaring.Bitmap) error) error {
+func (s *ServedFile) withRows(ctx context.Context, use func(*storedFile, rowSet) error) error {
 	return s.projection.withStoredFile(ctx, &s.rows[0].File, func(stored *storedFile) error {
-		indexes, err := stored.selected(ctx, &s.rows[0])
+		indexes, err := stored.selectedSet(ctx, &s.rows[0])
 		if err != nil {
 			return err
 		}
@@ -109,25 +94,17 @@ func (s *ServedFile) Copy(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-// Write writes the rows of some served files as one Parquet file, without using the cache.
+// Write writes the rows of some served files as one Parquet file.
 func (p *Projection) Write(ctx context.Context, w io.Writer, files ...*ServedFile) error {
-	_, err := p.writeFile(w, func(file *parquetio.Writer) (err error) {
-		for i := 0; i < len(files) && err == nil; i++ {
-			err = files[i].writeGroups(ctx, file)
+	_, err := p.writeFile(w, func(file *parquetio.Writer) error {
+		for _, served := range (Relation{Projection: p, Files: files}).Prefetching(ctx, AllColumns) {
+			if err := served.writeGroups(ctx, file); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 	return err
-}
-
-// writeWithout writes a stored file without the rows at some positions, and returns the new size and checksum. The
-// positions replace the file's deletion vector, and may include rows that the file has dropped already.
-func (p *Projection) writeWithout(ctx context.Context, w io.Writer, f manifest.File, positions *roaring.Bitmap) (manifest.Blob, error) {
-	return p.writeFile(w, func(file *parquetio.Writer) error {
-		return p.withStoredFile(ctx, &f, func(stored *storedFile) error {
-			return p.Serve(f).writeKeptGroups(ctx, file, stored, stored.without(positions))
-		})
-	})
 }
 
 func (p *Projection) writeFile(w io.Writer, writeGroups func(*parquetio.Writer) error) (written manifest.Blob, err error) {
@@ -149,12 +126,12 @@ func (s *ServedFile) writeGroups(ctx context.Context, file *parquetio.Writer) er
 	case s.isPack():
 		return s.writePack(ctx, os.TempDir(), file)
 	}
-	return s.withRows(ctx, func(stored *storedFile, indexes *roaring.Bitmap) error {
+	return s.withRows(ctx, func(stored *storedFile, indexes rowSet) error {
 		return s.writeKeptGroups(ctx, file, stored, indexes)
 	})
 }
 
-func (s *ServedFile) writeKeptGroups(ctx context.Context, file *parquetio.Writer, stored *storedFile, indexes *roaring.Bitmap) error {
+func (s *ServedFile) writeKeptGroups(ctx context.Context, file *parquetio.Writer, stored *storedFile, indexes rowSet) error {
 	commits, err := s.newCommitWriter(ctx, stored)
 	if err != nil {
 		return err
@@ -163,15 +140,9 @@ func (s *ServedFile) writeKeptGroups(ctx context.Context, file *parquetio.Writer
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		chunks, err := kept.chunks()
-		if err == nil {
-			err = file.WriteRowGroup(kept.rows, chunks)
-			parquetio.Recycle(chunks)
-		}
-		if err == nil {
-			err = commits.write(file, kept)
-		}
-		if err != nil {
+		if err := kept.write(file); err != nil {
+			return err
+		} else if err := commits.write(file, kept); err != nil {
 			return err
 		}
 	}

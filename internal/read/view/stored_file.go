@@ -109,26 +109,32 @@ func (s *storedFile) without(positions *roaring.Bitmap) *roaring.Bitmap {
 	return roaring.Flip(s.indexesOf(positions), 0, uint64(s.starts[s.NumRowGroups()]))
 }
 
-// selected returns the indexes of a selection's rows.
+// selected is selectedSet as a list.
 func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (*roaring.Bitmap, error) {
+	indexes, err := s.selectedSet(ctx, rows)
+	if err != nil {
+		return nil, err
+	}
+	return indexes.bitmap(s.starts[s.NumRowGroups()]), nil
+}
+
+// selectedSet returns the indexes of a selection's rows.
+func (s *storedFile) selectedSet(ctx context.Context, rows *manifest.Selection) (indexes rowSet, err error) {
 	var positions *roaring.Bitmap
-	var err error
-	toIndexes := s.indexesOf
-	if rows.Only == nil && rows.Since == 0 {
-		toIndexes = s.without
+	if indexes.isInverted = rows.Only == nil && rows.Since == 0; indexes.isInverted {
 		positions, err = ReadBitmap(ctx, rows.File.Bitmap, s.projection.table.Store)
 	} else {
 		positions, err = SelectedPositions(ctx, rows, s.projection.table.Store)
 	}
 	if err != nil {
-		return nil, err
+		return indexes, err
 	}
-	indexes := toIndexes(positions)
-	if !indexes.IsEmpty() && indexes.Maximum() >= s.starts[s.NumRowGroups()] {
-		return nil, BlobError(&s.blob, errors.New("a bitmap has rows beyond its end"))
+	held := s.starts[s.NumRowGroups()]
+	if indexes.listed = s.indexesOf(positions); !indexes.listed.IsEmpty() && indexes.listed.Maximum() >= held {
+		return indexes, BlobError(&s.blob, errors.New("a bitmap has rows beyond its end"))
 	}
-	if int64(indexes.GetCardinality()) != rows.Rows && rows.Rows != manifest.Uncounted {
-		return nil, BlobError(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that the manifest states", indexes.GetCardinality(), rows.Rows))
+	if count := indexes.count(0, held); count != rows.Rows && rows.Rows != manifest.Uncounted {
+		return indexes, BlobError(&s.blob, fmt.Errorf("it gives %d rows instead of the %d that the manifest states", count, rows.Rows))
 	}
 	return indexes, nil
 }

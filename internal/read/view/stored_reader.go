@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
@@ -128,13 +130,23 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 		return err
 	}
 	ranges := slices.DeleteFunc(s.extentMap.rangesIn(c), (*parquetio.ChecksumRange).IsVerified)
-	if wholeFile(object) != local || !isMostlyInMemory(local, s.state.size, ranges) { // a damaged footer may have been fetched again
+	if wholeFile(object) != local || !s.isWorthVerifying(ranges) || !isMostlyInMemory(local, s.state.size, ranges) { // a damaged footer may have been fetched again
 		return errDeferred
 	}
 	if err = verifyRanges(local, ranges); err != nil && storage.Refetch(object) {
 		return errDeferred
 	}
 	return BlobError(s.blob, err)
+}
+
+// isWorthVerifying reports whether an open should verify the ranges that no read has verified.
+func (s *storedReader) isWorthVerifying(ranges []*parquetio.ChecksumRange) bool {
+	const littleBytes = 4 << 20
+	var unverified int64
+	for _, r := range ranges {
+		unverified += r.Size
+	}
+	return len(s.extentMap.extents) == 1 || unverified <= max(littleBytes, (s.extentMap.size-s.extentMap.mergedBytes)/4)
 }
 
 func (s *storedReader) loadChecksums(object storage.Object) (_ *checksums, err error) {
@@ -147,11 +159,13 @@ func (s *storedReader) loadChecksums(object storage.Object) (_ *checksums, err e
 }
 
 func (s *storedReader) readChecksums(object storage.Object) (*checksums, error) {
-	file, _, err := openParquet(s.blob, object)
-	if err != nil {
-		return nil, err
+	file, err := s.extentMap.stored, error(nil)
+	if file == nil {
+		if file, _, err = openParquet(s.blob, object); err != nil {
+			return nil, err
+		}
 	}
-	ranges, err := file.ChecksumRanges()
+	ranges, err := file.On(object).ChecksumRanges()
 	if err != nil {
 		return nil, BlobError(s.blob, err)
 	}
@@ -256,3 +270,10 @@ func (s *storedReader) verifyAhead(offset, size int64) {
 		}
 	}()
 }
+
+// descriptors bounds the stored objects that all Readers hold open. It leaves most of the process's limit to other work.
+var descriptors = sync.OnceValue(func() *localfs.Pool {
+	limit := unix.Rlimit{Cur: 1024}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // the usual limit will do
+	return &localfs.Pool{Capacity: int64(min(limit.Cur/4, 1024))}
+})

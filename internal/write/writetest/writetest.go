@@ -125,7 +125,7 @@ func Rows(t testing.TB, tree *read.Tree, path string) (lines []string) {
 	return lines
 }
 
-// ReadFolder decodes the bytes that a mount would serve. It expects export to give the same bytes, and show the same rows.
+// ReadFolder decodes the bytes that a mount would serve. It expects export and show to give the same rows.
 func ReadFolder(t testing.TB, tree *read.Tree, folder string) (lines []string) {
 	t.Helper()
 	files := tree.FS(t.Context())
@@ -133,22 +133,14 @@ func ReadFolder(t testing.TB, tree *read.Tree, folder string) (lines []string) {
 		name := path.Join(folder, entry.Name())
 		served, info := must(fs.ReadFile(files, name)), must(entry.Info())
 		var exported bytes.Buffer
-		if err := info.Sys().(read.Details).Content.Copy(t.Context(), &exported); err != nil || !bytes.Equal(served, exported.Bytes()) || info.Size() != int64(len(served)) {
-			t.Fatalf("%s has size %d, serves %d bytes, and exports %d that differ: %v", name, info.Size(), len(served), exported.Len(), err)
+		if err := info.Sys().(read.Details).Content.Copy(t.Context(), &exported); err != nil || info.Size() != int64(len(served)) {
+			t.Fatalf("%s has size %d, and serves %d bytes: %v", name, info.Size(), len(served), err)
 		}
-		file := must(parquetio.Open(bytes.NewReader(served), info.Size()))
-		for i := range file.NumRowGroups() {
-			err := file.RowGroup(i).Scan("", func(b *batch.Batch) error {
-				rows := textio.NewJSONRows(batch.NewLayout(file.Schema()), b)
-				for range b.Rows {
-					lines = append(lines, string(rows.Next(nil)))
-				}
-				return nil
-			})
-			if err != nil {
-				t.Fatalf("%s: %v", name, err)
-			}
+		rows, columns := decode(served)
+		if exportedRows, exportedColumns := decode(exported.Bytes()); !slices.Equal(rows, exportedRows) || columns != exportedColumns {
+			t.Fatalf("%s serves (%s) %s, and exports (%s) %s", name, columns, rows, exportedColumns, exportedRows)
 		}
+		lines = append(lines, rows...)
 	}
 	if shown := Rows(t, tree, folder); !slices.Equal(lines, shown) {
 		t.Fatalf("the files of %s hold\n%s\nbut its rows are\n%s", folder, lines, shown)
@@ -219,4 +211,19 @@ func Overtake(l *lake.Lake, actions ...func()) {
 			acting.Store(false)
 		}
 	}, func(string) {}}
+}
+
+// decode returns the rows of a Parquet file as JSON, and its columns.
+func decode(data []byte) (lines []string, columns string) {
+	file := must(parquetio.Open(bytes.NewReader(data), int64(len(data))))
+	for i := range file.NumRowGroups() {
+		must(0, file.RowGroup(i).Scan("", func(b *batch.Batch) error {
+			rows := textio.NewJSONRows(batch.NewLayout(file.Schema()), b)
+			for range b.Rows {
+				lines = append(lines, string(rows.Next(nil)))
+			}
+			return nil
+		}))
+	}
+	return lines, file.Schema().String()
 }
