@@ -37,7 +37,7 @@ compare and reads.
 Each run starts from a fresh copy of its table, after a sync and with a warm page cache. Contenders
 take turns, and the median counts. lakefs-mount is timed as a whole command unless a case says
 otherwise; a peer is timed in a new process, after its imports, in its fastest configuration. A peer that
-takes twice as long as another is not run again, and one that takes over 30 s is cut off. A wrong result
+is far behind another is not run again, and one that takes over 30 s is cut off. A wrong result
 ends the benchmark with status 1. A missed target does not."""
 
 
