@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"go.etcd.io/bbolt"
@@ -113,14 +114,18 @@ func (s *BoltStore) transact(ctx context.Context, writable bool, fn func(kv.Tx) 
 	})
 }
 
+// rootPages recycles the buffers for the file's first two pages, which would be most of what a brief transaction allocates.
+var rootPages = sync.Pool{New: func() any { return new([2 * pageBytes]byte) }}
+
 // run runs a transaction. The caller holds the metadata's lock.
 func (s *BoltStore) run(writable bool, fn func(*boltTx) error) (err error) {
-	var pages [2 * pageBytes]byte
-	state, err := s.readState(&pages)
+	pages := rootPages.Get().(*[2 * pageBytes]byte)
+	defer rootPages.Put(pages)
+	state, err := s.readState(pages)
 	if err != nil {
 		return err
 	}
-	root, err := newestRoot(&pages)
+	root, err := newestRoot(pages)
 	if err != nil {
 		return err
 	}
@@ -147,7 +152,7 @@ func (s *BoltStore) run(writable bool, fn func(*boltTx) error) (err error) {
 	}
 	var unread error
 	if writable {
-		h.state, unread = readState(int(h.file.Fd()), &pages)
+		h.state, unread = readState(int(h.file.Fd()), pages)
 	}
 	isSound = unread == nil
 	return nil

@@ -60,6 +60,7 @@ func (g *RowGroup) NewScanner(scratchDir string, leaves []int, keep []batch.Span
 		group: g, leaves: leaves, tails: make([]batch.Column, len(leaves)), out: batch.Batch{Columns: make([]batch.Column, len(g.checkers))},
 		budget: scanBudget{share: scanBudgetBytes / max(len(leaves), 1), spill: spill.File{Dir: scratchDir}},
 	}
+	s.cursors = make([]rowCursor, 0, len(leaves))
 	if keep == nil {
 		s.rows = g.Rows()
 	}

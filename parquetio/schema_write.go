@@ -37,7 +37,8 @@ type schemaWriter struct {
 }
 
 func writeSchema(s schema.Schema) (elements []format.SchemaElement, paths [][]string) {
-	w := schemaWriter{elements: []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(s.Fields)))}}}
+	w := schemaWriter{make([]format.SchemaElement, 1, 1+len(s.Fields)), make([][]string, 0, len(s.Fields))}
+	w.elements[0] = format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(s.Fields)))}
 	for _, f := range s.Fields {
 		w.field(f, nil)
 	}

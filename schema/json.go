@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	fastjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 type fieldJSON struct {
@@ -28,10 +31,13 @@ func (s Schema) MarshalJSON() ([]byte, error) {
 	return []byte(text.String()), err
 }
 
+// asEncodingJSON makes the faster decoder accept what encoding/json does. Every write decodes its table's schema several times.
+var asEncodingJSON = fastjson.JoinOptions(fastjson.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (s *Schema) UnmarshalJSON(data []byte) error {
 	var fields []fieldJSON
-	err := json.Unmarshal(data, &fields)
+	err := fastjson.Unmarshal(data, &fields, asEncodingJSON)
 	if err == nil {
 		s.Fields, err = fromJSON(fields)
 	}

@@ -47,6 +47,7 @@ func (d *Destination) batchLayout() *batch.Layout { return cmp.Or(d.Loose, d.Lay
 
 // ExpectedColumns returns the table's columns in the order that a file is likely to have them.
 func (d *Destination) ExpectedColumns() (s schema.Schema) {
+	s.Fields = slices.Grow(s.Fields, len(d.Layout.Schema.Fields))
 	for _, column := range d.Leading {
 		s.Fields = append(s.Fields, d.Layout.Schema.Fields[column])
 	}

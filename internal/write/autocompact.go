@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -79,8 +80,10 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 	if len(order) == 0 {
 		return nil
 	}
-	return table.View(ctx, func(tx *meta.Tx, _ meta.Table) error {
-		busy, err := table.Lake.Leases.Taken(ctx, tx.KV(), table.ID+lake.CompactingLease)
+	return table.Lake.View(ctx, func(tx *meta.Tx) (err error) {
+		busy := sync.OnceValues(func() (manifest.SpanSet, error) {
+			return table.Lake.Leases.Taken(ctx, tx.KV(), table.ID+lake.CompactingLease)
+		})
 		for i := 0; i < len(order) && budget > 0 && err == nil; i++ {
 			var cost int64
 			cost, err = f.chooseIn(tx, order[i], fresh[order[i].Key()], busy)
@@ -91,9 +94,13 @@ func (f *smallFiles) choose(ctx context.Context, table *lake.Table, e *Effect) e
 }
 
 // chooseIn chooses among a partition's new and older small files. It skips the files that a running compaction has leased.
-func (f *smallFiles) chooseIn(tx *meta.Tx, partition manifest.Partition, files []meta.SmallFile, busy manifest.SpanSet) (cost int64, err error) {
+func (f *smallFiles) chooseIn(tx *meta.Tx, partition manifest.Partition, files []meta.SmallFile, leased func() (manifest.SpanSet, error)) (cost int64, err error) {
 	const most = 64
 	older, err := tx.SmallFiles(f.Entry.ID, partition, most)
+	if err != nil || len(files)+len(older) < f.AutoCompaction.Files {
+		return 0, err
+	}
+	busy, err := leased()
 	for _, small := range older {
 		switch rest, isRevised := f.added[small.Seq]; {
 		case busy.Overlaps(manifest.SpanOf(small.Seq)):

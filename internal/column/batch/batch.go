@@ -80,7 +80,7 @@ type Layout struct {
 
 // NewLayout lays out a schema that has passed Validate.
 func NewLayout(s schema.Schema) *Layout {
-	l := &Layout{Schema: s}
+	l := &Layout{Schema: s, Columns: slices.Grow([]Node(nil), len(s.Fields)), Leaves: slices.Grow([]Leaf(nil), len(s.Fields))}
 	for i, f := range s.Fields {
 		l.Columns = append(l.Columns, l.addField(f, Leaf{Column: i}))
 	}
