@@ -42,7 +42,8 @@ func GetBuffer(n int) []byte {
 // PutBuffer recycles a buffer, to which the caller must hold the only reference. A buffer that is never put back is collected as usual.
 func PutBuffer(buffer []byte) {
 	if spoil(buffer); cap(buffer) > leastBytes && cap(buffer) <= mostBytes {
-		pools[classOf(cap(buffer))].Put(&buffer)
+		pooled := buffer // so that the argument does not escape, which would allocate for small buffers too
+		pools[classOf(cap(buffer))].Put(&pooled)
 	}
 }
 

@@ -94,6 +94,8 @@ func (e *editor) scan() error {
 	switch {
 	case e.Operation == sqltext.OperationMerge:
 		return e.merge()
+	case e.gainsByFilteringFirst():
+		return e.filterFirst()
 	case e.Source.IsEmpty():
 		return e.runPass(e.wherePass(nil, conditionOf(e.Predicate)))
 	}

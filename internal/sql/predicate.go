@@ -84,27 +84,32 @@ func (c *Change) Purge(ctx context.Context, table *read.Table, options write.Opt
 }
 
 func (r *run) predicate(with, where sqltext.Span) *edit.Predicate {
-	layout := layoutOf([]schema.Field{{Name: "row_id", Type: schema.Type{Kind: schema.Int64}}})
 	choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error {
 		return r.within(ctx, inAnyOrder, func(sc *scope) error {
 			table, err := sc.withRowIDs(rows, r.tableName.Text, where)
 			if err != nil {
 				return err
 			}
-			condition, pruneBy := []any{"(", where, ")"}, where
-			if others {
-				condition, pruneBy = append(condition, " IS NOT TRUE"), sqltext.Span{}
-			}
-			p, err := sc.prepare(with, " SELECT ", table.rowID, " FROM ", table.from, " WHERE ", condition)
-			if err != nil {
-				return err
-			}
-			defer p.Close()
-			if err := p.pruneBy(table, pruneBy); err != nil {
-				return err
-			}
-			return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(appendRowIDs(nil, &b.Columns[0])) }))
+			return sc.selectRowIDs(table, with, where, others, visit)
 		})
 	}
 	return &edit.Predicate{Text: where.String(), Literals: where.Literals(), IsLookup: where.IsLookup(), Select: choose}
+}
+
+// selectRowIDs visits the ids of the rows that meet a condition, or with others, of all the remaining rows.
+func (sc *scope) selectRowIDs(table rowsWithIDs, with, where sqltext.Span, others bool, visit func([]view.RowID) error) error {
+	condition, pruneBy := []any{"(", where, ")"}, where
+	if others {
+		condition, pruneBy = append(condition, " IS NOT TRUE"), sqltext.Span{}
+	}
+	p, err := sc.prepare(with, " SELECT ", table.rowID, " FROM ", table.from, " WHERE ", condition)
+	if err != nil {
+		return err
+	}
+	defer p.Close()
+	if err := p.pruneBy(table, pruneBy); err != nil {
+		return err
+	}
+	layout := layoutOf([]schema.Field{{Name: "row_id", Type: schema.Type{Kind: schema.Int64}}})
+	return where.Blame(p.each(layout, func(b *batch.Batch) error { return visit(appendRowIDs(nil, &b.Columns[0])) }))
 }
