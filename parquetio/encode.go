@@ -30,13 +30,14 @@ func Encode(leaf *batch.Leaf, c *batch.Column) (*Chunk, error) {
 	return chunk, nil
 }
 
-// EncodeBatch encodes every leaf of a batch.
-func EncodeBatch(layout *batch.Layout, b *batch.Batch) (chunks []*Chunk, err error) {
-	chunks = make([]*Chunk, len(b.Columns))
-	for i := 0; i < len(chunks) && err == nil; i++ {
-		chunks[i], err = Encode(&layout.Leaves[i], &b.Columns[i])
-	}
-	return chunks, err
+// EncodeBatch encodes every leaf of a batch. A batch of many rows may use idle cores.
+func EncodeBatch(layout *batch.Layout, b *batch.Batch) ([]*Chunk, error) {
+	const rowsPerHelper, mostHelpers = 4 << 10, 3
+	chunks := make([]*Chunk, len(b.Columns))
+	return chunks, base.Spread(len(chunks), min(b.Rows/rowsPerHelper, mostHelpers), func(leaf int) (err error) {
+		chunks[leaf], err = Encode(&layout.Leaves[leaf], &b.Columns[leaf])
+		return err
+	})
 }
 
 // EncodeConstant encodes a top-level scalar column that has one value in every row.
@@ -149,10 +150,14 @@ func (e *encoder) start(leaf *batch.Leaf, codec format.CompressionCodec) format.
 	return format.ColumnMetaData{Type: e.kind, Codec: codec, Encoding: []format.Encoding{format.Plain}}
 }
 
-// chunk returns a Chunk with a copy of the dictionary page and the data pages.
+// chunk returns a Chunk of the dictionary page and the data pages, which together are e.out.
 func (e *encoder) chunk(dictionary, pages []byte, meta format.ColumnMetaData, stats *statistics) *Chunk {
-	data := base.GetBuffer(len(dictionary) + len(pages))
-	copy(data[copy(data, dictionary):], pages)
+	data := base.GetBuffer(len(e.out))
+	if len(dictionary) == 0 && 3*len(e.out) > 2*cap(e.out) { // the chunk fills the buffer, so a swap wastes little and saves a copy
+		data, e.out = e.out, data
+	} else {
+		copy(data[copy(data, dictionary):], pages)
+	}
 	meta.TotalUncompressedSize, stats.shape.pages = e.uncompressedBytes, e.pages
 	return newChunk(data, int64(len(dictionary)), meta, stats)
 }
@@ -251,7 +256,7 @@ func (e *encoder) writePage(values []byte, header format.PageHeader) (err error)
 	header.UncompressedPageSize, header.CompressedPageSize = int32(size), int32(len(e.compressed)+len(values))
 	header.CRC = int32(crc32.Update(crc32.ChecksumIEEE(e.compressed), crc32.IEEETable, values))
 	encoded, err := encodeThrift(&header)
-	e.out = append(append(append(e.out, encoded...), e.compressed...), values...)
+	e.out = append(append(append(batch.Grow(e.out, len(encoded)+len(e.compressed)+len(values)), encoded...), e.compressed...), values...)
 	e.uncompressedBytes += int64(len(encoded) + size)
 	e.pages++
 	return err
