@@ -44,7 +44,7 @@ type ScanOptions struct {
 // overview says how Go types stand for column types. A value that does not fit its Go type, such as a
 // null in a string, is an error that names the column. The iterator ends after an error.
 //
-// Scan reads only the columns that it needs, and skips the partitions and row groups that cannot pass the
+// Scan reads only the columns that it needs, and skips the files and row groups that cannot pass the
 // filter. If the filter gives values for the whole key, the key index finds the rows. Scan verifies what it
 // reads, and holds one row group in memory. Each row is the caller's to keep.
 func Scan[Row any](ctx context.Context, rows *Rows, options ScanOptions) iter.Seq2[Row, error] {
