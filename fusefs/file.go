@@ -5,14 +5,12 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path"
 	"sync/atomic"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
 )
 
@@ -45,7 +43,9 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 		return nil, 0, syscall.EROFS
 	}
 	content, err := f.leaseFolder(context.WithoutCancel(ctx))
-	if err != nil {
+	if errors.Is(err, errStaleName) {
+		return nil, 0, syscall.ESTALE // the kernel looks the name up again
+	} else if err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
 	reader, err := content.Open(context.WithoutCancel(ctx))
@@ -61,18 +61,6 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 		return h, fuse.FOPEN_DIRECT_IO | fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 	}
 	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
-}
-
-// leaseFolder leases the folder through which the file is being opened, and returns the content to open. A lookup takes no lease,
-// since find and du look everything up. Versions share the node and an open names no path, but the kernel has just looked
-// the name up, so the node's newest parent is the folder that is being read.
-func (f *file) leaseFolder(ctx context.Context) (view.Content, error) {
-	name, parent := f.Parent()
-	leased, isLeased := f.content.(read.LeasedContent)
-	if !isLeased || parent == nil {
-		return f.content, f.failure
-	}
-	return leased.LeaseAt(ctx, path.Join(parent.Operations().(*folder).path, name))
 }
 
 type handle struct {

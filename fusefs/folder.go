@@ -13,6 +13,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"lakefs-mount/fusefs/internal/inbox"
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/meta/lease"
 )
 
@@ -54,6 +56,9 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	}
 	// Every version that has this content shares the inode, and so its cached pages.
 	out.SetAttrTimeout(cacheTime)
+	if _, isLeased := info.Content.(read.LeasedContent); isLeased && inTable(f.path) == lake.Latest {
+		out.SetEntryTimeout(cacheTime) // cached_names.go says why that is safe
+	}
 	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(info.Content.ID())})
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity), 0
 }

@@ -1,9 +1,10 @@
 // Package fusefs mounts a lake through FUSE, so that any program can read its tables as folders of Parquet files, and
 // commit by putting files into a table's write/ folder. Mount starts a mount; Server.Shutdown or Unmount ends it.
 //
-// A commit is visible at once, because the kernel never caches a listing, a file's name, a missing name or anything in write/. An
-// open file never changes: outside write/, an inode stands for one immutable content, whose attributes and pages the kernel may
-// cache. A failure on the way to some rows is reported when a file is opened, so that readers do not silently skip those rows.
+// A commit is visible at once, because the kernel never caches a listing, a missing name, a file's name that a commit
+// can change, or anything in write/. An open file never changes: outside write/, an inode stands for one immutable
+// content, whose attributes and pages the kernel may cache. A failure on the way to some rows is reported when a file is
+// opened, so that readers do not silently skip those rows.
 //
 // This package speaks the kernel's protocol and decides who may write. The tree of folders is that of versions.Lake.FS. Below this
 // package, internal/inbox has the rules of write/, and internal/caller finds out from /proc which process is behind a request.

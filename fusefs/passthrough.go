@@ -69,6 +69,14 @@ func (f *file) OnForget() {
 	}
 }
 
+// supersede makes the file's names lead to a new node.
+func (f *file) supersede() {
+	f.mount.generations.supersede(f.StableAttr())
+	if name, latest := f.cachedIn(); latest != nil {
+		go latest.NotifyEntry(name) // the kernel waits for the folder's lock, which a request may hold
+	}
+}
+
 func (h *handle) wantsPassthrough() bool {
 	return !h.file.mount.options.NoPassthrough && h.reader.Size() >= minPassthroughBytes
 }
@@ -85,7 +93,7 @@ func (h *handle) joinNode(request context.Context) bool {
 	if f.mode.CompareAndSwap(unopened, best) {
 		f.mount.generations.countOpened(f.StableAttr(), 1)
 	} else if f.mode.Load() != best {
-		f.mount.generations.supersede(f.StableAttr())
+		f.supersede()
 	}
 	return f.mode.Load() == served || f.mode.Load() == best
 }
@@ -94,7 +102,7 @@ func (h *handle) joinNode(request context.Context) bool {
 func (h *handle) leaveNode() {
 	f := h.file
 	if f.mode.Load() == served && h.wantsPassthrough() && f.mount.openHooks.mapsDirectFiles.Load() && h.reader.Whole() != nil {
-		f.mount.generations.supersede(f.StableAttr())
+		f.supersede()
 	}
 }
 

@@ -143,6 +143,16 @@ def test_reads_commits_and_refusals_are_counted(lake):
     assert table.ids() == [0, 1]
 
 
+def test_a_name_in_latest_is_looked_up_once(lake):
+    run_plain("create", lake / "t", lake.file(people([0])), "--key", "id")
+    mount = lake.mount("--metrics", "0")
+    (path,) = (mount / "t/latest").iterdir()
+    size = path.stat().st_size
+    scraper = Scraper(mount)
+    assert [path.stat().st_size for _ in range(3)] == [size] * 3 == [len(path.read_bytes())] * 3
+    assert not scraper.growth().get('request_duration_seconds_count{operation="lookup"}')
+
+
 def test_passthrough_is_counted_and_its_bytes_are_not(root, lake):
     if not kernel_has_passthrough() and not os.environ.get("CI"):
         pytest.skip("passthrough needs Linux 6.9")

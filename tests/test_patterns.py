@@ -86,3 +86,13 @@ def test_opening_one_file_keeps_its_whole_folder(lake, t, folder, kept):
     vacuum(lake)
     assert [name for name in os.listdir(t) if name[1].isdigit()] == [*kept, "v3"]
     assert all(path.read_bytes().startswith(b"PAR1") for path in paths)
+
+
+def test_opening_a_cached_name_keeps_latest(lake, t):
+    names = subprocess.run(["ls", t / "latest"], capture_output=True, text=True, check=True).stdout.split()
+    paths = [t / "latest" / name for name in names]
+    assert paths[0].stat().st_ino == (t / "v0" / names[0]).stat().st_ino
+    subprocess.run(["cat", paths[0]], check=True, stdout=subprocess.DEVNULL)
+    write_csv("overwrite", lake / "t", "id,p 9,a")
+    vacuum(lake)
+    assert all(path.read_bytes().startswith(b"PAR1") for path in paths)

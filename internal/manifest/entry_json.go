@@ -54,12 +54,38 @@ func (in *jsonReader) file(f *File) {
 			var err error
 			f.Bounds, err = base64.StdEncoding.AppendDecode(nil, in.text())
 			in.err = cmp.Or(in.err, err)
+		case "growth":
+			f.Growth = in.growth()
 		case "bitmap":
 			f.Bitmap = in.bitmap()
 		default:
 			in.blobMember(name, &f.Blob, f)
 		}
 	}
+}
+
+func (in *jsonReader) growth() *Growth {
+	if in.skip("null") {
+		return nil
+	}
+	g := new(Growth)
+	for name := range in.members {
+		switch string(name) {
+		case "rows":
+			g.Rows = in.integer()
+		case "file":
+			g.File = in.integer()
+		case "group":
+			g.Group = in.integer()
+		case "row":
+			g.Row = in.integer()
+		case "group_rows":
+			g.GroupRows = in.integer()
+		default:
+			in.member(name, g)
+		}
+	}
+	return g
 }
 
 func (in *jsonReader) bitmap() *Bitmap {

@@ -54,9 +54,7 @@ var _ LeasedContent = leasedFile{}
 
 func (f leasedFile) LeaseAt(ctx context.Context, path string) (view.Content, error) {
 	n, err := f.table.Tree.Resolve(ctx, path)
-	if errors.Is(err, lake.ErrNotFound) { // the path has just gone, but another version may still have this file
-		return f, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return n.Content, nil
