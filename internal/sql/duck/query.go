@@ -84,8 +84,8 @@ func (q *query) prepare() error {
 func (q *query) execute(visit func(db.DataChunk) error) error {
 	var result db.Result
 	defer db.DestroyResult(&result)
-	if db.ExecutePreparedStreaming(q.statement, &result) != db.StateSuccess {
-		return errorOf(db.ResultError(&result), q.sql)
+	if err := q.start(&result); err != nil {
+		return err
 	}
 	if q.columns != nil && !q.hasColumnsOf(&result) {
 		return errors.New("the columns of the query changed as it began; run it again when its files are complete")
