@@ -1,7 +1,9 @@
 """updates of one row and of all rows, MERGE against upsert, and lookups by key"""
 
 from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from ..checks import connect, literal, require, scan
 from ..jobs import NEW_NOTE, jobs_on
@@ -10,18 +12,22 @@ from ..ours import Ours
 from ..report import Cell, progress, times, verdict
 from ..setting import Setting
 from ..timing import Cost, take_turns, time_command
-from ..workload import ids
+from ..workload import Rides, ids
 
 UPDATES = {"one row by `id`": "id = 777", "all rows": "true"}
 KEYS = {"no key": "", "key `id`": "id"}
 MERGE_TARGET = 1.5  # times the upsert's time, and its memory
-UPSERTS = "THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
-# Each form leaves the rows that an upsert of its source does.
-MERGES = {
-    "`UPDATE SET *`": f"WHEN MATCHED {UPSERTS}",
-    "conditions on the source": f"WHEN MATCHED AND s.fare < 0 THEN DELETE WHEN MATCHED {UPSERTS}",
-    "a condition on the table": f"WHEN MATCHED AND s.ts > t.ts {UPSERTS}",
-}
+UPSERT = "THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+
+
+class Form(NamedTuple):
+    """A MERGE, and the upsert that does the same."""
+
+    label: str
+    source: Path
+    clauses: str
+    leaves: str  # a query of the table's rows afterwards
+    upsert_flags: tuple[str, ...] = ()
 
 
 def run(setting: Setting) -> None:
@@ -43,8 +49,28 @@ def updates(setting: Setting, lakes: dict[str, Lake]) -> None:
     setting.report.table("Updates", ["update of", *KEYS], table)
 
 
-def merge(source: Path, key: str, clauses: str, lake: Lake) -> Cost:
-    statement = f"MERGE INTO t USING {literal(source)} s ON t.{key} = s.{key} {clauses}"
+def forms_of(rides: Rides, source: Path) -> list[Form]:
+    changes, upserted = scan(source), rides.upserted(source)
+    feed = rides.file("feed.parquet", f"SELECT *, if(id % 10 = 0, 'D', 'U') AS op FROM ({changes})")
+    applies = "WHEN MATCHED AND op = 'D' THEN DELETE WHEN MATCHED THEN UPDATE SET *"
+    applies += " WHEN NOT MATCHED AND op <> 'D' THEN INSERT *"
+    fed = f"FROM ({upserted}) WHERE id NOT IN (SELECT id FROM ({scan(feed)}) WHERE op = 'D')"
+    return [
+        Form("`UPDATE SET *`", source, f"WHEN MATCHED {UPSERT}", upserted),
+        Form("a feed with deletes", feed, applies, fed, ("--op-column", "op")),
+        Form("only newer rows", source, f"WHEN MATCHED AND s.ts > t.ts {UPSERT}", upserted),
+    ]
+
+
+def named_columns(rides: Rides, source: Path, key: str) -> Form:
+    fares = rides.file("fares.parquet", f"SELECT {key}, fare FROM ({scan(source)}) WHERE id < {rides.rows}")
+    joined = f"({rides.loaded}) t LEFT JOIN ({scan(fares)}) s USING ({key})"
+    leaves = f"SELECT t.* REPLACE (coalesce(s.fare, t.fare) AS fare) FROM {joined}"
+    return Form("one named column", fares, "WHEN MATCHED THEN UPDATE SET fare = s.fare", leaves)
+
+
+def merge(form: Form, key: str, lake: Lake) -> Cost:
+    statement = f"MERGE INTO t USING {literal(form.source)} s ON t.{key} = s.{key} {form.clauses}"
     return time_command(BINARY, "sql", lake.folder, statement)[0]
 
 
@@ -53,19 +79,15 @@ def merges(setting: Setting, lakes: dict[str, Lake]) -> None:
     new = rides.rows // 5
     whole = rides.file("whole.parquet", rides.query(ids(new, new + rides.rows, revision="1")))
     table: list[list[Cell]] = []
-    for size, source in {"1%": rides.one_percent, "100%": whole}.items():
-        for key in ("id", "token"):
-            progress(f"merging {size} by {key}")
-            writes = {"upsert": command("upsert", source)}
-            writes |= {form: partial(merge, source, key, clauses) for form, clauses in MERGES.items()}
-            rows = rides.upserted(source)
-            trials = {name: lakes[key].trial(copy, write, rows) for name, write in writes.items()}
-            costs = take_turns(trials, setting.runs)
-            upsert = costs.pop("upsert")
-            for form, cost in costs.items():
-                ratios = (cost.seconds / upsert.seconds, cost.peak_bytes / upsert.peak_bytes)
-                met = verdict(max(ratios) <= MERGE_TARGET)
-                table.append([size, f"`{key}`", form, cost, upsert, *map(times, ratios), met])
+    for (size, source), key in product({"1%": rides.one_percent, "100%": whole}.items(), ("id", "token")):
+        for form in (*forms_of(rides, source), named_columns(rides, source, key)):
+            progress(f"merging {size} by {key}: {form.label}")
+            writes = (partial(merge, form, key), command("upsert", form.source, *form.upsert_flags))
+            trials = {write: lakes[key].trial(copy, write, form.leaves, short=True) for write in writes}
+            merged, upserted = take_turns(trials, setting.runs).values()
+            ratios = (merged.seconds / upserted.seconds, merged.peak_bytes / upserted.peak_bytes)
+            met = verdict(max(ratios) <= MERGE_TARGET)
+            table.append([size, f"`{key}`", form.label, merged, upserted, *map(times, ratios), met])
     header = ["source", "key", "form", "MERGE", "upsert", "time", "memory", f"both within {MERGE_TARGET}x"]
     setting.report.table("MERGE", header, table)
 

@@ -3,11 +3,13 @@ package sql
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"slices"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/column/spill"
+	"lakefs-mount/internal/read/view"
 )
 
 // sourceCopy holds the rows of an edit's source in a temporary file, and feeds them to DuckDB a slice at a time. A
@@ -20,6 +22,9 @@ type sourceCopy struct {
 	file   spill.File
 	slices [][]copiedBatch
 	slice  []copiedBatch // what feed gives
+	// isFound says for each row of the slice whether the table has its key. With skipsFound, feed leaves those rows out.
+	isFound    []bool
+	skipsFound bool
 }
 
 // copiedBatch locates a batch in the file. Its key columns are stored once more on their own, for the lookup.
@@ -60,17 +65,38 @@ func (c *sourceCopy) fill(query *prepared, sliceRows int64) error {
 
 // feed is the Feed of a duck.Table.
 func (c *sourceCopy) feed(_ context.Context, _ []bool, visit func(*batch.Batch) error) error {
-	out, leaves := c.layout.NewBatch(), leavesOf(c.layout, c.used)
-	held := c.newColumns(leaves)
-	var buffer []byte
+	leaves := leavesOf(c.layout, c.used)
+	held, picked, out := c.newBatch(leaves), c.newBatch(leaves), c.layout.NewBatch()
+	var (
+		picker batch.Picker
+		buffer []byte
+		kept   []int32
+	)
+	first := 0
 	for _, b := range c.slice {
-		if err := c.file.Get(b.columns, &buffer, held); err != nil {
+		kept = kept[:0]
+		for row := range b.rows {
+			if !c.skipsFound || !c.isFound[first+row] {
+				kept = append(kept, int32(row))
+			}
+		}
+		if first += b.rows; len(kept) == 0 {
+			continue
+		}
+		if err := c.file.Get(b.columns, &buffer, held.Columns); err != nil {
 			return err
 		}
-		for i, leaf := range leaves {
-			out.Columns[leaf] = held[i]
+		rows := held
+		if held.Rows = b.rows; len(kept) < b.rows {
+			rows = picked
+			picked.Reset()
+			picker.Index(held)
+			picker.Pick(picked, kept)
 		}
-		out.Rows = b.rows
+		for i, leaf := range leaves {
+			out.Columns[leaf] = rows.Columns[i]
+		}
+		out.Rows = len(kept)
 		if err := visit(out); err != nil {
 			return err
 		}
@@ -78,30 +104,49 @@ func (c *sourceCopy) feed(_ context.Context, _ []bool, visit func(*batch.Batch) 
 	return nil
 }
 
-func (c *sourceCopy) newColumns(leaves []int) (columns []batch.Column) {
+// newBatch returns a batch of only some leaves.
+func (c *sourceCopy) newBatch(leaves []int) *batch.Batch {
+	b := new(batch.Batch)
 	for _, leaf := range leaves {
-		columns = append(columns, c.layout.Leaves[leaf].NewColumn())
+		b.Columns = append(b.Columns, c.layout.Leaves[leaf].NewColumn())
 	}
-	return columns
+	return b
 }
 
-// keys implements view.Keys for the current slice. It leaves out a key with a null, which no row of a table has.
-func (c *sourceCopy) keys(visit func(key []byte) error) error {
+// lookUp returns the table's rows that have the keys of the current slice, and sets isFound.
+func (c *sourceCopy) lookUp(ctx context.Context, table view.Relation) (*view.Found, error) {
+	finder, err := table.NewFinder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer finder.Close()
 	sorter := &spill.Sorter{Dir: c.file.Dir, Sizes: spill.DefaultSizes}
 	defer sorter.Close()
-	if err := c.eachKey(func(key []byte) error { return sorter.Add(key, nil) }); err != nil {
-		return err
-	}
-	var last []byte
-	return sorter.Each(func(key, _ []byte) error {
-		if bytes.Equal(key, last) {
+	var number, last []byte
+	c.isFound = c.isFound[:0]
+	err = c.eachKey(func(key []byte) error {
+		number, c.isFound = binary.AppendUvarint(number[:0], uint64(len(c.isFound))), append(c.isFound, false)
+		if key == nil {
 			return nil
 		}
-		last = append(last[:0], key...)
-		return visit(key)
+		return sorter.Add(key, number)
+	})
+	if err != nil {
+		return nil, err
+	}
+	isFound := false
+	return &finder.Found, sorter.Each(func(key, number []byte) (err error) {
+		if !bytes.Equal(key, last) {
+			last = append(last[:0], key...)
+			isFound, err = finder.Find(key)
+		}
+		row, _ := batch.CutNumber(number)
+		c.isFound[row] = isFound
+		return err
 	})
 }
 
+// eachKey visits the encoded key of each row of the current slice. A key with a null, which no stored row has, is nil.
 func (c *sourceCopy) eachKey(visit func(key []byte) error) (err error) {
 	var (
 		picker      batch.Picker
@@ -111,7 +156,7 @@ func (c *sourceCopy) eachKey(visit func(key []byte) error) (err error) {
 	for _, column := range c.key {
 		encoders = append(encoders, scalar.NewKeyEncoder(&c.layout.Schema.Fields[column].Type))
 	}
-	held := &batch.Batch{Columns: c.newColumns(leavesOf(c.layout, c.key))}
+	held := c.newBatch(leavesOf(c.layout, c.key))
 	for _, b := range c.slice {
 		if err := c.file.Get(b.keys, &buffer, held.Columns); err != nil {
 			return err
@@ -119,17 +164,16 @@ func (c *sourceCopy) eachKey(visit func(key []byte) error) (err error) {
 		held.Rows = b.rows
 		picker.Index(held)
 		for row := 0; row < b.rows && err == nil; row++ {
-			var value []byte
-			hasValue := true
 			key = key[:0]
-			for i := 0; i < len(encoders) && hasValue; i++ {
-				if value, hasValue = picker.Scalar(i, row); hasValue {
-					key = encoders[i](key, value)
+			for i, encode := range encoders {
+				value, hasValue := picker.Scalar(i, row)
+				if !hasValue {
+					key = nil
+					break
 				}
+				key = encode(key, value)
 			}
-			if hasValue {
-				err = visit(key)
-			}
+			err = visit(key)
 		}
 	}
 	return err

@@ -13,13 +13,6 @@ import (
 )
 
 func (q *query) ReadBack(ctx context.Context) ([]string, error) {
-	isCollated := q.hasCollation
-	if !isCollated && convert.AnyField(isText, q.columns...) {
-		err := q.evaluateText(ctx, "current_setting('default_collation')", func(name []byte) { isCollated = len(name) > 0 })
-		if err != nil {
-			return nil, err
-		}
-	}
 	typed, err := q.TableColumns(ctx)
 	expressions := make([]string, len(typed))
 	for i, f := range typed {
@@ -28,7 +21,7 @@ func (q *query) ReadBack(ctx context.Context) ([]string, error) {
 			expressions[i] = "NULL"
 		case db.PreparedStatementColumnType(q.statement, db.IdxT(i)) == db.TypeHugeInt:
 			expressions[i] = name + "::HUGEINT"
-		case q.needsCast[i], isCollated && convert.AnyField(isText, f), convert.AnyField(changesInTable, f), convert.AnyField(mayBeHuge, f.Type.Fields...):
+		case q.needsCast[i], q.hasCollation && convert.AnyField(isText, f), convert.AnyField(changesInTable, f), convert.AnyField(mayBeHuge, f.Type.Fields...):
 		default:
 			expressions[i] = name
 		}

@@ -69,12 +69,20 @@ func FuzzScript(f *testing.F) {
 			t.Fatalf("whole, it gives %+v, and by the byte %+v", statements, byByte)
 		}
 		for _, fragment := range statements {
-			_, all, err := Parse(&fragment)
+			statement, all, err := Parse(&fragment)
 			if err != nil {
 				if !strings.HasSuffix(err.Error(), "^") {
 					t.Fatalf("this error points nowhere: %v", err)
 				}
 				continue
+			}
+			if edit, isEdit := statement.(*Edit); isEdit {
+				edit.SingleSource()
+				edit.SourceFile()
+				for _, conjunct := range edit.Predicate.AllConjuncts() {
+					conjunct.EqualColumns()
+					conjunct.InSubquery()
+				}
 			}
 			hasRef := false
 			built, err := Build(func(TableRef) (string, error) { hasRef = true; return "t", nil }, all)
