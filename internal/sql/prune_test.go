@@ -140,7 +140,11 @@ func TestPruningMissesNoRow(t *testing.T) {
 				return pick("v "+pick("=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM")+" "+a, a+pick(" < v", " >= v"), "v IS "+pick("NULL", "NOT NULL"),
 					"v BETWEEN "+a+" AND "+b, fmt.Sprintf("v %s (%s, %s)", pick("IN", "NOT IN"), a, pick(b, "NULL")))
 			}
-			c := newConsole(t, "CREATE TABLE t (id int64, s struct<a int8, b int8>, v "+types[0]+")"+manualCompaction)
+			members := "a int8"
+			for i := range 50 { // a scan of so many leaves also tests each row
+				members += fmt.Sprintf(", b%d int8", i)
+			}
+			c := newConsole(t, "CREATE TABLE t (id int64, s struct<"+members+">, v "+types[0]+")"+manualCompaction)
 			for round, next := range append(types[1:], types[len(types)-1]) {
 				for i := range 3 {
 					c.must(fmt.Sprintf("INSERT INTO t (id, v) VALUES (%d, %s), (%d, %s)", 10*round+i, pick(stored...), 10*round+i+5, pick(stored...)))
@@ -148,8 +152,8 @@ func TestPruningMissesNoRow(t *testing.T) {
 				c.must(pick("DELETE FROM t WHERE id % 7 = 1", "UPDATE t SET v = "+pick(stored...)+" WHERE id % 5 = 2", "OPTIMIZE t"))
 				for range 5 {
 					from, condition := pick("t", "t", "changes('t', 1)"), pick(test(), test()+pick(" AND ", " OR ")+test(), "NOT ("+test()+")")
-					c.expect(fmt.Sprintf("SELECT count(*), sum(id) FROM %s WHERE %s", from, condition),
-						c.must(fmt.Sprintf("SELECT count(*) FILTER (%[2]s), sum(id) FILTER (%[2]s) FROM %[1]s", from, condition)))
+					want := c.must(fmt.Sprintf("SELECT count(*) FILTER (%[2]s), sum(id) FILTER (%[2]s) FROM %[1]s", from, condition))
+					c.expect(fmt.Sprintf("SELECT count(*)%s, sum(id) FROM %s WHERE %s", pick("", " + count(s)"), from, condition), want)
 				}
 				if types[0] == "bool" && round == 0 {
 					values, stored = []string{"'0'", "'1'"}, []string{"'0'", "'1'", "NULL"}

@@ -8,7 +8,6 @@ import (
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/govalue"
-	"lakefs-mount/internal/column/scalar"
 )
 
 // Condition is a Filter with column names and Go values. Its zero value, an And of nothing, passes every row.
@@ -47,11 +46,11 @@ func (p *Projection) FindColumn(name string) (int, error) {
 	return column, nil
 }
 
-// bind returns a condition's filter, and adds the columns that it tests to a list.
-func (p *Projection) bind(c Condition, tested *[]int) (f Filter, err error) {
+// bind returns a condition's filter.
+func (p *Projection) bind(c Condition) (f Filter, err error) {
 	f = Filter{Passes: c.Passes, IsOr: c.IsOr, Terms: make([]Filter, len(c.Terms))}
 	for i := 0; i < len(c.Terms) && err == nil; i++ {
-		f.Terms[i], err = p.bind(c.Terms[i], tested)
+		f.Terms[i], err = p.bind(c.Terms[i])
 	}
 	if c.Passes == 0 {
 		return f, err
@@ -67,64 +66,29 @@ func (p *Projection) bind(c Condition, tested *[]int) (f Filter, err error) {
 		f.Keys = append(f.Keys, key)
 	}
 	slices.SortFunc(f.Keys, bytes.Compare)
-	*tested = append(*tested, f.Column)
 	return f, nil
-}
-
-// testedColumn is a column of a scan's batches that a filter tests row by row.
-type testedColumn struct {
-	node  *batch.Node
-	keyOf scalar.KeyEncoder
-	key   []byte
-}
-
-// outcomeIn returns the outcome of one row.
-func (c *testedColumn) outcomeIn(test *Filter, rows *batch.Picker, row int) Outcomes {
-	if !c.node.Field.Required && rows.IsNull(c.node, row) {
-		return Null
-	} else if len(test.Keys) == 0 { // the column may be nested
-		return Less
-	}
-	value, _ := rows.Scalar(c.node.First, row)
-	c.key = c.keyOf(c.key[:0], value)
-	outcome, _ := test.compare(c.key)
-	return outcome
 }
 
 // ScanWhere calls visit with the rows that pass a condition, in order and in batches that are valid during the call.
 // It reads only the given columns and those of the condition, and skips the files and row groups that cannot pass.
 // start is called first, with the scan that says where the batches have each column.
 func (r Relation) ScanWhere(ctx context.Context, columns []int, where Condition, start func(*Scan) error, visit func(*batch.Batch) error) error {
-	var tested []int
-	filter, err := r.Projection.bind(where, &tested)
+	filter, err := r.Projection.bind(where)
 	if err != nil {
 		return err
 	}
-	scan := r.NewScan(ctx, slices.Concat(columns, tested))
+	scan := r.NewScan(ctx, slices.Concat(columns, filter.testedColumns()))
 	if err := start(scan); err != nil {
 		return err
 	} else if filter.passesAll() {
 		return scan.Each(visit)
 	}
 	scan.Filter = filter
-	byColumn := make([]testedColumn, len(r.Projection.Layout.Columns))
-	for _, column := range tested {
-		node := scan.Node(column)
-		byColumn[column] = testedColumn{node: node, keyOf: scalar.NewKeyEncoder(&node.Field.Type)}
-	}
-	var picker batch.Picker
-	var passed []int32
-	out := scan.Layout.NewBatch()
+	test, out := newRowTest(&filter, scan), scan.Layout.NewBatch()
 	return scan.Each(func(b *batch.Batch) error {
-		picker.Index(b)
-		passed = passed[:0]
-		for row := range b.Rows {
-			if filter.holds(func(test *Filter) Outcomes { return byColumn[test.Column].outcomeIn(test, &picker, row) }) {
-				passed = append(passed, int32(row))
-			}
-		}
+		passed := test.passing(b)
 		out.Reset()
-		picker.Pick(out, passed)
+		test.picker.Pick(out, passed)
 		return visit(out)
 	})
 }

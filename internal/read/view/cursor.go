@@ -110,6 +110,9 @@ func (c *Cursor) readPack() error {
 }
 
 func (c *Cursor) startGroup() error {
+	if err := c.sift(); err != nil || c.kept.rows == 0 {
+		return err
+	}
 	reader, err := c.kept.newReader(os.TempDir())
 	if err != nil {
 		return err

@@ -58,6 +58,17 @@ func (f *Filter) holds(outcomesOf func(test *Filter) Outcomes) bool {
 	return !f.IsOr
 }
 
+// testedColumns returns the column of each test of one column.
+func (f *Filter) testedColumns() (columns []int) {
+	if f.Passes != 0 {
+		return []int{f.Column}
+	}
+	for i := range f.Terms {
+		columns = append(columns, f.Terms[i].testedColumns()...)
+	}
+	return columns
+}
+
 // passesAll reports whether the filter holds even if all its tests fail.
 func (f *Filter) passesAll() bool { return f.holds(func(*Filter) Outcomes { return 0 }) }
 
