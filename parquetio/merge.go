@@ -22,7 +22,8 @@ type merger struct {
 	spans []batch.Span // memory for the pages' ranges
 
 	dictionary     []byte
-	renumbered     []uint32 // by old index: at first 1 if the entry is used, and then its new index
+	isUsed         []uint8  // by index of the dictionary
+	renumbered     []uint32 // by the same index; empty if all entries are used
 	entries, nulls int64
 	levels         batch.Column
 	pieces         [][]byte // the body of the page that is being written
@@ -42,7 +43,7 @@ var mergers = sync.Pool{New: func() any { return new(merger) }}
 func (s *Slot) withPages(file io.ReaderAt, keep []batch.Span, use func(*merger) error) error {
 	m := mergers.Get().(*merger)
 	m.Slot, m.of, m.rows = s, &s.file.layout.Leaves[s.leaf], rowFilter{wanted: keep}
-	m.pages, m.spans, m.dictionary, m.renumbered, m.entries, m.nulls = m.pages[:0], m.spans[:0], nil, m.renumbered[:0], 0, 0
+	m.pages, m.spans, m.dictionary, m.isUsed, m.entries, m.nulls = m.pages[:0], m.spans[:0], nil, m.isUsed[:0], 0, 0
 	defer func() {
 		for _, buffer := range m.buffers {
 			base.PutBuffer(buffer)
@@ -128,8 +129,8 @@ func (m *merger) readDictionary(header *format.PageHeader, body []byte, codec fo
 	if values < 0 || values > int(header.UncompressedPageSize) || m.meta.Type == format.Boolean {
 		return invalid("a dictionary's header is corrupt")
 	}
-	m.renumbered = batch.Resize(m.renumbered, values)
-	clear(m.renumbered)
+	m.isUsed = batch.Resize(m.isUsed, values)
+	clear(m.isUsed)
 	m.dictionary, err = m.decompress(codec, body, int(header.UncompressedPageSize))
 	return err
 }

@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math"
@@ -17,9 +18,6 @@ func (m *merger) writePages(w *slotWriter) error {
 	used, err := m.keepUsedEntries()
 	if err == nil && used > 0 {
 		err = w.writePage(dictionaryPageHeader(used), m.pieces, false)
-	}
-	if used == len(m.renumbered) {
-		m.renumbered = m.renumbered[:0]
 	}
 	for i := 0; i < len(m.pages) && err == nil; i++ {
 		page := &m.pages[i]
@@ -39,18 +37,22 @@ func (m *merger) keepUsedEntries() (used int, err error) {
 		if page := &m.pages[i]; isDictionaryEncoding(page.encoding) && len(page.keptValues) > 0 {
 			if len(page.values) == 0 {
 				return 0, invalid("a page is cut short")
-			} else if err := m.runs.Mark(m.renumbered, page.indexes()); err != nil {
+			} else if err := m.runs.Mark(m.isUsed, page.indexes()); err != nil {
 				return 0, corrupt(err)
 			}
 		}
 	}
 	var kept []batch.Span
-	for old, isUsed := range m.renumbered {
-		if m.renumbered[old] = uint32(used); isUsed != 0 {
-			kept, used = extend(kept, old, old+1), used+1
+	for start, end := 0, 0; start < len(m.isUsed); start = end + 1 {
+		if end = start + bytes.IndexByte(m.isUsed[start:], 0); end < start {
+			end = len(m.isUsed)
 		}
+		kept = extend(kept, start, end)
 	}
-	m.pieces = m.pieces[:0]
+	m.pieces, m.renumbered, used = m.pieces[:0], m.renumbered[:0], countIn(kept)
+	for old, next := 0, uint32(0); old < len(m.isUsed) && used < len(m.isUsed); old++ {
+		m.renumbered, next = append(m.renumbered, next), next+uint32(m.isUsed[old])
+	}
 	return used, m.addPlain(m.dictionary, kept)
 }
 

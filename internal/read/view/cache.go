@@ -45,6 +45,7 @@ type heldChunk struct {
 	element   *list.Element // while it is idle
 	bytesRead int
 	sawEnd    bool
+	isSpent   bool // it is dropped after its last use
 }
 
 // key is the same for chunks that share their bytes.
@@ -112,9 +113,10 @@ func (c *Cache) noteRead(held *heldChunk, offset, size int) (isCovered bool) {
 func (c *Cache) release(held *heldChunk, isSpent bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if held.users--; held.users > 0 {
+	held.users, held.isSpent = held.users-1, held.isSpent || isSpent
+	if held.users > 0 {
 		return
-	} else if isSpent {
+	} else if held.isSpent {
 		c.drop(held)
 		return
 	}

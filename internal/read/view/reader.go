@@ -33,6 +33,8 @@ type tail struct {
 
 func (t tail) Bytes() int { return memoEntryBytes + len(t.data) }
 
+func (t tail) has(offset int64) bool { return offset >= t.start && offset < t.start+int64(len(t.data)) }
+
 var tails base.Memo[servedState, tail]
 
 // Open opens the served file. Once it has succeeded, reading the footer needs neither a server nor the cache.
@@ -104,8 +106,11 @@ func (r *Reader) Backing() (file *os.File, inode uint64, done func()) {
 // Local returns a local file that holds a verified range of the content, and the range's offset there. The file
 // stays open until done is called. If Local returns nil, use ReadAt, which reports any error.
 func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()) {
-	e := r.extentOf(offset, size)
-	if e == nil || !e.isStored {
+	if offset < 0 || offset >= r.Size() || r.tail.has(offset) {
+		return nil, 0, nil
+	}
+	e := r.extentMap.at(offset)
+	if !e.isStored || offset+size > e.start+e.size {
 		return nil, 0, nil
 	}
 	at = e.offset + offset - e.start
@@ -113,24 +118,40 @@ func (r *Reader) Local(offset, size int64) (file *os.File, at int64, done func()
 	return file, at, done
 }
 
-// Lend returns a range of the content that lies in one merged chunk, without a copy. The bytes stay valid until done is called.
-// If Lend returns neither bytes nor an error, use ReadAt.
-func (r *Reader) Lend(offset, size int64) (data []byte, done func(), err error) {
-	e := r.extentOf(offset, size)
-	if e == nil || e.merged == nil {
-		return nil, nil, nil
+// Lend is ReadAt without the copy of merged chunks. It returns the bytes in pieces, which are ranges of buffer or of such chunks, and
+// stay valid until done is called. The pieces end with the content.
+func (r *Reader) Lend(buffer []byte, offset int64) (pieces [][]byte, done func(), err error) {
+	const leastLentBytes = 4 << 10 // a smaller piece is cheaper to copy
+	var releases []func()
+	done = func() {
+		for _, release := range releases {
+			release()
+		}
 	}
-	return r.merged.lend(e, offset-e.start, size)
-}
-
-// extentOf returns the extent that holds all of a range, or nil if there is none or the range is in the tail.
-func (r *Reader) extentOf(offset, size int64) *extent {
-	if offset < 0 || size <= 0 || offset >= r.Size() || len(r.tail.data) > 0 && offset >= r.tail.start {
-		return nil
-	} else if e := r.extentMap.at(offset); offset+size <= e.start+e.size {
-		return e
+	buffer = buffer[:max(0, min(int64(len(buffer)), r.Size()-offset))]
+	copied := 0 // the start of buffer has this many bytes that are not yet in a piece
+	for err == nil && copied < len(buffer) {
+		e := r.extentMap.at(offset)
+		size := int(min(int64(len(buffer)-copied), e.start+e.size-offset))
+		var lent []byte
+		var release func()
+		if e.merged != nil && size >= leastLentBytes && !r.tail.has(offset) {
+			lent, release, err = r.merged.lend(e, offset-e.start, int64(size))
+		}
+		if lent != nil {
+			pieces, releases = append(pieces, buffer[:copied], lent), append(releases, release)
+			buffer, copied = buffer[copied+size:], 0
+		} else if err == nil {
+			size, err = r.readSome(buffer[copied:], offset)
+			copied += size
+		}
+		offset += int64(size)
 	}
-	return nil
+	if err != nil {
+		done()
+		return nil, nil, err
+	}
+	return append(pieces, buffer), done, nil
 }
 
 // ReadAt implements io.ReaderAt.
@@ -153,8 +174,8 @@ func (r *Reader) ReadAt(buffer []byte, offset int64) (n int, err error) {
 
 // readSome reads no further than the end of an extent.
 func (r *Reader) readSome(buffer []byte, offset int64) (int, error) {
-	if at := offset - r.tail.start; at >= 0 && at < int64(len(r.tail.data)) {
-		return copy(buffer, r.tail.data[at:]), nil
+	if r.tail.has(offset) {
+		return copy(buffer, r.tail.data[offset-r.tail.start:]), nil
 	}
 	e := r.extentMap.at(offset)
 	buffer, offset = buffer[:min(int64(len(buffer)), e.start+e.size-offset)], offset-e.start

@@ -29,7 +29,7 @@ type Source struct {
 }
 
 // Mark sets used[value] to 1 for each wanted value. A value beyond used is an error.
-func (f *RunFilter) Mark(used []uint32, from Source) error {
+func (f *RunFilter) Mark(used []uint8, from Source) error {
 	if len(used) == 0 {
 		return errMalformed
 	}
@@ -41,14 +41,10 @@ func (f *RunFilter) Mark(used []uint32, from Source) error {
 }
 
 // Append appends the wanted values in the same encoding and width. Unless renumbered is empty, it replaces each value with
-// renumbered[value], which must not be greater.
+// renumbered[value], which must not be greater. Mark must have accepted the values for a table of that length.
 func (f *RunFilter) Append(dst []byte, from Source, renumbered []uint32) ([]byte, error) {
 	f.out, f.width, f.pending = dst, from.Width, f.pending[:0]
-	limit := uint32(math.MaxUint32)
-	if len(renumbered) > 0 {
-		limit = uint32(len(renumbered) - 1)
-	}
-	err := f.each(from, limit, func(values []uint32) { f.addPacked(values, renumbered) }, func(value uint32, count int) {
+	err := f.each(from, math.MaxUint32, func(values []uint32) { f.addPacked(values, renumbered) }, func(value uint32, count int) {
 		if len(renumbered) > 0 {
 			value = renumbered[value]
 		}
