@@ -71,8 +71,8 @@ func (l *Lake) Dir() string { return l.engine().Dir }
 // DefaultCacheSize is the size of a lake's cache, in bytes, unless SetCache gives another. It is 8 GiB.
 const DefaultCacheSize = lake.DefaultCacheSize
 
-// SetCache says where the files of FS keep the rows that they have merged and what they have fetched
-// from S3, and how many bytes of those. An empty dir means _cache in the lake, or if that cannot be written, a
+// SetCache says where the files of FS keep what they have fetched from S3 and the merged files of
+// Hudi tables, and how many bytes of those. An empty dir means _cache in the lake, or if that cannot be written, a
 // folder of the user's own. A size of 0 means the size that Init was given, or else DefaultCacheSize.
 func (l *Lake) SetCache(dir string, size int64) error { return l.engine().SetCache(dir, size) }
 

@@ -17,8 +17,8 @@ import (
 func Reading(ctx context.Context) (_ context.Context, done func()) { return lake.Reading(ctx) }
 
 // FS returns the folders that a mount of the lake shows, read-only and always
-// current. Its files are also an io.ReaderAt and an io.Seeker. Files that need
-// merging use the lake's cache: see SetCache.
+// current. Its files are also an io.ReaderAt and an io.Seeker. Files on S3 use
+// the lake's cache: see SetCache.
 func (l *Lake) FS(ctx context.Context) fs.FS { return l.engine().FS(ctx) }
 
 // Rows returns the rows at a path of the mount, such as "people/v3", or a
