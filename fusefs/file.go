@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -48,7 +49,8 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	} else if err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
-	reader, err := content.Open(context.WithoutCancel(ctx))
+	picksColumns := sync.OnceValue(func() bool { return f.mount.openHooks.mapsDirectFiles.Load() && !callerOf(ctx).HasOneThread() })
+	reader, err := content.Open(view.WithReadsAll(context.WithoutCancel(ctx), func() bool { return !picksColumns() }))
 	if err != nil {
 		return nil, 0, f.mount.errno(err)
 	}
@@ -57,7 +59,10 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 		_ = reader.Close()
 		return nil, 0, syscall.ESTALE // the kernel looks the name up again
 	}
-	if h.bypassesCache(ctx) {
+	// The kernel's cache reads whole pages and reads ahead, so it touches neighbouring column chunks, which must then be fetched, verified
+	// or merged in full. Readers that pick columns have several threads and make large reads, so they bypass the cache. A single-threaded
+	// program such as tar keeps it, since each of its small reads would otherwise be a request.
+	if reader.VerifiesReads() && reader.Size() > maxRequestBytes && picksColumns() {
 		return h, fuse.FOPEN_DIRECT_IO | fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 	}
 	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
@@ -69,32 +74,27 @@ type handle struct {
 	backing *os.File // for passthrough; open only until the kernel has taken it
 }
 
-// bypassesCache reports whether a new handle should bypass the kernel's cache. The cache reads whole pages and reads ahead, so it touches
-// neighbouring column chunks, which must then be fetched, verified or merged in full. A single-threaded program such as tar keeps the cache,
-// since each of its small reads would otherwise be a request. Readers that pick columns have several threads and make large reads.
-func (h *handle) bypassesCache(request context.Context) bool {
-	return h.reader.VerifiesReads() && h.reader.Size() > maxRequestBytes &&
-		h.file.mount.openHooks.mapsDirectFiles.Load() && !callerOf(request).HasOneThread()
-}
-
 func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
 	size := min(int64(len(buffer)), h.reader.Size()-offset)
 	if local, at, done := h.reader.Local(offset, size); local != nil {
 		return &spliced{fuse.ReadResultFd(local.Fd(), at, int(size)), local.Fd(), at, done}, 0
 	}
-	if data, done, err := h.reader.Lend(offset, size); err != nil {
+	pieces, done, err := h.reader.Lend(buffer, offset)
+	if err != nil {
 		return nil, h.file.mount.errno(err)
-	} else if data != nil {
-		return &lent{fuse.ReadResultData(data), done}, 0
 	}
-	return h.file.mount.readAt(h.reader, buffer, offset)
+	return &lent{fuse.ReadResultVector(pieces), pieces, done}, 0
 }
 
-// lent is bytes of a merged chunk that stay in memory until the kernel has them.
+// lent is pieces of memory that stay valid until the kernel has their bytes.
 type lent struct {
 	fuse.ReadResult
-	done func()
+	pieces [][]byte
+	done   func()
 }
+
+// Slices is how go-fuse finds the pieces, to write them without a copy.
+func (l *lent) Slices() ([][]byte, fuse.Status) { return l.pieces, fuse.OK }
 
 func (l *lent) Done() { l.done() }
 

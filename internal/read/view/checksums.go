@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sort"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -21,6 +22,7 @@ import (
 type checksums struct {
 	ranges      []*parquetio.ChecksumRange // ascending
 	footerStart int64
+	bytesRead   atomic.Int64 // from a local file that was not yet wholly verified
 }
 
 func (c *checksums) Bytes() (total int) {

@@ -21,7 +21,6 @@ type extentMap struct {
 	// footer is the checksum of the stored file's footer at the time when the map was built.
 	footer uint64
 
-	mergedBytes int64        // of all merged chunks
 	unreadBytes atomic.Int64 // of the merged chunks that nobody has read from
 	heldBytes   int          // of the footer and the bitmaps that the chunks refer to
 }
@@ -75,7 +74,6 @@ func (m *extentMap) addStored(offset, size int64) {
 
 func (m *extentMap) addMerged(c *mergedChunk) {
 	m.add(extent{size: c.size, merged: c})
-	m.mergedBytes += c.size
 	m.unreadBytes.Add(c.size)
 }
 

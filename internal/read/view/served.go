@@ -85,7 +85,7 @@ func (s *ServedFile) Copy(ctx context.Context, w io.Writer) error {
 			return err
 		}
 	}
-	r, err := s.Open(ctx)
+	r, err := s.Open(WithReadsAll(ctx, func() bool { return true }))
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,9 @@ import (
 
 // storedReader reads the stored object of an open served file, and gives out only verified bytes.
 //
-// An open cannot know how much will be read. A local file in the page cache is verified at once, which costs about as much as a copy and allows
-// passthrough from the first read. Any other file is verified a column chunk at a time, so that reading one column does not cost the whole file.
+// An open cannot know how much will be read, so a file is verified a column chunk at a time, and reading one column does not cost the whole file.
+// Verifying all of a local file in the page cache costs about as much as a copy, and makes every later read cheaper, as it allows passthrough.
+// So an open does that for a small file, for a reader that is likely to read everything, and once reads have cost about as much.
 //
 // What was verified of a local file stays trusted while the file's state is unchanged. Every
 // read of a partial download, or of a file that has changed, is checked.
@@ -139,6 +140,13 @@ func (s *storedReader) verifyAll(object storage.Object, local *os.File) error {
 	return BlobError(s.blob, err)
 }
 
+type readsAllKey struct{}
+
+// WithReadsAll returns a context in which Open may ask whether the file is likely to be read from start to end.
+func WithReadsAll(ctx context.Context, readsAll func() bool) context.Context {
+	return context.WithValue(ctx, readsAllKey{}, readsAll)
+}
+
 // isWorthVerifying reports whether an open should verify the ranges that no read has verified.
 func (s *storedReader) isWorthVerifying(ranges []*parquetio.ChecksumRange) bool {
 	const littleBytes = 4 << 20
@@ -146,7 +154,8 @@ func (s *storedReader) isWorthVerifying(ranges []*parquetio.ChecksumRange) bool 
 	for _, r := range ranges {
 		unverified += r.Size
 	}
-	return len(s.extentMap.extents) == 1 || unverified <= max(littleBytes, (s.extentMap.size-s.extentMap.mergedBytes)/4)
+	readsAll, canTell := s.ctx.Value(readsAllKey{}).(func() bool)
+	return unverified <= littleBytes+2*s.checksums.bytesRead.Load() || canTell && readsAll()
 }
 
 func (s *storedReader) loadChecksums(object storage.Object) (_ *checksums, err error) {
@@ -169,7 +178,7 @@ func (s *storedReader) readChecksums(object storage.Object) (*checksums, error) 
 	if err != nil {
 		return nil, BlobError(s.blob, err)
 	}
-	return &checksums{ranges, file.FooterStart()}, nil
+	return &checksums{ranges: ranges, footerStart: file.FooterStart()}, nil
 }
 
 // verifiesReads reports whether start has left the verifying to the reads.
@@ -184,6 +193,9 @@ func (s *storedReader) trustedFile(object storage.Object, offset, size int64) *o
 			return nil
 		}
 		return object.Local(offset, size)
+	}
+	if !s.isTrusted {
+		s.checksums.bytesRead.Add(size)
 	}
 	file := wholeFile(object)
 	if !s.state.matches(file) || !s.isTrusted && (s.checksums.verify(file, offset, size) != nil || !s.state.matches(file)) {
