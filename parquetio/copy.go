@@ -72,6 +72,7 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 	defer r.close()
 	stats := newStatistics(&g.file.layout.Leaves[leaf].Field.Type)
 	var usedBy []uint32 // by dictionary index: a row that uses it, counted from 1
+	firstUnused := 0
 	for {
 		err := r.next()
 		if errors.Is(err, errChunkEnd) {
@@ -85,11 +86,16 @@ func (g *RowGroup) CopyChunk(leaf int) (*Chunk, error) {
 		if usedBy == nil {
 			usedBy = make([]uint32, r.decoder.values.dictionary.Values())
 		}
-		for i, index := range r.decoder.values.indexes {
-			usedBy[index] = row + uint32(i)
+		if firstUnused < len(usedBy) { // most dictionaries are fully used long before the chunk ends
+			for i, index := range r.decoder.values.indexes {
+				usedBy[index] = row + uint32(i)
+			}
+		}
+		for firstUnused < len(usedBy) && usedBy[firstUnused] != 0 {
+			firstUnused++
 		}
 	}
-	if r.left() > 0 || r.isUnportable || slices.Contains(usedBy, 0) {
+	if r.left() > 0 || r.isUnportable || firstUnused < len(usedBy) {
 		// Encode would look up every value, so a small dictionary could become gigabytes.
 		return rewritePages(g.newPageReader(leaf), unconverted, false)
 	}

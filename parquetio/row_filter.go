@@ -86,7 +86,8 @@ func (f *rowFilter) findRows(rows int) {
 	for _, span := range f.wanted {
 		if span.Start >= end {
 			break
-		} else if span.End > start {
+		}
+		if span.End > start {
 			f.values = append(f.values, batch.Span{Start: max(span.Start, start) - start, End: min(span.End, end) - start})
 		}
 	}

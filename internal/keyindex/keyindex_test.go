@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 func writeRun(t testing.TB, pending *storage.Pending, entries map[string]Entry) []manifest.IndexRun {
 	return must(Write(t.Context(), pending, func(w *Writer) (err error) {
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			err = errors.Join(err, w.Add([]byte(key), entries[key]))
+			err = errors.Join(err, w.Add([]byte(key), new(entries[key])))
 		}
 		return err
 	}))
@@ -117,7 +117,7 @@ func TestReadingAheadFollowsTheDensityOfKeys(t *testing.T) {
 	key := func(n int) []byte { return fmt.Appendf(nil, "%08d", n) }
 	runs := must(Write(t.Context(), pending, func(w *Writer) (err error) {
 		for n := 0; n < keys && err == nil; n++ {
-			err = w.Add(key(n), Entry{Seq: 1, Row: uint32(n)})
+			err = w.Add(key(n), &Entry{Seq: 1, Row: uint32(n)})
 		}
 		return err
 	}))

@@ -42,7 +42,7 @@ func Merge(ctx context.Context, pending *storage.Pending, runs []manifest.IndexR
 			if kept, err := keeps(key, e); !kept || err != nil {
 				return err
 			}
-			return w.Add(key, e)
+			return w.Add(key, &e)
 		})
 	})
 }
@@ -102,7 +102,7 @@ func Salvage(ctx context.Context, pending *storage.Pending, damaged manifest.Ind
 			case c.key == nil:
 				return nil
 			default:
-				err = w.Add(c.key, parseEntry(c.value))
+				err = w.Add(c.key, new(parseEntry(c.value)))
 			}
 		}
 		return err
@@ -147,7 +147,7 @@ func writeWinners(w *Writer, sorter *spill.Sorter) error {
 			return nil
 		}
 		_, best := parseRecord(winner)
-		return w.Add(key, best)
+		return w.Add(key, &best)
 	}
 	err := sorter.Each(func(next, record []byte) error {
 		if !bytes.Equal(next, key) {

@@ -29,7 +29,7 @@ func Write(ctx context.Context, pending *storage.Pending, fill func(*Writer) err
 }
 
 // Add adds an entry. Its key must be greater than the last.
-func (w *Writer) Add(key []byte, e Entry) error {
+func (w *Writer) Add(key []byte, e *Entry) error {
 	w.run.Entries++
 	b, err := w.blockWithRoom(0)
 	b.addKey(key)

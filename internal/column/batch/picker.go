@@ -39,6 +39,9 @@ func (p *Picker) index(column int) {
 
 // Scalar returns a row's value in a column that is not repeated; ok is false for null.
 func (p *Picker) Scalar(column, row int) (value []byte, ok bool) {
+	if c := &p.source.Columns[column]; c.isDense() {
+		return c.Value(row), true
+	}
 	starts := p.startsOf(column)
 	from, to := starts[row], starts[row+1]
 	if from.value == to.value {
@@ -78,4 +81,9 @@ func (p *Picker) Pick(dst *Batch, rows []int32) (added int) {
 // appendedBytes equals Bytes for a column that was built by appending, and takes constant time.
 func (c *Column) appendedBytes() int {
 	return len(c.Def) + len(c.Rep) + len(c.Data) + spanBytes*len(c.Spans)
+}
+
+// isDense reports whether each row has exactly one value.
+func (c *Column) isDense() bool {
+	return !c.Repeated && (len(c.Spans) == len(c.Def) || c.Width > 0 && len(c.Data) == c.Width*len(c.Def))
 }

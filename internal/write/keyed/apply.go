@@ -136,7 +136,10 @@ func (r *resolver) take(sortKey, record []byte) error {
 func (r *resolver) start(key []byte) (err error) {
 	var found bool
 	r.key, r.stored = append(r.key[:0], key...), nil
-	if r.entry, found, err = r.index.Find(key); found && !r.entry.IsTombstone() {
+	if len(r.Runs) > 0 { // a first load has no index, and many keys
+		r.entry, found, err = r.index.Find(key)
+	}
+	if found && !r.entry.IsTombstone() {
 		r.stored, err = r.Revision.FileOf(r.ctx, r.entry.Seq, r.entry.Row)
 	}
 	isOrdered := r.options.Mode >= Upsert
@@ -170,14 +173,14 @@ func (r *resolver) finish() error {
 		if !hasOrder(state.order) || r.hasTombstone && bytes.Equal(state.order, r.entry.Order) {
 			return nil
 		}
-		return r.entries.Add(r.key, keyindex.Entry{Version: r.Revision.Version, Order: state.order})
+		return r.entries.Add(r.key, &keyindex.Entry{Version: r.Revision.Version, Order: state.order})
 	case state.patched || r.deferred != nil && r.stored != nil && r.mayBeSame():
 		return r.deferred.add(state, r.stored, r.entry.Row)
 	case r.stored != nil:
 		r.stored.Replace(r.entry.Row)
 		state.staged.file.Updates.Add(state.staged.position)
 	}
-	return r.entries.Add(r.key, keyindex.Entry{Seq: state.staged.file.Seq, Row: state.staged.position, Digest: state.digest, Order: state.order})
+	return r.entries.Add(r.key, &keyindex.Entry{Seq: state.staged.file.Seq, Row: state.staged.position, Digest: state.digest, Order: state.order})
 }
 
 // mayBeSame reports whether the index fails to prove that the staged row differs from the stored one.

@@ -61,7 +61,7 @@ func (ib *IndexBuilder) Write(ctx context.Context, locate func(number int64) (se
 			if e.Seq, e.Row = locate(number); e.Seq == 0 {
 				return nil
 			}
-			return w.Add(key, e)
+			return w.Add(key, &e)
 		})
 	})
 }
@@ -182,7 +182,7 @@ func Tombstones(ctx context.Context, options Options, deleted view.Relation, ver
 		return nil, err
 	}
 	return keyindex.Write(ctx, options.Stage.Pending, func(w *keyindex.Writer) error {
-		return tombstones.Each(func(key, order []byte) error { return w.Add(key, keyindex.Entry{Version: version, Order: order}) })
+		return tombstones.Each(func(key, order []byte) error { return w.Add(key, &keyindex.Entry{Version: version, Order: order}) })
 	})
 }
 
@@ -203,7 +203,7 @@ func TombstonesFromIndex(ctx context.Context, pending *storage.Pending, runs []m
 			if only, isDeleted := positions[e.Seq]; !isDeleted || only != nil && !only.Contains(e.Row) || !hasOrder(e.Order) {
 				return nil
 			}
-			return w.Add(key, keyindex.Entry{Version: version, Order: e.Order})
+			return w.Add(key, &keyindex.Entry{Version: version, Order: e.Order})
 		})
 	})
 }

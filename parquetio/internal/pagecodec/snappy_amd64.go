@@ -16,7 +16,7 @@ const (
 
 // copyTags gives the assembly, for each tag, the copy's length in bits 0 to 7, the mask of the offset in the bytes after the tag
 // in bits 16 to 31, and the rest of the offset from bit 32 on. It is zero for the other kinds, whose offset of 0 is then refused.
-var copyTags = func() (tags [256]uint64) {
+var copyTags = func() (tags [256]uint64) { //nolint:unused // the assembly uses it
 	for tag := range uint64(len(tags)) {
 		switch tag & 3 {
 		case copy1:
@@ -28,8 +28,8 @@ var copyTags = func() (tags [256]uint64) {
 	return tags
 }()
 
-// decodeCommonElements decodes from src[s] to dst[d], and returns the positions where it stopped: at a rare or invalid element,
-// or near the end of either slice. s must be inside src. It may write garbage to dst after the position that it returns.
+// decodeCommonElements decodes from src[s], which must exist, to dst[d]. It returns the positions where it stopped: at a rare or
+// invalid element, or near the end of either slice. It may write garbage to dst after the position that it returns.
 //
 //go:noescape
 func decodeCommonElements(dst, src []byte, d, s int) (dEnd, sEnd int)
