@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"lakefs-mount/internal/column/batch"
@@ -107,21 +108,28 @@ func (w *formatter) addLocalized(n *batch.Node, text []byte) {
 	}
 }
 
-// specialBytes has a 1 for each byte that some dialect gives a meaning.
-var specialBytes = [256]uint8{',': 1, ';': 1, '|': 1, '\t': 1, '"': 1, '\r': 1, '\n': 1, '\\': 1}
+// specialBytes are those that some dialect gives a meaning.
+const specialBytes = ",;|\t\"\r\n\\"
 
-func hasSpecial(text []byte, delimiter byte) bool {
-	if specialBytes[delimiter] == 0 && bytes.IndexByte(text, delimiter) >= 0 {
-		return true
+var isSpecial = func() (table [256]bool) {
+	for _, c := range specialBytes {
+		table[c] = true
 	}
-	var found uint8
-	for ; len(text) >= 4; text = text[4:] {
-		found |= specialBytes[text[0]] | specialBytes[text[1]] | specialBytes[text[2]] | specialBytes[text[3]]
+	return table
+}()
+
+// findOrdinaryLeaves notes the columns of a piece in which no value has a special byte. Searching a whole column costs far less than searching each value.
+func (w *formatter) findOrdinaryLeaves(b *batch.Batch) {
+	w.isOrdinary = w.isOrdinary[:0]
+	for i := range b.Columns {
+		data := b.Columns[i].Data
+		w.isOrdinary = append(w.isOrdinary, w.layout.Leaves[i].Field.Type.Kind == schema.String && bytes.IndexByte(data, w.dialect.Delimiter) < 0 &&
+			!slices.ContainsFunc([]byte(specialBytes), func(c byte) bool { return bytes.IndexByte(data, c) >= 0 }))
 	}
-	for _, c := range text {
-		found |= specialBytes[c]
-	}
-	return found != 0
+}
+
+func (w *formatter) hasSpecial(n *batch.Node, text []byte) bool {
+	return (w.isOrdinary == nil || !w.isOrdinary[n.First]) && slices.ContainsFunc(text, func(c byte) bool { return isSpecial[c] || c == w.dialect.Delimiter })
 }
 
 // addText adds a string, in quotes if it could be read back as anything else.
@@ -132,7 +140,7 @@ func (w *formatter) addText(n *batch.Node, text []byte, mustQuote bool) {
 	var inferrer scalar.Inferrer
 	isPlain := !mustQuote && spelling.IsPlainText(text) && len(spelling.Trim(text)) == len(text) && text[0] != '\'' &&
 		!bytes.HasPrefix(text, []byte(byteOrderMark)) && !bytes.HasPrefix(text, []byte("sep="))
-	if isPlain && !hasSpecial(text, w.dialect.Delimiter) && inferrer.Add(text) == scalar.Text {
+	if isPlain && !w.hasSpecial(n, text) && inferrer.Add(text) == scalar.Text {
 		w.text = append(w.text, text...)
 	} else {
 		w.addQuoted(n, text)

@@ -5,6 +5,7 @@
 //
 // An inference pass looks at every value, so the types and locale conventions that it chooses lose nothing, wherever an odd value is.
 // Reading into known types needs that pass only at the first value whose meaning depends on the conventions, so a clean file is read once.
+// The same holds for a large file whose first rows have proposed its types. See Destination.VerifySample.
 package textio
 
 import (

@@ -41,7 +41,9 @@ type formatter struct {
 	rows int64 // the number of the last row that was begun
 	text []byte
 	cell []byte
-	err  error // set at the first value that cannot be written under the options
+	// isOrdinary, if set, marks the leaves whose texts have no special byte.
+	isOrdinary []bool
+	err        error // set at the first value that cannot be written under the options
 }
 
 // NewWriter returns a writer for any format but XLSX.

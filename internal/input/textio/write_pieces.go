@@ -21,6 +21,9 @@ type piece struct {
 func (p *piece) run() {
 	// What changes with each value is allocated here, so that it shares no cache line with the other pieces.
 	f, rows := p.formatter, p.cursorsOf(p.batch)
+	if !f.format.IsJSON() {
+		f.findOrdinaryLeaves(p.batch)
+	}
 	for range p.batch.Rows {
 		f.addRow(rows)
 	}
