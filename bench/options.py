@@ -26,7 +26,20 @@ from .sections import (
 )
 
 # Each is named for its module, and --help shows its docstring.
-SECTIONS = [compare, reads, scale, copies, formats, alter, upserts, sql, maintenance, attached, shared, latency]
+SECTIONS = [
+    compare,
+    reads,
+    scale,
+    copies,
+    formats,
+    alter,
+    upserts,
+    sql,
+    maintenance,
+    attached,
+    shared,
+    latency,
+]
 GROWTH = [commits, partitions, columns, tables, writers, cache]
 DEFAULT = ["compare", "reads"]
 

@@ -46,12 +46,13 @@ def test_sections_print_their_tables(work):
         "scale",
         "growth",
         "shared",
+        "latency",
     ]
     done = bench(work, *names, "--peers", "duckdb", "--json", work / "tables.json")
     assert done.returncode == 0, done.stderr
 
     tables = json.loads((work / "tables.json").read_text())["tables"]
-    assert len(tables) == 21
+    assert len(tables) == 23
     for table in tables:
         assert f"### {table['title']}\n\n| {' | '.join(table['header'])} |\n|---|" in done.stdout
         assert {len(row) for row in table["rows"]} == {len(table["header"])}

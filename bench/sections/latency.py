@@ -100,6 +100,7 @@ def fetch_after_upsert(setting: Setting, distance: Distance) -> None:
 
     with distance.kept():
         before = [fetched_by(selection, rides.loaded) for selection in selections.values()]
+        require("whether a column takes more bytes than a count", before[2] >= before[1] > 0, True)
         distance.s3.reset()
         lake.run("upsert", changes)
         bitmaps = distance.s3.bitmap_bytes
@@ -115,7 +116,7 @@ def fetch_after_upsert(setting: Setting, distance: Distance) -> None:
 
 
 def small_files(setting: Setting, distance: Distance) -> None:
-    """Each file is a commit of its own to a table with a key, so it has an index run and entries of its own too."""
+    """Each file is a commit to a table with a key, so it also has an index run and entries of its own."""
     local, rides = Lake(setting.work / "small"), setting.rides
     few, many = setting.shrunk(COMMAND_FILES), setting.shrunk(MOUNTED_FILES, least=3)
     batches = rides.batches(many)

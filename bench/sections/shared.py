@@ -122,9 +122,10 @@ def read_warm(setting: Setting, lake: Lake, native: Path, rows: str) -> None:
 def fetched_bytes(mount: Mount) -> int:
     connection = HTTPConnection("127.0.0.1", int(re.findall(r":(\d+)/metrics", mount.log.read_text())[0]))
     connection.request("GET", "/metrics")
-    return int(
-        re.findall(r's3_bytes_total\{direction="fetched"} (\d+)', connection.getresponse().read().decode())[0]
+    counts = re.findall(
+        r's3_bytes_total\{direction="fetched"} (\d+)', connection.getresponse().read().decode()
     )
+    return sum(map(int, counts))  # the counter appears with its first byte
 
 
 def read_columns(setting: Setting, lake: Lake, stored: int, rows: str) -> None:

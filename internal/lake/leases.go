@@ -35,6 +35,13 @@ func (l *Lake) Holder(ctx context.Context) *lease.Holder {
 	return l.TimedLeases.Holder()
 }
 
+// ExpectLease prepares for a lease or a lock that is likely to be taken soon.
+func (l *Lake) ExpectLease() {
+	if l.Server != nil {
+		l.Server.ConnectAhead()
+	}
+}
+
 // LeasePending keeps vacuum away from a write's pending objects. It creates the lake's folder if need
 // be, and retries, since a failed create may remove that folder at any moment.
 func (l *Lake) LeasePending(ctx context.Context, pending *storage.Pending) error {

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/lease"
 )
@@ -38,9 +36,7 @@ type listedFolder struct {
 	listedAt atomic.Pointer[time.Time]
 	checked  atomic.Pointer[moment] // when it was last found to hold
 
-	mutex    sync.Mutex
-	isOpened []bool // by position, since the first file was last opened
-	ahead    *storage.Prefetcher
+	sizes, opens follower
 }
 
 // moment is a revision of the metadata and a time, neither of which is later than some transaction.
@@ -169,30 +165,4 @@ func (l *listedFolder) node(number int) *Node {
 	n := content.node(l.rows.Projection)
 	n.table = l.table
 	return n
-}
-
-// prefetchAfter notes that a listed file is being opened. Once a reader opens files in the order of their listing, the next
-// ones are fetched ahead of it. A reader that picks single files gets no others.
-func (tr *Tree) prefetchAfter(ctx context.Context, f leasedFile) {
-	l, isListed := tr.listed.Find(0, f.listing)
-	if !isListed || !storage.IsRemote(tr.Store) {
-		return
-	}
-	files := l.rows.Files
-	if f.number >= len(files) || files[f.number] != f.ServedFile {
-		return
-	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if f.number == 0 || l.isOpened == nil {
-		go l.ahead.Close()
-		l.isOpened, l.ahead = make([]bool, len(files)), nil
-	}
-	if l.isOpened[f.number] = true; f.number == 0 || !l.isOpened[f.number-1] {
-		return
-	}
-	if l.ahead == nil {
-		l.ahead = storage.NewPrefetcher(context.WithoutCancel(ctx), tr.Store, len(files), func(i int) []storage.Want { return view.SomeColumns.Served(files[i]) })
-	}
-	l.ahead.Reach(f.number)
 }

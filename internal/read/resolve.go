@@ -78,6 +78,9 @@ func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
 	if n, err := tr.findServed(ctx, name, segments); n != nil || err != nil {
 		return n, err
 	}
+	if segments[len(segments)-1] == lake.Latest {
+		tr.ExpectLease()
+	}
 	db, err := tr.Readable(ctx)
 	if err != nil {
 		return nil, err

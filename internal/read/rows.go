@@ -59,6 +59,7 @@ func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error)
 // Relations returns the newest rows of the named tables, all as of one moment. Names match in any letter case, and an unknown name is left out.
 func (tr *Tree) Relations(ctx context.Context, names []string) (found map[string]*Rows, err error) {
 	found, attached := map[string]*Rows{}, map[string]*Table{}
+	tr.ExpectLease()
 	err = tr.View(ctx, func(tx *meta.Tx) error {
 		for _, name := range names {
 			entry, exists, err := tx.Table(name)

@@ -143,10 +143,8 @@ func (f *smallFiles) leaveOut(object string) (found bool) {
 
 func (f *smallFiles) merge(ctx context.Context, job *compact.Job, lastSeq int64) (compact.Outcome, error) {
 	defer job.Close()
-	for _, files := range f.merges {
-		if err := job.Merge(ctx, files); err != nil {
-			return compact.Outcome{}, err
-		}
+	if err := job.Merge(ctx, f.merges...); err != nil {
+		return compact.Outcome{}, err
 	}
 	return job.Finish(ctx, slices.Concat(f.merges...), f.Revision.Version, lastSeq)
 }

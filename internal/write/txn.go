@@ -65,6 +65,7 @@ func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, 
 	ctx, done := lake.Reading(kv.Fenced(ctx))
 	defer done()
 	t.script = scriptOf(ctx)
+	t.Table.Lake.ExpectLease()
 	if t.locksFirst {
 		if err := t.Lock(ctx); err != nil {
 			return Result{}, err

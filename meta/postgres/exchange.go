@@ -77,6 +77,12 @@ func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn,
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
+	if connecting := s.connecting.Load(); connecting != nil && pool == s.holders {
+		select {
+		case <-*connecting:
+		case <-ctx.Done():
+		}
+	}
 	conn, err := pool.Acquire(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errSilent

@@ -53,6 +53,7 @@ type Store struct {
 	updating              chan struct{} // keeps the writers that wait for the update lock from taking all connections
 	leases                leaseState
 	pooler                poolerCheck
+	connecting            atomic.Pointer[chan struct{}] // closed when ConnectAhead has finished
 	parked                parking
 	recent                recentRevision
 	cache                 atomic.Pointer[entryCache]

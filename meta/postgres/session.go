@@ -119,3 +119,24 @@ func (s *Store) lock(ctx context.Context, statement, name string) (unlock func()
 
 // ForgetLock implements kv.Store. A free advisory lock takes no space.
 func (*Store) ForgetLock(string) {}
+
+// ConnectAhead starts to make a connection for a lock or a lease that will soon be taken, unless the
+// process has one. Connecting takes half a dozen round trips, which the first transactions can hide.
+func (s *Store) ConnectAhead() {
+	if s.holders.Stat().TotalConns() > 0 {
+		return
+	}
+	done := make(chan struct{})
+	if !s.connecting.CompareAndSwap(nil, &done) {
+		return
+	}
+	go func() {
+		defer close(done)
+		defer s.connecting.Store(nil)
+		ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
+		defer cancel()
+		if conn, err := s.holders.Acquire(ctx); err == nil { // whoever needs the connection reports an error
+			conn.Release()
+		}
+	}()
+}

@@ -61,15 +61,28 @@ func (r Reading) File(f manifest.File) []storage.Want {
 // Entry is File for a manifest entry.
 func (r Reading) Entry(entry manifest.Entry) []storage.Want { return r.File(entry.File) }
 
-// Served returns what to prefetch for a served file. It returns nothing for a pack, which prefetches its own stored files.
-func (r Reading) Served(s *ServedFile) []storage.Want {
-	if len(s.rows) != 1 {
-		return nil
+// Served returns what to prefetch for a served file. Of a pack, that is only its start, as a pack prefetches its own stored files.
+func (r Reading) Served(s *ServedFile) (wants []storage.Want) {
+	const mostSelections = 16
+	for _, rows := range s.rows[:min(len(s.rows), mostSelections)] {
+		wants = append(wants, r.Selection(rows)...)
 	}
-	return r.Selection(s.rows[0])
+	return wants
 }
 
 // Prefetching yields the relation's files in order, while the next ones are fetched.
 func (r Relation) Prefetching(ctx context.Context, reading Reading) iter.Seq2[int, *ServedFile] {
 	return storage.Prefetching(ctx, r.Projection.table.Store, r.Files, reading.Served)
+}
+
+// Store returns the store that the projection reads files from.
+func (p *Projection) Store() storage.Store { return p.table.Store }
+
+// WantsForSize returns what to prefetch for Size. That is nothing for a file whose size is known, or follows from its manifest entry.
+func (s *ServedFile) WantsForSize() []storage.Want {
+	hasGrowth := len(s.rows) == 1 && s.projection.kind == VersionFolder && s.rows[0].File.Growth != nil && s.rows[0].File.Fingerprint == s.projection.fingerprint
+	if s.size.Load() > 0 || s.asStored() != nil || hasGrowth {
+		return nil
+	}
+	return SomeColumns.Served(s)
 }

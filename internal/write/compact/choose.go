@@ -50,10 +50,10 @@ func (j *Job) Run(ctx context.Context, files []manifest.File, progress func(done
 	}
 
 	j.advance = base.CountProgress(progress, rows)
-	defer j.prefetch(ctx, append(slices.Concat(merges...), rewrites...), view.AllColumns)()
-	for i := 0; i < len(merges) && err == nil; i++ {
-		err = j.merge(ctx, merges[i])
+	if err := j.Merge(ctx, merges...); err != nil {
+		return err
 	}
+	defer j.prefetch(ctx, rewrites, view.AllColumns)()
 	for i := 0; i < len(rewrites) && err == nil; i++ {
 		err = j.rewrite(ctx, rewrites[i])
 	}

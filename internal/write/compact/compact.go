@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -81,10 +82,13 @@ func (j *Job) rewrite(ctx context.Context, f manifest.File) error {
 	return j.bitmaps.Rewrite(ctx, j.projection, s.rewritten, s.removed)
 }
 
-// Merge moves the rows of some files of one partition into new files.
-func (j *Job) Merge(ctx context.Context, files []manifest.File) error {
-	defer j.prefetch(ctx, files, view.AllColumns)()
-	return j.merge(ctx, files)
+// Merge moves the rows of each group of files, which are of one partition, into new files.
+func (j *Job) Merge(ctx context.Context, groups ...[]manifest.File) (err error) {
+	defer j.prefetch(ctx, slices.Concat(groups...), view.AllColumns)()
+	for i := 0; i < len(groups) && err == nil; i++ {
+		err = j.merge(ctx, groups[i])
+	}
+	return err
 }
 
 func (j *Job) merge(ctx context.Context, files []manifest.File) error {

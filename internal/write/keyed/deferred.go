@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -13,6 +15,7 @@ import (
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/write/edit"
 )
 
@@ -130,8 +133,14 @@ func (d *deferredRows) fetch(ctx context.Context, projection *view.Projection) e
 		err = f.flush()
 	}
 	f.part = storedPart
-	for seq, file := range d.files {
-		for wanted := file.stored.Iterator(); wanted.HasNext() && err == nil; {
+	wants := func(seq int64) []storage.Want {
+		if d.files[seq].stored.IsEmpty() {
+			return nil
+		}
+		return view.SomeColumns.File(d.files[seq].File)
+	}
+	for _, seq := range storage.Prefetching(ctx, projection.Store(), slices.Collect(maps.Keys(d.files)), wants) {
+		for wanted := d.files[seq].stored.Iterator(); wanted.HasNext() && err == nil; {
 			at := place{seq, int64(wanted.Next())}
 			err = f.add(at, at)
 		}
