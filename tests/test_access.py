@@ -6,7 +6,7 @@ import stat
 import subprocess
 
 import pytest
-from harness import BINARY, run_plain, write_csv
+from harness import BINARY, corpus_of, run_plain, write_csv
 
 OWNER, MEMBER, GROUP = 60001, 60002, 60010
 
@@ -84,5 +84,18 @@ def test_what_roots_mount_makes_is_the_owners(root, lake):
     finally:
         run_plain("unmount", t.parent)
     assert {(path.stat().st_uid, path.stat().st_gid) for path in lake.dir.rglob("*")} == {(OWNER, GROUP)}
-    assert modes(lake / "_cache") == {0o750, 0o640}
     assert modes(lake / "_write") | modes(lake / "mount.log") == {0o700, 0o600}
+
+
+def test_the_cache_of_roots_mount_is_the_owners(root, lake):
+    lake.dir.mkdir(0o750)
+    os.chown(lake.dir, OWNER, GROUP)
+    run_plain("attach", lake / "t", corpus_of("hudi") / "mor-v8-avro-logs/table", umask=0o077)
+    point = lake.work / "mnt"
+    run_plain("mount", lake.dir, point, "--daemon", umask=0o077)
+    try:
+        assert all(file.read_bytes() for file in (point / "t/latest").iterdir())
+    finally:
+        run_plain("unmount", point)
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in lake.dir.rglob("*")} == {(OWNER, GROUP)}
+    assert modes(lake / "_cache") == {0o750, 0o640}

@@ -16,7 +16,7 @@ from harness import (
     while_running,
     write_csv,
 )
-from traces import SECRET, holders
+from traces import SECRET, holders, leave_in_cache
 
 
 @pytest.fixture
@@ -88,6 +88,7 @@ def test_a_purge_reaches_the_backup_on_the_repeat(lake, copy):
     back_up(lake, copy)
     t = copy.mount(binary=BINARY) / "t"
     assert rows_of(t / "latest", ["id"]) == [("b",), (SECRET,)]
+    leave_in_cache(copy / "_cache")
 
     write_csv("purge", lake / "t", f"id {SECRET}", "--yes", "--keys")
     assert {path.suffix for path in holders(copy.dir)} == {".parquet", ".index", ".db", ".merged"}

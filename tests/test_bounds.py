@@ -65,13 +65,16 @@ def with_pandas(path):
 
 
 def check_statistics(file):
-    """Bounds and null counts may be missing, and bounds may be loose unless they are marked exact."""
+    """Bounds and null counts may be missing, and bounds may be loose unless they are marked exact.
+
+    Returns the row groups and columns with two exact bounds.
+    """
     parquet = pq.ParquetFile(pa.BufferReader(file.read_bytes()))
     assert parquet.num_row_groups == GROUPS
     flags = query(
         f"SELECT min_is_exact, max_is_exact FROM parquet_metadata('{file}') ORDER BY row_group_id, column_id"
     )
-    flags = iter(flags.to_pylist())
+    flags, exact_chunks = iter(flags.to_pylist()), set()
     for group in range(GROUPS):
         rows = parquet.read_row_group(group)
         for i, name in enumerate(rows.column_names):
@@ -83,6 +86,9 @@ def check_statistics(file):
                 assert all(stats.min <= value <= stats.max for value in values), (group, name)
                 assert not exact["min_is_exact"] or stats.min in values, (group, name)
                 assert not exact["max_is_exact"] or stats.max in values, (group, name)
+                if all(exact.values()):
+                    exact_chunks.add((group, name))
+    return exact_chunks
 
 
 def lost_values_in(file):
@@ -115,7 +121,8 @@ def test_statistics_after_a_delete(lake, codec, dictionaries):
     for reader in with_duckdb, with_polars, with_pyarrow, with_pandas:
         assert as_text(reader(served)) == as_text(reader(plain)), reader.__name__
     assert pq.read_metadata(loaded).row_group(1).column(0).compression == codec.upper()
-    check_statistics(loaded)
-    check_statistics(served)
+    plain_types = [f"{name}_lost_bounds" for name in ("int32", "int64", "text", "decimal30", "time")]
+    assert check_statistics(loaded) >= {(group, name) for group in range(GROUPS) for name in plain_types}
+    assert check_statistics(served) >= {(0, name) for name in plain_types}
     assert len(lost_values_in(loaded)) == 2 * len(VALUES) - 1  # all but the NaN
     assert lost_values_in(served) == set()

@@ -9,8 +9,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from harness import RACE_BINARY, run_plain
+from harness import BINARY, RACE_BINARY, run_plain
 from test_verified_reads import create, evict
 
 THREADS, STEPS, HANDLES = 4, 12, 10
@@ -46,12 +48,13 @@ def test_readers_share_what_keeps_changing(request, is_on_s3):
     limited = lake.work / "limited"
     limited.write_text(f'#!/bin/sh\nulimit -n 100\nexec "{RACE_BINARY}" "$@"\n')
     limited.chmod(0o755)
-    t, contents = lake.mount(binary=limited) / "t", {}
+    quiet, t = lake.mount(binary=BINARY) / "t", lake.mount(binary=limited) / "t"
+    contents = {}
     for folder in ("v0", "v1", "changes/0"):
         run("export", lake / "t" / folder, lake.work / "out" / folder)
-        contents |= {
-            t / folder / file.name: file.read_bytes() for file in (lake.work / "out" / folder).iterdir()
-        }
+        for file in (lake.work / "out" / folder).iterdir():
+            contents[t / folder / file.name] = data = (quiet / folder / file.name).read_bytes()
+            assert pq.read_table(pa.BufferReader(data)).equals(pq.read_table(file))
 
     with ExitStack() as stack, ThreadPoolExecutor(THREADS) as pool:
         disturb(lake, random.Random(0))

@@ -39,13 +39,12 @@ def test_many_files(lake, mount_with_few):
         assert sorted(found) == list(expected)
 
 
-@pytest.mark.parametrize("flags", [[], ["--cache-size", "1"]], ids=["cached", "uncached"])
-def test_many_row_groups(lake, mount_with_few, flags):
+def test_many_row_groups(lake, mount_with_few):
     group_rows = 20_000
     ids = pa.table({"id": pa.repeat(0, group_rows - 1).to_pylist() + [1]})
     run_plain("create", lake / "t", lake.file(pa.concat_tables([ids] * MANY), row_group_size=group_rows))
     run_plain("delete", lake / "t", "--where", "id = 0")
-    folder = mount_with_few(*flags) / "t/v1"
+    folder = mount_with_few() / "t/v1"
     assert sum(pq.read_metadata(file).num_row_groups for file in folder.iterdir()) == MANY
     assert_all_read(folder, [1] * MANY)
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from harness import BINARY, assert_reads_like, errno_of, keep_in_files, run_plain, stored, write_csv
 from samples import every_type
-from traces import SECRET, holders
+from traces import SECRET, holders, leave_in_cache
 
 LAYOUT = ["--key", "id", "--precombine", "ts", "--partition-by", "dt"]
 
@@ -61,6 +61,7 @@ def test_a_value_leaves_every_file_and_other_rows_stay(lake, column, by, merge):
     t = lake.mount("--cache-dir", cache, binary=BINARY) / "t"
     run_plain("export", lake / "t/changes/..5", lake.work / "out")
     before, old_files = read_folders(t)
+    leave_in_cache(cache)
     assert holders(lake / "_data") and holders(cache)
     old_objects = {path: path.read_bytes() for path in stored(lake)}
 
@@ -87,7 +88,7 @@ def test_an_old_name_no_longer_opens(lake):
     t = lake.mount() / "t"
     paths = [path for folder in ("v0", "latest", "changes/0") for path in (t / folder).iterdir()]
     assert all(SECRET in pq.read_table(path)["id"].to_pylist() for path in paths)
-    assert holders(lake / "_cache")
+    leave_in_cache(lake / "_cache")
 
     write_csv("purge", t, f"id {SECRET}", "--yes", "--keys")
     assert [errno_of(os.open, path, os.O_RDONLY) for path in paths] == [errno.ESTALE] * 3

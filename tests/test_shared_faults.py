@@ -249,7 +249,7 @@ def no_reader_skips_a_file_that_cannot_be_merged_in_an_outage(site, outage):
     """Each lookup waits out the timeout if S3 is down, so all six readers try an S3 that refuses at once."""
     near, far = start(site, timeout="1s")
     near.write("upsert", csv(NEW))
-    folder = far.mount() / "t/v1"  # latest/ would be merged ahead
+    folder = far.mount() / "t/v1"
     _, whole = sorted(folder.iterdir())
     assert pairs(whole) == sorted(NEW.items())  # so this file is at hand, and the merged one is not
     if outage == "s3-403":

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import RACE_BINARY, assert_reads_like, run
+from harness import RACE_BINARY, assert_reads_like, corpus_of, run
 from samples import people
 
 NOBODY = 65534
@@ -125,30 +125,26 @@ def test_a_query_by_root_leaves_the_scratch_folder_to_the_owner(lake, shell):
     assert done.returncode == 0, done.stderr
 
 
-def test_a_reader_who_may_not_write_has_a_cache_of_their_own(lake, shell):
+def test_a_reader_who_may_not_write_reads_merged_files(lake, shell):
     run("create", lake / "t", lake.file(people([1, 2])), "--key", "id")
     run("delete", lake / "t", "--keys", lake.file(people([1])))
+    done = shell("""
+        as_user ./lakefs-mount mount lake mnt --daemon
+        as_user cp -r mnt/t/latest copy
+    """)
+    assert done.returncode == 0, done.stderr
+    assert_reads_like(lake.work / "copy", lake.file(people([2])))
+
+
+def test_a_reader_who_may_not_write_has_a_cache_of_their_own(lake, shell):
+    run("attach", lake / "t", corpus_of("hudi") / "mor-v8-avro-logs/table")
+    shutil.rmtree(lake / "_cache", ignore_errors=True)
     done = shell("""
         XDG_CACHE_HOME=$PWD/home as_user ./lakefs-mount mount lake mnt --daemon
         as_user cp -r mnt/t/latest copy
     """)
     assert done.returncode == 0, done.stderr
-    assert_reads_like(lake.work / "copy", lake.file(people([2])))
-    assert len(list(lake.work.glob("home/*/*.merged"))) == 1
-
-
-def test_the_cache_leaves_half_its_disk_free(lake, shell):
-    run("create", lake / "t", lake.file(people(range(400_000)), row_group_size=20_000), "--key", "id")
-    run("delete", lake / "t", "--keys", lake.file(people(range(0, 400_000, 10_000))))
-    done = shell("""
-        mkdir cache; mount -t tmpfs -o size=1m none cache
-        GOMAXPROCS=2 ./lakefs-mount mount lake mnt --daemon --cache-dir cache
-        stat -c %s mnt/t/latest/*
-        du -s -B1 cache
-    """)
-    assert done.returncode == 0, done.stderr
-    size, used, _ = done.stdout.split()
-    assert 0 < int(used) <= 2**19 < 2**20 < int(size)
+    assert list(lake.work.glob("home/*/*.merged"))
 
 
 def test_an_old_lake_migrates_only_where_that_does_no_harm(lake, shell):

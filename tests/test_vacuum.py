@@ -57,11 +57,11 @@ def test_a_vacuumed_version_is_gone_from_a_running_mount(lake):
 
 @pytest.mark.parametrize("folder", ["latest", "changes/0..", "incremental/..1"])
 def test_a_slow_reader_finishes(lake, folder):
-    """The cache holds nothing, so every read of a merged file needs the stored one again."""
+    """A file is merged as it is read, which needs the stored one."""
     run_plain("create", lake / "t", lake.file(people(range(300))), "--key", "id", "--partition-by", "dt")
     run_plain("upsert", lake / "t", lake.file(people(range(0, 300, 7), "moved")))
     run_plain("export", lake / "t" / folder, lake.work / "out")
-    mount = lake.mount("--cache-size", "1", binary=BINARY)
+    mount = lake.mount(binary=BINARY)
     names = os.listdir(mount / "t" / folder)
     assert len(names) > 1
     if folder == "incremental/..1":  # a numbered folder is spared once a file has been opened

@@ -104,15 +104,14 @@ def test_a_file_that_changes_while_it_is_open(lake, harm):
         assert errno_of(file.read) == errno.EIO
 
 
-def test_a_piece_that_is_damaged_while_it_is_open_is_merged_again(lake):
+def test_damage_to_a_chunk_that_is_yet_to_be_merged(lake):
     create(lake)
-    run_plain("delete", lake / "t", "--where", f"id = {ROWS - 1}")
-    run_plain("export", lake / "t", lake.work / "out")
+    (data,) = stored(lake, ".parquet")
+    run_plain("delete", lake / "t", "--where", "id = 1")
     (served,) = (lake.mount(binary=BINARY) / "t/v1").iterdir()
     with open(served, "rb") as file:
-        (piece,) = (lake / "_cache").iterdir()
-        flip_unseen(piece, 100_000)
-        assert file.read() == read_all(lake.work / "out")
+        flip_unseen(data, place_of_value(data))
+        assert errno_of(file.read) == errno.EIO
 
 
 def test_one_column_of_a_file_on_the_disk_costs_its_own_chunks(root, lake):
@@ -182,26 +181,20 @@ def small_disk(root, work):
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
-@pytest.mark.parametrize("size", ["64k", "5m"], ids=["for no row group", "for two"])
-def test_a_small_cache_disk_fails_no_read(lake, small_disk, size):
-    subprocess.run(["mount", "-o", f"remount,size={size}", small_disk], check=True)
+def test_a_small_cache_disk_fails_no_read(lake, small_disk):
     create(lake)
     run_plain("delete", lake / "t", "--where", "id % 1000 = 0")
-    for readers in (["polars"], ["pandas", "duckdb", "cp", "tar", "rsync"]):
-        mount = lake.mount("--cache-dir", small_disk, binary=BINARY)
-        assert_all_read(mount / "t/v1", [i for i in IDS if i % 1000], readers=readers)
+    mount = lake.mount("--cache-dir", small_disk, binary=BINARY)
+    assert_all_read(mount / "t/v1", [i for i in IDS if i % 1000])
 
 
-def test_a_cache_disk_that_fills_after_the_stat_is_no_signal_for_polars(lake, small_disk):
-    subprocess.run(["mount", "-o", "remount,size=5m", small_disk], check=True)
-    create(lake)
-    run_plain("delete", lake / "t", "--where", "id % 1000 = 0")
-    folder = lake.mount("--cache-dir", small_disk, binary=BINARY) / "t/v1"
-    assert all(file.stat().st_size > 1000 * ROWS * 0.9 for file in folder.iterdir())
-    for entry in small_disk.iterdir():
-        entry.unlink()
-    (small_disk / "other").write_bytes(bytes(4 << 20))
-    assert_all_read(folder, [i for i in IDS if i % 1000], readers=["polars"])
+def test_the_cache_leaves_half_its_disk_free(site, small_disk):
+    subprocess.run(["mount", "-o", "remount,size=4m", small_disk], check=True)
+    writer = site.machine()
+    table = rows().append_column("part", [[i // 500 for i in IDS]])
+    writer.run("create", writer / "t", writer.file(table), "--partition-by", "part")
+    assert len(read_all(site.machine().mount("--cache-dir", small_disk) / "t/v0")) > 1000 * ROWS
+    assert 0 < shutil.disk_usage(small_disk).used <= 2 << 20
 
 
 def test_a_small_cache_disk_fails_no_read_from_s3(site, small_disk):
@@ -236,7 +229,7 @@ def flipping(whole, offset, times):
         body = bytearray(whole[int(asked[1]) : int(asked[2]) + 1])
         body[offset - int(asked[1])] ^= 1
         head = f'ETag: "0"\r\nContent-Length: {len(body)}\r\n'
-        head += f"Content-Range: bytes {asked[1]}-{asked[2]}/{len(whole)}"
+        head += f"Content-Range: bytes {asked[1]}-{int(asked[1]) + len(body) - 1}/{len(whole)}"
         return f"HTTP/1.1 206 Partial Content\r\n{head}\r\n\r\n".encode() + body
 
     return rule, flipped

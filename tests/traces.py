@@ -31,6 +31,12 @@ def holds_secret(path):
     return data.startswith(b"PAR1") and any(SECRET in repr(part) for part in decoded(data))
 
 
+def leave_in_cache(folder):
+    """Adds an entry with the secret, as releases that kept merged row groups on disk have left them."""
+    folder.mkdir(exist_ok=True)
+    (folder / f"{0:032}.merged").write_text(SECRET * 2)
+
+
 def holders(*folders):
     return sorted(
         path for folder in folders for path in folder.rglob("*") if path.is_file() and holds_secret(path)

@@ -82,7 +82,7 @@ def purge(w: Writes, killer: Killer) -> Outcome:
     table, secret, neighbour = w.table, f"{w.rng.getrandbits(96):024x}", w.name("id")
     table.commit(w.load("append", w.rows([secret, neighbour, *w.new_ids(2)], part="a")))
     table.tag("exposed", table.head)
-    # The value also gets into the cache of merged rows, and perhaps a recorded predicate.
+    # The value also gets into a mount's merged chunks, and perhaps a recorded predicate.
     table.commit(Write(["delete", table.path, *w.choosing([neighbour])], table.state.minus(neighbour)))
     with mounted(w) as mount:
         mount.verify_newest()
