@@ -90,6 +90,7 @@ def test_what_roots_mount_makes_is_the_owners(root, lake):
 def test_the_cache_of_roots_mount_is_the_owners(root, lake):
     lake.dir.mkdir(0o750)
     os.chown(lake.dir, OWNER, GROUP)
+    write_csv("create", lake / "first", "id 1")  # until there is a lake, entries are private
     run_plain("attach", lake / "t", corpus_of("hudi") / "mor-v8-avro-logs/table", umask=0o077)
     point = lake.work / "mnt"
     run_plain("mount", lake.dir, point, "--daemon", umask=0o077)
