@@ -56,9 +56,9 @@ func (c *Cache) makeRoom(dir string, size int64) bool {
 
 // guessRoom starts a process with a random allowance, so that most short commands need not measure a large folder.
 // Together they still measure it about as often as one long process would. The caller holds the mutex.
-func (c *Cache) guessRoom() {
+func (c *Cache) guessRoom(dir string) {
 	if !c.hasRoom {
-		c.room, c.hasRoom = rand.Int64N(min(c.limit, 1<<30)/16+1), true
+		c.room, c.hasRoom = rand.Int64N(min(c.limit, 1<<30, available(dir, nil)/2)/16+1), true
 	}
 }
 
@@ -128,6 +128,6 @@ func evict(dir string, entries []fs.FileInfo, keep int64) bool {
 func (c *Cache) grown(dir string, size int64) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.guessRoom()
+	c.guessRoom(dir)
 	c.makeRoom(dir, size)
 }

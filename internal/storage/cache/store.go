@@ -93,7 +93,7 @@ func (w *keepingWriter) Commit() error {
 		return err
 	}
 	w.cache.mutex.Lock()
-	w.cache.guessRoom()
+	w.cache.guessRoom(w.dir)
 	w.cache.mutex.Unlock()
 	w.cache.admit(w.dir, w.copy, w.key.path(w.dir, mirrorSuffix))
 	return nil
