@@ -37,7 +37,7 @@ type BoltStore struct {
 func newBoltStore(dir string) *BoltStore {
 	return &BoltStore{
 		path: filepath.Join(dir, "meta.db"),
-		lock: localfs.RWLock{Gate: filepath.Join(dir, "gate.lock"), Path: filepath.Join(dir, "meta.lock"), Lake: lakeOf(dir)},
+		lock: localfs.RWLock{Gate: filepath.Join(dir, "gate.lock"), Path: filepath.Join(dir, "meta.lock"), Lake: lakeOf(dir), Queue: make(chan struct{}, 1)},
 	}
 }
 

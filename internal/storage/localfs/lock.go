@@ -61,11 +61,20 @@ type RWLock struct {
 	Gate string
 	// Lake gives the files their owner and permissions.
 	Lake Lake
+	// Queue, if set, has room for one value. Goroutines that share it go to the gate one at a time and in order. The
+	// kernel would wake a thread for each of them, and could pass one over for seconds.
+	Queue chan struct{}
 }
 
 // Acquire waits for the lock, and returns the function that releases it.
 // Only a wait longer than base.QuietWait heeds ctx, so that a stray signal cannot fail a short wait.
 func (l RWLock) Acquire(ctx context.Context, exclusive bool) (release func(), err error) {
+	if l.Queue != nil {
+		if err := l.enqueue(ctx); err != nil {
+			return nil, err
+		}
+		defer func() { <-l.Queue }()
+	}
 	leaveGate, err := l.lockFile(ctx, l.Gate, LockExclusive)
 	if err != nil {
 		return nil, err
@@ -75,6 +84,27 @@ func (l RWLock) Acquire(ctx context.Context, exclusive bool) (release func(), er
 		return l.lockFile(ctx, l.Path, LockExclusive)
 	}
 	return l.lockFile(ctx, l.Path, LockShared)
+}
+
+// enqueue waits until the goroutine is first in the queue.
+func (l RWLock) enqueue(ctx context.Context) error {
+	select {
+	case l.Queue <- struct{}{}:
+		return nil
+	default:
+	}
+	var canceled <-chan struct{}
+	for long := time.After(base.QuietWait); ; {
+		select {
+		case l.Queue <- struct{}{}:
+			return nil
+		case <-long:
+			canceled = ctx.Done()
+			l.noticeWait(ctx)
+		case <-canceled:
+			return ctx.Err()
+		}
+	}
 }
 
 // Join takes the lock in shared mode, ahead of any writer that is waiting for it.
@@ -95,10 +125,12 @@ func (l RWLock) lockFile(ctx context.Context, path string, mode LockMode) (relea
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	return awaitLock(ctx, fd, path, mode, func() {
-		who := cmp.Or(lockHolder(l.Path), lockHolder(l.Gate), "another process")
-		base.NoticeWait(ctx, fmt.Sprintf("waiting for %s, which holds %s; if it is suspended, resume or end it", who, l.Path))
-	})
+	return awaitLock(ctx, fd, path, mode, func() { l.noticeWait(ctx) })
+}
+
+func (l RWLock) noticeWait(ctx context.Context) {
+	who := cmp.Or(lockHolder(l.Path), lockHolder(l.Gate), "another process")
+	base.NoticeWait(ctx, fmt.Sprintf("waiting for %s, which holds %s; if it is suspended, resume or end it", who, l.Path))
 }
 
 // openToLock opens a file for reading only, so that a user who may not write can still take its lock.

@@ -55,3 +55,23 @@ func TestAnAbandonedWaitDoesNotKeepTheLock(t *testing.T) {
 	}
 	release()
 }
+
+func TestAWaitInTheQueueCanBeAbandoned(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	lock := RWLock{Path: filepath.Join(dir, "lock"), Gate: filepath.Join(dir, "gate"), Queue: make(chan struct{}, 1)}
+	lock.Queue <- struct{}{} // as a goroutine that waits at the gate
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := lock.Acquire(ctx, false); !errors.Is(err, context.Canceled) {
+		t.Errorf("a wait that is canceled gives %v", err)
+	}
+	<-lock.Queue
+	for range 2 { // a holder has left the queue
+		release, err := lock.Acquire(ctx, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer release()
+	}
+}
