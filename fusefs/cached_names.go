@@ -3,9 +3,12 @@ package fusefs
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"path"
+	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -15,6 +18,23 @@ import (
 // The kernel caches the names of a native table's row files in latest/, since DuckDB stats every name in a folder twice to match
 // a pattern. No commit takes such a name away or changes its content. A vacuum, a purge, a drop or a rename may, so each open
 // resolves the path again. Names in other folders are not cached, so that an open can tell which folder is being read.
+
+// namesToCache holds the names in a listing of latest/ that the kernel does not know yet. The listing gives their
+// attributes too, which saves a request for each.
+type namesToCache struct {
+	folder  *folder
+	unknown map[string]read.ListedEntry
+}
+
+func (n *namesToCache) list(ctx context.Context) ([]fuse.DirEntry, syscall.Errno) {
+	n.unknown = map[string]read.ListedEntry{}
+	isLatest := n.folder.isLatest()
+	return n.folder.list(ctx, func(child fs.DirEntry) {
+		if isLatest && n.folder.GetChild(child.Name()) == nil {
+			n.unknown[child.Name()] = child.(read.ListedEntry)
+		}
+	})
+}
 
 var errStaleName = errors.New("the kernel has cached a name that is gone")
 

@@ -49,18 +49,23 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 	if err = cmp.Or(err, f.refuseAfterMissedCommit(ctx, childPath)); err != nil {
 		return f.lookUpFailed(ctx, childPath, err, out)
 	}
-	f.mount.fill(&out.Attr, info)
 	if info.Content == nil {
+		f.mount.fill(&out.Attr, info)
 		out.SetEntryTimeout(cacheTime)
 		return f.newFolder(ctx, childPath), 0
 	}
-	// Every version that has this content shares the inode, and so its cached pages.
+	return f.newFile(ctx, info, out), 0
+}
+
+// newFile returns the node of a file. Every version that has its content shares the inode, and so its cached pages.
+func (f *folder) newFile(ctx context.Context, info pathInfo, out *fuse.EntryOut) *gofuse.Inode {
+	f.mount.fill(&out.Attr, info)
 	out.SetAttrTimeout(cacheTime)
-	if _, isLeased := info.Content.(read.LeasedContent); isLeased && inTable(f.path) == lake.Latest {
+	if _, isLeased := info.Content.(read.LeasedContent); isLeased && f.isLatest() {
 		out.SetEntryTimeout(cacheTime) // cached_names.go says why that is safe
 	}
 	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(info.Content.ID())})
-	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity), 0
+	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity)
 }
 
 func (f *folder) newFolder(ctx context.Context, path string) *gofuse.Inode {
@@ -103,13 +108,15 @@ func (f *folder) OpendirHandle(ctx context.Context, _ uint32) (gofuse.FileHandle
 	if err != nil {
 		return &listing{read: func(ctx context.Context) ([]fuse.DirEntry, syscall.Errno) { return f.failedListing(ctx, err) }}, 0, 0
 	}
-	return &listing{read: f.list}, 0, 0
+	names := &namesToCache{folder: f}
+	return &listing{read: names.list, names: names}, 0, 0
 }
 
-func (f *folder) list(ctx context.Context) ([]fuse.DirEntry, syscall.Errno) {
+func (f *folder) list(ctx context.Context, visit func(fs.DirEntry)) ([]fuse.DirEntry, syscall.Errno) {
 	listers := &f.mount.listers
 	leases := func() *lease.Timed { return &listers.of(ctx).leases }
-	entries, err := inTree(lease.WithLister(ctx, leases), f.mount, listPath, f.path)
+	list := func(tree fs.FS, name string) ([]fuse.DirEntry, error) { return listPath(tree, name, visit) }
+	entries, err := inTree(lease.WithLister(ctx, leases), f.mount, list, f.path)
 	if err != nil {
 		return f.failedListing(ctx, err)
 	}
@@ -129,6 +136,8 @@ func (*folder) Fsync(context.Context, gofuse.FileHandle, uint32) syscall.Errno {
 
 func (f *folder) isTable() bool { return f.path != "." && path.Dir(f.path) == "." }
 
+func (f *folder) isLatest() bool { return inTable(f.path) == lake.Latest }
+
 func (f *folder) lookUpInbox(ctx context.Context, inboxPath string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	child := &inboxFolder{inboxNode{node: node{mount: f.mount}, table: f.path, path: "."}}
 	var attr fuse.AttrOut
@@ -143,6 +152,7 @@ func (f *folder) lookUpInbox(ctx context.Context, inboxPath string, out *fuse.En
 // listing is an open folder. It takes a snapshot of the entries at its first read, and a new snapshot only when it is rewound.
 type listing struct {
 	read    func(context.Context) ([]fuse.DirEntry, syscall.Errno)
+	names   *namesToCache // may be nil
 	entries []fuse.DirEntry
 	next    uint64
 	end     syscall.Errno // returned after the last entry, if the listing failed
@@ -150,6 +160,7 @@ type listing struct {
 
 var (
 	_ gofuse.FileReaddirenter = (*listing)(nil)
+	_ gofuse.FileLookuper     = (*listing)(nil)
 	_ gofuse.FileSeekdirer    = (*listing)(nil)
 )
 
@@ -168,6 +179,16 @@ func (l *listing) Readdirent(ctx context.Context) (*fuse.DirEntry, syscall.Errno
 	l.next++
 	entry.Off = l.next
 	return &entry, 0
+}
+
+// Lookup gives the attributes that go with a listed name. After an error, the name is listed without them.
+func (l *listing) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
+	if l.names != nil && l.names.unknown[name] != nil {
+		if info := l.names.unknown[name].ListedInfo(ctx); info != nil {
+			return l.names.folder.newFile(ctx, pathInfoOf(info), out), 0
+		}
+	}
+	return nil, syscall.ENODATA
 }
 
 func (l *listing) Seekdir(_ context.Context, offset uint64) syscall.Errno {

@@ -69,11 +69,15 @@ func statPath(tree fs.FS, name string) (pathInfo, error) {
 	if err != nil {
 		return pathInfo{}, err
 	}
-	return pathInfo{info.Sys().(read.Details), info.Size(), info.ModTime()}, nil
+	return pathInfoOf(info), nil
 }
 
-// listPath is fs.ReadDir plus the guards.
-func listPath(tree fs.FS, name string) (entries []fuse.DirEntry, err error) {
+func pathInfoOf(info fs.FileInfo) pathInfo {
+	return pathInfo{info.Sys().(read.Details), info.Size(), info.ModTime()}
+}
+
+// listPath is fs.ReadDir plus the guards. It also shows visit each entry that is not a guard.
+func listPath(tree fs.FS, name string, visit func(fs.DirEntry)) (entries []fuse.DirEntry, err error) {
 	table, folder, _ := strings.Cut(name, "/")
 	var head int
 	switch folder {
@@ -88,6 +92,7 @@ func listPath(tree fs.FS, name string) (entries []fuse.DirEntry, err error) {
 	}
 	children, err := fs.ReadDir(tree, name)
 	for _, child := range children {
+		visit(child)
 		entries = append(entries, fuse.DirEntry{Name: child.Name(), Mode: fileType(child.IsDir())})
 	}
 	switch {

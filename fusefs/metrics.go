@@ -142,6 +142,10 @@ func (m measured) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.Dir
 	return begin("readdir").end(m.RawFileSystem.ReadDir(cancel, in, out))
 }
 
+func (m measured) ReadDirPlus(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return begin("readdir").end(m.RawFileSystem.ReadDirPlus(cancel, in, out))
+}
+
 func (m measured) Flush(cancel <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	return begin("flush").end(m.RawFileSystem.Flush(cancel, in))
 }

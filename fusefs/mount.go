@@ -168,8 +168,7 @@ func (m *filesystem) kernelOptions() fuse.MountOptions {
 		Name: subtype, FsName: m.lake.Dir(), Logger: m.options.Log, AllowOther: m.options.AllowOther,
 		DirectMount: true, DirectMountFlags: unix.MS_NOSUID | unix.MS_NODEV,
 		MaxWrite: maxRequestBytes, MaxBackground: 64, MaxStackDepth: max(stackDepth(m.lake.Dir()), stackDepth(m.options.CacheDir)),
-		DisableReadDirPlus: true, // a listing must not pay for computing the sizes of its files
-		DisableXAttrs:      true,
+		DisableXAttrs: true,
 		// O_TRUNC must arrive as part of its open, and polars maps even a file that bypasses the kernel's cache.
 		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 	}

@@ -143,13 +143,12 @@ def test_reads_commits_and_refusals_are_counted(lake):
     assert table.ids() == [0, 1]
 
 
-def test_a_name_in_latest_is_looked_up_once(lake):
+def test_a_listed_name_in_latest_needs_no_lookup(lake):
     run_plain("create", lake / "t", lake.file(people([0])), "--key", "id")
     mount = lake.mount("--metrics", "0")
     (path,) = (mount / "t/latest").iterdir()
-    size = path.stat().st_size
     scraper = Scraper(mount)
-    assert [path.stat().st_size for _ in range(3)] == [size] * 3 == [len(path.read_bytes())] * 3
+    assert path.stat().st_size == path.stat().st_size == len(path.read_bytes())
     assert not scraper.growth().get('request_duration_seconds_count{operation="lookup"}')
 
 

@@ -136,6 +136,32 @@ func (e dirEntry) Name() string               { return e.child.Name }
 func (e dirEntry) IsDir() bool                { return e.child.isDir }
 func (e dirEntry) Info() (fs.FileInfo, error) { return e.fs.Stat(path.Join(e.folder, e.child.Name)) }
 
+// ListedEntry is the type of every fs.DirEntry in a Tree's FS.
+type ListedEntry interface {
+	// ListedInfo is Info as of the listing. It reads nothing, and so returns nil except for a native table's row file whose
+	// size follows from its manifest entry.
+	ListedInfo(context.Context) fs.FileInfo
+}
+
+func (e dirEntry) ListedInfo(ctx context.Context) fs.FileInfo {
+	served, isServed := e.child.Content.(*view.ServedFile)
+	if !isServed || !served.HasFreeSize(ctx) {
+		return nil
+	}
+	segments := strings.Split(e.folder, "/")
+	folder, _, _, _ := ParseRowPath(segments[1:]) // it has been listed
+	l, isListed := e.fs.tree.listed.Find(0, listedKey{segments[0], folder})
+	if !isListed {
+		return nil
+	}
+	number, isListed := l.numbers[e.child.Name]
+	size, err := served.Size(ctx)
+	if !isListed || err != nil {
+		return nil
+	}
+	return &fileInfo{name: e.child.Name, size: size, node: l.node(number)}
+}
+
 func (e dirEntry) Type() fs.FileMode {
 	if e.child.isDir {
 		return fs.ModeDir

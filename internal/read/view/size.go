@@ -26,6 +26,17 @@ func (s *ServedFile) Size(ctx context.Context) (int64, error) {
 	return size, err
 }
 
+// HasFreeSize reports whether Size needs nothing but the file's manifest entry.
+func (s *ServedFile) HasFreeSize(ctx context.Context) bool {
+	if len(s.rows) != 1 || s.rows[0].File.Foreign != nil {
+		return false
+	} else if g := s.rows[0].File.Growth; s.asStored() != nil || g == nil || g.Group > 0 {
+		return s.asStored() != nil
+	}
+	_, isPromised, _ := s.promisedSize(ctx) // for one row group, it reads nothing
+	return isPromised
+}
+
 // maxGrowth is how many times larger than its export a file may be, for the sake of a size that is known without merging.
 const maxGrowth = 4
 
