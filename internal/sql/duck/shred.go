@@ -3,6 +3,7 @@
 package duck
 
 import (
+	"cmp"
 	"fmt"
 	"unsafe"
 
@@ -127,25 +128,37 @@ func (s *shredder) addFlat(rows int) error {
 	return s.visit(s.out)
 }
 
-func (s *shredder) addColumn(m *member, slots []byte, rows int) error {
-	c, kind := &s.out.Columns[m.First], m.Field.Type.Kind
+func (s *shredder) addColumn(m *member, slots []byte, rows int) (err error) {
+	c := &s.out.Columns[m.First]
 	c.Def = batch.Resize(c.Def, rows)
-	isVerbatim := m.width == c.Width && m.width <= 8 && scalar.IsNumber(kind)
-	for slot := 0; slot < rows; slot++ {
-		start := slot
-		for ; slot < rows && !m.isNull(slot); slot++ {
-			c.Def[slot] = m.Def
+	for slot, def := 0, m.Def; slot < rows; slot++ {
+		c.Def[slot] = def
+	}
+	start := 0
+	for slot := 0; m.validity != nil && slot < rows && err == nil; slot++ {
+		if m.isNull(slot) {
+			err = s.addValues(m, c, slots[start*m.width:slot*m.width])
+			c.Def[slot], start = m.Null(), slot+1
 		}
-		if slot < rows {
-			c.Def[slot] = m.Null()
+	}
+	return cmp.Or(err, s.addValues(m, c, slots[start*m.width:]))
+}
+
+// addValues appends the values of some slots, none of which is null.
+func (s *shredder) addValues(m *member, c *batch.Column, slots []byte) error {
+	switch kind := m.Field.Type.Kind; {
+	case m.width == c.Width && m.width <= 8 && scalar.IsNumber(kind):
+		c.Data = append(c.Data, slots...)
+	case c.Width == 0:
+		data, spans := c.Data, c.Spans
+		for ; len(slots) > 0; slots = slots[stringBytes:] {
+			value, _ := getString(nil, slots)
+			data, spans = append(data, value...), append(spans, batch.Span{Start: uint32(len(data)), End: uint32(len(data) + len(value))})
 		}
-		values := slots[start*m.width : slot*m.width]
-		if isVerbatim {
-			c.Data = append(c.Data, values...)
-			continue
-		}
-		for ; len(values) > 0; values = values[m.width:] {
-			value, err := m.get(s.scratch[:0], values[:m.width])
+		c.Data, c.Spans = data, spans
+	default:
+		for ; len(slots) > 0; slots = slots[m.width:] {
+			value, err := m.get(s.scratch[:0], slots[:m.width])
 			if err != nil {
 				return err
 			}
