@@ -13,7 +13,7 @@ from typing import NamedTuple
 from . import Failure
 from .cleanup import afterwards
 from .lake import BINARY, Lake
-from .timing import Word
+from .timing import Word, output_of
 
 
 class Mount(NamedTuple):
@@ -33,8 +33,9 @@ class Mount(NamedTuple):
 
     def has_passthrough(self) -> bool:
         """Tells by whether uncached reads reach the mount's process, as root and a version are no proof."""
-        reads = 32
-        with min(self.latest.iterdir()).open("rb") as file:
+        reads, path = 32, min(self.latest.iterdir())
+        output_of("cksum", path)  # only a verified file is passed through
+        with path.open("rb") as file:
             before = self.counter("io", "syscr")
             for _ in range(reads):
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

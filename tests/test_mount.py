@@ -224,7 +224,10 @@ def test_passthrough_keeps_reads_out_of_the_mount_process(root, lake, passthroug
         pytest.skip("passthrough needs Linux 6.9")
     expected = random_table(lake)
     mount = lake.mount(*([] if passthrough else ["--no-passthrough"]))
-    with open(next((mount / "t/latest").iterdir()), "rb", buffering=0) as file:
+    (path,) = (mount / "t/latest").iterdir()
+    # An open verifies a large file only for a reader with one thread, which this process is not.
+    subprocess.run(["head", "-c0", path], check=True)
+    with open(path, "rb", buffering=0) as file:
         before = requests_to(mount)
         assert os.pread(file.fileno(), len(expected), 0) == expected
         served = requests_to(mount) - before
