@@ -139,7 +139,8 @@ func slotRule(m *format.ColumnMetaData, leaf *batch.Leaf, s shape, rows int64) s
 	rule := sizeRule{rows: rows, whole: plain + plain/runsAndBlocks + growth + padding}
 
 	const lengthBytes, levelBytes, indexBytes = 4, 2, 5
-	least, most := int64(leaf.NewColumn().Width), int64(leaf.NewColumn().Width)
+	least := int64(batch.Width(&leaf.Field.Type))
+	most := least
 	if least == 0 {
 		least, most = lengthBytes+s.shortest, lengthBytes+s.longest
 	}

@@ -59,8 +59,12 @@ func (w *Writer) write(data []byte) error {
 
 // WriteRowGroup writes a row group, given a chunk for each leaf.
 func (w *Writer) WriteRowGroup(rows int64, chunks []*Chunk) error {
+	var columns []format.ColumnChunk
+	if len(w.groups) > 0 {
+		columns = make([]format.ColumnChunk, 0, len(w.groups[0].Columns))
+	}
 	w.groups = append(w.groups, format.RowGroup{
-		NumRows: rows, FileOffset: max(w.size, int64(len(magic))), Ordinal: int16(min(len(w.groups), math.MaxInt16)),
+		Columns: columns, NumRows: rows, FileOffset: max(w.size, int64(len(magic))), Ordinal: int16(min(len(w.groups), math.MaxInt16)),
 	})
 	return w.WriteChunks(chunks)
 }

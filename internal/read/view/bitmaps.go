@@ -149,7 +149,7 @@ func (w *BitmapWriter) Rewrite(ctx context.Context, projection *Projection, f *m
 	buffered := bufio.NewWriterSize(object, 64<<10)
 	file := parquetio.NewWriter(buffered)
 	err = projection.withStoredFile(ctx, f, func(stored *storedFile) error {
-		return projection.Serve(*f).writeKeptGroups(ctx, file, stored, rowSet{stored.indexesOf(dropped), true})
+		return projection.Serve(*f).writeKeptGroups(ctx, file, stored, stored.without(dropped))
 	})
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ func (p *Projection) NullFree(ctx context.Context, f manifest.File, columns []in
 		return nil, nil
 	}
 	err = p.withStoredFile(ctx, &f, func(stored *storedFile) (err error) {
-		skipped, hasRows := stored.indexesOf(except), !stored.without(except).IsEmpty()
+		skipped, hasRows := stored.indexesOf(except), stored.without(except).count(0, stored.heldRows()) > 0
 		for group := 0; group < stored.NumRowGroups() && len(columns) > 0 && err == nil; group++ {
 			g := stored.RowGroup(group)
 			columns = slices.DeleteFunc(columns, func(column int) (found bool) {
@@ -65,7 +65,7 @@ func (p *Projection) Fetch(ctx context.Context, f manifest.File, positions []uin
 
 // fetch is Fetch for row indexes, which may repeat.
 func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst []byte, i int) []byte, into *spill.Sorter) error {
-	if indexes[len(indexes)-1] >= s.starts[s.NumRowGroups()] {
+	if indexes[len(indexes)-1] >= s.heldRows() {
 		return BlobError(&s.blob, errors.New("it lacks a row that the index leads to"))
 	}
 	return base.Parallel(ctx, s.NumRowGroups(), runtime.GOMAXPROCS(0), func(ctx context.Context, group int) error {
@@ -74,7 +74,7 @@ func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst
 		if first == end {
 			return nil
 		}
-		kept := s.keptGroup(roaring.BitmapOf(indexes[first:end]...), group)
+		kept := s.keptGroup(rowSet{listed: roaring.BitmapOf(indexes[first:end]...)}, group)
 		return s.withinBudget(ctx, kept.RowGroup, func() error { return kept.fetch(indexes[:end], first, keyOf, into) })
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"golang.org/x/sync/semaphore"
 
 	"lakefs-mount/internal/column/batch"
@@ -26,18 +25,14 @@ type keptGroup struct {
 func (s *storedFile) keptGroups(indexes rowSet) iter.Seq[*keptGroup] {
 	return func(yield func(*keptGroup) bool) {
 		for group := range s.NumRowGroups() {
-			if kept := s.keptOf(indexes, group); kept.rows > 0 && !yield(kept) {
+			if kept := s.keptGroup(indexes, group); kept.rows > 0 && !yield(kept) {
 				return
 			}
 		}
 	}
 }
 
-func (s *storedFile) keptGroup(indexes *roaring.Bitmap, group int) *keptGroup {
-	return s.keptOf(rowSet{listed: indexes}, group)
-}
-
-func (s *storedFile) keptOf(indexes rowSet, group int) *keptGroup {
+func (s *storedFile) keptGroup(indexes rowSet, group int) *keptGroup {
 	start, end := s.starts[group], s.starts[group+1]
 	return &keptGroup{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: indexes.count(start, end), of: indexes, start: start}
 }

@@ -113,7 +113,7 @@ func (s *ServedFile) fetchSelections(ctx context.Context, selections []int, into
 			if err != nil {
 				return err
 			}
-			for _, index := range indexes.ToArray() {
+			for _, index := range indexes.list(stored.heldRows()) {
 				wanted = append(wanted, uint64(index)<<32|uint64(i))
 			}
 		}

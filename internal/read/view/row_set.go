@@ -44,10 +44,10 @@ func (s rowSet) spans(start, end uint32) []batch.Span {
 	return spans
 }
 
-// bitmap lists the set, for a file of some rows.
-func (s rowSet) bitmap(rows uint32) *roaring.Bitmap {
+// list returns the set's indexes in order, for a file of some rows.
+func (s rowSet) list(rows uint32) []uint32 {
 	if s.isInverted {
-		return roaring.Flip(s.listed, 0, uint64(rows))
+		return roaring.Flip(s.listed, 0, uint64(rows)).ToArray()
 	}
-	return s.listed
+	return s.listed.ToArray()
 }

@@ -41,7 +41,7 @@ type scannedFile struct {
 	*storedFile
 	number     int
 	selection  *manifest.Selection
-	indexes    *roaring.Bitmap
+	indexes    rowSet
 	commits    *commitWriter
 	unnarrowed mapping // made only for a filter
 	nextGroup  int
@@ -200,7 +200,7 @@ func (s *Scan) open(number int) (err error) {
 		return err
 	}
 	if s.only != nil {
-		f.indexes = f.indexesOf(s.only[number])
+		f.indexes = rowSet{listed: f.indexesOf(s.only[number])}
 	} else {
 		f.indexes, err = f.selected(s.ctx, f.selection)
 	}

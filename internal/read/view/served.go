@@ -65,7 +65,7 @@ func (s *ServedFile) isWhole(ctx context.Context) (isWhole bool, err error) {
 // withRows opens the stored file of a served file with one selection, and passes it to use with the indexes of the selected rows.
 func (s *ServedFile) withRows(ctx context.Context, use func(*storedFile, rowSet) error) error {
 	return s.projection.withStoredFile(ctx, &s.rows[0].File, func(stored *storedFile) error {
-		indexes, err := stored.selectedSet(ctx, &s.rows[0])
+		indexes, err := stored.selected(ctx, &s.rows[0])
 		if err != nil {
 			return err
 		}

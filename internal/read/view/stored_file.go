@@ -101,25 +101,19 @@ func (s *storedFile) indexesOf(positions *roaring.Bitmap) *roaring.Bitmap {
 
 // heldPositions returns the positions of the rows that the object holds.
 func (s *storedFile) heldPositions() *roaring.Bitmap {
-	return roaring.Flip(s.dropped, 0, uint64(s.starts[s.NumRowGroups()])+s.dropped.GetCardinality())
+	return roaring.Flip(s.dropped, 0, uint64(s.heldRows())+s.dropped.GetCardinality())
 }
 
 // without returns the indexes of all rows except the rows at some positions.
-func (s *storedFile) without(positions *roaring.Bitmap) *roaring.Bitmap {
-	return roaring.Flip(s.indexesOf(positions), 0, uint64(s.starts[s.NumRowGroups()]))
+func (s *storedFile) without(positions *roaring.Bitmap) rowSet {
+	return rowSet{s.indexesOf(positions), true}
 }
 
-// selected is selectedSet as a list.
-func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (*roaring.Bitmap, error) {
-	indexes, err := s.selectedSet(ctx, rows)
-	if err != nil {
-		return nil, err
-	}
-	return indexes.bitmap(s.starts[s.NumRowGroups()]), nil
-}
+// heldRows returns how many rows the object holds.
+func (s *storedFile) heldRows() uint32 { return s.starts[s.NumRowGroups()] }
 
-// selectedSet returns the indexes of a selection's rows.
-func (s *storedFile) selectedSet(ctx context.Context, rows *manifest.Selection) (indexes rowSet, err error) {
+// selected returns the indexes of a selection's rows.
+func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (indexes rowSet, err error) {
 	var positions *roaring.Bitmap
 	if indexes.isInverted = rows.Only == nil && rows.Since == 0; indexes.isInverted {
 		positions, err = ReadBitmap(ctx, rows.File.Bitmap, s.projection.table.Store)
@@ -129,7 +123,7 @@ func (s *storedFile) selectedSet(ctx context.Context, rows *manifest.Selection) 
 	if err != nil {
 		return indexes, err
 	}
-	held := s.starts[s.NumRowGroups()]
+	held := s.heldRows()
 	if indexes.listed = s.indexesOf(positions); !indexes.listed.IsEmpty() && indexes.listed.Maximum() >= held {
 		return indexes, BlobError(&s.blob, errors.New("a bitmap has rows beyond its end"))
 	}
