@@ -174,7 +174,9 @@ def an_upsert_that_is_cut_at_any_round_trip_is_whole_or_absent(site, fault):
         status, error = finish(far.start_upsert({2: nth, 100 + nth: nth}, "-m", str(nth)))
         assert status == 0 or status == 1 and re.search(WAY_OUT, error), error
         written, errors = written + [nth] * (status == 0), errors + error
-    assert "the commit did not get through" in errors and len(written) > 1
+    # A commit is one round trip, so one that has reached the server has got through.
+    assert ("the commit did not get through" in errors) == (fault == DROP_REQUEST)
+    assert errors and len(written) > 1
     history = near.history()[::-1][2:]
     assert [(c["message"], c["inserted"], c["updated"]) for c in history] == [(str(n), 1, 1) for n in written]
     assert_has(near, {}, *({2: str(n), 100 + n: str(n)} for n in written))

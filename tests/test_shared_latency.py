@@ -23,7 +23,7 @@ def text_of(keys, value):
 
 @pytest.fixture
 def machines(site):
-    """Each partition has a file with a deletion vector, and one without. The far machine caches nothing yet."""
+    """Each partition has a file with a deletion vector, and one without."""
     near = site.machine()
     flags = ["--key", "id", "--partition-by", "part", "--set", "auto-compact=false"]
     near.write("create", text_of(range(2 * PARTS), "old"), *flags)

@@ -18,6 +18,7 @@ import (
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/delta"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/export"
 	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/parquetio"
@@ -49,7 +50,10 @@ func (d *destination) copyAll(ctx context.Context, t *table, files []*dataFile, 
 		return nil, err
 	}
 	added, advance := make([]*delta.Add, len(files)), base.CountProgress(d.progress, int64(len(files)))
+	ahead := storage.NewPrefetcher(ctx, t.source, len(files), func(i int) []storage.Want { return view.AllColumns.Served(files[i].ServedFile) })
+	defer ahead.Close()
 	return added, base.Parallel(ctx, len(files), min(runtime.GOMAXPROCS(0), mostAtOnce), func(ctx context.Context, i int) (err error) {
+		ahead.Reach(i)
 		added[i], err = d.copy(ctx, t, files[i], names[i])
 		advance(1)
 		return err

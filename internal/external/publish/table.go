@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
 )
 
@@ -30,6 +31,7 @@ type table struct {
 	partitionBy     []int // columns
 	partitionNames  []string
 	files           []*dataFile
+	source          storage.Store // has their stored files
 	notices         []string
 }
 
@@ -41,7 +43,7 @@ type dataFile struct {
 }
 
 func newTable(rows view.Relation) (t *table, err error) {
-	t = new(table)
+	t = &table{source: rows.Projection.Store()}
 	shown := rows.Projection.Layout
 	t.layout = batch.NewLayout(schema.Schema{Fields: tablelog.MapScalars(shown.Schema.Fields, deltaType)})
 	t.schema.Fields = tablelog.MapScalars(t.layout.Schema.Fields, durationAsInt)
