@@ -116,6 +116,12 @@ def test_a_late_object_in_a_large_file_gives_its_keys_and_types(lake):
     ) == [[("2",)], [(2.5,)], [(2,)], [(1, 3)]]
 
 
+def test_a_query_that_stops_early_has_the_types_of_all_its_files(lake):
+    many = "n,text\n" + f"1,{'x' * 100}\n" * 45_000
+    save(lake, a_csv=many, b_csv=many + "A1,y\n")
+    assert rows(lake, "SELECT n FROM '*.csv' LIMIT 1") == [("1",)]
+
+
 def test_the_options_of_a_call_and_of_the_table_hold(lake):
     save(
         lake,

@@ -37,6 +37,7 @@ type file struct {
 	idle    atomic.Pointer[input.Reader] // keeps the result of the inference pass for the next scan
 	// isSampled means that the types were inferred from the file's start. A scan fails at a value that needs other types.
 	isSampled bool
+	// isScanned means that the types need no confirming: a scan has read all the files, or as much of a single file as the query wants.
 	isScanned atomic.Bool
 	isRetyped bool // the layout's types differ from the inferred types, so a scan cannot reuse the inference
 	// imposed lists the columns that take the type of a table's column. selfTyped lists the columns that keep their
@@ -132,14 +133,16 @@ func (f *file) takeReader(ctx context.Context) (reader *input.Reader, err error)
 
 // feed gives visit the rows in the file's layout. Several calls may run at once.
 func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch) error) error {
-	f.isScanned.Store(true)
 	reader, err := f.takeReader(ctx)
 	if err != nil {
 		return f.explain(err)
 	}
 	defer f.idle.Store(reader)
+	if reader.IsText() {
+		f.isScanned.Store(true)
+	}
 	names := layoutOf([]schema.Field{{Name: filenameColumn, Type: schema.Type{Kind: schema.String}}}).NewBatch()
-	return f.explain(reader.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
+	err = reader.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
 		if err := f.checkSelfTyped(rows); err != nil {
 			return err
 		} else if !f.hasName {
@@ -151,7 +154,11 @@ func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch)
 			c.AppendValue([]byte(name))
 		}
 		return visit(&batch.Batch{Rows: rows.Rows, Columns: slices.Concat(rows.Columns, names.Columns)})
-	}))
+	})
+	if err == nil {
+		f.isScanned.Store(true)
+	}
+	return f.explain(err)
 }
 
 var flagName = base.LazyRegexp(`--([a-z-]+)`)
