@@ -154,15 +154,15 @@ func (j *Job) moveSorted(ctx context.Context, files []manifest.File, write func(
 	sorter, table := j.options.NewSorter(), j.projection.Layout
 	defer sorter.Close()
 	keys := keyed.NewKeyEncoder(table.Node, j.SortBy, nil)
-	var picker batch.Picker
+	transposer := batch.Transposer{RowFormat: batch.NewRowFormat(table.NewBatch(), table.Columns)}
 	var key, record []byte
 	var number uint64 // keeps equal rows in their order
 	err := j.scan(ctx, files, func(b *batch.Batch, from func(int) rowRange) (err error) {
 		keys.Index(b)
-		picker.Index(b)
+		rows := transposer.Rows(b)
 		for row := 0; row < b.Rows && err == nil; row, number = row+1, number+1 {
 			key = binary.BigEndian.AppendUint64(append(key[:0], keys.Key(row)...), number)
-			record = picker.AppendRow(from(row).appendTo(record[:0]), table.Columns, row)
+			record = append(from(row).appendTo(record[:0]), rows[row]...)
 			err = sorter.Add(key, record)
 		}
 		return err
