@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/column/convert"
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/spelling"
@@ -61,7 +60,7 @@ func (f *File) eachRecord(b *block, visit func(cells []delimited.Cell, size int)
 }
 
 func (f *File) parseCSV(b *block, rows *rowBuilder) error {
-	nested, summary := jsonShredder{rows: rows, lookups: map[*batch.Node]*fieldLookup{}}, &rows.summary
+	nested, summary := jsonShredder{rows: rows, lookups: fieldLookups{}}, &rows.summary
 	var given []int
 	for column, i := range rows.columns.cellOf {
 		if i >= 0 && !rows.isUnused(column) {

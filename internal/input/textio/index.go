@@ -57,7 +57,7 @@ func (f *File) mayCountRows(u delimited.Unnamed) bool {
 	if f.Bytes == nil {
 		return true
 	}
-	p, err := f.infer(schema.Schema{}, nil, -1)
+	p, err := f.infer(schema.Schema{}, nil, nil)
 	return err == nil && p.root.byName[f.header.Names[u.Cell]] == nil
 }
 

@@ -20,8 +20,11 @@ type jsonShredder struct {
 	rows *rowBuilder
 	seen []bool // a stack, with a flag for each field of each open struct
 
-	lookups map[*batch.Node]*fieldLookup // by struct
+	lookups fieldLookups
 }
+
+// fieldLookups has the lookup of each struct.
+type fieldLookups map[*batch.Node]*fieldLookup
 
 // fieldLookup finds a struct's fields by JSON key, and caches the results.
 type fieldLookup struct {
@@ -31,7 +34,11 @@ type fieldLookup struct {
 }
 
 func parseJSON(b *block, rows *rowBuilder) error {
-	s := jsonShredder{rows: rows, lookups: map[*batch.Node]*fieldLookup{}}
+	s := jsonShredder{rows: rows}
+	if s.lookups, _ = rows.lookups.Get().(fieldLookups); s.lookups == nil {
+		s.lookups = fieldLookups{}
+	}
+	defer rows.lookups.Put(s.lookups)
 	return s.eachObject(b, func() error {
 		rows.startRow()
 		if s.object(nil, rows.Layout.Columns, 0); s.err != nil {
@@ -186,8 +193,9 @@ func (s *jsonShredder) lookupOf(parent *batch.Node) *fieldLookup {
 func (l *fieldLookup) find(key []byte) int {
 	i, seen := l.byKey[string(key)]
 	if !seen {
-		i = l.index.Find(string(key))
-		l.byKey[string(key)] = i
+		if i = l.index.Find(string(key)); len(l.byKey) < maxFields { // letter case gives a name very many keys
+			l.byKey[string(key)] = i
+		}
 	}
 	return i
 }

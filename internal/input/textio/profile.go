@@ -24,16 +24,16 @@ var errTooManyFields = fmt.Errorf("there are more than %d different keys, which 
 	"declare an object with arbitrary keys as a map, as in --schema 'tags map<string, string>'", schema.MaxColumns)
 
 // Infer runs an inference pass over every value, and checks the values of known columns against their types.
-func (f *File) Infer(known schema.Schema) (*Profile, error) { return f.infer(known, f.Progress, -1) }
+func (f *File) Infer(known schema.Schema) (*Profile, error) { return f.infer(known, f.Progress, nil) }
 
 // InferFromSample profiles only the first rows of a large CSV or JSON file, which usually saves a pass. It
 // returns nil for any other file, or if the sample leaves a column's type open. See Destination.VerifySample.
 func (f *File) InferFromSample(known schema.Schema) *Profile {
-	const leastBytes, rows = 4 << 20, 10_000
+	const leastBytes, sampleRows, wideRows, wideBytes = 4 << 20, 10_000, 1000, 8 << 20
 	if f.book != nil || f.Bytes.Size() < leastBytes {
 		return nil
 	}
-	p, err := f.infer(known, nil, rows)
+	p, err := f.infer(known, nil, func(rows, bytes int64) bool { return rows >= sampleRows || rows >= wideRows && bytes >= wideBytes })
 	if !errors.Is(err, errStopped) {
 		return nil
 	}
@@ -62,11 +62,12 @@ func (p *Profile) conventions() *spelling.Conventions {
 
 // InferFromRows profiles at least the given number of rows, or the rows before an error.
 func (f *File) InferFromRows(rows int64) *Profile {
-	p, _ := f.infer(schema.Schema{}, nil, rows)
+	p, _ := f.infer(schema.Schema{}, nil, func(read, _ int64) bool { return read >= rows })
 	return p
 }
 
-func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64) (*Profile, error) {
+// infer profiles the file, or only its start if isEnough is set.
+func (f *File) infer(known schema.Schema, progress func(int64), isEnough func(rows, bytes int64) bool) (*Profile, error) {
 	p := &Profile{root: newRoot(known), initial: spelling.Conventions{Rules: &f.Options.Rules}}
 	var indexStats []spelling.IndexStats
 	if f.header != nil {
@@ -77,9 +78,9 @@ func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64
 			p.initial.Delimiter, p.initial.QuotesAll = f.header.Delimiter, f.header.QuotesAll
 		}
 	}
-	fields := 0
+	fields, bytes := 0, int64(0)
 	err := parseBlocks(f, progress, func(b *block, yield func(*blockProfiler) error) (err error) {
-		part := &blockProfiler{root: newRoot(known), profiler: spelling.Profiler{Rules: p.initial.Rules}}
+		part := &blockProfiler{bytes: int64(len(b.text)), root: newRoot(known), profiler: spelling.Profiler{Rules: p.initial.Rules}}
 		if f.header != nil {
 			err = part.addCSV(f, b)
 		} else {
@@ -95,7 +96,7 @@ func (f *File) infer(known schema.Schema, progress func(int64), enoughRows int64
 		if fields += p.root.merge(later, nil); fields > maxFields {
 			return errTooManyFields
 		}
-		if enoughRows >= 0 && p.root.objects >= enoughRows {
+		if bytes += part.bytes; isEnough != nil && isEnough(p.root.objects, bytes) {
 			return errStopped
 		}
 		return nil
@@ -116,6 +117,7 @@ func (f *File) columnsIn(root *field) []*field {
 
 type blockProfiler struct {
 	jsonScanner
+	bytes      int64
 	root       *field
 	fields     int
 	profiler   spelling.Profiler
@@ -200,7 +202,7 @@ func (f *File) columnFormats(dest Destination) (_ []spelling.ColumnFormat, err e
 	if dest.VerifySample != nil {
 		p, err = dest.VerifySample()
 	} else if p == nil {
-		p, err = f.infer(dest.Layout.Schema, nil, -1)
+		p, err = f.infer(dest.Layout.Schema, nil, nil)
 	}
 	if err != nil {
 		return nil, err

@@ -45,6 +45,7 @@ type readState struct {
 	required      []int                                   // the columns that every row must give
 	columnFormats func() ([]spelling.ColumnFormat, error) // by leaf; computed on first use
 	batches       sync.Pool
+	lookups       sync.Pool // of fieldLookups; a block has too few rows of a wide table to pay for new ones
 	columns       csvColumns
 
 	parse       func(b *block, rows *rowBuilder) error
