@@ -165,6 +165,7 @@ func (s *Scan) exchange(done task) (task, error) {
 		case s.skips(s.nextFile - 1):
 			s.advance(file.count())
 		case file.isPack():
+			s.ahead.Reach(s.nextFile - 1)
 			s.advance(file.count())
 			return task{pack: &ServedFile{projection: s.projection, rows: file.rows}}, nil
 		default:
