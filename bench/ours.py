@@ -52,6 +52,8 @@ class Ours:
                 return lake.run("delete", "--where", where)
             case "compact", _:
                 return lake.compact()
+            case "upsert", _ if way == "api":
+                return lake.call_api("upsert-file", *job.files())[0]
             case "append", _:
                 return append_each(job.files(), way, lake)
         return lake.run(job.action, *job.files())

@@ -1,6 +1,7 @@
 // Command api times work on a table through the Go API, and prints the result as JSON.
 //
 //	api LAKE/TABLE append-files FILE...    commits each file
+//	api LAKE/TABLE upsert-file FILE        upserts the file
 //	api LAKE/TABLE append|upsert ROWS      commits the CSV on standard input, ROWS lines at a time
 //	api LAKE/TABLE count VERSION           opens a version, and counts its rows
 //	api LAKE/TABLE scan COLUMN NUMBER      reads the rows in which a column has a value, and counts them
@@ -33,7 +34,7 @@ type report struct {
 // A step makes or opens a version, and returns its number of rows.
 type step func(context.Context, *versions.Table) (int64, error)
 
-var errUsage = errors.New("usage: api LAKE/TABLE (append-files FILE... | append ROWS | upsert ROWS | count VERSION | scan COLUMN NUMBER)")
+var errUsage = errors.New("usage: api LAKE/TABLE (append-files FILE... | upsert-file FILE | append ROWS | upsert ROWS | count VERSION | scan COLUMN NUMBER)")
 
 func main() {
 	if err := run(context.Background(), os.Args[1:]); err != nil {
@@ -79,6 +80,8 @@ func prepare(verb string, args []string) (steps []step, err error) {
 			steps = append(steps, appending(versions.Input{Path: path}))
 		}
 		return steps, nil
+	case "upsert-file":
+		return []step{upserting(versions.Input{Path: args[0]})}, nil
 	case "append":
 		return inBatches(args[0], appending)
 	case "upsert":
