@@ -137,7 +137,9 @@ def small_files(setting: Setting, distance: Distance) -> None:
                 [name, str(files), cost, *each[-1][1], f"{target} s", verdict(cost.seconds <= target)]
             )
     header = ["case", "files", "time", "database trips", "S3 requests", "most at once", "target", "verdict"]
-    setting.report.table(f"Many small files, at {DELAY * 1000:.0f} ms a round trip", header, table)
+    setting.report.table(
+        f"Many small files, at {distance.s3.seconds * 1000:.3g} ms a round trip", header, table
+    )
 
 
 def run_commands(distance: Distance, lake: Lake, files: int, rows: str, runs: Runs) -> None:
