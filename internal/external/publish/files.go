@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"lakefs-mount/internal/base"
@@ -109,6 +110,7 @@ func (t *table) convert(ctx context.Context, w io.Writer, data *dataFile, scratc
 	if err != nil {
 		return err
 	}
+	const columnsAtOnce = 32 // a wide row group need not fit in memory
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	file, recipes := parquetio.NewWriter(buffered), make([]parquetio.ChunkSpec, len(t.plan))
 	for leaf := range t.plan {
@@ -119,10 +121,16 @@ func (t *table) convert(ctx context.Context, w io.Writer, data *dataFile, scratc
 		if group.Rows() == 0 {
 			continue
 		}
-		chunks, err := group.Rewrite(recipes, nil)
-		if err == nil {
-			err = errors.Join(file.WriteRowGroup(group.Rows(), chunks), ctx.Err())
-			parquetio.Recycle(chunks)
+		err := file.WriteRowGroup(group.Rows(), nil)
+		for columns := range slices.Chunk(t.layout.Columns, columnsAtOnce) {
+			var chunks []*parquetio.Chunk
+			if err == nil {
+				chunks, err = group.Rewrite(recipes[columns[0].First:columns[len(columns)-1].End], nil)
+			}
+			if err == nil {
+				err = errors.Join(file.WriteChunks(chunks), ctx.Err())
+				parquetio.Recycle(chunks)
+			}
 		}
 		if err != nil {
 			return explain(err)
