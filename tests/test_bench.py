@@ -52,7 +52,7 @@ def test_sections_print_their_tables(work):
     assert done.returncode == 0, done.stderr
 
     tables = json.loads((work / "tables.json").read_text())["tables"]
-    assert len(tables) == 23
+    assert len(tables) == 26
     for table in tables:
         assert f"### {table['title']}\n\n| {' | '.join(table['header'])} |\n|---|" in done.stdout
         assert {len(row) for row in table["rows"]} == {len(table["header"])}
