@@ -107,16 +107,47 @@ func TestEveryStatementPrunesByBounds(t *testing.T) {
 			t.Errorf("%s opens %d files, want at most %d", step.statement, got, step.mostOpens)
 		}
 	}
-	change, err := ParseChange(nil, []string{"n = 77"})
+	c.purge("n = 77")
+	if got := opened(); got != 2 {
+		t.Errorf("a purge opens %d files, want the one with the row, and its compacted copy", got)
+	}
+}
+
+// purge erases the rows of t that meet a condition, and returns how many stored rows those were.
+func (c console) purge(condition string) int64 {
+	c.Helper()
+	change, err := ParseChange(nil, []string{condition})
 	if err != nil {
-		t.Fatal(err)
+		c.Fatal(err)
 	}
-	table, err := c.lake.Table(t.Context(), "t")
-	if err == nil {
-		_, err = change.Purge(t.Context(), table, write.Options{})
+	table, err := c.lake.Table(c.Context(), "t")
+	if err != nil {
+		c.Fatal(err)
 	}
-	if got := opened(); err != nil || got != 2 {
-		t.Errorf("a purge opens %d files, %v; want the one with the row, and its compacted copy", got, err)
+	result, err := change.Purge(c.Context(), table, write.Options{})
+	if err != nil {
+		c.Fatal(err)
+	}
+	return result.Purged
+}
+
+// The deleted '300' is no int8, so the purge casts its file straight to int32. As numbers, the file's bounds are then 10 and 9.
+func TestAPurgeFindsADeletedRowThatMissedAConversion(t *testing.T) {
+	c := newConsole(t, "CREATE TABLE t (id int64, n string)", "INSERT INTO t VALUES (1, '10'), (2, '300'), (3, '9')", "DELETE FROM t WHERE id = 2",
+		"ALTER TABLE t ALTER COLUMN n TYPE int8", "ALTER TABLE t ALTER COLUMN n TYPE int32")
+	if purged := c.purge("n = 300"); purged != 1 {
+		t.Errorf("%d stored rows are purged, want 1", purged)
+	}
+	c.expect("SELECT id FROM t VERSION AS OF 1", "1 3")
+}
+
+// To the microsecond, both values equal the constants. A statement that skipped them would miss a row, and not be refused.
+func TestPruningHidesNoCutNanoseconds(t *testing.T) {
+	c := newConsole(t, "CREATE TABLE t (d string, z string)", "INSERT INTO t VALUES ('1500ns', '2026-01-01T00:00:00.0000015Z')",
+		"ALTER TABLE t ALTER COLUMN d TYPE duration(ns), ALTER COLUMN z TYPE timestamp(ns, UTC)")
+	for _, operator := range []string{">", "<>"} {
+		c.refuses("DELETE FROM t WHERE d "+operator+" INTERVAL 1 MICROSECOND", `"d" holds nanoseconds`)
+		c.refuses("SELECT year(z) FROM t WHERE z "+operator+" '2026-01-01 00:00:00.000001Z'", `"z" holds nanoseconds`)
 	}
 }
 

@@ -147,6 +147,8 @@ func (t *translator) compare(e, value *expression, wanted view.Outcomes) view.Fi
 	case bytes.Equal(first, last):
 		return t.test(e, wanted, first)
 	}
+	// A value with cut nanoseconds looks equal to the constant, but is greater. The scan must meet it, to refuse the statement.
+	greatestNotAbove := slices.MinFunc([][]byte{first, last}, bytes.Compare)
 	var either []view.Filter
 	for _, part := range []struct {
 		outcome view.Outcomes
@@ -155,7 +157,7 @@ func (t *translator) compare(e, value *expression, wanted view.Outcomes) view.Fi
 		{view.Null, t.test(e, view.Null)},
 		{view.Less, t.test(e, view.Less, first)},
 		{view.Equal, view.AllOf(t.test(e, view.Greater|view.Equal, first), t.test(e, view.Less|view.Equal, last))},
-		{view.Greater, t.test(e, view.Greater, last)},
+		{view.Greater, t.test(e, view.Greater, greatestNotAbove)},
 	} {
 		if wanted&part.outcome != 0 {
 			either = append(either, part.filter)
