@@ -74,7 +74,7 @@ func (s *storedFile) fetch(ctx context.Context, indexes []uint32, keyOf func(dst
 		if first == end {
 			return nil
 		}
-		kept := s.keptGroup(rowSet{listed: roaring.BitmapOf(indexes[first:end]...)}, group)
+		kept := s.keptGroup(indexSet{listed: roaring.BitmapOf(indexes[first:end]...)}, group)
 		return s.withinBudget(ctx, kept.RowGroup, func() error { return kept.fetch(indexes[:end], first, keyOf, into) })
 	})
 }

@@ -17,12 +17,12 @@ type keptGroup struct {
 	*mapping
 	number int
 	rows   int64
-	of     rowSet // the kept rows of the whole file
+	of     indexSet // the kept rows of the whole file
 	start  uint32
 }
 
 // keptGroups yields the row groups that have any of the row indexes.
-func (s *storedFile) keptGroups(indexes rowSet) iter.Seq[*keptGroup] {
+func (s *storedFile) keptGroups(indexes indexSet) iter.Seq[*keptGroup] {
 	return func(yield func(*keptGroup) bool) {
 		for group := range s.NumRowGroups() {
 			if kept := s.keptGroup(indexes, group); kept.rows > 0 && !yield(kept) {
@@ -32,7 +32,7 @@ func (s *storedFile) keptGroups(indexes rowSet) iter.Seq[*keptGroup] {
 	}
 }
 
-func (s *storedFile) keptGroup(indexes rowSet, group int) *keptGroup {
+func (s *storedFile) keptGroup(indexes indexSet, group int) *keptGroup {
 	start, end := s.starts[group], s.starts[group+1]
 	return &keptGroup{RowGroup: s.RowGroup(group), mapping: &s.mapping, number: group, rows: indexes.count(start, end), of: indexes, start: start}
 }

@@ -27,7 +27,7 @@ func (s *ServedFile) layOut(ctx context.Context) (*extentMap, error) {
 	file := parquetio.NewWriter(m)
 	size, isPromised, err := s.promisedSize(ctx)
 	if err == nil && len(s.rows) > 0 {
-		err = s.withRows(ctx, func(stored *storedFile, indexes rowSet) error {
+		err = s.withRows(ctx, func(stored *storedFile, indexes indexSet) error {
 			return s.linkGroups(ctx, m, file, stored, indexes, isPromised)
 		})
 	}
@@ -109,7 +109,7 @@ type groupLayout struct {
 
 // linkGroups maps the row groups of a stored file. A chunk with all its rows is a range of the stored object, and a chunk that
 // has lost rows gets a slot. Any other chunk must be rewritten now, to be measured.
-func (s *ServedFile) linkGroups(ctx context.Context, m *extentMap, file *parquetio.Writer, stored *storedFile, indexes rowSet, isPromised bool) error {
+func (s *ServedFile) linkGroups(ctx context.Context, m *extentMap, file *parquetio.Writer, stored *storedFile, indexes indexSet, isPromised bool) error {
 	const chunkBytes = 1200 // of a parsed footer and a slot
 	m.stored, m.footer = stored.File, stored.blob.Checksum
 	m.heldBytes = chunkBytes*stored.NumLeaves()*stored.NumRowGroups() + int(indexes.listed.GetSizeInBytes())
@@ -132,7 +132,7 @@ func (s *ServedFile) linkGroups(ctx context.Context, m *extentMap, file *parquet
 }
 
 // slotted returns the row groups that have any of the row indexes, with a slot for each chunk that can have one.
-func (s *storedFile) slotted(indexes rowSet) (groups []*groupLayout) {
+func (s *storedFile) slotted(indexes indexSet) (groups []*groupLayout) {
 	rows, hasLostRows := make([]parquetio.KeptRows, s.NumRowGroups()), false
 	for kept := range s.keptGroups(indexes) {
 		groups = append(groups, &groupLayout{kept, make([]*parquetio.Slot, len(s.plan)), make([]*measurement, len(s.plan))})

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/RoaringBitmap/roaring/v2"
-
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
@@ -17,7 +15,7 @@ import (
 type Scan struct {
 	// Layout has the requested columns in the relation's order, and then all the relation's commit columns.
 	Layout *batch.Layout
-	// Filter lets the scan skip files and row groups. The scan still returns unwanted rows from the others.
+	// Filter lets the scan skip files, row groups and rows. The scan may still return rows that do not pass it.
 	Filter Filter
 	// Progress, if set, counts the rows that have been handed out or skipped. One goroutine calls it at a time.
 	Progress func(rows int64)
@@ -27,7 +25,7 @@ type Scan struct {
 	unnarrowed *Projection // with all columns; the filter's positions refer to it
 	files      []*ServedFile
 	index      KeyIndex
-	only       map[int]*roaring.Bitmap // if set, the positions to read, by file
+	only       RowSet // if set, the rows to read
 
 	mutex    sync.Mutex
 	pruner   *pruner // nil until the scan starts, and if the filter passes all rows
@@ -41,7 +39,7 @@ type scannedFile struct {
 	*storedFile
 	number     int
 	selection  *manifest.Selection
-	indexes    rowSet
+	indexes    indexSet
 	commits    *commitWriter
 	unnarrowed mapping // made only for a filter
 	nextGroup  int
@@ -67,9 +65,9 @@ func (r Relation) NewScan(ctx context.Context, columns []int) *Scan {
 	return &Scan{Layout: narrow.Layout, ctx: ctx, projection: &narrow, unnarrowed: r.Projection, files: r.Files, index: r.Index}
 }
 
-// Only restricts the scan to the rows at some positions, which are given by the number of their file.
-func (s *Scan) Only(positions map[int]*roaring.Bitmap) *Scan {
-	s.only = positions
+// Only restricts the scan to some rows.
+func (s *Scan) Only(rows RowSet) *Scan {
+	s.only = rows
 	return s
 }
 
@@ -201,7 +199,7 @@ func (s *Scan) open(number int) (err error) {
 		return err
 	}
 	if s.only != nil {
-		f.indexes = rowSet{listed: f.indexesOf(s.only[number])}
+		f.indexes = indexSet{listed: f.indexesOf(s.only[number])}
 	} else {
 		f.indexes, err = f.selected(s.ctx, f.selection)
 	}

@@ -63,7 +63,7 @@ func (s *ServedFile) isWhole(ctx context.Context) (isWhole bool, err error) {
 }
 
 // withRows opens the stored file of a served file with one selection, and passes it to use with the indexes of the selected rows.
-func (s *ServedFile) withRows(ctx context.Context, use func(*storedFile, rowSet) error) error {
+func (s *ServedFile) withRows(ctx context.Context, use func(*storedFile, indexSet) error) error {
 	return s.projection.withStoredFile(ctx, &s.rows[0].File, func(stored *storedFile) error {
 		indexes, err := stored.selected(ctx, &s.rows[0])
 		if err != nil {
@@ -126,12 +126,12 @@ func (s *ServedFile) writeGroups(ctx context.Context, file *parquetio.Writer) er
 	case s.isPack():
 		return s.writePack(ctx, os.TempDir(), file)
 	}
-	return s.withRows(ctx, func(stored *storedFile, indexes rowSet) error {
+	return s.withRows(ctx, func(stored *storedFile, indexes indexSet) error {
 		return s.writeKeptGroups(ctx, file, stored, indexes)
 	})
 }
 
-func (s *ServedFile) writeKeptGroups(ctx context.Context, file *parquetio.Writer, stored *storedFile, indexes rowSet) error {
+func (s *ServedFile) writeKeptGroups(ctx context.Context, file *parquetio.Writer, stored *storedFile, indexes indexSet) error {
 	commits, err := s.newCommitWriter(ctx, stored)
 	if err != nil {
 		return err

@@ -91,7 +91,7 @@ func (c *Cursor) sift() error {
 	for {
 		b, err := reader.next()
 		if b == nil {
-			c.kept = c.file.keptGroup(rowSet{listed: passed}, group.number)
+			c.kept = c.file.keptGroup(indexSet{listed: passed}, group.number)
 			return err
 		}
 		indexes = indexes[:0]

@@ -105,15 +105,15 @@ func (s *storedFile) heldPositions() *roaring.Bitmap {
 }
 
 // without returns the indexes of all rows except the rows at some positions.
-func (s *storedFile) without(positions *roaring.Bitmap) rowSet {
-	return rowSet{s.indexesOf(positions), true}
+func (s *storedFile) without(positions *roaring.Bitmap) indexSet {
+	return indexSet{s.indexesOf(positions), true}
 }
 
 // heldRows returns how many rows the object holds.
 func (s *storedFile) heldRows() uint32 { return s.starts[s.NumRowGroups()] }
 
 // selected returns the indexes of a selection's rows.
-func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (indexes rowSet, err error) {
+func (s *storedFile) selected(ctx context.Context, rows *manifest.Selection) (indexes indexSet, err error) {
 	var positions *roaring.Bitmap
 	if indexes.isInverted = rows.Only == nil && rows.Since == 0; indexes.isInverted {
 		positions, err = ReadBitmap(ctx, rows.File.Bitmap, s.projection.table.Store)

@@ -49,11 +49,11 @@ func (s Span) InSubquery() (column, subquery Span, isIn bool) {
 // IsRowByRow reports whether an expression has no subquery and no window, so that it needs one row at a time.
 func (s Span) IsRowByRow() bool {
 	for i := range s.tokens {
-		if s.isSubquery(i) || s.is(i, "OVER") {
+		if s.is(i, "OVER") {
 			return false
 		}
 	}
-	return true
+	return !s.hasSubquery()
 }
 
 // UsingColumns returns the columns of a MERGE's USING (a, b).

@@ -6,16 +6,16 @@ import (
 	"lakefs-mount/internal/column/batch"
 )
 
-// rowSet is a set of a stored file's row indexes. A file's live rows are kept as the rows that it has lost, which are usually few.
-type rowSet struct {
+// indexSet is a set of a stored file's row indexes. A file's live rows are kept as the rows that it has lost, which are usually few.
+type indexSet struct {
 	listed     *roaring.Bitmap
 	isInverted bool // the set is all the rows that are not listed
 }
 
-func (s rowSet) has(index uint32) bool { return s.listed.Contains(index) != s.isInverted }
+func (s indexSet) has(index uint32) bool { return s.listed.Contains(index) != s.isInverted }
 
 // count returns how many rows of a range are in the set.
-func (s rowSet) count(start, end uint32) int64 {
+func (s indexSet) count(start, end uint32) int64 {
 	listed := int64(s.listed.CardinalityInRange(uint64(start), uint64(end)))
 	if s.isInverted {
 		return int64(end-start) - listed
@@ -24,7 +24,7 @@ func (s rowSet) count(start, end uint32) int64 {
 }
 
 // spans returns the set's rows in a range, counted from its start.
-func (s rowSet) spans(start, end uint32) []batch.Span {
+func (s indexSet) spans(start, end uint32) []batch.Span {
 	within := roaring.New()
 	within.AddRange(uint64(start), uint64(end))
 	within = roaring.And(within, s.listed)
@@ -45,7 +45,7 @@ func (s rowSet) spans(start, end uint32) []batch.Span {
 }
 
 // list returns the set's indexes in order, for a file of some rows.
-func (s rowSet) list(rows uint32) []uint32 {
+func (s indexSet) list(rows uint32) []uint32 {
 	if s.isInverted {
 		return roaring.Flip(s.listed, 0, uint64(rows)).ToArray()
 	}
