@@ -66,8 +66,6 @@ type inference struct {
 	// expectsDeclared means that the user is told of a declared column that no row has, which a sample cannot show.
 	expectsDeclared bool
 
-	isSampled, needsAllRows bool
-
 	fields   []schema.Field // from formats that carry a schema
 	text     *textio.Inference
 	farYears [][]string // paths of INT96 timestamps with years that nanoseconds cannot hold
@@ -108,10 +106,12 @@ func (r *Reader) columns(ctx context.Context, found *inference) ([]schema.Field,
 			return nil, err
 		}
 	}
-	if found.isSampled {
+	if slices.ContainsFunc(r.files, func(f *file) bool { return f.sample != nil }) {
 		r.guess = &guess{fields: found.text.Fields()}
 		seen := schema.Schema{Fields: r.guess.fields}.Index()
-		if found.needsAllRows || found.expectsDeclared && slices.ContainsFunc(declared.Fields, func(f schema.Field) bool { return seen.Find(f.Name) < 0 }) {
+		// The unread rows of a sampled file may have another file's fields too, and then decide their types and their order.
+		lacksField := slices.ContainsFunc(r.files, func(f *file) bool { return f.sample != nil && found.text.HasFieldsBeyond(f.sample) })
+		if lacksField || found.expectsDeclared && slices.ContainsFunc(declared.Fields, func(f schema.Field) bool { return seen.Find(f.Name) < 0 }) {
 			return r.Columns(ctx, declared)
 		}
 	}

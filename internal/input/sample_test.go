@@ -67,6 +67,8 @@ func TestASampleNeverChangesTheOutcome(t *testing.T) {
 		"a name with no type": {files: map[string]string{"a.csv": csv + "2.0,y\n"}, declared: schema.Schema{Fields: []schema.Field{{Name: "n", Type: schema.Type{Kind: schema.String}, Untyped: true}}}, needsMore: true},
 		"files that fit":      {files: map[string]string{"a.csv": "n,text\n1.5,y\n", "b.csv": csv, "c.csv": csv + "2.5,y\n"}},
 		"a code in one file":  {files: map[string]string{"a.csv": csv + "007,y\n", "b.csv": "n,text\n2,y\n"}, needsMore: true},
+		"a null in one file":  {files: map[string]string{"a.jsonl": `{"z":null}`, "b.jsonl": lines + `{"z":1}`}},
+		"a null member":       {files: map[string]string{"a.jsonl": `{"at":{"z":[]}}`, "b.jsonl": lines + `{"at":{"z":[1]}}`}},
 		"the order of keys":   {files: map[string]string{"a.jsonl": lines + `{"z":1}`, "b.jsonl": `{"y":1,"z":2}`}},
 	} {
 		dir := folderOf(t, c.files)

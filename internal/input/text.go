@@ -30,10 +30,6 @@ func (r *Reader) openText(f *file, data *io.SectionReader) (*textio.File, error)
 func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) error {
 	// Small files are inferred again when needed, since keeping the profiles of many of them would cost too much memory.
 	const keptFromBytes = 256 << 10
-	if into.isSampled {
-		// The unread rows of a sampled file may have this file's new fields too, and then decide their order.
-		defer func(before int) { into.needsAllRows = into.needsAllRows || into.text.FieldCount() > before }(into.text.FieldCount())
-	}
 	if f.profile != nil {
 		return into.text.Add(f.profile)
 	}
@@ -44,7 +40,6 @@ func (r *Reader) inferText(f *file, data *io.SectionReader, into *inference) err
 	defer text.Close()
 	if into.maySample {
 		if f.sample = text.InferFromSample(r.expected); f.sample != nil {
-			into.isSampled = true
 			return into.text.Add(f.sample)
 		}
 	}
@@ -127,6 +122,11 @@ type Validator struct {
 
 // IsText reports whether the input is a single CSV or JSON file.
 func (r *Reader) IsText() bool { return len(r.files) == 1 && r.files[0].format.isText }
+
+// HasJSON reports whether any input is JSON, in which any row may add a column.
+func (r *Reader) HasJSON() bool {
+	return slices.ContainsFunc(r.files, func(f *file) bool { return textio.Format(f.format.name).IsJSON() })
+}
 
 // NewValidator starts to validate an input for which IsText is true. A RowCheck can locate its errors with ErrorAt.
 func (r *Reader) NewValidator(dest Destination, newCheck func() textio.RowCheck) *Validator {

@@ -126,8 +126,13 @@ func (in *Inference) Add(p *Profile) error {
 	return nil
 }
 
-// FieldCount returns how many fields the profiles have had so far, at any depth.
-func (in *Inference) FieldCount() int { return in.fields }
+// HasFieldsBeyond reports whether the other profiles have a field, at any depth, that an added profile lacks.
+func (in *Inference) HasFieldsBeyond(p *Profile) bool {
+	more := 0
+	in.root.walk("", func(*field, string) { more++ })
+	p.root.walk("", func(*field, string) { more-- })
+	return more > 0
+}
 
 // AddValue adds a single value of a column, in canonical form. nil is a null.
 func (in *Inference) AddValue(column string, text *string) {
