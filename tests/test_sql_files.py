@@ -112,14 +112,20 @@ def test_a_late_object_in_a_large_file_gives_its_keys_and_types(lake):
     assert results(
         lake,
         """SELECT max(n) FROM 'f.jsonl'; SELECT max(m) FROM 'f.jsonl'; SELECT max(o.b) FROM 'f.jsonl';
-        SELECT max(COLUMNS('n.*')) FROM 'g.jsonl'""",
-    ) == [[("2",)], [(2.5,)], [(2,)], [(1, 3)]]
+        SELECT max(COLUMNS('n.*')) FROM 'g.jsonl';
+        SELECT max(n) FROM read_json('g.jsonl', all_varchar = true)""",
+    ) == [[("2",)], [(2.5,)], [(2,)], [(1, 3)], [("1",)]]
 
 
-def test_a_query_that_stops_early_has_the_types_of_all_its_files(lake):
+def test_a_query_that_skips_rows_or_columns_has_the_types_of_all_its_files(lake):
     many = "n,text\n" + f"1,{'x' * 100}\n" * 45_000
     save(lake, a_csv=many, b_csv=many + "A1,y\n")
-    assert rows(lake, "SELECT n FROM '*.csv' LIMIT 1") == [("1",)]
+    assert results(
+        lake,
+        """SELECT n FROM '*.csv' LIMIT 1; SELECT DISTINCT typeof(COLUMNS(*)) FROM '*.csv';
+        SELECT * EXCLUDE (text), (SELECT count(text) FROM '*.csv') FROM '*.csv' LIMIT 1;
+        SELECT count(*) FROM 'b.csv' UNION ALL SELECT n FROM 'b.csv' WHERE false""",
+    ) == [[("1",)], [("VARCHAR", "VARCHAR")], [("1", 90_001)], [("45001",)]]
 
 
 def test_the_options_of_a_call_and_of_the_table_hold(lake):

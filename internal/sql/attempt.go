@@ -59,10 +59,10 @@ func (r *run) dispatchUntilTyped(ctx context.Context) (Outcome, error) {
 	}
 }
 
-// confirmTypes checks the sampled types against the whole files. Unless all is set, it skips the files that a scan has already read.
+// confirmTypes checks the sampled types against the whole files. Unless all is set, it skips the files whose scans have checked them.
 func (r *run) confirmTypes(ctx context.Context, all bool) error {
 	for _, f := range r.files {
-		if f == nil || !f.isSampled || f.isRetyped || !all && f.isScanned.Load() {
+		if f == nil || !f.isSampled || f.isRetyped || !all && f.typeCheck.isDone() {
 			continue
 		}
 		reader, err := f.takeReader(ctx)

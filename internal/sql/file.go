@@ -37,8 +37,7 @@ type file struct {
 	idle    atomic.Pointer[input.Reader] // keeps the result of the inference pass for the next scan
 	// isSampled means that the types were inferred from the file's start. A scan fails at a value that needs other types.
 	isSampled bool
-	// isScanned means that the types need no confirming: a scan has read all the files, or as much of a single file as the query wants.
-	isScanned atomic.Bool
+	typeCheck typeCheck
 	isRetyped bool // the layout's types differ from the inferred types, so a scan cannot reuse the inference
 	// imposed lists the columns that take the type of a table's column. selfTyped lists the columns that keep their
 	// inferred type although they go into a table's column.
@@ -138,8 +137,8 @@ func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch)
 		return f.explain(err)
 	}
 	defer f.idle.Store(reader)
-	if reader.IsText() {
-		f.isScanned.Store(true)
+	if f.typeCheck.startScan(unused); reader.IsText() { // with a LIMIT, a single file is typed only as far as it is read
+		f.typeCheck.endScan(unused)
 	}
 	names := layoutOf([]schema.Field{{Name: filenameColumn, Type: schema.Type{Kind: schema.String}}}).NewBatch()
 	err = reader.Batches(ctx, input.Destination{Layout: f.layout, Unused: unused}, func(name string, rows *batch.Batch) error {
@@ -156,7 +155,7 @@ func (f *file) feed(ctx context.Context, unused []bool, visit func(*batch.Batch)
 		return visit(&batch.Batch{Rows: rows.Rows, Columns: slices.Concat(rows.Columns, names.Columns)})
 	})
 	if err == nil {
-		f.isScanned.Store(true)
+		f.typeCheck.endScan(unused)
 	}
 	return f.explain(err)
 }

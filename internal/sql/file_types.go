@@ -193,7 +193,8 @@ func (sc *scope) findColumns(f *file) error {
 	if err != nil {
 		return err
 	}
-	if f.isSampled = isSampled; isSampled && f.isRetyped && inferred > 0 { // a scan could not confirm just some types
+	f.typeCheck.expect(f, sc.names())
+	if f.isSampled = isSampled; isSampled && f.isRetyped && (inferred > 0 || reader.HasJSON()) { // a retyped scan cannot confirm the sample
 		return sc.requestFullInference()
 	} else if f.isRetyped {
 		reader.SetTextOptions(f.text)
