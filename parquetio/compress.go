@@ -59,7 +59,7 @@ func compress(codec format.CompressionCodec, dst, src []byte) ([]byte, error) {
 }
 
 // encoderRevision must be raised whenever a change to this package encodes the same values as different bytes.
-const encoderRevision = 3
+const encoderRevision = 4
 
 // EncoderFingerprint hashes a sample of the encoders' output. The compressors produce different bytes on different processors
 // and in different releases, so the names of served files and cache entries must include this hash.

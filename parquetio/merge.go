@@ -80,7 +80,7 @@ func (s *Slot) Merge(file io.ReaderAt, keep []batch.Span) (merged []byte, err er
 		if m.entries != s.meta.NumValues || s.meta.Statistics.NullCount != unknownNulls && m.nulls != s.meta.Statistics.NullCount {
 			return invalid("%w", errFooterMismatch)
 		}
-		out := slotWriter{codec: s.meta.Codec, size: int(s.Size()), out: base.GetBuffer(int(s.Size()))[:0]}
+		out := slotWriter{codec: s.meta.Codec, size: int(s.Size()), width: s.file.physical[s.leaf].width, out: base.GetBuffer(int(s.Size()))[:0]}
 		err, merged = m.writePages(&out), out.out
 		return err
 	})
@@ -149,7 +149,11 @@ func (m *merger) readPage(header *format.PageHeader, body []byte, entries int, m
 		page = keptPage{rep: body[:repEnd], def: body[repEnd:defEnd], encoding: h.Encoding}
 		page.values, err = m.decompress(codec, body[defEnd:], size-defEnd)
 	} else {
-		page.encoding = header.DataPageHeader.V.Encoding
+		h := &header.DataPageHeader.V
+		if m.of.MaxRep > 0 && h.RepetitionLevelEncoding != format.RLE || m.of.MaxDef > 0 && h.DefinitionLevelEncoding != format.RLE {
+			return invalid("a page's levels have an encoding that its footer does not suggest")
+		}
+		page.encoding = h.Encoding
 		page.values, err = m.decompress(meta.Codec, body, size)
 		if err == nil && m.of.MaxRep > 0 {
 			page.rep, page.values, err = cutSized(page.values)

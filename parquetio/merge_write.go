@@ -76,16 +76,10 @@ func (m *merger) filterPage(page *keptPage) (err error) {
 	case isDictionaryEncoding(page.encoding):
 		m.encoded, err = m.runs.Append(append(m.encoded, page.values[0]), page.indexes(), m.renumbered)
 		err = corrupt(err)
-	case isBool && page.encoding == format.RLE:
-		var runs []byte
-		if len(page.keptValues) > 0 {
-			runs, _, err = cutSized(page.values)
-		}
-		err = cmp.Or(err, m.addSizedRuns(pagecodec.Source{Runs: runs, Width: 1, Kept: page.keptValues}))
+	case isBool && (page.encoding == format.Plain || page.encoding == format.RLE):
+		err = m.addBools(page)
 	case page.encoding != format.Plain:
 		err = invalid("a page has an encoding that the footer does not list")
-	case isBool:
-		err = m.addBools(page)
 	default:
 		err = m.addPlain(page.values, page.keptValues)
 	}
@@ -101,18 +95,27 @@ func (m *merger) addSizedRuns(from pagecodec.Source) (err error) {
 	return corrupt(err)
 }
 
+// addBools adds the kept bools as PLAIN, even those of an RLE page. fastparquet gets wrong values from RLE bools in a version 1 page.
 func (m *merger) addBools(page *keptPage) error {
 	written := 0
+	add := func(bit byte) {
+		if written%8 == 0 {
+			m.encoded = append(m.encoded, 0)
+		}
+		m.encoded[len(m.encoded)-1] |= bit << (written % 8)
+		written++
+	}
+	isRLE := page.encoding == format.RLE
+	if page.encoding = format.Plain; isRLE && len(page.keptValues) > 0 {
+		runs, _, err := cutSized(page.values)
+		return cmp.Or(err, corrupt(m.runs.EachBool(pagecodec.Source{Runs: runs, Width: 1, Kept: page.keptValues}, add)))
+	}
 	for _, s := range page.keptValues {
 		if int(s.End) > 8*len(page.values) {
 			return invalid("a page is cut short")
 		}
 		for bit := s.Start; bit < s.End; bit++ {
-			if written%8 == 0 {
-				m.encoded = append(m.encoded, 0)
-			}
-			m.encoded[len(m.encoded)-1] |= page.values[bit/8] >> (bit % 8) & 1 << (written % 8)
-			written++
+			add(page.values[bit/8] >> (bit % 8) & 1)
 		}
 	}
 	return nil

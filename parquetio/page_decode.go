@@ -128,6 +128,11 @@ func (d *pageDecoder) nextSlice() (err error) {
 	return d.values.next(&d.slice, batch.Count(d.slice.Def, d.leaf.MaxDef), d.left)
 }
 
+// hasCutRun reports whether the levels or values so far have reached a bit-packed run that lacks its padding.
+func (d *pageDecoder) hasCutRun() bool {
+	return d.rep.IsCut() || d.def.IsCut() || d.values.runs.IsCut()
+}
+
 // cutSized splits off bytes that follow their four-byte length.
 func cutSized(src []byte) (sized, rest []byte, err error) {
 	if len(src) < 4 || int(binary.LittleEndian.Uint32(src)) > len(src)-4 {

@@ -266,7 +266,7 @@ func (r *pageReader) readSlice() error {
 	if err := r.measureRows(); err != nil {
 		return err
 	}
-	r.isUnportable = r.isUnportable || padded
+	r.isUnportable = r.isUnportable || padded || r.decoder.hasCutRun()
 	rows := slice.Rows()
 	if r.hasV2Counts {
 		r.rowsLeft -= rows

@@ -32,7 +32,7 @@ func (f *File) Slots(leaf int, kept []KeptRows) []*Slot {
 	slots := make([]*Slot, len(kept))
 	bounds := newKeptBounds(&f.layout.Leaves[leaf], len(kept))
 	for group, rows := range kept {
-		m, all := f.chunk(group, leaf), f.footer.RowGroups[group].NumRows
+		m, all := f.trustedChunk(group, leaf), f.footer.RowGroups[group].NumRows
 		s := &Slot{file: f, group: group, leaf: leaf, shape: shapeOf(m)}
 		if bounds.add(m, s.shape, rows, all); rows.Count == 0 || rows.Count == all || !f.canMerge(group, leaf) {
 			continue
@@ -53,13 +53,21 @@ func (f *File) Slots(leaf int, kept []KeptRows) []*Slot {
 	}
 	for group, s := range slots {
 		if s != nil {
-			s.meta.Statistics = bounds.statistics(group, f.chunk(group, leaf), s.meta.NumValues)
-		}
-		if s != nil && !f.stored && len(f.layout.Leaves[leaf].Path) > 1 { // writers differ on whether a null struct counts
-			s.meta.Statistics = format.Statistics{NullCount: unknownNulls}
+			s.meta.Statistics = bounds.statistics(group, f.trustedChunk(group, leaf), s.meta.NumValues)
 		}
 	}
 	return slots
+}
+
+// trustedChunk returns a chunk's metadata, without statistics if it is a nested leaf of an external file. Writers differ on whether
+// a null struct counts as a null, and both a slot's size and its statistics depend on that count.
+func (f *File) trustedChunk(group, leaf int) *format.ColumnMetaData {
+	if f.stored || len(f.layout.Leaves[leaf].Path) == 1 {
+		return f.chunk(group, leaf)
+	}
+	m := *f.chunk(group, leaf)
+	m.Statistics = format.Statistics{NullCount: unknownNulls}
+	return &m
 }
 
 func withEncodings(encodings []format.Encoding, more ...format.Encoding) []format.Encoding {
@@ -124,6 +132,9 @@ func slotRule(m *format.ColumnMetaData, leaf *batch.Leaf, s shape, rows int64) s
 	plain, padding := m.TotalUncompressedSize, int64(paddingBytes)
 	if rows >= peekedRows {
 		padding += peekedBytes
+	}
+	if m.Type == format.Boolean { // runs become a bit for each value
+		plain += m.NumValues / 8
 	}
 	growth := pageGrowth * s.pages
 	if s.pages == 0 { // Assume the smallest pages there can be. Of those, framing adds an eighth with snappy and a half with zstd.

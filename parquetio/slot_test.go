@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -305,16 +306,87 @@ func TestAPageFillsASlotOfAnySize(t *testing.T) {
 	}
 }
 
-func TestAHeaderStaysWithinTheLimitsOfReaders(t *testing.T) {
-	const size = 9 << 20
+func TestMuchPaddingStaysWithinTheLimitsOfReaders(t *testing.T) {
+	const size, width = 9<<20 + 1, 4
 	for _, codec := range []format.CompressionCodec{format.Uncompressed, format.Snappy, format.Zstd} {
-		w := slotWriter{codec: codec, size: size, out: make([]byte, 0, size)}
+		w := slotWriter{codec: codec, size: size, width: width, out: make([]byte, 0, size)}
 		must(0, w.writePage(dataPageHeader(format.Plain, 1), [][]byte{{1, 2}, {3, 4}}, true))
 		var header format.PageHeader
 		length := must(decodeThrift(w.out, &header))
 		plain := make([]byte, header.UncompressedPageSize)
 		if err := decompress(codec, plain, w.out[length:]); err != nil || len(w.out) != size || length >= 8<<20 || string(bytes.TrimRight(plain, "\x00")) != "\x01\x02\x03\x04" {
 			t.Errorf("a %s slot has a header of %d bytes: %v", codec, length, err)
+		} else if len(plain)%width != 0 {
+			t.Errorf("a %s page of %d bytes ends inside a value", codec, len(plain))
+		}
+	}
+}
+
+// fileOfPages returns a file of one row group and one leaf. Its footer counts no nulls.
+func fileOfPages(node parquet.Node, parts pageParts, form pageForm) []byte {
+	var out bytes.Buffer
+	must(0, parquet.NewWriter(&out, parquet.NewSchema("s", parquet.Group{"v": node})).Close())
+	empty := must(Open(bytes.NewReader(out.Bytes()), int64(out.Len())))
+	chunk, rows := form.chunk(&empty.layout.Leaves[0], parts)
+	plain, _ := (form&^7 | uncompressedForm).chunk(&empty.layout.Leaves[0], parts)
+	meta := format.ColumnMetaData{
+		Type: empty.physical[0].kind, Codec: form.codec(), Encoding: []format.Encoding{parts.encoding, format.RLE}, NumValues: int64(rows),
+		DataPageOffset: int64(len(magic)), TotalCompressedSize: int64(len(chunk)), TotalUncompressedSize: int64(len(plain)), Statistics: format.Statistics{DistinctCount: 1},
+	}
+	footer := format.FileMetaData{Schema: empty.footer.Schema, RowGroups: []format.RowGroup{{NumRows: int64(rows), Columns: []format.ColumnChunk{{MetaData: meta}}}}}
+	return withFooter(append([]byte(magic), chunk...), must(encodeThrift(&footer)))
+}
+
+const snappyForm, uncompressedForm, version2Form, legacyLevelsForm pageForm = 0, 2, 8, 32
+
+// mergeExternal returns the slot of a file from fileOfPages that has lost its first rows.
+func mergeExternal(data []byte, lost uint32) ([]byte, error) {
+	f, _, err := OpenExternal(bytes.NewReader(data), int64(len(data)))
+	must(0, err)
+	keep := []batch.Span{{Start: lost, End: uint32(f.NumRows())}}
+	return f.Slots(0, keptRowsOf([][]batch.Span{keep}))[0].Merge(f.reader, keep)
+}
+
+func TestRunsOfBoolsAreServedPlain(t *testing.T) {
+	const rows = 8001
+	parts := pageParts{encoding: format.RLE, entries: rows, values: appendSameLevels(nil, 1, 1, rows)}
+	merged := must(mergeExternal(fileOfPages(parquet.Leaf(parquet.BooleanType), parts, uncompressedForm|version2Form), 1))
+	var header format.PageHeader
+	body := merged[must(decodeThrift(merged, &header)):]
+	if encoding := header.DataPageHeader.V.Encoding; encoding != format.Plain || !bytes.Equal(body, bytes.Repeat([]byte{0xff}, rows/8)) {
+		t.Errorf("the page has the encoding %s and %d bytes", encoding, len(body))
+	}
+}
+
+func TestASlotHasRoomIfNullStructsAreNotCounted(t *testing.T) {
+	const nulls, values = 1000, 1000
+	parts := pageParts{
+		encoding: format.Plain, entries: nulls + values, def: appendRun(appendRun(nil, 0, nulls), 1, values),
+		values: bytes.Repeat([]byte("\x04\x00\x00\x00text"), values),
+	}
+	data := fileOfPages(parquet.Optional(parquet.Group{"text": parquet.String()}), parts, uncompressedForm)
+	if _, err := mergeExternal(data, nulls); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestLegacyLevelsAreNotTakenForRuns(t *testing.T) {
+	// As runs, these levels would say that all rows are null.
+	parts := pageParts{encoding: format.Plain, entries: 48, def: []byte{2, 0, 0, 0, 2 * 48, 0}, values: make([]byte, 3*4)}
+	data := fileOfPages(parquet.Optional(parquet.Group{"n": parquet.Int(32)}), parts, uncompressedForm|legacyLevelsForm)
+	if _, err := mergeExternal(data, 1); !errors.Is(err, ErrInvalid) {
+		t.Errorf("the merge ends with %v", err)
+	}
+}
+
+func TestACopyPadsItsLastRun(t *testing.T) {
+	for _, indexes := range []string{"\x00\x01\x00", "\x00\x01\x00\x00\x00\x00\x00\x00"} {
+		parts := pageParts{encoding: format.RLEDictionary, entries: 3, distinct: 2, dictionary: []byte("12345678"), values: []byte("\x08\x03" + indexes)}
+		data := fileOfPages(parquet.Int(32), parts, snappyForm)
+		g := must(Open(bytes.NewReader(data), int64(len(data)))).RowGroup(0)
+		must(0, g.Load())
+		if isCopied := bytes.Contains(data, must(g.CopyChunk(0)).Bytes()); isCopied != (len(indexes) == 8) {
+			t.Errorf("a group of %d indexes is copied: %t", len(indexes), isCopied)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 type slotWriter struct {
 	codec format.CompressionCodec
 	size  int
+	width int // of a PLAIN value, or 0 if that varies
 	out   []byte
 }
 
@@ -49,15 +50,15 @@ func (h slotPageHeader) start(t *thriftWriter, plainSize, size int) {
 
 // writePage writes a page whose body is some pieces. The last page ends where the slot ends, as some readers fail on bytes after
 // it. Its header takes up the slack in fields that Parquet does not define, which every reader must skip. Readers limit a header's
-// size, so slack beyond maxHeaderSlack follows the page's values, where all but the strictest readers ignore it.
+// size, so slack beyond maxHeaderSlack follows the page's values, where readers ignore it. polars needs it to be whole values.
 func (w *slotWriter) writePage(header slotPageHeader, pieces [][]byte, isLast bool) error {
 	const maxHeaderSlack = 7 << 20
 	size := 0
 	for _, piece := range pieces {
 		size += len(piece)
 	}
-	if isLast {
-		size = max(size, w.size-len(w.out)-maxHeaderSlack)
+	if beyond := w.size - len(w.out) - size - maxHeaderSlack; isLast && beyond > 0 {
+		size += beyond - beyond%max(w.width, 1)
 	}
 	t := thriftWriter{out: w.out}
 	header.start(&t, size, w.framedSize(size))

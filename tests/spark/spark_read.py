@@ -73,6 +73,14 @@ def test_merged_and_altered_files_with_filters(lake, flags):
     assert rows(latest.where("`full name` = 'person 299999'"), "id") == [(299_999,)]
 
 
+def test_a_long_run_of_indexes_that_lost_one_row(lake):
+    """Spark refuses a bit-packed run whose last group lacks its padding."""
+    write_csv("create", lake / "t", "id,n " + " ".join(f"{i},{i % 1000}" for i in range(1 << 15)))
+    run_plain("delete", lake / "t", "--where", "id = 5")
+    latest = lake.mount(binary=BINARY) / "t/latest"
+    assert rows(read(latest), "id", "n") == [(i, i % 1000) for i in range(1 << 15) if i != 5]
+
+
 def test_a_frame_keeps_its_version(lake):
     write_csv("create", lake / "t", "id 1 2", "--key", "id")
     latest = lake.mount(binary=BINARY) / "t/latest"

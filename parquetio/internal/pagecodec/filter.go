@@ -17,6 +17,7 @@ type RunFilter struct {
 	pending []uint32 // bit-packed values that are not yet written
 	out     []byte
 	width   int
+	isCut   bool // the last source lacked its padding
 }
 
 const blockValues, maxPackedValues = 1 << 10, 16 << 10
@@ -53,10 +54,25 @@ func (f *RunFilter) Append(dst []byte, from Source, renumbered []uint32) ([]byte
 	padding := -len(f.pending) & 7
 	f.pending = append(f.pending, make([]uint32, padding)...)
 	f.flush()
-	// Some writers leave out the padding of the last group. The result then does too, as far as it must to stay as short.
-	excess := min(len(f.out)-len(dst)-len(from.Runs), padding*f.width/8)
-	dst, f.out = f.out[:len(f.out)-max(excess, 0)], nil
+	// If the source lacks the padding of its last group, the result does too, as far as it must to stay as short.
+	if excess := min(len(f.out)-len(dst)-len(from.Runs), padding*f.width/8); excess > 0 && f.isCut {
+		f.out = f.out[:len(f.out)-excess]
+	}
+	dst, f.out = f.out, nil
 	return dst, err
+}
+
+// EachBool visits the wanted values, each of which must be 0 or 1.
+func (f *RunFilter) EachBool(from Source, visit func(bit byte)) error {
+	return f.each(from, 1, func(values []uint32) {
+		for _, value := range values {
+			visit(byte(value))
+		}
+	}, func(value uint32, count int) {
+		for range count {
+			visit(byte(value))
+		}
+	})
 }
 
 // each visits the wanted values in order, which must not exceed limit. It unpacks no block that lacks a wanted value.
@@ -96,6 +112,7 @@ func (f *RunFilter) each(from Source, limit uint32, packed func([]uint32), repea
 		}
 		start, r.left = end, r.left-count
 	}
+	f.isCut = r.IsCut()
 	return nil
 }
 

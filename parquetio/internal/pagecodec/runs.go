@@ -20,10 +20,14 @@ type Runs struct {
 	packed   []byte // from the start of the run to the end of the page
 	bit      int    // the position in packed
 	repeated uint64
+	isCut    bool
 }
 
 // NewRuns returns the position of the first value in src. Each value has width bits.
 func NewRuns(src []byte, width int) Runs { return Runs{src: src, width: width} }
+
+// IsCut reports whether the position has reached a last run that lacks its padding. Some writers leave that out, and Spark refuses it.
+func (r *Runs) IsCut() bool { return r.isCut }
 
 func (r *Runs) startRun() error {
 	header, size := binary.Uvarint(r.src)
@@ -32,7 +36,7 @@ func (r *Runs) startRun() error {
 	}
 	r.src, r.left, r.isPacked, r.bit = r.src[size:], int(header>>1), header&1 == 1, 0
 	if r.isPacked {
-		size = min(r.left*r.width, len(r.src)) // the last run may lack its padding
+		size, r.isCut = min(r.left*r.width, len(r.src)), r.left*r.width > len(r.src)
 		r.packed, r.left = r.src, 8*r.left
 	} else {
 		if size = (r.width + 7) / 8; size > len(r.src) {
@@ -134,6 +138,9 @@ type Levels struct {
 func (l *Levels) Start(src []byte, limit uint8, legacy bool) {
 	*l = Levels{Legacy: legacy, runs: NewRuns(src, bits.Len8(limit)), limit: limit}
 }
+
+// IsCut is as for Runs.
+func (l *Levels) IsCut() bool { return l.runs.isCut }
 
 // Next decodes the next n levels.
 func (l *Levels) Next(dst []uint8, n int) ([]uint8, error) {
