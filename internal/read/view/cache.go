@@ -62,13 +62,28 @@ func (c *Cache) scratchDir() string {
 	return dir
 }
 
-// keep remembers the measurement of some bytes, and holds them for their first reader.
+// keep remembers the measurement of some bytes, and holds them for their first reader. It does not wait for a reader that is
+// merging the same chunk, which may in turn be waiting for the caller's share of the budget.
 func (c *Cache) keep(identity xxh3.Uint128, outline parquetio.Outline, data []byte) *measurement {
 	m, _ := c.measurements.Get(0, identity, func() (*measurement, error) { return &measurement{outline, int64(len(data)), xxh3.Hash(data)}, nil })
-	if held, err := c.hold(m, func() ([]byte, error) { return data, nil }); err == nil {
-		c.release(held, false)
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.held[m] == nil {
+		held := c.add(m)
+		held.data, c.heldBytes = data, c.heldBytes+cap(data)
+		close(held.ready)
+		c.setIdle(held)
 	}
 	return m
+}
+
+// add returns a new chunk, which is not ready.
+func (c *Cache) add(key any) *heldChunk {
+	if c.held == nil {
+		c.held = map[any]*heldChunk{}
+	}
+	c.held[key] = &heldChunk{key: key, ready: make(chan struct{})}
+	return c.held[key]
 }
 
 // hold returns a chunk's bytes, which stay valid until release. If they are not in memory, merge makes them while other callers wait.
@@ -76,10 +91,7 @@ func (c *Cache) hold(key any, merge func() ([]byte, error)) (*heldChunk, error) 
 	c.mutex.Lock()
 	held, isHeld := c.held[key]
 	if !isHeld {
-		if held = (&heldChunk{key: key, ready: make(chan struct{})}); c.held == nil {
-			c.held = map[any]*heldChunk{}
-		}
-		c.held[key] = held
+		held = c.add(key)
 	} else if held.users == 0 {
 		c.idle.Remove(held.element)
 	}
@@ -114,12 +126,15 @@ func (c *Cache) release(held *heldChunk, isSpent bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	held.users, held.isSpent = held.users-1, held.isSpent || isSpent
-	if held.users > 0 {
-		return
-	} else if held.isSpent {
+	if held.users == 0 && held.isSpent {
 		c.drop(held)
-		return
+	} else if held.users == 0 {
+		c.setIdle(held)
 	}
+}
+
+// setIdle lists a chunk that has no users, and drops the oldest such chunks if too many bytes are held.
+func (c *Cache) setIdle(held *heldChunk) {
 	held.element = c.idle.PushBack(held)
 	for c.heldBytes > maxHeldBytes && c.idle.Len() > 1 {
 		c.drop(c.idle.Remove(c.idle.Front()).(*heldChunk))

@@ -80,8 +80,7 @@ func (p *Projection) Store() storage.Store { return p.table.Store }
 
 // WantsForSize returns what to prefetch for Size. That is nothing for a file whose size is known, or follows from its manifest entry.
 func (s *ServedFile) WantsForSize() []storage.Want {
-	hasGrowth := len(s.rows) == 1 && s.projection.kind == VersionFolder && s.rows[0].File.Growth != nil && s.rows[0].File.Fingerprint == s.projection.fingerprint
-	if s.size.Load() > 0 || s.asStored() != nil || hasGrowth {
+	if s.size.Load() > 0 || s.asStored() != nil || s.growth() != nil {
 		return nil
 	}
 	return SomeColumns.Served(s)

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"github.com/RoaringBitmap/roaring/v2"
+
+	"lakefs-mount/internal/manifest"
 )
 
 // Size returns the file's length. For a version's file in its stored schema, that needs only the manifest entry, and perhaps the
@@ -28,9 +30,7 @@ func (s *ServedFile) Size(ctx context.Context) (int64, error) {
 
 // HasFreeSize reports whether Size needs nothing but the file's manifest entry.
 func (s *ServedFile) HasFreeSize(ctx context.Context) bool {
-	if len(s.rows) != 1 || s.rows[0].File.Foreign != nil {
-		return false
-	} else if g := s.rows[0].File.Growth; s.asStored() != nil || g == nil || g.Group > 0 {
+	if g := s.growth(); g == nil || g.Group > 0 {
 		return s.asStored() != nil
 	}
 	_, isPromised, _ := s.promisedSize(ctx) // for one row group, it reads nothing
@@ -45,18 +45,25 @@ func isTolerable(size, compact int64) bool {
 	return size <= maxGrowth*compact+smallBytes
 }
 
+// growth returns the manifest's bound if it applies, which is to a version's file that has lost rows and keeps its stored schema.
+func (s *ServedFile) growth() *manifest.Growth {
+	if len(s.rows) != 1 || s.projection.kind != VersionFolder {
+		return nil
+	} else if f := &s.rows[0].File; f.Bitmap != nil && f.Fingerprint == s.projection.fingerprint {
+		return f.Growth
+	}
+	return nil
+}
+
 // promisedSize returns a size that the file's layout is sure to fit in, from the growth that the manifest records. The layout
 // then makes up the rest with a gap before the footer.
 func (s *ServedFile) promisedSize(ctx context.Context) (size int64, isPromised bool, err error) {
 	const littleBytes = 1 << 20
-	if len(s.rows) != 1 || s.projection.kind != VersionFolder {
+	g := s.growth()
+	if g == nil {
 		return 0, false, nil
 	}
 	f := &s.rows[0].File
-	g := f.Growth
-	if g == nil || f.Bitmap == nil || f.Fingerprint != s.projection.fingerprint {
-		return 0, false, nil
-	}
 	lost, growth := g.Rows-f.Rows, g.File
 	if g.Group > 0 {
 		growth = min(growth, lost*g.Group)
@@ -76,7 +83,7 @@ func (s *ServedFile) promisedSize(ctx context.Context) (size int64, isPromised b
 // groupsTouched bounds how many row groups hold some positions. A range of groupRows positions reaches into at most two.
 func groupsTouched(positions *roaring.Bitmap, groupRows int64) (groups int64) {
 	for next := positions.Iterator(); next.HasNext(); groups += 2 {
-		end := int64(next.PeekNext()) + groupRows
+		end := int64(next.PeekNext()) + max(groupRows, 1)
 		if end > math.MaxUint32 {
 			return groups + 2
 		}
