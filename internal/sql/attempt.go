@@ -18,7 +18,7 @@ import (
 // attempt is how a statement types the columns of its files. If the types turn out wrong, the statement starts
 // again with another attempt, before it has printed or stored anything.
 type attempt struct {
-	// maySample lets each CSV or JSON file of 4 MiB or more take the types of its first 10,000 rows, which saves an inference pass.
+	// maySample lets each large CSV or JSON file take the types of its first rows, which saves an inference pass.
 	maySample bool
 	// needsFullInference means that the sampled types have turned out wrong.
 	needsFullInference bool
