@@ -73,6 +73,8 @@ func (s *Store) acquire(ctx context.Context, pool *pgxpool.Pool) (*pgxpool.Conn,
 		if conn := s.unpark(); conn != nil {
 			return conn, nil
 		}
+		s.parked.waiting.Add(1)
+		defer s.parked.waiting.Add(-1)
 		s.awaitRollback()
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)

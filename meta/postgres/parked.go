@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,10 +21,18 @@ type parking struct {
 	mutex sync.Mutex
 	conns map[*pgxpool.Conn]*time.Timer
 	freed chan struct{} // closed once the last connection whose time was up is back in the pool
+	// waiting counts the callers that have found no parked connection, and queue at the pool.
+	waiting atomic.Int32
 }
 
+// park parks a View's connection, unless somebody queues at the pool. A busy process would
+// otherwise hand its connections from one View to the next, until those in the queue time out.
 func (s *Store) park(conn *pgxpool.Conn) {
 	p := &s.parked
+	if p.waiting.Load() > 0 {
+		go s.rollBack(context.Background(), conn)
+		return
+	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.conns[conn] = time.AfterFunc(parkTime, func() {

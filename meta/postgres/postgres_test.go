@@ -167,6 +167,33 @@ func TestAViewThatLeasesCannotMissAVacuum(t *testing.T) {
 	}
 }
 
+func TestViewsThatTakeEveryConnectionLetAnUpdatePass(t *testing.T) {
+	one, _ := machines(t, 10*time.Second)
+	var started, viewers sync.WaitGroup
+	var isDone atomic.Bool
+	for range one.transactions.Stat().MaxConns() {
+		started.Add(1)
+		hasStarted := sync.OnceFunc(started.Done)
+		viewers.Go(func() {
+			defer hasStarted()
+			for !isDone.Load() {
+				if err := one.View(t.Context(), func(kv.Tx) error {
+					hasStarted()
+					started.Wait()
+					return nil
+				}); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	defer viewers.Wait()
+	defer isDone.Store(true)
+	started.Wait()
+	check(t, one.Update(t.Context(), write))
+}
+
 func TestAFailureCountsEvenIfItIsIgnored(t *testing.T) {
 	one, _ := machines(t, time.Minute)
 	err := one.Update(t.Context(), func(in kv.Tx) error {
