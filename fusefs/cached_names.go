@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -42,24 +43,28 @@ var errStaleName = errors.New("the kernel has cached a name that is gone")
 // since find and du look everything up. Versions share the node and an open names no path. But the kernel has either just
 // looked the name up, and so the folder is the node's newest parent, or it has the name cached in latest/.
 func (f *file) leaseFolder(ctx context.Context) (view.Content, error) {
-	name, parent := f.Parent()
 	leased, isLeased := f.content.(read.LeasedContent)
-	if !isLeased || parent == nil {
+	if !isLeased {
 		return f.content, f.failure
 	}
-	leaseIn := func(parent *gofuse.Inode) (view.Content, error) {
-		return leased.LeaseAt(ctx, path.Join(parent.Operations().(*folder).path, name))
-	}
-	if _, latest := f.cachedIn(); latest != nil && latest != parent {
-		if _, err := leaseIn(latest); err != nil && !errors.Is(err, lake.ErrNotFound) {
+	name, latest := f.cachedIn()
+	_, newest := f.Parent()
+	var content view.Content
+	for _, parent := range slices.Compact([]*gofuse.Inode{latest, newest}) {
+		if parent == nil {
+			continue
+		}
+		found, err := leased.LeaseAt(ctx, path.Join(parent.Operations().(*folder).path, name))
+		if err == nil {
+			content = found
+		} else if !errors.Is(err, lake.ErrNotFound) {
 			return nil, err
 		}
 	}
-	content, err := leaseIn(parent)
-	if errors.Is(err, lake.ErrNotFound) {
+	if content == nil {
 		return nil, errStaleName
 	}
-	return content, err
+	return content, nil
 }
 
 // cachedIn returns the file's name, and its table's latest/ if the kernel may have the name cached there.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"strings"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -54,17 +55,20 @@ func (f *folder) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*
 		out.SetEntryTimeout(cacheTime)
 		return f.newFolder(ctx, childPath), 0
 	}
-	return f.newFile(ctx, info, out), 0
+	return f.newFile(ctx, name, info, out), 0
 }
 
-// newFile returns the node of a file. Every version that has its content shares the inode, and so its cached pages.
-func (f *folder) newFile(ctx context.Context, info pathInfo, out *fuse.EntryOut) *gofuse.Inode {
+// newFile returns the node of a file. Every version that has its content shares the inode, and so its cached pages. An
+// inode has only one name, in one table, since an open must find the path that the kernel has cached from the inode alone.
+func (f *folder) newFile(ctx context.Context, name string, info pathInfo, out *fuse.EntryOut) *gofuse.Inode {
 	f.mount.fill(&out.Attr, info)
 	out.SetAttrTimeout(cacheTime)
 	if _, isLeased := info.Content.(read.LeasedContent); isLeased && f.isLatest() {
 		out.SetEntryTimeout(cacheTime) // cached_names.go says why that is safe
 	}
-	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: inodeNumber(info.Content.ID())})
+	table, _, _ := strings.Cut(f.path, "/")
+	number := inodeNumber(xxh3.HashStringSeed(table+"/"+name, info.Content.ID()))
+	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: number})
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity)
 }
 
@@ -185,7 +189,7 @@ func (l *listing) Readdirent(ctx context.Context) (*fuse.DirEntry, syscall.Errno
 func (l *listing) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*gofuse.Inode, syscall.Errno) {
 	if l.names != nil && l.names.unknown[name] != nil {
 		if info := l.names.unknown[name].ListedInfo(ctx); info != nil {
-			return l.names.folder.newFile(ctx, pathInfoOf(info), out), 0
+			return l.names.folder.newFile(ctx, name, pathInfoOf(info), out), 0
 		}
 	}
 	return nil, syscall.ENODATA

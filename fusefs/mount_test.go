@@ -77,6 +77,19 @@ func TestAMountServesTheLakesFilesReadOnly(t *testing.T) {
 	}
 }
 
+// The kernel has the old path cached, and an open does not say by which path it came.
+func TestARenamedTablesFileOpensOnlyByItsNewPath(t *testing.T) {
+	lake, table := mountTable(t, "id\n1\n")
+	old := onlyFile(t, table+"/latest")
+	expectText(t, old, "PAR1")
+	_, err := lake.Rename(t.Context(), "t", "u", versions.WriteOptions{})
+	check(t, err)
+	expectText(t, filepath.Join(table, "../u/latest", filepath.Base(old)), "PAR1")
+	if _, err := os.ReadFile(old); !errors.Is(err, syscall.ESTALE) {
+		t.Errorf("the old path gives %v", err)
+	}
+}
+
 func TestAFileInWriteIsCommittedOrRejected(t *testing.T) {
 	lake, table := mountTable(t, "id\n1\n")
 	check(t, os.WriteFile(table+"/write/append/a.csv", []byte("id\n2\n"), 0o600))
