@@ -61,7 +61,7 @@ func (f leasedFile) LeaseAt(ctx context.Context, path string) (view.Content, err
 }
 
 func (f leasedFile) Open(ctx context.Context) (*view.Reader, error) {
-	f.noteOpen(ctx)
+	f.noteOpen()
 	r, err := f.ServedFile.Open(ctx)
 	if err != nil || len(f.Selections()) == 0 || r.Whole() != nil { // an open local object outlasts a vacuum
 		return r, err

@@ -16,7 +16,7 @@ type follower struct {
 	ahead  *storage.Prefetcher
 }
 
-func (w *follower) note(ctx context.Context, l *listedFolder, number int, wants func(*view.ServedFile) []storage.Want) {
+func (w *follower) note(l *listedFolder, number int, wants func(*view.ServedFile) []storage.Want) {
 	files := l.rows.Files
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
@@ -28,7 +28,7 @@ func (w *follower) note(ctx context.Context, l *listedFolder, number int, wants 
 		return
 	}
 	if w.ahead == nil {
-		w.ahead = storage.NewPrefetcher(context.WithoutCancel(ctx), l.table.Lake.Store, len(files), func(i int) []storage.Want { return wants(files[i]) })
+		w.ahead = storage.NewPrefetcher(l.table.Tree.background, l.table.Lake.Store, len(files), func(i int) []storage.Want { return wants(files[i]) })
 	}
 	w.ahead.Reach(number)
 }
@@ -48,13 +48,13 @@ func (f leasedFile) remoteListing() *listedFolder {
 // Size implements view.Content.
 func (f leasedFile) Size(ctx context.Context) (int64, error) {
 	if l := f.remoteListing(); l != nil {
-		l.sizes.note(ctx, l, f.number, (*view.ServedFile).WantsForSize)
+		l.sizes.note(l, f.number, (*view.ServedFile).WantsForSize)
 	}
 	return f.ServedFile.Size(ctx)
 }
 
-func (f leasedFile) noteOpen(ctx context.Context) {
+func (f leasedFile) noteOpen() {
 	if l := f.remoteListing(); l != nil {
-		l.opens.note(ctx, l, f.number, view.SomeColumns.Served)
+		l.opens.note(l, f.number, view.SomeColumns.Served)
 	}
 }

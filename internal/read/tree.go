@@ -20,11 +20,23 @@ type Tree struct {
 	blocks      base.Memo[blockKey, blockFiles]
 	nodes       base.Memo[string, *Node] // by path, at one revision of the metadata
 	listed      base.Memo[listedKey, *listedFolder]
+
+	// background is the context of the prefetching for files of FS, whose readers never say when they have finished.
+	background    context.Context
+	endBackground context.CancelFunc
 }
 
 // NewTree returns the tree of a lake, whose attached tables are read through attachments.
 func NewTree(l *lake.Lake, attachments Attachments) *Tree {
-	return &Tree{Lake: l, Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}
+	tr := &Tree{Lake: l, Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}
+	tr.background, tr.endBackground = context.WithCancel(context.Background())
+	return tr
+}
+
+// Close stops the prefetching, and closes the lake.
+func (tr *Tree) Close() {
+	tr.endBackground()
+	tr.Lake.Close()
 }
 
 // Cache returns what is known of the served files.

@@ -56,9 +56,10 @@ var prefetchSlots = make(chan struct{}, ParallelRequests)
 // Prefetcher hides a server's latency from a reader that works through a list of items in order. It opens the objects of the
 // next items in the background, so that the reader finds them in the cache. It ignores errors, which the reader then meets itself.
 //
-// Reach is safe for concurrent use. A nil Prefetcher does nothing.
+// Reach is safe for concurrent use. A nil Prefetcher does nothing. An idle one holds no goroutine, and may be dropped without Close.
 type Prefetcher struct {
 	ctx     context.Context
+	stopped context.Context // not a child of ctx, which would then keep it in memory
 	stop    context.CancelFunc
 	store   Store
 	count   int
@@ -89,8 +90,8 @@ func NewPrefetcher(ctx context.Context, store Store, count int, wants func(item 
 	if !IsRemote(store) {
 		return nil
 	}
-	p := &Prefetcher{store: store, count: count, wants: wants, started: map[Want]bool{}}
-	p.ctx, p.stop = context.WithCancel(ctx)
+	p := &Prefetcher{ctx: ctx, store: store, count: count, wants: wants, started: map[Want]bool{}}
+	p.stopped, p.stop = context.WithCancel(context.Background())
 	return p
 }
 
@@ -124,15 +125,18 @@ func (p *Prefetcher) Reach(item int) {
 }
 
 func (p *Prefetcher) fetch(w Want) {
+	ctx, cancel := context.WithCancel(p.ctx)
+	defer cancel()
+	defer context.AfterFunc(p.stopped, cancel)()
 	select {
 	case prefetchSlots <- struct{}{}:
 		defer func() { <-prefetchSlots }()
-	case <-p.ctx.Done():
+	case <-ctx.Done():
 	}
-	if p.ctx.Err() != nil {
+	if ctx.Err() != nil || p.stopped.Err() != nil {
 		return
 	}
-	switch object, err := p.store.Open(WithFirstRead(p.ctx, w.Range), w.Object); {
+	switch object, err := p.store.Open(WithFirstRead(ctx, w.Range), w.Object); {
 	case err == nil:
 		_ = object.Close()
 	case IsUnreachable(err): // more requests would only add to a failing server's load
