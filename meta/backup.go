@@ -69,7 +69,7 @@ func (db *DB) CopyTo(ctx context.Context, dir string) (*Copy, error) {
 		return nil, err
 	}
 	d, err := destination.writeNewFile(copySuffix, func(file *bbolt.DB) error {
-		return db.store.View(ctx, func(tx kv.Tx) error { return copyEntries(ctx, file, withoutInline{tx}) })
+		return db.store.View(ctx, func(tx kv.Tx) error { return copyEntries(ctx, file, without{tx, inlineKinds}) })
 	})
 	if err != nil {
 		return nil, err

@@ -148,8 +148,9 @@ func (s *BoltStore) rewrite(fill func(*bbolt.DB) error) error {
 }
 
 // Scrub implements kv.Store. It writes a new file, since bbolt leaves old entries in the pages that it frees.
+// The same step ends Tx.HasFreedInline.
 func (s *BoltStore) Scrub(ctx context.Context) error {
-	return s.replaceFile(ctx, kv.Format, func(tx kv.Tx) kv.Tx { return tx })
+	return s.replaceFile(ctx, kv.Format, func(tx kv.Tx) kv.Tx { return without{tx, []byte{kindInlineFreed}} })
 }
 
 // Migrate replaces a file of an older format with the entries that translate shows. It leaves a current file alone.

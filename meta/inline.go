@@ -1,12 +1,16 @@
 package meta
 
 import (
+	"errors"
 	"path"
 	"slices"
 
 	"lakefs-mount/internal/storage/inline"
 	"lakefs-mount/meta/kv"
 )
+
+// inlineKinds are the kinds of entry that concern inline objects.
+var inlineKinds = []byte{kindInline, kindInlineBytes, kindInlineFreed}
 
 // An inline object's entry holds the object's bytes and nothing else. It has no checksum of its own, since a reader verifies
 // those bytes just as it would in a file. Its kind sorts before all others, so that a commit's other entries share no page with it.
@@ -88,15 +92,24 @@ func (tx *Tx) DeleteInline(names []string) (missing []string, _ error) {
 			return nil, err
 		}
 	}
-	return missing, tx.addInlineBytes(-removed)
+	return missing, errors.Join(tx.addInlineBytes(-removed), tx.put(key{kindInlineFreed}, true))
 }
 
-// withoutInline hides the inline objects from a scan of all entries.
-type withoutInline struct{ kv.Tx }
+// HasFreedInline reports whether inline objects were deleted since the last Scrub, so that free pages may hold their bytes.
+func (tx *Tx) HasFreedInline() (bool, error) {
+	stored, err := tx.kv.Get(key{kindInlineFreed})
+	return stored != nil, err
+}
 
-func (tx withoutInline) Scan(from, to []byte, visit func(key, value []byte) error) error {
+// without hides some kinds of entry from a scan.
+type without struct {
+	kv.Tx
+	kinds []byte
+}
+
+func (tx without) Scan(from, to []byte, visit func(key, value []byte) error) error {
 	return tx.Tx.Scan(from, to, func(k, value []byte) error {
-		if k[0] == kindInline || k[0] == kindInlineBytes {
+		if slices.Contains(tx.kinds, k[0]) {
 			return nil
 		}
 		return visit(k, value)

@@ -32,6 +32,7 @@ const (
 
 	kindInline      = 'O' // an object's name
 	kindInlineBytes = 'q'
+	kindInlineFreed = 'Q'
 )
 
 // Table is the root entry of a table, stored under its name.

@@ -156,3 +156,22 @@ def test_vacuum_frees_space_on_a_full_disk(lake, root):
     assert (int(free), refused) == (0, "status 1")
     assert vacuumed.startswith("t: 3 versions removed, 1 kept, ")
     assert appended == "t v4: 1 inserted, 0 updated, 0 deleted"
+
+
+def test_vacuum_deletes_inline_objects_on_a_full_disk(lake, root):
+    script = f"""
+        set -eu
+        mkdir lake; mount -t tmpfs -o size=2m none lake
+        {BINARY} create lake/t --schema 'v string'
+        for verb in overwrite append; do for i in 1 2 3 4 5 6; do
+            (echo v; head -c 9000 /dev/urandom | base64) | {BINARY} $verb lake/t - --format csv
+        done; done
+        cat /dev/zero >lake/filler 2>&- || true
+        {BINARY} vacuum lake --retain 0
+        {BINARY} check lake
+    """
+    done = subprocess.run(
+        ["unshare", "--mount", "bash", "-c", script], cwd=lake.work, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "t: 12 versions removed, 1 kept, 5 files deleted" in done.stdout

@@ -3,13 +3,19 @@ package versions
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"lakefs-mount/internal/base/testutil"
 	"lakefs-mount/internal/storage"
@@ -90,6 +96,9 @@ func TestRowsAreInlineOnlyWhereTheSameUsersCanReadThem(t *testing.T) {
 		"_data for the group": chmod(dataFolder, 0o750),
 		"a private table":     chmod(dataFolder+"/ID", 0o700),
 		"a private lake.json": chmod("lake.json", 0o600),
+		"a default ACL": func(table *Table) error {
+			return unix.Setxattr(filepath.Join(table.Lake().Dir(), dataFolder), "system.posix_acl_default", aclWithoutNobody(), 0)
+		},
 		"_data as a link": func(table *Table) error {
 			data, elsewhere := filepath.Join(table.Lake().Dir(), dataFolder), filepath.Join(t.TempDir(), "data")
 			return errors.Join(os.Rename(data, elsewhere), os.Symlink(elsewhere, data))
@@ -108,6 +117,54 @@ func TestRowsAreInlineOnlyWhereTheSameUsersCanReadThem(t *testing.T) {
 		}
 		expectSound(t, table.Lake())
 	}
+}
+
+// aclWithoutNobody returns the ACL u::rw,u:65534:-,g::r,m::r,o::r as the kernel stores it.
+func aclWithoutNobody() []byte {
+	const version, noID = 2, math.MaxUint32
+	type entry struct {
+		Tag, Permissions uint16
+		ID               uint32
+	}
+	entries := []entry{{0x01, 6, noID}, {0x02, 0, 65534}, {0x04, 4, noID}, {0x10, 4, noID}, {0x20, 4, noID}}
+	return must(binary.Append(binary.LittleEndian.AppendUint32(nil, version), binary.LittleEndian, entries))
+}
+
+func TestAVacuumKeepsTheACLOfTheMetadata(t *testing.T) {
+	t.Parallel()
+	table := newKeyedTable(t, 2)
+	dir := table.Lake().Dir()
+	file, acl := filepath.Join(dir, metaFile), aclWithoutNobody()
+	must(0, errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Join(dir, "lake.json"), 0o644)))
+	for range 2 {
+		must(table.Overwrite(t.Context(), csvOf(2, 3, 0), OverwriteOptions{}))
+		must(table.Upsert(t.Context(), csvOf(2, 3, 1), UpsertOptions{}))
+	}
+	must(0, unix.Setxattr(file, "system.posix_acl_access", acl, 0))
+	before := must(os.Stat(file))
+	must(table.Vacuum(t.Context(), atOnce()))
+	kept := make([]byte, len(acl))
+	if _, err := unix.Getxattr(file, "system.posix_acl_access", kept); err != nil || !bytes.Equal(kept, acl) {
+		t.Errorf("the ACL is %x: %v", kept, err)
+	}
+	if os.SameFile(before, must(os.Stat(file))) {
+		t.Error("the vacuum has not rewritten the metadata")
+	}
+}
+
+func TestInlineObjectsAreBoundedAcrossTables(t *testing.T) {
+	t.Parallel()
+	lake, limits := newLake(t), inlining{CommitBytes: 1000, LakeBytes: 500, Batch: 64}
+	lake.engine().Inlining = limits
+	for i := range 10 {
+		table := fmt.Sprint("t", i)
+		must(lake.Create(t.Context(), table, jsonInputs(`{"id":1}`), CreateOptions{}))
+		must(must(lake.Table(t.Context(), table)).Append(t.Context(), jsonInputs(`{"id":2}`), WriteOptions{}))
+	}
+	if size := must(meta.Query(t.Context(), lake.engine(), (*meta.Tx).InlineBytes)); size == 0 || size > 2*limits.LakeBytes+int64(limits.CommitBytes) {
+		t.Errorf("the inline objects have %d bytes", size)
+	}
+	expectSound(t, lake)
 }
 
 func TestNoRowReachesTheMetadataOfALakeOnServers(t *testing.T) {
@@ -141,11 +198,22 @@ func TestVacuumAndPurgeLeaveNoInlineRowInTheMetadata(t *testing.T) {
 			must(table.Lake().Drop(t.Context(), "t", DropOptions{}))
 			must(table.Lake().Vacuum(t.Context(), atOnce()))
 		},
-		"purge": func(table *Table) { must(purgeWhere(t.Context(), table, where(hasID(7)), WriteOptions{})) },
+		"vacuum after a write-out": func(table *Table) {
+			table.Lake().engine().Inlining = inlining{Batch: 1}
+			must(table.Overwrite(t.Context(), jsonInputs(`{"id":1,"v":"b"}`), OverwriteOptions{}))
+			must(table.Vacuum(t.Context(), atOnce()))
+		},
+		"change to inline=false": func(table *Table) { must(table.Alter(t.Context(), alterations("set inline=false"), WriteOptions{})) },
+		"purge":                  func(table *Table) { must(purgeWhere(t.Context(), table, where(hasID(7)), WriteOptions{})) },
 	} {
 		table := newTable(t, newLake(t), "id int, v string")
-		// A value between two others is in no bounds, so only the inline object has it.
-		must(table.Append(t.Context(), jsonInputs(`{"id":7,"v":"`+secret+`"}`+"\n"+`{"id":8,"v":"a"}`+"\n"+`{"id":9,"v":"zz"}`), WriteOptions{}))
+		// A value between two others is in no bounds, so only the inline object has it. The noise before it takes
+		// more pages than the later transactions reuse.
+		rows := []string{`{"id":8,"v":"a"}`, `{"id":9,"v":"zz"}`}
+		for range 1500 {
+			rows = append(rows, `{"id":10,"v":"m`+rand.Text()+`"}`)
+		}
+		must(table.Append(t.Context(), jsonInputs(strings.Join(append(rows, `{"id":7,"v":"`+secret+`"}`), "\n")), WriteOptions{}))
 		hasSecret := func() bool {
 			return bytes.Contains(must(os.ReadFile(filepath.Join(table.Lake().Dir(), metaFile))), []byte(secret))
 		}
@@ -154,6 +222,9 @@ func TestVacuumAndPurgeLeaveNoInlineRowInTheMetadata(t *testing.T) {
 		}
 		if erase(table); hasSecret() {
 			t.Errorf("after a %s, the value is in the metadata", name)
+		}
+		if must(meta.Query(t.Context(), table.Lake().engine(), (*meta.Tx).HasFreedInline)) {
+			t.Errorf("after a %s, the next vacuum would rewrite the metadata again", name)
 		}
 	}
 }
@@ -171,4 +242,17 @@ func TestAReaderFindsAnObjectThatIsWrittenOutMeanwhile(t *testing.T) {
 	if size, err := storage.SizeOf(t.Context(), store, name); size == 0 || err != nil {
 		t.Errorf("it has %d bytes: %v", size, err)
 	}
+}
+
+func TestAWriteHeedsAnAlterThatTurnsInliningOffMeanwhile(t *testing.T) {
+	t.Parallel()
+	table := newTable(t, newLake(t), "id int")
+	var alter sync.Once
+	must(table.Append(t.Context(), jsonInputs(`{"id":1}`), WriteOptions{Progress: func(_, _ int64) {
+		alter.Do(func() { must(table.Alter(t.Context(), alterations("set inline=false"), WriteOptions{})) })
+	}}))
+	if names := inlineNames(t, table); len(names) > 0 {
+		t.Errorf("%s are inline", names)
+	}
+	expectSound(t, table.Lake())
 }

@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -17,7 +18,7 @@ import (
 // Inlining holds the thresholds for storing a commit's objects in the metadata. Package inline has the mechanism.
 type Inlining struct {
 	CommitBytes int   // a commit's objects are inline if together they have at most this size
-	LakeBytes   int64 // while the lake's inline objects have more than this, commits write some of them out
+	LakeBytes   int64 // while the lake's inline objects have more than this, commits write some of them out; at twice this, they add none unless they do
 	Batch       int   // how many objects are written out, or deleted, at a time
 }
 
@@ -29,8 +30,8 @@ func (l *Lake) UseFiles(files storage.Store) {
 	l.Store, l.hasInline = inline.Store{Store: files, Find: l.findInline}, true
 }
 
-// findInline may be called in a transaction, as naming a served file can take its row lineage. It keeps a failed
-// transaction from passing for a damaged object.
+// findInline returns an inline object's bytes, or nil. Its caller may be in a View, since the lookup of a file in incremental/ reads
+// row lineage. It must not be in an Update. A failed transaction is an ErrUnavailable, so that it does not pass for a damaged object.
 func (l *Lake) findInline(ctx context.Context, name string) ([]byte, error) {
 	data, err := meta.Query(kv.MaybeNested(ctx), l, func(tx *meta.Tx) ([]byte, error) { return tx.InlineObject(name) })
 	if err != nil && !errors.Is(err, ErrDamaged) {
@@ -42,8 +43,12 @@ func (l *Lake) findInline(ctx context.Context, name string) ([]byte, error) {
 // MayInline reports whether a table's rows may be stored in the metadata. That must not change who can read them, nor which
 // disk they are on. So it is never done on servers, where the database and the bucket have access rights of their own.
 func (l *Lake) MayInline(table meta.Table, d meta.Definition) bool {
-	return l.hasInline && d.Options[InlineOption] != strconv.FormatBool(false) &&
-		localfs.Lake(l.Dir).IsAsPrivate(MetaFile, DataFolder, path.Join(DataFolder, table.StorageID))
+	return l.hasInline && AllowsInline(d) && localfs.Lake(l.Dir).IsAsPrivate(MetaFile, DataFolder, path.Join(DataFolder, table.StorageID))
+}
+
+// AllowsInline reports whether a table's options allow inline objects.
+func AllowsInline(d meta.Definition) bool {
+	return d.Options[InlineOption] != strconv.FormatBool(false)
 }
 
 // InlineNames returns the sorted names of the inline objects in a table's folder.
@@ -109,4 +114,23 @@ func (l *Lake) DeleteInline(ctx context.Context, names []string) error {
 		err = l.Store.Delete(ctx, gone[i])
 	}
 	return err
+}
+
+// ScrubInline rewrites the metadata if its free pages may hold inline objects that were deleted or written out.
+func (l *Lake) ScrubInline(ctx context.Context) error {
+	if !l.hasInline {
+		return nil
+	}
+	db, err := l.Readable(ctx)
+	if err != nil {
+		return err
+	}
+	hasFreed, err := meta.Query(ctx, db, (*meta.Tx).HasFreedInline)
+	if err != nil || !hasFreed {
+		return err
+	}
+	if err := db.Scrub(ctx); err != nil {
+		return fmt.Errorf("%s could not be written again, so its free pages may hold old rows until a vacuum can do that: %w", MetaFile, err)
+	}
+	return nil
 }

@@ -69,21 +69,16 @@ func runVacuum[T any](ctx context.Context, l *lake.Lake, options VacuumOptions, 
 		}
 		defer s.DB.SetReserve(true)
 		_ = localfs.RemoveAbandonedSpills(l.ScratchDir()) // only a purge must know of a failure, and it tries again
-		if s.HasFreedInline {
-			v.scrub(ctx)
+		err = cmp.Or(err, purge.FinishInterrupted(ctx, s))
+		// Deleted inline objects must be as gone as deleted files. If that fails, the vacuum's work stands, and the next one tries again.
+		if failure := s.WithRoom(func() error { return l.ScrubInline(ctx) }); failure != nil && !errors.Is(err, lake.ErrDamaged) {
+			base.Notifier(options.Notice).Printf("%v", failure)
 		}
-		if err = cmp.Or(err, purge.FinishInterrupted(ctx, s)); err != nil && v.hasRemoved {
+		if err != nil && v.hasRemoved {
 			err = lake.Errorf(lake.ErrOutcomeUnknown, "old versions have been removed, but the vacuum did not finish: %v; mend that, and vacuum again", err)
 		}
 		return result, err
 	})
-}
-
-// scrub rewrites the metadata, so that deleted inline objects are as gone as deleted files. A failure takes nothing from the vacuum's work.
-func (v *vacuum) scrub(ctx context.Context) {
-	if err := v.DB.Scrub(ctx); err != nil {
-		base.Notifier(v.options.Notice).Printf("%s could not be written again, so its free pages may hold vacuumed rows until commits reuse them: %v", lake.MetaFile, err)
-	}
 }
 
 // VacuumTable removes the versions that are no longer retained, and deletes unneeded files. versions.Table.Vacuum has the contract.
@@ -296,11 +291,6 @@ func (v *vacuum) dropped(ctx context.Context, d meta.Dropped) (VacuumResult, err
 
 // transact runs a metadata transaction. If the disk is full, it makes room and tries again.
 func (v *vacuum) transact(ctx context.Context, fn func(*meta.Tx) error) error {
-	err := v.Lake.Transact(ctx, v.options.DryRun, fn)
-	if localfs.IsFull(err) {
-		v.DB.SetReserve(false)
-		v.Lake.ClearCaches(func(error) {})
-		err = v.Lake.Transact(ctx, v.options.DryRun, fn)
-	}
+	err := v.WithRoom(func() error { return v.Lake.Transact(ctx, v.options.DryRun, fn) })
 	return lake.UnknownIfInDoubt(err, "vacuum again")
 }

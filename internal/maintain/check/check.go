@@ -17,7 +17,6 @@ import (
 	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
-	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
 	"lakefs-mount/meta"
 )
@@ -115,7 +114,7 @@ func (c *checker) run(ctx context.Context) error {
 	}
 	var total int64
 	for _, entry := range tables {
-		names, _ := storage.Names(ctx, c.Lake.Store, entry.ID) // only for the progress
+		names, _ := c.Lake.ObjectNames(ctx, entry.ID) // only for the progress
 		total += int64(len(names))
 	}
 	c.advance = base.CountProgress(c.options.Progress, total)

@@ -18,6 +18,7 @@ import (
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/internal/storage/cache"
+	"lakefs-mount/internal/storage/localfs"
 	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
@@ -28,8 +29,8 @@ type Session struct {
 	DB   *meta.DB
 	// ReadOnly means that the lock is shared, and that the session only counts what it would delete.
 	ReadOnly bool
-	// HasFreedInline means that the session has deleted inline objects, whose bytes stay in the metadata's free pages until a Scrub.
-	HasFreedInline bool
+
+	hasUsedReserve bool
 }
 
 // Hold calls work under the maintenance lock. work's context reads the stored objects themselves, not their copies in the cache.
@@ -60,7 +61,25 @@ func Hold[T any](ctx context.Context, l *lake.Lake, readOnly bool, work func(con
 		defer l.AwaitLookups()
 	}
 	defer unlock()
-	return work(ctx, &Session{Lake: l, DB: db, ReadOnly: readOnly})
+	s := &Session{Lake: l, DB: db, ReadOnly: readOnly}
+	defer func() {
+		if s.hasUsedReserve {
+			db.SetReserve(true)
+		}
+	}()
+	return work(ctx, s)
+}
+
+// WithRoom calls change, which writes to the metadata. If the disk is full, it makes room and calls change again.
+func (s *Session) WithRoom(change func() error) error {
+	err := change()
+	if localfs.IsFull(err) {
+		s.hasUsedReserve = true
+		s.DB.SetReserve(false)
+		s.Lake.ClearCaches(func(error) {})
+		err = change()
+	}
+	return err
 }
 
 // Freed counts the objects that were deleted.
@@ -93,7 +112,7 @@ func (s *Session) FreeUnneeded(ctx context.Context, entry meta.Table, removed ma
 	if err != nil || s.ReadOnly {
 		return freed, err
 	}
-	return freed, table.prune(ctx, needs)
+	return freed, s.WithRoom(func() error { return table.prune(ctx, needs) })
 }
 
 // FreeDropped deletes all that is left of a dropped table, once the metadata has it as Freed.
@@ -111,7 +130,7 @@ func (s *Session) FreeDropped(ctx context.Context, id string) (freed Freed, err 
 		err = s.Lake.NoteInputs(ctx, id)
 	}
 	if err == nil && s.mayExist(ctx, id) {
-		err = s.DB.DeleteEntries(ctx, id)
+		err = s.WithRoom(func() error { return s.DB.DeleteEntries(ctx, id) })
 	}
 	return freed, err
 }
@@ -192,13 +211,27 @@ func (s *Session) delete(ctx context.Context, t Table, names []string, cutoff ti
 		return !isListed
 	})
 	for batch := range slices.Chunk(inline, s.Lake.Inlining.Batch) {
-		if err := s.Lake.DeleteInline(ctx, batch); err != nil {
+		if err := s.deleteInline(ctx, batch); err != nil {
 			return err
 		}
-		s.HasFreedInline = true
 	}
 	if err := store.Sync(ctx, folder); !errors.Is(err, fs.ErrNotExist) { // the folder goes with its last object
 		return err
+	}
+	return nil
+}
+
+// deleteInline deletes inline objects in one transaction. That copies the objects which share their pages, so on a full disk
+// it takes one object at a time, and each transaction reuses the pages that the last has freed.
+func (s *Session) deleteInline(ctx context.Context, names []string) error {
+	err := s.Lake.DeleteInline(ctx, names)
+	if !localfs.IsFull(err) {
+		return err
+	}
+	for one := range slices.Chunk(names, 1) {
+		if err := s.WithRoom(func() error { return s.Lake.DeleteInline(ctx, one) }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -163,6 +163,17 @@ func (b *Buffer) Sync(ctx context.Context, folder string) error {
 	return b.Store.Sync(ctx, folder)
 }
 
+// UseFiles makes durable files of the objects, as if the write had passed the limit. No writer may be open.
+func (b *Buffer) UseFiles(ctx context.Context, folder string) error {
+	b.mutex.Lock()
+	b.isLarge = true
+	isEmpty := len(b.objects) == 0
+	if b.mutex.Unlock(); isEmpty {
+		return nil
+	}
+	return b.Sync(ctx, folder)
+}
+
 // Objects returns the committed objects that are in memory. The caller must store them, as they are not durable.
 func (b *Buffer) Objects() (objects []Object) {
 	b.mutex.Lock()

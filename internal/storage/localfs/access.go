@@ -92,10 +92,30 @@ func (a Access) Apply(file *os.File) {
 	}
 }
 
-// hasACL reports whether a file's mode fails to say who is let in.
-func hasACL(path string) bool {
-	size, _ := unix.Getxattr(path, "system.posix_acl_access", nil)
+// The attributes that hold a file's ACL, and the ACL that a folder gives to its new files.
+const accessACL, defaultACL = "system.posix_acl_access", "system.posix_acl_default"
+
+// hasACL reports whether a file has an ACL, in which case modes do not say who is let in.
+func hasACL(path, attribute string) bool {
+	size, _ := unix.Getxattr(path, attribute, nil)
 	return size > 0
+}
+
+// copyACL gives a file the ACL of another, if that has one. The file keeps its mode, which limits the ACL.
+func copyACL(from string, to *os.File, mode fs.FileMode) error {
+	if !hasACL(from, accessACL) {
+		return nil
+	}
+	const mostBytes = 64 << 10 // of any attribute
+	acl := make([]byte, mostBytes)
+	size, err := unix.Getxattr(from, accessACL, acl)
+	if err == nil {
+		err = unix.Fsetxattr(int(to.Fd()), accessACL, acl[:size], 0)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "keep the ACL of", Path: from, Err: err}
+	}
+	return to.Chmod(mode)
 }
 
 // IsAsPrivate reports whether bytes are as private in a file of the lake as in a new file in the last of some nested folders.
@@ -104,7 +124,7 @@ func (l Lake) IsAsPrivate(file string, folders ...string) bool {
 	limit, _, err := l.Access()
 	file = filepath.Join(string(l), file)
 	info, fileErr := os.Lstat(file)
-	if err != nil || fileErr != nil || !info.Mode().IsRegular() || hasACL(file) {
+	if err != nil || fileErr != nil || !info.Mode().IsRegular() || hasACL(file, accessACL) {
 		return false
 	}
 	for _, name := range folders {
@@ -112,7 +132,8 @@ func (l Lake) IsAsPrivate(file string, folders ...string) bool {
 		folder, err := os.Lstat(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			break
-		} else if err != nil || !folder.IsDir() || folder.Sys().(*syscall.Stat_t).Dev != info.Sys().(*syscall.Stat_t).Dev || hasACL(path) {
+		} else if err != nil || !folder.IsDir() || folder.Sys().(*syscall.Stat_t).Dev != info.Sys().(*syscall.Stat_t).Dev ||
+			hasACL(path, accessACL) || hasACL(path, defaultACL) {
 			return false
 		}
 		limit = limit.in(folder)
@@ -140,7 +161,7 @@ func (l Lake) Confine(dest string, entries ...string) error {
 		if limit = limit.within(granted(info)); name == "." {
 			limit = limit.within(accessOf(info))
 		}
-		if hasACL(path) {
+		if hasACL(path, accessACL) {
 			limit.mode &= PrivateFolder
 		}
 	}

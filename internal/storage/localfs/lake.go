@@ -189,7 +189,7 @@ func (l Lake) MakeFolder(dir string) error {
 }
 
 // PrepareReplacement is for a private file that is about to replace the file at path. It gives the new file the lake's access,
-// less what the old file withholds. It fails with fs.ErrPermission if the old file's owner could not write the new file.
+// less what the old file withholds, and the old file's ACL. It fails with fs.ErrPermission if the old file's owner could not write the new file.
 func (l Lake) PrepareReplacement(file *os.File, path string) error {
 	a, isOwn, err := l.Access()
 	if err != nil {
@@ -223,5 +223,5 @@ func (l Lake) PrepareReplacement(file *os.File, path string) error {
 	if has := accessOf(info); has.uid != a.uid && has.uid != accessOf(old).uid && has.mode&writeBits&^PrivateFolder == 0 {
 		return &fs.PathError{Op: "keep the owner of", Path: path, Err: unix.EPERM}
 	}
-	return nil
+	return copyACL(path, file, info.Mode())
 }
