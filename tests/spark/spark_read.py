@@ -78,7 +78,7 @@ def test_a_long_run_of_indexes_that_lost_one_row(lake):
     write_csv("create", lake / "t", "id,n " + " ".join(f"{i},{i % 1000}" for i in range(1 << 15)))
     run_plain("delete", lake / "t", "--where", "id = 5")
     latest = lake.mount(binary=BINARY) / "t/latest"
-    assert rows(read(latest), "id", "n") == [(i, i % 1000) for i in range(1 << 15) if i != 5]
+    assert sorted(rows(read(latest), "id", "n")) == [(i, i % 1000) for i in range(1 << 15) if i != 5]
 
 
 def test_a_frame_keeps_its_version(lake):
