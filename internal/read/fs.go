@@ -47,7 +47,7 @@ func (f lakeFS) lookup(op, name string, find func(context.Context, string) (*Nod
 	if n.Content != nil {
 		if info.size, err = n.Content.Size(f.ctx); err != nil {
 			if !storage.IsUnreachable(err) { // without a lease, vacuum may have removed the file meanwhile, which is not damage
-				if _, again := find(f.ctx, name); errors.Is(again, lake.ErrNotFound) {
+				if _, again := f.tree.findCurrent(f.ctx, name); errors.Is(again, lake.ErrNotFound) {
 					err = again
 				}
 			}

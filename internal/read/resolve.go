@@ -71,13 +71,18 @@ func (tr *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
 // find returns the node at a valid path such as "people/v3", or "." for the root. It takes no lease, and reads one commit and no manifest,
 // so ls of a table stays cheap. While the metadata's revision is unchanged, a known path needs no transaction.
 func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
+	if n, err := tr.findServed(ctx, name); n != nil || err != nil {
+		return n, err
+	}
+	return tr.findCurrent(ctx, name)
+}
+
+// findCurrent is find, but always asks for the metadata's revision.
+func (tr *Tree) findCurrent(ctx context.Context, name string) (*Node, error) {
 	if name == "." {
 		return tr.root(), nil
 	}
 	segments := strings.Split(name, "/")
-	if n, err := tr.findServed(ctx, name, segments); n != nil || err != nil {
-		return n, err
-	}
 	if segments[len(segments)-1] == lake.Latest {
 		tr.ExpectLease()
 	}
@@ -104,7 +109,7 @@ func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
 
 // findServed returns the node of a served file that has been listed or found before, or nil. No commit takes
 // such a name away, so a recent revision will do, and a reader of many files need not ask a server about each.
-func (tr *Tree) findServed(ctx context.Context, name string, segments []string) (*Node, error) {
+func (tr *Tree) findServed(ctx context.Context, name string) (*Node, error) {
 	if path.Ext(name) != ".parquet" {
 		return nil, nil
 	}
@@ -112,7 +117,7 @@ func (tr *Tree) findServed(ctx context.Context, name string, segments []string) 
 	if err != nil {
 		return nil, err
 	}
-	if n, err := tr.findListed(ctx, segments, revision); n != nil || err != nil {
+	if n, err := tr.findListed(ctx, strings.Split(name, "/"), revision); n != nil || err != nil {
 		return n, err
 	}
 	if n, isKnown := tr.nodes.Find(revision, name); isKnown {
