@@ -91,9 +91,11 @@ func (f *File) cutBlocks(text io.Reader, visit func(*block) error) error {
 	cutter, line := f.newCutter()
 	b := newBlock(nil, line)
 	for size, ended := blockBytes, false; ; {
-		b.text = slices.Grow(b.text, max(0, size-len(b.text)))
 		for !ended && len(b.text) < size {
-			n, err := text.Read(b.text[len(b.text):size])
+			if len(b.text) == cap(b.text) { // a small file needs no whole block
+				b.text = slices.Grow(b.text, int(min(int64(size-len(b.text)), f.Bytes.Size()+1)))
+			}
+			n, err := text.Read(b.text[len(b.text):min(size, cap(b.text))])
 			if b.text, ended = b.text[:len(b.text)+n], errors.Is(err, io.EOF); err != nil && !ended {
 				return withLineNumber(err, b.firstLine, b.text)
 			}
