@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/column/batch"
+	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/schema"
 )
 
 // large repeats a record until a file of them is sampled.
 func large(record string) string {
 	record = strings.Replace(record, "PAD", strings.Repeat("x", 250), 1) + "\n"
-	return strings.Repeat(record, 4<<20/len(record)+1)
+	return strings.Repeat(record, int(textio.LeastSampledBytes)/len(record)+1)
 }
 
 // outcomeOf loads a folder as create does, and returns its columns and last row, or its error. isFirstTry is false if it had to start again.
@@ -49,7 +50,16 @@ func outcomeOf(t *testing.T, dir string, declared schema.Schema, maySample bool)
 	return outcome, isFirstTry
 }
 
+func TestALargeFileIsSampled(t *testing.T) {
+	dir := folderOf(t, map[string]string{"a.csv": "n,text\n" + large("1,PAD") + "1.5,y\n"})
+	if got, isFirstTry := outcomeOf(t, dir, schema.Schema{}, true); isFirstTry || !strings.Contains(got, "1.5") {
+		t.Errorf("it gives %.500s (at the first try: %t)", got, isFirstTry)
+	}
+}
+
 func TestASampleNeverChangesTheOutcome(t *testing.T) {
+	defer func(bytes, rows int64) { textio.LeastSampledBytes, textio.SampleRows = bytes, rows }(textio.LeastSampledBytes, textio.SampleRows)
+	textio.LeastSampledBytes, textio.SampleRows = 520<<10, 1000 // a sample is at least one block of 512 KiB
 	lines, csv := large(`{"n":1,"day":"2026-03-01","at":{"x":[1]},"text":"PAD"}`), "n,text\n"+large("1,PAD")
 	for name, c := range map[string]struct {
 		files     map[string]string

@@ -26,14 +26,17 @@ var errTooManyFields = fmt.Errorf("there are more than %d different keys, which 
 // Infer runs an inference pass over every value, and checks the values of known columns against their types.
 func (f *File) Infer(known schema.Schema) (*Profile, error) { return f.infer(known, f.Progress, nil) }
 
+// A file of LeastSampledBytes or more has SampleRows rows as its sample. These are variables so that tests can sample small files.
+var LeastSampledBytes, SampleRows int64 = 4 << 20, 10_000
+
 // InferFromSample profiles only the first rows of a large CSV or JSON file, which usually saves a pass. It
 // returns nil for any other file, or if the sample leaves a column's type open. See Destination.VerifySample.
 func (f *File) InferFromSample(known schema.Schema) *Profile {
-	const leastBytes, sampleRows, wideRows, wideBytes = 4 << 20, 10_000, 1000, 8 << 20
-	if f.book != nil || f.Bytes.Size() < leastBytes {
+	const wideRows, wideBytes = 1000, 8 << 20
+	if f.book != nil || f.Bytes.Size() < LeastSampledBytes {
 		return nil
 	}
-	p, err := f.infer(known, nil, func(rows, bytes int64) bool { return rows >= sampleRows || rows >= wideRows && bytes >= wideBytes })
+	p, err := f.infer(known, nil, func(rows, bytes int64) bool { return rows >= SampleRows || rows >= wideRows && bytes >= wideBytes })
 	if !errors.Is(err, errStopped) {
 		return nil
 	}
