@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"lakefs-mount/internal/maintain/check"
+	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/writetest"
 )
@@ -153,6 +154,9 @@ func TestPruningHidesNoCutNanoseconds(t *testing.T) {
 
 // A condition in a FILTER clause prunes nothing, so it gives the rows that the same condition in a WHERE must give.
 func TestPruningMissesNoRow(t *testing.T) {
+	usual := view.LeavesPerTest
+	view.LeavesPerTest = 3 // so that a scan that reads s also tests each row
+	t.Cleanup(func() { view.LeavesPerTest = usual })
 	for seed, ladder := range ladders {
 		t.Run(ladder.types, func(t *testing.T) {
 			t.Parallel()
@@ -171,11 +175,7 @@ func TestPruningMissesNoRow(t *testing.T) {
 				return pick("v "+pick("=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM")+" "+a, a+pick(" < v", " >= v"), "v IS "+pick("NULL", "NOT NULL"),
 					"v BETWEEN "+a+" AND "+b, fmt.Sprintf("v %s (%s, %s)", pick("IN", "NOT IN"), a, pick(b, "NULL")))
 			}
-			members := "a int8"
-			for i := range 50 { // a scan of so many leaves also tests each row
-				members += fmt.Sprintf(", b%d int8", i)
-			}
-			c := newConsole(t, "CREATE TABLE t (id int64, s struct<"+members+">, v "+types[0]+")"+manualCompaction)
+			c := newConsole(t, "CREATE TABLE t (id int64, s struct<a int8, b int8, c int8, d int8>, v "+types[0]+")"+manualCompaction)
 			for round, next := range append(types[1:], types[len(types)-1]) {
 				for i := range 3 {
 					c.must(fmt.Sprintf("INSERT INTO t (id, v) VALUES (%d, %s), (%d, %s)", 10*round+i, pick(stored...), 10*round+i+5, pick(stored...)))

@@ -59,9 +59,9 @@ func (c *testedColumn) outcomeIn(test *Filter, rows *batch.Picker, row int) Outc
 	return outcome
 }
 
-// leavesPerTest is how many leaves a scan must read for each test of its filter before sift pays. A test of a row costs
-// about as much as decoding three values.
-const leavesPerTest = 24
+// LeavesPerTest is how many leaves a scan must read for each test of its filter before sift pays. A test of a row costs
+// about as much as decoding three values. It is a variable so that narrow tables can exercise sift.
+var LeavesPerTest = 24
 
 // sift narrows the current row group of a wide scan to the rows that pass the filter. It reads only the filter's columns, so
 // the other columns are decoded only for those rows.
@@ -71,7 +71,7 @@ func (c *Cursor) sift() error {
 		return nil
 	}
 	tested := s.Filter.testedColumns()
-	if len(s.projection.stored.Leaves) < leavesPerTest*len(tested) || slices.ContainsFunc(tested, func(column int) bool { return !s.pruner.hasBounds(file, column) }) {
+	if len(s.projection.stored.Leaves) < LeavesPerTest*len(tested) || slices.ContainsFunc(tested, func(column int) bool { return !s.pruner.hasBounds(file, column) }) {
 		return nil
 	}
 	narrow := Relation{Projection: s.unnarrowed}.NewScan(s.ctx, tested)
