@@ -131,8 +131,8 @@ func randomFlatRows(rng *rand.Rand, count int) []flatRow {
 
 func TestSlotsHoldTheKeptRowsWithTrueStatistics(t *testing.T) {
 	rounds := 48
-	if testing.Short() {
-		rounds = 12
+	if testing.Short() { // the rest run without the race detector
+		rounds = 4
 	}
 	for seed := range uint64(rounds) {
 		rng := rand.New(rand.NewPCG(seed, 7))

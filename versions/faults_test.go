@@ -294,7 +294,7 @@ func TestEveryStepOfEveryOperationFails(t *testing.T) {
 			t.Fatalf("%s: the lake has %d inline objects", kind, len(base.inlineObjects()))
 		}
 		for _, op := range operations {
-			if op.keyed && table.options.Key == nil || testing.Short() && kind != "on read" && kind != "inline" {
+			if op.keyed && table.options.Key == nil || testing.Short() && kind != "on read" {
 				continue
 			}
 			t.Run(kind+"/"+op.name, func(t *testing.T) {
