@@ -1,6 +1,7 @@
 """A table of many types, whose deleted rows hold the extremes, all the nulls or all the values."""
 
 import datetime as dt
+import functools
 import math
 import re
 from decimal import Decimal
@@ -52,8 +53,9 @@ COLUMNS |= {
 DELETED = f"id >= {GROUP_ROWS} AND id % 7 = 0"  # the first row group stays whole
 
 
-def create(lake, **options):
-    """Loads the table t as version 0, deletes from it, and returns the rows that are left."""
+@functools.cache
+def rows():
+    """Returns the rows that are loaded, and those that the delete leaves."""
     ids = range(GROUP_ROWS * GROUPS)
     deleted = pa.array(i >= GROUP_ROWS and i % 7 == 0 for i in ids)
     columns = {"id": pa.array(ids)}
@@ -61,9 +63,15 @@ def create(lake, **options):
         lost, kept = (pa.array((picks * len(ids))[: len(ids)], pa.int8()) for picks in (lost, kept))
         columns[name] = pa.array(values, type).take(pc.if_else(deleted, lost, kept))
     table = pa.table(columns)
+    return table, table.filter(pc.invert(deleted))
+
+
+def create(lake, **options):
+    """Loads the table t as version 0, deletes from it, and returns the rows that are left."""
+    table, left = rows()
     run_plain("create", lake / "t", lake.file(table, row_group_size=GROUP_ROWS, **options))
     run_plain("delete", lake / "t", "--where", DELETED)
-    return table.filter(pc.invert(deleted))
+    return left
 
 
 def low_value(name):

@@ -111,15 +111,24 @@ def stored_bytes(value, type):
     return data
 
 
+@pytest.fixture(scope="module")
+def answers(tmp_path_factory):
+    """What each reader finds in a file of the rows that are left, with no statistics."""
+    plain = tmp_path_factory.mktemp("bounds") / "plain.parquet"
+    pq.write_table(bounds.rows()[1], plain, write_statistics=False)
+    return {
+        reader: as_text(reader(plain)) for reader in (with_duckdb, with_polars, with_pyarrow, with_pandas)
+    }
+
+
 @pytest.mark.parametrize(("codec", "dictionaries"), [("snappy", False), ("zstd", True)])
-def test_statistics_after_a_delete(lake, codec, dictionaries):
-    left = bounds.create(lake, compression=codec, use_dictionary=dictionaries)
-    plain = lake.file(left, write_statistics=False)
+def test_statistics_after_a_delete(lake, answers, codec, dictionaries):
+    bounds.create(lake, compression=codec, use_dictionary=dictionaries)
     table = lake.mount(binary=BINARY) / "t"
     (loaded,), (served,) = (table / "v0").iterdir(), (table / "latest").iterdir()
 
-    for reader in with_duckdb, with_polars, with_pyarrow, with_pandas:
-        assert as_text(reader(served)) == as_text(reader(plain)), reader.__name__
+    for reader, expected in answers.items():
+        assert as_text(reader(served)) == expected, reader.__name__
     assert pq.read_metadata(loaded).row_group(1).column(0).compression == codec.upper()
     plain_types = [f"{name}_lost_bounds" for name in ("int32", "int64", "text", "decimal30", "time")]
     assert check_statistics(loaded) >= {(group, name) for group in range(GROUPS) for name in plain_types}
