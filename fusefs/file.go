@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/bits"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -76,14 +77,25 @@ type handle struct {
 
 func (h *handle) Read(_ context.Context, buffer []byte, offset int64) (fuse.ReadResult, syscall.Errno) {
 	size := min(int64(len(buffer)), h.reader.Size()-offset)
-	if local, at, done := h.reader.Local(offset, size); local != nil {
+	if local, at, done := h.reader.Local(offset, size); local != nil && fitsPipe(at, size) {
 		return &spliced{fuse.ReadResultFd(local.Fd(), at, int(size)), local.Fd(), at, done}, 0
+	} else if local != nil {
+		done()
 	}
 	pieces, done, err := h.reader.Lend(buffer, offset)
 	if err != nil {
 		return nil, h.file.mount.errno(err)
 	}
 	return &lent{fuse.ReadResultVector(pieces), pieces, done}, 0
+}
+
+// fitsPipe reports whether go-fuse can splice all of a range. It sizes its pipe by the reply's bytes, but the header and each page
+// that the range touches take a whole slot. What does not fit would be left out, and the read would be short.
+func fitsPipe(offset, size int64) bool {
+	const headerBytes = 16
+	page := int64(os.Getpagesize())
+	slots := int64(1) << bits.Len64(uint64((headerBytes+size+page-1)/page))
+	return 1+(offset%page+size+page-1)/page <= slots
 }
 
 // lent is pieces of memory that stay valid until the kernel has their bytes.

@@ -73,7 +73,7 @@ func (f *file) OnForget() {
 func (f *file) supersede() {
 	f.mount.generations.supersede(f.StableAttr())
 	if name, latest := f.cachedIn(); latest != nil {
-		go latest.NotifyEntry(name) // the kernel waits for the folder's lock, which a request may hold
+		go func() { _ = latest.NotifyEntry(name) }() // the kernel waits for the folder's lock, which a request may hold
 	}
 }
 

@@ -48,7 +48,7 @@ func encodeFooter(s schema.Schema, groups []format.RowGroup) ([]byte, error) {
 	for range paths {
 		t.element(func() { t.structField(typeDefinedOrder, func() {}) })
 	}
-	return append(t.out, 0), nil
+	return t.end(), nil
 }
 
 func (t *thriftWriter) rowGroup(g *format.RowGroup, paths [][]string) {

@@ -68,7 +68,7 @@ func (w *slotWriter) writePage(header slotPageHeader, pieces [][]byte, isLast bo
 	} else if isLast {
 		t.pad(slack)
 	}
-	w.out = append(t.out, 0)
+	w.out = t.end()
 	w.writeBody(pieces, size)
 	return nil
 }
@@ -118,10 +118,12 @@ func (w *slotWriter) framedSize(size int) int {
 // writeBody writes some pieces, and zeros up to size.
 func (w *slotWriter) writeBody(pieces [][]byte, size int) {
 	blockBytes := size
-	if w.codec == format.Snappy {
+	switch w.codec {
+	case format.Snappy:
 		w.out = appendLiteralHeader(w.out, size)
-	} else if w.codec == format.Zstd {
+	case format.Zstd:
 		w.out, blockBytes = append(w.out, zstdFrameHeader...), zstdBlockBytes
+	default:
 	}
 	var piece []byte
 	for isLast := false; !isLast; size -= blockBytes {

@@ -59,8 +59,11 @@ func (t *thriftWriter) element(fields func()) {
 	outer := t.last
 	t.last = 0
 	fields()
-	t.out, t.last = append(t.out, 0), outer
+	t.out, t.last = t.end(), outer
 }
+
+// end closes the struct, and returns all that has been written.
+func (t *thriftWriter) end() []byte { return append(t.out, 0) }
 
 func (t *thriftWriter) keyValues(id int, entries []format.KeyValue) {
 	if len(entries) == 0 {

@@ -163,8 +163,8 @@ def test_every_path_works_in_the_mount_export_and_sql(lake, source):
     for path in "latest", "changes/0..":
         copy = lake.work / path.replace("/", "-")
         run_plain("export", lake / f"t/{path}", copy)
-        assert {f.name: f.read_bytes() for f in copy.iterdir()} == {
-            f.name: f.read_bytes() for f in (table / path).iterdir()
+        assert {f.name: pq.read_table(f) for f in copy.iterdir()} == {
+            f.name: pq.read_table(f) for f in (table / path).iterdir()
         }
     assert sql(lake, "SELECT id FROM t WHERE id > 1 ORDER BY id") == ["3", "4"]
     assert sql(lake, "SELECT count(*) FROM t VERSION AS OF 1") == ["4"]

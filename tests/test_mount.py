@@ -181,6 +181,16 @@ def random_table(lake):
     return stored.read_bytes()
 
 
+def test_a_read_that_nearly_fills_a_pipe_is_not_cut_short(lake):
+    expected = random_table(lake)
+    (path,) = (lake.mount("--no-passthrough") / "t/latest").iterdir()
+    with open(path, "rb", buffering=0) as file:
+        for pipe in (256 << 10, 512 << 10):
+            start, size = 4000, pipe - 4200
+            assert len(os.pread(file.fileno(), size, start)) == size
+        assert os.pread(file.fileno(), size, start) == expected[start : start + size]
+
+
 @pytest.mark.parametrize("flags", [[], ["--no-passthrough"]])
 @pytest.mark.parametrize("spliced", [False, True])
 def test_seeks_mmap_parallel_reads_and_statfs(lake, flags, spliced):

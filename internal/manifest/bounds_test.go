@@ -64,7 +64,7 @@ func FuzzShortBoundsCoverTheValues(f *testing.F) {
 		}
 		lower, upper := scalar.KeyText(c.Lower), scalar.KeyText(c.Upper)
 		if bytes.Compare(lower, least) > 0 || bytes.Compare(upper, most) < 0 || max(len(lower), len(upper)) > maxBoundBytes+1 ||
-			column.Kind == schema.String && !(utf8.Valid(lower) && utf8.Valid(upper)) {
+			column.Kind == schema.String && (!utf8.Valid(lower) || !utf8.Valid(upper)) {
 			t.Errorf("%q to %q has the bounds %q and %q", least, most, lower, upper)
 		}
 	})

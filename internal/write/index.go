@@ -92,7 +92,7 @@ func (t *Txn) RebuildIndex(ctx context.Context, d meta.Definition, files []manif
 func Indexed(rows *read.Rows) *read.Rows {
 	if rows.StoredIndex != nil {
 		stored, indexed := rows.StoredIndex, *rows
-		indexed.Relation.Index = keyindex.Lookup(stored.Store(), func(ctx context.Context) ([]manifest.IndexRun, error) {
+		indexed.Index = keyindex.Lookup(stored.Store(), func(ctx context.Context) ([]manifest.IndexRun, error) {
 			d, runs, err := stored.Read(ctx)
 			return RunsIn(d, runs), err
 		})

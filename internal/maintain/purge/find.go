@@ -134,15 +134,14 @@ func (j *job) listObjects(ctx context.Context) error {
 		conversions int // after a restore, one object may be read with and without a conversion
 	}
 	seen := map[showing]bool{}
-	note := func(f manifest.File, version int64) error {
+	note := func(f manifest.File, version int64) {
 		if as := (showing{f.Object, j.projection.Conversions(&f)}); !seen[as] && version <= j.table.Entry.Head { // a dry run lets others commit
 			seen[as], j.files = true, append(j.files, f)
 		}
-		return nil
 	}
 	err := j.table.Scan(ctx, inventory.Visitor{
-		File:   func(r manifest.Entry) error { return note(r.File, r.From) },
-		Change: func(change manifest.Selection) error { return note(change.File, change.Version) },
+		File:   func(r manifest.Entry) error { note(r.File, r.From); return nil },
+		Change: func(change manifest.Selection) error { note(change.File, change.Version); return nil },
 		Run: func(run inventory.Run) error {
 			if run.Entries > 0 && run.Number <= j.table.Entry.LastRun {
 				j.runs = append(j.runs, run)
