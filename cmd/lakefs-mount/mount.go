@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/fusefs"
+	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/base/metrics"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
@@ -101,6 +102,7 @@ func serve(ctx context.Context, lakeDir, mountPoint, logPath string, endpoint *m
 	if logFile != nil {
 		options.Log = log.New(logFile, "", log.LstdFlags)
 	}
+	base.UseHugePages()
 	server, err := fusefs.Mount(lake, mountPoint, options)
 	if err != nil {
 		return err

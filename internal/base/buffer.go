@@ -3,6 +3,8 @@ package base
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,9 +36,27 @@ func GetBuffer(n int) []byte {
 		return (*buffer)[:n]
 	}
 	buffer := make([]byte, n, bytesOf(class))
+	if n >= hugePageBytes/8 && usesHugePages.Load() {
+		adviseHugePages(buffer[:cap(buffer)])
+	}
 	// One call maps the pages at half the cost of their faults. It fails harmlessly before Linux 5.14, or if they are not aligned.
 	_ = unix.Madvise(buffer, unix.MADV_POPULATE_WRITE)
 	return buffer
+}
+
+var usesHugePages atomic.Bool
+
+// UseHugePages has large buffers backed by huge pages from now on. The kernel pins a buffer's pages for each reply of a mount,
+// so that saves a mount an eighth of its time, for some 25 MB. A command gains nothing.
+func UseHugePages() { usesHugePages.Store(true) }
+
+const hugePageBytes = 2 << 20
+
+// adviseHugePages covers the whole huge pages that a buffer lies in. The rest of them is heap too, and soon holds the next buffers.
+func adviseHugePages(buffer []byte) {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(buffer)))
+	start, end := address&^(hugePageBytes-1), (address+uintptr(len(buffer))+hugePageBytes-1)&^(hugePageBytes-1)
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_HUGEPAGE) // only advice
 }
 
 // PutBuffer recycles a buffer, to which the caller must hold the only reference. A buffer that is never put back is collected as usual.
