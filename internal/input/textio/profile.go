@@ -27,7 +27,10 @@ var errTooManyFields = fmt.Errorf("there are more than %d different keys, which 
 func (f *File) Infer(known schema.Schema) (*Profile, error) { return f.infer(known, f.Progress, nil) }
 
 // A file of LeastSampledBytes or more has SampleRows rows as its sample. These are variables so that tests can sample small files.
-var LeastSampledBytes, SampleRows int64 = 4 << 20, 10_000
+var (
+	LeastSampledBytes int64 = 4 << 20
+	SampleRows        int64 = 10_000
+)
 
 // InferFromSample profiles only the first rows of a large CSV or JSON file, which usually saves a pass. It
 // returns nil for any other file, or if the sample leaves a column's type open. See Destination.VerifySample.

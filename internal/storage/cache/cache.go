@@ -1,6 +1,6 @@
 // Package cache keeps files that can be made or fetched again, in a local folder of bounded size.
 //
-// It holds two kinds of entry. [Cache.Open] builds an entry, such as a merged row group, which appears whole or not at
+// It holds two kinds of entry. [Cache.Open] builds an entry, such as a merged Hudi file, which appears whole or not at
 // all and is checked by its user. A mirror is the copy of a backend's file, and grows block by block as the file is
 // read through [Wrap]. Nothing is synced, so a mirror is trusted only until the machine restarts.
 //
