@@ -63,7 +63,7 @@ func (f *file) Open(ctx context.Context, flags uint32) (gofuse.FileHandle, uint3
 	// The kernel's cache reads whole pages and reads ahead, so it touches neighbouring column chunks, which must then be fetched, verified
 	// or merged in full. Readers that pick columns have several threads and make large reads, so they bypass the cache. A single-threaded
 	// program such as tar keeps it, since each of its small reads would otherwise be a request.
-	if reader.VerifiesReads() && reader.Size() > maxRequestBytes && picksColumns() {
+	if reader.PaysPerChunk() && reader.Size() > maxRequestBytes && picksColumns() {
 		return h, fuse.FOPEN_DIRECT_IO | fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0
 	}
 	return h, fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH, 0

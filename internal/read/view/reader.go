@@ -80,9 +80,9 @@ func (r *Reader) isObject() bool { return len(r.extentMap.extents) == 1 && r.ext
 
 func (r *Reader) isVerifiedObject() bool { return r.isObject() && r.stored.isTrusted }
 
-// VerifiesReads reports whether a read is likely to verify, fetch or merge all of a column chunk that nobody wants.
+// PaysPerChunk reports whether a read is likely to verify, fetch or merge all of a column chunk that nobody wants.
 // Reading even a byte more than is needed may then cost a chunk. That ends once most of the file has been read.
-func (r *Reader) VerifiesReads() bool {
+func (r *Reader) PaysPerChunk() bool {
 	return r.stored != nil && (r.stored.verifiesReads() || r.extentMap.unreadBytes.Load() > r.Size()/4)
 }
 
