@@ -33,6 +33,20 @@ func NewJSONRows(layout *batch.Layout, rows *batch.Batch) *JSONRows {
 // Next appends the next row, which must exist.
 func (w *JSONRows) Next(dst []byte) []byte { return w.object(dst, w.layout.Columns) }
 
+// Value appends the next value of one column. It does not advance the other columns.
+func (w *JSONRows) Value(dst []byte, column int) []byte {
+	return w.value(dst, &w.layout.Columns[column])
+}
+
+// Columns is Value for several columns, as one object.
+func (w *JSONRows) Columns(dst []byte, columns []int) []byte {
+	fields := make([]batch.Node, len(columns))
+	for i, column := range columns {
+		fields[i] = w.layout.Columns[column]
+	}
+	return w.object(dst, fields)
+}
+
 func appendQuoted(dst, text []byte) []byte {
 	if isVerbatimASCII(text) {
 		return append(append(append(dst, '"'), text...), '"')

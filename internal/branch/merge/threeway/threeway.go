@@ -1,0 +1,69 @@
+// Package threeway has what a merge and its row merges share: the three sides of a table, the preference, and conflicts.
+//
+// Package merge works out the merged columns, and shows every side in them. A row merge then sees three sets of rows with one
+// layout. It notes its result in the target's edit.Revision, and package merge makes a version of that.
+package threeway
+
+import (
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/internal/read/view"
+	"lakefs-mount/internal/write"
+	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/meta"
+)
+
+// Table is one table whose rows the source may have changed.
+type Table struct {
+	Base, Source, Target Side
+	// Definition has the merged columns, with the field ids that they have on the target. New files are written under it. A
+	// column is "not null" in it only if it is so on all three sides, so every side's rows fit.
+	Definition meta.Definition
+	// Txn is the write to the target, whose write lock it holds. Its Pending reads the objects of all sides. What is written
+	// there can be read back, also in a dry run.
+	Txn *write.Txn
+	// Revision is of the target's newest version. The row merge adds files to it, and notes the rows that leave.
+	Revision *edit.Revision
+	Prefer   Preference
+	// Conflicts takes each conflict that Prefer does not resolve. The row merge goes on after one, so that all are reported.
+	// Its result is then thrown away.
+	Conflicts Sink
+}
+
+// Side is one version of the table. It is leased while the merge runs.
+type Side struct {
+	// Lake has the side's metadata, in which Entry finds its commits and changes. It may be a private lake. Vacuum may have
+	// removed any version but this one.
+	Lake   *lake.Lake
+	Entry  meta.Table
+	Commit meta.Commit
+	Files  []manifest.Entry
+	// Runs is the key index, newest first. It answers in the merged types.
+	Runs []manifest.IndexRun
+	// DigestsFrom is the first Written of a file whose digests in Runs are those of its rows under Table.Definition.
+	DigestsFrom int64
+	// View and Projection show the side's files in the merged columns. The layouts of the three sides agree in all but
+	// field ids, so their batches and cells can be mixed.
+	View       view.Table
+	Projection *view.Projection
+	// Adoptable means that the side's files show the same rows under Table.Definition as under View, and that the target
+	// may name their objects.
+	Adoptable bool
+}
+
+// Outcome is what a row merge has done, beyond what Table.Revision says.
+type Outcome struct {
+	Runs     []manifest.IndexRun // new runs, newest first, for the top of Target.Runs
+	Stale    int64               // the source's changes that lost by their precombine values
+	Resolved int64               // the conflicts that Prefer resolved
+}
+
+// Preference says which side wins a conflict.
+type Preference string
+
+// The preferences. With Neither, a conflict fails the merge.
+const (
+	Neither Preference = ""
+	Source  Preference = "source"
+	Target  Preference = "target"
+)
