@@ -39,7 +39,7 @@ type Snapshot struct {
 }
 
 // Snapshot returns a version of the table: "latest", a number like "3" or "v3", a tag, or the newest
-// at an ISO 8601 time, which is in UTC unless it has a zone. See Reading for how long its rows last.
+// at a time: "2h ago", or ISO 8601, which is in UTC unless it has a zone. See Reading for how long its rows last.
 func (t *Table) Snapshot(ctx context.Context, version string) (*Snapshot, error) {
 	s, err := t.reader().Snapshot(ctx, version)
 	if err != nil {

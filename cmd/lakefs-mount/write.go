@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"slices"
@@ -39,12 +40,22 @@ type writeFlags struct {
 func addWriteFlags(cmd *cobra.Command) *writeFlags {
 	w, flags := new(writeFlags), cmd.Flags()
 	flags.StringVarP(&w.options.Message, "message", "m", "", "record a `message` with the commit")
+	addAuthorFlag(cmd, &w.options.User)
 	flags.StringVar(&w.ifVersion, "if-version", "", "fail with status 3 unless version `N` is the newest")
 	flags.StringVar(&w.options.TxnID, "txn-id", "", "make a retry with the same `ID` change nothing, and report the first result")
 	flags.BoolVar(&w.options.DryRun, "dry-run", false, "check the input and show the result, but change nothing")
 	flags.BoolVar(&w.asJSON, "json", false, "print the commit record as JSON")
 	cmd.ValidArgsFunction = completeTables(false, cobra.ShellCompDirectiveDefault)
 	return w
+}
+
+func addAuthorFlag(cmd *cobra.Command, user *string) {
+	cmd.Flags().Func("author", "record `NAME` as the user, in place of your login name", func(name string) error {
+		if *user = name; strings.TrimSpace(name) == "" { // probably an unset shell variable
+			return errors.New("it is empty; give a name, or leave it out")
+		}
+		return nil
+	})
 }
 
 func (w *writeFlags) parse(cmd *cobra.Command) error {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/external/attached"
 	"lakefs-mount/internal/external/tablelog"
 	"lakefs-mount/internal/lake"
@@ -36,7 +35,13 @@ func (s tableState) asNotFound(err error) error {
 // resolveVersion returns the number of "latest", "3", "v3" or a time. The version must be in the source's log.
 func (s tableState) resolveVersion(version string) (n int64, err error) {
 	n, isNumber := lake.ParseNumber(strings.TrimPrefix(version, "v"))
-	at, isTime := scalar.ParseInstant(version)
+	var now time.Time
+	if lake.IsRelative(version) {
+		if now, err = s.table.Lake.Now(s.ctx); err != nil {
+			return 0, err
+		}
+	}
+	at, isTime := lake.ParseTime(version, now)
 	switch name := s.table.Name; {
 	case version == lake.Latest:
 		return s.Head(), nil
@@ -110,7 +115,7 @@ func (s tableState) RowNode(p read.RowPath, name string) (*read.Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !lake.IsNumbered(p.End) {
+		if !lake.IsNumbered(p.End) || p.IsRelative() {
 			s.KeepListed(fmt.Sprint(p), f, lease.Term)
 		}
 		for name, file := range f.Named() {

@@ -19,6 +19,7 @@ const OptionsName = "_commit.json"
 // CommitOptions are the flags of the write commands, as a user of the mount gives them.
 type CommitOptions struct {
 	Message     string  `json:"message"`
+	Author      string  `json:"author"`
 	TxnID       *string `json:"txn_id"`
 	IfVersion   *int64  `json:"if_version"`
 	MergeSchema bool    `json:"merge_schema"`

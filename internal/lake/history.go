@@ -81,7 +81,7 @@ func IsNumbered(version string) bool {
 	return isNumber
 }
 
-// IsTag reports whether a version's name can only be a tag.
+// IsTag reports whether a version's name is looked up among the tags. A relative time is, as earlier releases let a tag have such a name.
 func IsTag(version string) bool {
 	if version == Latest || IsNumbered(version) {
 		return false
@@ -110,7 +110,9 @@ func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, err
 		return CommitAt(tx, entry, at)
 	}
 	tag, found, err := tx.Tag(entry.ID, version)
-	if !found {
+	if at, isTime := ParseTime(version, tx.Now()); isTime && !found && err == nil {
+		return CommitAt(tx, entry, at)
+	} else if !found {
 		return meta.Commit{}, cmp.Or(err, NotAVersion(entry.Name, version))
 	}
 	return tx.Commit(entry.ID, tag.Version)
@@ -118,7 +120,7 @@ func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, err
 
 // NotAVersion returns the error for a text that names no version.
 func NotAVersion(table, text string) error {
-	return NotFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like 2026-03-01T12:00:00Z", text, table)
+	return NotFound("%q is not a version of %s; give latest, a number like 3 or v3, a tag, or a time like %s", text, table, TimeExamples)
 }
 
 // NoVersion returns the error for a number beyond the newest version.

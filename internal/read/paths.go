@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read/view"
 )
@@ -38,7 +37,11 @@ type RowPath struct {
 	Kind       view.FolderKind
 	start, End string // start is empty for a range that includes v0
 	isSingle   bool   // the folder has the changes of End alone
+	under      string // atFolder or tagsFolder, which settles whether an End such as "2h ago" is a time or a tag
 }
+
+// IsRelative reports whether an end of the folder may be a relative time, so that the folder moves even without a commit.
+func (p RowPath) IsRelative() bool { return lake.IsRelative(p.start) || lake.IsRelative(p.End) }
 
 // ParseRowPath parses a path in a table, and returns the segments that follow the row folder. isRows is false if the path does not lead into one.
 func ParseRowPath(segments []string) (p RowPath, rest []string, isRows bool, err error) {
@@ -54,12 +57,12 @@ func ParseRowPath(segments []string) (p RowPath, rest []string, isRows bool, err
 		p, err = parseRange(view.IncrementalFolder, segments[1])
 		return p, segments[2:], true, err
 	case segments[0] == atFolder:
-		if _, isTime := scalar.ParseInstant(segments[1]); !isTime {
-			err = lake.NotFound("%q is not a time like 2026-03-01 or 2026-03-01T12:00:00Z", segments[1])
+		if _, isTime := lake.ParseTime(segments[1], time.Time{}); !isTime {
+			err = lake.NotFound("%q is not a time like %s", segments[1], lake.TimeExamples)
 		}
-		return RowPath{End: segments[1]}, segments[2:], true, err
+		return RowPath{End: segments[1], under: atFolder}, segments[2:], true, err
 	case segments[0] == tagsFolder && lake.IsTag(segments[1]):
-		return RowPath{End: segments[1]}, segments[2:], true, nil
+		return RowPath{End: segments[1], under: tagsFolder}, segments[2:], true, nil
 	}
 	return p, nil, false, nil
 }
@@ -94,9 +97,10 @@ func (t *Table) Resolve(state TableState, segments []string) (n *Node, err error
 	folder, rest, isRows, err := ParseRowPath(segments)
 	switch {
 	case err != nil || len(rest) > 1:
+	case isRows && folder.under == tagsFolder && t.Attachment != nil: // an attached table has no tags
 	case isRows:
 		if n, err = state.RowNode(folder, path.Join(rest...)); n != nil {
-			n.table = t
+			n.table, n.isRelative = t, folder.IsRelative()
 		}
 	case len(segments) == 2 && segments[0] == commitsFolder:
 		n, err = t.commitFile(state, segments[1])

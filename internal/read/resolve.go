@@ -21,6 +21,8 @@ type Node struct {
 	Rows    func(context.Context) (*Rows, error)   // of a row folder, and of each file in it
 	Check   func(context.Context) error            // of a folder that may turn out to be gone when it is opened
 	table   *Table                                 // of a node that has Rows
+	// isRelative is set in and for a folder with a relative time. Its path may lead elsewhere at the same revision of the metadata.
+	isRelative bool
 	// attached is the only field set in the cached node of a path in an attached table. Such a path must be resolved in the source every time.
 	attached *Table
 }
@@ -101,6 +103,9 @@ func (tr *Tree) findCurrent(ctx context.Context, name string) (*Node, error) {
 		})
 		return n, err
 	})
+	if err == nil && n.isRelative {
+		tr.nodes.Forget(name)
+	}
 	if err != nil || n.attached == nil {
 		return n, err
 	}

@@ -1,6 +1,7 @@
 package read
 
 import (
+	"cmp"
 	"context"
 
 	"lakefs-mount/internal/lake"
@@ -16,7 +17,7 @@ type rowFolder struct {
 	after int64 // -1 if the folder includes v0
 	upTo  meta.Commit
 
-	// moves is set for a folder that follows commits or a tag. Every file that it once listed still
+	// moves is set for a folder that follows commits, a tag or the clock. Every file that it once listed still
 	// opens, so a reader that lists and then opens gets one whole version.
 	moves bool
 	// follows is set if the folder always ends at the newest version.
@@ -41,7 +42,7 @@ func (f rowFolder) needs() []manifest.Span {
 // find returns the folder that the path means in a transaction.
 func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
 	f = rowFolder{kind: p.Kind, after: -1, floor: -1, moves: !lake.IsNumbered(p.End), follows: p.End == lake.Latest}
-	f.upTo, err = lake.FindVersion(tx, entry, p.End)
+	f.upTo, err = p.findEnd(tx, entry)
 	if f.ceiling = f.upTo.Version; lake.IsTag(p.End) {
 		f.ceiling = entry.Head
 	}
@@ -59,6 +60,19 @@ func (p RowPath) find(tx *meta.Tx, entry meta.Table) (f rowFolder, err error) {
 		f.floor = f.after
 	}
 	return f, lake.CheckKept(tx, entry, f.needs()[0])
+}
+
+// findEnd returns the commit of the folder's last version.
+func (p RowPath) findEnd(tx *meta.Tx, entry meta.Table) (meta.Commit, error) {
+	switch {
+	case p.under == atFolder:
+		return lake.FindVersion(tx, entry, lake.FixTime(p.End, tx.Now()))
+	case p.under == tagsFolder && p.IsRelative():
+		if _, found, err := tx.Tag(entry.ID, p.End); !found {
+			return meta.Commit{}, cmp.Or(err, lake.NotFound("%s has no tag %q; a time goes under at/", entry.Name, p.End))
+		}
+	}
+	return lake.FindVersion(tx, entry, p.End)
 }
 
 func (state nativeState) RowNode(folder RowPath, name string) (*Node, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/read/view"
@@ -23,6 +24,7 @@ type scope struct {
 	views      map[string]string         // the view for each sqltext.TableRef, by its text
 	// storesInstants means that the statement stores a value whose type may have had nanoseconds, so that cutting any is an error.
 	storesInstants bool
+	now            time.Time // by the lake's clock; set by the statement's first relative time
 
 	progress    sync.Mutex
 	done, total int64

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -66,6 +67,10 @@ func (sc *scope) version(t sqltext.TableRef) (*read.Rows, error) {
 func (sc *scope) versionOf(t sqltext.TableRef) (version string, at sqltext.Span, err error) {
 	at, parts := t.Version, []any{t.Version}
 	if at.IsEmpty() {
+		if text, _ := sc.value(t.Time, t.Time); lake.IsRelative(text) { // the cast below reports any error
+			version, err = sc.fixTime(text)
+			return version, t.Time, err
+		}
 		// The subquery keeps the audit from refusing a string with nanoseconds, which is harmless here, as no commit's time has any.
 		at, parts = t.Time, []any{"CAST((SELECT ", t.Time, ") AS TIMESTAMPTZ)"}
 	}
@@ -73,6 +78,14 @@ func (sc *scope) versionOf(t sqltext.TableRef) (version string, at sqltext.Span,
 		err = at.Errorf("this is null; give a version or a time")
 	}
 	return version, at, err
+}
+
+// fixTime turns a relative time into a timestamp. All those of one statement count back from the same moment.
+func (sc *scope) fixTime(text string) (_ string, err error) {
+	if sc.now.IsZero() {
+		sc.now, err = sc.lake.Now(sc.ctx)
+	}
+	return lake.FixTime(text, sc.now), err
 }
 
 // changes returns the rows of changes/A..B, for a call of changes or table_changes.
@@ -119,6 +132,11 @@ func (sc *scope) rangeEnd(table *read.Table, at sqltext.Span, text string) (e ra
 	if e.version, err = strconv.ParseInt(text, 10, 64); err == nil && e.version >= 0 {
 		return e, nil
 	}
+	if lake.IsRelative(text) {
+		if text, err = sc.timeUnlessTag(table, text); err != nil {
+			return e, err
+		}
+	}
 	micros, err := sc.value(at, "epoch_us(TRY_CAST(", sqltext.Literal(text), " AS TIMESTAMPTZ))")
 	if ticks, notTime := strconv.ParseInt(micros, 10, 64); err != nil || notTime == nil {
 		return rangeEnd{time: time.UnixMicro(ticks)}, err
@@ -128,6 +146,14 @@ func (sc *scope) rangeEnd(table *read.Table, at sqltext.Span, text string) (e ra
 		return e, at.Blame(err)
 	}
 	return rangeEnd{version: snapshot.Commit.Version}, nil
+}
+
+// timeUnlessTag is fixTime, unless the table has a tag of that name.
+func (sc *scope) timeUnlessTag(table *read.Table, text string) (string, error) {
+	if _, err := sc.lake.Resolve(sc.ctx, table.Name+"/tags/"+text); !errors.Is(err, lake.ErrNotFound) {
+		return text, err
+	}
+	return sc.fixTime(text)
 }
 
 // deltaRange translates the arguments of table_changes, which include both ends, to the A and B of changes/A..B.

@@ -22,11 +22,14 @@ type Options struct {
 	Notice              func(text string)
 }
 
-const maxMessageBytes, maxTxnIDBytes = 64 << 10, 1024
+const maxMessageBytes, maxTxnIDBytes, maxUserBytes = 64 << 10, 1024, 1024
 
 func (o *Options) check() error {
 	if len(o.TxnID) > maxTxnIDBytes {
 		return fmt.Errorf("the transaction id has %d bytes and the limit is %d; shorten it", len(o.TxnID), maxTxnIDBytes)
+	}
+	if len(o.User) > maxUserBytes {
+		return fmt.Errorf("the author has %d bytes and the limit is %d; shorten it", len(o.User), maxUserBytes)
 	}
 	if len(o.Message) > maxMessageBytes {
 		return fmt.Errorf("the message has %d bytes and the limit is %d; shorten it", len(o.Message), maxMessageBytes)

@@ -2,8 +2,6 @@ package write
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -19,9 +17,7 @@ type Tag struct {
 
 // Run commits the operation. It makes no version, and the result has the one that is named.
 func (op Tag) Run(ctx context.Context, table *lake.Table, options Options) (Result, error) {
-	if !lake.IsTag(op.Name) || strings.Contains(op.Name, "..") || strings.HasSuffix(op.Name, ".") {
-		return Result{}, fmt.Errorf("%.140q cannot be a tag's name: it would be taken for a version, a time or a range; choose another, such as release-3", op.Name)
-	} else if err := lake.CheckName(op.Name, "tag"); err != nil {
+	if err := lake.CheckTagName(op.Name); err != nil {
 		return Result{}, err
 	}
 	if op.Force { // a range between tags is gone once its start has moved past its end

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -63,7 +64,7 @@ func (s *submission) write(ctx context.Context, who caller.Caller) (versions.Res
 	defer leave()
 	common := versions.WriteOptions{
 		Message: o.Message, TxnID: *cmp.Or(o.TxnID, new("")), IfVersion: o.IfVersion, MergeSchema: o.MergeSchema, Text: o.Text(),
-		User: who.Name(), CommitID: s.id,
+		User: userOf(who, o.Author), CommitID: s.id,
 	}
 	common.Notice = func(text string) { s.inbox.log(fmt.Sprintf("%s: %s", s.destination, text)) }
 	ctx = base.WithWaitNotice(ctx, common.Notice)
@@ -80,6 +81,18 @@ func (s *submission) write(ctx context.Context, who caller.Caller) (versions.Res
 	default:
 		return table.Append(ctx, inputs, common)
 	}
+}
+
+// userOf returns the user that a commit records. A member of the write group must not pass for somebody else, so the login name follows
+// the author's. The mount's owner and root could record any name without the mount.
+func userOf(who caller.Caller, author string) string {
+	switch {
+	case strings.TrimSpace(author) == "":
+		return who.Name()
+	case who.User == 0 || int(who.User) == os.Getuid():
+		return author
+	}
+	return fmt.Sprintf("%s (%s)", author, who.Name())
 }
 
 func (s *submission) asInput(format string) versions.Input {
