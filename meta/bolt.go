@@ -201,8 +201,8 @@ func (s *BoltStore) namedLock(name string) localfs.RWLock {
 }
 
 // Lock implements kv.Store.
-func (s *BoltStore) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	return s.namedLock(name).Acquire(ctx, true)
+func (s *BoltStore) Lock(ctx context.Context, names ...string) (unlock func(), err error) {
+	return kv.LockEach(names, func(name string) (func(), error) { return s.namedLock(name).Acquire(ctx, true) })
 }
 
 // SharedLock implements kv.Store.

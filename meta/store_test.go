@@ -226,7 +226,9 @@ func TestStoreSharedLocksExcludeOnlyLocks(t *testing.T) {
 			return <-given
 		}
 		first, second := after(store.SharedLock), after(store.SharedLock)
-		after(store.SharedLock, after(store.Lock, first, second))()
+		lockBoth := func(ctx context.Context, name string) (func(), error) { return store.Lock(ctx, "s", name) }
+		after(store.SharedLock, after(lockBoth, first, second))()
+		after(lockBoth)() // both have been released
 		store.ForgetLock("t")
 		store.ForgetLock("never used")
 	})

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -22,6 +21,7 @@ import (
 )
 
 // Commit takes the table's write lock, asks the operation for its effect on the newest version, and commits that.
+// In a joint commit, it leaves the last step to Joint.Commit.
 func (t *Txn) Commit(ctx context.Context, needs Needs, effectOn func(Head) (Effect, error)) (Result, error) {
 	h, err := t.ReadHead(ctx, needs)
 	if err != nil {
@@ -36,33 +36,62 @@ func (t *Txn) Commit(ctx context.Context, needs Needs, effectOn func(Head) (Effe
 	if err != nil {
 		return Result{}, err
 	}
-	var c change
+	p := &proposal{txn: t, head: h.Entry.Head, effect: e, record: t.newRecord()}
+	if t.joint != nil {
+		return t.joint.propose(p, h.State), nil
+	}
 	var repeats *meta.Commit
-	record, l := t.newRecord(), t.Table.Lake
-	err = l.Transact(ctx, t.Options.DryRun, func(tx *meta.Tx) error {
-		s, err := t.Inspect(tx)
+	err = t.Table.Lake.Transact(ctx, t.Options.DryRun, func(tx *meta.Tx) error {
+		s, err := p.inspect(tx)
 		if repeats = s.Repeats; err != nil || repeats != nil {
 			return err
 		}
-		if s.Entry.Head != h.Entry.Head && !t.Options.DryRun {
-			return fmt.Errorf("%s got another commit in spite of its write lock, so nothing was written; try again, and leave the lock files in %s alone",
-				t.Table.Name, lake.MetaFolder)
-		}
-		if c = newChange(s, e, record, tx.Now(), t.newEntry != nil); t.Options.DryRun {
+		if p.date(s, tx.Now().UnixMicro()); t.Options.DryRun {
 			return nil
 		}
-		return c.save(tx, t.inlineObjects())
+		return p.save(tx)
 	})
 	if errors.Is(err, kv.ErrInDoubt) {
-		err = t.resolveDoubt(context.WithoutCancel(ctx), c.commit, err)
+		err = t.resolveDoubt(context.WithoutCancel(ctx), p.change.commit, err)
 	}
 	if err != nil {
 		return Result{}, err
 	} else if repeats != nil {
 		return ResultOf(*repeats, t.Options, true), nil
 	}
-	c.notice(t.Options)
-	return ResultOf(c.commit, t.Options, false), nil
+	p.change.notice(t.Options)
+	return ResultOf(p.change.commit, t.Options, false), nil
+}
+
+// proposal is an effect on its way into the metadata, alone or in a joint commit.
+type proposal struct {
+	txn    *Txn
+	head   int64 // the version that the effect builds on
+	effect Effect
+	record meta.Commit
+	change change // set by date
+}
+
+// inspect reads the table's state in the commit's transaction, and fails unless the effect still builds on it.
+func (p *proposal) inspect(tx *meta.Tx) (State, error) {
+	s, err := p.txn.Inspect(tx)
+	if err == nil && s.Repeats == nil && s.Entry.Head != p.head && !p.txn.Options.DryRun {
+		err = fmt.Errorf("%s got another commit in spite of its write lock, so nothing was written; try again, and leave the lock files in %s alone",
+			p.txn.Table.Name, lake.MetaFolder)
+	}
+	return s, err
+}
+
+func (p *proposal) date(s State, micros int64) {
+	p.change = newChange(s, p.effect, p.record, micros, p.txn.newEntry != nil)
+}
+
+func (p *proposal) save(tx *meta.Tx) error {
+	putTable := tx.PutTable
+	if p.txn.Table.ByID { // the table may be a dropped one, which must stay dropped
+		putTable = tx.ReplaceTable
+	}
+	return p.change.save(tx, p.txn.inlineObjects(), putTable)
 }
 
 // newRecord returns the commit record, without its version and counts.
@@ -114,7 +143,7 @@ type change struct {
 }
 
 // newChange numbers and dates an effect as the version after a state.
-func newChange(s State, e Effect, record meta.Commit, now time.Time, creates bool) change {
+func newChange(s State, e Effect, record meta.Commit, micros int64, creates bool) change {
 	c := change{Effect: e, entry: s.Entry, commit: record}
 	if c.commit.Stale = e.Stale; !e.Touches && !creates {
 		c.commit.Version, c.commit.Time, c.commit.Rows, c.commit.Unchanged = s.Commit.Version, s.Commit.Time, s.Commit.Rows, true
@@ -122,7 +151,7 @@ func newChange(s State, e Effect, record meta.Commit, now time.Time, creates boo
 	}
 	c.entry.Head, c.entry.LastSeq = c.entry.Head+1, e.LastSeq
 	// Each version gets an instant of its own, even if the clock is set back.
-	c.commit.Version, c.commit.Time = c.entry.Head, max(cmp.Or(record.Time, now.UnixMicro()), s.Commit.Time+1)
+	c.commit.Version, c.commit.Time = c.entry.Head, max(cmp.Or(record.Time, micros), s.Commit.Time+1)
 	c.entry.Created = cmp.Or(c.entry.Created, c.commit.Time)
 	c.SetTime(c.commit.Time)
 
@@ -144,8 +173,8 @@ func newChange(s State, e Effect, record meta.Commit, now time.Time, creates boo
 	return c
 }
 
-func (c *change) save(tx *meta.Tx, objects []inline.Object) error {
-	id, putTable := c.entry.ID, tx.PutTable
+func (c *change) save(tx *meta.Tx, objects []inline.Object, putTable func(meta.Table) error) error {
+	id := c.entry.ID
 	if c.commit.TxnID != "" {
 		if err := putTransaction(tx, id, c.commit); err != nil {
 			return err
@@ -160,7 +189,6 @@ func (c *change) save(tx *meta.Tx, objects []inline.Object) error {
 				return err
 			}
 		}
-		putTable = tx.ReplaceTable // a purge reaches dropped tables, which must stay dropped
 	}
 	if c.definition != nil {
 		if err := tx.PutDefinition(id, *c.definition); err != nil {

@@ -26,7 +26,7 @@ func (t *Txn) Inspect(tx *meta.Tx) (s State, err error) {
 	if s.Entry, err = t.entry(tx); err != nil {
 		return s, err
 	}
-	if t.Options.TxnID != "" {
+	if t.looksForRepeat() {
 		if first, found, err := findTransaction(tx, s.Entry, t.Options.TxnID, t.script); found || err != nil {
 			return State{Repeats: &first}, err
 		}
@@ -41,6 +41,9 @@ func (t *Txn) Inspect(tx *meta.Tx) (s State, err error) {
 	return s, err
 }
 
+// looksForRepeat is false in a joint commit, which is a repeat as a whole or not at all.
+func (t *Txn) looksForRepeat() bool { return t.Options.TxnID != "" && t.joint == nil }
+
 func (t *Txn) inspectNew(tx *meta.Tx) (State, error) {
 	name := t.Table.Name
 	other, isTaken, err := tx.Table(name)
@@ -49,9 +52,9 @@ func (t *Txn) inspectNew(tx *meta.Tx) (State, error) {
 		return State{}, err
 	case !isTaken && t.Options.IfVersion != nil:
 		return State{}, lake.Errorf(lake.ErrNotNewest, "%s does not exist, so v%d is not its newest version; leave out --if-version", name, *t.Options.IfVersion)
-	case !isTaken:
+	case !isTaken || t.joint.freesName(other.ID):
 		return State{Entry: *t.newEntry}, nil
-	case t.Options.TxnID != "" && other.Name == name: // no restore undoes a create, so its record always counts
+	case t.looksForRepeat() && other.Name == name: // no restore undoes a create, so its record always counts
 		if first, found, err := tx.TxnRecord(other.ID, t.Options.TxnID); found || err != nil {
 			return State{Repeats: &first}, err
 		}

@@ -32,6 +32,7 @@ type Txn struct {
 	Pending    *storage.Pending // the objects that the operation writes; vacuum spares them
 	ScratchDir string
 
+	joint          *Joint      // set if the write is part of a joint commit
 	newEntry       *meta.Table // of the table that the write creates
 	byName         bool        // the write depends on the table's name, as a drop or a SQL statement does, so a concurrent rename fails it
 	locksFirst     bool        // Run takes the lock before it reads the table
@@ -56,14 +57,17 @@ func NewCreateTxn(table *lake.Table, first int64, attachment *meta.Attachment, o
 }
 
 // Run calls the operation, unless the write is a repeat or its conditions fail already. Afterwards it
-// releases the lock, and deletes the pending objects unless a commit may have named them.
+// releases the lock, and deletes the pending objects unless a commit may have named them. In a joint commit, Joint.Run does that.
 func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, error)) (Result, error) {
 	defer t.Unlock()
 	if err := t.Options.check(); err != nil {
 		return Result{}, err
 	}
-	ctx, done := lake.Reading(kv.Fenced(ctx))
-	defer done()
+	if t.joint == nil {
+		var done func()
+		ctx, done = lake.Reading(kv.Fenced(ctx))
+		defer done()
+	}
 	t.script = scriptOf(ctx)
 	t.Table.Lake.ExpectLease()
 	if t.locksFirst {
@@ -87,11 +91,19 @@ func (t *Txn) Run(ctx context.Context, operation func(context.Context) (Result, 
 		result.Preview = t.preview
 	}
 	committed := err == nil && !result.Repeated && !result.Unchanged && !result.DryRun
-	if !committed && !errors.Is(err, lake.ErrOutcomeUnknown) {
+	if t.joint != nil {
+		t.joint.atEnd(func(mayExist bool) { t.cleanUp(ctx, committed && mayExist) })
+	} else {
+		t.cleanUp(ctx, committed || errors.Is(err, lake.ErrOutcomeUnknown))
+	}
+	return result, err
+}
+
+func (t *Txn) cleanUp(ctx context.Context, keepsObjects bool) {
+	if !keepsObjects {
 		t.Pending.Discard(ctx)
 	}
 	_ = os.RemoveAll(t.dryRunDir)
-	return result, err
 }
 
 func (t *Txn) readStart(ctx context.Context) (err error) {
@@ -102,7 +114,11 @@ func (t *Txn) readStart(ctx context.Context) (err error) {
 // Lock keeps the table's other writers from committing until Unlock. The write may hold the lock already.
 // A create needs no lock, as nobody else knows its table, and a dry run commits nothing.
 func (t *Txn) Lock(ctx context.Context) (err error) {
-	if t.unlock == nil && t.newEntry == nil && !t.Options.DryRun {
+	switch {
+	case t.unlock != nil || t.newEntry != nil || t.Options.DryRun:
+	case t.joint != nil:
+		err = t.joint.Lock(ctx, t.Table.ID)
+	default:
 		t.unlock, err = t.Table.Lake.Lock(ctx, t.Table.ID)
 	}
 	return err

@@ -5,6 +5,7 @@ package kv
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 )
@@ -26,9 +27,9 @@ type Store interface {
 	Update(ctx context.Context, fn func(Tx) error) error
 	// Revision is far cheaper than View. While the revision stays the same, so does the state that a later View sees.
 	Revision(ctx context.Context) (uint64, error)
-	// Lock takes an exclusive lock, whose name must be usable as a file name. The lock does not block
-	// transactions. It ends with unlock, or with the holder's process. See also Fenced.
-	Lock(ctx context.Context, name string) (unlock func(), err error)
+	// Lock takes exclusive locks, one after the other. Their names must be usable as file names. A lock does not block
+	// transactions. The locks end with unlock, or with the holder's process. See also Fenced.
+	Lock(ctx context.Context, names ...string) (unlock func(), err error)
 	// SharedLock takes a lock in shared mode. A waiting Lock goes first, so a holder must not ask again.
 	// For a user who may only read, it may exclude nobody.
 	SharedLock(ctx context.Context, name string) (unlock func(), err error)
@@ -59,6 +60,25 @@ type Tx interface {
 	Now() time.Time
 	// Format returns the format of the entries. It is less than the constant Format until they have been migrated.
 	Format() int
+}
+
+// LockEach implements Store.Lock with a function that takes one lock.
+func LockEach(names []string, lock func(name string) (unlock func(), err error)) (unlockAll func(), err error) {
+	var unlocks []func()
+	unlockAll = func() {
+		for _, unlock := range slices.Backward(unlocks) {
+			unlock()
+		}
+	}
+	for _, name := range names {
+		unlock, err := lock(name)
+		if err != nil {
+			unlockAll()
+			return nil, err
+		}
+		unlocks = append(unlocks, unlock)
+	}
+	return unlockAll, nil
 }
 
 type nestedKey struct{}

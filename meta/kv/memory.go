@@ -83,8 +83,8 @@ func (t memoryTx) Put(key, value []byte) error {
 func (t memoryTx) Delete(key []byte) error { return t.Put(key, nil) }
 
 // Lock implements Store.
-func (m *Memory) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	return m.take(ctx, name, math.MaxInt64)
+func (m *Memory) Lock(ctx context.Context, names ...string) (unlock func(), err error) {
+	return LockEach(names, func(name string) (func(), error) { return m.take(ctx, name, math.MaxInt64) })
 }
 
 // SharedLock implements Store.

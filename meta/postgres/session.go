@@ -85,8 +85,9 @@ func (h *session) end() {
 }
 
 // Lock implements kv.Store. The server grants a lock in the order of the requests, but a purge may shuffle that order.
-func (s *Store) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	return s.lock(ctx, "SELECT pg_advisory_lock($1)", name)
+// The locks of one call share a connection.
+func (s *Store) Lock(ctx context.Context, names ...string) (unlock func(), err error) {
+	return s.lock(ctx, "SELECT pg_advisory_lock($1)", names...)
 }
 
 // SharedLock implements kv.Store.
@@ -96,12 +97,14 @@ func (s *Store) SharedLock(ctx context.Context, name string) (unlock func(), err
 
 // lock waits for a lock, and starts over whenever a Scrub is waiting. A statement holds a snapshot while it waits for
 // its lock. The Scrub would wait for that snapshot, perhaps while its own process holds the lock.
-func (s *Store) lock(ctx context.Context, statement, name string) (unlock func(), err error) {
+func (s *Store) lock(ctx context.Context, statement string, names ...string) (unlock func(), err error) {
 	ctx = base.WaitNoticeOnce(ctx)
 	for {
 		attempt, cancel := s.untilScrub(ctx)
 		h, err := s.newSession(attempt, func(batch *pgx.Batch, _ int64) {
-			batch.Queue(statement, s.lockOf(name))
+			for _, name := range names {
+				batch.Queue(statement, s.lockOf(name))
+			}
 			s.afterUpdates(batch) // the last holder may have passed its fence just before it lost the lock
 		}, func(*session) {})
 		cancel(nil)

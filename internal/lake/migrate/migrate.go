@@ -70,11 +70,11 @@ func (s *Store) Update(ctx context.Context, fn func(kv.Tx) error) error {
 }
 
 // Lock implements kv.Store. It migrates first, because the locks of older releases have other names.
-func (s *Store) Lock(ctx context.Context, name string) (unlock func(), err error) {
+func (s *Store) Lock(ctx context.Context, names ...string) (unlock func(), err error) {
 	if err := s.Ensure(ctx); err != nil {
 		return nil, err
 	}
-	return s.Store.Lock(ctx, name)
+	return s.Store.Lock(ctx, names...)
 }
 
 // SharedLock implements kv.Store. In an old lake it also shares the old maintenance lock, which holds off the vacuum of an older release.

@@ -42,7 +42,7 @@ func Hold[T any](ctx context.Context, l *lake.Lake, readOnly bool, work func(con
 		return result, lake.NoLake(l.Dir)
 	}
 	ctx = kv.Fenced(cache.Bypass(ctx))
-	check, lock := l.CheckOwner, db.Lock
+	check, lock := l.CheckOwner, l.Lock
 	if readOnly {
 		ctx, check, lock = l.WithoutMigration(ctx), l.CheckServers, db.SharedLock
 	}

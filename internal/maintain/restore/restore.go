@@ -26,7 +26,11 @@ type Restore struct {
 
 // Run commits the operation, unless nothing differs.
 func (op Restore) Run(ctx context.Context, table *lake.Table, options write.Options) (write.Result, error) {
-	txn := write.NewTxn(table, lake.OpRestore, options)
+	return op.RunIn(ctx, write.NewTxn(table, lake.OpRestore, options))
+}
+
+// RunIn is Run in a transaction that the caller has started.
+func (op Restore) RunIn(ctx context.Context, txn *write.Txn) (write.Result, error) {
 	return txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
 		return txn.Commit(ctx, write.AllFiles, func(h write.Head) (write.Effect, error) { return op.effect(ctx, txn, h) })
 	})

@@ -1,0 +1,21 @@
+package meta
+
+// JointRecord is the transaction record of a joint commit, which changes several tables at once. Its Commit has no version and no counts.
+type JointRecord struct {
+	Commit
+	Members []Member `json:"members,omitempty"`
+}
+
+// Member is what a joint commit did to one table. Its Commit has the table's id, and no message.
+type Member struct {
+	Commit
+	Name string `json:"name"` // the table's name before the commit
+}
+
+// JointRecord finds the result of the last joint commit with a transaction id. It is kept under the empty name, which no table has.
+func (tx *Tx) JointRecord(txnID string) (r JointRecord, found bool, err error) {
+	return find[JointRecord](tx, nameTxnKey("", txnID))
+}
+
+// PutJointRecord stores a joint commit's result under its transaction id.
+func (tx *Tx) PutJointRecord(r JointRecord) error { return tx.put(nameTxnKey("", r.TxnID), r) }
