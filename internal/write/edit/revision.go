@@ -43,6 +43,16 @@ type NewFile struct {
 	manifest.File
 	Updates roaring.Bitmap // each replaces a stored row
 	Unused  roaring.Bitmap // these lost to other rows
+
+	removed *roaring.Bitmap // set only for an adopted file: the rows that had left it before
+}
+
+// absent returns the positions that have no row in the version.
+func (f *NewFile) absent() *roaring.Bitmap {
+	if f.removed == nil {
+		return &f.Unused
+	}
+	return roaring.Or(&f.Unused, f.removed)
 }
 
 // Add makes some staged files part of the version.
@@ -54,6 +64,22 @@ func (r *Revision) Add(files []manifest.File) []*NewFile {
 		r.added = append(r.added, &NewFile{File: f})
 	}
 	return r.added[first:]
+}
+
+// Adopt is Add for a stored file of another table of the family, whose object the version then shares. Rows keep their
+// positions, and count as written by this version. The caller adds the live rows that it does not want to Unused.
+//
+// No conversion will be applied to the file, so its values must have the version's field ids, and types that widen to the
+// version's. f must come from a manifest entry, since a change lacks its bounds.
+func (r *Revision) Adopt(ctx context.Context, f manifest.File) (*NewFile, error) {
+	removed, err := view.DeletedPositions(ctx, &f, r.Pending)
+	if err != nil {
+		return nil, err
+	}
+	f.Time, f.Revised, f.Lineage = 0, 0, nil
+	added := r.Add([]manifest.File{f})[0]
+	added.removed = removed
+	return added, nil
 }
 
 // Clear deletes all the rows of a file, except for those that Keep or Replace is later called for.
@@ -114,7 +140,7 @@ func (r *Revision) loadRemoved(ctx context.Context, f *StoredFile) (err error) {
 // NullFree returns those of some scalar columns in which no row that the write adds has a null. It overwrites columns.
 func (r *Revision) NullFree(ctx context.Context, projection *view.Projection, columns []int) (_ []int, err error) {
 	for i := 0; i < len(r.added) && err == nil; i++ {
-		columns, err = projection.NullFree(ctx, r.added[i].File, columns, &r.added[i].Unused)
+		columns, err = projection.NullFree(ctx, r.added[i].File, columns, r.added[i].absent())
 	}
 	return columns, err
 }

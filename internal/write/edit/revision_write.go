@@ -51,8 +51,8 @@ type revisionWriter struct {
 	bitmaps    *view.BitmapWriter
 }
 
-// Write writes the deletion vectors and the bitmaps of the changes. It rewrites a new file that has unused rows, and with
-// onWrite also a stored file that has lost rows. Rewritten files get the projection's schema.
+// Write writes the deletion vectors and the bitmaps of the changes. It rewrites a staged file that has unused rows, and with
+// onWrite also a stored or adopted file that has lost rows. Rewritten files get the projection's schema.
 func (r *Revision) Write(ctx context.Context, projection *view.Projection, onWrite bool) (Files, error) {
 	w := &revisionWriter{Revision: r, ctx: ctx, projection: projection, bitmaps: view.NewBitmapWriter(r.Pending)}
 	wants := func(seq int64) []storage.Want {
@@ -69,7 +69,7 @@ func (r *Revision) Write(ctx context.Context, projection *view.Projection, onWri
 		}
 	}
 	for _, f := range r.added {
-		if err := w.newFile(f); err != nil {
+		if err := w.newFile(f, onWrite); err != nil {
 			return Files{}, err
 		}
 	}
@@ -104,16 +104,21 @@ func (w *revisionWriter) storedFile(f *StoredFile, onWrite bool) error {
 	return err
 }
 
-func (w *revisionWriter) newFile(f *NewFile) error {
+func (w *revisionWriter) newFile(f *NewFile, onWrite bool) (err error) {
 	kept, updates := f.File, count(&f.Updates)
 	if kept.Rows -= count(&f.Unused); kept.Rows == 0 {
 		return nil
 	}
-	inserts := roaring.Flip(roaring.Or(&f.Unused, &f.Updates), 0, uint64(f.Rows))
-	if kept.Rows < f.Rows {
-		if err := w.bitmaps.Rewrite(w.ctx, w.projection, &kept, &f.Unused); err != nil {
-			return err
-		}
+	absent := f.absent()
+	inserts := roaring.Flip(roaring.Or(absent, &f.Updates), 0, uint64(kept.Rows+count(absent)))
+	switch isAdopted, hasUnused := f.removed != nil, kept.Rows < f.Rows; {
+	case hasUnused && !isAdopted, onWrite && (hasUnused || f.Bitmap != nil):
+		err = w.bitmaps.Rewrite(w.ctx, w.projection, &kept, absent)
+	case hasUnused:
+		kept.Bitmap, err = w.bitmaps.Extend(w.ctx, kept.Bitmap, &f.Unused)
+	}
+	if err != nil {
+		return err
 	}
 	w.Added = append(w.Added, kept)
 	if err := w.change(kept, manifest.Postimage, updates, &f.Updates); err != nil {
