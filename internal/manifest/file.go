@@ -32,7 +32,13 @@ type File struct {
 	Dropped     *Bitmap   `json:"dropped,omitempty"`   // the positions of the rows that a rewrite has left out of the object
 	Lineage     *Lineage  `json:"origins,omitempty"`   // set if more than one version wrote its rows
 	Naming      *Naming   `json:"-"`                   // set for a foreign file whose naming differs from its table's
+	// FirstObject is the file's Identity once it has been rewritten. That object need not exist any more.
+	FirstObject string `json:"first_object,omitempty"`
 }
+
+// Identity is equal for files, of any tables, that have the same row at each position that is live in both. It stays the same
+// when a file is rewritten without some rows, and changes when its values are converted.
+func (f *File) Identity() string { return cmp.Or(f.FirstObject, f.Object) }
 
 // Finish writes the footer of a data file, and records all that f says about the object's bytes. Every data
 // file ends here. fingerprint is that of the schema.
@@ -46,6 +52,7 @@ func (f *File) Finish(w *parquetio.Writer, s schema.Schema, fingerprint uint64) 
 
 // TakeObject makes f refer to the object of a rewritten file, with all that Finish has recorded about it.
 func (f *File) TakeObject(rewritten *File) {
+	f.FirstObject = f.Identity()
 	f.Blob, f.Fingerprint, f.Bounds, f.Growth, f.Dropped = rewritten.Blob, rewritten.Fingerprint, rewritten.Bounds, rewritten.Growth, rewritten.Dropped
 }
 

@@ -154,6 +154,9 @@ func (w *BitmapWriter) Rewrite(ctx context.Context, projection *Projection, f *m
 	if err != nil {
 		return err
 	}
+	if f.FirstObject = f.Identity(); projection.Conversions(f) > 0 {
+		f.FirstObject = ""
+	}
 	f.Blob, f.Partition, f.Bitmap = manifest.Blob{Object: name}, projection.Partition(f), nil
 	if err := cmp.Or(f.Finish(file, projection.footer, projection.fingerprint), buffered.Flush()); err != nil {
 		return err
