@@ -89,10 +89,10 @@ func (c *Copy) Install(ctx context.Context, accept func(old *Tx) error) error {
 		}
 		if _, err := os.Stat(c.destination.path); !errors.Is(err, fs.ErrNotExist) {
 			err := c.destination.run(false, func(tx *boltTx) error {
-				if err := accept(&Tx{tx}); err != nil {
+				if err := accept(NewTx(tx)); err != nil {
 					return err
 				}
-				return c.keepOwner(ctx, &Tx{tx})
+				return c.keepOwner(ctx, NewTx(tx))
 			})
 			if err != nil {
 				return err

@@ -26,7 +26,7 @@ func (tx *Tx) DeleteChanges(table string, version int64) error {
 
 // Changes returns the row changes of a commit, in the order in which they were stored.
 func (tx *Tx) Changes(t Table, c Commit) ([]manifest.Selection, error) {
-	all := tableKey(kindChange, t.ID)
+	all := tableKey(kindChange, t.OwnerOf(c.Version))
 	changes, err := collect[manifest.Selection](tx, nil, all.with(c.Version), all.with(c.Version+1), nil)
 	want := c.Inserted + 2*c.Updated + c.Deleted
 	// A lost entry has no checksum to fail, so the changes are checked against the commit's counts.
@@ -67,13 +67,13 @@ func (tx *Tx) DeleteRun(table string, number int64) error {
 }
 
 // Runs returns the key index of a commit, newest run first. A run that a purge or a repair has emptied has no object.
-func (tx *Tx) Runs(table string, c Commit) (runs []StackedRun, err error) {
+func (tx *Tx) Runs(t Table, c Commit) (runs []StackedRun, err error) {
 	if c.TopRun == 0 && c.Rows > 0 {
 		return nil, fmt.Errorf("%w: v%d has rows but no index", errDamaged, c.Version)
 	}
 	for number := c.TopRun; number != 0 && err == nil; {
 		var r StackedRun
-		r, err = get[StackedRun](tx, tableKey(kindRun, table).with(number))
+		r, err = get[StackedRun](tx, tableKey(kindRun, t.OwnerOfRun(number)).with(number))
 		runs, number = append(runs, r), r.Below
 	}
 	return runs, err

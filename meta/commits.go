@@ -2,6 +2,7 @@ package meta
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"lakefs-mount/internal/manifest"
@@ -41,8 +42,8 @@ type Commit struct {
 }
 
 // Commit returns the commit of a version that exists.
-func (tx *Tx) Commit(table string, version int64) (Commit, error) {
-	return get[Commit](tx, tableKey(kindCommit, table).with(version))
+func (tx *Tx) Commit(t Table, version int64) (Commit, error) {
+	return get[Commit](tx, tableKey(kindCommit, t.OwnerOf(version)).with(version))
 }
 
 // PutCommit stores a commit.
@@ -51,8 +52,31 @@ func (tx *Tx) PutCommit(table string, c Commit) error {
 }
 
 // TxnRecord finds the result of a table's last write with a transaction id.
-func (tx *Tx) TxnRecord(table, txnID string) (c Commit, found bool, err error) {
-	return find[Commit](tx, tableKey(kindTxn, table).withText(txnID))
+func (tx *Tx) TxnRecord(t Table, txnID string) (c Commit, found bool, err error) {
+	if c, found, err = find[Commit](tx, tableKey(kindTxn, t.ID).withText(txnID)); found || err != nil || !t.isFork() {
+		return c, found, err
+	}
+	if c, found, err = tx.TxnRecord(t.parent(), txnID); !found {
+		return c, false, err
+	}
+	return tx.inheritRecord(t.parent(), c)
+}
+
+// inheritRecord returns a transaction record of an ancestor as it was at the fork, if its write came before that.
+func (tx *Tx) inheritRecord(ancestor Table, record Commit) (_ Commit, found bool, _ error) {
+	if record.Unchanged && record.Version < ancestor.Head {
+		return record, true, nil
+	}
+	versions := slices.DeleteFunc(append(slices.Clone(record.Earlier), record.Version), func(v int64) bool { return v > ancestor.Head })
+	for i, version := range slices.Backward(versions) {
+		if c, err := tx.Commit(ancestor, version); err != nil || c.TxnID == record.TxnID { // otherwise the write made no version
+			c.Earlier = versions[:i]
+			return c, err == nil, err
+		} else if version == record.Version && c.ID == record.ID { // a merge has brought the record
+			return record, true, nil
+		}
+	}
+	return Commit{}, false, nil
 }
 
 // PutTxnRecord stores a write's result under its transaction id. The record is separate from the history, so it outlives vacuum.
@@ -62,27 +86,43 @@ func (tx *Tx) PutTxnRecord(table string, c Commit) error {
 
 // NameTxnRecord finds the result of a drop, undrop or rename by its table name and transaction id.
 func (tx *Tx) NameTxnRecord(name, txnID string) (c Commit, found bool, err error) {
-	return find[Commit](tx, nameTxnKey(name, txnID))
+	k, err := tx.nameTxnKey(name, txnID)
+	if err != nil {
+		return c, false, err
+	}
+	return find[Commit](tx, k)
 }
 
 // NameTxnRecords returns a table name's records whose transaction ids have a prefix. The prefix must end in ASCII.
 func (tx *Tx) NameTxnRecords(name, prefix string) ([]Commit, error) {
-	return collectAll[Commit](tx, nameTxnKey(name, prefix))
+	k, err := tx.nameTxnKey(name, prefix)
+	if err != nil {
+		return nil, err
+	}
+	return collectAll[Commit](tx, k)
 }
 
 // PutNameTxnRecord stores the result of a drop, undrop or rename.
 func (tx *Tx) PutNameTxnRecord(name string, c Commit) error {
-	return tx.put(nameTxnKey(name, c.TxnID), c)
+	k, err := tx.nameTxnKey(name, c.TxnID)
+	if err != nil {
+		return err
+	}
+	return tx.put(k, c)
 }
 
-func nameTxnKey(name, txnID string) key {
-	return tableKey(kindNameTxn, foldName(name)+"/").withText(txnID)
+func (tx *Tx) nameTxnKey(name, txnID string) (key, error) {
+	b, err := tx.Branch()
+	k := key{kindNameTxn}
+	if b.ID != "" {
+		k = tableKey(kindBranchNameTxn, b.ID)
+	}
+	return k.withText(foldName(name) + "/" + txnID), err
 }
 
 // Restores returns the restore commits among some versions, newest first. It decodes no other commit.
-func (tx *Tx) Restores(table string, versions manifest.Span) (restores []Commit, err error) {
-	all := tableKey(kindCommit, table)
-	err = tx.kv.Scan(all.with(versions.First), all.with(versions.Last+1), func(k, stored []byte) error {
+func (tx *Tx) Restores(t Table, versions manifest.Span) (restores []Commit, err error) {
+	note := func(k, stored []byte) error {
 		if !bytes.Contains(stored, []byte(`"restored":`)) { // in a string, the quotes would be escaped
 			return nil
 		}
@@ -91,7 +131,10 @@ func (tx *Tx) Restores(table string, versions manifest.Span) (restores []Commit,
 			restores = append(restores, c)
 		}
 		return err
-	})
+	}
+	for from, to := range versionRanges(kindCommit, t, versions) {
+		err = cmp.Or(err, tx.kv.Scan(from, to, note))
+	}
 	slices.Reverse(restores)
 	return restores, err
 }

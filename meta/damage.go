@@ -61,7 +61,7 @@ func describeBad(k key, err error) BadEntry {
 
 // HasLookups reports whether the lookup entries lead to a stored manifest entry.
 func (tx *Tx) HasLookups(t Table, r manifest.Entry) bool {
-	found, _, err := tx.ManifestEntrySince(t.ID, r.File.Seq, r.File.Revised)
+	found, _, err := tx.ManifestEntrySince(t, r.File.Seq, r.File.Revised)
 	if err == nil && found.From == r.From && r.To == 0 {
 		found, _, err = tx.ManifestEntryIn(t, r.File.Seq, t.Head)
 	}

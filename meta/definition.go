@@ -54,8 +54,8 @@ func (d Definition) NamesOf(ids []int32) []string {
 }
 
 // Definition returns the definition that a commit names.
-func (tx *Tx) Definition(table string, version int64) (Definition, error) {
-	return get[Definition](tx, tableKey(kindDefinition, table).with(version))
+func (tx *Tx) Definition(t Table, version int64) (Definition, error) {
+	return get[Definition](tx, tableKey(kindDefinition, t.OwnerOf(version)).with(version))
 }
 
 // PutDefinition stores a definition.

@@ -17,10 +17,21 @@ type Dropped struct {
 // HasName reports whether the table had a name, in any letter case.
 func (d Dropped) HasName(name string) bool { return foldName(d.Name) == foldName(name) }
 
-// DroppedTables returns all dropped tables, including the freed ones.
+// DroppedTables returns the dropped tables of the branch, including the freed ones.
 func (tx *Tx) DroppedTables() ([]Dropped, error) {
-	return collectAll[Dropped](tx, key{kindDropped})
+	b, err := tx.Branch()
+	if err != nil {
+		return nil, err
+	}
+	all, err := tx.AllDroppedTables()
+	return slices.DeleteFunc(all, func(d Dropped) bool { return d.Branch != b.ID }), err
 }
+
+// AllDroppedTables is DroppedTables for all branches, even those that no longer exist.
+func (tx *Tx) AllDroppedTables() ([]Dropped, error) { return collectAll[Dropped](tx, key{kindDropped}) }
+
+// ForgetDropped removes the entry of a freed table.
+func (tx *Tx) ForgetDropped(id string) error { return tx.kv.Delete(tableKey(kindDropped, id)) }
 
 // DroppedTable finds a dropped table by its id.
 func (tx *Tx) DroppedTable(id string) (d Dropped, found bool, err error) {
@@ -32,7 +43,7 @@ func (tx *Tx) PutDropped(d Dropped) error { return tx.put(tableKey(kindDropped, 
 
 // DropTable records a table as dropped, and frees its name.
 func (tx *Tx) DropTable(t Table, micros int64) error {
-	return errors.Join(tx.PutDropped(Dropped{Table: t, Dropped: micros}), tx.kv.Delete(nameKey(t.Name)))
+	return errors.Join(tx.PutDropped(Dropped{Table: t, Dropped: micros}), tx.kv.Delete(t.nameKey()))
 }
 
 // UndropTable brings a dropped table back under t.Name, which must be free.
@@ -42,7 +53,7 @@ func (tx *Tx) UndropTable(t Table) error {
 
 // tableKinds are the kinds of key that start with a table id, other than kindDropped and kindInbox.
 var tableKinds = []byte{
-	kindLive, kindRetired, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindTxn, kindInstant,
+	kindLive, kindRetired, kindEnded, kindFile, kindNewest, kindSmall, kindChange, kindRun, kindTag, kindGap, kindTxn, kindInstant,
 	kindDefinition, kindCommit,
 }
 
@@ -75,7 +86,7 @@ func (db *DB) DeleteEntries(ctx context.Context, table string) (err error) {
 	return err
 }
 
-// Adopt copies a table from other metadata, as an import does. The table's objects must already be in this lake's store.
+// Adopt copies a table from other metadata to the branch, as an import does. The table's objects must already be in this lake's store.
 func (tx *Tx) Adopt(from *Tx, t Table) error {
 	for _, kind := range tableKinds {
 		all := tableKey(kind, t.ID)
@@ -84,7 +95,9 @@ func (tx *Tx) Adopt(from *Tx, t Table) error {
 			return err
 		}
 	}
-	return tx.PutTable(t)
+	b, err := tx.Branch()
+	t.Branch = b.ID
+	return errors.Join(err, tx.CountWrite(), tx.PutTable(t))
 }
 
 // ReplaceTable is PutTable for a table that may have been dropped. A dropped table stays dropped.

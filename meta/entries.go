@@ -40,6 +40,11 @@ func checksum(k key, body []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(k), crc32.IEEETable, body)
 }
 
+func isIntact(k key, stored []byte) bool {
+	end := len(stored) - crc32.Size
+	return end >= 0 && binary.BigEndian.Uint32(stored[end:]) == checksum(k, stored[:end])
+}
+
 // EncodeEntry returns the bytes that are stored under a key: the value's JSON, and a checksum.
 func EncodeEntry(k []byte, value any) ([]byte, error) {
 	body, err := json.Marshal(value)
@@ -62,7 +67,7 @@ func DecodeEntry[T any](k, stored []byte) (value T, err error) {
 
 func decodeInto(value any, k, stored []byte) (err error) {
 	end := len(stored) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(stored[end:]) != checksum(k, stored[:end]) {
+	if !isIntact(k, stored) {
 		return fmt.Errorf("%w: entry %.60q does not match its checksum", errDamaged, k)
 	}
 	if entry, isManifestEntry := value.(*manifest.Entry); isManifestEntry {
@@ -72,6 +77,9 @@ func decodeInto(value any, k, stored []byte) (err error) {
 	}
 	if err != nil {
 		return fmt.Errorf("%w: entry %.60q: %w", errDamaged, k, err)
+	}
+	if entry, isTable := value.(interface{ fillDefaults() }); isTable {
+		entry.fillDefaults()
 	}
 	if entry, hasFeatures := value.(interface{ checkSupported() error }); hasFeatures {
 		return entry.checkSupported()

@@ -14,8 +14,18 @@ type Member struct {
 
 // JointRecord finds the result of the last joint commit with a transaction id. It is kept under the empty name, which no table has.
 func (tx *Tx) JointRecord(txnID string) (r JointRecord, found bool, err error) {
-	return find[JointRecord](tx, nameTxnKey("", txnID))
+	k, err := tx.nameTxnKey("", txnID)
+	if err != nil {
+		return r, false, err
+	}
+	return find[JointRecord](tx, k)
 }
 
 // PutJointRecord stores a joint commit's result under its transaction id.
-func (tx *Tx) PutJointRecord(r JointRecord) error { return tx.put(nameTxnKey("", r.TxnID), r) }
+func (tx *Tx) PutJointRecord(r JointRecord) error {
+	k, err := tx.nameTxnKey("", r.TxnID)
+	if err != nil {
+		return err
+	}
+	return tx.put(k, r)
+}

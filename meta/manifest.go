@@ -89,7 +89,11 @@ func (tx *Tx) DeleteManifestEntry(table string, r manifest.Entry) error {
 }
 
 // Retire ends a live manifest entry, so that its file is not part of version to or of later versions.
-func (tx *Tx) Retire(table string, r manifest.Entry, to int64) error {
+func (tx *Tx) Retire(t Table, r manifest.Entry, to int64) error {
+	table := t.ID
+	if t.OwnerOf(r.From) != table {
+		return tx.put(tableKey(kindEnded, table).with(r.File.Seq), ended{r.File.Seq, to})
+	}
 	if err := errors.Join(tx.kv.Delete(entryKey(table, r)), tx.kv.Delete(smallKey(table, &r.File))); err != nil {
 		return err
 	}
@@ -98,10 +102,15 @@ func (tx *Tx) Retire(table string, r manifest.Entry, to int64) error {
 }
 
 // Manifest returns the manifest entries of a version that exists, ordered by Seq.
-func (tx *Tx) Manifest(t Table, version int64) ([]manifest.Entry, error) {
+func (tx *Tx) Manifest(t Table, version int64) (entries []manifest.Entry, err error) {
+	if t.isFork() {
+		entries, err = tx.inheritedManifest(t, version)
+	}
+	if err != nil || t.OwnerOf(version) != t.ID {
+		return entries, err
+	}
 	live := tableKey(kindLive, t.ID)
-	entries, err := collect[manifest.Entry](tx, nil, live, live.with(version+1), nil)
-	if version < t.Head {
+	if entries, err = collect(tx, entries, live, live.with(version+1), nil); version < t.Head {
 		endsLater := func(k key) bool { return k.lastNumber() > version }
 		for _, node := range ForkNodes(version, t.Head) {
 			if retired := tableKey(kindRetired, t.ID).with(node); err == nil {
@@ -117,14 +126,27 @@ func (tx *Tx) Manifest(t Table, version int64) ([]manifest.Entry, error) {
 }
 
 // HasMoreFiles reports whether a table's newest version has more than some number of files. It reads no further than that.
-func (tx *Tx) HasMoreFiles(table string, than int) (bool, error) {
-	live := tableKey(kindLive, table)
+// For a fork the answer is an estimate.
+func (tx *Tx) HasMoreFiles(t Table, than int) (bool, error) {
+	live := tableKey(kindLive, t.ID)
 	keys, err := tx.firstKeys(live, live.end(), than+1)
+	if err == nil && len(keys) <= than && t.isFork() {
+		return tx.HasMoreFiles(t.parent(), than-len(keys))
+	}
 	return len(keys) > than, err
 }
 
 // ManifestEntrySince returns a file's oldest manifest entry that starts at or after a version.
-func (tx *Tx) ManifestEntrySince(table string, seq, version int64) (r manifest.Entry, found bool, err error) {
+func (tx *Tx) ManifestEntrySince(t Table, seq, version int64) (r manifest.Entry, found bool, err error) {
+	if t.OwnerOf(version) != t.ID {
+		if r, found, err = tx.ManifestEntrySince(t.parent(), seq, version); err != nil || found && t.OwnerOf(r.From) != t.ID {
+			return tx.inheritEntry(t, r, err)
+		}
+	}
+	return tx.ownEntrySince(t.ID, seq, version)
+}
+
+func (tx *Tx) ownEntrySince(table string, seq, version int64) (r manifest.Entry, found bool, err error) {
 	files := tableKey(kindFile, table)
 	first, err := collectFirst[fileLookup](tx, files.with(seq, version), files.with(seq+1), 1)
 	if len(first) == 0 || err != nil {
@@ -146,8 +168,14 @@ func (tx *Tx) ManifestEntryIn(t Table, seq, version int64) (r manifest.Entry, fo
 			return nil
 		})
 	}
-	if err == nil {
-		if r, found, err = tx.ManifestEntrySince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 {
+	switch {
+	case err != nil:
+	case from == 0 && t.isFork(): // the fork has no entry of its own so far
+		if r, found, err = tx.ManifestEntryIn(t.parent(), seq, min(version, t.parent().Head)); found {
+			r, found, err = tx.inheritEntry(t, r, err)
+		}
+	default:
+		if r, found, err = tx.ownEntrySince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 {
 			err = fmt.Errorf("%w: file %d has no manifest entry", errDamaged, seq)
 		}
 	}
@@ -177,7 +205,7 @@ func smallKey(table string, f *manifest.File) key {
 }
 
 // SmallFiles returns a partition's newest small live files, up to a limit. The list is only a hint. It
-// may lack a file, or name a file that is gone or belongs to another partition.
+// may lack a file, such as an inherited one, or name a file that is gone or belongs to another partition.
 func (tx *Tx) SmallFiles(table string, partition manifest.Partition, most int) ([]SmallFile, error) {
 	all := smallKeys(table, partition)
 	return collectFirst[SmallFile](tx, all, all.with(math.MaxInt64), most)

@@ -32,14 +32,14 @@ func TestEveryVersionHasItsManifestAtBoundedCost(t *testing.T) {
 	check(t, Create(t.Context(), dir))
 	check(t, newBoltStore(dir).Update(t.Context(), func(raw kv.Tx) error {
 		counter := &countingTx{Tx: raw}
-		tx := &Tx{counter}
+		tx := NewTx(counter)
 		var live []manifest.Entry
 		var model [][]int64
 		for version := range int64(versions) {
 			live = slices.DeleteFunc(live, func(r manifest.Entry) bool {
 				ends := rng.Int64N(2+r.File.Seq%5*r.File.Seq%5*20) == 0
 				if ends {
-					check(t, tx.Retire(table.ID, r, version))
+					check(t, tx.Retire(table, r, version))
 				}
 				return ends
 			})
@@ -81,11 +81,11 @@ func seqs(records []manifest.Entry) (numbers []int64) {
 func TestAChangedValueIsFound(t *testing.T) {
 	check(t, New(new(kv.Memory)).Update(t.Context(), func(tx *Tx) error {
 		check(t, tx.PutTable(Table{Name: "t", Head: 3}))
-		stored, err := tx.kv.Get(nameKey("t"))
+		stored, err := tx.kv.Get(Table{Name: "t"}.nameKey())
 		check(t, err)
-		check(t, tx.kv.Put(nameKey("u"), stored))
+		check(t, tx.kv.Put(Table{Name: "u"}.nameKey(), stored))
 		stored[slices.Index(stored, '3')] = '4'
-		check(t, tx.kv.Put(nameKey("t"), stored))
+		check(t, tx.kv.Put(Table{Name: "t"}.nameKey(), stored))
 		for _, name := range []string{"t", "u"} {
 			if entry, _, err := tx.Table(name); !errors.Is(err, errDamaged) {
 				t.Errorf("%s reads as %+v, %v", name, entry, err)
@@ -118,7 +118,7 @@ func commitFile(tx *Tx, table *Table) error {
 	}
 	err := errors.Join(tx.PutManifestEntry(table.ID, entryOf(table.Head)), tx.PutCommit(table.ID, Commit{Version: table.Head}), tx.PutTable(*table))
 	if table.Head > 100 {
-		err = errors.Join(err, tx.Retire(table.ID, entryOf(table.Head-100), table.Head))
+		err = errors.Join(err, tx.Retire(*table, entryOf(table.Head-100), table.Head))
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-// Package meta stores the metadata of a lake: its tables, commits, definitions, manifests, changes and key
+// Package meta stores the metadata of a lake: its branches, tables, commits, definitions, manifests, changes and key
 // index runs. It applies no table rules. Programs use package versions instead.
 //
 // An Update is atomic, durable, and serializable with the transactions of all other processes. A commit costs what it
@@ -24,7 +24,8 @@ const errDamaged = storage.Damage("the lake's metadata is damaged (restore it fr
 // transactions, and its other methods, such as Lock and Revision, are those of its kv.Store.
 type DB struct {
 	store
-	guard *Guard // nil unless the lake has servers
+	guard  *Guard // nil unless the lake has servers
+	branch string // see On
 }
 
 // store is embedded under a private name, so that no other package can write past the guard.
@@ -50,7 +51,7 @@ func Create(ctx context.Context, dir string) error {
 
 // View calls fn with the current state. Writers may wait meanwhile, so fn must be brief.
 func (db *DB) View(ctx context.Context, fn func(*Tx) error) error {
-	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
+	return db.store.View(ctx, func(tx kv.Tx) error { return fn(&Tx{kv: tx, branch: db.branch}) })
 }
 
 // Update makes all of fn's changes, or none if it fails. fn must be brief.
@@ -62,14 +63,17 @@ func (db *DB) Update(ctx context.Context, fn func(*Tx) error) error {
 }
 
 func (db *DB) update(ctx context.Context, fn func(*Tx) error) error {
-	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{tx}) })
+	return db.store.Update(ctx, func(tx kv.Tx) error { return fn(&Tx{kv: tx, branch: db.branch}) })
 }
 
 // Tx is a transaction, valid until the function that received it returns.
-type Tx struct{ kv kv.Tx }
+type Tx struct {
+	kv     kv.Tx
+	branch string // see On
+}
 
 // NewTx reads and writes typed entries in a key-value transaction.
-func NewTx(tx kv.Tx) *Tx { return &Tx{tx} }
+func NewTx(tx kv.Tx) *Tx { return &Tx{kv: tx} }
 
 // Now returns the time by the clock that all the lake's users share.
 func (tx *Tx) Now() time.Time { return tx.kv.Now() }

@@ -3,7 +3,6 @@ package meta
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -11,6 +10,7 @@ import (
 const (
 	kindTable      = 't' // name
 	kindDropped    = 'g' // table id
+	kindEnded      = 'e' // table id, seq
 	kindCommit     = 'c' // table id, version
 	kindDefinition = 's' // table id, version
 	kindTxn        = 'x' // table id, transaction id
@@ -30,6 +30,14 @@ const (
 	kindPurges     = 'z'
 	kindBackup     = 'b'
 
+	kindBranch        = 'm' // name
+	kindDeletedBranch = 'X' // branch id
+	kindBranchTable   = 'u' // branch id, name
+	kindBranchNameTxn = 'Y' // branch id, name, a slash, transaction id
+	kindLakeTag       = 'T' // branch id, a slash, name
+	kindLink          = 'j' // number from the greatest down
+	kindPoint         = 'k' // links, time, branch id
+
 	kindInline      = 'O' // an object's name
 	kindInlineBytes = 'q'
 	kindInlineFreed = 'Q'
@@ -38,13 +46,18 @@ const (
 // Table is the root entry of a table, stored under its name.
 type Table struct {
 	ID string `json:"id"` // 32 hex digits; the keys of the table's other entries start with it
-	// StorageID names the folder of the table's objects. It equals ID, as no two tables share objects yet.
+	// StorageID names the folder of the table's objects. The tables that share it, by forks and clones, are a family.
 	StorageID string `json:"storage_id"`
-	Name      string `json:"name"`
-	Created   int64  `json:"created"`  // the time of version 0
-	Head      int64  `json:"head"`     // the newest version
-	LastSeq   int64  `json:"last_seq"` // the Seq of the newest file
-	LastRun   int64  `json:"last_run,omitempty"`
+	// Origin is the same for a table on all branches, whatever its name there. It is the ID of the first of them.
+	Origin string `json:"origin,omitempty"`
+	// Ancestors hold the history of a fork from before it began, the newest part first.
+	Ancestors []Ancestor `json:"ancestors,omitempty"`
+	Branch    string     `json:"branch,omitempty"` // an id; empty for main
+	Name      string     `json:"name"`
+	Created   int64      `json:"created"`  // the time of version 0
+	Head      int64      `json:"head"`     // the newest version
+	LastSeq   int64      `json:"last_seq"` // the Seq of the newest file
+	LastRun   int64      `json:"last_run,omitempty"`
 	// Horizon is how far vacuum has come. Earlier versions may be gone.
 	Horizon int64 `json:"horizon,omitempty"`
 	// TombstonesFrom is the first version whose tombstones still count. Vacuum raises it only under the option tombstone-retain.
@@ -57,36 +70,52 @@ type Table struct {
 	Attachment *Attachment `json:"source,omitempty"`
 }
 
-func nameKey(name string) key { return tableKey(kindTable, foldName(name)) }
+// namesOf returns the prefix of the keys of a branch's tables.
+func namesOf(branch string) key {
+	if branch == "" {
+		return key{kindTable}
+	}
+	return tableKey(kindBranchTable, branch)
+}
+
+func (t Table) nameKey() key { return namesOf(t.Branch).withText(foldName(t.Name)) }
 
 func foldName(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-// Table finds a table by its name in any letter case.
+// Table finds a table of the branch by its name in any letter case.
 func (tx *Tx) Table(name string) (t Table, found bool, err error) {
-	return find[Table](tx, nameKey(name))
-}
-
-// Tables returns all tables, ordered by name.
-func (tx *Tx) Tables() ([]Table, error) {
-	return collectAll[Table](tx, key{kindTable})
-}
-
-// PutTable stores a table's entry.
-func (tx *Tx) PutTable(t Table) error {
-	t.StorageID = cmp.Or(t.StorageID, t.ID)
-	return tx.put(nameKey(t.Name), t)
-}
-
-func (t Table) checkSupported() error {
-	if t.StorageID != t.ID {
-		return fmt.Errorf("the table %s shares the files of another table, which this release does not support; upgrade lakefs-mount", t.Name)
+	b, err := tx.Branch()
+	if err != nil {
+		return t, false, err
 	}
-	return nil
+	return find[Table](tx, Table{Branch: b.ID, Name: name}.nameKey())
+}
+
+// Tables returns the tables of the branch, ordered by name.
+func (tx *Tx) Tables() ([]Table, error) {
+	b, err := tx.Branch()
+	if err != nil {
+		return nil, err
+	}
+	return tx.TablesOf(b)
+}
+
+// TablesOf returns the tables of any branch, even a deleted one, ordered by name.
+func (tx *Tx) TablesOf(b Branch) ([]Table, error) { return collectAll[Table](tx, namesOf(b.ID)) }
+
+// PutTable stores a table's entry on the table's own branch.
+func (tx *Tx) PutTable(t Table) error {
+	t.fillDefaults()
+	return tx.put(t.nameKey(), t)
+}
+
+func (t *Table) fillDefaults() {
+	t.StorageID, t.Origin = cmp.Or(t.StorageID, t.ID), cmp.Or(t.Origin, t.ID)
 }
 
 // RenameTable moves a table's entry to a new name. The name must be free, or differ from the old name only in letter case.
 func (tx *Tx) RenameTable(t Table, name string) error {
-	if err := tx.kv.Delete(nameKey(t.Name)); err != nil {
+	if err := tx.kv.Delete(t.nameKey()); err != nil {
 		return err
 	}
 	t.Name = name

@@ -15,8 +15,26 @@ const pageEntries = 1024
 type Walk struct {
 	DB    *DB
 	Table string
+	// Ancestors makes the walk cover what a fork inherits, as the fork sees it.
+	Ancestors []Ancestor
 	// SkipsDamage skips the entries that fail their checksums.
 	SkipsDamage bool
+}
+
+// Walk returns the walk over a table's whole history.
+func (db *DB) Walk(t Table) Walk { return Walk{DB: db, Table: t.ID, Ancestors: t.Ancestors} }
+
+// Own returns the walk over just the entries that are stored under the table's id, as they are stored.
+func (w Walk) Own() Walk {
+	w.Ancestors = nil
+	return w
+}
+
+func (w Walk) table() Table { return Table{ID: w.Table, Ancestors: w.Ancestors} }
+
+func (w Walk) parent() Walk {
+	w.Table, w.Ancestors = w.Ancestors[0].ID, w.Ancestors[1:]
+	return w
 }
 
 func (db *DB) eachEntry(ctx context.Context, from, to key, visit func(k key, stored []byte) error) error {
@@ -60,8 +78,42 @@ func walkAll[T any](ctx context.Context, w Walk, kind byte, visit func(T) error)
 	return walk(ctx, w, all, all.end(), visit)
 }
 
+// walkVersions visits the entries of a kind whose keys start with a version.
+func walkVersions[T any](ctx context.Context, w Walk, kind byte, versions manifest.Span, visit func(T) error) error {
+	for from, to := range versionRanges(kind, w.table(), versions) {
+		if err := walk(ctx, w, from, to, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var allVersions = manifest.Span{Last: manifest.Forever}
+
+func (w Walk) inheritedEntries(ctx context.Context, visit func(manifest.Entry) error) error {
+	ends, fork := map[int64]int64{}, w.Ancestors[0].Version
+	err := walkAll(ctx, w, kindEnded, func(e ended) error {
+		ends[e.Seq] = e.To
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return w.parent().ManifestEntries(ctx, func(r manifest.Entry) error {
+		if r.From > fork {
+			return nil
+		}
+		return visit(inherited(r, fork, ends[r.File.Seq]))
+	})
+}
+
 // ManifestEntries visits each manifest entry once. An entry that is retired during the walk may show as live, but is never missed.
 func (w Walk) ManifestEntries(ctx context.Context, visit func(manifest.Entry) error) error {
+	if len(w.Ancestors) > 0 {
+		if err := w.inheritedEntries(ctx, visit); err != nil {
+			return err
+		}
+	}
 	live := map[[2]int64]bool{}
 	once := func(r manifest.Entry) error {
 		if id := [2]int64{r.From, r.File.Seq}; r.To == 0 {
@@ -80,28 +132,54 @@ func (w Walk) ManifestEntries(ctx context.Context, visit func(manifest.Entry) er
 
 // Changes visits the row changes of all commits, oldest first.
 func (w Walk) Changes(ctx context.Context, visit func(manifest.Selection) error) error {
-	return walkAll(ctx, w, kindChange, visit)
+	return walkVersions(ctx, w, kindChange, allVersions, visit)
 }
 
 // Runs visits the runs of the key index, oldest first.
 func (w Walk) Runs(ctx context.Context, visit func(StackedRun) error) error {
+	for _, a := range slices.Backward(w.Ancestors) {
+		all := tableKey(kindRun, a.ID)
+		if err := walk(ctx, w, all, all.with(a.LastRun+1), visit); err != nil {
+			return err
+		}
+	}
 	return walkAll(ctx, w, kindRun, visit)
 }
 
 // Commits visits the commits of some versions, oldest first.
 func (w Walk) Commits(ctx context.Context, versions manifest.Span, visit func(Commit) error) error {
-	all := tableKey(kindCommit, w.Table)
-	return walk(ctx, w, all.with(versions.First), all.with(versions.Last+1), visit)
+	return walkVersions(ctx, w, kindCommit, versions, visit)
 }
 
 // Definitions visits every definition that the table has had.
 func (w Walk) Definitions(ctx context.Context, visit func(Definition) error) error {
-	return walkAll(ctx, w, kindDefinition, visit)
+	return walkVersions(ctx, w, kindDefinition, allVersions, visit)
 }
 
 // TxnRecords visits the transaction records.
 func (w Walk) TxnRecords(ctx context.Context, visit func(Commit) error) error {
-	return walkAll(ctx, w, kindTxn, visit)
+	if len(w.Ancestors) == 0 {
+		return walkAll(ctx, w, kindTxn, visit)
+	}
+	isOwn := map[string]bool{}
+	err := walkAll(ctx, w, kindTxn, func(record Commit) error {
+		isOwn[record.TxnID] = true
+		return visit(record)
+	})
+	if err != nil {
+		return err
+	}
+	return w.parent().TxnRecords(ctx, func(record Commit) error {
+		var found bool
+		err := w.DB.View(ctx, func(tx *Tx) (err error) {
+			record, found, err = tx.inheritRecord(w.table().parent(), record)
+			return err
+		})
+		if !found || isOwn[record.TxnID] {
+			return err
+		}
+		return visit(record)
+	})
 }
 
 // Tags visits the tags.
@@ -109,7 +187,7 @@ func (w Walk) Tags(ctx context.Context, visit func(Tag) error) error {
 	return walkAll(ctx, w, kindTag, visit)
 }
 
-// Tables returns the named tables, and then the dropped tables that are not freed. It ignores w.Table.
+// Tables returns the named tables of all branches, and then the dropped tables that are not freed. It ignores w.Table.
 func (w Walk) Tables(ctx context.Context) (tables []Table, err error) {
 	seen := map[string]bool{}
 	once := func(d Dropped) error {
@@ -118,8 +196,8 @@ func (w Walk) Tables(ctx context.Context) (tables []Table, err error) {
 		}
 		return nil
 	}
-	if err = walk(ctx, w, key{kindTable}, key{kindTable + 1}, once); err == nil {
-		err = walk(ctx, w, key{kindDropped}, key{kindDropped + 1}, once)
+	for i := 0; i < len(rootKinds) && err == nil; i++ {
+		err = walk(ctx, w, key{rootKinds[i]}, key{rootKinds[i] + 1}, once)
 	}
 	return tables, err
 }

@@ -164,7 +164,7 @@ func purgeWhere(ctx context.Context, table *Table, where edit.Predicate, options
 func storedVersion(t *testing.T, table *Table, version string) (c meta.Commit, files []manifest.File, runs []meta.StackedRun) {
 	err := table.engine().View(t.Context(), func(tx *meta.Tx, entry meta.Table) error {
 		c = must(lake.FindVersion(tx, entry, version))
-		files, runs = manifest.Files(must(tx.Manifest(entry, c.Version))), must(tx.Runs(entry.ID, c))
+		files, runs = manifest.Files(must(tx.Manifest(entry, c.Version))), must(tx.Runs(entry, c))
 		return nil
 	})
 	if err != nil {

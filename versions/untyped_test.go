@@ -42,7 +42,7 @@ func TestAPrecombineStringOfAnOlderReleaseRefusesTheWrongOrder(t *testing.T) {
 	must(lake.Create(ctx, "t", jsonInputs(`{"id":1,"seq":"8"}`), options))
 	table := must(lake.Table(ctx, "t"))
 	err := lake.engine().Update(ctx, func(tx *meta.Tx) error {
-		d := must(tx.Definition(table.ID(), 0))
+		d := must(tx.Definition(meta.Table{ID: table.ID()}, 0))
 		d.Schema.Fields[1].Declared = false
 		return tx.PutDefinition(table.ID(), d)
 	})

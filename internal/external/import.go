@@ -93,7 +93,7 @@ func commitStaged(ctx context.Context, txn *write.Txn, staging *lake.Lake) (resu
 			if err != nil {
 				return err
 			}
-			last, err := staged.Commit(entry.ID, entry.Head)
+			last, err := staged.Commit(entry, entry.Head)
 			last.ID, last.TxnID, last.Message = cmp.Or(txn.Options.CommitID, last.ID), txn.Options.TxnID, cmp.Or(txn.Options.Message, last.Message)
 			last.User = cmp.Or(txn.Options.User, last.User)
 			if result = write.ResultOf(last, txn.Options, false); err != nil || txn.Options.DryRun {

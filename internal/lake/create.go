@@ -81,9 +81,9 @@ func (l *Lake) NewStaging(ctx context.Context, isDryRun bool) (staging *Lake, en
 	if err != nil {
 		return nil, nil, err
 	}
-	staging = &Lake{
+	staging = &Lake{opened: &opened{
 		Dir: l.Dir, Store: l.Store, Leases: l.Leases, Sizes: l.Sizes, SortSizes: l.SortSizes, AutoCompaction: l.AutoCompaction, PendingLeases: new(lease.Holder),
-	}
+	}}
 	if isDryRun {
 		staging.Dir, staging.Store, staging.Leases = dir, local.Store(dir), lease.Folder(dir)
 	}

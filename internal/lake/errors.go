@@ -4,12 +4,13 @@ import (
 	"errors"
 
 	"lakefs-mount/internal/storage"
+	"lakefs-mount/meta"
 	"lakefs-mount/meta/kv"
 )
 
 // The errors that callers test for with errors.Is. Package versions says what each means.
 var (
-	ErrNotFound       = errors.New("not found")
+	ErrNotFound       = meta.ErrNotFound
 	ErrExists         = errors.New("already exists")
 	ErrNotRows        = errors.New("not rows")
 	ErrNotNewest      = errors.New("not the newest version")

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/user"
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"lakefs-mount/internal/column/scalar"
@@ -101,7 +104,7 @@ func FindVersion(tx *meta.Tx, entry meta.Table, version string) (c meta.Commit, 
 
 func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, error) {
 	if version == Latest {
-		return tx.Commit(entry.ID, entry.Head)
+		return tx.Commit(entry, entry.Head)
 	}
 	if n, isNumber := ParseNumber(strings.TrimPrefix(version, "v")); isNumber {
 		return CommitNumbered(tx, entry, n)
@@ -115,7 +118,7 @@ func findCommit(tx *meta.Tx, entry meta.Table, version string) (meta.Commit, err
 	} else if !found {
 		return meta.Commit{}, cmp.Or(err, NotAVersion(entry.Name, version))
 	}
-	return tx.Commit(entry.ID, tag.Version)
+	return tx.Commit(entry, tag.Version)
 }
 
 // NotAVersion returns the error for a text that names no version.
@@ -135,14 +138,14 @@ func CommitNumbered(tx *meta.Tx, entry meta.Table, version int64) (meta.Commit, 
 	} else if version < entry.First {
 		return meta.Commit{}, NotFound("%s has no version %d; it was imported from v%d on", entry.Name, version, entry.First)
 	}
-	return tx.Commit(entry.ID, version)
+	return tx.Commit(entry, version)
 }
 
 // CommitAt returns the newest commit that is not later than a time.
 func CommitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) {
 	var failure error
 	later := sort.Search(int(entry.Head-entry.First)+1, func(i int) bool {
-		c, err := tx.Commit(entry.ID, entry.First+int64(i))
+		c, err := tx.Commit(entry, entry.First+int64(i))
 		failure = cmp.Or(failure, err)
 		return TimeOf(c.Time).After(at)
 	})
@@ -152,7 +155,7 @@ func CommitAt(tx *meta.Tx, entry meta.Table, at time.Time) (meta.Commit, error) 
 	if failure != nil {
 		return meta.Commit{}, failure
 	}
-	return tx.Commit(entry.ID, entry.First+int64(later-1))
+	return tx.Commit(entry, entry.First+int64(later-1))
 }
 
 // Latest names the newest version.
@@ -173,6 +176,7 @@ const (
 	OpCompact   = "compact"
 	OpRestore   = "restore"
 	OpPurge     = "purge"
+	OpMerge     = "merge"
 	OpAttach    = "attach"
 	OpImport    = "import"
 	OpRepair    = "repair" // makes no version
@@ -192,3 +196,11 @@ func VerifiedManifest(tx *meta.Tx, entry meta.Table, c meta.Commit) ([]manifest.
 	}
 	return entries, err
 }
+
+// ProcessUser returns the name of the user who runs this process.
+var ProcessUser = sync.OnceValue(func() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return strconv.Itoa(os.Getuid())
+})

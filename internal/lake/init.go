@@ -166,7 +166,7 @@ func (n *initializer) createOrJoin(ctx context.Context) error {
 
 // open returns the wanted lake. It connects with the password that was given, which lake.json does not store.
 func (n *initializer) open() (*Lake, error) {
-	lake, withPassword := &Lake{Dir: n.Dir}, n.wanted
+	lake, withPassword := &Lake{opened: &opened{Dir: n.Dir}}, n.wanted
 	withPassword.Meta = cmp.Or(n.given, MetaFolder)
 	return lake, lake.useSettings(withPassword)
 }

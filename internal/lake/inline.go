@@ -79,12 +79,17 @@ func (l *Lake) InlineBytes(tx *meta.Tx) (int64, error) {
 	return tx.InlineBytes()
 }
 
-// WriteOut turns a batch of a table's inline objects into files, unless the table has fewer than least, and returns how
+// WriteOut turns a batch of a family's inline objects into files, unless it has fewer than least, and returns how
 // many it wrote. The caller holds the table's write lock and the lease of pending.
 func (l *Lake) WriteOut(ctx context.Context, table meta.Table, pending *storage.Pending, least int) (int, error) {
+	unlock, err := l.Lock(ctx, table.StorageID+WriteOutLock) // DeleteInline would take a second write-out for a vacuum
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
 	objects, err := meta.Query(ctx, l, func(tx *meta.Tx) ([]inline.Object, error) {
 		// A purge would miss a copy that is on its way to a file.
-		if purges, err := tx.Purges(); err != nil || slices.Contains(purges.Unfinished, table.ID) {
+		if purges, err := tx.Purges(); err != nil || slices.Contains(purges.Unfinished, table.StorageID) {
 			return nil, err
 		}
 		return tx.InlineObjects(table.StorageID, l.Inlining.Batch)

@@ -43,8 +43,31 @@ const (
 	LogFile           = "mount.log"
 )
 
-// Lake is a set of tables in one folder, or on the servers that the folder's lake.json names.
+// Lake is a set of tables in one folder, or on the servers that the folder's lake.json names, as one of its branches has them.
 type Lake struct {
+	*opened
+	// Branch is the name of the branch, or empty for main. Each transaction looks it up again.
+	Branch string
+}
+
+// On returns the same opened lake on a branch, which need not exist.
+func (l *Lake) On(branch string) *Lake {
+	if meta.IsMain(branch) {
+		branch = ""
+	}
+	return &Lake{l.opened, branch}
+}
+
+// Address returns the lake and its branch as a command takes them.
+func (l *Lake) Address() string {
+	if l.Branch == "" {
+		return l.Dir
+	}
+	return l.Dir + "@" + l.Branch
+}
+
+// opened is what all branches of a lake share.
+type opened struct {
 	Dir            string
 	Settings       Settings // as of Open
 	Store          storage.Store
@@ -67,7 +90,7 @@ type Lake struct {
 	migration atomic.Pointer[migrate.Store] // the store under DB
 
 	mutex sync.Mutex
-	DB    *meta.DB // nil until the folder is known to be a lake
+	DB    *meta.DB // on main; nil until the folder is known to be a lake
 }
 
 // Open opens the lake in dir, and migrates it if it has an older format and that is
@@ -94,7 +117,7 @@ func OpenOrNew(dir string) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lake{Dir: dir, Leases: lease.Folder(dir), Sizes: defaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: defaultAutoCompaction, Inlining: defaultInlining}
+	l := &Lake{opened: &opened{Dir: dir, Leases: lease.Folder(dir), Sizes: defaultFileSizes, SortSizes: spill.DefaultSizes, AutoCompaction: defaultAutoCompaction, Inlining: defaultInlining}}
 	l.TimedLeases.Term = lease.Term
 	stored, err := l.readSettings()
 	if err != nil {
@@ -151,7 +174,7 @@ func (l *Lake) Metadata() (*meta.DB, error) {
 	if err := l.CheckOpen(); err != nil {
 		return nil, err
 	} else if l.DB != nil {
-		return l.DB, nil
+		return l.DB.On(l.Branch), nil
 	}
 	stored, err := l.readSettings()
 	if stored.Format == 0 {
@@ -160,7 +183,7 @@ func (l *Lake) Metadata() (*meta.DB, error) {
 		return nil, fmt.Errorf("init has given %s servers meanwhile; try again", l.Dir)
 	}
 	l.DB, err = l.OpenLocalMetadata(stored)
-	return l.DB, err
+	return l.DB.On(l.Branch), err
 }
 
 // OpenLocalMetadata opens the bbolt file in the lake's folder. A first backup does so before the folder has a lake.json.
@@ -177,7 +200,7 @@ func (l *Lake) OpenLocalMetadata(s Settings) (*meta.DB, error) {
 func (l *Lake) Readable(ctx context.Context) (*meta.DB, error) {
 	db, err := l.Metadata()
 	if err == nil && db == nil {
-		db = meta.New(new(kv.Memory))
+		db = meta.New(new(kv.Memory)).On(l.Branch)
 	}
 	if err == nil && l.Settings.IsShared() && l.hasSeenPurges.CompareAndSwap(false, true) {
 		err = l.catchUpOnPurges(ctx, db)

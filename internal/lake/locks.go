@@ -3,11 +3,15 @@ package lake
 import "context"
 
 // The names of locks. A table's write lock is named by the table's id. To avoid deadlocks, take the
-// maintenance lock first, then the compaction lock, and the write lock last.
+// maintenance lock first, then the family lock, the compaction locks, and the write locks last.
 const (
 	// MaintenanceLock is held exclusively by vacuum, purge and repair, and is shared by check and backup.
 	MaintenanceLock = "maintenance"
-	CompactionLock  = ".compaction" // follows a table's id
+	// FamilyLock is held exclusively by a purge. Whatever makes a fork or a clone, or takes rows from one table of a family to another, shares it.
+	FamilyLock = "family"
+	// WriteOutLock follows a storage id. It is taken last, by a table that writes out its family's inline objects.
+	WriteOutLock   = ".inline"
+	CompactionLock = ".compaction" // follows a table's id
 )
 
 // Lock takes a named lock exclusively.
@@ -17,4 +21,13 @@ func (l *Lake) Lock(ctx context.Context, name string) (unlock func(), err error)
 		return nil, err
 	}
 	return db.Lock(ctx, name)
+}
+
+// SharedLock takes a named lock in shared mode.
+func (l *Lake) SharedLock(ctx context.Context, name string) (unlock func(), err error) {
+	db, err := l.Readable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return db.SharedLock(ctx, name)
 }

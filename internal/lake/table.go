@@ -22,7 +22,7 @@ type Table struct {
 	Lake       *Lake
 	Name, ID   string
 	Attachment *meta.Attachment // set if the table is attached
-	ByID       bool             // the table is found by its id, even while it is dropped; only a purge sets this
+	ByID       bool             // the table is found by its id, on any branch, and even while it is dropped
 }
 
 // Info describes the newest version of a table. Its JSON is table.json.
@@ -68,14 +68,14 @@ func (l *Lake) FindTable(tx *meta.Tx, name string) (meta.Table, error) {
 	case !found:
 		err = l.NoTable(name)
 	case entry.Name != name:
-		err = NotFound("there is no table %q in %s; did you mean %q?", name, l.Dir, entry.Name)
+		err = NotFound("there is no table %q in %s; did you mean %q?", name, l.Address(), entry.Name)
 	}
 	return entry, err
 }
 
 // NoTable returns the error for a table that does not exist.
 func (l *Lake) NoTable(name string) error {
-	return NotFound("there is no table %q in %s; list the tables with: lakefs-mount tables %s", name, l.Dir, shellescape.Quote(l.Dir))
+	return NotFound("there is no table %q in %s; list the tables with: lakefs-mount tables %s", name, l.Address(), shellescape.Quote(l.Address()))
 }
 
 // Table opens a table. If there is none, the error wraps ErrNotFound.
@@ -154,8 +154,8 @@ func Describe(tx *meta.Tx, entry meta.Table) (Info, error) {
 
 // Newest returns the commit and the definition of a table's newest version.
 func Newest(tx *meta.Tx, entry meta.Table) (head meta.Commit, definition meta.Definition, err error) {
-	if head, err = tx.Commit(entry.ID, entry.Head); err == nil {
-		definition, err = tx.Definition(entry.ID, head.Definition)
+	if head, err = tx.Commit(entry, entry.Head); err == nil {
+		definition, err = tx.Definition(entry, head.Definition)
 	}
 	return head, definition, err
 }
@@ -207,12 +207,9 @@ func (l *Lake) DroppedTables(ctx context.Context) ([]DroppedInfo, error) {
 	})
 }
 
-// FindByID finds a named or dropped table. It may read the entries of all tables.
+// FindByID finds a named or dropped table of any branch. It reads the entries of all tables.
 func FindByID(tx *meta.Tx, id string) (meta.Table, error) {
-	if d, found, err := tx.DroppedTable(id); found && !d.Freed || err != nil {
-		return d.Table, err
-	}
-	entry, found, err := NamedTable(tx, id)
+	entry, found, err := tx.TableByID(id)
 	if !found {
 		return entry, cmp.Or(err, ErrNotFound)
 	}

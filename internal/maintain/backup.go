@@ -239,8 +239,8 @@ func (b *backup) checkDescends(ctx context.Context, old *meta.Tx) error {
 			if err != nil {
 				return err
 			}
-			theirs, err := old.Commit(entry.ID, entry.Head)
-			ours, _ := tx.Commit(entry.ID, entry.Head) // the copy may lack it
+			theirs, err := old.Commit(entry, entry.Head)
+			ours, _ := tx.Commit(entry, entry.Head) // the copy may lack it
 			// A purge is the only commit that can follow a drop.
 			wasFreed := d.Freed && entry.Head <= d.Head && (theirs.Time <= d.Dropped || theirs.Operation == lake.OpPurge)
 			if err != nil || ours.ID != theirs.ID && !wasFreed {

@@ -150,7 +150,7 @@ func (e dirEntry) ListedInfo(ctx context.Context) fs.FileInfo {
 	}
 	segments := strings.Split(e.folder, "/")
 	folder, _, _, _ := ParseRowPath(segments[1:]) // it has been listed
-	l, isListed := e.fs.tree.listed.Find(0, listedKey{segments[0], folder})
+	l, isListed := e.fs.tree.listed.Find(0, listedKey{e.fs.tree.Branch, segments[0], folder})
 	if !isListed {
 		return nil
 	}

@@ -25,7 +25,7 @@ func (t *Table) History(ctx context.Context) iter.Seq2[lake.Commit, error] {
 			var page []lake.Commit
 			err := t.View(ctx, func(tx *meta.Tx, entry meta.Table) error {
 				for next, first = min(next, entry.Head), entry.First; next >= first && len(page) < pageSize; next-- {
-					c, err := tx.Commit(t.ID, next)
+					c, err := tx.Commit(entry, next)
 					if err != nil {
 						return err
 					}

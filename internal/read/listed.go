@@ -17,8 +17,8 @@ import (
 
 // listedKey identifies a row folder by its path.
 type listedKey struct {
-	table  string // its name
-	folder RowPath
+	branch, table string // their names
+	folder        RowPath
 }
 
 // listedFolder is the last listing of a native table's row folder. A served file's name hashes its content, so the listing
@@ -58,7 +58,7 @@ func (state nativeState) lister(path RowPath, f rowFolder) func(context.Context)
 	t, revision, purges := state.table, state.revision, state.entry.Purges
 	return func(ctx context.Context) ([]Child, error) {
 		began := moment{revision, time.Now()}
-		l, err := t.list(listing(ctx, f), listedKey{t.Name, path}, purges)
+		l, err := t.list(listing(ctx, f), listedKey{t.Lake.Branch, t.Name, path}, purges)
 		if err != nil {
 			return nil, err
 		}
@@ -109,7 +109,7 @@ func (tr *Tree) findListed(ctx context.Context, segments []string, revision uint
 	if err != nil || !isRows || len(rest) != 1 {
 		return nil, nil //nolint:nilerr // the walk reports it
 	}
-	l, isListed := tr.listed.Find(0, listedKey{segments[0], path})
+	l, isListed := tr.listed.Find(0, listedKey{tr.Branch, segments[0], path})
 	if !isListed {
 		return nil, nil
 	}
@@ -143,7 +143,7 @@ func (l *listedFolder) check(tx *meta.Tx) error {
 		return err
 	}
 	// Opening a listed file leases the listed version, which a folder that has moved on must not hold back for ever.
-	if time.Since(*l.listedAt.Load()) > lease.Term || commitID(tx, entry.ID, l.folder.upTo.Version) != l.folder.upTo.ID {
+	if time.Since(*l.listedAt.Load()) > lease.Term || commitID(tx, entry, l.folder.upTo.Version) != l.folder.upTo.ID {
 		return lake.ErrNotFound
 	}
 	for _, versions := range l.folder.needs() {

@@ -26,14 +26,14 @@ type projectionKey struct {
 }
 
 // commitID returns the id of a version's commit. Cache keys include it, as a database that is restored from a backup uses version numbers again.
-func commitID(tx *meta.Tx, table string, version int64) string {
+func commitID(tx *meta.Tx, table meta.Table, version int64) string {
 	c, _ := tx.Commit(table, version) // a caller that needs the commit reports the error
 	return c.ID
 }
 
 // projection returns the projection of a definition. Definitions never change, so it is remembered without expiry.
-func (tr *Tree) projection(tx *meta.Tx, table string, definition int64, kind view.FolderKind) (*view.Projection, error) {
-	return tr.projections.Get(0, projectionKey{table, definition, commitID(tx, table, definition), kind}, func() (*view.Projection, error) {
+func (tr *Tree) projection(tx *meta.Tx, table meta.Table, definition int64, kind view.FolderKind) (*view.Projection, error) {
+	return tr.projections.Get(0, projectionKey{table.ID, definition, commitID(tx, table, definition), kind}, func() (*view.Projection, error) {
 		d, err := tx.Definition(table, definition)
 		if err != nil {
 			return nil, err
@@ -41,7 +41,7 @@ func (tr *Tree) projection(tx *meta.Tx, table string, definition int64, kind vie
 		if kind == view.ChangesFolder {
 			d.Schema.Fields = WithOldRows(d.Schema.Fields, &d, true)
 		}
-		t := ViewOf(table, d, tr.Store)
+		t := ViewOf(table.ID, d, tr.Store)
 		t.Cache = &tr.cache
 		return view.NewProjection(t, kind)
 	})

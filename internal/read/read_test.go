@@ -57,7 +57,7 @@ func TestEveryVersionOfALongHistoryIsListed(t *testing.T) {
 	table := must(read.NewTree(l, nil).Table(t.Context(), "t"))
 	err := l.Update(t.Context(), func(tx *meta.Tx) (err error) {
 		entry := must(table.Entry(tx))
-		for commit := must(tx.Commit(table.ID, 0)); entry.Head < 1001; entry.Head++ {
+		for commit := must(tx.Commit(entry, 0)); entry.Head < 1001; entry.Head++ {
 			commit.Version++
 			err = errors.Join(err, tx.PutCommit(table.ID, commit))
 		}

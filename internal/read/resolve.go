@@ -96,7 +96,7 @@ func (tr *Tree) findCurrent(ctx context.Context, name string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := tr.nodes.Get(revision, name, func() (n *Node, err error) {
+	n, err := tr.nodes.Get(revision, nodeKey{tr.Branch, name}, func() (n *Node, err error) {
 		err = db.View(ctx, func(tx *meta.Tx) (err error) {
 			n, err = tr.walk(ctx, tx, revision, segments)
 			return err
@@ -104,7 +104,7 @@ func (tr *Tree) findCurrent(ctx context.Context, name string) (*Node, error) {
 		return n, err
 	})
 	if err == nil && n.isRelative {
-		tr.nodes.Forget(name)
+		tr.nodes.Forget(nodeKey{tr.Branch, name})
 	}
 	if err != nil || n.attached == nil {
 		return n, err
@@ -125,7 +125,7 @@ func (tr *Tree) findServed(ctx context.Context, name string) (*Node, error) {
 	if n, err := tr.findListed(ctx, strings.Split(name, "/"), revision); n != nil || err != nil {
 		return n, err
 	}
-	if n, isKnown := tr.nodes.Find(revision, name); isKnown {
+	if n, isKnown := tr.nodes.Find(revision, nodeKey{tr.Branch, name}); isKnown {
 		if _, isServed := n.Content.(leasedFile); isServed {
 			return n, nil
 		}
@@ -177,7 +177,7 @@ func (state nativeState) CommitOf(version int64) (lake.Commit, error) {
 }
 
 func (state nativeState) Newest() (version int64, updated time.Time, err error) {
-	head, err := state.tx.Commit(state.entry.ID, state.entry.Head)
+	head, err := state.tx.Commit(state.entry, state.entry.Head)
 	return state.entry.Head, lake.TimeOf(head.Time), err
 }
 

@@ -32,7 +32,7 @@ func (state nativeState) rowFile(f rowFolder, name string) (*Node, error) {
 		s.fileIn = func(projection *view.Projection) (*view.ServedFile, error) { return projection.Empty(), nil }
 		return state.matchName(s)
 	}
-	r, found, err := state.tx.ManifestEntrySince(state.entry.ID, named.Seq, named.Revised)
+	r, found, err := state.tx.ManifestEntrySince(state.entry, named.Seq, named.Revised)
 	if !found {
 		return nil, err
 	}
@@ -86,11 +86,11 @@ func (state nativeState) matchName(s fileSearch) (*Node, error) {
 		if err != nil || version < untried.First {
 			return nil, err
 		}
-		c, err := state.tx.Commit(state.entry.ID, version)
+		c, err := state.tx.Commit(state.entry, version)
 		if err != nil {
 			return nil, err
 		}
-		projection, err := state.table.Tree.projection(state.tx, state.entry.ID, c.Definition, s.kind)
+		projection, err := state.table.Tree.projection(state.tx, state.entry, c.Definition, s.kind)
 		if err != nil {
 			return nil, err
 		}

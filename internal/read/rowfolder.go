@@ -126,7 +126,7 @@ func (tr *Tree) openFolder(ctx context.Context, tx *meta.Tx, entry meta.Table, f
 	if err := tr.Lease(ctx, tx, entry, f.needs()...); err != nil {
 		return nil, nil, err
 	}
-	if projection, err = tr.projection(tx, entry.ID, f.upTo.Definition, f.kind); err == nil && f.kind != view.ChangesFolder {
+	if projection, err = tr.projection(tx, entry, f.upTo.Definition, f.kind); err == nil && f.kind != view.ChangesFolder {
 		entries, err = lake.VerifiedManifest(tx, entry, f.upTo)
 	}
 	return projection, entries, err
@@ -167,10 +167,10 @@ func (files blockFiles) Bytes() int {
 }
 
 func (tr *Tree) changeFiles(tx *meta.Tx, entry meta.Table, projection *view.Projection, block view.Block) (blockFiles, error) {
-	return tr.blocks.Get(0, blockKey{projection, block, commitID(tx, entry.ID, block.Last()), entry.Purges}, func() (blockFiles, error) {
+	return tr.blocks.Get(0, blockKey{projection, block, commitID(tx, entry, block.Last()), entry.Purges}, func() (blockFiles, error) {
 		var changes []manifest.Selection
 		for version := block.First; version <= block.Last(); version++ {
-			c, err := tx.Commit(entry.ID, version)
+			c, err := tx.Commit(entry, version)
 			if err != nil {
 				return nil, err
 			}

@@ -32,8 +32,8 @@ var errSalvaged = errors.New("a repair has dropped entries from the version's ke
 // Read returns the version's definition, and its runs, newest first. It fails unless they hold the key of every row.
 func (x *StoredIndex) Read(ctx context.Context) (d meta.Definition, runs []meta.StackedRun, err error) {
 	err = x.table.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
-		if d, err = tx.Definition(entry.ID, x.version.Definition); err == nil {
-			runs, err = tx.Runs(entry.ID, x.version)
+		if d, err = tx.Definition(entry, x.version.Definition); err == nil {
+			runs, err = tx.Runs(entry, x.version)
 		}
 		return err
 	})

@@ -13,12 +13,17 @@ import (
 // Tree reads a lake as a tree of paths. It is safe for concurrent use.
 type Tree struct {
 	*lake.Lake
+	*caches
+}
+
+// caches is what the trees of all branches share.
+type caches struct {
 	Attachments Attachments
 
 	cache       view.Cache
 	projections base.Memo[projectionKey, *view.Projection]
 	blocks      base.Memo[blockKey, blockFiles]
-	nodes       base.Memo[string, *Node] // by path, at one revision of the metadata
+	nodes       base.Memo[nodeKey, *Node] // at one revision of the metadata
 	listed      base.Memo[listedKey, *listedFolder]
 
 	// background is the context of the prefetching for files of FS, whose readers never say when they have finished.
@@ -28,10 +33,15 @@ type Tree struct {
 
 // NewTree returns the tree of a lake, whose attached tables are read through attachments.
 func NewTree(l *lake.Lake, attachments Attachments) *Tree {
-	tr := &Tree{Lake: l, Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}
+	tr := &Tree{l, &caches{Attachments: attachments, cache: view.Cache{Files: &l.CacheFiles}}}
 	tr.background, tr.endBackground = context.WithCancel(context.Background())
 	return tr
 }
+
+type nodeKey struct{ branch, path string }
+
+// On returns the tree of a branch of the same lake.
+func (tr *Tree) On(branch string) *Tree { return &Tree{tr.Lake.On(branch), tr.caches} }
 
 // Close stops the prefetching, and closes the lake.
 func (tr *Tree) Close() {

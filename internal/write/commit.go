@@ -5,13 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/user"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
@@ -100,20 +96,13 @@ func (t *Txn) newRecord() meta.Commit {
 	record.ID, record.TxnID = cmp.Or(t.Options.CommitID, lake.RandomID()), t.Options.TxnID
 	record.Message, record.User = cmp.Or(record.Message, t.Options.Message), cmp.Or(record.User, t.Options.User)
 	if record.User == "" && record.Time == 0 { // an imported commit has its own time, and was somebody else's
-		record.User = processUser()
+		record.User = lake.ProcessUser()
 	}
 	if len(record.Predicate) > maxMessageBytes {
 		record.Predicate = strings.ToValidUTF8(record.Predicate[:maxMessageBytes], "") + "..."
 	}
 	return record
 }
-
-var processUser = sync.OnceValue(func() string {
-	if u, err := user.Current(); err == nil {
-		return u.Username
-	}
-	return strconv.Itoa(os.Getuid())
-})
 
 // resolveDoubt looks for a commit that failed while it was being saved. If the commit is
 // absent, the write simply failed. If it shows, a crash might still undo it.
@@ -176,12 +165,17 @@ func newChange(s State, e Effect, record meta.Commit, micros int64, creates bool
 func (c *change) save(tx *meta.Tx, objects []inline.Object, putTable func(meta.Table) error) error {
 	id := c.entry.ID
 	if c.commit.TxnID != "" {
-		if err := putTransaction(tx, id, c.commit); err != nil {
+		if err := putTransaction(tx, c.entry, c.commit); err != nil {
 			return err
 		}
 	}
 	if c.commit.Unchanged {
 		return nil
+	}
+	if !slices.Contains([]string{lake.OpCompact, lake.OpPurge, lake.OpMerge}, c.commit.Operation) {
+		if err := tx.CountWrite(); err != nil {
+			return err
+		}
 	}
 	if c.Erasure != nil {
 		for _, update := range c.Erasure.Updates {
@@ -196,7 +190,7 @@ func (c *change) save(tx *meta.Tx, objects []inline.Object, putTable func(meta.T
 		}
 	}
 	for _, r := range c.Ended {
-		if err := tx.Retire(id, r, c.commit.Version); err != nil {
+		if err := tx.Retire(c.entry, r, c.commit.Version); err != nil {
 			return err
 		}
 	}

@@ -72,7 +72,7 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		if other, isTaken, err := tx.Table(entry.Name); isTaken || err != nil {
 			return nil, cmp.Or(err, lake.Errorf(lake.ErrExists, "there is a table %q; bring the dropped one back under another name with --as", other.Name))
 		}
-		head, err := tx.Commit(entry.ID, entry.Head)
+		head, err := tx.Commit(entry, entry.Head)
 		record.Version, record.Rows, record.Table = entry.Head, head.Rows, entry.ID
 		return func() error { return tx.UndropTable(entry) }, cmp.Or(err, options.checkNewest(entry.Name, entry.Head))
 	}}.run(ctx)

@@ -44,7 +44,7 @@ func (f *fileFinder) find(ctx context.Context, seq int64) (r manifest.Entry, fou
 func (f *fileFinder) readAllIfFew(ctx context.Context, most int) error {
 	var entries []manifest.Entry
 	err := f.txn.Table.View(ctx, func(tx *meta.Tx, now meta.Table) error { // a dry run has no lock, so the table may have moved on
-		hasMore, err := tx.HasMoreFiles(now.ID, most)
+		hasMore, err := tx.HasMoreFiles(now, most)
 		if err == nil && !hasMore {
 			entries, err = lake.VerifiedManifest(tx, now, f.state.Commit)
 		}

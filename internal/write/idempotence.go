@@ -50,12 +50,12 @@ func outlastsRestores(record meta.Commit) bool {
 
 // findTransaction returns the result of the write to a table that had a transaction id, unless a restore has undone it.
 func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.Commit, bool, error) {
-	record, found, err := tx.TxnRecord(entry.ID, txnID)
+	record, found, err := tx.TxnRecord(entry, txnID)
 	if !found || outlastsRestores(record) {
 		return record, found, err
 	}
 	first := slices.Min(append(slices.Clip(record.Earlier), record.Version))
-	restores, err := tx.Restores(entry.ID, manifest.Span{First: first + 1, Last: entry.Head})
+	restores, err := tx.Restores(entry, manifest.Span{First: first + 1, Last: entry.Head})
 	if err != nil {
 		return record, false, err
 	}
@@ -65,7 +65,7 @@ func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.
 	if !found || version == record.Version {
 		return record, found, nil
 	}
-	c, err := tx.Commit(entry.ID, version)
+	c, err := tx.Commit(entry, version)
 	if c.TxnID != txnID { // that earlier write made no version
 		c = meta.Commit{Version: version, Time: c.Time, Rows: c.Rows, Operation: record.Operation, TxnID: txnID, Unchanged: true}
 	}
@@ -74,14 +74,14 @@ func findTransaction(tx *meta.Tx, entry meta.Table, txnID, script string) (meta.
 
 // putTransaction stores a transaction record. It keeps the versions of earlier writes with that id, since a restore may
 // bring one back.
-func putTransaction(tx *meta.Tx, table string, c meta.Commit) error {
+func putTransaction(tx *meta.Tx, table meta.Table, c meta.Commit) error {
 	undone, found, err := tx.TxnRecord(table, c.TxnID)
 	if err != nil {
 		return err
 	} else if found {
 		c.Earlier = slices.Concat(undone.Earlier, []int64{undone.Version})
 	}
-	return tx.PutTxnRecord(table, c)
+	return tx.PutTxnRecord(table.ID, c)
 }
 
 // SameTransactions reports whether the same transaction records are in effect in the newest version of a table and in an older one.
@@ -91,14 +91,14 @@ func SameTransactions(ctx context.Context, l *lake.Lake, entry meta.Table, older
 		return true, err
 	}
 	restores, err := meta.Query(ctx, db, func(tx *meta.Tx) ([]meta.Commit, error) {
-		return tx.Restores(entry.ID, manifest.Span{First: entry.First, Last: entry.Head})
+		return tx.Restores(entry, manifest.Span{First: entry.First, Last: entry.Head})
 	})
 	if err != nil {
 		return false, err
 	}
 	now, then := ancestorsOf(entry.Head, restores), ancestorsOf(older, restores)
 	same = true
-	err = meta.Walk{DB: db, Table: entry.ID}.TxnRecords(ctx, func(record meta.Commit) error {
+	err = db.Walk(entry).TxnRecords(ctx, func(record meta.Commit) error {
 		_, isIn := appliedIn(now, record)
 		_, wasIn := appliedIn(then, record)
 		// Compactions and restores bring no rows of their own, so nothing is lost if they stay repeats.
@@ -156,7 +156,12 @@ func ResultUnderOldName(ctx context.Context, l *lake.Lake, name string, options 
 		if found = table != ""; !found {
 			return err
 		}
-		record, isKept, err := tx.TxnRecord(table, options.TxnID)
+		entry, _, err := tx.TableByID(table)
+		if err != nil {
+			return err
+		}
+		entry.ID = table
+		record, isKept, err := tx.TxnRecord(entry, options.TxnID)
 		if err != nil {
 			return err
 		}

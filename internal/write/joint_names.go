@@ -66,7 +66,7 @@ func (r *rename) plan(tx *meta.Tx, j *Joint, record meta.Commit) (m meta.Member,
 			return m, err
 		}
 	}
-	head, err := tx.Commit(entry.ID, entry.Head)
+	head, err := tx.Commit(entry, entry.Head)
 	record.Operation, record.Message, record.Table, record.Version, record.Rows = r.operation, "", entry.ID, head.Version, head.Rows
 	for _, p := range j.proposals {
 		if p.txn.Table.ID == entry.ID {

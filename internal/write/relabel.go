@@ -37,13 +37,15 @@ func (r relabeling) run(ctx context.Context) (Result, error) {
 		record.Time = tx.Now().UnixMicro()
 		apply, err := r.plan(tx, &record)
 		if err == nil && !options.DryRun && !record.Unchanged {
-			err = apply()
+			if err = apply(); err == nil && record.Operation != lake.OpTag {
+				err = tx.CountWrite()
+			}
 		}
 		switch {
 		case err != nil || options.DryRun || record.TxnID == "":
 			return err
 		case record.Operation == lake.OpTag:
-			return putTransaction(tx, r.txn.Table.ID, record)
+			return putTransaction(tx, meta.Table{ID: r.txn.Table.ID}, record)
 		}
 		return tx.PutNameTxnRecord(r.name, record)
 	})

@@ -42,7 +42,7 @@ func (op Rename) Run(ctx context.Context, tree *read.Tree, name string, options 
 		if err != nil || isTaken && (other.ID != entry.ID || other.Name == op.To) {
 			return nil, cmp.Or(err, lake.Errorf(lake.ErrExists, "there is a table %q; choose another name, or first drop or rename that one", other.Name))
 		}
-		head, err := tx.Commit(entry.ID, entry.Head)
+		head, err := tx.Commit(entry, entry.Head)
 		record.Version, record.Rows, record.Table, record.NewName = entry.Head, head.Rows, entry.ID, op.To
 		if entry.Attachment != nil {
 			if record.Version, record.Rows = attached.Version, attached.Rows; options.IfVersion != nil { // only --if-version needs the attached table to be readable

@@ -53,9 +53,12 @@ func (t *Txn) inspectNew(tx *meta.Tx) (State, error) {
 	case !isTaken && t.Options.IfVersion != nil:
 		return State{}, lake.Errorf(lake.ErrNotNewest, "%s does not exist, so v%d is not its newest version; leave out --if-version", name, *t.Options.IfVersion)
 	case !isTaken || t.joint.freesName(other.ID):
-		return State{Entry: *t.newEntry}, nil
+		branch, err := tx.Branch()
+		s := State{Entry: *t.newEntry}
+		s.Entry.Branch = branch.ID
+		return s, err
 	case t.looksForRepeat() && other.Name == name: // no restore undoes a create, so its record always counts
-		if first, found, err := tx.TxnRecord(other.ID, t.Options.TxnID); found || err != nil {
+		if first, found, err := tx.TxnRecord(other, t.Options.TxnID); found || err != nil {
 			return State{Repeats: &first}, err
 		}
 	}
@@ -114,7 +117,7 @@ func (t *Txn) ReadHead(ctx context.Context, needs Needs) (h Head, err error) {
 			h.inlineBytes, err = l.InlineBytes(tx)
 		}
 		if err == nil && len(h.Definition.Key) > 0 {
-			h.Runs, err = tx.Runs(h.Entry.ID, h.Commit)
+			h.Runs, err = tx.Runs(h.Entry, h.Commit)
 		}
 		if err == nil && needs == AllFiles {
 			h.Files, err = lake.VerifiedManifest(tx, h.Entry, h.Commit)

@@ -147,7 +147,7 @@ func (t *tableCheck) checkCommit(ctx context.Context, c meta.Commit) error {
 		return nil
 	}
 	return t.table.DB.View(ctx, func(tx *meta.Tx) error {
-		if _, err := tx.Definition(t.table.Entry.ID, c.Definition); err != nil {
+		if _, err := tx.Definition(t.table.Entry, c.Definition); err != nil {
 			t.objects.report(manifest.SpanOf(c.Version), "the definition cannot be read, nor can the versions that go on with it")
 		}
 		return nil
@@ -169,8 +169,8 @@ func (t *tableCheck) checkIndex(ctx context.Context) error {
 	var runs []meta.StackedRun
 	entry := t.table.Entry
 	err := t.table.DB.View(ctx, func(tx *meta.Tx) (err error) {
-		if d, err = tx.Definition(entry.ID, t.last.Definition); err == nil && len(d.Key) > 0 {
-			runs, err = tx.Runs(entry.ID, t.last)
+		if d, err = tx.Definition(entry, t.last.Definition); err == nil && len(d.Key) > 0 {
+			runs, err = tx.Runs(entry, t.last)
 		}
 		return err
 	})

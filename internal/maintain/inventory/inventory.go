@@ -6,6 +6,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,18 +28,15 @@ type Table struct {
 // Read returns a table as a transaction of db sees it.
 func Read(db *meta.DB, tx *meta.Tx, entry meta.Table) (Table, error) {
 	gaps, err := tx.Gaps(entry)
-	return Table{meta.Walk{DB: db, Table: entry.ID}, entry, gaps}, err
+	return Table{db.Walk(entry), entry, gaps}, err
 }
 
 // Load returns the table with an entry's id as it is now, even if it has been dropped or renamed.
 func Load(ctx context.Context, db *meta.DB, entry meta.Table) (Table, error) {
 	return meta.Query(ctx, db, func(tx *meta.Tx) (Table, error) {
-		now, _, err := tx.Table(entry.Name)
-		if err == nil && now.ID != entry.ID {
-			now, err = lake.FindByID(tx, entry.ID)
-		}
-		if err != nil {
-			return Table{}, err
+		now, found, err := tx.Current(entry)
+		if !found {
+			return Table{}, cmp.Or(err, lake.ErrNotFound)
 		}
 		return Read(db, tx, now)
 	})

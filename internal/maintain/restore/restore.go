@@ -50,11 +50,11 @@ func leaseVersion(ctx context.Context, t *lake.Table, version string) (v oldVers
 		if v.commit, err = lake.FindVersion(tx, entry, version); err != nil {
 			return err
 		}
-		if v.definition, err = tx.Definition(entry.ID, v.commit.Definition); err == nil {
+		if v.definition, err = tx.Definition(entry, v.commit.Definition); err == nil {
 			v.files, err = lake.VerifiedManifest(tx, entry, v.commit)
 		}
 		if err == nil && len(v.definition.Key) > 0 {
-			v.runs, err = tx.Runs(entry.ID, v.commit)
+			v.runs, err = tx.Runs(entry, v.commit)
 		}
 		if err != nil {
 			return err

@@ -1,0 +1,129 @@
+// Package branch makes, deletes and lists the branches of a lake, and knows what each has taken in from the others.
+//
+// A branch is a set of table names. Each of its first tables is a fork, which shares the history and the objects of the table
+// that it was made from. So making a branch costs one entry for each table and tag. Package merge, below this one, merges branches.
+package branch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
+	"lakefs-mount/meta"
+	"lakefs-mount/meta/kv"
+)
+
+// Create makes a branch with the tables of another.
+type Create struct {
+	Name string
+	// From is a branch, or a lake tag or a time of the lake's own branch. If it is empty, it is that branch as it is now.
+	From string
+	User string
+}
+
+// CheckName refuses a name that would not work in LAKE@BRANCH/TABLE, or as a folder of the mount.
+func CheckName(name string) error {
+	if strings.Contains(name, "@") {
+		return fmt.Errorf("%.140q cannot be a branch's name, as @ separates a lake from its branch; choose another", name)
+	}
+	return lake.CheckName(name, "branch")
+}
+
+// Run commits the operation.
+func (op Create) Run(ctx context.Context, l *lake.Lake) (info Info, err error) {
+	if err := cmp.Or(CheckName(op.Name), checkIsLake(l)); err != nil {
+		return info, err
+	}
+	ctx = kv.Fenced(ctx)
+	unlock, err := l.SharedLock(ctx, lake.FamilyLock)
+	if err != nil {
+		return info, err
+	}
+	defer unlock()
+	err = l.Update(ctx, func(tx *meta.Tx) error {
+		if err := checkIsFree(tx, op.Name); err != nil {
+			return err
+		}
+		tx, point, err := op.start(tx)
+		if err != nil {
+			return err
+		}
+		from, err := tx.Branch()
+		if err != nil {
+			return err
+		}
+		b := meta.Branch{ID: lake.RandomID(), Name: op.Name, From: from.Name, Created: tx.Now().UnixMicro(), User: cmp.Or(op.User, lake.ProcessUser())}
+		info = infoOf(b, len(point.Tables), 0)
+		return errors.Join(fork(tx, point, b), copyTags(tx, from, b, point.Moment))
+	})
+	return info, lake.UnknownIfInDoubt(err, "list the branches before you retry")
+}
+
+// start returns the point at which the branch begins, and the transaction on the branch that has it.
+func (op Create) start(tx *meta.Tx) (*meta.Tx, meta.Point, error) {
+	if op.From != "" {
+		if _, err := tx.On(op.From).Branch(); errors.Is(err, lake.ErrNotFound) {
+			point, err := At(tx, op.From)
+			if errors.Is(err, ErrNoMoment) {
+				err = lake.NotFound("%.140q is no branch, no tag of the whole lake, and no time like 2026-03-01T12:00:00Z; give one of those", op.From)
+			}
+			return tx, point, err
+		}
+		tx = tx.On(op.From)
+	}
+	point, err := Now(tx)
+	point.Links++ // the new link's own number puts the point after that of any merge which is still running
+	return tx, point, err
+}
+
+// fork stores a new branch with the tables of a point.
+func fork(tx *meta.Tx, point meta.Point, b meta.Branch) error {
+	tables, err := TablesAt(tx, point)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		table, version := tables[i], point.Tables[i].Version
+		if table.Name = point.Tables[i].Name; table.Attachment == nil {
+			err = lake.CheckKept(tx, table, manifest.SpanOf(version))
+		}
+		if err == nil {
+			_, err = tx.Fork(table, version, lake.RandomID(), b.ID)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(tx.PutBranch(b), tx.PutPoint(point), tx.AddLink(meta.Link{Time: b.Created, Into: b.ID, From: point.Moment}))
+}
+
+// copyTags gives a new branch the lake tags that name a moment of its history.
+func copyTags(tx *meta.Tx, from, to meta.Branch, start meta.Moment) error {
+	tags, err := tx.LakeTags(from)
+	for _, tag := range tags {
+		if tag.Point.Compare(start) <= 0 {
+			err = errors.Join(err, tx.PutLakeTag(to, tag))
+		}
+	}
+	return err
+}
+
+// checkIsLake keeps a misspelt folder from becoming a lake.
+func checkIsLake(l *lake.Lake) error {
+	db, err := l.Metadata()
+	if err == nil && db == nil {
+		return lake.NoLake(l.Dir)
+	}
+	return err
+}
+
+func checkIsFree(tx *meta.Tx, name string) error {
+	other, err := tx.On(name).Branch()
+	if err == nil {
+		return lake.Errorf(lake.ErrExists, "the branch %q already exists; delete it first, or choose another name", other.Name)
+	} else if errors.Is(err, lake.ErrNotFound) {
+		return nil
+	}
+	return err
+}

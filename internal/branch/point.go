@@ -1,0 +1,100 @@
+package branch
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"lakefs-mount/internal/lake"
+	"lakefs-mount/meta"
+)
+
+// Now returns the tables of the transaction's branch as they are.
+func Now(tx *meta.Tx) (meta.Point, error) {
+	b, err := tx.Branch()
+	if err != nil {
+		return meta.Point{}, err
+	}
+	tables, err := tx.TablesOf(b)
+	newest, linkErr := tx.NewestLink()
+	p := meta.Point{Moment: meta.Moment{Branch: b.ID, Links: newest.Number, Time: max(tx.Now().UnixMicro(), newest.Time+1), Writes: b.Writes}}
+	for _, t := range tables {
+		p.Tables = append(p.Tables, meta.TableAt{Origin: t.Origin, ID: t.ID, Name: t.Name, Version: t.Head})
+	}
+	return p, cmp.Or(err, linkErr)
+}
+
+// ErrNoMoment marks the error for a text that is neither a lake tag nor a time.
+var ErrNoMoment = errors.New("no tag or time")
+
+// At returns the tables of the transaction's branch at a lake tag or a time. Their versions may have been vacuumed.
+func At(tx *meta.Tx, when string) (meta.Point, error) {
+	b, err := tx.Branch()
+	if err != nil {
+		return meta.Point{}, err
+	}
+	if tag, found, err := tx.LakeTag(b, when); err != nil {
+		return meta.Point{}, err
+	} else if found {
+		return PointOf(tx, tag.Point)
+	}
+	at, isTime := lake.ParseTime(when, tx.Now())
+	if !isTime {
+		return meta.Point{}, lake.Errorf(errors.Join(lake.ErrNotFound, ErrNoMoment), "%.140q is no tag of the whole lake, and no time like 2026-03-01T12:00:00Z", when)
+	} else if !at.Before(tx.Now()) {
+		return Now(tx)
+	}
+	g, err := ReadGraph(tx)
+	if err != nil {
+		return meta.Point{}, err
+	}
+	p := meta.Point{Moment: g.momentAt(b.ID, at.UnixMicro())}
+	tables, err := tx.TablesOf(b)
+	for i := 0; i < len(tables) && err == nil; i++ {
+		if t := tables[i]; t.Created <= at.UnixMicro() {
+			var c meta.Commit
+			c, err = lake.CommitAt(tx, t, at)
+			p.Tables = append(p.Tables, meta.TableAt{Origin: t.Origin, ID: t.ID, Name: t.Name, Version: c.Version})
+		}
+	}
+	return p, err
+}
+
+// momentAt returns a branch's moment at a past time. Before the branch was made, that is a moment of the branch that it was made from.
+func (g *Graph) momentAt(id string, micros int64) meta.Moment {
+	if len(g.into[id]) > 0 && id != "" && micros < g.creation(id).Time {
+		if start := g.creation(id).From; start.Time <= micros {
+			return start
+		}
+		return g.momentAt(g.creation(id).From.Branch, micros)
+	}
+	m := meta.Moment{Branch: id, Time: micros}
+	for _, links := range g.into {
+		if i := slices.IndexFunc(links, func(l meta.Link) bool { return l.Time <= micros }); i >= 0 {
+			m.Links = max(m.Links, links[i].Number)
+		}
+	}
+	return m
+}
+
+// PointOf returns the stored point of a merge base or of a lake tag.
+func PointOf(tx *meta.Tx, m meta.Moment) (meta.Point, error) {
+	p, found, err := tx.Point(m)
+	if err == nil && !found {
+		err = lake.NotFound("the state of %s that both branches have has been vacuumed; make the branch again from a later time", lake.Timestamp{Time: lake.TimeOf(m.Time)})
+	}
+	return p, err
+}
+
+// TablesAt returns the current entry of each table of a point, in the same order. Some may be dropped, or on a deleted branch.
+func TablesAt(tx *meta.Tx, p meta.Point) ([]meta.Table, error) {
+	tables := make([]meta.Table, len(p.Tables))
+	for i, at := range p.Tables {
+		var found bool
+		var err error
+		if tables[i], found, err = tx.Current(meta.Table{ID: at.ID, Name: at.Name, Branch: p.Branch}); !found {
+			return nil, cmp.Or(err, lake.NotFound("the table %s has been dropped and vacuumed since %s", at.Name, lake.Timestamp{Time: lake.TimeOf(p.Time)}))
+		}
+	}
+	return tables, nil
+}

@@ -1,0 +1,105 @@
+package meta
+
+import (
+	"errors"
+
+	"lakefs-mount/internal/storage"
+)
+
+// Main is the name of the branch that every lake has. It has no entry, and its id is empty.
+const Main = "main"
+
+// ErrNotFound is lake.ErrNotFound. Here it marks the error of a transaction whose branch does not exist.
+var ErrNotFound = errors.New("not found")
+
+// Branch is a set of table names. Times are microseconds since 1970.
+type Branch struct {
+	ID      string `json:"id"` // 32 hex digits
+	Name    string `json:"name"`
+	From    string `json:"from,omitempty"` // the name that the branch it was made from had
+	Created int64  `json:"created"`
+	User    string `json:"user,omitempty"`
+	// Writes counts the commits, drops and renames that users have made on the branch, other than merges and maintenance.
+	Writes int64 `json:"writes,omitempty"`
+	// Deleted is set for a branch that has lost its name. Its tables stay until vacuum frees it.
+	Deleted int64 `json:"deleted,omitempty"`
+}
+
+// HasName reports whether the branch has or had a name, in any letter case.
+func (b Branch) HasName(name string) bool { return foldName(b.Name) == foldName(name) }
+
+// IsMain reports whether a branch's name, which may be empty, means main.
+func IsMain(name string) bool { return name == "" || foldName(name) == Main }
+
+// On returns the same metadata, with transactions that find table names on a branch.
+func (db *DB) On(branch string) *DB {
+	if db == nil || db.branch == branch {
+		return db
+	}
+	return &DB{db.store, db.guard, branch}
+}
+
+// On returns the same transaction, finding table names on a branch.
+func (tx *Tx) On(branch string) *Tx { return &Tx{tx.kv, branch} }
+
+// Branch returns the branch on which the transaction finds table names.
+func (tx *Tx) Branch() (Branch, error) {
+	if IsMain(tx.branch) {
+		return Branch{Name: Main}, nil
+	}
+	b, found, err := find[Branch](tx, Branch{Name: tx.branch}.key())
+	if err == nil && !found {
+		err = storage.Errorf(ErrNotFound, "there is no branch %.140q; list the branches with: lakefs-mount branch LAKE", tx.branch)
+	}
+	return b, err
+}
+
+func (b Branch) key() key {
+	if b.Deleted != 0 {
+		return tableKey(kindDeletedBranch, b.ID)
+	}
+	return tableKey(kindBranch, foldName(b.Name))
+}
+
+// Branches returns main, and then the other branches ordered by name.
+func (tx *Tx) Branches() ([]Branch, error) {
+	return collect(tx, []Branch{{Name: Main}}, key{kindBranch}, key{kindBranch + 1}, nil)
+}
+
+// DeletedBranches returns the deleted branches that vacuum has not freed.
+func (tx *Tx) DeletedBranches() ([]Branch, error) {
+	return collectAll[Branch](tx, key{kindDeletedBranch})
+}
+
+// PutBranch stores a branch other than main.
+func (tx *Tx) PutBranch(b Branch) error { return tx.put(b.key(), b) }
+
+// ReplaceBranch stores a branch that has been deleted or brought back, in place of its earlier entry.
+func (tx *Tx) ReplaceBranch(was, now Branch) error {
+	return errors.Join(tx.kv.Delete(was.key()), tx.PutBranch(now))
+}
+
+// CountWrite adds one to the Writes of the transaction's branch.
+func (tx *Tx) CountWrite() error {
+	b, err := tx.Branch()
+	if err != nil || b.ID == "" {
+		return err
+	}
+	b.Writes++
+	return tx.PutBranch(b)
+}
+
+// branchKinds are the kinds of key that start with a branch id, other than kindBranchTable and kindDeletedBranch.
+var branchKinds = []byte{kindBranchNameTxn, kindLakeTag}
+
+// FreeBranch removes a deleted branch for good. Its tables become dropped tables of no branch, which nothing can undrop.
+func (tx *Tx) FreeBranch(b Branch) error {
+	tables, err := tx.TablesOf(b)
+	for _, t := range tables {
+		err = errors.Join(err, tx.DropTable(t, b.Deleted))
+	}
+	for _, kind := range branchKinds {
+		err = errors.Join(err, tx.deleteAll(tableKey(kind, b.ID)))
+	}
+	return errors.Join(err, tx.kv.Delete(b.key()))
+}
