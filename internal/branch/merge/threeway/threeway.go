@@ -66,4 +66,7 @@ const (
 	Neither Preference = ""
 	Source  Preference = "source"
 	Target  Preference = "target"
+	// Base undoes both changes. A virtual merge base is made so, and the real merge then meets the conflict again if its sides
+	// still differ. Only a table with a key gets it.
+	Base Preference = "base"
 )
