@@ -11,7 +11,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/spill"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read"
@@ -20,101 +19,94 @@ import (
 	"lakefs-mount/internal/write"
 )
 
-// differ works out the files and the changes of a restore.
+// differ works out the files and the changes of a restore. The old side of its Diff is the newest version, and the new side is the restored one.
 type differ struct {
+	*view.Diff
 	txn     *write.Txn
 	version int64 // the version that the restore makes
-	revives bool  // the old version has a field that the newest lacks
 	bitmaps *view.BitmapWriter
 	effect  write.Effect
 	damage  sync.Once
 }
 
-// side is the files of one version that the other version does not have in the same state.
-type side struct {
-	projection *view.Projection
-	files      []*file
-	bySeq      map[int64]*file
-}
-
-// file is a file of one side, with sets of its row positions.
-type file struct {
-	manifest.Entry
-	live    *roaring.Bitmap
-	own     *roaring.Bitmap // live rows that the other version does not have at the same position
-	matched roaring.Bitmap  // own rows that the other version has elsewhere
-	updated roaring.Bitmap  // own rows whose key the other version has with other values
-}
-
 // diff returns the effect that turns the newest version's files into the old version's, and writes the bitmaps that it needs.
-func diff(ctx context.Context, txn *write.Txn, from *oldVersion, h write.Head) (write.Effect, error) {
-	c := compare(read.ViewOf(txn.Table.ID, from.definition, txn.Pending), read.ViewOf(txn.Table.ID, h.Definition, txn.Pending))
-	d := differ{txn: txn, version: h.Revision.Version, revives: c.revives, bitmaps: view.NewBitmapWriter(txn.Pending)}
-	old, err := d.sideOf(ctx, c.old, from.files, h.Files, false)
+func diff(ctx context.Context, txn *write.Txn, from *oldVersion, h write.Head) (_ write.Effect, err error) {
+	d := differ{txn: txn, version: h.Revision.Version, bitmaps: view.NewBitmapWriter(txn.Pending)}
+	newest, err := d.readable(ctx, h.Files, from.files)
 	if err != nil {
 		return d.effect, err
 	}
-	newest, err := d.sideOf(ctx, c.newest, h.Files, from.files, true)
-	if err != nil {
+	aligned := view.Aligner{ByID: true}.Align(read.ViewOf(txn.Table.ID, h.Definition, txn.Pending), read.ViewOf(txn.Table.ID, from.definition, txn.Pending))
+	if d.Diff, err = aligned.Diff(manifest.Files(newest), manifest.Files(from.files)); err != nil {
 		return d.effect, err
 	}
-	for _, f := range old.files {
-		// A position holds the same row in both versions, unless a conversion has rewritten the file.
-		if same := newest.bySeq[f.File.Seq]; same != nil && !d.revives && (len(h.Definition.Conversions) == 0 || f.File.Object == same.File.Object) {
-			f.own, same.own = roaring.AndNot(f.live, same.live), roaring.AndNot(same.live, f.live)
-		}
+	if err := d.FindUnshared(ctx); err != nil {
+		return d.effect, err
 	}
 	lineage := txn.NewSorter()
 	defer lineage.Close()
-	if err := d.match(ctx, old, newest, from.definition.ColumnsOf(from.definition.Key), lineage); err != nil {
+	err = d.Match(ctx, view.MatchOptions{
+		NewSorter: txn.NewSorter, Key: aligned.New.Key, Lineage: lineage, SkipsOld: d.toleratesDamage, Progress: txn.Options.Progress,
+	})
+	if err != nil {
 		return d.effect, err
 	}
-	for _, f := range newest.files {
-		d.effect.Ended = append(d.effect.Ended, f.Entry)
-		if err := d.addChanges(ctx, f, manifest.Delete, manifest.Preimage); err != nil {
+	deleted, inserted := d.Old.Unpaired(), d.New.Unpaired()
+	for _, i := range changedFiles(&d.Old, &d.New) {
+		d.effect.Ended = append(d.effect.Ended, newest[i])
+		f := newest[i].File
+		if err := cmp.Or(d.addRows(ctx, f, deleted[i], manifest.Delete), d.addRows(ctx, f, d.Old.Updated[i], manifest.Preimage)); err != nil {
 			return d.effect, err
 		}
 	}
 	inherited, stop := pull(lineage)
 	defer stop()
-	for _, f := range old.files {
-		if err := d.bringBack(ctx, f, newest.bySeq[f.File.Seq], inherited); err != nil {
+	wants := func(i int) []storage.Want { return view.Bitmaps.File(d.New.Files[i]) }
+	for _, i := range storage.Prefetching(ctx, txn.Pending, changedFiles(&d.New, &d.Old), wants) {
+		f, err := d.bringBack(ctx, i, inherited)
+		if err == nil {
+			err = cmp.Or(d.addRows(ctx, f, inserted[i], manifest.Insert), d.addRows(ctx, f, d.New.Updated[i], manifest.Postimage))
+		}
+		if err != nil {
 			return d.effect, err
 		}
+		d.effect.Added = append(d.effect.Added, f)
 	}
 	return d.effect, d.bitmaps.Close()
 }
 
-// sideOf reads the deletion vectors of the entries that differ from the other version's. The newest
-// version's damage may be the reason for the restore, so a file whose rows cannot be told is deleted whole.
-func (d *differ) sideOf(ctx context.Context, compared view.Table, entries, others []manifest.Entry, isNewest bool) (s side, err error) {
-	other := make(map[int64]*manifest.File, len(others))
-	for i := range others {
-		other[others[i].File.Seq] = &others[i].File
+// changedFiles returns the numbers of a side's files that the other side does not have in the same state.
+func changedFiles(s, other *view.DiffSide) (numbers []int) {
+	for i := range s.Files {
+		if j, hasTwin := s.Twins[i]; !hasTwin || !reflect.DeepEqual(&s.Files[i], &other.Files[j]) {
+			numbers = append(numbers, i)
+		}
 	}
-	s.bySeq = map[int64]*file{}
-	if s.projection, err = view.NewProjection(compared, view.VersionFolder); err != nil {
-		return s, err
+	return numbers
+}
+
+// readable returns the newest version's entries, less those whose rows cannot be told. Such
+// damage may be the reason for the restore, so it deletes these files whole.
+func (d *differ) readable(ctx context.Context, newest, old []manifest.Entry) (sound []manifest.Entry, err error) {
+	bySeq := make(map[int64]*manifest.File, len(old))
+	for i := range old {
+		bySeq[old[i].File.Seq] = &old[i].File
 	}
-	differing := slices.DeleteFunc(slices.Clone(entries), func(entry manifest.Entry) bool {
-		return !d.revives && reflect.DeepEqual(&entry.File, other[entry.File.Seq])
-	})
-	for _, entry := range storage.Prefetching(ctx, d.txn.Pending, differing, view.Bitmaps.Entry) {
-		f := &file{Entry: entry}
-		if f.live, err = view.LivePositions(ctx, &entry.File, d.txn.Pending); err == nil {
+	isKept := func(entry manifest.Entry) bool { return reflect.DeepEqual(&entry.File, bySeq[entry.File.Seq]) }
+	damaged := map[int64]bool{}
+	for _, entry := range storage.Prefetching(ctx, d.txn.Pending, slices.DeleteFunc(slices.Clone(newest), isKept), view.Bitmaps.Entry) {
+		if _, err = view.LivePositions(ctx, &entry.File, d.txn.Pending); err == nil {
 			_, err = view.ReadLineage(ctx, &entry.File, d.txn.Pending)
 		}
-		switch {
-		case err == nil:
-			f.own, s.files, s.bySeq[entry.File.Seq] = f.live, append(s.files, f), f
-		case isNewest && d.toleratesDamage(err):
-			d.effect.Ended = append(d.effect.Ended, entry)
-			d.addChange(manifest.Selection{File: entry.File, Rows: entry.File.Rows}, manifest.Delete)
-		default:
-			return s, err
+		if err == nil {
+			continue
+		} else if !d.toleratesDamage(err) {
+			return nil, err
 		}
+		d.effect.Ended, damaged[entry.File.Seq] = append(d.effect.Ended, entry), true
+		d.addChange(manifest.Selection{File: entry.File, Rows: entry.File.Rows}, manifest.Delete)
 	}
-	return s, nil
+	return slices.DeleteFunc(slices.Clone(newest), func(entry manifest.Entry) bool { return damaged[entry.File.Seq] }), nil
 }
 
 // toleratesDamage reports whether an error of the newest version is damage, and tells the user of the first.
@@ -126,45 +118,6 @@ func (d *differ) toleratesDamage(err error) bool {
 		d.txn.Options.Noticef("not all of the newest rows can be compared, so some that stay the same count as deleted and inserted: %v", err)
 	})
 	return true
-}
-
-// scan prepares to read the own rows of a side, and returns their number.
-func (s side) scan(ctx context.Context, change string) (_ *view.Scan, rows int64) {
-	var selections []manifest.Selection
-	only := map[int]*roaring.Bitmap{}
-	for i, f := range s.files {
-		own := int64(f.own.GetCardinality())
-		if selections = append(selections, manifest.Selection{File: f.File, Rows: own, Change: change}); own > 0 {
-			only[i], rows = f.own, rows+own
-		}
-	}
-	return s.projection.RelationOfSelections(selections).ScanAll(ctx).Only(only), rows
-}
-
-// match pairs the own rows of the two sides: by key if the table has one, and otherwise by
-// their values. For each old row that has an equal newest row, lineage gets that row's lineage.
-func (d *differ) match(ctx context.Context, old, newest side, key []int, lineage *spill.Sorter) error {
-	coming, comingRows := old.scan(ctx, manifest.Insert)
-	leaving, leavingRows := newest.scan(ctx, manifest.Delete)
-	if comingRows == 0 || leavingRows == 0 {
-		return nil
-	}
-	advance := base.CountProgress(d.txn.Options.Progress, comingRows+leavingRows)
-	coming.Progress, leaving.Progress = advance, advance
-	files := slices.Concat(old.files, newest.files)
-	m := view.Matcher{
-		Scans: []*view.Scan{coming, leaving}, Key: key, Lineage: lineage,
-		Skips: func(scan int, err error) bool { return scan == 1 && d.toleratesDamage(err) },
-		Cancel: func(a, b view.RowID) {
-			files[a.File()].matched.Add(a.Position())
-			files[b.File()].matched.Add(b.Position())
-		},
-		Pair: func(a, b view.RowID) {
-			files[a.File()].updated.Add(a.Position())
-			files[b.File()].updated.Add(b.Position())
-		},
-	}
-	return m.Run(d.txn.NewSorter())
 }
 
 // pull returns a function that gives the next record of Matcher.Lineage.
@@ -186,50 +139,50 @@ func pull(lineage *spill.Sorter) (next func() (view.RowCommit, error), stop func
 	}, stop
 }
 
-// bringBack adds a file of the old version to the effect. A row that the newest version has too keeps its lineage from there,
-// and any other row counts as written by the restore. same is the newest version's file with that Seq, or nil.
-func (d *differ) bringBack(ctx context.Context, f, same *file, inherited func() (view.RowCommit, error)) (err error) {
+// bringBack returns a file of the old version as the restore adds it. A row that the newest version
+// has too keeps its lineage from there, and any other row counts as written by the restore.
+func (d *differ) bringBack(ctx context.Context, number int, inherited func() (view.RowCommit, error)) (f manifest.File, err error) {
+	f = d.New.Files[number]
 	var inPlace view.LineageReader
-	if same != nil {
-		table, err := view.ReadLineage(ctx, &same.File, d.txn.Pending)
+	if twin, hasTwin := d.New.Twins[number]; hasTwin {
+		table, err := view.ReadLineage(ctx, &d.Old.Files[twin], d.txn.Pending)
 		if err != nil {
-			return err
+			return f, err
 		}
 		inPlace = table.Reader()
 	}
+	live, err := view.LivePositions(ctx, &f, d.txn.Pending)
+	if err != nil {
+		return f, err
+	}
+	own, matched := cmp.Or(d.New.Own[number], roaring.New()), cmp.Or(d.New.Matched[number], roaring.New())
 	var lineage view.LineageBuilder
 	next := uint32(0)
-	for each := f.live.Iterator(); each.HasNext(); {
+	for each := live.Iterator(); each.HasNext(); {
 		position, written := each.Next(), view.RowCommit{Version: d.version}
-		if !f.own.Contains(position) {
+		if !own.Contains(position) {
 			written = inPlace.At(position)
-		} else if f.matched.Contains(position) {
+		} else if matched.Contains(position) {
 			if written, err = inherited(); err != nil {
-				return err
+				return f, err
 			}
 		}
 		lineage.Add(written, int64(position-next)+1) // the deleted positions before it may have any lineage
 		next = position + 1
 	}
-	f.File.Revised = d.version
-	if err := d.bitmaps.WriteLineage(ctx, &f.File, &lineage); err != nil {
-		return err
-	}
-	d.effect.Added = append(d.effect.Added, f.File)
-	return d.addChanges(ctx, f, manifest.Insert, manifest.Postimage)
+	f.Revised = d.version
+	err = d.bitmaps.WriteLineage(ctx, &f, &lineage)
+	return f, err
 }
 
-// addChanges records the rows of a file that differ: as single if the other version lacks their key, and otherwise as paired.
-func (d *differ) addChanges(ctx context.Context, f *file, single, paired string) error {
-	add := func(change string, positions *roaring.Bitmap) error {
-		if positions.IsEmpty() {
-			return nil
-		}
-		rows, err := d.bitmaps.Select(ctx, f.File, int64(positions.GetCardinality()), positions)
-		d.addChange(rows, change)
-		return err
+// addRows records a change to some rows of a file. positions may be nil.
+func (d *differ) addRows(ctx context.Context, f manifest.File, positions *roaring.Bitmap, change string) error {
+	if positions == nil {
+		return nil
 	}
-	return cmp.Or(add(single, roaring.AndNot(f.own, roaring.Or(&f.matched, &f.updated))), add(paired, &f.updated))
+	rows, err := d.bitmaps.Select(ctx, f, int64(positions.GetCardinality()), positions)
+	d.addChange(rows, change)
+	return err
 }
 
 func (d *differ) addChange(rows manifest.Selection, change string) {
