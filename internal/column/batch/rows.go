@@ -134,6 +134,27 @@ func (f *RowFormat) FirstSkipped(row []byte, columns []int) int {
 	return -1
 }
 
+// Split returns a row's cell for each column, or nil where the row skips it. It reuses the memory of cells.
+func (f *RowFormat) Split(cells [][]byte, row []byte) [][]byte {
+	cells = Resize(cells, len(f.shapes))
+	clear(cells)
+	for row, column := f.seek(row, 0); column < len(cells); row, column = f.seek(row[len(cells[column]):], column+1) {
+		cells[column] = row[:f.cellSize(row, column)]
+	}
+	return cells
+}
+
+// Join appends the row that Split would turn into some cells.
+func (f *RowFormat) Join(dst []byte, cells [][]byte) []byte {
+	next := 0
+	for column, cell := range cells {
+		if cell != nil {
+			dst, next = append(f.Skip(dst, next, column), cell...), column+1
+		}
+	}
+	return dst
+}
+
 // Transposer turns batches into rows. It goes column by column, which keeps a wide batch in the processor's cache and passes over
 // runs of nulls at once. The rows that it returns are valid until its next call.
 type Transposer struct {

@@ -106,6 +106,9 @@ func TestSparseRowsAndPatchesAgreeWithAModel(t *testing.T) {
 			if !bytes.Equal(patched, wanted[i]) {
 				t.Fatalf("seed %d, row %d: the patched row is %x, want %x", seed, i, patched, wanted[i])
 			}
+			if cells := format.Split(nil, patched); !bytes.Equal(format.Join(nil, cells), patched) || !bytes.Equal(format.Join(nil, want[i]), patched) {
+				t.Fatalf("seed %d, row %d: the cells are %x, want %x", seed, i, cells, want[i])
+			}
 			absent := slices.IndexFunc(first[i], func(cell []byte) bool { return cell != nil && len(cell) == 0 })
 			if skipped := format.FirstSkipped(firsts[i], []int{0, 1, 2, 3, 4, 5, 6, 7}); skipped != absent {
 				t.Fatalf("seed %d, row %d: the first skipped column is %d, want %d", seed, i, skipped, absent)

@@ -152,6 +152,16 @@ func (o *Options) newOrdering() ordering {
 	return columns
 }
 
+// Ranking returns a function that compares the encoded precombine values of two rows, as a write does. It returns 0 for
+// values whose order is in doubt.
+func (o *Options) Ranking() func(a, b []byte) int {
+	ordering := o.newOrdering()
+	return func(a, b []byte) int {
+		rank, _ := ordering.compare(a, b)
+		return rank
+	}
+}
+
 func isUndeclaredString(f *schema.Field) bool { return f.Type.Kind == schema.String && !f.Declared }
 
 // compare compares a new row's precombine values with the values that its key has so far.
