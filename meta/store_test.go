@@ -29,6 +29,7 @@ func check(t *testing.T, err error) {
 // eachStore runs a test that every kv.Store must pass.
 func eachStore(t *testing.T, test func(*testing.T, kv.Store)) {
 	t.Run("memory", func(t *testing.T) { test(t, new(kv.Memory)) })
+	t.Run("overlay", func(t *testing.T) { test(t, overlayOn(new(kv.Memory))) })
 	t.Run("bbolt", func(t *testing.T) {
 		dir := t.TempDir()
 		check(t, Create(t.Context(), dir))

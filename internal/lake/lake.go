@@ -60,7 +60,9 @@ func (l *Lake) On(branch string) *Lake {
 
 // Address returns the lake and its branch as a command takes them.
 func (l *Lake) Address() string {
-	if l.Branch == "" {
+	if l.private != nil {
+		return l.private.real.Address()
+	} else if l.Branch == "" {
 		return l.Dir
 	}
 	return l.Dir + "@" + l.Branch
@@ -80,7 +82,8 @@ type opened struct {
 	TimedLeases    lease.Timed
 	PendingLeases  *lease.Holder // if set, it holds the leases of all pending objects, even after their writes end
 
-	hasInline bool // the metadata may hold objects
+	private   *Private // set if this is a private lake
+	hasInline bool     // the metadata may hold objects
 	isClosed  atomic.Bool
 
 	CacheFiles atomic.Pointer[cache.Cache]
@@ -165,7 +168,12 @@ func IsLake(dir string) bool {
 }
 
 // ScratchDir returns the folder for temporary files, which need not exist yet.
-func (l *Lake) ScratchDir() string { return filepath.Join(l.Dir, scratchName) }
+func (l *Lake) ScratchDir() string {
+	if l.private != nil && l.private.dryRunDir != "" {
+		return l.private.dryRunDir
+	}
+	return filepath.Join(l.Dir, scratchName)
+}
 
 // Metadata returns the lake's metadata, or nil if the lake is not on disk yet.
 func (l *Lake) Metadata() (*meta.DB, error) {

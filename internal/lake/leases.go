@@ -45,6 +45,9 @@ func (l *Lake) ExpectLease() {
 // LeasePending keeps vacuum away from a write's pending objects. It creates the lake's folder if need
 // be, and retries, since a failed create may remove that folder at any moment.
 func (l *Lake) LeasePending(ctx context.Context, pending *storage.Pending) error {
+	if l.private != nil {
+		return l.private.leasePending(ctx, pending)
+	}
 	if err := l.EnsureMigrated(ctx); err != nil { // the vacuum of an older release would not see the lease
 		return err
 	}
@@ -73,7 +76,10 @@ func CheckKept(tx *meta.Tx, entry meta.Table, versions manifest.Span) error {
 func (l *Lake) Lease(ctx context.Context, tx *meta.Tx, entry meta.Table, versions ...manifest.Span) (err error) {
 	holder := l.Holder(ctx)
 	for i := 0; i < len(versions) && err == nil; i++ {
-		if err = CheckKept(tx, entry, versions[i]); err == nil && holder != nil {
+		if err = CheckKept(tx, entry, versions[i]); err == nil && l.private != nil {
+			err = l.private.lease(tx, entry, versions[i])
+		}
+		if err == nil && holder != nil {
 			err = holder.Take(ctx, l.Leases, tx.KV(), entry.ID, versions[i])
 		}
 	}

@@ -34,6 +34,12 @@ const prefixLength = 8
 // Number identifies the write, so that a lease can protect its objects from vacuum. Another write is unlikely to have the same number.
 func (p *Pending) Number() int64 { return PendingNumberOf(p.prefix) }
 
+// ShareNumber gives a write that has no objects yet the Number of another, so that one lease protects both.
+func (p *Pending) ShareNumber(other *Pending) { p.prefix = other.prefix }
+
+// Folder returns the folder of the objects.
+func (p *Pending) Folder() string { return p.folder }
+
 // PendingNumberOf returns the Number of the write that created an object.
 func PendingNumberOf(name string) int64 {
 	name = path.Base(name)

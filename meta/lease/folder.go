@@ -43,8 +43,8 @@ func (b Folder) Open() (Group, error) {
 // noLeases is the Group of a user who may not even list the folder, and so reads without a lease.
 type noLeases struct{}
 
-func (noLeases) Take(context.Context, kv.Tx, string, manifest.Span) error { return nil }
-func (noLeases) Close()                                                   {}
+func (noLeases) Take(context.Context, kv.Tx, ...Lease) error { return nil }
+func (noLeases) Close()                                      {}
 
 // Taken implements Registry.
 func (b Folder) Taken(_ context.Context, _ kv.Tx, name string) (taken manifest.SpanSet, err error) {
@@ -117,15 +117,17 @@ func (f *sharedFolder) set(kind int16, bytes manifest.Span) error {
 	return lockBytes(f.file, unix.F_OFD_SETLK, &unix.Flock_t{Type: kind, Start: bytes.First, Len: bytes.Last - bytes.First + 1})
 }
 
-func (c *folderGroup) Take(_ context.Context, _ kv.Tx, name string, span manifest.Span) error {
-	bytes := manifest.Span{First: start(name) + span.First, Last: start(name) + span.Last}
+func (c *folderGroup) Take(_ context.Context, _ kv.Tx, leases ...Lease) error {
 	sharing.Lock()
 	defer sharing.Unlock()
-	if err := c.folder.set(unix.F_RDLCK, bytes); err != nil {
-		return err
+	for _, l := range leases {
+		bytes := manifest.Span{First: start(l.Name) + l.Span.First, Last: start(l.Name) + l.Span.Last}
+		if err := c.folder.set(unix.F_RDLCK, bytes); err != nil {
+			return err
+		}
+		c.locks = append(c.locks, bytes)
+		c.folder.locks[bytes]++
 	}
-	c.locks = append(c.locks, bytes)
-	c.folder.locks[bytes]++
 	return nil
 }
 

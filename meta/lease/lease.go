@@ -6,6 +6,7 @@ package lease
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,10 +28,25 @@ type Registry interface {
 
 // Group is a set of leases that end together. It is for one goroutine at a time.
 type Group interface {
-	// Take adds a lease. For a user who may only read the lake, it may succeed without taking the lease.
-	Take(ctx context.Context, tx kv.Tx, name string, span manifest.Span) error
+	// Take adds leases. For a user who may only read the lake, it may succeed without taking them.
+	Take(ctx context.Context, tx kv.Tx, leases ...Lease) error
 	Close()
 }
+
+// Lease is a range of numbers under a name.
+type Lease struct {
+	Name string
+	Span manifest.Span
+}
+
+// None is a Registry that nobody reads, so it keeps no lease.
+type None struct{}
+
+// Open implements Registry.
+func (None) Open() (Group, error) { return noLeases{}, nil }
+
+// Taken implements Registry.
+func (None) Taken(context.Context, kv.Tx, string) (manifest.SpanSet, error) { return nil, nil }
 
 // Holder holds leases that end together, in any number of registries. Its zero value is empty, and it is safe for concurrent use.
 type Holder struct {
@@ -46,6 +62,14 @@ type held struct {
 
 // Take adds a lease, unless the holder already has it.
 func (h *Holder) Take(ctx context.Context, b Registry, tx kv.Tx, name string, span manifest.Span) error {
+	return h.TakeAll(ctx, b, tx, Lease{name, span})
+}
+
+// TakeAll is Take for many leases, with one request to the registry.
+func (h *Holder) TakeAll(ctx context.Context, b Registry, tx kv.Tx, leases ...Lease) error {
+	if len(leases) == 0 {
+		return nil
+	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	if h.held[b].Group == nil {
@@ -58,16 +82,20 @@ func (h *Holder) Take(ctx context.Context, b Registry, tx kv.Tx, name string, sp
 		}
 		h.held[b] = held{group, map[string]manifest.SpanSet{}}
 	}
-	taken := h.held[b].taken[name]
-	if taken.Covers(span) {
+	group := h.held[b]
+	leases = slices.DeleteFunc(slices.Clone(leases), func(l Lease) bool { return group.taken[l.Name].Covers(l.Span) })
+	if len(leases) == 0 {
 		return nil
 	}
-	err := h.held[b].Take(ctx, tx, name, span)
-	if err == nil {
-		taken.Add(span)
-		h.held[b].taken[name] = taken
+	if err := group.Take(ctx, tx, leases...); err != nil {
+		return err
 	}
-	return err
+	for _, l := range leases {
+		taken := group.taken[l.Name]
+		taken.Add(l.Span)
+		group.taken[l.Name] = taken
+	}
+	return nil
 }
 
 // Has reports whether the holder has leased all of a span.

@@ -43,13 +43,8 @@ func (s *Store) checkLeased(ctx context.Context) error {
 type leaseGroup struct {
 	store  *Store
 	id     int64
-	leases []leased
+	leases []lease.Lease
 	fences []func()
-}
-
-type leased struct {
-	name string
-	span manifest.Span
 }
 
 // errOvertaken makes a View start again.
@@ -60,20 +55,22 @@ const isDead = "pg_try_advisory_xact_lock_shared(holder)"
 // Open implements lease.Registry.
 func (s *Store) Open() (lease.Group, error) { return &leaseGroup{store: s, id: rand.Int64()}, nil }
 
-func (c *leaseGroup) queue(batch *pgx.Batch, holder int64, l leased) {
-	batch.Queue("INSERT INTO leases VALUES ($1, $2, $3, $4, $5)", holder, c.id, l.name, l.span.First, l.span.Last)
+func (c *leaseGroup) queue(batch *pgx.Batch, holder int64, leases []lease.Lease) {
+	for _, l := range leases {
+		batch.Queue("INSERT INTO leases VALUES ($1, $2, $3, $4, $5)", holder, c.id, l.Name, l.Span.First, l.Span.Last)
+	}
 }
 
 // Take implements lease.Group. Its insert waits for any Update that has read the leases. If such
 // an Update is newer than the caller's View, the View starts again.
-func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, name string, span manifest.Span) error {
+func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, leases ...lease.Lease) error {
 	const refusalTime = 3 * time.Second
-	s, b, l := c.store, &c.store.leases, leased{name, span}
+	s, b := c.store, &c.store.leases
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	fence, sweeps := int64(unleased), int64(0)
 	if time.Now().After(b.retryAt) {
-		switch err := c.insert(ctx, l, &sweeps); {
+		switch err := c.insert(ctx, leases, &sweeps); {
 		case err == nil:
 			fence = b.session.number
 		case errors.As(err, new(forbidden)):
@@ -83,7 +80,7 @@ func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, name string, span manif
 			return err
 		}
 	}
-	b.groups[c], c.leases, c.fences = true, append(c.leases, l), append(c.fences, kv.RaiseFence(ctx, s, fence))
+	b.groups[c], c.leases, c.fences = true, append(c.leases, leases...), append(c.fences, kv.RaiseFence(ctx, s, fence))
 	if t, isOurs := in.(*tx); isOurs && t.store == s && fence != unleased && t.sweeps != sweeps {
 		t.err = errOvertaken
 		return t.err
@@ -91,7 +88,7 @@ func (c *leaseGroup) Take(ctx context.Context, in kv.Tx, name string, span manif
 	return nil
 }
 
-func (c *leaseGroup) insert(ctx context.Context, l leased, sweeps *int64) (err error) {
+func (c *leaseGroup) insert(ctx context.Context, leases []lease.Lease, sweeps *int64) (err error) {
 	s, b := c.store, &c.store.leases
 	for range 2 { // the session may have been lost unnoticed
 		if err := s.keepLeases(ctx); err != nil {
@@ -99,7 +96,7 @@ func (c *leaseGroup) insert(ctx context.Context, l leased, sweeps *int64) (err e
 		}
 		// Cancelling would close the session, and so end the leases of all groups.
 		err = b.session.exchange(context.WithoutCancel(ctx), func(batch *pgx.Batch) {
-			c.queue(batch, b.session.number, l)
+			c.queue(batch, b.session.number, leases)
 			queueRow(batch, "SELECT sweeps FROM "+newestUpdate, nil, sweeps)
 		})
 		if err == nil || isStatementError(err) {
@@ -129,9 +126,7 @@ func (s *Store) keepLeases(ctx context.Context) (err error) {
 		batch.Queue("DELETE FROM leases WHERE ctid = ANY(ARRAY(SELECT ctid FROM leases WHERE NOT " + isStartRow + " AND " + isDead + " FOR UPDATE SKIP LOCKED))")
 		batch.Queue(noteStart)
 		for c := range b.groups {
-			for _, l := range c.leases {
-				c.queue(batch, number, l)
-			}
+			c.queue(batch, number, c.leases)
 		}
 	}, s.replace)
 	return err
