@@ -58,8 +58,28 @@ func (in *jsonReader) file(f *File) {
 			f.Growth = in.growth()
 		case "bitmap":
 			f.Bitmap = in.bitmap()
+		case "birth":
+			in.birth(&f.Birth)
 		default:
 			in.blobMember(name, &f.Blob, f)
+		}
+	}
+}
+
+func (in *jsonReader) birth(b *Birth) {
+	if *b = (Birth{}); in.skip("null") {
+		return
+	}
+	for name := range in.members {
+		switch string(name) {
+		case "write":
+			b.Write = in.hash()
+		case "file":
+			b.File = in.integer()
+		case "replaces":
+			b.Replaces = Scope(in.integer())
+		default:
+			in.member(name, b)
 		}
 	}
 }

@@ -34,6 +34,10 @@ type File struct {
 	Naming      *Naming   `json:"-"`                   // set for a foreign file whose naming differs from its table's
 	// FirstObject is the file's Identity once it has been rewritten. That object need not exist any more.
 	FirstObject string `json:"first_object,omitempty"`
+	// Birth and Tracking identify the rows of a table without a key. A file whose rows are all in the position in which they
+	// were first written needs only a birth. Any other file refers to its stored row tracking.
+	Birth    Birth  `json:"birth,omitzero"`
+	Tracking *Slice `json:"tracking,omitempty"`
 }
 
 // Identity is equal for files, of any tables, that have the same row at each position that is live in both. It stays the same
@@ -174,7 +178,7 @@ func Whole(f File, change string) Selection {
 	return Selection{File: f, Rows: f.Rows, Change: change, Version: f.Written, Time: f.Time}
 }
 
-// Slices visits the bitmaps and the row lineage that the selection refers to.
+// Slices visits the bitmaps, the row lineage and the row tracking that the selection refers to.
 func (s *Selection) Slices(visit func(*Slice)) {
 	for _, b := range []*Bitmap{s.File.Bitmap, s.File.Dropped, s.Only} {
 		for ; b != nil; b = b.Under {
@@ -183,6 +187,9 @@ func (s *Selection) Slices(visit func(*Slice)) {
 	}
 	if s.File.Lineage != nil {
 		visit(&s.File.Lineage.Slice)
+	}
+	if s.File.Tracking != nil {
+		visit(s.File.Tracking)
 	}
 }
 

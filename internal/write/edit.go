@@ -9,6 +9,7 @@ import (
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/evolve"
 	"lakefs-mount/internal/write/keyed"
@@ -63,7 +64,7 @@ func (op Edit) editKeyed(ctx context.Context, s *staging, h Head) (e Effect, err
 		return e, err
 	}
 	defer writer.Close()
-	if err := op.stage(ctx, s, h, writer, writer); err != nil {
+	if err := op.stage(ctx, s, h, writer, nil); err != nil {
 		return e, err
 	}
 	return s.applyKeyed(ctx, h, writer, layout.Schema)
@@ -71,16 +72,16 @@ func (op Edit) editKeyed(ctx context.Context, s *staging, h Head) (e Effect, err
 
 func (op Edit) editPlain(ctx context.Context, s *staging, h Head) (e Effect, err error) {
 	staged := stage.NewWriter(ctx, s.options(batch.NewLayout(s.definition.Schema)).Stage)
-	updates := &updateSink{Writer: staged, rows: map[int]*[2]int64{}}
+	updates := edit.NewTracker(staged)
 	if err := op.stage(ctx, s, h, staged, updates); err != nil {
 		return e, err
 	}
-	updates.mark(h.Revision.Add(s.files))
+	updates.Mark(h.Revision.AddUnkeyed(s.files, manifest.NoRows))
 	return s.finish(ctx, h, effectOf(h.Revision), nil)
 }
 
-// stage evaluates the statement. Inserted rows go to staged, and changed rows reach it through updates.
-func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, updates edit.Sink) error {
+// stage evaluates the statement. Inserted rows go to staged, and so do changed rows, through updates if the table has no key.
+func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, updates *edit.Tracker) error {
 	d := s.definition
 	projection, err := s.txn.Projection(d)
 	if err != nil {
@@ -94,7 +95,7 @@ func (op Edit) stage(ctx context.Context, s *staging, h Head, staged stager, upd
 		edits.AllowReplacing = writer.AllowReplacing
 	}
 	if err = op.Evaluate(ctx, edits); err == nil {
-		err = edits.Apply(ctx, updates, h.Revision, h.Files, s.isKeyed())
+		err = edits.Apply(ctx, h.Revision, h.Files, updates)
 	}
 	if err != nil {
 		return staged.Abandon(err)
@@ -114,30 +115,4 @@ func explainKeyFault(err error) error {
 		return lake.Errorf(duplicate, "two rows would have the key %s; give each a key of its own, or delete one first", duplicate.Key)
 	}
 	return fmt.Errorf("column %q: %w", fault.Column, fault.Err)
-}
-
-// updateSink notes where updated rows are staged. They come after all the inserted rows.
-type updateSink struct {
-	*stage.Writer
-	rows map[int]*[2]int64 // by partition, the first and the last updated row
-}
-
-func (u *updateSink) Add(b *batch.Batch) error {
-	err := u.Writer.Add(b)
-	for _, ref := range u.Refs() {
-		if u.rows[ref.Partition] == nil {
-			u.rows[ref.Partition] = &[2]int64{ref.Row}
-		}
-		u.rows[ref.Partition][1] = ref.Row
-	}
-	return err
-}
-
-func (u *updateSink) mark(files []*edit.NewFile) {
-	for partition, rows := range u.rows {
-		for row := rows[0]; row <= rows[1]; row++ {
-			file, position := u.Locate(stage.RowRef{Partition: partition, Row: row})
-			files[file].Updates.Add(position)
-		}
-	}
 }

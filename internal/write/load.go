@@ -11,6 +11,7 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/textio"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
@@ -25,6 +26,8 @@ type loadOperation interface {
 
 // replacer is a loadOperation that also removes stored rows, whatever their keys.
 type replacer interface {
+	// scope says which rows those are.
+	scope() manifest.Scope
 	// readsStaged reports whether checkStaged reads the staged files back.
 	readsStaged() bool
 	// checkStaged may refuse the rows once they are staged.
@@ -149,8 +152,12 @@ func (l *loader) stageAndCommit(ctx context.Context) (result Result, err error) 
 	if err := l.txn.Pending.Keep(ctx, staged.Objects()); err != nil { // before the lock, so that no other writer waits for the sync
 		return result, err
 	}
+	scope := manifest.NoRows
+	if op, replaces := l.op.(replacer); replaces {
+		scope = op.scope()
+	}
 	return l.commit(ctx, func(h Head) (Effect, error) {
-		h.Revision.Add(l.files)
+		h.Revision.AddUnkeyed(l.files, scope)
 		return l.finish(ctx, h, effectOf(h.Revision), nil)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/write/edit"
 	"lakefs-mount/internal/write/keyed"
@@ -43,6 +44,16 @@ func (op Overwrite) Run(ctx context.Context, table *lake.Table, options Options)
 }
 
 var _ replacer = Overwrite{}
+
+func (op Overwrite) scope() manifest.Scope {
+	switch {
+	case op.Where != nil:
+		return manifest.SelectedRows
+	case op.Partitions:
+		return manifest.WrittenPartitions
+	}
+	return manifest.AllRows
+}
 
 func (op Overwrite) readsStaged() bool { return op.Where != nil }
 
@@ -113,5 +124,5 @@ func (op Overwrite) removeSelected(ctx context.Context, txn *Txn, h Head, projec
 	if err != nil {
 		return err
 	}
-	return edits.Apply(ctx, nil, h.Revision, h.Files, false)
+	return edits.Apply(ctx, h.Revision, h.Files, nil)
 }

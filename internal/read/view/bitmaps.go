@@ -87,7 +87,7 @@ func addLayer(ctx context.Context, b *manifest.Bitmap, store storage.Store, to *
 	return positions, nil
 }
 
-// BitmapWriter stores all the deletion vectors and row lineage of a write in one object.
+// BitmapWriter stores all the deletion vectors, row lineage and row tracking of a write in one object.
 type BitmapWriter struct{ object storage.Appender }
 
 // NewBitmapWriter returns a writer that adds an object to a pending write once it has something to store.
@@ -153,6 +153,9 @@ func (w *BitmapWriter) Rewrite(ctx context.Context, projection *Projection, f *m
 	})
 	if err != nil {
 		return err
+	}
+	if len(projection.table.Key) == 0 && f.Tracking == nil && projection.Conversions(f) > 0 {
+		f.Birth = f.FirstBirth() // which may follow from the Identity
 	}
 	if f.FirstObject = f.Identity(); projection.Conversions(f) > 0 {
 		f.FirstObject = ""

@@ -38,12 +38,18 @@ const (
 	AllColumns
 )
 
+// WithTracking may be added to a Reading. Only writers read the row tracking.
+const WithTracking Reading = 1 << 4
+
 // Selection returns what to prefetch for some rows. It returns nothing for an external file, which is not in the lake's store.
 func (r Reading) Selection(s manifest.Selection) (wants []storage.Want) {
 	if s.File.Foreign != nil {
 		return nil
 	}
-	switch r {
+	if r&WithTracking == 0 {
+		s.File.Tracking = nil
+	}
+	switch r &^ WithTracking {
 	case SomeColumns:
 		wants = append(wants, WantEnd(&s.File.Blob))
 	case AllColumns:

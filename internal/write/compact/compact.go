@@ -1,7 +1,7 @@
 // Package compact chooses data files to merge, and moves their rows into fewer files. It serves both the compact command
 // and the auto-compaction inside a commit.
 //
-// A row keeps its values and its lineage. Unless the rows are sorted, they also keep their order. Every input file is
+// A row keeps its values, its lineage and its row tracking. Unless the rows are sorted, they also keep their order. Every input file is
 // verified as it is read. Moving rows needs no lock: the job keeps a row map from old positions to new, and Finish follows
 // that under the write lock, to delete the rows that other writers have deleted meanwhile. Memory does not grow with the
 // rows, except for a few bytes for each row of one file.
@@ -37,6 +37,7 @@ type Job struct {
 	merged  []manifest.File
 	rows    int64 // in merged
 	rowMap  rowMap
+	kinds   kinds
 	entries *keyed.IndexBuilder // nil without a key
 }
 
@@ -50,6 +51,7 @@ type inputFile struct {
 // New starts a compaction. The projection must be able to read the pending objects of the options.
 func New(projection *view.Projection, options keyed.Options) *Job {
 	j := &Job{advance: func(int64) {}, projection: projection, options: options, bitmaps: view.NewBitmapWriter(options.Stage.Pending)}
+	j.kinds.numbers = map[view.TrackedKind]int64{}
 	if j.rowMap.chunks = j.options.NewSorter(); len(options.Key) > 0 {
 		j.entries = keyed.NewIndexBuilder(options)
 	}
@@ -84,7 +86,7 @@ func (j *Job) rewrite(ctx context.Context, f manifest.File) error {
 
 // Merge moves the rows of each group of files, which are of one partition, into new files.
 func (j *Job) Merge(ctx context.Context, groups ...[]manifest.File) (err error) {
-	defer j.prefetch(ctx, slices.Concat(groups...), view.AllColumns)()
+	defer j.prefetch(ctx, slices.Concat(groups...), view.AllColumns|view.WithTracking)()
 	for i := 0; i < len(groups) && err == nil; i++ {
 		err = j.merge(ctx, groups[i])
 	}
@@ -114,7 +116,7 @@ func (j *Job) merge(ctx context.Context, files []manifest.File) error {
 	return err
 }
 
-// scan visits the rows of some files. from returns a row's old position and lineage.
+// scan visits the rows of some files. from returns a row's old position, lineage and tracking, and must be given ascending rows.
 func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *batch.Batch, from func(row int) rowRange) error) error {
 	for _, f := range files {
 		if _, err := j.addInput(ctx, f); err != nil {
@@ -124,11 +126,19 @@ func (j *Job) scan(ctx context.Context, files []manifest.File, visit func(b *bat
 		if err != nil {
 			return err
 		}
-		lineage := table.Reader()
+		tracking, err := view.ReadTracking(ctx, &f, j.options.Stage.Pending)
+		if err != nil {
+			return err
+		}
+		lineage, tracked := table.Reader(), tracking.Reader()
 		err = j.projection.RelationOfFiles([]manifest.File{f}).ScanAll(ctx).EachWithIDs(func(b *batch.Batch, ids []view.RowID) error {
 			return visit(b, func(row int) rowRange {
 				position := ids[row].Position()
-				return rowRange{input: int64(len(j.inputs) - 1), position: int64(position), rows: 1, RowCommit: lineage.At(position)}
+				from := tracked.From(position)
+				return rowRange{
+					input: int64(len(j.inputs) - 1), position: int64(position), rows: 1, RowCommit: lineage.At(position),
+					kind: j.kinds.numberOf(from.TrackedKind), number: int64(from.Number),
+				}
 			})
 		})
 		if err != nil {

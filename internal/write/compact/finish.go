@@ -98,49 +98,78 @@ func (j *Job) lostSince(ctx context.Context, s *inputFile, now *manifest.File, i
 	return roaring.AndNot(removed, s.removed), nil
 }
 
-// followRowMap gives the merged files their row lineage. For each merged file, it returns the new positions of the lost rows.
+// followRowMap gives the merged files their row lineage, and their row tracking if the table has no key. For each merged
+// file, it returns the new positions of the lost rows.
 func (j *Job) followRowMap(ctx context.Context, lost []*roaring.Bitmap) ([]roaring.Bitmap, error) {
 	deleted := make([]roaring.Bitmap, len(j.merged))
 	var lineage view.LineageBuilder
+	var tracking view.Tracking
 	var file int
 	var position int64
 	return deleted, j.rowMap.each(func(s rowRange) error {
 		for s.rows > 0 {
 			rows := min(s.rows, j.merged[file].Rows-position)
-			lineage.Add(s.RowCommit, rows)
+			if lineage.Add(s.RowCommit, rows); j.entries == nil {
+				tracking.Add(view.TrackedRow{TrackedKind: j.kinds.all[s.kind], Number: uint32(s.number)}, uint32(rows))
+			}
 			if removed := lost[s.input]; removed.IntersectsWithInterval(uint64(s.position), uint64(s.position+rows)) {
 				each := removed.Iterator()
 				for each.AdvanceIfNeeded(uint32(s.position)); each.HasNext() && int64(each.PeekNext()) < s.position+rows; {
 					deleted[file].Add(uint32(int64(each.Next()) - s.position + position))
 				}
 			}
-			if s.rows, s.position, position = s.rows-rows, s.position+rows, position+rows; position < j.merged[file].Rows {
+			s.rows, s.position, s.number = s.rows-rows, s.position+rows, s.number+rows
+			if position += rows; position < j.merged[file].Rows {
 				continue
 			}
-			if err := j.bitmaps.WriteLineage(ctx, &j.merged[file], &lineage); err != nil {
+			err := j.bitmaps.WriteLineage(ctx, &j.merged[file], &lineage)
+			if err == nil && j.entries == nil {
+				err = j.bitmaps.WriteTracking(ctx, &j.merged[file], &tracking)
+			}
+			if err != nil {
 				return err
 			}
-			lineage, file, position = view.LineageBuilder{}, file+1, 0
+			lineage, tracking, file, position = view.LineageBuilder{}, view.Tracking{}, file+1, 0
 		}
 		return nil
 	})
 }
 
-// rowRange is consecutive rows of one input file that one commit wrote.
+// rowRange is consecutive rows of one input file that one commit wrote, and that are one run of its row tracking.
 type rowRange struct {
 	input, position, rows int64
 	view.RowCommit
+	kind, number int64 // the first row's tracking, with the kind's number among the job's kinds
+}
+
+// kinds numbers the kinds of tracked row that a job meets.
+type kinds struct {
+	all     []view.TrackedKind
+	numbers map[view.TrackedKind]int64
+	last    int64
+}
+
+func (k *kinds) numberOf(kind view.TrackedKind) int64 {
+	if len(k.all) > 0 && k.all[k.last] == kind {
+		return k.last
+	}
+	var isKnown bool
+	if k.last, isKnown = k.numbers[kind]; !isKnown {
+		k.last, k.all = int64(len(k.all)), append(k.all, kind)
+		k.numbers[kind] = k.last
+	}
+	return k.last
 }
 
 func (s rowRange) appendTo(dst []byte) []byte {
-	for _, n := range [...]int64{s.input, s.position, s.rows, s.Version, s.Time} {
+	for _, n := range [...]int64{s.input, s.position, s.rows, s.Version, s.Time, s.kind, s.number} {
 		dst = binary.AppendUvarint(dst, uint64(n))
 	}
 	return dst
 }
 
 func cutRowRange(src []byte) (s rowRange, rest []byte) {
-	for _, n := range [...]*int64{&s.input, &s.position, &s.rows, &s.Version, &s.Time} {
+	for _, n := range [...]*int64{&s.input, &s.position, &s.rows, &s.Version, &s.Time, &s.kind, &s.number} {
 		*n, src = batch.CutNumber(src)
 	}
 	return s, src
@@ -157,7 +186,7 @@ type rowMap struct {
 
 func (m *rowMap) add(s rowRange) error {
 	const chunkBytes = 32 << 10
-	if l := &m.last; l.input == s.input && l.position+l.rows == s.position && l.RowCommit == s.RowCommit {
+	if l := &m.last; l.input == s.input && l.position+l.rows == s.position && l.RowCommit == s.RowCommit && l.kind == s.kind && l.number+l.rows == s.number {
 		l.rows += s.rows
 		return nil
 	}

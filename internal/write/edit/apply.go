@@ -14,14 +14,18 @@ import (
 	"lakefs-mount/internal/read/view"
 )
 
-// Apply completes the updated rows, and passes the ones that differ from their stored rows to changed. It notes the
-// rows that leave in a revision. entries has the manifest entry of each file of e.Rows. In a table with a key, a changed
-// row counts as deleted, since its key decides later whether it is updated.
-func (e *Edits) Apply(ctx context.Context, changed Sink, r *Revision, entries []manifest.Entry, isKeyed bool) error {
+// Apply completes the updated rows, and stages the ones that differ from their stored rows. It notes the rows that leave in a
+// revision. entries has the manifest entry of each file of e.Rows. A table without a key needs a tracker for its updates. In a
+// table with a key, a changed row counts as deleted and inserted, since its key decides later whether it is updated.
+func (e *Edits) Apply(ctx context.Context, r *Revision, entries []manifest.Entry, tracker *Tracker) error {
 	defer e.Close()
 	table := e.Rows.Projection.Layout
-	c := composer{to: changed, changed: view.RowSet{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
+	c := composer{to: e.added, tracker: tracker, changed: view.RowSet{}, reader: e.Rows.Pick(ctx, e.updated), stored: table.NewBatch(), out: table.NewBatch()}
 	defer c.reader.Close()
+	if tracker != nil {
+		c.predecessors = newPredecessors(ctx, r, entries, e.updated)
+		defer c.predecessors.ahead.Close()
+	}
 	for _, a := range e.assignments {
 		c.pending = append(c.pending, pending{Assignment: a, values: a.Layout.NewBatch()})
 	}
@@ -35,7 +39,7 @@ func (e *Edits) Apply(ctx context.Context, changed Sink, r *Revision, entries []
 		}
 		f, none := &StoredFile{Entry: entries[i]}, roaring.New()
 		f.Deleted.Or(cmp.Or(e.deleted[i], none))
-		if updated := cmp.Or(c.changed[i], none); isKeyed {
+		if updated := cmp.Or(c.changed[i], none); tracker == nil {
 			f.Deleted.Or(updated)
 		} else {
 			f.Replaced.Or(updated)
@@ -51,6 +55,9 @@ type composer struct {
 	to      Sink
 	changed view.RowSet
 
+	tracker      *Tracker // if set, it takes the rows in place of to
+	predecessors *predecessors
+
 	reader *view.PickedRows
 	stored *batch.Batch
 	picker batch.Picker // of stored
@@ -65,8 +72,9 @@ type composer struct {
 // pending is the rows of the stored batch that an assignment changes, and their new values.
 type pending struct {
 	*Assignment
-	rows   []int32
-	values *batch.Batch
+	rows       []int32
+	values     *batch.Batch
+	successors []Successor // only with a tracker
 }
 
 func (c *composer) take(key, record []byte) error {
@@ -82,7 +90,14 @@ func (c *composer) take(key, record []byte) error {
 	if c.cells = c.picker.AppendRow(c.cells[:0], p.columns, row); bytes.Equal(c.cells, assigned) {
 		return nil
 	}
-	c.changed.Add(view.RowID(binary.BigEndian.Uint64(key)))
+	id := view.RowID(binary.BigEndian.Uint64(key))
+	if c.changed.Add(id); c.tracker != nil {
+		successor, err := c.predecessors.successorOf(id)
+		if err != nil {
+			return err
+		}
+		p.successors = append(p.successors, successor)
+	}
 	p.rows = append(p.rows, int32(row))
 	p.values.AddRow(assigned, p.Layout.Columns)
 	if c.pendingBytes += len(assigned); c.pendingBytes < mostBytes {
@@ -121,11 +136,18 @@ func (c *composer) flush() error {
 		for j, column := range p.columns {
 			copy(rows.Columns[column.First:column.End], p.values.Columns[p.Layout.Columns[j].First:])
 		}
-		if err := c.to.Add(&rows); err != nil {
+		if err := c.stage(&rows, p.successors); err != nil {
 			return err
 		}
-		p.rows = p.rows[:0]
+		p.rows, p.successors = p.rows[:0], p.successors[:0]
 		p.values.Reset()
 	}
 	return nil
+}
+
+func (c *composer) stage(rows *batch.Batch, successors []Successor) error {
+	if c.tracker != nil {
+		return c.tracker.Add(rows, successors)
+	}
+	return c.to.Add(rows)
 }

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"context"
+	"math/rand/v2"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -18,13 +19,14 @@ type Revision struct {
 	// Find returns the manifest entry of a file in the previous version, if that version has the file.
 	Find func(seq int64) (r manifest.Entry, found bool, err error)
 
+	write  uint64                // the Write of its births and updates
 	stored map[int64]*StoredFile // by Seq; nil for a file that the previous version lacks
 	added  []*NewFile
 }
 
 // NewRevision starts a version, given the Seq of the table's newest file. The caller must set Find.
 func NewRevision(version, lastSeq int64, pending *storage.Pending) *Revision {
-	return &Revision{Version: version, LastSeq: lastSeq, Pending: pending, stored: map[int64]*StoredFile{}}
+	return &Revision{Version: version, LastSeq: lastSeq, Pending: pending, write: rand.Uint64()>>1 | 1, stored: map[int64]*StoredFile{}}
 }
 
 // StoredFile is a file of the previous version, with the positions of the rows that the write acts on.
@@ -44,7 +46,8 @@ type NewFile struct {
 	Updates roaring.Bitmap // each replaces a stored row
 	Unused  roaring.Bitmap // these lost to other rows
 
-	removed *roaring.Bitmap // set only for an adopted file: the rows that had left it before
+	removed  *roaring.Bitmap // set only for an adopted file: the rows that had left it before
+	tracking *view.Tracking  // set if a Tracker has staged some of its rows
 }
 
 // absent returns the positions that have no row in the version.

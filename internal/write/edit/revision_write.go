@@ -109,6 +109,11 @@ func (w *revisionWriter) newFile(f *NewFile, onWrite bool) (err error) {
 	if kept.Rows -= count(&f.Unused); kept.Rows == 0 {
 		return nil
 	}
+	if f.tracking != nil {
+		if err := w.bitmaps.WriteTracking(w.ctx, &kept, f.tracking); err != nil {
+			return err
+		}
+	}
 	absent := f.absent()
 	inserts := roaring.Flip(roaring.Or(absent, &f.Updates), 0, uint64(kept.Rows+count(absent)))
 	switch isAdopted, hasUnused := f.removed != nil, kept.Rows < f.Rows; {
