@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"strings"
 	"syscall"
 
 	gofuse "github.com/hanwen/go-fuse/v2/fs"
@@ -66,7 +65,7 @@ func (f *folder) newFile(ctx context.Context, name string, info pathInfo, out *f
 	if _, isLeased := info.Content.(read.LeasedContent); isLeased && f.isLatest() {
 		out.SetEntryTimeout(cacheTime) // cached_names.go says why that is safe
 	}
-	table, _, _ := strings.Cut(f.path, "/")
+	table, _ := splitTable(f.path)
 	number := inodeNumber(xxh3.HashStringSeed(table+"/"+name, info.Content.ID()))
 	identity := f.mount.generations.identify(gofuse.StableAttr{Mode: fuse.S_IFREG, Ino: number})
 	return f.NewInode(ctx, &file{node: node{mount: f.mount}, content: info.Content, attr: out.Attr}, identity)
@@ -138,7 +137,7 @@ func (f *folder) list(ctx context.Context, visit func(fs.DirEntry)) ([]fuse.DirE
 
 func (*folder) Fsync(context.Context, gofuse.FileHandle, uint32) syscall.Errno { return 0 }
 
-func (f *folder) isTable() bool { return f.path != "." && path.Dir(f.path) == "." }
+func (f *folder) isTable() bool { return onBranch(f.path) != "." && inTable(f.path) == "" }
 
 func (f *folder) isLatest() bool { return inTable(f.path) == lake.Latest }
 

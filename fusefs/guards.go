@@ -37,11 +37,28 @@ const (
 	vacuumedFolder = "changes/vacuumed"
 )
 
-var versionGuardFolders = []string{atFolder, "incremental", tagsFolder}
+var versionGuardFolders = []string{atFolder, "diff", "incremental", tagsFolder}
 
-// inTable strips the table's name from the start of a path.
+// onBranch strips .branches/NAME from the start of a path, since every branch has the rules of the mount's top. So has .branches itself.
+func onBranch(name string) string {
+	if name == read.BranchesFolder {
+		return "."
+	}
+	_, rest := read.SplitBranch(name)
+	return rest
+}
+
+// splitTable returns the path of a table's folder, and the rest of a path in it.
+func splitTable(name string) (table, rest string) {
+	if _, rest, isInside := strings.Cut(onBranch(name), "/"); isInside {
+		return strings.TrimSuffix(name, "/"+rest), rest
+	}
+	return name, ""
+}
+
+// inTable strips the table's folder from the start of a path.
 func inTable(name string) string {
-	_, rest, _ := strings.Cut(name, "/")
+	_, rest := splitTable(name)
 	return rest
 }
 
@@ -78,7 +95,7 @@ func pathInfoOf(info fs.FileInfo) pathInfo {
 
 // listPath is fs.ReadDir plus the guards. It also shows visit each entry that is not a guard.
 func listPath(tree fs.FS, name string, visit func(fs.DirEntry)) (entries []fuse.DirEntry, err error) {
-	table, folder, _ := strings.Cut(name, "/")
+	table, folder := splitTable(name)
 	var head int
 	switch folder {
 	case vacuumedFolder:

@@ -63,7 +63,7 @@ func (f *inboxFolder) newChild(ctx context.Context, place inbox.Place, isDir boo
 	n := child.(inboxEntry).base()
 	n.mount = f.mount
 	if place.Commits() {
-		n.table, n.path = place.Table.Name(), place.Path
+		n.table, n.path = place.TableFolder(), place.Path
 	}
 	return f.NewInode(ctx, child, gofuse.StableAttr{Mode: fileType(isDir)})
 }

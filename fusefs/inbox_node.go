@@ -12,12 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"lakefs-mount/fusefs/internal/inbox"
+	"lakefs-mount/internal/read"
+	"lakefs-mount/versions"
 )
 
 // inboxNode is a file or a folder in write/, or write/ itself.
 type inboxNode struct {
 	node
-	// table and path are set on a node that cannot move. The path of any other node comes from its place in go-fuse's tree.
+	// table, the path of the table's folder, and path are set on a node that cannot move. The path of any other node comes from its place in go-fuse's tree.
 	table, path string
 	// failedMover is the thread of an mv that has failed to commit this node. mv looks at its source again before it
 	// reports the error, and would say "No such file or directory" about an input that has gone to rejected/.
@@ -53,7 +55,8 @@ func (n *inboxNode) place(ctx context.Context, name string) (inbox.Place, syscal
 		}
 		n, name = parent.Operations().(inboxEntry).base(), path.Join(own, name)
 	}
-	table, err := n.mount.lake.Table(ctx, n.table)
+	tree, tableName := read.TreeOf(n.mount.lake).Follow(n.table)
+	table, err := (*versions.Lake)(tree.Handle()).Table(ctx, tableName)
 	if err != nil {
 		return inbox.Place{}, n.mount.inboxErrno(err)
 	}

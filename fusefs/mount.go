@@ -88,7 +88,8 @@ func inTree[T any](ctx context.Context, m *filesystem, read func(fs.FS, string) 
 	return read(m.lake.FS(base.WithWaitNotice(ctx, m.log)), path)
 }
 
-// Mount serves a lake at a mount point, and returns once the mount answers. The mount point must be empty, and is created if it is
+// Mount serves a lake at a mount point, with the lake's branch at the top, and returns once the mount answers.
+// The mount point must be empty, and is created if it is
 // missing. Mount first clears a dead mount at that point, and recovers the writes that dead mounts of the lake have left behind.
 func Mount(lake *versions.Lake, mountPoint string, options Options) (*Server, error) {
 	if err := checkDevice(); err != nil {
@@ -165,7 +166,7 @@ func (m *filesystem) serve(point string) (*Server, error) {
 
 func (m *filesystem) kernelOptions() fuse.MountOptions {
 	options := fuse.MountOptions{
-		Name: subtype, FsName: m.lake.Dir(), Logger: m.options.Log, AllowOther: m.options.AllowOther,
+		Name: subtype, FsName: sourceOf(m.lake), Logger: m.options.Log, AllowOther: m.options.AllowOther,
 		DirectMount: true, DirectMountFlags: unix.MS_NOSUID | unix.MS_NODEV,
 		MaxWrite: maxRequestBytes, MaxBackground: 64, MaxStackDepth: max(stackDepth(m.lake.Dir()), stackDepth(m.options.CacheDir)),
 		DisableXAttrs: true,

@@ -30,14 +30,18 @@ func mountTable(t testing.TB, csv string) (*versions.Lake, string) {
 	check(t, err)
 	_, err = lake.Create(t.Context(), "t", []versions.Input{{Path: "rows.csv", Reader: strings.NewReader(csv)}}, versions.CreateOptions{})
 	check(t, err)
-	point := t.TempDir()
+	return lake, filepath.Join(mountLake(t, lake), "t")
+}
+
+func mountLake(t testing.TB, lake *versions.Lake) (point string) {
+	point = t.TempDir()
 	server, err := Mount(lake, point, Options{NoPassthrough: true, Log: log.New(t.Output(), "", 0)})
 	check(t, err)
 	t.Cleanup(func() {
 		check(t, server.Shutdown())
 		server.Wait()
 	})
-	return lake, filepath.Join(point, "t")
+	return point
 }
 
 func onlyFile(t testing.TB, folder string) string {

@@ -17,14 +17,38 @@ import (
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
+	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/versions"
 )
 
-// subtype marks our mounts in the mount table. The source of such an entry is the lake's folder.
+// subtype marks our mounts in the mount table.
 const subtype = "lakefs-mount"
+
+// sourceOf returns a mount's source in the mount table: the lake's folder, and then the path of any branch but main.
+// LAKE@BRANCH would come to mean another lake if a folder got that name.
+func sourceOf(lake *versions.Lake) string {
+	if branch := lake.BranchName(); branch != versions.MainBranch {
+		return filepath.Join(lake.Dir(), read.BranchesFolder, branch)
+	}
+	return lake.Dir()
+}
+
+// inLake returns the lake's folder, and the path that a mount of main has for a path in the mount of a source.
+func inLake(source, inMount string) (lakeDir, inMain string) {
+	branches, branch := filepath.Dir(source), filepath.Base(source)
+	if filepath.Base(branches) != read.BranchesFolder || versions.IsLake(source) {
+		return source, inMount
+	}
+	if first, _, _ := strings.Cut(inMount, "/"); first != read.BranchesFolder {
+		inMount = filepath.Join(read.BranchesFolder, branch, inMount)
+	}
+	return filepath.Dir(branches), inMount
+}
 
 // Locate tells whether a path lies in the mount of a lake, live or dead. If so, it
 // returns the lake's folder and the path in the mount, which is "." for its root.
+// In the mount of a branch other than main, that path starts with .branches/NAME.
 func Locate(path string) (lakeDir, inMount string, ok bool) {
 	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse." + subtype)) // without a mount table, there are no mounts
 	if len(mounts) == 0 {
@@ -33,7 +57,8 @@ func Locate(path string) (lakeDir, inMount string, ok bool) {
 	path = localfs.RealPath(path)
 	for _, m := range slices.Backward(mounts) {
 		if rest, inside := strings.CutPrefix(path+"/", m.Mountpoint+"/"); inside {
-			return m.Source, filepath.Join(".", m.Root, rest), true
+			lakeDir, inMount = inLake(m.Source, filepath.Join(".", m.Root, rest))
+			return lakeDir, inMount, true
 		}
 	}
 	return "", "", false

@@ -28,11 +28,12 @@ const failedFile, failedFolder = "listing-failed.parquet", "listing-failed.d"
 var (
 	errListingFailed = errors.New("its folder could not be listed")
 	errMissedCommit  = errors.New("is refused to a process that could not list another commit's folder; list changes/ again, or read a range")
-	errGone          = errors.New("is gone: it has been purged or vacuumed, or its table or tag dropped or renamed; list the folder again")
+	errGone          = errors.New("is gone: it has been purged or vacuumed, or its table, tag or branch deleted or renamed; list the folder again")
 )
 
 // isInFailedListing reports whether a path leads through a name that only a failed listing has.
 func isInFailedListing(name string) bool {
+	name = onBranch(name)
 	return strings.HasSuffix(name, "/"+failedFile) || strings.Contains(name+"/", "/"+failedFolder+"/")
 }
 
@@ -45,10 +46,11 @@ func (f *folder) failedListing(ctx context.Context, err error) (entries []fuse.D
 	if isInChanges(f.path) {
 		f.mount.listers.noteOutcome(ctx, f.path, true)
 	}
-	if f.path != "." {
+	name := onBranch(f.path)
+	if name != "." {
 		entries = append(entries, fuse.DirEntry{Name: failedFile, Mode: fuse.S_IFREG})
 	}
-	if f.path != "." && strings.Count(f.path, "/") < deepestRowFolder {
+	if name != "." && strings.Count(name, "/") < deepestRowFolder {
 		entries = append(entries, fuse.DirEntry{Name: failedFolder, Mode: fuse.S_IFDIR})
 	}
 	return entries, f.mount.errno(err)
@@ -77,6 +79,7 @@ func (f *folder) lookUpFailed(ctx context.Context, name string, err error, out *
 
 // isRowFile reports whether a path has the form of a row file's path. The file need not exist.
 func isRowFile(name string) bool {
+	name = onBranch(name)
 	isServedName, _ := path.Match("part-*.parquet", path.Base(name))
 	return isServedName && strings.Count(name, "/") > 1 || strings.HasSuffix(name, "/"+failedFile)
 }

@@ -24,6 +24,8 @@ func backupCommand() *cobra.Command {
 		}
 		if _, _, isMounted := fusefs.Locate(args[1]); isMounted {
 			return usagef("%s is in the mount of a lake, but a backup is a folder of its own", args[1])
+		} else if err := checkHidesNoBranch(args[1]); err != nil {
+			return err
 		}
 		lake, err := openLake(args[0])
 		if err != nil {

@@ -23,6 +23,7 @@ var groups = []struct {
 	{"Manage tables:", commands{
 		"alter": alterCommand, "tag": tagCommand, "restore": restoreCommand, "rename": renameCommand, "drop": dropCommand, "undrop": undropCommand,
 	}},
+	{"Branch:", commands{"branch": branchCommand}},
 	{"Exchange data:", commands{"attach": attachCommand, "import": importCommand, "export": exportCommand}},
 	{"Maintain a lake:", commands{
 		"compact": compactCommand, "vacuum": vacuumCommand, "purge": purgeCommand, "check": checkCommand, "backup": backupCommand,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/versions"
 )
 
@@ -19,31 +21,75 @@ func completeTables(withPaths bool, then cobra.ShellCompDirective) cobra.Complet
 			return nil, then
 		}
 		parent, prefix := filepath.Split(typed)
-		lakeDir, rest, inLake := locate(parent + ".")
+		at, inLake := locate(parent + ".")
 		if !inLake {
-			return nil, cobra.ShellCompDirectiveFilterDirs
-		}
-		lake.PostponeMigration() // pressing Tab must not change a lake
-		opened, err := versions.Open(lakeDir)
-		if err != nil || rest != "." && !withPaths {
+			return completeLakes(cmd.Context(), typed, "/")
+		} else if at.rest != "." && at.rest != read.BranchesFolder && !withPaths {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		entries, _ := fs.ReadDir(opened.FS(cmd.Context()), rest) // on an error, offer nothing
-		var names []cobra.Completion
-		for _, entry := range entries {
-			if strings.HasPrefix(entry.Name(), prefix) {
-				names = append(names, parent+entry.Name())
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
+		return completeNames(cmd.Context(), at, parent, prefix, ""), cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// completeNames offers each name in a folder of a lake's tree that has a prefix, between two texts. On an error it offers nothing.
+func completeNames(ctx context.Context, folder location, before, prefix, after string) (names []cobra.Completion) {
+	lake.PostponeMigration() // pressing Tab must not change a lake
+	opened, err := folder.open(versions.Open)
+	if err != nil {
+		return nil
+	}
+	entries, _ := fs.ReadDir(opened.FS(ctx), folder.rest)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), prefix) {
+			names = append(names, before+entry.Name()+after)
+		}
+	}
+	return names
+}
+
+// completeLakes offers folders, or after LAKE@ the branches, each followed by a text.
+func completeLakes(ctx context.Context, typed, after string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	at, found := locate(typed)
+	before, hasBranch := strings.CutSuffix(typed, "@"+at.branch)
+	if !found || !hasBranch || at.rest != "." {
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	}
+	names, directive := completeNames(ctx, branchesOf(at), before+"@", at.branch, after), cobra.ShellCompDirectiveNoFileComp
+	if names == nil { // a folder's name may have an @ too
+		return nil, cobra.ShellCompDirectiveFilterDirs
+	} else if after != "" {
+		directive |= cobra.ShellCompDirectiveNoSpace
+	}
+	return names, directive
+}
+
+func branchesOf(at location) location {
+	return location{dir: at.dir, branch: versions.MainBranch, rest: read.BranchesFolder}
+}
+
+// completeBranchOfLake offers the branches of the lake that the first argument names.
+func completeBranchOfLake(cmd *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		if at, found := locate(args[0]); found {
+			names = completeNames(cmd.Context(), branchesOf(at), "", typed, "")
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeLakeAndBranch(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) == 1 {
+		return completeBranchOfLake(cmd, args, typed)
+	}
+	return completeFolders(cmd, args, typed)
 }
 
 // completeTable is for a command whose only argument is a table.
 var completeTable = completeTables(false, cobra.ShellCompDirectiveNoFileComp)
 
-func completeFolders(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
+// completeFolders is for arguments that are lakes or other folders.
+func completeFolders(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return completeLakes(cmd.Context(), typed, "")
 }
 
 func completeFlag(cmd *cobra.Command, flag string, choices []string) {

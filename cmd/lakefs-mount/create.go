@@ -70,21 +70,21 @@ func trimSpaces(lists ...[]string) {
 // openForCreate splits LAKE/TABLE, where neither needs to exist. The lake validates the table's name.
 func openForCreate(arg string) (*versions.Lake, string, error) {
 	dir, name := filepath.Split(arg)
-	if trimmed := strings.TrimRight(dir, "/"); name == "" && versions.IsLake(filepath.Dir(trimmed)) {
+	if trimmed := strings.TrimRight(dir, "/"); name == "" && !isLake(trimmed) && isLake(filepath.Dir(trimmed)) {
 		dir, name = filepath.Split(trimmed)
 	}
-	lakeDir, rest, inLake := locate(dir + ".")
+	at, inLake := locate(dir + ".")
 	switch {
 	case strings.Contains(arg, "://"):
 		return nil, "", errLakeIsURL
-	case inLake && rest != ".":
-		return nil, "", fmt.Errorf("%q cannot be a table's name in the lake %s: it has a slash, and lakes do not nest; choose another", rest+"/"+name, lakeDir)
-	case inLake:
-	case dir == "" || versions.IsLake(arg):
+	case inLake && at.rest != ".":
+		return nil, "", fmt.Errorf("%q cannot be a table's name in the lake %s: it has a slash, and lakes do not nest; choose another", at.rest+"/"+name, at.dir)
+	case inLake && name != "":
+	case dir == "" || isLake(arg):
 		return nil, "", usagef("%s does not name both a lake and a table; write it as %s", arg, filepath.Join(arg, "TABLE"))
 	default:
-		lakeDir = dir
+		at = newLakeAt(dir)
 	}
-	lake, err := versions.OpenOrNew(lakeDir)
+	lake, err := at.open(versions.OpenOrNew)
 	return lake, name, err
 }

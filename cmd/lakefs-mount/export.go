@@ -37,6 +37,8 @@ func exportCommand() *cobra.Command {
 		format, err := options.FormatFor(args[1])
 		if err != nil {
 			return usageError{err}
+		} else if err := checkHidesNoBranch(args[1]); err != nil {
+			return err
 		}
 		if args[1] == "-" && format == versions.FormatParquet && isTerminal(os.Stdout) {
 			return usagef("Parquet is not for a terminal; redirect the output, or give a DEST or another --format")

@@ -27,11 +27,14 @@ func initCommand() *cobra.Command {
 		if options.CacheSize, err = cacheSize(); err != nil {
 			return err
 		}
-		dir, err := lakeFolder(args[0])
+		at, err := locateLake(args[0])
+		if err == nil && at.branch != versions.MainBranch {
+			_, err = at.open(versions.Open)
+		}
 		if err != nil {
 			return err
 		}
-		result, err := versions.Init(cmd.Context(), dir, options)
+		result, err := versions.Init(cmd.Context(), at.dir, options)
 		if err != nil {
 			return err
 		}

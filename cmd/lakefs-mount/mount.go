@@ -49,6 +49,9 @@ func mountCommand() *cobra.Command {
 		if !isAddress && cmd.Flags().Changed("metrics") {
 			return usagef("--metrics takes a port like 9100, or an IP address and a port like 0.0.0.0:9100 or [::1]:9100, not %q", *metricsAt)
 		}
+		if err := checkHidesNoBranch(args[1]); err != nil {
+			return err
+		}
 		if *daemon && !isDaemon() {
 			return startDaemon()
 		}

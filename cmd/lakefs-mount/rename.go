@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,8 @@ func renameCommand() *cobra.Command {
 // nameIn returns NEW, given NEW or LAKE/NEW. It returns any other path unchanged, and the lake refuses it.
 func nameIn(lake *versions.Lake, arg string) string {
 	if dir, name := filepath.Split(arg); dir != "" {
-		if lakeDir, rest, found := locate(dir + "."); found && rest == "." && lakeDir == lake.Dir() {
+		at, found := locate(dir + ".")
+		if found && at.rest == "." && at.dir == lake.Dir() && strings.EqualFold(at.branch, lake.BranchName()) {
 			return name
 		}
 	}

@@ -44,11 +44,7 @@ func sqlCommand() *cobra.Command {
 		if err := r.flags.parse(cmd); err != nil {
 			return err
 		}
-		lakeDir, err := lakeFolder(args[0])
-		if err != nil {
-			return err
-		}
-		lake, err := versions.OpenOrNew(lakeDir)
+		lake, err := openLakeWith(versions.OpenOrNew, args[0])
 		if err != nil {
 			return err
 		}

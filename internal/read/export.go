@@ -31,6 +31,7 @@ type ExportOptions struct {
 
 // Export copies a path to a local or remote destination, as versions.Lake.Export documents. Package external exports Delta tables.
 func (tr *Tree) Export(ctx context.Context, from, dest string, options ExportOptions) error {
+	tr, from = tr.Follow(from)
 	ctx, done := lake.Reading(ctx)
 	defer done()
 	format, err := options.FormatFor(dest)

@@ -73,6 +73,7 @@ func (tr *Tree) Resolve(ctx context.Context, name string) (*Node, error) {
 // find returns the node at a valid path such as "people/v3", or "." for the root. It takes no lease, and reads one commit and no manifest,
 // so ls of a table stays cheap. While the metadata's revision is unchanged, a known path needs no transaction.
 func (tr *Tree) find(ctx context.Context, name string) (*Node, error) {
+	tr, name = tr.Follow(name)
 	if n, err := tr.findServed(ctx, name); n != nil || err != nil {
 		return n, err
 	}
@@ -84,8 +85,11 @@ func (tr *Tree) findCurrent(ctx context.Context, name string) (*Node, error) {
 	if name == "." {
 		return tr.root(), nil
 	}
+	tr, name = tr.Follow(name)
 	segments := strings.Split(name, "/")
-	if segments[len(segments)-1] == lake.Latest {
+	if segments[0] == BranchesFolder {
+		return tr.branchFolder(ctx, name)
+	} else if segments[len(segments)-1] == lake.Latest {
 		tr.ExpectLease()
 	}
 	db, err := tr.Readable(ctx)

@@ -165,7 +165,7 @@ func (tr *Tree) resolveOrLatest(ctx context.Context, path string) (*Node, error)
 	if !fs.ValidPath(path) || path == "." {
 		return nil, lake.NotFound("%q is not a path like TABLE/latest", path)
 	}
-	if !strings.Contains(path, "/") {
+	if _, onBranch := SplitBranch(path); !strings.Contains(onBranch, "/") && !strings.HasPrefix(onBranch, ".") {
 		path += "/" + lake.Latest
 	}
 	return tr.Resolve(ctx, path)

@@ -176,7 +176,7 @@ func (r *run) noTable(name string) error {
 	if _, err := lake.Open(r.lake.Dir); err != nil {
 		return err
 	}
-	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, lake.ErrNotFound, r.lake.Dir)
+	return fmt.Errorf("table %q %w in %s; SHOW TABLES lists them", name, lake.ErrNotFound, r.lake.Address())
 }
 
 // resultUnderOldName finds the first result of a statement that a script repeats after it has dropped or renamed the table.

@@ -65,7 +65,7 @@ func (op Undrop) Run(ctx context.Context, tree *read.Tree, name string, options 
 		last := slices.IndexFunc(dropped, func(d meta.Dropped) bool { return d.HasName(name) })
 		if last < 0 {
 			return nil, lake.NotFound("%s has no dropped table %q, or vacuum has freed it; list the others with: lakefs-mount tables --dropped %s",
-				l.Dir, name, shellescape.Quote(l.Dir))
+				l.Address(), name, shellescape.Quote(l.Address()))
 		}
 		entry := dropped[last].Table
 		entry.Name = cmp.Or(op.As, entry.Name)

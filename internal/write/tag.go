@@ -50,7 +50,7 @@ func (op Untag) Run(ctx context.Context, table *lake.Table, options Options) (Re
 		old, exists, err := tx.Tag(entry.ID, op.Name)
 		if record.Version = old.Version; err == nil && !exists {
 			err = lake.NotFound("%s has no tag %q; list its tags with: lakefs-mount tag %s",
-				entry.Name, op.Name, shellescape.Quote(table.Lake.Dir+"/"+entry.Name))
+				entry.Name, op.Name, shellescape.Quote(table.Lake.Address()+"/"+entry.Name))
 		}
 		return func() error { return tx.DeleteTag(entry.ID, op.Name) }, err
 	})

@@ -8,6 +8,7 @@ import (
 
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/lake"
+	"lakefs-mount/internal/read"
 	"lakefs-mount/versions"
 )
 
@@ -54,7 +55,15 @@ func (p Place) mayBeTemporary() bool { return p.Commits() && !input.NamesFormat(
 // Child returns the place of an entry in this folder.
 func (p Place) Child(name string) Place { return Place{Table: p.Table, Path: path.Join(p.Path, name)} }
 
-func (p Place) String() string { return path.Join(p.Table.Name(), Name, p.Path) }
+// TableFolder returns a path that leads to the table in a mount of any branch.
+func (p Place) TableFolder() string {
+	return path.Join(read.BranchesFolder, p.Table.Lake().BranchName(), p.Table.Name())
+}
+
+// String returns the place's path in a mount of main.
+func (p Place) String() string {
+	return path.Join(strings.TrimPrefix(p.TableFolder(), read.BranchesFolder+"/"+versions.MainBranch+"/"), Name, p.Path)
+}
 
 func (p Place) name() string { return path.Base(p.Path) }
 

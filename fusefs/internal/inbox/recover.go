@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/read"
 	"lakefs-mount/internal/storage/localfs"
+	"lakefs-mount/meta"
 	"lakefs-mount/versions"
 )
 
@@ -50,17 +50,23 @@ func (b *Inbox) orphans() (orphans []*submission, err error) {
 	return orphans, err
 }
 
-// tableOf finds the table that a note names. The table may have been renamed, or dropped and restored under another name.
+// tableOf finds the table that a note names, on any branch. The table may have been renamed, or dropped and restored under another name.
 func (b *Inbox) tableOf(ctx context.Context, n lake.SubmissionNote) (*versions.Table, error) {
-	table, err := b.lake.Table(ctx, n.Table)
-	if n.TableID == "" || err == nil && table.ID() == n.TableID {
-		return table, err
+	tree := read.TreeOf(b.lake)
+	if n.TableID == "" { // the note is from a release that had no branches
+		return (*versions.Lake)(tree.On(meta.Main).Handle()).Table(ctx, n.Table)
 	}
-	tables, err := b.lake.Tables(ctx)
-	if i := slices.IndexFunc(tables, func(t versions.Info) bool { return t.ID == n.TableID }); i >= 0 {
-		return b.lake.Table(ctx, tables[i].Name)
-	}
-	return nil, cmp.Or(err, fmt.Errorf("its table %q has been dropped; undrop that, or delete this folder", n.Table))
+	return meta.Query(ctx, tree, func(tx *meta.Tx) (*versions.Table, error) {
+		branches, err := tx.Branches()
+		for _, branch := range branches {
+			if entry, found, err := lake.NamedTable(tx.On(branch.Name), n.TableID); err != nil {
+				return nil, err
+			} else if found {
+				return (*versions.Table)(tree.On(branch.Name).TableOf(entry).Handle()), nil
+			}
+		}
+		return nil, cmp.Or(err, fmt.Errorf("its table %q has been dropped, or its branch deleted; undrop that, or delete this folder", n.Table))
+	})
 }
 
 func (s *submission) recover(ctx context.Context) error {

@@ -139,3 +139,45 @@ func TestASubmissionFollowsItsTableAndNotItsName(t *testing.T) {
 		t.Errorf("the inbox has %q", files)
 	}
 }
+
+// A mount of main recovers what a dead mount has left on a branch, and so never lets a committed input be written twice.
+func TestASubmissionIsRecoveredOnItsBranch(t *testing.T) {
+	ctx := t.Context()
+	l, _ := newTable(t)
+	_, err := l.CreateBranch(ctx, "b", versions.BranchOptions{})
+	check(t, err)
+	branch, err := l.Branch(ctx, "b")
+	check(t, err)
+	table, err := branch.Table(ctx, "t")
+	check(t, err)
+	dead := openInbox(t, branch)
+	for name, commits := range map[string]bool{"committed.csv": true, "waiting.csv": false} {
+		s, err := dead.newSubmission(ctx, caller.Caller{}, Place{Table: table, Path: "append/" + name}, "")
+		check(t, err)
+		check(t, dead.disk.writeNew(s.input(), []byte("id\n1\n")))
+		if commits {
+			_, err = s.write(ctx, caller.Caller{})
+		}
+		check(t, errors.Join(err, s.lock.Close()))
+	}
+	_, err = l.DeleteBranch(ctx, "b", true)
+	check(t, err)
+	if err := openInbox(t, l).Recover(ctx); err == nil || !strings.Contains(err.Error(), "branch deleted") {
+		t.Errorf("while the branch is deleted, recovery gives %v", err)
+	}
+	_, err = l.UndeleteBranch(ctx, "b", "c")
+	check(t, errors.Join(err, openInbox(t, l).Recover(ctx)))
+	if files := filesOnDisk(t, l, table); !slices.Equal(files, []string{"rejected/waiting.csv", "rejected/waiting.csv.error"}) {
+		t.Errorf("the inbox has %q", files)
+	}
+}
+
+func TestAWriterOfTheGroupCannotPassForAnother(t *testing.T) {
+	owner, other := caller.Caller{User: uint32(os.Getuid())}, caller.Caller{User: uint32(os.Getuid()) + 54321}
+	if got := userOf(owner, "Ada"); got != "Ada" {
+		t.Errorf("the owner's author is recorded as %q", got)
+	}
+	if got, want := userOf(other, "Ada"), "Ada ("+other.Name()+")"; got != want {
+		t.Errorf("another writer's author is recorded as %q, want %q", got, want)
+	}
+}

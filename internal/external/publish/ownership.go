@@ -32,7 +32,7 @@ func (d *destination) checkOwnership(ctx context.Context, s *delta.State, tableI
 	if s.Version < 0 {
 		return provenance{}, nil
 	} else if s.Metadata.Configuration[tableProperty] != tableID {
-		return provenance{}, d.refuse("is a Delta table that was not published from this table, and export would replace its rows; remove it")
+		return provenance{}, d.refuse("is a Delta table that was not published from this table on this branch, and export would replace its rows; remove it")
 	} else if feature := unsupportedRequirement(s); feature != "" {
 		return provenance{}, d.refuse("has been given Delta's %s, which export does not support; remove the table", feature)
 	}

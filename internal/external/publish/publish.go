@@ -38,6 +38,7 @@ type Result struct {
 // empty, or an earlier export of the same table whose rows nobody has changed. Anything else is lake.ErrExists. If the table has been
 // purged since the last export, the Delta table's earlier versions are erased.
 func Delta(ctx context.Context, tree *read.Tree, from, dest string, options read.ExportOptions) (Result, error) {
+	tree, from = tree.Follow(from)
 	ctx, done := lake.Reading(ctx)
 	defer done()
 	d := &destination{name: dest, progress: options.Progress, notice: base.Notifier(options.Notice).Printf}
