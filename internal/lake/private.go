@@ -69,8 +69,8 @@ func (p *Private) Close(isKept func(object string) bool) {
 		p.objects = slices.DeleteFunc(p.objects, isKept)
 	}
 	// An object that stays behind is an orphan, which vacuum deletes.
-	_ = base.Parallel(storage.CleanupContext(p.ctx), len(p.objects), storage.ParallelRequests, func(ctx context.Context, i int) error {
-		return p.real.Store.Delete(ctx, p.objects[i])
+	_ = base.Parallel(p.ctx, len(p.objects), storage.ParallelRequests, func(ctx context.Context, i int) error {
+		return p.real.Store.Delete(storage.CleanupContext(ctx), p.objects[i])
 	})
 	p.objects = nil
 	p.leases.Release()
