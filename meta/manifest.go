@@ -175,12 +175,16 @@ func (tx *Tx) ManifestEntryIn(t Table, seq, version int64) (r manifest.Entry, fo
 			r, found, err = tx.inheritEntry(t, r, err)
 		}
 	default:
-		if r, found, err = tx.ownEntrySince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 {
+		// Vacuum and purge remove entries, and a clone never had those of its source's earlier files.
+		if r, found, err = tx.ownEntrySince(table, seq, from); err == nil && !found && t.Horizon == 0 && t.Purges == 0 && !t.isClone() {
 			err = fmt.Errorf("%w: file %d has no manifest entry", errDamaged, seq)
 		}
 	}
 	return r, found && r.From <= version && (r.To == 0 || r.To > version), err
 }
+
+// isClone reports whether a table, or the table that it is a fork of, began with another's objects.
+func (t Table) isClone() bool { return t.StorageID != "" && t.OwnerOf(t.First) != t.StorageID }
 
 // SmallFileBytes is the size below which a live file is listed under its partition. Auto-compaction
 // finds its candidates in that list, without reading the whole manifest.

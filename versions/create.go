@@ -50,6 +50,12 @@ func (l *Lake) Create(ctx context.Context, name string, inputs []Input, options 
 	return op.Run(ctx, l.engine().Lake, name, options.engine())
 }
 
+// Clone makes a new table whose version 0 has the rows and the definition of a version of another, which is given as for Snapshot.
+// It copies no data. The source may be on any branch of the same lake, and must not be attached.
+func (l *Lake) Clone(ctx context.Context, name string, source *Table, version string, options WriteOptions) (Result, error) {
+	return write.Clone{From: source.engine(), Version: version}.Run(ctx, l.engine().Lake, name, options.engine())
+}
+
 // DropOptions are the options of Drop.
 type DropOptions struct {
 	WriteOptions

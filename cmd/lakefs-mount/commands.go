@@ -21,7 +21,7 @@ var groups = []struct {
 	{"Read:", commands{"sql": sqlCommand, "show": showCommand, "tables": tablesCommand, "info": infoCommand, "history": historyCommand}},
 	{"Mount:", commands{"mount": mountCommand, "unmount": unmountCommand}},
 	{"Manage tables:", commands{
-		"alter": alterCommand, "tag": tagCommand, "restore": restoreCommand, "rename": renameCommand, "drop": dropCommand, "undrop": undropCommand,
+		"alter": alterCommand, "clone": cloneCommand, "tag": tagCommand, "restore": restoreCommand, "rename": renameCommand, "drop": dropCommand, "undrop": undropCommand,
 	}},
 	{"Branch:", commands{"branch": branchCommand}},
 	{"Exchange data:", commands{"attach": attachCommand, "import": importCommand, "export": exportCommand}},

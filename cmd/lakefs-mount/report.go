@@ -72,7 +72,7 @@ func warningFor(table, operation string, result versions.Result) string {
 		"create":  "the table exists already, so nothing was changed",
 	}[operation]
 	switch {
-	case slices.Contains([]string{"attach", "import", "rename", "tag", "undrop"}, operation): // these count no changed rows
+	case slices.Contains([]string{"attach", "clone", "import", "rename", "tag", "undrop"}, operation): // these may well change no row
 	case result.Unchanged && isSpecial:
 		return unchanged
 	case result.Unchanged:

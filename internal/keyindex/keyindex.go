@@ -56,9 +56,18 @@ func parseEntry(value []byte) Entry {
 	return Entry{Seq: seq, Row: uint32(number), Digest: binary.LittleEndian.Uint32(value), Order: value[4:]}
 }
 
+// parseStored parses an entry of a run, and leaves its Order in the run's own types.
+func parseStored(r *manifest.IndexRun, value []byte) Entry {
+	e := parseEntry(value)
+	if e.IsTombstone() {
+		e.Version = r.TombstoneVersion(e.Version)
+	}
+	return e
+}
+
 // parseRunEntry parses an entry of a run, and widens its Order to the present types.
 func parseRunEntry(r *manifest.IndexRun, value []byte) (e Entry, err error) {
-	if e = parseEntry(value); r.Older != nil {
+	if e = parseStored(r, value); r.Older != nil {
 		e.Order, err = r.Older.WidenOrder(e.Order)
 	}
 	return e, err

@@ -102,7 +102,7 @@ func Salvage(ctx context.Context, pending *storage.Pending, damaged manifest.Ind
 			case c.key == nil:
 				return nil
 			default:
-				err = w.Add(c.key, new(parseEntry(c.value)))
+				err = w.Add(c.key, new(parseStored(&damaged, c.value)))
 			}
 		}
 		return err

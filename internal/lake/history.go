@@ -164,6 +164,7 @@ const Latest = "latest"
 // The values of Commit.Operation.
 const (
 	OpCreate    = "create"
+	OpClone     = "clone"
 	OpAppend    = "append"
 	OpOverwrite = "overwrite"
 	OpUpsert    = "upsert"

@@ -146,3 +146,13 @@ func (l *Lake) finishMigration(ctx context.Context) {
 	s.Format = kv.Format
 	_ = l.replaceSettings(s)
 }
+
+// IsSame reports whether another opened lake has the same metadata, on whichever branch.
+func (l *Lake) IsSame(other *Lake) bool {
+	if l.Settings.IsShared() {
+		return l.Settings.ID == other.Settings.ID && l.Settings.Meta == other.Settings.Meta
+	}
+	a, _ := os.Stat(l.Dir) // a missing folder is the same as no other
+	b, _ := os.Stat(other.Dir)
+	return os.SameFile(a, b)
+}

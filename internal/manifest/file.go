@@ -205,6 +205,10 @@ type IndexRun struct {
 	RootBytes int64 `json:"root_bytes"`
 	Height    int   `json:"height"`
 	Entries   int64 `json:"entries"`
+	// Cloned marks a run that a clone has taken from its source, whose versions the tombstones name. Those of versions below
+	// ExpiredBefore had expired by then.
+	Cloned        bool  `json:"cloned,omitempty"`
+	ExpiredBefore int64 `json:"expired_before,omitempty"`
 	// Older is set, and never stored, for a run that was written before its columns were widened.
 	Older Translator `json:"-"`
 }

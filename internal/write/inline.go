@@ -10,7 +10,7 @@ import (
 )
 
 // fileOperations are rare, or are meant to leave tidy files. Their objects are never inline.
-var fileOperations = []string{lake.OpCreate, lake.OpAlter, lake.OpCompact, lake.OpRestore, lake.OpPurge, lake.OpRepair}
+var fileOperations = []string{lake.OpCreate, lake.OpClone, lake.OpAlter, lake.OpCompact, lake.OpRestore, lake.OpPurge, lake.OpRepair}
 
 // pendingStore returns the store for the write's objects. It is a buffer if they may be inline.
 func (t *Txn) pendingStore() storage.Store {

@@ -30,14 +30,14 @@ type differ struct {
 }
 
 // diff returns the effect that turns the newest version's files into the old version's, and writes the bitmaps that it needs.
-func diff(ctx context.Context, txn *write.Txn, from *oldVersion, h write.Head) (_ write.Effect, err error) {
+func diff(ctx context.Context, txn *write.Txn, from *write.Version, h write.Head) (_ write.Effect, err error) {
 	d := differ{txn: txn, version: h.Revision.Version, bitmaps: view.NewBitmapWriter(txn.Pending)}
-	newest, err := d.readable(ctx, h.Files, from.files)
+	newest, err := d.readable(ctx, h.Files, from.Files)
 	if err != nil {
 		return d.effect, err
 	}
-	aligned := view.Aligner{ByID: true}.Align(read.ViewOf(txn.Table.ID, h.Definition, txn.Pending), read.ViewOf(txn.Table.ID, from.definition, txn.Pending))
-	if d.Diff, err = aligned.Diff(manifest.Files(newest), manifest.Files(from.files)); err != nil {
+	aligned := view.Aligner{ByID: true}.Align(read.ViewOf(txn.Table.ID, h.Definition, txn.Pending), read.ViewOf(txn.Table.ID, from.Definition, txn.Pending))
+	if d.Diff, err = aligned.Diff(manifest.Files(newest), manifest.Files(from.Files)); err != nil {
 		return d.effect, err
 	}
 	if err := d.FindUnshared(ctx); err != nil {

@@ -36,36 +36,8 @@ func (op Restore) RunIn(ctx context.Context, txn *write.Txn) (write.Result, erro
 	})
 }
 
-// oldVersion is all that a restore brings back.
-type oldVersion struct {
-	commit     meta.Commit
-	definition meta.Definition
-	files      []manifest.Entry
-	runs       []meta.StackedRun
-}
-
-// leaseVersion reads a version, and keeps vacuum from removing it.
-func leaseVersion(ctx context.Context, t *lake.Table, version string) (v oldVersion, err error) {
-	err = t.View(ctx, func(tx *meta.Tx, entry meta.Table) (err error) {
-		if v.commit, err = lake.FindVersion(tx, entry, version); err != nil {
-			return err
-		}
-		if v.definition, err = tx.Definition(entry, v.commit.Definition); err == nil {
-			v.files, err = lake.VerifiedManifest(tx, entry, v.commit)
-		}
-		if err == nil && len(v.definition.Key) > 0 {
-			v.runs, err = tx.Runs(entry, v.commit)
-		}
-		if err != nil {
-			return err
-		}
-		return t.Lake.Lease(ctx, tx, entry, manifest.SpanOf(v.commit.Version))
-	})
-	return v, err
-}
-
 func (op Restore) effect(ctx context.Context, txn *write.Txn, h write.Head) (e write.Effect, err error) {
-	old, err := leaseVersion(ctx, txn.Table, op.Version)
+	old, err := write.LeaseVersion(ctx, txn.Table, op.Version)
 	if err != nil {
 		return e, err
 	}
@@ -73,14 +45,14 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, h write.Head) (e w
 		return e, err
 	}
 	e.LastSeq = h.Entry.LastSeq
-	e.Definition, e.Restored = old.restoredDefinition(h.State), &old.commit.Version
-	runs := write.RunsIn(old.definition, old.runs)
-	if e.Touches = len(e.Changes) > 0 || !reflect.DeepEqual(old.definition.Schema, h.Definition.Schema); !e.Touches && old.commit.TopRun != h.Commit.TopRun {
+	e.Definition, e.Restored = restoredDefinition(&old, h.State), &old.Commit.Version
+	runs := write.RunsIn(old.Definition, old.Runs)
+	if e.Touches = len(e.Changes) > 0 || !reflect.DeepEqual(old.Definition.Schema, h.Definition.Schema); !e.Touches && old.Commit.TopRun != h.Commit.TopRun {
 		same, err := keyed.SameTombstones(ctx, txn.Pending, runs, write.RunsIn(h.Definition, h.Runs), h.Entry.TombstonesFrom)
 		e.Touches = !same || err != nil // a restore is one way to get rid of a damaged index
 	}
 	if !e.Touches { // the later writes may have cancelled out, but their transaction ids must stop counting
-		same, err := write.SameTransactions(ctx, txn.Table.Lake, h.Entry, old.commit.Version)
+		same, err := write.SameTransactions(ctx, txn.Table.Lake, h.Entry, old.Commit.Version)
 		if e.Touches = !same; err != nil {
 			return e, err
 		}
@@ -88,27 +60,26 @@ func (op Restore) effect(ctx context.Context, txn *write.Txn, h write.Head) (e w
 	if !e.Touches || txn.Options.DryRun {
 		return e, ctx.Err()
 	}
-	// A repair has dropped entries from a salvaged run.
-	if slices.ContainsFunc(old.runs, func(r meta.StackedRun) bool { return r.Salvaged }) {
-		if runs, err = txn.RebuildIndex(ctx, old.definition, old.files, runs); err != nil {
+	if old.HasSalvagedRuns() {
+		if runs, err = txn.RebuildIndex(ctx, old.Definition, old.Files, runs); err != nil {
 			return e, err
 		}
 	}
-	h.Runs = old.runs
+	h.Runs = old.Runs
 	err = txn.Persist(ctx, h, &e, runs)
 	return e, err
 }
 
 // restoredDefinition returns the newest definition with the old version's columns and the description of its index. The
 // later conversions stay on record, as changes/ needs them.
-func (v *oldVersion) restoredDefinition(s write.State) meta.Definition {
+func restoredDefinition(v *write.Version, s write.State) meta.Definition {
 	d, newest := s.Definition, s.Definition.Schema
-	d.Schema, d.OlderRuns, d.DigestsFrom = v.definition.Schema, v.definition.OlderRuns, v.definition.DigestsFrom
-	if slices.ContainsFunc(manifest.Files(v.files), func(f manifest.File) bool { return f.Written < d.DigestsFrom }) {
+	d.Schema, d.OlderRuns, d.DigestsFrom = v.Definition.Schema, v.Definition.OlderRuns, v.Definition.DigestsFrom
+	if slices.ContainsFunc(manifest.Files(v.Files), func(f manifest.File) bool { return f.Written < d.DigestsFrom }) {
 		d.DigestsFrom = s.Entry.Head + 2 // the restore may become the written version of such a file
 	}
 	reversal := reversalOf(newest.Fields, d.Schema.Fields)
-	if len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.definition.Conversions) || convert.HasUntyped(reversal.To.Fields...) {
+	if len(reversal.From.Fields) > 0 && len(d.Conversions) > len(v.Definition.Conversions) || convert.HasUntyped(reversal.To.Fields...) {
 		reversal.Version = s.Entry.Head + 1
 		d.Conversions = append(slices.Clip(d.Conversions), reversal)
 	}
