@@ -28,6 +28,8 @@ type Table struct {
 	// Conflicts takes each conflict that Prefer does not resolve. The row merge goes on after one, so that all are reported.
 	// Its result is then thrown away.
 	Conflicts Sink
+	// Predicate, if set, makes a predicate of the SQL in a table's commit record. Selecting fails if the SQL is not usable.
+	Predicate func(table, text string) *edit.Predicate
 }
 
 // Side is one version of the table. It is leased while the merge runs.
@@ -67,6 +69,6 @@ const (
 	Source  Preference = "source"
 	Target  Preference = "target"
 	// Base undoes both changes. A virtual merge base is made so, and the real merge then meets the conflict again if its sides
-	// still differ. Only a table with a key gets it.
+	// still differ.
 	Base Preference = "base"
 )

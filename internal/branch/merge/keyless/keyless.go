@@ -1,0 +1,96 @@
+// Package keyless merges the rows of a table without a key.
+//
+// Row tracking names each row for good, and says which write last updated it. So each side is a map from a row's name to its last
+// update, and the merge is a three-way merge of maps. That needs only the three versions, and reads no data file. Compaction and
+// conversions change no name, and a restore brings the old names back. Equal rows have different names, so they are counted exactly.
+//
+// A row that both sides deleted is deleted once. Any other two changes to one row conflict, even equal updates. An overwrite gives
+// its rows new names, and nothing says which of them replaces which old row, so it has rules of its own.
+//
+// Rows are read only to be copied or shown in a conflict, or in the two cases that overwrite.go and untracked.go describe.
+// Beyond that, memory is a few bits for each row of the files that either side has changed.
+package keyless
+
+import (
+	"context"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"lakefs-mount/internal/branch/merge/threeway"
+)
+
+// Merge notes in the table's revision what the source has done to the rows since the base.
+func Merge(ctx context.Context, t *threeway.Table) (threeway.Outcome, error) {
+	m := merger{Table: t}
+	if err := m.readSides(ctx); err != nil {
+		return threeway.Outcome{}, err
+	}
+	c, err := m.compare(ctx)
+	if err != nil {
+		return threeway.Outcome{}, err
+	}
+	if t.Prefer == threeway.Neither {
+		c.unresolvable = c.conflicts
+	}
+	if !c.unresolvable.IsEmpty() {
+		return threeway.Outcome{}, m.report(ctx, c)
+	}
+	fromSource, fromBase := c.bySource, roaring64.New()
+	switch t.Prefer {
+	case threeway.Source:
+		fromSource = roaring64.Or(fromSource, c.disputed)
+	case threeway.Base:
+		fromBase = c.disputed
+	}
+	if err := m.recordPredicate(ctx, fromSource); err != nil {
+		return threeway.Outcome{}, err
+	}
+	if err := m.take(ctx, m.source, fromSource); err != nil {
+		return threeway.Outcome{}, err
+	}
+	return threeway.Outcome{Resolved: int64(c.conflicts.GetCardinality())}, m.take(ctx, m.base, fromBase)
+}
+
+// merger is one merge.
+type merger struct {
+	*threeway.Table
+	base, source, target *side
+	births               births
+}
+
+// comparison sorts the rows that the source or the target has changed.
+type comparison struct {
+	bySource *names // the source's changes that apply whatever the preference
+	// disputed is the rows that end up as the preferred side has them, or absent if it lacks them.
+	disputed *names
+	// conflicts is the disputed rows that the user is told of, and unresolvable those for which the preference is not enough.
+	conflicts, unresolvable *names
+	// overwritten is, by side, the disputed rows of the base that an overwrite there has or may have removed.
+	overwritten map[*side]*names
+}
+
+func (m *merger) compare(ctx context.Context) (*comparison, error) {
+	if err := m.matchUntracked(ctx, m.source, m.target, nil); err != nil {
+		return nil, err
+	}
+	bySource := differing(m.base, m.source)
+	if err := m.matchUntracked(ctx, m.target, m.source, bySource); err != nil {
+		return nil, err
+	}
+	byBoth := roaring64.And(bySource, differing(m.base, m.target))
+	c := &comparison{bySource: roaring64.AndNot(bySource, byBoth), unresolvable: roaring64.New()}
+	c.disputed = roaring64.And(byBoth, differing(m.source, m.target))
+	c.conflicts = c.disputed.Clone()
+	return c, m.compareOverwrites(ctx, c, roaring64.And(byBoth, m.base.rows))
+}
+
+// differing returns the rows that only one of two sides has, or whose last updates differ.
+func differing(a, b *side) *names {
+	rows := roaring64.Or(a.rows, b.rows)
+	for update, updated := range a.byUpdate {
+		if other := b.byUpdate[update]; other != nil {
+			rows.AndNot(roaring64.And(updated, other))
+		}
+	}
+	return rows
+}
