@@ -2,6 +2,7 @@ package sql
 
 import (
 	"context"
+	"errors"
 
 	"lakefs-mount/internal/column/batch"
 	"lakefs-mount/internal/maintain/purge"
@@ -10,6 +11,7 @@ import (
 	"lakefs-mount/internal/sql/sqltext"
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/edit"
+	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
@@ -81,6 +83,26 @@ func (c *Change) Purge(ctx context.Context, table *read.Table, options write.Opt
 		r.options.Progress = nil // progress counts the rewritten files, and not the scan
 		return purge.Purge{Where: r.predicate(sqltext.Span{}, c.where)}.Run(ctx, table.Table, options)
 	})
+}
+
+// StoredPredicate returns a function that makes a predicate of the SQL in a table's commit record, for a merge. Somebody else may
+// have written that SQL, so selecting fails if it reads anything but the row.
+func StoredPredicate(tree *read.Tree) func(table, text string) *edit.Predicate {
+	return func(table, text string) *edit.Predicate {
+		choose := func(ctx context.Context, rows view.Relation, others bool, visit func([]view.RowID) error) error {
+			c, err := ParseChange(nil, []string{text})
+			if err != nil {
+				return err
+			} else if !c.where.IsRowByRow() {
+				return errors.New("the predicate has a subquery or a window")
+			}
+			_, err = c.inSession(tree.TableOf(meta.Table{Name: table}), write.Options{}, func(r *run) (write.Result, error) {
+				return write.Result{}, r.predicate(sqltext.Span{}, c.where).Select(ctx, rows, others, visit)
+			})
+			return err
+		}
+		return &edit.Predicate{Text: text, Select: choose}
+	}
 }
 
 func (r *run) predicate(with, where sqltext.Span) *edit.Predicate {
