@@ -37,14 +37,17 @@ func infoCommand() *cobra.Command {
 		if info.Files, info.Bytes = snapshot.Rows.Stored(); *asJSON {
 			return printResult(true, info)
 		}
-		return info.print()
+		return info.print(table.Lake().BranchName())
 	}
 	return cmd
 }
 
-func (info tableInfo) print() error {
+func (info tableInfo) print(branch string) error {
 	list := newListing(false)
 	list.row("table", info.Name)
+	if branch != versions.MainBranch {
+		list.row("branch", branch)
+	}
 	list.row("id", info.ID)
 	if source := info.Source; source != nil {
 		list.row("attached to", fmt.Sprintf("%s (%s)", source.Path, source.Format))
