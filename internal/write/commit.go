@@ -178,10 +178,8 @@ func (c *change) save(tx *meta.Tx, objects []inline.Object, putTable func(meta.T
 		}
 	}
 	if c.Erasure != nil {
-		for _, update := range c.Erasure.Updates {
-			if err := update(tx); err != nil {
-				return err
-			}
+		if err := c.Erasure.save(tx, c.commit, c.entry.StorageID); err != nil {
+			return err
 		}
 	}
 	if c.definition != nil {

@@ -31,14 +31,6 @@ type Effect struct {
 	Erasure           *Erasure // set by a purge
 }
 
-// Erasure is a change to versions that are already committed.
-type Erasure struct {
-	Rows       int64                  // in all of history, counting each stored copy
-	NewestRows int64                  // in the newest version
-	Objects    map[string]bool        // the objects that the changed history needs
-	Updates    []func(*meta.Tx) error // each replaces a metadata entry
-}
-
 // NoEffect returns an effect that leaves the table as it is.
 func (h *Head) NoEffect() Effect {
 	return Effect{LastSeq: h.Entry.LastSeq, Runs: h.Runs, Definition: h.Definition}

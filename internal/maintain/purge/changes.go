@@ -19,8 +19,9 @@ type image struct {
 	unpaired     roaring.Bitmap // the rows that stay, but whose other half of an update goes
 }
 
-func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
-	listed, err := meta.Query(ctx, a.table.DB, func(tx *meta.Tx) ([]manifest.Selection, error) { return tx.Changes(a.table.Entry, *c) })
+// amendChanges amends the changes of a commit, and its counts of them. m is any member that keeps them.
+func (a *amender) amendChanges(ctx context.Context, m *member, c *meta.Commit) error {
+	listed, err := meta.Query(ctx, m.DB, func(tx *meta.Tx) ([]manifest.Selection, error) { return tx.Changes(m.Entry, *c) })
 	if err != nil {
 		return err
 	}
@@ -30,12 +31,10 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 		if err != nil {
 			return err
 		}
-		images[i] = &image{Selection: change, kept: positions, erased: roaring.New()}
-		if erased := a.erased[change.File.Seq]; erased != nil {
-			images[i].kept, images[i].erased = roaring.AndNot(positions, erased), roaring.And(positions, erased)
-		}
+		erased := a.erasedIn(&change.File)
+		images[i] = &image{Selection: change, kept: roaring.AndNot(positions, erased), erased: roaring.And(positions, erased)}
 	}
-	if err := a.findUnpaired(ctx, images); err != nil {
+	if err := m.job.findUnpaired(ctx, images); err != nil {
 		return err
 	}
 	counts, changes := map[string]int64{}, []manifest.Selection{}
@@ -50,8 +49,9 @@ func (a *amender) amendChanges(ctx context.Context, c *meta.Commit) error {
 		}
 	}
 	c.Inserted, c.Updated, c.Deleted = counts[manifest.Insert], counts[manifest.Postimage], counts[manifest.Delete]
+	owner := m.Entry.OwnerOf(c.Version)
 	a.update(func(tx *meta.Tx) error {
-		return errors.Join(tx.DeleteChanges(a.id, c.Version), tx.PutChanges(a.id, c.Version, changes))
+		return errors.Join(tx.DeleteChanges(owner, c.Version), tx.PutChanges(owner, c.Version, changes))
 	})
 	return nil
 }
@@ -80,7 +80,7 @@ func (a *amender) amendImage(ctx context.Context, image *image) (rest []manifest
 
 // findUnpaired finds the updates of which just one half is purged. Without a key, halves cannot be paired, so if the purged
 // halves do not balance, all the commit's updates count as unpaired.
-func (a *amender) findUnpaired(ctx context.Context, images []*image) error {
+func (j *job) findUnpaired(ctx context.Context, images []*image) error {
 	halves := slices.DeleteFunc(slices.Clone(images), func(i *image) bool { return alone[i.Change] == "" })
 	var files []manifest.File
 	erased, kept, counts := map[int]*roaring.Bitmap{}, map[int]*roaring.Bitmap{}, map[string]uint64{}
@@ -89,19 +89,19 @@ func (a *amender) findUnpaired(ctx context.Context, images []*image) error {
 		counts[half.Change] += half.erased.GetCardinality()
 	}
 	switch {
-	case a.where == nil || counts[manifest.Preimage]+counts[manifest.Postimage] == 0:
+	case j.where == nil || counts[manifest.Preimage]+counts[manifest.Postimage] == 0:
 		return nil
-	case len(a.key) == 0:
+	case len(j.key) == 0:
 		for i := 0; i < len(halves) && counts[manifest.Preimage] != counts[manifest.Postimage]; i++ {
 			halves[i].unpaired.Or(halves[i].kept)
 		}
 		return nil
 	}
 	var keys digestSet
-	if err := a.eachKey(ctx, files, erased, func(key []byte, _ view.RowID) { keys.add(key) }); err != nil {
+	if err := j.eachKey(ctx, files, erased, func(key []byte, _ view.RowID) { keys.add(key) }); err != nil {
 		return err
 	}
-	return a.eachKey(ctx, files, kept, func(key []byte, id view.RowID) {
+	return j.eachKey(ctx, files, kept, func(key []byte, id view.RowID) {
 		if keys.has(key) {
 			halves[id.File()].unpaired.Add(id.Position())
 		}

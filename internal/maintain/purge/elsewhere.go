@@ -22,7 +22,7 @@ import (
 // The metadata cannot record where the same purge has run, as telling it from another purge would take a digest of the
 // purged values. So the user carries the ids of the searched folders along, in --searched. If a mount dies during a copy
 // straight into an operation's folder, that file is recorded only by the folder's next mount or purge.
-func (p *purger) nameOtherFolders(ctx context.Context, inboxes []meta.Inbox, tables []string) error {
+func (p *purger) nameOtherFolders(ctx context.Context, inboxes []meta.Inbox, tables []meta.Table) error {
 	l, searched := p.table.Lake, slices.Clone(p.options.Searched)
 	if !l.HasManyFolders() {
 		return nil
@@ -36,17 +36,18 @@ func (p *purger) nameOtherFolders(ctx context.Context, inboxes []meta.Inbox, tab
 		flag = " with --searched " + strings.Join(slices.Compact(searched), ",")
 	}
 	for _, i := range inboxes {
+		at := slices.IndexFunc(tables, func(t meta.Table) bool { return t.ID == i.Table })
 		switch isGone := slices.Contains(p.options.Forget, i.Folder); {
 		case i.Folder == own.Folder:
 		case isGone && !p.options.DryRun:
 			err = errors.Join(err, l.Update(ctx, func(tx *meta.Tx) error { return tx.DeleteInbox(i) }))
-		case !isGone && slices.Contains(tables, i.Table) && !slices.Contains(searched, i.Folder):
+		case !isGone && at >= 0 && !slices.Contains(searched, i.Folder):
 			p.obstacles.add("%s on %s, which has files in %s/write/; run the same purge there%s, or if that folder is gone, add --forget %s",
-				i.Path, i.Host, p.table.Name, flag, i.Folder)
+				i.Path, i.Host, tables[at].Name, flag, i.Folder)
 		}
 	}
 	for i := 0; i < len(tables) && !p.options.DryRun; i++ {
-		err = errors.Join(err, l.NoteInputs(ctx, tables[i]))
+		err = errors.Join(err, l.NoteInputs(ctx, tables[i].ID))
 	}
 	return err
 }

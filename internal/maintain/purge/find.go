@@ -4,30 +4,22 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/dustin/go-humanize/english"
 
-	"lakefs-mount/internal/base"
 	"lakefs-mount/internal/column/scalar"
 	"lakefs-mount/internal/lake"
-	"lakefs-mount/internal/maintain/inventory"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
 	"lakefs-mount/schema"
 )
 
-// rewritten is an object without the purged rows. It has no name if no row is left.
-type rewritten struct {
-	manifest.File
-	erased *roaring.Bitmap
-}
-
-// addKey adds a key that the user has given. Its values become terms.
-func (j *job) addKey(key []byte) {
-	j.keys.add(key)
+// addGivenKey adds a key that the user has given. Its values become terms.
+func (j *job) addGivenKey(key []byte) {
+	j.addKey(key)
 	j.terms.isInconclusive = j.terms.isInconclusive || len(j.key) > 1
 	for _, column := range j.key {
 		var field []byte
@@ -38,29 +30,56 @@ func (j *job) addKey(key []byte) {
 	}
 }
 
-// find chooses the rows to purge, and returns how many stored copies of them there are.
-func (j *job) find(ctx context.Context) (rows int64, err error) {
-	j.held, j.erased = map[int64]*roaring.Bitmap{}, map[int64]*roaring.Bitmap{}
-	if err := j.listObjects(ctx); err != nil {
-		return 0, err
+// find chooses the rows and the keys to purge. A row that one job finds may be in another's files, so all rows come first.
+func (f *family) find(ctx context.Context) error {
+	steps := []func(*job, context.Context) error{(*job).findByKeys}
+	if f.where != nil {
+		steps = []func(*job, context.Context) error{(*job).findByPredicate, (*job).findKeys, (*job).findRowless}
 	}
-	erase := func(id view.RowID) { positionsOf(j.erased, j.files[id.File()].Seq).Add(id.Position()) }
-	if j.where == nil {
-		err = j.eachKey(ctx, j.files, nil, func(key []byte, id view.RowID) {
-			if j.keys.has(key) {
-				erase(id)
+	for _, step := range steps {
+		for i, j := range f.jobs {
+			if err := step(j, ctx); err != nil && (i == 0 || ctx.Err() != nil || !mayBeSchemaMismatch(err)) {
+				return err
+			} else if err != nil { // the other members can still lose their rows
+				j.leave(err)
 			}
-		})
-	} else if err = j.selectIn(ctx, j.projection, j.files, erase); err == nil {
-		err = j.selectByShadowed(ctx)
+		}
 	}
-	if err == nil && j.where != nil && len(j.key) > 0 {
-		err = j.findKeys(ctx)
+	return nil
+}
+
+// leave makes an obstacle of a job whose columns do not suit the predicate, or whose old rows do not fit its columns.
+func (j *job) leave(err error) {
+	advice := "write the predicate so that it suits its types too, as with a CAST to VARCHAR"
+	if isValueError(err) {
+		advice = "vacuum its versions in which that column has another type"
 	}
-	for _, positions := range j.erased {
-		rows += int64(positions.GetCardinality())
+	for _, m := range j.members {
+		if m.job == j {
+			j.purger.obstacles.add("%s, which could not be searched (%v); %s", m.describe(), err, advice)
+		}
 	}
-	return rows, err
+}
+
+// eraser returns a function that chooses a row of some files.
+func (f *family) eraser(files []manifest.File) func(view.RowID) {
+	return func(id view.RowID) { f.erasedIn(&files[id.File()]).Add(id.Position()) }
+}
+
+func (j *job) findByKeys(ctx context.Context) error {
+	erase := j.eraser(j.files)
+	return j.eachKey(ctx, j.files, nil, func(key []byte, id view.RowID) {
+		if j.keys.has(key) {
+			erase(id)
+		}
+	})
+}
+
+func (j *job) findByPredicate(ctx context.Context) error {
+	if err := j.selectIn(ctx, j.projection, j.files, j.eraser(j.files)); err != nil {
+		return err
+	}
+	return j.selectByShadowed(ctx)
 }
 
 // selectByShadowed also chooses the rows that the predicate selects if a name means a dropped column. In each file that has
@@ -99,154 +118,71 @@ func (j *job) selectByShadowed(ctx context.Context) error {
 	}
 	for _, r := range readings {
 		d := j.spanning
-		d.Schema.Fields = slices.Clone(d.Schema.Fields)
-		for _, f := range r.shadowed {
-			d.Schema.Fields[d.Schema.Find(f.Name)] = f
-		}
+		d.Key, d.Partitioning, d.Schema.Fields = nil, nil, replacing(d.Schema.Fields, r.shadowed...)
 		projection, err := j.txn.Projection(d)
 		if err != nil {
 			return err
 		}
-		err = j.selectIn(ctx, projection, r.files, func(id view.RowID) { positionsOf(j.erased, r.files[id.File()].Seq).Add(id.Position()) })
+		err = j.selectIn(ctx, projection, r.files, j.eraser(r.files))
 		if errors.Is(err, storage.ErrDamaged) || storage.IsUnreachable(err) || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		} else if err != nil { // the predicate need not suit their types, and the other rows can still go
 			j.purger.obstacles.add("older files of %s, whose dropped column %s could not be searched (%v); "+
-				"write the predicate so that it suits that type too, as with a CAST to VARCHAR", j.txn.Table.Name, schema.Schema{Fields: r.shadowed}, err)
+				"write the predicate so that it suits that type too, as with a CAST to VARCHAR", j.first.describe(), schema.Schema{Fields: r.shadowed}, err)
 		}
 	}
 	return nil
+}
+
+// replacing returns some columns, with others in the place of those of the same names.
+func replacing(columns []schema.Field, others ...schema.Field) []schema.Field {
+	s := schema.Schema{Fields: slices.Clone(columns)}
+	for _, f := range others {
+		s.Fields[s.Find(f.Name)] = f
+	}
+	return s.Fields
 }
 
 func hasSameID(a, b schema.Field) bool { return a.ID == b.ID }
 
-func positionsOf[File comparable](byFile map[File]*roaring.Bitmap, file File) *roaring.Bitmap {
-	if byFile[file] == nil {
-		byFile[file] = roaring.New()
-	}
-	return byFile[file]
-}
-
-// listObjects lists the data files and index runs that any kept version or change needs.
-func (j *job) listObjects(ctx context.Context) error {
-	type showing struct {
-		object      string
-		conversions int // after a restore, one object may be read with and without a conversion
-	}
-	seen := map[showing]bool{}
-	note := func(f manifest.File, version int64) {
-		if as := (showing{f.Object, j.projection.Conversions(&f)}); !seen[as] && version <= j.table.Entry.Head { // a dry run lets others commit
-			seen[as], j.files = true, append(j.files, f)
+// findKeys collects the keys of the purged rows.
+func (j *job) findKeys(ctx context.Context) error {
+	only := map[int]*roaring.Bitmap{}
+	for i := range j.files {
+		if erased := j.erasedIn(&j.files[i]); !erased.IsEmpty() {
+			only[i] = erased
 		}
 	}
-	err := j.table.Scan(ctx, inventory.Visitor{
-		File:   func(r manifest.Entry) error { note(r.File, r.From); return nil },
-		Change: func(change manifest.Selection) error { note(change.File, change.Version); return nil },
-		Run: func(run inventory.Run) error {
-			if run.Entries > 0 && run.Number <= j.table.Entry.LastRun {
-				j.runs = append(j.runs, run)
-			}
-			return nil
-		},
-	})
-	if err != nil {
-		return err
+	if len(j.key) == 0 || len(only) == 0 {
+		return nil
 	}
-	for i := range storage.Prefetching(ctx, j.txn.Pending, j.files, view.Bitmaps.File) {
-		if err := j.includeDeleted(ctx, &j.files[i]); err != nil {
+	return j.eachKey(ctx, j.files, only, func(key []byte, _ view.RowID) { j.addKey(key) })
+}
+
+// noticeSurvivors counts the rows that have a purged row's key but were not chosen. A job stops at a key that does not fit
+// its types.
+func (f *family) noticeSurvivors(ctx context.Context) error {
+	var rows int
+	found := map[*fileRows]*roaring.Bitmap{}
+	for _, j := range f.jobs {
+		if f.where == nil || len(j.keys.digests) == 0 {
+			continue
+		}
+		err := j.eachKey(ctx, j.files, nil, func(key []byte, id view.RowID) {
+			if !j.keys.has(key) {
+				return
+			}
+			if file := f.objects[j.files[id.File()].Object].rows; !file.erased.Contains(id.Position()) && positionsOf(found, file).CheckedAdd(id.Position()) {
+				rows++
+			}
+		})
+		if err != nil && !isValueError(err) {
 			return err
 		}
 	}
-	return nil
-}
-
-// includeDeleted makes a file show all the rows that its object holds, and notes their positions.
-func (j *job) includeDeleted(ctx context.Context, f *manifest.File) error {
-	deleted, err := view.ReadBitmap(ctx, f.Bitmap, j.txn.Pending)
-	if err != nil {
-		return err
-	}
-	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.txn.Pending)
-	if err != nil {
-		return err
-	}
-	f.Rows, f.Bitmap = f.Rows+int64(roaring.AndNot(deleted, dropped).GetCardinality()), nil
-	positionsOf(j.held, f.Seq).Or(roaring.Flip(dropped, 0, uint64(f.Rows)+dropped.GetCardinality()))
-	return nil
-}
-
-// findKeys collects the keys of the purged rows, and of the index entries that the predicate selects.
-func (j *job) findKeys(ctx context.Context) error {
-	only := map[int]*roaring.Bitmap{}
-	for i, f := range j.files {
-		if j.erased[f.Seq] != nil {
-			only[i] = j.erased[f.Seq]
-		}
-	}
-	if err := j.eachKey(ctx, j.files, only, func(key []byte, _ view.RowID) { j.keys.add(key) }); err != nil {
-		return err
-	}
-	return j.findRowless(ctx)
-}
-
-// countSurvivors counts the rows that have a purged row's key but were not chosen. It stops at a key that does not fit the
-// newest types.
-func (j *job) countSurvivors(ctx context.Context) (rows int64, err error) {
-	if j.where == nil || len(j.key) == 0 || len(j.erased) == 0 {
-		return 0, nil
-	}
-	found := map[int64]*roaring.Bitmap{}
-	err = j.eachKey(ctx, j.files, nil, func(key []byte, id view.RowID) {
-		if seq := j.files[id.File()].Seq; j.keys.has(key) && !j.isErased(seq, id.Position()) && positionsOf(found, seq).CheckedAdd(id.Position()) {
-			rows++
-		}
-	})
-	if isValueError(err) {
-		return rows, nil
-	}
-	return rows, err
-}
-
-func (j *job) isErased(seq int64, position uint32) bool {
-	return j.erased[seq] != nil && j.erased[seq].Contains(position)
-}
-
-// rewriteFiles rewrites each object that holds a purged row, in that object's own schema. A dry run only counts the rows.
-func (j *job) rewriteFiles(ctx context.Context) error {
-	j.objects = map[string]*rewritten{}
-	var files []manifest.File
-	var total int64
-	for _, f := range j.files {
-		if j.erased[f.Seq] != nil {
-			files, total = append(files, f), total+f.Size
-		}
-	}
-	advance := base.CountProgress(j.txn.Options.Progress, total)
-	for _, f := range storage.Prefetching(ctx, j.txn.Pending, files, view.AllColumns.File) {
-		if err := j.rewriteFile(ctx, f); err != nil {
-			return fmt.Errorf("nothing was purged: %w", err)
-		}
-		advance(f.Size)
+	if rows > 0 {
+		f.txn.Options.Noticef("the keys of these rows have %s that the predicate does not select; to erase those too, purge by key",
+			english.Plural(rows, "other row", ""))
 	}
 	return nil
-}
-
-func (j *job) rewriteFile(ctx context.Context, f manifest.File) error {
-	dropped, err := view.ReadBitmap(ctx, f.Dropped, j.txn.Pending)
-	if err != nil {
-		return err
-	}
-	r := &rewritten{erased: roaring.AndNot(j.erased[f.Seq], dropped)}
-	if r.erased.IsEmpty() || j.objects[f.Object] != nil {
-		return nil
-	}
-	if j.objects[f.Object] = r; int64(r.erased.GetCardinality()) == f.Rows || j.txn.Options.DryRun {
-		return nil
-	}
-	projection, err := view.StoredProjection(ctx, j.txn.Pending, f.Blob)
-	if err != nil {
-		return err
-	}
-	r.File, r.Partition = f, nil
-	return j.bitmaps.Rewrite(ctx, projection, &r.File, roaring.Or(dropped, r.erased))
 }

@@ -18,31 +18,51 @@ import (
 	"lakefs-mount/internal/write"
 	"lakefs-mount/internal/write/keyed"
 	"lakefs-mount/internal/write/stage"
-	"lakefs-mount/meta"
 	"lakefs-mount/schema"
 )
 
-// recodingsOf returns the ways to read a run in the spanning types. A restore may have undone the later conversions,
-// so it reads with and without them.
-func (j *job) recodingsOf(run inventory.Run) []keyed.Recoding {
-	older := j.definitions[run.Definition]
-	columns, _ := write.ColumnsOfRun(older, run.StackedRun)
-	r := write.Retyping(columns, j.spanning)
-	recodings := []keyed.Recoding{r.Recoding()}
-	if r.History = j.spanning.Conversions.After(older.Version); r.Converts() {
-		recodings = append(recodings, r.Recoding())
-	}
-	return recodings
+// sharedRun is the object of an index run, which several members may have.
+type sharedRun struct {
+	manifest.IndexRun
+	holders []*member
+	// recodings are the ways to read the run in the types of each holder's job. A restore may have undone the later
+	// conversions, so it is read with and without them.
+	recodings map[*job][]keyed.Recoding
 }
 
-// isRowless reports whether an index entry is a tombstone, or has outlived every stored copy of its row.
-func (j *job) isRowless(e keyindex.Entry) bool {
-	return j.held[e.Seq] == nil || !j.held[e.Seq].Contains(e.Row)
+func (s *sharedRun) addHolder(m *member, run inventory.Run) {
+	if !slices.Contains(s.holders, m) {
+		s.holders = append(s.holders, m)
+	}
+	if s.recodings[m.job] != nil {
+		return
+	}
+	older := m.definitions[run.Definition]
+	columns, _ := write.ColumnsOfRun(older, run.StackedRun)
+	r := write.Retyping(columns, m.job.spanning)
+	s.recodings[m.job] = []keyed.Recoding{r.Recoding()}
+	if r.History = m.job.spanning.Conversions.After(older.Version); r.Converts() {
+		s.recodings[m.job] = append(s.recodings[m.job], r.Recoding())
+	}
+}
+
+// fileOf returns the file that has an entry's row. It returns nil if the entry is rowless: it is a tombstone, or has outlived
+// every stored copy of its row. A row that one holder has vacuumed may be live in another.
+func (s *sharedRun) fileOf(e keyindex.Entry) *fileRows {
+	for _, m := range s.holders {
+		if o := m.bySeq[e.Seq]; o != nil && o.rows.held.Contains(e.Row) {
+			return o.rows
+		}
+	}
+	return nil
 }
 
 // findRowless collects the keys of the rowless entries that the predicate selects. An entry counts as a row that is null in
 // all other columns.
 func (j *job) findRowless(ctx context.Context) error {
+	if len(j.key) == 0 {
+		return nil
+	}
 	files, err := j.stageRowless(ctx)
 	if err != nil || len(files) == 0 {
 		return err
@@ -52,7 +72,7 @@ func (j *job) findRowless(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.keys.add(key) })
+	return j.eachKey(ctx, files, chosen, func(key []byte, _ view.RowID) { j.addKey(key) })
 }
 
 // stageRowless writes the key and precombine values of the rowless entries as data files, for the predicate to read.
@@ -83,9 +103,9 @@ func (j *job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 		return staged.Add(b)
 	}
 	var err error
-	for _, run := range j.prefetchedRuns(ctx) {
+	for _, run := range j.prefetchedRuns(ctx, slices.DeleteFunc(slices.Clone(j.runs), func(run *sharedRun) bool { return run.recodings[j] == nil })) {
 		err = j.eachEntry(ctx, run, func(key, order []byte, e keyindex.Entry) error {
-			if key == nil || !j.isRowless(e) {
+			if key == nil || run.fileOf(e) != nil {
 				return nil
 			}
 			clear(fields)
@@ -106,19 +126,19 @@ func (j *job) stageRowless(ctx context.Context) ([]manifest.File, error) {
 	}
 	files, _, err := staged.Finish()
 	for i := range files {
-		files[i] = j.unconverted(files[i])
+		files[i] = unconverted(files[i])
 	}
 	return files, err
 }
 
-// prefetchedRuns yields the runs in order, while the next ones are fetched.
-func (j *job) prefetchedRuns(ctx context.Context) iter.Seq2[int, inventory.Run] {
-	return storage.Prefetching(ctx, j.txn.Pending, j.runs, func(run inventory.Run) []storage.Want { return []storage.Want{view.WantAll(&run.Blob)} })
+// prefetchedRuns yields some runs in order, while the next ones are fetched.
+func (f *family) prefetchedRuns(ctx context.Context, runs []*sharedRun) iter.Seq2[int, *sharedRun] {
+	return storage.Prefetching(ctx, f.txn.Pending, runs, func(run *sharedRun) []storage.Want { return []storage.Want{view.WantAll(&run.Blob)} })
 }
 
 // eachEntry visits each entry of a run, once for each of the run's recodings.
-func (j *job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, order []byte, e keyindex.Entry) error) error {
-	recodings := j.recodingsOf(run)
+func (j *job) eachEntry(ctx context.Context, run *sharedRun, visit func(key, order []byte, e keyindex.Entry) error) error {
+	recodings := run.recodings[j]
 	return keyindex.Each(ctx, j.txn.Pending, []manifest.IndexRun{run.IndexRun}, func(old []byte, e keyindex.Entry) error {
 		for _, r := range recodings {
 			key, _ := r.Key(old)
@@ -131,28 +151,33 @@ func (j *job) eachEntry(ctx context.Context, run inventory.Run, visit func(key, 
 	})
 }
 
-// rewriteRun writes a run again without the entries of purged rows and keys. It returns nil if the run has no such entry.
-func (j *job) rewriteRun(ctx context.Context, run inventory.Run) (*meta.StackedRun, error) {
-	recodings := j.recodingsOf(run)
-	keeps := func(old []byte, e keyindex.Entry) bool {
-		if !j.isRowless(e) {
-			return !j.isErased(e.Seq, e.Row)
-		}
-		return !slices.ContainsFunc(recodings, func(r keyed.Recoding) bool {
-			key, _ := r.Key(old)
-			return key != nil && j.keys.has(key)
-		})
+// keeps reports whether an entry of the run is of no purged row or key.
+func (s *sharedRun) keeps(old []byte, e keyindex.Entry) bool {
+	if file := s.fileOf(e); file != nil {
+		return !file.erased.Contains(e.Row)
 	}
-	runs, found := []manifest.IndexRun{run.IndexRun}, errors.New("found")
-	err := keyindex.Each(ctx, j.txn.Pending, runs, func(key []byte, e keyindex.Entry) error {
-		if !keeps(key, e) {
+	for j, recodings := range s.recodings {
+		for _, r := range recodings {
+			if key, _ := r.Key(old); key != nil && j.keys.has(key) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// rewrite writes the run again without the entries of purged rows and keys, if it has any. rest is empty if no entry is left.
+func (s *sharedRun) rewrite(ctx context.Context, pending *storage.Pending) (rest []manifest.IndexRun, hasAny bool, err error) {
+	runs, found := []manifest.IndexRun{s.IndexRun}, errors.New("found")
+	err = keyindex.Each(ctx, pending, runs, func(key []byte, e keyindex.Entry) error {
+		if !s.keeps(key, e) {
 			return found
 		}
 		return nil
 	})
 	if !errors.Is(err, found) {
-		return nil, err
+		return nil, false, err
 	}
-	rest, err := keyindex.Merge(ctx, j.txn.Pending, runs, func(key []byte, e keyindex.Entry) (bool, error) { return keeps(key, e), nil })
-	return new(run.WithRun(rest)), err
+	rest, err = keyindex.Merge(ctx, pending, runs, func(key []byte, e keyindex.Entry) (bool, error) { return s.keeps(key, e), nil })
+	return rest, true, err
 }

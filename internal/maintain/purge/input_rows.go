@@ -17,6 +17,7 @@ import (
 	"lakefs-mount/internal/input"
 	"lakefs-mount/internal/input/delimited"
 	"lakefs-mount/internal/input/textio"
+	"lakefs-mount/internal/lake"
 	"lakefs-mount/internal/manifest"
 	"lakefs-mount/internal/read/view"
 	"lakefs-mount/internal/storage"
@@ -29,6 +30,7 @@ import (
 // inputReader reads one file that waits in write/, or was rejected, as far as it fits the table.
 type inputReader struct {
 	job        *job
+	member     *member
 	pending    *storage.Pending
 	scratchDir string
 	text       *textio.Options
@@ -102,8 +104,8 @@ func (r *inputReader) readAs(ctx context.Context, spec input.Input, misfits sche
 	return rows, err
 }
 
-// Fields that only an input has get ids from these on, far from the table's ids.
-const adoptedIDs, otherIDs = math.MaxInt32 / 4, math.MaxInt32 / 2
+// Fields that only a relative or an input has get ids from these on, far from the table's ids.
+const absentIDs, adoptedIDs, otherIDs = math.MaxInt32 / 8, math.MaxInt32 / 4, math.MaxInt32 / 2
 
 func without(s, left schema.Schema) schema.Schema {
 	return schema.Schema{Fields: slices.DeleteFunc(slices.Clone(s.Fields), func(f schema.Field) bool { return left.Find(f.Name) >= 0 })}
@@ -113,8 +115,8 @@ func without(s, left schema.Schema) schema.Schema {
 // a text file's keys stay as written.
 func (r *inputReader) adopt(columns []schema.Field, isText bool) {
 	edit := evolve.NewEditor(r.table, adoptedIDs)
-	for i := 0; isText && i < len(r.job.key); i++ {
-		edit.GiveType(r.table.Fields[r.job.key[i]].ID, schema.Type{Kind: schema.String})
+	for i := 0; isText && i < len(r.member.newest.Key); i++ {
+		edit.GiveType(r.member.newest.Key[i], schema.Type{Kind: schema.String})
 	}
 	edit.AdoptTypes(columns)
 	r.table = edit.Schema()
@@ -141,34 +143,46 @@ func (r *inputRows) matching(ctx context.Context) (*roaring.Bitmap, error) {
 	case r.job.where == nil:
 		return r.havingKeys(ctx)
 	}
-	found, err := r.selected(ctx, r.fitting)
+	found, err := r.selected(ctx, r.fitting, nil)
 	if err == nil || len(r.others) > 0 { // one of the other columns may be the predicate's, misspelled or mistyped
 		return found, err
 	}
 	// A column that is left out is null in an append, but keeps its stored value in an upsert.
-	if found, err = r.selected(ctx, r.table.Fields); err == nil && !found.IsEmpty() {
+	if found, err = r.selected(ctx, r.table.Fields, r.job.absent); err == nil && !found.IsEmpty() {
 		err = errors.New("the predicate selects rows of it only if the columns that it lacks are taken for null")
 	}
 	return found, err
 }
 
-func (r *inputRows) selected(ctx context.Context, columns []schema.Field) (*roaring.Bitmap, error) {
+// selected returns the rows that the predicate selects by some of the member's columns, and by null columns for other names.
+// If two columns have one name in the predicate, it tries each.
+func (r *inputRows) selected(ctx context.Context, columns, absent []schema.Field) (*roaring.Bitmap, error) {
 	if len(columns) == 0 {
 		return nil, errors.New("it has none of the table's columns")
 	}
-	found := roaring.New()
-	rows, err := r.in(columns)
-	if err == nil {
-		err = r.job.selectRows(ctx, rows, func(id view.RowID) { found.Add(id.Position()) })
+	columns, shadowed := splitByName(r.member.renamed(columns))
+	readings := [][]schema.Field{withAbsent(columns, absent, nil)}
+	for _, f := range shadowed {
+		readings = append(readings, replacing(readings[0], f))
 	}
-	return found, err
+	found := roaring.New()
+	for _, columns := range readings {
+		rows, err := r.in(columns)
+		if err == nil {
+			err = r.job.selectRows(ctx, rows, func(id view.RowID) { found.Add(id.Position()) })
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
 }
 
 func (r *inputRows) havingKeys(ctx context.Context) (*roaring.Bitmap, error) {
 	var key []int
 	columns := slices.Clone(r.fitting)
-	for _, column := range r.job.key {
-		f := r.job.projection.Layout.Schema.Fields[column]
+	for _, id := range r.member.newest.Key {
+		f := lake.FieldWithID(r.member.spanning.Schema, id)
 		if key = append(key, (schema.Schema{Fields: r.fitting}).Find(f.Name)); slices.Contains(key, -1) {
 			return nil, fmt.Errorf("it lacks the key column %s, or has a bad value in it", f.Name)
 		}

@@ -32,6 +32,7 @@ import (
 // The decisions depend only on the keys or the predicate, so a repeated purge names the same files.
 type inputEraser struct {
 	job    *job
+	member *member
 	dir    string // the lake's folder
 	inbox  string // the table's folder, within dir
 	dryRun bool
@@ -42,11 +43,11 @@ type inputEraser struct {
 }
 
 // eraseInputs erases the rows from the files in the table's write/ folder.
-func (j *job) eraseInputs(ctx context.Context) {
-	t := j.txn.Table
-	in := inputEraser{job: j, dir: t.Lake.Dir, inbox: path.Join(lake.InboxFolder, t.ID), dryRun: j.purger.options.DryRun}
+func (m *member) eraseInputs(ctx context.Context) {
+	p := m.job.purger
+	in := inputEraser{job: m.job, member: m, dir: p.table.Lake.Dir, inbox: path.Join(lake.InboxFolder, m.Entry.ID), dryRun: p.options.DryRun}
 	if err := in.erase(ctx); err != nil {
-		j.purger.obstacles.add("%s/write/, which could not be searched: %v", t.Name, err)
+		p.obstacles.add("the write/ of %s, which could not be searched: %v", m.describe(), err)
 	}
 }
 
@@ -212,7 +213,7 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 		return false, fmt.Errorf("cannot be searched (%w); mend that", err)
 	}
 	defer scratch.Remove()
-	reader := inputReader{job: f.job, pending: storage.NewPending(ctx, local.Store(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
+	reader := inputReader{job: f.job, member: f.member, pending: storage.NewPending(ctx, local.Store(filepath.Join(scratch.Name(), "rows")), "input"), scratchDir: scratch.Name()}
 	defer reader.pending.Discard(ctx)
 	reader.table = f.columns()
 	spec := input.Input{Dir: filepath.Join(f.dir, f.folder), Path: f.name}
@@ -229,10 +230,10 @@ func (f *waitingFile) eraseRows(ctx context.Context) (isClear bool, err error) {
 // columns returns the columns in which inputs are read. A column that a restore has made untyped again is untyped here,
 // although its history has values, because a file may still give it any type.
 func (in *inputEraser) columns() schema.Schema {
-	fields := slices.Clone(in.job.projection.Layout.Schema.Fields)
+	fields := slices.Clone(in.member.spanning.Schema.Fields)
 	for i, f := range fields {
-		if at := in.job.newest.Schema.Find(f.Name); at >= 0 && convert.HasUntyped(in.job.newest.Schema.Fields[at]) {
-			fields[i].Type, fields[i].Untyped = in.job.newest.Schema.Fields[at].Type, in.job.newest.Schema.Fields[at].Untyped
+		if at := in.member.newest.Schema.Find(f.Name); at >= 0 && convert.HasUntyped(in.member.newest.Schema.Fields[at]) {
+			fields[i].Type, fields[i].Untyped = in.member.newest.Schema.Fields[at].Type, in.member.newest.Schema.Fields[at].Untyped
 		}
 	}
 	return schema.Schema{Fields: fields}
@@ -258,7 +259,7 @@ func (f *waitingFile) options() (_ *textio.Options, format string, err error) {
 			break
 		}
 	}
-	text, err := textio.NewOptions(lake.TextOptionsByName(given.Text()), f.job.newest.Options)
+	text, err := textio.NewOptions(lake.TextOptionsByName(given.Text()), f.member.newest.Options)
 	return text, given.Format, err
 }
 

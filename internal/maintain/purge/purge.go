@@ -1,10 +1,14 @@
-// Package purge erases rows from all that a lake has stored of a table.
+// Package purge erases rows from all that a lake has stored of a table, on every branch and in every clone.
 //
-// A purge has three steps. First it searches every kept object of the table, deleted rows included, and rewrites each
+// A purge has three steps. First it searches every kept object of the table's family, deleted rows included, and rewrites each
 // object that holds a purged row. The other rows keep their positions, so deletion vectors and index entries stay valid.
 // One commit then amends the history, so that no metadata entry names an old object. Second, it erases the rows from the
 // files that wait in the table's write/ folder. Third, it deletes the old objects, and clears the caches, the log and the
 // metadata's free pages. If that step is interrupted, the next purge or vacuum finishes it.
+//
+// Each table of the family is searched in its own columns, under the names that the purged table gives them. A column that
+// only its relatives have is null. A stored row that is found in one table leaves all that share its file, so a merge finds
+// it on neither side, nor in their base.
 //
 // A tombstone goes with any purged row of its key, or if the predicate selects it as a row that has only key and precombine
 // values. Files that no version has had may hold the rows too. They are deleted with no grace period, both for the purged
@@ -17,6 +21,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"os"
 	"slices"
 
@@ -31,9 +36,10 @@ import (
 	"lakefs-mount/meta"
 )
 
-// Purge erases rows from a table and from the dropped tables of its name. It cannot be undone. The table's writers wait meanwhile.
+// Purge erases rows from a table, from the tables of its name on all branches, dropped or not, and from the families of them
+// all. It cannot be undone. Their writers wait meanwhile.
 type Purge struct {
-	// Keys has the keys of the rows, unless Where selects them. In a predicate, a column has the last name that it has had.
+	// Keys has the keys of the rows, unless Where selects them. In a predicate, a column has the last name that it has had in the table.
 	Keys  []input.Input
 	Where *edit.Predicate
 }
@@ -49,40 +55,71 @@ func (op Purge) Run(ctx context.Context, table *lake.Table, options write.Option
 	return inventory.Hold(ctx, table.Lake, options.DryRun, p.run)
 }
 
-// FindTable returns the table with a name. If only dropped tables have had the name, it returns the last of them, which is
-// good only for a purge.
+// FindTable returns the table with a name. If the branch has none, it returns a dropped table or one of another branch,
+// which is good only for a purge.
 func FindTable(ctx context.Context, l *lake.Lake, name string) (*lake.Table, error) {
 	table, absence := l.Table(ctx, name)
 	if !errors.Is(absence, lake.ErrNotFound) {
 		return table, absence
 	}
-	dropped, _, err := droppedNamed(ctx, l, name)
+	targets, err := meta.Query(ctx, l, func(tx *meta.Tx) ([]target, error) { return targetsOf(tx, name, "") })
 	if err != nil {
 		return nil, err
-	} else if _, other := l.Find(ctx, name); len(dropped) == 0 || other == nil { // a table has the name in another letter case
+	} else if _, other := l.Find(ctx, name); len(targets) == 0 || targets[0].ID == "" || other == nil { // a table has the name in another letter case
 		return table, absence
 	}
-	return tableOf(l, dropped[0]), nil
+	return &lake.Table{Lake: l, Name: targets[0].Name, ID: targets[0].ID, ByID: true}, nil
 }
 
-// tableOf returns a dropped table, for a purge to write to.
-func tableOf(l *lake.Lake, d meta.Dropped) *lake.Table {
-	return &lake.Table{Lake: l, Name: d.Name, ID: d.ID, ByID: true}
+// target is a family that a purge reaches, and the table through which it does. That has no ID if all of the family is freed.
+type target struct {
+	meta.Table
+	place   inventory.Place
+	members []meta.Table
 }
 
-// droppedNamed returns the dropped tables of a name that still store rows, the last dropped first. It also returns the ids
-// of the freed ones.
-func droppedNamed(ctx context.Context, l *lake.Lake, name string) (tables []meta.Dropped, freed []string, err error) {
-	all, err := meta.Query(ctx, l, (*meta.Tx).DroppedTables)
-	for _, d := range all {
-		if d.HasName(name) && d.Freed {
-			freed = append(freed, d.ID)
-		} else if d.HasName(name) && d.Attachment == nil {
-			tables = append(tables, d)
+// targetsOf returns the families of the table with an id and of the tables that have a name, or had it when they were dropped.
+// They are ordered by how near their tables are: that table, those of the transaction's branch, and the last dropped first.
+func targetsOf(tx *meta.Tx, name, id string) (targets []target, _ error) {
+	here, branchErr := tx.Branch()
+	tables, err := tx.AllTables()
+	dropped, droppedErr := tx.AllDroppedTables()
+	if err = cmp.Or(branchErr, err, droppedErr); err != nil {
+		return nil, err
+	}
+	families := map[string][]meta.Table{}
+	for _, t := range tables {
+		families[t.StorageID] = append(families[t.StorageID], t)
+	}
+	isOther := func(t meta.Table) bool {
+		return t.ID != id && (!(meta.Dropped{Table: t}).HasName(name) || t.Attachment != nil)
+	}
+	tables = slices.DeleteFunc(tables, isOther)
+	named := len(tables)
+	var freed []target
+	for _, d := range dropped {
+		if family := families[d.StorageID]; d.Freed && !isOther(d.Table) && len(family) > 0 {
+			tables = append(tables, family[0])
+		} else if d.Freed && !isOther(d.Table) {
+			freed = append(freed, target{Table: meta.Table{StorageID: d.StorageID}, members: []meta.Table{d.Table}})
 		}
 	}
-	slices.SortFunc(tables, func(a, b meta.Dropped) int { return cmp.Compare(b.Dropped, a.Dropped) })
-	return tables, freed, err
+	places, err := inventory.Places(tx, tables)
+	if err != nil {
+		return nil, err
+	}
+	for i, t := range tables {
+		targets = append(targets, target{t, places[i], families[t.StorageID]})
+	}
+	distance := func(t target) int { return slices.Index([]bool{t.ID == id, t.Branch == here.ID, true}, true) }
+	slices.SortStableFunc(targets[:named], func(a, b target) int {
+		return cmp.Or(distance(a)-distance(b), cmp.Compare(cmp.Or(b.place.Dropped, math.MaxInt64), cmp.Or(a.place.Dropped, math.MaxInt64)))
+	})
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(targets, freed...), func(t target) bool {
+		defer func() { seen[t.StorageID] = true }()
+		return seen[t.StorageID]
+	}), nil
 }
 
 // purger is one run of a Purge, over all the tables that it reaches.
@@ -107,20 +144,25 @@ func (p *purger) run(ctx context.Context, s *inventory.Session) (result write.Re
 	if err != nil {
 		return result, err
 	}
-	result, tables, err := p.purgeTables(ctx)
+	result, purged, err := p.purgeFamilies(ctx)
 	if err != nil {
 		return result, err
+	}
+	var tables []meta.Table
+	var families []string
+	for _, t := range purged {
+		tables, families = append(tables, t.members...), append(families, t.StorageID)
 	}
 	p.searchLogs()
 	if err := p.nameOtherFolders(ctx, inboxes, tables); err != nil {
 		p.obstacles.add("the write/ of other machines, of which the metadata could not be updated: %v", err)
 	}
 	if s.ReadOnly {
-		p.predictObstacles(ctx, s, tables)
+		p.predictObstacles(ctx, s, families)
 		return result, nil
 	}
 	// Even if no row was found, an orphan may hold one.
-	left, err := erasePurged(context.WithoutCancel(ctx), s, tables)
+	left, err := erasePurged(context.WithoutCancel(ctx), s, families)
 	if err != nil {
 		left.add("the files of %s that no version has any more: %v", p.table.Name, err)
 	}
@@ -128,37 +170,59 @@ func (p *purger) run(ctx context.Context, s *inventory.Session) (result write.Re
 	return result, append(p.obstacles, left...).orNil()
 }
 
-// purgeTables purges the table and the dropped tables of its name, and returns the ids of them all. A table whose columns
-// do not suit the keys or the predicate becomes an obstacle. If that is so of every table, it is an error, and nothing has
-// changed.
-func (p *purger) purgeTables(ctx context.Context) (result write.Result, ids []string, err error) {
-	dropped, ids, err := droppedNamed(ctx, p.table.Lake, p.table.Name)
+// purgeFamilies purges all targets, and returns those that it has purged. A target whose columns do not suit the keys or the
+// predicate becomes an obstacle. If that is so of every target, it is an error, and nothing has changed.
+func (p *purger) purgeFamilies(ctx context.Context) (result write.Result, purged []target, err error) {
+	l := p.table.Lake
+	if !p.options.DryRun { // so no family gets another member, and no rows pass between its members
+		unlock, err := l.Lock(ctx, lake.FamilyLock)
+		if err != nil {
+			return result, nil, err
+		}
+		defer unlock()
+	}
+	targets, err := meta.Query(ctx, l, func(tx *meta.Tx) ([]target, error) {
+		if _, err := p.table.Entry(tx); err != nil {
+			return nil, err
+		}
+		return targetsOf(tx, p.table.Name, p.table.ID)
+	})
 	if err != nil {
 		return result, nil, err
 	}
-	dropped = slices.DeleteFunc(dropped, func(d meta.Dropped) bool { return d.ID == p.table.ID })
-	result, first := p.purgeTable(ctx, p.table, p.options)
-	if first != nil && (len(dropped) == 0 || !mayBeSchemaMismatch(first)) {
+	result, first := p.purgeFamily(ctx, p.table, targets[0], p.options)
+	if first != nil && (!mayBeSchemaMismatch(first) || ctx.Err() != nil) {
 		return result, nil, first
 	} else if first != nil {
 		result = write.Result{Commit: lake.Commit{Operation: lake.OpPurge}, Unchanged: true, DryRun: p.options.DryRun}
 		p.obstacles.add("the table %s, which could not be searched (%v); to purge a dropped one alone, undrop it under another name with --as", p.table.Name, first)
 	}
-	for _, d := range dropped {
-		options, at := p.options, lake.Timestamp{Time: lake.TimeOf(d.Dropped)}
-		options.IfVersion, options.CommitID = nil, ""
-		other, err := p.purgeTable(ctx, tableOf(p.table.Lake, d), options)
-		if err != nil {
-			p.obstacles.add("the table %s that was dropped at %s, which could not be purged (%v); undrop it under another name with --as and purge it there, or let vacuum free it",
-				d.Name, at, err)
-			continue
+	options := p.options
+	options.IfVersion, options.CommitID = nil, ""
+	for _, t := range targets[1:] {
+		if t.ID != "" {
+			if _, err := p.purgeFamily(ctx, &lake.Table{Lake: l, Name: t.Name, ID: t.ID, ByID: true}, t, options); err != nil {
+				p.obstacles.add("%s, which could not be purged (%v); %s", describe(t.Table, t.place, l), err, t.remedy(p.table.Name))
+				continue
+			}
+			first = nil
 		}
-		if first = nil; other.Purged > 0 && !other.Repeated {
-			p.options.Noticef("the table %s that was dropped at %s loses %s", d.Name, at, english.Plural(int(other.Purged), "stored row", ""))
-		}
-		ids = append(ids, d.ID)
+		purged = append(purged, t)
 	}
-	return result, append(ids, p.table.ID), first
+	return result, append(purged, targets[0]), first
+}
+
+// remedy says how to purge a target apart from the other tables of a name.
+func (t target) remedy(name string) string {
+	switch {
+	case !(meta.Dropped{Table: t.Table}).HasName(name):
+		return "it is a clone or a fork of an earlier " + name + ", so purge it by its own name"
+	case t.place.Branch.Deleted != 0 || t.place.Branch.Name == "":
+		return "undelete the branch, rename the table and purge it there, or let vacuum free it"
+	case t.place.Dropped != 0:
+		return "undrop it under another name with --as and purge it there, or let vacuum free it"
+	}
+	return "rename it, and purge it under that name"
 }
 
 // mayBeSchemaMismatch reports whether an error may mean that the keys or the predicate do not suit a table's columns.
@@ -167,43 +231,38 @@ func mayBeSchemaMismatch(err error) bool {
 	return !storage.IsUnreachable(err) && !errors.As(err, new(*os.PathError)) && !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
-// purgeTable erases the rows from one table's history, and then from its inputs.
-func (p *purger) purgeTable(ctx context.Context, t *lake.Table, options write.Options) (write.Result, error) {
-	result, err := p.runLocked(ctx, t, options)
-	if err == nil && result.Repeated { // the first attempt may have left inputs, and a dry run searches for them
+// purgeFamily erases the rows from one family's history, and then from its inputs. It tells the user of each table that loses
+// rows, other than the one that they named.
+func (p *purger) purgeFamily(ctx context.Context, table *lake.Table, t target, options write.Options) (write.Result, error) {
+	var ids []string
+	for _, m := range t.members {
+		ids = append(ids, m.ID)
+	}
+	start := func() *family {
+		return &family{purger: p, where: p.Where, terms: p.terms, txn: write.NewTxn(table, lake.OpPurge, options)}
+	}
+	f := start()
+	result, err := f.run(ctx, ids)
+	switch {
+	case err != nil:
+	case result.Repeated: // the first attempt may have left inputs, and a dry run searches for them
 		options.DryRun, options.TxnID, options.IfVersion, options.Notice = true, "", nil, nil
-		if _, err := p.runLocked(ctx, t, options); err != nil {
-			p.obstacles.add("%s/write/, which could not be searched: %v", t.Name, err)
+		if _, err := start().run(ctx, ids); err != nil {
+			p.obstacles.add("%s/write/, which could not be searched: %v", table.Name, err)
+		}
+	default:
+		for _, m := range f.members {
+			if rows := f.countLost(m); rows > 0 && (m.Entry.ID != p.table.ID || p.table.ByID) {
+				p.options.Noticef("%s loses %s", m.describe(), english.Plural(int(rows), "stored row", ""))
+			}
 		}
 	}
 	return result, err
 }
 
-// runLocked purges one table. It holds the compaction lock and the write lock from the start, so that no copy of a row is
-// on its way into the table. It erases the inputs before it unlocks, so that no input is committed before it has been
-// searched.
-func (p *purger) runLocked(ctx context.Context, t *lake.Table, options write.Options) (write.Result, error) {
-	j := &job{purger: p, where: p.Where, terms: p.terms, txn: write.NewTxn(t, lake.OpPurge, options)}
-	unlock, err := j.txn.LockCompaction(ctx)
-	if err != nil {
-		return write.Result{}, err
-	}
-	defer unlock()
-	if err := j.txn.Lock(ctx); err != nil {
-		return write.Result{}, err
-	}
-	return j.txn.Run(ctx, func(ctx context.Context) (write.Result, error) {
-		result, err := j.eraseHistory(ctx)
-		if err == nil && j.projection != nil {
-			j.eraseInputs(ctx)
-		}
-		return result, err
-	})
-}
-
 // predictObstacles tells the user of a dry run what a purge would leave, as far as that can be known.
-func (p *purger) predictObstacles(ctx context.Context, s *inventory.Session, tables []string) {
-	if err := EraseOldVersions(ctx, s, tables, p.options.Notice); err != nil {
+func (p *purger) predictObstacles(ctx context.Context, s *inventory.Session, families []string) {
+	if err := EraseOldVersions(ctx, s, families, p.options.Notice); err != nil {
 		p.obstacles.add("%v", err)
 	}
 	if s.Lake.Server != nil {

@@ -1,0 +1,30 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+
+	"lakefs-mount/meta"
+)
+
+// Place says where a table is.
+type Place struct {
+	Branch  meta.Branch // has no name if vacuum has freed it
+	Dropped int64       // the time of the drop, or 0
+}
+
+// Places returns the place of each of some tables.
+func Places(tx *meta.Tx, tables []meta.Table) ([]Place, error) {
+	living, err := tx.Branches()
+	deleted, deletedErr := tx.DeletedBranches()
+	branches := map[string]meta.Branch{}
+	for _, b := range slices.Concat(living, deleted) {
+		branches[b.ID] = b
+	}
+	places := make([]Place, len(tables))
+	for i, t := range tables {
+		d, _, droppedErr := tx.DroppedTable(t.ID)
+		places[i], err = Place{branches[t.Branch], d.Dropped}, cmp.Or(err, droppedErr)
+	}
+	return places, cmp.Or(err, deletedErr)
+}
